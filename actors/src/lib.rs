@@ -1,0 +1,1 @@
+//! Supervision, the actors and the policy.

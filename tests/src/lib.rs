@@ -1,0 +1,1 @@
+//! End-to-end tests with a real MCP client and a real browser.
