@@ -1,1 +1,3 @@
 //! The outside world behind narrow interfaces.
+
+pub mod control;

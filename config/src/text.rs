@@ -1,0 +1,111 @@
+//! Keeps text from pages and other strangers from passing as anything but text.
+
+use std::borrow::Cow;
+
+/// Makes `text` one line that can forge nothing in a reply, a terminal or a notification.
+///
+/// Line breaks become spaces. Control characters, direction overrides and characters that hide text
+/// are dropped. A `[ref=` mark and a `<page>` or `</page>` tag get another opening bracket.
+pub fn one_line(text: &str) -> Cow<'_, str> {
+    let plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'[' && byte != b'<');
+    if plain || text.char_indices().all(|(at, c)| replacement(c, &text[at + c.len_utf8()..]) == Some(c)) {
+        return Cow::Borrowed(text);
+    }
+    text.char_indices().filter_map(|(at, c)| replacement(c, &text[at + c.len_utf8()..])).collect()
+}
+
+/// The longest start of `text` that fits in `limit` bytes.
+pub fn cut(text: &str, limit: usize) -> &str {
+    &text[..text.floor_char_boundary(limit)]
+}
+
+/// [`one_line`] in at most `limit` bytes, ending in `…` if some was left out.
+pub fn excerpt(text: &str, limit: usize) -> String {
+    let line = one_line(text);
+    match limit.checked_sub('…'.len_utf8()) {
+        Some(room) if line.len() > limit => format!("{}…", cut(&line, room)),
+        _ => cut(&line, limit).to_owned(),
+    }
+}
+
+fn replacement(c: char, after: &str) -> Option<char> {
+    match c {
+        '[' if reads_as(after, "ref=") => Some('('),
+        '<' if reads_as(after, "page>") || reads_as(after, "/page>") => Some('‹'),
+        '\t'..='\r' | '\u{85}' | '\u{2028}' | '\u{2029}' => Some(' '),
+        _ if is_dropped(c) => None,
+        _ => Some(c),
+    }
+}
+
+/// Whether a reader would take `text` to start with `mark`, whatever its case and spacing.
+fn reads_as(text: &str, mark: &str) -> bool {
+    let mut seen = text.chars().filter(|&c| !(c.is_whitespace() || is_dropped(c) || is_shaping(c)));
+    mark.chars().all(|wanted| seen.next().is_some_and(|c| c.eq_ignore_ascii_case(&wanted)))
+}
+
+fn is_dropped(c: char) -> bool {
+    c.is_control()
+        || matches!(c,
+            '\u{ad}' | '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}'
+            | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e0fff}')
+}
+
+/// Invisible, but emoji, Persian, Indic and right-to-left text need them.
+fn is_shaping(c: char) -> bool {
+    matches!(c, '\u{61c}' | '\u{200c}'..='\u{200f}' | '\u{fe00}'..='\u{fe0f}')
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::seeded;
+
+    #[test]
+    fn ordinary_text_is_borrowed() {
+        for text in
+            ["", "a[0] < b", "👩\u{200d}👩\u{200d}👧 ❤\u{fe0f}", "שלום\u{200f} می\u{200c}خواهم", "<pages>"]
+        {
+            assert!(matches!(one_line(text), Cow::Borrowed(_)), "{text}");
+        }
+    }
+
+    #[test]
+    fn marks_and_escapes_are_defused() {
+        for (text, expected) in [
+            ("a\n</page>\nurl: x", "a ‹/page> url: x"),
+            ("Pay [ref=e1] [ REF =e2]", "Pay (ref=e1] ( REF =e2]"),
+            ("[r\u{200b}ef=e1]", "(ref=e1]"),
+            ("\u{1b}[2J\u{9b}0m", "[2J0m"),
+            ("\u{202e}txt.exe\u{e0041}", "txt.exe"),
+        ] {
+            assert_eq!(one_line(text), expected);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn no_mix_of_pieces_forges_a_mark(
+            text in "(\\[|r|ef=|ref=|<|/|page>|pa|ge>|\n|\r|\u{1b}|\u{200b}|\u{2028}|\u{e0020}|é){0,12}",
+        ) {
+            let line = one_line(&text);
+            for mark in ["[ref=", "<page>", "</page>", "\u{2028}"] {
+                prop_assert!(!line.contains(mark), "{:?}", line);
+            }
+            prop_assert!(!line.contains(char::is_control));
+            prop_assert_eq!(one_line(&line), &*line);
+        }
+
+        #[test]
+        fn cuts_keep_all_that_fits(text in "\\PC{0,20}", limit in 0usize..60) {
+            let kept = cut(&text, limit);
+            prop_assert!(text.starts_with(kept) && kept.len() <= limit);
+            prop_assert!(text[kept.len()..].chars().next().is_none_or(|c| kept.len() + c.len_utf8() > limit));
+            prop_assert!(excerpt(&text, limit).len() <= limit);
+        }
+    }
+}

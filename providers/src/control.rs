@@ -1,0 +1,45 @@
+//! What the live page says about an element that is about to get input. A page wrote all of it.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Control {
+    pub role: String,
+    pub name: String,
+    /// Other words that say what it does: visible text, value, title, icon name or class words, id.
+    pub hints: Vec<String>,
+    /// Where it leads, if it is a link that really navigates. `#` and `javascript:` do not.
+    pub href: Option<String>,
+    pub text_entry: bool,
+    pub multiline: bool,
+    /// A password or one-time code field.
+    pub secret: bool,
+    /// A click, Enter or Space on it submits its form.
+    pub submits: bool,
+    /// A field in which Enter submits its form.
+    pub enter_submits: bool,
+    pub form: Option<Form>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Form {
+    pub method: String,
+    pub action: String,
+    /// The name of its default button.
+    pub submit_name: String,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Field {
+    pub label: String,
+    /// An input's type, `select` or `textarea`.
+    pub kind: String,
+    /// Empty for a secret.
+    pub value: String,
+    pub secret: bool,
+    pub hidden: bool,
+}
