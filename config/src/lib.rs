@@ -1,15 +1,25 @@
 //! Settings, grants, ids, error codes and the scrubber.
 
+mod duration;
 mod error;
+mod grants;
+mod ids;
 mod origin;
 mod scrub;
+pub mod settings;
 mod site;
 pub mod text;
+mod viewport;
 
+pub use duration::parse_duration;
 pub use error::{ErrorCode, ToolError};
+pub use grants::{Capability, Grants};
+pub use ids::{AgentName, GateId, InvalidValue, ProjectName, TabId, ThreadId};
 pub use origin::{Origin, OriginError, Resolved, is_private_address};
 pub use scrub::{MASK, Scrubber};
+pub use settings::Settings;
 pub use site::{SitePattern, SitePatternError};
+pub use viewport::Viewport;
 
 /// Property tests see the same cases on every run, so a failure always repeats.
 #[cfg(test)]

@@ -1,0 +1,120 @@
+//! What the operator lets one thread do.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::as_text;
+use crate::{AgentName, InvalidValue, ProjectName, SitePattern};
+
+/// A family of tools that is granted as a whole. None implies another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Capability {
+    Browser,
+    Script,
+    Vision,
+    BrowserUse,
+    Computer,
+    Delegate,
+    Tasks,
+    Database,
+    Http,
+}
+
+impl Capability {
+    pub const ALL: [Self; 9] = [
+        Self::Browser,
+        Self::Script,
+        Self::Vision,
+        Self::BrowserUse,
+        Self::Computer,
+        Self::Delegate,
+        Self::Tasks,
+        Self::Database,
+        Self::Http,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Browser => "browser",
+            Self::Script => "script",
+            Self::Vision => "vision",
+            Self::BrowserUse => "browser_use",
+            Self::Computer => "computer",
+            Self::Delegate => "delegate",
+            Self::Tasks => "tasks",
+            Self::Database => "database",
+            Self::Http => "http",
+        }
+    }
+
+    /// Whether the browser switches govern it.
+    pub fn uses_browser(self) -> bool {
+        matches!(self, Self::Browser | Self::Script | Self::Vision | Self::BrowserUse)
+    }
+
+    /// Whether a token for an outside client gets it only under `tokens.allow_workspace`.
+    pub fn is_workspace(self) -> bool {
+        matches!(self, Self::Delegate | Self::Tasks | Self::Database | Self::Http)
+    }
+}
+
+impl FromStr for Capability {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        Self::ALL.into_iter().find(|known| known.name() == text.trim()).ok_or_else(|| {
+            InvalidValue::new(
+                text,
+                format_args!("a capability: use {}", Self::ALL.map(Self::name).join(", ")),
+            )
+        })
+    }
+}
+
+impl fmt::Display for Capability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+as_text!(Capability);
+
+/// Fixed when a thread is made; switches in the settings can only take away from it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Grants {
+    pub can: BTreeSet<Capability>,
+    /// Where it may open and type. A consequential action asks.
+    pub sites: Vec<SitePattern>,
+    /// Where nothing asks.
+    pub test_sites: Vec<SitePattern>,
+    pub project: ProjectName,
+    /// The agent whose sign-ins it starts with a private copy of.
+    pub profile_from: Option<AgentName>,
+    /// Where uploads may come from. Absolute, with links resolved.
+    pub folders: Vec<PathBuf>,
+    /// Typing and choosing ask too.
+    pub ask_always: bool,
+    /// The MCP client's own prompt may decide a gate.
+    pub ask_in_client: bool,
+}
+
+impl Default for Grants {
+    fn default() -> Self {
+        Self {
+            can: BTreeSet::from([Capability::Browser]),
+            sites: Vec::new(),
+            test_sites: Vec::new(),
+            project: ProjectName::default(),
+            profile_from: None,
+            folders: Vec::new(),
+            ask_always: false,
+            ask_in_client: false,
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! The contents of `settings.toml`. A `Settings` value has passed every check.
+
+mod edit;
+mod parse;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::parse::SettingsError;
+use self::values::{duration, proxy, within};
+use crate::{Capability, Origin, ProjectName, Viewport};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct Settings {
+    pub browser: BrowserSettings,
+    pub computer: ComputerSettings,
+    pub tokens: TokenSettings,
+    pub approvals: ApprovalSettings,
+    pub projects: BTreeMap<ProjectName, ProjectSettings>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct BrowserSettings {
+    pub enabled: bool,
+    pub executable: Option<PathBuf>,
+    pub args: Vec<String>,
+    #[serde(deserialize_with = "within::<_, _, 1, 100>")]
+    pub max_tabs: usize,
+    pub viewport: Viewport,
+    /// The window of `browser_action`, whose every reply carries a picture.
+    pub action_viewport: Viewport,
+    #[serde(deserialize_with = "within::<_, _, 1, 100>")]
+    pub screenshot_quality: u8,
+    pub include_image: bool,
+    #[serde(with = "duration")]
+    pub idle_close: Duration,
+    pub follow_links: bool,
+    pub allow_connect: bool,
+    pub sandbox: bool,
+    /// `scheme://host:port`, as the browser takes it.
+    #[serde(deserialize_with = "proxy")]
+    pub proxy: Option<String>,
+    pub proxy_bypass: Vec<String>,
+    /// Where a certificate that does not verify is accepted.
+    pub insecure_origins: Vec<Origin>,
+    #[serde(deserialize_with = "within::<_, _, 1, 1000>")]
+    pub contexts_per_process: usize,
+    /// Left out, it follows from the machine's size.
+    #[serde(deserialize_with = "values::some_within::<_, _, 1, 100_000>")]
+    pub max_live_tabs: Option<usize>,
+    /// Left out, it follows from the machine's size.
+    #[serde(deserialize_with = "values::some_within::<_, _, 128, 16_777_216>")]
+    pub max_memory_mib: Option<u64>,
+}
+
+impl Default for BrowserSettings {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            executable: None,
+            args: Vec::new(),
+            max_tabs: 3,
+            viewport: Viewport::LARGE,
+            action_viewport: Viewport::SMALL,
+            screenshot_quality: 75,
+            include_image: false,
+            idle_close: Duration::from_secs(15 * 60),
+            follow_links: true,
+            allow_connect: false,
+            sandbox: true,
+            proxy: None,
+            proxy_bypass: Vec::new(),
+            insecure_origins: Vec::new(),
+            contexts_per_process: 32,
+            max_live_tabs: None,
+            max_memory_mib: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct ComputerSettings {
+    pub enabled: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct TokenSettings {
+    pub allow_workspace: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct ApprovalSettings {
+    #[serde(with = "duration")]
+    pub timeout: Duration,
+    /// A program and its arguments; empty for none.
+    pub notify_command: Vec<String>,
+    pub desktop_notifications: bool,
+}
+
+impl Default for ApprovalSettings {
+    fn default() -> Self {
+        Self { timeout: Duration::from_secs(5 * 60), notify_command: Vec::new(), desktop_notifications: true }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct ProjectSettings {
+    pub browser: bool,
+}
+
+impl Default for ProjectSettings {
+    fn default() -> Self {
+        Self { browser: true }
+    }
+}
+
+impl Settings {
+    /// What a first start writes: the defaults, explained.
+    pub const TEMPLATE: &str = include_str!("template.toml");
+
+    /// The key of the switch that keeps `project` from using `capability`, if one does.
+    pub fn switch_against(&self, capability: Capability, project: &ProjectName) -> Option<String> {
+        if capability == Capability::Computer && !self.computer.enabled {
+            Some("computer.enabled".to_owned())
+        } else if !capability.uses_browser() {
+            None
+        } else if !self.browser.enabled {
+            Some("browser.enabled".to_owned())
+        } else {
+            let off = self.projects.get(project).is_some_and(|project| !project.browser);
+            off.then(|| format!("projects.{project}.browser"))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,64 @@
+//! From the file's text to `Settings`, or to the line and key that are wrong.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::Settings;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SettingsError {
+    pub line: Option<usize>,
+    pub key: Option<String>,
+    pub reason: String,
+}
+
+impl SettingsError {
+    pub(super) fn about(key: &str, reason: impl Into<String>) -> Self {
+        Self { line: None, key: Some(key.to_owned()), reason: reason.into() }
+    }
+
+    pub(super) fn at(text: &str, span: Option<std::ops::Range<usize>>, message: &str) -> Self {
+        let line = span.map(|span| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1);
+        Self { line, key: None, reason: message.trim().replace("unknown field", "unknown key") }
+    }
+}
+
+impl fmt::Display for SettingsError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(line) = self.line {
+            write!(f, "line {line}: ")?;
+        }
+        if let Some(key) = &self.key {
+            write!(f, "{}: ", key.escape_debug())?;
+        }
+        self.reason.chars().try_for_each(|c| match c {
+            c if c.is_control() => write!(f, "{}", c.escape_debug()),
+            c => write!(f, "{c}"),
+        })
+    }
+}
+
+impl std::error::Error for SettingsError {}
+
+pub(super) fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+impl FromStr for Settings {
+    type Err = SettingsError;
+
+    fn from_str(text: &str) -> Result<Self, SettingsError> {
+        let text = without_bom(text);
+        // A file is empty halfway through many editors' saves. Reading that as "all defaults"
+        // would turn switches on that the operator has turned off.
+        if text.trim().is_empty() {
+            return Err(SettingsError { line: None, key: None, reason: "the file is empty".to_owned() });
+        }
+        let document = toml_edit::de::Deserializer::parse(text)
+            .map_err(|error| SettingsError::at(text, error.span(), error.message()))?;
+        serde_path_to_error::deserialize(document).map_err(|error| SettingsError {
+            key: error.path().iter().next().map(|_| error.path().to_string()),
+            ..SettingsError::at(text, error.inner().span(), error.inner().message())
+        })
+    }
+}

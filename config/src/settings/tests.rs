@@ -1,0 +1,89 @@
+use serde_json::json;
+
+use super::*;
+
+fn refusal(text: &str) -> String {
+    text.parse::<Settings>().unwrap_err().to_string()
+}
+
+#[test]
+fn the_template_holds_the_defaults_and_names_every_key() {
+    assert_eq!(Settings::TEMPLATE.parse(), Ok(Settings::default()));
+    let all = serde_json::to_value(Settings::default()).unwrap();
+    for table in all.as_object().unwrap().values() {
+        for key in table.as_object().unwrap().keys() {
+            assert!(Settings::TEMPLATE.contains(&format!("{key} = ")), "{key}");
+        }
+    }
+}
+
+#[test]
+fn a_file_saved_on_windows_reads_the_same() {
+    let saved = format!("\u{feff}{}", Settings::TEMPLATE.replace('\n', "\r\n"));
+    assert_eq!(saved.parse(), Ok(Settings::default()));
+}
+
+#[test]
+fn a_refusal_names_the_line_and_the_key() {
+    for (text, start) in [
+        ("", "the file is empty"),
+        ("\n[browser\n", "line 2: "),
+        ("[browser]\nenabeld = false", "line 2: browser.enabeld: unknown key `enabeld`"),
+        (
+            "[browser]\n\nmax_tabs = 0",
+            "line 3: browser.max_tabs: invalid value: integer `0`, expected a whole",
+        ),
+        ("[browser]\nenabled = \"no\"", "line 2: browser.enabled: invalid type"),
+        ("[browser]\nviewport = \"huge\"", "line 2: browser.viewport: \"huge\" is not a viewport"),
+        ("[browser]\nproxy = \"http://a:b@proxy\"", "line 2: browser.proxy: the browser takes no user name"),
+        (
+            "[approvals]\ntimeout = 5",
+            "line 2: approvals.timeout: invalid type: integer `5`, expected a duration",
+        ),
+        ("[approvals]\ntimeout = \"0s\"", "line 2: approvals.timeout: \"0s\" is not a duration"),
+    ] {
+        assert!(refusal(text).starts_with(start), "{text:?}: {}", refusal(text));
+    }
+}
+
+#[test]
+fn an_edit_keeps_comments_and_line_ends() {
+    let before = "# mine\r\n[browser]\r\nenabled = true # why\r\n";
+    let after = Settings::edit(before, "browser.enabled", "false");
+    assert_eq!(after.unwrap(), "# mine\r\n[browser]\r\nenabled = false # why\r\n");
+}
+
+#[test]
+fn an_edit_adds_tables_and_takes_strings_without_quotes() {
+    let text = Settings::edit(Settings::TEMPLATE, "projects.shop.browser", "false").unwrap();
+    let text = Settings::edit(&text, "browser.idle_close", "90s").unwrap();
+    let text = Settings::edit(&text, "browser.args", r#"["--lang=de"]"#).unwrap();
+    let settings: Settings = text.parse().unwrap();
+    assert_eq!(settings.get("projects.shop.browser"), Ok(json!(false)));
+    assert_eq!(settings.get("projects.other.browser"), Ok(json!(true)));
+    assert_eq!(settings.get("browser.idle_close"), Ok(json!("1m 30s")));
+    assert_eq!(settings.get("browser.args"), Ok(json!(["--lang=de"])));
+}
+
+#[test]
+fn a_wrong_edit_is_refused_by_name() {
+    for (key, value, start) in [
+        ("browser.max_tabs", "0", "browser.max_tabs: invalid value"),
+        ("browser.enabled", "yes", "browser.enabled: invalid type"),
+        ("browser.nope", "1", "browser.nope: unknown key, expected one of enabled,"),
+        ("browser", "1", "browser: this is a table"),
+    ] {
+        let refusal = Settings::edit(Settings::TEMPLATE, key, value).unwrap_err().to_string();
+        assert!(refusal.starts_with(start), "{refusal}");
+    }
+}
+
+#[test]
+fn each_switch_governs_its_own_capabilities() {
+    let settings: Settings = "[projects.shop]\nbrowser = false".parse().unwrap();
+    let (shop, blog) = ("shop".parse().unwrap(), "blog".parse().unwrap());
+    assert_eq!(settings.switch_against(Capability::Vision, &shop).unwrap(), "projects.shop.browser");
+    assert_eq!(settings.switch_against(Capability::Browser, &blog), None);
+    assert_eq!(settings.switch_against(Capability::Tasks, &shop), None);
+    assert_eq!(settings.switch_against(Capability::Computer, &blog).unwrap(), "computer.enabled");
+}
