@@ -1,3 +1,4 @@
 //! The outside world behind narrow interfaces.
 
 pub mod control;
+pub mod store;
