@@ -1,1 +1,3 @@
 //! Supervision, the actors and the policy.
+
+pub mod supervision;
