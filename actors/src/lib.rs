@@ -1,3 +1,4 @@
 //! Supervision, the actors and the policy.
 
+pub mod policy;
 pub mod supervision;

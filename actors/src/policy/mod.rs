@@ -1,0 +1,254 @@
+//! Allow, ask or refuse: one pure function of what is granted, where, and what is about to happen.
+
+mod effect;
+mod request;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use std::collections::BTreeSet;
+use std::net::{IpAddr, SocketAddr};
+
+use serde::{Deserialize, Serialize};
+use tabherd_config::{ErrorCode, Grants, Origin, Resolved, SitePattern, ToolError};
+use tabherd_providers::control::Control;
+use url::Host;
+
+use effect::Effect;
+pub use request::Request;
+
+/// What holds for one thread at this moment.
+#[derive(Debug, Clone, Copy)]
+pub struct Policy<'a> {
+    pub grants: &'a Grants,
+    /// Origins that a person has said yes to for this agent.
+    pub trusted: &'a BTreeSet<Origin>,
+    /// Origins where a person or a saved login signed this profile in.
+    pub signed_in: &'a BTreeSet<Origin>,
+    /// Each [`Request::reads_only_address`] that a person has vouched for.
+    pub reads_only: &'a BTreeSet<String>,
+    pub follow_links: bool,
+    /// Where the daemon listens.
+    pub daemon: SocketAddr,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Action<'a> {
+    /// Also scroll and hover.
+    Read,
+    /// Going to an address that the agent gave, or to one of its redirects.
+    Navigate,
+    /// Being taken there by a page: a link, a redirect, a frame or a popup.
+    Arrive,
+    Type(&'a Control),
+    /// Typing, then Enter.
+    TypeAndSubmit(&'a Control),
+    Choose,
+    Click(&'a Control),
+    /// `key` is a chord such as `Control+Enter`; `on` has the focus.
+    Press {
+        on: &'a Control,
+        key: &'a str,
+    },
+    Drag {
+        onto: &'a Control,
+    },
+    /// A `confirm`, `prompt` or `beforeunload`. Dismissing one is a [`Action::Read`].
+    AcceptDialog,
+    /// `asks` is false for a login saved with `--no-ask`.
+    UseLogin {
+        asks: bool,
+    },
+    Upload,
+    RunScript,
+    /// A request caused by input that did not ask. Its origin is that of the frame that sends it.
+    Send(Request<'a>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Verdict {
+    Allow,
+    Ask(GateKind),
+    Refuse(ToolError),
+}
+
+/// What a person is asked about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GateKind {
+    /// Opening or using a site that was not granted.
+    Site,
+    /// Typing or choosing under `--ask-always`.
+    Input,
+    /// A consequential action.
+    Action,
+    /// A write that a page is waiting to send.
+    Request,
+    Login,
+    Upload,
+    Handoff,
+}
+
+impl GateKind {
+    /// Whether a yes also trusts the origin for that agent.
+    pub fn trusts_site(self) -> bool {
+        self == Self::Site
+    }
+}
+
+impl std::fmt::Display for GateKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Elsewhere,
+    /// Granted with `--site`, or trusted.
+    Granted,
+    Test,
+}
+
+impl Policy<'_> {
+    /// `origin` is where a navigation leads, else that of the element's frame; `None` if it is opaque
+    /// or not http(s).
+    pub fn decide(&self, origin: Option<&Origin>, resolved: Resolved, action: Action<'_>) -> Verdict {
+        if let Some(refusal) = origin.and_then(|origin| self.off_limits(origin)) {
+            return refusal;
+        }
+        let standing = origin.map_or(Standing::Elsewhere, |origin| self.standing(origin, resolved));
+        let effect = match action {
+            Action::Read => Effect::Look,
+            Action::Type(control) => effect::of_typing(control),
+            Action::TypeAndSubmit(control) => effect::of_typing(control).max(effect::of_enter(control)),
+            Action::Choose => Effect::Input,
+            Action::Click(control) => effect::of_click(control),
+            Action::Press { on, key } => effect::of_key(on, key),
+            Action::Drag { onto } => effect::of_drop(onto),
+            Action::AcceptDialog => Effect::Consequential,
+            Action::Navigate | Action::Arrive => {
+                return match origin {
+                    None => refuse(ErrorCode::SiteBlocked, "Only http and https addresses can be opened."),
+                    Some(_) if standing > Standing::Elsewhere => Verdict::Allow,
+                    Some(_) if matches!(action, Action::Navigate) => Verdict::Ask(GateKind::Site),
+                    Some(origin) => self.arrival(origin, resolved),
+                };
+            }
+            Action::UseLogin { .. } if origin.is_none() => {
+                return refuse(
+                    ErrorCode::NotAllowed,
+                    "This page has no origin, so no saved login is for it.",
+                );
+            }
+            Action::UseLogin { asks: true } => return Verdict::Ask(GateKind::Login),
+            Action::UseLogin { asks: false } => return Verdict::Allow,
+            Action::Upload | Action::RunScript if standing == Standing::Test => return Verdict::Allow,
+            Action::Upload => return Verdict::Ask(GateKind::Upload),
+            Action::RunScript => {
+                return refuse(
+                    ErrorCode::NotAllowed,
+                    "Scripts run only on test sites. Use the other tools here.",
+                );
+            }
+            Action::Send(request) => return self.request(origin, resolved, &request),
+        };
+        let typed = effect == Effect::Input || matches!(action, Action::Type(_) | Action::TypeAndSubmit(_));
+        match (effect, standing) {
+            (Effect::Look, _) => Verdict::Allow,
+            (_, Standing::Test) if typed && self.grants.ask_always => Verdict::Ask(GateKind::Input),
+            (_, Standing::Test) => Verdict::Allow,
+            (Effect::Secret, _) => refuse(
+                ErrorCode::NeedsHuman,
+                "This is a password or one-time code field. Use browser_login, or browser_handoff to ask a person.",
+            ),
+            (Effect::Consequential, _) => Verdict::Ask(GateKind::Action),
+            // There is no origin that a yes could trust.
+            (_, Standing::Elsewhere) if origin.is_none() => Verdict::Ask(GateKind::Input),
+            (_, Standing::Elsewhere) => Verdict::Ask(GateKind::Site),
+            _ if typed && self.grants.ask_always => Verdict::Ask(GateKind::Input),
+            _ => Verdict::Allow,
+        }
+    }
+
+    pub fn standing(&self, origin: &Origin, resolved: Resolved) -> Standing {
+        let among =
+            |patterns: &[SitePattern]| patterns.iter().any(|pattern| pattern.matches(origin, resolved));
+        if among(&self.grants.test_sites) {
+            Standing::Test
+        } else if self.trusted.contains(origin) || among(&self.grants.sites) {
+            Standing::Granted
+        } else {
+            Standing::Elsewhere
+        }
+    }
+
+    /// The name to look up before deciding, if the answer can change the verdict.
+    pub fn name_to_resolve<'o>(&self, origin: &'o Origin, action: Action<'_>) -> Option<&'o str> {
+        let verdict = |resolved| self.decide(Some(origin), resolved, action);
+        origin.name_to_resolve().filter(|_| verdict(Resolved::Public) != verdict(Resolved::Private))
+    }
+
+    /// Other names for the daemon need no rule: it refuses a `Host` that is not its own.
+    fn off_limits(&self, origin: &Origin) -> Option<Verdict> {
+        let address = match origin.host() {
+            Host::Ipv4(address) => Some(IpAddr::from(*address)),
+            Host::Ipv6(address) => Some(address.to_canonical()),
+            Host::Domain(_) => None,
+        };
+        let reason = match address {
+            // Cloud machines serve their own credentials there.
+            Some(IpAddr::V4(address)) if address.is_link_local() => "a link-local address",
+            _ if origin.port() != self.daemon.port() => return None,
+            _ if origin.is_loopback() || address == Some(self.daemon.ip()) => "Tabherd's own address",
+            _ => return None,
+        };
+        Some(refuse(ErrorCode::SiteBlocked, format!("{origin} is {reason}, which no grant opens.")))
+    }
+
+    fn arrival(&self, origin: &Origin, resolved: Resolved) -> Verdict {
+        let reason = if origin.is_private() || resolved == Resolved::Private {
+            "it is a private address"
+        } else if self.signed_in.iter().any(|signed_in| signed_in.same_site(origin)) {
+            "this profile is signed in there"
+        } else if !self.follow_links {
+            "follow_links is off"
+        } else {
+            return Verdict::Allow;
+        };
+        let message = format!("A page may not lead to {origin}: it is not granted and {reason}.");
+        refuse(ErrorCode::SiteBlocked, message + " Navigate there to ask for it.")
+    }
+
+    fn request(&self, page: Option<&Origin>, resolved: Resolved, request: &Request<'_>) -> Verdict {
+        let Some(target) = Origin::of(request.url) else { return Verdict::Allow };
+        if let Some(refusal) = self.off_limits(&target) {
+            return refusal;
+        }
+        // Another host has not been looked up, so it gets the stricter of its two standings.
+        let standings = match page {
+            Some(page) if page.host() == target.host() => [resolved; 2],
+            _ => [Resolved::Public, Resolved::Private],
+        }
+        .map(|resolved| self.standing(&target, resolved));
+        let watched = match page {
+            _ if standings == [Standing::Test; 2] => false,
+            _ if standings.contains(&Standing::Granted) => true,
+            Some(page) if self.standing(page, resolved) == Standing::Test => false,
+            // A document is a submitted form, wherever it goes.
+            Some(page) => page.same_site(&target) || request.resource_type == "Document",
+            None => true,
+        };
+        let vouched_for =
+            || request.reads_only_address().is_some_and(|address| self.reads_only.contains(&address));
+        if watched && request.may_write() && !vouched_for() {
+            Verdict::Ask(GateKind::Request)
+        } else {
+            Verdict::Allow
+        }
+    }
+}
+
+fn refuse(code: ErrorCode, message: impl Into<String>) -> Verdict {
+    Verdict::Refuse(code.because(message))
+}

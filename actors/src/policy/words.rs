@@ -1,0 +1,172 @@
+//! What a control's words say that it does. The words themselves are in `words.txt`.
+
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
+use unicode_normalization::UnicodeNormalization;
+
+/// Text in the one form that entries are matched against: ` lower case words `.
+pub(super) struct Words(String);
+
+impl Words {
+    pub fn of(text: &str) -> Self {
+        /// Longer than any label; bounds the work that a page can cause.
+        const READ: usize = 400;
+        let accent =
+            |c: &char| matches!(c, '\u{300}'..='\u{36f}' | '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}');
+        let mut words = String::from(" ");
+        let mut last = Script::Other;
+        // Composed again, since a Japanese voicing mark makes another letter.
+        for c in text.chars().take(READ).flat_map(char::to_lowercase).nfkd().filter(|c| !accent(c)).nfc() {
+            let script = Script::of(c);
+            if (script != last || script == Script::Symbol) && !words.ends_with(' ') {
+                words.push(' ');
+            }
+            match c {
+                'ß' => words.push_str("ss"),
+                'ł' => words.push('l'),
+                _ if script == Script::Other => {}
+                _ => words.push(c),
+            }
+            last = script;
+        }
+        if !words.ends_with(' ') {
+            words.push(' ');
+        }
+        Self(words)
+    }
+
+    /// For ids and class names, where a capital starts a word.
+    pub fn of_identifier(text: &str) -> Self {
+        let mut spaced = String::with_capacity(text.len());
+        for c in text.chars() {
+            if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+                spaced.push(' ');
+            }
+            spaced.push(c);
+        }
+        Self::of(&spaced)
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.split_whitespace().count()
+    }
+
+    pub fn first(&self, count: usize) -> Self {
+        Self(format!(" {} ", self.0.split_whitespace().take(count).collect::<Vec<_>>().join(" ")))
+    }
+
+    pub fn has_letters(&self) -> bool {
+        self.0.contains(char::is_alphabetic)
+    }
+
+    /// Whether a word that is only ever a deed stands anywhere.
+    pub fn name_a_deed(&self) -> bool {
+        LISTS.acts.is_match(&self.without_harmless())
+    }
+
+    /// Whether they start with a word that may be a deed or a thing, and go on like a deed.
+    pub fn start_like_a_deed(&self) -> bool {
+        let text = self.without_harmless();
+        LISTS.leading.find_overlapping_iter(&text).any(|found| {
+            let spaced = text[found.start()..].starts_with(' ');
+            let before = &text[..found.start()];
+            let after = &text[found.end() - usize::from(spaced)..];
+            let topic = LISTS.topics.find_overlapping_iter(after).any(|topic| topic.start() == 0);
+            // Chinese and Japanese put the verb anywhere.
+            !(topic || spaced && before.contains(char::is_alphabetic))
+        })
+    }
+
+    pub fn name_a_deed_icon(&self) -> bool {
+        LISTS.icons.is_match(&self.0)
+    }
+
+    pub fn are_a_default_label(&self) -> bool {
+        LISTS
+            .unnamed
+            .find_overlapping_iter(&self.0)
+            .any(|found| self.0[found.range()].trim() == self.0.trim())
+    }
+
+    pub fn speak_of_search(&self) -> bool {
+        LISTS.search.is_match(&self.0)
+    }
+
+    pub fn speak_of_a_message(&self) -> bool {
+        LISTS.message.is_match(&self.0)
+    }
+
+    fn without_harmless(&self) -> String {
+        let mut rest = String::with_capacity(self.0.len());
+        LISTS.harmless.replace_all_with(&self.0, &mut rest, |_, _, rest| {
+            rest.push_str(" x ");
+            true
+        });
+        rest
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Script {
+    Spaced,
+    Unspaced,
+    Symbol,
+    Other,
+}
+
+impl Script {
+    fn of(c: char) -> Self {
+        match c {
+            '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' => Self::Unspaced,
+            '\u{1f300}'..='\u{1faff}' => Self::Symbol,
+            _ if c.is_alphanumeric() => Self::Spaced,
+            _ => Self::Other,
+        }
+    }
+}
+
+struct Lists {
+    acts: AhoCorasick,
+    leading: AhoCorasick,
+    topics: AhoCorasick,
+    harmless: AhoCorasick,
+    icons: AhoCorasick,
+    unnamed: AhoCorasick,
+    search: AhoCorasick,
+    message: AhoCorasick,
+}
+
+static LISTS: LazyLock<Lists> = LazyLock::new(|| Lists {
+    acts: list("acts"),
+    leading: list("leading"),
+    topics: list("topics"),
+    harmless: list("harmless"),
+    icons: list("icons"),
+    unnamed: list("unnamed"),
+    search: list("search"),
+    message: list("message"),
+});
+
+fn list(name: &str) -> AhoCorasick {
+    let heading = format!("[{name}]");
+    let lines = include_str!("words.txt").lines().skip_while(|line| *line != heading).skip(1);
+    let entries = lines
+        .take_while(|line| !line.is_empty())
+        .flat_map(|line| line.split_once(':').map_or(line, |(_language, entries)| entries).split(','))
+        .map(str::trim)
+        .filter(|entry| !entry.is_empty());
+    let patterns = entries.map(|entry| {
+        let Words(padded) = Words::of(entry);
+        if entry.starts_with(|c| Script::of(c) == Script::Unspaced) {
+            padded.trim().to_owned()
+        } else if entry.ends_with('*') {
+            padded.trim_end().to_owned()
+        } else {
+            padded
+        }
+    });
+    // The default would spend milliseconds and megabytes on a table that short labels do not repay.
+    let kind = Some(aho_corasick::AhoCorasickKind::ContiguousNFA);
+    AhoCorasick::builder().kind(kind).build(patterns).expect("a few hundred short patterns")
+}
