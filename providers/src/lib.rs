@@ -1,4 +1,13 @@
 //! The outside world behind narrow interfaces.
 
+pub mod audit;
 pub mod control;
+pub mod dns;
+pub mod filters;
+pub mod notify;
+pub mod outputs;
+mod private_files;
+pub mod seal;
 pub mod store;
+pub mod uploads;
+pub mod vault;

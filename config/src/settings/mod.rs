@@ -1,6 +1,7 @@
 //! The contents of `settings.toml`. A `Settings` value has passed every check.
 
 mod edit;
+mod filters;
 mod parse;
 mod values;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::filters::{FilterList, FilterSettings};
 pub use self::parse::SettingsError;
 use self::values::{duration, proxy, within};
 use crate::{Capability, Origin, ProjectName, Viewport};
@@ -21,6 +23,8 @@ pub struct Settings {
     pub computer: ComputerSettings,
     pub tokens: TokenSettings,
     pub approvals: ApprovalSettings,
+    pub audit: AuditSettings,
+    pub filters: FilterSettings,
     pub projects: BTreeMap<ProjectName, ProjectSettings>,
 }
 
@@ -109,6 +113,21 @@ pub struct ApprovalSettings {
 impl Default for ApprovalSettings {
     fn default() -> Self {
         Self { timeout: Duration::from_secs(5 * 60), notify_command: Vec::new(), desktop_notifications: true }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct AuditSettings {
+    #[serde(with = "duration")]
+    pub keep_for: Duration,
+    #[serde(deserialize_with = "within::<_, _, 1, 1_048_576>")]
+    pub max_mib: u64,
+}
+
+impl Default for AuditSettings {
+    fn default() -> Self {
+        Self { keep_for: Duration::from_secs(30 * 24 * 60 * 60), max_mib: 256 }
     }
 }
 

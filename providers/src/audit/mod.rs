@@ -1,0 +1,258 @@
+//! The log of calls and decisions, as JSON lines.
+//!
+//! A call only queues its record; one worker thread scrubs, formats and writes. What an agent typed
+//! is never here, since it may be a password that the scrubber does not know: there are no
+//! arguments, no form values, and no query in an address.
+
+mod segments;
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use tabherd_config::settings::AuditSettings;
+use tabherd_config::text::excerpt;
+use tabherd_config::{AgentName, GateId, Scrubber, TabId, ThreadId};
+use tokio::sync::{mpsc, oneshot};
+
+use self::segments::Segments;
+use crate::private_files::blocking;
+
+/// Seconds of the busiest daemon's calls. Past it the disk is stuck, and calls must not be.
+const QUEUE: usize = 8192;
+const DEADLINE: Duration = Duration::from_secs(10);
+const LONGEST_FIELD: usize = 500;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// A tool call ended.
+    #[default]
+    Call,
+    /// A gate opened or closed.
+    Gate,
+    /// Records were lost.
+    Gap,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Entry {
+    /// RFC 3339 in UTC. The log fills it in.
+    pub time: String,
+    pub event: Event,
+    pub agent: Option<AgentName>,
+    pub thread: Option<ThreadId>,
+    /// The tool, or the kind of gate.
+    pub what: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tab: Option<TabId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// `ok` or an error's code for a call; `opened` or how it closed for a gate.
+    pub verdict: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<GateId>,
+    /// Who decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub millis: Option<u64>,
+}
+
+/// An entry is found if it meets every condition given.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Query {
+    pub agent: Option<AgentName>,
+    pub thread: Option<ThreadId>,
+    pub what: Option<String>,
+    pub verdict: Option<String>,
+    pub approval: Option<GateId>,
+    /// Part of the address.
+    pub site: Option<String>,
+    pub within_seconds: Option<u64>,
+    /// Only this many of the newest.
+    pub limit: Option<usize>,
+}
+
+enum Job {
+    Write(SystemTime, Box<Entry>),
+    Retain(AuditSettings),
+    Flush(oneshot::Sender<()>),
+}
+
+#[derive(Clone)]
+pub struct Audit {
+    folder: PathBuf,
+    jobs: mpsc::Sender<Job>,
+    lost: Arc<AtomicU64>,
+}
+
+impl Audit {
+    /// A reply that holds more would take the daemon past its memory.
+    pub const MOST_FOUND: usize = 100_000;
+
+    /// Until [`Audit::retain`] gives the limits, nothing is removed.
+    pub fn start(folder: PathBuf, scrubber: Scrubber) -> io::Result<Self> {
+        let (jobs, queue) = mpsc::channel(QUEUE);
+        let lost = Arc::new(AtomicU64::new(0));
+        let unlimited = AuditSettings { keep_for: Duration::MAX, max_mib: 1 << 20 };
+        let worker =
+            Worker { segments: Segments::new(folder.clone(), unlimited), scrubber, lost: lost.clone() };
+        std::thread::Builder::new().name("audit".to_owned()).spawn(move || worker.run(queue))?;
+        Ok(Self { folder, jobs, lost })
+    }
+
+    pub fn record(&self, entry: Entry) {
+        if self.jobs.try_send(Job::Write(SystemTime::now(), Box::new(entry))).is_err() {
+            self.lost.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    pub fn retain(&self, retention: AuditSettings) {
+        if self.jobs.try_send(Job::Retain(retention)).is_err() {
+            tracing::warn!("the audit log is too far behind to take its new limits");
+        }
+    }
+
+    /// Returns once all that was recorded would outlive this process.
+    pub async fn flush(&self) {
+        let (done, flushed) = oneshot::channel();
+        let exchange = async { self.jobs.send(Job::Flush(done)).await.is_ok() && flushed.await.is_ok() };
+        if tokio::time::timeout(DEADLINE, exchange).await != Ok(true) {
+            tracing::error!("the audit log is not being written");
+        }
+    }
+
+    /// Oldest first.
+    pub async fn find(&self, query: Query) -> io::Result<Vec<Entry>> {
+        self.flush().await;
+        let folder = self.folder.clone();
+        blocking(move || find(&folder, &query)).await
+    }
+}
+
+struct Worker {
+    segments: Segments,
+    scrubber: Scrubber,
+    lost: Arc<AtomicU64>,
+}
+
+impl Worker {
+    fn run(mut self, mut queue: mpsc::Receiver<Job>) {
+        while let Some(job) = queue.blocking_recv() {
+            let mut waiting = None;
+            match job {
+                Job::Write(time, entry) => self.write(time, *entry),
+                Job::Retain(retention) => {
+                    self.segments.retention = retention;
+                    self.segments.prune();
+                }
+                Job::Flush(done) => waiting = Some(done),
+            }
+            if (waiting.is_some() || queue.is_empty())
+                && let Err(error) = self.segments.flush()
+            {
+                self.lose(1, &error);
+            }
+            waiting.map(|done| done.send(()));
+        }
+    }
+
+    fn write(&mut self, time: SystemTime, entry: Entry) {
+        let lost = self.lost.swap(0, Ordering::Relaxed);
+        let gap = (lost > 0).then(|| Entry {
+            event: Event::Gap,
+            verdict: "lost".to_owned(),
+            note: Some(format!("{lost} or more records could not be written")),
+            ..Entry::default()
+        });
+        let written = gap.into_iter().chain([entry]).try_for_each(|entry| {
+            let mut line = serde_json::to_vec(&self.cleaned(time, entry))?;
+            line.push(b'\n');
+            self.segments.append(&line)
+        });
+        if let Err(error) = written {
+            self.lose(lost + 1, &error);
+        }
+    }
+
+    fn lose(&self, count: u64, error: &io::Error) {
+        if (self.lost.fetch_add(count, Ordering::Relaxed) + count).is_power_of_two() {
+            tracing::error!(%error, "the audit log cannot be written");
+        }
+    }
+
+    fn cleaned(&self, time: SystemTime, entry: Entry) -> Entry {
+        let clean = |text: &str| excerpt(&self.scrubber.scrub(text), LONGEST_FIELD);
+        Entry {
+            time: stamp(time),
+            what: clean(&entry.what),
+            url: entry.url.as_deref().map(|address| clean(&place(&self.scrubber.scrub(address)))),
+            note: entry.note.as_deref().map(clean),
+            ..entry
+        }
+    }
+}
+
+/// An address without the parts that carry what was typed.
+fn place(address: &str) -> String {
+    match url::Url::parse(address) {
+        Ok(url) if url.origin().is_tuple() => format!("{}{}", url.origin().ascii_serialization(), url.path()),
+        Ok(url) => format!("{}:", url.scheme()),
+        Err(_) => "(not an address)".to_owned(),
+    }
+}
+
+/// These sort as text in the order of time.
+fn stamp(time: SystemTime) -> String {
+    humantime::format_rfc3339_millis(time.max(SystemTime::UNIX_EPOCH)).to_string()
+}
+
+fn find(folder: &Path, query: &Query) -> io::Result<Vec<Entry>> {
+    let since =
+        query.within_seconds.and_then(|seconds| SystemTime::now().checked_sub(Duration::from_secs(seconds)));
+    let since = since.map(stamp).unwrap_or_default();
+    let meets = |entry: &Entry| {
+        entry.time >= since
+            && (query.agent.is_none() || query.agent == entry.agent)
+            && (query.thread.is_none() || query.thread == entry.thread)
+            && (query.approval.is_none() || query.approval == entry.approval)
+            && query.what.as_ref().is_none_or(|what| *what == entry.what)
+            && query.verdict.as_ref().is_none_or(|verdict| *verdict == entry.verdict)
+            && query.site.as_ref().is_none_or(|site| entry.url.as_ref().is_some_and(|url| url.contains(site)))
+    };
+    let limit = query.limit.unwrap_or(usize::MAX).min(Audit::MOST_FOUND);
+    let mut found = VecDeque::new();
+    for (_, path) in segments::numbered(folder).into_iter().rev() {
+        let room = limit - found.len();
+        if room == 0 {
+            break;
+        }
+        let file = match File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => break,
+            file => file?,
+        };
+        let mut newest = VecDeque::new();
+        for line in BufReader::new(file).split(b'\n') {
+            // A crash can leave half a line.
+            newest.extend(serde_json::from_slice(&line?).ok().filter(meets));
+            if newest.len() > room {
+                newest.pop_front();
+            }
+        }
+        newest.append(&mut found);
+        found = newest;
+    }
+    Ok(found.into())
+}

@@ -1,0 +1,122 @@
+//! Whether a name leads off the public internet.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, ToSocketAddrs};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
+use tabherd_config::{Resolved, is_private_address};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout};
+
+/// About as long as the browser keeps its own answer.
+const FRESH_FOR: Duration = Duration::from_secs(60);
+/// A navigation waits for it. Behind a proxy the resolver may never answer at all.
+const DEADLINE: Duration = Duration::from_secs(2);
+const REMEMBERED: usize = 1024;
+/// Each look-up holds a thread that cannot be interrupted.
+const AT_ONCE: usize = 32;
+
+type LookUp = dyn Fn(String) -> BoxFuture<'static, Vec<IpAddr>> + Send + Sync;
+type Answer = Shared<BoxFuture<'static, Resolved>>;
+
+#[derive(Clone)]
+pub struct Dns {
+    look_up: Arc<LookUp>,
+    answers: Arc<Mutex<HashMap<String, (Instant, Answer)>>>,
+}
+
+impl Dns {
+    /// Asks the system's resolver, as the browser does.
+    pub fn system() -> Self {
+        let threads = Arc::new(Semaphore::new(AT_ONCE));
+        Self::with(move |name| {
+            let threads = threads.clone();
+            async move {
+                let permit = threads.acquire_owned().await;
+                let found = tokio::task::spawn_blocking(move || {
+                    let _permit = permit;
+                    (name, 0).to_socket_addrs().into_iter().flatten().map(|address| address.ip()).collect()
+                });
+                found.await.unwrap_or_default()
+            }
+            .boxed()
+        })
+    }
+
+    fn with(look_up: impl Fn(String) -> BoxFuture<'static, Vec<IpAddr>> + Send + Sync + 'static) -> Self {
+        Self { look_up: Arc::new(look_up), answers: Arc::default() }
+    }
+
+    /// Private if any of its addresses is. A name that does not resolve in time counts as public.
+    pub async fn resolve(&self, name: &str) -> Resolved {
+        self.answer(name).await
+    }
+
+    fn answer(&self, name: &str) -> Answer {
+        let mut answers = self.answers.lock();
+        if let Some((_, answer)) = answers.get(name).filter(|(asked, _)| asked.elapsed() < FRESH_FOR) {
+            return answer.clone();
+        }
+        if answers.len() >= REMEMBERED {
+            let oldest = answers.iter().min_by_key(|(_, (asked, _))| *asked).map(|(name, _)| name.clone());
+            answers.remove(&oldest.unwrap_or_default());
+        }
+        // A task, so that a caller who gives up leaves no half-made answer to run out of time.
+        let addresses = tokio::spawn(timeout(DEADLINE, (self.look_up)(name.to_owned())));
+        let answer = addresses.map(|addresses| match addresses {
+            Ok(Ok(addresses)) if addresses.iter().copied().any(is_private_address) => Resolved::Private,
+            _ => Resolved::Public,
+        });
+        let answer = answer.boxed().shared();
+        answers.insert(name.to_owned(), (Instant::now(), answer.clone()));
+        answer
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+
+    /// Each name is the list of its own addresses.
+    fn fake() -> (Dns, Arc<AtomicUsize>) {
+        let asked = Arc::new(AtomicUsize::new(0));
+        let count = asked.clone();
+        let dns = Dns::with(move |name| {
+            count.fetch_add(1, Ordering::SeqCst);
+            if name == "silent" {
+                return std::future::pending().boxed();
+            }
+            std::future::ready(name.split(' ').flat_map(str::parse).collect()).boxed()
+        });
+        (dns, asked)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn one_private_address_makes_a_name_private() {
+        let (dns, _) = fake();
+        assert_eq!(dns.resolve("203.0.113.7 10.0.0.1").await, Resolved::Private);
+        for name in ["203.0.113.7", "unknown", "silent"] {
+            assert_eq!(dns.resolve(name).await, Resolved::Public, "{name}");
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn answers_are_shared_expire_and_are_bounded() {
+        let (dns, asked) = fake();
+        tokio::join!(dns.resolve("silent"), dns.resolve("silent"));
+        assert_eq!(asked.load(Ordering::SeqCst), 1);
+        tokio::time::advance(FRESH_FOR).await;
+        dns.resolve("silent").await;
+        assert_eq!(asked.load(Ordering::SeqCst), 2);
+        for number in 0..REMEMBERED + 10 {
+            dns.resolve(&number.to_string()).await;
+        }
+        assert_eq!(dns.answers.lock().len(), REMEMBERED);
+    }
+}

@@ -1,0 +1,121 @@
+//! Gets one list's text: from its file, from the copy on disk, or from its address.
+
+use std::error::Error;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use data_encoding::HEXLOWER;
+use sha2::{Digest, Sha256};
+use tabherd_config::settings::FilterList;
+
+use super::Plan;
+use crate::private_files::{self, blocking};
+
+/// Eight times the largest list in common use.
+const LARGEST: usize = 16 << 20;
+/// `filters update` waits for it, within the time that the command line gives the daemon.
+const DEADLINE: Duration = Duration::from_secs(40);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Edition {
+    /// The copy on disk, else the pinned one.
+    Kept,
+    Current,
+}
+
+/// A failed update gives both: the older text, and why it is not newer.
+pub(super) struct Fetched {
+    pub text: Option<String>,
+    pub problem: Option<String>,
+}
+
+pub(super) async fn fetch(list: &FilterList, edition: Edition, plan: &Plan, folder: &Path) -> Fetched {
+    let (name, address, sha256) = match list {
+        FilterList::File(path) => {
+            let text = read(path.clone()).await;
+            return Fetched { problem: text.as_ref().err().cloned(), text: text.ok() };
+        }
+        FilterList::Remote { name, current: Some(address), .. } if edition == Edition::Current => {
+            (name, address, None)
+        }
+        FilterList::Remote { name, address, sha256, .. } => (name, address, sha256.as_deref()),
+    };
+    let copy = folder.join(format!("{}.txt", &hash(name)[..16]));
+    let kept = read(copy.clone()).await.ok();
+    if kept.is_some() && edition == Edition::Kept {
+        return Fetched { text: kept, problem: None };
+    }
+    let (downloaded, sha256) = (download(address, plan).await, sha256.map(str::to_owned));
+    blocking(move || match downloaded.and_then(|bytes| checked(bytes, sha256.as_deref())) {
+        Ok(text) => {
+            let problem = private_files::write(&copy, text.as_bytes()).err();
+            Fetched {
+                text: Some(text),
+                problem: problem.map(|error| format!("no copy could be kept: {error}")),
+            }
+        }
+        Err(problem) => Fetched { text: kept, problem: Some(problem) },
+    })
+    .await
+}
+
+async fn read(path: PathBuf) -> Result<String, String> {
+    blocking(move || {
+        // Opening a pipe would block for ever.
+        if !path.metadata().map_err(|error| error.to_string())?.is_file() {
+            return Err("it is not a regular file".to_owned());
+        }
+        let mut bytes = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(LARGEST as u64 + 1).read_to_end(&mut bytes));
+        read.map_err(|error| error.to_string()).and_then(|_| checked(bytes, None))
+    })
+    .await
+}
+
+async fn download(address: &str, plan: &Plan) -> Result<Vec<u8>, String> {
+    let exchange = async {
+        // An error only says that one is installed already.
+        #[expect(deprecated, reason = "it lacks post-quantum key exchange, which public lists do not need")]
+        drop(rustls::crypto::ring::default_provider().install_default());
+        let mut client = reqwest::Client::builder().timeout(DEADLINE);
+        if let Some(proxy) = &plan.proxy {
+            let direct = reqwest::NoProxy::from_string(&plan.proxy_bypass.join(",").replace("*.", "."));
+            client = client.proxy(reqwest::Proxy::all(proxy)?.no_proxy(direct));
+        }
+        if tabherd_config::Origin::of_address(address).is_some_and(|origin| origin.is_loopback()) {
+            client = client.no_proxy();
+        }
+        let mut response =
+            blocking(|| client.build()).await?.get(address).send().await?.error_for_status()?;
+        let mut bytes = Vec::new();
+        while bytes.len() <= LARGEST
+            && let Some(chunk) = response.chunk().await?
+        {
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
+    };
+    exchange.await.map_err(|error: reqwest::Error| {
+        let error = error.without_url();
+        let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
+        format!("the download failed: {}", cause.unwrap_or(&error))
+    })
+}
+
+fn checked(bytes: Vec<u8>, sha256: Option<&str>) -> Result<String, String> {
+    if bytes.len() > LARGEST {
+        return Err(format!("it is over {} MiB", LARGEST >> 20));
+    }
+    if sha256.is_some_and(|expected| expected != hash(&bytes)) {
+        return Err(format!("its SHA-256 is {}, not the pinned one", hash(&bytes)));
+    }
+    // A hotel's sign-in page arrives with status 200 too.
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.trim_start().starts_with('<'));
+    text.ok_or("it is not a filter list".to_owned())
+}
+
+fn hash(bytes: impl AsRef<[u8]>) -> String {
+    HEXLOWER.encode(&Sha256::digest(bytes))
+}

@@ -1,0 +1,202 @@
+//! Files that a thread makes or downloads: a folder for each thread, and one bound for all of them.
+
+use std::borrow::Cow;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tabherd_config::text::cut;
+use tabherd_config::{ErrorCode, Scrubber, ThreadId, ToolError};
+use tempfile::NamedTempFile;
+
+use crate::private_files::{blocking, create_folder};
+
+/// Text up to this size is read whole, to take secrets out of it.
+const LARGEST_SCRUBBED: u64 = 8 << 20;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    pub file_bytes: u64,
+    pub total_bytes: u64,
+    /// Also bounds the scan that each new file costs.
+    pub files: usize,
+}
+
+impl Limits {
+    pub const DEFAULT: Self = Self { file_bytes: 100 << 20, total_bytes: 1 << 30, files: 2000 };
+}
+
+#[derive(Clone)]
+pub struct Outputs {
+    root: PathBuf,
+    limits: Limits,
+    scrubber: Scrubber,
+    /// Keeps pruning from removing a folder that another file is about to enter.
+    writing: Arc<Mutex<()>>,
+}
+
+impl Outputs {
+    pub fn new(root: PathBuf, limits: Limits, scrubber: Scrubber) -> Self {
+        Self { root, limits, scrubber, writing: Arc::default() }
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    /// It exists only while it holds a file.
+    pub fn folder(&self, thread: ThreadId) -> PathBuf {
+        self.root.join(thread.to_string())
+    }
+
+    /// Keeps `bytes` under a safe form of `name` that no other file has, and gives the path.
+    pub async fn save(&self, thread: ThreadId, name: &str, bytes: Vec<u8>) -> Result<PathBuf, ToolError> {
+        let (outputs, name) = (self.clone(), name.to_owned());
+        blocking(move || outputs.keep(thread, &name, bytes.len() as u64, &bytes[..])).await
+    }
+
+    /// As [`Outputs::save`] for a finished download, which is removed whether or not it is kept.
+    pub async fn adopt(&self, thread: ThreadId, name: &str, download: PathBuf) -> Result<PathBuf, ToolError> {
+        let (outputs, name) = (self.clone(), name.to_owned());
+        blocking(move || {
+            let file = File::open(&download).map_err(failed)?;
+            fs::remove_file(&download).map_err(failed)?;
+            outputs.keep(thread, &name, file.metadata().map_err(failed)?.len(), file)
+        })
+        .await
+    }
+
+    fn keep(&self, thread: ThreadId, name: &str, size: u64, source: impl Read) -> Result<PathBuf, ToolError> {
+        let limit = self.limits.file_bytes;
+        if size > limit {
+            let message = format!("The file has {size} bytes and the limit is {limit}, so it was not kept.");
+            return Err(ErrorCode::Unsupported.because(message));
+        }
+        let _writing = self.writing.lock();
+        self.make_room(size);
+        let name = safe_name(&self.scrubber.scrub(name));
+        self.write(&self.folder(thread), &name, size, source.take(size)).map_err(failed)
+    }
+
+    fn write(&self, folder: &Path, name: &str, size: u64, mut source: impl Read) -> io::Result<PathBuf> {
+        create_folder(folder)?;
+        let mut file = NamedTempFile::new_in(folder)?;
+        if size <= LARGEST_SCRUBBED && !self.scrubber.is_empty() {
+            let mut bytes = Vec::new();
+            source.read_to_end(&mut bytes)?;
+            if let Ok(Cow::Owned(clean)) = str::from_utf8(&bytes).map(|text| self.scrubber.scrub(text)) {
+                bytes = clean.into_bytes();
+            }
+            io::copy(&mut &bytes[..], &mut file)?;
+        } else {
+            io::copy(&mut source, &mut file)?;
+        }
+        let (stem, extension) = name.split_at(name.find('.').unwrap_or(name.len()));
+        let mut path = folder.join(name);
+        let mut copies = 1;
+        while path.symlink_metadata().is_ok() {
+            copies += 1;
+            path = folder.join(format!("{stem}-{copies}{extension}"));
+        }
+        file.persist(&path)?;
+        Ok(path)
+    }
+
+    /// Drops the oldest files until one more of `size` fits.
+    fn make_room(&self, size: u64) {
+        let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+        let mut files: Vec<_> = entries(&self.root)
+            .flat_map(|folder| entries(&folder.path()))
+            .filter_map(|file| {
+                let facts = file.metadata().ok()?;
+                Some((facts.modified().ok()?, file.path(), facts.len()))
+            })
+            .collect();
+        files.sort();
+        let mut total = size + files.iter().map(|(.., size)| size).sum::<u64>();
+        for (dropped, (_, path, size)) in files.iter().enumerate() {
+            if total <= self.limits.total_bytes && files.len() - dropped < self.limits.files {
+                break;
+            }
+            total -= size;
+            if let Err(error) = fs::remove_file(path) {
+                tracing::warn!(?path, %error, "an old output cannot be removed");
+            }
+            // Fails, as it should, while the folder holds more.
+            drop(path.parent().map(fs::remove_dir));
+        }
+    }
+}
+
+fn failed(error: io::Error) -> ToolError {
+    ErrorCode::Unsupported.because(format!("The file could not be kept: {error}. Tell the operator."))
+}
+
+/// One path component that is no dot file, no option and nothing to a shell.
+fn safe_name(name: &str) -> String {
+    let last = name.rsplit(['/', '\\']).next().unwrap_or(name);
+    let plain: String =
+        last.chars().map(|c| if c.is_alphanumeric() || matches!(c, '.' | '-') { c } else { '_' }).collect();
+    let plain = plain.trim_matches(['.', '-', '_']);
+    match plain.rsplit_once('.') {
+        Some((stem, extension)) => format!("{}.{}", cut(stem, 100), cut(extension, 16)),
+        None if plain.is_empty() => "file".to_owned(),
+        None => cut(plain, 100).to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, UNIX_EPOCH};
+
+    use super::*;
+
+    #[test]
+    fn names_are_made_safe() {
+        for (name, expected) in [
+            ("Report 2026.pdf", "Report_2026.pdf"),
+            ("../../.ssh/id", "id"),
+            ("C:\\x\\.bashrc", "bashrc"),
+            ("-rf $(x)\n\u{202e}.txt", "rf___x___.txt"),
+            ("..", "file"),
+            ("請求書.csv", "請求書.csv"),
+            (&format!("{}.zip", "é".repeat(300)), &format!("{}.zip", "é".repeat(50))),
+        ] {
+            assert_eq!(safe_name(name), expected);
+        }
+    }
+
+    #[tokio::test]
+    async fn files_keep_apart_and_the_oldest_make_room() {
+        let root = tempfile::tempdir().unwrap();
+        let limits = Limits { file_bytes: 4, total_bytes: 8, files: 3 };
+        let outputs = Outputs::new(root.path().to_owned(), limits, Scrubber::default());
+        let mut paths = Vec::new();
+        for (age, (thread, size)) in [(1, 4), (2, 4), (2, 1), (2, 1), (2, 1)].into_iter().enumerate() {
+            let path = outputs.save(ThreadId(thread), "a.tar.gz", vec![0; size]).await.unwrap();
+            File::open(&path).unwrap().set_modified(UNIX_EPOCH + Duration::from_secs(age as u64)).unwrap();
+            paths.push(path);
+        }
+        assert!(paths[2].ends_with("th2/a-2.tar.gz") && !outputs.folder(ThreadId(1)).exists());
+        let sizes = fs::read_dir(outputs.folder(ThreadId(2)))
+            .unwrap()
+            .map(|file| file.unwrap().metadata().unwrap().len());
+        assert_eq!(sizes.collect::<Vec<_>>(), [1, 1, 1]);
+        let error = outputs.save(ThreadId(1), "big", vec![0; 5]).await.unwrap_err();
+        assert!(error.message.contains("the limit is 4"), "{error}");
+    }
+
+    #[tokio::test]
+    async fn a_download_is_moved_in_without_its_secrets() {
+        let (root, scrubber) = (tempfile::tempdir().unwrap(), Scrubber::default());
+        scrubber.add(&"hunter22".into());
+        let download = root.path().join("partial");
+        fs::write(&download, "ada,hunter22").unwrap();
+        let outputs = Outputs::new(root.path().join("outputs"), Limits::DEFAULT, scrubber);
+        let path = outputs.adopt(ThreadId(1), "hunter22.csv", download.clone()).await.unwrap();
+        assert!(path.ends_with("th1/secret_.csv") && !download.exists(), "{path:?}");
+        assert_eq!(fs::read_to_string(path).unwrap(), "ada,[secret]");
+    }
+}

@@ -1,0 +1,120 @@
+//! Where the sealing key is kept. The first start chooses, and `key.json` holds it to that choice.
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::{env, fs};
+
+use data_encoding::HEXLOWER;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::SealError;
+use crate::private_files;
+
+const RECORD: &str = "key.json";
+const KEY_FILE: &str = "seal.key";
+
+/// A place outside the state folder that keeps secrets by name. Its calls may block on a prompt.
+pub trait KeyStore: Send + Sync {
+    fn get(&self, entry: &str) -> Result<SecretString, String>;
+    fn set(&self, entry: &str, secret: &SecretString) -> Result<(), String>;
+}
+
+/// The macOS keychain, or the desktop's Secret Service.
+pub struct SystemKeyStore;
+
+impl SystemKeyStore {
+    fn entry(name: &str) -> Result<keyring::Entry, String> {
+        // Asking D-Bus would start its threads only to learn the same.
+        let has_bus = env::var_os("DBUS_SESSION_BUS_ADDRESS").is_some()
+            || env::var_os("XDG_RUNTIME_DIR").is_some_and(|folder| Path::new(&folder).join("bus").exists());
+        if cfg!(target_os = "linux") && !has_bus {
+            return Err("there is no desktop session".to_owned());
+        }
+        keyring::Entry::new("tabherd", name).map_err(|error| error.to_string())
+    }
+}
+
+impl KeyStore for SystemKeyStore {
+    fn get(&self, entry: &str) -> Result<SecretString, String> {
+        Self::entry(entry)?.get_password().map(SecretString::from).map_err(|error| error.to_string())
+    }
+
+    fn set(&self, entry: &str, secret: &SecretString) -> Result<(), String> {
+        if env::var_os("TABHERD_KEY_STORE").is_some_and(|choice| choice == "file") {
+            return Err("TABHERD_KEY_STORE is `file`".to_owned());
+        }
+        Self::entry(entry)?.set_password(secret.expose_secret()).map_err(|error| error.to_string())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Choice {
+    kept_in: Place,
+    /// Tells the right key from another, and names its entry in the system's key store.
+    fingerprint: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Place {
+    SystemKeyStore,
+    KeyFile,
+}
+
+/// The key as hex, which every key store can hold.
+pub(super) fn load_or_create(home: &Path, store: &dyn KeyStore) -> Result<SecretString, SealError> {
+    let record = home.join(RECORD);
+    let choice: Choice = match fs::read(&record) {
+        Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| failed(&record, error))?,
+        Err(error) if error.kind() == ErrorKind::NotFound => return create(home, store),
+        Err(error) => return Err(failed(&record, error)),
+    };
+    let key = match choice.kept_in {
+        Place::KeyFile => read_key_file(home)?,
+        Place::SystemKeyStore => store.get(&choice.fingerprint).map_err(|reason| {
+            SealError::NoKey(format!("it is in the system's key store, which did not give it: {reason}"))
+        })?,
+    };
+    if fingerprint(&key) != choice.fingerprint {
+        return Err(failed(&record, "the key found is not the one recorded here"));
+    }
+    Ok(key)
+}
+
+fn create(home: &Path, store: &dyn KeyStore) -> Result<SecretString, SealError> {
+    let key_file = home.join(KEY_FILE);
+    // A key file without its record may already have sealed something.
+    let (key, kept_in) = if key_file.exists() {
+        (read_key_file(home)?, Place::KeyFile)
+    } else {
+        let key = SecretString::from(HEXLOWER.encode(&rand::random::<[u8; 32]>()));
+        match store.set(&fingerprint(&key), &key) {
+            Ok(()) => (key, Place::SystemKeyStore),
+            Err(reason) => {
+                tracing::info!(reason, "keeping the sealing key in a file, not in the system's key store");
+                private_files::write(&key_file, key.expose_secret().as_bytes())
+                    .map_err(|error| failed(&key_file, error))?;
+                (key, Place::KeyFile)
+            }
+        }
+    };
+    let record = home.join(RECORD);
+    let choice = serde_json::json!(Choice { kept_in, fingerprint: fingerprint(&key) });
+    private_files::write(&record, choice.to_string().as_bytes()).map_err(|error| failed(&record, error))?;
+    Ok(key)
+}
+
+fn read_key_file(home: &Path) -> Result<SecretString, SealError> {
+    let path = home.join(KEY_FILE);
+    fs::read_to_string(&path).map(SecretString::from).map_err(|error| failed(&path, error))
+}
+
+fn fingerprint(key: &SecretString) -> String {
+    HEXLOWER.encode(&Sha256::digest(key.expose_secret().trim())[..12])
+}
+
+fn failed(path: &Path, reason: impl std::fmt::Display) -> SealError {
+    SealError::NoKey(format!("{}: {reason}", path.display()))
+}

@@ -1,0 +1,177 @@
+//! Saved logins. A password is sealed on disk, and known to the scrubber before anything can use it.
+
+#[cfg(test)]
+mod tests;
+mod totp;
+
+use std::collections::BTreeSet;
+
+use data_encoding::BASE64;
+use secrecy::zeroize::Zeroizing;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use tabherd_config::text::{excerpt, one_line};
+use tabherd_config::{AgentName, ErrorCode, Origin, Scrubber, ToolError};
+
+pub use self::totp::Totp;
+use crate::seal::{Seal, SealError, SealKey};
+use crate::store::{Record, Records};
+
+/// Masking anything shorter would tear up ordinary text, and so give it away.
+const SHORTEST_PASSWORD: usize = 4;
+const LONGEST_TEXT: usize = 1024;
+
+/// All of a login that is not secret.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoginInfo {
+    /// The one origin whose fields it may be typed into.
+    pub site: Origin,
+    pub username: String,
+    pub agents: BTreeSet<AgentName>,
+    /// Whether each use needs a person's yes.
+    pub asks: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Login {
+    pub info: LoginInfo,
+    pub password: SecretString,
+    pub totp: Option<Totp>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    info: LoginInfo,
+    /// The password and the seed, sealed and in base64.
+    sealed: String,
+}
+
+impl Record for Stored {
+    const KIND: &'static str = "login";
+}
+
+#[derive(Clone)]
+pub struct Vault {
+    records: Records,
+    seal: Seal,
+    scrubber: Scrubber,
+}
+
+impl Vault {
+    pub fn new(records: Records, seal: Seal, scrubber: Scrubber) -> Self {
+        Self { records, seal, scrubber }
+    }
+
+    /// Teaches the scrubber every saved secret. With none saved it does not need the key.
+    pub async fn arm_scrubber(&self) -> Result<(), ToolError> {
+        for (id, stored) in self.records.list::<Stored>("").await? {
+            if let Err(error) = self.open(&self.seal.key().await?, stored) {
+                tracing::error!(login = id, %error, "a saved login cannot be read");
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces the login with the same site and user name, if there is one.
+    pub async fn add(
+        &self,
+        info: LoginInfo,
+        password: SecretString,
+        totp_seed: Option<SecretString>,
+    ) -> Result<(), ToolError> {
+        check(&info, &password).map_err(|reason| ErrorCode::InvalidArgument.because(reason))?;
+        let totp = totp_seed.as_ref().map(Totp::parse).transpose().map_err(|reason| {
+            ErrorCode::InvalidArgument.because(format!("The TOTP seed is not usable: {reason}."))
+        })?;
+        let secrets = (password.expose_secret(), totp_seed.as_ref().map(ExposeSecret::expose_secret));
+        let plain = Zeroizing::new(serde_json::json!(secrets).to_string());
+        let sealed = BASE64.encode(&self.seal.key().await?.seal(&context(&info), plain.as_bytes()));
+        self.mask(&password, totp.as_ref());
+        Ok(self.records.put(id(&info.site, &info.username), &Stored { info, sealed }).await?)
+    }
+
+    pub async fn list(&self) -> Result<Vec<LoginInfo>, ToolError> {
+        Ok(self.records.list::<Stored>("").await?.into_iter().map(|(_, stored)| stored.info).collect())
+    }
+
+    /// Without a user name, the site must have just one login.
+    pub async fn remove(&self, site: &Origin, username: Option<&str>) -> Result<LoginInfo, ToolError> {
+        let stored = the_one(self.at(site).await?, site, username)?;
+        self.records.delete::<Stored>(id(site, &stored.info.username)).await?;
+        Ok(stored.info)
+    }
+
+    /// The login that `agent` may use at exactly this origin. Another agent's is as good as absent.
+    pub async fn find(
+        &self,
+        site: &Origin,
+        agent: &AgentName,
+        username: Option<&str>,
+    ) -> Result<Login, ToolError> {
+        let mut logins = self.at(site).await?;
+        logins.retain(|stored| stored.info.agents.contains(agent));
+        let stored = the_one(logins, site, username)?;
+        Ok(self.open(&self.seal.key().await?, stored)?)
+    }
+
+    async fn at(&self, site: &Origin) -> Result<Vec<Stored>, ToolError> {
+        let found = self.records.list::<Stored>(id(site, "")).await?;
+        Ok(found.into_iter().map(|(_, stored)| stored).filter(|stored| stored.info.site == *site).collect())
+    }
+
+    fn open(&self, key: &SealKey, Stored { info, sealed }: Stored) -> Result<Login, SealError> {
+        let sealed = BASE64.decode(sealed.as_bytes()).map_err(|_| SealError::Unreadable)?;
+        let plain = Zeroizing::new(key.open(&context(&info), &sealed)?);
+        let (password, seed): (SecretString, Option<SecretString>) =
+            serde_json::from_slice(&plain).map_err(|_| SealError::Unreadable)?;
+        let totp = seed.as_ref().map(Totp::parse).transpose().map_err(|_| SealError::Unreadable)?;
+        self.mask(&password, totp.as_ref());
+        Ok(Login { info, password, totp })
+    }
+
+    fn mask(&self, password: &SecretString, totp: Option<&Totp>) {
+        self.scrubber.add(password);
+        if let Some(totp) = totp {
+            self.scrubber.add(&totp.seed);
+        }
+    }
+}
+
+fn id(site: &Origin, username: &str) -> String {
+    format!("{site} {username}")
+}
+
+/// Binds the secrets to their terms: a record edited to name another site or agent does not open.
+fn context(info: &LoginInfo) -> String {
+    serde_json::json!(["login", info.site, info.username, info.agents, info.asks]).to_string()
+}
+
+fn check(info: &LoginInfo, password: &SecretString) -> Result<(), String> {
+    let (username, password) = (&info.username, password.expose_secret());
+    if username.is_empty() || username.len() > LONGEST_TEXT || one_line(username) != *username {
+        Err(format!("The user name must be one line of 1 to {LONGEST_TEXT} bytes."))
+    } else if info.agents.is_empty() {
+        Err("Name at least one agent that may use the login.".to_owned())
+    } else if password.trim().chars().count() < SHORTEST_PASSWORD {
+        Err(format!("The password has under {SHORTEST_PASSWORD} characters, too few to keep out of replies."))
+    } else if password.len() > LONGEST_TEXT || password.contains(char::is_control) {
+        Err(format!("The password must be one line of at most {LONGEST_TEXT} bytes."))
+    } else {
+        Ok(())
+    }
+}
+
+fn the_one(mut logins: Vec<Stored>, site: &Origin, username: Option<&str>) -> Result<Stored, ToolError> {
+    let names = logins.iter().map(|stored| stored.info.username.as_str()).collect::<Vec<_>>().join(", ");
+    logins.retain(|stored| username.is_none_or(|name| name == stored.info.username));
+    match (logins.pop(), username) {
+        (Some(stored), _) if logins.is_empty() => Ok(stored),
+        (Some(_), _) => Err(ErrorCode::InvalidArgument
+            .because(format!("{site} has several logins. Give a username: {names}."))),
+        (None, Some(name)) if !names.is_empty() => Err(ErrorCode::NotFound
+            .because(format!("{site} has no login for \"{}\". It has: {names}.", excerpt(name, 80)))),
+        (None, _) => Err(ErrorCode::NotFound.because(format!(
+            "No login is saved for {site}. The operator adds one with `tabherd logins add`."
+        ))),
+    }
+}

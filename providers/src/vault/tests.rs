@@ -1,0 +1,99 @@
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use super::*;
+use crate::seal::tests::FakeKeyStore;
+use crate::store::SledStore;
+
+const PASSWORD: &str = "correct horse";
+const SITE: &str = "https://app.example";
+
+fn vault() -> (Vault, tempfile::TempDir) {
+    let home = tempfile::tempdir().unwrap();
+    let records = Records::new(Arc::new(SledStore::open(&home.path().join("store")).unwrap()));
+    (
+        Vault::new(records, Seal::new(home.path(), Arc::new(FakeKeyStore::default())), Scrubber::default()),
+        home,
+    )
+}
+
+fn info(username: &str) -> LoginInfo {
+    let agents = ["ada".parse().unwrap()].into();
+    LoginInfo { site: SITE.parse().unwrap(), username: username.into(), agents, asks: true }
+}
+
+async fn find(vault: &Vault, site: &str, agent: &str, username: Option<&str>) -> Result<String, ErrorCode> {
+    let login = vault.find(&site.parse().unwrap(), &agent.parse().unwrap(), username).await;
+    login.map(|login| login.password.expose_secret().to_owned()).map_err(|error| error.code)
+}
+
+#[tokio::test]
+async fn a_login_is_for_one_origin_and_its_agents() {
+    let (vault, _home) = vault();
+    vault.add(info("a@example.com"), PASSWORD.into(), None).await.unwrap();
+    assert_eq!(find(&vault, SITE, "ada", None).await.unwrap(), PASSWORD);
+    for site in
+        ["http://app.example", "https://app.example:8443", "https://app.exampl", "https://www.app.example"]
+    {
+        assert_eq!(find(&vault, site, "ada", None).await, Err(ErrorCode::NotFound), "{site}");
+    }
+    assert_eq!(find(&vault, SITE, "bob", None).await, Err(ErrorCode::NotFound));
+
+    vault.add(info("b@example.com"), "another one".into(), None).await.unwrap();
+    assert_eq!(find(&vault, SITE, "ada", None).await, Err(ErrorCode::InvalidArgument));
+    assert_eq!(find(&vault, SITE, "ada", Some("b@example.com")).await.unwrap(), "another one");
+    vault.remove(&SITE.parse().unwrap(), Some("b@example.com")).await.unwrap();
+    assert_eq!(vault.list().await.unwrap(), [info("a@example.com")]);
+}
+
+#[tokio::test]
+async fn after_a_restart_the_scrubber_knows_every_secret() {
+    let (vault, _home) = vault();
+    vault.add(info("a"), PASSWORD.into(), Some("jbsw y3dp ehpk 3pxp".into())).await.unwrap();
+    let restarted = Vault { scrubber: Scrubber::default(), ..vault };
+    restarted.arm_scrubber().await.unwrap();
+    assert_eq!(restarted.scrubber.scrub("correct horse, JBSWY3DPEHPK3PXP"), "[secret], [secret]");
+}
+
+#[tokio::test]
+async fn a_record_edited_on_disk_does_not_open() {
+    let (vault, _home) = vault();
+    vault.add(info("a"), PASSWORD.into(), None).await.unwrap();
+    let (id, mut stored) = vault.records.list::<Stored>("").await.unwrap().remove(0);
+    stored.info.agents.insert("bob".parse().unwrap());
+    vault.records.put(id, &stored).await.unwrap();
+    assert_eq!(find(&vault, SITE, "bob", None).await, Err(ErrorCode::Unsupported));
+}
+
+#[tokio::test]
+async fn a_bad_login_is_told_why_and_not_saved() {
+    let (vault, _home) = vault();
+    for (username, password, seed, reason) in [
+        ("", PASSWORD, None, "user name"),
+        ("a\nb", PASSWORD, None, "user name"),
+        ("a", "abc", None, "under 4"),
+        ("a", "two\nlines", None, "one line"),
+        ("a", PASSWORD, Some("123456"), "base32"),
+        ("a", PASSWORD, Some("otpauth://totp/x?secret=JBSWY3DPEHPK3PXP&period=0"), "period"),
+    ] {
+        let error = vault.add(info(username), password.into(), seed.map(Into::into)).await.unwrap_err();
+        assert!(error.message.contains(reason), "{error}");
+    }
+    assert_eq!(vault.list().await.unwrap(), []);
+}
+
+#[test]
+fn codes_match_the_standard_s_examples() {
+    let seed = |length| data_encoding::BASE32.encode("1234567890".repeat(7)[..length].as_bytes());
+    let address =
+        |length, hash| format!("otpauth://totp/x?digits=8&algorithm={hash}&secret={}", seed(length));
+    for (text, seconds, code) in [
+        (seed(20), 59, "287082"),
+        (address(20, "SHA1"), 1_111_111_109, "07081804"),
+        (address(32, "SHA256"), 59, "46119246"),
+        (address(64, "SHA512"), 59, "90693936"),
+    ] {
+        let totp = Totp::parse(&text.into()).unwrap();
+        assert_eq!(totp.code_at(UNIX_EPOCH + Duration::from_secs(seconds)).expose_secret(), code);
+    }
+}
