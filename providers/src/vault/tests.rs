@@ -84,7 +84,7 @@ async fn a_bad_login_is_told_why_and_not_saved() {
 
 #[test]
 fn codes_match_the_standard_s_examples() {
-    let seed = |length| data_encoding::BASE32.encode("1234567890".repeat(7)[..length].as_bytes());
+    let seed = |length| data_encoding::BASE32.encode(&b"1234567890".repeat(7)[..length]);
     let address =
         |length, hash| format!("otpauth://totp/x?digits=8&algorithm={hash}&secret={}", seed(length));
     for (text, seconds, code) in [
