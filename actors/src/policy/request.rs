@@ -74,7 +74,11 @@ impl Request<'_> {
                 (None, None) => all_known = false,
             }
         }
-        all_known.then_some(if persisted.is_empty() { GraphQl::Queries } else { GraphQl::Persisted(persisted) })
+        all_known.then_some(if persisted.is_empty() {
+            GraphQl::Queries
+        } else {
+            GraphQl::Persisted(persisted)
+        })
     }
 }
 

@@ -1,0 +1,67 @@
+//! A tool call and its reply, and the way in for actors that make calls themselves.
+
+use async_trait::async_trait;
+use serde_json::{Map, Value};
+use tabherd_config::{ErrorCode, GateId, ToolError};
+
+use crate::thread::Caller;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Call {
+    pub tool: String,
+    pub arguments: Map<String, Value>,
+    /// Present only when a gate runs the call that it held. No client can set it.
+    pub approval: Option<Approval>,
+}
+
+impl Call {
+    pub fn new(tool: impl Into<String>, arguments: Map<String, Value>) -> Self {
+        Self { tool: tool.into(), arguments, approval: None }
+    }
+}
+
+/// A person's yes to one held call.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Approval {
+    pub gate: GateId,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Image {
+    pub base64: String,
+    pub mime: &'static str,
+}
+
+/// What the agent gets: one text, and perhaps one picture.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reply {
+    pub text: String,
+    pub image: Option<Image>,
+    pub error: Option<ErrorCode>,
+}
+
+impl Reply {
+    /// Clients cut longer replies at places of their own choosing.
+    pub const MOST_BYTES: usize = 20_000;
+
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), image: None, error: None }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.error.is_some()
+    }
+}
+
+impl From<ToolError> for Reply {
+    fn from(error: ToolError) -> Self {
+        Self { text: error.to_string(), image: None, error: Some(error.code) }
+    }
+}
+
+/// The one path that every call takes. The `tools` crate implements it, so that a call made by a
+/// gate or a run passes the same checks as a client's. Dropping the future cancels the call.
+#[async_trait]
+pub trait CallPath: Send + Sync {
+    async fn call(&self, caller: &Caller, call: Call) -> Reply;
+}

@@ -1,0 +1,71 @@
+//! What all actors and tools share. Nothing here is lost when an actor restarts.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock, Weak};
+
+use tabherd_config::{ErrorCode, Scrubber};
+use tabherd_providers::store::{Records, Sequence, Store};
+
+use crate::metrics::Metrics;
+use crate::settings::LiveSettings;
+use crate::supervisor::ThreadTable;
+use crate::thread::Caller;
+use crate::{Call, CallPath, Reply};
+
+pub struct Services {
+    /// The state folder.
+    pub home: PathBuf,
+    /// Where the daemon itself listens, which no tab may open.
+    pub listen: SocketAddr,
+    pub records: Records,
+    pub settings: LiveSettings,
+    pub scrubber: Scrubber,
+    pub metrics: Metrics,
+    pub threads: ThreadTable,
+    pub thread_ids: Sequence,
+    pub tab_ids: Sequence,
+    pub gate_ids: Sequence,
+    /// Weak, since the path holds these services.
+    path: OnceLock<Weak<dyn CallPath>>,
+}
+
+impl Services {
+    pub fn new(home: PathBuf, listen: SocketAddr, store: Arc<dyn Store>, scrubber: Scrubber) -> Arc<Self> {
+        Arc::new(Self {
+            settings: LiveSettings::load(home.join(crate::settings::file::NAME)),
+            home,
+            listen,
+            scrubber,
+            metrics: Metrics::default(),
+            threads: ThreadTable::default(),
+            thread_ids: Sequence::new(store.clone(), "thread"),
+            tab_ids: Sequence::new(store.clone(), "tab"),
+            gate_ids: Sequence::new(store.clone(), "gate"),
+            records: Records::new(store),
+            path: OnceLock::new(),
+        })
+    }
+
+    /// The daemon's address as a program on this machine reaches it, without a closing slash.
+    pub fn url(&self) -> String {
+        match self.listen {
+            SocketAddr::V4(any) if any.ip().is_unspecified() => format!("http://127.0.0.1:{}", any.port()),
+            SocketAddr::V6(any) if any.ip().is_unspecified() => format!("http://[::1]:{}", any.port()),
+            address => format!("http://{address}"),
+        }
+    }
+
+    /// Names the path that [`Services::call`] takes. The first one named stays.
+    pub fn route_calls(&self, path: Weak<dyn CallPath>) {
+        self.path.get_or_init(|| path);
+    }
+
+    /// Makes a call as `caller`, with every check that a client's call gets.
+    pub async fn call(&self, caller: &Caller, call: Call) -> Reply {
+        match self.path.get().and_then(Weak::upgrade) {
+            Some(path) => path.call(caller, call).await,
+            None => ErrorCode::Busy.because("Tabherd is stopping. Nothing was done.").into(),
+        }
+    }
+}

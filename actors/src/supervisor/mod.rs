@@ -1,0 +1,119 @@
+//! The Supervisor, at the top of the tree.
+//!
+//! Owns the table from tokens to threads, and starts the Settings actor and every Thread. Calls
+//! read the table and never pass through its mailbox. If it keeps failing, the daemon exits. A
+//! restart rebuilds every actor below it; the table is in [`Services`], so no token is lost.
+
+mod holder;
+mod table;
+mod threads;
+
+use std::sync::Arc;
+
+use actix::prelude::*;
+use secrecy::SecretString;
+use tabherd_config::ThreadId;
+
+pub use self::holder::Holder;
+pub use self::table::{ThreadTable, TokenHash, new_secret};
+use self::threads::Revoke;
+pub use self::threads::{NewThread, ThreadError};
+use crate::Services;
+use crate::settings::file::FileError;
+use crate::settings::{SetSetting, SettingsActor};
+use crate::supervision::{ActorView, Handle, Managed, Root, Undelivered};
+use crate::thread::{Caller, ThreadRecord};
+
+pub struct Supervisor {
+    me: Handle<Self>,
+    services: Arc<Services>,
+    settings: Handle<SettingsActor>,
+    sweep_planned: bool,
+}
+
+impl Supervisor {
+    fn new(me: Handle<Self>, services: Arc<Services>) -> Self {
+        let shared = services.clone();
+        let settings = me.spawn("", move |_| SettingsActor::new(shared.clone()));
+        Self { me, services, settings, sweep_planned: false }
+    }
+}
+
+impl Actor for Supervisor {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        for caller in self.services.threads.all() {
+            self.start_thread(&caller);
+        }
+        self.sweep(ctx);
+    }
+}
+
+impl Managed for Supervisor {
+    const KIND: &'static str = "supervisor";
+}
+
+struct FindSettings;
+
+impl Message for FindSettings {
+    type Result = Handle<SettingsActor>;
+}
+
+impl Handler<FindSettings> for Supervisor {
+    type Result = MessageResult<FindSettings>;
+
+    fn handle(&mut self, _: FindSettings, _: &mut Context<Self>) -> Self::Result {
+        MessageResult(self.settings.clone())
+    }
+}
+
+/// The running actors, as the operator commands them.
+#[derive(Clone)]
+pub struct Herd {
+    pub services: Arc<Services>,
+    pub supervisor: Handle<Supervisor>,
+    root: Root,
+}
+
+impl Herd {
+    /// Returns once the stored threads can take calls again. Run it on an actix `System`.
+    pub async fn start(services: Arc<Services>) -> Result<Self, ThreadError> {
+        for (_, record) in services.records.list::<ThreadRecord>("").await? {
+            services.threads.insert(&Caller::new(record), &services.metrics);
+        }
+        let (counted, shared) = (services.clone(), services.clone());
+        let root = Root::new(move |kind| counted.metrics.count_restart(kind));
+        let supervisor = root.spawn("", move |me| Supervisor::new(me, shared.clone()));
+        // Any answer means that it has started its children.
+        supervisor.send(FindSettings).await?;
+        Ok(Self { services, supervisor, root })
+    }
+
+    /// The token is not kept, and cannot be had again.
+    pub async fn create_thread(&self, new: NewThread) -> Result<(Caller, SecretString), ThreadError> {
+        self.supervisor.send(new).await?
+    }
+
+    pub async fn revoke(&self, id: ThreadId) -> Result<(), ThreadError> {
+        self.supervisor.send(Revoke(id)).await?
+    }
+
+    pub async fn set_setting(&self, change: SetSetting) -> Result<Result<(), FileError>, Undelivered> {
+        self.supervisor.send(FindSettings).await?.send(change).await
+    }
+
+    pub fn view(&self) -> Vec<ActorView> {
+        self.root.view()
+    }
+
+    /// Resolves with the reason if supervision gives up at the very top.
+    pub async fn failure(&self) -> String {
+        self.root.failure().await
+    }
+
+    /// Stops every actor. Threads and tabs stay on record.
+    pub async fn stop(&self) {
+        self.root.stop().await;
+    }
+}

@@ -1,0 +1,73 @@
+//! From a token to its thread, by look-up. Only hashes of tokens are kept, here and in the store.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use dashmap::DashMap;
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tabherd_config::ThreadId;
+
+use crate::metrics::{Counted, Metrics};
+use crate::thread::Caller;
+
+/// A new secret of 256 random bits. The prefix lets people and secret scanners tell what it is.
+pub fn new_secret(prefix: &str) -> SecretString {
+    format!("{prefix}_{}", URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())).into()
+}
+
+/// A plain hash is enough for a secret that cannot be guessed, and comparing hashes tells a
+/// stranger with a stopwatch nothing.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TokenHash(String);
+
+impl TokenHash {
+    pub fn of(token: &str) -> Self {
+        Self(URL_SAFE_NO_PAD.encode(Sha256::digest(token)))
+    }
+}
+
+#[derive(Default)]
+pub struct ThreadTable {
+    by_token: DashMap<TokenHash, (Caller, Counted)>,
+    /// Also those that are revoked and still being cleared away.
+    by_id: DashMap<ThreadId, Caller>,
+}
+
+impl ThreadTable {
+    pub fn authenticate(&self, token: &str) -> Option<Caller> {
+        self.by_token.get(&TokenHash::of(token)).map(|entry| entry.0.clone()).filter(Caller::is_valid)
+    }
+
+    pub fn get(&self, id: ThreadId) -> Option<Caller> {
+        self.by_id.get(&id).map(|caller| caller.clone()).filter(Caller::is_valid)
+    }
+
+    /// The valid threads, oldest first.
+    pub fn list(&self) -> Vec<Caller> {
+        self.all().into_iter().filter(Caller::is_valid).collect()
+    }
+
+    pub(super) fn all(&self) -> Vec<Caller> {
+        let mut callers: Vec<Caller> = self.by_id.iter().map(|caller| caller.clone()).collect();
+        callers.sort_by_key(|caller| caller.id);
+        callers
+    }
+
+    pub(super) fn insert(&self, caller: &Caller, metrics: &Metrics) {
+        if let Some(token) = caller.token() {
+            self.by_token.insert(token.clone(), (caller.clone(), metrics.count_thread()));
+        }
+        self.by_id.insert(caller.id, caller.clone());
+    }
+
+    pub(super) fn forget_token(&self, caller: &Caller) {
+        if let Some(token) = caller.token() {
+            self.by_token.remove(token);
+        }
+    }
+
+    pub(crate) fn forget(&self, id: ThreadId) {
+        self.by_id.remove(&id);
+    }
+}

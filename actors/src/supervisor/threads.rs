@@ -1,0 +1,187 @@
+//! How threads begin and end. Each is stored before it is acknowledged.
+
+use std::time::{Duration, SystemTime};
+
+use actix::prelude::*;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use tabherd_config::{AgentName, Capability, Grants, ThreadId};
+use tabherd_providers::store::StoreError;
+
+use super::{Holder, Supervisor, TokenHash, new_secret};
+use crate::Services;
+use crate::supervision::Undelivered;
+use crate::thread::{Caller, Thread, ThreadInfo, ThreadRecord};
+
+/// How soon a dead holder or an expired token is noticed. An expired token is refused at once
+/// regardless; this ends its calls and closes its tabs.
+const SWEEP_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ThreadError {
+    #[error("{0}")]
+    Refused(String),
+    #[error("there is no token {0}; `tabherd token list` shows them")]
+    Unknown(ThreadId),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Undelivered(#[from] Undelivered),
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NewThread {
+    /// Without one, the thread gets a profile that is thrown away with it.
+    pub agent: Option<AgentName>,
+    pub grants: Grants,
+    pub expires_in: Option<Duration>,
+    /// Without one, the token is for an outside client.
+    pub holder: Option<Holder>,
+}
+
+impl Message for NewThread {
+    type Result = Result<(Caller, SecretString), ThreadError>;
+}
+
+impl NewThread {
+    fn check(&self, services: &Services) -> Result<(), String> {
+        let grants = &self.grants;
+        grants
+            .test_sites
+            .iter()
+            .try_for_each(|site| site.check_test_site())
+            .map_err(|error| error.to_string())?;
+        if let Some(folder) = grants.folders.iter().find(|folder| !folder.is_absolute()) {
+            return Err(format!("the folder {folder:?} is not an absolute path"));
+        }
+        if self.agent.is_some() && self.agent == grants.profile_from {
+            return Err("--profile-from names the agent itself; leave it out to use that profile".to_owned());
+        }
+        let workspace = grants.can.iter().copied().find(|&capability| Capability::is_workspace(capability));
+        let (Some(capability), None) = (workspace, self.holder) else { return Ok(()) };
+        let settings = services.settings.in_force();
+        match settings.broken {
+            Some(cause) => {
+                Err(format!("`{capability}` cannot be granted while the settings are broken ({cause})"))
+            }
+            None if settings.values.tokens.allow_workspace => Ok(()),
+            None => Err(format!(
+                "a token gets `{capability}` only after `tabherd settings set tokens.allow_workspace true`"
+            )),
+        }
+    }
+
+    async fn store(self, services: &Services, token: TokenHash) -> Result<ThreadRecord, ThreadError> {
+        self.check(services).map_err(ThreadError::Refused)?;
+        let created = SystemTime::now();
+        let too_far = || ThreadError::Refused("the expiry is too far away".to_owned());
+        let info = ThreadInfo {
+            expires: self
+                .expires_in
+                .map(|lasts| created.checked_add(lasts).ok_or_else(too_far))
+                .transpose()?,
+            id: ThreadId(services.thread_ids.next().await?),
+            throwaway: self.agent.is_none(),
+            agent: self.agent.unwrap_or_else(|| AgentName::generated(rand::random())),
+            grants: self.grants,
+            created,
+            holder: self.holder,
+        };
+        let record = ThreadRecord { info, token: Some(token) };
+        services.records.put(record.info.id, &record).await?;
+        Ok(record)
+    }
+}
+
+impl Handler<NewThread> for Supervisor {
+    type Result = ResponseActFuture<Self, Result<(Caller, SecretString), ThreadError>>;
+
+    fn handle(&mut self, new: NewThread, _: &mut Context<Self>) -> Self::Result {
+        let (services, token) = (self.services.clone(), new_secret("tabherd"));
+        let hash = TokenHash::of(token.expose_secret());
+        let stored = async move { new.store(&services, hash).await };
+        Box::pin(stored.into_actor(self).map(|record, supervisor, ctx| {
+            let caller = Caller::new(record?);
+            tracing::info!(thread = %caller.id, agent = %caller.agent, "thread started");
+            supervisor.start_thread(&caller);
+            supervisor.services.threads.insert(&caller, &supervisor.services.metrics);
+            supervisor.plan_sweep(&caller, ctx);
+            Ok((caller, token))
+        }))
+    }
+}
+
+/// Answered once the token is refused, its calls are cut, and no restart can bring it back.
+pub(super) struct Revoke(pub ThreadId);
+
+impl Message for Revoke {
+    type Result = Result<(), ThreadError>;
+}
+
+impl Handler<Revoke> for Supervisor {
+    type Result = ResponseFuture<Result<(), ThreadError>>;
+
+    fn handle(&mut self, Revoke(id): Revoke, _: &mut Context<Self>) -> Self::Result {
+        let ended = self.services.threads.get(id).map(|caller| self.end_thread(caller, "revoked"));
+        Box::pin(async move { Ok(ended.ok_or(ThreadError::Unknown(id))?.await?) })
+    }
+}
+
+impl Supervisor {
+    pub(super) fn start_thread(&self, caller: &Caller) {
+        let (owned, services) = (caller.clone(), self.services.clone());
+        let name = format!("{} {}", caller.id, caller.agent);
+        caller.attach(self.me.spawn(name, move |me| Thread::new(me, owned.clone(), services.clone())));
+    }
+
+    fn end_thread(
+        &self,
+        caller: Caller,
+        why: &'static str,
+    ) -> impl Future<Output = Result<(), StoreError>> + use<> {
+        tracing::info!(thread = %caller.id, why, "thread ended");
+        caller.revoke();
+        let services = self.services.clone();
+        services.threads.forget_token(&caller);
+        async move {
+            let record = ThreadRecord { info: ThreadInfo::clone(&caller), token: None };
+            let stored = match services.records.put(caller.id, &record).await {
+                // A full disk still takes a deletion, and the token must not come back.
+                Err(_) => services.records.delete::<ThreadRecord>(caller.id).await,
+                stored => stored,
+            };
+            if let Some(holder) = caller.holder {
+                holder.remove(&services.home);
+            }
+            caller.retirement().cancel();
+            stored
+        }
+    }
+
+    /// There is a timer only while some thread can end by itself.
+    fn plan_sweep(&mut self, caller: &Caller, ctx: &mut Context<Self>) {
+        if !self.sweep_planned && (caller.holder.is_some() || caller.expires.is_some()) {
+            self.sweep_planned = true;
+            ctx.run_later(SWEEP_EVERY, Self::sweep);
+        }
+    }
+
+    pub(super) fn sweep(&mut self, ctx: &mut Context<Self>) {
+        self.sweep_planned = false;
+        for caller in self.services.threads.all().into_iter().filter(|caller| !caller.is_revoked()) {
+            let why = if !caller.is_valid() {
+                "expired"
+            } else if caller.holder.is_some_and(|holder| holder.is_gone(&self.services.home)) {
+                "its process is gone"
+            } else {
+                self.plan_sweep(&caller, ctx);
+                continue;
+            };
+            let ended = self.end_thread(caller, why);
+            actix::spawn(async {
+                ended.await.inspect_err(|error| tracing::warn!(%error, "ending a thread"))
+            });
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! A thread as calls see it: everything needed to admit one, with no message sent.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tabherd_config::{AgentName, Capability, ErrorCode, Grants, ThreadId, ToolError};
+use tabherd_providers::store::Record;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio_util::sync::CancellationToken;
+
+use super::Thread;
+use super::limits::Limits;
+use crate::settings::InForce;
+use crate::supervision::Handle;
+use crate::supervisor::{Holder, TokenHash};
+
+/// What is fixed when a thread is made.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ThreadInfo {
+    pub id: ThreadId,
+    pub agent: AgentName,
+    /// The agent's name was made up, and its profile goes when the thread ends.
+    pub throwaway: bool,
+    pub grants: Grants,
+    pub created: SystemTime,
+    pub expires: Option<SystemTime>,
+    /// The process that the thread ends with.
+    pub holder: Option<Holder>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct ThreadRecord {
+    pub info: ThreadInfo,
+    /// `None` once revoked. The record then stays until what the thread left is cleared away, so
+    /// that a crash in between leaves no tab or profile without an owner.
+    pub token: Option<TokenHash>,
+}
+
+impl Record for ThreadRecord {
+    const KIND: &'static str = "thread";
+}
+
+struct Shared {
+    info: ThreadInfo,
+    token: Option<TokenHash>,
+    limits: Limits,
+    revoked: CancellationToken,
+    /// Follows `revoked`, once the store knows.
+    retired: CancellationToken,
+    actor: Mutex<Option<Handle<Thread>>>,
+}
+
+/// Cheap to clone, and reads as its [`ThreadInfo`].
+#[derive(Clone)]
+pub struct Caller(Arc<Shared>);
+
+impl Deref for Caller {
+    type Target = ThreadInfo;
+
+    fn deref(&self) -> &ThreadInfo {
+        &self.0.info
+    }
+}
+
+impl Caller {
+    pub(crate) fn new(ThreadRecord { info, token }: ThreadRecord) -> Self {
+        let retired = CancellationToken::new();
+        if token.is_none() {
+            retired.cancel();
+        }
+        let revoked = retired.child_token();
+        Self(Arc::new(Shared {
+            info,
+            token,
+            limits: Limits::default(),
+            revoked,
+            retired,
+            actor: Mutex::default(),
+        }))
+    }
+
+    pub fn actor(&self) -> Handle<Thread> {
+        self.0.actor.lock().clone().expect("the Supervisor starts a thread's actor before its token is taken")
+    }
+
+    /// Whether its token still counts. Expiry goes by the wall clock here, since timers stand still
+    /// while the machine sleeps.
+    pub fn is_valid(&self) -> bool {
+        !self.is_revoked() && self.expires.is_none_or(|expires| SystemTime::now() < expires)
+    }
+
+    /// Resolves when its token is revoked or expires, or its holder goes.
+    pub async fn revoked(&self) {
+        self.0.revoked.cancelled().await;
+    }
+
+    /// The refusal for a thread that is no longer valid.
+    pub fn revocation() -> ToolError {
+        ErrorCode::NotAllowed
+            .because("This thread's token was revoked or has expired. Only the operator can give another.")
+    }
+
+    /// Token, then grant, then switch.
+    pub fn may(&self, capability: Capability, settings: &InForce) -> Result<(), ToolError> {
+        if !self.is_valid() {
+            return Err(Self::revocation());
+        }
+        if !self.grants.can.contains(&capability) {
+            let fact = format!("This thread was not granted `{capability}`");
+            return Err(ErrorCode::NotAllowed.because(format!("{fact}. The operator grants it with --can.")));
+        }
+        settings.allows(capability, &self.grants.project)
+    }
+
+    /// Counts one call against the thread's limits, for as long as the result is kept.
+    pub fn admit_call(&self) -> Result<OwnedSemaphorePermit, ToolError> {
+        self.0.limits.admit_call()
+    }
+
+    /// Counts one connection that stays open, for as long as the result is kept.
+    pub fn admit_listener(&self) -> Result<OwnedSemaphorePermit, ToolError> {
+        self.0.limits.admit_listener()
+    }
+
+    pub(crate) fn token(&self) -> Option<&TokenHash> {
+        self.0.token.as_ref()
+    }
+
+    pub(crate) fn attach(&self, actor: Handle<Thread>) {
+        *self.0.actor.lock() = Some(actor);
+    }
+
+    pub(crate) fn revoke(&self) {
+        self.0.revoked.cancel();
+    }
+
+    pub(crate) fn is_revoked(&self) -> bool {
+        self.0.revoked.is_cancelled()
+    }
+
+    pub(crate) fn retirement(&self) -> &CancellationToken {
+        &self.0.retired
+    }
+}

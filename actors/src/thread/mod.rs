@@ -1,0 +1,79 @@
+//! The Thread actor, one for each token.
+//!
+//! Owns the thread's tabs and gates, and clears them away when a switch goes off or the thread
+//! ends. Supervised by the Supervisor, which does not restart with it: one thread's trouble stays
+//! its own. A restart stops its children; the token, grants and limits are in [`Caller`] and last.
+
+mod caller;
+mod limits;
+
+use std::sync::Arc;
+
+use actix::prelude::*;
+use tabherd_config::Capability;
+use tokio::sync::watch;
+
+pub(crate) use self::caller::ThreadRecord;
+pub use self::caller::{Caller, ThreadInfo};
+use crate::Services;
+use crate::settings::InForce;
+use crate::supervision::{Handle, Managed, Restarts};
+
+pub struct Thread {
+    me: Handle<Self>,
+    caller: Caller,
+    services: Arc<Services>,
+}
+
+impl Thread {
+    pub(crate) fn new(me: Handle<Self>, caller: Caller, services: Arc<Services>) -> Self {
+        Self { me, caller, services }
+    }
+
+    /// Ends the thread's browsing for good: its tabs, their gates and what is stored of them.
+    fn close_browsing(&mut self) -> impl Future<Output = ()> + use<> {
+        tracing::debug!(thread = %self.caller.id, actor = ?self.me, "closing the thread's tabs");
+        std::future::ready(())
+    }
+
+    fn follow_settings(&mut self, mut settings: watch::Receiver<InForce>, ctx: &mut Context<Self>) {
+        if settings.borrow_and_update().is_switched_off(Capability::Browser, &self.caller.grants.project) {
+            ctx.spawn(self.close_browsing().into_actor(self));
+        }
+        let changed = async move { settings.changed().await.map(|()| settings) };
+        ctx.spawn(changed.into_actor(self).map(|settings, thread, ctx| {
+            if let Ok(settings) = settings {
+                thread.follow_settings(settings, ctx);
+            }
+        }));
+    }
+
+    /// The record goes last. While it is there, the next start finishes what a crash cut short.
+    fn clear_away(&mut self, ctx: &mut Context<Self>) {
+        let closed = self.close_browsing();
+        let (services, id) = (self.services.clone(), self.caller.id);
+        let cleared = async move {
+            closed.await;
+            if let Err(error) = services.records.delete::<ThreadRecord>(id).await {
+                tracing::warn!(thread = %id, %error, "an ended thread stays on record until the next start");
+            }
+            services.threads.forget(id);
+        };
+        ctx.spawn(cleared.into_actor(self).map(|(), _, ctx| ctx.stop()));
+    }
+}
+
+impl Actor for Thread {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        self.follow_settings(self.services.settings.subscribe(), ctx);
+        let retired = self.caller.retirement().clone().cancelled_owned();
+        ctx.spawn(retired.into_actor(self).map(|(), thread, ctx| thread.clear_away(ctx)));
+    }
+}
+
+impl Managed for Thread {
+    const KIND: &'static str = "thread";
+    const RESTARTS: Restarts = Restarts::CONTAINED;
+}
