@@ -1,1 +1,17 @@
 //! The tools that agents call, and the one path that every call takes.
+
+mod arguments;
+mod bound;
+mod dispatch;
+mod registry;
+mod schema;
+mod tool;
+
+pub use dispatch::Dispatcher;
+pub use registry::Registry;
+pub use tool::{Context, Effect, Tool};
+
+/// Every tool of the product.
+pub fn registry() -> Registry {
+    Registry::default()
+}

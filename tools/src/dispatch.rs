@@ -1,0 +1,180 @@
+//! The one path that every call takes, whoever makes it:
+//! thread → capability and switch → limits → handler → scrub → size bound → record.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::{FutureExt, Stream};
+use tabherd_actors::thread::Caller;
+use tabherd_actors::{Call, CallPath, Reply, Services};
+use tabherd_config::text::excerpt;
+use tabherd_config::{ErrorCode, ToolError};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tracing::Instrument;
+
+use crate::registry::permit;
+use crate::{Context, Effect, Registry, Tool, bound};
+
+/// Leaves the reply time to travel before the 50 s that callers are promised, itself short of the
+/// 60 s at which MCP clients commonly give up.
+const LONGEST_CALL: Duration = Duration::from_secs(49);
+
+pub struct Dispatcher {
+    services: Arc<Services>,
+    registry: Registry,
+    in_flight: TaskTracker,
+    cut_off: CancellationToken,
+}
+
+impl Dispatcher {
+    /// Also becomes the path of the calls that actors make.
+    pub fn new(services: Arc<Services>, registry: Registry) -> Arc<Self> {
+        let dispatcher = Arc::new(Self {
+            services,
+            registry,
+            in_flight: TaskTracker::new(),
+            cut_off: CancellationToken::new(),
+        });
+        dispatcher.services.route_calls(Arc::<Self>::downgrade(&dispatcher));
+        dispatcher
+    }
+
+    /// The tools that `caller` can use at this moment.
+    pub fn tools(&self, caller: &Caller) -> Vec<&Tool> {
+        self.registry.usable(caller, &self.services.settings.in_force())
+    }
+
+    pub fn instructions(&self, caller: &Caller) -> String {
+        self.registry.instructions(caller, &self.services.settings.in_force())
+    }
+
+    /// Yields each time the answer of [`Self::tools`] changes, and ends with the thread.
+    pub fn tool_changes(self: &Arc<Self>, caller: &Caller) -> impl Stream<Item = ()> + Send + use<> {
+        let names = |this: &Self, caller: &Caller| {
+            this.tools(caller).iter().map(|tool| tool.name).collect::<Vec<_>>()
+        };
+        let start = (self.clone(), caller.clone(), self.services.settings.subscribe(), names(self, caller));
+        futures::stream::unfold(start, move |(this, caller, mut settings, before)| async move {
+            while caller.is_valid() {
+                tokio::select! {
+                    () = caller.revoked() => {}
+                    changed = settings.changed() => changed.ok()?,
+                }
+                let now = names(&this, &caller);
+                if now != before {
+                    return Some(((), (this, caller, settings, now)));
+                }
+            }
+            None
+        })
+    }
+
+    /// Refuses new calls, gives those in flight `grace` to finish, and then cuts them off.
+    pub async fn drain(&self, grace: Duration) {
+        self.in_flight.close();
+        if tokio::time::timeout(grace, self.in_flight.wait()).await.is_err() {
+            self.cut_off.cancel();
+            self.in_flight.wait().await;
+        }
+    }
+
+    async fn run(&self, tool: &Tool, caller: &Caller, call: Call) -> Result<Reply, ToolError> {
+        permit(tool, caller, &self.services.settings.in_force())?;
+        if self.in_flight.is_closed() {
+            return Err(
+                ErrorCode::Busy.because("Tabherd is stopping. Nothing was done. Retry in a few seconds.")
+            );
+        }
+        let _in_flight = self.in_flight.token();
+        // A held call was admitted when it was made, and a person's yes must not be lost to a limit.
+        let _admitted = call.approval.is_none().then(|| caller.admit_call()).transpose()?;
+
+        let deadline = Instant::now() + LONGEST_CALL;
+        let context = Context { services: self.services.clone(), caller: caller.clone(), call, deadline };
+        let handled = AssertUnwindSafe(async { tool.run(context).await }).catch_unwind();
+        let next = match tool.effect {
+            Effect::Reads => "Try again.",
+            Effect::Adds | Effect::Acts => "Check whether it took effect before repeating it.",
+        };
+        let broken_off = |code: ErrorCode, fact: &str| Err(code.because(format!("{fact} {next}")));
+        tokio::select! {
+            biased;
+            () = caller.revoked() => Err(Caller::revocation()),
+            refusal = self.switched_off(tool, caller) => Err(refusal),
+            handled = handled => handled.unwrap_or_else(|_| {
+                broken_off(ErrorCode::OutcomeUnknown, "The call failed inside Tabherd, whose log has the cause.")
+            }),
+            () = sleep_until(deadline) => broken_off(ErrorCode::Timeout, "The call ran out of time."),
+            () = self.cut_off.cancelled() => broken_off(ErrorCode::OutcomeUnknown, "Tabherd was stopped during the call."),
+        }
+    }
+
+    /// Resolves when the operator switches the tool off. A file that is merely broken, as it is
+    /// halfway through some saves, refuses new calls and lets running ones finish.
+    async fn switched_off(&self, tool: &Tool, caller: &Caller) -> ToolError {
+        let mut settings = self.services.settings.subscribe();
+        while settings.changed().await.is_ok() {
+            let settings = settings.borrow_and_update();
+            if let (None, Err(refusal)) = (&settings.broken, permit(tool, caller, &settings)) {
+                return refusal;
+            }
+        }
+        std::future::pending().await
+    }
+
+    fn no_such_tool(&self, name: &str, caller: &Caller) -> ToolError {
+        let names: Vec<&str> = self.tools(caller).iter().map(|tool| tool.name).collect();
+        let usable = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        let name = excerpt(&self.services.scrubber.scrub(name), 60);
+        ErrorCode::NotAllowed.because(format!("This thread has no tool `{name}`. Its tools are: {usable}."))
+    }
+}
+
+#[async_trait]
+impl CallPath for Dispatcher {
+    async fn call(&self, caller: &Caller, call: Call) -> Reply {
+        let tool = self.registry.find(&call.tool);
+        let name = tool.map_or("unknown", |tool| tool.name);
+        let span = tracing::info_span!("call", thread = %caller.id, tool = name, tab = tracing::field::Empty);
+        let mut record =
+            CallRecord { services: &self.services, tool: name, started: Instant::now(), ending: None };
+        let result = match tool {
+            Some(tool) => self.run(tool, caller, call).instrument(span).await,
+            None => Err(self.no_such_tool(&call.tool, caller)),
+        };
+        let mut reply = result.unwrap_or_else(Reply::from);
+        self.services.scrubber.scrub_in_place(&mut reply.text);
+        bound::fit(&mut reply.text);
+        record.ending = Some(reply.error.map_or(Ok(()), Err));
+        reply
+    }
+}
+
+/// The one record of a call. It is written on drop, so a call that its client cancels has one too.
+struct CallRecord<'a> {
+    services: &'a Services,
+    tool: &'static str,
+    started: Instant,
+    /// `None` if the call was cancelled.
+    ending: Option<Result<(), ErrorCode>>,
+}
+
+impl Drop for CallRecord<'_> {
+    fn drop(&mut self) {
+        let outcome = match self.ending {
+            None => "cancelled".to_owned(),
+            Some(Ok(())) => "ok".to_owned(),
+            Some(Err(code)) => code.to_string(),
+        };
+        let took = self.started.elapsed();
+        tracing::debug!(tool = self.tool, outcome, ?took, "call ended");
+        self.services.metrics.count_call(self.tool, outcome, took);
+    }
+}
+
+#[cfg(test)]
+mod tests;

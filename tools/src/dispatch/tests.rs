@@ -1,0 +1,193 @@
+use std::future::pending;
+use std::pin::pin;
+
+use futures::future::join_all;
+use futures::{StreamExt, poll};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+use tabherd_actors::settings::SetSetting;
+use tabherd_actors::supervisor::{Herd, NewThread};
+use tabherd_config::{Capability, Scrubber};
+use tabherd_providers::store::SledStore;
+
+use super::*;
+
+#[derive(Deserialize, JsonSchema)]
+struct Order {
+    text: String,
+}
+
+async fn obey(_: Context, order: Order) -> Result<Reply, ToolError> {
+    match order.text.as_str() {
+        "hang" => pending().await,
+        "panic" => panic!("as ordered"),
+        _ => Ok(Reply::text(order.text)),
+    }
+}
+
+struct Bench {
+    herd: Herd,
+    dispatcher: Arc<Dispatcher>,
+    caller: Caller,
+}
+
+impl Bench {
+    async fn call(&self, tool: &str, text: &str) -> Reply {
+        let arguments = json!({"text": text}).as_object().unwrap().clone();
+        self.herd.services.call(&self.caller, Call::new(tool, arguments)).await
+    }
+
+    async fn switch_browser(&self, value: &str) {
+        let change = SetSetting { key: "browser.enabled".to_owned(), value: value.to_owned() };
+        self.herd.set_setting(change).await.unwrap().unwrap();
+    }
+
+    fn tool_names(&self) -> Vec<&str> {
+        self.dispatcher.tools(&self.caller).iter().map(|tool| tool.name).collect()
+    }
+}
+
+fn with_bench(test: impl AsyncFnOnce(&Bench)) {
+    let home = tempfile::tempdir().unwrap();
+    actix::System::new().block_on(async {
+        let store = Arc::new(SledStore::open(&home.path().join("state")).unwrap());
+        let services =
+            Services::new(home.path().to_owned(), ([127, 0, 0, 1], 0).into(), store, Scrubber::default());
+        let mut registry = Registry::default();
+        registry.add([
+            Tool::new("obey", Capability::Browser, "", obey),
+            Tool::new("send", Capability::Http, "", obey),
+        ]);
+        registry.guide(Capability::Browser, "Use obey.");
+        registry.guide(Capability::Http, "Use send.");
+        let dispatcher = Dispatcher::new(services.clone(), registry);
+        let herd = Herd::start(services).await.unwrap();
+        let (caller, _) = herd.create_thread(NewThread::default()).await.unwrap();
+        let bench = Bench { herd, dispatcher, caller };
+        test(&bench).await;
+        bench.herd.stop().await;
+    });
+}
+
+#[test]
+fn a_thread_sees_and_calls_only_what_it_was_granted() {
+    with_bench(async |bench| {
+        assert_eq!(bench.tool_names(), ["obey"]);
+        assert_eq!(bench.dispatcher.instructions(&bench.caller), "Use obey.");
+        assert_eq!(bench.call("obey", "hello").await, Reply::text("hello"));
+        assert_eq!(bench.call("send", "hello").await.error, Some(ErrorCode::NotAllowed));
+        let unknown = bench.call("obye", "hello").await.text;
+        assert_eq!(unknown, "error[not_allowed]: This thread has no tool `obye`. Its tools are: obey.");
+    });
+}
+
+#[test]
+fn a_reply_is_scrubbed_and_then_bounded() {
+    with_bench(async |bench| {
+        bench.herd.services.scrubber.add(&"hunter2".into());
+        let reply = bench.call("obey", &"hunter2 ".repeat(5000)).await;
+        assert!(reply.text.len() <= Reply::MOST_BYTES && reply.text.starts_with("[secret] "));
+        assert!(!reply.text.contains("hun"));
+    });
+}
+
+#[test]
+fn a_panic_or_a_hang_costs_one_call() {
+    with_bench(async |bench| {
+        assert_eq!(bench.call("obey", "panic").await.error, Some(ErrorCode::OutcomeUnknown));
+        let mut hung = pin!(bench.call("obey", "hang"));
+        assert!(poll!(&mut hung).is_pending());
+        tokio::time::pause();
+        tokio::time::advance(LONGEST_CALL).await;
+        tokio::time::resume();
+        assert_eq!(hung.await.error, Some(ErrorCode::Timeout));
+        assert!(!bench.call("obey", "hello").await.is_error());
+    });
+}
+
+#[test]
+fn revoking_cuts_a_call_in_flight_and_refuses_the_next() {
+    with_bench(async |bench| {
+        let (cut, revoked) = tokio::join!(bench.call("obey", "hang"), bench.herd.revoke(bench.caller.id));
+        revoked.unwrap();
+        assert_eq!(cut, Caller::revocation().into());
+        assert_eq!(bench.call("obey", "hello").await, cut);
+        bench.caller.actor().ended().await;
+        assert_eq!(bench.herd.services.records.store().keys("thread/").await, Ok(Vec::new()));
+    });
+}
+
+#[test]
+fn a_switch_cuts_calls_and_changes_the_list_until_it_is_on_again() {
+    with_bench(async |bench| {
+        let mut changes = pin!(bench.dispatcher.tool_changes(&bench.caller));
+        let (cut, ()) = tokio::join!(bench.call("obey", "hang"), bench.switch_browser("false"));
+        assert!(
+            cut.text.starts_with("error[not_allowed]: `browser` is switched off (browser.enabled"),
+            "{cut:?}"
+        );
+        assert_eq!((changes.next().await, bench.tool_names()), (Some(()), vec![]));
+        bench.switch_browser("true").await;
+        assert_eq!((changes.next().await, bench.tool_names()), (Some(()), vec!["obey"]));
+    });
+}
+
+#[test]
+fn broken_settings_refuse_new_calls_and_let_running_ones_be() {
+    with_bench(async |bench| {
+        let mut running = pin!(bench.call("obey", "hang"));
+        assert!(poll!(&mut running).is_pending());
+        let settings = &bench.herd.services.settings;
+        std::fs::write(settings.path(), "[browser]\nenabeld = true").unwrap();
+        let names_the_line = |cause: &dyn ToString| cause.to_string().contains("line 2: browser.enabeld");
+        settings
+            .subscribe()
+            .wait_for(|now| now.broken.as_ref().is_some_and(|cause| names_the_line(cause)))
+            .await
+            .unwrap();
+        let refused = bench.call("obey", "hello").await;
+        assert!(refused.error == Some(ErrorCode::NotAllowed) && names_the_line(&refused.text), "{refused:?}");
+        assert!(poll!(&mut running).is_pending());
+    });
+}
+
+#[test]
+fn a_burst_passes_and_a_flood_is_told_to_wait() {
+    with_bench(async |bench| {
+        let mut burst = Box::pin(join_all((0..256).map(|_| bench.call("obey", "hang"))));
+        assert!(poll!(&mut burst).is_pending());
+        assert!(bench.call("obey", "hello").await.text.starts_with("error[busy]: This thread has 256 calls"));
+        drop(burst);
+        let refusal = loop {
+            let reply = bench.call("obey", "hello").await;
+            if reply.is_error() {
+                break reply.text;
+            }
+        };
+        assert!(refusal.starts_with("error[busy]") && refusal.contains("Retry in"), "{refusal}");
+        let metrics = bench.herd.services.metrics.render().unwrap();
+        assert!(metrics.contains(r#"tabherd_calls_total{tool="obey",outcome="cancelled"} 256"#), "{metrics}");
+    });
+}
+
+#[test]
+fn stopping_cuts_off_what_outlasts_the_grace() {
+    with_bench(async |bench| {
+        let (cut, ()) = tokio::join!(bench.call("obey", "hang"), bench.dispatcher.drain(Duration::ZERO));
+        assert_eq!(cut.error, Some(ErrorCode::OutcomeUnknown));
+        assert_eq!(bench.call("obey", "hello").await.error, Some(ErrorCode::Busy));
+    });
+}
+
+#[test]
+fn a_token_outlives_the_supervisor() {
+    with_bench(async |bench| {
+        let first = bench.caller.actor();
+        bench.herd.supervisor.fail("as ordered");
+        first.ended().await;
+        bench.switch_browser("true").await;
+        assert!(!bench.caller.actor().has_ended());
+        assert!(!bench.call("obey", "hello").await.is_error());
+    });
+}

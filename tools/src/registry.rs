@@ -1,0 +1,61 @@
+//! Which tools there are, and which of them a thread can use now.
+
+use tabherd_actors::settings::InForce;
+use tabherd_actors::thread::Caller;
+use tabherd_config::{Capability, ToolError};
+
+use crate::Tool;
+
+#[derive(Default)]
+pub struct Registry {
+    tools: Vec<Tool>,
+    guidance: Vec<(Capability, &'static str)>,
+}
+
+impl Registry {
+    /// Tools are listed in the order in which they are added.
+    pub fn add(&mut self, tools: impl IntoIterator<Item = Tool>) {
+        for tool in tools {
+            assert!(self.find(tool.name).is_none(), "two tools are called {}", tool.name);
+            self.tools.push(tool);
+        }
+    }
+
+    /// A paragraph of the server's instructions, for threads that can use `capability`.
+    pub fn guide(&mut self, capability: Capability, paragraph: &'static str) {
+        self.guidance.push((capability, paragraph));
+    }
+
+    pub fn tools(&self) -> &[Tool] {
+        &self.tools
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<&Tool> {
+        self.tools.iter().find(|tool| tool.name == name)
+    }
+
+    pub(crate) fn usable(&self, caller: &Caller, settings: &InForce) -> Vec<&Tool> {
+        self.tools.iter().filter(|tool| permit(tool, caller, settings).is_ok()).collect()
+    }
+
+    pub(crate) fn instructions(&self, caller: &Caller, settings: &InForce) -> String {
+        let usable = self.guidance.iter().filter(|(capability, _)| caller.may(*capability, settings).is_ok());
+        let paragraphs: Vec<&str> = usable.map(|&(_, paragraph)| paragraph).collect();
+        if paragraphs.is_empty() && self.usable(caller, settings).is_empty() {
+            return "Tabherd has no tools for this thread now: the operator has switched them off, or its settings \
+                    need mending. The tool list changes when they are back."
+                .to_owned();
+        }
+        paragraphs.join("\n\n")
+    }
+}
+
+/// The refusal is about a capability that the thread holds, where there is one: that names a switch.
+pub(crate) fn permit(tool: &Tool, caller: &Caller, settings: &InForce) -> Result<(), ToolError> {
+    let mut granted =
+        tool.capabilities.iter().copied().filter(|capability| caller.grants.can.contains(capability));
+    let first = granted.next().unwrap_or(tool.capabilities[0]);
+    granted.fold(caller.may(first, settings), |verdict, other| {
+        verdict.or_else(|refusal| caller.may(other, settings).map_err(|_| refusal))
+    })
+}

@@ -1,0 +1,87 @@
+//! A tool is a value: what it is called, who may call it, what it takes and what it does.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use tabherd_actors::thread::Caller;
+use tabherd_actors::{Call, Reply, Services};
+use tabherd_config::{Capability, ToolError};
+use tokio::time::Instant;
+
+use crate::{arguments, schema};
+
+/// What a handler knows of the call besides its arguments.
+#[derive(Clone)]
+pub struct Context {
+    pub services: Arc<Services>,
+    pub caller: Caller,
+    /// The call as it was made, for a gate to hold.
+    pub call: Call,
+    /// When the handler is dropped. A wait should end before then, with a reply of its own.
+    pub deadline: Instant,
+}
+
+/// What clients are told about a tool's effects. They decide by it whether to ask their user.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// Changes nothing.
+    Reads,
+    /// Changes something, and destroys nothing.
+    Adds,
+    /// May do anything. It is what a client assumes, so it is not spelled out.
+    Acts,
+}
+
+type Handler = dyn Fn(Context) -> BoxFuture<'static, Result<Reply, ToolError>> + Send + Sync;
+
+pub struct Tool {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub effect: Effect,
+    /// Any one of these is enough.
+    pub capabilities: Vec<Capability>,
+    pub schema: Arc<Map<String, Value>>,
+    handler: Box<Handler>,
+}
+
+impl Tool {
+    /// The arguments are a struct, whose fields' doc comments become their descriptions. By the
+    /// time `handler` runs they have been checked against its schema.
+    pub fn new<A, F>(
+        name: &'static str,
+        capability: Capability,
+        description: &'static str,
+        handler: impl Fn(Context, A) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned + JsonSchema,
+        F: Future<Output = Result<Reply, ToolError>> + Send + 'static,
+    {
+        let schema = Arc::new(schema::of::<A>());
+        let expected = schema.clone();
+        let handler =
+            Box::new(move |context: Context| match arguments::parse(&expected, &context.call.arguments) {
+                Ok(arguments) => handler(context, arguments).boxed(),
+                Err(error) => std::future::ready(Err(error)).boxed(),
+            });
+        Self { name, description, effect: Effect::Acts, capabilities: vec![capability], schema, handler }
+    }
+
+    pub fn with_effect(self, effect: Effect) -> Self {
+        Self { effect, ..self }
+    }
+
+    /// Lets further capabilities use it.
+    pub fn also_for(mut self, capabilities: impl IntoIterator<Item = Capability>) -> Self {
+        self.capabilities.extend(capabilities);
+        self
+    }
+
+    pub(crate) fn run(&self, context: Context) -> BoxFuture<'static, Result<Reply, ToolError>> {
+        (self.handler)(context)
+    }
+}
