@@ -1,1 +1,29 @@
-fn main() {}
+//! The `tabherd` binary: the daemon, and the commands that talk to it.
+
+mod api;
+mod bridge;
+mod cli;
+mod client;
+mod daemon;
+mod home;
+mod mcp;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let command = cli::CommandLine::parse();
+    // An error only means that a provider is installed already.
+    #[expect(deprecated, reason = "the post-quantum provider needs a C build that takes minutes")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    match actix::System::new().block_on(command.run()) {
+        Ok(code) => code,
+        Err(error) if error.is::<cli::output::ReaderLeft>() => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "tabherd: {}", cli::output::printable(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}

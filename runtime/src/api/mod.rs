@@ -1,0 +1,81 @@
+//! The operator's API under `/api`, a file for each family. The command line is its client.
+
+pub mod monitoring;
+pub mod settings;
+pub mod state;
+pub mod status;
+pub mod tokens;
+
+use std::sync::Arc;
+
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::{Json, Router};
+use serde::{Deserialize, Serialize};
+use tabherd_actors::supervision::Undelivered;
+use tabherd_providers::store::StoreError;
+
+use crate::daemon::Daemon;
+
+pub type Routes = Router<Arc<Daemon>>;
+pub type State = axum::extract::State<Arc<Daemon>>;
+pub type Answer<T> = Result<Json<T>, ApiError>;
+
+pub fn routes() -> Routes {
+    Router::new()
+        .merge(settings::routes())
+        .merge(state::routes())
+        .merge(status::routes())
+        .merge(tokens::routes())
+        .fallback(async || {
+            let advice =
+                "if Tabherd was upgraded while the daemon ran, `tabherd stop` lets the new one start";
+            ApiError::new(StatusCode::NOT_FOUND, format!("the daemon does not know this request; {advice}"))
+        })
+}
+
+/// The body of every refusal.
+#[derive(Serialize, Deserialize)]
+pub struct Refusal {
+    pub error: String,
+}
+
+/// Its message is what the operator reads, so it says what to do.
+#[derive(Debug)]
+pub struct ApiError {
+    status: StatusCode,
+    message: String,
+}
+
+impl ApiError {
+    pub fn new(status: StatusCode, message: impl ToString) -> Self {
+        Self { status, message: message.to_string() }
+    }
+
+    pub fn invalid(message: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let challenge =
+            (self.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (self.status, challenge, Json(Refusal { error: self.message })).into_response()
+    }
+}
+
+impl From<StoreError> for ApiError {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::DiskFull(_) => Self::new(StatusCode::INSUFFICIENT_STORAGE, error),
+            _ => Self::new(StatusCode::INTERNAL_SERVER_ERROR, error),
+        }
+    }
+}
+
+impl From<Undelivered> for ApiError {
+    fn from(error: Undelivered) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
+    }
+}

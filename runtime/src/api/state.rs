@@ -1,0 +1,33 @@
+//! A copy of the store as of one moment, for a backup.
+
+use axum::Json;
+use axum::routing::get;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::{Deserialize, Serialize};
+use tabherd_providers::store::{Store, StoreError};
+
+use super::{Answer, Routes, State};
+
+#[derive(Serialize, Deserialize)]
+pub struct Entry {
+    pub key: String,
+    pub base64: String,
+}
+
+pub fn routes() -> Routes {
+    Routes::new().route("/state", get(state))
+}
+
+pub async fn export(store: &dyn Store) -> Result<Vec<Entry>, StoreError> {
+    Ok(store
+        .list("")
+        .await?
+        .into_iter()
+        .map(|(key, value)| Entry { key, base64: STANDARD.encode(value) })
+        .collect())
+}
+
+async fn state(daemon: State) -> Answer<Vec<Entry>> {
+    Ok(Json(export(&**daemon.services.records.store()).await?))
+}

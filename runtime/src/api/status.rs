@@ -1,0 +1,48 @@
+//! How the daemon is doing, and asking it to stop.
+
+use std::path::PathBuf;
+
+use axum::Json;
+use axum::routing::{get, post};
+use serde::{Deserialize, Serialize};
+use tabherd_actors::supervision::ActorView;
+
+use super::{Routes, State};
+
+#[derive(Serialize, Deserialize)]
+pub struct Status {
+    pub version: String,
+    pub pid: u32,
+    pub url: String,
+    pub home: PathBuf,
+    pub uptime_seconds: u64,
+    pub threads: usize,
+    /// What the operator should know of, each in one line.
+    pub problems: Vec<String>,
+    pub actors: Vec<ActorView>,
+}
+
+pub fn routes() -> Routes {
+    Routes::new().route("/status", get(status)).route("/stop", post(stop))
+}
+
+async fn status(daemon: State) -> Json<Status> {
+    let services = &daemon.services;
+    let broken_settings =
+        services.settings.in_force().broken.map(|cause| format!("every switch is off: {cause}"));
+    Json(Status {
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        pid: std::process::id(),
+        url: services.url(),
+        home: services.home.clone(),
+        uptime_seconds: daemon.started.elapsed().unwrap_or_default().as_secs(),
+        threads: services.threads.list().len(),
+        problems: broken_settings.into_iter().collect(),
+        actors: daemon.herd.view(),
+    })
+}
+
+async fn stop(daemon: State) -> Json<()> {
+    daemon.stopping.cancel();
+    Json(())
+}

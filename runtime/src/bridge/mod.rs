@@ -1,0 +1,156 @@
+//! `tabherd mcp`: joins stdin and stdout to one thread on the daemon.
+//!
+//! Lines pass through as they are. Before each request the bridge makes sure that the daemon is
+//! alive, and connects again or starts it if not. A request is sent once: if the connection breaks
+//! before its answer, the client is told that the outcome is unknown.
+
+mod ledger;
+mod link;
+
+use std::cell::RefCell;
+use std::io::{self, BufRead, Read, Write};
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use tabherd_config::ToolError;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{Notify, mpsc};
+
+use self::ledger::Ledger;
+use self::link::Link;
+use crate::client::Endpoint;
+use crate::mcp::message::{self, Envelope};
+
+/// A script that pipes requests in wants their answers; a client that hangs up kills us soon anyway.
+const LAST_ANSWERS_TAKE: Duration = Duration::from_secs(3);
+/// A line over the daemon's limit is still read up to this, to find the id to refuse it by.
+const LONGEST_LINE: u64 = 16 * message::MOST_BYTES as u64;
+const QUEUE: usize = 16;
+
+#[derive(Default)]
+struct Conversation {
+    ledger: RefCell<Ledger>,
+    answered: Notify,
+}
+
+impl Conversation {
+    fn received(&self, line: &[u8]) {
+        if self.ledger.borrow_mut().received(line) {
+            write_out(line);
+        }
+        self.answered.notify_one();
+    }
+
+    fn disconnected(&self) {
+        self.ledger.borrow_mut().disconnected(&Endpoint::lost_call()).into_iter().for_each(answer);
+        self.answered.notify_one();
+    }
+
+    async fn settled(&self) {
+        while !self.ledger.borrow().is_settled() {
+            self.answered.notified().await;
+        }
+    }
+}
+
+struct Bridge {
+    endpoint: Endpoint,
+    conversation: Rc<Conversation>,
+    link: Option<Link>,
+}
+
+/// Returns when stdin closes or the process is asked to end.
+pub async fn run(endpoint: Endpoint) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut bridge = Bridge { endpoint, conversation: Rc::default(), link: None };
+    let conversation = async {
+        bridge.connect().await.map_err(|error| anyhow!(error.message))?;
+        let mut lines = read_in();
+        while let Some(line) = lines.recv().await {
+            bridge.forward(&line).await;
+        }
+        let _ = tokio::time::timeout(LAST_ANSWERS_TAKE, bridge.conversation.settled()).await;
+        Ok(())
+    };
+    tokio::select! {
+        ended = conversation => ended,
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+    }
+}
+
+impl Bridge {
+    async fn connect(&mut self) -> Result<(), ToolError> {
+        self.link = None;
+        self.link = Some(Link::over(self.endpoint.open_pipe().await?, self.conversation.clone()).await);
+        Ok(())
+    }
+
+    async fn ensure_alive(&mut self) -> Result<(), ToolError> {
+        if let Some(link) = &mut self.link
+            && link.is_alive().await
+        {
+            return Ok(());
+        }
+        self.connect().await
+    }
+
+    async fn forward(&mut self, line: &[u8]) {
+        let envelope = Envelope::of(line);
+        let request =
+            envelope.as_ref().and_then(|envelope| envelope.id.clone().zip(envelope.method.as_deref()));
+        if line.len() > message::MOST_BYTES {
+            return answer(message::too_large(request.map(|(id, _)| id)));
+        }
+        // Only a request is worth starting a daemon for, and only a request is answered.
+        let Some(envelope) = &envelope else {
+            return message::parse(line).err().into_iter().for_each(answer);
+        };
+        if let Some((id, method)) = request
+            && let Err(error) = self.ensure_alive().await
+        {
+            return answer(ledger::failure(id, method, &error));
+        }
+        self.conversation.ledger.borrow_mut().sending(envelope, line);
+        if let Some(link) = &mut self.link {
+            link.send(line).await;
+        }
+    }
+}
+
+/// Lines with their line feed, blank ones left out. It has a thread of its own because a read of
+/// stdin cannot be cancelled, and the runtime would wait for it at exit.
+fn read_in() -> mpsc::Receiver<Vec<u8>> {
+    let (lines, receiver) = mpsc::channel(QUEUE);
+    std::thread::spawn(move || -> io::Result<()> {
+        let mut stdin = io::stdin().lock();
+        loop {
+            let mut line = Vec::new();
+            if stdin.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? == 0 {
+                return Ok(());
+            }
+            if !line.ends_with(b"\n") {
+                stdin.skip_until(b'\n')?;
+                line.push(b'\n');
+            }
+            if !line.trim_ascii().is_empty() && lines.blocking_send(line).is_err() {
+                return Ok(());
+            }
+        }
+    });
+    receiver
+}
+
+fn answer(mut response: String) {
+    response.push('\n');
+    write_out(response.as_bytes());
+}
+
+/// Blocks while the client does not read, which holds the daemon's replies back in turn.
+fn write_out(line: &[u8]) {
+    let mut stdout = io::stdout().lock();
+    // A client that has closed our stdout closes stdin too, and that ends the bridge.
+    let _ = stdout.write_all(line).and_then(|()| stdout.flush());
+}

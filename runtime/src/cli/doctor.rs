@@ -1,0 +1,105 @@
+//! `doctor`: looks at what Tabherd needs, says what to do about each fault, and changes nothing.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+use tabherd_actors::settings::file;
+
+use super::output::{self, Format};
+use crate::api::status::Status;
+use crate::client::Operator;
+use crate::home::{self, Home};
+
+/// Below this, browsers' temporary files soon fill the rest.
+const ENOUGH_ROOM_MIB: u64 = 200;
+
+#[derive(clap::Args)]
+pub struct Doctor {
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    check: &'static str,
+    ok: bool,
+    detail: String,
+}
+
+impl Doctor {
+    pub async fn run(self, home: &Home) -> Result<ExitCode> {
+        let checks = [
+            ("state folder", state_folder(home)),
+            ("permissions", permissions(home)),
+            ("settings", settings(home)),
+            ("daemon", daemon(home).await),
+        ];
+        let findings = checks.map(|(check, result)| Finding {
+            check,
+            ok: result.is_ok(),
+            detail: result.unwrap_or_else(|fault| format!("{fault:#}")),
+        });
+        if self.format.json {
+            output::json(&findings)?;
+        } else {
+            for Finding { check, ok, detail } in &findings {
+                output::say(format!("{:<5} {check:<13} {detail}", if *ok { "ok" } else { "FAULT" }))?;
+            }
+        }
+        Ok(if findings.iter().all(|finding| finding.ok) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+fn state_folder(home: &Home) -> Result<String> {
+    let shown = home.path().display();
+    let existing = home.path().ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("/"));
+    tempfile::tempfile_in(existing)
+        .with_context(|| format!("{shown} cannot be written; TABHERD_HOME names another"))?;
+    let disk = rustix::fs::statvfs(existing)?;
+    let free = disk.f_bavail.saturating_mul(disk.f_frsize) >> 20;
+    ensure!(free >= ENOUGH_ROOM_MIB, "the disk that holds {shown} has only {free} MiB free");
+    Ok(format!("{shown}, {free} MiB free"))
+}
+
+fn permissions(home: &Home) -> Result<String> {
+    for (path, wanted) in [(home.path().to_owned(), "700"), (home.join(home::OPERATOR_KEY), "600")] {
+        let shown = path.display();
+        match fs::metadata(&path) {
+            Ok(found) => ensure!(
+                found.permissions().mode() & 0o077 == 0,
+                "{shown} is open to other accounts; chmod {wanted} it"
+            ),
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => return Err(error).context(shown.to_string()),
+        }
+    }
+    Ok("closed to other accounts".to_owned())
+}
+
+fn settings(home: &Home) -> Result<String> {
+    let path = home.settings_file();
+    if !path.exists() && !home.is_locked() {
+        return Ok("the defaults; the first start writes them out".to_owned());
+    }
+    let switch = if file::read(&path)?.browser.enabled { "" } else { ", with browser.enabled = false" };
+    Ok(format!("{} is valid{switch}", path.display()))
+}
+
+async fn daemon(home: &Home) -> Result<String> {
+    let Some(operator) = Operator::find(home).await? else {
+        return Ok("not running; it starts when needed".to_owned());
+    };
+    let Status { version, url, pid, problems, .. } = operator.get("/status").await?;
+    let ours = env!("CARGO_PKG_VERSION");
+    ensure!(
+        version == ours,
+        "it is version {version} and this program is {ours}; `tabherd stop` lets the new one start"
+    );
+    ensure!(problems.is_empty(), "{}", problems.join("; "));
+    Ok(format!("{url}, pid {pid}"))
+}

@@ -1,0 +1,100 @@
+//! The command line, a file for each family of commands.
+
+mod backup;
+mod call;
+mod doctor;
+mod grants;
+pub mod output;
+mod settings;
+mod status;
+mod thread;
+mod token;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::daemon;
+use crate::home::Home;
+
+/// Supervised browsers for many AI agents, over MCP.
+#[derive(Parser)]
+#[command(name = "tabherd", version, max_term_width = 110)]
+#[command(after_help = "State is kept in $TABHERD_HOME, by default a folder among your application data.")]
+pub struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve MCP over stdio for a new thread; starts the daemon if none runs
+    Mcp(thread::Mcp),
+    /// Run a command as a new thread, with TABHERD_TOKEN and TABHERD_URL set
+    Exec(thread::Exec),
+    /// Call one tool as the thread in TABHERD_TOKEN
+    Call(call::Call),
+    /// Make, list and revoke tokens for outside clients
+    #[command(subcommand)]
+    Token(token::Token),
+    /// Read and change settings
+    #[command(subcommand)]
+    Settings(settings::Settings),
+    /// Run the daemon in the foreground
+    Serve(daemon::Options),
+    /// Show the daemon and its actors
+    Status(status::Status),
+    /// Stop the daemon; tokens, tabs and sign-ins are kept
+    Stop,
+    /// Check that this machine can run Tabherd
+    Doctor(doctor::Doctor),
+    /// Write the state to an archive
+    Backup(backup::Backup),
+    /// Bring back the state from an archive
+    Restore(backup::Restore),
+}
+
+impl CommandLine {
+    pub async fn run(self) -> Result<ExitCode> {
+        let home = Home::locate()?;
+        match self.command {
+            Command::Exec(command) => return command.run(&home).await,
+            Command::Call(command) => return command.run(&home).await,
+            Command::Doctor(command) => return command.run(&home).await,
+            Command::Mcp(command) => command.run(&home).await?,
+            Command::Token(command) => command.run(&home).await?,
+            Command::Settings(command) => command.run(&home).await?,
+            Command::Serve(options) => daemon::serve(home, options).await?,
+            Command::Status(command) => command.run(&home).await?,
+            Command::Stop => status::stop(&home).await?,
+            Command::Backup(command) => command.run(&home).await?,
+            Command::Restore(command) => command.run(&home).await?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn the_reference_names_every_command_and_flag() {
+        fn check(command: &clap::Command, reference: &str) {
+            for flag in
+                command.get_arguments().filter(|flag| !flag.is_hide_set()).filter_map(|flag| flag.get_long())
+            {
+                assert!(reference.contains(&format!("--{flag}")), "docs/commands.md lacks --{flag}");
+            }
+            for inner in command.get_subcommands() {
+                assert!(reference.contains(inner.get_name()), "docs/commands.md lacks {}", inner.get_name());
+                check(inner, reference);
+            }
+        }
+        CommandLine::command().debug_assert();
+        check(&CommandLine::command(), include_str!("../../../docs/commands.md"));
+    }
+}

@@ -1,0 +1,58 @@
+//! What commands print. Nothing that a page or an agent wrote reaches the terminal as a control code.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use serde::Serialize;
+use tabherd_config::text::one_line;
+use tabwriter::TabWriter;
+
+/// Whoever read stdout has had enough, as `head` does. It is no failure.
+#[derive(Debug, thiserror::Error)]
+#[error("stdout was closed")]
+pub struct ReaderLeft;
+
+#[derive(clap::Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// Keeps line breaks and tabs.
+pub fn printable(text: &str) -> String {
+    text.chars().filter(|&c| !c.is_control() || matches!(c, '\n' | '\t')).collect()
+}
+
+pub fn say(text: impl AsRef<str>) -> Result<()> {
+    writeln!(io::stdout(), "{}", printable(text.as_ref())).map_err(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => ReaderLeft.into(),
+        _ => anyhow::Error::new(error).context("cannot write to stdout"),
+    })
+}
+
+/// A remark beside the output, which stays out of pipes.
+pub fn remark(text: impl AsRef<str>) {
+    let _ = writeln!(io::stderr(), "{}", printable(text.as_ref()));
+}
+
+pub fn json(value: &impl Serialize) -> Result<()> {
+    say(serde_json::to_string_pretty(value)?)
+}
+
+/// With no rows it says `none` instead.
+pub fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+    none: &str,
+) -> Result<()> {
+    let mut rows = rows.into_iter().peekable();
+    if rows.peek().is_none() {
+        return say(none);
+    }
+    let mut table = TabWriter::new(Vec::new());
+    for row in [headings.map(str::to_owned)].into_iter().chain(rows) {
+        writeln!(table, "{}", row.each_ref().map(|cell| one_line(cell)).join("\t"))?;
+    }
+    say(String::from_utf8(table.into_inner()?)?.trim_end())
+}

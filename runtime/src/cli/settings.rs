@@ -1,0 +1,52 @@
+//! `settings`: works on the file, and through the daemon when one runs.
+
+use anyhow::Result;
+use serde_json::Value;
+use tabherd_actors::settings::file;
+
+use super::output::{self, Format};
+use crate::api::settings::Change;
+use crate::client::Operator;
+use crate::home::Home;
+
+#[derive(clap::Subcommand)]
+pub enum Settings {
+    /// Print a key's value, or a whole table
+    Get {
+        /// Such as browser.max_tabs
+        key: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Change a key; returns once the change is in force
+    Set {
+        key: String,
+        /// TOML, such as false, 5 or '["--lang=de"]'; a string needs no quotes
+        #[arg(allow_hyphen_values = true)]
+        value: String,
+    },
+}
+
+impl Settings {
+    pub async fn run(self, home: &Home) -> Result<()> {
+        let path = home.settings_file();
+        let operator = Operator::find(home).await?;
+        // Under a running daemon a missing file means "all off", and defaults would undo that.
+        if operator.is_none() {
+            home.prepare()?;
+            file::create_if_absent(&path)?;
+        }
+        match (self, operator) {
+            (Self::Get { key, format }, _) => match file::read(&path)?.get(&key)? {
+                Value::String(text) if !format.json => output::say(text),
+                Value::Null if !format.json => output::say(""),
+                table @ Value::Object(_) => output::json(&table),
+                value => output::say(value.to_string()),
+            },
+            (Self::Set { key, value }, Some(operator)) => {
+                operator.post("/settings", &Change { key, value }).await
+            }
+            (Self::Set { key, value }, None) => Ok(file::set(&path, &key, &value)?),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! `status` and `stop`. Neither starts a daemon.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tabherd_actors::supervision::{ActorView, Phase};
+use tabherd_config::text::one_line;
+
+use super::output::{self, Format};
+use crate::api;
+use crate::client::Operator;
+use crate::home::Home;
+
+/// Further siblings of one kind are only counted, unless something has happened to them.
+const SHOWN_OF_A_KIND: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Status {
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Status {
+    pub async fn run(self, home: &Home) -> Result<()> {
+        let operator = Operator::find(home).await?.with_context(|| {
+            format!(
+                "no daemon is running on {}; `tabherd mcp` or `tabherd serve` starts one",
+                home.path().display()
+            )
+        })?;
+        let status: api::status::Status = operator.get("/status").await?;
+        if self.format.json {
+            return output::json(&status);
+        }
+        let uptime = humantime::format_duration(Duration::from_secs(status.uptime_seconds));
+        let mut lines = vec![
+            format!("Tabherd {}, pid {}, up {uptime}", status.version, status.pid),
+            format!("mcp:     {}/mcp", status.url),
+            format!("state:   {}", status.home.display()),
+            format!("threads: {}", status.threads),
+        ];
+        lines.extend(status.problems.iter().map(|problem| format!("problem: {}", one_line(problem))));
+        lines.push(String::new());
+        draw(&status.actors, 0, &mut lines);
+        output::say(lines.join("\n"))
+    }
+}
+
+fn is_untroubled(actor: &ActorView) -> bool {
+    actor.phase == Phase::Running && actor.restarts == 0 && actor.children.iter().all(is_untroubled)
+}
+
+fn draw(actors: &[ActorView], depth: usize, lines: &mut Vec<String>) {
+    let indent = "  ".repeat(depth);
+    let mut untroubled = BTreeMap::<&str, usize>::new();
+    for actor in actors {
+        if is_untroubled(actor) {
+            let seen = untroubled.entry(&actor.kind).or_default();
+            *seen += 1;
+            if *seen > SHOWN_OF_A_KIND {
+                continue;
+            }
+        }
+        let mut line = format!("{indent}{} {}", actor.kind, one_line(&actor.name)).trim_end().to_owned();
+        if actor.phase != Phase::Running {
+            line += &format!(" ({:?})", actor.phase).to_lowercase();
+        }
+        if let Some(failure) = &actor.last_failure {
+            line += &format!(", restarts: {}, last because {}", actor.restarts, one_line(failure));
+        }
+        lines.push(line);
+        draw(&actor.children, depth + 1, lines);
+    }
+    for (kind, seen) in untroubled.into_iter().filter(|&(_, seen)| seen > SHOWN_OF_A_KIND) {
+        lines.push(format!("{indent}{kind} … {} more", seen - SHOWN_OF_A_KIND));
+    }
+}
+
+pub async fn stop(home: &Home) -> Result<()> {
+    match Operator::find(home).await? {
+        Some(operator) => operator.stop(home).await.and_then(|()| output::say("Stopped.")),
+        None => output::say("No daemon is running."),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crowd_is_counted_and_trouble_is_shown() {
+        let thread = |n: u32| ActorView {
+            kind: "thread".to_owned(),
+            name: format!("th{n}"),
+            phase: Phase::Running,
+            restarts: u32::from(n == 30),
+            last_failure: (n == 30).then(|| "it panicked: a\nb".to_owned()),
+            children: Vec::new(),
+        };
+        let mut lines = Vec::new();
+        draw(&(1..=30).map(thread).collect::<Vec<_>>(), 0, &mut lines);
+        assert_eq!(
+            lines[9..],
+            ["thread th10", "thread th30, restarts: 1, last because it panicked: a b", "thread … 19 more"]
+        );
+    }
+}

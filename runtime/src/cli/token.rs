@@ -1,0 +1,85 @@
+//! `token`: threads for clients that Tabherd does not start.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use secrecy::ExposeSecret;
+use serde_json::json;
+use tabherd_actors::supervisor::NewThread;
+use tabherd_config::{AgentName, ThreadId, parse_duration};
+
+use super::grants::GrantFlags;
+use super::output::{self, Format};
+use crate::api::tokens::{Credential, TokenView};
+use crate::client::Operator;
+use crate::home::Home;
+
+#[derive(clap::Subcommand)]
+pub enum Token {
+    /// Make a thread and show its token, once
+    Create {
+        /// The agent whose sign-ins the thread uses
+        agent: AgentName,
+        /// How long the token lasts, such as 30m or 24h; without it, until revoked
+        #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+        expires: Option<Duration>,
+        #[command(flatten)]
+        format: Format,
+        #[command(flatten)]
+        grants: GrantFlags,
+    },
+    /// List the threads
+    List(Format),
+    /// End a thread: its calls are cut and its tabs closed
+    Revoke { id: ThreadId },
+}
+
+impl Token {
+    pub async fn run(self, home: &Home) -> Result<()> {
+        let operator = Operator::connect(home).await?;
+        match self {
+            Self::Create { agent, expires, format, grants } => {
+                let new = NewThread {
+                    agent: Some(agent),
+                    grants: grants.into(),
+                    expires_in: expires,
+                    holder: None,
+                };
+                let credential: Credential = operator.post("/tokens", &new).await?;
+                if format.json { output::json(&credential) } else { show(&credential) }
+            }
+            Self::List(format) => {
+                let tokens: Vec<TokenView> = operator.get("/tokens").await?;
+                if format.json { output::json(&tokens) } else { list(tokens) }
+            }
+            Self::Revoke { id } => {
+                operator.delete::<()>(&format!("/tokens/{id}")).await?;
+                output::say(format!("Revoked {id}."))
+            }
+        }
+    }
+}
+
+fn show(Credential { id, token, url }: &Credential) -> Result<()> {
+    let token = token.expose_secret();
+    output::say(format!("id:    {id}\ntoken: {token}\nurl:   {url}\n"))?;
+    output::say("The token is not shown again. For an MCP client's configuration:\n")?;
+    let server = json!({"type": "http", "url": url, "headers": {"Authorization": format!("Bearer {token}")}});
+    output::json(&json!({"mcpServers": {"tabherd": server}}))
+}
+
+fn list(tokens: Vec<TokenView>) -> Result<()> {
+    let rows = tokens.into_iter().map(|TokenView { id, agent, grants, expires, held, .. }| {
+        let tested = grants.test_sites.iter().map(|site| format!("{site} (test)"));
+        let sites: Vec<String> = grants.sites.iter().map(ToString::to_string).chain(tested).collect();
+        [
+            id.to_string(),
+            agent.to_string(),
+            grants.project.to_string(),
+            grants.can.iter().map(|capability| capability.name()).collect::<Vec<_>>().join(","),
+            if sites.is_empty() { "-".to_owned() } else { sites.join(", ") },
+            expires.unwrap_or_else(|| if held { "with its process" } else { "when revoked" }.to_owned()),
+        ]
+    });
+    output::table(["ID", "AGENT", "PROJECT", "CAN", "SITES", "ENDS"], rows, "There are no tokens.")
+}

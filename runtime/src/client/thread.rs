@@ -1,0 +1,159 @@
+//! Acting as one thread: by a token that this process was given, or one that it holds itself.
+
+use std::fs::File;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use reqwest::{Client, RequestBuilder, StatusCode, Upgraded, header};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+use tabherd_actors::supervisor::{Holder, NewThread};
+use tabherd_config::{ErrorCode, ToolError};
+use tokio::time::Instant;
+use url::Url;
+
+use super::{ANSWER_DEADLINE, Operator, http_client, refusal};
+use crate::api::tokens::Credential;
+use crate::home::Home;
+use crate::mcp::PIPE_PROTOCOL;
+
+/// How long a daemon that someone else restarts is waited for.
+const RESTART_TAKES: Duration = Duration::from_secs(10);
+const RETRY_EVERY: Duration = Duration::from_millis(50);
+
+/// A thread that ends with this process, however the process ends.
+pub struct HeldThread {
+    pub credential: Credential,
+    home: Home,
+    holder: Holder,
+    _lock: File,
+}
+
+impl HeldThread {
+    pub async fn start(home: &Home, new: NewThread) -> Result<Self> {
+        let operator = Operator::connect(home).await?;
+        let (holder, lock) = Holder::acquire(home.path()).context("cannot write to the state folder")?;
+        let created = operator.post("/tokens", &NewThread { holder: Some(holder), ..new }).await;
+        let credential = created.inspect_err(|_| holder.remove(home.path()))?;
+        Ok(Self { credential, home: home.clone(), holder, _lock: lock })
+    }
+
+    pub fn endpoint(&self) -> Endpoint {
+        Endpoint { token: self.credential.token.clone(), place: Place::Home(self.home.clone()) }
+    }
+
+    /// Ends it now. Should that fail, the daemon ends it on finding the holder gone.
+    pub async fn end(self) {
+        self.holder.remove(self.home.path());
+        if let Ok(Some(operator)) = Operator::find(&self.home).await {
+            let _ = operator.delete::<()>(&format!("/tokens/{}", self.credential.id)).await;
+        }
+    }
+}
+
+pub struct Endpoint {
+    token: SecretString,
+    place: Place,
+}
+
+enum Place {
+    /// The daemon of this state folder, which is started again if need be.
+    Home(Home),
+    Elsewhere(Url),
+}
+
+impl Endpoint {
+    /// The thread in `TABHERD_TOKEN`, at `TABHERD_URL` or else on this state folder.
+    pub fn from_environment(home: &Home) -> Result<Option<Self>> {
+        let variable = |name| {
+            std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+        };
+        let Some(token) = variable("TABHERD_TOKEN") else { return Ok(None) };
+        let own = home.announcement().map(|daemon| format!("{}/mcp", daemon.url));
+        let place = match variable("TABHERD_URL").filter(|url| Some(url) != own.as_ref()) {
+            None => Place::Home(home.clone()),
+            Some(text) => {
+                let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+                let mut url =
+                    url.context("TABHERD_URL is not an address such as http://127.0.0.1:7420/mcp")?;
+                if url.path() == "/" {
+                    url.set_path("/mcp");
+                }
+                Place::Elsewhere(url)
+            }
+        };
+        Ok(Some(Self { token: token.into(), place }))
+    }
+
+    async fn locate(&self) -> Result<(Client, String)> {
+        match &self.place {
+            Place::Home(home) => {
+                Operator::connect(home).await.map(|it| (it.http, format!("{}/mcp", it.daemon.url)))
+            }
+            Place::Elsewhere(url) => Ok((http_client(url.as_str())?, url.to_string())),
+        }
+    }
+
+    fn authorized(&self, request: RequestBuilder) -> RequestBuilder {
+        request.bearer_auth(self.token.expose_secret())
+    }
+
+    /// Sends one JSON-RPC request, once.
+    pub async fn post(&self, message: &Value) -> Result<Value> {
+        let (http, url) = self.locate().await?;
+        let response =
+            match self.authorized(http.post(&url)).json(message).timeout(ANSWER_DEADLINE).send().await {
+                Ok(response) => response,
+                Err(error) if error.is_connect() || error.is_builder() => {
+                    return Err(error).context(format!("cannot reach {url}"));
+                }
+                Err(_) => bail!(Self::lost_call()),
+            };
+        if !response.status().is_success() {
+            bail!(refusal(response).await);
+        }
+        response.json().await.map_err(|_| Self::lost_call().into())
+    }
+
+    pub fn lost_call() -> ToolError {
+        let fact = "The connection to Tabherd broke during the call, which will not be sent again";
+        ErrorCode::OutcomeUnknown
+            .because(format!("{fact}. Check whether it took effect before repeating it."))
+    }
+
+    /// A connection that carries lines of JSON-RPC. Opening one has no effect, so it is retried.
+    pub async fn open_pipe(&self) -> Result<Upgraded, ToolError> {
+        let unreachable =
+            |cause: String| ErrorCode::Busy.because(format!("Nothing was done: {cause}. Retry later."));
+        let give_up = Instant::now() + RESTART_TAKES;
+        loop {
+            let (http, url) = self.locate().await.map_err(|error| unreachable(format!("{error:#}")))?;
+            let request =
+                http.get(&url).header(header::CONNECTION, "upgrade").header(header::UPGRADE, PIPE_PROTOCOL);
+            let cause = match tokio::time::timeout(RESTART_TAKES, self.authorized(request).send()).await {
+                Ok(Ok(response)) if response.status() == StatusCode::UNAUTHORIZED => {
+                    return Err(ErrorCode::NotAllowed
+                        .because(format!("Tabherd refuses: {}.", refusal(response).await)));
+                }
+                Ok(Ok(response)) if response.status().is_success() => {
+                    return Err(unreachable(format!(
+                        "{url} is not Tabherd, or a proxy drops the Upgrade header"
+                    )));
+                }
+                Ok(Ok(response)) if response.status().is_client_error() => {
+                    return Err(unreachable(refusal(response).await));
+                }
+                Ok(Ok(response)) => match response.upgrade().await {
+                    Ok(pipe) => return Ok(pipe),
+                    Err(error) => anyhow::Error::new(error),
+                },
+                Ok(Err(error)) => error.into(),
+                Err(elapsed) => elapsed.into(),
+            };
+            if Instant::now() >= give_up {
+                return Err(unreachable(format!("{url} cannot be reached ({})", cause.root_cause())));
+            }
+            tokio::time::sleep(RETRY_EVERY).await;
+        }
+    }
+}

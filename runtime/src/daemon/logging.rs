@@ -1,0 +1,88 @@
+//! The daemon's log: JSON lines in the state folder, and a copy on stderr. Both are scrubbed.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::Mutex;
+
+use anyhow::{Context, Result};
+use tabherd_config::Scrubber;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::{Layer, Registry, fmt};
+
+use super::rotation::RotatingFile;
+use crate::home::{self, Home};
+
+/// rmcp tells of each client's mistake, with its text, which is the client's business.
+const DEFAULT_FILTER: &str = "warn,tabherd=info,rmcp=off";
+const FILE_BYTES: u64 = 5 << 20;
+const OLD_FILES: usize = 3;
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+pub(super) fn start(home: &Home, on_stderr: Option<LogFormat>, scrubber: &Scrubber) -> Result<()> {
+    let wanted = std::env::var("TABHERD_LOG").ok().filter(|filter| !filter.is_empty());
+    let filter: Targets = (wanted.as_deref().unwrap_or(DEFAULT_FILTER).parse())
+        .context("TABHERD_LOG is not a filter such as `debug` or `warn,tabherd=debug`")?;
+    let path = home.join(home::LOGS).join("daemon.log");
+    let file = RotatingFile::open(&path, FILE_BYTES, OLD_FILES)
+        .with_context(|| format!("cannot open {}", path.display()))?;
+    let mut layers = vec![layer(LogFormat::Json, file, scrubber)];
+    layers.extend(on_stderr.map(|format| layer(format, io::stderr(), scrubber)));
+    tracing_subscriber::registry().with(layers).with(filter).try_init()?;
+    // The default hook would write past the scrubber.
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::error!(%panic, backtrace = %std::backtrace::Backtrace::capture(), "a panic");
+    }));
+    Ok(())
+}
+
+fn layer(
+    format: LogFormat,
+    to: impl Write + Send + 'static,
+    scrubber: &Scrubber,
+) -> Box<dyn Layer<Registry> + Send + Sync> {
+    // A full disk or a closed terminal is no reason for more output.
+    let layer =
+        fmt::layer().log_internal_errors(false).with_writer(Mutex::new(Scrubbed(to, scrubber.clone())));
+    match format {
+        LogFormat::Json => layer.json().flatten_event(true).with_current_span(false).boxed(),
+        LogFormat::Text => layer.with_target(false).with_ansi(io::stderr().is_terminal()).boxed(),
+    }
+}
+
+/// Relies on being given one whole event for each write.
+struct Scrubbed<W>(W, Scrubber);
+
+impl<W: Write> Write for Scrubbed<W> {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        self.0.write_all(self.1.scrub(&String::from_utf8_lossy(event)).as_bytes())?;
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_never_reaches_the_log() {
+        let scrubber = Scrubber::default();
+        scrubber.add(&"tr0ub4dor \"horse\"".into());
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let subscriber = Registry::default().with(layer(LogFormat::Json, file.reopen().unwrap(), &scrubber));
+        tracing::subscriber::with_default(subscriber, || {
+            tracing::info!(title = "Hi tr0ub4dor \"horse\"", "opened")
+        });
+        let event: serde_json::Value = serde_json::from_reader(file).unwrap();
+        assert_eq!((&event["message"], &event["title"]), (&"opened".into(), &"Hi [secret]".into()));
+    }
+}

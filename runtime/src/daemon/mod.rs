@@ -1,0 +1,195 @@
+//! The daemon from start to exit. All of it runs on one thread: the work is in the browsers.
+
+mod guard;
+mod logging;
+mod rotation;
+
+use std::io::Write;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, anyhow};
+use axum::serve::ListenerExt;
+use axum::{Router, middleware};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use secrecy::ExposeSecret;
+use tabherd_actors::Services;
+use tabherd_actors::supervisor::{Herd, TokenHash};
+use tabherd_config::Scrubber;
+use tabherd_providers::store::SledStore;
+use tabherd_tools::Dispatcher;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use self::guard::bearer;
+pub use self::logging::LogFormat;
+use crate::home::{self, Announcement, Home};
+use crate::{api, mcp};
+
+/// What a detached daemon tells the process that started it. Anything else is why it failed.
+pub const READY: &str = "ready";
+
+const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 7420);
+/// Most calls are over by then. Docker kills 10 s after asking, and the actors need some of that.
+const CALLS_GRACE: Duration = Duration::from_secs(3);
+const CONNECTIONS_GRACE: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The address to listen on; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value_t = DEFAULT_ADDRESS, value_parser = socket_address)]
+    listen: SocketAddr,
+    /// A name by which clients reach the daemon, besides localhost and IP addresses (repeatable)
+    #[arg(long, value_name = "NAME")]
+    allow_host: Vec<String>,
+    /// How to write the log on stderr; the log file is always JSON
+    #[arg(long, value_enum, default_value_t)]
+    log_format: LogFormat,
+    /// For a daemon that another command starts: no terminal, and any port that is free.
+    #[arg(long, hide = true)]
+    detached: bool,
+}
+
+fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let text =
+        text.strip_prefix("localhost:").map_or_else(|| text.to_owned(), |port| format!("127.0.0.1:{port}"));
+    text.parse().map_err(|_| "expected an IP address and a port, such as 127.0.0.1:7420")
+}
+
+/// What every request handler can reach.
+pub struct Daemon {
+    pub herd: Herd,
+    pub services: Arc<Services>,
+    pub dispatcher: Arc<Dispatcher>,
+    pub started: SystemTime,
+    /// Cancelling it stops the daemon.
+    pub stopping: CancellationToken,
+    /// Connections that have left the HTTP server's care.
+    pub pipes: TaskTracker,
+    operator_key: TokenHash,
+    allowed_hosts: Vec<String>,
+}
+
+pub async fn serve(home: Home, options: Options) -> Result<()> {
+    let detached = options.detached;
+    let served = run(home, options).await;
+    if let (Err(error), true) = (&served, detached) {
+        tell_starter(&format!("{error:#}"));
+    }
+    served
+}
+
+fn tell_starter(news: &str) {
+    // The starter may have left, which is no reason to stop.
+    let _ = writeln!(std::io::stdout(), "{}", news.replace('\n', " "));
+}
+
+async fn run(home: Home, options: Options) -> Result<()> {
+    if options.detached {
+        // The starter's Ctrl-C or closed terminal must not reach a daemon that others share.
+        rustix::process::setsid().context("cannot detach from the terminal")?;
+    }
+    let _lock = home.lock()?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let listener = listen(&home, &options).await?;
+    home.withdraw_announcement();
+    let scrubber = Scrubber::default();
+    logging::start(&home, (!options.detached).then_some(options.log_format), &scrubber)?;
+    allow_many_files();
+
+    let daemon = assemble(&home, listener.local_addr()?, scrubber, options.allow_host).await?;
+    let listener = listener.tap_io(|connection| {
+        // Without it a reply can wait 40 ms for an acknowledgement.
+        let _ = connection.set_nodelay(true);
+    });
+    let server = axum::serve(listener, routes(&daemon))
+        .with_graceful_shutdown(daemon.stopping.clone().cancelled_owned());
+    let server = tokio::spawn(server.into_future());
+    let url = daemon.services.url();
+    home.announce(&Announcement { url: url.clone(), pid: std::process::id() })?;
+    tracing::info!(mcp = format!("{url}/mcp"), home = %home.path().display(), "Tabherd is ready");
+    if options.detached {
+        tell_starter(READY);
+    }
+
+    let outcome = tokio::select! {
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+        () = daemon.stopping.cancelled() => Ok(()),
+        reason = daemon.herd.failure() => Err(anyhow!("the daemon gives up: {reason}")),
+    };
+    tracing::info!("stopping");
+    home.withdraw_announcement();
+    daemon.stopping.cancel();
+    daemon.dispatcher.drain(CALLS_GRACE).await;
+    daemon.pipes.close();
+    let connections =
+        tokio::time::timeout(CONNECTIONS_GRACE, async { tokio::join!(server, daemon.pipes.wait()) });
+    let _ = tokio::join!(connections, daemon.herd.stop());
+    outcome
+}
+
+async fn assemble(
+    home: &Home,
+    listen: SocketAddr,
+    scrubber: Scrubber,
+    allowed_hosts: Vec<String>,
+) -> Result<Arc<Daemon>> {
+    let store = Arc::new(SledStore::open(&home.join(home::STATE))?);
+    let operator_key = TokenHash::of(home.ensure_operator_key()?.expose_secret());
+    let services = Services::new(home.path().to_owned(), listen, store, scrubber);
+    let dispatcher = Dispatcher::new(services.clone(), tabherd_tools::registry());
+    Ok(Arc::new(Daemon {
+        herd: Herd::start(services.clone()).await?,
+        services,
+        dispatcher,
+        started: SystemTime::now(),
+        stopping: CancellationToken::new(),
+        pipes: TaskTracker::new(),
+        operator_key,
+        allowed_hosts,
+    }))
+}
+
+fn routes(daemon: &Arc<Daemon>) -> Router {
+    let operator = api::routes().layer(middleware::from_fn_with_state(daemon.clone(), guard::only_operator));
+    Router::new()
+        .merge(mcp::routes())
+        .merge(api::monitoring::routes())
+        .nest("/api", operator)
+        .layer(middleware::from_fn_with_state(daemon.clone(), guard::no_strangers))
+        .with_state(daemon.clone())
+}
+
+async fn listen(home: &Home, options: &Options) -> Result<TcpListener> {
+    if !options.detached {
+        let bound = TcpListener::bind(options.listen).await;
+        return bound.with_context(|| {
+            format!("cannot listen on {} (--listen names another address)", options.listen)
+        });
+    }
+    // Clients that were given the address of a daemon that has since been killed still hold it.
+    let last =
+        home.announcement().and_then(|last| last.url.strip_prefix("http://")?.parse::<SocketAddr>().ok());
+    let free = SocketAddr::new(options.listen.ip(), 0);
+    let choices: Vec<SocketAddr> =
+        last.filter(|last| last.ip().is_loopback()).into_iter().chain([options.listen, free]).collect();
+    TcpListener::bind(choices.as_slice()).await.context("cannot listen on a loopback port")
+}
+
+/// Each client holds a connection, and the usual soft limit is 256 or 1,024 descriptors.
+fn allow_many_files() {
+    /// The most that macOS accepts.
+    const WANTED: u64 = 10_240;
+    let limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < WANTED) {
+        let current = Some(limit.maximum.map_or(WANTED, |most| most.min(WANTED)));
+        if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current, ..limit }) {
+            tracing::warn!(%error, "cannot raise the limit on open files");
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The state folder, and how the daemon and its clients find each other through it.
+
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use tabherd_actors::supervisor::new_secret;
+
+pub const ANNOUNCEMENT: &str = "daemon.json";
+pub const OPERATOR_KEY: &str = "operator.key";
+/// The store's folder.
+pub const STATE: &str = "state";
+pub const LOGS: &str = "logs";
+const DAEMON_LOCK: &str = "daemon.lock";
+
+/// What a daemon writes once it answers.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Announcement {
+    pub url: String,
+    pub pid: u32,
+}
+
+#[derive(Debug, Clone)]
+pub struct Home(PathBuf);
+
+impl Home {
+    /// `$TABHERD_HOME`, or a folder among the platform's application data. It may not exist yet.
+    pub fn locate() -> Result<Self> {
+        let path = match std::env::var_os("TABHERD_HOME").filter(|path| !path.is_empty()) {
+            Some(path) => std::path::absolute(path).context("TABHERD_HOME cannot be resolved")?,
+            None => {
+                let folders = directories::ProjectDirs::from("", "", "tabherd");
+                folders.context("this account has no home folder; set TABHERD_HOME")?.data_dir().to_owned()
+            }
+        };
+        Ok(Self(path))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn join(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.join(name)
+    }
+
+    pub fn settings_file(&self) -> PathBuf {
+        self.join(tabherd_actors::settings::file::NAME)
+    }
+
+    /// Makes the folder if need be, and closes it to other accounts.
+    pub fn prepare(&self) -> Result<()> {
+        (DirBuilder::new().recursive(true).mode(0o700).create(&self.0))
+            .and_then(|()| fs::set_permissions(&self.0, Permissions::from_mode(0o700)))
+            .with_context(|| format!("cannot use {} as the state folder", self.0.display()))
+    }
+
+    /// Sole use of the state, until the file is dropped or the process dies.
+    pub fn lock(&self) -> Result<File> {
+        self.prepare()?;
+        let file = self.open_lock(DAEMON_LOCK)?;
+        // A client that looks whether a daemon runs holds the lock too, for an instant.
+        for _ in 0..100 {
+            match file.try_lock() {
+                Ok(()) => return Ok(file),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(3)),
+                Err(TryLockError::Error(error)) => return Err(error).context("cannot lock the state folder"),
+            }
+        }
+        let which =
+            self.announcement().map(|it| format!(" at {} (pid {})", it.url, it.pid)).unwrap_or_default();
+        bail!("a daemon is already running{which} on {}; `tabherd stop` ends it", self.0.display())
+    }
+
+    pub fn is_locked(&self) -> bool {
+        let file = File::open(self.join(DAEMON_LOCK));
+        file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    pub fn open_lock(&self, name: &str) -> Result<File> {
+        let path = self.join(name);
+        let file = File::options().create(true).append(true).open(&path);
+        file.with_context(|| format!("cannot open {}", path.display()))
+    }
+
+    /// It outlasts a daemon that was killed, so it counts only while [`Self::is_locked`].
+    pub fn announcement(&self) -> Option<Announcement> {
+        serde_json::from_slice(&fs::read(self.join(ANNOUNCEMENT)).ok()?).ok()
+    }
+
+    pub fn announce(&self, announcement: &Announcement) -> Result<()> {
+        self.write(ANNOUNCEMENT, format!("{}\n", serde_json::to_string(announcement)?).as_bytes())
+    }
+
+    pub fn withdraw_announcement(&self) {
+        // One that stays behind does no harm, as after a kill.
+        let _ = fs::remove_file(self.join(ANNOUNCEMENT));
+    }
+
+    pub fn operator_key(&self) -> Result<SecretString> {
+        let path = self.join(OPERATOR_KEY);
+        let key = fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(key.trim().into())
+    }
+
+    /// For the holder of the lock.
+    pub fn ensure_operator_key(&self) -> Result<SecretString> {
+        match self.operator_key() {
+            Ok(key) if !key.expose_secret().is_empty() => Ok(key),
+            _ => {
+                let key = new_secret("tabherd_operator");
+                self.write(OPERATOR_KEY, key.expose_secret().as_bytes()).map(|()| key)
+            }
+        }
+    }
+
+    /// With mode 0600. A reader never sees part of it.
+    fn write(&self, name: &str, contents: &[u8]) -> Result<()> {
+        let written = || -> io::Result<File> {
+            let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
+            draft.write_all(contents)?;
+            Ok(draft.persist(self.join(name))?)
+        };
+        written().map(drop).with_context(|| format!("cannot write {}", self.join(name).display()))
+    }
+}

@@ -1,0 +1,92 @@
+//! MCP's requests, answered for one thread.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures::{Stream, StreamExt};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool, ToolAnnotations,
+};
+use rmcp::service::{RequestContext, SubscriptionContext};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tabherd_actors::thread::Caller;
+use tabherd_actors::{Call, CallPath, Reply};
+use tabherd_tools::Effect;
+
+use crate::daemon::Daemon;
+
+#[derive(Clone)]
+pub(super) struct Handler {
+    pub daemon: Arc<Daemon>,
+    pub caller: Caller,
+}
+
+impl Handler {
+    /// Ends with the thread or the daemon.
+    pub fn tool_changes(&self) -> impl Stream<Item = ()> + Send + use<> {
+        self.daemon
+            .dispatcher
+            .tool_changes(&self.caller)
+            .take_until(self.daemon.stopping.clone().cancelled_owned())
+    }
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
+            .with_server_info(Implementation::new("tabherd", env!("CARGO_PKG_VERSION")))
+            .with_instructions(self.daemon.dispatcher.instructions(&self.caller))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(
+            self.daemon.dispatcher.tools(&self.caller).into_iter().map(listed).collect(),
+        ))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let call = Call::new(request.name, request.arguments.unwrap_or_default());
+        let reply = context.ct.run_until_cancelled(self.daemon.dispatcher.call(&self.caller, call)).await;
+        reply.map(|reply| result_of(reply).into()).ok_or_else(|| ErrorData::internal_error("cancelled", None))
+    }
+
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(requested.supported_by(&self.get_info().capabilities))
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let _listener =
+            self.caller.admit_listener().map_err(|busy| ErrorData::internal_error(busy.to_string(), None))?;
+        let mut changes = pin!(self.tool_changes().take_until(context.cancelled()));
+        while changes.next().await.is_some() {
+            if let Err(error) = context.sink().notify_tool_list_changed().await {
+                tracing::debug!(%error, "a client is not told of its new tool list");
+            }
+        }
+        Ok(())
+    }
+}
+
+fn listed(tool: &tabherd_tools::Tool) -> Tool {
+    let listed = Tool::new(tool.name, tool.description, tool.schema.clone());
+    match tool.effect {
+        Effect::Reads => listed.with_annotations(ToolAnnotations::new().read_only(true)),
+        Effect::Adds => listed.with_annotations(ToolAnnotations::new().destructive(false)),
+        Effect::Acts => listed,
+    }
+}
+
+fn result_of(reply: Reply) -> CallToolResult {
+    let result = if reply.is_error() { CallToolResult::error } else { CallToolResult::success };
+    let image = reply.image.map(|image| ContentBlock::image(image.base64, image.mime));
+    result([ContentBlock::text(reply.text)].into_iter().chain(image).collect())
+}

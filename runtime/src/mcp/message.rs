@@ -1,0 +1,119 @@
+//! The outside of a JSON-RPC message, and the errors for messages that are not well formed.
+
+use rmcp::ErrorData;
+use rmcp::model::{ClientJsonRpcMessage, ErrorCode, RequestId, ServerJsonRpcMessage};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+pub const MOST_BYTES: usize = 4 << 20;
+
+pub const CALL: &str = "tools/call";
+const CANCELLED: &str = "notifications/cancelled";
+pub const TOOLS_CHANGED: &str = r#"{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#;
+
+/// Reads no deeper than it must, so that even a message with a flaw inside can be answered by its id.
+#[derive(Deserialize)]
+pub struct Envelope<'a> {
+    pub id: Option<RequestId>,
+    pub method: Option<String>,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub error: Option<&'a RawValue>,
+}
+
+impl<'a> Envelope<'a> {
+    pub fn of(bytes: &'a [u8]) -> Option<Self> {
+        serde_json::from_slice(bytes).ok()
+    }
+
+    /// The request that this message cancels, if it is a cancellation.
+    pub fn cancels(&self) -> Option<RequestId> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Params {
+            request_id: RequestId,
+        }
+        let params = self.params.filter(|_| self.method.as_deref() == Some(CANCELLED))?;
+        serde_json::from_str::<Params>(params.get()).ok().map(|params| params.request_id)
+    }
+}
+
+/// An error response as JSON. Without an id it has a null one, as JSON-RPC asks.
+pub fn error(id: Option<RequestId>, code: ErrorCode, message: impl Into<String>) -> String {
+    serde_json::json!({"jsonrpc": "2.0", "id": id, "error": ErrorData::new(code, message.into(), None)})
+        .to_string()
+}
+
+pub fn too_large(id: Option<RequestId>) -> String {
+    error(
+        id,
+        ErrorCode::INVALID_REQUEST,
+        format!("The request is larger than the limit of {} MiB.", MOST_BYTES >> 20),
+    )
+}
+
+pub fn to_json(message: &ServerJsonRpcMessage) -> String {
+    serde_json::to_string(message).expect("MCP messages hold nothing that JSON cannot")
+}
+
+/// `Err` is the response that says what is wrong with it.
+pub fn parse(bytes: &[u8]) -> Result<ClientJsonRpcMessage, String> {
+    let refuse =
+        |code, reason: &str| error(Envelope::of(bytes).and_then(|envelope| envelope.id), code, reason);
+    let invalid = |reason| Err(refuse(ErrorCode::INVALID_REQUEST, reason));
+    let mut message: Value = serde_json::from_slice(bytes)
+        .map_err(|flaw| refuse(ErrorCode::PARSE_ERROR, &format!("The request is not JSON: {flaw}.")))?;
+    if !message.is_object() {
+        return invalid("Send one JSON-RPC message, as an object. MCP has no batches.");
+    }
+    if message["jsonrpc"] != "2.0" {
+        return invalid("`jsonrpc` must be \"2.0\".");
+    }
+    if !message["method"].is_string() && message.get("result").or(message.get("error")).is_none() {
+        return invalid("`method` must be a string.");
+    }
+    if message["method"].is_string() && message.get("id").is_some_and(|id| !id.is_string() && !id.is_i64()) {
+        return invalid("`id` must be a string or a whole number.");
+    }
+    if message["method"] == CALL {
+        let params = &message["params"];
+        if !params["name"].is_string() {
+            return Err(refuse(ErrorCode::INVALID_PARAMS, "`params.name` must be a tool's name."));
+        }
+        match params["arguments"] {
+            Value::Object(_) => {}
+            Value::Null => message["params"]["arguments"] = serde_json::json!({}),
+            _ => return Err(refuse(ErrorCode::INVALID_PARAMS, "`params.arguments` must be an object.")),
+        }
+    }
+    serde_json::from_value(message)
+        .map_err(|_| refuse(ErrorCode::INVALID_PARAMS, "`params` does not fit the method."))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_flaw_has_its_code_and_keeps_the_id() {
+        let call = |params| format!(r#"{{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{params}}}"#);
+        for (text, id, code, names) in [
+            ("{".to_owned(), json!(null), -32700, "line 1 column 1"),
+            ("[]".to_owned(), json!(null), -32600, "batches"),
+            (r#"{"id":"a","method":"ping"}"#.to_owned(), json!("a"), -32600, "`jsonrpc`"),
+            (r#"{"jsonrpc":"2.0","id":7}"#.to_owned(), json!(7), -32600, "`method`"),
+            (r#"{"jsonrpc":"2.0","id":{},"method":"ping"}"#.to_owned(), json!(null), -32600, "`id`"),
+            (call("3"), json!(7), -32602, "`params.name`"),
+            (call(r#"{"name":"a","arguments":[]}"#), json!(7), -32602, "`params.arguments`"),
+            (call(r#"{"name":"\ud800"}"#), json!(7), -32700, "column"),
+        ] {
+            let refusal: Value = serde_json::from_str(&parse(text.as_bytes()).unwrap_err()).unwrap();
+            assert_eq!((&refusal["id"], &refusal["error"]["code"]), (&id, &json!(code)), "{text}");
+            assert!(refusal["error"]["message"].as_str().unwrap().contains(names), "{refusal}");
+        }
+    }
+}
