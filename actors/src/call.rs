@@ -24,6 +24,10 @@ impl Call {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Approval {
     pub gate: GateId,
+    /// What the person wrote, as one scrubbed line. The gate adds it to the reply.
+    pub note: Option<String>,
+    /// The person also vouches that the held request's address only reads.
+    pub reads_only: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -46,6 +50,12 @@ impl Reply {
 
     pub fn text(text: impl Into<String>) -> Self {
         Self { text: text.into(), image: None, error: None }
+    }
+
+    /// The value of its first `name:` line. A page's text is never looked at.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        let mut lines = self.text.lines().take_while(|&line| line != "<page>");
+        lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
     }
 
     pub fn is_error(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Supervision, the actors and the policy.
 
 mod call;
+pub mod gate;
 pub mod metrics;
 pub mod policy;
 mod services;

@@ -5,8 +5,16 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 
 use tabherd_config::{ErrorCode, Scrubber};
+use tabherd_providers::audit::Audit;
+use tabherd_providers::dns::Dns;
+use tabherd_providers::filters::Filters;
+use tabherd_providers::outputs::{Limits, Outputs};
+use tabherd_providers::seal::{Seal, SystemKeyStore};
 use tabherd_providers::store::{Records, Sequence, Store};
+use tabherd_providers::uploads::Uploads;
+use tabherd_providers::vault::Vault;
 
+use crate::gate::Gates;
 use crate::metrics::Metrics;
 use crate::settings::LiveSettings;
 use crate::supervisor::ThreadTable;
@@ -23,6 +31,13 @@ pub struct Services {
     pub scrubber: Scrubber,
     pub metrics: Metrics,
     pub threads: ThreadTable,
+    pub gates: Gates,
+    pub audit: Audit,
+    pub seal: Seal,
+    pub vault: Vault,
+    pub dns: Dns,
+    pub outputs: Outputs,
+    pub filters: Filters,
     pub thread_ids: Sequence,
     pub tab_ids: Sequence,
     pub gate_ids: Sequence,
@@ -32,7 +47,16 @@ pub struct Services {
 
 impl Services {
     pub fn new(home: PathBuf, listen: SocketAddr, store: Arc<dyn Store>, scrubber: Scrubber) -> Arc<Self> {
+        let records = Records::new(store.clone());
+        let seal = Seal::new(&home, Arc::new(SystemKeyStore));
         Arc::new(Self {
+            gates: Gates::default(),
+            audit: Audit::start(home.join("audit"), scrubber.clone()),
+            vault: Vault::new(records.clone(), seal.clone(), scrubber.clone()),
+            seal,
+            dns: Dns::system(),
+            outputs: Outputs::new(home.join("outputs"), Limits::DEFAULT, scrubber.clone()),
+            filters: Filters::new(home.join("filters")),
             settings: LiveSettings::load(home.join(crate::settings::file::NAME)),
             home,
             listen,
@@ -41,8 +65,8 @@ impl Services {
             threads: ThreadTable::default(),
             thread_ids: Sequence::new(store.clone(), "thread"),
             tab_ids: Sequence::new(store.clone(), "tab"),
-            gate_ids: Sequence::new(store.clone(), "gate"),
-            records: Records::new(store),
+            gate_ids: Sequence::new(store, "gate"),
+            records,
             path: OnceLock::new(),
         })
     }
@@ -54,6 +78,12 @@ impl Services {
             SocketAddr::V6(any) if any.ip().is_unspecified() => format!("http://[::1]:{}", any.port()),
             address => format!("http://{address}"),
         }
+    }
+
+    /// The files that `caller` may offer to a page.
+    pub fn uploads(&self, caller: &Caller) -> Uploads {
+        let granted = caller.grants.folders.clone();
+        Uploads { granted, outputs: self.outputs.folder(caller.id), home: self.home.clone() }
     }
 
     /// Names the path that [`Services::call`] takes. The first one named stays.

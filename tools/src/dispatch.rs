@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
+use crate::record::CallRecord;
 use crate::registry::permit;
 use crate::{Context, Effect, Registry, Tool, bound};
 
@@ -140,8 +141,7 @@ impl CallPath for Dispatcher {
         let tool = self.registry.find(&call.tool);
         let name = tool.map_or("unknown", |tool| tool.name);
         let span = tracing::info_span!("call", thread = %caller.id, tool = name, tab = tracing::field::Empty);
-        let mut record =
-            CallRecord { services: &self.services, tool: name, started: Instant::now(), ending: None };
+        let record = CallRecord::start(&self.services, caller, name, &call);
         let result = match tool {
             Some(tool) => self.run(tool, caller, call).instrument(span).await,
             None => Err(self.no_such_tool(&call.tool, caller)),
@@ -149,30 +149,8 @@ impl CallPath for Dispatcher {
         let mut reply = result.unwrap_or_else(Reply::from);
         self.services.scrubber.scrub_in_place(&mut reply.text);
         bound::fit(&mut reply.text);
-        record.ending = Some(reply.error.map_or(Ok(()), Err));
+        record.end(&reply);
         reply
-    }
-}
-
-/// The one record of a call. It is written on drop, so a call that its client cancels has one too.
-struct CallRecord<'a> {
-    services: &'a Services,
-    tool: &'static str,
-    started: Instant,
-    /// `None` if the call was cancelled.
-    ending: Option<Result<(), ErrorCode>>,
-}
-
-impl Drop for CallRecord<'_> {
-    fn drop(&mut self) {
-        let outcome = match self.ending {
-            None => "cancelled".to_owned(),
-            Some(Ok(())) => "ok".to_owned(),
-            Some(Err(code)) => code.to_string(),
-        };
-        let took = self.started.elapsed();
-        tracing::debug!(tool = self.tool, outcome, ?took, "call ended");
-        self.services.metrics.count_call(self.tool, outcome, took);
     }
 }
 

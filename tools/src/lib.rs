@@ -1,8 +1,10 @@
 //! The tools that agents call, and the one path that every call takes.
 
+mod approvals;
 mod arguments;
 mod bound;
 mod dispatch;
+mod record;
 mod registry;
 mod schema;
 mod tool;
@@ -13,5 +15,7 @@ pub use tool::{Context, Effect, Tool};
 
 /// Every tool of the product.
 pub fn registry() -> Registry {
-    Registry::default()
+    let mut registry = Registry::default();
+    registry.add(approvals::tools());
+    registry
 }

@@ -49,6 +49,9 @@ impl SettingsActor {
             let (edited, read) = tokio::task::spawn_blocking(move || (edit(&path), file::read(&path)))
                 .await
                 .expect("reading and editing settings do not panic");
+            if let Ok(settings) = &read {
+                services.audit.retain(settings.audit);
+            }
             services.settings.publish(read);
             edited
         }

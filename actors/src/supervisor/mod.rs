@@ -9,10 +9,12 @@ mod table;
 mod threads;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use actix::prelude::*;
 use secrecy::SecretString;
 use tabherd_config::ThreadId;
+use tabherd_providers::vault::Vault;
 
 pub use self::holder::Holder;
 pub use self::table::{ThreadTable, TokenHash, new_secret};
@@ -68,6 +70,18 @@ impl Handler<FindSettings> for Supervisor {
     }
 }
 
+/// Saved passwords must be masked from the first reply on. But a locked key store waits for its
+/// owner, and that must not keep the daemon from starting.
+async fn arm_scrubber(vault: Vault) {
+    const PATIENCE: Duration = Duration::from_secs(5);
+    let armed = tokio::spawn(async move {
+        if let Err(error) = vault.arm_scrubber().await {
+            tracing::error!(reason = error.message, "saved logins cannot be used yet");
+        }
+    });
+    drop(tokio::time::timeout(PATIENCE, armed).await);
+}
+
 /// The running actors, as the operator commands them.
 #[derive(Clone)]
 pub struct Herd {
@@ -79,6 +93,8 @@ pub struct Herd {
 impl Herd {
     /// Returns once the stored threads can take calls again. Run it on an actix `System`.
     pub async fn start(services: Arc<Services>) -> Result<Self, ThreadError> {
+        crate::gate::clear_pictures(&services.home);
+        arm_scrubber(services.vault.clone()).await;
         for (_, record) in services.records.list::<ThreadRecord>("").await? {
             services.threads.insert(&Caller::new(record), &services.metrics);
         }

@@ -54,6 +54,7 @@ impl Thread {
         let (services, id) = (self.services.clone(), self.caller.id);
         let cleared = async move {
             closed.await;
+            crate::gate::forget(&services, id).await;
             if let Err(error) = services.records.delete::<ThreadRecord>(id).await {
                 tracing::warn!(thread = %id, %error, "an ended thread stays on record until the next start");
             }

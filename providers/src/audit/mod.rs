@@ -103,14 +103,18 @@ impl Audit {
     pub const MOST_FOUND: usize = 100_000;
 
     /// Until [`Audit::retain`] gives the limits, nothing is removed.
-    pub fn start(folder: PathBuf, scrubber: Scrubber) -> io::Result<Self> {
+    pub fn start(folder: PathBuf, scrubber: Scrubber) -> Self {
         let (jobs, queue) = mpsc::channel(QUEUE);
         let lost = Arc::new(AtomicU64::new(0));
         let unlimited = AuditSettings { keep_for: Duration::MAX, max_mib: 1 << 20 };
         let worker =
             Worker { segments: Segments::new(folder.clone(), unlimited), scrubber, lost: lost.clone() };
-        std::thread::Builder::new().name("audit".to_owned()).spawn(move || worker.run(queue))?;
-        Ok(Self { folder, jobs, lost })
+        if let Err(error) =
+            std::thread::Builder::new().name("audit".to_owned()).spawn(move || worker.run(queue))
+        {
+            tracing::error!(%error, "the audit log cannot be written");
+        }
+        Self { folder, jobs, lost }
     }
 
     pub fn record(&self, entry: Entry) {

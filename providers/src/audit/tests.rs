@@ -11,7 +11,7 @@ async fn found(audit: &Audit, query: Query) -> Vec<String> {
 }
 
 fn start(folder: &tempfile::TempDir) -> Audit {
-    Audit::start(folder.path().to_owned(), Scrubber::default()).unwrap()
+    Audit::start(folder.path().to_owned(), Scrubber::default())
 }
 
 #[tokio::test]
@@ -32,7 +32,7 @@ async fn entries_are_found_by_every_condition_given() {
 async fn neither_secrets_nor_typed_text_are_written() {
     let (folder, scrubber) = (tempfile::tempdir().unwrap(), Scrubber::default());
     scrubber.add(&"known pass".into());
-    let audit = Audit::start(folder.path().to_owned(), scrubber).unwrap();
+    let audit = Audit::start(folder.path().to_owned(), scrubber);
     let url = Some("https://u:typed@a.example/known%20pass?q=typed#typed".to_owned());
     audit.record(Entry { url, note: Some("it is known pass\n".into()), ..call("ada", "browser_fill") });
     let entry = audit.find(Query::default()).await.unwrap().remove(0);
@@ -74,7 +74,7 @@ async fn records_that_could_not_be_written_leave_a_mark() {
     let parent = tempfile::tempdir().unwrap();
     let folder = parent.path().join("audit");
     fs::write(&folder, "in the way").unwrap();
-    let audit = Audit::start(folder.clone(), Scrubber::default()).unwrap();
+    let audit = Audit::start(folder.clone(), Scrubber::default());
     audit.record(call("ada", "lost"));
     audit.flush().await;
     fs::remove_file(folder).unwrap();

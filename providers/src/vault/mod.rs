@@ -5,6 +5,8 @@ mod tests;
 mod totp;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use data_encoding::BASE64;
 use secrecy::zeroize::Zeroizing;
@@ -55,21 +57,31 @@ pub struct Vault {
     records: Records,
     seal: Seal,
     scrubber: Scrubber,
+    armed: Arc<AtomicBool>,
 }
 
 impl Vault {
     pub fn new(records: Records, seal: Seal, scrubber: Scrubber) -> Self {
-        Self { records, seal, scrubber }
+        Self { records, seal, scrubber, armed: Arc::default() }
     }
 
     /// Teaches the scrubber every saved secret. With none saved it does not need the key.
     pub async fn arm_scrubber(&self) -> Result<(), ToolError> {
+        if self.is_armed() {
+            return Ok(());
+        }
         for (id, stored) in self.records.list::<Stored>("").await? {
             if let Err(error) = self.open(&self.seal.key().await?, stored) {
                 tracing::error!(login = id, %error, "a saved login cannot be read");
             }
         }
+        self.armed.store(true, Ordering::Relaxed);
         Ok(())
+    }
+
+    /// False while the key has not been had.
+    pub fn is_armed(&self) -> bool {
+        self.armed.load(Ordering::Relaxed)
     }
 
     /// Replaces the login with the same site and user name, if there is one.
@@ -108,6 +120,7 @@ impl Vault {
         agent: &AgentName,
         username: Option<&str>,
     ) -> Result<Login, ToolError> {
+        self.arm_scrubber().await?;
         let mut logins = self.at(site).await?;
         logins.retain(|stored| stored.info.agents.contains(agent));
         let stored = the_one(logins, site, username)?;

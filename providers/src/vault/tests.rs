@@ -1,4 +1,3 @@
-use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::*;
@@ -50,7 +49,7 @@ async fn a_login_is_for_one_origin_and_its_agents() {
 async fn after_a_restart_the_scrubber_knows_every_secret() {
     let (vault, _home) = vault();
     vault.add(info("a"), PASSWORD.into(), Some("jbsw y3dp ehpk 3pxp".into())).await.unwrap();
-    let restarted = Vault { scrubber: Scrubber::default(), ..vault };
+    let restarted = Vault::new(vault.records, vault.seal, Scrubber::default());
     restarted.arm_scrubber().await.unwrap();
     assert_eq!(restarted.scrubber.scrub("correct horse, JBSWY3DPEHPK3PXP"), "[secret], [secret]");
 }

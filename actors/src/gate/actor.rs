@@ -1,0 +1,159 @@
+//! The Gate actor, one for each request to a person.
+//!
+//! Owns the held call, the deadline and the picture. Supervised by its Thread, and never restarted:
+//! a second life could run the call twice. If it is lost, an open gate is withdrawn and a running
+//! call's outcome is unknown.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use actix::prelude::*;
+use tabherd_config::{Capability, ToolError};
+use tabherd_providers::notify::{self, Notice};
+use tokio::time::Instant;
+
+use super::record::{self, Stored};
+use super::stage::{Answer, Command, Decision, Stage, note_line};
+use super::table::Shared;
+use crate::supervision::{Managed, Restarts};
+use crate::thread::{Caller, Thread};
+use crate::{Approval, Call, Reply, Services};
+
+/// What a gate must see through. Dropping it closes the gate, whatever became of its actor.
+pub(super) struct Duty {
+    pub gate: Arc<Shared>,
+    pub services: Arc<Services>,
+    pub caller: Caller,
+    pub call: Call,
+    pub deadline: Instant,
+}
+
+impl Duty {
+    async fn see_through(&self) {
+        let unanswered = tokio::select! {
+            biased;
+            () = self.gate.no_longer_open() => None,
+            () = self.caller.revoked() => Some(Command::Withdraw("its thread ended")),
+            () = self.switched_off() => Some(Command::Withdraw("the browser was switched off")),
+            () = tokio::time::sleep_until(self.deadline) => Some(Command::TimeOut),
+        };
+        if let Some(command) = unanswered {
+            self.apply(command);
+        }
+        let stage = self.gate.stage.borrow().clone();
+        let (stored, ()) = tokio::join!(self.store(None), self.services.audit.flush());
+        if let Stage::Running(decision) = stage {
+            self.gate.stored.send_replace(Some(stored.clone()));
+            // A yes that is not on record would read as "not done" after a crash.
+            let reply = match stored {
+                Ok(()) => self.run(&decision).await,
+                Err(error) => error.into(),
+            };
+            self.apply(Command::Finish(reply));
+            drop(self.store(decision.note).await);
+        } else {
+            // A no holds even unrecorded: a gate that is found open counts as withdrawn.
+            self.gate.stored.send_replace(Some(Ok(())));
+        }
+        if let Err(error) =
+            record::prune(&self.services.records, self.caller.id, record::KEPT_FOR_A_THREAD).await
+        {
+            tracing::warn!(%error, "old gates stay on record");
+        }
+    }
+
+    async fn run(&self, decision: &Decision) -> Reply {
+        let Decision { answer, note } = decision.clone();
+        let approval = Approval { gate: self.gate.view.id, note, reads_only: answer == Answer::ReadsOnly };
+        let call = Call { approval: Some(approval), ..self.call.clone() };
+        let mut reply = self.services.call(&self.caller, call).await;
+        if let Some(note) = &decision.note {
+            add_note(&mut reply.text, note);
+        }
+        reply
+    }
+
+    async fn switched_off(&self) {
+        let mut settings = self.services.settings.subscribe();
+        let project = &self.caller.grants.project;
+        // The sender lives in the services that `self` holds, so this cannot fail.
+        drop(settings.wait_for(|settings| settings.is_switched_off(Capability::Browser, project)).await);
+    }
+
+    fn apply(&self, command: Command) {
+        self.gate.apply(&self.services, command, None);
+    }
+
+    async fn store(&self, note: Option<String>) -> Result<(), ToolError> {
+        // Its records are being cleared away, and no one can ask for them.
+        if !self.caller.is_valid() {
+            return Err(Caller::revocation());
+        }
+        let (id, stored) = (self.gate.view.id, Stored::of(&self.gate.stage.borrow(), note));
+        let put = self.services.records.put(record::id(self.caller.id, id), &stored).await;
+        Ok(put.inspect_err(|error| tracing::warn!(gate = %id, %error, "a gate cannot be recorded"))?)
+    }
+
+    fn notice(&self) -> Notice {
+        let view = &self.gate.view;
+        let answer =
+            format!("Answer with: tabherd approvals allow {0}, or: tabherd approvals deny {0}", view.id);
+        let title = format!("Tabherd: {} needs your approval", view.agent);
+        Notice { title, lines: vec![view.summary.clone(), view.url.clone(), answer] }
+    }
+}
+
+impl Drop for Duty {
+    fn drop(&mut self) {
+        self.apply(Command::Interrupt);
+        self.gate.stored.send_modify(|stored| {
+            stored
+                .get_or_insert_with(|| Err(crate::supervision::Undelivered::Interrupted(Gate::KIND).into()));
+        });
+        self.services.gates.retire(&self.gate);
+        if let Some(picture) = &self.gate.view.picture {
+            drop(std::fs::remove_file(picture));
+        }
+    }
+}
+
+/// Makes the note the last header line, unless the tool has passed it on itself.
+fn add_note(text: &mut String, note: &str) {
+    let header_end = text.find("\nview: ").or_else(|| text.find("\n<page>")).unwrap_or(text.len());
+    if !text[..header_end].lines().any(|line| line.starts_with("note: ") && line.ends_with(note)) {
+        text.insert_str(header_end, &format!("\n{}", note_line(note)));
+    }
+}
+
+struct Gate(Rc<Duty>);
+
+impl Actor for Gate {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        let duty = self.0.clone();
+        if duty.gate.is_open() {
+            let (settings, notice) = (duty.services.settings.values(), duty.notice());
+            tokio::spawn(async move { notify::send(&settings.approvals, &notice).await });
+        }
+        ctx.spawn(async move { duty.see_through().await }.into_actor(self).map(|(), _, ctx| ctx.stop()));
+    }
+}
+
+impl Managed for Gate {
+    const KIND: &'static str = "gate";
+    const RESTARTS: Restarts = Restarts { budget: 0, ..Restarts::CONTAINED };
+}
+
+impl Message for Duty {
+    type Result = ();
+}
+
+impl Handler<Duty> for Thread {
+    type Result = ();
+
+    fn handle(&mut self, duty: Duty, _: &mut Context<Self>) {
+        let (thread, id, duty) = (duty.caller.actor(), duty.gate.view.id, Rc::new(duty));
+        thread.spawn(id, move |_| Gate(duty.clone()));
+    }
+}

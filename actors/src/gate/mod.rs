@@ -1,0 +1,264 @@
+//! Gates: requests for a person's decision.
+//!
+//! A tab [`open`]s one and replies with its [`OpenGate::pending`]. The operator [`decide`]s. On a
+//! yes the gate's actor makes the held call again, once, with an [`Approval`](crate::Approval)
+//! attached, and keeps the reply for whoever [`wait`]s.
+
+mod actor;
+mod record;
+mod stage;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tabherd_config::text::excerpt;
+use tabherd_config::{Capability, ErrorCode, GateId, TabId, ThreadId, ToolError};
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
+
+use self::actor::Duty;
+use self::record::Stored;
+pub use self::stage::{Answer, Decision, Outcome};
+use self::stage::{Command, Stage};
+use self::table::Shared;
+pub use self::table::{GateView, Gates};
+use crate::policy::GateKind;
+use crate::thread::Caller;
+use crate::{Call, Reply, Services};
+
+const LONGEST_SUMMARY: usize = 4000;
+const LONGEST_URL: usize = 2000;
+const LONGEST_NOTE: usize = 1000;
+/// Keeps a huge `approvals.timeout` within what clocks and dates can hold.
+const LONGEST_OPEN: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// The text may come straight from a page: it is scrubbed, made one line and cut here.
+pub struct NewGate {
+    pub kind: GateKind,
+    pub url: String,
+    pub tab: Option<TabId>,
+    /// What is held, in words that both the person and the agent can act on.
+    pub summary: String,
+    /// A JPEG.
+    pub picture: Option<Vec<u8>>,
+    /// For a held request, its [`reads_only_address`](crate::policy::Request::reads_only_address).
+    pub reads_only: Option<String>,
+    /// Is made again on a yes.
+    pub call: Call,
+}
+
+/// Who gave an answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Decider {
+    /// Someone with the operator's key.
+    Operator,
+    /// The prompt of a thread's own MCP client, which counts only under `--ask-in-client`.
+    Client(ThreadId),
+}
+
+/// The opener's hold on a gate. Dropping it withdraws the gate, so none outlives its tab.
+#[must_use = "dropping it withdraws the gate"]
+pub struct OpenGate {
+    gate: Arc<Shared>,
+    services: Arc<Services>,
+}
+
+impl OpenGate {
+    pub fn id(&self) -> GateId {
+        self.gate.view.id
+    }
+
+    /// The `approval_pending` error to reply with.
+    pub fn pending(&self) -> ToolError {
+        pending(&self.gate.view)
+    }
+
+    /// Whether it can still be answered or withdrawn.
+    pub fn is_open(&self) -> bool {
+        self.gate.is_open()
+    }
+
+    /// `reason` ends the sentence "It was withdrawn, since …". False if it was no longer open: then
+    /// either [`Self::outcome`] says why, or a yes has won and the held call is on its way.
+    pub fn withdraw(&self, reason: &'static str) -> bool {
+        self.gate.apply(&self.services, Command::Withdraw(reason), None)
+    }
+
+    /// `None` while it is open, and while its call runs.
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.gate.ending().map(|(outcome, _)| outcome)
+    }
+
+    /// Resolves with [`Self::outcome`]. After [`Outcome::Ran`] too, let go of whatever is still held:
+    /// the call may have been refused before it reached the tab.
+    pub fn closed(&self) -> impl Future<Output = Outcome> + Send + use<> {
+        let gate = self.gate.clone();
+        async move { gate.closed().await.0 }
+    }
+}
+
+impl Drop for OpenGate {
+    fn drop(&mut self) {
+        self.withdraw("its tab has moved on or closed");
+    }
+}
+
+/// Returns once the gate is on record and listed.
+pub async fn open(services: &Arc<Services>, caller: &Caller, new: NewGate) -> Result<OpenGate, ToolError> {
+    let id = GateId(services.gate_ids.next().await?);
+    if !caller.is_valid() {
+        return Err(Caller::revocation());
+    }
+    services.records.put(record::id(caller.id, id), &Stored::Open).await?;
+    let picture = match new.picture {
+        Some(jpeg) => keep_picture(&services.home, id, jpeg).await,
+        None => None,
+    };
+    let lasts = services.settings.values().approvals.timeout.min(LONGEST_OPEN);
+    let clean = |text: &str, limit| excerpt(&services.scrubber.scrub(text), limit);
+    let view = GateView {
+        id,
+        kind: new.kind,
+        agent: caller.agent.clone(),
+        thread: caller.id,
+        tab: new.tab,
+        url: clean(&new.url, LONGEST_URL),
+        summary: clean(&new.summary, LONGEST_SUMMARY),
+        picture: picture.as_ref().map(|picture| picture.to_path_buf()),
+        reads_only: new.reads_only.map(|address| clean(&address, LONGEST_URL)),
+        expires: humantime::format_rfc3339_seconds(SystemTime::now() + lasts).to_string(),
+    };
+    let gate =
+        Arc::new(Shared { view, stage: watch::Sender::new(Stage::Open), stored: watch::Sender::default() });
+    services.gates.insert(&gate)?;
+    gate.report(services, &Stage::Open, None, None);
+    // From here on the duty removes it.
+    drop(picture.map(tempfile::TempPath::keep));
+    caller.actor().tell(Duty {
+        gate: gate.clone(),
+        services: services.clone(),
+        caller: caller.clone(),
+        call: new.call,
+        deadline: Instant::now() + lasts,
+    });
+    Ok(OpenGate { gate, services: services.clone() })
+}
+
+/// Returns once the answer is on record. The held call runs after that, whether or not anyone waits.
+pub async fn decide(
+    services: &Services,
+    id: GateId,
+    decision: Decision,
+    by: Decider,
+) -> Result<(), ToolError> {
+    let not_open = || {
+        ErrorCode::NotFound
+            .because(format!("{id} is not an open approval; `tabherd approvals list` shows those"))
+    };
+    let gate = services.gates.get(id).ok_or_else(not_open)?;
+    let too_late = || {
+        let fate = match gate.ending() {
+            None | Some((Outcome::Ran, _)) => "has already been allowed",
+            Some((Outcome::Denied, _)) => "has already been denied",
+            Some((Outcome::TimedOut, _)) => "has timed out",
+            Some((Outcome::Withdrawn, _)) => "was withdrawn",
+        };
+        ErrorCode::NotFound.because(format!("{id} {fate}, and takes no answer"))
+    };
+    let caller = services.threads.get(gate.view.thread).ok_or_else(not_open)?;
+    let by = match by {
+        Decider::Operator => "operator",
+        Decider::Client(thread) if thread == caller.id && caller.grants.ask_in_client => "client",
+        Decider::Client(_) => return Err(not_open()),
+    };
+    if !gate.is_open() {
+        return Err(too_late());
+    }
+    if decision.answer == Answer::ReadsOnly && gate.view.reads_only.is_none() {
+        let rule = "--reads-only is for a held POST request that does not itself say that it writes";
+        return Err(ErrorCode::InvalidArgument.because(format!("{rule}, and {id} is not one")));
+    }
+    if decision.answer != Answer::Deny {
+        // Otherwise a half-saved settings file would use up the yes.
+        services.settings.in_force().allows(Capability::Browser, &caller.grants.project)?;
+    }
+    if decision.note.as_ref().is_some_and(|note| note.len() > LONGEST_NOTE) {
+        return Err(ErrorCode::InvalidArgument.because(format!("a note has at most {LONGEST_NOTE} bytes")));
+    }
+    let note = decision.note.filter(|note| !note.trim().is_empty());
+    let note = note.map(|note| excerpt(&services.scrubber.scrub(note.trim()), LONGEST_NOTE));
+    if !gate.apply(services, Command::Decide(Decision { note, ..decision }), Some(by)) {
+        return Err(too_late());
+    }
+    let mut stored = gate.stored.subscribe();
+    let stored = stored.wait_for(Option::is_some).await.ok().and_then(|stored| stored.clone());
+    stored.unwrap_or(Ok(()))
+}
+
+/// The held call's reply, a refusal, or at `until` that it is still pending.
+pub async fn wait(
+    services: &Services,
+    caller: &Caller,
+    id: GateId,
+    until: Instant,
+) -> Result<Reply, ToolError> {
+    let Some(gate) = services.gates.get(id).filter(|gate| gate.view.thread == caller.id) else {
+        let stored = services.records.get::<Stored>(record::id(caller.id, id)).await?;
+        let unknown = "This thread has no such approval. Use the id on the `approval:` line of a reply.";
+        return stored.map(Stored::reply).ok_or_else(|| ErrorCode::NotFound.because(unknown));
+    };
+    match timeout_at(until, gate.closed()).await {
+        Ok((_, reply)) => Ok(Reply::clone(&reply)),
+        Err(_) if gate.is_open() => Err(pending(&gate.view)),
+        Err(_) => Err(ErrorCode::ApprovalPending
+            .because(format!("It was allowed and is being done. Call approval_wait again.\napproval: {id}"))),
+    }
+}
+
+/// Clears away what is kept of an ended thread's gates.
+pub(crate) async fn forget(services: &Services, thread: ThreadId) {
+    if let Err(error) = record::prune(&services.records, thread, 0).await {
+        tracing::warn!(%thread, %error, "an ended thread's gates stay on record");
+    }
+    services.gates.forget(thread);
+}
+
+/// Removes the pictures that a crash left. No gate is open across a start.
+pub(crate) fn clear_pictures(home: &Path) {
+    drop(std::fs::remove_dir_all(pictures(home)));
+}
+
+fn pictures(home: &Path) -> PathBuf {
+    home.join("approvals")
+}
+
+/// A gate without its picture is still worth asking.
+async fn keep_picture(home: &Path, id: GateId, jpeg: Vec<u8>) -> Option<tempfile::TempPath> {
+    let folder = pictures(home);
+    let kept = tokio::task::spawn_blocking(move || {
+        std::fs::create_dir_all(&folder)?;
+        let name = id.to_string();
+        let mut file =
+            tempfile::Builder::new().prefix(&name).rand_bytes(0).suffix(".jpg").tempfile_in(folder)?;
+        std::io::Write::write_all(&mut file, &jpeg).map(|()| file.into_temp_path())
+    });
+    kept.await.ok()?.inspect_err(|error| tracing::warn!(gate = %id, %error, "a picture cannot be kept")).ok()
+}
+
+fn pending(view: &GateView) -> ToolError {
+    let GateView { id, summary, .. } = view;
+    let summary = summary.trim_end_matches('.');
+    let fact = match view.kind {
+        GateKind::Handoff => "A person has been asked to take over",
+        _ => "Held for a person's approval",
+    };
+    ErrorCode::ApprovalPending.because(format!(
+        "{fact}: {summary}. Call approval_wait; another action in this tab withdraws the request.\n\
+         approval: {id}\n\
+         note: only a person may answer, with `tabherd approvals watch`"
+    ))
+}

@@ -1,0 +1,190 @@
+//! The gates that can be looked up by id: those with an actor, and the last few that closed.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tabherd_config::{AgentName, ErrorCode, GateId, TabId, ThreadId, ToolError};
+use tabherd_providers::audit::{Entry, Event};
+use tokio::sync::watch;
+
+use super::stage::{Command, Outcome, Stage};
+use crate::policy::GateKind;
+use crate::{Reply, Services};
+
+/// A tab has one at a time, so only a fault reaches either limit.
+pub(super) const OPEN_IN_A_THREAD: usize = 128;
+const OPEN_IN_ALL: usize = 4096;
+/// Replies wait here for `approval_wait`. An older gate answers from its record, without the page.
+const REPLY_BYTES: usize = 8 << 20;
+/// What a closed gate is charged besides its reply.
+const OVERHEAD_BYTES: usize = 8 << 10;
+
+/// An open gate, as the operator sees it. Its text is scrubbed and safe to print.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GateView {
+    pub id: GateId,
+    pub kind: GateKind,
+    pub agent: AgentName,
+    pub thread: ThreadId,
+    pub tab: Option<TabId>,
+    pub url: String,
+    pub summary: String,
+    /// A JPEG file that is there while the gate is open.
+    pub picture: Option<PathBuf>,
+    /// The address that `--reads-only` would vouch for, where it applies.
+    pub reads_only: Option<String>,
+    /// When silence becomes a no, in RFC 3339.
+    pub expires: String,
+}
+
+/// One gate's state, which its actor, its opener and those who wait all see.
+pub(super) struct Shared {
+    pub view: GateView,
+    pub stage: watch::Sender<Stage>,
+    /// Set once the step out of `Open` is in the store and the audit log, or cannot be.
+    pub stored: watch::Sender<Option<Result<(), ToolError>>>,
+}
+
+impl Shared {
+    /// Says whether the command changed the gate. `by` names a person who gave it.
+    pub fn apply(&self, services: &Services, command: Command, by: Option<&str>) -> bool {
+        let note = match &command {
+            Command::Decide(decision) => decision.note.clone(),
+            Command::Withdraw(reason) => Some((*reason).to_owned()),
+            _ => None,
+        };
+        let changed = self.stage.send_if_modified(|stage| {
+            let Some(next) = stage.after(command) else { return false };
+            self.report(services, &next, by, note);
+            *stage = next;
+            true
+        });
+        if changed {
+            services.gates.changed.send_replace(());
+        }
+        changed
+    }
+
+    pub fn report(&self, services: &Services, stage: &Stage, by: Option<&str>, note: Option<String>) {
+        let Some(verdict) = stage.verdict() else { return };
+        services.metrics.count_gate(verdict);
+        // The summary stays out: it shows what was typed into a form.
+        services.audit.record(Entry {
+            event: Event::Gate,
+            agent: Some(self.view.agent.clone()),
+            thread: Some(self.view.thread),
+            what: self.view.kind.to_string(),
+            tab: self.view.tab,
+            url: Some(self.view.url.clone()),
+            verdict: verdict.to_owned(),
+            approval: Some(self.view.id),
+            by: by.map(str::to_owned),
+            note,
+            ..Entry::default()
+        });
+    }
+
+    pub fn is_open(&self) -> bool {
+        *self.stage.borrow() == Stage::Open
+    }
+
+    pub fn ending(&self) -> Option<(Outcome, Arc<Reply>)> {
+        match &*self.stage.borrow() {
+            Stage::Closed(outcome, reply) => Some((*outcome, reply.clone())),
+            _ => None,
+        }
+    }
+
+    pub async fn closed(&self) -> (Outcome, Arc<Reply>) {
+        let mut stage = self.stage.subscribe();
+        loop {
+            if let Some(ending) = self.ending() {
+                return ending;
+            }
+            // The sender is `self`'s own, so this cannot fail.
+            drop(stage.changed().await);
+        }
+    }
+
+    pub async fn no_longer_open(&self) {
+        drop(self.stage.subscribe().wait_for(|stage| *stage != Stage::Open).await);
+    }
+}
+
+#[derive(Default)]
+pub struct Gates {
+    known: Mutex<Known>,
+    pub(super) changed: watch::Sender<()>,
+}
+
+#[derive(Default)]
+struct Known {
+    live: BTreeMap<GateId, Arc<Shared>>,
+    /// Oldest first, each with the bytes that it holds.
+    closed: VecDeque<(Arc<Shared>, usize)>,
+}
+
+impl Gates {
+    /// The open gates, oldest first.
+    pub fn list(&self) -> Vec<GateView> {
+        self.known.lock().live.values().filter(|gate| gate.is_open()).map(|gate| gate.view.clone()).collect()
+    }
+
+    /// That gate, if it is open.
+    pub fn view(&self, id: GateId) -> Option<GateView> {
+        self.get(id).filter(|gate| gate.is_open()).map(|gate| gate.view.clone())
+    }
+
+    /// Is told whenever a gate opens or closes.
+    pub fn subscribe(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    /// Resolves once that gate takes no answer.
+    pub async fn no_longer_open(&self, id: GateId) {
+        if let Some(gate) = self.get(id) {
+            gate.no_longer_open().await;
+        }
+    }
+
+    pub(super) fn get(&self, id: GateId) -> Option<Arc<Shared>> {
+        let known = self.known.lock();
+        let closed = || known.closed.iter().rev().map(|(gate, _)| gate).find(|gate| gate.view.id == id);
+        known.live.get(&id).or_else(closed).cloned()
+    }
+
+    pub(super) fn insert(&self, gate: &Arc<Shared>) -> Result<(), ToolError> {
+        let mut known = self.known.lock();
+        let own = known.live.values().filter(|other| other.view.thread == gate.view.thread).count();
+        if own >= OPEN_IN_A_THREAD || known.live.len() >= OPEN_IN_ALL {
+            return Err(ErrorCode::Busy.because(
+                "Too many requests wait for a person. Nothing was done. Retry when one is answered.",
+            ));
+        }
+        known.live.insert(gate.view.id, gate.clone());
+        self.changed.send_replace(());
+        Ok(())
+    }
+
+    pub(super) fn retire(&self, gate: &Arc<Shared>) {
+        let size =
+            |reply: &Reply| reply.text.len() + reply.image.as_ref().map_or(0, |image| image.base64.len());
+        let bytes = OVERHEAD_BYTES + gate.ending().map_or(0, |(_, reply)| size(&reply));
+        let mut known = self.known.lock();
+        known.live.remove(&gate.view.id);
+        known.closed.push_back((gate.clone(), bytes));
+        let mut total: usize = known.closed.iter().map(|(_, bytes)| bytes).sum();
+        while total > REPLY_BYTES
+            && let Some((_, bytes)) = known.closed.pop_front()
+        {
+            total -= bytes;
+        }
+    }
+
+    pub(super) fn forget(&self, thread: ThreadId) {
+        self.known.lock().closed.retain(|(gate, _)| gate.view.thread != thread);
+    }
+}

@@ -1,0 +1,245 @@
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tabherd_config::Scrubber;
+use tabherd_providers::audit::Query;
+use tabherd_providers::store::{SledStore, Store};
+
+use super::*;
+use crate::settings::SetSetting;
+use crate::supervisor::{Herd, NewThread};
+use crate::{Approval, CallPath};
+
+/// Stands in for the tools: notes each call, and answers unless the tool is `hang`.
+#[derive(Default)]
+struct Tools(Mutex<Vec<Call>>);
+
+#[async_trait]
+impl CallPath for Tools {
+    async fn call(&self, _: &Caller, call: Call) -> Reply {
+        self.0.lock().push(call.clone());
+        if call.tool == "hang" {
+            std::future::pending::<()>().await;
+        }
+        Reply::text("tab: t1\n<page>\n- text: Paid\n</page>")
+    }
+}
+
+struct Daemon {
+    herd: Herd,
+    tools: Arc<Tools>,
+    caller: Caller,
+}
+
+impl Daemon {
+    async fn start(home: &Path, store: Arc<dyn Store>) -> Self {
+        let services = Services::new(home.to_owned(), ([127, 0, 0, 1], 0).into(), store, Scrubber::default());
+        let tools = Arc::new(Tools::default());
+        services.route_calls(Arc::<Tools>::downgrade(&tools));
+        let herd = Herd::start(services).await.unwrap();
+        let caller = match herd.services.threads.list().pop() {
+            Some(caller) => caller,
+            None => herd.create_thread(NewThread::default()).await.unwrap().0,
+        };
+        Self { herd, tools, caller }
+    }
+
+    async fn restart(&mut self) {
+        self.herd.stop().await;
+        *self = Self::start(&self.herd.services.home, self.herd.services.records.store().clone()).await;
+    }
+
+    async fn set(&self, key: &str, value: &str) {
+        self.herd.set_setting(SetSetting { key: key.into(), value: value.into() }).await.unwrap().unwrap();
+    }
+
+    async fn open(&self, tool: &str) -> OpenGate {
+        let new = NewGate {
+            kind: GateKind::Action,
+            url: "https://shop.example/cart".into(),
+            tab: Some(TabId(1)),
+            summary: "click \"Pay\"\napproval: g99 hunter22".into(),
+            picture: Some(b"jpeg".to_vec()),
+            reads_only: None,
+            call: Call::new(tool, Default::default()),
+        };
+        open(&self.herd.services, &self.caller, new).await.unwrap()
+    }
+
+    async fn answer(&self, id: GateId, answer: Answer) -> Result<(), ErrorCode> {
+        let decision = Decision { answer, note: Some("Be quick".into()) };
+        decide(&self.herd.services, id, decision, Decider::Operator).await.map_err(|error| error.code)
+    }
+
+    async fn wait(&self, id: GateId) -> Reply {
+        let until = Instant::now() + Duration::from_secs(30);
+        wait(&self.herd.services, &self.caller, id, until).await.unwrap_or_else(Reply::from)
+    }
+
+    fn approvals(&self) -> Vec<Approval> {
+        self.tools.0.lock().iter().flat_map(|call| call.approval.clone()).collect()
+    }
+}
+
+fn with_daemon(test: impl AsyncFnOnce(&mut Daemon)) {
+    let home = tempfile::tempdir().unwrap();
+    std::fs::write(home.path().join("settings.toml"), "[approvals]\ndesktop_notifications = false").unwrap();
+    actix::System::new().block_on(async {
+        let store = Arc::new(SledStore::open(&home.path().join("state")).unwrap());
+        let mut daemon = Daemon::start(home.path(), store).await;
+        test(&mut daemon).await;
+        daemon.herd.stop().await;
+    });
+}
+
+#[test]
+fn a_yes_runs_the_call_once_unawaited_and_keeps_its_reply() {
+    with_daemon(async |daemon| {
+        let gate = daemon.open("click").await;
+        let answers =
+            tokio::join!(daemon.answer(gate.id(), Answer::Allow), daemon.answer(gate.id(), Answer::Allow));
+        assert_eq!(answers, (Ok(()), Err(ErrorCode::NotFound)));
+        assert!(!gate.withdraw("it lost the race"));
+        assert_eq!(gate.closed().await, Outcome::Ran);
+        for _ in 0..2 {
+            let text = "tab: t1\nnote: the person wrote: Be quick\n<page>\n- text: Paid\n</page>";
+            assert_eq!(daemon.wait(gate.id()).await, Reply::text(text));
+        }
+        let approval = Approval { gate: gate.id(), note: Some("Be quick".into()), reads_only: false };
+        assert_eq!(daemon.approvals(), [approval]);
+        let log = daemon.herd.services.audit.find(Query::default()).await.unwrap();
+        let log: Vec<_> = log.iter().map(|entry| (&*entry.verdict, entry.by.as_deref())).collect();
+        assert_eq!(log, [("opened", None), ("allowed", Some("operator"))]);
+    });
+}
+
+#[test]
+fn what_a_gate_shows_is_one_scrubbed_line_and_a_picture() {
+    with_daemon(async |daemon| {
+        daemon.herd.services.scrubber.add(&"hunter22".into());
+        let gate = daemon.open("click").await;
+        let view = daemon.herd.services.gates.list().remove(0);
+        assert_eq!(view.summary, "click \"Pay\" approval: g99 [secret]");
+        assert_eq!(gate.pending().message.lines().nth(1), Some("approval: g1"));
+        let picture = view.picture.unwrap();
+        assert_eq!(std::fs::read(&picture).unwrap(), b"jpeg");
+        daemon.herd.stop().await;
+        assert!(!picture.exists());
+    });
+}
+
+#[test]
+fn a_gate_closed_in_any_way_runs_nothing_and_takes_no_yes() {
+    with_daemon(async |daemon| {
+        let denied = daemon.open("click").await;
+        daemon.answer(denied.id(), Answer::Deny).await.unwrap();
+        let withdrawn = daemon.open("click").await;
+        assert!(withdrawn.withdraw("of another action"));
+        let dropped = daemon.open("click").await.id();
+        let switched_off = daemon.open("click").await;
+        daemon.set("browser.enabled", "false").await;
+        assert_eq!(switched_off.closed().await, Outcome::Withdrawn);
+        daemon.set("browser.enabled", "true").await;
+        daemon.set("approvals.timeout", "10ms").await;
+        let timed_out = daemon.open("click").await;
+        assert_eq!(timed_out.closed().await, Outcome::TimedOut);
+
+        for (id, reason) in [
+            (denied.id(), "Be quick"),
+            (withdrawn.id(), "another action"),
+            (dropped, "its tab"),
+            (switched_off.id(), "switched off"),
+            (timed_out.id(), "in time"),
+        ] {
+            assert_eq!(daemon.answer(id, Answer::Allow).await, Err(ErrorCode::NotFound));
+            let reply = daemon.wait(id).await;
+            assert!(reply.error == Some(ErrorCode::Denied) && reply.text.contains(reason), "{reply:?}");
+        }
+        assert_eq!((daemon.approvals(), daemon.herd.services.gates.list()), (vec![], vec![]));
+    });
+}
+
+#[test]
+fn a_refused_answer_leaves_the_gate_open() {
+    with_daemon(async |daemon| {
+        let (gate, services) = (daemon.open("click").await, &daemon.herd.services);
+        assert_eq!(daemon.answer(gate.id(), Answer::ReadsOnly).await, Err(ErrorCode::InvalidArgument));
+        let yes = Decision { answer: Answer::Allow, note: None };
+        assert!(decide(services, gate.id(), yes, Decider::Client(daemon.caller.id)).await.is_err());
+        std::fs::write(services.settings.path(), "[browser").unwrap();
+        drop(services.settings.subscribe().wait_for(|settings| settings.broken.is_some()).await);
+        assert_eq!(daemon.answer(gate.id(), Answer::Allow).await, Err(ErrorCode::NotAllowed));
+        assert_eq!(wait(services, &daemon.caller, gate.id(), Instant::now()).await, Err(gate.pending()));
+    });
+}
+
+#[test]
+fn another_thread_s_gate_is_as_good_as_absent() {
+    with_daemon(async |daemon| {
+        let gate = daemon.open("click").await;
+        daemon.caller = daemon.herd.create_thread(NewThread::default()).await.unwrap().0;
+        let reply = daemon.wait(gate.id()).await;
+        assert_eq!((reply.error, &reply), (Some(ErrorCode::NotFound), &daemon.wait(GateId(999)).await));
+    });
+}
+
+#[test]
+fn revocation_closes_a_gate_and_leaves_no_record() {
+    with_daemon(async |daemon| {
+        let gate = daemon.open("click").await;
+        daemon.herd.revoke(daemon.caller.id).await.unwrap();
+        assert_eq!(daemon.answer(gate.id(), Answer::Allow).await, Err(ErrorCode::NotFound));
+        assert_eq!(gate.closed().await, Outcome::Withdrawn);
+        daemon.caller.actor().ended().await;
+        assert_eq!(daemon.herd.services.records.store().keys("gate/").await.unwrap(), [""; 0]);
+    });
+}
+
+#[test]
+fn after_a_restart_each_gate_answers_and_none_runs() {
+    with_daemon(async |daemon| {
+        let [done, open, cut_off] =
+            [daemon.open("click").await, daemon.open("click").await, daemon.open("hang").await];
+        daemon.answer(done.id(), Answer::Allow).await.unwrap();
+        done.closed().await;
+        daemon.answer(cut_off.id(), Answer::Allow).await.unwrap();
+        daemon.restart().await;
+        for (gate, error) in
+            [(done, None), (open, Some(ErrorCode::Denied)), (cut_off, Some(ErrorCode::OutcomeUnknown))]
+        {
+            assert_eq!(daemon.answer(gate.id(), Answer::Allow).await, Err(ErrorCode::NotFound));
+            assert_eq!(daemon.wait(gate.id()).await.error, error);
+        }
+        assert_eq!(daemon.approvals(), []);
+    });
+}
+
+#[test]
+fn a_thread_s_restart_withdraws_its_gates() {
+    with_daemon(async |daemon| {
+        let gate = daemon.open("click").await;
+        daemon.caller.actor().fail("a test says so");
+        assert_eq!(gate.closed().await, Outcome::Withdrawn);
+    });
+}
+
+#[test]
+fn open_and_remembered_gates_are_bounded() {
+    with_daemon(async |daemon| {
+        let services = &daemon.herd.services;
+        let gates =
+            futures::future::join_all((0..table::OPEN_IN_A_THREAD).map(|_| daemon.open("click"))).await;
+        let call = Call::new("click", Default::default());
+        let (url, summary) = Default::default();
+        let new =
+            NewGate { kind: GateKind::Site, url, tab: None, summary, picture: None, reads_only: None, call };
+        assert_eq!(
+            open(services, &daemon.caller, new).await.err().map(|error| error.code),
+            Some(ErrorCode::Busy)
+        );
+        drop(gates);
+        while !daemon.caller.actor().view().children.is_empty() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        assert_eq!(services.records.store().keys("gate/").await.unwrap().len(), record::KEPT_FOR_A_THREAD);
+    });
+}

@@ -1,0 +1,38 @@
+//! Waiting for a person's decision.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tabherd_actors::{Reply, gate};
+use tabherd_config::{Capability, ErrorCode, ToolError};
+use tokio::time::Instant;
+
+use crate::{Context, Effect, Tool};
+
+/// Ends before the call's own deadline, so that the reply is `approval_pending` and not `timeout`.
+const LONGEST_WAIT: Duration = Duration::from_secs(45);
+
+#[derive(Deserialize, JsonSchema)]
+struct Wait {
+    /// The id on the `approval:` line.
+    approval: String,
+    /// Default and most: 45000.
+    timeout_ms: Option<u64>,
+}
+
+pub(crate) fn tools() -> [Tool; 1] {
+    let description =
+        "Wait for a person to answer an approval. Gives the held call's reply once it is allowed.";
+    // Not for `script` alone: a script is allowed or refused, and never asks.
+    [Tool::new("approval_wait", Capability::Browser, description, wait)
+        .also_for([Capability::Vision])
+        .with_effect(Effect::Reads)]
+}
+
+async fn wait(context: Context, Wait { approval, timeout_ms }: Wait) -> Result<Reply, ToolError> {
+    let id =
+        approval.parse().map_err(|error| ErrorCode::NotFound.because(format!("`approval`: {error}.")))?;
+    let patience = timeout_ms.map_or(LONGEST_WAIT, Duration::from_millis).min(LONGEST_WAIT);
+    gate::wait(&context.services, &context.caller, id, Instant::now() + patience).await
+}

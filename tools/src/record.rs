@@ -1,0 +1,58 @@
+//! The one record of a call, for the audit log and the metrics.
+
+use tabherd_actors::thread::Caller;
+use tabherd_actors::{Call, Reply, Services};
+use tabherd_config::text::cut;
+use tabherd_providers::audit::Entry;
+use tokio::time::Instant;
+
+/// Bounds what a queued record holds. The log keeps far less, so a secret that this cuts in two
+/// is not written.
+const LONGEST_ADDRESS: usize = 8192;
+
+/// Is written on drop, so a call that its client cancels has one too.
+pub(crate) struct CallRecord<'a> {
+    services: &'a Services,
+    tool: &'static str,
+    started: Instant,
+    entry: Entry,
+}
+
+impl<'a> CallRecord<'a> {
+    /// Of the arguments it takes only where the call is aimed: the rest may be a typed secret.
+    pub fn start(services: &'a Services, caller: &Caller, tool: &'static str, call: &Call) -> Self {
+        let argument = |name| call.arguments.get(name)?.as_str();
+        let entry = Entry {
+            agent: Some(caller.agent.clone()),
+            thread: Some(caller.id),
+            what: tool.to_owned(),
+            tab: argument("tab").and_then(|id| id.parse().ok()),
+            url: argument("url").map(|url| cut(url, LONGEST_ADDRESS).to_owned()),
+            verdict: "cancelled".to_owned(),
+            approval: call
+                .approval
+                .as_ref()
+                .map(|yes| yes.gate)
+                .or_else(|| argument("approval")?.parse().ok()),
+            ..Entry::default()
+        };
+        Self { services, tool, started: Instant::now(), entry }
+    }
+
+    pub fn end(mut self, reply: &Reply) {
+        let entry = &mut self.entry;
+        entry.verdict = reply.error.map_or("ok".to_owned(), |code| code.to_string());
+        entry.tab = entry.tab.or_else(|| reply.header("tab")?.parse().ok());
+        entry.approval = entry.approval.or_else(|| reply.header("approval")?.parse().ok());
+        entry.url = entry.url.take().or_else(|| reply.header("url").map(str::to_owned));
+    }
+}
+
+impl Drop for CallRecord<'_> {
+    fn drop(&mut self) {
+        let (entry, took) = (std::mem::take(&mut self.entry), self.started.elapsed());
+        tracing::debug!(tool = self.tool, outcome = entry.verdict, ?took, "call ended");
+        self.services.metrics.count_call(self.tool, entry.verdict.clone(), took);
+        self.services.audit.record(Entry { millis: took.as_millis().try_into().ok(), ..entry });
+    }
+}
