@@ -32,7 +32,7 @@ use crate::{Call, Reply, Services};
 
 const LONGEST_SUMMARY: usize = 4000;
 const LONGEST_URL: usize = 2000;
-const LONGEST_NOTE: usize = 1000;
+pub const LONGEST_NOTE: usize = 1000;
 /// Keeps a huge `approvals.timeout` within what clocks and dates can hold.
 const LONGEST_OPEN: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
@@ -132,8 +132,12 @@ pub async fn open(services: &Arc<Services>, caller: &Caller, new: NewGate) -> Re
         reads_only: new.reads_only.map(|address| clean(&address, LONGEST_URL)),
         expires: humantime::format_rfc3339_seconds(SystemTime::now() + lasts).to_string(),
     };
-    let gate =
-        Arc::new(Shared { view, stage: watch::Sender::new(Stage::Open), stored: watch::Sender::default() });
+    let gate = Arc::new(Shared {
+        view,
+        stage: watch::Sender::new(Stage::Open),
+        stored: watch::Sender::default(),
+        prompted: false.into(),
+    });
     services.gates.insert(&gate)?;
     gate.report(services, &Stage::Open, None, None);
     // From here on the duty removes it.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -46,6 +47,8 @@ pub(super) struct Shared {
     pub stage: watch::Sender<Stage>,
     /// Set once the step out of `Open` is in the store and the audit log, or cannot be.
     pub stored: watch::Sender<Option<Result<(), ToolError>>>,
+    /// Whether an MCP client has been asked to show it.
+    pub prompted: AtomicBool,
 }
 
 impl Shared {
@@ -133,9 +136,10 @@ impl Gates {
         self.known.lock().live.values().filter(|gate| gate.is_open()).map(|gate| gate.view.clone()).collect()
     }
 
-    /// That gate, if it is open.
-    pub fn view(&self, id: GateId) -> Option<GateView> {
-        self.get(id).filter(|gate| gate.is_open()).map(|gate| gate.view.clone())
+    /// That gate, the first time that its own thread's client asks while it is open.
+    pub fn claim_prompt(&self, thread: ThreadId, id: GateId) -> Option<GateView> {
+        let gate = self.get(id).filter(|gate| gate.view.thread == thread && gate.is_open())?;
+        (!gate.prompted.swap(true, Ordering::Relaxed)).then(|| gate.view.clone())
     }
 
     /// Is told whenever a gate opens or closes.

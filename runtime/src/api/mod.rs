@@ -1,5 +1,9 @@
 //! The operator's API under `/api`, a file for each family. The command line is its client.
 
+pub mod approvals;
+pub mod audit;
+pub mod filters;
+pub mod logins;
 pub mod monitoring;
 pub mod settings;
 pub mod state;
@@ -13,6 +17,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
 use serde::{Deserialize, Serialize};
 use tabherd_actors::supervision::Undelivered;
+use tabherd_config::{ErrorCode, ToolError};
 use tabherd_providers::store::StoreError;
 
 use crate::daemon::Daemon;
@@ -23,6 +28,10 @@ pub type Answer<T> = Result<Json<T>, ApiError>;
 
 pub fn routes() -> Routes {
     Router::new()
+        .merge(approvals::routes())
+        .merge(audit::routes())
+        .merge(filters::routes())
+        .merge(logins::routes())
         .merge(settings::routes())
         .merge(state::routes())
         .merge(status::routes())
@@ -77,5 +86,17 @@ impl From<StoreError> for ApiError {
 impl From<Undelivered> for ApiError {
     fn from(error: Undelivered) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
+    }
+}
+
+impl From<ToolError> for ApiError {
+    fn from(ToolError { code, message }: ToolError) -> Self {
+        let status = match code {
+            ErrorCode::InvalidArgument => StatusCode::BAD_REQUEST,
+            ErrorCode::NotFound => StatusCode::NOT_FOUND,
+            _ => StatusCode::CONFLICT,
+        };
+        // The operator is the one who reads it here.
+        Self::new(status, message.trim_end_matches(" Tell the operator."))
     }
 }

@@ -6,6 +6,7 @@ use axum::Json;
 use axum::routing::{get, post};
 use serde::{Deserialize, Serialize};
 use tabherd_actors::supervision::ActorView;
+use tabherd_providers::filters::ListStatus;
 
 use super::{Routes, State};
 
@@ -19,6 +20,7 @@ pub struct Status {
     pub threads: usize,
     /// What the operator should know of, each in one line.
     pub problems: Vec<String>,
+    pub filters: Vec<ListStatus>,
     pub actors: Vec<ActorView>,
 }
 
@@ -30,6 +32,8 @@ async fn status(daemon: State) -> Json<Status> {
     let services = &daemon.services;
     let broken_settings =
         services.settings.in_force().broken.map(|cause| format!("every switch is off: {cause}"));
+    let sealed_logins = (!services.vault.is_armed())
+        .then(|| "saved logins could not be opened at the start; the log says why".to_owned());
     Json(Status {
         version: env!("CARGO_PKG_VERSION").to_owned(),
         pid: std::process::id(),
@@ -37,7 +41,8 @@ async fn status(daemon: State) -> Json<Status> {
         home: services.home.clone(),
         uptime_seconds: daemon.started.elapsed().unwrap_or_default().as_secs(),
         threads: services.threads.list().len(),
-        problems: broken_settings.into_iter().collect(),
+        problems: broken_settings.into_iter().chain(sealed_logins).collect(),
+        filters: services.filters.status(&services.settings.values()),
         actors: daemon.herd.view(),
     })
 }

@@ -1,9 +1,13 @@
 //! The command line, a file for each family of commands.
 
+mod approvals;
+mod audit;
 mod backup;
 mod call;
 mod doctor;
+mod filters;
 mod grants;
+mod logins;
 pub mod output;
 mod settings;
 mod status;
@@ -38,6 +42,17 @@ enum Command {
     /// Make, list and revoke tokens for outside clients
     #[command(subcommand)]
     Token(token::Token),
+    /// Answer what agents ask
+    #[command(subcommand)]
+    Approvals(approvals::Approvals),
+    /// Save passwords that agents can use and never see
+    #[command(subcommand)]
+    Logins(logins::Logins),
+    /// Show the log of calls and decisions
+    Audit(audit::Audit),
+    /// Manage the lists that block ads, trackers and cookie banners
+    #[command(subcommand)]
+    Filters(filters::Filters),
     /// Read and change settings
     #[command(subcommand)]
     Settings(settings::Settings),
@@ -64,6 +79,10 @@ impl CommandLine {
             Command::Doctor(command) => return command.run(&home).await,
             Command::Mcp(command) => command.run(&home).await?,
             Command::Token(command) => command.run(&home).await?,
+            Command::Approvals(command) => command.run(&home).await?,
+            Command::Logins(command) => command.run(&home).await?,
+            Command::Audit(command) => command.run(&home).await?,
+            Command::Filters(command) => command.run(&home).await?,
             Command::Settings(command) => command.run(&home).await?,
             Command::Serve(options) => daemon::serve(home, options).await?,
             Command::Status(command) => command.run(&home).await?,

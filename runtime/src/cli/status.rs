@@ -40,6 +40,8 @@ impl Status {
             format!("state:   {}", status.home.display()),
             format!("threads: {}", status.threads),
         ];
+        lines
+            .extend(status.filters.iter().map(|list| format!("filters: {}", super::filters::describe(list))));
         lines.extend(status.problems.iter().map(|problem| format!("problem: {}", one_line(problem))));
         lines.push(String::new());
         draw(&status.actors, 0, &mut lines);

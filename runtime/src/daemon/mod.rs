@@ -115,6 +115,11 @@ async fn run(home: Home, options: Options) -> Result<()> {
     if options.detached {
         tell_starter(READY);
     }
+    // The first start chooses where the key is kept. It comes last, since a key store can be slow.
+    let seal = daemon.services.seal.clone();
+    tokio::spawn(async move {
+        seal.key().await.inspect_err(|error| tracing::error!(%error, "logins and profiles cannot be used"))
+    });
 
     let outcome = tokio::select! {
         _ = terminate.recv() => Ok(()),
@@ -130,6 +135,7 @@ async fn run(home: Home, options: Options) -> Result<()> {
     let connections =
         tokio::time::timeout(CONNECTIONS_GRACE, async { tokio::join!(server, daemon.pipes.wait()) });
     let _ = tokio::join!(connections, daemon.herd.stop());
+    daemon.services.audit.flush().await;
     outcome
 }
 

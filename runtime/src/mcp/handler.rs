@@ -14,6 +14,7 @@ use tabherd_actors::thread::Caller;
 use tabherd_actors::{Call, CallPath, Reply};
 use tabherd_tools::Effect;
 
+use super::prompt::{self, Prompt};
 use crate::daemon::Daemon;
 
 #[derive(Clone)]
@@ -54,6 +55,15 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        for (name, result) in request.input_responses.iter().flatten() {
+            prompt::take_answer(self, name, result).await;
+        }
+        if context.protocol_version().is_some_and(|version| !version.has_initialize())
+            && context.client_capabilities().is_some_and(|client| prompt::shows_forms(&client))
+            && let Some(prompt) = Prompt::for_call(self, &request)
+        {
+            return Ok(prompt.as_result().into());
+        }
         let call = Call::new(request.name, request.arguments.unwrap_or_default());
         let reply = context.ct.run_until_cancelled(self.daemon.dispatcher.call(&self.caller, call)).await;
         reply.map(|reply| result_of(reply).into()).ok_or_else(|| ErrorData::internal_error("cancelled", None))

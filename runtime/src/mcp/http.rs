@@ -11,7 +11,7 @@ use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
 use rmcp::model::{ClientJsonRpcMessage, ErrorCode, RequestId};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
@@ -23,8 +23,11 @@ use tokio::sync::{Notify, OwnedSemaphorePermit};
 
 use super::handler::Handler;
 use super::message::{self, Envelope};
+use super::prompt::{self, Prompt};
 
 const SESSION: &str = "mcp-session-id";
+/// The session id of a client that shows forms starts so, which saves remembering it.
+const PROMPTED_SESSION: &str = "session-forms";
 const BODY_DEADLINE: Duration = Duration::from_secs(30);
 /// The code that the Language Server Protocol gave it, which MCP clients know too.
 const REQUEST_CANCELLED: ErrorCode = ErrorCode(-32800);
@@ -77,6 +80,13 @@ pub(super) async fn post(handler: Handler, cancellable: &Cancellable, request: R
         cancellable.cancel(&(thread, session, id));
         return StatusCode::ACCEPTED.into_response();
     }
+    if prompt::take_response(&handler, &parsed, &bytes).await {
+        return StatusCode::ACCEPTED.into_response();
+    }
+    let shows_prompts =
+        session.as_ref().is_some_and(|id| id.as_bytes().starts_with(PROMPTED_SESSION.as_bytes()));
+    let prompt = shows_prompts.then(|| Prompt::for_message(&handler, &parsed)).flatten();
+    let prompt = prompt.map(|prompt| (prompt.as_request(), prompt.retraction(&handler)));
 
     // A person with curl sends neither, and gets plain JSON all the same.
     parts.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
@@ -91,21 +101,45 @@ pub(super) async fn post(handler: Handler, cancellable: &Cancellable, request: R
         Arc::new(NeverSessionManager::default()),
         config,
     );
-    let answered = async { service.handle(Request::from_parts(parts, body)).await.into_response() };
+    let answered = async move { service.handle(Request::from_parts(parts, body)).await.into_response() };
 
     match envelope.map(|envelope| (envelope.method.unwrap_or_default(), envelope.id)) {
         Some((method, Some(id))) if method == message::CALL => {
-            let answer = cancellable.run((thread, session, id.clone()), answered).await;
-            answer.unwrap_or_else(|| {
-                json(StatusCode::OK, message::error(Some(id), REQUEST_CANCELLED, "Cancelled."))
-            })
+            let cancellable = cancellable.clone();
+            let answer = async move {
+                let answer = cancellable.run((thread, session, id.clone()), answered).await;
+                answer.unwrap_or_else(|| {
+                    json(StatusCode::OK, message::error(Some(id), REQUEST_CANCELLED, "Cancelled."))
+                })
+            };
+            match prompt {
+                Some((request, retraction)) => prompted(request, retraction, answer),
+                None => answer.await,
+            }
         }
         // Clients open the stream of notifications only once they have been given a session.
         Some((method, _)) if method == "initialize" => {
-            ([(SESSION, new_secret("session").expose_secret())], answered.await).into_response()
+            let kind = if prompt::is_offered(&parsed) { PROMPTED_SESSION } else { "session" };
+            ([(SESSION, new_secret(kind).expose_secret())], answered.await).into_response()
         }
         _ => answered.await,
     }
+}
+
+/// A stream of the prompt, its retraction if the gate has closed by the end, and the call's answer.
+fn prompted(
+    request: String,
+    retraction: impl Future<Output = String> + Send + 'static,
+    answer: impl Future<Output = Response> + Send + 'static,
+) -> Response {
+    let rest = async move {
+        let body = axum::body::to_bytes(answer.await.into_body(), usize::MAX).await.unwrap_or_default();
+        stream::iter(
+            retraction.now_or_never().into_iter().chain([String::from_utf8_lossy(&body).into_owned()]),
+        )
+    };
+    let messages = stream::iter([request]).chain(rest.flatten_stream());
+    Sse::new(messages.map(|message| Ok::<_, Infallible>(Event::default().data(message)))).into_response()
 }
 
 async fn read(body: Body) -> Result<Bytes, (StatusCode, String)> {

@@ -8,6 +8,7 @@ mod handler;
 mod http;
 pub mod message;
 mod pipe;
+mod prompt;
 
 use std::sync::Arc;
 

@@ -11,6 +11,7 @@ use axum::extract::Request;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures::channel::mpsc;
+use futures::stream::FuturesUnordered;
 use futures::{SinkExt, StreamExt};
 use hyper_util::rt::TokioIo;
 use rmcp::model::{ClientJsonRpcMessage, ClientRequest, ServerJsonRpcMessage};
@@ -20,6 +21,7 @@ use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
 use super::handler::Handler;
 use super::message;
+use super::prompt::{self, Prompt};
 
 /// The value of the `Upgrade` header.
 pub const PROTOCOL: &str = "tabherd-stdio";
@@ -51,9 +53,11 @@ async fn serve(connection: impl AsyncRead + AsyncWrite, handler: Handler) -> io:
     let mut changes = pin!(handler.tool_changes().fuse());
     let stopping = handler.daemon.stopping.clone();
     // Dropping it cancels the calls in flight.
-    let _server = rmcp::service::serve_directly(handler, (outbound, inbound), None);
+    let _server = rmcp::service::serve_directly(handler.clone(), (outbound, inbound), None);
     // Clients of the revisions without a handshake subscribe to what they want to hear.
     let mut shook_hands = false;
+    let mut shows_prompts = false;
+    let mut retractions = FuturesUnordered::new();
     loop {
         let mut line = tokio::select! {
             biased;
@@ -66,6 +70,7 @@ async fn serve(connection: impl AsyncRead + AsyncWrite, handler: Handler) -> io:
                 continue;
             }
             Some(()) = changes.next(), if shook_hands => message::TOOLS_CHANGED.to_owned(),
+            Some(retraction) = retractions.next() => retraction,
             line = lines.next(), if !to_server.is_closed() => match line {
                 None => return Ok(()),
                 Some(Err(AnyDelimiterCodecError::Io(error))) => return Err(error),
@@ -74,10 +79,15 @@ async fn serve(connection: impl AsyncRead + AsyncWrite, handler: Handler) -> io:
                 }
                 Some(Ok(line)) if line.is_empty() => String::new(),
                 Some(Ok(line)) => match message::parse(&line) {
+                    Ok(message) if prompt::take_response(&handler, &message, &line).await => continue,
                     Ok(message) => {
+                        shows_prompts |= prompt::is_offered(&message);
+                        let prompt = shows_prompts.then(|| Prompt::for_message(&handler, &message)).flatten();
                         shook_hands |= is_handshake(&message);
                         to_server.send(message).await.map_err(io::Error::other)?;
-                        continue;
+                        let Some(prompt) = prompt else { continue };
+                        retractions.push(prompt.retraction(&handler));
+                        prompt.as_request()
                     }
                     Err(refusal) => refusal,
                 },

@@ -1,0 +1,20 @@
+//! The filter lists.
+
+use axum::Json;
+use axum::routing::post;
+use tabherd_providers::filters::ListStatus;
+
+use super::{Answer, ApiError, Routes, State};
+
+pub fn routes() -> Routes {
+    Routes::new().route("/filters/update", post(update))
+}
+
+async fn update(daemon: State) -> Answer<Vec<ListStatus>> {
+    let settings = daemon.services.settings.in_force();
+    // The last valid settings may be the defaults, whose addresses the operator has turned down.
+    if let Some(cause) = settings.broken {
+        return Err(ApiError::invalid(format!("the settings do not say which lists to use: {cause}")));
+    }
+    Ok(Json(daemon.services.filters.update(&settings.values).await))
+}

@@ -1,0 +1,124 @@
+//! `approvals watch`: one prompt at a time, for as long as there is input.
+
+use std::collections::BTreeSet;
+use std::io::{self, IsTerminal};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rustix::termios::{QueueSelector, tcflush};
+use tabherd_actors::gate::{Answer, Decision, GateView};
+use tabherd_config::GateId;
+use tokio::sync::mpsc;
+
+use super::{decide, describe, output};
+use crate::client::Operator;
+use crate::home::Home;
+
+/// An agent can withdraw a request and make another while a finger is on its way to Enter. No one
+/// reads a request this fast, so an earlier answer was meant for something else.
+const TIME_TO_READ: Duration = Duration::from_millis(750);
+const RECONNECT_EVERY: Duration = Duration::from_secs(1);
+
+enum Typed {
+    Decision(Decision),
+    Skip,
+}
+
+struct Watch<'a> {
+    operator: Operator,
+    home: &'a Home,
+    open: Vec<GateView>,
+}
+
+pub(super) async fn run(operator: Operator, home: &Home) -> Result<()> {
+    let at_terminal = io::stdin().is_terminal();
+    let mut lines = typed_lines();
+    let mut watch = Watch { operator, home, open: Vec::new() };
+    let mut skipped = BTreeSet::new();
+    output::remark("Waiting for requests. Ctrl-C ends this and answers nothing.");
+    loop {
+        skipped.retain(|id| watch.is_open(*id));
+        let Some(gate) = watch.open.iter().find(|gate| !skipped.contains(&gate.id)).cloned() else {
+            tokio::select! {
+                () = watch.refresh() => continue,
+                line = lines.recv(), if at_terminal => if line.is_none() { return Ok(()) } else { continue },
+            }
+        };
+        if at_terminal {
+            // Drops a half-typed line.
+            tcflush(io::stdin(), QueueSelector::IFlush)?;
+        }
+        let reads_only = if gate.reads_only.is_some() { "r(eads only), " } else { "" };
+        output::say(format!(
+            "\n{}\nAllow? y(es), n(o), {reads_only}s(kip); a note may follow",
+            describe(&gate)
+        ))?;
+        let shown = Instant::now();
+        while watch.is_open(gate.id) && !skipped.contains(&gate.id) {
+            let line = tokio::select! {
+                line = lines.recv() => line,
+                () = watch.refresh() => {
+                    if !watch.is_open(gate.id) {
+                        output::say(format!("{} has closed.", gate.id))?;
+                    }
+                    continue;
+                }
+            };
+            let Some(line) = line else { return Ok(()) };
+            match parse(&line) {
+                _ if at_terminal && shown.elapsed() < TIME_TO_READ => {
+                    output::say("This request has only just appeared. Read it, then answer again.")?;
+                }
+                None => output::say("Answer y, n or s.")?,
+                Some(Typed::Skip) => drop(skipped.insert(gate.id)),
+                Some(Typed::Decision(decision)) => match decide(&watch.operator, gate.id, decision).await {
+                    Ok(()) => watch.open.retain(|open| open.id != gate.id),
+                    Err(error) => output::remark(format!("{error:#}")),
+                },
+            }
+        }
+    }
+}
+
+impl Watch<'_> {
+    fn is_open(&self, id: GateId) -> bool {
+        self.open.iter().any(|gate| gate.id == id)
+    }
+
+    /// Waits for a change. It rides out a restart of the daemon, and starts none.
+    async fn refresh(&mut self) {
+        let known: Vec<_> = self.open.iter().map(|gate| gate.id).collect();
+        if let Ok(open) = self.operator.post("/approvals/watch", &known).await {
+            self.open = open;
+            return;
+        }
+        tokio::time::sleep(RECONNECT_EVERY).await;
+        self.open.clear();
+        if let Ok(Some(operator)) = Operator::find(self.home).await {
+            self.operator = operator;
+        }
+    }
+}
+
+/// On a thread of its own, since Tokio's stdin would hold up the exit until one more line came.
+fn typed_lines() -> mpsc::Receiver<String> {
+    let (sender, lines) = mpsc::channel(1);
+    std::thread::spawn(move || {
+        io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.blocking_send(line))
+    });
+    lines
+}
+
+fn parse(line: &str) -> Option<Typed> {
+    let line = line.trim();
+    let (word, note) =
+        line.split_once(char::is_whitespace).map_or((line, None), |(word, note)| (word, Some(note)));
+    let answer = match word.to_lowercase().as_str() {
+        "y" | "yes" => Answer::Allow,
+        "n" | "no" => Answer::Deny,
+        "r" => Answer::ReadsOnly,
+        "s" | "skip" => return Some(Typed::Skip),
+        _ => return None,
+    };
+    Some(Typed::Decision(Decision { answer, note: note.map(str::to_owned) }))
+}

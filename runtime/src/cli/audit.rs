@@ -1,0 +1,80 @@
+//! `audit`: the log of calls and decisions.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use tabherd_config::{AgentName, GateId, ThreadId, parse_duration};
+use tabherd_providers::audit::{self, Entry, Event, Query};
+
+use super::output::{self, Format};
+use crate::client::Operator;
+use crate::home::Home;
+
+const SHOWN_IN_A_TABLE: usize = 100;
+
+#[derive(clap::Args)]
+pub struct Audit {
+    #[arg(long, value_name = "NAME")]
+    agent: Option<AgentName>,
+    /// A token's id
+    #[arg(long, value_name = "ID")]
+    thread: Option<ThreadId>,
+    /// A tool, or a kind of gate
+    #[arg(long, value_name = "NAME")]
+    what: Option<String>,
+    /// ok, an error's code, opened, allowed, denied, timed_out or withdrawn
+    #[arg(long)]
+    verdict: Option<String>,
+    /// All that concerns one gate
+    #[arg(long, value_name = "ID")]
+    approval: Option<GateId>,
+    /// Part of the address
+    #[arg(long, value_name = "TEXT")]
+    site: Option<String>,
+    /// How far back to look, such as 15m or 24h
+    #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+    since: Option<Duration>,
+    /// Only the newest N [default: 100, and with --json 100000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=audit::Audit::MOST_FOUND as i64))]
+    limit: Option<u32>,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Audit {
+    pub async fn run(self, home: &Home) -> Result<()> {
+        let Self { agent, thread, what, verdict, approval, site, since, limit, format } = self;
+        let usual = if format.json { audit::Audit::MOST_FOUND } else { SHOWN_IN_A_TABLE };
+        let most = Some(limit.map_or(usual, |limit| limit as usize));
+        let within_seconds = since.map(|since| since.as_secs_f64().ceil() as u64);
+        let query = Query { agent, thread, what, verdict, approval, site, within_seconds, limit: most };
+        let entries: Vec<Entry> = Operator::connect(home).await?.post("/audit/search", &query).await?;
+        if limit.is_none() && entries.len() == usual {
+            output::remark(format!(
+                "These are the newest {usual}. All are in {}.",
+                home.join("audit").display()
+            ));
+        }
+        if format.json {
+            return entries.iter().try_for_each(|entry| output::say(serde_json::to_string(entry)?));
+        }
+        let headings = ["TIME", "AGENT", "THREAD", "WHAT", "VERDICT", "APPROVAL", "WHERE", "NOTE"];
+        output::table(headings, entries.into_iter().map(row), "No record matches.")
+    }
+}
+
+fn row(entry: Entry) -> [String; 8] {
+    fn or_dash(value: Option<impl ToString>) -> String {
+        value.map_or("-".to_owned(), |value| value.to_string())
+    }
+    [
+        entry.time,
+        or_dash(entry.agent),
+        or_dash(entry.thread),
+        if entry.event == Event::Gate { format!("gate: {}", entry.what) } else { entry.what },
+        entry.verdict + &entry.by.map(|by| format!(" by {by}")).unwrap_or_default(),
+        or_dash(entry.approval),
+        or_dash(entry.url),
+        entry.note.unwrap_or_default(),
+    ]
+}

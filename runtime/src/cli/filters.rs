@@ -1,0 +1,43 @@
+//! `filters`: the lists that block ads, trackers and cookie banners.
+
+use anyhow::{Result, ensure};
+use tabherd_config::text::one_line;
+use tabherd_providers::filters::{ListState, ListStatus};
+
+use super::output::{self, Format};
+use crate::client::Operator;
+use crate::home::Home;
+
+#[derive(clap::Subcommand)]
+pub enum Filters {
+    /// Download the current edition of each list, and use it
+    Update(Format),
+}
+
+impl Filters {
+    pub async fn run(self, home: &Home) -> Result<()> {
+        let Self::Update(format) = self;
+        let lists: Vec<ListStatus> = Operator::connect(home).await?.post("/filters/update", &()).await?;
+        if format.json {
+            output::json(&lists)?;
+        } else if lists.is_empty() {
+            output::say("The setting filters.lists names no list.")?;
+        } else {
+            output::say(lists.iter().map(describe).collect::<Vec<_>>().join("\n"))?;
+        }
+        let failed = lists.iter().filter(|list| list.problem.is_some()).count();
+        ensure!(failed == 0, "{failed} of {} lists could not be updated", lists.len());
+        Ok(())
+    }
+}
+
+pub fn describe(ListStatus { list, state, rules, problem }: &ListStatus) -> String {
+    let state = match state {
+        ListState::Unused => "waits for the first public site".to_owned(),
+        ListState::Loading => "loading".to_owned(),
+        ListState::Ready => format!("{rules} rules in use"),
+        ListState::Failed => "not in use".to_owned(),
+    };
+    let problem = problem.as_ref().map(|problem| format!("; {problem}")).unwrap_or_default();
+    one_line(&format!("{list}: {state}{problem}")).into_owned()
+}

@@ -1,0 +1,104 @@
+//! `logins`: passwords that agents can use and never see.
+
+use std::io::{self, BufRead, IsTerminal, Read};
+
+use anyhow::{Context, Result, ensure};
+use tabherd_config::{AgentName, Origin};
+use tabherd_providers::vault::LoginInfo;
+
+use super::output::{self, Format};
+use crate::api::logins::{NewLogin, Sent, WhichLogin};
+use crate::client::Operator;
+use crate::home::Home;
+
+/// Past any secret that the vault takes, so that it is the one to refuse.
+const LONGEST_LINE: u64 = 8192;
+
+#[derive(clap::Subcommand)]
+pub enum Logins {
+    /// Save a login, or replace it; the password comes from a hidden prompt or stdin
+    Add {
+        /// The one origin at which it may be typed, such as https://app.example.com
+        #[arg(long, value_name = "ORIGIN")]
+        site: Origin,
+        #[arg(long)]
+        username: String,
+        /// An agent that may use it (repeatable)
+        #[arg(long, value_name = "NAME", required = true, num_args = 1.., value_delimiter = ',')]
+        agent: Vec<AgentName>,
+        /// Use it without asking
+        #[arg(long)]
+        no_ask: bool,
+        /// Also read a seed for one-time codes, after the password
+        #[arg(long)]
+        totp: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// List the saved logins, without their secrets
+    List(Format),
+    /// Forget a login
+    Remove {
+        #[arg(long, value_name = "ORIGIN")]
+        site: Origin,
+        /// Needed if the site has several
+        #[arg(long)]
+        username: Option<String>,
+    },
+}
+
+impl Logins {
+    pub async fn run(self, home: &Home) -> Result<()> {
+        match self {
+            Self::Add { site, username, agent, no_ask, totp, format } => {
+                let info = LoginInfo { site, username, agents: agent.into_iter().collect(), asks: !no_ask };
+                let password = read_secret("password")?;
+                let totp_seed = totp.then(|| read_secret("TOTP seed")).transpose()?;
+                let new = NewLogin { info, password, totp_seed };
+                Operator::connect(home).await?.post::<()>("/logins", &new).await?;
+                let LoginInfo { site, username, .. } = &new.info;
+                if !site.is_https() && !site.is_private() {
+                    output::remark(format!("{site} is not https, so the password will travel unencrypted."));
+                }
+                if format.json {
+                    output::json(&new.info)
+                } else {
+                    output::say(format!("Saved {username} at {site}."))
+                }
+            }
+            Self::List(format) => {
+                let logins: Vec<LoginInfo> = Operator::connect(home).await?.get("/logins").await?;
+                if format.json { output::json(&logins) } else { list(logins) }
+            }
+            Self::Remove { site, username } => {
+                let which = WhichLogin { site, username };
+                let gone: LoginInfo = Operator::connect(home).await?.post("/logins/remove", &which).await?;
+                output::say(format!("Removed {} at {}.", gone.username, gone.site))
+            }
+        }
+    }
+}
+
+/// Spaces are part of a password, so only the line's end is taken off.
+fn read_secret(what: &str) -> Result<Sent> {
+    let read = || {
+        if io::stdin().is_terminal() {
+            return rpassword::prompt_password(format!("The {what} (not shown): "));
+        }
+        let mut line = String::new();
+        io::stdin().lock().take(LONGEST_LINE).read_line(&mut line)?;
+        line.truncate(line.trim_end_matches(['\r', '\n']).len());
+        Ok(line)
+    };
+    let secret = read().with_context(|| format!("cannot read the {what}"))?;
+    ensure!(!secret.is_empty(), "no {what} was given; type it at the prompt, or pass it as a line on stdin");
+    Ok(Sent(secret.into()))
+}
+
+fn list(logins: Vec<LoginInfo>) -> Result<()> {
+    let rows = logins.into_iter().map(|LoginInfo { site, username, agents, asks }| {
+        let agents = agents.iter().map(AgentName::as_str).collect::<Vec<_>>().join(", ");
+        [site.to_string(), username, agents, if asks { "yes" } else { "no" }.to_owned()]
+    });
+    output::table(["SITE", "USERNAME", "AGENTS", "ASKS"], rows, "No logins are saved.")
+}

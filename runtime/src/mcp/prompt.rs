@@ -1,0 +1,125 @@
+//! Shows a gate in the agent's own MCP client, by elicitation, when the agent first waits for it.
+//!
+//! A prompt is named after its gate, so its answer needs no state and may come by any route. The
+//! revisions with a handshake send it as a request beside the waiting call; 2026-07-28 returns it as
+//! the call's result, and the client repeats the call with the answer.
+
+use rmcp::model::{
+    CallToolRequestParams, ClientCapabilities, ClientJsonRpcMessage, ClientRequest, InputRequiredResult,
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tabherd_actors::gate::{self, Answer, Decider, Decision, GateView};
+use tabherd_config::GateId;
+use tabherd_config::text::cut;
+
+use super::handler::Handler;
+
+const NAME_PREFIX: &str = "approval-";
+
+pub(super) struct Prompt {
+    gate: GateId,
+    params: Value,
+}
+
+impl Prompt {
+    /// The prompt that `call` is the occasion for. Each gate has one, once.
+    pub fn for_call(handler: &Handler, call: &CallToolRequestParams) -> Option<Self> {
+        let arguments = call.arguments.as_ref().filter(|_| call.name == "approval_wait")?;
+        let gate = arguments.get("approval")?.as_str()?.parse().ok()?;
+        let GateView { agent, summary, url, .. } =
+            handler.daemon.services.gates.claim_prompt(handler.caller.id, gate)?;
+        let asked = format!("Tabherd: {agent} needs your approval.\n{summary}\n{url}");
+        let (message, schema) = if handler.caller.grants.ask_in_client {
+            let allow = json!({"type": "boolean", "title": "Allow it, once", "default": false});
+            let note = json!({"type": "string", "title": "A note for the agent", "maxLength": 250});
+            (
+                asked,
+                json!({"type": "object", "properties": {"allow": allow, "note": note}, "required": ["allow"]}),
+            )
+        } else {
+            let how = format!(
+                "Answer in a terminal: tabherd approvals allow {gate}, or: tabherd approvals deny {gate}"
+            );
+            (
+                format!("{asked}\n{how}\nThis prompt decides nothing."),
+                json!({"type": "object", "properties": {}}),
+            )
+        };
+        Some(Self { gate, params: json!({"message": message, "requestedSchema": schema}) })
+    }
+
+    pub fn for_message(handler: &Handler, message: &ClientJsonRpcMessage) -> Option<Self> {
+        let ClientJsonRpcMessage::Request(request) = message else { return None };
+        let ClientRequest::CallToolRequest(call) = &request.request else { return None };
+        Self::for_call(handler, &call.params)
+    }
+
+    pub fn as_request(&self) -> String {
+        json!({"jsonrpc": "2.0", "id": self.name(), "method": "elicitation/create", "params": self.params})
+            .to_string()
+    }
+
+    pub fn as_result(&self) -> InputRequiredResult {
+        let request = json!({"method": "elicitation/create", "params": self.params});
+        let request = serde_json::from_value(request).expect("it is an elicitation");
+        InputRequiredResult::from_input_requests([(self.name(), request)].into())
+    }
+
+    /// Resolves, once the gate takes no answer, with the notification that takes the prompt down.
+    pub fn retraction(&self, handler: &Handler) -> impl Future<Output = String> + Send + use<> {
+        let (services, gate, name) = (handler.daemon.services.clone(), self.gate, self.name());
+        async move {
+            services.gates.no_longer_open(gate).await;
+            json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": name}})
+                .to_string()
+        }
+    }
+
+    fn name(&self) -> String {
+        format!("{NAME_PREFIX}{}", self.gate)
+    }
+}
+
+/// A client that names no mode takes forms.
+pub(super) fn shows_forms(capabilities: &ClientCapabilities) -> bool {
+    capabilities.elicitation.as_ref().is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
+}
+
+/// Whether `message` is the handshake of a client that shows forms.
+pub(super) fn is_offered(message: &ClientJsonRpcMessage) -> bool {
+    let ClientJsonRpcMessage::Request(request) = message else { return false };
+    matches!(&request.request, ClientRequest::InitializeRequest(it) if shows_forms(&it.params.capabilities))
+}
+
+/// Says whether `line` answers a prompt, and if so acts on it.
+pub(super) async fn take_response(handler: &Handler, message: &ClientJsonRpcMessage, line: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Response {
+        id: String,
+        #[serde(default)]
+        result: Value,
+    }
+    if !matches!(message, ClientJsonRpcMessage::Response(_) | ClientJsonRpcMessage::Error(_)) {
+        return false;
+    }
+    let Ok(Response { id, result }) = serde_json::from_slice(line) else { return false };
+    take_answer(handler, &id, &result).await;
+    id.starts_with(NAME_PREFIX)
+}
+
+/// The gate itself refuses a client's answer unless the operator gave `--ask-in-client`.
+pub(super) async fn take_answer(handler: &Handler, name: &str, result: &Value) {
+    let Some(gate) = name.strip_prefix(NAME_PREFIX).and_then(|id| id.parse().ok()) else { return };
+    let answer = match result["action"].as_str() {
+        // Accepting alone is no yes: clients without a person do that with the defaults.
+        Some("accept") if result["content"]["allow"] == true => Answer::Allow,
+        Some("accept" | "decline") => Answer::Deny,
+        _ => return,
+    };
+    let note = result["content"]["note"].as_str().map(|note| cut(note, gate::LONGEST_NOTE).to_owned());
+    let by = Decider::Client(handler.caller.id);
+    if let Err(error) = gate::decide(&handler.daemon.services, gate, Decision { answer, note }, by).await {
+        tracing::debug!(%gate, %error, "a client's answer does not count");
+    }
+}
