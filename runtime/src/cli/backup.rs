@@ -1,5 +1,5 @@
-//! `backup` and `restore`. An archive is a tar file: a format number, the store's entries as of one
-//! moment, and the state folder's lasting files.
+//! `backup` and `restore`. An archive is a tar file: a format number, the state folder's lasting
+//! files, and the store's entries as of one moment.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -56,25 +56,33 @@ impl Backup {
 
 fn write_archive(file: &Path, home: &Home, entries: &[Entry]) -> io::Result<()> {
     let file = std::path::absolute(file)?;
-    let lasting: Vec<PathBuf> =
-        fs::read_dir(home.path())?.map(|found| Ok(found?.path())).collect::<io::Result<_>>()?;
     let mut archive = tar::Builder::new(tempfile::NamedTempFile::new_in(file.parent().unwrap_or(&file))?);
-    for (name, contents) in
-        [(FORMAT_ENTRY, FORMAT.to_string().into_bytes()), (STORE_ENTRY, serde_json::to_vec(entries)?)]
-    {
+    let mut append = |name: &str, contents: &[u8]| {
         let mut header = tar::Header::new_gnu();
         header.set_size(contents.len() as u64);
         header.set_mode(0o600);
-        archive.append_data(&mut header, name, contents.as_slice())?;
-    }
-    for path in lasting.iter().filter(|path| path.is_file()) {
-        if let Some(name) = path.file_name().and_then(|name| name.to_str()).filter(|name| is_lasting(name)) {
-            archive.append_path_with_name(path, Path::new(FILES_ENTRY).join(name))?;
+        archive.append_data(&mut header, name, contents)
+    };
+    append(FORMAT_ENTRY, FORMAT.to_string().as_bytes())?;
+    for found in fs::read_dir(home.path())? {
+        let path = found?.path();
+        let name = path.file_name().and_then(|name| name.to_str());
+        if let Some(name) = name.filter(|name| is_lasting(name) && path.is_file() && !is_archive(&path)) {
+            append(&format!("{FILES_ENTRY}/{name}"), &fs::read(&path)?)?;
         }
     }
+    // It comes last, so that an archive which was cut anywhere cannot pass for a whole one.
+    append(STORE_ENTRY, &serde_json::to_vec(entries)?)?;
     let draft = archive.into_inner()?;
     draft.as_file().sync_all()?;
     draft.persist_noclobber(file).map(drop).map_err(|refused| refused.error)
+}
+
+/// Backups that are kept in the state folder would otherwise each hold all the earlier ones.
+fn is_archive(path: &Path) -> bool {
+    let mut start = [0; FORMAT_ENTRY.len()];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == FORMAT_ENTRY.as_bytes()
 }
 
 #[derive(clap::Args)]
@@ -120,34 +128,32 @@ impl Restore {
 /// Writes the archive's files into `files`, and gives the store's entries.
 fn unpack(archive: &Path, files: &Path) -> Result<Vec<(String, Vec<u8>)>> {
     const NOT_OURS: &str = "it is not a Tabherd backup";
-    let mut archive = tar::Archive::new(File::open(archive)?);
-    let mut members = archive.entries()?;
-    let mut next = |name: &str| {
-        let member = members.next()?.ok().filter(|member| *member.path_bytes() == *name.as_bytes())?;
-        io::read_to_string(member).ok()
-    };
-    let format: u32 = next(FORMAT_ENTRY).and_then(|text| text.parse().ok()).context(NOT_OURS)?;
-    ensure!(format <= FORMAT, "it was written by a newer Tabherd; upgrade Tabherd to use it");
-    let entries: Vec<Entry> =
-        serde_json::from_str(&next(STORE_ENTRY).context(NOT_OURS)?).context("it is damaged")?;
-
+    const DAMAGED: &str = "it is damaged or cut short";
+    let mut members = tar::Archive::new(File::open(archive)?);
+    ensure!(is_archive(archive), NOT_OURS);
     fs::create_dir(files)?;
-    for member in members {
-        let mut member = member.context("it is damaged")?;
-        let path = member.path()?.into_owned();
-        let name = path.file_name().and_then(|name| name.to_str()).filter(|name| is_lasting(name));
-        let Some(name) = name.filter(|_| path.parent() == Some(Path::new(FILES_ENTRY))) else {
-            bail!(NOT_OURS)
-        };
-        let mut file = tempfile::NamedTempFile::new_in(files)?;
-        ensure!(
-            io::copy(&mut member.by_ref(), &mut file)? == member.size(),
-            "it is damaged: {name} is cut short"
-        );
-        file.persist(files.join(name))?;
+    for member in members.entries()? {
+        let mut member = member.context(DAMAGED)?;
+        let name = String::from_utf8_lossy(&member.path_bytes()).into_owned();
+        match name.split_once('/') {
+            None if name == FORMAT_ENTRY => {
+                let format: u32 = serde_json::from_reader(member).context(DAMAGED)?;
+                ensure!(format <= FORMAT, "it was written by a newer Tabherd; upgrade Tabherd to use it");
+            }
+            None if name == STORE_ENTRY => {
+                let entries: Vec<Entry> =
+                    serde_json::from_reader(io::BufReader::new(member)).context(DAMAGED)?;
+                let decoded =
+                    entries.into_iter().map(|entry| Ok((entry.key, STANDARD.decode(entry.base64)?)));
+                return decoded.collect::<Result<_>>().context(DAMAGED);
+            }
+            Some((FILES_ENTRY, name)) if is_lasting(name) && !name.contains('/') => {
+                let mut file = tempfile::NamedTempFile::new_in(files)?;
+                io::copy(&mut member, &mut file)?;
+                file.persist(files.join(name))?;
+            }
+            _ => bail!(NOT_OURS),
+        }
     }
-    entries
-        .into_iter()
-        .map(|entry| Ok((entry.key, STANDARD.decode(entry.base64).context("it is damaged")?)))
-        .collect()
+    bail!(DAMAGED)
 }
