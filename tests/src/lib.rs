@@ -1,1 +1,59 @@
-//! End-to-end tests with a real MCP client and a real browser.
+//! Support for the end-to-end tests, which drive the built binary with a real MCP client and a real
+//! browser. A page test starts like this:
+//!
+//! ```text
+//! let agent = Tester::start().await;
+//! let page = agent.goto(r#"<button onclick="report('saved')">Save</button>"#).await;
+//! agent.click(&page.ref_of(r#"button "Save""#)).await.ok();
+//! agent.site.expect(&["saved"]).await;
+//! ```
+
+mod agent;
+mod daemon;
+mod reply;
+mod site;
+
+use std::ops::Deref;
+use std::time::Duration;
+
+pub use agent::{Agent, Revision};
+pub use daemon::{Credential, Daemon, Finished, http_client, kill};
+pub use reply::Reply;
+pub use site::{Seen, Site};
+
+/// Grants under which nothing on the test site asks.
+pub const LOCAL: &[&str] = &["--test-site", "local"];
+
+/// Only a test that fails waits this long, so it can be generous to a busy machine.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Asks until the answer is yes. `what` says what was waited for, should it never be.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let asking = async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(PATIENCE, asking).await.unwrap_or_else(|_| panic!("this never happened: {what}"));
+}
+
+/// One agent with [`LOCAL`] grants on a daemon of its own.
+pub struct Tester {
+    agent: Agent,
+    pub daemon: Daemon,
+}
+
+impl Tester {
+    pub async fn start() -> Self {
+        let daemon = Daemon::start().await;
+        Self { agent: daemon.agent("ada", LOCAL).await, daemon }
+    }
+}
+
+impl Deref for Tester {
+    type Target = Agent;
+
+    fn deref(&self) -> &Agent {
+        &self.agent
+    }
+}

@@ -1,0 +1,149 @@
+//! One thread, reached through the official MCP client. Each action is one tool call.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rmcp::model::{CallToolRequestParams, ClientConfig, ProtocolVersion};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService};
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::{IntoTransport, StreamableHttpClientTransport, TokioChildProcess};
+use rmcp::{ClientHandler, Peer, RoleClient};
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use crate::{Credential, Daemon, PATIENCE, Reply, Site, http_client};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Revision {
+    June2025,
+    #[default]
+    November2025,
+    July2026,
+}
+
+impl Revision {
+    pub const ALL: [Self; 3] = [Self::June2025, Self::November2025, Self::July2026];
+
+    pub fn version(self) -> ProtocolVersion {
+        match self {
+            Self::June2025 => ProtocolVersion::V_2025_06_18,
+            Self::November2025 => ProtocolVersion::V_2025_11_25,
+            Self::July2026 => ProtocolVersion::V_2026_07_28,
+        }
+    }
+}
+
+struct Listener {
+    revision: Revision,
+    list_changes: Arc<AtomicUsize>,
+}
+
+impl ClientHandler for Listener {
+    fn get_info(&self) -> ClientConfig {
+        ClientConfig::default().with_protocol_version(self.revision.version())
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.list_changes.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+pub struct Agent {
+    client: RunningService<RoleClient, Listener>,
+    pub site: Site,
+    /// Of an agent over HTTP.
+    pub credential: Option<Credential>,
+    /// The process of an agent over stdio.
+    pub bridge: Option<u32>,
+}
+
+impl Agent {
+    pub async fn over_http(daemon: &Daemon, credential: Credential, revision: Revision) -> Self {
+        let config =
+            StreamableHttpClientTransportConfig::with_uri(&*credential.url).auth_header(&credential.token);
+        let transport = StreamableHttpClientTransport::with_client(http_client(), config);
+        Self { credential: Some(credential), ..Self::over(daemon, transport, revision).await }
+    }
+
+    pub async fn over_stdio(daemon: &Daemon, command: Command, revision: Revision) -> Self {
+        let transport = TokioChildProcess::new(command).unwrap();
+        Self { bridge: transport.id(), ..Self::over(daemon, transport, revision).await }
+    }
+
+    async fn over<E, A>(
+        daemon: &Daemon,
+        transport: impl IntoTransport<RoleClient, E, A>,
+        revision: Revision,
+    ) -> Self
+    where
+        E: std::error::Error + Send + Sync + 'static,
+    {
+        let lifecycle = match revision {
+            Revision::July2026 => {
+                ClientLifecycleMode::Discover { preferred_versions: vec![revision.version()] }
+            }
+            _ => ClientLifecycleMode::Initialize,
+        };
+        let connecting =
+            Listener { revision, list_changes: Arc::default() }.serve_with_lifecycle(transport, lifecycle);
+        let client = tokio::time::timeout(PATIENCE, connecting).await.expect("the server answers").unwrap();
+        Self { client, site: daemon.site.clone(), credential: None, bridge: None }
+    }
+
+    /// The client itself, for tests of the protocol.
+    pub fn peer(&self) -> &Peer<RoleClient> {
+        self.client.peer()
+    }
+
+    /// Ends the connection as a client that exits does.
+    pub async fn close(self) {
+        self.client.cancel().await.unwrap();
+    }
+
+    /// How often it was told, without having subscribed, that its tool list changed.
+    pub fn list_changes(&self) -> usize {
+        self.client.service().list_changes.load(Ordering::Relaxed)
+    }
+
+    pub fn instructions(&self) -> String {
+        self.peer().peer_info().and_then(|server| server.instructions.clone()).unwrap_or_default()
+    }
+
+    pub async fn tool_names(&self) -> Vec<String> {
+        self.peer().list_all_tools().await.unwrap().into_iter().map(|tool| tool.name.into_owned()).collect()
+    }
+
+    pub async fn call(&self, tool: &str, arguments: Value) -> Reply {
+        let Value::Object(arguments) = arguments else { panic!("arguments are an object") };
+        let calling =
+            self.peer().call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
+        let result =
+            tokio::time::timeout(PATIENCE, calling).await.unwrap_or_else(|_| panic!("{tool} never answered"));
+        Reply::of(result.unwrap_or_else(|error| panic!("{tool}: {error}")))
+    }
+
+    /// Puts `html` on the site as a new page, and opens it, which must succeed.
+    pub async fn goto(&self, html: &str) -> Reply {
+        self.navigate(&self.site.page(html)).await.ok()
+    }
+
+    pub async fn navigate(&self, url: &str) -> Reply {
+        self.call("browser_navigate", json!({"url": url})).await
+    }
+
+    pub async fn snapshot(&self) -> Reply {
+        self.call("browser_snapshot", json!({})).await
+    }
+
+    pub async fn click(&self, target: &str) -> Reply {
+        self.call("browser_click", json!({"ref": target})).await
+    }
+
+    pub async fn fill(&self, target: &str, text: &str) -> Reply {
+        self.call("browser_fill", json!({"ref": target, "text": text})).await
+    }
+
+    pub async fn press(&self, key: &str) -> Reply {
+        self.call("browser_press", json!({"key": key})).await
+    }
+}

@@ -1,0 +1,8 @@
+//! The end-to-end tests, a module for each subject. They are one binary because each costs a link.
+
+mod backup;
+mod bridge;
+mod daemon;
+mod protocol;
+mod settings;
+mod tokens;
