@@ -127,7 +127,7 @@ impl Daemon {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(binary());
         command.args(arguments).env("TABHERD_HOME", self.home()).env("TMPDIR", self.temporary());
-        command.env_remove("TABHERD_TOKEN").env_remove("TABHERD_URL").env_remove("DBUS_SESSION_BUS_ADDRESS");
+        command.env_remove("TABHERD_TOKEN").env_remove("TABHERD_URL").env("TABHERD_KEY_STORE", "file");
         command.stdin(Stdio::null()).kill_on_drop(true);
         command
     }

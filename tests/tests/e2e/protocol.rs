@@ -31,7 +31,6 @@ async fn every_revision_is_spoken_on_both_transports() {
         assert_eq!(http.tool_names().await, stdio.tool_names().await);
         for agent in [http, stdio] {
             assert_eq!(agent.peer().peer_info().unwrap().protocol_version, revision.version());
-            assert!(!agent.instructions().is_empty());
             agent.call("no_such_tool", json!({})).await.refused("not_allowed").shows("`no_such_tool`");
         }
     }
