@@ -19,6 +19,9 @@ args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE local
 
 [approvals]
 desktop_notifications = false
+
+[filters]
+lists = []
 "#;
 
 #[derive(Debug, Clone, Deserialize)]

@@ -8,7 +8,7 @@ use tabherd_actors::{Reply, gate};
 use tabherd_config::{Capability, ErrorCode, ToolError};
 use tokio::time::Instant;
 
-use crate::{Context, Effect, Tool};
+use crate::{Context, Effect, Registry, Tool};
 
 /// Ends before the call's own deadline, so that the reply is `approval_pending` and not `timeout`.
 const LONGEST_WAIT: Duration = Duration::from_secs(45);
@@ -21,13 +21,17 @@ struct Wait {
     timeout_ms: Option<u64>,
 }
 
-pub(crate) fn tools() -> [Tool; 1] {
+pub(crate) fn register(registry: &mut Registry) {
     let description =
         "Wait for a person to answer an approval. Gives the held call's reply once it is allowed.";
     // Not for `script` alone: a script is allowed or refused, and never asks.
-    [Tool::new("approval_wait", Capability::Browser, description, wait)
-        .also_for([Capability::Vision])
-        .with_effect(Effect::Reads)]
+    let tool =
+        Tool::new("approval_wait", Capability::Browser, description, wait).also_for([Capability::Vision]);
+    registry.add([tool.with_effect(Effect::Reads)]);
+    registry.guide(
+        Capability::Browser,
+        "On error[approval_pending] a person has been asked: call approval_wait, and do not repeat the action.",
+    );
 }
 
 async fn wait(context: Context, Wait { approval, timeout_ms }: Wait) -> Result<Reply, ToolError> {

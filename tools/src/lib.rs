@@ -16,6 +16,6 @@ pub use tool::{Context, Effect, Tool};
 /// Every tool of the product.
 pub fn registry() -> Registry {
     let mut registry = Registry::default();
-    registry.add(approvals::tools());
+    approvals::register(&mut registry);
     registry
 }

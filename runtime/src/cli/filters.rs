@@ -35,7 +35,7 @@ pub fn describe(ListStatus { list, state, rules, problem }: &ListStatus) -> Stri
     let state = match state {
         ListState::Unused => "waits for the first public site".to_owned(),
         ListState::Loading => "loading".to_owned(),
-        ListState::Ready => format!("{rules} rules in use"),
+        ListState::Ready => format!("in use (rules: {rules})"),
         ListState::Failed => "not in use".to_owned(),
     };
     let problem = problem.as_ref().map(|problem| format!("; {problem}")).unwrap_or_default();

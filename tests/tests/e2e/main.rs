@@ -3,6 +3,7 @@
 mod backup;
 mod bridge;
 mod daemon;
+mod operator;
 mod protocol;
 mod settings;
 mod tokens;
