@@ -19,7 +19,14 @@ impl SettingsError {
 
     pub(super) fn at(text: &str, span: Option<std::ops::Range<usize>>, message: &str) -> Self {
         let line = span.map(|span| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1);
-        Self { line, key: None, reason: message.trim().replace("unknown field", "unknown key") }
+        let mut reason = message.trim().replace("unknown field", "unknown key");
+        // Text pasted from a web page or a chat has these, and looks right.
+        let pasted = |c: &char| matches!(c, '\u{a0}' | '\u{200b}' | '“' | '”' | '‘' | '’');
+        if let Some(found) = line.and_then(|line| text.lines().nth(line - 1)?.chars().find(pasted)) {
+            reason +=
+                &format!(" (the line has U+{:04X}, which is not a plain space or quote)", u32::from(found));
+        }
+        Self { line, key: None, reason }
     }
 }
 

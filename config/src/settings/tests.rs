@@ -47,6 +47,12 @@ fn a_refusal_names_the_line_and_the_key() {
 }
 
 #[test]
+fn a_refusal_points_out_pasted_characters() {
+    assert!(refusal("[browser]\nenabled\u{a0}= true").contains("the line has U+00A0"));
+    assert!(refusal("[browser]\nviewport = “small”").contains("the line has U+201C"));
+}
+
+#[test]
 fn an_edit_keeps_comments_and_line_ends() {
     let before = "# mine\r\n[browser]\r\nenabled = true # why\r\n";
     let after = Settings::edit(before, "browser.enabled", "false");
