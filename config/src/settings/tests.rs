@@ -7,12 +7,14 @@ fn refusal(text: &str) -> String {
 }
 
 #[test]
-fn the_template_holds_the_defaults_and_names_every_key() {
+fn the_template_holds_the_defaults_and_it_and_the_docs_name_every_key() {
+    let reference = include_str!("../../../docs/settings.md");
     assert_eq!(Settings::TEMPLATE.parse(), Ok(Settings::default()));
     let all = serde_json::to_value(Settings::default()).unwrap();
-    for table in all.as_object().unwrap().values() {
+    for (name, table) in all.as_object().unwrap() {
         for key in table.as_object().unwrap().keys() {
             assert!(Settings::TEMPLATE.contains(&format!("{key} = ")), "{key}");
+            assert!(reference.contains(&format!("`{name}.{key}`")), "docs/settings.md lacks {name}.{key}");
         }
     }
 }
