@@ -1,0 +1,185 @@
+// What the daemon can ask of a document. This runs in an isolated world, out of the page's reach.
+
+import { aimThrough } from "./aim.js";
+import { changes } from "./changes.js";
+import { adoptRoot, openChannel, reported } from "./channel.js";
+import { Refusal, focusedElement, nextFrame, nextTurn, pause } from "./dom.js";
+import { checkValue, currentText, enterField, pickValue } from "./fields.js";
+import { armGuard, installGuard, liftGuard, witnessed } from "./guard.js";
+import { frameNumbers } from "./lines.js";
+import { checkChoice, chooseNative, findOption, isListOpen, noSuchOption, nativeOptions } from "./lists.js";
+import { mutations } from "./mutations.js";
+import { describe, elementFor, refCounter } from "./refs.js";
+import { scrollNear } from "./scrolling.js";
+import { wordsAround } from "./search.js";
+import { coverSecrets, isSecret, markSecret, outline, uncover, withoutSecrets } from "./secrets.js";
+import { beginWatch, endWatch, pageChangedSinceBegin, untilQuiet } from "./settle.js";
+import { signInFields } from "./signin.js";
+import { dumpDatabases, restoreDatabases } from "./storage.js";
+import { action, aim, aimAtPoint, aimKeys, checkEffect } from "./targets.js";
+import { unexplained } from "./tree.js";
+import { read } from "./views.js";
+
+/** @type {Map<number, WeakRef<HTMLElement>>} */
+const frameElements = new Map();
+
+/** @param {number} frame @returns {HTMLElement} */
+function frameElement(frame) {
+  const element = frameElements.get(frame)?.deref();
+  if (!element?.isConnected)
+    throw new Refusal("stale_ref", "That frame is no longer on the page. Take a new snapshot.");
+  return element;
+}
+
+/** @type {Record<string, (request: any) => unknown>} */
+const METHODS = {
+  read,
+  changes: ({ budget }) => changes(budget),
+
+  /** The words around a text, if the page shows it. The daemon decides, once it has scrubbed them. */
+  wordsAround: ({ text }) => wordsAround(text),
+  /** Returns early if the DOM changes. */
+  async untilChange({ ms }) {
+    const { count } = mutations;
+    for (let waited = 0; waited < ms && mutations.count === count; waited += 25) await pause(25);
+  },
+
+  begin: beginWatch,
+  async settle({ ms }) {
+    return { quiet: await untilQuiet(ms), input: liftGuard() };
+  },
+  end() {
+    liftGuard();
+    endWatch();
+  },
+  frames: async ({ count }) => {
+    for (let drawn = 0; drawn < count; drawn++) await nextFrame();
+  },
+
+  aim,
+  aimAtPoint,
+  aimKeys,
+  checkEffect,
+  aimThrough: ({ frame, point }) => aimThrough(frameElement(frame), point),
+  pointerMoves: () => witnessed.pointerMoves,
+  centreOf({ ref }) {
+    const box = elementFor(ref).getBoundingClientRect();
+    return { x: box.left + box.width / 2, y: box.top + box.height / 2 };
+  },
+  scroll({ ref, axis, sign, amount }) {
+    beginWatch();
+    return scrollNear(ref === undefined ? null : elementFor(ref), axis, sign, amount);
+  },
+
+  async enterField({ secret }) {
+    if (secret) markSecret(action.field);
+    const entered = await enterField(action.field);
+    armGuard("text", action.field, () => true);
+    return entered;
+  },
+  async pickValue({ text }) {
+    await enterField(action.field);
+    pickValue(action.field, text);
+  },
+  guardTyping: () => armGuard("text", action.field, () => true),
+  async fieldText() {
+    await nextTurn();
+    return currentText(action.field);
+  },
+  checkValue: ({ text }) => checkValue(action.target, action.field, text),
+  selectedText() {
+    const field = focusedElement();
+    if (!(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return String(getSelection());
+    return isSecret(field) ? "" : field.value.slice(field.selectionStart ?? 0, field.selectionEnd ?? undefined);
+  },
+
+  chooseNative: ({ values }) => chooseNative(/** @type {HTMLSelectElement} */ (action.field), values),
+  checkNative({ values }) {
+    const select = /** @type {HTMLSelectElement} */ (action.field);
+    // A list of commands resets itself, and shows its effect elsewhere.
+    if (
+      !select.isConnected ||
+      pageChangedSinceBegin() ||
+      nativeOptions(select, values).every((option) => option.selected)
+    )
+      return;
+    throw new Refusal("invalid_argument", `${describe(select)} did not keep the choice. The page put it back.`);
+  },
+  findOption: ({ ref, value, opened }) => findOption(elementFor(ref), value, opened),
+  noSuchOption({ ref, value, labels }) {
+    throw noSuchOption(elementFor(ref), value, labels);
+  },
+  isListOpen: ({ ref }) => isListOpen(elementFor(ref)),
+  checkChoice: ({ ref, label }) => checkChoice(elementFor(ref), action.target, label, pageChangedSinceBegin()),
+  signInFields,
+
+  coverSecrets,
+  outlineTarget: () => outline(action.target),
+  uncover,
+  /** A region of the document for a screenshot: an element, or the whole page. */
+  region({ ref }) {
+    if (ref === undefined)
+      return {
+        x: 0,
+        y: 0,
+        width: Math.max(innerWidth, document.documentElement.scrollWidth),
+        height: Math.max(innerHeight, document.documentElement.scrollHeight),
+      };
+    const element = elementFor(ref);
+    element.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
+    const { x, y, width, height } = element.getBoundingClientRect();
+    return { x, y, width, height };
+  },
+  addStyle({ css }) {
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync(css);
+    document.adoptedStyleSheets.push(sheet);
+  },
+
+  scrollTo: ({ x, y }) => scrollTo({ left: x, top: y, behavior: "instant" }),
+  dumpStorage: ({ session }) =>
+    Object.entries(session ? sessionStorage : localStorage).map(([name, value]) => ({ name, value })),
+  dumpDatabases: ({ limit }) => dumpDatabases(limit),
+  async restoreStorage({ local, session, databases }) {
+    for (const { name, value } of local) localStorage.setItem(name, value);
+    for (const { name, value } of session) sessionStorage.setItem(name, value);
+    await restoreDatabases(databases);
+  },
+};
+
+/** @param {string} channel */
+export function install(channel) {
+  openChannel(channel);
+  installGuard();
+  return {
+    /** @param {string} method @param {number} nextRef @param {unknown} request @returns {Promise<string>} */
+    async call(method, nextRef, request) {
+      refCounter.next = Math.max(refCounter.next, nextRef);
+      let answer;
+      try {
+        answer = { value: (await METHODS[method](request)) ?? null };
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        answer = { refusal: { code: error.code, message: withoutSecrets(error.message) } };
+      }
+      const { cookiesChanged, databasesChanged } = reported;
+      Object.assign(reported, { cookiesChanged: false, databasesChanged: false });
+      const title = withoutSecrets(document.title.slice(0, 5000));
+      const place = {
+        title,
+        scroll: method === "read" || method === "changes" ? { x: scrollX, y: scrollY } : undefined,
+      };
+      return JSON.stringify({ ...answer, nextRef: refCounter.next, cookiesChanged, databasesChanged, ...place });
+    },
+
+    // These pass elements to and from the daemon, so they cannot go through JSON.
+    element: elementFor,
+    takeUnexplained: () => unexplained.splice(0),
+    adoptRoot,
+    /** @param {HTMLElement} element @param {number} frame */
+    adoptFrame(element, frame) {
+      frameNumbers.set(element, frame);
+      frameElements.set(frame, new WeakRef(element));
+    },
+  };
+}

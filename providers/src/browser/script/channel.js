@@ -1,0 +1,81 @@
+// What the hook in the page's own world has reported. Both worlds share `performance` as an event
+// target: it does not retarget nodes, and `document.open()` does not clear its listeners.
+
+/** The kinds of listener that an element can have, as bits. */
+export const Listens = { press: 1, hover: 2, keys: 4, wheel: 8, drop: 16 };
+
+export const reported = {
+  /** Whether timers or requests that the load or the action started are still open. */
+  pending: false,
+  /** @type {() => void} */
+  onIdle: () => {},
+  /** The page reacts to layout, so a frame must be drawn before it counts as settled. */
+  observesLayout: false,
+  hasFramework: false,
+  cookiesChanged: false,
+  databasesChanged: false,
+};
+
+/** @type {WeakMap<EventTarget, number>} */
+const listenerKinds = new WeakMap();
+/** @type {WeakMap<Element, ShadowRoot>} */
+const rootsByHost = new WeakMap();
+/** @type {Set<WeakRef<ShadowRoot>>} */
+const knownRoots = new Set();
+let channelName = "";
+
+/** @param {string} name */
+export function openChannel(name) {
+  channelName = name;
+  /** @type {Record<string, (detail: number, node: any) => void>} */
+  const topics = {
+    pending(count) {
+      reported.pending = count > 0;
+      if (!count) reported.onIdle();
+    },
+    listener: (kind, node) => node && listenerKinds.set(node, (listenerKinds.get(node) ?? 0) | kind),
+    shadow: (_, root) => root instanceof ShadowRoot && adoptRoot(root),
+    observer: () => (reported.observesLayout = true),
+    framework: () => (reported.hasFramework = true),
+    cookie: () => (reported.cookiesChanged = true),
+    database: () => (reported.databasesChanged = true),
+  };
+  for (const [topic, handle] of Object.entries(topics)) {
+    performance.addEventListener(name + topic, (event) => {
+      const { detail, relatedTarget } = /** @type {MouseEvent} */ (event);
+      handle(detail, relatedTarget);
+    });
+  }
+}
+
+/** @param {"begin" | "end" | "delegates" | "props"} topic @param {Element} [about] */
+export function tellHook(topic, about) {
+  performance.dispatchEvent(new MouseEvent(channelName + topic, { relatedTarget: about }));
+}
+
+/** @param {EventTarget} target @returns {number} Bits of `Listens`. */
+export const listenersOf = (target) => listenerKinds.get(target) ?? 0;
+
+/** @param {ShadowRoot} root */
+export function adoptRoot(root) {
+  if (rootsByHost.has(root.host)) return;
+  rootsByHost.set(root.host, root);
+  knownRoots.add(new WeakRef(root));
+}
+
+/** The element's shadow root, open or closed.
+ * @param {Element} element @returns {ShadowRoot | null} */
+export const shadowOf = (element) => element.shadowRoot ?? rootsByHost.get(element) ?? null;
+
+/** The document and every known shadow root in it.
+ * @returns {(Document | ShadowRoot)[]} */
+export function allRoots() {
+  /** @type {(Document | ShadowRoot)[]} */
+  const roots = [document];
+  for (const weak of knownRoots) {
+    const root = weak.deref();
+    if (!root) knownRoots.delete(weak);
+    else if (root.isConnected) roots.push(root);
+  }
+  return roots;
+}

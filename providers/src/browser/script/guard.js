@@ -1,0 +1,109 @@
+// The last check, made as the input arrives: between aiming and clicking the page may have put
+// something else under the pointer, or moved the focus. Such input is swallowed.
+
+import { reaches } from "./aim.js";
+import { elementAt, focusedElement } from "./dom.js";
+import { describe } from "./refs.js";
+import { takesText } from "./roles.js";
+import { isSecret } from "./secrets.js";
+
+const POINTER_EVENTS = [
+  "pointerdown",
+  "mousedown",
+  "pointerup",
+  "mouseup",
+  "click",
+  "auxclick",
+  "dblclick",
+  "contextmenu",
+];
+const KEY_EVENTS = ["keydown", "keypress", "beforeinput", "keyup"];
+/** A guard that was never lifted must not swallow a person's input later on. */
+const LIFETIME = 10_000;
+
+/**
+ * @typedef {object} Guard
+ * @property {"click" | "key" | "text"} input One click, one key, or typing that may run on into the next field.
+ * @property {Element} element
+ * @property {() => boolean} unchanged Whether the element is still what was judged.
+ * @property {number} until
+ * @property {"waiting" | "passed" | "swallowed"} outcome
+ */
+
+/** @type {Guard | null} */
+let guard = null;
+export const witnessed = {
+  pointerMoves: 0,
+  /** The first field that kept the browser from sending a form.
+   * @type {string | null} */
+  invalid: null,
+};
+
+/** Listens first of all, ahead of the page. Calling it again does no harm. */
+export function installGuard() {
+  for (const type of POINTER_EVENTS) addEventListener(type, checkPointer, true);
+  for (const type of KEY_EVENTS) addEventListener(type, checkKey, true);
+  addEventListener("pointermove", countMove, true);
+  addEventListener("invalid", noteInvalid, true);
+}
+
+/** @param {Guard["input"]} input @param {Element} element @param {() => boolean} unchanged */
+export function armGuard(input, element, unchanged) {
+  installGuard();
+  guard = { input, element, unchanged, until: performance.now() + LIFETIME, outcome: "waiting" };
+  witnessed.invalid = null;
+}
+
+/** @returns {Guard["outcome"] | undefined} */
+export function liftGuard() {
+  const outcome = guard?.outcome;
+  guard = null;
+  return outcome;
+}
+
+/** @param {Event} event @returns {Guard | null} */
+const guardFor = (event) => (event.isTrusted && guard && performance.now() < guard.until ? guard : null);
+
+/** @param {Event} event */
+function swallow(event) {
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}
+
+/** @param {Event} event */
+function checkPointer(event) {
+  const armed = guardFor(event);
+  if (armed?.input !== "click") return;
+  if (armed.outcome === "waiting") {
+    const { clientX, clientY } = /** @type {MouseEvent} */ (event);
+    armed.outcome = reaches(armed.element, elementAt(clientX, clientY)) && armed.unchanged() ? "passed" : "swallowed";
+  }
+  if (armed.outcome === "swallowed") swallow(event);
+}
+
+/** @param {Event} event */
+function checkKey(event) {
+  const armed = guardFor(event);
+  if (!armed || armed.input === "click") return;
+  const focused = focusedElement();
+  if (armed.input === "key" && armed.outcome === "waiting") {
+    armed.outcome = focused === armed.element && armed.unchanged() ? "passed" : "swallowed";
+  } else if (armed.input === "text" && armed.outcome !== "swallowed" && event.type !== "keyup") {
+    const fitting =
+      !!focused && takesText(focused) && (focused === armed.element || isSecret(focused) === isSecret(armed.element));
+    armed.outcome = fitting ? "passed" : "swallowed";
+  }
+  if (armed.outcome === "swallowed") swallow(event);
+}
+
+function countMove() {
+  witnessed.pointerMoves++;
+}
+
+/** @param {Event} event */
+function noteInvalid(event) {
+  const field = /** @type {HTMLInputElement} */ (event.target);
+  if (guard && field.form && !field.form.hasAttribute("novalidate")) {
+    witnessed.invalid ??= `${describe(field)}: ${isSecret(field) ? "not valid" : field.validationMessage}`;
+  }
+}

@@ -1,0 +1,272 @@
+// The only code that runs in the page's own world. It reports what the isolated world cannot see:
+// the work that an action starts, listeners, closed shadow roots and writes to storage. A page can
+// lie through it, so nothing that guards the person depends on it.
+
+/**
+ * @typedef {{loading: boolean, since: number, pending: Set<object>}} Watch
+ *   One page load or one action, with the work it has started and not finished.
+ * @typedef {{watch: Watch | null, hops: number, delay: number, repeats: number, source?: string}} Cause
+ *   Why code is running: the watch it descends from, and how long the chain has become.
+ * @typedef {(native: Function, self: any, args: any[]) => any} Around
+ */
+
+/** @param {string} channel */
+export function installHook(channel) {
+  const LONGEST_TIMER = 500;
+  /** A chain that goes on for longer is a clock or a poller, not the answer to an action. */
+  const LONGEST_CHAIN = { delay: 1500, hops: 24, repeats: 3 };
+  const LONGEST_ANIMATION = 700;
+  /** Sockets, workers and streams may never answer. */
+  const LONGEST_SILENCE = 400;
+
+  const { apply } = Reflect;
+  const bus = performance;
+  const dispatch = bus.dispatchEvent.bind(bus);
+  const now = bus.now.bind(bus);
+  const later = setTimeout.bind(window);
+  const { MouseEvent: Message, Promise: NativePromise, Proxy: NativeProxy } = window;
+
+  /** @type {(topic: string, detail?: number, node?: EventTarget) => void} */
+  const tell = (topic, detail = 0, node) =>
+    void dispatch(new Message(channel + topic, { detail, relatedTarget: node }));
+
+  /** @type {Watch | null} */
+  let watch = { loading: true, since: now(), pending: new Set() };
+  /** @type {Cause | null} */
+  let running = null;
+  bus.addEventListener(`${channel}begin`, () => (watch = { loading: false, since: now(), pending: new Set() }));
+  bus.addEventListener(`${channel}end`, () => (watch = null));
+
+  /** Code of unknown descent, such as an input event or a framework's scheduler, belongs to the watch.
+   * @returns {Cause} */
+  function descend(delay = 0) {
+    const parent = running ?? { watch, hops: 0, delay: 0, repeats: 0 };
+    return { ...parent, hops: parent.hops + 1, delay: parent.delay + delay };
+  }
+
+  /** Makes `cause` current for this task and the promise reactions that follow it.
+   * @param {Cause} cause */
+  function enter(cause) {
+    if (!watch || running === cause) return;
+    running = cause;
+    void (async () => {
+      for (let turn = 0; turn < 24 && running === cause; turn++) await 0;
+      if (running === cause) running = null;
+    })();
+  }
+
+  /** Counts work as pending if it descends from the watch. Returns what marks it as done.
+   * @param {Cause} cause @returns {() => void} */
+  function track(cause) {
+    const owner = cause.watch;
+    if (!owner || owner !== watch || cause.hops > LONGEST_CHAIN.hops) return () => {};
+    const work = {};
+    if (owner.pending.add(work).size === 1) tell("pending", 1);
+    return () => {
+      if (owner.pending.delete(work) && !owner.pending.size && owner === watch) tell("pending", 0);
+    };
+  }
+
+  /** @param {Cause} cause @returns {() => void} */
+  function trackBriefly(cause) {
+    const done = track(cause);
+    if (watch && cause.watch === watch) later(done, LONGEST_SILENCE);
+    return done;
+  }
+
+  /** @type {(owner: any, name: string, around: Around) => void} */
+  function wrap(owner, name, around) {
+    if (owner?.[name]) owner[name] = new NativeProxy(owner[name], { apply: around });
+  }
+
+  /** @type {(owner: object, name: string, after: (self: any, value: any) => void) => void} */
+  function afterSetting(owner, name, after) {
+    const property = Object.getOwnPropertyDescriptor(owner, name);
+    if (!property?.set) return;
+    wrap(property, "set", (native, self, args) => (apply(native, self, args), after(self, args[0])));
+    Object.defineProperty(owner, name, property);
+  }
+
+  /** @type {(promise: Promise<any>, cause: Cause, done: () => void) => Promise<any>} */
+  const follow = (promise, cause, done) =>
+    promise.then(
+      (value) => (enter(cause), done(), value),
+      (error) => {
+        enter(cause);
+        done();
+        throw error;
+      },
+    );
+
+  /** @param {Cause} cause */
+  const animating = (cause) =>
+    !!cause.watch && (cause.watch.loading ? cause.hops <= 3 : now() - cause.watch.since < LONGEST_ANIMATION);
+
+  /**
+   * @param {string} name @param {string[]} cancellers
+   * @param {Map<number, () => void>} waiting What marks each id as done.
+   * @param {(cause: Cause, delay: number, callback: Function) => boolean} counts
+   */
+  function wrapScheduler(name, cancellers, waiting, counts) {
+    wrap(window, name, (native, self, [callback, ...rest]) => {
+      if (typeof callback !== "function") return apply(native, self, [callback, ...rest]);
+      const delay = typeof rest[0] === "object" ? 0 : Math.max(0, Number(rest[0]) || 0);
+      const cause = descend(delay);
+      const counted = !!watch && cause.watch === watch && counts(cause, delay, callback);
+      /** @this {unknown} @param {unknown[]} args */
+      function fire(...args) {
+        enter(counted ? cause : { ...cause, watch: null });
+        try {
+          return apply(/** @type {Function} */ (callback), this, args);
+        } finally {
+          if (name !== "setInterval" || delay > 50 || !animating(cause) || watch?.loading) finish(waiting, id);
+        }
+      }
+      const id = apply(native, self, [fire, ...rest]);
+      if (counted) waiting.set(id, track(cause));
+      return id;
+    });
+    for (const canceller of cancellers) {
+      wrap(window, canceller, (native, self, args) => (finish(waiting, args[0]), apply(native, self, args)));
+    }
+  }
+
+  /** @type {(waiting: Map<number, () => void>, id: number) => void} */
+  function finish(waiting, id) {
+    waiting.get(id)?.();
+    waiting.delete(id);
+  }
+
+  const timers = new Map();
+  wrapScheduler("setTimeout", ["clearTimeout"], timers, (cause, delay, callback) => {
+    if (delay > LONGEST_TIMER || cause.delay > LONGEST_CHAIN.delay) return false;
+    const source = delay + Function.prototype.toString.call(callback);
+    cause.repeats = source === cause.source ? cause.repeats + 1 : 0;
+    cause.source = source;
+    return cause.watch?.loading ? cause.repeats < 2 : cause.repeats < LONGEST_CHAIN.repeats || animating(cause);
+  });
+  wrapScheduler("setInterval", ["clearInterval"], timers, (_, delay) => delay <= LONGEST_TIMER);
+  wrapScheduler("requestAnimationFrame", ["cancelAnimationFrame"], new Map(), (cause) => {
+    // Frames are bounded by time, so a long animation must not use up the chain.
+    if (!cause.watch?.loading) cause.hops--;
+    return animating(cause);
+  });
+  wrapScheduler("requestIdleCallback", ["cancelIdleCallback"], new Map(), (cause) => cause.hops <= 3);
+
+  /** @type {WeakMap<object, Cause>} */
+  const responses = new WeakMap();
+  wrap(window, "fetch", (native, self, args) => {
+    const cause = descend();
+    const promise = apply(native, self, args).then((/** @type {Response} */ response) => {
+      responses.set(response, cause);
+      return response;
+    });
+    return follow(promise, cause, args[1]?.keepalive ? trackBriefly(cause) : track(cause));
+  });
+  for (const name of ["json", "text", "blob", "arrayBuffer", "formData", "bytes"]) {
+    wrap(Response.prototype, name, (native, self, args) => {
+      const cause = responses.get(self) ?? descend();
+      return follow(apply(native, self, args), cause, track(cause));
+    });
+  }
+  wrap(ReadableStreamDefaultReader.prototype, "read", (native, self, args) => {
+    const cause = responses.get(self) ?? descend();
+    responses.set(self, cause);
+    const promise = apply(native, self, args);
+    return promise instanceof NativePromise ? follow(promise, cause, trackBriefly(cause)) : promise;
+  });
+
+  const listen = EventTarget.prototype.addEventListener;
+  wrap(XMLHttpRequest.prototype, "send", (native, self, args) => {
+    const cause = descend();
+    const done = track(cause);
+    apply(listen, self, ["readystatechange", () => enter(cause), true]);
+    apply(listen, self, ["loadend", done, { once: true }]);
+    try {
+      return apply(native, self, args);
+    } catch (error) {
+      done();
+      throw error;
+    }
+  });
+
+  /** @type {Around} */
+  function awaitAnswer(native, self, args) {
+    const result = apply(native, self, args);
+    if (watch) apply(listen, self, ["message", trackBriefly(descend()), { once: true }]);
+    return result;
+  }
+  wrap(WebSocket.prototype, "send", awaitAnswer);
+  wrap(Worker.prototype, "postMessage", awaitAnswer);
+
+  wrap(IDBFactory.prototype, "open", (native, self, args) => {
+    const request = apply(native, self, args);
+    apply(listen, request, ["upgradeneeded", () => tell("database")]);
+    apply(listen, request, ["success", trackBriefly(descend())]);
+    return request;
+  });
+  wrap(IDBFactory.prototype, "deleteDatabase", (native, self, args) => (tell("database"), apply(native, self, args)));
+  wrap(IDBDatabase.prototype, "transaction", (native, self, args) => {
+    const transaction = apply(native, self, args);
+    if (transaction.mode !== "readonly") tell("database");
+    apply(listen, transaction, ["complete", trackBriefly(descend())]);
+    return transaction;
+  });
+  afterSetting(Document.prototype, "cookie", () => tell("cookie"));
+  for (const name of ["set", "delete"]) {
+    wrap(window.CookieStore?.prototype, name, (native, self, args) => (tell("cookie"), apply(native, self, args)));
+  }
+
+  for (const observer of [IntersectionObserver, ResizeObserver]) {
+    wrap(observer.prototype, "observe", (native, self, args) => (tell("observer"), apply(native, self, args)));
+  }
+  wrap(Element.prototype, "attachShadow", (native, self, args) => {
+    const root = apply(native, self, args);
+    tell("shadow", 0, root);
+    return root;
+  });
+
+  // The bits are those of `Listens` in channel.js.
+  /** @type {Record<string, number>} */
+  const KINDS = {
+    ...{ click: 1, dblclick: 1, mousedown: 1, mouseup: 1, pointerdown: 1, pointerup: 1, contextmenu: 1 },
+    ...{ mouseenter: 2, mouseover: 2, pointerenter: 2, pointerover: 2 },
+    ...{ keydown: 4, keypress: 4, keyup: 4, wheel: 8, drop: 16, dragover: 16 },
+  };
+  wrap(EventTarget.prototype, "addEventListener", (native, self, args) => {
+    const kind = KINDS[args[0]];
+    if (typeof kind === "number" && args[1]) tell("listener", kind, self ?? window);
+    // React listens for this on the document as it mounts.
+    else if (args[0] === "selectionchange") tell("framework");
+    return apply(native, self, args);
+  });
+  for (const [type, kind] of Object.entries(KINDS)) {
+    for (const owner of [HTMLElement.prototype, SVGElement.prototype, Document.prototype]) {
+      afterSetting(owner, `on${type}`, (self, handler) => handler && tell("listener", kind, self));
+    }
+  }
+
+  // Two libraries keep handlers out of the DOM, so the reader asks about them before it walks.
+  bus.addEventListener(`${channel}delegates`, () => {
+    const { jQuery } = /** @type {any} */ (window);
+    for (const root of jQuery?._data && document.body ? [document, document.body] : []) {
+      const { click = [], dblclick = [] } = jQuery._data(root, "events") ?? {};
+      for (const { selector } of [...click, ...dblclick]) {
+        if (!/[.#[]/.test(selector ?? "")) continue;
+        for (const element of jQuery(selector).slice(0, 500)) tell("listener", 1, element);
+      }
+    }
+  });
+  /** @type {string | undefined} */
+  let propsKey;
+  bus.addEventListener(`${channel}props`, (event) => {
+    const element = /** @type {any} */ (event).relatedTarget;
+    if (!propsKey || !element[propsKey]) propsKey = Object.keys(element).find((key) => key.startsWith("__reactProps"));
+    const props = propsKey && element[propsKey];
+    if (!props) return;
+    const press = props.onMouseDown || props.onPointerDown || props.onDoubleClick || props.onContextMenu ? 1 : 0;
+    const hover = props.onMouseEnter || props.onMouseOver || props.onPointerEnter ? 2 : 0;
+    const kinds = press | hover | (props.onDrop ? 16 : 0);
+    if (kinds) tell("listener", kinds, element);
+  });
+}

@@ -1,0 +1,72 @@
+// Items as the lines that go to the daemon, and the memory of what the agent has been shown.
+
+import { refFor } from "./refs.js";
+import { isControl } from "./roles.js";
+import { withoutSecrets } from "./secrets.js";
+
+/**
+ * @typedef {import("./items.js").Item} Item
+ * @typedef {object} Line The daemon scrubs, cuts and prints these.
+ * @property {number} depth
+ * @property {string} role Empty for a line of Markdown.
+ * @property {string} [name]
+ * @property {string[]} [states]
+ * @property {number} [ref]
+ * @property {string} [value]
+ * @property {number} [frame] The frame whose lines go below this one.
+ * @property {boolean} [context] Not new in itself.
+ * @property {number} [match] Which match of a search it belongs to.
+ */
+
+const LONGEST_VALUE = 2_000_000;
+
+/** The line that was last shown for each node.
+ * @type {Map<Node, Line>} */
+export const shown = new Map();
+/** The daemon's number for each frame element.
+ * @type {WeakMap<Node, number>} */
+export const frameNumbers = new WeakMap();
+
+/** @param {Item} item @param {number} depth @returns {Line} */
+export function lineFor(item, depth) {
+  const { key, role, name = "", target } = item;
+  const states = item.states?.filter(Boolean);
+  return {
+    depth,
+    role,
+    name: name || undefined,
+    states: states?.length ? states : undefined,
+    ref: target && refFor(target, isControl(role) ? { role, name } : undefined),
+    value: item.value ? withoutSecrets(item.value.slice(0, LONGEST_VALUE)) : undefined,
+    frame: role === "iframe" ? (frameNumbers.get(key) ?? -1) : undefined,
+    context: item.context,
+  };
+}
+
+/** @param {Line} line */
+export const signature = ({ role, name, states, ref, value }) => `${role}\0${name}\0${states}\0${ref}\0${value}`;
+
+/** @param {Item} item @param {Line} line */
+export function markShown(item, line) {
+  if (!item.context && item.role !== "options") shown.set(item.key, line);
+}
+
+/** Cells outside a row, and rows with nothing in them, have no line.
+ * @param {Item} item */
+export const isSilent = (item) => !item.role || (!item.target && /cell|header$/.test(item.role));
+
+/** Every line of a tree, which counts as shown from now on.
+ * @param {Item[]} items @param {number} [depth] @param {Line[]} [lines] @returns {Line[]} */
+export function allLines(items, depth = 0, lines = []) {
+  for (const item of items) {
+    if (isSilent(item)) {
+      allLines(item.children ?? [], depth, lines);
+      continue;
+    }
+    const line = lineFor(item, depth);
+    markShown(item, line);
+    lines.push(line);
+    allLines(item.children ?? [], depth + 1, lines);
+  }
+  return lines;
+}

@@ -1,0 +1,101 @@
+// Picks from a tree the lines that match a text, with enough around them to tell where they are.
+
+import { folded, squeeze } from "./dom.js";
+import { everyItem, wordsOf } from "./items.js";
+import { isSilent, lineFor, markShown } from "./lines.js";
+import { withoutSecrets } from "./secrets.js";
+import { optionLabels } from "./states.js";
+import { Walk } from "./tree.js";
+
+/** @typedef {import("./items.js").Item} Item @typedef {import("./lines.js").Line} Line */
+
+const MOST_MATCHES = 400;
+const MOST_CHILDREN = 12;
+
+/** @param {Item[]} items @param {string} text @returns {Line[]} */
+export function matchingLines(items, text) {
+  const wanted = folded(text);
+  /** Which match each picked item is shown for.
+   * @type {Map<Item, number>} */
+  const picked = new Map();
+  let matches = 0;
+  /** @type {Item | undefined} */
+  let heading;
+
+  /** @param {Item | undefined} item @param {number} [levels] */
+  const pick = (item, levels = 0) => {
+    if (!item) return;
+    if (!picked.has(item)) picked.set(item, matches);
+    if (levels) for (const child of item.children?.slice(0, MOST_CHILDREN) ?? []) pick(child, levels - 1);
+  };
+
+  /** @param {Item[]} siblings @param {Item[]} ancestors */
+  const search = (siblings, ancestors) => {
+    for (let start = 0, end = 1; start < siblings.length && matches < MOST_MATCHES; start = end++) {
+      while (siblings[end]?.continues) end++;
+      const sentence = siblings.slice(start, end);
+      const hits = hitsIn(sentence, wanted);
+      if (hits.length) {
+        matches++;
+        const parent = ancestors.at(-1);
+        for (const item of [heading, ...ancestors]) pick(item);
+        if (parent && /^(row|listitem|group|article)$/.test(parent.role)) pick(parent, 1);
+        for (const item of sentence.length <= 5 ? sentence : hits) pick(item, 2);
+        // A label or a heading is looked for because of what follows it.
+        if (hits.every((hit) => !hit.target && !hit.children?.length)) pick(siblings[end]);
+      }
+      for (const item of sentence) {
+        if (item.role === "heading") heading = item;
+        if (item.children?.length) search(item.children, [...ancestors, item]);
+      }
+    }
+  };
+  search(items, []);
+  return pickedLines(items, picked, 0);
+}
+
+/** @param {Item[]} sentence @param {string} wanted @returns {Item[]} */
+function hitsIn(sentence, wanted) {
+  /** @param {Item} item */
+  const searchable = (item) => {
+    const hints = item.states?.filter((state) => /^(?!level|type|range).*=/.test(state)) ?? [];
+    const options = item.target instanceof HTMLSelectElement ? optionLabels(item.target) : [];
+    return folded([wordsOf(item), ...hints, ...options].join(" "));
+  };
+  const texts = sentence.map(searchable);
+  const hits = sentence.filter((_, index) => texts[index].includes(wanted));
+  if (hits.length || sentence.length === 1) return hits;
+  /** @param {string} words */
+  const bare = (words) => words.replace(/[\s.,;:|·•/()[\]–—-]/g, "");
+  return bare(wanted) && bare(texts.join("")).includes(bare(wanted)) ? sentence : [];
+}
+
+/** Frames are always kept, since the daemon searches them next.
+ * @param {Item[]} items @param {Map<Item, number>} picked @param {number} depth @returns {Line[]} */
+function pickedLines(items, picked, depth) {
+  return items.flatMap((item) => {
+    const match = picked.get(item);
+    if ((match === undefined && item.role !== "iframe") || isSilent(item))
+      return pickedLines(item.children ?? [], picked, depth);
+    const line = lineFor(item, depth);
+    markShown(item, line);
+    return [{ ...line, match, context: match === undefined }, ...pickedLines(item.children ?? [], picked, depth + 1)];
+  });
+}
+
+/** The stretch of the page's words that holds a text, or null.
+ * @param {string} text @returns {string | null} */
+export function wordsAround(text) {
+  /** @type {Node | null} */
+  let from = null;
+  do {
+    /** @type {Walk} */
+    const walk = new Walk({ budget: Infinity, from });
+    const words = withoutSecrets(squeeze(everyItem(walk.items()).map(wordsOf).join(" ")));
+    const at = folded(words).indexOf(folded(text));
+    // Wide enough to hold the whole of any secret that the text is a part of.
+    if (at >= 0) return words.slice(Math.max(0, at - 4000), at + text.length + 4000);
+    from = walk.stop;
+  } while (from);
+  return null;
+}

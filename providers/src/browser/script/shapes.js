@@ -1,0 +1,259 @@
+// How each kind of element becomes an item: which get a line, which are merged, which vanish.
+
+import { isRepeated, pointerKinds } from "./affordance.js";
+import { Listens, shadowOf } from "./channel.js";
+import { folded, hasWords, parentOf, squeeze } from "./dom.js";
+import { everyItem, hasTarget, wordsOf } from "./items.js";
+import { authoredName, drawnText, nameOf, telltale } from "./names.js";
+import {
+  CELLS,
+  CONTROL_SELECTOR,
+  FIELDS,
+  LANDMARKS,
+  PRESSABLE,
+  SECTIONS,
+  isControl,
+  isEditingHost,
+  isNativeField,
+  labelsOf,
+} from "./roles.js";
+import { isSeen, overlaps } from "./sight.js";
+import { listed, optionLabels, statesOf, valueOf } from "./states.js";
+
+/** @typedef {import("./items.js").Item} Item @typedef {import("./tree.js").Visit} Visit */
+
+/** More text than this reads better as lines below a control than as its name. */
+const LONGEST_LABEL = 200;
+const OPAQUE = new Set(["img", "iframe", "canvas", "video", "audio", "embed", "progressbar", "meter"]);
+
+/** Whether the walk has nothing to find inside.
+ * @param {Element} element @param {string} role */
+export function isLeaf(element, role) {
+  if (isNativeField(element)) return true;
+  if (role === "img") return element.localName === "img" || !element.querySelector(CONTROL_SELECTOR);
+  if (OPAQUE.has(role) || (role === "textbox" && isEditingHost(element))) return true;
+  return (
+    PRESSABLE.has(role) &&
+    !element.firstElementChild &&
+    !shadowOf(element) &&
+    (element.textContent ?? "").length <= LONGEST_LABEL
+  );
+}
+
+/** Whether the element is shown as a unit, so that a walk must not stop inside it.
+ * @param {Element} element @param {string} role */
+export function isWhole(element, role) {
+  if (role !== "row" && role !== "heading" && (!isControl(role) || role === "treeitem")) return false;
+  return (
+    element.getElementsByTagName("*").length < 400 &&
+    !(role === "row" && element.querySelector("table,h1,h2,h3,form form"))
+  );
+}
+
+/** @param {Element} element @param {string} role @returns {Item | null} */
+export function shapeLeaf(element, role) {
+  if (isControl(role) || isNativeField(element)) return control(element, role, []);
+  const name = nameOf(element, role);
+  if (role === "img") {
+    const pressable = pointerKinds(element) || ownsPointerCursor(element);
+    const areas = imageAreas(element).map((area) => control(area, "link", []));
+    if (!pressable) return name || areas.length ? { key: element, role, name, children: areas } : null;
+    return { key: element, role, name, states: name ? [] : [telltale(element)], target: element };
+  }
+  if (role === "iframe") return { key: element, role, name: name || element.getAttribute("name") || "" };
+  if (role === "progressbar" || role === "meter") return { key: element, role, name, value: valueOf(element) };
+  const value = role === "canvas" || role === "embed" ? "not readable as text; take a screenshot" : "";
+  return { key: element, role, name, value, target: element };
+}
+
+/** @param {Element} image @returns {Element[]} */
+function imageAreas(image) {
+  const map = image.getAttribute("usemap")?.slice(1);
+  return map ? [...document.querySelectorAll(`map[name="${CSS.escape(map)}"] area[href]`)] : [];
+}
+
+/** @param {Element} element */
+function ownsPointerCursor(element) {
+  const parent = parentOf(element);
+  return getComputedStyle(element).cursor === "pointer" && !!parent && getComputedStyle(parent).cursor !== "pointer";
+}
+
+/** @param {Element} element @param {string} role @param {Item[]} inside @returns {Item} */
+function control(element, role, inside) {
+  const name = nameOf(element, role);
+  const states = statesOf(element, role).filter((state) => state !== `placeholder=${name}`);
+  const all = everyItem(inside);
+  const shown = squeeze(
+    all
+      .filter((item) => !item.target && item.role !== "img")
+      .map(wordsOf)
+      .join(" "),
+  );
+  let value = "";
+  /** @type {Item[]} */
+  let children = all.filter((item) => item.target && (item.role !== "clickable" || wordsOf(item) !== name));
+  if (isNativeField(element) || isEditingHost(element) || element.hasAttribute("aria-valuenow")) {
+    value = valueOf(element);
+    const options = optionLabels(element);
+    if (options.length) children = [{ key: element.firstChild ?? element, role: "options", value: listed(options) }];
+  } else if (shown.length > LONGEST_LABEL || (role === "treeitem" && children.length)) {
+    children = inside.filter((item) => wordsOf(item) !== name);
+  } else {
+    const drawn = element.firstElementChild || shadowOf(element) || FIELDS.has(role) ? shown : drawnText(element);
+    const fresh =
+      (hasWords(drawn) || !name) && !folded(name).replaceAll(" ", "").includes(folded(drawn).replaceAll(" ", ""));
+    if (fresh) value = drawn;
+  }
+  if (!name && (!hasWords(value) || FIELDS.has(role))) states.push(telltale(element));
+  return { key: element, role, name, states, value, target: element, children };
+}
+
+/** What a label does for its control: names it, and stands in for it if it is hidden behind styling.
+ * @param {HTMLLabelElement} label @returns {{control: Element, names: boolean, standsIn: boolean} | null} */
+export function labelPlan(label) {
+  const { control } = label;
+  if (!control) return null;
+  const authored = authoredName(control);
+  const names = !authored || folded(authored).includes(folded(label.textContent ?? ""));
+  if (isSeen(control)) return { control, names, standsIn: false };
+  if (!control.matches("input:is([type=checkbox],[type=radio],[type=file])")) return null;
+  return { control, names, standsIn: labelsOf(control).find(isSeen) === label };
+}
+
+/** Whether a field that is not drawn is the working part of a control that is.
+ * @param {Element} field @param {DOMRect} box @param {import("./sight.js").Area} area */
+export function standsBehindStyling(field, box, area) {
+  const parent = parentOf(field);
+  if (!parent || field.getAttribute("aria-hidden") === "true") return false;
+  if (field.matches("[type=checkbox],[type=radio],[type=file]") && labelsOf(field).some(isSeen)) return false;
+  if (box.width > 4 && box.height > 4) return overlaps(box, area) && getComputedStyle(field).pointerEvents !== "none";
+  const holder = [parent, parentOf(parent)].some((at) => at && at.clientHeight < 100 && isSeen(at));
+  return holder && field.matches("[type=checkbox],[type=radio],[type=range],[role=combobox]");
+}
+
+/** Adds to `run` what an element with content comes to.
+ * @param {Visit} visit @param {import("./items.js").Run} inner @param {import("./items.js").Run} run */
+export function shape(visit, inner, run) {
+  const { element, role } = visit;
+  const children = inner.finish();
+  if (visit.partial) {
+    const name = LANDMARKS.has(role) || SECTIONS.has(role) ? nameOf(element, role) : "";
+    const worthALine = children.length && (LANDMARKS.has(role) || name);
+    return worthALine ? run.add({ key: element, role, name, children, context: true }) : run.splice(children);
+  }
+  const item = isControl(role) ? control(element, role, children) : structure(visit, children);
+  if (item) run.add(item);
+  else run.splice(children);
+}
+
+/** @param {Visit} visit @param {Item[]} children @returns {Item | null} Null if the children speak for it. */
+function structure(visit, children) {
+  const { element, role, scrolls } = visit;
+  const target = scrolls || isActionable(visit, children) ? element : undefined;
+  const states = target || role === "row" || CELLS.has(role) ? statesOf(element, role) : [];
+  if (scrolls) states.push("scrollable");
+  if (visit.kinds & Listens.drop) states.push("droppable");
+  const item = { key: element, role, states, target, children };
+
+  if (role === "heading") {
+    const all = everyItem(children);
+    const name = squeeze(all.map((child) => (hasWords(wordsOf(child)) ? wordsOf(child) : "")).join(" "));
+    return name
+      ? { ...item, name, states: statesOf(element, role), children: all.filter((child) => child.target) }
+      : null;
+  }
+  if (role === "row" && isWhole(element, role)) return tableRow(item);
+  if (CELLS.has(role)) return item;
+  if (role === "row")
+    return { ...item, children: children.flatMap((cell) => (CELLS.has(cell.role) ? (cell.children ?? []) : cell)) };
+  if (LANDMARKS.has(role) || SECTIONS.has(role) || scrolls) {
+    const name = nameOf(element, role || "region");
+    if (element.matches(":modal,[aria-modal=true]")) states.push("modal");
+    const worthALine = scrolls || (children.length && (name || LANDMARKS.has(role))) || (target && name);
+    // A caption or a legend is already the name.
+    const repeats = children[0]?.role === "text" && children[0].value === name;
+    if (worthALine) return { ...item, role: role || "region", name, children: repeats ? children.slice(1) : children };
+  }
+  if (target) return clickable(item);
+  if (role === "listitem") return children.length > 1 || children[0]?.role === "text" ? headed(item) : null;
+  const card = (role === "article" || isRepeated(element)) && children.length > 1 && children.length < 30;
+  return card && isCard(children) ? headed({ ...item, role: role || "group" }) : null;
+}
+
+/** Text with a button, in a run of like boxes: the agent must see which button goes with which text.
+ * @param {Item[]} children */
+const isCard = (children) =>
+  children.some(
+    (child) => child.role === "button" || child.role === "clickable" || (child.role === "link" && !child.continues),
+  ) && children.some((child) => child.role === "text" || child.role === "heading");
+
+/** Puts the first text of an item on its own line.
+ * @param {Item} item @returns {Item} */
+function headed(item) {
+  const [first, ...rest] = item.children ?? [];
+  return first?.role === "text" ? { ...item, value: first.value, children: rest } : item;
+}
+
+/** @param {Visit} visit @param {Item[]} children */
+function isActionable({ element, role, kinds, invites, box }, children) {
+  if (!kinds && !invites) return false;
+  if (kinds & Listens.drop) return box.height < innerHeight * 2 && !(kinds & Listens.hover && kinds & Listens.press);
+  const ownText = children
+    .filter((child) => !child.target)
+    .map(wordsOf)
+    .join(" ");
+  if (hasTarget(children) && !ownText) return element.getAttribute("draggable") === "true";
+  if (invites || role === "row" || role === "listitem") return true;
+  // A handler on a whole panel is there to catch events from what is inside.
+  const panel = box.width * box.height > (innerWidth * innerHeight) / 3 || children.length > 8;
+  return !(panel && children.length > 1) && !LANDMARKS.has(role);
+}
+
+/** @param {Item} item @returns {Item} */
+function clickable(item) {
+  const element = /** @type {Element} */ (item.target);
+  const children = item.children ?? [];
+  const role = item.role === "listitem" ? item.role : "clickable";
+  const plain = children.filter((child) => !child.target && !child.children?.length);
+  const all = plain.map(wordsOf).join(" ");
+  const named =
+    all.length <= LONGEST_LABEL ? plain : plain.slice(0, 1).filter((child) => wordsOf(child).length <= LONGEST_LABEL);
+  const words = squeeze(named.map(wordsOf).join(" "));
+  const label = authoredName(element) || (hasWords(words) ? "" : squeeze(element.getAttribute("title") ?? ""));
+  const states = label || hasWords(words) ? item.states : [...(item.states ?? []), telltale(element)];
+  const value = label && !label.includes(words) ? words : "";
+  return {
+    ...item,
+    role,
+    name: label || words,
+    states,
+    value,
+    children: children.filter((child) => !named.includes(child)),
+  };
+}
+
+/** A row on one line, and below it whatever in it has a ref.
+ * @param {Item} row @returns {Item | null} */
+function tableRow(row) {
+  /** @type {Item[]} */
+  const children = [];
+  const cells = (row.children ?? []).map((cell) => {
+    const inside = CELLS.has(cell.role) ? everyItem(cell.children ?? []) : everyItem([cell]);
+    const spoken = inside.filter((item) => !item.target || !isControl(item.role) || item.role === "link");
+    const text = squeeze(
+      spoken
+        .filter((item) => item.role !== "options")
+        .map(wordsOf)
+        .join(" "),
+    );
+    if (CELLS.has(cell.role) && cell.target && (text || !hasTarget(inside)))
+      children.push({ ...cell, name: text, children: [] });
+    const kept = inside.filter((item) => item.target || item.role === "iframe");
+    children.push(
+      ...kept.map((item) => ({ ...item, children: item.children?.filter((child) => child.role === "options") })),
+    );
+    return text;
+  });
+  while (cells.length && !cells.at(-1)) cells.pop();
+  return cells.length || children.length ? { ...row, value: cells.join(" | ").trim(), children } : { ...row, role: "" };
+}

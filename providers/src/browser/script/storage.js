@@ -1,0 +1,161 @@
+// Reading and writing an origin's IndexedDB, in the shape of Playwright's storage state so that
+// profiles can be exchanged with it. Maps, sets, buffers and blobs are additions of our own.
+
+/**
+ * @typedef {{name: string, keyPath?: string, keyPathArray?: string[]}} Keyed
+ * @typedef {{key?: any, keyEncoded?: any, value?: any, valueEncoded?: any}} StoredRecord
+ * @typedef {Keyed & {autoIncrement: boolean, indexes: (Keyed & {multiEntry: boolean, unique: boolean})[], records: StoredRecord[]}} StoredTable
+ * @typedef {{name: string, version: number, stores: StoredTable[]}} StoredDatabase
+ */
+
+/** @type {Record<string, any>} */
+const TYPED_ARRAYS = {
+  ...{ i8: Int8Array, ui8: Uint8Array, ui8c: Uint8ClampedArray, i16: Int16Array, ui16: Uint16Array, i32: Int32Array },
+  ...{ ui32: Uint32Array, f32: Float32Array, f64: Float64Array, bi64: BigInt64Array, bui64: BigUint64Array },
+};
+/** @type {Record<string, unknown>} */
+const SINGULAR = { undefined, null: null, NaN, Infinity, "-Infinity": -Infinity, "-0": -0 };
+
+/** @template T @param {IDBRequest<T>} request @returns {Promise<T>} */
+const outcomeOf = (request) =>
+  new Promise((resolve, reject) => {
+    request.onsuccess = () => resolve(request.result);
+    request.onerror = () => reject(request.error);
+  });
+
+/** @param {ArrayBufferLike} buffer @returns {string} */
+function toBase64(buffer) {
+  const bytes = new Uint8Array(buffer);
+  let binary = "";
+  for (let at = 0; at < bytes.length; at += 0x8000) binary += String.fromCharCode(...bytes.subarray(at, at + 0x8000));
+  return btoa(binary);
+}
+
+/** @param {string} text */
+const fromBase64 = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0)).buffer;
+
+/** @param {any} value @param {Map<object, number>} ids @returns {Promise<any>} */
+async function encode(value, ids) {
+  const singular = Object.keys(SINGULAR).find((name) => Object.is(SINGULAR[name], value));
+  if (singular) return { v: singular };
+  if (typeof value === "bigint") return { bi: String(value) };
+  if (typeof value !== "object") return value;
+  if (value instanceof Date) return { d: value.toJSON() };
+  if (value instanceof RegExp) return { r: { p: value.source, f: value.flags } };
+  if (value instanceof ArrayBuffer) return { ab: { b: toBase64(value) } };
+  if (value instanceof Blob)
+    return {
+      blob: { b: toBase64(await value.arrayBuffer()), type: value.type, name: /** @type {File} */ (value).name },
+    };
+  const kind = Object.keys(TYPED_ARRAYS).find((name) => value instanceof TYPED_ARRAYS[name]);
+  if (kind) return { ta: { b: toBase64(value.slice().buffer), k: kind } };
+  if (ids.has(value)) return { ref: ids.get(value) };
+  const id = ids.set(value, ids.size + 1).size;
+  const parts = [];
+  const listed = Array.isArray(value) || value instanceof Map || value instanceof Set;
+  for (const part of listed ? value : Object.values(value)) parts.push(await encode(part, ids));
+  if (listed) return { [Array.isArray(value) ? "a" : value instanceof Map ? "map" : "set"]: parts, id };
+  return { o: Object.keys(value).map((k, index) => ({ k, v: parts[index] })), id };
+}
+
+/** @param {any} code @param {Map<number, object>} objects @returns {any} */
+function decode(code, objects) {
+  if (typeof code !== "object" || code === null) return code;
+  if ("v" in code) return SINGULAR[code.v];
+  if ("bi" in code) return BigInt(code.bi);
+  if ("d" in code) return new Date(code.d);
+  if ("r" in code) return new RegExp(code.r.p, code.r.f);
+  if ("ab" in code) return fromBase64(code.ab.b);
+  if ("ta" in code) return new TYPED_ARRAYS[code.ta.k](fromBase64(code.ta.b));
+  if ("ref" in code) return objects.get(code.ref);
+  if ("blob" in code) {
+    const { b, type, name } = code.blob;
+    return name ? new File([fromBase64(b)], name, { type }) : new Blob([fromBase64(b)], { type });
+  }
+  /** @type {any} */
+  const value = code.a ? [] : code.map ? new Map() : code.set ? new Set() : {};
+  objects.set(code.id, value);
+  for (const part of code.a ?? []) value.push(decode(part, objects));
+  for (const part of code.set ?? []) value.add(decode(part, objects));
+  for (const part of code.map ?? []) value.set(...decode(part, objects));
+  for (const { k, v } of code.o ?? []) Object.defineProperty(value, k, { value: decode(v, objects), enumerable: true });
+  return value;
+}
+
+/** @param {IDBObjectStore | IDBIndex} keyed @returns {Keyed} */
+const keyPathOf = ({ name, keyPath }) =>
+  Array.isArray(keyPath) ? { name, keyPathArray: keyPath } : { name, keyPath: keyPath ?? undefined };
+
+/** @param {number} limit In characters of JSON. @returns {Promise<StoredDatabase[] | null>} Null past the limit. */
+export async function dumpDatabases(limit) {
+  const databases = [];
+  let size = 0;
+  for (const { name = "", version = 1 } of await indexedDB.databases()) {
+    const database = await outcomeOf(indexedDB.open(name));
+    database.onversionchange = () => database.close();
+    try {
+      const stores = [];
+      for (const storeName of database.objectStoreNames) {
+        const open = () => database.transaction(storeName).objectStore(storeName);
+        const records = [];
+        for (let after; ;) {
+          const store = open();
+          const [keys, values] = await Promise.all([
+            outcomeOf(store.getAllKeys(after, 200)),
+            outcomeOf(store.getAll(after, 200)),
+          ]);
+          for (const [index, key] of keys.entries()) {
+            const keyEncoded = store.keyPath === null ? await encode(key, new Map()) : undefined;
+            const record = { keyEncoded, valueEncoded: await encode(values[index], new Map()) };
+            if ((size += JSON.stringify(record).length) > limit) return null;
+            records.push(record);
+          }
+          if (keys.length < 200) break;
+          /** @type {IDBKeyRange} */
+          const rest = IDBKeyRange.lowerBound(keys.at(-1), true);
+          after = rest;
+        }
+        const store = open();
+        const indexes = [...store.indexNames].map((index) => store.index(index));
+        stores.push({
+          ...keyPathOf(store),
+          autoIncrement: store.autoIncrement,
+          indexes: indexes.map((index) => ({
+            ...keyPathOf(index),
+            multiEntry: index.multiEntry,
+            unique: index.unique,
+          })),
+          records,
+        });
+      }
+      databases.push({ name, version, stores });
+    } finally {
+      database.close();
+    }
+  }
+  return databases;
+}
+
+/** @param {StoredDatabase[]} databases */
+export async function restoreDatabases(databases) {
+  for (const { name, version, stores } of databases) {
+    const request = indexedDB.open(name, version);
+    request.onupgradeneeded = () => {
+      for (const table of stores) {
+        const store = request.result.createObjectStore(table.name, {
+          keyPath: table.keyPathArray ?? table.keyPath,
+          autoIncrement: table.autoIncrement,
+        });
+        for (const index of table.indexes)
+          store.createIndex(index.name, index.keyPathArray ?? index.keyPath ?? "", index);
+        for (const record of table.records) {
+          store.put(
+            record.value ?? decode(record.valueEncoded, new Map()),
+            record.key ?? decode(record.keyEncoded, new Map()),
+          );
+        }
+      }
+    };
+    (await outcomeOf(request)).close();
+  }
+}

@@ -1,0 +1,124 @@
+// The element that input is about to go to: checked, aimed at, described for the policy and guarded.
+
+import { aimAt, frameMatrix } from "./aim.js";
+import { Refusal, elementAt, encloses, focusedElement, pause } from "./dom.js";
+import { activatedBy, factsOf, rowText, valuesDigest } from "./facts.js";
+import { fieldIn, fieldKind, watchesKeys } from "./fields.js";
+import { armGuard, witnessed } from "./guard.js";
+import { frameNumbers } from "./lines.js";
+import { nameOf } from "./names.js";
+import { describe, noteTarget, targetFor } from "./refs.js";
+import { roleOf } from "./roles.js";
+import { beginWatch, pageChangedSinceBegin } from "./settle.js";
+import { checkedState, isDisabled } from "./states.js";
+
+/** A form often enables its button a moment after the last field is filled. */
+const PATIENCE_WITH_DISABLED = 250;
+
+/** What the action in progress is about. */
+export const action = {
+  /** @type {Element} */
+  target: document.documentElement,
+  /** @type {Element} */
+  field: document.documentElement,
+  /** The state of a tick box before it was clicked.
+   * @type {string | null} */
+  checked: null,
+  submits: false,
+};
+
+/** @param {Element} element @param {"click" | "key" | null} input @param {Element} [field] */
+function commitTo(element, input, field = element) {
+  const control = factsOf(field);
+  const worked = activatedBy(element);
+  const toggles = input === "click" && /^(checkbox|switch|radio)$/.test(roleOf(worked));
+  const checked = toggles ? checkedState(worked) : null;
+  const settled = checked === "true" && roleOf(worked) === "radio";
+  Object.assign(action, {
+    target: element,
+    field,
+    checked: settled ? null : checked,
+    submits: control.submits || control.enterSubmits,
+  });
+  noteTarget(element);
+  const unchanged = () => control.role === "document" || nameOf(worked, control.role) === control.name;
+  if (input) armGuard(input, element, unchanged);
+  beginWatch();
+  const asks = control.form || !control.href;
+  return { control, description: describe(element), row: rowText(element), digest: asks ? valuesDigest(field) : 0 };
+}
+
+/** @param {Element} element */
+async function untilEnabled(element) {
+  for (let waited = 0; isDisabled(element); waited += 50) {
+    if (waited >= PATIENCE_WITH_DISABLED)
+      throw new Refusal("disabled", `${describe(element)} is disabled. Something else may have to be filled in first.`);
+    await pause(50);
+  }
+}
+
+/** @param {{ref: number, purpose: "click" | "point" | "fill" | "choose"}} request */
+export async function aim({ ref, purpose }) {
+  const element = targetFor(ref);
+  const field = purpose === "fill" ? fieldIn(element) : element;
+  if (purpose !== "point") await untilEnabled(field);
+  const point = await aimAt(element);
+  // Waiting and scrolling gave the page time to change.
+  targetFor(ref);
+  const kind = purpose === "fill" || element instanceof HTMLSelectElement ? fieldKind(field) : undefined;
+  const clicked = purpose === "click" || kind === "editor";
+  return {
+    ...commitTo(element, clicked ? "click" : null, field),
+    point,
+    kind,
+    watchesKeys: purpose === "fill" && watchesKeys(field),
+  };
+}
+
+/** The element under a point, or the frame to look in next.
+ * @param {import("./aim.js").Point} point */
+export function aimAtPoint(point) {
+  const element = elementAt(point.x, point.y) ?? document.documentElement;
+  if (roleOf(element) !== "iframe") return { ...commitTo(element, "click"), point };
+  const { x, y } = frameMatrix(/** @type {HTMLElement} */ (element))
+    .inverse()
+    .transformPoint(point);
+  return { frame: frameNumbers.get(element) ?? -1, point: { x, y } };
+}
+
+/** The element that keys go to, or the frame to look in next.
+ * @param {{ref?: number}} request */
+export async function aimKeys({ ref }) {
+  if (ref !== undefined) {
+    const element = targetFor(ref);
+    await untilEnabled(element);
+    const active = focusedElement();
+    if (!active || !encloses(element, active)) {
+      const inner = element.querySelector("input,textarea,button,a[href],[tabindex]");
+      for (const candidate of [element, inner])
+        if (focusedElement() === active) /** @type {HTMLElement | null} */ (candidate)?.focus();
+      if (focusedElement() === active)
+        throw new Refusal(
+          "invalid_argument",
+          `${describe(element)} does not take the focus. Click it, then press the key without a ref.`,
+        );
+    }
+  }
+  const element = focusedElement() ?? document.documentElement;
+  return roleOf(element) === "iframe" ? { frame: frameNumbers.get(element) ?? -1 } : commitTo(element, "key");
+}
+
+/** Fails if the click or key plainly came to nothing. */
+export function checkEffect() {
+  const { target, checked, submits } = action;
+  const { invalid } = witnessed;
+  Object.assign(action, { checked: null, submits: false });
+  if (invalid && submits)
+    throw new Refusal("invalid_argument", `The form was not sent. ${invalid} Mend that and submit again.`);
+  const worked = activatedBy(target);
+  if (checked === null || !worked.isConnected || checkedState(worked) !== checked || pageChangedSinceBegin()) return;
+  throw new Refusal(
+    "disabled",
+    `${describe(worked)} was clicked, but the page kept it ${checked === "true" ? "checked" : "unchecked"}.`,
+  );
+}
