@@ -1,6 +1,7 @@
 //! The outside world behind narrow interfaces.
 
 pub mod audit;
+pub mod browser;
 pub mod control;
 pub mod dns;
 pub mod filters;

@@ -44,6 +44,10 @@ export async function aimAt(element) {
   }
 }
 
+/** Where the element can be reached without scrolling, if anywhere.
+ * @param {Element} element @returns {Point | undefined} */
+export const pointInView = (element) => reach(element, surfacesOf(element)).point;
+
 /** @param {Element} element */
 async function untilStill(element) {
   const animated = [...lineage(element)].some((at) =>

@@ -1,19 +1,19 @@
 // What the daemon can ask of a document. This runs in an isolated world, out of the page's reach.
 
-import { aimThrough } from "./aim.js";
+import { aimThrough, pointInView } from "./aim.js";
 import { changes } from "./changes.js";
 import { adoptRoot, openChannel, reported } from "./channel.js";
-import { Refusal, focusedElement, nextFrame, nextTurn, pause } from "./dom.js";
+import { Refusal, focusedElement, nextFrame, nextTurn, runsScripts } from "./dom.js";
 import { checkValue, currentText, enterField, pickValue } from "./fields.js";
 import { armGuard, installGuard, liftGuard, witnessed } from "./guard.js";
 import { frameNumbers } from "./lines.js";
 import { checkChoice, chooseNative, findOption, isListOpen, noSuchOption, nativeOptions } from "./lists.js";
-import { mutations } from "./mutations.js";
-import { describe, elementFor, refCounter } from "./refs.js";
+import { describe, elementFor, isOnPage, refCounter, targetFor } from "./refs.js";
+import { takesText } from "./roles.js";
 import { scrollNear } from "./scrolling.js";
 import { wordsAround } from "./search.js";
-import { coverSecrets, isSecret, markSecret, outline, uncover, withoutSecrets } from "./secrets.js";
-import { beginWatch, endWatch, pageChangedSinceBegin, untilQuiet } from "./settle.js";
+import { coverSecrets, isSecret, outline, uncover, withoutSecrets } from "./secrets.js";
+import { beginWatch, currentStage, endWatch, pageChangedSinceBegin, untilQuiet } from "./settle.js";
 import { signInFields } from "./signin.js";
 import { dumpDatabases, restoreDatabases } from "./storage.js";
 import { action, aim, aimAtPoint, aimKeys, checkEffect } from "./targets.js";
@@ -38,20 +38,9 @@ const METHODS = {
 
   /** The words around a text, if the page shows it. The daemon decides, once it has scrubbed them. */
   wordsAround: ({ text }) => wordsAround(text),
-  /** Returns early if the DOM changes. */
-  async untilChange({ ms }) {
-    const { count } = mutations;
-    for (let waited = 0; waited < ms && mutations.count === count; waited += 25) await pause(25);
-  },
 
   begin: beginWatch,
-  async settle({ ms }) {
-    return { quiet: await untilQuiet(ms), input: liftGuard() };
-  },
-  end() {
-    liftGuard();
-    endWatch();
-  },
+  settle: async ({ ms }) => ({ quiet: await untilQuiet(ms), stage: currentStage(), input: liftGuard() }),
   frames: async ({ count }) => {
     for (let drawn = 0; drawn < count; drawn++) await nextFrame();
   },
@@ -61,20 +50,17 @@ const METHODS = {
   aimKeys,
   checkEffect,
   aimThrough: ({ frame, point }) => aimThrough(frameElement(frame), point),
-  pointerMoves: () => witnessed.pointerMoves,
-  centreOf({ ref }) {
-    const box = elementFor(ref).getBoundingClientRect();
-    return { x: box.left + box.width / 2, y: box.top + box.height / 2 };
-  },
+  pointerMoves: () => (runsScripts() ? witnessed.pointerMoves : null),
+  pointInView: ({ ref }) => pointInView(targetFor(ref)),
   scroll({ ref, axis, sign, amount }) {
     beginWatch();
     return scrollNear(ref === undefined ? null : elementFor(ref), axis, sign, amount);
   },
 
-  async enterField({ secret }) {
-    if (secret) markSecret(action.field);
-    const entered = await enterField(action.field);
-    armGuard("text", action.field, () => true);
+  async enterField({ text }) {
+    const entered = await enterField(action.field, text);
+    liftGuard();
+    if (takesText(action.field)) armGuard("text", action.field, () => true);
     return entered;
   },
   async pickValue({ text }) {
@@ -109,19 +95,20 @@ const METHODS = {
   noSuchOption({ ref, value, labels }) {
     throw noSuchOption(elementFor(ref), value, labels);
   },
-  isListOpen: ({ ref }) => isListOpen(elementFor(ref)),
-  checkChoice: ({ ref, label }) => checkChoice(elementFor(ref), action.target, label, pageChangedSinceBegin()),
+  isListOpen: ({ ref }) => isOnPage(ref) && isListOpen(elementFor(ref)),
+  checkChoice({ ref, label }) {
+    if (isOnPage(ref)) checkChoice(elementFor(ref), action.target, label, pageChangedSinceBegin());
+  },
   signInFields,
 
   coverSecrets,
   outlineTarget: () => outline(action.target),
-  uncover,
-  /** A region of the document for a screenshot: an element, or the whole page. */
+  /** An element's box, or else the page's size and where it is scrolled to. */
   region({ ref }) {
     if (ref === undefined)
       return {
-        x: 0,
-        y: 0,
+        x: scrollX,
+        y: scrollY,
         width: Math.max(innerWidth, document.documentElement.scrollWidth),
         height: Math.max(innerHeight, document.documentElement.scrollHeight),
       };
@@ -130,15 +117,8 @@ const METHODS = {
     const { x, y, width, height } = element.getBoundingClientRect();
     return { x, y, width, height };
   },
-  addStyle({ css }) {
-    const sheet = new CSSStyleSheet();
-    sheet.replaceSync(css);
-    document.adoptedStyleSheets.push(sheet);
-  },
 
   scrollTo: ({ x, y }) => scrollTo({ left: x, top: y, behavior: "instant" }),
-  dumpStorage: ({ session }) =>
-    Object.entries(session ? sessionStorage : localStorage).map(([name, value]) => ({ name, value })),
   dumpDatabases: ({ limit }) => dumpDatabases(limit),
   async restoreStorage({ local, session, databases }) {
     for (const { name, value } of local) localStorage.setItem(name, value);
@@ -147,14 +127,31 @@ const METHODS = {
   },
 };
 
+/** What the daemon says without waiting for an answer.
+ * @type {Record<string, (request: any) => void>} */
+const NOTICES = {
+  begin: beginWatch,
+  end() {
+    liftGuard();
+    endWatch();
+  },
+  uncover,
+  addStyle({ css }) {
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync(css);
+    document.adoptedStyleSheets.push(sheet);
+  },
+};
+
 /** @param {string} channel */
 export function install(channel) {
   openChannel(channel);
   installGuard();
   return {
-    /** @param {string} method @param {number} nextRef @param {unknown} request @returns {Promise<string>} */
+    /** @param {string} method @param {number} nextRef @param {Record<string, unknown>} request @returns {Promise<string>} */
     async call(method, nextRef, request) {
       refCounter.next = Math.max(refCounter.next, nextRef);
+      for (const name in request) request[name] ??= undefined;
       let answer;
       try {
         answer = { value: (await METHODS[method](request)) ?? null };
@@ -172,8 +169,9 @@ export function install(channel) {
       return JSON.stringify({ ...answer, nextRef: refCounter.next, cookiesChanged, databasesChanged, ...place });
     },
 
+    notices: NOTICES,
+
     // These pass elements to and from the daemon, so they cannot go through JSON.
-    element: elementFor,
     takeUnexplained: () => unexplained.splice(0),
     adoptRoot,
     /** @param {HTMLElement} element @param {number} frame */

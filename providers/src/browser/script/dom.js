@@ -102,21 +102,22 @@ export const folded = (text) => squeeze(text).normalize("NFC").toLowerCase();
 /** @param {string} text */
 export const hasWords = (text) => /[\p{L}\p{N}]/u.test(text);
 
-/** @param {number} ms @returns {Promise<void>} */
-export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+/** In a sandbox without scripts no timer or listener fires, ours included, and nothing needs waiting for. */
+export const runsScripts = () => !matchMedia("(scripting: none)").matches;
 
-/** A frame that is out of view is never drawn, hence the deadline.
- * @returns {Promise<void>} */
-export const nextFrame = () =>
-  new Promise((resolve) => {
-    requestAnimationFrame(() => resolve());
-    setTimeout(resolve, 100);
-  });
+/** @param {(resolve: () => void) => unknown} start @returns {Promise<void>} */
+const waitFor = (start) => (runsScripts() ? new Promise((resolve) => start(() => resolve())) : Promise.resolve());
+
+/** @param {number} ms */
+export const pause = (ms) => waitFor((resolve) => setTimeout(resolve, ms));
+
+/** A frame that is out of view is never drawn, hence the deadline. */
+export const nextFrame = () => waitFor((resolve) => (requestAnimationFrame(resolve), setTimeout(resolve, 100)));
 
 /** Lets the tasks that are already queued run.
  * @returns {Promise<void>} */
 export const nextTurn = () =>
-  new Promise((resolve) => {
+  waitFor((resolve) => {
     const { port1, port2 } = new MessageChannel();
     port1.onmessage = () => (port1.close(), resolve());
     port2.postMessage(0);

@@ -52,8 +52,14 @@ export const watchesKeys = (field) =>
   );
 
 /** Focuses the field with all of its text selected.
- * @param {Element} field @returns {Promise<{empty: boolean}>} */
-export async function enterField(field) {
+ * @param {Element} field @param {string} [text] What is about to be typed. @returns {Promise<{empty: boolean}>} */
+export async function enterField(field, text = "") {
+  if (field instanceof HTMLInputElement && /[\r\n]/.test(text)) {
+    throw new Refusal(
+      "invalid_argument",
+      `${describe(field)} holds one line. Leave out the line break; submit presses Enter.`,
+    );
+  }
   const focused = () => {
     const active = focusedElement();
     return !!active && (encloses(field, active) || (takesText(active) && encloses(active, field)));

@@ -2,7 +2,7 @@
 // something else under the pointer, or moved the focus. Such input is swallowed.
 
 import { reaches } from "./aim.js";
-import { elementAt, focusedElement } from "./dom.js";
+import { elementAt, focusedElement, runsScripts } from "./dom.js";
 import { describe } from "./refs.js";
 import { takesText } from "./roles.js";
 import { isSecret } from "./secrets.js";
@@ -49,6 +49,7 @@ export function installGuard() {
 
 /** @param {Guard["input"]} input @param {Element} element @param {() => boolean} unchanged */
 export function armGuard(input, element, unchanged) {
+  if (!runsScripts()) return;
   installGuard();
   guard = { input, element, unchanged, until: performance.now() + LIFETIME, outcome: "waiting" };
   witnessed.invalid = null;

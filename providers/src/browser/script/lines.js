@@ -55,6 +55,29 @@ export function markShown(item, line) {
  * @param {Item} item */
 export const isSilent = (item) => !item.role || (!item.target && /cell|header$/.test(item.role));
 
+/** Adds its heading to each control that shares its name with one under another heading.
+ * @param {Line[]} lines @returns {Line[]} */
+export function toldApart(lines) {
+  /** @type {Map<string, Map<number, string>>} */
+  const namesakes = new Map();
+  let heading = "";
+  let rowDepth = Infinity;
+  for (const [index, { role, name = "", depth, ref, value }] of lines.entries()) {
+    if (depth <= rowDepth) rowDepth = value && /^(row|listitem|group|article)$/.test(role) ? depth : Infinity;
+    if (role === "heading") heading = name;
+    // Documentation repeats its links within sentences, where they need no telling apart.
+    const inSentence = role === "link" && lines[index + 1]?.role === "text";
+    if (!ref || !heading || heading === name || depth > rowDepth || inSentence) continue;
+    namesakes.set(role + name, (namesakes.get(role + name) ?? new Map()).set(index, heading));
+  }
+  for (const headings of namesakes.values()) {
+    if (new Set(headings.values()).size < 2) continue;
+    for (const [index, under] of headings)
+      lines[index] = { ...lines[index], states: [...(lines[index].states ?? []), `under=${under}`] };
+  }
+  return lines;
+}
+
 /** Every line of a tree, which counts as shown from now on.
  * @param {Item[]} items @param {number} [depth] @param {Line[]} [lines] @returns {Line[]} */
 export function allLines(items, depth = 0, lines = []) {

@@ -78,6 +78,9 @@ function sweep() {
 /** @param {number} ref @param {string} why */
 const stale = (ref, why) => new Refusal("stale_ref", `e${ref} ${why}. Take a new snapshot and use its refs.`);
 
+/** @param {number} ref */
+export const isOnPage = (ref) => !!sightings.get(ref)?.element.deref()?.isConnected;
+
 /** The element, for reading or scrolling.
  * @param {number} ref @returns {Element} */
 export function elementFor(ref) {

@@ -103,4 +103,7 @@ export function takesText(element) {
 }
 
 /** @param {Element} element @returns {HTMLLabelElement[]} */
-export const labelsOf = (element) => [.../** @type {HTMLInputElement} */ ((element).labels ?? [])];
+export function labelsOf(element) {
+  const { labels } = /** @type {HTMLInputElement} */ (element);
+  return labels ? [...labels] : [];
+}

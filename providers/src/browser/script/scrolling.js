@@ -39,9 +39,9 @@ export async function scrollNear(element, axis, sign, amount) {
   if (!scroller) return null;
   const isPage = scroller === document.scrollingElement;
   if (!isPage) scroller.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
-  const [offset, length, screen] = /** @type {const} */ (
-    axis === "y" ? ["scrollTop", "scrollHeight", "clientHeight"] : ["scrollLeft", "scrollWidth", "clientWidth"]
-  );
+  const offset = axis === "y" ? "scrollTop" : "scrollLeft";
+  const length = axis === "y" ? "scrollHeight" : "scrollWidth";
+  const screen = axis === "y" ? "clientHeight" : "clientWidth";
   const before = scroller[offset];
   const distance = sign * (amount ?? scroller[screen]);
   scroller.scrollBy({ [axis === "y" ? "top" : "left"]: distance, behavior: "instant" });

@@ -2,7 +2,7 @@
 
 import { folded, squeeze } from "./dom.js";
 import { everyItem, wordsOf } from "./items.js";
-import { isSilent, lineFor, markShown } from "./lines.js";
+import { frameNumbers, isSilent, lineFor, markShown } from "./lines.js";
 import { withoutSecrets } from "./secrets.js";
 import { optionLabels } from "./states.js";
 import { Walk } from "./tree.js";
@@ -83,19 +83,24 @@ function pickedLines(items, picked, depth) {
   });
 }
 
-/** The stretch of the page's words that holds a text, or null.
- * @param {string} text @returns {string | null} */
+/** The stretch of the page's words that holds a text, and the frames to look in if there is none.
+ * @param {string} text @returns {{words?: string, frames: number[]}} */
 export function wordsAround(text) {
+  const frames = [];
   /** @type {Node | null} */
   let from = null;
   do {
     /** @type {Walk} */
     const walk = new Walk({ budget: Infinity, from });
-    const words = withoutSecrets(squeeze(everyItem(walk.items()).map(wordsOf).join(" ")));
+    const items = everyItem(walk.items());
+    frames.push(...items.flatMap((item) => frameNumbers.get(item.key) ?? []));
+    const words = withoutSecrets(
+      squeeze(items.map((item) => (item.role === "options" ? "" : wordsOf(item))).join(" ")),
+    );
     const at = folded(words).indexOf(folded(text));
     // Wide enough to hold the whole of any secret that the text is a part of.
-    if (at >= 0) return words.slice(Math.max(0, at - 4000), at + text.length + 4000);
+    if (at >= 0) return { words: words.slice(Math.max(0, at - 4000), at + text.length + 4000), frames };
     from = walk.stop;
   } while (from);
-  return null;
+  return { frames };
 }

@@ -1,7 +1,7 @@
 // Waiting until what a load or an action started has finished.
 
 import { allRoots, reported, tellHook } from "./channel.js";
-import { nextFrame, nextTurn, pause } from "./dom.js";
+import { nextFrame, nextTurn, pause, runsScripts } from "./dom.js";
 import { mutations } from "./mutations.js";
 import { CONTROL_SELECTOR } from "./roles.js";
 
@@ -12,11 +12,16 @@ const LONGEST_TRANSITION = 1000;
 /** A page that changes in every turn is animating, and will not go quiet. */
 const MOST_TURNS = 6;
 
+/** Pictures and frames can take for ever, so `load` is awaited only this long after the markup is done. */
+const LONGEST_LOAD_EVENT = 1000;
+
 let begunAt = 0;
+let loading = true;
 let countAtBegin = 0;
 let countAtFrame = -1;
 
 export function beginWatch() {
+  loading = false;
   begunAt = performance.now();
   countAtBegin = countAtFrame = mutations.count;
   reported.pending = false;
@@ -24,9 +29,22 @@ export function beginWatch() {
 }
 
 export function endWatch() {
+  loading = false;
   tellHook("end");
   reported.pending = false;
 }
+
+/** When the markup and its deferred scripts were done, or 0. */
+function parsedAt() {
+  const [timing] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
+  return timing?.domContentLoadedEventEnd || (document.readyState === "complete" || !timing ? 1 : 0);
+}
+
+export const currentStage = () => (!loading ? "acting" : parsedAt() ? "loading" : "parsing");
+
+/** @returns {boolean} */
+const awaitsLoad = () =>
+  loading && document.readyState !== "complete" && (!parsedAt() || performance.now() < parsedAt() + LONGEST_LOAD_EVENT);
 
 export const pageChangedSinceBegin = () => mutations.count > countAtBegin;
 
@@ -61,6 +79,11 @@ export async function untilQuiet(ms) {
   const deadline = performance.now() + ms;
   for (let turns = 0; performance.now() < deadline;) {
     const timeout = () => pause(deadline - performance.now());
+    if (awaitsLoad()) {
+      if (!runsScripts()) return false;
+      await Promise.race([new Promise((resolve) => addEventListener("load", resolve, { once: true })), pause(50)]);
+      continue;
+    }
     if (reported.pending) {
       await Promise.race([new Promise((resolve) => (reported.onIdle = () => resolve(0))), timeout()]);
       continue;

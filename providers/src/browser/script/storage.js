@@ -51,6 +51,7 @@ async function encode(value, ids) {
   if (kind) return { ta: { b: toBase64(value.slice().buffer), k: kind } };
   if (ids.has(value)) return { ref: ids.get(value) };
   const id = ids.set(value, ids.size + 1).size;
+  /** @type {unknown[]} */
   const parts = [];
   const listed = Array.isArray(value) || value instanceof Map || value instanceof Set;
   for (const part of listed ? value : Object.values(value)) parts.push(await encode(part, ids));

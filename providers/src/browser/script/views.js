@@ -1,7 +1,7 @@
 // Readings of a document: a snapshot, a subtree, a search or Markdown, each a piece at a time.
 
 import { Refusal, elementAt, lineage, queryEverywhere } from "./dom.js";
-import { allLines, shown } from "./lines.js";
+import { allLines, shown, toldApart } from "./lines.js";
 import { markdownOf } from "./markdown.js";
 import { forgetMutations } from "./mutations.js";
 import { elementFor } from "./refs.js";
@@ -82,7 +82,7 @@ export function read(reading) {
     };
   }
   if (!extent.only) Object.assign(stretch, { from: extent.from, until: walk.stop });
-  return { lines: allLines(items), next: bookmark(extent, walk.stop), unexplained: unexplained.length > 0 };
+  return { lines: toldApart(allLines(items)), next: bookmark(extent, walk.stop), unexplained: unexplained.length > 0 };
 }
 
 /** @param {Reading} reading @returns {Piece} */
@@ -97,7 +97,7 @@ function readFromTop({ budget, here }) {
   Object.assign(stretch, { read: true, from: skippedTop ? from : null, until: walked.stop });
   forgetMutations();
   const next = bookmark({ budget, except: walked.except }, walked.stop);
-  return { lines: allLines(walked.items), next, skippedTop, unexplained: unexplained.length > 0 };
+  return { lines: toldApart(allLines(walked.items)), next, skippedTop, unexplained: unexplained.length > 0 };
 }
 
 /** The first thing in the page's flow that is on screen.

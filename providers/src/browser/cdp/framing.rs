@@ -1,0 +1,76 @@
+//! Turns the bytes on the pipe into messages: JSON texts, each ended by a zero byte.
+
+use std::io;
+
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
+
+/// Far more than a screenshot or a checkpoint needs. Only a page that logs a huge string gets here.
+const LARGEST_MESSAGE: u64 = 64 << 20;
+
+/// Reads the next message into `message`, skipping any that is too large. False at the end.
+pub async fn next_message(pipe: &mut (impl AsyncBufRead + Unpin), message: &mut Vec<u8>) -> io::Result<bool> {
+    let mut skipping = false;
+    loop {
+        message.clear();
+        message.shrink_to(1 << 18);
+        if (&mut *pipe).take(LARGEST_MESSAGE).read_until(0, message).await? == 0 {
+            return Ok(false);
+        }
+        let complete = message.pop_if(|last| *last == 0).is_some();
+        if complete && !skipping {
+            mend_surrogates(message);
+            return Ok(true);
+        }
+        skipping = !complete;
+    }
+}
+
+/// JavaScript strings can hold half an emoji, which JSON can escape but Rust cannot hold.
+pub fn mend_surrogates(json: &mut [u8]) {
+    let unit = |json: &[u8], at: usize| {
+        let digits = json.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let mut at = 0;
+    while let Some(skip) = json.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+        at += skip;
+        at += match unit(json, at) {
+            Some(0xD800..=0xDBFF) if matches!(unit(json, at + 6), Some(0xDC00..=0xDFFF)) => 12,
+            Some(0xD800..=0xDFFF) => {
+                json[at + 2..at + 6].copy_from_slice(b"fffd");
+                6
+            }
+            _ => 2,
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_lone_halves_are_replaced() {
+        for (json, text) in [
+            (r#""a\ud83d\ude00""#, "a😀"),
+            (r#""cut \ud83d""#, "cut \u{fffd}"),
+            (r#""\ude00\ud83d\ud83d\ude00""#, "\u{fffd}\u{fffd}😀"),
+            (r#""\\ud83d""#, "\\ud83d"),
+        ] {
+            let mut bytes = json.as_bytes().to_vec();
+            mend_surrogates(&mut bytes);
+            assert_eq!(serde_json::from_slice::<String>(&bytes).unwrap(), text);
+        }
+    }
+
+    #[tokio::test]
+    async fn an_oversized_message_costs_only_itself() {
+        let huge = tokio::io::repeat(b'x').take(LARGEST_MESSAGE + 5);
+        let mut pipe = tokio::io::BufReader::new((&b"1\0"[..]).chain(huge).chain(&b"\x002\0cut"[..]));
+        let (mut message, mut seen) = (Vec::new(), Vec::new());
+        while next_message(&mut pipe, &mut message).await.unwrap() {
+            seen.push(message.clone());
+        }
+        assert_eq!(seen, [b"1", b"2"]);
+    }
+}

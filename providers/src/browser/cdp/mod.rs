@@ -1,0 +1,261 @@
+//! A thin transport for the DevTools protocol.
+//!
+//! Events are handed to their session's [`Listener`] on the reader's own task, so by the time a
+//! command's answer arrives, every event before it has been taken in.
+
+mod framing;
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Weak};
+
+use chromiumoxide_types::Command;
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tabherd_config::ErrorCode;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+
+pub use self::framing::mend_surrogates;
+use super::{Fault, Loss};
+
+pub trait Listener: Send + Sync {
+    fn event(self: Arc<Self>, session: &Session, event: Event<'_>);
+}
+
+#[derive(Clone, Copy)]
+pub struct Event<'a> {
+    pub method: &'a str,
+    params: &'a RawValue,
+}
+
+impl<'a> Event<'a> {
+    /// Reads just the fields that `T` has: browsers differ from the typed protocol in the rest.
+    pub fn read<T: Deserialize<'a>>(self) -> Option<T> {
+        let parsed = serde_json::from_str(self.params.get());
+        parsed.inspect_err(|_| tracing::debug!(method = self.method, "an event has an unknown shape")).ok()
+    }
+}
+
+type Answer = Result<Box<RawValue>, Fault>;
+
+pub struct Connection {
+    /// Holds no more than the commands of the calls in flight, which are bounded where they enter.
+    outgoing: mpsc::UnboundedSender<Vec<u8>>,
+    last_id: AtomicU32,
+    awaited: Mutex<HashMap<u32, oneshot::Sender<Answer>>>,
+    listeners: Mutex<HashMap<Arc<str>, Weak<dyn Listener>>>,
+    pub closed: CancellationToken,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Incoming<'a> {
+    id: Option<u32>,
+    method: Option<&'a str>,
+    #[serde(default)]
+    session_id: &'a str,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
+    error: Option<Refusal>,
+}
+
+#[derive(Deserialize)]
+struct Refusal {
+    message: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Outgoing<'a, P> {
+    id: u32,
+    method: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    session_id: &'a str,
+    params: P,
+}
+
+impl Connection {
+    /// Returns the session of the browser itself.
+    pub fn over(
+        messages: impl AsyncRead + Unpin + Send + 'static,
+        mut commands: impl AsyncWrite + Unpin + Send + 'static,
+    ) -> Session {
+        let (outgoing, mut queue) = mpsc::unbounded_channel::<Vec<u8>>();
+        let connection = Arc::new(Self {
+            outgoing,
+            last_id: AtomicU32::new(0),
+            awaited: Mutex::default(),
+            listeners: Mutex::default(),
+            closed: CancellationToken::new(),
+        });
+        tokio::spawn(connection.closed.clone().run_until_cancelled_owned(async move {
+            let mut batch = Vec::new();
+            while queue.recv_many(&mut batch, 64).await > 0
+                && commands.write_all(&batch.concat()).await.is_ok()
+            {
+                batch.clear();
+            }
+        }));
+        tokio::spawn(connection.clone().read(messages));
+        Session { connection, id: Arc::from("") }
+    }
+
+    async fn read(self: Arc<Self>, messages: impl AsyncRead + Unpin) {
+        // Also on a listener's panic: nobody may be left waiting for an answer.
+        let _close = self.closed.clone().drop_guard();
+        let (mut pipe, mut message) = (BufReader::with_capacity(1 << 16, messages), Vec::new());
+        while let Some(Ok(true)) =
+            self.closed.run_until_cancelled(framing::next_message(&mut pipe, &mut message)).await
+        {
+            match serde_json::from_slice(&message) {
+                Ok(incoming) => self.deliver(incoming),
+                Err(error) => tracing::debug!(%error, "the browser sent something unreadable"),
+            }
+        }
+    }
+
+    fn deliver(self: &Arc<Self>, incoming: Incoming<'_>) {
+        if let Some(id) = incoming.id {
+            let Some(caller) = self.awaited.lock().remove(&id) else { return };
+            let answer = match (incoming.result, incoming.error) {
+                (Some(result), _) => Ok(result.to_owned()),
+                (None, error) => Err(fault_of(&error.map(|error| error.message).unwrap_or_default())),
+            };
+            let _gave_up = caller.send(answer);
+        } else if let (Some(method), Some(params)) = (incoming.method, incoming.params) {
+            let found = self
+                .listeners
+                .lock()
+                .get_key_value(incoming.session_id)
+                .map(|(id, to)| (id.clone(), to.upgrade()));
+            if let Some((id, Some(listener))) = found {
+                listener.event(&Session { connection: self.clone(), id }, Event { method, params });
+            }
+        }
+    }
+}
+
+fn fault_of(message: &str) -> Fault {
+    const GONE: [&str; 6] = [
+        "context",
+        "Context",
+        "navigated or closed",
+        "Session with given id",
+        "Not attached",
+        "was collected",
+    ];
+    if message.contains("Target crashed") {
+        Fault::Lost(Loss::Crashed)
+    } else if GONE.iter().any(|sign| message.contains(sign)) {
+        Fault::DocumentGone
+    } else {
+        ErrorCode::Unsupported.because(format!("The browser refused: {message}.")).into()
+    }
+}
+
+/// The browser, one of its pages, or a frame in another process.
+#[derive(Clone)]
+pub struct Session {
+    pub connection: Arc<Connection>,
+    pub id: Arc<str>,
+}
+
+impl Session {
+    /// Another session on the same connection, whose events go to `listener`.
+    pub fn attach(&self, id: &str, listener: Weak<dyn Listener>) -> Self {
+        let id = Arc::<str>::from(id);
+        self.connection.listeners.lock().insert(id.clone(), listener);
+        self.sibling(id)
+    }
+
+    pub fn sibling(&self, id: impl Into<Arc<str>>) -> Self {
+        Self { connection: self.connection.clone(), id: id.into() }
+    }
+
+    pub fn forget(&self, id: &str) {
+        self.connection.listeners.lock().remove(id);
+    }
+
+    /// Sends the command now, so that several can be in flight, and gives its answer. The caller
+    /// sets the deadline.
+    pub fn send<C: Command>(
+        &self,
+        command: C,
+    ) -> impl Future<Output = Result<C::Response, Fault>> + Send + use<C> {
+        self.send_for::<C::Response, C>(command)
+    }
+
+    /// As [`Session::send`], for reading only some of the answer.
+    pub fn send_for<R: DeserializeOwned, C: Command>(
+        &self,
+        command: C,
+    ) -> impl Future<Output = Result<R, Fault>> + Send + use<R, C> {
+        self.send_named(&command.identifier(), &command)
+    }
+
+    /// For the few commands that the typed protocol leaves out.
+    pub fn send_named<R: DeserializeOwned>(
+        &self,
+        method: &str,
+        params: &dyn Params,
+    ) -> impl Future<Output = Result<R, Fault>> + Send + use<R> {
+        let (answer, answered) = oneshot::channel();
+        let id = self.write(method, params, Some(answer));
+        let awaited = Awaited { connection: self.connection.clone(), id };
+        async move {
+            let answer = awaited.connection.closed.run_until_cancelled(answered).await;
+            let json = answer.and_then(Result::ok).ok_or(Fault::Lost(Loss::BrowserGone))??;
+            serde_json::from_str(json.get())
+                .map_err(|error| fault_of(&format!("its answer was unreadable ({error})")))
+        }
+    }
+
+    /// Sends a command whose answer does not matter.
+    pub fn post<C: Command>(&self, command: C) {
+        self.post_named(&command.identifier(), &command);
+    }
+
+    pub fn post_named(&self, method: &str, params: &dyn Params) {
+        self.write(method, params, None);
+    }
+
+    fn write(&self, method: &str, params: &dyn Params, answer: Option<oneshot::Sender<Answer>>) -> u32 {
+        // The browser reads ids as signed 32-bit numbers.
+        let id = self.connection.last_id.fetch_add(1, Ordering::Relaxed) & (u32::MAX >> 1);
+        let message = Outgoing { id, method, session_id: &self.id, params: params.json() };
+        let mut bytes = serde_json::to_vec(&message).unwrap_or_default();
+        bytes.push(0);
+        self.connection.awaited.lock().extend(answer.map(|answer| (id, answer)));
+        let _closed = self.connection.outgoing.send(bytes);
+        id
+    }
+}
+
+/// A command's parameters, with their type erased so that the sending code is compiled once.
+pub trait Params {
+    fn json(&self) -> Option<Box<RawValue>>;
+}
+
+impl<T: Serialize> Params for T {
+    fn json(&self) -> Option<Box<RawValue>> {
+        serde_json::value::to_raw_value(self).ok()
+    }
+}
+
+/// Takes a call out of the table when its caller stops waiting.
+struct Awaited {
+    connection: Arc<Connection>,
+    id: u32,
+}
+
+impl Drop for Awaited {
+    fn drop(&mut self) {
+        self.connection.awaited.lock().remove(&self.id);
+    }
+}

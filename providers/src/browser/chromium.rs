@@ -1,0 +1,169 @@
+//! One browser process, and the routing of its own events to the pages that they concern.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use chromiumoxide_cdp::cdp::browser_protocol::browser::GetVersionParams;
+use chromiumoxide_cdp::cdp::browser_protocol::target::{CloseTargetParams, DetachFromTargetParams};
+use chromiumoxide_cdp::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use tabherd_config::{ErrorCode, ToolError, text};
+use tokio::time::timeout;
+
+use super::cdp::{Connection, Event, Listener, Session};
+use super::launch::{Launched, Process, launch};
+use super::page::{Attached, Shared, auto_attach};
+use super::{Fault, LaunchOptions, Loss, locate};
+
+/// A first start from a cold disk on a busy machine.
+const LONGEST_START: Duration = Duration::from_secs(30);
+/// The browser's own process runs no page's code, so one that is silent for this long has frozen.
+const LONGEST_SILENCE: Duration = Duration::from_secs(8);
+
+pub struct Chromium {
+    pub(super) session: Session,
+    process: Process,
+    pub(super) targets: Mutex<Targets>,
+}
+
+#[derive(Default)]
+pub(super) struct Targets {
+    pub pages: HashMap<String, Weak<Shared>>,
+    /// The sessions of pages that were just created, until their creator takes them.
+    pub unclaimed: HashMap<String, String>,
+}
+
+impl Chromium {
+    /// Returns once the browser answers.
+    pub async fn launch(options: &LaunchOptions) -> Result<Arc<Self>, ToolError> {
+        let executable = locate(options.executable.as_deref())?;
+        let failed = |why: &str| {
+            let advice = match why.contains("sandbox") {
+                true => "In a container without user namespaces, set browser.sandbox = false.",
+                false => "Run `tabherd doctor`.",
+            };
+            let why = text::excerpt(why, 600);
+            ErrorCode::Unsupported.because(format!("{} did not start: {why} {advice}", executable.display()))
+        };
+        let Launched { process, commands, messages, complaints } =
+            launch(&executable, options).map_err(|error| failed(&error.to_string()))?;
+        let browser = Arc::new(Self {
+            session: Connection::over(messages, commands),
+            process,
+            targets: Mutex::default(),
+        });
+        browser.session.attach("", Arc::downgrade(&browser) as Weak<dyn Listener>);
+        match timeout(LONGEST_START, browser.session.send(auto_attach("page"))).await {
+            Ok(Ok(_)) => Ok(browser),
+            Ok(Err(_)) => {
+                browser.kill();
+                Err(failed(&complaints.await.unwrap_or_default()))
+            }
+            Err(_) => Err(failed(&format!("it gave no answer in {LONGEST_START:?}."))),
+        }
+    }
+
+    pub async fn version(&self) -> Result<String, Fault> {
+        Ok(self.patiently(self.session.send(GetVersionParams {})).await?.product)
+    }
+
+    /// Awaits an answer from the browser's own process, and kills the process if it has frozen.
+    pub(super) async fn patiently<T>(
+        &self,
+        answer: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
+        timeout(LONGEST_SILENCE, answer).await.unwrap_or_else(|_| {
+            tracing::warn!("a browser has frozen and is being replaced");
+            self.kill();
+            Err(Fault::Lost(Loss::BrowserGone))
+        })
+    }
+
+    pub fn kill(&self) {
+        self.process.kill();
+        self.session.connection.closed.cancel();
+    }
+
+    pub fn has_exited(&self) -> bool {
+        self.session.connection.closed.is_cancelled()
+    }
+
+    pub fn exited(&self) -> impl Future<Output = ()> + Send + use<> {
+        self.session.connection.closed.clone().cancelled_owned()
+    }
+
+    /// The process group that holds the browser and all its helpers.
+    pub fn process_group(&self) -> u32 {
+        self.process.group.as_raw_nonzero().get().cast_unsigned()
+    }
+
+    pub(super) fn downloads_folder(&self) -> PathBuf {
+        self.process.folder.path().join("downloads")
+    }
+
+    fn pages(&self) -> Vec<Arc<Shared>> {
+        self.targets.lock().pages.values().filter_map(Weak::upgrade).collect()
+    }
+
+    fn page(&self, target: &str) -> Option<Arc<Shared>> {
+        self.targets.lock().pages.get(target)?.upgrade()
+    }
+
+    fn on_attached(&self, Attached { session_id, target_info: target }: Attached) {
+        if target.kind != "page" {
+            self.session.sibling(session_id.as_str()).post(RunIfWaitingForDebuggerParams {});
+            let detach = DetachFromTargetParams::builder().session_id(session_id).build();
+            return self.session.post(detach);
+        }
+        match target.opener_id.as_deref().map(|opener| self.page(opener)) {
+            Some(Some(opener)) => opener.adopt_popup(target.target_id, &session_id),
+            Some(None) => self.session.post(CloseTargetParams::new(target.target_id)),
+            None => {
+                // A click with the middle button or a held Control key opens a page without an opener.
+                let mut pages = self.pages().into_iter();
+                match pages
+                    .find(|page| page.expects_popup_in(&target.browser_context_id) && target.url != BLANK)
+                {
+                    Some(opener) => opener.adopt_popup(target.target_id, &session_id),
+                    None => drop(self.targets.lock().unclaimed.insert(target.target_id, session_id)),
+                }
+            }
+        }
+    }
+}
+
+pub(super) const BLANK: &str = "about:blank";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Detached {
+    session_id: String,
+    target_id: String,
+}
+
+impl Listener for Chromium {
+    fn event(self: Arc<Self>, session: &Session, event: Event<'_>) {
+        match event.method {
+            "Target.attachedToTarget" => {
+                event.read().into_iter().for_each(|attached| self.on_attached(attached))
+            }
+            "Target.detachedFromTarget" => {
+                let Some(Detached { session_id, target_id }) = event.read() else { return };
+                session.forget(&session_id);
+                self.targets.lock().unclaimed.remove(&target_id);
+                if let Some(page) = self.page(&target_id) {
+                    page.lose(Loss::Closed);
+                }
+            }
+            "Browser.downloadWillBegin" | "Browser.downloadProgress" => {
+                for page in self.pages() {
+                    page.on_download(event);
+                }
+            }
+            _ => {}
+        }
+    }
+}

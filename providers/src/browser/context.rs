@@ -1,0 +1,96 @@
+//! One agent's part of a browser: its cookies, storage and cache, held in memory and shared with nobody.
+
+use std::sync::Arc;
+
+use chromiumoxide_cdp::cdp::browser_protocol::browser::{
+    BrowserContextId, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
+};
+use chromiumoxide_cdp::cdp::browser_protocol::storage::GetCookiesParams;
+use chromiumoxide_cdp::cdp::browser_protocol::target::{
+    CreateBrowserContextParams, CreateTargetParams, DisposeBrowserContextParams,
+};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tabherd_config::Viewport;
+
+use super::chromium::BLANK;
+use super::state::Cookie;
+use super::{Chromium, Fault, Loss, Page, Warden};
+
+/// Dropping it closes its pages and forgets everything in it.
+pub struct BrowserContext {
+    pub(super) browser: Arc<Chromium>,
+    pub(super) id: BrowserContextId,
+}
+
+impl BrowserContext {
+    pub async fn new(browser: Arc<Chromium>) -> Result<Arc<Self>, Fault> {
+        let created = browser.patiently(browser.session.send(CreateBrowserContextParams::default())).await?;
+        let id = created.browser_context_id;
+        browser.session.post(SetDownloadBehaviorParams {
+            browser_context_id: Some(id.clone()),
+            download_path: Some(browser.downloads_folder().to_string_lossy().into_owned()),
+            events_enabled: Some(true),
+            behavior: SetDownloadBehaviorBehavior::AllowAndName,
+        });
+        Ok(Arc::new(Self { browser, id }))
+    }
+
+    pub fn browser(&self) -> &Arc<Chromium> {
+        &self.browser
+    }
+
+    /// A blank page.
+    pub async fn open(self: &Arc<Self>, warden: Arc<dyn Warden>, viewport: Viewport) -> Result<Page, Fault> {
+        let context = self.clone();
+        // On its own task, so that a caller who gives up leaves no page behind.
+        let opening = tokio::spawn(async move {
+            let browser = &context.browser;
+            let create = CreateTargetParams {
+                browser_context_id: Some(context.id.clone()),
+                // A tab behind another is not drawn: clicks take seconds and screenshots never come.
+                new_window: Some(true),
+                width: Some(viewport.width.into()),
+                height: Some(viewport.height.into()),
+                ..CreateTargetParams::new(BLANK)
+            };
+            let target = String::from(browser.patiently(browser.session.send(create)).await?.target_id);
+            let session =
+                browser.targets.lock().unclaimed.remove(&target).ok_or(Fault::Lost(Loss::Crashed))?;
+            Ok(Page::attach(context.clone(), target, &session, warden, viewport))
+        });
+        opening.await.unwrap_or(Err(Fault::Lost(Loss::BrowserGone)))
+    }
+
+    pub async fn cookies(&self) -> Result<Vec<Cookie>, Fault> {
+        #[derive(Deserialize)]
+        struct Jar {
+            cookies: Vec<Cookie>,
+        }
+        let get = GetCookiesParams { browser_context_id: Some(self.id.clone()) };
+        let Jar { mut cookies } = self.browser.patiently(self.browser.session.send_for(get)).await?;
+        cookies.sort_by(|a, b| (&a.domain, &a.path, &a.name).cmp(&(&b.domain, &b.path, &b.name)));
+        Ok(cookies)
+    }
+
+    pub async fn set_cookies(&self, cookies: &[Cookie]) -> Result<(), Fault> {
+        let set = |cookies: &[Cookie]| {
+            let params = json!({ "cookies": cookies, "browserContextId": self.id });
+            self.browser
+                .patiently(self.browser.session.send_named::<IgnoredAny>("Storage.setCookies", &params))
+        };
+        if cookies.is_empty() || !matches!(set(cookies).await, Err(Fault::Refused(_))) {
+            return if self.browser.has_exited() { Err(Fault::Lost(Loss::BrowserGone)) } else { Ok(()) };
+        }
+        // One cookie that this browser does not take must not cost the others.
+        futures::future::join_all(cookies.chunks(1).map(set)).await;
+        Ok(())
+    }
+}
+
+impl Drop for BrowserContext {
+    fn drop(&mut self) {
+        self.browser.session.post(DisposeBrowserContextParams::new(self.id.clone()));
+    }
+}

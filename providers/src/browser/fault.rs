@@ -1,0 +1,32 @@
+//! The ways in which work on a page can end early.
+
+use tabherd_config::ToolError;
+
+/// Why a page is no longer usable.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Loss {
+    /// Its renderer died.
+    Crashed,
+    /// The whole browser died.
+    BrowserGone,
+    /// It stopped answering.
+    Hung,
+    /// It closed itself, or was closed.
+    Closed,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Fault {
+    Lost(Loss),
+    /// The page cannot go on until a dialog is answered or a held request is decided.
+    Waiting,
+    /// The document went away, as it does in a navigation.
+    DocumentGone,
+    Refused(ToolError),
+}
+
+impl From<ToolError> for Fault {
+    fn from(error: ToolError) -> Self {
+        Self::Refused(error)
+    }
+}

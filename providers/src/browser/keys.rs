@@ -1,0 +1,217 @@
+//! Key names, as agents write them and as the browser wants them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use tabherd_config::{ErrorCode, ToolError, text};
+
+const ALT: i64 = 1;
+const CONTROL: i64 = 2;
+const META: i64 = 4;
+const SHIFT: i64 = 8;
+/// The modifier of Select all and Copy on this platform.
+const COMMAND: i64 = if cfg!(target_os = "macos") { META } else { CONTROL };
+
+/// Name, Windows key code, and other spellings.
+const NAMED: &[(&str, i64, &[&str])] = &[
+    ("Enter", 13, &["return", "numpadenter", "\n"]),
+    ("Tab", 9, &["\t"]),
+    ("Escape", 27, &["esc"]),
+    ("Backspace", 8, &[]),
+    ("Delete", 46, &["del"]),
+    ("Insert", 45, &[]),
+    ("Home", 36, &[]),
+    ("End", 35, &[]),
+    ("PageUp", 33, &["pgup"]),
+    ("PageDown", 34, &["pgdn"]),
+    ("ArrowLeft", 37, &["left"]),
+    ("ArrowUp", 38, &["up"]),
+    ("ArrowRight", 39, &["right"]),
+    ("ArrowDown", 40, &["down"]),
+    ("ContextMenu", 93, &[]),
+    ("Shift", 16, &[]),
+    ("Control", 17, &["ctrl"]),
+    ("Alt", 18, &["option"]),
+    ("Meta", 91, &["cmd", "command"]),
+];
+
+/// On a US keyboard: plain, with Shift, the key's name, its Windows key code.
+const PUNCTUATION: &[(char, char, &str, i64)] = &[
+    (' ', ' ', "Space", 32),
+    (';', ':', "Semicolon", 186),
+    ('=', '+', "Equal", 187),
+    (',', '<', "Comma", 188),
+    ('-', '_', "Minus", 189),
+    ('.', '>', "Period", 190),
+    ('/', '?', "Slash", 191),
+    ('`', '~', "Backquote", 192),
+    ('[', '{', "BracketLeft", 219),
+    ('\\', '|', "Backslash", 220),
+    (']', '}', "BracketRight", 221),
+    ('\'', '"', "Quote", 222),
+];
+const SHIFTED_DIGITS: &str = ")!@#$%^&*(";
+
+/// One key with the modifiers that are held for it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Chord {
+    /// As `KeyboardEvent.key` has it: `Enter`, `a`, or a space.
+    pub key: String,
+    pub(super) code: String,
+    pub(super) key_code: i64,
+    pub(super) modifiers: i64,
+}
+
+impl Chord {
+    /// The key that types `character`.
+    pub(super) fn typing(character: char) -> Self {
+        let upper = character.to_ascii_uppercase();
+        let digit = SHIFTED_DIGITS.find(character).map(|at| char::from(b'0' + at as u8));
+        let mark = PUNCTUATION.iter().find(|(plain, shifted, ..)| [*plain, *shifted].contains(&character));
+        let (code, key_code, shifted) = match (digit, mark) {
+            _ if upper.is_ascii_uppercase() => (format!("Key{upper}"), upper as i64, upper == character),
+            _ if character.is_ascii_digit() => (format!("Digit{character}"), character as i64, false),
+            (Some(digit), _) => (format!("Digit{digit}"), digit as i64, true),
+            (_, Some(&(plain, _, code, key_code))) => (code.to_owned(), key_code, plain != character),
+            _ => (String::new(), 0, false),
+        };
+        Self { key: character.to_string(), code, key_code, modifiers: if shifted { SHIFT } else { 0 } }
+    }
+
+    pub(super) fn named(name: &str) -> Option<Self> {
+        let lower = name.to_lowercase().replace(['_', '-', ' '], "");
+        let known = NAMED
+            .iter()
+            .find(|(key, _, others)| key.eq_ignore_ascii_case(&lower) || others.contains(&&*lower));
+        let function = lower.strip_prefix('f').and_then(|number| number.parse::<i64>().ok());
+        let (key, key_code) = match (known, function) {
+            (Some(&(key, key_code, _)), _) => (key.to_owned(), key_code),
+            (None, Some(number @ 1..=12)) => (format!("F{number}"), 111 + number),
+            _ if matches!(&*lower, "space" | "spacebar") => return Some(Self::typing(' ')),
+            _ => {
+                let single = name.strip_prefix("Key").or(name.strip_prefix("Digit")).map(str::to_lowercase);
+                let character: char = single.as_deref().unwrap_or(name).parse().ok()?;
+                return (!character.is_control()).then(|| Self::typing(character));
+            }
+        };
+        Some(Self { code: key.clone(), key, key_code, modifiers: 0 })
+    }
+
+    pub fn enter() -> Self {
+        Self { key: "Enter".to_owned(), code: "Enter".to_owned(), key_code: 13, modifiers: 0 }
+    }
+
+    pub(super) fn select_all() -> Self {
+        Self { modifiers: COMMAND, ..Self::typing('a') }
+    }
+
+    /// Whether Control, Alt or Meta is held.
+    pub fn is_shortcut(&self) -> bool {
+        self.modifiers & !SHIFT != 0
+    }
+
+    pub fn has_shift(&self) -> bool {
+        self.modifiers & SHIFT != 0
+    }
+
+    /// What it types, if anything.
+    pub(super) fn text(&self) -> Option<&str> {
+        match &*self.key {
+            _ if self.is_shortcut() => None,
+            "Enter" => Some("\r"),
+            key => key.parse::<char>().is_ok().then_some(key),
+        }
+    }
+
+    /// The editing command that it stands for. On macOS the browser does not work these out itself.
+    pub(super) fn command(&self) -> Option<&'static str> {
+        match (&*self.key.to_lowercase(), self.modifiers) {
+            ("a", COMMAND) => Some("selectAll"),
+            ("z", COMMAND) => Some("undo"),
+            ("c" | "insert", CONTROL | META) => Some("copy"),
+            ("x", CONTROL | META) | ("delete", SHIFT) => Some("cut"),
+            ("insert", SHIFT) => Some("paste"),
+            ("v", held) if held & (CONTROL | META) != 0 => Some("paste"),
+            _ => None,
+        }
+    }
+}
+
+impl FromStr for Chord {
+    type Err = ToolError;
+
+    fn from_str(written: &str) -> Result<Self, ToolError> {
+        let unknown = || {
+            ErrorCode::InvalidArgument.because(format!(
+                "`key` \"{}\" is not a key. Write one such as Enter, Escape, ArrowDown, a or Control+a; \
+                 browser_fill types text.",
+                text::excerpt(written, 60)
+            ))
+        };
+        let mut rest = if written.trim().is_empty() { written } else { written.trim() };
+        let mut modifiers = 0;
+        while let Some((held, key)) = rest.split_once('+').filter(|(held, _)| !held.is_empty()) {
+            modifiers |= match &*held.trim().to_lowercase() {
+                "alt" | "option" => ALT,
+                "control" | "ctrl" => CONTROL,
+                "meta" | "cmd" | "command" => META,
+                "controlormeta" => COMMAND,
+                "shift" => SHIFT,
+                _ => return Err(unknown()),
+            };
+            rest = key.trim();
+        }
+        let letter = rest.len() == 1 && modifiers != 0;
+        let name = match modifiers & SHIFT {
+            // "Control+A" means the A key, not Shift as well.
+            0 if letter => rest.to_ascii_lowercase(),
+            SHIFT if letter => rest.to_ascii_uppercase(),
+            _ => rest.to_owned(),
+        };
+        let key = Self::named(&name).ok_or_else(unknown)?;
+        Ok(Self { modifiers: key.modifiers | modifiers, ..key })
+    }
+}
+
+impl fmt::Display for Chord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (bit, name) in [(CONTROL, "Control"), (ALT, "Alt"), (META, "Meta"), (SHIFT, "Shift")] {
+            if self.modifiers & bit != 0 {
+                write!(f, "{name}+")?;
+            }
+        }
+        f.write_str(if self.key == " " { "Space" } else { &self.key })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_are_read_as_people_write_them() {
+        for (written, meant) in [
+            ("enter", "Enter"),
+            ("Return", "Enter"),
+            ("ctrl + A", "Control+a"),
+            ("Control++", "Control+Shift++"),
+            ("+", "Shift++"),
+            (" ", "Space"),
+            ("shift+a", "Shift+A"),
+            ("Page_Down", "PageDown"),
+            ("KeyQ", "q"),
+            ("f5", "F5"),
+            ("é", "é"),
+            ("-", "-"),
+        ] {
+            assert_eq!(written.parse::<Chord>().unwrap().to_string(), meant, "{written}");
+        }
+    }
+
+    #[test]
+    fn what_is_no_key_is_refused() {
+        for written in ["", "hello", "Hyper+a", "Control+", "F13", "\u{1b}"] {
+            assert_eq!(written.parse::<Chord>().unwrap_err().code, ErrorCode::InvalidArgument, "{written}");
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Starts the browser's process, with the protocol on a pipe that no other process can reach.
+
+use std::collections::VecDeque;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use command_fds::{CommandFdExt, FdMapping};
+use rustix::process::{Pid, Signal, geteuid, kill_process_group};
+use tabherd_config::settings::BrowserSettings;
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::net::unix::pipe;
+use tokio::process::{ChildStderr, Command};
+use tokio::task::JoinHandle;
+
+/// The settings that are fixed for the life of a browser process.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LaunchOptions {
+    pub executable: Option<PathBuf>,
+    args: Vec<String>,
+    sandbox: bool,
+    proxy: Option<String>,
+    proxy_bypass: Vec<String>,
+}
+
+impl From<&BrowserSettings> for LaunchOptions {
+    fn from(settings: &BrowserSettings) -> Self {
+        let BrowserSettings { executable, args, sandbox, proxy, proxy_bypass, .. } = settings.clone();
+        Self { executable, args, sandbox, proxy, proxy_bypass }
+    }
+}
+
+const FLAGS: &[&str] = &[
+    "--headless",
+    "--remote-debugging-pipe",
+    "--no-startup-window",
+    "--site-per-process",
+    "--no-first-run",
+    "--no-default-browser-check",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-component-extensions-with-background-pages",
+    "--disable-default-apps",
+    "--disable-extensions",
+    "--disable-sync",
+    "--disable-breakpad",
+    "--disable-field-trial-config",
+    "--disable-background-timer-throttling",
+    "--disable-backgrounding-occluded-windows",
+    "--disable-renderer-backgrounding",
+    "--disable-back-forward-cache",
+    "--disable-hang-monitor",
+    "--disable-smooth-scrolling",
+    "--disable-gpu",
+    "--deny-permission-prompts",
+    "--hide-scrollbars",
+    "--mute-audio",
+    "--password-store=basic",
+    "--use-mock-keychain",
+    "--force-color-profile=srgb",
+    // Without a mouse attached, pages would hide their hover menus.
+    "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
+];
+
+const DISABLED_FEATURES: &[&str] = &[
+    // Each of these makes a navigation dearer, and none helps an agent.
+    "BackForwardCache",
+    "RenderDocument",
+    "ProactivelySwapBrowsingInstance",
+    "SpareRendererForSitePerProcess",
+    "WebUIOmniboxPopup",
+    "WebUIOmniboxAimPopup",
+    "WebUIOmniboxFullPopup",
+    "Translate",
+    "MediaRouter",
+    "OptimizationHints",
+    "AutofillServerCommunication",
+    // Input that arrives before the first paint would be dropped.
+    "PaintHolding",
+    // These would fetch a document from an address that the policy was not asked about.
+    "Prerender2",
+    "HttpsUpgrades",
+];
+
+/// The shell outlives the browser by a moment to remove its folder, even if the daemon was killed.
+const LAUNCHER: &str = r#"folder=$1; shift; "$@"; status=$?; rm -rf -- "$folder"; exit $status"#;
+
+impl LaunchOptions {
+    fn flags(&self, folder: &Path) -> Vec<String> {
+        let mut flags: Vec<String> = FLAGS.iter().map(|&flag| flag.to_owned()).collect();
+        flags.push(format!("--user-data-dir={}", folder.join("profile").display()));
+        // Chromium refuses to start its sandbox as root.
+        if !self.sandbox || geteuid().is_root() {
+            flags.push("--no-sandbox".to_owned());
+        }
+        if shared_memory_is_scarce() {
+            flags.push("--disable-dev-shm-usage".to_owned());
+        }
+        if let Some(proxy) = &self.proxy {
+            flags.push(format!("--proxy-server={proxy}"));
+            flags.push(format!("--proxy-bypass-list={}", self.proxy_bypass.join(";")));
+        }
+        // Only the last such flag counts, so the operator's are merged with ours.
+        let mut features = DISABLED_FEATURES.to_vec();
+        for flag in &self.args {
+            match flag.strip_prefix("--disable-features=") {
+                Some(more) => features.push(more),
+                None => flags.push(flag.clone()),
+            }
+        }
+        flags.push(format!("--disable-features={}", features.join(",")));
+        flags
+    }
+}
+
+/// Containers commonly give 64 MiB, which one large page exhausts.
+fn shared_memory_is_scarce() -> bool {
+    rustix::fs::statvfs("/dev/shm")
+        .is_ok_and(|space| space.f_blocks.saturating_mul(space.f_frsize) < 512 << 20)
+}
+
+/// A browser and all its helpers. Dropping it kills them and removes their folder.
+pub(super) struct Process {
+    pub group: Pid,
+    pub folder: TempDir,
+}
+
+impl Process {
+    pub fn kill(&self) {
+        let _already_gone = kill_process_group(self.group, Signal::KILL);
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+pub(super) struct Launched {
+    pub process: Process,
+    pub commands: pipe::Sender,
+    pub messages: pipe::Receiver,
+    /// The last of what it wrote to stderr, once it has exited.
+    pub complaints: JoinHandle<String>,
+}
+
+pub(super) fn launch(executable: &Path, options: &LaunchOptions) -> io::Result<Launched> {
+    let folder = tempfile::Builder::new().prefix("tabherd-").tempdir()?;
+    let (their_input, commands) = io::pipe()?;
+    let (messages, their_output) = io::pipe()?;
+    let mut command = Command::new("/bin/sh");
+    command
+        .args(["-c", LAUNCHER, "sh"])
+        .args([folder.path(), executable])
+        .args(options.flags(folder.path()))
+        .env("TMPDIR", folder.path())
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .process_group(0)
+        .fd_mappings(vec![
+            FdMapping { parent_fd: their_input.into(), child_fd: 3 },
+            FdMapping { parent_fd: their_output.into(), child_fd: 4 },
+        ])
+        .map_err(io::Error::other)?;
+    let mut child = command.spawn()?;
+    let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+    let group = group.ok_or_else(|| io::Error::other("it exited at once"))?;
+    let stderr = child.stderr.take();
+    let complaints = tokio::spawn(async move { tokio::join!(last_lines(stderr), child.wait()).0 });
+    Ok(Launched {
+        process: Process { group, folder },
+        commands: pipe::Sender::from_owned_fd(commands.into())?,
+        messages: pipe::Receiver::from_owned_fd(messages.into())?,
+        complaints,
+    })
+}
+
+/// A browser whose stderr is not read blocks. What it says may quote pages, so it is never logged.
+async fn last_lines(stderr: Option<ChildStderr>) -> String {
+    let Some(stderr) = stderr else { return String::new() };
+    let (mut reader, mut lines) = (BufReader::new(stderr), VecDeque::new());
+    loop {
+        let mut line = Vec::new();
+        if !matches!((&mut reader).take(1000).read_until(b'\n', &mut line).await, Ok(1..)) {
+            return lines.make_contiguous().join(" ");
+        }
+        let line = String::from_utf8_lossy(&line).trim().to_owned();
+        // A stack trace would push out the line that gives the reason.
+        if lines.back().is_none_or(|last: &String| !last.contains("FATAL")) {
+            lines.push_back(line);
+        }
+        if lines.len() > 3 {
+            lines.pop_front();
+        }
+    }
+}

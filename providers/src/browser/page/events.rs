@@ -1,0 +1,235 @@
+//! Takes in a page's events. The ones about frames and dialogs are handled here, the rest passed on.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chromiumoxide_cdp::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
+use serde::Deserialize;
+use url::Url;
+
+use super::frames::{MAIN, Navigation, World};
+use super::{Dialog, Happening, Point, Shared};
+use crate::browser::Loss;
+use crate::browser::cdp::{Event, Listener, Session};
+use crate::browser::script::WORLD;
+
+/// The fields of all the small events about a frame.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct AboutFrame {
+    frame_id: String,
+    parent_frame_id: Option<String>,
+    url: String,
+    loader_id: String,
+    navigation_type: String,
+    disposition: String,
+    reason: String,
+    delay: f64,
+}
+
+#[derive(Deserialize)]
+struct Navigated {
+    frame: Committed,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Committed {
+    id: String,
+    parent_id: Option<String>,
+    loader_id: String,
+    url: String,
+    #[serde(default)]
+    url_fragment: String,
+    security_origin: String,
+    unreachable_url: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct WorldCreated {
+    context: Context,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Context {
+    id: i64,
+    unique_id: String,
+    name: String,
+    origin: String,
+    aux_data: AboutFrame,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Ended {
+    execution_context_unique_id: String,
+    session_id: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct DialogOpened {
+    #[serde(rename = "type")]
+    kind: String,
+    message: String,
+    url: String,
+    #[serde(default)]
+    default_prompt: String,
+}
+
+impl Listener for Shared {
+    fn event(self: Arc<Self>, session: &Session, event: Event<'_>) {
+        self.take_in(session, event);
+    }
+}
+
+impl Shared {
+    fn take_in(self: &Arc<Self>, session: &Session, event: Event<'_>) -> Option<()> {
+        match event.method.split_once('.')? {
+            ("Fetch" | "Network" | "Security", _) => self.on_traffic(session, event)?,
+            ("DOMStorage", _) => self.on_storage(event)?,
+            ("Runtime", "consoleAPICalled" | "exceptionThrown") => self.on_console(session, event)?,
+            ("Runtime", "executionContextCreated") => {
+                self.on_world(session, event.read::<WorldCreated>()?.context)
+            }
+            ("Runtime", "executionContextDestroyed") => {
+                let ended = event.read::<Ended>()?.execution_context_unique_id;
+                self.drop_worlds(|_, world| world.unique_id == ended);
+            }
+            ("Runtime", "executionContextsCleared") => self.drop_worlds(|owner, _| owner.id == session.id),
+            ("Target", "attachedToTarget") => self.on_frame_attached(event.read()?),
+            ("Target", "detachedFromTarget") => {
+                let ended = event.read::<Ended>()?.session_id;
+                session.forget(&ended);
+                self.drop_worlds(|owner, _| *owner.id == ended);
+            }
+            ("Inspector", "targetCrashed") if session.id == self.session.id => self.lose(Loss::Crashed),
+            ("Inspector", "targetCrashed") => self.update(|state| {
+                for frame in state.frames.iter_mut().filter(|frame| frame.session.id == session.id) {
+                    (frame.world, frame.failure) = (None, Some("it crashed".to_owned()));
+                }
+            }),
+            ("Input", "dragIntercepted") | ("Page", "fileChooserOpened") => self.on_input(session, event)?,
+            ("Page", "frameNavigated") => self.on_committed(session, event.read::<Navigated>()?.frame),
+            ("Page", "javascriptDialogOpening") => self.on_dialog(session, event.read()?),
+            ("Page", "javascriptDialogClosed") => self.update(|state| state.dialog = None),
+            ("Page", "windowOpen") => self.update(|state| state.watch.expect_popup()),
+            ("Page", name) if name.starts_with("frame") || name == "navigatedWithinDocument" => {
+                self.on_frame(session, name, event.read()?);
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn on_world(&self, session: &Session, context: Context) {
+        self.update(|state| {
+            state.frames.last_serial += 1;
+            let serial = state.frames.last_serial;
+            let frame = state.frames.ensure(&context.aux_data.frame_id, None, session);
+            if context.name == WORLD {
+                frame.world = Some(World { id: context.id, unique_id: context.unique_id, serial });
+                (frame.session, frame.silent) = (session.clone(), false);
+                state.watch.new_document(frame.number);
+            } else if context.name.is_empty() {
+                (frame.origin, frame.own_world) = (context.origin, Some(context.unique_id));
+            }
+        });
+    }
+
+    fn drop_worlds(&self, ended: impl Fn(&Session, &World) -> bool) {
+        self.update(|state| {
+            for frame in state.frames.iter_mut() {
+                frame.world.take_if(|world| ended(&frame.session, world));
+            }
+        });
+    }
+
+    fn on_frame(&self, session: &Session, name: &str, about: AboutFrame) {
+        let on_the_web = about.url.starts_with("http") || about.url.starts_with("blob:");
+        if name == "frameRequestedNavigation" && !on_the_web && !about.url.starts_with("about:") {
+            return self.report(Happening::Foreign(about.url));
+        }
+        self.update(|state| {
+            match name {
+                "frameAttached" => {
+                    state.frames.ensure(&about.frame_id, about.parent_frame_id, session).adopted = false
+                }
+                // A frame that moves to another process is detached from the old one, and lives on.
+                "frameDetached" if about.reason != "swap" => state.frames.remove(&about.frame_id),
+                _ => {}
+            }
+            let Some(frame) = state.frames.get_mut(&about.frame_id) else { return };
+            match name {
+                "frameRequestedNavigation" if about.disposition == "currentTab" => {
+                    frame.expect_navigation(Duration::ZERO)
+                }
+                "frameRequestedNavigation" if about.disposition != "download" => state.watch.expect_popup(),
+                "frameScheduledNavigation" if about.reason.ends_with("Refresh") && about.delay <= 0.5 => {
+                    frame.expect_navigation(Duration::ZERO);
+                }
+                "frameStartedNavigating"
+                    if !about.navigation_type.to_lowercase().contains("samedocument") =>
+                {
+                    frame.navigation = Some(Navigation::Fetching { loader: about.loader_id });
+                    state.watch.new_document(frame.number);
+                }
+                "frameStoppedLoading" if frame.is_fetching() => frame.navigation = None,
+                "navigatedWithinDocument" => {
+                    frame.navigation.take_if(|navigation| matches!(navigation, Navigation::Asked(_)));
+                    frame.url = about.url;
+                    if frame.number == MAIN && state.place.url != frame.url {
+                        state.place.url.clone_from(&frame.url);
+                        state.place.navigations += 1;
+                    }
+                }
+                _ => {}
+            }
+        });
+    }
+
+    fn on_committed(&self, session: &Session, committed: Committed) {
+        let url = committed.unreachable_url.clone().unwrap_or(committed.url + &committed.url_fragment);
+        let is_main = self.update(|state| {
+            let response = state.traffic.take_document(&committed.loader_id);
+            state.frames.remove_children(&committed.id);
+            let frame = state.frames.ensure(&committed.id, committed.parent_id, session);
+            // The next navigation may have begun before this one was reported.
+            frame.navigation.take_if(
+                |next| !matches!(next, Navigation::Fetching { loader } if *loader != committed.loader_id),
+            );
+            (frame.url, frame.origin) = (url.clone(), committed.security_origin);
+            frame.failure = committed
+                .unreachable_url
+                .map(|_| response.error.unwrap_or_else(|| "it failed to load".to_owned()));
+            if frame.number != MAIN {
+                return false;
+            }
+            let place = &mut state.place;
+            (place.url, place.status, place.posted) = (url.clone(), response.status, response.posted);
+            (place.title, place.scroll) = (String::new(), Point::default());
+            place.navigations += 1;
+            place.document += 1;
+            state.traffic.forget_others(&committed.loader_id);
+            true
+        });
+        if let Some(style) =
+            Url::parse(&url).ok().filter(|_| is_main).and_then(|url| self.warden().hiding_style(&url))
+        {
+            self.state().traffic.hiding_style = Some(style);
+        }
+        if is_main {
+            self.warden().stirred();
+        }
+    }
+
+    fn on_dialog(&self, session: &Session, opened: DialogOpened) {
+        if opened.kind == "alert" {
+            session.post(HandleJavaScriptDialogParams::new(true));
+            return self.report(Happening::Alert(opened.message));
+        }
+        let DialogOpened { kind, message, url, default_prompt } = opened;
+        self.update(|state| state.dialog = Some(Dialog { kind, message, url, default_text: default_prompt }));
+    }
+}

@@ -1,0 +1,291 @@
+//! One page: what is known about it, kept up to date from its events, and the waiting that every
+//! operation on it shares. Each kind of operation has a file of its own.
+
+mod calls;
+mod capture;
+mod choosing;
+mod downloads;
+mod evaluation;
+mod events;
+mod filling;
+mod frames;
+mod keyboard;
+mod lines;
+mod logs;
+mod navigation;
+mod pointer;
+mod reading;
+mod requests;
+mod settling;
+mod setup;
+mod storage;
+mod target;
+
+use std::path::PathBuf;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chromiumoxide_cdp::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
+use chromiumoxide_cdp::cdp::browser_protocol::target::CloseTargetParams;
+use chromiumoxide_cdp::cdp::js_protocol::runtime::TerminateExecutionParams;
+use parking_lot::{Mutex, MutexGuard};
+use tabherd_config::Viewport;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until};
+
+pub use self::capture::{Format, Picture, Shot};
+pub use self::choosing::Choice;
+pub use self::filling::SignInFields;
+use self::frames::Frames;
+pub use self::navigation::Direction;
+pub use self::pointer::{Button, Scrolled};
+pub use self::reading::{Cursor, Excerpt, Reading};
+pub use self::settling::{Arrival, Settled};
+pub(super) use self::setup::{Attached, auto_attach};
+pub use self::storage::{LARGEST_DATABASES, StorageChanges, StorageUpdate};
+pub use self::target::{FieldKind, Point, Purpose, Ref, Target};
+use super::cdp::Session;
+use super::{BrowserContext, Fault, Loss, Request, Warden};
+
+/// A page that answers nothing for this long has hung. It leaves time to replace it within 10 s.
+const LONGEST_SILENCE: Duration = Duration::from_secs(8);
+const MOST_HAPPENINGS: usize = 20;
+
+/// Dropping it closes the page.
+pub struct Page(Arc<Shared>);
+
+/// The part of a page that its events reach.
+pub struct Shared {
+    context: Arc<BrowserContext>,
+    target: String,
+    session: Session,
+    state: Mutex<State>,
+    changed: Notify,
+}
+
+struct State {
+    warden: Arc<dyn Warden>,
+    viewport: Viewport,
+    lost: Option<Loss>,
+    frames: Frames,
+    place: Place,
+    dialog: Option<Dialog>,
+    happenings: Vec<Happening>,
+    traffic: requests::Traffic,
+    watch: settling::Watch,
+    logs: logs::Logs,
+    downloads: downloads::Downloads,
+    input: pointer::InputState,
+    unsaved: storage::Unsaved,
+}
+
+/// Where the page is.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Place {
+    pub url: String,
+    pub title: String,
+    pub status: Option<u16>,
+    /// The document is the answer to a POST, which must never be sent again.
+    pub posted: bool,
+    pub scroll: Point,
+    /// Goes up with every navigation, also one within the document.
+    pub navigations: u64,
+    /// Goes up with every new document.
+    pub document: u64,
+}
+
+/// A `confirm`, `prompt` or `beforeunload` that is waiting for its answer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Dialog {
+    pub kind: String,
+    pub message: String,
+    pub default_text: String,
+    /// The address of the frame that opened it.
+    pub url: String,
+}
+
+/// Something that the page did besides changing what it shows.
+pub enum Happening {
+    Alert(String),
+    Popup(Page),
+    Downloaded {
+        name: String,
+        file: PathBuf,
+    },
+    DownloadRefused {
+        name: String,
+        limit: Option<u64>,
+    },
+    /// The page asked the person to pick a file.
+    FileChooser,
+    /// The server asked for HTTP authentication.
+    Challenged,
+    /// A link to something that is not a web page, such as `mailto:`.
+    Foreign(String),
+}
+
+impl Shared {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    /// Changes the state and wakes whoever waits on it.
+    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let result = change(&mut self.state());
+        self.changed.notify_waiters();
+        result
+    }
+
+    fn warden(&self) -> Arc<dyn Warden> {
+        self.state().warden.clone()
+    }
+
+    fn report(&self, happening: Happening) {
+        // One that does not fit is dropped outside the lock, since a popup closes itself then.
+        let _surplus = self.update(|state| {
+            state.happenings.push(happening);
+            state.happenings.split_off(state.happenings.len().min(MOST_HAPPENINGS))
+        });
+        self.warden().stirred();
+    }
+
+    pub(super) fn lose(&self, loss: Loss) {
+        self.update(|state| state.lost = state.lost.or(Some(loss)));
+        self.warden().stirred();
+    }
+
+    fn loss(&self) -> Option<Loss> {
+        let gone = self.context.browser.has_exited().then_some(Loss::BrowserGone);
+        gone.or(self.state().lost)
+    }
+
+    /// Fails if the page cannot answer now.
+    fn check(&self) -> Result<(), Fault> {
+        if let Some(loss) = self.loss() {
+            return Err(Fault::Lost(loss));
+        }
+        let state = self.state();
+        // The browser holds back all messages to a page while its next document is being fetched.
+        if state.dialog.is_some() || state.traffic.holds_the_document() {
+            Err(Fault::Waiting)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Waits until `ready` gives something, or the deadline passes.
+    async fn until<T>(
+        &self,
+        deadline: Instant,
+        ready: impl Fn(&State) -> Option<T>,
+    ) -> Result<Option<T>, Fault> {
+        loop {
+            let changed = self.changed.notified();
+            self.check()?;
+            if let Some(value) = ready(&self.state()) {
+                return Ok(Some(value));
+            }
+            tokio::select! {
+                () = changed => {}
+                () = self.context.browser.exited() => {}
+                () = sleep_until(deadline) => return Ok(None),
+            }
+        }
+    }
+
+    /// Awaits an answer from the page, unless the page dies, hangs or starts waiting for someone.
+    async fn answer<T>(&self, answer: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+        let mut answer = pin!(answer);
+        let mut deadline = Instant::now() + LONGEST_SILENCE;
+        loop {
+            let changed = self.changed.notified();
+            let blocked = self.check();
+            let fetching = self.state().frames.main().is_some_and(|main| main.is_fetching());
+            tokio::select! {
+                biased;
+                result = &mut answer => return result.map_err(|fault| self.loss().map_or(fault, Fault::Lost)),
+                () = async {}, if blocked.is_err() => blocked?,
+                () = changed => {}
+                () = sleep_until(deadline), if !fetching => {
+                    self.lose(Loss::Hung);
+                    return Err(Fault::Lost(Loss::Hung));
+                }
+                () = sleep_until(deadline + navigation::LONGEST_FETCH) => return Err(self.give_up_loading()),
+            }
+            if fetching && !self.state().frames.main().is_some_and(|main| main.is_fetching()) {
+                deadline = Instant::now() + LONGEST_SILENCE;
+            }
+        }
+    }
+}
+
+impl Page {
+    pub fn place(&self) -> Place {
+        self.0.state().place.clone()
+    }
+
+    pub fn viewport(&self) -> Viewport {
+        self.0.state().viewport
+    }
+
+    pub fn loss(&self) -> Option<Loss> {
+        self.0.loss()
+    }
+
+    pub fn context(&self) -> &Arc<BrowserContext> {
+        &self.0.context
+    }
+
+    /// Hands a popup to its own owner.
+    pub fn set_warden(&self, warden: Arc<dyn Warden>) {
+        self.0.state().warden = warden;
+    }
+
+    pub fn take_happenings(&self) -> Vec<Happening> {
+        std::mem::take(&mut self.0.state().happenings)
+    }
+
+    pub fn dialog(&self) -> Option<Dialog> {
+        self.0.state().dialog.clone()
+    }
+
+    /// The requests that are waiting for a decision.
+    pub fn held(&self) -> Vec<Request> {
+        self.0.state().traffic.held()
+    }
+
+    pub async fn answer_dialog(&self, accept: bool, text: Option<String>) -> Result<(), Fault> {
+        let dialog = self.0.update(|state| {
+            state.watch.begin();
+            state.input.sent = true;
+            state.dialog.take()
+        });
+        let Some(dialog) = dialog else { return Ok(()) };
+        if dialog.kind == "beforeunload" && !accept {
+            self.0.update(|state| state.frames.forget_navigations());
+        }
+        let prompt_text = text.or(Some(dialog.default_text));
+        match self.0.answer(self.0.session.send(HandleJavaScriptDialogParams { accept, prompt_text })).await {
+            Ok(_) | Err(Fault::Waiting) => Ok(()),
+            Err(fault) => Err(fault),
+        }
+    }
+}
+
+impl Drop for Page {
+    fn drop(&mut self) {
+        let browser = &self.0.context.browser;
+        let (lost, sessions) =
+            self.0.update(|state| (*state.lost.get_or_insert(Loss::Closed), state.frames.sessions()));
+        for session in sessions.iter().chain([&self.0.session]) {
+            // The agent's other tabs on that site share the renderer, and are stuck until this ends.
+            if lost == Loss::Hung {
+                session.post(TerminateExecutionParams {});
+            }
+            session.forget(&session.id);
+        }
+        browser.targets.lock().pages.remove(&self.0.target);
+        browser.session.post(CloseTargetParams::new(self.0.target.clone()));
+    }
+}

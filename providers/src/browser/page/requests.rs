@@ -1,0 +1,416 @@
+//! A page's requests: asking the warden before they leave, and following them until they end.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use chromiumoxide_cdp::cdp::browser_protocol::fetch::{
+    self, AuthChallengeResponse, AuthChallengeResponseResponse, ContinueRequestParams,
+    ContinueWithAuthParams, FailRequestParams, FulfillRequestParams, GetResponseBodyParams, HeaderEntry,
+    RequestPattern,
+};
+use chromiumoxide_cdp::cdp::browser_protocol::network::{
+    ErrorReason, ResourceType, SetBypassServiceWorkerParams,
+};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tabherd_config::Origin;
+use url::Url;
+
+use super::frames::Navigation;
+use super::{Happening, Page, Shared};
+use crate::browser::cdp::{Event, Session};
+use crate::browser::{Request, RequestKind, Ruling, pdf};
+
+/// A page that starts more than this without finishing them is not followed in detail.
+const MOST_OPEN: usize = 2000;
+const MOST_HELD: usize = 32;
+
+#[derive(Default)]
+pub struct Traffic {
+    open: HashMap<String, Open>,
+    held: Vec<Held>,
+    /// Every request is ruled on, not only documents.
+    pub watched: bool,
+    /// The next request for the tab's document comes from an address that was typed.
+    pub addressed: bool,
+    /// The last request that descends from such an address.
+    addressed_request: Option<String>,
+    /// The next request for the tab's document gets an empty page, and never leaves.
+    pub blank_next: bool,
+    credentials: Option<(Origin, String, SecretString)>,
+    pub challenger: Option<Origin>,
+    /// The last request for the tab's own document, how many there were, and how many came to nothing.
+    pub last_document: Option<String>,
+    pub documents_requested: u64,
+    pub documents_abandoned: u64,
+    /// For the current document, until it has been added.
+    pub hiding_style: Option<String>,
+}
+
+/// A request that has not ended, or a document's that has not been shown yet.
+#[derive(Default)]
+pub struct Open {
+    label: String,
+    loader: String,
+    pub status: Option<u16>,
+    pub posted: bool,
+    pub error: Option<String>,
+}
+
+struct Held {
+    session: Session,
+    id: String,
+    request: Request,
+}
+
+impl Traffic {
+    pub fn held(&self) -> Vec<Request> {
+        self.held.iter().map(|held| held.request.clone()).collect()
+    }
+
+    pub fn holds_any(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    pub fn holds_the_document(&self) -> bool {
+        self.held
+            .iter()
+            .any(|held| matches!(held.request.kind, RequestKind::Addressed | RequestKind::Followed))
+    }
+
+    pub fn is_posting(&self) -> bool {
+        self.open.iter().any(|(id, open)| open.posted && open.loader == *id)
+    }
+
+    /// A document's request has the id of its loader.
+    pub fn take_document(&mut self, loader: &str) -> Open {
+        self.open.remove(loader).unwrap_or_default()
+    }
+
+    pub fn forget_others(&mut self, loader: &str) {
+        self.open.retain(|id, open| open.loader == loader || open.loader == *id);
+        self.held.clear();
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct About {
+    request_id: String,
+    loader_id: String,
+    frame_id: String,
+    #[serde(rename = "type", alias = "resourceType")]
+    kind: String,
+    request: Sent,
+    response: Received,
+    error_text: String,
+    canceled: bool,
+    redirected_request_id: Option<String>,
+    response_status_code: Option<i64>,
+    response_error_reason: Option<String>,
+    response_headers: Vec<Header>,
+    auth_challenge: Challenge,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Sent {
+    url: String,
+    method: String,
+    post_data: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Received {
+    status: u16,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    name: String,
+    value: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Challenge {
+    source: String,
+    origin: String,
+}
+
+impl Shared {
+    pub(super) fn intercept(&self, session: &Session) {
+        let watched = self.state().traffic.watched;
+        let only = (!watched).then_some(ResourceType::Document);
+        let patterns = Some(vec![RequestPattern { resource_type: only, ..RequestPattern::default() }]);
+        session.post(fetch::EnableParams { patterns, handle_auth_requests: Some(true) });
+        // What a service worker fetches for the page would go unseen.
+        session.post(SetBypassServiceWorkerParams::new(watched));
+    }
+
+    /// Pausing every request costs about a millisecond each, so it starts only once it is needed.
+    pub(super) fn watch_all_requests(&self) {
+        if !std::mem::replace(&mut self.state().traffic.watched, true) {
+            let sessions = self.state().frames.sessions();
+            sessions.iter().for_each(|session| self.intercept(session));
+        }
+    }
+
+    pub(super) fn on_traffic(self: &Arc<Self>, session: &Session, event: Event<'_>) -> Option<()> {
+        match event.method {
+            "Fetch.requestPaused" => match event.read::<About>() {
+                Some(about)
+                    if about.response_status_code.is_some() || about.response_error_reason.is_some() =>
+                {
+                    self.on_response(session, about);
+                }
+                about => self.on_paused(session, about?),
+            },
+            "Fetch.authRequired" => self.on_challenge(session, event.read()?),
+            "Network.requestWillBeSent" => self.on_sent(event.read()?),
+            "Network.responseReceived" => {
+                let About { request_id, response, .. } = event.read()?;
+                let mut state = self.state();
+                let open = state.traffic.open.get_mut(&request_id)?;
+                open.status = Some(response.status);
+                let failed = (response.status >= 400).then(|| format!("{} {}", response.status, open.label));
+                drop(state);
+                self.log_failure(&failed?);
+            }
+            "Network.responseReceivedExtraInfo" => {
+                #[derive(Deserialize)]
+                struct Extra {
+                    headers: HashMap<String, IgnoredAny>,
+                }
+                let changes_cookies =
+                    |name: &String| ["set-cookie", "clear-site-data"].contains(&&*name.to_lowercase());
+                if event.read::<Extra>()?.headers.keys().any(changes_cookies) {
+                    self.mark_cookies_unsaved();
+                }
+            }
+            "Network.loadingFinished" | "Network.loadingFailed" => self.on_ended(event.read()?),
+            "Security.certificateError" => {
+                #[derive(Deserialize)]
+                struct Doubt {
+                    #[serde(rename = "eventId")]
+                    id: i64,
+                    #[serde(rename = "requestURL")]
+                    url: Url,
+                }
+                let Doubt { id, url } = event.read()?;
+                let action = if self.warden().accepts_certificate(&url) { "continue" } else { "cancel" };
+                session.post_named(
+                    "Security.handleCertificateError",
+                    &json!({ "eventId": id, "action": action }),
+                );
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn on_sent(&self, about: About) {
+        let mut state = self.state();
+        if state.traffic.open.len() >= MOST_OPEN || about.request.url.starts_with("data:") {
+            return;
+        }
+        // The page's hook follows `fetch` and XHR, since it knows what caused them.
+        if matches!(&*about.kind, "Script" | "Stylesheet") {
+            state.watch.code_requested(&about.request_id);
+        }
+        let Sent { method, url, .. } = about.request;
+        let open = Open {
+            label: format!("{method} {url}"),
+            loader: about.loader_id,
+            posted: method != "GET",
+            ..Open::default()
+        };
+        state.traffic.open.insert(about.request_id, open);
+    }
+
+    fn on_ended(&self, About { request_id, error_text, canceled, .. }: About) {
+        let failed = self.update(|state| {
+            state.watch.code_arrived(&request_id);
+            let mut open = state.traffic.open.remove(&request_id)?;
+            let failed = !error_text.is_empty() && !canceled && open.status.is_none_or(|status| status < 400);
+            let line = failed.then(|| format!("{error_text} {}", open.label));
+            let is_document = open.loader == request_id;
+            let abandoned = is_document && (canceled || error_text == "net::ERR_ABORTED");
+            state.traffic.documents_abandoned += u64::from(abandoned);
+            let awaited = |next: &Option<Navigation>| matches!(next, Some(Navigation::Fetching { loader }) if *loader == request_id);
+            // Any failure but a cancellation is followed by an error page.
+            match state.frames.iter_mut().find(|frame| awaited(&frame.navigation)) {
+                Some(frame) if abandoned => frame.navigation = None,
+                Some(_) => {
+                    open.error = Some(error_text).filter(|error| !error.is_empty());
+                    state.traffic.open.insert(request_id, open);
+                }
+                None => {}
+            }
+            line
+        });
+        failed
+            .filter(|line| !line.contains("BLOCKED_BY_CLIENT"))
+            .iter()
+            .for_each(|line| self.log_failure(line));
+    }
+
+    fn on_paused(self: &Arc<Self>, session: &Session, about: About) {
+        let id = about.request_id;
+        let Ok(url) = Url::parse(&about.request.url) else {
+            return session.post(FailRequestParams::new(id, ErrorReason::Aborted));
+        };
+        let is_main = about.kind == "Document" && about.frame_id == self.target;
+        let mut state = self.state();
+        let traffic = &mut state.traffic;
+        if is_main && std::mem::take(&mut traffic.blank_next) {
+            return session.post(page_of(id, "<!doctype html><link rel=icon href=data:,>"));
+        }
+        if is_main {
+            traffic.last_document = Some(url.to_string());
+            traffic.documents_requested += 1;
+        }
+        let redirected = about.redirected_request_id.is_some();
+        let addressed = is_main
+            && (std::mem::take(&mut traffic.addressed)
+                || redirected && traffic.addressed_request == about.redirected_request_id);
+        if addressed {
+            traffic.addressed_request = Some(id.clone());
+        }
+        let kind = match &*about.kind {
+            _ if addressed => RequestKind::Addressed,
+            _ if is_main => RequestKind::Followed,
+            "Document" => RequestKind::Frame,
+            _ => RequestKind::Resource(about.kind),
+        };
+        let frame = state.frames.get(&about.frame_id).filter(|frame| frame.url.starts_with("http"));
+        let source = frame.map_or(&state.place.url, |frame| &frame.url).clone();
+        drop(state);
+        self.changed.notify_waiters();
+        let Sent { method, post_data: body, .. } = about.request;
+        let request = Request { url, method, kind, body, is_redirect: redirected, source };
+        let ruling = self.warden().rule(&request);
+        let (page, session) = (self.clone(), session.clone());
+        tokio::spawn(async move {
+            let held = Held { session, id, request };
+            match ruling.await {
+                Ruling::Allow => page.send_on(held),
+                Ruling::Hold if page.state().traffic.held.len() < MOST_HELD => {
+                    page.update(|state| state.traffic.held.push(held));
+                    page.warden().stirred();
+                }
+                Ruling::Hold | Ruling::Block => {
+                    page.update(|state| state.traffic.documents_abandoned += u64::from(is_main));
+                    refuse(held);
+                }
+            }
+        });
+    }
+
+    fn send_on(&self, Held { session, id, request }: Held) {
+        let is_document = !matches!(request.kind, RequestKind::Resource(_));
+        if is_document && self.warden().watches(&request.url) {
+            self.watch_all_requests();
+        }
+        // A document's headers are looked at too, since it may be a PDF.
+        let intercept_response = is_document.then_some(true);
+        session.post(ContinueRequestParams { intercept_response, ..ContinueRequestParams::new(id) });
+    }
+
+    fn on_response(self: &Arc<Self>, session: &Session, about: About) {
+        let header = |name: &str| {
+            let found = about.response_headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
+            found.map(|header| header.value.to_lowercase()).unwrap_or_default()
+        };
+        let is_pdf =
+            about.response_status_code == Some(200) && header("content-type").starts_with("application/pdf");
+        if !is_pdf || header("content-disposition").starts_with("attachment") {
+            return session.post(ContinueRequestParams::new(about.request_id));
+        }
+        let too_large = header("content-length").parse().is_ok_and(|length: u64| length > pdf::LARGEST_FILE);
+        let session = session.clone();
+        tokio::spawn(async move {
+            let id = about.request_id.clone();
+            let fetch = async { session.send(GetResponseBodyParams::new(id)).await.ok() };
+            let body = match too_large {
+                true => None,
+                false => tokio::time::timeout(super::navigation::LONGEST_FETCH, fetch).await.ok().flatten(),
+            };
+            let file = body.and_then(|body| BASE64_STANDARD.decode(body.body).ok());
+            let name = about.request.url.split('?').next().and_then(|path| path.rsplit('/').next());
+            session.post(page_of(about.request_id, &pdf::as_html(name.unwrap_or_default(), file).await));
+        });
+    }
+
+    fn on_challenge(&self, session: &Session, about: About) {
+        let Challenge { source, origin } = about.auth_challenge;
+        let origin = Origin::of_address(&origin).filter(|_| source == "Server");
+        // Taken, so that a wrong password is tried only once.
+        let login = self.state().traffic.credentials.take_if(|(saved, ..)| Some(&*saved) == origin.as_ref());
+        let response = match login {
+            Some((_, username, password)) => AuthChallengeResponse {
+                response: AuthChallengeResponseResponse::ProvideCredentials,
+                username: Some(username),
+                password: Some(password.expose_secret().to_owned()),
+            },
+            None => {
+                if about.kind == "Document" && about.frame_id == self.target {
+                    self.state().traffic.challenger = origin;
+                    self.report(Happening::Challenged);
+                }
+                AuthChallengeResponse::new(AuthChallengeResponseResponse::CancelAuth)
+            }
+        };
+        session.post(ContinueWithAuthParams::new(about.request_id, response));
+    }
+}
+
+/// An aborted document leaves the page as it was; any other failure would show an error page.
+fn refuse(Held { session, id, request }: Held) {
+    let is_resource = matches!(request.kind, RequestKind::Resource(_));
+    session.post(FailRequestParams::new(
+        id,
+        if is_resource { ErrorReason::BlockedByClient } else { ErrorReason::Aborted },
+    ));
+}
+
+fn page_of(request: String, html: &str) -> FulfillRequestParams {
+    let headers = [("Content-Type", "text/html; charset=utf-8"), ("Cache-Control", "no-store")];
+    FulfillRequestParams {
+        response_headers: Some(headers.map(|(name, value)| HeaderEntry::new(name, value)).to_vec()),
+        body: Some(BASE64_STANDARD.encode(html).into()),
+        ..FulfillRequestParams::new(request, 200)
+    }
+}
+
+impl Page {
+    /// Lets the first `count` held requests go.
+    pub fn release(&self, count: usize) {
+        let released: Vec<Held> = self.0.update(|state| {
+            state.watch.begin();
+            state.input.sent = true;
+            state.traffic.held.drain(..count.min(state.traffic.held.len())).collect()
+        });
+        released.into_iter().for_each(|held| self.0.send_on(held));
+    }
+
+    pub fn drop_held(&self) {
+        self.0.update(|state| std::mem::take(&mut state.traffic.held)).into_iter().for_each(refuse);
+    }
+
+    /// The origin that asked for HTTP authentication instead of giving the document.
+    pub fn challenger(&self) -> Option<Origin> {
+        let state = self.0.state();
+        state.traffic.challenger.clone().filter(|_| state.place.status == Some(401))
+    }
+
+    /// Answers the next challenge from `origin`, and from nowhere else.
+    pub fn offer_credentials(&self, origin: Origin, username: String, password: SecretString) {
+        self.0.state().traffic.credentials = Some((origin, username, password));
+    }
+}

@@ -1,0 +1,156 @@
+//! Prepares a new page, popup or cross-site frame. Each is paused until all of this is in place.
+
+use std::sync::{Arc, Weak};
+
+use chromiumoxide_cdp::cdp::browser_protocol::emulation::{
+    SetDeviceMetricsOverrideParams, SetFocusEmulationEnabledParams,
+};
+use chromiumoxide_cdp::cdp::browser_protocol::page::{
+    AddScriptToEvaluateOnNewDocumentParams, SetInterceptFileChooserDialogParams,
+};
+use chromiumoxide_cdp::cdp::browser_protocol::target::{FilterEntry, SetAutoAttachParams, TargetFilter};
+use chromiumoxide_cdp::cdp::browser_protocol::{dom_storage, network, page, security};
+use chromiumoxide_cdp::cdp::js_protocol::runtime::{self, RunIfWaitingForDebuggerParams};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::json;
+use tabherd_config::Viewport;
+use tokio::sync::Notify;
+
+use super::frames::Frames;
+use super::{Happening, Page, Place, Shared, State};
+use crate::browser::cdp::{Listener, Session};
+use crate::browser::chromium::BLANK;
+use crate::browser::script::{HOOK, READER, WORLD};
+use crate::browser::{BrowserContext, Fault, Warden};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Attached {
+    pub session_id: String,
+    pub target_info: TargetInfo,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TargetInfo {
+    pub target_id: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub url: String,
+    pub opener_id: Option<String>,
+    pub parent_frame_id: Option<String>,
+    #[serde(default)]
+    pub browser_context_id: String,
+}
+
+/// Attaches to every new target of one kind, and keeps it paused.
+pub fn auto_attach(kind: &str) -> SetAutoAttachParams {
+    SetAutoAttachParams {
+        flatten: Some(true),
+        filter: Some(TargetFilter::new(vec![FilterEntry::builder().r#type(kind).build()])),
+        ..SetAutoAttachParams::new(true, true)
+    }
+}
+
+fn metrics(viewport: Viewport) -> SetDeviceMetricsOverrideParams {
+    SetDeviceMetricsOverrideParams::new(viewport.width, viewport.height, 1.0, false)
+}
+
+impl Page {
+    pub(in crate::browser) fn attach(
+        context: Arc<BrowserContext>,
+        target: String,
+        session: &str,
+        warden: Arc<dyn Warden>,
+        viewport: Viewport,
+    ) -> Self {
+        let shared = Arc::new_cyclic(|weak: &Weak<Shared>| {
+            let session = context.browser.session.attach(session, weak.clone());
+            context.browser.targets.lock().pages.insert(target.clone(), weak.clone());
+            let state = State {
+                warden,
+                viewport,
+                lost: None,
+                frames: Frames::new(&target, &session),
+                place: Place { url: BLANK.to_owned(), ..Place::default() },
+                dialog: None,
+                happenings: Vec::new(),
+                traffic: Default::default(),
+                watch: Default::default(),
+                logs: Default::default(),
+                downloads: Default::default(),
+                input: Default::default(),
+                unsaved: Default::default(),
+            };
+            Shared { context, target, session, state: Mutex::new(state), changed: Notify::new() }
+        });
+        shared.session.post(metrics(viewport));
+        shared.prepare(&shared.session);
+        Self(shared)
+    }
+
+    pub async fn resize(&self, viewport: Viewport) -> Result<(), Fault> {
+        self.begin().await?;
+        self.0.answer(self.0.session.send(metrics(viewport))).await?;
+        self.0.state().viewport = viewport;
+        self.draw_frames(2).await
+    }
+}
+
+impl Shared {
+    /// The browser handles a session's commands in order, so none needs to be awaited.
+    fn prepare(&self, session: &Session) {
+        self.intercept(session);
+        session.post(page::EnableParams::default());
+        session.post(runtime::EnableParams {});
+        session.post(network::EnableParams {
+            // Bodies are never asked for, so none need be kept.
+            max_total_buffer_size: Some(0),
+            max_resource_buffer_size: Some(0),
+            max_post_data_size: Some(1),
+            ..Default::default()
+        });
+        session.post(dom_storage::EnableParams {});
+        session.post(security::EnableParams {});
+        session.post_named("Security.setOverrideCertificateErrors", &json!({ "override": true }));
+        session.post(SetFocusEmulationEnabledParams::new(true));
+        session.post(SetInterceptFileChooserDialogParams::new(true));
+        for (source, world_name) in [(&*READER, Some(WORLD.to_owned())), (&*HOOK, None)] {
+            session.post(AddScriptToEvaluateOnNewDocumentParams {
+                world_name,
+                // A popup's first document is there already, and may be the one that its opener writes to.
+                run_immediately: Some(true),
+                ..AddScriptToEvaluateOnNewDocumentParams::new(source)
+            });
+        }
+        session.post(auto_attach("iframe"));
+        session.post(RunIfWaitingForDebuggerParams {});
+    }
+
+    pub(super) fn on_frame_attached(self: &Arc<Self>, Attached { session_id, target_info }: Attached) {
+        let session = self.session.attach(&session_id, Arc::downgrade(self) as Weak<dyn Listener>);
+        self.update(|state| {
+            let frame = state.frames.ensure(&target_info.target_id, target_info.parent_frame_id, &session);
+            frame.session = session.clone();
+        });
+        self.prepare(&session);
+    }
+
+    /// The popup answers to its opener's warden until it gets one of its own.
+    pub(in crate::browser) fn adopt_popup(&self, target: String, session: &str) {
+        let (warden, viewport, watched) = self.update(|state| {
+            state.watch.popup_expected = None;
+            (state.warden.clone(), state.viewport, state.traffic.watched)
+        });
+        let popup = Page::attach(self.context.clone(), target, session, warden, viewport);
+        if watched {
+            popup.0.watch_all_requests();
+        }
+        self.report(Happening::Popup(popup));
+    }
+
+    pub(in crate::browser) fn expects_popup_in(&self, context: &str) -> bool {
+        self.context.id.as_ref() == context && self.state().watch.expects_popup()
+    }
+}

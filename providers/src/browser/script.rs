@@ -1,0 +1,54 @@
+//! Joins the modules in `script/` into the two programs that every document gets.
+//!
+//! They are ES modules so that the linter and `tsc` can follow them. Top-level names are unique
+//! across them, so leaving out `import` and `export` is all the bundling that they need.
+
+use std::sync::LazyLock;
+
+/// The name of the isolated world, which pages cannot see into.
+pub const WORLD: &str = "tabherd";
+
+macro_rules! modules {
+    ($($name:literal)*) => { [$(include_str!(concat!("script/", $name, ".js"))),*] };
+}
+
+/// The name of the events between the two worlds. Random, so that no page has it built in.
+static CHANNEL: LazyLock<String> = LazyLock::new(|| format!("{:x}", rand::random::<u64>()));
+
+/// Runs in the page's own world.
+pub static HOOK: LazyLock<String> = LazyLock::new(|| {
+    format!("(()=>{{'use strict';{}installHook('{}')}})()", bundle(&modules!("hook")), *CHANNEL)
+});
+
+/// Runs in the isolated world, and defines `tabherd` there.
+pub static READER: LazyLock<String> = LazyLock::new(|| {
+    // A module comes after those whose constants it uses while loading.
+    let modules = modules!(
+        "channel" "dom" "sight" "roles" "names" "secrets" "states" "affordance" "rows" "refs" "mutations"
+        "items" "shapes" "tree" "lines" "search" "markdown" "views" "changes" "aim" "guard" "facts" "fields"
+        "lists" "scrolling" "settle" "storage" "signin" "targets" "api"
+    );
+    format!(
+        "globalThis.tabherd??=(()=>{{'use strict';{}return install('{}')}})();0",
+        bundle(&modules),
+        *CHANNEL
+    )
+});
+
+/// Comments and indentation are left out too: the browser scans all of it for every frame.
+fn bundle(modules: &[&str]) -> String {
+    let mut program = String::new();
+    let mut in_import = false;
+    for line in modules.iter().flat_map(|module| module.lines()).map(str::trim) {
+        if in_import || line.starts_with("import ") {
+            in_import = !line.ends_with(';');
+            continue;
+        }
+        let block = line.starts_with("/**") && line.find("*/").is_none_or(|end| end + 2 == line.len());
+        if !(block || line.is_empty() || line.starts_with("//") || line.starts_with('*')) {
+            program.push_str(line.strip_prefix("export ").unwrap_or(line));
+            program.push('\n');
+        }
+    }
+    program
+}
