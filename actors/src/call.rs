@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use serde_json::{Map, Value};
-use tabherd_config::{ErrorCode, GateId, ToolError};
+use tabherd_config::{ErrorCode, GateId, TabId, ToolError};
 
 use crate::thread::Caller;
 
@@ -24,6 +24,8 @@ impl Call {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Approval {
     pub gate: GateId,
+    /// The tab that asked.
+    pub tab: Option<TabId>,
     /// What the person wrote, as one scrubbed line. The gate adds it to the reply.
     pub note: Option<String>,
     /// The person also vouches that the held request's address only reads.

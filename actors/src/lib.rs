@@ -1,13 +1,18 @@
 //! Supervision, the actors and the policy.
 
+mod browser;
 mod call;
+mod environment;
 pub mod gate;
 pub mod metrics;
 pub mod policy;
+pub mod profile;
+mod sealed;
 mod services;
 pub mod settings;
 pub mod supervision;
 pub mod supervisor;
+pub mod tab;
 pub mod thread;
 
 pub use call::{Approval, Call, CallPath, Image, Reply};

@@ -16,6 +16,7 @@ use tabherd_providers::vault::Vault;
 
 use crate::gate::Gates;
 use crate::metrics::Metrics;
+use crate::profile::TrustTable;
 use crate::settings::LiveSettings;
 use crate::supervisor::ThreadTable;
 use crate::thread::Caller;
@@ -35,6 +36,7 @@ pub struct Services {
     pub audit: Audit,
     pub seal: Seal,
     pub vault: Vault,
+    pub trust: TrustTable,
     pub dns: Dns,
     pub outputs: Outputs,
     pub filters: Filters,
@@ -54,6 +56,7 @@ impl Services {
             audit: Audit::start(home.join("audit"), scrubber.clone()),
             vault: Vault::new(records.clone(), seal.clone(), scrubber.clone()),
             seal,
+            trust: TrustTable::new(records.clone()),
             dns: Dns::system(),
             outputs: Outputs::new(home.join("outputs"), Limits::DEFAULT, scrubber.clone()),
             filters: Filters::new(home.join("filters")),

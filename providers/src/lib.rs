@@ -5,6 +5,7 @@ pub mod browser;
 pub mod control;
 pub mod dns;
 pub mod filters;
+pub mod machine;
 pub mod notify;
 pub mod outputs;
 mod private_files;

@@ -3,6 +3,7 @@
 mod approvals;
 mod arguments;
 mod bound;
+mod browser;
 mod dispatch;
 mod record;
 mod registry;
@@ -16,6 +17,7 @@ pub use tool::{Context, Effect, Tool};
 /// Every tool of the product.
 pub fn registry() -> Registry {
     let mut registry = Registry::default();
+    browser::register(&mut registry);
     approvals::register(&mut registry);
     registry
 }

@@ -64,7 +64,12 @@ impl Duty {
 
     async fn run(&self, decision: &Decision) -> Reply {
         let Decision { answer, note } = decision.clone();
-        let approval = Approval { gate: self.gate.view.id, note, reads_only: answer == Answer::ReadsOnly };
+        let approval = Approval {
+            gate: self.gate.view.id,
+            tab: self.gate.view.tab,
+            note,
+            reads_only: answer == Answer::ReadsOnly,
+        };
         let call = Call { approval: Some(approval), ..self.call.clone() };
         let mut reply = self.services.call(&self.caller, call).await;
         if let Some(note) = &decision.note {

@@ -1,26 +1,31 @@
 //! The Supervisor, at the top of the tree.
 //!
-//! Owns the table from tokens to threads, and starts the Settings actor and every Thread. Calls
-//! read the table and never pass through its mailbox. If it keeps failing, the daemon exits. A
+//! Owns the table from tokens to threads, and starts the Settings actor, the Environment, and every
+//! Profile and Thread. Calls read the table and never pass through its mailbox. If it keeps failing, the daemon exits. A
 //! restart rebuilds every actor below it; the table is in [`Services`], so no token is lost.
 
 mod holder;
+mod profiles;
 mod table;
 mod threads;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use actix::prelude::*;
 use secrecy::SecretString;
-use tabherd_config::ThreadId;
+use tabherd_config::{AgentName, ThreadId};
 use tabherd_providers::vault::Vault;
 
 pub use self::holder::Holder;
+pub(crate) use self::profiles::FindProfile;
 pub use self::table::{ThreadTable, TokenHash, new_secret};
 use self::threads::Revoke;
 pub use self::threads::{NewThread, ThreadError};
 use crate::Services;
+use crate::environment::Environment;
+use crate::profile::ProfileRef;
 use crate::settings::file::FileError;
 use crate::settings::{SetSetting, SettingsActor};
 use crate::supervision::{ActorView, Handle, Managed, Root, Undelivered};
@@ -30,6 +35,9 @@ pub struct Supervisor {
     me: Handle<Self>,
     services: Arc<Services>,
     settings: Handle<SettingsActor>,
+    environment: Handle<Environment>,
+    /// An agent has a Profile actor only while something refers to it.
+    profiles: HashMap<AgentName, Weak<ProfileRef>>,
     sweep_planned: bool,
 }
 
@@ -37,7 +45,9 @@ impl Supervisor {
     fn new(me: Handle<Self>, services: Arc<Services>) -> Self {
         let shared = services.clone();
         let settings = me.spawn("", move |_| SettingsActor::new(shared.clone()));
-        Self { me, services, settings, sweep_planned: false }
+        let shared = services.clone();
+        let environment = me.spawn("", move |me| Environment::new(me, shared.clone()));
+        Self { me, services, settings, environment, profiles: HashMap::new(), sweep_planned: false }
     }
 }
 
@@ -95,6 +105,7 @@ impl Herd {
     pub async fn start(services: Arc<Services>) -> Result<Self, ThreadError> {
         crate::gate::clear_pictures(&services.home);
         arm_scrubber(services.vault.clone()).await;
+        services.trust.load().await?;
         for (_, record) in services.records.list::<ThreadRecord>("").await? {
             services.threads.insert(&Caller::new(record), &services.metrics);
         }
@@ -108,7 +119,15 @@ impl Herd {
 
     /// The token is not kept, and cannot be had again.
     pub async fn create_thread(&self, new: NewThread) -> Result<(Caller, SecretString), ThreadError> {
-        self.supervisor.send(new).await?
+        let source = new.grants.profile_from.clone();
+        let (caller, token) = self.supervisor.send(new).await??;
+        if let Some(source) = source
+            && let Err(error) = self.copy_profile(&source, &caller.agent).await
+        {
+            self.revoke(caller.id).await?;
+            return Err(ThreadError::Refused(format!("--profile-from: {}", error.message)));
+        }
+        Ok((caller, token))
     }
 
     pub async fn revoke(&self, id: ThreadId) -> Result<(), ThreadError> {

@@ -130,9 +130,12 @@ impl Handler<Revoke> for Supervisor {
 
 impl Supervisor {
     pub(super) fn start_thread(&self, caller: &Caller) {
-        let (owned, services) = (caller.clone(), self.services.clone());
+        let (owned, services, supervisor) = (caller.clone(), self.services.clone(), self.me.clone());
         let name = format!("{} {}", caller.id, caller.agent);
-        caller.attach(self.me.spawn(name, move |me| Thread::new(me, owned.clone(), services.clone())));
+        caller.attach(
+            self.me
+                .spawn(name, move |me| Thread::new(me, supervisor.clone(), owned.clone(), services.clone())),
+        );
     }
 
     fn end_thread(

@@ -6,6 +6,7 @@
 
 mod caller;
 mod limits;
+mod tabs;
 
 use std::sync::Arc;
 
@@ -15,30 +16,35 @@ use tokio::sync::watch;
 
 pub(crate) use self::caller::ThreadRecord;
 pub use self::caller::{Caller, ThreadInfo};
+use self::tabs::Tabs;
+pub(crate) use self::tabs::{AdoptPopup, SignedOut, TellAgent};
+pub use self::tabs::{FindTab, HandTab, ListTabs, Which};
 use crate::Services;
 use crate::settings::InForce;
 use crate::supervision::{Handle, Managed, Restarts};
+use crate::supervisor::{FindProfile, Supervisor};
 
 pub struct Thread {
     me: Handle<Self>,
     caller: Caller,
     services: Arc<Services>,
+    supervisor: Handle<Supervisor>,
+    tabs: Tabs,
 }
 
 impl Thread {
-    pub(crate) fn new(me: Handle<Self>, caller: Caller, services: Arc<Services>) -> Self {
-        Self { me, caller, services }
-    }
-
-    /// Ends the thread's browsing for good: its tabs, their gates and what is stored of them.
-    fn close_browsing(&mut self) -> impl Future<Output = ()> + use<> {
-        tracing::debug!(thread = %self.caller.id, actor = ?self.me, "closing the thread's tabs");
-        std::future::ready(())
+    pub(crate) fn new(
+        me: Handle<Self>,
+        supervisor: Handle<Supervisor>,
+        caller: Caller,
+        services: Arc<Services>,
+    ) -> Self {
+        Self { me, caller, services, supervisor, tabs: Tabs::default() }
     }
 
     fn follow_settings(&mut self, mut settings: watch::Receiver<InForce>, ctx: &mut Context<Self>) {
         if settings.borrow_and_update().is_switched_off(Capability::Browser, &self.caller.grants.project) {
-            ctx.spawn(self.close_browsing().into_actor(self));
+            ctx.wait(self.close_browsing().into_actor(self));
         }
         let changed = async move { settings.changed().await.map(|()| settings) };
         ctx.spawn(changed.into_actor(self).map(|settings, thread, ctx| {
@@ -52,8 +58,15 @@ impl Thread {
     fn clear_away(&mut self, ctx: &mut Context<Self>) {
         let closed = self.close_browsing();
         let (services, id) = (self.services.clone(), self.caller.id);
+        let throwaway =
+            self.caller.throwaway.then(|| self.supervisor.send(FindProfile(self.caller.agent.clone())));
         let cleared = async move {
             closed.await;
+            if let Some(profile) = throwaway
+                && let Err(error) = async { profile.await?.clear().await }.await
+            {
+                return tracing::warn!(thread = %id, reason = error.message, "a profile stays on record until the next start");
+            }
             crate::gate::forget(&services, id).await;
             if let Err(error) = services.records.delete::<ThreadRecord>(id).await {
                 tracing::warn!(thread = %id, %error, "an ended thread stays on record until the next start");

@@ -63,6 +63,21 @@ pub struct BrowserSettings {
     pub max_memory_mib: Option<u64>,
 }
 
+impl BrowserSettings {
+    /// Whether `args` tell the browser where `host` is, so that the system's resolver has no say.
+    pub fn maps_host(&self, host: &str) -> bool {
+        let flags = self.args.iter().filter_map(|flag| flag.strip_prefix("--host-resolver-rules="));
+        let rules: Vec<Vec<&str>> =
+            flags.flat_map(|rules| rules.split(',')).map(|rule| rule.split_whitespace().collect()).collect();
+        let named = |verb: &str| {
+            let fits =
+                |pattern: &str| pattern.strip_prefix('*').map_or(host == pattern, |end| host.ends_with(end));
+            rules.iter().any(|rule| matches!(rule[..], [word, pattern, ..] if word.eq_ignore_ascii_case(verb) && fits(pattern)))
+        };
+        named("MAP") && !named("EXCLUDE")
+    }
+}
+
 impl Default for BrowserSettings {
     fn default() -> Self {
         Self {

@@ -38,6 +38,8 @@ pub enum Event {
     Call,
     /// A gate opened or closed.
     Gate,
+    /// The operator took a tab, or changed a profile.
+    Operator,
     /// Records were lost.
     Gap,
 }
@@ -67,6 +69,14 @@ pub struct Entry {
     pub note: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub millis: Option<u64>,
+}
+
+impl Entry {
+    /// The operator has done `what` to whatever `about` names.
+    pub fn by_operator(what: &str, about: Self) -> Self {
+        let (what, verdict, by) = (what.to_owned(), "ok".to_owned(), Some("operator".to_owned()));
+        Self { event: Event::Operator, what, verdict, by, ..about }
+    }
 }
 
 /// An entry is found if it meets every condition given.

@@ -23,6 +23,9 @@ const LONGEST_START: Duration = Duration::from_secs(30);
 /// The browser's own process runs no page's code, so one that is silent for this long has frozen.
 const LONGEST_SILENCE: Duration = Duration::from_secs(8);
 
+/// After a page has been silent for seconds, the browser gets this much more to show that it lives.
+const LONGEST_PULSE: Duration = Duration::from_millis(1500);
+
 pub struct Chromium {
     pub(super) session: Session,
     process: Process,
@@ -56,6 +59,14 @@ impl Chromium {
             targets: Mutex::default(),
         });
         browser.session.attach("", Arc::downgrade(&browser) as Weak<dyn Listener>);
+        let (exited, weak) = (browser.exited(), Arc::downgrade(&browser));
+        tokio::spawn(async move {
+            exited.await;
+            weak.upgrade()
+                .iter()
+                .flat_map(|browser| browser.pages())
+                .for_each(|page| page.lose(Loss::BrowserGone));
+        });
         match timeout(LONGEST_START, browser.session.send(auto_attach("page"))).await {
             Ok(Ok(_)) => Ok(browser),
             Ok(Err(_)) => {
@@ -82,8 +93,16 @@ impl Chromium {
         })
     }
 
+    /// Tells a frozen browser from a page that has hung, and kills the former.
+    pub(super) async fn check_pulse(&self) {
+        if timeout(LONGEST_PULSE, self.session.send(GetVersionParams {})).await.is_err() {
+            tracing::warn!("a browser has frozen and is being replaced");
+            self.kill();
+        }
+    }
+
     pub fn kill(&self) {
-        self.process.kill();
+        self.process.end();
         self.session.connection.closed.cancel();
     }
 

@@ -60,7 +60,9 @@ impl BrowserContext {
                 browser.targets.lock().unclaimed.remove(&target).ok_or(Fault::Lost(Loss::Crashed))?;
             Ok(Page::attach(context.clone(), target, &session, warden, viewport))
         });
-        opening.await.unwrap_or(Err(Fault::Lost(Loss::BrowserGone)))
+        let page = opening.await.unwrap_or(Err(Fault::Lost(Loss::BrowserGone)))?;
+        page.until_prepared().await?;
+        Ok(page)
     }
 
     pub async fn cookies(&self) -> Result<Vec<Cookie>, Fault> {

@@ -124,17 +124,28 @@ fn shared_memory_is_scarce() -> bool {
 pub(super) struct Process {
     pub group: Pid,
     pub folder: TempDir,
+    ended: std::sync::Once,
 }
 
 impl Process {
-    pub fn kill(&self) {
-        let _already_gone = kill_process_group(self.group, Signal::KILL);
+    pub fn end(&self) {
+        self.ended.call_once(|| {
+            // Only once: later on, the group's number may be another process's.
+            let _already_gone = kill_process_group(self.group, Signal::KILL);
+            // A helper may write one more file before the signal reaches it.
+            for _ in 0..5 {
+                match std::fs::remove_dir_all(self.folder.path()) {
+                    Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {}
+                    _ => break,
+                }
+            }
+        });
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.kill();
+        self.end();
     }
 }
 
@@ -171,7 +182,7 @@ pub(super) fn launch(executable: &Path, options: &LaunchOptions) -> io::Result<L
     let stderr = child.stderr.take();
     let complaints = tokio::spawn(async move { tokio::join!(last_lines(stderr), child.wait()).0 });
     Ok(Launched {
-        process: Process { group, folder },
+        process: Process { group, folder, ended: std::sync::Once::new() },
         commands: pipe::Sender::from_owned_fd(commands.into())?,
         messages: pipe::Receiver::from_owned_fd(messages.into())?,
         complaints,

@@ -55,3 +55,16 @@ impl OriginStorage {
         self.local.is_empty() && self.databases.is_empty()
     }
 }
+
+impl Cookie {
+    pub fn is_well_formed(&self) -> bool {
+        url::Host::parse(self.domain.trim_start_matches('.')).is_ok()
+            && self.path.starts_with('/')
+            && matches!(self.same_site.as_deref(), None | Some("Strict" | "Lax" | "None"))
+    }
+
+    pub fn replaces(&self, other: &Self) -> bool {
+        (&self.name, &self.domain, &self.path, &self.partition_key)
+            == (&other.name, &other.domain, &other.path, &other.partition_key)
+    }
+}

@@ -22,7 +22,10 @@ pub struct Request {
     pub method: String,
     pub kind: RequestKind,
     pub body: Option<String>,
-    pub is_redirect: bool,
+    /// Which of the tab's documents was showing, as [`Place`](super::Place) counts them.
+    pub document: u64,
+    /// That document has had input, so the request need not be the page's own idea.
+    pub after_input: bool,
     /// The address of the frame that it comes from.
     pub source: String,
 }
@@ -36,23 +39,37 @@ pub enum Ruling {
     Hold,
 }
 
+/// What an owner does not say is refused.
 pub trait Warden: Send + Sync {
     fn rule(&self, request: &Request) -> BoxFuture<'static, Ruling>;
 
     /// Whether a document from there has all its requests ruled on, and not only its frames and links.
-    fn watches(&self, url: &Url) -> bool;
+    fn watches(&self, _url: &Url) -> bool {
+        true
+    }
 
-    /// Style rules that hide advertisements and cookie banners there.
-    fn hiding_style(&self, url: &Url) -> Option<String>;
+    /// Style rules that hide advertisements and cookie banners on a page. `None` if none are hidden there.
+    fn hiding_style(&self, _url: &str) -> Option<String> {
+        None
+    }
 
-    fn accepts_certificate(&self, url: &Url) -> bool;
+    /// Further rules, for the class names and ids that the page turns out to use.
+    fn hiding_style_for(&self, _url: &str, _classes: &[String], _ids: &[String]) -> String {
+        String::new()
+    }
+
+    fn accepts_certificate(&self, _url: &Url) -> bool {
+        false
+    }
 
     /// The most bytes that a download may have, if a frame at that address may make one.
-    fn download_limit(&self, source: &str) -> Option<u64>;
+    fn download_limit(&self, _source: &str) -> Option<u64> {
+        None
+    }
 
     /// Something has happened that the owner should see to even if no call is running: a popup, a
     /// download, a navigation, a write to storage, or the loss of the page.
-    fn stirred(&self);
+    fn stirred(&self) {}
 
     fn scrubber(&self) -> &Scrubber;
 }

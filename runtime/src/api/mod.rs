@@ -1,5 +1,6 @@
 //! The operator's API under `/api`, a file for each family. The command line is its client.
 
+pub mod agents;
 pub mod approvals;
 pub mod audit;
 pub mod filters;
@@ -8,6 +9,7 @@ pub mod monitoring;
 pub mod settings;
 pub mod state;
 pub mod status;
+pub mod tabs;
 pub mod tokens;
 
 use std::sync::Arc;
@@ -28,6 +30,7 @@ pub type Answer<T> = Result<Json<T>, ApiError>;
 
 pub fn routes() -> Routes {
     Router::new()
+        .merge(agents::routes())
         .merge(approvals::routes())
         .merge(audit::routes())
         .merge(filters::routes())
@@ -35,6 +38,7 @@ pub fn routes() -> Routes {
         .merge(settings::routes())
         .merge(state::routes())
         .merge(status::routes())
+        .merge(tabs::routes())
         .merge(tokens::routes())
         .fallback(async || {
             let advice =

@@ -6,9 +6,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Serialize;
 use tabherd_actors::settings::file;
+use tabherd_config::ToolError;
+use tabherd_providers::browser::{Chromium, LaunchOptions, locate};
 
 use super::output::{self, Format};
 use crate::api::status::Status;
@@ -37,6 +39,7 @@ impl Doctor {
             ("state folder", state_folder(home)),
             ("permissions", permissions(home)),
             ("settings", settings(home)),
+            ("browser", browser(home).await),
             ("daemon", daemon(home).await),
         ];
         let findings = checks.map(|(check, result)| Finding {
@@ -88,6 +91,18 @@ fn settings(home: &Home) -> Result<String> {
     }
     let switch = if file::read(&path)?.browser.enabled { "" } else { ", with browser.enabled = false" };
     Ok(format!("{} is valid{switch}", path.display()))
+}
+
+/// Starts it, since a browser that is installed may still lack a library or its sandbox.
+async fn browser(home: &Home) -> Result<String> {
+    let settings = file::read(&home.settings_file()).unwrap_or_default();
+    let options = LaunchOptions::from(&settings.browser);
+    let explain = |error: ToolError| anyhow!(error.message.replace(" Run `tabherd doctor`.", ""));
+    let path = locate(options.executable.as_deref()).map_err(explain)?;
+    let chromium = Chromium::launch(&options).await.map_err(explain)?;
+    let version =
+        chromium.version().await.map_err(|_| anyhow!("{} exits right after starting", path.display()))?;
+    Ok(format!("{} starts ({version})", path.display()))
 }
 
 async fn daemon(home: &Home) -> Result<String> {

@@ -1,5 +1,6 @@
 //! The command line, a file for each family of commands.
 
+mod agents;
 mod approvals;
 mod audit;
 mod backup;
@@ -11,6 +12,7 @@ mod logins;
 pub mod output;
 mod settings;
 mod status;
+mod tabs;
 mod thread;
 mod token;
 
@@ -18,6 +20,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+
+use tabherd_providers::browser::pdf;
 
 use crate::daemon;
 use crate::home::Home;
@@ -42,6 +46,12 @@ enum Command {
     /// Make, list and revoke tokens for outside clients
     #[command(subcommand)]
     Token(token::Token),
+    /// List tabs, take one over, or stop an agent
+    #[command(subcommand)]
+    Tabs(tabs::Tabs),
+    /// Manage browser profiles and trusted sites
+    #[command(subcommand)]
+    Agents(agents::Agents),
     /// Answer what agents ask
     #[command(subcommand)]
     Approvals(approvals::Approvals),
@@ -68,6 +78,8 @@ enum Command {
     Backup(backup::Backup),
     /// Bring back the state from an archive
     Restore(backup::Restore),
+    #[command(name = pdf::COMMAND, hide = true)]
+    PdfText,
 }
 
 impl CommandLine {
@@ -79,6 +91,9 @@ impl CommandLine {
             Command::Doctor(command) => return command.run(&home).await,
             Command::Mcp(command) => command.run(&home).await?,
             Command::Token(command) => command.run(&home).await?,
+            Command::Tabs(command) => command.run(&home).await?,
+            Command::Agents(command) => command.run(&home).await?,
+            Command::PdfText => pdf::extract()?,
             Command::Approvals(command) => command.run(&home).await?,
             Command::Logins(command) => command.run(&home).await?,
             Command::Audit(command) => command.run(&home).await?,
@@ -108,7 +123,7 @@ mod tests {
             {
                 assert!(reference.contains(&format!("--{flag}")), "docs/commands.md lacks --{flag}");
             }
-            for inner in command.get_subcommands() {
+            for inner in command.get_subcommands().filter(|inner| !inner.is_hide_set()) {
                 assert!(reference.contains(inner.get_name()), "docs/commands.md lacks {}", inner.get_name());
                 check(inner, reference);
             }

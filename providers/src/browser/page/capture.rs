@@ -48,6 +48,7 @@ struct Region {
 
 impl Page {
     pub async fn screenshot(&self, shot: Shot, format: Format, quality: u8) -> Result<Picture, Fault> {
+        self.hide_clutter(self.0.document(MAIN).await?).await?;
         let (clip, part) = self.clip_for(shot).await?;
         let documents: Vec<DocumentId> = {
             let state = self.0.state();
@@ -88,10 +89,12 @@ impl Page {
     }
 
     /// A screenshot for the person who is asked about `target`, with a ring around it.
-    pub async fn screenshot_marking(&self, target: &Target, quality: u8) -> Result<Picture, Fault> {
-        self.0.run(target.document, "outlineTarget", json!({})).await?;
+    pub async fn screenshot_marking(&self, target: Option<&Target>, quality: u8) -> Result<Picture, Fault> {
+        if let Some(target) = target {
+            self.0.run(target.document, "outlineTarget", json!({})).await?;
+        }
         let picture = self.screenshot(Shot::Screen, Format::Jpeg, quality).await;
-        self.0.notify(target.document, "uncover", json!({}));
+        target.iter().for_each(|target| self.0.notify(target.document, "uncover", json!({})));
         picture
     }
 

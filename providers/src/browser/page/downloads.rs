@@ -86,9 +86,9 @@ impl Page {
     /// Waits for the download that a popup was opened for, if there is one.
     pub async fn finish_downloads(&self) {
         let deadline = tokio::time::Instant::now() + std::time::Duration::from_secs(5);
-        let done = |state: &super::State| {
-            (!state.happenings.is_empty() && !state.downloads.in_progress()).then_some(())
-        };
+        let done = |state: &super::State| (!state.downloads.in_progress()).then_some(());
+        // A download is announced a moment after its request has ended.
+        let _lost = self.pause(std::time::Duration::from_millis(100)).await;
         let _lost = self.0.until(deadline, done).await;
     }
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use chromiumoxide_cdp::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
 use serde::Deserialize;
-use url::Url;
 
 use super::frames::{MAIN, Navigation, World};
 use super::{Dialog, Happening, Point, Shared};
@@ -214,11 +213,6 @@ impl Shared {
             state.traffic.forget_others(&committed.loader_id);
             true
         });
-        if let Some(style) =
-            Url::parse(&url).ok().filter(|_| is_main).and_then(|url| self.warden().hiding_style(&url))
-        {
-            self.state().traffic.hiding_style = Some(style);
-        }
         if is_main {
             self.warden().stirred();
         }

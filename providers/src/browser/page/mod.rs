@@ -30,7 +30,7 @@ use chromiumoxide_cdp::cdp::browser_protocol::page::HandleJavaScriptDialogParams
 use chromiumoxide_cdp::cdp::browser_protocol::target::CloseTargetParams;
 use chromiumoxide_cdp::cdp::js_protocol::runtime::TerminateExecutionParams;
 use parking_lot::{Mutex, MutexGuard};
-use tabherd_config::Viewport;
+use tabherd_config::{Origin, Viewport};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
@@ -208,8 +208,9 @@ impl Shared {
                 () = async {}, if blocked.is_err() => blocked?,
                 () = changed => {}
                 () = sleep_until(deadline), if !fetching => {
+                    self.context.browser.check_pulse().await;
                     self.lose(Loss::Hung);
-                    return Err(Fault::Lost(Loss::Hung));
+                    self.check()?;
                 }
                 () = sleep_until(deadline + navigation::LONGEST_FETCH) => return Err(self.give_up_loading()),
             }
@@ -223,6 +224,23 @@ impl Shared {
 impl Page {
     pub fn place(&self) -> Place {
         self.0.state().place.clone()
+    }
+
+    pub fn origin(&self) -> Option<Origin> {
+        Origin::of_address(&self.0.state().frames.main()?.origin)
+    }
+
+    /// It has shown nothing yet, or only the empty page through which storage is restored.
+    pub fn is_blank(&self) -> bool {
+        let place = &self.0.state().place;
+        place.document == 0 || place.url.ends_with(storage::SEED_PATH)
+    }
+
+    /// Whether the address holds `pattern`, in which `*` stands for anything. Secrets in it match nothing.
+    pub fn is_at(&self, pattern: &str) -> bool {
+        let (url, warden) = (self.place().url, self.0.warden());
+        let url = warden.scrubber().scrub(&url);
+        pattern.split('*').try_fold(&*url, |rest, part| Some(rest.split_once(part)?.1)).is_some()
     }
 
     pub fn viewport(&self) -> Viewport {
@@ -263,7 +281,10 @@ impl Page {
         });
         let Some(dialog) = dialog else { return Ok(()) };
         if dialog.kind == "beforeunload" && !accept {
-            self.0.update(|state| state.frames.forget_navigations());
+            self.0.update(|state| {
+                state.frames.forget_navigations();
+                state.traffic.addressed = false;
+            });
         }
         let prompt_text = text.or(Some(dialog.default_text));
         match self.0.answer(self.0.session.send(HandleJavaScriptDialogParams { accept, prompt_text })).await {

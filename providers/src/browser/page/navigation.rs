@@ -66,7 +66,10 @@ impl Page {
             loader_id: Option<String>,
         }
         self.expect_document(url.fragment().is_some()).await?;
-        self.0.state().traffic.addressed = true;
+        self.0.update(|state| {
+            (state.traffic.addressed, state.traffic.requested_before) =
+                (true, state.traffic.documents_requested)
+        });
         let go = NavigateParams {
             transition_type: Some(TransitionType::Typed),
             ..NavigateParams::new(url.as_str())
@@ -142,6 +145,12 @@ impl Page {
                 .then(|| state.place.url != BLANK)
         };
         Ok(self.0.until(Instant::now() + Duration::from_secs(5), ended).await?.unwrap_or(true))
+    }
+
+    /// Whether the last navigation by address got as far as a request.
+    pub fn has_requested_document(&self) -> bool {
+        let traffic = &self.0.state().traffic;
+        traffic.documents_requested > traffic.requested_before
     }
 
     /// Where the tab is, or is on its way to.

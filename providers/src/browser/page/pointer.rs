@@ -188,6 +188,16 @@ impl Page {
         self.send_mouse(vec![mouse(Mouse::MouseReleased, at, Some(Button::Left), 1)]).await.and(carried)
     }
 
+    /// Fails if the page showed no sign of having noticed the drag.
+    pub async fn check_drag(&self, dragged: &Target) -> Result<(), Fault> {
+        let elsewhere = self.0.state().frames.iter().any(|frame| frame.shown && frame.number != MAIN);
+        if elsewhere {
+            Ok(())
+        } else {
+            unless_gone(self.0.run(dragged.document, "checkDrag", json!({})).await)
+        }
+    }
+
     async fn carry(&self, to: Point) -> Result<(), Fault> {
         let native = self.0.state().input.dragged.clone();
         match native {

@@ -34,6 +34,12 @@ pub struct Cursor {
     queue: VecDeque<Pending>,
 }
 
+impl Cursor {
+    pub fn reading(&self) -> &Reading {
+        &self.reading
+    }
+}
+
 #[derive(Debug, Clone)]
 enum Pending {
     Line(Line),
@@ -230,9 +236,8 @@ impl Page {
             Some(document) => document,
             None => self.0.document(frame).await?,
         };
-        let style = self.0.state().traffic.hiding_style.take_if(|_| frame == MAIN);
-        if let Some(css) = style {
-            self.0.notify(document, "addStyle", json!({ "css": css }));
+        if frame == MAIN {
+            self.hide_clutter(document).await?;
         }
         self.0.adopt_frames(document).await?;
         let mut piece: Piece = self.0.call(document, method, request.clone()).await?;
@@ -252,6 +257,33 @@ impl Page {
             };
         }
         Ok((document, piece))
+    }
+
+    /// Hides what the filter lists name. Banners come late, so each reading looks for new names.
+    pub(super) async fn hide_clutter(&self, document: DocumentId) -> Result<(), Fault> {
+        #[derive(Deserialize)]
+        struct Names {
+            classes: Vec<String>,
+            ids: Vec<String>,
+        }
+        let (place, warden) = (self.place(), self.0.warden());
+        let mut css = String::new();
+        if self.0.state().traffic.styled != place.document {
+            let Some(style) = warden.hiding_style(&place.url) else { return Ok(()) };
+            css = style;
+            self.0.state().traffic.styled = place.document;
+        }
+        let Names { classes, ids } = self.0.call(document, "newNames", json!({})).await?;
+        css += &warden.hiding_style_for(&place.url, &classes, &ids);
+        if !css.is_empty() {
+            self.0.notify(document, "addStyle", json!({ "css": css }));
+        }
+        Ok(())
+    }
+
+    /// Whether the page is scrolled to a part that the last reading did not reach.
+    pub async fn shows_unread_part(&self) -> Result<bool, Fault> {
+        self.0.call(self.0.document(MAIN).await?, "showsUnreadPart", json!({})).await
     }
 
     /// Whether a person could see `text` on the page or in one of its frames.

@@ -47,8 +47,12 @@ pub struct Traffic {
     pub last_document: Option<String>,
     pub documents_requested: u64,
     pub documents_abandoned: u64,
-    /// For the current document, until it has been added.
-    pub hiding_style: Option<String>,
+    /// The last document that was given the style that hides banners.
+    pub styled: u64,
+    /// The last document that had input.
+    pub touched: u64,
+    /// The count of requests when the last navigation by address began.
+    pub requested_before: u64,
 }
 
 /// A request that has not ended, or a document's that has not been shown yet.
@@ -290,10 +294,11 @@ impl Shared {
         };
         let frame = state.frames.get(&about.frame_id).filter(|frame| frame.url.starts_with("http"));
         let source = frame.map_or(&state.place.url, |frame| &frame.url).clone();
+        let (document, after_input) = (state.place.document, state.traffic.touched == state.place.document);
         drop(state);
         self.changed.notify_waiters();
         let Sent { method, post_data: body, .. } = about.request;
-        let request = Request { url, method, kind, body, is_redirect: redirected, source };
+        let request = Request { url, method, kind, body, document, after_input, source };
         let ruling = self.warden().rule(&request);
         let (page, session) = (self.clone(), session.clone());
         tokio::spawn(async move {

@@ -156,6 +156,7 @@ impl Page {
         let others: Vec<DocumentId> = self.0.update(|state| {
             state.watch.begin();
             state.watch.acted_in = target;
+            state.traffic.touched = state.place.document;
             let shown =
                 state.frames.iter().filter(|frame| (frame.shown || frame.number == MAIN) && !frame.silent);
             let documents: Vec<_> =
@@ -170,6 +171,9 @@ impl Page {
 
     /// Ends the watch without waiting, as when an action is not carried out after all.
     pub fn rest(&self) {
+        if !self.0.state().watch.active {
+            return;
+        }
         let documents: Vec<DocumentId> = self.0.update(|state| {
             let frames = std::mem::take(&mut state.watch.frames);
             (state.watch.active, state.watch.acted_in) = (false, None);

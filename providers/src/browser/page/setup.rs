@@ -13,6 +13,7 @@ use chromiumoxide_cdp::cdp::browser_protocol::{dom_storage, network, page, secur
 use chromiumoxide_cdp::cdp::js_protocol::runtime::{self, RunIfWaitingForDebuggerParams};
 use parking_lot::Mutex;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::json;
 use tabherd_config::Viewport;
 use tokio::sync::Notify;
@@ -88,6 +89,12 @@ impl Page {
         shared.session.post(metrics(viewport));
         shared.prepare(&shared.session);
         Self(shared)
+    }
+
+    /// A navigation that overtakes the renderer's start would show a document without our scripts.
+    pub(in crate::browser) async fn until_prepared(&self) -> Result<(), Fault> {
+        let last = self.0.session.send_for::<IgnoredAny, _>(page::GetFrameTreeParams {});
+        self.0.answer(last).await.map(drop)
     }
 
     pub async fn resize(&self, viewport: Viewport) -> Result<(), Fault> {

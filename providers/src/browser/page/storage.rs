@@ -17,6 +17,8 @@ use crate::browser::state::{Entry, OriginStorage};
 /// An origin's IndexedDB is saved up to this much JSON, since it is read whole after each write.
 pub const LARGEST_DATABASES: usize = 4 << 20;
 
+pub(super) const SEED_PATH: &str = "/.tabherd-restore";
+
 #[derive(Default)]
 pub struct Unsaved {
     pub cookies: bool,
@@ -26,7 +28,7 @@ pub struct Unsaved {
 }
 
 /// Writes to local or session storage, in effect.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct StorageUpdate {
     cleared: bool,
     /// `None` removes the item.
@@ -51,13 +53,19 @@ impl StorageUpdate {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct StorageChanges {
     pub cookies: bool,
     pub local: BTreeMap<Origin, StorageUpdate>,
     pub session: BTreeMap<Origin, StorageUpdate>,
     /// `None` where they are too large to save.
     pub databases: BTreeMap<Origin, Option<Vec<Value>>>,
+}
+
+impl StorageChanges {
+    pub fn is_empty(&self) -> bool {
+        !self.cookies && self.local.is_empty() && self.session.is_empty() && self.databases.is_empty()
+    }
 }
 
 #[derive(Deserialize)]
@@ -129,6 +137,25 @@ impl Page {
         changes
     }
 
+    /// Takes back changes that could not be stored, for the next try.
+    pub fn keep_unsaved(&self, changes: StorageChanges) {
+        let unsaved = &mut self.0.state().unsaved;
+        unsaved.cookies |= changes.cookies;
+        unsaved.databases.extend(changes.databases.keys().map(ToString::to_string));
+        for (origin, mut older) in changes.local {
+            let newer = unsaved.changes.local.entry(origin).or_default();
+            if !newer.cleared {
+                older.items.append(&mut newer.items);
+                *newer = older;
+            }
+        }
+    }
+
+    /// A renderer hands its writes to the browser in the background, and closing it can cut that short.
+    pub async fn flush_storage(&self) -> Result<(), Fault> {
+        self.draw_frames(1).await
+    }
+
     /// Writes an origin's storage from an empty page there, which no request is made for.
     pub async fn seed(
         &self,
@@ -136,7 +163,7 @@ impl Page {
         storage: &OriginStorage,
         session: &[Entry],
     ) -> Result<(), Fault> {
-        let Ok(url) = Url::parse(&format!("{origin}/.tabherd-restore")) else { return Ok(()) };
+        let Ok(url) = Url::parse(&format!("{origin}{SEED_PATH}")) else { return Ok(()) };
         self.0.state().traffic.blank_next = true;
         self.navigate(&url).await?;
         self.settle().await?;

@@ -76,6 +76,8 @@ pub struct Target {
     pub description: String,
     /// The words of the row that it is in.
     pub row: String,
+    /// What it holds, if it is a field that is no secret.
+    pub text: String,
     /// Changes with any value of its form.
     pub digest: i64,
     pub kind: Option<FieldKind>,
@@ -90,7 +92,8 @@ pub struct Target {
 impl Target {
     /// Whether a person who approved `other` approved this.
     pub fn is_unchanged_from(&self, other: &Self) -> bool {
-        (self.document, &self.control, self.digest) == (other.document, &other.control, other.digest)
+        (self.document, &self.control, &self.text, self.digest)
+            == (other.document, &other.control, &other.text, other.digest)
     }
 }
 
@@ -100,6 +103,7 @@ struct Aimed {
     control: Control,
     description: String,
     row: String,
+    text: String,
     digest: i64,
     kind: Option<FieldKind>,
     point: Point,
@@ -201,8 +205,8 @@ impl Page {
 
     fn target(&self, document: DocumentId, aimed: Aimed) -> Target {
         let (origin, url) = self.whereabouts(document);
-        let Aimed { control, description, row, digest, kind, point, watches_keys, .. } = aimed;
-        Target { control, description, row, digest, kind, origin, url, document, point, watches_keys }
+        let Aimed { control, description, row, text, digest, kind, point, watches_keys, .. } = aimed;
+        Target { control, description, row, text, digest, kind, origin, url, document, point, watches_keys }
     }
 
     pub(super) fn whereabouts(&self, document: DocumentId) -> (Option<Origin>, String) {

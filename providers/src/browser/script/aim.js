@@ -18,27 +18,30 @@ const SPOTS = [0.5, 0.25, 0.75, 0.06, 0.94].flatMap((y) => [0.5, 0.25, 0.75, 0.0
  * @type {ScrollLogicalPosition[]} */
 const ALIGNMENTS = ["center", "end", "start"];
 
-/** @param {Element} element @returns {Promise<Point & {scrolled: boolean}>} */
-export async function aimAt(element) {
+/** @param {Element} element @param {"itself" | "anywhere"} where Whether a control inside it will do. @returns {Promise<Point>} */
+export async function aimAt(element, where) {
   const deadline = performance.now() + PATIENCE;
-  let scrolled = false;
   for (;;) {
     await untilStill(element);
     const surfaces = surfacesOf(element);
     if (!surfaces.length)
       throw new Refusal("stale_ref", `${describe(element)} is no longer shown. Take a new snapshot.`);
-    let attempt = reach(element, surfaces);
+    /** @param {Element | null} [cover] */
+    const tryToReach = (cover) => {
+      const found = reach(element, surfaces, cover);
+      return { ...found, point: found.point ?? (where === "anywhere" ? found.inside : undefined) };
+    };
+    let attempt = tryToReach();
     for (const block of attempt.point ? [] : ALIGNMENTS) {
       surfaces[0].scrollIntoView({ block, inline: "nearest", behavior: "instant" });
-      scrolled = true;
-      attempt = reach(element, surfaces, attempt.cover);
+      attempt = tryToReach(attempt.cover);
       if (!attempt.point) continue;
       // Scrolling moves sticky bars and loads lazy content, but only once a frame is drawn.
       await nextFrame();
-      attempt = reach(element, surfaces, attempt.cover);
+      attempt = tryToReach(attempt.cover);
       if (attempt.point) break;
     }
-    if (attempt.point) return { ...attempt.point, scrolled };
+    if (attempt.point) return attempt.point;
     if (performance.now() > deadline) throw obscured(element, attempt.cover);
     await pause(50);
   }
@@ -46,7 +49,10 @@ export async function aimAt(element) {
 
 /** Where the element can be reached without scrolling, if anywhere.
  * @param {Element} element @returns {Point | undefined} */
-export const pointInView = (element) => reach(element, surfacesOf(element)).point;
+export function pointInView(element) {
+  const { point, inside } = reach(element, surfacesOf(element));
+  return point ?? inside;
+}
 
 /** @param {Element} element */
 async function untilStill(element) {
@@ -119,9 +125,11 @@ function isWorkingPart(element, inner) {
 const floatsAbove = (hit, holder) => hit.getBoundingClientRect().height > holder.getBoundingClientRect().height * 1.5;
 
 /** @param {Element} element @param {Element[]} surfaces @param {Element | null} [cover]
- * @returns {{point?: Point, cover: Element | null}} */
+ * @returns {{point?: Point, inside?: Point, cover: Element | null}} */
 function reach(element, surfaces, cover = null) {
   const screen = viewportArea();
+  /** @type {Point | undefined} */
+  let inside;
   const spots = element instanceof HTMLAreaElement ? finelySpaced() : SPOTS;
   for (const surface of surfaces) {
     for (const box of [...surface.getClientRects()].slice(0, 4)) {
@@ -131,11 +139,12 @@ function reach(element, surfaces, cover = null) {
         const point = { x: Math.floor(left + (right - left) * across), y: Math.floor(top + (bottom - top) * down) };
         const hit = elementAt(point.x, point.y);
         if (reaches(element, hit)) return { point, cover };
+        if (hit && encloses(element, hit)) inside ??= point;
         if (hit && !encloses(hit, element)) cover ??= hit;
       }
     }
   }
-  return { cover };
+  return { inside, cover };
 }
 
 const finelySpaced = () =>
@@ -203,7 +212,7 @@ export function frameMatrix(frame) {
 }
 
 /** Where a point inside a frame is in this document, scrolled into view and uncovered.
- * @param {HTMLElement} frame @param {Point} inner @returns {Promise<Point & {scrolled: boolean}>} */
+ * @param {HTMLElement} frame @param {Point} inner @returns {Promise<Point>} */
 export async function aimThrough(frame, inner) {
   await untilStill(frame);
   const locate = () => frameMatrix(frame).transformPoint(inner);
@@ -218,7 +227,7 @@ export async function aimThrough(frame, inner) {
     if (attempt) await nextFrame();
     const { x, y } = locate();
     const hit = elementAt(x, y);
-    if (hit === frame) return { x, y, scrolled: attempt > 0 };
+    if (hit === frame) return { x, y };
     if (hit && !encloses(hit, frame)) cover ??= hit;
   }
   throw obscured(frame, cover);

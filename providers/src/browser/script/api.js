@@ -3,6 +3,7 @@
 import { aimThrough, pointInView } from "./aim.js";
 import { changes } from "./changes.js";
 import { adoptRoot, openChannel, reported } from "./channel.js";
+import { newNames } from "./clutter.js";
 import { Refusal, focusedElement, nextFrame, nextTurn, runsScripts } from "./dom.js";
 import { checkValue, currentText, enterField, pickValue } from "./fields.js";
 import { armGuard, installGuard, liftGuard, witnessed } from "./guard.js";
@@ -16,9 +17,9 @@ import { coverSecrets, isSecret, outline, uncover, withoutSecrets } from "./secr
 import { beginWatch, currentStage, endWatch, pageChangedSinceBegin, untilQuiet } from "./settle.js";
 import { signInFields } from "./signin.js";
 import { dumpDatabases, restoreDatabases } from "./storage.js";
-import { action, aim, aimAtPoint, aimKeys, checkEffect } from "./targets.js";
+import { action, aim, aimAtPoint, aimKeys, checkDrag, checkEffect } from "./targets.js";
 import { unexplained } from "./tree.js";
-import { read } from "./views.js";
+import { read, showsUnreadPart } from "./views.js";
 
 /** @type {Map<number, WeakRef<HTMLElement>>} */
 const frameElements = new Map();
@@ -34,6 +35,8 @@ function frameElement(frame) {
 /** @type {Record<string, (request: any) => unknown>} */
 const METHODS = {
   read,
+  showsUnreadPart,
+  newNames,
   changes: ({ budget }) => changes(budget),
 
   /** The words around a text, if the page shows it. The daemon decides, once it has scrubbed them. */
@@ -49,6 +52,7 @@ const METHODS = {
   aimAtPoint,
   aimKeys,
   checkEffect,
+  checkDrag,
   aimThrough: ({ frame, point }) => aimThrough(frameElement(frame), point),
   pointerMoves: () => (runsScripts() ? witnessed.pointerMoves : null),
   pointInView: ({ ref }) => pointInView(targetFor(ref)),

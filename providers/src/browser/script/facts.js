@@ -8,7 +8,7 @@ import { isSecret } from "./secrets.js";
 import { checkedState, valueOf } from "./states.js";
 
 const MOST_FIELDS = 80;
-const LONGEST_VALUE = 4000;
+const LONGEST_SHOWN_VALUE = 4000;
 const SUBMIT_SELECTOR = "button:not([type=button i],[type=reset i]),input[type=submit i],input[type=image i]";
 
 /** A form's fields can shadow its properties, so they are read through the prototype.
@@ -105,7 +105,7 @@ function formFacts(form, submitter) {
       return {
         label,
         kind,
-        value: value.length > LONGEST_VALUE ? `(${value.length} characters)` : value,
+        value: value.length > LONGEST_SHOWN_VALUE ? `(${value.length} characters)` : value,
         secret,
         hidden: field.type === "hidden",
       };

@@ -34,6 +34,7 @@ const LIFETIME = 10_000;
 let guard = null;
 export const witnessed = {
   pointerMoves: 0,
+  dropped: false,
   /** The first field that kept the browser from sending a form.
    * @type {string | null} */
   invalid: null,
@@ -44,6 +45,8 @@ export function installGuard() {
   for (const type of POINTER_EVENTS) addEventListener(type, checkPointer, true);
   for (const type of KEY_EVENTS) addEventListener(type, checkKey, true);
   addEventListener("pointermove", countMove, true);
+  addEventListener("pointerdown", noteDrop, true);
+  addEventListener("drop", noteDrop, true);
   addEventListener("invalid", noteInvalid, true);
 }
 
@@ -95,6 +98,11 @@ function checkKey(event) {
     armed.outcome = fitting ? "passed" : "swallowed";
   }
   if (armed.outcome === "swallowed") swallow(event);
+}
+
+/** @param {Event} event */
+function noteDrop(event) {
+  witnessed.dropped = event.type === "drop";
 }
 
 function countMove() {

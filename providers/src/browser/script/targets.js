@@ -3,7 +3,7 @@
 import { aimAt, frameMatrix } from "./aim.js";
 import { Refusal, elementAt, encloses, focusedElement, pause } from "./dom.js";
 import { activatedBy, factsOf, rowText, valuesDigest } from "./facts.js";
-import { fieldIn, fieldKind, watchesKeys } from "./fields.js";
+import { currentText, fieldIn, fieldKind, watchesKeys } from "./fields.js";
 import { armGuard, witnessed } from "./guard.js";
 import { frameNumbers } from "./lines.js";
 import { nameOf } from "./names.js";
@@ -45,7 +45,13 @@ function commitTo(element, input, field = element) {
   if (input) armGuard(input, element, unchanged);
   beginWatch();
   const asks = control.form || !control.href;
-  return { control, description: describe(element), row: rowText(element), digest: asks ? valuesDigest(field) : 0 };
+  return {
+    control,
+    description: describe(element),
+    row: rowText(element),
+    text: control.textEntry && !control.secret ? currentText(field).slice(0, 20_000) : "",
+    digest: asks ? valuesDigest(field) : 0,
+  };
 }
 
 /** @param {Element} element */
@@ -62,7 +68,7 @@ export async function aim({ ref, purpose }) {
   const element = targetFor(ref);
   const field = purpose === "fill" ? fieldIn(element) : element;
   if (purpose !== "point") await untilEnabled(field);
-  const point = await aimAt(element);
+  const point = await aimAt(element, purpose === "point" || purpose === "choose" ? "anywhere" : "itself");
   // Waiting and scrolling gave the page time to change.
   targetFor(ref);
   const kind = purpose === "fill" || element instanceof HTMLSelectElement ? fieldKind(field) : undefined;
@@ -106,6 +112,16 @@ export async function aimKeys({ ref }) {
   }
   const element = focusedElement() ?? document.documentElement;
   return roleOf(element) === "iframe" ? { frame: frameNumbers.get(element) ?? -1 } : commitTo(element, "key");
+}
+
+/** Fails if a drag plainly came to nothing. */
+export function checkDrag() {
+  const { target } = action;
+  if (pageChangedSinceBegin() || witnessed.dropped || target.matches("input,canvas")) return;
+  throw new Refusal(
+    "invalid_argument",
+    `The page did not react to dragging ${describe(target)} there. It may have a handle, or take no drop there.`,
+  );
 }
 
 /** Fails if the click or key plainly came to nothing. */

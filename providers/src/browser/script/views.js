@@ -100,6 +100,15 @@ function readFromTop({ budget, here }) {
   return { lines: toldApart(allLines(walked.items)), next, skippedTop, unexplained: unexplained.length > 0 };
 }
 
+/** Whether the page is scrolled beyond the stretch that was last shown. */
+export function showsUnreadPart() {
+  const { from, until } = stretch;
+  const first = from || until ? firstInView() : null;
+  /** @type {(a: Node | null, b: Node | null) => boolean} */
+  const precedes = (a, b) => !!a && !!b && !!(a.compareDocumentPosition(b) & Node.DOCUMENT_POSITION_FOLLOWING);
+  return precedes(first, from) || precedes(until, first);
+}
+
 /** The first thing in the page's flow that is on screen.
  * @returns {Element | null} */
 export function firstInView() {

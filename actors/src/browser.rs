@@ -1,0 +1,74 @@
+//! The Browser actor, one for each Chromium process.
+//!
+//! Owns the process, and makes contexts in it. Supervised by the Environment. It is never
+//! restarted: when the process dies the actor ends, and each agent's next call is placed anew, so a
+//! browser that nobody needs is not started again.
+
+use std::sync::Arc;
+
+use actix::prelude::*;
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use tabherd_config::ToolError;
+use tabherd_providers::browser::{BrowserContext, Chromium, Fault, LaunchOptions};
+
+use crate::supervision::{Managed, Restarts};
+
+/// A process that is starting or has started.
+pub type Launch = Shared<BoxFuture<'static, Result<Arc<Chromium>, ToolError>>>;
+
+pub fn launch(options: LaunchOptions) -> Launch {
+    async move { Chromium::launch(&options).await }.boxed().shared()
+}
+
+pub struct Browser {
+    pub launch: Launch,
+}
+
+impl Actor for Browser {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        let launch = self.launch.clone();
+        let life = async move {
+            match launch.await {
+                Ok(chromium) => {
+                    tracing::info!(process = chromium.process_group(), "browser started");
+                    chromium.exited().await;
+                    tracing::warn!(process = chromium.process_group(), "a browser has died");
+                }
+                Err(error) => tracing::error!(reason = error.message, "a browser did not start"),
+            }
+        };
+        ctx.spawn(life.into_actor(self).map(|(), _, ctx| ctx.stop()));
+    }
+}
+
+impl Managed for Browser {
+    const KIND: &'static str = "browser";
+    const RESTARTS: Restarts = Restarts { budget: 0, ..Restarts::CONTAINED };
+}
+
+/// Everything that a browser holds is in memory and checkpointed, so it needs no time to finish.
+impl Drop for Browser {
+    fn drop(&mut self) {
+        if let Some(Ok(chromium)) = self.launch.peek() {
+            chromium.kill();
+        }
+    }
+}
+
+pub struct NewContext;
+
+impl Message for NewContext {
+    type Result = Result<Arc<BrowserContext>, Fault>;
+}
+
+impl Handler<NewContext> for Browser {
+    type Result = ResponseFuture<Result<Arc<BrowserContext>, Fault>>;
+
+    fn handle(&mut self, _: NewContext, _: &mut Context<Self>) -> Self::Result {
+        let launch = self.launch.clone();
+        Box::pin(async move { BrowserContext::new(launch.await?).await })
+    }
+}

@@ -1,0 +1,186 @@
+//! The Environment actor, one for the machine.
+//!
+//! Owns the browsers: places each agent's context on one, and ends those that stand empty. Also
+//! keeps the live tabs within the machine's means, by parking idle ones and queueing the rest.
+//! Supervised by the Supervisor. A restart loses every browser, and tabs reopen from checkpoints.
+
+mod room;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix::prelude::*;
+use tabherd_providers::browser::{BrowserContext, Chromium, Fault, LaunchOptions, Loss};
+use tabherd_providers::machine;
+use tokio::time::Instant;
+
+use self::room::Room;
+pub use self::room::{Admit, LiveSlot};
+use crate::Services;
+use crate::browser::{self, Browser, Launch, NewContext};
+use crate::supervision::{Handle, Managed};
+
+/// How often idleness and memory are looked at, while there is a browser at all.
+const SLOWEST_ROUND: Duration = Duration::from_secs(5);
+/// The same while calls are queueing, or memory is short.
+const QUICKEST_ROUND: Duration = Duration::from_millis(100);
+
+pub struct Environment {
+    me: Handle<Self>,
+    services: Arc<Services>,
+    browsers: Vec<Placement>,
+    launched: u64,
+    room: Room,
+    round: Option<SpawnHandle>,
+}
+
+struct Placement {
+    actor: Handle<Browser>,
+    launch: Launch,
+    options: LaunchOptions,
+    /// Each context holds a clone.
+    seats: Arc<()>,
+    empty_since: Option<Instant>,
+}
+
+impl Placement {
+    fn contexts(&self) -> usize {
+        Arc::strong_count(&self.seats) - 1
+    }
+
+    fn is_gone(&self) -> bool {
+        let failed = |launched: &Result<Arc<_>, _>| {
+            launched.as_ref().map_or(true, |chromium: &Arc<Chromium>| chromium.has_exited())
+        };
+        self.actor.has_ended() || self.launch.peek().is_some_and(failed)
+    }
+}
+
+impl Environment {
+    pub(crate) fn new(me: Handle<Self>, services: Arc<Services>) -> Self {
+        Self { me, services, browsers: Vec::new(), launched: 0, room: Room::default(), round: None }
+    }
+
+    /// The fullest browser that has room, so that the others can run empty and exit.
+    fn browser_with_room(&mut self) -> &mut Placement {
+        let settings = &self.services.settings.values().browser;
+        let options = LaunchOptions::from(settings);
+        self.browsers.retain(|browser| !browser.is_gone());
+        let fitting = self.browsers.iter().enumerate();
+        let fitting = fitting.filter(|(_, browser)| {
+            browser.options == options && browser.contexts() < settings.contexts_per_process
+        });
+        let index = fitting
+            .max_by_key(|(_, browser)| browser.contexts())
+            .map(|(index, _)| index)
+            .unwrap_or_else(|| {
+                self.launched += 1;
+                let launch = browser::launch(options.clone());
+                let shared = launch.clone();
+                let actor = self.me.spawn(self.launched, move |_| Browser { launch: shared.clone() });
+                self.browsers.push(Placement {
+                    actor,
+                    launch,
+                    options,
+                    seats: Arc::default(),
+                    empty_since: None,
+                });
+                self.browsers.len() - 1
+            });
+        &mut self.browsers[index]
+    }
+
+    fn plan_round(&mut self, ctx: &mut Context<Self>) {
+        if let Some(planned) = self.round.take() {
+            ctx.cancel_future(planned);
+        }
+        if self.browsers.is_empty() && self.room.is_empty() {
+            return;
+        }
+        let settings = self.services.settings.values();
+        let pause = match self.room.is_pressed() {
+            true => QUICKEST_ROUND,
+            false => (settings.browser.idle_close / 4).clamp(QUICKEST_ROUND, SLOWEST_ROUND),
+        };
+        let groups: Vec<u32> = self
+            .browsers
+            .iter()
+            .filter_map(|browser| Some(browser.launch.peek()?.as_ref().ok()?.process_group()))
+            .collect();
+        let measure = self.room.wants_measuring();
+        let measured = async move {
+            tokio::time::sleep(pause).await;
+            if measure {
+                tokio::task::spawn_blocking(move || machine::memory_of_groups(&groups)).await.ok()
+            } else {
+                None
+            }
+        };
+        self.round = Some(ctx.spawn(measured.into_actor(self).map(|used, environment, ctx| {
+            environment.round = None;
+            environment.do_round(used);
+            environment.plan_round(ctx);
+        })));
+    }
+
+    fn do_round(&mut self, memory_used: Option<u64>) {
+        let settings = &self.services.settings.values().browser;
+        if let Some(used) = memory_used {
+            self.room.note_memory(used, settings);
+        }
+        self.room.park_idle(settings.idle_close);
+        self.room.balance(settings, &self.me);
+        let now = Instant::now();
+        self.browsers.retain_mut(|browser| {
+            browser.empty_since = (browser.contexts() == 0).then(|| browser.empty_since.unwrap_or(now));
+            let outdated = browser.options != LaunchOptions::from(settings);
+            let unneeded =
+                browser.empty_since.is_some_and(|since| outdated || now - since >= settings.idle_close);
+            if unneeded {
+                browser.actor.stop();
+            }
+            !unneeded && !browser.is_gone()
+        });
+    }
+}
+
+impl Actor for Environment {
+    type Context = Context<Self>;
+}
+
+impl Managed for Environment {
+    const KIND: &'static str = "environment";
+    /// Tabs and profiles need their browser to make their last checkpoints.
+    const STOP_ORDER: u8 = 2;
+}
+
+/// An empty context, which counts against its browser's limit for as long as this is kept.
+pub struct Placed {
+    pub context: Arc<BrowserContext>,
+    _seat: Arc<()>,
+}
+
+pub struct PlaceAgent;
+
+impl Message for PlaceAgent {
+    type Result = Result<Placed, Fault>;
+}
+
+impl Handler<PlaceAgent> for Environment {
+    type Result = ResponseFuture<Result<Placed, Fault>>;
+
+    fn handle(&mut self, _: PlaceAgent, ctx: &mut Context<Self>) -> Self::Result {
+        let browser = self.browser_with_room();
+        browser.empty_since = None;
+        let (seat, launch, made) =
+            (browser.seats.clone(), browser.launch.clone(), browser.actor.send(NewContext));
+        if self.round.is_none() {
+            self.plan_round(ctx);
+        }
+        Box::pin(async move {
+            launch.await?;
+            let context = made.await.map_err(|_| Fault::Lost(Loss::BrowserGone))??;
+            Ok(Placed { context, _seat: seat })
+        })
+    }
+}

@@ -1,0 +1,159 @@
+//! Which tabs are live, and who is waiting to be.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use actix::prelude::*;
+use tabherd_config::settings::BrowserSettings;
+use tabherd_providers::machine;
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::Environment;
+use crate::supervision::Handle;
+use crate::tab::TabRef;
+
+/// What an ordinary site's tab takes, for the default limit on their number.
+const MIB_FOR_A_TAB: u64 = 120;
+/// Reading every process's size takes milliseconds, and freed memory takes a moment to show.
+const MEASURE_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct Room {
+    live: BTreeMap<u64, TabRef>,
+    last_slot: u64,
+    /// In order of arrival. Each waits for a bounded time, and is a call in flight.
+    waiting: VecDeque<Admit>,
+    /// How many tabs to park for the sake of memory. While there are any, no tab is admitted.
+    surplus: usize,
+    short_of_memory: bool,
+    measured: Option<Instant>,
+}
+
+/// The browsers may have three fifths of the machine or container.
+fn memory_limit_mib(settings: &BrowserSettings) -> u64 {
+    settings.max_memory_mib.unwrap_or_else(|| machine::memory_mib() * 3 / 5)
+}
+
+fn tab_limit(settings: &BrowserSettings) -> usize {
+    settings.max_live_tabs.unwrap_or_else(|| (memory_limit_mib(settings) / MIB_FOR_A_TAB).max(2) as usize)
+}
+
+impl Room {
+    pub fn is_empty(&self) -> bool {
+        self.live.is_empty() && self.waiting.is_empty()
+    }
+
+    pub fn is_pressed(&self) -> bool {
+        !self.waiting.is_empty() || self.short_of_memory && self.live.len() > 1
+    }
+
+    pub fn wants_measuring(&self) -> bool {
+        self.measured.is_none_or(|at| !self.is_pressed() || at.elapsed() > MEASURE_EVERY)
+    }
+
+    pub fn note_memory(&mut self, used_mib: u64, settings: &BrowserSettings) {
+        let excess = used_mib.saturating_sub(memory_limit_mib(settings));
+        self.measured = Some(Instant::now());
+        self.short_of_memory = excess > 0;
+        // One tab stays whatever it takes: parking it after each call would lose the agent's work.
+        let share = (excess * self.live.len() as u64).div_ceil(used_mib.max(1)) as usize;
+        self.surplus = share.min(self.live.len().saturating_sub(1));
+    }
+
+    pub fn park_idle(&self, idle_close: Duration) {
+        let idle = self
+            .live
+            .values()
+            .filter(|tab| tab.idle_since().is_some_and(|since| since.elapsed() >= idle_close));
+        idle.for_each(TabRef::park);
+    }
+
+    /// Admits whom there is room for, and parks the least recently used tabs to make room for the rest.
+    pub fn balance(&mut self, settings: &BrowserSettings, environment: &Handle<Environment>) {
+        let limit = match self.short_of_memory {
+            true => self.live.len().saturating_sub(self.surplus).clamp(1, tab_limit(settings)),
+            false => tab_limit(settings),
+        };
+        self.waiting.retain(|waiting| !waiting.admitted.is_closed());
+        while let Some(next) = self.waiting.pop_front_if(|_| self.live.len() < limit) {
+            self.admit(next, environment);
+        }
+        let wanted = (self.live.len() + self.waiting.len()).saturating_sub(limit);
+        let leaving = self.live.values().filter(|tab| tab.is_parking()).count();
+        if wanted > leaving {
+            let mut idle: Vec<_> =
+                self.live.values().filter_map(|tab| Some((tab.idle_since()?, tab))).collect();
+            idle.sort_by_key(|(since, _)| *since);
+            idle.into_iter().take(wanted - leaving).for_each(|(_, tab)| tab.park());
+        }
+    }
+
+    fn admit(&mut self, Admit { tab, admitted, .. }: Admit, environment: &Handle<Environment>) {
+        self.last_slot += 1;
+        self.live.insert(self.last_slot, tab);
+        let _gave_up = admitted.send(LiveSlot { number: self.last_slot, environment: environment.clone() });
+    }
+}
+
+/// A tab's leave to be live. Dropping it makes room for another.
+pub struct LiveSlot {
+    number: u64,
+    environment: Handle<Environment>,
+}
+
+impl Drop for LiveSlot {
+    fn drop(&mut self) {
+        self.environment.tell(Vacate(self.number));
+    }
+}
+
+pub struct Admit {
+    pub tab: TabRef,
+    /// A popup is live already, so it is only counted.
+    pub is_open: bool,
+    pub admitted: oneshot::Sender<LiveSlot>,
+}
+
+impl Message for Admit {
+    type Result = ();
+}
+
+impl Handler<Admit> for Environment {
+    type Result = ();
+
+    fn handle(&mut self, admit: Admit, ctx: &mut Context<Self>) {
+        let was_pressed = self.room.is_pressed();
+        if admit.is_open {
+            self.room.admit(admit, &self.me)
+        } else {
+            self.room.waiting.push_back(admit)
+        }
+        self.room.balance(&self.services.settings.values().browser, &self.me);
+        if self.round.is_none() || self.room.is_pressed() && !was_pressed {
+            self.plan_round(ctx);
+        }
+    }
+}
+
+struct Vacate(u64);
+
+impl Message for Vacate {
+    type Result = ();
+}
+
+impl Handler<Vacate> for Environment {
+    type Result = ();
+
+    fn handle(&mut self, Vacate(number): Vacate, _: &mut Context<Self>) {
+        let room = &mut self.room;
+        room.live.remove(&number);
+        // Under a shortage, a tab that leaves is either one of the surplus or makes way for one that waits.
+        if room.surplus > 0 {
+            room.surplus -= 1;
+        } else if let Some(next) = room.waiting.pop_front_if(|_| room.short_of_memory) {
+            room.admit(next, &self.me);
+        }
+        room.balance(&self.services.settings.values().browser, &self.me);
+    }
+}

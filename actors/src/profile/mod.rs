@@ -1,0 +1,145 @@
+//! The Profile actor, one for each agent that is in use.
+//!
+//! Owns the agent's browser context while any of its tabs is live, and the checkpoints of its
+//! cookies and storage. Its jobs run one at a time, and to their end even if the caller has gone.
+//! Supervised by the Supervisor. A restart loses nothing: the store has all of it.
+
+mod exchange;
+mod jar;
+mod trust;
+
+use std::rc::Rc;
+use std::sync::{Arc, Weak};
+
+use actix::prelude::*;
+use futures::future::LocalBoxFuture;
+use tabherd_config::{AgentName, Origin, ToolError};
+use tabherd_providers::browser::state::Entry;
+use tabherd_providers::browser::{Fault, Page, StorageChanges};
+use tokio::sync::{Mutex, oneshot};
+
+pub use self::exchange::{StorageState, stored_agents};
+use self::jar::Jar;
+pub use self::jar::Lease;
+pub use self::trust::{Trust, TrustTable, Truster};
+use crate::Services;
+use crate::environment::Environment;
+use crate::supervision::{Handle, Managed, Restarts, Undelivered};
+
+pub struct Profile {
+    jar: Rc<Mutex<Jar>>,
+}
+
+impl Profile {
+    pub(crate) fn new(
+        agent: AgentName,
+        services: Arc<Services>,
+        environment: Handle<Environment>,
+        lease: LeaseCell,
+    ) -> Self {
+        Self { jar: Rc::new(Mutex::new(Jar::new(agent, services, environment, lease))) }
+    }
+}
+
+impl Actor for Profile {
+    type Context = Context<Self>;
+}
+
+impl Managed for Profile {
+    const KIND: &'static str = "profile";
+    const RESTARTS: Restarts = Restarts::CONTAINED;
+    /// Tabs save through it as they stop.
+    const STOP_ORDER: u8 = 1;
+
+    fn shut_down(&mut self, ctx: &mut Context<Self>) {
+        let jar = self.jar.clone();
+        ctx.spawn(async move { drop(jar.lock().await) }.into_actor(self).map(|(), _, ctx| ctx.stop()));
+    }
+}
+
+type Work = dyn for<'a> FnOnce(&'a mut Jar) -> LocalBoxFuture<'a, ()> + Send;
+
+struct Job(Box<Work>);
+
+impl Message for Job {
+    type Result = ();
+}
+
+impl Handler<Job> for Profile {
+    type Result = ();
+
+    fn handle(&mut self, Job(work): Job, ctx: &mut Context<Self>) {
+        let jar = self.jar.clone();
+        ctx.spawn(async move { work(&mut *jar.lock().await).await }.into_actor(self));
+    }
+}
+
+/// The context in use. It is kept outside the actor, so that a restart does not give the agent two.
+pub(crate) type LeaseCell = Arc<parking_lot::Mutex<Weak<Lease>>>;
+
+/// The way to an agent's profile. The actor stops when the last one is dropped.
+pub struct ProfileRef {
+    pub(crate) actor: Handle<Profile>,
+    pub(crate) environment: Handle<Environment>,
+}
+
+impl Drop for ProfileRef {
+    fn drop(&mut self) {
+        self.actor.stop();
+    }
+}
+
+impl ProfileRef {
+    async fn run<T: Send + 'static, E: From<ToolError> + Send + 'static>(
+        &self,
+        work: impl AsyncFnOnce(&mut Jar) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E> {
+        let (done, result) = oneshot::channel();
+        self.actor.tell(Job(Box::new(move |jar| Box::pin(async move { drop(done.send(work(jar).await)) }))));
+        result.await.map_err(|_| ToolError::from(Undelivered::Interrupted(Profile::KIND)))?
+    }
+
+    /// The agent's context, with its cookies in place.
+    pub(crate) async fn lease(&self) -> Result<Arc<Lease>, Fault> {
+        self.run(async |jar| jar.lease().await).await
+    }
+
+    /// Puts back what `origin` had stored, before a document of it is shown.
+    pub(crate) async fn restore(&self, lease: Arc<Lease>, origin: Origin) -> Result<(), Fault> {
+        self.run(async move |jar| jar.restore(&lease, &origin, None, &[]).await).await
+    }
+
+    /// As `restore`, through a tab's own blank page, which is quicker and can take its session storage.
+    pub(crate) async fn restore_through(
+        &self,
+        lease: Arc<Lease>,
+        origin: Origin,
+        page: Arc<Page>,
+        session: Vec<Entry>,
+    ) -> Result<(), Fault> {
+        self.run(async move |jar| jar.restore(&lease, &origin, Some(&page), &session).await).await
+    }
+
+    /// Returns once the changes are stored, with any notes for the agent.
+    pub(crate) async fn save(
+        &self,
+        lease: Arc<Lease>,
+        changes: StorageChanges,
+    ) -> Result<Vec<String>, ToolError> {
+        self.run(async move |jar| jar.save(&lease, changes).await).await
+    }
+
+    /// Forgets every cookie and all storage, and ends the context that held them.
+    pub(crate) async fn clear(&self) -> Result<(), ToolError> {
+        self.run(async |jar| jar.clear().await).await
+    }
+
+    pub async fn export(&self) -> Result<StorageState, ToolError> {
+        self.run(async |jar| jar.export().await).await
+    }
+
+    /// Adds to what the profile has; the same cookie or item is replaced.
+    pub async fn import(&self, state: StorageState) -> Result<(), ToolError> {
+        self.run(async move |jar| jar.import(state).await).await
+    }
+}

@@ -1,0 +1,109 @@
+//! What people have said yes to, for each agent. Read on every request, so all of it is in memory.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tabherd_config::{AgentName, Origin, ProjectName};
+use tabherd_providers::store::{Record, Records, StoreError};
+
+use crate::thread::ThreadInfo;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trust {
+    pub sites: BTreeSet<Origin>,
+    /// Addresses whose POSTs a person has vouched for.
+    pub reads_only: BTreeSet<String>,
+    /// Where a person or a saved login signed the profile in.
+    pub signed_in: BTreeSet<Origin>,
+}
+
+impl Record for Trust {
+    const KIND: &'static str = "trust";
+}
+
+/// Whose trust it is: an agent's name, or `project:NAME` for the threads that have none of their own.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Truster(String);
+
+impl Truster {
+    pub fn agent(agent: &AgentName) -> Self {
+        Self(agent.to_string())
+    }
+
+    pub fn project(project: &ProjectName) -> Self {
+        Self(format!("project:{project}"))
+    }
+
+    /// Who keeps the yeses that are given to a thread.
+    pub fn of(thread: &ThreadInfo) -> Self {
+        if thread.throwaway { Self::project(&thread.grants.project) } else { Self::agent(&thread.agent) }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+}
+
+impl std::str::FromStr for Truster {
+    type Err = tabherd_config::InvalidValue;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        match name.strip_prefix("project:") {
+            Some(project) => Ok(Self::project(&project.parse()?)),
+            None => Ok(Self::agent(&name.parse()?)),
+        }
+    }
+}
+
+pub struct TrustTable {
+    records: Records,
+    known: Mutex<BTreeMap<Truster, Arc<Trust>>>,
+    writing: tokio::sync::Mutex<()>,
+}
+
+impl TrustTable {
+    pub(crate) fn new(records: Records) -> Self {
+        Self { records, known: Mutex::default(), writing: Default::default() }
+    }
+
+    pub(crate) async fn load(&self) -> Result<(), StoreError> {
+        let stored = self.records.list::<Trust>("").await?;
+        *self.known.lock() =
+            stored.into_iter().map(|(name, trust)| (Truster(name), Arc::new(trust))).collect();
+        Ok(())
+    }
+
+    pub fn get(&self, truster: &Truster) -> Arc<Trust> {
+        self.known.lock().get(truster).cloned().unwrap_or_default()
+    }
+
+    pub fn trusters(&self) -> Vec<Truster> {
+        self.known.lock().keys().cloned().collect()
+    }
+
+    /// The change counts once it is stored. Says whether it changed anything.
+    pub async fn change(
+        &self,
+        truster: &Truster,
+        change: impl FnOnce(&mut Trust),
+    ) -> Result<bool, StoreError> {
+        let _writing = self.writing.lock().await;
+        let before = self.get(truster);
+        let mut trust = Trust::clone(&before);
+        change(&mut trust);
+        if trust == *before {
+            return Ok(false);
+        }
+        if trust == Trust::default() {
+            self.records.delete::<Trust>(truster.name()).await?;
+            self.known.lock().remove(truster);
+        } else {
+            self.records.put(truster.name(), &trust).await?;
+            self.known.lock().insert(truster.clone(), Arc::new(trust));
+        }
+        Ok(true)
+    }
+}

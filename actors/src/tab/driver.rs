@@ -1,0 +1,297 @@
+//! Carries out one order: wakes the page, takes the steps, shows the result and stores it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use tabherd_config::{ErrorCode, ToolError};
+use tabherd_providers::browser::{Fault, Loss, Page};
+
+use super::asking::{Approved, Held, Question};
+use super::happenings::Popup;
+use super::recovery::{Absence, Live};
+use super::showing::Viewed;
+use super::signing_in::Family;
+use super::{Holder, Order, Outcome, Step, TabRef};
+use crate::Call;
+
+/// A loss that cost nothing is made good within the call, but not for ever.
+const MOST_ATTEMPTS: usize = 4;
+
+pub(super) struct Driver {
+    pub tab: TabRef,
+    pub live: Option<Live>,
+    /// Why there is no page, and how often reopening it has gone wrong.
+    pub absence: Absence,
+    pub held: Option<Held>,
+    /// The yes that the running step has.
+    pub approved: Option<Approved>,
+    /// The last call that acted, for a gate about a request that came after its reply.
+    pub last_call: Option<Call>,
+    pub viewed: Viewed,
+    pub family: Arc<Family>,
+}
+
+/// Why a step did not get to its end.
+pub(super) enum Halt {
+    Fault(Fault),
+    Ask(Box<Question>),
+}
+
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+impl From<ToolError> for Halt {
+    fn from(error: ToolError) -> Self {
+        Self::Fault(error.into())
+    }
+}
+
+/// How far an order has got.
+pub(super) struct Progress {
+    pub steps: VecDeque<Step>,
+    pub done: usize,
+    /// Which step of a batch it is at, and of how many.
+    batch: Option<(usize, usize)>,
+    /// Input has reached the page, so nothing may be tried again.
+    pub acted: bool,
+    /// The last step only put text into a field.
+    pub typed: bool,
+    /// The result of a script.
+    pub result: Option<String>,
+}
+
+impl Progress {
+    pub fn of(steps: VecDeque<Step>) -> Self {
+        Self { steps, done: 0, batch: None, acted: false, typed: false, result: None }
+    }
+}
+
+impl Driver {
+    pub fn new(tab: TabRef, popup: Option<Popup>) -> Self {
+        tab.change(|status| {
+            (status.live, status.asking, status.handed_off) = (false, false, false);
+            (status.parking, status.stirred) = (false, false);
+        });
+        let absence = Absence::at_start(&tab);
+        let mut driver = Self {
+            tab,
+            live: None,
+            absence,
+            held: None,
+            approved: None,
+            last_call: None,
+            viewed: Viewed::default(),
+            family: Arc::default(),
+        };
+        if let Some(popup) = popup {
+            driver.family = popup.family;
+            driver.family.has_popups.store(true, Ordering::Relaxed);
+            driver.take_popup(popup.page, popup.lease);
+        }
+        driver
+    }
+
+    pub fn page(&self) -> Result<Arc<Page>, Fault> {
+        self.live.as_ref().map(|live| live.page.clone()).ok_or(Fault::Lost(Loss::Closed))
+    }
+
+    pub async fn perform(&mut self, mut order: Order) -> Outcome {
+        let mut outcome = Outcome::of(self.tab.id, None);
+        let mut progress = Progress::of(std::mem::take(&mut order.steps));
+        if let Err(refusal) = self.admit(&order, &mut progress).await {
+            return Outcome::of(self.tab.id, Some(refusal));
+        }
+        outcome.error = self.carry_out(&order, &mut progress, &mut outcome).await.err();
+        self.approved = None;
+        self.end_action();
+        // What the reply shows must be in the store before the reply leaves.
+        if let Err(error) = self.save().await {
+            let done = if progress.acted { "The action was carried out, but " } else { "" };
+            outcome.error = Some(error.code.because(format!("{done}{}", error.message)));
+            outcome.view = None;
+        }
+        if let Some(error) = &outcome.error {
+            if let Some((number, of)) = progress.batch {
+                let rest = if error.code == ErrorCode::ApprovalPending {
+                    "follow once it is allowed"
+                } else {
+                    "were not tried"
+                };
+                self.tab.note(format!("the batch stopped at step {number} of {of}; the steps before it were done, and those after it {rest}"));
+            }
+            self.close_if_unused();
+        }
+        if let Some(page) = self.page().ok().filter(|_| !self.tab.has_ended()) {
+            outcome.place = Some(page.place()).filter(|place| place.document > 0);
+            outcome.dialog = page.dialog();
+        }
+        outcome.notes = std::mem::take(&mut self.tab.status().notes);
+        outcome
+    }
+
+    async fn admit(&mut self, order: &Order, progress: &mut Progress) -> Result<(), ToolError> {
+        self.review_gate();
+        if let Some(approval) = &order.call.approval {
+            progress.steps = self.resume(approval).await?;
+        }
+        let holder = self.tab.holder();
+        if holder != Holder::Agent {
+            return Err(holder.refusal());
+        }
+        if !progress.steps.iter().all(Step::only_looks) {
+            if order.call.approval.is_none() {
+                self.withdraw("the agent did something else in that tab");
+            }
+            self.last_call = Some(Call { approval: None, ..order.call.clone() });
+        }
+        Ok(())
+    }
+
+    async fn carry_out(
+        &mut self,
+        order: &Order,
+        progress: &mut Progress,
+        outcome: &mut Outcome,
+    ) -> Result<(), ToolError> {
+        for _ in 0..MOST_ATTEMPTS {
+            let fault = match self.attempt(order, progress, outcome).await {
+                Ok(()) => return Ok(()),
+                Err(Halt::Ask(question)) => return Err(self.ask(*question, &order.call, progress).await),
+                Err(Halt::Fault(fault)) => fault,
+            };
+            progress.acted |= self.page().is_ok_and(|page| page.take_input_sent());
+            match fault {
+                Fault::Refused(error) => return Err(error),
+                Fault::Waiting => return Err(self.why_waiting(progress).await),
+                Fault::DocumentGone if progress.acted && !progress.steps.is_empty() => {
+                    return Err(ErrorCode::OutcomeUnknown
+                        .because("The page went away in the middle of the action. Take a snapshot."));
+                }
+                Fault::DocumentGone => self.let_load().await,
+                Fault::Lost(loss) => {
+                    if self.recover_from(loss, progress).await? {
+                        return Ok(());
+                    }
+                }
+            }
+        }
+        Err(ErrorCode::Timeout.because(
+            "The page keeps reloading or failing, and cannot be read. Try again, or navigate elsewhere.",
+        ))
+    }
+
+    async fn attempt(
+        &mut self,
+        order: &Order,
+        progress: &mut Progress,
+        outcome: &mut Outcome,
+    ) -> Result<(), Halt> {
+        let stepped = self.take_steps(progress).await;
+        self.absorb_happenings().await;
+        match stepped {
+            // Earlier steps of a batch have had their effect, and the agent needs to see it.
+            Err(Halt::Fault(Fault::Refused(error))) if progress.done > 0 => {
+                drop(self.show(order, progress, outcome).await);
+                Err(error.into())
+            }
+            Err(halt) => Err(halt),
+            Ok(()) => {
+                self.wake(None).await?;
+                match self.show(order, progress, outcome).await {
+                    // The action has been done, and the dialog is its result.
+                    Err(Fault::Waiting) if progress.done > 0 && self.page()?.dialog().is_some() => Ok(()),
+                    shown => Ok(shown?),
+                }
+            }
+        }
+    }
+
+    async fn take_steps(&mut self, progress: &mut Progress) -> Result<(), Halt> {
+        while let Some(step) = progress.steps.front().cloned() {
+            if let Step::Count { number, of } = step {
+                progress.batch = Some((number, of));
+                progress.steps.pop_front();
+                continue;
+            }
+            let was_free = self.page().map_or(true, |page| page.dialog().is_none());
+            let taken = self.take_step(&step, progress).await;
+            let page = self.page().ok();
+            let sent = page.as_ref().is_some_and(|page| page.take_input_sent());
+            progress.acted |= sent;
+            let set_going = sent
+                || matches!(
+                    step,
+                    Step::Navigate(_) | Step::Go(_) | Step::Reload | Step::Hover(_) | Step::Wait { .. }
+                );
+            let follow_up = match taken {
+                Err(Halt::Fault(Fault::Waiting)) if set_going && (was_free || sent) => Vec::new(),
+                taken => taken?,
+            };
+            self.approved = None;
+            progress.steps.pop_front();
+            progress.done += 1;
+            progress.typed = matches!(step, Step::Fill { .. } | Step::Type(_));
+            follow_up.into_iter().rev().for_each(|step| progress.steps.push_front(step));
+            if let Some(question) =
+                page.filter(|_| self.held.is_none()).and_then(|page| self.question_about_requests(&page))
+            {
+                return Err(Halt::Ask(Box::new(question)));
+            }
+        }
+        Ok(())
+    }
+
+    async fn why_waiting(&mut self, progress: &mut Progress) -> ToolError {
+        let Ok(page) = self.page() else { return ErrorCode::NotFound.because("The tab has closed.") };
+        if page.dialog().is_some() {
+            return ErrorCode::DialogOpen
+                .because("A dialog is waiting. Answer it with browser_dialog first.");
+        }
+        if let Some(held) = &self.held {
+            return held.gate.pending();
+        }
+        match (self.question_about_requests(&page), self.last_call.clone()) {
+            (Some(question), Some(call)) => self.ask(question, &call, progress).await,
+            _ => ErrorCode::Busy.because("The page was waiting for a request. Try again."),
+        }
+    }
+
+    /// Sees to whatever has happened while no call was running.
+    pub async fn tidy(&mut self) {
+        self.tab.status().stirred = false;
+        self.end_action();
+        self.review_gate();
+        self.absorb_happenings().await;
+        self.ask_about_late_requests().await;
+        if let Err(error) = self.save().await {
+            tracing::warn!(reason = error.message, "a checkpoint could not be stored");
+        }
+        if let Some(loss) = self.live.as_ref().and_then(Live::loss) {
+            self.lose_page(loss).await;
+        }
+        if !self.tab.is_busy() && self.last_call.is_some() {
+            self.close_if_unused();
+        }
+    }
+
+    fn end_action(&mut self) {
+        if let Some(live) =
+            self.live.as_ref().filter(|live| live.page.dialog().is_none() && live.page.held().is_empty())
+        {
+            live.page.rest();
+            live.warden.state.lock().slacken();
+        }
+    }
+
+    /// A tab that never got to a page would only use up the thread's limit.
+    fn close_if_unused(&mut self) {
+        let shown = !self.tab.status().checkpoint.url.is_empty();
+        if !shown && self.held.is_none() && self.tab.holder() == Holder::Agent && self.tab.calls() <= 1 {
+            self.tab.forget();
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! What a page did besides changing what it shows: popups, downloads and alerts become tabs, files and notes.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use tabherd_providers::browser::{Fault, Happening, Page};
+
+use super::driver::Driver;
+use super::signing_in::Family;
+use crate::profile::Lease;
+use crate::thread::AdoptPopup;
+
+/// A page on its way to a tab of its own.
+pub(crate) struct Popup {
+    pub page: Page,
+    pub pictured: bool,
+    pub(super) lease: Arc<Lease>,
+    pub(super) family: Arc<Family>,
+}
+
+impl Driver {
+    pub async fn absorb_happenings(&mut self) {
+        let Some(live) = &self.live else { return };
+        let lease = live.lease.clone();
+        let mut happenings = std::collections::VecDeque::from(live.page.take_happenings());
+        while let Some(happening) = happenings.pop_front() {
+            let note = match happening {
+                Happening::Popup(page) => match page.first_document().await {
+                    Ok(true) | Err(Fault::Waiting) => self.adopt(page, lease.clone()).await,
+                    // It was blocked, which has its own note, or was only there for a download or a cookie.
+                    unfit => {
+                        page.finish_downloads().await;
+                        happenings.extend(page.take_happenings());
+                        let changes = page.take_storage_changes().await;
+                        drop(self.tab.profile.save(lease.clone(), changes).await);
+                        match unfit {
+                            Ok(_) => continue,
+                            Err(_) => format!("a popup opened {} and closed again", page.destination()),
+                        }
+                    }
+                },
+                Happening::Alert(message) => format!("alert \"{message}\""),
+                Happening::Downloaded { name, file } => {
+                    match self.tab.services.outputs.adopt(self.tab.caller.id, &name, file).await {
+                        Ok(path) => format!("downloaded {}", path.display()),
+                        Err(error) => format!("the download \"{name}\" was not kept: {}", error.message),
+                    }
+                }
+                Happening::DownloadRefused { name, limit: Some(limit) } => {
+                    format!("the download \"{name}\" was stopped: it is over {} MiB", limit >> 20)
+                }
+                Happening::DownloadRefused { name, limit: None } => {
+                    format!("the download \"{name}\" was refused: only test sites and a person may download")
+                }
+                Happening::FileChooser => {
+                    "the page asked for a file; give one with browser_upload on that ref".to_owned()
+                }
+                Happening::Challenged => {
+                    "the site asks for an HTTP sign-in; browser_login gives it a saved login".to_owned()
+                }
+                Happening::Foreign(url) => {
+                    format!("the page led to {url}, which is not a web page and was not opened")
+                }
+            };
+            self.tab.note(note);
+        }
+    }
+
+    async fn adopt(&self, page: Page, lease: Arc<Lease>) -> String {
+        self.family.has_popups.store(true, Ordering::Relaxed);
+        let url = page.destination();
+        let popup = Popup { page, lease, family: self.family.clone(), pictured: self.tab.is_pictured() };
+        match self.tab.caller.actor().send(AdoptPopup(popup)).await {
+            Ok(Ok(Some(tab))) => format!("opened tab {tab} {url}"),
+            _ => format!("a popup for {url} was closed, since this thread has no room for another tab"),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The Tab actor, one for each tab.
+//!
+//! Owns the tab's page while it is live, and runs the orders for it one at a time. Its [`Driver`]
+//! does the work, a file for each job: `steps` (what an order does), `asking` (the policy and
+//! gates), `showing` (what the reply shows), `recovery` (waking, parking and checkpoints).
+//! Supervised by its Thread. A restart loses the page, which the next call reopens from the
+//! checkpoint, and withdraws an open gate.
+
+mod asking;
+mod checkpoint;
+mod driver;
+mod happenings;
+mod order;
+mod recovery;
+mod shared;
+mod showing;
+mod signing_in;
+mod steps;
+mod summary;
+mod warden;
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix::prelude::*;
+use tabherd_config::TabId;
+use tokio::sync::{Mutex, oneshot};
+use tracing::Instrument;
+
+pub use self::checkpoint::{Checkpoint, Holder};
+use self::driver::Driver;
+pub(crate) use self::happenings::Popup;
+pub use self::order::{Aim, Condition, Order, Outcome, Show, Step, View};
+use self::shared::Shared;
+pub use self::shared::{TabInfo, TabRef, TabState};
+use crate::Services;
+use crate::profile::ProfileRef;
+use crate::supervision::{Handle, Managed, Restarts};
+use crate::thread::{Caller, Thread};
+
+pub struct Tab {
+    shared: Arc<Shared>,
+    /// Its lock is the tab's queue: it is fair, and the thread's limit on calls bounds it.
+    driver: Rc<Mutex<Driver>>,
+}
+
+pub(crate) fn start(
+    thread: &Handle<Thread>,
+    id: TabId,
+    checkpoint: Checkpoint,
+    caller: Caller,
+    services: Arc<Services>,
+    profile: Arc<ProfileRef>,
+    mut popup: Option<Popup>,
+) -> TabRef {
+    let shared = Arc::new(Shared::new(id, checkpoint, caller, services, profile));
+    let kept = shared.clone();
+    let actor = thread.spawn(id, move |me| {
+        let driver = Driver::new(TabRef { shared: kept.clone(), actor: me }, popup.take());
+        Tab { shared: kept.clone(), driver: Rc::new(Mutex::new(driver)) }
+    });
+    TabRef { shared, actor }
+}
+
+impl Tab {
+    fn enqueue(&self, ctx: &mut Context<Self>, job: impl AsyncFnOnce(&mut Driver) + 'static) {
+        let driver = self.driver.clone();
+        let span = tracing::info_span!("tab", thread = %self.shared.caller.id, tab = %self.shared.id);
+        ctx.spawn(async move { job(&mut *driver.lock().await).await }.instrument(span).into_actor(self));
+    }
+}
+
+impl Actor for Tab {
+    type Context = Context<Self>;
+}
+
+impl Managed for Tab {
+    const KIND: &'static str = "tab";
+    const RESTARTS: Restarts = Restarts::CONTAINED;
+
+    fn shut_down(&mut self, ctx: &mut Context<Self>) {
+        self.shared.interrupt();
+        let driver = self.driver.clone();
+        ctx.spawn(
+            async move { driver.lock().await.leave().await }.into_actor(self).map(|(), _, ctx| ctx.stop()),
+        );
+    }
+}
+
+struct Perform {
+    order: Order,
+    done: oneshot::Sender<Outcome>,
+    span: tracing::Span,
+}
+
+impl Message for Perform {
+    type Result = ();
+}
+
+impl Handler<Perform> for Tab {
+    type Result = ();
+
+    fn handle(&mut self, Perform { order, mut done, span }: Perform, ctx: &mut Context<Self>) {
+        let (driver, shared) = (self.driver.clone(), self.shared.clone());
+        let (interrupted, busy) = (shared.interruption(), shared.count_as_busy());
+        let work = async move {
+            let performed = async { driver.lock().await.perform(order).await };
+            let outcome = tokio::select! {
+                biased;
+                () = done.closed() => None,
+                () = interrupted.cancelled() => Some(shared.interrupted()),
+                outcome = performed => Some(outcome),
+            };
+            drop(busy);
+            match outcome {
+                Some(outcome) => drop(done.send(outcome)),
+                // The order may have left a guard armed, or a new tab empty.
+                None => driver.lock().await.tidy().await,
+            }
+        };
+        ctx.spawn(work.instrument(span).into_actor(self));
+    }
+}
+
+/// Something has happened to the page, or to its gate, that no call may be there to see to.
+struct Stirred {
+    after: Duration,
+}
+
+impl Message for Stirred {
+    type Result = ();
+}
+
+impl Handler<Stirred> for Tab {
+    type Result = ();
+
+    fn handle(&mut self, Stirred { after }: Stirred, ctx: &mut Context<Self>) {
+        ctx.run_later(after, |tab, ctx| tab.enqueue(ctx, async |driver| driver.tidy().await));
+    }
+}
+
+struct Park;
+
+impl Message for Park {
+    type Result = ();
+}
+
+impl Handler<Park> for Tab {
+    type Result = ();
+
+    fn handle(&mut self, _: Park, ctx: &mut Context<Self>) {
+        self.enqueue(ctx, async |driver| driver.park().await);
+    }
+}

@@ -1,0 +1,153 @@
+//! What a tab can be told to do, and what comes of it.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use tabherd_config::{TabId, ToolError, Viewport};
+use tabherd_providers::browser::{
+    Button, Chord, Dialog, Direction, Picture, Place, Point, Reading, Ref, Shot,
+};
+use url::Url;
+
+use crate::Call;
+
+/// Steps to take, then something to show.
+pub struct Order {
+    pub steps: VecDeque<Step>,
+    pub show: Show,
+    pub include_image: Option<bool>,
+    /// The call that it comes from, for a gate to make again.
+    pub call: Call,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Aim {
+    Ref(Ref),
+    Point(Point),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Step {
+    Navigate(Url),
+    Go(Direction),
+    Reload,
+    Click {
+        at: Aim,
+        button: Button,
+        count: u8,
+    },
+    Hover(Ref),
+    Fill {
+        field: Ref,
+        text: String,
+    },
+    /// At the caret of whatever has the focus.
+    Type(String),
+    Select {
+        list: Ref,
+        values: Vec<String>,
+    },
+    /// One value of a list that the page draws. A `Select` turns into these.
+    Pick {
+        list: Ref,
+        value: String,
+        last: bool,
+    },
+    Press {
+        key: Chord,
+        on: Option<Ref>,
+    },
+    /// `axis` is (0, 1) for down.
+    Scroll {
+        within: Option<Ref>,
+        axis: (i8, i8),
+        amount: Option<u32>,
+    },
+    Drag {
+        from: Ref,
+        to: Ref,
+    },
+    Answer {
+        accept: bool,
+        text: Option<String>,
+    },
+    Wait {
+        until: Condition,
+        at_most: Duration,
+    },
+    Resize(Viewport),
+    Upload {
+        field: Ref,
+        path: String,
+    },
+    Login {
+        username: Option<String>,
+    },
+    HandOff {
+        reason: String,
+    },
+    Evaluate(String),
+    /// Marks where each step of a batch starts, so that an error can say how far it got.
+    Count {
+        number: usize,
+        of: usize,
+    },
+    /// Lets go the requests that a person has said yes to.
+    Release(usize),
+}
+
+impl Step {
+    /// Whether it only looks on, so that an open gate can stay open.
+    pub(super) fn only_looks(&self) -> bool {
+        matches!(self, Self::Wait { .. } | Self::Count { .. })
+    }
+}
+
+/// All that is given must hold. With nothing given, the wait lasts its whole time.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Condition {
+    pub text: Option<String>,
+    pub text_gone: Option<String>,
+    pub url: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Show {
+    /// What changed, or the page after a navigation.
+    Result,
+    Read(Reading),
+    More(String),
+    Logs,
+    Screenshot(Shot),
+    /// A WebP screenshot and the new console messages.
+    Screen,
+}
+
+/// Everything in it that a page wrote is still raw, except the view's text.
+#[derive(Debug)]
+pub struct Outcome {
+    pub tab: TabId,
+    /// `None` if the agent may not know, or the tab has closed.
+    pub place: Option<Place>,
+    pub error: Option<ToolError>,
+    pub notes: Vec<String>,
+    pub dialog: Option<Dialog>,
+    pub view: Option<View>,
+    pub picture: Option<Picture>,
+}
+
+impl Outcome {
+    pub(super) fn of(tab: TabId, error: Option<ToolError>) -> Self {
+        Self { tab, place: None, error, notes: Vec::new(), dialog: None, view: None, picture: None }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct View {
+    pub kind: &'static str,
+    /// Scrubbed, safe lines, each with its line break.
+    pub text: String,
+    pub more: Option<String>,
+    pub gone_lines: usize,
+    pub gone_refs: Vec<Ref>,
+}

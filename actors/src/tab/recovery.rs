@@ -1,0 +1,321 @@
+//! A tab's page comes and goes: it is opened when needed, parked when idle, and lost in crashes.
+//! What lasts is the checkpoint.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tabherd_config::{ErrorCode, Origin, ToolError, Viewport};
+use tabherd_providers::browser::{Fault, Loss, Page};
+use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout};
+use url::Url;
+
+use super::TabRef;
+use super::driver::{Driver, Progress};
+use super::warden::TabWarden;
+use crate::environment::{Admit, LiveSlot};
+use crate::profile::Lease;
+use crate::thread::TellAgent;
+
+/// How long a call queues for room before it is told to come back.
+const LONGEST_QUEUE: Duration = Duration::from_secs(20);
+/// Refs are reserved this far ahead, so that giving them out seldom costs a write.
+const REF_RESERVE: u64 = 1000;
+/// A page is given up on at this many. Failing while it reopens counts most.
+const MOST_STRIKES: u32 = 9;
+/// A page that has lasted this long was not the cause of its loss.
+const PROBATION: Duration = Duration::from_secs(10);
+/// Closing a tab never waits long for its page.
+const LAST_CHECKPOINT: Duration = Duration::from_secs(1);
+
+pub(super) struct Live {
+    pub page: Arc<Page>,
+    pub warden: Arc<TabWarden>,
+    pub lease: Arc<Lease>,
+    /// The tab counts as live for as long as this is kept.
+    _slot: oneshot::Receiver<LiveSlot>,
+}
+
+impl Live {
+    pub fn loss(&self) -> Option<Loss> {
+        self.page.loss().or(self.lease.is_void().then_some(Loss::Closed))
+    }
+}
+
+pub(super) struct Absence {
+    /// Completes "this tab was reopened, since …".
+    reason: &'static str,
+    next_ref: u64,
+    strikes: u32,
+    /// The page is there, and has not got back to the checkpoint's address yet.
+    reopening: bool,
+    /// An address that the agent gave is being loaded.
+    pub loading: bool,
+    /// When it was reopened, until a later call has worked too.
+    on_probation: Option<(Instant, bool)>,
+}
+
+impl Absence {
+    pub fn at_start(tab: &TabRef) -> Self {
+        let next_ref = tab.status().checkpoint.ref_ceiling;
+        Self {
+            reason: "Tabherd restarted",
+            next_ref,
+            strikes: 0,
+            reopening: false,
+            loading: false,
+            on_probation: None,
+        }
+    }
+
+    pub fn note_success(&mut self) {
+        match &mut self.on_probation {
+            Some((_, shown @ false)) => *shown = true,
+            _ => (self.on_probation, self.strikes) = (None, 0),
+        }
+    }
+
+    fn strike(&mut self, loss: Loss) {
+        self.strikes = match self.on_probation.take() {
+            _ if self.reopening && loss == Loss::Hung => MOST_STRIKES,
+            _ if self.reopening => self.strikes + 3,
+            Some((since, _)) if since.elapsed() < PROBATION => self.strikes + 1,
+            _ => 0,
+        };
+    }
+}
+
+impl Driver {
+    fn admission(&self, is_open: bool) -> oneshot::Receiver<LiveSlot> {
+        let (admitted, slot) = oneshot::channel();
+        self.tab.profile.environment.tell(Admit { tab: self.tab.clone(), is_open, admitted });
+        slot
+    }
+
+    pub fn take_popup(&mut self, page: Page, lease: Arc<Lease>) {
+        let warden = Arc::new(TabWarden::new(self.tab.clone(), &lease));
+        page.set_warden(warden.clone());
+        self.tab.change(|status| (status.live, status.checkpoint.url) = (true, page.destination()));
+        self.live = Some(Live { page: Arc::new(page), warden, lease, _slot: self.admission(true) });
+        self.tab.stir();
+    }
+
+    /// Makes sure that there is a page, back where it was unless it is about to go `elsewhere`.
+    pub async fn wake(&mut self, elsewhere: Option<&Url>) -> Result<(), Fault> {
+        if let Some(loss) = self.live.as_ref().and_then(Live::loss) {
+            self.lose_page(loss).await;
+        }
+        if self.tab.has_ended() {
+            return Err(Fault::Lost(Loss::Closed));
+        }
+        let checkpoint = self.tab.status().checkpoint.clone();
+        let given_up = self.absence.strikes >= MOST_STRIKES;
+        if given_up && elsewhere.is_none() {
+            let fact =
+                format!("{} crashes or hangs the browser each time, and is not opened again", checkpoint.url);
+            return Err(ErrorCode::NavigationFailed
+                .because(format!("{fact}. Navigate elsewhere, or close this tab."))
+                .into());
+        }
+        if self.live.is_none() {
+            self.open_page(checkpoint.viewport).await?;
+            self.absence.reopening = true;
+        }
+        let (Some(live), true) = (&self.live, self.absence.reopening) else { return Ok(()) };
+        let (page, warden, lease) = (live.page.clone(), live.warden.clone(), live.lease.clone());
+        let back_to = Url::parse(&checkpoint.url)
+            .ok()
+            .filter(|url| elsewhere.is_none() && url.scheme().starts_with("http"));
+        let wanted = elsewhere.or(back_to.as_ref()).and_then(Origin::of);
+        // The wanted origin comes last, so that its document finds the renderer ready.
+        let others = checkpoint.session.keys().filter(|origin| Some(*origin) != wanted.as_ref());
+        for origin in others.take(3).chain(&wanted) {
+            let session = checkpoint.session.get(origin).cloned().unwrap_or_default();
+            if lease.awaits(origin) || !session.is_empty() {
+                self.tab
+                    .profile
+                    .restore_through(lease.clone(), origin.clone(), page.clone(), session)
+                    .await?;
+            }
+        }
+        if !checkpoint.url.is_empty() {
+            let how = if checkpoint.posted && back_to.is_some() {
+                " by GET, without sending its form again"
+            } else {
+                ""
+            };
+            let lost = "older refs, unsaved input and the way back are gone";
+            self.tab.note(format!("this tab was reopened{how}, since {}; {lost}", self.absence.reason));
+        }
+        if let Some(url) = back_to {
+            warden.state.lock().reopening = true;
+            let arrived = async {
+                page.navigate(&url).await?;
+                self.settle(&page).await
+            }
+            .await;
+            let refusal = std::mem::take(&mut *warden.state.lock()).refusal;
+            if let Some(refusal) = refusal {
+                return Err(refusal.into());
+            }
+            self.absence.reopening = matches!(arrived, Err(Fault::Lost(_)));
+            arrived?;
+            page.resume_at(checkpoint.scroll).await?;
+            self.absence.on_probation = Some((Instant::now(), false));
+        } else {
+            (self.absence.reopening, self.absence.strikes) = (false, 0);
+        }
+        Ok(())
+    }
+
+    async fn open_page(&mut self, viewport: Viewport) -> Result<(), Fault> {
+        let crowded = || {
+            let fact = "Every tab that this machine has room for is in use, and nothing was done";
+            ErrorCode::Busy.because(format!("{fact}. Retry in a few seconds."))
+        };
+        let slot = timeout(LONGEST_QUEUE, self.admission(false))
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .ok_or_else(crowded)?;
+        let (kept, held) = oneshot::channel();
+        drop(kept.send(slot));
+        let lease = self.tab.profile.lease().await?;
+        let warden = Arc::new(TabWarden::new(self.tab.clone(), &lease));
+        let page = Arc::new(lease.context().open(warden.clone(), viewport).await?);
+        page.number_refs_from(self.absence.next_ref);
+        self.viewed.start_over();
+        self.family = Arc::default();
+        self.live = Some(Live { page, warden, lease, _slot: held });
+        self.tab.change(|status| status.live = true);
+        Ok(())
+    }
+
+    /// Deals with a loss in the middle of an order. `Ok(true)` ends the order; `Ok(false)` tries on.
+    pub async fn recover_from(&mut self, loss: Loss, progress: &Progress) -> Result<bool, ToolError> {
+        let loading = std::mem::take(&mut self.absence.loading)
+            && self.page().is_ok_and(|page| page.has_requested_document());
+        let reopening = self.absence.reopening;
+        self.lose_page(loss).await;
+        if self.tab.has_ended() {
+            self.tab.note("the page closed this tab".to_owned());
+            return Ok(true);
+        }
+        let error = match loss {
+            Loss::Hung => {
+                let sent = if progress.acted { " after the input was sent" } else { "" };
+                let next = if reopening { "Navigate elsewhere, or close this tab" } else { "The next call reopens it" };
+                ErrorCode::Unresponsive.because(format!("The page stopped answering{sent}, and was closed. {next}."))
+            }
+            _ if progress.acted => ErrorCode::OutcomeUnknown.because(
+                "The browser crashed after the input was sent. It is not sent again: take a snapshot, and check whether it took effect.",
+            ),
+            _ if loading => ErrorCode::NavigationFailed.because("The browser crashed while loading that page. Try once more, or go elsewhere."),
+            _ => return Ok(false),
+        };
+        Err(error)
+    }
+
+    pub async fn lose_page(&mut self, loss: Loss) {
+        let Some(live) = &self.live else { return };
+        let signed_out = live.lease.is_void();
+        drop(self.save().await);
+        if loss == Loss::Closed && !signed_out && !self.browser_died().await {
+            self.tab.forget();
+            if !self.tab.is_busy() {
+                self.tab
+                    .caller
+                    .actor()
+                    .tell(TellAgent(format!("tab {} was closed by its page", self.tab.id)));
+            }
+        } else if !signed_out {
+            tracing::warn!(tab = %self.tab.id, ?loss, "a page was lost");
+            self.absence.strike(loss);
+        }
+        self.drop_page(match loss {
+            _ if signed_out => "the operator signed this agent out",
+            Loss::Crashed => "its page crashed",
+            Loss::Hung => "its page hung",
+            Loss::BrowserGone | Loss::Closed => "the browser crashed",
+        });
+    }
+
+    /// A browser that is told to end closes its pages first, which must not pass for the page's own wish.
+    async fn browser_died(&self) -> bool {
+        let Some(live) = &self.live else { return false };
+        timeout(Duration::from_millis(300), live.lease.context().browser().exited()).await.is_ok()
+    }
+
+    fn drop_page(&mut self, reason: &'static str) {
+        self.withdraw("its page was lost");
+        if let Some(live) = self.live.take() {
+            self.absence.next_ref = live.page.next_ref();
+        }
+        (self.absence.reason, self.absence.reopening) = (reason, false);
+        self.tab.change(|status| status.live = false);
+    }
+
+    pub async fn park(&mut self) {
+        self.tab.status().parking = false;
+        if self.live.is_none() || self.tab.idle_since().is_none() {
+            return;
+        }
+        self.tab.status().parking = true;
+        // What could not be stored would be lost with the page.
+        if self.save().await.is_ok() && !self.tab.is_busy() {
+            self.drop_page("it had been parked while idle");
+        }
+        self.tab.status().parking = false;
+    }
+
+    /// The tab is closing, or the daemon is stopping.
+    pub async fn leave(&mut self) {
+        drop(timeout(LAST_CHECKPOINT, self.save()).await);
+        self.drop_page("Tabherd restarted");
+    }
+
+    pub fn note_place(&self, page: &Page) {
+        let place = page.place();
+        let nowhere = page.is_blank()
+            || self.absence.reopening
+            || page.load_failure().is_some() && self.tab.status().checkpoint.url.is_empty();
+        let checkpoint = &mut self.tab.status().checkpoint;
+        if checkpoint.ref_ceiling < page.next_ref() + REF_RESERVE / 2 {
+            checkpoint.ref_ceiling = (page.next_ref() + REF_RESERVE).next_multiple_of(REF_RESERVE) + 1;
+        }
+        checkpoint.viewport = page.viewport();
+        if !nowhere {
+            (checkpoint.url, checkpoint.title) = (place.url, place.title);
+            (checkpoint.posted, checkpoint.scroll) = (place.posted, place.scroll);
+        }
+    }
+
+    /// Stores what has changed in the page and its profile. Costs nothing if nothing has.
+    pub async fn save(&mut self) -> Result<(), ToolError> {
+        let Some(Live { page, lease, .. }) = self.live.as_ref().filter(|live| !live.lease.is_void()) else {
+            return self.tab.store().await;
+        };
+        // A page that is lost may be the very page that crashed the browser as it arrived.
+        if page.loss().is_none() {
+            self.note_place(page);
+        }
+        let mut changes = page.take_storage_changes().await;
+        for (origin, update) in std::mem::take(&mut changes.session) {
+            let session = &mut self.tab.status().checkpoint.session;
+            update.apply_to(session.entry(origin).or_default());
+            session.retain(|_, entries| !entries.is_empty());
+        }
+        let profile = async {
+            if changes.is_empty() {
+                return Ok(());
+            }
+            let saved = self.tab.profile.save(lease.clone(), changes.clone()).await;
+            saved
+                .inspect_err(|_| page.keep_unsaved(changes))?
+                .into_iter()
+                .for_each(|note| self.tab.note(note));
+            Ok(())
+        };
+        tokio::try_join!(profile, self.tab.store()).map(drop)
+    }
+}

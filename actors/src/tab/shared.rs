@@ -1,0 +1,351 @@
+//! The part of a tab that is reached without its queue, and outlives its actor's restarts. Listing,
+//! closing and taking over go through here, so they never wait for a page.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+use serde::{Deserialize, Serialize};
+use tabherd_config::text::excerpt;
+use tabherd_config::{AgentName, ErrorCode, TabId, ThreadId, ToolError};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::{Checkpoint, Holder, Order, Outcome, Park, Perform, Stirred, Tab};
+use crate::metrics::Counted;
+use crate::profile::ProfileRef;
+use crate::supervision::{Handle, Managed, Undelivered};
+use crate::thread::Caller;
+use crate::{Services, sealed};
+
+/// What a page does by itself is gathered for this long, so that a busy page causes few checkpoints.
+const GATHERING: Duration = Duration::from_millis(250);
+const MOST_NOTES: usize = 30;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TabState {
+    Live,
+    Parked,
+    Human,
+    Stopped,
+}
+
+impl TabState {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Live => "live",
+            Self::Parked => "parked",
+            Self::Human => "human",
+            Self::Stopped => "stopped",
+        }
+    }
+}
+
+/// The address and the title are scrubbed and on one line.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TabInfo {
+    pub id: TabId,
+    pub agent: AgentName,
+    pub thread: ThreadId,
+    pub url: String,
+    pub title: String,
+    pub state: TabState,
+    pub current: bool,
+}
+
+pub struct Shared {
+    pub id: TabId,
+    pub(super) caller: Caller,
+    pub(super) services: Arc<Services>,
+    pub(super) profile: Arc<ProfileRef>,
+    status: Mutex<Status>,
+    /// What the store has. The lock keeps writes in order.
+    stored: tokio::sync::Mutex<Option<Checkpoint>>,
+}
+
+pub(super) struct Status {
+    pub checkpoint: Checkpoint,
+    pub notes: Vec<String>,
+    pub live: bool,
+    /// A gate is open, so the page must stay as it is.
+    pub asking: bool,
+    /// The tab is with a person until the hand-off's gate closes. Unlike a take-over it ends with the gate.
+    pub handed_off: bool,
+    pub parking: bool,
+    pub stirred: bool,
+    pub closed: bool,
+    calls: usize,
+    last_used: Instant,
+    interruption: CancellationToken,
+    counted: (TabState, Counted),
+}
+
+impl Status {
+    fn holder(&self) -> Holder {
+        if self.handed_off && self.checkpoint.holder == Holder::Agent {
+            Holder::Person
+        } else {
+            self.checkpoint.holder
+        }
+    }
+
+    fn state(&self) -> TabState {
+        match self.holder() {
+            Holder::Stopped => TabState::Stopped,
+            Holder::Person => TabState::Human,
+            Holder::Agent if self.live => TabState::Live,
+            Holder::Agent => TabState::Parked,
+        }
+    }
+}
+
+impl Shared {
+    pub(super) fn new(
+        id: TabId,
+        checkpoint: Checkpoint,
+        caller: Caller,
+        services: Arc<Services>,
+        profile: Arc<ProfileRef>,
+    ) -> Self {
+        let status = Status {
+            checkpoint,
+            notes: Vec::new(),
+            live: false,
+            asking: false,
+            handed_off: false,
+            parking: false,
+            stirred: false,
+            closed: false,
+            calls: 0,
+            last_used: Instant::now(),
+            interruption: CancellationToken::new(),
+            counted: (TabState::Parked, services.metrics.count_tab(TabState::Parked.name())),
+        };
+        Self { id, caller, services, profile, status: Mutex::new(status), stored: Default::default() }
+    }
+
+    pub(super) fn status(&self) -> MutexGuard<'_, Status> {
+        self.status.lock()
+    }
+
+    /// For a change that may alter the tab's state, which the metrics follow.
+    pub(super) fn change(&self, change: impl FnOnce(&mut Status)) {
+        let mut status = self.status();
+        change(&mut status);
+        let state = status.state();
+        if status.counted.0 != state {
+            status.counted = (state, self.services.metrics.count_tab(state.name()));
+        }
+    }
+
+    pub fn info(&self) -> TabInfo {
+        let status = self.status();
+        let clean = |text: &str, limit| excerpt(&self.services.scrubber.scrub(text), limit);
+        TabInfo {
+            id: self.id,
+            agent: self.caller.agent.clone(),
+            thread: self.caller.id,
+            url: clean(&status.checkpoint.url, 2000),
+            title: clean(&status.checkpoint.title, 300),
+            state: status.state(),
+            current: false,
+        }
+    }
+
+    pub fn holder(&self) -> Holder {
+        self.status().holder()
+    }
+
+    pub fn is_pictured(&self) -> bool {
+        self.status().checkpoint.pictured
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.status().calls > 0
+    }
+
+    pub(super) fn calls(&self) -> usize {
+        self.status().calls
+    }
+
+    pub(crate) fn selected(&self) -> u64 {
+        self.status().checkpoint.selected
+    }
+
+    pub(crate) fn select(&self, selection: u64) {
+        self.status().checkpoint.selected = selection;
+    }
+
+    /// Adds a line to the next reply about this tab.
+    pub(crate) fn note(&self, note: String) {
+        let notes = &mut self.status().notes;
+        if notes.len() < MOST_NOTES && !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+
+    /// Since when it could have been parked.
+    pub(crate) fn idle_since(&self) -> Option<Instant> {
+        let status = self.status();
+        let held = status.calls > 0 || status.asking || status.parking || status.holder() == Holder::Person;
+        (!held).then_some(status.last_used)
+    }
+
+    pub(crate) fn is_parking(&self) -> bool {
+        self.status().parking
+    }
+
+    pub(super) fn count_as_busy(self: &Arc<Self>) -> Busy {
+        self.status().calls += 1;
+        Busy(self.clone())
+    }
+
+    pub(super) fn interruption(&self) -> CancellationToken {
+        self.status().interruption.clone()
+    }
+
+    /// Drops the running order and all that are queued.
+    pub(super) fn interrupt(&self) {
+        std::mem::take(&mut self.status().interruption).cancel();
+    }
+
+    pub(super) fn interrupted(&self) -> Outcome {
+        let (closed, holder) = (self.status().closed, self.holder());
+        let error = match holder {
+            _ if closed => ErrorCode::NotFound.because("The tab was closed during this call."),
+            Holder::Agent => ErrorCode::OutcomeUnknown.because(
+                "The operator broke off this call. Check whether it took effect before repeating it.",
+            ),
+            holder => holder.refusal(),
+        };
+        Outcome::of(self.id, Some(error))
+    }
+
+    /// Returns once the checkpoint is in the store. Costs nothing if it has not changed.
+    pub async fn store(&self) -> Result<(), ToolError> {
+        let mut stored = self.stored.lock().await;
+        let checkpoint = {
+            let status = self.status();
+            let blank = status.checkpoint.url.is_empty()
+                && status.checkpoint.holder == Holder::Agent
+                && stored.is_none();
+            if status.closed || blank || stored.as_ref() == Some(&status.checkpoint) {
+                return Ok(());
+            }
+            status.checkpoint.clone()
+        };
+        sealed::put(&self.services, &Checkpoint::key(self.caller.id, self.id), &checkpoint).await?;
+        *stored = Some(checkpoint);
+        Ok(())
+    }
+}
+
+pub(super) struct Busy(Arc<Shared>);
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        let mut status = self.0.status();
+        status.calls -= 1;
+        status.last_used = Instant::now();
+    }
+}
+
+/// The way to a tab.
+#[derive(Clone)]
+pub struct TabRef {
+    pub(super) shared: Arc<Shared>,
+    pub(super) actor: Handle<Tab>,
+}
+
+impl Deref for TabRef {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.shared
+    }
+}
+
+impl TabRef {
+    /// Dropping the future drops the order, wherever it has got to.
+    pub async fn perform(&self, order: Order) -> Result<Outcome, ToolError> {
+        let (done, outcome) = oneshot::channel();
+        let span = tracing::Span::current();
+        span.record("tab", tracing::field::display(self.id));
+        self.actor.tell(Perform { order, done, span });
+        outcome.await.map_err(|_| match self.status().closed {
+            true => Undelivered::Ended(Tab::KIND).into(),
+            false => Undelivered::Interrupted(Tab::KIND).into(),
+        })
+    }
+
+    /// Closes it for the agent, which a person's hold forbids.
+    pub async fn close(&self) -> Result<(), ToolError> {
+        match self.holder() {
+            Holder::Agent => self.discard().await,
+            holder => Err(holder.refusal()),
+        }
+    }
+
+    /// The tab is closed from now on; the future removes its checkpoint.
+    pub(crate) fn discard(&self) -> impl Future<Output = Result<(), ToolError>> + use<> {
+        self.status().closed = true;
+        self.actor.stop();
+        let tab = self.shared.clone();
+        let forgotten = tokio::spawn(async move {
+            let _in_order = tab.stored.lock().await;
+            tab.services.records.store().delete(&Checkpoint::key(tab.caller.id, tab.id)).await
+        });
+        async move { Ok(forgotten.await.map_err(|_| Undelivered::Interrupted(Tab::KIND))??) }
+    }
+
+    /// As `discard`, from inside the tab's own job, which still has a reply to give.
+    pub(super) fn forget(&self) {
+        self.status().closed = true;
+        let tab = self.clone();
+        tokio::spawn(async move { tab.discard().await });
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.status().closed || self.actor.has_ended()
+    }
+
+    pub(crate) fn park(&self) {
+        self.status().parking = true;
+        self.actor.tell(Park);
+    }
+
+    pub(super) fn stir(&self) {
+        if !std::mem::replace(&mut self.status().stirred, true) {
+            self.actor.tell(Stirred { after: GATHERING });
+        }
+    }
+
+    pub(super) fn stir_now(&self) {
+        self.actor.tell(Stirred { after: Duration::ZERO });
+    }
+
+    /// In force at once; the future stores it.
+    pub(crate) fn hand_to(&self, holder: Holder) -> impl Future<Output = Result<(), ToolError>> + use<> {
+        let before = self.holder();
+        self.change(|status| (status.checkpoint.holder, status.handed_off) = (holder, false));
+        if holder != Holder::Agent {
+            self.interrupt();
+        } else if before == Holder::Person {
+            self.note("a person had this tab and gave it back; the page may have changed".to_owned());
+        }
+        self.stir_now();
+        let tab = self.shared.clone();
+        async move { tab.store().await }
+    }
+
+    pub(crate) fn sign_out(&self) -> impl Future<Output = Result<(), ToolError>> + use<> {
+        self.status().checkpoint.session.clear();
+        self.interrupt();
+        self.stir_now();
+        let tab = self.shared.clone();
+        async move { tab.store().await }
+    }
+}

@@ -1,0 +1,129 @@
+//! What a person is told when asked, written from the live page and never from the agent's words.
+
+use tabherd_config::text::excerpt;
+use tabherd_config::{MASK, Scrubber};
+use tabherd_providers::browser::{Request, Target};
+use tabherd_providers::control::{Field, Form};
+
+use super::asking::{Question, Subject};
+use crate::policy::GateKind;
+
+const MOST_FIELDS: usize = 24;
+const MOST_REQUESTS: usize = 5;
+const SECRET_NAMES: [&str; 8] = ["pass", "pwd", "secret", "token", "csrf", "otp", "nonce", "cvv"];
+
+pub(super) fn of(Question { kind, origin, subject, verb }: &Question, scrubber: &Scrubber) -> String {
+    let short = |text: &str, limit| excerpt(&scrubber.scrub(text), limit);
+    let site = origin.as_ref().map_or("a page without an origin".to_owned(), ToString::to_string);
+    let verb = short(verb, 600);
+    let deed = match subject {
+        Subject::Element(target) => format!(
+            "{verb} {} on {site}{}",
+            short(&target.description, 200),
+            surroundings(target, *kind, &short)
+        ),
+        Subject::Address(url) => format!("{verb} {}", short(url.as_str(), 500)),
+        Subject::Dialog(dialog) => {
+            format!("{verb} the {} \"{}\" on {site}", dialog.kind, short(&dialog.message, 600))
+        }
+        Subject::Login { username, .. } => format!("{verb} {} on {site}", short(username, 200)),
+        Subject::HandOff => format!("the agent's reason, on {site}: \"{verb}\""),
+        Subject::Requests(requests) => {
+            let listed: Vec<String> =
+                requests.iter().take(MOST_REQUESTS).map(|request| sent(request, &short)).collect();
+            let more = requests.len().saturating_sub(MOST_REQUESTS);
+            format!(
+                "{verb} {}{}",
+                listed.join("; "),
+                if more > 0 { format!("; and {more} more") } else { String::new() }
+            )
+        }
+    };
+    if kind.trusts_site() { format!("{deed}; a yes trusts {site} for this agent") } else { deed }
+}
+
+type Shorten<'a> = dyn Fn(&str, usize) -> String + 'a;
+
+fn surroundings(target: &Target, kind: GateKind, short: &Shorten<'_>) -> String {
+    let mut text = String::new();
+    if !target.row.is_empty() {
+        text += &format!(", in the row \"{}\"", short(&target.row, 200));
+    }
+    if let Some(href) = &target.control.href {
+        text += &format!(", leading to {}", short(href, 300));
+    }
+    match &target.control.form {
+        Some(form) if kind == GateKind::Action => text + &form_values(form, short),
+        None if target.control.text_entry && !target.text.is_empty() => {
+            text + &format!(", which holds \"{}\"", short(&target.text, 600))
+        }
+        _ => text,
+    }
+}
+
+fn form_values(form: &Form, short: &Shorten<'_>) -> String {
+    let unticked = |field: &&Field| field.kind == "checkbox" && field.value == "false";
+    let filled: Vec<&Field> = form
+        .fields
+        .iter()
+        .filter(|field| (field.secret || !field.value.is_empty()) && !unticked(field))
+        .collect();
+    let mut values: Vec<String> = filled
+        .iter()
+        .take(MOST_FIELDS)
+        .map(|field| {
+            let masked = field.secret
+                || field.hidden
+                    && (is_secret_name(&field.label) || field.value.len() > 24 && !field.value.contains(' '));
+            let value = if masked { MASK.to_owned() } else { format!("\"{}\"", short(&field.value, 100)) };
+            format!(
+                "{}{} = {value}",
+                short(field.label.trim_end_matches(':'), 40),
+                if field.hidden { " (hidden)" } else { "" }
+            )
+        })
+        .collect();
+    if filled.len() > MOST_FIELDS {
+        values.push(format!("and {} more", filled.len() - MOST_FIELDS));
+    }
+    let with = if values.is_empty() { String::new() } else { format!(" with {}", values.join(", ")) };
+    format!(
+        "; its form goes by {} to {}{with}",
+        short(&form.method.to_uppercase(), 10),
+        short(&form.action, 200)
+    )
+}
+
+fn is_secret_name(name: &str) -> bool {
+    let name = name.to_lowercase();
+    SECRET_NAMES.iter().any(|secret| name.contains(secret))
+}
+
+/// The agent reads the summary too, so of a body only plain, short values are shown.
+fn sent(request: &Request, short: &Shorten<'_>) -> String {
+    let body = request.body.as_deref().unwrap_or_default();
+    let pairs: Vec<(String, String)> = match serde_json::from_str::<serde_json::Map<_, _>>(body) {
+        Ok(object) => object
+            .into_iter()
+            .map(|(name, value)| {
+                (name, if value.is_object() || value.is_array() { "…".to_owned() } else { value.to_string() })
+            })
+            .collect(),
+        Err(_) if body.contains('=') && !body.contains('\n') => {
+            url::form_urlencoded::parse(body.as_bytes()).into_owned().collect()
+        }
+        Err(_) => Vec::new(),
+    };
+    let values: Vec<String> = pairs
+        .iter()
+        .take(12)
+        .map(|(name, value)| {
+            let masked = is_secret_name(name) || value.len() > 24 && !value.contains(' ');
+            format!("{} = {}", short(name, 40), if masked { MASK.to_owned() } else { short(value, 80) })
+        })
+        .collect();
+    let with = if values.is_empty() { String::new() } else { format!(" with {}", values.join(", ")) };
+    let method =
+        if request.method == "GET" { String::new() } else { format!("{} ", short(&request.method, 10)) };
+    format!("{method}{}{with}", short(request.url.as_str(), 300))
+}

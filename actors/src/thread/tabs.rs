@@ -1,0 +1,332 @@
+//! A thread's tabs: which there are, which is current, and how many there may be. A tab can only be
+//! found here, so no thread can reach another's.
+
+use std::sync::Arc;
+
+use actix::prelude::*;
+use futures::future::{join_all, try_join_all};
+use tabherd_config::text::excerpt;
+use tabherd_config::{Capability, ErrorCode, TabId, ToolError, Viewport};
+
+use super::Thread;
+use crate::profile::ProfileRef;
+use crate::supervisor::FindProfile;
+use crate::tab::{self, Checkpoint, Holder, Popup, TabInfo, TabRef, TabState};
+
+#[derive(Default)]
+pub(super) struct Tabs {
+    /// In the order in which they were opened.
+    open: Vec<TabRef>,
+    /// `None` until the stored tabs have been read, which is put off until they are needed.
+    pub profile: Option<Arc<ProfileRef>>,
+}
+
+impl Tabs {
+    /// The one that was last opened or selected.
+    fn current(&self) -> Option<&TabRef> {
+        self.open.iter().max_by_key(|tab| tab.selected())
+    }
+
+    fn next_selection(&self) -> u64 {
+        self.current().map_or(1, |tab| tab.selected() + 1)
+    }
+
+    fn find(&self, id: TabId) -> Result<&TabRef, ToolError> {
+        let unknown =
+            || ErrorCode::NotFound.because("This thread has no such tab. browser_tabs lists its tabs.");
+        self.open.iter().find(|tab| tab.id == id).ok_or_else(unknown)
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.open.iter().any(|tab| tab.holder() == Holder::Stopped)
+    }
+
+    fn list(&self) -> Vec<TabInfo> {
+        let current = self.current().map(|tab| tab.id);
+        let listed = self.open.iter().map(|tab| {
+            let info = tab.info();
+            TabInfo {
+                current: Some(tab.id) == current,
+                state: if self.is_stopped() { TabState::Stopped } else { info.state },
+                ..info
+            }
+        });
+        listed.collect()
+    }
+}
+
+/// Which tab a call means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Which {
+    Current,
+    Named(TabId),
+    /// Also makes it the current one.
+    Selected(TabId),
+    /// The one in which a person has just said yes.
+    Approved(TabId),
+    CurrentOrFirst,
+    New {
+        include_image: Option<bool>,
+    },
+    /// The tab of `browser_action`.
+    Pictured,
+    NewPictured,
+}
+
+pub struct FindTab(pub Which);
+
+impl Message for FindTab {
+    type Result = Result<TabRef, ToolError>;
+}
+
+type Answer<T> = AtomicResponse<Thread, Result<T, ToolError>>;
+
+impl Thread {
+    /// Runs `then` once the stored tabs are there. No other message is handled meanwhile, so the
+    /// limit on tabs holds in a race.
+    fn with_tabs<T: 'static, F>(&self, then: impl FnOnce(&mut Self) -> F + 'static) -> Answer<T>
+    where
+        F: ActorFuture<Self, Output = Result<T, ToolError>> + 'static,
+    {
+        let loading = self
+            .tabs
+            .profile
+            .is_none()
+            .then(|| (self.services.clone(), self.caller.clone(), self.supervisor.clone()));
+        let loaded = async move {
+            let Some((services, caller, supervisor)) = loading else { return Ok(None) };
+            let stored = Checkpoint::all_of(&services, caller.id).await?;
+            Ok::<_, ToolError>(Some((supervisor.send(FindProfile(caller.agent.clone())).await?, stored)))
+        };
+        AtomicResponse::new(Box::pin(loaded.into_actor(self).and_then(|loaded, thread, _| {
+            if let Some((profile, stored)) = loaded {
+                let tabs = stored
+                    .into_iter()
+                    .map(|(id, checkpoint)| thread.start_tab(id, checkpoint, &profile, None));
+                thread.tabs = Tabs { open: tabs.collect(), profile: Some(profile) };
+            }
+            thread.tabs.open.retain(|tab| !tab.has_ended());
+            then(thread)
+        })))
+    }
+
+    fn start_tab(
+        &self,
+        id: TabId,
+        checkpoint: Checkpoint,
+        profile: &Arc<ProfileRef>,
+        popup: Option<Popup>,
+    ) -> TabRef {
+        tab::start(
+            &self.me,
+            id,
+            checkpoint,
+            self.caller.clone(),
+            self.services.clone(),
+            profile.clone(),
+            popup,
+        )
+    }
+
+    fn open_tab(
+        &self,
+        checkpoint: Checkpoint,
+        popup: Option<Popup>,
+    ) -> ResponseActFuture<Self, Result<TabRef, ToolError>> {
+        let services = self.services.clone();
+        let numbered = async move { services.tab_ids.next().await };
+        Box::pin(numbered.into_actor(self).map(move |id, thread, _| {
+            // A switch or a revocation may have closed the others meanwhile.
+            let settings = thread.services.settings.in_force();
+            if !thread.caller.is_valid()
+                || settings.is_switched_off(Capability::Browser, &thread.caller.grants.project)
+            {
+                return Err(ErrorCode::NotAllowed.because("This thread may no longer browse."));
+            }
+            let profile = thread.tabs.profile.clone().ok_or_else(super::Caller::revocation)?;
+            let tab = thread.start_tab(TabId(id?), checkpoint, &profile, popup);
+            thread.tabs.open.push(tab.clone());
+            Ok(tab)
+        }))
+    }
+
+    /// `Ok(Err(_))` is the checkpoint of a tab to open.
+    fn choose_tab(&self, which: Which) -> Result<Result<TabRef, Checkpoint>, ToolError> {
+        let (tabs, settings) = (&self.tabs, &self.services.settings.values().browser);
+        if tabs.is_stopped() {
+            return Err(Holder::Stopped.refusal());
+        }
+        let pictured = tabs.open.iter().filter(|tab| tab.is_pictured()).max_by_key(|tab| tab.selected());
+        let new = |viewport: Viewport| {
+            if tabs.open.len() < settings.max_tabs {
+                return Ok(Checkpoint::new(viewport, tabs.next_selection()));
+            }
+            let listed: Vec<String> =
+                tabs.list().iter().map(|tab| format!("{} {}", tab.id, excerpt(&tab.url, 200))).collect();
+            let (limit, listed) = (settings.max_tabs, listed.join(", "));
+            Err(ErrorCode::TabLimit.because(format!(
+                "This thread may have {limit} tabs, and has: {listed}. Close one, or navigate in it."
+            )))
+        };
+        match (which, pictured) {
+            (Which::Approved(id), _) => Ok(Ok(tabs.find(id)?.clone())),
+            (Which::Pictured, Some(tab)) => Ok(Ok(tab.clone())),
+            (Which::Pictured, None) => {
+                Err(ErrorCode::InvalidArgument.because("No browser is launched. Start with action launch."))
+            }
+            (Which::NewPictured, None) => {
+                Ok(Err(Checkpoint { pictured: true, ..new(settings.action_viewport)? }))
+            }
+            (Which::NewPictured, Some(_)) => {
+                Err(ErrorCode::InvalidArgument.because("A browser is launched already. Close it first."))
+            }
+            (_, Some(_)) => Err(ErrorCode::NotAllowed
+                .because("browser_action has the browser. Call it with action close first.")),
+            (Which::Named(id), _) => Ok(Ok(tabs.find(id)?.clone())),
+            (Which::Selected(id), _) => {
+                Ok(Ok(tabs.find(id).inspect(|tab| tab.select(tabs.next_selection()))?.clone()))
+            }
+            (Which::New { include_image }, _) => {
+                Ok(Err(Checkpoint { include_image, ..new(settings.viewport)? }))
+            }
+            (Which::Current | Which::CurrentOrFirst, _) => match tabs.current() {
+                Some(tab) => Ok(Ok(tab.clone())),
+                None if which == Which::CurrentOrFirst => Ok(Err(new(settings.viewport)?)),
+                None => {
+                    Err(ErrorCode::NotFound.because("This thread has no tab. browser_navigate opens one."))
+                }
+            },
+        }
+    }
+
+    /// Ends the thread's browsing for good: its tabs, their gates and what is stored of them.
+    pub(super) fn close_browsing(&mut self) -> impl Future<Output = ()> + use<> {
+        let closing = join_all(self.tabs.open.drain(..).map(|tab| tab.discard()));
+        let (services, thread) = (self.services.clone(), self.caller.id);
+        async move {
+            closing.await;
+            if let Err(error) = Checkpoint::forget_all(&services, thread).await {
+                tracing::warn!(%thread, reason = error.message, "closed tabs stay on record");
+            }
+        }
+    }
+}
+
+impl Handler<FindTab> for Thread {
+    type Result = Answer<TabRef>;
+
+    fn handle(&mut self, FindTab(which): FindTab, _: &mut Context<Self>) -> Self::Result {
+        self.with_tabs(move |thread| match thread.choose_tab(which) {
+            Ok(Err(checkpoint)) => thread.open_tab(checkpoint, None),
+            Ok(Ok(tab)) => Box::pin(fut::ok(tab)),
+            Err(error) => Box::pin(fut::err(error)),
+        })
+    }
+}
+
+pub struct ListTabs;
+
+impl Message for ListTabs {
+    type Result = Result<Vec<TabInfo>, ToolError>;
+}
+
+impl Handler<ListTabs> for Thread {
+    type Result = Answer<Vec<TabInfo>>;
+
+    fn handle(&mut self, _: ListTabs, _: &mut Context<Self>) -> Self::Result {
+        self.with_tabs(|thread| fut::ok(thread.tabs.list()))
+    }
+}
+
+/// Gives a popup a tab, which does not become the current one. `None` if there is no room.
+pub(crate) struct AdoptPopup(pub Popup);
+
+impl Message for AdoptPopup {
+    type Result = Result<Option<TabId>, ToolError>;
+}
+
+impl Handler<AdoptPopup> for Thread {
+    type Result = Answer<Option<TabId>>;
+
+    fn handle(&mut self, AdoptPopup(popup): AdoptPopup, _: &mut Context<Self>) -> Self::Result {
+        self.with_tabs(move |thread| -> ResponseActFuture<Self, _> {
+            // One more than the limit, so that signing in through a popup always works.
+            if thread.tabs.open.len() > thread.services.settings.values().browser.max_tabs {
+                return Box::pin(fut::ok(None));
+            }
+            // `browser_action` cannot name tabs, so it follows a popup, and comes back when that closes.
+            let selected = if popup.pictured { thread.tabs.next_selection() } else { 0 };
+            let checkpoint =
+                Checkpoint { pictured: popup.pictured, ..Checkpoint::new(popup.page.viewport(), selected) };
+            Box::pin(thread.open_tab(checkpoint, Some(popup)).map_ok(|tab, _, _| Some(tab.id)))
+        })
+    }
+}
+
+/// A note for the agent's next reply, whichever tab that is about.
+pub(crate) struct TellAgent(pub String);
+
+impl Message for TellAgent {
+    type Result = ();
+}
+
+impl Handler<TellAgent> for Thread {
+    type Result = ();
+
+    fn handle(&mut self, TellAgent(note): TellAgent, _: &mut Context<Self>) {
+        self.tabs.open.retain(|tab| !tab.has_ended());
+        self.tabs.current().into_iter().for_each(|tab| tab.note(note.clone()));
+    }
+}
+
+/// The operator takes a tab, stops the thread, or gives them back. False if the tab is not this thread's.
+pub struct HandTab {
+    pub tab: TabId,
+    pub to: Holder,
+}
+
+impl Message for HandTab {
+    type Result = Result<bool, ToolError>;
+}
+
+impl Handler<HandTab> for Thread {
+    type Result = Answer<bool>;
+
+    fn handle(&mut self, HandTab { tab: id, to }: HandTab, _: &mut Context<Self>) -> Self::Result {
+        self.with_tabs(move |thread| {
+            let owned = thread.tabs.find(id).is_ok();
+            let concerned = |tab: &&TabRef| match to {
+                Holder::Stopped => tab.id == id || tab.holder() == Holder::Agent,
+                Holder::Person => tab.id == id,
+                Holder::Agent => tab.id == id || tab.holder() == Holder::Stopped,
+            };
+            let handed: Vec<_> = thread
+                .tabs
+                .open
+                .iter()
+                .filter(|_| owned)
+                .filter(concerned)
+                .map(|tab| tab.hand_to(to))
+                .collect();
+            async move { try_join_all(handed).await.map(|_| owned) }.into_actor(thread)
+        })
+    }
+}
+
+/// The agent's profile has been cleared, so its tabs drop their pages and their session storage.
+pub(crate) struct SignedOut;
+
+impl Message for SignedOut {
+    type Result = Result<(), ToolError>;
+}
+
+impl Handler<SignedOut> for Thread {
+    type Result = Answer<()>;
+
+    fn handle(&mut self, _: SignedOut, _: &mut Context<Self>) -> Self::Result {
+        self.with_tabs(|thread| {
+            let emptied: Vec<_> = thread.tabs.open.iter().map(TabRef::sign_out).collect();
+            async move { try_join_all(emptied).await.map(drop) }.into_actor(thread)
+        })
+    }
+}

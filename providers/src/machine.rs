@@ -1,0 +1,61 @@
+//! How much memory this machine has, and how much of it the browsers use.
+
+use std::sync::LazyLock;
+
+/// The machine's memory, or its container's limit if that is lower.
+pub fn memory_mib() -> u64 {
+    /// Where the size cannot be read.
+    const ASSUMED_MIB: u64 = 8192;
+    static SIZE: LazyLock<u64> =
+        LazyLock::new(|| platform::memory_bytes().map_or(ASSUMED_MIB, |bytes| bytes >> 20));
+    *SIZE
+}
+
+/// The private memory, in MiB, of all processes in these groups. Zero where it cannot be read.
+pub fn memory_of_groups(groups: &[u32]) -> u64 {
+    platform::private_bytes(groups) >> 20
+}
+
+#[cfg(target_os = "linux")]
+mod platform {
+    use std::fs;
+    use std::path::Path;
+
+    fn number(text: &str, index: usize) -> Option<u64> {
+        text.split_whitespace().nth(index)?.parse().ok()
+    }
+
+    pub fn memory_bytes() -> Option<u64> {
+        let total = number(&fs::read_to_string("/proc/meminfo").ok()?, 1)? << 10;
+        let own = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+        let group = Path::new("/sys/fs/cgroup")
+            .join(own.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or(""));
+        let files = group.ancestors().map(|group| group.join("memory.max"));
+        let files = files.chain(["/sys/fs/cgroup/memory/memory.limit_in_bytes".into()]);
+        files.filter_map(|file| number(&fs::read_to_string(file).ok()?, 0)).chain([total]).min()
+    }
+
+    pub fn private_bytes(groups: &[u32]) -> u64 {
+        let pages = |process: &Path| {
+            let stat = fs::read_to_string(process.join("stat")).ok()?;
+            let group = number(stat.rsplit_once(')')?.1, 2)?;
+            groups.iter().find(|&&wanted| u64::from(wanted) == group)?;
+            let sizes = fs::read_to_string(process.join("statm")).ok()?;
+            number(&sizes, 1)?.checked_sub(number(&sizes, 2)?)
+        };
+        let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+        processes.filter_map(|process| pages(&process.path())).sum::<u64>()
+            * rustix::param::page_size() as u64
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod platform {
+    pub fn memory_bytes() -> Option<u64> {
+        None
+    }
+
+    pub fn private_bytes(_: &[u32]) -> u64 {
+        0
+    }
+}

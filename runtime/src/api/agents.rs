@@ -1,0 +1,104 @@
+//! Agents: their profiles, and the sites that are trusted for them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use axum::Json;
+use axum::extract::{DefaultBodyLimit, Path};
+use axum::http::StatusCode;
+use axum::routing::{get, post};
+use serde::{Deserialize, Serialize};
+use tabherd_actors::profile::{StorageState, Truster, stored_agents};
+use tabherd_config::{AgentName, Origin, Resolved, SitePattern};
+use tabherd_providers::audit::Entry;
+
+use super::{Answer, ApiError, Routes, State};
+
+pub const LARGEST_PROFILE: usize = 64 << 20;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Agent {
+    /// `project:NAME` stands for that project's threads that have no agent of their own.
+    pub name: String,
+    pub threads: usize,
+    pub has_profile: bool,
+    pub trusted_sites: BTreeSet<Origin>,
+    pub reads_only: BTreeSet<String>,
+}
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/agents", get(list))
+        .route("/agents/{name}/sign-out", post(sign_out))
+        .route("/agents/{name}/forget", post(forget))
+        .route(
+            "/agents/{name}/profile",
+            get(export).post(import).layer(DefaultBodyLimit::max(LARGEST_PROFILE)),
+        )
+}
+
+async fn list(daemon: State) -> Answer<Vec<Agent>> {
+    let services = &daemon.services;
+    let mut agents = BTreeMap::<String, Agent>::new();
+    for name in stored_agents(services).await? {
+        agents.entry(name.to_string()).or_default().has_profile = true;
+    }
+    for thread in services.threads.list() {
+        agents.entry(thread.agent.to_string()).or_default().threads += 1;
+    }
+    for truster in services.trust.trusters() {
+        let (trust, agent) =
+            (services.trust.get(&truster), agents.entry(truster.name().to_owned()).or_default());
+        (agent.trusted_sites, agent.reads_only) = (trust.sites.clone(), trust.reads_only.clone());
+    }
+    Ok(Json(agents.into_iter().map(|(name, agent)| Agent { name, ..agent }).collect()))
+}
+
+fn record(daemon: &State, what: &str, agent: Option<AgentName>) {
+    daemon.services.audit.record(Entry::by_operator(what, Entry { agent, ..Entry::default() }));
+}
+
+async fn sign_out(daemon: State, Path(agent): Path<AgentName>) -> Answer<()> {
+    daemon.herd.sign_out(&agent).await?;
+    record(&daemon, "sign-out", Some(agent));
+    Ok(Json(()))
+}
+
+async fn forget(
+    daemon: State,
+    Path(name): Path<String>,
+    Json(site): Json<Option<SitePattern>>,
+) -> Answer<()> {
+    let truster: Truster = name.parse().map_err(ApiError::invalid)?;
+    let named = |origin: &Origin| {
+        site.as_ref().is_none_or(|site| {
+            [Resolved::Public, Resolved::Private].into_iter().any(|resolved| site.matches(origin, resolved))
+        })
+    };
+    let forgetting = daemon.services.trust.change(&truster, |trust| {
+        trust.sites.retain(|origin| !named(origin));
+        trust.reads_only.retain(|address| {
+            !address.split(' ').next().and_then(Origin::of_address).is_some_and(|origin| named(&origin))
+        });
+    });
+    if !forgetting.await? {
+        let what = site.map_or("no site".to_owned(), |site| format!("nothing that matches {site}"));
+        return Err(ApiError::new(
+            StatusCode::NOT_FOUND,
+            format!("{name} trusts {what}; `tabherd agents list` shows what is trusted"),
+        ));
+    }
+    record(&daemon, "forget", name.parse().ok());
+    Ok(Json(()))
+}
+
+async fn export(daemon: State, Path(agent): Path<AgentName>) -> Answer<StorageState> {
+    let state = daemon.herd.export_profile(&agent).await?;
+    record(&daemon, "export", Some(agent));
+    Ok(Json(state))
+}
+
+async fn import(daemon: State, Path(agent): Path<AgentName>, Json(state): Json<StorageState>) -> Answer<()> {
+    daemon.herd.import_profile(&agent, state).await?;
+    record(&daemon, "import", Some(agent));
+    Ok(Json(()))
+}

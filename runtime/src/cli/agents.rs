@@ -1,0 +1,97 @@
+//! `agents`: browser profiles and trusted sites.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tabherd_actors::profile::{StorageState, Truster};
+use tabherd_config::{AgentName, SitePattern};
+
+use super::output::{self, Format};
+use crate::api::agents::{Agent, LARGEST_PROFILE};
+use crate::client::Operator;
+use crate::home::Home;
+
+#[derive(clap::Subcommand)]
+pub enum Agents {
+    /// List the agents and the sites trusted for each
+    List(Format),
+    /// Clear an agent's cookies and storage; its saved logins and trusted sites stay
+    SignOut { name: AgentName },
+    /// Stop trusting one site, or all, for an agent or for project:NAME
+    Forget { name: Truster, site: Option<SitePattern> },
+    /// Write an agent's cookies and storage, unsealed, as a Playwright storage-state file
+    Export { name: AgentName, file: PathBuf },
+    /// Add the sign-ins in a Playwright storage-state file to an agent's profile
+    Import { name: AgentName, file: PathBuf },
+}
+
+impl Agents {
+    pub async fn run(self, home: &Home) -> Result<()> {
+        let operator = Operator::connect(home).await?;
+        match self {
+            Self::List(format) => list(operator.get("/agents").await?, &format),
+            Self::SignOut { name } => {
+                operator.post::<()>(&format!("/agents/{name}/sign-out"), &()).await?;
+                output::say(format!("{name} is signed out of everything."))
+            }
+            Self::Forget { name, site } => {
+                operator.post::<()>(&format!("/agents/{}/forget", name.name()), &site).await?;
+                output::say(format!("{} has to ask again.", name.name()))
+            }
+            Self::Export { name, file } => {
+                let state: StorageState = operator.get(&format!("/agents/{name}/profile")).await?;
+                write_privately(&file, &state).with_context(|| format!("cannot write {}", file.display()))?;
+                output::say(format!(
+                    "Wrote {} to {}. Whoever has that file is signed in as {name}.",
+                    contents(&state),
+                    file.display()
+                ))
+            }
+            Self::Import { name, file } => {
+                let state = read(&file).with_context(|| format!("{} cannot be imported", file.display()))?;
+                operator.post::<()>(&format!("/agents/{name}/profile"), &state).await?;
+                output::say(format!("Added {} to {name}.", contents(&state)))
+            }
+        }
+    }
+}
+
+fn contents(state: &StorageState) -> String {
+    format!("{} cookies and the storage of {} origins", state.cookies.len(), state.origins.len())
+}
+
+fn read(file: &Path) -> Result<StorageState> {
+    ensure!(fs::metadata(file)?.len() <= LARGEST_PROFILE as u64, "it is over {} MiB", LARGEST_PROFILE >> 20);
+    let text = fs::read_to_string(file)?;
+    serde_json::from_str(text.trim_start_matches('\u{feff}')).context("it is not a storage-state file")
+}
+
+/// A temporary file is closed to other accounts from the start.
+fn write_privately(file: &Path, state: &StorageState) -> Result<()> {
+    let folder = std::path::absolute(file)?.parent().context("it is not a file's path")?.to_owned();
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(&serde_json::to_vec_pretty(state)?)?;
+    draft.persist(file)?;
+    Ok(())
+}
+
+fn list(agents: Vec<Agent>, format: &Format) -> Result<()> {
+    if format.json {
+        return output::json(&agents);
+    }
+    let rows = agents.into_iter().map(|Agent { name, threads, has_profile, trusted_sites, reads_only }| {
+        let trusted = trusted_sites
+            .iter()
+            .map(ToString::to_string)
+            .chain(reads_only.iter().map(|address| format!("{address} (reads only)")));
+        [
+            name,
+            threads.to_string(),
+            if has_profile { "stored" } else { "empty" }.to_owned(),
+            trusted.collect::<Vec<_>>().join(", "),
+        ]
+    });
+    output::table(["NAME", "THREADS", "PROFILE", "TRUSTED"], rows, "There are no agents yet.")
+}

@@ -1,0 +1,46 @@
+//! `tabs`: what agents have open, and taking it from them.
+
+use anyhow::Result;
+use tabherd_actors::tab::{Holder, TabInfo};
+use tabherd_config::TabId;
+use tabherd_config::text::excerpt;
+
+use super::output::{self, Format};
+use crate::client::Operator;
+use crate::home::Home;
+
+#[derive(clap::Subcommand)]
+pub enum Tabs {
+    /// List every agent's tabs
+    List(Format),
+    /// Keep the agent from acting on, reading or closing a tab
+    TakeOver { id: TabId },
+    /// Hold all browsing of the thread that has this tab
+    Stop { id: TabId },
+    /// Give back a tab that was taken over or stopped
+    Resume { id: TabId },
+}
+
+impl Tabs {
+    pub async fn run(self, home: &Home) -> Result<()> {
+        let operator = Operator::connect(home).await?;
+        let (id, to, done) = match self {
+            Self::List(format) => return list(operator.get("/tabs").await?, &format),
+            Self::TakeOver { id } => (id, Holder::Person, "is yours"),
+            Self::Stop { id } => (id, Holder::Stopped, "and the rest of its thread's browsing are stopped"),
+            Self::Resume { id } => (id, Holder::Agent, "is its agent's again"),
+        };
+        operator.post::<()>(&format!("/tabs/{id}/holder"), &to).await?;
+        output::say(format!("{id} {done}."))
+    }
+}
+
+fn list(tabs: Vec<TabInfo>, format: &Format) -> Result<()> {
+    if format.json {
+        return output::json(&tabs);
+    }
+    let rows = tabs.into_iter().map(|TabInfo { id, agent, state, title, url, .. }| {
+        [id.to_string(), agent.to_string(), state.name().to_owned(), excerpt(&title, 40), excerpt(&url, 80)]
+    });
+    output::table(["ID", "AGENT", "STATE", "TITLE", "URL"], rows, "No tabs are open.")
+}

@@ -1,0 +1,231 @@
+//! Acting on a page. Each action is its arguments and the steps that they come to, so that a batch
+//! can take the same ones.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tabherd_actors::tab::{Aim, Condition, Step};
+use tabherd_config::{Capability, ToolError};
+use tabherd_providers::browser::{self, Chord};
+
+use super::{On, invalid, optional_ref};
+use crate::{Effect, Tool};
+
+const USUAL_WAIT: Duration = Duration::from_secs(10);
+/// Leaves a call's last seconds for reading the page.
+const LONGEST_WAIT: Duration = Duration::from_secs(45);
+const LONGEST_TEXT: usize = 200_000;
+
+pub(super) trait Action: DeserializeOwned + JsonSchema + Send + 'static {
+    fn steps(self) -> Result<Vec<Step>, ToolError>;
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Placed<A> {
+    #[serde(flatten)]
+    action: A,
+    #[serde(flatten)]
+    on: On,
+}
+
+pub(super) fn tool<A: Action>(name: &'static str, description: &'static str) -> Tool {
+    Tool::new(name, Capability::Browser, description, |context, Placed::<A> { action, on }| async move {
+        on.act(context, action.steps()?).await
+    })
+}
+
+pub(super) fn tools() -> [Tool; 9] {
+    [
+        tool::<Click>("browser_click", "Click an element."),
+        tool::<Fill>(
+            "browser_fill",
+            "Replace a field's text. Dates and times in ISO form, sliders by number. `submit` then presses Enter.",
+        ),
+        tool::<Select>(
+            "browser_select",
+            "Choose options of a list or combobox by label or value. It opens the list itself.",
+        ),
+        tool::<Press>(
+            "browser_press",
+            "Press a key, such as Enter or Control+a, on `ref` or where the focus is.",
+        ),
+        tool::<Hover>("browser_hover", "Move the pointer onto an element.").with_effect(Effect::Adds),
+        tool::<Scroll>(
+            "browser_scroll",
+            "Scroll the page or the region `ref`, to load more. Clicks scroll by themselves.",
+        )
+        .with_effect(Effect::Adds),
+        tool::<Drag>("browser_drag", "Drag `ref` onto the ref `to`."),
+        tool::<Wait>(
+            "browser_wait",
+            "Wait until `text` shows, `text_gone` has gone, or the address holds `url`.",
+        )
+        .with_effect(Effect::Reads),
+        tool::<Answer>("browser_dialog", "Answer a confirm or prompt dialog."),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Button {
+    Left,
+    Right,
+    Middle,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Click {
+    r#ref: String,
+    button: Option<Button>,
+    #[schemars(range(min = 1, max = 3))]
+    count: Option<u8>,
+}
+
+impl Action for Click {
+    fn steps(self) -> Result<Vec<Step>, ToolError> {
+        let button = match self.button {
+            None | Some(Button::Left) => browser::Button::Left,
+            Some(Button::Right) => browser::Button::Right,
+            Some(Button::Middle) => browser::Button::Middle,
+        };
+        Ok(vec![Step::Click { at: Aim::Ref(self.r#ref.parse()?), button, count: self.count.unwrap_or(1) }])
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Fill {
+    r#ref: String,
+    text: String,
+    submit: Option<bool>,
+}
+
+pub(super) fn checked_text(text: String) -> Result<String, ToolError> {
+    if text.len() > LONGEST_TEXT {
+        return Err(invalid(format!("`text` is over {LONGEST_TEXT} bytes.")));
+    }
+    Ok(text.replace("\r\n", "\n"))
+}
+
+impl Action for Fill {
+    fn steps(self) -> Result<Vec<Step>, ToolError> {
+        let mut steps = vec![Step::Fill { field: self.r#ref.parse()?, text: checked_text(self.text)? }];
+        steps.extend((self.submit == Some(true)).then(|| Step::Press { key: Chord::enter(), on: None }));
+        Ok(steps)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Select {
+    r#ref: String,
+    values: Vec<String>,
+}
+
+impl Action for Select {
+    fn steps(self) -> Result<Vec<Step>, ToolError> {
+        Ok(vec![Step::Select { list: self.r#ref.parse()?, values: self.values }])
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Press {
+    key: String,
+    r#ref: Option<String>,
+}
+
+impl Action for Press {
+    fn steps(self) -> Result<Vec<Step>, ToolError> {
+        Ok(vec![Step::Press { key: self.key.parse()?, on: optional_ref(self.r#ref.as_deref())? }])
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Hover {
+    r#ref: String,
+}
+
+impl Action for Hover {
+    fn steps(self) -> Result<Vec<Step>, ToolError> {
+        Ok(vec![Step::Hover(self.r#ref.parse()?)])
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Direction {
+    Up,
+    Down,
+    Left,
+    Right,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Scroll {
+    direction: Direction,
+    r#ref: Option<String>,
+    /// Pixels. Default: one screen.
+    amount: Option<u32>,
+}
+
+impl Action for Scroll {
+    fn steps(self) -> Result<Vec<Step>, ToolError> {
+        let axis = match self.direction {
+            Direction::Up => (0, -1),
+            Direction::Down => (0, 1),
+            Direction::Left => (-1, 0),
+            Direction::Right => (1, 0),
+        };
+        let amount = self.amount.filter(|&amount| amount > 0);
+        Ok(vec![Step::Scroll { within: optional_ref(self.r#ref.as_deref())?, axis, amount }])
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Drag {
+    r#ref: String,
+    to: String,
+}
+
+impl Action for Drag {
+    fn steps(self) -> Result<Vec<Step>, ToolError> {
+        Ok(vec![Step::Drag { from: self.r#ref.parse()?, to: self.to.parse()? }])
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Wait {
+    text: Option<String>,
+    text_gone: Option<String>,
+    url: Option<String>,
+    /// Default 10000.
+    timeout_ms: Option<u64>,
+}
+
+impl Action for Wait {
+    fn steps(self) -> Result<Vec<Step>, ToolError> {
+        let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
+        let until =
+            Condition { text: given(self.text), text_gone: given(self.text_gone), url: given(self.url) };
+        if until == Condition::default() && self.timeout_ms.is_none() {
+            return Err(invalid("Give `text`, `text_gone` or `url`, or `timeout_ms` alone to pause."));
+        }
+        Ok(vec![Step::Wait {
+            until,
+            at_most: self.timeout_ms.map_or(USUAL_WAIT, Duration::from_millis).min(LONGEST_WAIT),
+        }])
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Answer {
+    accept: bool,
+    /// For a prompt.
+    text: Option<String>,
+}
+
+impl Action for Answer {
+    fn steps(self) -> Result<Vec<Step>, ToolError> {
+        Ok(vec![Step::Answer { accept: self.accept, text: self.text }])
+    }
+}

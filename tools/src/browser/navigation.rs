@@ -1,0 +1,128 @@
+//! Going to pages, and the thread's tabs.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tabherd_actors::Reply;
+use tabherd_actors::tab::{Show, Step, TabState};
+use tabherd_actors::thread::{ListTabs, Which};
+use tabherd_config::text::excerpt;
+use tabherd_config::{Capability, ToolError};
+use tabherd_providers::browser::Direction;
+
+use super::{On, address, find_tab, invalid, perform, tab_id};
+use crate::{Context, Effect, Tool};
+
+pub(super) fn tools() -> [Tool; 5] {
+    let browser = Capability::Browser;
+    [
+        Tool::new(
+            "browser_navigate",
+            browser,
+            "Go to `url`, or `go` back, forward or reload. Shows the page.",
+            navigate,
+        )
+        .with_effect(Effect::Adds),
+        Tool::new("browser_open", browser, "Open a new tab, which becomes the current one.", open)
+            .with_effect(Effect::Adds),
+        Tool::new("browser_tabs", browser, "List your tabs. `select` makes one current.", tabs)
+            .with_effect(Effect::Reads),
+        Tool::new("browser_close", browser, "Close a tab.", close),
+        Tool::new("browser_resize", browser, "Set the tab's size.", resize).with_effect(Effect::Adds),
+    ]
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Go {
+    Back,
+    Forward,
+    Reload,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Navigate {
+    url: Option<String>,
+    go: Option<Go>,
+    #[serde(flatten)]
+    on: On,
+}
+
+impl Navigate {
+    pub fn step(&self) -> Result<Step, ToolError> {
+        match (&self.url, self.go) {
+            (Some(url), None) => Ok(Step::Navigate(address(url)?)),
+            (None, Some(Go::Back)) => Ok(Step::Go(Direction::Back)),
+            (None, Some(Go::Forward)) => Ok(Step::Go(Direction::Forward)),
+            (None, Some(Go::Reload)) => Ok(Step::Reload),
+            _ => Err(invalid("Give either `url` or `go`.")),
+        }
+    }
+}
+
+async fn navigate(context: Context, navigate: Navigate) -> Result<Reply, ToolError> {
+    let which =
+        navigate.on.which(if navigate.url.is_some() { Which::CurrentOrFirst } else { Which::Current })?;
+    perform(context, which, vec![navigate.step()?], Show::Result, navigate.on.include_image).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Open {
+    url: String,
+    /// Lasts for this tab.
+    include_image: Option<bool>,
+}
+
+async fn open(context: Context, Open { url, include_image }: Open) -> Result<Reply, ToolError> {
+    perform(context, Which::New { include_image }, vec![Step::Navigate(address(&url)?)], Show::Result, None)
+        .await
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Tabs {
+    select: Option<String>,
+}
+
+async fn tabs(context: Context, Tabs { select }: Tabs) -> Result<Reply, ToolError> {
+    if let Some(id) = select {
+        find_tab(&context, Which::Selected(tab_id(&id)?)).await?.store().await?;
+    }
+    list(&context, Vec::new()).await
+}
+
+async fn list(context: &Context, mut lines: Vec<String>) -> Result<Reply, ToolError> {
+    let tabs = context.caller.actor().send(ListTabs).await??;
+    let Some(current) = tabs.iter().find(|tab| tab.current) else {
+        lines.push("note: no tab is open".to_owned());
+        return Ok(Reply::text(lines.join("\n")));
+    };
+    lines.insert(0, format!("tab: {}", current.id));
+    lines.push("view: tabs\n<page>".to_owned());
+    for tab in &tabs {
+        let mark = if tab.current { " [current]" } else { "" };
+        lines.push(match tab.state {
+            // What a person does in a tab is not the agent's to see.
+            TabState::Human | TabState::Stopped => format!("- {}{mark} [{}]", tab.id, tab.state.name()),
+            _ => format!("- {}{mark} \"{}\" {}", tab.id, excerpt(&tab.title, 100), excerpt(&tab.url, 500)),
+        });
+    }
+    Ok(Reply::text(lines.join("\n") + "\n</page>"))
+}
+
+async fn close(context: Context, on: On) -> Result<Reply, ToolError> {
+    let tab = find_tab(&context, on.which(Which::Current)?).await?;
+    tab.close().await?;
+    list(&context, vec![format!("note: closed tab {}", tab.id)]).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Resize {
+    /// WIDTHxHEIGHT, or large, small, tablet, mobile.
+    viewport: String,
+    #[serde(flatten)]
+    on: On,
+}
+
+async fn resize(context: Context, Resize { viewport, on }: Resize) -> Result<Reply, ToolError> {
+    let viewport = viewport.parse().map_err(|error| invalid(format!("`viewport`: {error}.")))?;
+    on.act(context, [Step::Resize(viewport)]).await
+}

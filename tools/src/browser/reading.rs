@@ -1,0 +1,103 @@
+//! Looking at a page.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tabherd_actors::Reply;
+use tabherd_actors::tab::Show;
+use tabherd_config::{Capability, ToolError};
+use tabherd_providers::browser::{Reading, Ref, Shot};
+
+use super::{On, invalid, optional_ref};
+use crate::{Context, Effect, Tool};
+
+pub(super) fn tools() -> [Tool; 5] {
+    let browser = Capability::Browser;
+    [
+        Tool::new(
+            "browser_snapshot",
+            browser,
+            "Show the page, or the part under `ref`, as a tree with refs.",
+            |context, part: Part| part.read(context, Reading::Tree),
+        ),
+        Tool::new(
+            "browser_find",
+            browser,
+            "Find `text` anywhere in the page, however long. Gives refs and context.",
+            find,
+        ),
+        Tool::new(
+            "browser_read",
+            browser,
+            "Read the page, or the part under `ref`, as Markdown.",
+            |context, part: Part| part.read(context, Reading::Markdown),
+        ),
+        Tool::new(
+            "browser_screenshot",
+            browser,
+            "Take a picture of the screen, an element or the full page.",
+            screenshot,
+        ),
+        Tool::new(
+            "browser_logs",
+            browser,
+            "Console messages and failed requests since the last call.",
+            |context, on: On| on.look(context, Show::Logs),
+        ),
+    ]
+    .map(|tool| tool.with_effect(Effect::Reads))
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Part {
+    r#ref: Option<String>,
+    /// The `more` value of a reply that was cut.
+    cursor: Option<String>,
+    #[serde(flatten)]
+    on: On,
+}
+
+impl Part {
+    async fn read(self, context: Context, reading: fn(Option<Ref>) -> Reading) -> Result<Reply, ToolError> {
+        let show = match self.cursor {
+            Some(cursor) => Show::More(cursor),
+            None => Show::Read(reading(optional_ref(self.r#ref.as_deref())?)),
+        };
+        self.on.look(context, show).await
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Find {
+    text: String,
+    cursor: Option<String>,
+    #[serde(flatten)]
+    on: On,
+}
+
+async fn find(context: Context, Find { text, cursor, on }: Find) -> Result<Reply, ToolError> {
+    if text.trim().is_empty() || text.len() > 1000 {
+        return Err(invalid("`text` must have 1 to 1000 bytes."));
+    }
+    on.look(context, cursor.map_or(Show::Read(Reading::Search(text)), Show::More)).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Screenshot {
+    r#ref: Option<String>,
+    full_page: Option<bool>,
+    #[serde(flatten)]
+    on: On,
+}
+
+async fn screenshot(
+    context: Context,
+    Screenshot { r#ref, full_page, on }: Screenshot,
+) -> Result<Reply, ToolError> {
+    let shot = match (optional_ref(r#ref.as_deref())?, full_page == Some(true)) {
+        (Some(_), true) => return Err(invalid("Give either `ref` or `full_page`.")),
+        (Some(element), false) => Shot::Element(element),
+        (None, true) => Shot::FullPage,
+        (None, false) => Shot::Screen,
+    };
+    on.look(context, Show::Screenshot(shot)).await
+}
