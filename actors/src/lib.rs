@@ -1,5 +1,6 @@
 //! Supervision, the actors and the policy.
 
+pub mod activity;
 mod browser;
 mod call;
 mod environment;

@@ -14,6 +14,7 @@ use tabherd_providers::store::{Records, Sequence, Store};
 use tabherd_providers::uploads::Uploads;
 use tabherd_providers::vault::Vault;
 
+use crate::activity::Activity;
 use crate::gate::Gates;
 use crate::metrics::Metrics;
 use crate::profile::TrustTable;
@@ -31,6 +32,7 @@ pub struct Services {
     pub settings: LiveSettings,
     pub scrubber: Scrubber,
     pub metrics: Metrics,
+    pub activity: Activity,
     pub threads: ThreadTable,
     pub gates: Gates,
     pub audit: Audit,
@@ -65,6 +67,7 @@ impl Services {
             listen,
             scrubber,
             metrics: Metrics::default(),
+            activity: Activity::default(),
             threads: ThreadTable::default(),
             thread_ids: Sequence::new(store.clone(), "thread"),
             tab_ids: Sequence::new(store.clone(), "tab"),

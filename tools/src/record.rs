@@ -1,5 +1,6 @@
-//! The one record of a call, for the audit log and the metrics.
+//! The one record of a call, for the audit log, the metrics and the console.
 
+use tabherd_actors::activity::Doing;
 use tabherd_actors::thread::Caller;
 use tabherd_actors::{Call, Reply, Services};
 use tabherd_config::text::cut;
@@ -16,6 +17,7 @@ pub(crate) struct CallRecord<'a> {
     tool: &'static str,
     started: Instant,
     entry: Entry,
+    doing: Option<Doing<'a>>,
 }
 
 impl<'a> CallRecord<'a> {
@@ -36,10 +38,19 @@ impl<'a> CallRecord<'a> {
                 .or_else(|| argument("approval")?.parse().ok()),
             ..Entry::default()
         };
-        Self { services, tool, started: Instant::now(), entry }
+        Self {
+            services,
+            tool,
+            started: Instant::now(),
+            entry,
+            doing: Doing::start(services, caller, tool, call),
+        }
     }
 
     pub fn end(mut self, reply: &Reply) {
+        if let Some(doing) = self.doing.take() {
+            doing.end(reply);
+        }
         let entry = &mut self.entry;
         entry.verdict = reply.error.map_or("ok".to_owned(), |code| code.to_string());
         entry.tab = entry.tab.or_else(|| reply.header("tab")?.parse().ok());

@@ -110,6 +110,7 @@ impl Driver {
     }
 
     pub async fn clear_input(&mut self, target: &Target, action: Action<'_>, verb: &str) -> Result<(), Halt> {
+        self.tab.services.activity.aim(self.tab.caller.id, self.tab.id, &target.description);
         self.clear(target.origin.as_ref(), action, Subject::Element(Box::new(target.clone())), verb).await
     }
 

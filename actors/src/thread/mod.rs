@@ -71,6 +71,7 @@ impl Thread {
             if let Err(error) = services.records.delete::<ThreadRecord>(id).await {
                 tracing::warn!(thread = %id, %error, "an ended thread stays on record until the next start");
             }
+            services.activity.forget(id);
             services.threads.forget(id);
         };
         ctx.spawn(cleared.into_actor(self).map(|(), _, ctx| ctx.stop()));

@@ -1,0 +1,130 @@
+//! What each thread has done lately, in plain words, for the people who watch it.
+//!
+//! It is kept in memory and ends with the thread; the audit log is the record that lasts.
+
+mod wording;
+
+use std::collections::{HashMap, VecDeque};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use tabherd_config::text::excerpt;
+use tabherd_config::{ErrorCode, Origin, TabId, ThreadId};
+use tokio::sync::watch;
+
+use self::wording::Wording;
+use crate::thread::Caller;
+use crate::{Call, Reply, Services};
+
+const MOST_DEEDS: usize = 30;
+const MOST_SITES: usize = 12;
+const LONGEST_WORDS: usize = 200;
+
+/// One call that has ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Deed {
+    /// Such as `Click button "Pay"`: one scrubbed line, which never holds what was typed.
+    pub words: String,
+    pub error: Option<ErrorCode>,
+    /// Milliseconds since 1970.
+    pub at: u64,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Feed {
+    /// The latest, oldest first.
+    pub deeds: VecDeque<Deed>,
+    /// How many there have been.
+    pub count: u64,
+    /// The latest, oldest first.
+    pub sites: VecDeque<Origin>,
+    /// Calls in flight.
+    pub running: usize,
+    /// Only the tab knows what a ref or a point stands for.
+    #[serde(skip)]
+    aimed_at: Option<(TabId, String)>,
+}
+
+#[derive(Default)]
+pub struct Activity {
+    feeds: Mutex<HashMap<ThreadId, Feed>>,
+    changed: watch::Sender<()>,
+}
+
+impl Activity {
+    pub fn of(&self, thread: ThreadId) -> Feed {
+        self.feeds.lock().get(&thread).cloned().unwrap_or_default()
+    }
+
+    /// What the thread's last call did.
+    pub fn latest(&self, thread: ThreadId) -> Option<Deed> {
+        self.feeds.lock().get(&thread)?.deeds.back().cloned()
+    }
+
+    /// Is told whenever a call starts or ends.
+    pub fn subscribe(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    pub(crate) fn aim(&self, thread: ThreadId, tab: TabId, description: &str) {
+        if let Some(feed) = self.feeds.lock().get_mut(&thread) {
+            feed.aimed_at = Some((tab, description.to_owned()));
+        }
+    }
+
+    pub(crate) fn forget(&self, thread: ThreadId) {
+        self.feeds.lock().remove(&thread);
+        self.changed.send_replace(());
+    }
+}
+
+/// A call in flight. One that is dropped before its end was cancelled, and leaves no deed.
+pub struct Doing<'a> {
+    services: &'a Services,
+    thread: ThreadId,
+    wording: Wording,
+}
+
+impl<'a> Doing<'a> {
+    /// `None` for a call that only waits for news, of which a reader would tire.
+    pub fn start(services: &'a Services, caller: &Caller, tool: &str, call: &Call) -> Option<Self> {
+        let wording = Wording::of(tool, &call.arguments).filter(|_| caller.is_valid())?;
+        services.activity.feeds.lock().entry(caller.id).or_default().running += 1;
+        services.activity.changed.send_replace(());
+        Some(Self { services, thread: caller.id, wording })
+    }
+
+    pub fn end(self, reply: &Reply) {
+        let mut feeds = self.services.activity.feeds.lock();
+        let Some(feed) = feeds.get_mut(&self.thread) else { return };
+        let tab = reply.header("tab").and_then(|tab| tab.parse().ok());
+        let target = feed.aimed_at.take_if(|(aimed_in, _)| tab == Some(*aimed_in));
+        let words = self.wording.about(target.as_ref().map(|(_, target)| target.as_str()));
+        let at = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+        let words = excerpt(&self.services.scrubber.scrub(&words), LONGEST_WORDS);
+        keep_latest(&mut feed.deeds, Deed { words, error: reply.error, at }, MOST_DEEDS);
+        feed.count += 1;
+        let site = reply.header("url").and_then(Origin::of_address);
+        if let Some(site) = site.filter(|site| !feed.sites.contains(site)) {
+            keep_latest(&mut feed.sites, site, MOST_SITES);
+        }
+    }
+}
+
+impl Drop for Doing<'_> {
+    fn drop(&mut self) {
+        let activity = &self.services.activity;
+        if let Some(feed) = activity.feeds.lock().get_mut(&self.thread) {
+            feed.running = feed.running.saturating_sub(1);
+        }
+        activity.changed.send_replace(());
+    }
+}
+
+fn keep_latest<T>(kept: &mut VecDeque<T>, latest: T, most: usize) {
+    if kept.len() == most {
+        kept.pop_front();
+    }
+    kept.push_back(latest);
+}

@@ -1,0 +1,120 @@
+//! A call in plain words. Of its arguments only those are quoted that cannot be a typed secret.
+
+use serde_json::{Map, Value};
+use tabherd_config::text::cut;
+
+/// Far more than is shown, so that a secret which this cuts in two is not.
+const LONGEST_QUOTE: usize = 2000;
+
+pub(super) struct Wording {
+    start: String,
+    /// What follows if the tab does not name the element. `None` if the call is not about one.
+    unnamed: Option<&'static str>,
+}
+
+impl Wording {
+    pub fn of(tool: &str, arguments: &Map<String, Value>) -> Option<Self> {
+        let given = |name: &str| Some(cut(arguments.get(name)?.as_str()?, LONGEST_QUOTE));
+        let plain = |words: &str| Self { start: words.to_owned(), unnamed: None };
+        let aimed = |words: &str, unnamed| Self { start: words.to_owned(), unnamed: Some(unnamed) };
+        let address = || without_query(given("url").unwrap_or("a page"));
+        let press = |key: Option<&str>| {
+            // A single character may be part of a password.
+            let named = key.filter(|key| key.rsplit('+').next().is_some_and(is_named_key));
+            aimed(&format!("Press {} on", named.unwrap_or("a key")), "the page")
+        };
+        let action = if tool == "browser_action" { given("action").unwrap_or_default() } else { "" };
+        Some(match (tool.strip_prefix("browser_").unwrap_or(tool), action) {
+            ("approval_wait" | "task_status" | "tasks_wait", _) => return None,
+            ("navigate", _) => match given("go") {
+                Some("back") => plain("Go back"),
+                Some("forward") => plain("Go forward"),
+                Some("reload") => plain("Reload the page"),
+                _ => plain(&format!("Open {}", address())),
+            },
+            ("open", _) | (_, "launch") => plain(&format!("Open {} in a new tab", address())),
+            ("tabs", _) if given("select").is_some() => plain("Switch to another tab"),
+            ("tabs", _) => plain("List its tabs"),
+            ("close", _) | (_, "close") => plain("Close the tab"),
+            ("snapshot", _) => plain("Look at the page"),
+            ("read", _) => plain("Read the page"),
+            ("find", _) => plain(&format!("Look for \"{}\"", given("text").unwrap_or_default())),
+            ("click", _) | (_, "click") => aimed("Click", "an element"),
+            ("hover", _) => plain("Point at an element"),
+            ("fill", _) | (_, "type") => aimed("Type into", "a field"),
+            ("select", _) => aimed("Choose in", "a list"),
+            ("press", _) => press(given("key")),
+            (_, "press") => press(given("text")),
+            ("scroll", _) => plain(&format!("Scroll {}", given("direction").unwrap_or("the page"))),
+            (_, "scroll_down") => plain("Scroll down"),
+            (_, "scroll_up") => plain("Scroll up"),
+            ("drag", _) => aimed("Drag onto", "an element"),
+            ("batch", _) => {
+                let steps = arguments.get("steps").and_then(Value::as_array).map_or(0, Vec::len);
+                aimed(&format!("Take {steps} step{}, up to", if steps == 1 { "" } else { "s" }), "the last")
+            }
+            ("wait", _) => plain("Wait for the page"),
+            ("dialog", _) | (_, "accept" | "dismiss") => plain("Answer a dialog"),
+            ("screenshot", _) => plain("Take a screenshot"),
+            ("logs", _) => plain("Read the page's log"),
+            ("resize", _) => plain("Resize the window"),
+            ("record", _) if given("action") == Some("stop") => plain("Stop recording"),
+            ("record", _) => plain("Start recording"),
+            ("upload", _) => aimed("Upload a file through", "a field"),
+            ("login", _) => plain("Use a saved login"),
+            ("handoff", _) => plain("Ask a person to take over"),
+            ("connect", _) => plain("Ask about another browser"),
+            ("evaluate", _) => plain("Run a script in the page"),
+            ("use" | "delegate_task", _) => plain("Delegate a task"),
+            ("task_cancel", _) => plain("Cancel a task"),
+            _ => plain(&format!("Call {tool}")),
+        })
+    }
+
+    /// `target` is a role and a name, such as `button "Pay"`.
+    pub fn about(&self, target: Option<&str>) -> String {
+        match self.unnamed {
+            Some(unnamed) => format!("{} {}", self.start, target.unwrap_or(unnamed)),
+            None => self.start.clone(),
+        }
+    }
+}
+
+fn is_named_key(key: &str) -> bool {
+    ["Enter", "Tab", "Escape", "Backspace", "Delete", "Home", "End"].contains(&key)
+        || ["Arrow", "Page"].iter().any(|start| {
+            key.strip_prefix(start).is_some_and(|way| ["Up", "Down", "Left", "Right"].contains(&way))
+        })
+}
+
+/// Queries, fragments and user names are where addresses carry their secrets.
+fn without_query(address: &str) -> &str {
+    let address = address.trim().split(['?', '#']).next().unwrap_or_default();
+    let address = address.split_once("://").map_or(address, |(_, rest)| rest);
+    let authority = address.split('/').next().unwrap_or_default();
+    address[authority.rfind('@').map_or(0, |at| at + 1)..].trim_end_matches('/')
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn says_what_was_done_and_never_what_was_typed() {
+        let field = Some("textbox \"PIN\"");
+        for (tool, arguments, target, expected) in [
+            ("browser_navigate", json!({"url": "https://u:pw@a.example/x?key=1"}), None, "Open a.example/x"),
+            ("browser_fill", json!({"ref": "e1", "text": "1234"}), field, "Type into textbox \"PIN\""),
+            ("browser_action", json!({"action": "type", "text": "1234"}), None, "Type into a field"),
+            ("browser_press", json!({"key": "Shift+x"}), field, "Press a key on textbox \"PIN\""),
+            ("browser_press", json!({"key": "hunter2"}), None, "Press a key on the page"),
+            ("browser_press", json!({"key": "Enter"}), None, "Press Enter on the page"),
+            ("browser_read", json!({}), field, "Read the page"),
+            ("http_send", json!({"body": "1234"}), None, "Call http_send"),
+        ] {
+            assert_eq!(Wording::of(tool, arguments.as_object().unwrap()).unwrap().about(target), expected);
+        }
+    }
+}
