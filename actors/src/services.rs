@@ -86,6 +86,11 @@ impl Services {
         }
     }
 
+    /// The daemon's address as people and outside clients reach it, without a closing slash.
+    pub fn public_url(&self) -> String {
+        self.settings.values().server.public_url.as_ref().map_or_else(|| self.url(), ToString::to_string)
+    }
+
     /// The files that `caller` may offer to a page.
     pub fn uploads(&self, caller: &Caller) -> Uploads {
         let granted = caller.grants.folders.clone();

@@ -28,6 +28,15 @@ impl Limits {
     pub const DEFAULT: Self = Self { file_bytes: 100 << 20, total_bytes: 1 << 30, files: 2000 };
 }
 
+#[derive(Debug, serde::Serialize)]
+pub struct Output {
+    pub thread: ThreadId,
+    pub name: String,
+    pub bytes: u64,
+    /// In RFC 3339.
+    pub made: String,
+}
+
 #[derive(Clone)]
 pub struct Outputs {
     root: PathBuf,
@@ -49,6 +58,25 @@ impl Outputs {
     /// It exists only while it holds a file.
     pub fn folder(&self, thread: ThreadId) -> PathBuf {
         self.root.join(thread.to_string())
+    }
+
+    /// Newest first.
+    pub async fn list(&self) -> Vec<Output> {
+        let root = self.root.clone();
+        let listing = tokio::task::spawn_blocking(move || {
+            let listed = files_under(&root).into_iter().rev().filter_map(|(made, path, bytes)| {
+                let name = path.file_name()?.to_str().filter(|name| !name.starts_with('.'))?.to_owned();
+                let thread = path.parent()?.file_name()?.to_str()?.parse().ok()?;
+                Some(Output {
+                    thread,
+                    name,
+                    bytes,
+                    made: humantime::format_rfc3339_seconds(made).to_string(),
+                })
+            });
+            listed.collect()
+        });
+        listing.await.unwrap_or_default()
     }
 
     /// Keeps `bytes` under a safe form of `name` that no other file has, and gives the path.
@@ -106,15 +134,7 @@ impl Outputs {
 
     /// Drops the oldest files until one more of `size` fits.
     fn make_room(&self, size: u64) {
-        let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut files: Vec<_> = entries(&self.root)
-            .flat_map(|folder| entries(&folder.path()))
-            .filter_map(|file| {
-                let facts = file.metadata().ok()?;
-                Some((facts.modified().ok()?, file.path(), facts.len()))
-            })
-            .collect();
-        files.sort();
+        let files = files_under(&self.root);
         let mut total = size + files.iter().map(|(.., size)| size).sum::<u64>();
         for (dropped, (_, path, size)) in files.iter().enumerate() {
             if total <= self.limits.total_bytes && files.len() - dropped < self.limits.files {
@@ -128,6 +148,20 @@ impl Outputs {
             drop(path.parent().map(fs::remove_dir));
         }
     }
+}
+
+/// When each was made, where it is and its size, oldest first.
+fn files_under(root: &Path) -> Vec<(std::time::SystemTime, PathBuf, u64)> {
+    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut files: Vec<_> = entries(root)
+        .flat_map(|folder| entries(&folder.path()))
+        .filter_map(|file| {
+            let facts = file.metadata().ok()?;
+            Some((facts.modified().ok()?, file.path(), facts.len()))
+        })
+        .collect();
+    files.sort();
+    files
 }
 
 fn failed(error: io::Error) -> ToolError {

@@ -10,6 +10,7 @@ mod registry;
 mod schema;
 mod tool;
 
+pub use browser::address;
 pub use dispatch::Dispatcher;
 pub use registry::Registry;
 pub use tool::{Context, Effect, Tool};

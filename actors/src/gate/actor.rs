@@ -103,8 +103,9 @@ impl Duty {
         let view = &self.gate.view;
         let answer =
             format!("Answer with: tabherd approvals allow {0}, or: tabherd approvals deny {0}", view.id);
+        let console = format!("Or in the console: {}", super::console_address(&self.services, view.id));
         let title = format!("Tabherd: {} needs your approval", view.agent);
-        Notice { title, lines: vec![view.summary.clone(), view.url.clone(), answer] }
+        Notice { title, lines: vec![view.summary.clone(), view.url.clone(), answer, console] }
     }
 }
 

@@ -43,6 +43,8 @@ pub struct NewGate {
     pub tab: Option<TabId>,
     /// What is held, in words that both the person and the agent can act on.
     pub summary: String,
+    /// The names and values that the summary lists, for showing as a table.
+    pub values: Vec<[String; 2]>,
     /// A JPEG.
     pub picture: Option<Vec<u8>>,
     /// For a held request, its [`reads_only_address`](crate::policy::Request::reads_only_address).
@@ -74,7 +76,7 @@ impl OpenGate {
 
     /// The `approval_pending` error to reply with.
     pub fn pending(&self) -> ToolError {
-        pending(&self.gate.view)
+        pending(&self.services, &self.gate.view)
     }
 
     /// Whether it can still be answered or withdrawn.
@@ -128,6 +130,7 @@ pub async fn open(services: &Arc<Services>, caller: &Caller, new: NewGate) -> Re
         tab: new.tab,
         url: clean(&new.url, LONGEST_URL),
         summary: clean(&new.summary, LONGEST_SUMMARY),
+        values: new.values.iter().map(|pair| pair.each_ref().map(|text| clean(text, LONGEST_URL))).collect(),
         picture: picture.as_ref().map(|picture| picture.to_path_buf()),
         reads_only: new.reads_only.map(|address| clean(&address, LONGEST_URL)),
         expires: humantime::format_rfc3339_seconds(SystemTime::now() + lasts).to_string(),
@@ -217,7 +220,7 @@ pub async fn wait(
     };
     match timeout_at(until, gate.closed()).await {
         Ok((_, reply)) => Ok(Reply::clone(&reply)),
-        Err(_) if gate.is_open() => Err(pending(&gate.view)),
+        Err(_) if gate.is_open() => Err(pending(services, &gate.view)),
         Err(_) => Err(ErrorCode::ApprovalPending
             .because(format!("It was allowed and is being done. Call approval_wait again.\napproval: {id}"))),
     }
@@ -253,7 +256,12 @@ async fn keep_picture(home: &Path, id: GateId, jpeg: Vec<u8>) -> Option<tempfile
     kept.await.ok()?.inspect_err(|error| tracing::warn!(gate = %id, %error, "a picture cannot be kept")).ok()
 }
 
-fn pending(view: &GateView) -> ToolError {
+/// Where a person answers it. The address alone lets no one in.
+fn console_address(services: &Services, id: GateId) -> String {
+    format!("{}/#/approvals/{id}", services.public_url())
+}
+
+fn pending(services: &Services, view: &GateView) -> ToolError {
     let GateView { id, summary, .. } = view;
     let summary = summary.trim_end_matches('.');
     let fact = match view.kind {
@@ -263,6 +271,8 @@ fn pending(view: &GateView) -> ToolError {
     ErrorCode::ApprovalPending.because(format!(
         "{fact}: {summary}. Call approval_wait; another action in this tab withdraws the request.\n\
          approval: {id}\n\
-         note: only a person may answer, with `tabherd approvals watch`"
+         note: only a person may answer, in the console at {} (`tabherd console` signs them in) or with \
+         `tabherd approvals watch`",
+        console_address(services, *id)
     ))
 }

@@ -33,6 +33,9 @@ pub struct GateView {
     pub tab: Option<TabId>,
     pub url: String,
     pub summary: String,
+    /// The names and values that the summary lists.
+    #[serde(default)]
+    pub values: Vec<[String; 2]>,
     /// A JPEG file that is there while the gate is open.
     pub picture: Option<PathBuf>,
     /// The address that `--reads-only` would vouch for, where it applies.

@@ -54,6 +54,7 @@ impl Daemon {
 
     async fn open(&self, tool: &str) -> OpenGate {
         let new = NewGate {
+            values: Vec::new(),
             kind: GateKind::Action,
             url: "https://shop.example/cart".into(),
             tab: Some(TabId(1)),
@@ -235,8 +236,16 @@ fn open_and_remembered_gates_are_bounded() {
             futures::future::join_all((0..table::OPEN_IN_A_THREAD).map(|_| daemon.open("click"))).await;
         let call = Call::new("click", Default::default());
         let (url, summary) = Default::default();
-        let new =
-            NewGate { kind: GateKind::Site, url, tab: None, summary, picture: None, reads_only: None, call };
+        let new = NewGate {
+            values: Vec::new(),
+            kind: GateKind::Site,
+            url,
+            tab: None,
+            summary,
+            picture: None,
+            reads_only: None,
+            call,
+        };
         assert_eq!(
             open(services, &daemon.caller, new).await.err().map(|error| error.code),
             Some(ErrorCode::Busy)

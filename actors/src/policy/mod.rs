@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 
 use serde::{Deserialize, Serialize};
+use tabherd_config::settings::ServerSettings;
 use tabherd_config::{ErrorCode, Grants, Origin, Resolved, SitePattern, ToolError};
 use tabherd_providers::control::Control;
 use url::Host;
@@ -30,6 +31,8 @@ pub struct Policy<'a> {
     pub follow_links: bool,
     /// Where the daemon listens.
     pub daemon: SocketAddr,
+    /// The other names that it goes by.
+    pub server: &'a ServerSettings,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -199,8 +202,10 @@ impl Policy<'_> {
         let reason = match address {
             // Cloud machines serve their own credentials there.
             Some(IpAddr::V4(address)) if address.is_link_local() => "a link-local address",
+            _ if self.server.public_url.as_ref() == Some(origin) => "Tabherd's own address",
             _ if origin.port() != self.daemon.port() => return None,
             _ if origin.is_loopback() || address == Some(self.daemon.ip()) => "Tabherd's own address",
+            _ if self.server.goes_by(&origin.host().to_string()) => "Tabherd's own address",
             _ => return None,
         };
         Some(refuse(ErrorCode::SiteBlocked, format!("{origin} is {reason}, which no grant opens.")))

@@ -157,6 +157,7 @@ impl Driver {
             url,
             tab: Some(tab.id),
             summary: summary::of(&question, &tab.services.scrubber),
+            values: summary::values(&question, &tab.services.scrubber),
             picture: picture.and_then(|picture| BASE64_STANDARD.decode(picture.base64).ok()),
             reads_only,
             call: Call { approval: None, ..call.clone() },

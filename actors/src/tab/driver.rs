@@ -9,6 +9,7 @@ use tabherd_providers::browser::{Fault, Loss, Page};
 
 use super::asking::{Approved, Held, Question};
 use super::happenings::Popup;
+use super::person::Typed;
 use super::recovery::{Absence, Live};
 use super::showing::Viewed;
 use super::signing_in::Family;
@@ -30,6 +31,7 @@ pub(super) struct Driver {
     pub last_call: Option<Call>,
     pub viewed: Viewed,
     pub family: Arc<Family>,
+    pub typed: Typed,
 }
 
 /// Why a step did not get to its end.
@@ -86,8 +88,10 @@ impl Driver {
             last_call: None,
             viewed: Viewed::default(),
             family: Arc::default(),
+            typed: Typed::default(),
         };
         if let Some(popup) = popup {
+            driver.tab.status().touched = popup.holder == Holder::Person;
             driver.family = popup.family;
             driver.family.has_popups.store(true, Ordering::Relaxed);
             driver.take_popup(popup.page, popup.lease);
@@ -142,6 +146,7 @@ impl Driver {
         if holder != Holder::Agent {
             return Err(holder.refusal());
         }
+        self.take_back().await?;
         if !progress.steps.iter().all(Step::only_looks) {
             if order.call.approval.is_none() {
                 self.withdraw("the agent did something else in that tab");
@@ -266,6 +271,7 @@ impl Driver {
         self.end_action();
         self.review_gate();
         self.absorb_happenings().await;
+        self.follow_person().await;
         self.ask_about_late_requests().await;
         if let Err(error) = self.save().await {
             tracing::warn!(reason = error.message, "a checkpoint could not be stored");

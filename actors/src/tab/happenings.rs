@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 use tabherd_providers::browser::{Fault, Happening, Page};
 
+use super::Holder;
 use super::driver::Driver;
 use super::signing_in::Family;
 use crate::profile::Lease;
@@ -14,6 +15,8 @@ use crate::thread::AdoptPopup;
 pub(crate) struct Popup {
     pub page: Page,
     pub pictured: bool,
+    /// One that a person opens, often to sign in, is theirs too.
+    pub holder: Holder,
     pub(super) lease: Arc<Lease>,
     pub(super) family: Arc<Family>,
 }
@@ -69,7 +72,9 @@ impl Driver {
     async fn adopt(&self, page: Page, lease: Arc<Lease>) -> String {
         self.family.has_popups.store(true, Ordering::Relaxed);
         let url = page.destination();
-        let popup = Popup { page, lease, family: self.family.clone(), pictured: self.tab.is_pictured() };
+        let holder = if self.tab.is_in_hand() { Holder::Person } else { Holder::Agent };
+        let popup =
+            Popup { page, holder, lease, family: self.family.clone(), pictured: self.tab.is_pictured() };
         match self.tab.caller.actor().send(AdoptPopup(popup)).await {
             Ok(Ok(Some(tab))) => format!("opened tab {tab} {url}"),
             _ => format!("a popup for {url} was closed, since this thread has no room for another tab"),

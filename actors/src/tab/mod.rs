@@ -2,7 +2,8 @@
 //!
 //! Owns the tab's page while it is live, and runs the orders for it one at a time. Its [`Driver`]
 //! does the work, a file for each job: `steps` (what an order does), `asking` (the policy and
-//! gates), `showing` (what the reply shows), `recovery` (waking, parking and checkpoints).
+//! gates), `showing` (what the reply shows), `recovery` (waking, parking and checkpoints),
+//! `person` (input by hand).
 //! Supervised by its Thread. A restart loses the page, which the next call reopens from the
 //! checkpoint, and withdraws an open gate.
 
@@ -11,6 +12,7 @@ mod checkpoint;
 mod driver;
 mod happenings;
 mod order;
+mod person;
 mod recovery;
 mod shared;
 mod showing;
@@ -18,6 +20,7 @@ mod signing_in;
 mod steps;
 mod summary;
 mod warden;
+mod watching;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -32,8 +35,10 @@ pub use self::checkpoint::{Checkpoint, Holder};
 use self::driver::Driver;
 pub(crate) use self::happenings::Popup;
 pub use self::order::{Aim, Condition, Order, Outcome, Show, Step, View};
+pub use self::person::{Echo, Manual};
 use self::shared::Shared;
 pub use self::shared::{TabInfo, TabRef, TabState};
+pub use self::watching::Scene;
 use crate::Services;
 use crate::profile::ProfileRef;
 use crate::supervision::{Handle, Managed, Restarts};

@@ -96,6 +96,7 @@ impl Driver {
         let warden = Arc::new(TabWarden::new(self.tab.clone(), &lease));
         page.set_warden(warden.clone());
         self.tab.change(|status| (status.live, status.checkpoint.url) = (true, page.destination()));
+        self.tab.status().screen = Some(page.screen());
         self.live = Some(Live { page: Arc::new(page), warden, lease, _slot: self.admission(true) });
         self.tab.stir();
     }
@@ -186,6 +187,7 @@ impl Driver {
         page.number_refs_from(self.absence.next_ref);
         self.viewed.start_over();
         self.family = Arc::default();
+        self.tab.status().screen = Some(page.screen());
         self.live = Some(Live { page, warden, lease, _slot: held });
         self.tab.change(|status| status.live = true);
         Ok(())

@@ -9,10 +9,12 @@ use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use tabherd_config::text::excerpt;
 use tabherd_config::{AgentName, ErrorCode, TabId, ThreadId, ToolError};
+use tabherd_providers::browser::Screen;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::person::Offer;
 use super::{Checkpoint, Holder, Order, Outcome, Park, Perform, Stirred, Tab};
 use crate::metrics::Counted;
 use crate::profile::ProfileRef;
@@ -74,6 +76,10 @@ pub(super) struct Status {
     pub asking: bool,
     /// The tab is with a person until the hand-off's gate closes. Unlike a take-over it ends with the gate.
     pub handed_off: bool,
+    /// A person has given input since the agent last had the tab.
+    pub touched: bool,
+    pub offer: Option<Offer>,
+    pub screen: Option<Screen>,
     pub parking: bool,
     pub stirred: bool,
     pub closed: bool,
@@ -116,6 +122,9 @@ impl Shared {
             live: false,
             asking: false,
             handed_off: false,
+            touched: false,
+            offer: None,
+            screen: None,
             parking: false,
             stirred: false,
             closed: false,

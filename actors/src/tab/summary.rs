@@ -42,6 +42,23 @@ pub(super) fn of(Question { kind, origin, subject, verb }: &Question, scrubber: 
     if kind.trusts_site() { format!("{deed}; a yes trusts {site} for this agent") } else { deed }
 }
 
+/// The values that [`of`] lists for a form or a single request.
+pub(super) fn values(question: &Question, scrubber: &Scrubber) -> Vec<[String; 2]> {
+    let short = |text: &str, limit| excerpt(&scrubber.scrub(text), limit);
+    match &question.subject {
+        Subject::Element(target) if question.kind == GateKind::Action => {
+            target.control.form.as_ref().map(|form| field_values(form, &short).0).unwrap_or_default()
+        }
+        Subject::Requests(requests) if requests.len() == 1 => body_values(&requests[0], &short),
+        _ => Vec::new(),
+    }
+}
+
+fn listed(values: &[[String; 2]]) -> String {
+    let pairs: Vec<String> = values.iter().map(|pair| pair.join(" = ")).collect();
+    if pairs.is_empty() { String::new() } else { format!(" with {}", pairs.join(", ")) }
+}
+
 type Shorten<'a> = dyn Fn(&str, usize) -> String + 'a;
 
 fn surroundings(target: &Target, kind: GateKind, short: &Shorten<'_>) -> String {
@@ -61,14 +78,15 @@ fn surroundings(target: &Target, kind: GateKind, short: &Shorten<'_>) -> String 
     }
 }
 
-fn form_values(form: &Form, short: &Shorten<'_>) -> String {
+/// Also says how many more there are.
+fn field_values(form: &Form, short: &Shorten<'_>) -> (Vec<[String; 2]>, usize) {
     let unticked = |field: &&Field| field.kind == "checkbox" && field.value == "false";
     let filled: Vec<&Field> = form
         .fields
         .iter()
         .filter(|field| (field.secret || !field.value.is_empty()) && !unticked(field))
         .collect();
-    let mut values: Vec<String> = filled
+    let values = filled
         .iter()
         .take(MOST_FIELDS)
         .map(|field| {
@@ -76,17 +94,16 @@ fn form_values(form: &Form, short: &Shorten<'_>) -> String {
                 || field.hidden
                     && (is_secret_name(&field.label) || field.value.len() > 24 && !field.value.contains(' '));
             let value = if masked { MASK.to_owned() } else { format!("\"{}\"", short(&field.value, 100)) };
-            format!(
-                "{}{} = {value}",
-                short(field.label.trim_end_matches(':'), 40),
-                if field.hidden { " (hidden)" } else { "" }
-            )
+            let hidden = if field.hidden { " (hidden)" } else { "" };
+            [short(field.label.trim_end_matches(':'), 40) + hidden, value]
         })
         .collect();
-    if filled.len() > MOST_FIELDS {
-        values.push(format!("and {} more", filled.len() - MOST_FIELDS));
-    }
-    let with = if values.is_empty() { String::new() } else { format!(" with {}", values.join(", ")) };
+    (values, filled.len().saturating_sub(MOST_FIELDS))
+}
+
+fn form_values(form: &Form, short: &Shorten<'_>) -> String {
+    let (values, more) = field_values(form, short);
+    let with = listed(&values) + &if more > 0 { format!(", and {more} more") } else { String::new() };
     format!(
         "; its form goes by {} to {}{with}",
         short(&form.method.to_uppercase(), 10),
@@ -100,7 +117,7 @@ fn is_secret_name(name: &str) -> bool {
 }
 
 /// The agent reads the summary too, so of a body only plain, short values are shown.
-fn sent(request: &Request, short: &Shorten<'_>) -> String {
+fn body_values(request: &Request, short: &Shorten<'_>) -> Vec<[String; 2]> {
     let body = request.body.as_deref().unwrap_or_default();
     let pairs: Vec<(String, String)> = match serde_json::from_str::<serde_json::Map<_, _>>(body) {
         Ok(object) => object
@@ -114,15 +131,18 @@ fn sent(request: &Request, short: &Shorten<'_>) -> String {
         }
         Err(_) => Vec::new(),
     };
-    let values: Vec<String> = pairs
+    pairs
         .iter()
         .take(12)
         .map(|(name, value)| {
             let masked = is_secret_name(name) || value.len() > 24 && !value.contains(' ');
-            format!("{} = {}", short(name, 40), if masked { MASK.to_owned() } else { short(value, 80) })
+            [short(name, 40), if masked { MASK.to_owned() } else { short(value, 80) }]
         })
-        .collect();
-    let with = if values.is_empty() { String::new() } else { format!(" with {}", values.join(", ")) };
+        .collect()
+}
+
+fn sent(request: &Request, short: &Shorten<'_>) -> String {
+    let with = listed(&body_values(request, short));
     let method =
         if request.method == "GET" { String::new() } else { format!("{} ", short(&request.method, 10)) };
     format!("{method}{}{with}", short(request.url.as_str(), 300))

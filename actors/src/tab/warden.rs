@@ -25,7 +25,7 @@ const MOST_ROUTINES: usize = 500;
 
 impl TabRef {
     fn with_policy<T>(&self, judge: impl FnOnce(Policy<'_>) -> T) -> T {
-        let services = &self.services;
+        let (services, settings) = (&self.services, self.services.settings.values());
         let yeses = services.trust.get(&Truster::of(&self.caller));
         let own = services.trust.get(&Truster::agent(&self.caller.agent));
         judge(Policy {
@@ -33,8 +33,9 @@ impl TabRef {
             trusted: &yeses.sites,
             reads_only: &yeses.reads_only,
             signed_in: &own.signed_in,
-            follow_links: services.settings.values().browser.follow_links,
+            follow_links: settings.browser.follow_links,
             daemon: services.listen,
+            server: &settings.server,
         })
     }
 
@@ -157,7 +158,12 @@ impl TabWarden {
     async fn rule_on_document(&self, request: &Request) -> Ruling {
         let (tab, origin) = (&self.tab, Origin::of(&request.url));
         let typed = request.kind == RequestKind::Addressed;
-        let action = if typed && !self.state.lock().reopening { Action::Navigate } else { Action::Arrive };
+        let action = match origin {
+            // A person goes where they like, except where no grant would open.
+            Some(_) if tab.is_in_hand() => Action::Read,
+            _ if typed && !self.state.lock().reopening => Action::Navigate,
+            _ => Action::Arrive,
+        };
         match tab.verdict(origin.as_ref(), action).await {
             Verdict::Allow => {}
             Verdict::Ask(_) => return Ruling::Hold,
@@ -228,7 +234,7 @@ impl TabWarden {
 
 impl Warden for TabWarden {
     fn rule(&self, request: &Request) -> BoxFuture<'static, Ruling> {
-        let caught = self.state.lock().catches(request);
+        let caught = !self.tab.is_in_hand() && self.state.lock().catches(request);
         self.clone().rule_on(request.clone(), caught).boxed()
     }
 

@@ -18,7 +18,7 @@ pub(crate) use self::caller::ThreadRecord;
 pub use self::caller::{Caller, ThreadInfo};
 use self::tabs::Tabs;
 pub(crate) use self::tabs::{AdoptPopup, SignedOut, TellAgent};
-pub use self::tabs::{FindTab, HandTab, ListTabs, Which};
+pub use self::tabs::{FindTab, HandTab, ListTabs, ReachTab, Which};
 use crate::Services;
 use crate::settings::InForce;
 use crate::supervision::{Handle, Managed, Restarts};

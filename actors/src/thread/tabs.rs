@@ -238,6 +238,21 @@ impl Handler<ListTabs> for Thread {
     }
 }
 
+/// For the operator, who reaches a tab whoever holds it.
+pub struct ReachTab(pub TabId);
+
+impl Message for ReachTab {
+    type Result = Result<TabRef, ToolError>;
+}
+
+impl Handler<ReachTab> for Thread {
+    type Result = Answer<TabRef>;
+
+    fn handle(&mut self, ReachTab(id): ReachTab, _: &mut Context<Self>) -> Self::Result {
+        self.with_tabs(move |thread| fut::ready(thread.tabs.find(id).cloned()))
+    }
+}
+
 /// Gives a popup a tab, which does not become the current one. `None` if there is no room.
 pub(crate) struct AdoptPopup(pub Popup);
 
@@ -256,8 +271,11 @@ impl Handler<AdoptPopup> for Thread {
             }
             // `browser_action` cannot name tabs, so it follows a popup, and comes back when that closes.
             let selected = if popup.pictured { thread.tabs.next_selection() } else { 0 };
-            let checkpoint =
-                Checkpoint { pictured: popup.pictured, ..Checkpoint::new(popup.page.viewport(), selected) };
+            let checkpoint = Checkpoint {
+                pictured: popup.pictured,
+                holder: popup.holder,
+                ..Checkpoint::new(popup.page.viewport(), selected)
+            };
             Box::pin(thread.open_tab(checkpoint, Some(popup)).map_ok(|tab, _, _| Some(tab.id)))
         })
     }

@@ -32,19 +32,23 @@ impl Settings {
     /// The text of a settings file with one key changed and its comments and layout kept.
     /// `value` is TOML, or a string without its quotes. The result is valid as a whole.
     pub fn edit(text: &str, key: &str, value: &str) -> Result<String, SettingsError> {
-        if Self::default().get(key)?.is_object() {
+        let default = Self::default().get(key)?;
+        if default.is_null() && value.is_empty() {
+            return Self::with_value(text, key, None);
+        }
+        if default.is_object() {
             return Err(SettingsError::about(key, "this is a table; set one of its keys"));
         }
-        let as_string = || Self::with_value(text, key, Value::from(value));
+        let as_string = || Self::with_value(text, key, Some(Value::from(value)));
         match value.trim().parse::<Value>() {
             Ok(typed) => {
-                Self::with_value(text, key, typed).or_else(|refusal| as_string().map_err(|_| refusal))
+                Self::with_value(text, key, Some(typed)).or_else(|refusal| as_string().map_err(|_| refusal))
             }
             Err(_) => as_string(),
         }
     }
 
-    fn with_value(text: &str, key: &str, mut value: Value) -> Result<String, SettingsError> {
+    fn with_value(text: &str, key: &str, value: Option<Value>) -> Result<String, SettingsError> {
         let text = without_bom(text);
         let mut document: DocumentMut = text
             .parse()
@@ -57,12 +61,13 @@ impl Settings {
             table = (table.entry(part).or_insert(Item::Table(fresh)).as_table_like_mut())
                 .ok_or_else(|| SettingsError::about(key, format!("`{part}` is not a table in the file")))?;
         }
-        match table.get_mut(name) {
-            Some(Item::Value(old)) => {
+        match (table.get_mut(name), value) {
+            (_, None) => drop(table.remove(name)),
+            (Some(Item::Value(old)), Some(mut value)) => {
                 *value.decor_mut() = old.decor().clone();
                 *old = value;
             }
-            _ => drop(table.insert(name, Item::Value(value))),
+            (_, Some(value)) => drop(table.insert(name, Item::Value(value))),
         }
         let mut edited = document.to_string();
         if text.contains("\r\n") {

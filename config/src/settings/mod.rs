@@ -3,6 +3,7 @@
 mod edit;
 mod filters;
 mod parse;
+mod server;
 mod values;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::filters::{FilterList, FilterSettings};
 pub use self::parse::SettingsError;
+pub use self::server::ServerSettings;
 use self::values::{duration, proxy, within};
 use crate::{Capability, Origin, ProjectName, Viewport};
 
@@ -23,6 +25,7 @@ pub struct Settings {
     pub computer: ComputerSettings,
     pub tokens: TokenSettings,
     pub approvals: ApprovalSettings,
+    pub server: ServerSettings,
     pub audit: AuditSettings,
     pub filters: FilterSettings,
     pub projects: BTreeMap<ProjectName, ProjectSettings>,

@@ -26,7 +26,7 @@ pub static READER: LazyLock<String> = LazyLock::new(|| {
     let modules = modules!(
         "channel" "dom" "sight" "roles" "names" "secrets" "states" "affordance" "rows" "refs" "mutations"
         "items" "shapes" "tree" "lines" "search" "markdown" "views" "changes" "aim" "guard" "facts" "fields"
-        "lists" "scrolling" "settle" "storage" "signin" "clutter" "targets" "api"
+        "lists" "scrolling" "settle" "storage" "signin" "manual" "clutter" "targets" "api"
     );
     format!(
         "globalThis.tabherd??=(()=>{{'use strict';{}return install('{}')}})();0",

@@ -20,7 +20,7 @@ use crate::seal::{Seal, SealError, SealKey};
 use crate::store::{Record, Records};
 
 /// Masking anything shorter would tear up ordinary text, and so give it away.
-const SHORTEST_PASSWORD: usize = 4;
+pub const SHORTEST_PASSWORD: usize = 4;
 const LONGEST_TEXT: usize = 1024;
 
 /// All of a login that is not secret.
@@ -100,6 +100,23 @@ impl Vault {
         let sealed = BASE64.encode(&self.seal.key().await?.seal(&context(&info), plain.as_bytes()));
         self.mask(&password, totp.as_ref());
         Ok(self.records.put(id(&info.site, &info.username), &Stored { info, sealed }).await?)
+    }
+
+    /// As [`Vault::add`], but a login that is there keeps its agents, its terms and its seed.
+    pub async fn renew(&self, mut info: LoginInfo, password: SecretString) -> Result<LoginInfo, ToolError> {
+        let mut seed = None;
+        if let Some(stored) = self.records.get::<Stored>(id(&info.site, &info.username)).await? {
+            let old = self.open(&self.seal.key().await?, stored)?;
+            info.agents.extend(old.info.agents);
+            (info.asks, seed) = (old.info.asks, old.totp.map(|totp| totp.seed));
+        }
+        self.add(info.clone(), password, seed).await.map(|()| info)
+    }
+
+    /// For the operator's own eyes.
+    pub async fn reveal(&self, site: &Origin, username: &str) -> Result<SecretString, ToolError> {
+        let stored = the_one(self.at(site).await?, site, Some(username))?;
+        Ok(self.open(&self.seal.key().await?, stored)?.password)
     }
 
     pub async fn list(&self) -> Result<Vec<LoginInfo>, ToolError> {

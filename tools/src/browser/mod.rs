@@ -74,7 +74,7 @@ fn invalid(fact: impl Into<String>) -> ToolError {
 }
 
 /// An address as a person would type it: without a scheme, a local host gets http and any other https.
-fn address(written: &str) -> Result<url::Url, ToolError> {
+pub fn address(written: &str) -> Result<url::Url, ToolError> {
     let written = written.trim();
     let names_a_port = written.split_once(':').is_some_and(|(host, rest)| {
         let port = rest.split(['/', '?', '#']).next().unwrap_or_default();

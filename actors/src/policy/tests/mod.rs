@@ -37,8 +37,18 @@ impl World {
 
     fn policy(&self) -> Policy<'_> {
         let Self { grants, trusted, signed_in, reads_only, follow_links } = self;
+        static SERVER: std::sync::LazyLock<ServerSettings> =
+            std::sync::LazyLock::new(ServerSettings::default);
         let daemon = ([127, 0, 0, 1], 7420).into();
-        Policy { grants, trusted, signed_in, reads_only, follow_links: *follow_links, daemon }
+        Policy {
+            grants,
+            trusted,
+            signed_in,
+            reads_only,
+            follow_links: *follow_links,
+            daemon,
+            server: &SERVER,
+        }
     }
 
     /// `no`, the kind of gate, or the error's code.

@@ -113,6 +113,7 @@ impl Shared {
             ("Page", "frameNavigated") => self.on_committed(session, event.read::<Navigated>()?.frame),
             ("Page", "javascriptDialogOpening") => self.on_dialog(session, event.read()?),
             ("Page", "javascriptDialogClosed") => self.update(|state| state.dialog = None),
+            ("Page", "screencastFrame") => self.on_screencast(event)?,
             ("Page", "windowOpen") => self.update(|state| state.watch.expect_popup()),
             ("Page", name) if name.starts_with("frame") || name == "navigatedWithinDocument" => {
                 self.on_frame(session, name, event.read()?);

@@ -12,10 +12,12 @@ mod frames;
 mod keyboard;
 mod lines;
 mod logs;
+mod manual;
 mod navigation;
 mod pointer;
 mod reading;
 mod requests;
+mod screencast;
 mod settling;
 mod setup;
 mod storage;
@@ -38,9 +40,11 @@ pub use self::capture::{Format, Picture, Shot};
 pub use self::choosing::Choice;
 pub use self::filling::SignInFields;
 use self::frames::Frames;
+pub use self::manual::{Credentials, Input, Motion, OpenList};
 pub use self::navigation::Direction;
 pub use self::pointer::{Button, Scrolled};
 pub use self::reading::{Cursor, Excerpt, Reading};
+pub use self::screencast::{Detail, Screen, Watching};
 pub use self::settling::{Arrival, Settled};
 pub(super) use self::setup::{Attached, auto_attach};
 pub use self::storage::{LARGEST_DATABASES, StorageChanges, StorageUpdate};
@@ -78,6 +82,7 @@ struct State {
     downloads: downloads::Downloads,
     input: pointer::InputState,
     unsaved: storage::Unsaved,
+    cast: screencast::Cast,
 }
 
 /// Where the page is.

@@ -83,6 +83,7 @@ impl Page {
                 downloads: Default::default(),
                 input: Default::default(),
                 unsaved: Default::default(),
+                cast: Default::default(),
             };
             Shared { context, target, session, state: Mutex::new(state), changed: Notify::new() }
         });

@@ -9,6 +9,7 @@ import { checkValue, currentText, enterField, pickValue } from "./fields.js";
 import { armGuard, installGuard, liftGuard, witnessed } from "./guard.js";
 import { frameNumbers } from "./lines.js";
 import { checkChoice, chooseNative, findOption, isListOpen, noSuchOption, nativeOptions } from "./lists.js";
+import { chooseInFocusedList, heldCredentials, takeOpenList } from "./manual.js";
 import { describe, elementFor, isOnPage, refCounter, targetFor } from "./refs.js";
 import { takesText } from "./roles.js";
 import { scrollNear } from "./scrolling.js";
@@ -104,6 +105,9 @@ const METHODS = {
     if (isOnPage(ref)) checkChoice(elementFor(ref), action.target, label, pageChangedSinceBegin());
   },
   signInFields,
+  heldCredentials,
+  takeOpenList,
+  chooseInFocusedList,
 
   coverSecrets,
   outlineTarget: () => outline(action.target),

@@ -1,0 +1,45 @@
+// What the daemon needs to know of a page while a person works it by hand.
+
+import { focusedElement, queryEverywhere } from "./dom.js";
+import { elementFor } from "./refs.js";
+import { isSecret } from "./secrets.js";
+import { signInFields } from "./signin.js";
+
+const MOST_OPTIONS_FOR_A_PERSON = 1000;
+
+/** The list whose popup the console draws.
+ * @type {HTMLSelectElement | null} */
+let listInHand = null;
+
+export function heldCredentials() {
+  const { username, password } = signInFields();
+  /** @param {number | undefined} ref */
+  const valueOf = (ref) => (ref && /** @type {HTMLInputElement} */ (elementFor(ref)).value) || undefined;
+  const inputs = /** @type {HTMLInputElement[]} */ (queryEverywhere("input"));
+  const secrets = inputs.filter((input) => input.value && isSecret(input)).map((input) => input.value);
+  return { username: valueOf(username), password: valueOf(password), secrets };
+}
+
+export function takeOpenList() {
+  const list = focusedElement();
+  listInHand =
+    list instanceof HTMLSelectElement && CSS.supports("selector(:open)") && list.matches(":open") ? list : null;
+  if (!listInHand) return null;
+  listInHand.blur();
+  listInHand.focus();
+  const options = [...listInHand.options].slice(0, MOST_OPTIONS_FOR_A_PERSON);
+  return {
+    options: options.map((option) => ({
+      label: option.label.slice(0, 200),
+      selected: option.selected,
+      disabled: option.matches(":disabled"),
+    })),
+  };
+}
+
+/** @param {{index: number}} request */
+export function chooseInFocusedList({ index }) {
+  if (!listInHand?.options[index] || listInHand.selectedIndex === index) return;
+  listInHand.selectedIndex = index;
+  for (const type of ["input", "change"]) listInHand.dispatchEvent(new Event(type, { bubbles: true }));
+}
