@@ -4,7 +4,9 @@ mod api;
 mod bridge;
 mod cli;
 mod client;
+mod console;
 mod daemon;
+mod demo;
 mod home;
 mod mcp;
 

@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use axum::Json;
 use axum::extract::{DefaultBodyLimit, Path};
 use axum::http::StatusCode;
 use axum::routing::{get, post};
+use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 use tabherd_actors::profile::{StorageState, Truster, stored_agents};
 use tabherd_config::{AgentName, Origin, Resolved, SitePattern};
 use tabherd_providers::audit::Entry;
 
 use super::{Answer, ApiError, Routes, State};
+use crate::daemon::Admitted;
 
 pub const LARGEST_PROFILE: usize = 64 << 20;
 
@@ -91,7 +92,12 @@ async fn forget(
     Ok(Json(()))
 }
 
-async fn export(daemon: State, Path(agent): Path<AgentName>) -> Answer<StorageState> {
+async fn export(
+    daemon: State,
+    Extension(by): Extension<Admitted>,
+    Path(agent): Path<AgentName>,
+) -> Answer<StorageState> {
+    by.need_key()?;
     let state = daemon.herd.export_profile(&agent).await?;
     record(&daemon, "export", Some(agent));
     Ok(Json(state))

@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::Path;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use tabherd_actors::gate::{self, Decider, Decision, GateView};
 use tabherd_config::GateId;
 
-use super::{Answer, Routes, State};
+use super::{Answer, ApiError, Routes, State};
 
 /// Within what the command line waits for an answer.
 const LONGEST_WATCH: Duration = Duration::from_secs(45);
@@ -19,6 +21,7 @@ pub fn routes() -> Routes {
         .route("/approvals", get(list))
         .route("/approvals/watch", post(watch))
         .route("/approvals/{id}", post(decide))
+        .route("/approvals/{id}/picture", get(picture))
 }
 
 async fn list(daemon: State) -> Json<Vec<GateView>> {
@@ -38,4 +41,12 @@ async fn watch(daemon: State, Json(known): Json<BTreeSet<GateId>>) -> Json<Vec<G
 
 async fn decide(daemon: State, Path(id): Path<GateId>, Json(decision): Json<Decision>) -> Answer<()> {
     Ok(Json(gate::decide(&daemon.services, id, decision, Decider::Operator).await?))
+}
+
+async fn picture(daemon: State, Path(id): Path<GateId>) -> Result<impl IntoResponse, ApiError> {
+    let missing =
+        || ApiError::new(StatusCode::NOT_FOUND, format!("{id} is not an open approval with a picture"));
+    let gate = daemon.services.gates.list().into_iter().find(|gate| gate.id == id);
+    let jpeg = tokio::fs::read(gate.and_then(|gate| gate.picture).ok_or_else(missing)?).await;
+    Ok(([(header::CONTENT_TYPE, "image/jpeg")], jpeg.map_err(|_| missing())?))
 }

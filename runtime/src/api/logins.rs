@@ -1,13 +1,16 @@
-//! Saved logins. A secret goes in and never comes out.
+//! Saved logins. A password comes out only for a code that the operator has just made.
 
 use axum::Json;
+use axum::http::StatusCode;
 use axum::routing::{get, post};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
+use tabherd_actors::supervisor::TokenHash;
 use tabherd_config::Origin;
+use tabherd_providers::audit::Entry;
 use tabherd_providers::vault::LoginInfo;
 
-use super::{Answer, Routes, State};
+use super::{Answer, ApiError, Routes, State};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -17,7 +20,7 @@ pub struct NewLogin {
     pub totp_seed: Option<Sent>,
 }
 
-/// A secret on its one way to the daemon.
+/// A secret on its way to or from the daemon.
 #[derive(Deserialize)]
 pub struct Sent(pub SecretString);
 
@@ -34,8 +37,18 @@ pub struct WhichLogin {
     pub username: Option<String>,
 }
 
+#[derive(Deserialize)]
+struct Reveal {
+    site: Origin,
+    username: String,
+    code: String,
+}
+
 pub fn routes() -> Routes {
-    Routes::new().route("/logins", get(list).post(add)).route("/logins/remove", post(remove))
+    Routes::new()
+        .route("/logins", get(list).post(add))
+        .route("/logins/remove", post(remove))
+        .route("/logins/reveal", post(reveal))
 }
 
 async fn list(daemon: State) -> Answer<Vec<LoginInfo>> {
@@ -48,4 +61,15 @@ async fn add(daemon: State, Json(NewLogin { info, password, totp_seed }): Json<N
 
 async fn remove(daemon: State, Json(which): Json<WhichLogin>) -> Answer<LoginInfo> {
     Ok(Json(daemon.services.vault.remove(&which.site, which.username.as_deref()).await?))
+}
+
+async fn reveal(daemon: State, Json(Reveal { site, username, code }): Json<Reveal>) -> Answer<Sent> {
+    if !daemon.entrance.codes.spend(&TokenHash::of(code.trim())) {
+        let fact = "that code is wrong, used or over two minutes old; `tabherd console --code` makes another";
+        return Err(ApiError::new(StatusCode::FORBIDDEN, fact));
+    }
+    let password = daemon.services.vault.reveal(&site, &username).await?;
+    let which = Entry { url: Some(site.to_string()), note: Some(username), ..Entry::default() };
+    daemon.services.audit.record(Entry::by_operator("show-password", which));
+    Ok(Json(Sent(password)))
 }

@@ -1,16 +1,23 @@
-//! The operator's API under `/api`, a file for each family. The command line is its client.
+//! The operator's API under `/api`, a file for each family. The command line and the console are its
+//! clients, and `openapi.json` describes it.
 
 pub mod agents;
 pub mod approvals;
 pub mod audit;
+pub mod console;
 pub mod filters;
+mod live;
 pub mod logins;
 pub mod monitoring;
+mod openapi;
+mod outputs;
 pub mod settings;
+mod socket;
 pub mod state;
 pub mod status;
 pub mod tabs;
 pub mod tokens;
+mod wall;
 
 use std::sync::Arc;
 
@@ -33,13 +40,18 @@ pub fn routes() -> Routes {
         .merge(agents::routes())
         .merge(approvals::routes())
         .merge(audit::routes())
+        .merge(console::routes())
         .merge(filters::routes())
+        .merge(live::routes())
+        .merge(openapi::routes())
+        .merge(outputs::routes())
         .merge(logins::routes())
         .merge(settings::routes())
         .merge(state::routes())
         .merge(status::routes())
         .merge(tabs::routes())
         .merge(tokens::routes())
+        .merge(wall::routes())
         .fallback(async || {
             let advice =
                 "if Tabherd was upgraded while the daemon ran, `tabherd stop` lets the new one start";

@@ -1,9 +1,13 @@
-//! Changing a setting, and knowing when the change is in force.
+//! Reading the settings, changing one, and knowing when the change is in force.
+
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use axum::Json;
-use axum::routing::post;
+use axum::routing::get;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::settings::SetSetting;
+use tabherd_config::Settings;
 
 use super::{Answer, ApiError, Routes, State};
 
@@ -14,8 +18,21 @@ pub struct Change {
     pub value: String,
 }
 
+#[derive(Serialize)]
+struct Shown {
+    /// The last valid ones.
+    values: Arc<Settings>,
+    defaults: Settings,
+    file: PathBuf,
+}
+
 pub fn routes() -> Routes {
-    Routes::new().route("/settings", post(set))
+    Routes::new().route("/settings", get(read).post(set))
+}
+
+async fn read(daemon: State) -> Json<Shown> {
+    let settings = &daemon.services.settings;
+    Json(Shown { values: settings.values(), defaults: Settings::default(), file: settings.path().to_owned() })
 }
 
 async fn set(daemon: State, Json(Change { key, value }): Json<Change>) -> Answer<()> {

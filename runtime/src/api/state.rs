@@ -1,13 +1,14 @@
 //! A copy of the store as of one moment, for a backup.
 
-use axum::Json;
 use axum::routing::get;
+use axum::{Extension, Json};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use tabherd_providers::store::{Store, StoreError};
 
 use super::{Answer, Routes, State};
+use crate::daemon::Admitted;
 
 #[derive(Serialize, Deserialize)]
 pub struct Entry {
@@ -28,6 +29,7 @@ pub async fn export(store: &dyn Store) -> Result<Vec<Entry>, StoreError> {
         .collect())
 }
 
-async fn state(daemon: State) -> Answer<Vec<Entry>> {
+async fn state(daemon: State, Extension(by): Extension<Admitted>) -> Answer<Vec<Entry>> {
+    by.need_key()?;
     Ok(Json(export(&**daemon.services.records.store()).await?))
 }

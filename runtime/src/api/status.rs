@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use axum::Json;
 use axum::routing::{get, post};
 use serde::{Deserialize, Serialize};
+use tabherd_actors::Services;
 use tabherd_actors::supervision::ActorView;
 use tabherd_providers::filters::ListStatus;
 
@@ -28,12 +29,16 @@ pub fn routes() -> Routes {
     Routes::new().route("/status", get(status)).route("/stop", post(stop))
 }
 
-async fn status(daemon: State) -> Json<Status> {
-    let services = &daemon.services;
+pub(super) fn problems(services: &Services) -> Vec<String> {
     let broken_settings =
         services.settings.in_force().broken.map(|cause| format!("every switch is off: {cause}"));
     let sealed_logins = (!services.vault.is_armed())
         .then(|| "saved logins could not be opened at the start; the log says why".to_owned());
+    broken_settings.into_iter().chain(sealed_logins).collect()
+}
+
+async fn status(daemon: State) -> Json<Status> {
+    let services = &daemon.services;
     Json(Status {
         version: env!("CARGO_PKG_VERSION").to_owned(),
         pid: std::process::id(),
@@ -41,7 +46,7 @@ async fn status(daemon: State) -> Json<Status> {
         home: services.home.clone(),
         uptime_seconds: daemon.started.elapsed().unwrap_or_default().as_secs(),
         threads: services.threads.list().len(),
-        problems: broken_settings.into_iter().chain(sealed_logins).collect(),
+        problems: problems(services),
         filters: services.filters.status(&services.settings.values()),
         actors: daemon.herd.view(),
     })

@@ -5,12 +5,13 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use futures::future::join_all;
-use tabherd_actors::tab::{Holder, TabInfo};
-use tabherd_actors::thread::{HandTab, ListTabs};
+use tabherd_actors::tab::{Holder, TabInfo, TabRef};
+use tabherd_actors::thread::{HandTab, ListTabs, ReachTab};
 use tabherd_config::TabId;
 use tabherd_providers::audit::Entry;
 
 use super::{Answer, ApiError, Routes, State};
+use crate::daemon::Daemon;
 
 pub fn routes() -> Routes {
     Routes::new().route("/tabs", get(list)).route("/tabs/{id}/holder", post(hand))
@@ -25,25 +26,36 @@ async fn list(daemon: State) -> Answer<Vec<TabInfo>> {
 }
 
 async fn hand(daemon: State, Path(tab): Path<TabId>, Json(to): Json<Holder>) -> Answer<()> {
-    for thread in daemon.services.threads.list() {
-        if thread.actor().send(HandTab { tab, to }).await.unwrap_or(Ok(false))? {
-            let what = match to {
-                Holder::Agent => "resume",
-                Holder::Person => "take-over",
-                Holder::Stopped => "stop",
-            };
-            let who = Entry {
-                agent: Some(thread.agent.clone()),
-                thread: Some(thread.id),
-                tab: Some(tab),
-                ..Entry::default()
-            };
-            daemon.services.audit.record(Entry::by_operator(what, who));
-            return Ok(Json(()));
-        }
+    let info = reach(&daemon, tab).await?.info();
+    let thread = daemon.services.threads.get(info.thread).ok_or_else(|| unknown(tab))?;
+    if !thread.actor().send(HandTab { tab, to }).await?? {
+        return Err(unknown(tab));
     }
-    Err(ApiError::new(
-        StatusCode::NOT_FOUND,
-        format!("there is no tab {tab}; `tabherd tabs list` shows them"),
-    ))
+    record(&daemon, &info, to);
+    Ok(Json(()))
+}
+
+pub(super) async fn reach(daemon: &Daemon, tab: TabId) -> Result<TabRef, ApiError> {
+    let threads = daemon.services.threads.list();
+    let answers = join_all(threads.iter().map(|thread| thread.actor().send(ReachTab(tab)))).await;
+    answers.into_iter().flatten().flatten().next().ok_or_else(|| unknown(tab))
+}
+
+pub(super) fn record(daemon: &Daemon, tab: &TabInfo, handed_to: Holder) {
+    let what = match handed_to {
+        Holder::Agent => "resume",
+        Holder::Person => "take-over",
+        Holder::Stopped => "stop",
+    };
+    let who = Entry {
+        agent: Some(tab.agent.clone()),
+        thread: Some(tab.thread),
+        tab: Some(tab.id),
+        ..Entry::default()
+    };
+    daemon.services.audit.record(Entry::by_operator(what, who));
+}
+
+fn unknown(tab: TabId) -> ApiError {
+    ApiError::new(StatusCode::NOT_FOUND, format!("there is no tab {tab}; `tabherd tabs list` shows them"))
 }

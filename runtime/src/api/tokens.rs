@@ -62,7 +62,9 @@ async fn list(daemon: State) -> Json<Vec<TokenView>> {
 
 async fn create(daemon: State, Json(new): Json<NewThread>) -> Answer<Credential> {
     let (caller, token) = daemon.herd.create_thread(new).await?;
-    Ok(Json(Credential { id: caller.id, token, url: format!("{}/mcp", daemon.services.url()) }))
+    // A thread that ends with a process is used on this machine.
+    let base = if caller.holder.is_some() { daemon.services.url() } else { daemon.services.public_url() };
+    Ok(Json(Credential { id: caller.id, token, url: format!("{base}/mcp") }))
 }
 
 async fn revoke(daemon: State, Path(id): Path<ThreadId>) -> Answer<()> {

@@ -5,6 +5,7 @@ mod approvals;
 mod audit;
 mod backup;
 mod call;
+pub mod console;
 mod doctor;
 mod filters;
 mod grants;
@@ -43,6 +44,10 @@ enum Command {
     Exec(thread::Exec),
     /// Call one tool as the thread in TABHERD_TOKEN
     Call(call::Call),
+    /// Open the web console, to watch agents, take over and approve
+    Console(console::Console),
+    /// Show Tabherd at work: a small shop, three scripted agents and the console
+    Demo(crate::demo::Demo),
     /// Make, list and revoke tokens for outside clients
     #[command(subcommand)]
     Token(token::Token),
@@ -90,6 +95,8 @@ impl CommandLine {
             Command::Call(command) => return command.run(&home).await,
             Command::Doctor(command) => return command.run(&home).await,
             Command::Mcp(command) => command.run(&home).await?,
+            Command::Console(command) => command.run(&home).await?,
+            Command::Demo(command) => command.run(home).await?,
             Command::Token(command) => command.run(&home).await?,
             Command::Tabs(command) => command.run(&home).await?,
             Command::Agents(command) => command.run(&home).await?,

@@ -9,27 +9,60 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use tabherd_actors::supervisor::TokenHash;
+use tabherd_config::settings::ServerSettings;
 
 use super::Daemon;
 use crate::api::ApiError;
+
+const NEEDS_KEY: &str = "this takes the operator's key, from operator.key in the state folder";
 
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
+/// A page cannot set a header on a WebSocket, so there the bearer is offered as a second protocol.
+fn socket_bearer(headers: &HeaderMap) -> Option<&str> {
+    Some(headers.get(header::SEC_WEBSOCKET_PROTOCOL)?.to_str().ok()?.split_once(',')?.1.trim())
+}
+
+/// How a request to the operator's API got in.
+#[derive(Clone)]
+pub enum Admitted {
+    Key,
+    Session(TokenHash),
+}
+
+impl Admitted {
+    pub fn is_valid(&self, daemon: &Daemon) -> bool {
+        match self {
+            Self::Key => true,
+            Self::Session(session) => daemon.entrance.sessions.holds(session),
+        }
+    }
+
+    /// For what would let a console that was left open outlast its session, or give secrets away.
+    pub fn need_key(&self) -> Result<(), ApiError> {
+        match self {
+            Self::Key => Ok(()),
+            Self::Session(_) => Err(ApiError::new(StatusCode::FORBIDDEN, NEEDS_KEY)),
+        }
+    }
+}
+
 pub(super) async fn only_operator(
     State(daemon): State<Arc<Daemon>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    if bearer(request.headers()).is_some_and(|key| TokenHash::of(key) == daemon.operator_key) {
-        return Ok(next.run(request).await);
-    }
-    Err(ApiError::new(
-        StatusCode::UNAUTHORIZED,
-        "this takes the operator's key, from operator.key in the state folder",
-    ))
+    let shown = bearer(request.headers()).or_else(|| socket_bearer(request.headers())).map(TokenHash::of);
+    let admitted =
+        shown.map(|hash| if hash == daemon.operator_key { Admitted::Key } else { Admitted::Session(hash) });
+    let admitted = admitted.filter(|admitted| admitted.is_valid(&daemon));
+    request
+        .extensions_mut()
+        .insert(admitted.ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, NEEDS_KEY))?);
+    Ok(next.run(request).await)
 }
 
 pub(super) async fn no_strangers(
@@ -37,7 +70,7 @@ pub(super) async fn no_strangers(
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    match refusal(request.headers(), &daemon.allowed_hosts) {
+    match refusal(request.headers(), &daemon.allowed_hosts, &daemon.services.settings.values().server) {
         Some(reason) => Err(ApiError::new(StatusCode::FORBIDDEN, reason)),
         None => Ok(next.run(request).await),
     }
@@ -45,20 +78,23 @@ pub(super) async fn no_strangers(
 
 /// A page can point a name of its own at this machine, but can pass off neither `localhost` nor an
 /// IP address as its own. The port is not compared, since tunnels and containers change it.
-fn refusal(headers: &HeaderMap, allowed_hosts: &[String]) -> Option<&'static str> {
+fn refusal(headers: &HeaderMap, allowed_hosts: &[String], server: &ServerSettings) -> Option<&'static str> {
     let host = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
     let known = host.filter(|host| {
         let name = host.host();
         name.eq_ignore_ascii_case("localhost")
             || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || server.goes_by(name)
             || allowed_hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(name))
     });
     let Some(host) = known else {
-        return Some("the daemon does not go by this Host; `tabherd serve --allow-host NAME` adds a name");
+        return Some("the daemon does not go by this Host; server.allowed_hosts in the settings adds a name");
     };
     let origin = headers.get(header::ORIGIN)?.to_str().unwrap_or_default();
     let own = matches!(origin.split_once("://"), Some(("http" | "https", authority)) if host == authority);
-    (!own).then_some("requests from other sites' pages are refused")
+    // A proxy may put its own Host on what the console sends.
+    let public = server.public_url.as_ref().is_some_and(|url| url.to_string() == origin);
+    (!own && !public).then_some("requests from other sites' pages are refused")
 }
 
 #[cfg(test)]
@@ -67,11 +103,16 @@ mod tests {
 
     #[test]
     fn only_our_own_names_and_pages_pass() {
+        let server =
+            ServerSettings { public_url: "https://proxy.example".parse().ok(), ..Default::default() };
         for (host, origin, passes) in [
             ("127.0.0.1:7420", None, true),
             ("[::1]:7420", None, true),
             ("LOCALHOST:9000", Some("http://localhost:9000"), true),
             ("herd.example", Some("https://herd.example"), true),
+            ("proxy.example", Some("https://proxy.example"), true),
+            ("127.0.0.1:7420", Some("https://proxy.example"), true),
+            ("127.0.0.1:7420", Some("https://proxy.example:8443"), false),
             ("other.example:7420", None, false),
             ("127.0.0.1.other.example", None, false),
             ("", None, false),
@@ -82,7 +123,7 @@ mod tests {
             headers.insert(header::HOST, host.parse().unwrap());
             headers.extend(origin.map(|origin| (header::ORIGIN, origin.parse().unwrap())));
             assert_eq!(
-                refusal(&headers, &["herd.example".to_owned()]).is_none(),
+                refusal(&headers, &["herd.example".to_owned()], &server).is_none(),
                 passes,
                 "{host} {origin:?}"
             );

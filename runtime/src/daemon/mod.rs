@@ -9,12 +9,13 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use secrecy::ExposeSecret;
 use tabherd_actors::Services;
+use tabherd_actors::settings::file;
 use tabherd_actors::supervisor::{Herd, TokenHash};
 use tabherd_config::Scrubber;
 use tabherd_providers::store::SledStore;
@@ -24,10 +25,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use self::guard::bearer;
+pub use self::guard::{Admitted, bearer};
 pub use self::logging::LogFormat;
 use crate::home::{self, Announcement, Home};
-use crate::{api, mcp};
+use crate::{api, console, mcp};
 
 /// What a detached daemon tells the process that started it. Anything else is why it failed.
 pub const READY: &str = "ready";
@@ -51,6 +52,15 @@ pub struct Options {
     /// For a daemon that another command starts: no terminal, and any port that is free.
     #[arg(long, hide = true)]
     detached: bool,
+    #[arg(skip)]
+    quiet: bool,
+}
+
+impl Options {
+    /// Keeps the log off the terminal.
+    pub fn quietly(self) -> Self {
+        Self { quiet: true, ..self }
+    }
 }
 
 fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -69,6 +79,7 @@ pub struct Daemon {
     pub stopping: CancellationToken,
     /// Connections that have left the HTTP server's care.
     pub pipes: TaskTracker,
+    pub entrance: console::Entrance,
     operator_key: TokenHash,
     allowed_hosts: Vec<String>,
 }
@@ -98,7 +109,7 @@ async fn run(home: Home, options: Options) -> Result<()> {
     let listener = listen(&home, &options).await?;
     home.withdraw_announcement();
     let scrubber = Scrubber::default();
-    logging::start(&home, (!options.detached).then_some(options.log_format), &scrubber)?;
+    logging::start(&home, (!options.detached && !options.quiet).then_some(options.log_format), &scrubber)?;
     allow_many_files();
 
     let daemon = assemble(&home, listener.local_addr()?, scrubber, options.allow_host).await?;
@@ -156,6 +167,7 @@ async fn assemble(
         started: SystemTime::now(),
         stopping: CancellationToken::new(),
         pipes: TaskTracker::new(),
+        entrance: console::Entrance::default(),
         operator_key,
         allowed_hosts,
     }))
@@ -163,15 +175,24 @@ async fn assemble(
 
 fn routes(daemon: &Arc<Daemon>) -> Router {
     let operator = api::routes().layer(middleware::from_fn_with_state(daemon.clone(), guard::only_operator));
+    let for_people = console::routes().nest("/api", operator.merge(api::console::open_routes()));
     Router::new()
         .merge(mcp::routes())
         .merge(api::monitoring::routes())
-        .nest("/api", operator)
+        .merge(for_people.layer(middleware::map_response(console::shield)))
         .layer(middleware::from_fn_with_state(daemon.clone(), guard::no_strangers))
         .with_state(daemon.clone())
 }
 
 async fn listen(home: &Home, options: &Options) -> Result<TcpListener> {
+    let allowed =
+        || file::read(&home.settings_file()).is_ok_and(|settings| settings.server.allows_other_machines());
+    ensure!(
+        options.listen.ip().to_canonical().is_loopback() || allowed(),
+        "listening on {} would send keys over the network in the clear; set server.public_url to the https address \
+         of a proxy in front, or server.allow_plain_http to true on a network that you trust",
+        options.listen
+    );
     if !options.detached {
         let bound = TcpListener::bind(options.listen).await;
         return bound.with_context(|| {

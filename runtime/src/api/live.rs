@@ -1,0 +1,196 @@
+//! One tab as a person sees and works it: frames out, input in.
+
+use std::time::Duration;
+
+use axum::extract::Path;
+use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Extension, Json};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use futures::StreamExt;
+use futures::stream::SplitStream;
+use serde::{Deserialize, Serialize};
+use tabherd_actors::supervisor::NewThread;
+use tabherd_actors::tab::{Echo, Holder, Manual, Scene, TabRef};
+use tabherd_actors::thread::{FindTab, Which};
+use tabherd_config::{AgentName, Capability, Grants, TabId, ToolError};
+use tabherd_providers::browser::{Detail, Watching};
+use tabherd_providers::vault::LoginInfo;
+use tokio::sync::{Mutex, mpsc};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
+
+use super::socket::{self, Outbox};
+use super::{Answer, ApiError, Routes, State, tabs};
+use crate::daemon::{Admitted, Daemon};
+
+const SCENE_EVERY: Duration = Duration::from_millis(100);
+const THUMBNAIL_DEADLINE: Duration = Duration::from_secs(2);
+/// After a thumbnail the next waits this many times as long as it took. A busy machine takes longer
+/// over one, so the wall yields to the agents.
+const THUMBNAIL_REST: u32 = 4;
+const SHORTEST_REST: Duration = Duration::from_millis(200);
+/// A browser that was opened to sign in, and then forgotten, closes after this.
+const SIGN_IN_LASTS: Duration = Duration::from_hours(1);
+
+/// When the next thumbnail may be taken, for all consoles together.
+static NEXT_THUMBNAIL: Mutex<Option<Instant>> = Mutex::const_new(None);
+
+#[derive(Deserialize)]
+struct Address {
+    address: String,
+}
+
+#[derive(Deserialize)]
+struct Username {
+    username: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum News {
+    /// `None` once the tab has closed.
+    Scene(Option<Scene>),
+    /// Each message gets either this or the next, in order.
+    Done(Echo),
+    Failed(String),
+}
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/tabs/{id}/live", get(open))
+        .route("/tabs/{id}/thumbnail", get(thumbnail))
+        .route("/tabs/{id}/address", post(go))
+        .route("/tabs/{id}/login", post(save_login).delete(discard_login))
+        .route("/agents/{name}/sign-in", post(sign_in))
+}
+
+async fn open(
+    daemon: State,
+    Extension(by): Extension<Admitted>,
+    Path(tab): Path<TabId>,
+    upgrade: WebSocketUpgrade,
+) -> Result<Response, ApiError> {
+    let tab = tabs::reach(&daemon, tab).await?;
+    socket::accept(upgrade, daemon.0.clone(), by, async move |socket| {
+        let ((outbox, inbox), (results, to_send)) = (socket.split(), mpsc::channel(16));
+        tokio::select! {
+            ended = show(&tab, outbox, to_send) => ended,
+            ended = listen(&daemon, &tab, inbox, results) => ended,
+        }
+    })
+}
+
+async fn show(tab: &TabRef, mut outbox: Outbox, mut results: mpsc::Receiver<News>) -> Option<()> {
+    let (mut screen, mut watching, mut shown) = (None, None::<Watching>, None);
+    let mut looks = interval(SCENE_EVERY);
+    looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        let message = tokio::select! {
+            biased;
+            _ = looks.tick() => {
+                if screen != tab.screen() {
+                    screen = tab.screen();
+                    watching = screen.as_ref().and_then(|screen| screen.watch(Detail::Full));
+                }
+                let Some(scene) = tab.scene() else {
+                    return socket::send(&mut outbox, socket::json(&News::Scene(None))).await;
+                };
+                if shown.replace(scene.clone()).as_ref() == Some(&scene) {
+                    continue;
+                }
+                socket::json(&News::Scene(Some(scene)))
+            }
+            result = results.recv() => socket::json(&result?),
+            Some(frame) = async { watching.as_mut()?.next().await } => Message::binary(STANDARD.decode(&*frame).ok()?),
+        };
+        socket::send(&mut outbox, message).await?;
+    }
+}
+
+/// One input at a time, so the socket's own buffer is the bound on those that wait.
+async fn listen(
+    daemon: &Daemon,
+    tab: &TabRef,
+    mut inbox: SplitStream<WebSocket>,
+    results: mpsc::Sender<News>,
+) -> Option<()> {
+    loop {
+        let Message::Text(text) = inbox.next().await?.ok()? else { continue };
+        let result = match serde_json::from_str(&text) {
+            Ok(manual) => operate(daemon, tab, manual)
+                .await
+                .map_or_else(|error| News::Failed(error.message), News::Done),
+            // The parser's own words would repeat what was typed.
+            Err(_) => News::Failed("That is not an input that a tab takes.".to_owned()),
+        };
+        results.send(result).await.ok()?;
+    }
+}
+
+async fn operate(daemon: &Daemon, tab: &TabRef, manual: Manual) -> Result<Echo, ToolError> {
+    let before = tab.holder();
+    let echo = tab.operate(manual).await;
+    if before == Holder::Agent && tab.holder() == Holder::Person {
+        tabs::record(daemon, &tab.info(), Holder::Person);
+    }
+    echo
+}
+
+async fn thumbnail(daemon: State, Path(tab): Path<TabId>) -> Result<Response, ApiError> {
+    let tab = tabs::reach(&daemon, tab).await?;
+    let mut next = NEXT_THUMBNAIL.lock().await;
+    if let Some(next) = *next {
+        sleep_until(next).await;
+    }
+    let started = Instant::now();
+    let drawn = timeout(THUMBNAIL_DEADLINE, async { tab.screen()?.watch(Detail::Thumbnail)?.next().await });
+    let jpeg = drawn.await.ok().flatten().and_then(|frame| STANDARD.decode(&*frame).ok());
+    *next =
+        Some(Instant::now() + (started.elapsed() * THUMBNAIL_REST).clamp(SHORTEST_REST, THUMBNAIL_DEADLINE));
+    Ok(match jpeg {
+        Some(jpeg) => ([(header::CONTENT_TYPE, "image/jpeg")], jpeg).into_response(),
+        None => StatusCode::NO_CONTENT.into_response(),
+    })
+}
+
+async fn go(daemon: State, Path(tab): Path<TabId>, Json(Address { address }): Json<Address>) -> Answer<()> {
+    let (url, tab) = (tabherd_tools::address(&address)?, tabs::reach(&daemon, tab).await?);
+    operate(&daemon, &tab, Manual::Open(url)).await?;
+    Ok(Json(()))
+}
+
+async fn save_login(daemon: State, Path(tab): Path<TabId>, Json(who): Json<Username>) -> Answer<LoginInfo> {
+    Ok(Json(tabs::reach(&daemon, tab).await?.save_offer(who.username).await?))
+}
+
+async fn discard_login(daemon: State, Path(tab): Path<TabId>) -> Answer<()> {
+    tabs::reach(&daemon, tab).await?.discard_offer();
+    Ok(Json(()))
+}
+
+/// The tab belongs to a thread that can do nothing and whose token no one has. Revoking it ends the visit.
+async fn sign_in(
+    daemon: State,
+    Path(agent): Path<AgentName>,
+    Json(Address { address }): Json<Address>,
+) -> Answer<TabId> {
+    let url = tabherd_tools::address(&address)?;
+    let grants = Grants { can: Default::default(), ..Grants::default() };
+    daemon.services.settings.in_force().allows(Capability::Browser, &grants.project)?;
+    let new =
+        NewThread { agent: Some(agent), grants, expires_in: Some(SIGN_IN_LASTS), ..NewThread::default() };
+    let (thread, _) = daemon.herd.create_thread(new).await?;
+    let opened = async {
+        let tab = thread.actor().send(FindTab(Which::New { include_image: None })).await??;
+        operate(&daemon, &tab, Manual::Open(url)).await?;
+        Ok(Json(tab.id))
+    };
+    let opened = opened.await;
+    if opened.is_err() {
+        daemon.herd.revoke(thread.id).await?;
+    }
+    opened
+}

@@ -1,0 +1,38 @@
+//! The files that threads have made or downloaded.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::Path;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use tabherd_config::ThreadId;
+use tabherd_providers::outputs::Output;
+use tokio_util::io::ReaderStream;
+
+use super::{ApiError, Routes, State};
+
+pub fn routes() -> Routes {
+    Routes::new().route("/outputs", get(list)).route("/outputs/{thread}/{name}", get(download))
+}
+
+async fn list(daemon: State) -> Json<Vec<Output>> {
+    Json(daemon.services.outputs.list().await)
+}
+
+/// Always as plain bytes: a page chose what is in it.
+async fn download(
+    daemon: State,
+    Path((thread, name)): Path<(ThreadId, String)>,
+) -> Result<impl IntoResponse, ApiError> {
+    let missing = || ApiError::new(StatusCode::NOT_FOUND, format!("{thread} has no such output"));
+    if name.starts_with('.') || name.contains(['/', '\\']) {
+        return Err(missing());
+    }
+    let file = tokio::fs::File::open(daemon.services.outputs.folder(thread).join(name))
+        .await
+        .map_err(|_| missing())?;
+    let headers =
+        [(header::CONTENT_TYPE, "application/octet-stream"), (header::CONTENT_DISPOSITION, "attachment")];
+    Ok((headers, Body::from_stream(ReaderStream::new(file))))
+}

@@ -1,0 +1,96 @@
+//! The wall: every thread with its tabs and its latest steps, sent again as it changes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Extension;
+use axum::extract::ws::{WebSocket, WebSocketUpgrade};
+use axum::response::Response;
+use axum::routing::get;
+use futures::StreamExt;
+use futures::future::join_all;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+use tabherd_actors::activity::Feed;
+use tabherd_actors::gate::GateView;
+use tabherd_actors::tab::TabInfo;
+use tabherd_actors::thread::{Caller, ListTabs};
+use tabherd_config::ThreadId;
+use tokio::time::{sleep, timeout};
+
+use super::tokens::TokenView;
+use super::{ApiError, Routes, State, socket, status};
+use crate::daemon::{Admitted, Daemon};
+
+/// However busy the agents are, a person reads no faster.
+const SHORTEST_GAP: Duration = Duration::from_millis(250);
+/// Tabs change without a call too. It also tells the console that the daemon is still there.
+const LONGEST_GAP: Duration = Duration::from_millis(750);
+
+#[derive(Serialize)]
+struct Card {
+    #[serde(flatten)]
+    thread: TokenView,
+    tabs: Vec<TabInfo>,
+    #[serde(flatten)]
+    feed: Feed,
+}
+
+#[derive(Serialize)]
+struct Update {
+    /// All that there are.
+    threads: Vec<ThreadId>,
+    /// Those that have changed since the last update.
+    cards: Vec<Box<RawValue>>,
+    approvals: Vec<GateView>,
+    problems: Vec<String>,
+}
+
+pub fn routes() -> Routes {
+    Routes::new().route("/wall", get(open))
+}
+
+async fn open(
+    daemon: State,
+    Extension(by): Extension<Admitted>,
+    upgrade: WebSocketUpgrade,
+) -> Result<Response, ApiError> {
+    socket::accept(upgrade, daemon.0.clone(), by, move |socket| follow(daemon.0, socket))
+}
+
+async fn follow(daemon: Arc<Daemon>, socket: WebSocket) -> Option<()> {
+    let (services, (mut outbox, mut inbox)) = (&daemon.services, socket.split());
+    let (mut calls, mut gates) = (services.activity.subscribe(), services.gates.subscribe());
+    let mut sent = HashMap::<ThreadId, String>::new();
+    loop {
+        let threads = services.threads.list();
+        let cards = join_all(threads.iter().map(|thread| card(&daemon, thread))).await.into_iter().flatten();
+        let cards = cards.filter_map(|card| {
+            let json = to_raw_value(&card).ok()?;
+            (sent.insert(card.thread.id, json.get().to_owned()).as_deref() != Some(json.get()))
+                .then_some(json)
+        });
+        let update = Update {
+            cards: cards.collect(),
+            threads: threads.iter().map(|thread| thread.id).collect(),
+            approvals: services.gates.list(),
+            problems: status::problems(services),
+        };
+        sent.retain(|thread, _| update.threads.binary_search(thread).is_ok());
+        socket::send(&mut outbox, socket::json(&update)).await?;
+        sleep(SHORTEST_GAP).await;
+        tokio::select! {
+            _ = calls.changed() => {}
+            _ = gates.changed() => {}
+            () = sleep(LONGEST_GAP) => {}
+            message = inbox.next() => drop(message?.ok()?),
+        }
+    }
+}
+
+/// `None` if the thread is slow to answer, which must not hold up the others.
+async fn card(daemon: &Daemon, thread: &Caller) -> Option<Card> {
+    let tabs = timeout(LONGEST_GAP, thread.actor().send(ListTabs)).await.ok()?.ok()?.unwrap_or_default();
+    Some(Card { thread: thread.clone().into(), tabs, feed: daemon.services.activity.of(thread.id) })
+}

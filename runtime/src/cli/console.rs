@@ -1,0 +1,73 @@
+//! `console`: the way into the web console.
+
+use std::io::IsTerminal;
+use std::process::Stdio;
+
+use anyhow::Result;
+
+use super::output::{self, Format};
+use crate::api::console::{Link, Pass};
+use crate::client::Operator;
+use crate::home::Home;
+
+#[derive(clap::Args)]
+pub struct Console {
+    #[command(flatten)]
+    opening: Opening,
+    /// Print a code that lets the console show one saved password, within two minutes
+    #[arg(long)]
+    code: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct Opening {
+    /// Only print the console's link
+    #[arg(long)]
+    no_open: bool,
+}
+
+impl Console {
+    pub async fn run(self, home: &Home) -> Result<()> {
+        let operator = Operator::connect(home).await?;
+        if self.code {
+            let code: Pass = operator.post("/console/codes", &()).await?;
+            return if self.format.json { output::json(&code) } else { output::say(code.pass) };
+        }
+        if self.format.json {
+            return output::json(&link(&operator).await?);
+        }
+        let opened = self.opening.open(&operator).await?;
+        let lead = if opened {
+            "Opening the console. If no window appears, use this link"
+        } else {
+            "Open this link"
+        };
+        output::remark(format!("{lead}; it works once, within ten minutes:"));
+        output::say(link(&operator).await?.url)
+    }
+}
+
+impl Opening {
+    /// Says whether a browser was asked to show the console.
+    pub async fn open(&self, operator: &Operator) -> Result<bool> {
+        let has_desktop = cfg!(target_os = "macos")
+            || ["DISPLAY", "WAYLAND_DISPLAY"].into_iter().any(|name| std::env::var_os(name).is_some());
+        if self.no_open || !has_desktop || !std::io::stdout().is_terminal() {
+            return Ok(false);
+        }
+        let mut opener =
+            tokio::process::Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
+        opener
+            .arg(link(operator).await?.url)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        Ok(opener.spawn().is_ok())
+    }
+}
+
+pub async fn link(operator: &Operator) -> Result<Link> {
+    operator.post("/console/links", &()).await
+}

@@ -1,0 +1,60 @@
+// What an agent is doing, as the wall and the watch screen both say it.
+
+import { post, remove } from "./api.js";
+import { h } from "./dom.js";
+import { herd, isVisit } from "./herd.js";
+import { badge } from "./ui.js";
+import { ago, spaced } from "./words.js";
+
+/** @import { Card, Deed } from "./types.js" */
+
+/** A model thinks between its calls, and is still at work then. */
+const THINKING = 15_000;
+/** @type {Record<string, string>} */
+const OUTCOMES = { approval_pending: "asked you", human_control: "held off", needs_human: "needs a person" };
+
+/** @param {Card} card */
+export const approvalOf = (card) => herd.approvals.find((approval) => approval.thread === card.id);
+
+/** @param {Card} card */
+export const isStopped = (card) => card.tabs.some((tab) => tab.state === "stopped");
+
+/** @param {Card} card */
+export const runsOf = (card) => herd.runs.filter((run) => run.thread === card.id || run.owner === card.id);
+
+/** @param {Card} card */
+export const isWorking = (card) =>
+  runsOf(card).length > 0 || card.running > 0 || Date.now() - (card.deeds.at(-1)?.at ?? 0) < THINKING;
+
+/** @param {Card} card */
+export function stateBadge(card) {
+  if (isVisit(card)) return badge("Opened by you", "you");
+  if (isStopped(card)) return badge("Stopped", "bad");
+  if (approvalOf(card)) return badge("Waiting for you", "warn");
+  if (card.tabs.some((tab) => tab.state === "human")) return badge("You have control", "you");
+  return isWorking(card) ? badge(card.tabs.length ? "Browsing" : "Working", "good pulse") : badge("Idle");
+}
+
+/** Newest first. @param {Deed[]} deeds */
+export function deedsView(deeds) {
+  /** @param {Deed} deed */
+  const row = ({ words, error, at }) =>
+    h(
+      "li",
+      {},
+      h("span.words", { title: words }, words),
+      error && h("span.outcome", { class: error in OUTCOMES ? "warn" : "bad" }, OUTCOMES[error] ?? spaced(error)),
+      h("span.when", {}, ago(at)),
+    );
+  return h("ol.deeds", { "aria-label": "Latest steps" }, deeds.toReversed().map(row));
+}
+
+/** @param {string} tab @param {"agent" | "person" | "stopped"} holder */
+export const handTo = (tab, holder) => post(`/tabs/${tab}/holder`, holder);
+
+/** Holds its tabs and cancels its runs. Its token stays, so its conversation goes on. @param {Card} card */
+export async function stop(card) {
+  const runs = runsOf(card);
+  if (card.tabs.length) await handTo(card.tabs[0].id, "stopped");
+  await Promise.all(runs.map((run) => remove(`/runs/${run.id}`)));
+}

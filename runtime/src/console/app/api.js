@@ -1,0 +1,80 @@
+// The operator's API. The session goes as a bearer: a cookie would reach every server on this host.
+
+import { redraw } from "./dom.js";
+
+const STORED = "tabherd.session";
+const DEADLINE = 55_000;
+const RETRY = 1000;
+
+export const session = () => localStorage.getItem(STORED);
+
+/** @param {string | null} pass */
+export function keepSession(pass) {
+  if (pass) localStorage.setItem(STORED, pass);
+  else localStorage.removeItem(STORED);
+  redraw();
+}
+
+/** @param {string} method @param {string} path After `/api`. @param {unknown} [body] */
+export async function request(method, path, body) {
+  const sent = session();
+  const response = await fetch(`/api${path}`, {
+    method,
+    headers: { authorization: `Bearer ${sent}`, "content-type": "application/json" },
+    body: JSON.stringify(body),
+    signal: AbortSignal.timeout(DEADLINE),
+  }).catch(() => {
+    throw new Error("The daemon did not answer.");
+  });
+  if (response.ok) return response;
+  if (response.status === 401 && path !== "/console/sessions" && sent === session()) keepSession(null);
+  const text = await response.text();
+  const isJson = response.headers.get("content-type")?.includes("json");
+  // What a parser refuses is told after the name of its own step.
+  const reason = isJson ? JSON.parse(text).error : text.replace(/^Failed to [^:]*: | at line \d+ column \d+$/g, "");
+  throw Object.assign(new Error(reason.slice(0, 500) || `HTTP ${response.status}`), { status: response.status });
+}
+
+/** @param {string} path @returns {Promise<any>} */
+export const get = async (path) => (await request("GET", path)).json();
+
+/** @param {string} path @param {unknown} body @returns {Promise<any>} */
+export const post = async (path, body = null) => (await request("POST", path, body)).json();
+
+/** @param {string} path */
+export const remove = (path) => request("DELETE", path);
+
+/** A socket that opens again whenever it breaks, until it is closed here.
+ * @param {string} path
+ * @param {{onJson: (message: any) => void, onBlob?: (blob: Blob) => void, onBreak: () => void}} listener */
+export function connect(path, { onJson, onBlob, onBreak }) {
+  /** @type {WebSocket} */
+  let socket;
+  let retry = 0;
+  function broke() {
+    close();
+    onBreak();
+    retry = setTimeout(open, RETRY);
+  }
+  function open() {
+    socket = new WebSocket(`${location.origin.replace("http", "ws")}/api${path}`, ["tabherd", session() ?? "none"]);
+    socket.onmessage = ({ data }) => (typeof data === "string" ? onJson(JSON.parse(data)) : onBlob?.(data));
+    socket.onclose = broke;
+  }
+  function close() {
+    clearTimeout(retry);
+    socket.onclose = socket.onmessage = null;
+    socket.close();
+  }
+  open();
+  return {
+    close,
+    reopen: broke,
+    /** Says whether it left. Input is never kept for later. @param {unknown} message */
+    send(message) {
+      if (socket.readyState !== WebSocket.OPEN) return false;
+      socket.send(JSON.stringify(message));
+      return true;
+    },
+  };
+}

@@ -1,0 +1,171 @@
+// Approvals: what an agent wants to do, the page as it was then, and one key for the answer.
+
+import { post, request } from "./api.js";
+import { h, redraw } from "./dom.js";
+import { herd } from "./herd.js";
+import { attempt, badge, button, empty, heading, keyHint, linkButton, toast } from "./ui.js";
+import { bare, sentence, spaced, within } from "./words.js";
+
+/** @import { Approval, Screen } from "./types.js" */
+
+/** A key that was meant for one request must not answer the one that has just taken its place. */
+const TIME_TO_NOTICE = 700;
+/** @type {Record<string, string>} */
+const KINDS = {
+  site: "New site",
+  input: "Typing",
+  action: "Consequential action",
+  request: "The page wants to send",
+  login: "Saved login",
+  upload: "Upload",
+  handoff: "Hand-off",
+};
+
+/** The summary without the values, which get a table. @param {Approval} approval */
+export function headline({ summary, values }) {
+  const listed = ` with ${values.map((pair) => pair.join(" = ")).join(", ")}`;
+  return sentence(values.length && summary.endsWith(listed) ? summary.slice(0, -listed.length) : summary);
+}
+
+/** @param {Approval} approval @param {"allow" | "deny" | "reads_only"} answer @param {string} note */
+export async function decide({ id, agent, kind }, answer, note) {
+  await post(`/approvals/${id}`, { answer, note });
+  herd.approvals = herd.approvals.filter((open) => open.id !== id);
+  const [yes, no] = kind === "handoff" ? ["Handed back to", "Declined for"] : ["Allowed for", "Denied for"];
+  toast(`${answer === "deny" ? no : yes} ${agent}.`);
+}
+
+/** A box for the note that goes to the agent with an answer. */
+export function noteBox() {
+  let text = "";
+  /** @param {{target: HTMLInputElement}} event */
+  const oninput = ({ target }) => (text = target.value);
+  const view = h(
+    "label.field",
+    { key: oninput },
+    h("span", {}, "Note to the agent (optional)"),
+    h("input", { maxlength: 500, autocomplete: "off", oninput }),
+  );
+  return { view, text: () => text };
+}
+
+/** @param {string} wanted @returns {Screen} */
+export function approvalsScreen(wanted) {
+  /** @type {{id: string, since: number, note: ReturnType<typeof noteBox>, picture: string} | null} */
+  let chosen = null;
+  const release = () => URL.revokeObjectURL(chosen?.picture ?? "");
+
+  /** @param {Approval} approval */
+  function choose({ id, picture }) {
+    release();
+    const now = (chosen = { id, since: Date.now(), note: noteBox(), picture: "" });
+    const fetchPicture = async () => {
+      const jpeg = await (await request("GET", `/approvals/${id}/picture`)).blob();
+      if (chosen === now) now.picture = URL.createObjectURL(jpeg);
+    };
+    // The picture goes when the request is answered, perhaps elsewhere.
+    if (picture) fetchPicture().then(redraw, () => {});
+    return now;
+  }
+
+  const current = () => herd.approvals.find(({ id }) => id === (chosen?.id ?? wanted));
+
+  /** @param {Approval} approval @param {NonNullable<typeof chosen>} shown */
+  function detail(approval, { note, picture }) {
+    const { id, agent, kind, tab, url, values, expires, reads_only } = approval;
+    /** @param {"allow" | "deny" | "reads_only"} answer */
+    const answering = (answer) => () => decide(approval, answer, note.text());
+    const isHandoff = kind === "handoff";
+    return h(
+      "article.approval.panel",
+      { key: id },
+      approval.picture &&
+        h(
+          "div.evidence",
+          {},
+          picture &&
+            h("img", { src: picture, alt: "The page when the agent asked. A ring marks what it would act on." }),
+        ),
+      h(
+        "div.question",
+        {},
+        h(
+          "div.top",
+          {},
+          badge(KINDS[kind] ?? sentence(spaced(kind)), "warn"),
+          h("small.muted", {}, `${id} · counts as a no ${within(expires)}`),
+        ),
+        h("h2", {}, `${agent} ${isHandoff ? "needs you to take over" : "asks first"}`),
+        h("p.deed", {}, headline(approval)),
+        h(
+          "dl.values",
+          {},
+          [["Page", url], ...values].map(
+            ([name, value]) => value && [h("dt", {}, name), h("dd", {}, value.replace(/^"(.+)"$/, "$1"))],
+          ),
+        ),
+        note.view,
+        h(
+          "div.actions",
+          {},
+          isHandoff
+            ? linkButton("Take over", `/tabs/${tab}`, { class: "primary" })
+            : button(["Allow", keyHint("A")], answering("allow"), { class: "primary", "aria-keyshortcuts": "A" }),
+          button([isHandoff ? "Decline" : "Deny", keyHint("D")], answering("deny"), { "aria-keyshortcuts": "D" }),
+          tab && !isHandoff && linkButton("Watch the tab", `/tabs/${tab}`, { class: "bare" }),
+        ),
+        reads_only && [
+          h("p.muted", {}, `If ${reads_only} only fetches data, say so, and it will not ask again.`),
+          h("div.actions", {}, button("Allow: this address only reads", answering("reads_only"))),
+        ],
+      ),
+    );
+  }
+
+  function view() {
+    const { approvals } = herd;
+    const approval = current() ?? approvals.at(0);
+    const gone = wanted && herd.link === "live" && !approvals.some(({ id }) => id === wanted);
+    const lead =
+      approvals.length > 1
+        ? `${approvals.length} are waiting. J and K move between them.`
+        : "Nothing consequential happens until you say yes.";
+    const top = heading("Approvals", lead);
+    if (!approval)
+      return [
+        top,
+        herd.link !== "connecting" &&
+          empty(
+            "approvals",
+            "Nothing is waiting for you",
+            h("p.muted", {}, "When an agent wants to buy, send, delete or open a new site, it asks here."),
+          ),
+      ];
+    const shown = chosen?.id === approval.id ? chosen : choose(approval);
+    /** @param {Approval} other */
+    const choice = (other) =>
+      button([h("b", {}, other.agent), h("small", {}, bare(other.url).split("/")[0])], () => choose(other), {
+        key: other.id,
+        "aria-pressed": String(other === approval),
+      });
+    return [
+      top,
+      gone && h("p.notice", {}, `${wanted} is no longer open. This is another request.`),
+      approvals.length > 1 && h("div.choices", {}, approvals.map(choice)),
+      detail(approval, shown),
+    ];
+  }
+
+  /** @param {KeyboardEvent} event */
+  function onKey({ key, target, repeat, ctrlKey, metaKey, altKey }) {
+    const [approval, shown] = [current(), chosen];
+    if (!approval || !shown || repeat || ctrlKey || metaKey || altKey || target instanceof HTMLInputElement) return;
+    const step = { j: 1, k: -1 }[key];
+    if (step) attempt(() => choose(herd.approvals[herd.approvals.indexOf(approval) + step] ?? approval));
+    const answer = /** @type {const} */ ({ a: "allow", d: "deny" })[key.toLowerCase()];
+    if (!answer || (answer === "allow" && approval.kind === "handoff")) return;
+    if (Date.now() - shown.since > TIME_TO_NOTICE) attempt(() => decide(approval, answer, shown.note.text()));
+  }
+
+  return { view, onKey, close: release };
+}

@@ -1,0 +1,105 @@
+// Screens describe what they show, and this brings the document in line with it. Text only ever
+// becomes text nodes. Elements are kept across redraws, so focus and half-typed input last.
+
+/** @typedef {Record<string, any>} Props */
+/** @typedef {{tag: string, props: Props, children: Part[]}} Shape */
+/** @typedef {Shape | Element | string} Part */
+/** @typedef {Part | number | false | null | undefined | {[index: number]: Content, length: number}} Content */
+
+const SVG = "http://www.w3.org/2000/svg";
+/** What a person changes too, so the attribute would not do. */
+const LIVE = new Set(["value", "checked"]);
+
+/** @type {WeakMap<Node, Shape>} */
+const drawn = new WeakMap();
+
+/** @param {Content} content @returns {Part[]} */
+function parts(content) {
+  if (Array.isArray(content)) return content.flatMap(parts);
+  if (typeof content === "number") return [String(content)];
+  return content ? [/** @type {Part} */ (content)] : [];
+}
+
+/** @param {string} selector A tag and its classes, such as `p.muted`.
+ * @param {Props} props Attributes, `on…` handlers, and a `key` that tells siblings apart.
+ * @param {...Content} children @returns {Shape} */
+export function h(selector, props = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const names = [...classes, props.class].filter(Boolean).join(" ");
+  return { tag, props: { ...props, class: names || undefined }, children: parts(children) };
+}
+
+/** @param {Node} node @param {Part} part */
+function fits(node, part) {
+  if (typeof part === "string") return node instanceof Text;
+  if (part instanceof Element) return node === part;
+  const shape = drawn.get(node);
+  return (
+    shape?.tag === part.tag &&
+    shape.props.key === part.props.key &&
+    shape.props.class?.split(" ")[0] === part.props.class?.split(" ")[0]
+  );
+}
+
+/** @param {Part} part @returns {ChildNode} */
+function create(part) {
+  if (typeof part === "string") return new Text();
+  if (part instanceof Element) return part;
+  return ["svg", "path"].includes(part.tag)
+    ? document.createElementNS(SVG, part.tag)
+    : document.createElement(part.tag);
+}
+
+/** @param {Element} element @param {Shape} shape */
+function update(element, shape) {
+  const before = drawn.get(element)?.props ?? {};
+  drawn.set(element, shape);
+  patch(element, shape.children);
+  for (const name of Object.keys({ ...before, ...shape.props })) {
+    const value = shape.props[name];
+    if (name === "key" || value === before[name]) continue;
+    if (name.startsWith("on") || LIVE.has(name)) Object.assign(element, { [name]: value ?? null });
+    else if (value === undefined || value === null || value === false) element.removeAttribute(name);
+    else element.setAttribute(name, value === true ? "" : value);
+  }
+}
+
+/** @param {Element} parent @param {Content} content */
+export function patch(parent, content) {
+  const spare = [...parent.childNodes];
+  const pairs = parts(content).map((part) => {
+    const at = spare.findIndex((node) => fits(node, part));
+    return { part, node: at < 0 ? create(part) : spare.splice(at, 1)[0] };
+  });
+  // These go first: moving a node that stays would take the focus from it.
+  for (const node of spare) node.remove();
+  pairs.forEach(({ part, node }, at) => {
+    const isNew = !node.isConnected;
+    if (parent.childNodes[at] !== node) parent.insertBefore(node, parent.childNodes[at] ?? null);
+    if (typeof part === "string") {
+      if (node.nodeValue !== part) node.nodeValue = part;
+    } else if (!(part instanceof Element) && node instanceof Element) {
+      update(node, part);
+      if (isNew && node instanceof HTMLDialogElement) node.showModal();
+      else if (isNew && part.props.autofocus && node instanceof HTMLElement) node.focus();
+    }
+  });
+}
+
+let draw = () => {};
+let due = false;
+
+/** @param {Element} root @param {() => Content} view */
+export function mount(root, view) {
+  draw = () => patch(root, view());
+  draw();
+}
+
+export function redraw() {
+  if (due) return;
+  due = true;
+  queueMicrotask(() => {
+    due = false;
+    draw();
+  });
+}

@@ -1,0 +1,59 @@
+// What the daemon says of its threads and approvals, kept current for every screen.
+
+import { connect, get } from "./api.js";
+import { redraw } from "./dom.js";
+
+/** @import { Approval, Card, Run } from "./types.js" */
+
+/** The daemon speaks every second, so a connection that is silent this long has died unnoticed. */
+const LONGEST_SILENCE = 15_000;
+
+export const herd = {
+  /** @type {"connecting" | "live" | "broken"} */
+  link: "connecting",
+  /** @type {Card[]} */
+  cards: [],
+  /** @type {Approval[]} */
+  approvals: [],
+  /** Those that are not over. @type {Run[]} */
+  runs: [],
+  /** @type {string[]} */
+  problems: [],
+};
+
+/** @returns {() => void} Stops following. */
+export function followHerd() {
+  let silence = 0;
+  const socket = connect("/wall", {
+    /** @param {{threads: string[], cards: Card[], approvals: Approval[], runs: Run[], problems: string[]}} update */
+    onJson({ threads, cards, ...rest }) {
+      const known = new Map([...herd.cards, ...cards].map((card) => [card.id, card]));
+      Object.assign(herd, { link: "live", cards: threads.flatMap((id) => known.get(id) ?? []) }, rest);
+      clearTimeout(silence);
+      silence = setTimeout(socket.reopen, LONGEST_SILENCE);
+      redraw();
+    },
+    onBreak() {
+      clearTimeout(silence);
+      herd.link = "broken";
+      // A socket does not say why it was refused, and a request finds out that the session is over.
+      get("/approvals").catch(() => {});
+      redraw();
+    },
+  });
+  return () => {
+    socket.close();
+    clearTimeout(silence);
+    Object.assign(herd, { link: "connecting", cards: [], approvals: [], runs: [], problems: [] });
+  };
+}
+
+/** @param {string} thread */
+export const cardOf = (thread) => herd.cards.find((card) => card.id === thread);
+
+/** A thread that can do nothing is a browser that the person opened. @param {Pick<Card, "grants">} card */
+export const isVisit = (card) => card.grants.can.length === 0;
+
+/** The tab that a person most wants to see. @param {Card} card */
+export const leadingTab = ({ tabs }) =>
+  tabs.findLast((tab) => tab.state === "human") ?? tabs.find((tab) => tab.current) ?? tabs.at(-1);

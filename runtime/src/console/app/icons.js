@@ -1,0 +1,30 @@
+// Outlines on a grid of 20.
+
+import { h } from "./dom.js";
+
+const OUTLINES = {
+  wall: "M3 3h6v6H3zM11 3h6v6h-6zM3 11h6v6H3zM11 11h6v6h-6z",
+  approvals: "M10 2.5 16 5v5c0 3.5-2.5 6-6 7.5C6.5 16 4 13.5 4 10V5zM7.5 10l2 2 3-4",
+  browser: "M2.5 4h15v12h-15zM2.5 7.5h15",
+  runs: "M6 3.5 16 10 6 16.5z",
+  outputs: "M10 3v9M6 8.5l4 4 4-4M3.5 16.5h13",
+  audit: "M4 5h12M4 10h12M4 15h7",
+  agents: "M4 7h12v9H4zM10 7V3.5M7.5 11v1M12.5 11v1",
+  tokens: "M10 10a3.5 3.5 0 1 1-7 0 3.5 3.5 0 0 1 7 0zM10 10h7v3M14 10v2",
+  logins: "M4.5 9h11v8h-11zM7 9V6a3 3 0 0 1 6 0v3",
+  sites: "M17 10a7 7 0 1 1-14 0 7 7 0 0 1 14 0zM3 10h14M10 3c-4 4-4 10 0 14 4-4 4-10 0-14",
+  settings: "M3 6h14M3 14h14M7 3.5v5M13 11.5v5",
+  back: "M16 10H4M9 5l-5 5 5 5",
+  forward: "M4 10h12M11 5l5 5-5 5",
+  reload: "M16 10a6 6 0 1 1-2-4.5L16 7M16 3v4h-4",
+  keyboard: "M2.5 5h15v10h-15zM6 8.5h.1M10 8.5h.1M14 8.5h.1M7 12h6",
+  theme: "M16.5 11.5a6.5 6.5 0 1 1-8-8 6 6 0 0 0 8 8z",
+  leave: "M8 3.5H4v13h4M8 10h9M13.5 6.5 17 10l-3.5 3.5",
+  close: "M5 5l10 10M15 5 5 15",
+};
+
+/** @typedef {keyof typeof OUTLINES} IconName */
+
+/** @param {IconName} name */
+export const icon = (name) =>
+  h("svg.icon", { viewBox: "0 0 20 20", "aria-hidden": "true" }, h("path", { d: OUTLINES[name] }));

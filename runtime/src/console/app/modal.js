@@ -1,0 +1,67 @@
+// One question at a time, over the screen.
+
+import { h, redraw } from "./dom.js";
+import { button, form, reasonOf } from "./ui.js";
+
+/** @import { Content } from "./dom.js" */
+
+/**
+ * @typedef {object} Question
+ * @property {string} title
+ * @property {Content} body
+ * @property {string} [verb] Names the button that goes ahead. Without it there is only one that closes.
+ * @property {boolean} [destroys]
+ * @property {(fields: import("./ui.js").Fields) => unknown} [submit] Its failure is shown, and what was typed stays.
+ */
+
+/** @type {(Question & {failure?: string, busy?: boolean}) | null} */
+let asked = null;
+
+export const isAsking = () => asked !== null;
+
+/** @param {Question | null} question */
+export function ask(question) {
+  // Closing it this way gives the focus back to where it was.
+  document.querySelector("dialog")?.close();
+  asked = question;
+  redraw();
+}
+
+/** @param {string} title @param {string} consequence @param {string} verb @param {() => unknown} submit */
+export const confirmFirst = (title, consequence, verb, submit) =>
+  ask({ title, body: h("p", {}, consequence), verb, destroys: true, submit });
+
+export function modalView() {
+  const question = asked;
+  if (!question) return null;
+  const { title, body, verb, destroys, failure } = question;
+  /** @param {import("./ui.js").Fields} fields */
+  const submit = async (fields) => {
+    if (question.busy) return;
+    question.busy = true;
+    try {
+      await question.submit?.(fields);
+      if (asked === question) ask(null);
+    } catch (error) {
+      question.failure = reasonOf(error);
+    }
+    question.busy = false;
+  };
+  return h(
+    "dialog",
+    { key: question, "aria-label": title, oncancel: () => ask(null) },
+    form(
+      {},
+      submit,
+      h("h2", {}, title),
+      body,
+      failure && h("p.notice.bad", { role: "alert" }, failure),
+      h(
+        "div.actions",
+        {},
+        button(verb ? "Cancel" : "Done", () => ask(null)),
+        verb && h("button.button", { class: destroys ? "danger" : "primary" }, verb),
+      ),
+    ),
+  );
+}

@@ -1,0 +1,143 @@
+// The project browser: the person's own tabs in a project's profile, and what of it agents may reach.
+
+import { askForAddress, projectOf } from "./agents.js";
+import { get, post } from "./api.js";
+import { h } from "./dom.js";
+import { herd } from "./herd.js";
+import { confirmFirst } from "./modal.js";
+import { button, heading, linkButton, loaded, toast } from "./ui.js";
+import { bare } from "./words.js";
+
+/** @import { Card, Scene, Screen } from "./types.js" */
+/** @typedef {{origins: string[], local: boolean}} Sharing */
+/** @typedef {{name: string, agent: string, sharing: Sharing}} Project */
+
+const LOOPBACK = /^(localhost|.*\.localhost|127(\.\d+){3}|\[::1\])$/;
+
+function projects() {
+  const list = loaded(/** @returns {Promise<Project[]>} */ () => get("/projects"));
+  /** @param {Project} project @param {Partial<Sharing>} change */
+  const share = ({ name, sharing }, change) =>
+    post(`/projects/${name}/sharing`, { ...sharing, ...change }).then(list.reload);
+  /** @param {Project} project @param {string} origin */
+  const unshare = (project, origin) =>
+    share(project, { origins: project.sharing.origins.filter((other) => other !== origin) });
+  return { list, share, unshare };
+}
+
+/** For the side of the watch screen, when its tab is in a project browser. */
+export function sharingPanel() {
+  /** @type {ReturnType<typeof projects> | undefined} */
+  let known;
+
+  /** @param {Scene} scene @param {Card} card */
+  function view(scene, card) {
+    const url = URL.parse(scene.url);
+    if (!projectOf(card.agent) || !url?.protocol.startsWith("http")) return null;
+    const { list, share, unshare } = (known ??= projects());
+    const [origin, isLocal] = [url.origin, LOOPBACK.test(url.hostname)];
+    return list.show((all) => {
+      const project = all.find(({ agent }) => agent === card.agent);
+      if (!project) return null;
+      const { origins, local } = project.sharing;
+      const how = isLocal && local ? "local" : origins.includes(origin) && "origin";
+      const reach = how === "local" ? "every site on this machine" : bare(origin);
+      return h(
+        "section.panel.padded",
+        { class: how && "good" },
+        h("h2", {}, how ? "Shared with agents" : "Only you can use this site"),
+        h("p", {}, `Agents of ${project.name} ${how ? "can" : "cannot"} open ${reach} with your sign-in.`),
+        h(
+          "div.actions",
+          {},
+          how
+            ? button("Stop sharing", () =>
+                how === "local" ? share(project, { local: false }) : unshare(project, origin),
+              )
+            : [
+                button("Share with agent", () => share(project, { origins: [...origins, origin] }), {
+                  class: "primary",
+                }),
+                isLocal && button("Share all local sites", () => share(project, { local: true })),
+              ],
+        ),
+      );
+    });
+  }
+
+  return { view, close: () => known?.list.close() };
+}
+
+/** @returns {Screen} */
+export function projectsScreen() {
+  const { list, share, unshare } = projects();
+
+  /** @param {Project} project */
+  function projectView(project) {
+    const { name, agent, sharing } = project;
+    const tabs = herd.cards.filter((card) => card.agent === agent).flatMap((card) => card.tabs);
+    /** @param {string} what @param {() => unknown} stop */
+    const shared = (what, stop) =>
+      h(
+        "li",
+        { key: what },
+        h("span", {}, what),
+        button("Stop sharing", stop, { class: "small", "aria-label": `Stop sharing ${what}` }),
+      );
+    const reset = () =>
+      confirmFirst(
+        `Reset the profile of ${name}?`,
+        "It is signed out of every site, and agents lose their tabs in it. What you chose to share stays shared.",
+        "Reset profile",
+        async () => {
+          await post(`/projects/${name}/reset`);
+          toast("The profile is empty again.");
+        },
+      );
+    return h(
+      "section.panel.padded",
+      { key: name },
+      h(
+        "div.top",
+        {},
+        h("h2", {}, name),
+        h(
+          "div.actions",
+          {},
+          button("Open a tab", () => askForAddress(agent), { class: "primary" }),
+          button("Reset profile", reset),
+        ),
+      ),
+      h("h3", {}, "Your tabs"),
+      tabs.length
+        ? h(
+            "ul.rows",
+            {},
+            tabs.map((tab) =>
+              h(
+                "li",
+                { key: tab.id },
+                h("span", {}, h("b", {}, tab.title), " ", bare(tab.url)),
+                linkButton("Show", `/tabs/${tab.id}`, { class: "small" }),
+              ),
+            ),
+          )
+        : h("p.muted", {}, "None is open."),
+      h("h3", {}, "Shared with its agents"),
+      sharing.local || sharing.origins.length
+        ? h(
+            "ul.rows",
+            {},
+            sharing.local && shared("All local sites", () => share(project, { local: false })),
+            sharing.origins.map((origin) => shared(origin, () => unshare(project, origin))),
+          )
+        : h("p.muted", {}, "Nothing. Open a site, sign in, and choose Share with agent."),
+    );
+  }
+
+  const lead = "Sign in once yourself, then share just that site with the project's agents.";
+  return {
+    view: () => [heading("Project browser", lead), list.show((all) => all.map(projectView))],
+    close: list.close,
+  };
+}

@@ -1,0 +1,114 @@
+// What agents have left behind: their files, and the audit log.
+
+import { get, post, request } from "./api.js";
+import { h } from "./dom.js";
+import { cardOf } from "./herd.js";
+import { badge, button, empty, field, form, heading, loaded, table } from "./ui.js";
+import { dated, sized, spaced } from "./words.js";
+
+/** @import { Screen } from "./types.js" */
+/** @typedef {{thread: string, name: string, bytes: number, made: string}} Output */
+/** @typedef {{time: string, agent: string | null, what: string, verdict: string, url?: string, by?: string, note?: string, approval?: string}} Entry */
+
+const AUDIT_PAGE = 100;
+
+/** @param {string} thread @param {string} name */
+export const fetchOutput = async (thread, name) =>
+  (await request("GET", `/outputs/${thread}/${encodeURIComponent(name)}`)).blob();
+
+/** @param {Blob} blob @param {string} name */
+export function download(blob, name) {
+  const href = URL.createObjectURL(blob);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** @returns {Screen} */
+export function outputsScreen() {
+  const list = loaded(/** @returns {Promise<Output[]>} */ () => get("/outputs"));
+  /** @param {Output} output */
+  const row = ({ thread, name, bytes, made }) => ({
+    key: `${thread}/${name}`,
+    cells: [
+      h("b", {}, name),
+      [cardOf(thread)?.agent, " ", h("span.muted", {}, thread)],
+      sized(bytes),
+      dated(made),
+      button("Download", async () => download(await fetchOutput(thread, name), name), {
+        class: "small",
+        "aria-label": `Download ${name}`,
+      }),
+    ],
+  });
+  const view = () => [
+    heading("Outputs", "Downloads, recordings and evidence. When space runs out the oldest go first."),
+    list.show((all) =>
+      all.length
+        ? table(["File", "From", "Size", "Made", ""], all.map(row))
+        : empty("outputs", "No files yet", h("p.muted", {}, "What an agent downloads or records is kept here.")),
+    ),
+  ];
+  return { view, close: list.close };
+}
+
+/** @param {string} verdict */
+function toneOf(verdict) {
+  if (/^(ok|done|allowed)/.test(verdict)) return "good";
+  return ["opened", "approval_pending", "withdrawn", "cancelled"].includes(verdict) ? "warn" : "bad";
+}
+
+/** @returns {Screen} */
+export function auditScreen() {
+  let [filter, limit] = [{}, AUDIT_PAGE];
+  const list = loaded(/** @returns {Promise<Entry[]>} */ () => post("/audit/search", { ...filter, limit }), 5000);
+
+  /** @param {import("./ui.js").Fields} fields */
+  function search(fields) {
+    const given = Object.entries(fields).filter(([, value]) => value.trim());
+    [filter, limit] = [
+      Object.fromEntries(
+        given.map(([name, value]) => [name, name === "verdict" ? value.trim().replaceAll(" ", "_") : value.trim()]),
+      ),
+      AUDIT_PAGE,
+    ];
+    return list.reload();
+  }
+
+  function showMore() {
+    limit += AUDIT_PAGE;
+    return list.reload();
+  }
+
+  /** @param {Entry} entry */
+  const row = ({ time, agent, what, verdict, url, by, note, approval }) => ({
+    cells: [
+      h("span.when", {}, dated(time)),
+      h("b", {}, agent),
+      h("code", {}, what),
+      badge(spaced(verdict), toneOf(verdict)),
+      [url, " ", h("span.muted", {}, [approval, by && `by ${by}`, note].filter(Boolean).join(" · "))],
+    ],
+  });
+
+  const view = () => [
+    heading("Audit log", "Every call and every decision, newest first. It never holds what was typed."),
+    form(
+      { class: "filters", role: "search" },
+      search,
+      field("Agent", "agent"),
+      field("What", "what", { placeholder: "browser_click" }),
+      field("Outcome", "verdict", { placeholder: "denied" }),
+      field("Address contains", "site"),
+      h("button.button", {}, "Filter"),
+    ),
+    list.show((all) =>
+      all.length
+        ? [
+            table(["When", "Agent", "What", "Outcome", "Details"], all.toReversed().map(row)),
+            all.length >= limit && h("div.actions", {}, button("Show older", showMore)),
+          ]
+        : empty("audit", Object.keys(filter).length ? "Nothing matches" : "Nothing has happened yet"),
+    ),
+  ];
+  return { view, close: list.close };
+}

@@ -1,0 +1,142 @@
+// The live page: frames on a canvas, and the mouse, fingers and keyboard turned into the tab's input.
+
+import { paint } from "./thumbnails.js";
+
+/** A finger that moves less than this many pixels taps. */
+const TAP_SLACK = 8;
+const LINE_HEIGHT = 40;
+const NAMED_KEYS = /^(Enter|Tab|Escape|Backspace|Delete|Insert|Home|End|Page(Up|Down)|Arrow\w+)$/;
+
+/**
+ * @param {object} tab
+ * @param {(manual: any) => void} tab.send
+ * @param {() => boolean} tab.isHeld Whether a person has control.
+ * @param {() => number[]} tab.size The page's width and height.
+ */
+export function createStage({ send, isHeld, size }) {
+  const canvas = Object.assign(document.createElement("canvas"), { role: "img", ariaLabel: "The live page" });
+  // Only a text field gets pastes, input methods and a phone's keyboard.
+  const keys = Object.assign(document.createElement("textarea"), {
+    className: "keys",
+    spellcheck: false,
+    autocomplete: "off",
+    autocapitalize: "off",
+  });
+  keys.ariaLabel = "Keyboard for the live page. Shift+Escape leaves it.";
+  const listening = new AbortController();
+  const options = { signal: listening.signal, passive: false };
+
+  /** @param {string} motion @param {MouseEvent} event @param {object} more */
+  function point(motion, event, more = {}) {
+    const [box, [width, height]] = [canvas.getBoundingClientRect(), size()];
+    const mouse = {
+      motion,
+      x: ((event.clientX - box.left) * width) / box.width,
+      y: ((event.clientY - box.top) * height) / box.height,
+      button: Math.max(event.button, 0),
+      buttons: event.buttons,
+      clicks: motion === "move" ? 0 : Math.min(event.detail, 3),
+      modifiers: +event.altKey + 2 * +event.ctrlKey + 4 * +event.metaKey + 8 * +event.shiftKey,
+    };
+    send({ input: { mouse: { ...mouse, ...more } } });
+  }
+
+  let pressed = false;
+  canvas.addEventListener("mousedown", (event) => {
+    event.preventDefault();
+    keys.focus({ preventScroll: true });
+    pressed = true;
+    point("down", event);
+  });
+  addEventListener(
+    "mouseup",
+    (event) => {
+      if (pressed) point("up", event);
+      pressed &&= event.buttons > 0;
+    },
+    options,
+  );
+  addEventListener(
+    "mousemove",
+    (event) => (pressed || (event.target === canvas && isHeld())) && point("move", event),
+    options,
+  );
+  canvas.addEventListener("contextmenu", (event) => event.preventDefault());
+  canvas.addEventListener(
+    "wheel",
+    (event) => {
+      if (event.ctrlKey) return;
+      event.preventDefault();
+      const unit = [1, LINE_HEIGHT, size()[1]][event.deltaMode];
+      point("wheel", event, { delta: [event.deltaX * unit, event.deltaY * unit] });
+    },
+    options,
+  );
+
+  /** @type {{x: number, y: number, scrolls: boolean} | null} */
+  let finger = null;
+  canvas.addEventListener("pointerdown", (event) => {
+    if (event.pointerType !== "touch") return;
+    event.preventDefault();
+    finger = event.isPrimary ? { x: event.clientX, y: event.clientY, scrolls: false } : null;
+  });
+  canvas.addEventListener("pointermove", (event) => {
+    if (!finger) return;
+    const moved = [finger.x - event.clientX, finger.y - event.clientY];
+    if (!finger.scrolls && Math.hypot(...moved) < TAP_SLACK) return;
+    finger = { x: event.clientX, y: event.clientY, scrolls: true };
+    point("wheel", event, { buttons: 0, delta: moved.map((pixels) => (pixels * size()[0]) / canvas.clientWidth) });
+  });
+  canvas.addEventListener("pointerup", (event) => {
+    if (finger && !finger.scrolls)
+      for (const motion of ["down", "up"]) point(motion, event, { clicks: 1, buttons: +(motion === "down") });
+    finger = null;
+  });
+  canvas.addEventListener("pointercancel", () => (finger = null));
+
+  keys.addEventListener("keydown", (event) => {
+    const { key, shiftKey, altKey } = event;
+    const command = event.ctrlKey || event.metaKey;
+    // AltGr, and Option on a Mac, type characters. Those arrive as text.
+    const composed = event.isComposing || (altKey && key.length === 1);
+    const forTheConsole = (key === "Enter" && command) || (key === "Tab" && !isHeld());
+    if (composed || forTheConsole || !(key.length === 1 || NAMED_KEYS.test(key))) return;
+    if (command ? key.toLowerCase() === "v" : key === "Insert" && shiftKey) return;
+    event.preventDefault();
+    if (key === "Escape" && shiftKey) return document.querySelector("main")?.focus();
+    if (command && /^[cx]$/i.test(key)) {
+      send("copy");
+      if (/x/i.test(key)) send({ input: { key: "Delete" } });
+      return;
+    }
+    const held = [command && "ControlOrMeta", altKey && "Alt", shiftKey && (command || key.length > 1) && "Shift"];
+    send({ input: { key: [...held.filter(Boolean), key === " " ? "Space" : key].join("+") } });
+  });
+  keys.addEventListener("beforeinput", ({ inputType }) => {
+    const key = { deleteContentBackward: "Backspace", insertLineBreak: "Enter" }[inputType];
+    if (key && !keys.value) send({ input: { key } });
+  });
+  function sendText() {
+    if (keys.value && keys.value !== "\n") send({ input: { text: keys.value } });
+    keys.value = "";
+  }
+  keys.addEventListener("input", (event) => /** @type {InputEvent} */ (event).isComposing || sendText());
+  keys.addEventListener("compositionend", sendText);
+
+  /** @type {Blob | null} */
+  let latest = null;
+  let painting = false;
+  return {
+    canvas,
+    keys,
+    close: () => listening.abort(),
+    /** Frames that come while one is being decoded are skipped, all but the last. @param {Blob} frame */
+    async show(frame) {
+      latest = frame;
+      if (painting) return;
+      painting = true;
+      for (let shown = null; shown !== latest;) await paint(canvas, (shown = latest)).catch(() => {});
+      painting = false;
+    },
+  };
+}

@@ -1,0 +1,133 @@
+// Tokens: making one, which is shown once, and revoking it.
+
+import { agentField } from "./agents.js";
+import { post, remove } from "./api.js";
+import { h } from "./dom.js";
+import { herd, isVisit } from "./herd.js";
+import { ask, confirmFirst } from "./modal.js";
+import { button, checkbox, chips, empty, field, heading, snippet, table, toast } from "./ui.js";
+import { listed, within } from "./words.js";
+
+/** @import { Screen, Token } from "./types.js" */
+
+const CAPABILITIES = {
+  browser: "Use the browser",
+  script: "Run scripts on test sites",
+  vision: "Work from screenshots",
+  browser_use: "Hand browsing to a model",
+};
+const LIFETIMES = { "When revoked": 0, "In an hour": 3600, "In a day": 86_400, "In 30 days": 2_592_000 };
+
+/** @param {import("./ui.js").Fields} fields */
+async function create(fields) {
+  const { agent, sites, test_sites, project, lifetime } = fields;
+  const can = Object.keys(CAPABILITIES).filter((name) => fields[name]);
+  if (!can.length) throw new Error("Choose at least one thing that it can do.");
+  const grants = {
+    can,
+    project,
+    sites: listed(sites),
+    test_sites: listed(test_sites),
+    ask_always: !!fields.ask_always,
+  };
+  const { token, url } = await post("/tokens", {
+    agent,
+    grants,
+    expires_in: +lifetime ? { secs: +lifetime, nanos: 0 } : null,
+  });
+  const server = { type: "http", url, headers: { Authorization: `Bearer ${token}` } };
+  ask({
+    title: `The token of ${agent}`,
+    body: [
+      h("p.notice.warn", {}, "Copy it now. It is not shown again."),
+      snippet(token),
+      h("p", {}, "For an MCP client's configuration:"),
+      snippet(JSON.stringify({ mcpServers: { tabherd: server } }, null, 2)),
+    ],
+  });
+}
+
+const askForToken = () =>
+  ask({
+    title: "New token",
+    verb: "Create token",
+    submit: create,
+    body: [
+      agentField(),
+      field("Sites", "sites", {
+        placeholder: "example.com, *.example.org",
+        hint: "It may open these and type there. Anything consequential asks you.",
+      }),
+      field("Test sites", "test_sites", {
+        placeholder: "local",
+        hint: "Nothing asks there. “local” is every site on this machine.",
+      }),
+      h(
+        "fieldset",
+        {},
+        h("legend", {}, "It can"),
+        Object.entries(CAPABILITIES).map(([name, label]) => checkbox(label, name, name === "browser")),
+      ),
+      h(
+        "div.pair",
+        {},
+        field("Project", "project", { value: "default", required: true }),
+        h(
+          "label.field",
+          {},
+          h("span", {}, "Ends"),
+          h(
+            "select",
+            { name: "lifetime" },
+            Object.entries(LIFETIMES).map(([label, value]) => h("option", { value: String(value) }, label)),
+          ),
+        ),
+      ),
+      checkbox("Ask me before it types or chooses anything", "ask_always"),
+    ],
+  });
+
+/** @param {Token} token */
+function row({ id, agent, grants, expires, held, parent }) {
+  const revoke = () =>
+    confirmFirst(
+      `Revoke the token of ${agent}?`,
+      "Its calls are cut and its tabs close at once. Its sign-ins are kept.",
+      "Revoke",
+      async () => {
+        await remove(`/tokens/${id}`);
+        toast(`Revoked ${id}.`);
+      },
+    );
+  const sites = [...grants.sites, ...grants.test_sites.map((site) => `${site} (test)`)];
+  return {
+    key: id,
+    cells: [
+      [h("b", {}, agent), " ", h("span.muted", {}, id)],
+      grants.project,
+      chips(grants.can),
+      sites.length ? chips(sites) : h("span.muted", {}, "Each asks"),
+      parent ? "With its run" : expires ? within(expires) : held ? "With its process" : "When revoked",
+      button("Revoke", revoke, { class: "small", "aria-label": `Revoke ${id} of ${agent}` }),
+    ],
+  };
+}
+
+/** @returns {Screen} */
+export function tokensScreen() {
+  function view() {
+    const tokens = herd.cards.filter((card) => !isVisit(card));
+    return [
+      heading(
+        "Tokens",
+        "A token is one agent's conversation, with what it may do and where.",
+        button("New token", askForToken, { class: "primary" }),
+      ),
+      tokens.length
+        ? table(["Agent", "Project", "Can", "Sites", "Ends", ""], tokens.map(row))
+        : herd.link !== "connecting" &&
+          empty("tokens", "No tokens", h("p.muted", {}, "Make one for each MCP client that connects over HTTP.")),
+    ];
+  }
+  return { view };
+}

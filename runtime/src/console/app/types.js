@@ -1,0 +1,80 @@
+// The shapes that several screens share. `/api/openapi.json` describes the requests.
+
+/**
+ * @typedef {object} Tab
+ * @property {string} id
+ * @property {string} agent
+ * @property {string} thread
+ * @property {string} url
+ * @property {string} title
+ * @property {"live" | "parked" | "human" | "stopped"} state
+ * @property {boolean} current
+ */
+
+/**
+ * @typedef {object} Token
+ * @property {string} id
+ * @property {string} agent
+ * @property {{can: string[], sites: string[], test_sites: string[], project: string}} grants
+ * @property {string} created
+ * @property {string | null} expires
+ * @property {boolean} held
+ * @property {string | null} parent
+ */
+
+/** @typedef {{words: string, error: string | null, at: number}} Deed */
+/** @typedef {Token & {tabs: Tab[], deeds: Deed[], count: number, sites: string[], running: number}} Card */
+
+/**
+ * @typedef {object} Approval
+ * @property {string} id
+ * @property {string} kind
+ * @property {string} agent
+ * @property {string} thread
+ * @property {string | null} tab
+ * @property {string} url
+ * @property {string} summary
+ * @property {[string, string][]} values
+ * @property {string | null} picture
+ * @property {string | null} reads_only
+ * @property {string} expires
+ */
+
+/**
+ * @typedef {object} Run
+ * @property {string} id
+ * @property {string} agent
+ * @property {string} owner
+ * @property {string} thread
+ * @property {string} goal
+ * @property {string} model
+ * @property {string} status
+ * @property {number} steps
+ * @property {number} max_steps
+ * @property {number} tokens
+ * @property {string} summary
+ * @property {string | null} url
+ * @property {string[]} sites
+ * @property {string | null} screenshot
+ * @property {string | null} recording
+ * @property {number} started
+ */
+
+/**
+ * @typedef {object} Situation
+ * @property {string} viewport
+ * @property {boolean} awake
+ * @property {{kind: string, message: string, default_text: string} | null} dialog
+ * @property {string | null} note
+ * @property {{site: string, username: string} | null} offer
+ */
+/** @typedef {Tab & Situation} Scene */
+
+/**
+ * @typedef {object} Screen
+ * @property {() => import("./dom.js").Content} view
+ * @property {(event: KeyboardEvent) => void} [onKey]
+ * @property {() => void} [close]
+ */
+
+export {};

@@ -1,0 +1,138 @@
+// The wall: a live card for every thread, children beside their parent.
+
+import { approvalOf, deedsView, handTo, isStopped, isWorking, runsOf, stateBadge, stop } from "./activity.js";
+import { remove } from "./api.js";
+import { headline } from "./approvals.js";
+import { h } from "./dom.js";
+import { cardOf, herd, isVisit, leadingTab } from "./herd.js";
+import { stepsUsed } from "./runs.js";
+import { thumbnails } from "./thumbnails.js";
+import { button, chips, empty, heading, linkButton, snippet } from "./ui.js";
+import { bare, counted } from "./words.js";
+
+/** @import { Card, Screen } from "./types.js" */
+
+const DEEDS_SHOWN = 4;
+
+/** @param {Card} card @returns {Card[]} */
+const descendants = (card) =>
+  herd.cards.filter((child) => child.parent === card.id).flatMap((child) => [child, ...descendants(child)]);
+
+/** @param {Card} card */
+function controls(card) {
+  const [tab, approval] = [leadingTab(card), approvalOf(card)];
+  /** @param {string} verb */
+  const named = (verb) => ({ "aria-label": `${verb} ${card.agent}` });
+  const held = isStopped(card) || (tab?.state === "human" && !approval);
+  return [
+    approval &&
+      linkButton("Review", approval.kind === "handoff" ? `/tabs/${approval.tab}` : `/approvals/${approval.id}`, {
+        class: "attention",
+        ...named("Review"),
+      }),
+    tab && linkButton(isVisit(card) ? "Open" : "Watch", `/tabs/${tab.id}`, named(isVisit(card) ? "Open" : "Watch")),
+    isVisit(card)
+      ? button("Close", () => remove(`/tokens/${card.id}`), named("Close"))
+      : [
+          tab && held && button("Resume", () => handTo(tab.id, "agent"), named("Resume")),
+          (tab || runsOf(card).length > 0) &&
+            !isStopped(card) &&
+            button("Stop", () => stop(card), { key: "stop", ...named("Stop") }),
+        ],
+  ];
+}
+
+/** @returns {Screen} */
+export function wallScreen() {
+  const pictures = thumbnails();
+
+  /** @param {Card} card */
+  function picture(card) {
+    const tab = leadingTab(card);
+    if (!tab) return h("div.picture", {}, h("span.muted", {}, "No tab is open"));
+    const parked = tab.state === "parked";
+    return h(
+      "a.picture",
+      { href: `#/tabs/${tab.id}`, tabindex: -1, "aria-hidden": "true", class: parked && "parked" },
+      pictures.of(tab.id, parked ? null : `${card.count} ${tab.url}`),
+      parked && h("span.chip", {}, "Parked until it is used"),
+    );
+  }
+
+  /** @param {Card} card */
+  function cardView(card) {
+    const [tab, approval, parent] = [leadingTab(card), approvalOf(card), cardOf(card.parent ?? "")];
+    const run = herd.runs.find(({ thread }) => thread === card.id);
+    const facts = [
+      parent ? `for ${parent.id}` : card.grants.project !== "default" && card.grants.project,
+      run ? stepsUsed(run) : !isVisit(card) && counted(card.count, "step"),
+      card.tabs.length > 1 && counted(card.tabs.length, "tab"),
+    ];
+    return h(
+      "article.card",
+      { key: card.id, class: approval && "waiting", "aria-label": `${card.agent}, ${card.id}` },
+      h(
+        "div.top",
+        {},
+        h("div", {}, h("h2", {}, card.agent), h("small.muted", {}, [card.id, ...facts].filter(Boolean).join(" · "))),
+        stateBadge(card),
+      ),
+      picture(card),
+      h(
+        "div.body",
+        {},
+        run && h("a.place", { href: `#/runs/${run.id}` }, run.goal),
+        tab && h("p.place", {}, h("b", {}, tab.title || "Untitled"), " ", h("span.muted", {}, bare(tab.url))),
+        approval && h("p.notice.warn", {}, headline(approval)),
+        card.deeds.length
+          ? deedsView(card.deeds.slice(approval ? -2 : -DEEDS_SHOWN))
+          : !isVisit(card) && h("p.muted", {}, "No steps since the daemon started."),
+      ),
+      h("div.bottom", {}, card.sites.length > 0 && chips(card.sites.map(bare)), h("div.actions", {}, controls(card))),
+    );
+  }
+
+  /** @param {Card} card */
+  function familyView(card) {
+    const children = descendants(card);
+    if (!children.length) return cardView(card);
+    const title = `${card.agent} and ${counted(children.length, "agent")} working for it`;
+    return h(
+      "section.family",
+      { key: card.id, "aria-label": `${title}, ${card.id}` },
+      h("p.muted", {}, title),
+      h("div.cards", {}, [card, ...children].map(cardView)),
+    );
+  }
+
+  function view() {
+    if (herd.link === "connecting") return heading("Wall", "Connecting…");
+    const agents = herd.cards.filter((card) => !isVisit(card));
+    const waiting = agents.filter(approvalOf).length;
+    const working = agents.filter((card) => isWorking(card) && !approvalOf(card) && !isStopped(card)).length;
+    const tally = [
+      counted(agents.length, "agent"),
+      working && `${working} at work`,
+      waiting && `${waiting} waiting for you`,
+    ];
+    return [
+      heading("Wall", tally.filter(Boolean).join(" · ")),
+      herd.cards.length
+        ? h("div.cards", {}, herd.cards.filter((card) => !cardOf(card.parent ?? "")).map(familyView))
+        : empty(
+            "wall",
+            "No agents yet",
+            h(
+              "p.muted",
+              {},
+              "Each agent gets a live card here as soon as it connects. Give an MCP client this command:",
+            ),
+            snippet("tabherd mcp --test-site local"),
+            h("p.muted", {}, "Or watch three scripted ones first:"),
+            snippet("tabherd demo"),
+          ),
+    ];
+  }
+
+  return { view, close: pictures.close };
+}

@@ -1,0 +1,282 @@
+// One tab, live: watching it, taking it over, and giving it back.
+
+import { deedsView, handTo, isStopped, stateBadge, stop } from "./activity.js";
+import { projectOf } from "./agents.js";
+import { post, remove } from "./api.js";
+import { decide, headline, noteBox } from "./approvals.js";
+import { h, redraw } from "./dom.js";
+import { herd, isVisit } from "./herd.js";
+import { openLine } from "./line.js";
+import { ask } from "./modal.js";
+import { sharingPanel } from "./projects.js";
+import { createStage } from "./stage.js";
+import { attempt, button, chips, empty, field, form, iconButton, keyHint, linkButton, toast } from "./ui.js";
+import { bare } from "./words.js";
+
+/** @import { Card, Scene, Screen } from "./types.js" */
+/** @import { Content } from "./dom.js" */
+
+/** @param {string} title @param {string} tone @param {...Content} content */
+const panel = (title, tone, ...content) =>
+  h("section.panel.padded", { key: title, class: tone }, h("h2", {}, title), content);
+
+/** @param {string} id @returns {Screen} */
+export function watchScreen(id) {
+  /** Null once the tab has closed. @type {Scene | null | undefined} */
+  let scene;
+  let broken = false;
+  /** @type {Set<string> | undefined} */
+  let knownTabs;
+  const [note, sharing] = [noteBox(), sharingPanel()];
+  const isHeld = () => scene?.state === "human" || scene?.state === "stopped";
+  const size = () => (scene?.viewport ?? "1280x800").split("x").map(Number);
+  const stage = createStage({ send: (manual) => line.send(manual), isHeld, size });
+  const line = openLine(id, {
+    onFrame: stage.show,
+    onBreak() {
+      broken = true;
+      redraw();
+    },
+    onNews(news) {
+      if (news.failed) toast(news.failed, "bad");
+      if (news.done?.copied) attempt(() => navigator.clipboard.writeText(news.done.copied));
+      if (news.done?.list) offerList(news.done.list.options);
+      if (!("scene" in news)) return;
+      if (scene && news.scene?.note && news.scene.note !== scene.note) toast(news.scene.note);
+      [scene, broken] = [news.scene, false];
+      if (!scene) line.close();
+      redraw();
+    },
+  });
+
+  /** @param {{label: string, selected: boolean, disabled: boolean}[]} options */
+  function offerList(options) {
+    /** @param {number} choose */
+    function pick(choose) {
+      line.send({ input: { choose } });
+      ask(null);
+    }
+    const choices = options.map(({ label, selected, disabled }, at) =>
+      button(label || "(empty)", () => pick(at), { disabled, autofocus: selected, "aria-pressed": String(selected) }),
+    );
+    ask({ title: "Choose from the page's list", body: h("div.options", {}, choices) });
+  }
+
+  const handoff = () => herd.approvals.find(({ tab, kind }) => tab === id && kind === "handoff");
+
+  /** @param {Scene} scene */
+  function dialogView({ dialog }) {
+    if (!dialog) return null;
+    const leaving = dialog.kind === "beforeunload";
+    return form(
+      { class: "overlay panel padded", role: "alertdialog", "aria-label": "The page asks" },
+      ({ text }) => line.send({ answer: { accept: true, text } }),
+      h("small.muted", {}, "The page asks"),
+      h("p", {}, leaving ? "Leave this page? Changes may not be saved." : dialog.message),
+      dialog.kind === "prompt" && field("Answer", "text", { value: dialog.default_text }),
+      h(
+        "div.actions",
+        {},
+        h("button.button.primary", {}, leaving ? "Leave" : "OK"),
+        button(leaving ? "Stay" : "Cancel", () => line.send({ answer: { accept: false } })),
+      ),
+    );
+  }
+
+  /** @param {Scene} scene @param {Card} card */
+  function browserView(scene, card) {
+    const [width, height] = size();
+    stage.canvas.style.setProperty("--ratio", String(width / height));
+    /** @param {import("./types.js").Tab} tab */
+    const tabLink = (tab) =>
+      h(
+        "a",
+        { href: `#/tabs/${tab.id}`, "aria-current": tab.id === id && "page" },
+        tab.title || bare(tab.url) || tab.id,
+      );
+    /** @param {import("./ui.js").Fields} fields */
+    function go({ address }) {
+      stage.keys.focus({ preventScroll: true });
+      return post(`/tabs/${id}/address`, { address });
+    }
+    const veil = broken
+      ? "The picture has stopped. Reconnecting…"
+      : !scene.awake && "This tab is parked to save memory.";
+    return h(
+      "div.window",
+      { class: isHeld() && "held" },
+      card.tabs.length > 1 && h("nav.strip", { "aria-label": "Tabs" }, card.tabs.map(tabLink)),
+      form(
+        { class: "toolbar" },
+        go,
+        iconButton("back", "Back", () => line.send("back")),
+        iconButton("forward", "Forward", () => line.send("forward")),
+        iconButton("reload", "Reload", () => line.send("reload")),
+        h("input", {
+          name: "address",
+          "aria-label": "Address",
+          value: scene.url,
+          required: true,
+          autocomplete: "off",
+          inputmode: "url",
+          spellcheck: "false",
+        }),
+        iconButton("keyboard", "Type into the page", () => stage.keys.focus({ preventScroll: true })),
+      ),
+      h(
+        "div.stage",
+        {},
+        stage.canvas,
+        stage.keys,
+        veil
+          ? h(
+              "div.overlay.panel.padded",
+              {},
+              h("p", {}, veil),
+              !broken && button("Take over and reopen it", () => line.send("take")),
+            )
+          : dialogView(scene),
+      ),
+    );
+  }
+
+  /** @param {Scene} scene */
+  function offerView({ offer, agent }) {
+    if (!offer) return null;
+    /** @param {import("./ui.js").Fields} fields */
+    async function save({ username }) {
+      await post(`/tabs/${id}/login`, { username });
+      toast(`Saved for ${agent}.`);
+    }
+    return panel(
+      "Save this login?",
+      "you",
+      h("p", {}, `${agent} could then sign in at ${bare(offer.site)} with your yes, and would never see the password.`),
+      form(
+        {},
+        save,
+        field("User name", "username", { value: offer.username, required: true }),
+        h(
+          "div.actions",
+          {},
+          h("button.button.primary", {}, "Save login"),
+          button("Not now", () => remove(`/tabs/${id}/login`)),
+        ),
+      ),
+    );
+  }
+
+  function askingView() {
+    const approval = herd.approvals.find(({ tab }) => tab === id);
+    if (!approval) return null;
+    if (approval.kind !== "handoff")
+      return panel(
+        "Waiting for you",
+        "warn",
+        h("p", {}, headline(approval)),
+        h("p.muted", {}, "Taking over withdraws the request."),
+        h("div.actions", {}, linkButton("Review", `/approvals/${approval.id}`, { class: "attention" })),
+      );
+    return panel(
+      `${approval.agent} needs you`,
+      "warn",
+      h("p", {}, headline(approval)),
+      note.view,
+      h(
+        "div.actions",
+        {},
+        button(["Hand back", keyHint("Ctrl+Enter")], () => decide(approval, "allow", note.text()), {
+          class: "primary",
+          "aria-keyshortcuts": "Control+Enter",
+        }),
+        button("Decline", () => decide(approval, "deny", note.text())),
+      ),
+    );
+  }
+
+  /** @param {Card} card */
+  function controls(card) {
+    async function finish() {
+      await remove(`/tokens/${card.id}`);
+      history.back();
+    }
+    if (isVisit(card))
+      return [
+        projectOf(card.agent) && linkButton("Hide", "/browser"),
+        button("Close this browser", finish, { class: "primary" }),
+      ];
+    return [
+      !handoff() &&
+        (isHeld() || isStopped(card)
+          ? button(["Resume", keyHint("Ctrl+Enter")], () => handTo(id, "agent"), {
+              class: "primary",
+              "aria-keyshortcuts": "Control+Enter",
+            })
+          : button("Take over", () => line.send("take"), { class: "primary" })),
+      !isStopped(card) && button("Stop", () => stop(card), { key: "stop" }),
+    ];
+  }
+
+  /** A sign-in often goes on in a popup, which the person must be shown. @param {Card} card */
+  function followPopups({ tabs }) {
+    const popup = tabs.find((tab) => knownTabs && !knownTabs.has(tab.id) && tab.state === "human");
+    if (popup && isHeld()) location.hash = `#/tabs/${popup.id}`;
+    knownTabs = new Set(tabs.map((tab) => tab.id));
+  }
+
+  const cardNow = () => herd.cards.find((card) => card.tabs.some((tab) => tab.id === id));
+
+  function view() {
+    const card = cardNow();
+    if (scene === null || (!card && broken && herd.link === "live")) {
+      line.close();
+      const opener = herd.cards
+        .flatMap((other) => other.tabs)
+        .findLast((tab) => tab.id !== id && knownTabs?.has(tab.id) && tab.state === "human");
+      if (opener) location.replace(`#/tabs/${opener.id}`);
+      return [
+        h("h1.unseen", {}, `Tab ${id}`),
+        empty("browser", "This tab has closed", linkButton("Back to the wall", "/wall")),
+      ];
+    }
+    if (!scene || !card) return h("p.muted", {}, "Connecting…");
+    followPopups(card);
+    const hint = isVisit(card)
+      ? "Sign-ins that you make here are kept in this profile."
+      : isHeld()
+        ? "The agent can neither see nor touch this tab until you give it back."
+        : "Click, scroll or type in the page to take over.";
+    return [
+      h(
+        "div.heading",
+        {},
+        h("div", {}, h("div.titled", {}, h("h1", {}, card.agent), stateBadge(card)), h("p.muted", {}, hint)),
+        h("div.actions", {}, controls(card)),
+      ),
+      h(
+        "div.watch",
+        {},
+        browserView(scene, card),
+        h(
+          "div.beside",
+          {},
+          askingView(),
+          offerView(scene),
+          sharing.view(scene, card),
+          card.deeds.length > 0 && panel("Steps", "", deedsView(card.deeds.slice(-14))),
+          card.sites.length > 0 && panel("Sites visited", "", chips(card.sites.map(bare))),
+        ),
+      ),
+    ];
+  }
+
+  /** @param {KeyboardEvent} event */
+  function onKey(event) {
+    const [approval, card] = [handoff(), cardNow()];
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || !isHeld() || !card || isVisit(card)) return;
+    event.preventDefault();
+    attempt(() => (approval ? decide(approval, "allow", note.text()) : handTo(id, "agent")));
+  }
+
+  return { view, onKey, close: () => [line, stage, sharing].forEach((part) => part.close()) };
+}

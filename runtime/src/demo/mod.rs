@@ -1,0 +1,89 @@
+//! `demo`: a small shop, three scripted agents that use it over MCP, and the console to watch them in.
+
+mod agents;
+mod shop;
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
+use tokio::net::TcpListener;
+
+use self::agents::{Agent, Role};
+use crate::cli::console::{Opening, link};
+use crate::cli::output;
+use crate::client::Operator;
+use crate::daemon;
+use crate::home::Home;
+
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+#[derive(clap::Args)]
+pub struct Demo {
+    #[command(flatten)]
+    opening: Opening,
+    #[command(flatten, next_help_heading = "If no daemon is running")]
+    serving: daemon::Options,
+}
+
+impl Demo {
+    pub async fn run(self, home: Home) -> Result<()> {
+        if let Some(operator) = Operator::find(&home).await? {
+            return play(&home, operator, &self.opening).await;
+        }
+        let playing = async {
+            loop {
+                tokio::time::sleep(LOOK_EVERY).await;
+                if let Some(operator) = Operator::find(&home).await? {
+                    return play(&home, operator, &self.opening).await;
+                }
+            }
+        };
+        // The daemon ends the play, never the other way round, so that it always stops in order.
+        let mut serving = std::pin::pin!(daemon::serve(home.clone(), self.serving.quietly()));
+        tokio::select! {
+            served = &mut serving => served,
+            played = playing => {
+                if let Err(error) = played {
+                    output::remark(format!("The demo's agents have stopped: {error:#}"));
+                }
+                serving.await
+            }
+        }
+    }
+}
+
+/// Lasts until the daemon stops. The agents' threads and profiles end with this process.
+async fn play(home: &Home, operator: Operator, opening: &Opening) -> Result<()> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot open the shop")?;
+    let shop = format!("http://{}", listener.local_addr()?);
+    tokio::spawn(axum::serve(listener, shop::routes()).into_future());
+    let mut agents = Vec::new();
+    for role in Role::ALL {
+        agents.push(Agent::hire(home, role, &shop).await?);
+    }
+    opening.open(&operator).await?;
+    let program = std::env::current_exe().context("cannot find the tabherd program")?;
+    let attach =
+        serde_json::json!({"mcpServers": {"tabherd": {"command": program, "args": ["mcp", "--site", shop]}}});
+    output::say(format!(
+        "Three scripted agents are at work in a small shop, and one needs your yes to a purchase.\n\n  \
+         Console  {}\n           (works once; `tabherd console` makes another link)\n  \
+         Shop     {shop}\n\n\
+         To attach your own agent, give its MCP client this, and ask it to shop there:\n\n  {attach}\n\n\
+         Ctrl-C ends the demo.",
+        link(&operator).await?.url,
+    ))?;
+    let stopped = async {
+        while home.announcement().is_some() {
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    };
+    tokio::select! {
+        () = stopped => Ok(()),
+        worked = try_join_all(agents.iter().map(Agent::work)) => {
+            if home.announcement().is_some() { worked.map(drop) } else { Ok(()) }
+        }
+    }
+}
