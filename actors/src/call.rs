@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 use tabherd_config::{ErrorCode, GateId, TabId, ToolError};
+use tabherd_providers::models::ToolSpec;
 
 use crate::thread::Caller;
 
@@ -71,9 +72,20 @@ impl From<ToolError> for Reply {
     }
 }
 
+/// What a thread can use at one moment, as a model is told of it.
+#[derive(Debug, Clone, Default)]
+pub struct Offer {
+    pub instructions: String,
+    pub tools: Vec<ToolSpec>,
+    /// The names of those that change nothing.
+    pub reading: Vec<&'static str>,
+}
+
 /// The one path that every call takes. The `tools` crate implements it, so that a call made by a
 /// gate or a run passes the same checks as a client's. Dropping the future cancels the call.
 #[async_trait]
 pub trait CallPath: Send + Sync {
     async fn call(&self, caller: &Caller, call: Call) -> Reply;
+
+    fn offer(&self, caller: &Caller) -> Offer;
 }

@@ -8,6 +8,8 @@ pub mod gate;
 pub mod metrics;
 pub mod policy;
 pub mod profile;
+mod recording;
+pub mod run;
 mod sealed;
 mod services;
 pub mod settings;
@@ -16,5 +18,5 @@ pub mod supervisor;
 pub mod tab;
 pub mod thread;
 
-pub use call::{Approval, Call, CallPath, Image, Reply};
+pub use call::{Approval, Call, CallPath, Image, Offer, Reply};
 pub use services::Services;

@@ -8,6 +8,7 @@ use tabherd_config::{ErrorCode, Scrubber};
 use tabherd_providers::audit::Audit;
 use tabherd_providers::dns::Dns;
 use tabherd_providers::filters::Filters;
+use tabherd_providers::models::Models;
 use tabherd_providers::outputs::{Limits, Outputs};
 use tabherd_providers::seal::{Seal, SystemKeyStore};
 use tabherd_providers::store::{Records, Sequence, Store};
@@ -18,10 +19,12 @@ use crate::activity::Activity;
 use crate::gate::Gates;
 use crate::metrics::Metrics;
 use crate::profile::TrustTable;
+use crate::recording::Recordings;
+use crate::run::Runs;
 use crate::settings::LiveSettings;
 use crate::supervisor::ThreadTable;
 use crate::thread::Caller;
-use crate::{Call, CallPath, Reply};
+use crate::{Call, CallPath, Offer, Reply};
 
 pub struct Services {
     /// The state folder.
@@ -35,6 +38,9 @@ pub struct Services {
     pub activity: Activity,
     pub threads: ThreadTable,
     pub gates: Gates,
+    pub runs: Runs,
+    pub models: Models,
+    pub recordings: Recordings,
     pub audit: Audit,
     pub seal: Seal,
     pub vault: Vault,
@@ -45,6 +51,7 @@ pub struct Services {
     pub thread_ids: Sequence,
     pub tab_ids: Sequence,
     pub gate_ids: Sequence,
+    pub run_ids: Sequence,
     /// Weak, since the path holds these services.
     path: OnceLock<Weak<dyn CallPath>>,
 }
@@ -55,6 +62,9 @@ impl Services {
         let seal = Seal::new(&home, Arc::new(SystemKeyStore));
         Arc::new(Self {
             gates: Gates::default(),
+            runs: Runs::default(),
+            models: Models::new(scrubber.clone()),
+            recordings: Recordings::default(),
             audit: Audit::start(home.join("audit"), scrubber.clone()),
             vault: Vault::new(records.clone(), seal.clone(), scrubber.clone()),
             seal,
@@ -71,6 +81,7 @@ impl Services {
             threads: ThreadTable::default(),
             thread_ids: Sequence::new(store.clone(), "thread"),
             tab_ids: Sequence::new(store.clone(), "tab"),
+            run_ids: Sequence::new(store.clone(), "run"),
             gate_ids: Sequence::new(store, "gate"),
             records,
             path: OnceLock::new(),
@@ -100,6 +111,10 @@ impl Services {
     /// Names the path that [`Services::call`] takes. The first one named stays.
     pub fn route_calls(&self, path: Weak<dyn CallPath>) {
         self.path.get_or_init(|| path);
+    }
+
+    pub(crate) fn offer(&self, caller: &Caller) -> Offer {
+        self.path.get().and_then(Weak::upgrade).map(|path| path.offer(caller)).unwrap_or_default()
     }
 
     /// Makes a call as `caller`, with every check that a client's call gets.

@@ -81,6 +81,10 @@ numbered_id!(
     /// One request for a person's decision, written `g7`.
     GateId, "g", "an approval id"
 );
+numbered_id!(
+    /// One delegated run, written `r7`.
+    RunId, "r", "a task id"
+);
 
 const LONGEST_NAME: usize = 64;
 
@@ -133,6 +137,10 @@ plain_name!(
 plain_name!(
     /// The name of a group of threads.
     ProjectName, "a project name"
+);
+plain_name!(
+    /// The name of a table under `[models]`.
+    ModelName, "a name for a model"
 );
 
 impl AgentName {

@@ -14,7 +14,7 @@ mod viewport;
 pub use duration::parse_duration;
 pub use error::{ErrorCode, ToolError};
 pub use grants::{Capability, Grants};
-pub use ids::{AgentName, GateId, InvalidValue, ProjectName, TabId, ThreadId};
+pub use ids::{AgentName, GateId, InvalidValue, ModelName, ProjectName, RunId, TabId, ThreadId};
 pub use origin::{Origin, OriginError, Resolved, is_private_address};
 pub use scrub::{MASK, Scrubber};
 pub use settings::Settings;

@@ -57,6 +57,26 @@ impl SitePattern {
         }
     }
 
+    /// Whether it matches what `other` stands for, going by names alone.
+    pub fn covers(&self, other: &Self) -> bool {
+        match (&self.0, &other.0) {
+            _ if self == other => true,
+            (Shape::Zone { .. } | Shape::Public, Shape::Zone { name, port }) => {
+                self.covers(&Self(Shape::Host { host: Host::Domain(name.clone()), port: *port }))
+            }
+            _ => other.sample().is_some_and(|origin| self.matches(&origin, Resolved::Public)),
+        }
+    }
+
+    /// The origin that it chiefly means. `None` if it names many hosts.
+    pub fn sample(&self) -> Option<Origin> {
+        match &self.0 {
+            Shape::Origin(origin) => Some(origin.clone()),
+            Shape::Host { .. } => Origin::of_address(&format!("https://{self}")),
+            _ => None,
+        }
+    }
+
     /// Refuses a pattern that spans a public suffix, such as `*` or `*.com`.
     pub fn check_test_site(&self) -> Result<(), SitePatternError> {
         let too_wide = match &self.0 {

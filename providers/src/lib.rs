@@ -2,10 +2,13 @@
 
 pub mod audit;
 pub mod browser;
+pub mod coding_agents;
 pub mod control;
 pub mod dns;
+pub mod film;
 pub mod filters;
 pub mod machine;
+pub mod models;
 pub mod notify;
 pub mod outputs;
 mod private_files;

@@ -10,6 +10,7 @@
 
 mod agent;
 mod daemon;
+mod model;
 mod reply;
 mod site;
 
@@ -18,6 +19,7 @@ use std::time::Duration;
 
 pub use agent::{Agent, Revision};
 pub use daemon::{Credential, Daemon, Finished, http_client, kill};
+pub use model::{Model, Move};
 pub use reply::Reply;
 pub use site::{Seen, Site};
 

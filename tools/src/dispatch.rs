@@ -8,9 +8,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::{FutureExt, Stream};
 use tabherd_actors::thread::Caller;
-use tabherd_actors::{Call, CallPath, Reply, Services};
+use tabherd_actors::{Call, CallPath, Offer, Reply, Services};
 use tabherd_config::text::excerpt;
 use tabherd_config::{ErrorCode, ToolError};
+use tabherd_providers::models::ToolSpec;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -23,6 +24,8 @@ use crate::{Context, Effect, Registry, Tool, bound};
 /// Leaves the reply time to travel before the 50 s that callers are promised, itself short of the
 /// 60 s at which MCP clients commonly give up.
 const LONGEST_CALL: Duration = Duration::from_secs(49);
+/// Waiting costs a coding agent no step.
+const WAITS: [&str; 2] = ["approval_wait", "task_status"];
 
 pub struct Dispatcher {
     services: Arc<Services>,
@@ -93,6 +96,9 @@ impl Dispatcher {
         let _in_flight = self.in_flight.token();
         // A held call was admitted when it was made, and a person's yes must not be lost to a limit.
         let _admitted = call.approval.is_none().then(|| caller.admit_call()).transpose()?;
+        if caller.run.is_some() && call.approval.is_none() && !WAITS.contains(&tool.name) {
+            self.services.runs.admit_step(caller, &self.services.settings.values().runs)?;
+        }
 
         let deadline = Instant::now() + LONGEST_CALL;
         let context = Context { services: self.services.clone(), caller: caller.clone(), call, deadline };
@@ -151,6 +157,20 @@ impl CallPath for Dispatcher {
         bound::fit(&mut reply.text);
         record.end(&reply);
         reply
+    }
+
+    fn offer(&self, caller: &Caller) -> Offer {
+        let tools = self.tools(caller);
+        let spec = |tool: &&Tool| ToolSpec {
+            name: tool.name,
+            description: tool.description,
+            schema: tool.schema.clone(),
+        };
+        Offer {
+            instructions: self.instructions(caller),
+            reading: tools.iter().filter(|tool| tool.effect == Effect::Reads).map(|tool| tool.name).collect(),
+            tools: tools.iter().map(spec).collect(),
+        }
     }
 }
 

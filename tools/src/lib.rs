@@ -4,6 +4,7 @@ mod approvals;
 mod arguments;
 mod bound;
 mod browser;
+mod delegation;
 mod dispatch;
 mod record;
 mod registry;
@@ -19,6 +20,7 @@ pub use tool::{Context, Effect, Tool};
 pub fn registry() -> Registry {
     let mut registry = Registry::default();
     browser::register(&mut registry);
+    delegation::register(&mut registry);
     approvals::register(&mut registry);
     registry
 }

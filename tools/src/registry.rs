@@ -40,7 +40,8 @@ impl Registry {
 
     pub(crate) fn instructions(&self, caller: &Caller, settings: &InForce) -> String {
         let usable = self.guidance.iter().filter(|(capability, _)| caller.may(*capability, settings).is_ok());
-        let paragraphs: Vec<&str> = usable.map(|&(_, paragraph)| paragraph).collect();
+        let mut paragraphs: Vec<&str> = usable.map(|&(_, paragraph)| paragraph).collect();
+        paragraphs.dedup();
         if paragraphs.is_empty() && self.usable(caller, settings).is_empty() {
             return "Tabherd has no tools for this thread now: the operator has switched them off, or its settings \
                     need mending. The tool list changes when they are back."

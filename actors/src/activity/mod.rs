@@ -62,6 +62,10 @@ impl Activity {
         self.feeds.lock().get(&thread)?.deeds.back().cloned()
     }
 
+    pub(crate) fn count(&self, thread: ThreadId) -> u64 {
+        self.feeds.lock().get(&thread).map_or(0, |feed| feed.count)
+    }
+
     /// Is told whenever a call starts or ends.
     pub fn subscribe(&self) -> watch::Receiver<()> {
         self.changed.subscribe()

@@ -22,6 +22,10 @@ impl CallPath for Tools {
         }
         Reply::text("tab: t1\n<page>\n- text: Paid\n</page>")
     }
+
+    fn offer(&self, _: &Caller) -> crate::Offer {
+        crate::Offer::default()
+    }
 }
 
 struct Daemon {

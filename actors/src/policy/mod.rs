@@ -28,11 +28,21 @@ pub struct Policy<'a> {
     pub signed_in: &'a BTreeSet<Origin>,
     /// Each [`Request::reads_only_address`] that a person has vouched for.
     pub reads_only: &'a BTreeSet<String>,
+    /// For a child that was given only some of its parent's sites.
+    pub fence: Option<Fence<'a>>,
     pub follow_links: bool,
     /// Where the daemon listens.
     pub daemon: SocketAddr,
     /// The other names that it goes by.
     pub server: &'a ServerSettings,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Fence<'a> {
+    /// The grants count only where a pattern of each list matches.
+    pub lists: &'a [Vec<SitePattern>],
+    /// What the agent trusts, which likewise counts only there.
+    pub inherited: &'a BTreeSet<Origin>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -177,9 +187,11 @@ impl Policy<'_> {
     pub fn standing(&self, origin: &Origin, resolved: Resolved) -> Standing {
         let among =
             |patterns: &[SitePattern]| patterns.iter().any(|pattern| pattern.matches(origin, resolved));
-        if among(&self.grants.test_sites) {
+        let inside = self.fence.is_none_or(|fence| fence.lists.iter().all(|list| among(list)));
+        let inherited = self.fence.is_some_and(|fence| fence.inherited.contains(origin));
+        if inside && among(&self.grants.test_sites) {
             Standing::Test
-        } else if self.trusted.contains(origin) || among(&self.grants.sites) {
+        } else if self.trusted.contains(origin) || inside && (inherited || among(&self.grants.sites)) {
             Standing::Granted
         } else {
             Standing::Elsewhere

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tabherd_config::{AgentName, Origin, ProjectName};
+use tabherd_config::{AgentName, Origin, ProjectName, ThreadId};
 use tabherd_providers::store::{Record, Records, StoreError};
 
 use crate::thread::ThreadInfo;
@@ -39,6 +39,16 @@ impl Truster {
 
     /// Who keeps the yeses that are given to a thread.
     pub fn of(thread: &ThreadInfo) -> Self {
+        if thread.fences.is_empty() { Self::inherited(thread) } else { Self::child(thread.id) }
+    }
+
+    /// A child that is fenced in has yeses of its own, which end with it.
+    fn child(thread: ThreadId) -> Self {
+        Self(format!("child:{thread}"))
+    }
+
+    /// Whose yeses count for a thread inside its fences.
+    pub fn inherited(thread: &ThreadInfo) -> Self {
         if thread.throwaway { Self::project(&thread.grants.project) } else { Self::agent(&thread.agent) }
     }
 
@@ -51,9 +61,10 @@ impl std::str::FromStr for Truster {
     type Err = tabherd_config::InvalidValue;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        match name.strip_prefix("project:") {
-            Some(project) => Ok(Self::project(&project.parse()?)),
-            None => Ok(Self::agent(&name.parse()?)),
+        match name.split_once(':') {
+            Some(("project", project)) => Ok(Self::project(&project.parse()?)),
+            Some(("child", thread)) => Ok(Self::child(thread.parse()?)),
+            _ => Ok(Self::agent(&name.parse()?)),
         }
     }
 }

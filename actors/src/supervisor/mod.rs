@@ -15,13 +15,12 @@ use std::time::Duration;
 
 use actix::prelude::*;
 use secrecy::SecretString;
-use tabherd_config::{AgentName, ThreadId};
-use tabherd_providers::vault::Vault;
+use tabherd_config::{AgentName, ThreadId, ToolError};
 
 pub use self::holder::Holder;
 pub(crate) use self::profiles::FindProfile;
 pub use self::table::{ThreadTable, TokenHash, new_secret};
-use self::threads::Revoke;
+pub(crate) use self::threads::{NewChild, Revoke};
 pub use self::threads::{NewThread, ThreadError};
 use crate::Services;
 use crate::environment::Environment;
@@ -80,16 +79,16 @@ impl Handler<FindSettings> for Supervisor {
     }
 }
 
-/// Saved passwords must be masked from the first reply on. But a locked key store waits for its
-/// owner, and that must not keep the daemon from starting.
-async fn arm_scrubber(vault: Vault) {
+/// Saved passwords must be masked, and runs known, from the first reply on. But a locked key store
+/// waits for its owner, and that must not keep the daemon from starting.
+async fn unseal(what: &'static str, reading: impl Future<Output = Result<(), ToolError>> + Send + 'static) {
     const PATIENCE: Duration = Duration::from_secs(5);
-    let armed = tokio::spawn(async move {
-        if let Err(error) = vault.arm_scrubber().await {
-            tracing::error!(reason = error.message, "saved logins cannot be used yet");
+    let read = tokio::spawn(async move {
+        if let Err(error) = reading.await {
+            tracing::error!(reason = error.message, "{what} cannot be used yet");
         }
     });
-    drop(tokio::time::timeout(PATIENCE, armed).await);
+    drop(tokio::time::timeout(PATIENCE, read).await);
 }
 
 /// The running actors, as the operator commands them.
@@ -104,7 +103,8 @@ impl Herd {
     /// Returns once the stored threads can take calls again. Run it on an actix `System`.
     pub async fn start(services: Arc<Services>) -> Result<Self, ThreadError> {
         crate::gate::clear_pictures(&services.home);
-        arm_scrubber(services.vault.clone()).await;
+        let vault = services.vault.clone();
+        unseal("saved logins", async move { vault.arm_scrubber().await }).await;
         services.trust.load().await?;
         for (_, record) in services.records.list::<ThreadRecord>("").await? {
             services.threads.insert(&Caller::new(record), &services.metrics);
@@ -114,6 +114,8 @@ impl Herd {
         let supervisor = root.spawn("", move |me| Supervisor::new(me, shared.clone()));
         // Any answer means that it has started its children.
         supervisor.send(FindSettings).await?;
+        let (shared, started) = (services.clone(), supervisor.clone());
+        unseal("stored runs", async move { crate::run::load(&shared, &started).await }).await;
         Ok(Self { services, supervisor, root })
     }
 

@@ -48,6 +48,15 @@ impl ThreadTable {
         self.all().into_iter().filter(Caller::is_valid).collect()
     }
 
+    /// Also those that are still being cleared away.
+    pub(crate) fn children(&self, parent: ThreadId) -> Vec<Caller> {
+        self.by_id
+            .iter()
+            .filter(|caller| caller.parent == Some(parent))
+            .map(|caller| caller.clone())
+            .collect()
+    }
+
     pub(super) fn all(&self) -> Vec<Caller> {
         let mut callers: Vec<Caller> = self.by_id.iter().map(|caller| caller.clone()).collect();
         callers.sort_by_key(|caller| caller.id);

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use actix::prelude::*;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
-use tabherd_config::{AgentName, Capability, Grants, ThreadId};
+use tabherd_config::{AgentName, Capability, Grants, RunId, SitePattern, ThreadId, ToolError};
 use tabherd_providers::store::StoreError;
 
 use super::{Holder, Supervisor, TokenHash, new_secret};
@@ -16,6 +16,7 @@ use crate::thread::{Caller, Thread, ThreadInfo, ThreadRecord};
 /// How soon a dead holder or an expired token is noticed. An expired token is refused at once
 /// regardless; this ends its calls and closes its tabs.
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
+const PARENT_ENDED: &str = "its parent ended";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ThreadError {
@@ -87,6 +88,9 @@ impl NewThread {
             grants: self.grants,
             created,
             holder: self.holder,
+            parent: None,
+            run: None,
+            fences: Vec::new(),
         };
         let record = ThreadRecord { info, token: Some(token) };
         services.records.put(record.info.id, &record).await?;
@@ -101,19 +105,63 @@ impl Handler<NewThread> for Supervisor {
         let (services, token) = (self.services.clone(), new_secret("tabherd"));
         let hash = TokenHash::of(token.expose_secret());
         let stored = async move { new.store(&services, hash).await };
-        Box::pin(stored.into_actor(self).map(|record, supervisor, ctx| {
-            let caller = Caller::new(record?);
-            tracing::info!(thread = %caller.id, agent = %caller.agent, "thread started");
-            supervisor.start_thread(&caller);
-            supervisor.services.threads.insert(&caller, &supervisor.services.metrics);
-            supervisor.plan_sweep(&caller, ctx);
-            Ok((caller, token))
+        Box::pin(
+            stored
+                .into_actor(self)
+                .map(|record, supervisor, ctx| Ok((supervisor.admit(record?, ctx), token))),
+        )
+    }
+}
+
+/// A thread for a run to work in. The grants have been narrowed already.
+pub(crate) struct NewChild {
+    pub parent: Caller,
+    pub run: RunId,
+    pub grants: Grants,
+    pub fences: Vec<Vec<SitePattern>>,
+}
+
+impl Message for NewChild {
+    type Result = Result<(Caller, SecretString), ToolError>;
+}
+
+impl Handler<NewChild> for Supervisor {
+    type Result = ResponseActFuture<Self, Result<(Caller, SecretString), ToolError>>;
+
+    fn handle(
+        &mut self,
+        NewChild { parent, run, grants, fences }: NewChild,
+        _: &mut Context<Self>,
+    ) -> Self::Result {
+        let (services, token) = (self.services.clone(), new_secret("tabherd"));
+        let (inherited, hash) = (ThreadInfo::clone(&parent), TokenHash::of(token.expose_secret()));
+        let stored = async move {
+            let info = ThreadInfo {
+                id: ThreadId(services.thread_ids.next().await?),
+                created: SystemTime::now(),
+                holder: None,
+                parent: Some(inherited.id),
+                run: Some(run),
+                grants,
+                fences,
+                ..inherited
+            };
+            let record = ThreadRecord { info, token: Some(hash) };
+            services.records.put(record.info.id, &record).await.map(|()| record)
+        };
+        Box::pin(stored.into_actor(self).map(move |record: Result<_, StoreError>, supervisor, ctx| {
+            let child = supervisor.admit(record?, ctx);
+            if !parent.is_valid() {
+                supervisor.end_unasked(child, PARENT_ENDED);
+                return Err(Caller::revocation());
+            }
+            Ok((child, token))
         }))
     }
 }
 
 /// Answered once the token is refused, its calls are cut, and no restart can bring it back.
-pub(super) struct Revoke(pub ThreadId);
+pub(crate) struct Revoke(pub ThreadId);
 
 impl Message for Revoke {
     type Result = Result<(), ThreadError>;
@@ -129,6 +177,15 @@ impl Handler<Revoke> for Supervisor {
 }
 
 impl Supervisor {
+    fn admit(&mut self, record: ThreadRecord, ctx: &mut Context<Self>) -> Caller {
+        let caller = Caller::new(record);
+        tracing::info!(thread = %caller.id, agent = %caller.agent, "thread started");
+        self.start_thread(&caller);
+        self.services.threads.insert(&caller, &self.services.metrics);
+        self.plan_sweep(&caller, ctx);
+        caller
+    }
+
     pub(super) fn start_thread(&self, caller: &Caller) {
         let (owned, services, supervisor) = (caller.clone(), self.services.clone(), self.me.clone());
         let name = format!("{} {}", caller.id, caller.agent);
@@ -147,6 +204,9 @@ impl Supervisor {
         caller.revoke();
         let services = self.services.clone();
         services.threads.forget_token(&caller);
+        for child in services.threads.children(caller.id).into_iter().filter(|child| !child.is_revoked()) {
+            self.end_unasked(child, PARENT_ENDED);
+        }
         async move {
             let record = ThreadRecord { info: ThreadInfo::clone(&caller), token: None };
             let stored = match services.records.put(caller.id, &record).await {
@@ -160,6 +220,11 @@ impl Supervisor {
             caller.retirement().cancel();
             stored
         }
+    }
+
+    fn end_unasked(&self, caller: Caller, why: &'static str) {
+        let ended = self.end_thread(caller, why);
+        actix::spawn(async { ended.await.inspect_err(|error| tracing::warn!(%error, "ending a thread")) });
     }
 
     /// There is a timer only while some thread can end by itself.
@@ -177,14 +242,13 @@ impl Supervisor {
                 "expired"
             } else if caller.holder.is_some_and(|holder| holder.is_gone(&self.services.home)) {
                 "its process is gone"
+            } else if caller.parent.is_some_and(|parent| self.services.threads.get(parent).is_none()) {
+                PARENT_ENDED
             } else {
                 self.plan_sweep(&caller, ctx);
                 continue;
             };
-            let ended = self.end_thread(caller, why);
-            actix::spawn(async {
-                ended.await.inspect_err(|error| tracing::warn!(%error, "ending a thread"))
-            });
+            self.end_unasked(caller, why);
         }
     }
 }

@@ -112,6 +112,7 @@ impl Driver {
         outcome.error = self.carry_out(&order, &mut progress, &mut outcome).await.err();
         self.approved = None;
         self.end_action();
+        self.film(&order, &progress).await;
         // What the reply shows must be in the store before the reply leaves.
         if let Err(error) = self.save().await {
             let done = if progress.acted { "The action was carried out, but " } else { "" };

@@ -10,6 +10,7 @@
 mod asking;
 mod checkpoint;
 mod driver;
+mod filming;
 mod happenings;
 mod order;
 mod person;

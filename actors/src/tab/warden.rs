@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::{Holder, TabRef};
-use crate::policy::{self, Action, Policy, Standing, Verdict};
+use crate::policy::{self, Action, Fence, Policy, Standing, Verdict};
 use crate::profile::{Lease, Truster};
 
 /// A page may answer a click with a write after a timer too long to settle on.
@@ -28,7 +28,10 @@ impl TabRef {
         let (services, settings) = (&self.services, self.services.settings.values());
         let yeses = services.trust.get(&Truster::of(&self.caller));
         let own = services.trust.get(&Truster::agent(&self.caller.agent));
+        let lists = &self.caller.fences;
+        let inherited = (!lists.is_empty()).then(|| services.trust.get(&Truster::inherited(&self.caller)));
         judge(Policy {
+            fence: inherited.as_ref().map(|trust| Fence { lists, inherited: &trust.sites }),
             grants: &self.caller.grants,
             trusted: &yeses.sites,
             reads_only: &yeses.reads_only,

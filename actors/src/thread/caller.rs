@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tabherd_config::{AgentName, Capability, ErrorCode, Grants, ThreadId, ToolError};
+use tabherd_config::{AgentName, Capability, ErrorCode, Grants, RunId, SitePattern, ThreadId, ToolError};
 use tabherd_providers::store::Record;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
@@ -29,6 +29,15 @@ pub struct ThreadInfo {
     pub expires: Option<SystemTime>,
     /// The process that the thread ends with.
     pub holder: Option<Holder>,
+    /// The thread that it is a child of. It uses that one's profile, and ends with it.
+    #[serde(default)]
+    pub parent: Option<ThreadId>,
+    /// The run that it is the child for.
+    #[serde(default)]
+    pub run: Option<RunId>,
+    /// Its sites and its agent's trusted sites count only where a pattern of each list matches.
+    #[serde(default)]
+    pub fences: Vec<Vec<SitePattern>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! The Thread actor, one for each token.
 //!
-//! Owns the thread's tabs and gates, and clears them away when a switch goes off or the thread
+//! Owns the thread's tabs, gates and runs, and clears them away when a switch goes off or the thread
 //! ends. Supervised by the Supervisor, which does not restart with it: one thread's trouble stays
 //! its own. A restart stops its children; the token, grants and limits are in [`Caller`] and last.
 
@@ -20,15 +20,16 @@ use self::tabs::Tabs;
 pub(crate) use self::tabs::{AdoptPopup, SignedOut, TellAgent};
 pub use self::tabs::{FindTab, HandTab, ListTabs, ReachTab, Which};
 use crate::Services;
+use crate::profile::{Trust, Truster};
 use crate::settings::InForce;
 use crate::supervision::{Handle, Managed, Restarts};
 use crate::supervisor::{FindProfile, Supervisor};
 
 pub struct Thread {
-    me: Handle<Self>,
-    caller: Caller,
-    services: Arc<Services>,
-    supervisor: Handle<Supervisor>,
+    pub(crate) me: Handle<Self>,
+    pub(crate) caller: Caller,
+    pub(crate) services: Arc<Services>,
+    pub(crate) supervisor: Handle<Supervisor>,
     tabs: Tabs,
 }
 
@@ -58,10 +59,19 @@ impl Thread {
     fn clear_away(&mut self, ctx: &mut Context<Self>) {
         let closed = self.close_browsing();
         let (services, id) = (self.services.clone(), self.caller.id);
-        let throwaway =
-            self.caller.throwaway.then(|| self.supervisor.send(FindProfile(self.caller.agent.clone())));
+        let fenced = (!self.caller.fences.is_empty()).then(|| Truster::of(&self.caller));
+        let owns_profile = self.caller.throwaway && self.caller.parent.is_none();
+        let throwaway = owns_profile.then(|| self.supervisor.send(FindProfile(self.caller.agent.clone())));
         let cleared = async move {
             closed.await;
+            crate::run::closed(&services, id).await;
+            // Their tabs would write to the profile again.
+            for child in services.threads.children(id) {
+                child.actor().ended().await;
+            }
+            if let Some(truster) = fenced {
+                drop(services.trust.change(&truster, |trust| *trust = Trust::default()).await);
+            }
             if let Some(profile) = throwaway
                 && let Err(error) = async { profile.await?.clear().await }.await
             {
@@ -83,6 +93,7 @@ impl Actor for Thread {
 
     fn started(&mut self, ctx: &mut Context<Self>) {
         self.follow_settings(self.services.settings.subscribe(), ctx);
+        crate::run::resume(self);
         let retired = self.caller.retirement().clone().cancelled_owned();
         ctx.spawn(retired.into_actor(self).map(|(), thread, ctx| thread.clear_away(ctx)));
     }

@@ -199,8 +199,14 @@ impl Thread {
         }
     }
 
+    /// False until the stored tabs have been read.
+    pub(crate) fn has_tabs(&self) -> bool {
+        self.tabs.open.iter().any(|tab| !tab.has_ended())
+    }
+
     /// Ends the thread's browsing for good: its tabs, their gates and what is stored of them.
     pub(super) fn close_browsing(&mut self) -> impl Future<Output = ()> + use<> {
+        self.services.recordings.stop(self.caller.id);
         let closing = join_all(self.tabs.open.drain(..).map(|tab| tab.discard()));
         let (services, thread) = (self.services.clone(), self.caller.id);
         async move {

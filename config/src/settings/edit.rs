@@ -4,15 +4,17 @@ use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use super::parse::without_bom;
 use super::{Settings, SettingsError};
-use crate::ProjectName;
 
 impl Settings {
     /// The value in force for a dotted key, or a whole table. `Null` for an optional key left out.
     pub fn get(&self, key: &str) -> Result<serde_json::Value, SettingsError> {
         let mut settings = self.clone();
-        let project = key.strip_prefix("projects.").and_then(|rest| rest.split('.').next());
-        if let Some(project) = project.and_then(|name| name.parse::<ProjectName>().ok()) {
+        let name_under = |table| key.strip_prefix(table).and_then(|rest: &str| rest.split('.').next());
+        if let Some(project) = name_under("projects.").and_then(|name| name.parse().ok()) {
             settings.projects.entry(project).or_default();
+        }
+        if let Some(model) = name_under("models.").and_then(|name| name.parse().ok()) {
+            settings.models.entry(model).or_default();
         }
         let all =
             serde_json::to_value(settings).map_err(|error| SettingsError::about(key, error.to_string()))?;

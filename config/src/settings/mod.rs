@@ -1,5 +1,6 @@
 //! The contents of `settings.toml`. A `Settings` value has passed every check.
 
+mod delegation;
 mod edit;
 mod filters;
 mod parse;
@@ -12,11 +13,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::delegation::{ModelSettings, Provider, RunSettings};
 pub use self::filters::{FilterList, FilterSettings};
 pub use self::parse::SettingsError;
 pub use self::server::ServerSettings;
 use self::values::{duration, proxy, within};
-use crate::{Capability, Origin, ProjectName, Viewport};
+use crate::{Capability, ModelName, Origin, ProjectName, Viewport};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -29,6 +31,8 @@ pub struct Settings {
     pub audit: AuditSettings,
     pub filters: FilterSettings,
     pub projects: BTreeMap<ProjectName, ProjectSettings>,
+    pub models: BTreeMap<ModelName, ModelSettings>,
+    pub runs: RunSettings,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

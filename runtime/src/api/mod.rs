@@ -11,6 +11,7 @@ pub mod logins;
 pub mod monitoring;
 mod openapi;
 mod outputs;
+pub mod runs;
 pub mod settings;
 mod socket;
 pub mod state;
@@ -46,6 +47,7 @@ pub fn routes() -> Routes {
         .merge(openapi::routes())
         .merge(outputs::routes())
         .merge(logins::routes())
+        .merge(runs::routes())
         .merge(settings::routes())
         .merge(state::routes())
         .merge(status::routes())

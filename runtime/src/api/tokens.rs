@@ -36,6 +36,8 @@ pub struct TokenView {
     pub expires: Option<String>,
     /// Whether it ends with a `tabherd mcp` or `tabherd exec` process.
     pub held: bool,
+    /// For a delegated run's child.
+    pub parent: Option<ThreadId>,
 }
 
 impl From<Caller> for TokenView {
@@ -48,6 +50,7 @@ impl From<Caller> for TokenView {
             created: time(caller.created),
             expires: caller.expires.map(time),
             held: caller.holder.is_some(),
+            parent: caller.parent,
         }
     }
 }

@@ -11,6 +11,7 @@ mod filters;
 mod grants;
 mod logins;
 pub mod output;
+mod run;
 mod settings;
 mod status;
 mod tabs;
@@ -44,6 +45,8 @@ enum Command {
     Exec(thread::Exec),
     /// Call one tool as the thread in TABHERD_TOKEN
     Call(call::Call),
+    /// Have a model reach one goal, and show its steps
+    Run(run::Run),
     /// Open the web console, to watch agents, take over and approve
     Console(console::Console),
     /// Show Tabherd at work: a small shop, three scripted agents and the console
@@ -92,6 +95,7 @@ impl CommandLine {
         let home = Home::locate()?;
         match self.command {
             Command::Exec(command) => return command.run(&home).await,
+            Command::Run(command) => return command.run(&home).await,
             Command::Call(command) => return command.run(&home).await,
             Command::Doctor(command) => return command.run(&home).await,
             Command::Mcp(command) => command.run(&home).await?,

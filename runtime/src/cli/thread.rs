@@ -21,7 +21,7 @@ use crate::client::{Endpoint, HeldThread};
 use crate::home::Home;
 
 #[derive(clap::Args)]
-struct ThreadFlags {
+pub(super) struct ThreadFlags {
     /// The agent whose sign-ins to use and keep; without it they are thrown away at the end
     #[arg(long, value_name = "NAME")]
     agent: Option<AgentName>,

@@ -141,6 +141,7 @@ async fn run(home: Home, options: Options) -> Result<()> {
     tracing::info!("stopping");
     home.withdraw_announcement();
     daemon.stopping.cancel();
+    daemon.services.runs.pause();
     daemon.dispatcher.drain(CALLS_GRACE).await;
     daemon.pipes.close();
     let connections =

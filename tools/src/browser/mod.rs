@@ -6,6 +6,7 @@ mod guarded;
 mod navigation;
 mod pictures;
 mod reading;
+mod recording;
 mod reply;
 
 use schemars::JsonSchema;
@@ -32,6 +33,7 @@ pub(crate) fn register(registry: &mut Registry) {
     registry.add(acting::tools());
     registry.add(batch::tools());
     registry.add(guarded::tools());
+    registry.add(recording::tools());
     registry.add(pictures::tools());
     registry.guide(Capability::Browser, GUIDE);
     registry.guide(Capability::Vision, pictures::GUIDE);

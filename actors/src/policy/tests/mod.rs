@@ -45,6 +45,7 @@ impl World {
             trusted,
             signed_in,
             reads_only,
+            fence: None,
             follow_links: *follow_links,
             daemon,
             server: &SERVER,

@@ -1,6 +1,6 @@
 //! `approvals`: answering what agents ask.
 
-mod watch;
+pub(super) mod watch;
 
 use anyhow::Result;
 use tabherd_actors::gate::{Answer, Decision, GateView};

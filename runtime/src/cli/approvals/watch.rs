@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rustix::termios::{QueueSelector, tcflush};
 use tabherd_actors::gate::{Answer, Decision, GateView};
-use tabherd_config::GateId;
+use tabherd_config::{AgentName, GateId};
 use tokio::sync::mpsc;
 
 use super::{decide, describe, output};
@@ -31,14 +31,29 @@ struct Watch<'a> {
 }
 
 pub(super) async fn run(operator: Operator, home: &Home) -> Result<()> {
+    output::remark("Waiting for requests. Ctrl-C ends this and answers nothing.");
+    prompt(operator, home, None).await
+}
+
+/// With an agent named it asks about that one's requests only, and on stderr, beside a run's steps.
+pub async fn prompt(operator: Operator, home: &Home, only: Option<AgentName>) -> Result<()> {
+    let say = |text: &str| match only {
+        Some(_) => {
+            output::remark(text);
+            Ok(())
+        }
+        None => output::say(text),
+    };
+    let is_wanted = |gate: &&GateView| only.as_ref().is_none_or(|agent| gate.agent == *agent);
     let at_terminal = io::stdin().is_terminal();
     let mut lines = typed_lines();
     let mut watch = Watch { operator, home, open: Vec::new() };
     let mut skipped = BTreeSet::new();
-    output::remark("Waiting for requests. Ctrl-C ends this and answers nothing.");
     loop {
         skipped.retain(|id| watch.is_open(*id));
-        let Some(gate) = watch.open.iter().find(|gate| !skipped.contains(&gate.id)).cloned() else {
+        let Some(gate) =
+            watch.open.iter().filter(is_wanted).find(|gate| !skipped.contains(&gate.id)).cloned()
+        else {
             tokio::select! {
                 () = watch.refresh() => continue,
                 line = lines.recv(), if at_terminal => if line.is_none() { return Ok(()) } else { continue },
@@ -49,17 +64,14 @@ pub(super) async fn run(operator: Operator, home: &Home) -> Result<()> {
             tcflush(io::stdin(), QueueSelector::IFlush)?;
         }
         let reads_only = if gate.reads_only.is_some() { "r(eads only), " } else { "" };
-        output::say(format!(
-            "\n{}\nAllow? y(es), n(o), {reads_only}s(kip); a note may follow",
-            describe(&gate)
-        ))?;
+        say(&format!("\n{}\nAllow? y(es), n(o), {reads_only}s(kip); a note may follow", describe(&gate)))?;
         let shown = Instant::now();
         while watch.is_open(gate.id) && !skipped.contains(&gate.id) {
             let line = tokio::select! {
                 line = lines.recv() => line,
                 () = watch.refresh() => {
                     if !watch.is_open(gate.id) {
-                        output::say(format!("{} has closed.", gate.id))?;
+                        say(&format!("{} has closed.", gate.id))?;
                     }
                     continue;
                 }
@@ -67,9 +79,9 @@ pub(super) async fn run(operator: Operator, home: &Home) -> Result<()> {
             let Some(line) = line else { return Ok(()) };
             match parse(&line) {
                 _ if at_terminal && shown.elapsed() < TIME_TO_READ => {
-                    output::say("This request has only just appeared. Read it, then answer again.")?;
+                    say("This request has only just appeared. Read it, then answer again.")?;
                 }
-                None => output::say("Answer y, n or s.")?,
+                None => say("Answer y, n or s.")?,
                 Some(Typed::Skip) => drop(skipped.insert(gate.id)),
                 Some(Typed::Decision(decision)) => match decide(&watch.operator, gate.id, decision).await {
                     Ok(()) => watch.open.retain(|open| open.id != gate.id),

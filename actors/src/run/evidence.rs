@@ -1,0 +1,50 @@
+//! What a run leaves to be looked at: its last page, and a recording if one was asked for.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use tabherd_config::ToolError;
+
+use super::actor::Job;
+use super::steering::note_place;
+use super::{RunView, Status};
+use crate::Call;
+use crate::thread::Caller;
+
+/// A page that hangs must not hold up the report.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) fn begin(job: &Job, worker: &Caller) {
+    if job.run.terms.order.record {
+        job.services.recordings.start(worker.id);
+    }
+}
+
+/// The files are the owner's, whose folder outlives the child. A run without them is still reported.
+pub(super) async fn collect(job: &Job, worker: &Caller, run: &mut RunView) {
+    let (services, id) = (&job.services, run.id);
+    let film = job.run.terms.order.record.then(|| services.recordings.stop(worker.id)).flatten();
+    // A cancellation takes effect at once.
+    if run.status == Status::Cancelled {
+        return;
+    }
+    let kept = |saved: Result<PathBuf, ToolError>| {
+        saved.inspect_err(|error| tracing::warn!(reason = error.message, "evidence is missing")).ok()
+    };
+    if !run.sites.is_empty() {
+        let shot = services.call(worker, Call::new("browser_screenshot", Default::default()));
+        if let Ok(reply) = tokio::time::timeout(PATIENCE, shot).await {
+            note_place(run, &reply);
+            if let Some(jpeg) = reply.image.and_then(|image| BASE64_STANDARD.decode(image.base64).ok()) {
+                run.screenshot = kept(services.outputs.save(run.owner, &format!("{id}.jpg"), jpeg).await);
+            }
+        }
+    }
+    if let Some(film) = film {
+        let saved =
+            async { services.outputs.save(run.owner, &format!("{id}.gif"), film.develop().await?).await };
+        run.recording = kept(saved.await);
+    }
+}

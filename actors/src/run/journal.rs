@@ -1,0 +1,111 @@
+//! A run in the store, sealed, since it holds pages and what was typed into them.
+//!
+//! The charter is written when the run starts and when it ends. The journal gains an entry for each
+//! step, and goes once the run can no longer go on.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tabherd_config::{RunId, ToolError};
+
+use super::machine::Event;
+use super::{Action, NewRun, Progress};
+use crate::{Services, sealed};
+
+const CHARTERS: &str = "run/";
+
+/// What is fixed when a run starts.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Terms {
+    pub order: NewRun,
+    /// The topmost run above it, or itself. Limits on totals count by it.
+    pub root: RunId,
+    /// 1 for a run that no run started.
+    pub depth: usize,
+    pub is_program: bool,
+    pub context_bytes: usize,
+    /// The owner's tab is open already, and the model is shown it.
+    pub starts_on_a_page: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Charter {
+    pub terms: Terms,
+    pub progress: Progress,
+}
+
+impl Charter {
+    pub async fn store(&self, services: &Services) -> Result<(), ToolError> {
+        sealed::put(services, &format!("{CHARTERS}{}", self.progress.run.id), self).await
+    }
+
+    /// One that cannot be read costs the others nothing.
+    pub async fn all(services: &Services) -> Result<Vec<Self>, ToolError> {
+        let mut charters = Vec::new();
+        for name in sealed::names(services, CHARTERS).await? {
+            match sealed::get(services, &format!("{CHARTERS}{name}")).await {
+                Ok(charter) => charters.extend(charter),
+                Err(error) => tracing::error!(run = name, reason = error.message, "skipping a run"),
+            }
+        }
+        Ok(charters)
+    }
+
+    pub async fn delete(services: &Services, id: RunId) -> Result<(), ToolError> {
+        Ok(services.records.store().delete(&format!("{CHARTERS}{id}")).await?)
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub events: Vec<Event>,
+    pub actions: Vec<Action>,
+    /// Of the run's time limit.
+    pub used: Duration,
+}
+
+pub(super) struct Journal {
+    prefix: String,
+    written: usize,
+    /// Applied, and not yet stored.
+    pub unwritten: Entry,
+    /// On its way to the store. A write that is dropped halfway is made again, and the same.
+    writing: Option<Entry>,
+}
+
+impl Journal {
+    pub fn new(id: RunId) -> Self {
+        Self { prefix: format!("journal/{id}/"), written: 0, unwritten: Entry::default(), writing: None }
+    }
+
+    pub async fn read(&mut self, services: &Services) -> Result<Vec<Entry>, ToolError> {
+        let mut entries = Vec::new();
+        while let Some(entry) = sealed::get(services, &self.next_key()).await? {
+            entries.push(entry);
+            self.written += 1;
+        }
+        Ok(entries)
+    }
+
+    pub async fn flush(&mut self, services: &Services, used: Duration) -> Result<(), ToolError> {
+        while self.writing.is_some()
+            || !self.unwritten.events.is_empty()
+            || !self.unwritten.actions.is_empty()
+        {
+            let key = self.next_key();
+            let entry =
+                self.writing.get_or_insert_with(|| Entry { used, ..std::mem::take(&mut self.unwritten) });
+            sealed::put(services, &key, entry).await?;
+            (self.writing, self.written) = (None, self.written + 1);
+        }
+        Ok(())
+    }
+
+    pub async fn delete(&self, services: &Services) -> Result<(), ToolError> {
+        sealed::delete_all(services, &self.prefix).await
+    }
+
+    fn next_key(&self) -> String {
+        format!("{}{:06}", self.prefix, self.written)
+    }
+}

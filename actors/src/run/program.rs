@@ -1,0 +1,80 @@
+//! A run that an outside coding agent carries out, with the child's token.
+
+use std::time::Duration;
+
+use tabherd_providers::coding_agents::{self, Assignment};
+
+use super::actor::Job;
+use super::machine::Ending;
+use super::steering::note_site;
+use super::{Action, Status};
+use crate::thread::Caller;
+
+/// After its last step it may still say what it found.
+const TIME_FOR_LAST_WORDS: Duration = Duration::from_secs(30);
+
+pub(super) async fn employ(job: &Job, worker: &Caller) -> Ending {
+    let (services, order) = (&job.services, &job.run.terms.order);
+    let Some(token) = job.run.token.lock().take() else {
+        return Ending::failed(
+            "Tabherd restarted, and a coding agent cannot be resumed. Check what it did before starting another.",
+        );
+    };
+    let (settings, name) = (services.settings.values(), job.run.see(|run| run.model.clone()));
+    let settings = match settings.model(Some(&name)) {
+        Ok((_, settings)) => settings,
+        Err(error) => return Ending::failed(error.message),
+    };
+    let start = order.url.as_ref().map(|url| format!("\nStart at {url}")).unwrap_or_default();
+    let assignment = Assignment {
+        task: format!("{}{start}", order.goal),
+        max_steps: job.run.see(|run| run.max_steps),
+        tools: services.offer(worker).tools.iter().map(|tool| tool.name).collect(),
+        url: format!("{}/mcp", services.url()),
+        token,
+    };
+    let overdue = async {
+        job.run.overdrawn.cancelled().await;
+        tokio::time::sleep(TIME_FOR_LAST_WORDS).await;
+    };
+    let mut seen = 0;
+    let following = async {
+        let mut activity = services.activity.subscribe();
+        while activity.changed().await.is_ok() {
+            copy_deeds(job, worker, &mut seen);
+        }
+    };
+    let outcome = tokio::select! {
+        outcome = coding_agents::run(settings, &assignment) => outcome,
+        () = overdue => Ok(String::new()),
+        () = following => Ok(String::new()),
+    };
+    copy_deeds(job, worker, &mut seen);
+    match outcome {
+        Ok(words) | Err(words) if job.run.overdrawn.is_cancelled() => {
+            Ending::new(Status::StepLimit, format!("It ran out of steps.\n{words}"))
+        }
+        Ok(answer) => Ending::new(Status::Done, answer),
+        Err(fact) => Ending::failed(fact),
+    }
+}
+
+fn copy_deeds(job: &Job, worker: &Caller, seen: &mut u64) {
+    if job.services.activity.count(worker.id) <= *seen {
+        return;
+    }
+    let feed = job.services.activity.of(worker.id);
+    let old = feed.deeds.len().saturating_sub((feed.count - *seen) as usize);
+    *seen = feed.count;
+    job.change(|progress| {
+        let step = progress.run.steps;
+        let deeds = feed.deeds.into_iter().skip(old);
+        progress.actions.extend(deeds.map(|deed| Action {
+            step,
+            words: deed.words,
+            error: deed.error,
+            ..Action::default()
+        }));
+        feed.sites.into_iter().for_each(|site| note_site(&mut progress.run, Some(site)));
+    });
+}

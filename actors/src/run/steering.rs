@@ -1,0 +1,244 @@
+//! Makes the moves that the machine chooses: asks the model, calls tools, and keeps the journal.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+use tabherd_config::text::{cut, excerpt};
+use tabherd_config::{ErrorCode, Origin, Scrubber, ToolError};
+use tabherd_providers::models::{Model, Prompt, ToolCall, ToolSpec};
+
+use super::actor::{Job, LONGEST_SUMMARY};
+use super::journal::Journal;
+use super::machine::{Ending, Event, FINISH, Machine, Move, finish_schema};
+use super::transcript::Transcript;
+use super::{Action, DEFAULT_STEPS, RunView, Status};
+use crate::thread::Caller;
+use crate::{Call, Offer, Reply};
+
+const ROLE: &str = "\
+You carry out one task for another agent, which cannot answer questions. Work with the tools, then call finish with \
+the result; its summary is all that the other agent reads. Each of your turns is one step and steps are few, so make \
+several calls in a turn when none needs an earlier one's result. Old page views are dropped as you go: state in \
+your own words whatever you will need later. Do only what the task asks. If a person refuses something, do not \
+look for a way round: finish, and say so.";
+const MOST_SITES: usize = 30;
+
+pub(super) struct Steering<'a> {
+    job: &'a Job,
+    worker: &'a Caller,
+    machine: Machine,
+    journal: Journal,
+}
+
+impl<'a> Steering<'a> {
+    /// Brings the run to where its journal ends.
+    pub async fn recall(job: &'a Job, worker: &'a Caller) -> Result<Self, ToolError> {
+        let (terms, order) = (&job.run.terms, &job.run.terms.order);
+        let call = |tool: &str, arguments| ToolCall { id: String::new(), tool: tool.to_owned(), arguments };
+        let opening = match &order.url {
+            Some(url) => Some(call("browser_navigate", json!({ "url": url }))),
+            None => terms.starts_on_a_page.then(|| call("browser_snapshot", json!({}))),
+        };
+        let transcript = Transcript::new(order.goal.clone(), opening, terms.context_bytes);
+        let mut machine = Machine::new(transcript, order.max_steps.unwrap_or(DEFAULT_STEPS));
+        let (mut journal, mut actions) = (Journal::new(job.run.id), Vec::new());
+        for entry in journal.read(&job.services).await? {
+            for event in entry.events {
+                if let Event::Replied { text, .. } = &event {
+                    job.change(|progress| note_place(&mut progress.run, &Reply::text(text)));
+                }
+                machine.apply(event);
+            }
+            actions.extend(entry.actions);
+            *job.run.used.lock() = entry.used;
+        }
+        job.change(|progress| {
+            progress.actions = actions;
+            count(&mut progress.run, &machine);
+        });
+        Ok(Self { job, worker, machine, journal })
+    }
+
+    pub fn with_findings(&self, fact: &str) -> String {
+        self.machine.with_findings(fact)
+    }
+
+    /// Gives the new limit on steps.
+    pub async fn go_on(&mut self, words: String, steps: u32) -> Result<u32, ToolError> {
+        self.apply(Event::Continued { words, steps });
+        self.flush().await.map(|()| self.machine.max_steps)
+    }
+
+    pub async fn flush(&mut self) -> Result<(), ToolError> {
+        let used = *self.job.run.used.lock();
+        self.journal.flush(&self.job.services, used).await
+    }
+
+    pub async fn drive(&mut self) -> Ending {
+        self.make_moves().await.unwrap_or_else(|error| Ending::failed(error.message))
+    }
+
+    async fn make_moves(&mut self) -> Result<Ending, ToolError> {
+        let services = &self.job.services;
+        self.until_free().await?;
+        let (settings, name) = (services.settings.values(), self.job.run.see(|run| run.model.clone()));
+        let model = services.models.model(&name, settings.model(Some(&name))?.1)?;
+        // Fixed from here on, since a change would void the provider's cache.
+        let offer = self.offer(&model);
+        loop {
+            self.until_free().await?;
+            match self.machine.next() {
+                Move::End(ending) => return Ok(ending),
+                Move::Ask => {
+                    let (root, limits) = (self.job.run.terms.root, services.settings.values().runs);
+                    if let Some(fact) = services.runs.exhausted(root, &limits) {
+                        return Ok(Ending::new(Status::StepLimit, self.with_findings(&fact)));
+                    }
+                    self.ask(&model, &offer).await?;
+                }
+                Move::Call(ToolCall { tool, arguments, .. }) => {
+                    // What only reads can be done again, and need not wait for the disk.
+                    if !offer.reading.contains(&tool.as_str()) {
+                        self.apply(Event::Begun);
+                        self.flush().await?;
+                    }
+                    self.call(tool, arguments).await?;
+                }
+                Move::Await(gate) => {
+                    self.flush().await?;
+                    self.call("approval_wait".to_owned(), json!({ "approval": gate })).await?;
+                }
+                Move::Decline(code, why) => self.answer(code.because(why).into(), None),
+            }
+        }
+    }
+
+    fn offer(&self, model: &Model) -> Offer {
+        let mut offer = self.job.services.offer(self.worker);
+        offer.tools.retain(|tool| match tool.name {
+            "browser_screenshot" | "browser_action" => model.takes_images(),
+            "browser_record" => !self.job.run.terms.order.record,
+            _ => true,
+        });
+        let description = "End the task and report. Call it also when the task cannot be done.";
+        offer.tools.push(ToolSpec { name: FINISH, description, schema: Arc::new(finish_schema()) });
+        offer.instructions = format!("{ROLE}\n\n{}", offer.instructions);
+        offer
+    }
+
+    /// A call now would only be refused, and the model would spend its steps on that.
+    async fn until_free(&mut self) -> Result<(), ToolError> {
+        let services = &self.job.services;
+        if services.settings.in_force().broken.is_some() {
+            self.flush().await?;
+            drop(services.settings.subscribe().wait_for(|settings| settings.broken.is_none()).await);
+        }
+        if services.runs.paused.is_cancelled() {
+            self.flush().await?;
+            std::future::pending::<()>().await;
+        }
+        Ok(())
+    }
+
+    async fn ask(&mut self, model: &Model, offer: &Offer) -> Result<(), ToolError> {
+        let (job, transcript) = (self.job, &self.machine.transcript);
+        let (opening, used) = (transcript.opening(), *job.run.used.lock());
+        let prompt = Prompt {
+            system: &offer.instructions,
+            tools: &offer.tools,
+            messages: transcript.messages(&opening),
+        };
+        // The disk works while the model thinks.
+        let (turn, stored) = tokio::join!(model.ask(&prompt), self.journal.flush(&job.services, used));
+        stored?;
+        let turn = turn.map_err(|fact| ErrorCode::Unsupported.because(self.with_findings(&fact)))?;
+        let remark = cut(&job.services.scrubber.scrub(&turn.text), LONGEST_SUMMARY).to_owned();
+        self.apply(Event::Answered(turn));
+        job.change(|progress| {
+            count(&mut progress.run, &self.machine);
+            if !remark.is_empty() {
+                progress.run.summary = remark;
+            }
+        });
+        Ok(())
+    }
+
+    async fn call(&mut self, tool: String, arguments: Value) -> Result<(), ToolError> {
+        let services = &self.job.services;
+        let before = services.activity.latest(self.worker.id);
+        let reply = services.call(self.worker, Call::new(tool, object(arguments))).await;
+        let gate = reply.header("approval").and_then(|id| id.parse().ok());
+        match (reply.error, gate) {
+            (Some(ErrorCode::ApprovalPending), Some(gate)) => {
+                if self.machine.next() != Move::Await(gate) {
+                    self.apply(Event::Held(gate));
+                }
+            }
+            // The daemon's stop is no answer. The next start finds out what can be known.
+            (Some(_), _) if services.runs.paused.is_cancelled() => self.until_free().await?,
+            _ => {
+                let deed = services.activity.latest(self.worker.id);
+                // A call that was refused at its gate has been worded only when it was held.
+                let is_its_own = deed != before || matches!(self.machine.next(), Move::Await(_));
+                self.answer(reply, deed.filter(|_| is_its_own).map(|deed| deed.words));
+            }
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, reply: Reply, words: Option<String>) {
+        let (scrubber, transcript) = (&self.job.services.scrubber, &self.machine.transcript);
+        let is_first_look = self.machine.steps == 0 && self.job.run.terms.order.url.is_none();
+        let action = transcript.last().unanswered().filter(|_| !is_first_look).map(|call| {
+            let tool = excerpt(&scrubber.scrub(&call.tool), 60);
+            Action {
+                step: self.machine.steps,
+                words: words.unwrap_or_else(|| format!("Call {tool}")),
+                error: reply.error,
+                elements: transcript.elements(&call.arguments),
+                arguments: object(scrubbed(call.arguments.clone(), scrubber)),
+                tool,
+            }
+        });
+        self.journal.unwritten.actions.extend(action.clone());
+        self.job.change(|progress| {
+            note_place(&mut progress.run, &reply);
+            progress.actions.extend(action);
+        });
+        self.apply(Event::Replied { text: reply.text, error: reply.error, image: reply.image });
+    }
+
+    fn apply(&mut self, event: Event) {
+        self.journal.unwritten.events.push(event.clone());
+        self.machine.apply(event);
+    }
+}
+
+fn count(run: &mut RunView, machine: &Machine) {
+    (run.steps, run.max_steps, run.tokens) = (machine.steps, machine.max_steps, machine.tokens);
+}
+
+pub(super) fn note_place(run: &mut RunView, reply: &Reply) {
+    let Some(url) = reply.header("url") else { return };
+    run.url = Some(url.to_owned());
+    note_site(run, Origin::of_address(url));
+}
+
+pub(super) fn note_site(run: &mut RunView, site: Option<Origin>) {
+    run.sites.extend(site.filter(|site| !run.sites.contains(site) && run.sites.len() < MOST_SITES));
+}
+
+fn object(arguments: Value) -> Map<String, Value> {
+    if let Value::Object(arguments) = arguments { arguments } else { Map::new() }
+}
+
+fn scrubbed(value: Value, scrubber: &Scrubber) -> Value {
+    match value {
+        Value::String(text) => scrubber.scrub(&text).into(),
+        Value::Array(items) => items.into_iter().map(|item| scrubbed(item, scrubber)).collect(),
+        Value::Object(fields) => {
+            Value::Object(fields.into_iter().map(|(name, item)| (name, scrubbed(item, scrubber))).collect())
+        }
+        other => other,
+    }
+}

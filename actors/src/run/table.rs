@@ -1,0 +1,186 @@
+//! The runs that can be looked up: those under way, and the latest that are over.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use secrecy::SecretString;
+use tabherd_config::settings::RunSettings;
+use tabherd_config::{ErrorCode, RunId, ThreadId, ToolError};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::actor::Run;
+use super::journal::{Charter, Terms};
+use super::{Progress, RunView, Status};
+use crate::Services;
+use crate::supervision::Handle;
+use crate::thread::Caller;
+
+/// Reports that are kept for each thread, and for all threads together that have ended.
+const REPORTS_KEPT: usize = 50;
+
+/// One run's state, which its actor writes and all others read. It outlives the actor.
+pub(super) struct Shared {
+    pub id: RunId,
+    pub terms: Terms,
+    pub progress: watch::Sender<Progress>,
+    pub cancelled: CancellationToken,
+    /// The parent's words and number of steps, from its asking the run to go on until the run does.
+    pub further: watch::Sender<Option<(String, u32)>>,
+    /// Of its time limit.
+    pub used: Mutex<Duration>,
+    /// A coding agent's, until it is started. No restart starts it again.
+    pub token: Mutex<Option<SecretString>>,
+    /// While a coding agent works. The run's own call for evidence comes after that.
+    pub counts_calls: AtomicBool,
+    /// A coding agent has been refused a call for being out of steps.
+    pub overdrawn: CancellationToken,
+    pub actor: Mutex<Option<Handle<Run>>>,
+}
+
+impl Shared {
+    pub fn new(Charter { terms, progress }: Charter) -> Arc<Self> {
+        Arc::new(Self {
+            id: progress.run.id,
+            progress: watch::Sender::new(progress),
+            cancelled: CancellationToken::new(),
+            further: watch::Sender::default(),
+            used: Mutex::default(),
+            token: Mutex::default(),
+            counts_calls: terms.is_program.into(),
+            overdrawn: CancellationToken::new(),
+            actor: Mutex::default(),
+            terms,
+        })
+    }
+
+    pub fn see<T>(&self, read: impl FnOnce(&RunView) -> T) -> T {
+        read(&self.progress.borrow().run)
+    }
+
+    /// Whether nothing more can happen to it.
+    pub fn is_closed(&self) -> bool {
+        self.see(|run| run.status.is_over() && !run.can_continue)
+    }
+
+    pub async fn until(&self, holds: impl Fn(&Progress) -> bool) {
+        // The sender is `self`'s own, so this cannot fail.
+        drop(self.progress.subscribe().wait_for(holds).await);
+    }
+
+    pub fn change(&self, services: &Services, change: impl FnOnce(&mut Progress)) {
+        let before = self.see(|run| run.status);
+        self.progress.send_modify(change);
+        if self.see(|run| run.status) != before {
+            services.runs.changed.send_replace(());
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Runs {
+    known: Mutex<BTreeMap<RunId, Arc<Shared>>>,
+    changed: watch::Sender<()>,
+    pub(super) paused: CancellationToken,
+}
+
+impl Runs {
+    /// Oldest first.
+    pub fn list(&self) -> Vec<RunView> {
+        self.all().iter().map(|run| run.see(RunView::clone)).collect()
+    }
+
+    /// Is told whenever a run comes, or its status changes.
+    pub fn subscribe(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    /// For a daemon that is stopping: runs make no further move, and go on at the next start.
+    pub fn pause(&self) {
+        self.paused.cancel();
+    }
+
+    /// How many runs stand above a thread.
+    pub fn depth_of(&self, caller: &Caller) -> usize {
+        caller.run.and_then(|id| self.get(id)).map_or(0, |run| run.terms.depth)
+    }
+
+    /// Counts a coding agent's call as a step. A model's steps are counted as it takes them.
+    pub fn admit_step(&self, caller: &Caller, limits: &RunSettings) -> Result<(), ToolError> {
+        let Some(run) = caller.run.and_then(|id| self.get(id)) else { return Ok(()) };
+        if !run.counts_calls.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        if run.see(|run| run.steps >= run.max_steps) || self.exhausted(run.terms.root, limits).is_some() {
+            run.overdrawn.cancel();
+            return Err(ErrorCode::NotAllowed.because(
+                "This task has used all its steps. Call no more tools: answer with what you found.",
+            ));
+        }
+        run.progress.send_modify(|progress| progress.run.steps += 1);
+        Ok(())
+    }
+
+    /// Says which total the runs under `root` have used up, if any.
+    pub(super) fn exhausted(&self, root: RunId, limits: &RunSettings) -> Option<String> {
+        let (mut steps, mut tokens) = (0, 0u64);
+        for run in self.known.lock().range(root..).map(|(_, run)| run).filter(|run| run.terms.root == root) {
+            run.see(|run| (steps, tokens) = (steps + run.steps, tokens.saturating_add(run.tokens)));
+        }
+        let (what, most) = if steps >= limits.max_total_steps {
+            ("steps", limits.max_total_steps.into())
+        } else if tokens >= limits.max_total_tokens {
+            ("tokens", limits.max_total_tokens)
+        } else {
+            return None;
+        };
+        Some(format!("{root} and the runs below it have used their {most} {what} (runs.max_total_{what})."))
+    }
+
+    /// Whether a queued run may start, the oldest first.
+    pub(super) fn has_room_for(&self, run: &Shared, limits: &RunSettings) -> bool {
+        let is_ahead = |other: &&Arc<Shared>| match other.see(|other| other.status) {
+            _ if other.terms.depth != run.terms.depth => false,
+            Status::Queued => other.id < run.id,
+            status => !status.is_over(),
+        };
+        self.known.lock().values().filter(is_ahead).count() < limits.max_running
+    }
+
+    pub(super) fn get(&self, id: RunId) -> Option<Arc<Shared>> {
+        self.known.lock().get(&id).cloned()
+    }
+
+    pub(super) fn all(&self) -> Vec<Arc<Shared>> {
+        self.known.lock().values().cloned().collect()
+    }
+
+    pub(super) fn unclosed_of(&self, owner: ThreadId) -> Vec<Arc<Shared>> {
+        let known = self.known.lock();
+        known.values().filter(|run| run.see(|run| run.owner) == owner && !run.is_closed()).cloned().collect()
+    }
+
+    pub(super) fn insert(&self, run: Arc<Shared>) {
+        self.known.lock().insert(run.id, run);
+        self.changed.send_replace(());
+    }
+}
+
+/// Drops the oldest reports. Those under a run that goes on stay, since its totals count them.
+pub(super) async fn prune(services: &Services) {
+    let (runs, mut kept) = (&services.runs, HashMap::new());
+    for run in runs.all().iter().rev().filter(|run| run.is_closed()) {
+        let owner = services.threads.get(run.see(|run| run.owner)).map(|owner| owner.id);
+        let count: &mut usize = kept.entry(owner).or_default();
+        *count += 1;
+        if *count > REPORTS_KEPT && runs.get(run.terms.root).is_none_or(|root| root.is_closed()) {
+            runs.known.lock().remove(&run.id);
+            if let Err(error) = Charter::delete(services, run.id).await {
+                tracing::warn!(run = %run.id, reason = error.message, "an old run stays on record");
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! What a run is asked to do, and what others see of it. All of it crosses the operator's API.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use tabherd_config::{AgentName, Capability, ErrorCode, Origin, RunId, SitePattern, ThreadId};
+
+pub const DEFAULT_STEPS: u32 = 24;
+pub const MOST_STEPS: u32 = 100;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NewRun {
+    pub goal: String,
+    /// Opened before the first step.
+    pub url: Option<String>,
+    /// A name under `[models]`.
+    pub model: Option<String>,
+    pub max_steps: Option<u32>,
+    /// Adds an animated recording to the evidence.
+    pub record: bool,
+    /// No person is there, so a gate fails the run at once.
+    pub unattended: bool,
+    /// Without it a model works in the owner's own tabs, and leaves them open. A coding agent needs a
+    /// token, and so always gets a child thread.
+    pub child: Option<Narrowing>,
+}
+
+/// What a child gets of its parent's grants.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Narrowing {
+    /// Left out: all but those that delegate.
+    pub can: Option<BTreeSet<Capability>>,
+    /// Left out: all, the trusted ones included.
+    pub sites: Option<Vec<SitePattern>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Queued,
+    Running,
+    /// For a person.
+    Waiting,
+    Done,
+    Failed,
+    StepLimit,
+    TimedOut,
+    Cancelled,
+}
+
+impl Status {
+    pub fn is_over(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running | Self::Waiting)
+    }
+
+    pub fn is_at_a_limit(self) -> bool {
+        matches!(self, Self::StepLimit | Self::TimedOut)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Its text is scrubbed, but comes from models and pages.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunView {
+    pub id: RunId,
+    pub agent: AgentName,
+    /// The thread that started it.
+    pub owner: ThreadId,
+    /// The thread whose tabs it works in: a child of the owner, or the owner itself.
+    pub thread: ThreadId,
+    /// The run that the owner works for.
+    pub parent: Option<RunId>,
+    /// The start of it, on one line.
+    pub goal: String,
+    pub model: String,
+    pub status: Status,
+    /// A model's turns, or a coding agent's tool calls.
+    pub steps: u32,
+    pub max_steps: u32,
+    pub tokens: u64,
+    /// The result once it is over; until then, what the model last said.
+    pub summary: String,
+    /// The last address.
+    pub url: Option<String>,
+    pub sites: Vec<Origin>,
+    /// A JPEG of the last page.
+    pub screenshot: Option<PathBuf>,
+    /// A GIF.
+    pub recording: Option<PathBuf>,
+    /// It is at a limit and still has its tabs.
+    pub can_continue: bool,
+    /// Milliseconds since 1970.
+    pub started: u64,
+}
+
+/// One tool call that has ended.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Action {
+    /// Which step it belongs to. Opening the start address is step 0.
+    pub step: u32,
+    /// The call in plain words, which never hold what was typed.
+    pub words: String,
+    /// `None` if it worked.
+    pub error: Option<ErrorCode>,
+    /// This and the rest are empty for a coding agent's calls.
+    pub tool: String,
+    /// Scrubbed of saved secrets.
+    pub arguments: Map<String, Value>,
+    /// What each ref among the arguments named, those in a batch's steps included.
+    pub elements: Vec<Element>,
+}
+
+/// An element as the model was last shown it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Element {
+    pub r#ref: String,
+    pub role: String,
+    /// Empty if it has none.
+    pub name: String,
+    /// Its whole line of the page view, without the indent.
+    pub line: String,
+    /// The line that it stands under, such as its row's.
+    pub within: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub run: RunView,
+    pub actions: Vec<Action>,
+}

@@ -1,0 +1,93 @@
+//! What ends a run from outside: its parent, the operator, the clock, or a gate that no one attends.
+
+use std::future::pending;
+
+use tabherd_config::{Capability, Origin, ThreadId};
+use tokio::time::Instant;
+
+use super::Status;
+use super::actor::Job;
+use super::machine::Ending;
+use crate::Services;
+use crate::gate::GateView;
+use crate::policy::GateKind;
+use crate::thread::Caller;
+
+pub(super) async fn interrupted(job: &Job) -> Ending {
+    let revoked = async {
+        if let Some(worker) = &job.worker {
+            worker.revoked().await;
+        }
+    };
+    let switched_off = async {
+        let grants = &job.worker.as_ref().unwrap_or(&job.owner).grants;
+        let governed =
+            |capability: &&Capability| capability.uses_browser() || **capability == Capability::Computer;
+        let mut settings = job.services.settings.subscribe();
+        let is_off = |settings: &crate::settings::InForce| {
+            grants.can.iter().filter(governed).any(|&it| settings.is_switched_off(it, &grants.project))
+        };
+        drop(settings.wait_for(is_off).await);
+    };
+    let why = tokio::select! {
+        biased;
+        () = job.run.cancelled.cancelled() => "It was cancelled.",
+        () = job.owner.revoked() => "The thread that started it has ended.",
+        () = revoked => "Its token was revoked.",
+        () = switched_off => "The operator switched its tools off.",
+    };
+    Ending::new(Status::Cancelled, why)
+}
+
+/// Keeps the run's clock and its status. The clock stands still while a person is waited for, by the
+/// run or by one below it, and while the settings are broken.
+pub(super) async fn out_of_patience(job: &Job, worker: &Caller) -> Ending {
+    let services = &job.services;
+    let (mut gates, mut settings) = (services.gates.subscribe(), services.settings.subscribe());
+    let mut progress = job.run.progress.subscribe();
+    loop {
+        let gate = services.gates.list().into_iter().find(|gate| descends(services, gate.thread, worker.id));
+        if let Some(gate) = gate.as_ref().filter(|_| job.run.terms.order.unattended) {
+            return Ending::failed(unattended(gate, worker));
+        }
+        let in_force = services.settings.in_force();
+        let is_waiting = gate.is_some() || in_force.broken.is_some();
+        let status = if is_waiting { Status::Waiting } else { Status::Running };
+        if job.run.see(|run| run.status) != status {
+            job.change(|progress| progress.run.status = status);
+        }
+        let limit = in_force.values.runs.timeout;
+        let (since, left) = (Instant::now(), limit.saturating_sub(*job.run.used.lock()));
+        let time_up = async { if is_waiting { pending().await } else { tokio::time::sleep(left).await } };
+        tokio::select! {
+            () = time_up => {
+                let limit = humantime::format_duration(limit);
+                return Ending::new(Status::TimedOut, format!("It ran out of time ({limit})."));
+            }
+            _ = gates.changed() => {}
+            _ = settings.changed() => {}
+            // Brings the clock up to date for the journal.
+            _ = progress.changed() => {}
+        }
+        if !is_waiting {
+            *job.run.used.lock() += since.elapsed();
+        }
+    }
+}
+
+fn descends(services: &Services, thread: ThreadId, from: ThreadId) -> bool {
+    std::iter::successors(Some(thread), |&id| services.threads.get(id)?.parent).any(|id| id == from)
+}
+
+fn unattended(gate: &GateView, worker: &Caller) -> String {
+    let site = Origin::of_address(&gate.url).map_or("SITE".to_owned(), |origin| origin.to_string());
+    let remedy = match gate.kind {
+        GateKind::Site => format!("--site {site} would allow it"),
+        GateKind::Input if worker.grants.ask_always => "It would not ask without --ask-always".to_owned(),
+        GateKind::Login => "A login that is saved with --no-ask would not ask".to_owned(),
+        GateKind::Handoff => "No grant avoids that; a saved login may".to_owned(),
+        _ => format!("If that is a system under test, --test-site {site} would allow it"),
+    };
+    let summary = gate.summary.trim_end_matches('.');
+    format!("It needs a person's approval, and no one is there to ask: {summary}. {remedy}.")
+}

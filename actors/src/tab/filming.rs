@@ -1,0 +1,30 @@
+//! Frames for a thread's recording. They are screenshots, since only those cover secret fields.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use tabherd_providers::browser::{Format, Shot};
+
+use super::driver::{Driver, Progress};
+use super::{Holder, Order, Show};
+
+/// The recording has few colours, and loses more than this does.
+const QUALITY: u8 = 70;
+
+impl Driver {
+    /// A frame that cannot be had, as behind a dialog, is left out.
+    pub async fn film(&self, order: &Order, progress: &Progress) {
+        let (recordings, thread) = (&self.tab.services.recordings, self.tab.caller.id);
+        let is_a_scene = progress.done > 0 || order.show == Show::Screenshot(Shot::Screen);
+        if is_a_scene
+            && recordings.is_on(thread)
+            && self.tab.holder() == Holder::Agent
+            && let Ok(page) = self.page()
+            && page.dialog().is_none()
+            && page.held().is_empty()
+            && let Ok(picture) = page.screenshot(Shot::Screen, Format::Jpeg, QUALITY).await
+            && let Ok(jpeg) = BASE64_STANDARD.decode(picture.base64)
+        {
+            recordings.add(thread, jpeg);
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The models and coding agents that runs are given to, and the limits on runs.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+use url::Url;
+
+use super::Settings;
+use super::values::{duration, within};
+use crate::text::excerpt;
+use crate::{ErrorCode, ToolError};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Provider {
+    #[default]
+    OpenAi,
+    #[serde(rename = "openai_responses")]
+    OpenAiResponses,
+    Anthropic,
+    Gemini,
+    Ollama,
+    OpenRouter,
+    Groq,
+    DeepSeek,
+    Mistral,
+    Xai,
+    /// A coding agent that speaks the Agent Client Protocol.
+    Acp,
+    /// A coding agent that reads its task from stdin.
+    Command,
+}
+
+impl Provider {
+    /// Whether it is a program that makes its own tool calls, and not a model's API.
+    pub fn is_program(self) -> bool {
+        matches!(self, Self::Acp | Self::Command)
+    }
+}
+
+impl fmt::Display for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Every key has a default, so that `settings set` can fill the table one key at a time.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct ModelSettings {
+    pub provider: Provider,
+    pub model: String,
+    #[serde(deserialize_with = "base_url")]
+    pub base_url: Option<Url>,
+    #[serde(deserialize_with = "variable")]
+    pub api_key_env: Option<String>,
+    pub images: bool,
+    /// For one request.
+    #[serde(with = "duration")]
+    pub timeout: Duration,
+    #[serde(deserialize_with = "within::<_, _, 1, 10_000_000>")]
+    pub requests_per_minute: u32,
+    /// How much of the pages that a run has seen stays in the model's context.
+    #[serde(deserialize_with = "within::<_, _, 1, 4096>")]
+    pub context_kib: usize,
+    pub command: Vec<String>,
+    /// Where the program works. Left out, an empty folder that goes with the run.
+    pub folder: Option<PathBuf>,
+    /// Says yes when an ACP agent asks to use a tool that is not Tabherd's, such as its shell.
+    pub allow_own_tools: bool,
+}
+
+impl Default for ModelSettings {
+    fn default() -> Self {
+        Self {
+            provider: Provider::default(),
+            model: String::new(),
+            base_url: None,
+            api_key_env: None,
+            images: true,
+            timeout: Duration::from_secs(3 * 60),
+            requests_per_minute: 600,
+            context_kib: 96,
+            command: Vec::new(),
+            folder: None,
+            allow_own_tools: false,
+        }
+    }
+}
+
+/// Neither of these repeats a wrong value, since people put keys in both.
+fn base_url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Url>, D::Error> {
+    let url = Url::parse(String::deserialize(input)?.trim()).ok();
+    let usable = url.filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none());
+    let expected = "expected an address such as http://127.0.0.1:8080/v1, without a password";
+    usable.map(Some).ok_or_else(|| de::Error::custom(expected))
+}
+
+fn variable<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    let name = String::deserialize(input)?;
+    if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+        return Err(de::Error::custom("expected a variable's name, such as OPENAI_API_KEY, not the key"));
+    }
+    Ok(Some(name))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct RunSettings {
+    /// Time at a gate or in the queue does not count.
+    #[serde(with = "duration")]
+    pub timeout: Duration,
+    #[serde(deserialize_with = "within::<_, _, 1, 8>")]
+    pub max_depth: usize,
+    /// At each depth, so that parents who wait for their children cannot take every place.
+    #[serde(deserialize_with = "within::<_, _, 1, 1000>")]
+    pub max_running: usize,
+    /// For a run, its continuations and all runs below it together.
+    #[serde(deserialize_with = "within::<_, _, 1, 10_000>")]
+    pub max_total_steps: u32,
+    #[serde(deserialize_with = "within::<_, _, 1, 10_000_000_000>")]
+    pub max_total_tokens: u64,
+}
+
+impl Default for RunSettings {
+    fn default() -> Self {
+        Self {
+            timeout: Duration::from_secs(15 * 60),
+            max_depth: 2,
+            max_running: 8,
+            max_total_steps: 500,
+            max_total_tokens: 5_000_000,
+        }
+    }
+}
+
+impl Settings {
+    /// The model of that name, if it is set up in full. Without a name: `default`, or the only one.
+    pub fn model(&self, name: Option<&str>) -> Result<(&str, &ModelSettings), ToolError> {
+        let wanted = name.unwrap_or("default");
+        let only = self.models.iter().next().filter(|_| name.is_none() && self.models.len() == 1);
+        let Some((name, model)) = self.models.iter().find(|(known, _)| known.as_str() == wanted).or(only)
+        else {
+            if self.models.is_empty() {
+                return Err(ErrorCode::Unsupported.because(
+                    "No model is set up. The operator adds one under [models.default] in settings.toml.",
+                ));
+            }
+            let known: Vec<&str> = self.models.keys().map(|name| name.as_str()).collect();
+            let (wanted, known) = (excerpt(wanted, 80), known.join(", "));
+            return Err(ErrorCode::InvalidArgument
+                .because(format!("The settings have no [models.{wanted}]. The models are: {known}.")));
+        };
+        let lacking = match model.provider.is_program() {
+            true => model.command.is_empty().then_some("command"),
+            false => model.model.trim().is_empty().then_some("model"),
+        };
+        match lacking {
+            Some(key) => Err(ErrorCode::Unsupported
+                .because(format!("The setting models.{name}.{key} is missing. Tell the operator."))),
+            None => Ok((name.as_str(), model)),
+        }
+    }
+}

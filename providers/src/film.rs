@@ -1,0 +1,143 @@
+//! Screenshots as an animated GIF, with no program beside ours.
+
+use std::borrow::Cow;
+use std::time::{Duration, Instant};
+
+use tabherd_config::{ErrorCode, ToolError};
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::zune_core::bytestream::ZCursor;
+
+use crate::private_files::blocking;
+
+/// Few enough to be encoded within one call.
+const MOST_FRAMES: usize = 200;
+const MOST_BYTES: usize = 16 << 20;
+/// A script is too quick to follow, and a model too slow to sit through.
+const SHORTEST_FRAME: Duration = Duration::from_millis(600);
+const LONGEST_FRAME: Duration = Duration::from_secs(2);
+/// The palette is a cube of 6 levels a side, and then this many greys: pages are mostly grey.
+const GREYS: usize = 39;
+const CUBE: usize = 216;
+/// The last index, for what has not changed since the frame before.
+const UNCHANGED: u8 = 255;
+
+#[derive(Default)]
+pub struct Film {
+    /// JPEGs, each with when it was taken.
+    frames: Vec<(Vec<u8>, Instant)>,
+}
+
+impl Film {
+    /// Past its bounds it drops every other frame, so that it still spans the whole time.
+    pub fn add(&mut self, jpeg: Vec<u8>) {
+        if self.frames.last().is_some_and(|(last, _)| *last == jpeg) {
+            return;
+        }
+        let bytes: usize = self.frames.iter().map(|(jpeg, _)| jpeg.len()).sum();
+        if self.frames.len() >= MOST_FRAMES || bytes + jpeg.len() > MOST_BYTES {
+            self.frames = std::mem::take(&mut self.frames).into_iter().step_by(2).collect();
+        }
+        self.frames.push((jpeg, Instant::now()));
+    }
+
+    pub fn frames(&self) -> usize {
+        self.frames.len()
+    }
+
+    pub async fn develop(self) -> Result<Vec<u8>, ToolError> {
+        if self.frames.is_empty() {
+            return Err(ErrorCode::NotFound.because("The recording is over, and no page was shown in it."));
+        }
+        let failed =
+            |error| ErrorCode::Unsupported.because(format!("The recording cannot be made: {error}."));
+        blocking(move || self.encode().map_err(|error| error.to_string())).await.map_err(failed)
+    }
+
+    fn encode(&self) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+        let (mut width, mut height) = (1, 1);
+        for (jpeg, _) in &self.frames {
+            let mut decoder = JpegDecoder::new(ZCursor::new(jpeg));
+            decoder.decode_headers()?;
+            let size = decoder.info().ok_or("a frame has no size")?;
+            (width, height) = (size.width.max(width), size.height.max(height));
+        }
+        let mut encoder = gif::Encoder::new(Vec::new(), width, height, &palette())?;
+        encoder.set_repeat(gif::Repeat::Infinite)?;
+        let mut shown = vec![UNCHANGED; usize::from(width) * usize::from(height)];
+        for (number, (jpeg, taken)) in self.frames.iter().enumerate() {
+            let mut pixels = indexed(jpeg, width.into(), height.into())?;
+            for (pixel, shown) in pixels.iter_mut().zip(&mut shown) {
+                if std::mem::replace(shown, *pixel) == *pixel {
+                    *pixel = UNCHANGED;
+                }
+            }
+            let lasts = self.frames.get(number + 1).map_or(LONGEST_FRAME, |(_, next)| *next - *taken);
+            encoder.write_frame(&gif::Frame {
+                width,
+                height,
+                delay: (lasts.clamp(SHORTEST_FRAME, LONGEST_FRAME).as_millis() / 10) as u16,
+                transparent: Some(UNCHANGED),
+                dispose: gif::DisposalMethod::Keep,
+                buffer: Cow::Owned(pixels),
+                ..gif::Frame::default()
+            })?;
+        }
+        Ok(encoder.into_inner()?)
+    }
+}
+
+fn palette() -> Vec<u8> {
+    let cube =
+        (0..CUBE).flat_map(|index| [index / 36, index / 6 % 6, index % 6].map(|level| level as u8 * 51));
+    let greys = (0..GREYS).flat_map(|index| [(index * 255 / (GREYS - 1)) as u8; 3]);
+    cube.chain(greys).chain([0; 3]).collect()
+}
+
+/// A frame that is smaller than the film, after a resize, lies in its corner on black.
+fn indexed(jpeg: &[u8], width: usize, height: usize) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+    let mut decoder = JpegDecoder::new(ZCursor::new(jpeg));
+    let colours = decoder.decode()?;
+    let own_width = usize::from(decoder.info().ok_or("a frame has no size")?.width);
+    let mut pixels = vec![0; width * height];
+    for (row, colours) in pixels.chunks_mut(width).zip(colours.chunks(own_width * 3)) {
+        for (pixel, colour) in row.iter_mut().zip(colours.as_chunks::<3>().0) {
+            *pixel = nearest(*colour);
+        }
+    }
+    Ok(pixels)
+}
+
+fn nearest([red, green, blue]: [u8; 3]) -> u8 {
+    let level = |channel: u8, levels: usize| (usize::from(channel) * (levels - 1) + 127) / 255;
+    let is_grey = red.abs_diff(green) < 20 && blue.abs_diff(green) < 20;
+    let index = match is_grey {
+        true => CUBE + level(green, GREYS),
+        false => level(red, 6) * 36 + level(green, 6) * 6 + level(blue, 6),
+    };
+    index as u8
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_film_keeps_its_start_and_its_end() {
+        let mut film = Film::default();
+        for number in 0..1000u32 {
+            film.add(number.to_be_bytes().to_vec());
+            film.add(number.to_be_bytes().to_vec());
+        }
+        assert!((MOST_FRAMES / 2..=MOST_FRAMES).contains(&film.frames()));
+        assert_eq!([&film.frames[0].0, &film.frames[film.frames() - 1].0], [&[0, 0, 0, 0], &[0, 0, 3, 231]]);
+    }
+
+    #[test]
+    fn each_colour_gets_one_near_it() {
+        let palette = palette();
+        for colour in [[0, 0, 0], [255, 255, 255], [240, 240, 245], [200, 30, 30], [10, 90, 250]] {
+            let shown = &palette[usize::from(nearest(colour)) * 3..][..3];
+            assert!(colour.iter().zip(shown).all(|(wanted, got)| wanted.abs_diff(*got) <= 26), "{colour:?}");
+        }
+    }
+}

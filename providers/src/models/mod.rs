@@ -1,0 +1,224 @@
+//! Language models, through `genai`: one request for one turn, paced and retried.
+
+mod pacing;
+mod wire;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use genai::adapter::AdapterKind;
+use genai::chat::MessageContent;
+use genai::resolver::{AuthData, Endpoint};
+use genai::{Client, ModelIden};
+use parking_lot::Mutex;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use tabherd_config::settings::{ModelSettings, Provider};
+use tabherd_config::text::excerpt;
+use tabherd_config::{ErrorCode, Origin, Scrubber, ToolError};
+use tokio::sync::OnceCell;
+use url::Url;
+
+use self::pacing::{Pace, Setback};
+use crate::private_files::blocking;
+
+/// With the backoff, a provider gets about half a minute to recover.
+const MOST_ATTEMPTS: u32 = 6;
+const FIRST_BACKOFF: Duration = Duration::from_secs(1);
+/// A longer Retry-After is a spent quota, which is better reported than waited for.
+const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
+/// Local servers take any word for a key, and masking that word would garble pages.
+const SHORTEST_REAL_KEY: usize = 16;
+
+/// A tool as a model is told of it.
+#[derive(Debug, Clone)]
+pub struct ToolSpec {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub schema: Arc<Map<String, Value>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub tool: String,
+    /// Whatever the model sent, which need not be an object.
+    pub arguments: Value,
+}
+
+/// One turn of a model.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Turn {
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    pub tokens: u64,
+    /// As it came. Providers sign their reasoning, and want it back unchanged.
+    content: MessageContent,
+}
+
+impl Turn {
+    /// A turn that no provider will be shown.
+    pub fn of(text: impl Into<String>, calls: Vec<ToolCall>) -> Self {
+        Self { text: text.into(), calls, ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Message<'a> {
+    User(&'a str),
+    Model(&'a Turn),
+    Result { call: &'a ToolCall, text: &'a str },
+    Picture { mime: &'a str, base64: &'a str },
+}
+
+pub struct Prompt<'a> {
+    pub system: &'a str,
+    pub tools: &'a [ToolSpec],
+    pub messages: Vec<Message<'a>>,
+}
+
+/// What all runs share for each server that they ask.
+pub struct Models {
+    scrubber: Scrubber,
+    servers: Mutex<HashMap<(Provider, Option<Url>), Arc<Server>>>,
+}
+
+#[derive(Default)]
+struct Server {
+    client: OnceCell<Client>,
+    pace: Pace,
+}
+
+impl Models {
+    pub fn new(scrubber: Scrubber) -> Self {
+        Self { scrubber, servers: Mutex::default() }
+    }
+
+    /// Sends nothing. `name` is the model's table in the settings.
+    pub fn model(&self, name: &str, settings: &ModelSettings) -> Result<Model, ToolError> {
+        let adapter = match settings.provider {
+            Provider::OpenAi => AdapterKind::OpenAI,
+            Provider::OpenAiResponses => AdapterKind::OpenAIResp,
+            Provider::Anthropic => AdapterKind::Anthropic,
+            Provider::Gemini => AdapterKind::Gemini,
+            Provider::Ollama => AdapterKind::Ollama,
+            Provider::OpenRouter => AdapterKind::OpenRouter,
+            Provider::Groq => AdapterKind::Groq,
+            Provider::DeepSeek => AdapterKind::DeepSeek,
+            Provider::Mistral => AdapterKind::Mistral,
+            Provider::Xai => AdapterKind::Xai,
+            Provider::Acp | Provider::Command => {
+                return Err(ErrorCode::Unsupported.because(format!("models.{name} is now a program.")));
+            }
+        };
+        // The provider's usual key is for the provider, not for any server that speaks its protocol.
+        let usual = adapter.default_key_env_name().filter(|_| settings.base_url.is_none());
+        let key = settings.api_key_env.as_deref().or(usual).map(|it| self.key(name, it)).transpose()?;
+        let server = (settings.provider, settings.base_url.clone());
+        Ok(Model {
+            server: self.servers.lock().entry(server).or_default().clone(),
+            takes_images: settings.images.into(),
+            settings: settings.clone(),
+            scrubber: self.scrubber.clone(),
+            adapter,
+            key,
+        })
+    }
+
+    fn key(&self, name: &str, variable: &str) -> Result<SecretString, ToolError> {
+        let key = SecretString::from(std::env::var(variable).unwrap_or_default().trim());
+        if key.expose_secret().is_empty() {
+            return Err(ErrorCode::Unsupported.because(format!(
+                "models.{name} needs a key in {variable}, and the daemon's environment has none. That is the \
+                 one that counts: run `tabherd stop`, then start Tabherd where {variable} is set."
+            )));
+        }
+        if key.expose_secret().len() >= SHORTEST_REAL_KEY {
+            self.scrubber.add(&key);
+        }
+        Ok(key)
+    }
+}
+
+pub struct Model {
+    settings: ModelSettings,
+    adapter: AdapterKind,
+    key: Option<SecretString>,
+    server: Arc<Server>,
+    scrubber: Scrubber,
+    takes_images: AtomicBool,
+}
+
+impl Model {
+    pub fn takes_images(&self) -> bool {
+        self.takes_images.load(Ordering::Relaxed)
+    }
+
+    /// Dropping the future ends the request. The error is a sentence for the run's report.
+    pub async fn ask(&self, prompt: &Prompt<'_>) -> Result<Turn, String> {
+        let client = self.server.client.get_or_try_init(|| self.connect()).await?;
+        let has_pictures = prompt.messages.iter().any(|message| matches!(message, Message::Picture { .. }));
+        let mut attempts = 0;
+        loop {
+            self.server.pace.take_turn(self.settings.requests_per_minute).await;
+            let setback = match self.attempt(client, prompt).await {
+                Ok(turn) => return Ok(turn),
+                Err(setback) => setback,
+            };
+            attempts += 1;
+            // Servers have no common way to say that their model is text-only.
+            if has_pictures
+                && setback.may_be_about_images()
+                && self.takes_images.swap(false, Ordering::Relaxed)
+            {
+                continue;
+            }
+            let backoff = (FIRST_BACKOFF * (1 << (attempts - 1))).mul_f64(rand::random_range(0.75..1.25));
+            let pause = setback.retry_after.unwrap_or(backoff);
+            let fact = excerpt(&self.scrubber.scrub(&setback.fact), 600);
+            if !setback.may_pass || attempts >= MOST_ATTEMPTS || pause > LONGEST_PAUSE {
+                let tries = if attempts > 1 { format!(" {attempts} times") } else { String::new() };
+                return Err(format!("The model {} failed{tries}: {fact}", self.settings.model));
+            }
+            tracing::warn!(model = self.settings.model, fact, ?pause, "a model request will be retried");
+            match setback.retry_after {
+                Some(_) => self.server.pace.hold(pause),
+                None => tokio::time::sleep(pause).await,
+            }
+        }
+    }
+
+    async fn attempt(&self, client: &Client, prompt: &Prompt<'_>) -> Result<Turn, Setback> {
+        let model = ModelIden::new(self.adapter, self.settings.model.trim().to_owned());
+        let mut target = client.resolve_service_target(model).await?;
+        target.auth = AuthData::from_single(self.key.as_ref().map_or("none", ExposeSecret::expose_secret));
+        if let Some(mut url) = self.settings.base_url.clone() {
+            // Without the closing slash its last segment would be replaced.
+            url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
+            target.endpoint = Endpoint::from_owned(url.to_string());
+        }
+        let request = wire::request(prompt, self.adapter, self.takes_images());
+        let patience = self.settings.timeout;
+        let answer = tokio::time::timeout(patience, client.exec_chat(target, request, None)).await;
+        let late = |_| Setback::passing(format!("no answer in {}", humantime::format_duration(patience)));
+        wire::turn(answer.map_err(late)??, self.adapter)
+    }
+
+    async fn connect(&self) -> Result<Client, String> {
+        // A redirect would carry the key's header to another server.
+        let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let origin = self.settings.base_url.as_ref().and_then(Origin::of);
+        if origin.as_ref().map_or(self.adapter == AdapterKind::Ollama, Origin::is_loopback) {
+            http = http.no_proxy();
+        }
+        if origin.is_some_and(|origin| !origin.is_https()) {
+            http = http.tls_certs_only([]);
+        }
+        let failed = |error: &dyn std::fmt::Display| format!("No HTTP client could be set up: {error}");
+        let http = blocking(|| http.build()).await.map_err(|error| failed(&error))?;
+        Client::builder().with_reqwest(http).build().map_err(|error| failed(&error))
+    }
+}

@@ -1,0 +1,148 @@
+//! When a server may be asked, and whether a failure is worth another try.
+
+use std::error::Error;
+use std::time::Duration;
+
+use genai::webc;
+use parking_lot::Mutex;
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
+
+/// Requests may run this far ahead of an even pace.
+const BURST: Duration = Duration::from_secs(10);
+
+/// One server's rate limit, which all runs share.
+#[derive(Default)]
+pub(super) struct Pace {
+    /// When the requests so far would be over at an even pace. Its lock is the queue.
+    due: tokio::sync::Mutex<Option<Instant>>,
+    held_until: Mutex<Option<Instant>>,
+}
+
+impl Pace {
+    pub async fn take_turn(&self, per_minute: u32) {
+        let mut due = self.due.lock().await;
+        loop {
+            let paced = due.and_then(|due| due.checked_sub(BURST));
+            let earliest = paced.max(*self.held_until.lock());
+            match earliest.filter(|&earliest| earliest > Instant::now()) {
+                Some(earliest) => sleep_until(earliest).await,
+                None => break,
+            }
+        }
+        let now = Instant::now();
+        *due = Some(due.map_or(now, |due| due.max(now)) + Duration::from_secs(60) / per_minute);
+    }
+
+    /// The server has asked for a pause, which holds for every run.
+    pub fn hold(&self, pause: Duration) {
+        let mut held_until = self.held_until.lock();
+        *held_until = held_until.max(Some(Instant::now() + pause));
+    }
+}
+
+pub(super) struct Setback {
+    pub fact: String,
+    pub may_pass: bool,
+    pub retry_after: Option<Duration>,
+    status: Option<u16>,
+}
+
+impl Setback {
+    pub fn passing(fact: impl Into<String>) -> Self {
+        Self { fact: fact.into(), may_pass: true, retry_after: None, status: None }
+    }
+
+    pub fn lasting(fact: impl Into<String>) -> Self {
+        Self { may_pass: false, ..Self::passing(fact) }
+    }
+
+    pub fn may_be_about_images(&self) -> bool {
+        matches!(self.status, Some(400 | 413 | 415 | 422)) || self.fact.to_lowercase().contains("image")
+    }
+
+    fn of_status(status: u16, body: &str, headers: &HeaderMap) -> Self {
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        let said = [&json["error"]["message"], &json["error"], &json["message"]];
+        let said = said.into_iter().find_map(Value::as_str).unwrap_or(body);
+        let advice = match status {
+            401 | 403 => " (check the key in the daemon's environment)",
+            404 => " (check `model` and `base_url`)",
+            _ => "",
+        };
+        let seconds = |name: &str, scale: f64| {
+            let number: f64 = headers.get(name)?.to_str().ok()?.trim().parse().ok()?;
+            Duration::try_from_secs_f64(number * scale).ok()
+        };
+        let date = || {
+            let date = httpdate::parse_http_date(headers.get("retry-after")?.to_str().ok()?).ok()?;
+            date.duration_since(std::time::SystemTime::now()).ok()
+        };
+        Self {
+            fact: format!("HTTP {status}{advice}: {said}"),
+            may_pass: matches!(status, 408 | 409 | 429 | 500..),
+            retry_after: seconds("retry-after-ms", 0.001).or(seconds("retry-after", 1.0)).or_else(date),
+            status: Some(status),
+        }
+    }
+}
+
+impl From<genai::Error> for Setback {
+    /// The library's own messages quote the whole request, pages included.
+    fn from(error: genai::Error) -> Self {
+        match error {
+            genai::Error::WebModelCall { webc_error, .. } => match webc_error {
+                webc::Error::ResponseFailedStatus { status, body, headers } => {
+                    Self::of_status(status.as_u16(), &body, &headers)
+                }
+                webc::Error::Reqwest(error) => {
+                    let server = error.url().map(|url| url.origin().ascii_serialization());
+                    let error = error.without_url();
+                    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+                    let (server, cause) = (server.unwrap_or_default(), causes.last().unwrap_or(&error));
+                    Self::passing(format!("the server {server} gave no answer ({cause})"))
+                }
+                webc::Error::ResponseFailedNotJson { content_type, .. } => {
+                    Self::lasting(format!("the answer is {content_type}, not JSON (check `base_url`)"))
+                }
+                _ => Self::passing("the answer is not valid JSON"),
+            },
+            // Small models now and then write arguments that are not JSON.
+            genai::Error::ChatResponseGeneration { cause, .. } => {
+                Self::passing(format!("the answer cannot be read ({cause})"))
+            }
+            other => Self::lasting(other.to_string()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_burst_passes_and_then_the_pace_and_pauses_hold() {
+        let (pace, start) = (Pace::default(), Instant::now());
+        let mut times = Vec::new();
+        for turn in 0..6 {
+            if turn == 5 {
+                pace.hold(Duration::from_secs(30));
+            }
+            pace.take_turn(12).await;
+            times.push(start.elapsed().as_secs());
+        }
+        assert_eq!(times, [0, 0, 0, 5, 10, 40]);
+    }
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let pause = |value: &str| {
+            let headers = HeaderMap::from_iter([(reqwest::header::RETRY_AFTER, value.parse().unwrap())]);
+            Setback::of_status(429, "", &headers).retry_after
+        };
+        assert_eq!(pause("7"), Some(Duration::from_secs(7)));
+        assert!(pause("Fri, 31 Dec 9999 23:59:59 GMT") > Some(Duration::from_secs(3600)));
+        assert_eq!([pause("-1"), pause("soon")], [None, None]);
+    }
+}

@@ -1,0 +1,69 @@
+//! Runs, for `tabherd run`, the farm and the console.
+//!
+//! - `POST /runs` takes a [`Start`] and gives the [`RunView`]. With no `child` in the order, the model
+//!   works in that thread's own tabs: it is first shown the current one, and they stay open afterwards.
+//! - `POST /runs/{id}/follow` takes a [`Follow`], waits for news, and gives a [`Progress`] with the
+//!   actions that are new. Repeat it until the status is over; the view then holds the result.
+//! - `GET /runs` lists runs without their actions, oldest first. `DELETE /runs/{id}` cancels one.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::Path;
+use axum::routing::{delete, get, post};
+use serde::{Deserialize, Serialize};
+use tabherd_actors::run::{self, Asker, NewRun, Progress, RunView, Status};
+use tabherd_actors::supervisor::ThreadError;
+use tabherd_config::{RunId, ThreadId};
+
+use super::{Answer, Routes, State};
+
+/// Within what the command line waits for an answer.
+const LONGEST_WAIT: Duration = Duration::from_secs(45);
+
+#[derive(Serialize, Deserialize)]
+pub struct Start {
+    pub thread: ThreadId,
+    pub order: NewRun,
+}
+
+/// What the follower knows.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Follow {
+    /// How many actions it has had.
+    pub seen: usize,
+    /// If given, a change from this is news too.
+    pub status: Option<Status>,
+}
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/runs", get(list).post(start))
+        .route("/runs/{id}", delete(cancel))
+        .route("/runs/{id}/follow", post(follow))
+}
+
+async fn list(daemon: State) -> Json<Vec<RunView>> {
+    Json(daemon.services.runs.list())
+}
+
+async fn start(daemon: State, Json(Start { thread, order }): Json<Start>) -> Answer<RunView> {
+    let owner = daemon.services.threads.get(thread).ok_or(ThreadError::Unknown(thread))?;
+    Ok(Json(run::start(&owner, order).await?.view()))
+}
+
+async fn follow(daemon: State, Path(id): Path<RunId>, Json(known): Json<Follow>) -> Answer<Progress> {
+    let run = run::find(&daemon.services, id, Asker::Operator)?;
+    let news = run.until(|Progress { run, actions }| {
+        actions.len() > known.seen || run.status.is_over() || known.status.is_some_and(|it| it != run.status)
+    });
+    daemon.stopping.run_until_cancelled(tokio::time::timeout(LONGEST_WAIT, news)).await;
+    Ok(Json(run.progress(known.seen)))
+}
+
+async fn cancel(daemon: State, Path(id): Path<RunId>) -> Answer<RunView> {
+    let run = run::find(&daemon.services, id, Asker::Operator)?;
+    daemon.stopping.run_until_cancelled(tokio::time::timeout(LONGEST_WAIT, run.cancel())).await;
+    Ok(Json(run.view()))
+}

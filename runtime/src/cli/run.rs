@@ -1,0 +1,133 @@
+//! `run`: one goal, for a model to reach while the operator watches.
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use tabherd_actors::run::{Action, DEFAULT_STEPS, MOST_STEPS, NewRun, Progress, RunView, Status};
+use tabherd_config::RunId;
+use tabherd_config::text::one_line;
+use tokio::time::Instant;
+
+use super::approvals::watch;
+use super::output::{self, Format};
+use super::thread::ThreadFlags;
+use crate::api::runs::{Follow, Start};
+use crate::client::{HeldThread, Operator};
+use crate::home::Home;
+
+/// How long a daemon that someone else restarts is waited for. Starting one would undo `tabherd stop`.
+const RESTART_TAKES: Duration = Duration::from_secs(30);
+const RECONNECT_EVERY: Duration = Duration::from_millis(250);
+const INTERRUPTED: u8 = 130;
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// What to do, and what to report
+    goal: String,
+    /// The address to start at
+    #[arg(long, value_name = "URL")]
+    url: Option<String>,
+    /// A model or coding agent from the settings
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// The most turns that the model may take
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_STEPS)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_STEPS)))]
+    max_steps: u32,
+    /// Also make a GIF
+    #[arg(long)]
+    record: bool,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    thread: ThreadFlags,
+}
+
+impl Run {
+    pub async fn run(self, home: &Home) -> Result<ExitCode> {
+        let Self { goal, url, model, max_steps, record, format, thread } = self;
+        let unattended = !(io::stdin().is_terminal() && io::stderr().is_terminal());
+        let order = NewRun { goal, url, model, max_steps: Some(max_steps), record, unattended, child: None };
+        let thread = HeldThread::start(home, thread.into()).await?;
+        let ended = tokio::select! {
+            ended = attend(home, Start { thread: thread.credential.id, order }) => Some(ended),
+            _ = tokio::signal::ctrl_c() => None,
+        };
+        // Which also cancels a run that is still going.
+        thread.end().await;
+        let Some(progress) = ended.transpose()? else { return Ok(INTERRUPTED.into()) };
+        if format.json {
+            output::json(&progress)?;
+        } else {
+            report(&progress.run)?;
+        }
+        Ok(if progress.run.status == Status::Done { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+async fn attend(home: &Home, start: Start) -> Result<Progress> {
+    let operator = Operator::connect(home).await?;
+    let run: RunView = operator.post("/runs", &start).await?;
+    if start.order.unattended {
+        return follow(home, operator, run.id).await;
+    }
+    let prompts = watch::prompt(Operator::connect(home).await?, home, Some(run.agent));
+    tokio::select! {
+        ended = follow(home, operator, run.id) => ended,
+        closed = prompts => closed.and_then(|()| bail!("the input was closed, so the run is cancelled")),
+    }
+}
+
+/// The steps go to stderr, so that stdout is the result alone.
+async fn follow(home: &Home, mut operator: Operator, id: RunId) -> Result<Progress> {
+    let (mut all, mut status, mut heard) = (Vec::new(), Status::Running, Instant::now());
+    loop {
+        let known = Follow { seen: all.len(), status: Some(status) };
+        let Progress { run, actions } = match operator.post(&format!("/runs/{id}/follow"), &known).await {
+            Ok(progress) => progress,
+            Err(error) => {
+                if heard.elapsed() > crate::client::ANSWER_DEADLINE + RESTART_TAKES {
+                    return Err(error);
+                }
+                operator = reconnect(home).await?;
+                continue;
+            }
+        };
+        for Action { step, words, error, .. } in &actions {
+            let failure = error.map(|code| format!(" ({code})")).unwrap_or_default();
+            output::remark(format!("{step:>3}. {}{failure}", one_line(words)));
+        }
+        all.extend(actions);
+        if run.status.is_over() {
+            return Ok(Progress { run, actions: all });
+        }
+        if run.status == Status::Queued && status != Status::Queued {
+            output::remark("Queued behind other runs (runs.max_running).");
+        }
+        (status, heard) = (run.status, Instant::now());
+    }
+}
+
+async fn reconnect(home: &Home) -> Result<Operator> {
+    let give_up = Instant::now() + RESTART_TAKES;
+    while Instant::now() < give_up {
+        tokio::time::sleep(RECONNECT_EVERY).await;
+        if let Some(operator) = Operator::find(home).await? {
+            return Ok(operator);
+        }
+    }
+    bail!("the daemon has stopped, and the run with it")
+}
+
+fn report(run: &RunView) -> Result<()> {
+    let RunView { status, steps, tokens, .. } = run;
+    output::say(run.summary.lines().map(one_line).collect::<Vec<_>>().join("\n"))?;
+    output::remark(format!("\nstatus: {status}\nsteps: {steps}\ntokens: {tokens}"));
+    run.url.iter().for_each(|url| output::remark(format!("url: {url}")));
+    for (name, path) in [("screenshot", &run.screenshot), ("recording", &run.recording)] {
+        path.iter().for_each(|path| output::remark(format!("{name}: {}", path.display())));
+    }
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! What an orchestrator reads. Whatever a child wrote is a line between the page marks.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use tabherd_actors::profile::Truster;
+use tabherd_actors::run::{self, Action, DEFAULT_STEPS, MOST_STEPS, Progress, RunView, Status};
+use tabherd_actors::{Image, Reply, Services};
+use tabherd_config::text::{excerpt, one_line};
+
+use crate::Context;
+
+/// Of a long run, the first few actions and the last.
+const FIRST_ACTIONS: usize = 5;
+const LAST_ACTIONS: usize = 25;
+const SUMMARY_LINES: usize = 200;
+const TASKS_LISTED: usize = 20;
+
+pub(super) fn of(services: &Services, Progress { run, actions }: &Progress) -> Reply {
+    let RunView { id, status, steps, tokens, .. } = run;
+    let mut lines = vec![format!("task: {id}\nstatus: {status}\nsteps: {steps}")];
+    lines.extend((*tokens > 0).then(|| format!("tokens: {tokens}")));
+    lines.extend(run.url.iter().map(|url| format!("url: {url}")));
+    lines.extend((!run.sites.is_empty()).then(|| format!("sites: {}", joined(&run.sites))));
+    for (name, path) in [("screenshot", &run.screenshot), ("recording", &run.recording)] {
+        lines.extend(path.iter().map(|path| format!("{name}: {}", path.display())));
+    }
+    let gate = services.gates.list().into_iter().find(|gate| gate.thread == run.thread);
+    match (status, gate) {
+        (Status::Waiting, Some(gate)) => lines.push(format!(
+            "note: a person has been asked ({}: {}); only they can answer, with `tabherd approvals watch`",
+            gate.id,
+            excerpt(&gate.summary, 300)
+        )),
+        _ if run.can_continue => lines.push(format!("note: to let it go on, call again with resume={id}")),
+        _ if !status.is_over() => lines.push("note: it goes on; call task_status with wait_ms".to_owned()),
+        _ => {}
+    }
+    let said = run.summary.lines().filter(|line| !line.trim().is_empty());
+    let mut body: Vec<String> = said.map(|line| format!("  {}", one_line(line))).collect();
+    if body.len() > SUMMARY_LINES {
+        let rest = body.split_off(SUMMARY_LINES).concat();
+        body.push(rest);
+    }
+    if !body.is_empty() {
+        body.insert(0, if status.is_over() { "Summary:" } else { "So far:" }.to_owned());
+    }
+    let left_out = FIRST_ACTIONS..actions.len().saturating_sub(LAST_ACTIONS);
+    body.extend((!actions.is_empty()).then(|| "Steps:".to_owned()));
+    for (at, Action { step, words, error, .. }) in actions.iter().enumerate() {
+        if !left_out.contains(&at) {
+            let failure = error.map(|code| format!(" ({code})")).unwrap_or_default();
+            body.push(format!("  {step}. {}{failure}", excerpt(words, 120)));
+        } else if at == left_out.start {
+            body.push(format!("  ({} more)", left_out.len()));
+        }
+    }
+    lines.extend((!body.is_empty()).then(|| format!("<page>\n{}\n</page>", body.join("\n"))));
+    Reply::text(lines.join("\n"))
+}
+
+pub(super) async fn screenshot(run: &RunView) -> Option<Image> {
+    let jpeg = tokio::fs::read(run.screenshot.as_ref()?).await.ok()?;
+    Some(Image { base64: BASE64_STANDARD.encode(jpeg), mime: "image/jpeg" })
+}
+
+pub(super) fn capabilities(Context { services, caller, .. }: &Context) -> Reply {
+    let settings = services.settings.values();
+    let (limits, grants) = (&settings.runs, &caller.grants);
+    let mut lines = Vec::new();
+    for name in settings.models.keys() {
+        let usable = settings.model(Some(name.as_str())).and_then(|(name, model)| match model.provider {
+            provider if provider.is_program() => Ok(format!("a coding agent ({provider})")),
+            provider => services.models.model(name, model).map(|_| format!("{} ({provider})", model.model)),
+        });
+        let what = usable.unwrap_or_else(|error| format!("cannot be used: {}", error.message));
+        lines.push(format!("model: {name}: {}", one_line(&what)));
+    }
+    lines.extend(settings.model(None).err().map(|error| format!("note: {}", error.message)));
+    let levels = limits.max_depth.saturating_sub(services.runs.depth_of(caller));
+    lines.push(format!("can: {}", joined(run::passable(grants, levels > 1))));
+    match caller.fences.last() {
+        Some(fence) => lines.push(format!("sites: {}", joined(fence))),
+        None => {
+            let trusted = services.trust.get(&Truster::of(caller));
+            let sites = grants.sites.iter().map(ToString::to_string);
+            lines.push(format!(
+                "sites: {}",
+                joined(sites.chain(trusted.sites.iter().map(ToString::to_string)))
+            ));
+            lines.push(format!("test sites: {}", joined(&grants.test_sites)));
+        }
+    }
+    lines.push(format!(
+        "limits: {DEFAULT_STEPS} steps a task unless you ask for up to {MOST_STEPS}; {} s; {} at once, then they \
+         queue; {levels} more levels; {} steps and {} tokens for a task with all below it",
+        limits.timeout.as_secs(),
+        limits.max_running,
+        limits.max_total_steps,
+        limits.max_total_tokens
+    ));
+    let own = services.runs.list().into_iter().rev().filter(|run| run.owner == caller.id).take(TASKS_LISTED);
+    lines.extend(own.map(|run| format!("task: {} {} {}", run.id, run.status, excerpt(&run.goal, 100))));
+    Reply::text(lines.join("\n"))
+}
+
+fn joined(items: impl IntoIterator<Item: ToString>) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.is_empty() { "none".to_owned() } else { items.join(", ") }
+}
