@@ -24,9 +24,10 @@ pub static HOOK: LazyLock<String> = LazyLock::new(|| {
 pub static READER: LazyLock<String> = LazyLock::new(|| {
     // A module comes after those whose constants it uses while loading.
     let modules = modules!(
-        "channel" "dom" "sight" "roles" "names" "secrets" "states" "affordance" "rows" "refs" "mutations"
-        "items" "shapes" "tree" "lines" "search" "markdown" "views" "changes" "aim" "guard" "facts" "fields"
-        "lists" "scrolling" "settle" "storage" "signin" "manual" "clutter" "targets" "api"
+        "channel" "dom" "sheets" "sight" "ink" "roles" "names" "secrets" "states" "affordance" "rows" "refs"
+        "mutations" "items" "tables" "shapes" "hosts" "drops" "tree" "lines" "search" "markdown" "views"
+        "changes" "aim" "guard" "facts" "fields" "lists" "scrolling" "settle" "storage" "signin" "manual"
+        "clutter" "targets" "api"
     );
     format!(
         "globalThis.tabherd??=(()=>{{'use strict';{}return install('{}')}})();0",

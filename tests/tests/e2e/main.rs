@@ -4,6 +4,7 @@ mod backup;
 mod bridge;
 mod daemon;
 mod operator;
+mod pages;
 mod protocol;
 mod settings;
 mod tokens;

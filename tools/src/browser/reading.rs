@@ -22,7 +22,7 @@ pub(super) fn tools() -> [Tool; 5] {
         Tool::new(
             "browser_find",
             browser,
-            "Find `text` anywhere in the page, however long. Gives refs and context.",
+            "Find `text` anywhere in the page, however long. Gives context and refs, for plain text too.",
             find,
         ),
         Tool::new(

@@ -64,14 +64,15 @@ impl Page {
                 self.fill(&field, value).await?;
                 self.settle().await?;
                 found = search(true).await?;
-                typed_into = Some(search_box);
+                typed_into = Some((search_box, field.text));
             }
         }
         if let Some(option) = found.option {
             return Ok(Choice { option, label: found.label, selected: found.selected });
         }
-        if let Some(search_box) = typed_into {
-            self.fill(&self.aim(search_box, Purpose::Fill).await?, "").await?;
+        // Emptying the box would also clear the choice that it showed.
+        if let Some((search_box, text)) = typed_into {
+            self.fill(&self.aim(search_box, Purpose::Fill).await?, &text).await?;
             self.settle().await?;
         }
         self.close_list(list).await?;

@@ -67,7 +67,7 @@ impl Page {
     }
 
     /// The second try for a field that did not keep the text: emptied, then one key at a time, with
-    /// a frame between for masks that move the caret. False if the field is of another kind.
+    /// a frame between for masks that move the caret. False if that could not help.
     pub async fn fill_slowly(&self, target: &Target, text: &str) -> Result<bool, Fault> {
         if target.kind != Some(FieldKind::Text) || text.chars().count() > 64 {
             return Ok(false);
@@ -75,8 +75,15 @@ impl Page {
         self.begin_around(Some(target.document));
         self.0.run(target.document, "begin", json!({})).await?;
         let Entered { empty } = self.0.call(target.document, "enterField", json!({})).await?;
+        // The page has used up the keys, as when it sends a finished code: it must not get them twice.
+        if empty && target.watches_keys {
+            self.rest();
+            return Ok(false);
+        }
         if !empty {
             self.send_key(&key("Backspace")?).await?;
+            // In a row of boxes that key moves the focus.
+            self.0.run(target.document, "enterField", json!({})).await?;
         }
         for character in text.chars() {
             self.draw_frames(1).await?;

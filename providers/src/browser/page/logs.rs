@@ -78,13 +78,31 @@ impl Argument {
     }
 }
 
+/// Fills in the first argument's `%s` and the like from the others, as a console does.
+fn formatted(arguments: &[Argument]) -> String {
+    let mut texts = arguments.iter().map(Argument::text);
+    let template = texts.next().unwrap_or_default();
+    let mut parts = template.split('%');
+    let mut line = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        match part
+            .strip_prefix(['s', 'd', 'i', 'f', 'o', 'O', 'c'])
+            .and_then(|rest| Some((texts.next()?, rest)))
+        {
+            Some((_style, rest)) if part.starts_with('c') => line += rest,
+            Some((value, rest)) => line.extend([&*value, rest]),
+            None => line.extend(["%", part]),
+        }
+    }
+    texts.fold(line, |line, text| line + " " + &text)
+}
+
 impl Shared {
     pub(super) fn on_console(&self, session: &Session, event: Event<'_>) -> Option<()> {
         let message: Message = event.read()?;
         match message.exception_details {
             Some(thrown) => self.log("error", &format!("{} {}", thrown.text, thrown.exception.text())),
-            None => self
-                .log(&message.level, &message.args.iter().map(Argument::text).collect::<Vec<_>>().join(" ")),
+            None => self.log(&message.level, &formatted(&message.args)),
         }
         // The browser keeps every logged object alive for us until it is told not to.
         if self.state().logs.received.is_multiple_of(MOST_ENTRIES) {

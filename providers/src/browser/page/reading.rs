@@ -162,7 +162,11 @@ impl Page {
                 Some(failure) => failure.clone(),
                 None => {
                     frame.shown = true;
-                    return Some(reading.inside(line).fetch(frame.number, depth));
+                    let mut fetch = reading.inside(line).fetch(frame.number, depth);
+                    if let Pending::Fetch { request, .. } = &mut fetch {
+                        request["tinted"] = json!(line.tinted);
+                    }
+                    return Some(fetch);
                 }
             },
             None => "it has not loaded".to_owned(),

@@ -141,6 +141,10 @@ impl Shared {
         self.update(|state| {
             let frame = state.frames.ensure(&target_info.target_id, target_info.parent_frame_id, &session);
             frame.session = session.clone();
+            // The browser does not hold a sandboxed `srcdoc` for us, so its arrival may go unreported.
+            if target_info.url == "about:srcdoc" {
+                (frame.url, frame.navigation) = (target_info.url, None);
+            }
         });
         self.prepare(&session);
     }

@@ -81,7 +81,7 @@ pub struct Target {
     /// Changes with any value of its form.
     pub digest: i64,
     pub kind: Option<FieldKind>,
-    /// That of its frame. A sandboxed frame has none.
+    /// That of its frame, or of whoever wrote the frame if it is sandboxed.
     pub origin: Option<Origin>,
     pub url: String,
     pub(super) document: DocumentId,
@@ -205,6 +205,7 @@ impl Page {
 
     fn target(&self, document: DocumentId, aimed: Aimed) -> Target {
         let (origin, url) = self.whereabouts(document);
+        let origin = origin.or_else(|| self.author_of(document));
         let Aimed { control, description, row, text, digest, kind, point, watches_keys, .. } = aimed;
         Target { control, description, row, text, digest, kind, origin, url, document, point, watches_keys }
     }
@@ -213,6 +214,17 @@ impl Page {
         let state = self.0.state();
         let Some(frame) = state.frames.holding(document) else { return (None, String::new()) };
         (Origin::of_address(&frame.origin), frame.url.clone())
+    }
+
+    /// A sandbox takes away a document's origin, but it is still the work of the site that served it,
+    /// or of the page that holds its `srcdoc`. Saved logins go by the origin alone.
+    fn author_of(&self, document: DocumentId) -> Option<Origin> {
+        let state = self.0.state();
+        let mut frame = state.frames.holding(document)?;
+        while frame.url.starts_with("about:srcdoc") {
+            frame = state.frames.parent_of(frame)?;
+        }
+        Origin::of_address(&frame.url)
     }
 
     /// Fails if the click or key plainly came to nothing: a box that stayed as it was, a form that

@@ -3,7 +3,7 @@
 import { Listens, listenersOf } from "./channel.js";
 import { Refusal, elementAt, encloses, lineage, nearest, nextFrame, parentOf, pause, squeeze } from "./dom.js";
 import { mutations } from "./mutations.js";
-import { authoredName, drawnText } from "./names.js";
+import { authoredName, drawnText, nameOf } from "./names.js";
 import { describe, refFor } from "./refs.js";
 import { CONTROL_SELECTOR, isNativeField, labelsOf, roleOf } from "./roles.js";
 import { intersection, isRendered, overlaps, viewportArea } from "./sight.js";
@@ -11,12 +11,13 @@ import { intersection, isRendered, overlaps, viewportArea } from "./sight.js";
 /** @typedef {{x: number, y: number}} Point */
 
 /** Long enough for a spinner or a closing menu to get out of the way. */
-const PATIENCE = 700;
+const PATIENCE = 1200;
 /** Where to try, as fractions of a box: the middle, then around it. */
 const SPOTS = [0.5, 0.25, 0.75, 0.06, 0.94].flatMap((y) => [0.5, 0.25, 0.75, 0.04, 0.96].map((x) => [x, y]));
 /** Sticky bars cover one part of the screen or another.
- * @type {ScrollLogicalPosition[]} */
-const ALIGNMENTS = ["center", "end", "start"];
+ * A number is a share of the screen's height.
+ * @type {(ScrollLogicalPosition | number)[]} */
+const ALIGNMENTS = ["center", "end", "start", 0.3, 0.7, 0.15, 0.85];
 
 /** @param {Element} element @param {"itself" | "anywhere"} where Whether a control inside it will do. @returns {Promise<Point>} */
 export async function aimAt(element, where) {
@@ -33,7 +34,8 @@ export async function aimAt(element, where) {
     };
     let attempt = tryToReach();
     for (const block of attempt.point ? [] : ALIGNMENTS) {
-      surfaces[0].scrollIntoView({ block, inline: "nearest", behavior: "instant" });
+      if (typeof block === "string") surfaces[0].scrollIntoView({ block, inline: "nearest", behavior: "instant" });
+      else scrollBy({ top: surfaces[0].getBoundingClientRect().top - innerHeight * block, behavior: "instant" });
       attempt = tryToReach(attempt.cover);
       if (!attempt.point) continue;
       // Scrolling moves sticky bars and loads lazy content, but only once a frame is drawn.
@@ -61,7 +63,7 @@ async function untilStill(element) {
   );
   if (!animated && performance.now() - mutations.movedAt > 40) return;
   const place = () => JSON.stringify(element.getBoundingClientRect());
-  const deadline = performance.now() + PATIENCE * 2;
+  const deadline = performance.now() + PATIENCE;
   await nextFrame();
   for (let before = ""; before !== place() && performance.now() < deadline;) {
     before = place();
@@ -173,7 +175,7 @@ export function obscured(element, cover) {
     layers.find(drawnText) ??
     blocker;
   const name =
-    authoredName(named) ||
+    nameOf(named, roleOf(named)) ||
     squeeze(drawnText(named)) ||
     named.getAttribute("title") ||
     named.getAttribute("id") ||

@@ -7,6 +7,8 @@ import { newNames } from "./clutter.js";
 import { Refusal, focusedElement, nextFrame, nextTurn, runsScripts } from "./dom.js";
 import { checkValue, currentText, enterField, pickValue } from "./fields.js";
 import { armGuard, installGuard, liftGuard, witnessed } from "./guard.js";
+import { unexplained } from "./hosts.js";
+import { backdrop } from "./ink.js";
 import { frameNumbers } from "./lines.js";
 import { checkChoice, chooseNative, findOption, isListOpen, noSuchOption, nativeOptions } from "./lists.js";
 import { chooseInFocusedList, heldCredentials, takeOpenList } from "./manual.js";
@@ -19,7 +21,6 @@ import { beginWatch, currentStage, endWatch, pageChangedSinceBegin, untilQuiet }
 import { signInFields } from "./signin.js";
 import { dumpDatabases, restoreDatabases } from "./storage.js";
 import { action, aim, aimAtPoint, aimKeys, checkDrag, checkEffect } from "./targets.js";
-import { unexplained } from "./tree.js";
 import { read, showsUnreadPart } from "./views.js";
 
 /** @type {Map<number, WeakRef<HTMLElement>>} */
@@ -63,10 +64,11 @@ const METHODS = {
   },
 
   async enterField({ text }) {
-    const entered = await enterField(action.field, text);
+    const { field, empty } = await enterField(action.field, text);
+    action.field = field;
     liftGuard();
     if (takesText(action.field)) armGuard("text", action.field, () => true);
-    return entered;
+    return { empty };
   },
   async pickValue({ text }) {
     await enterField(action.field);
@@ -90,6 +92,7 @@ const METHODS = {
     // A list of commands resets itself, and shows its effect elsewhere.
     if (
       !select.isConnected ||
+      select instanceof HTMLInputElement ||
       pageChangedSinceBegin() ||
       nativeOptions(select, values).every((option) => option.selected)
     )
@@ -160,6 +163,7 @@ export function install(channel) {
     async call(method, nextRef, request) {
       refCounter.next = Math.max(refCounter.next, nextRef);
       for (const name in request) request[name] ??= undefined;
+      if (typeof request.tinted === "boolean") backdrop.tinted = request.tinted;
       let answer;
       try {
         answer = { value: (await METHODS[method](request)) ?? null };

@@ -2,12 +2,14 @@
 // catches changes made by style alone; beyond it, only the places where the DOM changed are.
 
 import { lineage, nearest, parentOf } from "./dom.js";
+import { unexplained } from "./hosts.js";
 import { everyItem } from "./items.js";
 import { isSilent, lineFor, markShown, shown, signature } from "./lines.js";
 import { forgetMutations, mutations } from "./mutations.js";
 import { currentTarget } from "./refs.js";
 import { isRendered, isSeen } from "./sight.js";
-import { Walk, foundHidden, unexplained } from "./tree.js";
+import { takeKeyFocus } from "./targets.js";
+import { Walk, foundHidden } from "./tree.js";
 import { read, stretch, walkWithModals } from "./views.js";
 
 /** @typedef {import("./items.js").Item} Item @typedef {import("./lines.js").Line} Line */
@@ -15,6 +17,14 @@ import { read, stretch, walkWithModals } from "./views.js";
 /** A larger element is a part of the page, not a neighbourhood. */
 const LARGEST_PLACE = 400;
 const MOST_PLACES = 300;
+
+/** Where a key has just moved the focus.
+ * @type {Element | null} */
+let keyFocus = null;
+
+/** Lines that are said again because their order has changed.
+ * @type {Set<Item>} */
+let reordered = new Set();
 
 /** @param {number} budget @returns {import("./views.js").Piece & {whole?: boolean, goneLines?: number, goneRefs?: number[]}} */
 export function changes(budget) {
@@ -42,6 +52,8 @@ export function changes(budget) {
     fresh.has(key) ||
     [...lineage(key)].some((at) => fresh.has(at)) ||
     [...key.childNodes].some((child) => fresh.has(child));
+  keyFocus = takeKeyFocus();
+  reordered = reorderedIn(near.items, fresh, revealed);
   const lines = [...changedLines(near.items, 0, gone, () => true), ...changedLines(far, 0, gone, isFresh, nearKeys)];
   const left = [...gone.values()].flat();
   const goneRefs = left.flatMap((line) => line.ref ?? []);
@@ -75,6 +87,28 @@ function placeOf(node, isNew) {
   return isNew && element === node ? element : small(element);
 }
 
+/** Whatever shares a parent with something that was shown and has been moved, and the heading above it.
+ * @param {Item[]} items @param {Set<Node>} added @param {Element[]} revealed @returns {Set<Item>} */
+function reorderedIn(items, added, revealed) {
+  const arrivals = new Set([...added].filter((node) => node instanceof Element)).difference(new Set(revealed));
+  const all = arrivals.size ? everyItem(items) : [];
+  const moved = all.flatMap(({ key }) => (shown.has(key) && [...lineage(key)].find((at) => arrivals.has(at))) || []);
+  const parents = new Set(moved.map(parentOf).filter((parent) => parent !== document.body));
+  /** @type {Set<Item>} */
+  const found = new Set();
+  /** @type {Item | undefined} */
+  let heading;
+  /** @param {Item} item */
+  const visit = (item) => {
+    if (item.role === "heading") heading = item;
+    if (isSilent(item) || ![...lineage(item.key)].some((at) => at !== item.key && parents.has(at)))
+      return item.children?.forEach(visit);
+    found.add(item).add(heading ?? item);
+  };
+  if (parents.size) items.forEach(visit);
+  return found;
+}
+
 /** Forgets the lines that are no longer on the page, and returns them by their content.
  * @param {Set<Node>} present @returns {Map<string, Line[]>} */
 function takeGone(present) {
@@ -102,14 +136,15 @@ function changedLines(items, depth, gone, isNew, done) {
     if (isSilent(item)) return changedLines(item.children ?? [], depth, gone, isNew, done);
     const before = shown.get(item.key);
     const known = item.context || item.role === "options" || done?.has(item.key);
-    const reportable = !known && (!!before || isNew(item));
+    const reportable = !known && (!!before || item.key === keyFocus || isNew(item));
     const line = reportable ? lineFor(item, depth) : null;
     // Text that was drawn again just as it was has not changed.
     const changed = !!line && (before ? signature(before) !== signature(line) : !gone.get(signature(line))?.pop());
     if (line) markShown(item, line);
     if (line && !before && !line.ref && changed) replaceOne(gone, line);
     const below = changedLines(item.children ?? [], depth + 1, gone, isNew, done);
-    if (line && changed) {
+    if (line && item.key === keyFocus) return [{ ...line, states: [...(line.states ?? []), "focused"] }, ...below];
+    if (line && (changed || reordered.has(item))) {
       const options = before?.ref === line.ref ? [] : (item.children ?? []).filter((child) => child.role === "options");
       return [addedPart(line, before), ...options.map((child) => lineFor(child, depth + 1)), ...below];
     }

@@ -1,8 +1,8 @@
 // What the hook in the page's own world has reported. Both worlds share `performance` as an event
 // target: it does not retarget nodes, and `document.open()` does not clear its listeners.
 
-/** The kinds of listener that an element can have, as bits. */
-export const Listens = { press: 1, hover: 2, keys: 4, wheel: 8, drop: 16 };
+/** The kinds of listener that an element can have, as bits. `down` and `click` say which kind of `press`. */
+export const Listens = { press: 1, hover: 2, keys: 4, wheel: 8, drop: 16, down: 32, click: 64 };
 
 export const reported = {
   /** Whether timers or requests that the load or the action started are still open. */

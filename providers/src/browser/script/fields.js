@@ -5,6 +5,8 @@ import { Refusal, encloses, focusedElement, folded, lineage, nextTurn } from "./
 import { describe } from "./refs.js";
 import { roleOf, takesText } from "./roles.js";
 import { isSecret } from "./secrets.js";
+import { pageChangedSinceBegin } from "./settle.js";
+import { isSeen } from "./sight.js";
 import { editorText, isReadOnly } from "./states.js";
 
 /** How to write a value for the fields that have a picker instead of typing.
@@ -43,16 +45,18 @@ export function fieldKind(field) {
   return proxy || /** @type {HTMLElement} */ (field).isContentEditable ? "editor" : "text";
 }
 
-/** Whether some script follows the keys, so that the text must be typed and not pasted.
+/** Whether some script follows the keys, or each character has its own box, so that the text must be typed and not pasted.
  * @param {Element} field */
 export const watchesKeys = (field) =>
+  field.getAttribute("maxlength") === "1" ||
   [...lineage(field), document, window].some(
     (at) =>
       listenersOf(at) & Listens.keys || (at instanceof Element && at.matches("[onkeydown],[onkeyup],[onkeypress]")),
   );
 
 /** Focuses the field with all of its text selected.
- * @param {Element} field @param {string} [text] What is about to be typed. @returns {Promise<{empty: boolean}>} */
+ * @param {Element} field @param {string} [text] What is about to be typed.
+ * @returns {Promise<{field: Element, empty: boolean}>} */
 export async function enterField(field, text = "") {
   if (field instanceof HTMLInputElement && /[\r\n]/.test(text)) {
     throw new Refusal(
@@ -65,16 +69,21 @@ export async function enterField(field, text = "") {
     return !!active && (encloses(field, active) || (takesText(active) && encloses(active, field)));
   };
   if (!focused()) {
+    const before = focusedElement();
     /** @type {HTMLElement} */ (field).focus({ preventScroll: true });
     // Masks place the caret a moment after the focus arrives.
     if (watchesKeys(field)) await nextTurn();
+    // A search box may hand over to a larger one that takes its place.
+    const heir = focusedElement();
+    const tookOver = heir && heir !== before && !focused() && takesText(heir) && !isSeen(field);
+    if (tookOver && isSecret(heir) === isSecret(field)) field = heir;
   }
   if (isReadOnly(field))
     throw new Refusal("disabled", `${describe(field)} is read-only. Click it to see whether it opens a picker.`);
   if (!focused())
     throw new Refusal("obscured", `${describe(field)} does not take the focus. A dialog may be holding it.`);
   if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) field.select();
-  return { empty: !currentText(field) };
+  return { field, empty: !currentText(field) };
 }
 
 /** Sets a date, a colour or a range, as its picker would.
@@ -131,9 +140,16 @@ export function checkValue(target, original, text) {
     )
   )
     return;
+  // A terminal takes keys through a field that nobody sees, and draws them itself.
+  if (!isSeen(field) && pageChangedSinceBegin() && essence(editorText(document.body)).includes(essence(text))) return;
   // A code may be spread over one box for each character.
   const boxes = [...lineage(field)].slice(1, 4).map((at) => [...at.querySelectorAll("input")].map((box) => box.value));
   if (held.length === 1 && boxes.some((values) => values.length > 1 && holds(values.join(""), text))) return;
+  // A field for tags moves each one out of itself.
+  const nearby = [...lineage(field)].slice(1, 3).filter((at) => at.clientHeight < 200 && at instanceof HTMLElement);
+  const around = nearby.map((at) => essence(editorText(at) + held));
+  const tags = text.split(/[,;]/).map(essence);
+  if (tags.length > 1 && tags[0] && around.some((words) => tags.every((tag) => words.includes(tag)))) return;
   const kept = !held ? "stayed empty" : isSecret(field) ? "kept something else" : `kept "${held}"`;
   const limit = field.getAttribute("maxlength");
   const why =
@@ -154,6 +170,10 @@ function holds(held, text) {
   }
   if (/^-?\d+\.\d+$/.test(text.trim()) && /^-?\d+$/.test(held)) return Number(held) === Number(text);
   if (/^-\d/.test(text) && !/[-−(]/.test(held)) return false;
+  // A mask may respell the separators of a number, but no other sign may go.
+  const signs = text.normalize("NFKC").match(/\p{L}{2}/u.test(text) ? /[^\p{L}\p{N}\s-]/gu : /[@#&*_=!?<>]/g) ?? [];
+  if (signs.some((sign) => !held.normalize("NFKC").replace(/[‘’]/g, "'").replace(/[“”]/g, '"').includes(sign)))
+    return false;
   const [kept, wanted] = [essence(held), essence(text)];
   // A mask may add a dialling code or leading zeros, and a suggestion may complete the text.
   const active = /** @type {HTMLInputElement | null} */ (focusedElement());

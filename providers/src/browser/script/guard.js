@@ -3,9 +3,11 @@
 
 import { reaches } from "./aim.js";
 import { elementAt, focusedElement, runsScripts } from "./dom.js";
+import { mutations } from "./mutations.js";
 import { describe } from "./refs.js";
 import { takesText } from "./roles.js";
 import { isSecret } from "./secrets.js";
+import { isRendered } from "./sight.js";
 
 const POINTER_EVENTS = [
   "pointerdown",
@@ -18,6 +20,7 @@ const POINTER_EVENTS = [
   "contextmenu",
 ];
 const KEY_EVENTS = ["keydown", "keypress", "beforeinput", "keyup"];
+const NEEDS_WHOLE_CLICK = ":is(button,a[href],input,summary,[role=button],[role=checkbox]):not([aria-haspopup])";
 /** A guard that was never lifted must not swallow a person's input later on. */
 const LIFETIME = 10_000;
 
@@ -27,6 +30,7 @@ const LIFETIME = 10_000;
  * @property {Element} element
  * @property {() => boolean} unchanged Whether the element is still what was judged.
  * @property {number} until
+ * @property {{place: string, mutations: number, leftField: boolean}} [press] How things stood as the button went down.
  * @property {"waiting" | "passed" | "swallowed"} outcome
  */
 
@@ -34,7 +38,10 @@ const LIFETIME = 10_000;
 let guard = null;
 export const witnessed = {
   pointerMoves: 0,
-  dropped: false,
+  /** How far the browser's own dragging got. */
+  drag: "pointerdown",
+  /** The last press was a single one of the main button. */
+  plainClick: true,
   /** The first field that kept the browser from sending a form.
    * @type {string | null} */
   invalid: null,
@@ -45,8 +52,7 @@ export function installGuard() {
   for (const type of POINTER_EVENTS) addEventListener(type, checkPointer, true);
   for (const type of KEY_EVENTS) addEventListener(type, checkKey, true);
   addEventListener("pointermove", countMove, true);
-  addEventListener("pointerdown", noteDrop, true);
-  addEventListener("drop", noteDrop, true);
+  for (const type of ["pointerdown", "dragstart", "drop"]) addEventListener(type, noteDrag, true);
   addEventListener("invalid", noteInvalid, true);
 }
 
@@ -78,9 +84,21 @@ function swallow(event) {
 function checkPointer(event) {
   const armed = guardFor(event);
   if (armed?.input !== "click") return;
+  const { clientX, clientY, button, detail } = /** @type {MouseEvent} */ (event);
+  const { element, press } = armed;
+  const place = () => JSON.stringify(element.getBoundingClientRect());
+  if (event.type === "mousedown") witnessed.plainClick = button === 0 && detail < 2;
   if (armed.outcome === "waiting") {
-    const { clientX, clientY } = /** @type {MouseEvent} */ (event);
-    armed.outcome = reaches(armed.element, elementAt(clientX, clientY)) && armed.unchanged() ? "passed" : "swallowed";
+    armed.outcome = reaches(element, elementAt(clientX, clientY)) && armed.unchanged() ? "passed" : "swallowed";
+    const focused = focusedElement();
+    const leftField = !!focused && takesText(focused) && element.matches(NEEDS_WHOLE_CLICK);
+    armed.press = { place: place(), mutations: mutations.count, leftField };
+  } else if (event.type === "pointerup" && press) {
+    // A hover style, or the message of a field that was left, can push the element away, and then there is no click.
+    const unanswered = press.leftField || press.mutations === mutations.count;
+    const slipped = unanswered && isRendered(element) && place() !== press.place;
+    if (slipped && !reaches(element, elementAt(clientX, clientY))) armed.outcome = "swallowed";
+    armed.press = undefined;
   }
   if (armed.outcome === "swallowed") swallow(event);
 }
@@ -101,8 +119,8 @@ function checkKey(event) {
 }
 
 /** @param {Event} event */
-function noteDrop(event) {
-  witnessed.dropped = event.type === "drop";
+function noteDrag(event) {
+  witnessed.drag = event.type;
 }
 
 function countMove() {

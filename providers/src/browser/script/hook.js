@@ -109,8 +109,13 @@ export function installHook(channel) {
    */
   function wrapScheduler(name, cancellers, waiting, counts) {
     wrap(window, name, (native, self, [callback, ...rest]) => {
-      if (typeof callback !== "function") return apply(native, self, [callback, ...rest]);
       const delay = typeof rest[0] === "object" ? 0 : Math.max(0, Number(rest[0]) || 0);
+      if (typeof callback !== "function") {
+        const id = apply(native, self, [callback, ...rest]);
+        // Code in a string cannot be followed, and old pages repeat it for ever.
+        if (watch && !watch.loading && delay <= LONGEST_TIMER && animating(descend())) later(track(descend()), delay);
+        return id;
+      }
       const cause = descend(delay);
       const counted = !!watch && cause.watch === watch && counts(cause, delay, callback);
       /** @this {unknown} @param {unknown[]} args */
@@ -119,7 +124,9 @@ export function installHook(channel) {
         try {
           return apply(/** @type {Function} */ (callback), this, args);
         } finally {
-          if (name !== "setInterval" || delay > 50 || !animating(cause) || watch?.loading) finish(waiting, id);
+          // An interval may be a countdown that clears itself, so it gets a few turns.
+          const goesOn = name === "setInterval" && !!watch && !watch.loading && animating(cause);
+          if (!goesOn) finish(waiting, id);
         }
       }
       const id = apply(native, self, [fire, ...rest]);
@@ -152,6 +159,14 @@ export function installHook(channel) {
     return animating(cause);
   });
   wrapScheduler("requestIdleCallback", ["cancelIdleCallback"], new Map(), (cause) => cause.hops <= 3);
+
+  wrap(/** @type {any} */ (window).Scheduler?.prototype, "postTask", (native, self, args) => {
+    const [promise, delay] = [apply(native, self, args), Number(args[1]?.delay) || 0];
+    const cause = descend(delay);
+    return delay <= LONGEST_TIMER && cause.delay <= LONGEST_CHAIN.delay
+      ? follow(promise, cause, track(cause))
+      : promise;
+  });
 
   /** @type {WeakMap<object, Cause>} */
   const responses = new WeakMap();
@@ -199,6 +214,17 @@ export function installHook(channel) {
   wrap(WebSocket.prototype, "send", awaitAnswer);
   wrap(Worker.prototype, "postMessage", awaitAnswer);
 
+  window.EventSource = new NativeProxy(EventSource, {
+    construct(native, args, target) {
+      const source = Reflect.construct(native, args, target);
+      const cause = descend();
+      const opened = track(cause);
+      apply(listen, source, ["error", opened]);
+      apply(listen, source, ["open", () => (apply(listen, source, ["message", trackBriefly(cause)]), opened())]);
+      return source;
+    },
+  });
+
   wrap(IDBFactory.prototype, "open", (native, self, args) => {
     const request = apply(native, self, args);
     apply(listen, request, ["upgradeneeded", () => tell("database")]);
@@ -229,7 +255,7 @@ export function installHook(channel) {
   // The bits are those of `Listens` in channel.js.
   /** @type {Record<string, number>} */
   const KINDS = {
-    ...{ click: 1, dblclick: 1, mousedown: 1, mouseup: 1, pointerdown: 1, pointerup: 1, contextmenu: 1 },
+    ...{ click: 65, dblclick: 1, mousedown: 33, mouseup: 1, pointerdown: 33, pointerup: 1, contextmenu: 1 },
     ...{ mouseenter: 2, mouseover: 2, pointerenter: 2, pointerover: 2 },
     ...{ keydown: 4, keypress: 4, keyup: 4, wheel: 8, drop: 16, dragover: 16 },
   };
@@ -246,9 +272,10 @@ export function installHook(channel) {
     }
   }
 
-  // Two libraries keep handlers out of the DOM, so the reader asks about them before it walks.
+  // Some libraries keep handlers out of the DOM, so the reader asks about them before it walks.
   bus.addEventListener(`${channel}delegates`, () => {
-    const { jQuery } = /** @type {any} */ (window);
+    const { jQuery, __svelte: svelte } = /** @type {any} */ (window);
+    if (svelte || "_$DX_DELEGATE" in document) tell("framework");
     for (const root of jQuery?._data && document.body ? [document, document.body] : []) {
       const { click = [], dblclick = [] } = jQuery._data(root, "events") ?? {};
       for (const { selector } of [...click, ...dblclick]) {
@@ -261,6 +288,7 @@ export function installHook(channel) {
   let propsKey;
   bus.addEventListener(`${channel}props`, (event) => {
     const element = /** @type {any} */ (event).relatedTarget;
+    if (element.__click || element.$$click) return tell("listener", 1, element);
     if (!propsKey || !element[propsKey]) propsKey = Object.keys(element).find((key) => key.startsWith("__reactProps"));
     const props = propsKey && element[propsKey];
     if (!props) return;

@@ -1,6 +1,7 @@
 // Items, and the gathering of loose text into lines.
 
 import { hasWords } from "./dom.js";
+import { FIELDS } from "./roles.js";
 
 /**
  * @typedef {object} Item One line of a snapshot, with the lines below it.
@@ -11,6 +12,7 @@ import { hasWords } from "./dom.js";
  * @property {string} [value]
  * @property {Element} [target] The element that gets a ref.
  * @property {Item[]} [children]
+ * @property {Item[]} [cells] What a row's one line is made of.
  * @property {boolean} [context] Only says where its children are.
  * @property {boolean} [continues] In the same sentence as the item before it.
  */
@@ -53,6 +55,9 @@ export class Run {
   /** @param {Item} item */
   add(item) {
     this.endLine(true);
+    const last = this.items.at(-1);
+    if (last && isLabelOf(last, item)) this.items.pop();
+    if (last && isArrowOf(item, last)) return;
     item.continues = this.inSentence;
     this.inSentence = true;
     this.items.push(item);
@@ -64,7 +69,7 @@ export class Run {
     const words = this.words.replace(/[\u00ad\u200b\ufeff]|\p{Co}/gu, "");
     const value = (this.keepsLines ? words : words.replace(/ {2,}/g, " ")).trim();
     // The commas and bars between links say nothing.
-    const filler = (beforeItem || this.inSentence) && !hasWords(value) && /^[.,;:|·•/()[\]\s–—-]*$/.test(value);
+    const filler = (beforeItem || this.inSentence) && !hasWords(value) && /^[.,;:|·•»›/()[\]\s–—-]*$/.test(value);
     if (value && !filler) {
       this.items.push({ key: this.key, role: "text", value, continues: this.inSentence });
       this.inSentence = beforeItem;
@@ -85,8 +90,11 @@ export class Run {
       const [{ key, value = "" }] = items;
       return this.text(key, value, value.includes("\n"));
     }
-    if (items.length) this.endLine(true);
-    for (const item of items) this.items.push(item);
+    if (!items.length) return;
+    this.endLine(true);
+    const last = this.items.at(-1);
+    if (last && isLabelOf(last, items[0])) this.items.pop();
+    for (const item of items) if (!last || item !== items[0] || !isArrowOf(item, last)) this.items.push(item);
   }
 
   /** @returns {Item[]} */
@@ -95,6 +103,26 @@ export class Run {
     return this.items;
   }
 }
+
+/** Whether a line only repeats the name of the field after it.
+ * @param {Item} label @param {Item} field */
+const isLabelOf = (label, field) =>
+  FIELDS.has(field.role) &&
+  (label.role === "text" || label.role === "clickable") &&
+  !label.children?.length &&
+  wordsOf(label).replace(/\s*[*:]+$/, "") === field.name?.replace(/\s*[*:]+$/, "");
+
+/** The arrow of a list does what a click on the list does.
+ * @param {Item} arrow @param {Item} list */
+const isArrowOf = (arrow, list) =>
+  list.role === "combobox" &&
+  arrow.role === "clickable" &&
+  (arrow.name ? arrow.name === "down" : /arrow|caret|chevron/i.test(String(arrow.states)));
+
+/** A picture from an icon set, named for its shape.
+ * @param {Item} item */
+export const isIcon = ({ role, key, name = "" }) =>
+  role === "img" && !(key instanceof HTMLImageElement) && /^[a-z-]+$/.test(name);
 
 /** @param {Item} item @returns {string} */
 export const wordsOf = (item) => [item.name, item.value].filter(Boolean).join(" ");

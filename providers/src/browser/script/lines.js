@@ -1,5 +1,6 @@
 // Items as the lines that go to the daemon, and the memory of what the agent has been shown.
 
+import { isTinted } from "./ink.js";
 import { refFor } from "./refs.js";
 import { isControl } from "./roles.js";
 import { withoutSecrets } from "./secrets.js";
@@ -14,6 +15,7 @@ import { withoutSecrets } from "./secrets.js";
  * @property {number} [ref]
  * @property {string} [value]
  * @property {number} [frame] The frame whose lines go below this one.
+ * @property {boolean} [tinted] The frame lies on something other than white.
  * @property {boolean} [context] Not new in itself.
  * @property {number} [match] Which match of a search it belongs to.
  */
@@ -39,6 +41,7 @@ export function lineFor(item, depth) {
     ref: target && refFor(target, isControl(role) ? { role, name } : undefined),
     value: item.value ? withoutSecrets(item.value.slice(0, LONGEST_VALUE)) : undefined,
     frame: role === "iframe" ? (frameNumbers.get(key) ?? -1) : undefined,
+    tinted: role === "iframe" ? isTinted(/** @type {Element} */ (key)) : undefined,
     context: item.context,
   };
 }

@@ -18,13 +18,14 @@ import { drawnText } from "./names.js";
 import { describe, refFor } from "./refs.js";
 import { takesText } from "./roles.js";
 import { isSeen, scrollAxes } from "./sight.js";
-import { checkedState, listed } from "./states.js";
+import { checkedState, listed, optionLabels } from "./states.js";
 import { Walk, foundHidden } from "./tree.js";
 
 /** @typedef {import("./items.js").Item} Item */
 
 const LIST_SELECTOR = "[role=listbox],[role=menu],[role=tree],[role=radiogroup]";
 const MOST_SCREENS = 150;
+let textBeforeChoice = "";
 
 /** @param {Element} list @param {string} value @param {string[]} labels */
 export const noSuchOption = (list, value, labels) =>
@@ -33,33 +34,29 @@ export const noSuchOption = (list, value, labels) =>
     `${describe(list)} has no option "${value}". ${labels.length ? `It has: ${listed(labels, 60)}` : "It shows none."}`,
   );
 
-/** @param {HTMLSelectElement} select @param {string[]} values @returns {HTMLOptionElement[]} */
+/** @param {HTMLSelectElement | HTMLInputElement} select A list, or a field with suggestions. @param {string[]} values @returns {HTMLOptionElement[]} */
 export function nativeOptions(select, values) {
   if (values.length !== 1 && !select.multiple)
     throw new Refusal("invalid_argument", `${describe(select)} takes exactly one value.`);
-  const options = [...select.options];
+  const options = [...((select instanceof HTMLInputElement ? select.list : select)?.options ?? [])];
   return values.map((value) => {
     const option =
       options.find(({ label }) => squeeze(label) === squeeze(value)) ??
       options.find((candidate) => candidate.value === value) ??
       options.find(({ label }) => folded(label) === folded(value));
-    if (!option)
-      throw noSuchOption(
-        select,
-        value,
-        options.map(({ label }) => squeeze(label)),
-      );
+    if (!option) throw noSuchOption(select, value, optionLabels(select));
     if (option.matches(":disabled"))
       throw new Refusal("disabled", `Option "${option.label}" is disabled. Choose another.`);
     return option;
   });
 }
 
-/** @param {HTMLSelectElement} select @param {string[]} values */
+/** @param {HTMLSelectElement | HTMLInputElement} select @param {string[]} values */
 export function chooseNative(select, values) {
   const chosen = nativeOptions(select, values);
   select.focus({ preventScroll: true });
-  if (select.multiple) for (const option of select.options) option.selected = chosen.includes(option);
+  if (select instanceof HTMLInputElement) select.value = chosen.map((option) => option.value).join();
+  else if (select.multiple) for (const option of select.options) option.selected = chosen.includes(option);
   else chosen[0].selected = true;
   announceChange(select);
 }
@@ -67,7 +64,7 @@ export function chooseNative(select, values) {
 /** Where the list's options are drawn, if it is open.
  * @param {Element} list @param {boolean} opened Whether a click on it has just been made. @returns {Element[]} */
 function popupsOf(list, opened) {
-  if (list.matches(LIST_SELECTOR) && list.querySelector("[role]")) return [list];
+  if (list.matches(LIST_SELECTOR) && list.querySelector("[role],input")) return [list];
   const parts = [list, ...list.querySelectorAll("input"), ...[...lineage(list)].slice(1, 3)];
   const named = parts.flatMap((part) => [...referenced(part, "aria-controls"), ...referenced(part, "aria-owns")]);
   // Some libraries name a list that only screen readers get, beside the one that is drawn.
@@ -88,7 +85,12 @@ function popupsOf(list, opened) {
 function optionsIn(list, popups) {
   const items = everyItem(new Walk({ budget: 200_000, only: new Set(popups) }).items());
   const targets = items.filter(
-    (item) => item.target && item.target !== list && !item.states?.includes("scrollable") && !takesText(item.target),
+    (item) =>
+      item.target &&
+      item.target !== list &&
+      !item.target.matches(LIST_SELECTOR) &&
+      !item.states?.includes("scrollable") &&
+      !takesText(item.target),
   );
   const proper = targets.filter((item) => /^(option|menuitem.*|treeitem|radio)$/.test(item.role));
   const inner = items.find((item) => item.states?.includes("scrollable"))?.target;
@@ -121,6 +123,7 @@ function exactOption(options, value) {
  * @returns {Promise<{open: boolean, ref?: number, label?: string, selected?: boolean, labels: string[], searchBox?: number}>}
  */
 export async function findOption(list, value, opened) {
+  textBeforeChoice = currentText(list);
   const popups = popupsOf(list, opened);
   const boxes = [
     list,
@@ -169,6 +172,13 @@ export function checkChoice(list, option, label, pageChanged) {
   if (!list.isConnected || option?.matches("[aria-selected=true],[aria-checked=true],:checked")) return;
   const shown = [currentText(list), ...[...lineage(list)].slice(0, 4).map(drawnText)];
   const stillOffered = !!option && isSeen(option);
-  if (stillOffered ? pageChanged : pageChanged || shown.some((text) => folded(text).includes(folded(label)))) return;
+  // That its popup has closed says nothing of a combobox. It may show the choice in other words, or elsewhere.
+  const answered = () =>
+    currentText(list) !== textBeforeChoice ||
+    [...mutations.fresh].some(
+      (node) => node.parentElement && isSeen(node instanceof Element ? node : node.parentElement),
+    );
+  const changed = list.role === "combobox" && !stillOffered ? answered() : pageChanged;
+  if (changed || (!stillOffered && shown.some((text) => folded(text).includes(folded(label))))) return;
   throw new Refusal("invalid_argument", `${describe(list)} did not take "${label}". The option may be unavailable.`);
 }

@@ -1,10 +1,11 @@
 // The content of a page as Markdown, for reading rather than acting.
 
 import { childrenOf, lineage, squeeze } from "./dom.js";
+import { forgetBackgrounds, isLegible } from "./ink.js";
 import { frameNumbers } from "./lines.js";
 import { isNativeField, roleOf } from "./roles.js";
 import { withoutSecrets } from "./secrets.js";
-import { clipsOf, documentClips, forgetBackgrounds, isLegible, isTransparent, textReaches } from "./sight.js";
+import { clipsOf, documentClips, facesAway, hasRoomToShow, isTransparent, overlaps, textReaches } from "./sight.js";
 import { checkedState, valueOf } from "./states.js";
 
 /** @typedef {import("./sight.js").Clips} Clips */
@@ -67,15 +68,20 @@ class MarkdownWriter {
     if (element.matches(NOT_CONTENT)) return;
     const style = getComputedStyle(element);
     if (style.display === "none" || isTransparent(style) || style.contentVisibility === "hidden") return;
+    if (facesAway(element, style)) return;
     const role = roleOf(element);
     const chosen = this.extent.only?.has(element);
     if (role === "navigation" && !this.extent.only) return;
-    const clips = chosen ? outer : clipsOf(element, style, element.getBoundingClientRect(), outer).inner;
+    const box = element.getBoundingClientRect();
+    const { own, inner: clips } = chosen ? { own: box, inner: outer } : clipsOf(element, style, box, outer);
     const tag = element.localName;
     /** @param {string} [inner] */
     const content = (inner = indent) => this.children(element, style, clips, inner);
 
     if (tag === "br") return this.preformatted ? void (this.words += "\n") : this.endBlock(indent);
+    if (isNativeField(element) || tag === "img" || role === "iframe") {
+      if (style.visibility !== "visible" || !overlaps(box, own) || !hasRoomToShow(element)) return;
+    }
     if (isNativeField(element)) return void (this.words += fieldText(element));
     if (role === "img")
       return void (this.words += element.getAttribute("alt") ? ` ![${element.getAttribute("alt")}]` : "");
@@ -90,7 +96,13 @@ class MarkdownWriter {
       this.words += text && text !== "¶" ? `${/^\s/.test(raw) ? " " : ""}${marked}${/\s$/.test(raw) ? " " : ""}` : "";
       return;
     }
-    if (/^(inline|contents)/.test(style.display)) return content();
+    if (tag === "sup" && /\d$/.test(this.words)) this.words += "^";
+    if (/^(inline|contents)/.test(style.display) && !(element instanceof SVGTextElement)) {
+      const gap = style.display.startsWith("inline-") && !this.preformatted ? " " : "";
+      this.words += gap;
+      content();
+      return void (this.words += gap);
+    }
 
     this.endBlock(indent);
     const spaced = !indent && /^(p|h\d|ul|ol|dl|pre|table|blockquote)$/.test(tag);
@@ -178,7 +190,7 @@ function fieldText(field) {
   const checked = checkedState(field);
   if (checked !== null) return checked === "true" ? "[x] " : "[ ] ";
   const value = valueOf(field);
-  return value && ` ${value} `;
+  return ` ${value} `;
 }
 
 /** Addresses on the page's own origin are shortened to their path.

@@ -13,12 +13,17 @@ export const mutations = {
   touched: new Set(),
   /** Goes up with every change, to tell whether the DOM has been quiet. */
   count: 0,
+  /** The same, without the nodes that also change between actions, as a clock does. */
+  caused: 0,
+  acting: false,
   /** When a script last moved something or the page last scrolled. */
   movedAt: -Infinity,
 };
 
 /** @type {WeakSet<Node>} */
 const observedRoots = new WeakSet();
+/** @type {WeakSet<Node>} */
+const restless = new WeakSet();
 /** @type {MutationObserver | undefined} */
 let observer;
 
@@ -27,6 +32,8 @@ function remember(records) {
   const { fresh, touched } = mutations;
   mutations.count += records.length;
   for (const { type, target, addedNodes, attributeName, oldValue } of records) {
+    if (!mutations.acting) restless.add(target);
+    else if (!restless.has(target) || (type === "childList" && addedNodes[0] instanceof Element)) mutations.caused++;
     if (attributeName === "type" && oldValue?.toLowerCase() === "password") markSecret(/** @type {Element} */ (target));
     if (attributeName === "style") mutations.movedAt = performance.now();
     if (fresh.size + touched.size > MOST_REMEMBERED) continue;

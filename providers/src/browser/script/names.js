@@ -24,7 +24,9 @@ export function nameOf(element, role) {
 export function authoredName(element) {
   if (element.hasAttribute("aria-labelledby")) {
     const labels = element.ariaLabelledByElements ?? referenced(element, "aria-labelledby");
-    const parts = labels.map((label) => label.getAttribute("aria-label") || contentText(label, element));
+    // Lists add their choice to their name, which would make them something else with each choice.
+    const own = element.role === "combobox" ? labels.filter((label) => !element.contains(label)) : labels;
+    const parts = own.map((label) => label.getAttribute("aria-label") || contentText(label, element));
     const name = squeeze(parts.join(" "));
     if (name) return name;
   }
@@ -46,15 +48,15 @@ function nativeName(element) {
         .join(" "),
     );
   }
-  const caption = { fieldset: "legend", table: "caption", svg: "title" }[element.localName];
+  const caption = element instanceof SVGElement ? "title" : { fieldset: "legend", table: "caption" }[element.localName];
   const captionElement = typeof caption === "string" && element.querySelector(`:scope > ${caption}`);
   if (captionElement) return squeeze(captionElement.textContent ?? "");
   return element.matches("img,area") ? squeeze(element.getAttribute("alt") ?? "") : "";
 }
 
 /** The words inside an element, as a screen reader would say them.
- * @param {Element} element @param {Element} [except] @returns {string} */
-export function contentText(element, except) {
+ * @param {Element} element @param {Element} [except] @param {string} [leftOut] A selector. @returns {string} */
+export function contentText(element, except, leftOut = "input,[role=group],[role=menu]") {
   const only = element.firstChild;
   if (only instanceof Text && !only.nextSibling && hasWords(only.data) && !element.localName.includes("-")) {
     return squeeze(only.data);
@@ -68,7 +70,7 @@ export function contentText(element, except) {
       if (text.length > LONGEST_NAME) return;
       if (child instanceof Text) text += child.data;
       if (!(child instanceof Element) || child === except || UNSPOKEN.has(child.localName)) continue;
-      if (child.getAttribute("aria-hidden") === "true" || child.matches("input,[role=group],[role=menu]")) continue;
+      if (child.getAttribute("aria-hidden") === "true" || child.matches(leftOut)) continue;
       const style = getComputedStyle(child);
       if (!hidden && (style.display === "none" || style.visibility !== "visible" || isTransparent(style))) continue;
       const own = child.getAttribute("aria-label") ?? child.getAttribute("alt");
@@ -137,9 +139,11 @@ export function nearbyText(field) {
   let from = field;
   for (let level = 0; from && level < 3; level++, from = from.parentNode) {
     for (let node = from[step]; node; node = node[step]) {
+      // A library hides the native list that it stands in for.
+      if (node instanceof HTMLSelectElement && (node.ariaHidden || !node.checkVisibility())) continue;
       if (
         node instanceof Element &&
-        (node.matches("input,select,textarea,button") || node.querySelector("input,select"))
+        (node.matches("input,select,textarea,button") || node.querySelector("input,select,textarea,button"))
       )
         return "";
       const shown =
@@ -151,24 +155,29 @@ export function nearbyText(field) {
   return "";
 }
 
+/** Ids and class names that a library made up. */
+const GENERATED = /^css-[a-z\d]+$|^sc-|\d{3}|^[:«_]r/;
+
 /** What tells apart a control that has no name, as a state such as `icon=trash`.
  * @param {Element} element @returns {string} */
 export function telltale(element) {
-  if (isNativeField(element)) {
+  if (isNativeField(element) || /^(combobox|slider)$/.test(element.role ?? "")) {
     const near = nearbyText(element);
     if (near) return `near=${near}`;
-    if (element.name) return `name=${element.name}`;
+    if (element.getAttribute("name")) return `name=${element.getAttribute("name")}`;
   }
   const icon = iconName(element);
   if (icon) return `icon=${icon}`;
+  const style = getComputedStyle(element);
+  if (element.getAttribute("style")?.includes("background") && style.backgroundImage === "none")
+    return `color=${style.backgroundColor}`;
   for (const attribute of ["href", "data-placeholder", "data-testid", "id"]) {
     const value = element.getAttribute(attribute);
-    if (value && value !== "#") return `${attribute.replace("data-", "")}=${value}`;
+    if (value && value !== "#" && !(attribute === "id" && GENERATED.test(value)))
+      return `${attribute.replace("data-", "")}=${value}`;
   }
-  const style = getComputedStyle(element);
   if (element instanceof SVGGeometryElement)
     return `shape=${element.localName} ${element.getAttribute("fill") ?? style.fill}`;
-  const classes = squeeze(element.getAttribute("class") ?? "");
-  const colour = element.getAttribute("style")?.includes("background") ? style.backgroundColor : "";
-  return colour ? `color=${colour}` : classes && `class=${classes}`;
+  const classes = [...element.classList].filter((name) => !GENERATED.test(name)).slice(0, 3);
+  return classes.length ? `class=${classes.join(" ")}` : "";
 }

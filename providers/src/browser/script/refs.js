@@ -1,9 +1,10 @@
 // Refs: the names by which an agent points at what it saw.
 
+import { Listens, listenersOf } from "./channel.js";
 import { Refusal, encloses } from "./dom.js";
-import { nameOf } from "./names.js";
-import { isControl, roleOf } from "./roles.js";
-import { isSameRow, rowOf, subjectOf, withoutNumbers } from "./rows.js";
+import { authoredName, contentText, nameOf } from "./names.js";
+import { CONTROL_SELECTOR, isControl, roleOf } from "./roles.js";
+import { actedOn, isSameRow, rowOf, subjectOf, withoutNumbers } from "./rows.js";
 
 /** @typedef {{ref: number, element: WeakRef<Element>, role: string, name: string, row: import("./rows.js").Row | null}} Sighting */
 
@@ -21,15 +22,26 @@ let lastTarget = null;
 let sweepAt = 5000;
 
 /** @param {Element} element */
-export const noteTarget = (element) => void (lastTarget = element);
+export function noteTarget(element) {
+  lastTarget = element;
+  actedOn.add(element);
+}
+
 export const currentTarget = () => lastTarget;
 
 /** @param {Element} element */
 function identify(element) {
   const role = roleOf(element) || "clickable";
-  // A region's content is what scrolling changes, so it is no part of what the region is.
-  const scrolls = !isControl(role) && element.scrollHeight > element.clientHeight + 2 && element.clientHeight > 40;
-  return { role, name: nameOf(element, scrolls ? "region" : role) };
+  if (isControl(role)) return { role, name: nameOf(element, role) };
+  // Scrolling and dropping change a region's content, so that is no part of what the region is.
+  const scrolls = element.scrollHeight > element.clientHeight + 2 && element.clientHeight > 40;
+  if (scrolls || listenersOf(element) & Listens.drop || element.matches("[ondrop],[ondragover],.ui-droppable"))
+    return { role, name: nameOf(element, "region") };
+  // Nor are the buttons and menus that hovering brings out.
+  const worded = /^(clickable|row|listitem)$/.test(role) && element.firstElementChild;
+  const own =
+    worded && (authoredName(element) || contentText(element, undefined, `${CONTROL_SELECTOR},ul,[role=menu]`));
+  return { role, name: own || nameOf(element, role) };
 }
 
 /** The element's ref, which is new if the element has come to mean something else.
@@ -58,7 +70,7 @@ export function refFor(element, identity = identify(element)) {
 /** @param {Sighting["row"]} before @param {Sighting["row"]} now */
 function isRecycled(before, now) {
   const [was, is] = [subjectOf(before), subjectOf(now)];
-  if (!before || !now || was === is) return false;
+  if (!before || !now?.pieces.length || was === is) return false;
   // A count that the agent's own action has just moved leaves the row what it was.
   const counted = lastTarget && encloses(now.element, lastTarget) && withoutNumbers(was) === withoutNumbers(is);
   return !counted || (rowsBySubject.get(is)?.deref() ?? now.element) !== now.element;

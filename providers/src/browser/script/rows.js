@@ -3,9 +3,13 @@
 
 import { isRepeated } from "./affordance.js";
 import { childrenOf, lineage, squeeze } from "./dom.js";
+import { isSecret } from "./secrets.js";
 
 const ROW_SELECTOR = "tr,li,article,[role=row],[role=listitem],[role=article]";
 const MOST_PIECES = 30;
+
+/** @type {WeakSet<Element>} */
+export const actedOn = new WeakSet();
 
 /** @typedef {{element: Element, pieces: string[]}} Row */
 
@@ -15,12 +19,22 @@ export function rowOf(control) {
   for (const element of lineage(control)) {
     if (level++ === 0) continue;
     if (level > 9 || element.matches("body,main,nav,dialog,[role=dialog],[role=menu],[role=tablist]")) break;
-    if (!element.matches(ROW_SELECTOR) && !hasTwin(element, control)) continue;
+    if (!element.matches(ROW_SELECTOR) && !hasTwin(element, control) && !(level < 4 && isLoneRow(element, control)))
+      continue;
     const pieces = piecesOf(element, control);
     if (pieces.length) return { element, pieces };
+    // A row of fields is about what the first one holds, unless the agent put that there.
+    const field = element.querySelector("input:not([type]),input[type=text],input[type=email]");
+    if (field instanceof HTMLInputElement && field !== control && field.value && !isSecret(field))
+      return { element, pieces: actedOn.has(field) ? [] : [field.value] };
   }
   return null;
 }
+
+/** The last row of a list has no twin. It is taken for a row where a mistake would cost most.
+ * @param {Element} box @param {Element} control */
+const isLoneRow = (box, control) =>
+  /^\s*(delete|remove|archive|revoke|approve|reject)\s*$/i.test(control.textContent ?? "") && box.clientHeight < 100;
 
 /** Whether a like sibling of `box` holds a control that looks the same as this one.
  * @param {Element} box @param {Element} control */
@@ -77,6 +91,7 @@ export const withoutNumbers = (text) => text.replace(/[\d.,:]+/g, "#");
  * @param {Row | null} seen @param {Row | null} now */
 export function isSameRow(seen, now) {
   if (!seen || !now) return !seen || !seen.element.matches(ROW_SELECTOR) || !!now;
+  if (!now.pieces.length) return true;
   if (subjectOf(seen) !== subjectOf(now)) return false;
   if (oneWithinOther(seen.pieces, now.pieces)) return true;
   const neighbours = [now.element.previousElementSibling, now.element.nextElementSibling];

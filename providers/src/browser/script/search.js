@@ -1,8 +1,9 @@
 // Picks from a tree the lines that match a text, with enough around them to tell where they are.
 
-import { folded, squeeze } from "./dom.js";
+import { folded, parentOf, squeeze } from "./dom.js";
 import { everyItem, wordsOf } from "./items.js";
 import { frameNumbers, isSilent, lineFor, markShown } from "./lines.js";
+import { isControl } from "./roles.js";
 import { withoutSecrets } from "./secrets.js";
 import { optionLabels } from "./states.js";
 import { Walk } from "./tree.js";
@@ -40,18 +41,40 @@ export function matchingLines(items, text) {
         const parent = ancestors.at(-1);
         for (const item of [heading, ...ancestors]) pick(item);
         if (parent && /^(row|listitem|group|article)$/.test(parent.role)) pick(parent, 1);
+        for (const hit of hits) offerRefs(hit, wanted);
         for (const item of sentence.length <= 5 ? sentence : hits) pick(item, 2);
         // A label or a heading is looked for because of what follows it.
-        if (hits.every((hit) => !hit.target && !hit.children?.length)) pick(siblings[end]);
+        if (hits.every((hit) => !isControl(hit.role) && !hit.children?.length)) pick(siblings[end]);
       }
       for (const item of sentence) {
         if (item.role === "heading") heading = item;
-        if (item.children?.length) search(item.children, [...ancestors, item]);
+        const below = item.children?.filter((child) => !offered.has(child));
+        if (below?.length) search(below, [...ancestors, item]);
       }
     }
   };
   search(items, []);
   return pickedLines(items, picked, 0);
+}
+
+/** Lines that have a ref only because they were looked for.
+ * @type {WeakSet<Item>} */
+const offered = new WeakSet();
+
+/** A page can answer to the pointer in ways that nothing reveals, so whatever is found can be aimed at.
+ * @param {Item} hit @param {string} wanted */
+function offerRefs(hit, wanted) {
+  if (hit.cells) {
+    const taken = new Set(hit.children?.map((child) => child.name));
+    const cells = hit.cells.filter(({ role, name = "" }) => role && !taken.has(name) && folded(name).includes(wanted));
+    for (const cell of cells) offerRefs(cell, wanted);
+    hit.children = [...cells, ...(hit.children ?? [])];
+  } else if (!hit.target && hit.role !== "options" && hit.role !== "iframe") {
+    const element = hit.key instanceof Element ? hit.key : parentOf(hit.key);
+    if (!element || element === document.body) return;
+    hit.target = element;
+    offered.add(hit);
+  }
 }
 
 /** @param {Item[]} sentence @param {string} wanted @returns {Item[]} */
@@ -75,10 +98,11 @@ function hitsIn(sentence, wanted) {
 function pickedLines(items, picked, depth) {
   return items.flatMap((item) => {
     const match = picked.get(item);
-    if ((match === undefined && item.role !== "iframe") || isSilent(item))
+    const bare = item.role === "listitem" && !item.target && !item.value;
+    if ((match === undefined && item.role !== "iframe") || bare || isSilent(item))
       return pickedLines(item.children ?? [], picked, depth);
     const line = lineFor(item, depth);
-    markShown(item, line);
+    if (!offered.has(item)) markShown(item, line);
     return [{ ...line, match, context: match === undefined }, ...pickedLines(item.children ?? [], picked, depth + 1)];
   });
 }

@@ -12,6 +12,9 @@ const LONGEST_TRANSITION = 1000;
 /** A page that changes in every turn is animating, and will not go quiet. */
 const MOST_TURNS = 6;
 
+/** An action in one frame may send another a message, which no hook sees on its way. */
+const MESSAGE_TRANSIT = 20;
+
 /** Pictures and frames can take for ever, so `load` is awaited only this long after the markup is done. */
 const LONGEST_LOAD_EVENT = 1000;
 
@@ -23,13 +26,16 @@ let countAtFrame = -1;
 export function beginWatch() {
   loading = false;
   begunAt = performance.now();
-  countAtBegin = countAtFrame = mutations.count;
+  countAtFrame = mutations.count;
+  countAtBegin = mutations.caused;
+  mutations.acting = true;
   reported.pending = false;
   tellHook("begin");
 }
 
 export function endWatch() {
   loading = false;
+  mutations.acting = false;
   tellHook("end");
   reported.pending = false;
 }
@@ -46,7 +52,7 @@ export const currentStage = () => (!loading ? "acting" : parsedAt() ? "loading" 
 const awaitsLoad = () =>
   loading && document.readyState !== "complete" && (!parsedAt() || performance.now() < parsedAt() + LONGEST_LOAD_EVENT);
 
-export const pageChangedSinceBegin = () => mutations.count > countAtBegin;
+export const pageChangedSinceBegin = () => mutations.caused > countAtBegin;
 
 /** @returns {Animation[]} */
 function revealingAnimations() {
@@ -77,6 +83,7 @@ function revealingAnimations() {
 /** @param {number} ms The longest to wait. @returns {Promise<boolean>} Whether the page is now quiet. */
 export async function untilQuiet(ms) {
   const deadline = performance.now() + ms;
+  if (!loading && (frames.length || window !== top)) await pause(MESSAGE_TRANSIT);
   for (let turns = 0; performance.now() < deadline;) {
     const timeout = () => pause(deadline - performance.now());
     if (awaitsLoad()) {

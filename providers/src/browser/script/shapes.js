@@ -3,7 +3,8 @@
 import { isRepeated, pointerKinds } from "./affordance.js";
 import { Listens, shadowOf } from "./channel.js";
 import { folded, hasWords, parentOf, squeeze } from "./dom.js";
-import { everyItem, hasTarget, wordsOf } from "./items.js";
+import { isLegible } from "./ink.js";
+import { everyItem, hasTarget, isIcon, wordsOf } from "./items.js";
 import { authoredName, drawnText, nameOf, telltale } from "./names.js";
 import {
   CELLS,
@@ -17,8 +18,9 @@ import {
   isNativeField,
   labelsOf,
 } from "./roles.js";
-import { isSeen, overlaps } from "./sight.js";
+import { hasRoomToShow, isSeen, overlaps } from "./sight.js";
 import { listed, optionLabels, statesOf, valueOf } from "./states.js";
+import { joinRows, tableRow } from "./tables.js";
 
 /** @typedef {import("./items.js").Item} Item @typedef {import("./tree.js").Visit} Visit */
 
@@ -50,6 +52,14 @@ export function isWhole(element, role) {
   );
 }
 
+/** A link in the colour of the page, with no picture in place of its words.
+ * @param {Element} link @param {CSSStyleDeclaration} style */
+export const isInvisibleLink = (link, style) =>
+  !isLegible(link, style) &&
+  style.backgroundImage === "none" &&
+  !!link.textContent?.trim() &&
+  ["::before", "::after"].every((pseudo) => getComputedStyle(link, pseudo).content === "none");
+
 /** @param {Element} element @param {string} role @returns {Item | null} */
 export function shapeLeaf(element, role) {
   if (isControl(role) || isNativeField(element)) return control(element, role, []);
@@ -60,10 +70,18 @@ export function shapeLeaf(element, role) {
     if (!pressable) return name || areas.length ? { key: element, role, name, children: areas } : null;
     return { key: element, role, name, states: name ? [] : [telltale(element)], target: element };
   }
-  if (role === "iframe") return { key: element, role, name: name || element.getAttribute("name") || "" };
+  if (role === "iframe") return shapeFrame(/** @type {HTMLIFrameElement} */ (element), name);
   if (role === "progressbar" || role === "meter") return { key: element, role, name, value: valueOf(element) };
   const value = role === "canvas" || role === "embed" ? "not readable as text; take a screenshot" : "";
   return { key: element, role, name, value, target: element };
+}
+
+/** @param {HTMLIFrameElement} frame @param {string} name @returns {Item | null} */
+function shapeFrame(frame, name) {
+  if (!hasRoomToShow(frame)) return null;
+  if (frame.loading === "lazy" && /^http/.test(frame.src) && frame.contentDocument?.URL === "about:blank")
+    return { key: frame, role: "unread", name, value: "a frame that loads once in view; hover it", target: frame };
+  return { key: frame, role: "iframe", name: name || frame.getAttribute("name") || "" };
 }
 
 /** @param {Element} image @returns {Element[]} */
@@ -91,7 +109,7 @@ function control(element, role, inside) {
   );
   let value = "";
   /** @type {Item[]} */
-  let children = all.filter((item) => item.target && (item.role !== "clickable" || wordsOf(item) !== name));
+  let children = all.filter((item) => item.target && !isPartOf(item, role, name));
   if (isNativeField(element) || isEditingHost(element) || element.hasAttribute("aria-valuenow")) {
     value = valueOf(element);
     const options = optionLabels(element);
@@ -107,6 +125,19 @@ function control(element, role, inside) {
   if (!name && (!hasWords(value) || FIELDS.has(role))) states.push(telltale(element));
   return { key: element, role, name, states, value, target: element, children };
 }
+
+/** Whether something with a ref inside a control is just that control again.
+ * @param {Item} item @param {string} role @param {string} name */
+function isPartOf(item, role, name) {
+  if (isLoose(item.role))
+    return wordsOf(item) === name || (!hasWords(wordsOf(item)) && /slider|checkbox|radio|switch/.test(role));
+  return (
+    item.name === name && !isNativeField(/** @type {Element} */ (item.target)) && /^(link|textbox)$/.test(item.role)
+  );
+}
+
+/** @param {string} role */
+const isLoose = (role) => role === "clickable" || role === "hoverable";
 
 /** What a label does for its control: names it, and stands in for it if it is hidden behind styling.
  * @param {HTMLLabelElement} label @returns {{control: Element, names: boolean, standsIn: boolean} | null} */
@@ -142,14 +173,17 @@ export function shape(visit, inner, run) {
     return worthALine ? run.add({ key: element, role, name, children, context: true }) : run.splice(children);
   }
   const item = isControl(role) ? control(element, role, children) : structure(visit, children);
+  if (item && /grid$/.test(item.role)) joinRows(item);
   if (item) run.add(item);
-  else run.splice(children);
+  else
+    run.splice(visit.kinds && framesField(children, visit.box) ? children.filter((child) => !isIcon(child)) : children);
 }
 
 /** @param {Visit} visit @param {Item[]} children @returns {Item | null} Null if the children speak for it. */
 function structure(visit, children) {
   const { element, role, scrolls } = visit;
-  const target = scrolls || isActionable(visit, children) ? element : undefined;
+  const target =
+    scrolls || role === "listbox" || role === "radiogroup" || isActionable(visit, children) ? element : undefined;
   const states = target || role === "row" || CELLS.has(role) ? statesOf(element, role) : [];
   if (scrolls) states.push("scrollable");
   if (visit.kinds & Listens.drop) states.push("droppable");
@@ -169,12 +203,16 @@ function structure(visit, children) {
   if (LANDMARKS.has(role) || SECTIONS.has(role) || scrolls) {
     const name = nameOf(element, role || "region");
     if (element.matches(":modal,[aria-modal=true]")) states.push("modal");
-    const worthALine = scrolls || (children.length && (name || LANDMARKS.has(role))) || (target && name);
+    const worthALine =
+      scrolls ||
+      (children.length && LANDMARKS.has(role)) ||
+      (name && (children.length || (visit.box.height > 20 && !element.firstElementChild)));
     // A caption or a legend is already the name.
     const repeats = children[0]?.role === "text" && children[0].value === name;
     if (worthALine) return { ...item, role: role || "region", name, children: repeats ? children.slice(1) : children };
   }
-  if (target) return clickable(item);
+  if (target)
+    return drawnList(children, visit.box) ?? (framesField(children, visit.box) ? null : clickable(item, visit));
   if (role === "listitem") return children.length > 1 || children[0]?.role === "text" ? headed(item) : null;
   const card = (role === "article" || isRepeated(element)) && children.length > 1 && children.length < 30;
   return card && isCard(children) ? headed({ ...item, role: role || "group" }) : null;
@@ -184,42 +222,84 @@ function structure(visit, children) {
  * @param {Item[]} children */
 const isCard = (children) =>
   children.some(
-    (child) => child.role === "button" || child.role === "clickable" || (child.role === "link" && !child.continues),
+    (child) =>
+      child.role === "button" ||
+      (child.role === "clickable" && !(child.continues && hasWords(wordsOf(child)))) ||
+      (child.role === "link" && !child.continues),
   ) && children.some((child) => child.role === "text" || child.role === "heading");
 
-/** Puts the first text of an item on its own line.
+/** Gives an item's own line to its first text, or else to the link or heading that it starts with.
  * @param {Item} item @returns {Item} */
 function headed(item) {
-  const [first, ...rest] = item.children ?? [];
-  return first?.role === "text" ? { ...item, value: first.value, children: rest } : item;
+  const children = item.children ?? [];
+  const [first] = children;
+  const text = children[/^(checkbox|radio|img)$/.test(first.role) ? 1 : 0];
+  if (text?.role === "text")
+    return { ...item, value: text.value, children: children.filter((child) => child !== text) };
+  const leads = first.role === "link" || first.role === "heading";
+  return leads ? { ...first, children: [...(first.children ?? []), ...children.slice(1)] } : item;
+}
+
+/** A list that a library draws keeps its input empty, and shows the choice beside it.
+ * @param {Item[]} children @param {DOMRect} box @returns {Item | null} */
+function drawnList(children, box) {
+  const lists = children.filter((child) => child.role === "combobox");
+  const [list] = lists;
+  if (lists.length !== 1 || box.height > 150 || !(list.target instanceof HTMLInputElement)) return null;
+  const rest = children.filter((child) => child !== list && !isIcon(child));
+  const texts = rest.filter((child) => child.role === "text");
+  const value = [...texts.map(wordsOf), list.value].filter(Boolean).join(", ");
+  return { ...list, value, children: [...(list.children ?? []), ...rest.filter((child) => child.role !== "text")] };
 }
 
 /** @param {Visit} visit @param {Item[]} children */
-function isActionable({ element, role, kinds, invites, box }, children) {
+function isActionable({ element, role, kinds, invites, box, style }, children) {
   if (!kinds && !invites) return false;
   if (kinds & Listens.drop) return box.height < innerHeight * 2 && !(kinds & Listens.hover && kinds & Listens.press);
-  const ownText = children
-    .filter((child) => !child.target)
-    .map(wordsOf)
-    .join(" ");
-  if (hasTarget(children) && !ownText) return element.getAttribute("draggable") === "true";
-  if (invites || role === "row" || role === "listitem") return true;
+  if (kinds === Listens.hover && !invites && CELLS.has(role)) return false;
+  if (!children.length) return style.pointerEvents !== "none" && !style.cursor.endsWith("resize");
+  if (role === "row" || role === "columnheader") return true;
+  if ((hasTarget(children) || children.every((child) => LANDMARKS.has(child.role))) && !hasLooseText(children))
+    return element.getAttribute("draggable") === "true";
+  if (invites || role === "listitem") return true;
+  if (everyItem(children).filter((child) => child.target).length > 3) return false;
   // A handler on a whole panel is there to catch events from what is inside.
-  const panel = box.width * box.height > (innerWidth * innerHeight) / 3 || children.length > 8;
+  const panel = box.width * box.height > (innerWidth * innerHeight) / 3 || everyItem(children).length > 12;
   return !(panel && children.length > 1) && !LANDMARKS.has(role);
 }
 
-/** @param {Item} item @returns {Item} */
-function clickable(item) {
+/** Whether there is text that belongs to no control, and to no region of the page.
+ * @param {Item[]} items @returns {boolean} */
+const hasLooseText = (items) =>
+  items.some(
+    (item) =>
+      !item.target &&
+      !LANDMARKS.has(item.role) &&
+      (item.children?.length ? item.value || hasLooseText(item.children) : wordsOf(item)),
+  );
+
+/** The frame around a field passes clicks on to it.
+ * @param {Item[]} children @param {DOMRect} box */
+function framesField(children, box) {
+  const rest = children.filter((child) => !isIcon(child));
+  return rest.length === 1 && FIELDS.has(rest[0].role) && box.height < 150;
+}
+
+/** @param {Item} item @param {Visit} visit @returns {Item} */
+function clickable(item, { kinds, invites }) {
   const element = /** @type {Element} */ (item.target);
   const children = item.children ?? [];
-  const role = item.role === "listitem" ? item.role : "clickable";
-  const plain = children.filter((child) => !child.target && !child.children?.length);
+  const role = item.role === "listitem" ? item.role : kinds === Listens.hover && !invites ? "hoverable" : "clickable";
+  const leaves = children.filter((child) => !child.target && !child.children?.length);
+  const plain = leaves.every(isIcon) ? leaves : leaves.filter((child) => !isIcon(child));
   const all = plain.map(wordsOf).join(" ");
   const named =
     all.length <= LONGEST_LABEL ? plain : plain.slice(0, 1).filter((child) => wordsOf(child).length <= LONGEST_LABEL);
   const words = squeeze(named.map(wordsOf).join(" "));
-  const label = authoredName(element) || (hasWords(words) ? "" : squeeze(element.getAttribute("title") ?? ""));
+  const label =
+    authoredName(element) ||
+    (element instanceof SVGElement ? nameOf(element, "") : "") ||
+    (hasWords(words) ? "" : squeeze(element.getAttribute("title") ?? ""));
   const states = label || hasWords(words) ? item.states : [...(item.states ?? []), telltale(element)];
   const value = label && !label.includes(words) ? words : "";
   return {
@@ -228,32 +308,6 @@ function clickable(item) {
     name: label || words,
     states,
     value,
-    children: children.filter((child) => !named.includes(child)),
+    children: children.filter((child) => !named.includes(child) && !(isIcon(child) && !child.target)),
   };
-}
-
-/** A row on one line, and below it whatever in it has a ref.
- * @param {Item} row @returns {Item | null} */
-function tableRow(row) {
-  /** @type {Item[]} */
-  const children = [];
-  const cells = (row.children ?? []).map((cell) => {
-    const inside = CELLS.has(cell.role) ? everyItem(cell.children ?? []) : everyItem([cell]);
-    const spoken = inside.filter((item) => !item.target || !isControl(item.role) || item.role === "link");
-    const text = squeeze(
-      spoken
-        .filter((item) => item.role !== "options")
-        .map(wordsOf)
-        .join(" "),
-    );
-    if (CELLS.has(cell.role) && cell.target && (text || !hasTarget(inside)))
-      children.push({ ...cell, name: text, children: [] });
-    const kept = inside.filter((item) => item.target || item.role === "iframe");
-    children.push(
-      ...kept.map((item) => ({ ...item, children: item.children?.filter((child) => child.role === "options") })),
-    );
-    return text;
-  });
-  while (cells.length && !cells.at(-1)) cells.pop();
-  return cells.length || children.length ? { ...row, value: cells.join(" | ").trim(), children } : { ...row, role: "" };
 }

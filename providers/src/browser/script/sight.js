@@ -1,7 +1,7 @@
-// What a person can see: clipping, transparency, and text that is too small or has no contrast.
+// What a person can see: clipping and transparency.
 
 import { Listens, listenersOf } from "./channel.js";
-import { lineage, parentOf } from "./dom.js";
+import { lineage } from "./dom.js";
 
 /**
  * @typedef {{left: number, top: number, right: number, bottom: number}} Area
@@ -43,7 +43,30 @@ export function documentClips() {
 }
 
 /** @param {CSSStyleDeclaration} style */
-export const isTransparent = (style) => Number(style.opacity) < 0.05 || style.filter.includes("opacity(0)");
+export function isTransparent({ opacity, filter }) {
+  return Number(opacity) < 0.05 || (filter !== "none" && /opacity\(0\)|blur\(\d\d/.test(filter));
+}
+
+/** The back of a card that has not been turned over.
+ * @param {Element} element @param {CSSStyleDeclaration} style */
+export function facesAway(element, style) {
+  if (style.backfaceVisibility !== "hidden") return false;
+  const turns = [...lineage(element)].filter((at) => new DOMMatrix(getComputedStyle(at).transform).m33 < 0);
+  return turns.length % 2 === 1;
+}
+
+/** Whether a `clip-path` leaves nothing of a box.
+ * @param {string} clipPath @param {DOMRect} box */
+function clipsAll(clipPath, box) {
+  const insets = /^inset\(([\d.px% ]+?)( round.*)?\)/.exec(clipPath)?.[1].split(" ");
+  if (!insets) return /^(circle\(0(px|%)|polygon\((0(px|%) 0(px|%),? ?)+\))/.test(clipPath);
+  const [top, right = top, bottom = top, left = right] = insets;
+  /** @type {(inset: string, size: number) => number} */
+  const share = (inset, size) => parseFloat(inset) / (inset.endsWith("%") ? 100 : size);
+  return (
+    share(top, box.height) + share(bottom, box.height) >= 1 || share(left, box.width) + share(right, box.width) >= 1
+  );
+}
 
 /** Where the element itself can be seen, and where its descendants can.
  * @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box @param {Clips} outer
@@ -57,12 +80,12 @@ export function clipsOf(element, style, box, outer) {
     const parked = Math.abs(box.left + scrollX) > innerWidth + 4000 && own.right - own.left === Infinity;
     if (parked || /^rect\(([01]px,? ?){4}\)/.test(style.clip)) own = NOWHERE;
   }
-  if (clipPath !== "none" && /^(inset\((50|100)%|circle\(0(px|%)|polygon\((0(px|%) 0(px|%),? ?)+\))/.test(clipPath)) {
-    own = NOWHERE;
-  }
+  if (clipPath !== "none" && clipsAll(clipPath, box)) own = NOWHERE;
+  if (box.height < THINNEST && /paint|strict|content/.test(style.contain)) own = NOWHERE;
   let flow = own;
   if (overflow !== "visible" && element !== document.documentElement && element !== document.body) {
-    if (style.display !== "inline" && style.display !== "contents") flow = overflowArea(element, style, box, own);
+    const boxed = (style.display !== "inline" && style.display !== "contents") || element instanceof SVGSVGElement;
+    if (boxed) flow = overflowArea(element, style, box, own);
   }
   const contains = position !== "static" || (flow !== outer.absolute && style.transform !== "none");
   const inner = flow === outer.flow && !contains ? outer : { flow, absolute: contains ? flow : outer.absolute };
@@ -94,58 +117,6 @@ export function scrollAxes(element, style) {
   };
 }
 
-/** @param {string} color @returns {number[] | null} Red, green, blue and alpha. */
-function channels(color) {
-  if (!color.startsWith("rgb")) return null;
-  const [red, green, blue, alpha = 1] = (color.match(/[\d.]+/g) ?? []).map(Number);
-  return [red, green, blue, alpha];
-}
-
-/** Whether text in this style is large enough and differs from what is behind it.
- * @param {Element} element @param {CSSStyleDeclaration} style */
-export function isLegible(element, style) {
-  if (parseFloat(style.fontSize) < 3 && !(element instanceof SVGElement)) return false;
-  const color = style.webkitTextFillColor;
-  if (element instanceof SVGElement) return true;
-  const ink = channels(color);
-  if (!ink) return true;
-  if (ink[3] < 0.05) return [...lineage(element)].some((at) => getComputedStyle(at).backgroundClip === "text");
-  const paper = paperOf(element, style);
-  if (!paper || [0, 1, 2].some((n) => Math.abs(ink[n] - paper[n]) > 8)) return true;
-  return style.textShadow !== "none" || parseFloat(style.webkitTextStrokeWidth) > 0 || mayLieOnSomething(element);
-}
-
-/** @type {WeakMap<Element, number[] | null>} */
-let papers = new WeakMap();
-export const forgetBackgrounds = () => void (papers = new WeakMap());
-
-/** The plain colour behind an element, or null if it is a picture or a blend.
- * @param {Element} element @param {CSSStyleDeclaration} [known] @returns {number[] | null} */
-function paperOf(element, known) {
-  let paper = papers.get(element);
-  if (paper !== undefined) return paper;
-  const style = known ?? getComputedStyle(element);
-  const color = style.backgroundColor;
-  const parent = parentOf(element);
-  if (style.backgroundImage !== "none") paper = null;
-  else if (color !== "rgba(0, 0, 0, 0)") paper = channels(color)?.[3] === 1 ? channels(color) : null;
-  else if (parent) paper = paperOf(parent);
-  else paper = style.colorScheme.includes("dark") ? null : [255, 255, 255, 1];
-  papers.set(element, paper);
-  return paper;
-}
-
-/** White text over a photograph has a white ancestor too; positioning gives that away.
- * @param {Element} element */
-function mayLieOnSomething(element) {
-  for (const at of lineage(element)) {
-    const style = getComputedStyle(at);
-    if (style.backgroundColor !== "rgba(0, 0, 0, 0)" || at === document.body) return false;
-    if (style.position !== "static" || style.display.includes("grid")) return true;
-  }
-  return false;
-}
-
 /** Whether a text node is drawn inside `area`. Its parent's box answers that unless it is clipped.
  * @param {Node} text @param {Area} area */
 export function textReaches(text, area) {
@@ -157,6 +128,10 @@ export function textReaches(text, area) {
 /** @param {Area} area @param {Area} box */
 export const surrounds = (area, box) =>
   box.left >= area.left - 1 && box.right <= area.right + 1 && box.top >= area.top - 1 && box.bottom <= area.bottom + 1;
+
+/** Trackers come as frames and pictures of a pixel or two.
+ * @param {Element} element */
+export const hasRoomToShow = (element) => element.clientWidth > 4 && element.clientHeight > 4;
 
 /** @param {Element} element */
 export const isRendered = (element) => element.checkVisibility({ visibilityProperty: true });

@@ -6,6 +6,7 @@ import { isEditingHost, isNativeField } from "./roles.js";
 import { MASK, isSecret } from "./secrets.js";
 
 const LISTED_OPTIONS = 25;
+const CHOSEN_CLASS = /(?<!\b(?:not|non|in|un)-)(?<=^|[\s_-])(active|selected)(?:\s|$)/;
 /** Input types whose value has a form that the agent needs to know. */
 const SPECIAL_TYPES = /^(date|time|datetime-local|month|week|color|file|password)$/;
 
@@ -21,6 +22,8 @@ export function checkedState(element) {
   if (!(element instanceof HTMLInputElement) || !/^(checkbox|radio)$/.test(element.type)) {
     return element.getAttribute("aria-checked");
   }
+  // A switch that cancels its clicks says its state to screen readers only.
+  if (element.role === "switch" && element.ariaChecked) return element.ariaChecked;
   return element.indeterminate ? "mixed" : String(element.checked);
 }
 
@@ -45,6 +48,9 @@ export function statesOf(element, role) {
   add("selected", aria("selected") === "true");
   add("current", aria("current") && aria("current") !== "false");
   add(`sorted=${aria("sort")}`, aria("sort") && aria("sort") !== "none");
+  // Many pages mark the chosen tab or tile by a class alone.
+  const marked = !states.length && !isNativeField(element) && CHOSEN_CLASS.exec(element.getAttribute("class") ?? "");
+  if (marked && !aria("selected") && !aria("pressed") && checked === null) states.push(marked[1]);
   add("busy", aria("busy") === "true");
   add("disabled", element.matches(":disabled") || element.closest("[aria-disabled=true]"));
   add("readonly", isReadOnly(element) && role !== "combobox");
@@ -57,6 +63,7 @@ export function statesOf(element, role) {
     const named = element.labels?.length || element.matches("[aria-label],[aria-labelledby],[title]");
     add(`placeholder=${element.placeholder}`, named && element.placeholder && !element.value);
   }
+  add(`position=${aria("posinset")}`, role === "radio" && aria("posinset"));
   if (role === "slider") {
     const min = aria("valuemin") ?? element.getAttribute("min") ?? 0;
     add(`range=${min}..${aria("valuemax") ?? element.getAttribute("max") ?? 100}`, true);

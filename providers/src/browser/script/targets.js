@@ -1,14 +1,16 @@
 // The element that input is about to go to: checked, aimed at, described for the policy and guarded.
 
 import { aimAt, frameMatrix } from "./aim.js";
-import { Refusal, elementAt, encloses, focusedElement, pause } from "./dom.js";
+import { Refusal, elementAt, encloses, focusedElement, pause, queryEverywhere, referenced } from "./dom.js";
 import { activatedBy, factsOf, rowText, valuesDigest } from "./facts.js";
 import { currentText, fieldIn, fieldKind, watchesKeys } from "./fields.js";
 import { armGuard, witnessed } from "./guard.js";
 import { frameNumbers } from "./lines.js";
+import { mutations } from "./mutations.js";
 import { nameOf } from "./names.js";
 import { describe, noteTarget, targetFor } from "./refs.js";
 import { roleOf } from "./roles.js";
+import { isRendered } from "./sight.js";
 import { beginWatch, pageChangedSinceBegin } from "./settle.js";
 import { checkedState, isDisabled } from "./states.js";
 
@@ -25,7 +27,26 @@ export const action = {
    * @type {string | null} */
   checked: null,
   submits: false,
+  /** What the target and its row said. */
+  identity: "",
+  /** Where the focus was before a key.
+   * @type {Element | null} */
+  focus: null,
 };
+
+/** The focused element, or the option that the arrow keys have reached in it. */
+function keyboardPlace() {
+  const focused = focusedElement();
+  return focused && (referenced(focused, "aria-activedescendant")[0] ?? focused);
+}
+
+/** Where the last action moved the focus, if it was a key. Said only once. */
+export function takeKeyFocus() {
+  const before = action.focus;
+  action.focus = null;
+  const now = before && keyboardPlace();
+  return now === before ? null : now;
+}
 
 /** @param {Element} element @param {"click" | "key" | null} input @param {Element} [field] */
 function commitTo(element, input, field = element) {
@@ -39,6 +60,8 @@ function commitTo(element, input, field = element) {
     field,
     checked: settled ? null : checked,
     submits: control.submits || control.enterSubmits,
+    identity: toggles ? describe(element) + rowText(element) : "",
+    focus: input === "key" ? keyboardPlace() : null,
   });
   noteTarget(element);
   const unchanged = () => control.role === "document" || nameOf(worked, control.role) === control.name;
@@ -71,7 +94,12 @@ export async function aim({ ref, purpose }) {
   const point = await aimAt(element, purpose === "point" || purpose === "choose" ? "anywhere" : "itself");
   // Waiting and scrolling gave the page time to change.
   targetFor(ref);
-  const kind = purpose === "fill" || element instanceof HTMLSelectElement ? fieldKind(field) : undefined;
+  const suggests = purpose === "choose" && element instanceof HTMLInputElement && !!element.list;
+  const kind = suggests
+    ? "list"
+    : purpose === "fill" || element instanceof HTMLSelectElement
+      ? fieldKind(field)
+      : undefined;
   const clicked = purpose === "click" || kind === "editor";
   return {
     ...commitTo(element, clicked ? "click" : null, field),
@@ -117,7 +145,9 @@ export async function aimKeys({ ref }) {
 /** Fails if a drag plainly came to nothing. */
 export function checkDrag() {
   const { target } = action;
-  if (pageChangedSinceBegin() || witnessed.dropped || target.matches("input,canvas")) return;
+  // Pages restyle what is lifted, wherever it then goes.
+  const changed = witnessed.drag === "dragstart" ? mutations.fresh.size > 0 : pageChangedSinceBegin();
+  if (changed || witnessed.drag === "drop" || target.matches("input,canvas")) return;
   throw new Refusal(
     "invalid_argument",
     `The page did not react to dragging ${describe(target)} there. It may have a handle, or take no drop there.`,
@@ -132,7 +162,11 @@ export function checkEffect() {
   if (invalid && submits)
     throw new Refusal("invalid_argument", `The form was not sent. ${invalid} Mend that and submit again.`);
   const worked = activatedBy(target);
-  if (checked === null || !worked.isConnected || checkedState(worked) !== checked || pageChangedSinceBegin()) return;
+  if (checked === null || !worked.isConnected || checkedState(worked) !== checked || !witnessed.plainClick) return;
+  // The box may now stand for the next record, or the page may be asking first.
+  const asks = () =>
+    queryEverywhere("dialog[open],[role$=dialog]").some((at) => isRendered(at) && !encloses(at, target));
+  if (pageChangedSinceBegin() && (describe(target) + rowText(target) !== action.identity || asks())) return;
   throw new Refusal(
     "disabled",
     `${describe(worked)} was clicked, but the page kept it ${checked === "true" ? "checked" : "unchecked"}.`,

@@ -2,18 +2,22 @@
 // where it stopped, so its cost follows what is returned and not the size of the page.
 
 import { invitesPointer, pointerKinds, servesItsItems, surveyAffordances } from "./affordance.js";
-import { Listens, adoptRoot, shadowOf } from "./channel.js";
+import { Listens, adoptRoot, listenersOf, reported, shadowOf } from "./channel.js";
 import { childrenOf, lineage } from "./dom.js";
+import { noteIfDraggable, offerDropPlaces } from "./drops.js";
+import { suspectHost } from "./hosts.js";
+import { forgetBackgrounds, isLegible } from "./ink.js";
 import { Run } from "./items.js";
 import { observeRoot } from "./mutations.js";
 import { generatedText } from "./names.js";
 import { isNativeField, roleOf } from "./roles.js";
-import { isLeaf, isWhole, labelPlan, shape, shapeLeaf, standsBehindStyling } from "./shapes.js";
+import { isInvisibleLink, isLeaf, isWhole, labelPlan, shape, shapeLeaf, standsBehindStyling } from "./shapes.js";
+import { styled } from "./sheets.js";
 import {
   clipsOf,
   documentClips,
-  forgetBackgrounds,
-  isLegible,
+  facesAway,
+  isRendered,
   isTransparent,
   overlaps,
   scrollAxes,
@@ -33,6 +37,9 @@ const NEVER_DRAWN = new Set([
   "desc",
   "datalist",
 ]);
+/** Without these an old price reads as a second one.
+ * @type {Record<string, string[]>} */
+const MARKS = { del: ["~~", "~~"], s: ["~~", "~~"], strike: ["~~", "~~"] };
 /** Keeps one call short on a page that is mostly empty boxes. */
 const MOST_ELEMENTS = 20_000;
 /** Deeper than any page that a person wrote, and well inside the script's stack. */
@@ -53,6 +60,7 @@ const DEEPEST = 600;
  * @property {boolean} whole Inside something that is shown on one line, where the walk cannot stop.
  * @property {boolean} pointer The cursor already invited a click further up.
  * @property {boolean} delegated A handler further up serves each item here.
+ * @property {boolean} overheard A handler further up hears clicks, and may tell items apart by their keys.
  * @property {boolean} mute The text is already shown as a control's name.
  * @property {boolean} inRow Children are laid out side by side.
  *
@@ -64,16 +72,12 @@ const DEEPEST = 600;
  * @property {boolean} scrolls
  * @property {boolean} partial Only some of it was walked.
  * @property {DOMRect} box
+ * @property {CSSStyleDeclaration} style
  */
 
 /** Elements that were found hidden. Whatever shows up inside one later is new.
  * @type {Set<Element>} */
 export const foundHidden = new Set();
-/** Boxes that are drawn with nothing known inside: each may hold a closed shadow root from the markup.
- * @type {Element[]} */
-export const unexplained = [];
-/** @type {WeakSet<Element>} */
-const examined = new WeakSet();
 
 export class Walk {
   /** @param {Extent} extent */
@@ -102,9 +106,12 @@ export class Walk {
       clips: documentClips(),
       depth: 0,
       partial: !!this.extent.only,
+      overheard: hearsClicks(document),
       ...flags,
     });
-    return run.finish();
+    const items = run.finish();
+    offerDropPlaces(items);
+    return items;
   }
 
   /** @param {Element} element @param {Run} run @param {Scope} outer */
@@ -122,7 +129,7 @@ export class Walk {
     const { own, inner } = clipsOf(element, style, box, outer.clips);
     const role = roleOf(element);
     const visible = style.visibility === "visible";
-    const transparent = isTransparent(style);
+    const transparent = isTransparent(style) || facesAway(element, style);
     const drawn =
       visible && !transparent && (display === "contents" || overlaps(box, own) || spillsOver(element, role, box, own));
     if (!drawn && isNativeField(element)) {
@@ -130,7 +137,12 @@ export class Walk {
       return;
     }
     if (!drawn) hide(element);
-    if (transparent) return hintAtScrolling(element, style, box, run);
+    if (transparent) {
+      const field = element.firstElementChild;
+      if (field?.matches("input[role=combobox]") && isRendered(field) && standsBehindStyling(field, box, own))
+        return this.leaf(field, "combobox", run);
+      return hintAtScrolling(element, style, box, run);
+    }
 
     const block =
       !display.startsWith("inline") && display !== "contents" && !(outer.inRow && !element.firstElementChild);
@@ -140,8 +152,15 @@ export class Walk {
         ? () => {}
         : () => run.space();
     gap();
-    if (drawn && isLeaf(element, role)) this.leaf(element, role, run);
-    else if (role !== "iframe") this.container(element, drawn ? role : "", style, box, run, outer, { drawn, inner });
+    if (drawn && role === "button" && element.hasAttribute("aria-roledescription")) noteIfDraggable(element, style, 0);
+    if (drawn && isLeaf(element, role)) {
+      if (role !== "link" || !isInvisibleLink(element, style)) this.leaf(element, role, run);
+    } else if (role !== "iframe") {
+      const marks = drawn && !outer.mute && Object.hasOwn(MARKS, tag) && element.firstChild ? MARKS[tag] : null;
+      if (marks) run.text(element, marks[0], false);
+      this.container(element, drawn ? role : "", style, box, run, outer, { drawn, inner });
+      if (marks) run.gap(marks[1]);
+    }
     gap();
   }
 
@@ -163,10 +182,12 @@ export class Walk {
     if (label?.standsIn) this.leaf(label.control, roleOf(label.control), run);
 
     const pointer = invitesPointer(style.cursor);
-    const reachable = drawn && !page && !label;
+    const reachable = drawn && !page && !label && !outer.mute;
     let invites = reachable && pointer && !outer.pointer;
-    let kinds = reachable ? pointerKinds(element) : 0;
-    if (reachable && outer.delegated) kinds |= Listens.press;
+    let kinds = reachable ? pointerKinds(element, outer.overheard) : 0;
+    if (kinds || invites) noteIfDraggable(element, style, kinds);
+    if (reachable && outer.delegated && (element.firstChild || !element.closest("[aria-hidden=true]")))
+      kinds |= Listens.press;
     const delegates = (invites || !!(kinds & Listens.press)) && !isWhole(element, role) && servesItsItems(element);
     if (delegates) [invites, kinds] = [false, kinds & Listens.drop];
     const axes = drawn && style.overflow !== "visible" && isOwnScroller(element) ? scrollAxes(element, style) : null;
@@ -181,15 +202,25 @@ export class Walk {
       whole: outer.whole || (!partial && isWhole(element, role)),
       pointer,
       delegated: delegates,
+      overheard: outer.overheard || hearsClicks(element),
       mute: outer.mute || !!label?.names,
       inRow: style.display.endsWith("flex") && style.flexDirection.startsWith("row"),
     };
     const resumed = partial || (!!this.from && this.pathToStart.has(element) && !scope.whole);
     const own = role || kinds || invites || scrolls || mayBeCard(element, style) ? new Run(run) : run;
+    const worded =
+      drawn &&
+      !scope.mute &&
+      !partial &&
+      !!styled.worded &&
+      element.matches(styled.worded) &&
+      !!element.textContent?.trim();
+    if (worded && !resumed) own.text(element, generatedText(element, "::before"), false);
     if (style.contentVisibility !== "hidden") this.children(element, style, box, own, scope);
+    if (worded && !this.stop) own.text(element, generatedText(element, "::after"), false);
     if (own === run) return;
     this.spent += role ? 6 : 0;
-    shape({ element, role, kinds, invites, scrolls, box, partial: resumed }, own, run);
+    shape({ element, role, kinds, invites, scrolls, box, style, partial: resumed }, own, run);
   }
 
   /** @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box @param {Run} run @param {Scope} scope */
@@ -200,7 +231,7 @@ export class Walk {
       observeRoot(root);
     }
     const children = childrenOf(element);
-    if (!root && box.height > 0 && box.width > 0) this.explain(element, children, run, scope);
+    if (!root) this.explain(element, style, box, children, run, scope);
     if (scope.whole || element === this.from) this.from = null;
     /** @type {boolean | undefined} */
     let legible;
@@ -220,7 +251,8 @@ export class Walk {
           continue;
         }
         legible ??= style.visibility === "visible" && isLegible(element, style);
-        const plain = box.height > 2 && box.width > 2 && surrounds(scope.clips.flow, box) && style.textIndent === "0px";
+        const open = style.textIndent === "0px" && style.overflow === "visible";
+        const plain = open && box.height > 2 && box.width > 2 && surrounds(scope.clips.flow, box);
         if (!legible || !(plain || textReaches(child, scope.clips.flow))) continue;
         this.spent += child.length + (run.midLine ? 0 : 9);
         run.text(child, child.data, keepsLines);
@@ -236,20 +268,20 @@ export class Walk {
   }
 
   /** Finds out what a box shows when it has no content of its own.
-   * @param {Element} element @param {Node[]} children @param {Run} run @param {Scope} scope */
-  explain(element, children, run, scope) {
-    const custom = element.localName.includes("-");
+   * @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box
+   * @param {Node[]} children @param {Run} run @param {Scope} scope */
+  explain(element, style, box, children, run, scope) {
     const empty = children.every((child) => child instanceof Text && !child.data.trim());
-    if (!empty && !custom) return;
-    const generated = empty ? generatedText(element, "::before") + generatedText(element, "::after") : "";
-    if (generated.trim() && !scope.mute) return run.text(element, generated, false);
-    if (examined.has(element) || !(custom || /^(div|span|section|article|p)$/.test(element.localName))) return;
-    examined.add(element);
-    // Without content, an inline box or one of automatic height has no size.
-    const sized = element.computedStyleMap().get("height")?.toString() !== "auto";
-    if (unexplained.length < 40 && (custom || !sized)) unexplained.push(element);
+    const shows = empty && !scope.mute && overlaps(box, scope.clips.flow) && style.visibility === "visible";
+    const generated = shows ? generatedText(element, "::before") + generatedText(element, "::after") : "";
+    if (generated.trim()) run.text(element, generated, false);
+    else suspectHost(element, style, box, empty);
   }
 }
+
+/** A framework listens at its root for everything, which says nothing.
+ * @param {EventTarget} target */
+const hearsClicks = (target) => !reported.hasFramework && !!(listenersOf(target) & Listens.click);
 
 /** @param {Element} element */
 function hide(element) {
@@ -278,7 +310,8 @@ const isOwnScroller = (element) => element !== document.documentElement && eleme
 
 /** @param {Element} element @param {CSSStyleDeclaration} style */
 const mayBeCard = (element, style) =>
-  element.localName === "div" &&
+  (element.localName === "div" || element.lastElementChild?.localName === "button") &&
   !!element.firstElementChild &&
   element.childNodes.length > 1 &&
-  !style.display.startsWith("inline");
+  style.display !== "inline" &&
+  style.display !== "contents";

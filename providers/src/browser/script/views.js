@@ -1,13 +1,14 @@
 // Readings of a document: a snapshot, a subtree, a search or Markdown, each a piece at a time.
 
 import { Refusal, elementAt, lineage, queryEverywhere } from "./dom.js";
+import { unexplained } from "./hosts.js";
 import { allLines, shown, toldApart } from "./lines.js";
 import { markdownOf } from "./markdown.js";
 import { forgetMutations } from "./mutations.js";
 import { elementFor } from "./refs.js";
 import { matchingLines } from "./search.js";
-import { isSeen } from "./sight.js";
-import { Walk, foundHidden, unexplained } from "./tree.js";
+import { isSeen, overlaps } from "./sight.js";
+import { Walk, foundHidden } from "./tree.js";
 
 /**
  * @typedef {object} Reading
@@ -43,7 +44,21 @@ export function openModals() {
       dialog.matches(":modal,[aria-modal=true]") ||
       [...lineage(dialog)].some((at) => getComputedStyle(at).position === "fixed"),
   );
+  if (!floating.length) return unmarkedModal();
   return floating.filter((dialog) => !floating.some((other) => other !== dialog && other.contains(dialog))).reverse();
+}
+
+/** A layer with no role that is pinned over the middle of the screen. Pages put those last.
+ * @returns {Element[]} */
+function unmarkedModal() {
+  const middle = { left: innerWidth / 2, right: innerWidth / 2 + 2, top: innerHeight / 2, bottom: innerHeight / 2 + 2 };
+  let layer = document.body?.lastElementChild;
+  for (let count = 0; layer?.previousElementSibling && count < 8; count++, layer = layer.previousElementSibling) {
+    const { position, pointerEvents } = getComputedStyle(layer);
+    if (position !== "fixed" || pointerEvents === "none" || !overlaps(layer.getBoundingClientRect(), middle)) continue;
+    if (layer.firstChild && layer.getElementsByTagName("*").length < 300 && isSeen(layer)) return [layer];
+  }
+  return [];
 }
 
 /** @param {import("./items.js").Item[]} items @returns {import("./items.js").Item[]} */

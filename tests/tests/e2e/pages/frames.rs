@@ -1,0 +1,63 @@
+use tabherd_tests::Tester;
+
+use super::{BUTTON, hover, press_the_button};
+
+#[tokio::test]
+async fn a_click_reaches_into_every_kind_of_frame() {
+    let agent = Tester::start().await;
+    let site = &agent.site;
+    let elsewhere = |html: &str| site.page(html).replace(&site.origin(), &site.other_origin());
+    let (near, far) = (elsewhere(BUTTON), site.page(&format!("<p style=height:900px></p>{BUTTON}")));
+    let nested = elsewhere(&format!("<p style=height:900px></p><iframe width=200 src={far}></iframe>"));
+    for html in [
+        format!("<iframe src={near} style='transform:rotate(30deg) scale(.6);margin:99px'></iframe>"),
+        format!("<p style=height:2000px></p><iframe src={nested}></iframe>"),
+        format!("<iframe sandbox=allow-scripts src={near}></iframe>"),
+        format!("<iframe sandbox=allow-scripts srcdoc='{BUTTON}'></iframe>"),
+        format!("<div><template shadowrootmode=closed><iframe src={near}></iframe></template></div>"),
+    ] {
+        press_the_button(&agent, &agent.goto(&html).await).await;
+    }
+}
+
+#[tokio::test]
+async fn a_sandboxed_frame_is_judged_as_the_site_that_served_it() {
+    let tester = Tester::start().await;
+    let site = &tester.site;
+    let agent = tester.daemon.agent("bob", &["--test-site", &site.origin()]).await;
+    let inner = site.page("<input aria-label=Note>").replace(&site.origin(), &site.other_origin());
+    let both =
+        tester.daemon.agent("cy", &["--site", &site.origin(), "--test-site", &site.other_origin()]).await;
+    let buy = "<iframe sandbox=allow-scripts srcdoc='<button>Buy now</button>'></iframe>";
+    agent.click(&agent.goto(buy).await.ref_of("Buy")).await.ok();
+    let page = both.goto(&format!("<iframe sandbox src={inner}></iframe>{buy}")).await;
+    both.fill(&page.ref_of("Note"), "hello").await.ok();
+    both.click(&page.ref_of("Buy")).await.refused("approval_pending");
+}
+
+#[tokio::test]
+async fn a_frame_that_cannot_be_read_says_so() {
+    let agent = Tester::start().await;
+    let refusing = agent.site.route("/refusing", async |_| ([("x-frame-options", "deny")], "No"));
+    agent.goto(&format!("<iframe src={refusing}></iframe>")).await.shows("could not be read");
+    let lazy = agent.site.page(BUTTON);
+    let page =
+        agent.goto(&format!("<p style=height:20000px></p><iframe loading=lazy src={lazy}></iframe>")).await;
+    hover(&agent, &page.ref_of("loads once in view")).await;
+    agent.call("browser_wait", serde_json::json!({ "text": "Press" })).await.ok();
+}
+
+#[tokio::test]
+async fn closed_shadow_roots_are_read_however_they_were_made() {
+    let agent = Tester::start().await;
+    let root = |html: &str| format!("<template shadowrootmode=closed>{html}</template>");
+    for html in [
+        format!("<div id=h></div><script>h.attachShadow({{mode:'closed'}}).innerHTML='{BUTTON}'</script>"),
+        format!("<div style=height:60px>{}</div>", root(BUTTON)),
+        format!("<x-a style=display:contents>{}</x-a>", root(BUTTON)),
+        format!("<div>{}Slotted</div>", root(&format!("{BUTTON}<slot></slot>"))),
+        format!("<x-a>{}</x-a>", root("<hr>")).repeat(60) + &format!("<x-a>{}</x-a>", root(BUTTON)),
+    ] {
+        press_the_button(&agent, &agent.goto(&html).await).await;
+    }
+}

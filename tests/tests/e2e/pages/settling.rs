@@ -1,0 +1,50 @@
+use std::time::Duration;
+
+use serde_json::json;
+use tabherd_tests::Tester;
+
+use super::{BUTTON, press_the_button};
+
+#[tokio::test]
+async fn a_reply_shows_the_end_of_what_the_action_started() {
+    let agent = Tester::start().await;
+    agent.site.route("/slow", async |_| tokio::time::sleep(Duration::from_millis(300)).await);
+    agent.site.route("/events", async |_| ([("content-type", "text/event-stream")], "data: x\n\n"));
+    agent.site.route("/module", async |_| ([("content-type", "text/javascript")], "done()"));
+    for script in [
+        "setTimeout(() => fetch('/slow').then(() => setTimeout(done, 200)), 300)",
+        "const request = new XMLHttpRequest(); request.open('GET', '/slow'); request.onload = done; request.send()",
+        "new EventSource('/events').onmessage = done",
+        "import('/module')",
+        "let left = 3; const timer = setInterval(() => --left || (clearInterval(timer), done()), 60)",
+        "out.style.opacity = 0; done(); out.animate({ opacity: [0, 0, 1] }, { duration: 400, fill: 'both' })",
+    ] {
+        let html = format!(
+            "<button id=go>Go</button><p id=out></p>
+            <script>const done = () => out.textContent = 'Finished'; go.onclick = () => {{ {script} }}</script>"
+        );
+        let reply = agent.click(&agent.goto(&html).await.ref_of("Go")).await;
+        assert!(reply.text.contains("Finished"), "{script}\n{}", reply.text);
+    }
+}
+
+#[tokio::test]
+async fn work_that_was_already_going_on_is_not_waited_for() {
+    let agent = Tester::start().await;
+    agent.site.hanging("/poll");
+    let restless = "<p id=clock></p><script>fetch('/poll');
+        (function draw() { clock.textContent = performance.now(); requestAnimationFrame(draw) })()</script>";
+    let page = agent.goto(&format!("{BUTTON}{restless}")).await;
+    agent.click(&page.ref_of("Press")).await.shows("Pressed!").lacks("busy");
+}
+
+#[tokio::test]
+async fn a_page_that_is_still_busy_says_so_and_can_be_waited_for() {
+    let agent = Tester::start().await;
+    agent.site.hanging("/never");
+    let page = agent.goto(&format!("<button onclick=fetch(`/never`)>Load</button>{BUTTON}")).await;
+    agent.click(&page.ref_of("Load")).await.shows("still busy");
+    agent.call("browser_wait", json!({ "text": "Pressed!", "timeout_ms": 100 })).await.refused("timeout");
+    press_the_button(&agent, &page).await;
+    agent.call("browser_wait", json!({ "text": "Pressed!", "text_gone": "Absent" })).await.ok();
+}

@@ -1,0 +1,66 @@
+use tabherd_tests::Tester;
+
+use super::{find, read};
+
+#[tokio::test]
+async fn text_that_nobody_can_see_is_left_out() {
+    let agent = Tester::start().await;
+    let styles = [
+        "opacity:.01",
+        "font-size:1px",
+        "color:#fefefe",
+        "color:oklch(1 0 0)",
+        "color:color(srgb 0 0 0/0)",
+        "position:relative;color:#fff",
+        "background:#000;color:#000",
+        "position:absolute;left:-999px",
+        "position:fixed;top:5000px",
+        "text-indent:-9999px",
+        "scale:0",
+        "clip-path:inset(0 100% 0 0)",
+        "position:absolute;clip:rect(0 0 0 0)",
+        "filter:blur(40px)",
+        "height:0;contain:paint",
+        "padding-top:30px;height:0;overflow:hidden",
+        "transform:rotateY(180deg);backface-visibility:hidden",
+    ];
+    let styled = styles.map(|style| format!("<p style='{style}'>Unseen {style}</p>")).concat();
+    let others =
+        "<svg><text y=20 fill=none>Unseen</text><text y=900>Unseen</text></svg><details>Unseen</details>
+        <a href=/x style=color:#fff>Unseen</a><iframe width=1 height=1 srcdoc=Unseen></iframe>";
+    agent.goto(&format!("<h1>Plain</h1>{styled}{others}")).await.shows("Plain").lacks("Unseen");
+    read(&agent).await.shows("Plain").lacks("Unseen");
+    find(&agent, "Unseen").await.lacks("Unseen");
+}
+
+#[tokio::test]
+async fn text_that_only_seems_hidden_is_kept() {
+    let agent = Tester::start().await;
+    let mut page = agent
+        .goto(
+            "<style>#a::before{content:'';position:absolute;inset:0;background:#000;z-index:-1} #b::after{content:' Seen1'}</style>
+            <p id=b>Price</p><div id=a style=position:relative;color:#fff>Seen2</div>
+            <div style=position:relative><div style=position:absolute;inset:0;background:#000></div>
+              <p style=position:relative;color:#fff>Seen3</div>
+            <p style='background:linear-gradient(red,blue);background-clip:text;color:transparent'>Seen4</p>
+            <div style=visibility:hidden><p style=visibility:visible>Seen5</div>
+            <div style=overflow:hidden;height:0><p style=position:fixed;bottom:0>Seen6</div>
+            <div style=background:#000><iframe srcdoc='<p style=color:#fff>Seen7'></iframe></div>
+            <p aria-hidden=true style=margin-top:4000px;content-visibility:auto>Seen8",
+        )
+        .await;
+    for n in 1..=8 {
+        page = page.shows(&format!("Seen{n}"));
+    }
+}
+
+#[tokio::test]
+async fn a_revealed_password_stays_masked() {
+    let agent = Tester::start().await;
+    let page = agent
+        .goto("<input type=password aria-label=Key id=k><button onclick=k.type=`text`>Reveal</button>")
+        .await;
+    agent.fill(&page.ref_of("Key"), "open-sesame").await.ok().lacks("sesame");
+    agent.click(&page.ref_of("Reveal")).await.ok().lacks("sesame");
+    read(&agent).await.lacks("sesame");
+}
