@@ -41,8 +41,8 @@ async fn a_search_without_a_match_leaves_the_old_choice() {
     let agent = Tester::start().await;
     let page = agent
         .goto(
-            "<input role=combobox aria-label=Country aria-controls=list value=Peru onclick=list.hidden=false>
-            <ul role=listbox id=list hidden><li role=option>Peru</ul>",
+            "<input role=combobox aria-label=Country aria-controls=found value=Peru onclick=found.hidden=false>
+            <ul role=listbox id=found hidden><li role=option>Peru</ul>",
         )
         .await;
     select(&agent, &page.ref_of("Country"), &["Mars"])
@@ -50,4 +50,30 @@ async fn a_search_without_a_match_leaves_the_old_choice() {
         .refused("invalid_argument")
         .shows("It has: Peru");
     agent.snapshot().await.shows("]: Peru");
+}
+
+#[tokio::test]
+async fn lists_that_are_always_open_take_choices() {
+    let agent = Tester::start().await;
+    let page = agent
+        .goto(
+            "<ul role=listbox aria-label=Tags aria-multiselectable=true onclick=event.target.ariaSelected=true>
+            <li role=option>Red<li role=option>Blue</ul>
+            <div role=radiogroup aria-label=Post><label><input type=radio value=air>By plane</label></div>",
+        )
+        .await;
+    select(&agent, &page.ref_of("Tags"), &["Blue"]).await.ok().shows(r#""Blue" [selected]"#);
+    select(&agent, &page.ref_of("Post"), &["air"]).await.ok().shows(r#""By plane" [checked]"#);
+}
+
+#[tokio::test]
+async fn a_list_that_closes_without_taking_the_choice_is_an_error() {
+    let agent = Tester::start().await;
+    let page = agent
+        .goto(
+            "<div role=combobox aria-label=Size aria-controls=sizes onclick=sizes.hidden=false>None</div>
+            <ul role=listbox id=sizes hidden onclick=hidden=true><li role=option>Large</ul>",
+        )
+        .await;
+    select(&agent, &page.ref_of("Size"), &["Large"]).await.refused("invalid_argument");
 }
