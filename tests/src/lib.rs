@@ -11,6 +11,7 @@
 mod agent;
 mod daemon;
 mod model;
+mod person;
 mod reply;
 mod site;
 
@@ -20,6 +21,7 @@ use std::time::Duration;
 pub use agent::{Agent, Revision};
 pub use daemon::{Credential, Daemon, Finished, http_client, kill};
 pub use model::{Model, Move};
+pub use person::Person;
 pub use reply::Reply;
 pub use site::{Seen, Site};
 

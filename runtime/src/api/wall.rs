@@ -14,6 +14,7 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use tabherd_actors::activity::Feed;
 use tabherd_actors::gate::GateView;
+use tabherd_actors::run::RunView;
 use tabherd_actors::tab::TabInfo;
 use tabherd_actors::thread::{Caller, ListTabs};
 use tabherd_config::ThreadId;
@@ -44,6 +45,8 @@ struct Update {
     /// Those that have changed since the last update.
     cards: Vec<Box<RawValue>>,
     approvals: Vec<GateView>,
+    /// Those that are not over.
+    runs: Vec<RunView>,
     problems: Vec<String>,
 }
 
@@ -75,6 +78,7 @@ async fn follow(daemon: Arc<Daemon>, socket: WebSocket) -> Option<()> {
             cards: cards.collect(),
             threads: threads.iter().map(|thread| thread.id).collect(),
             approvals: services.gates.list(),
+            runs: services.runs.list().into_iter().filter(|run| !run.status.is_over()).collect(),
             problems: status::problems(services),
         };
         sent.retain(|thread, _| update.threads.binary_search(thread).is_ok());

@@ -2,6 +2,7 @@
 
 mod backup;
 mod bridge;
+mod console;
 mod daemon;
 mod operator;
 mod pages;

@@ -1,0 +1,105 @@
+//! A person at the console. Their browser is a real Chromium that a second daemon drives, so every
+//! click and key reaches the console as trusted input.
+
+use serde_json::json;
+
+use crate::{Agent, Daemon, PATIENCE, Reply, eventually};
+
+const AXE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../node_modules/axe-core/axe.min.js");
+
+pub struct Person {
+    pub browser: Agent,
+    console: String,
+    _driver: Daemon,
+}
+
+impl Person {
+    /// Signed in through the link that `tabherd console` prints.
+    pub async fn at(daemon: &Daemon) -> Self {
+        let driver = Daemon::start().await;
+        let browser = driver.agent("person", &["--test-site", "local", "--can", "browser,script"]).await;
+        browser.navigate(daemon.cli(&["console"]).await.trim()).await.ok();
+        let person = Self { browser, console: daemon.url(), _driver: driver };
+        person.sees("Live").await;
+        person
+    }
+
+    /// `screen` is what follows `#/` in the console's address.
+    pub async fn open(&self, screen: &str) {
+        self.browser.navigate(&format!("{}/#/{screen}", self.console)).await.ok();
+    }
+
+    /// The console as it is once a snapshot of it holds `text`.
+    pub async fn sees(&self, text: &str) -> Reply {
+        let deadline = tokio::time::Instant::now() + PATIENCE;
+        loop {
+            let page = self.browser.snapshot().await;
+            if page.text.contains(text) || tokio::time::Instant::now() > deadline {
+                return page.shows(text);
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
+    }
+
+    /// The last one, since a dialog's button comes after those behind it. The console is live, so
+    /// a ref can go stale between looking and clicking.
+    pub async fn click(&self, control: &str) {
+        eventually(&format!("a click on {control}"), async || {
+            let Some(target) = self.sees(control).await.refs_of(control).pop() else { return false };
+            let reply = self.browser.click(&target).await;
+            reply.code() != Some("stale_ref") && !reply.ok().is_error
+        })
+        .await;
+    }
+
+    pub async fn fill(&self, label: &str, text: &str) {
+        let field = format!("box \"{label}");
+        self.browser.fill(&self.sees(&field).await.ref_of(&field), text).await.ok();
+    }
+
+    /// Key by key, into whatever has the focus.
+    pub async fn types(&self, text: &str) {
+        for key in text.chars() {
+            self.browser.press(&key.to_string()).await.ok();
+        }
+    }
+
+    pub async fn evaluate(&self, script: &str) -> Reply {
+        self.browser.call("browser_evaluate", json!({"script": script})).await.ok()
+    }
+
+    /// Waits until the top left corner of the first picture is mostly that channel: 0 is red.
+    pub async fn sees_colour(&self, channel: usize) {
+        let script = format!(
+            "(([...pixel]) => pixel.slice(0, 3).every((value, at) => at === {channel} ? value > 200 : value < 60))\
+             (document.querySelector('canvas')?.getContext('2d').getImageData(3, 3, 1, 1).data ?? [0, 0, 0])"
+        );
+        eventually("the picture shows the page", async || {
+            self.evaluate(&script).await.text.contains("\ntrue\n")
+        })
+        .await;
+    }
+
+    /// Fails on what axe-core calls serious or critical, in light and in dark.
+    pub async fn finds_it_accessible(&self) {
+        if !self.evaluate("'axe' in window").await.text.contains("\ntrue\n") {
+            let axe = std::fs::read_to_string(AXE).expect("`npm ci` installs axe-core");
+            self.evaluate(&format!("(() => {{ {axe}\n}}).call(window)")).await;
+        }
+        for theme in ["light", "dark"] {
+            let audit = format!(
+                "(async () => {{
+                   localStorage.setItem('tabherd.theme', '{theme}');
+                   dispatchEvent(new Event('storage'));
+                   await new Promise(requestAnimationFrame);
+                   document.getAnimations().forEach(animation => animation.finish());
+                   const {{ violations, passes }} = await axe.run({{ preload: false }});
+                   const grave = violations.filter(found => /serious|critical/.test(found.impact));
+                   return grave.map(found => found.id + ' ' + found.nodes.map(node => node.html)).join()
+                     || (passes.length > 5 && 'no faults');
+                 }})()"
+            );
+            self.evaluate(&audit).await.shows("no faults");
+        }
+    }
+}
