@@ -20,7 +20,11 @@ macro_rules! files {
     ($($name:literal)*) => { &[$(($name, include_str!(concat!("app/", $name)))),*] };
 }
 
-const FILES: &[(&str, &str)] = files!("index.html");
+const FILES: &[(&str, &str)] = files!(
+    "activity.js" "agents.js" "api.js" "approvals.js" "base.css" "dom.js" "herd.js" "icons.js" "index.html"
+    "line.js" "logins.js" "logo.svg" "main.js" "modal.js" "projects.js" "records.js" "runs.js" "screens.css"
+    "settings.js" "stage.js" "thumbnails.js" "tokens.js" "types.js" "ui.js" "wall.js" "watch.js" "words.js"
+);
 
 pub fn routes() -> Routes {
     Routes::new()
