@@ -4,6 +4,7 @@ mod backup;
 mod bridge;
 mod console;
 mod daemon;
+mod delegation;
 mod operator;
 mod pages;
 mod protocol;
