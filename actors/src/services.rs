@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 
-use tabherd_config::{ErrorCode, Scrubber};
+use tabherd_config::{ErrorCode, Origin, Scrubber};
 use tabherd_providers::audit::Audit;
 use tabherd_providers::dns::Dns;
 use tabherd_providers::filters::Filters;
@@ -100,6 +100,11 @@ impl Services {
     /// The daemon's address as people and outside clients reach it, without a closing slash.
     pub fn public_url(&self) -> String {
         self.settings.values().server.public_url.as_ref().map_or_else(|| self.url(), ToString::to_string)
+    }
+
+    pub fn is_own_address(&self, origin: &Origin) -> bool {
+        origin.port() == self.listen.port()
+            && (origin.is_loopback() || origin.host().to_string() == self.listen.ip().to_string())
     }
 
     /// The files that `caller` may offer to a page.

@@ -87,10 +87,11 @@ numbered_id!(
 );
 
 const LONGEST_NAME: usize = 64;
+const PROJECT_AGENT: &str = "project_";
 
 /// Names end up in store keys, file names, settings keys and terminals, so they stay plain.
 fn is_plain_name(text: &str) -> bool {
-    text.len() <= LONGEST_NAME
+    text.strip_prefix(PROJECT_AGENT).unwrap_or(text).len() <= LONGEST_NAME
         && text.starts_with(|first: char| first.is_ascii_alphanumeric())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))
 }
@@ -144,6 +145,16 @@ plain_name!(
 );
 
 impl AgentName {
+    /// The name of the profile that a project's browser has.
+    pub fn of_project(project: &ProjectName) -> Self {
+        Self(format!("{PROJECT_AGENT}{project}"))
+    }
+
+    /// The project whose browser this is the name of.
+    pub fn project(&self) -> Option<ProjectName> {
+        self.0.strip_prefix(PROJECT_AGENT)?.parse().ok()
+    }
+
     /// The name given to a thread that asked for none. The random part keeps it from ever being
     /// a name that a person chose, whose profile would be thrown away with the thread.
     pub fn generated(random: u64) -> Self {

@@ -1,5 +1,6 @@
 //! Settings, grants, ids, error codes and the scrubber.
 
+mod debug_address;
 mod duration;
 mod error;
 mod grants;
@@ -11,6 +12,7 @@ mod site;
 pub mod text;
 mod viewport;
 
+pub use debug_address::DebugAddress;
 pub use duration::parse_duration;
 pub use error::{ErrorCode, ToolError};
 pub use grants::{Capability, Grants};

@@ -2,7 +2,7 @@
 
 use tabherd_actors::settings::InForce;
 use tabherd_actors::thread::Caller;
-use tabherd_config::{Capability, ToolError};
+use tabherd_config::{Capability, ErrorCode, ToolError};
 
 use crate::Tool;
 
@@ -53,6 +53,11 @@ impl Registry {
 
 /// The refusal is about a capability that the thread holds, where there is one: that names a switch.
 pub(crate) fn permit(tool: &Tool, caller: &Caller, settings: &InForce) -> Result<(), ToolError> {
+    if let Some((key, _)) = tool.switch.filter(|(_, is_on)| !is_on(&settings.values)) {
+        return Err(
+            ErrorCode::NotAllowed.because(format!("{key} is off. Only the operator can switch it on."))
+        );
+    }
     let mut granted =
         tool.capabilities.iter().copied().filter(|capability| caller.grants.can.contains(capability));
     let first = granted.next().unwrap_or(tool.capabilities[0]);

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tabherd_actors::thread::Caller;
 use tabherd_actors::{Call, Reply, Services};
-use tabherd_config::{Capability, ToolError};
+use tabherd_config::{Capability, Settings, ToolError};
 use tokio::time::Instant;
 
 use crate::{arguments, schema};
@@ -36,6 +36,7 @@ pub enum Effect {
     Acts,
 }
 
+type IsOn = fn(&Settings) -> bool;
 type Handler = dyn Fn(Context) -> BoxFuture<'static, Result<Reply, ToolError>> + Send + Sync;
 
 pub struct Tool {
@@ -44,6 +45,8 @@ pub struct Tool {
     pub effect: Effect,
     /// Any one of these is enough.
     pub capabilities: Vec<Capability>,
+    /// A setting that must be on as well, and its key.
+    pub(crate) switch: Option<(&'static str, IsOn)>,
     pub schema: Arc<Map<String, Value>>,
     handler: Box<Handler>,
 }
@@ -68,11 +71,23 @@ impl Tool {
                 Ok(arguments) => handler(context, arguments).boxed(),
                 Err(error) => std::future::ready(Err(error)).boxed(),
             });
-        Self { name, description, effect: Effect::Acts, capabilities: vec![capability], schema, handler }
+        Self {
+            name,
+            description,
+            effect: Effect::Acts,
+            capabilities: vec![capability],
+            switch: None,
+            schema,
+            handler,
+        }
     }
 
     pub fn with_effect(self, effect: Effect) -> Self {
         Self { effect, ..self }
+    }
+
+    pub fn only_if(self, key: &'static str, is_on: IsOn) -> Self {
+        Self { switch: Some((key, is_on)), ..self }
     }
 
     /// Lets further capabilities use it.

@@ -105,7 +105,7 @@ impl Environment {
         let groups: Vec<u32> = self
             .browsers
             .iter()
-            .filter_map(|browser| Some(browser.launch.peek()?.as_ref().ok()?.process_group()))
+            .filter_map(|browser| browser.launch.peek()?.as_ref().ok()?.process_group())
             .collect();
         let measure = self.room.wants_measuring();
         let measured = async move {
@@ -157,7 +157,8 @@ impl Managed for Environment {
 /// An empty context, which counts against its browser's limit for as long as this is kept.
 pub struct Placed {
     pub context: Arc<BrowserContext>,
-    _seat: Arc<()>,
+    #[expect(dead_code, reason = "it is only counted")]
+    pub seat: Arc<()>,
 }
 
 pub struct PlaceAgent;
@@ -180,7 +181,7 @@ impl Handler<PlaceAgent> for Environment {
         Box::pin(async move {
             launch.await?;
             let context = made.await.map_err(|_| Fault::Lost(Loss::BrowserGone))??;
-            Ok(Placed { context, _seat: seat })
+            Ok(Placed { context, seat })
         })
     }
 }

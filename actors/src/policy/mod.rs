@@ -100,6 +100,8 @@ pub enum GateKind {
     Login,
     Upload,
     Handoff,
+    /// Connecting to a person's browser, or borrowing one of their tabs.
+    Connect,
 }
 
 impl GateKind {
@@ -229,7 +231,7 @@ impl Policy<'_> {
         } else if self.signed_in.iter().any(|signed_in| signed_in.same_site(origin)) {
             "this profile is signed in there"
         } else if !self.follow_links {
-            "follow_links is off"
+            "links are not followed to such sites here"
         } else {
             return Verdict::Allow;
         };

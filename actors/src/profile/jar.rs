@@ -29,6 +29,15 @@ pub struct Lease {
 }
 
 impl Lease {
+    /// A person's own context, which is neither saved nor restored.
+    pub(crate) fn foreign(context: Arc<BrowserContext>) -> Self {
+        Self {
+            placed: Placed { context, seat: Arc::default() },
+            unrestored: Mutex::default(),
+            void: CancellationToken::new(),
+        }
+    }
+
     pub fn context(&self) -> &Arc<BrowserContext> {
         &self.placed.context
     }

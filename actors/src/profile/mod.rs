@@ -21,7 +21,7 @@ use tokio::sync::{Mutex, oneshot};
 pub use self::exchange::{StorageState, stored_agents};
 use self::jar::Jar;
 pub use self::jar::Lease;
-pub use self::trust::{Trust, TrustTable, Truster};
+pub use self::trust::{Sharing, Trust, TrustTable, Truster};
 use crate::Services;
 use crate::environment::Environment;
 use crate::supervision::{Handle, Managed, Restarts, Undelivered};

@@ -18,6 +18,23 @@ pub struct Trust {
     pub reads_only: BTreeSet<String>,
     /// Where a person or a saved login signed the profile in.
     pub signed_in: BTreeSet<Origin>,
+    /// Of a project's browser only.
+    pub sharing: Sharing,
+}
+
+/// What a project's agents may reach of its browser.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sharing {
+    pub origins: BTreeSet<Origin>,
+    /// Every site on this machine.
+    pub local: bool,
+}
+
+impl Sharing {
+    pub fn covers(&self, origin: &Origin) -> bool {
+        self.origins.contains(origin) || self.local && origin.is_loopback()
+    }
 }
 
 impl Record for Trust {
@@ -89,6 +106,10 @@ impl TrustTable {
 
     pub fn get(&self, truster: &Truster) -> Arc<Trust> {
         self.known.lock().get(truster).cloned().unwrap_or_default()
+    }
+
+    pub fn sharing(&self, project: &ProjectName) -> Sharing {
+        self.get(&Truster::agent(&AgentName::of_project(project))).sharing.clone()
     }
 
     pub fn trusters(&self) -> Vec<Truster> {

@@ -6,6 +6,7 @@
 
 mod holder;
 mod profiles;
+mod projects;
 mod table;
 mod threads;
 

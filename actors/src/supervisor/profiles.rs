@@ -72,6 +72,13 @@ impl Herd {
     /// The agent's tabs stay, and reopen signed out.
     pub async fn sign_out(&self, agent: &AgentName) -> Result<(), ToolError> {
         known(&self.services, agent).await?;
+        match agent.project() {
+            Some(project) => self.reset_project(&project).await,
+            None => self.clear_profile(agent).await,
+        }
+    }
+
+    pub(super) async fn clear_profile(&self, agent: &AgentName) -> Result<(), ToolError> {
         let profile = self.profile(agent).await?;
         profile.clear().await?;
         for thread in self.services.threads.list().iter().filter(|thread| thread.agent == *agent) {

@@ -48,6 +48,8 @@ pub struct Checkpoint {
     pub include_image: Option<bool>,
     /// It belongs to `browser_action`.
     pub pictured: bool,
+    /// It is in the project's browser.
+    pub in_project: bool,
 }
 
 fn keys(thread: ThreadId) -> String {
@@ -68,6 +70,7 @@ impl Checkpoint {
             holder: Holder::Agent,
             include_image: None,
             pictured: false,
+            in_project: false,
         }
     }
 

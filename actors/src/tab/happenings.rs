@@ -13,7 +13,7 @@ use crate::thread::AdoptPopup;
 
 /// A page on its way to a tab of its own.
 pub(crate) struct Popup {
-    pub page: Page,
+    pub page: Arc<Page>,
     pub pictured: bool,
     /// One that a person opens, often to sign in, is theirs too.
     pub holder: Holder,
@@ -42,6 +42,10 @@ impl Driver {
                         }
                     }
                 },
+                Happening::PopupRefused => {
+                    "a popup was closed, as they are in a person's browser; open its address instead"
+                        .to_owned()
+                }
                 Happening::Alert(message) => format!("alert \"{message}\""),
                 Happening::Downloaded { name, file } => {
                     match self.tab.services.outputs.adopt(self.tab.caller.id, &name, file).await {
@@ -74,8 +78,8 @@ impl Driver {
         let url = page.destination();
         let holder = if self.tab.is_in_hand() { Holder::Person } else { Holder::Agent };
         let popup =
-            Popup { page, holder, lease, family: self.family.clone(), pictured: self.tab.is_pictured() };
-        match self.tab.caller.actor().send(AdoptPopup(popup)).await {
+            Popup { page: Arc::new(page), holder, lease, family: self.family.clone(), pictured: self.tab.is_pictured() };
+        match self.tab.caller.actor().send(AdoptPopup(popup, self.tab.venue.for_popup())).await {
             Ok(Ok(Some(tab))) => format!("opened tab {tab} {url}"),
             _ => format!("a popup for {url} was closed, since this thread has no room for another tab"),
         }

@@ -12,6 +12,7 @@ mod checkpoint;
 mod driver;
 mod filming;
 mod happenings;
+mod lending;
 mod order;
 mod person;
 mod recovery;
@@ -20,6 +21,7 @@ mod showing;
 mod signing_in;
 mod steps;
 mod summary;
+mod venue;
 mod warden;
 mod watching;
 
@@ -28,22 +30,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::prelude::*;
-use tabherd_config::TabId;
 use tokio::sync::{Mutex, oneshot};
 use tracing::Instrument;
 
 pub use self::checkpoint::{Checkpoint, Holder};
 use self::driver::Driver;
 pub(crate) use self::happenings::Popup;
+pub use self::lending::Loan;
 pub use self::order::{Aim, Condition, Order, Outcome, Show, Step, View};
 pub use self::person::{Echo, Manual};
-use self::shared::Shared;
+pub(crate) use self::shared::Shared;
 pub use self::shared::{TabInfo, TabRef, TabState};
+pub use self::venue::{Remote, Venue};
 pub use self::watching::Scene;
-use crate::Services;
-use crate::profile::ProfileRef;
 use crate::supervision::{Handle, Managed, Restarts};
-use crate::thread::{Caller, Thread};
+use crate::thread::Thread;
 
 pub struct Tab {
     shared: Arc<Shared>,
@@ -51,16 +52,8 @@ pub struct Tab {
     driver: Rc<Mutex<Driver>>,
 }
 
-pub(crate) fn start(
-    thread: &Handle<Thread>,
-    id: TabId,
-    checkpoint: Checkpoint,
-    caller: Caller,
-    services: Arc<Services>,
-    profile: Arc<ProfileRef>,
-    mut popup: Option<Popup>,
-) -> TabRef {
-    let shared = Arc::new(Shared::new(id, checkpoint, caller, services, profile));
+pub(crate) fn start(thread: &Handle<Thread>, shared: Shared, mut popup: Option<Popup>) -> TabRef {
+    let (id, shared) = (shared.id, Arc::new(shared));
     let kept = shared.clone();
     let actor = thread.spawn(id, move |me| {
         let driver = Driver::new(TabRef { shared: kept.clone(), actor: me }, popup.take());

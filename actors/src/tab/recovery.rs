@@ -10,9 +10,9 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 use url::Url;
 
-use super::TabRef;
 use super::driver::{Driver, Progress};
 use super::warden::TabWarden;
+use super::{TabRef, Venue};
 use crate::environment::{Admit, LiveSlot};
 use crate::profile::Lease;
 use crate::thread::TellAgent;
@@ -33,7 +33,7 @@ pub(super) struct Live {
     pub warden: Arc<TabWarden>,
     pub lease: Arc<Lease>,
     /// The tab counts as live for as long as this is kept.
-    _slot: oneshot::Receiver<LiveSlot>,
+    _slot: Option<oneshot::Receiver<LiveSlot>>,
 }
 
 impl Live {
@@ -92,12 +92,14 @@ impl Driver {
         slot
     }
 
-    pub fn take_popup(&mut self, page: Page, lease: Arc<Lease>) {
+    pub fn take_popup(&mut self, page: Arc<Page>, lease: Arc<Lease>) {
         let warden = Arc::new(TabWarden::new(self.tab.clone(), &lease));
         page.set_warden(warden.clone());
+        page.number_refs_from(self.absence.next_ref);
+        self.viewed.start_over();
         self.tab.change(|status| (status.live, status.checkpoint.url) = (true, page.destination()));
         self.tab.status().screen = Some(page.screen());
-        self.live = Some(Live { page: Arc::new(page), warden, lease, _slot: self.admission(true) });
+        self.live = Some(Live { page, warden, lease, _slot: Some(self.admission(true)) });
         self.tab.stir();
     }
 
@@ -109,6 +111,7 @@ impl Driver {
         if self.tab.has_ended() {
             return Err(Fault::Lost(Loss::Closed));
         }
+        self.refuse_if_lent()?;
         let checkpoint = self.tab.status().checkpoint.clone();
         let given_up = self.absence.strikes >= MOST_STRIKES;
         if given_up && elsewhere.is_none() {
@@ -169,7 +172,7 @@ impl Driver {
         Ok(())
     }
 
-    async fn open_page(&mut self, viewport: Viewport) -> Result<(), Fault> {
+    async fn queue_for_room(&self) -> Result<oneshot::Receiver<LiveSlot>, ToolError> {
         let crowded = || {
             let fact = "Every tab that this machine has room for is in use, and nothing was done";
             ErrorCode::Busy.because(format!("{fact}. Retry in a few seconds."))
@@ -181,9 +184,19 @@ impl Driver {
             .ok_or_else(crowded)?;
         let (kept, held) = oneshot::channel();
         drop(kept.send(slot));
-        let lease = self.tab.profile.lease().await?;
+        Ok(held)
+    }
+
+    async fn open_page(&mut self, viewport: Viewport) -> Result<(), Fault> {
+        let (held, lease) = match &self.tab.venue {
+            Venue::Remote { remote, .. } => (None, remote.lease().await?),
+            _ => (Some(self.queue_for_room().await?), self.tab.profile.lease().await?),
+        };
         let warden = Arc::new(TabWarden::new(self.tab.clone(), &lease));
-        let page = Arc::new(lease.context().open(warden.clone(), viewport).await?);
+        let page = Arc::new(match &self.tab.venue {
+            Venue::Remote { borrowed: Some(tab), .. } => lease.context().borrow(tab, warden.clone()).await?,
+            _ => lease.context().open(warden.clone(), viewport).await?,
+        });
         page.number_refs_from(self.absence.next_ref);
         self.viewed.start_over();
         self.family = Arc::default();
@@ -199,9 +212,13 @@ impl Driver {
             && self.page().is_ok_and(|page| page.has_requested_document());
         let reopening = self.absence.reopening;
         self.lose_page(loss).await;
-        if self.tab.has_ended() {
-            self.tab.note("the page closed this tab".to_owned());
+        if self.tab.has_ended() && loss == Loss::Closed {
+            self.tab.note("this tab has closed".to_owned());
             return Ok(true);
+        }
+        if self.tab.venue.is_remote() {
+            let code = if progress.acted { ErrorCode::OutcomeUnknown } else { ErrorCode::Unresponsive };
+            return Err(code.because("That browser, or its page, stopped answering, and this tab is no longer yours. Open another."));
         }
         let error = match loss {
             Loss::Hung => {
@@ -222,13 +239,10 @@ impl Driver {
         let Some(live) = &self.live else { return };
         let signed_out = live.lease.is_void();
         drop(self.save().await);
-        if loss == Loss::Closed && !signed_out && !self.browser_died().await {
+        if self.tab.venue.is_remote() || loss == Loss::Closed && !signed_out && !self.browser_died().await {
             self.tab.forget();
             if !self.tab.is_busy() {
-                self.tab
-                    .caller
-                    .actor()
-                    .tell(TellAgent(format!("tab {} was closed by its page", self.tab.id)));
+                self.tab.caller.actor().tell(TellAgent(format!("tab {} has closed", self.tab.id)));
             }
         } else if !signed_out {
             tracing::warn!(tab = %self.tab.id, ?loss, "a page was lost");
@@ -248,7 +262,7 @@ impl Driver {
         timeout(Duration::from_millis(300), live.lease.context().browser().exited()).await.is_ok()
     }
 
-    fn drop_page(&mut self, reason: &'static str) {
+    pub fn drop_page(&mut self, reason: &'static str) {
         self.withdraw("its page was lost");
         if let Some(live) = self.live.take() {
             self.absence.next_ref = live.page.next_ref();
@@ -273,6 +287,10 @@ impl Driver {
     /// The tab is closing, or the daemon is stopping.
     pub async fn leave(&mut self) {
         drop(timeout(LAST_CHECKPOINT, self.save()).await);
+        self.return_page();
+        if self.tab.status().dismissed {
+            self.live.iter().for_each(|live| live.page.dismiss());
+        }
         self.drop_page("Tabherd restarted");
     }
 
@@ -281,6 +299,7 @@ impl Driver {
         let nowhere = page.is_blank()
             || self.absence.reopening
             || page.load_failure().is_some() && self.tab.status().checkpoint.url.is_empty();
+        self.tab.status().origins = page.frame_origins();
         let checkpoint = &mut self.tab.status().checkpoint;
         if checkpoint.ref_ceiling < page.next_ref() + REF_RESERVE / 2 {
             checkpoint.ref_ceiling = (page.next_ref() + REF_RESERVE).next_multiple_of(REF_RESERVE) + 1;
@@ -300,6 +319,10 @@ impl Driver {
         // A page that is lost may be the very page that crashed the browser as it arrived.
         if page.loss().is_none() {
             self.note_place(page);
+        }
+        if self.tab.venue.is_remote() {
+            page.forget_storage_changes();
+            return Ok(());
         }
         let mut changes = page.take_storage_changes().await;
         for (origin, update) in std::mem::take(&mut changes.session) {

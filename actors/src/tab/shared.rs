@@ -8,14 +8,14 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use tabherd_config::text::excerpt;
-use tabherd_config::{AgentName, ErrorCode, TabId, ThreadId, ToolError};
+use tabherd_config::{AgentName, ErrorCode, Origin, TabId, ThreadId, ToolError};
 use tabherd_providers::browser::Screen;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::person::Offer;
-use super::{Checkpoint, Holder, Order, Outcome, Park, Perform, Stirred, Tab};
+use super::{Checkpoint, Holder, Order, Outcome, Park, Perform, Stirred, Tab, Venue};
 use crate::metrics::Counted;
 use crate::profile::ProfileRef;
 use crate::supervision::{Handle, Managed, Undelivered};
@@ -60,6 +60,7 @@ pub struct TabInfo {
 
 pub struct Shared {
     pub id: TabId,
+    pub(crate) venue: Venue,
     pub(super) caller: Caller,
     pub(super) services: Arc<Services>,
     pub(super) profile: Arc<ProfileRef>,
@@ -83,6 +84,12 @@ pub(super) struct Status {
     pub parking: bool,
     pub stirred: bool,
     pub closed: bool,
+    /// Its own agent closed it, and not a revocation or a disconnection.
+    pub dismissed: bool,
+    /// Its page is in a thread's tab.
+    pub lent: bool,
+    /// Those of its frames, as of the last checkpoint.
+    pub origins: Vec<Origin>,
     calls: usize,
     last_used: Instant,
     interruption: CancellationToken,
@@ -109,9 +116,10 @@ impl Status {
 }
 
 impl Shared {
-    pub(super) fn new(
+    pub(crate) fn new(
         id: TabId,
         checkpoint: Checkpoint,
+        venue: Venue,
         caller: Caller,
         services: Arc<Services>,
         profile: Arc<ProfileRef>,
@@ -128,12 +136,15 @@ impl Shared {
             parking: false,
             stirred: false,
             closed: false,
+            dismissed: false,
+            lent: false,
+            origins: Vec::new(),
             calls: 0,
             last_used: Instant::now(),
             interruption: CancellationToken::new(),
             counted: (TabState::Parked, services.metrics.count_tab(TabState::Parked.name())),
         };
-        Self { id, caller, services, profile, status: Mutex::new(status), stored: Default::default() }
+        Self { id, venue, caller, services, profile, status: Mutex::new(status), stored: Default::default() }
     }
 
     pub(super) fn status(&self) -> MutexGuard<'_, Status> {
@@ -162,6 +173,16 @@ impl Shared {
             state: status.state(),
             current: false,
         }
+    }
+
+    pub(crate) fn url(&self) -> String {
+        self.status().checkpoint.url.clone()
+    }
+
+    /// The sites that it shows, or would when reopened.
+    pub(crate) fn origins(&self) -> Vec<Origin> {
+        let status = self.status();
+        status.origins.iter().cloned().chain(Origin::of_address(&status.checkpoint.url)).collect()
     }
 
     pub fn holder(&self) -> Holder {
@@ -200,7 +221,7 @@ impl Shared {
     pub(crate) fn idle_since(&self) -> Option<Instant> {
         let status = self.status();
         let held = status.calls > 0 || status.asking || status.parking || status.holder() == Holder::Person;
-        (!held).then_some(status.last_used)
+        (!held && !self.venue.is_remote()).then_some(status.last_used)
     }
 
     pub(crate) fn is_parking(&self) -> bool {
@@ -241,7 +262,8 @@ impl Shared {
             let blank = status.checkpoint.url.is_empty()
                 && status.checkpoint.holder == Holder::Agent
                 && stored.is_none();
-            if status.closed || blank || stored.as_ref() == Some(&status.checkpoint) {
+            if status.closed || blank || self.venue.is_remote() || stored.as_ref() == Some(&status.checkpoint)
+            {
                 return Ok(());
             }
             status.checkpoint.clone()
@@ -293,7 +315,10 @@ impl TabRef {
     /// Closes it for the agent, which a person's hold forbids.
     pub async fn close(&self) -> Result<(), ToolError> {
         match self.holder() {
-            Holder::Agent => self.discard().await,
+            Holder::Agent => {
+                self.status().dismissed = true;
+                self.discard().await
+            }
             holder => Err(holder.refusal()),
         }
     }

@@ -1,7 +1,7 @@
 //! Rules on a tab's requests before they leave: the site policy on every hop, frame and popup, the
 //! second net for writes, and the filter lists.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -9,12 +9,12 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use tabherd_config::{Origin, Resolved, Scrubber, ToolError};
+use tabherd_config::{ErrorCode, Origin, Resolved, Scrubber, ToolError};
 use tabherd_providers::browser::{Request, RequestKind, Ruling, Warden};
 use tokio::time::Instant;
 use url::Url;
 
-use super::{Holder, TabRef};
+use super::{Holder, TabRef, Venue};
 use crate::policy::{self, Action, Fence, Policy, Standing, Verdict};
 use crate::profile::{Lease, Truster};
 
@@ -36,7 +36,8 @@ impl TabRef {
             trusted: &yeses.sites,
             reads_only: &yeses.reads_only,
             signed_in: &own.signed_in,
-            follow_links: settings.browser.follow_links,
+            // A person's browser is signed in to sites that we know nothing of.
+            follow_links: settings.browser.follow_links && !self.venue.is_remote(),
             daemon: services.listen,
             server: &settings.server,
         })
@@ -49,7 +50,26 @@ impl TabRef {
             Some(name) => self.services.dns.resolve(name).await,
             None => Resolved::Public,
         };
-        self.with_policy(|policy| policy.decide(origin, resolved, action))
+        let opens = matches!(action, Action::Navigate | Action::Arrive);
+        let blocked = |fact: String| Verdict::Refuse(ErrorCode::SiteBlocked.because(fact));
+        match (&self.venue, origin) {
+            (Venue::Project { .. }, Some(origin))
+                if self.services.trust.sharing(&self.caller.grants.project).covers(origin) =>
+            {
+                // To share a site is to grant it.
+                let shared = BTreeSet::from([origin.clone()]);
+                self.with_policy(|policy| {
+                    Policy { trusted: &shared, ..policy }.decide(Some(origin), resolved, action)
+                })
+            }
+            (Venue::Project { .. }, Some(origin)) if opens => blocked(format!(
+                "The project's browser does not share {origin}. Open it without shared_project."
+            )),
+            (Venue::Remote { remote, .. }, Some(origin)) if remote.address.is_at(origin) => {
+                blocked(format!("{origin} is that browser's debugging address, which no grant opens."))
+            }
+            _ => self.with_policy(|policy| policy.decide(origin, resolved, action)),
+        }
     }
 
     /// By its name alone. This settles nothing that asks: those verdicts look the name up.

@@ -5,7 +5,9 @@
 //! its own. A restart stops its children; the token, grants and limits are in [`Caller`] and last.
 
 mod caller;
+mod connection;
 mod limits;
+mod sharing;
 mod tabs;
 
 use std::sync::Arc;
@@ -16,6 +18,10 @@ use tokio::sync::watch;
 
 pub(crate) use self::caller::ThreadRecord;
 pub use self::caller::{Caller, ThreadInfo};
+use self::connection::Connection;
+pub use self::connection::{AskToConnect, BorrowTab, FindRemote, OfferedTab, UseRemote};
+pub(crate) use self::sharing::EndSharing;
+pub use self::sharing::{SharedTab, open_shared};
 use self::tabs::Tabs;
 pub(crate) use self::tabs::{AdoptPopup, SignedOut, TellAgent};
 pub use self::tabs::{FindTab, HandTab, ListTabs, ReachTab, Which};
@@ -31,6 +37,7 @@ pub struct Thread {
     pub(crate) services: Arc<Services>,
     pub(crate) supervisor: Handle<Supervisor>,
     tabs: Tabs,
+    connection: Connection,
 }
 
 impl Thread {
@@ -40,12 +47,14 @@ impl Thread {
         caller: Caller,
         services: Arc<Services>,
     ) -> Self {
-        Self { me, caller, services, supervisor, tabs: Tabs::default() }
+        Self { me, caller, services, supervisor, tabs: Tabs::default(), connection: Connection::default() }
     }
 
     fn follow_settings(&mut self, mut settings: watch::Receiver<InForce>, ctx: &mut Context<Self>) {
         if settings.borrow_and_update().is_switched_off(Capability::Browser, &self.caller.grants.project) {
             ctx.wait(self.close_browsing().into_actor(self));
+        } else if self.connection_is_withdrawn() {
+            ctx.wait(self.disconnect().into_actor(self));
         }
         let changed = async move { settings.changed().await.map(|()| settings) };
         ctx.spawn(changed.into_actor(self).map(|settings, thread, ctx| {

@@ -6,22 +6,32 @@ use std::sync::Arc;
 use actix::prelude::*;
 use futures::future::{join_all, try_join_all};
 use tabherd_config::text::excerpt;
-use tabherd_config::{Capability, ErrorCode, TabId, ToolError, Viewport};
+use tabherd_config::{AgentName, Capability, ErrorCode, TabId, ToolError};
 
 use super::Thread;
 use crate::profile::ProfileRef;
 use crate::supervisor::FindProfile;
-use crate::tab::{self, Checkpoint, Holder, Popup, TabInfo, TabRef, TabState};
+use crate::tab::{self, Checkpoint, Holder, Popup, TabInfo, TabRef, TabState, Venue};
 
 #[derive(Default)]
 pub(super) struct Tabs {
     /// In the order in which they were opened.
     open: Vec<TabRef>,
     /// `None` until the stored tabs have been read, which is put off until they are needed.
-    pub profile: Option<Arc<ProfileRef>>,
+    profiles: Option<Profiles>,
+}
+
+#[derive(Clone)]
+struct Profiles {
+    own: Arc<ProfileRef>,
+    project: Arc<ProfileRef>,
 }
 
 impl Tabs {
+    pub fn open(&self) -> &[TabRef] {
+        &self.open
+    }
+
     /// The one that was last opened or selected.
     fn current(&self) -> Option<&TabRef> {
         self.open.iter().max_by_key(|tab| tab.selected())
@@ -73,37 +83,48 @@ pub enum Which {
     NewPictured,
 }
 
+fn pictures_first() -> ToolError {
+    ErrorCode::NotAllowed.because("browser_action has the browser. Call it with action close first.")
+}
+
 pub struct FindTab(pub Which);
 
 impl Message for FindTab {
     type Result = Result<TabRef, ToolError>;
 }
 
-type Answer<T> = AtomicResponse<Thread, Result<T, ToolError>>;
+pub(super) type Answer<T> = AtomicResponse<Thread, Result<T, ToolError>>;
 
 impl Thread {
     /// Runs `then` once the stored tabs are there. No other message is handled meanwhile, so the
     /// limit on tabs holds in a race.
-    fn with_tabs<T: 'static, F>(&self, then: impl FnOnce(&mut Self) -> F + 'static) -> Answer<T>
+    pub(super) fn with_tabs<T: 'static, F>(&self, then: impl FnOnce(&mut Self) -> F + 'static) -> Answer<T>
     where
         F: ActorFuture<Self, Output = Result<T, ToolError>> + 'static,
     {
         let loading = self
             .tabs
-            .profile
+            .profiles
             .is_none()
             .then(|| (self.services.clone(), self.caller.clone(), self.supervisor.clone()));
         let loaded = async move {
             let Some((services, caller, supervisor)) = loading else { return Ok(None) };
             let stored = Checkpoint::all_of(&services, caller.id).await?;
-            Ok::<_, ToolError>(Some((supervisor.send(FindProfile(caller.agent.clone())).await?, stored)))
+            let own = supervisor.send(FindProfile(caller.agent.clone())).await?;
+            let project = supervisor.send(FindProfile(AgentName::of_project(&caller.grants.project))).await?;
+            Ok::<_, ToolError>(Some((Profiles { own, project }, stored)))
         };
         AtomicResponse::new(Box::pin(loaded.into_actor(self).and_then(|loaded, thread, _| {
-            if let Some((profile, stored)) = loaded {
-                let tabs = stored
-                    .into_iter()
-                    .map(|(id, checkpoint)| thread.start_tab(id, checkpoint, &profile, None));
-                thread.tabs = Tabs { open: tabs.collect(), profile: Some(profile) };
+            if let Some((profiles, stored)) = loaded {
+                let tabs = stored.into_iter().map(|(id, checkpoint)| {
+                    let venue = if checkpoint.in_project {
+                        Venue::Project { loan: Arc::default() }
+                    } else {
+                        Venue::Own
+                    };
+                    thread.start_tab(id, checkpoint, venue, &profiles, None)
+                });
+                thread.tabs = Tabs { open: tabs.collect(), profiles: Some(profiles) };
             }
             thread.tabs.open.retain(|tab| !tab.has_ended());
             then(thread)
@@ -114,23 +135,24 @@ impl Thread {
         &self,
         id: TabId,
         checkpoint: Checkpoint,
-        profile: &Arc<ProfileRef>,
+        venue: Venue,
+        profiles: &Profiles,
         popup: Option<Popup>,
     ) -> TabRef {
+        let in_project = matches!(venue, Venue::Project { .. });
+        let profile = if in_project { &profiles.project } else { &profiles.own }.clone();
+        let checkpoint = Checkpoint { in_project, ..checkpoint };
         tab::start(
             &self.me,
-            id,
-            checkpoint,
-            self.caller.clone(),
-            self.services.clone(),
-            profile.clone(),
+            tab::Shared::new(id, checkpoint, venue, self.caller.clone(), self.services.clone(), profile),
             popup,
         )
     }
 
-    fn open_tab(
+    pub(super) fn open_tab(
         &self,
         checkpoint: Checkpoint,
+        venue: Venue,
         popup: Option<Popup>,
     ) -> ResponseActFuture<Self, Result<TabRef, ToolError>> {
         let services = self.services.clone();
@@ -143,55 +165,73 @@ impl Thread {
             {
                 return Err(ErrorCode::NotAllowed.because("This thread may no longer browse."));
             }
-            let profile = thread.tabs.profile.clone().ok_or_else(super::Caller::revocation)?;
-            let tab = thread.start_tab(TabId(id?), checkpoint, &profile, popup);
+            let profiles = thread.tabs.profiles.clone().ok_or_else(super::Caller::revocation)?;
+            let tab = thread.start_tab(TabId(id?), checkpoint, venue, &profiles, popup);
             thread.tabs.open.push(tab.clone());
             Ok(tab)
         }))
     }
 
+    /// The checkpoint of a new tab, if the thread may open one.
+    pub(super) fn room_for_a_tab(&self) -> Result<Checkpoint, ToolError> {
+        let (tabs, settings) = (&self.tabs, &self.services.settings.values().browser);
+        if tabs.is_stopped() {
+            return Err(Holder::Stopped.refusal());
+        }
+        if tabs.open.iter().any(|tab| tab.is_pictured()) {
+            return Err(pictures_first());
+        }
+        if tabs.open.len() < settings.max_tabs {
+            return Ok(Checkpoint::new(settings.viewport, tabs.next_selection()));
+        }
+        let listed: Vec<String> =
+            tabs.list().iter().map(|tab| format!("{} {}", tab.id, excerpt(&tab.url, 200))).collect();
+        let (limit, listed) = (settings.max_tabs, listed.join(", "));
+        Err(ErrorCode::TabLimit.because(format!(
+            "This thread may have {limit} tabs, and has: {listed}. Close one, or navigate in it."
+        )))
+    }
+
     /// `Ok(Err(_))` is the checkpoint of a tab to open.
-    fn choose_tab(&self, which: Which) -> Result<Result<TabRef, Checkpoint>, ToolError> {
+    fn choose_tab(&self, which: Which, remote: bool) -> Result<Result<TabRef, Checkpoint>, ToolError> {
         let (tabs, settings) = (&self.tabs, &self.services.settings.values().browser);
         if tabs.is_stopped() {
             return Err(Holder::Stopped.refusal());
         }
         let pictured = tabs.open.iter().filter(|tab| tab.is_pictured()).max_by_key(|tab| tab.selected());
-        let new = |viewport: Viewport| {
-            if tabs.open.len() < settings.max_tabs {
-                return Ok(Checkpoint::new(viewport, tabs.next_selection()));
-            }
-            let listed: Vec<String> =
-                tabs.list().iter().map(|tab| format!("{} {}", tab.id, excerpt(&tab.url, 200))).collect();
-            let (limit, listed) = (settings.max_tabs, listed.join(", "));
-            Err(ErrorCode::TabLimit.because(format!(
-                "This thread may have {limit} tabs, and has: {listed}. Close one, or navigate in it."
-            )))
-        };
         match (which, pictured) {
             (Which::Approved(id), _) => Ok(Ok(tabs.find(id)?.clone())),
             (Which::Pictured, Some(tab)) => Ok(Ok(tab.clone())),
             (Which::Pictured, None) => {
                 Err(ErrorCode::InvalidArgument.because("No browser is launched. Start with action launch."))
             }
-            (Which::NewPictured, None) => {
-                Ok(Err(Checkpoint { pictured: true, ..new(settings.action_viewport)? }))
-            }
+            (Which::NewPictured, None) => Ok(Err(Checkpoint {
+                pictured: true,
+                viewport: settings.action_viewport,
+                ..self.room_for_a_tab()?
+            })),
             (Which::NewPictured, Some(_)) => {
                 Err(ErrorCode::InvalidArgument.because("A browser is launched already. Close it first."))
             }
-            (_, Some(_)) => Err(ErrorCode::NotAllowed
-                .because("browser_action has the browser. Call it with action close first.")),
+            (_, Some(_)) => Err(pictures_first()),
             (Which::Named(id), _) => Ok(Ok(tabs.find(id)?.clone())),
             (Which::Selected(id), _) => {
                 Ok(Ok(tabs.find(id).inspect(|tab| tab.select(tabs.next_selection()))?.clone()))
             }
             (Which::New { include_image }, _) => {
-                Ok(Err(Checkpoint { include_image, ..new(settings.viewport)? }))
+                Ok(Err(Checkpoint { include_image, ..self.room_for_a_tab()? }))
             }
             (Which::Current | Which::CurrentOrFirst, _) => match tabs.current() {
+                // Having connected, the agent means the person's browser.
+                Some(_)
+                    if which == Which::CurrentOrFirst
+                        && remote
+                        && tabs.open.iter().all(|tab| matches!(tab.venue, Venue::Own)) =>
+                {
+                    Ok(Err(self.room_for_a_tab()?))
+                }
                 Some(tab) => Ok(Ok(tab.clone())),
-                None if which == Which::CurrentOrFirst => Ok(Err(new(settings.viewport)?)),
+                None if which == Which::CurrentOrFirst => Ok(Err(self.room_for_a_tab()?)),
                 None => {
                     Err(ErrorCode::NotFound.because("This thread has no tab. browser_navigate opens one."))
                 }
@@ -207,6 +247,7 @@ impl Thread {
     /// Ends the thread's browsing for good: its tabs, their gates and what is stored of them.
     pub(super) fn close_browsing(&mut self) -> impl Future<Output = ()> + use<> {
         self.services.recordings.stop(self.caller.id);
+        self.connection = Default::default();
         let closing = join_all(self.tabs.open.drain(..).map(|tab| tab.discard()));
         let (services, thread) = (self.services.clone(), self.caller.id);
         async move {
@@ -222,8 +263,12 @@ impl Handler<FindTab> for Thread {
     type Result = Answer<TabRef>;
 
     fn handle(&mut self, FindTab(which): FindTab, _: &mut Context<Self>) -> Self::Result {
-        self.with_tabs(move |thread| match thread.choose_tab(which) {
-            Ok(Err(checkpoint)) => thread.open_tab(checkpoint, None),
+        let remote = self.remote();
+        self.with_tabs(move |thread| match thread.choose_tab(which, remote.is_some()) {
+            Ok(Err(checkpoint)) => {
+                let venue = remote.map_or(Venue::Own, |remote| Venue::Remote { remote, borrowed: None });
+                thread.open_tab(checkpoint, venue, None)
+            }
             Ok(Ok(tab)) => Box::pin(fut::ok(tab)),
             Err(error) => Box::pin(fut::err(error)),
         })
@@ -260,7 +305,7 @@ impl Handler<ReachTab> for Thread {
 }
 
 /// Gives a popup a tab, which does not become the current one. `None` if there is no room.
-pub(crate) struct AdoptPopup(pub Popup);
+pub(crate) struct AdoptPopup(pub Popup, pub Venue);
 
 impl Message for AdoptPopup {
     type Result = Result<Option<TabId>, ToolError>;
@@ -269,7 +314,7 @@ impl Message for AdoptPopup {
 impl Handler<AdoptPopup> for Thread {
     type Result = Answer<Option<TabId>>;
 
-    fn handle(&mut self, AdoptPopup(popup): AdoptPopup, _: &mut Context<Self>) -> Self::Result {
+    fn handle(&mut self, AdoptPopup(popup, venue): AdoptPopup, _: &mut Context<Self>) -> Self::Result {
         self.with_tabs(move |thread| -> ResponseActFuture<Self, _> {
             // One more than the limit, so that signing in through a popup always works.
             if thread.tabs.open.len() > thread.services.settings.values().browser.max_tabs {
@@ -282,7 +327,7 @@ impl Handler<AdoptPopup> for Thread {
                 holder: popup.holder,
                 ..Checkpoint::new(popup.page.viewport(), selected)
             };
-            Box::pin(thread.open_tab(checkpoint, Some(popup)).map_ok(|tab, _, _| Some(tab.id)))
+            Box::pin(thread.open_tab(checkpoint, venue, Some(popup)).map_ok(|tab, _, _| Some(tab.id)))
         })
     }
 }

@@ -18,7 +18,7 @@ pub use self::filters::{FilterList, FilterSettings};
 pub use self::parse::SettingsError;
 pub use self::server::ServerSettings;
 use self::values::{duration, proxy, within};
-use crate::{Capability, ModelName, Origin, ProjectName, Viewport};
+use crate::{Capability, DebugAddress, ModelName, Origin, ProjectName, Viewport};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -53,6 +53,9 @@ pub struct BrowserSettings {
     pub idle_close: Duration,
     pub follow_links: bool,
     pub allow_connect: bool,
+    /// A running browser in which every thread opens its tabs.
+    pub remote: Option<DebugAddress>,
+    pub headed: bool,
     pub sandbox: bool,
     /// `scheme://host:port`, as the browser takes it.
     #[serde(deserialize_with = "proxy")]
@@ -99,6 +102,8 @@ impl Default for BrowserSettings {
             idle_close: Duration::from_secs(15 * 60),
             follow_links: true,
             allow_connect: false,
+            remote: None,
+            headed: false,
             sandbox: true,
             proxy: None,
             proxy_bypass: Vec::new(),

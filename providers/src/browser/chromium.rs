@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use super::cdp::{Connection, Event, Listener, Session};
 use super::launch::{Launched, Process, launch};
-use super::page::{Attached, Shared, auto_attach};
+use super::page::{Attached, Shared, TargetInfo, auto_attach};
 use super::{Fault, LaunchOptions, Loss, locate};
 
 /// A first start from a cold disk on a busy machine.
@@ -28,7 +28,8 @@ const LONGEST_PULSE: Duration = Duration::from_millis(1500);
 
 pub struct Chromium {
     pub(super) session: Session,
-    process: Process,
+    /// `None` for a person's own browser.
+    process: Option<Process>,
     pub(super) targets: Mutex<Targets>,
 }
 
@@ -42,7 +43,7 @@ pub(super) struct Targets {
 impl Chromium {
     /// Returns once the browser answers.
     pub async fn launch(options: &LaunchOptions) -> Result<Arc<Self>, ToolError> {
-        let executable = locate(options.executable.as_deref())?;
+        let executable = locate(options)?;
         let failed = |why: &str| {
             let advice = match why.contains("sandbox") {
                 true => "In a container without user namespaces, set browser.sandbox = false.",
@@ -53,11 +54,19 @@ impl Chromium {
         };
         let Launched { process, commands, messages, complaints } =
             launch(&executable, options).map_err(|error| failed(&error.to_string()))?;
-        let browser = Arc::new(Self {
-            session: Connection::over(messages, commands),
-            process,
-            targets: Mutex::default(),
-        });
+        let browser = Self::speaking(Connection::over(messages, commands), Some(process));
+        match timeout(LONGEST_START, browser.session.send(auto_attach("page"))).await {
+            Ok(Ok(_)) => Ok(browser),
+            Ok(Err(_)) => {
+                browser.kill();
+                Err(failed(&complaints.await.unwrap_or_default()))
+            }
+            Err(_) => Err(failed(&format!("it gave no answer in {LONGEST_START:?}."))),
+        }
+    }
+
+    pub(super) fn speaking(session: Session, process: Option<Process>) -> Arc<Self> {
+        let browser = Arc::new(Self { session, process, targets: Mutex::default() });
         browser.session.attach("", Arc::downgrade(&browser) as Weak<dyn Listener>);
         let (exited, weak) = (browser.exited(), Arc::downgrade(&browser));
         tokio::spawn(async move {
@@ -67,14 +76,7 @@ impl Chromium {
                 .flat_map(|browser| browser.pages())
                 .for_each(|page| page.lose(Loss::BrowserGone));
         });
-        match timeout(LONGEST_START, browser.session.send(auto_attach("page"))).await {
-            Ok(Ok(_)) => Ok(browser),
-            Ok(Err(_)) => {
-                browser.kill();
-                Err(failed(&complaints.await.unwrap_or_default()))
-            }
-            Err(_) => Err(failed(&format!("it gave no answer in {LONGEST_START:?}."))),
-        }
+        browser
     }
 
     pub async fn version(&self) -> Result<String, Fault> {
@@ -101,8 +103,9 @@ impl Chromium {
         }
     }
 
+    /// Of a person's own browser, it ends only the connection.
     pub fn kill(&self) {
-        self.process.end();
+        self.process.iter().for_each(Process::end);
         self.session.connection.closed.cancel();
     }
 
@@ -115,12 +118,12 @@ impl Chromium {
     }
 
     /// The process group that holds the browser and all its helpers.
-    pub fn process_group(&self) -> u32 {
-        self.process.group.as_raw_nonzero().get().cast_unsigned()
+    pub fn process_group(&self) -> Option<u32> {
+        Some(self.process.as_ref()?.group.as_raw_nonzero().get().cast_unsigned())
     }
 
-    pub(super) fn downloads_folder(&self) -> PathBuf {
-        self.process.folder.path().join("downloads")
+    pub(super) fn downloads_folder(&self) -> Option<PathBuf> {
+        Some(self.process.as_ref()?.folder.path().join("downloads"))
     }
 
     fn pages(&self) -> Vec<Arc<Shared>> {
@@ -163,10 +166,33 @@ struct Detached {
     target_id: String,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Created {
+    target_info: TargetInfo,
+}
+
+impl Drop for Chromium {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
 impl Listener for Chromium {
     fn event(self: Arc<Self>, session: &Session, event: Event<'_>) {
         match event.method {
-            "Target.attachedToTarget" => {
+            "Target.targetCreated" => {
+                // Only a person's browser reports these. No policy would be in place for the popup.
+                let Some(Created { target_info: popup }) = event.read() else { return };
+                if popup
+                    .opener_id
+                    .and_then(|opener| self.page(&opener))
+                    .is_some_and(|opener| opener.disowns_popups())
+                {
+                    session.post(CloseTargetParams::new(popup.target_id));
+                }
+            }
+            "Target.attachedToTarget" if self.process.is_some() => {
                 event.read().into_iter().for_each(|attached| self.on_attached(attached))
             }
             "Target.detachedFromTarget" => {

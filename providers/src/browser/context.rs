@@ -15,26 +15,33 @@ use serde_json::json;
 use tabherd_config::Viewport;
 
 use super::chromium::BLANK;
+use super::page::Tenure;
 use super::state::Cookie;
 use super::{Chromium, Fault, Loss, Page, Warden};
 
 /// Dropping it closes its pages and forgets everything in it.
 pub struct BrowserContext {
     pub(super) browser: Arc<Chromium>,
-    pub(super) id: BrowserContextId,
+    /// `None` for the one in which a person does their own browsing.
+    pub(super) id: Option<BrowserContextId>,
 }
 
 impl BrowserContext {
     pub async fn new(browser: Arc<Chromium>) -> Result<Arc<Self>, Fault> {
         let created = browser.patiently(browser.session.send(CreateBrowserContextParams::default())).await?;
-        let id = created.browser_context_id;
+        let id = Some(created.browser_context_id);
         browser.session.post(SetDownloadBehaviorParams {
-            browser_context_id: Some(id.clone()),
-            download_path: Some(browser.downloads_folder().to_string_lossy().into_owned()),
+            browser_context_id: id.clone(),
+            download_path: browser.downloads_folder().map(|folder| folder.to_string_lossy().into_owned()),
             events_enabled: Some(true),
             behavior: SetDownloadBehaviorBehavior::AllowAndName,
         });
         Ok(Arc::new(Self { browser, id }))
+    }
+
+    /// The context that a person's own tabs are in. It is never ours to change or to end.
+    pub fn of_its_user(browser: Arc<Chromium>) -> Arc<Self> {
+        Arc::new(Self { browser, id: None })
     }
 
     pub fn browser(&self) -> &Arc<Chromium> {
@@ -43,12 +50,15 @@ impl BrowserContext {
 
     /// A blank page.
     pub async fn open(self: &Arc<Self>, warden: Arc<dyn Warden>, viewport: Viewport) -> Result<Page, Fault> {
+        if self.id.is_none() {
+            return self.visit(warden, viewport).await;
+        }
         let context = self.clone();
         // On its own task, so that a caller who gives up leaves no page behind.
         let opening = tokio::spawn(async move {
             let browser = &context.browser;
             let create = CreateTargetParams {
-                browser_context_id: Some(context.id.clone()),
+                browser_context_id: context.id.clone(),
                 // A tab behind another is not drawn: clicks take seconds and screenshots never come.
                 new_window: Some(true),
                 width: Some(viewport.width.into()),
@@ -58,7 +68,7 @@ impl BrowserContext {
             let target = String::from(browser.patiently(browser.session.send(create)).await?.target_id);
             let session =
                 browser.targets.lock().unclaimed.remove(&target).ok_or(Fault::Lost(Loss::Crashed))?;
-            Ok(Page::attach(context.clone(), target, &session, warden, viewport))
+            Ok(Page::attach(context.clone(), target, &session, warden, viewport, Tenure::Own))
         });
         let page = opening.await.unwrap_or(Err(Fault::Lost(Loss::BrowserGone)))?;
         page.until_prepared().await?;
@@ -70,7 +80,7 @@ impl BrowserContext {
         struct Jar {
             cookies: Vec<Cookie>,
         }
-        let get = GetCookiesParams { browser_context_id: Some(self.id.clone()) };
+        let get = GetCookiesParams { browser_context_id: self.id.clone() };
         let Jar { mut cookies } = self.browser.patiently(self.browser.session.send_for(get)).await?;
         cookies.sort_by(|a, b| (&a.domain, &a.path, &a.name).cmp(&(&b.domain, &b.path, &b.name)));
         Ok(cookies)
@@ -93,6 +103,8 @@ impl BrowserContext {
 
 impl Drop for BrowserContext {
     fn drop(&mut self) {
-        self.browser.session.post(DisposeBrowserContextParams::new(self.id.clone()));
+        if let Some(id) = self.id.take() {
+            self.browser.session.post(DisposeBrowserContextParams::new(id));
+        }
     }
 }

@@ -17,7 +17,8 @@ use tokio::task::JoinHandle;
 /// The settings that are fixed for the life of a browser process.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LaunchOptions {
-    pub executable: Option<PathBuf>,
+    pub(super) executable: Option<PathBuf>,
+    pub(super) headed: bool,
     args: Vec<String>,
     sandbox: bool,
     proxy: Option<String>,
@@ -26,13 +27,12 @@ pub struct LaunchOptions {
 
 impl From<&BrowserSettings> for LaunchOptions {
     fn from(settings: &BrowserSettings) -> Self {
-        let BrowserSettings { executable, args, sandbox, proxy, proxy_bypass, .. } = settings.clone();
-        Self { executable, args, sandbox, proxy, proxy_bypass }
+        let BrowserSettings { executable, headed, args, sandbox, proxy, proxy_bypass, .. } = settings.clone();
+        Self { executable, headed, args, sandbox, proxy, proxy_bypass }
     }
 }
 
 const FLAGS: &[&str] = &[
-    "--headless",
     "--remote-debugging-pipe",
     "--no-startup-window",
     "--site-per-process",
@@ -54,7 +54,6 @@ const FLAGS: &[&str] = &[
     "--disable-smooth-scrolling",
     "--disable-gpu",
     "--deny-permission-prompts",
-    "--hide-scrollbars",
     "--mute-audio",
     "--password-store=basic",
     "--use-mock-keychain",
@@ -90,6 +89,9 @@ impl LaunchOptions {
     fn flags(&self, folder: &Path) -> Vec<String> {
         let mut flags: Vec<String> = FLAGS.iter().map(|&flag| flag.to_owned()).collect();
         flags.push(format!("--user-data-dir={}", folder.join("profile").display()));
+        if !self.headed {
+            flags.extend(["--headless", "--hide-scrollbars"].map(str::to_owned));
+        }
         // Chromium refuses to start its sandbox as root.
         if !self.sandbox || geteuid().is_root() {
             flags.push("--no-sandbox".to_owned());

@@ -1,8 +1,10 @@
 //! Finds an installed browser.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use tabherd_config::{ErrorCode, ToolError};
+
+use super::LaunchOptions;
 
 /// In order of preference: a headless shell needs a quarter of the memory for each agent.
 const CANDIDATES: &[&str] = &[
@@ -23,9 +25,10 @@ const CANDIDATES: &[&str] = &[
 ];
 
 /// The browser that `browser.executable` names, or else the best one that is installed.
-pub fn locate(configured: Option<&Path>) -> Result<PathBuf, ToolError> {
-    let Some(path) = configured else {
-        return CANDIDATES.iter().find_map(|name| which::which(name).ok()).ok_or_else(|| {
+pub fn locate(options: &LaunchOptions) -> Result<PathBuf, ToolError> {
+    let Some(path) = &options.executable else {
+        let mut fitting = CANDIDATES.iter().filter(|name| !(options.headed && name.contains("headless")));
+        return fitting.find_map(|name| which::which(name).ok()).ok_or_else(|| {
             ErrorCode::Unsupported.because(
                 "No browser is installed. Install Chromium (Debian: `apt install chromium-headless-shell`), \
                  Google Chrome or Microsoft Edge, or set browser.executable.",

@@ -20,6 +20,10 @@ pub static HOOK: LazyLock<String> = LazyLock::new(|| {
     format!("(()=>{{'use strict';{}installHook('{}')}})()", bundle(&modules!("hook")), *CHANNEL)
 });
 
+/// Runs in the page's own world, in the tabs that an agent opens in a person's browser.
+pub static VISITOR: LazyLock<String> =
+    LazyLock::new(|| format!("(()=>{{{}keepInTab()}})()", bundle(&modules!("visitor"))));
+
 /// Runs in the isolated world, and defines `tabherd` there.
 pub static READER: LazyLock<String> = LazyLock::new(|| {
     // A module comes after those whose constants it uses while loading.

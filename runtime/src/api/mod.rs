@@ -12,6 +12,8 @@ pub mod monitoring;
 mod openapi;
 mod outputs;
 pub mod runs;
+pub mod projects;
+pub mod remote;
 pub mod settings;
 mod socket;
 pub mod state;
@@ -48,6 +50,8 @@ pub fn routes() -> Routes {
         .merge(outputs::routes())
         .merge(logins::routes())
         .merge(runs::routes())
+        .merge(projects::routes())
+        .merge(remote::routes())
         .merge(settings::routes())
         .merge(state::routes())
         .merge(status::routes())

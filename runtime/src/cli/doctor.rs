@@ -98,7 +98,7 @@ async fn browser(home: &Home) -> Result<String> {
     let settings = file::read(&home.settings_file()).unwrap_or_default();
     let options = LaunchOptions::from(&settings.browser);
     let explain = |error: ToolError| anyhow!(error.message.replace(" Run `tabherd doctor`.", ""));
-    let path = locate(options.executable.as_deref()).map_err(explain)?;
+    let path = locate(&options).map_err(explain)?;
     let chromium = Chromium::launch(&options).await.map_err(explain)?;
     let version =
         chromium.version().await.map_err(|_| anyhow!("{} exits right after starting", path.display()))?;

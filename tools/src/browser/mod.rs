@@ -2,6 +2,7 @@
 
 mod acting;
 mod batch;
+mod connecting;
 mod guarded;
 mod navigation;
 mod pictures;
@@ -34,6 +35,7 @@ pub(crate) fn register(registry: &mut Registry) {
     registry.add(batch::tools());
     registry.add(guarded::tools());
     registry.add(recording::tools());
+    registry.add(connecting::tools());
     registry.add(pictures::tools());
     registry.guide(Capability::Browser, GUIDE);
     registry.guide(Capability::Vision, pictures::GUIDE);
@@ -116,7 +118,16 @@ async fn perform(
     show: Show,
     include_image: Option<bool>,
 ) -> Result<Reply, ToolError> {
-    let tab = find_tab(&context, which).await?;
+    perform_in(&find_tab(&context, which).await?, context, steps, show, include_image).await
+}
+
+async fn perform_in(
+    tab: &TabRef,
+    context: Context,
+    steps: Vec<Step>,
+    show: Show,
+    include_image: Option<bool>,
+) -> Result<Reply, ToolError> {
     let outcome = tab.perform(Order { steps: steps.into(), show, include_image, call: context.call }).await?;
     Ok(reply::write(outcome, &context.services.scrubber))
 }

@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tabherd_actors::Reply;
 use tabherd_actors::tab::{Show, Step, TabState};
-use tabherd_actors::thread::{ListTabs, Which};
+use tabherd_actors::thread::{ListTabs, SharedTab, Which, open_shared};
 use tabherd_config::text::excerpt;
 use tabherd_config::{Capability, ToolError};
 use tabherd_providers::browser::Direction;
 
-use super::{On, address, find_tab, invalid, perform, tab_id};
+use super::{On, address, find_tab, invalid, perform, perform_in, tab_id};
 use crate::{Context, Effect, Tool};
 
 pub(super) fn tools() -> [Tool; 5] {
@@ -68,13 +68,26 @@ async fn navigate(context: Context, navigate: Navigate) -> Result<Reply, ToolErr
 #[derive(Deserialize, JsonSchema)]
 struct Open {
     url: String,
+    /// In the project's browser, with the sign-ins that a person shares there.
+    shared_project: Option<bool>,
     /// Lasts for this tab.
     include_image: Option<bool>,
 }
 
-async fn open(context: Context, Open { url, include_image }: Open) -> Result<Reply, ToolError> {
-    perform(context, Which::New { include_image }, vec![Step::Navigate(address(&url)?)], Show::Result, None)
-        .await
+async fn open(
+    context: Context,
+    Open { url, shared_project, include_image }: Open,
+) -> Result<Reply, ToolError> {
+    let url = address(&url)?;
+    if shared_project != Some(true) || context.call.approval.is_some() {
+        return perform(context, Which::New { include_image }, vec![Step::Navigate(url)], Show::Result, None)
+            .await;
+    }
+    let (tab, steps) = match open_shared(&context.services, &context.caller, &url, include_image).await? {
+        SharedTab::Lent(tab) => (tab, Vec::new()),
+        SharedTab::New(tab) => (tab, vec![Step::Navigate(url)]),
+    };
+    perform_in(&tab, context, steps, Show::Result, None).await
 }
 
 #[derive(Deserialize, JsonSchema)]

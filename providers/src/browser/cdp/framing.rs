@@ -5,7 +5,7 @@ use std::io;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
 /// Far more than a screenshot or a checkpoint needs. Only a page that logs a huge string gets here.
-const LARGEST_MESSAGE: u64 = 64 << 20;
+pub const LARGEST_MESSAGE: u64 = 64 << 20;
 
 /// Reads the next message into `message`, skipping any that is too large. False at the end.
 pub async fn next_message(pipe: &mut (impl AsyncBufRead + Unpin), message: &mut Vec<u8>) -> io::Result<bool> {

@@ -19,7 +19,7 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-pub use self::framing::mend_surrogates;
+pub use self::framing::{LARGEST_MESSAGE, mend_surrogates, next_message};
 use super::{Fault, Loss};
 
 pub trait Listener: Send + Sync {
@@ -111,7 +111,7 @@ impl Connection {
         let _close = self.closed.clone().drop_guard();
         let (mut pipe, mut message) = (BufReader::with_capacity(1 << 16, messages), Vec::new());
         while let Some(Ok(true)) =
-            self.closed.run_until_cancelled(framing::next_message(&mut pipe, &mut message)).await
+            self.closed.run_until_cancelled(next_message(&mut pipe, &mut message)).await
         {
             match serde_json::from_slice(&message) {
                 Ok(incoming) => self.deliver(incoming),

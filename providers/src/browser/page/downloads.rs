@@ -64,7 +64,7 @@ impl Shared {
             self.refuse_download(guid.clone(), name.clone(), Some(exceeded));
         }
         if state != "inProgress" {
-            let file = self.context.browser.downloads_folder().join(&guid);
+            let file = self.context.browser.downloads_folder()?.join(&guid);
             match limit {
                 Some(_) if state == "completed" => self.report(Happening::Downloaded { name, file }),
                 // A small file is complete before it can be cancelled.
@@ -76,7 +76,7 @@ impl Shared {
     }
 
     fn refuse_download(&self, guid: String, name: String, limit: Option<u64>) {
-        let browser_context_id = Some(self.context.id.clone());
+        let browser_context_id = self.context.id.clone();
         self.context.browser.session.post(CancelDownloadParams { guid, browser_context_id });
         self.report(Happening::DownloadRefused { name, limit });
     }

@@ -45,6 +45,20 @@ struct Committed {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FrameTree {
+    pub frame_tree: Branch,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Branch {
+    frame: Committed,
+    #[serde(default)]
+    child_frames: Vec<Branch>,
+}
+
+#[derive(Deserialize)]
 struct WorldCreated {
     context: Context,
 }
@@ -217,6 +231,20 @@ impl Shared {
         if is_main {
             self.warden().stirred();
         }
+    }
+
+    /// Takes in the documents that a tab had before it was attached to.
+    pub(super) fn learn_frames(&self, Branch { frame: known, child_frames }: Branch) {
+        self.update(|state| {
+            let frame = state.frames.ensure(&known.id, known.parent_id, &self.session);
+            (frame.url, frame.origin) = (known.url + &known.url_fragment, known.security_origin);
+            if frame.number == MAIN {
+                (state.place.url, state.place.document) = (frame.url.clone(), 1);
+                // How it came there is not known, so a reload must not risk sending a form again.
+                state.place.posted = true;
+            }
+        });
+        child_frames.into_iter().for_each(|child| self.learn_frames(child));
     }
 
     fn on_dialog(&self, session: &Session, opened: DialogOpened) {

@@ -29,7 +29,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chromiumoxide_cdp::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
-use chromiumoxide_cdp::cdp::browser_protocol::target::CloseTargetParams;
+use chromiumoxide_cdp::cdp::browser_protocol::target::{CloseTargetParams, DetachFromTargetParams};
 use chromiumoxide_cdp::cdp::js_protocol::runtime::TerminateExecutionParams;
 use parking_lot::{Mutex, MutexGuard};
 use tabherd_config::{Origin, Viewport};
@@ -46,7 +46,7 @@ pub use self::pointer::{Button, Scrolled};
 pub use self::reading::{Cursor, Excerpt, Reading};
 pub use self::screencast::{Detail, Screen, Watching};
 pub use self::settling::{Arrival, Settled};
-pub(super) use self::setup::{Attached, auto_attach};
+pub(super) use self::setup::{Attached, TargetInfo, auto_attach};
 pub use self::storage::{LARGEST_DATABASES, StorageChanges, StorageUpdate};
 pub use self::target::{FieldKind, Point, Purpose, Ref, Target};
 use super::cdp::Session;
@@ -56,13 +56,24 @@ use super::{BrowserContext, Fault, Loss, Request, Warden};
 const LONGEST_SILENCE: Duration = Duration::from_secs(8);
 const MOST_HAPPENINGS: usize = 20;
 
-/// Dropping it closes the page.
+/// Dropping it closes the page, or in a person's browser lets go of it.
 pub struct Page(Arc<Shared>);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Tenure {
+    /// In a browser of our own.
+    Own,
+    /// Opened for an agent in a person's browser.
+    Visiting,
+    /// One of the person's own tabs.
+    Borrowed,
+}
 
 /// The part of a page that its events reach.
 pub struct Shared {
     context: Arc<BrowserContext>,
     target: String,
+    tenure: Tenure,
     session: Session,
     state: Mutex<State>,
     changed: Notify,
@@ -114,6 +125,8 @@ pub struct Dialog {
 pub enum Happening {
     Alert(String),
     Popup(Page),
+    /// In a person's browser there are none.
+    PopupRefused,
     Downloaded {
         name: String,
         file: PathBuf,
@@ -235,6 +248,10 @@ impl Page {
         Origin::of_address(&self.0.state().frames.main()?.origin)
     }
 
+    pub fn frame_origins(&self) -> Vec<Origin> {
+        self.0.state().frames.iter().filter_map(|frame| Origin::of_address(&frame.origin)).collect()
+    }
+
     /// It has shown nothing yet, or only the empty page through which storage is restored.
     pub fn is_blank(&self) -> bool {
         let place = &self.0.state().place;
@@ -258,6 +275,13 @@ impl Page {
 
     pub fn context(&self) -> &Arc<BrowserContext> {
         &self.0.context
+    }
+
+    /// The agent is done with it: a tab that was opened for it closes, even in a person's browser.
+    pub fn dismiss(&self) {
+        if self.0.tenure == Tenure::Visiting {
+            self.0.context.browser.session.post(CloseTargetParams::new(self.0.target.clone()));
+        }
     }
 
     /// Hands a popup to its own owner.
@@ -306,12 +330,17 @@ impl Drop for Page {
             self.0.update(|state| (*state.lost.get_or_insert(Loss::Closed), state.frames.sessions()));
         for session in sessions.iter().chain([&self.0.session]) {
             // The agent's other tabs on that site share the renderer, and are stuck until this ends.
-            if lost == Loss::Hung {
+            if lost == Loss::Hung && self.0.tenure == Tenure::Own {
                 session.post(TerminateExecutionParams {});
             }
             session.forget(&session.id);
         }
         browser.targets.lock().pages.remove(&self.0.target);
-        browser.session.post(CloseTargetParams::new(self.0.target.clone()));
+        match self.0.tenure {
+            Tenure::Own => browser.session.post(CloseTargetParams::new(self.0.target.clone())),
+            _ => browser
+                .session
+                .post(DetachFromTargetParams::builder().session_id(self.0.session.id.to_string()).build()),
+        }
     }
 }

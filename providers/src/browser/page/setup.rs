@@ -13,16 +13,16 @@ use chromiumoxide_cdp::cdp::browser_protocol::{dom_storage, network, page, secur
 use chromiumoxide_cdp::cdp::js_protocol::runtime::{self, RunIfWaitingForDebuggerParams};
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::json;
-use tabherd_config::Viewport;
+use tabherd_config::{ErrorCode, Viewport};
 use tokio::sync::Notify;
 
+use super::events::FrameTree;
 use super::frames::Frames;
-use super::{Happening, Page, Place, Shared, State};
+use super::{Happening, Page, Place, Shared, State, Tenure};
 use crate::browser::cdp::{Listener, Session};
 use crate::browser::chromium::BLANK;
-use crate::browser::script::{HOOK, READER, WORLD};
+use crate::browser::script::{HOOK, READER, VISITOR, WORLD};
 use crate::browser::{BrowserContext, Fault, Warden};
 
 #[derive(Deserialize)]
@@ -65,6 +65,7 @@ impl Page {
         session: &str,
         warden: Arc<dyn Warden>,
         viewport: Viewport,
+        tenure: Tenure,
     ) -> Self {
         let shared = Arc::new_cyclic(|weak: &Weak<Shared>| {
             let session = context.browser.session.attach(session, weak.clone());
@@ -85,20 +86,32 @@ impl Page {
                 unsaved: Default::default(),
                 cast: Default::default(),
             };
-            Shared { context, target, session, state: Mutex::new(state), changed: Notify::new() }
+            Shared { context, target, tenure, session, state: Mutex::new(state), changed: Notify::new() }
         });
-        shared.session.post(metrics(viewport));
+        if tenure == Tenure::Borrowed {
+            shared.state().traffic.watched = true;
+        } else {
+            shared.session.post(metrics(viewport));
+        }
         shared.prepare(&shared.session);
         Self(shared)
     }
 
     /// A navigation that overtakes the renderer's start would show a document without our scripts.
     pub(in crate::browser) async fn until_prepared(&self) -> Result<(), Fault> {
-        let last = self.0.session.send_for::<IgnoredAny, _>(page::GetFrameTreeParams {});
-        self.0.answer(last).await.map(drop)
+        let tree: FrameTree = self.0.answer(self.0.session.send_for(page::GetFrameTreeParams {})).await?;
+        if self.0.tenure == Tenure::Borrowed {
+            self.0.learn_frames(tree.frame_tree);
+        }
+        Ok(())
     }
 
     pub async fn resize(&self, viewport: Viewport) -> Result<(), Fault> {
+        if self.0.tenure == Tenure::Borrowed {
+            return Err(ErrorCode::Unsupported
+                .because("A person's own tab is never resized. Open one of your own.")
+                .into());
+        }
         self.begin().await?;
         self.0.answer(self.0.session.send(metrics(viewport))).await?;
         self.0.state().viewport = viewport;
@@ -120,11 +133,16 @@ impl Shared {
             ..Default::default()
         });
         session.post(dom_storage::EnableParams {});
-        session.post(security::EnableParams {});
-        session.post_named("Security.setOverrideCertificateErrors", &json!({ "override": true }));
+        if self.tenure == Tenure::Own {
+            session.post(security::EnableParams {});
+            session.post_named("Security.setOverrideCertificateErrors", &json!({ "override": true }));
+        }
         session.post(SetFocusEmulationEnabledParams::new(true));
         session.post(SetInterceptFileChooserDialogParams::new(true));
-        for (source, world_name) in [(&*READER, Some(WORLD.to_owned())), (&*HOOK, None)] {
+        let visitor = (self.tenure == Tenure::Visiting).then(|| (&*VISITOR, None));
+        for (source, world_name) in
+            [(&*READER, Some(WORLD.to_owned())), (&*HOOK, None)].into_iter().chain(visitor)
+        {
             session.post(AddScriptToEvaluateOnNewDocumentParams {
                 world_name,
                 // A popup's first document is there already, and may be the one that its opener writes to.
@@ -155,14 +173,25 @@ impl Shared {
             state.watch.popup_expected = None;
             (state.warden.clone(), state.viewport, state.traffic.watched)
         });
-        let popup = Page::attach(self.context.clone(), target, session, warden, viewport);
+        let popup = Page::attach(self.context.clone(), target, session, warden, viewport, Tenure::Own);
         if watched {
             popup.0.watch_all_requests();
         }
         self.report(Happening::Popup(popup));
     }
 
+    /// In a borrowed tab the person may open popups too, so only those of an agent's action count.
+    pub(in crate::browser) fn disowns_popups(&self) -> bool {
+        let disowned = self.tenure == Tenure::Visiting || self.state().watch.acted_in.is_some();
+        if disowned {
+            self.update(|state| state.watch.popup_expected = None);
+            self.report(Happening::PopupRefused);
+        }
+        disowned
+    }
+
     pub(in crate::browser) fn expects_popup_in(&self, context: &str) -> bool {
-        self.context.id.as_ref() == context && self.state().watch.expects_popup()
+        self.context.id.as_ref().is_some_and(|id| id.as_ref() == context)
+            && self.state().watch.expects_popup()
     }
 }

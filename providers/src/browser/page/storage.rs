@@ -137,6 +137,10 @@ impl Page {
         changes
     }
 
+    pub fn forget_storage_changes(&self) {
+        self.0.state().unsaved = Unsaved::default();
+    }
+
     /// Takes back changes that could not be stored, for the next try.
     pub fn keep_unsaved(&self, changes: StorageChanges) {
         let unsaved = &mut self.0.state().unsaved;
@@ -169,7 +173,7 @@ impl Page {
         self.settle().await?;
         let request = json!({ "local": storage.local, "databases": storage.databases, "session": session });
         self.0.run(self.0.document(MAIN).await?, "restoreStorage", request).await?;
-        self.0.state().unsaved = Unsaved::default();
+        self.forget_storage_changes();
         Ok(())
     }
 

@@ -1,0 +1,60 @@
+//! Whose browser a tab is in.
+
+use std::sync::Arc;
+
+use tabherd_config::{DebugAddress, ToolError};
+use tabherd_providers::browser::{BrowserContext, Chromium, ForeignTab};
+use tokio::sync::Mutex;
+
+use super::Loan;
+use crate::profile::Lease;
+
+#[derive(Clone, Default)]
+pub enum Venue {
+    /// The agent's own profile.
+    #[default]
+    Own,
+    /// The browser of the thread's project, perhaps with a page that the person has lent.
+    Project { loan: Arc<parking_lot::Mutex<Option<Loan>>> },
+    /// A person's browser. Nothing of it is stored, so such a tab is never parked or reopened.
+    Remote { remote: Arc<Remote>, borrowed: Option<ForeignTab> },
+}
+
+impl Venue {
+    pub fn is_remote(&self) -> bool {
+        matches!(self, Self::Remote { .. })
+    }
+
+    /// Where its popups go.
+    pub(crate) fn for_popup(&self) -> Self {
+        match self {
+            Self::Own => Self::Own,
+            Self::Project { .. } => Self::Project { loan: Arc::default() },
+            Self::Remote { remote, .. } => Self::Remote { remote: remote.clone(), borrowed: None },
+        }
+    }
+}
+
+/// One thread's connection to a person's browser. It ends with the last tab or thread that holds it.
+pub struct Remote {
+    pub address: DebugAddress,
+    /// It comes from `browser.remote`, and not from `browser_connect`.
+    pub standing: bool,
+    lease: Mutex<Option<Arc<Lease>>>,
+}
+
+impl Remote {
+    pub fn new(address: DebugAddress, standing: bool) -> Arc<Self> {
+        Arc::new(Self { address, standing, lease: Mutex::default() })
+    }
+
+    /// Connects, if that has not been done or the browser has gone since.
+    pub async fn lease(&self) -> Result<Arc<Lease>, ToolError> {
+        let mut current = self.lease.lock().await;
+        if let Some(lease) = current.clone().filter(|lease| !lease.context().browser().has_exited()) {
+            return Ok(lease);
+        }
+        let context = BrowserContext::of_its_user(Chromium::connect(&self.address).await?);
+        Ok(current.insert(Arc::new(Lease::foreign(context))).clone())
+    }
+}

@@ -1,0 +1,128 @@
+//! A thread's way into its project's browser, where a person has shared some sites.
+
+use std::sync::Arc;
+
+use actix::prelude::*;
+use futures::future::join_all;
+use tabherd_config::{AgentName, ErrorCode, Origin, ToolError};
+use url::Url;
+
+use super::tabs::Answer;
+use super::{Caller, Thread};
+use crate::Services;
+use crate::tab::{Checkpoint, Loan, Popup, TabRef, Venue};
+
+/// What a tab in the project browser starts with.
+pub enum SharedTab {
+    /// The person's own, showing that address already.
+    Lent(TabRef),
+    New(TabRef),
+}
+
+/// Opens a tab for `url` in the thread's own project's browser.
+pub async fn open_shared(
+    services: &Services,
+    caller: &Caller,
+    url: &Url,
+    include_image: Option<bool>,
+) -> Result<SharedTab, ToolError> {
+    let project = &caller.grants.project;
+    if !Origin::of(url).is_some_and(|origin| services.trust.sharing(project).covers(&origin)) {
+        let fact = format!("The browser of project {project} does not share that site");
+        return Err(ErrorCode::NotAllowed.because(format!("{fact}. A person can share it in the console.")));
+    }
+    // A page that is lent and then finds no room would be lost to the person.
+    caller.actor().send(OpenShared { loan: None, include_image, dry_run: true }).await??;
+    let mut loan = None;
+    for owner in
+        services.threads.list().iter().filter(|thread| thread.agent == AgentName::of_project(project))
+    {
+        for tab in owner.actor().send(TabsAt(url.clone())).await?? {
+            if loan.is_none() {
+                loan = tab.lend().await;
+            }
+        }
+    }
+    let kind = if loan.is_some() { SharedTab::Lent } else { SharedTab::New };
+    let tab = caller.actor().send(OpenShared { loan, include_image, dry_run: false }).await??;
+    tab.map(kind).ok_or_else(Caller::revocation)
+}
+
+struct TabsAt(Url);
+
+impl Message for TabsAt {
+    type Result = Result<Vec<TabRef>, ToolError>;
+}
+
+impl Handler<TabsAt> for Thread {
+    type Result = Answer<Vec<TabRef>>;
+
+    fn handle(&mut self, TabsAt(url): TabsAt, _: &mut Context<Self>) -> Self::Result {
+        self.with_tabs(move |thread| {
+            let shows = |tab: &&TabRef| tab.url().split('#').next() == url.as_str().split('#').next();
+            fut::ok(thread.tabs.open().iter().filter(shows).cloned().collect())
+        })
+    }
+}
+
+struct OpenShared {
+    loan: Option<(Popup, Loan)>,
+    include_image: Option<bool>,
+    /// Only asks whether there is room.
+    dry_run: bool,
+}
+
+impl Message for OpenShared {
+    type Result = Result<Option<TabRef>, ToolError>;
+}
+
+impl Handler<OpenShared> for Thread {
+    type Result = Answer<Option<TabRef>>;
+
+    fn handle(
+        &mut self,
+        OpenShared { loan, include_image, dry_run }: OpenShared,
+        _: &mut Context<Self>,
+    ) -> Self::Result {
+        self.with_tabs(move |thread| -> ResponseActFuture<Self, _> {
+            let checkpoint = match thread.room_for_a_tab() {
+                Ok(checkpoint) if !dry_run => Checkpoint { include_image, ..checkpoint },
+                room => return Box::pin(fut::ready(room.map(|_| None))),
+            };
+            let (page, loan) = loan.unzip();
+            let venue = Venue::Project { loan: Arc::new(loan.into()) };
+            Box::pin(thread.open_tab(checkpoint, venue, page).map_ok(|tab, _, _| Some(tab)))
+        })
+    }
+}
+
+/// Closes the thread's tabs in the project browser: all of them, or those on sites that are no longer shared.
+pub(crate) enum EndSharing {
+    All,
+    Unshared,
+}
+
+impl Message for EndSharing {
+    type Result = Result<(), ToolError>;
+}
+
+impl Handler<EndSharing> for Thread {
+    type Result = Answer<()>;
+
+    fn handle(&mut self, which: EndSharing, _: &mut Context<Self>) -> Self::Result {
+        self.with_tabs(move |thread| {
+            let sharing = thread.services.trust.sharing(&thread.caller.grants.project);
+            let stays = |tab: &TabRef| {
+                matches!(which, EndSharing::Unshared)
+                    && tab.origins().iter().all(|origin| sharing.covers(origin))
+            };
+            let ended = thread
+                .tabs
+                .open()
+                .iter()
+                .filter(|tab| matches!(tab.venue, Venue::Project { .. }) && !stays(tab));
+            let closing = join_all(ended.map(TabRef::discard));
+            async move { closing.await.into_iter().collect() }.into_actor(thread)
+        })
+    }
+}

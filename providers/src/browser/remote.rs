@@ -1,0 +1,179 @@
+//! A browser that is already running and belongs to a person, reached at its debugging address.
+//!
+//! Only the tabs that an agent opens or borrows are ever attached to.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chromiumoxide_cdp::cdp::browser_protocol::target::{
+    AttachToTargetParams, CreateTargetParams, GetTargetsParams, SetDiscoverTargetsParams,
+};
+use futures::{SinkExt, StreamExt};
+use reqwest::{StatusCode, Upgraded, header};
+use serde::Deserialize;
+use tabherd_config::{DebugAddress, ErrorCode, ToolError, Viewport};
+use tokio::io::{AsyncWriteExt, BufReader, DuplexStream};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::handshake::client::generate_key;
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
+use url::Url;
+
+use super::cdp::{Connection, LARGEST_MESSAGE, next_message};
+use super::chromium::BLANK;
+use super::page::Tenure;
+use super::{BrowserContext, Chromium, Fault, Page, Warden};
+
+/// Chrome may be asking its user whether to let us in.
+const LONGEST_CONNECT: Duration = Duration::from_secs(20);
+
+/// One of the person's own tabs.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ForeignTab {
+    target_id: String,
+    #[serde(rename = "type")]
+    kind: String,
+    pub url: String,
+    pub title: String,
+}
+
+impl ForeignTab {
+    pub fn is_still(&self, seen: &Self) -> bool {
+        (&self.target_id, &self.url) == (&seen.target_id, &seen.url)
+    }
+}
+
+impl Chromium {
+    pub async fn connect(address: &DebugAddress) -> Result<Arc<Self>, ToolError> {
+        let socket = tokio::time::timeout(LONGEST_CONNECT, open_socket(address)).await;
+        let socket = socket.unwrap_or_else(|_| Err("it gave no answer".to_owned())).map_err(|why| {
+            let advice = "Start Chrome or Edge with --remote-debugging-port and a --user-data-dir of its own";
+            ErrorCode::NavigationFailed
+                .because(format!("There is no browser to connect to at {address}: {why}. {advice}."))
+        })?;
+        let (ours, theirs) = tokio::io::duplex(1 << 16);
+        tokio::spawn(relay(socket, theirs));
+        let (messages, commands) = tokio::io::split(ours);
+        let browser = Self::speaking(Connection::over(messages, commands), None);
+        browser.session.post(SetDiscoverTargetsParams::new(true));
+        Ok(browser)
+    }
+}
+
+/// The HTTP client makes the connection, so that TLS and TCP_NODELAY are as everywhere else.
+async fn open_socket(address: &DebugAddress) -> Result<WebSocketStream<Upgraded>, String> {
+    #[derive(Deserialize)]
+    struct Version {
+        #[serde(rename = "webSocketDebuggerUrl")]
+        socket: Url,
+    }
+    let cause = |error: reqwest::Error| {
+        let error = error.without_url();
+        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source())
+            .last()
+            .map(ToString::to_string)
+            .unwrap_or_default()
+    };
+    let builder =
+        reqwest::Client::builder().no_proxy().http1_only().redirect(reqwest::redirect::Policy::none());
+    let client = tokio::task::spawn_blocking(|| builder.build())
+        .await
+        .map_err(|error| error.to_string())?
+        .map_err(cause)?;
+    let mut url = address.over_http();
+    if !address.names_the_socket() {
+        url.set_path("/json/version");
+        let asked = client
+            .get(url.clone())
+            .send()
+            .await
+            .and_then(reqwest::Response::error_for_status)
+            .map_err(cause)?;
+        let version: Version =
+            asked.json().await.map_err(|_| "what answers there is not a browser".to_owned())?;
+        // Only the path: the answer must not lead to a host that nobody approved.
+        url.set_path(version.socket.path());
+    }
+    let request = client.get(url).header(header::CONNECTION, "Upgrade").header(header::UPGRADE, "websocket");
+    let request =
+        request.header(header::SEC_WEBSOCKET_VERSION, "13").header(header::SEC_WEBSOCKET_KEY, generate_key());
+    let response = request.send().await.map_err(cause)?;
+    if response.status() != StatusCode::SWITCHING_PROTOCOLS {
+        return Err(format!("it answered {}", response.status()));
+    }
+    let largest = Some(LARGEST_MESSAGE as usize);
+    let config = WebSocketConfig::default().max_frame_size(largest).max_message_size(largest);
+    Ok(WebSocketStream::from_raw_socket(response.upgrade().await.map_err(cause)?, Role::Client, Some(config))
+        .await)
+}
+
+/// Makes a WebSocket look like the pipe of a browser of our own.
+async fn relay(socket: WebSocketStream<Upgraded>, pipe: DuplexStream) {
+    let (mut to_browser, mut from_browser) = socket.split();
+    let (commands, mut messages) = tokio::io::split(pipe);
+    let outward = async {
+        let (mut commands, mut command) = (BufReader::new(commands), Vec::new());
+        while next_message(&mut commands, &mut command).await.ok()? {
+            to_browser.send(Message::text(str::from_utf8(&command).ok()?)).await.ok()?;
+        }
+        to_browser.close().await.ok()
+    };
+    let inward = async {
+        loop {
+            if let Message::Text(text) = from_browser.next().await?.ok()? {
+                messages.write_all(&[text.as_bytes(), b"\0"].concat()).await.ok()?;
+            }
+        }
+    };
+    let _ended: Option<()> = tokio::select! { ended = outward => ended, ended = inward => ended };
+}
+
+impl BrowserContext {
+    /// A new tab behind the person's own.
+    pub(super) async fn visit(
+        self: &Arc<Self>,
+        warden: Arc<dyn Warden>,
+        viewport: Viewport,
+    ) -> Result<Page, Fault> {
+        let create = CreateTargetParams { background: Some(true), ..CreateTargetParams::new(BLANK) };
+        let created = self.browser.patiently(self.browser.session.send(create)).await?;
+        self.enter(created.target_id.into(), Tenure::Visiting, warden, viewport).await
+    }
+
+    /// The web pages that the person has open, and no agent on this connection has.
+    pub async fn foreign_tabs(&self) -> Result<Vec<ForeignTab>, Fault> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Listed {
+            target_infos: Vec<ForeignTab>,
+        }
+        let list = self.browser.session.send_for(GetTargetsParams::default());
+        let Listed { target_infos: mut tabs } = self.browser.patiently(list).await?;
+        let ours = self.browser.targets.lock();
+        tabs.retain(|tab| {
+            tab.kind == "page" && tab.url.starts_with("http") && !ours.pages.contains_key(&tab.target_id)
+        });
+        Ok(tabs)
+    }
+
+    /// Attaches to one of the person's tabs, as it is.
+    pub async fn borrow(self: &Arc<Self>, tab: &ForeignTab, warden: Arc<dyn Warden>) -> Result<Page, Fault> {
+        self.enter(tab.target_id.clone(), Tenure::Borrowed, warden, Viewport::LARGE).await
+    }
+
+    async fn enter(
+        self: &Arc<Self>,
+        target: String,
+        tenure: Tenure,
+        warden: Arc<dyn Warden>,
+        viewport: Viewport,
+    ) -> Result<Page, Fault> {
+        let attach =
+            AttachToTargetParams { flatten: Some(true), ..AttachToTargetParams::new(target.clone()) };
+        let session = self.browser.patiently(self.browser.session.send(attach)).await?.session_id;
+        let page = Page::attach(self.clone(), target, session.as_ref(), warden, viewport, tenure);
+        page.until_prepared().await?;
+        Ok(page)
+    }
+}

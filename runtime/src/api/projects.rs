@@ -1,0 +1,64 @@
+//! Each project's browser, and what of it is shared with that project's agents.
+
+use std::collections::BTreeSet;
+
+use axum::Json;
+use axum::extract::Path;
+use axum::routing::{get, post};
+use serde::Serialize;
+use tabherd_actors::profile::Sharing;
+use tabherd_config::{AgentName, ProjectName};
+use tabherd_providers::audit::Entry;
+
+use super::{Answer, Routes, State};
+
+#[derive(Serialize)]
+pub struct Project {
+    pub name: ProjectName,
+    /// The person's tabs in the project browser are this agent's.
+    pub agent: AgentName,
+    pub sharing: Sharing,
+}
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/projects", get(list))
+        .route("/projects/{name}/sharing", post(share))
+        .route("/projects/{name}/reset", post(reset))
+}
+
+async fn list(daemon: State) -> Json<Vec<Project>> {
+    let services = &daemon.services;
+    let mut names = BTreeSet::from([ProjectName::default()]);
+    names.extend(services.settings.values().projects.keys().cloned());
+    for thread in services.threads.list() {
+        names.extend([Some(thread.grants.project.clone()), thread.agent.project()].into_iter().flatten());
+    }
+    names.extend(
+        services
+            .trust
+            .trusters()
+            .iter()
+            .filter_map(|truster| truster.name().parse::<AgentName>().ok()?.project()),
+    );
+    let project =
+        |name| Project { agent: AgentName::of_project(&name), sharing: services.trust.sharing(&name), name };
+    Json(names.into_iter().map(project).collect())
+}
+
+fn record(daemon: &State, what: &str, project: &ProjectName) {
+    let about = Entry { agent: Some(AgentName::of_project(project)), ..Entry::default() };
+    daemon.services.audit.record(Entry::by_operator(what, about));
+}
+
+async fn share(daemon: State, Path(project): Path<ProjectName>, Json(sharing): Json<Sharing>) -> Answer<()> {
+    daemon.herd.share(&project, sharing).await?;
+    record(&daemon, "share", &project);
+    Ok(Json(()))
+}
+
+async fn reset(daemon: State, Path(project): Path<ProjectName>) -> Answer<()> {
+    daemon.herd.reset_project(&project).await?;
+    record(&daemon, "reset", &project);
+    Ok(Json(()))
+}

@@ -1,0 +1,116 @@
+//! `browser_connect`: working in a person's own browser.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tabherd_actors::gate::{self, NewGate};
+use tabherd_actors::policy::GateKind;
+use tabherd_actors::tab::{Remote, Show};
+use tabherd_actors::thread::{AskToConnect, BorrowTab, FindRemote, OfferedTab, UseRemote};
+use tabherd_actors::{Call, Reply};
+use tabherd_config::{Capability, DebugAddress, ErrorCode, Origin, ToolError};
+use tabherd_providers::browser::ForeignTab;
+
+use super::{invalid, perform_in};
+use crate::{Context, Tool};
+
+pub(super) fn tools() -> [Tool; 1] {
+    let description = "Work in the person's own running browser: connect to its debugging `address`, `borrow` one \
+                       of their tabs by address or title, or `disconnect`.";
+    [Tool::new("browser_connect", Capability::Browser, description, connect)
+        .only_if("browser.allow_connect", |settings| settings.browser.allow_connect)]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Connect {
+    address: Option<String>,
+    borrow: Option<String>,
+    disconnect: Option<bool>,
+}
+
+async fn connect(
+    context: Context,
+    Connect { address, borrow, disconnect }: Connect,
+) -> Result<Reply, ToolError> {
+    let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
+    match (given(address), given(borrow), disconnect == Some(true)) {
+        (Some(address), None, false) => {
+            connect_to(context, address.parse().map_err(|error| invalid(format!("`address`: {error}.")))?)
+                .await
+        }
+        (None, Some(wanted), false) => borrow_tab(context, &wanted).await,
+        (None, None, true) => {
+            context.caller.actor().send(UseRemote(None)).await?;
+            Ok(Reply::text("note: disconnected; that browser and its tabs stay open"))
+        }
+        _ => Err(invalid("Give one of `address`, `borrow` and `disconnect`.")),
+    }
+}
+
+async fn ask(
+    context: &Context,
+    url: String,
+    summary: String,
+    tab: Option<ForeignTab>,
+) -> Result<Reply, ToolError> {
+    let new = NewGate {
+        kind: GateKind::Connect,
+        url,
+        tab: None,
+        summary,
+        picture: None,
+        reads_only: None,
+        call: context.call.clone(),
+    };
+    let gate = gate::open(&context.services, &context.caller, new).await?;
+    let pending = gate.pending();
+    context.caller.actor().send(AskToConnect(gate, tab)).await?;
+    Err(pending)
+}
+
+async fn connect_to(context: Context, address: DebugAddress) -> Result<Reply, ToolError> {
+    if context.call.approval.is_none() {
+        let summary = format!("connect to the browser at {address}, and work there with your sign-ins");
+        return ask(&context, address.to_string(), summary, None).await;
+    }
+    let remote = Remote::new(address, false);
+    remote.lease().await?;
+    context.caller.actor().send(UseRemote(Some(remote))).await?;
+    Ok(Reply::text(
+        "note: connected; browser_navigate and browser_open now open background tabs in that browser",
+    ))
+}
+
+async fn borrow_tab(context: Context, wanted: &str) -> Result<Reply, ToolError> {
+    let thread = context.caller.actor();
+    let not_connected = || invalid("This thread is not connected to a browser. Give `address` first.");
+    let remote = thread.send(FindRemote).await?.ok_or_else(not_connected)?;
+    let gone = |_| ErrorCode::NavigationFailed.because("The browser does not answer. Connect again.");
+    let mut tabs = remote.lease().await?.context().foreign_tabs().await.map_err(gone)?;
+    // The console holds the operator's session.
+    tabs.retain(|tab| {
+        Origin::of_address(&tab.url).is_some_and(|origin| !context.services.is_own_address(&origin))
+    });
+    let Some(approval) = &context.call.approval else {
+        // It asks even if nothing matches, and only the person sees the address, so that an agent
+        // cannot learn by guessing what they have open.
+        let folded = wanted.trim().to_lowercase();
+        tabs.retain(|tab| {
+            tab.url.to_lowercase().contains(&folded) || tab.title.to_lowercase().contains(&folded)
+        });
+        let tab = tabs.into_iter().min_by_key(|tab| tab.url.len());
+        let summary = format!("read and work in your tab that matches \"{wanted}\", if there is one");
+        return ask(&context, tab.as_ref().map(|tab| tab.url.clone()).unwrap_or_default(), summary, tab)
+            .await;
+    };
+    let offered = thread.send(OfferedTab(approval.gate)).await?;
+    let offered = offered.ok_or_else(|| {
+        ErrorCode::NotFound.because("None of the person's tabs matches that. Ask them for its address.")
+    })?;
+    let tab = tabs.into_iter().find(|tab| tab.is_still(&offered));
+    let tab = tab.ok_or_else(|| {
+        ErrorCode::StaleRef.because("That tab has closed or moved on since the person was asked. Ask again.")
+    })?;
+    let tab = thread.send(BorrowTab { remote, tab }).await??;
+    let context = Context { call: Call { approval: None, ..context.call.clone() }, ..context };
+    perform_in(&tab, context, Vec::new(), Show::Result, None).await
+}
