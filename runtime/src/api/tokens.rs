@@ -64,6 +64,9 @@ async fn list(daemon: State) -> Json<Vec<TokenView>> {
 }
 
 async fn create(daemon: State, Json(new): Json<NewThread>) -> Answer<Credential> {
+    if let Some(agent) = new.agent.as_ref().filter(|agent| agent.project().is_some()) {
+        return Err(ApiError::invalid(format!("{agent} is the name of a project's browser; choose another")));
+    }
     let (caller, token) = daemon.herd.create_thread(new).await?;
     // A thread that ends with a process is used on this machine.
     let base = if caller.holder.is_some() { daemon.services.url() } else { daemon.services.public_url() };

@@ -8,5 +8,6 @@ mod delegation;
 mod operator;
 mod pages;
 mod protocol;
+mod remote;
 mod settings;
 mod tokens;

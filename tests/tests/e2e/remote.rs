@@ -1,0 +1,194 @@
+//! Working in a person's own browser, which has tabs of its own.
+
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde_json::{Value, json};
+use tabherd_tests::{Agent, Daemon, Reply, Site, eventually, http_client};
+use tokio::process::{Child, Command};
+
+/// A second Chromium, as a person would have running.
+struct Theirs {
+    process: Child,
+    address: String,
+}
+
+impl Theirs {
+    async fn start(daemon: &Daemon) -> Self {
+        let profile = daemon.scratch().join("theirs");
+        let found = daemon.json(&["doctor"]).await;
+        let browser = found.as_array().unwrap().iter().find(|finding| finding["check"] == "browser").unwrap();
+        let (executable, _) = browser["detail"].as_str().unwrap().split_once(" starts").unwrap();
+        let mut command = Command::new(executable);
+        command.args([
+            "--headless",
+            "--remote-debugging-port=0",
+            "--disable-background-networking",
+            "--no-first-run",
+        ]);
+        command.arg("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost");
+        command.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+        command.arg(format!("--user-data-dir={}", profile.display())).env("TMPDIR", daemon.scratch());
+        let process = command.process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let port = || {
+            Some(
+                std::fs::read_to_string(profile.join("DevToolsActivePort"))
+                    .ok()?
+                    .split_once('\n')?
+                    .0
+                    .to_owned(),
+            )
+        };
+        eventually("their browser listens", async || port().is_some()).await;
+        Self { process, address: format!("http://127.0.0.1:{}", port().unwrap()) }
+    }
+
+    async fn open(&self, url: &str) {
+        http_client()
+            .put(format!("{}/json/new?{url}", self.address))
+            .send()
+            .await
+            .unwrap()
+            .error_for_status()
+            .unwrap();
+        eventually("their tab loads", async || self.tabs().await.contains(&url.to_owned())).await;
+    }
+
+    async fn tabs(&self) -> Vec<String> {
+        let all: Vec<Value> = http_client()
+            .get(format!("{}/json/list", self.address))
+            .send()
+            .await
+            .unwrap()
+            .json()
+            .await
+            .unwrap();
+        let pages = all
+            .iter()
+            .filter(|target| target["type"] == "page")
+            .map(|page| page["url"].as_str().unwrap().to_owned());
+        let mut urls: Vec<String> = pages.filter(|url| url.starts_with("http")).collect();
+        urls.sort();
+        urls
+    }
+}
+
+impl Drop for Theirs {
+    fn drop(&mut self) {
+        let group = Pid::from_raw(self.process.id().unwrap().cast_signed()).unwrap();
+        kill_process_group(group, Signal::KILL).unwrap();
+    }
+}
+
+async fn allowed(daemon: &Daemon, agent: &Agent, pending: Reply) -> Reply {
+    let pending = pending.refused("approval_pending");
+    daemon.cli(&["approvals", "allow", pending.header("approval")]).await;
+    agent.call("approval_wait", json!({"approval": pending.header("approval")})).await
+}
+
+async fn connected(daemon: &Daemon, theirs: &Theirs) -> Agent {
+    let agent = daemon.agent("ada", &["--site", &daemon.site.origin()]).await;
+    allowed(daemon, &agent, agent.call("browser_connect", json!({"address": theirs.address})).await)
+        .await
+        .ok();
+    agent
+}
+
+#[tokio::test]
+async fn an_agent_works_beside_the_person_and_leaves_their_tabs_alone() {
+    let daemon = Daemon::with_settings(&[("browser.allow_connect", "true")]).await;
+    let (site, theirs) = (&daemon.site, Theirs::start(&daemon).await);
+    let mail = site.page_at(
+        "/a-mail",
+        "<script>document.cookie = 'who=person'; report('mail'); onresize = () => report('resized')</script>",
+    );
+    theirs.open(&mail).await;
+    site.expect(&["mail"]).await;
+    let alerting = site.page_at(
+        "/b-alert",
+        "<script>report('alert'); setTimeout(() => { alert('Wait'); report('dismissed') }, 100)</script>",
+    );
+    theirs.open(&alerting).await;
+    site.expect(&["mail", "alert"]).await;
+
+    let agent = connected(&daemon, &theirs).await;
+    let elsewhere = Site::start().await;
+    let away = elsewhere.page("<h1>Elsewhere</h1>");
+    let work = site.page_at(
+        "/c-work",
+        &format!(
+            r#"<script>document.write(document.cookie)</script><button onclick="report('paid')">Pay now</button>
+            <a href="{away}" target=_blank>Away</a>
+            <button onclick="const a = document.createElement('a'); a.href = '{away}'; a.target = '_blank'; a.click()">Details</button>"#
+        ),
+    );
+    let page = agent.navigate(&work).await.ok().shows("who=person");
+    agent.click(&page.ref_of("Away")).await.shows("blocked").lacks("Elsewhere");
+    agent.click(&page.ref_of("Details")).await.lacks("Elsewhere");
+    allowed(&daemon, &agent, agent.click(&page.ref_of("Pay now")).await).await.ok();
+    assert!(agent.call("browser_screenshot", json!({})).await.ok().image.is_some());
+    agent.call("browser_tabs", json!({})).await.lacks("a-mail").lacks("b-alert");
+    agent.navigate(&format!("{}/json/list", theirs.address)).await.refused("site_blocked");
+
+    agent.call("browser_open", json!({"url": site.page_at("/d-brief", "<h1>Brief</h1>")})).await.ok();
+    agent.call("browser_close", json!({})).await.ok();
+    agent.call("browser_connect", json!({"disconnect": true})).await.ok();
+    let left = [mail, alerting, work];
+    eventually("only the closed tab has gone", async || theirs.tabs().await == left).await;
+    assert_eq!(daemon.list("tabs").await, Vec::<Value>::new());
+    assert_eq!(site.reports(), ["mail", "alert", "paid"]);
+    assert!(elsewhere.requests().is_empty());
+    agent.navigate(&left[2]).await.ok().lacks("who=person");
+}
+
+#[tokio::test]
+async fn a_tab_is_borrowed_only_with_a_yes_and_outlasts_the_daemon() {
+    let mut daemon = Daemon::with_settings(&[("browser.allow_connect", "true")]).await;
+    let (site, theirs) = (daemon.site.clone(), Theirs::start(&daemon).await);
+    let draft = site.page_at(
+        "/draft",
+        r#"<input aria-label=Subject id=s><script>s.value = 'Half written'; report('open')</script>"#,
+    );
+    theirs.open(&draft).await;
+    site.expect(&["open"]).await;
+    let agent = connected(&daemon, &theirs).await;
+
+    let nothing = agent.call("browser_connect", json!({"borrow": "bank"})).await;
+    allowed(&daemon, &agent, nothing).await.refused("not_found");
+    let asked = agent.call("browser_connect", json!({"borrow": "/dra"})).await.lacks("/draft");
+    assert_eq!(daemon.list("approvals").await[0]["url"], draft);
+    let page = allowed(&daemon, &agent, asked).await.ok().shows("Half written");
+    agent.fill(&page.ref_of("Subject"), "Finished").await.ok().shows("Finished");
+    agent.call("browser_resize", json!({"viewport": "mobile"})).await.refused("unsupported");
+    agent.call("browser_close", json!({})).await.ok();
+
+    let own = site.page_at("/own", "<h1>Own</h1>");
+    agent.navigate(&own).await.ok();
+    daemon.end_with(Signal::TERM).await;
+    assert_eq!(theirs.tabs().await, [draft, own]);
+    assert_eq!(site.reports(), ["open"]);
+}
+
+#[tokio::test]
+async fn the_settings_decide_whether_there_is_a_connection() {
+    let daemon = Daemon::start().await;
+    let theirs = Theirs::start(&daemon).await;
+    let agent = daemon.agent("ada", tabherd_tests::LOCAL).await;
+    assert!(!agent.tool_names().await.contains(&"browser_connect".to_owned()));
+    agent
+        .call("browser_connect", json!({"address": theirs.address}))
+        .await
+        .refused("not_allowed")
+        .shows("browser.allow_connect");
+
+    daemon.cli(&["settings", "set", "browser.remote", &theirs.address]).await;
+    let url = daemon.site.page("<h1>Hello</h1>");
+    agent.navigate(&url).await.ok();
+    assert_eq!(theirs.tabs().await, std::slice::from_ref(&url));
+
+    let nobody = Site::start().await.origin();
+    daemon.cli(&["settings", "set", "browser.remote", &nobody]).await;
+    eventually("the tab is let go", async || daemon.list("tabs").await.is_empty()).await;
+    agent.navigate(&url).await.refused("navigation_failed").shows("no browser to connect to");
+    assert_eq!(theirs.tabs().await, [url]);
+}
