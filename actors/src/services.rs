@@ -103,8 +103,7 @@ impl Services {
     }
 
     pub fn is_own_address(&self, origin: &Origin) -> bool {
-        origin.port() == self.listen.port()
-            && (origin.is_loopback() || origin.host().to_string() == self.listen.ip().to_string())
+        crate::policy::is_own_address(origin, self.listen, &self.settings.values().server)
     }
 
     /// The files that `caller` may offer to a page.

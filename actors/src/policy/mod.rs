@@ -208,18 +208,10 @@ impl Policy<'_> {
 
     /// Other names for the daemon need no rule: it refuses a `Host` that is not its own.
     fn off_limits(&self, origin: &Origin) -> Option<Verdict> {
-        let address = match origin.host() {
-            Host::Ipv4(address) => Some(IpAddr::from(*address)),
-            Host::Ipv6(address) => Some(address.to_canonical()),
-            Host::Domain(_) => None,
-        };
-        let reason = match address {
+        let reason = match address_of(origin) {
             // Cloud machines serve their own credentials there.
             Some(IpAddr::V4(address)) if address.is_link_local() => "a link-local address",
-            _ if self.server.public_url.as_ref() == Some(origin) => "Tabherd's own address",
-            _ if origin.port() != self.daemon.port() => return None,
-            _ if origin.is_loopback() || address == Some(self.daemon.ip()) => "Tabherd's own address",
-            _ if self.server.goes_by(&origin.host().to_string()) => "Tabherd's own address",
+            _ if is_own_address(origin, self.daemon, self.server) => "Tabherd's own address",
             _ => return None,
         };
         Some(refuse(ErrorCode::SiteBlocked, format!("{origin} is {reason}, which no grant opens.")))
@@ -266,6 +258,21 @@ impl Policy<'_> {
             Verdict::Allow
         }
     }
+}
+
+fn address_of(origin: &Origin) -> Option<IpAddr> {
+    match origin.host() {
+        Host::Ipv4(address) => Some(IpAddr::from(*address)),
+        Host::Ipv6(address) => Some(address.to_canonical()),
+        Host::Domain(_) => None,
+    }
+}
+
+pub(crate) fn is_own_address(origin: &Origin, daemon: SocketAddr, server: &ServerSettings) -> bool {
+    let is_our_host = origin.is_loopback()
+        || address_of(origin) == Some(daemon.ip())
+        || server.goes_by(&origin.host().to_string());
+    server.public_url.as_ref() == Some(origin) || origin.port() == daemon.port() && is_our_host
 }
 
 fn refuse(code: ErrorCode, message: impl Into<String>) -> Verdict {

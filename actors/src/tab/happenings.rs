@@ -77,8 +77,13 @@ impl Driver {
         self.family.has_popups.store(true, Ordering::Relaxed);
         let url = page.destination();
         let holder = if self.tab.is_in_hand() { Holder::Person } else { Holder::Agent };
-        let popup =
-            Popup { page: Arc::new(page), holder, lease, family: self.family.clone(), pictured: self.tab.is_pictured() };
+        let popup = Popup {
+            page: Arc::new(page),
+            holder,
+            lease,
+            family: self.family.clone(),
+            pictured: self.tab.is_pictured(),
+        };
         match self.tab.caller.actor().send(AdoptPopup(popup, self.tab.venue.for_popup())).await {
             Ok(Ok(Some(tab))) => format!("opened tab {tab} {url}"),
             _ => format!("a popup for {url} was closed, since this thread has no room for another tab"),

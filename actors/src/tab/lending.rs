@@ -46,7 +46,7 @@ impl Driver {
             lease: live.lease.clone(),
             family: self.family.clone(),
             pictured: false,
- holder: Holder::Agent,
+            holder: Holder::Agent,
         };
         self.drop_page("an agent had it");
         Some(popup)

@@ -22,7 +22,8 @@ pub(super) struct Connection {
 impl Thread {
     /// The browser that this thread is connected to, or that the settings name for every thread.
     pub(super) fn remote(&mut self) -> Option<Arc<Remote>> {
-        if self.connection.remote.is_none() {
+        // A thread without capabilities is a person's visit to a profile.
+        if self.connection.remote.is_none() && !self.caller.grants.can.is_empty() {
             let standing = self.services.settings.values().browser.remote.clone();
             self.connection.remote = standing.map(|address| Remote::new(address, true));
         }

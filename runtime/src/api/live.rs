@@ -178,10 +178,12 @@ async fn sign_in(
     Json(Address { address }): Json<Address>,
 ) -> Answer<TabId> {
     let url = tabherd_tools::address(&address)?;
-    let grants = Grants { can: Default::default(), ..Grants::default() };
+    // A tab of a project's browser stays until the person closes it.
+    let expires_in = agent.project().is_none().then_some(SIGN_IN_LASTS);
+    let grants =
+        Grants { can: Default::default(), project: agent.project().unwrap_or_default(), ..Grants::default() };
     daemon.services.settings.in_force().allows(Capability::Browser, &grants.project)?;
-    let new =
-        NewThread { agent: Some(agent), grants, expires_in: Some(SIGN_IN_LASTS), ..NewThread::default() };
+    let new = NewThread { agent: Some(agent), grants, expires_in, ..NewThread::default() };
     let (thread, _) = daemon.herd.create_thread(new).await?;
     let opened = async {
         let tab = thread.actor().send(FindTab(Which::New { include_image: None })).await??;

@@ -7,6 +7,7 @@ mod daemon;
 mod delegation;
 mod operator;
 mod pages;
+mod project_browser;
 mod protocol;
 mod remote;
 mod settings;
