@@ -58,6 +58,8 @@ const FLAGS: &[&str] = &[
     "--password-store=basic",
     "--use-mock-keychain",
     "--force-color-profile=srgb",
+    // Left alone, each renderer keeps megabytes of dead documents before it first collects them.
+    "--js-flags=--optimize-for-size --initial-heap-size=2",
     // Without a mouse attached, pages would hide their hover menus.
     "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
 ];

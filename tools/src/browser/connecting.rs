@@ -57,6 +57,7 @@ async fn ask(
         url,
         tab: None,
         summary,
+        values: Vec::new(),
         picture: None,
         reads_only: None,
         call: context.call.clone(),
