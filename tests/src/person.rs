@@ -41,11 +41,10 @@ impl Person {
         }
     }
 
-    /// The last one, since a dialog's button comes after those behind it. The console is live, so
-    /// a ref can go stale between looking and clicking.
+    /// The console is live, so a ref can go stale between looking and clicking.
     pub async fn click(&self, control: &str) {
         eventually(&format!("a click on {control}"), async || {
-            let Some(target) = self.sees(control).await.refs_of(control).pop() else { return false };
+            let target = self.sees(control).await.ref_of(control);
             let reply = self.browser.click(&target).await;
             reply.code() != Some("stale_ref") && !reply.ok().is_error
         })

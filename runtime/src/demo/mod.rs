@@ -54,7 +54,7 @@ impl Demo {
     }
 }
 
-/// Lasts until the daemon stops. The agents' threads and profiles end with this process.
+/// Lasts until the daemon stops. The agents' threads end with this process.
 async fn play(home: &Home, operator: Operator, opening: &Opening) -> Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot open the shop")?;
     let shop = format!("http://{}", listener.local_addr()?);

@@ -2,7 +2,7 @@
 
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
-use tabherd_tests::{Agent, Daemon, LOCAL, Person, Reply, eventually, http_client};
+use tabherd_tests::{Agent, Daemon, LOCAL, Model, Move, Person, Reply, eventually, http_client};
 
 const GRANTED: &[&str] = &["--site", "local"];
 const LIVE_PAGE: &str = "\"The live page\"";
@@ -188,9 +188,8 @@ async fn a_token_is_made_and_revoked_and_a_setting_changed() {
         person.sees(outcome).await;
         assert_eq!(daemon.cli(&["settings", "get", "browser.screenshot_quality"]).await, in_force);
     }
-    for _ in ["the button", "its confirmation"] {
-        person.click("button \"Restore defaults\"").await;
-    }
+    person.click("button \"Restore defaults\"").await;
+    person.click("button \"Restore\"").await;
     eventually("the default is back", async || {
         daemon.cli(&["settings", "get", "browser.screenshot_quality"]).await == "75\n"
     })
@@ -200,6 +199,47 @@ async fn a_token_is_made_and_revoked_and_a_setting_changed() {
     person.sees("may be out of date").await;
     daemon.serve().await;
     person.sees("Sign in from your terminal").await;
+    person.finds_it_accessible().await;
+}
+
+#[tokio::test]
+async fn a_site_is_shared_from_the_project_browser_and_taken_back() {
+    let daemon = Daemon::start().await;
+    let (agent, person) = tokio::join!(daemon.agent("ada", &[]), Person::at(&daemon));
+    let url = daemon.site.page("<h1>The desk</h1>");
+    let open = async || agent.call("browser_open", json!({"url": url, "shared_project": true})).await;
+    person.open("browser").await;
+    person.click("button \"Open a tab\"").await;
+    person.fill("Address", &url).await;
+    person.click("button \"Open\"").await;
+    person.sees("Only you can use this site").await;
+    open().await.refused("not_allowed");
+    person.click("button \"Share with agent\"").await;
+    person.sees("Shared with agents").await;
+    person.finds_it_accessible().await;
+    person.click("link \"Hide\"").await;
+    open().await.ok().shows("The desk");
+    person.click("button \"Stop sharing http").await;
+    person.sees("Nothing. Open a site").await;
+    agent.snapshot().await.refused("not_found");
+}
+
+#[tokio::test]
+async fn stop_ends_a_delegated_run_and_its_parent_goes_on() {
+    let model = Model::start(|_, _| Move::Hang).await;
+    let daemon = model.daemon().await;
+    let grants = [LOCAL, &["--can", "browser_use"]].concat();
+    let (parent, person) = tokio::join!(daemon.agent("ada", &grants), Person::at(&daemon));
+    let order = json!({"goal": "Find the lamp", "url": daemon.site.page("<h1>Lamps</h1>"), "wait_ms": 0});
+    let task = json!({"task": parent.call("browser_use", order).await.ok().header("task"), "wait_ms": 45000});
+    person.sees("of 24 steps").await.shows("1 agent working for it").shows("Find the lamp");
+    person.sees("link \"Watch ada\"").await;
+    person.finds_it_accessible().await;
+    person.click("button \"Stop ada\"").await;
+    assert_eq!(parent.call("task_status", task).await.header("status"), "cancelled");
+    person.open("runs").await;
+    person.click("link \"Find the lamp\"").await;
+    person.sees("Sites visited").await.shows("Cancelled").shows("Open 127.0.0.1");
     person.finds_it_accessible().await;
 }
 

@@ -105,7 +105,10 @@ impl Shared {
             Some(Detail::Thumbnail) => (70, 640),
             None => return,
         };
-        let start = json!({"format": "jpeg", "quality": quality, "maxWidth": side, "maxHeight": side});
+        // A busy browser drops frames. Those that know `sendLastFrame` spare the last, which stays on show.
+        let start = json!({
+            "format": "jpeg", "quality": quality, "maxWidth": side, "maxHeight": side, "sendLastFrame": true,
+        });
         self.session.post_named("Page.startScreencast", &start);
     }
 

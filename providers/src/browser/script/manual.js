@@ -6,6 +6,9 @@ import { isSecret } from "./secrets.js";
 import { signInFields } from "./signin.js";
 
 const MOST_OPTIONS_FOR_A_PERSON = 1000;
+/** The daemon masks each for as long as it runs, so a page must not be able to hand it many. */
+const MOST_TYPED_SECRETS = 12;
+const LONGEST_TYPED_SECRET = 1024;
 
 /** The list whose popup the console draws.
  * @type {HTMLSelectElement | null} */
@@ -16,7 +19,8 @@ export function heldCredentials() {
   /** @param {number | undefined} ref */
   const valueOf = (ref) => (ref && /** @type {HTMLInputElement} */ (elementFor(ref)).value) || undefined;
   const inputs = /** @type {HTMLInputElement[]} */ (queryEverywhere("input"));
-  const secrets = inputs.filter((input) => input.value && isSecret(input)).map((input) => input.value);
+  const values = inputs.filter((input) => input.value && isSecret(input)).map((input) => input.value);
+  const secrets = values.filter((value) => value.length <= LONGEST_TYPED_SECRET).slice(0, MOST_TYPED_SECRETS);
   return { username: valueOf(username), password: valueOf(password), secrets };
 }
 

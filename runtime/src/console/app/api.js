@@ -31,7 +31,9 @@ export async function request(method, path, body) {
   const text = await response.text();
   const isJson = response.headers.get("content-type")?.includes("json");
   // What a parser refuses is told after the name of its own step.
-  const reason = isJson ? JSON.parse(text).error : text.replace(/^Failed to [^:]*: | at line \d+ column \d+$/g, "");
+  const reason = isJson
+    ? JSON.parse(text).error
+    : text.replace(/^Failed to [^:]*: (\S+: )?| at line \d+ column \d+$/g, "");
   throw Object.assign(new Error(reason.slice(0, 500) || `HTTP ${response.status}`), { status: response.status });
 }
 

@@ -2,7 +2,7 @@
 // becomes text nodes. Elements are kept across redraws, so focus and half-typed input last.
 
 /** @typedef {Record<string, any>} Props */
-/** @typedef {{tag: string, props: Props, children: Part[]}} Shape */
+/** @typedef {{selector: string, tag: string, props: Props, children: Part[]}} Shape */
 /** @typedef {Shape | Element | string} Part */
 /** @typedef {Part | number | false | null | undefined | {[index: number]: Content, length: number}} Content */
 
@@ -26,7 +26,7 @@ function parts(content) {
 export function h(selector, props = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
   const names = [...classes, props.class].filter(Boolean).join(" ");
-  return { tag, props: { ...props, class: names || undefined }, children: parts(children) };
+  return { selector, tag, props: { ...props, class: names || undefined }, children: parts(children) };
 }
 
 /** @param {Node} node @param {Part} part */
@@ -34,11 +34,7 @@ function fits(node, part) {
   if (typeof part === "string") return node instanceof Text;
   if (part instanceof Element) return node === part;
   const shape = drawn.get(node);
-  return (
-    shape?.tag === part.tag &&
-    shape.props.key === part.props.key &&
-    shape.props.class?.split(" ")[0] === part.props.class?.split(" ")[0]
-  );
+  return shape?.selector === part.selector && shape.props.key === part.props.key;
 }
 
 /** @param {Part} part @returns {ChildNode} */

@@ -20,7 +20,7 @@ const OUTLINES = {
   keyboard: "M2.5 5h15v10h-15zM6 8.5h.1M10 8.5h.1M14 8.5h.1M7 12h6",
   theme: "M16.5 11.5a6.5 6.5 0 1 1-8-8 6 6 0 0 0 8 8z",
   leave: "M8 3.5H4v13h4M8 10h9M13.5 6.5 17 10l-3.5 3.5",
-  close: "M5 5l10 10M15 5 5 15",
+  more: "M3.5 5.5h13M3.5 10h13M3.5 14.5h13",
 };
 
 /** @typedef {keyof typeof OUTLINES} IconName */

@@ -13,7 +13,7 @@ import { auditScreen, outputsScreen } from "./records.js";
 import { runsScreen } from "./runs.js";
 import { settingsScreen } from "./settings.js";
 import { tokensScreen } from "./tokens.js";
-import { iconButton, reasonOf, snippet, toastsView } from "./ui.js";
+import { button, iconButton, reasonOf, snippet, toastsView } from "./ui.js";
 import { wallScreen } from "./wall.js";
 import { watchScreen } from "./watch.js";
 
@@ -48,6 +48,8 @@ let shown = null;
 let stopFollowing = null;
 let entering = false;
 let refusal = "";
+/** A narrow screen has room for only the first places until this is set. */
+let menuOpen = false;
 
 /** @param {string} pass */
 async function enter(pass) {
@@ -70,7 +72,7 @@ function route() {
   const admitted = session() && !entering;
   if (shown && (!admitted || shown.address !== location.hash)) {
     shown.screen.close?.();
-    shown = null;
+    [shown, menuOpen] = [null, false];
     if (isAsking()) ask(null);
     document.querySelector("main")?.focus({ preventScroll: true });
     scrollTo(0, 0);
@@ -124,8 +126,12 @@ function sidebar(current) {
     brand(),
     h(
       "nav",
-      { "aria-label": "Screens" },
+      { "aria-label": "Screens", class: menuOpen && "open" },
       PLACES.map((group) => h("div", {}, group.map(link))),
+      button([icon("more"), menuOpen ? "Less" : "More"], () => (menuOpen = !menuOpen), {
+        class: "bare more",
+        "aria-expanded": String(menuOpen),
+      }),
     ),
     h(
       "div.foot",

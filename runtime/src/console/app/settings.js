@@ -135,7 +135,7 @@ export function settingsScreen() {
     const keys = groups(shown).flatMap(([, group]) => group.map(([key]) => key));
     const changed = keys.filter((key) => valueAt(shown.values, key) !== valueAt(shown.defaults, key));
     if (!changed.length) return toast("Every setting here has its default.");
-    confirmFirst("Restore the defaults?", `This resets ${changed.join(", ")}.`, "Restore defaults", async () => {
+    confirmFirst("Restore the defaults?", `This resets ${changed.join(", ")}.`, "Restore", async () => {
       for (const key of changed) await write(key, valueAt(shown.defaults, key));
       outcomes.clear();
       await settings.reload();

@@ -15,6 +15,7 @@ const CAPABILITIES = {
   script: "Run scripts on test sites",
   vision: "Work from screenshots",
   browser_use: "Hand browsing to a model",
+  delegate: "Delegate any task",
 };
 const LIFETIMES = { "When revoked": 0, "In an hour": 3600, "In a day": 86_400, "In 30 days": 2_592_000 };
 

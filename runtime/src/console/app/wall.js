@@ -83,7 +83,7 @@ export function wallScreen() {
         {},
         run && h("a.place", { href: `#/runs/${run.id}` }, run.goal),
         tab && h("p.place", {}, h("b", {}, tab.title || "Untitled"), " ", h("span.muted", {}, bare(tab.url))),
-        approval && h("p.notice.warn", {}, headline(approval)),
+        approval && h("p.notice.warn", {}, headline(approval).split("; its form")[0]),
         card.deeds.length
           ? deedsView(card.deeds.slice(approval ? -2 : -DEEDS_SHOWN))
           : !isVisit(card) && h("p.muted", {}, "No steps since the daemon started."),
