@@ -15,6 +15,8 @@ pub struct Scene {
     pub viewport: Viewport,
     /// There is a page, so there are frames.
     pub awake: bool,
+    /// Its page is in an agent's tab for now.
+    pub lent: bool,
     pub dialog: Option<Asked>,
     /// The latest thing that a picture does not show, such as an alert or a download.
     pub note: Option<String>,
@@ -60,6 +62,7 @@ impl TabRef {
             tab,
             viewport: status.checkpoint.viewport,
             awake,
+            lent: status.lent,
             dialog: dialog.map(|dialog| Asked {
                 kind: dialog.kind,
                 message: clean(&dialog.message, 2000),

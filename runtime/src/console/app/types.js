@@ -64,6 +64,7 @@
  * @typedef {object} Situation
  * @property {string} viewport
  * @property {boolean} awake
+ * @property {boolean} lent
  * @property {{kind: string, message: string, default_text: string} | null} dialog
  * @property {string | null} note
  * @property {{site: string, username: string} | null} offer

@@ -83,6 +83,25 @@ export function watchScreen(id) {
     );
   }
 
+  /** Says why the picture is not live. @param {Scene} scene */
+  function veilView({ awake, lent }) {
+    /** @param {string} reason @param {Content} [way] */
+    const veil = (reason, way) => h("div.overlay.panel.padded", {}, h("p", {}, reason), way);
+    if (broken) return veil("The picture has stopped. Reconnecting…");
+    if (lent)
+      return veil(
+        "An agent has this page now. It comes back when the agent closes it.",
+        linkButton("Watch it on the wall", "/wall"),
+      );
+    return (
+      !awake &&
+      veil(
+        "This tab is parked to save memory.",
+        button("Take over and reopen it", () => line.send("take")),
+      )
+    );
+  }
+
   /** @param {Scene} scene @param {Card} card */
   function browserView(scene, card) {
     const [width, height] = size();
@@ -99,9 +118,6 @@ export function watchScreen(id) {
       stage.keys.focus({ preventScroll: true });
       return post(`/tabs/${id}/address`, { address });
     }
-    const veil = broken
-      ? "The picture has stopped. Reconnecting…"
-      : !scene.awake && "This tab is parked to save memory.";
     return h(
       "div.window",
       { class: isHeld() && "held" },
@@ -123,20 +139,7 @@ export function watchScreen(id) {
         }),
         iconButton("keyboard", "Type into the page", () => stage.keys.focus({ preventScroll: true })),
       ),
-      h(
-        "div.stage",
-        {},
-        stage.canvas,
-        stage.keys,
-        veil
-          ? h(
-              "div.overlay.panel.padded",
-              {},
-              h("p", {}, veil),
-              !broken && button("Take over and reopen it", () => line.send("take")),
-            )
-          : dialogView(scene),
-      ),
+      h("div.stage", {}, stage.canvas, stage.keys, veilView(scene) || dialogView(scene)),
     );
   }
 
