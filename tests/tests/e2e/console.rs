@@ -119,7 +119,7 @@ async fn a_person_goes_where_the_agent_may_not_and_signs_it_in() {
     person.fill("Address", &daemon.url()).await;
     person.browser.press("Enter").await.ok();
     person.sees("Tabherd's own address").await;
-    person.click("button \"Close this browser\"").await;
+    person.click("button \"Close this tab\"").await;
     eventually("the visit ends", async || daemon.list("token").await.len() == 1).await;
 
     daemon.site.page_at("/me", "<body><script>document.write(document.cookie + ' poppy77')</script>");

@@ -1,5 +1,6 @@
 // What an agent is doing, as the wall and the watch screen both say it.
 
+import { projectOf } from "./agents.js";
 import { post, remove } from "./api.js";
 import { h } from "./dom.js";
 import { herd, isVisit } from "./herd.js";
@@ -12,6 +13,9 @@ import { ago, spaced } from "./words.js";
 const THINKING = 15_000;
 /** @type {Record<string, string>} */
 const OUTCOMES = { approval_pending: "asked you", human_control: "held off", needs_human: "needs a person" };
+
+/** @param {Card} card */
+export const titleOf = ({ agent }) => (projectOf(agent) ? `Project browser: ${projectOf(agent)}` : agent);
 
 /** @param {Card} card */
 export const approvalOf = (card) => herd.approvals.find((approval) => approval.thread === card.id);

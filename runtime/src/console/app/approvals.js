@@ -19,6 +19,7 @@ const KINDS = {
   login: "Saved login",
   upload: "Upload",
   handoff: "Hand-off",
+  connect: "Your own browser",
 };
 
 /** The summary without the values, which get a table. @param {Approval} approval */

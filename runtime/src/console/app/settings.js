@@ -104,10 +104,10 @@ export function settingsScreen() {
       else
         confirmFirst(`Switch off: ${label}?`, "Its open tabs close, and its calls and runs end.", "Switch off", change);
     }
-    async function test() {
-      const { value: address } = /** @type {HTMLInputElement} */ (document.getElementById(key));
-      return `Found ${(await post("/remote/test", { address })).browser}`;
-    }
+    // Leaving this field to test it must not send every agent there.
+    const isRemote = key === "browser.remote";
+    const input = () => /** @type {HTMLInputElement} */ (document.getElementById(key));
+    const test = async () => `Found ${(await post("/remote/test", { address: input().value })).browser}`;
     const kind = isSwitch
       ? { type: "checkbox", role: "switch", checked: value }
       : { value: String(value), autocomplete: "off", spellcheck: "false" };
@@ -124,8 +124,11 @@ export function settingsScreen() {
       h(
         "div.actions",
         {},
-        h("input", { id: key, "aria-describedby": `${key}-about`, onchange, ...kind }),
-        key === "browser.remote" && button("Test connection", () => report(key, test)),
+        h("input", { id: key, "aria-describedby": `${key}-about`, onchange: isRemote ? undefined : onchange, ...kind }),
+        isRemote && [
+          button("Test connection", () => report(key, test)),
+          button("Save", () => onchange({ target: input() })),
+        ],
       ),
     );
   }
@@ -179,7 +182,7 @@ export function settingsScreen() {
   const view = () => [
     heading(
       "Settings",
-      "A change is in force as soon as you make it.",
+      "A change is in force at once, with no restart.",
       h("input", { type: "search", "aria-label": "Search the settings", placeholder: "Search", oninput }),
     ),
     settings.show(body),

@@ -1,6 +1,6 @@
 // The wall: a live card for every thread, children beside their parent.
 
-import { approvalOf, deedsView, handTo, isStopped, isWorking, runsOf, stateBadge, stop } from "./activity.js";
+import { approvalOf, deedsView, handTo, isStopped, isWorking, runsOf, stateBadge, stop, titleOf } from "./activity.js";
 import { remove } from "./api.js";
 import { headline } from "./approvals.js";
 import { h } from "./dom.js";
@@ -74,7 +74,7 @@ export function wallScreen() {
       h(
         "div.top",
         {},
-        h("div", {}, h("h2", {}, card.agent), h("small.muted", {}, [card.id, ...facts].filter(Boolean).join(" · "))),
+        h("div", {}, h("h2", {}, titleOf(card)), h("small.muted", {}, [card.id, ...facts].filter(Boolean).join(" · "))),
         stateBadge(card),
       ),
       picture(card),

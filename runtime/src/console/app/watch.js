@@ -1,6 +1,6 @@
 // One tab, live: watching it, taking it over, and giving it back.
 
-import { deedsView, handTo, isStopped, stateBadge, stop } from "./activity.js";
+import { deedsView, handTo, isStopped, stateBadge, stop, titleOf } from "./activity.js";
 import { projectOf } from "./agents.js";
 import { post, remove } from "./api.js";
 import { decide, headline, noteBox } from "./approvals.js";
@@ -206,7 +206,7 @@ export function watchScreen(id) {
     if (isVisit(card))
       return [
         projectOf(card.agent) && linkButton("Hide", "/browser"),
-        button("Close this browser", finish, { class: "primary" }),
+        button("Close this tab", finish, { class: "primary" }),
       ];
     return [
       !handoff() &&
@@ -253,7 +253,7 @@ export function watchScreen(id) {
       h(
         "div.heading",
         {},
-        h("div", {}, h("div.titled", {}, h("h1", {}, card.agent), stateBadge(card)), h("p.muted", {}, hint)),
+        h("div", {}, h("div.titled", {}, h("h1", {}, titleOf(card)), stateBadge(card)), h("p.muted", {}, hint)),
         h("div.actions", {}, controls(card)),
       ),
       h(
