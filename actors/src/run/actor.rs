@@ -149,6 +149,7 @@ impl Job {
         let admitted = async {
             let (runs, settings) = (&self.services.runs, &self.services.settings);
             let (mut others, mut limits) = (runs.subscribe(), settings.subscribe());
+            self.run.yields_to_person.store(false, Ordering::Relaxed);
             self.change(|progress| progress.run.status = Status::Queued);
             while !runs.has_room_for(&self.run, &settings.values().runs) {
                 tokio::select! { _ = others.changed() => {}, _ = limits.changed() => {} }

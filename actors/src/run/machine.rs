@@ -33,6 +33,8 @@ pub(super) enum Event {
         #[serde(skip)]
         image: Option<Image>,
     },
+    /// News for the model that is no call's reply.
+    Told(String),
     Continued {
         words: String,
         steps: u32,
@@ -139,6 +141,7 @@ impl Machine {
                     self.close_round();
                 }
             }
+            Event::Told(news) => self.transcript.tell(news),
             Event::Continued { words, steps } => {
                 (self.max_steps, self.stale_turns) = (self.steps + steps, 0);
                 self.transcript.tell(format!("You have {steps} more steps. {words}"));

@@ -16,9 +16,8 @@ const TIME_FOR_LAST_WORDS: Duration = Duration::from_secs(30);
 pub(super) async fn employ(job: &Job, worker: &Caller) -> Ending {
     let (services, order) = (&job.services, &job.run.terms.order);
     let Some(token) = job.run.token.lock().take() else {
-        return Ending::failed(
-            "Tabherd restarted, and a coding agent cannot be resumed. Check what it did before starting another.",
-        );
+        let fact = "Tabherd restarted, and a coding agent cannot be resumed";
+        return Ending::failed(format!("{fact}. `tabherd audit --thread {}` shows what it did.", worker.id));
     };
     let (settings, name) = (services.settings.values(), job.run.see(|run| run.model.clone()));
     let settings = match settings.model(Some(&name)) {

@@ -11,7 +11,7 @@ use super::actor::{Job, LONGEST_SUMMARY};
 use super::journal::Journal;
 use super::machine::{Ending, Event, FINISH, Machine, Move, finish_schema};
 use super::transcript::Transcript;
-use super::{Action, DEFAULT_STEPS, RunView, Status};
+use super::{Action, DEFAULT_STEPS, RunView, Status, watching};
 use crate::thread::Caller;
 use crate::{Call, Offer, Reply};
 
@@ -87,8 +87,15 @@ impl<'a> Steering<'a> {
         let offer = self.offer(&model);
         loop {
             self.until_free().await?;
-            match self.machine.next() {
-                Move::End(ending) => return Ok(ending),
+            let next = self.machine.next();
+            let late = if matches!(next, Move::Await(_)) { None } else { self.late_request().await? };
+            if let Some(news) = &late {
+                self.apply(Event::Told(news.clone()));
+            }
+            match next {
+                Move::End(Ending { status, summary }) => {
+                    return Ok(Ending::new(status, format!("{summary}\n{}", late.unwrap_or_default())));
+                }
                 Move::Ask => {
                     let (root, limits) = (self.job.run.terms.root, services.settings.values().runs);
                     if let Some(fact) = services.runs.exhausted(root, &limits) {
@@ -140,6 +147,22 @@ impl<'a> Steering<'a> {
         Ok(())
     }
 
+    /// Sees out a gate that a page has caused after the last reply. The next action would withdraw it,
+    /// and so would the run's end, with the model believing that its click had gone through.
+    async fn late_request(&mut self) -> Result<Option<String>, ToolError> {
+        let (services, worker) = (&self.job.services, self.worker);
+        let Some(gate) = services.gates.list().into_iter().find(|gate| gate.thread == worker.id) else {
+            return Ok(None);
+        };
+        self.flush().await?;
+        services.gates.no_longer_open(gate.id).await;
+        let wait = Call::new("approval_wait", object(json!({ "approval": gate.id })));
+        let reply = services.call(worker, wait).await;
+        let fate =
+            if reply.is_error() { reply.text.lines().next().unwrap_or_default() } else { "it was sent" };
+        Ok(Some(format!("After the last action, a request of the page waited for a person: {fate}")))
+    }
+
     async fn ask(&mut self, model: &Model, offer: &Offer) -> Result<(), ToolError> {
         let (job, transcript) = (self.job, &self.machine.transcript);
         let (opening, used) = (transcript.opening(), *job.run.used.lock());
@@ -180,7 +203,16 @@ impl<'a> Steering<'a> {
                 let deed = services.activity.latest(self.worker.id);
                 // A call that was refused at its gate has been worded only when it was held.
                 let is_its_own = deed != before || matches!(self.machine.next(), Move::Await(_));
+                let is_taken = reply.error == Some(ErrorCode::HumanControl);
                 self.answer(reply, deed.filter(|_| is_its_own).map(|deed| deed.words));
+                if is_taken {
+                    self.flush().await?;
+                    if watching::tabs_returned(self.job, self.worker).await {
+                        self.apply(Event::Told(
+                            "The person has given the tab back. Look, then go on.".to_owned(),
+                        ));
+                    }
+                }
             }
         }
         Ok(())

@@ -34,6 +34,8 @@ pub(super) struct Shared {
     pub used: Mutex<Duration>,
     /// A coding agent's, until it is started. No restart starts it again.
     pub token: Mutex<Option<SecretString>>,
+    /// While it waits for a person to give a tab back.
+    pub yields_to_person: AtomicBool,
     /// While a coding agent works. The run's own call for evidence comes after that.
     pub counts_calls: AtomicBool,
     /// A coding agent has been refused a call for being out of steps.
@@ -50,6 +52,7 @@ impl Shared {
             further: watch::Sender::default(),
             used: Mutex::default(),
             token: Mutex::default(),
+            yields_to_person: false.into(),
             counts_calls: terms.is_program.into(),
             overdrawn: CancellationToken::new(),
             actor: Mutex::default(),

@@ -45,7 +45,7 @@ impl Shown {
 pub(super) struct Round {
     pub turn: Turn,
     pub results: Vec<Shown>,
-    /// What the parent said after it.
+    /// What the parent, or Tabherd, said after it.
     told: Vec<String>,
 }
 

@@ -1,6 +1,8 @@
 //! What ends a run from outside: its parent, the operator, the clock, or a gate that no one attends.
 
 use std::future::pending;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use tabherd_config::{Capability, Origin, ThreadId};
 use tokio::time::Instant;
@@ -11,7 +13,11 @@ use super::machine::Ending;
 use crate::Services;
 use crate::gate::GateView;
 use crate::policy::GateKind;
-use crate::thread::Caller;
+use crate::tab::TabState;
+use crate::thread::{Caller, ListTabs};
+
+/// Only while a person has a tab, and quick enough to seem prompt to them.
+const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 pub(super) async fn interrupted(job: &Job) -> Ending {
     let revoked = async {
@@ -51,7 +57,8 @@ pub(super) async fn out_of_patience(job: &Job, worker: &Caller) -> Ending {
             return Ending::failed(unattended(gate, worker));
         }
         let in_force = services.settings.in_force();
-        let is_waiting = gate.is_some() || in_force.broken.is_some();
+        let is_waiting =
+            gate.is_some() || job.run.yields_to_person.load(Ordering::Relaxed) || in_force.broken.is_some();
         let status = if is_waiting { Status::Waiting } else { Status::Running };
         if job.run.see(|run| run.status) != status {
             job.change(|progress| progress.run.status = status);
@@ -73,6 +80,22 @@ pub(super) async fn out_of_patience(job: &Job, worker: &Caller) -> Ending {
             *job.run.used.lock() += since.elapsed();
         }
     }
+}
+
+/// Waits for a person who has taken a tab, for as long as a gate would. Says whether they gave it back.
+pub(super) async fn tabs_returned(job: &Job, worker: &Caller) -> bool {
+    let set_yielding = |yields| job.change(|_| job.run.yields_to_person.store(yields, Ordering::Relaxed));
+    let returned = async {
+        while let Ok(Ok(tabs)) = worker.actor().send(ListTabs).await
+            && tabs.iter().any(|tab| matches!(tab.state, TabState::Human | TabState::Stopped))
+        {
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    };
+    set_yielding(true);
+    let returned = tokio::time::timeout(job.services.settings.values().approvals.timeout, returned).await;
+    set_yielding(false);
+    returned.is_ok()
 }
 
 fn descends(services: &Services, thread: ThreadId, from: ThreadId) -> bool {

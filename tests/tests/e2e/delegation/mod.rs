@@ -123,3 +123,23 @@ async fn a_child_with_fewer_sites_loses_the_trusted_ones_too() {
     until(&boss, &task, "done").await.shows("Buy");
     boss.call("delegate_task", json!({"task": "Roam", "sites": ["local"]})).await.refused("not_allowed");
 }
+
+#[tokio::test]
+async fn a_run_waits_for_a_person_who_takes_its_tab() {
+    let model = Model::start(|turn, last| match turn {
+        0 => Move::call("browser_wait", json!({"text": "never", "timeout_ms": 45_000})),
+        _ => Move::Say(last.text),
+    })
+    .await;
+    let daemon = model.daemon().await;
+    let boss = boss(&daemon, LOCAL).await;
+    let task = start(&boss, "browser_use", json!({"goal": "Wait", "url": daemon.site.page("Hello")})).await;
+    eventually("the model is asked", async || model.asked().len() == 1).await;
+    let tab = daemon.list("tabs").await[0]["id"].as_str().unwrap().to_owned();
+    daemon.cli(&["tabs", "take-over", &tab]).await;
+    until(&boss, &task, "waiting").await;
+    assert_eq!(model.asked().len(), 1);
+    daemon.cli(&["tabs", "resume", &tab]).await;
+    until(&boss, &task, "done").await.shows("human_control");
+    assert!(model.asked()[1].to_string().contains("given the tab back"));
+}
