@@ -14,6 +14,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
+use tokio::sync::Notify;
 
 use crate::{Daemon, Reply, Seen, Site};
 
@@ -24,6 +25,8 @@ pub enum Move {
     Fail(u16),
     /// No answer, ever.
     Hang,
+    /// That move, once the test gives the word.
+    After(Arc<Notify>, Box<Move>),
 }
 
 impl Move {
@@ -101,6 +104,10 @@ async fn answer(protocol: Protocol, turn: usize, next: Move) -> Response {
     let (text, calls) = match next {
         Move::Calls(calls) => (None, calls),
         Move::Say(text) => (Some(text), Vec::new()),
+        Move::After(word, next) => {
+            word.notified().await;
+            return Box::pin(answer(protocol, turn, *next)).await;
+        }
         Move::Hang => std::future::pending().await,
         Move::Fail(status) => {
             let refusal = Json(json!({"error": {"message": "the script says no"}}));

@@ -7,8 +7,8 @@ use tabherd_providers::browser::{Format, Shot};
 use super::driver::{Driver, Progress};
 use super::{Holder, Order, Show};
 
-/// The recording has few colours, and loses more than this does.
-const QUALITY: u8 = 70;
+/// Below this, the GIF's few colours turn the fringes of text into specks.
+const QUALITY: u8 = 85;
 
 impl Driver {
     /// A frame that cannot be had, as behind a dialog, is left out.

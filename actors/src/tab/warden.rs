@@ -53,9 +53,7 @@ impl TabRef {
         let opens = matches!(action, Action::Navigate | Action::Arrive);
         let blocked = |fact: String| Verdict::Refuse(ErrorCode::SiteBlocked.because(fact));
         match (&self.venue, origin) {
-            (Venue::Project { .. }, Some(origin))
-                if self.services.trust.sharing(&self.caller.grants.project).covers(origin) =>
-            {
+            (Venue::Project { .. }, Some(origin)) if self.caller.shares(origin, &self.services.trust) => {
                 // To share a site is to grant it.
                 let shared = BTreeSet::from([origin.clone()]);
                 self.with_policy(|policy| {

@@ -6,13 +6,16 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tabherd_config::{AgentName, Capability, ErrorCode, Grants, RunId, SitePattern, ThreadId, ToolError};
+use tabherd_config::{
+    AgentName, Capability, ErrorCode, Grants, Origin, Resolved, RunId, SitePattern, ThreadId, ToolError,
+};
 use tabherd_providers::store::Record;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
 use super::Thread;
 use super::limits::Limits;
+use crate::profile::TrustTable;
 use crate::settings::InForce;
 use crate::supervision::Handle;
 use crate::supervisor::{Holder, TokenHash};
@@ -38,6 +41,15 @@ pub struct ThreadInfo {
     /// Its sites and its agent's trusted sites count only where a pattern of each list matches.
     #[serde(default)]
     pub fences: Vec<Vec<SitePattern>>,
+}
+
+impl ThreadInfo {
+    /// Whether it may reach a site that its project's browser shares.
+    pub(crate) fn shares(&self, origin: &Origin, trust: &TrustTable) -> bool {
+        let inside =
+            |fence: &Vec<SitePattern>| fence.iter().any(|site| site.matches(origin, Resolved::Public));
+        trust.sharing(&self.grants.project).covers(origin) && self.fences.iter().all(inside)
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

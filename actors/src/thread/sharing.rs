@@ -27,8 +27,8 @@ pub async fn open_shared(
     include_image: Option<bool>,
 ) -> Result<SharedTab, ToolError> {
     let project = &caller.grants.project;
-    if !Origin::of(url).is_some_and(|origin| services.trust.sharing(project).covers(&origin)) {
-        let fact = format!("The browser of project {project} does not share that site");
+    if !Origin::of(url).is_some_and(|origin| caller.shares(&origin, &services.trust)) {
+        let fact = format!("The browser of project {project} does not share that site with this thread");
         return Err(ErrorCode::NotAllowed.because(format!("{fact}. A person can share it in the console.")));
     }
     // A page that is lent and then finds no room would be lost to the person.

@@ -115,8 +115,7 @@ impl Session<'_> {
         let known = announced.iter().find(|call| call.tool_call_id == asked.tool_call_id);
         let kind = asked.fields.kind.or(known.map(|call| call.kind));
         let title = asked.fields.title.as_ref().or(known.map(|call| &call.title));
-        let is_ours = !matches!(kind, Some(ToolKind::Edit | ToolKind::Delete | ToolKind::Move))
-            && title.is_some_and(|title| names_one_of(title, &self.assignment.tools));
+        let is_ours = title.is_some_and(|title| names_one_of(title, kind, &self.assignment.tools));
         let wanted = match is_ours || self.settings.allow_own_tools {
             true => PermissionOptionKind::AllowOnce,
             false => PermissionOptionKind::RejectOnce,
@@ -132,11 +131,19 @@ impl Session<'_> {
 
 /// The protocol does not say how a server's tool is titled, so these are the usual ways. The whole
 /// title must fit: a shell command's title is the command, which may mention a tool too.
-fn names_one_of(title: &str, tools: &[&str]) -> bool {
+fn names_one_of(title: &str, kind: Option<ToolKind>, tools: &[&str]) -> bool {
+    if matches!(kind, Some(ToolKind::Edit | ToolKind::Delete | ToolKind::Move)) {
+        return false;
+    }
+    // Gemini CLI writes `tool(arguments)`, which as a command could be followed by anything.
+    let called = title.split_once('(').map(|(name, _)| name).filter(|_| kind == Some(ToolKind::Other));
     let after_server =
         ["mcp__tabherd__", "mcp.tabherd.", "tabherd__", "tabherd_", "tabherd.", "Tool: tabherd/"];
     let named = after_server.iter().find_map(|server| title.strip_prefix(server));
-    named.or(title.strip_suffix(" (tabherd MCP Server)")).is_some_and(|name| tools.contains(&name))
+    [named, called, title.strip_suffix(" (tabherd MCP Server)")]
+        .iter()
+        .flatten()
+        .any(|name| tools.contains(name))
 }
 
 #[cfg(test)]
@@ -145,7 +152,9 @@ mod tests {
 
     #[test]
     fn only_a_whole_title_names_a_tool() {
-        let named = |title| names_one_of(title, &["browser_click"]);
+        let named = |title| names_one_of(title, Some(ToolKind::Execute), &["browser_click"]);
+        assert!(names_one_of("browser_click(ref: e1)", Some(ToolKind::Other), &["browser_click"]));
+        assert!(!named("browser_click(); ls"));
         assert!(named("mcp__tabherd__browser_click") && named("browser_click (tabherd MCP Server)"));
         assert!(!named("tabherd_browser_click; ls") && !named("mcp__other__browser_click") && !named("ls"));
     }

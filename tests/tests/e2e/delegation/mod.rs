@@ -143,3 +143,31 @@ async fn a_run_waits_for_a_person_who_takes_its_tab() {
     until(&boss, &task, "done").await.shows("human_control");
     assert!(model.asked()[1].to_string().contains("given the tab back"));
 }
+
+#[tokio::test]
+async fn a_run_waits_for_a_write_that_is_held_after_its_last_click() {
+    let site = Site::start().await;
+    let url =
+        site.page("<div role=button onclick=\"setTimeout(fetch, 1500, '/w', {method: 'POST'})\">Thing</div>");
+    let held = std::sync::Arc::new(tokio::sync::Notify::new());
+    let word = held.clone();
+    let model = Model::start(move |turn, last| match turn {
+        0 => Move::call("browser_click", json!({"ref": last.ref_of("Thing")})),
+        // On a slow machine the write comes before the click's reply.
+        _ if last.is_error => Move::Say(last.text),
+        _ => Move::After(word.clone(), Box::new(Move::finish("Clicked"))),
+    })
+    .await;
+    let daemon = model.daemon().await;
+    let boss = boss(&daemon, &["--site", &site.origin()]).await;
+    let task = start(&boss, "browser_use", json!({"goal": "Click", "url": url})).await;
+    let gate = open_gate(&daemon).await;
+    held.notify_one();
+    eventually("the model has answered all that it was asked", async || {
+        until(&boss, &task, "waiting").await.header("steps") == model.asked().len().to_string()
+    })
+    .await;
+    daemon.cli(&["approvals", "deny", gate["id"].as_str().unwrap()]).await;
+    until(&boss, &task, "done").await.shows("error[denied]");
+    assert!(site.hits("/w").is_empty());
+}
