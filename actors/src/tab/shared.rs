@@ -243,8 +243,8 @@ impl Shared {
     }
 
     pub(super) fn interrupted(&self) -> Outcome {
-        let (closed, holder) = (self.status().closed, self.holder());
-        let error = match holder {
+        let closed = self.status().closed;
+        let error = match self.holder() {
             _ if closed => ErrorCode::NotFound.because("The tab was closed during this call."),
             Holder::Agent => ErrorCode::OutcomeUnknown.because(
                 "The operator broke off this call. Check whether it took effect before repeating it.",
