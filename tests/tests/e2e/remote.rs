@@ -16,15 +16,22 @@ struct Theirs {
 impl Theirs {
     async fn start(daemon: &Daemon) -> Self {
         let profile = daemon.scratch().join("theirs");
-        let found = daemon.json(&["doctor"]).await;
-        let browser = found.as_array().unwrap().iter().find(|finding| finding["check"] == "browser").unwrap();
-        let (executable, _) = browser["detail"].as_str().unwrap().split_once(" starts").unwrap();
-        let mut command = Command::new(executable);
+        // Not a headless shell, which dismisses every dialog by itself.
+        let names = [
+            "chromium",
+            "chromium-browser",
+            "google-chrome",
+            "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+        ];
+        let executable = names.iter().find_map(|name| which::which(name).ok());
+        let mut command = Command::new(executable.expect("Chromium or Chrome is installed"));
         command.args([
             "--headless",
             "--remote-debugging-port=0",
             "--disable-background-networking",
             "--no-first-run",
+            "--disable-component-update",
+            "--disable-sync",
         ]);
         command.arg("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost");
         command.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
