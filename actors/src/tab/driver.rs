@@ -274,6 +274,11 @@ impl Driver {
         self.absorb_happenings().await;
         self.follow_person().await;
         self.ask_about_late_requests().await;
+        if let Some(page) =
+            self.page().ok().filter(|page| page.place().title.is_empty() || self.tab.is_in_hand())
+        {
+            page.learn_title().await;
+        }
         if let Err(error) = self.save().await {
             tracing::warn!(reason = error.message, "a checkpoint could not be stored");
         }

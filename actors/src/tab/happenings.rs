@@ -75,6 +75,7 @@ impl Driver {
 
     async fn adopt(&self, page: Page, lease: Arc<Lease>) -> String {
         self.family.has_popups.store(true, Ordering::Relaxed);
+        page.learn_title().await;
         let url = page.destination();
         let holder = if self.tab.is_in_hand() { Holder::Person } else { Holder::Agent };
         let popup = Popup {

@@ -198,8 +198,6 @@ impl Driver {
         if let Err(error) = guarded {
             tracing::warn!(reason = error.message, "a sign-in could not be recorded");
         }
-        // Any question to the page brings its title up to date.
-        page.selected_text().await;
     }
 
     /// The agent has the tab again, and is about to see it.

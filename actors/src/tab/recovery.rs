@@ -98,6 +98,7 @@ impl Driver {
         page.number_refs_from(self.absence.next_ref);
         self.viewed.start_over();
         self.tab.change(|status| (status.live, status.checkpoint.url) = (true, page.destination()));
+        self.tab.status().checkpoint.title = page.place().title;
         self.tab.status().screen = Some(page.screen());
         self.live = Some(Live { page, warden, lease, _slot: Some(self.admission(true)) });
         self.tab.stir();

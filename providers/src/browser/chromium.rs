@@ -15,7 +15,8 @@ use tokio::time::timeout;
 
 use super::cdp::{Connection, Event, Listener, Session};
 use super::launch::{Launched, Process, launch};
-use super::page::{Attached, Shared, TargetInfo, auto_attach};
+use super::page::{Attached, Shared, auto_attach};
+use super::popups::PopupGuard;
 use super::{Fault, LaunchOptions, Loss, locate};
 
 /// A first start from a cold disk on a busy machine.
@@ -36,8 +37,12 @@ pub struct Chromium {
 #[derive(Default)]
 pub(super) struct Targets {
     pub pages: HashMap<String, Weak<Shared>>,
+    /// The context of each page that is being created.
+    pub creating: Vec<String>,
     /// The sessions of pages that were just created, until their creator takes them.
     pub unclaimed: HashMap<String, String>,
+    /// In a person's browser.
+    pub popups: PopupGuard,
 }
 
 impl Chromium {
@@ -130,7 +135,7 @@ impl Chromium {
         self.targets.lock().pages.values().filter_map(Weak::upgrade).collect()
     }
 
-    fn page(&self, target: &str) -> Option<Arc<Shared>> {
+    pub(super) fn page(&self, target: &str) -> Option<Arc<Shared>> {
         self.targets.lock().pages.get(target)?.upgrade()
     }
 
@@ -144,13 +149,14 @@ impl Chromium {
             Some(Some(opener)) => opener.adopt_popup(target.target_id, &session_id),
             Some(None) => self.session.post(CloseTargetParams::new(target.target_id)),
             None => {
-                // A click with the middle button or a held Control key opens a page without an opener.
-                let mut pages = self.pages().into_iter();
-                match pages
-                    .find(|page| page.expects_popup_in(&target.browser_context_id) && target.url != BLANK)
-                {
+                let context = target.browser_context_id;
+                if self.targets.lock().creating.contains(&context) {
+                    return drop(self.targets.lock().unclaimed.insert(target.target_id, session_id));
+                }
+                // A click with the middle button, or with Control held, opens a page without an opener.
+                match self.pages().into_iter().find(|page| page.is_acting_in(&context)) {
                     Some(opener) => opener.adopt_popup(target.target_id, &session_id),
-                    None => drop(self.targets.lock().unclaimed.insert(target.target_id, session_id)),
+                    None => self.session.post(CloseTargetParams::new(target.target_id)),
                 }
             }
         }
@@ -166,12 +172,6 @@ struct Detached {
     target_id: String,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Created {
-    target_info: TargetInfo,
-}
-
 impl Drop for Chromium {
     fn drop(&mut self) {
         self.kill();
@@ -181,17 +181,7 @@ impl Drop for Chromium {
 impl Listener for Chromium {
     fn event(self: Arc<Self>, session: &Session, event: Event<'_>) {
         match event.method {
-            "Target.targetCreated" => {
-                // Only a person's browser reports these. No policy would be in place for the popup.
-                let Some(Created { target_info: popup }) = event.read() else { return };
-                if popup
-                    .opener_id
-                    .and_then(|opener| self.page(&opener))
-                    .is_some_and(|opener| opener.disowns_popups())
-                {
-                    session.post(CloseTargetParams::new(popup.target_id));
-                }
-            }
+            "Target.targetCreated" | "Fetch.requestPaused" => drop(self.on_foreign(event)),
             "Target.attachedToTarget" if self.process.is_some() => {
                 event.read().into_iter().for_each(|attached| self.on_attached(attached))
             }

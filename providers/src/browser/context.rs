@@ -65,7 +65,14 @@ impl BrowserContext {
                 height: Some(viewport.height.into()),
                 ..CreateTargetParams::new(BLANK)
             };
-            let target = String::from(browser.patiently(browser.session.send(create)).await?.target_id);
+            let id = context.id.clone().map(String::from).unwrap_or_default();
+            browser.targets.lock().creating.push(id.clone());
+            let created = browser.patiently(browser.session.send(create)).await;
+            {
+                let creating = &mut browser.targets.lock().creating;
+                creating.iter().position(|other| *other == id).map(|at| creating.swap_remove(at));
+            }
+            let target = String::from(created?.target_id);
             let session =
                 browser.targets.lock().unclaimed.remove(&target).ok_or(Fault::Lost(Loss::Crashed))?;
             Ok(Page::attach(context.clone(), target, &session, warden, viewport, Tenure::Own))

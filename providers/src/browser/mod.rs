@@ -13,6 +13,7 @@ mod launch;
 mod locate;
 mod page;
 pub mod pdf;
+mod popups;
 mod remote;
 mod script;
 pub mod state;

@@ -154,7 +154,7 @@ async fn a_tab_is_borrowed_only_with_a_yes_and_outlasts_the_daemon() {
     let (site, theirs) = (daemon.site.clone(), Theirs::start(&daemon).await);
     let draft = site.page_at(
         "/draft",
-        r#"<input aria-label=Subject id=s><script>s.value = 'Half written'; report('open')</script>"#,
+        r#"<a href=/popup target=_blank>Help</a><input aria-label=Subject id=s><script>s.value = 'Half written'; report('open')</script>"#,
     );
     theirs.open(&draft).await;
     site.expect(&["open"]).await;
@@ -166,6 +166,7 @@ async fn a_tab_is_borrowed_only_with_a_yes_and_outlasts_the_daemon() {
     assert_eq!(daemon.list("approvals").await[0]["url"], draft);
     let page = allowed(&daemon, &agent, asked).await.ok().shows("Half written");
     agent.fill(&page.ref_of("Subject"), "Finished").await.ok().shows("Finished");
+    agent.click(&page.ref_of("Help")).await.shows("a popup was closed");
     agent.call("browser_resize", json!({"viewport": "mobile"})).await.refused("unsupported");
     agent.call("browser_close", json!({})).await.ok();
 
@@ -174,6 +175,7 @@ async fn a_tab_is_borrowed_only_with_a_yes_and_outlasts_the_daemon() {
     daemon.end_with(Signal::TERM).await;
     assert_eq!(theirs.tabs().await, [draft, own]);
     assert_eq!(site.reports(), ["open"]);
+    assert!(site.hits("/popup").is_empty());
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use serde_json::json;
 use tabherd_config::ErrorCode;
 
 use super::frames::{DocumentId, MAIN};
-use super::{Page, Point, Ref, Target};
+use super::{Detail, Page, Point, Ref, Target, Tenure};
 use crate::browser::Fault;
 
 /// Model providers refuse images of 2,000 pixels a side once a conversation has several.
@@ -79,6 +79,8 @@ impl Page {
                 optimize_for_speed: Some(true),
                 from_surface: Some(true),
             };
+            // A tab behind another draws only while it is being watched, and a person's must stay behind.
+            let _drawn = (self.0.tenure != Tenure::Own).then(|| self.screen().watch(Detail::Thumbnail));
             self.0.answer(self.0.session.send(capture)).await
         };
         let captured = capture.await;

@@ -29,6 +29,7 @@ fn key_events(chord: &Chord) -> [DispatchKeyEventParams; 2] {
 impl Page {
     pub(super) async fn send_key(&self, chord: &Chord) -> Result<(), Fault> {
         self.0.check()?;
+        self.0.before_input();
         self.0.state().input.sent = true;
         let sent = try_join_all(key_events(chord).map(|event| self.0.session.send(event)));
         unless_gone(self.0.answer(sent).await.map(drop))
@@ -54,6 +55,9 @@ impl Page {
     }
 
     pub async fn press(&self, target: &Target, chord: &Chord) -> Result<(), Fault> {
+        if chord.key == "Enter" && chord.modifiers != 0 {
+            self.0.refuse_new_tab(target)?;
+        }
         match chord.command() {
             Some("copy" | "cut") => {
                 let selected = self.0.call(target.document, "selectedText", json!({})).await?;

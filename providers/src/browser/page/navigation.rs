@@ -153,6 +153,11 @@ impl Page {
         traffic.documents_requested > traffic.requested_before
     }
 
+    /// Every answer of the page script brings the title up to date. A busy page keeps its old one.
+    pub async fn learn_title(&self) {
+        drop(timeout(Duration::from_millis(300), self.draw_frames(0)).await);
+    }
+
     /// Where the tab is, or is on its way to.
     pub fn destination(&self) -> String {
         let state = self.0.state();

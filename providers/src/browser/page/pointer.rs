@@ -93,6 +93,7 @@ impl Page {
     /// Sends all the events at once: awaiting each in turn would cost a frame for each.
     async fn send_mouse(&self, events: Vec<DispatchMouseEventParams>) -> Result<(), Fault> {
         self.0.check()?;
+        self.0.before_input();
         if let Some(last) = events.last() {
             let input = &mut self.0.state().input;
             input.pointer = Point { x: last.x, y: last.y };
@@ -130,6 +131,9 @@ impl Page {
     }
 
     pub async fn click(&self, target: &Target, button: Button, count: u8) -> Result<(), Fault> {
+        if button == Button::Middle {
+            self.0.refuse_new_tab(target)?;
+        }
         self.reach_frame(target).await?;
         let mut events = vec![mouse(Mouse::MouseMoved, target.point, None, 0)];
         for click in 1..=count {

@@ -7,8 +7,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use chromiumoxide_cdp::cdp::browser_protocol::fetch::{
     self, AuthChallengeResponse, AuthChallengeResponseResponse, ContinueRequestParams,
-    ContinueResponseParams, ContinueWithAuthParams, FailRequestParams, FulfillRequestParams,
-    GetResponseBodyParams, HeaderEntry, RequestPattern,
+    ContinueWithAuthParams, FailRequestParams, FulfillRequestParams, GetResponseBodyParams, HeaderEntry,
+    RequestPattern,
 };
 use chromiumoxide_cdp::cdp::browser_protocol::network::{
     ErrorReason, ResourceType, SetBypassServiceWorkerParams,
@@ -21,7 +21,7 @@ use tabherd_config::Origin;
 use url::Url;
 
 use super::frames::Navigation;
-use super::{Happening, Page, Shared, Tenure};
+use super::{Happening, Page, Shared};
 use crate::browser::cdp::{Event, Session};
 use crate::browser::{Request, RequestKind, Ruling, pdf};
 
@@ -335,7 +335,7 @@ impl Shared {
         let is_pdf =
             about.response_status_code == Some(200) && header("content-type").starts_with("application/pdf");
         if !is_pdf || header("content-disposition").starts_with("attachment") {
-            return self.pass_response(session, about);
+            return session.post(ContinueRequestParams::new(about.request_id));
         }
         let too_large = header("content-length").parse().is_ok_and(|length: u64| length > pdf::LARGEST_FILE);
         let session = session.clone();
@@ -349,27 +349,6 @@ impl Shared {
             let file = body.and_then(|body| BASE64_STANDARD.decode(body.body).ok());
             let name = about.request.url.split('?').next().and_then(|path| path.rsplit('/').next());
             session.post(page_of(about.request_id, &pdf::as_html(name.unwrap_or_default(), file).await));
-        });
-    }
-
-    fn pass_response(&self, session: &Session, about: About) {
-        /// Everything but popups and downloads, which in a person's browser could not be ruled on.
-        const SANDBOX: &str = "sandbox allow-scripts allow-same-origin allow-forms allow-modals allow-top-navigation \
-                               allow-pointer-lock allow-storage-access-by-user-activation";
-        let Some(status) = about
-            .response_status_code
-            .filter(|status| self.tenure == Tenure::Visiting && !(300..400).contains(status))
-        else {
-            return session.post(ContinueRequestParams::new(about.request_id));
-        };
-        let headers =
-            about.response_headers.into_iter().map(|Header { name, value }| HeaderEntry::new(name, value));
-        session.post(ContinueResponseParams {
-            response_code: Some(status),
-            response_headers: Some(
-                headers.chain([HeaderEntry::new("Content-Security-Policy", SANDBOX)]).collect(),
-            ),
-            ..ContinueResponseParams::new(about.request_id)
         });
     }
 

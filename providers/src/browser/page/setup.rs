@@ -19,7 +19,7 @@ use tokio::sync::Notify;
 
 use super::events::FrameTree;
 use super::frames::Frames;
-use super::{Happening, Page, Place, Shared, State, Tenure};
+use super::{Happening, Page, Place, Shared, State, Target, Tenure};
 use crate::browser::cdp::{Listener, Session};
 use crate::browser::chromium::BLANK;
 use crate::browser::script::{HOOK, READER, VISITOR, WORLD};
@@ -180,6 +180,22 @@ impl Shared {
         self.report(Happening::Popup(popup));
     }
 
+    /// Such a tab would have no opener, so nothing would tell it from one that the person opens.
+    pub(super) fn refuse_new_tab(&self, target: &Target) -> Result<(), Fault> {
+        if self.tenure == Tenure::Own || target.control.href.is_none() {
+            return Ok(());
+        }
+        Err(ErrorCode::Unsupported
+            .because("In a person's browser a link opens no new tab. Use browser_open.")
+            .into())
+    }
+
+    pub(super) fn before_input(&self) {
+        if self.tenure != Tenure::Own {
+            self.context.browser.guard_against_popups();
+        }
+    }
+
     /// In a borrowed tab the person may open popups too, so only those of an agent's action count.
     pub(in crate::browser) fn disowns_popups(&self) -> bool {
         let disowned = self.tenure == Tenure::Visiting || self.state().watch.acted_in.is_some();
@@ -190,8 +206,9 @@ impl Shared {
         disowned
     }
 
-    pub(in crate::browser) fn expects_popup_in(&self, context: &str) -> bool {
+    pub(in crate::browser) fn is_acting_in(&self, context: &str) -> bool {
+        let watch = &self.state().watch;
         self.context.id.as_ref().is_some_and(|id| id.as_ref() == context)
-            && self.state().watch.expects_popup()
+            && (watch.expects_popup() || watch.acted_in.is_some())
     }
 }

@@ -1,20 +1,31 @@
-// Runs in the pages of a person's own browser, where a popup could not be paused until the policy is
-// in place. What would open one goes to the same tab instead, and is ruled on there.
+// Runs in the tabs that an agent opens in a person's own browser, where a popup would take their focus.
+// What would open one goes to the same tab instead, and is ruled on there.
+
+/** @param {unknown} opener */
+function retarget(opener) {
+  if (!(opener instanceof Element) || !opener.matches("a[href],area[href],form")) return;
+  const target = opener.getAttribute("target") ?? document.querySelector("base[target]")?.getAttribute("target");
+  if (!target || /^_(self|parent|top)$/.test(target)) return;
+  const frame = document.querySelector(`:is(iframe,frame)[name="${CSS.escape(target)}"]`);
+  if (!frame) opener.setAttribute("target", "_top");
+}
 
 export function keepInTab() {
   window.open = (address) => {
     if (address) location.assign(address);
     return null;
   };
-  /** @param {Event} event */
-  const retarget = (event) => {
-    const opener = event.composedPath().find((at) => at instanceof Element && at.matches("a[href],area[href],form"));
-    if (!(opener instanceof Element)) return;
-    const target = opener.getAttribute("target") ?? document.querySelector("base[target]")?.getAttribute("target");
-    const named =
-      target && document.querySelector(`iframe[name="${CSS.escape(target)}"],frame[name="${CSS.escape(target)}"]`);
-    if (target && !named && !/^_(self|parent|top)$/.test(target)) opener.setAttribute("target", "_top");
-  };
-  addEventListener("click", retarget, true);
-  addEventListener("submit", retarget, true);
+  for (const type of ["click", "submit"])
+    addEventListener(type, (event) => event.composedPath().forEach(retarget), true);
+  // Neither of these reaches a listener on the window.
+  /** @type {[any, string][]} */
+  const silent = [
+    [HTMLElement.prototype, "click"],
+    [HTMLFormElement.prototype, "submit"],
+  ];
+  for (const [owner, name] of silent) {
+    owner[name] = new Proxy(owner[name], {
+      apply: (native, self, args) => (retarget(self), Reflect.apply(native, self, args)),
+    });
+  }
 }
