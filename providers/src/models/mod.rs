@@ -83,8 +83,11 @@ pub struct Prompt<'a> {
 /// What all runs share for each server that they ask.
 pub struct Models {
     scrubber: Scrubber,
-    servers: Mutex<HashMap<(Provider, Option<Url>), Arc<Server>>>,
+    servers: Mutex<HashMap<ServerKey, Arc<Server>>>,
 }
+
+/// With no address, the provider's own.
+type ServerKey = (Provider, Option<Url>);
 
 #[derive(Default)]
 struct Server {
