@@ -60,7 +60,7 @@ impl Chromium {
         let Launched { process, commands, messages, complaints } =
             launch(&executable, options).map_err(|error| failed(&error.to_string()))?;
         let browser = Self::speaking(Connection::over(messages, commands), Some(process));
-        match timeout(LONGEST_START, browser.session.send(auto_attach("page"))).await {
+        match timeout(LONGEST_START, browser.session.send(auto_attach(&["page"]))).await {
             Ok(Ok(_)) => Ok(browser),
             Ok(Err(_)) => {
                 browser.kill();

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use tabherd_config::{ErrorCode, ToolError};
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
 use super::frames::{DocumentId, MAIN, World};
 use super::{Point, Shared};
@@ -120,19 +120,26 @@ impl Shared {
         frame: u32,
         answer: impl Future<Output = Result<T, Fault>>,
     ) -> Result<T, Fault> {
-        let own_process =
-            self.state().frames.numbered(frame).is_some_and(|frame| frame.session.id != self.session.id);
-        if !own_process {
+        let session = self.state().frames.numbered(frame).map(|frame| frame.session.id.clone());
+        let Some(session) = session.filter(|session| *session != self.session.id) else {
             return self.answer(answer).await;
-        }
-        match timeout(LONGEST_FRAME_SILENCE, self.answer(answer)).await {
-            Ok(Err(Fault::Lost(Loss::Crashed))) if self.loss().is_none() => Err(Fault::DocumentGone),
-            Ok(answer) => answer,
-            Err(_) => {
+        };
+        // A frame that is removed, or moves to another process, leaves its calls unanswered.
+        let left = self.until(Instant::now() + LONGEST_FRAME_SILENCE, |state| {
+            state.frames.numbered(frame).is_none_or(|frame| frame.session.id != session).then_some(())
+        });
+        tokio::select! {
+            biased;
+            answer = self.answer(answer) => match answer {
+                Err(Fault::Lost(Loss::Crashed)) if self.loss().is_none() => Err(Fault::DocumentGone),
+                answer => answer,
+            },
+            left = left => {
+                if left?.is_some() {
+                    return Err(Fault::DocumentGone);
+                }
                 self.state().frames.numbered_mut(frame).into_iter().for_each(|frame| frame.silent = true);
-                Err(ErrorCode::Unresponsive
-                    .because("A frame of this page does not answer. Reload the page.")
-                    .into())
+                Err(ErrorCode::Unresponsive.because("A frame of this page does not answer. Reload the page.").into())
             }
         }
     }

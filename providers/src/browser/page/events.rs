@@ -111,7 +111,7 @@ impl Shared {
                 self.drop_worlds(|_, world| world.unique_id == ended);
             }
             ("Runtime", "executionContextsCleared") => self.drop_worlds(|owner, _| owner.id == session.id),
-            ("Target", "attachedToTarget") => self.on_frame_attached(event.read()?),
+            ("Target", "attachedToTarget") => self.on_attached(event.read()?),
             ("Target", "detachedFromTarget") => {
                 let ended = event.read::<Ended>()?.session_id;
                 session.forget(&ended);
@@ -162,7 +162,8 @@ impl Shared {
 
     fn on_frame(&self, session: &Session, name: &str, about: AboutFrame) {
         let on_the_web = about.url.starts_with("http") || about.url.starts_with("blob:");
-        if name == "frameRequestedNavigation" && !on_the_web && !about.url.starts_with("about:") {
+        let embeds = about.reason == "initialFrameNavigation" && about.url.starts_with("data:");
+        if name == "frameRequestedNavigation" && !on_the_web && !embeds && !about.url.starts_with("about:") {
             return self.report(Happening::Foreign(about.url));
         }
         self.update(|state| {
@@ -175,6 +176,9 @@ impl Shared {
                 _ => {}
             }
             let Some(frame) = state.frames.get_mut(&about.frame_id) else { return };
+            if embeds {
+                frame.embedded = Some(about.url.clone());
+            }
             match name {
                 "frameRequestedNavigation" if about.disposition == "currentTab" => {
                     frame.expect_navigation(Duration::ZERO)

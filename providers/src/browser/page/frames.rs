@@ -43,6 +43,8 @@ pub struct Frame {
     pub url: String,
     /// As the browser has it: inherited by a blank frame, and `null` or `://` in a sandbox.
     pub origin: String,
+    /// The `data:` address that its parent's markup gave it.
+    pub embedded: Option<String>,
     pub navigation: Option<Navigation>,
     /// The parent's script knows which element this frame is in.
     pub adopted: bool,
@@ -146,6 +148,7 @@ impl Frames {
                 own_world: None,
                 url: String::new(),
                 origin: String::new(),
+                embedded: None,
                 navigation: None,
                 adopted: false,
                 shown: false,

@@ -147,7 +147,15 @@ impl Page {
         self.reach_frame(target).await?;
         // Some menus open only once the pointer has moved within them.
         self.move_to(Point { x: target.point.x + 0.5, ..target.point }, None).await?;
-        self.move_to(target.point, None).await
+        self.move_to(target.point, None).await?;
+        // Leaving an open menu closes it, which can move the target from under the pointer.
+        let follow = async {
+            match self.0.call(target.document, "slippedTo", json!({})).await? {
+                Some(point) => self.move_to(self.through_frames(target.document, point).await?, None).await,
+                None => Ok(()),
+            }
+        };
+        unless_gone(follow.await)
     }
 
     /// Drags with real moves. Where the page starts a native drag, the browser hands it to us to finish.

@@ -224,7 +224,8 @@ impl Shared {
             return;
         }
         // The page's hook follows `fetch` and XHR, since it knows what caused them.
-        if matches!(&*about.kind, "Script" | "Stylesheet") {
+        // A worker's script has no loader, and its end is not reported here.
+        if matches!(&*about.kind, "Script" | "Stylesheet") && !about.loader_id.is_empty() {
             state.watch.code_requested(&about.request_id);
         }
         let Sent { method, url, .. } = about.request;

@@ -45,11 +45,13 @@ pub struct TargetInfo {
     pub browser_context_id: String,
 }
 
-/// Attaches to every new target of one kind, and keeps it paused.
-pub fn auto_attach(kind: &str) -> SetAutoAttachParams {
+/// Attaches to every new target of these kinds, and keeps it paused.
+pub fn auto_attach(kinds: &[&str]) -> SetAutoAttachParams {
     SetAutoAttachParams {
         flatten: Some(true),
-        filter: Some(TargetFilter::new(vec![FilterEntry::builder().r#type(kind).build()])),
+        filter: Some(TargetFilter::new(
+            kinds.iter().map(|&kind| FilterEntry::builder().r#type(kind).build()).collect::<Vec<_>>(),
+        )),
         ..SetAutoAttachParams::new(true, true)
     }
 }
@@ -150,11 +152,15 @@ impl Shared {
                 ..AddScriptToEvaluateOnNewDocumentParams::new(source)
             });
         }
-        session.post(auto_attach("iframe"));
+        // The renderer pauses its workers whatever the filter says, so they must be met and let go.
+        session.post(auto_attach(&["iframe", "worker", "worklet"]));
         session.post(RunIfWaitingForDebuggerParams {});
     }
 
-    pub(super) fn on_frame_attached(self: &Arc<Self>, Attached { session_id, target_info }: Attached) {
+    pub(super) fn on_attached(self: &Arc<Self>, Attached { session_id, target_info }: Attached) {
+        if target_info.kind != "iframe" {
+            return self.session.sibling(session_id).post(RunIfWaitingForDebuggerParams {});
+        }
         let session = self.session.attach(&session_id, Arc::downgrade(self) as Weak<dyn Listener>);
         self.update(|state| {
             let frame = state.frames.ensure(&target_info.target_id, target_info.parent_frame_id, &session);

@@ -217,11 +217,11 @@ impl Page {
     }
 
     /// A sandbox takes away a document's origin, but it is still the work of the site that served it,
-    /// or of the page that holds its `srcdoc`. Saved logins go by the origin alone.
+    /// or of the page whose markup holds it. Saved logins go by the origin alone.
     fn author_of(&self, document: DocumentId) -> Option<Origin> {
         let state = self.0.state();
         let mut frame = state.frames.holding(document)?;
-        while frame.url.starts_with("about:srcdoc") {
+        while frame.url.starts_with("about:srcdoc") || frame.embedded.as_ref() == Some(&frame.url) {
             frame = state.frames.parent_of(frame)?;
         }
         Origin::of_address(&frame.url)

@@ -20,7 +20,7 @@ import { coverSecrets, isSecret, outline, uncover, withoutSecrets } from "./secr
 import { beginWatch, currentStage, endWatch, pageChangedSinceBegin, untilQuiet } from "./settle.js";
 import { signInFields } from "./signin.js";
 import { dumpDatabases, restoreDatabases } from "./storage.js";
-import { action, aim, aimAtPoint, aimKeys, checkDrag, checkEffect } from "./targets.js";
+import { action, aim, aimAtPoint, aimKeys, checkDrag, checkEffect, slippedTo } from "./targets.js";
 import { read, showsUnreadPart } from "./views.js";
 
 /** @type {Map<number, WeakRef<HTMLElement>>} */
@@ -55,6 +55,7 @@ const METHODS = {
   aimKeys,
   checkEffect,
   checkDrag,
+  slippedTo,
   aimThrough: ({ frame, point }) => aimThrough(frameElement(frame), point),
   pointerMoves: () => (runsScripts() ? witnessed.pointerMoves : null),
   pointInView: ({ ref }) => pointInView(targetFor(ref)),

@@ -36,7 +36,7 @@ const isPicked = (element) => element instanceof HTMLInputElement && Object.hasO
 export function fieldKind(field) {
   if (field instanceof HTMLSelectElement) return "list";
   if (isPicked(field)) return "picked";
-  if (!takesText(field)) return roleOf(field) === "slider" ? "stepped" : "editor";
+  if (!takesText(field)) return /^(slider|spinbutton)$/.test(roleOf(field)) ? "stepped" : "editor";
   // Code editors take keys through a text area that nobody sees.
   const { width, height } = field.getBoundingClientRect();
   const proxy =
@@ -86,13 +86,16 @@ export async function enterField(field, text = "") {
   return { field, empty: !currentText(field) };
 }
 
+/** A copy of the field, to see what it makes of a text.
+ * @param {HTMLInputElement} field @param {string} text */
+const asPicked = (field, text) =>
+  Object.assign(/** @type {HTMLInputElement} */ (field.cloneNode()), { value: text.trim() });
+
 /** Sets a date, a colour or a range, as its picker would.
  * @param {Element} element @param {string} text */
 export function pickValue(element, text) {
   const field = /** @type {HTMLInputElement} */ (element);
-  const trial = /** @type {HTMLInputElement} */ (field.cloneNode());
-  const wanted = field.type === "datetime-local" ? text.trim().replace(" ", "T") : text.trim();
-  trial.value = wanted;
+  const [trial, wanted] = [asPicked(field, text), text.trim()];
   const kept =
     field.type === "range"
       ? wanted !== "" && Number(trial.value) === Number(wanted)
@@ -107,7 +110,7 @@ export function pickValue(element, text) {
   if (trial.validity.rangeOverflow || trial.validity.rangeUnderflow) {
     throw new Refusal("invalid_argument", `${describe(field)} does not take "${text}": ${trial.validationMessage}`);
   }
-  field.value = wanted;
+  field.value = trial.value;
   announceChange(field);
 }
 
@@ -131,7 +134,7 @@ export function checkValue(target, original, text) {
   const field = original.isConnected ? original : active && takesText(active) ? active : null;
   if (!field) return;
   const held = currentText(field);
-  if (holds(held, text)) return;
+  if (holds(held, text) || (isPicked(field) && held === asPicked(field, text).value)) return;
   const editor = field instanceof HTMLTextAreaElement && fieldKind(field) === "editor";
   if (
     editor &&
@@ -163,6 +166,8 @@ const essence = (text) => folded(text.normalize("NFKC")).replace(/[^\p{L}\p{N}\p
 /** @param {string} held @param {string} text */
 function holds(held, text) {
   if (folded(held) === folded(text)) return true;
+  const withUnit = /\d$/.test(text) && held.startsWith(text) && /^ ?\p{L}{1,3}$/u.test(held.slice(text.length));
+  if (withUnit || held.replace(/^https?:\/\//, "") === text) return true;
   if (!text.trim())
     return !essence(held) || (/^\D*(\+\d{1,3}\D*|0([.,]0+)?\D*)?$/.test(held) && !/\p{Ll}{3}/u.test(held));
   if (/^-?\d+(\.\d+)?$/.test(text.trim()) && /^[^\d]{0,4}[\d,\s]+\.\d+[^\d]{0,4}$/.test(held)) {

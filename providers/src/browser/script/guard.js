@@ -38,6 +38,7 @@ const LIFETIME = 10_000;
 let guard = null;
 export const witnessed = {
   pointerMoves: 0,
+  pointer: { x: 0, y: 0 },
   /** How far the browser's own dragging got. */
   drag: "pointerdown",
   /** The last press was a single one of the main button. */
@@ -123,7 +124,9 @@ function noteDrag(event) {
   witnessed.drag = event.type;
 }
 
-function countMove() {
+/** @param {PointerEvent} event */
+function countMove({ clientX, clientY }) {
+  witnessed.pointer = { x: clientX, y: clientY };
   witnessed.pointerMoves++;
 }
 

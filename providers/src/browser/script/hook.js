@@ -225,6 +225,11 @@ export function installHook(channel) {
     },
   });
 
+  // The browser reports a download a moment after it was asked for.
+  /** @type {any} */ (window).navigation?.addEventListener("navigate", (/** @type {any} */ { downloadRequest }) => {
+    if (downloadRequest !== null) trackBriefly(descend());
+  });
+
   wrap(IDBFactory.prototype, "open", (native, self, args) => {
     const request = apply(native, self, args);
     apply(listen, request, ["upgradeneeded", () => tell("database")]);

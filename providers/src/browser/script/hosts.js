@@ -4,7 +4,7 @@
 const MOST_SUSPECTS = 200;
 const MAY_HOST = /^(div|span|section|article|aside|header|footer|main|nav|p)$/;
 /** Measuring a box's content takes time, so that is kept for the first few of a document. */
-let measurementsLeft = 60;
+let measurementsLeft = 30;
 
 /** @type {Element[]} */
 export const unexplained = [];
@@ -14,7 +14,11 @@ const examined = new WeakSet();
 /** @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box @param {boolean} empty */
 export function suspectHost(element, style, box, empty) {
   const custom = element.localName.includes("-");
-  if (!custom && !((empty || measurementsLeft > 0) && box.height > 12 && box.width > 12)) return;
+  if (
+    !custom &&
+    !((empty || (measurementsLeft > 0 && element.localName === "div")) && box.height > 12 && box.width > 12)
+  )
+    return;
   if (examined.has(element) || unexplained.length >= MOST_SUSPECTS) return;
   if (!custom && !MAY_HOST.test(element.localName)) return;
   examined.add(element);

@@ -53,6 +53,14 @@ export function isLegible(element, style) {
   return style.textShadow !== "none" || parseFloat(style.webkitTextStrokeWidth) > 0 || liesOnSomething(element, ink);
 }
 
+/** A quicker test for an element that is known to have a size: its colour differs from what is around it.
+ * @param {Element} element @param {CSSStyleDeclaration} style */
+export function standsOut(element, style) {
+  const [ink, parent] = [channels(style.color), parentOf(element)];
+  const paper = parent && paperOf(parent);
+  return ink[3] >= 0.05 && (!paper || contrast(ink, paper));
+}
+
 /** Whether a frame's transparent parts show something other than white.
  * @param {Element} frame */
 export function isTinted(frame) {

@@ -127,8 +127,14 @@ export const isIcon = ({ role, key, name = "" }) =>
 /** @param {Item} item @returns {string} */
 export const wordsOf = (item) => [item.name, item.value].filter(Boolean).join(" ");
 
-/** @param {Item[]} items @returns {Item[]} */
-export const everyItem = (items) => items.flatMap((item) => [item, ...everyItem(item.children ?? [])]);
+/** @param {Item[]} items @param {Item[]} [all] @returns {Item[]} */
+export function everyItem(items, all = []) {
+  for (const item of items) {
+    all.push(item);
+    if (item.children) everyItem(item.children, all);
+  }
+  return all;
+}
 
 /** @param {Item[]} items @returns {boolean} */
 export const hasTarget = (items) => items.some((item) => item.target || hasTarget(item.children ?? []));

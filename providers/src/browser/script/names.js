@@ -137,7 +137,7 @@ export function nearbyText(field) {
   const step = field.matches("[type=checkbox],[type=radio]") ? "nextSibling" : "previousSibling";
   /** @type {Node | null} */
   let from = field;
-  for (let level = 0; from && level < 3; level++, from = from.parentNode) {
+  for (let level = 0; from && level < 3 && !(from instanceof HTMLTableRowElement); level++, from = from.parentNode) {
     for (let node = from[step]; node; node = node[step]) {
       // A library hides the native list that it stands in for.
       if (node instanceof HTMLSelectElement && (node.ariaHidden || !node.checkVisibility())) continue;
@@ -155,6 +155,14 @@ export function nearbyText(field) {
   return "";
 }
 
+/** @param {Element} field @returns {string} */
+function columnTitle(field) {
+  const cell = field.closest("td");
+  const titles = cell?.closest("table")?.rows[0]?.cells;
+  const title = cell && titles?.length === cell.parentElement?.childElementCount ? titles?.[cell.cellIndex] : null;
+  return title?.localName === "th" ? drawnText(title) : "";
+}
+
 /** Ids and class names that a library made up. */
 const GENERATED = /^css-[a-z\d]+$|^sc-|\d{3}|^[:«_]r/;
 
@@ -162,6 +170,8 @@ const GENERATED = /^css-[a-z\d]+$|^sc-|\d{3}|^[:«_]r/;
  * @param {Element} element @returns {string} */
 export function telltale(element) {
   if (isNativeField(element) || /^(combobox|slider)$/.test(element.role ?? "")) {
+    const column = columnTitle(element);
+    if (column) return `column=${column}`;
     const near = nearbyText(element);
     if (near) return `near=${near}`;
     if (element.getAttribute("name")) return `name=${element.getAttribute("name")}`;

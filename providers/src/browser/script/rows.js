@@ -6,6 +6,8 @@ import { childrenOf, lineage, squeeze } from "./dom.js";
 import { isSecret } from "./secrets.js";
 
 const ROW_SELECTOR = "tr,li,article,[role=row],[role=listitem],[role=article]";
+/** The only row of a list has no twin to be known by. It is taken for a row where a mistake would cost most. */
+const COSTLY = /^\s*(delete|remove|archive|revoke|approve|reject)\s*$/i;
 const MOST_PIECES = 30;
 
 /** @type {WeakSet<Element>} */
@@ -15,11 +17,16 @@ export const actedOn = new WeakSet();
 
 /** @param {Element} control @returns {Row | null} */
 export function rowOf(control) {
+  const costly = COSTLY.test(control.textContent ?? "");
   let level = 0;
   for (const element of lineage(control)) {
     if (level++ === 0) continue;
     if (level > 9 || element.matches("body,main,nav,dialog,[role=dialog],[role=menu],[role=tablist]")) break;
-    if (!element.matches(ROW_SELECTOR) && !hasTwin(element, control) && !(level < 4 && isLoneRow(element, control)))
+    if (
+      !element.matches(ROW_SELECTOR) &&
+      !hasTwin(element, control) &&
+      !(costly && level < 4 && element.clientHeight < 100)
+    )
       continue;
     const pieces = piecesOf(element, control);
     if (pieces.length) return { element, pieces };
@@ -30,11 +37,6 @@ export function rowOf(control) {
   }
   return null;
 }
-
-/** The last row of a list has no twin. It is taken for a row where a mistake would cost most.
- * @param {Element} box @param {Element} control */
-const isLoneRow = (box, control) =>
-  /^\s*(delete|remove|archive|revoke|approve|reject)\s*$/i.test(control.textContent ?? "") && box.clientHeight < 100;
 
 /** Whether a like sibling of `box` holds a control that looks the same as this one.
  * @param {Element} box @param {Element} control */

@@ -3,7 +3,7 @@
 import { isRepeated, pointerKinds } from "./affordance.js";
 import { Listens, shadowOf } from "./channel.js";
 import { folded, hasWords, parentOf, squeeze } from "./dom.js";
-import { isLegible } from "./ink.js";
+import { isLegible, standsOut } from "./ink.js";
 import { everyItem, hasTarget, isIcon, wordsOf } from "./items.js";
 import { authoredName, drawnText, nameOf, telltale } from "./names.js";
 import {
@@ -55,6 +55,7 @@ export function isWhole(element, role) {
 /** A link in the colour of the page, with no picture in place of its words.
  * @param {Element} link @param {CSSStyleDeclaration} style */
 export const isInvisibleLink = (link, style) =>
+  !standsOut(link, style) &&
   !isLegible(link, style) &&
   style.backgroundImage === "none" &&
   !!link.textContent?.trim() &&
@@ -173,6 +174,7 @@ export function shape(visit, inner, run) {
     return worthALine ? run.add({ key: element, role, name, children, context: true }) : run.splice(children);
   }
   const item = isControl(role) ? control(element, role, children) : structure(visit, children);
+  if (item?.role === "" && !item.children?.length) return;
   if (item && /grid$/.test(item.role)) joinRows(item);
   if (item) run.add(item);
   else
@@ -184,7 +186,7 @@ function structure(visit, children) {
   const { element, role, scrolls } = visit;
   const target =
     scrolls || role === "listbox" || role === "radiogroup" || isActionable(visit, children) ? element : undefined;
-  const states = target || role === "row" || CELLS.has(role) ? statesOf(element, role) : [];
+  const states = target || role === "row" ? statesOf(element, role) : [];
   if (scrolls) states.push("scrollable");
   if (visit.kinds & Listens.drop) states.push("droppable");
   const item = { key: element, role, states, target, children };

@@ -33,8 +33,9 @@ export function statesOf(element, role) {
   const states = [];
   /** @type {(state: string, holds: unknown) => unknown} */
   const add = (state, holds) => holds && states.push(state);
+  const hasAria = element.getAttributeNames().some((name) => name.startsWith("aria-"));
   /** @param {string} name */
-  const aria = (name) => element.getAttribute(`aria-${name}`);
+  const aria = (name) => (hasAria ? element.getAttribute(`aria-${name}`) : null);
 
   if (role === "heading") return [`level=${aria("level") ?? /\d/.exec(element.localName)?.[0] ?? 2}`];
   const checked = checkedState(element);

@@ -1,6 +1,6 @@
 // The element that input is about to go to: checked, aimed at, described for the policy and guarded.
 
-import { aimAt, frameMatrix } from "./aim.js";
+import { aimAt, frameMatrix, pointInView } from "./aim.js";
 import { Refusal, elementAt, encloses, focusedElement, pause, queryEverywhere, referenced } from "./dom.js";
 import { activatedBy, factsOf, rowText, valuesDigest } from "./facts.js";
 import { currentText, fieldIn, fieldKind, watchesKeys } from "./fields.js";
@@ -140,6 +140,13 @@ export async function aimKeys({ ref }) {
   }
   const element = focusedElement() ?? document.documentElement;
   return roleOf(element) === "iframe" ? { frame: frameNumbers.get(element) ?? -1 } : commitTo(element, "key");
+}
+
+/** Where the target can be reached now, if the pointer is no longer on it. */
+export function slippedTo() {
+  const { left, top, right, bottom } = action.target.getBoundingClientRect();
+  const { x, y } = witnessed.pointer;
+  return x < left || x > right || y < top || y > bottom ? pointInView(action.target) : null;
 }
 
 /** Fails if a drag plainly came to nothing. */

@@ -62,6 +62,7 @@ const DEEPEST = 600;
  * @property {boolean} delegated A handler further up serves each item here.
  * @property {boolean} overheard A handler further up hears clicks, and may tell items apart by their keys.
  * @property {boolean} mute The text is already shown as a control's name.
+ * @property {boolean} clipping The parent cuts off what overflows it.
  * @property {boolean} inRow Children are laid out side by side.
  *
  * @typedef {object} Visit What the walk knows of one element.
@@ -101,7 +102,7 @@ export class Walk {
     surveyAffordances();
     forgetBackgrounds();
     observeRoot(document);
-    const flags = { whole: false, pointer: false, delegated: false, mute: false, inRow: false };
+    const flags = { whole: false, pointer: false, delegated: false, mute: false, clipping: false, inRow: false };
     this.element(document.documentElement, run, {
       clips: documentClips(),
       depth: 0,
@@ -129,7 +130,7 @@ export class Walk {
     const { own, inner } = clipsOf(element, style, box, outer.clips);
     const role = roleOf(element);
     const visible = style.visibility === "visible";
-    const transparent = isTransparent(style) || facesAway(element, style);
+    const transparent = isTransparent(style) || (display !== "inline" && facesAway(element, style));
     const drawn =
       visible && !transparent && (display === "contents" || overlaps(box, own) || spillsOver(element, role, box, own));
     if (!drawn && isNativeField(element)) {
@@ -181,7 +182,9 @@ export class Walk {
     const label = element instanceof HTMLLabelElement && drawn ? labelPlan(element) : null;
     if (label?.standsIn) this.leaf(label.control, roleOf(label.control), run);
 
-    const pointer = invitesPointer(style.cursor);
+    // Each reading of a style is a call into the browser.
+    const { display, cursor, overflow } = style;
+    const pointer = invitesPointer(cursor);
     const reachable = drawn && !page && !label && !outer.mute;
     let invites = reachable && pointer && !outer.pointer;
     let kinds = reachable ? pointerKinds(element, outer.overheard) : 0;
@@ -190,7 +193,7 @@ export class Walk {
       kinds |= Listens.press;
     const delegates = (invites || !!(kinds & Listens.press)) && !isWhole(element, role) && servesItsItems(element);
     if (delegates) [invites, kinds] = [false, kinds & Listens.drop];
-    const axes = drawn && style.overflow !== "visible" && isOwnScroller(element) ? scrollAxes(element, style) : null;
+    const axes = drawn && overflow !== "visible" && isOwnScroller(element) ? scrollAxes(element, style) : null;
     const scrolls = !!axes && (axes.x || axes.y);
 
     const partial = outer.partial && !this.extent.only?.has(element);
@@ -204,10 +207,11 @@ export class Walk {
       delegated: delegates,
       overheard: outer.overheard || hearsClicks(element),
       mute: outer.mute || !!label?.names,
-      inRow: style.display.endsWith("flex") && style.flexDirection.startsWith("row"),
+      clipping: overflow !== "visible",
+      inRow: display.endsWith("flex") && style.flexDirection.startsWith("row"),
     };
     const resumed = partial || (!!this.from && this.pathToStart.has(element) && !scope.whole);
-    const own = role || kinds || invites || scrolls || mayBeCard(element, style) ? new Run(run) : run;
+    const own = role || kinds || invites || scrolls || mayBeCard(element, display) ? new Run(run) : run;
     const worded =
       drawn &&
       !scope.mute &&
@@ -216,7 +220,7 @@ export class Walk {
       element.matches(styled.worded) &&
       !!element.textContent?.trim();
     if (worded && !resumed) own.text(element, generatedText(element, "::before"), false);
-    if (style.contentVisibility !== "hidden") this.children(element, style, box, own, scope);
+    if (display === "inline" || style.contentVisibility !== "hidden") this.children(element, style, box, own, scope);
     if (worded && !this.stop) own.text(element, generatedText(element, "::after"), false);
     if (own === run) return;
     this.spent += role ? 6 : 0;
@@ -234,7 +238,7 @@ export class Walk {
     if (!root) this.explain(element, style, box, children, run, scope);
     if (scope.whole || element === this.from) this.from = null;
     /** @type {boolean | undefined} */
-    let legible;
+    let legible, plain, keepsLines;
     for (const child of children) {
       if (scope.partial && !this.pathToOnly.has(child)) continue;
       if (this.from && !this.pathToStart.has(child)) continue;
@@ -245,14 +249,18 @@ export class Walk {
         if (this.pathToStart.has(child)) this.from = null;
         if (this.stop) return;
       } else if (child instanceof Text && !scope.mute) {
-        const keepsLines = style.whiteSpaceCollapse !== "collapse";
+        keepsLines ??= style.whiteSpaceCollapse !== "collapse";
         if (!/\S/.test(child.data)) {
           run.gap(keepsLines ? child.data : " ");
           continue;
         }
         legible ??= style.visibility === "visible" && isLegible(element, style);
-        const open = style.textIndent === "0px" && style.overflow === "visible";
-        const plain = open && box.height > 2 && box.width > 2 && surrounds(scope.clips.flow, box);
+        plain ??=
+          !scope.clipping &&
+          box.height > 2 &&
+          box.width > 2 &&
+          surrounds(scope.clips.flow, box) &&
+          style.textIndent === "0px";
         if (!legible || !(plain || textReaches(child, scope.clips.flow))) continue;
         this.spent += child.length + (run.midLine ? 0 : 9);
         run.text(child, child.data, keepsLines);
@@ -308,10 +316,10 @@ function hintAtScrolling(element, style, box, run) {
  * @param {Element} element */
 const isOwnScroller = (element) => element !== document.documentElement && element !== document.body;
 
-/** @param {Element} element @param {CSSStyleDeclaration} style */
-const mayBeCard = (element, style) =>
+/** @param {Element} element @param {string} display */
+const mayBeCard = (element, display) =>
   (element.localName === "div" || element.lastElementChild?.localName === "button") &&
   !!element.firstElementChild &&
   element.childNodes.length > 1 &&
-  style.display !== "inline" &&
-  style.display !== "contents";
+  display !== "inline" &&
+  display !== "contents";

@@ -133,7 +133,8 @@ export function firstInView() {
   for (let y = 4; y < innerHeight; y += 24) {
     const element = elementAt(innerWidth / 2, y);
     if (!element || element.getBoundingClientRect().height > innerHeight) continue;
-    if (![...lineage(element)].some((at) => /fixed|sticky/.test(getComputedStyle(at).position))) return element;
+    const bars = [...lineage(element)].filter((at) => at.clientHeight < innerHeight * 0.7);
+    if (!bars.some((at) => /fixed|sticky/.test(getComputedStyle(at).position))) return element;
   }
   return null;
 }

@@ -1,7 +1,7 @@
 use serde_json::json;
 use tabherd_tests::Tester;
 
-use super::{BUTTON, hover, press_the_button};
+use super::{BUTTON, hover, outline, press_the_button};
 
 #[tokio::test]
 async fn whatever_answers_to_a_click_has_a_ref() {
@@ -64,6 +64,10 @@ async fn hovering_opens_menus_and_keeps_their_refs() {
         assert_eq!(opened.ref_of("Shop"), page.ref_of("Shop"));
         press_the_button(&agent, &opened).await;
     }
+    let style = "<style>p{display:none;height:99px} div:hover p{display:block}</style>";
+    let page = agent.goto(&format!("{style}<div>Shop<p>Boots</div><div>Help<p>Contact</div>")).await;
+    hover(&agent, &page.ref_of("Shop")).await.shows("Boots");
+    hover(&agent, &page.ref_of("Help")).await.shows("Contact");
 }
 
 #[tokio::test]
@@ -79,7 +83,9 @@ async fn things_are_dragged_natively_and_by_the_pointer() {
         agent.call("browser_drag", json!({ "ref": page.ref_of("Card"), "to": page.ref_of("Done") })).await.ok();
     }
     agent.site.expect(&["dropped", "dropped"]).await;
-    let page = agent.goto("<button>Card</button><button>Done</button>").await;
+    let page = agent
+        .goto("<div draggable=true ondragstart=className=`lifted`>Card</div><button>Done</button>")
+        .await;
     let drag = json!({ "ref": page.ref_of("Card"), "to": page.ref_of("Done") });
     agent.call("browser_drag", drag).await.refused("invalid_argument");
 }
@@ -129,4 +135,26 @@ async fn scrolling_and_resizing_show_what_they_bring_out() {
     let scroll = json!({ "ref": page.ref_of("log"), "direction": "down", "amount": 700 });
     agent.call("browser_scroll", scroll).await.shows("At 700");
     agent.call("browser_resize", json!({ "viewport": "mobile" })).await.shows("Narrow");
+}
+
+#[tokio::test]
+async fn a_new_order_and_a_chosen_class_are_changes() {
+    let agent = Tester::start().await;
+    let page = agent
+        .goto(
+            "<p>Intro</p><h2>Queue</h2><ul id=queue><li>Ada<li>Bob</ul>
+            <button onclick='queue.prepend(queue.lastChild);className=`is-active`'>Sort</button>",
+        )
+        .await;
+    let expected =
+        "- heading \"Queue\" [level=2]\n- listitem: Bob\n- listitem: Ada\n- button \"Sort\" [active] [ref]\n";
+    assert_eq!(outline(&agent.click(&page.ref_of("Sort")).await), expected);
+}
+
+#[tokio::test]
+async fn a_button_is_reached_in_the_gap_between_two_bars() {
+    let agent = Tester::start().await;
+    let bar = |edges| format!("<div style='position:fixed;inset:{edges};background:#ccc'>Bar</div>");
+    let html = format!("{}{}<p style=margin-block:1500px>{BUTTON}</p>End", bar("0 0 75%"), bar("40% 0 0"));
+    press_the_button(&agent, &agent.goto(&html).await).await;
 }

@@ -6,6 +6,12 @@ async fn each_kind_of_field_takes_its_value() {
     let cases = [
         ("<input aria-label=Field value=old onkeydown=0>", "שלום 👩‍🚀 é", "שלום 👩‍🚀 é"),
         ("<input aria-label=Field type=date>", "2027-03-04", "2027-03-04"),
+        ("<input aria-label=Field type=datetime-local>", "2027-03-04T14:30:00", "2027-03-04T14:30"),
+        (
+            "<p role=spinbutton aria-label=Field tabindex=0 aria-valuenow=1 onkeydown='event.key==`ArrowUp`&&ariaValueNow++'>#",
+            "4",
+            ": 4",
+        ),
         ("<input aria-label=Field type=range>", "35", ": 35"),
         ("<input aria-label=Field readonly onfocus=readOnly=false>", "abc", ": abc"),
         (

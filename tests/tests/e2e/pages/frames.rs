@@ -14,6 +14,7 @@ async fn a_click_reaches_into_every_kind_of_frame() {
         format!("<p style=height:2000px></p><iframe src={nested}></iframe>"),
         format!("<iframe sandbox=allow-scripts src={near}></iframe>"),
         format!("<iframe sandbox=allow-scripts srcdoc='{BUTTON}'></iframe>"),
+        format!("<iframe src='data:text/html,{BUTTON}'></iframe>"),
         format!("<div><template shadowrootmode=closed><iframe src={near}></iframe></template></div>"),
     ] {
         press_the_button(&agent, &agent.goto(&html).await).await;
@@ -60,4 +61,18 @@ async fn closed_shadow_roots_are_read_however_they_were_made() {
     ] {
         press_the_button(&agent, &agent.goto(&html).await).await;
     }
+}
+
+#[tokio::test]
+async fn a_frame_is_followed_from_one_site_to_another() {
+    let agent = Tester::start().await;
+    let site = &agent.site;
+    let away = site
+        .page(&format!("<a href={}>Return</a>", site.page(BUTTON)))
+        .replace(&site.origin(), &site.other_origin());
+    let link = agent.goto(&format!("<iframe src={away}></iframe>")).await.ref_of("Return");
+    agent.click(&link).await.ok();
+    agent.call("browser_wait", serde_json::json!({ "text": "Press" })).await.ok();
+    press_the_button(&agent, &agent.snapshot().await).await;
+    agent.click(&link).await.refused("stale_ref");
 }

@@ -104,3 +104,17 @@ async fn markdown_keeps_the_structure_and_a_subtree_only_its_own_lines() {
     read(&agent).await.shows("## Steps\n\n3. Take 10^2 [grams](/g)\n\n```\na\n  b\n```").lacks("Home");
     agent.call("browser_snapshot", json!({ "ref": page.ref_of("log") })).await.shows("Three").lacks("Steps");
 }
+
+#[tokio::test]
+async fn a_scroll_far_down_shows_the_page_from_there() {
+    let agent = Tester::start().await;
+    let entries: String =
+        (0..3000).map(|n| format!("<div style=height:20px>Entry {n} of the list</div>")).collect();
+    for start in ["", "<div style=position:fixed;inset:0;overflow:auto>"] {
+        agent.goto(&format!("{start}{entries}")).await.lacks("Entry 2010 ");
+        agent
+            .call("browser_scroll", json!({ "direction": "down", "amount": 40_000 }))
+            .await
+            .shows("Entry 2010 ");
+    }
+}

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tabherd_tests::Tester;
+use tabherd_tests::{Daemon, Tester, eventually};
 
 use super::{BUTTON, press_the_button};
 
@@ -16,6 +16,8 @@ async fn a_reply_shows_the_end_of_what_the_action_started() {
         "const request = new XMLHttpRequest(); request.open('GET', '/slow'); request.onload = done; request.send()",
         "new EventSource('/events').onmessage = done",
         "import('/module')",
+        "setTimeout('done()', 200)",
+        "scheduler.postTask(done, { delay: 200 })",
         "let left = 3; const timer = setInterval(() => --left || (clearInterval(timer), done()), 60)",
         "out.style.opacity = 0; done(); out.animate({ opacity: [0, 0, 1] }, { duration: 400, fill: 'both' })",
     ] {
@@ -47,4 +49,23 @@ async fn a_page_that_is_still_busy_says_so_and_can_be_waited_for() {
     agent.call("browser_wait", json!({ "text": "Pressed!", "timeout_ms": 100 })).await.refused("timeout");
     press_the_button(&agent, &page).await;
     agent.call("browser_wait", json!({ "text": "Pressed!", "text_gone": "Absent" })).await.ok();
+}
+
+#[tokio::test]
+async fn workers_run_and_their_writes_are_held() {
+    let daemon = Daemon::start().await;
+    let agent = daemon.agent("ada", &["--site", "local"]).await;
+    let code = "postMessage('Working'); onmessage = () => fetch('/save', { method: 'POST' })";
+    agent.site.route("/worker", move |_| async move { ([("content-type", "text/javascript")], code) });
+    let page = agent
+        .goto(
+            "<button onclick=worker.postMessage(1)>Next</button>
+            <script>const worker = new Worker('/worker'); worker.onmessage = ({ data }) => document.body.append(data)</script>",
+        )
+        .await
+        .lacks("busy");
+    agent.call("browser_wait", json!({ "text": "Working" })).await.ok();
+    agent.click(&page.ref_of("Next")).await;
+    eventually("the write asks", async || !daemon.list("approvals").await.is_empty()).await;
+    assert!(agent.site.hits("/save").is_empty());
 }
