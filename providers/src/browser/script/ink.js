@@ -1,6 +1,6 @@
 // Whether text can be made out: its size, and its colour against what is behind it.
 
-import { childrenOf, lineage, parentOf } from "./dom.js";
+import { childrenOf, elementAt, lineage, parentOf } from "./dom.js";
 import { overlaps } from "./sight.js";
 
 const CLEAR = "rgba(0, 0, 0, 0)";
@@ -45,12 +45,31 @@ export function isLegible(element, style) {
     return (
       style.stroke !== "none" || (style.fill !== "none" && style.fill !== CLEAR && Number(style.fillOpacity) > 0.05)
     );
-  if (parseFloat(style.fontSize) < 3) return false;
+  if (parseFloat(style.fontSize) < 3 || isPaintedOver(element, style)) return false;
   const ink = channels(style.webkitTextFillColor);
   if (ink[3] < 0.05) return [...lineage(element)].some((at) => getComputedStyle(at).backgroundClip === "text");
   const paper = paperOf(element, style);
   if (!paper || contrast(ink, paper)) return true;
   return style.textShadow !== "none" || parseFloat(style.webkitTextStrokeWidth) > 0 || liesOnSomething(element, ink);
+}
+
+/** Text that was pushed behind the page, or has a blank box laid over it. A menu or a dialog covers text
+ * only for a while, and does not count.
+ * @param {Element} element @param {CSSStyleDeclaration} style */
+function isPaintedOver(element, style) {
+  /** @param {Element | null} other */
+  const isLid = (other) =>
+    other?.localName === "div" && !other.firstChild && getComputedStyle(other).position === "absolute";
+  const sunk = style.zIndex[0] === "-";
+  if (!(sunk || isLid(element.nextElementSibling) || isLid(element.lastElementChild))) return false;
+  if (style.pointerEvents === "none") return false;
+  const { left, top, width, height } = element.getBoundingClientRect();
+  return [0.02, 0.5, 0.98].every((share) => {
+    const hit = elementAt(left + width * share, top + height * share);
+    if (!hit || hit === element || hit.matches("html,body") || !(sunk || isLid(hit))) return false;
+    const { backgroundColor, opacity } = getComputedStyle(hit);
+    return opacity === "1" && channels(backgroundColor)[3] === 1;
+  });
 }
 
 /** A quicker test for an element that is known to have a size: its colour differs from what is around it.

@@ -42,9 +42,14 @@ export function matchingLines(items, text) {
         for (const item of [heading, ...ancestors]) pick(item);
         if (parent && /^(row|listitem|group|article)$/.test(parent.role)) pick(parent, 1);
         for (const hit of hits) offerRefs(hit, wanted);
-        for (const item of sentence.length <= 5 ? sentence : hits) pick(item, 2);
+        const around = sentence.filter((_, at) =>
+          sentence.slice(Math.max(0, at - 2), at + 3).some((item) => hits.includes(item)),
+        );
+        for (const item of around) pick(item, 2);
         // A label or a heading is looked for because of what follows it.
-        if (hits.every((hit) => !isControl(hit.role) && !hit.children?.length)) pick(siblings[end]);
+        const leads =
+          around.at(-1) === sentence.at(-1) && hits.every((hit) => !isControl(hit.role) && !hit.children?.length);
+        if (leads) pick(siblings[end]);
       }
       for (const item of sentence) {
         if (item.role === "heading") heading = item;

@@ -133,8 +133,12 @@ export function firstInView() {
   for (let y = 4; y < innerHeight; y += 24) {
     const element = elementAt(innerWidth / 2, y);
     if (!element || element.getBoundingClientRect().height > innerHeight) continue;
-    const bars = [...lineage(element)].filter((at) => at.clientHeight < innerHeight * 0.7);
-    if (!bars.some((at) => /fixed|sticky/.test(getComputedStyle(at).position))) return element;
+    // What is pinned to the screen is no part of the flow, unless it is a pane that has been scrolled.
+    const holder = [...lineage(element)].find(
+      (at) =>
+        (at.scrollTop > 0 && at.clientHeight > innerHeight / 2) || /fixed|sticky/.test(getComputedStyle(at).position),
+    );
+    if (!holder || (holder.scrollTop > 0 && holder.clientHeight > innerHeight / 2)) return element;
   }
   return null;
 }

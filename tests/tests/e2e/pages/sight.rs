@@ -28,7 +28,8 @@ async fn text_that_nobody_can_see_is_left_out() {
     let others =
         "<svg><text y=20 fill=none>Unseen</text><text y=900>Unseen</text></svg><details>Unseen</details>
         <a href=/x style=color:#fff>Unseen</a><iframe width=1 height=1 srcdoc=Unseen></iframe>";
-    agent.goto(&format!("<h1>Plain</h1>{styled}{others}")).await.shows("Plain").lacks("Unseen");
+    let covered = "<div style=position:relative>Unseen<div style=position:absolute;inset:0;background:#fff></div></div>";
+    agent.goto(&format!("<h1>Plain</h1>{covered}{styled}{others}")).await.shows("Plain").lacks("Unseen");
     read(&agent).await.shows("Plain").lacks("Unseen");
     find(&agent, "Unseen").await.lacks("Unseen");
 }
