@@ -1,12 +1,14 @@
 //! The `tabherd` binary: the daemon, and the commands that talk to it.
 
 mod api;
+mod attach;
 mod bridge;
 mod cli;
 mod client;
 mod console;
 mod daemon;
 mod demo;
+mod farm;
 mod home;
 mod mcp;
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tabherd_config::{AgentName, ErrorCode, GateId, TabId, ThreadId, ToolError};
+use tabherd_config::{AgentName, ErrorCode, GateId, Grants, Origin, TabId, ThreadId, ToolError};
 use tabherd_providers::audit::{Entry, Event};
 use tokio::sync::watch;
 
@@ -42,6 +42,24 @@ pub struct GateView {
     pub reads_only: Option<String>,
     /// When silence becomes a no, in RFC 3339.
     pub expires: String,
+}
+
+impl GateView {
+    /// How [`Self::unattended`] begins.
+    pub const UNATTENDED: &str = "It needs a person's approval, and no one is there to ask";
+
+    /// Why work ends at this gate when no one attends it, and the grant that would avoid it.
+    pub fn unattended(&self, grants: &Grants) -> String {
+        let site = Origin::of_address(&self.url).map_or("SITE".to_owned(), |origin| origin.to_string());
+        let remedy = match self.kind {
+            GateKind::Site => format!("--site {site} would allow it, or --test-site for a system under test"),
+            GateKind::Input if grants.ask_always => "It would not ask without --ask-always".to_owned(),
+            GateKind::Login => "A login that is saved with --no-ask would not ask".to_owned(),
+            GateKind::Handoff => "No grant avoids that; a saved login may".to_owned(),
+            _ => format!("If that is a system under test, --test-site {site} would allow it"),
+        };
+        format!("{}: {}. {remedy}.", Self::UNATTENDED, self.summary.trim_end_matches('.'))
+    }
 }
 
 /// One gate's state, which its actor, its opener and those who wait all see.

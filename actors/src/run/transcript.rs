@@ -18,6 +18,8 @@ const PICTURE_BYTES: usize = 6000;
 const SMALL_VIEW: usize = 400;
 const FOUND_BYTES: usize = 2000;
 const REMARKS_REPORTED: usize = 5;
+/// Bounds what one element adds to the journal.
+const VIEWS_OF_A_PAGE: usize = 24;
 
 pub(super) struct Shown {
     pub text: String,
@@ -170,9 +172,25 @@ impl Transcript {
         let steps = arguments["steps"].as_array().into_iter().flatten();
         let named = [arguments].into_iter().chain(steps).flat_map(|given| [&given["ref"], &given["to"]]);
         let found = named.filter_map(Value::as_str).filter_map(|written| {
-            self.results().rev().find_map(|result| element(result.view()?, written.trim()))
+            let found = self.results().rev().find_map(|result| element(result.view()?, written.trim()))?;
+            Some(Element { among: self.namesakes(&found), ..found })
         });
         found.collect()
+    }
+
+    /// The views since the last whole tree, unless `element` is the only one of its kind in them.
+    fn namesakes(&self, element: &Element) -> Option<String> {
+        let mut views = Vec::new();
+        for result in self.results().rev().filter(|result| result.view().is_some()).take(VIEWS_OF_A_PAGE) {
+            views.extend(result.view());
+            if result.text.contains("\nview: page\n") {
+                break;
+            }
+        }
+        let views: String = views.into_iter().rev().flat_map(|view| [view, "\n"]).collect();
+        let (kind, own) = (element.line.split(" [").next()?, format!("[ref={}]", element.r#ref));
+        let is_namesake = |line: &str| line.trim_start().starts_with(kind) && !line.contains(&own);
+        (views.contains(&own) && views.lines().any(is_namesake)).then_some(views)
     }
 }
 
@@ -191,5 +209,6 @@ fn element(view: &str, reference: &str) -> Option<Element> {
         name: name.unwrap_or_default().replace("\\\"", "\""),
         line: line.trim_start().to_owned(),
         within: within.map(|line| line.trim_start().to_owned()),
+        among: None,
     })
 }

@@ -131,6 +131,9 @@ pub struct Element {
     pub line: String,
     /// The line that it stands under, such as its row's.
     pub within: Option<String>,
+    /// The views of its page, if they show others of its role and name that it must be told from.
+    #[serde(default)]
+    pub among: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

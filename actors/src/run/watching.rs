@@ -4,15 +4,13 @@ use std::future::pending;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use tabherd_config::{Capability, Origin, ThreadId};
+use tabherd_config::{Capability, ThreadId};
 use tokio::time::Instant;
 
 use super::Status;
 use super::actor::Job;
 use super::machine::Ending;
 use crate::Services;
-use crate::gate::GateView;
-use crate::policy::GateKind;
 use crate::tab::TabState;
 use crate::thread::{Caller, ListTabs};
 
@@ -54,7 +52,7 @@ pub(super) async fn out_of_patience(job: &Job, worker: &Caller) -> Ending {
     loop {
         let gate = services.gates.list().into_iter().find(|gate| descends(services, gate.thread, worker.id));
         if let Some(gate) = gate.as_ref().filter(|_| job.run.terms.order.unattended) {
-            return Ending::failed(unattended(gate, worker));
+            return Ending::failed(gate.unattended(&worker.grants));
         }
         let in_force = services.settings.in_force();
         let is_waiting =
@@ -100,17 +98,4 @@ pub(super) async fn tabs_returned(job: &Job, worker: &Caller) -> bool {
 
 fn descends(services: &Services, thread: ThreadId, from: ThreadId) -> bool {
     std::iter::successors(Some(thread), |&id| services.threads.get(id)?.parent).any(|id| id == from)
-}
-
-fn unattended(gate: &GateView, worker: &Caller) -> String {
-    let site = Origin::of_address(&gate.url).map_or("SITE".to_owned(), |origin| origin.to_string());
-    let remedy = match gate.kind {
-        GateKind::Site => format!("--site {site} would allow it"),
-        GateKind::Input if worker.grants.ask_always => "It would not ask without --ask-always".to_owned(),
-        GateKind::Login => "A login that is saved with --no-ask would not ask".to_owned(),
-        GateKind::Handoff => "No grant avoids that; a saved login may".to_owned(),
-        _ => format!("If that is a system under test, --test-site {site} would allow it"),
-    };
-    let summary = gate.summary.trim_end_matches('.');
-    format!("It needs a person's approval, and no one is there to ask: {summary}. {remedy}.")
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use actix::prelude::*;
 use futures::future::{join_all, try_join_all};
 use tabherd_config::text::excerpt;
-use tabherd_config::{AgentName, Capability, ErrorCode, TabId, ToolError};
+use tabherd_config::{AgentName, Capability, ErrorCode, TabId, ToolError, Viewport};
 
 use super::Thread;
 use crate::profile::ProfileRef;
@@ -77,6 +77,7 @@ pub enum Which {
     CurrentOrFirst,
     New {
         include_image: Option<bool>,
+        viewport: Option<Viewport>,
     },
     /// The tab of `browser_action`.
     Pictured,
@@ -218,8 +219,9 @@ impl Thread {
             (Which::Selected(id), _) => {
                 Ok(Ok(tabs.find(id).inspect(|tab| tab.select(tabs.next_selection()))?.clone()))
             }
-            (Which::New { include_image }, _) => {
-                Ok(Err(Checkpoint { include_image, ..self.room_for_a_tab()? }))
+            (Which::New { include_image, viewport }, _) => {
+                let usual = self.room_for_a_tab()?;
+                Ok(Err(Checkpoint { include_image, viewport: viewport.unwrap_or(usual.viewport), ..usual }))
             }
             (Which::Current | Which::CurrentOrFirst, _) => match tabs.current() {
                 // Having connected, the agent means the person's browser.

@@ -17,7 +17,8 @@ impl SettingsError {
         Self { line: None, key: Some(key.to_owned()), reason: reason.into() }
     }
 
-    pub(super) fn at(text: &str, span: Option<std::ops::Range<usize>>, message: &str) -> Self {
+    /// A mistake in the TOML `text`.
+    pub fn at(text: &str, span: Option<std::ops::Range<usize>>, message: &str) -> Self {
         let line = span.map(|span| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1);
         let mut reason = message.trim().replace("unknown field", "unknown key");
         // Text pasted from a web page or a chat has these, and looks right.

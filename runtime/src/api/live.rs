@@ -186,7 +186,7 @@ async fn sign_in(
     let new = NewThread { agent: Some(agent), grants, expires_in, ..NewThread::default() };
     let (thread, _) = daemon.herd.create_thread(new).await?;
     let opened = async {
-        let tab = thread.actor().send(FindTab(Which::New { include_image: None })).await??;
+        let tab = thread.actor().send(FindTab(Which::New { include_image: None, viewport: None })).await??;
         operate(&daemon, &tab, Manual::Open(url)).await?;
         Ok(Json(tab.id))
     };

@@ -13,6 +13,7 @@ mod logins;
 pub mod output;
 mod run;
 mod settings;
+mod skill;
 mod status;
 mod tabs;
 mod thread;
@@ -25,8 +26,8 @@ use clap::{Parser, Subcommand};
 
 use tabherd_providers::browser::pdf;
 
-use crate::daemon;
 use crate::home::Home;
+use crate::{daemon, farm};
 
 /// Supervised browsers for many AI agents, over MCP.
 #[derive(Parser)]
@@ -41,7 +42,7 @@ pub struct CommandLine {
 enum Command {
     /// Serve MCP over stdio for a new thread; starts the daemon if none runs
     Mcp(thread::Mcp),
-    /// Run a command as a new thread, with TABHERD_TOKEN and TABHERD_URL set
+    /// Run a command as a new thread; claude, codex, opencode and gemini get its tools
     Exec(thread::Exec),
     /// Call one tool as the thread in TABHERD_TOKEN
     Call(call::Call),
@@ -51,6 +52,17 @@ enum Command {
     Console(console::Console),
     /// Show Tabherd at work: a small shop, three scripted agents and the console
     Demo(crate::demo::Demo),
+    /// Run test scenarios, many at once
+    #[command(after_help = farm::EXAMPLE)]
+    Farm {
+        #[command(flatten)]
+        options: farm::Options,
+        #[command(flatten)]
+        grants: grants::GrantFlags,
+    },
+    /// Teach coding agents to use Tabherd
+    #[command(subcommand)]
+    Skill(skill::Skill),
     /// Make, list and revoke tokens for outside clients
     #[command(subcommand)]
     Token(token::Token),
@@ -98,6 +110,8 @@ impl CommandLine {
             Command::Run(command) => return command.run(&home).await,
             Command::Call(command) => return command.run(&home).await,
             Command::Doctor(command) => return command.run(&home).await,
+            Command::Farm { options, grants } => return farm::run(&home, options, grants.into()).await,
+            Command::Skill(command) => command.run()?,
             Command::Mcp(command) => command.run(&home).await?,
             Command::Console(command) => command.run(&home).await?,
             Command::Demo(command) => command.run(home).await?,

@@ -10,15 +10,14 @@ use rustix::process::{Pid, Signal, kill_process};
 use secrecy::ExposeSecret;
 use tabherd_actors::supervisor::NewThread;
 use tabherd_config::{AgentName, Grants};
-use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::grants::GrantFlags;
 use super::output;
 use crate::api::tokens::Credential;
-use crate::bridge;
 use crate::client::{Endpoint, HeldThread};
 use crate::home::Home;
+use crate::{attach, bridge};
 
 #[derive(clap::Args)]
 pub(super) struct ThreadFlags {
@@ -76,19 +75,20 @@ pub struct Exec {
 impl Exec {
     pub async fn run(self, home: &Home) -> Result<ExitCode> {
         let thread = HeldThread::start(home, self.thread.into()).await?;
-        let code = run_as(&thread.credential, &self.command).await;
+        let code = run_as(home, &thread.credential, &self.command).await;
         thread.end().await;
         Ok(code?.into())
     }
 }
 
 /// Gives the exit code as a shell would.
-async fn run_as(credential: &Credential, command: &[OsString]) -> Result<u8> {
+async fn run_as(home: &Home, credential: &Credential, command: &[OsString]) -> Result<u8> {
     // The terminal sends Ctrl-C to the command as well, which may well carry on.
     let _interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let spawned = Command::new(&command[0])
-        .args(&command[1..])
+    let mut attached = attach::command(home, &command[0], &command[1..])?;
+    let spawned = attached
+        .command
         .env("TABHERD_TOKEN", credential.token.expose_secret())
         .env("TABHERD_URL", &credential.url)
         .spawn();

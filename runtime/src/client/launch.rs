@@ -60,7 +60,7 @@ async fn launch(home: &Home) -> Result<()> {
 }
 
 /// Linux marks the path of a running program once an upgrade has replaced the file.
-fn this_program() -> Result<std::path::PathBuf> {
+pub fn this_program() -> Result<std::path::PathBuf> {
     let path = std::env::current_exe().context("cannot find the tabherd program")?;
     Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), Into::into))
 }

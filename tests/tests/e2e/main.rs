@@ -2,9 +2,12 @@
 
 mod backup;
 mod bridge;
+mod coding_agents;
 mod console;
 mod daemon;
 mod delegation;
+mod farm;
+mod farm_goals;
 mod operator;
 mod pages;
 mod project_browser;

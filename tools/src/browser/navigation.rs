@@ -6,7 +6,7 @@ use tabherd_actors::Reply;
 use tabherd_actors::tab::{Show, Step, TabState};
 use tabherd_actors::thread::{ListTabs, SharedTab, Which, open_shared};
 use tabherd_config::text::excerpt;
-use tabherd_config::{Capability, ToolError};
+use tabherd_config::{Capability, ToolError, Viewport};
 use tabherd_providers::browser::Direction;
 
 use super::{On, address, find_tab, invalid, perform, perform_in, tab_id};
@@ -72,16 +72,27 @@ struct Open {
     shared_project: Option<bool>,
     /// Lasts for this tab.
     include_image: Option<bool>,
+    /// As for browser_resize.
+    viewport: Option<String>,
 }
 
 async fn open(
     context: Context,
-    Open { url, shared_project, include_image }: Open,
+    Open { url, shared_project, include_image, viewport }: Open,
 ) -> Result<Reply, ToolError> {
-    let url = address(&url)?;
+    let (url, viewport) = (address(&url)?, viewport.as_deref().map(size).transpose()?);
+    if shared_project == Some(true) && viewport.is_some() {
+        return Err(invalid("A shared tab keeps its size. Leave `viewport` out."));
+    }
     if shared_project != Some(true) || context.call.approval.is_some() {
-        return perform(context, Which::New { include_image }, vec![Step::Navigate(url)], Show::Result, None)
-            .await;
+        return perform(
+            context,
+            Which::New { include_image, viewport },
+            vec![Step::Navigate(url)],
+            Show::Result,
+            None,
+        )
+        .await;
     }
     let (tab, steps) = match open_shared(&context.services, &context.caller, &url, include_image).await? {
         SharedTab::Lent(tab) => (tab, Vec::new()),
@@ -136,6 +147,9 @@ struct Resize {
 }
 
 async fn resize(context: Context, Resize { viewport, on }: Resize) -> Result<Reply, ToolError> {
-    let viewport = viewport.parse().map_err(|error| invalid(format!("`viewport`: {error}.")))?;
-    on.act(context, [Step::Resize(viewport)]).await
+    on.act(context, [Step::Resize(size(&viewport)?)]).await
+}
+
+fn size(written: &str) -> Result<Viewport, ToolError> {
+    written.parse().map_err(|error| invalid(format!("`viewport`: {error}.")))
 }

@@ -1,0 +1,182 @@
+//! What a scenario's steps can do, and what they can expect.
+
+use std::fmt;
+
+use super::target::Target;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    Open,
+    Go,
+    Click,
+    DoubleClick,
+    RightClick,
+    Hover,
+    Fill,
+    Select,
+    Check,
+    Uncheck,
+    Press,
+    Upload,
+    Drag,
+    Scroll,
+    Dialog,
+    Login,
+    Tab,
+    Resize,
+    Pause,
+}
+
+/// How a verb is written: `{ KEY = …, COMPANION = … }`.
+pub struct Form {
+    pub verb: Verb,
+    pub key: &'static str,
+    /// Whether the key's value is an element. Otherwise it is the first of the action's words.
+    pub aims: bool,
+    pub companion: Option<&'static str>,
+}
+
+/// The companion keys whose value is an element.
+pub const ELEMENT_KEYS: [&str; 2] = ["on", "to"];
+
+const fn form(verb: Verb, key: &'static str, aims: bool, companion: Option<&'static str>) -> Form {
+    Form { verb, key, aims, companion }
+}
+
+pub const FORMS: [Form; 19] = [
+    form(Verb::Open, "open", false, None),
+    form(Verb::Go, "go", false, None),
+    form(Verb::Click, "click", true, None),
+    form(Verb::DoubleClick, "double_click", true, None),
+    form(Verb::RightClick, "right_click", true, None),
+    form(Verb::Hover, "hover", true, None),
+    form(Verb::Fill, "fill", true, Some("with")),
+    form(Verb::Select, "select", true, Some("option")),
+    form(Verb::Check, "check", true, None),
+    form(Verb::Uncheck, "uncheck", true, None),
+    form(Verb::Press, "press", false, Some("on")),
+    form(Verb::Upload, "upload", true, Some("file")),
+    form(Verb::Drag, "drag", true, Some("to")),
+    form(Verb::Scroll, "scroll", false, Some("on")),
+    form(Verb::Dialog, "dialog", false, Some("with")),
+    form(Verb::Login, "login", false, None),
+    form(Verb::Tab, "tab", false, None),
+    form(Verb::Resize, "resize", false, None),
+    form(Verb::Pause, "pause", false, None),
+];
+
+impl Verb {
+    pub fn form(self) -> &'static Form {
+        FORMS.iter().find(|form| form.verb == self).expect("each verb has a form")
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Action {
+    pub verb: Verb,
+    /// In the order in which they are written, as are the words.
+    pub targets: Vec<Target>,
+    pub words: Vec<String>,
+}
+
+impl Action {
+    pub fn plain(verb: Verb, word: impl Into<String>) -> Self {
+        Self { verb, targets: Vec::new(), words: vec![word.into()] }
+    }
+
+    /// The same with each of its texts rewritten.
+    pub fn map(&self, rewrite: &dyn Fn(&str) -> String) -> Self {
+        Self {
+            verb: self.verb,
+            targets: self.targets.iter().map(|target| target.map(rewrite)).collect(),
+            words: self.words.iter().map(|word| rewrite(word)).collect(),
+        }
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let form = self.verb.form();
+        let targets = self.targets.iter().map(Target::to_string);
+        let words = self.words.iter().map(|word| format!("\"{word}\""));
+        let parts: Vec<String> =
+            if form.aims { targets.chain(words).collect() } else { words.chain(targets).collect() };
+        write!(f, "{} {}", form.key, parts[0])?;
+        match form.companion.filter(|_| parts.len() > 1) {
+            Some(companion) => write!(f, " {companion} {}", parts[1..].join(", ")),
+            None => Ok(()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Check {
+    Text(String),
+    NoText(String),
+    Url(String),
+    Title(String),
+    Element { target: Target, value: Option<String>, state: Option<String> },
+    NoElement(Target),
+    NoConsoleErrors,
+}
+
+impl Check {
+    pub fn map(&self, rewrite: &dyn Fn(&str) -> String) -> Self {
+        match self {
+            Self::Text(text) => Self::Text(rewrite(text)),
+            Self::NoText(text) => Self::NoText(rewrite(text)),
+            Self::Url(text) => Self::Url(rewrite(text)),
+            Self::Title(text) => Self::Title(rewrite(text)),
+            Self::Element { target, value, state } => Self::Element {
+                target: target.map(rewrite),
+                value: value.as_deref().map(rewrite),
+                state: state.clone(),
+            },
+            Self::NoElement(target) => Self::NoElement(target.map(rewrite)),
+            Self::NoConsoleErrors => Self::NoConsoleErrors,
+        }
+    }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => write!(f, "expect text \"{text}\""),
+            Self::NoText(text) => write!(f, "expect no text \"{text}\""),
+            Self::Url(text) => write!(f, "expect address \"{text}\""),
+            Self::Title(text) => write!(f, "expect title \"{text}\""),
+            Self::Element { target, value, state } => {
+                write!(f, "expect {target}")?;
+                value.iter().try_for_each(|value| write!(f, " with value \"{value}\""))?;
+                state.iter().try_for_each(|state| write!(f, " to be {state}"))
+            }
+            Self::NoElement(target) => write!(f, "expect no {target}"),
+            Self::NoConsoleErrors => write!(f, "expect no console errors"),
+        }
+    }
+}
+
+/// A step that needs no model.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Move {
+    Act(Action),
+    Expect(Check),
+}
+
+impl Move {
+    pub fn map(&self, rewrite: &dyn Fn(&str) -> String) -> Self {
+        match self {
+            Self::Act(action) => Self::Act(action.map(rewrite)),
+            Self::Expect(check) => Self::Expect(check.map(rewrite)),
+        }
+    }
+}
+
+impl fmt::Display for Move {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Act(action) => action.fmt(f),
+            Self::Expect(check) => check.fmt(f),
+        }
+    }
+}

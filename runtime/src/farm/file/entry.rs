@@ -1,0 +1,194 @@
+//! TOML as values that know their line, and the mistakes found in them.
+//!
+//! Not serde, which stops at the first mistake and loses lines inside untagged forms.
+
+use std::ops::Range;
+use std::str::FromStr;
+
+use tabherd_config::settings::SettingsError;
+use toml_edit::{Document, Item, TableLike, Value};
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub key: String,
+    pub line: usize,
+    pub content: Content,
+}
+
+#[derive(Debug, Clone)]
+pub enum Content {
+    /// Numbers, dates and booleans too, as they are written.
+    Text(String),
+    List(Vec<Entry>),
+    Table(Vec<Entry>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mistake {
+    pub line: usize,
+    pub message: String,
+}
+
+pub type Read<T> = Result<T, Mistake>;
+
+pub fn parse(text: &str) -> Read<Entry> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let document = Document::parse(text).map_err(|error| {
+        let SettingsError { line, reason, .. } = SettingsError::at(text, error.span(), error.message());
+        Mistake { line: line.unwrap_or(1), message: format!("this is not TOML: {reason}") }
+    })?;
+    let source = Source { text, breaks: text.match_indices('\n').map(|(at, _)| at).collect() };
+    Ok(Entry { key: String::new(), line: 1, content: source.table(document.as_table(), 1) })
+}
+
+struct Source<'t> {
+    text: &'t str,
+    breaks: Vec<usize>,
+}
+
+impl Source<'_> {
+    fn line(&self, span: Option<Range<usize>>, otherwise: usize) -> usize {
+        span.map_or(otherwise, |span| self.breaks.partition_point(|&at| at < span.start) + 1)
+    }
+
+    fn table(&self, table: &dyn TableLike, line: usize) -> Content {
+        let entry = |(key, item): (&str, &Item)| {
+            let line = self.line(table.key(key).and_then(|key| key.span()), line);
+            let content = match item {
+                Item::Value(value) => self.value(key, value, line),
+                Item::Table(table) => self.table(table, line),
+                Item::ArrayOfTables(tables) => {
+                    let listed = tables.iter().map(|table| {
+                        let line = self.line(table.span(), line);
+                        Entry { key: key.to_owned(), line, content: self.table(table, line) }
+                    });
+                    Content::List(listed.collect())
+                }
+                Item::None => Content::List(Vec::new()),
+            };
+            Entry { key: key.to_owned(), line, content }
+        };
+        Content::Table(table.iter().map(entry).collect())
+    }
+
+    fn value(&self, key: &str, value: &Value, line: usize) -> Content {
+        match value {
+            Value::String(text) => Content::Text(text.value().replace("\r\n", "\n")),
+            Value::InlineTable(table) => self.table(table, line),
+            Value::Array(values) => {
+                let listed = values.iter().map(|value| {
+                    let line = self.line(value.span(), line);
+                    Entry { key: key.to_owned(), line, content: self.value(key, value, line) }
+                });
+                Content::List(listed.collect())
+            }
+            other => Content::Text(self.text[other.span().unwrap_or_default()].to_owned()),
+        }
+    }
+}
+
+/// "Did you mean…", or else all that there is to choose from.
+pub fn advice(written: &str, known: &[&str]) -> String {
+    /// Words from other test tools, and ours for them.
+    const OURS: [(&str, &str); 16] = [
+        ("goto", "open"),
+        ("visit", "open"),
+        ("navigate", "open"),
+        ("type", "fill"),
+        ("value", "with"),
+        ("text", "with"),
+        ("value", "option"),
+        ("with", "option"),
+        ("assert", "expect"),
+        ("checks", "expect"),
+        ("see", "expect"),
+        ("wait", "expect"),
+        ("sleep", "pause"),
+        ("start", "url"),
+        ("base_url", "url"),
+        ("within", "in"),
+    ];
+    let lowered = written.to_lowercase();
+    let translated = OURS.iter().find(|(theirs, ours)| *theirs == lowered && known.contains(ours));
+    let likeness = |word: &str| strsim::jaro_winkler(&lowered, word);
+    let alike =
+        known.iter().filter(|word| likeness(word) > 0.82).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    match translated.map(|(_, ours)| ours).or(alike) {
+        Some(word) => format!("did you mean `{word}`?"),
+        None => format!("use one of: {}", known.join(", ")),
+    }
+}
+
+impl Entry {
+    pub fn mistake(&self, message: impl Into<String>) -> Mistake {
+        Mistake { line: self.line, message: message.into() }
+    }
+
+    pub fn text(&self) -> Read<&str> {
+        match &self.content {
+            Content::Text(text) => Ok(text),
+            _ => Err(self.mistake(format!("`{}` must be one text, in quotes", self.key))),
+        }
+    }
+
+    /// A text that says something.
+    pub fn words(&self) -> Read<&str> {
+        Some(self.text()?)
+            .filter(|text| !text.trim().is_empty())
+            .ok_or_else(|| self.mistake(format!("`{}` is empty", self.key)))
+    }
+
+    pub fn parsed<T: FromStr<Err: ToString>>(&self) -> Read<T> {
+        self.text()?
+            .parse()
+            .map_err(|error: T::Err| self.mistake(format!("`{}`: {}", self.key, error.to_string())))
+    }
+
+    pub fn number(&self, most: usize) -> Read<usize> {
+        let number = self.text()?.parse().ok().filter(|number| (1..=most).contains(number));
+        number.ok_or_else(|| self.mistake(format!("`{}` must be a whole number from 1 to {most}", self.key)))
+    }
+
+    /// A single value counts as a list of one.
+    pub fn list(&self) -> &[Entry] {
+        match &self.content {
+            Content::List(entries) => entries,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    pub fn all_words(&self) -> Read<Vec<String>> {
+        self.list().iter().map(|entry| entry.words().map(str::to_owned)).collect()
+    }
+
+    /// Empty unless it is a table.
+    pub fn fields(&self) -> &[Entry] {
+        if let Content::Table(fields) = &self.content { fields } else { &[] }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Entry> {
+        self.fields().iter().find(|field| field.key == key)
+    }
+
+    /// `place` completes "… has no key".
+    pub fn strangers(&self, place: &str, known: &[&str]) -> impl Iterator<Item = Mistake> {
+        let unknown = self.fields().iter().filter(|field| !known.contains(&&*field.key));
+        unknown.map(move |field| {
+            field.mistake(format!("{place} has no key `{}`; {}", field.key, advice(&field.key, known)))
+        })
+    }
+
+    pub fn only(&self, place: &str, known: &[&str]) -> Read<()> {
+        self.strangers(place, known).next().map_or(Ok(()), Err)
+    }
+
+    /// It and everything in it.
+    pub fn walk(&self) -> Vec<&Entry> {
+        match &self.content {
+            Content::Text(_) => vec![self],
+            Content::List(inner) | Content::Table(inner) => {
+                std::iter::once(self).chain(inner.iter().flat_map(Self::walk)).collect()
+            }
+        }
+    }
+}

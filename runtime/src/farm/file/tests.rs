@@ -1,0 +1,112 @@
+use super::*;
+
+fn scenarios(text: &str) -> Result<Vec<Scenario>, Vec<String>> {
+    let given = BTreeMap::from([("size".to_owned(), "L".to_owned())]);
+    let outside =
+        Outside { given: &given, environment: &|name| (name == "PASS").then(|| "hunter2".to_owned()) };
+    let lines =
+        |found: BTreeSet<Mistake>| found.iter().map(|it| format!("{}: {}", it.line, it.message)).collect();
+    read(Path::new("shop.toml"), text, &outside).map_err(lines)
+}
+
+const SHOP: &str = r#"url = "http://localhost:1/shop/"
+tags = "all"
+before = [{ fill = "Password", with = "${password}" }]
+expect.no_console_errors = true
+
+[vars]
+password = { env = "PASS" }
+size = "S"
+
+[[scenario]]
+name = "Buy"
+url = "mugs"
+viewports = ["mobile", "large"]
+agents = ["buyer", "seller"]
+expect = "Sold"
+
+[[scenario.steps]]
+select = "combobox 'Size'"
+option = "${size}"
+
+[[scenario.steps]]
+as = "seller"
+fill = "Price"
+with = 1.10
+"#;
+
+#[test]
+fn a_file_gives_its_scenarios_their_defaults() {
+    for text in [SHOP.to_owned(), format!("\u{feff}{}", SHOP.replace('\n', "\r\n"))] {
+        let [mobile, large] = &scenarios(&text).unwrap()[..] else { panic!() };
+        assert_eq!([&mobile.name, &large.name], ["Buy (mobile)", "Buy (large)"]);
+        assert_eq!((mobile.line, &mobile.tags), (10, &vec!["all".to_owned()]));
+        assert_eq!(mobile.agents[1].url.as_deref(), Some("http://localhost:1/shop/mugs"));
+        let shown = mobile.steps.iter().map(|Step { line, agent, what }| {
+            let What::Move(step) = what else { panic!() };
+            format!("{line} {agent} {}", step.map(&|text| mobile.variables.show(text)))
+        });
+        let expected = [
+            r#"3 0 fill "Password" with "[secret]""#,
+            r#"17 0 select combobox "Size" option "L""#,
+            r#"21 1 fill "Price" with "1.10""#,
+            r#"15 1 expect text "Sold""#,
+            "4 1 expect no console errors",
+        ];
+        assert_eq!(shown.collect::<Vec<_>>(), expected);
+    }
+}
+
+#[test]
+fn every_mistake_is_reported_with_its_line() {
+    let text = r#"url = "localhost:3000"
+        vars = { password = { env = "PASS" }, key = { env = "UNSET" } }
+        [[scenario]]
+        tag = "a"
+        viewport = "huge"
+        steps = [
+          { clik = "Save" },
+          { click = 'buton "Save"' },
+          { fill = "Name", value = "Ada" },
+          { fill = "Name" },
+          { click = "a", press = "Enter" },
+          { as = "bob", press = "Entre" },
+          { expect = { text = "${pasword}", state = "checked" } },
+          { goal = "Sign in with ${password}" },
+          "click Save",
+        ]"#;
+    let expected = [
+        "1: this address must start with http://",
+        "2: the environment variable UNSET is not set",
+        "4: a scenario has no key `tag`; did you mean `tags`?",
+        "5: `viewport`: \"huge\" is not a viewport",
+        "7: a step has no key `clik`; did you mean `click`?",
+        "8: there is no role `buton`; did you mean `button`?",
+        "9: `fill` has no key `value`; did you mean `with`?",
+        "10: `fill` needs `with`",
+        "11: `click` and `press` must be steps of their own",
+        "12: ",
+        "12: name the scenario's agents first",
+        "13: `state` needs an `element`",
+        "13: there is no variable `pasword`; define it under [vars], or did you mean `password`?",
+        "14: a goal is sent to the model, so it cannot hold a secret",
+        "15: a step is a table",
+    ];
+    let found = scenarios(text).unwrap_err();
+    assert_eq!(found.len(), expected.len(), "{found:#?}");
+    assert!(found.iter().zip(expected).all(|(found, start)| found.starts_with(start)), "{found:#?}");
+}
+
+#[test]
+fn a_scenario_needs_a_page_something_to_do_and_a_name_of_its_own() {
+    for (text, start) in [
+        ("", "1: this scenario does nothing"),
+        ("steps = [\n{ click = 'a' }]", "2: no page is open yet"),
+        ("steps = [{ open = '/a' }]", "1: this address must start"),
+        ("url = 'http://a'\nexpect = 'a'\n[[scenario]]\n[[scenario]]", "4: the scenario at line 3 is named"),
+        ("url = 'http://a'\n\nexpect = “a”", "3: this is not TOML"),
+    ] {
+        let found = scenarios(text).unwrap_err();
+        assert!(found.len() == 1 && found[0].starts_with(start), "{found:?}");
+    }
+}

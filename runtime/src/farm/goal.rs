@@ -1,0 +1,152 @@
+//! A goal: replayed from its saved steps if it has them, and given to the model only where it must be.
+
+use tabherd_config::ErrorCode;
+use url::{Position, Url};
+
+use super::action::{Action, Check, Move, Verb};
+use super::attempt::Runner;
+use super::outcome::{Cause, Failure, Mark, NOT_SAVED};
+use super::saved::Key;
+use super::scenario::{Goal, Step, What};
+
+/// Enough to look, open a menu, press what was moved into it, and finish.
+const STEPS_TO_HEAL: usize = 8;
+
+impl Runner<'_> {
+    /// The goal is step `at` of the scenario.
+    pub async fn reach(&mut self, at: usize, goal: &Goal, record: usize) -> Result<(), Failure> {
+        let key = Key::all_of(self.scenario).remove(&at).expect("that step is a goal");
+        let options = &self.farm.options;
+        let saved = self.farm.saved.get(&self.scenario.file, &key).filter(|_| !options.relearn);
+        let moves = match &saved {
+            Some(saved) => {
+                self.note(record, "replayed from saved steps");
+                self.replay(&self.scenario.steps[at], goal, saved).await?
+            }
+            None if options.no_model => {
+                return Err(Failure::new("This goal has no saved steps, and --no-model was given."));
+            }
+            None => self.learn(at, goal, record).await?,
+        };
+        let leaks = |step: &Move| self.secrets.scrub(&step.to_string()) != step.to_string();
+        let leak = moves.iter().any(leaks).then(|| "a step holds a secret".to_owned());
+        match self.unsaved.take().or(leak) {
+            _ if Some(&moves) == saved.as_ref() => {}
+            Some(why) => self.note(record, &format!("{NOT_SAVED}: {why}")),
+            None => self.lessons.push((key, moves)),
+        }
+        Ok(())
+    }
+
+    /// Gives the steps as they are now. The checks among them are never changed.
+    async fn replay(&mut self, step: &Step, goal: &Goal, saved: &[Move]) -> Result<Vec<Move>, Failure> {
+        let mut now = Vec::new();
+        for (at, what) in saved.iter().enumerate() {
+            let record = self.attempt.steps.len();
+            let Err(failure) = self.make_move(step, what, true).await else {
+                now.push(what.clone());
+                continue;
+            };
+            let has_moved = matches!(failure.cause, Cause::NotThere | Cause::Refused(ErrorCode::Obscured));
+            if !has_moved || matches!(what, Move::Expect(_)) || self.farm.options.no_model {
+                return Err(failure);
+            }
+            let brief = self.healing_brief(goal, saved, at, &failure);
+            let healed = self.delegate(step, brief, Some(STEPS_TO_HEAL), record).await;
+            let healed = healed.map_err(|cause| Failure {
+                message: format!("{} Healing failed: {}", failure.message, cause.message),
+                ..cause
+            })?;
+            let actions = healed.into_iter().filter(|healed| matches!(healed, Move::Act(_)));
+            let actions: Vec<Move> = actions.map(|action| self.reusable(step, goal, &action)).collect();
+            let told: Vec<String> = actions.iter().map(|action| self.shown(action)).collect();
+            let told = if told.is_empty() { "nothing".to_owned() } else { told.join(", then ") };
+            self.attempt.steps[record].mark = Mark::Healed;
+            self.note(record, &format!("replaced by {told}"));
+            now.extend(actions);
+        }
+        Ok(now)
+    }
+
+    fn healing_brief(&self, goal: &Goal, saved: &[Move], at: usize, failure: &Failure) -> String {
+        let steps = saved.iter().enumerate().filter(|(_, step)| matches!(step, Move::Act(_)));
+        let listed: Vec<String> = steps
+            .map(|(number, step)| match number.cmp(&at) {
+                std::cmp::Ordering::Less => format!("- done: {}", self.shown(step)),
+                std::cmp::Ordering::Equal => format!("- BROKEN: {}", self.shown(step)),
+                std::cmp::Ordering::Greater => format!("- later: {}", self.shown(step)),
+            })
+            .collect();
+        let reason = if failure.cause == Cause::NotThere { "is no longer there" } else { "is covered" };
+        format!(
+            "A recorded test of the open page is being replayed. Its goal: {}\nIts steps:\n{}\n\
+             The element of the BROKEN step {reason}. Do what that one step was for, and none of the later ones. \
+             Then finish. If the page offers no way to do it, finish with success false: do not work around a fault.",
+            self.variables.show(&goal.text),
+            listed.join("\n"),
+        )
+    }
+
+    /// What it gives ends in a check, or a later run could not tell success from failure.
+    async fn learn(&mut self, at: usize, goal: &Goal, record: usize) -> Result<Vec<Move>, Failure> {
+        let step = &self.scenario.steps[at];
+        let criteria: String =
+            goal.criteria.iter().map(|it| format!("\n- {}", self.variables.show(it))).collect();
+        let brief = format!(
+            "You are testing the open page. Goal: {}\nIt has passed only if the goal is reached{}{criteria}\n\
+             Take the direct way, since your actions are recorded for replay. Then prove the result, and each \
+             criterion, with browser_wait and a short `text` that the page shows and that would be the same on \
+             another run: no ids, dates or times. Then finish. If something does not hold, finish with success false.",
+            self.variables.show(&goal.text),
+            if criteria.is_empty() { "." } else { " and all of these criteria hold:" },
+        );
+        let taken = self.delegate(step, brief, goal.max_steps, record).await?;
+        let mut moves: Vec<Move> = taken.iter().map(|taken| self.reusable(step, goal, taken)).collect();
+        for taken in &moves {
+            let inner = self.record(step, &self.shown(taken), true);
+            self.attempt.steps[inner].mark = Mark::Done;
+        }
+        let is_check = |step: &Step| matches!(step.what, What::Move(Move::Expect(_)));
+        if matches!(moves.last(), Some(Move::Expect(_)))
+            || self.scenario.steps.get(at + 1).is_some_and(is_check)
+        {
+            return Ok(moves);
+        }
+        if !goal.criteria.is_empty() {
+            self.unsaved = Some("the model showed no proof of the criteria; an `expect` would do".to_owned());
+            return Ok(moves);
+        }
+        let url = Url::parse(&self.session(step).header("url").await?).map_err(anyhow::Error::new)?;
+        let parts =
+            url.path().split('/').map(|part| if part.contains(char::is_numeric) { "*" } else { part });
+        let arrived = Move::Expect(Check::Url(parts.collect::<Vec<_>>().join("/")));
+        moves.push(self.reusable(step, goal, &arrived));
+        Ok(moves)
+    }
+
+    /// With names in place of this attempt's values, and paths in place of this server's addresses.
+    fn reusable(&self, step: &Step, goal: &Goal, taken: &Move) -> Move {
+        let base = self.bases[step.agent].as_deref().and_then(|base| Url::parse(base).ok());
+        let relative = |address: &mut String| {
+            let url = Url::parse(address)
+                .ok()
+                .filter(|url| base.as_ref().is_some_and(|it| it.origin() == url.origin()));
+            *address = url.map_or(address.clone(), |url| url[Position::BeforePath..].to_owned());
+        };
+        let mut taken = taken.clone();
+        match &mut taken {
+            Move::Act(Action { verb: Verb::Open, words, .. }) => relative(&mut words[0]),
+            Move::Expect(Check::Url(pattern)) => relative(pattern),
+            Move::Act(Action {
+                verb: Verb::Go | Verb::Dialog | Verb::Scroll | Verb::Tab | Verb::Pause,
+                words,
+                ..
+            }) if words.len() == 1 => {
+                return taken;
+            }
+            _ => {}
+        }
+        let source = format!("{} {}", goal.text, goal.criteria.join(" "));
+        taken.map(&|text| self.variables.unfill(text, &source))
+    }
+}

@@ -1,0 +1,68 @@
+//! From the paths on the command line to scenarios, or to every mistake in them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::file::{self, Outside};
+use super::options::Options;
+use super::saved::{self, Saved};
+use super::scenario::Scenario;
+use super::variables::names_in;
+
+/// Deeper than any suite, and an end to links that lead in a circle.
+const DEEPEST: usize = 16;
+
+/// Each mistake is a line that starts with its place.
+pub fn load(options: &Options) -> Result<(Vec<Scenario>, Saved), Vec<String>> {
+    let given: BTreeMap<String, String> = options.var.iter().cloned().collect();
+    let outside = Outside { given: &given, environment: &|name| std::env::var(name).ok() };
+    let (mut scenarios, mut saved, mut mistakes) = (Vec::new(), Saved::default(), Vec::new());
+    let mut files = Vec::new();
+    for path in &options.files {
+        if let Err(error) = gather(path, 0, &mut files) {
+            mistakes.push(format!("{}: cannot be read: {error}", path.display()));
+        }
+    }
+    let (mut seen, mut unused) = (BTreeSet::new(), Vec::from_iter(given.keys()));
+    for path in files.iter().filter(|path| seen.insert(path.canonicalize().unwrap_or(path.to_path_buf()))) {
+        let place = path.display();
+        let text = std::fs::read_to_string(path);
+        unused.retain(|&name| !text.iter().flat_map(|text| names_in(text)).any(|used| used == name));
+        match text.map(|text| file::read(path, &text, &outside)) {
+            Ok(Ok(read)) => {
+                mistakes.extend(saved.load(path, &read).err().map(|error| format!("{error:#}")));
+                scenarios.extend(read);
+            }
+            Ok(Err(found)) => {
+                mistakes.extend(found.iter().map(|it| format!("{place}:{}: {}", it.line, it.message)))
+            }
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                mistakes.push(format!("{place}: this is not UTF-8, as TOML must be; save it as UTF-8"));
+            }
+            Err(error) => mistakes.push(format!("{place}: cannot be read: {error}")),
+        }
+    }
+    // A misspelt one would leave the tests running against the file's own address.
+    mistakes.extend(unused.iter().map(|name| format!("tabherd: --var {name}: no file uses ${{{name}}}")));
+    if mistakes.is_empty() { Ok((scenarios, saved)) } else { Err(mistakes) }
+}
+
+/// In the same order on every machine, as shards need. A shell's `*.toml` also names saved steps.
+fn gather(path: &Path, depth: usize, files: &mut Vec<PathBuf>) -> io::Result<()> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if name.ends_with(saved::SUFFIX) || depth > 0 && (name.starts_with('.') || depth > DEEPEST) {
+        return Ok(());
+    }
+    if path.is_dir() {
+        let entries = std::fs::read_dir(path)?.map(|entry| entry.map(|entry| entry.path()));
+        return entries
+            .collect::<io::Result<BTreeSet<_>>>()?
+            .iter()
+            .try_for_each(|it| gather(it, depth + 1, files));
+    }
+    if depth == 0 || name.ends_with(".toml") {
+        files.push(path.to_owned());
+    }
+    Ok(())
+}

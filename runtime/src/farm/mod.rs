@@ -1,0 +1,121 @@
+//! `tabherd farm`: many scenarios at once.
+//!
+//! The farm is a client of the daemon. Each agent of each attempt is an ordinary thread with a
+//! profile that is thrown away, so grants, gates and the audit log hold as for any other.
+
+mod action;
+mod attempt;
+mod delegation;
+mod file;
+mod goal;
+mod loading;
+mod moves;
+mod options;
+mod outcome;
+mod report;
+mod saved;
+mod scenario;
+mod session;
+mod target;
+mod tree;
+mod variables;
+
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::Result;
+use futures::StreamExt;
+use tabherd_config::Grants;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::Instant;
+
+use self::options::Screenshots;
+pub use self::options::{EXAMPLE, Options};
+use self::outcome::{Outcome, Picture, Status};
+use self::report::Progress;
+use self::saved::Saved;
+use crate::cli::output;
+use crate::client::Operator;
+use crate::home::Home;
+
+/// A browser still opens a report with this much in pictures.
+const PICTURE_BYTES: usize = 200 << 20;
+const MISTAKE: u8 = 2;
+const INTERRUPTED: u8 = 130;
+
+/// What all attempts share.
+struct Farm {
+    home: Home,
+    options: Options,
+    grants: Grants,
+    saved: Saved,
+    picture_bytes: AtomicUsize,
+}
+
+impl Farm {
+    /// Looked for each time, since a restarted daemon may be on another port.
+    async fn operator(&self) -> Result<Operator> {
+        Operator::connect(&self.home).await
+    }
+
+    fn make_room(&self, picture: Picture) -> Result<Picture, String> {
+        let before = self.picture_bytes.fetch_add(picture.base64.len(), Ordering::Relaxed);
+        if before < PICTURE_BYTES { Ok(picture) } else { Err("the report is full".to_owned()) }
+    }
+}
+
+pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<ExitCode> {
+    let loaded = loading::load(&options).and_then(|(scenarios, saved)| {
+        Ok((options.select(scenarios).map_err(|error| vec![format!("tabherd: {error}")])?, saved))
+    });
+    let (scenarios, saved) = match loaded {
+        Ok(loaded) => loaded,
+        Err(mistakes) => {
+            mistakes.iter().for_each(output::remark);
+            return Ok(MISTAKE.into());
+        }
+    };
+    if options.list {
+        return report::list(&scenarios, &options).map(|()| ExitCode::SUCCESS);
+    }
+    if grants.sites.is_empty() && grants.test_sites.is_empty() {
+        grants.test_sites.push("local".parse()?);
+    }
+    let farm =
+        Arc::new(Farm { home: home.clone(), options, grants, saved, picture_bytes: AtomicUsize::new(0) });
+    let mut outcomes: Vec<Outcome> =
+        scenarios.into_iter().map(|scenario| Outcome { scenario, attempts: Vec::new() }).collect();
+    // A path that cannot be written shows now, and no earlier run's report is taken for this one's.
+    report::clear(&farm.options)?;
+    farm.operator().await?;
+
+    let (started, progress) = (Instant::now(), Progress::new(outcomes.len(), &farm.options));
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // A scenario waits for its page about as long as it computes.
+    let usual_jobs = || 2 * std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let jobs = farm.options.jobs.map_or_else(usual_jobs, NonZeroUsize::get);
+    let running = futures::stream::iter(&mut outcomes).for_each_concurrent(jobs, async |outcome| {
+        for _ in 0..=farm.options.retries {
+            let (attempt, worth_another) = attempt::run(&farm, &outcome.scenario).await;
+            outcome.attempts.push(attempt);
+            if !worth_another {
+                break;
+            }
+        }
+        progress.tell(outcome);
+    });
+    let interrupted = tokio::select! {
+        () = running => false,
+        _ = interrupt.recv() => true,
+        _ = terminate.recv() => true,
+    };
+    drop(progress);
+
+    let stored = farm.saved.store();
+    report::write(&outcomes, started.elapsed(), &farm.options)?;
+    stored?.iter().for_each(|path| output::remark(format!("Saved steps: {}", path.display())));
+    let failed = outcomes.iter().any(|outcome| outcome.status() == Status::Failed);
+    Ok(if interrupted { INTERRUPTED } else { u8::from(failed) }.into())
+}

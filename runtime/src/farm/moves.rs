@@ -1,0 +1,214 @@
+//! Takes one step or makes one check, trying until the page is ready for it or time is up.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use tabherd_config::{ErrorCode, parse_duration};
+use tokio::time::Instant;
+use url::{Position, Url};
+
+use super::action::{Action, Check, Move, Verb};
+use super::outcome::{Cause, Failure};
+use super::scenario::Scenario;
+use super::session::Session;
+use super::target::{Miss, Target};
+use super::tree::{self, Node, fits, folded};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_millis(400);
+
+impl Session {
+    /// The step's variables are filled in, and its address or path is whole.
+    pub async fn take(&mut self, step: &Move, scenario: &Scenario) -> Result<(), Failure> {
+        let deadline = Instant::now() + scenario.timeout;
+        let mut pause = Duration::ZERO;
+        loop {
+            // The first try may rest on an earlier reply, so it is never the last.
+            let is_last = !pause.is_zero() && Instant::now() >= deadline;
+            let tried = match step {
+                Move::Act(action) => self.act(action).await,
+                Move::Expect(check) => self.check(check, deadline, &scenario.ignore_console).await,
+            };
+            match tried {
+                Err(failure) if failure.may_pass() && !is_last => self.forget_page(),
+                tried => return tried,
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        }
+    }
+
+    async fn find(&mut self, target: &Target, verb: Option<Verb>) -> Result<Node, Failure> {
+        let nodes = self.nodes().await?;
+        target.find(&nodes, verb).cloned().map_err(|(Miss::None(fact) | Miss::Several(fact))| not_yet(fact))
+    }
+
+    async fn act(&mut self, Action { verb, targets, words }: &Action) -> Result<(), Failure> {
+        let mut nodes = Vec::new();
+        for target in targets {
+            nodes.push(self.find(target, Some(*verb)).await?);
+        }
+        let reference = |at: usize| nodes.get(at).and_then(|node: &Node| node.reference.clone());
+        let (on, word) = (reference(0), words.first().map_or("", String::as_str));
+        let (tool, arguments): (&str, Value) = match verb {
+            Verb::Open => ("browser_navigate", json!({"url": word})),
+            Verb::Go => ("browser_navigate", json!({"go": word})),
+            Verb::Check | Verb::Uncheck if nodes[0].is("checked") == (*verb == Verb::Check) => return Ok(()),
+            Verb::Click | Verb::Check | Verb::Uncheck => ("browser_click", json!({"ref": on})),
+            Verb::DoubleClick => ("browser_click", json!({"ref": on, "count": 2})),
+            Verb::RightClick => ("browser_click", json!({"ref": on, "button": "right"})),
+            Verb::Hover => ("browser_hover", json!({"ref": on})),
+            Verb::Fill => ("browser_fill", json!({"ref": on, "text": word})),
+            Verb::Select => ("browser_select", json!({"ref": on, "values": words})),
+            Verb::Press => ("browser_press", json!({"ref": on, "key": word})),
+            Verb::Upload => ("browser_upload", json!({"ref": on, "path": word})),
+            Verb::Drag => ("browser_drag", json!({"ref": on, "to": reference(1)})),
+            Verb::Scroll => ("browser_scroll", json!({"ref": on, "direction": word})),
+            Verb::Dialog => ("browser_dialog", json!({"accept": word == "accept", "text": words.get(1)})),
+            Verb::Login => ("browser_login", json!({"username": word})),
+            Verb::Resize => ("browser_resize", json!({"viewport": word})),
+            Verb::Tab => ("browser_tabs", json!({"select": self.tab_numbered(word).await?})),
+            Verb::Pause => {
+                tokio::time::sleep(parse_duration(word).map_err(anyhow::Error::new)?).await;
+                self.forget_page();
+                return Ok(());
+            }
+        };
+        self.call(tool, arguments).await?;
+        if *verb == Verb::Tab {
+            self.forget_page();
+        }
+        Ok(())
+    }
+
+    async fn tab_numbered(&mut self, number: &str) -> Result<String, Failure> {
+        // Each tab has a log of its own. The one that is being left may have closed.
+        drop(self.read_console().await);
+        let listed = tree::nodes(&self.call("browser_tabs", json!({})).await?.text);
+        let tab = number.parse::<usize>().ok().and_then(|number| listed.get(number.checked_sub(1)?));
+        tab.map(|tab| tab.role.clone())
+            .ok_or_else(|| not_yet(format!("Only {} tabs are open.", listed.len())))
+    }
+
+    async fn check(&mut self, check: &Check, deadline: Instant, ignored: &[String]) -> Result<(), Failure> {
+        let holds = |holds: bool, otherwise: String| if holds { Ok(()) } else { Err(not_yet(otherwise)) };
+        match check {
+            Check::Text(text) => {
+                let wanted = folded(text);
+                let shows = |node: &Node| node.role != "options" && folded(&node.value).contains(&wanted);
+                if self.recent.iter().any(|node| shows(node) || folded(&node.name).contains(&wanted)) {
+                    return Ok(());
+                }
+                holds(self.wait("text", text, deadline).await?, format!("The page does not show \"{text}\"."))
+            }
+            Check::NoText(text) => {
+                holds(self.wait("text_gone", text, deadline).await?, format!("The page shows \"{text}\"."))
+            }
+            Check::Url(pattern) => {
+                let url = self.header("url").await?;
+                holds(is_at(pattern, &url), format!("The address is {url}."))
+            }
+            Check::Title(pattern) => {
+                let title = self.header("title").await?;
+                holds(fits(&folded(pattern), &folded(&title)), format!("The title is \"{title}\"."))
+            }
+            Check::Element { target, value: None, state: None } => {
+                match target.find(&self.nodes().await?, None) {
+                    Err(Miss::None(fact)) => Err(not_yet(fact)),
+                    _ => Ok(()),
+                }
+            }
+            Check::Element { target, value, state } => {
+                let node = self.find(target, None).await?;
+                let same = |value: &String| fits(&value.replace('\n', "\\n"), &node.value);
+                holds(value.as_ref().is_none_or(same), format!("Its value is \"{}\".", node.value))?;
+                let (state, wanted) = match state.as_deref() {
+                    None => return Ok(()),
+                    Some("unchecked") => ("checked", false),
+                    Some("enabled") => ("disabled", false),
+                    Some("collapsed") => ("expanded", false),
+                    Some(state) => (state, true),
+                };
+                holds(node.is(state) == wanted, format!("It is {}{state}.", if wanted { "not " } else { "" }))
+            }
+            Check::NoElement(target) => {
+                let nodes = self.nodes().await?;
+                holds(
+                    matches!(target.find(&nodes, None), Err(Miss::None(_))),
+                    format!("The page has {target}."),
+                )
+            }
+            Check::NoConsoleErrors => {
+                self.read_console().await?;
+                let counted = |line: &&String| !ignored.iter().any(|words| line.contains(words));
+                match self.console.iter().find(counted) {
+                    Some(first) => Err(Failure::new(format!("The console has: {first}"))),
+                    None => Ok(()),
+                }
+            }
+        }
+    }
+
+    async fn wait(&mut self, key: &str, text: &str, deadline: Instant) -> Result<bool, Failure> {
+        let left = deadline.saturating_duration_since(Instant::now()).as_millis() as u64;
+        match self.call("browser_wait", json!({key: text, "timeout_ms": left.max(1)})).await {
+            Err(Failure { cause: Cause::Refused(ErrorCode::Timeout), .. }) => Ok(false),
+            waited => waited.map(|_| true),
+        }
+    }
+
+    pub async fn header(&mut self, name: &str) -> Result<String, Failure> {
+        if self.last.header("url").is_none() {
+            self.call("browser_snapshot", json!({})).await?;
+        }
+        Ok(self.last.header(name).unwrap_or_default().to_owned())
+    }
+}
+
+fn not_yet(fact: String) -> Failure {
+    Failure { cause: Cause::NotThere, ..Failure::new(fact) }
+}
+
+/// A path or a whole address must fit to its end, or `/orders` would pass on `/login?next=/orders`.
+/// The query and the fragment count only if the pattern has them.
+fn is_at(pattern: &str, address: &str) -> bool {
+    let Ok(url) = Url::parse(address) else { return false };
+    let start = match pattern {
+        _ if pattern.starts_with('/') => Position::BeforePath,
+        _ if pattern.starts_with("http://") || pattern.starts_with("https://") => Position::BeforeScheme,
+        _ => return fits(&format!("*{pattern}*"), address),
+    };
+    let end = match pattern {
+        _ if pattern.contains('#') => Position::AfterFragment,
+        _ if pattern.contains('?') => Position::AfterQuery,
+        _ => Position::AfterPath,
+    };
+    let part = &url[start..end];
+    let decoded = percent_encoding::percent_decode_str(part).decode_utf8_lossy();
+    [part, &decoded]
+        .iter()
+        .any(|part| fits(pattern, part) || fits(pattern.trim_end_matches('/'), part.trim_end_matches('/')))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_must_fit_to_its_end() {
+        for (pattern, path, expected) in [
+            ("/orders", "/orders/?page=2#top", true),
+            ("/orders", "/login?next=/orders", false),
+            ("/orders", "/orders/7", false),
+            ("/orders/*", "/orders/7", true),
+            ("/", "/orders", false),
+            ("/?q=thé", "/?q=th%C3%A9", true),
+            ("/#/done", "/#/all", false),
+            ("http://shop.test", "/", true),
+            ("page=2", "/orders?page=2", true),
+        ] {
+            assert_eq!(is_at(pattern, &format!("http://shop.test{path}")), expected, "{pattern} at {path}");
+        }
+    }
+}

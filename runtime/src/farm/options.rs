@@ -1,0 +1,118 @@
+//! The flags of `tabherd farm`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use super::scenario::Scenario;
+
+pub const EXAMPLE: &str = r#"A scenario file:
+
+  url = "http://localhost:3000"
+
+  [[scenario]]
+  name = "Sign in"
+  steps = [
+    { fill = "Email", with = "ada@example.com" },
+    { click = 'button "Sign in"' },
+  ]
+  expect = { text = "Welcome", url = "/home", no_console_errors = true }
+
+Steps: open, click, fill, select, check, uncheck, press, hover, upload, dialog, expect, goal and more.
+Without --site or --test-site, nothing asks on loopback addresses and no other site is granted.
+The exit code is 0 if all passed, 1 if a scenario failed, and 2 for a mistake in a file."#;
+
+#[derive(Clone, clap::Args)]
+pub struct Options {
+    /// Scenario files, or folders of them
+    #[arg(value_name = "FILE", required = true)]
+    pub files: Vec<PathBuf>,
+    /// Scenarios at once; by default twice the number of processors
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Further attempts at a scenario that fails; a pass on one is reported as flaky
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub retries: u8,
+    /// Run one share of the scenarios, such as 2/5
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<(usize, usize)>,
+    /// Only scenarios whose name holds this (repeatable)
+    #[arg(long, value_name = "TEXT")]
+    name: Vec<String>,
+    /// Only scenarios with one of these tags
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    tag: Vec<String>,
+    /// Leave out scenarios with one of these tags
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    skip_tag: Vec<String>,
+    /// Set a variable (repeatable)
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    pub var: Vec<(String, String)>,
+    /// Check the files and list the scenarios; run none
+    #[arg(long)]
+    pub list: bool,
+    /// Where the HTML report goes
+    #[arg(long, value_name = "FILE", default_value = "farm-report.html")]
+    pub report: PathBuf,
+    /// Also write JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// What the report has screenshots of; each choice includes those before it
+    #[arg(long, value_name = "WHEN", default_value = "failures")]
+    pub screenshots: Screenshots,
+    /// Put a recording of each scenario in the report
+    #[arg(long)]
+    pub record: bool,
+    /// Fail where a goal has no saved steps, or they no longer fit
+    #[arg(long)]
+    pub no_model: bool,
+    /// Have the model work every goal out again
+    #[arg(long, conflicts_with = "no_model")]
+    pub relearn: bool,
+    /// Wait for a person at an approval, instead of failing
+    #[arg(long)]
+    pub wait_for_approvals: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Screenshots {
+    Never,
+    Failures,
+    End,
+    Steps,
+}
+
+fn shard(text: &str) -> Result<(usize, usize)> {
+    let parts = text.split_once('/').and_then(|(which, of)| Some((which.parse().ok()?, of.parse().ok()?)));
+    parts.filter(|(which, of)| (1..=*of).contains(which)).context("write it as 1/3, 2/3 or 3/3")
+}
+
+fn assignment(text: &str) -> Result<(String, String)> {
+    let (name, value) = text.split_once('=').context("write it as NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+impl Options {
+    /// A shard may be empty, but filters that match nothing are a mistake: CI would pass unchecked.
+    pub fn select(&self, mut scenarios: Vec<Scenario>) -> Result<Vec<Scenario>> {
+        let total = scenarios.len();
+        scenarios.retain(|scenario| {
+            let tagged = |tags: &[String]| tags.iter().any(|tag| scenario.tags.contains(tag));
+            let named = |words: &String| scenario.name.to_lowercase().contains(&words.to_lowercase());
+            (self.tag.is_empty() || tagged(&self.tag))
+                && !tagged(&self.skip_tag)
+                && (self.name.is_empty() || self.name.iter().any(named))
+        });
+        ensure!(total > 0, "there are no scenarios in those files");
+        ensure!(
+            !scenarios.is_empty(),
+            "none of the {total} scenarios matches the filters; --list shows them"
+        );
+        let (which, of) = self.shard.unwrap_or((1, 1));
+        Ok(scenarios.into_iter().skip(which - 1).step_by(of).collect())
+    }
+}

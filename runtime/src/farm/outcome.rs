@@ -1,0 +1,177 @@
+//! What came of running scenarios. Every text in here has been scrubbed of their secrets.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use tabherd_config::ErrorCode;
+
+use super::scenario::Scenario;
+
+/// Starts the note on a goal that will need the model again.
+pub const NOT_SAVED: &str = "not saved";
+
+#[derive(Debug, Clone)]
+pub struct Failure {
+    pub message: String,
+    pub cause: Cause,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    /// The page lacks what the step needs, and nothing was done.
+    NotThere,
+    Refused(ErrorCode),
+    Other,
+}
+
+impl Failure {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), cause: Cause::Other }
+    }
+
+    /// Whether nothing was done, and the page may yet come round.
+    pub fn may_pass(&self) -> bool {
+        use ErrorCode::{Busy, Disabled, Obscured, StaleRef};
+        matches!(self.cause, Cause::NotThere | Cause::Refused(StaleRef | Obscured | Disabled | Busy))
+    }
+
+    /// Whether another attempt would only meet, or go against, the same decision.
+    pub fn is_final(&self) -> bool {
+        use ErrorCode::{ApprovalPending, Denied, HumanControl, NeedsHuman, NotAllowed};
+        matches!(
+            self.cause,
+            Cause::Refused(ApprovalPending | Denied | HumanControl | NeedsHuman | NotAllowed)
+        )
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self::new(format!("{error:#}"))
+    }
+}
+
+pub struct Picture {
+    pub mime: String,
+    pub base64: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mark {
+    Done,
+    Failed,
+    /// A saved step that the model has replaced.
+    Healed,
+    NotRun,
+}
+
+#[derive(Serialize)]
+pub struct StepRecord {
+    pub line: usize,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub agent: String,
+    pub text: String,
+    pub mark: Mark,
+    /// It is part of the goal above it.
+    pub inner: bool,
+    pub ms: u64,
+    pub notes: Vec<String>,
+    #[serde(skip)]
+    pub picture: Option<Picture>,
+}
+
+/// How one agent's tab was left.
+#[derive(Default, Serialize)]
+pub struct Evidence {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub agent: String,
+    pub console: Vec<String>,
+    /// The page in words, after a failure.
+    pub page: Option<String>,
+    /// Why a picture or a recording is missing.
+    pub notes: Vec<String>,
+    #[serde(skip)]
+    pub pictures: Vec<(&'static str, Picture)>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Attempt {
+    pub error: Option<String>,
+    pub ms: u64,
+    pub model_tokens: u64,
+    pub steps: Vec<StepRecord>,
+    pub evidence: Vec<Evidence>,
+}
+
+impl Attempt {
+    /// The innermost, if a goal failed at one of its saved steps.
+    pub fn failed_step(&self) -> Option<&StepRecord> {
+        self.steps.iter().rfind(|step| step.mark == Mark::Failed)
+    }
+
+    pub fn healed(&self) -> impl Iterator<Item = &StepRecord> {
+        self.steps.iter().filter(|step| step.mark == Mark::Healed)
+    }
+
+    /// Where and why it failed.
+    pub fn complaint(&self, scenario: &Scenario) -> Option<String> {
+        let error = self.error.as_ref()?;
+        Some(match self.failed_step() {
+            Some(step) => format!("{}: {}\n{error}", scenario.place(step.line), step.text),
+            None => format!("{}: {error}", scenario.place(scenario.line)),
+        })
+    }
+}
+
+/// In the order in which a reader cares.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Failed,
+    Flaky,
+    Healed,
+    Passed,
+    /// The farm was interrupted first.
+    Skipped,
+}
+
+impl Status {
+    pub const ALL: [Self; 5] = [Self::Failed, Self::Flaky, Self::Healed, Self::Passed, Self::Skipped];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::Flaky => "flaky",
+            Self::Healed => "healed",
+            Self::Passed => "passed",
+            Self::Skipped => "skipped",
+        }
+    }
+}
+
+pub struct Outcome {
+    pub scenario: Scenario,
+    pub attempts: Vec<Attempt>,
+}
+
+impl Outcome {
+    pub fn status(&self) -> Status {
+        match &self.attempts[..] {
+            [] => Status::Skipped,
+            [.., last] if last.error.is_some() => Status::Failed,
+            [only] if only.healed().next().is_some() => Status::Healed,
+            [_] => Status::Passed,
+            _ => Status::Flaky,
+        }
+    }
+
+    pub fn took(&self) -> Duration {
+        Duration::from_millis(self.attempts.iter().map(|attempt| attempt.ms).sum())
+    }
+}
+
+/// Only the statuses that occur.
+pub fn tally(outcomes: &[Outcome]) -> Vec<(Status, usize)> {
+    let count = |status| (status, outcomes.iter().filter(|outcome| outcome.status() == status).count());
+    Status::ALL.into_iter().map(count).filter(|&(_, count)| count > 0).collect()
+}

@@ -1,0 +1,310 @@
+//! An element as a tester names it, and finding it in a page.
+//!
+//! A name must match as a whole, so that "Delete" never presses "Delete all", and a step that fits
+//! several elements is an error rather than a guess.
+
+use std::fmt;
+
+use super::action::Verb;
+use super::tree::{self, Node, ancestors, descendants, fits};
+
+const FIELDS: [&str; 5] = ["textbox", "searchbox", "combobox", "spinbutton", "slider"];
+const TICKABLE: [&str; 5] = ["checkbox", "radio", "switch", "menuitemcheckbox", "menuitemradio"];
+const LISTS: [&str; 3] = ["combobox", "listbox", "radiogroup"];
+const PRESSABLE: [&str; 7] = ["button", "link", "tab", "menuitem", "option", "treeitem", "clickable"];
+/// Whatever is in one of these belongs together.
+const ROWS: [&str; 4] = ["row", "listitem", "group", "article"];
+const OTHER_ROLES: &str = "heading img dialog alertdialog alert status log tooltip navigation main banner \
+    contentinfo complementary search table grid treegrid tablist tabpanel menu menubar tree toolbar form region \
+    list figure cell gridcell columnheader rowheader progressbar meter iframe canvas video audio blockquote";
+const MOST_LISTED: usize = 4;
+
+fn controls() -> impl Iterator<Item = &'static str> {
+    [&FIELDS[..], &TICKABLE, &LISTS, &PRESSABLE].into_iter().flatten().copied()
+}
+
+pub fn roles() -> Vec<&'static str> {
+    controls().chain(ROWS).chain(OTHER_ROLES.split(' ')).collect()
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Target {
+    pub role: Option<String>,
+    pub name: Option<String>,
+    /// Words of its row, dialog or section.
+    pub within: Option<String>,
+    /// Counted from 1.
+    pub nth: Option<usize>,
+}
+
+/// Why a page has no one element for a target.
+#[derive(Debug, PartialEq)]
+pub enum Miss {
+    None(String),
+    Several(String),
+}
+
+impl Target {
+    /// Reads `button "Save"`, `button Save`, `button` or `Save`. The role may be one that does not exist.
+    pub fn parse(text: &str) -> Self {
+        let text = text.trim();
+        let (first, rest) = text.split_once(' ').map_or((text, ""), |(first, rest)| (first, rest.trim()));
+        let unquoted = |text: &'_ str| {
+            let inside = |(open, close)| text.strip_prefix(open)?.strip_suffix(close).map(str::to_owned);
+            [('"', '"'), ('\'', '\''), ('“', '”')].into_iter().find_map(inside)
+        };
+        let (role, name) = match unquoted(rest) {
+            Some(name) if first.bytes().all(|byte| byte.is_ascii_lowercase()) => (Some(first), name),
+            None if controls().any(|role| role == first) => (Some(first), rest.to_owned()),
+            _ => (None, unquoted(text).unwrap_or_else(|| text.to_owned())),
+        };
+        Self {
+            role: role.map(str::to_owned),
+            name: Some(name).filter(|name| !name.is_empty()),
+            ..Self::default()
+        }
+    }
+
+    /// What [`Self::parse`] reads back.
+    pub fn written(&self) -> String {
+        let name = self.name.as_deref().unwrap_or_default();
+        self.role.as_ref().map_or_else(|| format!("\"{name}\""), |role| format!("{role} \"{name}\""))
+    }
+
+    pub fn map(&self, rewrite: &dyn Fn(&str) -> String) -> Self {
+        Self {
+            name: self.name.as_deref().map(rewrite),
+            within: self.within.as_deref().map(rewrite),
+            ..self.clone()
+        }
+    }
+
+    fn naming(node: &Node) -> Self {
+        let name = Some(&*node.name).filter(|name| !name.is_empty()).or_else(|| node.hints().next());
+        Self { role: Some(node.role.clone()), name: name.map(str::to_owned), ..Self::default() }
+    }
+
+    /// The simplest target that finds node `at` and no other.
+    pub fn of(nodes: &[Node], at: usize, verb: Verb) -> Self {
+        let (node, plain) = (&nodes[at], Self::naming(&nodes[at]));
+        // Words without digits are less likely to be ids, prices or dates.
+        let mut places = surroundings(nodes, at);
+        places.retain(|place| *place != node.name);
+        places.sort_by_key(|place| place.contains(|c: char| c.is_ascii_digit()));
+        let placed = places.into_iter().map(|place| Self { within: Some(place), ..plain.clone() });
+        let unique =
+            std::iter::once(plain.clone()).chain(placed).find(|it| it.matches(nodes, Some(verb)) == [at]);
+        unique.unwrap_or_else(|| {
+            let position = plain.matches(nodes, Some(verb)).iter().position(|&found| found == at);
+            Self { nth: position.map(|position| position + 1), ..plain }
+        })
+    }
+
+    /// `verb` is what it is wanted for; without one, any node will do.
+    pub fn find<'n>(&self, nodes: &'n [Node], verb: Option<Verb>) -> Result<&'n Node, Miss> {
+        let found = self.matches(nodes, verb);
+        match (self.nth, &found[..]) {
+            (_, []) => Err(Miss::None(format!("The page has no {self}.{}", self.nearest(nodes)))),
+            (None, &[only]) => Ok(&nodes[only]),
+            (Some(nth), _) => found
+                .get(nth - 1)
+                .map(|&at| &nodes[at])
+                .ok_or_else(|| Miss::None(format!("The page has no {self}: only {} match.", found.len()))),
+            (None, _) => {
+                let choices = found
+                    .iter()
+                    .take(MOST_LISTED)
+                    .map(|&at| Self::of(nodes, at, verb.unwrap_or(Verb::Click)));
+                let choices: Vec<String> = choices.map(|choice| choice.to_string()).collect();
+                let fact = format!("{} elements match {self}: {}", found.len(), choices.join(", "));
+                Err(Miss::Several(format!("{fact}. Tell them apart with `in` or `nth`.")))
+            }
+        }
+    }
+
+    pub fn matches(&self, nodes: &[Node], verb: Option<Verb>) -> Vec<usize> {
+        let usable = |&at: &usize| {
+            let node = &nodes[at];
+            self.role.as_ref().is_none_or(|role| *role == node.role)
+                && (verb.is_none() || node.reference.is_some())
+        };
+        let mut found: Vec<usize> = (0..nodes.len()).filter(usable).collect();
+        let name = self.name.as_deref().map(folded);
+        let closeness = |at: usize| name.as_ref().map_or(Some(0), |name| closeness(name, &nodes[at]));
+        found.retain(|&at| closeness(at).is_some());
+        if let Some(within) = self.within.as_deref().map(folded) {
+            keep_best(&mut found, |at| {
+                let places: Vec<String> = surroundings(nodes, at).iter().map(|place| folded(place)).collect();
+                let whole = places.iter().any(|place| fits(&within, place));
+                (whole || places.iter().any(|place| holds_words(place, &within))).then_some(!whole)
+            });
+        }
+        let suited: &[&str] = match verb {
+            Some(Verb::Fill) => &FIELDS,
+            Some(Verb::Check | Verb::Uncheck) => &TICKABLE,
+            Some(Verb::Select) => &LISTS,
+            _ => &PRESSABLE,
+        };
+        keep_best(&mut found, |at| {
+            let blocked = !ancestors(nodes, at).any(|above| nodes[above].is("modal"));
+            Some((blocked, verb.is_some() && !suited.contains(&&*nodes[at].role), closeness(at)))
+        });
+        found
+    }
+
+    /// A sentence about what the tester may have meant.
+    fn nearest(&self, nodes: &[Node]) -> String {
+        let wanted = folded(self.name.as_deref().unwrap_or_default());
+        let likeness = |node: &Node| {
+            let name = folded(&node.name);
+            let overlaps = !name.is_empty() && (name.contains(&wanted) || wanted.contains(&name));
+            let same_role = self.role.as_ref() == Some(&node.role);
+            strsim::sorensen_dice(&name, &wanted) + f64::from(u8::from(overlaps) + u8::from(same_role)) / 2.0
+        };
+        let mut near: Vec<(f64, usize)> = (0..nodes.len())
+            .filter(|&at| nodes[at].reference.is_some())
+            .map(|at| (likeness(&nodes[at]), at))
+            .collect();
+        near.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let mut names: Vec<String> =
+            near.iter().map(|&(_, at)| Self::naming(&nodes[at]).to_string()).collect();
+        names.dedup();
+        names.truncate(MOST_LISTED);
+        let is_part = |&(_, at): &(f64, usize)| {
+            let name = folded(&nodes[at].name);
+            !wanted.is_empty() && name != wanted && name.contains(&wanted)
+        };
+        let advice =
+            if near.iter().any(is_part) { " Write a name whole, or with * for the rest." } else { "" };
+        if names.is_empty() {
+            String::new()
+        } else {
+            format!(" The nearest are: {}.{advice}", names.join(", "))
+        }
+    }
+}
+
+/// Pages curl their quotes, and keyboards do not.
+fn folded(text: &str) -> String {
+    tree::folded(text).replace(['‘', '’'], "'").replace(['“', '”'], "\"")
+}
+
+fn keep_best<R: Ord + Copy>(found: &mut Vec<usize>, rank: impl Fn(usize) -> Option<R>) {
+    let ranked: Vec<(R, usize)> = found.iter().filter_map(|&at| Some((rank(at)?, at))).collect();
+    let best = ranked.iter().map(|&(rank, _)| rank).min();
+    *found = ranked.into_iter().filter(|&(rank, _)| Some(rank) == best).map(|(_, at)| at).collect();
+}
+
+/// Lower is closer. A label's colon or star, or an icon before it, need not be written.
+fn closeness(wanted: &str, node: &Node) -> Option<u8> {
+    let same = |text: &str| {
+        let text = folded(text);
+        fits(wanted, &text) || fits(wanted, text.trim_matches(|c: char| !c.is_alphanumeric()))
+    };
+    if folded(&node.name) == wanted {
+        return Some(0);
+    }
+    let drawn = !FIELDS.contains(&&*node.role) && node.role != "options" && same(&node.value);
+    same(&node.name).then_some(1).or_else(|| (drawn || node.hints().any(same)).then_some(2))
+}
+
+/// So that "Order 1" is not found in "Order 12".
+pub fn holds_words(text: &str, words: &str) -> bool {
+    text.match_indices(words).any(|(at, _)| stands_alone(text, at, words.len()))
+}
+
+pub fn stands_alone(text: &str, at: usize, length: usize) -> bool {
+    let joins = |c: char| c.is_ascii_alphanumeric();
+    let (before, words, after) = (&text[..at], &text[at..at + length], &text[at + length..]);
+    !(before.ends_with(joins) && words.starts_with(joins)
+        || words.ends_with(joins) && after.starts_with(joins))
+}
+
+/// The texts that say where node `at` is, the nearest first.
+fn surroundings(nodes: &[Node], at: usize) -> Vec<String> {
+    let words = |node: &Node| {
+        let value = if FIELDS.contains(&&*node.role) || node.role == "options" { "" } else { &node.value };
+        value.split(" | ").chain([&*node.name]).map(str::to_owned).collect::<Vec<_>>()
+    };
+    let row = ancestors(nodes, at).next().filter(|&above| ROWS.contains(&&*nodes[above].role));
+    let fellows = row.map_or(&[][..], |row| descendants(nodes, row));
+    let mut places: Vec<String> =
+        row.map(|row| &nodes[row]).into_iter().chain(fellows).flat_map(words).collect();
+    for above in ancestors(nodes, at).map(|above| &nodes[above]) {
+        places.extend(words(above));
+        places.push(above.role.clone());
+        places.extend((!above.name.is_empty()).then(|| format!("{} \"{}\"", above.role, above.name)));
+    }
+    if !fellows.iter().any(|node| node.role == "heading") {
+        places.extend(nodes[..at].iter().rfind(|node| node.role == "heading").map(|node| node.name.clone()));
+    }
+    places.retain(|place| !place.trim().is_empty());
+    places
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.written().trim_end_matches(" \"\""))?;
+        self.within.iter().try_for_each(|within| write!(f, " in \"{within}\""))?;
+        self.nth.iter().try_for_each(|nth| write!(f, " (nth = {nth})"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PAGE: &str = r#"<page>
+- navigation "Top"
+  - link "Help" [ref=e1]
+- heading "Mugs" [level=1]
+- textbox "Search:" [ref=e2]: Delete
+- button "Search" [ref=e3]
+- table
+  - row: Mug XL | 12
+    - button "Delete" [ref=e4]
+  - row: Mug | 1
+    - button "Delete" [ref=e5]
+- button "Delete all" [ref=e6]
+- button [icon=cart] [ref=e7]
+- link "Help" [ref=e8]
+- link "Help" [ref=e9]
+</page>"#;
+
+    fn found(verb: Verb, written: &str, within: Option<&str>) -> Result<String, Miss> {
+        let target = Target { within: within.map(str::to_owned), ..Target::parse(written) };
+        target.find(&tree::nodes(PAGE), Some(verb)).map(|node| node.reference.clone().unwrap())
+    }
+
+    #[test]
+    fn elements_are_found_as_testers_name_them() {
+        for (verb, written, within, reference) in [
+            (Verb::Fill, "search", None, "e2"),
+            (Verb::Click, "Search", None, "e3"),
+            (Verb::Click, "button 'Delete'", Some("Mug"), "e5"),
+            (Verb::Click, "button Delete", Some("XL"), "e4"),
+            (Verb::Click, "button", Some("1"), "e5"),
+            (Verb::Click, "Delete a*", None, "e6"),
+            (Verb::Click, "cart", None, "e7"),
+            (Verb::Click, "Help", Some("navigation"), "e1"),
+        ] {
+            assert_eq!(found(verb, written, within).as_deref(), Ok(reference), "{written}");
+        }
+    }
+
+    #[test]
+    fn nothing_is_guessed() {
+        let Err(Miss::Several(advice)) = found(Verb::Click, "Delete", None) else { panic!() };
+        assert!(advice.contains(r#"button "Delete" in "Mug XL", button "Delete" in "Mug""#), "{advice}");
+        let Err(Miss::None(advice)) = found(Verb::Click, "all", None) else { panic!() };
+        assert!(advice.contains(r#"The nearest are: button "Delete all""#), "{advice}");
+    }
+
+    #[test]
+    fn every_element_gets_a_target_that_finds_it_again() {
+        let nodes = tree::nodes(PAGE);
+        for (at, node) in nodes.iter().enumerate().filter(|(_, node)| node.reference.is_some()) {
+            assert_eq!(Target::of(&nodes, at, Verb::Click).find(&nodes, Some(Verb::Click)), Ok(node));
+        }
+    }
+}

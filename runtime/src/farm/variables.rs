@@ -1,0 +1,171 @@
+//! `${name}` in a scenario's texts.
+
+use std::collections::BTreeMap;
+
+use secrecy::{ExposeSecret, SecretString};
+use tabherd_config::{MASK, Scrubber};
+
+use super::target::stands_alone;
+
+/// Differs for each attempt, so that scenarios side by side can each make their own records.
+pub const UNIQUE: &str = "unique";
+
+#[derive(Debug, Clone)]
+pub enum Variable {
+    /// May use other variables.
+    Written(String),
+    /// From the command line or the environment, and taken as it is.
+    Given(String),
+    Secret(SecretString),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Variables(BTreeMap<String, Variable>);
+
+enum Piece<'t> {
+    Text(&'t str),
+    Name(&'t str),
+}
+
+/// `$${` is a plain `${`.
+fn pieces(mut text: &str) -> Vec<Piece<'_>> {
+    let mut pieces = Vec::new();
+    while let Some((before, after)) = text.split_once("${") {
+        text = match (before.strip_suffix('$'), after.split_once('}')) {
+            (Some(before), _) => {
+                pieces.extend([Piece::Text(before), Piece::Text("${")]);
+                after
+            }
+            (None, closed) => {
+                let (name, rest) = closed.unwrap_or((after, ""));
+                pieces.extend([Piece::Text(before), Piece::Name(name.trim())]);
+                rest
+            }
+        };
+    }
+    pieces.push(Piece::Text(text));
+    pieces
+}
+
+pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
+    pieces(text).into_iter().filter_map(|piece| if let Piece::Name(name) = piece { Some(name) } else { None })
+}
+
+impl Variables {
+    /// A written value is joined to the variables before it here, so none can come to use itself.
+    pub fn define(&mut self, name: &str, variable: Variable) {
+        let variable = match variable {
+            Variable::Written(text) if self.is_secret(&text) => Variable::Secret(self.fill(&text).into()),
+            Variable::Written(text) => Variable::Written(self.join(&text, &|_| None)),
+            other => other,
+        };
+        self.0.insert(name.to_owned(), variable);
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.0.keys().map(String::as_str).chain([UNIQUE]).collect()
+    }
+
+    pub fn is_secret(&self, text: &str) -> bool {
+        names_in(text).any(|name| matches!(self.0.get(name), Some(Variable::Secret(_))))
+    }
+
+    /// These variables with `unique` drawn.
+    pub fn for_attempt(&self) -> Self {
+        let mut drawn = self.clone();
+        let unique = format!("u{:010x}", rand::random::<u64>() >> 24);
+        for variable in drawn.0.values_mut() {
+            if let Variable::Secret(secret) = variable {
+                *secret = secret.expose_secret().replace("${unique}", &unique).into();
+            }
+        }
+        drawn.0.insert(UNIQUE.to_owned(), Variable::Given(unique));
+        drawn
+    }
+
+    /// Leaves what it does not know, and keeps escapes, so the result can be joined again.
+    fn join(&self, text: &str, secret: &dyn Fn(&SecretString) -> Option<String>) -> String {
+        let escaped = |text: &str| text.replace("${", "$${");
+        let joined = pieces(text).into_iter().map(|piece| match piece {
+            Piece::Text(text) => escaped(text),
+            Piece::Name(name) => match self.0.get(name) {
+                Some(Variable::Written(text)) => Some(self.join(text, secret)),
+                Some(Variable::Given(text)) => Some(escaped(text)),
+                Some(Variable::Secret(value)) => secret(value).map(|text| escaped(&text)),
+                None => None,
+            }
+            .unwrap_or_else(|| format!("${{{name}}}")),
+        });
+        joined.collect()
+    }
+
+    pub fn fill(&self, text: &str) -> String {
+        self.join(text, &|secret| Some(secret.expose_secret().to_owned())).replace("$${", "${")
+    }
+
+    /// As [`Self::fill`], for people to read.
+    pub fn show(&self, text: &str) -> String {
+        self.join(text, &|_| Some(MASK.to_owned())).replace("$${", "${")
+    }
+
+    pub fn scrubber(&self) -> Scrubber {
+        let scrubber = Scrubber::default();
+        for variable in self.0.values() {
+            if let Variable::Secret(secret) = variable {
+                scrubber.add(secret);
+            }
+        }
+        scrubber
+    }
+
+    /// Puts names back for the values in `text`: of secrets, of `unique`, and of those that `source` uses.
+    pub fn unfill(&self, text: &str, source: &str) -> String {
+        let wanted = |(name, variable): &(&String, &Variable)| {
+            matches!(variable, Variable::Secret(_))
+                || *name == UNIQUE
+                || names_in(source).any(|used| used == *name)
+        };
+        let marks = self.0.iter().filter(wanted).map(|(name, _)| format!("${{{name}}}"));
+        let mut values: Vec<(String, String)> = marks.map(|mark| (self.fill(&mark), mark)).collect();
+        values.retain(|(value, _)| !value.is_empty());
+        values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
+        let (mut written, mut at) = (String::new(), 0);
+        while let Some(next) = text[at..].chars().next() {
+            let here = |(value, _): &&(String, String)| {
+                text[at..].starts_with(value) && stands_alone(text, at, value.len())
+            };
+            // After a dollar sign, a mark would read as an escape.
+            if let Some((value, mark)) = values.iter().find(here).filter(|_| !written.ends_with('$')) {
+                written += mark;
+                at += value.len();
+            } else {
+                written += if text[at..].starts_with("${") { "$" } else { "" };
+                written.push(next);
+                at += next.len_utf8();
+            }
+        }
+        written
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_go_in_and_come_out_again() {
+        let mut variables = Variables::default();
+        variables.define("count", Variable::Written("2".to_owned()));
+        variables.define("key", Variable::Secret("s3${x}".into()));
+        variables.define("mail", Variable::Written("${count}-${unique}@example.com".to_owned()));
+        let variables = variables.for_attempt();
+        let written = "${mail}: ${count} of 22, ${key}, $${count}";
+        let filled = variables.fill(written);
+        assert!(
+            filled.starts_with("2-u") && filled.ends_with("@example.com: 2 of 22, s3${x}, ${count}"),
+            "{filled}"
+        );
+        assert_eq!(variables.unfill(&filled, "${mail} ${count}"), written);
+        assert_eq!(variables.show("${key}!"), "[secret]!");
+    }
+}
