@@ -3,15 +3,17 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rmcp::model::{CallToolRequestParams, ClientConfig, ProtocolVersion};
-use rmcp::service::{ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService};
+use rmcp::model::{CallToolRequestParams, ClientConfig, ElicitRequestParams, ElicitResult, ProtocolVersion};
+use rmcp::service::{
+    ClientLifecycleMode, ClientServiceExt, NotificationContext, RequestContext, RunningService,
+};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport, TokioChildProcess};
-use rmcp::{ClientHandler, Peer, RoleClient};
+use rmcp::{ClientHandler, ErrorData, Peer, RoleClient};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::{Credential, Daemon, PATIENCE, Reply, Site, http_client};
+use crate::{Credential, Daemon, PATIENCE, Prompted, Reply, Site, http_client};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Revision {
@@ -36,11 +38,22 @@ impl Revision {
 struct Listener {
     revision: Revision,
     list_changes: Arc<AtomicUsize>,
+    person: Option<Prompted>,
 }
 
 impl ClientHandler for Listener {
     fn get_info(&self) -> ClientConfig {
-        ClientConfig::default().with_protocol_version(self.revision.version())
+        let mut config = ClientConfig::default().with_protocol_version(self.revision.version());
+        config.capabilities.elicitation = self.person.is_some().then(Default::default);
+        config
+    }
+
+    async fn create_elicitation(
+        &self,
+        prompt: ElicitRequestParams,
+        _: RequestContext<RoleClient>,
+    ) -> Result<ElicitResult, ErrorData> {
+        Ok(self.person.as_ref().expect("only a client that offers prompts gets one").is_shown(&prompt))
     }
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
@@ -59,21 +72,40 @@ pub struct Agent {
 
 impl Agent {
     pub async fn over_http(daemon: &Daemon, credential: Credential, revision: Revision) -> Self {
+        Self::over_http_with(daemon, credential, revision, None).await
+    }
+
+    pub async fn over_http_with(
+        daemon: &Daemon,
+        credential: Credential,
+        revision: Revision,
+        person: Option<Prompted>,
+    ) -> Self {
         let config =
             StreamableHttpClientTransportConfig::with_uri(&*credential.url).auth_header(&credential.token);
         let transport = StreamableHttpClientTransport::with_client(http_client(), config);
-        Self { credential: Some(credential), ..Self::over(daemon, transport, revision).await }
+        Self { credential: Some(credential), ..Self::over(daemon, transport, revision, person).await }
     }
 
     pub async fn over_stdio(daemon: &Daemon, command: Command, revision: Revision) -> Self {
+        Self::over_stdio_with(daemon, command, revision, None).await
+    }
+
+    pub async fn over_stdio_with(
+        daemon: &Daemon,
+        command: Command,
+        revision: Revision,
+        person: Option<Prompted>,
+    ) -> Self {
         let transport = TokioChildProcess::new(command).unwrap();
-        Self { bridge: transport.id(), ..Self::over(daemon, transport, revision).await }
+        Self { bridge: transport.id(), ..Self::over(daemon, transport, revision, person).await }
     }
 
     async fn over<E, A>(
         daemon: &Daemon,
         transport: impl IntoTransport<RoleClient, E, A>,
         revision: Revision,
+        person: Option<Prompted>,
     ) -> Self
     where
         E: std::error::Error + Send + Sync + 'static,
@@ -84,8 +116,8 @@ impl Agent {
             }
             _ => ClientLifecycleMode::Initialize,
         };
-        let connecting =
-            Listener { revision, list_changes: Arc::default() }.serve_with_lifecycle(transport, lifecycle);
+        let connecting = Listener { revision, list_changes: Arc::default(), person }
+            .serve_with_lifecycle(transport, lifecycle);
         let client = tokio::time::timeout(PATIENCE, connecting).await.expect("the server answers").unwrap();
         Self { client, site: daemon.site.clone(), credential: None, bridge: None }
     }
@@ -116,7 +148,7 @@ impl Agent {
     pub async fn call(&self, tool: &str, arguments: Value) -> Reply {
         let Value::Object(arguments) = arguments else { panic!("arguments are an object") };
         let calling =
-            self.peer().call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
+            self.client.call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
         let result =
             tokio::time::timeout(PATIENCE, calling).await.unwrap_or_else(|_| panic!("{tool} never answered"));
         Reply::of(result.unwrap_or_else(|error| panic!("{tool}: {error}")))

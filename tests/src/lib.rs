@@ -12,6 +12,7 @@ mod agent;
 mod daemon;
 mod model;
 mod person;
+mod prompted;
 mod reply;
 mod site;
 
@@ -22,6 +23,7 @@ pub use agent::{Agent, Revision};
 pub use daemon::{Credential, Daemon, Finished, http_client, kill};
 pub use model::{Model, Move};
 pub use person::Person;
+pub use prompted::Prompted;
 pub use reply::Reply;
 pub use site::{Seen, Site};
 
