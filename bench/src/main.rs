@@ -1,1 +1,68 @@
-fn main() {}
+//! Benchmarks of the built binary. Each drives it as its users do, and prints its figures.
+
+mod chaos;
+mod gating;
+mod growth;
+mod measure;
+mod overhead;
+mod pages;
+mod peers;
+mod scale;
+mod soak;
+
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use clap::Parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// Benchmarks the binary in TABHERD_BIN, or else target/release/tabherd.
+#[derive(Parser)]
+#[command(name = "tabherd-bench")]
+enum Benchmark {
+    /// What Tabherd adds to a call, how soon a revocation holds, and its memory at rest
+    Overhead(overhead::Overhead),
+    /// What the policy adds to a click, and the filter lists to a request
+    Gating(gating::Gating),
+    /// Orders placed while renderers, browsers and the daemon are killed; fails if one goes wrong
+    Chaos(chaos::Chaos),
+    /// Memory, descriptors and processes before and after many threads
+    Soak(soak::Soak),
+    /// Many signed-in agents, few of them live
+    Scale(scale::Scale),
+    /// Time and memory on a page, and on one ten times its size
+    Growth(growth::Growth),
+    /// Side by side with other browser servers for agents, and with the bare protocol
+    Peers(peers::Peers),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let benchmark = Benchmark::parse();
+    let Some(binary) = std::env::var_os("TABHERD_BIN") else { return run_on_release_build() };
+    if !Path::new(&binary).is_file() {
+        eprintln!("{} is missing: run `cargo build --release`, or set TABHERD_BIN", binary.display());
+        return ExitCode::FAILURE;
+    }
+    // Each agent keeps a connection open, and the usual soft limit is 1,024.
+    let files = getrlimit(Resource::Nofile);
+    let _kept_as_it_was = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+    match benchmark {
+        Benchmark::Overhead(it) => it.run().await,
+        Benchmark::Gating(it) => it.run().await,
+        Benchmark::Chaos(it) => return it.run().await,
+        Benchmark::Soak(it) => it.run().await,
+        Benchmark::Scale(it) => it.run().await,
+        Benchmark::Growth(it) => it.run().await,
+        Benchmark::Peers(it) => it.run().await,
+    }
+    ExitCode::SUCCESS
+}
+
+/// The support library reads the variable, and a process cannot safely set its own.
+fn run_on_release_build() -> ExitCode {
+    let this = std::env::current_exe().expect("the benchmark knows its own path");
+    let binary = this.ancestors().nth(2).unwrap_or(Path::new("target")).join("release/tabherd");
+    let status = Command::new(&this).args(std::env::args_os().skip(1)).env("TABHERD_BIN", binary).status();
+    if status.is_ok_and(|status| status.success()) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

@@ -146,12 +146,17 @@ impl Agent {
     }
 
     pub async fn call(&self, tool: &str, arguments: Value) -> Reply {
+        self.try_call(tool, arguments).await.unwrap_or_else(|error| panic!("{tool}: {error}"))
+    }
+
+    /// For when the daemon may not be there to answer.
+    pub async fn try_call(&self, tool: &str, arguments: Value) -> Result<Reply, rmcp::ServiceError> {
         let Value::Object(arguments) = arguments else { panic!("arguments are an object") };
         let calling =
             self.client.call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
         let result =
             tokio::time::timeout(PATIENCE, calling).await.unwrap_or_else(|_| panic!("{tool} never answered"));
-        Reply::of(result.unwrap_or_else(|error| panic!("{tool}: {error}")))
+        result.map(Reply::of)
     }
 
     /// Puts `html` on the site as a new page, and opens it, which must succeed.

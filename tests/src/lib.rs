@@ -9,26 +9,43 @@
 //! ```
 
 mod agent;
+mod chaos;
 mod daemon;
 mod model;
 mod person;
 mod prompted;
+mod operator;
+mod person;
+mod processes;
 mod reply;
+mod shop;
 mod site;
 
 use std::ops::Deref;
 use std::time::Duration;
 
 pub use agent::{Agent, Revision};
+pub use chaos::{Aftermath, Chaos, Victim};
 pub use daemon::{Credential, Daemon, Finished, http_client, kill};
 pub use model::{Model, Move};
 pub use person::Person;
 pub use prompted::Prompted;
+pub use processes::Process;
 pub use reply::Reply;
+pub use shop::Shop;
 pub use site::{Seen, Site};
 
 /// Grants under which nothing on the test site asks.
 pub const LOCAL: &[&str] = &["--test-site", "local"];
+
+/// Grants under which the test site is like any site of the operator's: consequential actions ask.
+pub const GRANTED: &[&str] = &["--site", "local"];
+
+/// A setting under which the names that are reserved for examples lead to loopback, and pass for public.
+pub const PUBLIC_NAMES: (&str, &str) = (
+    "browser.args",
+    r#"["--host-resolver-rules=MAP *.example.com 127.0.0.1, MAP *.example.net 127.0.0.1, MAP *.example.org 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"]"#,
+);
 
 /// Only a test that fails waits this long, so it can be generous to a busy machine.
 const PATIENCE: Duration = Duration::from_secs(60);

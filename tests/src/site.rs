@@ -77,6 +77,11 @@ impl Site {
         format!("http://localhost:{}", self.port)
     }
 
+    /// The same pages under a name that [`crate::PUBLIC_NAMES`] covers.
+    pub fn origin_named(&self, host: &str) -> String {
+        format!("http://{host}:{}", self.port)
+    }
+
     /// A whole document with `html` in it, for a route to answer with.
     pub fn html(html: &str) -> Html<String> {
         Html(format!("{PRELUDE}{html}"))

@@ -1,0 +1,116 @@
+//! What supervision costs on a site that is not a test site.
+
+use serde_json::json;
+use tabherd_tests::{Daemon, GRANTED, LOCAL, PUBLIC_NAMES, eventually};
+
+use crate::measure::{Samples, print_figure};
+use crate::pages;
+
+/// Fetches from a host one request after another, and shows the median time and how many failed.
+const FETCHER: &str = "<p id=result></p><script>
+onload = () => setTimeout(async () => {
+  const [times, asked] = [[], new URLSearchParams(location.search)];
+  let failed = 0;
+  for (let n = 0; n < asked.get('count'); n++) {
+    const start = performance.now();
+    await fetch(`//${asked.get('host')}:${location.port}/item?id=${n}`, {mode: 'no-cors'}).catch(() => failed++);
+    times.push(performance.now() - start);
+  }
+  result.textContent = `Finished ${times.sort((a, b) => a - b)[times.length >> 1]} ${failed} .`;
+}, 1000);
+</script>";
+
+#[derive(clap::Args)]
+pub struct Gating {
+    /// Clicks on each kind of site
+    #[arg(long, default_value_t = 200)]
+    clicks: usize,
+    /// Requests in each series
+    #[arg(long, default_value_t = 500)]
+    requests: usize,
+    /// Rules in the filter list
+    #[arg(long, default_value_t = 120_000)]
+    rules: usize,
+}
+
+impl Gating {
+    pub async fn run(self) {
+        let daemon = Daemon::with_settings(&[PUBLIC_NAMES]).await;
+        self.time_clicks(&daemon).await;
+        self.time_requests(&daemon).await;
+    }
+
+    /// The two take turns, so that a change in the machine's load falls on both.
+    async fn time_clicks(&self, daemon: &Daemon) {
+        let mut sides = Vec::new();
+        for (name, grants) in [("test", LOCAL), ("granted", GRANTED)] {
+            let agent = daemon.agent(name, grants).await;
+            let button = agent.goto(&pages::booking()).await.ref_of("Count");
+            sides.push((name, agent, button, Samples::default()));
+        }
+        for round in 0..self.clicks {
+            for (_, agent, button, samples) in &mut sides {
+                samples.time(agent.click(button)).await.shows(&pages::counted(round));
+            }
+        }
+        sides.iter().for_each(|(name, .., samples)| samples.print(&format!("click on a {name} site")));
+        print_figure(
+            "gating adds to a click",
+            (sides[1].3.median() / sides[0].3.median() - 1.0) * 100.0,
+            "%",
+        );
+    }
+
+    async fn time_requests(&self, daemon: &Daemon) {
+        daemon.site.page_at("/fetcher", FETCHER);
+        daemon.site.route("/item", async |_| "item");
+        let origin = daemon.site.origin_named("news.example.com");
+        let series = async |label: &str, grant: &str, host: &str, failures: usize| {
+            let agent = daemon.agent("reader", &[grant, &origin]).await;
+            agent.navigate(&format!("{origin}/fetcher?count={}&host={host}", self.requests)).await.ok();
+            let mut page = String::new();
+            // Looking often would slow the page.
+            while !page.contains("Finished") {
+                tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+                page = agent.snapshot().await.ok().text;
+            }
+            agent.call("browser_close", json!({})).await.ok();
+            let figures: Vec<f64> = page
+                .split("Finished ")
+                .nth(1)
+                .unwrap()
+                .split(' ')
+                .map_while(|word| word.parse().ok())
+                .collect();
+            assert_eq!(figures[1], failures as f64, "{label}: {page}");
+            print_figure(label, figures[0], "ms median, timed by the page");
+            figures[0]
+        };
+        let unwatched = series("request on a test site", "--test-site", "cdn.example.net", 0).await;
+        let watched = series("request on a granted site, no list", "--site", "cdn.example.net", 0).await;
+
+        let list = daemon.scratch().join("list.txt");
+        std::fs::write(&list, (0..self.rules).map(rule).collect::<String>()).unwrap();
+        daemon.cli(&["settings", "set", "filters.lists", &json!([list]).to_string()]).await;
+        daemon.cli(&["filters", "update"]).await;
+        eventually("the list is in use", async || daemon.cli(&["status"]).await.contains("in use (rules"))
+            .await;
+        let filtered =
+            series(&format!("the same, past {} rules", self.rules), "--site", "cdn.example.net", 0).await;
+        series("a request that the list blocks", "--site", "ads0.example.org", self.requests).await;
+        print_figure("watching adds to a request", watched - unwatched, "ms");
+        print_figure("the list adds to a request", filtered - watched, "ms");
+    }
+}
+
+/// The kinds of rule that public lists are made of.
+fn rule(number: usize) -> String {
+    match number % 10 {
+        0..=4 => format!("||ads{number}.example.org^\n"),
+        5 => format!("||cdn.example.net/pixel{number}/*$third-party\n"),
+        6 => format!("/banner{number}/*/creative^\n"),
+        7 => format!("@@||ads{number}.example.org/consent.js$script,domain=site{number}.example.com\n"),
+        8 => format!("##.sponsor-{number}\n"),
+        _ => format!("site{number}.example.com###promo\n"),
+    }
+}

@@ -1,0 +1,83 @@
+//! What the daemon costs by itself.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tabherd_tests::{Daemon, LOCAL, http_client};
+
+use crate::measure::{Samples, print_figure, resident_mib};
+
+/// Keeps a thread under its limit of calls a second.
+const PACE: Duration = Duration::from_millis(10);
+
+#[derive(clap::Args)]
+pub struct Overhead {
+    /// Calls of each kind
+    #[arg(long, default_value_t = 500)]
+    calls: usize,
+    /// Threads with a live tab while one is revoked
+    #[arg(long, default_value_t = 100)]
+    threads: usize,
+    #[arg(long, default_value_t = 20)]
+    revocations: usize,
+}
+
+impl Overhead {
+    pub async fn run(self) {
+        let daemon =
+            Daemon::with_settings(&[("browser.max_live_tabs", &(self.threads + 2).to_string())]).await;
+        let at_rest = async |label| {
+            tokio::time::sleep(Duration::from_secs(2)).await;
+            print_figure(label, resident_mib(daemon.pid()), "MiB resident, without browsers");
+        };
+        at_rest("idle daemon, just started").await;
+        self.time_calls(&daemon).await;
+        at_rest("idle daemon, after those calls").await;
+        self.time_revocations(&daemon).await;
+        at_rest(&format!("idle daemon, {} live tabs", self.threads)).await;
+    }
+
+    /// Neither tool sends the browser anything, so the whole round trip is Tabherd's and the client's.
+    async fn time_calls(&self, daemon: &Daemon) {
+        for (transport, agent) in
+            [("HTTP", daemon.agent("ada", LOCAL).await), ("stdio", daemon.stdio_agent(LOCAL).await)]
+        {
+            agent.goto("<h1>Here</h1>").await;
+            for tool in ["browser_tabs", "browser_logs"] {
+                let mut samples = Samples::default();
+                for _ in 0..self.calls {
+                    samples.time(agent.call(tool, json!({}))).await.ok();
+                    tokio::time::sleep(PACE).await;
+                }
+                samples.print(&format!("{tool} over {transport}"));
+            }
+            agent.call("browser_close", json!({})).await.ok();
+        }
+    }
+
+    /// From the operator's request until a call in flight has been refused.
+    async fn time_revocations(&self, daemon: &Daemon) {
+        let mut others = Vec::new();
+        for number in 0..self.threads {
+            others.push(daemon.agent(&format!("other{number}"), LOCAL).await);
+            others[number].goto("<h1>Here</h1>").await;
+        }
+        let key = std::fs::read_to_string(daemon.home().join("operator.key")).unwrap();
+        let (client, mut samples) = (http_client(), Samples::default());
+        for round in 0..self.revocations {
+            let (agent, path) = (daemon.agent("revoked", LOCAL).await, format!("/slow{round}"));
+            let (slow, thread) = (daemon.site.hanging(&path), &agent.credential.as_ref().unwrap().id);
+            let request =
+                client.delete(format!("{}/api/tokens/{thread}", daemon.url())).bearer_auth(key.trim());
+            let mut call = std::pin::pin!(agent.navigate(&slow));
+            tokio::select! {
+                reply = &mut call => panic!("the call ended by itself: {}", reply.text),
+                () = daemon.site.wait_for(&path) => {}
+            }
+            let (revoked, cut) = tokio::join!(request.send(), samples.time(call));
+            revoked.unwrap().error_for_status().unwrap();
+            cut.refused("not_allowed");
+        }
+        samples.print(&format!("revocation beside {} live threads", self.threads));
+    }
+}

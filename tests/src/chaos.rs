@@ -1,0 +1,181 @@
+//! Agents place numbered orders while their renderers, browsers and daemon are killed at random.
+//! The shop's books are then held against what the agents were told.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::{Agent, Daemon, LOCAL, PATIENCE, Reply, Revision, Shop, eventually};
+
+/// What a crash may cost a call. Any other error is a fault.
+const EXCUSED: [&str; 3] = ["outcome_unknown", "stale_ref", "no answer"];
+
+pub struct Chaos {
+    pub agents: usize,
+    pub kills: usize,
+    pub duration: Duration,
+    pub seed: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Victim {
+    Renderer,
+    Browser,
+    Daemon,
+}
+
+#[derive(Default)]
+pub struct Aftermath {
+    pub kills: Vec<(Instant, Victim)>,
+    /// Each is a customer and a number.
+    pub acknowledged: Vec<(String, String)>,
+    /// For each page that was lost: from the first kill since its agent last saw it, to seeing it again.
+    pub recoveries: Vec<(Victim, Duration)>,
+    /// How many calls failed, by their error's code.
+    pub errors: BTreeMap<String, usize>,
+    /// Every promise that was broken.
+    pub faults: Vec<String>,
+}
+
+impl Chaos {
+    pub async fn run(&self) -> Aftermath {
+        let mut daemon = Daemon::start().await;
+        let shop = Shop::on(&daemon.site);
+        let (aftermath, over) =
+            (Arc::new(Mutex::new(Aftermath::default())), Arc::new(AtomicBool::new(false)));
+        let mut customers = Vec::new();
+        for name in (0..self.agents).map(|number| format!("customer{number}")) {
+            // This revision has no session that a restart could lose.
+            let agent = Agent::over_http(&daemon, daemon.token(&name, LOCAL).await, Revision::July2026).await;
+            let tab = shop.sign_in(&agent, &name).await.header("tab").to_owned();
+            let aftermath = aftermath.clone();
+            customers.push(Customer { agent, name, tab, aftermath, last_seen: Instant::now(), lost: false });
+        }
+        let shopping: Vec<_> =
+            customers.into_iter().map(|customer| tokio::spawn(customer.shop(over.clone()))).collect();
+        self.kill(&mut daemon, &aftermath).await;
+        over.store(true, Ordering::Relaxed);
+        join_all(shopping).await.into_iter().for_each(Result::unwrap);
+
+        let (mut aftermath, orders) = (std::mem::take(&mut *aftermath.lock()), shop.orders());
+        let twice = orders.iter().filter(|(_, times)| **times > 1);
+        aftermath.faults.extend(twice.map(|(order, times)| format!("{order:?} was placed {times} times")));
+        let missing = aftermath.acknowledged.iter().filter(|order| !orders.contains_key(order));
+        aftermath.faults.extend(missing.map(|order| format!("{order:?} was acknowledged and is missing")));
+        aftermath
+    }
+
+    async fn kill(&self, daemon: &mut Daemon, aftermath: &Mutex<Aftermath>) {
+        let (mut dice, start) = (StdRng::seed_from_u64(self.seed), tokio::time::Instant::now());
+        let mut times: Vec<Duration> =
+            (0..self.kills).map(|_| self.duration.mul_f64(dice.random())).collect();
+        times.sort();
+        let mut victims = [Victim::Renderer, Victim::Browser, Victim::Daemon].into_iter().cycle();
+        for (time, victim) in times.into_iter().zip(&mut victims) {
+            tokio::time::sleep_until(start + time).await;
+            if victim == Victim::Daemon {
+                aftermath.lock().kills.push((Instant::now(), victim));
+                daemon.crash().await;
+                daemon.serve().await;
+                continue;
+            }
+            let mut dice = StdRng::seed_from_u64(dice.random());
+            eventually("there is a process to kill", async || {
+                let running = if victim == Victim::Browser { daemon.browsers() } else { daemon.renderers() };
+                let killed = running.choose(&mut dice).is_some_and(|process| process.signal(Signal::KILL));
+                aftermath.lock().kills.extend(killed.then(|| (Instant::now(), victim)));
+                killed
+            })
+            .await;
+        }
+        tokio::time::sleep_until(start + self.duration).await;
+    }
+}
+
+struct Customer {
+    agent: Agent,
+    name: String,
+    tab: String,
+    aftermath: Arc<Mutex<Aftermath>>,
+    /// When the last call that worked was made.
+    last_seen: Instant,
+    /// It has been told that its page was reopened, and has not seen it yet.
+    lost: bool,
+}
+
+impl Customer {
+    /// Goes on until one order has been placed after the last kill.
+    async fn shop(mut self, over: Arc<AtomicBool>) {
+        let mut acknowledged = 0;
+        for number in 1.. {
+            let is_last = over.load(Ordering::Relaxed);
+            if self.order(number, acknowledged).await.is_some() {
+                acknowledged = number;
+                self.aftermath.lock().acknowledged.push((self.name.clone(), number.to_string()));
+                if is_last {
+                    return;
+                }
+            } else if self.last_seen.elapsed() > PATIENCE || self.aftermath.lock().faults.len() > 20 {
+                return self.fault("gave up".to_owned());
+            }
+        }
+    }
+
+    async fn order(&mut self, number: u64, acknowledged: u64) -> Option<()> {
+        let page = self.call("browser_snapshot", json!({})).await?;
+        self.check(&page, acknowledged..=number - 1)?;
+        self.call("browser_fill", json!({"ref": page.ref_of("Number"), "text": number.to_string()})).await?;
+        let placed = self.call("browser_click", json!({"ref": page.ref_of("Place order")})).await?;
+        self.check(&placed, number..=number)
+    }
+
+    fn check(&self, page: &Reply, expected: std::ops::RangeInclusive<u64>) -> Option<()> {
+        let after =
+            page.text.split_once("After order ").and_then(|(_, rest)| rest.split_once('.')?.0.parse().ok());
+        let fault = if page.header("tab") != self.tab || !after.is_some_and(|after| expected.contains(&after))
+        {
+            "got a wrong page"
+        } else if !page.text.contains(&Shop::welcome(&self.name)) {
+            "lost its sign-in"
+        } else {
+            return Some(());
+        };
+        self.fault(format!("{fault}, expecting order {expected:?}:\n{}", page.text));
+        None
+    }
+
+    fn fault(&self, fault: String) {
+        self.aftermath.lock().faults.push(format!("{} {fault}", self.name));
+    }
+
+    async fn call(&mut self, tool: &str, arguments: Value) -> Option<Reply> {
+        let made = Instant::now();
+        let reply = self.agent.try_call(tool, arguments).await.ok();
+        self.lost |= reply.as_ref().is_some_and(|reply| reply.text.contains("this tab was reopened"));
+        if let Some(code) = reply.as_ref().map_or(Some("no answer"), Reply::code) {
+            *self.aftermath.lock().errors.entry(code.to_owned()).or_default() += 1;
+            match &reply {
+                Some(reply) if !EXCUSED.contains(&code) => self.fault(format!("{tool}: {}", reply.text)),
+                Some(_) => {}
+                None => tokio::time::sleep(Duration::from_millis(50)).await,
+            }
+            return None;
+        }
+        let since = std::mem::replace(&mut self.last_seen, made);
+        if std::mem::take(&mut self.lost) {
+            let Aftermath { kills, recoveries, .. } = &mut *self.aftermath.lock();
+            let cause = kills.iter().find(|(time, _)| *time > since).or(kills.last());
+            recoveries.extend(cause.map(|(time, victim)| (*victim, time.elapsed())));
+        }
+        reply
+    }
+}
