@@ -15,7 +15,6 @@ mod model;
 mod person;
 mod prompted;
 mod operator;
-mod person;
 mod processes;
 mod reply;
 mod shop;

@@ -165,7 +165,7 @@ impl Driver {
         let gate = match gate::open(&tab.services, &tab.caller, new).await {
             Ok(gate) => gate,
             Err(error) => {
-                page.iter().for_each(|page| page.drop_held());
+                self.drop_requests();
                 return error;
             }
         };
@@ -220,6 +220,7 @@ impl Driver {
                         "The page has given up that request, so it was not sent. Take a snapshot.",
                     ));
                 }
+                self.live.iter().for_each(|live| live.warden.state.lock().allow(&requests));
                 steps.push_front(Step::Release(requests.len()));
             }
             Subject::HandOff => {
@@ -257,9 +258,9 @@ impl Driver {
 
     fn drop_requests(&self) {
         let Some(live) = self.live.as_ref().filter(|live| !live.page.held().is_empty()) else { return };
+        let held = live.page.held();
+        live.warden.state.lock().refuse(&held);
         live.page.drop_held();
         live.page.rest();
-        // Many pages send a request again when it fails.
-        live.warden.state.lock().slacken();
     }
 }

@@ -92,7 +92,7 @@ impl Driver {
         };
         if let Some(popup) = popup {
             driver.tab.status().touched = popup.holder == Holder::Person;
-            driver.family = popup.family;
+            (driver.family, driver.last_call) = (popup.family, popup.cause);
             driver.family.has_popups.store(true, Ordering::Relaxed);
             driver.take_popup(popup.page, popup.lease);
         }
@@ -291,6 +291,7 @@ impl Driver {
     }
 
     fn end_action(&mut self) {
+        self.absence.loading = false;
         if let Some(live) =
             self.live.as_ref().filter(|live| live.page.dialog().is_none() && live.page.held().is_empty())
         {

@@ -8,6 +8,7 @@ use tabherd_providers::browser::{Fault, Happening, Page};
 use super::Holder;
 use super::driver::Driver;
 use super::signing_in::Family;
+use crate::Call;
 use crate::profile::Lease;
 use crate::thread::AdoptPopup;
 
@@ -19,6 +20,8 @@ pub(crate) struct Popup {
     pub holder: Holder,
     pub(super) lease: Arc<Lease>,
     pub(super) family: Arc<Family>,
+    /// The call that opened it, for a gate about its first request.
+    pub(super) cause: Option<Call>,
 }
 
 impl Driver {
@@ -78,15 +81,21 @@ impl Driver {
         page.learn_title().await;
         let url = page.destination();
         let holder = if self.tab.is_in_hand() { Holder::Person } else { Holder::Agent };
+        let held = if page.held().is_empty() {
+            ""
+        } else {
+            ", whose form is held; a snapshot of it gives the approval"
+        };
         let popup = Popup {
             page: Arc::new(page),
-            holder,
             lease,
+            holder,
+            cause: self.last_call.clone(),
             family: self.family.clone(),
             pictured: self.tab.is_pictured(),
         };
         match self.tab.caller.actor().send(AdoptPopup(popup, self.tab.venue.for_popup())).await {
-            Ok(Ok(Some(tab))) => format!("opened tab {tab} {url}"),
+            Ok(Ok(Some(tab))) => format!("opened tab {tab} {url}{held}"),
             _ => format!("a popup for {url} was closed, since this thread has no room for another tab"),
         }
     }

@@ -168,6 +168,8 @@ impl Driver {
             page.resume_at(checkpoint.scroll).await?;
             self.absence.on_probation = Some((Instant::now(), false));
         } else {
+            // A call that was cancelled may have left it set.
+            warden.state.lock().reopening = false;
             (self.absence.reopening, self.absence.strikes) = (false, 0);
         }
         Ok(())

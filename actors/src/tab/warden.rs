@@ -1,7 +1,7 @@
 //! Rules on a tab's requests before they leave: the site policy on every hop, frame and popup, the
 //! second net for writes, and the filter lists.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -99,6 +99,9 @@ pub(super) struct Vigil {
     net: Net,
     /// Writes that the page has made by itself. The very same again is not the action's doing.
     routines: HashSet<u64>,
+    /// Where the writes went that were held and not allowed, each with the count of actions by then.
+    refused: HashMap<u64, u64>,
+    actions: u64,
     /// The tab is going back to where it was, which is an arrival and never asks.
     pub reopening: bool,
     /// Why the address that was typed, or one that it redirected to, was not opened.
@@ -119,6 +122,7 @@ pub(super) enum Net {
 
 impl Vigil {
     pub fn set_net(&mut self, net: Net) {
+        self.actions += u64::from(net != Net::Off);
         self.net = net;
     }
 
@@ -133,29 +137,62 @@ impl Vigil {
         };
     }
 
-    fn catches(&mut self, request: &Request) -> bool {
-        if request.method == "GET" {
-            return false;
+    /// Many pages send a write again when it fails, for longer than any action is watched.
+    pub fn refuse(&mut self, requests: &[Request]) {
+        self.refused.retain(|_, at| self.actions - *at < MOST_ROUTINES as u64);
+        self.refused.extend(requests.iter().map(|request| (destination(request), self.actions)));
+        self.slacken();
+    }
+
+    pub fn allow(&mut self, requests: &[Request]) {
+        for request in requests {
+            self.refused.remove(&destination(request));
         }
-        let mut hasher = DefaultHasher::new();
-        (request.document, &request.method, &request.url, &request.body).hash(&mut hasher);
-        match self.net {
-            Net::Up { document, until }
-                if document == request.document && until.is_none_or(|until| Instant::now() < until) =>
-            {
-                !self.routines.contains(&hasher.finish())
-            }
-            Net::Covered => false,
-            Net::Off | Net::Up { .. } => {
+    }
+
+    fn catches(&mut self, request: &Request) -> Option<Catch> {
+        if request.method == "GET" {
+            return None;
+        }
+        let very_same = hash((request.document, &request.method, &request.url, &request.body));
+        if self.routines.contains(&very_same) {
+            return None;
+        }
+        // A request from no document at all is the first of a popup.
+        let is_up = matches!(self.net, Net::Up { document, until }
+            if [document, 0].contains(&request.document) && until.is_none_or(|until| Instant::now() < until));
+        match self.refused.get(&destination(request)) {
+            Some(&at) if at < self.actions && (is_up || self.net == Net::Covered) => Some(Catch::New),
+            Some(_) => Some(Catch::Retry),
+            None if is_up => Some(Catch::New),
+            None => {
                 if self.routines.len() >= MOST_ROUTINES {
                     self.routines.clear();
                 }
                 // Only what a page does before any input is surely its own idea.
-                self.routines.extend((!request.after_input).then(|| hasher.finish()));
-                false
+                self.routines.extend((!request.after_input && self.net != Net::Covered).then_some(very_same));
+                None
             }
         }
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Catch {
+    New,
+    /// It has been refused, and no action since can have caused it anew.
+    Retry,
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// A retry may differ from the first try in its query and its body.
+fn destination(request: &Request) -> u64 {
+    hash((request.document, &request.method, &request.url[..url::Position::AfterPath]))
 }
 
 pub(super) fn for_policy(request: &Request) -> policy::Request<'_> {
@@ -217,7 +254,7 @@ impl TabWarden {
         }
     }
 
-    async fn rule_on(self, request: Request, caught: bool) -> Ruling {
+    async fn rule_on(self, request: Request, caught: Option<Catch>) -> Ruling {
         let tab = &self.tab;
         let is_document = !matches!(request.kind, RequestKind::Resource(_));
         let is_own_page = is_document && request.kind != RequestKind::Frame;
@@ -236,12 +273,17 @@ impl TabWarden {
             return Ruling::Block;
         }
         let mut ruling = if is_document { self.rule_on_document(&request).await } else { Ruling::Allow };
-        if caught && ruling == Ruling::Allow {
+        if caught.is_some() && ruling == Ruling::Allow {
             ruling = match tab
                 .verdict(Origin::of_address(&request.source).as_ref(), Action::Send(for_policy(&request)))
                 .await
             {
                 Verdict::Allow => Ruling::Allow,
+                Verdict::Ask(_) if caught == Some(Catch::Retry) => {
+                    let what = format!("{} to {}", request.method, &request.url[..url::Position::AfterPath]);
+                    tab.note(format!("blocked another {what}, since the last was not allowed"));
+                    Ruling::Block
+                }
                 Verdict::Ask(_) => Ruling::Hold,
                 Verdict::Refuse(_) => Ruling::Block,
             };
@@ -255,7 +297,7 @@ impl TabWarden {
 
 impl Warden for TabWarden {
     fn rule(&self, request: &Request) -> BoxFuture<'static, Ruling> {
-        let caught = !self.tab.is_in_hand() && self.state.lock().catches(request);
+        let caught = if self.tab.is_in_hand() { None } else { self.state.lock().catches(request) };
         self.clone().rule_on(request.clone(), caught).boxed()
     }
 
