@@ -54,7 +54,7 @@ impl Jar {
 
     pub async fn import(&mut self, state: StorageState) -> Result<(), ToolError> {
         if let Some(at) = state.cookies.iter().position(|cookie| !cookie.is_well_formed()) {
-            let rule = "needs a host as its domain, a path that starts with /, and a sameSite of Strict, Lax or None";
+            let rule = "needs a name and a value without semicolons or control characters, a host as its domain, a path that starts with /, and a sameSite of Strict, Lax or None";
             return Err(ErrorCode::InvalidArgument.because(format!("cookies[{at}] {rule}")));
         }
         let mut cookies = self.cookies().await?;

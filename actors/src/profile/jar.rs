@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use tabherd_config::{AgentName, Origin, Scrubber, ToolError, Viewport};
+use tabherd_config::{AgentName, ErrorCode, Origin, Scrubber, ToolError, Viewport};
 use tabherd_providers::browser::state::{Cookie, Entry, OriginStorage};
 use tabherd_providers::browser::{
     BrowserContext, Fault, LARGEST_DATABASES, Page, Request, Ruling, StorageChanges, Warden,
@@ -171,10 +171,11 @@ impl Jar {
         if lease.is_void() {
             return Ok(notes);
         }
+        let mut cookies_lost = false;
         if changes.cookies {
-            // Cookies that went down with their browser were never shown in a reply.
-            if let Ok(cookies) = lease.context().cookies().await {
-                self.store_cookies(cookies).await?;
+            match lease.context().cookies().await {
+                Ok(cookies) => self.store_cookies(cookies).await?,
+                Err(_) => cookies_lost = true,
             }
         }
         let origins: BTreeSet<Origin> =
@@ -195,6 +196,11 @@ impl Jar {
             if changed {
                 self.store_storage(&origin, &storage).await?;
             }
+        }
+        // Otherwise a reply could show a sign-in that the next call does not have.
+        if cookies_lost {
+            return Err(ErrorCode::OutcomeUnknown
+                .because("the browser crashed before the page's new cookies were stored. Take a snapshot."));
         }
         Ok(notes)
     }

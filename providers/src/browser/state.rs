@@ -59,6 +59,10 @@ impl OriginStorage {
 impl Cookie {
     pub fn is_well_formed(&self) -> bool {
         url::Host::parse(self.domain.trim_start_matches('.')).is_ok()
+            && !self.name.contains('=')
+            && ![&self.name, &self.value]
+                .iter()
+                .any(|text| text.contains(|c: char| c.is_control() || c == ';'))
             && self.path.starts_with('/')
             && matches!(self.same_site.as_deref(), None | Some("Strict" | "Lax" | "None"))
     }

@@ -59,9 +59,22 @@ async function encode(value, ids) {
   return { o: Object.keys(value).map((k, index) => ({ k, v: parts[index] })), id };
 }
 
+/**
+ * Newer Playwrights write a container as a list that starts with its kind, and number them as they come.
+ * @param {any[]} list @param {number} id
+ */
+function spelledOut([kind, ...parts], id) {
+  const pairs = parts.flatMap((part, at) => (at % 2 ? [] : [[part, parts[at + 1]]]));
+  if (kind === "o") return { id, o: pairs.map(([k, v]) => ({ k, v })) };
+  if (kind === "m") return { id, map: pairs.map((pair) => ({ pair })) };
+  return { id, [kind === "s" ? "set" : "a"]: parts };
+}
+
 /** @param {any} code @param {Map<number, object>} objects @returns {any} */
 function decode(code, objects) {
   if (typeof code !== "object" || code === null) return code;
+  if (Array.isArray(code)) return decode(spelledOut(code, objects.size + 1), objects);
+  if ("pair" in code) return code.pair.map((/** @type {unknown} */ part) => decode(part, objects));
   if ("v" in code) return SINGULAR[code.v];
   if ("bi" in code) return BigInt(code.bi);
   if ("d" in code) return new Date(code.d);
@@ -142,21 +155,38 @@ export async function restoreDatabases(databases) {
   for (const { name, version, stores } of databases) {
     const request = indexedDB.open(name, version);
     request.onupgradeneeded = () => {
-      for (const table of stores) {
+      for (const table of stores.filter((table) => !request.result.objectStoreNames.contains(table.name))) {
         const store = request.result.createObjectStore(table.name, {
           keyPath: table.keyPathArray ?? table.keyPath,
           autoIncrement: table.autoIncrement,
         });
         for (const index of table.indexes)
           store.createIndex(index.name, index.keyPathArray ?? index.keyPath ?? "", index);
-        for (const record of table.records) {
-          store.put(
-            record.value ?? decode(record.valueEncoded, new Map()),
-            record.key ?? decode(record.keyEncoded, new Map()),
-          );
-        }
       }
     };
-    (await outcomeOf(request)).close();
+    // Apart from the upgrade, since an import may find the database there already.
+    const database = await outcomeOf(request);
+    try {
+      for (const table of stores) await refill(database, table);
+    } finally {
+      database.close();
+    }
   }
+}
+
+/** @param {IDBDatabase} database @param {StoredTable} table @returns {Promise<unknown>} */
+function refill(database, { name, records }) {
+  const transaction = database.transaction(name, "readwrite");
+  const store = transaction.objectStore(name);
+  store.clear();
+  for (const record of records) {
+    store.put(
+      record.value ?? decode(record.valueEncoded, new Map()),
+      record.key ?? decode(record.keyEncoded, new Map()),
+    );
+  }
+  return new Promise((resolve, reject) => {
+    transaction.oncomplete = resolve;
+    transaction.onabort = () => reject(transaction.error);
+  });
 }
