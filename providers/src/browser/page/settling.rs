@@ -194,12 +194,18 @@ impl Page {
         let mut settled = Settled::default();
         let called = Instant::now();
         let mut patience = Patience::new(called);
+        let mut document = self.0.state().place.document;
         loop {
             self.until_fetched(called + LONGEST_FETCH).await?;
             let activity = self.0.state().watch.activity;
             let bystanders = patience.extends_to_bystanders();
             let slices = self.wait_in_frames(patience.deadline(), bystanders).await?;
             settled.input = settled.input.or(slices.iter().find_map(|slice| slice.input));
+            // A slow server may have used up the action's time before its page has begun to arrive.
+            let arrived = self.0.state().place.document;
+            if std::mem::replace(&mut document, arrived) != arrived && patience.stage == Stage::Acting {
+                patience.follow(Stage::Parsing);
+            }
             patience.follow(slices.first().map_or(Stage::Acting, |main| main.stage));
             let quiet = slices.iter().all(|slice| slice.quiet);
             if quiet
