@@ -42,6 +42,7 @@ impl Driver {
     fn give_page(&mut self) -> Option<Popup> {
         let live = self.live.as_ref().filter(|live| live.loss().is_none())?;
         let popup = Popup {
+            cause: None,
             page: live.page.clone(),
             lease: live.lease.clone(),
             family: self.family.clone(),

@@ -21,6 +21,8 @@ mod showing;
 mod signing_in;
 mod steps;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod venue;
 mod warden;
 mod watching;

@@ -1,18 +1,31 @@
 //! The end-to-end tests, a module for each subject. They are one binary because each costs a link.
 
 mod answering;
+mod arrivals;
+mod asking;
 mod backup;
 mod bridge;
 mod coding_agents;
+mod calls;
+mod checkpoints;
 mod console;
+mod control;
+mod crashes;
 mod daemon;
 mod delegation;
 mod farm;
 mod farm_goals;
+mod files;
+mod networks;
 mod operator;
+mod ownership;
 mod pages;
+mod parking;
+mod profiles;
 mod project_browser;
 mod protocol;
 mod remote;
 mod settings;
 mod tokens;
+mod vault;
+mod writes;

@@ -1,0 +1,140 @@
+//! The second net: a write that is caused by input with a harmless name.
+
+use serde_json::json;
+use tabherd_tests::{Agent, Daemon, GRANTED, Reply, eventually};
+
+/// A page on a granted site whose button, named so that it does not ask, runs `script`.
+async fn harmless(script: &str) -> (Daemon, Agent, Reply) {
+    let daemon = Daemon::start().await;
+    let ada = daemon.agent("ada", GRANTED).await;
+    daemon.site.route("/write", async |_| "written");
+    let worker = async |_| ([("content-type", "text/javascript")], WORKER);
+    daemon.site.route("/worker.js", worker);
+    let page = format!(
+        "<button id=next>Next</button> <input aria-label=Note> <form method=post action=/write></form><script>
+        const write = (body = 'a=1', method = 'POST') => fetch('/write', {{method, body}});
+        next.onclick = async () => {{ {script} }};
+        </script>"
+    );
+    let page = ada.goto(&page).await;
+    (daemon, ada, page)
+}
+
+/// Serves as a dedicated worker and as a service worker.
+const WORKER: &str = "onmessage = () => fetch('/write', {method: 'POST', body: 'a=1'});
+onactivate = event => event.waitUntil(clients.claim());
+onfetch = event => event.respondWith(fetch(event.request));";
+
+#[tokio::test]
+async fn each_way_of_writing_is_held_and_a_yes_sends_it_once() {
+    for script in [
+        "write()",
+        "write('', 'DELETE')",
+        "const request = new XMLHttpRequest(); request.open('PUT', '/write'); request.send()",
+        "document.forms[0].submit()",
+        "fetch('/write', {method: 'POST', keepalive: true})",
+        r#"write(JSON.stringify({query: 'mutation { remove(id: 1) }'}))"#,
+    ] {
+        let (daemon, ada, page) = harmless(script).await;
+        daemon.deny(&ada, ada.click(&page.ref_of("Next")).await, "request").await;
+        let pending = ada.click(&page.ref_of("Next")).await;
+        assert!(daemon.site.hits("/write").is_empty(), "{script}");
+        daemon.allow(&ada, pending, "request").await.ok();
+        daemon.site.wait_for("/write").await;
+        assert_eq!(daemon.site.hits("/write").len(), 1, "{script}");
+    }
+}
+
+#[tokio::test]
+async fn beacons_queries_and_the_page_s_own_writes_pass() {
+    let script =
+        "navigator.sendBeacon('/write', 'seen'); await write(JSON.stringify({query: '{ me { name } }'}))";
+    let (daemon, ada, page) = harmless(script).await;
+    ada.click(&page.ref_of("Next")).await.ok();
+    eventually("both arrive", async || daemon.site.hits("/write").len() == 2).await;
+    let page = ada
+        .goto(
+            "<button>Next</button><script>setInterval(() => fetch('/pulse', {method: 'POST'}), 20)</script>",
+        )
+        .await;
+    daemon.site.wait_for("/pulse").await;
+    ada.click(&page.ref_of("Next")).await.ok();
+}
+
+async fn is_held_sooner_or_later(daemon: &Daemon, ada: &Agent, page: &Reply) {
+    ada.click(&page.ref_of("Next")).await;
+    let written = || daemon.site.hits("/write").len();
+    eventually("it is held", async || written() > 0 || !daemon.list("approvals").await.is_empty()).await;
+    assert_eq!(written(), 0);
+    daemon.cli(&["approvals", "allow", &daemon.late_gate().await]).await;
+    daemon.site.wait_for("/write").await;
+}
+
+#[tokio::test]
+async fn a_write_after_the_reply_has_left_is_held() {
+    let (daemon, ada, page) = harmless("setTimeout(write, 1200)").await;
+    is_held_sooner_or_later(&daemon, &ada, &page).await;
+}
+
+#[tokio::test]
+async fn a_form_sent_into_a_new_window_is_held() {
+    let (daemon, ada, page) =
+        harmless("document.forms[0].target = '_blank'; document.forms[0].submit()").await;
+    is_held_sooner_or_later(&daemon, &ada, &page).await;
+}
+
+#[tokio::test]
+async fn a_write_by_a_worker_is_held() {
+    let (daemon, ada, page) = harmless("new Worker('/worker.js').postMessage('go')").await;
+    is_held_sooner_or_later(&daemon, &ada, &page).await;
+}
+
+#[tokio::test]
+async fn a_write_through_a_service_worker_is_held() {
+    let (daemon, ada, page) = harmless("write()").await;
+    ada.goto("<script>navigator.serviceWorker.register('/worker.js'); navigator.serviceWorker.ready.then(() => report('ready'))</script>").await;
+    daemon.site.expect(&["ready"]).await;
+    is_held_sooner_or_later(&daemon, &ada, &ada.navigate(page.header("url")).await).await;
+}
+
+#[tokio::test]
+async fn a_refused_write_stays_refused_however_often_the_page_tries() {
+    let retrying = "for (let n = 0; !await write(`try=${n}`).catch(() => report('failed')); n++)
+        await new Promise(wake => setTimeout(wake, 700))";
+    let (daemon, ada, page) = harmless(retrying).await;
+    daemon.deny(&ada, ada.click(&page.ref_of("Next")).await, "request").await;
+    // Typing is not watched, and ten tries outlast the time for which a click is.
+    ada.fill(&page.ref_of("Note"), "meanwhile").await.ok();
+    eventually("the page has tried ten times", async || {
+        assert!(daemon.site.hits("/write").is_empty());
+        daemon.site.reports().len() >= 10
+    })
+    .await;
+    assert_eq!(daemon.list("approvals").await.len(), 0);
+}
+
+#[tokio::test]
+async fn reads_only_is_remembered_for_that_address_until_the_site_is_forgotten() {
+    let (daemon, ada, page) =
+        harmless("await write('a=1', document.querySelector('input').value || 'POST')").await;
+    let (next, note) = (page.ref_of("Next"), page.ref_of("Note"));
+    let pending = ada.click(&next).await;
+    daemon.cli(&["approvals", "allow", pending.header("approval"), "--reads-only"]).await;
+    ada.wait_for_gate(&pending).await.ok();
+    ada.click(&next).await.ok();
+    assert_eq!(daemon.site.hits("/write").len(), 2);
+    ada.fill(&note, "DELETE").await.ok();
+    assert_eq!(daemon.gate(&ada.click(&next).await, "request").await["reads_only"], json!(null));
+    ada.fill(&note, "POST").await.ok();
+    daemon.cli(&["agents", "forget", "ada"]).await;
+    daemon.gate(&ada.click(&next).await, "request").await;
+}
+
+#[tokio::test]
+async fn one_yes_covers_an_action_and_the_writes_that_it_causes() {
+    let (daemon, ada, page) =
+        harmless("next.textContent = 'Save'; next.onclick = () => write().then(() => write('b=2'))").await;
+    let save = ada.click(&page.ref_of("Next")).await.ref_of("Save");
+    daemon.allow(&ada, ada.click(&save).await, "action").await.ok();
+    assert_eq!(daemon.site.hits("/write").len(), 2);
+}
