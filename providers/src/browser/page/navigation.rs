@@ -67,6 +67,7 @@ impl Page {
         }
         self.expect_document(url.fragment().is_some()).await?;
         self.0.update(|state| {
+            state.traffic.uncertified = None;
             (state.traffic.addressed, state.traffic.requested_before) =
                 (true, state.traffic.documents_requested)
         });
@@ -83,7 +84,13 @@ impl Page {
                 state.frames.numbered_mut(MAIN).into_iter().for_each(|main| main.navigation = None);
             }
         });
-        Ok(())
+        let uncertified = self.0.state().traffic.uncertified.take();
+        match uncertified.filter(|_| started.error_text.is_some()) {
+            Some(url) => Err(ErrorCode::NavigationFailed
+                .because(format!("{url} did not load: {}", explain("ERR_CERT")))
+                .into()),
+            None => Ok(()),
+        }
     }
 
     /// Loads the page again. One that answered a POST is asked for by GET instead.

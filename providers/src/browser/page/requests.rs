@@ -43,6 +43,8 @@ pub struct Traffic {
     pub blank_next: bool,
     credentials: Option<(Origin, String, SecretString)>,
     pub challenger: Option<Origin>,
+    /// The last address whose certificate was refused, which the browser reports only as a cancellation.
+    pub uncertified: Option<Url>,
     /// The last request for the tab's own document, how many there were, and how many came to nothing.
     pub last_document: Option<String>,
     pub documents_requested: u64,
@@ -208,6 +210,10 @@ impl Shared {
                 }
                 let Doubt { id, url } = event.read()?;
                 let action = if self.warden().accepts_certificate(&url) { "continue" } else { "cancel" };
+                if action == "cancel" {
+                    self.log_failure(&format!("its certificate does not verify: {url}"));
+                    self.state().traffic.uncertified = Some(url);
+                }
                 session.post_named(
                     "Security.handleCertificateError",
                     &json!({ "eventId": id, "action": action }),
