@@ -19,7 +19,7 @@ async fn no_page_leads_to_a_private_address_that_was_not_granted() {
         r#"<a href={inside}>Link</a> <a href=/hop>Redirect</a> <a href={inside} target=_blank>Window</a>
         <a href=/hop target=_blank>Detour</a>
         <button onclick="location = '{inside}'">Script</button>
-        <button onclick="open().location = '{inside}'">Blank</button>
+        <button onclick="window.open().location = '{inside}'">Blank</button>
         <button onclick="frame('{inside}')">Frame</button> <button onclick="frame('/refresh')">Refresh</button>
         <script>const frame = src => document.body.append(Object.assign(document.createElement('iframe'), {{src}}))</script>"#
     );
@@ -67,7 +67,7 @@ async fn a_link_to_a_public_site_is_followed_unless_that_is_off_or_the_profile_i
     follow("News").await.shows("Front page");
     follow("Bank").await.shows("signed in there");
     daemon.cli(&["settings", "set", "browser.follow_links", "false"]).await;
-    follow("News").await.shows("follow_links is off");
+    follow("News").await.shows("blocked the way");
     assert_eq!(daemon.site.hits("/front").len(), 1);
 }
 
