@@ -1,6 +1,7 @@
 //! Benchmarks of the built binary. Each drives it as its users do, and prints its figures.
 
 mod chaos;
+mod delegation;
 mod gating;
 mod growth;
 mod measure;
@@ -24,6 +25,8 @@ enum Benchmark {
     Overhead(overhead::Overhead),
     /// What the policy adds to a click, and the filter lists to a request
     Gating(gating::Gating),
+    /// What Tabherd adds to each step of a delegated run
+    Delegation(delegation::Delegation),
     /// Orders placed while renderers, browsers and the daemon are killed; fails if one goes wrong
     Chaos(chaos::Chaos),
     /// Memory, descriptors and processes before and after many threads
@@ -50,6 +53,7 @@ async fn main() -> ExitCode {
     match benchmark {
         Benchmark::Overhead(it) => it.run().await,
         Benchmark::Gating(it) => it.run().await,
+        Benchmark::Delegation(it) => it.run().await,
         Benchmark::Chaos(it) => return it.run().await,
         Benchmark::Soak(it) => it.run().await,
         Benchmark::Scale(it) => it.run().await,
