@@ -1,7 +1,9 @@
 //! Benchmarks of the built binary. Each drives it as its users do, and prints its figures.
 
 mod chaos;
+mod console;
 mod delegation;
+mod farm;
 mod gating;
 mod growth;
 mod measure;
@@ -37,6 +39,10 @@ enum Benchmark {
     Growth(growth::Growth),
     /// Side by side with other browser servers for agents, and with the bare protocol
     Peers(peers::Peers),
+    /// From a key to its picture in the console, and what a wall of live cards costs the agents
+    Console(console::Console),
+    /// Replayed scenarios, side by side with the same in Playwright Test
+    Farm(farm::Farm),
 }
 
 #[tokio::main]
@@ -58,6 +64,8 @@ async fn main() -> ExitCode {
         Benchmark::Soak(it) => it.run().await,
         Benchmark::Scale(it) => it.run().await,
         Benchmark::Growth(it) => it.run().await,
+        Benchmark::Farm(it) => it.run().await,
+        Benchmark::Console(it) => it.run().await,
         Benchmark::Peers(it) => it.run().await,
     }
     ExitCode::SUCCESS

@@ -14,6 +14,7 @@ use rustix::process::Signal;
 use tabherd_tests::{Process, Site};
 
 use self::client::{Answer, Client, Step};
+pub use self::servers::installed;
 use self::servers::{Product, Stage};
 use crate::measure::{Samples, print_heads, print_row, shared_out_mib, timed};
 use crate::pages;

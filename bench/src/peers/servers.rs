@@ -53,10 +53,9 @@ fn make_executable(path: &Path) -> std::io::Result<()> {
     std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755))
 }
 
-/// The folder of the peers' packages, which the first run fills.
-async fn installed() -> Outcome<PathBuf> {
-    let cache =
-        directories::BaseDirs::new().ok_or("there is no home folder")?.cache_dir().join("tabherd-peers");
+/// Where `packages` are, in a folder of the user's cache that the first run fills.
+pub async fn installed(folder: &str, packages: &[&str]) -> Outcome<PathBuf> {
+    let cache = directories::BaseDirs::new().ok_or("there is no home folder")?.cache_dir().join(folder);
     let modules = cache.join("node_modules");
     let is_there = |package: &str| {
         let (name, version) = package.rsplit_once('@').unwrap_or_default();
@@ -64,12 +63,12 @@ async fn installed() -> Outcome<PathBuf> {
         serde_json::from_slice::<serde_json::Value>(&manifest)
             .is_ok_and(|manifest| manifest["version"] == version)
     };
-    if !PACKAGES.into_iter().all(is_there) {
-        eprintln!("Installing with npm into {}: {}", cache.display(), PACKAGES.join(" "));
+    if !packages.iter().copied().all(is_there) {
+        eprintln!("Installing with npm into {}: {}", cache.display(), packages.join(" "));
         let mut npm = Command::new("npm");
         npm.args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"])
             .arg(&cache)
-            .args(PACKAGES);
+            .args(packages);
         if !npm.status().await?.success() {
             return Err("npm could not install the peers".into());
         }
@@ -91,7 +90,8 @@ impl Stage {
     pub async fn set(product: Product, browser: &Path) -> Outcome<Self> {
         let daemon = Daemon::not_started().await;
         daemon.cli(&["settings", "set", "browser.executable", &browser.to_string_lossy()]).await;
-        let modules = if product.is_peer() { installed().await? } else { PathBuf::new() };
+        let modules =
+            if product.is_peer() { installed("tabherd-peers", &PACKAGES).await? } else { PathBuf::new() };
         let launcher = daemon.scratch().join("browser");
         write_launcher(&launcher, browser)?;
         Ok(Self { product, browser: launcher, modules, daemon, server: None })

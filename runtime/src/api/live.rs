@@ -52,7 +52,7 @@ struct Username {
 #[serde(rename_all = "snake_case")]
 enum News {
     /// `None` once the tab has closed.
-    Scene(Option<Scene>),
+    Scene(Option<Box<Scene>>),
     /// Each message gets either this or the next, in order.
     Done(Echo),
     Failed(String),
@@ -101,7 +101,7 @@ async fn show(tab: &TabRef, mut outbox: Outbox, mut results: mpsc::Receiver<News
                 if shown.replace(scene.clone()).as_ref() == Some(&scene) {
                     continue;
                 }
-                socket::json(&News::Scene(Some(scene)))
+                socket::json(&News::Scene(Some(Box::new(scene))))
             }
             result = results.recv() => socket::json(&result?),
             Some(frame) = async { watching.as_mut()?.next().await } => Message::binary(STANDARD.decode(&*frame).ok()?),

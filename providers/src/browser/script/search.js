@@ -59,7 +59,12 @@ export function matchingLines(items, text) {
     }
   };
   search(items, []);
-  return pickedLines(items, picked, 0);
+  const lines = pickedLines(items, picked, 0);
+  if (matches < MOST_MATCHES) return lines;
+  return [
+    ...lines,
+    { depth: 0, role: "unread", value: `further matches after these ${matches}; look for a longer text` },
+  ];
 }
 
 /** Lines that have a ref only because they were looked for.
