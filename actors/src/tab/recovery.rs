@@ -1,12 +1,13 @@
 //! A tab's page comes and goes: it is opened when needed, parked when idle, and lost in crashes.
 //! What lasts is the checkpoint.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+use std::thread::available_parallelism;
 use std::time::Duration;
 
 use tabherd_config::{ErrorCode, Origin, ToolError, Viewport};
 use tabherd_providers::browser::{Fault, Loss, Page};
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 use tokio::time::{Instant, timeout};
 use url::Url;
 
@@ -27,6 +28,16 @@ const MOST_STRIKES: u32 = 9;
 const PROBATION: Duration = Duration::from_secs(10);
 /// Closing a tab never waits long for its page.
 const LAST_CHECKPOINT: Duration = Duration::from_secs(1);
+
+/// Starting a renderer is all computation. When a crash makes many start together, each is done only
+/// when all are; one for each core at a time brings the first back at once, and the last no later.
+async fn turn_to_start() -> Option<SemaphorePermit<'static>> {
+    /// A start that hangs must not hold up the others for long.
+    const LONGEST_TURN_WAIT: Duration = Duration::from_secs(3);
+    static CORES: LazyLock<Semaphore> =
+        LazyLock::new(|| Semaphore::new(available_parallelism().map_or(2, usize::from).max(2)));
+    timeout(LONGEST_TURN_WAIT, CORES.acquire()).await.ok()?.ok()
+}
 
 pub(super) struct Live {
     pub page: Arc<Page>,
@@ -122,8 +133,9 @@ impl Driver {
                 .because(format!("{fact}. Navigate elsewhere, or close this tab."))
                 .into());
         }
+        let mut turn = None;
         if self.live.is_none() {
-            self.open_page(checkpoint.viewport).await?;
+            turn = self.open_page(checkpoint.viewport).await?;
             self.absence.reopening = true;
         }
         let (Some(live), true) = (&self.live, self.absence.reopening) else { return Ok(()) };
@@ -143,6 +155,7 @@ impl Driver {
                     .await?;
             }
         }
+        drop(turn);
         if !checkpoint.url.is_empty() {
             let how = if checkpoint.posted && back_to.is_some() {
                 " by GET, without sending its form again"
@@ -190,10 +203,11 @@ impl Driver {
         Ok(held)
     }
 
-    async fn open_page(&mut self, viewport: Viewport) -> Result<(), Fault> {
-        let (held, lease) = match &self.tab.venue {
-            Venue::Remote { remote, .. } => (None, remote.lease().await?),
-            _ => (Some(self.queue_for_room().await?), self.tab.profile.lease().await?),
+    /// The next page waits to start until the result is dropped.
+    async fn open_page(&mut self, viewport: Viewport) -> Result<Option<SemaphorePermit<'static>>, Fault> {
+        let (held, turn, lease) = match &self.tab.venue {
+            Venue::Remote { remote, .. } => (None, None, remote.lease().await?),
+            _ => (Some(self.queue_for_room().await?), turn_to_start().await, self.tab.profile.lease().await?),
         };
         let warden = Arc::new(TabWarden::new(self.tab.clone(), &lease));
         let page = Arc::new(match &self.tab.venue {
@@ -206,7 +220,7 @@ impl Driver {
         self.tab.status().screen = Some(page.screen());
         self.live = Some(Live { page, warden, lease, _slot: held });
         self.tab.change(|status| status.live = true);
-        Ok(())
+        Ok(turn)
     }
 
     /// Deals with a loss in the middle of an order. `Ok(true)` ends the order; `Ok(false)` tries on.

@@ -36,6 +36,9 @@ impl BrowserContext {
             events_enabled: Some(true),
             behavior: SetDownloadBehaviorBehavior::AllowAndName,
         });
+        // "Copy" buttons work as for a person. No page may read the clipboard, which all contexts share.
+        let write = json!({ "permission": { "name": "clipboard-write" }, "setting": "granted", "browserContextId": id });
+        browser.session.post_named("Browser.setPermission", &write);
         Ok(Arc::new(Self { browser, id }))
     }
 

@@ -77,11 +77,22 @@ const DISABLED_FEATURES: &[&str] = &[
     "MediaRouter",
     "OptimizationHints",
     "AutofillServerCommunication",
+    // Caches that every renderer would fill, for more than a megabyte each.
+    "PartitionAllocLargeThreadCacheSize",
+    "PartitionAllocLargeEmptySlotSpanRing",
     // Input that arrives before the first paint would be dropped.
     "PaintHolding",
     // These would fetch a document from an address that the policy was not asked about.
     "Prerender2",
     "HttpsUpgrades",
+];
+
+const ENABLED_FEATURES: &[&str] = &[
+    // A screenshot then waits for one frame fewer.
+    "CDPScreenshotNewSurface",
+    // On Linux that process has no sandbox to lose.
+    #[cfg(target_os = "linux")]
+    "NetworkServiceInProcess2",
 ];
 
 /// The shell outlives the browser by a moment to remove its folder, even if the daemon was killed.
@@ -105,15 +116,14 @@ impl LaunchOptions {
             flags.push(format!("--proxy-server={proxy}"));
             flags.push(format!("--proxy-bypass-list={}", self.proxy_bypass.join(";")));
         }
-        // Only the last such flag counts, so the operator's are merged with ours.
-        let mut features = DISABLED_FEATURES.to_vec();
-        for flag in &self.args {
-            match flag.strip_prefix("--disable-features=") {
-                Some(more) => features.push(more),
-                None => flags.push(flag.clone()),
-            }
+        flags.extend(self.args.iter().cloned());
+        // Only the last such flag counts, so ours comes last and takes in the operator's.
+        for (flag, ours) in
+            [("--disable-features=", DISABLED_FEATURES), ("--enable-features=", ENABLED_FEATURES)]
+        {
+            let theirs = self.args.iter().filter_map(|given| given.strip_prefix(flag));
+            flags.push(format!("{flag}{}", ours.iter().copied().chain(theirs).collect::<Vec<_>>().join(",")));
         }
-        flags.push(format!("--disable-features={}", features.join(",")));
         flags
     }
 }
