@@ -61,46 +61,56 @@ impl Gating {
         );
     }
 
-    async fn time_requests(&self, daemon: &Daemon) {
-        daemon.site.page_at("/fetcher", FETCHER);
-        daemon.site.route("/item", async |_| "item");
-        let origin = daemon.site.origin_named("news.example.com");
-        let series = async |label: &str, grant: &str, host: &str, failures: usize| {
-            let agent = daemon.agent("reader", &[grant, &origin]).await;
-            agent.navigate(&format!("{origin}/fetcher?count={}&host={host}", self.requests)).await.ok();
-            let mut page = String::new();
-            // Looking often would slow the page.
-            while !page.contains("Finished") {
-                tokio::time::sleep(std::time::Duration::from_secs(2)).await;
-                page = agent.snapshot().await.ok().text;
-            }
-            agent.call("browser_close", json!({})).await.ok();
-            let figures: Vec<f64> = page
-                .split("Finished ")
-                .nth(1)
-                .unwrap()
-                .split(' ')
-                .map_while(|word| word.parse().ok())
-                .collect();
-            assert_eq!(figures[1], failures as f64, "{label}: {page}");
-            print_figure(label, figures[0], "ms median, timed by the page");
-            figures[0]
-        };
-        let unwatched = series("request on a test site", "--test-site", "cdn.example.net", 0).await;
-        let watched = series("request on a granted site, no list", "--site", "cdn.example.net", 0).await;
-
-        let list = daemon.scratch().join("list.txt");
+    /// One daemon has the list and one has not, so that here too the sides can take turns.
+    async fn time_requests(&self, plain: &Daemon) {
+        const ROUNDS: usize = 5;
+        let listed = Daemon::with_settings(&[PUBLIC_NAMES]).await;
+        let list = listed.scratch().join("list.txt");
         std::fs::write(&list, (0..self.rules).map(rule).collect::<String>()).unwrap();
-        daemon.cli(&["settings", "set", "filters.lists", &json!([list]).to_string()]).await;
-        daemon.cli(&["filters", "update"]).await;
-        eventually("the list is in use", async || daemon.cli(&["status"]).await.contains("in use (rules"))
+        listed.cli(&["settings", "set", "filters.lists", &json!([list]).to_string()]).await;
+        listed.cli(&["filters", "update"]).await;
+        eventually("the list is in use", async || listed.cli(&["status"]).await.contains("in use (rules"))
             .await;
-        let filtered =
-            series(&format!("the same, past {} rules", self.rules), "--site", "cdn.example.net", 0).await;
-        series("a request that the list blocks", "--site", "ads0.example.org", self.requests).await;
+
+        let (count, past) = (self.requests / ROUNDS, format!("the same, past {} rules", self.rules));
+        let mut sides = [
+            ("request on a test site", plain, "--test-site", "cdn.example.net", 0),
+            ("request on a granted site, no list", plain, "--site", "cdn.example.net", 0),
+            (&past, &listed, "--site", "cdn.example.net", 0),
+            ("a request that the list blocks", &listed, "--site", "ads0.example.org", count),
+        ]
+        .map(|side| (side, Samples::default()));
+        for _ in 0..ROUNDS {
+            for ((label, daemon, grant, host, failures), medians) in &mut sides {
+                let (median, failed) = time_series(daemon, grant, host, count).await;
+                assert_eq!(failed, *failures as f64, "{label}");
+                medians.0.push(median);
+            }
+        }
+        let [unwatched, watched, filtered, _] = sides.map(|((label, ..), medians)| {
+            print_figure(label, medians.median(), "ms median, timed by the page");
+            medians.median()
+        });
         print_figure("watching adds to a request", watched - unwatched, "ms");
         print_figure("the list adds to a request", filtered - watched, "ms");
     }
+}
+
+/// The median time of a page's requests to `host`, and how many of them failed.
+async fn time_series(daemon: &Daemon, grant: &str, host: &str, count: usize) -> (f64, f64) {
+    daemon.site.page_at("/fetcher", FETCHER);
+    daemon.site.route("/item", async |_| "item");
+    let origin = daemon.site.origin_named("news.example.com");
+    let agent = daemon.agent("reader", &[grant, &origin]).await;
+    let mut page = agent.navigate(&format!("{origin}/fetcher?count={count}&host={host}")).await.ok().text;
+    // Looking often would slow the page.
+    while !page.contains("Finished") {
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        page = agent.snapshot().await.ok().text;
+    }
+    agent.call("browser_close", json!({})).await.ok();
+    let mut figures = page.split("Finished ").nth(1).unwrap().split(' ').map(|word| word.parse().unwrap());
+    (figures.next().unwrap(), figures.next().unwrap())
 }
 
 /// The kinds of rule that public lists are made of.
