@@ -66,7 +66,7 @@ impl Console {
         }
         let rows = "<li>A row of an ordinary page, with <a href=#>a link</a></li>".repeat(40);
         let page = daemon.site.page(&format!(
-            "<input aria-label=Name><button onclick=\"append('d')\">Save</button><ul>{rows}</ul>"
+            "<input aria-label=Name><button onclick=\"this.append('d')\">Save</button><ul>{rows}</ul>"
         ));
         let round = async || timed(join_all(agents.iter().map(|agent| self.work(agent, &page)))).await.1;
         round().await;
