@@ -10,6 +10,7 @@ use tabherd_providers::dns::Dns;
 use tabherd_providers::filters::Filters;
 use tabherd_providers::models::Models;
 use tabherd_providers::outputs::{Limits, Outputs};
+use tabherd_providers::project_files::{LocalShelf, ProjectFiles};
 use tabherd_providers::seal::{Seal, SystemKeyStore};
 use tabherd_providers::store::{Records, Sequence, Store};
 use tabherd_providers::uploads::Uploads;
@@ -48,6 +49,7 @@ pub struct Services {
     pub dns: Dns,
     pub outputs: Outputs,
     pub filters: Filters,
+    pub project_files: ProjectFiles,
     pub thread_ids: Sequence,
     pub tab_ids: Sequence,
     pub gate_ids: Sequence,
@@ -72,6 +74,7 @@ impl Services {
             dns: Dns::system(),
             outputs: Outputs::new(home.join("outputs"), Limits::DEFAULT, scrubber.clone()),
             filters: Filters::new(home.join("filters")),
+            project_files: ProjectFiles::new(Arc::new(LocalShelf::new(&home))),
             settings: LiveSettings::load(home.join(crate::settings::file::NAME)),
             home,
             listen,

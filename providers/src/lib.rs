@@ -12,6 +12,7 @@ pub mod models;
 pub mod notify;
 pub mod outputs;
 mod private_files;
+pub mod project_files;
 pub mod seal;
 pub mod store;
 pub mod uploads;

@@ -1,14 +1,17 @@
 //! `backup` and `restore`. An archive is a tar file: a format number, the state folder's lasting
-//! files, and the store's entries as of one moment.
+//! files, the projects' files, and the store's entries as of one moment.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use futures::{StreamExt, TryStreamExt};
+use tabherd_config::ProjectName;
+use tabherd_providers::project_files::FOLDER as PROJECTS;
 use tabherd_providers::store::{SledStore, Store};
 
 use super::output;
@@ -28,6 +31,31 @@ fn is_lasting(name: &str) -> bool {
     !(name.starts_with('.')
         || name.ends_with(".lock")
         || [home::ANNOUNCEMENT, home::OPERATOR_KEY].contains(&name))
+}
+
+/// Of the paths within `projects/`: a project's JSON files, but no draft of one.
+fn is_project_file(name: &str) -> bool {
+    name.split_once('/').is_some_and(|(project, file)| {
+        project.parse::<ProjectName>().is_ok() && file.ends_with(".json") && !file.contains('/')
+    })
+}
+
+/// Their paths within `projects`.
+fn project_files(projects: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    if !projects.is_dir() {
+        return Ok(names);
+    }
+    for project in fs::read_dir(projects)? {
+        let project = project?;
+        if project.path().is_dir() {
+            for file in fs::read_dir(project.path())? {
+                names.push(format!("{}/{}", project.file_name().display(), file?.file_name().display()));
+            }
+        }
+    }
+    names.retain(|name| is_project_file(name) && projects.join(name).is_file());
+    Ok(names)
 }
 
 #[derive(clap::Args)]
@@ -71,6 +99,10 @@ fn write_archive(file: &Path, home: &Home, entries: &[Entry]) -> io::Result<()> 
             append(&format!("{FILES_ENTRY}/{name}"), &fs::read(&path)?)?;
         }
     }
+    let projects = home.join(PROJECTS);
+    for name in project_files(&projects)? {
+        append(&format!("{PROJECTS}/{name}"), &fs::read(projects.join(&name))?)?;
+    }
     // It comes last, so that an archive which was cut anywhere cannot pass for a whole one.
     append(STORE_ENTRY, &serde_json::to_vec(entries)?)?;
     let draft = archive.into_inner()?;
@@ -99,7 +131,7 @@ impl Restore {
         let _lock = home.lock()?;
         let (state, shown) = (home.join(home::STATE), self.file.display());
         ensure!(
-            self.force || !state.exists(),
+            self.force || !(state.exists() || home.join(PROJECTS).exists()),
             "{} has state already; --force replaces it",
             home.path().display()
         );
@@ -117,6 +149,9 @@ impl Restore {
             fs::rename(&state, staging.path().join("replaced"))?;
         }
         fs::rename(staging.path().join(home::STATE), &state)?;
+        if home.join(PROJECTS).exists() {
+            fs::rename(home.join(PROJECTS), staging.path().join(PROJECTS))?;
+        }
         for file in fs::read_dir(files)? {
             let file = file?;
             fs::rename(file.path(), home.join(file.file_name()))?;
@@ -148,12 +183,20 @@ fn unpack(archive: &Path, files: &Path) -> Result<Vec<(String, Vec<u8>)>> {
                 return decoded.collect::<Result<_>>().context(DAMAGED);
             }
             Some((FILES_ENTRY, name)) if is_lasting(name) && !name.contains('/') => {
-                let mut file = tempfile::NamedTempFile::new_in(files)?;
-                io::copy(&mut member, &mut file)?;
-                file.persist(files.join(name))?;
+                extract(&mut member, &files.join(name))?;
             }
+            Some((PROJECTS, file)) if is_project_file(file) => extract(&mut member, &files.join(&name))?,
             _ => bail!(NOT_OURS),
         }
     }
     bail!(DAMAGED)
+}
+
+fn extract(member: &mut impl Read, to: &Path) -> Result<()> {
+    let folder = to.parent().unwrap_or(to);
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    io::copy(member, &mut file)?;
+    file.persist(to)?;
+    Ok(())
 }

@@ -12,11 +12,14 @@ async fn a_running_daemon_is_backed_up_and_restored_elsewhere() {
         (Daemon::with_settings(&[("browser.max_tabs", "7")]).await, Daemon::not_started().await);
     let ada = daemon.token("ada", &[]).await;
     let archive = daemon.scratch().join("backup.tar").to_str().unwrap().to_owned();
+    fs::create_dir_all(daemon.home().join("projects/shop")).unwrap();
+    fs::write(daemon.home().join("projects/shop/tasks.json"), "{}").unwrap();
     daemon.cli(&["backup", &archive]).await;
     assert!(daemon.refused(&["backup", &archive]).await.contains("exists"));
     assert!(daemon.refused(&["restore", &archive, "--force"]).await.contains("already running"));
 
     other.cli(&["restore", &archive]).await;
+    assert_eq!(fs::read(other.home().join("projects/shop/tasks.json")).unwrap(), b"{}");
     other.serve().await;
     assert_eq!(status_for(&Credential { url: format!("{}/mcp", other.url()), ..ada }).await, 200);
     assert_eq!(other.cli(&["settings", "get", "browser.max_tabs"]).await, "7\n");

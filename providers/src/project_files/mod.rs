@@ -1,0 +1,240 @@
+//! The JSON files under `projects/NAME/`, which people may edit while agents use them.
+//!
+//! The bytes on the [`Shelf`] are the only truth. [`ProjectFiles`] keeps each file parsed for as long
+//! as its revision stays the same, and a change is made again if anyone else wrote in between.
+
+mod json;
+mod local;
+#[cfg(test)]
+mod tests;
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tabherd_config::{ErrorCode, ProjectName, ToolError};
+use tokio::sync::watch;
+
+pub use self::local::LocalShelf;
+use crate::private_files::blocking;
+
+/// In the state folder.
+pub const FOLDER: &str = "projects";
+/// Editors empty a file, or move it away, before they write it. This is ample for them to finish.
+const SAVE_TAKES: Duration = Duration::from_millis(100);
+/// Each lost attempt means that another writer got through.
+const ATTEMPTS: u32 = 20;
+
+/// What one kind of file holds. A file that is absent holds the default.
+///
+/// Check values while deserialising, so that the error has a line. Deny unknown keys or keep them:
+/// one that is ignored would be lost at the next write.
+pub trait Document:
+    Serialize + DeserializeOwned + Default + Clone + PartialEq + Send + Sync + 'static
+{
+    /// Such as `tasks.json`.
+    const FILE: &'static str;
+    const MOST_BYTES: usize;
+}
+
+/// Which file of which project. It reads as its path within the state folder.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct FileName {
+    pub project: ProjectName,
+    pub file: &'static str,
+}
+
+impl std::fmt::Display for FileName {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{FOLDER}/{}/{}", self.project, self.file)
+    }
+}
+
+/// Differs whenever the bytes do. Where one is optional, `None` is a file that is absent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Revision(pub u64);
+
+/// Where the bytes are kept.
+#[async_trait]
+pub trait Shelf: Send + Sync {
+    /// Is asked before every use, so it must be cheap.
+    async fn revision(&self, name: &FileName) -> Result<Option<Revision>, FileError>;
+
+    /// Refuses more than `most_bytes` without reading them.
+    async fn load(
+        &self,
+        name: &FileName,
+        most_bytes: usize,
+    ) -> Result<Option<(Revision, Vec<u8>)>, FileError>;
+
+    /// Writes whole and durably, and gives the new revision. If the file is not at `expected`, it
+    /// writes nothing and gives `None`.
+    async fn replace(
+        &self,
+        name: &FileName,
+        expected: Option<Revision>,
+        bytes: Vec<u8>,
+    ) -> Result<Option<Revision>, FileError>;
+
+    /// The projects that have such a file.
+    async fn projects(&self, file: &'static str) -> Result<Vec<ProjectName>, FileError>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum FileError {
+    #[error(
+        "{name}, line {line}: {reason}. The file is left as it is, and cannot be used until it is mended"
+    )]
+    Broken { name: FileName, line: usize, reason: String },
+    #[error("{name} is over its limit of {} KiB. The file is left as it is", most_bytes >> 10)]
+    TooLarge { name: FileName, most_bytes: usize },
+    #[error("{name} has no room for this within its limit of {} KiB. Nothing was changed", most_bytes >> 10)]
+    Full { name: FileName, most_bytes: usize },
+    #[error("{name} keeps being changed by others. Nothing was changed")]
+    Contended { name: FileName },
+    #[error("{what} cannot be used: {reason}")]
+    Unavailable { what: String, reason: String },
+}
+
+impl From<FileError> for ToolError {
+    fn from(error: FileError) -> Self {
+        match error {
+            FileError::Contended { .. } => ErrorCode::Busy.because(format!("{error}. Retry in a second.")),
+            _ => ErrorCode::Unsupported.because(format!("{error}. Tell the operator.")),
+        }
+    }
+}
+
+/// A file as it was last seen.
+struct Seen<D> {
+    revision: Option<Revision>,
+    content: Result<Arc<D>, FileError>,
+}
+
+/// Holding it is this process's turn at the file.
+type Slot<D> = tokio::sync::Mutex<Option<Seen<D>>>;
+
+pub struct ProjectFiles {
+    shelf: Arc<dyn Shelf>,
+    slots: Mutex<HashMap<FileName, Arc<dyn Any + Send + Sync>>>,
+    changed: watch::Sender<()>,
+}
+
+impl ProjectFiles {
+    pub fn new(shelf: Arc<dyn Shelf>) -> Self {
+        Self { shelf, slots: Mutex::default(), changed: watch::Sender::default() }
+    }
+
+    /// What the file holds now. It is the same `Arc` for as long as the file stays the same.
+    pub async fn read<D: Document>(&self, project: &ProjectName) -> Result<Arc<D>, FileError> {
+        let (name, slot) = self.slot::<D>(project);
+        let mut seen = slot.lock().await;
+        Ok(self.refresh(&name, &mut seen).await?.1)
+    }
+
+    /// Returns once what `edit` did is stored. If `edit` fails or changes nothing, nothing is written.
+    /// It may be called again on newer content, so it must have no other effect.
+    pub async fn change<D: Document, T>(
+        &self,
+        project: &ProjectName,
+        edit: impl FnMut(&mut D) -> Result<T, ToolError> + Send,
+    ) -> Result<T, ToolError> {
+        self.change_within(project, D::MOST_BYTES, edit).await
+    }
+
+    /// [`Self::change`] for what adds content. It leaves a tenth of the limit free, so that a full
+    /// file can still be worked off and cleared out.
+    pub async fn extend<D: Document, T>(
+        &self,
+        project: &ProjectName,
+        edit: impl FnMut(&mut D) -> Result<T, ToolError> + Send,
+    ) -> Result<T, ToolError> {
+        self.change_within(project, D::MOST_BYTES / 10 * 9, edit).await
+    }
+
+    /// The projects that have this file.
+    pub async fn projects<D: Document>(&self) -> Result<Vec<ProjectName>, FileError> {
+        self.shelf.projects(D::FILE).await
+    }
+
+    /// Is told when a file is written here, or is found to have changed when it is next used.
+    pub fn subscribe(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    async fn change_within<D: Document, T>(
+        &self,
+        project: &ProjectName,
+        room: usize,
+        mut edit: impl FnMut(&mut D) -> Result<T, ToolError> + Send,
+    ) -> Result<T, ToolError> {
+        let (name, slot) = self.slot::<D>(project);
+        let mut seen = slot.lock().await;
+        for attempt in 0..ATTEMPTS {
+            let (revision, before) = self.refresh(&name, &mut seen).await?;
+            let mut after = D::clone(&before);
+            let result = edit(&mut after)?;
+            if after == *before {
+                return Ok(result);
+            }
+            let (after, bytes) = blocking(move || {
+                let bytes = json::write(&after);
+                (after, bytes)
+            })
+            .await;
+            if bytes.len() > room {
+                return Err(FileError::Full { name, most_bytes: D::MOST_BYTES }.into());
+            }
+            if let Some(revision) = self.shelf.replace(&name, revision, bytes).await? {
+                *seen = Some(Seen { revision: Some(revision), content: Ok(Arc::new(after)) });
+                self.changed.send_replace(());
+                return Ok(result);
+            }
+            // Writers that collided would otherwise collide again.
+            tokio::time::sleep(Duration::from_millis(rand::random_range(0..=10) * u64::from(attempt))).await;
+        }
+        Err(FileError::Contended { name }.into())
+    }
+
+    async fn refresh<D: Document>(
+        &self,
+        name: &FileName,
+        seen: &mut Option<Seen<D>>,
+    ) -> Result<(Option<Revision>, Arc<D>), FileError> {
+        let revision = self.shelf.revision(name).await?;
+        let known = match seen {
+            Some(known) if known.revision == revision => known,
+            _ => {
+                let mut found = self.load::<D>(name).await?;
+                if found.content.is_err() || (found.revision.is_none() && seen.is_some()) {
+                    tokio::time::sleep(SAVE_TAKES).await;
+                    found = self.load(name).await?;
+                }
+                self.changed.send_replace(());
+                seen.insert(found)
+            }
+        };
+        Ok((known.revision, known.content.clone()?))
+    }
+
+    async fn load<D: Document>(&self, name: &FileName) -> Result<Seen<D>, FileError> {
+        let Some((revision, bytes)) = self.shelf.load(name, D::MOST_BYTES).await? else {
+            return Ok(Seen { revision: None, content: Ok(Arc::default()) });
+        };
+        let name = name.clone();
+        let content = blocking(move || json::read(name, &bytes).map(Arc::new)).await;
+        Ok(Seen { revision: Some(revision), content })
+    }
+
+    fn slot<D: Document>(&self, project: &ProjectName) -> (FileName, Arc<Slot<D>>) {
+        let name = FileName { project: project.clone(), file: D::FILE };
+        let mut slots = self.slots.lock();
+        let slot = slots.entry(name.clone()).or_insert_with(|| Arc::new(Slot::<D>::default())).clone();
+        (name, slot.downcast().expect("each kind of document has a file of its own"))
+    }
+}
