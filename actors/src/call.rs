@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 use tabherd_config::{ErrorCode, GateId, TabId, ToolError};
 use tabherd_providers::models::ToolSpec;
 
+use crate::gate::Held;
 use crate::thread::Caller;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -31,6 +32,8 @@ pub struct Approval {
     pub note: Option<String>,
     /// The person also vouches that the held request's address only reads.
     pub reads_only: bool,
+    /// What a tool without a tab noted when it asked.
+    pub held: Option<Held>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -25,13 +25,17 @@ pub(crate) fn register(registry: &mut Registry) {
     let description =
         "Wait for a person to answer an approval. Gives the held call's reply once it is allowed.";
     // Not for `script` alone: a script is allowed or refused, and never asks.
-    let tool =
-        Tool::new("approval_wait", Capability::Browser, description, wait).also_for([Capability::Vision]);
+    let asking = [Capability::Browser, Capability::Computer, Capability::Database, Capability::Http];
+    let tool = Tool::new("approval_wait", Capability::Browser, description, wait)
+        .also_for([Capability::Vision])
+        .also_for(asking);
     registry.add([tool.with_effect(Effect::Reads)]);
-    registry.guide(
-        Capability::Browser,
-        "On error[approval_pending] a person has been asked: call approval_wait, and do not repeat the action.",
-    );
+    for capability in asking {
+        registry.guide(
+            capability,
+            "On error[approval_pending] a person has been asked: call approval_wait, and do not repeat the action.",
+        );
+    }
 }
 
 async fn wait(context: Context, Wait { approval, timeout_ms }: Wait) -> Result<Reply, ToolError> {

@@ -1,5 +1,6 @@
 //! A tool is a value: what it is called, who may call it, what it takes and what it does.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -7,9 +8,10 @@ use futures::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use tabherd_actors::gate::{self, Question};
 use tabherd_actors::thread::Caller;
 use tabherd_actors::{Call, Reply, Services};
-use tabherd_config::{Capability, Settings, ToolError};
+use tabherd_config::{Capability, ErrorCode, Settings, ToolError};
 use tokio::time::Instant;
 
 use crate::{arguments, schema};
@@ -23,6 +25,36 @@ pub struct Context {
     pub call: Call,
     /// When the handler is dropped. A wait should end before then, with a reply of its own.
     pub deadline: Instant,
+}
+
+impl Context {
+    /// Returns only in the call that a person's yes makes, and only if `subject` is still what they
+    /// were asked about. Otherwise it asks, and gives `approval_pending`.
+    ///
+    /// A yes to a subject of another type is a yes to another question, and does not count.
+    pub async fn confirm<T>(&self, question: Question, subject: T) -> Result<(), ToolError>
+    where
+        T: Any + PartialEq + Send + Sync,
+    {
+        match self.allowed::<T>() {
+            Some(shown) if *shown == subject => Ok(()),
+            Some(_) => Err(ErrorCode::StaleRef.because(
+                "What was allowed has changed since the person saw it, so nothing was done. Look again.",
+            )),
+            None => Err(self.ask(question, subject).await),
+        }
+    }
+
+    /// Opens a gate, and gives the error to reply with. On a yes this call is made again, once, and
+    /// finds `held` through [`Self::allowed`].
+    pub async fn ask(&self, question: Question, held: impl Any + Send + Sync) -> ToolError {
+        gate::ask(&self.services, &self.caller, &self.call, question, held).await
+    }
+
+    /// What the person said yes to, if that is why this call is made.
+    pub fn allowed<T: Any>(&self) -> Option<&T> {
+        self.call.approval.as_ref()?.held.as_ref()?.get()
+    }
 }
 
 /// What clients are told about a tool's effects. They decide by it whether to ask their user.

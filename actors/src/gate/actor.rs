@@ -8,13 +8,15 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use actix::prelude::*;
-use tabherd_config::{Capability, ToolError};
+use tabherd_config::ToolError;
+use tabherd_config::text::excerpt;
 use tabherd_providers::notify::{self, Notice};
 use tokio::time::Instant;
 
 use super::record::{self, Stored};
 use super::stage::{Answer, Command, Decision, Stage, note_line};
 use super::table::Shared;
+use super::{Held, LONGEST_SUMMARY};
 use crate::supervision::{Managed, Restarts};
 use crate::thread::{Caller, Thread};
 use crate::{Approval, Call, Reply, Services};
@@ -25,6 +27,7 @@ pub(super) struct Duty {
     pub services: Arc<Services>,
     pub caller: Caller,
     pub call: Call,
+    pub held: Option<Held>,
     pub deadline: Instant,
 }
 
@@ -34,7 +37,7 @@ impl Duty {
             biased;
             () = self.gate.no_longer_open() => None,
             () = self.caller.revoked() => Some(Command::Withdraw("its thread ended")),
-            () = self.switched_off() => Some(Command::Withdraw("the browser was switched off")),
+            () = self.switched_off() => Some(Command::Withdraw("its tool was switched off")),
             () = tokio::time::sleep_until(self.deadline) => Some(Command::TimeOut),
         };
         if let Some(command) = unanswered {
@@ -69,6 +72,7 @@ impl Duty {
             tab: self.gate.view.tab,
             note,
             reads_only: answer == Answer::ReadsOnly,
+            held: self.held.clone(),
         };
         let call = Call { approval: Some(approval), ..self.call.clone() };
         let mut reply = self.services.call(&self.caller, call).await;
@@ -82,7 +86,7 @@ impl Duty {
         let mut settings = self.services.settings.subscribe();
         let project = &self.caller.grants.project;
         // The sender lives in the services that `self` holds, so this cannot fail.
-        drop(settings.wait_for(|settings| settings.is_switched_off(Capability::Browser, project)).await);
+        drop(settings.wait_for(|settings| settings.is_switched_off(self.gate.capability, project)).await);
     }
 
     fn apply(&self, command: Command) {
@@ -105,7 +109,10 @@ impl Duty {
             format!("Answer with: tabherd approvals allow {0}, or: tabherd approvals deny {0}", view.id);
         let console = format!("Or in the console: {}", super::console_address(&self.services, view.id));
         let title = format!("Tabherd: {} needs your approval", view.agent);
-        Notice { title, lines: vec![view.summary.clone(), view.url.clone(), answer, console] }
+        Notice {
+            title,
+            lines: vec![excerpt(&view.summary, LONGEST_SUMMARY), view.url.clone(), answer, console],
+        }
     }
 }
 

@@ -2,9 +2,10 @@
 //!
 //! A tab [`open`]s one and replies with its [`OpenGate::pending`]. The operator [`decide`]s. On a
 //! yes the gate's actor makes the held call again, once, with an [`Approval`](crate::Approval)
-//! attached, and keeps the reply for whoever [`wait`]s.
+//! attached, and keeps the reply for whoever [`wait`]s. A tool without a tab [`ask`]s instead.
 
 mod actor;
+mod question;
 mod record;
 mod stage;
 mod table;
@@ -21,6 +22,8 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
 use self::actor::Duty;
+use self::question::Asker;
+pub use self::question::{Held, Question, ask};
 use self::record::Stored;
 pub use self::stage::{Answer, Decision, Outcome};
 use self::stage::{Command, Stage};
@@ -76,7 +79,7 @@ impl OpenGate {
 
     /// The `approval_pending` error to reply with.
     pub fn pending(&self) -> ToolError {
-        pending(&self.services, &self.gate.view)
+        pending(&self.services, &self.gate)
     }
 
     /// Whether it can still be answered or withdrawn.
@@ -111,6 +114,15 @@ impl Drop for OpenGate {
 
 /// Returns once the gate is on record and listed.
 pub async fn open(services: &Arc<Services>, caller: &Caller, new: NewGate) -> Result<OpenGate, ToolError> {
+    Ok(OpenGate { gate: open_for(services, caller, new, None).await?, services: services.clone() })
+}
+
+async fn open_for(
+    services: &Arc<Services>,
+    caller: &Caller,
+    new: NewGate,
+    asker: Option<Asker>,
+) -> Result<Arc<Shared>, ToolError> {
     let id = GateId(services.gate_ids.next().await?);
     if !caller.is_valid() {
         return Err(Caller::revocation());
@@ -122,6 +134,8 @@ pub async fn open(services: &Arc<Services>, caller: &Caller, new: NewGate) -> Re
     };
     let lasts = services.settings.values().approvals.timeout.min(LONGEST_OPEN);
     let clean = |text: &str, limit| excerpt(&services.scrubber.scrub(text), limit);
+    let (longest_summary, longest_value) =
+        if asker.is_some() { (Question::LONGEST, Question::LONGEST) } else { (LONGEST_SUMMARY, LONGEST_URL) };
     let view = GateView {
         id,
         kind: new.kind,
@@ -129,19 +143,29 @@ pub async fn open(services: &Arc<Services>, caller: &Caller, new: NewGate) -> Re
         thread: caller.id,
         tab: new.tab,
         url: clean(&new.url, LONGEST_URL),
-        summary: clean(&new.summary, LONGEST_SUMMARY),
-        values: new.values.iter().map(|pair| pair.each_ref().map(|text| clean(text, LONGEST_URL))).collect(),
+        summary: clean(&new.summary, longest_summary),
+        values: new
+            .values
+            .iter()
+            .map(|pair| pair.each_ref().map(|text| clean(text, longest_value)))
+            .collect(),
         picture: picture.as_ref().map(|picture| picture.to_path_buf()),
         reads_only: new.reads_only.map(|address| clean(&address, LONGEST_URL)),
         expires: humantime::format_rfc3339_seconds(SystemTime::now() + lasts).to_string(),
     };
     let gate = Arc::new(Shared {
         view,
+        capability: asker.as_ref().map_or(Capability::Browser, |asker| asker.capability),
+        fingerprint: asker.as_ref().map(|asker| asker.fingerprint),
         stage: watch::Sender::new(Stage::Open),
         stored: watch::Sender::default(),
         prompted: false.into(),
     });
-    services.gates.insert(&gate)?;
+    if let Err(refusal) = services.gates.insert(&gate) {
+        // No duty will prune it, and an agent may keep asking.
+        services.records.delete::<Stored>(record::id(caller.id, id)).await?;
+        return Err(refusal);
+    }
     gate.report(services, &Stage::Open, None, None);
     // From here on the duty removes it.
     drop(picture.map(tempfile::TempPath::keep));
@@ -150,9 +174,10 @@ pub async fn open(services: &Arc<Services>, caller: &Caller, new: NewGate) -> Re
         services: services.clone(),
         caller: caller.clone(),
         call: new.call,
+        held: asker.map(|asker| asker.held),
         deadline: Instant::now() + lasts,
     });
-    Ok(OpenGate { gate, services: services.clone() })
+    Ok(gate)
 }
 
 /// Returns once the answer is on record. The held call runs after that, whether or not anyone waits.
@@ -191,7 +216,7 @@ pub async fn decide(
     }
     if decision.answer != Answer::Deny {
         // Otherwise a half-saved settings file would use up the yes.
-        services.settings.in_force().allows(Capability::Browser, &caller.grants.project)?;
+        services.settings.in_force().allows(gate.capability, &caller.grants.project)?;
     }
     if decision.note.as_ref().is_some_and(|note| note.len() > LONGEST_NOTE) {
         return Err(ErrorCode::InvalidArgument.because(format!("a note has at most {LONGEST_NOTE} bytes")));
@@ -220,7 +245,7 @@ pub async fn wait(
     };
     match timeout_at(until, gate.closed()).await {
         Ok((_, reply)) => Ok(Reply::clone(&reply)),
-        Err(_) if gate.is_open() => Err(pending(services, &gate.view)),
+        Err(_) if gate.is_open() => Err(pending(services, &gate)),
         Err(_) => Err(ErrorCode::ApprovalPending
             .because(format!("It was allowed and is being done. Call approval_wait again.\napproval: {id}"))),
     }
@@ -261,15 +286,17 @@ fn console_address(services: &Services, id: GateId) -> String {
     format!("{}/#/approvals/{id}", services.public_url())
 }
 
-fn pending(services: &Services, view: &GateView) -> ToolError {
-    let GateView { id, summary, .. } = view;
-    let summary = summary.trim_end_matches('.');
-    let fact = match view.kind {
+fn pending(services: &Services, gate: &Shared) -> ToolError {
+    let GateView { id, summary, kind, .. } = &gate.view;
+    let summary = excerpt(summary.trim_end_matches('.'), LONGEST_SUMMARY);
+    let rule =
+        if gate.fingerprint.is_some() { "" } else { "; another action in this tab withdraws the request" };
+    let fact = match kind {
         GateKind::Handoff => "A person has been asked to take over",
         _ => "Held for a person's approval",
     };
     ErrorCode::ApprovalPending.because(format!(
-        "{fact}: {summary}. Call approval_wait; another action in this tab withdraws the request.\n\
+        "{fact}: {summary}. Call approval_wait{rule}.\n\
          approval: {id}\n\
          note: only a person may answer, in the console at {} (`tabherd console` signs them in) or with \
          `tabherd approvals watch`",

@@ -45,7 +45,7 @@ impl Stored {
             Self::Refused { text } => Reply { error: Some(ErrorCode::Denied), ..Reply::text(text) },
             Self::Ran { error, note } => {
                 let note = note.map(|note| format!("\n{}", note_line(&note))).unwrap_or_default();
-                let rest = format!("Its reply is no longer kept: look at the page.{note}");
+                let rest = format!("Its reply is no longer kept: look at what it changed.{note}");
                 match error {
                     None => Reply::text(format!("It was allowed and done. {rest}")),
                     // Without its own `approval:` line, that code would send the agent back here.

@@ -1,13 +1,14 @@
 //! The gates that can be looked up by id: those with an actor, and the last few that closed.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::hash::{BuildHasher, Hash, RandomState};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tabherd_config::{AgentName, ErrorCode, GateId, Grants, Origin, TabId, ThreadId, ToolError};
+use tabherd_config::{AgentName, Capability, ErrorCode, GateId, Grants, Origin, TabId, ThreadId, ToolError};
 use tabherd_providers::audit::{Entry, Event};
 use tokio::sync::watch;
 
@@ -17,6 +18,8 @@ use crate::{Reply, Services};
 
 /// A tab has one at a time, so only a fault reaches either limit.
 pub(super) const OPEN_IN_A_THREAD: usize = 128;
+/// Tools without a tab can ask call after call, and a person must still be able to keep up.
+pub(super) const QUESTIONS_IN_A_THREAD: usize = 16;
 const OPEN_IN_ALL: usize = 4096;
 /// Replies wait here for `approval_wait`. An older gate answers from its record, without the page.
 const REPLY_BYTES: usize = 8 << 20;
@@ -56,6 +59,7 @@ impl GateView {
             GateKind::Input if grants.ask_always => "It would not ask without --ask-always".to_owned(),
             GateKind::Login => "A login that is saved with --no-ask would not ask".to_owned(),
             GateKind::Handoff => "No grant avoids that; a saved login may".to_owned(),
+            GateKind::Database | GateKind::Computer => "No grant avoids that".to_owned(),
             _ => format!("If that is a system under test, --test-site {site} would allow it"),
         };
         format!("{}: {}. {remedy}.", Self::UNATTENDED, self.summary.trim_end_matches('.'))
@@ -65,6 +69,10 @@ impl GateView {
 /// One gate's state, which its actor, its opener and those who wait all see.
 pub(super) struct Shared {
     pub view: GateView,
+    /// Whose switch it ends with.
+    pub capability: Capability,
+    /// Of a [`Question`](super::Question). `None` for a gate that a tab or a thread holds.
+    pub fingerprint: Option<u64>,
     pub stage: watch::Sender<Stage>,
     /// Set once the step out of `Open` is in the store and the audit log, or cannot be.
     pub stored: watch::Sender<Option<Result<(), ToolError>>>,
@@ -141,6 +149,7 @@ impl Shared {
 #[derive(Default)]
 pub struct Gates {
     known: Mutex<Known>,
+    hasher: RandomState,
     pub(super) changed: watch::Sender<()>,
 }
 
@@ -181,10 +190,23 @@ impl Gates {
         known.live.get(&id).or_else(closed).cloned()
     }
 
+    pub(super) fn fingerprint(&self, of: impl Hash) -> u64 {
+        self.hasher.hash_one(of)
+    }
+
+    /// The thread's open gate with that fingerprint.
+    pub(super) fn twin(&self, thread: ThreadId, fingerprint: u64) -> Option<Arc<Shared>> {
+        let is_twin =
+            |gate: &&Arc<Shared>| gate.view.thread == thread && gate.fingerprint == Some(fingerprint);
+        self.known.lock().live.values().filter(is_twin).find(|gate| gate.is_open()).cloned()
+    }
+
     pub(super) fn insert(&self, gate: &Arc<Shared>) -> Result<(), ToolError> {
         let mut known = self.known.lock();
-        let own = known.live.values().filter(|other| other.view.thread == gate.view.thread).count();
-        if own >= OPEN_IN_A_THREAD || known.live.len() >= OPEN_IN_ALL {
+        let own = || known.live.values().filter(|other| other.view.thread == gate.view.thread);
+        let questions = own().filter(|other| other.fingerprint.is_some() && other.is_open());
+        let asks_too_much = gate.fingerprint.is_some() && questions.count() >= QUESTIONS_IN_A_THREAD;
+        if asks_too_much || own().count() >= OPEN_IN_A_THREAD || known.live.len() >= OPEN_IN_ALL {
             return Err(ErrorCode::Busy.because(
                 "Too many requests wait for a person. Nothing was done. Retry when one is answered.",
             ));
@@ -197,7 +219,9 @@ impl Gates {
     pub(super) fn retire(&self, gate: &Arc<Shared>) {
         let size =
             |reply: &Reply| reply.text.len() + reply.image.as_ref().map_or(0, |image| image.base64.len());
-        let bytes = OVERHEAD_BYTES + gate.ending().map_or(0, |(_, reply)| size(&reply));
+        // The values repeat the summary.
+        let shown = 2 * gate.view.summary.len();
+        let bytes = OVERHEAD_BYTES + shown + gate.ending().map_or(0, |(_, reply)| size(&reply));
         let mut known = self.known.lock();
         known.live.remove(&gate.view.id);
         known.closed.push_back((gate.clone(), bytes));

@@ -70,6 +70,16 @@ impl Daemon {
         open(&self.herd.services, &self.caller, new).await.unwrap()
     }
 
+    /// Asks as a tool without a tab does, and gives the gate's id.
+    async fn ask(&self, capability: Capability, number: usize) -> Result<GateId, ErrorCode> {
+        let values = vec![["number".to_owned(), number.to_string()]];
+        let question =
+            Question { capability, kind: GateKind::Database, url: "db".into(), deed: "write".into(), values };
+        let call = Call::new("write", Default::default());
+        let error = ask(&self.herd.services, &self.caller, &call, question, number).await;
+        Reply::from(error.clone()).header("approval").map(|id| id.parse().unwrap()).ok_or(error.code)
+    }
+
     async fn answer(&self, id: GateId, answer: Answer) -> Result<(), ErrorCode> {
         let decision = Decision { answer, note: Some("Be quick".into()) };
         decide(&self.herd.services, id, decision, Decider::Operator).await.map_err(|error| error.code)
@@ -114,6 +124,7 @@ fn a_yes_runs_the_call_once_unawaited_and_keeps_its_reply() {
             tab: Some(TabId(1)),
             note: Some("Be quick".into()),
             reads_only: false,
+            held: None,
         };
         assert_eq!(daemon.approvals(), [approval]);
         let log = daemon.herd.services.audit.find(Query::default()).await.unwrap();
@@ -259,5 +270,38 @@ fn open_and_remembered_gates_are_bounded() {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
         assert_eq!(services.records.store().keys("gate/").await.unwrap().len(), record::KEPT_FOR_A_THREAD);
+    });
+}
+
+#[test]
+fn a_question_ends_with_its_own_switch_and_its_yes_carries_what_was_held() {
+    with_daemon(async |daemon| {
+        daemon.set("computer.enabled", "true").await;
+        let write = daemon.ask(Capability::Database, 7).await.unwrap();
+        let press = daemon.ask(Capability::Computer, 8).await.unwrap();
+        daemon.set("browser.enabled", "false").await;
+        daemon.set("computer.enabled", "false").await;
+        assert!(daemon.wait(press).await.text.contains("switched off"));
+        let open = daemon.herd.services.gates.list();
+        assert_eq!(open.iter().map(|gate| &*gate.summary).collect::<Vec<_>>(), ["write with number = 7"]);
+        daemon.answer(write, Answer::Allow).await.unwrap();
+        assert_eq!(daemon.wait(write).await.error, None);
+        let held: Vec<_> =
+            daemon.approvals().into_iter().map(|yes| yes.held.unwrap().get().copied()).collect();
+        assert_eq!(held, [Some(7usize)]);
+    });
+}
+
+#[test]
+fn a_repeated_question_has_one_gate_and_a_thread_has_only_so_many() {
+    with_daemon(async |daemon| {
+        let first = daemon.ask(Capability::Http, 0).await;
+        for number in 1..table::QUESTIONS_IN_A_THREAD {
+            daemon.ask(Capability::Http, number).await.unwrap();
+        }
+        assert_eq!(daemon.ask(Capability::Http, 0).await, first);
+        assert_eq!(daemon.ask(Capability::Http, 99).await, Err(ErrorCode::Busy));
+        daemon.answer(first.unwrap(), Answer::Deny).await.unwrap();
+        assert_ne!(daemon.ask(Capability::Http, 0).await.unwrap(), first.unwrap());
     });
 }

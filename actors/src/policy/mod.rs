@@ -102,6 +102,12 @@ pub enum GateKind {
     Handoff,
     /// Connecting to a person's browser, or borrowing one of their tabs.
     Connect,
+    /// Adding a database connection, or writing on one.
+    Database,
+    /// A request that an agent sends itself.
+    Http,
+    /// Using an app on the desktop, or a consequential control in one.
+    Computer,
 }
 
 impl GateKind {

@@ -1,5 +1,7 @@
-//! Saved logins. A password is sealed on disk, and known to the scrubber before anything can use it.
+//! Saved logins and other secrets. Each is sealed on disk, and known to the scrubber before anything
+//! can use it.
 
+mod named;
 #[cfg(test)]
 mod tests;
 mod totp;
@@ -75,6 +77,7 @@ impl Vault {
                 tracing::error!(login = id, %error, "a saved login cannot be read");
             }
         }
+        self.arm_named().await?;
         self.armed.store(true, Ordering::Relaxed);
         Ok(())
     }

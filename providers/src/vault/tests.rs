@@ -55,6 +55,23 @@ async fn after_a_restart_the_scrubber_knows_every_secret() {
 }
 
 #[tokio::test]
+async fn named_secrets_outlast_a_restart_and_open_only_under_their_name() {
+    let (vault, _home) = vault();
+    for (name, secret) in [("a/1", PASSWORD), ("a/2", "second one"), ("b/postgres", "postgres")] {
+        vault.keep_secret(name, &secret.into()).await.unwrap();
+    }
+    let vault = Vault::new(vault.records, vault.seal, Scrubber::default());
+    vault.arm_scrubber().await.unwrap();
+    assert_eq!(vault.scrubber.scrub("correct horse, postgres"), "[secret], postgres");
+    let store = vault.records.store();
+    store.put("secret/c", store.get("secret/a/1").await.unwrap().unwrap()).await.unwrap();
+    assert!(vault.secret("c").await.is_err());
+    vault.drop_secrets("a/", Some("a/1")).await.unwrap();
+    assert_eq!(vault.secret("a/1").await.unwrap().unwrap().expose_secret(), PASSWORD);
+    assert!(vault.secret("a/2").await.unwrap().is_none());
+}
+
+#[tokio::test]
 async fn a_record_edited_on_disk_does_not_open() {
     let (vault, _home) = vault();
     vault.add(info("a"), PASSWORD.into(), None).await.unwrap();

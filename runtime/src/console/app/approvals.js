@@ -20,6 +20,9 @@ const KINDS = {
   upload: "Upload",
   handoff: "Hand-off",
   connect: "Your own browser",
+  database: "Database",
+  http: "HTTP request",
+  computer: "Desktop app",
 };
 
 /** The summary without the values, which get a table. @param {Approval} approval */
@@ -101,7 +104,7 @@ export function approvalsScreen(wanted) {
         h(
           "dl.values",
           {},
-          [["Page", url], ...values].map(
+          [[tab ? "Page" : "Where", url], ...values].map(
             ([name, value]) => value && [h("dt", {}, name), h("dd", {}, value.replace(/^"(.+)"$/, "$1"))],
           ),
         ),

@@ -1,0 +1,89 @@
+//! Gates for tools that have no tab to hold their call. Such a gate stays open by itself, until it
+//! is answered, times out, or its thread or its capability's switch ends it.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use tabherd_config::{Capability, ToolError};
+
+use super::{NewGate, open_for, pending};
+use crate::policy::GateKind;
+use crate::thread::Caller;
+use crate::{Call, Services};
+
+/// What a person is asked. The text may come from anyone: it is scrubbed and made one line.
+pub struct Question {
+    /// Switching it off withdraws the gate.
+    pub capability: Capability,
+    pub kind: GateKind,
+    /// Where it would happen: an address, a database, an app.
+    pub url: String,
+    /// What would be done, such as `write to the database "shop"`.
+    pub deed: String,
+    /// Names and values, shown after the deed.
+    pub values: Vec<[String; 2]>,
+}
+
+impl Question {
+    /// The most that is shown of the deed and its values together. A tool that a cut would make
+    /// misleading refuses to ask about more.
+    pub const LONGEST: usize = 32 << 10;
+}
+
+/// What a tool noted when it asked, which comes back to it with the yes.
+#[derive(Clone)]
+pub struct Held(Arc<dyn Any + Send + Sync>);
+
+impl Held {
+    pub fn get<T: Any>(&self) -> Option<&T> {
+        self.0.downcast_ref()
+    }
+}
+
+impl PartialEq for Held {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl fmt::Debug for Held {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Held")
+    }
+}
+
+/// Opens a gate and gives the error to reply with. On a yes `call` is made again, once, with `held`
+/// in its [`Approval`](crate::Approval).
+///
+/// A call that is repeated while its gate is open gets that same gate, so that an impatient agent
+/// does not have one thing allowed twice.
+pub async fn ask(
+    services: &Arc<Services>,
+    caller: &Caller,
+    call: &Call,
+    question: Question,
+    held: impl Any + Send + Sync,
+) -> ToolError {
+    let Question { capability, kind, url, deed, values } = question;
+    let listed = values.iter().map(|pair| pair.join(" = ")).collect::<Vec<_>>().join(", ");
+    let summary = if values.is_empty() { deed } else { format!("{deed} with {listed}") };
+    let fingerprint = services.gates.fingerprint((&call.tool, &call.arguments, &url, &summary));
+    if let Some(twin) = services.gates.twin(caller.id, fingerprint) {
+        return pending(services, &twin);
+    }
+    let call = Call { approval: None, ..call.clone() };
+    let new = NewGate { kind, url, tab: None, summary, values, picture: None, reads_only: None, call };
+    let asker = Asker { capability, fingerprint, held: Held(Arc::new(held)) };
+    match open_for(services, caller, new, Some(asker)).await {
+        Ok(gate) => pending(services, &gate),
+        Err(error) => error,
+    }
+}
+
+pub(super) struct Asker {
+    pub capability: Capability,
+    /// Of the call and of what is shown.
+    pub fingerprint: u64,
+    pub held: Held,
+}

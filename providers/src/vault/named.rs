@@ -1,0 +1,84 @@
+//! Secrets that go by a name: a database's password, or a variable of a saved request.
+//!
+//! The name is sealed with the secret. So one that says where the secret may be sent binds it there.
+
+use data_encoding::BASE64;
+use secrecy::zeroize::Zeroizing;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use tabherd_config::{ErrorCode, ToolError};
+
+use super::{SHORTEST_PASSWORD, Vault};
+use crate::seal::{SealError, SealKey};
+use crate::store::Record;
+
+/// Room for a signed token. The scrubber holds some twenty spellings of each secret.
+const LONGEST: usize = 8192;
+
+#[derive(Serialize, Deserialize)]
+struct Named {
+    /// In base64.
+    sealed: String,
+}
+
+impl Record for Named {
+    const KIND: &'static str = "secret";
+}
+
+impl Vault {
+    /// Replaces the secret of that name, if there is one.
+    pub async fn keep_secret(&self, name: &str, secret: &SecretString) -> Result<(), ToolError> {
+        if secret.expose_secret().len() > LONGEST {
+            return Err(ErrorCode::InvalidArgument.because(format!("A secret has at most {LONGEST} bytes.")));
+        }
+        let sealed = self.seal.key().await?.seal(&context(name), secret.expose_secret().as_bytes());
+        self.mask_secret(name, secret);
+        Ok(self.records.put(name, &Named { sealed: BASE64.encode(&sealed) }).await?)
+    }
+
+    pub async fn secret(&self, name: &str) -> Result<Option<SecretString>, ToolError> {
+        self.arm_scrubber().await?;
+        let Some(named) = self.records.get::<Named>(name).await? else { return Ok(None) };
+        Ok(Some(self.open_named(&self.seal.key().await?, name, &named)?))
+    }
+
+    /// Removes every secret whose name starts with `prefix`, except the one named `spared`.
+    pub async fn drop_secrets(&self, prefix: &str, spared: Option<&str>) -> Result<(), ToolError> {
+        for (name, _) in self.records.list::<Named>(prefix).await? {
+            if Some(name.as_str()) != spared {
+                self.records.delete::<Named>(name).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Teaches the scrubber a secret, unless masking would itself give it away and tear up every
+    /// reply: one that is very short, or that its name spells out, as `postgres:postgres@` does.
+    pub fn mask_secret(&self, name: &str, secret: &SecretString) {
+        let text = secret.expose_secret().trim();
+        if text.chars().count() >= SHORTEST_PASSWORD && !name.contains(text) {
+            self.scrubber.add(secret);
+        }
+    }
+
+    pub(super) async fn arm_named(&self) -> Result<(), ToolError> {
+        for (name, named) in self.records.list::<Named>("").await? {
+            if let Err(error) = self.open_named(&self.seal.key().await?, &name, &named) {
+                tracing::error!(secret = name, %error, "a saved secret cannot be read");
+            }
+        }
+        Ok(())
+    }
+
+    fn open_named(&self, key: &SealKey, name: &str, named: &Named) -> Result<SecretString, SealError> {
+        let sealed = BASE64.decode(named.sealed.as_bytes()).map_err(|_| SealError::Unreadable)?;
+        let plain = Zeroizing::new(key.open(&context(name), &sealed)?);
+        let secret = SecretString::from(str::from_utf8(&plain).map_err(|_| SealError::Unreadable)?);
+        self.mask_secret(name, &secret);
+        Ok(secret)
+    }
+}
+
+fn context(name: &str) -> String {
+    format!("secret {name}")
+}
