@@ -1,6 +1,7 @@
 //! Supervision, the actors and the policy.
 
 pub mod activity;
+pub mod board;
 mod browser;
 mod call;
 mod environment;

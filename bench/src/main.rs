@@ -1,5 +1,6 @@
 //! Benchmarks of the built binary. Each drives it as its users do, and prints its figures.
 
+mod board;
 mod chaos;
 mod console;
 mod delegation;
@@ -43,6 +44,8 @@ enum Benchmark {
     Console(console::Console),
     /// Replayed scenarios, side by side with the same in Playwright Test
     Farm(farm::Farm),
+    /// Claiming and finishing tasks on a large board, each stored before it is answered
+    Board(board::Board),
 }
 
 #[tokio::main]
@@ -65,6 +68,7 @@ async fn main() -> ExitCode {
         Benchmark::Scale(it) => it.run().await,
         Benchmark::Growth(it) => it.run().await,
         Benchmark::Farm(it) => it.run().await,
+        Benchmark::Board(it) => it.run().await,
         Benchmark::Console(it) => it.run().await,
         Benchmark::Peers(it) => it.run().await,
     }

@@ -27,7 +27,7 @@ pub(crate) fn register(registry: &mut Registry) {
     // Not for `script` alone: a script is allowed or refused, and never asks.
     let asking = [Capability::Browser, Capability::Computer, Capability::Database, Capability::Http];
     let tool = Tool::new("approval_wait", Capability::Browser, description, wait)
-        .also_for([Capability::Vision])
+        .also_for([Capability::Vision, Capability::Tasks])
         .also_for(asking);
     registry.add([tool.with_effect(Effect::Reads)]);
     for capability in asking {
@@ -41,6 +41,15 @@ pub(crate) fn register(registry: &mut Registry) {
 async fn wait(context: Context, Wait { approval, timeout_ms }: Wait) -> Result<Reply, ToolError> {
     let id =
         approval.parse().map_err(|error| ErrorCode::NotFound.because(format!("`approval`: {error}.")))?;
-    let patience = timeout_ms.map_or(LONGEST_WAIT, Duration::from_millis).min(LONGEST_WAIT);
-    gate::wait(&context.services, &context.caller, id, Instant::now() + patience).await
+    let patience = patience(timeout_ms);
+    match gate::wait(&context.services, &context.caller, id, Instant::now() + patience).await {
+        Err(unknown) if unknown.code == ErrorCode::NotFound => {
+            crate::tasks::wait_for_gate(&context, id, patience).await.unwrap_or(Err(unknown))
+        }
+        answer => answer,
+    }
+}
+
+pub(crate) fn patience(timeout_ms: Option<u64>) -> Duration {
+    timeout_ms.map_or(LONGEST_WAIT, Duration::from_millis).min(LONGEST_WAIT)
 }

@@ -25,7 +25,7 @@ use crate::{Context, Effect, Registry, Tool, bound};
 /// 60 s at which MCP clients commonly give up.
 const LONGEST_CALL: Duration = Duration::from_secs(49);
 /// Waiting costs a coding agent no step.
-const WAITS: [&str; 2] = ["approval_wait", "task_status"];
+const WAITS: [&str; 3] = ["approval_wait", "task_status", "tasks_wait"];
 
 pub struct Dispatcher {
     services: Arc<Services>,

@@ -9,6 +9,7 @@ mod dispatch;
 mod record;
 mod registry;
 mod schema;
+mod tasks;
 mod tool;
 
 pub use browser::address;
@@ -21,6 +22,7 @@ pub fn registry() -> Registry {
     let mut registry = Registry::default();
     browser::register(&mut registry);
     delegation::register(&mut registry);
+    tasks::register(&mut registry);
     approvals::register(&mut registry);
     registry
 }

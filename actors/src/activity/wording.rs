@@ -18,6 +18,7 @@ impl Wording {
         let plain = |words: &str| Self { start: words.to_owned(), unnamed: None };
         let aimed = |words: &str, unnamed| Self { start: words.to_owned(), unnamed: Some(unnamed) };
         let address = || without_query(given("url").unwrap_or("a page"));
+        let task = || format!("task {}", given("task").unwrap_or_default());
         let press = |key: Option<&str>| {
             // A single character may be part of a password.
             let named = key.filter(|key| key.rsplit('+').next().is_some_and(is_named_key));
@@ -67,6 +68,13 @@ impl Wording {
             ("evaluate", _) => plain("Run a script in the page"),
             ("use" | "delegate_task", _) => plain("Delegate a task"),
             ("task_cancel", _) => plain("Cancel a task"),
+            ("tasks_create", _) => plain("Add a task to the board"),
+            ("tasks_next", _) => plain("Ask for the next task"),
+            ("tasks_list" | "tasks_get", _) => plain("Look at the board"),
+            ("tasks_update", _) if given("status") == Some("done") => plain(&format!("Finish {}", task())),
+            ("tasks_update", _) => plain(&format!("Change {}", task())),
+            ("tasks_comment", _) => plain(&format!("Comment on {}", task())),
+            ("tasks_archive", _) => plain(&format!("Archive {}", task())),
             _ => plain(&format!("Call {tool}")),
         })
     }

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use super::record::{self, Stored};
 use super::stage::{Answer, Command, Decision, Stage, note_line};
 use super::table::Shared;
-use super::{Held, LONGEST_SUMMARY};
+use super::{GateView, Held, LONGEST_SUMMARY};
 use crate::supervision::{Managed, Restarts};
 use crate::thread::{Caller, Thread};
 use crate::{Approval, Call, Reply, Services};
@@ -102,18 +102,18 @@ impl Duty {
         let put = self.services.records.put(record::id(self.caller.id, id), &stored).await;
         Ok(put.inspect_err(|error| tracing::warn!(gate = %id, %error, "a gate cannot be recorded"))?)
     }
+}
 
-    fn notice(&self) -> Notice {
-        let view = &self.gate.view;
-        let answer =
-            format!("Answer with: tabherd approvals allow {0}, or: tabherd approvals deny {0}", view.id);
-        let console = format!("Or in the console: {}", super::console_address(&self.services, view.id));
-        let title = format!("Tabherd: {} needs your approval", view.agent);
-        Notice {
-            title,
-            lines: vec![excerpt(&view.summary, LONGEST_SUMMARY), view.url.clone(), answer, console],
-        }
-    }
+/// Tells the operator of a gate that has opened.
+pub(crate) fn announce(services: &Services, view: &GateView) {
+    let answer = format!("Answer with: tabherd approvals allow {0}, or: tabherd approvals deny {0}", view.id);
+    let console = format!("Or in the console: {}", super::console_address(services, view.id));
+    let notice = Notice {
+        title: format!("Tabherd: {} needs your approval", view.agent),
+        lines: vec![excerpt(&view.summary, LONGEST_SUMMARY), view.url.clone(), answer, console],
+    };
+    let settings = services.settings.values();
+    tokio::spawn(async move { notify::send(&settings.approvals, &notice).await });
 }
 
 impl Drop for Duty {
@@ -146,8 +146,7 @@ impl Actor for Gate {
     fn started(&mut self, ctx: &mut Context<Self>) {
         let duty = self.0.clone();
         if duty.gate.is_open() {
-            let (settings, notice) = (duty.services.settings.values(), duty.notice());
-            tokio::spawn(async move { notify::send(&settings.approvals, &notice).await });
+            announce(&duty.services, &duty.gate.view);
         }
         ctx.spawn(async move { duty.see_through().await }.into_actor(self).map(|(), _, ctx| ctx.stop()));
     }

@@ -22,12 +22,16 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
 use self::actor::Duty;
+pub(crate) use self::actor::announce;
 use self::question::Asker;
+pub(crate) use self::question::summary;
 pub use self::question::{Held, Question, ask};
 use self::record::Stored;
+pub(crate) use self::stage::note_line;
 pub use self::stage::{Answer, Decision, Outcome};
 use self::stage::{Command, Stage};
 use self::table::Shared;
+pub(crate) use self::table::report;
 pub use self::table::{GateView, Gates};
 use crate::policy::GateKind;
 use crate::thread::Caller;
@@ -151,7 +155,7 @@ async fn open_for(
             .collect(),
         picture: picture.as_ref().map(|picture| picture.to_path_buf()),
         reads_only: new.reads_only.map(|address| clean(&address, LONGEST_URL)),
-        expires: humantime::format_rfc3339_seconds(SystemTime::now() + lasts).to_string(),
+        expires: Some(humantime::format_rfc3339_seconds(SystemTime::now() + lasts).to_string()),
     };
     let gate = Arc::new(Shared {
         view,
@@ -218,17 +222,22 @@ pub async fn decide(
         // Otherwise a half-saved settings file would use up the yes.
         services.settings.in_force().allows(gate.capability, &caller.grants.project)?;
     }
-    if decision.note.as_ref().is_some_and(|note| note.len() > LONGEST_NOTE) {
-        return Err(ErrorCode::InvalidArgument.because(format!("a note has at most {LONGEST_NOTE} bytes")));
-    }
-    let note = decision.note.filter(|note| !note.trim().is_empty());
-    let note = note.map(|note| excerpt(&services.scrubber.scrub(note.trim()), LONGEST_NOTE));
+    let note = clean_note(services, decision.note)?;
     if !gate.apply(services, Command::Decide(Decision { note, ..decision }), Some(by)) {
         return Err(too_late());
     }
     let mut stored = gate.stored.subscribe();
     let stored = stored.wait_for(Option::is_some).await.ok().and_then(|stored| stored.clone());
     stored.unwrap_or(Ok(()))
+}
+
+/// What a person wrote with an answer, as one scrubbed line.
+pub(crate) fn clean_note(services: &Services, note: Option<String>) -> Result<Option<String>, ToolError> {
+    if note.as_ref().is_some_and(|note| note.len() > LONGEST_NOTE) {
+        return Err(ErrorCode::InvalidArgument.because(format!("a note has at most {LONGEST_NOTE} bytes")));
+    }
+    let note = note.filter(|note| !note.trim().is_empty());
+    Ok(note.map(|note| excerpt(&services.scrubber.scrub(note.trim()), LONGEST_NOTE)))
 }
 
 /// The held call's reply, a refusal, or at `until` that it is still pending.
@@ -295,11 +304,15 @@ fn pending(services: &Services, gate: &Shared) -> ToolError {
         GateKind::Handoff => "A person has been asked to take over",
         _ => "Held for a person's approval",
     };
-    ErrorCode::ApprovalPending.because(format!(
-        "{fact}: {summary}. Call approval_wait{rule}.\n\
-         approval: {id}\n\
-         note: only a person may answer, in the console at {} (`tabherd console` signs them in) or with \
+    let answering = where_to_answer(services, *id);
+    ErrorCode::ApprovalPending
+        .because(format!("{fact}: {summary}. Call approval_wait{rule}.\napproval: {id}\n{answering}"))
+}
+
+pub(crate) fn where_to_answer(services: &Services, id: GateId) -> String {
+    format!(
+        "note: only a person may answer, in the console at {} (`tabherd console` signs them in) or with \
          `tabherd approvals watch`",
-        console_address(services, *id)
-    ))
+        console_address(services, id)
+    )
 }

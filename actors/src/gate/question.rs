@@ -66,8 +66,7 @@ pub async fn ask(
     held: impl Any + Send + Sync,
 ) -> ToolError {
     let Question { capability, kind, url, deed, values } = question;
-    let listed = values.iter().map(|pair| pair.join(" = ")).collect::<Vec<_>>().join(", ");
-    let summary = if values.is_empty() { deed } else { format!("{deed} with {listed}") };
+    let summary = summary(deed, &values);
     let fingerprint = services.gates.fingerprint((&call.tool, &call.arguments, &url, &summary));
     if let Some(twin) = services.gates.twin(caller.id, fingerprint) {
         return pending(services, &twin);
@@ -79,6 +78,12 @@ pub async fn ask(
         Ok(gate) => pending(services, &gate),
         Err(error) => error,
     }
+}
+
+/// In the form from which the console takes the values out again.
+pub(crate) fn summary(deed: String, values: &[[String; 2]]) -> String {
+    let listed = values.iter().map(|pair| pair.join(" = ")).collect::<Vec<_>>().join(", ");
+    if values.is_empty() { deed } else { format!("{deed} with {listed}") }
 }
 
 pub(super) struct Asker {

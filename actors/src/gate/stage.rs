@@ -106,7 +106,7 @@ impl Stage {
     }
 }
 
-pub(super) fn note_line(note: &str) -> String {
+pub(crate) fn note_line(note: &str) -> String {
     format!("note: the person wrote: {note}")
 }
 

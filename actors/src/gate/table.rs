@@ -43,8 +43,8 @@ pub struct GateView {
     pub picture: Option<PathBuf>,
     /// The address that `--reads-only` would vouch for, where it applies.
     pub reads_only: Option<String>,
-    /// When silence becomes a no, in RFC 3339.
-    pub expires: String,
+    /// When silence becomes a no, in RFC 3339. For a task it never does.
+    pub expires: Option<String>,
 }
 
 impl GateView {
@@ -102,21 +102,7 @@ impl Shared {
 
     pub fn report(&self, services: &Services, stage: &Stage, by: Option<&str>, note: Option<String>) {
         let Some(verdict) = stage.verdict() else { return };
-        services.metrics.count_gate(verdict);
-        // The summary stays out: it shows what was typed into a form.
-        services.audit.record(Entry {
-            event: Event::Gate,
-            agent: Some(self.view.agent.clone()),
-            thread: Some(self.view.thread),
-            what: self.view.kind.to_string(),
-            tab: self.view.tab,
-            url: Some(self.view.url.clone()),
-            verdict: verdict.to_owned(),
-            approval: Some(self.view.id),
-            by: by.map(str::to_owned),
-            note,
-            ..Entry::default()
-        });
+        report(services, &self.view, verdict, by, note);
     }
 
     pub fn is_open(&self) -> bool {
@@ -144,6 +130,31 @@ impl Shared {
     pub async fn no_longer_open(&self) {
         drop(self.stage.subscribe().wait_for(|stage| *stage != Stage::Open).await);
     }
+}
+
+/// Counts and audits a step in a gate's life.
+pub(crate) fn report(
+    services: &Services,
+    view: &GateView,
+    verdict: &'static str,
+    by: Option<&str>,
+    note: Option<String>,
+) {
+    services.metrics.count_gate(verdict);
+    // The summary stays out: it shows what was typed into a form.
+    services.audit.record(Entry {
+        event: Event::Gate,
+        agent: Some(view.agent.clone()),
+        thread: Some(view.thread),
+        what: view.kind.to_string(),
+        tab: view.tab,
+        url: Some(view.url.clone()),
+        verdict: verdict.to_owned(),
+        approval: Some(view.id),
+        by: by.map(str::to_owned),
+        note,
+        ..Entry::default()
+    });
 }
 
 #[derive(Default)]

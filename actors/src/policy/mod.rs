@@ -108,6 +108,8 @@ pub enum GateKind {
     Http,
     /// Using an app on the desktop, or a consequential control in one.
     Computer,
+    /// Starting a task on the board.
+    Task,
 }
 
 impl GateKind {

@@ -71,7 +71,9 @@ impl Thread {
         let fenced = (!self.caller.fences.is_empty()).then(|| Truster::of(&self.caller));
         let owns_profile = self.caller.throwaway && self.caller.parent.is_none();
         let throwaway = owns_profile.then(|| self.supervisor.send(FindProfile(self.caller.agent.clone())));
+        let caller = self.caller.clone();
         let cleared = async move {
+            crate::board::forget(&services, &caller).await;
             closed.await;
             crate::run::closed(&services, id).await;
             // Their tabs would write to the profile again.

@@ -8,8 +8,10 @@ use axum::extract::Path;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
+use tabherd_actors::Services;
+use tabherd_actors::board::{self, Waiting};
 use tabherd_actors::gate::{self, Decider, Decision, GateView};
-use tabherd_config::GateId;
+use tabherd_config::{ErrorCode, GateId};
 
 use super::{Answer, ApiError, Routes, State};
 
@@ -24,23 +26,38 @@ pub fn routes() -> Routes {
         .route("/approvals/{id}/picture", get(picture))
 }
 
+/// The gates of calls and of tasks, oldest first, and the boards that cannot be read.
+pub(super) async fn waiting(services: &Services) -> Waiting {
+    let mut waiting = board::waiting(services).await;
+    waiting.gates.extend(services.gates.list());
+    waiting.gates.sort_by_key(|gate| gate.id);
+    waiting
+}
+
 async fn list(daemon: State) -> Json<Vec<GateView>> {
-    Json(daemon.services.gates.list())
+    Json(waiting(&daemon.services).await.gates)
 }
 
 /// Lists the open gates once they are not the `known` ones, or after a while.
 async fn watch(daemon: State, Json(known): Json<BTreeSet<GateId>>) -> Json<Vec<GateView>> {
-    let gates = &daemon.services.gates;
-    let mut changes = gates.subscribe();
+    let mut changes = daemon.services.gates.subscribe();
     let changed = async {
-        while gates.list().iter().map(|gate| &gate.id).eq(&known) && changes.changed().await.is_ok() {}
+        while waiting(&daemon.services).await.gates.iter().map(|gate| &gate.id).eq(&known) {
+            drop(tokio::time::timeout(board::LOOK_EVERY, changes.changed()).await);
+        }
     };
     daemon.stopping.run_until_cancelled(tokio::time::timeout(LONGEST_WATCH, changed)).await;
-    Json(gates.list())
+    list(daemon).await
 }
 
 async fn decide(daemon: State, Path(id): Path<GateId>, Json(decision): Json<Decision>) -> Answer<()> {
-    Ok(Json(gate::decide(&daemon.services, id, decision, Decider::Operator).await?))
+    let decided = match gate::decide(&daemon.services, id, decision.clone(), Decider::Operator).await {
+        Err(unknown) if unknown.code == ErrorCode::NotFound => {
+            board::decide(&daemon.services, id, &decision).await.unwrap_or(Err(unknown))
+        }
+        decided => decided,
+    };
+    Ok(Json(decided?))
 }
 
 async fn picture(daemon: State, Path(id): Path<GateId>) -> Result<impl IntoResponse, ApiError> {

@@ -19,6 +19,7 @@ mod socket;
 pub mod state;
 pub mod status;
 pub mod tabs;
+mod tasks;
 pub mod tokens;
 mod wall;
 
@@ -56,6 +57,7 @@ pub fn routes() -> Routes {
         .merge(state::routes())
         .merge(status::routes())
         .merge(tabs::routes())
+        .merge(tasks::routes())
         .merge(tokens::routes())
         .merge(wall::routes())
         .fallback(async || {

@@ -6,6 +6,7 @@ use axum::Json;
 use axum::extract::Path;
 use axum::routing::{get, post};
 use serde::Serialize;
+use tabherd_actors::board::Board;
 use tabherd_actors::profile::Sharing;
 use tabherd_config::{AgentName, ProjectName};
 use tabherd_providers::audit::Entry;
@@ -31,6 +32,7 @@ async fn list(daemon: State) -> Json<Vec<Project>> {
     let services = &daemon.services;
     let mut names = BTreeSet::from([ProjectName::default()]);
     names.extend(services.settings.values().projects.keys().cloned());
+    names.extend(services.project_files.projects::<Board>().await.unwrap_or_default());
     for thread in services.threads.list() {
         names.extend([Some(thread.grants.project.clone()), thread.agent.project()].into_iter().flatten());
     }

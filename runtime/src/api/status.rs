@@ -46,7 +46,7 @@ async fn status(daemon: State) -> Json<Status> {
         home: services.home.clone(),
         uptime_seconds: daemon.started.elapsed().unwrap_or_default().as_secs(),
         threads: services.threads.list().len(),
-        problems: problems(services),
+        problems: [problems(services), tabherd_actors::board::waiting(services).await.problems].concat(),
         filters: services.filters.status(&services.settings.values()),
         actors: daemon.herd.view(),
     })

@@ -21,7 +21,7 @@ use tabherd_config::ThreadId;
 use tokio::time::{sleep, timeout};
 
 use super::tokens::TokenView;
-use super::{ApiError, Routes, State, socket, status};
+use super::{ApiError, Routes, State, approvals, socket, status};
 use crate::daemon::{Admitted, Daemon};
 
 /// However busy the agents are, a person reads no faster.
@@ -67,6 +67,7 @@ async fn follow(daemon: Arc<Daemon>, socket: WebSocket) -> Option<()> {
     let (mut calls, mut gates) = (services.activity.subscribe(), services.gates.subscribe());
     let mut sent = HashMap::<ThreadId, String>::new();
     loop {
+        let waiting = approvals::waiting(services).await;
         let threads = services.threads.list();
         let cards = join_all(threads.iter().map(|thread| card(&daemon, thread))).await.into_iter().flatten();
         let cards = cards.filter_map(|card| {
@@ -77,9 +78,9 @@ async fn follow(daemon: Arc<Daemon>, socket: WebSocket) -> Option<()> {
         let update = Update {
             cards: cards.collect(),
             threads: threads.iter().map(|thread| thread.id).collect(),
-            approvals: services.gates.list(),
+            approvals: waiting.gates,
             runs: services.runs.list().into_iter().filter(|run| !run.status.is_over()).collect(),
-            problems: status::problems(services),
+            problems: [status::problems(services), waiting.problems].concat(),
         };
         sent.retain(|thread, _| update.threads.binary_search(thread).is_ok());
         socket::send(&mut outbox, socket::json(&update)).await?;

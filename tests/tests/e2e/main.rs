@@ -26,6 +26,7 @@ mod project_browser;
 mod protocol;
 mod remote;
 mod settings;
+mod tasks;
 mod tokens;
 mod vault;
 mod writes;

@@ -76,6 +76,6 @@ fn describe(gate: &GateView) -> String {
     ];
     lines.extend(gate.picture.iter().map(|path| format!("  picture: {}", path.display())));
     lines.extend(gate.reads_only.iter().map(|address| format!("  address: {address}")));
-    lines.push(format!("  until:   {}", gate.expires));
+    lines.extend(gate.expires.iter().map(|time| format!("  until:   {time}")));
     lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n")
 }

@@ -23,6 +23,7 @@ const KINDS = {
   database: "Database",
   http: "HTTP request",
   computer: "Desktop app",
+  task: "Task",
 };
 
 /** The summary without the values, which get a table. @param {Approval} approval */
@@ -79,7 +80,7 @@ export function approvalsScreen(wanted) {
     const { id, agent, kind, tab, url, values, expires, reads_only } = approval;
     /** @param {"allow" | "deny" | "reads_only"} answer */
     const answering = (answer) => () => decide(approval, answer, note.text());
-    const isHandoff = kind === "handoff";
+    const [isHandoff, isTask] = [kind === "handoff", kind === "task"];
     return h(
       "article.approval.panel",
       { key: id },
@@ -97,14 +98,14 @@ export function approvalsScreen(wanted) {
           "div.top",
           {},
           badge(KINDS[kind] ?? sentence(spaced(kind)), "warn"),
-          h("small.muted", {}, `${id} · counts as a no ${within(expires)}`),
+          h("small.muted", {}, `${id} · ${expires ? `counts as a no ${within(expires)}` : "waits until you answer"}`),
         ),
         h("h2", {}, `${agent} ${isHandoff ? "needs you to take over" : "asks first"}`),
         h("p.deed", {}, headline(approval)),
         h(
           "dl.values",
           {},
-          [[tab ? "Page" : "Where", url], ...values].map(
+          [[tab ? "Page" : "Where", isTask ? "" : url], ...values].map(
             ([name, value]) => value && [h("dt", {}, name), h("dd", {}, value.replace(/^"(.+)"$/, "$1"))],
           ),
         ),
@@ -117,6 +118,7 @@ export function approvalsScreen(wanted) {
             : button(["Allow", keyHint("A")], answering("allow"), { class: "primary", "aria-keyshortcuts": "A" }),
           button([isHandoff ? "Decline" : "Deny", keyHint("D")], answering("deny"), { "aria-keyshortcuts": "D" }),
           tab && !isHandoff && linkButton("Watch the tab", `/tabs/${tab}`, { class: "bare" }),
+          isTask && linkButton("Show the task", url.split("#")[1], { class: "bare" }),
         ),
         reads_only && [
           h("p.muted", {}, `If ${reads_only} only fetches data, say so, and it will not ask again.`),
@@ -147,8 +149,10 @@ export function approvalsScreen(wanted) {
       ];
     const shown = chosen?.id === approval.id ? chosen : choose(approval);
     /** @param {Approval} other */
+    const where = ({ kind, url }) => (kind === "task" ? url.split("/").at(-1) : bare(url).split("/")[0]);
+    /** @param {Approval} other */
     const choice = (other) =>
-      button([h("b", {}, other.agent), h("small", {}, bare(other.url).split("/")[0])], () => choose(other), {
+      button([h("b", {}, other.agent), h("small", {}, where(other))], () => choose(other), {
         key: other.id,
         "aria-pressed": String(other === approval),
       });

@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 const OUTLINES = {
   wall: "M3 3h6v6H3zM11 3h6v6h-6zM3 11h6v6H3zM11 11h6v6h-6z",
   approvals: "M10 2.5 16 5v5c0 3.5-2.5 6-6 7.5C6.5 16 4 13.5 4 10V5zM7.5 10l2 2 3-4",
+  tasks: "M3 3.5h14v13H3zM6.5 7v6M10 7v3M13.5 7v4.5",
   browser: "M2.5 4h15v12h-15zM2.5 7.5h15",
   runs: "M6 3.5 16 10 6 16.5z",
   outputs: "M10 3v9M6 8.5l4 4 4-4M3.5 16.5h13",

@@ -12,19 +12,21 @@ import { projectsScreen } from "./projects.js";
 import { auditScreen, outputsScreen } from "./records.js";
 import { runsScreen } from "./runs.js";
 import { settingsScreen } from "./settings.js";
+import { archivedScreen, tasksScreen } from "./tasks.js";
 import { tokensScreen } from "./tokens.js";
 import { button, iconButton, reasonOf, snippet, toastsView } from "./ui.js";
 import { wallScreen } from "./wall.js";
 import { watchScreen } from "./watch.js";
 
 /** @import { Screen } from "./types.js" */
-/** @typedef {[name: import("./icons.js").IconName, label: string, open: (id: string) => Screen]} Place */
+/** @typedef {[name: import("./icons.js").IconName, label: string, open: (id: string, within: string) => Screen]} Place */
 
 /** @type {Place[][]} */
 const PLACES = [
   [
     ["wall", "Wall", wallScreen],
     ["approvals", "Approvals", approvalsScreen],
+    ["tasks", "Tasks", tasksScreen],
     ["browser", "Project browser", projectsScreen],
   ],
   [
@@ -40,6 +42,12 @@ const PLACES = [
     ["settings", "Settings", settingsScreen],
   ],
 ];
+/** Screens that have no link of their own, each with the place that it belongs to.
+ * @type {Map<string, [string, Place[2]]>} */
+const INNER = new Map([
+  ["tabs", ["wall", watchScreen]],
+  ["archived", ["tasks", archivedScreen]],
+]);
 const THEME = "tabherd.theme";
 
 /** @type {{address: string, place: Place, screen: Screen} | null} */
@@ -67,7 +75,7 @@ async function enter(pass) {
 
 /** Opens and closes whatever the address and the session now call for. */
 function route() {
-  const [, name, id = ""] = location.hash.split("/").map((part) => part.replace(/[^\w-]/g, ""));
+  const [, name, id = "", within = ""] = location.hash.split("/").map((part) => part.replace(/[^\w-]/g, ""));
   if (name === "enter") enter(id);
   const admitted = session() && !entering;
   if (shown && (!admitted || shown.address !== location.hash)) {
@@ -82,8 +90,9 @@ function route() {
     return (stopFollowing = null);
   }
   stopFollowing ??= followHerd();
-  const place = PLACES.flat().find(([known]) => known === name) ?? PLACES[0][0];
-  return (shown ??= { address: location.hash, place, screen: (name === "tabs" ? watchScreen : place[2])(id) });
+  const [home, open] = INNER.get(name) ?? [name, undefined];
+  const place = PLACES.flat().find(([known]) => known === home) ?? PLACES[0][0];
+  return (shown ??= { address: location.hash, place, screen: (open ?? place[2])(id, within) });
 }
 
 function switchTheme() {

@@ -37,7 +37,7 @@
  * @property {[string, string][]} values
  * @property {string | null} picture
  * @property {string | null} reads_only
- * @property {string} expires
+ * @property {string | null} expires
  */
 
 /**

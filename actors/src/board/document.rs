@@ -1,0 +1,317 @@
+//! `tasks.json`. It holds all that is true of a board, claims and gates too, and people may write it.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::de::{Error, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+use tabherd_config::text::excerpt;
+use tabherd_config::{AgentName, GateId, ThreadId};
+use tabherd_providers::project_files::Document;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self", default)]
+pub struct Board {
+    /// The highest number given out, so that a deleted task's id is not used again.
+    pub(super) last_id: u64,
+    /// Shared between versions of the board, which makes copying and comparing it cheap.
+    #[serde(deserialize_with = "distinct")]
+    pub tasks: Vec<Arc<Task>>,
+    #[serde(flatten)]
+    extras: Extras,
+}
+
+impl Document for Board {
+    const FILE: &'static str = "tasks.json";
+    const MOST_BYTES: usize = 16 << 20;
+}
+
+impl Board {
+    pub(super) fn new_id(&mut self) -> TaskId {
+        self.last_id += 1;
+        TaskId(format!("k{}", self.last_id))
+    }
+}
+
+impl Serialize for Board {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Board {
+    /// Numbers the tasks that a person wrote without an id. The next write keeps those numbers.
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut board = Self::deserialize(deserializer)?;
+        let named = board.tasks.iter().flat_map(|task| task.depends_on.iter().chain([&task.id]));
+        let numbers = named.filter_map(|id| id.0.strip_prefix('k')?.parse::<u64>().ok());
+        board.last_id = numbers.fold(board.last_id, u64::max);
+        if board.last_id > u64::MAX / 2 {
+            return Err(D::Error::custom("`last_id`, or the number in an id, is too large"));
+        }
+        for at in 0..board.tasks.len() {
+            if board.tasks[at].id.0.is_empty() {
+                let id = board.new_id();
+                Arc::make_mut(&mut board.tasks[at]).id = id;
+            }
+        }
+        Ok(board)
+    }
+}
+
+/// Checked as the list is read, so that the error has the line of the second one.
+fn distinct<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Arc<Task>>, D::Error> {
+    struct Tasks;
+    impl<'de> Visitor<'de> for Tasks {
+        type Value = Vec<Arc<Task>>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a list of tasks")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+            let (mut tasks, mut ids) = (Vec::new(), HashSet::new());
+            while let Some(task) = list.next_element::<Task>()? {
+                if !task.id.0.is_empty() && !ids.insert(task.id.clone()) {
+                    let advice = "leave `id` out to get a new one";
+                    return Err(A::Error::custom(format!("two tasks have the id {}; {advice}", task.id)));
+                }
+                tasks.push(Arc::new(task));
+            }
+            Ok(tasks)
+        }
+    }
+    deserializer.deserialize_seq(Tasks)
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Task {
+    #[serde(default)]
+    pub id: TaskId,
+    pub title: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub description: String,
+    #[serde(default)]
+    pub priority: Priority,
+    #[serde(default)]
+    pub status: Status,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<TaskId>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_approval: bool,
+    /// Counts only with `needs_approval`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Box<TaskGate>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claimed_by: Option<Worker>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub archived: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub comments: Vec<Comment>,
+    /// Each is a time, a space, and who did what.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<String>,
+    #[serde(flatten)]
+    pub(super) extras: Extras,
+}
+
+impl Task {
+    /// `None` if nothing needs to be asked.
+    pub fn consent(&self) -> Option<Consent> {
+        self.needs_approval.then(|| self.approval.as_ref().map_or(Consent::Pending, |gate| gate.state))
+    }
+
+    /// Whether it is unfinished and lacks a yes that it needs.
+    pub fn is_held(&self) -> bool {
+        self.status == Status::Open && matches!(self.consent(), Some(Consent::Pending | Consent::Denied))
+    }
+
+    pub fn is_asking(&self) -> bool {
+        self.status == Status::Open && self.consent() == Some(Consent::Pending)
+    }
+
+    pub fn gate_id(&self) -> Option<GateId> {
+        self.approval.as_ref().filter(|_| self.needs_approval)?.id
+    }
+}
+
+/// `k7` where Tabherd chose it. A person may write any plain name.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct TaskId(String);
+
+impl FromStr for TaskId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'));
+        if is_plain && (1..=64).contains(&text.len()) {
+            return Ok(Self(text.to_owned()));
+        }
+        Err("a task's id is 1 to 64 ASCII letters, digits, `-` and `_`, such as k7".to_owned())
+    }
+}
+
+impl TryFrom<Value> for TaskId {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::Number(number) => number.to_string().parse(),
+            other => other.as_str().unwrap_or_default().parse(),
+        }
+    }
+}
+
+impl fmt::Display for TaskId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// The lowest number goes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Priority(pub u8);
+
+impl Default for Priority {
+    fn default() -> Self {
+        Self(2)
+    }
+}
+
+impl TryFrom<Value> for Priority {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, &'static str> {
+        match value.as_u64().or_else(|| value.as_str()?.trim().parse().ok()) {
+            Some(number @ 0..=3) => Ok(Self(number as u8)),
+            _ => Err("a priority is 0 (highest), 1, 2 or 3"),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    #[serde(alias = "Open", alias = "OPEN")]
+    Open,
+    #[serde(alias = "Done", alias = "DONE")]
+    Done,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Worker {
+    pub agent: AgentName,
+    pub thread: ThreadId,
+}
+
+impl fmt::Display for Worker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.agent, self.thread)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TaskGate {
+    pub state: Consent,
+    /// `None` until it has been put before a person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<GateId>,
+    /// Ties the id to what the person is shown.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(super) mark: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub asked_by: Option<Worker>,
+    /// What the person wrote with the answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Consent {
+    #[default]
+    Pending,
+    Allowed,
+    Denied,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Comment {
+    #[serde(default)]
+    pub at: String,
+    #[serde(default)]
+    pub by: String,
+    pub text: String,
+}
+
+/// Keys of a person's own, which are kept. One that looks like a slip for ours is refused: ignoring
+/// `needs_aproval` would let a task through.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[serde(transparent)]
+pub(super) struct Extras(Map<String, Value>);
+
+const KEYS: [&str; 14] = [
+    "last_id",
+    "tasks",
+    "id",
+    "title",
+    "description",
+    "priority",
+    "status",
+    "depends_on",
+    "needs_approval",
+    "approval",
+    "claimed_by",
+    "archived",
+    "comments",
+    "history",
+];
+
+fn meant_by(key: &str) -> Option<&'static str> {
+    let plain = |key: &str| key.to_lowercase().replace(['_', '-', ' '], "");
+    let key = plain(key);
+    if key.starts_with("depend") {
+        return Some("depends_on");
+    }
+    let slips = |known: &str| usize::from(known.len() > 2);
+    KEYS.into_iter().find(|known| strsim::damerau_levenshtein(&key, &plain(known)) <= slips(known))
+}
+
+impl<'de> Deserialize<'de> for Extras {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Keys;
+        impl<'de> Visitor<'de> for Keys {
+            type Value = Extras;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Extras, A::Error> {
+                let mut extras = Map::new();
+                while let Some((key, value)) = object.next_entry::<String, Value>()? {
+                    match meant_by(&excerpt(&key, 40)) {
+                        // Only out of its place does one of ours come here.
+                        Some(known) if known != key => {
+                            let slip = format!("the object that ends here has `{key}`; write `{known}`");
+                            return Err(A::Error::custom(slip));
+                        }
+                        _ => extras.insert(key, value),
+                    };
+                }
+                Ok(Extras(extras))
+            }
+        }
+        deserializer.deserialize_map(Keys)
+    }
+}

@@ -1,0 +1,212 @@
+//! Task gates. They are part of the board and have no actor, so they never time out and outlast their
+//! thread and the daemon. They hold no call: a yes only makes the task ready.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+use tabherd_config::text::excerpt;
+use tabherd_config::{AgentName, ErrorCode, GateId, ProjectName, ThreadId, ToolError};
+use tabherd_providers::store::StoreError;
+use tokio::time::{Instant, timeout_at};
+
+use super::document::{Board, Consent, Task, TaskId};
+use super::{Author, Survey, current};
+use crate::Services;
+use crate::gate::{self, Answer, Decision, GateView, Question};
+use crate::policy::GateKind;
+
+/// How soon those who wait learn of an edit by hand, or of an answer on another node.
+pub const LOOK_EVERY: Duration = Duration::from_millis(500);
+
+/// Tells which gate ids are good. An id is good for one task as it read when the id was given, among
+/// the ids of one store, so a task that is edited, copied or brought from elsewhere gets another.
+struct Marker(Sha256);
+
+impl Marker {
+    async fn of(services: &Services, project: &ProjectName) -> Result<Self, StoreError> {
+        const KEY: &str = "board/salt";
+        let store = services.records.store();
+        loop {
+            if let Some(salt) = store.get(KEY).await? {
+                return Ok(Self(Sha256::new_with_prefix(salt).chain_update(project.as_str())));
+            }
+            store.compare_and_swap(KEY, None, Some(rand::random::<[u8; 16]>().to_vec())).await?;
+        }
+    }
+
+    fn mark(&self, task: &Task, gate: GateId) -> String {
+        let shown = serde_json::json!([gate, task.id, task.terms()]).to_string();
+        self.0.clone().chain_update(shown).finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+
+    fn lacks_id(&self, task: &Task) -> bool {
+        let is_good = |id| task.approval.as_ref().is_some_and(|gate| gate.mark == self.mark(task, id));
+        task.is_asking() && !task.gate_id().is_some_and(is_good)
+    }
+}
+
+/// Puts before a person each task that asks and has no good id.
+pub(super) async fn open(services: &Services, project: &ProjectName, board: &Board) -> Result<(), ToolError> {
+    if !board.tasks.iter().any(|task| task.is_asking()) {
+        return Ok(());
+    }
+    let marker = Marker::of(services, project).await?;
+    let mut ids = Vec::new();
+    for _ in 0..board.tasks.iter().filter(|task| marker.lacks_id(task)).count() {
+        ids.push(GateId(services.gate_ids.next().await?));
+    }
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let opened = services.project_files.change(project, |board: &mut Board| {
+        let lacking = board.tasks.iter_mut().filter(|task| marker.lacks_id(task)).map(Arc::make_mut);
+        let opened = lacking.zip(&ids).filter_map(|(task, &id)| {
+            let mark = marker.mark(task, id);
+            let gate = task.approval.get_or_insert_default();
+            (gate.id, gate.mark) = (Some(id), mark);
+            view(services, project, task)
+        });
+        Ok(opened.collect::<Vec<_>>())
+    });
+    for view in opened.await? {
+        gate::report(services, &view, "opened", None, None);
+        gate::announce(services, &view);
+    }
+    Ok(())
+}
+
+fn view(services: &Services, project: &ProjectName, task: &Task) -> Option<GateView> {
+    let clean = |text: &str| excerpt(&services.scrubber.scrub(text), Question::LONGEST);
+    let after = task.depends_on.iter().map(TaskId::to_string).collect::<Vec<_>>().join(", ");
+    let values = [("description", clean(&task.description)), ("depends on", after)];
+    let values: Vec<_> = (values.into_iter().filter(|(_, value)| !value.is_empty()))
+        .map(|(name, value)| [name.to_owned(), value])
+        .collect();
+    let archived = if task.archived { "archived " } else { "" };
+    let deed = format!("start the {archived}task {} of {project}: \"{}\"", task.id, clean(&task.title));
+    let asker = task.approval.as_ref()?.asked_by.as_ref();
+    Some(GateView {
+        id: task.gate_id()?,
+        kind: GateKind::Task,
+        agent: asker.map_or_else(|| AgentName::of_project(project), |asker| asker.agent.clone()),
+        thread: asker.map_or(ThreadId(0), |asker| asker.thread),
+        tab: None,
+        url: format!("{}/#/tasks/{project}/{}", services.public_url(), task.id),
+        summary: gate::summary(deed, &values),
+        values,
+        picture: None,
+        reads_only: None,
+        expires: None,
+    })
+}
+
+/// What the boards of all projects want of the operator.
+#[derive(Default)]
+pub struct Waiting {
+    pub gates: Vec<GateView>,
+    /// Why a board cannot be read. Its gates are then not listed.
+    pub problems: Vec<String>,
+}
+
+pub async fn waiting(services: &Services) -> Waiting {
+    let mut waiting = Waiting::default();
+    for board in boards(services).await {
+        match board {
+            Ok((project, board)) => {
+                let asking = board.tasks.iter().filter(|task| task.is_asking());
+                waiting.gates.extend(asking.filter_map(|task| view(services, &project, task)));
+            }
+            Err(error) => {
+                let problem = error.message.trim_end_matches(". Tell the operator.");
+                waiting.problems.push(services.scrubber.scrub(problem).into_owned());
+            }
+        }
+    }
+    waiting
+}
+
+async fn boards(services: &Services) -> Vec<Result<(ProjectName, Arc<Board>), ToolError>> {
+    let projects = match services.project_files.projects::<Board>().await {
+        Ok(projects) => projects,
+        Err(error) => return vec![Err(error.into())],
+    };
+    let each = projects.into_iter().map(async |project| {
+        let board = current(services, &project).await?;
+        Ok((project, board))
+    });
+    futures::future::join_all(each).await
+}
+
+/// Answers a task's gate, durably. `None` if no task asks under that id.
+pub async fn decide(services: &Services, id: GateId, decision: &Decision) -> Option<Result<(), ToolError>> {
+    let has_it =
+        |board: &Board| board.tasks.iter().any(|task| task.is_asking() && task.gate_id() == Some(id));
+    let (project, _) = boards(services).await.into_iter().flatten().find(|(_, board)| has_it(board))?;
+    Some(answer(services, &project, id, decision).await)
+}
+
+async fn answer(
+    services: &Services,
+    project: &ProjectName,
+    id: GateId,
+    decision: &Decision,
+) -> Result<(), ToolError> {
+    let (state, verdict) = match decision.answer {
+        Answer::Allow => (Consent::Allowed, "allowed"),
+        Answer::Deny => (Consent::Denied, "denied"),
+        Answer::ReadsOnly => {
+            return Err(
+                ErrorCode::InvalidArgument.because(format!("--reads-only is not for a task, as {id} is"))
+            );
+        }
+    };
+    let note = gate::clean_note(services, decision.note.clone())?;
+    let marker = Marker::of(services, project).await?;
+    let answered = services.project_files.change(project, |board: &mut Board| {
+        let is_it = |task: &Task| task.is_asking() && task.gate_id() == Some(id) && !marker.lacks_id(task);
+        let gone = || ErrorCode::NotFound.because(format!("{id} has just closed, and takes no answer"));
+        let task = Arc::make_mut(board.tasks.iter_mut().find(|task| is_it(task)).ok_or_else(gone)?);
+        let gate = task.approval.get_or_insert_default();
+        (gate.state, gate.note) = (state, note.clone());
+        let words = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+        task.record(Author::Operator, format_args!("{verdict} it{words}"));
+        view(services, project, task).ok_or_else(gone)
+    });
+    gate::report(services, &answered.await?, verdict, Some("operator"), note.clone());
+    services.audit.flush().await;
+    Ok(())
+}
+
+/// The board once that task needs no yes, or has one. Otherwise `denied`, or at `until` `approval_pending`.
+pub async fn wait(
+    services: &Services,
+    project: &ProjectName,
+    id: &TaskId,
+    until: Instant,
+) -> Result<Arc<Board>, ToolError> {
+    let mut changes = services.project_files.subscribe();
+    loop {
+        let board = current(services, project).await?;
+        let task = Survey::of(&board).task(id)?;
+        if !task.is_held() {
+            return Ok(board);
+        }
+        if !task.is_asking() {
+            let note = task.approval.as_ref().and_then(|gate| gate.note.as_deref());
+            let note = note.map(|note| format!("\n{}", gate::note_line(&excerpt(note, gate::LONGEST_NOTE))));
+            return Err(ErrorCode::Denied.because(format!(
+                "The person said no to {id}. Do not do it another way.\ntask: {id}{}",
+                note.unwrap_or_default()
+            )));
+        }
+        if let Some(gate) = task.gate_id().filter(|_| Instant::now() >= until) {
+            return Err(ErrorCode::ApprovalPending.because(format!(
+                "No one has answered for {id} yet, and its gate never times out. Call tasks_wait again, or do \
+                 other work meanwhile.\ntask: {id}\napproval: {gate}\n{}",
+                gate::where_to_answer(services, gate)
+            )));
+        }
+        drop(timeout_at(until.min(Instant::now() + LOOK_EVERY), changes.changed()).await);
+    }
+}

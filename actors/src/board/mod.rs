@@ -1,0 +1,135 @@
+//! The task board of each project.
+//!
+//! It has no actor, since it has no state of its own: each operation is one change of `tasks.json`,
+//! made against the version that was read. So a claim is one thread's alone, whoever else writes.
+
+mod document;
+mod gates;
+mod rules;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use tabherd_config::{Capability, ProjectName, ToolError};
+
+pub use self::document::{Board, Comment, Consent, Priority, Status, Task, TaskGate, TaskId, Worker};
+pub use self::gates::{LOOK_EVERY, Waiting, decide, wait, waiting};
+pub use self::rules::{Author, Edit};
+pub use self::survey::{State, Survey};
+use crate::Services;
+use crate::thread::{Caller, ThreadRecord};
+
+impl From<&Caller> for Worker {
+    fn from(caller: &Caller) -> Self {
+        Self { agent: caller.agent.clone(), thread: caller.id }
+    }
+}
+
+/// The board as it is now, with no claim of an ended thread, and an id for each gate.
+pub async fn current(services: &Services, project: &ProjectName) -> Result<Arc<Board>, ToolError> {
+    let files = &services.project_files;
+    let board = files.read::<Board>(project).await?;
+    let claimants: HashSet<&Worker> =
+        board.tasks.iter().filter_map(|task| task.claimed_by.as_ref()).collect();
+    let mut ended = HashSet::new();
+    for worker in claimants {
+        if has_ended(services, worker).await? {
+            ended.insert(worker.clone());
+        }
+    }
+    if !ended.is_empty() {
+        let release = |board: &mut Board| {
+            board.release(&ended);
+            Ok(())
+        };
+        files.change(project, release).await?;
+    }
+    gates::open(services, project, &board).await?;
+    Ok(files.read(project).await?)
+}
+
+/// The store also knows the threads that other nodes run.
+async fn has_ended(services: &Services, worker: &Worker) -> Result<bool, ToolError> {
+    if let Some(caller) = services.threads.get(worker.thread) {
+        return Ok(caller.agent != worker.agent);
+    }
+    let Some(ThreadRecord { info, token }) = services.records.get(worker.thread).await? else {
+        return Ok(true);
+    };
+    Ok(token.is_none()
+        || info.agent != worker.agent
+        || info.expires.is_some_and(|end| end <= SystemTime::now()))
+}
+
+pub async fn create(
+    services: &Services,
+    project: &ProjectName,
+    by: &Author,
+    mut edit: Edit,
+) -> Result<(Arc<Board>, TaskId), ToolError> {
+    edit.scrub(&services.scrubber);
+    change(services, project, Growth::Adds, |board| board.create(by, &edit)).await
+}
+
+pub async fn update(
+    services: &Services,
+    project: &ProjectName,
+    by: &Author,
+    id: &TaskId,
+    mut edit: Edit,
+) -> Result<Arc<Board>, ToolError> {
+    edit.scrub(&services.scrubber);
+    let growth = if edit.adds_text() { Growth::Adds } else { Growth::Slight };
+    Ok(change(services, project, growth, |board| board.update(by, id, &edit)).await?.0)
+}
+
+/// Claims the next ready task, if there is one.
+pub async fn claim(services: &Services, caller: &Caller) -> Result<(Arc<Board>, Option<TaskId>), ToolError> {
+    let worker = Worker::from(caller);
+    change(services, &caller.grants.project, Growth::Slight, |board| board.claim(&worker)).await
+}
+
+/// For the operator alone.
+pub async fn delete(services: &Services, project: &ProjectName, id: &TaskId) -> Result<(), ToolError> {
+    change(services, project, Growth::Slight, |board| board.delete(id)).await.map(drop)
+}
+
+enum Growth {
+    Adds,
+    Slight,
+}
+
+/// Gives the board as `edit` left it. A later failure, or a later change by someone else, must not
+/// make the reply deny what was stored.
+async fn change<T>(
+    services: &Services,
+    project: &ProjectName,
+    growth: Growth,
+    edit: impl Fn(&mut Board) -> Result<T, ToolError> + Send + Sync,
+) -> Result<(Arc<Board>, T), ToolError> {
+    current(services, project).await?;
+    let edit = |board: &mut Board| edit(board).map(|result| (Arc::new(board.clone()), result));
+    let (board, result) = match growth {
+        Growth::Adds => services.project_files.extend(project, edit).await?,
+        Growth::Slight => services.project_files.change(project, edit).await?,
+    };
+    if board.tasks.iter().any(|task| task.is_asking() && task.gate_id().is_none())
+        && let Ok(with_gate) = current(services, project).await
+    {
+        return Ok((with_gate, result));
+    }
+    Ok((board, result))
+}
+
+/// Writes down that an ended thread's claims are released. If that fails, the board's next use does it.
+pub(crate) async fn forget(services: &Services, caller: &Caller) {
+    if caller.grants.can.contains(&Capability::Tasks)
+        && let Err(error) = current(services, &caller.grants.project).await
+    {
+        tracing::debug!(thread = %caller.id, reason = error.message, "claims stay on the board for now");
+    }
+}

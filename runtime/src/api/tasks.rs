@@ -1,0 +1,161 @@
+//! Each project's task board, as the operator sees and works it.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::extract::{Path, Query};
+use axum::routing::get;
+use serde::{Deserialize, Serialize};
+use tabherd_actors::board::{self, Author, Comment, Edit, Priority, Survey, Task, TaskId, Worker};
+use tabherd_config::text::excerpt;
+use tabherd_config::{AgentName, GateId, ProjectName, Scrubber};
+use tabherd_providers::audit::Entry;
+
+use super::{Answer, Routes, State};
+
+const LONGEST_TITLE: usize = 1000;
+const LINKS_SHOWN: usize = 200;
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Filter {
+    archived: bool,
+    text: String,
+    /// For each state.
+    limit: usize,
+}
+
+impl Default for Filter {
+    fn default() -> Self {
+        Self { archived: false, text: String::new(), limit: 100 }
+    }
+}
+
+#[derive(Serialize)]
+struct Listing {
+    tasks: Vec<Card>,
+    /// Of all that fit the filter, listed or not.
+    counts: BTreeMap<board::State, usize>,
+    archived: usize,
+}
+
+#[derive(Serialize)]
+struct Card {
+    id: TaskId,
+    title: String,
+    state: board::State,
+    priority: Priority,
+    archived: bool,
+    claimed_by: Option<Worker>,
+    waits_for: Vec<TaskId>,
+    /// Its gate, while that is open.
+    approval: Option<GateId>,
+    comment_count: usize,
+}
+
+#[derive(Serialize)]
+struct Detail {
+    #[serde(flatten)]
+    card: Card,
+    description: String,
+    needs_approval: bool,
+    depends_on: Vec<TaskId>,
+    /// Those of `depends_on` that are on the board.
+    dependencies: Vec<Card>,
+    needed_by: Vec<Card>,
+    comments: Vec<Comment>,
+    history: Vec<String>,
+}
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/projects/{name}/tasks", get(list).post(create))
+        .route("/projects/{name}/tasks/{id}", get(show).patch(update).delete(remove))
+}
+
+fn card(scrubber: &Scrubber, survey: &Survey, task: &Task) -> Card {
+    Card {
+        id: task.id.clone(),
+        title: excerpt(&scrubber.scrub(&task.title), LONGEST_TITLE),
+        state: survey.state(task),
+        priority: task.priority,
+        archived: task.archived,
+        claimed_by: task.claimed_by.clone(),
+        waits_for: survey.waits_for(task).cloned().collect(),
+        approval: task.gate_id().filter(|_| task.is_asking()),
+        comment_count: task.comments.len(),
+    }
+}
+
+fn detail(scrubber: &Scrubber, survey: &Survey, id: &TaskId) -> Answer<Detail> {
+    let task = survey.task(id)?;
+    let clean = |text: &String| scrubber.scrub(text).into_owned();
+    let card_of = |task| card(scrubber, survey, task);
+    Ok(Json(Detail {
+        card: card_of(task),
+        description: clean(&task.description),
+        needs_approval: task.needs_approval,
+        depends_on: task.depends_on.clone(),
+        dependencies: task.depends_on.iter().filter_map(|id| survey.task(id).ok()).map(card_of).collect(),
+        needed_by: survey.dependants(id).into_iter().take(LINKS_SHOWN).map(card_of).collect(),
+        comments: task.comments.iter().map(|it| Comment { text: clean(&it.text), ..it.clone() }).collect(),
+        history: task.history.iter().map(clean).collect(),
+    }))
+}
+
+fn record(daemon: &State, what: &str, project: &ProjectName, id: &TaskId) {
+    let (agent, note) = (Some(AgentName::of_project(project)), Some(id.to_string()));
+    daemon.services.audit.record(Entry::by_operator(what, Entry { agent, note, ..Entry::default() }));
+}
+
+async fn list(
+    daemon: State,
+    Path(project): Path<ProjectName>,
+    Query(filter): Query<Filter>,
+) -> Answer<Listing> {
+    let board = board::current(&daemon.services, &project).await?;
+    let (survey, text) = (Survey::of(&board), filter.text.trim().to_lowercase());
+    let archived = survey.tasks().filter(|task| task.archived).count();
+    let mut listing = Listing { tasks: Vec::new(), counts: BTreeMap::new(), archived };
+    for (state, task) in survey.listed(|_, task| task.archived == filter.archived && task.mentions(&text)) {
+        let count = listing.counts.entry(state).or_default();
+        *count += 1;
+        if *count <= filter.limit {
+            listing.tasks.push(card(&daemon.services.scrubber, &survey, task));
+        }
+    }
+    Ok(Json(listing))
+}
+
+async fn show(daemon: State, Path((project, id)): Path<(ProjectName, String)>) -> Answer<Detail> {
+    let board = board::current(&daemon.services, &project).await?;
+    detail(&daemon.services.scrubber, &Survey::of(&board), &task_id(&id)?)
+}
+
+async fn create(daemon: State, Path(project): Path<ProjectName>, Json(edit): Json<Edit>) -> Answer<Detail> {
+    let (board, id) = board::create(&daemon.services, &project, &Author::Operator, edit).await?;
+    record(&daemon, "create_task", &project, &id);
+    detail(&daemon.services.scrubber, &Survey::of(&board), &id)
+}
+
+async fn update(
+    daemon: State,
+    Path((project, id)): Path<(ProjectName, String)>,
+    Json(edit): Json<Edit>,
+) -> Answer<Detail> {
+    let id = task_id(&id)?;
+    let board = board::update(&daemon.services, &project, &Author::Operator, &id, edit).await?;
+    record(&daemon, "update_task", &project, &id);
+    detail(&daemon.services.scrubber, &Survey::of(&board), &id)
+}
+
+async fn remove(daemon: State, Path((project, id)): Path<(ProjectName, String)>) -> Answer<()> {
+    let id = task_id(&id)?;
+    board::delete(&daemon.services, &project, &id).await?;
+    record(&daemon, "delete_task", &project, &id);
+    Ok(Json(()))
+}
+
+fn task_id(text: &str) -> Result<TaskId, super::ApiError> {
+    text.parse().map_err(super::ApiError::invalid)
+}

@@ -1,0 +1,172 @@
+// A project's task board, and what has been archived from it.
+
+import { get } from "./api.js";
+import { h } from "./dom.js";
+import { PRIORITIES, askForTask, askToDelete, change, stateBadge, taskLink, taskScreen } from "./task.js";
+import { button, empty, heading, linkButton, loaded, table, toast } from "./ui.js";
+import { counted } from "./words.js";
+
+/** @import { TaskCard } from "./task.js" */
+/** @import { Screen } from "./types.js" */
+/** @typedef {{tasks: TaskCard[], counts: Record<string, number>, archived: number}} Listing */
+
+/** @type {[string, TaskCard["state"][]][]} */
+const COLUMNS = [
+  ["Waiting", ["needs_approval", "blocked", "denied"]],
+  ["Ready", ["ready"]],
+  ["In progress", ["claimed"]],
+  ["Done", ["done"]],
+];
+const AT_A_TIME = 30;
+
+/** @param {number[]} numbers */
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
+/** @param {string} project @param {TaskCard} task */
+function cardView(project, task) {
+  const { id, priority, state, claimed_by, waits_for, approval, comment_count } = task;
+  const facts = [id, claimed_by?.agent, comment_count && counted(comment_count, "comment")];
+  return h(
+    "li.panel",
+    { key: id, class: approval && "warn" },
+    taskLink(project, task),
+    h(
+      "div.top",
+      {},
+      h("small.muted", {}, facts.filter(Boolean).join(" · ")),
+      priority !== 2 && state !== "done" && h("span.chip", { class: priority === 0 && "bad" }, PRIORITIES[priority]),
+    ),
+    state !== "done" && waits_for.length > 0 && h("small.muted", {}, `Waits for ${waits_for.join(", ")}`),
+    state === "denied" && h("div", {}, stateBadge(task)),
+    approval &&
+      linkButton("Review", `/approvals/${approval}`, { class: "attention small", "aria-label": `Review ${id}` }),
+  );
+}
+
+/** @param {string} project @param {"tasks" | "archived"} place @returns {Screen} */
+function boardScreen(project, place) {
+  const archived = place === "archived";
+  let [text, limit, archivedCount] = ["", AT_A_TIME, 0];
+  const projects = loaded(/** @returns {Promise<{name: string}[]>} */ () => get("/projects"), 10_000);
+  const listing = loaded(async () => {
+    /** @type {Listing} */
+    const found = await get(
+      `/projects/${project}/tasks?archived=${archived}&limit=${limit}&text=${encodeURIComponent(text)}`,
+    );
+    archivedCount = found.archived;
+    return found;
+  }, 1500);
+
+  /** @param {number} left */
+  function more(left) {
+    const show = () => {
+      limit *= 2;
+      return listing.reload();
+    };
+    return left > 0 && button(`Show more (${left})`, show, { class: "bare small" });
+  }
+
+  /** @param {Listing} found */
+  const columns = ({ tasks, counts }) =>
+    h(
+      "div.columns",
+      {},
+      COLUMNS.map(([title, states]) => {
+        const cards = tasks.filter(({ state }) => states.includes(state));
+        const count = sum(states.map((state) => counts[state] ?? 0));
+        return h(
+          "section",
+          { "aria-label": title },
+          h("h2", {}, title, " ", h("span.muted", {}, count)),
+          cards.length > 0 &&
+            h(
+              "ul",
+              {},
+              cards.map((card) => cardView(project, card)),
+            ),
+          more(count - cards.length),
+        );
+      }),
+    );
+
+  /** @param {TaskCard} task */
+  function archivedRow(task) {
+    const { id } = task;
+    async function restore() {
+      await change(project, id, { archived: false });
+      toast(`Restored ${id}.`);
+      await listing.reload();
+    }
+    const actions = [
+      button("Restore", restore, { class: "small", "aria-label": `Restore ${id}` }),
+      button("Delete", () => askToDelete(project, id, listing.reload), {
+        class: "small",
+        "aria-label": `Delete ${id}`,
+      }),
+    ];
+    return { key: id, cells: [h("span.when", {}, id), taskLink(project, task), stateBadge(task), actions] };
+  }
+
+  /** @param {Listing} found */
+  function body(found) {
+    if (found.tasks.length && !archived) return columns(found);
+    if (found.tasks.length)
+      return [
+        table(["Id", "Task", "State", ""], found.tasks.map(archivedRow)),
+        more(sum(Object.values(found.counts)) - found.tasks.length),
+      ];
+    if (text) return empty("tasks", "No task mentions that");
+    const [title, advice] = archived
+      ? ["Nothing is archived", "An archived task keeps its history and links, and can be restored from here."]
+      : ["No tasks yet", "Add one here, or let an agent do it: a thread with --can tasks creates and claims them."];
+    return empty("tasks", title, h("p.muted", {}, advice));
+  }
+
+  /** @param {{target: HTMLInputElement}} event */
+  function oninput({ target }) {
+    text = target.value;
+    listing.reload();
+  }
+
+  /** @param {{name: string}[]} all */
+  const chooser = (all) =>
+    all.length > 1 &&
+    h(
+      "select",
+      {
+        "aria-label": "Project",
+        /** @param {{target: HTMLSelectElement}} event */
+        onchange: ({ target }) => (location.hash = `#/${place}/${target.value}`),
+      },
+      all.map(({ name }) => h("option", { key: name, selected: name === project }, name)),
+    );
+
+  /** @param {string} label @param {typeof place} to */
+  const tab = (label, to) => linkButton(label, `/${to}/${project}`, { "aria-current": to === place && "page" });
+
+  const view = () => [
+    heading(
+      "Tasks",
+      archived
+        ? "An unfinished task still blocks what depends on it."
+        : `The board that the agents of ${project} share.`,
+      !archived && button("New task", () => askForTask(project, listing.reload), { class: "primary" }),
+    ),
+    h(
+      "div.actions.views",
+      {},
+      projects.show(chooser),
+      tab("Board", "tasks"),
+      tab(archivedCount ? `Archived (${archivedCount})` : "Archived", "archived"),
+      h("input", { type: "search", "aria-label": "Search the tasks", placeholder: "Search", oninput }),
+    ),
+    listing.show(body),
+  ];
+  return { view, close: () => [projects, listing].forEach((data) => data.close()) };
+}
+
+/** @param {string} project @param {string} id */
+export const tasksScreen = (project, id) => (id ? taskScreen(project, id) : boardScreen(project || "default", "tasks"));
+
+/** @param {string} project */
+export const archivedScreen = (project) => boardScreen(project || "default", "archived");

@@ -1,0 +1,158 @@
+//! A task or a list of them as an agent reads it. What anyone wrote stands between `<page>` lines.
+
+use std::collections::BTreeMap;
+
+use tabherd_actors::Reply;
+use tabherd_actors::board::{Board, Consent, State, Survey, Task, TaskId, Worker};
+use tabherd_config::text::{cut, excerpt, one_line};
+use tabherd_config::{ErrorCode, ToolError};
+
+use crate::Context;
+
+/// A longer one is folded, so that any line fits a reply.
+const LONGEST_LINE: usize = 4000;
+const IDS_SHOWN: usize = 40;
+/// For the lines around the page, and for what the gate adds.
+const SPARE_BYTES: usize = 200;
+
+pub(super) fn brief(context: &Context, board: &Board, id: &TaskId) -> Result<Reply, ToolError> {
+    let survey = Survey::of(board);
+    Ok(Reply::text(header(context, &survey, survey.task(id)?)))
+}
+
+pub(super) fn whole(
+    context: &Context,
+    board: &Board,
+    id: &TaskId,
+    cursor: Option<&str>,
+) -> Result<Reply, ToolError> {
+    let survey = Survey::of(board);
+    let task = survey.task(id)?;
+    let mut lines = vec![format!("Title: {}", title(context, task))];
+    if !task.description.is_empty() {
+        lines.push("Description:".to_owned());
+        lines.extend(indented(context, &task.description));
+    }
+    for comment in &task.comments {
+        lines.push(format!("Comment by {} at {}:", excerpt(&comment.by, 100), excerpt(&comment.at, 40)));
+        lines.extend(indented(context, &comment.text));
+    }
+    lines.extend((!task.history.is_empty()).then(|| "History:".to_owned()));
+    lines.extend(task.history.iter().flat_map(|event| indented(context, event)));
+    let start = start(cursor, lines.len())?;
+    Ok(paged(header(context, &survey, task), lines.into_iter().enumerate().skip(start), "tasks_get"))
+}
+
+pub(super) fn list(
+    context: &Context,
+    survey: &Survey,
+    tasks: &[(State, &Task)],
+    cursor: Option<&str>,
+) -> Result<Reply, ToolError> {
+    let header = format!("{}\nlisted: {}", tally(survey), tasks.len());
+    let line = |(state, task): &(State, &Task)| {
+        let state = match (state, &task.claimed_by) {
+            (State::Claimed, Some(worker)) => format!("claimed by {}", who(context, worker)),
+            (State::Blocked, _) => format!("blocked by {}", some_of(survey.waits_for(task))),
+            (State::Ready, _) if task.archived => "open".to_owned(),
+            _ => state.to_string(),
+        };
+        format!("- {} [{state}] [priority={}] {}", task.id, task.priority.0, title(context, task))
+    };
+    let rest = tasks.iter().enumerate().skip(start(cursor, tasks.len())?);
+    Ok(paged(header, rest.map(|(at, task)| (at, line(task))), "tasks_list"))
+}
+
+/// The `board:` line.
+pub(super) fn tally(survey: &Survey) -> String {
+    let (mut counts, mut archived) = (BTreeMap::<State, usize>::new(), 0);
+    for task in survey.tasks() {
+        *(if task.archived { &mut archived } else { counts.entry(survey.state(task)).or_default() }) += 1;
+    }
+    let mut parts: Vec<_> = counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
+    parts.extend((archived > 0).then(|| format!("{archived} archived")));
+    format!("board: {}", if parts.is_empty() { "empty".to_owned() } else { parts.join(", ") })
+}
+
+fn header(context: &Context, survey: &Survey, task: &Task) -> String {
+    let state = match survey.state(task) {
+        State::Ready if task.archived => "open".to_owned(),
+        state => state.to_string(),
+    };
+    let mut lines = vec![format!("task: {}\nstatus: {state}\npriority: {}", task.id, task.priority.0)];
+    lines.extend(task.archived.then(|| "archived: yes".to_owned()));
+    lines.extend(task.claimed_by.iter().map(|worker| format!("claimed_by: {}", who(context, worker))));
+    for (name, ids) in [
+        ("depends_on", some_of(task.depends_on.iter())),
+        ("waits_for", some_of(survey.waits_for(task))),
+        ("needed_by", some_of(survey.dependants(&task.id).into_iter().map(|task| &task.id))),
+    ] {
+        lines.extend((!ids.is_empty()).then(|| format!("{name}: {ids}")));
+    }
+    let note = match task.consent() {
+        Some(Consent::Pending) if task.is_asking() => {
+            lines.extend(task.gate_id().map(|gate| format!("approval: {gate}")));
+            Some("a person has been asked to allow it; tasks_wait waits for the answer")
+        }
+        Some(Consent::Allowed) => Some("a person has allowed it"),
+        Some(Consent::Denied) => Some("a person said no to it"),
+        _ => None,
+    };
+    lines.extend(note.map(|note| format!("note: {note}")));
+    let words = task.approval.as_ref().and_then(|gate| gate.note.as_deref()).filter(|_| note.is_some());
+    lines.extend(words.map(|words| format!("note: the person wrote: {}", excerpt(words, 1000))));
+    lines.join("\n")
+}
+
+fn who(context: &Context, worker: &Worker) -> String {
+    if worker.thread == context.caller.id { "you".to_owned() } else { worker.to_string() }
+}
+
+fn title(context: &Context, task: &Task) -> String {
+    excerpt(&context.services.scrubber.scrub(&task.title), LONGEST_LINE)
+}
+
+fn some_of<'a>(mut ids: impl Iterator<Item = &'a TaskId>) -> String {
+    let shown = ids.by_ref().take(IDS_SHOWN).map(TaskId::to_string).collect::<Vec<_>>().join(", ");
+    match ids.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// Indented, it cannot pass for one of the lines that say who wrote what.
+fn indented(context: &Context, text: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    for line in context.services.scrubber.scrub(text).lines() {
+        let line = one_line(line);
+        let mut rest = &*line;
+        loop {
+            let part = cut(rest, LONGEST_LINE);
+            lines.push(format!("  {part}"));
+            rest = &rest[part.len()..];
+            if rest.is_empty() {
+                break;
+            }
+        }
+    }
+    lines
+}
+
+fn start(cursor: Option<&str>, lines: usize) -> Result<usize, ToolError> {
+    let Some(cursor) = cursor else { return Ok(0) };
+    let start = cursor.trim().strip_prefix('c').and_then(|at| at.parse::<usize>().ok());
+    let wrong = "`cursor` must be the value of a `more:` line. Leave it out to start again.";
+    start.map(|start| start.min(lines)).ok_or_else(|| ErrorCode::InvalidArgument.because(wrong))
+}
+
+fn paged(header: String, lines: impl Iterator<Item = (usize, String)>, tool: &str) -> Reply {
+    let mut text = header + "\n<page>\n";
+    for (at, line) in lines {
+        if text.len() + line.len() + SPARE_BYTES > Reply::MOST_BYTES {
+            return Reply::text(format!("{text}</page>\nmore: c{at}\nnote: {tool} takes that as `cursor`"));
+        }
+        text += &line;
+        text.push('\n');
+    }
+    Reply::text(text + "</page>")
+}
