@@ -17,6 +17,7 @@ use tabherd_providers::uploads::Uploads;
 use tabherd_providers::vault::Vault;
 
 use crate::activity::Activity;
+use crate::environment::Turns;
 use crate::gate::Gates;
 use crate::metrics::Metrics;
 use crate::profile::TrustTable;
@@ -50,6 +51,7 @@ pub struct Services {
     pub outputs: Outputs,
     pub filters: Filters,
     pub project_files: ProjectFiles,
+    pub turns: Turns,
     pub thread_ids: Sequence,
     pub tab_ids: Sequence,
     pub gate_ids: Sequence,
@@ -76,6 +78,7 @@ impl Services {
             filters: Filters::new(home.join("filters")),
             project_files: ProjectFiles::new(Arc::new(LocalShelf::new(&home))),
             settings: LiveSettings::load(home.join(crate::settings::file::NAME)),
+            turns: Turns::default(),
             home,
             listen,
             scrubber,

@@ -5,6 +5,7 @@
 //! Supervised by the Supervisor. A restart loses every browser, and tabs reopen from checkpoints.
 
 mod room;
+mod turns;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,6 +17,7 @@ use tokio::time::Instant;
 
 use self::room::Room;
 pub use self::room::{Admit, LiveSlot};
+pub use self::turns::{Start, Turn, Turns};
 use crate::Services;
 use crate::browser::{self, Browser, Launch, NewContext};
 use crate::supervision::{Handle, Managed};

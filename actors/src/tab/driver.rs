@@ -106,6 +106,9 @@ impl Driver {
     pub async fn perform(&mut self, mut order: Order) -> Outcome {
         let mut outcome = Outcome::of(self.tab.id, None);
         let mut progress = Progress::of(std::mem::take(&mut order.steps));
+        if self.live.as_ref().is_some_and(|live| live.loss().is_none()) {
+            self.tab.services.turns.give_way().await;
+        }
         if let Err(refusal) = self.admit(&order, &mut progress).await {
             return Outcome::of(self.tab.id, Some(refusal));
         }

@@ -1,20 +1,19 @@
 //! A tab's page comes and goes: it is opened when needed, parked when idle, and lost in crashes.
 //! What lasts is the checkpoint.
 
-use std::sync::{Arc, LazyLock};
-use std::thread::available_parallelism;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tabherd_config::{ErrorCode, Origin, ToolError, Viewport};
 use tabherd_providers::browser::{Fault, Loss, Page};
-use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
+use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 use url::Url;
 
 use super::driver::{Driver, Progress};
 use super::warden::TabWarden;
 use super::{TabRef, Venue};
-use crate::environment::{Admit, LiveSlot};
+use crate::environment::{Admit, LiveSlot, Start, Turn};
 use crate::profile::Lease;
 use crate::thread::TellAgent;
 
@@ -29,15 +28,7 @@ const PROBATION: Duration = Duration::from_secs(10);
 /// Closing a tab never waits long for its page.
 const LAST_CHECKPOINT: Duration = Duration::from_secs(1);
 
-/// Starting a renderer is all computation. When a crash makes many start together, each is done only
-/// when all are; one for each core at a time brings the first back at once, and the last no later.
-async fn turn_to_start() -> Option<SemaphorePermit<'static>> {
-    /// A start that hangs must not hold up the others for long.
-    const LONGEST_TURN_WAIT: Duration = Duration::from_secs(3);
-    static CORES: LazyLock<Semaphore> =
-        LazyLock::new(|| Semaphore::new(available_parallelism().map_or(2, usize::from).max(2)));
-    timeout(LONGEST_TURN_WAIT, CORES.acquire()).await.ok()?.ok()
-}
+const PARKED: &str = "it had been parked while idle";
 
 pub(super) struct Live {
     pub page: Arc<Page>,
@@ -204,10 +195,16 @@ impl Driver {
     }
 
     /// The next page waits to start until the result is dropped.
-    async fn open_page(&mut self, viewport: Viewport) -> Result<Option<SemaphorePermit<'static>>, Fault> {
+    async fn open_page(&mut self, viewport: Viewport) -> Result<Turn, Fault> {
+        let is_new = self.tab.status().checkpoint.url.is_empty();
+        let start = if is_new || self.absence.reason == PARKED { Start::Ordinary } else { Start::AfterCrash };
         let (held, turn, lease) = match &self.tab.venue {
             Venue::Remote { remote, .. } => (None, None, remote.lease().await?),
-            _ => (Some(self.queue_for_room().await?), turn_to_start().await, self.tab.profile.lease().await?),
+            _ => (
+                Some(self.queue_for_room().await?),
+                self.tab.services.turns.take(start).await,
+                self.tab.profile.lease().await?,
+            ),
         };
         let warden = Arc::new(TabWarden::new(self.tab.clone(), &lease));
         let page = Arc::new(match &self.tab.venue {
@@ -296,7 +293,7 @@ impl Driver {
         self.tab.status().parking = true;
         // What could not be stored would be lost with the page.
         if self.save().await.is_ok() && !self.tab.is_busy() {
-            self.drop_page("it had been parked while idle");
+            self.drop_page(PARKED);
         }
         self.tab.status().parking = false;
     }
