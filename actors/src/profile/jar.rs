@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -19,11 +19,16 @@ use crate::environment::{Environment, PlaceAgent, Placed};
 use crate::supervision::Handle;
 use crate::{Services, sealed};
 
+/// A tab does not wait longer for another tab's slow server.
+const LONGEST_CARRY: Duration = Duration::from_secs(5);
+
 /// A live context. Each live tab holds it, and it goes with the last of them.
 pub struct Lease {
     placed: Placed,
     /// The origins whose stored data the context has not been given yet. Most are never visited again.
     unrestored: Mutex<BTreeSet<Origin>>,
+    /// Held by the tab whose next document brings an origin's storage with it.
+    carrying: Arc<tokio::sync::Mutex<()>>,
     /// The agent was signed out, and nothing from this context may be saved.
     void: CancellationToken,
 }
@@ -34,6 +39,7 @@ impl Lease {
         Self {
             placed: Placed { context, seat: Arc::default() },
             unrestored: Mutex::default(),
+            carrying: Arc::default(),
             void: CancellationToken::new(),
         }
     }
@@ -44,6 +50,11 @@ impl Lease {
 
     pub fn awaits(&self, origin: &Origin) -> bool {
         self.unrestored.lock().contains(origin)
+    }
+
+    /// Restoring beside another tab's page could undo what that page has just written.
+    pub async fn until_carried(&self) {
+        drop(tokio::time::timeout(LONGEST_CARRY, self.carrying.lock()).await);
     }
 
     pub fn is_void(&self) -> bool {
@@ -133,8 +144,12 @@ impl Jar {
         let placed = placing.await.map_err(ToolError::from)??;
         placed.context.set_cookies(&cookies).await?;
         self.stored_cookies = Some(cookies);
-        let lease =
-            Arc::new(Lease { placed, unrestored: Mutex::new(origins), void: CancellationToken::new() });
+        let lease = Arc::new(Lease {
+            placed,
+            unrestored: Mutex::new(origins),
+            carrying: Arc::default(),
+            void: CancellationToken::new(),
+        });
         *self.lease.lock() = Arc::downgrade(&lease);
         Ok(lease)
     }
@@ -160,6 +175,32 @@ impl Jar {
         }
         lease.unrestored.lock().remove(origin);
         Ok(())
+    }
+
+    /// False if there is more to restore than local storage, or another tab is at it.
+    pub async fn carry(
+        &self,
+        lease: &Arc<Lease>,
+        origin: Origin,
+        page: &Page,
+        ended: impl FnOnce() + Send + 'static,
+    ) -> Result<bool, Fault> {
+        let (true, Ok(carrying)) = (lease.awaits(&origin), lease.carrying.clone().try_lock_owned()) else {
+            return Ok(false);
+        };
+        let storage = self.storage(&origin).await?;
+        if !storage.databases.is_empty() {
+            return Ok(false);
+        }
+        let (lease, restored) = (Arc::downgrade(lease), origin.clone());
+        let alighted = move |arrived| {
+            if let Some(lease) = lease.upgrade().filter(|_| arrived) {
+                lease.unrestored.lock().remove(&restored);
+            }
+            ended();
+            drop(carrying);
+        };
+        page.carry_storage(origin, &storage.local, alighted).await.map(|()| true)
     }
 
     pub async fn save(

@@ -120,6 +120,18 @@ impl ProfileRef {
         self.run(async move |jar| jar.restore(&lease, &origin, Some(&page), &session).await).await
     }
 
+    /// Has the page's next document bring the origin's storage, which saves a navigation. Says
+    /// whether it can. `ended` is called when that document has come, from wherever.
+    pub(crate) async fn carry(
+        &self,
+        lease: Arc<Lease>,
+        origin: Origin,
+        page: Arc<Page>,
+        ended: impl FnOnce() + Send + 'static,
+    ) -> Result<bool, Fault> {
+        self.run(async move |jar| jar.carry(&lease, origin, &page, ended).await).await
+    }
+
     /// Returns once the changes are stored, with any notes for the agent.
     pub(crate) async fn save(
         &self,

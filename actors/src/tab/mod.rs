@@ -16,6 +16,7 @@ mod lending;
 mod order;
 mod person;
 mod recovery;
+mod restoring;
 mod shared;
 mod showing;
 mod signing_in;

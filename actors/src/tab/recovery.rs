@@ -11,6 +11,7 @@ use tokio::time::{Instant, timeout};
 use url::Url;
 
 use super::driver::{Driver, Progress};
+use super::restoring::Way;
 use super::warden::TabWarden;
 use super::{TabRef, Venue};
 use crate::environment::{Admit, LiveSlot, Start, Turn};
@@ -130,22 +131,13 @@ impl Driver {
             self.absence.reopening = true;
         }
         let (Some(live), true) = (&self.live, self.absence.reopening) else { return Ok(()) };
-        let (page, warden, lease) = (live.page.clone(), live.warden.clone(), live.lease.clone());
+        let (page, warden) = (live.page.clone(), live.warden.clone());
         let back_to = Url::parse(&checkpoint.url)
             .ok()
             .filter(|url| elsewhere.is_none() && url.scheme().starts_with("http"));
         let wanted = elsewhere.or(back_to.as_ref()).and_then(Origin::of);
-        // The wanted origin comes last, so that its document finds the renderer ready.
-        let others = checkpoint.session.keys().filter(|origin| Some(*origin) != wanted.as_ref());
-        for origin in others.take(3).chain(&wanted) {
-            let session = checkpoint.session.get(origin).cloned().unwrap_or_default();
-            if lease.awaits(origin) || !session.is_empty() {
-                self.tab
-                    .profile
-                    .restore_through(lease.clone(), origin.clone(), page.clone(), session)
-                    .await?;
-            }
-        }
+        let way = if back_to.is_some() { Way::Back } else { Way::Elsewhere };
+        live.restore_storage(&self.tab, &checkpoint.session, wanted, way).await?;
         drop(turn);
         if !checkpoint.url.is_empty() {
             let how = if checkpoint.posted && back_to.is_some() {
@@ -163,6 +155,7 @@ impl Driver {
                 self.settle(&page).await
             }
             .await;
+            page.stop_carrying();
             let refusal = std::mem::take(&mut *warden.state.lock()).refusal;
             if let Some(refusal) = refusal {
                 return Err(refusal.into());

@@ -104,6 +104,8 @@ pub(super) struct Vigil {
     actions: u64,
     /// The tab is going back to where it was, which is an arrival and never asks.
     pub reopening: bool,
+    /// The origin whose storage the next document brings with it.
+    pub carried: Option<Origin>,
     /// Why the address that was typed, or one that it redirected to, was not opened.
     pub refusal: Option<ToolError>,
 }
@@ -248,6 +250,12 @@ impl TabWarden {
         let awaited =
             Origin::of(url).zip(self.lease.upgrade()).filter(|(origin, lease)| lease.awaits(origin));
         let Some((origin, lease)) = awaited else { return };
+        let carried = self.state.lock().carried.clone();
+        match carried {
+            Some(carried) if carried == origin => return,
+            Some(_) => {}
+            None => lease.until_carried().await,
+        }
         if let Err(fault) = self.tab.profile.restore(lease, origin.clone()).await {
             tracing::warn!(%origin, ?fault, "stored data could not be restored");
             self.tab.note(format!("what {origin} had stored in this browser could not be put back"));

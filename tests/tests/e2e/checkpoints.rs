@@ -1,5 +1,6 @@
 //! What an agent finds again after its page is lost, in each way that it can be.
 
+use axum::response::Redirect;
 use rustix::process::Signal;
 use serde_json::json;
 use tabherd_tests::{Agent, Daemon, LOCAL, Process, Shop, eventually};
@@ -123,4 +124,29 @@ async fn what_was_removed_stays_removed() {
     end_all(daemon.browsers(), Signal::KILL).await;
     ada.snapshot().await.shows("this tab was reopened");
     wait_for(&ada, "Found: nothing").await;
+}
+
+#[tokio::test]
+async fn local_storage_is_put_back_once_wherever_the_way_back_leads() {
+    let daemon = Daemon::start().await;
+    let (ada, site) = (daemon.agent("ada", LOCAL).await, &daemon.site);
+    let (home, away) = (site.origin(), site.other_origin());
+    let count = "localStorage.visits = +(localStorage.visits ?? 0) + 1";
+    let shown = "document.write(`Visit ${localStorage.visits}.`)";
+    site.page_at("/bounce", &format!("<script>location.replace('{home}/last')</script>"));
+    site.page_at("/last", &format!("<script>{shown}</script>"));
+    site.page_at("/start", &format!("<script>{count}; {shown}</script>"));
+    ada.navigate(&format!("{home}/start")).await.shows("Visit 1.");
+
+    // It moves on before anything can be taken out of it.
+    site.page_at("/start", &format!("<script>{count}; location.replace('/last')</script>"));
+    end_all(daemon.browsers(), Signal::KILL).await;
+    ada.snapshot().await.shows("Visit 2.");
+
+    // The first document is another origin's, as at a single sign-on.
+    site.page_at("/start", "Start");
+    ada.navigate(&format!("{home}/start")).await.ok();
+    site.route("/start", move |_| std::future::ready(Redirect::to(&format!("{away}/bounce"))));
+    end_all(daemon.browsers(), Signal::KILL).await;
+    ada.snapshot().await.shows("Visit 2.");
 }

@@ -138,6 +138,10 @@ impl Shared {
     }
 
     fn on_world(&self, session: &Session, context: Context) {
+        // Not when the document is reported: only its world tells whether it is sandboxed.
+        if context.name.is_empty() && context.aux_data.frame_id == self.target {
+            self.set_down_passenger(Some(&context.origin));
+        }
         self.update(|state| {
             state.frames.last_serial += 1;
             let serial = state.frames.last_serial;

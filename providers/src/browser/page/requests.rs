@@ -41,6 +41,7 @@ pub struct Traffic {
     addressed_request: Option<String>,
     /// The next request for the tab's document gets an empty page, and never leaves.
     pub blank_next: bool,
+    pub passenger: Option<super::storage::Passenger>,
     credentials: Option<(Origin, String, SecretString)>,
     pub challenger: Option<Origin>,
     /// The last address whose certificate was refused, which the browser reports only as a cancellation.

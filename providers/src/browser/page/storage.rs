@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use chromiumoxide_cdp::cdp::browser_protocol::page::ResetNavigationHistoryParams;
+use chromiumoxide_cdp::cdp::browser_protocol::page::{
+    AddScriptToEvaluateOnNewDocumentParams, RemoveScriptToEvaluateOnNewDocumentParams,
+    ResetNavigationHistoryParams, ScriptIdentifier,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tabherd_config::Origin;
@@ -12,6 +15,7 @@ use super::frames::MAIN;
 use super::{Page, Point, Shared};
 use crate::browser::Fault;
 use crate::browser::cdp::Event;
+use crate::browser::script::WORLD;
 use crate::browser::state::{Entry, OriginStorage};
 
 /// An origin's IndexedDB is saved up to this much JSON, since it is read whole after each write.
@@ -25,6 +29,13 @@ pub struct Unsaved {
     pub databases: BTreeSet<String>,
     /// Gathered from events, so a write counts even if its document has gone by the time we look.
     changes: StorageChanges,
+}
+
+/// Local storage that the tab's next document is to write, if it is of `origin`.
+pub struct Passenger {
+    origin: Origin,
+    script: ScriptIdentifier,
+    alighted: Box<dyn FnOnce(bool) + Send>,
 }
 
 /// Writes to local or session storage, in effect.
@@ -87,6 +98,13 @@ impl Shared {
     pub(super) fn mark_cookies_unsaved(&self) {
         self.state().unsaved.cookies = true;
         self.warden().stirred();
+    }
+
+    /// `origin` is that of the document that has arrived, if one has.
+    pub(super) fn set_down_passenger(&self, origin: Option<&str>) {
+        let Some(passenger) = self.state().traffic.passenger.take() else { return };
+        self.session.post(RemoveScriptToEvaluateOnNewDocumentParams::new(passenger.script));
+        (passenger.alighted)(origin == Some(&passenger.origin.to_string()));
     }
 
     pub(super) fn on_storage(&self, event: Event<'_>) -> Option<()> {
@@ -175,6 +193,34 @@ impl Page {
         self.0.run(self.0.document(MAIN).await?, "restoreStorage", request).await?;
         self.forget_storage_changes();
         Ok(())
+    }
+
+    /// As `seed`, for local storage alone and without the empty page: the next document writes it
+    /// before its own scripts run. `alighted` is told whether that document was of `origin`.
+    pub async fn carry_storage(
+        &self,
+        origin: Origin,
+        local: &[Entry],
+        alighted: impl FnOnce(bool) + Send + 'static,
+    ) -> Result<(), Fault> {
+        // A page that moves on at once is ahead of the script's removal, so the script looks back.
+        let source = format!(
+            "if(self===top&&origin==={}&&!navigation.activation?.from)for(const{{name,value}}of {})localStorage.setItem(name,value)",
+            json!(origin),
+            json!(local)
+        );
+        let add = AddScriptToEvaluateOnNewDocumentParams {
+            world_name: Some(WORLD.to_owned()),
+            ..AddScriptToEvaluateOnNewDocumentParams::new(source)
+        };
+        let script = self.0.answer(self.0.session.send(add)).await?.identifier;
+        self.0.state().traffic.passenger = Some(Passenger { origin, script, alighted: Box::new(alighted) });
+        Ok(())
+    }
+
+    /// Ends a `carry_storage` that no document has come for.
+    pub fn stop_carrying(&self) {
+        self.0.set_down_passenger(None);
     }
 
     /// Leaves the current page as the only one in the tab's history, scrolled to `scroll`.
