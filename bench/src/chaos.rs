@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use tabherd_tests::Victim;
+use tabherd_tests::{Recovery, Victim};
 
 use crate::measure::{Samples, print_figure};
 
@@ -29,16 +29,15 @@ impl Chaos {
         for (code, count) in &aftermath.errors {
             print_figure(&format!("calls that got {code}"), *count as f64, "");
         }
-        for (label, cause) in [
-            ("a tab's recovery, after any kill", None),
-            ("  of a renderer", Some(Victim::Renderer)),
-            ("  of the browser", Some(Victim::Browser)),
-            ("  of the daemon", Some(Victim::Daemon)),
-        ] {
-            let chosen =
-                aftermath.recoveries.iter().filter(|(victim, _)| cause.is_none_or(|cause| cause == *victim));
-            Samples(chosen.map(|(_, took)| took.as_secs_f64() * 1000.0).collect()).print(label);
-        }
+        let print = |label, chosen: fn(&Recovery) -> bool| {
+            let chosen = aftermath.recoveries.iter().filter(|recovery| chosen(recovery));
+            Samples(chosen.map(|recovery| recovery.took.as_secs_f64() * 1000.0).collect()).print(label);
+        };
+        print("a tab's recovery, after any kill", |_| true);
+        print("  of a renderer", |recovery| recovery.cause == Victim::Renderer);
+        print("  of the browser", |recovery| recovery.cause == Victim::Browser);
+        print("  of the daemon", |recovery| recovery.cause == Victim::Daemon);
+        print("  with no further kill meanwhile", |recovery| !recovery.set_back);
         let kinds = "(orders doubled or missing, sign-ins lost, wrong pages, other errors)";
         print_figure("faults", aftermath.faults.len() as f64, kinds);
         aftermath.faults.iter().for_each(|fault| println!("\n{fault}"));

@@ -33,13 +33,20 @@ pub enum Victim {
     Daemon,
 }
 
+/// From the first kill that hit a page since its agent last saw it, to seeing it again.
+pub struct Recovery {
+    pub cause: Victim,
+    pub took: Duration,
+    /// Another kill hit it meanwhile.
+    pub set_back: bool,
+}
+
 #[derive(Default)]
 pub struct Aftermath {
     pub kills: Vec<(Instant, Victim)>,
     /// Each is a customer and a number.
     pub acknowledged: Vec<(String, String)>,
-    /// For each page that was lost: from the first kill since its agent last saw it, to seeing it again.
-    pub recoveries: Vec<(Victim, Duration)>,
+    pub recoveries: Vec<Recovery>,
     /// How many calls failed, by their error's code.
     pub errors: BTreeMap<String, usize>,
     /// Every promise that was broken.
@@ -58,7 +65,7 @@ impl Chaos {
             let agent = Agent::over_http(&daemon, daemon.token(&name, LOCAL).await, Revision::July2026).await;
             let tab = shop.sign_in(&agent, &name).await.header("tab").to_owned();
             let aftermath = aftermath.clone();
-            customers.push(Customer { agent, name, tab, aftermath, last_seen: Instant::now(), lost: false });
+            customers.push(Customer { agent, name, tab, aftermath, last_seen: Instant::now(), lost: None });
         }
         let shopping: Vec<_> =
             customers.into_iter().map(|customer| tokio::spawn(customer.shop(over.clone()))).collect();
@@ -108,8 +115,8 @@ struct Customer {
     aftermath: Arc<Mutex<Aftermath>>,
     /// When the last call that worked was made.
     last_seen: Instant,
-    /// It has been told that its page was reopened, and has not seen it yet.
-    lost: bool,
+    /// The note that its page was reopened, until it has seen the page.
+    lost: Option<String>,
 }
 
 impl Customer {
@@ -160,7 +167,9 @@ impl Customer {
     async fn call(&mut self, tool: &str, arguments: Value) -> Option<Reply> {
         let made = Instant::now();
         let reply = self.agent.try_call(tool, arguments).await.ok();
-        self.lost |= reply.as_ref().is_some_and(|reply| reply.text.contains("this tab was reopened"));
+        let mut lines = reply.iter().flat_map(|reply| reply.text.lines());
+        let note = lines.find(|line| line.contains("this tab was reopened")).map(str::to_owned);
+        self.lost = self.lost.take().or(note);
         if let Some(code) = reply.as_ref().map_or(Some("no answer"), Reply::code) {
             *self.aftermath.lock().errors.entry(code.to_owned()).or_default() += 1;
             match &reply {
@@ -171,10 +180,14 @@ impl Customer {
             return None;
         }
         let since = std::mem::replace(&mut self.last_seen, made);
-        if std::mem::take(&mut self.lost) {
+        if let Some(note) = self.lost.take() {
             let Aftermath { kills, recoveries, .. } = &mut *self.aftermath.lock();
-            let cause = kills.iter().find(|(time, _)| *time > since).or(kills.last());
-            recoveries.extend(cause.map(|(time, victim)| (*victim, time.elapsed())));
+            // A killed renderer is nearly always another agent's.
+            let hit = |victim| victim != Victim::Renderer || note.contains("its page crashed");
+            let mut hits = kills.iter().filter(|&&(time, victim)| time > since && hit(victim));
+            if let Some(&(time, cause)) = hits.next().or(kills.last()) {
+                recoveries.push(Recovery { cause, took: time.elapsed(), set_back: hits.next().is_some() });
+            }
         }
         reply
     }

@@ -24,7 +24,7 @@ use std::ops::Deref;
 use std::time::Duration;
 
 pub use agent::{Agent, Revision};
-pub use chaos::{Aftermath, Chaos, Victim};
+pub use chaos::{Aftermath, Chaos, Recovery, Victim};
 pub use daemon::{Credential, Daemon, Finished, http_client, kill};
 pub use model::{Model, Move};
 pub use person::Person;

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use command_fds::{CommandFdExt, FdMapping};
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use tabherd_config::settings::BrowserSettings;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe;
-use tokio::process::{ChildStderr, Command};
+use tokio::process::{Child, ChildStderr, Command};
 use tokio::task::JoinHandle;
 
 /// The settings that are fixed for the life of a browser process.
@@ -95,8 +96,9 @@ const ENABLED_FEATURES: &[&str] = &[
     "NetworkServiceInProcess2",
 ];
 
-/// The shell outlives the browser by a moment to remove its folder, even if the daemon was killed.
-const LAUNCHER: &str = r#"folder=$1; shift; "$@"; status=$?; rm -rf -- "$folder"; exit $status"#;
+/// Waits for its stdin to close, which it does if the daemon is killed. Left to itself the browser
+/// would then take its time over exiting, or never exit if frozen, and its folder would stay.
+const UNDERTAKER: &str = r#"read -r _; kill -s KILL -- "-$1"; rm -rf -- "$2" || rm -rf -- "$2""#;
 
 impl LaunchOptions {
     fn flags(&self, folder: &Path) -> Vec<String> {
@@ -138,22 +140,23 @@ fn shared_memory_is_scarce() -> bool {
 pub(super) struct Process {
     pub group: Pid,
     pub folder: TempDir,
-    ended: std::sync::Once,
+    /// `None` once it has ended.
+    undertaker: Mutex<Option<Child>>,
 }
 
 impl Process {
     pub fn end(&self) {
-        self.ended.call_once(|| {
-            // Only once: later on, the group's number may be another process's.
-            let _already_gone = kill_process_group(self.group, Signal::KILL);
-            // A helper may write one more file before the signal reaches it.
-            for _ in 0..5 {
-                match std::fs::remove_dir_all(self.folder.path()) {
-                    Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {}
-                    _ => break,
-                }
+        // Only once: later on, the group's number may be another process's.
+        let Some(mut undertaker) = self.undertaker.lock().take() else { return };
+        let _already_gone = kill_process_group(self.group, Signal::KILL);
+        // A helper may write one more file before the signal reaches it.
+        for _ in 0..5 {
+            match std::fs::remove_dir_all(self.folder.path()) {
+                Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {}
+                _ => break,
             }
-        });
+        }
+        let _already_gone = undertaker.start_kill();
     }
 }
 
@@ -175,10 +178,8 @@ pub(super) fn launch(executable: &Path, options: &LaunchOptions) -> io::Result<L
     let folder = tempfile::Builder::new().prefix("tabherd-").tempdir()?;
     let (their_input, commands) = io::pipe()?;
     let (messages, their_output) = io::pipe()?;
-    let mut command = Command::new("/bin/sh");
+    let mut command = Command::new(executable);
     command
-        .args(["-c", LAUNCHER, "sh"])
-        .args([folder.path(), executable])
         .args(options.flags(folder.path()))
         .env("TMPDIR", folder.path())
         .stdin(Stdio::null())
@@ -193,10 +194,18 @@ pub(super) fn launch(executable: &Path, options: &LaunchOptions) -> io::Result<L
     let mut child = command.spawn()?;
     let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
     let group = group.ok_or_else(|| io::Error::other("it exited at once"))?;
+    let undertaker = Command::new("/bin/sh")
+        .args(["-c", UNDERTAKER, "sh", &group.as_raw_nonzero().to_string()])
+        .arg(folder.path())
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .spawn()?;
     let stderr = child.stderr.take();
     let complaints = tokio::spawn(async move { tokio::join!(last_lines(stderr), child.wait()).0 });
     Ok(Launched {
-        process: Process { group, folder, ended: std::sync::Once::new() },
+        process: Process { group, folder, undertaker: Mutex::new(Some(undertaker)) },
         commands: pipe::Sender::from_owned_fd(commands.into())?,
         messages: pipe::Receiver::from_owned_fd(messages.into())?,
         complaints,
