@@ -17,6 +17,7 @@ use tabherd_providers::uploads::Uploads;
 use tabherd_providers::vault::Vault;
 
 use crate::activity::Activity;
+use crate::computer::Computer;
 use crate::environment::Turns;
 use crate::gate::Gates;
 use crate::metrics::Metrics;
@@ -40,6 +41,7 @@ pub struct Services {
     pub activity: Activity,
     pub threads: ThreadTable,
     pub gates: Gates,
+    pub computer: Computer,
     pub runs: Runs,
     pub models: Models,
     pub recordings: Recordings,
@@ -66,6 +68,7 @@ impl Services {
         let seal = Seal::new(&home, Arc::new(SystemKeyStore));
         Arc::new(Self {
             gates: Gates::default(),
+            computer: Computer::default(),
             runs: Runs::default(),
             models: Models::new(scrubber.clone()),
             recordings: Recordings::default(),

@@ -4,6 +4,7 @@ pub mod audit;
 pub mod browser;
 pub mod coding_agents;
 pub mod control;
+pub mod desktop;
 pub mod dns;
 pub mod film;
 pub mod filters;

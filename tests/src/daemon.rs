@@ -44,6 +44,8 @@ pub struct Daemon {
     listen: String,
     /// Serves the pages that this daemon's agents go to.
     pub site: Site,
+    /// Further variables for the daemon and the commands.
+    pub environment: Vec<(&'static str, String)>,
 }
 
 impl Daemon {
@@ -63,8 +65,13 @@ impl Daemon {
 
     pub async fn not_started() -> Self {
         let folder = tempfile::Builder::new().prefix("tabherd-test-").tempdir().unwrap();
-        let daemon =
-            Self { folder, process: None, listen: "127.0.0.1:0".to_owned(), site: Site::start().await };
+        let daemon = Self {
+            folder,
+            process: None,
+            listen: "127.0.0.1:0".to_owned(),
+            site: Site::start().await,
+            environment: Vec::new(),
+        };
         fs::create_dir(daemon.home()).unwrap();
         fs::create_dir(daemon.temporary()).unwrap();
         fs::write(daemon.settings_file(), SETTINGS).unwrap();
@@ -131,7 +138,7 @@ impl Daemon {
         let mut command = Command::new(binary());
         command.args(arguments).env("TABHERD_HOME", self.home()).env("TMPDIR", self.temporary());
         command.env_remove("TABHERD_TOKEN").env_remove("TABHERD_URL").env("TABHERD_KEY_STORE", "file");
-        command.stdin(Stdio::null()).kill_on_drop(true);
+        command.envs(self.environment.clone()).stdin(Stdio::null()).kill_on_drop(true);
         command
     }
 

@@ -25,6 +25,24 @@ pub(crate) fn fit(text: &mut String) {
     text.push_str(CUT);
 }
 
+/// As many of the numbered lines as fit beside `spare` bytes, and the cursor of the first that does not.
+pub(crate) fn paged(
+    header: String,
+    lines: impl Iterator<Item = (usize, String)>,
+    spare: usize,
+    cursor: impl Fn(usize) -> String,
+) -> Reply {
+    let mut text = header + "\n<page>\n";
+    for (at, line) in lines {
+        if text.len() + line.len() + spare > Reply::MOST_BYTES {
+            return Reply::text(format!("{text}</page>\nmore: {}", cursor(at)));
+        }
+        text += &line;
+        text.push('\n');
+    }
+    Reply::text(text + "</page>")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

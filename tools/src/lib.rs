@@ -4,6 +4,7 @@ mod approvals;
 mod arguments;
 mod bound;
 mod browser;
+mod computer;
 mod delegation;
 mod dispatch;
 mod record;
@@ -22,6 +23,7 @@ pub fn registry() -> Registry {
     let mut registry = Registry::default();
     browser::register(&mut registry);
     delegation::register(&mut registry);
+    computer::register(&mut registry);
     tasks::register(&mut registry);
     approvals::register(&mut registry);
     registry

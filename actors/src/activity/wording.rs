@@ -68,6 +68,13 @@ impl Wording {
             ("evaluate", _) => plain("Run a script in the page"),
             ("use" | "delegate_task", _) => plain("Delegate a task"),
             ("task_cancel", _) => plain("Cancel a task"),
+            ("computer_use", _) => plain(match given("action").unwrap_or_default() {
+                "list_apps" => "List the desktop's apps",
+                "inspect" => "Look at an app",
+                "fill" => "Fill a field in an app",
+                "release" => "Let go of an app",
+                _ => "Work a control in an app",
+            }),
             ("tasks_create", _) => plain("Add a task to the board"),
             ("tasks_next", _) => plain("Ask for the next task"),
             ("tasks_list" | "tasks_get", _) => plain("Look at the board"),

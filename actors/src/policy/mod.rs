@@ -1,5 +1,6 @@
 //! Allow, ask or refuse: one pure function of what is granted, where, and what is about to happen.
 
+pub mod desktop;
 mod effect;
 mod request;
 #[cfg(test)]

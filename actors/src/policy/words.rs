@@ -83,10 +83,29 @@ impl Words {
     }
 
     pub fn are_a_default_label(&self) -> bool {
-        LISTS
-            .unnamed
-            .find_overlapping_iter(&self.0)
-            .any(|found| self.0[found.range()].trim() == self.0.trim())
+        self.are_one_of(&LISTS.unnamed)
+    }
+
+    pub fn decline(&self) -> bool {
+        self.are_one_of(&DESKTOP.declining)
+    }
+
+    pub fn start_like_a_command(&self) -> bool {
+        self.start_with_one_of(&DESKTOP.commands)
+    }
+
+    pub fn start_with_the_clipboard(&self) -> bool {
+        self.start_with_one_of(&DESKTOP.clipboard) || self.0.contains(" clipboard ")
+    }
+
+    fn are_one_of(&self, list: &AhoCorasick) -> bool {
+        list.find_overlapping_iter(&self.0).any(|found| self.0[found.range()].trim() == self.0.trim())
+    }
+
+    /// Chinese and Japanese put the verb anywhere.
+    fn start_with_one_of(&self, list: &AhoCorasick) -> bool {
+        list.find_overlapping_iter(&self.0)
+            .any(|found| found.start() == 0 || !self.0[found.start()..].starts_with(' '))
     }
 
     pub fn speak_of_search(&self) -> bool {
@@ -146,6 +165,18 @@ static LISTS: LazyLock<Lists> = LazyLock::new(|| Lists {
     unnamed: list("unnamed"),
     search: list("search"),
     message: list("message"),
+});
+
+struct DesktopLists {
+    commands: AhoCorasick,
+    declining: AhoCorasick,
+    clipboard: AhoCorasick,
+}
+
+static DESKTOP: LazyLock<DesktopLists> = LazyLock::new(|| DesktopLists {
+    commands: list("commands"),
+    declining: list("declining"),
+    clipboard: list("clipboard"),
 });
 
 fn list(name: &str) -> AhoCorasick {

@@ -119,6 +119,8 @@ impl Default for BrowserSettings {
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct ComputerSettings {
     pub enabled: bool,
+    /// A program that serves the desktop, in place of the platform's own support.
+    pub helper: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ mod bridge;
 mod calls;
 mod checkpoints;
 mod coding_agents;
+mod computer;
 mod console;
 mod control;
 mod crashes;

@@ -76,7 +76,7 @@ enum Shown {
 #[derive(Deserialize, JsonSchema)]
 struct Get {
     task: String,
-    /// From a `more:` line.
+    /// From its own or tasks_next's `more:` line.
     cursor: Option<String>,
 }
 

@@ -12,7 +12,7 @@ use crate::Context;
 /// A longer one is folded, so that any line fits a reply.
 const LONGEST_LINE: usize = 4000;
 const IDS_SHOWN: usize = 40;
-/// For the lines around the page, and for what the gate adds.
+/// For the lines that close the page.
 const SPARE_BYTES: usize = 200;
 
 pub(super) fn brief(context: &Context, board: &Board, id: &TaskId) -> Result<Reply, ToolError> {
@@ -40,7 +40,7 @@ pub(super) fn whole(
     lines.extend((!task.history.is_empty()).then(|| "History:".to_owned()));
     lines.extend(task.history.iter().flat_map(|event| indented(context, event)));
     let start = start(cursor, lines.len())?;
-    Ok(paged(header(context, &survey, task), lines.into_iter().enumerate().skip(start), "tasks_get"))
+    Ok(paged(header(context, &survey, task), lines.into_iter().enumerate().skip(start)))
 }
 
 pub(super) fn list(
@@ -60,7 +60,7 @@ pub(super) fn list(
         format!("- {} [{state}] [priority={}] {}", task.id, task.priority.0, title(context, task))
     };
     let rest = tasks.iter().enumerate().skip(start(cursor, tasks.len())?);
-    Ok(paged(header, rest.map(|(at, task)| (at, line(task))), "tasks_list"))
+    Ok(paged(header, rest.map(|(at, task)| (at, line(task)))))
 }
 
 /// The `board:` line.
@@ -145,14 +145,6 @@ fn start(cursor: Option<&str>, lines: usize) -> Result<usize, ToolError> {
     start.map(|start| start.min(lines)).ok_or_else(|| ErrorCode::InvalidArgument.because(wrong))
 }
 
-fn paged(header: String, lines: impl Iterator<Item = (usize, String)>, tool: &str) -> Reply {
-    let mut text = header + "\n<page>\n";
-    for (at, line) in lines {
-        if text.len() + line.len() + SPARE_BYTES > Reply::MOST_BYTES {
-            return Reply::text(format!("{text}</page>\nmore: c{at}\nnote: {tool} takes that as `cursor`"));
-        }
-        text += &line;
-        text.push('\n');
-    }
-    Reply::text(text + "</page>")
+fn paged(header: String, lines: impl Iterator<Item = (usize, String)>) -> Reply {
+    crate::bound::paged(header, lines, SPARE_BYTES, |at| format!("c{at}"))
 }

@@ -34,6 +34,18 @@ pub struct Line {
 }
 
 impl Line {
+    /// For a tree that no page script made. The role is printed as it is.
+    pub fn new(
+        depth: usize,
+        role: &str,
+        name: String,
+        states: Vec<String>,
+        reference: Option<u64>,
+        value: String,
+    ) -> Self {
+        Self { depth, role: role.to_owned(), name, states, reference, value, ..Self::default() }
+    }
+
     pub fn unread(depth: usize, why: &str) -> Self {
         Self { depth, role: "unread".to_owned(), value: why.to_owned(), ..Self::default() }
     }

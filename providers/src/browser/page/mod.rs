@@ -40,6 +40,7 @@ pub use self::capture::{Format, Picture, Shot};
 pub use self::choosing::Choice;
 pub use self::filling::SignInFields;
 use self::frames::Frames;
+pub use self::lines::Line;
 pub use self::manual::{Credentials, Input, Motion, OpenList};
 pub use self::navigation::Direction;
 pub use self::pointer::{Button, Scrolled};

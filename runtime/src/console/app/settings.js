@@ -20,6 +20,7 @@ const GROUPS = {
       "They may ask to use a Chrome or Edge that is already running.",
     ],
     ["browser.follow_links", "Follow links", "Pages may lead an agent to public sites that it was not granted."],
+    ["computer.enabled", "Computer use", "Agents may ask to work the apps on this desktop. Off takes every app back."],
     [
       "tokens.allow_workspace",
       "Workspace tools for tokens",

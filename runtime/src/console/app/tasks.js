@@ -149,7 +149,7 @@ function boardScreen(project, place) {
       "Tasks",
       archived
         ? "An unfinished task still blocks what depends on it."
-        : `The board that the agents of ${project} share.`,
+        : `What the agents of the project "${project}" work on.`,
       !archived && button("New task", () => askForTask(project, listing.reload), { class: "primary" }),
     ),
     h(

@@ -15,7 +15,11 @@ const CAPABILITIES = {
   script: "Run scripts on test sites",
   vision: "Work from screenshots",
   browser_use: "Hand browsing to a model",
+  computer: "Use desktop apps",
   delegate: "Delegate any task",
+  tasks: "Use the task board",
+  database: "Query databases",
+  http: "Send HTTP requests",
 };
 const LIFETIMES = { "When revoked": 0, "In an hour": 3600, "In a day": 86_400, "In 30 days": 2_592_000 };
 

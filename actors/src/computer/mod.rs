@@ -1,0 +1,124 @@
+//! Which thread holds which app of the desktop, and what it has been shown of it.
+//!
+//! All of it is in memory. A restart, the switch, or another `computer.helper` ends every session, and
+//! the next use of an app asks again.
+
+mod sight;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tabherd_config::{ErrorCode, ThreadId, ToolError};
+use tabherd_providers::desktop::{self, App, Desktop};
+use tokio::time::Instant;
+
+pub use self::sight::{Sight, Target};
+use crate::Services;
+use crate::thread::Caller;
+
+/// A thread that has forgotten an app must not keep it from the others for good.
+const IDLE_RELEASE: Duration = Duration::from_mins(15);
+
+#[derive(Default)]
+pub struct Computer {
+    seat: Mutex<Option<Arc<Seat>>>,
+    /// For all sessions, so that a ref names its app and is never given twice.
+    refs: Arc<AtomicU64>,
+}
+
+/// The desktop for as long as it is switched on.
+pub struct Seat {
+    pub desktop: Arc<dyn Desktop>,
+    helper: Option<PathBuf>,
+    refs: Arc<AtomicU64>,
+    /// By the app's id.
+    sessions: Mutex<HashMap<String, Arc<Session>>>,
+}
+
+/// One thread's hold on one app, to which a person has said yes.
+pub struct Session {
+    pub app: App,
+    holder: Caller,
+    used: Mutex<Instant>,
+    /// A call has it from its first look to its last, so calls on one app take turns.
+    pub turn: tokio::sync::Mutex<()>,
+    pub sight: Mutex<Sight>,
+}
+
+pub fn seat(services: &Arc<Services>) -> Result<Arc<Seat>, ToolError> {
+    let mut settings = services.settings.subscribe();
+    let helper = settings.borrow_and_update().values.computer.helper.clone();
+    let mut current = services.computer.seat.lock();
+    if let Some(seat) = current.as_ref().filter(|seat| seat.helper == helper) {
+        return Ok(seat.clone());
+    }
+    let desktop = desktop::open(helper.as_deref()).map_err(|fault| fault.explain(&services.scrubber))?;
+    let refs = services.computer.refs.clone();
+    let seat = Arc::new(Seat { desktop, helper: helper.clone(), refs, sessions: Mutex::default() });
+    let (services, opened) = (services.clone(), Arc::downgrade(&seat));
+    tokio::spawn(async move {
+        // A file that is merely broken leaves the values as they were.
+        drop(
+            settings
+                .wait_for(|now| !now.values.computer.enabled || now.values.computer.helper != helper)
+                .await,
+        );
+        services.computer.seat.lock().take_if(|seat| Arc::as_ptr(seat) == opened.as_ptr());
+    });
+    Ok(current.insert(seat).clone())
+}
+
+impl Seat {
+    fn live(&self) -> parking_lot::MutexGuard<'_, HashMap<String, Arc<Session>>> {
+        let mut sessions = self.sessions.lock();
+        sessions
+            .retain(|_, session| session.holder.is_valid() && session.used.lock().elapsed() < IDLE_RELEASE);
+        sessions
+    }
+
+    pub fn holder(&self, app: &App) -> Option<ThreadId> {
+        self.live().get(&app.id).map(|session| session.holder.id)
+    }
+
+    /// `None` if the app is free, and `busy` if another thread has it.
+    pub fn session(&self, caller: &Caller, app: &App) -> Result<Option<Arc<Session>>, ToolError> {
+        self.live().get(&app.id).map(|session| session.use_as(caller)).transpose()
+    }
+
+    /// Only after a person's yes.
+    pub fn hold(&self, caller: &Caller, app: &App) -> Result<Arc<Session>, ToolError> {
+        let new = || Session {
+            app: app.clone(),
+            holder: caller.clone(),
+            used: Mutex::new(Instant::now()),
+            turn: tokio::sync::Mutex::default(),
+            sight: Mutex::new(Sight::new(self.refs.clone())),
+        };
+        self.live().entry(app.id.clone()).or_insert_with(|| Arc::new(new())).use_as(caller)
+    }
+
+    pub fn held_by(&self, caller: &Caller) -> Vec<Arc<Session>> {
+        self.live().values().filter(|session| session.holder.id == caller.id).cloned().collect()
+    }
+
+    pub fn release(&self, session: &Session) {
+        self.live().retain(|_, other| !std::ptr::eq(&**other, session));
+    }
+}
+
+impl Session {
+    fn use_as(self: &Arc<Self>, caller: &Caller) -> Result<Arc<Self>, ToolError> {
+        if self.holder.id != caller.id {
+            return Err(ErrorCode::Busy.because(
+                "Another thread holds that app. Retry when it has released it, ended, or left it alone for 15 \
+                 minutes.",
+            ));
+        }
+        *self.used.lock() = Instant::now();
+        Ok(self.clone())
+    }
+}

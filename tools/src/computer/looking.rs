@@ -1,0 +1,180 @@
+//! Listing apps and reading their windows.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use tabherd_actors::Reply;
+use tabherd_actors::computer::Session;
+use tabherd_actors::policy::desktop::{is_guarded, shows_the_console, titles_the_console};
+use tabherd_config::{ErrorCode, ToolError};
+use tabherd_providers::desktop::{App, Node, Window};
+
+use super::{Desk, Use, is_called};
+
+/// For the lines around the page, and a person's note.
+const SPARE_BYTES: usize = 1300;
+const WINDOWS_NAMED: usize = 10;
+
+/// What a person's yes to reading an app is given to.
+#[derive(PartialEq)]
+struct Reading {
+    app: String,
+    /// They were told that it is a terminal or a password manager.
+    is_guarded: bool,
+}
+
+/// The one that a person would be looking at. Of several dialogs, the last to open is on top.
+pub(super) fn front(windows: &[Window]) -> Option<&Window> {
+    let active = || windows.iter().find(|window| window.active);
+    windows.iter().rfind(|window| window.modal).or_else(active).or(windows.first())
+}
+
+pub(super) fn console_refusal() -> ToolError {
+    ErrorCode::NotAllowed.because("That window shows Tabherd's console, which no agent may read or work.")
+}
+
+impl Desk {
+    pub(super) async fn list(&self) -> Result<Reply, ToolError> {
+        let desktop = &self.seat.desktop;
+        let apps = desktop.apps().await.map_err(|fault| self.explain(fault))?;
+        let (mut lines, mut count) = (String::new(), 0);
+        let quoted = |text: &str| format!("\"{}\"", self.clean(text).replace('"', "\\\""));
+        for (app, windows) in apps.iter().zip(join_all(apps.iter().map(|app| desktop.windows(&app.id))).await)
+        {
+            if windows.as_ref().is_ok_and(Vec::is_empty) {
+                continue;
+            }
+            let held = self.seat.holder(app).map(|holder| holder == self.context.caller.id);
+            let marks = [
+                (held == Some(true), " [yours]"),
+                (held == Some(false), " [held by another thread]"),
+                (is_guarded(app), " [always asks]"),
+                (windows.is_err(), " [not answering]"),
+            ];
+            let marks: String = marks.iter().filter_map(|(holds, mark)| holds.then_some(*mark)).collect();
+            lines += &format!("- app {} [id={}]{marks}\n", quoted(&app.name), self.clean(&app.id));
+            count += 1;
+            // Their titles name commands and accounts.
+            for window in windows.iter().flatten().filter(|_| !is_guarded(app)).take(WINDOWS_NAMED) {
+                lines += &format!("  - window {}\n", quoted(&window.title));
+            }
+        }
+        Ok(Reply::text(format!("apps: {count}\n<page>\n{lines}</page>")))
+    }
+
+    async fn find_app(&self, name: Option<&str>) -> Result<App, ToolError> {
+        let mut apps = self.seat.desktop.apps().await.map_err(|fault| self.explain(fault))?;
+        let held = self.seat.held_by(&self.context.caller);
+        let is_held = |app: &App| held.iter().any(|session| session.app.id == app.id);
+        apps.retain(|app| name.map_or_else(|| is_held(app), |name| is_called(app, name)));
+        if apps.iter().any(is_held) {
+            apps.retain(is_held);
+        }
+        match (apps.pop(), name) {
+            (Some(app), _) if apps.is_empty() => Ok(app),
+            (_, None) => Err(ErrorCode::InvalidArgument.because("Give `app`: a name or id from list_apps.")),
+            (Some(_), _) => {
+                Err(ErrorCode::InvalidArgument.because("Several apps have that name. Give its id."))
+            }
+            (None, _) => {
+                Err(ErrorCode::NotFound.because("No such app is running. list_apps shows those that are."))
+            }
+        }
+    }
+
+    /// The window's tree, unless it shows the console.
+    pub(super) async fn read(&self, app: &App, window: &Window) -> Result<Node, ToolError> {
+        if titles_the_console(&window.title) {
+            return Err(console_refusal());
+        }
+        let root =
+            self.seat.desktop.inspect(&app.id, &window.id).await.map_err(|fault| self.explain(fault))?;
+        if shows_the_console(&root, |origin| self.context.services.is_own_address(origin)) {
+            return Err(console_refusal());
+        }
+        Ok(root)
+    }
+
+    /// Whether every call asks. An editor is a terminal from the moment that it shows one.
+    pub(super) fn guards(&self, session: &Session, root: &Node) -> bool {
+        let mut sight = session.sight.lock();
+        sight.has_terminal |= has_terminal(root);
+        sight.has_terminal || is_guarded(&session.app)
+    }
+
+    pub(super) async fn inspect(&self, asked: &Use) -> Result<Reply, ToolError> {
+        let (caller, app) = (&self.context.caller, self.find_app(asked.app.as_deref()).await?);
+        let held = self.seat.session(caller, &app)?;
+        if let Some(cursor) = &asked.cursor {
+            return self.go_on(held, cursor);
+        }
+        let _turn = match &held {
+            Some(session) => Some(session.turn.lock().await),
+            None => None,
+        };
+        let windows = self.seat.desktop.windows(&app.id).await.map_err(|fault| self.explain(fault))?;
+        let window = pick(&windows, asked.window.as_deref())?;
+        let root = self.read(&app, window).await?;
+        let is_guarded = match &held {
+            Some(session) => self.guards(session, &root),
+            None => is_guarded(&app) || has_terminal(&root),
+        };
+        if held.is_none() || is_guarded {
+            let name = self.clean(&app.name);
+            let deed = match is_guarded {
+                true => format!("read all that \"{name}\" shows, which is a terminal or a password manager"),
+                false => {
+                    format!("use the app \"{name}\": read its windows, and fill, choose and press in them")
+                }
+            };
+            let subject = Reading { app: app.id.clone(), is_guarded };
+            self.context.confirm(self.question(&app, deed, Vec::new()), subject).await?;
+        }
+        let session = held.clone().map_or_else(|| self.seat.hold(caller, &app), Ok)?;
+        self.guards(&session, &root);
+        let mut sight = session.sight.lock();
+        sight.keep_only(&windows);
+        sight.show(&window.id, &root, &self.context.services.scrubber);
+        Ok(page(self.header(&app, window, &windows) + "\nview: page", &sight.listing, 0))
+    }
+
+    fn go_on(&self, session: Option<Arc<Session>>, cursor: &str) -> Result<Reply, ToolError> {
+        let reply = session.and_then(|session| {
+            let (listing, start) = cursor.trim().strip_prefix('c')?.split_once('.')?;
+            let (header, sight) = (format!("app: {}", self.clean(&session.app.name)), session.sight.lock());
+            let start = start.parse().ok().filter(|_| listing.parse() == Ok(sight.listing.0))?;
+            Some(page(header, &sight.listing, start))
+        });
+        reply.ok_or_else(|| {
+            ErrorCode::StaleRef.because("That cursor is not of the last reply. Inspect without it.")
+        })
+    }
+
+    pub(super) fn header(&self, app: &App, shown: &Window, all: &[Window]) -> String {
+        let mut header = format!("app: {}\nwindow: {}", self.clean(&app.name), self.clean(&shown.title));
+        for other in all.iter().filter(|other| other.id != shown.id).take(WINDOWS_NAMED) {
+            header += &format!("\nnote: it also has the window \"{}\"", self.clean(&other.title));
+        }
+        header
+    }
+}
+
+fn has_terminal(root: &Node) -> bool {
+    root.all().any(|node| node.role == "terminal")
+}
+
+fn pick<'w>(windows: &'w [Window], title: Option<&str>) -> Result<&'w Window, ToolError> {
+    let Some(title) = title.map(|title| title.trim().to_lowercase()) else {
+        return front(windows).ok_or_else(|| ErrorCode::NotFound.because("That app has no window open."));
+    };
+    let whole = windows.iter().find(|window| window.title.to_lowercase() == title);
+    (whole.or_else(|| windows.iter().find(|window| window.title.to_lowercase().contains(&title)))).ok_or_else(
+        || ErrorCode::NotFound.because("That app has no such window. list_apps shows its windows."),
+    )
+}
+
+/// As many of the listing's lines from `start` on as fit.
+pub(super) fn page(header: String, (listing, lines): &(u64, Vec<String>), start: usize) -> Reply {
+    let rest = lines.iter().cloned().enumerate().skip(start);
+    crate::bound::paged(header, rest, SPARE_BYTES, |at| format!("c{listing}.{at}"))
+}
