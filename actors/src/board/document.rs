@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -12,14 +11,15 @@ use tabherd_config::text::excerpt;
 use tabherd_config::{AgentName, GateId, ThreadId};
 use tabherd_providers::project_files::Document;
 
+use super::entry::Entry;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(remote = "Self", default)]
 pub struct Board {
     /// The highest number given out, so that a deleted task's id is not used again.
     pub(super) last_id: u64,
-    /// Shared between versions of the board, which makes copying and comparing it cheap.
     #[serde(deserialize_with = "distinct")]
-    pub tasks: Vec<Arc<Task>>,
+    pub tasks: Vec<Entry>,
     #[serde(flatten)]
     extras: Extras,
 }
@@ -55,7 +55,7 @@ impl<'de> Deserialize<'de> for Board {
         for at in 0..board.tasks.len() {
             if board.tasks[at].id.0.is_empty() {
                 let id = board.new_id();
-                Arc::make_mut(&mut board.tasks[at]).id = id;
+                board.tasks[at].edit().id = id;
             }
         }
         Ok(board)
@@ -63,10 +63,10 @@ impl<'de> Deserialize<'de> for Board {
 }
 
 /// Checked as the list is read, so that the error has the line of the second one.
-fn distinct<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Arc<Task>>, D::Error> {
+fn distinct<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Entry>, D::Error> {
     struct Tasks;
     impl<'de> Visitor<'de> for Tasks {
-        type Value = Vec<Arc<Task>>;
+        type Value = Vec<Entry>;
 
         fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
             f.write_str("a list of tasks")
@@ -79,7 +79,7 @@ fn distinct<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Arc<Task>>
                     let advice = "leave `id` out to get a new one";
                     return Err(A::Error::custom(format!("two tasks have the id {}; {advice}", task.id)));
                 }
-                tasks.push(Arc::new(task));
+                tasks.push(task.into());
             }
             Ok(tasks)
         }
@@ -188,8 +188,8 @@ impl TryFrom<Value> for Priority {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, &'static str> {
-        match value.as_u64().or_else(|| value.as_str()?.trim().parse().ok()) {
-            Some(number @ 0..=3) => Ok(Self(number as u8)),
+        match value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()) {
+            Some(number) if [0.0, 1.0, 2.0, 3.0].contains(&number) => Ok(Self(number as u8)),
             _ => Err("a priority is 0 (highest), 1, 2 or 3"),
         }
     }

@@ -11,6 +11,7 @@ use tabherd_providers::store::StoreError;
 use tokio::time::{Instant, timeout_at};
 
 use super::document::{Board, Consent, Task, TaskId};
+use super::entry::Entry;
 use super::{Author, Survey, current};
 use crate::Services;
 use crate::gate::{self, Answer, Decision, GateView, Question};
@@ -60,7 +61,7 @@ pub(super) async fn open(services: &Services, project: &ProjectName, board: &Boa
         return Ok(());
     }
     let opened = services.project_files.change(project, |board: &mut Board| {
-        let lacking = board.tasks.iter_mut().filter(|task| marker.lacks_id(task)).map(Arc::make_mut);
+        let lacking = board.tasks.iter_mut().filter(|task| marker.lacks_id(task)).map(Entry::edit);
         let opened = lacking.zip(&ids).filter_map(|(task, &id)| {
             let mark = marker.mark(task, id);
             let gate = task.approval.get_or_insert_default();
@@ -166,7 +167,7 @@ async fn answer(
     let answered = services.project_files.change(project, |board: &mut Board| {
         let is_it = |task: &Task| task.is_asking() && task.gate_id() == Some(id) && !marker.lacks_id(task);
         let gone = || ErrorCode::NotFound.because(format!("{id} has just closed, and takes no answer"));
-        let task = Arc::make_mut(board.tasks.iter_mut().find(|task| is_it(task)).ok_or_else(gone)?);
+        let task = board.tasks.iter_mut().find(|task| is_it(task)).ok_or_else(gone)?.edit();
         let gate = task.approval.get_or_insert_default();
         (gate.state, gate.note) = (state, note.clone());
         let words = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();

@@ -4,6 +4,7 @@
 //! made against the version that was read. So a claim is one thread's alone, whoever else writes.
 
 mod document;
+mod entry;
 mod gates;
 mod rules;
 mod survey;

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::Deserialize;
 use tabherd_config::{ErrorCode, Scrubber, ToolError};
 
 use super::document::{Board, Comment, Consent, Priority, Status, Task, TaskGate, TaskId, Worker};
+use super::entry::Entry;
 use super::survey::{Survey, no_such_task};
 
 const LONGEST_TITLE: usize = 500;
@@ -144,7 +144,7 @@ impl Task {
 
 impl Board {
     pub(super) fn task_mut(&mut self, id: &TaskId) -> Result<&mut Task, ToolError> {
-        self.tasks.iter_mut().find(|task| task.id == *id).map(Arc::make_mut).ok_or_else(|| no_such_task(id))
+        self.tasks.iter_mut().find(|task| task.id == *id).map(Entry::edit).ok_or_else(|| no_such_task(id))
     }
 
     pub(super) fn create(&mut self, by: &Author, edit: &Edit) -> Result<TaskId, ToolError> {
@@ -156,7 +156,7 @@ impl Board {
         let old = Task { needs_approval: false, ..task.clone() };
         let new = self.vetted(by, &old, Task { depends_on, needs_approval, ..task }, edit)?;
         let id = new.id.clone();
-        self.tasks.push(Arc::new(new));
+        self.tasks.push(new.into());
         Ok(id)
     }
 
@@ -221,7 +221,7 @@ impl Board {
     pub(super) fn release(&mut self, ended: &HashSet<Worker>) {
         for task in &mut self.tasks {
             if let Some(worker) = task.claimed_by.as_ref().filter(|worker| ended.contains(worker)).cloned() {
-                let task = Arc::make_mut(task);
+                let task = task.edit();
                 task.claimed_by = None;
                 task.record(worker, "ended, which released it");
             }
@@ -234,7 +234,7 @@ impl Board {
             return Err(invalid(format!("Only an archived task can be deleted, and {id} is not archived.")));
         }
         self.tasks.retain(|task| task.id != *id);
-        for task in self.tasks.iter_mut().filter(|task| task.depends_on.contains(id)).map(Arc::make_mut) {
+        for task in self.tasks.iter_mut().filter(|task| task.depends_on.contains(id)).map(Entry::edit) {
             task.depends_on.retain(|other| other != id);
             task.record(Author::Operator, format_args!("deleted {id}, on which it depended"));
         }
