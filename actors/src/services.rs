@@ -4,10 +4,12 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 
-use tabherd_config::{ErrorCode, Origin, Scrubber};
+use tabherd_config::{ErrorCode, Origin, ProjectName, Scrubber};
 use tabherd_providers::audit::Audit;
+use tabherd_providers::database::Connections;
 use tabherd_providers::dns::Dns;
 use tabherd_providers::filters::Filters;
+use tabherd_providers::http::Collection;
 use tabherd_providers::models::Models;
 use tabherd_providers::outputs::{Limits, Outputs};
 use tabherd_providers::project_files::{LocalShelf, ProjectFiles};
@@ -21,7 +23,8 @@ use crate::computer::Computer;
 use crate::environment::Turns;
 use crate::gate::Gates;
 use crate::metrics::Metrics;
-use crate::profile::TrustTable;
+use crate::policy::{Fence, Policy};
+use crate::profile::{TrustTable, Truster};
 use crate::recording::Recordings;
 use crate::run::Runs;
 use crate::settings::LiveSettings;
@@ -113,6 +116,42 @@ impl Services {
 
     pub fn is_own_address(&self, origin: &Origin) -> bool {
         crate::policy::is_own_address(origin, self.listen, &self.settings.values().server)
+    }
+
+    /// Judges with what holds for `caller` at this moment.
+    pub fn with_policy<T>(&self, caller: &Caller, judge: impl FnOnce(Policy<'_>) -> T) -> T {
+        let settings = self.settings.values();
+        let yeses = self.trust.get(&Truster::of(caller));
+        let own = self.trust.get(&Truster::agent(&caller.agent));
+        let lists = &caller.fences;
+        let inherited = (!lists.is_empty()).then(|| self.trust.get(&Truster::inherited(caller)));
+        judge(Policy {
+            fence: inherited.as_ref().map(|trust| Fence { lists, inherited: &trust.sites }),
+            grants: &caller.grants,
+            trusted: &yeses.sites,
+            reads_only: &yeses.reads_only,
+            signed_in: &own.signed_in,
+            follow_links: settings.browser.follow_links,
+            daemon: self.listen,
+            server: &settings.server,
+        })
+    }
+
+    pub fn connections<'a>(&'a self, project: &'a ProjectName) -> Connections<'a> {
+        let (files, time_limit) = (&self.project_files, self.settings.values().database.timeout);
+        Connections {
+            project,
+            files,
+            vault: &self.vault,
+            scrubber: &self.scrubber,
+            home: &self.home,
+            time_limit,
+        }
+    }
+
+    /// A project's saved HTTP requests and their environments.
+    pub fn requests<'a>(&'a self, project: &'a ProjectName) -> Collection<'a> {
+        Collection { project, files: &self.project_files, vault: &self.vault }
     }
 
     /// The files that `caller` may offer to a page.

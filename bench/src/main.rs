@@ -3,6 +3,7 @@
 mod board;
 mod chaos;
 mod console;
+mod database;
 mod delegation;
 mod farm;
 mod gating;
@@ -38,6 +39,8 @@ enum Benchmark {
     Scale(scale::Scale),
     /// Time and memory on a page, and on one ten times its size
     Growth(growth::Growth),
+    /// The daemon's memory during queries over a large table, on each engine
+    Database(database::Databases),
     /// Side by side with other browser servers for agents, and with the bare protocol
     Peers(peers::Peers),
     /// From a key to its picture in the console, and what a wall of live cards costs the agents
@@ -67,6 +70,7 @@ async fn main() -> ExitCode {
         Benchmark::Soak(it) => it.run().await,
         Benchmark::Scale(it) => it.run().await,
         Benchmark::Growth(it) => it.run().await,
+        Benchmark::Database(it) => it.run().await,
         Benchmark::Farm(it) => it.run().await,
         Benchmark::Board(it) => it.run().await,
         Benchmark::Console(it) => it.run().await,

@@ -143,6 +143,16 @@ plain_name!(
     /// The name of a table under `[models]`.
     ModelName, "a name for a model"
 );
+plain_name!(
+    /// The name of a saved connection, request, environment or variable.
+    SavedName, "a name"
+);
+
+impl std::borrow::Borrow<str> for SavedName {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
 
 impl AgentName {
     /// The name of the profile that a project's browser has.

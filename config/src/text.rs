@@ -28,6 +28,43 @@ pub fn excerpt(text: &str, limit: usize) -> String {
     }
 }
 
+/// [`one_line`] for text that has no bullet before each line. One that starts like a reply's header
+/// line is escaped.
+pub fn page_line(line: &str) -> String {
+    const HEADERS: [&str; 13] = [
+        "tab", "url", "title", "status", "note", "dialog", "view", "more", "gone", "approval", "task",
+        "steps", "result",
+    ];
+    let line = one_line(line).into_owned();
+    let is_header = line.split_once(':').is_some_and(|(name, _)| HEADERS.contains(&name));
+    if is_header || line.starts_with("error[") { format!("\\{line}") } else { line }
+}
+
+/// One safe line from which `text` can be read back: itself if it [`is_plain`], else [`quoted`].
+/// A backslash is always doubled, so that `\n` is always a line break.
+pub fn exact(text: &str) -> Cow<'_, str> {
+    if is_plain(text) && !text.contains('\\') { text.into() } else { quoted(text).into() }
+}
+
+/// Whether a reader would see just this text if it stood bare on a line.
+pub fn is_plain(text: &str) -> bool {
+    !text.is_empty() && text.trim() == text && !text.starts_with('"') && one_line(text) == text
+}
+
+/// A JSON string, in which whatever [`one_line`] would change is an escape.
+pub fn quoted(text: &str) -> String {
+    let mut quoted = String::from('"');
+    for (at, c) in text.char_indices() {
+        match c {
+            '"' | '\\' => quoted.extend(['\\', c]),
+            '\n' | '\r' | '\t' => quoted.extend(c.escape_default()),
+            _ if replacement(c, &text[at + c.len_utf8()..]) == Some(c) => quoted.push(c),
+            _ => quoted.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+        }
+    }
+    quoted + "\""
+}
+
 fn replacement(c: char, after: &str) -> Option<char> {
     match c {
         '[' if reads_as(after, "ref=") => Some('('),
@@ -98,6 +135,9 @@ mod tests {
             }
             prop_assert!(!line.contains(char::is_control));
             prop_assert_eq!(one_line(&line), &*line);
+            let quoted = quoted(&text);
+            prop_assert_eq!(one_line(&quoted), &*quoted);
+            prop_assert_eq!(serde_json::from_str::<String>(&quoted).unwrap(), text);
         }
 
         #[test]

@@ -1,21 +1,24 @@
 //! Whether a name leads off the public internet.
 
 use std::collections::HashMap;
-use std::net::{IpAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
-use tabherd_config::{Resolved, is_private_address};
+use tabherd_config::{Origin, Resolved, is_private_address};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
+use url::Host;
 
 /// About as long as the browser keeps its own answer.
 const FRESH_FOR: Duration = Duration::from_secs(60);
 /// A navigation waits for it. Behind a proxy the resolver may never answer at all.
 const DEADLINE: Duration = Duration::from_secs(2);
+/// For a request of our own, which cannot be sent without the answer.
+const LONG_DEADLINE: Duration = Duration::from_secs(5);
 const REMEMBERED: usize = 1024;
 /// Each look-up holds a thread that cannot be interrupted.
 const AT_ONCE: usize = 32;
@@ -54,6 +57,21 @@ impl Dns {
     /// Private if any of its addresses is. A name that does not resolve in time counts as public.
     pub async fn resolve(&self, name: &str) -> Resolved {
         self.answer(name).await
+    }
+
+    /// Where `origin` leads at this moment, for a caller that will connect to just those addresses.
+    pub async fn addresses(&self, origin: &Origin) -> Vec<IpAddr> {
+        match origin.host() {
+            Host::Ipv4(address) => vec![(*address).into()],
+            Host::Ipv6(address) => vec![(*address).into()],
+            // As in browsers, no resolver has a say in these.
+            Host::Domain(_) if origin.is_loopback() => {
+                vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
+            }
+            Host::Domain(name) => {
+                timeout(LONG_DEADLINE, (self.look_up)(name.clone())).await.unwrap_or_default()
+            }
+        }
     }
 
     fn answer(&self, name: &str) -> Answer {

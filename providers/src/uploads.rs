@@ -56,7 +56,7 @@ impl Uploads {
 }
 
 /// Where a file that is missing would really be.
-fn would_be(missing: &Path) -> Option<PathBuf> {
+pub(crate) fn would_be(missing: &Path) -> Option<PathBuf> {
     let present = missing.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok())?;
     Some(present.canonicalize().ok()?.join(missing.strip_prefix(present).ok()?))
 }

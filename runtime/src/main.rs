@@ -19,6 +19,13 @@ use clap::Parser;
 
 fn main() -> ExitCode {
     let command = cli::CommandLine::parse();
+    for name in tabherd_providers::database::INHERITED.iter().filter(|_| command.is_daemon()) {
+        #[expect(unsafe_code, reason = "the environment has no safe way to change")]
+        // SAFETY: there is no other thread yet.
+        unsafe {
+            std::env::remove_var(name);
+        }
+    }
     // An error only means that a provider is installed already.
     #[expect(deprecated, reason = "the post-quantum provider needs a C build that takes minutes")]
     let _ = rustls::crypto::ring::default_provider().install_default();

@@ -11,6 +11,7 @@
 mod agent;
 mod chaos;
 mod daemon;
+mod databases;
 mod desktop;
 mod model;
 mod operator;
@@ -27,6 +28,7 @@ use std::time::Duration;
 pub use agent::{Agent, Revision};
 pub use chaos::{Aftermath, Chaos, Recovery, Victim};
 pub use daemon::{Credential, Daemon, Finished, http_client, kill};
+pub use databases::{Database, Engine};
 pub use desktop::Desktop;
 pub use model::{Model, Move};
 pub use person::Person;

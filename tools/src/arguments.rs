@@ -6,12 +6,27 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tabherd_config::text::excerpt;
-use tabherd_config::{ErrorCode, ToolError};
+use tabherd_config::{ErrorCode, SavedName, ToolError};
 
 type Object = Map<String, Value>;
 
 /// Models that must fill in every field send "" for these. It is never a real value of theirs.
 const NEVER_EMPTY: [&str; 5] = ["tab", "ref", "cursor", "url", "select"];
+
+/// These may be, or list, any JSON, though their schemas say text.
+const AS_GIVEN: [&str; 2] = ["params", "body"];
+
+/// An argument that only some of a tool's actions need.
+pub(crate) fn needed(value: Option<String>, name: &str) -> Result<String, ToolError> {
+    value.ok_or_else(|| {
+        ErrorCode::InvalidArgument.because(format!("That action needs the argument `{name}`."))
+    })
+}
+
+pub(crate) fn saved_name(value: Option<String>, name: &str) -> Result<SavedName, ToolError> {
+    let parsed = needed(value, name)?.trim().parse();
+    parsed.map_err(|error| ErrorCode::InvalidArgument.because(format!("`{name}`: {error}.")))
+}
 
 pub(crate) fn parse<A: DeserializeOwned>(schema: &Object, given: &Object) -> Result<A, ToolError> {
     let typed = object(schema, given, "").and_then(|tidy| {
@@ -67,6 +82,7 @@ fn conform(schema: &Object, value: &Value, path: &str) -> Result<Value, String> 
     let wrong = |expected: &str| format!("`{path}` must be {expected}");
     let decoded = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
     match schema.get("type").and_then(Value::as_str) {
+        Some("string") if AS_GIVEN.contains(&path.split('[').next().unwrap_or_default()) => Ok(value.clone()),
         Some("string") => {
             let text = match value {
                 Value::String(text) => text.clone(),

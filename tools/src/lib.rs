@@ -5,8 +5,10 @@ mod arguments;
 mod bound;
 mod browser;
 mod computer;
+mod database;
 mod delegation;
 mod dispatch;
+mod http;
 mod record;
 mod registry;
 mod schema;
@@ -25,6 +27,8 @@ pub fn registry() -> Registry {
     delegation::register(&mut registry);
     computer::register(&mut registry);
     tasks::register(&mut registry);
+    database::register(&mut registry);
+    http::register(&mut registry);
     approvals::register(&mut registry);
     registry
 }

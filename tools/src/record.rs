@@ -30,6 +30,9 @@ impl<'a> CallRecord<'a> {
             what: tool.to_owned(),
             tab: argument("tab").and_then(|id| id.parse().ok()),
             url: argument("url").map(|url| cut(url, LONGEST_ADDRESS).to_owned()),
+            note: argument("connection")
+                .or_else(|| argument("request"))
+                .map(|name| cut(name, LONGEST_ADDRESS).to_owned()),
             verdict: "cancelled".to_owned(),
             approval: call
                 .approval

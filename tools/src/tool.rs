@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use tabherd_actors::gate::{self, Question};
 use tabherd_actors::thread::Caller;
 use tabherd_actors::{Call, Reply, Services};
+use tabherd_config::text::{cut, exact, quoted};
 use tabherd_config::{Capability, ErrorCode, Settings, ToolError};
 use tokio::time::Instant;
 
@@ -49,6 +50,21 @@ impl Context {
     /// finds `held` through [`Self::allowed`].
     pub async fn ask(&self, question: Question, held: impl Any + Send + Sync) -> ToolError {
         gate::ask(&self.services, &self.caller, &self.call, question, held).await
+    }
+
+    /// Shows `text` exactly, scrubbed and on one line. Of more than about `room` bytes, it shows the
+    /// start and the size.
+    pub fn quote(&self, text: &str, room: usize) -> String {
+        let clean = self.services.scrubber.scrub(text);
+        let mut start = cut(&clean, room);
+        while exact(start).len() > room.max(2) {
+            start = cut(start, start.len() / 2);
+        }
+        if start.len() < clean.len() {
+            format!("{}… ({} bytes)", quoted(start), text.len())
+        } else {
+            exact(start).into()
+        }
     }
 
     /// What the person said yes to, if that is why this call is made.

@@ -82,6 +82,15 @@ impl Wording {
             ("tasks_update", _) => plain(&format!("Change {}", task())),
             ("tasks_comment", _) => plain(&format!("Comment on {}", task())),
             ("tasks_archive", _) => plain(&format!("Archive {}", task())),
+            ("database_manage_connections", _) => plain("Manage database connections"),
+            ("database_describe" | "database_preview" | "database_query", _) => {
+                plain(&format!("Query the database \"{}\"", given("connection").unwrap_or_default()))
+            }
+            ("http_send", _) => plain(&format!("Send a request to {}", address())),
+            ("http_run", _) => {
+                plain(&format!("Send the request \"{}\"", given("request").unwrap_or_default()))
+            }
+            ("http_manage", _) => plain("Manage saved requests"),
             _ => plain(&format!("Call {tool}")),
         })
     }
@@ -127,7 +136,7 @@ mod tests {
             ("browser_press", json!({"key": "hunter2"}), None, "Press a key on the page"),
             ("browser_press", json!({"key": "Enter"}), None, "Press Enter on the page"),
             ("browser_read", json!({}), field, "Read the page"),
-            ("http_send", json!({"body": "1234"}), None, "Call http_send"),
+            ("other_tool", json!({"body": "1234"}), None, "Call other_tool"),
         ] {
             assert_eq!(Wording::of(tool, arguments.as_object().unwrap()).unwrap().about(target), expected);
         }

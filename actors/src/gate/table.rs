@@ -59,7 +59,7 @@ impl GateView {
             GateKind::Input if grants.ask_always => "It would not ask without --ask-always".to_owned(),
             GateKind::Login => "A login that is saved with --no-ask would not ask".to_owned(),
             GateKind::Handoff => "No grant avoids that; a saved login may".to_owned(),
-            GateKind::Database | GateKind::Computer => "No grant avoids that".to_owned(),
+            GateKind::Database | GateKind::Secret | GateKind::Computer => "No grant avoids that".to_owned(),
             _ => format!("If that is a system under test, --test-site {site} would allow it"),
         };
         format!("{}: {}. {remedy}.", Self::UNATTENDED, self.summary.trim_end_matches('.'))

@@ -77,6 +77,10 @@ pub enum Action<'a> {
     RunScript,
     /// A request caused by input that did not ask. Its origin is that of the frame that sends it.
     Send(Request<'a>),
+    /// A request that the agent sends itself, or one of its redirects.
+    Fetch {
+        only_reads: bool,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -107,6 +111,8 @@ pub enum GateKind {
     Database,
     /// A request that an agent sends itself.
     Http,
+    /// Keeping a value that an agent gave as a secret variable.
+    Secret,
     /// Using an app on the desktop, or a consequential control in one.
     Computer,
     /// Starting a task on the board.
@@ -174,6 +180,10 @@ impl Policy<'_> {
                     ErrorCode::NotAllowed,
                     "Scripts run only on test sites. Use the other tools here.",
                 );
+            }
+            Action::Fetch { only_reads } => {
+                let needs = if only_reads { Standing::Granted } else { Standing::Test };
+                return if standing >= needs { Verdict::Allow } else { Verdict::Ask(GateKind::Http) };
             }
             Action::Send(request) => return self.request(origin, resolved, &request),
         };
@@ -267,6 +277,26 @@ impl Policy<'_> {
             Verdict::Allow
         }
     }
+}
+
+/// Refuses a name that leads where no grant opens. For requests whose addresses we choose ourselves.
+pub fn check_addresses(origin: &Origin, addresses: &[IpAddr], daemon: SocketAddr) -> Result<(), ToolError> {
+    let is_daemon = |address: IpAddr| {
+        // Only this machine's own addresses can be bound.
+        let is_ours = || daemon.ip().is_unspecified() && std::net::UdpSocket::bind((address, 0)).is_ok();
+        address.is_loopback() || address.is_unspecified() || address == daemon.ip() || is_ours()
+    };
+    for address in addresses.iter().map(IpAddr::to_canonical) {
+        let reason = match address {
+            IpAddr::V4(address) if address.is_link_local() => "a link-local address",
+            _ if origin.port() == daemon.port() && is_daemon(address) => "Tabherd's own address",
+            _ => continue,
+        };
+        return Err(
+            ErrorCode::SiteBlocked.because(format!("{origin} leads to {reason}, which no grant opens."))
+        );
+    }
+    Ok(())
 }
 
 fn address_of(origin: &Origin) -> Option<IpAddr> {

@@ -15,8 +15,8 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::{Holder, TabRef, Venue};
-use crate::policy::{self, Action, Fence, Policy, Standing, Verdict};
-use crate::profile::{Lease, Truster};
+use crate::policy::{self, Action, Policy, Standing, Verdict};
+use crate::profile::Lease;
 
 /// A page may answer a click with a write after a timer too long to settle on.
 const NET_LINGERS: Duration = Duration::from_secs(5);
@@ -25,21 +25,9 @@ const MOST_ROUTINES: usize = 500;
 
 impl TabRef {
     fn with_policy<T>(&self, judge: impl FnOnce(Policy<'_>) -> T) -> T {
-        let (services, settings) = (&self.services, self.services.settings.values());
-        let yeses = services.trust.get(&Truster::of(&self.caller));
-        let own = services.trust.get(&Truster::agent(&self.caller.agent));
-        let lists = &self.caller.fences;
-        let inherited = (!lists.is_empty()).then(|| services.trust.get(&Truster::inherited(&self.caller)));
-        judge(Policy {
-            fence: inherited.as_ref().map(|trust| Fence { lists, inherited: &trust.sites }),
-            grants: &self.caller.grants,
-            trusted: &yeses.sites,
-            reads_only: &yeses.reads_only,
-            signed_in: &own.signed_in,
+        self.services.with_policy(&self.caller, |policy| {
             // A person's browser is signed in to sites that we know nothing of.
-            follow_links: settings.browser.follow_links && !self.venue.is_remote(),
-            daemon: services.listen,
-            server: &settings.server,
+            judge(Policy { follow_links: policy.follow_links && !self.venue.is_remote(), ..policy })
         })
     }
 

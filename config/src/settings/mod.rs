@@ -6,6 +6,7 @@ mod filters;
 mod parse;
 mod server;
 mod values;
+mod workspace;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -18,6 +19,7 @@ pub use self::filters::{FilterList, FilterSettings};
 pub use self::parse::SettingsError;
 pub use self::server::ServerSettings;
 use self::values::{duration, proxy, within};
+pub use self::workspace::TimeLimit;
 use crate::{Capability, DebugAddress, ModelName, Origin, ProjectName, Viewport};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +27,8 @@ use crate::{Capability, DebugAddress, ModelName, Origin, ProjectName, Viewport};
 pub struct Settings {
     pub browser: BrowserSettings,
     pub computer: ComputerSettings,
+    pub database: TimeLimit,
+    pub http: TimeLimit,
     pub tokens: TokenSettings,
     pub approvals: ApprovalSettings,
     pub server: ServerSettings,

@@ -76,17 +76,9 @@ async fn read(path: PathBuf) -> Result<String, String> {
 
 async fn download(address: &str, plan: &Plan) -> Result<Vec<u8>, String> {
     let exchange = async {
-        // An error only says that one is installed already.
-        #[expect(deprecated, reason = "it lacks post-quantum key exchange, which public lists do not need")]
-        drop(rustls::crypto::ring::default_provider().install_default());
-        let mut client = reqwest::Client::builder().timeout(DEADLINE);
-        if let Some(proxy) = &plan.proxy {
-            let direct = reqwest::NoProxy::from_string(&plan.proxy_bypass.join(",").replace("*.", "."));
-            client = client.proxy(reqwest::Proxy::all(proxy)?.no_proxy(direct));
-        }
-        if tabherd_config::Origin::of_address(address).is_some_and(|origin| origin.is_loopback()) {
-            client = client.no_proxy();
-        }
+        let origin = tabherd_config::Origin::of_address(address);
+        let client = crate::http::client_for(origin.as_ref(), plan.proxy.as_deref(), &plan.proxy_bypass)?
+            .timeout(DEADLINE);
         let mut response =
             blocking(|| client.build()).await?.get(address).send().await?.error_for_status()?;
         let mut bytes = Vec::new();

@@ -5,6 +5,7 @@
 
 mod json;
 mod local;
+mod names;
 #[cfg(test)]
 mod tests;
 
@@ -21,6 +22,7 @@ use tabherd_config::{ErrorCode, ProjectName, ToolError};
 use tokio::sync::watch;
 
 pub use self::local::LocalShelf;
+pub(crate) use self::names::{find_named, no_name_twice, remove_named};
 use crate::private_files::blocking;
 
 /// In the state folder.

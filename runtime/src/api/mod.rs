@@ -22,6 +22,7 @@ pub mod tabs;
 mod tasks;
 pub mod tokens;
 mod wall;
+pub mod workspace;
 
 use std::sync::Arc;
 
@@ -60,6 +61,7 @@ pub fn routes() -> Routes {
         .merge(tasks::routes())
         .merge(tokens::routes())
         .merge(wall::routes())
+        .merge(workspace::routes())
         .fallback(async || {
             let advice =
                 "if Tabherd was upgraded while the daemon ran, `tabherd stop` lets the new one start";

@@ -12,7 +12,7 @@ use crate::client::Operator;
 use crate::home::Home;
 
 /// Past any secret that the vault takes, so that it is the one to refuse.
-const LONGEST_LINE: u64 = 8192;
+const LONGEST_LINE: u64 = 16 << 10;
 
 #[derive(clap::Subcommand)]
 pub enum Logins {
@@ -57,9 +57,7 @@ impl Logins {
                 let new = NewLogin { info, password, totp_seed };
                 Operator::connect(home).await?.post::<()>("/logins", &new).await?;
                 let LoginInfo { site, username, .. } = &new.info;
-                if !site.is_https() && !site.is_private() {
-                    output::remark(format!("{site} is not https, so the password will travel unencrypted."));
-                }
+                warn_if_unencrypted(site, "password");
                 if format.json {
                     output::json(&new.info)
                 } else {
@@ -79,8 +77,14 @@ impl Logins {
     }
 }
 
+pub(super) fn warn_if_unencrypted(site: &Origin, what: &str) {
+    if !site.is_https() && !site.is_private() {
+        output::remark(format!("{site} is not https, so the {what} will travel unencrypted."));
+    }
+}
+
 /// Spaces are part of a password, so only the line's end is taken off.
-fn read_secret(what: &str) -> Result<Sent> {
+pub(super) fn read_secret(what: &str) -> Result<Sent> {
     let read = || {
         if io::stdin().is_terminal() {
             return rpassword::prompt_password(format!("The {what} (not shown): "));

@@ -5,6 +5,7 @@ mod approvals;
 mod audit;
 mod backup;
 mod call;
+mod connections;
 pub mod console;
 mod doctor;
 mod filters;
@@ -12,6 +13,7 @@ mod grants;
 mod logins;
 pub mod output;
 mod run;
+mod secrets;
 mod settings;
 mod skill;
 mod status;
@@ -78,6 +80,10 @@ enum Command {
     /// Save passwords that agents can use and never see
     #[command(subcommand)]
     Logins(logins::Logins),
+    /// Give agents databases, without their seeing the passwords
+    Connections(connections::Connections),
+    /// Save keys that agents can put in HTTP requests and never see
+    Secrets(secrets::Secrets),
     /// Show the log of calls and decisions
     Audit(audit::Audit),
     /// Manage the lists that block ads, trackers and cookie banners
@@ -103,6 +109,10 @@ enum Command {
 }
 
 impl CommandLine {
+    pub fn is_daemon(&self) -> bool {
+        matches!(self.command, Command::Serve(_))
+    }
+
     pub async fn run(self) -> Result<ExitCode> {
         let home = Home::locate()?;
         match self.command {
@@ -121,6 +131,8 @@ impl CommandLine {
             Command::PdfText => pdf::extract()?,
             Command::Approvals(command) => command.run(&home).await?,
             Command::Logins(command) => command.run(&home).await?,
+            Command::Connections(command) => command.run(&home).await?,
+            Command::Secrets(command) => command.run(&home).await?,
             Command::Audit(command) => command.run(&home).await?,
             Command::Filters(command) => command.run(&home).await?,
             Command::Settings(command) => command.run(&home).await?,

@@ -12,8 +12,9 @@ use tracing_subscriber::{Layer, Registry, fmt};
 use super::rotation::RotatingFile;
 use crate::home::{self, Home};
 
-/// rmcp tells of each client's mistake, with its text, which is the client's business.
-const DEFAULT_FILTER: &str = "warn,tabherd=info,rmcp=off";
+/// rmcp tells of each client's mistake, with its text, which is the client's business. sqlx would log
+/// whatever an agent has a database say.
+const DEFAULT_FILTER: &str = "warn,tabherd=info,rmcp=off,sqlx=off";
 const FILE_BYTES: u64 = 5 << 20;
 const OLD_FILES: usize = 3;
 

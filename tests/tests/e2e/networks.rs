@@ -65,7 +65,7 @@ async fn a_proxy_carries_all_but_the_hosts_that_bypass_it() {
 }
 
 /// Serves `site` over TLS with a certificate that it signed itself, and gives the port.
-async fn self_signed(site: &Site, folder: &Path) -> u16 {
+pub async fn self_signed(site: &Site, folder: &Path) -> u16 {
     let mut openssl = tokio::process::Command::new("openssl");
     openssl.args(
         "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key.pem -out cert.pem".split(' '),

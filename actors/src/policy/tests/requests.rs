@@ -92,3 +92,27 @@ proptest! {
         prop_assert!(held(&World::new(), GRANTED, API, &body), "{}", body);
     }
 }
+
+#[test]
+fn an_agent_s_own_request_asks_by_site_and_method() {
+    let asks = |only_reads| {
+        [TEST, GRANTED, TRUSTED, ELSEWHERE].map(|site| World::new().asks(site, Action::Fetch { only_reads }))
+    };
+    assert_eq!(asks(true), ["no", "no", "no", "http"]);
+    assert_eq!(asks(false), ["no", "http", "http", "http"]);
+}
+
+#[test]
+fn no_name_leads_an_agent_s_request_to_what_is_off_limits() {
+    for (port, address, is_open) in [
+        (7420, "127.0.0.1", false),
+        (7420, "::ffff:127.0.0.1", false),
+        (443, "169.254.0.9", false),
+        (443, "127.0.0.1", true),
+        (7420, "203.0.113.7", true),
+    ] {
+        let origin = format!("{TEST}:{port}").parse().unwrap();
+        let verdict = check_addresses(&origin, &[address.parse().unwrap()], World::new().policy().daemon);
+        assert_eq!(verdict.is_ok(), is_open, "{address} {port}");
+    }
+}

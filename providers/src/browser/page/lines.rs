@@ -127,15 +127,8 @@ fn pieces(line: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Markdown has no bullet before each line, so one that starts like a header line is escaped.
 fn markdown_line(line: &str) -> String {
-    const HEADERS: [&str; 13] = [
-        "tab", "url", "title", "status", "note", "dialog", "view", "more", "gone", "approval", "task",
-        "steps", "result",
-    ];
-    let line = text::one_line(&line.replace('\t', "    ")).into_owned();
-    let is_header = line.split_once(':').is_some_and(|(name, _)| HEADERS.contains(&name));
-    if is_header || line.starts_with("error[") { format!("\\{line}") } else { line }
+    text::page_line(&line.replace('\t', "    "))
 }
 
 #[cfg(test)]

@@ -22,6 +22,7 @@ const KINDS = {
   connect: "Your own browser",
   database: "Database",
   http: "HTTP request",
+  secret: "Secret",
   computer: "Desktop app",
   task: "Task",
 };
@@ -31,6 +32,10 @@ export function headline({ summary, values }) {
   const listed = ` with ${values.map((pair) => pair.join(" = ")).join(", ")}`;
   return sentence(values.length && summary.endsWith(listed) ? summary.slice(0, -listed.length) : summary);
 }
+
+/** A line break keeps its mark, which tells it from a line that only wraps. @param {string} value */
+const readable = (value) =>
+  value.replace(/^"(.+)"$/, "$1").replace(/\\./g, (escape) => (escape === "\\n" ? "\\n\n" : escape));
 
 /** @param {Approval} approval @param {"allow" | "deny" | "reads_only"} answer @param {string} note */
 export async function decide({ id, agent, kind }, answer, note) {
@@ -106,7 +111,7 @@ export function approvalsScreen(wanted) {
           "dl.values",
           {},
           [[tab ? "Page" : "Where", isTask ? "" : url], ...values].map(
-            ([name, value]) => value && [h("dt", {}, name), h("dd", {}, value.replace(/^"(.+)"$/, "$1"))],
+            ([name, value]) => value && [h("dt", {}, name), h("dd", {}, readable(value))],
           ),
         ),
         note.view,
@@ -149,7 +154,7 @@ export function approvalsScreen(wanted) {
       ];
     const shown = chosen?.id === approval.id ? chosen : choose(approval);
     /** @param {Approval} other */
-    const where = ({ kind, url }) => (kind === "task" ? url.split("/").at(-1) : bare(url).split("/")[0]);
+    const where = ({ kind, url }) => (kind === "task" ? url.split("/").at(-1) : bare(url).split(/:?\//)[0]);
     /** @param {Approval} other */
     const choice = (other) =>
       button([h("b", {}, other.agent), h("small", {}, where(other))], () => choose(other), {

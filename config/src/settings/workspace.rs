@@ -1,0 +1,29 @@
+//! Limits on the database and HTTP tools.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use super::values::duration;
+
+/// Leaves a call time to clear up and reply within its own limit.
+const LONGEST: Duration = Duration::from_secs(40);
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct TimeLimit {
+    #[serde(deserialize_with = "within_a_call", serialize_with = "duration::serialize")]
+    pub timeout: Duration,
+}
+
+impl Default for TimeLimit {
+    fn default() -> Self {
+        Self { timeout: Duration::from_secs(30) }
+    }
+}
+
+fn within_a_call<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    let rule =
+        || de::Error::custom("expected more than 0s and at most 40s, since every call ends within 50s");
+    Some(duration::deserialize(input)?).filter(|time| !time.is_zero() && *time <= LONGEST).ok_or_else(rule)
+}

@@ -1,0 +1,182 @@
+//! SQLite, PostgreSQL and MySQL, one statement at a time.
+//!
+//! Each statement gets a session of its own, so nothing that one sets can reach the next. Whether it
+//! writes is the database's verdict: it is tried in a session that cannot, and [`Fault::Writes`]
+//! says that it needs one that can.
+
+mod address;
+mod catalog;
+mod connections;
+mod file;
+mod mysql;
+mod postgres;
+mod rows;
+mod server;
+mod sqlite;
+mod sqlite_guard;
+mod wire;
+mod words;
+
+use std::time::Duration;
+
+use serde_json::Value;
+use sqlx::{MySqlConnection, PgConnection};
+use tabherd_config::text::excerpt;
+use tabherd_config::{ErrorCode, Scrubber, ToolError};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+pub use self::address::{Address, Engine};
+pub use self::catalog::Table;
+pub use self::connections::{Connections, Listed, Plan};
+pub use self::rows::{Cell, Cut, Kind, Rows};
+
+/// PostgreSQL's driver reads these variables, and cannot be told to do without. They may hold the
+/// operator's own credentials, so the daemon removes them from its environment.
+pub const INHERITED: [&str; 4] = ["PGOPTIONS", "PGSSLCERT", "PGSSLKEY", "PGSSLROOTCERT"];
+
+/// Each may hold a thread and a row's worth of memory.
+static SESSIONS: Semaphore = Semaphore::const_new(16);
+const LONGEST_STATEMENT: usize = 1 << 20;
+const LONGEST_ERROR: usize = 2000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+#[derive(Debug)]
+pub enum Fault {
+    /// It is more than a query, and was given only [`Access::Read`]. Nothing was changed.
+    Writes,
+    Failed(ToolError),
+}
+
+impl From<ToolError> for Fault {
+    fn from(error: ToolError) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl From<Fault> for ToolError {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Writes => ErrorCode::NotAllowed.because("That would write, and may only read."),
+            Fault::Failed(error) => error,
+        }
+    }
+}
+
+/// A database as one call uses it. All of that call's statements share one time limit.
+pub struct Database {
+    address: Address,
+    /// Whether a person may allow writes.
+    pub writable: bool,
+    limit: Duration,
+    deadline: Instant,
+    scrubber: Scrubber,
+}
+
+impl Database {
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    /// Runs one statement that an agent wrote.
+    pub async fn query(&self, sql: &str, params: &[Value], access: Access) -> Result<Rows, Fault> {
+        let texts: Vec<String> = params.iter().filter_map(text_of).collect();
+        if sql.len() + texts.iter().map(String::len).sum::<usize>() > LONGEST_STATEMENT {
+            return Err(invalid("A statement and its parameters have at most 1 MiB together.").into());
+        }
+        let engine = self.address.engine();
+        if sql.contains('\0') || engine == Engine::Postgres && texts.iter().any(|text| text.contains('\0')) {
+            return Err(invalid("The database takes no NUL character there.").into());
+        }
+        words::check(engine, sql, access)?;
+        self.run(sql, params, access).await
+    }
+
+    async fn run(&self, sql: &str, params: &[Value], access: Access) -> Result<Rows, Fault> {
+        let Ok(turn) = timeout_at(self.deadline, SESSIONS.acquire()).await else {
+            let fact = "Too many statements are running. This one was not started. Retry in a few seconds.";
+            return Err(ErrorCode::Busy.because(fact).into());
+        };
+        let statement = Statement {
+            sql: sql.to_owned(),
+            params: params.to_vec(),
+            access,
+            limit: self.limit,
+            deadline: self.deadline,
+            abandoned: CancellationToken::new(),
+        };
+        let (_abandon, address) = (statement.abandoned.clone().drop_guard(), self.address.clone());
+        // A task, since a statement must still be stopped after its call has been dropped.
+        let running = tokio::spawn(async move {
+            let _turn = turn;
+            match &address {
+                Address::File(path) => sqlite::run(path, &statement).await,
+                Address::Server(at) if at.engine == Engine::Postgres => {
+                    server::run::<PgConnection>(at, &statement).await
+                }
+                Address::Server(at) => server::run::<MySqlConnection>(at, &statement).await,
+            }
+        });
+        let lost = "The statement failed inside Tabherd, whose log has the cause.";
+        match running.await.unwrap_or_else(|_| Err(ErrorCode::OutcomeUnknown.because(lost).into())) {
+            // The database's words may quote anything that it holds.
+            Err(Fault::Failed(ToolError { code, message })) => {
+                Err(code.because(excerpt(&self.scrubber.scrub(&message), LONGEST_ERROR)).into())
+            }
+            other => other,
+        }
+    }
+}
+
+struct Statement {
+    sql: String,
+    params: Vec<Value>,
+    access: Access,
+    limit: Duration,
+    deadline: Instant,
+    /// Its call has ended, and no one waits for it.
+    abandoned: CancellationToken,
+}
+
+impl Statement {
+    fn check_params(&self, wanted: usize) -> Result<(), ToolError> {
+        match self.params.len() {
+            given if given == wanted => Ok(()),
+            given => {
+                Err(invalid(format!("The statement has {wanted} parameters, and `params` has {given}.")))
+            }
+        }
+    }
+
+    fn out_of_time(&self) -> ToolError {
+        let limit = humantime::format_duration(self.limit);
+        ErrorCode::Timeout.because(format!("The statement was stopped after {limit} (database.timeout)."))
+    }
+
+    /// The database's own reason, with a hint where the cause is a rule of ours.
+    fn refused(&self, code: ErrorCode, reason: &str) -> ToolError {
+        let is_syntax = reason.contains("syntax") || reason.contains("multiple commands");
+        let may_be_several = self.sql.trim_end().trim_end_matches(';').contains(';');
+        let hint = if is_syntax && may_be_several { " Send one statement at a time." } else { "" };
+        code.because(format!("The database says: {}.{hint}", reason.trim_end_matches('.')))
+    }
+}
+
+/// A parameter as text. A list or an object is its JSON.
+fn text_of(param: &Value) -> Option<String> {
+    match param {
+        Value::Null => None,
+        Value::String(text) => Some(text.clone()),
+        other => Some(other.to_string()),
+    }
+}
+
+fn invalid(message: impl Into<String>) -> ToolError {
+    ErrorCode::InvalidArgument.because(message)
+}

@@ -1,0 +1,158 @@
+//! One statement on a server: connect, run, and make sure that it has stopped.
+//!
+//! A server does not notice a closed connection while it computes or sleeps. So a statement that is
+//! left unfinished is ended from a second session, and the server's own limit stands behind that.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sqlx::Connection;
+use sqlx::error::DatabaseError;
+use tabherd_config::{ErrorCode, ToolError};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+
+use super::address::Server;
+use super::wire::Wire;
+use super::{Access, Cut, Fault, Rows, Statement};
+
+const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
+/// With the longest `database.timeout`, this still fits in a call.
+const TIME_TO_LEAVE: Duration = Duration::from_secs(4);
+/// The server's limit comes second, since MySQL reports some statements that it cuts short as done.
+const BACKSTOP_AFTER: Duration = Duration::from_secs(2);
+/// The standard's code for a write in a read-only transaction.
+const READ_ONLY_TRANSACTION: &str = "25006";
+
+/// Why a statement did not run to its end.
+pub(super) enum Halt {
+    Fault(Fault),
+    Driver(sqlx::Error),
+}
+
+impl From<sqlx::Error> for Halt {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Driver(error)
+    }
+}
+
+impl From<ToolError> for Halt {
+    fn from(error: ToolError) -> Self {
+        Self::Fault(error.into())
+    }
+}
+
+#[async_trait]
+pub(super) trait Session: Connection + Sized + 'static {
+    /// What tells a session from any other, on any server.
+    type Mark: Send + Sync;
+
+    async fn open(server: &Server, wire: &Wire) -> sqlx::Result<Self>;
+
+    /// Confines the session to that access, and each statement to that time.
+    async fn confine(&mut self, access: Access, time: Duration) -> sqlx::Result<Self::Mark>;
+
+    async fn perform(&mut self, statement: &Statement, rows: &mut Rows, wire: &Wire) -> Result<(), Halt>;
+
+    async fn end_other(&mut self, other: &Self::Mark) -> sqlx::Result<()>;
+
+    fn explain(error: &dyn DatabaseError, statement: &Statement) -> Fault;
+}
+
+pub(super) async fn run<S: Session>(server: &Server, statement: &Statement) -> Result<Rows, Fault> {
+    let Statement { access, deadline, .. } = *statement;
+    let starting = async {
+        let (mut session, wire) = connect::<S>(server).await?;
+        let time = deadline.saturating_duration_since(Instant::now()) + BACKSTOP_AFTER;
+        let mark = session.confine(access, time).await?;
+        Ok((session, wire, mark))
+    };
+    let started = timeout_at(deadline.min(Instant::now() + TIME_TO_CONNECT), starting).await;
+    let (mut session, wire, mark) = match started {
+        Ok(started) => started.map_err(unreachable_server)?,
+        Err(_) => {
+            return Err(ErrorCode::Timeout.because("The server did not answer. Nothing was run.").into());
+        }
+    };
+    let mut rows = Rows::default();
+    let (result, has_ended) = tokio::select! {
+        biased;
+        () = statement.abandoned.cancelled() => (Err(statement.out_of_time().into()), false),
+        () = sleep_until(deadline) => (Err(unfinished(statement.out_of_time(), access)), false),
+        () = wire.overflowed() => (Ok(Some(Cut::HugeRow)), false),
+        performed = session.perform(statement, &mut rows, &wire) => match performed {
+            Ok(()) => (Ok(None), true),
+            Err(Halt::Fault(fault)) => (Err(fault), true),
+            Err(Halt::Driver(sqlx::Error::Database(error))) => (Err(refusal::<S>(&*error, statement)), true),
+            Err(Halt::Driver(error)) => {
+                let lost = ErrorCode::Unresponsive.because(format!("The connection broke off: {error}."));
+                (Err(unfinished(lost, access)), false)
+            }
+        },
+    };
+    let was_left = access == Access::Read && rows.cut.is_some();
+    let leaving = async {
+        if has_ended && !was_left {
+            return leave(session, wire).await;
+        }
+        let (mut second, second_wire) = connect::<S>(server).await?;
+        second.end_other(&mark).await?;
+        drop((session, wire));
+        leave(second, second_wire).await
+    };
+    if !matches!(timeout(TIME_TO_LEAVE, leaving).await, Ok(Ok(()))) && !has_ended {
+        tracing::warn!(host = server.host, "a statement is left to the server's own time limit");
+    }
+    if let Some(cut) = result? {
+        if access == Access::Write || rows.rows.is_empty() {
+            return Err(unfinished(huge_row(), access));
+        }
+        rows.cut = Some(cut);
+    }
+    Ok(rows)
+}
+
+async fn connect<S: Session>(server: &Server) -> sqlx::Result<(S, Wire)> {
+    let wire = Wire::open(server).await?;
+    Ok((S::open(server, &wire).await?, wire))
+}
+
+/// A transaction that is still open is rolled back.
+async fn leave(session: impl Connection, wire: Wire) -> sqlx::Result<()> {
+    session.close().await?;
+    wire.drained().await;
+    Ok(())
+}
+
+fn refusal<S: Session>(error: &dyn DatabaseError, statement: &Statement) -> Fault {
+    match error.code().as_deref() {
+        Some(READ_ONLY_TRANSACTION) if statement.access == Access::Read => Fault::Writes,
+        _ => S::explain(error, statement),
+    }
+}
+
+fn unreachable_server(error: sqlx::Error) -> ToolError {
+    let (code, reason) = match error {
+        sqlx::Error::Database(error) => (ErrorCode::InvalidArgument, error.message().to_owned()),
+        sqlx::Error::Configuration(error) => (ErrorCode::InvalidArgument, error.to_string()),
+        sqlx::Error::Io(error) => (ErrorCode::NavigationFailed, error.to_string()),
+        other => (ErrorCode::NavigationFailed, other.to_string()),
+    };
+    code.because(format!("The connection to the server failed: {}.", reason.trim_end_matches('.')))
+}
+
+/// A write that is broken off may have been committed in that moment.
+fn unfinished(error: ToolError, access: Access) -> Fault {
+    match access {
+        Access::Read => error.into(),
+        Access::Write => ErrorCode::OutcomeUnknown
+            .because(format!("{} Check whether it took effect before repeating it.", error.message))
+            .into(),
+    }
+}
+
+fn huge_row() -> ToolError {
+    ErrorCode::Unsupported.because(format!(
+        "A row is over {} MiB. Select part of its long values, as in substr(name, 1, 1000).",
+        Wire::LARGEST_ROW >> 20
+    ))
+}

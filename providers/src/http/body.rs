@@ -1,0 +1,102 @@
+//! From a response's bytes to text, where it is text.
+
+use std::io::Read;
+
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use flate2::read::{MultiGzDecoder, ZlibDecoder};
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap};
+
+use super::{Ending, Response};
+
+/// Where browsers stop looking for a document's own word on its encoding.
+const DECLARED_WITHIN: usize = 1024;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Content {
+    Text(String),
+    Binary(Vec<u8>),
+}
+
+pub(super) fn read(bytes: Vec<u8>, ending: Ending, headers: &HeaderMap) -> (Content, Ending) {
+    let header =
+        |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().to_lowercase();
+    // None is asked for, and some servers compress all the same.
+    let (bytes, ending) = match header(CONTENT_ENCODING).trim() {
+        _ if bytes.is_empty() => (bytes, ending),
+        "gzip" | "x-gzip" => unpack(MultiGzDecoder::new(&bytes[..]), ending),
+        "deflate" => unpack(ZlibDecoder::new(&bytes[..]), ending),
+        "" | "identity" => (bytes, ending),
+        _ => return (Content::Binary(bytes), ending),
+    };
+    (text(&bytes, &header(CONTENT_TYPE)).map_or(Content::Binary(bytes), Content::Text), ending)
+}
+
+fn unpack(packed: impl Read, ending: Ending) -> (Vec<u8>, Ending) {
+    let mut bytes = Vec::new();
+    let ending = match packed.take(Response::LARGEST_BODY as u64 + 1).read_to_end(&mut bytes) {
+        Ok(length) if length > Response::LARGEST_BODY => Ending::TooLarge,
+        Err(_) if ending == Ending::Whole => Ending::BrokenOff,
+        _ => ending,
+    };
+    (bytes, ending)
+}
+
+fn text(bytes: &[u8], content_type: &str) -> Option<String> {
+    let kind = content_type.split(';').next().unwrap_or_default().trim();
+    let is_markup = kind.ends_with("html") || kind.ends_with("xml");
+    let is_text =
+        is_markup || kind.starts_with("text/") || kind.ends_with("json") || kind.ends_with("javascript");
+    // A body that was cut may end inside a character.
+    let is_utf8 =
+        str::from_utf8(bytes).err().is_none_or(|error| error.error_len().is_none() && bytes.len() > 4096);
+    let start = || String::from_utf8_lossy(&bytes[..bytes.len().min(DECLARED_WITHIN)]).to_lowercase();
+    let in_markup = || named(&start(), "charset=").or_else(|| named(&start(), "encoding="));
+    let encoding = match named(content_type, "charset=").filter(|_| is_text) {
+        Some(named) => named,
+        None if is_utf8 && kind != "application/pdf" => UTF_8,
+        None if is_text => is_markup.then(in_markup).flatten().unwrap_or(WINDOWS_1252),
+        None => return None,
+    };
+    // A byte order mark overrules any of these.
+    Some(encoding.decode(bytes).0.into_owned()).filter(|text| !text.contains('\0'))
+}
+
+fn named(text: &str, key: &str) -> Option<&'static Encoding> {
+    let label = text.split_once(key)?.1.trim_start_matches(['"', '\'', ' ']);
+    Encoding::for_label_no_replacement(label.split(['"', '\'', ' ', ';', '>', '/']).next()?.as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use flate2::Compression;
+    use flate2::read::GzEncoder;
+
+    use super::*;
+
+    #[test]
+    fn text_is_read_in_its_own_encoding_and_the_rest_is_binary() {
+        for (content_type, bytes, expected) in [
+            ("", "café".as_bytes(), Some("café")),
+            ("text/plain; charset=\"iso-8859-1\"", b"caf\xe9", Some("café")),
+            ("text/csv", b"caf\xe9", Some("café")),
+            ("text/plain", b"\xff\xfeh\0i\0", Some("hi")),
+            ("text/html", b"<meta charset=shift_jis>\x93\xfa", Some("<meta charset=shift_jis>日")),
+            ("image/png", b"\x89PNG", None),
+            ("application/octet-stream", b"a\0b", None),
+        ] {
+            assert_eq!(text(bytes, content_type).as_deref(), expected, "{content_type}");
+        }
+    }
+
+    #[test]
+    fn a_packed_body_is_unpacked_only_up_to_the_limit() {
+        let headers = HeaderMap::from_iter([(CONTENT_ENCODING, "gzip".parse().unwrap())]);
+        let mut packed = Vec::new();
+        GzEncoder::new(&[b'a'; 1 << 16][..], Compression::fast()).read_to_end(&mut packed).unwrap();
+        assert_eq!(
+            read(packed.clone(), Ending::Whole, &headers),
+            (Content::Text("a".repeat(1 << 16)), Ending::Whole)
+        );
+        assert_eq!(read(packed.repeat(200), Ending::Whole, &headers).1, Ending::TooLarge);
+    }
+}

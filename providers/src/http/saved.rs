@@ -1,0 +1,177 @@
+//! A project's saved requests and environments: `http.json`, and their secrets in the vault.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tabherd_config::{ErrorCode, Origin, ProjectName, SavedName, ToolError};
+
+use super::{Template, Variables, invalid};
+use crate::project_files::{Document, ProjectFiles, find_named, no_name_twice, remove_named};
+use crate::vault::Vault;
+
+/// It is masked in every reply, where anything shorter would be an ordinary word.
+const SHORTEST_SECRET: usize = 6;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Saved {
+    #[serde(deserialize_with = "no_name_twice")]
+    pub requests: BTreeMap<SavedName, Template>,
+    #[serde(deserialize_with = "no_name_twice")]
+    pub environments: BTreeMap<SavedName, Environment>,
+}
+
+impl Document for Saved {
+    const FILE: &'static str = "http.json";
+    const MOST_BYTES: usize = 4 << 20;
+}
+
+impl Saved {
+    pub fn request(&self, name: &str) -> Result<&Template, ToolError> {
+        find_named(&self.requests, name, "request")
+    }
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Environment {
+    #[serde(deserialize_with = "no_name_twice")]
+    pub variables: BTreeMap<SavedName, Value>,
+    /// The origin that each may be sent to.
+    #[serde(deserialize_with = "no_name_twice")]
+    pub secrets: BTreeMap<SavedName, Origin>,
+}
+
+impl Environment {
+    /// The one that is used when none is named.
+    pub const DEFAULT: &'static str = "default";
+}
+
+pub struct Collection<'a> {
+    pub project: &'a ProjectName,
+    pub files: &'a ProjectFiles,
+    pub vault: &'a Vault,
+}
+
+impl Collection<'_> {
+    pub async fn read(&self) -> Result<Arc<Saved>, ToolError> {
+        Ok(self.files.read(self.project).await?)
+    }
+
+    /// Only the default environment need not exist.
+    pub async fn variables(&self, environment: &str) -> Result<Variables, ToolError> {
+        let (saved, mut variables) = (self.read().await?, Variables::default());
+        let environment = environment.trim();
+        if environment == Environment::DEFAULT && !saved.environments.contains_key(environment) {
+            return Ok(variables);
+        }
+        let found = find_named(&saved.environments, environment, "environment")?;
+        for (name, value) in &found.variables {
+            variables.set(name.clone(), value);
+        }
+        for (name, origin) in &found.secrets {
+            let secret = self.vault.secret(&self.secret_name(environment, name, origin)).await?;
+            variables.secret.insert(name.clone(), (origin.clone(), secret));
+        }
+        Ok(variables)
+    }
+
+    /// Says whether it took the place of another.
+    pub async fn save_request(&self, name: SavedName, template: Template) -> Result<bool, ToolError> {
+        template.check_for_saving()?;
+        let save = |saved: &mut Saved| Ok(saved.requests.insert(name.clone(), template.clone()).is_some());
+        self.files.extend(self.project, save).await
+    }
+
+    pub async fn remove_request(&self, name: &str) -> Result<(), ToolError> {
+        let remove = |saved: &mut Saved| remove_named(&mut saved.requests, name, "request").map(drop);
+        self.files.change(self.project, remove).await
+    }
+
+    /// The environment is made if it is not there.
+    pub async fn set_variable(
+        &self,
+        environment: &SavedName,
+        name: &SavedName,
+        value: &str,
+    ) -> Result<(), ToolError> {
+        let set = |saved: &mut Saved| {
+            let environment = saved.environments.entry(environment.clone()).or_default();
+            if environment.secrets.contains_key(name) {
+                return Err(invalid(format!("`{name}` is a secret. Set it as one, or remove it first.")));
+            }
+            environment.variables.insert(name.clone(), value.into());
+            Ok(())
+        };
+        self.files.extend(self.project, set).await
+    }
+
+    pub async fn set_secret(
+        &self,
+        environment: &SavedName,
+        name: &SavedName,
+        origin: &Origin,
+        secret: &SecretString,
+    ) -> Result<(), ToolError> {
+        check_secret(secret)?;
+        let kept_as = self.secret_name(environment.as_str(), name, origin);
+        // The vault would not mask it.
+        if kept_as.contains(secret.expose_secret().trim()) {
+            return Err(invalid("That value is part of its own name or origin, and so is no secret."));
+        }
+        // A broken file must not cost the secret its old value.
+        self.read().await?;
+        self.vault.keep_secret(&kept_as, secret).await?;
+        let set = |saved: &mut Saved| {
+            let environment = saved.environments.entry(environment.clone()).or_default();
+            environment.variables.remove(name);
+            environment.secrets.insert(name.clone(), origin.clone());
+            Ok(())
+        };
+        self.files.extend(self.project, set).await?;
+        self.vault.drop_secrets(&self.prefix(&[environment.as_str(), name.as_str()]), Some(&kept_as)).await
+    }
+
+    /// A plain one or a secret.
+    pub async fn remove_variable(&self, environment: &SavedName, name: &SavedName) -> Result<(), ToolError> {
+        let remove = |saved: &mut Saved| {
+            let removed = saved.environments.get_mut(environment).map(|environment| {
+                environment.variables.remove(name).is_some() | environment.secrets.remove(name).is_some()
+            });
+            let absent =
+                || ErrorCode::NotFound.because(format!("The environment `{environment}` has no `{name}`."));
+            removed.filter(|&removed| removed).map(drop).ok_or_else(absent)
+        };
+        self.files.change(self.project, remove).await?;
+        self.vault.drop_secrets(&self.prefix(&[environment.as_str(), name.as_str()]), None).await
+    }
+
+    pub async fn remove_environment(&self, environment: &SavedName) -> Result<(), ToolError> {
+        let name = environment.as_str();
+        let remove = |saved: &mut Saved| remove_named(&mut saved.environments, name, "environment").map(drop);
+        self.files.change(self.project, remove).await?;
+        self.vault.drop_secrets(&self.prefix(&[name]), None).await
+    }
+
+    /// The origin is part of it, so editing the file cannot send a secret elsewhere.
+    fn secret_name(&self, environment: &str, name: &SavedName, origin: &Origin) -> String {
+        format!("{}{origin}", self.prefix(&[environment, name.as_str()]))
+    }
+
+    fn prefix(&self, names: &[&str]) -> String {
+        format!("http/{}/{}/", self.project, names.join("/"))
+    }
+}
+
+/// Whether it can be a secret variable.
+pub fn check_secret(secret: &SecretString) -> Result<(), ToolError> {
+    if secret.expose_secret().trim().chars().count() < SHORTEST_SECRET {
+        return Err(invalid(format!(
+            "A secret needs {SHORTEST_SECRET} characters, to be kept out of replies."
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! What the operator gives to a project's agents without their seeing it: database connections with
+//! their passwords, and secret variables for HTTP requests.
+
+use axum::Json;
+use axum::extract::Path;
+use axum::routing::{delete, get};
+use serde::{Deserialize, Serialize};
+use tabherd_config::{Origin, ProjectName, SavedName};
+use tabherd_providers::audit::Entry;
+use tabherd_providers::database::Listed;
+
+use super::logins::Sent;
+use super::{Answer, Routes, State};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewConnection {
+    pub name: SavedName,
+    pub url: Sent,
+    #[serde(default)]
+    pub writable: bool,
+    pub password: Option<Sent>,
+}
+
+/// All of a secret variable but its value.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SecretInfo {
+    pub environment: SavedName,
+    pub name: SavedName,
+    pub origin: Origin,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewSecret {
+    pub info: SecretInfo,
+    pub value: Sent,
+}
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/projects/{name}/connections", get(connections).post(add_connection))
+        .route("/projects/{name}/connections/{connection}", delete(remove_connection))
+        .route("/projects/{name}/secrets", get(secrets).post(set_secret))
+        .route("/projects/{name}/secrets/{environment}/{secret}", delete(remove_secret))
+}
+
+async fn connections(daemon: State, Path(project): Path<ProjectName>) -> Answer<Vec<Listed>> {
+    Ok(Json(daemon.services.connections(&project).list().await?))
+}
+
+async fn add_connection(
+    daemon: State,
+    Path(project): Path<ProjectName>,
+    Json(NewConnection { name, url, writable, password }): Json<NewConnection>,
+) -> Answer<Listed> {
+    let connections = daemon.services.connections(&project);
+    let url = secrecy::ExposeSecret::expose_secret(&url.0);
+    let plan = connections.plan(name, url, writable, password.map(|sent| sent.0)).await?;
+    connections.add(&plan).await?;
+    record(&daemon, "add-connection", format!("{project}/{}", plan.connection.name));
+    Ok(Json(plan.connection))
+}
+
+async fn remove_connection(
+    daemon: State,
+    Path((project, name)): Path<(ProjectName, SavedName)>,
+) -> Answer<()> {
+    daemon.services.connections(&project).remove(name.as_str()).await?;
+    record(&daemon, "remove-connection", format!("{project}/{name}"));
+    Ok(Json(()))
+}
+
+async fn secrets(daemon: State, Path(project): Path<ProjectName>) -> Answer<Vec<SecretInfo>> {
+    let saved = daemon.services.requests(&project).read().await?;
+    let all = saved.environments.iter().flat_map(|(environment, it)| {
+        it.secrets.iter().map(|(name, origin)| SecretInfo {
+            environment: environment.clone(),
+            name: name.clone(),
+            origin: origin.clone(),
+        })
+    });
+    Ok(Json(all.collect()))
+}
+
+async fn set_secret(
+    daemon: State,
+    Path(project): Path<ProjectName>,
+    Json(NewSecret { info: SecretInfo { environment, name, origin }, value }): Json<NewSecret>,
+) -> Answer<()> {
+    daemon.services.requests(&project).set_secret(&environment, &name, &origin, &value.0).await?;
+    record(&daemon, "set-secret", format!("{project}/{environment}/{name}"));
+    Ok(Json(()))
+}
+
+async fn remove_secret(
+    daemon: State,
+    Path((project, environment, name)): Path<(ProjectName, SavedName, SavedName)>,
+) -> Answer<()> {
+    daemon.services.requests(&project).remove_variable(&environment, &name).await?;
+    record(&daemon, "remove-secret", format!("{project}/{environment}/{name}"));
+    Ok(Json(()))
+}
+
+fn record(daemon: &State, what: &str, which: String) {
+    daemon.services.audit.record(Entry::by_operator(what, Entry { note: Some(which), ..Entry::default() }));
+}

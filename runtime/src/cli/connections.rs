@@ -1,0 +1,78 @@
+//! `connections`: the databases that a project's agents may use.
+
+use anyhow::Result;
+use tabherd_config::{ProjectName, SavedName};
+use tabherd_providers::database::Listed;
+
+use super::logins::read_secret;
+use super::output::{self, Format};
+use crate::api::logins::Sent;
+use crate::api::workspace::NewConnection;
+use crate::client::Operator;
+use crate::home::Home;
+
+#[derive(clap::Args)]
+pub struct Connections {
+    /// Whose connections they are
+    #[arg(long, value_name = "NAME", default_value_t, global = true)]
+    project: ProjectName,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Save a connection, or replace it, if the database answers on it
+    Add {
+        name: SavedName,
+        /// A SQLite file, postgres://USER@HOST/NAME or mysql://USER@HOST/NAME
+        url: String,
+        /// Let agents ask to write; each write still needs a yes
+        #[arg(long)]
+        writable: bool,
+        /// Read the password from a hidden prompt or stdin
+        #[arg(long)]
+        ask_password: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// List the connections, without their passwords
+    List(Format),
+    /// Forget a connection; its database stays as it is
+    Remove { name: SavedName },
+}
+
+impl Connections {
+    pub async fn run(self, home: &Home) -> Result<()> {
+        let path = format!("/projects/{}/connections", self.project);
+        match self.command {
+            Command::Add { name, url, writable, ask_password, format } => {
+                let password = ask_password.then(|| read_secret("password")).transpose()?;
+                // The daemon has another working folder.
+                let url =
+                    if url.contains(':') { url } else { std::path::absolute(url)?.display().to_string() };
+                let new = NewConnection { name, url: Sent(url.into()), writable, password };
+                let saved: Listed = Operator::connect(home).await?.post(&path, &new).await?;
+                if format.json {
+                    output::json(&saved)
+                } else {
+                    output::say(format!("Saved {} as {}.", saved.url, saved.name))
+                }
+            }
+            Command::List(format) => {
+                let all: Vec<Listed> = Operator::connect(home).await?.get(&path).await?;
+                if format.json {
+                    return output::json(&all);
+                }
+                let rows = all.into_iter().map(|Listed { name, url, writable }| {
+                    [name.to_string(), if writable { "writable" } else { "read-only" }.to_owned(), url]
+                });
+                output::table(["NAME", "ACCESS", "ADDRESS"], rows, "The project has no connections.")
+            }
+            Command::Remove { name } => {
+                Operator::connect(home).await?.delete::<()>(&format!("{path}/{name}")).await?;
+                output::say(format!("Removed {name}."))
+            }
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! `secrets`: variables that agents can put in HTTP requests and never see.
+
+use anyhow::Result;
+use tabherd_config::{Origin, ProjectName, SavedName};
+use tabherd_providers::http::Environment;
+
+use super::logins::{read_secret, warn_if_unencrypted};
+use super::output::{self, Format};
+use crate::api::workspace::{NewSecret, SecretInfo};
+use crate::client::Operator;
+use crate::home::Home;
+
+#[derive(clap::Args)]
+pub struct Secrets {
+    /// Whose secrets they are
+    #[arg(long, value_name = "NAME", default_value_t, global = true)]
+    project: ProjectName,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Save a secret, or replace it; the value comes from a hidden prompt or stdin
+    Set {
+        #[command(flatten)]
+        which: Which,
+        /// The one origin that it may be sent to, such as https://api.example.com
+        #[arg(long)]
+        origin: Origin,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// List the secrets, without their values
+    List(Format),
+    /// Forget a secret
+    Remove(Which),
+}
+
+#[derive(clap::Args)]
+struct Which {
+    /// What requests call it, between double braces
+    name: SavedName,
+    /// The set of variables that it belongs to
+    #[arg(long, value_name = "NAME", default_value = Environment::DEFAULT)]
+    environment: SavedName,
+}
+
+impl Secrets {
+    pub async fn run(self, home: &Home) -> Result<()> {
+        let path = format!("/projects/{}/secrets", self.project);
+        match self.command {
+            Command::Set { which: Which { name, environment }, origin, format } => {
+                let new = NewSecret {
+                    info: SecretInfo { environment, name, origin },
+                    value: read_secret("secret")?,
+                };
+                Operator::connect(home).await?.post::<()>(&path, &new).await?;
+                let SecretInfo { name, origin, .. } = &new.info;
+                warn_if_unencrypted(origin, "secret");
+                if format.json {
+                    output::json(&new.info)
+                } else {
+                    output::say(format!("Saved {name} for {origin}."))
+                }
+            }
+            Command::List(format) => {
+                let all: Vec<SecretInfo> = Operator::connect(home).await?.get(&path).await?;
+                if format.json {
+                    return output::json(&all);
+                }
+                let rows = all
+                    .iter()
+                    .map(|it| [it.environment.to_string(), it.name.to_string(), it.origin.to_string()]);
+                output::table(["ENVIRONMENT", "NAME", "ORIGIN"], rows, "The project has no secrets.")
+            }
+            Command::Remove(Which { name, environment }) => {
+                Operator::connect(home).await?.delete::<()>(&format!("{path}/{environment}/{name}")).await?;
+                output::say(format!("Removed {name}."))
+            }
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! `http_manage`: saved requests, environments and their variables.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+use tabherd_actors::Reply;
+use tabherd_actors::gate::Question;
+use tabherd_actors::policy::GateKind;
+use tabherd_config::text::one_line;
+use tabherd_config::{Capability, ErrorCode, Origin, SavedName, ToolError};
+use tabherd_providers::http::{Saved, Template, check_secret};
+
+use super::{Named, NamedText, or_default};
+use crate::Context;
+use crate::arguments::{needed, saved_name};
+
+const SHOWN_IN_A_LIST: usize = 300;
+const SHOWN_OF_A_BODY: usize = 12_000;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Action {
+    List,
+    SaveRequest,
+    RemoveRequest,
+    SetVariable,
+    SetSecret,
+    RemoveVariable,
+    RemoveEnvironment,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Manage {
+    action: Action,
+    /// Of the request or variable. With list, shows that request.
+    name: Option<String>,
+    url: Option<String>,
+    method: Option<String>,
+    #[schemars(with = "NamedText")]
+    headers: Option<Named>,
+    #[schemars(with = "Option<String>")]
+    body: Option<Value>,
+    /// Default: "default".
+    environment: Option<String>,
+    value: Option<String>,
+    /// Where a secret may be sent, such as https://api.example.com.
+    origin: Option<String>,
+}
+
+pub(super) async fn manage(context: Context, arguments: Manage) -> Result<Reply, ToolError> {
+    let Manage { action, name, url, method, headers, body, environment, value, origin } = arguments;
+    let collection = context.services.requests(&context.caller.grants.project);
+    let chosen = || saved_name(Some(or_default(environment.clone())), "environment");
+    let done = match action {
+        Action::List => {
+            let saved = collection.read().await?;
+            let lines = match name.filter(|name| !name.is_empty()) {
+                Some(name) => one_request(&context, saved.request(&name)?),
+                None => everything(&context, &saved),
+            };
+            if !lines.is_empty() {
+                let lines: String = lines.iter().map(|line| format!("{}\n", one_line(line))).collect();
+                return Ok(Reply::text(format!("<page>\n{lines}</page>")));
+            }
+            "this project has no saved requests or environments"
+        }
+        Action::SaveRequest => {
+            let template =
+                Template { method, url: needed(url, "url")?, headers: headers.unwrap_or_default(), body };
+            let replaced = collection.save_request(saved_name(name, "name")?, template).await?;
+            if replaced { "saved, in place of the request of that name" } else { "saved; http_run sends it" }
+        }
+        Action::RemoveRequest => {
+            collection.remove_request(&needed(name, "name")?).await.map(|()| "removed")?
+        }
+        Action::SetVariable if origin.as_ref().is_some_and(|origin| !origin.is_empty()) => {
+            return Err(ErrorCode::InvalidArgument.because("Only a secret has an `origin`. Use set_secret."));
+        }
+        Action::SetVariable => {
+            collection.set_variable(&chosen()?, &saved_name(name, "name")?, &needed(value, "value")?).await?;
+            "set"
+        }
+        Action::SetSecret => {
+            let (environment, name) = (chosen()?, saved_name(name, "name")?);
+            let origin = needed(origin, "origin")?.trim().parse();
+            let origin: Origin =
+                origin.map_err(|why| ErrorCode::InvalidArgument.because(format!("`origin`: {why}.")))?;
+            let secret = needed(value, "value")?.into();
+            check_secret(&secret)?;
+            // It will be masked in all that people are shown too, so an agent may not choose it unasked.
+            context.confirm(question(&environment, &name, &origin), ()).await?;
+            collection.set_secret(&environment, &name, &origin, &secret).await?;
+            "set; it is sent only to that origin, and never shown"
+        }
+        Action::RemoveVariable => {
+            collection.remove_variable(&chosen()?, &saved_name(name, "name")?).await.map(|()| "removed")?
+        }
+        Action::RemoveEnvironment => collection
+            .remove_environment(&saved_name(environment, "environment")?)
+            .await
+            .map(|()| "removed")?,
+    };
+    Ok(Reply::text(format!("note: {done}")))
+}
+
+fn question(environment: &SavedName, name: &SavedName, origin: &Origin) -> Question {
+    Question {
+        capability: Capability::Http,
+        kind: GateKind::Secret,
+        url: origin.to_string(),
+        deed: format!(
+            "keep a value of its own as the secret \"{name}\" of the environment \"{environment}\", for {origin}, \
+             and have it masked in every reply and approval"
+        ),
+        values: Vec::new(),
+    }
+}
+
+fn everything(context: &Context, saved: &Saved) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (name, template) in &saved.requests {
+        let url = context.quote(&template.url, SHOWN_IN_A_LIST);
+        lines.push(format!("- request {name}: {} {url}", template.method().to_uppercase()));
+    }
+    for (name, environment) in &saved.environments {
+        lines.push(format!("- environment {name}"));
+        for (name, value) in &environment.variables {
+            lines.push(format!("  - {name} = {}", shown(context, value, SHOWN_IN_A_LIST)));
+        }
+        lines.extend(
+            environment.secrets.iter().map(|(name, origin)| format!("  - {name}: a secret for {origin}")),
+        );
+    }
+    lines
+}
+
+fn one_request(context: &Context, template: &Template) -> Vec<String> {
+    let url = context.quote(&template.url, SHOWN_OF_A_BODY);
+    let mut lines = vec![format!("- {} {url}", template.method().to_uppercase())];
+    for (name, value) in &template.headers {
+        lines.push(format!("- header {name}: {}", shown(context, value, SHOWN_IN_A_LIST)));
+    }
+    lines.extend(
+        template.body.iter().map(|body| format!("- body: {}", shown(context, body, SHOWN_OF_A_BODY))),
+    );
+    lines
+}
+
+fn shown(context: &Context, value: &Value, room: usize) -> String {
+    context.quote(&value.as_str().map_or_else(|| value.to_string(), str::to_owned), room)
+}

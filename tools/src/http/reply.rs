@@ -1,0 +1,116 @@
+//! Writes a response as a reply. A body that does not fit, or is not text, goes to the thread's files.
+
+use tabherd_actors::Reply;
+use tabherd_config::text::{cut, excerpt, page_line};
+use tabherd_config::{ErrorCode, Scrubber};
+use tabherd_providers::http::{Content, Ending, Response};
+
+use super::sending::Journey;
+use crate::Context;
+
+/// The rest is for our own header lines.
+const ROOM: usize = Reply::MOST_BYTES - 2500;
+const ROOM_FOR_HEADERS: usize = 5000;
+const LONGEST_HEADER: usize = 2000;
+/// Far more than is shown, so that a secret which this cuts in two is not.
+const SCRUBBED_OF_A_BODY: usize = 128 << 10;
+
+pub(super) async fn write(context: &Context, journey: &Journey, response: Response) -> Reply {
+    let (Response { status, headers, content, ending }, scrubber) = (response, &context.services.scrubber);
+    let url = &journey.request.url;
+    let mut notes = Vec::new();
+    if let Some(first) = journey.behind.first() {
+        let lost = if journey.lost_headers { "; its headers were not passed to another origin" } else { "" };
+        notes.push(format!("redirected here from {first}{lost}"));
+    }
+    let mut page = String::new();
+    for (name, value) in &headers {
+        let line = format!("- {name}: {}", String::from_utf8_lossy(value.as_bytes()));
+        let line = excerpt(&scrubber.scrub(&line), LONGEST_HEADER);
+        if page.len() + line.len() > ROOM_FOR_HEADERS {
+            notes.push("some headers are left out".to_owned());
+            break;
+        }
+        page += &format!("{line}\n");
+    }
+    let (fact, unshown) = match content {
+        Content::Text(text) if add_text(&mut page, &text, scrubber) => (None, None),
+        Content::Text(text) => {
+            (Some(format!("the body is cut here; it has {} bytes", text.len())), Some(text.into_bytes()))
+        }
+        Content::Binary(bytes) => {
+            (Some(format!("the body is {} bytes that are not text", bytes.len())), Some(bytes))
+        }
+    };
+    match (fact, unshown, ending) {
+        (_, _, Ending::TooLarge) => {
+            notes.push(format!(
+                "the body is over {} MiB, and is cut; no more was read",
+                Response::LARGEST_BODY >> 20
+            ));
+        }
+        (Some(fact), Some(bytes), Ending::Whole) => {
+            let name =
+                url.path_segments().and_then(|mut all| all.next_back()).filter(|name| !name.is_empty());
+            notes.push(format!("{fact}, {}", keep(context, name.unwrap_or("response"), bytes).await));
+        }
+        (fact, ..) => notes.extend(fact),
+    }
+    let error = match ending {
+        Ending::OutOfTime => Some(
+            ErrorCode::Timeout.because("It was answered, but the body did not end in time (http.timeout)."),
+        ),
+        Ending::BrokenOff => {
+            Some(ErrorCode::NavigationFailed.because("It was answered, but the body broke off."))
+        }
+        Ending::Whole | Ending::TooLarge => None,
+    };
+    let mut lines: Vec<String> = error.iter().map(ToString::to_string).collect();
+    lines.push(format!("url: {}", excerpt(&scrubber.scrub(url.as_str()), 1000)));
+    lines.push(format!("status: {}", status.as_u16()));
+    lines.extend(notes.iter().map(|note| format!("note: {}", excerpt(note, 500))));
+    let text = format!("{}\n<page>\n{page}</page>", lines.join("\n"));
+    Reply { text, image: None, error: error.map(|error| error.code) }
+}
+
+/// Says whether all of it fitted.
+fn add_text(page: &mut String, text: &str, scrubber: &Scrubber) -> bool {
+    let start = cut(text, SCRUBBED_OF_A_BODY);
+    if !start.is_empty() {
+        page.push('\n');
+    }
+    for line in scrubber.scrub(start).lines() {
+        // A tab is part of the data in many formats.
+        let line = line.split('\t').map(page_line).collect::<Vec<_>>().join("\t");
+        let room = ROOM.saturating_sub(page.len());
+        *page += &format!("{}\n", excerpt_keeping_tabs(&line, room));
+        if line.len() > room || room == 0 {
+            return false;
+        }
+    }
+    start.len() == text.len()
+}
+
+fn excerpt_keeping_tabs(line: &str, room: usize) -> String {
+    if line.len() > room { format!("{}…", cut(line, room)) } else { line.to_owned() }
+}
+
+/// The end of a sentence that says where it is.
+async fn keep(context: &Context, name: &str, bytes: Vec<u8>) -> String {
+    let scrubber = context.services.scrubber.clone();
+    // Text is scrubbed as it is saved, and anything else would be spoilt by that.
+    let checked = tokio::task::spawn_blocking(move || {
+        let is_safe = scrubber.is_empty() || str::from_utf8(&bytes).is_ok() || {
+            let text = String::from_utf8_lossy(&bytes);
+            scrubber.scrub(&text) == text
+        };
+        is_safe.then_some(bytes)
+    });
+    let Ok(Some(bytes)) = checked.await else {
+        return "and is not saved, since it holds a secret".to_owned();
+    };
+    match context.services.outputs.save(context.caller.id, name, bytes).await {
+        Ok(path) => format!("and is saved as {}", path.display()),
+        Err(error) => format!("and is not saved: {}", error.message),
+    }
+}

@@ -1,0 +1,129 @@
+//! Sends a request and follows its redirects. Each is judged before it leaves, and a yes takes up the
+//! journey where it was held, so that nothing is sent twice.
+
+use std::net::IpAddr;
+
+use tabherd_actors::Reply;
+use tabherd_actors::gate::Question;
+use tabherd_actors::policy::{self, Action, GateKind, Verdict};
+use tabherd_config::text::excerpt;
+use tabherd_config::{Capability, ErrorCode, Resolved, ToolError, is_private_address};
+use tabherd_providers::http::{self, Request};
+use tokio::time::Instant;
+
+use super::reply;
+use crate::Context;
+
+const MOST_REDIRECTS: usize = 10;
+/// With the longest address and the most headers, these fit in a question.
+const SHOWN_OF_A_BODY: usize = 12_000;
+const SHOWN_OF_HEADERS: usize = 8000;
+
+#[derive(Clone)]
+pub(super) struct Journey {
+    pub request: Request,
+    /// The method and address of each request that has been sent and answered with a redirect.
+    pub behind: Vec<String>,
+    /// A redirect to another origin has cost it some headers.
+    pub lost_headers: bool,
+}
+
+pub(super) async fn start(context: &Context, request: Request) -> Result<Reply, ToolError> {
+    travel(context, Journey { request, behind: Vec::new(), lost_headers: false }, Leave::None).await
+}
+
+pub(super) async fn resume(context: &Context, held: &Journey) -> Result<Reply, ToolError> {
+    travel(context, held.clone(), Leave::Given).await
+}
+
+/// Whether a person has allowed the next request.
+#[derive(Clone, Copy, PartialEq)]
+enum Leave {
+    None,
+    Given,
+}
+
+async fn travel(context: &Context, mut journey: Journey, mut leave: Leave) -> Result<Reply, ToolError> {
+    let (settings, scrubber) = (context.services.settings.values(), &context.services.scrubber);
+    let deadline = Instant::now() + settings.http.timeout;
+    let ended = loop {
+        let request = &journey.request;
+        let addresses = match clear(context, request, leave).await {
+            Ok(Some(addresses)) => addresses,
+            Ok(None) => return Err(context.ask(question(context, &journey), journey).await),
+            Err(refusal) => break refusal,
+        };
+        let response = match http::send(request, &addresses, &settings.browser, deadline).await {
+            Ok(response) => response,
+            Err(error) => break error,
+        };
+        let Some(location) = response.location() else {
+            return Ok(reply::write(context, &journey, response).await);
+        };
+        journey.behind.push(format!(
+            "{} {}",
+            request.method,
+            excerpt(&scrubber.scrub(request.url.as_str()), 300)
+        ));
+        if journey.behind.len() > MOST_REDIRECTS {
+            break ErrorCode::NavigationFailed
+                .because(format!("It redirects more than {MOST_REDIRECTS} times."));
+        }
+        let next = match request.redirected(response.status, &location, scrubber) {
+            Ok(next) => next,
+            Err(refusal) => break refusal,
+        };
+        let is_lost = |name| name != "content-type" && !next.headers.contains_key(name);
+        journey.lost_headers |= request.headers.keys().any(is_lost);
+        (journey.request, leave) = (next, Leave::None);
+    };
+    let mut message = excerpt(&scrubber.scrub(&ended.message), 2000);
+    if let Some(first) = journey.behind.first() {
+        message += &format!("\nnote: before that, {first} was sent, and answered with a redirect");
+    }
+    Err(ended.code.because(message))
+}
+
+/// The addresses to send it to, or `None` if a person must be asked.
+async fn clear(context: &Context, request: &Request, leave: Leave) -> Result<Option<Vec<IpAddr>>, ToolError> {
+    let (services, origin) = (&context.services, request.origin());
+    let action = Action::Fetch { only_reads: request.only_reads() };
+    let may = |resolved| match services
+        .with_policy(&context.caller, |it| it.decide(Some(&origin), resolved, action))
+    {
+        Verdict::Refuse(refusal) => Err(refusal),
+        verdict => Ok(verdict == Verdict::Allow || leave == Leave::Given),
+    };
+    // Looking a name up tells its owner of it, so that too waits for a yes.
+    if !may(Resolved::Public)? && !may(Resolved::Private)? {
+        return Ok(None);
+    }
+    let addresses = services.dns.addresses(&origin).await;
+    policy::check_addresses(&origin, &addresses, services.listen)?;
+    let is_private = origin.name_to_resolve().is_some() && addresses.iter().copied().any(is_private_address);
+    Ok(may(if is_private { Resolved::Private } else { Resolved::Public })?.then_some(addresses))
+}
+
+fn question(context: &Context, Journey { request, behind, .. }: &Journey) -> Question {
+    let Request { method, url, headers, body } = request;
+    let each = SHOWN_OF_HEADERS / headers.len().max(1);
+    let headers = headers.iter().map(|(name, value)| {
+        let value = match Request::is_credential(name) {
+            true => "(not shown)".to_owned(),
+            false => context.quote(&String::from_utf8_lossy(value.as_bytes()), each),
+        };
+        [excerpt(name.as_str(), 40), value]
+    });
+    let body = body.iter().map(|body| ["body".to_owned(), context.quote(body, SHOWN_OF_A_BODY)]);
+    let deed = match behind.last() {
+        Some(sent) => format!("send {method} {url}, to which {sent} has redirected"),
+        None => format!("send {method} {url}"),
+    };
+    Question {
+        capability: Capability::Http,
+        kind: GateKind::Http,
+        url: url.to_string(),
+        deed,
+        values: headers.chain(body).collect(),
+    }
+}
