@@ -122,7 +122,8 @@ impl<'a> Walk<'a> {
         if self.is_gtk4 && area.is_some_and(|area| area.width == 0 && area.height == 0) {
             return Ok(None);
         }
-        let name = if self.is_gtk4 { without_filler(&name, word) } else { name };
+        let meant = |name: String| if self.is_gtk4 { without_filler(&name, word) } else { name };
+        let name = meant(name);
         let word = if place.in_combo && matches!(word, "menuitem" | "listitem") { "option" } else { word };
         let mut node = Node { id: object.id(), role: word.to_owned(), name, hint, cut, ..Node::default() };
         node.states = roles::states(role, states);
@@ -140,7 +141,7 @@ impl<'a> Walk<'a> {
             }
         }
         if node.name.is_empty() && (is_field || !node.can.is_empty()) && !place.in_cell && word != "cell" {
-            node.name = label(&object).await?;
+            node.name = meant(label(&object).await?);
         }
         // What is on another tab is visible by its own account.
         let is_behind = role == Role::PageTab && !self.is_gtk4 && !states.has(State::Selected);
