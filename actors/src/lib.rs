@@ -4,6 +4,7 @@ pub mod activity;
 pub mod board;
 mod browser;
 mod call;
+pub mod cluster;
 pub mod computer;
 mod environment;
 pub mod gate;

@@ -19,6 +19,7 @@ use tabherd_providers::uploads::Uploads;
 use tabherd_providers::vault::Vault;
 
 use crate::activity::Activity;
+use crate::cluster::Cluster;
 use crate::computer::Computer;
 use crate::environment::Turns;
 use crate::gate::Gates;
@@ -42,7 +43,10 @@ pub struct Services {
     pub scrubber: Scrubber,
     pub metrics: Metrics,
     pub activity: Activity,
+    /// Those that this machine hosts.
     pub threads: ThreadTable,
+    /// `None` for a machine on its own.
+    pub cluster: Option<Arc<Cluster>>,
     pub gates: Gates,
     pub computer: Computer,
     pub runs: Runs,
@@ -67,22 +71,56 @@ pub struct Services {
 
 impl Services {
     pub fn new(home: PathBuf, listen: SocketAddr, store: Arc<dyn Store>, scrubber: Scrubber) -> Arc<Self> {
+        Self::assemble(home, listen, store, scrubber, None)
+    }
+
+    pub fn in_cluster(
+        home: PathBuf,
+        listen: SocketAddr,
+        cluster: Arc<Cluster>,
+        scrubber: Scrubber,
+    ) -> Arc<Self> {
+        Self::assemble(home, listen, cluster.member.store.clone(), scrubber, Some(cluster))
+    }
+
+    fn assemble(
+        home: PathBuf,
+        listen: SocketAddr,
+        store: Arc<dyn Store>,
+        scrubber: Scrubber,
+        cluster: Option<Arc<Cluster>>,
+    ) -> Arc<Self> {
         let records = Records::new(store.clone());
-        let seal = Seal::new(&home, Arc::new(SystemKeyStore));
+        let mut seal = Seal::new(&home, Arc::new(SystemKeyStore));
+        if let Some(cluster) = &cluster {
+            seal = seal.with_key(cluster.seal.clone());
+        }
         Arc::new(Self {
             gates: Gates::default(),
             computer: Computer::default(),
             runs: Runs::default(),
             models: Models::new(scrubber.clone()),
             recordings: Recordings::default(),
-            audit: Audit::start(home.join("audit"), scrubber.clone()),
+            audit: Audit::sharing(
+                home.join("audit"),
+                scrubber.clone(),
+                cluster.as_ref().map(|it| it.audit.clone()),
+            ),
             vault: Vault::new(records.clone(), seal.clone(), scrubber.clone()),
             seal,
-            trust: TrustTable::new(records.clone()),
+            trust: if cluster.is_some() {
+                TrustTable::followed(records.clone())
+            } else {
+                TrustTable::new(records.clone())
+            },
             dns: Dns::system(),
-            outputs: Outputs::new(home.join("outputs"), Limits::DEFAULT, scrubber.clone()),
+            outputs: Outputs::new(home.join("outputs"), Limits::DEFAULT, scrubber.clone())
+                .sharing(cluster.as_ref().map(|it| it.evidence.clone())),
             filters: Filters::new(home.join("filters")),
-            project_files: ProjectFiles::new(Arc::new(LocalShelf::new(&home))),
+            project_files: ProjectFiles::new(match &cluster {
+                Some(cluster) => cluster.member.store.clone(),
+                None => Arc::new(LocalShelf::new(&home)),
+            }),
             settings: LiveSettings::load(home.join(crate::settings::file::NAME)),
             turns: Turns::default(),
             home,
@@ -96,8 +134,27 @@ impl Services {
             run_ids: Sequence::new(store.clone(), "run"),
             gate_ids: Sequence::new(store, "gate"),
             records,
+            cluster,
             path: OnceLock::new(),
         })
+    }
+
+    /// Every node's threads. Only those in [`Self::threads`] have an actor.
+    pub fn all_threads(&self) -> &ThreadTable {
+        self.cluster.as_ref().map_or(&self.threads, |cluster| &cluster.threads)
+    }
+
+    /// Whether this is a node that has lost its lease, and may do nothing.
+    pub fn is_cut_off(&self) -> bool {
+        self.cluster.as_ref().is_some_and(|cluster| !cluster.lease().holds())
+    }
+
+    /// Resolves, ahead of whatever it is selected before, once [`Self::is_cut_off`].
+    pub async fn cut_off(&self) {
+        match &self.cluster {
+            Some(cluster) => cluster.lease().lost().await,
+            None => std::future::pending().await,
+        }
     }
 
     /// The daemon's address as a program on this machine reaches it, without a closing slash.
@@ -116,6 +173,7 @@ impl Services {
 
     pub fn is_own_address(&self, origin: &Origin) -> bool {
         crate::policy::is_own_address(origin, self.listen, &self.settings.values().server)
+            || self.cluster.as_ref().is_some_and(|cluster| cluster.is_a_node(origin))
     }
 
     /// Judges with what holds for `caller` at this moment.

@@ -18,12 +18,16 @@ pub struct Chaos {
     /// Settles when each kill comes
     #[arg(long, default_value_t = 1)]
     seed: u64,
+    /// On three nodes, which are paused and killed while NATS is restarted; try --kills 25
+    #[arg(long)]
+    cluster: bool,
 }
 
 impl Chaos {
     pub async fn run(self) -> ExitCode {
-        let Self { agents, kills, duration, seed } = self;
-        let aftermath = tabherd_tests::Chaos { agents, kills, duration: duration.into(), seed }.run().await;
+        let Self { agents, kills, duration, seed, cluster } = self;
+        let chaos = tabherd_tests::Chaos { agents, kills, duration: duration.into(), seed };
+        let aftermath = if cluster { chaos.run_in_cluster().await } else { chaos.run().await };
         print_figure("kills", aftermath.kills.len() as f64, "");
         print_figure("orders acknowledged", aftermath.acknowledged.len() as f64, "");
         for (code, count) in &aftermath.errors {
@@ -31,12 +35,19 @@ impl Chaos {
         }
         let print = |label, chosen: fn(&Recovery) -> bool| {
             let chosen = aftermath.recoveries.iter().filter(|recovery| chosen(recovery));
-            Samples(chosen.map(|recovery| recovery.took.as_secs_f64() * 1000.0).collect()).print(label);
+            let samples = Samples(chosen.map(|recovery| recovery.took.as_secs_f64() * 1000.0).collect());
+            if !samples.0.is_empty() {
+                samples.print(label);
+            }
         };
         print("a tab's recovery, after any kill", |_| true);
         print("  of a renderer", |recovery| recovery.cause == Victim::Renderer);
         print("  of the browser", |recovery| recovery.cause == Victim::Browser);
         print("  of the daemon", |recovery| recovery.cause == Victim::Daemon);
+        print("  of a node", |recovery| recovery.cause == Victim::Node);
+        print("  after a pause of a node", |recovery| recovery.cause == Victim::PausedNode);
+        print("  after a restart of NATS", |recovery| recovery.cause == Victim::Nats);
+        print("  after 7 s without NATS", |recovery| recovery.cause == Victim::LongOutage);
         print("  with no further kill meanwhile", |recovery| !recovery.set_back);
         let kinds = "(orders doubled or missing, sign-ins lost, wrong pages, other errors)";
         print_figure("faults", aftermath.faults.len() as f64, kinds);

@@ -2,6 +2,7 @@
 
 mod board;
 mod chaos;
+mod cluster;
 mod console;
 mod database;
 mod delegation;
@@ -33,6 +34,8 @@ enum Benchmark {
     Delegation(delegation::Delegation),
     /// Orders placed while renderers, browsers and the daemon are killed; fails if one goes wrong
     Chaos(chaos::Chaos),
+    /// What three nodes add to a call, and how soon a revocation or an agent reaches another
+    Cluster(cluster::Cluster),
     /// Memory, descriptors and processes before and after many threads
     Soak(soak::Soak),
     /// Many signed-in agents, few of them live
@@ -67,6 +70,7 @@ async fn main() -> ExitCode {
         Benchmark::Gating(it) => it.run().await,
         Benchmark::Delegation(it) => it.run().await,
         Benchmark::Chaos(it) => return it.run().await,
+        Benchmark::Cluster(it) => it.run().await,
         Benchmark::Soak(it) => it.run().await,
         Benchmark::Scale(it) => it.run().await,
         Benchmark::Growth(it) => it.run().await,

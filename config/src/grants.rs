@@ -8,7 +8,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::as_text;
-use crate::{AgentName, InvalidValue, ProjectName, SitePattern};
+use crate::{AgentName, EnvironmentName, InvalidValue, ProjectName, SitePattern};
 
 /// A family of tools that is granted as a whole. None implies another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -102,6 +102,18 @@ pub struct Grants {
     pub ask_always: bool,
     /// The MCP client's own prompt may decide a gate.
     pub ask_in_client: bool,
+    /// In a cluster, what the node that hosts it must go by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub environment: Option<EnvironmentName>,
+}
+
+impl Grants {
+    /// Whether they would mean something else on another machine.
+    pub fn names_this_machine(&self) -> bool {
+        !self.folders.is_empty()
+            || self.can.contains(&Capability::Computer)
+            || self.sites.iter().chain(&self.test_sites).any(SitePattern::is_loopback)
+    }
 }
 
 impl Default for Grants {
@@ -115,6 +127,7 @@ impl Default for Grants {
             folders: Vec::new(),
             ask_always: false,
             ask_in_client: false,
+            environment: None,
         }
     }
 }

@@ -154,6 +154,11 @@ impl std::borrow::Borrow<str> for SavedName {
     }
 }
 
+plain_name!(
+    /// The name of a machine in a cluster, or of a group of them.
+    EnvironmentName, "an environment's name"
+);
+
 impl AgentName {
     /// The name of the profile that a project's browser has.
     pub fn of_project(project: &ProjectName) -> Self {

@@ -16,7 +16,10 @@ pub use debug_address::DebugAddress;
 pub use duration::parse_duration;
 pub use error::{ErrorCode, ToolError};
 pub use grants::{Capability, Grants};
-pub use ids::{AgentName, GateId, InvalidValue, ModelName, ProjectName, RunId, SavedName, TabId, ThreadId};
+pub use ids::{
+    AgentName, EnvironmentName, GateId, InvalidValue, ModelName, ProjectName, RunId, SavedName, TabId,
+    ThreadId,
+};
 pub use origin::{Origin, OriginError, Resolved, is_private_address};
 pub use scrub::{MASK, Scrubber};
 pub use settings::Settings;

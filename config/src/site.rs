@@ -77,6 +77,13 @@ impl SitePattern {
         }
     }
 
+    pub fn is_loopback(&self) -> bool {
+        match &self.0 {
+            Shape::Zone { name, .. } => is_within(name, "localhost"),
+            shape => *shape == Shape::Loopback || self.sample().is_some_and(|origin| origin.is_loopback()),
+        }
+    }
+
     /// Refuses a pattern that spans a public suffix, such as `*` or `*.com`.
     pub fn check_test_site(&self) -> Result<(), SitePatternError> {
         let too_wide = match &self.0 {

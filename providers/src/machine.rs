@@ -1,6 +1,20 @@
-//! How much memory this machine has, and how much of it the browsers use.
+//! This machine's name, how much memory it has, and how much of it the browsers use.
 
+use std::process::Command;
 use std::sync::LazyLock;
+
+use tabherd_config::EnvironmentName;
+
+/// The host's name, with `-` for each dot. Blocks the first time.
+pub fn name() -> EnvironmentName {
+    static NAME: LazyLock<EnvironmentName> = LazyLock::new(|| {
+        let name = Command::new("uname").arg("-n").output().map(|output| output.stdout).unwrap_or_default();
+        let plain = |&byte: &u8| if byte.is_ascii_alphanumeric() { char::from(byte) } else { '-' };
+        let name: String = name.trim_ascii().iter().take(64).map(plain).collect();
+        name.trim_start_matches('-').parse().or_else(|_| "unnamed".parse()).expect("that is a plain name")
+    });
+    NAME.clone()
+}
 
 /// The machine's memory, or its container's limit if that is lower.
 pub fn memory_mib() -> u64 {

@@ -11,6 +11,7 @@ use tabherd_config::text::cut;
 use tabherd_config::{ErrorCode, Scrubber, ThreadId, ToolError};
 use tempfile::NamedTempFile;
 
+use crate::nats::Evidence;
 use crate::private_files::{blocking, create_folder};
 
 /// Text up to this size is read whole, to take secrets out of it.
@@ -28,7 +29,7 @@ impl Limits {
     pub const DEFAULT: Self = Self { file_bytes: 100 << 20, total_bytes: 1 << 30, files: 2000 };
 }
 
-#[derive(Debug, serde::Serialize)]
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct Output {
     pub thread: ThreadId,
     pub name: String,
@@ -44,11 +45,34 @@ pub struct Outputs {
     scrubber: Scrubber,
     /// Keeps pruning from removing a folder that another file is about to enter.
     writing: Arc<Mutex<()>>,
+    shared: Option<Evidence>,
 }
 
 impl Outputs {
     pub fn new(root: PathBuf, limits: Limits, scrubber: Scrubber) -> Self {
-        Self { root, limits, scrubber, writing: Arc::default() }
+        Self { root, limits, scrubber, writing: Arc::default(), shared: None }
+    }
+
+    /// In a cluster each file is also copied to where every node finds it.
+    pub fn sharing(self, shared: Option<Evidence>) -> Self {
+        Self { shared, ..self }
+    }
+
+    /// A file that is only on this node is still of use to its thread.
+    async fn share(&self, thread: ThreadId, path: PathBuf) -> PathBuf {
+        let Some(shared) = &self.shared else { return path };
+        let copying = async {
+            let bytes = tokio::fs::read(&path).await.map_err(failed)?;
+            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let made = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
+            Ok::<(), ToolError>(
+                shared.put(&Output { thread, name, bytes: bytes.len() as u64, made }, bytes).await?,
+            )
+        };
+        if let Err(error) = copying.await {
+            tracing::warn!(?path, reason = error.message, "a file stays on this node only");
+        }
+        path
     }
 
     pub fn limits(&self) -> Limits {
@@ -82,18 +106,19 @@ impl Outputs {
     /// Keeps `bytes` under a safe form of `name` that no other file has, and gives the path.
     pub async fn save(&self, thread: ThreadId, name: &str, bytes: Vec<u8>) -> Result<PathBuf, ToolError> {
         let (outputs, name) = (self.clone(), name.to_owned());
-        blocking(move || outputs.keep(thread, &name, bytes.len() as u64, &bytes[..])).await
+        let path = blocking(move || outputs.keep(thread, &name, bytes.len() as u64, &bytes[..])).await?;
+        Ok(self.share(thread, path).await)
     }
 
     /// As [`Outputs::save`] for a finished download, which is removed whether or not it is kept.
     pub async fn adopt(&self, thread: ThreadId, name: &str, download: PathBuf) -> Result<PathBuf, ToolError> {
         let (outputs, name) = (self.clone(), name.to_owned());
-        blocking(move || {
+        let kept = blocking(move || {
             let file = File::open(&download).map_err(failed)?;
             fs::remove_file(&download).map_err(failed)?;
             outputs.keep(thread, &name, file.metadata().map_err(failed)?.len(), file)
-        })
-        .await
+        });
+        Ok(self.share(thread, kept.await?).await)
     }
 
     fn keep(&self, thread: ThreadId, name: &str, size: u64, source: impl Read) -> Result<PathBuf, ToolError> {

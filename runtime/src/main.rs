@@ -5,6 +5,7 @@ mod attach;
 mod bridge;
 mod cli;
 mod client;
+mod cluster;
 mod console;
 mod daemon;
 mod demo;

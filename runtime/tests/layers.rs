@@ -12,8 +12,9 @@ const LAYERS: [&str; 5] =
     ["tabherd", "tabherd-tools", "tabherd-actors", "tabherd-providers", "tabherd-config"];
 
 /// Libraries that must not be used beyond the crates named.
-const CONFINED: [(&str, &[&str]); 4] = [
+const CONFINED: [(&str, &[&str]); 5] = [
     ("actix", &["tabherd", "tabherd-actors"]),
+    ("async-nats", &["tabherd-providers"]),
     ("chromiumoxide_cdp", &["tabherd-providers"]),
     ("sled", &["tabherd-providers"]),
     (

@@ -13,11 +13,12 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use tokio::task::JoinHandle;
 
-use crate::{Agent, Daemon, LOCAL, PATIENCE, Reply, Revision, Shop, eventually};
+use crate::{Agent, Daemon, LOCAL, PATIENCE, Reply, Shop, eventually};
 
 /// What a crash may cost a call. Any other error is a fault.
-const EXCUSED: [&str; 3] = ["outcome_unknown", "stale_ref", "no answer"];
+const EXCUSED: &[&str] = &["outcome_unknown", "stale_ref", "no answer"];
 
 pub struct Chaos {
     pub agents: usize,
@@ -31,6 +32,13 @@ pub enum Victim {
     Renderer,
     Browser,
     Daemon,
+    Node,
+    /// It is stopped for longer than its lease lasts.
+    PausedNode,
+    /// It is started again at once.
+    Nats,
+    /// NATS is away for longer than a lease lasts.
+    LongOutage,
 }
 
 /// From the first kill that hit a page since its agent last saw it, to seeing it again.
@@ -53,32 +61,65 @@ pub struct Aftermath {
     pub faults: Vec<String>,
 }
 
-impl Chaos {
-    pub async fn run(&self) -> Aftermath {
-        let mut daemon = Daemon::start().await;
-        let shop = Shop::on(&daemon.site);
+/// The customers, who order until they are told to leave.
+pub(crate) struct Crowd {
+    pub aftermath: Arc<Mutex<Aftermath>>,
+    over: Arc<AtomicBool>,
+    shopping: Vec<(String, JoinHandle<()>)>,
+}
+
+impl Crowd {
+    pub async fn enter(shop: &Shop, agents: Vec<(String, Agent)>, excused: &'static [&str]) -> Self {
         let (aftermath, over) =
             (Arc::new(Mutex::new(Aftermath::default())), Arc::new(AtomicBool::new(false)));
         let mut customers = Vec::new();
-        for name in (0..self.agents).map(|number| format!("customer{number}")) {
-            // This revision has no session that a restart could lose.
-            let agent = Agent::over_http(&daemon, daemon.token(&name, LOCAL).await, Revision::July2026).await;
+        for (name, agent) in agents {
             let tab = shop.sign_in(&agent, &name).await.header("tab").to_owned();
-            let aftermath = aftermath.clone();
-            customers.push(Customer { agent, name, tab, aftermath, last_seen: Instant::now(), lost: None });
+            let (aftermath, last_seen) = (aftermath.clone(), Instant::now());
+            customers.push(Customer { agent, name, tab, aftermath, excused, last_seen, lost: None });
         }
-        let shopping: Vec<_> =
-            customers.into_iter().map(|customer| tokio::spawn(customer.shop(over.clone()))).collect();
-        self.kill(&mut daemon, &aftermath).await;
-        over.store(true, Ordering::Relaxed);
-        join_all(shopping).await.into_iter().for_each(Result::unwrap);
+        let start = |customer: Customer| (customer.name.clone(), tokio::spawn(customer.shop(over.clone())));
+        let shopping = customers.into_iter().map(start).collect();
+        Self { aftermath, over, shopping }
+    }
 
-        let (mut aftermath, orders) = (std::mem::take(&mut *aftermath.lock()), shop.orders());
+    /// Waits until each has had another order acknowledged, or has given up.
+    pub async fn all_order(&self) {
+        let before = self.aftermath.lock().acknowledged.len();
+        let has_ordered =
+            |name| self.aftermath.lock().acknowledged[before..].iter().any(|(who, _)| who == name);
+        while !self.shopping.iter().all(|(name, shopping)| has_ordered(name) || shopping.is_finished()) {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    pub async fn leave(self, shop: &Shop) -> Aftermath {
+        self.over.store(true, Ordering::Relaxed);
+        join_all(self.shopping.into_iter().map(|(_, shopping)| shopping))
+            .await
+            .into_iter()
+            .for_each(Result::unwrap);
+
+        let (mut aftermath, orders) = (std::mem::take(&mut *self.aftermath.lock()), shop.orders());
         let twice = orders.iter().filter(|(_, times)| **times > 1);
         aftermath.faults.extend(twice.map(|(order, times)| format!("{order:?} was placed {times} times")));
         let missing = aftermath.acknowledged.iter().filter(|order| !orders.contains_key(order));
         aftermath.faults.extend(missing.map(|order| format!("{order:?} was acknowledged and is missing")));
         aftermath
+    }
+}
+
+impl Chaos {
+    pub async fn run(&self) -> Aftermath {
+        let mut daemon = Daemon::start().await;
+        let (shop, mut agents) = (Shop::on(&daemon.site), Vec::new());
+        for name in (0..self.agents).map(|number| format!("customer{number}")) {
+            let agent = daemon.reach(&daemon.token(&name, LOCAL).await).await;
+            agents.push((name, agent));
+        }
+        let crowd = Crowd::enter(&shop, agents, EXCUSED).await;
+        self.kill(&mut daemon, &crowd.aftermath).await;
+        crowd.leave(&shop).await
     }
 
     async fn kill(&self, daemon: &mut Daemon, aftermath: &Mutex<Aftermath>) {
@@ -113,6 +154,7 @@ struct Customer {
     name: String,
     tab: String,
     aftermath: Arc<Mutex<Aftermath>>,
+    excused: &'static [&'static str],
     /// When the last call that worked was made.
     last_seen: Instant,
     /// The note that its page was reopened, until it has seen the page.
@@ -173,7 +215,7 @@ impl Customer {
         if let Some(code) = reply.as_ref().map_or(Some("no answer"), Reply::code) {
             *self.aftermath.lock().errors.entry(code.to_owned()).or_default() += 1;
             match &reply {
-                Some(reply) if !EXCUSED.contains(&code) => self.fault(format!("{tool}: {}", reply.text)),
+                Some(reply) if !self.excused.contains(&code) => self.fault(format!("{tool}: {}", reply.text)),
                 Some(_) => {}
                 None => tokio::time::sleep(Duration::from_millis(50)).await,
             }

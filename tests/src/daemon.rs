@@ -195,15 +195,19 @@ impl Daemon {
 
     /// The files of the state folder, its logs among them, that hold `secret` in the clear.
     pub fn files_holding(&self, secret: &str) -> Vec<PathBuf> {
-        let (mut unread, mut holding) = (vec![self.home(), self.scratch().join("stderr")], Vec::new());
-        while let Some(path) = unread.pop() {
-            unread.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
-            if fs::read(&path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(secret)) {
-                holding.push(path);
-            }
-        }
-        holding
+        files_holding(vec![self.home(), self.scratch().join("stderr")], secret)
     }
+}
+
+pub(crate) fn files_holding(mut unread: Vec<PathBuf>, secret: &str) -> Vec<PathBuf> {
+    let mut holding = Vec::new();
+    while let Some(path) = unread.pop() {
+        unread.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
+        if fs::read(&path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(secret)) {
+            holding.push(path);
+        }
+    }
+    holding
 }
 
 impl Drop for Daemon {

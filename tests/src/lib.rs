@@ -10,6 +10,8 @@
 
 mod agent;
 mod chaos;
+mod cluster;
+mod cluster_chaos;
 mod daemon;
 mod databases;
 mod desktop;
@@ -27,6 +29,7 @@ use std::time::Duration;
 
 pub use agent::{Agent, Revision};
 pub use chaos::{Aftermath, Chaos, Recovery, Victim};
+pub use cluster::Nats;
 pub use daemon::{Credential, Daemon, Finished, http_client, kill};
 pub use databases::{Database, Engine};
 pub use desktop::Desktop;

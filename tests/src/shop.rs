@@ -31,6 +31,18 @@ fn last_value(text: &str) -> &str {
 
 impl Shop {
     pub fn on(site: &Site) -> Self {
+        Self::with_script(site, "")
+    }
+
+    /// Its page keeps asking for a picture, which shows where it is open.
+    pub fn with_pulse(site: &Site) -> Self {
+        Self::with_script(
+            site,
+            "<script>setInterval(() => new Image().src = '/pulse?' + Math.random(), 700)</script>",
+        )
+    }
+
+    fn with_script(site: &Site, script: &'static str) -> Self {
         site.route("/sign-in", async |seen| {
             let name = last_value(seen.uri.query().unwrap());
             let page = format!(
@@ -38,13 +50,14 @@ impl Shop {
             );
             ([(SET_COOKIE, format!("customer={name}; HttpOnly"))], Site::html(&page))
         });
-        site.route("/shop", async |seen| {
+        site.route("/shop", move |seen| async move {
             let after = last_value(seen.uri.query().unwrap_or("0"));
             // Every other order is answered by the page itself, which a reload would send again.
             if seen.method == Method::POST && after.ends_with(['1', '3', '5', '7', '9']) {
                 return Redirect::to(&seen.uri.to_string()).into_response();
             }
-            Site::html(&COUNTER.replace("CUSTOMER", customer(&seen)).replace("AFTER", after)).into_response()
+            Site::html(&(COUNTER.replace("CUSTOMER", customer(&seen)).replace("AFTER", after) + script))
+                .into_response()
         });
         Self(site.clone())
     }

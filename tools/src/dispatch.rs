@@ -110,6 +110,9 @@ impl Dispatcher {
         let broken_off = |code: ErrorCode, fact: &str| Err(code.because(format!("{fact} {next}")));
         tokio::select! {
             biased;
+            () = self.services.cut_off() => {
+                broken_off(ErrorCode::OutcomeUnknown, "This node lost touch with its cluster during the call.")
+            }
             () = caller.revoked() => Err(Caller::revocation()),
             refusal = self.switched_off(tool, caller) => Err(refusal),
             handled = handled => handled.unwrap_or_else(|_| {

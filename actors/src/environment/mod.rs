@@ -16,7 +16,7 @@ use tabherd_providers::machine;
 use tokio::time::Instant;
 
 use self::room::Room;
-pub use self::room::{Admit, LiveSlot};
+pub use self::room::{Admit, LiveSlot, tab_limit};
 pub use self::turns::{Start, Turn, Turns};
 use crate::Services;
 use crate::browser::{self, Browser, Launch, NewContext};

@@ -35,7 +35,7 @@ fn memory_limit_mib(settings: &BrowserSettings) -> u64 {
     settings.max_memory_mib.unwrap_or_else(|| machine::memory_mib() * 3 / 5)
 }
 
-fn tab_limit(settings: &BrowserSettings) -> usize {
+pub fn tab_limit(settings: &BrowserSettings) -> usize {
     settings.max_live_tabs.unwrap_or_else(|| (memory_limit_mib(settings) / MIB_FOR_A_TAB).max(2) as usize)
 }
 

@@ -183,6 +183,11 @@ impl Gates {
         (!gate.prompted.swap(true, Ordering::Relaxed)).then(|| gate.view.clone())
     }
 
+    /// Also one that has lately closed.
+    pub fn knows(&self, id: GateId) -> bool {
+        self.get(id).is_some()
+    }
+
     /// Is told whenever a gate opens or closes.
     pub fn subscribe(&self) -> watch::Receiver<()> {
         self.changed.subscribe()

@@ -139,6 +139,7 @@ impl Jar {
         if let Some(lease) = self.live() {
             return Ok(lease);
         }
+        crate::cluster::host_project_browser(&self.services, &self.agent).await?;
         let placing = self.environment.send(PlaceAgent);
         let (cookies, origins) = (self.cookies().await?, self.origins().await?);
         let placed = placing.await.map_err(ToolError::from)??;

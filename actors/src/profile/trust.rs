@@ -37,6 +37,23 @@ impl Sharing {
     }
 }
 
+impl Trust {
+    /// Makes the change that took `before` to `after`, and keeps what another node did meanwhile.
+    fn merge(mut self, before: &Self, after: &Self) -> Self {
+        fn merge<T: Ord + Clone>(set: &mut BTreeSet<T>, before: &BTreeSet<T>, after: &BTreeSet<T>) {
+            set.retain(|item| after.contains(item) || !before.contains(item));
+            set.extend(after.difference(before).cloned());
+        }
+        merge(&mut self.sites, &before.sites, &after.sites);
+        merge(&mut self.reads_only, &before.reads_only, &after.reads_only);
+        merge(&mut self.signed_in, &before.signed_in, &after.signed_in);
+        if before.sharing != after.sharing {
+            self.sharing = after.sharing.clone();
+        }
+        self
+    }
+}
+
 impl Record for Trust {
     const KIND: &'static str = "trust";
 }
@@ -90,11 +107,25 @@ pub struct TrustTable {
     records: Records,
     known: Mutex<BTreeMap<Truster, Arc<Trust>>>,
     writing: tokio::sync::Mutex<()>,
+    /// Other nodes write too, and every change comes by [`Self::follow`].
+    is_followed: bool,
 }
 
 impl TrustTable {
     pub(crate) fn new(records: Records) -> Self {
-        Self { records, known: Mutex::default(), writing: Default::default() }
+        Self { records, known: Mutex::default(), writing: Default::default(), is_followed: false }
+    }
+
+    pub(crate) fn followed(records: Records) -> Self {
+        Self { is_followed: true, ..Self::new(records) }
+    }
+
+    pub(crate) fn follow(&self, name: &str, trust: Option<Trust>) {
+        let (truster, mut known) = (Truster(name.to_owned()), self.known.lock());
+        match trust {
+            Some(trust) => known.insert(truster, Arc::new(trust)),
+            None => known.remove(&truster),
+        };
     }
 
     pub(crate) async fn load(&self) -> Result<(), StoreError> {
@@ -129,7 +160,12 @@ impl TrustTable {
         if trust == *before {
             return Ok(false);
         }
-        if trust == Trust::default() {
+        if self.is_followed {
+            let merged = |stored: Option<Trust>| {
+                Some(stored.unwrap_or_default().merge(&before, &trust)).filter(|it| *it != Trust::default())
+            };
+            self.records.update(truster.name(), merged).await?;
+        } else if trust == Trust::default() {
             self.records.delete::<Trust>(truster.name()).await?;
             self.known.lock().remove(truster);
         } else {

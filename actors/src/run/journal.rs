@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{RunId, ToolError};
 
@@ -42,8 +43,12 @@ impl Charter {
     /// One that cannot be read costs the others nothing.
     pub async fn all(services: &Services) -> Result<Vec<Self>, ToolError> {
         let mut charters = Vec::new();
-        for name in sealed::names(services, CHARTERS).await? {
-            match sealed::get(services, &format!("{CHARTERS}{name}")).await {
+        let read =
+            |name: String| async move { (sealed::get(services, &format!("{CHARTERS}{name}")).await, name) };
+        let mut reads =
+            futures::stream::iter(sealed::names(services, CHARTERS).await?).map(read).buffered(32);
+        while let Some((charter, name)) = reads.next().await {
+            match charter {
                 Ok(charter) => charters.extend(charter),
                 Err(error) => tracing::error!(run = name, reason = error.message, "skipping a run"),
             }

@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use actix::prelude::*;
 use tabherd_config::text::excerpt;
-use tabherd_config::{Capability, ErrorCode, RunId, ToolError};
+use tabherd_config::{Capability, ErrorCode, RunId, ThreadId, ToolError};
 
 use super::actor::Run;
 use super::journal::{Charter, Journal, Terms};
@@ -175,13 +175,18 @@ impl Handler<Resume> for Thread {
     }
 }
 
-/// Takes up the stored runs, and ends each child that a crash left without its run.
-pub(crate) async fn load(services: &Services, supervisor: &Handle<Supervisor>) -> Result<(), ToolError> {
-    let threads = services.threads.list();
+/// Takes up the stored runs whose owner `is_here`, and ends each of `threads` that is a child which a
+/// crash left without its run.
+pub(crate) async fn load(
+    services: &Services,
+    supervisor: &Handle<Supervisor>,
+    threads: Vec<Caller>,
+    is_here: impl Fn(ThreadId) -> bool,
+) -> Result<(), ToolError> {
     for mut charter in Charter::all(services).await? {
         let run = &mut charter.progress.run;
         let id = run.id;
-        if services.runs.get(id).is_some() {
+        if services.runs.get(id).is_some() || !is_here(run.owner) {
             continue;
         }
         if services.threads.get(run.owner).is_none() && (run.can_continue || !run.status.is_over()) {

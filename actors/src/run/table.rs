@@ -166,6 +166,12 @@ impl Runs {
         known.values().filter(|run| run.see(|run| run.owner) == owner && !run.is_closed()).cloned().collect()
     }
 
+    /// For an owner that has moved to another node.
+    pub(crate) fn forget(&self, owner: ThreadId) {
+        self.known.lock().retain(|_, run| run.see(|run| run.owner) != owner);
+        self.changed.send_replace(());
+    }
+
     pub(super) fn insert(&self, run: Arc<Shared>) {
         self.known.lock().insert(run.id, run);
         self.changed.send_replace(());

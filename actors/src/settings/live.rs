@@ -1,8 +1,10 @@
 //! The settings in force, readable from anywhere without a message.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tabherd_config::{Capability, ErrorCode, ProjectName, Settings, ToolError};
 use tokio::sync::watch;
 
@@ -36,12 +38,14 @@ impl InForce {
 pub struct LiveSettings {
     path: PathBuf,
     in_force: watch::Sender<InForce>,
+    /// What the file last said, and the switches that the cluster has turned off whatever it says.
+    sources: Mutex<(Settings, BTreeSet<String>)>,
 }
 
 impl LiveSettings {
     pub(crate) fn load(path: PathBuf) -> Self {
-        let settings =
-            Self { in_force: watch::Sender::new(InForce { values: Arc::default(), broken: None }), path };
+        let in_force = watch::Sender::new(InForce { values: Arc::default(), broken: None });
+        let settings = Self { path, in_force, sources: Mutex::default() };
         settings.publish(file::create_if_absent(&settings.path).and_then(|()| file::read(&settings.path)));
         settings
     }
@@ -65,10 +69,25 @@ impl LiveSettings {
     }
 
     pub(super) fn publish(&self, read: Result<Settings, FileError>) {
-        let next = match read {
-            Ok(values) => InForce { values: Arc::new(values), broken: None },
-            Err(cause) => InForce { values: self.values(), broken: Some(cause) },
+        let broken = read.map(|values| self.sources.lock().0 = values).err();
+        self.combine(broken);
+    }
+
+    pub(crate) fn follow_switch(&self, key: &str, on: bool) {
+        if on {
+            self.sources.lock().1.remove(key)
+        } else {
+            self.sources.lock().1.insert(key.to_owned())
         };
+        self.combine(self.in_force().broken);
+    }
+
+    fn combine(&self, broken: Option<FileError>) {
+        let (mut values, switched_off) = self.sources.lock().clone();
+        for key in switched_off {
+            values.switch(&key).into_iter().for_each(|switch| *switch = false);
+        }
+        let next = InForce { values: Arc::new(values), broken };
         if *self.in_force.borrow() != next {
             match &next.broken {
                 Some(cause) => tracing::warn!(%cause, "every switch is off until the settings are mended"),

@@ -21,7 +21,7 @@ use tabherd_config::{AgentName, ThreadId, ToolError};
 pub use self::holder::Holder;
 pub(crate) use self::profiles::FindProfile;
 pub use self::table::{ThreadTable, TokenHash, new_secret};
-pub(crate) use self::threads::{NewChild, Revoke};
+pub(crate) use self::threads::{Adopt, NewChild, Revoke, RevokedElsewhere};
 pub use self::threads::{NewThread, ThreadError};
 use crate::Services;
 use crate::environment::Environment;
@@ -106,18 +106,27 @@ impl Herd {
         crate::gate::clear_pictures(&services.home);
         let vault = services.vault.clone();
         unseal("saved logins", async move { vault.arm_scrubber().await }).await;
-        services.trust.load().await?;
-        for (_, record) in services.records.list::<ThreadRecord>("").await? {
-            services.threads.insert(&Caller::new(record), &services.metrics);
+        if services.cluster.is_none() {
+            services.trust.load().await?;
+            for (_, record) in services.records.list::<ThreadRecord>("").await? {
+                services.threads.insert(&Caller::new(record), &services.metrics);
+            }
         }
         let (counted, shared) = (services.clone(), services.clone());
         let root = Root::new(move |kind| counted.metrics.count_restart(kind));
         let supervisor = root.spawn("", move |me| Supervisor::new(me, shared.clone()));
         // Any answer means that it has started its children.
         supervisor.send(FindSettings).await?;
-        let (shared, started) = (services.clone(), supervisor.clone());
-        unseal("stored runs", async move { crate::run::load(&shared, &started).await }).await;
-        Ok(Self { services, supervisor, root })
+        let herd = Self { services, supervisor, root };
+        if let Some(cluster) = herd.services.cluster.clone() {
+            crate::cluster::start(&herd, cluster);
+            return Ok(herd);
+        }
+        let (services, supervisor) = (herd.services.clone(), herd.supervisor.clone());
+        let loading =
+            async move { crate::run::load(&services, &supervisor, services.threads.list(), |_| true).await };
+        unseal("stored runs", loading).await;
+        Ok(herd)
     }
 
     /// The token is not kept, and cannot be had again.
@@ -134,7 +143,10 @@ impl Herd {
     }
 
     pub async fn revoke(&self, id: ThreadId) -> Result<(), ThreadError> {
-        self.supervisor.send(Revoke(id)).await?
+        match &self.services.cluster {
+            Some(cluster) if self.services.threads.get(id).is_none() => cluster.revoke(id).await,
+            _ => self.supervisor.send(Revoke(id)).await?,
+        }
     }
 
     pub async fn set_setting(&self, change: SetSetting) -> Result<Result<(), FileError>, Undelivered> {

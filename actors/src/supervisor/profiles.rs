@@ -45,7 +45,7 @@ impl Supervisor {
 }
 
 async fn known(services: &Services, agent: &AgentName) -> Result<(), ToolError> {
-    let in_use = services.threads.list().iter().any(|thread| thread.agent == *agent);
+    let in_use = services.all_threads().list().iter().any(|thread| thread.agent == *agent);
     if in_use
         || services.trust.trusters().contains(&Truster::agent(agent))
         || stored_agents(services).await?.contains(agent)

@@ -29,7 +29,7 @@ impl TokenHash {
 
 #[derive(Default)]
 pub struct ThreadTable {
-    by_token: DashMap<TokenHash, (Caller, Counted)>,
+    by_token: DashMap<TokenHash, (Caller, Option<Counted>)>,
     /// Also those that are revoked and still being cleared away.
     by_id: DashMap<ThreadId, Caller>,
 }
@@ -40,7 +40,7 @@ impl ThreadTable {
     }
 
     pub fn get(&self, id: ThreadId) -> Option<Caller> {
-        self.by_id.get(&id).map(|caller| caller.clone()).filter(Caller::is_valid)
+        self.find(id).filter(Caller::is_valid)
     }
 
     /// The valid threads, oldest first.
@@ -50,24 +50,44 @@ impl ThreadTable {
 
     /// Also those that are still being cleared away.
     pub(crate) fn children(&self, parent: ThreadId) -> Vec<Caller> {
-        self.by_id
-            .iter()
-            .filter(|caller| caller.parent == Some(parent))
-            .map(|caller| caller.clone())
-            .collect()
+        self.matching(|caller| caller.parent == Some(parent))
     }
 
-    pub(super) fn all(&self) -> Vec<Caller> {
+    /// In no order, valid or not.
+    pub(crate) fn matching(&self, wanted: impl Fn(&Caller) -> bool) -> Vec<Caller> {
+        self.by_id.iter().filter(|caller| wanted(caller)).map(|caller| caller.clone()).collect()
+    }
+
+    /// Valid or not.
+    pub(crate) fn find(&self, id: ThreadId) -> Option<Caller> {
+        self.by_id.get(&id).map(|caller| caller.clone())
+    }
+
+    pub(crate) fn all(&self) -> Vec<Caller> {
         let mut callers: Vec<Caller> = self.by_id.iter().map(|caller| caller.clone()).collect();
         callers.sort_by_key(|caller| caller.id);
         callers
     }
 
     pub(super) fn insert(&self, caller: &Caller, metrics: &Metrics) {
+        self.add(caller, Some(metrics));
+    }
+
+    /// For a thread that may be on another node, which counts it.
+    pub(crate) fn insert_uncounted(&self, caller: &Caller) {
+        self.add(caller, None);
+    }
+
+    fn add(&self, caller: &Caller, metrics: Option<&Metrics>) {
         if let Some(token) = caller.token() {
-            self.by_token.insert(token.clone(), (caller.clone(), metrics.count_thread()));
+            self.by_token.insert(token.clone(), (caller.clone(), metrics.map(Metrics::count_thread)));
         }
         self.by_id.insert(caller.id, caller.clone());
+    }
+
+    pub(crate) fn remove(&self, caller: &Caller) {
+        self.forget_token(caller);
+        self.forget(caller.id);
     }
 
     pub(super) fn forget_token(&self, caller: &Caller) {

@@ -10,6 +10,7 @@ use tabherd_providers::store::StoreError;
 
 use super::{Holder, Supervisor, TokenHash, new_secret};
 use crate::Services;
+use crate::cluster::Placed;
 use crate::supervision::Undelivered;
 use crate::thread::{Caller, Thread, ThreadInfo, ThreadRecord};
 
@@ -39,6 +40,11 @@ pub struct NewThread {
     pub expires_in: Option<Duration>,
     /// Without one, the token is for an outside client.
     pub holder: Option<Holder>,
+    /// In a cluster, it waits its turn for a node with room. For work that no one is watching start.
+    pub queued: bool,
+    /// In a cluster, from the node that was asked and has checked it.
+    #[serde(skip)]
+    pub placed: Option<Placed>,
 }
 
 impl Message for NewThread {
@@ -46,8 +52,11 @@ impl Message for NewThread {
 }
 
 impl NewThread {
-    fn check(&self, services: &Services) -> Result<(), String> {
+    pub(crate) fn check(&self, services: &Services) -> Result<(), String> {
         let grants = &self.grants;
+        if grants.environment.is_some() && services.cluster.is_none() {
+            return Err("--environment names nodes of a cluster, and this daemon is on its own".to_owned());
+        }
         grants
             .test_sites
             .iter()
@@ -74,7 +83,10 @@ impl NewThread {
     }
 
     async fn store(self, services: &Services, token: TokenHash) -> Result<ThreadRecord, ThreadError> {
-        self.check(services).map_err(ThreadError::Refused)?;
+        let (placed_as, asked_at) = match self.placed.clone() {
+            Some(Placed { agent, asked_at }) => (Some(agent), Some(asked_at)),
+            None => self.check(services).map(|()| (None, None)).map_err(ThreadError::Refused)?,
+        };
         let created = SystemTime::now();
         let too_far = || ThreadError::Refused("the expiry is too far away".to_owned());
         let info = ThreadInfo {
@@ -84,10 +96,11 @@ impl NewThread {
                 .transpose()?,
             id: ThreadId(services.thread_ids.next().await?),
             throwaway: self.agent.is_none(),
-            agent: self.agent.unwrap_or_else(|| AgentName::generated(rand::random())),
+            agent: self.agent.or(placed_as).unwrap_or_else(|| AgentName::generated(rand::random())),
             grants: self.grants,
             created,
             holder: self.holder,
+            held_at: self.holder.and(asked_at),
             parent: None,
             run: None,
             fences: Vec::new(),
@@ -140,6 +153,7 @@ impl Handler<NewChild> for Supervisor {
                 id: ThreadId(services.thread_ids.next().await?),
                 created: SystemTime::now(),
                 holder: None,
+                held_at: None,
                 parent: Some(inherited.id),
                 run: Some(run),
                 grants,
@@ -173,6 +187,45 @@ impl Handler<Revoke> for Supervisor {
     fn handle(&mut self, Revoke(id): Revoke, _: &mut Context<Self>) -> Self::Result {
         let ended = self.services.threads.get(id).map(|caller| self.end_thread(caller, "revoked"));
         Box::pin(async move { Ok(ended.ok_or(ThreadError::Unknown(id))?.await?) })
+    }
+}
+
+/// The thread is refused already. This clears it away.
+pub(crate) struct RevokedElsewhere(pub Caller);
+
+impl Message for RevokedElsewhere {
+    type Result = ();
+}
+
+impl Handler<RevokedElsewhere> for Supervisor {
+    type Result = ();
+
+    fn handle(&mut self, RevokedElsewhere(caller): RevokedElsewhere, _: &mut Context<Self>) {
+        self.end_unasked(caller, "revoked");
+    }
+}
+
+/// Starts those of the cluster's threads that are not here yet. They are picked in the handler, so
+/// that no revocation can come between.
+pub(crate) struct Adopt(pub Box<dyn Fn(&Caller) -> bool + Send>);
+
+impl Message for Adopt {
+    type Result = ();
+}
+
+impl Handler<Adopt> for Supervisor {
+    type Result = ();
+
+    fn handle(&mut self, Adopt(wanted): Adopt, ctx: &mut Context<Self>) {
+        for thread in self.services.all_threads().matching(wanted) {
+            if self.services.threads.find(thread.id).is_none() {
+                self.admit(
+                    ThreadRecord { info: ThreadInfo::clone(&thread), token: thread.token().cloned() },
+                    ctx,
+                );
+            }
+        }
+        self.end_lapsed(ctx);
     }
 }
 
@@ -237,10 +290,16 @@ impl Supervisor {
 
     pub(super) fn sweep(&mut self, ctx: &mut Context<Self>) {
         self.sweep_planned = false;
+        self.end_lapsed(ctx);
+    }
+
+    fn end_lapsed(&mut self, ctx: &mut Context<Self>) {
         for caller in self.services.threads.all().into_iter().filter(|caller| !caller.is_revoked()) {
             let why = if !caller.is_valid() {
                 "expired"
-            } else if caller.holder.is_some_and(|holder| holder.is_gone(&self.services.home)) {
+            } else if caller.held_at.is_none()
+                && caller.holder.is_some_and(|holder| holder.is_gone(&self.services.home))
+            {
                 "its process is gone"
             } else if caller.parent.is_some_and(|parent| self.services.threads.get(parent).is_none()) {
                 PARENT_ENDED

@@ -32,6 +32,9 @@ pub struct ThreadInfo {
     pub expires: Option<SystemTime>,
     /// The process that the thread ends with.
     pub holder: Option<Holder>,
+    /// In a cluster, the node's state folder that the holder's file is in. That node watches it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_at: Option<String>,
     /// The thread that it is a child of. It uses that one's profile, and ends with it.
     #[serde(default)]
     pub parent: Option<ThreadId>,

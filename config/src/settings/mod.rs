@@ -1,5 +1,6 @@
 //! The contents of `settings.toml`. A `Settings` value has passed every check.
 
+mod cluster;
 mod delegation;
 mod edit;
 mod filters;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::cluster::ClusterSettings;
 pub use self::delegation::{ModelSettings, Provider, RunSettings};
 pub use self::filters::{FilterList, FilterSettings};
 pub use self::parse::SettingsError;
@@ -37,6 +39,7 @@ pub struct Settings {
     pub projects: BTreeMap<ProjectName, ProjectSettings>,
     pub models: BTreeMap<ModelName, ModelSettings>,
     pub runs: RunSettings,
+    pub cluster: ClusterSettings,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -23,6 +23,7 @@ use tabherd_config::{AgentName, GateId, Scrubber, TabId, ThreadId};
 use tokio::sync::{mpsc, oneshot};
 
 use self::segments::Segments;
+use crate::nats::AuditStream;
 use crate::private_files::blocking;
 
 /// Seconds of the busiest daemon's calls. Past it the disk is stuck, and calls must not be.
@@ -106,6 +107,7 @@ pub struct Audit {
     folder: PathBuf,
     jobs: mpsc::Sender<Job>,
     lost: Arc<AtomicU64>,
+    shared: Option<AuditStream>,
 }
 
 impl Audit {
@@ -114,17 +116,22 @@ impl Audit {
 
     /// Until [`Audit::retain`] gives the limits, nothing is removed.
     pub fn start(folder: PathBuf, scrubber: Scrubber) -> Self {
+        Self::sharing(folder, scrubber, None)
+    }
+
+    /// In a cluster each line also goes to the `shared` log, which is the one that is searched.
+    pub fn sharing(folder: PathBuf, scrubber: Scrubber, shared: Option<AuditStream>) -> Self {
         let (jobs, queue) = mpsc::channel(QUEUE);
         let lost = Arc::new(AtomicU64::new(0));
         let unlimited = AuditSettings { keep_for: Duration::MAX, max_mib: 1 << 20 };
-        let worker =
-            Worker { segments: Segments::new(folder.clone(), unlimited), scrubber, lost: lost.clone() };
+        let segments = Segments::new(folder.clone(), unlimited);
+        let worker = Worker { segments, scrubber, lost: lost.clone(), shared: shared.clone() };
         if let Err(error) =
             std::thread::Builder::new().name("audit".to_owned()).spawn(move || worker.run(queue))
         {
             tracing::error!(%error, "the audit log cannot be written");
         }
-        Self { folder, jobs, lost }
+        Self { folder, jobs, lost, shared }
     }
 
     pub fn record(&self, entry: Entry) {
@@ -134,6 +141,7 @@ impl Audit {
     }
 
     pub fn retain(&self, retention: AuditSettings) {
+        self.shared.iter().for_each(|shared| shared.retain(retention));
         if self.jobs.try_send(Job::Retain(retention)).is_err() {
             tracing::warn!("the audit log is too far behind to take its new limits");
         }
@@ -146,11 +154,17 @@ impl Audit {
         if tokio::time::timeout(DEADLINE, exchange).await != Ok(true) {
             tracing::error!("the audit log is not being written");
         }
+        if let Some(shared) = &self.shared {
+            shared.flush().await;
+        }
     }
 
     /// Oldest first.
     pub async fn find(&self, query: Query) -> io::Result<Vec<Entry>> {
         self.flush().await;
+        if let Some(shared) = &self.shared {
+            return find_shared(shared, &query).await;
+        }
         let folder = self.folder.clone();
         blocking(move || find(&folder, &query)).await
     }
@@ -160,6 +174,7 @@ struct Worker {
     segments: Segments,
     scrubber: Scrubber,
     lost: Arc<AtomicU64>,
+    shared: Option<AuditStream>,
 }
 
 impl Worker {
@@ -194,7 +209,11 @@ impl Worker {
         let written = gap.into_iter().chain([entry]).try_for_each(|entry| {
             let mut line = serde_json::to_vec(&self.cleaned(time, entry))?;
             line.push(b'\n');
-            self.segments.append(&line)
+            let appended = self.segments.append(&line);
+            match self.shared.as_ref().is_none_or(|shared| shared.append(line)) {
+                true => appended,
+                false => Err(io::Error::other("NATS has been away for too long")),
+            }
         });
         if let Err(error) = written {
             self.lose(lost + 1, &error);
@@ -233,20 +252,54 @@ fn stamp(time: SystemTime) -> String {
     humantime::format_rfc3339_millis(time.max(SystemTime::UNIX_EPOCH)).to_string()
 }
 
+impl Query {
+    fn since(&self) -> Option<SystemTime> {
+        SystemTime::now().checked_sub(Duration::from_secs(self.within_seconds?))
+    }
+
+    fn most(&self) -> usize {
+        self.limit.unwrap_or(usize::MAX).min(Audit::MOST_FOUND)
+    }
+
+    fn test(&self) -> impl Fn(&Entry) -> bool {
+        let since = self.since().map(stamp).unwrap_or_default();
+        move |entry| {
+            entry.time >= since
+                && (self.agent.is_none() || self.agent == entry.agent)
+                && (self.thread.is_none() || self.thread == entry.thread)
+                && (self.approval.is_none() || self.approval == entry.approval)
+                && self.what.as_ref().is_none_or(|what| *what == entry.what)
+                && self.verdict.as_ref().is_none_or(|verdict| *verdict == entry.verdict)
+                && self
+                    .site
+                    .as_ref()
+                    .is_none_or(|site| entry.url.as_ref().is_some_and(|url| url.contains(site)))
+        }
+    }
+}
+
+async fn find_shared(shared: &AuditStream, query: &Query) -> io::Result<Vec<Entry>> {
+    /// Within what the command line waits for an answer.
+    const LONGEST_SEARCH: Duration = Duration::from_secs(40);
+    /// Each node's batches are in order, but not those of different nodes.
+    const OVERLAP: usize = 32;
+    let (meets, mut found, mut spare) = (query.test(), Vec::new(), OVERLAP);
+    let reading = shared.read_back(query.since(), |lines| {
+        let entries =
+            lines.split(|&byte| byte == b'\n').rev().filter_map(|line| serde_json::from_slice(line).ok());
+        found.extend(entries.filter(&meets));
+        spare -= usize::from(found.len() >= query.most());
+        spare > 0
+    });
+    let too_long = |_| io::Error::other("the search takes too long; narrow it with --since");
+    tokio::time::timeout(LONGEST_SEARCH, reading).await.map_err(too_long)?.map_err(io::Error::other)?;
+    found.reverse();
+    found.sort_by(|a: &Entry, b| a.time.cmp(&b.time));
+    Ok(found.split_off(found.len().saturating_sub(query.most())))
+}
+
 fn find(folder: &Path, query: &Query) -> io::Result<Vec<Entry>> {
-    let since =
-        query.within_seconds.and_then(|seconds| SystemTime::now().checked_sub(Duration::from_secs(seconds)));
-    let since = since.map(stamp).unwrap_or_default();
-    let meets = |entry: &Entry| {
-        entry.time >= since
-            && (query.agent.is_none() || query.agent == entry.agent)
-            && (query.thread.is_none() || query.thread == entry.thread)
-            && (query.approval.is_none() || query.approval == entry.approval)
-            && query.what.as_ref().is_none_or(|what| *what == entry.what)
-            && query.verdict.as_ref().is_none_or(|verdict| *verdict == entry.verdict)
-            && query.site.as_ref().is_none_or(|site| entry.url.as_ref().is_some_and(|url| url.contains(site)))
-    };
-    let limit = query.limit.unwrap_or(usize::MAX).min(Audit::MOST_FOUND);
+    let (meets, limit) = (query.test(), query.most());
     let mut found = VecDeque::new();
     for (_, path) in segments::numbered(folder).into_iter().rev() {
         let room = limit - found.len();
@@ -260,7 +313,7 @@ fn find(folder: &Path, query: &Query) -> io::Result<Vec<Entry>> {
         let mut newest = VecDeque::new();
         for line in BufReader::new(file).split(b'\n') {
             // A crash can leave half a line.
-            newest.extend(serde_json::from_slice(&line?).ok().filter(meets));
+            newest.extend(serde_json::from_slice(&line?).ok().filter(&meets));
             if newest.len() > room {
                 newest.pop_front();
             }

@@ -17,7 +17,7 @@ use super::cdp::{Connection, Event, Listener, Session};
 use super::launch::{Launched, Process, launch};
 use super::page::{Attached, Shared, auto_attach};
 use super::popups::PopupGuard;
-use super::{Fault, LaunchOptions, Loss, locate};
+use super::{Fault, LaunchOptions, Loss, locate, watchdog};
 
 /// A first start from a cold disk on a busy machine.
 const LONGEST_START: Duration = Duration::from_secs(30);
@@ -60,6 +60,7 @@ impl Chromium {
         let Launched { process, commands, messages, complaints } =
             launch(&executable, options).map_err(|error| failed(&error.to_string()))?;
         let browser = Self::speaking(Connection::over(messages, commands), Some(process));
+        watchdog::start(&browser);
         match timeout(LONGEST_START, browser.session.send(auto_attach(&["page"]))).await {
             Ok(Ok(_)) => Ok(browser),
             Ok(Err(_)) => {

@@ -18,6 +18,7 @@ mod remote;
 mod script;
 pub mod state;
 mod warden;
+pub mod watchdog;
 
 pub use self::chromium::Chromium;
 pub use self::context::BrowserContext;

@@ -13,8 +13,8 @@ use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
-use secrecy::ExposeSecret;
 use secrecy::zeroize::Zeroizing;
+use secrecy::{ExposeSecret, SecretString};
 use tabherd_config::{ErrorCode, ToolError};
 
 pub use self::key::{KeyStore, SystemKeyStore};
@@ -55,6 +55,12 @@ impl Seal {
         Self { home: home.to_owned(), store, loading: Arc::default() }
     }
 
+    /// With a key that is not this machine's own.
+    pub fn with_key(self, key: SealKey) -> Self {
+        *self.loading.lock() = Some(std::future::ready(Ok(key)).boxed().shared());
+        self
+    }
+
     /// At once, after the first success. After a failure the next call tries again.
     pub async fn key(&self) -> Result<SealKey, SealError> {
         let loading = {
@@ -83,12 +89,18 @@ impl Seal {
     }
 }
 
+/// This machine's own key as hex, for a cluster that is to open what it sealed.
+pub async fn machine_key(home: &Path) -> Result<SecretString, SealError> {
+    let home = home.to_owned();
+    crate::private_files::blocking(move || key::load_or_create(&home, &SystemKeyStore)).await
+}
+
 /// Seals and opens without waiting, so large values can go to a blocking thread with it.
 #[derive(Clone)]
 pub struct SealKey(Arc<XChaCha20Poly1305>);
 
 impl SealKey {
-    fn from_hex(hex: &str) -> Result<Self, SealError> {
+    pub(crate) fn from_hex(hex: &str) -> Result<Self, SealError> {
         let bytes = data_encoding::HEXLOWER.decode(hex.trim().as_bytes()).ok().map(Zeroizing::new);
         let cipher = bytes.and_then(|bytes| XChaCha20Poly1305::new_from_slice(&bytes).ok());
         cipher

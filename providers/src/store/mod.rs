@@ -1,6 +1,7 @@
 //! State that outlives the daemon.
 //!
-//! [`Store`] holds bytes under text keys, [`SledStore`] keeps them on this machine's disk, and
+//! [`Store`] holds bytes under text keys, [`SledStore`] keeps them on this machine's disk,
+//! [`NatsStore`](crate::nats::NatsStore) in a cluster, and
 //! [`Records`] reads and writes typed, versioned values on top of any store.
 
 mod local;
@@ -51,6 +52,8 @@ pub enum StoreError {
     Damaged { what: String, reason: String },
     #[error("the state in {} cannot be used: {reason}", path.display())]
     Unavailable { path: PathBuf, reason: String },
+    #[error("the cluster cannot be used: {0}")]
+    Cluster(String),
 }
 
 impl From<StoreError> for ToolError {

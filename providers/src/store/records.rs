@@ -33,14 +33,29 @@ impl Records {
 
     pub async fn get<R: Record>(&self, id: impl Display) -> Result<Option<R>, StoreError> {
         let key = key_of::<R>(id);
-        self.store.get(&key).await?.map(|bytes| decode(&key, &bytes)).transpose()
+        self.store.get(&key).await?.map(|bytes| Self::decode(&key, &bytes)).transpose()
     }
 
     pub async fn put<R: Record>(&self, id: impl Display, record: &R) -> Result<(), StoreError> {
         let key = key_of::<R>(id);
-        let mut bytes = vec![R::VERSION];
-        serde_json::to_writer(&mut bytes, record).map_err(|error| damaged(&key, error))?;
-        self.store.put(&key, bytes).await
+        self.store.put(&key, Self::encode(&key, record)?).await
+    }
+
+    /// For a record that several nodes write. `change` is called again if another came between.
+    pub async fn update<R: Record>(
+        &self,
+        id: impl Display,
+        change: impl Fn(Option<R>) -> Option<R>,
+    ) -> Result<(), StoreError> {
+        let key = key_of::<R>(id);
+        loop {
+            let before = self.store.get(&key).await?;
+            let record = change(before.as_deref().map(|bytes| Self::decode(&key, bytes)).transpose()?);
+            let after = record.map(|record| Self::encode(&key, &record)).transpose()?;
+            if self.store.compare_and_swap(&key, before, after).await? {
+                return Ok(());
+            }
+        }
     }
 
     pub async fn delete<R: Record>(&self, id: impl Display) -> Result<(), StoreError> {
@@ -52,7 +67,7 @@ impl Records {
     pub async fn list<R: Record>(&self, prefix: impl Display) -> Result<Vec<(String, R)>, StoreError> {
         let mut records = Vec::new();
         for (key, bytes) in self.store.list(&key_of::<R>(prefix)).await? {
-            match decode(&key, &bytes) {
+            match Self::decode(&key, &bytes) {
                 Ok(record) => records.push((key[R::KIND.len() + 1..].to_owned(), record)),
                 Err(error @ StoreError::Damaged { .. }) => tracing::error!(%error, "skipping a record"),
                 Err(error) => return Err(error),
@@ -60,18 +75,25 @@ impl Records {
         }
         Ok(records)
     }
+
+    pub fn encode<R: Record>(key: &str, record: &R) -> Result<Vec<u8>, StoreError> {
+        let mut bytes = vec![R::VERSION];
+        serde_json::to_writer(&mut bytes, record).map(|()| bytes).map_err(|error| damaged(key, error))
+    }
+
+    pub fn decode<R: Record>(key: &str, bytes: &[u8]) -> Result<R, StoreError> {
+        match bytes.split_first() {
+            Some((&version, _)) if version > R::VERSION => {
+                Err(StoreError::Newer(format!("the record {key}")))
+            }
+            Some((_, json)) => serde_json::from_slice(json).map_err(|error| damaged(key, error)),
+            None => Err(damaged(key, "it is empty")),
+        }
+    }
 }
 
 fn key_of<R: Record>(id: impl Display) -> String {
     format!("{}/{id}", R::KIND)
-}
-
-fn decode<R: Record>(key: &str, bytes: &[u8]) -> Result<R, StoreError> {
-    match bytes.split_first() {
-        Some((&version, _)) if version > R::VERSION => Err(StoreError::Newer(format!("the record {key}"))),
-        Some((_, json)) => serde_json::from_slice(json).map_err(|error| damaged(key, error)),
-        None => Err(damaged(key, "it is empty")),
-    }
 }
 
 pub(super) fn damaged(key: &str, reason: impl ToString) -> StoreError {

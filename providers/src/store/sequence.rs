@@ -23,6 +23,11 @@ impl Sequence {
         Self { store, key: format!("sequence/{name}"), reserved: Mutex::new(0..0) }
     }
 
+    /// The next number is above all that any node has given out.
+    pub async fn skip_reserved(&self) {
+        *self.reserved.lock().await = 0..0;
+    }
+
     /// Starts at 1.
     pub async fn next(&self) -> Result<u64, StoreError> {
         let mut reserved = self.reserved.lock().await;

@@ -82,6 +82,11 @@ impl Vault {
         Ok(())
     }
 
+    /// For when another node has saved one.
+    pub async fn arm_again(&self) -> Result<(), ToolError> {
+        Self { armed: Arc::default(), ..self.clone() }.arm_scrubber().await
+    }
+
     /// False while the key has not been had.
     pub fn is_armed(&self) -> bool {
         self.armed.load(Ordering::Relaxed)

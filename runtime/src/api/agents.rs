@@ -43,7 +43,7 @@ async fn list(daemon: State) -> Answer<Vec<Agent>> {
     for name in stored_agents(services).await? {
         agents.entry(name.to_string()).or_default().has_profile = true;
     }
-    for thread in services.threads.list() {
+    for thread in services.all_threads().list() {
         agents.entry(thread.agent.to_string()).or_default().threads += 1;
     }
     for truster in services.trust.trusters() {

@@ -14,6 +14,7 @@ use tabherd_actors::gate::{self, Decider, Decision, GateView};
 use tabherd_config::{ErrorCode, GateId};
 
 use super::{Answer, ApiError, Routes, State};
+use crate::cluster::peers;
 
 /// Within what the command line waits for an answer.
 const LONGEST_WATCH: Duration = Duration::from_secs(45);
@@ -30,6 +31,9 @@ pub fn routes() -> Routes {
 pub(super) async fn waiting(services: &Services) -> Waiting {
     let mut waiting = board::waiting(services).await;
     waiting.gates.extend(services.gates.list());
+    if let Some(cluster) = &services.cluster {
+        waiting.gates.extend(peers::gather::<Vec<GateView>>(cluster, "/node/gates").await.concat());
+    }
     waiting.gates.sort_by_key(|gate| gate.id);
     waiting
 }

@@ -9,19 +9,20 @@ pub mod filters;
 mod live;
 pub mod logins;
 pub mod monitoring;
+pub mod nodes;
 mod openapi;
 mod outputs;
 pub mod projects;
 pub mod remote;
 pub mod runs;
 pub mod settings;
-mod socket;
+pub mod socket;
 pub mod state;
 pub mod status;
 pub mod tabs;
 mod tasks;
 pub mod tokens;
-mod wall;
+pub mod wall;
 pub mod workspace;
 
 use std::sync::Arc;
@@ -48,6 +49,7 @@ pub fn routes() -> Routes {
         .merge(console::routes())
         .merge(filters::routes())
         .merge(live::routes())
+        .merge(nodes::routes())
         .merge(openapi::routes())
         .merge(outputs::routes())
         .merge(logins::routes())

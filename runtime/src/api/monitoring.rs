@@ -7,7 +7,7 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, ApiError, Routes, State};
+use super::{ApiError, Routes, State};
 
 #[derive(Serialize, Deserialize)]
 pub struct Health {
@@ -20,11 +20,15 @@ pub fn routes() -> Routes {
 }
 
 /// Broken settings are not ill health: a restart would not mend them.
-async fn health(daemon: State) -> Answer<Health> {
-    if daemon.stopping.is_cancelled() {
+async fn health(daemon: State) -> Result<(StatusCode, Json<Health>), ApiError> {
+    if daemon.exit.is_cancelled() {
         return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "the daemon is stopping"));
     }
-    Ok(Json(Health { status: "ok".to_owned(), pid: std::process::id() }))
+    let (code, status) = match daemon.services.is_cut_off() {
+        true => (StatusCode::SERVICE_UNAVAILABLE, "cut off"),
+        false => (StatusCode::OK, "ok"),
+    };
+    Ok((code, Json(Health { status: status.to_owned(), pid: std::process::id() })))
 }
 
 async fn metrics(daemon: State) -> Result<impl IntoResponse, ApiError> {

@@ -10,14 +10,17 @@ use tabherd_config::ThreadId;
 use tabherd_providers::outputs::Output;
 use tokio_util::io::ReaderStream;
 
-use super::{ApiError, Routes, State};
+use super::{Answer, ApiError, Routes, State};
 
 pub fn routes() -> Routes {
     Routes::new().route("/outputs", get(list)).route("/outputs/{thread}/{name}", get(download))
 }
 
-async fn list(daemon: State) -> Json<Vec<Output>> {
-    Json(daemon.services.outputs.list().await)
+async fn list(daemon: State) -> Answer<Vec<Output>> {
+    Ok(Json(match &daemon.services.cluster {
+        Some(cluster) => cluster.evidence.list().await?,
+        None => daemon.services.outputs.list().await,
+    }))
 }
 
 /// Always as plain bytes: a page chose what is in it.
@@ -29,10 +32,13 @@ async fn download(
     if name.starts_with('.') || name.contains(['/', '\\']) {
         return Err(missing());
     }
-    let file = tokio::fs::File::open(daemon.services.outputs.folder(thread).join(name))
-        .await
-        .map_err(|_| missing())?;
+    let file = tokio::fs::File::open(daemon.services.outputs.folder(thread).join(&name)).await;
+    let body = match (file, &daemon.services.cluster) {
+        (Ok(file), _) => Body::from_stream(ReaderStream::new(file)),
+        (Err(_), Some(cluster)) => cluster.evidence.get(thread, &name).await?.ok_or_else(missing)?.into(),
+        (Err(_), None) => return Err(missing()),
+    };
     let headers =
         [(header::CONTENT_TYPE, "application/octet-stream"), (header::CONTENT_DISPOSITION, "attachment")];
-    Ok((headers, Body::from_stream(ReaderStream::new(file))))
+    Ok((headers, body))
 }

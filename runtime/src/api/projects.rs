@@ -33,7 +33,7 @@ async fn list(daemon: State) -> Json<Vec<Project>> {
     let mut names = BTreeSet::from([ProjectName::default()]);
     names.extend(services.settings.values().projects.keys().cloned());
     names.extend(services.project_files.projects::<Board>().await.unwrap_or_default());
-    for thread in services.threads.list() {
+    for thread in services.all_threads().list() {
         names.extend([Some(thread.grants.project.clone()), thread.agent.project()].into_iter().flatten());
     }
     names.extend(

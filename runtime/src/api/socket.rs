@@ -14,6 +14,7 @@ use tokio::sync::Semaphore;
 use super::ApiError;
 use crate::daemon::{Admitted, Daemon};
 
+pub const PROTOCOL: &str = "tabherd";
 /// Room for a long paste.
 const LONGEST_MESSAGE: usize = 1 << 20;
 /// Someone who takes nothing for this long has gone.
@@ -31,20 +32,24 @@ pub fn accept<F: Future<Output = Option<()>> + Send + 'static>(
 ) -> Result<Response, ApiError> {
     let full = |_| ApiError::new(StatusCode::TOO_MANY_REQUESTS, "too many consoles are open; close some");
     let place = OPEN.try_acquire().map_err(full)?;
-    let upgrade = upgrade.protocols(["tabherd"]).max_message_size(LONGEST_MESSAGE);
+    let upgrade = upgrade.protocols([PROTOCOL]).max_message_size(LONGEST_MESSAGE);
     Ok(upgrade.on_upgrade(async move |socket| {
         let _place = place;
-        let signed_out = async {
-            while by.is_valid(&daemon) {
-                tokio::time::sleep(CHECK_EVERY).await;
-            }
-        };
-        tokio::select! {
-            _ = serve(socket) => {}
-            () = signed_out => {}
-            () = daemon.stopping.cancelled() => {}
-        }
+        while_admitted(&daemon, &by, serve(socket)).await;
     }))
+}
+
+pub async fn while_admitted(daemon: &Daemon, by: &Admitted, work: impl Future) {
+    let signed_out = async {
+        while by.is_valid(daemon) {
+            tokio::time::sleep(CHECK_EVERY).await;
+        }
+    };
+    tokio::select! {
+        _ = work => {}
+        () = signed_out => {}
+        () = daemon.stopping.cancelled() => {}
+    }
 }
 
 /// `None` if the other side has gone.

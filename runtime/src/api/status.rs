@@ -1,6 +1,7 @@
 //! How the daemon is doing, and asking it to stop.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use axum::Json;
 use axum::routing::{get, post};
@@ -29,12 +30,12 @@ pub fn routes() -> Routes {
     Routes::new().route("/status", get(status)).route("/stop", post(stop))
 }
 
-pub(super) fn problems(services: &Services) -> Vec<String> {
+pub(super) fn problems(services: &Arc<Services>) -> Vec<String> {
     let broken_settings =
         services.settings.in_force().broken.map(|cause| format!("every switch is off: {cause}"));
     let sealed_logins = (!services.vault.is_armed())
         .then(|| "saved logins could not be opened at the start; the log says why".to_owned());
-    broken_settings.into_iter().chain(sealed_logins).collect()
+    broken_settings.into_iter().chain(sealed_logins).chain(crate::cluster::problems(services)).collect()
 }
 
 async fn status(daemon: State) -> Json<Status> {
@@ -45,7 +46,7 @@ async fn status(daemon: State) -> Json<Status> {
         url: services.url(),
         home: services.home.clone(),
         uptime_seconds: daemon.started.elapsed().unwrap_or_default().as_secs(),
-        threads: services.threads.list().len(),
+        threads: services.all_threads().list().len(),
         problems: [problems(services), tabherd_actors::board::waiting(services).await.problems].concat(),
         filters: services.filters.status(&services.settings.values()),
         actors: daemon.herd.view(),
@@ -53,6 +54,6 @@ async fn status(daemon: State) -> Json<Status> {
 }
 
 async fn stop(daemon: State) -> Json<()> {
-    daemon.stopping.cancel();
+    daemon.exit.cancel();
     Json(())
 }

@@ -35,7 +35,7 @@ async fn hand(daemon: State, Path(tab): Path<TabId>, Json(to): Json<Holder>) -> 
     Ok(Json(()))
 }
 
-pub(super) async fn reach(daemon: &Daemon, tab: TabId) -> Result<TabRef, ApiError> {
+pub async fn reach(daemon: &Daemon, tab: TabId) -> Result<TabRef, ApiError> {
     let threads = daemon.services.threads.list();
     let answers = join_all(threads.iter().map(|thread| thread.actor().send(ReachTab(tab)))).await;
     answers.into_iter().flatten().flatten().next().ok_or_else(|| unknown(tab))

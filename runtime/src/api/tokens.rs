@@ -60,17 +60,20 @@ pub fn routes() -> Routes {
 }
 
 async fn list(daemon: State) -> Json<Vec<TokenView>> {
-    Json(daemon.services.threads.list().into_iter().map(TokenView::from).collect())
+    Json(daemon.services.all_threads().list().into_iter().map(TokenView::from).collect())
 }
 
 async fn create(daemon: State, Json(new): Json<NewThread>) -> Answer<Credential> {
     if let Some(agent) = new.agent.as_ref().filter(|agent| agent.project().is_some()) {
         return Err(ApiError::invalid(format!("{agent} is the name of a project's browser; choose another")));
     }
-    let (caller, token) = daemon.herd.create_thread(new).await?;
     // A thread that ends with a process is used on this machine.
-    let base = if caller.holder.is_some() { daemon.services.url() } else { daemon.services.public_url() };
-    Ok(Json(Credential { id: caller.id, token, url: format!("{base}/mcp") }))
+    let base = if new.holder.is_some() { daemon.services.url() } else { daemon.services.public_url() };
+    let (id, token) = match &daemon.services.cluster {
+        Some(cluster) => crate::cluster::create_thread(daemon.clone(), cluster, new).await?,
+        None => daemon.herd.create_thread(new).await.map(|(caller, token)| (caller.id, token))?,
+    };
+    Ok(Json(Credential { id, token, url: format!("{base}/mcp") }))
 }
 
 async fn revoke(daemon: State, Path(id): Path<ThreadId>) -> Answer<()> {

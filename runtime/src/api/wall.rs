@@ -10,7 +10,7 @@ use axum::response::Response;
 use axum::routing::get;
 use futures::StreamExt;
 use futures::future::join_all;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use tabherd_actors::activity::Feed;
 use tabherd_actors::gate::GateView;
@@ -22,6 +22,7 @@ use tokio::time::{sleep, timeout};
 
 use super::tokens::TokenView;
 use super::{ApiError, Routes, State, approvals, socket, status};
+use crate::cluster::peers;
 use crate::daemon::{Admitted, Daemon};
 
 /// However busy the agents are, a person reads no faster.
@@ -36,6 +37,13 @@ struct Card {
     tabs: Vec<TabInfo>,
     #[serde(flatten)]
     feed: Feed,
+}
+
+/// What one node has for the wall.
+#[derive(Serialize, Deserialize)]
+pub struct Part {
+    cards: Vec<(ThreadId, Box<RawValue>)>,
+    runs: Vec<RunView>,
 }
 
 #[derive(Serialize)]
@@ -67,19 +75,24 @@ async fn follow(daemon: Arc<Daemon>, socket: WebSocket) -> Option<()> {
     let (mut calls, mut gates) = (services.activity.subscribe(), services.gates.subscribe());
     let mut sent = HashMap::<ThreadId, String>::new();
     loop {
-        let waiting = approvals::waiting(services).await;
-        let threads = services.threads.list();
-        let cards = join_all(threads.iter().map(|thread| card(&daemon, thread))).await.into_iter().flatten();
-        let cards = cards.filter_map(|card| {
-            let json = to_raw_value(&card).ok()?;
-            (sent.insert(card.thread.id, json.get().to_owned()).as_deref() != Some(json.get()))
-                .then_some(json)
+        let others = async {
+            let Some(cluster) = &services.cluster else { return Vec::new() };
+            peers::gather::<Part>(cluster, "/node/wall").await
+        };
+        let threads = services.all_threads().list();
+        let (waiting, mut all, others) = tokio::join!(approvals::waiting(services), part(&daemon), others);
+        for other in others {
+            all.cards.extend(other.cards);
+            all.runs.extend(other.runs);
+        }
+        let cards = all.cards.into_iter().filter_map(|(thread, json)| {
+            (sent.insert(thread, json.get().to_owned()).as_deref() != Some(json.get())).then_some(json)
         });
         let update = Update {
             cards: cards.collect(),
             threads: threads.iter().map(|thread| thread.id).collect(),
             approvals: waiting.gates,
-            runs: services.runs.list().into_iter().filter(|run| !run.status.is_over()).collect(),
+            runs: all.runs,
             problems: [status::problems(services), waiting.problems].concat(),
         };
         sent.retain(|thread, _| update.threads.binary_search(thread).is_ok());
@@ -91,6 +104,15 @@ async fn follow(daemon: Arc<Daemon>, socket: WebSocket) -> Option<()> {
             () = sleep(LONGEST_GAP) => {}
             message = inbox.next() => drop(message?.ok()?),
         }
+    }
+}
+
+pub async fn part(daemon: &Daemon) -> Part {
+    let (services, threads) = (&daemon.services, daemon.services.threads.list());
+    let cards = join_all(threads.iter().map(|thread| card(daemon, thread))).await.into_iter().flatten();
+    Part {
+        cards: cards.filter_map(|card| Some((card.thread.id, to_raw_value(&card).ok()?))).collect(),
+        runs: services.runs.list().into_iter().filter(|run| !run.status.is_over()).collect(),
     }
 }
 

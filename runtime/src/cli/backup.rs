@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use futures::{StreamExt, TryStreamExt};
+use tabherd_actors::settings::file;
 use tabherd_config::ProjectName;
 use tabherd_providers::project_files::FOLDER as PROJECTS;
 use tabherd_providers::store::{SledStore, Store};
@@ -66,6 +67,8 @@ pub struct Backup {
 
 impl Backup {
     pub async fn run(self, home: &Home) -> Result<()> {
+        let is_node = file::read(&home.settings_file()).is_ok_and(|settings| settings.cluster.is_given());
+        ensure!(!is_node, "a cluster's state is in NATS; docs/cluster.md says how to back it up");
         ensure!(home.join(home::STATE).exists(), "there is no state in {} yet", home.path().display());
         let entries: Vec<Entry> = match Operator::find(home).await? {
             Some(operator) => operator.get("/state").await?,

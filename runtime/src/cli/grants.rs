@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use tabherd_config::{AgentName, Capability, Grants, ProjectName, SitePattern};
+use tabherd_config::{AgentName, Capability, EnvironmentName, Grants, ProjectName, SitePattern};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Grants")]
@@ -31,6 +31,9 @@ pub struct GrantFlags {
     /// Let the MCP client's own prompt decide approvals
     #[arg(long)]
     ask_in_client: bool,
+    /// In a cluster, run only on nodes of that environment or machine
+    #[arg(long, value_name = "NAME")]
+    environment: Option<EnvironmentName>,
 }
 
 fn test_site(text: &str) -> anyhow::Result<SitePattern> {
@@ -56,6 +59,7 @@ impl From<GrantFlags> for Grants {
             folders: flags.folder,
             ask_always: flags.ask_always,
             ask_in_client: flags.ask_in_client,
+            environment: flags.environment,
         }
     }
 }

@@ -5,6 +5,7 @@ mod approvals;
 mod audit;
 mod backup;
 mod call;
+mod cluster;
 mod connections;
 pub mod console;
 mod doctor;
@@ -26,7 +27,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use tabherd_providers::browser::pdf;
+use tabherd_providers::browser::{pdf, watchdog};
 
 use crate::home::Home;
 use crate::{daemon, farm};
@@ -98,6 +99,12 @@ enum Command {
     Status(status::Status),
     /// Stop the daemon; tokens, tabs and sign-ins are kept
     Stop,
+    /// List the nodes of the cluster
+    Nodes(output::Format),
+    /// Move this node's agents to other nodes, for an upgrade
+    Drain(cluster::Drain),
+    /// Copy this machine's state into an empty cluster
+    Migrate,
     /// Check that this machine can run Tabherd
     Doctor(doctor::Doctor),
     /// Write the state to an archive
@@ -106,6 +113,8 @@ enum Command {
     Restore(backup::Restore),
     #[command(name = pdf::COMMAND, hide = true)]
     PdfText,
+    #[command(name = watchdog::COMMAND, hide = true)]
+    Watchdog { group: i32 },
 }
 
 impl CommandLine {
@@ -128,6 +137,7 @@ impl CommandLine {
             Command::Token(command) => command.run(&home).await?,
             Command::Tabs(command) => command.run(&home).await?,
             Command::Agents(command) => command.run(&home).await?,
+            Command::Watchdog { group } => watchdog::keep_watch(group),
             Command::PdfText => pdf::extract()?,
             Command::Approvals(command) => command.run(&home).await?,
             Command::Logins(command) => command.run(&home).await?,
@@ -139,6 +149,9 @@ impl CommandLine {
             Command::Serve(options) => daemon::serve(home, options).await?,
             Command::Status(command) => command.run(&home).await?,
             Command::Stop => status::stop(&home).await?,
+            Command::Nodes(format) => cluster::nodes(&home, &format).await?,
+            Command::Drain(command) => command.run(&home).await?,
+            Command::Migrate => cluster::migrate(&home).await?,
             Command::Backup(command) => command.run(&home).await?,
             Command::Restore(command) => command.run(&home).await?,
         }

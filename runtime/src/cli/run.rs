@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use tabherd_actors::run::{Action, DEFAULT_STEPS, MOST_STEPS, NewRun, Progress, RunView, Status};
+use tabherd_actors::supervisor::NewThread;
 use tabherd_config::RunId;
 use tabherd_config::text::one_line;
 use tokio::time::Instant;
@@ -50,7 +51,7 @@ impl Run {
         let Self { goal, url, model, max_steps, record, format, thread } = self;
         let unattended = !(io::stdin().is_terminal() && io::stderr().is_terminal());
         let order = NewRun { goal, url, model, max_steps: Some(max_steps), record, unattended, child: None };
-        let thread = HeldThread::start(home, thread.into()).await?;
+        let thread = HeldThread::start(home, NewThread { queued: true, ..thread.into() }).await?;
         let ended = tokio::select! {
             ended = attend(home, Start { thread: thread.credential.id, order }) => Some(ended),
             _ = tokio::signal::ctrl_c() => None,

@@ -37,16 +37,28 @@ impl Settings {
             file::create_if_absent(&path)?;
         }
         match (self, operator) {
-            (Self::Get { key, format }, _) => match file::read(&path)?.get(&key)? {
-                Value::String(text) if !format.json => output::say(text),
-                Value::Null if !format.json => output::say(""),
-                table @ Value::Object(_) => output::json(&table),
-                value => output::say(value.to_string()),
-            },
+            (Self::Get { key, format }, operator) => {
+                match in_force(file::read(&path)?, operator, &key).await? {
+                    Value::String(text) if !format.json => output::say(text),
+                    Value::Null if !format.json => output::say(""),
+                    table @ Value::Object(_) => output::json(&table),
+                    value => output::say(value.to_string()),
+                }
+            }
             (Self::Set { key, value }, Some(operator)) => {
                 operator.post("/settings", &Change { key, value }).await
             }
             (Self::Set { key, value }, None) => Ok(file::set(&path, &key, &value)?),
         }
     }
+}
+
+/// A cluster can turn off a switch that the file has on, and only a running node knows of that.
+async fn in_force(file: tabherd_config::Settings, operator: Option<Operator>, key: &str) -> Result<Value> {
+    let written = file.get(key)?;
+    let Some(operator) = operator.filter(|_| file.cluster.is_given() && !key.starts_with("cluster")) else {
+        return Ok(written);
+    };
+    let mut shown: Value = operator.get("/settings").await?;
+    Ok(shown.pointer_mut(&format!("/values/{}", key.replace('.', "/"))).map_or(written, Value::take))
 }

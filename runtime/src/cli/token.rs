@@ -26,7 +26,7 @@ pub enum Token {
         #[command(flatten)]
         format: Format,
         #[command(flatten)]
-        grants: GrantFlags,
+        grants: Box<GrantFlags>,
     },
     /// List the threads
     List(Format),
@@ -41,9 +41,9 @@ impl Token {
             Self::Create { agent, expires, format, grants } => {
                 let new = NewThread {
                     agent: Some(agent),
-                    grants: grants.into(),
+                    grants: (*grants).into(),
                     expires_in: expires,
-                    holder: None,
+                    ..NewThread::default()
                 };
                 let credential: Credential = operator.post("/tokens", &new).await?;
                 if format.json { output::json(&credential) } else { show(&credential) }

@@ -91,6 +91,10 @@ impl Operator {
         answer(self.request(Method::DELETE, path)).await
     }
 
+    pub async fn download(&self, path: &str) -> Result<Vec<u8>> {
+        Ok(self.request(Method::GET, path).send().await?.error_for_status()?.bytes().await?.into())
+    }
+
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let url = format!("{}/api{path}", self.daemon.url);
         self.http.request(method, url).bearer_auth(self.key.expose_secret()).timeout(ANSWER_DEADLINE)
@@ -99,8 +103,9 @@ impl Operator {
 
 /// Asked before any key is sent, since a killed daemon's port may be another program's by now.
 async fn is_answering(http: &Client, daemon: &Announcement) -> bool {
-    let health = answer::<Health>(http.get(format!("{}/healthz", daemon.url))).await;
-    health.is_ok_and(|health| health.pid == daemon.pid)
+    // Whatever its status: a node that is cut off can still say so, and be stopped.
+    let health = async { http.get(format!("{}/healthz", daemon.url)).send().await?.json::<Health>().await };
+    health.await.is_ok_and(|health| health.pid == daemon.pid)
 }
 
 fn http_client(url: &str) -> Result<Client> {

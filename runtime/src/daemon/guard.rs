@@ -31,12 +31,14 @@ fn socket_bearer(headers: &HeaderMap) -> Option<&str> {
 pub enum Admitted {
     Key,
     Session(TokenHash),
+    /// By a session at another node, which sees to its end.
+    Relayed,
 }
 
 impl Admitted {
     pub fn is_valid(&self, daemon: &Daemon) -> bool {
         match self {
-            Self::Key => true,
+            Self::Key | Self::Relayed => true,
             Self::Session(session) => daemon.entrance.sessions.holds(session),
         }
     }
@@ -45,7 +47,7 @@ impl Admitted {
     pub fn need_key(&self) -> Result<(), ApiError> {
         match self {
             Self::Key => Ok(()),
-            Self::Session(_) => Err(ApiError::new(StatusCode::FORBIDDEN, NEEDS_KEY)),
+            Self::Session(_) | Self::Relayed => Err(ApiError::new(StatusCode::FORBIDDEN, NEEDS_KEY)),
         }
     }
 }

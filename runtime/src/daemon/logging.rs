@@ -13,8 +13,8 @@ use super::rotation::RotatingFile;
 use crate::home::{self, Home};
 
 /// rmcp tells of each client's mistake, with its text, which is the client's business. sqlx would log
-/// whatever an agent has a database say.
-const DEFAULT_FILTER: &str = "warn,tabherd=info,rmcp=off,sqlx=off";
+/// whatever an agent has a database say, and the NATS client each attempt to reconnect.
+const DEFAULT_FILTER: &str = "warn,tabherd=info,rmcp=off,sqlx=off,async_nats=off";
 const FILE_BYTES: u64 = 5 << 20;
 const OLD_FILES: usize = 3;
 

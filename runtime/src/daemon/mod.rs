@@ -1,5 +1,6 @@
 //! The daemon from start to exit. All of it runs on one thread: the work is in the browsers.
 
+mod foundation;
 mod guard;
 mod logging;
 mod rotation;
@@ -13,22 +14,22 @@ use anyhow::{Context, Result, anyhow, ensure};
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use secrecy::ExposeSecret;
 use tabherd_actors::Services;
 use tabherd_actors::settings::file;
 use tabherd_actors::supervisor::{Herd, TokenHash};
 use tabherd_config::Scrubber;
-use tabherd_providers::store::SledStore;
 use tabherd_tools::Dispatcher;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::foundation::Foundation;
 pub use self::guard::{Admitted, bearer};
 pub use self::logging::LogFormat;
-use crate::home::{self, Announcement, Home};
-use crate::{api, console, mcp};
+use crate::home::{Announcement, Home};
+use crate::{api, cluster, console, mcp};
 
 /// What a detached daemon tells the process that started it. Anything else is why it failed.
 pub const READY: &str = "ready";
@@ -76,10 +77,12 @@ pub struct Daemon {
     pub dispatcher: Arc<Dispatcher>,
     pub started: SystemTime,
     /// Cancelling it stops the daemon.
+    pub exit: CancellationToken,
+    /// Follows `exit`, or the loss of a node's lease, after which another `Daemon` takes this one's place.
     pub stopping: CancellationToken,
     /// Connections that have left the HTTP server's care.
     pub pipes: TaskTracker,
-    pub entrance: console::Entrance,
+    pub entrance: Arc<console::Entrance>,
     operator_key: TokenHash,
     allowed_hosts: Vec<String>,
 }
@@ -112,13 +115,25 @@ async fn run(home: Home, options: Options) -> Result<()> {
     logging::start(&home, (!options.detached && !options.quiet).then_some(options.log_format), &scrubber)?;
     allow_many_files();
 
-    let daemon = assemble(&home, listener.local_addr()?, scrubber, options.allow_host).await?;
+    let foundation = Foundation {
+        cluster: cluster::connect(&home, &scrubber).await?,
+        home: home.clone(),
+        listen: listener.local_addr()?,
+        scrubber,
+        allowed_hosts: options.allow_host,
+        started: SystemTime::now(),
+        exit: CancellationToken::new(),
+        entrance: Arc::default(),
+    };
+    let (mut daemon, exit) = (foundation.assemble(None).await?, foundation.exit.clone());
     let listener = listener.tap_io(|connection| {
         // Without it a reply can wait 40 ms for an acknowledgement.
         let _ = connection.set_nodelay(true);
     });
-    let server = axum::serve(listener, routes(&daemon))
-        .with_graceful_shutdown(daemon.stopping.clone().cancelled_owned());
+    let (renewed, current) = watch::channel(routes(&daemon));
+    let served =
+        if foundation.cluster.is_some() { cluster::following(current) } else { current.borrow().clone() };
+    let server = axum::serve(listener, served).with_graceful_shutdown(exit.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
     let url = daemon.services.url();
     home.announce(&Announcement { url: url.clone(), pid: std::process::id() })?;
@@ -132,57 +147,63 @@ async fn run(home: Home, options: Options) -> Result<()> {
         seal.key().await.inspect_err(|error| tracing::error!(%error, "logins and profiles cannot be used"))
     });
 
+    let serving = async {
+        loop {
+            tokio::select! {
+                biased;
+                () = daemon.services.cut_off() => {}
+                reason = daemon.herd.failure() => return anyhow!("the daemon gives up: {reason}"),
+            }
+            daemon = foundation.rejoin(&daemon).await;
+            drop(renewed.send_replace(routes(&daemon)));
+        }
+    };
     let outcome = tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
-        () = daemon.stopping.cancelled() => Ok(()),
-        reason = daemon.herd.failure() => Err(anyhow!("the daemon gives up: {reason}")),
+        () = exit.cancelled() => Ok(()),
+        failure = serving => Err(failure),
     };
     tracing::info!("stopping");
     home.withdraw_announcement();
-    daemon.stopping.cancel();
-    daemon.services.runs.pause();
-    daemon.dispatcher.drain(CALLS_GRACE).await;
-    daemon.pipes.close();
-    let connections =
-        tokio::time::timeout(CONNECTIONS_GRACE, async { tokio::join!(server, daemon.pipes.wait()) });
-    let _ = tokio::join!(connections, daemon.herd.stop());
-    daemon.services.audit.flush().await;
+    exit.cancel();
+    daemon.wind_down(CALLS_GRACE, server).await;
     outcome
 }
 
-async fn assemble(
-    home: &Home,
-    listen: SocketAddr,
-    scrubber: Scrubber,
-    allowed_hosts: Vec<String>,
-) -> Result<Arc<Daemon>> {
-    let store = Arc::new(SledStore::open(&home.join(home::STATE))?);
-    let operator_key = TokenHash::of(home.ensure_operator_key()?.expose_secret());
-    let services = Services::new(home.path().to_owned(), listen, store, scrubber);
-    let dispatcher = Dispatcher::new(services.clone(), tabherd_tools::registry());
-    Ok(Arc::new(Daemon {
-        herd: Herd::start(services.clone()).await?,
-        services,
-        dispatcher,
-        started: SystemTime::now(),
-        stopping: CancellationToken::new(),
-        pipes: TaskTracker::new(),
-        entrance: console::Entrance::default(),
-        operator_key,
-        allowed_hosts,
-    }))
+impl Daemon {
+    /// Gives calls `grace`, and stops the actors while the last replies leave through `server`.
+    async fn wind_down(&self, grace: Duration, server: impl Future) {
+        self.stopping.cancel();
+        self.services.cluster.iter().for_each(|cluster| cluster.close());
+        self.services.runs.pause();
+        self.dispatcher.drain(grace).await;
+        self.pipes.close();
+        let connections =
+            tokio::time::timeout(CONNECTIONS_GRACE, async { tokio::join!(server, self.pipes.wait()) });
+        let _ = tokio::join!(connections, self.herd.stop());
+        self.services.audit.flush().await;
+        if let Some(cluster) = &self.services.cluster {
+            cluster.member.leave().await;
+        }
+    }
 }
 
 fn routes(daemon: &Arc<Daemon>) -> Router {
-    let operator = api::routes().layer(middleware::from_fn_with_state(daemon.clone(), guard::only_operator));
+    let (mut operator, is_node) = (api::routes(), daemon.services.cluster.is_some());
+    if is_node {
+        operator = operator.layer(middleware::from_fn_with_state(daemon.clone(), cluster::steer));
+    }
+    let operator = operator.layer(middleware::from_fn_with_state(daemon.clone(), guard::only_operator));
     let for_people = console::routes().nest("/api", operator.merge(api::console::open_routes()));
-    Router::new()
+    let mut all = Router::new()
         .merge(mcp::routes())
         .merge(api::monitoring::routes())
-        .merge(for_people.layer(middleware::map_response(console::shield)))
-        .layer(middleware::from_fn_with_state(daemon.clone(), guard::no_strangers))
-        .with_state(daemon.clone())
+        .merge(for_people.layer(middleware::map_response(console::shield)));
+    if is_node {
+        all = all.layer(middleware::from_fn_with_state(daemon.clone(), cluster::only_in_touch));
+    }
+    all.layer(middleware::from_fn_with_state(daemon.clone(), guard::no_strangers)).with_state(daemon.clone())
 }
 
 async fn listen(home: &Home, options: &Options) -> Result<TcpListener> {

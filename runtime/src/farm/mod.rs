@@ -20,6 +20,7 @@ mod target;
 mod tree;
 mod variables;
 
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -36,6 +37,7 @@ pub use self::options::{EXAMPLE, Options};
 use self::outcome::{Outcome, Picture, Status};
 use self::report::Progress;
 use self::saved::Saved;
+use crate::api::nodes::Node;
 use crate::cli::output;
 use crate::client::Operator;
 use crate::home::Home;
@@ -66,6 +68,20 @@ impl Farm {
     }
 }
 
+/// Of the machines that scenarios with these grants can run on.
+fn cores(nodes: &[Node], grants: &Grants) -> usize {
+    let fits = |node: &&Node| match &grants.environment {
+        Some(name) => node.about.goes_by(name),
+        None => !grants.names_this_machine(),
+    };
+    let machines: HashMap<_, _> =
+        nodes.iter().filter(fits).map(|node| (&node.about.machine, node.about.cores)).collect();
+    match machines.values().sum() {
+        0 => std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
+        cores => cores,
+    }
+}
+
 pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<ExitCode> {
     let loaded = loading::load(&options).and_then(|(scenarios, saved)| {
         Ok((options.select(scenarios).map_err(|error| vec![format!("tabherd: {error}")])?, saved))
@@ -89,12 +105,12 @@ pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<Ex
         scenarios.into_iter().map(|scenario| Outcome { scenario, attempts: Vec::new() }).collect();
     // A path that cannot be written shows now, and no earlier run's report is taken for this one's.
     report::clear(&farm.options)?;
-    farm.operator().await?;
+    let nodes: Vec<Node> = farm.operator().await?.get("/nodes").await?;
 
     let (started, progress) = (Instant::now(), Progress::new(outcomes.len(), &farm.options));
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     // A scenario waits for its page about as long as it computes.
-    let usual_jobs = || 2 * std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let usual_jobs = || 2 * cores(&nodes, &farm.grants);
     let jobs = farm.options.jobs.map_or_else(usual_jobs, NonZeroUsize::get);
     let running = futures::stream::iter(&mut outcomes).for_each_concurrent(jobs, async |outcome| {
         for _ in 0..=farm.options.retries {

@@ -45,7 +45,8 @@ pub struct Session {
 
 impl Session {
     pub async fn start(farm: Arc<Farm>, grants: Grants, secrets: Scrubber) -> Result<Self, Failure> {
-        let thread = HeldThread::start(&farm.home, NewThread { grants, ..NewThread::default() }).await?;
+        let thread =
+            HeldThread::start(&farm.home, NewThread { grants, queued: true, ..NewThread::default() }).await?;
         let pipe = thread.endpoint().open_pipe().await.map_err(anyhow::Error::new)?;
         Ok(Self {
             farm,
@@ -183,7 +184,16 @@ impl Session {
     pub async fn recording(&mut self) -> Result<Picture, String> {
         let reply = self.call("browser_record", json!({"action": "stop"})).await.map_err(|it| it.message)?;
         let path = reply.header("recording").ok_or("nothing was recorded")?;
-        let gif = tokio::fs::read(path).await.map_err(|error| format!("cannot read {path}: {error}"))?;
+        let gif = match tokio::fs::read(path).await {
+            Ok(gif) => gif,
+            // In a cluster the path may be another machine's.
+            Err(error) => {
+                let name = path.rsplit('/').next().unwrap_or(path);
+                let there = format!("/outputs/{}/{name}", self.thread.credential.id);
+                let fetched = async { self.farm.operator().await?.download(&there).await };
+                fetched.await.map_err(|_| format!("cannot read {path}: {error}"))?
+            }
+        };
         // The report has it from here on.
         let _ = tokio::fs::remove_file(path).await;
         if self.showed_secret {

@@ -11,10 +11,11 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tabherd_actors::thread::Caller;
-use tabherd_actors::{Call, CallPath, Reply};
+use tabherd_actors::{Call, Reply};
 use tabherd_tools::Effect;
 
 use super::prompt::{self, Prompt};
+use crate::cluster::calls;
 use crate::daemon::Daemon;
 
 #[derive(Clone)]
@@ -60,12 +61,12 @@ impl ServerHandler for Handler {
         }
         if context.protocol_version().is_some_and(|version| !version.has_initialize())
             && context.client_capabilities().is_some_and(|client| prompt::shows_forms(&client))
-            && let Some(prompt) = Prompt::for_call(self, &request)
+            && let Some(prompt) = Prompt::for_call(self, &request).await
         {
             return Ok(prompt.as_result().into());
         }
         let call = Call::new(request.name, request.arguments.unwrap_or_default());
-        let reply = context.ct.run_until_cancelled(self.daemon.dispatcher.call(&self.caller, call)).await;
+        let reply = context.ct.run_until_cancelled(calls::call(&self.daemon, &self.caller, call)).await;
         reply.map(|reply| result_of(reply).into()).ok_or_else(|| ErrorData::internal_error("cancelled", None))
     }
 

@@ -85,7 +85,7 @@ pub(super) async fn post(handler: Handler, cancellable: &Cancellable, request: R
     }
     let shows_prompts =
         session.as_ref().is_some_and(|id| id.as_bytes().starts_with(PROMPTED_SESSION.as_bytes()));
-    let prompt = shows_prompts.then(|| Prompt::for_message(&handler, &parsed)).flatten();
+    let prompt = if shows_prompts { Prompt::for_message(&handler, &parsed).await } else { None };
     let prompt = prompt.map(|prompt| (prompt.as_request(), prompt.retraction(&handler)));
 
     // A person with curl sends neither, and gets plain JSON all the same.

@@ -33,7 +33,7 @@ async fn serve(
     request: Request,
 ) -> Result<Response, ApiError> {
     let Some(caller) =
-        bearer(request.headers()).and_then(|token| daemon.services.threads.authenticate(token))
+        bearer(request.headers()).and_then(|token| daemon.services.all_threads().authenticate(token))
     else {
         let reason = "the token is missing, unknown, expired or revoked; `tabherd token create` makes one";
         return Err(ApiError::new(StatusCode::UNAUTHORIZED, reason));

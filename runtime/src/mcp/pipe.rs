@@ -82,7 +82,7 @@ async fn serve(connection: impl AsyncRead + AsyncWrite, handler: Handler) -> io:
                     Ok(message) if prompt::take_response(&handler, &message, &line).await => continue,
                     Ok(message) => {
                         shows_prompts |= prompt::is_offered(&message);
-                        let prompt = shows_prompts.then(|| Prompt::for_message(&handler, &message)).flatten();
+                        let prompt = if shows_prompts { Prompt::for_message(&handler, &message).await } else { None };
                         shook_hands |= is_handshake(&message);
                         to_server.send(message).await.map_err(io::Error::other)?;
                         let Some(prompt) = prompt else { continue };

@@ -9,11 +9,12 @@ use rmcp::model::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tabherd_actors::gate::{self, Answer, Decider, Decision, GateView};
+use tabherd_actors::gate::{self, Answer, Decision, GateView};
 use tabherd_config::GateId;
 use tabherd_config::text::cut;
 
 use super::handler::Handler;
+use crate::cluster::calls;
 
 const NAME_PREFIX: &str = "approval-";
 
@@ -24,11 +25,11 @@ pub(super) struct Prompt {
 
 impl Prompt {
     /// The prompt that `call` is the occasion for. Each gate has one, once.
-    pub fn for_call(handler: &Handler, call: &CallToolRequestParams) -> Option<Self> {
+    pub async fn for_call(handler: &Handler, call: &CallToolRequestParams) -> Option<Self> {
         let arguments = call.arguments.as_ref().filter(|_| call.name == "approval_wait")?;
         let gate = arguments.get("approval")?.as_str()?.parse().ok()?;
         let GateView { agent, summary, url, .. } =
-            handler.daemon.services.gates.claim_prompt(handler.caller.id, gate)?;
+            calls::claim_prompt(&handler.daemon, &handler.caller, gate).await?;
         let asked = format!("Tabherd: {agent} needs your approval.\n{summary}\n{url}");
         let (message, schema) = if handler.caller.grants.ask_in_client {
             let allow = json!({"type": "boolean", "title": "Allow it, once", "default": false});
@@ -49,10 +50,10 @@ impl Prompt {
         Some(Self { gate, params: json!({"message": message, "requestedSchema": schema}) })
     }
 
-    pub fn for_message(handler: &Handler, message: &ClientJsonRpcMessage) -> Option<Self> {
+    pub async fn for_message(handler: &Handler, message: &ClientJsonRpcMessage) -> Option<Self> {
         let ClientJsonRpcMessage::Request(request) = message else { return None };
         let ClientRequest::CallToolRequest(call) = &request.request else { return None };
-        Self::for_call(handler, &call.params)
+        Self::for_call(handler, &call.params).await
     }
 
     pub fn as_request(&self) -> String {
@@ -68,9 +69,9 @@ impl Prompt {
 
     /// Resolves, once the gate takes no answer, with the notification that takes the prompt down.
     pub fn retraction(&self, handler: &Handler) -> impl Future<Output = String> + Send + use<> {
-        let (services, gate, name) = (handler.daemon.services.clone(), self.gate, self.name());
+        let (handler, gate, name) = (handler.clone(), self.gate, self.name());
         async move {
-            services.gates.no_longer_open(gate).await;
+            calls::await_gate(&handler.daemon, &handler.caller, gate).await;
             json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": name}})
                 .to_string()
         }
@@ -118,8 +119,8 @@ pub(super) async fn take_answer(handler: &Handler, name: &str, result: &Value) {
         _ => return,
     };
     let note = result["content"]["note"].as_str().map(|note| cut(note, gate::LONGEST_NOTE).to_owned());
-    let by = Decider::Client(handler.caller.id);
-    if let Err(error) = gate::decide(&handler.daemon.services, gate, Decision { answer, note }, by).await {
+    if let Err(error) = calls::decide(&handler.daemon, &handler.caller, gate, Decision { answer, note }).await
+    {
         tracing::debug!(%gate, %error, "a client's answer does not count");
     }
 }

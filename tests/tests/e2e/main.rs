@@ -7,6 +7,7 @@ mod backup;
 mod bridge;
 mod calls;
 mod checkpoints;
+mod cluster;
 mod coding_agents;
 mod computer;
 mod console;

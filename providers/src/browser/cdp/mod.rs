@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::framing::{LARGEST_MESSAGE, mend_surrogates, next_message};
 use super::{Fault, Loss};
+use crate::lease::Lease;
 
 pub trait Listener: Send + Sync {
     fn event(self: Arc<Self>, session: &Session, event: Event<'_>);
@@ -95,10 +96,15 @@ impl Connection {
             closed: CancellationToken::new(),
         });
         tokio::spawn(connection.closed.clone().run_until_cancelled_owned(async move {
-            let mut batch = Vec::new();
-            while queue.recv_many(&mut batch, 64).await > 0
-                && commands.write_all(&batch.concat()).await.is_ok()
-            {
+            let (mut batch, lease) = (Vec::new(), Lease::governing());
+            while queue.recv_many(&mut batch, 64).await > 0 {
+                // The pipe stays open: closing it would let every held request go.
+                if lease.as_ref().is_some_and(|lease| !lease.holds()) {
+                    batch.retain(|command| only_stops(command));
+                }
+                if commands.write_all(&batch.concat()).await.is_err() {
+                    break;
+                }
                 batch.clear();
             }
         }));
@@ -139,6 +145,12 @@ impl Connection {
             }
         }
     }
+}
+
+/// What a node without a lease may still tell a person's own browser, which it cannot kill.
+fn only_stops(command: &[u8]) -> bool {
+    let method = command.split(|&byte| byte == b'"').nth(5);
+    matches!(method, Some(b"Fetch.failRequest" | b"Target.closeTarget"))
 }
 
 fn fault_of(message: &str) -> Fault {

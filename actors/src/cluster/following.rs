@@ -1,0 +1,122 @@
+//! What this node does with each change to the records that all nodes follow.
+
+use std::sync::atomic::Ordering;
+
+use tabherd_config::{AgentName, ThreadId};
+use tabherd_providers::nats::Member;
+use tabherd_providers::store::{Record, Records, StoreError};
+
+use super::{Cluster, NodeId};
+use crate::Services;
+use crate::supervision::Handle;
+use crate::supervisor::{RevokedElsewhere, Supervisor};
+use crate::thread::{Caller, ThreadRecord};
+
+/// One that cannot be read counts as absent, which grants nothing.
+fn read<R: Record>(key: &str, value: Option<&[u8]>) -> Option<R> {
+    Records::decode(key, value?).inspect_err(|error| tracing::error!(%error, "skipping a record")).ok()
+}
+
+impl Cluster {
+    /// The change is in force when this returns, new secrets aside.
+    pub(super) fn follow(
+        &self,
+        services: &Services,
+        supervisor: &Handle<Supervisor>,
+        key: &str,
+        value: Option<&[u8]>,
+    ) {
+        match key.split_once('/') {
+            Some(("thread", id)) => {
+                id.parse()
+                    .into_iter()
+                    .for_each(|id| self.follow_thread(services, supervisor, id, read(key, value)));
+            }
+            Some(("trust", name)) => services.trust.follow(name, read(key, value)),
+            Some(("switch", name)) => services.settings.follow_switch(name, value.is_none()),
+            Some(("node", id)) => {
+                id.to_owned().try_into().into_iter().for_each(|id| self.follow_node(id, value));
+            }
+            Some(("placement", agent)) => {
+                agent.parse().into_iter().for_each(|agent| self.follow_placement(agent, value));
+            }
+            _ => {
+                self.new_secrets.store(true, Ordering::Relaxed);
+                self.stirred.notify_one();
+            }
+        }
+    }
+
+    fn follow_thread(
+        &self,
+        services: &Services,
+        supervisor: &Handle<Supervisor>,
+        id: ThreadId,
+        record: Option<ThreadRecord>,
+    ) {
+        if let Some(known) = self.threads.find(id) {
+            known.revoke();
+            self.threads.remove(&known);
+            known.holder.into_iter().for_each(|holder| holder.remove(&services.home));
+        }
+        let has_ended = record.as_ref().is_none_or(|record| record.token.is_none());
+        if let Some(hosted) = services.threads.find(id).filter(|hosted| has_ended && !hosted.is_revoked()) {
+            hosted.revoke();
+            supervisor.tell(RevokedElsewhere(hosted));
+        }
+        if let Some(record) = record {
+            self.threads.insert_uncounted(&Caller::new(record));
+        }
+    }
+
+    fn follow_node(&self, id: NodeId, value: Option<&[u8]>) {
+        self.roster.send_modify(|roster| {
+            match value.and_then(|record| serde_json::from_slice(Member::about(record)).ok()) {
+                Some(about) => drop(roster.nodes.insert(id, about)),
+                None => drop(roster.nodes.remove(&id)),
+            }
+        });
+        self.stirred.notify_one();
+    }
+
+    fn follow_placement(&self, agent: AgentName, value: Option<&[u8]>) {
+        let node = value.and_then(super::placing::decode);
+        self.roster.send_modify(|roster| {
+            match node {
+                Some(node) => roster.placements.insert(agent, node),
+                None => roster.placements.remove(&agent),
+            };
+        });
+        if node == Some(self.id()) {
+            self.stirred.notify_one();
+        }
+    }
+
+    /// Teaches the scrubber what has been saved on any node.
+    pub(super) async fn learn_secrets(&self, services: &Services) {
+        let _one_at_a_time = self.learning_secrets.lock().await;
+        if self.new_secrets.swap(false, Ordering::Relaxed)
+            && let Err(error) = services.vault.arm_again().await
+        {
+            tracing::warn!(reason = error.message, "saved secrets cannot be read");
+            self.new_secrets.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// How far this node has followed.
+    pub fn revision(&self) -> u64 {
+        self.member.store.mirror.revision()
+    }
+
+    /// Returns once all that any node has written so far is in force here.
+    pub async fn catch_up_with_store(&self, services: &Services) -> Result<(), StoreError> {
+        self.catch_up(services, self.member.store.last_revision().await?).await
+    }
+
+    /// Returns once all that another node had followed at `revision` is in force here.
+    pub async fn catch_up(&self, services: &Services, revision: u64) -> Result<(), StoreError> {
+        self.member.store.mirror.reach(revision).await?;
+        self.learn_secrets(services).await;
+        Ok(())
+    }
+}

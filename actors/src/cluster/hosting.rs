@@ -1,0 +1,180 @@
+//! Taking in the agents that are placed on this node, and letting them go.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures::future::join_all;
+use tabherd_config::{AgentName, ErrorCode, ToolError};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::Cluster;
+use crate::Services;
+use crate::supervisor::{Adopt, Herd};
+
+/// Another node can know of a placement a moment before this one has taken the agent in.
+const TAKING_IN: Duration = Duration::from_millis(500);
+/// How long a drain waits for an agent's calls in flight.
+const CALLS_GRACE: Duration = Duration::from_secs(20);
+
+/// An agent's time on this node. While anyone keeps a clone, only a drain ends it.
+#[derive(Default)]
+pub struct Stay {
+    leaving: AtomicBool,
+    /// It had no thread at the last look.
+    idle: AtomicBool,
+    left: CancellationToken,
+}
+
+impl Stay {
+    pub(super) fn is_leaving(&self) -> bool {
+        self.leaving.load(Ordering::Relaxed)
+    }
+
+    /// Resolves when its actors are being stopped.
+    pub async fn left(&self) {
+        self.left.cancelled().await;
+    }
+}
+
+impl Cluster {
+    /// `None` unless the agent is here, and stays.
+    pub async fn keep(&self, agent: &AgentName) -> Option<Arc<Stay>> {
+        if !self.hosted.borrow().contains_key(agent) {
+            let mut hosted = self.hosted.subscribe();
+            drop(timeout(TAKING_IN, hosted.wait_for(|hosted| hosted.contains_key(agent))).await);
+        }
+        let stay = self.hosted.borrow().get(agent)?.clone();
+        stay.idle.store(false, Ordering::Relaxed);
+        let stays = !stay.is_leaving() && !self.closed.is_cancelled();
+        (stays && self.lease().holds()).then_some(stay)
+    }
+
+    pub(super) async fn take_in(&self, herd: &Herd) -> Result<(), ToolError> {
+        let new: HashSet<AgentName> = {
+            let (roster, hosted) = (self.roster.borrow(), self.hosted.borrow());
+            let mine = roster.placements.iter().filter(|&(_, &node)| node == self.id());
+            mine.map(|(agent, _)| agent).filter(|agent| !hosted.contains_key(agent)).cloned().collect()
+        };
+        if new.is_empty() {
+            return Ok(());
+        }
+        let services = &herd.services;
+        if !self.threads.matching(|thread| new.contains(&thread.agent)).is_empty() {
+            // Gates and runs are ordered by their ids, and the last node's may be above ours.
+            for ids in [&services.tab_ids, &services.gate_ids, &services.run_ids] {
+                ids.skip_reserved().await;
+            }
+            let agents = new.clone();
+            herd.supervisor.send(Adopt(Box::new(move |thread| agents.contains(&thread.agent)))).await?;
+            let threads =
+                services.threads.matching(|thread| new.contains(&thread.agent) && thread.is_valid());
+            let is_mine = |owner| self.threads.find(owner).is_none_or(|owner| new.contains(&owner.agent));
+            crate::run::load(services, &herd.supervisor, threads, is_mine).await?;
+            tracing::info!(agents = new.len(), "agents have come to this node");
+        }
+        self.hosted.send_modify(|hosted| hosted.extend(new.into_iter().map(|agent| (agent, Arc::default()))));
+        Ok(())
+    }
+
+    /// The agents that a thread here is of, or whose browser it may share.
+    fn in_use(services: &Services) -> HashSet<AgentName> {
+        let names = |thread: &crate::thread::Caller| {
+            [thread.agent.clone(), AgentName::of_project(&thread.grants.project)]
+        };
+        services.threads.all().iter().flat_map(names).collect()
+    }
+
+    /// Lets go of the agents that have had no thread at two looks in a row.
+    pub(super) async fn release_idle(&self, services: &Services) {
+        let (in_use, mut idle) = (Self::in_use(services), Vec::new());
+        for (agent, stay) in self.hosted.borrow().iter() {
+            let unused = !in_use.contains(agent) && Arc::strong_count(stay) == 1;
+            if stay.idle.swap(unused, Ordering::Relaxed)
+                && unused
+                && !stay.leaving.swap(true, Ordering::Relaxed)
+            {
+                idle.push(agent.clone());
+            }
+        }
+        join_all(idle.iter().map(|agent| self.release(agent))).await;
+    }
+
+    /// If the placement stays, the agent is taken in again.
+    async fn release(&self, agent: &AgentName) {
+        if let Err(error) = self.unplace(agent, self.id()).await {
+            tracing::warn!(%agent, %error, "an agent cannot be let go");
+        }
+        self.jobs.lock().remove(agent);
+        self.hosted.send_modify(|hosted| drop(hosted.remove(agent)));
+        self.stirred.notify_one();
+    }
+
+    /// Takes no more agents, and moves those that it has. Gives how many moved.
+    pub async fn drain(&self, services: &Services) -> Result<usize, ToolError> {
+        self.describe(|about| about.draining = true).await?;
+        let (give_up, mut moved) = (Instant::now() + CALLS_GRACE, 0);
+        loop {
+            let in_use: HashSet<_> =
+                services.threads.all().iter().map(|it| it.grants.project.clone()).collect();
+            let is_shared = |agent: &AgentName| {
+                let is_guest = |thread: &crate::thread::Caller| thread.agent != *agent;
+                agent.project().filter(|project| in_use.contains(project)).is_some_and(|project| {
+                    !services.threads.matching(|it| it.grants.project == project && is_guest(it)).is_empty()
+                })
+            };
+            let here = self.nodes().into_iter().find(|(node, ..)| *node == self.id());
+            let (movable, staying): (Vec<_>, Vec<_>) = (here.into_iter().flat_map(|(.., agents)| agents))
+                .partition(|agent| !is_shared(agent) && self.choose(services, agent, None).is_ok());
+            if movable.is_empty() || Instant::now() > give_up + CALLS_GRACE {
+                let with_threads =
+                    |agent: &&AgentName| !self.threads.matching(|it| it.agent == **agent).is_empty();
+                let names: Vec<_> =
+                    staying.iter().chain(&movable).filter(with_threads).map(AgentName::as_str).collect();
+                let fact = "this node takes no more agents, but no other that suits their grants can take";
+                return match names.is_empty() {
+                    true => Ok(moved),
+                    false => Err(ErrorCode::Busy.because(format!("{fact} {}", names.join(", ")))),
+                };
+            }
+            let moves = join_all(movable.iter().map(|agent| self.move_out(services, agent, give_up))).await;
+            moved += moves.into_iter().filter(|&had_threads| had_threads).count();
+            sleep(TAKING_IN / 10).await;
+        }
+    }
+
+    pub async fn undrain(&self) -> Result<(), ToolError> {
+        Ok(self.describe(|about| about.draining = false).await?)
+    }
+
+    /// Says whether the agent had threads. To them it is as a restart.
+    async fn move_out(&self, services: &Services, agent: &AgentName, give_up: Instant) -> bool {
+        let stay = self.hosted.borrow().get(agent).cloned();
+        let Some(stay) = stay.filter(|stay| !stay.leaving.swap(true, Ordering::Relaxed)) else {
+            return false;
+        };
+        // The table has one, and so has this.
+        while Arc::strong_count(&stay) > 2 && Instant::now() < give_up {
+            sleep(Duration::from_millis(10)).await;
+        }
+        stay.left.cancel();
+        let mut had_threads = false;
+        // Parents first, so that no run sees its child's tabs go.
+        while let Some(thread) =
+            services.threads.matching(|thread| thread.agent == *agent).into_iter().min_by_key(|it| it.created)
+        {
+            thread.actor().stop().await;
+            services.threads.remove(&thread);
+            services.runs.forget(thread.id);
+            services.activity.forget(thread.id);
+            had_threads = true;
+        }
+        self.release(agent).await;
+        if had_threads && let Err(error) = self.host_of(services, agent, None).await {
+            tracing::warn!(%agent, reason = error.message, "an agent has no node");
+        }
+        had_threads
+    }
+}

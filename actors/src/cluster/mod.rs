@@ -1,0 +1,247 @@
+//! This node's part in a cluster, for the length of one lease.
+//!
+//! A node is an ordinary daemon that hosts some of the agents, with their threads, gates and runs:
+//! the actors below the Supervisor do not know of any others. `following` keeps what all nodes share
+//! up to date, `placing` gives an agent its node, and `hosting` takes agents in and lets them go.
+//! When the lease is lost, all of it is thrown away together with the actors, and made anew.
+
+mod following;
+mod hosting;
+mod importing;
+mod placing;
+mod tending;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tabherd_config::settings::ClusterSettings;
+use tabherd_config::{AgentName, EnvironmentName, Origin, Settings, ThreadId};
+use tabherd_providers::lease::Lease;
+use tabherd_providers::machine;
+pub use tabherd_providers::nats::NodeId;
+use tabherd_providers::nats::{AuditStream, Evidence, Member, Nats, Queue};
+use tabherd_providers::seal::SealKey;
+use tabherd_providers::store::{Records, Store, StoreError};
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
+
+pub use self::hosting::Stay;
+pub use self::importing::import;
+pub use self::placing::Placed;
+pub(crate) use self::placing::host_project_browser;
+pub(crate) use self::tending::start;
+use crate::supervisor::{ThreadError, ThreadTable};
+use crate::thread::ThreadRecord;
+
+const SWITCHES: &str = "switch/";
+
+/// What a node tells the others.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NodeInfo {
+    pub machine: EnvironmentName,
+    pub environment: Option<EnvironmentName>,
+    /// Its machine and state folder, which are the same from one lease to the next.
+    pub home: String,
+    pub listen: SocketAddr,
+    pub public_url: Option<Origin>,
+    pub version: String,
+    pub cores: usize,
+    /// How many live tabs it has room for. None while its own settings forbid browsing.
+    pub capacity: usize,
+    /// It takes no agents.
+    pub draining: bool,
+}
+
+impl NodeInfo {
+    pub fn new(home: &Path, listen: SocketAddr, settings: &Settings) -> Self {
+        let machine = machine::name();
+        Self {
+            home: format!("{machine}:{}", home.display()),
+            machine,
+            environment: settings.cluster.environment.clone(),
+            listen,
+            public_url: settings.server.public_url.clone(),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            cores: std::thread::available_parallelism().map_or(1, usize::from),
+            capacity: capacity(settings),
+            draining: false,
+        }
+    }
+
+    pub fn name(&self) -> &EnvironmentName {
+        self.environment.as_ref().unwrap_or(&self.machine)
+    }
+
+    pub fn goes_by(&self, name: &EnvironmentName) -> bool {
+        self.name() == name || self.machine == *name
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("it has only text and numbers")
+    }
+}
+
+fn capacity(settings: &Settings) -> usize {
+    if settings.browser.enabled { crate::environment::tab_limit(&settings.browser) } else { 0 }
+}
+
+#[derive(Default)]
+struct Roster {
+    nodes: BTreeMap<NodeId, NodeInfo>,
+    /// The node may have gone since.
+    placements: BTreeMap<AgentName, NodeId>,
+}
+
+impl Roster {
+    fn host_of(&self, agent: &AgentName) -> Option<NodeId> {
+        self.placements.get(agent).copied().filter(|node| self.nodes.contains_key(node))
+    }
+}
+
+pub struct Cluster {
+    pub member: Arc<Member>,
+    /// As they were at the start.
+    pub settings: ClusterSettings,
+    /// Every node's threads. These have no actors: [`Services::threads`](crate::Services) has the hosted ones.
+    pub threads: ThreadTable,
+    pub evidence: Evidence,
+    pub(crate) audit: AuditStream,
+    pub(crate) seal: SealKey,
+    records: Records,
+    queue: Queue,
+    about: Mutex<NodeInfo>,
+    roster: watch::Sender<Roster>,
+    hosted: watch::Sender<HashMap<AgentName, Arc<Stay>>>,
+    /// The agents that were taken from the queue.
+    jobs: Mutex<HashSet<AgentName>>,
+    /// Each choice of a node must see the one before it.
+    placing: tokio::sync::Mutex<()>,
+    new_secrets: AtomicBool,
+    learning_secrets: tokio::sync::Mutex<()>,
+    stirred: Notify,
+    closed: CancellationToken,
+}
+
+impl Cluster {
+    /// Returns once the node has a lease, and has caught up.
+    pub async fn join(
+        nats: &Nats,
+        settings: ClusterSettings,
+        about: NodeInfo,
+    ) -> Result<Arc<Self>, StoreError> {
+        let member = Member::join(nats, about.encode()).await?;
+        let opening = async {
+            importing::refuse_if_unfinished(&*member.store).await?;
+            tokio::try_join!(
+                member.store.inner_key(),
+                AuditStream::open(nats),
+                Evidence::open(nats),
+                Queue::open(nats)
+            )
+        };
+        let (seal, audit, evidence, queue) = match opening.await {
+            Ok(opened) => opened,
+            Err(error) => {
+                member.leave().await;
+                return Err(error);
+            }
+        };
+        member.lease.govern();
+        Ok(Arc::new(Self {
+            records: Records::new(member.store.clone()),
+            member,
+            settings,
+            threads: ThreadTable::default(),
+            evidence,
+            audit,
+            seal,
+            queue,
+            about: Mutex::new(about),
+            roster: watch::Sender::default(),
+            hosted: watch::Sender::default(),
+            jobs: Mutex::default(),
+            placing: Default::default(),
+            new_secrets: AtomicBool::new(false),
+            learning_secrets: Default::default(),
+            stirred: Notify::new(),
+            closed: CancellationToken::new(),
+        }))
+    }
+
+    pub fn id(&self) -> NodeId {
+        self.member.id
+    }
+
+    pub fn lease(&self) -> &Lease {
+        &self.member.lease
+    }
+
+    pub fn about(&self) -> NodeInfo {
+        self.about.lock().clone()
+    }
+
+    /// Each with the agents that it hosts.
+    pub fn nodes(&self) -> Vec<(NodeId, NodeInfo, Vec<AgentName>)> {
+        let roster = self.roster.borrow();
+        let mut agents = HashMap::<NodeId, Vec<AgentName>>::new();
+        roster
+            .placements
+            .iter()
+            .for_each(|(agent, node)| agents.entry(*node).or_default().push(agent.clone()));
+        roster
+            .nodes
+            .iter()
+            .map(|(id, about)| (*id, about.clone(), agents.remove(id).unwrap_or_default()))
+            .collect()
+    }
+
+    pub fn others(&self) -> Vec<NodeId> {
+        self.roster.borrow().nodes.keys().copied().filter(|&node| node != self.id()).collect()
+    }
+
+    /// Resolves once `node` has left or has been given up.
+    pub async fn gone(&self, node: NodeId) {
+        drop(self.roster.subscribe().wait_for(|roster| !roster.nodes.contains_key(&node)).await);
+    }
+
+    /// Whether a node answers there, as seen from this machine.
+    pub(crate) fn is_a_node(&self, origin: &Origin) -> bool {
+        let here = self.about.lock().machine.clone();
+        self.roster.borrow().nodes.values().any(|node| {
+            let host = origin.host().to_string();
+            let is_its_host = node.machine == here && origin.is_loopback()
+                || host == node.machine.as_str()
+                || host.trim_matches(['[', ']']) == node.listen.ip().to_string();
+            node.public_url.as_ref() == Some(origin) || origin.port() == node.listen.port() && is_its_host
+        })
+    }
+
+    async fn describe(&self, change: impl FnOnce(&mut NodeInfo)) -> Result<(), StoreError> {
+        change(&mut self.about.lock());
+        self.member.describe(self.about().encode()).await
+    }
+
+    /// Its host hears of it as every node does, so this works while it has none.
+    pub(crate) async fn revoke(&self, id: ThreadId) -> Result<(), ThreadError> {
+        self.threads.get(id).ok_or(ThreadError::Unknown(id))?;
+        let revoked =
+            |record: Option<ThreadRecord>| record.map(|record| ThreadRecord { token: None, ..record });
+        Ok(self.records.update(id, revoked).await?)
+    }
+
+    /// A switch is on at a node only if both this and the node's own file say so.
+    pub async fn set_switch(&self, key: &str, on: bool) -> Result<(), StoreError> {
+        let (store, key) = (&self.member.store, format!("{SWITCHES}{key}"));
+        if on { store.delete(&key).await } else { store.put(&key, b"off".into()).await }
+    }
+
+    /// For a daemon that is stopping: it takes no more agents, and turns away calls for those that it has.
+    pub fn close(&self) {
+        self.closed.cancel();
+    }
+}

@@ -1,0 +1,234 @@
+//! Which node an agent lives on. A placement names one lease of one node. Only that node may remove
+//! it, or anyone once that lease is over, so no agent is ever in two places.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tabherd_config::{AgentName, EnvironmentName, ErrorCode, Grants, ToolError};
+use tabherd_providers::nats::Queue;
+use tabherd_providers::store::{Store, StoreError};
+use tokio::time::{sleep, timeout};
+
+use super::{Cluster, NodeId, NodeInfo};
+use crate::Services;
+use crate::profile::Sharing;
+use crate::supervisor::NewThread;
+use crate::thread::Caller;
+
+/// The lane of the queue that every node pulls from. No environment can have this name.
+pub(super) const ANYWHERE: &str = "*";
+/// An agent whose last thread has just ended is let go well within this.
+const LETTING_GO: Duration = Duration::from_secs(10);
+
+/// What the node that was asked for a thread tells the one that is to host it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Placed {
+    /// Made up, if none was named.
+    pub agent: AgentName,
+    /// The [`NodeInfo::home`] of the node that was asked, where a holder's file is.
+    pub asked_at: String,
+}
+
+fn key(agent: &AgentName) -> String {
+    format!("placement/{agent}")
+}
+
+fn encode(node: NodeId) -> Vec<u8> {
+    node.to_string().into_bytes()
+}
+
+pub(super) fn decode(value: &[u8]) -> Option<NodeId> {
+    String::from_utf8_lossy(value).into_owned().try_into().ok()
+}
+
+/// A grant of `localhost` or of a folder must not come to mean another machine's.
+pub(super) fn pin(grants: &mut Grants, machine: &EnvironmentName) {
+    if grants.environment.is_none() && grants.names_this_machine() {
+        grants.environment = Some(machine.clone());
+    }
+}
+
+impl Cluster {
+    /// Finds the new thread's agent a node, and completes its grants.
+    pub async fn prepare(&self, services: &Services, new: &mut NewThread) -> Result<Placed, ToolError> {
+        let about = self.about();
+        pin(&mut new.grants, &about.machine);
+        new.check(services).map_err(|reason| ErrorCode::InvalidArgument.because(reason))?;
+        let agent = new.agent.clone().unwrap_or_else(|| AgentName::generated(rand::random()));
+        let wanted = new.grants.environment.as_ref();
+        if new.queued
+            && new.agent.is_none()
+            && services.trust.sharing(&new.grants.project) == Sharing::default()
+        {
+            self.choose(services, &agent, Some(&new.grants))?;
+            self.wait_in_queue(&agent, wanted).await?;
+        }
+        let Some(wanted) = wanted else { return Ok(Placed { agent, asked_at: about.home }) };
+        let misplaced = |roster: &super::Roster| {
+            roster
+                .host_of(&agent)
+                .map(|node| roster.nodes[&node].clone())
+                .filter(|node| !node.goes_by(wanted))
+        };
+        if self.threads_of(&agent).is_empty() {
+            let mut roster = self.roster.subscribe();
+            drop(timeout(LETTING_GO, roster.wait_for(|roster| misplaced(roster).is_none())).await);
+        }
+        let host = misplaced(&self.roster.borrow());
+        match host {
+            None => Ok(Placed { agent, asked_at: about.home }),
+            Some(host) => Err(ErrorCode::InvalidArgument.because(format!(
+                "{agent} lives on {} for as long as it has threads, and this one needs {wanted}; \
+                 revoke those, or use another agent",
+                host.name()
+            ))),
+        }
+    }
+
+    /// If no node has room in time, it is placed as any other agent is.
+    async fn wait_in_queue(
+        &self,
+        agent: &AgentName,
+        lane: Option<&EnvironmentName>,
+    ) -> Result<(), StoreError> {
+        self.queue.add(lane.map_or(ANYWHERE, EnvironmentName::as_str), agent.as_str()).await?;
+        let mut roster = self.roster.subscribe();
+        drop(timeout(Queue::LONGEST_WAIT, roster.wait_for(|roster| roster.host_of(agent).is_some())).await);
+        Ok(())
+    }
+
+    /// Takes agents from one lane of the queue whenever there is room for another.
+    pub(super) async fn pull(&self, name: &str) {
+        const PAUSE: Duration = Duration::from_millis(100);
+        let has_room = || {
+            let about = self.about.lock();
+            !about.draining && self.jobs.lock().len() < about.capacity
+        };
+        let take = |agent: String| async move {
+            let Ok(agent) = agent.parse::<AgentName>() else { return true };
+            if !has_room() {
+                return false;
+            }
+            let placed = self.place(&agent, || Ok(self.id())).await;
+            if placed == Ok(self.id()) {
+                self.jobs.lock().insert(agent);
+            }
+            placed.is_ok()
+        };
+        loop {
+            let pulling = async {
+                let lane = self.queue.lane(name).await?;
+                while has_room() {
+                    lane.pull(take).await?;
+                }
+                Ok::<(), StoreError>(())
+            };
+            if has_room()
+                && let Err(error) = pulling.await
+            {
+                tracing::debug!(%error, "the queue cannot be read");
+            }
+            sleep(PAUSE).await;
+        }
+    }
+
+    /// The agent's node. One that has none is given one, which also suits `grants`.
+    pub async fn host_of(
+        &self,
+        services: &Services,
+        agent: &AgentName,
+        grants: Option<&Grants>,
+    ) -> Result<NodeId, ToolError> {
+        let known = self.roster.borrow().host_of(agent);
+        match known {
+            Some(node) => Ok(node),
+            None => self.place(agent, || self.choose(services, agent, grants)).await,
+        }
+    }
+
+    /// Goes by the store and not by the roster, in which a node that has just joined may be missing.
+    async fn place(
+        &self,
+        agent: &AgentName,
+        choose: impl Fn() -> Result<NodeId, ToolError>,
+    ) -> Result<NodeId, ToolError> {
+        let (_one_at_a_time, store, key) = (self.placing.lock().await, &self.member.store, key(agent));
+        loop {
+            let before = store.get(&key).await?;
+            if let Some(node) = before.as_deref().and_then(decode)
+                && store.get(&node.key()).await?.is_some()
+            {
+                return Ok(node);
+            }
+            let node = choose()?;
+            if store.compare_and_swap(&key, before, Some(encode(node))).await? {
+                return Ok(node);
+            }
+        }
+    }
+
+    /// For this node's own, and for those of nodes that have gone.
+    pub(super) async fn unplace(&self, agent: &AgentName, from: NodeId) -> Result<(), StoreError> {
+        let store = &self.member.store;
+        if from == self.id() || store.get(&from.key()).await?.is_none() {
+            store.compare_and_swap(&key(agent), Some(encode(from)), None).await?;
+        }
+        Ok(())
+    }
+
+    fn threads_of(&self, agent: &AgentName) -> Vec<Caller> {
+        self.threads.matching(|thread| thread.agent == *agent && thread.is_valid())
+    }
+
+    /// The least full node that all of the agent's grants allow.
+    pub(super) fn choose(
+        &self,
+        services: &Services,
+        agent: &AgentName,
+        new: Option<&Grants>,
+    ) -> Result<NodeId, ToolError> {
+        let threads = self.threads_of(agent);
+        let grants: Vec<&Grants> = threads.iter().map(|thread| &thread.grants).chain(new).collect();
+        let needed: BTreeSet<_> = grants.iter().filter_map(|grants| grants.environment.as_ref()).collect();
+        let roster = self.roster.borrow();
+
+        // A project's browser is one context, which only agents on its own node can share.
+        let mut projects = grants.iter().map(|grants| grants.project.clone());
+        let shared =
+            agent.project().or_else(|| projects.find(|it| services.trust.sharing(it) != Sharing::default()));
+        let beside = shared.and_then(|project| {
+            let fellows = self.threads.matching(|thread| thread.grants.project == project);
+            let host = roster.host_of(&AgentName::of_project(&project));
+            host.or_else(|| fellows.iter().find_map(|thread| roster.host_of(&thread.agent)))
+        });
+        let mut hosts = HashMap::<NodeId, usize>::new();
+        roster.placements.values().for_each(|node| *hosts.entry(*node).or_default() += 1);
+        let rank = |&(&id, node): &(&NodeId, &NodeInfo)| {
+            let fullness = ((hosts.get(&id).unwrap_or(&0) + 1) << 20).checked_div(node.capacity);
+            (fullness.is_none(), Some(id) != beside, fullness, id != self.id())
+        };
+        let fitting = roster
+            .nodes
+            .iter()
+            .filter(|(_, node)| !node.draining && needed.iter().all(|name| node.goes_by(name)));
+        fitting.min_by_key(rank).map(|(id, _)| *id).ok_or_else(|| {
+            let names: Vec<String> =
+                needed.iter().map(|name| format!(" of the environment {name}")).collect();
+            let fact = format!("No node{} takes agents now", names.join(" and"));
+            ErrorCode::Busy.because(format!("{fact} (`tabherd nodes` shows them). Nothing was done."))
+        })
+    }
+}
+
+/// Any other agent's tabs exist only on its own node. A project's browser is opened by many agents.
+pub(crate) async fn host_project_browser(services: &Services, agent: &AgentName) -> Result<(), ToolError> {
+    let (Some(cluster), Some(project)) = (&services.cluster, agent.project()) else { return Ok(()) };
+    if cluster.place(agent, || Ok(cluster.id())).await? == cluster.id() && cluster.keep(agent).await.is_some()
+    {
+        return Ok(());
+    }
+    let fact = format!("The browser of project {project} is on another node than this agent");
+    let advice = "Agents that start while it shares a site are placed beside it. Tell the operator.";
+    Err(ErrorCode::Unsupported.because(format!("{fact}. {advice}")))
+}

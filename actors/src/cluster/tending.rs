@@ -1,0 +1,137 @@
+//! The rounds that every node makes, and those that the node with the lowest id makes for all. Two
+//! that both think so do no harm, since every step is a compare-and-swap.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use tabherd_config::AgentName;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::placing::ANYWHERE;
+use super::{Cluster, capacity};
+use crate::Services;
+use crate::supervisor::{Adopt, Herd};
+
+const ROUND: Duration = Duration::from_millis(500);
+/// After an outage of NATS all nodes come back within this, and the first must not get every agent.
+const GATHERING: Duration = Duration::from_secs(2);
+/// Longer than a restart takes. A thread that ends with a process then ends with that process's node.
+const LONGEST_ABSENCE: Duration = Duration::from_mins(5);
+
+/// Returns once this node knows every token, switch and trusted site.
+pub(crate) fn start(herd: &Herd, cluster: Arc<Cluster>) {
+    let (services, supervisor) = (Arc::downgrade(&herd.services), herd.supervisor.clone());
+    let (follower, herd) = (Arc::downgrade(&cluster), herd.clone());
+    cluster.member.store.mirror.follow(move |key, value| {
+        if let (Some(cluster), Some(services)) = (follower.upgrade(), services.upgrade()) {
+            cluster.follow(&services, &supervisor, key, value);
+        }
+    });
+    tokio::spawn(async move {
+        let about = cluster.about();
+        let lanes = BTreeSet::from([ANYWHERE, about.name().as_str(), about.machine.as_str()]);
+        let pulling = join_all(lanes.into_iter().map(|lane| cluster.pull(lane)));
+        let work = futures::future::join3(cluster.tend_own(&herd), cluster.tend_all(&herd.services), pulling);
+        cluster.closed.run_until_cancelled(cluster.lease().bound(work)).await;
+    });
+}
+
+impl Cluster {
+    async fn tend_own(&self, herd: &Herd) {
+        let (services, mut next_round) = (&herd.services, Instant::now());
+        loop {
+            self.learn_secrets(services).await;
+            if let Err(error) = self.take_in(herd).await {
+                tracing::warn!(reason = error.message, "agents cannot be taken in yet");
+            }
+            if Instant::now() >= next_round {
+                self.make_round(herd).await;
+                next_round = Instant::now() + ROUND;
+            }
+            tokio::select! { () = self.stirred.notified() => {}, () = sleep_until(next_round) => {} }
+        }
+    }
+
+    async fn make_round(&self, herd: &Herd) {
+        let (services, home) = (&herd.services, Some(self.about().home));
+        for thread in self.threads.matching(|thread| thread.held_at == home && thread.is_valid()) {
+            if thread.holder.is_some_and(|holder| holder.is_gone(&services.home)) {
+                drop(self.revoke(thread.id).await);
+            }
+        }
+        // A thread that its last host stored as it died was never started here, and must still be cleared away.
+        let (hosted, here) = (self.hosted.subscribe(), services.clone());
+        let is_left_over = move |thread: &crate::thread::Caller| {
+            !thread.is_valid()
+                && here.threads.find(thread.id).is_none()
+                && hosted.borrow().get(&thread.agent).is_some_and(|stay| !stay.is_leaving())
+        };
+        if !self.threads.matching(&is_left_over).is_empty() {
+            herd.supervisor.tell(Adopt(Box::new(is_left_over)));
+        }
+        self.release_idle(services).await;
+        let settings = services.settings.in_force();
+        let room = if settings.broken.is_some() { 0 } else { capacity(&settings.values) };
+        drop(self.describe(|about| about.capacity = room).await);
+    }
+
+    async fn tend_all(&self, services: &Services) {
+        let mut last_seen = HashMap::new();
+        sleep(GATHERING).await;
+        loop {
+            if self.roster.borrow().nodes.keys().next() == Some(&self.id()) {
+                self.find_hosts(services).await;
+                self.end_deserted(&mut last_seen).await;
+            } else {
+                last_seen.clear();
+            }
+            sleep(ROUND).await;
+        }
+    }
+
+    /// The agents that have threads and no node.
+    pub fn unplaced(&self) -> BTreeSet<AgentName> {
+        let roster = self.roster.borrow();
+        let threads = self.threads.matching(|thread| roster.host_of(&thread.agent).is_none());
+        threads.iter().map(|thread| thread.agent.clone()).collect()
+    }
+
+    /// Their runs go on, and what their ended threads left is cleared away, without anyone calling.
+    async fn find_hosts(&self, services: &Services) {
+        let unplaced = self.unplaced();
+        for agent in unplaced.iter().filter(|agent| self.choose(services, agent, None).is_ok()) {
+            drop(self.host_of(services, agent, None).await);
+        }
+        let stale: Vec<_> = {
+            let roster = self.roster.borrow();
+            let stale = |agent: &AgentName| roster.host_of(agent).is_none() && !unplaced.contains(agent);
+            roster
+                .placements
+                .iter()
+                .filter(|(agent, _)| stale(agent))
+                .map(|(agent, node)| (agent.clone(), *node))
+                .collect()
+        };
+        for (agent, node) in stale {
+            drop(self.unplace(&agent, node).await);
+        }
+    }
+
+    async fn end_deserted(&self, last_seen: &mut HashMap<String, Instant>) {
+        let present: BTreeSet<_> =
+            self.roster.borrow().nodes.values().map(|node| node.home.clone()).collect();
+        let deserted = self.threads.matching(|thread| {
+            thread.is_valid() && thread.held_at.as_ref().is_some_and(|home| !present.contains(home))
+        });
+        last_seen.retain(|home, _| deserted.iter().any(|thread| thread.held_at.as_ref() == Some(home)));
+        for thread in deserted {
+            let since =
+                last_seen.entry(thread.held_at.clone().unwrap_or_default()).or_insert_with(Instant::now);
+            if since.elapsed() > LONGEST_ABSENCE {
+                drop(self.revoke(thread.id).await);
+            }
+        }
+    }
+}

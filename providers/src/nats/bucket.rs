@@ -1,0 +1,345 @@
+//! A key-value bucket whose values are sealed and whose writes are fenced.
+//!
+//! Every write names the revision that it replaces, as read while the lease held. So a write that
+//! was held up, in a paused process or a broken connection, is refused by NATS once the node that
+//! took over has written that key. A deletion is a write too, and its mark is removed later.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use async_nats::jetstream::kv::{self, UpdateErrorKind};
+use async_nats::jetstream::object_store::ObjectStore;
+use async_nats::jetstream::stream::{Config, DiscardPolicy, Stream};
+use data_encoding::BASE64URL;
+use futures::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncReadExt;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{ClusterKey, EXCHANGE, Nats, failed};
+use crate::lease::Lease;
+use crate::store::StoreError;
+
+const LARGE_VALUES: &str = "tabherd_large";
+/// An object may be tens of megabytes.
+const OBJECT_EXCHANGE: Duration = Duration::from_secs(10);
+/// If NATS is away the lease ends the wait long before. This is for a refusal that never changes.
+const DEADLINE: Duration = Duration::from_secs(20);
+const RETRY_EVERY: Duration = Duration::from_millis(100);
+/// By then every member has seen the mark, or has lost its lease.
+const MARKS_KEPT: Duration = Duration::from_secs(60);
+const MOST_REMEMBERED: usize = 50_000;
+const READS_AT_ONCE: usize = 64;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) enum Place {
+    #[default]
+    Nowhere,
+    Inline,
+    Object(String),
+}
+
+/// What a key holds at one revision, which is 0 if it was never written.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Slot {
+    pub revision: u64,
+    pub place: Place,
+    pub inline: Vec<u8>,
+}
+
+impl Slot {
+    pub fn is_empty(&self) -> bool {
+        self.place == Place::Nowhere
+    }
+}
+
+pub(super) struct Bucket {
+    pub values: kv::Store,
+    objects: (ObjectStore, Stream),
+    key: ClusterKey,
+    lease: Lease,
+    /// Larger values go to the object store.
+    largest_inline: usize,
+    /// Saves a read before most writes. It may be out of date: NATS then refuses the write.
+    remembered: Mutex<HashMap<String, Slot>>,
+    marks: Mutex<VecDeque<(Instant, u64)>>,
+}
+
+pub(super) async fn large_values(nats: &Nats) -> Result<(ObjectStore, Stream), StoreError> {
+    nats.objects(LARGE_VALUES, Config { discard: DiscardPolicy::New, ..Config::default() }).await
+}
+
+impl Bucket {
+    pub fn new(
+        nats: &Nats,
+        values: kv::Store,
+        objects: (ObjectStore, Stream),
+        lease: Lease,
+        largest_inline: usize,
+    ) -> Self {
+        let (key, remembered, marks) = (nats.key.clone(), Mutex::default(), Mutex::default());
+        Self { values, objects, key, lease, largest_inline, remembered, marks }
+    }
+
+    /// A token for each of the key's first two parts, by which it is listed, and one for all of it.
+    fn subject(&self, key: &str) -> String {
+        let mut parts = key.split('/');
+        let tokens = [parts.next().unwrap_or_default(), parts.next().unwrap_or_default(), key];
+        tokens.map(|part| self.key.token(part)).join(".")
+    }
+
+    fn seal(&self, key: &str, place: &Place, inline: &[u8]) -> Vec<u8> {
+        let head = serde_json::json!([key, place]).to_string();
+        self.key.sealing.seal(&self.subject(key), &[head.as_bytes(), b"\n", inline].concat())
+    }
+
+    pub fn open(&self, entry: &kv::Entry) -> Result<(String, Slot), StoreError> {
+        let damaged = || StoreError::Damaged {
+            what: format!("revision {} of {}", entry.revision, self.values.name),
+            reason: "it was not sealed with the cluster's key".to_owned(),
+        };
+        let plain = self.key.sealing.open(&entry.key, &entry.value).map_err(|_| damaged())?;
+        let end = memchr::memchr(b'\n', &plain).ok_or_else(damaged)?;
+        let (key, place) = serde_json::from_slice(&plain[..end]).map_err(|_| damaged())?;
+        Ok((key, Slot { revision: entry.revision, place, inline: plain[end + 1..].to_vec() }))
+    }
+
+    /// Tries until it works. Nothing is tried once the lease is lost.
+    pub async fn insist<T, E: ToString, F: Future<Output = Result<T, E>>>(
+        &self,
+        patience: Duration,
+        mut attempt: impl FnMut() -> F,
+    ) -> Result<T, StoreError> {
+        let give_up = Instant::now() + DEADLINE;
+        let trying = async {
+            loop {
+                let reason = match timeout(patience, attempt()).await {
+                    Ok(Ok(done)) => return Ok(done),
+                    Ok(Err(error)) => error.to_string(),
+                    Err(_) => "it does not answer".to_owned(),
+                };
+                if Instant::now() > give_up {
+                    return Err(failed(format!("NATS fails: {reason}")));
+                }
+                sleep(RETRY_EVERY).await;
+            }
+        };
+        self.lease.bound(trying).await.unwrap_or_else(|| Err(failed("this node has lost its lease")))
+    }
+
+    async fn entry(&self, subject: &str) -> Result<Option<kv::Entry>, StoreError> {
+        self.insist(EXCHANGE, || self.values.entry(subject)).await
+    }
+
+    pub async fn slot(&self, key: &str) -> Result<Slot, StoreError> {
+        let Some(entry) = self.entry(&self.subject(key)).await? else { return Ok(Slot::default()) };
+        let (_, slot) = self.open(&entry)?;
+        self.remember(key, slot.revision, &slot.place);
+        Ok(slot)
+    }
+
+    fn remember(&self, key: &str, revision: u64, place: &Place) {
+        let mut remembered = self.remembered.lock();
+        if remembered.len() >= MOST_REMEMBERED {
+            remembered.clear();
+        }
+        match place {
+            Place::Nowhere => remembered.remove(key),
+            _ => {
+                remembered.insert(key.to_owned(), Slot { revision, place: place.clone(), inline: Vec::new() })
+            }
+        };
+    }
+
+    /// The value in `slot`, or in the later one that has replaced it meanwhile.
+    pub async fn value(&self, key: &str, mut slot: Slot) -> Result<(Slot, Option<Vec<u8>>), StoreError> {
+        loop {
+            let name = match &slot.place {
+                Place::Nowhere => return Ok((slot, None)),
+                Place::Inline => return Ok((Slot { inline: Vec::new(), ..slot }, Some(slot.inline))),
+                Place::Object(name) => name,
+            };
+            let fetch = || async {
+                let reading = async {
+                    let mut sealed = Vec::new();
+                    let mut object = self.objects.0.get(name).await.map_err(failed)?;
+                    object.read_to_end(&mut sealed).await.map(|_| sealed).map_err(failed)
+                };
+                // An object that is removed while it is read just stops coming.
+                let replaced = async {
+                    loop {
+                        sleep(RETRY_EVERY).await;
+                        match self.slot(key).await {
+                            Ok(later) if later.revision == slot.revision => {}
+                            later => return later,
+                        }
+                    }
+                };
+                tokio::select! {
+                    sealed = reading => match sealed {
+                        Ok(sealed) => Ok(Ok(sealed)),
+                        Err(error) => match self.slot(key).await? {
+                            later if later.revision == slot.revision => Err(error),
+                            later => Ok(Err(later)),
+                        },
+                    },
+                    later = replaced => later.map(Err),
+                }
+            };
+            let fetched = self.insist(OBJECT_EXCHANGE, fetch).await?;
+            match fetched {
+                Ok(sealed) => {
+                    let value = self.key.open_large(name, sealed).await?;
+                    return Ok((slot, Some(value)));
+                }
+                Err(later) => slot = later,
+            }
+        }
+    }
+
+    /// Those that hold something, in no order.
+    pub async fn slots(&self, prefix: &str) -> Result<Vec<(String, Slot)>, StoreError> {
+        let whole = prefix.rsplit_once('/').into_iter().flat_map(|(whole, _)| whole.split('/'));
+        let tokens: Vec<String> = whole.take(2).map(|part| format!("{}.", self.key.token(part))).collect();
+        let filter = format!("{}{}>", self.values.prefix, tokens.concat());
+        let listing = || async {
+            let subjects = self.values.stream.info_with_subjects(&filter).await?;
+            subjects.map_ok(|(subject, _)| subject).try_collect::<Vec<String>>().await
+        };
+        let subjects = self.insist(OBJECT_EXCHANGE, listing).await?;
+        let reads = futures::stream::iter(subjects)
+            .map(|subject| async move { self.entry(&subject[self.values.prefix.len()..]).await });
+        let entries: Vec<_> = reads.buffer_unordered(READS_AT_ONCE).try_collect().await?;
+        let opened = entries.iter().flatten().filter_map(|entry| {
+            self.open(entry).inspect_err(|error| tracing::error!(%error, "skipping a record")).ok()
+        });
+        Ok(opened.filter(|(key, slot)| key.starts_with(prefix) && !slot.is_empty()).collect())
+    }
+
+    /// Puts a large value into the object store, where nothing refers to it yet.
+    async fn stage(&self, value: Option<Vec<u8>>) -> Result<(Place, Vec<u8>), StoreError> {
+        match value {
+            None => Ok((Place::Nowhere, Vec::new())),
+            Some(value) if value.len() <= self.largest_inline => Ok((Place::Inline, value)),
+            Some(value) => {
+                let name = format!("{:032x}", rand::random::<u128>());
+                let sealed = self.key.seal_large(&name, value).await;
+                let put = || async { self.objects.0.put(name.as_str(), &mut &sealed[..]).await };
+                self.insist(OBJECT_EXCHANGE, put).await?;
+                Ok((Place::Object(name), Vec::new()))
+            }
+        }
+    }
+
+    /// In the background, since one that stays behind only takes room.
+    fn discard(&self, place: &Place) {
+        let (Place::Object(name), (objects, stream)) = (place.clone(), self.objects.clone()) else { return };
+        tokio::spawn(async move {
+            drop(objects.delete(&name).await);
+            let mark = format!("$O.{LARGE_VALUES}.M.{}", BASE64URL.encode(name.as_bytes()));
+            if let Ok(mark) = stream.get_last_raw_message_by_subject(&mark).await {
+                drop(stream.delete_message(mark.sequence).await);
+            }
+        });
+    }
+
+    /// The new revision, unless the key has moved on from `old`.
+    async fn commit(
+        &self,
+        key: &str,
+        old: &Slot,
+        place: &Place,
+        inline: &[u8],
+    ) -> Result<Outcome, StoreError> {
+        let (subject, sealed, mut attempts) = (self.subject(key), self.seal(key, place, inline), 0);
+        let (subject, sealed) = (&subject, &sealed);
+        let send = || {
+            attempts += 1;
+            async move {
+                match self.values.update(subject, sealed.clone().into(), old.revision).await {
+                    Err(error) if is_outdated(&error) => Ok(None),
+                    sent => sent.map(Some),
+                }
+            }
+        };
+        let revision = match self.insist(EXCHANGE, send).await? {
+            Some(revision) => revision,
+            None if attempts == 1 => return Ok(Outcome::Refused),
+            // An earlier attempt may have arrived. Its nonce tells it from any other write.
+            None => match self.entry(subject).await?.filter(|entry| entry.value == sealed[..]) {
+                Some(entry) => entry.revision,
+                None => return Ok(Outcome::Unknown),
+            },
+        };
+        self.remember(key, revision, place);
+        self.discard(&old.place);
+        if *place == Place::Nowhere {
+            self.marks.lock().push_back((Instant::now(), revision));
+        }
+        Ok(Outcome::Written(revision))
+    }
+
+    /// Writes only if the key is still as in `old`, and gives the new revision.
+    pub async fn replace(
+        &self,
+        key: &str,
+        old: &Slot,
+        new: Option<Vec<u8>>,
+    ) -> Result<Option<u64>, StoreError> {
+        let (place, inline) = self.stage(new).await?;
+        let outcome = self.commit(key, old, &place, &inline).await?;
+        if !matches!(outcome, Outcome::Written(_)) {
+            self.discard(&place);
+        }
+        match outcome {
+            Outcome::Written(revision) => Ok(Some(revision)),
+            Outcome::Refused => Ok(None),
+            Outcome::Unknown => {
+                Err(failed("NATS went away during a write, which may or may not have counted"))
+            }
+        }
+    }
+
+    /// Writes over whatever is there, and gives the revision at which that holds.
+    pub async fn set(&self, key: &str, new: Option<Vec<u8>>) -> Result<u64, StoreError> {
+        let (mut place, mut inline) = self.stage(new.clone()).await?;
+        let remembered = self.remembered.lock().get(key).cloned();
+        let mut guess = remembered.or_else(|| new.is_some().then(Slot::default));
+        loop {
+            let old = match guess.take() {
+                Some(guess) => guess,
+                None => self.slot(key).await?,
+            };
+            if old.is_empty() && new.is_none() {
+                return Ok(old.revision);
+            }
+            match self.commit(key, &old, &place, &inline).await? {
+                Outcome::Written(revision) => return Ok(revision),
+                Outcome::Refused => {}
+                // Whoever replaced it has removed its object too.
+                Outcome::Unknown => (place, inline) = self.stage(new.clone()).await?,
+            }
+        }
+    }
+
+    pub async fn remove_old_marks(&self) {
+        let oldest = || self.marks.lock().pop_front_if(|(made, _)| made.elapsed() > MARKS_KEPT);
+        while let Some((_, revision)) = oldest() {
+            // It fails if the key has been written again.
+            drop(self.values.stream.delete_message(revision).await);
+        }
+    }
+}
+
+/// Newer servers have a second code, for a write that meets another on its way.
+fn is_outdated(error: &kv::UpdateError) -> bool {
+    error.kind() == UpdateErrorKind::WrongLastRevision || error.to_string().contains("wrong last sequence")
+}
+
+enum Outcome {
+    Written(u64),
+    Refused,
+    /// It was refused, or it counted and has been replaced since.
+    Unknown,
+}

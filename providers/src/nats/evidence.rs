@@ -1,0 +1,73 @@
+//! Copies of the files that threads make or download, so that they outlast their node.
+
+use std::time::Duration;
+
+use async_nats::jetstream::object_store::{GetErrorKind, ObjectMetadata, ObjectStore};
+use async_nats::jetstream::stream::{Config, DiscardPolicy};
+use data_encoding::BASE64;
+use futures::TryStreamExt;
+use tabherd_config::ThreadId;
+use tokio::io::AsyncReadExt;
+
+use super::{ClusterKey, Nats, failed};
+use crate::outputs::{Limits, Output};
+use crate::store::StoreError;
+
+const BUCKET: &str = "tabherd_outputs";
+const DEADLINE: Duration = Duration::from_secs(20);
+
+#[derive(Clone)]
+pub struct Evidence {
+    objects: ObjectStore,
+    key: ClusterKey,
+}
+
+async fn in_time<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
+    tokio::time::timeout(DEADLINE, work).await.map_err(|_| failed("NATS does not answer"))?
+}
+
+impl Evidence {
+    pub async fn open(nats: &Nats) -> Result<Self, StoreError> {
+        let limits = Config {
+            max_bytes: Limits::DEFAULT.total_bytes.cast_signed(),
+            max_age: Duration::from_hours(7 * 24),
+            discard: DiscardPolicy::Old,
+            ..Config::default()
+        };
+        Ok(Self { objects: nats.objects(BUCKET, limits).await?.0, key: nats.key.clone() })
+    }
+
+    fn name(&self, thread: ThreadId, file: &str) -> String {
+        self.key.token(&format!("{thread}/{file}"))
+    }
+
+    pub(crate) async fn put(&self, output: &Output, bytes: Vec<u8>) -> Result<(), StoreError> {
+        let name = self.name(output.thread, &output.name);
+        let sealed = self.key.seal_large(&name, bytes).await;
+        let about = self.key.sealing.seal(BUCKET, &serde_json::to_vec(output).map_err(failed)?);
+        let about = ObjectMetadata { name, description: Some(BASE64.encode(&about)), ..Default::default() };
+        in_time(async { self.objects.put(about, &mut &sealed[..]).await.map(drop).map_err(failed) }).await
+    }
+
+    pub async fn get(&self, thread: ThreadId, file: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        let (name, mut sealed) = (self.name(thread, file), Vec::new());
+        let mut object = match self.objects.get(&name).await {
+            Err(error) if error.kind() == GetErrorKind::NotFound => return Ok(None),
+            object => object.map_err(failed)?,
+        };
+        in_time(async { object.read_to_end(&mut sealed).await.map_err(failed) }).await?;
+        self.key.open_large(&name, sealed).await.map(Some)
+    }
+
+    /// The newest that one machine would keep, newest first.
+    pub async fn list(&self) -> Result<Vec<Output>, StoreError> {
+        let listing = async {
+            self.objects.list().await.map_err(failed)?.try_collect::<Vec<_>>().await.map_err(failed)
+        };
+        let described = in_time(listing).await?.into_iter().rev().filter_map(|object| {
+            let sealed = BASE64.decode(object.description?.as_bytes()).ok()?;
+            serde_json::from_slice(&self.key.sealing.open(BUCKET, &sealed).ok()?).ok()
+        });
+        Ok(described.take(Limits::DEFAULT.files).collect())
+    }
+}

@@ -1,0 +1,78 @@
+//! The project files of a cluster. One that is large lies in the object store, like any large value.
+
+use std::path::Path;
+
+use async_trait::async_trait;
+use tabherd_config::ProjectName;
+
+use super::{NatsStore, failed};
+use crate::project_files::{FOLDER, FileError, FileName, Revision, Shelf};
+use crate::store::{Store, StoreError};
+
+fn key(file: &str, project: impl std::fmt::Display) -> String {
+    format!("project/{file}/{project}")
+}
+
+fn unavailable(what: impl ToString) -> impl FnOnce(StoreError) -> FileError {
+    move |error| FileError::Unavailable { what: what.to_string(), reason: error.to_string() }
+}
+
+impl NatsStore {
+    /// Copies the project files of the state folder `home`, and gives their number.
+    pub async fn import_project_files(&self, home: &Path) -> Result<usize, StoreError> {
+        let inside =
+            |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
+        let (mut count, paths) = (0, inside(&home.join(FOLDER)).flat_map(|project| inside(&project)));
+        for path in paths.filter(|path| path.extension().is_some_and(|it| it == "json")).collect::<Vec<_>>() {
+            let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let bytes =
+                std::fs::read(&path).map_err(|error| failed(format!("{}: {error}", path.display())))?;
+            self.put(&key(&name(&path), name(path.parent().unwrap_or(&path))), bytes).await?;
+            count += 1;
+        }
+        Ok(count)
+    }
+}
+
+#[async_trait]
+impl Shelf for NatsStore {
+    async fn revision(&self, name: &FileName) -> Result<Option<Revision>, FileError> {
+        let slot = self.rest.slot(&key(name.file, &name.project)).await.map_err(unavailable(name))?;
+        Ok((!slot.is_empty()).then_some(Revision(slot.revision)))
+    }
+
+    async fn load(
+        &self,
+        name: &FileName,
+        most_bytes: usize,
+    ) -> Result<Option<(Revision, Vec<u8>)>, FileError> {
+        let key = key(name.file, &name.project);
+        let loading = async { self.rest.value(&key, self.rest.slot(&key).await?).await };
+        match loading.await.map_err(unavailable(name))? {
+            (_, Some(bytes)) if bytes.len() > most_bytes => {
+                Err(FileError::TooLarge { name: name.clone(), most_bytes })
+            }
+            (slot, bytes) => Ok(bytes.map(|bytes| (Revision(slot.revision), bytes))),
+        }
+    }
+
+    async fn replace(
+        &self,
+        name: &FileName,
+        expected: Option<Revision>,
+        bytes: Vec<u8>,
+    ) -> Result<Option<Revision>, FileError> {
+        let key = key(name.file, &name.project);
+        let slot = self.rest.slot(&key).await.map_err(unavailable(name))?;
+        if expected != (!slot.is_empty()).then_some(Revision(slot.revision)) {
+            return Ok(None);
+        }
+        Ok(self.rest.replace(&key, &slot, Some(bytes)).await.map_err(unavailable(name))?.map(Revision))
+    }
+
+    async fn projects(&self, file: &'static str) -> Result<Vec<ProjectName>, FileError> {
+        let prefix = key(file, "");
+        let keys = self.keys(&prefix).await.map_err(unavailable(file))?;
+        Ok(keys.iter().filter_map(|key| key[prefix.len()..].parse().ok()).collect())
+    }
+}

@@ -1,0 +1,55 @@
+//! The nodes of a cluster, and emptying this one.
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::routing::{get, post};
+use serde::{Deserialize, Serialize};
+use tabherd_actors::cluster::{NodeId, NodeInfo};
+use tabherd_config::AgentName;
+
+use super::{Answer, ApiError, Routes, State};
+
+#[derive(Serialize, Deserialize)]
+pub struct Node {
+    pub id: NodeId,
+    /// It is the one that was asked.
+    pub this: bool,
+    #[serde(flatten)]
+    pub about: NodeInfo,
+    pub agents: Vec<AgentName>,
+}
+
+pub fn routes() -> Routes {
+    Routes::new().route("/nodes", get(list)).route("/drain", post(drain).delete(undrain))
+}
+
+fn alone() -> ApiError {
+    ApiError::new(StatusCode::CONFLICT, "this daemon is on its own; docs/cluster.md says how to join others")
+}
+
+/// A machine on its own has none.
+async fn list(daemon: State) -> Json<Vec<Node>> {
+    let nodes = daemon.services.cluster.iter().flat_map(|cluster| {
+        cluster.nodes().into_iter().map(|(id, about, agents)| Node {
+            id,
+            this: id == cluster.id(),
+            about,
+            agents,
+        })
+    });
+    let mut nodes: Vec<Node> = nodes.collect();
+    nodes.sort_by(|a, b| a.about.home.cmp(&b.about.home));
+    Json(nodes)
+}
+
+/// Gives how many agents have moved.
+async fn drain(daemon: State) -> Answer<usize> {
+    let (cluster, services) = (daemon.services.cluster.clone().ok_or_else(alone)?, daemon.services.clone());
+    // No agent may be left halfway because the operator has stopped waiting.
+    let draining = tokio::spawn(async move { cluster.drain(&services).await });
+    Ok(Json(draining.await.map_err(|error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error))??))
+}
+
+async fn undrain(daemon: State) -> Answer<()> {
+    Ok(Json(daemon.services.cluster.as_ref().ok_or_else(alone)?.undrain().await?))
+}

@@ -1,0 +1,134 @@
+//! What a node serves to the others. Only a holder of the cluster's key can open a link, and what is
+//! asked here is answered from this node alone.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{DefaultBodyLimit, Path, Request};
+use axum::http::StatusCode;
+use axum::middleware::{self, Next};
+use axum::response::Response;
+use axum::routing::{get, post};
+use axum::{Extension, Json};
+use hyper_util::rt::TokioIo;
+use secrecy::SecretString;
+use tabherd_actors::cluster::{Cluster, Placed, Stay};
+use tabherd_actors::run::{self, Asker};
+use tabherd_actors::supervisor::NewThread;
+use tabherd_config::{AgentName, ThreadId, ToolError};
+use tower_service::Service;
+
+use super::calls::{self, Done, Errand};
+use super::peers::{self, AGENT, SESSION, Unanswered};
+use super::search::{Host, Search};
+use crate::api::logins::Sent;
+use crate::api::{self, Answer, ApiError, State};
+use crate::daemon::{Admitted, Daemon};
+
+/// Until the lease is lost or given back.
+pub fn serve(daemon: &Arc<Daemon>) {
+    let Some(cluster) = daemon.services.cluster.clone() else { return };
+    let routes = api::routes()
+        .route("/node/threads", post(create))
+        // The size of a call was checked where it came in.
+        .route("/node/threads/{id}", post(errand).layer(DefaultBodyLimit::disable()))
+        .route(
+            "/node/things/{id}",
+            get(async |daemon: State, Path(id): Path<String>| Json(has(&daemon, &id).await)),
+        )
+        .route("/node/revisions/{revision}", get(catch_up))
+        .route("/node/gates", get(async |daemon: State| Json(daemon.services.gates.list())))
+        .route("/node/wall", get(async |daemon: State| Json(api::wall::part(&daemon).await)))
+        .layer(middleware::from_fn_with_state(daemon.clone(), admit))
+        .with_state(daemon.clone());
+    tokio::spawn(async move {
+        while let Some(link) = cluster.member.links.accept().await {
+            let routes: axum::Router = routes.clone();
+            let service =
+                hyper::service::service_fn(move |request: hyper::Request<hyper::body::Incoming>| {
+                    let answering = routes.clone().call(request.map(Body::new));
+                    async move { answering.await as Result<Response, Infallible> }
+                });
+            let serving =
+                hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(link), service);
+            tokio::spawn(serving.with_upgrades());
+        }
+    });
+}
+
+async fn admit(daemon: State, mut request: Request, next: Next) -> Result<Response, StatusCode> {
+    let cluster = daemon.services.cluster.as_ref().filter(|cluster| cluster.lease().holds());
+    let cluster = cluster.ok_or(StatusCode::MISDIRECTED_REQUEST)?;
+    let agent = request.headers().get(AGENT).and_then(|agent| agent.to_str().ok()?.parse::<AgentName>().ok());
+    let mut kept = None;
+    if let Some(agent) = agent {
+        let stay = cluster.keep(&agent).await.ok_or(StatusCode::MISDIRECTED_REQUEST)?;
+        request.extensions_mut().insert(kept.insert(stay).clone());
+    }
+    let admitted = if request.headers().contains_key(SESSION) { Admitted::Relayed } else { Admitted::Key };
+    request.extensions_mut().insert(admitted);
+    Ok(next.run(request).await)
+}
+
+async fn errand(
+    daemon: State,
+    Extension(stay): Extension<Arc<Stay>>,
+    Path(thread): Path<ThreadId>,
+    Json(errand): Json<Errand>,
+) -> Json<Result<Done, ToolError>> {
+    Json(calls::host(&daemon, &stay, thread, errand).await)
+}
+
+async fn create(daemon: State, Json((new, placed)): Json<(NewThread, Placed)>) -> Answer<(ThreadId, Sent)> {
+    let (caller, token) = daemon.herd.create_thread(NewThread { placed: Some(placed), ..new }).await?;
+    Ok(Json((caller.id, Sent(token))))
+}
+
+/// Makes a thread at the node that hosts its agent, or is going to.
+pub async fn create_thread(
+    daemon: State,
+    cluster: &Cluster,
+    mut new: NewThread,
+) -> Result<(ThreadId, SecretString), ApiError> {
+    let placed = cluster.prepare(&daemon.services, &mut new).await?;
+    let order = (new, placed);
+    let mut search = Search::new(&daemon.services, cluster, &order.1.agent);
+    search.grants = Some(&order.0.grants);
+    let (id, Sent(token)) = loop {
+        match search.next().await? {
+            Host::Here(_stay) => break create(daemon.clone(), Json(order.clone())).await?.0,
+            Host::There(node) => {
+                match peers::ask(cluster, node, Some(&order.1.agent), "/node/threads", Some(&order)).await {
+                    Ok(created) => break created,
+                    Err(Unanswered::Refused(error)) => return Err(error),
+                    // If a thread was made, no one has its token.
+                    Err(Unanswered::NotThere | Unanswered::Broken) => {}
+                }
+            }
+        }
+    };
+    // Its host has it, and this node may not have heard yet.
+    cluster.catch_up_with_store(&daemon.services).await?;
+    Ok((id, token))
+}
+
+/// Whether the tab, gate or run with that id is here.
+pub(super) async fn has(daemon: &Daemon, id: &str) -> bool {
+    let services = &daemon.services;
+    match (id.parse(), id.parse(), id.parse()) {
+        (Ok(tab), ..) => api::tabs::reach(daemon, tab).await.is_ok(),
+        (_, Ok(gate), _) => services.gates.knows(gate),
+        (.., Ok(run)) => run::find(services, run, Asker::Operator).is_ok(),
+        _ => false,
+    }
+}
+
+async fn catch_up(daemon: State, Path(revision): Path<u64>) -> Answer<()> {
+    let services = &daemon.services;
+    if let Some(cluster) = &services.cluster {
+        cluster.catch_up(services, revision).await?;
+    }
+    services.audit.flush().await;
+    Ok(Json(()))
+}

@@ -1,0 +1,92 @@
+//! The front of a cluster node: whatever reaches it is done at the node that it concerns.
+//!
+//! Nodes speak HTTP to each other over sealed links (`peers`), to the operator's own API and a few
+//! routes besides (`inside`). `calls` forwards what threads ask, and `steering` what the operator does.
+
+pub mod calls;
+mod inside;
+pub mod peers;
+mod search;
+mod steering;
+
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use axum::Router;
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::middleware::Next;
+use axum::response::Response;
+use tabherd_actors::Services;
+use tabherd_actors::settings::file;
+use tabherd_config::{Scrubber, Settings};
+use tabherd_providers::nats::Nats;
+use tokio::sync::watch;
+use tower_service::Service;
+
+pub use self::inside::{create_thread, serve};
+pub use self::steering::steer;
+use crate::api::{ApiError, State};
+use crate::home::Home;
+
+/// Is in the state folder of a node, for when its settings cannot say so.
+const MARK: &str = ".cluster";
+const CUT_OFF: &str = "this node has lost touch with its cluster, and does nothing until NATS is back";
+
+/// The connection and the settings that named it. `None` for a machine on its own.
+pub async fn connect(home: &Home, scrubber: &Scrubber) -> Result<Option<(Nats, Settings)>> {
+    let (read, mark) = (file::read(&home.settings_file()), home.join(MARK));
+    let settings = match read {
+        Ok(settings) if settings.cluster.is_given() => settings,
+        Ok(_) => {
+            let removed = std::fs::remove_file(&mark);
+            return removed
+                .or_else(|error| (error.kind() == ErrorKind::NotFound).then_some(()).ok_or(error))
+                .map(|()| None)
+                .with_context(|| format!("cannot remove {}", mark.display()));
+        }
+        Err(cause) => {
+            // On its own it would serve whatever tokens it had before it joined.
+            let text = std::fs::read_to_string(home.settings_file()).unwrap_or_default();
+            let is_node = mark.exists() || text.lines().any(|line| line.trim_start().starts_with("[cluster"));
+            ensure!(!is_node, "a node of a cluster cannot start without its settings: {cause}");
+            return Ok(None);
+        }
+    };
+    let nats = Nats::connect(&settings.cluster, home.path(), scrubber).await?;
+    std::fs::write(&mark, "").with_context(|| format!("cannot write {}", mark.display()))?;
+    Ok(Some((nats, settings)))
+}
+
+/// Keeps one listener and its connections from one lease to the next.
+pub fn following(routes: watch::Receiver<Router>) -> Router {
+    Router::new().fallback(move |request: Request| routes.borrow().clone().call(request))
+}
+
+/// What it knows may be out of date, so a node without a lease answers only about itself.
+pub async fn only_in_touch(daemon: State, request: Request, next: Next) -> Result<Response, ApiError> {
+    let is_about_itself =
+        ["/healthz", "/metrics", "/api/status", "/api/stop"].contains(&request.uri().path());
+    match daemon.services.is_cut_off() && !is_about_itself {
+        true => Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, CUT_OFF)),
+        false => Ok(next.run(request).await),
+    }
+}
+
+pub fn problems(services: &Arc<Services>) -> Vec<String> {
+    let Some(cluster) = &services.cluster else {
+        let waits = services.settings.values().cluster.is_given();
+        return waits.then(|| "[cluster] counts from the next start".to_owned()).into_iter().collect();
+    };
+    if services.is_cut_off() {
+        return vec![CUT_OFF.to_owned()];
+    }
+    let (changed, unplaced) = (services.settings.values().cluster != cluster.settings, cluster.unplaced());
+    let problems = [
+        changed.then(|| "[cluster] has changed, which counts from the next start".to_owned()),
+        cluster.about().draining.then(|| "this node takes no agents until `tabherd drain --undo`".to_owned()),
+        unplaced.first().map(|first| format!("agents without a node: {}, such as {first}", unplaced.len())),
+    ];
+    problems.into_iter().flatten().collect()
+}

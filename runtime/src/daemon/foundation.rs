@@ -1,0 +1,96 @@
+//! What lasts as long as the process, and the building of a [`Daemon`] on it. A machine on its own
+//! builds one. A node builds another for each lease, so that nothing it knew under the last is acted on.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use secrecy::ExposeSecret;
+use tabherd_actors::Services;
+use tabherd_actors::cluster::{Cluster, NodeInfo};
+use tabherd_actors::supervisor::{Herd, TokenHash};
+use tabherd_config::{Scrubber, Settings};
+use tabherd_providers::nats::Nats;
+use tabherd_providers::store::{SledStore, Store};
+use tabherd_tools::Dispatcher;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::Daemon;
+use crate::home::{self, Home};
+use crate::{cluster, console};
+
+const REJOIN_EVERY: Duration = Duration::from_millis(250);
+
+pub(super) struct Foundation {
+    pub home: Home,
+    pub listen: SocketAddr,
+    pub scrubber: Scrubber,
+    pub allowed_hosts: Vec<String>,
+    pub cluster: Option<(Nats, Settings)>,
+    pub started: SystemTime,
+    pub exit: CancellationToken,
+    pub entrance: Arc<console::Entrance>,
+}
+
+impl Foundation {
+    /// `former` is what a node had under its last lease.
+    pub async fn assemble(&self, former: Option<&Cluster>) -> Result<Arc<Daemon>> {
+        let (home, scrubber) = (self.home.path().to_owned(), self.scrubber.clone());
+        let operator_key = TokenHash::of(self.home.ensure_operator_key()?.expose_secret());
+        let services = match &self.cluster {
+            None => {
+                let store = Arc::new(SledStore::open(&self.home.join(home::STATE))?);
+                Services::new(home, self.listen, store, scrubber)
+            }
+            Some((nats, settings)) => {
+                let about =
+                    former.map_or_else(|| NodeInfo::new(&home, self.listen, settings), Cluster::about);
+                let joined = Cluster::join(nats, settings.cluster.clone(), about).await?;
+                if let Some(former) = former {
+                    // Its browsers are gone, so no one need wait for that lease to be given up.
+                    drop(joined.member.store.delete(&former.id().key()).await);
+                }
+                tracing::info!(node = %joined.id(), "this node has joined its cluster");
+                Services::in_cluster(home, self.listen, joined, scrubber)
+            }
+        };
+        let dispatcher = Dispatcher::new(services.clone(), tabherd_tools::registry());
+        let herd = Herd::start(services.clone()).await;
+        let daemon = Arc::new(Daemon {
+            herd: herd.inspect_err(|_| services.cluster.iter().for_each(|cluster| cluster.lease().end()))?,
+            services,
+            dispatcher,
+            started: self.started,
+            exit: self.exit.clone(),
+            stopping: self.exit.child_token(),
+            pipes: TaskTracker::new(),
+            entrance: self.entrance.clone(),
+            operator_key,
+            allowed_hosts: self.allowed_hosts.clone(),
+        });
+        cluster::serve(&daemon);
+        Ok(daemon)
+    }
+
+    /// Stops all that ran under a lost lease, and waits for as long as it takes to get another.
+    pub async fn rejoin(&self, lost: &Daemon) -> Arc<Daemon> {
+        tracing::warn!("this node has lost its lease: it closes its browsers, and joins again when it can");
+        lost.wind_down(Duration::ZERO, async {}).await;
+        let mut last_told = String::new();
+        loop {
+            if self.cluster.iter().all(|(nats, _)| nats.is_connected()) {
+                match self.assemble(lost.services.cluster.as_deref()).await {
+                    Ok(daemon) => return daemon,
+                    Err(error) if error.to_string() == last_told => {}
+                    Err(error) => {
+                        last_told = error.to_string();
+                        tracing::warn!(%error, "this node cannot join yet");
+                    }
+                }
+            }
+            tokio::time::sleep(REJOIN_EVERY).await;
+        }
+    }
+}
