@@ -2,7 +2,7 @@
 
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
-use super::parse::without_bom;
+use super::parse::tidied;
 use super::{Settings, SettingsError};
 
 impl Settings {
@@ -51,7 +51,7 @@ impl Settings {
     }
 
     fn with_value(text: &str, key: &str, value: Option<Value>) -> Result<String, SettingsError> {
-        let text = without_bom(text);
+        let text = &tidied(text);
         let mut document: DocumentMut = text
             .parse()
             .map_err(|error: toml_edit::TomlError| SettingsError::at(text, error.span(), error.message()))?;

@@ -3,7 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
+use toml_edit::{Document, TableLike};
+
 use super::Settings;
+
+const MOST_PASSES: usize = 32;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SettingsError {
@@ -48,21 +52,42 @@ impl fmt::Display for SettingsError {
 
 impl std::error::Error for SettingsError {}
 
-pub(super) fn without_bom(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
+/// Without a BOM, and with its keys and providers in lower case. Lines and comments stay as they are.
+pub(super) fn tidied(text: &str) -> String {
+    /// Under these, a key is a name that the operator chose.
+    const OF_NAMES: [&str; 2] = ["projects", "models"];
+    fn fold(table: &dyn TableLike, owner: &str, text: &mut String) {
+        for (key, item) in table.iter().filter_map(|(key, _)| table.get_key_value(key)) {
+            let is_name = OF_NAMES.contains(&owner);
+            let name = if is_name { String::new() } else { key.to_lowercase() };
+            let spans = [key.span().filter(|_| !is_name), item.span().filter(|_| name == "provider")];
+            spans.into_iter().flatten().for_each(|span| text[span].make_ascii_lowercase());
+            item.as_table_like().into_iter().for_each(|inner| fold(inner, &name, text));
+        }
+    }
+    let mut text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
+    // A key that opens several tables, or several dotted keys, is found only where it first stands.
+    for _ in 0..MOST_PASSES {
+        let Ok(document) = Document::parse(text.clone()) else { break };
+        fold(document.as_table(), "", &mut text);
+        if text == document.raw() {
+            break;
+        }
+    }
+    text
 }
 
 impl FromStr for Settings {
     type Err = SettingsError;
 
     fn from_str(text: &str) -> Result<Self, SettingsError> {
-        let text = without_bom(text);
+        let text = &tidied(text);
         // A file is empty halfway through many editors' saves. Reading that as "all defaults"
         // would turn switches on that the operator has turned off.
         if text.trim().is_empty() {
             return Err(SettingsError { line: None, key: None, reason: "the file is empty".to_owned() });
         }
-        let document = toml_edit::de::Deserializer::parse(text)
+        let document = toml_edit::de::Deserializer::parse(&**text)
             .map_err(|error| SettingsError::at(text, error.span(), error.message()))?;
         serde_path_to_error::deserialize(document).map_err(|error| SettingsError {
             key: error.path().iter().next().map(|_| error.path().to_string()),

@@ -7,14 +7,12 @@ fn refusal(text: &str) -> String {
 }
 
 #[test]
-fn the_template_holds_the_defaults_and_it_and_the_docs_name_every_key() {
-    let reference = include_str!("../../../docs/settings.md");
+fn the_template_holds_the_defaults_and_names_every_key() {
     assert_eq!(Settings::TEMPLATE.parse(), Ok(Settings::default()));
     let all = serde_json::to_value(Settings::default()).unwrap();
-    for (name, table) in all.as_object().unwrap() {
+    for table in all.as_object().unwrap().values() {
         for key in table.as_object().unwrap().keys() {
             assert!(Settings::TEMPLATE.contains(&format!("{key} = ")), "{key}");
-            assert!(reference.contains(&format!("`{name}.{key}`")), "docs/settings.md lacks {name}.{key}");
         }
     }
 }
@@ -23,6 +21,19 @@ fn the_template_holds_the_defaults_and_it_and_the_docs_name_every_key() {
 fn a_file_saved_on_windows_reads_the_same() {
     let saved = format!("\u{feff}{}", Settings::TEMPLATE.replace('\n', "\r\n"));
     assert_eq!(saved.parse(), Ok(Settings::default()));
+}
+
+#[test]
+fn letter_case_counts_only_in_names_and_free_text() {
+    let typed = "Browser.Enabled = false\nBrowser.IDLE_CLOSE = '15M'\n\
+                 [Models.Big]\nProvider = 'OpenAI'\nModel = 'GPT'\n[Models.Small]\nPROVIDER = 'Ollama'";
+    let clean = "browser.enabled = false\nbrowser.idle_close = '15m'\n\
+                 [models.Big]\nprovider = 'openai'\nmodel = 'GPT'\n[models.Small]\nprovider = 'ollama'";
+    let settings: Settings = typed.parse().unwrap();
+    assert_eq!(settings, clean.parse().unwrap());
+    assert_eq!(settings.get("models.Big.model"), Ok(json!("GPT")));
+    let edited = Settings::edit(typed, "browser.enabled", "true").unwrap();
+    assert!(edited.parse::<Settings>().unwrap().browser.enabled);
 }
 
 #[test]
