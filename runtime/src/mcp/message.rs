@@ -7,6 +7,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 pub const MOST_BYTES: usize = 4 << 20;
+/// Parsed, each takes forty times its two bytes.
+const MOST_VALUES: usize = 100_000;
 
 pub const CALL: &str = "tools/call";
 const CANCELLED: &str = "notifications/cancelled";
@@ -58,11 +60,28 @@ pub fn to_json(message: &ServerJsonRpcMessage) -> String {
     serde_json::to_string(message).expect("MCP messages hold nothing that JSON cannot")
 }
 
+/// Near enough, and without building them.
+fn count_values(json: &[u8]) -> usize {
+    let (mut bytes, mut in_string, mut count) = (json.iter(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' if !in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
+}
+
 /// `Err` is the response that says what is wrong with it.
 pub fn parse(bytes: &[u8]) -> Result<ClientJsonRpcMessage, String> {
     let refuse =
         |code, reason: &str| error(Envelope::of(bytes).and_then(|envelope| envelope.id), code, reason);
-    let invalid = |reason| Err(refuse(ErrorCode::INVALID_REQUEST, reason));
+    let invalid = |reason: &str| Err(refuse(ErrorCode::INVALID_REQUEST, reason));
+    if count_values(bytes) > MOST_VALUES {
+        return invalid(&format!("The request holds more than the limit of {MOST_VALUES} values."));
+    }
     let mut message: Value = serde_json::from_slice(bytes)
         .map_err(|flaw| refuse(ErrorCode::PARSE_ERROR, &format!("The request is not JSON: {flaw}.")))?;
     if !message.is_object() {
@@ -100,13 +119,16 @@ mod tests {
 
     #[test]
     fn each_flaw_has_its_code_and_keeps_the_id() {
-        let call = |params| format!(r#"{{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{params}}}"#);
+        let call =
+            |params: &str| format!(r#"{{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{params}}}"#);
         for (text, id, code, names) in [
             ("{".to_owned(), json!(null), -32700, "line 1 column 1"),
             ("[]".to_owned(), json!(null), -32600, "batches"),
             (r#"{"id":"a","method":"ping"}"#.to_owned(), json!("a"), -32600, "`jsonrpc`"),
             (r#"{"jsonrpc":"2.0","id":7}"#.to_owned(), json!(7), -32600, "`method`"),
             (r#"{"jsonrpc":"2.0","id":{},"method":"ping"}"#.to_owned(), json!(null), -32600, "`id`"),
+            (call(&format!("[{}0]", "0,".repeat(MOST_VALUES))), json!(7), -32600, "100000 values"),
+            (call(&format!(r#""\"{}""#, "0,".repeat(MOST_VALUES))), json!(7), -32602, "`params.name`"),
             (call("3"), json!(7), -32602, "`params.name`"),
             (call(r#"{"name":"a","arguments":[]}"#), json!(7), -32602, "`params.arguments`"),
             (call(r#"{"name":"\ud800"}"#), json!(7), -32700, "column"),
