@@ -30,7 +30,7 @@ const SCENE_EVERY: Duration = Duration::from_millis(100);
 const THUMBNAIL_DEADLINE: Duration = Duration::from_secs(2);
 /// After a thumbnail the next waits this many times as long as it took. A busy machine takes longer
 /// over one, so the wall yields to the agents.
-const THUMBNAIL_REST: u32 = 4;
+const THUMBNAIL_REST: u32 = 9;
 const SHORTEST_REST: Duration = Duration::from_millis(200);
 /// A browser that was opened to sign in, and then forgotten, closes after this.
 const SIGN_IN_LASTS: Duration = Duration::from_hours(1);

@@ -8,8 +8,8 @@ use axum::Extension;
 use axum::extract::ws::{WebSocket, WebSocketUpgrade};
 use axum::response::Response;
 use axum::routing::get;
-use futures::StreamExt;
 use futures::future::join_all;
+use futures::{FutureExt, StreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use tabherd_actors::activity::Feed;
@@ -27,6 +27,8 @@ use crate::daemon::{Admitted, Daemon};
 
 /// However busy the agents are, a person reads no faster.
 const SHORTEST_GAP: Duration = Duration::from_millis(250);
+/// Drawing cards costs the console's browser, which may share the agents' machine.
+const GAP_FOR_A_CARD: Duration = Duration::from_millis(60);
 /// Tabs change without a call too. It also tells the console that the daemon is still there.
 const LONGEST_GAP: Duration = Duration::from_millis(750);
 
@@ -98,8 +100,9 @@ async fn follow(daemon: Arc<Daemon>, socket: WebSocket) -> Option<()> {
         sent.retain(|thread, _| update.threads.binary_search(thread).is_ok());
         socket::send(&mut outbox, socket::json(&update)).await?;
         sleep(SHORTEST_GAP).await;
+        let rest = (GAP_FOR_A_CARD * update.cards.len() as u32).saturating_sub(SHORTEST_GAP);
         tokio::select! {
-            _ = calls.changed() => {}
+            _ = sleep(rest).then(|()| calls.changed()) => {}
             _ = gates.changed() => {}
             () = sleep(LONGEST_GAP) => {}
             message = inbox.next() => drop(message?.ok()?),
