@@ -2,30 +2,53 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The kinds of failure that an agent can be told of.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorCode {
+    /// An argument is wrong or missing, a field dropped or cut the value, or a list has no such option.
+    /// Mend the call.
     InvalidArgument,
+    /// It was not granted, is switched off, or was revoked during the call. Only the operator can change
+    /// that.
     NotAllowed,
+    /// There is no such tab, task or approval. Another thread's gets the same answer.
     NotFound,
+    /// The thread has `browser.max_tabs` open, which the reply lists. Close one.
     TabLimit,
+    /// The element is gone, or is no longer what the agent saw or the person approved. Take a new snapshot.
     StaleRef,
+    /// Something covers the element, and the reply names it. Close that first.
     Obscured,
+    /// The control is disabled, or is read-only and was to be filled.
     Disabled,
+    /// A dialog waits. Answer it with `browser_dialog`.
     DialogOpen,
+    /// The address is not http or https, or is one that no grant can open, such as the daemon's own.
     SiteBlocked,
+    /// The action, or a request that it caused, is held for a person. Call `approval_wait` with the id on
+    /// the `approval:` line.
     ApprovalPending,
+    /// The person said no or did not answer in time, or the request was withdrawn. Nothing was done.
     Denied,
+    /// A password or one-time code is wanted outside a test site. Use `browser_login` or `browser_handoff`.
     NeedsHuman,
+    /// A person has taken the tab over, or stopped it. Retrying does not resume it.
     HumanControl,
+    /// A wait ran out. The reply says whether anything may have been done.
     Timeout,
+    /// The page hung and was closed. The next call reopens it.
     Unresponsive,
+    /// The page did not load, and the reply says why.
     NavigationFailed,
+    /// A crash came after the input was sent. It is never sent again: look at the page before repeating it.
     OutcomeUnknown,
+    /// A rate or a queue is at its limit, and nothing was done. The reply says when to retry.
     Busy,
+    /// That is not possible here, and the reply says what is.
     Unsupported,
 }
 

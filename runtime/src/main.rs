@@ -16,10 +16,8 @@ mod mcp;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
-    let command = cli::CommandLine::parse();
+    let command = cli::CommandLine::read();
     for name in tabherd_providers::database::INHERITED.iter().filter(|_| command.is_daemon()) {
         #[expect(unsafe_code, reason = "the environment has no safe way to change")]
         // SAFETY: there is no other thread yet.

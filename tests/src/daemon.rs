@@ -135,8 +135,22 @@ impl Daemon {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(binary());
-        command.args(arguments).env("TABHERD_HOME", self.home()).env("TMPDIR", self.temporary());
+        let mut command = self.program(binary());
+        command.args(arguments);
+        command
+    }
+
+    /// Bash, in which `tabherd` is the command line for this daemon.
+    pub fn shell(&self) -> Command {
+        let path = format!("{}:{}", binary().parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let mut shell = self.program("bash".into());
+        shell.env("PATH", path);
+        shell
+    }
+
+    fn program(&self, program: PathBuf) -> Command {
+        let mut command = Command::new(program);
+        command.env("TABHERD_HOME", self.home()).env("TMPDIR", self.temporary());
         command.env_remove("TABHERD_TOKEN").env_remove("TABHERD_URL").env("TABHERD_KEY_STORE", "file");
         command.envs(self.environment.clone()).stdin(Stdio::null()).kill_on_drop(true);
         command

@@ -16,6 +16,8 @@ use crate::home::Home;
 #[derive(clap::Subcommand)]
 pub enum Agents {
     /// List the agents and the sites trusted for each
+    ///
+    /// project:NAME holds the yeses given to threads without --agent.
     List(Format),
     /// Clear an agent's cookies and storage; its saved logins and trusted sites stay
     SignOut { name: AgentName },
@@ -24,6 +26,8 @@ pub enum Agents {
     /// Write an agent's cookies and storage, unsealed, as a Playwright storage-state file
     Export { name: AgentName, file: PathBuf },
     /// Add the sign-ins in a Playwright storage-state file to an agent's profile
+    ///
+    /// The file may have 64 MiB.
     Import { name: AgentName, file: PathBuf },
 }
 

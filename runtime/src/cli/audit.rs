@@ -14,6 +14,7 @@ const SHOWN_IN_A_TABLE: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Audit {
+    /// Only this agent's
     #[arg(long, value_name = "NAME")]
     agent: Option<AgentName>,
     /// A token's id

@@ -11,6 +11,8 @@ use crate::home::Home;
 #[derive(clap::Subcommand)]
 pub enum Filters {
     /// Download the current edition of each list, and use it
+    ///
+    /// It fails if one cannot be had, and keeps the older copy of that.
     Update(Format),
 }
 

@@ -7,7 +7,7 @@ use tabherd_config::{AgentName, Capability, EnvironmentName, Grants, ProjectName
 #[derive(clap::Args)]
 #[command(next_help_heading = "Grants")]
 pub struct GrantFlags {
-    /// Capabilities: browser, script, vision, browser_use, computer, delegate, tasks, database, http
+    /// Capabilities: browser, script, vision, browser_use, computer, delegate, tasks, database, http; none implies another
     #[arg(long, value_name = "A,B", value_delimiter = ',', default_value = "browser")]
     can: Vec<Capability>,
     /// May open and type there; a consequential action asks (repeatable)

@@ -21,6 +21,7 @@ pub enum Logins {
         /// The one origin at which it may be typed, such as https://app.example.com
         #[arg(long, value_name = "ORIGIN")]
         site: Origin,
+        /// The name that it signs in with
         #[arg(long)]
         username: String,
         /// An agent that may use it (repeatable)
@@ -39,6 +40,7 @@ pub enum Logins {
     List(Format),
     /// Forget a login
     Remove {
+        /// The origin that it was saved for
         #[arg(long, value_name = "ORIGIN")]
         site: Origin,
         /// Needed if the site has several

@@ -9,9 +9,12 @@ mod cluster;
 mod connections;
 pub mod console;
 mod doctor;
+mod examples;
 mod filters;
 mod grants;
 mod logins;
+#[cfg(test)]
+mod manual;
 pub mod output;
 mod run;
 mod secrets;
@@ -25,8 +28,8 @@ mod token;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
 
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tabherd_providers::browser::{pdf, watchdog};
 
 use crate::home::Home;
@@ -44,16 +47,24 @@ pub struct CommandLine {
 #[derive(Subcommand)]
 enum Command {
     /// Serve MCP over stdio for a new thread; starts the daemon if none runs
+    ///
+    /// With TABHERD_TOKEN set it makes no thread, and serves that one from the daemon at TABHERD_URL.
     Mcp(thread::Mcp),
     /// Run a command as a new thread; claude, codex, opencode and gemini get its tools
     Exec(thread::Exec),
     /// Call one tool as the thread in TABHERD_TOKEN
+    ///
+    /// It prints the reply, and exits with 1 if that is an error.
     Call(call::Call),
     /// Have a model reach one goal, and show its steps
     Run(run::Run),
     /// Open the web console, to watch agents, take over and approve
+    ///
+    /// It also prints a link to it that works once.
     Console(console::Console),
     /// Show Tabherd at work: a small shop, three scripted agents and the console
+    ///
+    /// It runs until Ctrl-C, with a daemon of its own if none runs.
     Demo(crate::demo::Demo),
     /// Run test scenarios, many at once
     #[command(after_help = farm::EXAMPLE)]
@@ -86,6 +97,8 @@ enum Command {
     /// Save keys that agents can put in HTTP requests and never see
     Secrets(secrets::Secrets),
     /// Show the log of calls and decisions
+    ///
+    /// The oldest record comes first.
     Audit(audit::Audit),
     /// Manage the lists that block ads, trackers and cookie banners
     #[command(subcommand)]
@@ -96,6 +109,8 @@ enum Command {
     /// Run the daemon in the foreground
     Serve(daemon::Options),
     /// Show the daemon and its actors
+    ///
+    /// It fails if no daemon runs.
     Status(status::Status),
     /// Stop the daemon; tokens, tabs and sign-ins are kept
     Stop,
@@ -106,11 +121,15 @@ enum Command {
     /// Copy this machine's state into an empty cluster
     Migrate,
     /// Check that this machine can run Tabherd
+    ///
+    /// It exits with 1 if it finds a fault.
     Doctor(doctor::Doctor),
     /// Write the state to an archive
     Backup(backup::Backup),
     /// Bring back the state from an archive
     Restore(backup::Restore),
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
     #[command(name = pdf::COMMAND, hide = true)]
     PdfText,
     #[command(name = watchdog::COMMAND, hide = true)]
@@ -120,6 +139,15 @@ enum Command {
 impl CommandLine {
     pub fn is_daemon(&self) -> bool {
         matches!(self.command, Command::Serve(_))
+    }
+
+    fn described() -> clap::Command {
+        examples::add_to(Self::command())
+    }
+
+    /// Exits with help or a usage error where the arguments call for one.
+    pub fn read() -> Self {
+        Self::from_arg_matches(&Self::described().get_matches()).unwrap_or_else(|error| error.exit())
     }
 
     pub async fn run(self) -> Result<ExitCode> {
@@ -138,6 +166,12 @@ impl CommandLine {
             Command::Tabs(command) => command.run(&home).await?,
             Command::Agents(command) => command.run(&home).await?,
             Command::Watchdog { group } => watchdog::keep_watch(group),
+            Command::Completions { shell } => {
+                // Through a buffer, since the generator panics if its reader leaves.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "tabherd", &mut script);
+                output::say(String::from_utf8(script)?.trim_end())?
+            }
             Command::PdfText => pdf::extract()?,
             Command::Approvals(command) => command.run(&home).await?,
             Command::Logins(command) => command.run(&home).await?,
@@ -156,29 +190,5 @@ impl CommandLine {
             Command::Restore(command) => command.run(&home).await?,
         }
         Ok(ExitCode::SUCCESS)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use clap::CommandFactory;
-
-    use super::*;
-
-    #[test]
-    fn the_reference_names_every_command_and_flag() {
-        fn check(command: &clap::Command, reference: &str) {
-            for flag in
-                command.get_arguments().filter(|flag| !flag.is_hide_set()).filter_map(|flag| flag.get_long())
-            {
-                assert!(reference.contains(&format!("--{flag}")), "docs/commands.md lacks --{flag}");
-            }
-            for inner in command.get_subcommands().filter(|inner| !inner.is_hide_set()) {
-                assert!(reference.contains(inner.get_name()), "docs/commands.md lacks {}", inner.get_name());
-                check(inner, reference);
-            }
-        }
-        CommandLine::command().debug_assert();
-        check(&CommandLine::command(), include_str!("../../../docs/commands.md"));
     }
 }

@@ -12,8 +12,12 @@ use crate::home::Home;
 #[derive(clap::Subcommand)]
 pub enum Tabs {
     /// List every agent's tabs
+    ///
+    /// A tab is live, parked, human or stopped.
     List(Format),
     /// Keep the agent from acting on, reading or closing a tab
+    ///
+    /// Its queued calls are dropped.
     TakeOver { id: TabId },
     /// Hold all browsing of the thread that has this tab
     Stop { id: TabId },

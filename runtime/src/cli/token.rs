@@ -17,6 +17,8 @@ use crate::home::Home;
 #[derive(clap::Subcommand)]
 pub enum Token {
     /// Make a thread and show its token, once
+    ///
+    /// Only its hash is stored.
     Create {
         /// The agent whose sign-ins the thread uses
         agent: AgentName,
@@ -28,7 +30,7 @@ pub enum Token {
         #[command(flatten)]
         grants: Box<GrantFlags>,
     },
-    /// List the threads
+    /// List the threads, however they were made
     List(Format),
     /// End a thread: its calls are cut and its tabs closed
     Revoke { id: ThreadId },

@@ -1,13 +1,10 @@
 //! `tabherd farm` with explicit steps.
 
 use std::fs;
-use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::Value;
-use tabherd_tests::{Daemon, Finished, LOCAL, Site, eventually};
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::Command;
+use tabherd_tests::{Daemon, ExampleShop, Finished, LOCAL, Site, eventually};
 
 pub const SECRET: &str = "s3cret & more";
 
@@ -37,13 +34,12 @@ pub fn ended(finished: &Finished, code: i32, says: &str) {
 
 #[tokio::test]
 async fn the_examples_pass_with_no_model() {
-    let (daemon, examples) =
-        (Daemon::start().await, concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/examples"));
-    let mut python = Command::new("python3");
-    python.args(["shop.py", "0"]).current_dir(examples).stdout(Stdio::piped()).kill_on_drop(true);
-    let mut shop = python.spawn().unwrap();
-    let url = BufReader::new(shop.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
-    ended(&run(&daemon, &[examples, "--var", &format!("shop={url}")]).await, 0, "\n5 passed in");
+    let (daemon, shop) = (Daemon::start().await, ExampleShop::start().await);
+    ended(
+        &run(&daemon, &[ExampleShop::FOLDER, "--var", &format!("shop={}", shop.url)]).await,
+        0,
+        "\n5 passed in",
+    );
     assert!(daemon.list("token").await.is_empty());
 }
 

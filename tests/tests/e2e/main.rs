@@ -20,6 +20,7 @@ mod farm;
 mod farm_goals;
 mod files;
 mod http;
+mod manual;
 mod networks;
 mod operator;
 mod ownership;
