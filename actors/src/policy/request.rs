@@ -8,7 +8,7 @@ use url::Url;
 pub struct Request<'a> {
     pub method: &'a str,
     pub url: &'a Url,
-    /// `None` if it has none, or if it was too large to look at.
+    /// `None` if it has one that cannot be seen.
     pub body: Option<&'a str>,
     /// As the DevTools protocol names it: `Document`, `XHR`, `Fetch`, `Ping`.
     pub resource_type: &'a str,
@@ -23,7 +23,7 @@ enum GraphQl {
 }
 
 impl Request<'_> {
-    /// What `--reads-only` remembers of it, or `None` if it says itself that it writes.
+    /// What `--reads-only` remembers of it, or `None` if it says itself that it writes or cannot be seen.
     ///
     /// Where one path serves many operations, the operation is part of the address.
     pub fn reads_only_address(&self) -> Option<String> {
@@ -35,9 +35,9 @@ impl Request<'_> {
             Some(GraphQl::Persisted(ids)) => ids,
             _ => Vec::new(),
         };
-        let json = self.body.and_then(|body| serde_json::from_str::<Value>(body).ok());
-        let form = url::form_urlencoded::parse(self.body.filter(|_| json.is_none()).unwrap_or("").as_bytes());
-        for (key, value) in self.url.query_pairs().chain(form) {
+        let json = serde_json::from_str::<Value>(self.body?).ok();
+        let form = if json.is_none() { self.form_fields() } else { Vec::new() };
+        for (key, value) in self.url.query_pairs().into_owned().chain(form) {
             if OPERATION_KEYS.contains(&&*key) {
                 operations.push(format!("{key}={value}"));
             }
@@ -51,6 +51,21 @@ impl Request<'_> {
         operations.dedup();
         let address = format!("{}{}", self.url.origin().ascii_serialization(), self.url.path());
         Some([address].into_iter().chain(operations).collect::<Vec<_>>().join(" "))
+    }
+
+    /// What its body holds as a form, in either encoding. A file's value is left empty.
+    pub fn form_fields(&self) -> Vec<(String, String)> {
+        let body = self.body.unwrap_or_default();
+        let Some((boundary, parts)) = body.split_once("\r\n").filter(|_| body.starts_with("--")) else {
+            let is_form = body.contains('=');
+            return url::form_urlencoded::parse(body.as_bytes()).into_owned().filter(|_| is_form).collect();
+        };
+        let field = |part: &str| {
+            let (head, value) = part.split_once("\r\n\r\n")?;
+            let name = head.split_once(" name=\"")?.1.split('"').next()?;
+            Some((name.to_owned(), if head.contains(" filename=") { "" } else { value }.to_owned()))
+        };
+        parts.split(&format!("\r\n{boundary}")).filter_map(field).collect()
     }
 
     pub(super) fn may_write(&self) -> bool {

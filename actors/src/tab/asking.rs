@@ -236,9 +236,14 @@ impl Driver {
         Ok(steps)
     }
 
-    /// Lets go of a gate that has closed, or that a person's take-over has overtaken.
+    /// Lets go of a gate that has closed, or that a take-over or the page itself has overtaken.
     pub fn review_gate(&mut self) {
         let Some(held) = &self.held else { return };
+        if let Subject::Requests(requests) = &held.question.subject
+            && !self.page().is_ok_and(|page| page.held().starts_with(requests))
+        {
+            return self.withdraw("the page left before its request was allowed, so that was not sent");
+        }
         let overtaken = match held.question.kind {
             GateKind::Handoff => self.tab.holder() == Holder::Agent,
             _ => self.tab.holder() != Holder::Agent,

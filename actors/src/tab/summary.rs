@@ -6,6 +6,7 @@ use tabherd_providers::browser::{Request, Target};
 use tabherd_providers::control::{Field, Form};
 
 use super::asking::{Question, Subject};
+use super::warden::for_policy;
 use crate::policy::GateKind;
 
 const MOST_FIELDS: usize = 24;
@@ -126,10 +127,8 @@ fn body_values(request: &Request, short: &Shorten<'_>) -> Vec<[String; 2]> {
                 (name, if value.is_object() || value.is_array() { "…".to_owned() } else { value.to_string() })
             })
             .collect(),
-        Err(_) if body.contains('=') && !body.contains('\n') => {
-            url::form_urlencoded::parse(body.as_bytes()).into_owned().collect()
-        }
-        Err(_) => Vec::new(),
+        Err(_) if body.contains('\n') && !body.starts_with("--") => Vec::new(),
+        Err(_) => for_policy(request).form_fields(),
     };
     pairs
         .iter()

@@ -160,7 +160,8 @@ impl Vigil {
                     self.routines.clear();
                 }
                 // Only what a page does before any input is surely its own idea.
-                self.routines.extend((!request.after_input && self.net != Net::Covered).then_some(very_same));
+                let is_routine = !request.after_input && self.net != Net::Covered && request.body.is_some();
+                self.routines.extend(is_routine.then_some(very_same));
                 None
             }
         }

@@ -21,6 +21,7 @@ pub struct Request {
     pub url: Url,
     pub method: String,
     pub kind: RequestKind,
+    /// `None` if it has one that cannot be seen: a file, a stream, or a huge one.
     pub body: Option<String>,
     /// Which of the tab's documents was showing, as [`Place`](super::Place) counts them.
     pub document: u64,

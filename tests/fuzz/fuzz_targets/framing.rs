@@ -2,6 +2,8 @@
 #![no_main]
 
 // By path, since the rest of its crate takes minutes to instrument.
+#[path = "../../../providers/src/browser/cdp/abridging.rs"]
+mod abridging;
 #[path = "../../../providers/src/browser/cdp/framing.rs"]
 mod framing;
 

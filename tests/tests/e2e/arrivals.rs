@@ -37,6 +37,19 @@ async fn no_page_leads_to_a_private_address_that_was_not_granted() {
 }
 
 #[tokio::test]
+async fn a_prefetched_page_is_ruled_on_before_it_is_read() {
+    let (daemon, intranet) = (Daemon::start().await, Site::start().await);
+    let ada = daemon.agent("ada", &["--site", &daemon.site.origin()]).await;
+    let inside = intranet.page_at("/inside", "<h1>Payroll</h1>");
+    let rules = json!({"prefetch": [{"source": "list", "urls": [inside]}]});
+    let page =
+        ada.goto(&format!("<script type=speculationrules>{rules}</script><a href={inside}>Onward</a>")).await;
+    intranet.wait_for("/inside").await;
+    ada.click(&page.ref_of("Onward")).await.ok().shows("note: blocked").lacks("Payroll");
+    assert_eq!(ada.snapshot().await.shows("Onward").header("url"), page.header("url"));
+}
+
+#[tokio::test]
 async fn the_redirect_of_a_typed_address_is_held_before_it_leaves() {
     let (daemon, other) = (Daemon::start().await, Site::start().await);
     let ada = daemon.agent("ada", &["--site", &daemon.site.origin()]).await;

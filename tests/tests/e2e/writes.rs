@@ -94,7 +94,38 @@ async fn a_write_through_a_service_worker_is_held() {
     let (daemon, ada, page) = harmless("write()").await;
     ada.goto("<script>navigator.serviceWorker.register('/worker.js'); navigator.serviceWorker.ready.then(() => report('ready'))</script>").await;
     daemon.site.expect(&["ready"]).await;
-    is_held_sooner_or_later(&daemon, &ada, &ada.navigate(page.header("url")).await).await;
+    // No request for this tab's document is seen, since the worker makes it.
+    let page = ada.call("browser_open", json!({"url": page.header("url")})).await.ok();
+    is_held_sooner_or_later(&daemon, &ada, &page).await;
+}
+
+#[tokio::test]
+async fn one_operation_of_a_multipart_form_vouches_for_no_other() {
+    let script = "const form = new FormData(); form.append('action', (window.actions ??= ['list', 'list', 'drop']).shift()); write(form)";
+    let (daemon, ada, page) = harmless(script).await;
+    let pending = ada.click(&page.ref_of("Next")).await.shows("action = list");
+    daemon.cli(&["approvals", "allow", pending.header("approval"), "--reads-only"]).await;
+    ada.call("approval_wait", json!({"approval": pending.header("approval")})).await.ok();
+    ada.click(&page.ref_of("Next")).await.ok();
+    ada.click(&page.ref_of("Next")).await.refused("approval_pending");
+    assert_eq!(daemon.site.hits("/write").len(), 2);
+}
+
+#[tokio::test]
+async fn a_gate_goes_with_the_page_whose_request_it_holds() {
+    let script =
+        "fetch('/write', {method: 'POST', keepalive: true}); await fetch('/leave'); location = '/gone'";
+    let (daemon, ada, page) = harmless(script).await;
+    let leave = std::sync::Arc::new(tokio::sync::Notify::new());
+    let told = leave.clone();
+    daemon.site.route("/leave", move |_| told.clone().notified_owned());
+    let pending = ada.click(&page.ref_of("Next")).await.refused("approval_pending");
+    leave.notify_one();
+    ada.call("approval_wait", json!({"approval": pending.header("approval")}))
+        .await
+        .refused("denied")
+        .shows("not sent");
+    assert!(daemon.site.hits("/write").is_empty());
 }
 
 #[tokio::test]

@@ -4,14 +4,14 @@ use std::io;
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
-/// Far more than a screenshot or a checkpoint needs. Only a page that logs a huge string gets here.
-pub const LARGEST_MESSAGE: u64 = 64 << 20;
-const TOO_LARGE: &str = "its answer is over 64 MiB";
+use super::abridging::Abridged;
 
-/// Reads the next message into `message`, or gives false at the end. An event that is too large is
-/// skipped, and such an answer becomes an error, so that its caller does not wait for it.
+/// Far more than a screenshot or a checkpoint needs. Only a huge request body or string gets here.
+pub const LARGEST_MESSAGE: u64 = 64 << 20;
+
+/// Reads the next message into `message`, abridged if it is too large. False at the end.
 pub async fn next_message(pipe: &mut (impl AsyncBufRead + Unpin), message: &mut Vec<u8>) -> io::Result<bool> {
-    let (mut skipping, mut refusal) = (false, None);
+    let mut abridged: Option<Abridged> = None;
     loop {
         message.clear();
         message.shrink_to(1 << 18);
@@ -19,26 +19,15 @@ pub async fn next_message(pipe: &mut (impl AsyncBufRead + Unpin), message: &mut 
             return Ok(false);
         }
         let complete = message.pop_if(|last| *last == 0).is_some();
-        if complete && !skipping {
+        if !complete || abridged.is_some() {
+            abridged.get_or_insert_default().push(message, LARGEST_MESSAGE as usize);
+        }
+        if complete {
+            abridged.into_iter().for_each(|abridged| *message = abridged.into_message());
             mend_surrogates(message);
             return Ok(true);
         }
-        if !skipping {
-            refusal =
-                answered(message).map(|id| format!(r#"{{"id":{id},"error":{{"message":"{TOO_LARGE}"}}}}"#));
-        }
-        if let Some(refusal) = refusal.take_if(|_| complete) {
-            *message = refusal.into_bytes();
-            return Ok(true);
-        }
-        skipping = !complete;
     }
-}
-
-/// The browser writes an answer's id first.
-fn answered(start: &[u8]) -> Option<u32> {
-    let digits = start.strip_prefix(br#"{"id":"#)?.split(|&byte| byte == b',').next()?;
-    str::from_utf8(digits).ok()?.parse().ok()
 }
 
 /// JavaScript strings can hold half an emoji, which JSON can escape but Rust cannot hold.
@@ -82,12 +71,14 @@ mod tests {
     #[tokio::test]
     async fn an_oversized_message_costs_only_itself() {
         let huge = || tokio::io::repeat(b'x').take(LARGEST_MESSAGE + 5);
-        let sent = (&b"1\0"[..]).chain(huge()).chain(&b"\0{\"id\":7,"[..]).chain(huge());
-        let mut pipe = tokio::io::BufReader::new(sent.chain(&b"\x002\0cut"[..]));
+        let event = (&br#"{"a":"\"","b":"\""#[..]).chain(huge()).chain(&br#"\\","c":1}"#[..]);
+        let sent = (&b"1\0"[..]).chain(event).chain(&b"\0{\"id\":7,\"a\":\""[..]).chain(huge());
+        let mut pipe = tokio::io::BufReader::new(sent.chain(&b"\"}\x002\0cut"[..]));
         let (mut message, mut seen) = (Vec::new(), Vec::new());
         while next_message(&mut pipe, &mut message).await.unwrap() {
             seen.push(String::from_utf8(message.clone()).unwrap());
         }
-        assert_eq!(seen, ["1", r#"{"id":7,"error":{"message":"its answer is over 64 MiB"}}"#, "2"]);
+        let refusal = r#"{"id":7,"error":{"message":"its answer is over 64 MiB"}}"#;
+        assert_eq!(seen, ["1", r#"{"a":"\"","b":null,"c":1}"#, refusal, "2"]);
     }
 }

@@ -3,6 +3,7 @@
 //! Events are handed to their session's [`Listener`] on the reader's own task, so by the time a
 //! command's answer arrives, every event before it has been taken in.
 
+mod abridging;
 mod framing;
 
 use std::collections::HashMap;

@@ -87,6 +87,7 @@ fn evaluation(expression: String, world: &World) -> EvaluateParams {
 impl Shared {
     /// The document that is in a frame now.
     pub(super) async fn document(&self, frame: u32) -> Result<DocumentId, Fault> {
+        self.until_vetted().await?;
         let current = |state: &super::State| state.frames.numbered(frame).map(|frame| frame.document());
         let soon = Instant::now() + Duration::from_millis(50);
         if let Some(found) =

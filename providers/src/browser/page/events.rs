@@ -211,9 +211,10 @@ impl Shared {
         });
     }
 
-    fn on_committed(&self, session: &Session, committed: Committed) {
+    fn on_committed(self: &Arc<Self>, session: &Session, committed: Committed) {
         let url = committed.unreachable_url.clone().unwrap_or(committed.url + &committed.url_fragment);
-        let is_main = self.update(|state| {
+        let is_error_page = committed.unreachable_url.is_some();
+        let before = self.update(|state| {
             let response = state.traffic.take_document(&committed.loader_id);
             state.frames.remove_children(&committed.id);
             let frame = state.frames.ensure(&committed.id, committed.parent_id, session);
@@ -226,16 +227,21 @@ impl Shared {
                 .unreachable_url
                 .map(|_| response.error.unwrap_or_else(|| "it failed to load".to_owned()));
             if frame.number != MAIN {
-                return false;
+                return None;
             }
             let place = &mut state.place;
+            let before = std::mem::take(&mut place.url);
             (place.url, place.status, place.posted) = (url.clone(), response.status, response.posted);
             (place.title, place.scroll) = (String::new(), Point::default());
             place.navigations += 1;
             place.document += 1;
             state.traffic.forget_others(&committed.loader_id);
-            true
+            Some(before)
         });
+        let is_main = before.is_some();
+        if !is_error_page {
+            self.vet_document(&url, before);
+        }
         if is_main {
             self.warden().stirred();
         }

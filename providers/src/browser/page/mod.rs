@@ -22,6 +22,7 @@ mod settling;
 mod setup;
 mod storage;
 mod target;
+mod unseen;
 
 use std::path::PathBuf;
 use std::pin::pin;

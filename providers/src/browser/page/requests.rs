@@ -42,6 +42,7 @@ pub struct Traffic {
     /// The next request for the tab's document gets an empty page, and never leaves.
     pub blank_next: bool,
     pub passenger: Option<super::storage::Passenger>,
+    pub clearance: super::unseen::Clearance,
     credentials: Option<(Origin, String, SecretString)>,
     pub challenger: Option<Origin>,
     /// The last address whose certificate was refused, which the browser reports only as a cancellation.
@@ -129,6 +130,7 @@ struct Sent {
     url: String,
     method: String,
     post_data: Option<String>,
+    has_post_data: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -281,6 +283,7 @@ impl Shared {
         let mut state = self.state();
         let traffic = &mut state.traffic;
         if is_main && std::mem::take(&mut traffic.blank_next) {
+            traffic.clearance.origin = Origin::of(&url);
             return session.post(page_of(id, "<!doctype html><link rel=icon href=data:,>"));
         }
         if is_main {
@@ -305,7 +308,8 @@ impl Shared {
         let (document, after_input) = (state.place.document, state.traffic.touched == state.place.document);
         drop(state);
         self.changed.notify_waiters();
-        let Sent { method, post_data: body, .. } = about.request;
+        let Sent { method, post_data, has_post_data, .. } = about.request;
+        let body = post_data.or_else(|| (!has_post_data).then(String::new));
         let request = Request { url, method, kind, body, document, after_input, source };
         let ruling = self.warden().rule(&request);
         let (page, session) = (self.clone(), session.clone());
@@ -329,6 +333,9 @@ impl Shared {
         let is_document = !matches!(request.kind, RequestKind::Resource(_));
         if is_document && self.warden().watches(&request.url) {
             self.watch_all_requests();
+        }
+        if matches!(request.kind, RequestKind::Addressed | RequestKind::Followed) {
+            self.state().traffic.clearance.origin = Origin::of(&request.url);
         }
         // A document's headers are looked at too, since it may be a PDF.
         let intercept_response = is_document.then_some(true);
