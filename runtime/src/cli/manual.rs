@@ -46,6 +46,9 @@ fn text(value: &Value) -> &str {
 fn argument_rows(prefix: &str, schema: &Value) -> Vec<[String; 3]> {
     let mut rows = Vec::new();
     for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        if matches!(&**name, "tab" | "include_image") && property["description"].is_null() {
+            continue;
+        }
         let required =
             schema["required"].as_array().is_some_and(|names| names.contains(&name.as_str().into()));
         let kind = match (property["enum"].as_array(), text(&property["items"]["type"])) {
@@ -106,8 +109,9 @@ fn option_row(argument: &Arg) -> [String; 2] {
 
 fn describe(path: &str, command: &Command, page: &mut String) {
     let is_grant = |argument: &&Arg| argument.get_help_heading() == Some("Grants");
-    for inner in command.get_subcommands().filter(|inner| !inner.is_hide_set() && inner.get_name() != "help")
-    {
+    let mut inners: Vec<&Command> = command.get_subcommands().collect();
+    inners.sort_by_key(|inner| inner.get_display_order());
+    for inner in inners.into_iter().filter(|inner| !inner.is_hide_set() && inner.get_name() != "help") {
         let path = format!("{path}{} ", inner.get_name());
         if inner.has_subcommands() {
             describe(&path, inner, page);

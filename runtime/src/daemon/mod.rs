@@ -48,7 +48,7 @@ pub struct Options {
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
     /// How to write the log on stderr; the log file is always JSON
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
     log_format: LogFormat,
     /// For a daemon that another command starts: no terminal, and any port that is free.
     #[arg(long, hide = true)]
