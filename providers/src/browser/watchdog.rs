@@ -63,9 +63,7 @@ pub(super) fn start(browser: &Arc<Chromium>) {
 }
 
 async fn feed(lease: &Lease, group: u32) -> io::Result<()> {
-    // That path works even once an upgrade has replaced the file.
-    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-    let mut command = Command::new(program);
+    let mut command = Command::new(crate::machine::this_program()?);
     command.arg0("tabherd").args([COMMAND, &group.to_string()]).stdin(Stdio::piped()).stdout(Stdio::null());
     // In a group of its own, since Ctrl-Z stops the daemon's.
     let mut watchdog = command.process_group(0).kill_on_drop(true).spawn()?;

@@ -55,7 +55,7 @@ async fn employ(settings: &ModelSettings, assignment: &Assignment) -> Result<Str
     if !folder.is_absolute() || !folder.is_dir() {
         return Err(format!("Its `folder` {} is not the absolute path of a folder.", folder.display()));
     }
-    let ours = std::env::current_exe().map_err(|error| format!("Tabherd's program is gone: {error}."))?;
+    let ours = crate::machine::this_program().map_err(|error| format!("Tabherd {error}."))?;
     let mut process = Process::start(&settings.command, folder, &ours, assignment)?;
     let child = &mut process.child;
     let (mut stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());

@@ -39,7 +39,7 @@ async fn launch(home: &Home) -> Result<()> {
     // Only what no logger can catch lands here, such as an abort.
     let last_words = home.join(home::LOGS).join("stderr.log");
     let stderr = fs::create_dir_all(home.join(home::LOGS)).and_then(|()| File::create(&last_words));
-    let mut daemon = Command::new(this_program()?)
+    let mut daemon = Command::new(tabherd_providers::machine::this_program()?)
         .args(["serve", "--detached"])
         .env("TABHERD_HOME", home.path())
         .env_remove("TABHERD_TOKEN")
@@ -57,10 +57,4 @@ async fn launch(home: &Home) -> Result<()> {
         Some(reason) => bail!("the daemon cannot start: {reason}"),
         None => bail!("the daemon died as it started; see {}", last_words.display()),
     }
-}
-
-/// Linux marks the path of a running program once an upgrade has replaced the file.
-pub fn this_program() -> Result<std::path::PathBuf> {
-    let path = std::env::current_exe().context("cannot find the tabherd program")?;
-    Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), Into::into))
 }

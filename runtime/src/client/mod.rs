@@ -11,7 +11,6 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use self::launch::this_program;
 pub use self::thread::{Endpoint, HeldThread};
 use crate::api::Refusal;
 use crate::api::monitoring::Health;

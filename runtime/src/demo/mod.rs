@@ -64,7 +64,7 @@ async fn play(home: &Home, operator: Operator, opening: &Opening) -> Result<()> 
         agents.push(Agent::hire(home, role, &shop).await?);
     }
     opening.open(&operator).await?;
-    let program = std::env::current_exe().context("cannot find the tabherd program")?;
+    let program = tabherd_providers::machine::this_program()?;
     let attach =
         serde_json::json!({"mcpServers": {"tabherd": {"command": program, "args": ["mcp", "--site", shop]}}});
     output::say(format!(
