@@ -9,7 +9,6 @@ use async_trait::async_trait;
 use futures::{FutureExt, Stream};
 use tabherd_actors::thread::Caller;
 use tabherd_actors::{Call, CallPath, Offer, Reply, Services};
-use tabherd_config::text::excerpt;
 use tabherd_config::{ErrorCode, ToolError};
 use tabherd_providers::models::ToolSpec;
 use tokio::time::{Instant, sleep_until};
@@ -139,7 +138,7 @@ impl Dispatcher {
     fn no_such_tool(&self, name: &str, caller: &Caller) -> ToolError {
         let names: Vec<&str> = self.tools(caller).iter().map(|tool| tool.name).collect();
         let usable = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
-        let name = excerpt(&self.services.scrubber.scrub(name), 60);
+        let name = self.services.scrubber.excerpt(name, 60);
         ErrorCode::NotAllowed.because(format!("This thread has no tool `{name}`. Its tools are: {usable}."))
     }
 }

@@ -9,7 +9,6 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use serde::Serialize;
-use tabherd_config::text::excerpt;
 use tabherd_config::{ErrorCode, Origin, TabId, ThreadId};
 use tokio::sync::watch;
 
@@ -106,7 +105,7 @@ impl<'a> Doing<'a> {
         let target = feed.aimed_at.take_if(|(aimed_in, _)| tab == Some(*aimed_in));
         let words = self.wording.about(target.as_ref().map(|(_, target)| target.as_str()));
         let at = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
-        let words = excerpt(&self.services.scrubber.scrub(&words), LONGEST_WORDS);
+        let words = self.services.scrubber.excerpt(&words, LONGEST_WORDS);
         keep_latest(&mut feed.deeds, Deed { words, error: reply.error, at }, MOST_DEEDS);
         feed.count += 1;
         let site = reply.header("url").and_then(Origin::of_address);

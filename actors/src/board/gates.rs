@@ -78,7 +78,7 @@ pub(super) async fn open(services: &Services, project: &ProjectName, board: &Boa
 }
 
 fn view(services: &Services, project: &ProjectName, task: &Task) -> Option<GateView> {
-    let clean = |text: &str| excerpt(&services.scrubber.scrub(text), Question::LONGEST);
+    let clean = |text: &str| services.scrubber.excerpt(text, Question::LONGEST);
     let after = task.depends_on.iter().map(TaskId::to_string).collect::<Vec<_>>().join(", ");
     let values = [("description", clean(&task.description)), ("depends on", after)];
     let values: Vec<_> = (values.into_iter().filter(|(_, value)| !value.is_empty()))

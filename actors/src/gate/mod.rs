@@ -137,7 +137,7 @@ async fn open_for(
         None => None,
     };
     let lasts = services.settings.values().approvals.timeout.min(LONGEST_OPEN);
-    let clean = |text: &str, limit| excerpt(&services.scrubber.scrub(text), limit);
+    let clean = |text: &str, limit| services.scrubber.excerpt(text, limit);
     let (longest_summary, longest_value) =
         if asker.is_some() { (Question::LONGEST, Question::LONGEST) } else { (LONGEST_SUMMARY, LONGEST_URL) };
     let view = GateView {
@@ -237,7 +237,7 @@ pub(crate) fn clean_note(services: &Services, note: Option<String>) -> Result<Op
         return Err(ErrorCode::InvalidArgument.because(format!("a note has at most {LONGEST_NOTE} bytes")));
     }
     let note = note.filter(|note| !note.trim().is_empty());
-    Ok(note.map(|note| excerpt(&services.scrubber.scrub(note.trim()), LONGEST_NOTE)))
+    Ok(note.map(|note| services.scrubber.excerpt(note.trim(), LONGEST_NOTE)))
 }
 
 /// The held call's reply, a refusal, or at `until` that it is still pending.

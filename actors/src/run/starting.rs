@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use actix::prelude::*;
-use tabherd_config::text::excerpt;
 use tabherd_config::{Capability, ErrorCode, RunId, ThreadId, ToolError};
 
 use super::actor::Run;
@@ -105,7 +104,7 @@ async fn enrol(
         owner: owner.id,
         thread,
         parent: owner.run,
-        goal: excerpt(&services.scrubber.scrub(&order.goal), 300),
+        goal: services.scrubber.excerpt(&order.goal, 300),
         model: name.to_owned(),
         status: Status::Queued,
         steps: 0,

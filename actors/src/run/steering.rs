@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
-use tabherd_config::text::{cut, excerpt};
+use tabherd_config::text::cut;
 use tabherd_config::{ErrorCode, Origin, Scrubber, ToolError};
 use tabherd_providers::models::{Model, Prompt, ToolCall, ToolSpec};
 
@@ -222,7 +222,7 @@ impl<'a> Steering<'a> {
         let (scrubber, transcript) = (&self.job.services.scrubber, &self.machine.transcript);
         let is_first_look = self.machine.steps == 0 && self.job.run.terms.order.url.is_none();
         let action = transcript.last().unanswered().filter(|_| !is_first_look).map(|call| {
-            let tool = excerpt(&scrubber.scrub(&call.tool), 60);
+            let tool = scrubber.excerpt(&call.tool, 60);
             Action {
                 step: self.machine.steps,
                 words: words.unwrap_or_else(|| format!("Call {tool}")),

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
-use tabherd_config::text::excerpt;
 use tabherd_config::{AgentName, ErrorCode, Origin, TabId, ThreadId, ToolError};
 use tabherd_providers::browser::Screen;
 use tokio::sync::oneshot;
@@ -163,7 +162,7 @@ impl Shared {
 
     pub fn info(&self) -> TabInfo {
         let status = self.status();
-        let clean = |text: &str, limit| excerpt(&self.services.scrubber.scrub(text), limit);
+        let clean = |text: &str, limit| self.services.scrubber.excerpt(text, limit);
         TabInfo {
             id: self.id,
             agent: self.caller.agent.clone(),

@@ -1,6 +1,5 @@
 //! What a person is told when asked, written from the live page and never from the agent's words.
 
-use tabherd_config::text::excerpt;
 use tabherd_config::{MASK, Scrubber};
 use tabherd_providers::browser::{Request, Target};
 use tabherd_providers::control::{Field, Form};
@@ -14,7 +13,7 @@ const MOST_REQUESTS: usize = 5;
 const SECRET_NAMES: [&str; 8] = ["pass", "pwd", "secret", "token", "csrf", "otp", "nonce", "cvv"];
 
 pub(super) fn of(Question { kind, origin, subject, verb }: &Question, scrubber: &Scrubber) -> String {
-    let short = |text: &str, limit| excerpt(&scrubber.scrub(text), limit);
+    let short = |text: &str, limit| scrubber.excerpt(text, limit);
     let site = origin.as_ref().map_or("a page without an origin".to_owned(), ToString::to_string);
     let verb = short(verb, 600);
     let deed = match subject {
@@ -45,7 +44,7 @@ pub(super) fn of(Question { kind, origin, subject, verb }: &Question, scrubber: 
 
 /// The values that [`of`] lists for a form or a single request.
 pub(super) fn values(question: &Question, scrubber: &Scrubber) -> Vec<[String; 2]> {
-    let short = |text: &str, limit| excerpt(&scrubber.scrub(text), limit);
+    let short = |text: &str, limit| scrubber.excerpt(text, limit);
     match &question.subject {
         Subject::Element(target) if question.kind == GateKind::Action => {
             target.control.form.as_ref().map(|form| field_values(form, &short).0).unwrap_or_default()

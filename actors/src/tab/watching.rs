@@ -1,7 +1,6 @@
 //! What someone who watches a tab is told of it. None of this waits in the tab's queue.
 
 use serde::Serialize;
-use tabherd_config::text::excerpt;
 use tabherd_config::{Origin, Viewport};
 use tabherd_providers::browser::Screen;
 
@@ -49,7 +48,7 @@ impl TabRef {
         if self.has_ended() {
             return None;
         }
-        let clean = |text: &str, limit| excerpt(&self.services.scrubber.scrub(text), limit);
+        let clean = |text: &str, limit| self.services.scrubber.excerpt(text, limit);
         let (mut tab, situation) = (self.info(), self.screen().and_then(|screen| screen.situation()));
         let awake = situation.is_some();
         let (place, dialog) = situation.unwrap_or_default();

@@ -76,6 +76,11 @@ impl Scrubber {
         Cow::Owned(clean)
     }
 
+    /// One line of at most `limit` bytes. Cutting first could leave part of a secret.
+    pub fn excerpt(&self, text: &str, limit: usize) -> String {
+        crate::text::excerpt(&self.scrub(text), limit)
+    }
+
     pub fn scrub_in_place(&self, text: &mut String) {
         if let Cow::Owned(clean) = self.scrub(text) {
             *text = clean;

@@ -18,7 +18,6 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use tabherd_config::settings::AuditSettings;
-use tabherd_config::text::excerpt;
 use tabherd_config::{AgentName, GateId, Scrubber, TabId, ThreadId};
 use tokio::sync::{mpsc, oneshot};
 
@@ -227,7 +226,7 @@ impl Worker {
     }
 
     fn cleaned(&self, time: SystemTime, entry: Entry) -> Entry {
-        let clean = |text: &str| excerpt(&self.scrubber.scrub(text), LONGEST_FIELD);
+        let clean = |text: &str| self.scrubber.excerpt(text, LONGEST_FIELD);
         Entry {
             time: stamp(time),
             what: clean(&entry.what),

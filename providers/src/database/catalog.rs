@@ -1,7 +1,6 @@
 //! What a database holds, asked of each engine's own catalogue.
 
 use serde_json::Value;
-use tabherd_config::text::excerpt;
 use tabherd_config::{ErrorCode, ToolError};
 
 use super::{Access, Database, Engine, Rows};
@@ -128,7 +127,7 @@ impl Database {
         let found = self.look_up(self.queries().find, &[name.replace('\0', " ").into()]).await?;
         let mut texts = found.rows.into_iter().flatten().map(|cell| cell.text);
         let quoted = texts.next().ok_or_else(|| {
-            let name = excerpt(&self.scrubber.scrub(name), 200);
+            let name = self.scrubber.excerpt(name, 200);
             ErrorCode::NotFound.because(format!("There is no table `{name}`. database_describe lists them."))
         })?;
         Ok(Table { quoted, keys: texts.map(Value::from).collect() })

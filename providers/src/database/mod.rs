@@ -21,7 +21,6 @@ use std::time::Duration;
 
 use serde_json::Value;
 use sqlx::{MySqlConnection, PgConnection};
-use tabherd_config::text::excerpt;
 use tabherd_config::{ErrorCode, Scrubber, ToolError};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
@@ -127,7 +126,7 @@ impl Database {
         match running.await.unwrap_or_else(|_| Err(ErrorCode::OutcomeUnknown.because(lost).into())) {
             // The database's words may quote anything that it holds.
             Err(Fault::Failed(ToolError { code, message })) => {
-                Err(code.because(excerpt(&self.scrubber.scrub(&message), LONGEST_ERROR)).into())
+                Err(code.because(self.scrubber.excerpt(&message, LONGEST_ERROR)).into())
             }
             other => other,
         }

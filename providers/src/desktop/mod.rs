@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use tabherd_config::text::excerpt;
 use tabherd_config::{ErrorCode, Scrubber, ToolError};
 
 /// Nothing in it may move the pointer, send a key, use the clipboard or raise a window.
@@ -157,6 +156,6 @@ impl Fault {
             Self::Invalid(reason) => (ErrorCode::InvalidArgument, reason, ""),
             Self::Silent(reason) => (ErrorCode::Unresponsive, reason, " Inspect again in a moment."),
         };
-        code.because(format!("{}.{next}", excerpt(&scrubber.scrub(reason.trim_end_matches('.')), 1000)))
+        code.because(format!("{}.{next}", scrubber.excerpt(reason.trim_end_matches('.'), 1000)))
     }
 }

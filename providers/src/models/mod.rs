@@ -17,7 +17,6 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tabherd_config::settings::{ModelSettings, Provider};
-use tabherd_config::text::excerpt;
 use tabherd_config::{ErrorCode, Origin, Scrubber, ToolError};
 use tokio::sync::OnceCell;
 use url::Url;
@@ -181,7 +180,7 @@ impl Model {
             }
             let backoff = (FIRST_BACKOFF * (1 << (attempts - 1))).mul_f64(rand::random_range(0.75..1.25));
             let pause = setback.retry_after.unwrap_or(backoff);
-            let fact = excerpt(&self.scrubber.scrub(&setback.fact), 600);
+            let fact = self.scrubber.excerpt(&setback.fact, 600);
             if !setback.may_pass || attempts >= MOST_ATTEMPTS || pause > LONGEST_PAUSE {
                 let tries = if attempts > 1 { format!(" {attempts} times") } else { String::new() };
                 return Err(format!("The model {} failed{tries}: {fact}", self.settings.model));

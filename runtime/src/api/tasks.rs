@@ -7,7 +7,6 @@ use axum::extract::{Path, Query};
 use axum::routing::get;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::board::{self, Author, Comment, Edit, Priority, Survey, Task, TaskId, Worker};
-use tabherd_config::text::excerpt;
 use tabherd_config::{AgentName, GateId, ProjectName, Scrubber};
 use tabherd_providers::audit::Entry;
 
@@ -76,7 +75,7 @@ pub fn routes() -> Routes {
 fn card(scrubber: &Scrubber, survey: &Survey, task: &Task) -> Card {
     Card {
         id: task.id.clone(),
-        title: excerpt(&scrubber.scrub(&task.title), LONGEST_TITLE),
+        title: scrubber.excerpt(&task.title, LONGEST_TITLE),
         state: survey.state(task),
         priority: task.priority,
         archived: task.archived,

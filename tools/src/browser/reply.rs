@@ -2,7 +2,6 @@
 
 use tabherd_actors::tab::{Outcome, View};
 use tabherd_actors::{Image, Reply};
-use tabherd_config::text::excerpt;
 use tabherd_config::{ErrorCode, Scrubber};
 
 /// Together with the other header lines, these fit beside a full page in one reply.
@@ -13,7 +12,7 @@ const MOST_GONE_REFS: usize = 12;
 
 pub(super) fn write(outcome: Outcome, scrubber: &Scrubber) -> Reply {
     let Outcome { tab, place, error, notes, dialog, view, picture } = outcome;
-    let clean = |text: &str, limit| excerpt(&scrubber.scrub(text), limit);
+    let clean = |text: &str, limit| scrubber.excerpt(text, limit);
     let mut lines = Vec::new();
     match &error {
         // A gate writes header lines of its own, and has cleaned the rest.

@@ -7,7 +7,6 @@ use tabherd_actors::Reply;
 use tabherd_actors::computer::{Session, Target};
 use tabherd_actors::policy::Verdict;
 use tabherd_actors::policy::desktop::{addresses_the_console, judge};
-use tabherd_config::text::excerpt;
 use tabherd_config::{ErrorCode, ToolError};
 use tabherd_providers::desktop::{Ability, Act, Fault, Node, Window};
 use tokio::time::{Instant, sleep};
@@ -205,7 +204,7 @@ impl Desk {
         deed: Deed,
         is_guarded: bool,
     ) -> Result<(), ToolError> {
-        let shown = |text: &str| excerpt(&self.context.services.scrubber.scrub(text), 500);
+        let shown = |text: &str| self.context.services.scrubber.excerpt(text, 500);
         let (Target { role, name, context, .. }, mut values) = (&deed.target, Vec::new());
         let verb = match &deed.act {
             Act::Press if role.ends_with("box") => "submit",

@@ -11,7 +11,6 @@ use tabherd_actors::Reply;
 use tabherd_actors::computer::{self, Seat};
 use tabherd_actors::gate::Question;
 use tabherd_actors::policy::GateKind;
-use tabherd_config::text::excerpt;
 use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_providers::desktop::{App, Fault};
 
@@ -90,7 +89,7 @@ impl Desk {
 
     /// What an app wrote, fit for a header line or a sentence.
     fn clean(&self, text: &str) -> String {
-        excerpt(&self.context.services.scrubber.scrub(text), LONGEST_NAME)
+        self.context.services.scrubber.excerpt(text, LONGEST_NAME)
     }
 
     fn question(&self, app: &App, deed: String, values: Vec<[String; 2]>) -> Question {

@@ -14,8 +14,7 @@ const LONGEST_NAME: usize = 100;
 const LEAST_OF_A_VALUE: usize = 16;
 
 pub(super) fn reply(headers: Vec<String>, rows: &Rows, scrubber: &Scrubber) -> Reply {
-    let mut lines: Vec<_> =
-        headers.iter().map(|line| excerpt(&scrubber.scrub(line), LONGEST_HEADER)).collect();
+    let mut lines: Vec<_> = headers.iter().map(|line| scrubber.excerpt(line, LONGEST_HEADER)).collect();
     if rows.columns.is_empty() {
         return Reply::text(if lines.is_empty() { "rows: 0".to_owned() } else { lines.join("\n") });
     }

@@ -26,7 +26,7 @@ pub(super) async fn write(context: &Context, journey: &Journey, response: Respon
     let mut page = String::new();
     for (name, value) in &headers {
         let line = format!("- {name}: {}", String::from_utf8_lossy(value.as_bytes()));
-        let line = excerpt(&scrubber.scrub(&line), LONGEST_HEADER);
+        let line = scrubber.excerpt(&line, LONGEST_HEADER);
         if page.len() + line.len() > ROOM_FOR_HEADERS {
             notes.push("some headers are left out".to_owned());
             break;
@@ -66,7 +66,7 @@ pub(super) async fn write(context: &Context, journey: &Journey, response: Respon
         Ending::Whole | Ending::TooLarge => None,
     };
     let mut lines: Vec<String> = error.iter().map(ToString::to_string).collect();
-    lines.push(format!("url: {}", excerpt(&scrubber.scrub(url.as_str()), 1000)));
+    lines.push(format!("url: {}", scrubber.excerpt(url.as_str(), 1000)));
     lines.push(format!("status: {}", status.as_u16()));
     lines.extend(notes.iter().map(|note| format!("note: {}", excerpt(note, 500))));
     let text = format!("{}\n<page>\n{page}</page>", lines.join("\n"));

@@ -60,11 +60,7 @@ async fn travel(context: &Context, mut journey: Journey, mut leave: Leave) -> Re
         let Some(location) = response.location() else {
             return Ok(reply::write(context, &journey, response).await);
         };
-        journey.behind.push(format!(
-            "{} {}",
-            request.method,
-            excerpt(&scrubber.scrub(request.url.as_str()), 300)
-        ));
+        journey.behind.push(format!("{} {}", request.method, scrubber.excerpt(request.url.as_str(), 300)));
         if journey.behind.len() > MOST_REDIRECTS {
             break ErrorCode::NavigationFailed
                 .because(format!("It redirects more than {MOST_REDIRECTS} times."));
@@ -77,7 +73,7 @@ async fn travel(context: &Context, mut journey: Journey, mut leave: Leave) -> Re
         journey.lost_headers |= request.headers.keys().any(is_lost);
         (journey.request, leave) = (next, Leave::None);
     };
-    let mut message = excerpt(&scrubber.scrub(&ended.message), 2000);
+    let mut message = scrubber.excerpt(&ended.message, 2000);
     if let Some(first) = journey.behind.first() {
         message += &format!("\nnote: before that, {first} was sent, and answered with a redirect");
     }

@@ -109,7 +109,7 @@ fn who(context: &Context, worker: &Worker) -> String {
 }
 
 fn title(context: &Context, task: &Task) -> String {
-    excerpt(&context.services.scrubber.scrub(&task.title), LONGEST_LINE)
+    context.services.scrubber.excerpt(&task.title, LONGEST_LINE)
 }
 
 fn some_of<'a>(mut ids: impl Iterator<Item = &'a TaskId>) -> String {
