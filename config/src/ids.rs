@@ -23,7 +23,7 @@ impl InvalidValue {
 macro_rules! as_text {
     ($name:ident) => {
         impl TryFrom<String> for $name {
-            type Error = $crate::InvalidValue;
+            type Error = <$name as std::str::FromStr>::Err;
 
             fn try_from(text: String) -> Result<Self, Self::Error> {
                 text.parse()

@@ -167,19 +167,7 @@ impl FromStr for SitePattern {
     }
 }
 
-impl TryFrom<String> for SitePattern {
-    type Error = SitePatternError;
-
-    fn try_from(text: String) -> Result<Self, SitePatternError> {
-        text.parse()
-    }
-}
-
-impl From<SitePattern> for String {
-    fn from(pattern: SitePattern) -> Self {
-        pattern.to_string()
-    }
-}
+crate::ids::as_text!(SitePattern);
 
 impl fmt::Display for SitePattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -7,7 +7,7 @@ use tabherd_config::{ErrorCode, ToolError};
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::bytestream::ZCursor;
 
-use crate::private_files::blocking;
+use crate::blocking;
 
 /// Few enough to be encoded within one call.
 const MOST_FRAMES: usize = 200;

@@ -16,9 +16,19 @@ pub mod models;
 pub mod nats;
 pub mod notify;
 pub mod outputs;
-mod private_files;
+pub mod private_files;
 pub mod project_files;
 pub mod seal;
 pub mod store;
 pub mod uploads;
 pub mod vault;
+
+/// Runs blocking work off the daemon's one thread. A panic in it is the caller's panic.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // Only a runtime that is shutting down cancels it, and that drops this future next.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

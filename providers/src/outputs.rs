@@ -11,8 +11,9 @@ use tabherd_config::text::cut;
 use tabherd_config::{ErrorCode, Scrubber, ThreadId, ToolError};
 use tempfile::NamedTempFile;
 
+use crate::blocking;
 use crate::nats::Evidence;
-use crate::private_files::{blocking, create_folder};
+use crate::private_files::create_folder;
 
 /// Text up to this size is read whole, to take secrets out of it.
 const LARGEST_SCRUBBED: u64 = 8 << 20;

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use tabherd_config::text::excerpt;
 use tabherd_config::{ErrorCode, ToolError};
 
-use crate::private_files::blocking;
+use crate::blocking;
 
 #[derive(Debug, Clone)]
 pub struct Uploads {

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use tabherd_actors::supervisor::new_secret;
+use tabherd_providers::private_files;
 
 pub const ANNOUNCEMENT: &str = "daemon.json";
 pub const OPERATOR_KEY: &str = "operator.key";
@@ -55,7 +56,7 @@ impl Home {
 
     /// Makes the folder if need be, and closes it to other accounts.
     pub fn prepare(&self) -> Result<()> {
-        (DirBuilder::new().recursive(true).mode(0o700).create(&self.0))
+        private_files::create_folder(&self.0)
             .and_then(|()| fs::set_permissions(&self.0, Permissions::from_mode(0o700)))
             .with_context(|| format!("cannot use {} as the state folder", self.0.display()))
     }
@@ -121,11 +122,7 @@ impl Home {
 
     /// With mode 0600. A reader never sees part of it.
     fn write(&self, name: &str, contents: &[u8]) -> Result<()> {
-        let written = || -> io::Result<File> {
-            let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
-            draft.write_all(contents)?;
-            Ok(draft.persist(self.join(name))?)
-        };
-        written().map(drop).with_context(|| format!("cannot write {}", self.join(name).display()))
+        let path = self.join(name);
+        private_files::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))
     }
 }

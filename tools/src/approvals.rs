@@ -25,11 +25,12 @@ pub(crate) fn register(registry: &mut Registry) {
     let description =
         "Wait for a person to answer an approval. Gives the held call's reply once it is allowed.";
     // Not for `script` alone: a script is allowed or refused, and never asks.
-    let asking = [Capability::Browser, Capability::Computer, Capability::Database, Capability::Http];
+    let asking = [Capability::Computer, Capability::Database, Capability::Http];
     let tool = Tool::new("approval_wait", Capability::Browser, description, wait)
         .also_for([Capability::Vision, Capability::Tasks])
         .also_for(asking);
     registry.add([tool.with_effect(Effect::Reads)]);
+    // The browser's own guide says this.
     for capability in asking {
         registry.guide(
             capability,

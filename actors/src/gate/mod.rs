@@ -40,8 +40,6 @@ use crate::{Call, Reply, Services};
 const LONGEST_SUMMARY: usize = 4000;
 const LONGEST_URL: usize = 2000;
 pub const LONGEST_NOTE: usize = 1000;
-/// Keeps a huge `approvals.timeout` within what clocks and dates can hold.
-const LONGEST_OPEN: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 /// The text may come straight from a page: it is scrubbed, made one line and cut here.
 pub struct NewGate {
@@ -84,11 +82,6 @@ impl OpenGate {
     /// The `approval_pending` error to reply with.
     pub fn pending(&self) -> ToolError {
         pending(&self.services, &self.gate)
-    }
-
-    /// Whether it can still be answered or withdrawn.
-    pub fn is_open(&self) -> bool {
-        self.gate.is_open()
     }
 
     /// `reason` ends the sentence "It was withdrawn, since …". False if it was no longer open: then
@@ -136,7 +129,7 @@ async fn open_for(
         Some(jpeg) => keep_picture(&services.home, id, jpeg).await,
         None => None,
     };
-    let lasts = services.settings.values().approvals.timeout.min(LONGEST_OPEN);
+    let lasts = services.settings.values().approvals.timeout;
     let clean = |text: &str, limit| services.scrubber.excerpt(text, limit);
     let (longest_summary, longest_value) =
         if asker.is_some() { (Question::LONGEST, Question::LONGEST) } else { (LONGEST_SUMMARY, LONGEST_URL) };

@@ -71,7 +71,7 @@ pub async fn ask(
     if let Some(twin) = services.gates.twin(caller.id, fingerprint) {
         return pending(services, &twin);
     }
-    let call = Call { approval: None, ..call.clone() };
+    let call = call.clone();
     let new = NewGate { kind, url, tab: None, summary, values, picture: None, reads_only: None, call };
     let asker = Asker { capability, fingerprint, held: Held(Arc::new(held)) };
     match open_for(services, caller, new, Some(asker)).await {

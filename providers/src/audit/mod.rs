@@ -22,8 +22,8 @@ use tabherd_config::{AgentName, GateId, Scrubber, TabId, ThreadId};
 use tokio::sync::{mpsc, oneshot};
 
 use self::segments::Segments;
+use crate::blocking;
 use crate::nats::AuditStream;
-use crate::private_files::blocking;
 
 /// Seconds of the busiest daemon's calls. Past it the disk is stuck, and calls must not be.
 const QUEUE: usize = 8192;

@@ -110,10 +110,6 @@ impl Chord {
         self.modifiers & !SHIFT != 0
     }
 
-    pub fn has_shift(&self) -> bool {
-        self.modifiers & SHIFT != 0
-    }
-
     /// What it types, if anything.
     pub(super) fn text(&self) -> Option<&str> {
         match &*self.key {

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::address::Server;
 use super::{Address, Database, file, invalid};
-use crate::private_files::blocking;
+use crate::blocking;
 use crate::project_files::{Document, ProjectFiles, find_named, no_name_twice, remove_named};
 use crate::vault::Vault;
 

@@ -15,7 +15,7 @@ use tokio::time::{Instant, timeout_at};
 use super::rows::Driver;
 use super::sqlite_guard::{self as guard, Failure};
 use super::{Access, Cell, Fault, Rows, Statement, invalid, text_of};
-use crate::private_files::blocking;
+use crate::blocking;
 
 /// For another program to let go of the file.
 const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(5);

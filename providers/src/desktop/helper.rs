@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use tokio_util::codec::{FramedRead, LinesCodec};
 
 use super::{Act, App, Desktop, Fault, Node, Window};
-use crate::private_files::blocking;
+use crate::blocking;
 
 const VERSION: u32 = 1;
 /// An action takes several requests, and all must fit in one call.

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use tabherd_config::settings::FilterList;
 
 use super::Plan;
-use crate::private_files::{self, blocking};
+use crate::{blocking, private_files};
 
 /// Eight times the largest list in common use.
 const LARGEST: usize = 16 << 20;

@@ -19,7 +19,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use self::fetch::{Edition, fetch};
-use crate::private_files::blocking;
+use crate::blocking;
 
 /// An offline machine should not try again on every page.
 const RETRY_AFTER: Duration = Duration::from_secs(10 * 60);

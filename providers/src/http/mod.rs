@@ -20,7 +20,7 @@ pub use self::body::Content;
 pub use self::request::Request;
 pub use self::saved::{Collection, Environment, Saved, check_secret};
 pub use self::template::{Template, Variables};
-use crate::private_files::blocking;
+use crate::blocking;
 
 /// Each may hold a whole response in memory.
 static EXCHANGES: Semaphore = Semaphore::const_new(32);

@@ -22,7 +22,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use self::pacing::{Pace, Setback};
-use crate::private_files::blocking;
+use crate::blocking;
 
 /// With the backoff, a provider gets about half a minute to recover.
 const MOST_ATTEMPTS: u32 = 6;

@@ -4,7 +4,7 @@ use data_encoding::HEXLOWER;
 use ring::hmac;
 
 use super::failed;
-use crate::private_files::blocking;
+use crate::blocking;
 use crate::seal::SealKey;
 use crate::store::StoreError;
 

@@ -14,7 +14,8 @@ use tabherd_config::ProjectName;
 use tempfile::{NamedTempFile, TempPath};
 
 use super::{FOLDER, FileError, FileName, Revision, Shelf};
-use crate::private_files::{blocking, create_folder};
+use crate::blocking;
+use crate::private_files::create_folder;
 
 /// Two writes this close can leave a file with the same time and size.
 const CLOCK_TICK: Duration = Duration::from_millis(20);

@@ -23,7 +23,7 @@ use tokio::sync::watch;
 
 pub use self::local::LocalShelf;
 pub(crate) use self::names::{find_named, no_name_twice, remove_named};
-use crate::private_files::blocking;
+use crate::blocking;
 
 /// In the state folder.
 pub const FOLDER: &str = "projects";

@@ -92,7 +92,7 @@ impl Seal {
 /// This machine's own key as hex, for a cluster that is to open what it sealed.
 pub async fn machine_key(home: &Path) -> Result<SecretString, SealError> {
     let home = home.to_owned();
-    crate::private_files::blocking(move || key::load_or_create(&home, &SystemKeyStore)).await
+    crate::blocking(move || key::load_or_create(&home, &SystemKeyStore)).await
 }
 
 /// Seals and opens without waiting, so large values can go to a blocking thread with it.

@@ -189,10 +189,7 @@ fn check_format(folder: &Path) -> Result<(), StoreError> {
             }
         },
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            let draft = folder.join("format.new");
-            fs::create_dir_all(folder)
-                .and_then(|()| fs::write(&draft, format!("{FORMAT}\n")))
-                .and_then(|()| fs::rename(&draft, &file))
+            crate::private_files::write(&file, format!("{FORMAT}\n").as_bytes())
                 .map_err(|error| io_error(folder, &error))
         }
         Err(error) => Err(io_error(folder, &error)),

@@ -72,30 +72,9 @@ fn read(file: &Path) -> Result<StorageState> {
     serde_json::from_str(text.trim_start_matches('\u{feff}')).context("it is not a storage-state file")
 }
 
-/// A temporary file is closed to other accounts from the start.
 fn write_privately(file: &Path, state: &StorageState) -> Result<()> {
-    let folder = std::path::absolute(file)?.parent().context("it is not a file's path")?.to_owned();
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(&serde_json::to_vec_pretty(state)?)?;
-    draft.persist(file)?;
-    Ok(())
-}
-
-fn list(agents: Vec<Agent>, format: &Format) -> Result<()> {
-    if format.json {
-        return output::json(&agents);
-    }
-    let rows = agents.into_iter().map(|Agent { name, threads, has_profile, trusted_sites, reads_only }| {
-        let trusted = trusted_sites
-            .iter()
-            .map(ToString::to_string)
-            .chain(reads_only.iter().map(|address| format!("{address} (reads only)")));
-        [
-            name,
-            threads.to_string(),
-            if has_profile { "stored" } else { "empty" }.to_owned(),
-            trusted.collect::<Vec<_>>().join(", "),
-        ]
-    });
-    output::table(["NAME", "THREADS", "PROFILE", "TRUSTED"], rows, "There are no agents yet.")
+    Ok(tabherd_providers::private_files::write(
+        &std::path::absolute(file)?,
+        &serde_json::to_vec_pretty(state)?,
+    )?)
 }

@@ -275,10 +275,6 @@ impl Page {
         self.0.loss()
     }
 
-    pub fn context(&self) -> &Arc<BrowserContext> {
-        &self.0.context
-    }
-
     /// The agent is done with it: a tab that was opened for it closes, even in a person's browser.
     pub fn dismiss(&self) {
         if self.0.tenure == Tenure::Visiting {

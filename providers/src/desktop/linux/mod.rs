@@ -19,7 +19,7 @@ use tokio::time::timeout;
 use self::object::{Object, optional};
 use self::reading::Walk;
 use super::{Act, App, Desktop, Fault, Node, Window};
-use crate::private_files::blocking;
+use crate::blocking;
 
 const REGISTRY: &str = "org.a11y.atspi.Registry";
 /// The bus may have to be started first.
