@@ -1,4 +1,4 @@
-//! Checkpoints in the store: a version byte, then JSON that is sealed for its own key.
+//! Sealed records in the store: a version byte, then JSON that is sealed for its own key.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -10,7 +10,7 @@ use crate::Services;
 const VERSION: u8 = 1;
 
 fn damaged(key: &str, reason: impl ToString) -> StoreError {
-    StoreError::Damaged { what: format!("the checkpoint {key}"), reason: reason.to_string() }
+    StoreError::Damaged { what: format!("the sealed record {key}"), reason: reason.to_string() }
 }
 
 pub async fn put(services: &Services, key: &str, value: &impl Serialize) -> Result<(), ToolError> {
@@ -28,7 +28,7 @@ pub async fn get<T: DeserializeOwned>(services: &Services, key: &str) -> Result<
             // The parser's own message could quote a cookie.
             Ok(Some(serde_json::from_slice(&plain).map_err(|_| damaged(key, "it has an unknown shape"))?))
         }
-        Some(_) => Err(StoreError::Newer(format!("the checkpoint {key}")).into()),
+        Some(_) => Err(StoreError::Newer(format!("the sealed record {key}")).into()),
         None => Err(damaged(key, "it is empty").into()),
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Owns the agent's browser context while any of its tabs is live, and the checkpoints of its
 //! cookies and storage. Its jobs run one at a time, and to their end even if the caller has gone.
-//! Supervised by the Supervisor. A restart loses nothing: the store has all of it.
+//! Supervised by the Supervisor. A restart fails the jobs under way; the store and the context last.
 
 mod exchange;
 mod jar;

@@ -1,9 +1,11 @@
 //! The Supervisor, at the top of the tree.
 //!
 //! Owns the table from tokens to threads, and starts the Settings actor, the Environment, and every
-//! Profile and Thread. Calls read the table and never pass through its mailbox. If it keeps failing, the daemon exits. A
-//! restart rebuilds every actor below it; the table is in [`Services`], so no token is lost.
+//! Profile and Thread. Calls read the table and never pass through its mailbox.
+//! Supervised by the root that [`Herd`] holds; if it keeps failing, the daemon exits. A restart
+//! rebuilds every actor below it; the table is in [`Services`], so no token is lost.
 
+mod herd;
 mod holder;
 mod profiles;
 mod projects;
@@ -12,12 +14,11 @@ mod threads;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
 
 use actix::prelude::*;
-use secrecy::SecretString;
-use tabherd_config::{AgentName, ThreadId, ToolError};
+use tabherd_config::AgentName;
 
+pub use self::herd::Herd;
 pub use self::holder::Holder;
 pub(crate) use self::profiles::FindProfile;
 pub use self::table::{ThreadTable, TokenHash, new_secret};
@@ -26,10 +27,8 @@ pub use self::threads::{NewThread, ThreadError};
 use crate::Services;
 use crate::environment::Environment;
 use crate::profile::ProfileRef;
-use crate::settings::file::FileError;
-use crate::settings::{SetSetting, SettingsActor};
-use crate::supervision::{ActorView, Handle, Managed, Root, Undelivered};
-use crate::thread::{Caller, ThreadRecord};
+use crate::settings::SettingsActor;
+use crate::supervision::{Handle, Managed};
 
 pub struct Supervisor {
     me: Handle<Self>,
@@ -77,93 +76,5 @@ impl Handler<FindSettings> for Supervisor {
 
     fn handle(&mut self, _: FindSettings, _: &mut Context<Self>) -> Self::Result {
         MessageResult(self.settings.clone())
-    }
-}
-
-/// Saved passwords must be masked, and runs known, from the first reply on. But a locked key store
-/// waits for its owner, and that must not keep the daemon from starting.
-async fn unseal(what: &'static str, reading: impl Future<Output = Result<(), ToolError>> + Send + 'static) {
-    const PATIENCE: Duration = Duration::from_secs(5);
-    let read = tokio::spawn(async move {
-        if let Err(error) = reading.await {
-            tracing::error!(reason = error.message, "{what} cannot be used yet");
-        }
-    });
-    drop(tokio::time::timeout(PATIENCE, read).await);
-}
-
-/// The running actors, as the operator commands them.
-#[derive(Clone)]
-pub struct Herd {
-    pub services: Arc<Services>,
-    pub supervisor: Handle<Supervisor>,
-    root: Root,
-}
-
-impl Herd {
-    /// Returns once the stored threads can take calls again. Run it on an actix `System`.
-    pub async fn start(services: Arc<Services>) -> Result<Self, ThreadError> {
-        crate::gate::clear_pictures(&services.home);
-        let vault = services.vault.clone();
-        unseal("saved logins", async move { vault.arm_scrubber().await }).await;
-        if services.cluster.is_none() {
-            services.trust.load().await?;
-            for (_, record) in services.records.list::<ThreadRecord>("").await? {
-                services.threads.insert(&Caller::new(record), &services.metrics);
-            }
-        }
-        let (counted, shared) = (services.clone(), services.clone());
-        let root = Root::new(move |kind| counted.metrics.count_restart(kind));
-        let supervisor = root.spawn("", move |me| Supervisor::new(me, shared.clone()));
-        // Any answer means that it has started its children.
-        supervisor.send(FindSettings).await?;
-        let herd = Self { services, supervisor, root };
-        if let Some(cluster) = herd.services.cluster.clone() {
-            crate::cluster::start(&herd, cluster);
-            return Ok(herd);
-        }
-        let (services, supervisor) = (herd.services.clone(), herd.supervisor.clone());
-        let loading =
-            async move { crate::run::load(&services, &supervisor, services.threads.list(), |_| true).await };
-        unseal("stored runs", loading).await;
-        Ok(herd)
-    }
-
-    /// The token is not kept, and cannot be had again.
-    pub async fn create_thread(&self, new: NewThread) -> Result<(Caller, SecretString), ThreadError> {
-        let source = new.grants.profile_from.clone();
-        let (caller, token) = self.supervisor.send(new).await??;
-        if let Some(source) = source
-            && let Err(error) = self.copy_profile(&source, &caller.agent).await
-        {
-            self.revoke(caller.id).await?;
-            return Err(ThreadError::Refused(format!("--profile-from: {}", error.message)));
-        }
-        Ok((caller, token))
-    }
-
-    pub async fn revoke(&self, id: ThreadId) -> Result<(), ThreadError> {
-        match &self.services.cluster {
-            Some(cluster) if self.services.threads.get(id).is_none() => cluster.revoke(id).await,
-            _ => self.supervisor.send(Revoke(id)).await?,
-        }
-    }
-
-    pub async fn set_setting(&self, change: SetSetting) -> Result<Result<(), FileError>, Undelivered> {
-        self.supervisor.send(FindSettings).await?.send(change).await
-    }
-
-    pub fn view(&self) -> Vec<ActorView> {
-        self.root.view()
-    }
-
-    /// Resolves with the reason if supervision gives up at the very top.
-    pub async fn failure(&self) -> String {
-        self.root.failure().await
-    }
-
-    /// Stops every actor. Threads and tabs stay on record.
-    pub async fn stop(&self) {
-        self.root.stop().await;
     }
 }

@@ -10,7 +10,8 @@ use tabherd_providers::browser::{Dialog, Page, Request, RequestKind, Target};
 use url::Url;
 
 use super::driver::{Driver, Halt, Progress};
-use super::warden::{Net, for_policy};
+use super::vigil::Net;
+use super::warden::for_policy;
 use super::{Holder, Step, summary};
 use crate::gate::{self, NewGate, OpenGate};
 use crate::policy::{Action, GateKind, Verdict};

@@ -1,9 +1,10 @@
 //! The Tab actor, one for each tab.
 //!
 //! Owns the tab's page while it is live, and runs the orders for it one at a time. Its [`Driver`]
-//! does the work, a file for each job: `steps` (what an order does), `asking` (the policy and
-//! gates), `showing` (what the reply shows), `recovery` (waking, parking and checkpoints),
-//! `person` (input by hand).
+//! does the work, a file for each job. The chief ones are `steps` (what an order does), `asking`
+//! (gates), `showing` (what the reply shows), `saving` (checkpoints), `recovery` (waking and parking)
+//! and `person` (input by hand). `warden` rules on requests meanwhile, and `shared` is what others
+//! may see and change without queueing.
 //! Supervised by its Thread. A restart loses the page, which the next call reopens from the
 //! checkpoint, and withdraws an open gate.
 
@@ -12,11 +13,13 @@ mod checkpoint;
 mod driver;
 mod filming;
 mod happenings;
+mod judging;
 mod lending;
 mod order;
 mod person;
 mod recovery;
 mod restoring;
+mod saving;
 mod shared;
 mod showing;
 mod signing_in;
@@ -25,6 +28,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod venue;
+mod vigil;
 mod warden;
 mod watching;
 

@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 use url::Url;
 
 use super::driver::Driver;
-use super::warden::Net;
+use super::vigil::Net;
 use super::{Holder, Tab, TabRef};
 use crate::policy::{Action, Verdict};
 use crate::supervision::{Managed, Undelivered};

@@ -20,8 +20,6 @@ use crate::thread::TellAgent;
 
 /// How long a call queues for room before it is told to come back.
 const LONGEST_QUEUE: Duration = Duration::from_secs(20);
-/// Refs are reserved this far ahead, so that giving them out seldom costs a write.
-const REF_RESERVE: u64 = 1000;
 /// A page is given up on at this many. Failing while it reopens counts most.
 const MOST_STRIKES: u32 = 9;
 /// A page that has lasted this long was not the cause of its loss.
@@ -51,7 +49,7 @@ pub(super) struct Absence {
     next_ref: u64,
     strikes: u32,
     /// The page is there, and has not got back to the checkpoint's address yet.
-    reopening: bool,
+    pub reopening: bool,
     /// An address that the agent gave is being loaded.
     pub loading: bool,
     /// When it was reopened, until a later call has worked too.
@@ -299,55 +297,5 @@ impl Driver {
             self.live.iter().for_each(|live| live.page.dismiss());
         }
         self.drop_page("Tabherd restarted");
-    }
-
-    pub fn note_place(&self, page: &Page) {
-        let place = page.place();
-        let nowhere = page.is_blank()
-            || self.absence.reopening
-            || page.load_failure().is_some() && self.tab.status().checkpoint.url.is_empty();
-        self.tab.status().origins = page.frame_origins();
-        let checkpoint = &mut self.tab.status().checkpoint;
-        if checkpoint.ref_ceiling < page.next_ref() + REF_RESERVE / 2 {
-            checkpoint.ref_ceiling = (page.next_ref() + REF_RESERVE).next_multiple_of(REF_RESERVE) + 1;
-        }
-        checkpoint.viewport = page.viewport();
-        if !nowhere {
-            (checkpoint.url, checkpoint.title) = (place.url, place.title);
-            (checkpoint.posted, checkpoint.scroll) = (place.posted, place.scroll);
-        }
-    }
-
-    /// Stores what has changed in the page and its profile. Costs nothing if nothing has.
-    pub async fn save(&mut self) -> Result<(), ToolError> {
-        let Some(Live { page, lease, .. }) = self.live.as_ref().filter(|live| !live.lease.is_void()) else {
-            return self.tab.store().await;
-        };
-        // A page that is lost may be the very page that crashed the browser as it arrived.
-        if page.loss().is_none() {
-            self.note_place(page);
-        }
-        if self.tab.venue.is_remote() {
-            page.forget_storage_changes();
-            return Ok(());
-        }
-        let mut changes = page.take_storage_changes().await;
-        for (origin, update) in std::mem::take(&mut changes.session) {
-            let session = &mut self.tab.status().checkpoint.session;
-            update.apply_to(session.entry(origin).or_default());
-            session.retain(|_, entries| !entries.is_empty());
-        }
-        let profile = async {
-            if changes.is_empty() {
-                return Ok(());
-            }
-            let saved = self.tab.profile.save(lease.clone(), changes.clone()).await;
-            saved
-                .inspect_err(|_| page.keep_unsaved(changes))?
-                .into_iter()
-                .for_each(|note| self.tab.note(note));
-            Ok(())
-        };
-        tokio::try_join!(profile, self.tab.store()).map(drop)
     }
 }

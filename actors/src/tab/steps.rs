@@ -11,7 +11,7 @@ use url::Url;
 
 use super::asking::Subject;
 use super::driver::{Driver, Halt, Progress};
-use super::warden::Net;
+use super::vigil::Net;
 use super::{Aim, Condition, Step};
 use crate::policy::{Action, GateKind, Verdict};
 

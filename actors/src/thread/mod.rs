@@ -2,7 +2,8 @@
 //!
 //! Owns the thread's tabs, gates and runs, and clears them away when a switch goes off or the thread
 //! ends. Supervised by the Supervisor, which does not restart with it: one thread's trouble stays
-//! its own. A restart stops its children; the token, grants and limits are in [`Caller`] and last.
+//! its own. A restart stops its children, withdraws their gates, and loses the connection to a
+//! person's browser with its tabs; the token, grants and limits are in [`Caller`] and last.
 
 mod caller;
 mod connection;

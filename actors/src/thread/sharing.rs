@@ -32,7 +32,7 @@ pub async fn open_shared(
         return Err(ErrorCode::NotAllowed.because(format!("{fact}. A person can share it in the console.")));
     }
     // A page that is lent and then finds no room would be lost to the person.
-    caller.actor().send(OpenShared { loan: None, include_image, dry_run: true }).await??;
+    caller.actor().send(CheckRoom).await??;
     let mut loan = None;
     for owner in
         services.threads.list().iter().filter(|thread| thread.agent == AgentName::of_project(project))
@@ -44,8 +44,7 @@ pub async fn open_shared(
         }
     }
     let kind = if loan.is_some() { SharedTab::Lent } else { SharedTab::New };
-    let tab = caller.actor().send(OpenShared { loan, include_image, dry_run: false }).await??;
-    tab.map(kind).ok_or_else(Caller::revocation)
+    caller.actor().send(OpenShared { loan, include_image }).await?.map(kind)
 }
 
 struct TabsAt(Url);
@@ -65,33 +64,44 @@ impl Handler<TabsAt> for Thread {
     }
 }
 
+struct CheckRoom;
+
+impl Message for CheckRoom {
+    type Result = Result<(), ToolError>;
+}
+
+impl Handler<CheckRoom> for Thread {
+    type Result = Answer<()>;
+
+    fn handle(&mut self, _: CheckRoom, _: &mut Context<Self>) -> Self::Result {
+        self.with_tabs(|thread| fut::ready(thread.room_for_a_tab().map(drop)))
+    }
+}
+
 struct OpenShared {
     loan: Option<(Popup, Loan)>,
     include_image: Option<bool>,
-    /// Only asks whether there is room.
-    dry_run: bool,
 }
 
 impl Message for OpenShared {
-    type Result = Result<Option<TabRef>, ToolError>;
+    type Result = Result<TabRef, ToolError>;
 }
 
 impl Handler<OpenShared> for Thread {
-    type Result = Answer<Option<TabRef>>;
+    type Result = Answer<TabRef>;
 
     fn handle(
         &mut self,
-        OpenShared { loan, include_image, dry_run }: OpenShared,
+        OpenShared { loan, include_image }: OpenShared,
         _: &mut Context<Self>,
     ) -> Self::Result {
-        self.with_tabs(move |thread| -> ResponseActFuture<Self, _> {
-            let checkpoint = match thread.room_for_a_tab() {
-                Ok(checkpoint) if !dry_run => Checkpoint { include_image, ..checkpoint },
-                room => return Box::pin(fut::ready(room.map(|_| None))),
-            };
-            let (page, loan) = loan.unzip();
-            let venue = Venue::Project { loan: Arc::new(loan.into()) };
-            Box::pin(thread.open_tab(checkpoint, venue, page).map_ok(|tab, _, _| Some(tab)))
+        self.with_tabs(move |thread| match thread.room_for_a_tab() {
+            Ok(checkpoint) => {
+                let (page, loan) = loan.unzip();
+                let venue = Venue::Project { loan: Arc::new(loan.into()) };
+                thread.open_tab(Checkpoint { include_image, ..checkpoint }, venue, page)
+            }
+            Err(error) => Box::pin(fut::err(error)),
         })
     }
 }

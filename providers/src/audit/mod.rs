@@ -38,7 +38,7 @@ pub enum Event {
     Call,
     /// A gate opened or closed.
     Gate,
-    /// The operator took a tab, or changed a profile.
+    /// The operator did something, which `what` names.
     Operator,
     /// Records were lost.
     Gap,

@@ -1,0 +1,61 @@
+//! Gathers what the policy needs to know of a tab, and asks it.
+
+use std::collections::BTreeSet;
+
+use tabherd_config::{ErrorCode, Origin, Resolved};
+
+use super::{TabRef, Venue};
+use crate::policy::{Action, Fence, Policy, Standing, Verdict};
+use crate::profile::Truster;
+
+impl TabRef {
+    fn with_policy<T>(&self, judge: impl FnOnce(Policy<'_>) -> T) -> T {
+        self.services.with_policy(&self.caller, |policy| {
+            // A person's browser is signed in to sites that we know nothing of.
+            judge(Policy { follow_links: policy.follow_links && !self.venue.is_remote(), ..policy })
+        })
+    }
+
+    pub(super) async fn verdict(&self, origin: Option<&Origin>, action: Action<'_>) -> Verdict {
+        let name =
+            origin.and_then(|origin| self.with_policy(|policy| policy.name_to_resolve(origin, action)));
+        let resolved = match name.filter(|name| !self.services.settings.values().browser.maps_host(name)) {
+            Some(name) => self.services.dns.resolve(name).await,
+            None => Resolved::Public,
+        };
+        let opens = matches!(action, Action::Navigate | Action::Arrive);
+        let blocked = |fact: String| Verdict::Refuse(ErrorCode::SiteBlocked.because(fact));
+        match (&self.venue, origin) {
+            (Venue::Project { .. }, Some(origin)) if self.caller.shares(origin, &self.services.trust) => {
+                // To share a site is to grant it.
+                let shared = BTreeSet::from([origin.clone()]);
+                self.with_policy(|policy| {
+                    Policy { trusted: &shared, ..policy }.decide(Some(origin), resolved, action)
+                })
+            }
+            (Venue::Project { .. }, Some(origin)) if opens => blocked(format!(
+                "The project's browser does not share {origin}. Open it without shared_project."
+            )),
+            (Venue::Remote { remote, .. }, Some(origin)) if remote.address.is_at(origin) => {
+                blocked(format!("{origin} is that browser's debugging address, which no grant opens."))
+            }
+            _ => self.with_policy(|policy| policy.decide(origin, resolved, action)),
+        }
+    }
+
+    /// By its name alone. This settles nothing that asks: those verdicts look the name up.
+    pub(super) fn is_test_site(&self, address: &str) -> bool {
+        let tested = |origin: Origin| {
+            let standings = [Resolved::Public, Resolved::Private];
+            self.with_policy(|policy| {
+                standings.iter().any(|&resolved| policy.standing(&origin, resolved) == Standing::Test)
+            })
+        };
+        Origin::of_address(address).is_some_and(tested)
+    }
+
+    /// Filter lists are for the public web, and would falsify a test.
+    pub(super) fn filters_apply(&self, page: &str) -> bool {
+        Origin::of_address(page).is_some_and(|origin| !origin.is_private()) && !self.is_test_site(page)
+    }
+}
