@@ -2,7 +2,7 @@
 //! with an [`Event`], and the events are the journal: applying them again gives the same state.
 
 use std::collections::HashSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ use tabherd_providers::models::{ToolCall, Turn};
 
 use super::Status;
 use super::transcript::Transcript;
-use crate::Image;
+use crate::{Image, Reply};
 
 pub(super) const FINISH: &str = "finish";
 const MOST_CALLS_IN_A_TURN: usize = 25;
@@ -32,6 +32,8 @@ pub(super) enum Event {
         /// Too large for the journal, and of little use after a restart.
         #[serde(skip)]
         image: Option<Image>,
+        /// Stands for the image in the journal, so that a restart finds the same turns to be news.
+        image_hash: Option<u64>,
     },
     /// News for the model that is no call's reply.
     Told(String),
@@ -39,6 +41,14 @@ pub(super) enum Event {
         words: String,
         steps: u32,
     },
+}
+
+impl From<Reply> for Event {
+    fn from(Reply { text, error, image, .. }: Reply) -> Self {
+        let hasher = BuildHasherDefault::<DefaultHasher>::default();
+        let image_hash = image.as_ref().map(|image| hasher.hash_one(&image.base64));
+        Self::Replied { text, error, image, image_hash }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -118,10 +128,10 @@ impl Machine {
             _ if round.results.len() >= MOST_CALLS_IN_A_TURN => {
                 Move::Decline(ErrorCode::Busy, "Not tried, since this turn has too many calls.")
             }
-            _ if call.tool == FINISH => finish(&call.arguments),
             _ if !call.arguments.is_object() && !call.arguments.is_null() => {
-                Move::Decline(ErrorCode::InvalidArgument, "The arguments must be a JSON object.")
+                Move::Decline(ErrorCode::InvalidArgument, "The arguments must be one valid JSON object.")
             }
+            _ if call.tool == FINISH => finish(&call.arguments),
             _ => Move::Call(call.clone()),
         }
     }
@@ -134,9 +144,9 @@ impl Machine {
             }
             Event::Begun => self.phase = Phase::Begun,
             Event::Held(gate) => self.phase = Phase::Held(gate),
-            Event::Replied { text, error, image } => {
+            Event::Replied { text, error, image, image_hash } => {
                 self.phase = Phase::Between;
-                self.transcript.add_result(text, error.is_some(), image);
+                self.transcript.add_result(text, error.is_some(), image, image_hash);
                 if self.transcript.last().unanswered().is_none() {
                     self.close_round();
                 }
@@ -158,7 +168,7 @@ impl Machine {
         let round = self.transcript.last();
         let mut hasher = DefaultHasher::new();
         for (call, result) in round.turn.calls.iter().zip(&round.results) {
-            (&call.tool, &call.arguments).hash(&mut hasher);
+            (&call.tool, &call.arguments, result.image_hash).hash(&mut hasher);
             // A page that is opened again gets new refs, and is no news for that.
             let parts = result.text.split("[ref=").map(|part| part.split_once(']').map_or(part, |it| it.1));
             parts.for_each(|part| part.hash(&mut hasher));

@@ -237,7 +237,7 @@ impl<'a> Steering<'a> {
             note_place(&mut progress.run, &reply);
             progress.actions.extend(action);
         });
-        self.apply(Event::Replied { text: reply.text, error: reply.error, image: reply.image });
+        self.apply(reply.into());
     }
 
     fn apply(&mut self, event: Event) {

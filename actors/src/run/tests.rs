@@ -6,6 +6,7 @@ use super::machine::{Ending, Event, Machine, Move};
 use super::narrowing::{Parent, narrow};
 use super::transcript::Transcript;
 use super::{Narrowing, Status};
+use crate::{Image, Reply};
 
 fn machine(max_steps: u32) -> Machine {
     Machine::new(Transcript::new("Buy socks".to_owned(), None, 3000), max_steps)
@@ -21,7 +22,7 @@ fn turn(calls: &[(&str, Value)]) -> Event {
 }
 
 fn reply(text: &str) -> Event {
-    Event::Replied { text: text.to_owned(), error: None, image: None }
+    Reply::text(text).into()
 }
 
 fn page(lines: &str) -> Event {
@@ -57,7 +58,7 @@ fn calls_after_a_failed_one_are_not_made_and_finish_is_among_them() {
     let mut machine = machine(5);
     let finish = ("finish", json!({"success": "true", "summary": "Paid"}));
     machine.apply(turn(&[("browser_click", json!({})), finish.clone()]));
-    machine.apply(Event::Replied { text: String::new(), error: Some(ErrorCode::Obscured), image: None });
+    machine.apply(Reply::from(ErrorCode::Obscured.because("Covered.")).into());
     assert!(matches!(machine.next(), Move::Decline(..)));
     machine.apply(reply(""));
     machine.apply(turn(&[finish]));
@@ -85,6 +86,22 @@ fn going_round_in_a_circle_is_pointed_out_and_then_ended() {
     }
     assert_eq!((status(&machine), machine.steps), (Some(Status::Failed), 8));
     assert!(results(&machine)[4].ends_with("try another way, or call finish"));
+}
+
+#[test]
+fn a_new_picture_is_news_and_the_journal_remembers_that() {
+    let (mut live, mut recalled) = (machine(100), machine(100));
+    while status(&live).is_none() {
+        let image = Some(Image { base64: live.steps.min(9).to_string(), mime: "image/jpeg" });
+        for event in
+            [turn(&[("browser_action", json!({}))]), Reply { image, ..Reply::text("Clicked") }.into()]
+        {
+            recalled.apply(serde_json::from_value(json!(event)).unwrap());
+            live.apply(event);
+        }
+        assert_eq!((recalled.next(), results(&recalled)), (live.next(), results(&live)));
+    }
+    assert_eq!((status(&live), live.steps), (Some(Status::Failed), 16));
 }
 
 #[test]

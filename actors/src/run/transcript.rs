@@ -25,6 +25,7 @@ pub(super) struct Shown {
     pub text: String,
     failed: bool,
     image: Option<Image>,
+    pub image_hash: Option<u64>,
 }
 
 impl Shown {
@@ -86,8 +87,8 @@ impl Transcript {
         self.rounds.push(Round { turn, ..Round::default() });
     }
 
-    pub fn add_result(&mut self, text: String, failed: bool, image: Option<Image>) {
-        self.last_mut().results.push(Shown { text, failed, image });
+    pub fn add_result(&mut self, text: String, failed: bool, image: Option<Image>, image_hash: Option<u64>) {
+        self.last_mut().results.push(Shown { text, failed, image, image_hash });
     }
 
     pub fn tell(&mut self, words: String) {

@@ -1,15 +1,16 @@
 //! Language models, through `genai`: one request for one turn, paced and retried.
 
+mod answer;
+mod manners;
 mod pacing;
 mod wire;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use genai::adapter::AdapterKind;
-use genai::chat::MessageContent;
+use genai::chat::{ChatOptions, MessageContent};
 use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, ModelIden};
 use parking_lot::Mutex;
@@ -21,6 +22,7 @@ use tabherd_config::{ErrorCode, Origin, Scrubber, ToolError};
 use tokio::sync::OnceCell;
 use url::Url;
 
+use self::manners::Manners;
 use self::pacing::{Pace, Setback};
 use crate::blocking;
 
@@ -122,7 +124,7 @@ impl Models {
         let server = (settings.provider, settings.base_url.clone());
         Ok(Model {
             server: self.servers.lock().entry(server).or_default().clone(),
-            takes_images: settings.images.into(),
+            manners: Manners::new(adapter, settings.images).into(),
             settings: settings.clone(),
             scrubber: self.scrubber.clone(),
             adapter,
@@ -151,18 +153,17 @@ pub struct Model {
     key: Option<SecretString>,
     server: Arc<Server>,
     scrubber: Scrubber,
-    takes_images: AtomicBool,
+    manners: Mutex<Manners>,
 }
 
 impl Model {
     pub fn takes_images(&self) -> bool {
-        self.takes_images.load(Ordering::Relaxed)
+        self.manners.lock().takes_images
     }
 
     /// Dropping the future ends the request. The error is a sentence for the run's report.
     pub async fn ask(&self, prompt: &Prompt<'_>) -> Result<Turn, String> {
         let client = self.server.client.get_or_try_init(|| self.connect()).await?;
-        let has_pictures = prompt.messages.iter().any(|message| matches!(message, Message::Picture { .. }));
         let mut attempts = 0;
         loop {
             self.server.pace.take_turn(self.settings.requests_per_minute).await;
@@ -170,14 +171,10 @@ impl Model {
                 Ok(turn) => return Ok(turn),
                 Err(setback) => setback,
             };
-            attempts += 1;
-            // Servers have no common way to say that their model is text-only.
-            if has_pictures
-                && setback.may_be_about_images()
-                && self.takes_images.swap(false, Ordering::Relaxed)
-            {
+            if self.manners.lock().learn(&setback, prompt) {
                 continue;
             }
+            attempts += 1;
             let backoff = (FIRST_BACKOFF * (1 << (attempts - 1))).mul_f64(rand::random_range(0.75..1.25));
             let pause = setback.retry_after.unwrap_or(backoff);
             let fact = self.scrubber.excerpt(&setback.fact, 600);
@@ -202,11 +199,12 @@ impl Model {
             url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
             target.endpoint = Endpoint::from_owned(url.to_string());
         }
-        let request = wire::request(prompt, self.adapter, self.takes_images());
+        let request = wire::request(prompt, self.adapter, *self.manners.lock());
+        let options = ChatOptions::default().with_capture_raw_body(true);
         let patience = self.settings.timeout;
-        let answer = tokio::time::timeout(patience, client.exec_chat(target, request, None)).await;
+        let answer = tokio::time::timeout(patience, client.exec_chat(target, request, Some(&options))).await;
         let late = |_| Setback::passing(format!("no answer in {}", humantime::format_duration(patience)));
-        wire::turn(answer.map_err(late)??, self.adapter)
+        answer::turn(answer.map_err(late)?, self.adapter)
     }
 
     async fn connect(&self) -> Result<Client, String> {

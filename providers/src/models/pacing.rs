@@ -58,14 +58,38 @@ impl Setback {
         Self { may_pass: false, ..Self::passing(fact) }
     }
 
+    pub fn refused(why: &str) -> Self {
+        Self::lasting(format!("it refused ({why})"))
+    }
+
+    /// The failure that an answer reports although its status is 200. A gateway sends the status
+    /// before it has heard from the model.
+    pub fn within(body: &Value) -> Option<Self> {
+        let choice = &body["choices"][0];
+        if let Some(why) =
+            words(&choice["message"]["refusal"]).or(words(&body["promptFeedback"]["blockReason"]))
+        {
+            return Some(Self::refused(why));
+        }
+        let (error, said) =
+            [&body["error"], &choice["error"]].into_iter().find_map(|it| Some((it, complaint(it)?)))?;
+        Some(match error["code"].as_u64().and_then(|code| u16::try_from(code).ok()) {
+            Some(status @ 400..600) => Self::of_status(status, &said, &HeaderMap::new()),
+            _ => Self::passing(said),
+        })
+    }
+
     pub fn may_be_about_images(&self) -> bool {
         matches!(self.status, Some(400 | 413 | 415 | 422)) || self.fact.to_lowercase().contains("image")
     }
 
     fn of_status(status: u16, body: &str, headers: &HeaderMap) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
-        let said = [&json["error"]["message"], &json["error"], &json["message"]];
-        let said = said.into_iter().find_map(Value::as_str).unwrap_or(body);
+        let said = complaint(&json["error"]).or_else(|| complaint(&json)).unwrap_or_else(|| body.to_owned());
+        // Groq's 400 for a call that its model wrote badly, which is no fault of the request.
+        if json["error"]["code"] == "tool_use_failed" {
+            return Self::passing(said);
+        }
         let advice = match status {
             401 | 403 => " (check the key in the daemon's environment)",
             404 => " (check `model` and `base_url`)",
@@ -88,6 +112,16 @@ impl Setback {
     }
 }
 
+fn words(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.trim().is_empty())
+}
+
+/// OpenRouter's own message says little, and the provider's is beside it.
+fn complaint(error: &Value) -> Option<String> {
+    let said = words(&error["message"]).or(words(error))?;
+    Some(words(&error["metadata"]["raw"]).map_or_else(|| said.to_owned(), |raw| format!("{said}: {raw}")))
+}
+
 impl From<genai::Error> for Setback {
     /// The library's own messages quote the whole request, pages included.
     fn from(error: genai::Error) -> Self {
@@ -108,10 +142,6 @@ impl From<genai::Error> for Setback {
                 }
                 _ => Self::passing("the answer is not valid JSON"),
             },
-            // Small models now and then write arguments that are not JSON.
-            genai::Error::ChatResponseGeneration { cause, .. } => {
-                Self::passing(format!("the answer cannot be read ({cause})"))
-            }
             other => Self::lasting(other.to_string()),
         }
     }

@@ -1,16 +1,24 @@
 //! What the bridge remembers of the conversation, so that a restart of the daemon leaves no request
 //! unanswered and the client need not know of it.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use rmcp::model::{ErrorCode, RequestId};
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use tabherd_config::ToolError;
 
 use crate::mcp::message::{self, Envelope};
 
 const SUBSCRIBE: &str = "subscriptions/listen";
 const SUBSCRIBED: &str = "notifications/subscriptions/acknowledged";
+const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+
+struct Subscription {
+    request: Vec<u8>,
+    is_acknowledged: bool,
+}
 
 #[derive(Default)]
 pub(super) struct Ledger {
@@ -18,10 +26,9 @@ pub(super) struct Ledger {
     waiting: HashMap<RequestId, String>,
     /// The client's handshake and subscriptions, which a new connection has to hear again.
     handshake: Option<(RequestId, Vec<u8>)>,
-    subscriptions: HashMap<RequestId, Vec<u8>>,
-    /// The client has had the answers to those once already.
+    subscriptions: HashMap<RequestId, Subscription>,
+    /// The client has had the answer to this once already.
     repeated_handshake: Option<RequestId>,
-    repeated_subscriptions: usize,
 }
 
 impl Ledger {
@@ -32,12 +39,12 @@ impl Ledger {
     /// Notes a line that is about to be sent.
     pub fn sending(&mut self, envelope: &Envelope, line: &[u8]) {
         if let Some(id) = envelope.cancels() {
-            self.waiting.remove(&id);
-            self.subscriptions.remove(&id);
+            self.forget(&id);
         }
         let (Some(id), Some(method)) = (&envelope.id, &envelope.method) else { return };
         if method == SUBSCRIBE {
-            self.subscriptions.insert(id.clone(), line.to_vec());
+            self.subscriptions
+                .insert(id.clone(), Subscription { request: line.to_vec(), is_acknowledged: false });
             return;
         }
         if method == "initialize" {
@@ -46,36 +53,48 @@ impl Ledger {
         self.waiting.insert(id.clone(), method.clone());
     }
 
-    /// Notes a line from the daemon, and says whether the client should see it.
-    pub fn received(&mut self, line: &[u8]) -> bool {
-        let Some(envelope) = Envelope::of(line) else { return true };
+    /// Notes a line from the daemon, and gives what the client should see of it. Where a new daemon
+    /// answers the opening, that is news of the tools, which may have changed in between.
+    pub fn received<'a>(&mut self, line: &'a [u8]) -> Option<Cow<'a, [u8]>> {
+        let Some(envelope) = Envelope::of(line) else { return Some(line.into()) };
         match (envelope.method.as_deref(), envelope.id) {
-            (Some(SUBSCRIBED), _) if self.repeated_subscriptions > 0 => {
-                self.repeated_subscriptions -= 1;
-                false
-            }
+            (Some(SUBSCRIBED), _) => return self.subscribed(line),
             (None, Some(id)) => {
                 if self.repeated_handshake.take_if(|repeated| *repeated == id).is_some() {
-                    return false;
+                    return Some(format!("{}\n", message::TOOLS_CHANGED).into_bytes().into());
                 }
                 // A daemon that stops ends its subscriptions. The next one is to take them over.
                 if self.subscriptions.contains_key(&id) && envelope.error.is_none() {
-                    return false;
+                    return None;
                 }
-                self.subscriptions.remove(&id);
-                self.waiting.remove(&id);
-                true
+                self.forget(&id);
             }
-            _ => true,
+            _ => {}
         }
+        Some(line.into())
+    }
+
+    fn subscribed<'a>(&mut self, line: &'a [u8]) -> Option<Cow<'a, [u8]>> {
+        let params = &serde_json::from_slice::<Value>(line).ok()?["params"];
+        let id = RequestId::deserialize(&params["_meta"][SUBSCRIPTION_ID]).ok()?;
+        if !std::mem::replace(&mut self.subscriptions.get_mut(&id)?.is_acknowledged, true) {
+            return Some(line.into());
+        }
+        let mut news: Value = serde_json::from_str(message::TOOLS_CHANGED).ok()?;
+        news["params"] = json!({"_meta": {SUBSCRIPTION_ID: id}});
+        (params["notifications"]["toolsListChanged"] == true).then(|| format!("{news}\n").into_bytes().into())
+    }
+
+    fn forget(&mut self, id: &RequestId) {
+        self.waiting.remove(id);
+        self.subscriptions.remove(id);
     }
 
     /// What to send first on a new connection.
     pub fn reconnected(&mut self) -> Vec<u8> {
         self.repeated_handshake = self.handshake.as_ref().map(|(id, _)| id.clone());
-        self.repeated_subscriptions = self.subscriptions.len();
         let handshake = self.handshake.iter().map(|(_, line)| line);
-        handshake.chain(self.subscriptions.values()).flatten().copied().collect()
+        handshake.chain(self.subscriptions.values().map(|it| &it.request)).flatten().copied().collect()
     }
 
     /// The answers that the client is owed once the connection has broken.
@@ -108,7 +127,7 @@ mod tests {
         for id in 1..=3 {
             send(&mut ledger, &format!(r#"{{"id":{id},"method":"tools/call"}}"#));
         }
-        assert!(ledger.received(br#"{"id":1,"result":{}}"#));
+        assert!(ledger.received(br#"{"id":1,"result":{}}"#).is_some());
         send(&mut ledger, r#"{"method":"notifications/cancelled","params":{"requestId":2}}"#);
         let owed = ledger.disconnected(&Endpoint::lost_call());
         assert!(
@@ -118,16 +137,30 @@ mod tests {
     }
 
     #[test]
-    fn a_new_connection_hears_the_opening_again_and_the_client_does_not() {
-        let (hello, listen) =
-            (r#"{"id":0,"method":"initialize"}"#, r#"{"id":1,"method":"subscriptions/listen"}"#);
-        let answers = [r#"{"id":0,"result":{}}"#.to_owned(), format!(r#"{{"method":"{SUBSCRIBED}"}}"#)];
+    fn a_new_connection_hears_the_opening_again_and_the_client_hears_of_its_tools() {
+        let hello = r#"{"id":0,"method":"initialize"}"#;
+        let acknowledgement = |id: u32, wants_tools: bool| {
+            let params =
+                json!({"_meta": {SUBSCRIPTION_ID: id}, "notifications": {"toolsListChanged": wants_tools}});
+            json!({"method": SUBSCRIBED, "params": params})
+        };
+        let answers = [json!({"id": 0, "result": {}}), acknowledgement(1, true), acknowledgement(2, false)];
+        let shown = |ledger: &mut Ledger, line: &Value| -> Option<Value> {
+            ledger.received(line.to_string().as_bytes()).map(|it| serde_json::from_slice(&it).unwrap())
+        };
         let mut ledger = Ledger::default();
         send(&mut ledger, hello);
-        send(&mut ledger, listen);
-        assert!(answers.iter().all(|answer| ledger.received(answer.as_bytes())));
-        assert!(!ledger.received(br#"{"id":1,"result":{}}"#));
-        assert_eq!(ledger.reconnected(), format!("{hello}{listen}").as_bytes());
-        assert!(answers.iter().all(|answer| !ledger.received(answer.as_bytes())));
+        for id in 1..=3 {
+            send(&mut ledger, &json!({"id": id, "method": SUBSCRIBE}).to_string());
+        }
+        assert!(answers.iter().all(|answer| shown(&mut ledger, answer).as_ref() == Some(answer)));
+        assert_eq!(shown(&mut ledger, &json!({"id": 1, "result": {}})), None);
+        let opening = String::from_utf8(ledger.reconnected()).unwrap();
+        assert!(opening.starts_with(hello) && opening.matches(SUBSCRIBE).count() == 3, "{opening}");
+        let [to_all, to_one, to_none] = answers.map(|answer| shown(&mut ledger, &answer));
+        assert_eq!(to_all, serde_json::from_str(message::TOOLS_CHANGED).ok());
+        assert_eq!((&to_one.unwrap()["params"]["_meta"][SUBSCRIPTION_ID], to_none), (&json!(1), None));
+        // The break came before this one was acknowledged.
+        assert_eq!(shown(&mut ledger, &acknowledgement(3, true)), Some(acknowledgement(3, true)));
     }
 }

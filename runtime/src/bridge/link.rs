@@ -37,6 +37,10 @@ impl Link {
         matches!(tokio::time::timeout(ECHO_DEADLINE, self.echoes.recv()).await, Ok(Some(())))
     }
 
+    pub async fn broken(&mut self) {
+        while self.echoes.recv().await.is_some() {}
+    }
+
     pub async fn send(&mut self, lines: &[u8]) {
         let written = tokio::time::timeout(ECHO_DEADLINE, self.writer.write_all(lines)).await;
         if !matches!(written, Ok(Ok(()))) {

@@ -2,7 +2,8 @@
 //!
 //! Lines pass through as they are. Before each request the bridge makes sure that the daemon is
 //! alive, and connects again or starts it if not. A request is sent once: if the connection breaks
-//! before its answer, the client is told that the outcome is unknown.
+//! before its answer, the client is told that the outcome is unknown. Between requests it rejoins a
+//! daemon that someone else has started, since a client that has no tools sends none.
 
 mod ledger;
 mod link;
@@ -13,6 +14,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use reqwest::Upgraded;
 use tabherd_config::ToolError;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, mpsc};
@@ -36,8 +38,8 @@ struct Conversation {
 
 impl Conversation {
     fn received(&self, line: &[u8]) {
-        if self.ledger.borrow_mut().received(line) {
-            write_out(line);
+        if let Some(line) = self.ledger.borrow_mut().received(line) {
+            write_out(&line);
         }
         self.answered.notify_one();
     }
@@ -68,8 +70,14 @@ pub async fn run(endpoint: Endpoint) -> Result<()> {
     let conversation = async {
         bridge.connect().await.map_err(|error| anyhow!(error.message))?;
         let mut lines = read_in();
-        while let Some(line) = lines.recv().await {
-            bridge.forward(&line).await;
+        loop {
+            tokio::select! {
+                line = lines.recv() => match line {
+                    Some(line) => bridge.forward(&line).await,
+                    None => break,
+                },
+                Some(pipe) = bridge.next_daemon() => bridge.join(pipe).await,
+            }
         }
         let _ = tokio::time::timeout(LAST_ANSWERS_TAKE, bridge.conversation.settled()).await;
         Ok(())
@@ -84,8 +92,22 @@ pub async fn run(endpoint: Endpoint) -> Result<()> {
 impl Bridge {
     async fn connect(&mut self) -> Result<(), ToolError> {
         self.link = None;
-        self.link = Some(Link::over(self.endpoint.open_pipe().await?, self.conversation.clone()).await);
+        let pipe = self.endpoint.open_pipe().await?;
+        self.join(pipe).await;
         Ok(())
+    }
+
+    async fn join(&mut self, pipe: Upgraded) {
+        self.link = Some(Link::over(pipe, self.conversation.clone()).await);
+    }
+
+    /// Starts none, or `tabherd stop` would not last.
+    async fn next_daemon(&mut self) -> Option<Upgraded> {
+        if let Some(link) = &mut self.link {
+            link.broken().await;
+        }
+        self.link = None;
+        self.endpoint.wait_for_pipe().await
     }
 
     async fn ensure_alive(&mut self) -> Result<(), ToolError> {

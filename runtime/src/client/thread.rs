@@ -20,6 +20,9 @@ use crate::mcp::PIPE_PROTOCOL;
 /// How long a daemon that someone else restarts is waited for.
 const RESTART_TAKES: Duration = Duration::from_secs(10);
 const RETRY_EVERY: Duration = Duration::from_millis(50);
+/// A restart is noticed soon, and a daemon that stays away for days costs next to nothing.
+const FIRST_LOOK: Duration = Duration::from_millis(250);
+const LOOK_EVERY: Duration = Duration::from_secs(2);
 
 /// A thread that ends with this process, however the process ends.
 pub struct HeldThread {
@@ -87,9 +90,7 @@ impl Endpoint {
 
     async fn locate(&self) -> Result<(Client, String)> {
         match &self.place {
-            Place::Home(home) => {
-                Operator::connect(home).await.map(|it| (it.http, format!("{}/mcp", it.daemon.url)))
-            }
+            Place::Home(home) => Operator::connect(home).await.map(mcp_of),
             Place::Elsewhere(url) => Ok((http_client(url.as_str())?, url.to_string())),
         }
     }
@@ -123,37 +124,61 @@ impl Endpoint {
 
     /// A connection that carries lines of JSON-RPC. Opening one has no effect, so it is retried.
     pub async fn open_pipe(&self) -> Result<Upgraded, ToolError> {
-        let unreachable =
-            |cause: String| ErrorCode::Busy.because(format!("Nothing was done: {cause}. Retry later."));
         let give_up = Instant::now() + RESTART_TAKES;
         loop {
-            let (http, url) = self.locate().await.map_err(|error| unreachable(format!("{error:#}")))?;
-            let request =
-                http.get(&url).header(header::CONNECTION, "upgrade").header(header::UPGRADE, PIPE_PROTOCOL);
-            let cause = match tokio::time::timeout(RESTART_TAKES, self.authorized(request).send()).await {
-                Ok(Ok(response)) if response.status() == StatusCode::UNAUTHORIZED => {
-                    return Err(ErrorCode::NotAllowed
-                        .because(format!("Tabherd refuses: {}.", refusal(response).await)));
-                }
-                Ok(Ok(response)) if response.status().is_success() => {
-                    return Err(unreachable(format!(
-                        "{url} is not Tabherd, or a proxy drops the Upgrade header"
-                    )));
-                }
-                Ok(Ok(response)) if response.status().is_client_error() => {
-                    return Err(unreachable(refusal(response).await));
-                }
-                Ok(Ok(response)) => match response.upgrade().await {
-                    Ok(pipe) => return Ok(pipe),
-                    Err(error) => anyhow::Error::new(error),
-                },
-                Ok(Err(error)) => error.into(),
-                Err(elapsed) => elapsed.into(),
+            let (http, url) = self.locate().await.map_err(|error| not_done(format!("{error:#}")))?;
+            let cause = match self.upgrade(&http, &url).await {
+                Ok(answer) => return answer,
+                Err(cause) => cause,
             };
             if Instant::now() >= give_up {
-                return Err(unreachable(format!("{url} cannot be reached ({})", cause.root_cause())));
+                return Err(not_done(format!("{url} cannot be reached ({})", cause.root_cause())));
             }
             tokio::time::sleep(RETRY_EVERY).await;
         }
     }
+
+    /// A pipe, once someone else has started the daemon. `None` if that refuses the token.
+    pub async fn wait_for_pipe(&self) -> Option<Upgraded> {
+        let mut pause = FIRST_LOOK;
+        loop {
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(LOOK_EVERY);
+            let running = match &self.place {
+                Place::Home(home) => Operator::find(home).await.ok().flatten().map(mcp_of),
+                Place::Elsewhere(_) => self.locate().await.ok(),
+            };
+            let Some((http, url)) = running else { continue };
+            match self.upgrade(&http, &url).await {
+                Ok(Ok(pipe)) => return Some(pipe),
+                Ok(Err(error)) if error.code == ErrorCode::NotAllowed => return None,
+                _ => {}
+            }
+        }
+    }
+
+    /// The outer error is for a daemon that gave no answer, and the inner for a refusal.
+    async fn upgrade(&self, http: &Client, url: &str) -> Result<Result<Upgraded, ToolError>> {
+        let request =
+            http.get(url).header(header::CONNECTION, "upgrade").header(header::UPGRADE, PIPE_PROTOCOL);
+        let response = tokio::time::timeout(RESTART_TAKES, self.authorized(request).send()).await??;
+        Ok(match response.status() {
+            StatusCode::UNAUTHORIZED => {
+                Err(ErrorCode::NotAllowed.because(format!("Tabherd refuses: {}.", refusal(response).await)))
+            }
+            status if status.is_success() => {
+                Err(not_done(format!("{url} is not Tabherd, or a proxy drops the Upgrade header")))
+            }
+            status if status.is_client_error() => Err(not_done(refusal(response).await)),
+            _ => Ok(response.upgrade().await?),
+        })
+    }
+}
+
+fn mcp_of(operator: Operator) -> (Client, String) {
+    (operator.http, format!("{}/mcp", operator.daemon.url))
+}
+
+fn not_done(cause: impl std::fmt::Display) -> ToolError {
+    ErrorCode::Busy.because(format!("Nothing was done: {cause}. Retry later."))
 }

@@ -62,6 +62,25 @@ async fn a_subscription_over_stdio_outlasts_a_restart() {
 }
 
 #[tokio::test]
+async fn a_silent_client_over_stdio_hears_of_its_tools_after_a_restart() {
+    let mut daemon = Daemon::with_settings(&[("browser.enabled", "false")]).await;
+    let old = daemon.stdio_agent(&[]).await;
+    let [_, new] = on_both_transports(&daemon, Revision::July2026).await;
+    let mut subscription =
+        new.peer().listen(SubscriptionFilter::builder().tools_list_changed().build()).await.unwrap();
+    assert_eq!(old.tool_names().await, [""; 0]);
+    daemon.end_with(Signal::TERM).await;
+    daemon.cli(&["settings", "set", "browser.enabled", "true"]).await;
+    daemon.serve().await;
+    eventually("the client is told", async || old.list_changes() > 0).await;
+    assert!(matches!(
+        subscription.next().await,
+        Ok(Some(ServerNotification::ToolListChangedNotification(_)))
+    ));
+    assert!(old.tool_names().await.contains(&"browser_navigate".to_owned()));
+}
+
+#[tokio::test]
 async fn a_client_cancels_its_call_in_every_revision() {
     let daemon = Daemon::start().await;
     let mut cancelled = 0;

@@ -1,6 +1,7 @@
 //! Delegated runs, with a scripted model and a real browser.
 
 mod command;
+mod dialects;
 mod limits;
 mod models;
 mod programs;
