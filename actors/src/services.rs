@@ -173,7 +173,11 @@ impl Services {
 
     pub fn is_own_address(&self, origin: &Origin) -> bool {
         crate::policy::is_own_address(origin, self.listen, &self.settings.values().server)
-            || self.cluster.as_ref().is_some_and(|cluster| cluster.is_a_node(origin))
+            || self.is_a_node(origin)
+    }
+
+    fn is_a_node(&self, origin: &Origin) -> bool {
+        self.cluster.as_ref().is_some_and(|cluster| cluster.is_a_node(origin))
     }
 
     /// Judges with what holds for `caller` at this moment.
@@ -192,6 +196,7 @@ impl Services {
             follow_links: settings.browser.follow_links,
             daemon: self.listen,
             server: &settings.server,
+            is_a_node: &|origin| self.is_a_node(origin),
         })
     }
 
@@ -203,6 +208,7 @@ impl Services {
             vault: &self.vault,
             scrubber: &self.scrubber,
             home: &self.home,
+            machine: self.cluster.as_ref().map(|cluster| cluster.about().machine),
             time_limit,
         }
     }

@@ -102,6 +102,14 @@ impl Lease {
     }
 }
 
+/// For work on a task of its own, which the end of its call would not stop in time.
+pub(crate) async fn fenced<T>(work: impl Future<Output = T>) -> Option<T> {
+    match Lease::governing() {
+        Some(lease) => lease.bound(work).await,
+        None => Some(work.await),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -38,6 +38,9 @@ pub(crate) use self::tending::start;
 use crate::supervisor::{ThreadError, ThreadTable};
 use crate::thread::ThreadRecord;
 
+/// A file in a node's state folder, for when its settings cannot say that it is one. Its random
+/// text tells that folder from one of the same path on a machine of the same name.
+pub const MARK: &str = ".cluster";
 const SWITCHES: &str = "switch/";
 
 /// What a node tells the others.
@@ -59,9 +62,9 @@ pub struct NodeInfo {
 
 impl NodeInfo {
     pub fn new(home: &Path, listen: SocketAddr, settings: &Settings) -> Self {
-        let machine = machine::name();
+        let (machine, mark) = (machine::name(), std::fs::read_to_string(home.join(MARK)).unwrap_or_default());
         Self {
-            home: format!("{machine}:{}", home.display()),
+            home: format!("{machine}:{}#{mark}", home.display()),
             machine,
             environment: settings.cluster.environment.clone(),
             listen,
@@ -211,13 +214,15 @@ impl Cluster {
 
     /// Whether a node answers there, as seen from this machine.
     pub(crate) fn is_a_node(&self, origin: &Origin) -> bool {
-        let here = self.about.lock().machine.clone();
-        self.roster.borrow().nodes.values().any(|node| {
+        let is_its_host = |node: &NodeInfo| {
             let host = origin.host().to_string();
-            let is_its_host = node.machine == here && origin.is_loopback()
+            origin.is_loopback() && node.machine == self.about.lock().machine
                 || host == node.machine.as_str()
-                || host.trim_matches(['[', ']']) == node.listen.ip().to_string();
-            node.public_url.as_ref() == Some(origin) || origin.port() == node.listen.port() && is_its_host
+                || host.trim_matches(['[', ']']) == node.listen.ip().to_string()
+        };
+        self.roster.borrow().nodes.values().any(|node| {
+            node.public_url.as_ref() == Some(origin)
+                || origin.port() == node.listen.port() && is_its_host(node)
         })
     }
 

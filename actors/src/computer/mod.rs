@@ -62,11 +62,9 @@ pub fn seat(services: &Arc<Services>) -> Result<Arc<Seat>, ToolError> {
     let (services, opened) = (services.clone(), Arc::downgrade(&seat));
     tokio::spawn(async move {
         // A file that is merely broken leaves the values as they were.
-        drop(
-            settings
-                .wait_for(|now| !now.values.computer.enabled || now.values.computer.helper != helper)
-                .await,
-        );
+        let changed =
+            settings.wait_for(|now| !now.values.computer.enabled || now.values.computer.helper != helper);
+        tokio::select! { _ = changed => {}, () = services.cut_off() => {} }
         services.computer.seat.lock().take_if(|seat| Arc::as_ptr(seat) == opened.as_ptr());
     });
     Ok(current.insert(seat).clone())

@@ -20,7 +20,7 @@ use effect::Effect;
 pub use request::Request;
 
 /// What holds for one thread at this moment.
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 pub struct Policy<'a> {
     pub grants: &'a Grants,
     /// Origins that a person has said yes to for this agent.
@@ -36,6 +36,8 @@ pub struct Policy<'a> {
     pub daemon: SocketAddr,
     /// The other names that it goes by.
     pub server: &'a ServerSettings,
+    /// Whether another node of its cluster answers there.
+    pub is_a_node: &'a (dyn Fn(&Origin) -> bool + Sync),
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -230,7 +232,9 @@ impl Policy<'_> {
         let reason = match address_of(origin) {
             // Cloud machines serve their own credentials there.
             Some(IpAddr::V4(address)) if address.is_link_local() => "a link-local address",
-            _ if is_own_address(origin, self.daemon, self.server) => "Tabherd's own address",
+            _ if is_own_address(origin, self.daemon, self.server) || (self.is_a_node)(origin) => {
+                "Tabherd's own address"
+            }
             _ => return None,
         };
         Some(refuse(ErrorCode::SiteBlocked, format!("{origin} is {reason}, which no grant opens.")))

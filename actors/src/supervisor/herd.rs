@@ -45,8 +45,10 @@ impl Herd {
                 services.threads.insert(&Caller::new(record), &services.metrics);
             }
         }
-        let (counted, shared) = (services.clone(), services.clone());
-        let root = Root::new(move |kind| counted.metrics.count_restart(kind));
+        // Weakly, since the services hold handles, and a node makes new ones for each lease.
+        let (counted, shared) = (Arc::downgrade(&services), services.clone());
+        let root =
+            Root::new(move |kind| counted.upgrade().iter().for_each(|it| it.metrics.count_restart(kind)));
         let supervisor = root.spawn("", move |me| Supervisor::new(me, shared.clone()));
         // Any answer means that it has started its children.
         supervisor.send(FindSettings).await?;

@@ -55,6 +55,17 @@ pub struct Server {
 }
 
 impl Address {
+    /// Whether it would be another database on another machine.
+    pub(super) fn is_local(&self) -> bool {
+        let Self::Server(server) = self else { return true };
+        let host = server.host.to_ascii_lowercase();
+        server.socket.is_some()
+            || host.trim_end_matches('.').rsplit('.').next() == Some("localhost")
+            || host
+                .parse::<std::net::IpAddr>()
+                .is_ok_and(|ip| ip.to_canonical().is_loopback() || ip.is_unspecified())
+    }
+
     pub fn engine(&self) -> Engine {
         match self {
             Self::File(_) => Engine::Sqlite,

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, Serialize};
-use tabherd_config::{ErrorCode, ProjectName, SavedName, Scrubber, ToolError};
+use tabherd_config::{EnvironmentName, ErrorCode, ProjectName, SavedName, Scrubber, ToolError};
 use tokio::time::Instant;
 
 use super::address::Server;
@@ -37,6 +37,9 @@ struct Entry {
     url: String,
     #[serde(default)]
     writable: bool,
+    /// In a cluster, where it was added.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    machine: Option<EnvironmentName>,
 }
 
 fn an_address<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
@@ -48,6 +51,15 @@ impl Entry {
     fn address(&self) -> Address {
         self.url.parse().expect("it was checked when it was read")
     }
+}
+
+/// One machine's project file as a cluster needs it. One that is broken stays so, and says why when used.
+pub(crate) fn for_a_cluster(file: &str, bytes: Vec<u8>, machine: &EnvironmentName) -> Vec<u8> {
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let saved = (file == Saved::FILE).then(|| serde_json::from_slice::<Saved>(json).ok()).flatten();
+    let Some(mut saved) = saved else { return bytes };
+    saved.connections.values_mut().for_each(|entry| entry.machine = Some(machine.clone()));
+    serde_json::to_vec_pretty(&saved).unwrap_or(bytes)
 }
 
 /// A connection without its password.
@@ -76,6 +88,8 @@ pub struct Connections<'a> {
     pub scrubber: &'a Scrubber,
     /// The state folder.
     pub home: &'a Path,
+    /// In a cluster, this machine's name.
+    pub machine: Option<EnvironmentName>,
     /// For one call's statements.
     pub time_limit: Duration,
 }
@@ -95,6 +109,14 @@ impl Connections<'_> {
     pub async fn open(&self, name: &str) -> Result<Database, ToolError> {
         let saved = self.files.read::<Saved>(self.project).await?;
         let entry = find_named(&saved.connections, name, "connection")?;
+        if let (Some(here), Some(there)) = (&self.machine, &entry.machine)
+            && here != there
+            && entry.address().is_local()
+        {
+            let fact = format!("That database is on the machine {there}, and this agent runs on {here}");
+            let advice = format!("The operator can make its token with --environment {there}.");
+            return Err(ErrorCode::Unsupported.because(format!("{fact}. {advice}")));
+        }
         self.database(entry.address(), entry.writable).await
     }
 
@@ -154,7 +176,7 @@ impl Connections<'_> {
         {
             self.vault.keep_secret(&self.secret_of(server), password).await?;
         }
-        let entry = Entry { url: url.clone(), writable: *writable };
+        let entry = Entry { url: url.clone(), writable: *writable, machine: self.machine.clone() };
         let insert = |saved: &mut Saved| Ok(saved.connections.insert(name.clone(), entry.clone()));
         match self.files.extend(self.project, insert).await? {
             Some(replaced) => self.drop_unused_password(&replaced).await,

@@ -28,8 +28,10 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::address::{Address, Engine};
 pub use self::catalog::Table;
+pub(crate) use self::connections::for_a_cluster;
 pub use self::connections::{Connections, Listed, Plan};
 pub use self::rows::{Cell, Cut, Kind, Rows};
+use crate::lease;
 
 /// PostgreSQL's driver reads these variables, and cannot be told to do without. They may hold the
 /// operator's own credentials, so the daemon removes them from its environment.
@@ -93,7 +95,10 @@ impl Database {
         if sql.contains('\0') || engine == Engine::Postgres && texts.iter().any(|text| text.contains('\0')) {
             return Err(invalid("The database takes no NUL character there.").into());
         }
+        // It comes with a script that is pasted from a file.
+        let sql = sql.trim_start_matches('\u{feff}');
         words::check(engine, sql, access)?;
+        words::check_lists(engine, sql, params)?;
         self.run(sql, params, access).await
     }
 
@@ -112,7 +117,7 @@ impl Database {
         };
         let (_abandon, address) = (statement.abandoned.clone().drop_guard(), self.address.clone());
         // A task, since a statement must still be stopped after its call has been dropped.
-        let running = tokio::spawn(async move {
+        let running = tokio::spawn(lease::fenced(async move {
             let _turn = turn;
             match &address {
                 Address::File(path) => sqlite::run(path, &statement).await,
@@ -121,9 +126,14 @@ impl Database {
                 }
                 Address::Server(at) => server::run::<MySqlConnection>(at, &statement).await,
             }
-        });
+        }));
         let lost = "The statement failed inside Tabherd, whose log has the cause.";
-        match running.await.unwrap_or_else(|_| Err(ErrorCode::OutcomeUnknown.because(lost).into())) {
+        match running
+            .await
+            .ok()
+            .flatten()
+            .unwrap_or_else(|| Err(ErrorCode::OutcomeUnknown.because(lost).into()))
+        {
             // The database's words may quote anything that it holds.
             Err(Fault::Failed(ToolError { code, message })) => {
                 Err(code.because(self.scrubber.excerpt(&message, LONGEST_ERROR)).into())

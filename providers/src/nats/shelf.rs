@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use tabherd_config::ProjectName;
 
 use super::{NatsStore, failed};
+use crate::database::for_a_cluster;
 use crate::project_files::{FOLDER, FileError, FileName, Revision, Shelf};
 use crate::store::{Store, StoreError};
 
@@ -27,6 +28,7 @@ impl NatsStore {
             let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             let bytes =
                 std::fs::read(&path).map_err(|error| failed(format!("{}: {error}", path.display())))?;
+            let bytes = for_a_cluster(&name(&path), bytes, &crate::machine::name());
             self.put(&key(&name(&path), name(path.parent().unwrap_or(&path))), bytes).await?;
             count += 1;
         }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_nats::jetstream::context::GetStreamErrorKind;
 use async_nats::jetstream::kv::{self, UpdateErrorKind};
 use async_trait::async_trait;
 use data_encoding::HEXLOWER;
@@ -16,6 +17,7 @@ use crate::store::{Store, StoreError};
 
 /// The kinds of record that every node keeps a copy of. They are small, and seldom written.
 const FOLLOWED: [&str; 7] = ["thread", "trust", "login", "secret", "node", "placement", "switch"];
+const STATE: &str = "tabherd_state";
 const LARGEST_INLINE: usize = 64 << 10;
 /// Raised when older versions could no longer be members safely.
 const FORMAT: u8 = 1;
@@ -37,7 +39,7 @@ pub struct NatsStore {
 
 impl NatsStore {
     pub(super) async fn open(nats: &Nats) -> Result<Self, StoreError> {
-        let rest = nats.key_values("tabherd_state").await?;
+        let rest = nats.key_values(STATE).await?;
         prove_key(nats, &rest).await?;
         let (followed, objects) =
             tokio::try_join!(nats.key_values("tabherd_followed"), bucket::large_values(nats))?;
@@ -111,6 +113,26 @@ async fn prove_key(nats: &Nats, bucket: &kv::Store) -> Result<(), StoreError> {
         Err(error) if error.kind() != UpdateErrorKind::WrongLastRevision => return Err(failed(error)),
         _ => {}
     }
+    check_proof(nats, bucket).await
+}
+
+impl Nats {
+    /// Whether a node could join. It changes nothing.
+    pub async fn check(&self) -> Result<(), StoreError> {
+        match self.jetstream.get_stream(format!("KV_{STATE}")).await {
+            Ok(_) => check_proof(self, &self.jetstream.get_key_value(STATE).await.map_err(failed)?).await,
+            // The first node makes it.
+            Err(error) if matches!(error.kind(), GetStreamErrorKind::JetStream(it) if it.code() == 404) => {
+                Ok(())
+            }
+            Err(error) => {
+                Err(failed(format!("JetStream does not answer ({error}); nats-server needs --jetstream")))
+            }
+        }
+    }
+}
+
+async fn check_proof(nats: &Nats, bucket: &kv::Store) -> Result<(), StoreError> {
     let proof = bucket.get(PROOF).await.map_err(failed)?.unwrap_or_default();
     match nats.key.sealing.open(PROOF, &proof).as_deref() {
         Ok([format]) if *format <= FORMAT => Ok(()),

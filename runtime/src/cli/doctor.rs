@@ -9,8 +9,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Serialize;
 use tabherd_actors::settings::file;
-use tabherd_config::ToolError;
+use tabherd_config::{Scrubber, ToolError};
 use tabherd_providers::browser::{Chromium, LaunchOptions, locate};
+use tabherd_providers::nats::Nats;
 
 use super::output::{self, Format};
 use crate::api::status::Status;
@@ -42,11 +43,14 @@ impl Doctor {
             ("browser", browser(home).await),
             ("daemon", daemon(home).await),
         ];
-        let findings = checks.map(|(check, result)| Finding {
-            check,
-            ok: result.is_ok(),
-            detail: result.unwrap_or_else(|fault| format!("{fault:#}")),
-        });
+        let checks = checks.into_iter().chain(cluster(home).await.map(|result| ("cluster", result)));
+        let findings: Vec<_> = checks
+            .map(|(check, result)| Finding {
+                check,
+                ok: result.is_ok(),
+                detail: result.unwrap_or_else(|fault| format!("{fault:#}")),
+            })
+            .collect();
         if self.format.json {
             output::json(&findings)?;
         } else {
@@ -56,6 +60,14 @@ impl Doctor {
         }
         Ok(if findings.iter().all(|finding| finding.ok) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
+}
+
+/// `None` for a machine on its own.
+async fn cluster(home: &Home) -> Option<Result<String>> {
+    let settings = file::read(&home.settings_file()).ok().filter(|settings| settings.cluster.is_given())?;
+    let checked =
+        async { Nats::connect(&settings.cluster, home.path(), &Scrubber::default()).await?.check().await };
+    Some(checked.await.map(|()| "NATS answers, and the key fits".to_owned()).map_err(Into::into))
 }
 
 fn state_folder(home: &Home) -> Result<String> {

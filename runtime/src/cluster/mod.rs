@@ -19,6 +19,7 @@ use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::Response;
 use tabherd_actors::Services;
+use tabherd_actors::cluster::MARK;
 use tabherd_actors::settings::file;
 use tabherd_config::{Scrubber, Settings};
 use tabherd_providers::nats::Nats;
@@ -30,8 +31,6 @@ pub use self::steering::steer;
 use crate::api::{ApiError, State};
 use crate::home::Home;
 
-/// Is in the state folder of a node, for when its settings cannot say so.
-const MARK: &str = ".cluster";
 const CUT_OFF: &str = "this node has lost touch with its cluster, and does nothing until NATS is back";
 
 /// The connection and the settings that named it. `None` for a machine on its own.
@@ -55,7 +54,10 @@ pub async fn connect(home: &Home, scrubber: &Scrubber) -> Result<Option<(Nats, S
         }
     };
     let nats = Nats::connect(&settings.cluster, home.path(), scrubber).await?;
-    std::fs::write(&mark, "").with_context(|| format!("cannot write {}", mark.display()))?;
+    if !mark.exists() {
+        let written = std::fs::write(&mark, format!("{:08x}", rand::random::<u32>()));
+        written.with_context(|| format!("cannot write {}", mark.display()))?;
+    }
     Ok(Some((nats, settings)))
 }
 

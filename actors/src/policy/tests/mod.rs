@@ -48,6 +48,7 @@ impl World {
             fence: None,
             follow_links: *follow_links,
             daemon,
+            is_a_node: &|_| false,
             server: &SERVER,
         }
     }

@@ -21,6 +21,8 @@ async fn a_node_that_cannot_join_says_why() {
         let refusal = node.refused(SERVE).await;
         assert!(refusal.contains(says), "{refusal}");
     }
+    nats.enrol(&node, &[("cluster.replicas", ""), ("cluster.key_file", other.to_str().unwrap())]).await;
+    assert!(node.try_cli(&["doctor"], "").await.stdout.contains("is not the key of the cluster"));
     fs::write(node.settings_file(), "").unwrap();
     assert!(node.refused(SERVE).await.contains("cannot start without its settings"));
 }
@@ -71,10 +73,12 @@ async fn one_machine_s_state_moves_into_an_empty_cluster() {
     let before = shop.sign_in(&machine.reach(&credential).await, "ada").await;
     machine.save_login(&machine.site.origin(), "tulip-42x", &[]).await;
     post(&machine, "/projects/default/tasks", json!({"title": "Count the socks"})).await;
+    let file = format!("sqlite://{}", machine.scratch().join("shop.db").display());
+    machine.cli(&["connections", "add", "shop", &file, "--writable"]).await;
     nats.enrol(&machine, &[]).await;
     assert!(machine.refused(&["migrate"]).await.contains("already running"));
     machine.end_with(rustix::process::Signal::TERM).await;
-    let [mut node] = nats.nodes(&[]).await;
+    let [mut node] = nats.nodes(&[("tokens.allow_workspace", "true")]).await;
     assert!(machine.refused(&["migrate"]).await.contains("stop all of them first"));
     node.end_with(rustix::process::Signal::TERM).await;
 
@@ -85,6 +89,11 @@ async fn one_machine_s_state_moves_into_an_empty_cluster() {
     assert_eq!(ada.snapshot().await.ok().shows(&Shop::welcome("ada")).header("tab"), before.header("tab"));
     ada.goto("<h1>tulip-42x</h1>").await.shows("[secret]");
     assert!(get(&node, "/projects/default/tasks").await.text().await.unwrap().contains("Count the socks"));
-    assert_ne!(node.token("bob", &[]).await.id, credential.id);
+    let bob = node.agent("bob", &["--can", "database"]).await;
+    bob.call("database_query", json!({"connection": "shop", "sql": "select 6 * 7"}))
+        .await
+        .ok()
+        .shows("| 42 |");
+    assert_ne!(bob.credential.unwrap().id, credential.id);
     assert!(machine.refused(&["backup", "state.tar"]).await.contains("is in NATS"));
 }

@@ -68,8 +68,10 @@ async fn what_is_done_at_one_node_holds_at_the_other() {
         get(&here, "/outputs").await.text().await.unwrap().contains("minutes")
     })
     .await;
-    let file = get(&here, &format!("/outputs/{}/minutes.txt", tester.credential.unwrap().id)).await;
+    let file = get(&here, &format!("/outputs/{}/minutes.txt", tester.credential.as_ref().unwrap().id)).await;
     assert_eq!(file.text().await.unwrap(), "the minutes");
+
+    tester.navigate(&here.url()).await.refused("site_blocked");
 
     let exported = here.scratch().join("ada.json");
     here.cli(&["agents", "export", "ada", exported.to_str().unwrap()]).await;
