@@ -1,10 +1,12 @@
 //! `tasks.json`. It holds all that is true of a board, claims and gates too, and people may write it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
+use std::sync::Arc;
 
-use serde::de::{Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use tabherd_config::text::excerpt;
@@ -20,6 +22,9 @@ pub struct Board {
     pub(super) last_id: u64,
     #[serde(deserialize_with = "distinct")]
     pub tasks: Vec<Entry>,
+    /// Where each is in `tasks`. Versions of a board share it until a task is added or deleted.
+    #[serde(skip)]
+    places: Arc<HashMap<TaskId, usize>>,
     #[serde(flatten)]
     extras: Extras,
 }
@@ -34,6 +39,24 @@ impl Board {
         self.last_id += 1;
         TaskId(format!("k{}", self.last_id))
     }
+
+    pub(super) fn place_of(&self, id: &TaskId) -> Option<usize> {
+        self.places.get(id).copied()
+    }
+
+    pub(super) fn add(&mut self, task: Task) {
+        Arc::make_mut(&mut self.places).insert(task.id.clone(), self.tasks.len());
+        self.tasks.push(task.into());
+    }
+
+    pub(super) fn remove(&mut self, id: &TaskId) {
+        self.tasks.retain(|task| task.id != *id);
+        self.note_places();
+    }
+
+    fn note_places(&mut self) {
+        self.places = Arc::new(self.tasks.iter().map(|task| task.id.clone()).zip(0..).collect());
+    }
 }
 
 impl Serialize for Board {
@@ -47,7 +70,7 @@ impl<'de> Deserialize<'de> for Board {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut board = Self::deserialize(deserializer)?;
         let named = board.tasks.iter().flat_map(|task| task.depends_on.iter().chain([&task.id]));
-        let numbers = named.filter_map(|id| id.0.strip_prefix('k')?.parse::<u64>().ok());
+        let numbers = named.filter_map(|id| id.0.strip_prefix(['k', 'K'])?.parse::<u64>().ok());
         board.last_id = numbers.fold(board.last_id, u64::max);
         if board.last_id > u64::MAX / 2 {
             return Err(D::Error::custom("`last_id`, or the number in an id, is too large"));
@@ -58,6 +81,7 @@ impl<'de> Deserialize<'de> for Board {
                 board.tasks[at].edit().id = id;
             }
         }
+        board.note_places();
         Ok(board)
     }
 }
@@ -87,6 +111,11 @@ fn distinct<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Entry>, D:
     deserializer.deserialize_seq(Tasks)
 }
 
+/// One of a few words, in any letter case.
+fn word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+    T::deserialize(String::deserialize(deserializer)?.trim().to_lowercase().into_deserializer())
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Task {
     #[serde(default)]
@@ -96,7 +125,7 @@ pub struct Task {
     pub description: String,
     #[serde(default)]
     pub priority: Priority,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "word")]
     pub status: Status,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<TaskId>,
@@ -138,10 +167,22 @@ impl Task {
     }
 }
 
-/// `k7` where Tabherd chose it. A person may write any plain name.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// `k7` where Tabherd chose it. A person may write any plain name, whose letter case does not count.
+#[derive(Debug, Clone, Default, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Value")]
 pub struct TaskId(String);
+
+impl PartialEq for TaskId {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.eq_ignore_ascii_case(&other.0)
+    }
+}
+
+impl Hash for TaskId {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.to_ascii_lowercase().hash(hasher);
+    }
+}
 
 impl FromStr for TaskId {
     type Err = String;
@@ -199,9 +240,7 @@ impl TryFrom<Value> for Priority {
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     #[default]
-    #[serde(alias = "Open", alias = "OPEN")]
     Open,
-    #[serde(alias = "Done", alias = "DONE")]
     Done,
 }
 
@@ -221,6 +260,7 @@ impl fmt::Display for Worker {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TaskGate {
+    #[serde(deserialize_with = "word")]
     pub state: Consent,
     /// `None` until it has been put before a person.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -280,8 +320,13 @@ const KEYS: [&str; 14] = [
 fn meant_by(key: &str) -> Option<&'static str> {
     let plain = |key: &str| key.to_lowercase().replace(['_', '-', ' '], "");
     let key = plain(key);
-    if key.starts_with("depend") {
-        return Some("depends_on");
+    // What other boards call them.
+    match &*key {
+        _ if key.starts_with("depend") => return Some("depends_on"),
+        "deps" | "blockedby" | "waitsfor" | "requires" => return Some("depends_on"),
+        "requiresapproval" | "requireapproval" | "approvalrequired" => return Some("needs_approval"),
+        "state" | "done" | "completed" => return Some("status"),
+        _ => {}
     }
     let slips = |known: &str| usize::from(known.len() > 2);
     KEYS.into_iter().find(|known| strsim::damerau_levenshtein(&key, &plain(known)) <= slips(known))

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use tabherd_config::{Capability, ProjectName, ToolError};
+use tabherd_providers::project_files::Growth;
 
 pub use self::document::{Board, Comment, Consent, Priority, Status, Task, TaskGate, TaskId, Worker};
 pub use self::gates::{LOOK_EVERY, Waiting, decide, wait, waiting};
@@ -32,6 +33,11 @@ impl From<&Caller> for Worker {
 
 /// The board as it is now, with no claim of an ended thread, and an id for each gate.
 pub async fn current(services: &Services, project: &ProjectName) -> Result<Arc<Board>, ToolError> {
+    tidy(services, project).await?;
+    Ok(services.project_files.read(project).await?)
+}
+
+async fn tidy(services: &Services, project: &ProjectName) -> Result<(), ToolError> {
     let files = &services.project_files;
     let board = files.read::<Board>(project).await?;
     let claimants: HashSet<&Worker> =
@@ -49,8 +55,7 @@ pub async fn current(services: &Services, project: &ProjectName) -> Result<Arc<B
         };
         files.change(project, release).await?;
     }
-    gates::open(services, project, &board).await?;
-    Ok(files.read(project).await?)
+    gates::open(services, project, &board).await
 }
 
 /// The store also knows the threads that other nodes run.
@@ -99,11 +104,6 @@ pub async fn delete(services: &Services, project: &ProjectName, id: &TaskId) -> 
     change(services, project, Growth::Slight, |board| board.delete(id)).await.map(drop)
 }
 
-enum Growth {
-    Adds,
-    Slight,
-}
-
 /// Gives the board as `edit` left it. A later failure, or a later change by someone else, must not
 /// make the reply deny what was stored.
 async fn change<T>(
@@ -112,12 +112,8 @@ async fn change<T>(
     growth: Growth,
     edit: impl Fn(&mut Board) -> Result<T, ToolError> + Send + Sync,
 ) -> Result<(Arc<Board>, T), ToolError> {
-    current(services, project).await?;
-    let edit = |board: &mut Board| edit(board).map(|result| (Arc::new(board.clone()), result));
-    let (board, result) = match growth {
-        Growth::Adds => services.project_files.extend(project, edit).await?,
-        Growth::Slight => services.project_files.change(project, edit).await?,
-    };
+    tidy(services, project).await?;
+    let (board, result) = services.project_files.revise(project, growth, edit).await?;
     if board.tasks.iter().any(|task| task.is_asking() && task.gate_id().is_none())
         && let Ok(with_gate) = current(services, project).await
     {
@@ -129,7 +125,7 @@ async fn change<T>(
 /// Writes down that an ended thread's claims are released. If that fails, the board's next use does it.
 pub(crate) async fn forget(services: &Services, caller: &Caller) {
     if caller.grants.can.contains(&Capability::Tasks)
-        && let Err(error) = current(services, &caller.grants.project).await
+        && let Err(error) = tidy(services, &caller.grants.project).await
     {
         tracing::debug!(thread = %caller.id, reason = error.message, "claims stay on the board for now");
     }

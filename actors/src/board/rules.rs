@@ -106,7 +106,11 @@ impl Task {
         }
         if let Some(ids) = &edit.depends_on {
             let mut seen = HashSet::new();
-            self.depends_on = ids.iter().filter(|&id| seen.insert(id)).cloned().collect();
+            let ids: Vec<_> = ids.iter().filter(|&id| seen.insert(id)).cloned().collect();
+            // The same ids in other letter case leave a gate's question as it is.
+            if ids != self.depends_on {
+                self.depends_on = ids;
+            }
             if self.depends_on.len() > MOST_DEPENDENCIES {
                 return Err(invalid(format!("A task has at most {MOST_DEPENDENCIES} dependencies.")));
             }
@@ -144,7 +148,8 @@ impl Task {
 
 impl Board {
     pub(super) fn task_mut(&mut self, id: &TaskId) -> Result<&mut Task, ToolError> {
-        self.tasks.iter_mut().find(|task| task.id == *id).map(Entry::edit).ok_or_else(|| no_such_task(id))
+        let at = self.place_of(id).ok_or_else(|| no_such_task(id))?;
+        Ok(self.tasks[at].edit())
     }
 
     pub(super) fn create(&mut self, by: &Author, edit: &Edit) -> Result<TaskId, ToolError> {
@@ -156,7 +161,7 @@ impl Board {
         let old = Task { needs_approval: false, ..task.clone() };
         let new = self.vetted(by, &old, Task { depends_on, needs_approval, ..task }, edit)?;
         let id = new.id.clone();
-        self.tasks.push(new.into());
+        self.add(new);
         Ok(id)
     }
 
@@ -233,7 +238,7 @@ impl Board {
         if !self.task_mut(id)?.archived {
             return Err(invalid(format!("Only an archived task can be deleted, and {id} is not archived.")));
         }
-        self.tasks.retain(|task| task.id != *id);
+        self.remove(id);
         for task in self.tasks.iter_mut().filter(|task| task.depends_on.contains(id)).map(Entry::edit) {
             task.depends_on.retain(|other| other != id);
             task.record(Author::Operator, format_args!("deleted {id}, on which it depended"));

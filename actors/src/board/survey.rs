@@ -1,6 +1,6 @@
 //! Where each task of one version of a board stands.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use tabherd_config::{ErrorCode, ToolError};
@@ -27,7 +27,6 @@ impl std::fmt::Display for State {
 
 pub struct Survey<'b> {
     board: &'b Board,
-    by_id: HashMap<&'b TaskId, &'b Task>,
 }
 
 pub(super) fn no_such_task(id: &TaskId) -> ToolError {
@@ -36,11 +35,15 @@ pub(super) fn no_such_task(id: &TaskId) -> ToolError {
 
 impl<'b> Survey<'b> {
     pub fn of(board: &'b Board) -> Self {
-        Self { board, by_id: board.tasks.iter().map(|task| (&task.id, &**task)).collect() }
+        Self { board }
+    }
+
+    fn find(&self, id: &TaskId) -> Option<&'b Task> {
+        self.board.place_of(id).map(|at| &*self.board.tasks[at])
     }
 
     pub fn task(&self, id: &TaskId) -> Result<&'b Task, ToolError> {
-        self.by_id.get(id).copied().ok_or_else(|| no_such_task(id))
+        self.find(id).ok_or_else(|| no_such_task(id))
     }
 
     /// Oldest first.
@@ -61,9 +64,7 @@ impl<'b> Survey<'b> {
 
     /// Its dependencies that are not done. One that is archived, or not on the board at all, counts.
     pub fn waits_for<'t>(&'t self, task: &'t Task) -> impl Iterator<Item = &'t TaskId> {
-        task.depends_on
-            .iter()
-            .filter(|id| self.by_id.get(id).is_none_or(|other| other.status != Status::Done))
+        task.depends_on.iter().filter(|id| self.find(id).is_none_or(|other| other.status != Status::Done))
     }
 
     pub fn dependants(&self, of: &TaskId) -> Vec<&'b Task> {
@@ -72,8 +73,10 @@ impl<'b> Survey<'b> {
 
     /// The oldest of the ready tasks with the highest priority.
     pub fn next(&self) -> Option<&'b Task> {
-        let ready = self.tasks().filter(|task| !task.archived && self.state(task) == State::Ready);
-        ready.min_by_key(|task| task.priority)
+        self.tasks().fold(None, |best: Option<&Task>, task| {
+            let goes_before = best.is_none_or(|best| task.priority < best.priority);
+            if goes_before && !task.archived && self.state(task) == State::Ready { Some(task) } else { best }
+        })
     }
 
     /// Those that `is_wanted`, by state and then in the order of their turn. Done ones are newest first.
@@ -91,7 +94,7 @@ impl<'b> Survey<'b> {
         let (mut reached, mut seen) = (Vec::new(), HashSet::new());
         let mut next: Vec<&TaskId> = from.iter().collect();
         while let Some(id) = next.pop() {
-            if let Some(&task) = self.by_id.get(id).filter(|task| goes_on(task) && seen.insert(id)) {
+            if let Some(task) = self.find(id).filter(|task| goes_on(task) && seen.insert(id)) {
                 reached.push(task);
                 next.extend(&task.depends_on);
             }

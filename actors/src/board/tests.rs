@@ -38,8 +38,8 @@ fn the_oldest_ready_task_of_the_highest_priority_is_next() {
         {"title": "after shelved", "depends_on": ["shelved"]},
         {"title": "after what is gone", "depends_on": ["gone"]},
         {"id": "shelved", "title": "shelved", "archived": true},
-        {"id": "over", "title": "over", "archived": true, "status": "Done"},
-        {"id": 7, "title": "after over", "depends_on": ["over"], "priority": "1"},
+        {"id": "over", "title": "over", "archived": true, "status": " dOne "},
+        {"id": 7, "title": "after over", "depends_on": ["Over "], "priority": "1"},
     ]));
     assert_eq!(claims(&mut board), ["k3", "7", "k2", "k4", "k1"]);
 }
@@ -82,6 +82,7 @@ fn a_deleted_task_frees_what_waited_and_its_id_is_not_given_again() {
     assert!(board.clone().delete(&id).is_err());
     update(&mut board, 1, "k2", json!({"archived": true})).unwrap();
     board.delete(&id).unwrap();
+    assert!(Survey::of(&board).task(&id).is_err());
     let mut board: Board = serde_json::from_str(&serde_json::to_string(&board).unwrap()).unwrap();
     board.create(&Author::Operator, &Edit { title: Some("c".into()), ..Edit::default() }).unwrap();
     assert_eq!(claims(&mut board), ["k1", "k3"]);
@@ -95,7 +96,10 @@ fn keys_of_a_person_s_own_are_kept_and_slips_are_refused_with_their_line() {
         (r#"{"title": "b", "needs_aproval": true}"#, "write `needs_approval`"),
         (r#"{"title": "b", "dependsOn": []}"#, "write `depends_on`"),
         (r#"{"title": "b", "priority": 4}"#, "a priority is"),
-        (r#"{"title": "b", "status": "doing"}"#, "expected one of"),
+        (r#"{"title": "b", "status": "doing"}"#, "expected `open` or `done`"),
+        (r#"{"title": "b", "requires_approval": true}"#, "write `needs_approval`"),
+        (r#"{"title": "b", "done": true}"#, "write `status`"),
+        (r#"{"title": "b", "id": "K1"}"#, "two tasks have the id K1"),
         (r#"{"title": "b", "id": "k1"}"#, "two tasks have the id k1"),
         (r#"{"id": "k2"}"#, "missing field `title`"),
     ] {

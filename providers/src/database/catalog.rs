@@ -124,7 +124,12 @@ impl Database {
     }
 
     pub async fn table(&self, name: &str) -> Result<Table, ToolError> {
-        let found = self.look_up(self.queries().find, &[name.replace('\0', " ").into()]).await?;
+        let find =
+            async |name: &str| self.look_up(self.queries().find, &[name.replace('\0', " ").into()]).await;
+        let (mut found, bare) = (find(name).await?, unquoted(name));
+        if found.rows.is_empty() && bare != name {
+            found = find(&bare).await?;
+        }
         let mut texts = found.rows.into_iter().flatten().map(|cell| cell.text);
         let quoted = texts.next().ok_or_else(|| {
             let name = self.scrubber.excerpt(name, 200);
@@ -166,4 +171,18 @@ impl Database {
             Engine::MySql => &MYSQL,
         }
     }
+}
+
+/// A name without the quotes of any engine, in which replies give it and models write it.
+fn unquoted(name: &str) -> String {
+    let (mut bare, mut closing, mut rest) = (String::new(), None, name.trim().chars().peekable());
+    while let Some(c) = rest.next() {
+        match (closing, c) {
+            (None, '"' | '`' | '\'') => closing = Some(c),
+            (None, '[') => closing = Some(']'),
+            (Some(end), _) if c == end && rest.next_if_eq(&end).is_none() => closing = None,
+            _ => bare.push(c),
+        }
+    }
+    bare
 }

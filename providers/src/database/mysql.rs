@@ -83,7 +83,8 @@ impl Session for MySqlConnection {
         // and none gives rows.
         let starts_with =
             |any: &[&str]| words::first_word(Engine::MySql, sql).is_some_and(|word| any.contains(&&*word));
-        if *access == Access::Read && prepared.columns().is_empty() && !starts_with(&LOOKING) {
+        let is_query = !prepared.columns().is_empty() && words::is_query_of_mysql(sql);
+        if *access == Access::Read && !is_query && !starts_with(&LOOKING) {
             return Err(Halt::Fault(Fault::Writes));
         }
         rows.name_columns(prepared.columns());

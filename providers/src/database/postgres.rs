@@ -154,6 +154,10 @@ fn argument(param: &Value, kind: Option<&PgTypeInfo>) -> String {
         Value::Array(items) if matches!(kind.map(PgTypeInfo::kind), Some(PgTypeKind::Array(_))) => {
             Some(array(items))
         }
+        // Some clients write every number with a point.
+        Value::Number(_) if kind.is_some_and(|kind| ["INT2", "INT4", "INT8"].contains(&kind.name())) => {
+            text_of(param).map(|text| text.strip_suffix(".0").unwrap_or(&text).to_owned())
+        }
         other => text_of(other),
     };
     text.map_or_else(|| "null".to_owned(), |text| literal(&text))

@@ -14,7 +14,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::rows::Driver;
 use super::sqlite_guard::{self as guard, Failure};
-use super::{Access, Cell, Fault, Rows, Statement, invalid, text_of};
+use super::{Access, Cell, Engine, Fault, Rows, Statement, invalid, text_of, words};
 use crate::blocking;
 
 /// For another program to let go of the file.
@@ -55,7 +55,8 @@ pub(super) async fn run(path: &Path, statement: &Statement) -> Result<Rows, Faul
         if parsed.is_followed {
             return Err(invalid("Send one statement at a time. Nothing was run.").into());
         }
-        statement.check_params(parsed.params)?;
+        check_marks(&parsed.params)?;
+        statement.check_params(parsed.params.len())?;
         let mut rows = Rows::default();
         rows.columns = parsed.columns;
         let performed =
@@ -72,6 +73,22 @@ pub(super) async fn run(path: &Path, statement: &Statement) -> Result<Rows, Faul
     statement.abandoned.cancel();
     drop(timeout_at(Instant::now() + TIME_TO_NOTICE, session.close()).await);
     result
+}
+
+/// The driver counts each bare `?` by itself, and takes NULL for a number that it has no value for. So it
+/// would give a wrong value for a mix of marks, or for `$1` and `$3` without `$2`.
+fn check_marks(marks: &[Option<String>]) -> Result<(), ToolError> {
+    let number = |mark: &Option<String>, sign| mark.as_ref()?.strip_prefix(sign)?.parse::<usize>().ok();
+    let are_questions =
+        marks.iter().skip_while(|mark| mark.is_none()).all(|mark| number(mark, '?').is_some());
+    let are_dollars =
+        marks.iter().all(|mark| number(mark, '$').is_some_and(|it| (1..=marks.len()).contains(&it)));
+    if are_questions || are_dollars {
+        return Ok(());
+    }
+    Err(invalid(
+        "Write all parameters as ?, or number them all as ?1, ?2 or $1, $2, leaving none out. Nothing was run.",
+    ))
 }
 
 async fn perform(session: &mut SqliteConnection, statement: &Statement, rows: &mut Rows) -> sqlx::Result<()> {
@@ -116,23 +133,24 @@ fn explain(error: sqlx::Error, statement: &Statement) -> Fault {
             let code = error.code().and_then(|code| code.parse().ok()).unwrap_or_default();
             refusal(&Failure { code, message: error.message().to_owned() }, statement)
         }
-        sqlx::Error::Protocol(why) if why.contains("parameter") => {
-            invalid("Write each parameter as ?, ?1 or $1. Nothing was run.").into()
-        }
         other => ErrorCode::Unsupported.because(format!("The database cannot be used: {other}.")).into(),
     }
 }
 
 fn refusal(Failure { code, message }: &Failure, statement: &Statement) -> Fault {
     use libsqlite3_sys::{
-        SQLITE_AUTH, SQLITE_BUSY, SQLITE_INTERRUPT, SQLITE_NOMEM, SQLITE_READONLY, SQLITE_TOOBIG,
+        SQLITE_AUTH, SQLITE_BUSY, SQLITE_INTERRUPT, SQLITE_IOERR, SQLITE_NOMEM, SQLITE_READONLY,
+        SQLITE_TOOBIG,
     };
 
+    let is_pragma = || words::first_word(Engine::Sqlite, &statement.sql).is_some_and(|word| word == "pragma");
     // The higher bits only say more about the same failure.
     Fault::Failed(match code & 0xff {
         SQLITE_READONLY if *code == SQLITE_READONLY && statement.access == Access::Read => {
             return Fault::Writes;
         }
+        // As it leaves write-ahead logging, or empties that log, in a file that is open for reading.
+        SQLITE_IOERR if statement.access == Access::Read && is_pragma() => return Fault::Writes,
         SQLITE_READONLY => statement.refused(ErrorCode::NotAllowed, message),
         SQLITE_AUTH => ErrorCode::NotAllowed
             .because("That reaches another file or SQLite's own settings, which no connection may."),

@@ -33,7 +33,8 @@ pub(super) struct Failure {
 
 pub(super) struct Parsed {
     pub columns: Vec<String>,
-    pub params: usize,
+    /// How each is written. `None` is a bare `?`, or a number that is not used.
+    pub params: Vec<Option<String>>,
     /// Whether there is more after it than comments.
     pub is_followed: bool,
 }
@@ -68,7 +69,8 @@ pub(super) fn parse(handle: &mut LockedSqliteHandle<'_>, sql: &str) -> Result<Pa
         }
         let names = (0..ffi::sqlite3_column_count(first)).map(|at| text(ffi::sqlite3_column_name(first, at)));
         let columns = names.map(Option::unwrap_or_default).collect();
-        let params = ffi::sqlite3_bind_parameter_count(first).try_into().unwrap_or_default();
+        let numbers = 1..=ffi::sqlite3_bind_parameter_count(first);
+        let params = numbers.map(|number| text(ffi::sqlite3_bind_parameter_name(first, number))).collect();
         ffi::sqlite3_finalize(first);
         let rest = sql.get(tail.addr().wrapping_sub(sql.as_ptr().addr())..).unwrap_or(sql);
         Ok(Parsed {

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
-use flate2::read::{MultiGzDecoder, ZlibDecoder};
+use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap};
 
 use super::{Ending, Response};
@@ -24,9 +24,14 @@ pub(super) fn read(bytes: Vec<u8>, ending: Ending, headers: &HeaderMap) -> (Cont
     let (bytes, ending) = match header(CONTENT_ENCODING).trim() {
         _ if bytes.is_empty() => (bytes, ending),
         "gzip" | "x-gzip" => unpack(MultiGzDecoder::new(&bytes[..]), ending),
-        "deflate" => unpack(ZlibDecoder::new(&bytes[..]), ending),
-        "" | "identity" => (bytes, ending),
-        _ => return (Content::Binary(bytes), ending),
+        // Some leave out zlib's header, whose first half-byte is always this.
+        "deflate" if bytes[0] & 0xf == 8 => unpack(ZlibDecoder::new(&bytes[..]), ending),
+        "deflate" => unpack(DeflateDecoder::new(&bytes[..]), ending),
+        packing if ["br", "zstd", "compress"].contains(&packing) || packing.contains(',') => {
+            return (Content::Binary(bytes), ending);
+        }
+        // Others name a charset there.
+        _ => (bytes, ending),
     };
     (text(&bytes, &header(CONTENT_TYPE)).map_or(Content::Binary(bytes), Content::Text), ending)
 }
@@ -53,7 +58,7 @@ fn text(bytes: &[u8], content_type: &str) -> Option<String> {
     let in_markup = || named(&start(), "charset=").or_else(|| named(&start(), "encoding="));
     let encoding = match named(content_type, "charset=").filter(|_| is_text) {
         Some(named) => named,
-        None if is_utf8 && kind != "application/pdf" => UTF_8,
+        None if kind.ends_with("json") || is_utf8 && kind != "application/pdf" => UTF_8,
         None if is_text => is_markup.then(in_markup).flatten().unwrap_or(WINDOWS_1252),
         None => return None,
     };
@@ -81,10 +86,26 @@ mod tests {
             ("text/csv", b"caf\xe9", Some("café")),
             ("text/plain", b"\xff\xfeh\0i\0", Some("hi")),
             ("text/html", b"<meta charset=shift_jis>\x93\xfa", Some("<meta charset=shift_jis>日")),
+            ("application/json", b"\"caf\xc3\xa9\xff\"", Some("\"café\u{fffd}\"")),
             ("image/png", b"\x89PNG", None),
             ("application/octet-stream", b"a\0b", None),
         ] {
             assert_eq!(text(bytes, content_type).as_deref(), expected, "{content_type}");
+        }
+    }
+
+    #[test]
+    fn a_body_is_read_as_browsers_read_its_content_encoding() {
+        for (packing, bytes) in [
+            ("deflate", &b"\x78\x9c\xcb\xc8\x04\x00\x01\x3b\x00\xd2"[..]),
+            ("deflate", b"\xcb\xc8\x04\x00"),
+            ("UTF-8", b"hi"),
+        ] {
+            let headers = HeaderMap::from_iter([(CONTENT_ENCODING, packing.parse().unwrap())]);
+            assert_eq!(
+                read(bytes.to_vec(), Ending::Whole, &headers),
+                (Content::Text("hi".into()), Ending::Whole)
+            );
         }
     }
 

@@ -134,6 +134,7 @@ fn client(
     let mut client = client_for(Some(&origin), network.proxy.as_deref(), &network.proxy_bypass)?
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
+        .no_gzip()
         .user_agent(concat!("Tabherd/", env!("CARGO_PKG_VERSION")))
         .default_headers(HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("*/*"))]));
     if let Some(name) = request.url.domain() {

@@ -157,7 +157,7 @@ pub(super) fn header_name(text: &str) -> Result<HeaderName, ToolError> {
     }
 }
 
-fn address(text: &str) -> Result<Url, ToolError> {
+pub(super) fn address(text: &str) -> Result<Url, ToolError> {
     // The parser would drop a line break without a word.
     if text.trim().contains(char::is_control) {
         return Err(invalid("The address must be one line."));

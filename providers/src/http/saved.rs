@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use tabherd_config::{ErrorCode, Origin, ProjectName, SavedName, ToolError};
 
@@ -41,8 +41,28 @@ pub struct Environment {
     #[serde(deserialize_with = "no_name_twice")]
     pub variables: BTreeMap<SavedName, Value>,
     /// The origin that each may be sent to.
-    #[serde(deserialize_with = "no_name_twice")]
+    #[serde(deserialize_with = "origins")]
     pub secrets: BTreeMap<SavedName, Origin>,
+}
+
+/// What stands there in place of an origin is likely the secret itself, so it is not repeated.
+fn origins<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<SavedName, Origin>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(try_from = "Value")]
+    struct Bound(Origin);
+
+    impl TryFrom<Value> for Bound {
+        type Error = &'static str;
+
+        fn try_from(value: Value) -> Result<Self, Self::Error> {
+            value.as_str().and_then(|text| text.parse().ok()).map(Self).ok_or(
+                "a secret has only its origin here, such as https://api.example.com; `tabherd secrets set` \
+                 keeps its value",
+            )
+        }
+    }
+    let all: BTreeMap<SavedName, Bound> = no_name_twice(input)?;
+    Ok(all.into_iter().map(|(name, Bound(origin))| (name, origin)).collect())
 }
 
 impl Environment {
@@ -82,6 +102,7 @@ impl Collection<'_> {
     /// Says whether it took the place of another.
     pub async fn save_request(&self, name: SavedName, template: Template) -> Result<bool, ToolError> {
         template.check_for_saving()?;
+        self.check_for_secrets(&serde_json::json!(template)).await?;
         let save = |saved: &mut Saved| Ok(saved.requests.insert(name.clone(), template.clone()).is_some());
         self.files.extend(self.project, save).await
     }
@@ -98,6 +119,7 @@ impl Collection<'_> {
         name: &SavedName,
         value: &str,
     ) -> Result<(), ToolError> {
+        self.check_for_secrets(&value.into()).await?;
         let set = |saved: &mut Saved| {
             let environment = saved.environments.entry(environment.clone()).or_default();
             if environment.secrets.contains_key(name) {
@@ -154,6 +176,23 @@ impl Collection<'_> {
         let remove = |saved: &mut Saved| remove_named(&mut saved.environments, name, "environment").map(drop);
         self.files.change(self.project, remove).await?;
         self.vault.drop_secrets(&self.prefix(&[name]), None).await
+    }
+
+    /// An agent knows a secret that it has set itself, and may write it out again.
+    async fn check_for_secrets(&self, plain: &Value) -> Result<(), ToolError> {
+        let (saved, plain) = (self.read().await?, plain.to_string());
+        for (environment, Environment { secrets, .. }) in &saved.environments {
+            for (name, origin) in secrets {
+                let secret = self.vault.secret(&self.secret_name(environment.as_str(), name, origin)).await?;
+                let quoted = secret.map(|secret| Value::from(secret.expose_secret().trim()).to_string());
+                if quoted.is_some_and(|quoted| plain.contains(&quoted[1..quoted.len() - 1])) {
+                    return Err(invalid(format!(
+                        "That holds a secret, which is not saved in a plain file. Write {{{{{name}}}}} in the request."
+                    )));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The origin is part of it, so editing the file cannot send a secret elsewhere.

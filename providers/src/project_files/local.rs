@@ -91,12 +91,14 @@ impl Shelf for LocalShelf {
             let (file, draft) = draft(folder, &path, &bytes)?.into_parts();
             let written = revision(&file.metadata()?);
             let turn = swapping.lock();
-            let is_done = match expected {
-                Some(expected) => swap(draft, &path, expected)?,
-                None => place(draft, &path)?,
+            let (is_done, left_over) = match expected {
+                Some(expected) => (swap(&draft, &path, expected)?, Some(draft)),
+                None => (place(draft, &path)?, None),
             };
             drop(turn);
             File::open(folder)?.sync_all()?;
+            // Freeing a large file takes as long as writing it, and the sync would wait for that.
+            tokio::task::spawn_blocking(move || drop(left_over));
             Ok(is_done.then_some(written))
         })
         .await
@@ -171,23 +173,19 @@ fn place(draft: TempPath, path: &Path) -> io::Result<bool> {
 }
 
 /// The two files change places, and change back if an edit came between the look and the move.
-fn swap(draft: TempPath, path: &Path, expected: Revision) -> io::Result<bool> {
+fn swap(draft: &Path, path: &Path, expected: Revision) -> io::Result<bool> {
     let is_expected = |path: &Path| {
         if_there(fs::metadata(path)).map(|found| found.as_ref().map(revision) == Some(expected))
     };
     if !is_expected(path)? {
         return Ok(false);
     }
-    match exchange(&draft, path) {
+    match exchange(draft, path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
         // Not every file system can.
-        Err(_) => draft.persist(path).map(|()| true).map_err(|refused| refused.error),
-        Ok(()) if is_expected(&draft)? => {
-            // Freeing a large file takes as long as writing it.
-            tokio::task::spawn_blocking(move || drop(draft));
-            Ok(true)
-        }
-        Ok(()) => draft.persist(path).map(|()| false).map_err(|refused| refused.error),
+        Err(_) => fs::rename(draft, path).map(|()| true),
+        Ok(()) if is_expected(draft)? => Ok(true),
+        Ok(()) => fs::rename(draft, path).map(|()| false),
     }
 }
 

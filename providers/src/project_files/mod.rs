@@ -112,6 +112,14 @@ impl From<FileError> for ToolError {
     }
 }
 
+/// What a change does to a file's size.
+#[derive(Clone, Copy)]
+pub enum Growth {
+    /// It must leave a tenth of the limit free, so that a full file can still be worked off and cleared out.
+    Adds,
+    Slight,
+}
+
 /// A file as it was last seen.
 struct Seen<D> {
     revision: Option<Revision>,
@@ -146,17 +154,16 @@ impl ProjectFiles {
         project: &ProjectName,
         edit: impl FnMut(&mut D) -> Result<T, ToolError> + Send,
     ) -> Result<T, ToolError> {
-        self.change_within(project, D::MOST_BYTES, edit).await
+        Ok(self.revise(project, Growth::Slight, edit).await?.1)
     }
 
-    /// [`Self::change`] for what adds content. It leaves a tenth of the limit free, so that a full
-    /// file can still be worked off and cleared out.
+    /// [`Self::change`] for what [adds](Growth::Adds) content.
     pub async fn extend<D: Document, T>(
         &self,
         project: &ProjectName,
         edit: impl FnMut(&mut D) -> Result<T, ToolError> + Send,
     ) -> Result<T, ToolError> {
-        self.change_within(project, D::MOST_BYTES / 10 * 9, edit).await
+        Ok(self.revise(project, Growth::Adds, edit).await?.1)
     }
 
     /// The projects that have this file.
@@ -169,12 +176,17 @@ impl ProjectFiles {
         self.changed.subscribe()
     }
 
-    async fn change_within<D: Document, T>(
+    /// [`Self::change`] that also gives the file as `edit` left it.
+    pub async fn revise<D: Document, T>(
         &self,
         project: &ProjectName,
-        room: usize,
+        growth: Growth,
         mut edit: impl FnMut(&mut D) -> Result<T, ToolError> + Send,
-    ) -> Result<T, ToolError> {
+    ) -> Result<(Arc<D>, T), ToolError> {
+        let room = match growth {
+            Growth::Adds => D::MOST_BYTES / 10 * 9,
+            Growth::Slight => D::MOST_BYTES,
+        };
         let (name, slot) = self.slot::<D>(project);
         let mut seen = slot.lock().await;
         for attempt in 0..ATTEMPTS {
@@ -182,20 +194,20 @@ impl ProjectFiles {
             let mut after = D::clone(&before);
             let result = edit(&mut after)?;
             if after == *before {
-                return Ok(result);
+                return Ok((before, result));
             }
             let (after, bytes) = blocking(move || {
                 let bytes = json::write(&after);
-                (after, bytes)
+                (Arc::new(after), bytes)
             })
             .await;
             if bytes.len() > room {
                 return Err(FileError::Full { name, most_bytes: D::MOST_BYTES }.into());
             }
             if let Some(revision) = self.shelf.replace(&name, revision, bytes).await? {
-                *seen = Some(Seen { revision: Some(revision), content: Ok(Arc::new(after)) });
+                *seen = Some(Seen { revision: Some(revision), content: Ok(after.clone()) });
                 self.changed.send_replace(());
-                return Ok(result);
+                return Ok((after, result));
             }
             // Writers that collided would otherwise collide again.
             tokio::time::sleep(Duration::from_millis(rand::random_range(0..=10) * u64::from(attempt))).await;

@@ -120,6 +120,20 @@ async fn a_secret_is_sent_to_its_origin_and_shown_nowhere() {
     ada.call("http_run", json!({"request": "echo", "variables": {"base": other.origin()}}))
         .await
         .refused("not_allowed");
+    let wide =
+        site.route("/wide", async |_| KEY.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    for body in ["{{key}}", "{{key}} {{unknown}}"] {
+        ada.call("http_send", json!({"url": wide, "method": "PUT", "body": body}))
+            .await
+            .ok()
+            .lacks("saved as");
+    }
+    assert!(site.hits("/wide").iter().map(|it| &*it.body).eq([KEY, "{{key}} {{unknown}}"]));
+    for written_out in
+        [save(json!({"X-Key": KEY})), json!({"action": "set_variable", "name": "k", "value": KEY})]
+    {
+        manage(&ada, written_out).await.refused("invalid_argument").shows("{{key}}");
+    }
     let away = redirect(&site, "/away", 307, &other.origin());
     let post = json!({"url": away, "method": "POST", "body": "k={{key}}", "environment": "default"});
     ada.call("http_send", post).await.refused("not_allowed");
@@ -149,6 +163,25 @@ async fn a_yes_sends_what_was_shown_though_the_request_has_been_edited() {
     manage(&ada, save("sum=9")).await.ok();
     daemon.allow(&ada, pending, "http").await.ok();
     assert_eq!(daemon.site.hits("/pay")[0].body, "sum=1");
+}
+
+#[tokio::test]
+async fn a_slip_in_the_file_is_named_by_its_line_and_a_secret_in_it_is_not_repeated() {
+    let daemon = start().await;
+    let ada = agent(&daemon, &[]).await;
+    let save = |url| json!({"action": "save_request", "name": "a", "url": url});
+    manage(&ada, save("orders")).await.refused("invalid_argument");
+    manage(&ada, save("{{base}}")).await.ok();
+    for (part, slip, expected) in [
+        ("requests", r#""method": "PO ST", "url": "{{base}}""#, "the method must be"),
+        ("requests", r#""headers": {"Key: barley": ""}, "url": "{{base}}""#, "the header name"),
+        ("environments", r#""secrets": {"key": "barley"}"#, "a secret has only its origin"),
+    ] {
+        let text = format!("{{\"{part}\": {{\"a\": {{\n{slip}\n}}}}}}");
+        fs::write(daemon.home().join("projects/default/http.json"), text).unwrap();
+        let reply = manage(&ada, json!({"action": "list"})).await;
+        reply.shows(&format!("http.json, line 2: {expected}")).lacks("barley");
+    }
 }
 
 #[tokio::test]

@@ -165,3 +165,20 @@ async fn a_person_allows_restores_and_deletes_in_the_console() {
     eventually("it is gone", async || claim(&agent).await.as_ref() == Some(&after)).await;
     assert!(!fs::read_to_string(file(&daemon)).unwrap().contains("Old plan"));
 }
+
+#[tokio::test]
+async fn a_model_that_fills_in_every_field_erases_nothing() {
+    let daemon = Daemon::start().await;
+    let agent = daemon.stdio_agent(TASKS).await;
+    for title in ["Build", "Test"] {
+        create(&agent, json!({"title": title, "depends_on": [""]})).await;
+    }
+    create(&agent, json!({"title": "Ship", "description": "by sea", "depends_on": "k1, k2"})).await;
+    let after = async |edit| {
+        agent.call("tasks_update", edit).await.ok();
+        agent.call("tasks_get", json!({"task": "K3"})).await.ok()
+    };
+    let blanks = json!({"task": "k3", "title": "", "description": "", "depends_on": []});
+    after(blanks).await.shows("by sea").shows("depends_on: k1, k2");
+    after(json!({"task": "k3", "description": "", "depends_on": []})).await.lacks("by sea").lacks("k1, k2");
+}

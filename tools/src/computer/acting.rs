@@ -7,6 +7,7 @@ use tabherd_actors::Reply;
 use tabherd_actors::computer::{Session, Target};
 use tabherd_actors::policy::Verdict;
 use tabherd_actors::policy::desktop::{addresses_the_console, judge};
+use tabherd_config::text::exact;
 use tabherd_config::{ErrorCode, ToolError};
 use tabherd_providers::desktop::{Ability, Act, Fault, Node, Window};
 use tokio::time::{Instant, sleep};
@@ -212,13 +213,13 @@ impl Desk {
             Act::Select => "select",
             Act::Toggle if is_on(node) => "switch off",
             Act::Toggle => "switch on",
-            Act::Fill { text } if text.len() > LONGEST_ASKED_TEXT => {
+            Act::Fill { text } if exact(text).len() > LONGEST_ASKED_TEXT => {
                 return Err(invalid(format!(
                     "A person must read this `text`: give at most {LONGEST_ASKED_TEXT} bytes."
                 )));
             }
             Act::Fill { text } => {
-                values.push(["text".to_owned(), text.replace('\n', "\\n")]);
+                values.push(["text".to_owned(), exact(text).into_owned()]);
                 "fill"
             }
         };

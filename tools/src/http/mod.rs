@@ -60,9 +60,12 @@ async fn send(
         return sending::resume(&context, held).await;
     }
     let template = Template { method, url, headers: headers.unwrap_or_default(), body };
+    let is_plain =
+        environment.as_ref().is_some_and(|name| !name.is_empty()) || template.plainly_has_variables();
     let mut variables = None;
-    if environment.as_ref().is_some_and(|name| !name.is_empty()) || template.plainly_has_variables() {
-        variables = Some(variables_of(&context, &or_default(environment)).await?);
+    if is_plain || template.has_variables_in_body() {
+        let known = variables_of(&context, &or_default(environment)).await?;
+        variables = (is_plain || template.body_is_covered_by(&known)).then_some(known);
     }
     sending::start(&context, template.fill(variables.as_ref())?).await
 }

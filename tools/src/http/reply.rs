@@ -100,8 +100,10 @@ async fn keep(context: &Context, name: &str, bytes: Vec<u8>) -> String {
     let scrubber = context.services.scrubber.clone();
     // Text is scrubbed as it is saved, and anything else would be spoilt by that.
     let checked = tokio::task::spawn_blocking(move || {
-        let is_safe = scrubber.is_empty() || str::from_utf8(&bytes).is_ok() || {
-            let text = String::from_utf8_lossy(&bytes);
+        let is_text = || str::from_utf8(&bytes).is_ok() && !bytes.contains(&0);
+        let is_safe = scrubber.is_empty() || is_text() || {
+            // Without them, UTF-16 reads as it is meant too.
+            let text = String::from_utf8_lossy(&bytes).replace('\0', "");
             scrubber.scrub(&text) == text
         };
         is_safe.then_some(bytes)

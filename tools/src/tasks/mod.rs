@@ -125,8 +125,12 @@ fn id(text: &str) -> Result<TaskId, ToolError> {
     text.parse().map_err(|rule| ErrorCode::NotFound.because(format!("There is no such task: {rule}.")))
 }
 
+/// Models also send several in one text, or one that is blank.
 fn ids(texts: Option<Vec<String>>) -> Result<Option<Vec<TaskId>>, ToolError> {
-    texts.map(|texts| texts.iter().map(|text| id(text)).collect()).transpose()
+    let each = |texts: Vec<String>| {
+        texts.iter().flat_map(|text| text.split(',')).filter(|text| !text.trim().is_empty()).map(id).collect()
+    };
+    texts.map(each).transpose()
 }
 
 fn author(context: &Context) -> Author {
@@ -154,13 +158,14 @@ async fn change(context: &Context, task: &str, edit: Edit) -> Answer {
 }
 
 async fn update(context: Context, update: Update) -> Answer {
+    // No task can be called "". A model that sends it fills in every field, and means nothing by a blank one.
+    let means_blanks = update.title.as_deref() != Some("");
     let edit = Edit {
-        // Models that must fill in every field send "", and no task can be called that.
-        title: update.title.filter(|title| !title.is_empty()),
-        description: update.description,
+        title: update.title.filter(|_| means_blanks),
+        description: update.description.filter(|text| means_blanks || !text.is_empty()),
         priority: update.priority.map(Priority),
-        depends_on: ids(update.depends_on)?,
-        needs_approval: update.needs_approval,
+        depends_on: ids(update.depends_on)?.filter(|ids| means_blanks || !ids.is_empty()),
+        needs_approval: update.needs_approval.filter(|&needs| means_blanks || needs),
         status: update.status.map(|status| match status {
             NewStatus::Open => Status::Open,
             NewStatus::Done => Status::Done,

@@ -6,30 +6,48 @@ use std::collections::BTreeMap;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
-use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::de::{Error, IgnoredAny};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
 use tabherd_config::{ErrorCode, Origin, SavedName, ToolError};
 
 use super::invalid;
-use super::request::{Request, header_name, method_of};
+use super::request::{Request, address, header_name, method_of};
 use crate::project_files::no_name_twice;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const FORM: &str = "application/x-www-form-urlencoded";
 /// Past any limit on a request, and short of what a value that is repeated could grow to.
 const LONGEST_FILLED: usize = 2 << 20;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Template {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "a_method")]
     pub method: Option<String>,
     pub url: String,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "no_name_twice")]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "headers")]
     pub headers: BTreeMap<String, Value>,
-    /// Text, or JSON to be sent as such.
+    /// Text, or JSON to be sent as such. An object can also be a form's fields.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub body: Option<Value>,
+}
+
+fn in_a_file<E: Error>(error: ToolError) -> E {
+    let message = error.message.trim_end_matches('.');
+    E::custom(message.strip_prefix("The ").map_or_else(|| message.to_owned(), |rest| format!("the {rest}")))
+}
+
+fn a_method<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    let method = Option::<String>::deserialize(input)?.filter(|method| !method.trim().is_empty());
+    method.as_deref().map(method_of).transpose().map_err(in_a_file::<D::Error>)?;
+    Ok(method)
+}
+
+fn headers<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, Value>, D::Error> {
+    let headers: BTreeMap<String, Value> = no_name_twice(input)?;
+    headers.keys().try_for_each(|name| header_name(name).map(drop)).map_err(in_a_file::<D::Error>)?;
+    Ok(headers)
 }
 
 #[derive(Default)]
@@ -49,12 +67,24 @@ impl Variables {
 
 impl Template {
     pub fn method(&self) -> &str {
-        self.method.as_deref().filter(|method| !method.is_empty()).unwrap_or("GET")
+        self.method.as_deref().map(str::trim).filter(|method| !method.is_empty()).unwrap_or("GET")
     }
 
     /// In its address or headers, where double braces can hardly be meant as text.
     pub fn plainly_has_variables(&self) -> bool {
         has_variables(&self.url) || self.headers.values().any(|value| has_variables(&text_of(value)))
+    }
+
+    pub fn has_variables_in_body(&self) -> bool {
+        self.body.as_ref().is_some_and(|body| has_variables(&text_of(body)))
+    }
+
+    /// Whether each `{{name}}` in its body is one of these, and so is hardly meant as text.
+    pub fn body_is_covered_by(&self, Variables { plain, secret }: &Variables) -> bool {
+        pieces(&self.body.as_ref().map(text_of).unwrap_or_default()).all(|piece| match piece {
+            Piece::Text(_) => true,
+            Piece::Variable(name, _) => plain.contains_key(name) || secret.contains_key(name),
+        })
     }
 
     /// Without `variables`, braces are sent as they stand.
@@ -81,7 +111,12 @@ impl Template {
             }
             (None, None) => String::new(),
         };
-        let body = text.map(|text| filler.fill_body(&text, &kind)).transpose()?;
+        let body = match &self.body {
+            Some(Value::Object(fields)) if kind.trim_start().starts_with(FORM) => {
+                Some(filler.fill_form(fields)?)
+            }
+            _ => text.map(|text| filler.fill_body(&text, &kind)).transpose()?,
+        };
         let request = Request::new(self.method(), &url, headers, body)?;
         match filler.bound.into_iter().find(|(_, origin)| **origin != request.origin()) {
             Some((name, origin)) => Err(ErrorCode::NotAllowed
@@ -93,6 +128,9 @@ impl Template {
     /// What can be checked before its variables are known. It is kept in a plain file.
     pub(super) fn check_for_saving(&self) -> Result<(), ToolError> {
         method_of(self.method())?;
+        if !has_variables(&self.url) {
+            address(self.url.trim())?;
+        }
         let authority = self.url.split_once("://").map_or("", |(_, rest)| authority(rest));
         let password = authority.rsplit_once('@').and_then(|(user, _)| user.split_once(':'));
         let mut has_credential = password.is_some_and(|(_, password)| !has_variables(password));
@@ -132,11 +170,28 @@ impl<'a> Filler<'a> {
                         .map_err(|rule| invalid(format!("`{name}` does not fit where it stands: {rule}.")))?;
                 }
             }
-            if filled.len() > LONGEST_FILLED {
-                return Err(invalid("With its variables the request is too large."));
-            }
+            check_length(&filled)?;
         }
         Ok(filled)
+    }
+
+    /// A list is a field that is given several times.
+    fn fill_form(&mut self, fields: &Map<String, Value>) -> Result<String, ToolError> {
+        let mut form = String::new();
+        for (name, values) in fields {
+            let values = values.as_array().map_or(std::slice::from_ref(values), Vec::as_slice);
+            for value in values.iter().filter(|value| !value.is_null()) {
+                let value = self.fill(&text_of(value), |_, value, _| Ok(value.to_owned()))?;
+                form += &format!(
+                    "{}{}={}",
+                    if form.is_empty() { "" } else { "&" },
+                    encoded(name),
+                    encoded(&value)
+                );
+                check_length(&form)?;
+            }
+        }
+        Ok(form)
     }
 
     fn fill_body(&mut self, template: &str, content_type: &str) -> Result<String, ToolError> {
@@ -148,7 +203,7 @@ impl<'a> Filler<'a> {
                 _ if before.is_empty() && rest.is_empty() => value.to_owned(),
                 _ if kind.ends_with("json") => json.escape(before, value),
                 _ if kind.ends_with("xml") || kind.ends_with("html") => in_markup(value),
-                "application/x-www-form-urlencoded" => encoded(value),
+                FORM => encoded(value),
                 _ if kind.starts_with("multipart/") && value.contains("\n--") => {
                     return Err("it would end its part");
                 }
@@ -172,6 +227,13 @@ impl<'a> Filler<'a> {
             ))),
         }
     }
+}
+
+fn check_length(filled: &str) -> Result<(), ToolError> {
+    if filled.len() > LONGEST_FILLED {
+        return Err(invalid("With its variables the request is too large."));
+    }
+    Ok(())
 }
 
 enum Piece<'a> {
@@ -218,7 +280,7 @@ fn kind_of(template: &str) -> &'static str {
     } else if sample.starts_with("<?xml") {
         "application/xml"
     } else if !sample.contains(char::is_whitespace) && sample.split('&').all(is_field) {
-        "application/x-www-form-urlencoded"
+        FORM
     } else {
         "text/plain; charset=utf-8"
     }

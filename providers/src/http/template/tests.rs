@@ -76,3 +76,11 @@ fn a_secret_goes_only_to_its_own_origin() {
         assert_eq!(to(url).err(), Some(ErrorCode::NotAllowed), "{url}");
     }
 }
+
+#[test]
+fn an_object_that_is_sent_as_a_form_becomes_its_fields() {
+    let headers = json!({"Content-Type": "application/x-www-form-urlencoded; charset=utf-8"});
+    let body = json!({"a b": "x {{v}}", "n": [1, true], "none": null});
+    let request = fill(json!({"url": "{{base}}", "headers": headers, "body": body}), "&=").unwrap();
+    assert_eq!(request.body.unwrap(), "a%20b=x%20%26%3D&n=1&n=true");
+}

@@ -19,7 +19,12 @@ pub async fn tables_are_described_and_previewed(shop: &Shop) {
 
     let odd = shop.pick("\"a \"\"b`, c\"", "\"a \"\"b`, c\"", "`a \"b``, c`");
     shop.database.sql(&format!("create table {odd} as select n from {}", shop.database.numbers(30))).await;
-    call("database_preview", "a \"b`, c").await.shows("rows: 20\nnote: cut");
+    let preview = call("database_preview", "a \"b`, c").await.shows("rows: 20\nnote: cut");
+    for name in
+        [preview.header("table"), " `people` ", shop.pick("[people]", "\"public\".people", "\"people\"")]
+    {
+        call("database_describe", name).await.ok();
+    }
     call("database_preview", "orders\"; drop table orders; --").await.refused("not_found");
 }
 
@@ -85,6 +90,7 @@ pub async fn values_are_shown_as_they_are(shop: &Shop) {
     .ok()
     .shows("people");
     shop.read(shop.pick("pragma table_list", "show search_path", "show create table people")).await.ok();
+    shop.read("\u{feff}select 1 as ts_state, 2 as lo_imported").await.shows("| 1 | 2 |");
     shop.read("select nothing_here from people").await.refused("invalid_argument").shows("nothing_here");
 }
 
@@ -98,6 +104,19 @@ pub async fn parameters_fit_any_type_and_stay_values(shop: &Shop) {
         .shows("| it's \\ é | NULL |");
     shop.query("shop", "select count(*) from people having count(*) > ?", json!([1])).await.shows("| 2 |");
     shop.query("shop", sql, json!([2])).await.refused("invalid_argument").shows("has 3 parameters");
+    shop.query("shop", "select name from people where id = ?", json!([2.0])).await.shows("| Bob |");
+    shop.query("till", "delete from people where id > ? and name not IN ( ? )", json!([0, ["Ada", "Bob"]]))
+        .await
+        .refused("invalid_argument")
+        .shows("A list is one value");
+    if shop.database.engine == Engine::Sqlite {
+        for sql in ["select ?1, ?", "select $1, $3", "select ?, $1", "select :a, :b"] {
+            shop.query("shop", sql, json!([1, 2])).await.refused("invalid_argument").shows("all parameters");
+        }
+        for sql in ["select ?2, ?1", "select $2, $1"] {
+            shop.query("shop", sql, json!([1, 2])).await.shows("| 2 | 1 |");
+        }
+    }
     if shop.database.engine == Engine::Postgres {
         let sql = "select ?::date + 1 from people where name = any(?)";
         shop.query("shop", sql, json!(["2024-02-28", ["Bob", "a\"b"]]))
@@ -121,6 +140,7 @@ pub async fn a_read_only_connection_changes_nothing(shop: &Shop) {
         "pragma user_version = 3",
         "pragma hard_heap_limit = 1",
         "vacuum",
+        "attach '' as other",
     ];
     let postgres = [
         "with gone as (delete from orders returning id) select * from gone",
@@ -137,6 +157,8 @@ pub async fn a_read_only_connection_changes_nothing(shop: &Shop) {
         "truncate orders",
         "call commit_and_wipe()",
         "optimize table orders",
+        "analyze /* select */ table orders persistent for all",
+        "cache index orders in default",
         "flush tables",
         "kill 0",
     ];
@@ -216,9 +238,14 @@ pub async fn each_write_asks_and_runs_once(shop: &Shop) {
         format!("insert into people select n + 10, n from {} returning id", shop.database.numbers(1500));
     shop.allow(shop.query("till", &many, json!([])).await).await.shows("changed: 1500").shows("note: cut");
     assert_eq!(count().await, "1503");
-    shop.allow(shop.query("till", shop.pick("vacuum", "vacuum", "optimize table people"), json!([])).await)
-        .await
-        .ok();
+    let upkeep = shop.pick(
+        &["vacuum", "pragma journal_mode = wal", "pragma journal_mode = delete"][..],
+        &["vacuum"],
+        &["optimize table people", "analyze table people"],
+    );
+    for sql in upkeep {
+        shop.allow(shop.query("till", sql, json!([])).await).await.ok();
+    }
 }
 
 pub async fn long_results_and_huge_values_are_cut(shop: &Shop) {
