@@ -20,6 +20,11 @@ impl Call {
     pub fn new(tool: impl Into<String>, arguments: Map<String, Value>) -> Self {
         Self { tool: tool.into(), arguments, approval: None }
     }
+
+    /// Such a call is not one of the agent's steps.
+    pub fn only_waits(&self) -> bool {
+        ["approval_wait", "task_status", "tasks_wait"].contains(&&*self.tool)
+    }
 }
 
 /// A person's yes to one held call.

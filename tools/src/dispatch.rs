@@ -23,8 +23,6 @@ use crate::{Context, Effect, Registry, Tool, bound};
 /// Leaves the reply time to travel before the 50 s that callers are promised, itself short of the
 /// 60 s at which MCP clients commonly give up.
 const LONGEST_CALL: Duration = Duration::from_secs(49);
-/// Waiting costs a coding agent no step.
-const WAITS: [&str; 3] = ["approval_wait", "task_status", "tasks_wait"];
 
 pub struct Dispatcher {
     services: Arc<Services>,
@@ -95,7 +93,7 @@ impl Dispatcher {
         let _in_flight = self.in_flight.token();
         // A held call was admitted when it was made, and a person's yes must not be lost to a limit.
         let _admitted = call.approval.is_none().then(|| caller.admit_call()).transpose()?;
-        if caller.run.is_some() && call.approval.is_none() && !WAITS.contains(&tool.name) {
+        if caller.run.is_some() && call.approval.is_none() && !call.only_waits() {
             self.services.runs.admit_step(caller, &self.services.settings.values().runs)?;
         }
 

@@ -92,7 +92,10 @@ pub struct Doing<'a> {
 impl<'a> Doing<'a> {
     /// `None` for a call that only waits for news, of which a reader would tire.
     pub fn start(services: &'a Services, caller: &Caller, tool: &str, call: &Call) -> Option<Self> {
-        let wording = Wording::of(tool, &call.arguments).filter(|_| caller.is_valid())?;
+        if call.only_waits() || !caller.is_valid() {
+            return None;
+        }
+        let wording = Wording::of(tool, &call.arguments);
         services.activity.feeds.lock().entry(caller.id).or_default().running += 1;
         services.activity.changed.send_replace(());
         Some(Self { services, thread: caller.id, wording })

@@ -13,7 +13,7 @@ pub(super) struct Wording {
 }
 
 impl Wording {
-    pub fn of(tool: &str, arguments: &Map<String, Value>) -> Option<Self> {
+    pub fn of(tool: &str, arguments: &Map<String, Value>) -> Self {
         let given = |name: &str| Some(cut(arguments.get(name)?.as_str()?, LONGEST_QUOTE));
         let plain = |words: &str| Self { start: words.to_owned(), unnamed: None };
         let aimed = |words: &str, unnamed| Self { start: words.to_owned(), unnamed: Some(unnamed) };
@@ -25,8 +25,7 @@ impl Wording {
             aimed(&format!("Press {} on", named.unwrap_or("a key")), "the page")
         };
         let action = if tool == "browser_action" { given("action").unwrap_or_default() } else { "" };
-        Some(match (tool.strip_prefix("browser_").unwrap_or(tool), action) {
-            ("approval_wait" | "task_status" | "tasks_wait", _) => return None,
+        match (tool.strip_prefix("browser_").unwrap_or(tool), action) {
             ("navigate", _) => match given("go") {
                 Some("back") => plain("Go back"),
                 Some("forward") => plain("Go forward"),
@@ -92,7 +91,7 @@ impl Wording {
             }
             ("http_manage", _) => plain("Manage saved requests"),
             _ => plain(&format!("Call {tool}")),
-        })
+        }
     }
 
     /// `target` is a role and a name, such as `button "Pay"`.
@@ -138,7 +137,7 @@ mod tests {
             ("browser_read", json!({}), field, "Read the page"),
             ("other_tool", json!({"body": "1234"}), None, "Call other_tool"),
         ] {
-            assert_eq!(Wording::of(tool, arguments.as_object().unwrap()).unwrap().about(target), expected);
+            assert_eq!(Wording::of(tool, arguments.as_object().unwrap()).about(target), expected);
         }
     }
 }

@@ -289,10 +289,9 @@ fn console_address(services: &Services, id: GateId) -> String {
 }
 
 fn pending(services: &Services, gate: &Shared) -> ToolError {
-    let GateView { id, summary, kind, .. } = &gate.view;
+    let GateView { id, summary, kind, tab, .. } = &gate.view;
     let summary = excerpt(summary.trim_end_matches('.'), LONGEST_SUMMARY);
-    let rule =
-        if gate.fingerprint.is_some() { "" } else { "; another action in this tab withdraws the request" };
+    let rule = if tab.is_some() { "; another action in this tab withdraws the request" } else { "" };
     let fact = match kind {
         GateKind::Handoff => "A person has been asked to take over",
         _ => "Held for a person's approval",

@@ -23,6 +23,7 @@ use super::cdp::{Connection, LARGEST_MESSAGE, next_message};
 use super::chromium::BLANK;
 use super::page::Tenure;
 use super::{BrowserContext, Chromium, Fault, Page, Warden};
+use crate::http::root_cause;
 
 /// Chrome may be asking its user whether to let us in.
 const LONGEST_CONNECT: Duration = Duration::from_secs(20);
@@ -68,19 +69,12 @@ async fn open_socket(address: &DebugAddress) -> Result<WebSocketStream<Upgraded>
         #[serde(rename = "webSocketDebuggerUrl")]
         socket: Url,
     }
-    let cause = |error: reqwest::Error| {
-        let error = error.without_url();
-        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source())
-            .last()
-            .map(ToString::to_string)
-            .unwrap_or_default()
-    };
     let builder =
         reqwest::Client::builder().no_proxy().http1_only().redirect(reqwest::redirect::Policy::none());
     let client = tokio::task::spawn_blocking(|| builder.build())
         .await
         .map_err(|error| error.to_string())?
-        .map_err(cause)?;
+        .map_err(root_cause)?;
     let mut url = address.over_http();
     if !address.names_the_socket() {
         url.set_path("/json/version");
@@ -89,7 +83,7 @@ async fn open_socket(address: &DebugAddress) -> Result<WebSocketStream<Upgraded>
             .send()
             .await
             .and_then(reqwest::Response::error_for_status)
-            .map_err(cause)?;
+            .map_err(root_cause)?;
         let version: Version =
             asked.json().await.map_err(|_| "what answers there is not a browser".to_owned())?;
         // Only the path: the answer must not lead to a host that nobody approved.
@@ -98,14 +92,18 @@ async fn open_socket(address: &DebugAddress) -> Result<WebSocketStream<Upgraded>
     let request = client.get(url).header(header::CONNECTION, "Upgrade").header(header::UPGRADE, "websocket");
     let request =
         request.header(header::SEC_WEBSOCKET_VERSION, "13").header(header::SEC_WEBSOCKET_KEY, generate_key());
-    let response = request.send().await.map_err(cause)?;
+    let response = request.send().await.map_err(root_cause)?;
     if response.status() != StatusCode::SWITCHING_PROTOCOLS {
         return Err(format!("it answered {}", response.status()));
     }
     let largest = Some(LARGEST_MESSAGE as usize);
     let config = WebSocketConfig::default().max_frame_size(largest).max_message_size(largest);
-    Ok(WebSocketStream::from_raw_socket(response.upgrade().await.map_err(cause)?, Role::Client, Some(config))
-        .await)
+    Ok(WebSocketStream::from_raw_socket(
+        response.upgrade().await.map_err(root_cause)?,
+        Role::Client,
+        Some(config),
+    )
+    .await)
 }
 
 /// Makes a WebSocket look like the pipe of a browser of our own.

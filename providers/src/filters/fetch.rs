@@ -1,6 +1,5 @@
 //! Gets one list's text: from its file, from the copy on disk, or from its address.
 
-use std::error::Error;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -11,6 +10,7 @@ use sha2::{Digest, Sha256};
 use tabherd_config::settings::FilterList;
 
 use super::Plan;
+use crate::http::{client_for, root_cause};
 use crate::{blocking, private_files};
 
 /// Eight times the largest list in common use.
@@ -77,8 +77,8 @@ async fn read(path: PathBuf) -> Result<String, String> {
 async fn download(address: &str, plan: &Plan) -> Result<Vec<u8>, String> {
     let exchange = async {
         let origin = tabherd_config::Origin::of_address(address);
-        let client = crate::http::client_for(origin.as_ref(), plan.proxy.as_deref(), &plan.proxy_bypass)?
-            .timeout(DEADLINE);
+        let client =
+            client_for(origin.as_ref(), plan.proxy.as_deref(), &plan.proxy_bypass)?.timeout(DEADLINE);
         let mut response =
             blocking(|| client.build()).await?.get(address).send().await?.error_for_status()?;
         let mut bytes = Vec::new();
@@ -89,11 +89,7 @@ async fn download(address: &str, plan: &Plan) -> Result<Vec<u8>, String> {
         }
         Ok(bytes)
     };
-    exchange.await.map_err(|error: reqwest::Error| {
-        let error = error.without_url();
-        let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
-        format!("the download failed: {}", cause.unwrap_or(&error))
-    })
+    exchange.await.map_err(|error| format!("the download failed: {}", root_cause(error)))
 }
 
 fn checked(bytes: Vec<u8>, sha256: Option<&str>) -> Result<String, String> {

@@ -125,6 +125,13 @@ pub(crate) fn client_for(
     })
 }
 
+/// What went wrong at the bottom, and never the address, which may hold a secret.
+pub(crate) fn root_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+    causes.last().unwrap_or(&error).to_string()
+}
+
 fn client(
     request: &Request,
     addresses: &[IpAddr],
@@ -156,10 +163,9 @@ fn failure(
     addresses: &[IpAddr],
     network: &BrowserSettings,
 ) -> ToolError {
-    let error = error.without_url();
-    let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
-    let cause = cause.unwrap_or(&error).to_string();
-    if !error.is_connect() && !error.is_builder() {
+    let may_have_left = !error.is_connect() && !error.is_builder();
+    let cause = root_cause(error);
+    if may_have_left {
         return unanswered(request, ErrorCode::NavigationFailed, &format!("The answer broke off: {cause}."));
     }
     let origin = request.origin();

@@ -1,6 +1,5 @@
 //! When a server may be asked, and whether a failure is worth another try.
 
-use std::error::Error;
 use std::time::Duration;
 
 use genai::webc;
@@ -8,6 +7,8 @@ use parking_lot::Mutex;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
+
+use crate::http::root_cause;
 
 /// Requests may run this far ahead of an even pace.
 const BURST: Duration = Duration::from_secs(10);
@@ -132,9 +133,7 @@ impl From<genai::Error> for Setback {
                 }
                 webc::Error::Reqwest(error) => {
                     let server = error.url().map(|url| url.origin().ascii_serialization());
-                    let error = error.without_url();
-                    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-                    let (server, cause) = (server.unwrap_or_default(), causes.last().unwrap_or(&error));
+                    let (server, cause) = (server.unwrap_or_default(), root_cause(error));
                     Self::passing(format!("the server {server} gave no answer ({cause})"))
                 }
                 webc::Error::ResponseFailedNotJson { content_type, .. } => {
