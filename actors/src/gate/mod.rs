@@ -14,7 +14,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use tabherd_config::text::excerpt;
 use tabherd_config::{Capability, ErrorCode, GateId, TabId, ThreadId, ToolError};

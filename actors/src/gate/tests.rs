@@ -1,5 +1,6 @@
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use std::time::Duration;
 use tabherd_config::Scrubber;
 use tabherd_providers::audit::Query;
 use tabherd_providers::store::{SledStore, Store};

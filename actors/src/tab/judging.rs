@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use tabherd_config::{ErrorCode, Origin, Resolved};
 
 use super::{TabRef, Venue};
-use crate::policy::{Action, Fence, Policy, Standing, Verdict};
-use crate::profile::Truster;
+use crate::policy::{Action, Policy, Standing, Verdict};
 
 impl TabRef {
     fn with_policy<T>(&self, judge: impl FnOnce(Policy<'_>) -> T) -> T {

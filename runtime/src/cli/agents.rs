@@ -1,7 +1,6 @@
 //! `agents`: browser profiles and trusted sites.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -77,4 +76,23 @@ fn write_privately(file: &Path, state: &StorageState) -> Result<()> {
         &std::path::absolute(file)?,
         &serde_json::to_vec_pretty(state)?,
     )?)
+}
+
+fn list(agents: Vec<Agent>, format: &Format) -> Result<()> {
+    if format.json {
+        return output::json(&agents);
+    }
+    let rows = agents.into_iter().map(|Agent { name, threads, has_profile, trusted_sites, reads_only }| {
+        let trusted = trusted_sites
+            .iter()
+            .map(ToString::to_string)
+            .chain(reads_only.iter().map(|address| format!("{address} (reads only)")));
+        [
+            name,
+            threads.to_string(),
+            if has_profile { "stored" } else { "empty" }.to_owned(),
+            trusted.collect::<Vec<_>>().join(", "),
+        ]
+    });
+    output::table(["NAME", "THREADS", "PROFILE", "TRUSTED"], rows, "There are no agents yet.")
 }

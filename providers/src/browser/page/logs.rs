@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use chromiumoxide_cdp::cdp::js_protocol::runtime::DiscardConsoleEntriesParams;
 use serde::Deserialize;
 use serde_json::Value;
-use tabherd_config::text;
 
 use super::{Page, Shared};
 use crate::browser::cdp::{Event, Session};
