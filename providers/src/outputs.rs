@@ -1,6 +1,7 @@
 //! Files that a thread makes or downloads: a folder for each thread, and one bound for all of them.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -37,6 +38,22 @@ pub struct Output {
     pub bytes: u64,
     /// In RFC 3339.
     pub made: String,
+}
+
+/// Shown as `a.pdf`, then `a-2.pdf` and so on.
+struct Name {
+    safe: String,
+    copy: usize,
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (stem, extension) = self.safe.split_at(self.safe.find('.').unwrap_or(self.safe.len()));
+        match self.copy {
+            1 => f.write_str(&self.safe),
+            copy => write!(f, "{stem}-{copy}{extension}"),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -76,6 +93,17 @@ impl Outputs {
         path
     }
 
+    /// The thread may have made files on another node, which this one's folder does not show.
+    async fn unshared(&self, thread: ThreadId, name: &str) -> Name {
+        let mut name = Name { safe: safe_name(&self.scrubber.scrub(name)), copy: 1 };
+        while let Some(shared) = &self.shared
+            && shared.has(thread, &name.to_string()).await == Ok(true)
+        {
+            name.copy += 1;
+        }
+        name
+    }
+
     pub fn limits(&self) -> Limits {
         self.limits
     }
@@ -106,23 +134,23 @@ impl Outputs {
 
     /// Keeps `bytes` under a safe form of `name` that no other file has, and gives the path.
     pub async fn save(&self, thread: ThreadId, name: &str, bytes: Vec<u8>) -> Result<PathBuf, ToolError> {
-        let (outputs, name) = (self.clone(), name.to_owned());
-        let path = blocking(move || outputs.keep(thread, &name, bytes.len() as u64, &bytes[..])).await?;
+        let (outputs, name) = (self.clone(), self.unshared(thread, name).await);
+        let path = blocking(move || outputs.keep(thread, name, bytes.len() as u64, &bytes[..])).await?;
         Ok(self.share(thread, path).await)
     }
 
     /// As [`Outputs::save`] for a finished download, which is removed whether or not it is kept.
     pub async fn adopt(&self, thread: ThreadId, name: &str, download: PathBuf) -> Result<PathBuf, ToolError> {
-        let (outputs, name) = (self.clone(), name.to_owned());
+        let (outputs, name) = (self.clone(), self.unshared(thread, name).await);
         let kept = blocking(move || {
             let file = File::open(&download).map_err(failed)?;
             fs::remove_file(&download).map_err(failed)?;
-            outputs.keep(thread, &name, file.metadata().map_err(failed)?.len(), file)
+            outputs.keep(thread, name, file.metadata().map_err(failed)?.len(), file)
         });
         Ok(self.share(thread, kept.await?).await)
     }
 
-    fn keep(&self, thread: ThreadId, name: &str, size: u64, source: impl Read) -> Result<PathBuf, ToolError> {
+    fn keep(&self, thread: ThreadId, name: Name, size: u64, source: impl Read) -> Result<PathBuf, ToolError> {
         let limit = self.limits.file_bytes;
         if size > limit {
             let message = format!("The file has {size} bytes and the limit is {limit}, so it was not kept.");
@@ -130,11 +158,10 @@ impl Outputs {
         }
         let _writing = self.writing.lock();
         self.make_room(size);
-        let name = safe_name(&self.scrubber.scrub(name));
-        self.write(&self.folder(thread), &name, size, source.take(size)).map_err(failed)
+        self.write(&self.folder(thread), name, size, source.take(size)).map_err(failed)
     }
 
-    fn write(&self, folder: &Path, name: &str, size: u64, mut source: impl Read) -> io::Result<PathBuf> {
+    fn write(&self, folder: &Path, mut name: Name, size: u64, mut source: impl Read) -> io::Result<PathBuf> {
         create_folder(folder)?;
         let mut file = NamedTempFile::new_in(folder)?;
         if size <= LARGEST_SCRUBBED && !self.scrubber.is_empty() {
@@ -147,13 +174,10 @@ impl Outputs {
         } else {
             io::copy(&mut source, &mut file)?;
         }
-        let (stem, extension) = name.split_at(name.find('.').unwrap_or(name.len()));
-        let mut path = folder.join(name);
-        let mut copies = 1;
-        while path.symlink_metadata().is_ok() {
-            copies += 1;
-            path = folder.join(format!("{stem}-{copies}{extension}"));
+        while folder.join(name.to_string()).symlink_metadata().is_ok() {
+            name.copy += 1;
         }
+        let path = folder.join(name.to_string());
         file.persist(&path)?;
         Ok(path)
     }

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Cluster;
 use crate::Services;
+use crate::run::{self, RunView};
 use crate::supervisor::{Adopt, Herd};
 
 /// Another node can know of a placement a moment before this one has taken the agent in.
@@ -36,6 +37,18 @@ impl Stay {
     /// Resolves when its actors are being stopped.
     pub async fn left(&self) {
         self.left.cancelled().await;
+    }
+}
+
+impl Services {
+    /// For a call that starts on this node: a drain waits while the result is kept. If it is too late
+    /// for that this never resolves, since the caller is about to be stopped.
+    pub(crate) async fn delay_move(&self, agent: &AgentName) -> Option<Arc<Stay>> {
+        let stay = self.cluster.as_ref()?.hosted.borrow().get(agent)?.clone();
+        if stay.left.is_cancelled() {
+            std::future::pending::<()>().await;
+        }
+        Some(stay)
     }
 }
 
@@ -71,8 +84,9 @@ impl Cluster {
             herd.supervisor.send(Adopt(Box::new(move |thread| agents.contains(&thread.agent)))).await?;
             let threads =
                 services.threads.matching(|thread| new.contains(&thread.agent) && thread.is_valid());
-            let is_mine = |owner| self.threads.find(owner).is_none_or(|owner| new.contains(&owner.agent));
-            crate::run::load(services, &herd.supervisor, threads, is_mine).await?;
+            let is_mine =
+                |run: &RunView| self.threads.find(run.owner).is_none_or(|owner| new.contains(&owner.agent));
+            run::load(services, &herd.supervisor, threads, is_mine).await?;
             tracing::info!(agents = new.len(), "agents have come to this node");
         }
         self.hosted.send_modify(|hosted| hosted.extend(new.into_iter().map(|agent| (agent, Arc::default()))));

@@ -43,9 +43,8 @@ pub async fn import(
 async fn copy(member: &Member, about: &NodeInfo, home: &Path, from: &dyn Store) -> Result<usize, StoreError> {
     let (store, key) = (&member.store, seal::machine_key(home).await.map_err(refused)?);
     let mark = Some(about.home.clone().into_bytes());
-    let is_alone = async || Ok::<_, StoreError>(store.keys(NODES).await? == [member.id.key()]);
-    let not_alone = || refused("a node is running, or was until a few seconds ago; stop all of them first");
-    if !is_alone().await? {
+    let not_alone = || refused("a node is running; stop all of them first");
+    if !member.is_alone().await? {
         return Err(not_alone());
     }
     let held = store.keys("").await?;
@@ -57,7 +56,7 @@ async fn copy(member: &Member, about: &NodeInfo, home: &Path, from: &dyn Store) 
             ));
         }
         // One that joined before the mark was there is listed by now.
-        if !is_alone().await? {
+        if !member.is_alone().await? {
             return store.delete(UNFINISHED).await.and(Err(not_alone()));
         }
     }

@@ -62,7 +62,7 @@ impl Cluster {
             && services.trust.sharing(&new.grants.project) == Sharing::default()
         {
             self.choose(services, &agent, Some(&new.grants))?;
-            self.wait_in_queue(&agent, wanted).await?;
+            self.wait_in_queue(&agent, wanted).await;
         }
         let Some(wanted) = wanted else { return Ok(Placed { agent, asked_at: about.home }) };
         let misplaced = |roster: &super::Roster| {
@@ -86,16 +86,15 @@ impl Cluster {
         }
     }
 
-    /// If no node has room in time, it is placed as any other agent is.
-    async fn wait_in_queue(
-        &self,
-        agent: &AgentName,
-        lane: Option<&EnvironmentName>,
-    ) -> Result<(), StoreError> {
-        self.queue.add(lane.map_or(ANYWHERE, EnvironmentName::as_str), agent.as_str()).await?;
+    /// If no node has room in time, or the queue fails, it is placed as any other agent is.
+    async fn wait_in_queue(&self, agent: &AgentName, lane: Option<&EnvironmentName>) {
+        if let Err(error) =
+            self.queue.add(lane.map_or(ANYWHERE, EnvironmentName::as_str), agent.as_str()).await
+        {
+            return tracing::warn!(%agent, %error, "an agent is placed without the queue");
+        }
         let mut roster = self.roster.subscribe();
         drop(timeout(Queue::LONGEST_WAIT, roster.wait_for(|roster| roster.host_of(agent).is_some())).await);
-        Ok(())
     }
 
     /// Takes agents from one lane of the queue whenever there is room for another.
@@ -199,8 +198,10 @@ impl Cluster {
             agent.project().or_else(|| projects.find(|it| services.trust.sharing(it) != Sharing::default()));
         let beside = shared.and_then(|project| {
             let fellows = self.threads.matching(|thread| thread.grants.project == project);
-            let host = roster.host_of(&AgentName::of_project(&project));
-            host.or_else(|| fellows.iter().find_map(|thread| roster.host_of(&thread.agent)))
+            let staying_at =
+                |agent: &AgentName| roster.host_of(agent).filter(|node| !roster.nodes[node].draining);
+            let host = staying_at(&AgentName::of_project(&project));
+            host.or_else(|| fellows.iter().find_map(|thread| staying_at(&thread.agent)))
         });
         let mut hosts = HashMap::<NodeId, usize>::new();
         roster.placements.values().for_each(|node| *hosts.entry(*node).or_default() += 1);

@@ -5,8 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::join_all;
+use futures::future::{join_all, join4};
 use tabherd_config::AgentName;
+use tabherd_providers::nats::Strays;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::placing::ANYWHERE;
@@ -19,6 +20,8 @@ const ROUND: Duration = Duration::from_millis(500);
 const GATHERING: Duration = Duration::from_secs(2);
 /// Longer than a restart takes. A thread that ends with a process then ends with that process's node.
 const LONGEST_ABSENCE: Duration = Duration::from_mins(5);
+/// Far longer than a write lasts.
+const SWEEP_EVERY: Duration = Duration::from_mins(10);
 
 /// Returns once this node knows every token, switch and trusted site.
 pub(crate) fn start(herd: &Herd, cluster: Arc<Cluster>) {
@@ -33,7 +36,7 @@ pub(crate) fn start(herd: &Herd, cluster: Arc<Cluster>) {
         let about = cluster.about();
         let lanes = BTreeSet::from([ANYWHERE, about.name().as_str(), about.machine.as_str()]);
         let pulling = join_all(lanes.into_iter().map(|lane| cluster.pull(lane)));
-        let work = futures::future::join3(cluster.tend_own(&herd), cluster.tend_all(&herd.services), pulling);
+        let work = join4(cluster.tend_own(&herd), cluster.tend_all(&herd.services), cluster.sweep(), pulling);
         cluster.closed.run_until_cancelled(cluster.lease().bound(work)).await;
     });
 }
@@ -77,11 +80,26 @@ impl Cluster {
         drop(self.describe(|about| about.capacity = room).await);
     }
 
+    fn is_first(&self) -> bool {
+        self.roster.borrow().nodes.keys().next() == Some(&self.id())
+    }
+
+    async fn sweep(&self) {
+        let mut strays = Strays::default();
+        loop {
+            sleep(SWEEP_EVERY).await;
+            if self.is_first() {
+                let swept = self.member.store.sweep(strays).await;
+                strays = swept.inspect_err(|error| tracing::warn!(%error, "no sweep")).unwrap_or_default();
+            }
+        }
+    }
+
     async fn tend_all(&self, services: &Services) {
         let mut last_seen = HashMap::new();
         sleep(GATHERING).await;
         loop {
-            if self.roster.borrow().nodes.keys().next() == Some(&self.id()) {
+            if self.is_first() {
                 self.find_hosts(services).await;
                 self.end_deserted(&mut last_seen).await;
             } else {

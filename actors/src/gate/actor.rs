@@ -44,6 +44,10 @@ impl Duty {
             self.apply(command);
         }
         let stage = self.gate.stage.borrow().clone();
+        let _stay = match stage {
+            Stage::Running(_) => self.services.delay_move(&self.caller.agent).await,
+            _ => None,
+        };
         let (stored, ()) = tokio::join!(self.store(None), self.services.audit.flush());
         if let Stage::Running(decision) = stage {
             self.gate.stored.send_replace(Some(stored.clone()));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use actix::prelude::*;
-use tabherd_config::{Capability, ErrorCode, RunId, ThreadId, ToolError};
+use tabherd_config::{Capability, ErrorCode, RunId, ToolError};
 
 use super::actor::Run;
 use super::journal::{Charter, Journal, Terms};
@@ -174,21 +174,21 @@ impl Handler<Resume> for Thread {
     }
 }
 
-/// Takes up the stored runs whose owner `is_here`, and ends each of `threads` that is a child which a
+/// Takes up the stored runs for which `is_here` holds, and ends each of `threads` that is a child which a
 /// crash left without its run.
 pub(crate) async fn load(
     services: &Services,
     supervisor: &Handle<Supervisor>,
     threads: Vec<Caller>,
-    is_here: impl Fn(ThreadId) -> bool,
+    is_here: impl Fn(&RunView) -> bool,
 ) -> Result<(), ToolError> {
     for mut charter in Charter::all(services).await? {
         let run = &mut charter.progress.run;
         let id = run.id;
-        if services.runs.get(id).is_some() || !is_here(run.owner) {
+        if services.runs.get(id).is_some() || !is_here(run) {
             continue;
         }
-        if services.threads.get(run.owner).is_none() && (run.can_continue || !run.status.is_over()) {
+        if services.threads.get(run.owner).is_none() && !run.is_closed() {
             (run.status, run.can_continue) = (Status::Cancelled, false);
             run.summary = "The thread that started it has ended.".to_owned();
             charter.store(services).await?;

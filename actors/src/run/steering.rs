@@ -104,12 +104,16 @@ impl<'a> Steering<'a> {
                     self.ask(&model, &offer).await?;
                 }
                 Move::Call(ToolCall { tool, arguments, .. }) => {
+                    let stay = services.delay_move(&self.worker.agent).await;
                     // What only reads can be done again, and need not wait for the disk.
                     if !offer.reading.contains(&tool.as_str()) {
                         self.apply(Event::Begun);
                         self.flush().await?;
                     }
                     self.call(tool, arguments).await?;
+                    if stay.is_some() {
+                        self.flush().await?;
+                    }
                 }
                 Move::Await(gate) => {
                     self.flush().await?;

@@ -66,7 +66,7 @@ impl Shared {
 
     /// Whether nothing more can happen to it.
     pub fn is_closed(&self) -> bool {
-        self.see(|run| run.status.is_over() && !run.can_continue)
+        self.see(RunView::is_closed)
     }
 
     pub async fn until(&self, holds: impl Fn(&Progress) -> bool) {

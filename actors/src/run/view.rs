@@ -103,6 +103,12 @@ pub struct RunView {
     pub started: u64,
 }
 
+impl RunView {
+    pub(crate) fn is_closed(&self) -> bool {
+        self.status.is_over() && !self.can_continue
+    }
+}
+
 /// One tool call that has ended.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Action {

@@ -8,6 +8,7 @@ use tabherd_config::{ThreadId, ToolError};
 
 use super::{FindSettings, NewThread, Revoke, Supervisor, ThreadError};
 use crate::Services;
+use crate::run::{self, RunView};
 use crate::settings::SetSetting;
 use crate::settings::file::FileError;
 use crate::supervision::{ActorView, Handle, Root, Undelivered};
@@ -55,11 +56,16 @@ impl Herd {
         let herd = Self { services, supervisor, root };
         if let Some(cluster) = herd.services.cluster.clone() {
             crate::cluster::start(&herd, cluster);
-            return Ok(herd);
         }
         let (services, supervisor) = (herd.services.clone(), herd.supervisor.clone());
-        let loading =
-            async move { crate::run::load(&services, &supervisor, services.threads.list(), |_| true).await };
+        let loading = async move {
+            let Some(cluster) = &services.cluster else {
+                return run::load(&services, &supervisor, services.threads.list(), |_| true).await;
+            };
+            // Any other run comes with its owner's agent.
+            let is_left = |run: &RunView| run.is_closed() && cluster.threads.find(run.owner).is_none();
+            run::load(&services, &supervisor, Vec::new(), is_left).await
+        };
         unseal("stored runs", loading).await;
         Ok(herd)
     }

@@ -9,7 +9,7 @@ use tabherd_config::settings::AuditSettings;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::{EXCHANGE, Nats, failed};
+use super::{EXCHANGE, Nats, failed, insist};
 use crate::store::StoreError;
 
 const SUBJECT: &str = "tabherd.audit";
@@ -101,9 +101,10 @@ async fn work(nats: Nats, stream: Stream, mut queue: mpsc::Receiver<Job>) {
         }
         match next {
             Some(Job::Flush(done)) => drop(done.send(())),
-            Some(Job::Retain(wanted)) if retained.replace(wanted) != Some(wanted) => {
-                if let Err(error) = retain(&nats, &stream, wanted).await {
-                    tracing::warn!(%error, "the cluster's audit log keeps its earlier limits");
+            Some(Job::Retain(wanted)) if retained != Some(wanted) => {
+                match insist(2 * EXCHANGE, || retain(&nats, &stream, retained, wanted)).await {
+                    Ok(()) => retained = Some(wanted),
+                    Err(error) => tracing::warn!(%error, "the cluster's audit log keeps its earlier limits"),
                 }
             }
             _ => {}
@@ -126,14 +127,24 @@ async fn publish(nats: &Nats, lines: &[u8]) {
     }
 }
 
-async fn retain(nats: &Nats, stream: &Stream, wanted: AuditSettings) -> Result<(), StoreError> {
+/// A limit is lowered only by a change on a running node. One that joins with the defaults must not
+/// erase what the others were told to keep.
+async fn retain(
+    nats: &Nats,
+    stream: &Stream,
+    before: Option<AuditSettings>,
+    wanted: AuditSettings,
+) -> Result<(), StoreError> {
     /// NATS counts ages in nanoseconds.
     const LONGEST: Duration = Duration::from_hours(100 * 365 * 24);
-    let config = stream.get_info().await.map_err(failed)?.config;
-    let config = Config {
-        max_age: wanted.keep_for.clamp(config.duplicate_window, LONGEST),
-        max_bytes: (wanted.max_mib << 20).cast_signed(),
-        ..config
-    };
+    let (mut config, before) = (stream.get_info().await.map_err(failed)?.config, before.unwrap_or(wanted));
+    let (age, bytes) =
+        (wanted.keep_for.clamp(config.duplicate_window, LONGEST), (wanted.max_mib << 20).cast_signed());
+    if age > config.max_age || wanted.keep_for != before.keep_for {
+        config.max_age = age;
+    }
+    if bytes > config.max_bytes || wanted.max_mib != before.max_mib {
+        config.max_bytes = bytes;
+    }
     nats.jetstream.update_stream(config).await.map(drop).map_err(failed)
 }

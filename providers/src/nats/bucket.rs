@@ -8,25 +8,22 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use async_nats::jetstream::kv::{self, UpdateErrorKind};
-use async_nats::jetstream::object_store::ObjectStore;
+use async_nats::jetstream::object_store::{ObjectMetadata, ObjectStore};
 use async_nats::jetstream::stream::{Config, DiscardPolicy, Stream};
 use data_encoding::BASE64URL;
 use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
-use super::{ClusterKey, EXCHANGE, Nats, failed};
+use super::{ClusterKey, EXCHANGE, Nats, RETRY_EVERY, failed};
 use crate::lease::Lease;
 use crate::store::StoreError;
 
-const LARGE_VALUES: &str = "tabherd_large";
+pub(super) const LARGE_VALUES: &str = "tabherd_large";
 /// An object may be tens of megabytes.
 const OBJECT_EXCHANGE: Duration = Duration::from_secs(10);
-/// If NATS is away the lease ends the wait long before. This is for a refusal that never changes.
-const DEADLINE: Duration = Duration::from_secs(20);
-const RETRY_EVERY: Duration = Duration::from_millis(100);
 /// By then every member has seen the mark, or has lost its lease.
 const MARKS_KEPT: Duration = Duration::from_secs(60);
 const MOST_REMEMBERED: usize = 50_000;
@@ -56,7 +53,7 @@ impl Slot {
 
 pub(super) struct Bucket {
     pub values: kv::Store,
-    objects: (ObjectStore, Stream),
+    pub objects: (ObjectStore, Stream),
     key: ClusterKey,
     lease: Lease,
     /// Larger values go to the object store.
@@ -109,26 +106,13 @@ impl Bucket {
     pub async fn insist<T, E: ToString, F: Future<Output = Result<T, E>>>(
         &self,
         patience: Duration,
-        mut attempt: impl FnMut() -> F,
+        attempt: impl FnMut() -> F,
     ) -> Result<T, StoreError> {
-        let give_up = Instant::now() + DEADLINE;
-        let trying = async {
-            loop {
-                let reason = match timeout(patience, attempt()).await {
-                    Ok(Ok(done)) => return Ok(done),
-                    Ok(Err(error)) => error.to_string(),
-                    Err(_) => "it does not answer".to_owned(),
-                };
-                if Instant::now() > give_up {
-                    return Err(failed(format!("NATS fails: {reason}")));
-                }
-                sleep(RETRY_EVERY).await;
-            }
-        };
+        let trying = super::insist(patience, attempt);
         self.lease.bound(trying).await.unwrap_or_else(|| Err(failed("this node has lost its lease")))
     }
 
-    async fn entry(&self, subject: &str) -> Result<Option<kv::Entry>, StoreError> {
+    pub async fn entry(&self, subject: &str) -> Result<Option<kv::Entry>, StoreError> {
         self.insist(EXCHANGE, || self.values.entry(subject)).await
     }
 
@@ -218,21 +202,26 @@ impl Bucket {
     }
 
     /// Puts a large value into the object store, where nothing refers to it yet.
-    async fn stage(&self, value: Option<Vec<u8>>) -> Result<(Place, Vec<u8>), StoreError> {
+    pub async fn stage(&self, key: &str, value: Option<Vec<u8>>) -> Result<(Place, Vec<u8>), StoreError> {
         match value {
             None => Ok((Place::Nowhere, Vec::new())),
             Some(value) if value.len() <= self.largest_inline => Ok((Place::Inline, value)),
             Some(value) => {
                 let name = format!("{:032x}", rand::random::<u128>());
                 let sealed = self.key.seal_large(&name, value).await;
-                let put = || async { self.objects.0.put(name.as_str(), &mut &sealed[..]).await };
+                let about = ObjectMetadata {
+                    name: name.clone(),
+                    description: Some(self.subject(key)),
+                    ..Default::default()
+                };
+                let put = || async { self.objects.0.put(about.clone(), &mut &sealed[..]).await };
                 self.insist(OBJECT_EXCHANGE, put).await?;
                 Ok((Place::Object(name), Vec::new()))
             }
         }
     }
 
-    /// In the background, since one that stays behind only takes room.
+    /// In the background, since one that stays behind is swept up later.
     fn discard(&self, place: &Place) {
         let (Place::Object(name), (objects, stream)) = (place.clone(), self.objects.clone()) else { return };
         tokio::spawn(async move {
@@ -287,7 +276,7 @@ impl Bucket {
         old: &Slot,
         new: Option<Vec<u8>>,
     ) -> Result<Option<u64>, StoreError> {
-        let (place, inline) = self.stage(new).await?;
+        let (place, inline) = self.stage(key, new).await?;
         let outcome = self.commit(key, old, &place, &inline).await?;
         if !matches!(outcome, Outcome::Written(_)) {
             self.discard(&place);
@@ -303,7 +292,7 @@ impl Bucket {
 
     /// Writes over whatever is there, and gives the revision at which that holds.
     pub async fn set(&self, key: &str, new: Option<Vec<u8>>) -> Result<u64, StoreError> {
-        let (mut place, mut inline) = self.stage(new.clone()).await?;
+        let (mut place, mut inline) = self.stage(key, new.clone()).await?;
         let remembered = self.remembered.lock().get(key).cloned();
         let mut guess = remembered.or_else(|| new.is_some().then(Slot::default));
         loop {
@@ -318,7 +307,7 @@ impl Bucket {
                 Outcome::Written(revision) => return Ok(revision),
                 Outcome::Refused => {}
                 // Whoever replaced it has removed its object too.
-                Outcome::Unknown => (place, inline) = self.stage(new.clone()).await?,
+                Outcome::Unknown => (place, inline) = self.stage(key, new.clone()).await?,
             }
         }
     }

@@ -2,19 +2,18 @@
 
 use std::time::Duration;
 
-use async_nats::jetstream::object_store::{GetErrorKind, ObjectMetadata, ObjectStore};
+use async_nats::jetstream::object_store::{GetErrorKind, InfoErrorKind, ObjectMetadata, ObjectStore};
 use async_nats::jetstream::stream::{Config, DiscardPolicy};
 use data_encoding::BASE64;
 use futures::TryStreamExt;
 use tabherd_config::ThreadId;
 use tokio::io::AsyncReadExt;
 
-use super::{ClusterKey, Nats, failed};
+use super::{ClusterKey, DEADLINE, EXCHANGE, Nats, failed, insist};
 use crate::outputs::{Limits, Output};
 use crate::store::StoreError;
 
 const BUCKET: &str = "tabherd_outputs";
-const DEADLINE: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
 pub struct Evidence {
@@ -46,7 +45,18 @@ impl Evidence {
         let sealed = self.key.seal_large(&name, bytes).await;
         let about = self.key.sealing.seal(BUCKET, &serde_json::to_vec(output).map_err(failed)?);
         let about = ObjectMetadata { name, description: Some(BASE64.encode(&about)), ..Default::default() };
-        in_time(async { self.objects.put(about, &mut &sealed[..]).await.map(drop).map_err(failed) }).await
+        let put = || async { self.objects.put(about.clone(), &mut &sealed[..]).await };
+        in_time(insist(DEADLINE, put)).await.map(drop)
+    }
+
+    pub(crate) async fn has(&self, thread: ThreadId, file: &str) -> Result<bool, StoreError> {
+        let look = || async {
+            match self.objects.info(self.name(thread, file)).await {
+                Err(error) if error.kind() == InfoErrorKind::NotFound => Ok(false),
+                found => found.map(|_| true),
+            }
+        };
+        insist(EXCHANGE, look).await
     }
 
     pub async fn get(&self, thread: ThreadId, file: &str) -> Result<Option<Vec<u8>>, StoreError> {

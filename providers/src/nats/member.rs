@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::bucket::Slot;
 use super::{EXCHANGE, Links, Nats, NatsStore, failed};
@@ -131,6 +131,18 @@ impl Member {
                 }
             }
         }
+    }
+
+    /// Waits as long as it takes to give up a member that has died.
+    pub async fn is_alone(&self) -> Result<bool, StoreError> {
+        let give_up = Instant::now() + self.lease.lasts + MARGIN + EXCHANGE;
+        while self.store.keys(NODES).await? != [self.id.key()] {
+            if Instant::now() > give_up {
+                return Ok(false);
+            }
+            sleep(LOOK_EVERY).await;
+        }
+        Ok(true)
     }
 
     /// Returns once the others can know.

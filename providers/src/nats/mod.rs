@@ -15,6 +15,7 @@ mod mirror;
 mod queue;
 mod shelf;
 mod store;
+mod sweeping;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -24,7 +25,7 @@ use async_nats::jetstream::context::CreateStreamErrorKind;
 use async_nats::jetstream::object_store::ObjectStore;
 use async_nats::jetstream::stream::{Config, DiscardPolicy, Stream};
 use async_nats::jetstream::{self, ErrorCode, kv};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, timeout};
 
 pub use self::audit::AuditStream;
 pub use self::evidence::Evidence;
@@ -34,10 +35,14 @@ pub use self::member::{Member, NODES, NodeId};
 pub use self::mirror::Mirror;
 pub use self::queue::{Lane, Queue};
 pub use self::store::NatsStore;
+pub use self::sweeping::Strays;
 use crate::store::StoreError;
 
 /// For one exchange with JetStream. A write that takes longer is looked for, and sent again.
 const EXCHANGE: Duration = Duration::from_secs(2);
+/// Longer than replicas take to elect a leader. It is for a refusal that never changes.
+const DEADLINE: Duration = Duration::from_secs(20);
+const RETRY_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub struct Nats {
@@ -49,6 +54,25 @@ pub struct Nats {
 
 fn failed(reason: impl ToString) -> StoreError {
     StoreError::Cluster(reason.to_string())
+}
+
+/// Tries until it works, each time for as long as `patience`.
+async fn insist<T, E: ToString, F: Future<Output = Result<T, E>>>(
+    patience: Duration,
+    mut attempt: impl FnMut() -> F,
+) -> Result<T, StoreError> {
+    let give_up = Instant::now() + DEADLINE;
+    loop {
+        let reason = match timeout(patience, attempt()).await {
+            Ok(Ok(done)) => return Ok(done),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "it does not answer".to_owned(),
+        };
+        if Instant::now() > give_up {
+            return Err(failed(format!("NATS fails: {reason}")));
+        }
+        sleep(RETRY_EVERY).await;
+    }
 }
 
 fn is_passing(error: CreateStreamErrorKind) -> bool {

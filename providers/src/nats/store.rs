@@ -10,7 +10,7 @@ use data_encoding::HEXLOWER;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::bucket::{self, Bucket, Slot};
-use super::{Mirror, Nats, failed};
+use super::{Mirror, Nats, Strays, failed};
 use crate::lease::Lease;
 use crate::seal::SealKey;
 use crate::store::{Store, StoreError};
@@ -81,6 +81,10 @@ impl NatsStore {
         slots.retain(|(key, _)| key != INNER_KEY);
         slots.sort_by(|(a, _), (b, _)| a.cmp(b));
         Ok(slots)
+    }
+
+    pub async fn sweep(&self, earlier: Strays) -> Result<Strays, StoreError> {
+        self.rest.sweep(earlier).await
     }
 
     /// Of the records that every node follows.

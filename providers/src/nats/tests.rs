@@ -2,12 +2,13 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use tabherd_config::Scrubber;
-use tabherd_config::settings::ClusterSettings;
+use tabherd_config::settings::{AuditSettings, ClusterSettings};
+use tabherd_config::{Scrubber, ThreadId};
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::*;
+use crate::outputs::{Limits, Outputs};
 use crate::store::Store;
 
 /// A real `nats-server` on a free port of loopback.
@@ -96,6 +97,54 @@ async fn a_large_value_that_is_replaced_leaves_nothing_behind() {
         }
     };
     tokio::time::timeout(Duration::from_secs(60), emptied).await.unwrap();
+}
+
+#[tokio::test]
+async fn the_second_sweep_removes_what_a_write_that_was_cut_short_left() {
+    let server = Server::start();
+    let member = server.member().await;
+    let (store, objects) = (&member.store, &member.store.rest.objects.1);
+    let stored = async || objects.get_info().await.unwrap().state.messages;
+    store.put("profile/ada/large", vec![1; 200_000]).await.unwrap();
+    let needed = stored().await;
+    for key in ["profile/ada/large", "profile/bob/large"] {
+        store.rest.stage(key, Some(vec![2; 200_000])).await.unwrap();
+    }
+    member.nats.jetstream.publish("$O.tabherd_large.C.lost", "chunk".into()).await.unwrap().await.unwrap();
+    let strays = store.sweep(Strays::default()).await.unwrap();
+    assert_eq!(stored().await, 3 * needed + 1);
+    store.sweep(strays).await.unwrap();
+    assert_eq!(stored().await, needed);
+    assert!(store.get("profile/ada/large").await == Ok(Some(vec![1; 200_000])));
+}
+
+#[tokio::test]
+async fn only_a_change_lowers_a_limit_of_the_audit_log() {
+    let server = Server::start();
+    let nats = server.connect().await;
+    let (one, other) = (AuditStream::open(&nats).await.unwrap(), AuditStream::open(&nats).await.unwrap());
+    let limits_after = async |node: &AuditStream, hours, max_mib| {
+        node.retain(AuditSettings { keep_for: Duration::from_hours(hours), max_mib });
+        node.flush().await;
+        let config = nats.jetstream.get_stream("tabherd_audit").await.unwrap().cached_info().config.clone();
+        (config.max_age.as_secs() / 3600, config.max_bytes >> 20)
+    };
+    assert_eq!(limits_after(&one, 900, 4).await, (900, 4));
+    assert_eq!(limits_after(&other, 30, 8).await, (900, 8));
+    assert_eq!(limits_after(&other, 30, 2).await, (900, 2));
+}
+
+#[tokio::test]
+async fn an_output_does_not_replace_one_from_another_node() {
+    let server = Server::start();
+    let evidence = Evidence::open(&server.connect().await).await.unwrap();
+    for node in ["a", "b"] {
+        let outputs = Outputs::new(server.folder.path().join(node), Limits::DEFAULT, Scrubber::default());
+        outputs.sharing(Some(evidence.clone())).save(ThreadId(1), "bill.pdf", node.into()).await.unwrap();
+    }
+    for (name, node) in [("bill.pdf", "a"), ("bill-2.pdf", "b")] {
+        assert_eq!(evidence.get(ThreadId(1), name).await, Ok(Some(node.into())));
+    }
 }
 
 #[tokio::test]

@@ -34,6 +34,44 @@ async fn a_run_goes_on_from_its_journal_when_its_node_dies() {
 }
 
 #[tokio::test]
+async fn a_drain_lets_a_run_s_click_end_and_its_report_outlasts_the_nodes() {
+    let (site, (answer, answered)) = (Site::start().await, tokio::sync::watch::channel(false));
+    site.route("/order", move |_| {
+        let mut answered = answered.clone();
+        async move { answered.wait_for(|&it| it).await.map(|_| Site::html("<h1>Ordered</h1>")).unwrap() }
+    });
+    let url = site.page("<form method=post action=/order><button>Buy</button></form>");
+    let model = Model::start(move |turn, last| match turn {
+        0 => Move::call("browser_navigate", json!({"url": url})),
+        1 => Move::call("browser_click", json!({"ref": last.ref_of("Buy")})),
+        _ => Move::finish(&last.text),
+    })
+    .await;
+    let (nats, address) = (Nats::start().await, model.base_url());
+    let [a, mut b] =
+        nats.nodes(&[("models.default.model", "scripted"), ("models.default.base_url", &address)]).await;
+    let token = a.token("boss", &[LOCAL, &["--can", "browser_use"]].concat()).await;
+    let started = b.reach(&token).await.call("browser_use", json!({"goal": "Buy", "wait_ms": 0})).await.ok();
+    site.wait_for("/order").await;
+    let answering = async {
+        eventually("it drains", async || b.json(&["nodes"]).await.to_string().contains("\"draining\":true"))
+            .await;
+        answer.send_replace(true);
+    };
+    tokio::join!(a.cli(&["drain"]), answering);
+    let follow = format!("/runs/{}/follow", started.header("task"));
+    let run = post(&b, &follow, json!({"seen": 9})).await["run"].take();
+    assert!(run["summary"].as_str().unwrap().contains("Ordered"), "{run}");
+
+    b.cli(&["token", "revoke", &token.id]).await;
+    eventually("its agent is let go", async || b.host_of("boss").await.is_empty()).await;
+    a.cli(&["stop"]).await;
+    b.end_with(Signal::TERM).await;
+    b.serve().await;
+    assert_eq!(get(&b, "/runs").await.json::<Value>().await.unwrap()[0]["summary"], run["summary"]);
+}
+
+#[tokio::test]
 async fn a_node_that_wakes_after_its_lease_sends_no_input_and_lets_no_request_go() {
     let nats = Nats::start().await;
     let [a, b] = nats.nodes(&[]).await;

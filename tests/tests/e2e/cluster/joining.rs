@@ -80,7 +80,7 @@ async fn one_machine_s_state_moves_into_an_empty_cluster() {
     machine.end_with(rustix::process::Signal::TERM).await;
     let [mut node] = nats.nodes(&[("tokens.allow_workspace", "true")]).await;
     assert!(machine.refused(&["migrate"]).await.contains("stop all of them first"));
-    node.end_with(rustix::process::Signal::TERM).await;
+    node.crash().await;
 
     machine.cli(&["migrate"]).await;
     assert!(machine.refused(&["migrate"]).await.contains("only an empty one"));

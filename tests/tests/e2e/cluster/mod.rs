@@ -189,6 +189,21 @@ async fn a_drain_moves_agents_signed_in_and_names_those_that_cannot_go() {
 }
 
 #[tokio::test]
+async fn a_drain_keeps_a_shared_browser_s_guests_together() {
+    let nats = Nats::start().await;
+    let [a, b, _c] = nats.nodes(&[]).await;
+    post(&a, "/agents/project_shop/sign-in", json!({"address": a.site.page("<h1>Desk</h1>")})).await;
+    post(&a, "/projects/shop/sharing", json!({"local": true})).await;
+    for name in ["dan", "eve"] {
+        a.token(name, &["--project", "shop"]).await;
+    }
+    assert_eq!([b.host_of("dan").await, b.host_of("eve").await], ["n0", "n0"]);
+    a.cli(&["drain"]).await;
+    let host = b.host_of("project_shop").await;
+    assert!(host != "n0" && b.host_of("dan").await == host && b.host_of("eve").await == host);
+}
+
+#[tokio::test]
 async fn one_board_gives_each_task_to_one_thread_on_any_node() {
     let nats = Nats::start().await;
     let [a, b] = nats.nodes(&[("tokens.allow_workspace", "true")]).await;

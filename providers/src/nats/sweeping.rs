@@ -1,0 +1,50 @@
+//! Removes what a write of a large value leaves behind when it is cut short: chunks of no object, and
+//! objects of no key.
+
+use std::collections::HashSet;
+
+use async_nats::jetstream::object_store::ObjectInfo;
+use async_nats::jetstream::stream::LastRawMessageErrorKind;
+use futures::TryStreamExt;
+
+use super::bucket::{Bucket, LARGE_VALUES, Place};
+use super::failed;
+use crate::store::StoreError;
+
+/// The subjects that nothing named at the last sweep. A write on its way looks the same, so only
+/// the next sweep removes them, and must come later than any write can last.
+#[derive(Default)]
+pub struct Strays(HashSet<String>);
+
+impl Bucket {
+    pub(super) async fn sweep(&self, earlier: Strays) -> Result<Strays, StoreError> {
+        let (stream, prefix) = (&self.objects.1, format!("$O.{LARGE_VALUES}."));
+        let listed = stream.info_with_subjects(format!("{prefix}>")).await.map_err(failed)?;
+        let mut strays: HashSet<_> =
+            listed.map_ok(|(subject, _)| subject).try_collect().await.map_err(failed)?;
+        let objects: Vec<_> =
+            strays.iter().filter(|it| it[prefix.len()..].starts_with("M.")).cloned().collect();
+        for subject in objects {
+            let about = match stream.get_last_raw_message_by_subject(&subject).await {
+                Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => continue,
+                about => about.map_err(failed)?,
+            };
+            let object: ObjectInfo = serde_json::from_slice(&about.payload).map_err(failed)?;
+            if self.is_named(&object).await? {
+                strays.remove(&subject);
+                strays.remove(&format!("{prefix}C.{}", object.nuid));
+            }
+        }
+        for subject in strays.intersection(&earlier.0) {
+            stream.purge().filter(subject).await.map_err(failed)?;
+        }
+        Ok(Strays(strays))
+    }
+
+    /// An object's description is the subject of the key that it was written for.
+    async fn is_named(&self, object: &ObjectInfo) -> Result<bool, StoreError> {
+        let Some(subject) = &object.description else { return Ok(true) };
+        let Some(entry) = self.entry(subject).await? else { return Ok(false) };
+        Ok(self.open(&entry)?.1.place == Place::Object(object.name.clone()))
+    }
+}
