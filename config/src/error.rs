@@ -32,7 +32,8 @@ pub enum ErrorCode {
     /// The action, or a request that it caused, is held for a person. Call `approval_wait` with the id on
     /// the `approval:` line.
     ApprovalPending,
-    /// The person said no or did not answer in time, or the request was withdrawn. Nothing was done.
+    /// The person said no or did not answer in time, or the request was withdrawn. What was held
+    /// was not done. If that was a request of the page's, the action that caused it was.
     Denied,
     /// A password or one-time code is wanted outside a test site. Use `browser_login` or `browser_handoff`.
     NeedsHuman,

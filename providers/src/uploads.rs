@@ -49,7 +49,8 @@ impl Uploads {
         let folders: Vec<_> =
             self.granted.iter().chain([&outputs]).map(|folder| folder.to_string_lossy()).collect();
         Err(ErrorCode::NotAllowed.because(format!(
-            "{shown} may not be uploaded. A file must really be inside {}, and not be a dot file.",
+            "{shown} may not be uploaded. A file must really be inside {}, and not be a dot file. \
+             The operator grants a folder with --folder.",
             excerpt(&folders.join(" or "), 1000)
         )))
     }

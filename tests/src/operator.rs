@@ -22,10 +22,10 @@ impl Daemon {
     }
 
     /// Says no to a gate of that kind, which the agent must then be told.
-    pub async fn deny(&self, agent: &Agent, pending: Reply, kind: &str) {
+    pub async fn deny(&self, agent: &Agent, pending: Reply, kind: &str) -> Reply {
         self.gate(&pending, kind).await;
         self.cli(&["approvals", "deny", pending.header("approval")]).await;
-        agent.wait_for_gate(&pending).await.refused("denied");
+        agent.wait_for_gate(&pending).await.refused("denied")
     }
 
     /// The id of a gate that opens, or has opened, while no call is running.

@@ -124,7 +124,8 @@ async fn open_for(
     if !caller.is_valid() {
         return Err(Caller::revocation());
     }
-    services.records.put(record::id(caller.id, id), &Stored::Open).await?;
+    let stored = if new.kind == GateKind::Request { Stored::OpenRequest } else { Stored::Open };
+    services.records.put(record::id(caller.id, id), &stored).await?;
     let picture = match new.picture {
         Some(jpeg) => keep_picture(&services.home, id, jpeg).await,
         None => None,

@@ -14,9 +14,16 @@ pub(super) const KEPT_FOR_A_THREAD: usize = 50;
 #[serde(rename_all = "snake_case")]
 pub(super) enum Stored {
     Open,
+    /// For a request of the page's, whose action has been made.
+    OpenRequest,
     Running,
-    Ran { error: Option<ErrorCode>, note: Option<String> },
-    Refused { text: String },
+    Ran {
+        error: Option<ErrorCode>,
+        note: Option<String>,
+    },
+    Refused {
+        text: String,
+    },
 }
 
 impl Record for Stored {
@@ -35,13 +42,17 @@ impl Stored {
 
     /// For a gate whose actor is gone.
     pub fn reply(self) -> Reply {
-        let interrupted = |stage: Stage| match stage.after(Command::Interrupt) {
+        let interrupted = |stage: Stage| stage.after(Command::Interrupt);
+        let ending = |stage| match stage {
             Some(Stage::Closed(_, reply)) => Reply::clone(&reply),
             _ => unreachable!("an interruption closes every gate"),
         };
         match self {
-            Self::Open => interrupted(Stage::Open),
-            Self::Running => interrupted(Stage::Running(Decision { answer: Answer::Allow, note: None })),
+            Self::Open => ending(interrupted(Stage::Open)),
+            Self::OpenRequest => ending(interrupted(Stage::Open).map(Stage::of_a_request)),
+            Self::Running => {
+                ending(interrupted(Stage::Running(Decision { answer: Answer::Allow, note: None })))
+            }
             Self::Refused { text } => Reply { error: Some(ErrorCode::Denied), ..Reply::text(text) },
             Self::Ran { error, note } => {
                 let note = note.map(|note| format!("\n{}", note_line(&note))).unwrap_or_default();

@@ -92,6 +92,21 @@ impl Stage {
         })
     }
 
+    /// A held request comes after its action, which a refusal does not undo.
+    pub fn of_a_request(self) -> Self {
+        match self {
+            Self::Closed(outcome, reply) if outcome != Outcome::Ran => {
+                let text = format!(
+                    "{}\nnote: only the page's request was stopped. The action before it was made, and may have \
+                     had other effects: take a snapshot",
+                    reply.text
+                );
+                Self::Closed(outcome, Arc::new(Reply { text, ..Reply::clone(&reply) }))
+            }
+            stage => stage,
+        }
+    }
+
     /// What the audit log and the metrics call the step into this stage. The held call has its own record.
     pub fn verdict(&self) -> Option<&'static str> {
         match self {

@@ -91,7 +91,7 @@ impl Shared {
         let changed = self.stage.send_if_modified(|stage| {
             let Some(next) = stage.after(command) else { return false };
             self.report(services, &next, by, note);
-            *stage = next;
+            *stage = if self.view.kind == GateKind::Request { next.of_a_request() } else { next };
             true
         });
         if changed {

@@ -60,12 +60,15 @@ pub(super) struct Held {
     pub gate: OpenGate,
     question: Question,
     steps: VecDeque<Step>,
+    /// The sums of money on the page as the person was asked about a consequential action.
+    sums: Option<Vec<String>>,
 }
 
 pub(super) struct Approved {
     gate: GateId,
     origin: Option<Origin>,
     subject: Subject,
+    sums: Option<Vec<String>>,
 }
 
 impl Driver {
@@ -87,6 +90,7 @@ impl Driver {
             (Verdict::Refuse(refusal), _) => Err(refusal.into()),
             (_, Some(yes)) if yes.origin.as_ref() == origin && subject.is_unchanged_from(&yes.subject) => {
                 self.set_net(Net::Covered);
+                self.last_input = None;
                 Ok(())
             }
             (_, Some(Approved { gate, .. })) => {
@@ -105,6 +109,10 @@ impl Driver {
                 // Typing saves drafts and fetches suggestions, and asking about those would be endless.
                 let typing = matches!(action, Action::Type(_) | Action::UseLogin { .. });
                 self.set_net(if typing { Net::Off } else { Net::Up { document, until: None } });
+                self.last_input = match subject {
+                    Subject::Element(target) if !typing => Some(format!("{verb} {}", target.description)),
+                    _ => None,
+                };
                 Ok(())
             }
         }
@@ -112,6 +120,14 @@ impl Driver {
 
     pub async fn clear_input(&mut self, target: &Target, action: Action<'_>, verb: &str) -> Result<(), Halt> {
         self.tab.services.activity.aim(self.tab.caller.id, self.tab.id, &target.description);
+        if let Some(Approved { gate, sums: Some(shown), .. }) = &self.approved
+            && self.page()?.sums_around(target).await? != *shown
+        {
+            let fact = format!("A price has changed since the person saw {gate}, so nothing was done");
+            return Err(ErrorCode::StaleRef
+                .because(format!("{fact}. Take a snapshot, and check it."))
+                .into());
+        }
         self.clear(target.origin.as_ref(), action, Subject::Element(Box::new(target.clone())), verb).await
     }
 
@@ -122,12 +138,12 @@ impl Driver {
         if redirected {
             requests.truncate(1);
         }
-        let (kind, verb) = if redirected {
-            (GateKind::Site, "follow a redirect to")
-        } else {
-            (GateKind::Request, "let the page send")
+        let (kind, verb) = match &self.last_input {
+            _ if redirected => (GateKind::Site, "follow a redirect to".to_owned()),
+            Some(input) => (GateKind::Request, format!("after {input}, which was done, let the page send")),
+            None => (GateKind::Request, "let the page send".to_owned()),
         };
-        Some(Question { kind, origin, subject: Subject::Requests(requests), verb: verb.to_owned() })
+        Some(Question { kind, origin, subject: Subject::Requests(requests), verb })
     }
 
     /// Opens a gate, and gives the reply that says so.
@@ -142,6 +158,12 @@ impl Driver {
             }
             Subject::Requests(requests) => (here, for_policy(&requests[0]).reads_only_address()),
             _ => (here, None),
+        };
+        let sums = match (&page, &question.subject) {
+            (Some(page), Subject::Element(target)) if question.kind == GateKind::Action => {
+                Some(page.sums_around(target).await.unwrap_or_default())
+            }
+            _ => None,
         };
         let quality = tab.services.settings.values().browser.screenshot_quality;
         let picture = match (&page, &question.subject) {
@@ -172,7 +194,7 @@ impl Driver {
         };
         let (closed, pending) = (gate.closed(), gate.pending());
         tab.change(|status| (status.asking, status.handed_off) = (true, question.kind == GateKind::Handoff));
-        self.held = Some(Held { gate, question, steps: std::mem::take(&mut progress.steps) });
+        self.held = Some(Held { gate, question, steps: std::mem::take(&mut progress.steps), sums });
         tokio::spawn(async move {
             closed.await;
             tab.stir_now();
@@ -200,7 +222,7 @@ impl Driver {
 
     /// Takes up the order that `approval` is for, and remembers what the yes says to.
     pub async fn resume(&mut self, approval: &Approval) -> Result<VecDeque<Step>, ToolError> {
-        let Some(Held { question, mut steps, .. }) =
+        let Some(Held { question, mut steps, sums, .. }) =
             self.held.take_if(|held| held.gate.id() == approval.gate)
         else {
             let fact = "The tab has moved on since the person was asked, so nothing was done";
@@ -232,7 +254,7 @@ impl Driver {
                 .await?;
                 self.count_as_signed_in(origin).await?;
             }
-            subject => self.approved = Some(Approved { gate: approval.gate, origin, subject }),
+            subject => self.approved = Some(Approved { gate: approval.gate, origin, subject, sums }),
         }
         Ok(steps)
     }

@@ -29,6 +29,8 @@ pub(super) struct Driver {
     pub approved: Option<Approved>,
     /// The last call that acted, for a gate about a request that came after its reply.
     pub last_call: Option<Call>,
+    /// In words, the input without a gate that the page's writes are put down to.
+    pub last_input: Option<String>,
     pub viewed: Viewed,
     pub family: Arc<Family>,
     pub typed: Typed,
@@ -86,6 +88,7 @@ impl Driver {
             held: None,
             approved: None,
             last_call: None,
+            last_input: None,
             viewed: Viewed::default(),
             family: Arc::default(),
             typed: Typed::default(),

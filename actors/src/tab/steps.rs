@@ -192,12 +192,14 @@ impl Driver {
         page.fill(target, text).await?;
         self.settle(page).await?;
         match page.check_value(target, text).await {
-            Err(Fault::Refused(_)) if page.fill_slowly(target, text).await? => {
-                self.settle(page).await?;
-                page.check_value(target, text).await
-            }
-            checked => checked,
-        }
+            Err(Fault::Refused(_)) if page.fill_slowly(target, text).await? => self.settle(page).await?,
+            checked => return checked,
+        };
+        match page.check_value(target, text).await {
+            Err(Fault::Refused(_)) if page.fill_at_once(target, text).await? => self.settle(page).await?,
+            checked => return checked,
+        };
+        page.check_value(target, text).await
     }
 
     async fn select(&mut self, page: &Page, list: Ref, values: &[String]) -> Result<Vec<Step>, Halt> {

@@ -13,6 +13,7 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
+use encoding_rs::{BIG5, EUC_KR, Encoding, GBK, SHIFT_JIS, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
 use secrecy::{ExposeSecret, SecretString};
 
 use escapes::Escapes;
@@ -29,6 +30,10 @@ const SHORTEST_ENCODED: usize = 5;
 /// A page's style can change the case of what it shows. Short secrets are often plain words, whose
 /// other cases would mask the page's own labels.
 const SHORTEST_RECASED: usize = 10;
+
+/// A page that is not in UTF-8 sends a form in its own encoding.
+static LEGACY_ENCODINGS: [&Encoding; 7] =
+    [WINDOWS_1252, WINDOWS_1250, WINDOWS_1251, SHIFT_JIS, GBK, BIG5, EUC_KR];
 
 /// A set of secrets to mask. Clones share it.
 #[derive(Clone, Default)]
@@ -138,7 +143,7 @@ fn escaped(finder: &AhoCorasick, text: &[u8], depth: usize) -> Vec<Range<usize>>
 }
 
 /// The spellings of a secret that undoing escapes does not reach.
-fn forms(secret: &str) -> Vec<String> {
+fn forms(secret: &str) -> Vec<Vec<u8>> {
     let collapsed = secret.split_whitespace().collect::<Vec<_>>().join(" ");
     let hex: String = secret.bytes().map(|byte| format!("{byte:02x}")).collect();
     let mut forms = vec![hex.to_uppercase(), hex];
@@ -157,5 +162,7 @@ fn forms(secret: &str) -> Vec<String> {
         forms.extend([collapsed.to_uppercase(), collapsed.to_lowercase()]);
     }
     forms.extend([secret.to_owned(), collapsed]);
-    forms
+    let legacy = LEGACY_ENCODINGS.iter().map(|encoding| encoding.encode(secret).0.into_owned());
+    let legacy = legacy.filter(|form| form.len() >= SHORTEST_ENCODED);
+    forms.into_iter().map(String::into_bytes).chain(legacy).collect()
 }

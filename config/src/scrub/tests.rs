@@ -89,3 +89,9 @@ proptest! {
         prop_assert!(matches!(knowing(&["correct horse"]).scrub(&text), Cow::Borrowed(_)));
     }
 }
+
+#[test]
+fn a_form_in_a_legacy_encoding_is_masked() {
+    let scrubber = knowing(&["my wörd", "пароль"]);
+    assert_eq!(scrubber.scrub("/?a=my+w%F6rd&b=%EF%E0%F0%EE%EB%FC"), "/?a=[secret]&b=[secret]");
+}

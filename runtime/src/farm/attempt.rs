@@ -176,7 +176,7 @@ impl Runner<'_> {
         let made = async {
             let whole = self.whole(step, what)?;
             let session = self.session(step);
-            session.take(&whole, scenario).await?;
+            session.take(&whole, scenario, inner).await?;
             // The log is short, and a page that chatters would push an early error out of it.
             let is_watched =
                 |step: &Step| matches!(step.what, What::Move(Move::Expect(Check::NoConsoleErrors)));

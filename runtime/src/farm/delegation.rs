@@ -15,6 +15,7 @@ use super::target::Target;
 use super::tree::{self, Node};
 use crate::api::runs::{Follow, Start};
 
+const LONGEST_REASON: usize = 800;
 /// Nothing of these needs to be done again.
 const LOOKING: [&str; 7] = [
     "browser_snapshot",
@@ -34,6 +35,7 @@ impl Runner<'_> {
         brief: String,
         max_steps: Option<usize>,
         record: usize,
+        must_prove: bool,
     ) -> Result<Vec<Move>, Failure> {
         let (operator, unattended) = (self.farm.operator().await?, !self.farm.options.wait_for_approvals);
         let has_secrets = !self.secrets.is_empty();
@@ -63,10 +65,19 @@ impl Runner<'_> {
                 .summary
                 .starts_with(GateView::UNATTENDED)
                 .then_some(Cause::Refused(ErrorCode::ApprovalPending));
-            let message = format!("The model's run ended as {}: {}", run.status, run.summary);
+            let message = format!(
+                "The model's run ended as {}: {}",
+                run.status,
+                self.secrets.excerpt(&run.summary, LONGEST_REASON)
+            );
             return Err(Failure { message, cause: gate.unwrap_or(Cause::Other) });
         }
         self.note(record, &format!("the model says: {}", run.summary));
+        let last = actions.iter().rfind(|action| !LOOKING.contains(&&*action.tool));
+        if must_prove && let Some(proof) = last.filter(|it| it.tool == "browser_wait" && it.error.is_some()) {
+            let fact = format!("The model claimed success, but its proof failed: {}.", proof.words);
+            return Err(Failure::new(fact));
+        }
 
         let tabs = tree::nodes(&self.session(step).call("browser_tabs", json!({})).await?.text);
         let mut notebook =

@@ -52,7 +52,7 @@ impl Runner<'_> {
                 return Err(failure);
             }
             let brief = self.healing_brief(goal, saved, at, &failure);
-            let healed = self.delegate(step, brief, Some(STEPS_TO_HEAL), record).await;
+            let healed = self.delegate(step, brief, Some(STEPS_TO_HEAL), record, false).await;
             let healed = healed.map_err(|cause| Failure {
                 message: format!("{} Healing failed: {}", failure.message, cause.message),
                 ..cause
@@ -100,7 +100,7 @@ impl Runner<'_> {
             self.variables.show(&goal.text),
             if criteria.is_empty() { "." } else { " and all of these criteria hold:" },
         );
-        let taken = self.delegate(step, brief, goal.max_steps, record).await?;
+        let taken = self.delegate(step, brief, goal.max_steps, record, true).await?;
         let mut moves: Vec<Move> = taken.iter().map(|taken| self.reusable(step, goal, taken)).collect();
         for taken in &moves {
             let inner = self.record(step, &self.shown(taken), true);

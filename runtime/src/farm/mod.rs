@@ -17,6 +17,7 @@ mod saved;
 mod scenario;
 mod session;
 mod target;
+mod texts;
 mod tree;
 mod variables;
 

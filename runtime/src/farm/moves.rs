@@ -13,14 +13,16 @@ use super::outcome::{Cause, Failure};
 use super::scenario::Scenario;
 use super::session::Session;
 use super::target::{Miss, Target};
+use super::texts::{Sighting, alerts, sighting};
 use super::tree::{self, Node, fits, folded};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_millis(400);
 
 impl Session {
-    /// The step's variables are filled in, and its address or path is whole.
-    pub async fn take(&mut self, step: &Move, scenario: &Scenario) -> Result<(), Failure> {
+    /// The step's variables are filled in, and its address or path is whole. A text that a model saved
+    /// is looked for as the model did.
+    pub async fn take(&mut self, step: &Move, scenario: &Scenario, is_saved: bool) -> Result<(), Failure> {
         let deadline = Instant::now() + scenario.timeout;
         let mut pause = Duration::ZERO;
         loop {
@@ -28,6 +30,9 @@ impl Session {
             let is_last = !pause.is_zero() && Instant::now() >= deadline;
             let tried = match step {
                 Move::Act(action) => self.act(action).await,
+                Move::Expect(Check::Text(text)) if is_saved && self.wait("text", text, deadline).await? => {
+                    Ok(())
+                }
                 Move::Expect(check) => self.check(check, deadline, &scenario.ignore_console).await,
             };
             match tried {
@@ -75,7 +80,16 @@ impl Session {
                 return Ok(());
             }
         };
-        self.call(tool, arguments).await?;
+        let mut made = self.call(tool, arguments).await;
+        if *verb == Verb::Fill && self.is_secret(word) {
+            self.mask_value_of(on.as_deref()).await;
+            if let Err(Failure { message, .. }) = &mut made
+                && let Some((fact, _)) = message.split_once(": it kept \"")
+            {
+                *message = format!("{fact}: it kept something else.");
+            }
+        }
+        made?;
         if *verb == Verb::Tab {
             self.forget_page();
         }
@@ -94,16 +108,13 @@ impl Session {
     async fn check(&mut self, check: &Check, deadline: Instant, ignored: &[String]) -> Result<(), Failure> {
         let holds = |holds: bool, otherwise: String| if holds { Ok(()) } else { Err(not_yet(otherwise)) };
         match check {
-            Check::Text(text) => {
-                let wanted = folded(text);
-                let shows = |node: &Node| node.role != "options" && folded(&node.value).contains(&wanted);
-                if self.recent.iter().any(|node| shows(node) || folded(&node.name).contains(&wanted)) {
-                    return Ok(());
-                }
-                holds(self.wait("text", text, deadline).await?, format!("The page does not show \"{text}\"."))
-            }
+            Check::Text(text) => self.check_text(text, deadline).await,
             Check::NoText(text) => {
-                holds(self.wait("text_gone", text, deadline).await?, format!("The page shows \"{text}\"."))
+                let is_gone = match text.contains('*') {
+                    true => sighting(&self.nodes().await?, text) == Sighting::None,
+                    false => self.wait("text_gone", text, deadline).await?,
+                };
+                holds(is_gone, format!("The page shows \"{text}\"."))
             }
             Check::Url(pattern) => {
                 let url = self.header("url").await?;
@@ -148,6 +159,25 @@ impl Session {
                 }
             }
         }
+    }
+
+    async fn check_text(&mut self, text: &str, deadline: Instant) -> Result<(), Failure> {
+        if sighting(&self.recent, text) == Sighting::Plain {
+            return Ok(());
+        }
+        let is_there = !text.contains('*') && self.wait("text", text, deadline).await?;
+        self.forget_page();
+        let nodes = self.nodes().await?;
+        let why = match sighting(&nodes, text) {
+            Sighting::Plain => return Ok(()),
+            // It runs over several elements.
+            Sighting::None if is_there => return Ok(()),
+            Sighting::None => "",
+            Sighting::InField => ", other than in a field",
+            Sighting::InWord => " as whole words; * stands for the rest of one",
+        };
+        let url = self.header("url").await?;
+        Err(not_yet(format!("The page does not show \"{text}\"{why}. It is at {url}{}.", alerts(&nodes))))
     }
 
     async fn wait(&mut self, key: &str, text: &str, deadline: Instant) -> Result<bool, Failure> {

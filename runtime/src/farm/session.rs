@@ -111,7 +111,7 @@ impl Session {
     }
 
     fn take_in(&mut self, reply: &Reply) {
-        self.showed_secret |= matches!(self.secrets.scrub(&reply.text), std::borrow::Cow::Owned(_));
+        self.showed_secret |= self.is_secret(&reply.text);
         let headers = reply.text.lines().take_while(|&line| line != "<page>");
         for line in
             headers.filter(|line| ["note: ", "status: ", "dialog: "].iter().any(|it| line.starts_with(it)))
@@ -162,6 +162,23 @@ impl Session {
             }
         }
         Err(Failure::new("The page is too long to be read to its end."))
+    }
+
+    /// A field may cut or respell a secret. What it made of it is then one too.
+    pub async fn mask_value_of(&mut self, field: Option<&str>) {
+        const SHORTEST_MASKED: usize = 4;
+        self.forget_page();
+        let nodes = self.nodes().await.unwrap_or_default();
+        let held =
+            nodes.iter().find(|node| node.reference.as_deref() == field).map_or("", |node| &node.value);
+        if held.len() >= SHORTEST_MASKED && held.contains(char::is_alphanumeric) {
+            self.secrets.add(&held.trim_end_matches('…').into());
+            self.showed_secret = true;
+        }
+    }
+
+    pub fn is_secret(&self, text: &str) -> bool {
+        self.secrets.scrub(text) != text
     }
 
     pub async fn read_console(&mut self) -> Result<(), Failure> {

@@ -9,6 +9,7 @@ use super::action::Verb;
 use super::tree::{self, Node, ancestors, descendants, fits};
 
 const FIELDS: [&str; 5] = ["textbox", "searchbox", "combobox", "spinbutton", "slider"];
+pub const TYPED_INTO: [&str; 3] = ["textbox", "searchbox", "spinbutton"];
 const TICKABLE: [&str; 5] = ["checkbox", "radio", "switch", "menuitemcheckbox", "menuitemradio"];
 const LISTS: [&str; 3] = ["combobox", "listbox", "radiogroup"];
 const PRESSABLE: [&str; 7] = ["button", "link", "tab", "menuitem", "option", "treeitem", "clickable"];
@@ -92,8 +93,14 @@ impl Target {
         places.retain(|place| *place != node.name);
         places.sort_by_key(|place| place.contains(|c: char| c.is_ascii_digit()));
         let placed = places.into_iter().map(|place| Self { within: Some(place), ..plain.clone() });
-        let unique =
-            std::iter::once(plain.clone()).chain(placed).find(|it| it.matches(nodes, Some(verb)) == [at]);
+        // A title outlasts a class.
+        let titled = title_of(nodes, at).filter(|_| node.states.iter().any(|it| it.starts_with("class=")));
+        let titled = titled.map(|title| Self { name: Some(title.name.clone()), ..plain.clone() });
+        let unique = titled
+            .into_iter()
+            .chain([plain.clone()])
+            .chain(placed)
+            .find(|it| it.matches(nodes, Some(verb)) == [at]);
         unique.unwrap_or_else(|| {
             let position = plain.matches(nodes, Some(verb)).iter().position(|&found| found == at);
             Self { nth: position.map(|position| position + 1), ..plain }
@@ -130,7 +137,11 @@ impl Target {
         };
         let mut found: Vec<usize> = (0..nodes.len()).filter(usable).collect();
         let name = self.name.as_deref().map(folded);
-        let closeness = |at: usize| name.as_ref().map_or(Some(0), |name| closeness(name, &nodes[at]));
+        let closeness = |at: usize| {
+            let Some(name) = &name else { return Some(0) };
+            let titled = || title_of(nodes, at).filter(|_| verb != Some(Verb::Click));
+            closeness(name, &nodes[at]).or_else(|| closeness(name, titled()?).map(|_| 3))
+        };
         found.retain(|&at| closeness(at).is_some());
         if let Some(within) = self.within.as_deref().map(folded) {
             keep_best(&mut found, |at| {
@@ -166,6 +177,14 @@ impl Target {
             .map(|at| (likeness(&nodes[at]), at))
             .collect();
         near.sort_by(|a, b| b.0.total_cmp(&a.0));
+        if let Some(within) = &self.within {
+            let place = folded(within);
+            let says = |text: &str| fits(&place, &folded(text)) || holds_words(&folded(text), &place);
+            near.retain(|&(_, at)| surroundings(nodes, at).iter().any(|text| says(text)));
+            if near.is_empty() {
+                return format!(" Nothing is in a row, dialog or section that says \"{within}\".");
+            }
+        }
         let mut names: Vec<String> =
             near.iter().map(|&(_, at)| Self::naming(&nodes[at]).to_string()).collect();
         names.dedup();
@@ -206,6 +225,18 @@ fn closeness(wanted: &str, node: &Node) -> Option<u8> {
     }
     let drawn = !FIELDS.contains(&&*node.role) && node.role != "options" && same(&node.value);
     same(&node.name).then_some(1).or_else(|| (drawn || node.hints().any(same)).then_some(2))
+}
+
+/// What stands for the label of a field that has none, such as a rich-text editor: the heading right
+/// above it, or the section that it is in.
+fn title_of(nodes: &[Node], at: usize) -> Option<&Node> {
+    if !nodes[at].name.is_empty() || !FIELDS.contains(&&*nodes[at].role) {
+        return None;
+    }
+    let is_field = |node: &Node| FIELDS.contains(&&*node.role);
+    let before = nodes[..at].iter().rfind(|node| node.role == "heading" || is_field(node));
+    let section = || ancestors(nodes, at).map(|above| &nodes[above]).find(|above| !above.name.is_empty());
+    before.filter(|node| !is_field(node)).or_else(section)
 }
 
 /// So that "Order 1" is not found in "Order 12".
@@ -269,6 +300,9 @@ mod tests {
 - button [icon=cart] [ref=e7]
 - link "Help" [ref=e8]
 - link "Help" [ref=e9]
+- region "Body"
+  - heading "Body *" [ref=e10]
+  - textbox [class=editor] [ref=e11]
 </page>"#;
 
     fn found(verb: Verb, written: &str, within: Option<&str>) -> Result<String, Miss> {
@@ -286,6 +320,7 @@ mod tests {
             (Verb::Click, "button", Some("1"), "e5"),
             (Verb::Click, "Delete a*", None, "e6"),
             (Verb::Click, "cart", None, "e7"),
+            (Verb::Fill, "Body", None, "e11"),
             (Verb::Click, "Help", Some("navigation"), "e1"),
         ] {
             assert_eq!(found(verb, written, within).as_deref(), Ok(reference), "{written}");
@@ -298,6 +333,8 @@ mod tests {
         assert!(advice.contains(r#"button "Delete" in "Mug XL", button "Delete" in "Mug""#), "{advice}");
         let Err(Miss::None(advice)) = found(Verb::Click, "all", None) else { panic!() };
         assert!(advice.contains(r#"The nearest are: button "Delete all""#), "{advice}");
+        let Err(Miss::None(advice)) = found(Verb::Click, "Delete", Some("Tray")) else { panic!() };
+        assert!(advice.ends_with(r#"that says "Tray"."#), "{advice}");
     }
 
     #[test]

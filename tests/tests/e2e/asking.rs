@@ -171,3 +171,32 @@ async fn a_gate_ends_with_another_action_or_with_silence_and_is_its_own_thread_s
     ada.wait_for_gate(&ada.click(&page.ref_of("Delete")).await).await.refused("denied");
     daemon.site.expect(&["details"]).await;
 }
+
+#[tokio::test]
+async fn a_yes_is_void_once_the_price_has_changed() {
+    const FORM: &str = "<form method=post action=/order><button>Place order</button>";
+    let daemon = Daemon::start().await;
+    let ada = daemon.agent("ada", GRANTED).await;
+    let framed = daemon.site.page(FORM);
+    for (html, is_void) in [
+        (format!("{FORM}<p>Teapot: <b id=sum>30</b> EUR"), true),
+        (format!("<aside><dl><dt>Total<dd>$<span id=sum>30</span></dl></aside>{FORM}"), true),
+        (format!("<p>Summe: <span id=sum>30</span>,50<iframe src={framed}></iframe>"), true),
+        (format!("<p>Also on sale: a tray for $<span id=sum>30</span>{FORM}"), false),
+        (format!("{FORM}<p>Total: $30. Held for <span id=sum>30</span> more seconds"), false),
+    ] {
+        let (sign, orders) = (format!("/sign/{}", html.len()), daemon.site.hits("/order").len());
+        let change = format!(
+            "<script>const poll = setInterval(async () => {{
+              if (!(await fetch('{sign}')).ok) return;
+              clearInterval(poll); sum.textContent = 300; fetch('{sign}/seen');
+            }}, 50)</script>"
+        );
+        let pending = ada.click(&ada.goto(&(html.clone() + &change)).await.ref_of("Place order")).await;
+        daemon.site.route(&sign, async |_| "now");
+        daemon.site.wait_for(&format!("{sign}/seen")).await;
+        let reply = daemon.allow(&ada, pending, "action").await;
+        assert_eq!(reply.text.contains("price has changed"), is_void, "{html}\n{}", reply.text);
+        assert_eq!(daemon.site.hits("/order").len() - orders, usize::from(!is_void), "{html}");
+    }
+}

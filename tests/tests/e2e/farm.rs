@@ -196,3 +196,30 @@ async fn a_secret_is_typed_and_reported_nowhere() {
         [finished.stdout, html, written(&daemon, "junit.xml")].iter().all(|text| !text.contains("s3cret"))
     );
 }
+
+#[tokio::test]
+async fn a_secret_that_a_field_cuts_short_is_still_one() {
+    let daemon = Daemon::start().await;
+    daemon.site.page_at("/", "<label>Key <input maxlength=9></label>");
+    let text = "vars.key.env = 'SHOP_SECRET'\nsteps = [{ fill = 'Key', with = '${key}' }]";
+    let finished = farm(&daemon, text, &[]).await;
+    ended(&finished, 1, "it kept something else");
+    let html = written(&daemon, "farm-report.html");
+    assert!(!finished.stdout.contains("s3cret") && !html.contains("s3cret") && !html.contains("src=\"data:"));
+}
+
+#[tokio::test]
+async fn a_dialog_over_a_backdrop_comes_first_and_what_was_typed_proves_nothing() {
+    let daemon = Daemon::start().await;
+    daemon.site.page_at(
+        "/",
+        "<label>Title <input></label><div style='position:fixed;inset:0;background:#0008'></div>
+         <div role=dialog style='position:fixed;inset:20%;background:#fff'>
+         <label>Title <input oninput=report(value)></label><p role=alert>Not saved</div>",
+    );
+    let text = "timeout = '300ms'\nsteps = [{ fill = 'Title', with = 'Mugs' }]\nexpect = 'Mugs'";
+    let finished = farm(&daemon, text, &[]).await;
+    ended(&finished, 1, "other than in a field");
+    ended(&finished, 1, "and says \"Not saved\"");
+    assert_eq!(daemon.site.reports(), ["Mugs"]);
+}

@@ -78,6 +78,9 @@ async fn a_goal_is_learnt_once_replayed_and_healed_but_its_checks_stay() {
 async fn the_models_word_passes_no_check_and_its_gates_hold() {
     let model = Model::start(|turn, last| match last.text.contains("Goal: Pay") {
         true if turn == 0 => Move::call("browser_click", json!({"ref": last.ref_of("Pay now")})),
+        _ if turn == 0 && last.text.contains("Goal: Prove") => {
+            Move::call("browser_wait", json!({"text": "Paid", "timeout_ms": 1}))
+        }
         _ => Move::finish("All is well"),
     })
     .await;
@@ -85,6 +88,7 @@ async fn the_models_word_passes_no_check_and_its_gates_hold() {
     daemon.site.page_at("/", "<button onclick='report(`paid`)'>Pay now</button>");
     let boast = "timeout = '300ms'\ngoal = 'Boast'\nexpect = 'Paid'";
     ended(&farm(&daemon, boast, &[]).await, 1, "does not show \"Paid\"");
+    ended(&farm(&daemon, "goal = 'Prove'\ncriteria = ['It is paid']", &[]).await, 1, "its proof failed");
     ended(&farm(&daemon, "goal = 'Pay'", &["--site", "local"]).await, 1, "--test-site http://127.0.0.1");
     assert!(daemon.site.reports().is_empty() && !daemon.scratch().join("shop.saved.toml").exists());
 }

@@ -80,3 +80,16 @@ async fn any_other_download_is_refused() {
     assert!(note.contains("was refused"), "{note}");
     assert!(daemon.files_holding("a,b").is_empty());
 }
+
+#[tokio::test]
+async fn a_button_under_a_transparent_file_field_takes_an_upload() {
+    let daemon = Daemon::start().await;
+    let file = daemon.scratch().join("cv.txt");
+    fs::write(&file, "hello").unwrap();
+    let ada = daemon.agent("ada", &[LOCAL, &["--folder", daemon.scratch().to_str().unwrap()]].concat()).await;
+    let page =
+        "<div style=position:relative><button>Browse</button><input type=file onchange=report(files[0].name)
+      style=position:absolute;inset:0;opacity:0;height:40px></div>";
+    upload(&ada, &ada.goto(page).await.ref_of("Browse"), &file).await.ok();
+    daemon.site.expect(&["cv.txt"]).await;
+}

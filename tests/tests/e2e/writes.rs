@@ -169,3 +169,12 @@ async fn one_yes_covers_an_action_and_the_writes_that_it_causes() {
     daemon.allow(&ada, ada.click(&save).await, "action").await.ok();
     assert_eq!(daemon.site.hits("/write").len(), 2);
 }
+
+#[tokio::test]
+async fn the_gate_and_its_refusal_say_that_the_click_was_made() {
+    let (daemon, ada, page) = harmless("write()").await;
+    let pending = ada.click(&page.ref_of("Next")).await;
+    let summary = daemon.gate(&pending, "request").await["summary"].clone();
+    assert!(summary.as_str().unwrap().contains(r#"click button "Next", which was done"#), "{summary}");
+    daemon.deny(&ada, pending, "request").await.shows("The action before it was made");
+}

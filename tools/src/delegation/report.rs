@@ -5,6 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use tabherd_actors::profile::Truster;
 use tabherd_actors::run::{self, Action, DEFAULT_STEPS, MOST_STEPS, Progress, RunView, Status};
 use tabherd_actors::{Image, Reply, Services};
+use tabherd_config::ErrorCode;
 use tabherd_config::text::{excerpt, one_line};
 
 use crate::Context;
@@ -23,6 +24,12 @@ pub(super) fn of(services: &Services, Progress { run, actions }: &Progress) -> R
     lines.extend((!run.sites.is_empty()).then(|| format!("sites: {}", joined(&run.sites))));
     for (name, path) in [("screenshot", &run.screenshot), ("recording", &run.recording)] {
         lines.extend(path.iter().map(|path| format!("{name}: {}", path.display())));
+    }
+    let denied = actions.iter().filter(|action| action.error == Some(ErrorCode::Denied));
+    let denied: Vec<u32> = denied.map(|action| action.step).collect();
+    if !denied.is_empty() {
+        lines
+            .push(format!("note: a person did not allow step {}, whatever the summary says", joined(denied)));
     }
     let gate = services.gates.list().into_iter().find(|gate| gate.thread == run.thread);
     match (status, gate) {

@@ -92,6 +92,23 @@ impl Page {
         Ok(true)
     }
 
+    /// The last try, for a field whose script completes each half-typed value, as date pickers do: pasted
+    /// whole. False if the field only dropped characters, which is its way of refusing them.
+    pub async fn fill_at_once(&self, target: &Target, text: &str) -> Result<bool, Fault> {
+        let held: String = self.0.call(target.document, "fieldText", json!({})).await?;
+        let mut typed = text.chars();
+        if held.chars().filter(|held| held.is_alphanumeric()).all(|held| typed.any(|typed| typed == held)) {
+            return Ok(false);
+        }
+        self.begin_around(Some(target.document));
+        self.0.run(target.document, "begin", json!({})).await?;
+        self.0.run(target.document, "enterField", json!({})).await?;
+        self.insert(text).await?;
+        // Such a script reads the field when a key comes up.
+        self.send_key(&key("Shift")?).await?;
+        Ok(true)
+    }
+
     pub async fn check_value(&self, target: &Target, text: &str) -> Result<(), Fault> {
         match target.kind {
             Some(FieldKind::List) => self.check_native(target, &[text.to_owned()]).await,

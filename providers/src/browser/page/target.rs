@@ -227,6 +227,17 @@ impl Page {
         Origin::of_address(&frame.url)
     }
 
+    /// The sums of money around the target that was last aimed at. A payment form is often a frame,
+    /// with the total in the page that holds it.
+    pub async fn sums_around(&self, target: &Target) -> Result<Vec<String>, Fault> {
+        let mut sums: Vec<String> = self.0.call(target.document, "sums", json!({ "aimed": true })).await?;
+        if target.document.frame != MAIN {
+            let page = self.0.document(MAIN).await?;
+            sums.extend(self.0.call::<Vec<String>>(page, "sums", json!({})).await?);
+        }
+        Ok(sums)
+    }
+
     /// Fails if the click or key plainly came to nothing: a box that stayed as it was, a form that
     /// the browser would not send.
     pub async fn check_effect(&self, target: &Target) -> Result<(), Fault> {

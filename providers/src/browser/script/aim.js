@@ -101,7 +101,7 @@ function holdersOf(field) {
  * @param {Element} element @param {Element | null} hit */
 export function reaches(element, hit) {
   if (!hit) return false;
-  if (hit === element) return true;
+  if (hit === element || isUnseenPickerOver(element, hit)) return true;
   const owner = nearest(hit, `${CONTROL_SELECTOR},label,iframe`);
   if (owner instanceof HTMLLabelElement && owner.control === element) return true;
   const foreign = !!owner && !encloses(owner, element);
@@ -112,6 +112,14 @@ export function reaches(element, hit) {
     holdersOf(element).some((holder) => encloses(holder, hit) && !floatsAbove(hit, holder))
   );
 }
+
+/** A file field is often styled by laying it, transparent, over a button.
+ * @param {Element} button @param {Element} hit */
+const isUnseenPickerOver = (button, hit) =>
+  hit.matches("input[type=file]") &&
+  Number(getComputedStyle(hit).opacity) < 0.1 &&
+  hit.parentElement?.querySelectorAll(CONTROL_SELECTOR).length === (button.matches(CONTROL_SELECTOR) ? 2 : 1) &&
+  encloses(hit.parentElement, button);
 
 /** The input inside an ARIA tick box or list is that same control, as is a link that fills a menu item.
  * @param {Element} element @param {Element} inner */

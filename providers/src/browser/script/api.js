@@ -20,6 +20,7 @@ import { coverSecrets, isSecret, outline, uncover, withoutSecrets } from "./secr
 import { beginWatch, currentStage, endWatch, pageChangedSinceBegin, untilQuiet } from "./settle.js";
 import { signInFields } from "./signin.js";
 import { dumpDatabases, restoreDatabases } from "./storage.js";
+import { sumsAround } from "./sums.js";
 import { action, aim, aimAtPoint, aimKeys, checkDrag, checkEffect, slippedTo } from "./targets.js";
 import { read, showsUnreadPart } from "./views.js";
 
@@ -56,6 +57,7 @@ const METHODS = {
   checkEffect,
   checkDrag,
   slippedTo,
+  sums: ({ aimed }) => sumsAround(aimed ? action.target : null),
   aimThrough: ({ frame, point }) => aimThrough(frameElement(frame), point),
   pointerMoves: () => (runsScripts() ? witnessed.pointerMoves : null),
   pointInView: ({ ref }) => pointInView(targetFor(ref)),

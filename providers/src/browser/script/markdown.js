@@ -3,6 +3,7 @@
 import { childrenOf, lineage, squeeze } from "./dom.js";
 import { forgetBackgrounds, isLegible } from "./ink.js";
 import { frameNumbers } from "./lines.js";
+import { symbolName } from "./names.js";
 import { isNativeField, roleOf } from "./roles.js";
 import { withoutSecrets } from "./secrets.js";
 import { clipsOf, documentClips, facesAway, hasRoomToShow, isTransparent, overlaps, textReaches } from "./sight.js";
@@ -83,8 +84,10 @@ class MarkdownWriter {
       if (style.visibility !== "visible" || !overlaps(box, own) || !hasRoomToShow(element)) return;
     }
     if (isNativeField(element)) return void (this.words += fieldText(element));
-    if (role === "img")
-      return void (this.words += element.getAttribute("alt") ? ` ![${element.getAttribute("alt")}]` : "");
+    const bare = (!element.firstChild || tag === "svg") && style.visibility === "visible" && overlaps(box, own);
+    const picture = (role === "img" && element.getAttribute("alt")) || (bare ? symbolName(element, box) : "");
+    if (picture) this.words += ` ![${picture}]`;
+    if (role === "img") return;
     if (role === "iframe") {
       this.endBlock(indent);
       return void this.lines.push({ depth: 0, role: "", frame: frameNumbers.get(element) ?? -1, context: true });

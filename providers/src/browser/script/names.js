@@ -1,7 +1,7 @@
 // Accessible names, and what tells a control apart when it has none.
 
 import { childrenOf, hasWords, referenced, squeeze } from "./dom.js";
-import { CELLS, PRESSABLE, isNativeField, labelsOf } from "./roles.js";
+import { CELLS, CONTROL_SELECTOR, PRESSABLE, isNativeField, labelsOf } from "./roles.js";
 import { isTransparent } from "./sight.js";
 
 /** Names are cut for display after secrets are scrubbed; this only bounds the work. */
@@ -125,6 +125,18 @@ export function iconName(element) {
   }
   const style = getComputedStyle(element);
   return fileStem(/url\("(.*?)"\)/.exec(`${style.content} ${style.backgroundImage} ${style.maskImage}`)?.[1] ?? "");
+}
+
+const LARGEST_SYMBOL = 40;
+
+/** What a small picture with no text stands for: a dot with a title, or the tick that is all of a table's cell.
+ * @param {Element} element @param {DOMRect} box @returns {string} */
+export function symbolName(element, { width, height }) {
+  if (Math.min(width, height) < 4 || Math.max(width, height) > LARGEST_SYMBOL) return "";
+  if (element instanceof SVGElement && element.localName !== "svg") return "";
+  if (element.closest(`${CONTROL_SELECTOR},label,h1,h2,h3,h4,h5,h6`)) return "";
+  const cell = element.closest("td,[role=cell],[role=gridcell]");
+  return nameOf(element, "") || (cell && !cell.textContent?.trim() ? iconName(element) : "");
 }
 
 /** @param {string} address */

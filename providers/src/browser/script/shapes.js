@@ -2,10 +2,10 @@
 
 import { isRepeated, pointerKinds } from "./affordance.js";
 import { Listens, shadowOf } from "./channel.js";
-import { folded, hasWords, parentOf, squeeze } from "./dom.js";
+import { elementAt, encloses, folded, hasWords, parentOf, squeeze } from "./dom.js";
 import { isLegible, standsOut } from "./ink.js";
 import { everyItem, hasTarget, isIcon, wordsOf } from "./items.js";
-import { authoredName, drawnText, nameOf, telltale } from "./names.js";
+import { authoredName, drawnText, nameOf, symbolName, telltale } from "./names.js";
 import {
   CELLS,
   CONTROL_SELECTOR,
@@ -68,7 +68,10 @@ export function shapeLeaf(element, role) {
   if (role === "img") {
     const pressable = pointerKinds(element) || ownsPointerCursor(element);
     const areas = imageAreas(element).map((area) => control(area, "link", []));
-    if (!pressable) return name || areas.length ? { key: element, role, name, children: areas } : null;
+    if (!pressable) {
+      const shown = name || symbolName(element, element.getBoundingClientRect());
+      return shown || areas.length ? { key: element, role, name: shown, children: areas } : null;
+    }
     return { key: element, role, name, states: name ? [] : [telltale(element)], target: element };
   }
   if (role === "iframe") return shapeFrame(/** @type {HTMLIFrameElement} */ (element), name);
@@ -204,7 +207,8 @@ function structure(visit, children) {
     return { ...item, children: children.flatMap((cell) => (CELLS.has(cell.role) ? (cell.children ?? []) : cell)) };
   if (LANDMARKS.has(role) || SECTIONS.has(role) || scrolls) {
     const name = nameOf(element, role || "region");
-    if (element.matches(":modal,[aria-modal=true]")) states.push("modal");
+    if (element.matches(":modal,[aria-modal=true]") || (role.endsWith("dialog") && hasBackdrop(element)))
+      states.push("modal");
     const worthALine =
       scrolls ||
       (children.length && LANDMARKS.has(role)) ||
@@ -218,6 +222,15 @@ function structure(visit, children) {
   if (role === "listitem") return children.length > 1 || children[0]?.role === "text" ? headed(item) : null;
   const card = (role === "article" || isRepeated(element)) && children.length > 1 && children.length < 30;
   return card && isCard(children) ? headed({ ...item, role: role || "group" }) : null;
+}
+
+/** Whether a layer behind the dialog takes every click outside it.
+ * @param {Element} dialog */
+function hasBackdrop(dialog) {
+  const layer = elementAt(1, 1);
+  if (!layer || (layer.firstElementChild && !encloses(layer, dialog))) return false;
+  const { width, height } = layer.getBoundingClientRect();
+  return width > innerWidth - 20 && height > innerHeight - 20 && getComputedStyle(layer).position === "fixed";
 }
 
 /** Text with a button, in a run of like boxes: the agent must see which button goes with which text.

@@ -9,7 +9,7 @@ import { suspectHost } from "./hosts.js";
 import { forgetBackgrounds, isLegible } from "./ink.js";
 import { Run } from "./items.js";
 import { observeRoot } from "./mutations.js";
-import { generatedText } from "./names.js";
+import { generatedText, symbolName } from "./names.js";
 import { isNativeField, roleOf } from "./roles.js";
 import { isInvisibleLink, isLeaf, isWhole, labelPlan, shape, shapeLeaf, standsBehindStyling } from "./shapes.js";
 import { styled } from "./sheets.js";
@@ -219,6 +219,10 @@ export class Walk {
       !!styled.worded &&
       element.matches(styled.worded) &&
       !!element.textContent?.trim();
+    const bare =
+      drawn && own === run && !pointer && !scope.mute && (!element.firstChild || element.localName === "svg");
+    const symbol = bare ? symbolName(element, box) : "";
+    if (symbol) run.add({ key: element, role: "img", name: symbol });
     if (worded && !resumed) own.text(element, generatedText(element, "::before"), false);
     if (display === "inline" || style.contentVisibility !== "hidden") this.children(element, style, box, own, scope);
     if (worded && !this.stop) own.text(element, generatedText(element, "::after"), false);

@@ -82,7 +82,10 @@ pub async fn prompt(operator: Operator, home: &Home, only: Option<AgentName>) ->
                     say("This request has only just appeared. Read it, then answer again.")?;
                 }
                 None => say("Answer y, n or s.")?,
-                Some(Typed::Skip) => drop(skipped.insert(gate.id)),
+                Some(Typed::Skip) => {
+                    skipped.insert(gate.id);
+                    say(&format!("{0} still waits: `tabherd approvals allow {0}` or `deny {0}`.", gate.id))?;
+                }
                 Some(Typed::Decision(decision)) => match decide(&watch.operator, gate.id, decision).await {
                     Ok(()) => watch.open.retain(|open| open.id != gate.id),
                     Err(error) => output::remark(format!("{error:#}")),

@@ -12,6 +12,11 @@ async fn each_kind_of_field_takes_its_value() {
             "4",
             ": 4",
         ),
+        (
+            "<input aria-label=Field onkeyup='if(/^\\d\\d$/.test(value))value=`20${value}-01-01`'>",
+            "2027-02-03",
+            ": 2027-02-03",
+        ),
         ("<input aria-label=Field type=range>", "35", ": 35"),
         ("<input aria-label=Field readonly onfocus=readOnly=false>", "abc", ": abc"),
         (
@@ -37,6 +42,7 @@ async fn a_value_that_is_dropped_or_cut_is_an_error() {
     let cases = [
         ("maxlength=4", "123456"),
         ("type=number", "many"),
+        ("onkeydown='return event.key!=`x`'", "1x2"),
         ("type=time", "2pm"),
         ("type=range step=5", "7"),
         ("oninput=value=value.replace(`@`,``)", "ada@example.com"),

@@ -118,3 +118,21 @@ async fn a_scroll_far_down_shows_the_page_from_there() {
             .shows("Entry 2010 ");
     }
 }
+
+#[tokio::test]
+async fn an_icon_that_stands_for_a_value_is_named() {
+    let agent = Tester::start().await;
+    let page = agent
+        .goto(
+            r#"<style>i{display:inline-block;width:12px;height:12px;background:green}</style>
+            <table><tr><th>Name<th>Active
+            <tr><td><i class="fa fa-user"></i>Ada<td><i title="active: true"></i>
+            <tr><td>Bo<td><i class="fa fa-times"></i><i class="fa fa-check" style=visibility:hidden></i>
+            <tr><td>Cy<td><svg width=12 height=12><title>Paused</title><path d="M0 0h9v9"/></svg></table>
+            <p>Server <i title=Offline></i> <i class="fa fa-star"></i>"#,
+        )
+        .await;
+    let page = page.shows("row: Ada | active: true").shows("row: Bo | times").shows("row: Cy | Paused");
+    page.shows("Offline").lacks("check").lacks("star");
+    read(&agent).await.shows("| Ada | ![active: true] |").shows("| Bo | ![times] |");
+}

@@ -1,0 +1,73 @@
+//! Whether a page shows a text in the way that a tester means it.
+
+use super::target::{TYPED_INTO, holds_words};
+use super::tree::{Node, descendants, fits, folded};
+
+const MOST_ALERTS: usize = 3;
+
+/// From the least to the most telling.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sighting {
+    None,
+    /// As "published" is in "unpublished".
+    InWord,
+    /// Only where it may just have been typed.
+    InField,
+    Plain,
+}
+
+pub fn sighting(nodes: &[Node], text: &str) -> Sighting {
+    let wanted = folded(text);
+    let pattern = wanted.contains('*').then(|| format!("*{wanted}*"));
+    let within = |words: &str, best| match (folded(words), &pattern) {
+        (words, Some(pattern)) if fits(pattern, &words) => best,
+        (words, None) if holds_words(&words, &wanted) => best,
+        (words, None) if words.contains(&wanted) => Sighting::InWord,
+        _ => Sighting::None,
+    };
+    let sightings = nodes.iter().filter(|node| node.role != "options").map(|node| {
+        let is_typed = TYPED_INTO.contains(&&*node.role) && !node.is("readonly") && !node.is("disabled");
+        // A snapshot writes a line break as an escape.
+        let value = node.value.replace("\\n", " ");
+        let value = within(&value, if is_typed { Sighting::InField } else { Sighting::Plain });
+        value.max(within(&node.name, Sighting::Plain))
+    });
+    sightings.max().unwrap_or(Sighting::None)
+}
+
+/// What the page announces, as the end of a sentence. It often says why a check fails.
+pub fn alerts(nodes: &[Node]) -> String {
+    let announcing = (0..nodes.len()).filter(|&at| matches!(&*nodes[at].role, "alert" | "status"));
+    let said = announcing.flat_map(|at| std::iter::once(&nodes[at]).chain(descendants(nodes, at)));
+    let said: Vec<&str> =
+        said.map(|node| &*node.value).filter(|text| !text.is_empty()).take(MOST_ALERTS).collect();
+    if said.is_empty() { String::new() } else { format!(", and says \"{}\"", said.join(" ")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tree::nodes;
+    use super::*;
+
+    #[test]
+    fn a_text_counts_as_whole_words_outside_fields() {
+        let page = nodes(
+            "<page>\n- alert\n  - text: Page unpublished\n- text: 11 matches\\nof 20\n- textbox \"Name\": Ada\n\
+             - textbox \"Code\" [readonly]: X7\n- text: 注文しました\n</page>",
+        );
+        for (text, expected) in [
+            ("page  Unpublished", Sighting::Plain),
+            ("published", Sighting::InWord),
+            ("1 match", Sighting::InWord),
+            ("of 20", Sighting::Plain),
+            ("Page *lished", Sighting::Plain),
+            ("Ada", Sighting::InField),
+            ("X7", Sighting::Plain),
+            ("注文", Sighting::Plain),
+            ("Saved", Sighting::None),
+        ] {
+            assert_eq!(sighting(&page, text), expected, "{text}");
+        }
+        assert_eq!(alerts(&page), ", and says \"Page unpublished\"");
+    }
+}
