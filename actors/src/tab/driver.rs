@@ -16,8 +16,9 @@ use super::signing_in::Family;
 use super::{Holder, Order, Outcome, Step, TabRef};
 use crate::Call;
 
-/// A loss that cost nothing is made good within the call, but not for ever.
-const MOST_ATTEMPTS: usize = 4;
+/// A loss that cost nothing is made good within the call, but not for ever. These are enough to meet
+/// a loss, fail to reopen the page three times, and say that it is given up on.
+const MOST_ATTEMPTS: usize = 5;
 
 pub(super) struct Driver {
     pub tab: TabRef,
