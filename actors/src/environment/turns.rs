@@ -7,13 +7,27 @@ use std::sync::Arc;
 use std::thread::available_parallelism;
 use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 use tokio::time::timeout;
 
 /// A start that hangs must not hold up the others for long.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
+/// How long calls give way to a page once its turn has come. Past that it is waiting for the network.
+const LONGEST_COMEBACK: Duration = Duration::from_millis(600);
 
-pub type Turn = Option<OwnedSemaphorePermit>;
+/// Keep it until the page has loaded.
+#[derive(Default)]
+pub struct Turn {
+    cores: Option<OwnedSemaphorePermit>,
+    _coming_back: Option<oneshot::Sender<()>>,
+}
+
+impl Turn {
+    /// The renderer is up, so the next page may start.
+    pub fn pass_on(&mut self) {
+        self.cores = None;
+    }
+}
 
 /// Why a page is started.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,7 +38,7 @@ pub enum Start {
 
 pub struct Turns {
     cores: Arc<Semaphore>,
-    /// Each page that queues after a crash holds a receiver.
+    /// Each page that had to queue after a crash holds a receiver until it is back.
     recovering: watch::Sender<()>,
 }
 
@@ -39,14 +53,27 @@ impl Turns {
         Self { cores: Semaphore::new(cores).into(), recovering: watch::Sender::default() }
     }
 
-    /// The next page waits to start until the result is dropped.
     pub async fn take(&self, start: Start) -> Turn {
-        let _queueing = (start == Start::AfterCrash).then(|| self.recovering.subscribe());
-        timeout(LONGEST_WAIT, self.cores.clone().acquire_owned()).await.ok()?.ok()
+        // After a crash the page before this one is loading meanwhile, and is left a core for that.
+        let wanted = if start == Start::AfterCrash { 2 } else { 1 };
+        if let Ok(cores) = self.cores.clone().try_acquire_many_owned(wanted) {
+            return Turn { cores: Some(cores), _coming_back: None };
+        }
+        let queued = (start == Start::AfterCrash).then(|| self.recovering.subscribe());
+        let cores = timeout(LONGEST_WAIT, self.cores.clone().acquire_many_owned(wanted)).await;
+        let coming_back = queued.map(|queued| {
+            let (coming_back, is_back) = oneshot::channel();
+            tokio::spawn(async move {
+                drop(timeout(LONGEST_COMEBACK, is_back).await);
+                drop(queued);
+            });
+            coming_back
+        });
+        Turn { cores: cores.ok().and_then(Result::ok), _coming_back: coming_back }
     }
 
-    /// Waits while crashed pages queue for a core. The agents that came back first would
-    /// otherwise take the machine from those that are still down.
+    /// Waits while more pages come back from a crash than there are cores for. The agents
+    /// that came back first would otherwise take the machine from those that are still down.
     pub async fn give_way(&self) {
         if !self.recovering.is_closed() {
             drop(timeout(LONGEST_WAIT, self.recovering.closed()).await);
@@ -59,27 +86,31 @@ mod tests {
     use std::pin::pin;
 
     use futures::poll;
+    use tokio::time::Instant;
 
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn calls_give_way_only_while_a_crashed_page_queues() {
-        let turns = Turns::of(1);
-        let first = turns.take(Start::AfterCrash).await;
+    async fn calls_give_way_only_to_crashed_pages_that_had_to_queue() {
+        let turns = Turns::of(2);
+        let mut first = turns.take(Start::AfterCrash).await;
         let mut ordinary = pin!(turns.take(Start::Ordinary));
         assert!(poll!(&mut ordinary).is_pending() && poll!(pin!(turns.give_way())).is_ready());
 
         let (mut crashed, mut call) = (pin!(turns.take(Start::AfterCrash)), pin!(turns.give_way()));
         assert!(poll!(&mut crashed).is_pending() && poll!(&mut call).is_pending());
-        drop(first);
+        first.pass_on();
         drop(ordinary.await);
-        assert!(crashed.await.is_some() && poll!(&mut call).is_ready());
+        let (slow_to_load, since) = (crashed.await, Instant::now());
+        assert!(slow_to_load.cores.is_some());
+        call.await;
+        assert_eq!(since.elapsed(), LONGEST_COMEBACK);
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_start_that_hangs_holds_up_no_other_for_good() {
-        let turns = Turns::of(1);
+        let turns = Turns::of(2);
         let _hanging = turns.take(Start::Ordinary).await;
-        assert!(turns.take(Start::AfterCrash).await.is_none());
+        assert!(turns.take(Start::AfterCrash).await.cores.is_none());
     }
 }

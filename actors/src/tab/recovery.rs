@@ -123,7 +123,7 @@ impl Driver {
                 .because(format!("{fact}. Navigate elsewhere, or close this tab."))
                 .into());
         }
-        let mut turn = None;
+        let mut turn = Turn::default();
         if self.live.is_none() {
             turn = self.open_page(checkpoint.viewport).await?;
             self.absence.reopening = true;
@@ -136,7 +136,7 @@ impl Driver {
         let wanted = elsewhere.or(back_to.as_ref()).and_then(Origin::of);
         let way = if back_to.is_some() { Way::Back } else { Way::Elsewhere };
         live.restore_storage(&self.tab, &checkpoint.session, wanted, way).await?;
-        drop(turn);
+        turn.pass_on();
         if !checkpoint.url.is_empty() {
             let how = if checkpoint.posted && back_to.is_some() {
                 " by GET, without sending its form again"
@@ -185,12 +185,11 @@ impl Driver {
         Ok(held)
     }
 
-    /// The next page waits to start until the result is dropped.
     async fn open_page(&mut self, viewport: Viewport) -> Result<Turn, Fault> {
         let is_new = self.tab.status().checkpoint.url.is_empty();
         let start = if is_new || self.absence.reason == PARKED { Start::Ordinary } else { Start::AfterCrash };
         let (held, turn, lease) = match &self.tab.venue {
-            Venue::Remote { remote, .. } => (None, None, remote.lease().await?),
+            Venue::Remote { remote, .. } => (None, Turn::default(), remote.lease().await?),
             _ => (
                 Some(self.queue_for_room().await?),
                 self.tab.services.turns.take(start).await,
