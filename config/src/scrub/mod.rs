@@ -162,7 +162,11 @@ fn forms(secret: &str) -> Vec<Vec<u8>> {
         forms.extend([collapsed.to_uppercase(), collapsed.to_lowercase()]);
     }
     forms.extend([secret.to_owned(), collapsed]);
-    let legacy = LEGACY_ENCODINGS.iter().map(|encoding| encoding.encode(secret).0.into_owned());
-    let legacy = legacy.filter(|form| form.len() >= SHORTEST_ENCODED);
+    let mut legacy: Vec<Vec<u8>> =
+        LEGACY_ENCODINGS.iter().map(|it| it.encode(secret).0.into_owned()).collect();
+    // Read in the wrong encoding, it loses no more than its accents.
+    let garbled = [String::from_utf8_lossy(&legacy[0]), WINDOWS_1252.decode(secret.as_bytes()).0];
+    legacy.extend(garbled.map(|garbled| garbled.as_bytes().to_vec()));
+    legacy.retain(|form| form.len() >= SHORTEST_ENCODED);
     forms.into_iter().map(String::into_bytes).chain(legacy).collect()
 }

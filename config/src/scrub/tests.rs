@@ -94,4 +94,5 @@ proptest! {
 fn a_form_in_a_legacy_encoding_is_masked() {
     let scrubber = knowing(&["my wörd", "пароль"]);
     assert_eq!(scrubber.scrub("/?a=my+w%F6rd&b=%EF%E0%F0%EE%EB%FC"), "/?a=[secret]&b=[secret]");
+    assert_eq!(scrubber.scrub("my w\u{fffd}rd, my wÃ¶rd"), "[secret], [secret]");
 }
