@@ -25,6 +25,10 @@ async fn signed_in(daemon: &Daemon) -> (String, String) {
     });
     let tab = operator(daemon, "/agents/project_shop/sign-in", json!({"address": url})).await;
     daemon.site.expect(&["loaded"]).await;
+    eventually("the tab is listed there", async || {
+        daemon.list("tabs").await.iter().any(|tab| tab["url"] == url)
+    })
+    .await;
     (url, tab.as_str().unwrap().to_owned())
 }
 
