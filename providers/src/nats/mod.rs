@@ -77,7 +77,11 @@ async fn insist<T, E: ToString, F: Future<Output = Result<T, E>>>(
 
 fn is_passing(error: CreateStreamErrorKind) -> bool {
     match error {
-        CreateStreamErrorKind::JetStream(error) => error.error_code() == ErrorCode::CLUSTER_NOT_AVAILABLE,
+        // A stream that another node is making at this moment overlaps with itself.
+        CreateStreamErrorKind::JetStream(error) => {
+            [ErrorCode::CLUSTER_NOT_AVAILABLE, ErrorCode::STREAM_SUBJECT_OVERLAP]
+                .contains(&error.error_code())
+        }
         other => other == CreateStreamErrorKind::TimedOut,
     }
 }
