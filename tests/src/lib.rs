@@ -37,7 +37,7 @@ pub use desktop::Desktop;
 pub use example::ExampleShop;
 pub use model::{Model, Move};
 pub use person::Person;
-pub use processes::Process;
+pub use processes::{Process, full_browser};
 pub use prompted::Prompted;
 pub use reply::Reply;
 pub use shop::Shop;

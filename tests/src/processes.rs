@@ -1,5 +1,6 @@
 //! The processes that a daemon has started, as `ps` shows them.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -54,6 +55,17 @@ impl Process {
     pub fn signal(&self, signal: Signal) -> bool {
         Pid::from_raw(self.pid.cast_signed()).is_some_and(|pid| kill_process(pid, signal).is_ok())
     }
+}
+
+/// Chromium or Chrome itself, where it behaves otherwise than the headless shell.
+pub fn full_browser() -> PathBuf {
+    let names = [
+        "chromium",
+        "chromium-browser",
+        "google-chrome",
+        "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    ];
+    names.iter().find_map(|name| which::which(name).ok()).expect("Chromium or Chrome is installed")
 }
 
 impl Daemon {

@@ -96,8 +96,8 @@ const ENABLED_FEATURES: &[&str] = &[
     "NetworkServiceInProcess2",
 ];
 
-/// Waits for its stdin to close, which it does if the daemon is killed. Left to itself the browser
-/// would then take its time over exiting, or never exit if frozen, and its folder would stay.
+/// Waits for its stdin to close, which it does if the daemon is killed, and until then keeps the
+/// browser's pipe open. Left to itself a frozen browser would never exit, and its folder would stay.
 const UNDERTAKER: &str = r#"read -r _; kill -s KILL -- "-$1"; rm -rf -- "$2" || rm -rf -- "$2""#;
 
 impl LaunchOptions {
@@ -201,6 +201,12 @@ pub(super) fn launch(executable: &Path, options: &LaunchOptions) -> io::Result<L
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .process_group(0)
+        // A browser that sees its pipe close sends the requests that were held for approval.
+        .fd_mappings(vec![
+            FdMapping { parent_fd: commands.try_clone()?.into(), child_fd: 3 },
+            FdMapping { parent_fd: messages.try_clone()?.into(), child_fd: 4 },
+        ])
+        .map_err(io::Error::other)?
         .spawn()?;
     let stderr = child.stderr.take();
     let complaints = tokio::spawn(async move { tokio::join!(last_lines(stderr), child.wait()).0 });

@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
-use tabherd_tests::{Agent, Daemon, Reply, Site, eventually, http_client};
+use tabherd_tests::{Agent, Daemon, Reply, Site, eventually, full_browser, http_client};
 use tokio::process::{Child, Command};
 
 /// A second Chromium, as a person would have running.
@@ -17,14 +17,7 @@ impl Theirs {
     async fn start(daemon: &Daemon) -> Self {
         let profile = daemon.scratch().join("theirs");
         // Not a headless shell, which dismisses every dialog by itself.
-        let names = [
-            "chromium",
-            "chromium-browser",
-            "google-chrome",
-            "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
-        ];
-        let executable = names.iter().find_map(|name| which::which(name).ok());
-        let mut command = Command::new(executable.expect("Chromium or Chrome is installed"));
+        let mut command = Command::new(full_browser());
         command.args([
             "--headless",
             "--remote-debugging-port=0",

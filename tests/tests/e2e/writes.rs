@@ -1,11 +1,19 @@
 //! The second net: a write that is caused by input with a harmless name.
 
+use std::time::Duration;
+
+use rustix::process::Signal;
 use serde_json::json;
-use tabherd_tests::{Agent, Daemon, GRANTED, Reply, eventually};
+use tabherd_tests::{Agent, Daemon, GRANTED, Process, Reply, eventually, full_browser};
+
+use crate::checkpoints::end_all;
 
 /// A page on a granted site whose button, named so that it does not ask, runs `script`.
 async fn harmless(script: &str) -> (Daemon, Agent, Reply) {
-    let daemon = Daemon::start().await;
+    harmless_on(Daemon::start().await, script).await
+}
+
+async fn harmless_on(daemon: Daemon, script: &str) -> (Daemon, Agent, Reply) {
     let ada = daemon.agent("ada", GRANTED).await;
     daemon.site.route("/write", async |_| "written");
     let worker = async |_| ([("content-type", "text/javascript")], WORKER);
@@ -126,6 +134,57 @@ async fn a_gate_goes_with_the_page_whose_request_it_holds() {
         .refused("denied")
         .shows("not sent");
     assert!(daemon.site.hits("/write").is_empty());
+}
+
+/// The full browser sends a write that may outlive its page as soon as nothing holds it any more.
+async fn a_held_write_is_not_sent_at(end: impl AsyncFnOnce(&mut Daemon, &Agent)) {
+    let daemon = Daemon::with_settings(&[("browser.executable", full_browser().to_str().unwrap())]).await;
+    let (mut daemon, ada, page) =
+        harmless_on(daemon, "fetch('/write', {method: 'POST', keepalive: true})").await;
+    daemon.gate(&ada.click(&page.ref_of("Next")).await, "request").await;
+    end(&mut daemon, &ada).await;
+    tokio::time::sleep(TIME_TO_ESCAPE).await;
+    assert!(daemon.site.hits("/write").is_empty());
+}
+
+const TIME_TO_ESCAPE: Duration = Duration::from_secs(1);
+
+#[tokio::test]
+async fn a_held_write_goes_with_its_tab() {
+    a_held_write_is_not_sent_at(async |_, ada| drop(ada.call("browser_close", json!({})).await.ok())).await;
+    a_held_write_is_not_sent_at(async |daemon, _| end_all(daemon.renderers(), Signal::KILL).await).await;
+}
+
+#[tokio::test]
+async fn a_held_write_goes_with_its_agent_s_access() {
+    a_held_write_is_not_sent_at(async |daemon, ada| {
+        daemon.cli(&["token", "revoke", &ada.credential.as_ref().unwrap().id]).await;
+    })
+    .await;
+    a_held_write_is_not_sent_at(async |daemon, _| drop(daemon.cli(&["agents", "sign-out", "ada"]).await))
+        .await;
+}
+
+#[tokio::test]
+async fn a_held_write_goes_with_a_daemon_that_stops() {
+    a_held_write_is_not_sent_at(async |daemon, _| assert_eq!(daemon.end_with(Signal::TERM).await, Some(0)))
+        .await;
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_held_write_stays_held_for_as_long_as_a_browser_outlives_its_daemon() {
+    a_held_write_is_not_sent_at(async |daemon, _| {
+        let processes = daemon.processes();
+        let undertaker = processes.iter().find(|process| process.command.contains("read -r")).unwrap();
+        // While its input is open it does not end the browser, as on a machine that is slow to run it.
+        let input = std::fs::File::options().write(true).open(format!("/proc/{}/fd/0", undertaker.pid));
+        daemon.crash().await;
+        tokio::time::sleep(TIME_TO_ESCAPE).await;
+        drop(input.unwrap());
+        eventually("the browser has ended", async || Process::left_of(&processes).is_empty()).await;
+    })
+    .await;
 }
 
 #[tokio::test]
