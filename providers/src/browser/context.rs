@@ -15,7 +15,7 @@ use serde_json::json;
 use tabherd_config::Viewport;
 
 use super::chromium::BLANK;
-use super::page::Tenure;
+use super::page::{FirstDocument, Tenure};
 use super::state::Cookie;
 use super::{Chromium, Fault, Loss, Page, Warden};
 
@@ -78,7 +78,15 @@ impl BrowserContext {
             let target = String::from(created?.target_id);
             let session =
                 browser.targets.lock().unclaimed.remove(&target).ok_or(Fault::Lost(Loss::Crashed))?;
-            Ok(Page::attach(context.clone(), target, &session, warden, viewport, Tenure::Own))
+            Ok(Page::attach(
+                context.clone(),
+                target,
+                &session,
+                warden,
+                viewport,
+                Tenure::Own,
+                FirstDocument::PassedThrough,
+            ))
         });
         let page = opening.await.unwrap_or(Err(Fault::Lost(Loss::BrowserGone)))?;
         page.until_prepared().await?;

@@ -21,7 +21,7 @@ use url::Url;
 
 use super::cdp::{Connection, LARGEST_MESSAGE, next_message};
 use super::chromium::BLANK;
-use super::page::Tenure;
+use super::page::{FirstDocument, Tenure};
 use super::{BrowserContext, Chromium, Fault, Page, Warden};
 use crate::http::root_cause;
 
@@ -170,7 +170,15 @@ impl BrowserContext {
         let attach =
             AttachToTargetParams { flatten: Some(true), ..AttachToTargetParams::new(target.clone()) };
         let session = self.browser.patiently(self.browser.session.send(attach)).await?.session_id;
-        let page = Page::attach(self.clone(), target, session.as_ref(), warden, viewport, tenure);
+        let page = Page::attach(
+            self.clone(),
+            target,
+            session.as_ref(),
+            warden,
+            viewport,
+            tenure,
+            FirstDocument::Used,
+        );
         page.until_prepared().await?;
         Ok(page)
     }

@@ -40,7 +40,8 @@ pub static READER: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
-/// Comments and indentation are left out too: the browser scans all of it for every frame.
+/// Comments and indentation are left out too: the browser scans all of it for every frame. One
+/// character beyond ASCII would make it keep and copy the whole at two bytes each, so they are escaped.
 fn bundle(modules: &[&str]) -> String {
     let mut program = String::new();
     let mut in_import = false;
@@ -51,7 +52,12 @@ fn bundle(modules: &[&str]) -> String {
         }
         let block = line.starts_with("/**") && line.find("*/").is_none_or(|end| end + 2 == line.len());
         if !(block || line.is_empty() || line.starts_with("//") || line.starts_with('*')) {
-            program.push_str(line.strip_prefix("export ").unwrap_or(line));
+            for unit in line.strip_prefix("export ").unwrap_or(line).encode_utf16() {
+                match u8::try_from(unit).ok().filter(u8::is_ascii) {
+                    Some(byte) => program.push(byte.into()),
+                    None => program.push_str(&format!("\\u{unit:04x}")),
+                }
+            }
             program.push('\n');
         }
     }

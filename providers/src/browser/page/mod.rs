@@ -48,7 +48,7 @@ pub use self::pointer::{Button, Scrolled};
 pub use self::reading::{Cursor, Excerpt, Reading};
 pub use self::screencast::{Detail, Screen, Watching};
 pub use self::settling::{Arrival, Settled};
-pub(super) use self::setup::{Attached, TargetInfo, auto_attach};
+pub(super) use self::setup::{Attached, FirstDocument, TargetInfo, auto_attach};
 pub use self::storage::{LARGEST_DATABASES, StorageChanges, StorageUpdate};
 pub use self::target::{FieldKind, Point, Purpose, Ref, Target};
 use super::cdp::Session;

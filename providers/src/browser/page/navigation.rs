@@ -65,7 +65,7 @@ impl Page {
             error_text: Option<String>,
             loader_id: Option<String>,
         }
-        self.expect_document(url.fragment().is_some()).await?;
+        self.expect_document(url.fragment().is_some() && self.place().url != BLANK).await?;
         self.0.update(|state| {
             state.traffic.uncertified = None;
             (state.traffic.addressed, state.traffic.requested_before) =

@@ -45,6 +45,15 @@ pub struct TargetInfo {
     pub browser_context_id: String,
 }
 
+/// What becomes of the document that is there before our scripts are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FirstDocument {
+    /// A popup's opener may write to it, and a person's tab is at it.
+    Used,
+    /// It is blank and nearly always left at once, so it gets the reader only if it is called on.
+    PassedThrough,
+}
+
 /// Attaches to every new target of these kinds, and keeps it paused.
 pub fn auto_attach(kinds: &[&str]) -> SetAutoAttachParams {
     SetAutoAttachParams {
@@ -68,6 +77,7 @@ impl Page {
         warden: Arc<dyn Warden>,
         viewport: Viewport,
         tenure: Tenure,
+        first: FirstDocument,
     ) -> Self {
         let shared = Arc::new_cyclic(|weak: &Weak<Shared>| {
             let session = context.browser.session.attach(session, weak.clone());
@@ -95,7 +105,7 @@ impl Page {
         } else {
             shared.session.post(metrics(viewport));
         }
-        shared.prepare(&shared.session);
+        shared.prepare(&shared.session, first);
         Self(shared)
     }
 
@@ -123,7 +133,7 @@ impl Page {
 
 impl Shared {
     /// The browser handles a session's commands in order, so none needs to be awaited.
-    fn prepare(&self, session: &Session) {
+    fn prepare(&self, session: &Session, first: FirstDocument) {
         self.intercept(session);
         session.post(page::EnableParams::default());
         session.post(runtime::EnableParams {});
@@ -146,9 +156,8 @@ impl Shared {
             [(&*READER, Some(WORLD.to_owned())), (&*HOOK, None)].into_iter().chain(visitor)
         {
             session.post(AddScriptToEvaluateOnNewDocumentParams {
+                run_immediately: Some(first == FirstDocument::Used || world_name.is_none()),
                 world_name,
-                // A popup's first document is there already, and may be the one that its opener writes to.
-                run_immediately: Some(true),
                 ..AddScriptToEvaluateOnNewDocumentParams::new(source)
             });
         }
@@ -170,7 +179,7 @@ impl Shared {
                 (frame.url, frame.navigation) = (target_info.url, None);
             }
         });
-        self.prepare(&session);
+        self.prepare(&session, FirstDocument::Used);
     }
 
     /// The popup answers to its opener's warden until it gets one of its own.
@@ -179,7 +188,15 @@ impl Shared {
             state.watch.popup_expected = None;
             (state.warden.clone(), state.viewport, state.traffic.watched)
         });
-        let popup = Page::attach(self.context.clone(), target, session, warden, viewport, Tenure::Own);
+        let popup = Page::attach(
+            self.context.clone(),
+            target,
+            session,
+            warden,
+            viewport,
+            Tenure::Own,
+            FirstDocument::Used,
+        );
         if watched {
             popup.0.watch_all_requests();
         }
