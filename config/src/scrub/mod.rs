@@ -61,6 +61,10 @@ impl Scrubber {
         self.0.read().unwrap_or_else(PoisonError::into_inner).known.is_empty()
     }
 
+    pub fn finds_any_in(&self, text: &str) -> bool {
+        !self.find(text).is_empty()
+    }
+
     /// Masks each secret, plain or encoded. Call it before cutting text: half a secret is not recognised.
     pub fn scrub<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let mut found = self.find(text);

@@ -112,9 +112,9 @@ impl Request {
             next.headers.remove(CONTENT_TYPE);
         }
         if next.origin() != self.origin() {
-            let holds_secret = |text: &str| scrubber.scrub(text) != text;
             let stays = |(name, value): &(&HeaderName, &HeaderValue)| {
-                HARMLESS.contains(&name.as_str()) && !holds_secret(&String::from_utf8_lossy(value.as_bytes()))
+                HARMLESS.contains(&name.as_str())
+                    && !scrubber.finds_any_in(&String::from_utf8_lossy(value.as_bytes()))
             };
             next.headers = next
                 .headers
@@ -122,7 +122,9 @@ impl Request {
                 .filter(stays)
                 .map(|(name, value)| (name.clone(), value.clone()))
                 .collect();
-            if holds_secret(next.url.as_str()) || next.body.as_deref().is_some_and(holds_secret) {
+            if scrubber.finds_any_in(next.url.as_str())
+                || next.body.as_deref().is_some_and(|body| scrubber.finds_any_in(body))
+            {
                 return Err(ErrorCode::NotAllowed.because(format!(
                     "Its redirect would take a secret to {}, and is not followed.",
                     next.origin()

@@ -28,8 +28,8 @@ impl Runner<'_> {
             }
             None => self.learn(at, goal, record).await?,
         };
-        let leaks = |step: &Move| self.secrets.scrub(&step.to_string()) != step.to_string();
-        let leak = moves.iter().any(leaks).then(|| "a step holds a secret".to_owned());
+        let leaks = moves.iter().any(|step| self.secrets.finds_any_in(&step.to_string()));
+        let leak = leaks.then(|| "a step holds a secret".to_owned());
         match self.unsaved.take().or(leak) {
             _ if Some(&moves) == saved.as_ref() => {}
             Some(why) => self.note(record, &format!("{NOT_SAVED}: {why}")),

@@ -81,7 +81,7 @@ impl Session {
             }
         };
         let mut made = self.call(tool, arguments).await;
-        if *verb == Verb::Fill && self.is_secret(word) {
+        if *verb == Verb::Fill && self.secrets.finds_any_in(word) {
             self.mask_value_of(on.as_deref()).await;
             if let Err(Failure { message, .. }) = &mut made
                 && let Some((fact, _)) = message.split_once(": it kept \"")

@@ -29,7 +29,7 @@ pub struct Session {
     farm: Arc<Farm>,
     pub thread: HeldThread,
     pipe: Framed<Upgraded, LinesCodec>,
-    secrets: Scrubber,
+    pub secrets: Scrubber,
     /// The whole page, for as long as no reply has said that its elements changed.
     page: Option<Vec<Node>>,
     /// What the last reply showed.
@@ -111,7 +111,7 @@ impl Session {
     }
 
     fn take_in(&mut self, reply: &Reply) {
-        self.showed_secret |= self.is_secret(&reply.text);
+        self.showed_secret |= self.secrets.finds_any_in(&reply.text);
         let headers = reply.text.lines().take_while(|&line| line != "<page>");
         for line in
             headers.filter(|line| ["note: ", "status: ", "dialog: "].iter().any(|it| line.starts_with(it)))
@@ -175,10 +175,6 @@ impl Session {
             self.secrets.add(&held.trim_end_matches('…').into());
             self.showed_secret = true;
         }
-    }
-
-    pub fn is_secret(&self, text: &str) -> bool {
-        self.secrets.scrub(text) != text
     }
 
     pub async fn read_console(&mut self) -> Result<(), Failure> {

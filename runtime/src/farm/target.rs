@@ -144,11 +144,7 @@ impl Target {
         };
         found.retain(|&at| closeness(at).is_some());
         if let Some(within) = self.within.as_deref().map(folded) {
-            keep_best(&mut found, |at| {
-                let places: Vec<String> = surroundings(nodes, at).iter().map(|place| folded(place)).collect();
-                let whole = places.iter().any(|place| fits(&within, place));
-                (whole || places.iter().any(|place| holds_words(place, &within))).then_some(!whole)
-            });
+            keep_best(&mut found, |at| placed(&within, nodes, at));
         }
         let suited: &[&str] = match verb {
             Some(Verb::Fill) => &FIELDS,
@@ -179,8 +175,7 @@ impl Target {
         near.sort_by(|a, b| b.0.total_cmp(&a.0));
         if let Some(within) = &self.within {
             let place = folded(within);
-            let says = |text: &str| fits(&place, &folded(text)) || holds_words(&folded(text), &place);
-            near.retain(|&(_, at)| surroundings(nodes, at).iter().any(|text| says(text)));
+            near.retain(|&(_, at)| placed(&place, nodes, at).is_some());
             if near.is_empty() {
                 return format!(" Nothing is in a row, dialog or section that says \"{within}\".");
             }
@@ -225,6 +220,13 @@ fn closeness(wanted: &str, node: &Node) -> Option<u8> {
     }
     let drawn = !FIELDS.contains(&&*node.role) && node.role != "options" && same(&node.value);
     same(&node.name).then_some(1).or_else(|| (drawn || node.hints().any(same)).then_some(2))
+}
+
+/// Lower is closer: a whole text around node `at` says `within`, or some of its words do.
+fn placed(within: &str, nodes: &[Node], at: usize) -> Option<u8> {
+    let places: Vec<String> = surroundings(nodes, at).iter().map(|place| folded(place)).collect();
+    let whole = places.iter().any(|place| fits(within, place));
+    whole.then_some(0).or_else(|| places.iter().any(|place| holds_words(place, within)).then_some(1))
 }
 
 /// What stands for the label of a field that has none, such as a rich-text editor: the heading right

@@ -104,7 +104,7 @@ async fn keep(context: &Context, name: &str, bytes: Vec<u8>) -> String {
         let is_safe = scrubber.is_empty() || is_text() || {
             // Without them, UTF-16 reads as it is meant too.
             let text = String::from_utf8_lossy(&bytes).replace('\0', "");
-            scrubber.scrub(&text) == text
+            !scrubber.finds_any_in(&text)
         };
         is_safe.then_some(bytes)
     });

@@ -5,17 +5,22 @@ use tabherd_tests::{Chaos, Model, Move, Process, Site, kill};
 
 use super::*;
 
-#[tokio::test]
-async fn a_run_goes_on_from_its_journal_when_its_node_dies() {
-    let site = Site::start().await;
-    site.hanging("/order");
+/// Posts to `/order`, and finishes with the reply that it got.
+async fn buyer(site: &Site) -> Model {
     let url = site.page("<form method=post action=/order><button>Buy</button></form>");
-    let model = Model::start(move |turn, last| match turn {
+    Model::start(move |turn, last| match turn {
         0 => Move::call("browser_navigate", json!({"url": url})),
         1 => Move::call("browser_click", json!({"ref": last.ref_of("Buy")})),
         _ => Move::finish(&last.text),
     })
-    .await;
+    .await
+}
+
+#[tokio::test]
+async fn a_run_goes_on_from_its_journal_when_its_node_dies() {
+    let site = Site::start().await;
+    site.hanging("/order");
+    let model = buyer(&site).await;
     let (nats, address) = (Nats::start().await, model.base_url());
     let [mut a, b] =
         nats.nodes(&[("models.default.model", "scripted"), ("models.default.base_url", &address)]).await;
@@ -40,13 +45,7 @@ async fn a_drain_lets_a_run_s_click_end_and_its_report_outlasts_the_nodes() {
         let mut answered = answered.clone();
         async move { answered.wait_for(|&it| it).await.map(|_| Site::html("<h1>Ordered</h1>")).unwrap() }
     });
-    let url = site.page("<form method=post action=/order><button>Buy</button></form>");
-    let model = Model::start(move |turn, last| match turn {
-        0 => Move::call("browser_navigate", json!({"url": url})),
-        1 => Move::call("browser_click", json!({"ref": last.ref_of("Buy")})),
-        _ => Move::finish(&last.text),
-    })
-    .await;
+    let model = buyer(&site).await;
     let (nats, address) = (Nats::start().await, model.base_url());
     let [a, mut b] =
         nats.nodes(&[("models.default.model", "scripted"), ("models.default.base_url", &address)]).await;
