@@ -110,7 +110,8 @@ impl Driver {
     pub async fn perform(&mut self, mut order: Order) -> Outcome {
         let mut outcome = Outcome::of(self.tab.id, None);
         let mut progress = Progress::of(std::mem::take(&mut order.steps));
-        if self.live.as_ref().is_some_and(|live| live.loss().is_none()) {
+        // An agent whose ref went stale in the crash is not back until it has seen its page.
+        if self.live.as_ref().is_some_and(|live| live.loss().is_none()) && !self.absence.is_unseen() {
             self.tab.services.turns.give_way().await;
         }
         if let Err(refusal) = self.admit(&order, &mut progress).await {

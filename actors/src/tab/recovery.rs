@@ -69,6 +69,11 @@ impl Absence {
         }
     }
 
+    /// The page is back, and no call has worked on it yet.
+    pub fn is_unseen(&self) -> bool {
+        matches!(self.on_probation, Some((_, false)))
+    }
+
     pub fn note_success(&mut self) {
         match &mut self.on_probation {
             Some((_, shown @ false)) => *shown = true,
