@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use chromiumoxide_cdp::cdp::browser_protocol::browser::GetVersionParams;
@@ -13,6 +13,7 @@ use serde::Deserialize;
 use tabherd_config::{ErrorCode, ToolError, text};
 use tokio::time::timeout;
 
+use super::backstop::Backstop;
 use super::cdp::{Connection, Event, Listener, Session};
 use super::launch::{Launched, Process, launch};
 use super::page::{Attached, Shared, auto_attach};
@@ -32,6 +33,7 @@ pub struct Chromium {
     /// `None` for a person's own browser.
     process: Option<Process>,
     pub(super) targets: Mutex<Targets>,
+    pub(super) backstop: OnceLock<Arc<Backstop>>,
 }
 
 #[derive(Default)]
@@ -72,7 +74,8 @@ impl Chromium {
     }
 
     pub(super) fn speaking(session: Session, process: Option<Process>) -> Arc<Self> {
-        let browser = Arc::new(Self { session, process, targets: Mutex::default() });
+        let browser =
+            Arc::new(Self { session, process, targets: Mutex::default(), backstop: OnceLock::new() });
         browser.session.attach("", Arc::downgrade(&browser) as Weak<dyn Listener>);
         let (exited, weak) = (browser.exited(), Arc::downgrade(&browser));
         tokio::spawn(async move {
@@ -106,6 +109,14 @@ impl Chromium {
         if timeout(LONGEST_PULSE, self.session.send(GetVersionParams {})).await.is_err() {
             tracing::warn!("a browser has frozen and is being replaced");
             self.kill();
+        }
+    }
+
+    /// It slows every page a little, so it waits for the first whose writes can be held. In a
+    /// person's browser it would take in their own tabs' requests too.
+    pub(super) fn start_backstop(&self) {
+        if self.process.is_some() {
+            self.backstop.get_or_init(|| Backstop::start(self.session.clone()));
         }
     }
 
@@ -182,6 +193,9 @@ impl Drop for Chromium {
 impl Listener for Chromium {
     fn event(self: Arc<Self>, session: &Session, event: Event<'_>) {
         match event.method {
+            "Fetch.requestPaused" if self.process.is_some() => {
+                self.backstop.get().into_iter().for_each(|backstop| backstop.on_paused(event))
+            }
             "Target.targetCreated" | "Fetch.requestPaused" => drop(self.on_foreign(event)),
             "Target.attachedToTarget" if self.process.is_some() => {
                 event.read().into_iter().for_each(|attached| self.on_attached(attached))

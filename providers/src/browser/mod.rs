@@ -4,6 +4,7 @@
 //! A page is read and aimed at by our own script (`script/`), and asks its [`Warden`] about every
 //! request that matters. Nothing here knows about agents, grants or approvals.
 
+mod backstop;
 mod cdp;
 mod chromium;
 mod context;

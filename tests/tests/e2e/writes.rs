@@ -8,6 +8,9 @@ use tabherd_tests::{Agent, Daemon, GRANTED, Process, Reply, eventually, full_bro
 
 use crate::checkpoints::end_all;
 
+/// How long a write that must never arrive is watched for.
+const TIME_TO_ESCAPE: Duration = Duration::from_secs(1);
+
 /// A page on a granted site whose button, named so that it does not ask, runs `script`.
 async fn harmless(script: &str) -> (Daemon, Agent, Reply) {
     harmless_on(Daemon::start().await, script).await
@@ -133,6 +136,61 @@ async fn a_gate_goes_with_the_page_whose_request_it_holds() {
         .await
         .refused("denied")
         .shows("not sent");
+    ada.call("browser_close", json!({})).await.ok();
+    tokio::time::sleep(TIME_TO_ESCAPE).await;
+    assert!(daemon.site.hits("/write").is_empty());
+}
+
+/// A button in a frame of another site, which writes and then has its page run `leaving` on it.
+async fn in_a_frame_that_leaves(button: &str, leaving: &str) -> (Daemon, Agent, Reply) {
+    let daemon = Daemon::start().await;
+    let ada = daemon.agent("ada", GRANTED).await;
+    let script = "fetch('/write', {method: 'POST', keepalive: true}); parent.postMessage('done', '*')";
+    daemon.site.page_at("/inner", &format!("<button onclick=\"{script}\">{button}</button>"));
+    let inner = format!("{}/inner", daemon.site.other_origin());
+    let outer = format!(
+        "<iframe id=frame src={inner}></iframe><script>onmessage = () => {{ {leaving}; report('left') }}</script>"
+    );
+    let page = ada.goto(&outer).await;
+    let clicked = ada.click(&page.ref_of(button)).await;
+    (daemon, ada, clicked)
+}
+
+#[tokio::test]
+async fn a_held_write_stays_held_when_its_frame_leaves() {
+    for (leaving, allowed) in
+        [("frame.remove()", false), ("frame.remove()", true), ("frame.src = '/gone'", false)]
+    {
+        let (daemon, ada, pending) = in_a_frame_that_leaves("Next", leaving).await;
+        daemon.site.expect(&["left"]).await;
+        match allowed {
+            true => daemon.allow(&ada, pending, "request").await.ok(),
+            false => daemon.deny(&ada, pending, "request").await,
+        };
+        tokio::time::sleep(TIME_TO_ESCAPE).await;
+        assert_eq!(daemon.site.hits("/write").len(), usize::from(allowed), "{leaving}");
+    }
+}
+
+#[tokio::test]
+async fn an_allowed_action_s_write_is_sent_though_its_frame_leaves() {
+    let (daemon, ada, pending) = in_a_frame_that_leaves("Pay", "frame.remove()").await;
+    daemon.allow(&ada, pending, "action").await.ok();
+    daemon.site.wait_for("/write").await;
+}
+
+#[tokio::test]
+async fn a_held_write_goes_with_a_popup_that_closes_itself() {
+    let (daemon, ada, page) = harmless("open('/popup')").await;
+    let script = "fetch('/write', {method: 'POST', keepalive: true}); window.close()";
+    daemon.site.page_at("/popup", &format!("<button onclick=\"{script}\">Done</button>"));
+    ada.click(&page.ref_of("Next")).await.ok();
+    let tabs = daemon.list("tabs").await;
+    let popup = &tabs.iter().find(|tab| tab["id"] != page.header("tab")).unwrap()["id"];
+    let done = ada.call("browser_snapshot", json!({"tab": popup})).await.ref_of("Done");
+    ada.call("browser_click", json!({"tab": popup, "ref": done})).await;
+    eventually("it has closed", async || daemon.list("tabs").await.len() == 1).await;
+    tokio::time::sleep(TIME_TO_ESCAPE).await;
     assert!(daemon.site.hits("/write").is_empty());
 }
 
@@ -146,8 +204,6 @@ async fn a_held_write_is_not_sent_at(end: impl AsyncFnOnce(&mut Daemon, &Agent))
     tokio::time::sleep(TIME_TO_ESCAPE).await;
     assert!(daemon.site.hits("/write").is_empty());
 }
-
-const TIME_TO_ESCAPE: Duration = Duration::from_secs(1);
 
 #[tokio::test]
 async fn a_held_write_goes_with_its_tab() {

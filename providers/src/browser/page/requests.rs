@@ -22,6 +22,7 @@ use url::Url;
 
 use super::frames::Navigation;
 use super::{Happening, Page, Shared};
+use crate::browser::backstop::Paused;
 use crate::browser::cdp::{Event, Session};
 use crate::browser::{Request, RequestKind, Ruling, pdf};
 
@@ -70,8 +71,7 @@ pub struct Open {
 }
 
 struct Held {
-    session: Session,
-    id: String,
+    paused: Paused,
     request: Request,
 }
 
@@ -109,6 +109,7 @@ impl Traffic {
 #[serde(default, rename_all = "camelCase")]
 struct About {
     request_id: String,
+    network_id: Option<String>,
     loader_id: String,
     frame_id: String,
     #[serde(rename = "type", alias = "resourceType")]
@@ -165,6 +166,7 @@ impl Shared {
     /// Pausing every request costs about a millisecond each, so it starts only once it is needed.
     pub(super) fn watch_all_requests(&self) {
         if !std::mem::replace(&mut self.state().traffic.watched, true) {
+            self.context.browser.start_backstop();
             let sessions = self.state().frames.sessions();
             sessions.iter().for_each(|session| self.intercept(session));
         }
@@ -312,9 +314,16 @@ impl Shared {
         let body = post_data.or_else(|| (!has_post_data).then(String::new));
         let request = Request { url, method, kind, body, document, after_input, source };
         let ruling = self.warden().rule(&request);
-        let (page, session) = (self.clone(), session.clone());
+        // An aborted document leaves the page as it was; any other failure would show an error page.
+        let refusal = match request.kind {
+            RequestKind::Resource(_) => ErrorReason::BlockedByClient,
+            _ => ErrorReason::Aborted,
+        };
+        let write =
+            self.context.browser.backstop.get().zip(about.network_id).filter(|_| request.method != "GET");
+        let held = Held { paused: Paused::new(session, id, refusal, write), request };
+        let page = self.clone();
         tokio::spawn(async move {
-            let held = Held { session, id, request };
             match ruling.await {
                 Ruling::Allow => page.send_on(held),
                 Ruling::Hold if page.state().traffic.held.len() < MOST_HELD => {
@@ -323,13 +332,13 @@ impl Shared {
                 }
                 Ruling::Hold | Ruling::Block => {
                     page.update(|state| state.traffic.documents_abandoned += u64::from(is_main));
-                    refuse(held);
+                    drop(held);
                 }
             }
         });
     }
 
-    fn send_on(&self, Held { session, id, request }: Held) {
+    fn send_on(&self, Held { paused, request }: Held) {
         let is_document = !matches!(request.kind, RequestKind::Resource(_));
         if is_document && self.warden().watches(&request.url) {
             self.watch_all_requests();
@@ -338,8 +347,7 @@ impl Shared {
             self.state().traffic.clearance.origin = Origin::of(&request.url);
         }
         // A document's headers are looked at too, since it may be a PDF.
-        let intercept_response = is_document.then_some(true);
-        session.post(ContinueRequestParams { intercept_response, ..ContinueRequestParams::new(id) });
+        paused.send_on(is_document.then_some(true));
     }
 
     fn on_response(self: &Arc<Self>, session: &Session, about: About) {
@@ -390,15 +398,6 @@ impl Shared {
     }
 }
 
-/// An aborted document leaves the page as it was; any other failure would show an error page.
-fn refuse(Held { session, id, request }: Held) {
-    let is_resource = matches!(request.kind, RequestKind::Resource(_));
-    session.post(FailRequestParams::new(
-        id,
-        if is_resource { ErrorReason::BlockedByClient } else { ErrorReason::Aborted },
-    ));
-}
-
 fn page_of(request: String, html: &str) -> FulfillRequestParams {
     let headers = [("Content-Type", "text/html; charset=utf-8"), ("Cache-Control", "no-store")];
     FulfillRequestParams {
@@ -420,7 +419,7 @@ impl Page {
     }
 
     pub fn drop_held(&self) {
-        self.0.update(|state| std::mem::take(&mut state.traffic.held)).into_iter().for_each(refuse);
+        self.0.update(|state| state.traffic.held.clear());
     }
 
     /// The origin that asked for HTTP authentication instead of giving the document.

@@ -1,0 +1,123 @@
+//! Keeps a paused write from leaving when its page does.
+//!
+//! The browser lets a session's paused requests go as soon as that session ends, which it does when
+//! a cross-site frame is removed or a popup closes. So writes also pass by the browser's own session,
+//! where one that has not been sent on waits for the same decision.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chromiumoxide_cdp::cdp::browser_protocol::fetch::{
+    self, ContinueRequestParams, FailRequestParams, RequestPattern,
+};
+use chromiumoxide_cdp::cdp::browser_protocol::network::{ErrorReason, ResourceType};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use tokio::time::Instant;
+
+use super::cdp::{Event, Session};
+
+/// A write that slipped away just before it was refused arrives here within this.
+const LONGEST_ESCAPE: Duration = Duration::from_secs(10);
+
+pub(super) struct Backstop {
+    session: Session,
+    /// Those that a page has paused and not sent on, by the network id that both sessions know.
+    writes: Mutex<HashMap<String, Fate>>,
+}
+
+enum Fate {
+    /// With the id under which it waits here, once it has slipped away from its page.
+    Undecided(Option<String>),
+    Refused(Instant),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Arrived {
+    request_id: String,
+    network_id: Option<String>,
+}
+
+impl Backstop {
+    /// It covers the documents that arrive from now on.
+    pub fn start(session: Session) -> Arc<Self> {
+        let pattern = |kind| RequestPattern { resource_type: Some(kind), ..RequestPattern::default() };
+        let patterns = [ResourceType::Document, ResourceType::Xhr, ResourceType::Fetch].map(pattern);
+        session.post(fetch::EnableParams { patterns: Some(patterns.to_vec()), handle_auth_requests: None });
+        Arc::new(Self { session, writes: Mutex::default() })
+    }
+
+    pub fn on_paused(&self, event: Event<'_>) {
+        let Some(Arrived { request_id, network_id }) = event.read() else { return };
+        let mut writes = self.writes.lock();
+        match network_id.and_then(|write| writes.get_mut(&write)) {
+            Some(Fate::Undecided(waiting)) => *waiting = Some(request_id),
+            Some(Fate::Refused(_)) => self.fail(request_id),
+            None => self.session.post(ContinueRequestParams::new(request_id)),
+        }
+    }
+
+    fn fail(&self, id: String) {
+        self.session.post(FailRequestParams::new(id, ErrorReason::Aborted));
+    }
+
+    fn pass(&self, write: &str) {
+        if let Some(Fate::Undecided(Some(waiting))) = self.writes.lock().remove(write) {
+            self.session.post(ContinueRequestParams::new(waiting));
+        }
+    }
+
+    fn refuse(&self, write: String) {
+        let mut writes = self.writes.lock();
+        writes.retain(|_, fate| !matches!(fate, Fate::Refused(at) if at.elapsed() > LONGEST_ESCAPE));
+        if let Some(Fate::Undecided(Some(waiting))) = writes.insert(write, Fate::Refused(Instant::now())) {
+            self.fail(waiting);
+        }
+    }
+}
+
+/// A request that a page's session has paused. Dropping it refuses the request.
+pub(super) struct Paused {
+    session: Session,
+    /// `None` once it has been sent on.
+    id: Option<String>,
+    refusal: ErrorReason,
+    write: Option<(Arc<Backstop>, String)>,
+}
+
+impl Paused {
+    pub fn new(
+        session: &Session,
+        id: String,
+        refusal: ErrorReason,
+        write: Option<(&Arc<Backstop>, String)>,
+    ) -> Self {
+        let write = write.map(|(backstop, write)| {
+            backstop.writes.lock().insert(write.clone(), Fate::Undecided(None));
+            (backstop.clone(), write)
+        });
+        Self { session: session.clone(), id: Some(id), refusal, write }
+    }
+
+    pub fn send_on(mut self, intercept_response: Option<bool>) {
+        if let Some((backstop, write)) = self.write.take() {
+            backstop.pass(&write);
+        }
+        if let Some(id) = self.id.take() {
+            self.session.post(ContinueRequestParams { intercept_response, ..ContinueRequestParams::new(id) });
+        }
+    }
+}
+
+impl Drop for Paused {
+    fn drop(&mut self) {
+        if let Some((backstop, write)) = self.write.take() {
+            backstop.refuse(write);
+        }
+        if let Some(id) = self.id.take() {
+            self.session.post(FailRequestParams::new(id, self.refusal.clone()));
+        }
+    }
+}
