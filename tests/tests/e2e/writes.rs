@@ -1,13 +1,17 @@
 //! The second net: a write that is caused by input with a harmless name.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::json;
 use tabherd_tests::{Agent, Daemon, GRANTED, Process, Reply, eventually, full_browser};
+use tokio::sync::Notify;
 
 use crate::checkpoints::end_all;
 
+/// A write that may outlive its page.
+const OUTLIVING: &str = "fetch('/write', {method: 'POST', keepalive: true})";
 /// How long a write that must never arrive is watched for.
 const TIME_TO_ESCAPE: Duration = Duration::from_secs(1);
 
@@ -43,7 +47,7 @@ async fn each_way_of_writing_is_held_and_a_yes_sends_it_once() {
         "write('', 'DELETE')",
         "const request = new XMLHttpRequest(); request.open('PUT', '/write'); request.send()",
         "document.forms[0].submit()",
-        "fetch('/write', {method: 'POST', keepalive: true})",
+        OUTLIVING,
         r#"write(JSON.stringify({query: 'mutation { remove(id: 1) }'}))"#,
     ] {
         let (daemon, ada, page) = harmless(script).await;
@@ -127,7 +131,7 @@ async fn a_gate_goes_with_the_page_whose_request_it_holds() {
     let script =
         "fetch('/write', {method: 'POST', keepalive: true}); await fetch('/leave'); location = '/gone'";
     let (daemon, ada, page) = harmless(script).await;
-    let leave = std::sync::Arc::new(tokio::sync::Notify::new());
+    let leave = Arc::new(Notify::new());
     let told = leave.clone();
     daemon.site.route("/leave", move |_| told.clone().notified_owned());
     let pending = ada.click(&page.ref_of("Next")).await.refused("approval_pending");
@@ -141,40 +145,48 @@ async fn a_gate_goes_with_the_page_whose_request_it_holds() {
     assert!(daemon.site.hits("/write").is_empty());
 }
 
-/// A button in a frame of another site, which writes and then has its page run `leaving` on it.
-async fn in_a_frame_that_leaves(button: &str, leaving: &str) -> (Daemon, Agent, Reply) {
-    let daemon = Daemon::start().await;
-    let ada = daemon.agent("ada", GRANTED).await;
-    let script = "fetch('/write', {method: 'POST', keepalive: true}); parent.postMessage('done', '*')";
-    daemon.site.page_at("/inner", &format!("<button onclick=\"{script}\">{button}</button>"));
-    let inner = format!("{}/inner", daemon.site.other_origin());
+/// Clicks a button in a frame of another site, which runs `writing` and has its page run `leaving`.
+/// A request for `/replied` is answered once the click is.
+async fn click_in_a_frame(button: &str, writing: &str, leaving: &str) -> (Daemon, Agent, Reply) {
+    let (daemon, ada, _) = harmless("").await;
+    let replied = Arc::new(Notify::new());
+    let told = replied.clone();
+    daemon.site.route("/replied", move |_| told.clone().notified_owned());
+    let inner = format!("<button onclick=\"{writing}; parent.postMessage('done', '*')\">{button}</button>");
+    daemon.site.page_at("/inner", &inner);
     let outer = format!(
-        "<iframe id=frame src={inner}></iframe><script>onmessage = () => {{ {leaving}; report('left') }}</script>"
+        "<iframe id=frame src={}/inner></iframe>
+        <script>onmessage = async () => {{ {leaving}; report('left') }}</script>",
+        daemon.site.other_origin()
     );
-    let page = ada.goto(&outer).await;
-    let clicked = ada.click(&page.ref_of(button)).await;
+    let clicked = ada.click(&ada.goto(&outer).await.ref_of(button)).await;
+    replied.notify_one();
     (daemon, ada, clicked)
 }
 
 #[tokio::test]
 async fn a_held_write_stays_held_when_its_frame_leaves() {
-    for (leaving, allowed) in
-        [("frame.remove()", false), ("frame.remove()", true), ("frame.src = '/gone'", false)]
-    {
-        let (daemon, ada, pending) = in_a_frame_that_leaves("Next", leaving).await;
+    let by_a_worker = "new Worker('/worker.js').postMessage('go')";
+    for (writing, leaving, allowed) in [
+        (OUTLIVING, "frame.remove()", false),
+        (OUTLIVING, "frame.remove()", true),
+        (OUTLIVING, "frame.src = '/gone'", false),
+        (by_a_worker, "await fetch('/replied'); frame.src = '/gone'", false),
+    ] {
+        let (daemon, ada, pending) = click_in_a_frame("Next", writing, leaving).await;
         daemon.site.expect(&["left"]).await;
         match allowed {
             true => daemon.allow(&ada, pending, "request").await.ok(),
             false => daemon.deny(&ada, pending, "request").await,
         };
         tokio::time::sleep(TIME_TO_ESCAPE).await;
-        assert_eq!(daemon.site.hits("/write").len(), usize::from(allowed), "{leaving}");
+        assert_eq!(daemon.site.hits("/write").len(), usize::from(allowed), "{writing}; {leaving}");
     }
 }
 
 #[tokio::test]
 async fn an_allowed_action_s_write_is_sent_though_its_frame_leaves() {
-    let (daemon, ada, pending) = in_a_frame_that_leaves("Pay", "frame.remove()").await;
+    let (daemon, ada, pending) = click_in_a_frame("Pay", OUTLIVING, "frame.remove()").await;
     daemon.allow(&ada, pending, "action").await.ok();
     daemon.site.wait_for("/write").await;
 }
@@ -182,8 +194,7 @@ async fn an_allowed_action_s_write_is_sent_though_its_frame_leaves() {
 #[tokio::test]
 async fn a_held_write_goes_with_a_popup_that_closes_itself() {
     let (daemon, ada, page) = harmless("open('/popup')").await;
-    let script = "fetch('/write', {method: 'POST', keepalive: true}); window.close()";
-    daemon.site.page_at("/popup", &format!("<button onclick=\"{script}\">Done</button>"));
+    daemon.site.page_at("/popup", &format!("<button onclick=\"{OUTLIVING}; window.close()\">Done</button>"));
     ada.click(&page.ref_of("Next")).await.ok();
     let tabs = daemon.list("tabs").await;
     let popup = &tabs.iter().find(|tab| tab["id"] != page.header("tab")).unwrap()["id"];
@@ -197,8 +208,7 @@ async fn a_held_write_goes_with_a_popup_that_closes_itself() {
 /// The full browser sends a write that may outlive its page as soon as nothing holds it any more.
 async fn a_held_write_is_not_sent_at(end: impl AsyncFnOnce(&mut Daemon, &Agent)) {
     let daemon = Daemon::with_settings(&[("browser.executable", full_browser().to_str().unwrap())]).await;
-    let (mut daemon, ada, page) =
-        harmless_on(daemon, "fetch('/write', {method: 'POST', keepalive: true})").await;
+    let (mut daemon, ada, page) = harmless_on(daemon, OUTLIVING).await;
     daemon.gate(&ada.click(&page.ref_of("Next")).await, "request").await;
     end(&mut daemon, &ada).await;
     tokio::time::sleep(TIME_TO_ESCAPE).await;

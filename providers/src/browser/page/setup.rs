@@ -65,6 +65,16 @@ pub fn auto_attach(kinds: &[&str]) -> SetAutoAttachParams {
     }
 }
 
+fn network_events() -> network::EnableParams {
+    network::EnableParams {
+        // Bodies are never asked for, so none need be kept.
+        max_total_buffer_size: Some(0),
+        max_resource_buffer_size: Some(0),
+        max_post_data_size: Some(1),
+        ..Default::default()
+    }
+}
+
 fn metrics(viewport: Viewport) -> SetDeviceMetricsOverrideParams {
     SetDeviceMetricsOverrideParams::new(viewport.width, viewport.height, 1.0, false)
 }
@@ -137,13 +147,7 @@ impl Shared {
         self.intercept(session);
         session.post(page::EnableParams::default());
         session.post(runtime::EnableParams {});
-        session.post(network::EnableParams {
-            // Bodies are never asked for, so none need be kept.
-            max_total_buffer_size: Some(0),
-            max_resource_buffer_size: Some(0),
-            max_post_data_size: Some(1),
-            ..Default::default()
-        });
+        session.post(network_events());
         session.post(dom_storage::EnableParams {});
         if self.tenure == Tenure::Own {
             session.post(security::EnableParams {});
@@ -168,7 +172,12 @@ impl Shared {
 
     pub(super) fn on_attached(self: &Arc<Self>, Attached { session_id, target_info }: Attached) {
         if target_info.kind != "iframe" {
-            return self.session.sibling(session_id).post(RunIfWaitingForDebuggerParams {});
+            let worker = self.session.sibling(session_id);
+            // Without this its requests have no id by which the backstop could know them.
+            if self.state().traffic.watched {
+                worker.post(network_events());
+            }
+            return worker.post(RunIfWaitingForDebuggerParams {});
         }
         let session = self.session.attach(&session_id, Arc::downgrade(self) as Weak<dyn Listener>);
         self.update(|state| {
