@@ -26,6 +26,9 @@ use crate::supervision::{Handle, Managed};
 const SLOWEST_ROUND: Duration = Duration::from_secs(5);
 /// The same while calls are queueing, or memory is short.
 const QUICKEST_ROUND: Duration = Duration::from_millis(100);
+/// The most agents that come back from a crash to one browser. Its cause may well come back with
+/// them, and then costs fewer of them their pages.
+const CONTEXTS_AFTER_CRASH: usize = 8;
 
 pub struct Environment {
     me: Handle<Self>,
@@ -64,14 +67,16 @@ impl Environment {
     }
 
     /// The fullest browser that has room, so that the others can run empty and exit.
-    fn browser_with_room(&mut self) -> &mut Placement {
+    fn browser_with_room(&mut self, start: Start) -> &mut Placement {
         let settings = &self.services.settings.values().browser;
         let options = LaunchOptions::from(settings);
+        let most = match start {
+            Start::Ordinary => settings.contexts_per_process,
+            Start::AfterCrash => settings.contexts_per_process.min(CONTEXTS_AFTER_CRASH),
+        };
         self.browsers.retain(|browser| !browser.is_gone());
         let fitting = self.browsers.iter().enumerate();
-        let fitting = fitting.filter(|(_, browser)| {
-            browser.options == options && browser.contexts() < settings.contexts_per_process
-        });
+        let fitting = fitting.filter(|(_, browser)| browser.options == options && browser.contexts() < most);
         let index = fitting
             .max_by_key(|(_, browser)| browser.contexts())
             .map(|(index, _)| index)
@@ -163,7 +168,7 @@ pub struct Placed {
     pub seat: Arc<()>,
 }
 
-pub struct PlaceAgent;
+pub struct PlaceAgent(pub Start);
 
 impl Message for PlaceAgent {
     type Result = Result<Placed, Fault>;
@@ -172,8 +177,8 @@ impl Message for PlaceAgent {
 impl Handler<PlaceAgent> for Environment {
     type Result = ResponseFuture<Result<Placed, Fault>>;
 
-    fn handle(&mut self, _: PlaceAgent, ctx: &mut Context<Self>) -> Self::Result {
-        let browser = self.browser_with_room();
+    fn handle(&mut self, PlaceAgent(start): PlaceAgent, ctx: &mut Context<Self>) -> Self::Result {
+        let browser = self.browser_with_room(start);
         browser.empty_since = None;
         let (seat, launch, made) =
             (browser.seats.clone(), browser.launch.clone(), browser.actor.send(NewContext));

@@ -15,7 +15,7 @@ use tabherd_providers::browser::{
 use tokio_util::sync::CancellationToken;
 
 use super::{LeaseCell, Truster};
-use crate::environment::{Environment, PlaceAgent, Placed};
+use crate::environment::{Environment, PlaceAgent, Placed, Start};
 use crate::supervision::Handle;
 use crate::{Services, sealed};
 
@@ -135,12 +135,12 @@ impl Jar {
         }
     }
 
-    pub async fn lease(&mut self) -> Result<Arc<Lease>, Fault> {
+    pub async fn lease(&mut self, start: Start) -> Result<Arc<Lease>, Fault> {
         if let Some(lease) = self.live() {
             return Ok(lease);
         }
         crate::cluster::host_project_browser(&self.services, &self.agent).await?;
-        let placing = self.environment.send(PlaceAgent);
+        let placing = self.environment.send(PlaceAgent(start));
         let (cookies, origins) = (self.cookies().await?, self.origins().await?);
         let placed = placing.await.map_err(ToolError::from)??;
         placed.context.set_cookies(&cookies).await?;

@@ -23,7 +23,7 @@ use self::jar::Jar;
 pub use self::jar::Lease;
 pub use self::trust::{Sharing, Trust, TrustTable, Truster};
 use crate::Services;
-use crate::environment::Environment;
+use crate::environment::{Environment, Start};
 use crate::supervision::{Handle, Managed, Restarts, Undelivered};
 
 pub struct Profile {
@@ -100,8 +100,8 @@ impl ProfileRef {
     }
 
     /// The agent's context, with its cookies in place.
-    pub(crate) async fn lease(&self) -> Result<Arc<Lease>, Fault> {
-        self.run(async |jar| jar.lease().await).await
+    pub(crate) async fn lease(&self, start: Start) -> Result<Arc<Lease>, Fault> {
+        self.run(async move |jar| jar.lease(start).await).await
     }
 
     /// Puts back what `origin` had stored, before a document of it is shown.

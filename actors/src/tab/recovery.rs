@@ -198,7 +198,7 @@ impl Driver {
             _ => (
                 Some(self.queue_for_room().await?),
                 self.tab.services.turns.take(start).await,
-                self.tab.profile.lease().await?,
+                self.tab.profile.lease(start).await?,
             ),
         };
         let warden = Arc::new(TabWarden::new(self.tab.clone(), &lease));

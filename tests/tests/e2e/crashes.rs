@@ -43,6 +43,27 @@ async fn input_that_a_crash_follows_has_an_unknown_outcome_and_is_not_sent_again
 }
 
 #[tokio::test]
+async fn agents_come_back_to_smaller_browsers_so_that_a_second_crash_spares_some() {
+    let (daemon, mut agents) = (Daemon::start().await, Vec::new());
+    for number in 0..10 {
+        let agent = daemon.agent(&format!("agent{number}"), LOCAL).await;
+        agent.goto("<h1>Here</h1>").await;
+        agents.push(agent);
+    }
+    let reopened_after_a_crash = async || {
+        end_all(daemon.browsers()[..1].to_vec(), Signal::KILL).await;
+        let mut reopened = 0;
+        for agent in &agents {
+            reopened += usize::from(agent.snapshot().await.shows("Here").text.contains("was reopened"));
+        }
+        reopened
+    };
+    assert_eq!(reopened_after_a_crash().await, 10);
+    assert_eq!(daemon.browsers().len(), 2);
+    assert!(matches!(reopened_after_a_crash().await, 2 | 8));
+}
+
+#[tokio::test]
 async fn a_crash_withdraws_the_gate_of_its_page() {
     let daemon = Daemon::start().await;
     let ada = daemon.agent("ada", GRANTED).await;
