@@ -1,5 +1,7 @@
 //! What supervision costs on a site that is not a test site.
 
+use std::time::Duration;
+
 use serde_json::json;
 use tabherd_tests::{Daemon, GRANTED, LOCAL, PUBLIC_NAMES, eventually};
 
@@ -50,6 +52,8 @@ impl Gating {
         }
         for round in 0..self.clicks {
             for (_, agent, button, samples) in &mut sides {
+                // Back to back, the two would share one frame of the display, and split it by chance.
+                tokio::time::sleep(Duration::from_millis(40 + round as u64 % 17)).await;
                 samples.time(agent.click(button)).await.shows(&pages::counted(round));
             }
         }
