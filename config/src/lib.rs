@@ -21,7 +21,7 @@ pub use ids::{
     ThreadId,
 };
 pub use origin::{Origin, OriginError, Resolved, is_private_address};
-pub use scrub::{MASK, Scrubber};
+pub use scrub::{MASK, Recipient, Scrubber};
 pub use settings::Settings;
 pub use site::{SitePattern, SitePatternError};
 pub use viewport::Viewport;

@@ -94,6 +94,15 @@ impl Origin {
         }
     }
 
+    /// Names the site: the registrable domain or the IP address, and the port unless it is the usual one.
+    pub(crate) fn site(&self) -> String {
+        let host = match &self.host {
+            Host::Domain(name) => registrable(name).to_owned(),
+            address => address.to_string(),
+        };
+        if self.has_default_port() { host } else { format!("{host}:{}", self.port) }
+    }
+
     pub(crate) fn has_default_port(&self) -> bool {
         self.port == if self.https { 443 } else { 80 }
     }

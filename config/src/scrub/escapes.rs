@@ -7,68 +7,78 @@ use std::ops::Range;
 
 #[derive(Clone, Copy)]
 pub(super) enum Escapes {
-    Percent,
     /// Percent escapes, and `+` for a space.
-    Form,
+    Percent,
     Html,
     /// JSON, script and Markdown.
     Backslash,
 }
 
+/// One escape: where it stands, and the bytes that it stands for.
+struct Escape {
+    source: Range<usize>,
+    bytes: [u8; 4],
+    length: usize,
+}
+
 impl Escapes {
-    pub const ALL: [Self; 4] = [Self::Percent, Self::Form, Self::Html, Self::Backslash];
+    /// Those that are least likely to misread text in another's escapes come first.
+    pub const ALL: [Self; 3] = [Self::Percent, Self::Html, Self::Backslash];
 
     /// `text` with these escapes undone, or `None` if it has none.
     pub fn undo(self, text: &[u8]) -> Option<Vec<u8>> {
-        let lead = match self {
-            Self::Percent => b'%',
-            Self::Form => b'+',
-            Self::Html => b'&',
-            Self::Backslash => b'\\',
+        let mut next = Some(self.next_in(text, 0)?);
+        let (mut plain, mut done) = (Vec::with_capacity(text.len()), 0);
+        while let Some(Escape { source, bytes, length }) = next {
+            plain.extend_from_slice(&text[done..source.start]);
+            plain.extend_from_slice(&bytes[..length]);
+            (done, next) = (source.end, self.next_in(text, source.end));
+        }
+        plain.extend_from_slice(&text[done..]);
+        Some(plain)
+    }
+
+    /// The parts of `text` that `ranges` of its undone form came from. They must be in order and apart.
+    pub fn sources(self, text: &[u8], ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
+        if ranges.is_empty() {
+            return ranges;
+        }
+        // How much longer `text` is than its undone form, up to `next`.
+        let (mut next, mut excess) = (self.next_in(text, 0), 0);
+        let mut source_of = |at: usize| loop {
+            match &next {
+                Some(Escape { source, length, .. }) if at + excess >= source.start + length => {
+                    excess += source.len() - length;
+                    next = self.next_in(text, source.end);
+                }
+                Some(Escape { source, .. }) if at + excess >= source.start => return source.clone(),
+                _ => return at + excess..at + excess + 1,
+            }
         };
-        if !text.contains(&lead) {
-            return None;
-        }
-        let mut plain = Vec::with_capacity(text.len());
-        self.walk(text, |byte, _| plain.push(byte));
-        (plain != text).then_some(plain)
+        ranges.into_iter().map(|range| source_of(range.start).start..source_of(range.end - 1).end).collect()
     }
 
-    /// For each byte of the undone text, the part of `text` that it came from.
-    pub fn sources(self, text: &[u8]) -> Vec<Range<usize>> {
-        let mut sources = Vec::with_capacity(text.len());
-        self.walk(text, |_, source| sources.push(source));
-        sources
-    }
-
-    fn walk(self, text: &[u8], mut emit: impl FnMut(u8, Range<usize>)) {
-        let mut at = 0;
+    fn next_in(self, text: &[u8], mut at: usize) -> Option<Escape> {
+        let of_char = |(c, taken): (char, usize)| {
+            let mut bytes = [0; 4];
+            let length = c.encode_utf8(&mut bytes).len();
+            (bytes, length, taken)
+        };
         while at < text.len() {
-            let rest = &text[at..];
-            let (unit, length) = match (self, rest[0]) {
-                (Self::Form, b'+') => Some((Unit::Byte(b' '), 1)),
-                (Self::Percent | Self::Form, b'%') => {
-                    hex(rest.get(1..3)).map(|byte| (Unit::Byte(byte as u8), 3))
-                }
-                (Self::Html, b'&') => entity(rest).map(|(c, length)| (Unit::Char(c), length)),
-                (Self::Backslash, b'\\') => backslash(rest).map(|(c, length)| (Unit::Char(c), length)),
+            let read = match (self, text[at]) {
+                (Self::Percent, b'+') => Some(([b' '; 4], 1, 1)),
+                (Self::Percent, b'%') => hex(text.get(at + 1..at + 3)).map(|byte| ([byte as u8; 4], 1, 3)),
+                (Self::Html, b'&') => entity(&text[at..]).map(of_char),
+                (Self::Backslash, b'\\') => backslash(&text[at..]).map(of_char),
                 _ => None,
+            };
+            if let Some((bytes, length, taken)) = read {
+                return Some(Escape { source: at..at + taken, bytes, length });
             }
-            .unwrap_or((Unit::Byte(rest[0]), 1));
-            match unit {
-                Unit::Byte(byte) => emit(byte, at..at + length),
-                Unit::Char(c) => {
-                    c.encode_utf8(&mut [0; 4]).bytes().for_each(|byte| emit(byte, at..at + length))
-                }
-            }
-            at += length;
+            at += 1;
         }
+        None
     }
-}
-
-enum Unit {
-    Byte(u8),
-    Char(char),
 }
 
 fn hex(digits: Option<&[u8]>) -> Option<u32> {

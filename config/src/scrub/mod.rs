@@ -1,93 +1,118 @@
 //! Takes known secrets out of text before it reaches a model, a log or a file.
+//!
+//! A long secret is masked everywhere. A short one, such as `1234`, also stands in innocent text, so
+//! it is masked only in text that may come from the [`Recipient`] that was given it.
 
 mod escapes;
+mod finder;
 #[cfg(test)]
 mod tests;
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use aho_corasick::AhoCorasick;
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, URL_SAFE};
-use encoding_rs::{BIG5, EUC_KR, Encoding, GBK, SHIFT_JIS, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
 use secrecy::{ExposeSecret, SecretString};
 
-use escapes::Escapes;
+use self::finder::{Finder, find};
+use crate::Origin;
 
 /// What stands where a secret was.
 pub const MASK: &str = "[secret]";
 
-/// Deep enough for a form value inside a redirect's address inside JSON.
-const NESTED_ESCAPES: usize = 3;
+/// From this length on, a secret does not turn up by chance.
+const MIN_UNIQUE_CHARS: usize = 12;
+/// The same, for one that mixes letters and digits, and so is no word, number or date.
+const MIN_UNIQUE_MIXED_CHARS: usize = 8;
 
-/// A shorter piece of base64 or hex would turn up in innocent text.
-const SHORTEST_ENCODED: usize = 5;
+/// A page can load frames from any number of sites. Past this, a scope counts as including them all.
+const MAX_SCOPE: usize = 1000;
 
-/// A page's style can change the case of what it shows. Short secrets are often plain words, whose
-/// other cases would mask the page's own labels.
-const SHORTEST_RECASED: usize = 10;
+/// Whoever was given a secret, and so may show it: a site, a database account or a program.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Recipient(String);
 
-/// A page that is not in UTF-8 sends a form in its own encoding.
-static LEGACY_ENCODINGS: [&Encoding; 7] =
-    [WINDOWS_1252, WINDOWS_1250, WINDOWS_1251, SHIFT_JIS, GBK, BIG5, EUC_KR];
+impl Recipient {
+    pub fn named(name: &str) -> Self {
+        Self(name.to_owned())
+    }
+}
 
-/// A set of secrets to mask. Clones share it.
+impl From<&Origin> for Recipient {
+    fn from(origin: &Origin) -> Self {
+        Self(origin.site())
+    }
+}
+
+/// A set of secrets to mask, and the recipients that the text may come from. Clones share both.
 #[derive(Clone, Default)]
-pub struct Scrubber(Arc<RwLock<Secrets>>);
-
-#[derive(Default)]
-struct Secrets {
-    known: Vec<SecretString>,
-    /// Built on first use, so that adding many secrets builds it once.
-    finder: OnceLock<AhoCorasick>,
+pub struct Scrubber {
+    /// Those under `None` are masked everywhere. No lock is held while text is searched.
+    secrets: Arc<Mutex<BTreeMap<Option<Recipient>, Arc<Finder>>>>,
+    scope: Arc<Mutex<BTreeSet<Recipient>>>,
 }
 
 impl Scrubber {
-    /// Masks `secret` from now on. There is no way back: a page may show a password after its login is gone.
+    /// Masks `secret` everywhere from now on. There is no way back: a page may show a password after
+    /// its login is gone.
     pub fn add(&self, secret: &SecretString) {
-        let text = secret.expose_secret();
-        let mut secrets = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        if !text.trim().is_empty() && secrets.known.iter().all(|known| known.expose_secret() != text) {
-            secrets.known.push(secret.clone());
-            secrets.finder.take();
+        self.insert(secret, None);
+    }
+
+    /// As [`Self::add`], but a short secret is masked only in scopes that include `recipient`. Says
+    /// whether it was new.
+    pub fn add_for(&self, secret: &SecretString, recipient: impl Into<Recipient>) -> bool {
+        self.insert(secret, is_short(secret.expose_secret()).then(|| recipient.into()))
+    }
+
+    /// A scrubber with the same secrets and a scope of its own, which starts as `sources`.
+    pub fn scoped(&self, sources: impl IntoIterator<Item = Origin>) -> Self {
+        let scope = sources.into_iter().map(|origin| Recipient::from(&origin)).collect();
+        Self { secrets: self.secrets.clone(), scope: Arc::new(Mutex::new(scope)) }
+    }
+
+    /// Widens the scope: from now on, text may come from `recipient`.
+    pub fn include(&self, recipient: impl Into<Recipient>) {
+        let mut scope = lock(&self.scope);
+        if scope.len() < MAX_SCOPE {
+            scope.insert(recipient.into());
         }
     }
 
+    /// Widens the scope by that of `other`.
+    pub fn include_scope_of(&self, other: &Self) {
+        let scope = lock(&other.scope).clone();
+        scope.into_iter().for_each(|recipient| self.include(recipient));
+    }
+
+    /// Whether there is nothing to mask in this scope.
     pub fn is_empty(&self) -> bool {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).known.is_empty()
+        self.finders().is_empty()
     }
 
     pub fn finds_any_in(&self, text: &str) -> bool {
-        !self.find(text).is_empty()
+        !find(&self.finders(), text).is_empty()
     }
 
     /// Masks each secret, plain or encoded. Call it before cutting text: half a secret is not recognised.
     pub fn scrub<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        let mut found = self.find(text);
-        if found.is_empty() {
-            return Cow::Borrowed(text);
-        }
-        found.sort_by_key(|range| range.start);
-        let (mut clean, mut done) = (String::with_capacity(text.len()), 0);
-        for range in found {
-            let start = text.floor_char_boundary(range.start);
-            if start >= done {
-                clean.push_str(&text[done..start]);
-                clean.push_str(MASK);
-            }
-            done = done.max(text.ceil_char_boundary(range.end));
-        }
-        clean.push_str(&text[done..]);
-        Cow::Owned(clean)
+        mask(text, find(&self.finders(), text))
     }
 
-    /// One line of at most `limit` bytes. Cutting first could leave part of a secret.
+    /// One line of at most `limit` bytes. Cutting first could leave part of a secret. Only the start of
+    /// a long text is read, so the cost does not grow with it.
     pub fn excerpt(&self, text: &str, limit: usize) -> String {
-        crate::text::excerpt(&self.scrub(text), limit)
+        use crate::text::{cut, excerpt};
+        // Masks and dropped characters make the line shorter than its source.
+        let (start, finders) = (cut(text, limit.saturating_mul(4).saturating_add(16 << 10)), self.finders());
+        let margin = finders.iter().map(|finder| finder.max_match_bytes()).max().unwrap_or_default();
+        let mut clean = mask(start, find(&finders, cut(text, start.len() + margin)));
+        if start.len() < text.len() {
+            clean.to_mut().push('…');
+        }
+        excerpt(&clean, limit)
     }
 
     pub fn scrub_in_place(&self, text: &mut String) {
@@ -96,25 +121,20 @@ impl Scrubber {
         }
     }
 
-    fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let secrets = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        if secrets.known.is_empty() {
-            return Vec::new();
+    fn insert(&self, secret: &SecretString, recipient: Option<Recipient>) -> bool {
+        if secret.expose_secret().trim().is_empty() {
+            return false;
         }
-        let finder = secrets.finder.get_or_init(|| {
-            let forms: BTreeSet<_> =
-                secrets.known.iter().flat_map(|known| forms(known.expose_secret())).collect();
-            AhoCorasick::new(forms).expect("the limit is two billion states")
-        });
-        let mut found = plain(finder, text.as_bytes());
-        // Line by line, so that only the few lines with escapes are copied.
-        let mut at = 0;
-        for line in text.split_inclusive('\n') {
-            let inner = escaped(finder, line.as_bytes(), NESTED_ESCAPES);
-            found.extend(inner.into_iter().map(|range| at + range.start..at + range.end));
-            at += line.len();
-        }
-        found
+        let mut secrets = lock(&self.secrets);
+        let finder = secrets.entry(recipient).or_default();
+        finder.with(secret).map(|wider| *finder = Arc::new(wider)).is_some()
+    }
+
+    fn finders(&self) -> Vec<Arc<Finder>> {
+        let (secrets, scope) = (lock(&self.secrets), lock(&self.scope));
+        let applies = |recipient: &Recipient| scope.len() >= MAX_SCOPE || scope.contains(recipient);
+        let applying = secrets.iter().filter(|(recipient, _)| recipient.as_ref().is_none_or(applies));
+        applying.map(|(_, finder)| finder.clone()).collect()
     }
 }
 
@@ -124,53 +144,29 @@ impl fmt::Debug for Scrubber {
     }
 }
 
-fn plain(finder: &AhoCorasick, text: &[u8]) -> Vec<Range<usize>> {
-    finder.find_overlapping_iter(text).map(|found| found.range()).collect()
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn escaped(finder: &AhoCorasick, text: &[u8], depth: usize) -> Vec<Range<usize>> {
-    let mut found = Vec::new();
-    for escapes in Escapes::ALL {
-        let Some(undone) = escapes.undo(text) else { continue };
-        let mut inner = plain(finder, &undone);
-        if depth > 1 {
-            inner.extend(escaped(finder, &undone, depth - 1));
-        }
-        if !inner.is_empty() {
-            let sources = escapes.sources(text);
-            found.extend(
-                inner.into_iter().map(|range| sources[range.start].start..sources[range.end - 1].end),
-            );
-        }
-    }
-    found
+fn is_short(secret: &str) -> bool {
+    let is_mixed = secret.contains(char::is_alphabetic) && secret.contains(char::is_numeric);
+    secret.trim().chars().count() < if is_mixed { MIN_UNIQUE_MIXED_CHARS } else { MIN_UNIQUE_CHARS }
 }
 
-/// The spellings of a secret that undoing escapes does not reach.
-fn forms(secret: &str) -> Vec<Vec<u8>> {
-    let collapsed = secret.split_whitespace().collect::<Vec<_>>().join(" ");
-    let hex: String = secret.bytes().map(|byte| format!("{byte:02x}")).collect();
-    let mut forms = vec![hex.to_uppercase(), hex];
-    // Inside longer base64, such as Basic credentials, a secret starts at one of three offsets, and
-    // its first and last characters mix with its neighbours'.
-    for offset in 0..3usize {
-        let shifted = [&[0; 2][..offset], secret.as_bytes()].concat();
-        for encoded in [STANDARD.encode(&shifted), URL_SAFE.encode(&shifted)] {
-            let start = (offset * 8).div_ceil(6);
-            let ends = [shifted.len() * 8 / 6, encoded.trim_end_matches('=').len(), encoded.len()];
-            forms.extend(ends.map(|end| encoded[start..end].to_owned()));
+/// `found` is in order, and may reach past the end of `text`.
+fn mask(text: &str, found: Vec<Range<usize>>) -> Cow<'_, str> {
+    if found.is_empty() {
+        return Cow::Borrowed(text);
+    }
+    let (mut clean, mut done) = (String::with_capacity(text.len()), 0);
+    for range in found.into_iter().take_while(|range| range.start < text.len()) {
+        let start = text.floor_char_boundary(range.start);
+        if start >= done {
+            clean.push_str(&text[done..start]);
+            clean.push_str(MASK);
         }
+        done = done.max(text.ceil_char_boundary(range.end));
     }
-    forms.retain(|form| form.len() >= SHORTEST_ENCODED);
-    if collapsed.len() >= SHORTEST_RECASED {
-        forms.extend([collapsed.to_uppercase(), collapsed.to_lowercase()]);
-    }
-    forms.extend([secret.to_owned(), collapsed]);
-    let mut legacy: Vec<Vec<u8>> =
-        LEGACY_ENCODINGS.iter().map(|it| it.encode(secret).0.into_owned()).collect();
-    // Read in the wrong encoding, it loses no more than its accents.
-    let garbled = [String::from_utf8_lossy(&legacy[0]), WINDOWS_1252.decode(secret.as_bytes()).0];
-    legacy.extend(garbled.map(|garbled| garbled.as_bytes().to_vec()));
-    legacy.retain(|form| form.len() >= SHORTEST_ENCODED);
-    forms.into_iter().map(String::into_bytes).chain(legacy).collect()
+    clean.push_str(&text[done..]);
+    Cow::Owned(clean)
 }

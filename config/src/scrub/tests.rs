@@ -1,3 +1,5 @@
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use proptest::prelude::*;
 
 use super::*;
@@ -68,12 +70,25 @@ proptest! {
             json(&secret),
             html(&json(&secret)),
             form(&json(&secret)),
+            json(&html(&secret)),
+            json(&form(&json(&secret))),
+            html(&form(&html(&secret))),
             STANDARD.encode(&secret),
             form(&STANDARD.encode(&secret)),
             URL_SAFE.encode(&secret).replace('=', ""),
         ] {
             let text = format!("1%20\n«{encoded}» &amp;");
             prop_assert_eq!(scrubber.scrub(&text), "1%20\n«[secret]» &amp;", "{}", encoded);
+        }
+    }
+
+    #[test]
+    fn a_secret_that_looks_escaped_itself_is_masked(secret in r#"x(%41|%|&lt;|&|\\n|\\|\+| |"|é|z){3,8}yz"#) {
+        let scrubber = knowing(&[&secret]);
+        let encoders: [fn(&str) -> String; 4] = [str::to_owned, form, json, html];
+        for encoded in encoders.iter().flat_map(|inner| encoders.map(|outer| outer(&inner(&secret)))) {
+            let text = format!("«{encoded}»");
+            prop_assert_eq!(scrubber.scrub(&text), "«[secret]»", "{}", encoded);
         }
     }
 
@@ -95,4 +110,38 @@ fn a_form_in_a_legacy_encoding_is_masked() {
     let scrubber = knowing(&["my wörd", "пароль"]);
     assert_eq!(scrubber.scrub("/?a=my+w%F6rd&b=%EF%E0%F0%EE%EB%FC"), "/?a=[secret]&b=[secret]");
     assert_eq!(scrubber.scrub("my w\u{fffd}rd, my wÃ¶rd"), "[secret], [secret]");
+}
+
+#[test]
+fn a_short_secret_is_masked_only_in_text_from_its_site() {
+    let (scrubber, site) = (Scrubber::default(), |address: &str| address.parse::<Origin>().unwrap());
+    for secret in ["1234", "password", "hunter22"] {
+        scrubber.add_for(&secret.into(), &site("https://login.bank.example"));
+    }
+    let text = "912345 password hunter22";
+    for elsewhere in ["https://shop.example", "https://bank.example:8443"] {
+        assert_eq!(scrubber.scoped([site(elsewhere)]).scrub(text), "912345 password [secret]");
+    }
+    assert_eq!(
+        scrubber.scoped([site("https://www.bank.example")]).scrub(text),
+        "9[secret]5 [secret] [secret]"
+    );
+    let flooded = scrubber.scoped((0..MAX_SCOPE).map(|number| site(&format!("https://{number}.example"))));
+    flooded.include(&site("https://bank.example"));
+    assert_eq!(flooded.scrub("1234"), MASK);
+}
+
+#[test]
+fn an_excerpt_shows_no_part_of_a_secret_wherever_it_stops_reading() {
+    let scrubber = knowing(&["correct horse"]);
+    for hidden in (16 << 10) + 380..(16 << 10) + 410 {
+        let text = format!("{}correct%20horse{}", "\0".repeat(hidden), "\0".repeat(9999));
+        assert!(["[secret]…", "…"].contains(&&*scrubber.excerpt(&text, 100)), "{hidden}");
+    }
+}
+
+#[test]
+fn every_secret_in_a_long_line_of_escapes_is_masked() {
+    let text = r"%2541&amp;amp;\\\\+é correct%20horse ".repeat(20_000);
+    assert!(knowing(&["correct horse"]).scrub(&text) == text.replace("correct%20horse", MASK));
 }
