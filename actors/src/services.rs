@@ -95,6 +95,8 @@ impl Services {
         if let Some(cluster) = &cluster {
             seal = seal.with_key(cluster.seal.clone());
         }
+        let settings = LiveSettings::load(home.join(crate::settings::file::NAME));
+        tabherd_providers::child::protect_secrets(&settings.values(), &scrubber);
         Arc::new(Self {
             gates: Gates::default(),
             computer: Computer::default(),
@@ -121,7 +123,7 @@ impl Services {
                 Some(cluster) => cluster.member.store.clone(),
                 None => Arc::new(LocalShelf::new(&home)),
             }),
-            settings: LiveSettings::load(home.join(crate::settings::file::NAME)),
+            settings,
             turns: Turns::default(),
             home,
             listen,

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod browser;
+pub mod child;
 pub mod coding_agents;
 pub mod control;
 pub mod database;

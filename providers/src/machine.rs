@@ -2,7 +2,6 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::process::Command;
 use std::sync::LazyLock;
 
 use tabherd_config::EnvironmentName;
@@ -17,7 +16,8 @@ pub fn this_program() -> io::Result<PathBuf> {
 /// The host's name, with `-` for each dot. Blocks the first time.
 pub fn name() -> EnvironmentName {
     static NAME: LazyLock<EnvironmentName> = LazyLock::new(|| {
-        let name = Command::new("uname").arg("-n").output().map(|output| output.stdout).unwrap_or_default();
+        let name =
+            crate::child::command("uname").arg("-n").output().map(|output| output.stdout).unwrap_or_default();
         let plain = |&byte: &u8| if byte.is_ascii_alphanumeric() { char::from(byte) } else { '-' };
         let name: String = name.trim_ascii().iter().take(64).map(plain).collect();
         name.trim_start_matches('-').parse().or_else(|_| "unnamed".parse()).expect("that is a plain name")

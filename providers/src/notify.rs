@@ -10,6 +10,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 
+use crate::child;
+
 /// Enough for a slow webhook. Waiting for a turn counts, so notices cannot pile up.
 const DEADLINE: Duration = Duration::from_secs(15);
 /// An agent that opens gates in a loop must not fill the process table.
@@ -33,7 +35,7 @@ pub async fn send(settings: &ApprovalSettings, notice: &Notice) {
     };
     let by_command = async {
         let Some((program, arguments)) = settings.notify_command.split_first() else { return };
-        let mut command = Command::new(program);
+        let mut command = Command::from(child::configured(program, &settings.pass_env));
         command.args(arguments);
         if let Err(reason) = run(command, &format!("{title}\n{body}\n")).await {
             tracing::warn!(program, reason, "approvals.notify_command failed");
@@ -44,13 +46,13 @@ pub async fn send(settings: &ApprovalSettings, notice: &Notice) {
 
 fn desktop(title: &str, body: &str) -> Option<Command> {
     if cfg!(target_os = "macos") {
-        let mut command = Command::new("osascript");
+        let mut command = Command::from(child::command("osascript"));
         let show = "display notification (item 2 of argv) with title (item 1 of argv)";
         command.args(["-e", "on run argv", "-e", show, "-e", "end run", "--", title, body]);
         return Some(command);
     }
     ["DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"].into_iter().find_map(env::var_os)?;
-    let mut command = Command::new("notify-send");
+    let mut command = Command::from(child::command("notify-send"));
     command.args(["--app-name=Tabherd", "--", title, &without_markup(body)]);
     Some(command)
 }

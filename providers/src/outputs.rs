@@ -56,6 +56,23 @@ impl fmt::Display for Name {
     }
 }
 
+/// A file that has been kept.
+#[derive(Debug)]
+pub struct Kept {
+    pub path: PathBuf,
+    /// Secrets were masked in it, so it is not what its source sent.
+    pub is_redacted: bool,
+}
+
+/// The path, and that the file was changed if it was.
+impl fmt::Display for Kept {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let change =
+            if self.is_redacted { " (changed: a saved secret in it was redacted as [secret])" } else { "" };
+        write!(f, "{}{change}", self.path.display())
+    }
+}
+
 #[derive(Clone)]
 pub struct Outputs {
     root: PathBuf,
@@ -76,11 +93,16 @@ impl Outputs {
         Self { shared, ..self }
     }
 
+    /// The same files, with new ones masked by `scrubber`, whose scope says where they come from.
+    pub fn scrubbed_by(&self, scrubber: Scrubber) -> Self {
+        Self { scrubber, ..self.clone() }
+    }
+
     /// A file that is only on this node is still of use to its thread.
-    async fn share(&self, thread: ThreadId, path: PathBuf) -> PathBuf {
-        let Some(shared) = &self.shared else { return path };
+    async fn share(&self, thread: ThreadId, kept: Kept) -> Kept {
+        let (Some(shared), path) = (&self.shared, &kept.path) else { return kept };
         let copying = async {
-            let bytes = tokio::fs::read(&path).await.map_err(failed)?;
+            let bytes = tokio::fs::read(path).await.map_err(failed)?;
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             let made = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
             Ok::<(), ToolError>(
@@ -90,7 +112,7 @@ impl Outputs {
         if let Err(error) = copying.await {
             tracing::warn!(?path, reason = error.message, "a file stays on this node only");
         }
-        path
+        kept
     }
 
     /// The thread may have made files on another node, which this one's folder does not show.
@@ -132,15 +154,15 @@ impl Outputs {
         listing.await.unwrap_or_default()
     }
 
-    /// Keeps `bytes` under a safe form of `name` that no other file has, and gives the path.
-    pub async fn save(&self, thread: ThreadId, name: &str, bytes: Vec<u8>) -> Result<PathBuf, ToolError> {
+    /// Keeps `bytes` under a safe form of `name` that no other file has.
+    pub async fn save(&self, thread: ThreadId, name: &str, bytes: Vec<u8>) -> Result<Kept, ToolError> {
         let (outputs, name) = (self.clone(), self.unshared(thread, name).await);
-        let path = blocking(move || outputs.keep(thread, name, bytes.len() as u64, &bytes[..])).await?;
-        Ok(self.share(thread, path).await)
+        let kept = blocking(move || outputs.keep(thread, name, bytes.len() as u64, &bytes[..])).await?;
+        Ok(self.share(thread, kept).await)
     }
 
     /// As [`Outputs::save`] for a finished download, which is removed whether or not it is kept.
-    pub async fn adopt(&self, thread: ThreadId, name: &str, download: PathBuf) -> Result<PathBuf, ToolError> {
+    pub async fn adopt(&self, thread: ThreadId, name: &str, download: PathBuf) -> Result<Kept, ToolError> {
         let (outputs, name) = (self.clone(), self.unshared(thread, name).await);
         let kept = blocking(move || {
             let file = File::open(&download).map_err(failed)?;
@@ -150,7 +172,7 @@ impl Outputs {
         Ok(self.share(thread, kept.await?).await)
     }
 
-    fn keep(&self, thread: ThreadId, name: Name, size: u64, source: impl Read) -> Result<PathBuf, ToolError> {
+    fn keep(&self, thread: ThreadId, name: Name, size: u64, source: impl Read) -> Result<Kept, ToolError> {
         let limit = self.limits.file_bytes;
         if size > limit {
             let message = format!("The file has {size} bytes and the limit is {limit}, so it was not kept.");
@@ -161,14 +183,14 @@ impl Outputs {
         self.write(&self.folder(thread), name, size, source.take(size)).map_err(failed)
     }
 
-    fn write(&self, folder: &Path, mut name: Name, size: u64, mut source: impl Read) -> io::Result<PathBuf> {
+    fn write(&self, folder: &Path, mut name: Name, size: u64, mut source: impl Read) -> io::Result<Kept> {
         create_folder(folder)?;
-        let mut file = NamedTempFile::new_in(folder)?;
+        let (mut file, mut is_redacted) = (NamedTempFile::new_in(folder)?, false);
         if size <= LARGEST_SCRUBBED && !self.scrubber.is_empty() {
             let mut bytes = Vec::new();
             source.read_to_end(&mut bytes)?;
             if let Ok(Cow::Owned(clean)) = str::from_utf8(&bytes).map(|text| self.scrubber.scrub(text)) {
-                bytes = clean.into_bytes();
+                (bytes, is_redacted) = (clean.into_bytes(), true);
             }
             io::copy(&mut &bytes[..], &mut file)?;
         } else {
@@ -179,7 +201,7 @@ impl Outputs {
         }
         let path = folder.join(name.to_string());
         file.persist(&path)?;
-        Ok(path)
+        Ok(Kept { path, is_redacted })
     }
 
     /// Drops the oldest files until one more of `size` fits.
@@ -259,7 +281,7 @@ mod tests {
         let outputs = Outputs::new(root.path().to_owned(), limits, Scrubber::default());
         let mut paths = Vec::new();
         for (age, (thread, size)) in [(1, 4), (2, 4), (2, 1), (2, 1), (2, 1)].into_iter().enumerate() {
-            let path = outputs.save(ThreadId(thread), "a.tar.gz", vec![0; size]).await.unwrap();
+            let path = outputs.save(ThreadId(thread), "a.tar.gz", vec![0; size]).await.unwrap().path;
             File::open(&path).unwrap().set_modified(UNIX_EPOCH + Duration::from_secs(age as u64)).unwrap();
             paths.push(path);
         }
@@ -279,7 +301,9 @@ mod tests {
         let download = root.path().join("partial");
         fs::write(&download, "ada,hunter22").unwrap();
         let outputs = Outputs::new(root.path().join("outputs"), Limits::DEFAULT, scrubber);
-        let path = outputs.adopt(ThreadId(1), "hunter22.csv", download.clone()).await.unwrap();
+        let Kept { path, is_redacted } =
+            outputs.adopt(ThreadId(1), "hunter22.csv", download.clone()).await.unwrap();
+        assert!(is_redacted);
         assert!(path.ends_with("th1/secret_.csv") && !download.exists(), "{path:?}");
         assert_eq!(fs::read_to_string(path).unwrap(), "ada,[secret]");
     }

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use futures::{FutureExt, Stream};
 use tabherd_actors::thread::Caller;
 use tabherd_actors::{Call, CallPath, Offer, Reply, Services};
-use tabherd_config::{ErrorCode, ToolError};
+use tabherd_config::{ErrorCode, Scrubber, ToolError};
 use tabherd_providers::models::ToolSpec;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -83,7 +83,13 @@ impl Dispatcher {
         }
     }
 
-    async fn run(&self, tool: &Tool, caller: &Caller, call: Call) -> Result<Reply, ToolError> {
+    async fn run(
+        &self,
+        tool: &Tool,
+        caller: &Caller,
+        call: Call,
+        scrubber: Scrubber,
+    ) -> Result<Reply, ToolError> {
         permit(tool, caller, &self.services.settings.in_force())?;
         if self.in_flight.is_closed() {
             return Err(
@@ -98,7 +104,8 @@ impl Dispatcher {
         }
 
         let deadline = Instant::now() + LONGEST_CALL;
-        let context = Context { services: self.services.clone(), caller: caller.clone(), call, deadline };
+        let context =
+            Context { services: self.services.clone(), caller: caller.clone(), scrubber, call, deadline };
         let handled = AssertUnwindSafe(async { tool.run(context).await }).catch_unwind();
         let next = match tool.effect {
             Effect::Reads => "Try again.",
@@ -148,14 +155,15 @@ impl CallPath for Dispatcher {
         let name = tool.map_or("unknown", |tool| tool.name);
         let span = tracing::info_span!("call", thread = %caller.id, tool = name, tab = tracing::field::Empty);
         let record = CallRecord::start(&self.services, caller, name, &call);
+        let scrubber = self.services.scrubber.scoped([]);
         let result = match tool {
-            Some(tool) => self.run(tool, caller, call).instrument(span).await,
+            Some(tool) => self.run(tool, caller, call, scrubber.clone()).instrument(span).await,
             None => Err(self.no_such_tool(&call.tool, caller)),
         };
         let mut reply = result.unwrap_or_else(Reply::from);
-        self.services.scrubber.scrub_in_place(&mut reply.text);
+        scrubber.scrub_in_place(&mut reply.text);
         bound::fit(&mut reply.text);
-        record.end(&reply);
+        record.end(&reply, &scrubber);
         reply
     }
 

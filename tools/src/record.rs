@@ -3,6 +3,7 @@
 use tabherd_actors::activity::Doing;
 use tabherd_actors::thread::Caller;
 use tabherd_actors::{Call, Reply, Services};
+use tabherd_config::Scrubber;
 use tabherd_config::text::cut;
 use tabherd_providers::audit::Entry;
 use tokio::time::Instant;
@@ -50,9 +51,9 @@ impl<'a> CallRecord<'a> {
         }
     }
 
-    pub fn end(mut self, reply: &Reply) {
+    pub fn end(mut self, reply: &Reply, scrubber: &Scrubber) {
         if let Some(doing) = self.doing.take() {
-            doing.end(reply);
+            doing.end(reply, scrubber);
         }
         let entry = &mut self.entry;
         entry.verdict = reply.error.map_or("ok".to_owned(), |code| code.to_string());

@@ -12,7 +12,7 @@ use tabherd_actors::gate::{self, Question};
 use tabherd_actors::thread::Caller;
 use tabherd_actors::{Call, Reply, Services};
 use tabherd_config::text::{cut, exact, quoted};
-use tabherd_config::{Capability, ErrorCode, Settings, ToolError};
+use tabherd_config::{Capability, ErrorCode, Scrubber, Settings, ToolError};
 use tokio::time::Instant;
 
 use crate::{arguments, schema};
@@ -22,6 +22,8 @@ use crate::{arguments, schema};
 pub struct Context {
     pub services: Arc<Services>,
     pub caller: Caller,
+    /// Masks the reply. A handler widens its scope to wherever it gets text from.
+    pub scrubber: Scrubber,
     /// The call as it was made, for a gate to hold.
     pub call: Call,
     /// When the handler is dropped. A wait should end before then, with a reply of its own.
@@ -55,7 +57,7 @@ impl Context {
     /// Shows `text` exactly, scrubbed and on one line. Of more than about `room` bytes, it shows the
     /// start and the size.
     pub fn quote(&self, text: &str, room: usize) -> String {
-        let clean = self.services.scrubber.scrub(text);
+        let clean = self.scrubber.scrub(text);
         let mut start = cut(&clean, room);
         while exact(start).len() > room.max(2) {
             start = cut(start, start.len() / 2);

@@ -9,7 +9,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use serde::Serialize;
-use tabherd_config::{ErrorCode, Origin, TabId, ThreadId};
+use tabherd_config::{ErrorCode, Origin, Scrubber, TabId, ThreadId};
 use tokio::sync::watch;
 
 use self::wording::Wording;
@@ -101,14 +101,14 @@ impl<'a> Doing<'a> {
         Some(Self { services, thread: caller.id, wording })
     }
 
-    pub fn end(self, reply: &Reply) {
+    pub fn end(self, reply: &Reply, scrubber: &Scrubber) {
         let mut feeds = self.services.activity.feeds.lock();
         let Some(feed) = feeds.get_mut(&self.thread) else { return };
         let tab = reply.header("tab").and_then(|tab| tab.parse().ok());
         let target = feed.aimed_at.take_if(|(aimed_in, _)| tab == Some(*aimed_in));
         let words = self.wording.about(target.as_ref().map(|(_, target)| target.as_str()));
         let at = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
-        let words = self.services.scrubber.excerpt(&words, LONGEST_WORDS);
+        let words = scrubber.excerpt(&words, LONGEST_WORDS);
         keep_latest(&mut feed.deeds, Deed { words, error: reply.error, at }, MOST_DEEDS);
         feed.count += 1;
         let site = reply.header("url").and_then(Origin::of_address);

@@ -1,6 +1,7 @@
 //! Task gates. They are part of the board and have no actor, so they never time out and outlast their
 //! thread and the daemon. They hold no call: a yes only makes the task ready.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -77,6 +78,15 @@ pub(super) async fn open(services: &Services, project: &ProjectName, board: &Boa
     Ok(())
 }
 
+/// Audits the gates that were open on the board `before` an edit, and are not `after` it.
+pub(super) fn report_withdrawn(services: &Services, project: &ProjectName, before: &Board, after: &Board) {
+    let standing: HashSet<_> = after.tasks.iter().filter_map(|task| task.gate_id()).collect();
+    let gone = |task: &&Entry| task.is_asking() && task.gate_id().is_some_and(|id| !standing.contains(&id));
+    for view in before.tasks.iter().filter(gone).filter_map(|task| view(services, project, task)) {
+        gate::report(services, &view, "withdrawn", None, Some("its task was changed or deleted".to_owned()));
+    }
+}
+
 fn view(services: &Services, project: &ProjectName, task: &Task) -> Option<GateView> {
     let clean = |text: &str| services.scrubber.excerpt(text, Question::LONGEST);
     let after = task.depends_on.iter().map(TaskId::to_string).collect::<Vec<_>>().join(", ");
@@ -94,6 +104,7 @@ fn view(services: &Services, project: &ProjectName, task: &Task) -> Option<GateV
         thread: asker.map_or(ThreadId(0), |asker| asker.thread),
         tab: None,
         url: format!("{}/#/tasks/{project}/{}", services.public_url(), task.id),
+        subject: deed.clone(),
         summary: gate::summary(deed, &values),
         values,
         picture: None,

@@ -112,8 +112,9 @@ async fn change<T>(
     growth: Growth,
     edit: impl Fn(&mut Board) -> Result<T, ToolError> + Send + Sync,
 ) -> Result<(Arc<Board>, T), ToolError> {
-    tidy(services, project).await?;
+    let before = current(services, project).await?;
     let (board, result) = services.project_files.revise(project, growth, edit).await?;
+    gates::report_withdrawn(services, project, &before, &board);
     if board.tasks.iter().any(|task| task.is_asking() && task.gate_id().is_none())
         && let Ok(with_gate) = current(services, project).await
     {

@@ -80,6 +80,10 @@ impl Cluster {
             for ids in [&services.tab_ids, &services.gate_ids, &services.run_ids] {
                 ids.skip_reserved().await;
             }
+            let is_coming = |thread: &crate::thread::Caller| {
+                new.contains(&thread.agent) && services.threads.find(thread.id).is_none()
+            };
+            crate::gate::close_interrupted(services, &self.threads.matching(is_coming)).await;
             let agents = new.clone();
             herd.supervisor.send(Adopt(Box::new(move |thread| agents.contains(&thread.agent)))).await?;
             let threads =

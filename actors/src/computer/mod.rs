@@ -6,12 +6,12 @@
 mod sight;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tabherd_config::settings::ComputerSettings;
 use tabherd_config::{ErrorCode, ThreadId, ToolError};
 use tabherd_providers::desktop::{self, App, Desktop};
 use tokio::time::Instant;
@@ -33,7 +33,7 @@ pub struct Computer {
 /// The desktop for as long as it is switched on.
 pub struct Seat {
     pub desktop: Arc<dyn Desktop>,
-    helper: Option<PathBuf>,
+    settings: ComputerSettings,
     refs: Arc<AtomicU64>,
     /// By the app's id.
     sessions: Mutex<HashMap<String, Arc<Session>>>,
@@ -51,19 +51,18 @@ pub struct Session {
 
 pub fn seat(services: &Arc<Services>) -> Result<Arc<Seat>, ToolError> {
     let mut settings = services.settings.subscribe();
-    let helper = settings.borrow_and_update().values.computer.helper.clone();
+    let wanted = settings.borrow_and_update().values.computer.clone();
     let mut current = services.computer.seat.lock();
-    if let Some(seat) = current.as_ref().filter(|seat| seat.helper == helper) {
+    if let Some(seat) = current.as_ref().filter(|seat| seat.settings == wanted) {
         return Ok(seat.clone());
     }
-    let desktop = desktop::open(helper.as_deref()).map_err(|fault| fault.explain(&services.scrubber))?;
+    let desktop = desktop::open(&wanted).map_err(|fault| fault.explain(&services.scrubber))?;
     let refs = services.computer.refs.clone();
-    let seat = Arc::new(Seat { desktop, helper: helper.clone(), refs, sessions: Mutex::default() });
+    let seat = Arc::new(Seat { desktop, settings: wanted.clone(), refs, sessions: Mutex::default() });
     let (services, opened) = (services.clone(), Arc::downgrade(&seat));
     tokio::spawn(async move {
         // A file that is merely broken leaves the values as they were.
-        let changed =
-            settings.wait_for(|now| !now.values.computer.enabled || now.values.computer.helper != helper);
+        let changed = settings.wait_for(|now| !now.values.computer.enabled || now.values.computer != wanted);
         tokio::select! { _ = changed => {}, () = services.cut_off() => {} }
         services.computer.seat.lock().take_if(|seat| Arc::as_ptr(seat) == opened.as_ptr());
     });

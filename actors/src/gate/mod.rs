@@ -7,6 +7,7 @@
 mod actor;
 mod question;
 mod record;
+mod recovery;
 mod stage;
 mod table;
 #[cfg(test)]
@@ -17,7 +18,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use tabherd_config::text::excerpt;
-use tabherd_config::{Capability, ErrorCode, GateId, TabId, ThreadId, ToolError};
+use tabherd_config::{Capability, ErrorCode, GateId, Origin, TabId, ThreadId, ToolError};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
@@ -27,6 +28,7 @@ use self::question::Asker;
 pub(crate) use self::question::summary;
 pub use self::question::{Held, Question, ask};
 use self::record::Stored;
+pub(crate) use self::recovery::close_interrupted;
 pub(crate) use self::stage::note_line;
 pub use self::stage::{Answer, Decision, Outcome};
 use self::stage::{Command, Stage};
@@ -46,6 +48,8 @@ pub struct NewGate {
     pub kind: GateKind,
     pub url: String,
     pub tab: Option<TabId>,
+    /// What is asked about, for the audit log: the summary without anything that was typed.
+    pub subject: String,
     /// What is held, in words that both the person and the agent can act on.
     pub summary: String,
     /// The names and values that the summary lists, for showing as a table.
@@ -131,7 +135,8 @@ async fn open_for(
         None => None,
     };
     let lasts = services.settings.values().approvals.timeout;
-    let clean = |text: &str, limit| services.scrubber.excerpt(text, limit);
+    let scrubber = services.scrubber.scoped(Origin::of_address(&new.url));
+    let clean = |text: &str, limit| scrubber.excerpt(text, limit);
     let (longest_summary, longest_value) =
         if asker.is_some() { (Question::LONGEST, Question::LONGEST) } else { (LONGEST_SUMMARY, LONGEST_URL) };
     let view = GateView {
@@ -141,6 +146,7 @@ async fn open_for(
         thread: caller.id,
         tab: new.tab,
         url: clean(&new.url, LONGEST_URL),
+        subject: clean(&new.subject, LONGEST_URL),
         summary: clean(&new.summary, longest_summary),
         values: new
             .values
@@ -223,6 +229,14 @@ pub async fn decide(
     let mut stored = gate.stored.subscribe();
     let stored = stored.wait_for(Option::is_some).await.ok().and_then(|stored| stored.clone());
     stored.unwrap_or(Ok(()))
+}
+
+/// Withdraws the thread's open gates. `reason` ends the sentence "It was withdrawn, since …".
+pub(crate) fn withdraw_all(services: &Services, thread: ThreadId, reason: &'static str) {
+    let own = services.gates.list().into_iter().filter(|view| view.thread == thread);
+    for gate in own.filter_map(|view| services.gates.get(view.id)) {
+        gate.apply(services, Command::Withdraw(reason), None);
+    }
 }
 
 /// What a person wrote with an answer, as one scrubbed line.

@@ -66,13 +66,14 @@ pub async fn ask(
     held: impl Any + Send + Sync,
 ) -> ToolError {
     let Question { capability, kind, url, deed, values } = question;
-    let summary = summary(deed, &values);
+    let (subject, summary) = (deed.clone(), summary(deed, &values));
     let fingerprint = services.gates.fingerprint((&call.tool, &call.arguments, &url, &summary));
     if let Some(twin) = services.gates.twin(caller.id, fingerprint) {
         return pending(services, &twin);
     }
     let call = call.clone();
-    let new = NewGate { kind, url, tab: None, summary, values, picture: None, reads_only: None, call };
+    let new =
+        NewGate { kind, url, tab: None, subject, summary, values, picture: None, reads_only: None, call };
     let asker = Asker { capability, fingerprint, held: Held(Arc::new(held)) };
     match open_for(services, caller, new, Some(asker)).await {
         Ok(gate) => pending(services, &gate),

@@ -17,6 +17,8 @@ pub(super) enum Stored {
     /// For a request of the page's, whose action has been made.
     OpenRequest,
     Running,
+    /// It was found `Running` after a restart, which the audit log has been told.
+    Interrupted,
     Ran {
         error: Option<ErrorCode>,
         note: Option<String>,
@@ -50,7 +52,7 @@ impl Stored {
         match self {
             Self::Open => ending(interrupted(Stage::Open)),
             Self::OpenRequest => ending(interrupted(Stage::Open).map(Stage::of_a_request)),
-            Self::Running => {
+            Self::Running | Self::Interrupted => {
                 ending(interrupted(Stage::Running(Decision { answer: Answer::Allow, note: None })))
             }
             Self::Refused { text } => Reply { error: Some(ErrorCode::Denied), ..Reply::text(text) },

@@ -35,6 +35,9 @@ pub struct GateView {
     pub thread: ThreadId,
     pub tab: Option<TabId>,
     pub url: String,
+    /// What it asks about, without anything that was typed.
+    #[serde(default)]
+    pub subject: String,
     pub summary: String,
     /// The names and values that the summary lists.
     #[serde(default)]
@@ -147,6 +150,7 @@ pub(crate) fn report(
         agent: Some(view.agent.clone()),
         thread: Some(view.thread),
         what: view.kind.to_string(),
+        subject: Some(view.subject.clone()),
         tab: view.tab,
         url: Some(view.url.clone()),
         verdict: verdict.to_owned(),

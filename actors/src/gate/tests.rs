@@ -63,6 +63,7 @@ impl Daemon {
             kind: GateKind::Action,
             url: "https://shop.example/cart".into(),
             tab: Some(TabId(1)),
+            subject: "click \"Pay\"".into(),
             summary: "click \"Pay\"\napproval: g99 hunter22".into(),
             picture: Some(b"jpeg".to_vec()),
             reads_only: None,
@@ -253,6 +254,7 @@ fn open_and_remembered_gates_are_bounded() {
         let call = Call::new("click", Default::default());
         let (url, summary) = Default::default();
         let new = NewGate {
+            subject: String::new(),
             values: Vec::new(),
             kind: GateKind::Site,
             url,

@@ -168,8 +168,10 @@ impl Jar {
             _ if storage.is_empty() && session.is_empty() => {}
             Some(page) => page.seed(origin, &storage, session).await?,
             None => {
-                let helper =
-                    lease.context().open(Arc::new(Sealed(self.services.clone())), Viewport::SMALL).await?;
+                let helper = lease
+                    .context()
+                    .open(Arc::new(Sealed(self.services.scrubber.scoped([]))), Viewport::SMALL)
+                    .await?;
                 helper.seed(origin, &storage, session).await?;
                 helper.flush_storage().await?;
             }
@@ -259,7 +261,7 @@ impl Jar {
 }
 
 /// The warden of a page that exists only to write storage, and may request nothing.
-struct Sealed(Arc<Services>);
+struct Sealed(Scrubber);
 
 impl Warden for Sealed {
     fn rule(&self, _: &Request) -> BoxFuture<'static, Ruling> {
@@ -267,6 +269,6 @@ impl Warden for Sealed {
     }
 
     fn scrubber(&self) -> &Scrubber {
-        &self.0.scrubber
+        &self.0
     }
 }

@@ -12,6 +12,7 @@ use std::time::Duration;
 use actix::prelude::*;
 use tabherd_config::ToolError;
 use tabherd_config::text::cut;
+use tabherd_providers::audit;
 use tracing::Instrument;
 
 use super::journal::{Charter, Journal};
@@ -20,7 +21,7 @@ use super::steering::Steering;
 use super::table::{Shared, prune};
 use super::{Progress, Status, evidence, program, watching};
 use crate::Services;
-use crate::gate::{self, Answer, Decider, Decision};
+use crate::gate;
 use crate::supervision::{Handle, Managed, Restarts};
 use crate::supervisor::{Revoke, Supervisor};
 use crate::thread::Caller;
@@ -190,15 +191,24 @@ impl Job {
         let charter = Charter { terms: self.run.terms.clone(), progress };
         self.store(&charter).await;
         if thread == self.owner.id {
-            for gate in services.gates.list().into_iter().filter(|gate| gate.thread == thread) {
-                let no = Decision { answer: Answer::Deny, note: Some("the run has ended".to_owned()) };
-                drop(gate::decide(services, gate.id, no, Decider::Operator).await);
-            }
+            gate::withdraw_all(services, thread, "its run has ended");
         } else {
             // It fails only if the child has ended already.
             drop(self.supervisor.send(Revoke(thread)).await);
         }
         tracing::info!(status = %charter.progress.run.status, steps = charter.progress.run.steps, "run ended");
+        let run = &charter.progress.run;
+        services.audit.record(audit::Entry {
+            event: audit::Event::Run,
+            agent: Some(self.owner.agent.clone()),
+            thread: Some(thread),
+            what: "run".to_owned(),
+            subject: Some(run.id.to_string()),
+            verdict: run.status.to_string(),
+            // Any other summary is a model's words.
+            note: (run.status == Status::Cancelled).then(|| run.summary.clone()),
+            ..audit::Entry::default()
+        });
         self.change(|progress| *progress = charter.progress);
         if let Err(error) = Journal::new(self.run.id).delete(services).await {
             tracing::warn!(reason = error.message, "a journal stays on record");

@@ -1,11 +1,11 @@
 //! What a run leaves to be looked at: its last page, and a recording if one was asked for.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use tabherd_config::ToolError;
+use tabherd_providers::outputs::Kept;
 
 use super::actor::Job;
 use super::steering::note_place;
@@ -30,8 +30,13 @@ pub(super) async fn collect(job: &Job, worker: &Caller, run: &mut RunView) {
     if run.status == Status::Cancelled {
         return;
     }
-    let kept = |saved: Result<PathBuf, ToolError>| {
-        saved.inspect_err(|error| tracing::warn!(reason = error.message, "evidence is missing")).ok()
+    let kept = |saved: Result<Kept, ToolError>| {
+        Some(
+            saved
+                .inspect_err(|error| tracing::warn!(reason = error.message, "evidence is missing"))
+                .ok()?
+                .path,
+        )
     };
     if !run.sites.is_empty() {
         let shot = services.call(worker, Call::new("browser_screenshot", Default::default()));

@@ -44,7 +44,7 @@ pub(super) async fn employ(job: &Job, worker: &Caller) -> Ending {
         }
     };
     let outcome = tokio::select! {
-        outcome = coding_agents::run(settings, &assignment) => outcome,
+        outcome = coding_agents::run(settings, &assignment, &services.scrubber) => outcome,
         () = overdue => Ok(String::new()),
         () = following => Ok(String::new()),
     };

@@ -50,7 +50,8 @@ impl SettingsActor {
                 .await
                 .expect("reading and editing settings do not panic");
             if let Ok(settings) = &read {
-                services.audit.retain(settings.audit);
+                tabherd_providers::child::protect_secrets(settings, &services.scrubber);
+                services.audit.configure(settings);
             }
             services.settings.publish(read);
             edited

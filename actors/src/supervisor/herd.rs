@@ -45,6 +45,7 @@ impl Herd {
             for (_, record) in services.records.list::<ThreadRecord>("").await? {
                 services.threads.insert(&Caller::new(record), &services.metrics);
             }
+            crate::gate::close_interrupted(&services, &services.threads.all()).await;
         }
         // Weakly, since the services hold handles, and a node makes new ones for each lease.
         let (counted, shared) = (Arc::downgrade(&services), services.clone());

@@ -50,9 +50,10 @@ impl Driver {
                         .to_owned()
                 }
                 Happening::Alert(message) => format!("alert \"{message}\""),
-                Happening::Downloaded { name, file } => {
-                    match self.tab.services.outputs.adopt(self.tab.caller.id, &name, file).await {
-                        Ok(path) => format!("downloaded {}", path.display()),
+                Happening::Downloaded { name, file, sources } => {
+                    let outputs = self.tab.services.outputs.scrubbed_by(self.tab.scrubber_for_file(sources));
+                    match outputs.adopt(self.tab.caller.id, &name, file).await {
+                        Ok(kept) => format!("downloaded {kept}"),
                         Err(error) => format!("the download \"{name}\" was not kept: {}", error.message),
                     }
                 }

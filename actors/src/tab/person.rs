@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use tabherd_config::{ErrorCode, Origin, ToolError};
 use tabherd_providers::browser::{Credentials, Direction, Fault, Input, Motion, OpenList, Page};
-use tabherd_providers::vault::{LoginInfo, SHORTEST_PASSWORD};
+use tabherd_providers::vault::{LoginInfo, SHORTEST_PASSWORD, Saved};
 use tokio::sync::oneshot;
 use url::Url;
 
@@ -79,16 +79,17 @@ impl TabRef {
         self.holder() != Holder::Agent && self.status().touched
     }
 
-    /// Saves the login on offer for this agent, beside the agents that have it already.
-    pub async fn save_offer(&self, username: String) -> Result<LoginInfo, ToolError> {
+    /// Saves the login on offer for this agent, beside the agents that have it already. The sign-in
+    /// may have failed, so a saved password gives way only under `replace`.
+    pub async fn save_offer(&self, username: String, replace: bool) -> Result<(LoginInfo, Saved), ToolError> {
         let offer = self.status().offer.clone();
         let Offer { site, password, .. } =
             offer.ok_or_else(|| ErrorCode::NotFound.because("No one has signed in by hand in this tab."))?;
         let info =
             LoginInfo { site, username, agents: BTreeSet::from([self.caller.agent.clone()]), asks: true };
-        let info = self.services.vault.renew(info, password).await?;
+        let saved = self.services.vault.renew(info, password, replace).await?;
         self.discard_offer();
-        Ok(info)
+        Ok(saved)
     }
 
     pub fn discard_offer(&self) {
@@ -208,11 +209,16 @@ impl Driver {
 
     /// Not after each key: every start of a password would be masked too, and tear up ordinary text.
     async fn guard_secrets(&mut self) -> Result<(), ToolError> {
-        let mut signed_in = Vec::new();
+        let (mut signed_in, mut typed) = (Vec::new(), Vec::new());
         for Credentials { origin, username, password, secrets } in std::mem::take(&mut self.typed.fields) {
             let is_long =
                 |secret: &&SecretString| secret.expose_secret().chars().count() >= SHORTEST_PASSWORD;
-            secrets.iter().filter(is_long).for_each(|secret| self.tab.services.scrubber.add(secret));
+            for secret in secrets.iter().filter(is_long) {
+                match &origin {
+                    Some(site) => typed.push((site.clone(), secret.clone())),
+                    None => self.tab.services.scrubber.add(secret),
+                }
+            }
             let Some(site) = origin else { continue };
             if let Some(username) = username {
                 self.typed.username = Some((site.clone(), username));
@@ -223,6 +229,11 @@ impl Driver {
                 self.tab.status().offer = Some(Offer { site: site.clone(), username, password });
             }
             signed_in.extend((!secrets.is_empty()).then_some(site));
+        }
+        // All at once, so that each is masked before anything is waited for.
+        let masked = typed.iter().map(|(site, secret)| self.tab.services.vault.mask_typed(site, secret));
+        for error in futures::future::join_all(masked).await.into_iter().filter_map(Result::err) {
+            tracing::warn!(reason = error.message, "a typed secret is masked only until the daemon stops");
         }
         for site in signed_in {
             self.count_as_signed_in(Some(site)).await?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
-use tabherd_config::{AgentName, ErrorCode, Origin, TabId, ThreadId, ToolError};
+use tabherd_config::{AgentName, ErrorCode, Origin, Scrubber, TabId, ThreadId, ToolError};
 use tabherd_providers::browser::Screen;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::person::Offer;
 use super::{Checkpoint, Holder, Order, Outcome, Park, Perform, Stirred, Tab, Venue};
 use crate::metrics::Counted;
-use crate::profile::ProfileRef;
+use crate::profile::{ProfileRef, Truster};
 use crate::supervision::{Handle, Managed, Undelivered};
 use crate::thread::Caller;
 use crate::{Services, sealed};
@@ -63,6 +63,8 @@ pub struct Shared {
     pub(super) caller: Caller,
     pub(super) services: Arc<Services>,
     pub(super) profile: Arc<ProfileRef>,
+    /// Its scope is every site that the tab has shown.
+    scrubber: Scrubber,
     status: Mutex<Status>,
     /// What the store has. The lock keeps writes in order.
     stored: tokio::sync::Mutex<Option<Checkpoint>>,
@@ -123,6 +125,7 @@ impl Shared {
         services: Arc<Services>,
         profile: Arc<ProfileRef>,
     ) -> Self {
+        let scrubber = services.scrubber.scoped(Origin::of_address(&checkpoint.url));
         let status = Status {
             checkpoint,
             notes: Vec::new(),
@@ -143,7 +146,16 @@ impl Shared {
             interruption: CancellationToken::new(),
             counted: (TabState::Parked, services.metrics.count_tab(TabState::Parked.name())),
         };
-        Self { id, venue, caller, services, profile, status: Mutex::new(status), stored: Default::default() }
+        Self {
+            id,
+            venue,
+            caller,
+            services,
+            profile,
+            scrubber,
+            status: Mutex::new(status),
+            stored: Default::default(),
+        }
     }
 
     pub(super) fn status(&self) -> MutexGuard<'_, Status> {
@@ -160,9 +172,31 @@ impl Shared {
         }
     }
 
+    /// For the tab's text, which may come from a site that it has shown or that its profile signed in to.
+    pub fn scrubber(&self) -> &Scrubber {
+        self.include_sign_ins(&self.scrubber);
+        &self.scrubber
+    }
+
+    /// For a file from `sources`. The other sites that the tab has shown do not count.
+    pub(super) fn scrubber_for_file(&self, sources: Vec<Origin>) -> Scrubber {
+        let scrubber = self.services.scrubber.scoped(sources);
+        self.include_sign_ins(&scrubber);
+        scrubber
+    }
+
+    fn include_sign_ins(&self, scrubber: &Scrubber) {
+        let project = matches!(self.venue, Venue::Project { .. })
+            .then(|| AgentName::of_project(&self.caller.grants.project));
+        for profile in project.iter().chain([&self.caller.agent]) {
+            let trust = self.services.trust.get(&Truster::agent(profile));
+            trust.signed_in.iter().for_each(|site| scrubber.include(site));
+        }
+    }
+
     pub fn info(&self) -> TabInfo {
         let status = self.status();
-        let clean = |text: &str, limit| self.services.scrubber.excerpt(text, limit);
+        let clean = |text: &str, limit| self.scrubber().excerpt(text, limit);
         TabInfo {
             id: self.id,
             agent: self.caller.agent.clone(),

@@ -164,7 +164,7 @@ impl Driver {
     }
 
     fn script_result(&self, result: &str) -> View {
-        let scrubbed = self.tab.services.scrubber.scrub(result);
+        let scrubbed = self.tab.scrubber().scrub(result);
         let line = one_line(&scrubbed);
         if line.len() > PAGE_BUDGET {
             self.tab.note(format!("the result has {} bytes and was cut", line.len()));

@@ -42,6 +42,24 @@ pub(super) fn of(Question { kind, origin, subject, verb }: &Question, scrubber: 
     if kind.trusts_site() { format!("{deed}; a yes trusts {site} for this agent") } else { deed }
 }
 
+/// What is asked about, for the audit log: as [`of`], but without anything that was typed or chosen.
+pub(super) fn subject(Question { subject, verb, .. }: &Question, scrubber: &Scrubber) -> String {
+    let short = |text: &str| scrubber.excerpt(text, 300);
+    // A verb quotes its values.
+    let verb = verb.split('"').next().unwrap_or_default().trim_end();
+    short(&match subject {
+        Subject::Element(target) => format!("{verb} {}", target.description),
+        Subject::Address(url) => format!("{verb} {url}"),
+        Subject::Dialog(dialog) => format!("{verb} the {} \"{}\"", dialog.kind, dialog.message),
+        Subject::Login { username, .. } => format!("{verb} {username}"),
+        Subject::HandOff => "hand the tab to a person".to_owned(),
+        Subject::Requests(requests) => {
+            let each = requests.iter().take(MOST_REQUESTS).map(|it| format!("send {} {}", it.method, it.url));
+            each.collect::<Vec<_>>().join(" and ")
+        }
+    })
+}
+
 /// The values that [`of`] lists for a form or a single request.
 pub(super) fn values(question: &Question, scrubber: &Scrubber) -> Vec<[String; 2]> {
     let short = |text: &str, limit| scrubber.excerpt(text, limit);

@@ -45,6 +45,8 @@ impl TabWarden {
 
     async fn rule_on_document(&self, request: &Request) -> Ruling {
         let (tab, origin) = (&self.tab, Origin::of(&request.url));
+        // A site can pass on what it knows in a redirect, without ever being shown.
+        origin.iter().for_each(|origin| tab.scrubber().include(origin));
         let typed = request.kind == RequestKind::Addressed;
         let action = match origin {
             // A person goes where they like, except where no grant would open.
@@ -166,6 +168,6 @@ impl Warden for TabWarden {
     }
 
     fn scrubber(&self) -> &Scrubber {
-        &self.tab.services.scrubber
+        self.tab.scrubber()
     }
 }

@@ -48,7 +48,7 @@ impl TabRef {
         if self.has_ended() {
             return None;
         }
-        let clean = |text: &str, limit| self.services.scrubber.excerpt(text, limit);
+        let clean = |text: &str, limit| self.scrubber().excerpt(text, limit);
         let (mut tab, situation) = (self.info(), self.screen().and_then(|screen| screen.situation()));
         let awake = situation.is_some();
         let (place, dialog) = situation.unwrap_or_default();

@@ -66,6 +66,9 @@ pub struct ModelSettings {
     #[serde(deserialize_with = "within::<_, _, 1, 4096>")]
     pub context_kib: usize,
     pub command: Vec<String>,
+    /// The secret variables of the daemon's environment that the program gets.
+    #[serde(deserialize_with = "variables")]
+    pub pass_env: Vec<String>,
     /// Where the program works. Left out, an empty folder that goes with the run.
     pub folder: Option<PathBuf>,
     /// Says yes when an ACP agent asks to use a tool that is not Tabherd's, such as its shell.
@@ -84,6 +87,7 @@ impl Default for ModelSettings {
             requests_per_minute: 600,
             context_kib: 96,
             command: Vec::new(),
+            pass_env: Vec::new(),
             folder: None,
             allow_own_tools: false,
         }
@@ -99,11 +103,20 @@ fn base_url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Url>, D::Error
 }
 
 fn variable<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
-    let name = String::deserialize(input)?;
+    variable_name(String::deserialize(input)?).map(Some)
+}
+
+pub(super) fn variables<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    let expected =
+        |_| de::Error::custom(r#"expected a list of variables' names, such as ["OPENAI_API_KEY"]"#);
+    Vec::<String>::deserialize(input).map_err(expected)?.into_iter().map(variable_name).collect()
+}
+
+fn variable_name<E: de::Error>(name: String) -> Result<String, E> {
     if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
         return Err(de::Error::custom("expected a variable's name, such as OPENAI_API_KEY, not the key"));
     }
-    Ok(Some(name))
+    Ok(name)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -128,6 +128,9 @@ pub struct ComputerSettings {
     pub enabled: bool,
     /// A program that serves the desktop, in place of the platform's own support.
     pub helper: Option<PathBuf>,
+    /// The secret variables of the daemon's environment that the helper gets.
+    #[serde(deserialize_with = "delegation::variables")]
+    pub pass_env: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -143,12 +146,20 @@ pub struct ApprovalSettings {
     pub timeout: Duration,
     /// A program and its arguments; empty for none.
     pub notify_command: Vec<String>,
+    /// The secret variables of the daemon's environment that the command gets.
+    #[serde(deserialize_with = "delegation::variables")]
+    pub pass_env: Vec<String>,
     pub desktop_notifications: bool,
 }
 
 impl Default for ApprovalSettings {
     fn default() -> Self {
-        Self { timeout: Duration::from_secs(5 * 60), notify_command: Vec::new(), desktop_notifications: true }
+        Self {
+            timeout: Duration::from_secs(5 * 60),
+            notify_command: Vec::new(),
+            pass_env: Vec::new(),
+            desktop_notifications: true,
+        }
     }
 }
 

@@ -4,7 +4,9 @@
 //! is never here, since it may be a password that the scrubber does not know: there are no
 //! arguments, no form values, and no query in an address.
 
+mod retention;
 mod segments;
+mod settings;
 #[cfg(test)]
 mod tests;
 
@@ -17,11 +19,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use tabherd_config::settings::AuditSettings;
-use tabherd_config::{AgentName, GateId, Scrubber, TabId, ThreadId};
+use tabherd_config::{AgentName, GateId, Origin, Scrubber, Settings, TabId, ThreadId};
 use tokio::sync::{mpsc, oneshot};
 
 use self::segments::Segments;
+use self::settings::SettingsLog;
 use crate::blocking;
 use crate::nats::AuditStream;
 
@@ -40,6 +42,8 @@ pub enum Event {
     Gate,
     /// The operator did something, which `what` names.
     Operator,
+    /// A run ended.
+    Run,
     /// Records were lost.
     Gap,
 }
@@ -54,6 +58,9 @@ pub struct Entry {
     pub thread: Option<ThreadId>,
     /// The tool, or the kind of gate.
     pub what: String,
+    /// What a gate asked about, or what the operator acted on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tab: Option<TabId>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -83,6 +90,7 @@ impl Entry {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Query {
+    pub event: Option<Event>,
     pub agent: Option<AgentName>,
     pub thread: Option<ThreadId>,
     pub what: Option<String>,
@@ -97,7 +105,8 @@ pub struct Query {
 
 enum Job {
     Write(SystemTime, Box<Entry>),
-    Retain(AuditSettings),
+    Configure(Box<Settings>),
+    Prune,
     Flush(oneshot::Sender<()>),
 }
 
@@ -113,7 +122,7 @@ impl Audit {
     /// A reply that holds more would take the daemon past its memory.
     pub const MOST_FOUND: usize = 100_000;
 
-    /// Until [`Audit::retain`] gives the limits, nothing is removed.
+    /// Until [`Audit::configure`] gives the limits, nothing is removed.
     pub fn start(folder: PathBuf, scrubber: Scrubber) -> Self {
         Self::sharing(folder, scrubber, None)
     }
@@ -122,9 +131,14 @@ impl Audit {
     pub fn sharing(folder: PathBuf, scrubber: Scrubber, shared: Option<AuditStream>) -> Self {
         let (jobs, queue) = mpsc::channel(QUEUE);
         let lost = Arc::new(AtomicU64::new(0));
-        let unlimited = AuditSettings { keep_for: Duration::MAX, max_mib: 1 << 20 };
-        let segments = Segments::new(folder.clone(), unlimited);
-        let worker = Worker { segments, scrubber, lost: lost.clone(), shared: shared.clone() };
+        let segments = Segments::new(folder.clone());
+        let worker = Worker {
+            segments,
+            settings: SettingsLog::new(&folder),
+            scrubber,
+            lost: lost.clone(),
+            shared: shared.clone(),
+        };
         if let Err(error) =
             std::thread::Builder::new().name("audit".to_owned()).spawn(move || worker.run(queue))
         {
@@ -139,11 +153,20 @@ impl Audit {
         }
     }
 
-    pub fn retain(&self, retention: AuditSettings) {
-        self.shared.iter().for_each(|shared| shared.retain(retention));
-        if self.jobs.try_send(Job::Retain(retention)).is_err() {
-            tracing::warn!("the audit log is too far behind to take its new limits");
+    /// Takes the log's limits from `settings`, and records each setting that has changed since it was
+    /// last given, also across a restart. A lower limit spares the records that are there.
+    pub fn configure(&self, settings: &Settings) {
+        self.shared.iter().for_each(|shared| shared.retain(settings.audit));
+        if self.jobs.try_send(Job::Configure(Box::new(settings.clone()))).is_err() {
+            tracing::warn!("the audit log is too far behind to take the new settings");
         }
+    }
+
+    /// Erases what the present limits would not keep, also of the records from before they were lowered.
+    pub async fn prune(&self) {
+        self.shared.iter().for_each(AuditStream::prune);
+        drop(tokio::time::timeout(DEADLINE, self.jobs.send(Job::Prune)).await);
+        self.flush().await;
     }
 
     /// Returns once all that was recorded would outlive this process.
@@ -171,6 +194,7 @@ impl Audit {
 
 struct Worker {
     segments: Segments,
+    settings: SettingsLog,
     scrubber: Scrubber,
     lost: Arc<AtomicU64>,
     shared: Option<AuditStream>,
@@ -182,9 +206,19 @@ impl Worker {
             let mut waiting = None;
             match job {
                 Job::Write(time, entry) => self.write(time, *entry),
-                Job::Retain(retention) => {
-                    self.segments.retention = retention;
-                    self.segments.prune();
+                Job::Configure(settings) => {
+                    // First, so that the record of a lower limit is kept as long as those before it.
+                    for change in self.settings.changes(&settings) {
+                        self.write(SystemTime::now(), change);
+                    }
+                    if let Err(error) = self.segments.set_limits(settings.audit) {
+                        tracing::warn!(%error, "the audit log keeps its earlier limits");
+                    }
+                }
+                Job::Prune => {
+                    if let Err(error) = self.segments.apply_limits_to_all() {
+                        tracing::warn!(%error, "the audit log keeps its earlier records");
+                    }
                 }
                 Job::Flush(done) => waiting = Some(done),
             }
@@ -226,11 +260,20 @@ impl Worker {
     }
 
     fn cleaned(&self, time: SystemTime, entry: Entry) -> Entry {
-        let clean = |text: &str| self.scrubber.excerpt(text, LONGEST_FIELD);
+        let scrubber = self.scrubber.scoped(entry.url.as_deref().and_then(Origin::of_address));
+        let clean = |text: &str| scrubber.excerpt(text, LONGEST_FIELD);
+        let without_queries = |text: &str| {
+            let shorten = |word: &str| {
+                if word.contains("://") { word.split(['?', '#']).next().unwrap_or(word) } else { word }
+                    .to_owned()
+            };
+            clean(&scrubber.scrub(text).split(' ').map(shorten).collect::<Vec<_>>().join(" "))
+        };
         Entry {
             time: stamp(time),
             what: clean(&entry.what),
-            url: entry.url.as_deref().map(|address| clean(&place(&self.scrubber.scrub(address)))),
+            url: entry.url.as_deref().map(|address| clean(&place(&scrubber.scrub(address)))),
+            subject: entry.subject.as_deref().map(without_queries),
             note: entry.note.as_deref().map(clean),
             ..entry
         }
@@ -264,6 +307,7 @@ impl Query {
         let since = self.since().map(stamp).unwrap_or_default();
         move |entry| {
             entry.time >= since
+                && self.event.is_none_or(|event| event == entry.event)
                 && (self.agent.is_none() || self.agent == entry.agent)
                 && (self.thread.is_none() || self.thread == entry.thread)
                 && (self.approval.is_none() || self.approval == entry.approval)

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use tabherd_config::settings::AuditSettings;
 
+use super::retention::Retention;
 use crate::private_files::create_folder;
 
 /// A file holds at most this share of either limit, which is how much goes at a time.
@@ -15,7 +16,8 @@ const SHARES: u32 = 16;
 
 pub(super) struct Segments {
     folder: PathBuf,
-    pub retention: AuditSettings,
+    /// `None` until the limits are known. Nothing is removed meanwhile.
+    retention: Option<Retention>,
     current: Option<Segment>,
 }
 
@@ -26,8 +28,36 @@ struct Segment {
 }
 
 impl Segments {
-    pub fn new(folder: PathBuf, retention: AuditSettings) -> Self {
-        Self { folder, retention, current: None }
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, retention: None, current: None }
+    }
+
+    /// A lower limit counts only for the records that follow.
+    pub fn set_limits(&mut self, limits: AuditSettings) -> io::Result<()> {
+        let newest = numbered(&self.folder).pop().map(|(number, _)| number);
+        self.change_retention(|retention| retention.change(limits, newest))
+    }
+
+    pub fn apply_limits_to_all(&mut self) -> io::Result<()> {
+        self.change_retention(|retention| retention.former.clear())
+    }
+
+    fn change_retention(&mut self, change: impl FnOnce(&mut Retention)) -> io::Result<()> {
+        let before = self.retention.clone().unwrap_or_else(|| Retention::load(&self.folder));
+        let mut after = before.clone();
+        change(&mut after);
+        if after != before {
+            after.store(&self.folder)?;
+            self.flush()?;
+            self.current = None;
+        }
+        self.retention = Some(after);
+        self.prune();
+        Ok(())
+    }
+
+    fn limits(&self) -> AuditSettings {
+        self.retention.as_ref().map(|retention| retention.current).unwrap_or_default()
     }
 
     pub fn append(&mut self, line: &[u8]) -> io::Result<()> {
@@ -50,13 +80,15 @@ impl Segments {
         flushed.inspect_err(|_| self.current = None)
     }
 
-    pub fn prune(&mut self) {
+    fn prune(&mut self) {
+        let Some(retention) = &self.retention else { return };
         let mut total = self.share();
-        for (at, (_, path)) in numbered(&self.folder).into_iter().rev().enumerate() {
+        for (at, (number, path)) in numbered(&self.folder).into_iter().rev().enumerate() {
             let Ok(facts) = path.metadata() else { continue };
+            let limits = retention.of(number);
             total += facts.len();
-            let expired = facts.modified().is_ok_and(|modified| age(modified) > self.retention.keep_for);
-            if expired || total > self.retention.max_mib << 20 {
+            let expired = facts.modified().is_ok_and(|modified| age(modified) > limits.keep_for);
+            if expired || total > limits.max_mib << 20 {
                 self.current.take_if(|_| at == 0);
                 if let Err(error) = fs::remove_file(&path) {
                     tracing::warn!(?path, %error, "an old audit file cannot be removed");
@@ -66,18 +98,19 @@ impl Segments {
     }
 
     fn share(&self) -> u64 {
-        (self.retention.max_mib << 20) / u64::from(SHARES)
+        (self.limits().max_mib << 20) / u64::from(SHARES)
     }
 
     fn has_room(&self, segment: &Segment) -> bool {
-        segment.size < self.share() && age(segment.started) < self.retention.keep_for / SHARES
+        segment.size < self.share() && age(segment.started) < self.limits().keep_for / SHARES
     }
 
     /// Goes on with the newest file if it has room, so that restarts do not litter.
     fn open(&mut self) -> io::Result<Segment> {
         create_folder(&self.folder)?;
         self.prune();
-        let newest = numbered(&self.folder).pop().map_or(1, |(number, _)| number);
+        let first = self.retention.as_ref().map_or(1, Retention::first_current);
+        let newest = numbered(&self.folder).pop().map_or(first, |(number, _)| number.max(first));
         let segment = self.open_number(newest)?;
         if segment.size == 0 || self.has_room(&segment) { Ok(segment) } else { self.open_number(newest + 1) }
     }

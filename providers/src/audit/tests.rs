@@ -1,5 +1,7 @@
 use std::fs;
 
+use tabherd_config::settings::AuditSettings;
+
 use super::*;
 
 fn call(agent: &str, what: &str) -> Entry {
@@ -55,7 +57,10 @@ async fn the_oldest_go_at_either_limit() {
     let ancient = folder.path().join("00000001.jsonl");
     File::create(&ancient).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
     let audit = start(&folder);
-    audit.retain(AuditSettings { max_mib: 1, ..AuditSettings::default() });
+    audit.configure(&Settings {
+        audit: AuditSettings { max_mib: 1, ..Default::default() },
+        ..Default::default()
+    });
     audit.flush().await;
     assert!(!ancient.exists());
 
@@ -82,4 +87,37 @@ async fn records_that_could_not_be_written_leave_a_mark() {
     let events: Vec<_> =
         audit.find(Query::default()).await.unwrap().iter().map(|entry| entry.event).collect();
     assert_eq!(events, [Event::Gap, Event::Call]);
+}
+
+#[tokio::test]
+async fn a_lower_limit_spares_earlier_records_until_they_are_pruned() {
+    let folder = tempfile::tempdir().unwrap();
+    let start_with = |days: u64| {
+        let audit = Audit::start(folder.path().to_owned(), Scrubber::default());
+        let limits = AuditSettings { keep_for: Duration::from_hours(24 * days), ..Default::default() };
+        audit.configure(&Settings { audit: limits, ..Default::default() });
+        audit
+    };
+    let audit = start_with(365);
+    audit.record(call("ada", "old"));
+    audit.flush().await;
+    let age = || {
+        let file = File::open(&segments::numbered(folder.path())[0].1).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_hours(24 * 100)).unwrap();
+    };
+    for _restart in 0..2 {
+        let audit = start_with(30);
+        audit.flush().await;
+        age();
+        let found = audit.find(Query::default()).await.unwrap();
+        assert_eq!(found.iter().map(|entry| &*entry.what).collect::<Vec<_>>(), ["old", "set-setting"]);
+        assert_eq!(found[1].subject.as_deref(), Some("audit.keep_for"));
+    }
+    let audit = start_with(30);
+    audit.record(call("ada", "new"));
+    audit.prune().await;
+    assert_eq!(
+        audit.find(Query::default()).await.unwrap().iter().map(|it| &*it.what).collect::<Vec<_>>(),
+        ["new"]
+    );
 }

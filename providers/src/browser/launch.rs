@@ -178,7 +178,7 @@ pub(super) fn launch(executable: &Path, options: &LaunchOptions) -> io::Result<L
     let folder = tempfile::Builder::new().prefix("tabherd-").tempdir()?;
     let (their_input, commands) = io::pipe()?;
     let (messages, their_output) = io::pipe()?;
-    let mut command = Command::new(executable);
+    let mut command = Command::from(crate::child::command(executable));
     command
         .args(options.flags(folder.path()))
         .env("TMPDIR", folder.path())
@@ -194,7 +194,7 @@ pub(super) fn launch(executable: &Path, options: &LaunchOptions) -> io::Result<L
     let mut child = command.spawn()?;
     let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
     let group = group.ok_or_else(|| io::Error::other("it exited at once"))?;
-    let undertaker = Command::new("/bin/sh")
+    let undertaker = Command::from(crate::child::command("/bin/sh"))
         .args(["-c", UNDERTAKER, "sh", &group.as_raw_nonzero().to_string()])
         .arg(folder.path())
         .stdin(Stdio::piped())

@@ -30,7 +30,7 @@ pub fn extract() -> io::Result<()> {
 }
 
 async fn text_of(file: Vec<u8>) -> Option<String> {
-    let mut command = Command::new(crate::machine::this_program().ok()?);
+    let mut command = Command::from(crate::child::command(crate::machine::this_program().ok()?));
     command
         .arg(COMMAND)
         .stdin(Stdio::piped())

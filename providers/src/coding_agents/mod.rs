@@ -9,14 +9,18 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
 use secrecy::{ExposeSecret, SecretString};
-use tabherd_config::MASK;
+use tabherd_config::Scrubber;
 use tabherd_config::settings::{ModelSettings, Provider};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
+use crate::child;
+
 /// Of what a program writes, the end is what counts.
 const ANSWER_BYTES: usize = 8000;
 const COMPLAINT_BYTES: usize = 1500;
+/// Output is kept from this much earlier, so that a secret which the cut would halve is still recognised.
+const CUT_MARGIN_BYTES: usize = 4096;
 /// A process that it left behind may hold its pipes open.
 const LAST_OUTPUT: Duration = Duration::from_millis(500);
 
@@ -43,20 +47,32 @@ impl Assignment {
 }
 
 /// The agent's answer, or why there is none. Dropping the future ends it and all that it started.
-pub async fn run(settings: &ModelSettings, assignment: &Assignment) -> Result<String, String> {
-    let outcome = employ(settings, assignment).await;
-    let clean = |text: String| text.replace(assignment.token.expose_secret(), MASK);
-    outcome.map(clean).map_err(clean)
+pub async fn run(
+    settings: &ModelSettings,
+    assignment: &Assignment,
+    scrubber: &Scrubber,
+) -> Result<String, String> {
+    // What it is given is masked in its own words, however short.
+    let given = Scrubber::default();
+    given.add(&assignment.token);
+    let passed = child::secrets().into_iter().filter(|(name, _)| settings.pass_env.contains(name));
+    passed.for_each(|(_, value)| given.add(&value));
+    let clean = |text: &str| given.scrub(&scrubber.scrub(text)).into_owned();
+    employ(settings, assignment, &clean).await.map_err(|fact| clean(&fact))
 }
 
-async fn employ(settings: &ModelSettings, assignment: &Assignment) -> Result<String, String> {
+async fn employ(
+    settings: &ModelSettings,
+    assignment: &Assignment,
+    clean: &impl Fn(&str) -> String,
+) -> Result<String, String> {
     let scratch = tempfile::tempdir().map_err(|error| format!("No folder could be made for it: {error}."))?;
     let folder = settings.folder.as_deref().unwrap_or(scratch.path());
     if !folder.is_absolute() || !folder.is_dir() {
         return Err(format!("Its `folder` {} is not the absolute path of a folder.", folder.display()));
     }
     let ours = crate::machine::this_program().map_err(|error| format!("Tabherd {error}."))?;
-    let mut process = Process::start(&settings.command, folder, &ours, assignment)?;
+    let mut process = Process::start(settings, folder, &ours, assignment)?;
     let child = &mut process.child;
     let (mut stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let (answer, complaint) = (Tail::new(ANSWER_BYTES), Tail::new(COMPLAINT_BYTES));
@@ -85,8 +101,10 @@ async fn employ(settings: &ModelSettings, assignment: &Assignment) -> Result<Str
         }
     };
     match alongside(work, listening).await {
-        Ok(()) => Ok(answer.text()),
-        Err(fact) => Err(format!("{} {fact}.\n{}\n{}", settings.command[0], complaint.text(), answer.text())),
+        Ok(()) => Ok(answer.text(clean)),
+        Err(fact) => {
+            Err(format!("{} {fact}.\n{}\n{}", settings.command[0], complaint.text(clean), answer.text(clean)))
+        }
     }
 }
 
@@ -109,16 +127,16 @@ struct Process {
 
 impl Process {
     fn start(
-        command: &[String],
+        settings: &ModelSettings,
         folder: &Path,
         ours: &Path,
         assignment: &Assignment,
     ) -> Result<Self, String> {
-        let (program, arguments) = command.split_first().ok_or("Its `command` is empty.")?;
+        let (program, arguments) = settings.command.split_first().ok_or("Its `command` is empty.")?;
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         // Last, so that `tabherd call` is found and nothing else is shadowed.
         let path = std::env::split_paths(&inherited).chain(ours.parent().map(PathBuf::from));
-        let child = Command::new(program)
+        let child = Command::from(child::configured(program, &settings.pass_env))
             .args(arguments)
             .current_dir(folder)
             .env("PATH", std::env::join_paths(path).unwrap_or(inherited.clone()))
@@ -158,7 +176,7 @@ impl Tail {
     fn push(&self, more: &[u8]) {
         let mut bytes = self.bytes.lock();
         bytes.extend_from_slice(more);
-        let excess = bytes.len().saturating_sub(self.most);
+        let excess = bytes.len().saturating_sub(self.most + CUT_MARGIN_BYTES);
         bytes.drain(..excess);
     }
 
@@ -169,7 +187,12 @@ impl Tail {
         }
     }
 
-    fn text(&self) -> String {
-        String::from_utf8_lossy(&self.bytes.lock()).trim().to_owned()
+    fn text(&self, clean: impl Fn(&str) -> String) -> String {
+        let bytes = self.bytes.lock();
+        let text = clean(&String::from_utf8_lossy(&bytes));
+        // Masks may have shortened it, and the start of output that was cut must not come into view.
+        let was_cut = bytes.len() == self.most + CUT_MARGIN_BYTES;
+        let start = text.len().saturating_sub(self.most).max(if was_cut { CUT_MARGIN_BYTES / 4 } else { 0 });
+        text[text.ceil_char_boundary(start)..].trim().to_owned()
     }
 }

@@ -211,7 +211,10 @@ impl Connections<'_> {
         {
             server.password = self.vault.secret(&self.secret_of(server)).await?;
         }
-        let (limit, scrubber) = (self.time_limit, self.scrubber.clone());
+        let (limit, scrubber) = (self.time_limit, self.scrubber.scoped([]));
+        if let Address::Server(server) = &address {
+            scrubber.include(crate::vault::recipient(&self.secret_of(server)));
+        }
         Ok(Database { address, writable, limit, deadline: Instant::now() + limit, scrubber })
     }
 

@@ -77,7 +77,8 @@ pub struct Database {
     pub writable: bool,
     limit: Duration,
     deadline: Instant,
-    scrubber: Scrubber,
+    /// For text that comes from it.
+    pub scrubber: Scrubber,
 }
 
 impl Database {

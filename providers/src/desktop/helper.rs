@@ -25,6 +25,7 @@ const LONGEST_ANSWER: usize = 8 << 20;
 
 pub(super) struct Helper {
     program: PathBuf,
+    pass_env: Vec<String>,
     /// Out of here while it is asked. A request that fails or is cancelled thus ends it, and no late
     /// answer can pass for that of the next.
     idle: Mutex<Option<Process>>,
@@ -48,12 +49,12 @@ enum Answer<T> {
 }
 
 impl Helper {
-    pub fn new(program: &Path) -> Self {
-        Self { program: program.to_owned(), idle: Mutex::default() }
+    pub fn new(program: &Path, pass_env: &[String]) -> Self {
+        Self { program: program.to_owned(), pass_env: pass_env.to_vec(), idle: Mutex::default() }
     }
 
     fn start(&self) -> Result<Process, Fault> {
-        let mut command = Command::new(&self.program);
+        let mut command = Command::from(crate::child::configured(&self.program, &self.pass_env));
         let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn();
         let mut child = started.map_err(|error| {
             Fault::Unsupported(format!(

@@ -7,11 +7,11 @@ mod helper;
 #[cfg(target_os = "linux")]
 mod linux;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
+use tabherd_config::settings::ComputerSettings;
 use tabherd_config::{ErrorCode, Scrubber, ToolError};
 
 /// Nothing in it may move the pointer, send a key, use the clipboard or raise a window.
@@ -29,9 +29,9 @@ pub trait Desktop: Send + Sync {
 }
 
 /// The helper if one is named, else this platform's own. Nothing is started before its first use.
-pub fn open(helper: Option<&Path>) -> Result<Arc<dyn Desktop>, Fault> {
-    match helper {
-        Some(program) => Ok(Arc::new(helper::Helper::new(program))),
+pub fn open(settings: &ComputerSettings) -> Result<Arc<dyn Desktop>, Fault> {
+    match &settings.helper {
+        Some(program) => Ok(Arc::new(helper::Helper::new(program, &settings.pass_env))),
         #[cfg(target_os = "linux")]
         None => Ok(Arc::new(linux::AtSpi::default())),
         #[cfg(not(target_os = "linux"))]

@@ -131,6 +131,11 @@ impl Collection<'_> {
         self.files.extend(self.project, set).await
     }
 
+    /// Whether the environment has a secret of that name, which [`Self::set_secret`] would replace.
+    pub async fn has_secret(&self, environment: &SavedName, name: &SavedName) -> Result<bool, ToolError> {
+        Ok(self.read().await?.environments.get(environment).is_some_and(|it| it.secrets.contains_key(name)))
+    }
+
     pub async fn set_secret(
         &self,
         environment: &SavedName,

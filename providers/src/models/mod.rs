@@ -31,8 +31,6 @@ const MOST_ATTEMPTS: u32 = 6;
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 /// A longer Retry-After is a spent quota, which is better reported than waited for.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
-/// Local servers take any word for a key, and masking that word would garble pages.
-const SHORTEST_REAL_KEY: usize = 16;
 
 /// A tool as a model is told of it.
 #[derive(Debug, Clone)]
@@ -120,7 +118,7 @@ impl Models {
         };
         // The provider's usual key is for the provider, not for any server that speaks its protocol.
         let usual = adapter.default_key_env_name().filter(|_| settings.base_url.is_none());
-        let key = settings.api_key_env.as_deref().or(usual).map(|it| self.key(name, it)).transpose()?;
+        let key = settings.api_key_env.as_deref().or(usual).map(|it| Self::key(name, it)).transpose()?;
         let server = (settings.provider, settings.base_url.clone());
         Ok(Model {
             server: self.servers.lock().entry(server).or_default().clone(),
@@ -132,16 +130,13 @@ impl Models {
         })
     }
 
-    fn key(&self, name: &str, variable: &str) -> Result<SecretString, ToolError> {
+    fn key(name: &str, variable: &str) -> Result<SecretString, ToolError> {
         let key = SecretString::from(std::env::var(variable).unwrap_or_default().trim());
         if key.expose_secret().is_empty() {
             return Err(ErrorCode::Unsupported.because(format!(
                 "models.{name} needs a key in {variable}, and the daemon's environment has none. That is the \
                  one that counts: run `tabherd stop`, then start Tabherd where {variable} is set."
             )));
-        }
-        if key.expose_secret().len() >= SHORTEST_REAL_KEY {
-            self.scrubber.add(&key);
         }
         Ok(key)
     }

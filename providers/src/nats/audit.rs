@@ -24,6 +24,7 @@ const READS_AT_ONCE: usize = 64;
 enum Job {
     Line(Vec<u8>),
     Retain(AuditSettings),
+    Prune,
     Flush(oneshot::Sender<()>),
 }
 
@@ -52,6 +53,11 @@ impl AuditStream {
 
     pub(crate) fn retain(&self, retention: AuditSettings) {
         drop(self.jobs.try_send(Job::Retain(retention)));
+    }
+
+    /// Lowers the stream's limits to those last given to [`Self::retain`].
+    pub(crate) fn prune(&self) {
+        drop(self.jobs.try_send(Job::Prune));
     }
 
     /// Waits a moment for what was appended to be in the stream.
@@ -102,9 +108,16 @@ async fn work(nats: Nats, stream: Stream, mut queue: mpsc::Receiver<Job>) {
         match next {
             Some(Job::Flush(done)) => drop(done.send(())),
             Some(Job::Retain(wanted)) if retained != Some(wanted) => {
-                match insist(2 * EXCHANGE, || retain(&nats, &stream, retained, wanted)).await {
+                match insist(2 * EXCHANGE, || retain(&nats, &stream, wanted, false)).await {
                     Ok(()) => retained = Some(wanted),
                     Err(error) => tracing::warn!(%error, "the cluster's audit log keeps its earlier limits"),
+                }
+            }
+            Some(Job::Prune) => {
+                if let Some(wanted) = retained
+                    && let Err(error) = insist(2 * EXCHANGE, || retain(&nats, &stream, wanted, true)).await
+                {
+                    tracing::warn!(%error, "the cluster's audit log keeps its earlier records");
                 }
             }
             _ => {}
@@ -127,23 +140,22 @@ async fn publish(nats: &Nats, lines: &[u8]) {
     }
 }
 
-/// A limit is lowered only by a change on a running node. One that joins with the defaults must not
-/// erase what the others were told to keep.
+/// A stream has one limit for all its records, so a lower one erases history. Only `may_lower` allows that.
 async fn retain(
     nats: &Nats,
     stream: &Stream,
-    before: Option<AuditSettings>,
     wanted: AuditSettings,
+    may_lower: bool,
 ) -> Result<(), StoreError> {
     /// NATS counts ages in nanoseconds.
     const LONGEST: Duration = Duration::from_hours(100 * 365 * 24);
-    let (mut config, before) = (stream.get_info().await.map_err(failed)?.config, before.unwrap_or(wanted));
+    let mut config = stream.get_info().await.map_err(failed)?.config;
     let (age, bytes) =
         (wanted.keep_for.clamp(config.duplicate_window, LONGEST), (wanted.max_mib << 20).cast_signed());
-    if age > config.max_age || wanted.keep_for != before.keep_for {
+    if age > config.max_age || may_lower {
         config.max_age = age;
     }
-    if bytes > config.max_bytes || wanted.max_mib != before.max_mib {
+    if bytes > config.max_bytes || may_lower {
         config.max_bytes = bytes;
     }
     nats.jetstream.update_stream(config).await.map(drop).map_err(failed)

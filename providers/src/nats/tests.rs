@@ -119,7 +119,7 @@ async fn the_second_sweep_removes_what_a_write_that_was_cut_short_left() {
 }
 
 #[tokio::test]
-async fn only_a_change_lowers_a_limit_of_the_audit_log() {
+async fn only_pruning_lowers_a_limit_of_the_audit_log() {
     let server = Server::start();
     let nats = server.connect().await;
     let (one, other) = (AuditStream::open(&nats).await.unwrap(), AuditStream::open(&nats).await.unwrap());
@@ -131,7 +131,9 @@ async fn only_a_change_lowers_a_limit_of_the_audit_log() {
     };
     assert_eq!(limits_after(&one, 900, 4).await, (900, 4));
     assert_eq!(limits_after(&other, 30, 8).await, (900, 8));
-    assert_eq!(limits_after(&other, 30, 2).await, (900, 2));
+    assert_eq!(limits_after(&other, 30, 2).await, (900, 8));
+    other.prune();
+    assert_eq!(limits_after(&other, 30, 2).await, (30, 2));
 }
 
 #[tokio::test]
@@ -140,7 +142,12 @@ async fn an_output_does_not_replace_one_from_another_node() {
     let evidence = Evidence::open(&server.connect().await).await.unwrap();
     for node in ["a", "b"] {
         let outputs = Outputs::new(server.folder.path().join(node), Limits::DEFAULT, Scrubber::default());
-        outputs.sharing(Some(evidence.clone())).save(ThreadId(1), "bill.pdf", node.into()).await.unwrap();
+        outputs
+            .sharing(Some(evidence.clone()))
+            .save(ThreadId(1), "bill.pdf", node.into())
+            .await
+            .unwrap()
+            .path;
     }
     for (name, node) in [("bill.pdf", "a"), ("bill-2.pdf", "b")] {
         assert_eq!(evidence.get(ThreadId(1), name).await, Ok(Some(node.into())));

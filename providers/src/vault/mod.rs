@@ -2,6 +2,7 @@
 //! can use it.
 
 mod named;
+mod retired;
 #[cfg(test)]
 mod tests;
 mod totp;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use tabherd_config::text::{excerpt, one_line};
 use tabherd_config::{AgentName, ErrorCode, Origin, Scrubber, ToolError};
 
+pub use self::named::recipient;
 pub use self::totp::Totp;
 use crate::seal::{Seal, SealError, SealKey};
 use crate::store::{Record, Records};
@@ -41,6 +43,15 @@ pub struct Login {
     pub info: LoginInfo,
     pub password: SecretString,
     pub totp: Option<Totp>,
+}
+
+/// What saving a login did.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Saved {
+    Added,
+    Replaced,
+    /// The very same login was there.
+    Unchanged,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,33 +103,65 @@ impl Vault {
         self.armed.load(Ordering::Relaxed)
     }
 
-    /// Replaces the login with the same site and user name, if there is one.
+    /// A different login with the same site and user name is changed only under `replace`. It then
+    /// keeps its seed, unless another is given.
     pub async fn add(
         &self,
         info: LoginInfo,
         password: SecretString,
         totp_seed: Option<SecretString>,
-    ) -> Result<(), ToolError> {
+        replace: bool,
+    ) -> Result<Saved, ToolError> {
         check(&info, &password).map_err(|reason| ErrorCode::InvalidArgument.because(reason))?;
         let totp = totp_seed.as_ref().map(Totp::parse).transpose().map_err(|reason| {
             ErrorCode::InvalidArgument.because(format!("The TOTP seed is not usable: {reason}."))
         })?;
-        let secrets = (password.expose_secret(), totp_seed.as_ref().map(ExposeSecret::expose_secret));
-        let plain = Zeroizing::new(serde_json::json!(secrets).to_string());
-        let sealed = BASE64.encode(&self.seal.key().await?.seal(&context(&info), plain.as_bytes()));
-        self.mask(&password, totp.as_ref());
-        Ok(self.records.put(id(&info.site, &info.username), &Stored { info, sealed }).await?)
+        let (id, key) = (id(&info.site, &info.username), self.seal.key().await?);
+        let stored = self.records.get::<Stored>(&id).await?;
+        let old = stored.as_ref().and_then(|stored| unseal(&key, stored).ok());
+        let (old_password, old_seed) = old.unzip();
+        let old_seed = old_seed.flatten();
+        let totp_seed = totp_seed.or_else(|| old_seed.clone());
+        let seed = totp_seed.as_ref().map(ExposeSecret::expose_secret);
+        let same_password =
+            old_password.as_ref().is_some_and(|old| old.expose_secret() == password.expose_secret());
+        let same_seed = old_seed.as_ref().map(ExposeSecret::expose_secret) == seed;
+        let saved = match stored {
+            None => Saved::Added,
+            Some(stored) if stored.info == info && same_password && same_seed => return Ok(Saved::Unchanged),
+            Some(_) if replace => Saved::Replaced,
+            Some(_) => {
+                return Err(ErrorCode::NotAllowed.because(format!(
+                    "A login for {} at {} is saved already, and stays as it is. Add --replace to change it.",
+                    info.username, info.site
+                )));
+            }
+        };
+        if let Some(old) = old_password.filter(|_| !same_password) {
+            self.retire(&named::site_name(&info.site), &old).await?;
+        }
+        let plain = Zeroizing::new(serde_json::json!((password.expose_secret(), seed)).to_string());
+        let sealed = BASE64.encode(&key.seal(&context(&info), plain.as_bytes()));
+        self.mask(&info.site, &password, totp.as_ref());
+        self.records.put(id, &Stored { info, sealed }).await?;
+        Ok(saved)
     }
 
-    /// As [`Vault::add`], but a login that is there keeps its agents, its terms and its seed.
-    pub async fn renew(&self, mut info: LoginInfo, password: SecretString) -> Result<LoginInfo, ToolError> {
-        let mut seed = None;
+    /// As [`Vault::add`], but a login that is there keeps its agents and its terms, and only another
+    /// password needs `replace`.
+    pub async fn renew(
+        &self,
+        mut info: LoginInfo,
+        password: SecretString,
+        mut replace: bool,
+    ) -> Result<(LoginInfo, Saved), ToolError> {
         if let Some(stored) = self.records.get::<Stored>(id(&info.site, &info.username)).await? {
             let old = self.open(&self.seal.key().await?, stored)?;
             info.agents.extend(old.info.agents);
-            (info.asks, seed) = (old.info.asks, old.totp.map(|totp| totp.seed));
+            info.asks = old.info.asks;
+            replace |= old.password.expose_secret() == password.expose_secret();
         }
-        self.add(info.clone(), password, seed).await.map(|()| info)
+        self.add(info.clone(), password, None, replace).await.map(|saved| (info, saved))
     }
 
     /// For the operator's own eyes.
@@ -134,8 +177,13 @@ impl Vault {
     /// Without a user name, the site must have just one login.
     pub async fn remove(&self, site: &Origin, username: Option<&str>) -> Result<LoginInfo, ToolError> {
         let stored = the_one(self.at(site).await?, site, username)?;
-        self.records.delete::<Stored>(id(site, &stored.info.username)).await?;
-        Ok(stored.info)
+        let info = stored.info.clone();
+        // One that does not open must still be removable.
+        if let Ok(login) = self.open(&self.seal.key().await?, stored) {
+            self.retire(&named::site_name(site), &login.password).await?;
+        }
+        self.records.delete::<Stored>(id(site, &info.username)).await?;
+        Ok(info)
     }
 
     /// The login that `agent` may use at exactly this origin. Another agent's is as good as absent.
@@ -157,22 +205,26 @@ impl Vault {
         Ok(found.into_iter().map(|(_, stored)| stored).filter(|stored| stored.info.site == *site).collect())
     }
 
-    fn open(&self, key: &SealKey, Stored { info, sealed }: Stored) -> Result<Login, SealError> {
-        let sealed = BASE64.decode(sealed.as_bytes()).map_err(|_| SealError::Unreadable)?;
-        let plain = Zeroizing::new(key.open(&context(&info), &sealed)?);
-        let (password, seed): (SecretString, Option<SecretString>) =
-            serde_json::from_slice(&plain).map_err(|_| SealError::Unreadable)?;
+    fn open(&self, key: &SealKey, stored: Stored) -> Result<Login, SealError> {
+        let ((password, seed), info) = (unseal(key, &stored)?, stored.info);
         let totp = seed.as_ref().map(Totp::parse).transpose().map_err(|_| SealError::Unreadable)?;
-        self.mask(&password, totp.as_ref());
+        self.mask(&info.site, &password, totp.as_ref());
         Ok(Login { info, password, totp })
     }
 
-    fn mask(&self, password: &SecretString, totp: Option<&Totp>) {
-        self.scrubber.add(password);
+    fn mask(&self, site: &Origin, password: &SecretString, totp: Option<&Totp>) {
+        self.scrubber.add_for(password, site);
         if let Some(totp) = totp {
             self.scrubber.add(&totp.seed);
         }
     }
+}
+
+/// The password, and the seed as it was given.
+fn unseal(key: &SealKey, stored: &Stored) -> Result<(SecretString, Option<SecretString>), SealError> {
+    let sealed = BASE64.decode(stored.sealed.as_bytes()).map_err(|_| SealError::Unreadable)?;
+    let plain = Zeroizing::new(key.open(&context(&stored.info), &sealed)?);
+    serde_json::from_slice(&plain).map_err(|_| SealError::Unreadable)
 }
 
 fn id(site: &Origin, username: &str) -> String {

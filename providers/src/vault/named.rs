@@ -6,17 +6,19 @@ use data_encoding::BASE64;
 use secrecy::zeroize::Zeroizing;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
-use tabherd_config::{ErrorCode, ToolError};
+use tabherd_config::{ErrorCode, Origin, Recipient, ToolError};
 
+use super::retired::former_name;
 use super::{SHORTEST_PASSWORD, Vault};
 use crate::seal::{SealError, SealKey};
 use crate::store::Record;
 
 /// Room for a signed token. The scrubber holds some twenty spellings of each secret.
 const LONGEST: usize = 8192;
+const SITE: &str = "site/";
 
 #[derive(Serialize, Deserialize)]
-struct Named {
+pub(super) struct Named {
     /// In base64.
     sealed: String,
 }
@@ -31,6 +33,22 @@ impl Vault {
         if secret.expose_secret().len() > LONGEST {
             return Err(ErrorCode::InvalidArgument.because(format!("A secret has at most {LONGEST} bytes.")));
         }
+        self.retire_named(name, Some(secret)).await?;
+        self.put_named(name, secret).await
+    }
+
+    /// Retires the secret of that name, if there is a readable one that differs from its `successor`.
+    async fn retire_named(&self, name: &str, successor: Option<&SecretString>) -> Result<(), ToolError> {
+        let Some(named) = self.records.get::<Named>(name).await? else { return Ok(()) };
+        match self.open_named(&self.seal.key().await?, name, &named) {
+            Ok(old) if successor.is_none_or(|new| new.expose_secret() != old.expose_secret()) => {
+                self.retire(name, &old).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) async fn put_named(&self, name: &str, secret: &SecretString) -> Result<(), ToolError> {
         let sealed = self.seal.key().await?.seal(&context(name), secret.expose_secret().as_bytes());
         self.mask_secret(name, secret);
         Ok(self.records.put(name, &Named { sealed: BASE64.encode(&sealed) }).await?)
@@ -46,6 +64,7 @@ impl Vault {
     pub async fn drop_secrets(&self, prefix: &str, spared: Option<&str>) -> Result<(), ToolError> {
         for (name, _) in self.records.list::<Named>(prefix).await? {
             if Some(name.as_str()) != spared {
+                self.retire_named(&name, None).await?;
                 self.records.delete::<Named>(name).await?;
             }
         }
@@ -55,9 +74,9 @@ impl Vault {
     /// Teaches the scrubber a secret, unless masking would itself give it away and tear up every
     /// reply: one that is very short, or that its name spells out, as `postgres:postgres@` does.
     pub fn mask_secret(&self, name: &str, secret: &SecretString) {
-        let text = secret.expose_secret().trim();
-        if text.chars().count() >= SHORTEST_PASSWORD && !name.contains(text) {
-            self.scrubber.add(secret);
+        let (name, text) = (former_name(name), secret.expose_secret().trim());
+        if text.chars().count() >= SHORTEST_PASSWORD && (name.starts_with(SITE) || !name.contains(text)) {
+            self.scrubber.add_for(secret, recipient(name));
         }
     }
 
@@ -77,6 +96,18 @@ impl Vault {
         self.mask_secret(name, &secret);
         Ok(secret)
     }
+}
+
+/// The name of a secret that was typed at `site`.
+pub(super) fn site_name(site: &Origin) -> String {
+    format!("{SITE}{site}")
+}
+
+/// Who is given the secret of that name: the origin that the name ends in, or else what it names.
+pub fn recipient(name: &str) -> Recipient {
+    let origin = ["/https://", "/http://"].into_iter().find_map(|start| name.rfind(start));
+    let origin = origin.and_then(|at| name[at + 1..].parse::<Origin>().ok());
+    origin.map_or_else(|| Recipient::named(name), |origin| Recipient::from(&origin))
 }
 
 fn context(name: &str) -> String {

@@ -29,7 +29,7 @@ async fn find(vault: &Vault, site: &str, agent: &str, username: Option<&str>) ->
 #[tokio::test]
 async fn a_login_is_for_one_origin_and_its_agents() {
     let (vault, _home) = vault();
-    vault.add(info("a@example.com"), PASSWORD.into(), None).await.unwrap();
+    vault.add(info("a@example.com"), PASSWORD.into(), None, false).await.unwrap();
     assert_eq!(find(&vault, SITE, "ada", None).await.unwrap(), PASSWORD);
     for site in
         ["http://app.example", "https://app.example:8443", "https://app.exampl", "https://www.app.example"]
@@ -38,7 +38,7 @@ async fn a_login_is_for_one_origin_and_its_agents() {
     }
     assert_eq!(find(&vault, SITE, "bob", None).await, Err(ErrorCode::NotFound));
 
-    vault.add(info("b@example.com"), "another one".into(), None).await.unwrap();
+    vault.add(info("b@example.com"), "another one".into(), None, false).await.unwrap();
     assert_eq!(find(&vault, SITE, "ada", None).await, Err(ErrorCode::InvalidArgument));
     assert_eq!(find(&vault, SITE, "ada", Some("b@example.com")).await.unwrap(), "another one");
     vault.remove(&SITE.parse().unwrap(), Some("b@example.com")).await.unwrap();
@@ -48,7 +48,7 @@ async fn a_login_is_for_one_origin_and_its_agents() {
 #[tokio::test]
 async fn after_a_restart_the_scrubber_knows_every_secret() {
     let (vault, _home) = vault();
-    vault.add(info("a"), PASSWORD.into(), Some("jbsw y3dp ehpk 3pxp".into())).await.unwrap();
+    vault.add(info("a"), PASSWORD.into(), Some("jbsw y3dp ehpk 3pxp".into()), false).await.unwrap();
     let restarted = Vault::new(vault.records, vault.seal, Scrubber::default());
     restarted.arm_scrubber().await.unwrap();
     assert_eq!(restarted.scrubber.scrub("correct horse, JBSWY3DPEHPK3PXP"), "[secret], [secret]");
@@ -74,7 +74,7 @@ async fn named_secrets_outlast_a_restart_and_open_only_under_their_name() {
 #[tokio::test]
 async fn a_record_edited_on_disk_does_not_open() {
     let (vault, _home) = vault();
-    vault.add(info("a"), PASSWORD.into(), None).await.unwrap();
+    vault.add(info("a"), PASSWORD.into(), None, false).await.unwrap();
     let (id, mut stored) = vault.records.list::<Stored>("").await.unwrap().remove(0);
     stored.info.agents.insert("bob".parse().unwrap());
     vault.records.put(id, &stored).await.unwrap();
@@ -92,7 +92,8 @@ async fn a_bad_login_is_told_why_and_not_saved() {
         ("a", PASSWORD, Some("123456"), "base32"),
         ("a", PASSWORD, Some("otpauth://totp/x?secret=JBSWY3DPEHPK3PXP&period=0"), "period"),
     ] {
-        let error = vault.add(info(username), password.into(), seed.map(Into::into)).await.unwrap_err();
+        let error =
+            vault.add(info(username), password.into(), seed.map(Into::into), false).await.unwrap_err();
         assert!(error.message.contains(reason), "{error}");
     }
     assert_eq!(vault.list().await.unwrap(), []);
@@ -112,4 +113,43 @@ fn codes_match_the_standard_s_examples() {
         let totp = Totp::parse(&text.into()).unwrap();
         assert_eq!(totp.code_at(UNIX_EPOCH + Duration::from_secs(seconds)).expose_secret(), code);
     }
+}
+
+#[tokio::test]
+async fn a_login_is_changed_only_when_asked_and_keeps_its_seed_whole() {
+    let (vault, _home) = vault();
+    let seed = "otpauth://totp/x?secret=JBSWY3DPEHPK3PXP&digits=8";
+    assert_eq!(vault.add(info("a"), PASSWORD.into(), Some(seed.into()), false).await, Ok(Saved::Added));
+    assert_eq!(vault.add(info("a"), PASSWORD.into(), None, false).await, Ok(Saved::Unchanged));
+    assert!(vault.add(info("a"), "a typo".into(), None, false).await.is_err());
+    assert!(vault.renew(info("a"), "a typo".into(), false).await.is_err());
+    assert_eq!(find(&vault, SITE, "ada", None).await.unwrap(), PASSWORD);
+    vault.renew(info("a"), "the next".into(), true).await.unwrap();
+    let login = vault.find(&SITE.parse().unwrap(), &"ada".parse().unwrap(), None).await.unwrap();
+    assert_eq!(login.password.expose_secret(), "the next");
+    assert_eq!(login.totp.unwrap().code_at(UNIX_EPOCH).expose_secret().len(), 8);
+}
+
+#[tokio::test]
+async fn secrets_that_are_gone_stay_masked_at_their_recipients_after_a_restart() {
+    let ((vault, _home), site) = (vault(), SITE.parse::<Origin>().unwrap());
+    vault.add(info("a"), "1111".into(), None, false).await.unwrap();
+    vault.add(info("a"), "2222".into(), None, true).await.unwrap();
+    vault.remove(&site, None).await.unwrap();
+    vault.mask_typed(&site, &"3333".into()).await.unwrap();
+    for (name, secret) in
+        [("http/key/https://app.example", "4444"), ("http/key/https://app.example", "5555"), ("db/a", "6666")]
+    {
+        vault.keep_secret(name, &secret.into()).await.unwrap();
+    }
+    for prefix in ["http/", "db/"] {
+        vault.drop_secrets(prefix, None).await.unwrap();
+    }
+    let vault = Vault::new(vault.records, vault.seal, Scrubber::default());
+    vault.arm_scrubber().await.unwrap();
+    let (text, scoped) = ("1111 2222 3333 4444 5555 6666", vault.scrubber.scoped([site]));
+    assert_eq!(vault.scrubber.scrub(text), text);
+    assert_eq!(scoped.scrub(text), "[secret] ".repeat(5) + "6666");
+    scoped.include(recipient("db/a"));
+    assert_eq!(scoped.scrub("6666"), "[secret]");
 }

@@ -88,7 +88,10 @@ async fn forget(
             format!("{name} trusts {what}; `tabherd agents list` shows what is trusted"),
         ));
     }
-    record(&daemon, "forget", name.parse().ok());
+    let sites = site.map_or("every site".to_owned(), |site| site.to_string());
+    let about =
+        Entry { agent: name.parse().ok(), subject: Some(format!("{sites} for {name}")), ..Entry::default() };
+    daemon.services.audit.record(Entry::by_operator("forget", about));
     Ok(Json(()))
 }
 

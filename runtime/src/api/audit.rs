@@ -1,4 +1,4 @@
-//! Searching the audit log.
+//! Searching and pruning the audit log.
 
 use axum::Json;
 use axum::http::StatusCode;
@@ -9,7 +9,13 @@ use tabherd_providers::audit::Query;
 use super::{ApiError, Routes, State};
 
 pub fn routes() -> Routes {
-    Routes::new().route("/audit/search", post(search))
+    Routes::new().route("/audit/search", post(search)).route("/audit/prune", post(prune))
+}
+
+async fn prune(daemon: State) -> Json<()> {
+    daemon.services.audit.prune().await;
+    super::audit_deed(&daemon, "prune-audit", "");
+    Json(())
 }
 
 async fn search(daemon: State, Json(query): Json<Query>) -> Result<Response, ApiError> {

@@ -6,7 +6,6 @@ use axum::{Extension, Json};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::supervisor::TokenHash;
-use tabherd_providers::audit::Entry;
 
 use super::{Answer, ApiError, Routes, State};
 use crate::daemon::Admitted;
@@ -50,13 +49,14 @@ async fn enter(daemon: State, Json(Pass { pass }): Json<Pass>) -> Answer<Pass> {
         let fact = "this link has been used or has expired; `tabherd console` makes another";
         return Err(ApiError::new(StatusCode::UNAUTHORIZED, fact));
     }
-    daemon.services.audit.record(Entry::by_operator("console-sign-in", Entry::default()));
+    super::audit_deed(&daemon, "console-sign-in", "");
     Ok(Json(Pass { pass: daemon.entrance.sessions.issue().expose_secret().to_owned() }))
 }
 
 async fn leave(daemon: State, Extension(by): Extension<Admitted>) -> Json<()> {
     if let Admitted::Session(session) = by {
         daemon.entrance.sessions.spend(&session);
+        super::audit_deed(&daemon, "console-sign-out", "");
     }
     Json(())
 }

@@ -17,6 +17,7 @@ use tabherd_actors::supervisor::NewThread;
 use tabherd_actors::tab::{Echo, Holder, Manual, Scene, TabRef};
 use tabherd_actors::thread::{FindTab, Which};
 use tabherd_config::{AgentName, Capability, Grants, TabId, ToolError};
+use tabherd_providers::audit::Entry;
 use tabherd_providers::browser::{Detail, Watching};
 use tabherd_providers::vault::LoginInfo;
 use tokio::sync::{Mutex, mpsc};
@@ -46,6 +47,9 @@ struct Address {
 #[derive(Deserialize)]
 struct Username {
     username: String,
+    /// Whether the password may take the place of a saved one.
+    #[serde(default)]
+    replace: bool,
 }
 
 #[derive(Serialize)]
@@ -163,7 +167,9 @@ async fn go(daemon: State, Path(tab): Path<TabId>, Json(Address { address }): Js
 }
 
 async fn save_login(daemon: State, Path(tab): Path<TabId>, Json(who): Json<Username>) -> Answer<LoginInfo> {
-    Ok(Json(tabs::reach(&daemon, tab).await?.save_offer(who.username).await?))
+    let (info, saved) = tabs::reach(&daemon, tab).await?.save_offer(who.username, who.replace).await?;
+    super::logins::record_saving(&daemon, &info, saved);
+    Ok(Json(info))
 }
 
 async fn discard_login(daemon: State, Path(tab): Path<TabId>) -> Answer<()> {
@@ -185,6 +191,13 @@ async fn sign_in(
     daemon.services.settings.in_force().allows(Capability::Browser, &grants.project)?;
     let new = NewThread { agent: Some(agent), grants, expires_in, ..NewThread::default() };
     let (thread, _) = daemon.herd.create_thread(new).await?;
+    let about = Entry {
+        agent: Some(thread.agent.clone()),
+        thread: Some(thread.id),
+        url: Some(url.to_string()),
+        ..Entry::default()
+    };
+    daemon.services.audit.record(Entry::by_operator("sign-in", about));
     let opened = async {
         let tab = thread.actor().send(FindTab(Which::New { include_image: None, viewport: None })).await??;
         operate(&daemon, &tab, Manual::Open(url)).await?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use tabherd_actors::supervisor::TokenHash;
 use tabherd_config::Origin;
 use tabherd_providers::audit::Entry;
-use tabherd_providers::vault::LoginInfo;
+use tabherd_providers::vault::{LoginInfo, Saved};
 
 use super::{Answer, ApiError, Routes, State};
 
@@ -18,6 +18,9 @@ pub struct NewLogin {
     pub info: LoginInfo,
     pub password: Sent,
     pub totp_seed: Option<Sent>,
+    /// Whether it may change a login that is saved already.
+    #[serde(default)]
+    pub replace: bool,
 }
 
 /// A secret on its way to or from the daemon.
@@ -55,12 +58,38 @@ async fn list(daemon: State) -> Answer<Vec<LoginInfo>> {
     Ok(Json(daemon.services.vault.list().await?))
 }
 
-async fn add(daemon: State, Json(NewLogin { info, password, totp_seed }): Json<NewLogin>) -> Answer<()> {
-    Ok(Json(daemon.services.vault.add(info, password.0, totp_seed.map(|seed| seed.0)).await?))
+async fn add(
+    daemon: State,
+    Json(NewLogin { info, password, totp_seed, replace }): Json<NewLogin>,
+) -> Answer<()> {
+    let seed = totp_seed.map(|seed| seed.0);
+    let saved = daemon.services.vault.add(info.clone(), password.0, seed, replace).await?;
+    record_saving(&daemon, &info, saved);
+    Ok(Json(()))
 }
 
 async fn remove(daemon: State, Json(which): Json<WhichLogin>) -> Answer<LoginInfo> {
-    Ok(Json(daemon.services.vault.remove(&which.site, which.username.as_deref()).await?))
+    let info = daemon.services.vault.remove(&which.site, which.username.as_deref()).await?;
+    record(&daemon, "remove-login", &info);
+    Ok(Json(info))
+}
+
+pub(super) fn record_saving(daemon: &State, info: &LoginInfo, saved: Saved) {
+    match saved {
+        Saved::Added => record(daemon, "add-login", info),
+        Saved::Replaced => record(daemon, "replace-login", info),
+        Saved::Unchanged => {}
+    }
+}
+
+fn record(daemon: &State, what: &str, LoginInfo { site, username, agents, asks }: &LoginInfo) {
+    let agents: Vec<_> = agents.iter().map(|agent| agent.as_str()).collect();
+    let note = format!("for {}{}", agents.join(", "), if *asks { "" } else { ", without asking" });
+    let (url, subject) = (Some(site.to_string()), Some(username.clone()));
+    daemon
+        .services
+        .audit
+        .record(Entry::by_operator(what, Entry { url, subject, note: Some(note), ..Entry::default() }));
 }
 
 async fn reveal(daemon: State, Json(Reveal { site, username, code }): Json<Reveal>) -> Answer<Sent> {

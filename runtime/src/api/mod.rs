@@ -33,6 +33,7 @@ use axum::{Json, Router};
 use serde::{Deserialize, Serialize};
 use tabherd_actors::supervision::Undelivered;
 use tabherd_config::{ErrorCode, ToolError};
+use tabherd_providers::audit::Entry;
 use tabherd_providers::store::StoreError;
 
 use crate::daemon::Daemon;
@@ -69,6 +70,12 @@ pub fn routes() -> Routes {
                 "if Tabherd was upgraded while the daemon ran, `tabherd stop` lets the new one start";
             ApiError::new(StatusCode::NOT_FOUND, format!("the daemon does not know this request; {advice}"))
         })
+}
+
+/// Audits a deed of the operator's. `subject` names what it was done to.
+fn audit_deed(daemon: &Daemon, what: &str, subject: impl ToString) {
+    let subject = Some(subject.to_string()).filter(|subject| !subject.is_empty());
+    daemon.services.audit.record(Entry::by_operator(what, Entry { subject, ..Entry::default() }));
 }
 
 /// The body of every refusal.

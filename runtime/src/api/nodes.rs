@@ -45,11 +45,15 @@ async fn list(daemon: State) -> Json<Vec<Node>> {
 /// Gives how many agents have moved.
 async fn drain(daemon: State) -> Answer<usize> {
     let (cluster, services) = (daemon.services.cluster.clone().ok_or_else(alone)?, daemon.services.clone());
+    super::audit_deed(&daemon, "drain", cluster.about().machine);
     // No agent may be left halfway because the operator has stopped waiting.
     let draining = tokio::spawn(async move { cluster.drain(&services).await });
     Ok(Json(draining.await.map_err(|error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error))??))
 }
 
 async fn undrain(daemon: State) -> Answer<()> {
-    Ok(Json(daemon.services.cluster.as_ref().ok_or_else(alone)?.undrain().await?))
+    let cluster = daemon.services.cluster.as_ref().ok_or_else(alone)?;
+    cluster.undrain().await?;
+    super::audit_deed(&daemon, "undrain", cluster.about().machine);
+    Ok(Json(()))
 }

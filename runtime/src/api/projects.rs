@@ -48,19 +48,22 @@ async fn list(daemon: State) -> Json<Vec<Project>> {
     Json(names.into_iter().map(project).collect())
 }
 
-fn record(daemon: &State, what: &str, project: &ProjectName) {
-    let about = Entry { agent: Some(AgentName::of_project(project)), ..Entry::default() };
+fn record(daemon: &State, what: &str, project: &ProjectName, subject: Option<String>) {
+    let about = Entry { agent: Some(AgentName::of_project(project)), subject, ..Entry::default() };
     daemon.services.audit.record(Entry::by_operator(what, about));
 }
 
 async fn share(daemon: State, Path(project): Path<ProjectName>, Json(sharing): Json<Sharing>) -> Answer<()> {
+    let sites =
+        sharing.origins.iter().map(ToString::to_string).chain(sharing.local.then(|| "local".to_owned()));
+    let sites = sites.reduce(|all, site| format!("{all}, {site}")).unwrap_or_else(|| "nothing".to_owned());
     daemon.herd.share(&project, sharing).await?;
-    record(&daemon, "share", &project);
+    record(&daemon, "share", &project, Some(sites));
     Ok(Json(()))
 }
 
 async fn reset(daemon: State, Path(project): Path<ProjectName>) -> Answer<()> {
     daemon.herd.reset_project(&project).await?;
-    record(&daemon, "reset", &project);
+    record(&daemon, "reset", &project, None);
     Ok(Json(()))
 }

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use tabherd_actors::run::{self, Asker, NewRun, Progress, RunView, Status};
 use tabherd_actors::supervisor::ThreadError;
 use tabherd_config::{RunId, ThreadId};
+use tabherd_providers::audit::Entry;
 
 use super::{Answer, Routes, State};
 
@@ -50,7 +51,9 @@ async fn list(daemon: State) -> Json<Vec<RunView>> {
 
 async fn start(daemon: State, Json(Start { thread, order }): Json<Start>) -> Answer<RunView> {
     let owner = daemon.services.threads.get(thread).ok_or(ThreadError::Unknown(thread))?;
-    Ok(Json(run::start(&owner, order).await?.view()))
+    let view = run::start(&owner, order).await?.view();
+    record(&daemon, "start-run", &view);
+    Ok(Json(view))
 }
 
 async fn follow(daemon: State, Path(id): Path<RunId>, Json(known): Json<Follow>) -> Answer<Progress> {
@@ -64,6 +67,18 @@ async fn follow(daemon: State, Path(id): Path<RunId>, Json(known): Json<Follow>)
 
 async fn cancel(daemon: State, Path(id): Path<RunId>) -> Answer<RunView> {
     let run = run::find(&daemon.services, id, Asker::Operator)?;
+    let view = run.view();
+    if !view.status.is_over() || view.can_continue {
+        record(&daemon, "cancel-run", &view);
+    }
     daemon.stopping.run_until_cancelled(tokio::time::timeout(LONGEST_WAIT, run.cancel())).await;
     Ok(Json(run.view()))
+}
+
+fn record(daemon: &State, what: &str, run: &RunView) {
+    let (agent, thread, subject) = (Some(run.agent.clone()), Some(run.thread), Some(run.id.to_string()));
+    daemon
+        .services
+        .audit
+        .record(Entry::by_operator(what, Entry { agent, thread, subject, ..Entry::default() }));
 }

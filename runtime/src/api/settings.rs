@@ -45,6 +45,7 @@ async fn set(daemon: State, Json(Change { key, value }): Json<Change>) -> Answer
     }
     if let Some((cluster, on)) = shared {
         cluster.set_switch(&key, on).await?;
+        super::audit_deed(&daemon, if on { "switch-on" } else { "switch-off" }, &key);
     }
     Ok(Json(()))
 }

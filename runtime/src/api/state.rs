@@ -31,5 +31,7 @@ pub async fn export(store: &dyn Store) -> Result<Vec<Entry>, StoreError> {
 
 async fn state(daemon: State, Extension(by): Extension<Admitted>) -> Answer<Vec<Entry>> {
     by.need_key()?;
-    Ok(Json(export(&**daemon.services.records.store()).await?))
+    let entries = export(&**daemon.services.records.store()).await?;
+    super::audit_deed(&daemon, "backup", "");
+    Ok(Json(entries))
 }

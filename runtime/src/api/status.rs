@@ -54,6 +54,7 @@ async fn status(daemon: State) -> Json<Status> {
 }
 
 async fn stop(daemon: State) -> Json<()> {
+    super::audit_deed(&daemon, "stop-daemon", "");
     daemon.exit.cancel();
     Json(())
 }

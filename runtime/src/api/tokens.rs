@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use tabherd_actors::supervisor::{NewThread, ThreadError};
 use tabherd_actors::thread::Caller;
 use tabherd_config::{AgentName, Grants, ThreadId};
+use tabherd_providers::audit::Entry;
 
 use super::{Answer, ApiError, Routes, State};
 
@@ -69,15 +70,38 @@ async fn create(daemon: State, Json(new): Json<NewThread>) -> Answer<Credential>
     }
     // A thread that ends with a process is used on this machine.
     let base = if new.holder.is_some() { daemon.services.url() } else { daemon.services.public_url() };
+    let (agent, terms) = (new.agent.clone(), terms(&new));
     let (id, token) = match &daemon.services.cluster {
         Some(cluster) => crate::cluster::create_thread(daemon.clone(), cluster, new).await?,
         None => daemon.herd.create_thread(new).await.map(|(caller, token)| (caller.id, token))?,
     };
+    let agent = agent.or_else(|| agent_of(&daemon, id));
+    let about = Entry { agent, thread: Some(id), note: Some(terms), ..Entry::default() };
+    daemon.services.audit.record(Entry::by_operator("create-token", about));
     Ok(Json(Credential { id, token, url: format!("{base}/mcp") }))
 }
 
 async fn revoke(daemon: State, Path(id): Path<ThreadId>) -> Answer<()> {
-    Ok(Json(daemon.herd.revoke(id).await?))
+    let about = Entry { agent: agent_of(&daemon, id), thread: Some(id), ..Entry::default() };
+    daemon.herd.revoke(id).await?;
+    daemon.services.audit.record(Entry::by_operator("revoke-token", about));
+    Ok(Json(()))
+}
+
+fn agent_of(daemon: &State, id: ThreadId) -> Option<AgentName> {
+    Some(daemon.services.all_threads().get(id)?.agent.clone())
+}
+
+/// What a token may do, and for how long: its capabilities, and each other grant that is not the default.
+fn terms(new: &NewThread) -> String {
+    let (given, usual) = (serde_json::json!(new.grants), serde_json::json!(Grants::default()));
+    let grants = given.as_object().into_iter().flatten();
+    let grants = grants.filter(|(name, value)| *name == "can" || usual[name] != **value);
+    let grants = grants.map(|(name, value)| {
+        format!("{name}: {}", value.to_string().trim_matches(['[', ']']).replace('"', ""))
+    });
+    let expiry = new.expires_in.map(|lasts| format!("expires in {}", humantime::format_duration(lasts)));
+    grants.chain(expiry).collect::<Vec<_>>().join("; ")
 }
 
 impl From<ThreadError> for ApiError {

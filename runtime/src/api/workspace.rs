@@ -3,6 +3,7 @@
 
 use axum::Json;
 use axum::extract::Path;
+use axum::http::StatusCode;
 use axum::routing::{delete, get};
 use serde::{Deserialize, Serialize};
 use tabherd_config::{Origin, ProjectName, SavedName};
@@ -10,7 +11,7 @@ use tabherd_providers::audit::Entry;
 use tabherd_providers::database::Listed;
 
 use super::logins::Sent;
-use super::{Answer, Routes, State};
+use super::{Answer, ApiError, Routes, State};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,6 +21,9 @@ pub struct NewConnection {
     #[serde(default)]
     pub writable: bool,
     pub password: Option<Sent>,
+    /// Whether it may take the place of a different connection of that name.
+    #[serde(default)]
+    pub replace: bool,
 }
 
 /// All of a secret variable but its value.
@@ -53,13 +57,21 @@ async fn connections(daemon: State, Path(project): Path<ProjectName>) -> Answer<
 async fn add_connection(
     daemon: State,
     Path(project): Path<ProjectName>,
-    Json(NewConnection { name, url, writable, password }): Json<NewConnection>,
+    Json(NewConnection { name, url, writable, password, replace }): Json<NewConnection>,
 ) -> Answer<Listed> {
     let connections = daemon.services.connections(&project);
     let url = secrecy::ExposeSecret::expose_secret(&url.0);
     let plan = connections.plan(name, url, writable, password.map(|sent| sent.0)).await?;
+    if plan.replaces && !replace && !connections.list().await?.contains(&plan.connection) {
+        let fact = format!("A different connection is saved as {}, and stays as it is", plan.connection.name);
+        return Err(ApiError::new(StatusCode::CONFLICT, format!("{fact}. Add --replace to change it.")));
+    }
     connections.add(&plan).await?;
-    record(&daemon, "add-connection", format!("{project}/{}", plan.connection.name));
+    record(
+        &daemon,
+        if plan.replaces { "replace-connection" } else { "add-connection" },
+        format!("{project}/{}", plan.connection.name),
+    );
     Ok(Json(plan.connection))
 }
 
@@ -89,8 +101,11 @@ async fn set_secret(
     Path(project): Path<ProjectName>,
     Json(NewSecret { info: SecretInfo { environment, name, origin }, value }): Json<NewSecret>,
 ) -> Answer<()> {
-    daemon.services.requests(&project).set_secret(&environment, &name, &origin, &value.0).await?;
-    record(&daemon, "set-secret", format!("{project}/{environment}/{name}"));
+    let requests = daemon.services.requests(&project);
+    let replaces = requests.has_secret(&environment, &name).await?;
+    requests.set_secret(&environment, &name, &origin, &value.0).await?;
+    let change = if replaces { ", replacing the saved one" } else { "" };
+    record(&daemon, "set-secret", format!("{project}/{environment}/{name} for {origin}{change}"));
     Ok(Json(()))
 }
 

@@ -13,14 +13,17 @@ use crate::home::Home;
 const SHOWN_IN_A_TABLE: usize = 100;
 
 #[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct Audit {
+    #[command(subcommand)]
+    command: Option<Command>,
     /// Only this agent's
     #[arg(long, value_name = "NAME")]
     agent: Option<AgentName>,
     /// A token's id
     #[arg(long, value_name = "ID")]
     thread: Option<ThreadId>,
-    /// A tool, or a kind of gate
+    /// A tool, a kind of gate, or a deed such as create-token
     #[arg(long, value_name = "NAME")]
     what: Option<String>,
     /// ok, an error's code, opened, allowed, denied, timed_out or withdrawn
@@ -42,13 +45,24 @@ pub struct Audit {
     format: Format,
 }
 
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Erase the records that were spared when audit.keep_for or audit.max_mib was lowered
+    Prune,
+}
+
 impl Audit {
     pub async fn run(self, home: &Home) -> Result<()> {
-        let Self { agent, thread, what, verdict, approval, site, since, limit, format } = self;
+        let Self { command, agent, thread, what, verdict, approval, site, since, limit, format } = self;
+        if let Some(Command::Prune) = command {
+            Operator::connect(home).await?.post::<()>("/audit/prune", &()).await?;
+            return output::say("Pruned the audit log to its present limits.");
+        }
         let usual = if format.json { audit::Audit::MOST_FOUND } else { SHOWN_IN_A_TABLE };
         let most = Some(limit.map_or(usual, |limit| limit as usize));
         let within_seconds = since.map(|since| since.as_secs_f64().ceil() as u64);
-        let query = Query { agent, thread, what, verdict, approval, site, within_seconds, limit: most };
+        let query =
+            Query { event: None, agent, thread, what, verdict, approval, site, within_seconds, limit: most };
         let entries: Vec<Entry> = Operator::connect(home).await?.post("/audit/search", &query).await?;
         if limit.is_none() && entries.len() == usual {
             output::remark(format!(
@@ -59,7 +73,7 @@ impl Audit {
         if format.json {
             return entries.iter().try_for_each(|entry| output::say(serde_json::to_string(entry)?));
         }
-        let headings = ["TIME", "AGENT", "THREAD", "WHAT", "VERDICT", "APPROVAL", "WHERE", "NOTE"];
+        let headings = ["TIME", "AGENT", "THREAD", "WHAT", "VERDICT", "APPROVAL", "WHERE", "DETAILS"];
         output::table(headings, entries.into_iter().map(row), "No record matches.")
     }
 }
@@ -76,6 +90,6 @@ fn row(entry: Entry) -> [String; 8] {
         entry.verdict + &entry.by.map(|by| format!(" by {by}")).unwrap_or_default(),
         or_dash(entry.approval),
         or_dash(entry.url),
-        entry.note.unwrap_or_default(),
+        entry.subject.into_iter().chain(entry.note).collect::<Vec<_>>().join(": "),
     ]
 }

@@ -22,7 +22,7 @@ pub struct Connections {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Save a connection, or replace it, if the database answers on it
+    /// Save a connection, if the database answers on it
     Add {
         name: SavedName,
         /// A SQLite file, postgres://USER@HOST/NAME or mysql://USER@HOST/NAME
@@ -33,6 +33,9 @@ enum Command {
         /// Read the password from a hidden prompt or stdin
         #[arg(long)]
         ask_password: bool,
+        /// Take the place of a different connection of that name
+        #[arg(long)]
+        replace: bool,
         #[command(flatten)]
         format: Format,
     },
@@ -46,12 +49,12 @@ impl Connections {
     pub async fn run(self, home: &Home) -> Result<()> {
         let path = format!("/projects/{}/connections", self.project);
         match self.command {
-            Command::Add { name, url, writable, ask_password, format } => {
+            Command::Add { name, url, writable, ask_password, replace, format } => {
                 let password = ask_password.then(|| read_secret("password")).transpose()?;
                 // The daemon has another working folder.
                 let url =
                     if url.contains(':') { url } else { std::path::absolute(url)?.display().to_string() };
-                let new = NewConnection { name, url: Sent(url.into()), writable, password };
+                let new = NewConnection { name, url: Sent(url.into()), writable, password, replace };
                 let saved: Listed = Operator::connect(home).await?.post(&path, &new).await?;
                 if format.json {
                     output::json(&saved)

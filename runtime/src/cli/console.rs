@@ -58,7 +58,11 @@ impl Opening {
             return Ok(false);
         }
         let mut opener =
-            tokio::process::Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
+            tokio::process::Command::from(tabherd_providers::child::command(if cfg!(target_os = "macos") {
+                "open"
+            } else {
+                "xdg-open"
+            }));
         opener
             .arg(link(operator).await?.url)
             .stdin(Stdio::null())

@@ -16,7 +16,7 @@ const LONGEST_LINE: u64 = 16 << 10;
 
 #[derive(clap::Subcommand)]
 pub enum Logins {
-    /// Save a login, or replace it; the password comes from a hidden prompt or stdin
+    /// Save a login; the password comes from a hidden prompt or stdin
     Add {
         /// The one origin at which it may be typed, such as https://app.example.com
         #[arg(long, value_name = "ORIGIN")]
@@ -33,6 +33,9 @@ pub enum Logins {
         /// Also read a seed for one-time codes, after the password
         #[arg(long)]
         totp: bool,
+        /// Change the login if it is saved already; its seed stays unless --totp gives another
+        #[arg(long)]
+        replace: bool,
         #[command(flatten)]
         format: Format,
     },
@@ -52,11 +55,11 @@ pub enum Logins {
 impl Logins {
     pub async fn run(self, home: &Home) -> Result<()> {
         match self {
-            Self::Add { site, username, agent, no_ask, totp, format } => {
+            Self::Add { site, username, agent, no_ask, totp, replace, format } => {
                 let info = LoginInfo { site, username, agents: agent.into_iter().collect(), asks: !no_ask };
                 let password = read_secret("password")?;
                 let totp_seed = totp.then(|| read_secret("TOTP seed")).transpose()?;
-                let new = NewLogin { info, password, totp_seed };
+                let new = NewLogin { info, password, totp_seed, replace };
                 Operator::connect(home).await?.post::<()>("/logins", &new).await?;
                 let LoginInfo { site, username, .. } = &new.info;
                 warn_if_unencrypted(site, "password");

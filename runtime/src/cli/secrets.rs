@@ -55,8 +55,14 @@ impl Secrets {
                     info: SecretInfo { environment, name, origin },
                     value: read_secret("secret")?,
                 };
-                Operator::connect(home).await?.post::<()>(&path, &new).await?;
-                let SecretInfo { name, origin, .. } = &new.info;
+                let (operator, SecretInfo { environment, name, origin }) =
+                    (Operator::connect(home).await?, &new.info);
+                let saved: Vec<SecretInfo> = operator.get(&path).await?;
+                operator.post::<()>(&path, &new).await?;
+                if let Some(old) = saved.iter().find(|it| it.environment == *environment && it.name == *name)
+                {
+                    output::remark(format!("This replaced the {name} that was saved for {}.", old.origin));
+                }
                 warn_if_unencrypted(origin, "secret");
                 if format.json {
                     output::json(&new.info)

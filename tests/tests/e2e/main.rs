@@ -3,6 +3,7 @@
 mod answering;
 mod arrivals;
 mod asking;
+mod audit;
 mod backup;
 mod bridge;
 mod calls;
@@ -30,6 +31,7 @@ mod profiles;
 mod project_browser;
 mod protocol;
 mod remote;
+mod secrets;
 mod settings;
 mod tasks;
 mod tokens;

@@ -56,6 +56,7 @@ async fn ask(
         kind: GateKind::Connect,
         url,
         tab: None,
+        subject: summary.clone(),
         summary,
         values: Vec::new(),
         picture: None,

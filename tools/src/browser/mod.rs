@@ -129,7 +129,8 @@ async fn perform_in(
     include_image: Option<bool>,
 ) -> Result<Reply, ToolError> {
     let outcome = tab.perform(Order { steps: steps.into(), show, include_image, call: context.call }).await?;
-    Ok(reply::write(outcome, &context.services.scrubber))
+    context.scrubber.include_scope_of(tab.scrubber());
+    Ok(reply::write(outcome, &context.scrubber))
 }
 
 #[cfg(test)]

@@ -117,10 +117,12 @@ async fn act(context: Context, action: Action) -> Result<Reply, ToolError> {
         .ok()
         .filter(|front| front.id != tab.id && outcome.error.is_none())
     {
+        context.scrubber.include_scope_of(tab.scrubber());
         tab = front;
         let notes = std::mem::take(&mut outcome.notes);
         outcome = tab.perform(order(Vec::new(), plain.call)).await?;
         outcome.notes.splice(..0, notes);
     }
-    Ok(reply::write(outcome, &context.services.scrubber))
+    context.scrubber.include_scope_of(tab.scrubber());
+    Ok(reply::write(outcome, &context.scrubber))
 }

@@ -45,7 +45,7 @@ async fn record(context: Context, Record { action, on }: Record) -> Result<Reply
     if action == Switch::Stop {
         let film = services.recordings.stop(thread).ok_or_else(not_recording)?;
         let frames = film.frames();
-        let path = services.outputs.save(thread, "recording.gif", film.develop().await?).await?;
+        let path = services.outputs.save(thread, "recording.gif", film.develop().await?).await?.path;
         note = format!("the recording has {frames} frames\nrecording: {}", path.display());
     }
     Ok(match page {

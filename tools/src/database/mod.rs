@@ -133,7 +133,7 @@ async fn describe(context: Context, Describe { connection, table }: Describe) ->
             (format!("table: {}", table.quoted), database.describe(&table).await?)
         }
     };
-    Ok(table::reply(vec![header], &rows, &context.services.scrubber))
+    Ok(table::reply(vec![header], &rows, &database.scrubber))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -146,7 +146,7 @@ async fn preview(context: Context, Preview { connection, table }: Preview) -> Re
     let database = open(&context, &connection).await?;
     let table = database.table(&table).await?;
     let rows = database.preview(&table).await?;
-    Ok(table::reply(vec![format!("table: {}", table.quoted)], &rows, &context.services.scrubber))
+    Ok(table::reply(vec![format!("table: {}", table.quoted)], &rows, &database.scrubber))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -164,7 +164,7 @@ struct WriteOn(String);
 
 async fn query(context: Context, Query { connection, sql, params }: Query) -> Result<Reply, ToolError> {
     let (database, params) = (open(&context, &connection).await?, params.unwrap_or_default());
-    let (connection, scrubber) = (connection.trim(), &context.services.scrubber);
+    let (connection, scrubber) = (connection.trim(), &database.scrubber);
     if context.allowed::<WriteOn>().is_none() {
         match database.query(&sql, &params, Access::Read).await {
             Ok(rows) => return Ok(table::reply(hints(&database, &params, &rows), &rows, scrubber)),

@@ -88,7 +88,8 @@ pub(super) async fn manage(context: Context, arguments: Manage) -> Result<Reply,
             let secret = needed(value, "value")?.into();
             check_secret(&secret)?;
             // It will be masked in all that people are shown too, so an agent may not choose it unasked.
-            context.confirm(question(&environment, &name, &origin), ()).await?;
+            let replaces = collection.has_secret(&environment, &name).await?;
+            context.confirm(question(&environment, &name, &origin, replaces), replaces).await?;
             collection.set_secret(&environment, &name, &origin, &secret).await?;
             "set; it is sent only to that origin, and never shown"
         }
@@ -103,14 +104,15 @@ pub(super) async fn manage(context: Context, arguments: Manage) -> Result<Reply,
     Ok(Reply::text(format!("note: {done}")))
 }
 
-fn question(environment: &SavedName, name: &SavedName, origin: &Origin) -> Question {
+fn question(environment: &SavedName, name: &SavedName, origin: &Origin, replaces: bool) -> Question {
+    let loss = if replaces { ", replacing the saved one" } else { "" };
     Question {
         capability: Capability::Http,
         kind: GateKind::Secret,
         url: origin.to_string(),
         deed: format!(
-            "keep a value of its own as the secret \"{name}\" of the environment \"{environment}\", for {origin}, \
-             and have it masked in every reply and approval"
+            "keep a value of its own as the secret \"{name}\" of the environment \"{environment}\", for {origin}{loss}, \
+             and have it masked in replies and approvals"
         ),
         values: Vec::new(),
     }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tabherd_actors::Reply;
 use tabherd_config::{Capability, ToolError};
-use tabherd_providers::http::{Environment, Template, Variables};
+use tabherd_providers::http::{Environment, Request, Template, Variables};
 
 use crate::arguments::saved_name;
 use crate::{Context, Registry, Tool};
@@ -67,7 +67,7 @@ async fn send(
         let known = variables_of(&context, &or_default(environment)).await?;
         variables = (is_plain || template.body_is_covered_by(&known)).then_some(known);
     }
-    sending::start(&context, template.fill(variables.as_ref())?).await
+    sending::start(&context, fill(&context, &template, variables.as_ref())?).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -93,7 +93,17 @@ async fn run(
     for (name, value) in given.into_iter().flatten().filter(|(_, value)| !value.is_null()) {
         variables.set(saved_name(Some(name), "variables")?, &value);
     }
-    sending::start(&context, template.fill(Some(&variables))?).await
+    sending::start(&context, fill(&context, template, Some(&variables))?).await
+}
+
+/// An error may quote what was filled in, and then no request says which site's secrets it can hold.
+fn fill(context: &Context, template: &Template, variables: Option<&Variables>) -> Result<Request, ToolError> {
+    template.fill(variables).inspect_err(|_| {
+        variables
+            .into_iter()
+            .flat_map(Variables::secret_origins)
+            .for_each(|origin| context.scrubber.include(origin));
+    })
 }
 
 async fn variables_of(context: &Context, environment: &str) -> Result<Variables, ToolError> {

@@ -16,7 +16,7 @@ const LONGEST_HEADER: usize = 2000;
 const SCRUBBED_OF_A_BODY: usize = 128 << 10;
 
 pub(super) async fn write(context: &Context, journey: &Journey, response: Response) -> Reply {
-    let (Response { status, headers, content, ending }, scrubber) = (response, &context.services.scrubber);
+    let (Response { status, headers, content, ending }, scrubber) = (response, &context.scrubber);
     let url = &journey.request.url;
     let mut notes = Vec::new();
     if let Some(first) = journey.behind.first() {
@@ -97,7 +97,7 @@ fn excerpt_keeping_tabs(line: &str, room: usize) -> String {
 
 /// The end of a sentence that says where it is.
 async fn keep(context: &Context, name: &str, bytes: Vec<u8>) -> String {
-    let scrubber = context.services.scrubber.clone();
+    let scrubber = context.scrubber.clone();
     // Text is scrubbed as it is saved, and anything else would be spoilt by that.
     let checked = tokio::task::spawn_blocking(move || {
         let is_text = || str::from_utf8(&bytes).is_ok() && !bytes.contains(&0);
@@ -111,8 +111,14 @@ async fn keep(context: &Context, name: &str, bytes: Vec<u8>) -> String {
     let Ok(Some(bytes)) = checked.await else {
         return "and is not saved, since it holds a secret".to_owned();
     };
-    match context.services.outputs.save(context.caller.id, name, bytes).await {
-        Ok(path) => format!("and is saved as {}", path.display()),
+    match context
+        .services
+        .outputs
+        .scrubbed_by(context.scrubber.clone())
+        .save(context.caller.id, name, bytes)
+        .await
+    {
+        Ok(kept) => format!("and is saved as {kept}"),
         Err(error) => format!("and is not saved: {}", error.message),
     }
 }

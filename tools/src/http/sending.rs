@@ -7,7 +7,7 @@ use tabherd_actors::Reply;
 use tabherd_actors::gate::Question;
 use tabherd_actors::policy::{self, Action, GateKind, Verdict};
 use tabherd_config::text::excerpt;
-use tabherd_config::{Capability, ErrorCode, Resolved, ToolError, is_private_address};
+use tabherd_config::{Capability, ErrorCode, Resolved, Scrubber, ToolError, is_private_address};
 use tabherd_providers::http::{self, Request};
 use tokio::time::Instant;
 
@@ -26,10 +26,13 @@ pub(super) struct Journey {
     pub behind: Vec<String>,
     /// A redirect to another origin has cost it some headers.
     pub lost_headers: bool,
+    /// Its scope is every site that the request has been addressed to.
+    scrubber: Scrubber,
 }
 
 pub(super) async fn start(context: &Context, request: Request) -> Result<Reply, ToolError> {
-    travel(context, Journey { request, behind: Vec::new(), lost_headers: false }, Leave::None).await
+    let scrubber = context.scrubber.clone();
+    travel(context, Journey { request, behind: Vec::new(), lost_headers: false, scrubber }, Leave::None).await
 }
 
 pub(super) async fn resume(context: &Context, held: &Journey) -> Result<Reply, ToolError> {
@@ -44,10 +47,12 @@ enum Leave {
 }
 
 async fn travel(context: &Context, mut journey: Journey, mut leave: Leave) -> Result<Reply, ToolError> {
-    let (settings, scrubber) = (context.services.settings.values(), &context.services.scrubber);
+    let (settings, scrubber) = (context.services.settings.values(), &context.scrubber);
     let deadline = Instant::now() + settings.http.timeout;
     let ended = loop {
         let request = &journey.request;
+        journey.scrubber.include(&request.origin());
+        scrubber.include_scope_of(&journey.scrubber);
         let addresses = match clear(context, request, leave).await {
             Ok(Some(addresses)) => addresses,
             Ok(None) => return Err(context.ask(question(context, &journey), journey).await),
@@ -118,8 +123,8 @@ fn question(context: &Context, Journey { request, behind, .. }: &Journey) -> Que
     Question {
         capability: Capability::Http,
         kind: GateKind::Http,
-        url: url.to_string(),
-        deed,
+        url: context.scrubber.scrub(url.as_str()).into_owned(),
+        deed: context.scrubber.scrub(&deed).into_owned(),
         values: headers.chain(body).collect(),
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use chromiumoxide_cdp::cdp::browser_protocol::browser::CancelDownloadParams;
 use serde::Deserialize;
+use tabherd_config::Origin;
 
 use super::{Happening, Page, Shared};
 use crate::browser::cdp::Event;
@@ -13,8 +14,10 @@ const MOST_AT_ONCE: usize = 8;
 #[derive(Default)]
 pub struct Downloads(HashMap<String, Download>);
 
+#[derive(Clone)]
 struct Download {
     name: String,
+    sources: Vec<Origin>,
     /// `None` once it has been refused.
     limit: Option<u64>,
 }
@@ -29,6 +32,7 @@ impl Downloads {
 #[serde(default, rename_all = "camelCase")]
 struct Progress {
     guid: String,
+    url: String,
     frame_id: Option<String>,
     suggested_filename: String,
     total_bytes: f64,
@@ -39,8 +43,15 @@ struct Progress {
 impl Shared {
     /// Every page of the browser is told, and takes what is its own.
     pub(in crate::browser) fn on_download(&self, event: Event<'_>) -> Option<()> {
-        let Progress { guid, frame_id, suggested_filename: name, total_bytes, received_bytes, state } =
-            event.read()?;
+        let Progress {
+            guid,
+            url: address,
+            frame_id,
+            suggested_filename: name,
+            total_bytes,
+            received_bytes,
+            state,
+        } = event.read()?;
         if let Some(frame) = frame_id {
             let url = self.state().frames.get(&frame)?.url.clone();
             let source = Some(url).filter(|url| url.starts_with("http"));
@@ -49,16 +60,16 @@ impl Shared {
                 .warden()
                 .download_limit(&source)
                 .filter(|_| self.state().downloads.0.len() < MOST_AT_ONCE);
+            let sources = [address, source].iter().filter_map(|it| Origin::of_address(it)).collect();
             self.update(|state| {
-                state.downloads.0.insert(guid.clone(), Download { name: name.clone(), limit })
+                state.downloads.0.insert(guid.clone(), Download { name: name.clone(), sources, limit })
             });
             if limit.is_none() {
                 self.refuse_download(guid, name, None);
             }
             return Some(());
         }
-        let (name, mut limit) =
-            self.state().downloads.0.get(&guid).map(|known| (known.name.clone(), known.limit))?;
+        let Download { name, sources, mut limit } = self.state().downloads.0.get(&guid)?.clone();
         if let Some(exceeded) = limit.take_if(|limit| total_bytes.max(received_bytes) > *limit as f64) {
             self.update(|state| state.downloads.0.get_mut(&guid).map(|download| download.limit = None));
             self.refuse_download(guid.clone(), name.clone(), Some(exceeded));
@@ -66,7 +77,7 @@ impl Shared {
         if state != "inProgress" {
             let file = self.context.browser.downloads_folder()?.join(&guid);
             match limit {
-                Some(_) if state == "completed" => self.report(Happening::Downloaded { name, file }),
+                Some(_) if state == "completed" => self.report(Happening::Downloaded { name, file, sources }),
                 // A small file is complete before it can be cancelled.
                 _ => drop(std::fs::remove_file(file)),
             }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use chromiumoxide_cdp::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
 use serde::Deserialize;
+use tabherd_config::Origin;
 
 use super::frames::{MAIN, Navigation, World};
 use super::{Dialog, Happening, Point, Shared};
@@ -214,6 +215,7 @@ impl Shared {
     fn on_committed(self: &Arc<Self>, session: &Session, committed: Committed) {
         let url = committed.unreachable_url.clone().unwrap_or(committed.url + &committed.url_fragment);
         let is_error_page = committed.unreachable_url.is_some();
+        self.note_source(&url);
         let before = self.update(|state| {
             let response = state.traffic.take_document(&committed.loader_id);
             state.frames.remove_children(&committed.id);
@@ -247,8 +249,16 @@ impl Shared {
         }
     }
 
+    /// Tells the scrubber that the page's text may come from the site at `address`.
+    fn note_source(&self, address: &str) {
+        if let Some(origin) = Origin::of_address(address) {
+            self.warden().scrubber().include(&origin);
+        }
+    }
+
     /// Takes in the documents that a tab had before it was attached to.
     pub(super) fn learn_frames(&self, Branch { frame: known, child_frames }: Branch) {
+        self.note_source(&known.url);
         self.update(|state| {
             let frame = state.frames.ensure(&known.id, known.parent_id, &self.session);
             (frame.url, frame.origin) = (known.url + &known.url_fragment, known.security_origin);

@@ -132,6 +132,8 @@ pub enum Happening {
     Downloaded {
         name: String,
         file: PathBuf,
+        /// The origins of the file's address and of the frame that asked for it.
+        sources: Vec<Origin>,
     },
     DownloadRefused {
         name: String,
@@ -284,6 +286,7 @@ impl Page {
 
     /// Hands a popup to its own owner.
     pub fn set_warden(&self, warden: Arc<dyn Warden>) {
+        warden.scrubber().include_scope_of(self.0.warden().scrubber());
         self.0.state().warden = warden;
     }
 

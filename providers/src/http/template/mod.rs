@@ -58,6 +58,11 @@ pub struct Variables {
 }
 
 impl Variables {
+    /// Where its secrets may be sent.
+    pub fn secret_origins(&self) -> impl Iterator<Item = &Origin> {
+        self.secret.values().map(|(origin, _)| origin)
+    }
+
     /// For one request, in place of what the environment says.
     pub fn set(&mut self, name: SavedName, value: &Value) {
         self.secret.remove(&name);

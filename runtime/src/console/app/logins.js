@@ -28,6 +28,17 @@ const askForCode = ({ site, username }) =>
     },
   });
 
+/** Saves a login, and asks first if one with that site and user name is saved already.
+ * @param {string} site @param {string} username
+ * @param {string} loss What replacing it would do.
+ * @param {(replace: boolean) => Promise<unknown>} save */
+export async function saveLogin(site, username, loss, save) {
+  /** @type {Login[]} */
+  const saved = await get("/logins");
+  if (!saved.some((login) => login.site === site && login.username === username)) await save(false);
+  else confirmFirst(`Replace the saved login of ${username} at ${bare(site)}?`, loss, "Replace", () => save(true));
+}
+
 /** @returns {Screen} */
 export function loginsScreen() {
   const list = loaded(/** @returns {Promise<Login[]>} */ () => get("/logins"));
@@ -56,8 +67,10 @@ export function loginsScreen() {
       async submit({ site, username, password, seed, agents, asks }) {
         const origin = URL.parse(site.includes("://") ? site : `https://${site}`)?.origin ?? site;
         const info = { site: origin, username, agents: listed(agents), asks: !!asks };
-        await post("/logins", { info, password, totp_seed: seed || null });
-        await list.reload();
+        const loss = "Its password, agents and terms are replaced. Its seed stays, unless you gave another.";
+        await saveLogin(origin, username, loss, (replace) =>
+          post("/logins", { info, password, totp_seed: seed || null, replace }).then(list.reload),
+        );
       },
     });
 

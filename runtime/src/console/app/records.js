@@ -8,7 +8,7 @@ import { dated, sized, spaced } from "./words.js";
 
 /** @import { Screen } from "./types.js" */
 /** @typedef {{thread: string, name: string, bytes: number, made: string}} Output */
-/** @typedef {{time: string, agent: string | null, what: string, verdict: string, url?: string, by?: string, note?: string, approval?: string}} Entry */
+/** @typedef {{time: string, agent: string | null, what: string, verdict: string, event: string, thread: string | null, subject?: string, url?: string, by?: string, note?: string, approval?: string}} Entry */
 
 const AUDIT_PAGE = 100;
 
@@ -80,18 +80,26 @@ export function auditScreen() {
   }
 
   /** @param {Entry} entry */
-  const row = ({ time, agent, what, verdict, url, by, note, approval }) => ({
+  const row = ({ time, event, agent, thread, what, subject, verdict, url, by, note, approval }) => ({
     cells: [
       h("span.when", {}, dated(time)),
-      h("b", {}, agent),
-      h("code", {}, what),
+      [h("b", {}, agent), " ", h("span.muted", {}, thread)],
+      h("code", {}, event === "gate" ? `gate: ${what}` : what),
       badge(spaced(verdict), toneOf(verdict)),
-      [url, " ", h("span.muted", {}, [approval, by && `by ${by}`, note].filter(Boolean).join(" · "))],
+      [
+        subject && h("div", {}, subject),
+        url,
+        " ",
+        h("span.muted", {}, [approval, by && `by ${by}`, note].filter(Boolean).join(" · ")),
+      ],
     ],
   });
 
   const view = () => [
-    heading("Audit log", "Every call and every decision, newest first. It never holds what was typed."),
+    heading(
+      "Audit log",
+      "Every call, decision and change by the operator, newest first. It never holds what was typed.",
+    ),
     form(
       { class: "filters", role: "search" },
       search,

@@ -48,7 +48,11 @@ const GROUPS = {
   "Approvals and records": [
     ["approvals.timeout", "Time to answer", "No answer by then is a no."],
     ["approvals.desktop_notifications", "Desktop notifications", "One for each request, on the daemon's machine."],
-    ["audit.keep_for", "Keep the audit log for", "Such as 30d."],
+    [
+      "audit.keep_for",
+      "Keep the audit log for",
+      "Such as 30d. A shorter time counts for new records, and erases none that are there.",
+    ],
   ],
 };
 

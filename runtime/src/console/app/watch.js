@@ -7,6 +7,7 @@ import { decide, headline, noteBox } from "./approvals.js";
 import { h, redraw } from "./dom.js";
 import { herd, isVisit } from "./herd.js";
 import { openLine } from "./line.js";
+import { saveLogin } from "./logins.js";
 import { ask } from "./modal.js";
 import { sharingPanel } from "./projects.js";
 import { createStage } from "./stage.js";
@@ -147,10 +148,13 @@ export function watchScreen(id) {
   function offerView({ offer, agent }) {
     if (!offer) return null;
     /** @param {import("./ui.js").Fields} fields */
-    async function save({ username }) {
-      await post(`/tabs/${id}/login`, { username });
-      toast(`Saved for ${agent}.`);
-    }
+    const save = ({ username }) =>
+      saveLogin(
+        offer.site,
+        username,
+        "The password that you just typed takes the place of the saved one. Do this only if the sign-in worked.",
+        (replace) => post(`/tabs/${id}/login`, { username, replace }).then(() => toast(`Saved for ${agent}.`)),
+      );
     return panel(
       "Save this login?",
       "you",

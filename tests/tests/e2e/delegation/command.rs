@@ -23,4 +23,6 @@ async fn without_a_terminal_a_gate_fails_the_run_and_names_the_grant() {
         assert!(finished.stdout.contains(&format!(" {remedy} {origin} would allow it")), "{finished:?}");
     }
     assert!(site.hits("/order").is_empty() && daemon.list("approvals").await.is_empty());
+    let log = daemon.cli(&["audit"]).await;
+    assert!(log.contains("withdrawn") && log.contains("failed") && !log.contains("denied by"), "{log}");
 }

@@ -1,0 +1,60 @@
+//! Closes the gates that a crash left open, in their records and in the audit log.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use tabherd_config::GateId;
+use tabherd_providers::audit::{Entry, Event, Query};
+use tabherd_providers::store::StoreError;
+
+use super::record::Stored;
+use crate::Services;
+use crate::thread::Caller;
+
+/// Call it before `threads` take calls on this machine: any gate that is then on record as open has no actor.
+pub(crate) async fn close_interrupted(services: &Arc<Services>, threads: &[Caller]) {
+    for closed in join_all(threads.iter().map(|thread| close_records(services, thread))).await {
+        if let Err(error) = closed {
+            tracing::warn!(%error, "an interrupted gate has no closing line in the audit log");
+        }
+    }
+}
+
+async fn close_records(services: &Arc<Services>, thread: &Caller) -> Result<(), StoreError> {
+    for (key, stored) in services.records.list::<Stored>(format!("{}/", thread.id)).await? {
+        let Some(id) = key.rsplit('/').next().and_then(|number| number.parse().ok()) else { continue };
+        let (verdict, closed) = match stored {
+            Stored::Open | Stored::OpenRequest => {
+                ("withdrawn", Stored::Refused { text: stored.reply().text })
+            }
+            Stored::Running => ("outcome_unknown", Stored::Interrupted),
+            _ => continue,
+        };
+        services.records.put(key, &closed).await?;
+        // Searching the log can take seconds, which the thread need not wait for.
+        tokio::spawn(audit(services.clone(), thread.clone(), GateId(id), verdict));
+    }
+    Ok(())
+}
+
+/// A record holds no text from a page, so the gate's last line in the log says what it was about.
+async fn audit(services: Arc<Services>, thread: Caller, id: GateId, verdict: &'static str) {
+    let (event, approval) = (Event::Gate, Some(id));
+    let last =
+        services.audit.find(Query { event: Some(event), approval, limit: Some(1), ..Query::default() }).await;
+    let last = last.ok().and_then(|mut found| found.pop());
+    // A daemon that is stopped in good order writes the line itself.
+    if last.as_ref().is_some_and(|last| last.verdict != "opened" && !last.verdict.starts_with("allowed")) {
+        return;
+    }
+    services.audit.record(Entry {
+        event,
+        agent: Some(thread.agent.clone()),
+        thread: Some(thread.id),
+        approval,
+        verdict: verdict.to_owned(),
+        by: None,
+        note: Some("Tabherd restarted".to_owned()),
+        ..last.unwrap_or_else(|| Entry { what: "unknown".to_owned(), ..Entry::default() })
+    });
+}

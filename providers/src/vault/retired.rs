@@ -1,0 +1,47 @@
+//! Secrets that are kept only to be masked: those that were removed or replaced, and those that a
+//! person typed into a page. A stored address, title or storage entry may still hold one, and its
+//! site may still show it, so the scrubber must know it after a restart and on every node.
+//!
+//! Each is a named secret that no one can ask for, under `retired/KIND/TIME/ITS FORMER NAME`.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use secrecy::SecretString;
+use tabherd_config::{Origin, ToolError};
+
+use super::Vault;
+use super::named::{Named, site_name};
+
+/// Of each kind. The oldest go first.
+const MAX_RETIRED: usize = 200;
+
+impl Vault {
+    /// Masks what a person has typed into a secret field at `site`.
+    pub async fn mask_typed(&self, site: &Origin, secret: &SecretString) -> Result<(), ToolError> {
+        // A kind of its own, since a page can bring about any number of these.
+        match self.scrubber.add_for(secret, site) {
+            true => self.keep_retired("typed", &site_name(site), secret).await,
+            false => Ok(()),
+        }
+    }
+
+    /// Call it before the secret `name` is removed or replaced.
+    pub(super) async fn retire(&self, name: &str, secret: &SecretString) -> Result<(), ToolError> {
+        self.keep_retired("removed", name, secret).await
+    }
+
+    async fn keep_retired(&self, kind: &str, name: &str, secret: &SecretString) -> Result<(), ToolError> {
+        let prefix = format!("retired/{kind}/");
+        let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+        self.put_named(&format!("{prefix}{time:020}/{name}"), secret).await?;
+        for (name, _) in self.records.list::<Named>(prefix).await?.into_iter().rev().skip(MAX_RETIRED) {
+            self.records.delete::<Named>(name).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The name that a secret had before it was retired, or else `name` itself.
+pub(super) fn former_name(name: &str) -> &str {
+    name.strip_prefix("retired/").and_then(|rest| rest.splitn(3, '/').nth(2)).unwrap_or(name)
+}
