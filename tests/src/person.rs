@@ -41,12 +41,13 @@ impl Person {
         }
     }
 
-    /// The console is live, so a ref can go stale between looking and clicking.
+    /// The console is live, so a ref can go stale between looking and clicking. A request's buttons
+    /// are disabled until there has been time to read it.
     pub async fn click(&self, control: &str) {
         eventually(&format!("a click on {control}"), async || {
             let target = self.sees(control).await.ref_of(control);
             let reply = self.browser.click(&target).await;
-            reply.code() != Some("stale_ref") && !reply.ok().is_error
+            !matches!(reply.code(), Some("stale_ref" | "disabled")) && !reply.ok().is_error
         })
         .await;
     }

@@ -1,6 +1,7 @@
 //! The ways in which a person learns of a gate and answers it.
 
 use std::process::Stdio;
+use std::time::Duration;
 
 use rmcp::model::{ElicitResult, ElicitationAction};
 use serde_json::json;
@@ -115,4 +116,34 @@ async fn without_it_the_prompt_only_points_at_the_gate() {
         assert!(prompts.len() == 1 && prompts[0].contains(&format!("approvals allow {gate}")), "{prompts:?}");
     }
     assert!(daemon.site.requests().is_empty());
+}
+
+#[tokio::test]
+async fn at_a_terminal_a_line_that_was_begun_for_one_request_does_not_answer_the_next() {
+    let daemon = Daemon::start().await;
+    let (ada, bob) = (daemon.agent("ada", &[]).await, daemon.agent("bob", &[]).await);
+    let gates = [ask(&ada).await, ask(&bob).await];
+    let mut shell = daemon.shell();
+    shell.args(["-c", "exec python3 -c 'import pty; pty.spawn([\"tabherd\", \"approvals\", \"watch\"])'"]);
+    let mut watch = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut keys, mut screen) =
+        (watch.stdin.take().unwrap(), BufReader::new(watch.stdout.take().unwrap()).lines());
+    let mut sees = async |text: &str| {
+        let shown = async { while !screen.next_line().await.unwrap().unwrap().contains(text) {} };
+        tokio::time::timeout(Duration::from_secs(60), shown).await.expect(text);
+    };
+    let read = || tokio::time::sleep(Duration::from_millis(1500));
+    sees("ada asks").await;
+    read().await;
+    keys.write_all(b"n I would only say ").await.unwrap();
+    read().await;
+    daemon.cli(&["approvals", "deny", &gates[0]]).await;
+    sees("bob asks").await;
+    read().await;
+    keys.write_all(b"yes to less\n").await.unwrap();
+    sees("answer again").await;
+    assert_eq!(daemon.list("approvals").await.len(), 1);
+    read().await;
+    keys.write_all(b"y\n").await.unwrap();
+    wait(&bob, &gates[1]).await.ok().shows("Hello");
 }

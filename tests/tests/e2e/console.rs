@@ -13,6 +13,10 @@ async fn answer_to(agent: &Agent, pending: &Reply) -> Reply {
     agent.call("approval_wait", json!({"approval": pending.header("approval")})).await
 }
 
+async fn time_to_read() {
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+}
+
 async fn api(daemon: &Daemon, method: Method, path: &str, bearer: &str, body: Value) -> (StatusCode, Value) {
     let request = http_client().request(method, format!("{}/api{path}", daemon.url())).bearer_auth(bearer);
     let response = request.json(&body).send().await.unwrap();
@@ -140,6 +144,7 @@ async fn an_approval_shows_its_picture_and_values_and_takes_one_key() {
         person.finds_it_accessible().await;
         // A key that comes right after the request appears does not count.
         eventually("the key answers", async || {
+            time_to_read().await;
             person.browser.press(key).await.ok();
             daemon.list("approvals").await.is_empty()
         })
@@ -147,6 +152,56 @@ async fn an_approval_shows_its_picture_and_values_and_takes_one_key() {
         assert_eq!(answer_to(&agent, &pending).await.code(), outcome);
     }
     agent.site.expect(&["paid"]).await;
+}
+
+#[tokio::test]
+async fn an_answer_that_was_meant_for_one_request_does_not_reach_the_next() {
+    const ALLOW: &str = "document.querySelector('.approval .primary')";
+    let daemon = Daemon::start().await;
+    let (person, mut gates) = (Person::at(&daemon).await, Vec::new());
+    for name in ["ada", "bob", "cy", "dan"] {
+        let agent = daemon.agent(name, &[]).await;
+        gates.push(
+            agent
+                .navigate(&agent.site.origin())
+                .await
+                .refused("approval_pending")
+                .header("approval")
+                .to_owned(),
+        );
+    }
+    person.open("approvals").await;
+    person.sees("ada asks first").await;
+    // The person's hand is there as soon as the next request is, or comes down a second time.
+    let hurry = format!(
+        "new MutationObserver(() => {{
+           if (document.querySelector('.approval h2').textContent.startsWith('ada') || window.hurried) return;
+           window.hurried = true;
+           {ALLOW}.click();
+           dispatchEvent(new KeyboardEvent('keydown', {{key: 'a'}}));
+         }}).observe(document.body, {{subtree: true, childList: true}})"
+    );
+    person.evaluate(&hurry).await;
+    person.click("button \"Allow").await;
+    person.sees("bob asks first").await;
+    time_to_read().await;
+    let again = format!(
+        "{ALLOW}.dispatchEvent(new PointerEvent('pointerdown', {{bubbles: true}})),
+         {ALLOW}.dispatchEvent(new MouseEvent('click', {{detail: 2}})),
+         dispatchEvent(new KeyboardEvent('keydown', {{key: 'a', repeat: true}})), window.hurried"
+    );
+    person.evaluate(&again).await.shows("true");
+
+    person.fill("Note to the agent", "Do not p").await;
+    daemon.cli(&["approvals", "deny", &gates[1]]).await;
+    person.sees("cy asks first").await;
+    time_to_read().await;
+    person.types("ay").await;
+    person.sees("it was not sent").await.shows("Do not pay");
+    person.finds_it_accessible().await;
+    assert_eq!(daemon.list("approvals").await.len(), 2);
+    person.click("button \"Deny").await;
+    person.sees("dan asks first").await.lacks("Do not pay");
 }
 
 #[tokio::test]

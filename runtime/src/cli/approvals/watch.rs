@@ -1,11 +1,11 @@
 //! `approvals watch`: one prompt at a time, for as long as there is input.
 
 use std::collections::BTreeSet;
-use std::io::{self, IsTerminal};
+use std::io::{self, BufRead, IsTerminal};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rustix::termios::{QueueSelector, tcflush};
+use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use tabherd_actors::gate::{Answer, Decision, GateView};
 use tabherd_config::{AgentName, GateId};
 use tokio::sync::mpsc;
@@ -17,7 +17,15 @@ use crate::home::Home;
 /// An agent can withdraw a request and make another while a finger is on its way to Enter. No one
 /// reads a request this fast, so an earlier answer was meant for something else.
 const TIME_TO_READ: Duration = Duration::from_millis(750);
+/// For the reading thread to take a half-typed line from the terminal.
+const HANDOVER: Duration = Duration::from_millis(30);
 const RECONNECT_EVERY: Duration = Duration::from_secs(1);
+
+struct Line {
+    text: String,
+    /// When its first character was read.
+    begun: Instant,
+}
 
 enum Typed {
     Decision(Decision),
@@ -60,12 +68,11 @@ pub async fn prompt(operator: Operator, home: &Home, only: Option<AgentName>) ->
             }
         };
         if at_terminal {
-            // Drops a half-typed line.
-            tcflush(io::stdin(), QueueSelector::IFlush)?;
+            take_half_typed_line()?;
         }
         let reads_only = if gate.reads_only.is_some() { "r(eads only), " } else { "" };
         say(&format!("\n{}\nAllow? y(es), n(o), {reads_only}s(kip); a note may follow", describe(&gate)))?;
-        let shown = Instant::now();
+        let mut shown = Instant::now();
         while watch.is_open(gate.id) && !skipped.contains(&gate.id) {
             let line = tokio::select! {
                 line = lines.recv() => line,
@@ -77,9 +84,11 @@ pub async fn prompt(operator: Operator, home: &Home, only: Option<AgentName>) ->
                 }
             };
             let Some(line) = line else { return Ok(()) };
-            match parse(&line) {
-                _ if at_terminal && shown.elapsed() < TIME_TO_READ => {
-                    say("This request has only just appeared. Read it, then answer again.")?;
+            match parse(&line.text) {
+                _ if at_terminal && line.begun < shown + TIME_TO_READ => {
+                    // So that a key which is held down or hammered never gets through.
+                    shown = Instant::now();
+                    say("That was begun before this request could be read. Read it, then answer again.")?;
                 }
                 None => say("Answer y, n or s.")?,
                 Some(Typed::Skip) => {
@@ -115,11 +124,29 @@ impl Watch<'_> {
     }
 }
 
+/// Has the terminal pass on a line that still lacks its Enter, so that the whole line counts as begun
+/// before the next prompt. If it were dropped, its end would be taken for an answer.
+fn take_half_typed_line() -> io::Result<()> {
+    let by_line = tcgetattr(io::stdin())?;
+    let mut by_key = by_line.clone();
+    by_key.local_modes.remove(LocalModes::ICANON);
+    tcsetattr(io::stdin(), OptionalActions::Now, &by_key)?;
+    std::thread::sleep(HANDOVER);
+    Ok(tcsetattr(io::stdin(), OptionalActions::Now, &by_line)?)
+}
+
 /// On a thread of its own, since Tokio's stdin would hold up the exit until one more line came.
-fn typed_lines() -> mpsc::Receiver<String> {
+fn typed_lines() -> mpsc::Receiver<Line> {
     let (sender, lines) = mpsc::channel(1);
     std::thread::spawn(move || {
-        io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.blocking_send(line))
+        let mut input = io::stdin().lock();
+        let next = || {
+            input.fill_buf().ok().filter(|waiting| !waiting.is_empty())?;
+            let (begun, mut text) = (Instant::now(), Vec::new());
+            input.read_until(b'\n', &mut text).ok()?;
+            Some(Line { text: String::from_utf8_lossy(&text).into_owned(), begun })
+        };
+        std::iter::from_fn(next).try_for_each(|line| sender.blocking_send(line))
     });
     lines
 }

@@ -1,15 +1,15 @@
 // Approvals: what an agent wants to do, the page as it was then, and one key for the answer.
 
+import { answerGuard, isTyping, noteBox } from "./answering.js";
 import { post, request } from "./api.js";
 import { h, redraw } from "./dom.js";
 import { herd } from "./herd.js";
 import { attempt, badge, button, empty, heading, keyHint, linkButton, toast } from "./ui.js";
 import { bare, sentence, spaced, within } from "./words.js";
 
+/** @import { NoteBox } from "./answering.js" */
 /** @import { Approval, Screen } from "./types.js" */
 
-/** A key that was meant for one request must not answer the one that has just taken its place. */
-const TIME_TO_NOTICE = 700;
 /** @type {Record<string, string>} */
 const KINDS = {
   site: "New site",
@@ -37,38 +37,27 @@ export function headline({ summary, values }) {
 const readable = (value) =>
   value.replace(/^"(.+)"$/, "$1").replace(/\\./g, (escape) => (escape === "\\n" ? "\\n\n" : escape));
 
-/** @param {Approval} approval @param {"allow" | "deny" | "reads_only"} answer @param {string} note */
+/** @param {Approval} approval @param {"allow" | "deny" | "reads_only"} answer @param {NoteBox} note */
 export async function decide({ id, agent, kind }, answer, note) {
-  await post(`/approvals/${id}`, { answer, note });
+  // Before the post, since news that the request has closed can overtake the reply.
+  note.sent();
+  await post(`/approvals/${id}`, { answer, note: note.text() });
   herd.approvals = herd.approvals.filter((open) => open.id !== id);
   const [yes, no] = kind === "handoff" ? ["Handed back to", "Declined for"] : ["Allowed for", "Denied for"];
   toast(`${answer === "deny" ? no : yes} ${agent}.`);
 }
 
-/** A box for the note that goes to the agent with an answer. */
-export function noteBox() {
-  let text = "";
-  /** @param {{target: HTMLInputElement}} event */
-  const oninput = ({ target }) => (text = target.value);
-  const view = h(
-    "label.field",
-    { key: oninput },
-    h("span", {}, "Note to the agent (optional)"),
-    h("input", { maxlength: 500, autocomplete: "off", oninput }),
-  );
-  return { view, text: () => text };
-}
-
 /** @param {string} wanted @returns {Screen} */
 export function approvalsScreen(wanted) {
-  /** @type {{id: string, since: number, note: ReturnType<typeof noteBox>, picture: string} | null} */
+  /** @type {{id: string, picture: string} | null} */
   let chosen = null;
+  const [guard, note] = [answerGuard(), noteBox()];
   const release = () => URL.revokeObjectURL(chosen?.picture ?? "");
 
   /** @param {Approval} approval */
   function choose({ id, picture }) {
     release();
-    const now = (chosen = { id, since: Date.now(), note: noteBox(), picture: "" });
+    const now = (chosen = { id, picture: "" });
     const fetchPicture = async () => {
       const jpeg = await (await request("GET", `/approvals/${id}/picture`)).blob();
       if (chosen === now) now.picture = URL.createObjectURL(jpeg);
@@ -81,10 +70,10 @@ export function approvalsScreen(wanted) {
   const current = () => herd.approvals.find(({ id }) => id === (chosen?.id ?? wanted));
 
   /** @param {Approval} approval @param {NonNullable<typeof chosen>} shown */
-  function detail(approval, { note, picture }) {
+  function detail(approval, { picture }) {
     const { id, agent, kind, tab, url, values, expires, reads_only } = approval;
     /** @param {"allow" | "deny" | "reads_only"} answer */
-    const answering = (answer) => () => decide(approval, answer, note.text());
+    const answering = (answer) => () => decide(approval, answer, note);
     const [isHandoff, isTask] = [kind === "handoff", kind === "task"];
     return h(
       "article.approval.panel",
@@ -114,20 +103,20 @@ export function approvalsScreen(wanted) {
             ([name, value]) => value && [h("dt", {}, name), h("dd", {}, readable(value))],
           ),
         ),
-        note.view,
+        note.view(),
         h(
           "div.actions",
           {},
           isHandoff
             ? linkButton("Take over", `/tabs/${tab}`, { class: "primary" })
-            : button(["Allow", keyHint("A")], answering("allow"), { class: "primary", "aria-keyshortcuts": "A" }),
-          button([isHandoff ? "Decline" : "Deny", keyHint("D")], answering("deny"), { "aria-keyshortcuts": "D" }),
+            : guard.button(["Allow", keyHint("A")], answering("allow"), { class: "primary", "aria-keyshortcuts": "A" }),
+          guard.button([isHandoff ? "Decline" : "Deny", keyHint("D")], answering("deny"), { "aria-keyshortcuts": "D" }),
           tab && !isHandoff && linkButton("Watch the tab", `/tabs/${tab}`, { class: "bare" }),
           isTask && linkButton("Show the task", url.split("#")[1], { class: "bare" }),
         ),
         reads_only && [
           h("p.muted", {}, `If ${reads_only} only fetches data, say so, and it will not ask again.`),
-          h("div.actions", {}, button("Allow: this address only reads", answering("reads_only"))),
+          h("div.actions", {}, guard.button("Allow: this address only reads", answering("reads_only"))),
         ],
       ),
     );
@@ -136,12 +125,13 @@ export function approvalsScreen(wanted) {
   function view() {
     const { approvals } = herd;
     const approval = current() ?? approvals.at(0);
+    for (const part of [guard, note]) part.show(approval?.id);
     const gone = wanted && herd.link === "live" && !approvals.some(({ id }) => id === wanted);
     const lead =
       approvals.length > 1
         ? `${approvals.length} are waiting. J and K move between them.`
         : "Nothing consequential happens until you say yes.";
-    const top = heading("Approvals", lead);
+    const top = [heading("Approvals", lead), note.unsentView()];
     if (!approval)
       return [
         top,
@@ -170,15 +160,20 @@ export function approvalsScreen(wanted) {
   }
 
   /** @param {KeyboardEvent} event */
-  function onKey({ key, target, repeat, ctrlKey, metaKey, altKey }) {
-    const [approval, shown] = [current(), chosen];
-    if (!approval || !shown || repeat || ctrlKey || metaKey || altKey || target instanceof HTMLInputElement) return;
+  function onKey(event) {
+    const [approval, { key, target, repeat, ctrlKey, metaKey, altKey }] = [current(), event];
+    if (!approval || repeat || ctrlKey || metaKey || altKey || target instanceof HTMLInputElement) return;
     const step = { j: 1, k: -1 }[key];
     if (step) attempt(() => choose(herd.approvals[herd.approvals.indexOf(approval) + step] ?? approval));
     const answer = /** @type {const} */ ({ a: "allow", d: "deny" })[key.toLowerCase()];
     if (!answer || (answer === "allow" && approval.kind === "handoff")) return;
-    if (Date.now() - shown.since > TIME_TO_NOTICE) attempt(() => decide(approval, answer, shown.note.text()));
+    if (guard.admits(event) && !isTyping(event)) attempt(() => decide(approval, answer, note));
   }
 
-  return { view, onKey, close: release };
+  function close() {
+    release();
+    guard.close();
+  }
+
+  return { view, onKey, close };
 }

@@ -47,13 +47,15 @@ export async function attempt(work) {
 /** @type {WeakSet<EventTarget>} */
 const atWork = new WeakSet();
 
-/** Takes no second press while its work runs. @param {Content} label @param {() => unknown} work @param {Props} props */
+/** Takes no second press while its work runs.
+ * @param {Content} label @param {(event: Event) => unknown} work @param {Props} props */
 export function button(label, work, props = {}) {
   /** @param {Event & {currentTarget: EventTarget}} event */
-  async function onclick({ currentTarget }) {
+  async function onclick(event) {
+    const { currentTarget } = event;
     if (atWork.has(currentTarget)) return;
     atWork.add(currentTarget);
-    await attempt(work);
+    await attempt(() => work(event));
     atWork.delete(currentTarget);
   }
   return h("button.button", { type: "button", onclick, ...props }, label);
@@ -123,12 +125,12 @@ export const field = (label, name, { hint, ...props } = {}) =>
 export const checkbox = (label, name, checked = false) =>
   h("label.check", {}, h("input", { type: "checkbox", name, checked }), label);
 
-/** @param {Props} props @param {(fields: Fields) => unknown} submit @param {...Content} children */
+/** @param {Props} props @param {(fields: Fields, event: Event) => unknown} submit @param {...Content} children */
 export function form(props, submit, ...children) {
   /** @param {SubmitEvent & {target: HTMLFormElement}} event */
   function onsubmit(event) {
     event.preventDefault();
-    attempt(() => submit(/** @type {Fields} */ (Object.fromEntries(new FormData(event.target)))));
+    attempt(() => submit(/** @type {Fields} */ (Object.fromEntries(new FormData(event.target))), event));
   }
   return h("form", { onsubmit, ...props }, children);
 }

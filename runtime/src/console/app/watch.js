@@ -2,8 +2,9 @@
 
 import { deedsView, handTo, isStopped, stateBadge, stop, titleOf } from "./activity.js";
 import { projectOf } from "./agents.js";
+import { answerGuard, noteBox } from "./answering.js";
 import { post, remove } from "./api.js";
-import { decide, headline, noteBox } from "./approvals.js";
+import { decide, headline } from "./approvals.js";
 import { h, redraw } from "./dom.js";
 import { herd, isVisit } from "./herd.js";
 import { openLine } from "./line.js";
@@ -29,6 +30,7 @@ export function watchScreen(id) {
   /** @type {Set<string> | undefined} */
   let knownTabs;
   const [note, sharing] = [noteBox(), sharingPanel()];
+  const [guard, dialogGuard] = [answerGuard(), answerGuard()];
   const isHeld = () => scene?.state === "human" || scene?.state === "stopped";
   const size = () => (scene?.viewport ?? "1280x800").split("x").map(Number);
   const stage = createStage({ send: (manual) => line.send(manual), isHeld, size });
@@ -71,15 +73,15 @@ export function watchScreen(id) {
     const leaving = dialog.kind === "beforeunload";
     return form(
       { class: "overlay panel padded", role: "alertdialog", "aria-label": "The page asks" },
-      ({ text }) => line.send({ answer: { accept: true, text } }),
+      ({ text }, event) => dialogGuard.admits(event) && line.send({ answer: { accept: true, text } }),
       h("small.muted", {}, "The page asks"),
       h("p", {}, leaving ? "Leave this page? Changes may not be saved." : dialog.message),
       dialog.kind === "prompt" && field("Answer", "text", { value: dialog.default_text }),
       h(
         "div.actions",
         {},
-        h("button.button.primary", {}, leaving ? "Leave" : "OK"),
-        button(leaving ? "Stay" : "Cancel", () => line.send({ answer: { accept: false } })),
+        h("button.button.primary", { disabled: !dialogGuard.isReady() }, leaving ? "Leave" : "OK"),
+        dialogGuard.button(leaving ? "Stay" : "Cancel", () => line.send({ answer: { accept: false } })),
       ),
     );
   }
@@ -188,15 +190,15 @@ export function watchScreen(id) {
       `${approval.agent} needs you`,
       "warn",
       h("p", {}, headline(approval)),
-      note.view,
+      note.view(),
       h(
         "div.actions",
         {},
-        button(["Hand back", keyHint("Ctrl+Enter")], () => decide(approval, "allow", note.text()), {
+        guard.button(["Hand back", keyHint("Ctrl+Enter")], () => decide(approval, "allow", note), {
           class: "primary",
           "aria-keyshortcuts": "Control+Enter",
         }),
-        button("Decline", () => decide(approval, "deny", note.text())),
+        guard.button("Decline", () => decide(approval, "deny", note)),
       ),
     );
   }
@@ -235,6 +237,9 @@ export function watchScreen(id) {
 
   function view() {
     const card = cardNow();
+    const asking = scene && card ? handoff()?.id : undefined;
+    for (const part of [guard, note]) part.show(asking);
+    dialogGuard.show(scene?.dialog ? JSON.stringify(scene.dialog) : undefined);
     if (scene === null || (!card && broken && herd.link === "live")) {
       line.close();
       const opener = herd.cards
@@ -267,6 +272,7 @@ export function watchScreen(id) {
         h(
           "div.beside",
           {},
+          note.unsentView(),
           askingView(),
           offerView(scene),
           sharing.view(scene, card),
@@ -282,8 +288,10 @@ export function watchScreen(id) {
     const [approval, card] = [handoff(), cardNow()];
     if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || !isHeld() || !card || isVisit(card)) return;
     event.preventDefault();
-    attempt(() => (approval ? decide(approval, "allow", note.text()) : handTo(id, "agent")));
+    const isInUnsentNote = event.target instanceof Element && event.target.closest(".unsent");
+    if (event.repeat || isInUnsentNote || (approval && !guard.admits(event))) return;
+    attempt(() => (approval ? decide(approval, "allow", note) : handTo(id, "agent")));
   }
 
-  return { view, onKey, close: () => [line, stage, sharing].forEach((part) => part.close()) };
+  return { view, onKey, close: () => [line, stage, sharing, guard, dialogGuard].forEach((part) => part.close()) };
 }

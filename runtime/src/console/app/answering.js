@@ -1,0 +1,112 @@
+// Lets an answer reach only a request that the person has had time to see. A click or a key that was
+// meant for one request must not answer the one that has just taken its place.
+
+import { h, redraw } from "./dom.js";
+import { button } from "./ui.js";
+
+/** @import { Content, Props } from "./dom.js" */
+/** @typedef {{request: string | undefined, text: string, field?: Element}} Note */
+/** @typedef {ReturnType<typeof noteBox>} NoteBox */
+
+const TIME_TO_NOTICE = 700;
+
+/** When the latest press of a pointer began, and the latest two of keys that write. */
+const pressed = { pointer: 0, key: -Infinity, keyBefore: -Infinity };
+addEventListener("pointerdown", ({ timeStamp }) => (pressed.pointer = timeStamp), true);
+addEventListener(
+  "keydown",
+  ({ key, timeStamp }) => key.length === 1 && Object.assign(pressed, { key: timeStamp, keyBefore: pressed.key }),
+  true,
+);
+
+/** Whether a letter came amid typing, or from a key that is held down. @param {KeyboardEvent} event */
+export const isTyping = ({ repeat, timeStamp }) => repeat || timeStamp - pressed.keyBefore < TIME_TO_NOTICE;
+
+/** For one place on a screen that shows one request at a time. */
+export function answerGuard() {
+  /** @type {string | undefined} */
+  let shown;
+  let readyAt = Infinity;
+  let timer = 0;
+
+  function restart() {
+    clearTimeout(timer);
+    readyAt = Infinity;
+    if (shown === undefined || document.hidden) return;
+    timer = setTimeout(() => {
+      readyAt = performance.now();
+      redraw();
+    }, TIME_TO_NOTICE);
+  }
+  function followVisibility() {
+    restart();
+    redraw();
+  }
+  document.addEventListener("visibilitychange", followVisibility);
+
+  /** Goes by when the input began, since it may have waited in a queue. @param {Event} event */
+  function admits(event) {
+    const clicks = event instanceof MouseEvent ? event.detail : 0;
+    return clicks <= 1 && (clicks ? pressed.pointer : event.timeStamp) >= readyAt;
+  }
+
+  return {
+    admits,
+    isReady: () => readyAt < Infinity,
+    /** Each view says which request it shows, if any. @param {string | undefined} request */
+    show(request) {
+      if (request === shown) return;
+      shown = request;
+      restart();
+    },
+    /** @param {Content} label @param {() => unknown} answer @param {Props} props */
+    button: (label, answer, props = {}) =>
+      button(label, (event) => admits(event) && answer(), { ...props, disabled: readyAt === Infinity }),
+    close() {
+      clearTimeout(timer);
+      document.removeEventListener("visibilitychange", followVisibility);
+    },
+  };
+}
+
+/** The note that goes to the agent with an answer. If its request closes while it is being written,
+ * it moves to a box of its own with the focus, so the rest of it is neither sent on nor taken for shortcuts. */
+export function noteBox() {
+  /** @type {Note} */
+  let note = { request: undefined, text: "" };
+  /** @type {Note | null} */
+  let unsent = null;
+  return {
+    text: () => note.text,
+    /** Each view says which request it shows, if any. @param {string | undefined} request */
+    show(request) {
+      if (request === note.request) return;
+      if (note.field && note.field === document.activeElement) unsent = note;
+      note = { request, text: "" };
+    },
+    /** Its request has been answered here. */
+    sent() {
+      note.field = undefined;
+      unsent = null;
+    },
+    view() {
+      const mine = note;
+      /** @param {{target: HTMLInputElement}} event */
+      const follow = ({ target }) => Object.assign(mine, { text: target.value, field: target });
+      return h(
+        "label.field",
+        { key: mine },
+        h("span", {}, "Note to the agent (optional)"),
+        h("input", { maxlength: 500, autocomplete: "off", oninput: follow, onfocus: follow }),
+      );
+    },
+    unsentView: () =>
+      unsent &&
+      h(
+        "label.field.unsent",
+        { key: unsent },
+        h("span", {}, `${unsent.request} closed while you wrote this note, so it was not sent`),
+        h("input", { value: unsent.text, autocomplete: "off", autofocus: true }),
+      ),
+  };
+}
