@@ -1,11 +1,15 @@
 //! Shows a PDF as a page of its text, so that it can be read and searched like any other.
 //!
-//! The file is a stranger's, so a process of its own parses it, under a limit on time and memory.
+//! The file is a stranger's, so a process of its own parses it, under a limit on time and memory. It
+//! writes the number of pages and then each page's text, with [`PAGE_BREAK`] after each. So whatever
+//! ends it early, the pages so far are shown, with a note on what is missing.
 
 use std::io::{self, Read, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Stdio;
 use std::time::Duration;
 
+use pdf_extract::{Document, PlainTextOutput, output_doc_page};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
@@ -14,7 +18,22 @@ pub const COMMAND: &str = "pdf-text";
 pub(super) const LARGEST_FILE: u64 = 32 << 20;
 const LARGEST_TEXT: u64 = 8 << 20;
 const LONGEST_PARSE: Duration = Duration::from_secs(15);
-const PAGE_BREAK: &str = "\u{c}";
+const PAGE_BREAK: char = '\u{c}';
+/// Follows what could be read of a page that the parser failed on.
+const PAGE_FAILED: char = '\0';
+
+/// Why there is no file to parse.
+pub(super) enum Unfetched {
+    TooLarge,
+    Failed,
+}
+
+/// Which limit ended the parser.
+#[derive(Clone, Copy)]
+enum Limit {
+    Text,
+    Time,
+}
 
 /// Reads a PDF on stdin and writes its text to stdout.
 pub fn extract() -> io::Result<()> {
@@ -25,45 +44,136 @@ pub fn extract() -> io::Result<()> {
     }
     let mut file = Vec::new();
     io::stdin().read_to_end(&mut file)?;
-    let pages = pdf_extract::extract_text_from_mem_by_pages(&file).map_err(io::Error::other)?;
-    io::stdout().write_all(pages.join(PAGE_BREAK).as_bytes())
+    let mut document = Document::load_mem(&file).map_err(io::Error::other)?;
+    if document.is_encrypted() {
+        document.decrypt("").map_err(io::Error::other)?;
+    }
+    let send = |part: &str| write!(io::stdout(), "{part}{PAGE_BREAK}").and_then(|()| io::stdout().flush());
+    let pages = document.get_pages();
+    send(&pages.len().to_string())?;
+    for &number in pages.keys() {
+        let mut text = String::new();
+        // The parser panics on much that it does not know.
+        let parse = || output_doc_page(&document, &mut PlainTextOutput::new(&mut text), number);
+        let is_whole = matches!(catch_unwind(AssertUnwindSafe(parse)), Ok(Ok(())));
+        let mut text = text.replace([PAGE_BREAK, PAGE_FAILED], " ");
+        text.extend((!is_whole).then_some(PAGE_FAILED));
+        send(&text)?;
+    }
+    Ok(())
 }
 
-async fn text_of(file: Vec<u8>) -> Option<String> {
-    let mut command = Command::from(crate::child::command(crate::machine::this_program().ok()?));
+/// Adds to `output` as the parser writes, so that it keeps what came before a timeout.
+async fn parse(file: Vec<u8>, output: &mut Vec<u8>) -> io::Result<()> {
+    let mut command = Command::from(crate::child::command(crate::machine::this_program()?));
     command
         .arg(COMMAND)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .kill_on_drop(true);
-    let mut parser = command.spawn().ok()?;
-    parser.stdin.take()?.write_all(&file).await.ok()?;
-    let mut text = Vec::new();
-    parser.stdout.take()?.take(LARGEST_TEXT).read_to_end(&mut text).await.ok()?;
-    Some(String::from_utf8_lossy(&text).into_owned())
+    let mut parser = command.spawn()?;
+    parser.stdin.take().expect("it was piped").write_all(&file).await?;
+    let mut stdout = parser.stdout.take().expect("it was piped").take(LARGEST_TEXT);
+    while stdout.read_buf(output).await? > 0 {}
+    Ok(())
 }
 
-/// `file` is `None` if it was too large to fetch.
-pub(super) async fn as_html(name: &str, file: Option<Vec<u8>>) -> String {
-    let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;");
-    let text = match file {
-        Some(file) => tokio::time::timeout(LONGEST_PARSE, text_of(file)).await.ok().flatten(),
-        None => None,
+pub(super) async fn as_html(name: &str, file: Result<Vec<u8>, Unfetched>) -> String {
+    let unread = |why: &str| head(name, "PDF") + &format!("<p>This PDF was not read: {}.", escape(why));
+    let file = match file {
+        Ok(file) if file.len() as u64 <= LARGEST_FILE => file,
+        Ok(_) | Err(Unfetched::TooLarge) => return unread(&format!("it is over {} MiB", LARGEST_FILE >> 20)),
+        Err(Unfetched::Failed) => return unread("its download failed or took too long"),
     };
-    let mut html = format!("<!doctype html><meta charset=utf-8><title>{} (PDF)</title>", escape(name));
-    let Some(text) = text.filter(|text| !text.trim().is_empty()) else {
-        let limit = LARGEST_FILE >> 20;
-        return html
-            + &format!(
-                "<p>This PDF has no text that could be read: it is scanned, locked, damaged or over {limit} MiB."
-            );
+    let mut output = Vec::new();
+    let limit = match tokio::time::timeout(LONGEST_PARSE, parse(file, &mut output)).await {
+        Ok(Ok(())) => (output.len() as u64 == LARGEST_TEXT).then_some(Limit::Text),
+        Ok(Err(error)) => return unread(&format!("the program that reads it failed ({error})")),
+        Err(_) => Some(Limit::Time),
     };
-    for (index, page) in text.split(PAGE_BREAK).enumerate() {
+    let name = name.to_owned();
+    crate::blocking(move || render(&name, &String::from_utf8_lossy(&output), limit)).await
+}
+
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;")
+}
+
+fn head(name: &str, kind: &str) -> String {
+    format!("<!doctype html><meta charset=utf-8><title>{} ({kind})</title>", escape(name))
+}
+
+fn render(name: &str, output: &str, limit: Option<Limit>) -> String {
+    let (count, text) = output.split_once(PAGE_BREAK).unwrap_or_default();
+    let (count, whole) = (count.parse::<usize>().ok(), text.matches(PAGE_BREAK).count());
+    let cause = match limit {
+        Some(Limit::Text) => format!("it has over {} MiB of text", LARGEST_TEXT >> 20),
+        Some(Limit::Time) => format!("reading it took too long (over {} s)", LONGEST_PARSE.as_secs()),
+        None => "the next page could not be parsed".to_owned(),
+    };
+    let note = match count {
+        None if limit.is_some() => return head(name, "PDF") + &format!("<p>This PDF was not read: {cause}."),
+        None => {
+            return head(name, "PDF")
+                + "<p>This PDF has no text that could be read: it is locked or damaged.";
+        }
+        Some(count) if whole < count => Some(format!(
+            "<p>This PDF is cut short: only the first {whole} of its {count} pages were read whole, since {cause}.</p>"
+        )),
+        Some(_) if text.trim().is_empty() => {
+            return head(name, "PDF") + "<p>This PDF has no text that could be read: it is scanned or empty.";
+        }
+        Some(_) => None,
+    };
+    // The title is in every reply, also in that of a search which finds nothing.
+    let is_partial = note.is_some() || text.contains(PAGE_FAILED);
+    let mut html = head(name, if is_partial { "PDF, with parts unread" } else { "PDF" });
+    html.extend(note.as_deref());
+    for (index, page) in text.split_terminator(PAGE_BREAK).enumerate() {
         html += &format!("<h2 id='page={0}'>Page {0}</h2>", index + 1);
-        for paragraph in page.split("\n\n").filter(|paragraph| !paragraph.trim().is_empty()) {
+        let read = page.trim_end_matches(PAGE_FAILED);
+        for paragraph in read.split("\n\n").filter(|paragraph| !paragraph.trim().is_empty()) {
             html += &format!("<p>{}</p>", escape(paragraph));
         }
+        if read.len() < page.len() {
+            html += "<p>(The rest of this page could not be parsed.)</p>";
+        }
     }
+    html.extend(note);
     html
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_missing_is_named_with_its_cause() {
+        for (output, limit, said) in [
+            (
+                "3\u{c}One\u{c}Tw",
+                Some(Limit::Text),
+                "only the first 1 of its 3 pages were read whole, since it has over 8",
+            ),
+            (
+                "3\u{c}One\u{c}",
+                Some(Limit::Time),
+                "only the first 1 of its 3 pages were read whole, since reading it took",
+            ),
+            ("3\u{c}\u{c}", None, "only the first 1 of its 3 pages were read whole, since the next page"),
+            ("", Some(Limit::Time), "was not read: reading it took too long"),
+            (
+                "2\u{c}On\0\u{c}Two\u{c}",
+                None,
+                "<p>On</p><p>(The rest of this page could not be parsed.)</p><h2",
+            ),
+            ("", None, "locked or damaged"),
+            ("2\u{c}\n\u{c}\u{c}", None, "scanned"),
+            ("1\u{c}One\u{c}", Some(Limit::Time), "(PDF)</title><h2 id='page=1'>Page 1</h2><p>One</p>"),
+        ] {
+            let html = render("a.pdf", output, limit);
+            assert!(html.contains(said) && html.contains("scanned") == (said == "scanned"), "{html}");
+        }
+    }
 }

@@ -365,11 +365,13 @@ impl Shared {
         tokio::spawn(async move {
             let id = about.request_id.clone();
             let fetch = async { session.send(GetResponseBodyParams::new(id)).await.ok() };
-            let body = match too_large {
-                true => None,
-                false => tokio::time::timeout(super::navigation::LONGEST_FETCH, fetch).await.ok().flatten(),
+            let file = if too_large {
+                Err(pdf::Unfetched::TooLarge)
+            } else {
+                let body = tokio::time::timeout(super::navigation::LONGEST_FETCH, fetch).await.ok().flatten();
+                let decode = || body.and_then(|body| BASE64_STANDARD.decode(body.body).ok());
+                crate::blocking(decode).await.ok_or(pdf::Unfetched::Failed)
             };
-            let file = body.and_then(|body| BASE64_STANDARD.decode(body.body).ok());
             let name = about.request.url.split('?').next().and_then(|path| path.rsplit('/').next());
             session.post(page_of(about.request_id, &pdf::as_html(name.unwrap_or_default(), file).await));
         });
