@@ -44,7 +44,7 @@ pub struct Approval {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Image {
     pub base64: String,
-    pub mime: &'static str,
+    pub mime: std::borrow::Cow<'static, str>,
 }
 
 /// What the agent gets: one text, and perhaps one picture.

@@ -92,7 +92,7 @@ fn going_round_in_a_circle_is_pointed_out_and_then_ended() {
 fn a_new_picture_is_news_and_the_journal_remembers_that() {
     let (mut live, mut recalled) = (machine(100), machine(100));
     while status(&live).is_none() {
-        let image = Some(Image { base64: live.steps.min(9).to_string(), mime: "image/jpeg" });
+        let image = Some(Image { base64: live.steps.min(9).to_string(), mime: "image/jpeg".into() });
         for event in
             [turn(&[("browser_action", json!({}))]), Reply { image, ..Reply::text("Clicked") }.into()]
         {

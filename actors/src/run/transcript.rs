@@ -142,7 +142,8 @@ impl Transcript {
             }
             // A tool's result can only be text.
             let images = round.results.iter().filter_map(|result| result.image.as_ref());
-            messages.extend(images.map(|image| Message::Picture { mime: image.mime, base64: &image.base64 }));
+            messages
+                .extend(images.map(|image| Message::Picture { mime: &image.mime, base64: &image.base64 }));
             messages.extend(round.told.iter().map(|words| Message::User(words)));
         }
         messages

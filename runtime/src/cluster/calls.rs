@@ -41,8 +41,7 @@ pub async fn call(daemon: &Daemon, caller: &Caller, call: Call) -> Reply {
     }
     match run(daemon, caller, Errand::Call { tool: call.tool, arguments: call.arguments }).await {
         Ok(Done::Reply { text, image, error }) => {
-            let known = |mime: &str| if mime == "image/png" { "image/png" } else { "image/jpeg" };
-            Reply { text, image: image.map(|(mime, base64)| Image { base64, mime: known(&mime) }), error }
+            Reply { text, image: image.map(|(mime, base64)| Image { base64, mime: mime.into() }), error }
         }
         Ok(Done::Gate(_)) => broken_off("The agent's node gave no reply.").into(),
         Err(error) => error.into(),
@@ -140,7 +139,7 @@ async fn perform(daemon: &Daemon, caller: &Caller, errand: Errand) -> Result<Don
         Errand::Call { tool, arguments } => {
             let Reply { text, image, error } =
                 daemon.dispatcher.call(caller, Call::new(tool, arguments)).await;
-            return Ok(Done::Reply { text, image: image.map(|it| (it.mime.to_owned(), it.base64)), error });
+            return Ok(Done::Reply { text, image: image.map(|it| (it.mime.into_owned(), it.base64)), error });
         }
         Errand::ClaimPrompt(gate) => {
             return Ok(Done::Gate(services.gates.claim_prompt(caller.id, gate).map(Box::new)));

@@ -52,7 +52,7 @@ pub(super) fn write(outcome: Outcome, scrubber: &Scrubber) -> Reply {
     lines.extend(view.into_iter().flat_map(view_lines));
     Reply {
         text: lines.join("\n"),
-        image: picture.map(|picture| Image { base64: picture.base64, mime: picture.mime }),
+        image: picture.map(|picture| Image { base64: picture.base64, mime: picture.mime.into() }),
         error: error.map(|error| error.code),
     }
 }

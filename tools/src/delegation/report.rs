@@ -67,7 +67,7 @@ pub(super) fn of(services: &Services, Progress { run, actions }: &Progress) -> R
 
 pub(super) async fn screenshot(run: &RunView) -> Option<Image> {
     let jpeg = tokio::fs::read(run.screenshot.as_ref()?).await.ok()?;
-    Some(Image { base64: BASE64_STANDARD.encode(jpeg), mime: "image/jpeg" })
+    Some(Image { base64: BASE64_STANDARD.encode(jpeg), mime: "image/jpeg".into() })
 }
 
 pub(super) fn capabilities(Context { services, caller, .. }: &Context) -> Reply {

@@ -9,7 +9,7 @@ use serde_json::json;
 use tabherd_actors::settings::SetSetting;
 use tabherd_actors::supervisor::{Herd, NewThread};
 use tabherd_config::{Capability, Scrubber};
-use tabherd_providers::store::SledStore;
+use tabherd_providers::store::LocalStore;
 
 use super::*;
 
@@ -51,7 +51,7 @@ impl Bench {
 fn with_bench(test: impl AsyncFnOnce(&Bench)) {
     let home = tempfile::tempdir().unwrap();
     actix::System::new().block_on(async {
-        let store = Arc::new(SledStore::open(&home.path().join("state")).unwrap());
+        let store = Arc::new(LocalStore::open(&home.path().join("state")).unwrap());
         let services =
             Services::new(home.path().to_owned(), ([127, 0, 0, 1], 0).into(), store, Scrubber::default());
         let mut registry = Registry::default();

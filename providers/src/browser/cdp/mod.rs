@@ -155,9 +155,13 @@ fn only_stops(command: &[u8]) -> bool {
 }
 
 fn fault_of(message: &str) -> Fault {
-    const GONE: [&str; 6] = [
-        "context",
-        "Context",
+    // An execution context goes with its document. A browser context is another thing.
+    const GONE: [&str; 9] = [
+        "xecution context",
+        "find context with specified id",
+        "uniqueContextId not found",
+        "Cannot retrive script context",
+        "Script context has shut down",
         "navigated or closed",
         "Session with given id",
         "Not attached",

@@ -227,3 +227,14 @@ async fn one_board_gives_each_task_to_one_thread_on_any_node() {
     b.cli(&["approvals", "allow", &gate]).await;
     team[0].call("tasks_wait", json!({"task": held.header("task")})).await.ok();
 }
+
+#[tokio::test]
+async fn a_picture_from_another_node_keeps_its_type() {
+    let nats = Nats::start().await;
+    let [here, _there] = nats.nodes(&[]).await;
+    let ada = here.agent("ada", &on("n1", &["--test-site", "local", "--can", "vision"])).await;
+    let launch = json!({"action": "launch", "url": here.site.page("<h1>Hello</h1>")});
+    let image = ada.call("browser_action", launch).await.ok().image.unwrap();
+    // "RIFF" in base64.
+    assert_eq!((&image.data[..5], &image.mime_type[..]), ("UklGR", "image/webp"));
+}
