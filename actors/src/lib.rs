@@ -8,6 +8,7 @@ pub mod cluster;
 pub mod computer;
 mod environment;
 pub mod gate;
+pub mod ledger;
 pub mod metrics;
 pub mod policy;
 pub mod profile;

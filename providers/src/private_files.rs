@@ -7,8 +7,16 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
+/// Durably, with any folders above it.
 pub fn create_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
+    let missing = path.ancestors().take_while(|folder| !folder.exists()).count();
+    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    path.ancestors().skip(1).take(missing).try_for_each(sync_folder)
+}
+
+/// Makes the folder's new, renamed and removed names survive a power cut.
+pub fn sync_folder(path: &Path) -> io::Result<()> {
+    std::fs::File::open(if path.as_os_str().is_empty() { Path::new(".") } else { path })?.sync_all()
 }
 
 /// Replaces the file whole or not at all, and durably. Its mode is 0600.
@@ -19,5 +27,5 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
     file.persist(path)?;
-    std::fs::File::open(folder)?.sync_all()
+    sync_folder(folder)
 }

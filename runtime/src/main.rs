@@ -12,6 +12,7 @@ mod demo;
 mod farm;
 mod home;
 mod mcp;
+mod storage;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

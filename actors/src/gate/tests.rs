@@ -3,7 +3,7 @@ use parking_lot::Mutex;
 use std::time::Duration;
 use tabherd_config::Scrubber;
 use tabherd_providers::audit::Query;
-use tabherd_providers::store::{SledStore, Store};
+use tabherd_providers::store::{LocalStore, Store};
 
 use super::*;
 use crate::settings::SetSetting;
@@ -101,7 +101,7 @@ fn with_daemon(test: impl AsyncFnOnce(&mut Daemon)) {
     let home = tempfile::tempdir().unwrap();
     std::fs::write(home.path().join("settings.toml"), "[approvals]\ndesktop_notifications = false").unwrap();
     actix::System::new().block_on(async {
-        let store = Arc::new(SledStore::open(&home.path().join("state")).unwrap());
+        let store = Arc::new(LocalStore::open(&home.path().join("state")).unwrap());
         let mut daemon = Daemon::start(home.path(), store).await;
         test(&mut daemon).await;
         daemon.herd.stop().await;

@@ -56,12 +56,13 @@ fn read_text(path: &Path) -> Result<String, FileError> {
 }
 
 fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    let folder = path.parent().unwrap_or(path);
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
     draft.write_all(text.as_bytes())?;
     if let Ok(old) = fs::metadata(path) {
         draft.as_file().set_permissions(old.permissions())?;
-        draft.as_file().sync_all()?;
     }
+    draft.as_file().sync_all()?;
     draft.persist(path)?;
-    Ok(())
+    tabherd_providers::private_files::sync_folder(folder)
 }

@@ -84,7 +84,8 @@ impl Herd {
         for thread in self.services.threads.list().iter().filter(|thread| thread.agent == *agent) {
             thread.actor().send(SignedOut).await??;
         }
-        Ok(())
+        // A power cut must not sign it in again.
+        Ok(self.services.records.store().sync().await?)
     }
 
     pub async fn export_profile(&self, agent: &AgentName) -> Result<StorageState, ToolError> {

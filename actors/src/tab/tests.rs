@@ -2,7 +2,7 @@
 
 use tabherd_config::{Grants, Scrubber};
 use tabherd_providers::browser::Reading;
-use tabherd_providers::store::SledStore;
+use tabherd_providers::store::LocalStore;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
@@ -85,7 +85,7 @@ fn the_tab_and_its_sign_in_outlast_a_panic_in_any_actor() {
     // With a key in place, none goes into the system's key store.
     std::fs::write(home.path().join("seal.key"), "5e".repeat(32)).unwrap();
     actix::System::new().block_on(async {
-        let store = Arc::new(SledStore::open(&home.path().join("state")).unwrap());
+        let store = Arc::new(LocalStore::open(&home.path().join("state")).unwrap());
         let services =
             Services::new(home.path().into(), ([127, 0, 0, 1], 0).into(), store, Scrubber::default());
         let herd = Herd::start(services).await.unwrap();

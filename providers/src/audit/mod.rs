@@ -169,7 +169,7 @@ impl Audit {
         self.flush().await;
     }
 
-    /// Returns once all that was recorded would outlive this process.
+    /// Returns once all that was recorded would survive a power cut.
     pub async fn flush(&self) {
         let (done, flushed) = oneshot::channel();
         let exchange = async { self.jobs.send(Job::Flush(done)).await.is_ok() && flushed.await.is_ok() };
@@ -223,7 +223,7 @@ impl Worker {
                 Job::Flush(done) => waiting = Some(done),
             }
             if (waiting.is_some() || queue.is_empty())
-                && let Err(error) = self.segments.flush()
+                && let Err(error) = self.segments.flush(waiting.is_some())
             {
                 self.lose(1, &error);
             }

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use tabherd_config::settings::AuditSettings;
 
 use super::retention::Retention;
-use crate::private_files::create_folder;
+use crate::private_files::{create_folder, sync_folder};
 
 /// A file holds at most this share of either limit, which is how much goes at a time.
 const SHARES: u32 = 16;
@@ -25,6 +25,13 @@ struct Segment {
     file: BufWriter<File>,
     size: u64,
     started: SystemTime,
+}
+
+impl Segment {
+    fn flush(&mut self, sync: bool) -> io::Result<()> {
+        self.file.flush()?;
+        if sync { self.file.get_ref().sync_data() } else { Ok(()) }
+    }
 }
 
 impl Segments {
@@ -48,7 +55,7 @@ impl Segments {
         change(&mut after);
         if after != before {
             after.store(&self.folder)?;
-            self.flush()?;
+            self.flush(false)?;
             self.current = None;
         }
         self.retention = Some(after);
@@ -64,7 +71,7 @@ impl Segments {
         let mut segment = match self.current.take() {
             Some(segment) if self.has_room(&segment) => segment,
             full => {
-                full.map(|mut segment| segment.file.flush()).transpose()?;
+                full.map(|mut segment| segment.flush(true)).transpose()?;
                 self.open()?
             }
         };
@@ -74,8 +81,9 @@ impl Segments {
         Ok(())
     }
 
-    pub fn flush(&mut self) -> io::Result<()> {
-        let flushed = self.current.as_mut().map_or(Ok(()), |segment| segment.file.flush());
+    /// With `sync`, as far as the disk.
+    pub fn flush(&mut self, sync: bool) -> io::Result<()> {
+        let flushed = self.current.as_mut().map_or(Ok(()), |segment| segment.flush(sync));
         // Opening it again mends a line that was half written.
         flushed.inspect_err(|_| self.current = None)
     }
@@ -118,6 +126,7 @@ impl Segments {
     fn open_number(&self, number: u64) -> io::Result<Segment> {
         let path = self.folder.join(format!("{number:08}.jsonl"));
         let mut file = File::options().read(true).append(true).create(true).mode(0o600).open(path)?;
+        sync_folder(&self.folder)?;
         let facts = file.metadata()?;
         let mut last = [b'\n'];
         file.read_at(&mut last, facts.len().saturating_sub(1))?;

@@ -15,7 +15,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 use super::{FOLDER, FileError, FileName, Revision, Shelf};
 use crate::blocking;
-use crate::private_files::create_folder;
+use crate::private_files::{create_folder, sync_folder};
 
 /// Two writes this close can leave a file with the same time and size.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
@@ -96,7 +96,7 @@ impl Shelf for LocalShelf {
                 None => (place(draft, &path)?, None),
             };
             drop(turn);
-            File::open(folder)?.sync_all()?;
+            sync_folder(folder)?;
             // Freeing a large file takes as long as writing it, and the sync would wait for that.
             tokio::task::spawn_blocking(move || drop(left_over));
             Ok(is_done.then_some(written))

@@ -9,11 +9,11 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::SealError;
+use super::{SealError, SealKey};
 use crate::private_files;
 
-const RECORD: &str = "key.json";
-const KEY_FILE: &str = "seal.key";
+pub const RECORD: &str = "key.json";
+pub const KEY_FILE: &str = "seal.key";
 
 /// A place outside the state folder that keeps secrets by name. Its calls may block on a prompt.
 pub trait KeyStore: Send + Sync {
@@ -65,12 +65,41 @@ enum Place {
 
 /// The key as hex, which every key store can hold.
 pub(super) fn load_or_create(home: &Path, store: &dyn KeyStore) -> Result<SecretString, SealError> {
-    let record = home.join(RECORD);
-    let choice: Choice = match fs::read(&record) {
-        Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| failed(&record, error))?,
-        Err(error) if error.kind() == ErrorKind::NotFound => return create(home, store),
-        Err(error) => return Err(failed(&record, error)),
+    match read_choice(home)? {
+        Some(choice) => load(home, store, &choice),
+        None => create(home, store),
+    }
+}
+
+/// Checks the key files, and asks no key store. Gives the key if it is in a file.
+pub fn check_files(home: &Path, has_sealed_data: bool) -> Result<Option<SealKey>, SealError> {
+    let hex = match read_choice(home)? {
+        Some(Choice { kept_in: Place::SystemKeyStore, .. }) => return Ok(None),
+        Some(choice) => load(home, &SystemKeyStore, &choice)?,
+        None if home.join(KEY_FILE).exists() => read_key_file(home)?,
+        None if has_sealed_data => {
+            return Err(failed(&home.join(RECORD), format!("it is missing, and so is {KEY_FILE}")));
+        }
+        None => return Ok(None),
     };
+    SealKey::from_hex(hex.expose_secret()).map(Some)
+}
+
+/// Tells state folders apart, since each makes its own key.
+pub fn recorded_fingerprint(home: &Path) -> Option<String> {
+    Some(read_choice(home).ok()??.fingerprint)
+}
+
+fn read_choice(home: &Path) -> Result<Option<Choice>, SealError> {
+    let record = home.join(RECORD);
+    match fs::read(&record) {
+        Ok(bytes) => serde_json::from_slice(&bytes).map(Some).map_err(|error| failed(&record, error)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(failed(&record, error)),
+    }
+}
+
+fn load(home: &Path, store: &dyn KeyStore, choice: &Choice) -> Result<SecretString, SealError> {
     let key = match choice.kept_in {
         Place::KeyFile => read_key_file(home)?,
         Place::SystemKeyStore => store.get(&choice.fingerprint).map_err(|reason| {
@@ -78,7 +107,7 @@ pub(super) fn load_or_create(home: &Path, store: &dyn KeyStore) -> Result<Secret
         })?,
     };
     if fingerprint(&key) != choice.fingerprint {
-        return Err(failed(&record, "the key found is not the one recorded here"));
+        return Err(failed(&home.join(RECORD), "the key found is not the one recorded here"));
     }
     Ok(key)
 }

@@ -17,7 +17,9 @@ use secrecy::zeroize::Zeroizing;
 use secrecy::{ExposeSecret, SecretString};
 use tabherd_config::{ErrorCode, ToolError};
 
-pub use self::key::{KeyStore, SystemKeyStore};
+pub use self::key::{
+    KEY_FILE, KeyStore, RECORD as KEY_RECORD, SystemKeyStore, check_files, recorded_fingerprint,
+};
 
 const FORMAT: u8 = 1;
 /// Long enough to pick at random for ever.

@@ -1,23 +1,34 @@
 //! State that outlives the daemon.
 //!
-//! [`Store`] holds bytes under text keys, [`SledStore`] keeps them on this machine's disk,
+//! [`Store`] holds bytes under text keys, [`LocalStore`] keeps them on this machine's disk,
 //! [`NatsStore`](crate::nats::NatsStore) in a cluster, and
 //! [`Records`] reads and writes typed, versioned values on top of any store.
 
+mod folder;
+mod format1;
+mod frame;
 mod local;
+mod log;
 mod records;
 mod sequence;
+mod worker;
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use tabherd_config::{ErrorCode, ToolError};
 
-pub use self::local::SledStore;
+pub use self::folder::StoreFolder;
+pub use self::local::LocalStore;
 pub use self::records::{Record, Records};
 pub use self::sequence::Sequence;
 
-/// A write that has returned `Ok` survives the death of this process.
+pub type Entries = BTreeMap<String, Vec<u8>>;
+
+/// A write that has returned `Ok` survives the death of this process. It also survives a power cut,
+/// except that page checkpoints (`tab/…` and `profile/…`) are synced a moment later.
 #[async_trait]
 pub trait Store: Send + Sync {
     async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, StoreError>;
@@ -40,6 +51,11 @@ pub trait Store: Send + Sync {
         expected: Option<Vec<u8>>,
         new: Option<Vec<u8>>,
     ) -> Result<bool, StoreError>;
+
+    /// Syncs the page checkpoints now.
+    async fn sync(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -62,5 +78,23 @@ impl From<StoreError> for ToolError {
     }
 }
 
+fn unavailable(folder: &Path, reason: impl ToString) -> StoreError {
+    StoreError::Unavailable { path: folder.to_owned(), reason: reason.to_string() }
+}
+
+fn io_error(folder: &Path, error: &io::Error) -> StoreError {
+    match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => StoreError::DiskFull(folder.to_owned()),
+        _ => unavailable(folder, error),
+    }
+}
+
+/// A disk that does not say counts as having room.
+fn free_bytes(folder: &Path) -> u64 {
+    rustix::fs::statvfs(folder).map_or(u64::MAX, |disk| disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+#[cfg(test)]
+mod damage_tests;
 #[cfg(test)]
 mod tests;

@@ -19,8 +19,11 @@ pub struct Sequence {
 }
 
 impl Sequence {
+    /// Each key holds the first number that has not been reserved, as eight big-endian bytes.
+    pub const KEYS: &str = "sequence/";
+
     pub fn new(store: Arc<dyn Store>, name: &str) -> Self {
-        Self { store, key: format!("sequence/{name}"), reserved: Mutex::new(0..0) }
+        Self { store, key: format!("{}{name}", Self::KEYS), reserved: Mutex::new(0..0) }
     }
 
     /// The next number is above all that any node has given out.

@@ -1,4 +1,4 @@
-//! What every store must do, tried on sled and on a real NATS server.
+//! What every store must do, tried on the local one and on a real NATS server.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ impl Record for Note {
 }
 
 fn open(folder: &tempfile::TempDir) -> Records {
-    Records::new(Arc::new(SledStore::open(folder.path()).unwrap()))
+    Records::new(Arc::new(LocalStore::open(folder.path()).unwrap()))
 }
 
 /// Runs `check` on each kind of store. It is given a way to open that store afresh, as after a restart.
@@ -132,7 +132,7 @@ async fn a_newer_record_is_refused_and_a_damaged_one_is_left_out() {
 #[test]
 fn a_newer_folder_is_left_untouched() {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("format"), "2\n").unwrap();
-    assert!(matches!(SledStore::open(folder.path()), Err(StoreError::Newer(_))));
+    std::fs::write(folder.path().join("format"), "3\n").unwrap();
+    assert!(matches!(LocalStore::open(folder.path()), Err(StoreError::Newer(_))));
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
 }

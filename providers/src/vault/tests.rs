@@ -2,14 +2,14 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use super::*;
 use crate::seal::tests::FakeKeyStore;
-use crate::store::SledStore;
+use crate::store::LocalStore;
 
 const PASSWORD: &str = "correct horse";
 const SITE: &str = "https://app.example";
 
 fn vault() -> (Vault, tempfile::TempDir) {
     let home = tempfile::tempdir().unwrap();
-    let records = Records::new(Arc::new(SledStore::open(&home.path().join("store")).unwrap()));
+    let records = Records::new(Arc::new(LocalStore::open(&home.path().join("store")).unwrap()));
     (
         Vault::new(records, Seal::new(home.path(), Arc::new(FakeKeyStore::default())), Scrubber::default()),
         home,

@@ -5,7 +5,6 @@ use axum::{Extension, Json};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
-use tabherd_providers::store::{Store, StoreError};
 
 use super::{Answer, Routes, State};
 use crate::daemon::Admitted;
@@ -16,22 +15,19 @@ pub struct Entry {
     pub base64: String,
 }
 
+impl From<(String, Vec<u8>)> for Entry {
+    fn from((key, value): (String, Vec<u8>)) -> Self {
+        Self { key, base64: STANDARD.encode(value) }
+    }
+}
+
 pub fn routes() -> Routes {
     Routes::new().route("/state", get(state))
 }
 
-pub async fn export(store: &dyn Store) -> Result<Vec<Entry>, StoreError> {
-    Ok(store
-        .list("")
-        .await?
-        .into_iter()
-        .map(|(key, value)| Entry { key, base64: STANDARD.encode(value) })
-        .collect())
-}
-
 async fn state(daemon: State, Extension(by): Extension<Admitted>) -> Answer<Vec<Entry>> {
     by.need_key()?;
-    let entries = export(&**daemon.services.records.store()).await?;
+    let entries = daemon.services.records.store().list("").await?;
     super::audit_deed(&daemon, "backup", "");
-    Ok(Json(entries))
+    Ok(Json(tabherd_providers::blocking(|| entries.into_iter().map(Entry::from).collect()).await))
 }

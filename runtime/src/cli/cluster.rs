@@ -3,12 +3,12 @@
 use anyhow::{Context, Result, ensure};
 use tabherd_actors::cluster::{self, NodeInfo};
 use tabherd_config::Scrubber;
-use tabherd_providers::store::SledStore;
 
 use super::output::{self, Format};
 use crate::api::nodes::Node;
 use crate::client::Operator;
-use crate::home::{self, Home};
+use crate::home::Home;
+use crate::storage;
 
 pub async fn nodes(home: &Home, format: &Format) -> Result<()> {
     let nodes: Vec<Node> = Operator::connect(home).await?.get("/nodes").await?;
@@ -59,13 +59,13 @@ impl Drain {
 }
 
 pub async fn migrate(home: &Home) -> Result<()> {
-    let state = home.join(home::STATE);
-    ensure!(state.exists(), "there is no state in {} to move", home.path().display());
     let _lock = home.lock()?;
+    let store = storage::inspect(home)?;
+    ensure!(store.has_store(), "there is no state in {} to move", home.path().display());
     let connected = crate::cluster::connect(home, &Scrubber::default()).await?;
     let (nats, settings) = connected.context("set cluster.nats_url and cluster.key_file first")?;
     let about = NodeInfo::new(home.path(), ([127, 0, 0, 1], 0).into(), &settings);
-    let copied = cluster::import(&nats, about, home.path(), &SledStore::open(&state)?).await?;
+    let copied = cluster::import(&nats, about, home.path(), &store.open()?).await?;
     output::say(format!(
         "Copied {copied} records into the cluster. `tabherd serve` now starts its first node."
     ))

@@ -17,6 +17,7 @@ use super::output::{self, Format};
 use crate::api::status::Status;
 use crate::client::Operator;
 use crate::home::{self, Home};
+use crate::storage;
 
 /// Below this, browsers' temporary files soon fill the rest.
 const ENOUGH_ROOM_MIB: u64 = 200;
@@ -38,6 +39,7 @@ impl Doctor {
     pub async fn run(self, home: &Home) -> Result<ExitCode> {
         let checks = [
             ("state folder", state_folder(home)),
+            ("store", store(home)),
             ("permissions", permissions(home)),
             ("settings", settings(home)),
             ("browser", browser(home).await),
@@ -79,6 +81,15 @@ fn state_folder(home: &Home) -> Result<String> {
     let free = disk.f_bavail.saturating_mul(disk.f_frsize) >> 20;
     ensure!(free >= ENOUGH_ROOM_MIB, "the disk that holds {shown} has only {free} MiB free");
     Ok(format!("{shown}, {free} MiB free"))
+}
+
+fn store(home: &Home) -> Result<String> {
+    let found = match storage::is_node(home) {
+        true => "in NATS",
+        false if storage::inspect(home)?.has_store() => "intact, and so are the key files",
+        false => "none yet; the first start makes it",
+    };
+    Ok(found.to_owned())
 }
 
 fn permissions(home: &Home) -> Result<String> {

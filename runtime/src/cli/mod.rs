@@ -32,6 +32,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tabherd_providers::browser::{pdf, watchdog};
 
+use crate::client::launch;
 use crate::home::Home;
 use crate::{daemon, farm};
 
@@ -134,6 +135,8 @@ enum Command {
     PdfText,
     #[command(name = watchdog::COMMAND, hide = true)]
     Watchdog { group: i32 },
+    #[command(name = launch::COMMAND, hide = true)]
+    Detach,
 }
 
 impl CommandLine {
@@ -172,6 +175,7 @@ impl CommandLine {
                 clap_complete::generate(shell, &mut Self::command(), "tabherd", &mut script);
                 output::say(String::from_utf8(script)?.trim_end())?
             }
+            Command::Detach => launch::detach()?,
             Command::PdfText => pdf::extract()?,
             Command::Approvals(command) => command.run(&home).await?,
             Command::Logins(command) => command.run(&home).await?,
@@ -187,7 +191,7 @@ impl CommandLine {
             Command::Drain(command) => command.run(&home).await?,
             Command::Migrate => cluster::migrate(&home).await?,
             Command::Backup(command) => command.run(&home).await?,
-            Command::Restore(command) => command.run(&home).await?,
+            Command::Restore(command) => command.run(&home)?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -11,6 +11,16 @@ use super::{Operator, POLL_EVERY, SETTLE_DEADLINE};
 use crate::daemon::READY;
 use crate::home::{self, Home};
 
+/// The hidden command of the `tabherd` binary that runs [`detach`].
+pub const COMMAND: &str = "detach-daemon";
+
+/// Starts the daemon and leaves at once, so that it is no descendant of the command that needed it.
+/// Some clients end every descendant of their MCP server when they quit.
+pub fn detach() -> Result<()> {
+    let mut daemon = std::process::Command::new(tabherd_providers::machine::this_program()?);
+    daemon.args(["serve", "--detached"]).spawn().map(drop).context("cannot start the daemon")
+}
+
 /// Of many clients that find no daemon at the same moment, one starts it and the rest find it.
 pub(super) async fn find_or_start(home: &Home) -> Result<Operator> {
     home.prepare()?;
@@ -39,8 +49,8 @@ async fn launch(home: &Home) -> Result<()> {
     // Only what no logger can catch lands here, such as an abort.
     let last_words = home.join(home::LOGS).join("stderr.log");
     let stderr = fs::create_dir_all(home.join(home::LOGS)).and_then(|()| File::create(&last_words));
-    let mut daemon = Command::new(tabherd_providers::machine::this_program()?)
-        .args(["serve", "--detached"])
+    let mut starter = Command::new(tabherd_providers::machine::this_program()?)
+        .arg(COMMAND)
         .env("TABHERD_HOME", home.path())
         .env_remove("TABHERD_TOKEN")
         .env_remove("TABHERD_URL")
@@ -50,8 +60,9 @@ async fn launch(home: &Home) -> Result<()> {
         .stderr(stderr.with_context(|| format!("cannot write {}", last_words.display()))?)
         .spawn()
         .context("cannot start the daemon")?;
-    let news = BufReader::new(daemon.stdout.take().expect("it was piped")).lines().next_line().await?;
-    tokio::spawn(async move { daemon.wait().await });
+    let stdout = starter.stdout.take().expect("it was piped");
+    starter.wait().await?;
+    let news = BufReader::new(stdout).lines().next_line().await?;
     match news {
         Some(news) if news == READY => Ok(()),
         Some(reason) => bail!("the daemon cannot start: {reason}"),

@@ -1,6 +1,6 @@
 //! The daemon as other `tabherd` processes reach it.
 
-mod launch;
+pub mod launch;
 mod thread;
 
 use std::time::Duration;

@@ -23,6 +23,7 @@ use tabherd_actors::cluster::MARK;
 use tabherd_actors::settings::file;
 use tabherd_config::{Scrubber, Settings};
 use tabherd_providers::nats::Nats;
+use tabherd_providers::private_files;
 use tokio::sync::watch;
 use tower_service::Service;
 
@@ -55,7 +56,7 @@ pub async fn connect(home: &Home, scrubber: &Scrubber) -> Result<Option<(Nats, S
     };
     let nats = Nats::connect(&settings.cluster, home.path(), scrubber).await?;
     if !mark.exists() {
-        let written = std::fs::write(&mark, format!("{:08x}", rand::random::<u32>()));
+        let written = private_files::write(&mark, format!("{:08x}", rand::random::<u32>()).as_bytes());
         written.with_context(|| format!("cannot write {}", mark.display()))?;
     }
     Ok(Some((nats, settings)))

@@ -12,23 +12,29 @@ use tabherd_actors::cluster::{Cluster, NodeInfo};
 use tabherd_actors::supervisor::{Herd, TokenHash};
 use tabherd_config::{Scrubber, Settings};
 use tabherd_providers::nats::Nats;
-use tabherd_providers::store::{SledStore, Store};
+use tabherd_providers::store::Store;
 use tabherd_tools::Dispatcher;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Daemon;
-use crate::home::{self, Home};
+use crate::home::Home;
 use crate::{cluster, console};
 
 const REJOIN_EVERY: Duration = Duration::from_millis(250);
+
+/// Where the state is kept.
+pub(super) enum Backend {
+    Local(Arc<dyn Store>),
+    Cluster(Box<(Nats, Settings)>),
+}
 
 pub(super) struct Foundation {
     pub home: Home,
     pub listen: SocketAddr,
     pub scrubber: Scrubber,
     pub allowed_hosts: Vec<String>,
-    pub cluster: Option<(Nats, Settings)>,
+    pub backend: Backend,
     pub started: SystemTime,
     pub exit: CancellationToken,
     pub entrance: Arc<console::Entrance>,
@@ -39,12 +45,10 @@ impl Foundation {
     pub async fn assemble(&self, former: Option<&Cluster>) -> Result<Arc<Daemon>> {
         let (home, scrubber) = (self.home.path().to_owned(), self.scrubber.clone());
         let operator_key = TokenHash::of(self.home.ensure_operator_key()?.expose_secret());
-        let services = match &self.cluster {
-            None => {
-                let store = Arc::new(SledStore::open(&self.home.join(home::STATE))?);
-                Services::new(home, self.listen, store, scrubber)
-            }
-            Some((nats, settings)) => {
+        let services = match &self.backend {
+            Backend::Local(store) => Services::new(home, self.listen, store.clone(), scrubber),
+            Backend::Cluster(cluster) => {
+                let (nats, settings) = &**cluster;
                 let about =
                     former.map_or_else(|| NodeInfo::new(&home, self.listen, settings), Cluster::about);
                 let joined = Cluster::join(nats, settings.cluster.clone(), about).await?;
@@ -80,7 +84,7 @@ impl Foundation {
         lost.wind_down(Duration::ZERO, async {}).await;
         let mut last_told = String::new();
         loop {
-            if self.cluster.iter().all(|(nats, _)| nats.is_connected()) {
+            if matches!(&self.backend, Backend::Cluster(cluster) if cluster.0.is_connected()) {
                 match self.assemble(lost.services.cluster.as_deref()).await {
                     Ok(daemon) => return daemon,
                     Err(error) if error.to_string() == last_told => {}

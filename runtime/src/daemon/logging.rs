@@ -1,7 +1,7 @@
 //! The daemon's log: JSON lines in the state folder, and a copy on stderr. Both are scrubbed.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 use tabherd_config::Scrubber;
@@ -10,6 +10,7 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::{Layer, Registry, fmt};
 
 use super::rotation::RotatingFile;
+use super::stderr::QueuedStderr;
 use crate::home::{self, Home};
 
 /// rmcp tells of each client's mistake, with its text, which is the client's business. sqlx would log
@@ -17,6 +18,8 @@ use crate::home::{self, Home};
 const DEFAULT_FILTER: &str = "warn,tabherd=info,rmcp=off,sqlx=off,async_nats=off";
 const FILE_BYTES: u64 = 5 << 20;
 const OLD_FILES: usize = 3;
+
+static STDERR: OnceLock<QueuedStderr> = OnceLock::new();
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum LogFormat {
@@ -33,13 +36,21 @@ pub(super) fn start(home: &Home, on_stderr: Option<LogFormat>, scrubber: &Scrubb
     let file = RotatingFile::open(&path, FILE_BYTES, OLD_FILES)
         .with_context(|| format!("cannot open {}", path.display()))?;
     let mut layers = vec![layer(LogFormat::Json, file, scrubber)];
-    layers.extend(on_stderr.map(|format| layer(format, io::stderr(), scrubber)));
+    if let Some(format) = on_stderr {
+        let stderr = QueuedStderr::start()?;
+        layers.push(layer(format, STDERR.get_or_init(|| stderr).clone(), scrubber));
+    }
     tracing_subscriber::registry().with(layers).with(filter).try_init()?;
     // The default hook would write past the scrubber.
     std::panic::set_hook(Box::new(|panic| {
         tracing::error!(%panic, backtrace = %std::backtrace::Backtrace::capture(), "a panic");
     }));
     Ok(())
+}
+
+/// Lets the last lines reach stderr before the exit. False if no one reads it.
+pub(super) fn drain() -> bool {
+    STDERR.get().is_none_or(QueuedStderr::drain)
 }
 
 fn layer(

@@ -4,6 +4,7 @@ mod foundation;
 mod guard;
 mod logging;
 mod rotation;
+mod stderr;
 
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -15,6 +16,7 @@ use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tabherd_actors::Services;
+use tabherd_actors::ledger::LedgeredStore;
 use tabherd_actors::settings::file;
 use tabherd_actors::supervisor::{Herd, TokenHash};
 use tabherd_config::Scrubber;
@@ -25,11 +27,11 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use self::foundation::Foundation;
+use self::foundation::{Backend, Foundation};
 pub use self::guard::{Admitted, bearer};
 pub use self::logging::LogFormat;
 use crate::home::{Announcement, Home};
-use crate::{api, cluster, console, mcp};
+use crate::{api, cluster, console, mcp, storage};
 
 /// What a detached daemon tells the process that started it. Anything else is why it failed.
 pub const READY: &str = "ready";
@@ -93,6 +95,10 @@ pub async fn serve(home: Home, options: Options) -> Result<()> {
     if let (Err(error), true) = (&served, detached) {
         tell_starter(&format!("{error:#}"));
     }
+    if !logging::drain() && served.is_err() {
+        // Printing the error would wait for ever.
+        std::process::exit(1);
+    }
     served
 }
 
@@ -107,6 +113,8 @@ async fn run(home: Home, options: Options) -> Result<()> {
         rustix::process::setsid().context("cannot detach from the terminal")?;
     }
     let _lock = home.lock()?;
+    // Ahead of every write, so that a refusal changes nothing.
+    let inspected = (!storage::is_node(&home)).then(|| storage::inspect(&home)).transpose()?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let listener = listen(&home, &options).await?;
@@ -115,8 +123,15 @@ async fn run(home: Home, options: Options) -> Result<()> {
     logging::start(&home, (!options.detached && !options.quiet).then_some(options.log_format), &scrubber)?;
     allow_many_files();
 
+    let backend = match cluster::connect(&home, &scrubber).await? {
+        Some(cluster) => Backend::Cluster(Box::new(cluster)),
+        None => {
+            let store = inspected.context("the [cluster] settings changed during the start")?.open()?;
+            Backend::Local(Arc::new(LedgeredStore::open(store, home.path()).await?))
+        }
+    };
     let foundation = Foundation {
-        cluster: cluster::connect(&home, &scrubber).await?,
+        backend,
         home: home.clone(),
         listen: listener.local_addr()?,
         scrubber,
@@ -131,8 +146,11 @@ async fn run(home: Home, options: Options) -> Result<()> {
         let _ = connection.set_nodelay(true);
     });
     let (renewed, current) = watch::channel(routes(&daemon));
-    let served =
-        if foundation.cluster.is_some() { cluster::following(current) } else { current.borrow().clone() };
+    let served = if daemon.services.cluster.is_some() {
+        cluster::following(current)
+    } else {
+        current.borrow().clone()
+    };
     let server = axum::serve(listener, served).with_graceful_shutdown(exit.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
     let url = daemon.services.url();
@@ -183,6 +201,9 @@ impl Daemon {
             tokio::time::timeout(CONNECTIONS_GRACE, async { tokio::join!(server, self.pipes.wait()) });
         let _ = tokio::join!(connections, self.herd.stop());
         self.services.audit.flush().await;
+        if let Err(error) = self.services.records.store().sync().await {
+            tracing::error!(%error, "the last page checkpoints cannot be synced");
+        }
         if let Some(cluster) = &self.services.cluster {
             cluster.member.leave().await;
         }

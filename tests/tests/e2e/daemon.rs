@@ -2,10 +2,13 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
+use std::time::Duration;
 
+use futures::future::try_join_all;
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use tabherd_tests::{Daemon, http_client};
+use tabherd_tests::{Daemon, Process, eventually, http_client};
 
 #[tokio::test]
 async fn a_second_daemon_says_why_not() {
@@ -71,4 +74,31 @@ async fn doctor_names_each_fault() {
     fs::write(daemon.settings_file(), "[browser]\nmax_tabs = 0").unwrap();
     assert_eq!(faults().await, ["permissions", "settings"]);
     assert_eq!(daemon.try_cli(&["doctor"], "").await.code, Some(1));
+}
+
+#[tokio::test]
+async fn it_answers_and_stops_while_no_one_reads_its_stderr() {
+    let daemon = Daemon::not_started().await;
+    let mut command = daemon.command(&["serve", "--listen", "127.0.0.1:0"]);
+    let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
+    eventually("it starts", async || daemon.home().join("daemon.json").exists()).await;
+    let key = fs::read_to_string(daemon.home().join("operator.key")).unwrap();
+    let (client, url) = (http_client(), format!("{}/api/tokens", daemon.url()));
+    // Each is a line of over 100 bytes, and a pipe holds 64 KiB.
+    for _ in 0..10 {
+        let create = || client.post(&url).bearer_auth(&key).json(&json!({"agent": "a".repeat(64)}));
+        let created = try_join_all((0..80).map(|_| create().timeout(Duration::from_secs(60)).send())).await;
+        assert!(created.unwrap().iter().all(|response| response.status().is_success()));
+    }
+    daemon.cli(&["stop"]).await;
+    eventually("it exits", async || process.try_wait().unwrap().is_some()).await;
+}
+
+#[tokio::test]
+async fn one_that_a_client_started_is_not_among_that_client_s_descendants() {
+    let daemon = Daemon::not_started().await;
+    let _agent = daemon.stdio_agent(&[]).await;
+    let ours = Process::below(std::process::id());
+    assert!(ours.iter().any(|process| process.command.ends_with("mcp")));
+    assert!(ours.iter().all(|process| process.pid != daemon.pid()));
 }

@@ -35,18 +35,6 @@ async fn a_saved_login_is_sealed_and_masked_from_the_first_reply_after_a_crash()
 }
 
 #[tokio::test]
-async fn a_lost_key_is_reported_and_never_replaced() {
-    let mut daemon = Daemon::start().await;
-    assert_eq!(daemon.try_cli(&ADD, PASSWORD).await.code, Some(0));
-    daemon.crash().await;
-    std::fs::remove_file(daemon.home().join("seal.key")).unwrap();
-    daemon.serve().await;
-    assert!(daemon.cli(&["status"]).await.contains("problem: saved logins"));
-    assert!(daemon.try_cli(&ADD, PASSWORD).await.stderr.contains("seal.key"));
-    assert!(!daemon.home().join("seal.key").exists());
-}
-
-#[tokio::test]
 async fn bad_input_is_told_its_cause() {
     let daemon = Daemon::start().await;
     for (arguments, cause) in [

@@ -1,0 +1,127 @@
+//! The ledger: what no restore may undo, which is revocations and the ids that have been given out.
+//!
+//! People restore when the store is damaged or gone, so the ledger is a file outside it. The daemon
+//! only appends to it. Each line is a checksum and a [`Line`] as JSON.
+
+mod restore;
+mod store;
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tabherd_providers::private_files;
+use tabherd_providers::store::{Entries, Record, Records, Sequence};
+
+pub use self::restore::{Present, Reconciled, reconcile};
+pub use self::store::LedgeredStore;
+use crate::supervisor::TokenHash;
+use crate::thread::ThreadRecord;
+
+pub const FILE: &str = "ledger.log";
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Line {
+    /// A random number for this ledger. A backup that has it was made since, so every revocation
+    /// after that backup is here.
+    Began(u64),
+    /// A token that was valid when the ledger began, for backups from before.
+    Valid(TokenHash),
+    Revoked(TokenHash),
+    /// A sequence's key, and the first number that it has not reserved.
+    Reserved(String, u64),
+}
+
+impl Line {
+    fn encode(&self) -> String {
+        let json = serde_json::json!(self);
+        let checksum =
+            Sha256::digest(json.to_string()).iter().take(4).fold(0, |sum, &byte| sum << 8 | u32::from(byte));
+        format!("{checksum:08x} {json}\n")
+    }
+
+    fn decode(text: &str) -> Option<Self> {
+        serde_json::from_str(text.split_once(' ')?.1).ok().filter(|line: &Self| line.encode() == text)
+    }
+}
+
+#[derive(Default)]
+struct Ledger {
+    lines: Vec<Line>,
+}
+
+impl Ledger {
+    /// One with a bad line may lack a revocation, so it no longer vouches for any token.
+    fn read(home: &Path) -> io::Result<Self> {
+        let bytes = match fs::read(home.join(FILE)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
+            read => read?,
+        };
+        let lines: Vec<_> = String::from_utf8_lossy(&bytes).split_inclusive('\n').map(Line::decode).collect();
+        let is_intact = lines.iter().all(Option::is_some);
+        let counts = |line: &Line| is_intact || matches!(line, Line::Revoked(_) | Line::Reserved(..));
+        Ok(Self { lines: lines.into_iter().flatten().filter(counts).collect() })
+    }
+
+    fn begin(&mut self, valid: impl Iterator<Item = TokenHash>) {
+        self.lines.push(Line::Began(rand::random()));
+        self.lines.extend(valid.map(Line::Valid));
+    }
+
+    fn has_begun(&self) -> bool {
+        self.lines.iter().any(|line| matches!(line, Line::Began(_)))
+    }
+
+    /// The highest for each sequence.
+    fn reserved(&self) -> BTreeMap<String, u64> {
+        let mut highest = BTreeMap::new();
+        for line in &self.lines {
+            if let Line::Reserved(key, end) = line {
+                let known = highest.entry(key.clone()).or_default();
+                *known = (*end).max(*known);
+            }
+        }
+        highest
+    }
+
+    fn write(&self, home: &Path) -> io::Result<()> {
+        let mut seen = HashSet::new();
+        let text: String = self.lines.iter().filter(|&line| seen.insert(line)).map(Line::encode).collect();
+        private_files::write(&home.join(FILE), text.as_bytes())
+    }
+}
+
+/// If the line cannot be stored, the ledger's first is spoiled, which takes no room on the disk.
+fn append(path: &Path, line: &Line) -> io::Result<()> {
+    let mut file = File::options().append(true).open(path)?;
+    file.write_all(line.encode().as_bytes()).and_then(|()| file.sync_data()).inspect_err(|_| {
+        let _ = File::options().write(true).open(path).and_then(|file| file.write_all_at(b"!", 0));
+    })
+}
+
+/// The threads' prefix in the store.
+fn thread_keys() -> String {
+    format!("{}/", ThreadRecord::KIND)
+}
+
+fn thread_in(key: &str, value: &[u8]) -> Option<ThreadRecord> {
+    key.starts_with(&thread_keys()).then(|| Records::decode(key, value).ok())?
+}
+
+fn reservation_in(key: &str, value: &[u8]) -> Option<Line> {
+    let end = u64::from_be_bytes(value.try_into().ok().filter(|_| key.starts_with(Sequence::KEYS))?);
+    Some(Line::Reserved(key.to_owned(), end))
+}
+
+fn tokens(entries: &Entries) -> impl Iterator<Item = TokenHash> {
+    entries.iter().filter_map(|(key, value)| thread_in(key, value)?.token)
+}
+
+fn reservations(entries: &Entries) -> impl Iterator<Item = Line> {
+    entries.iter().filter_map(|(key, value)| reservation_in(key, value))
+}
