@@ -1,8 +1,12 @@
 //! A tool call and its reply, and the way in for actors that make calls themselves.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 use tabherd_config::{ErrorCode, GateId, TabId, ToolError};
+use tabherd_providers::browser::InputCount;
 use tabherd_providers::models::ToolSpec;
 
 use crate::gate::Held;
@@ -24,6 +28,31 @@ impl Call {
     /// Such a call is not one of the agent's steps.
     pub fn only_waits(&self) -> bool {
         ["approval_wait", "task_status", "tasks_wait"].contains(&&*self.tool)
+    }
+}
+
+/// Whether one call has reached the outside world yet, for whoever cuts it short. Clones share it.
+#[derive(Debug, Clone, Default)]
+pub struct SideEffects {
+    /// What it has sent to a page.
+    pub inputs: InputCount,
+    assumed: Arc<AtomicBool>,
+}
+
+impl SideEffects {
+    /// For work that does not report the moment at which it takes effect.
+    pub fn assume(&self) {
+        self.assumed.store(true, Ordering::Relaxed);
+    }
+
+    /// Adds to the error that ended the call whether it may have taken effect.
+    pub fn disclose(&self, ToolError { code, message }: ToolError) -> ToolError {
+        let fact = match (self.inputs.get(), self.assumed.load(Ordering::Relaxed)) {
+            (0, false) => return code.because(message),
+            (0, true) => "The call was under way",
+            _ => "The input had already been sent",
+        };
+        code.because(format!("{message} {fact}, and may have taken effect: check before repeating it."))
     }
 }
 

@@ -22,5 +22,5 @@ pub mod supervisor;
 pub mod tab;
 pub mod thread;
 
-pub use call::{Approval, Call, CallPath, Image, Offer, Reply};
+pub use call::{Approval, Call, CallPath, Image, Offer, Reply, SideEffects};
 pub use services::Services;

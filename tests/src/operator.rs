@@ -45,6 +45,16 @@ impl Daemon {
         eventually(&format!("the tabs are {states:?}"), async || self.tab_states().await == states).await;
     }
 
+    /// Parks every tab.
+    pub async fn park(&self) {
+        self.cli(&["settings", "set", "browser.idle_close", "1s"]).await;
+        eventually("the tabs are parked", async || {
+            self.tab_states().await.iter().all(|state| state == "parked")
+        })
+        .await;
+        self.cli(&["settings", "set", "browser.idle_close", "15m"]).await;
+    }
+
     /// Saves a login of `ada@mail` for the agent `ada`. `secrets` is what the command reads on stdin.
     pub async fn save_login(&self, origin: &str, secrets: &str, flags: &[&str]) {
         let add = ["logins", "add", "--site", origin, "--username", "ada@mail", "--agent", "ada"];

@@ -29,7 +29,7 @@ pub(crate) fn register(registry: &mut Registry) {
     let tool = Tool::new("approval_wait", Capability::Browser, description, wait)
         .also_for([Capability::Vision, Capability::Tasks])
         .also_for(asking);
-    registry.add([tool.with_effect(Effect::Reads)]);
+    registry.add([tool.with_effect(Effect::Reads).even_when_stopped()]);
     // The browser's own guide says this.
     for capability in asking {
         registry.guide(
@@ -43,7 +43,17 @@ async fn wait(context: Context, Wait { approval, timeout_ms }: Wait) -> Result<R
     let id =
         approval.parse().map_err(|error| ErrorCode::NotFound.because(format!("`approval`: {error}.")))?;
     let patience = patience(timeout_ms);
-    match gate::wait(&context.services, &context.caller, id, Instant::now() + patience).await {
+    let Context { services, caller, side_effects, .. } = &context;
+    let following = async {
+        gate::allowed(services, caller, id).await;
+        side_effects.assume();
+        std::future::pending().await
+    };
+    let answer = tokio::select! {
+        answer = gate::wait(services, caller, id, Instant::now() + patience) => answer,
+        never = following => never,
+    };
+    match answer {
         Err(unknown) if unknown.code == ErrorCode::NotFound => {
             crate::tasks::wait_for_gate(&context, id, patience).await.unwrap_or(Err(unknown))
         }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::{FutureExt, Stream};
 use tabherd_actors::thread::Caller;
-use tabherd_actors::{Call, CallPath, Offer, Reply, Services};
+use tabherd_actors::{Call, CallPath, Offer, Reply, Services, SideEffects};
 use tabherd_config::{ErrorCode, Scrubber, ToolError};
 use tabherd_providers::models::ToolSpec;
 use tokio::time::{Instant, sleep_until};
@@ -91,6 +91,9 @@ impl Dispatcher {
         scrubber: Scrubber,
     ) -> Result<Reply, ToolError> {
         permit(tool, caller, &self.services.settings.in_force())?;
+        if tool.held_by_stop && caller.is_stopped() {
+            return Err(Caller::stop_refusal());
+        }
         if self.in_flight.is_closed() {
             return Err(
                 ErrorCode::Busy.because("Tabherd is stopping. Nothing was done. Retry in a few seconds.")
@@ -104,8 +107,18 @@ impl Dispatcher {
         }
 
         let deadline = Instant::now() + LONGEST_CALL;
-        let context =
-            Context { services: self.services.clone(), caller: caller.clone(), scrubber, call, deadline };
+        let side_effects = SideEffects::default();
+        if tool.acts_unreported() {
+            side_effects.assume();
+        }
+        let context = Context {
+            services: self.services.clone(),
+            caller: caller.clone(),
+            scrubber,
+            call,
+            side_effects: side_effects.clone(),
+            deadline,
+        };
         let handled = AssertUnwindSafe(async { tool.run(context).await }).catch_unwind();
         let next = match tool.effect {
             Effect::Reads => "Try again.",
@@ -117,8 +130,9 @@ impl Dispatcher {
             () = self.services.cut_off() => {
                 broken_off(ErrorCode::OutcomeUnknown, "This node lost touch with its cluster during the call.")
             }
-            () = caller.revoked() => Err(Caller::revocation()),
-            refusal = self.switched_off(tool, caller) => Err(refusal),
+            () = caller.revoked() => Err(side_effects.disclose(Caller::revocation())),
+            () = caller.stopped(), if tool.held_by_stop => Err(side_effects.disclose(Caller::stop_refusal())),
+            refusal = self.switched_off(tool, caller) => Err(side_effects.disclose(refusal)),
             handled = handled => handled.unwrap_or_else(|_| {
                 broken_off(ErrorCode::OutcomeUnknown, "The call failed inside Tabherd, whose log has the cause.")
             }),

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tabherd_actors::gate::{self, Question};
 use tabherd_actors::thread::Caller;
-use tabherd_actors::{Call, Reply, Services};
+use tabherd_actors::{Call, Reply, Services, SideEffects};
 use tabherd_config::text::{cut, exact, quoted};
 use tabherd_config::{Capability, ErrorCode, Scrubber, Settings, ToolError};
 use tokio::time::Instant;
@@ -26,6 +26,7 @@ pub struct Context {
     pub scrubber: Scrubber,
     /// The call as it was made, for a gate to hold.
     pub call: Call,
+    pub side_effects: SideEffects,
     /// When the handler is dropped. A wait should end before then, with a reply of its own.
     pub deadline: Instant,
 }
@@ -97,6 +98,8 @@ pub struct Tool {
     pub capabilities: Vec<Capability>,
     /// A setting that must be on as well, and its key.
     pub(crate) switch: Option<(&'static str, IsOn)>,
+    /// False for those with which a stopped thread learns what became of its work, or ends it.
+    pub(crate) held_by_stop: bool,
     pub schema: Arc<Map<String, Value>>,
     handler: Box<Handler>,
 }
@@ -127,6 +130,7 @@ impl Tool {
             effect: Effect::Acts,
             capabilities: vec![capability],
             switch: None,
+            held_by_stop: true,
             schema,
             handler,
         }
@@ -138,6 +142,17 @@ impl Tool {
 
     pub fn only_if(self, key: &'static str, is_on: IsOn) -> Self {
         Self { switch: Some((key, is_on)), ..self }
+    }
+
+    pub fn even_when_stopped(self) -> Self {
+        Self { held_by_stop: false, ..self }
+    }
+
+    /// Whether it may take effect at a moment that it does not report. A page counts its inputs.
+    pub(crate) fn acts_unreported(&self) -> bool {
+        let in_a_page =
+            matches!(self.capabilities[0], Capability::Browser | Capability::Script | Capability::Vision);
+        self.effect != Effect::Reads && !in_a_page
     }
 
     /// Lets further capabilities use it.

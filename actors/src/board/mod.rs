@@ -63,7 +63,7 @@ async fn has_ended(services: &Services, worker: &Worker) -> Result<bool, ToolErr
     if let Some(caller) = services.threads.get(worker.thread) {
         return Ok(caller.agent != worker.agent);
     }
-    let Some(ThreadRecord { info, token }) = services.records.get(worker.thread).await? else {
+    let Some(ThreadRecord { info, token, .. }) = services.records.get(worker.thread).await? else {
         return Ok(true);
     };
     Ok(token.is_none()

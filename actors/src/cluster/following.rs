@@ -55,6 +55,11 @@ impl Cluster {
         record: Option<ThreadRecord>,
     ) {
         if let Some(known) = self.threads.find(id) {
+            let is_same =
+                |record: &&ThreadRecord| record.token.as_ref() == known.token() && record.info == *known;
+            if let Some(record) = record.as_ref().filter(is_same) {
+                return known.set_stopped(record.stopped);
+            }
             known.revoke();
             self.threads.remove(&known);
             known.holder.into_iter().for_each(|holder| holder.remove(&services.home));

@@ -37,6 +37,7 @@ impl Duty {
             biased;
             () = self.gate.no_longer_open() => None,
             () = self.caller.revoked() => Some(Command::Withdraw("its thread ended")),
+            () = self.caller.stopped() => Some(Command::Withdraw("the operator stopped its thread")),
             () = self.switched_off() => Some(Command::Withdraw("its tool was switched off")),
             () = tokio::time::sleep_until(self.deadline) => Some(Command::TimeOut),
         };

@@ -268,6 +268,17 @@ pub async fn wait(
     }
 }
 
+/// Resolves once a gate of `caller`'s has been allowed, so that its call may have taken effect.
+pub async fn allowed(services: &Services, caller: &Caller, id: GateId) {
+    if let Some(gate) = services.gates.get(id).filter(|gate| gate.view.thread == caller.id) {
+        gate.no_longer_open().await;
+        if gate.ending().is_none_or(|(outcome, _)| outcome == Outcome::Ran) {
+            return;
+        }
+    }
+    std::future::pending().await
+}
+
 /// Clears away what is kept of an ended thread's gates.
 pub(crate) async fn forget(services: &Services, thread: ThreadId) {
     if let Err(error) = record::prune(&services.records, thread, 0).await {

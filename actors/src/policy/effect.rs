@@ -3,6 +3,7 @@
 use tabherd_providers::control::{Control, Field, Form};
 use url::Url;
 
+use super::request::names_a_token;
 use super::words::Words;
 
 /// In order of how much care it takes.
@@ -143,8 +144,9 @@ fn is_search_box(control: &Control) -> bool {
 /// A link named "Delete" mostly leads to a form. One that carries a token, a command or a record's id acts.
 fn link_acts(control: &Control, href: &str) -> bool {
     let acts = |key: &str| {
-        matches!(key, "action" | "do" | "op" | "cmd" | "id" | "confirm" | "sesskey" | "_method")
-            || ["token", "nonce", "csrf", "delete", "remove"].iter().any(|part| key.contains(part))
+        matches!(key, "action" | "do" | "op" | "cmd" | "id" | "confirm" | "_method")
+            || names_a_token(key)
+            || ["delete", "remove"].iter().any(|part| key.contains(part))
     };
     let query =
         href.split('#').next().and_then(|address| address.split_once('?')).map_or("", |(_, query)| query);

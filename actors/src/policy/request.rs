@@ -68,7 +68,12 @@ impl Request<'_> {
         parts.split(&format!("\r\n{boundary}")).filter_map(field).collect()
     }
 
-    pub(super) fn may_write(&self) -> bool {
+    /// Whether its query has a value that guards against forged requests, which only a write needs.
+    pub fn carries_token(&self) -> bool {
+        self.url.query_pairs().any(|(key, _)| names_a_token(&key.to_lowercase()))
+    }
+
+    pub fn may_write(&self) -> bool {
         let is = |methods: &[&str]| methods.iter().any(|method| self.method.eq_ignore_ascii_case(method));
         let beacon = matches!(self.resource_type, "Ping" | "CSPViolationReport");
         let query = || is(&["POST"]) && matches!(self.graphql(), Some(GraphQl::Queries));
@@ -98,6 +103,10 @@ impl Request<'_> {
 }
 
 const OPERATION_KEYS: [&str; 8] = ["action", "method", "_method", "op", "cmd", "do", "rpcids", "doc_id"];
+
+pub(super) fn names_a_token(key: &str) -> bool {
+    key == "sesskey" || ["token", "nonce", "csrf"].iter().any(|part| key.contains(part))
+}
 
 fn batch(json: &Value) -> &[Value] {
     json.as_array().map_or(std::slice::from_ref(json), Vec::as_slice)

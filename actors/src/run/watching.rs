@@ -80,12 +80,12 @@ pub(super) async fn out_of_patience(job: &Job, worker: &Caller) -> Ending {
     }
 }
 
-/// Waits for a person who has taken a tab, for as long as a gate would. Says whether they gave it back.
+/// Waits for a person who has taken a tab or stopped the thread, for as long as a gate would. Says whether they gave it back.
 pub(super) async fn tabs_returned(job: &Job, worker: &Caller) -> bool {
     let set_yielding = |yields| job.change(|_| job.run.yields_to_person.store(yields, Ordering::Relaxed));
     let returned = async {
         while let Ok(Ok(tabs)) = worker.actor().send(ListTabs).await
-            && tabs.iter().any(|tab| matches!(tab.state, TabState::Human | TabState::Stopped))
+            && (worker.is_stopped() || tabs.iter().any(|tab| tab.state == TabState::Human))
         {
             tokio::time::sleep(LOOK_EVERY).await;
         }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::join_all;
 use secrecy::SecretString;
 use tabherd_config::{ThreadId, ToolError};
 
@@ -12,7 +13,7 @@ use crate::run::{self, RunView};
 use crate::settings::SetSetting;
 use crate::settings::file::FileError;
 use crate::supervision::{ActorView, Handle, Root, Undelivered};
-use crate::thread::{Caller, ThreadRecord};
+use crate::thread::{Caller, SetStopped, ThreadRecord};
 
 /// Saved passwords must be masked, and runs known, from the first reply on. But a locked key store
 /// waits for its owner, and that must not keep the daemon from starting.
@@ -89,6 +90,16 @@ impl Herd {
             Some(cluster) if self.services.threads.get(id).is_none() => cluster.revoke(id).await,
             _ => self.supervisor.send(Revoke(id)).await?,
         }
+    }
+
+    /// Holds or frees a thread, with the children of its runs. Returns once that is stored.
+    pub async fn set_stopped(&self, id: ThreadId, stopped: bool) -> Result<(), ToolError> {
+        let family = self.services.threads.family(id);
+        // A thread's actor may be busy, and a stop does not wait for it.
+        family.iter().filter(|_| stopped).for_each(|thread| thread.set_stopped(true));
+        let stored = join_all(family.iter().map(|thread| thread.actor().send(SetStopped(stopped)))).await;
+        // A thread that has just ended has no answer, and needs none.
+        stored.into_iter().flatten().collect()
     }
 
     pub async fn set_setting(&self, change: SetSetting) -> Result<Result<(), FileError>, Undelivered> {

@@ -53,6 +53,12 @@ impl ThreadTable {
         self.matching(|caller| caller.parent == Some(parent))
     }
 
+    /// The valid threads that descend from `id`, and itself.
+    pub(crate) fn family(&self, id: ThreadId) -> Vec<Caller> {
+        let descendants = self.children(id).into_iter().flat_map(|child| self.family(child.id));
+        self.get(id).into_iter().chain(descendants).collect()
+    }
+
     /// In no order, valid or not.
     pub(crate) fn matching(&self, wanted: impl Fn(&Caller) -> bool) -> Vec<Caller> {
         self.by_id.iter().filter(|caller| wanted(caller)).map(|caller| caller.clone()).collect()

@@ -12,7 +12,7 @@ use super::{Holder, Supervisor, TokenHash, new_secret};
 use crate::Services;
 use crate::cluster::Placed;
 use crate::supervision::Undelivered;
-use crate::thread::{Caller, Thread, ThreadInfo, ThreadRecord};
+use crate::thread::{Caller, SetStopped, Thread, ThreadInfo, ThreadRecord};
 
 /// How soon a dead holder or an expired token is noticed. An expired token is refused at once
 /// regardless; this ends its calls and closes its tabs.
@@ -105,7 +105,7 @@ impl NewThread {
             run: None,
             fences: Vec::new(),
         };
-        let record = ThreadRecord { info, token: Some(token) };
+        let record = ThreadRecord { info, token: Some(token), stopped: false };
         services.records.put(record.info.id, &record).await?;
         Ok(record)
     }
@@ -160,7 +160,7 @@ impl Handler<NewChild> for Supervisor {
                 fences,
                 ..inherited
             };
-            let record = ThreadRecord { info, token: Some(hash) };
+            let record = ThreadRecord { info, token: Some(hash), stopped: false };
             services.records.put(record.info.id, &record).await.map(|()| record)
         };
         Box::pin(stored.into_actor(self).map(move |record: Result<_, StoreError>, supervisor, ctx| {
@@ -168,6 +168,10 @@ impl Handler<NewChild> for Supervisor {
             if !parent.is_valid() {
                 supervisor.end_unasked(child, PARENT_ENDED);
                 return Err(Caller::revocation());
+            }
+            if parent.is_stopped() {
+                child.set_stopped(true);
+                child.actor().tell(SetStopped(true));
             }
             Ok((child, token))
         }))
@@ -220,7 +224,11 @@ impl Handler<Adopt> for Supervisor {
         for thread in self.services.all_threads().matching(wanted) {
             if self.services.threads.find(thread.id).is_none() {
                 self.admit(
-                    ThreadRecord { info: ThreadInfo::clone(&thread), token: thread.token().cloned() },
+                    ThreadRecord {
+                        info: ThreadInfo::clone(&thread),
+                        token: thread.token().cloned(),
+                        stopped: thread.is_stopped(),
+                    },
                     ctx,
                 );
             }
@@ -261,7 +269,7 @@ impl Supervisor {
             self.end_unasked(child, PARENT_ENDED);
         }
         async move {
-            let record = ThreadRecord { info: ThreadInfo::clone(&caller), token: None };
+            let record = ThreadRecord { info: ThreadInfo::clone(&caller), token: None, stopped: false };
             let stored = match services.records.put(caller.id, &record).await {
                 // A full disk still takes a deletion, and the token must not come back.
                 Err(_) => services.records.delete::<ThreadRecord>(caller.id).await,

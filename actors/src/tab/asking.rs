@@ -9,7 +9,9 @@ use tabherd_config::{ErrorCode, GateId, Origin, ToolError};
 use tabherd_providers::browser::{Dialog, Page, Request, RequestKind, Target};
 use url::Url;
 
-use super::driver::{Driver, Halt, Progress};
+use super::call_state::CallState;
+use super::driver::{Driver, Halt};
+use super::replay::ApprovedInput;
 use super::vigil::Net;
 use super::warden::for_policy;
 use super::{Holder, Step, summary};
@@ -66,6 +68,7 @@ pub(super) struct Held {
 
 pub(super) struct Approved {
     gate: GateId,
+    kind: GateKind,
     origin: Option<Origin>,
     subject: Subject,
     sums: Option<Vec<String>>,
@@ -81,15 +84,24 @@ impl Driver {
     /// Returns only if the action may go ahead.
     pub async fn clear(
         &mut self,
+        state: &CallState,
         origin: Option<&Origin>,
         action: Action<'_>,
         subject: Subject,
         verb: &str,
     ) -> Result<(), Halt> {
-        match (self.tab.verdict(origin, action).await, &self.approved) {
+        match (self.tab.verdict(origin, action).await, &state.approved) {
             (Verdict::Refuse(refusal), _) => Err(refusal.into()),
             (_, Some(yes)) if yes.origin.as_ref() == origin && subject.is_unchanged_from(&yes.subject) => {
                 self.set_net(Net::Covered);
+                if let Some(live) = &self.live
+                    && matches!(yes.kind, GateKind::Action | GateKind::Input)
+                {
+                    let control =
+                        if let Subject::Element(target) = &subject { Some(&target.control) } else { None };
+                    let input = ApprovedInput::new(live.page.place().document, control);
+                    live.warden.state.lock().approved_input = Some(input);
+                }
                 self.last_input = None;
                 Ok(())
             }
@@ -118,9 +130,15 @@ impl Driver {
         }
     }
 
-    pub async fn clear_input(&mut self, target: &Target, action: Action<'_>, verb: &str) -> Result<(), Halt> {
+    pub async fn clear_input(
+        &mut self,
+        state: &CallState,
+        target: &Target,
+        action: Action<'_>,
+        verb: &str,
+    ) -> Result<(), Halt> {
         self.tab.services.activity.aim(self.tab.caller.id, self.tab.id, &target.description);
-        if let Some(Approved { gate, sums: Some(shown), .. }) = &self.approved
+        if let Some(Approved { gate, sums: Some(shown), .. }) = &state.approved
             && self.page()?.sums_around(target).await? != *shown
         {
             let fact = format!("A price has changed since the person saw {gate}, so nothing was done");
@@ -128,17 +146,21 @@ impl Driver {
                 .because(format!("{fact}. Take a snapshot, and check it."))
                 .into());
         }
-        self.clear(target.origin.as_ref(), action, Subject::Element(Box::new(target.clone())), verb).await
+        self.clear(state, target.origin.as_ref(), action, Subject::Element(Box::new(target.clone())), verb)
+            .await
     }
 
     pub fn question_about_requests(&self, page: &Page) -> Option<Question> {
         let mut requests = page.held();
         let first = requests.first()?;
+        let repeated =
+            first.method == "GET" && self.tab.status().checkpoint.approved_gets.contains(first.url.as_str());
         let (origin, redirected) = (Origin::of(&first.url), first.kind == RequestKind::Addressed);
-        if redirected {
+        if redirected || repeated {
             requests.truncate(1);
         }
         let (kind, verb) = match &self.last_input {
+            _ if repeated => (GateKind::Request, "send again what was allowed once already:".to_owned()),
             _ if redirected => (GateKind::Site, "follow a redirect to".to_owned()),
             Some(input) => (GateKind::Request, format!("after {input}, which was done, let the page send")),
             None => (GateKind::Request, "let the page send".to_owned()),
@@ -147,7 +169,7 @@ impl Driver {
     }
 
     /// Opens a gate, and gives the reply that says so.
-    pub async fn ask(&mut self, question: Question, call: &Call, progress: &mut Progress) -> ToolError {
+    pub async fn ask(&mut self, question: Question, call: &Call, state: &mut CallState) -> ToolError {
         let (tab, page) = (self.tab.clone(), self.page().ok());
         let here = page.as_ref().map(|page| page.place().url).unwrap_or_default();
         let (url, reads_only) = match &question.subject {
@@ -195,7 +217,7 @@ impl Driver {
         };
         let (closed, pending) = (gate.closed(), gate.pending());
         tab.change(|status| (status.asking, status.handed_off) = (true, question.kind == GateKind::Handoff));
-        self.held = Some(Held { gate, question, steps: std::mem::take(&mut progress.steps), sums });
+        self.held = Some(Held { gate, question, steps: std::mem::take(&mut state.steps), sums });
         tokio::spawn(async move {
             closed.await;
             tab.stir_now();
@@ -214,7 +236,7 @@ impl Driver {
         let Some(call) = self.last_call.clone().filter(|_| self.tab.holder() == Holder::Agent) else {
             return self.drop_requests();
         };
-        let pending = self.ask(question, &call, &mut Progress::of(VecDeque::new())).await;
+        let pending = self.ask(question, &call, &mut CallState::default()).await;
         if let Some(held) = &self.held {
             let fact = pending.message.lines().next().unwrap_or_default();
             self.tab.note(format!("approval {}, after the last action: {fact}", held.gate.id()));
@@ -222,7 +244,7 @@ impl Driver {
     }
 
     /// Takes up the order that `approval` is for, and remembers what the yes says to.
-    pub async fn resume(&mut self, approval: &Approval) -> Result<VecDeque<Step>, ToolError> {
+    pub async fn resume(&mut self, approval: &Approval, state: &mut CallState) -> Result<(), ToolError> {
         let Some(Held { question, mut steps, sums, .. }) =
             self.held.take_if(|held| held.gate.id() == approval.gate)
         else {
@@ -255,9 +277,10 @@ impl Driver {
                 .await?;
                 self.count_as_signed_in(origin).await?;
             }
-            subject => self.approved = Some(Approved { gate: approval.gate, origin, subject, sums }),
+            subject => state.approved = Some(Approved { gate: approval.gate, kind, origin, subject, sums }),
         }
-        Ok(steps)
+        state.steps = steps;
+        Ok(())
     }
 
     /// Lets go of a gate that has closed, or that a take-over or the page itself has overtaken.

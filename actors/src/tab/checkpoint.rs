@@ -7,6 +7,8 @@ use tabherd_config::{ErrorCode, Origin, TabId, ThreadId, ToolError, Viewport};
 use tabherd_providers::browser::Point;
 use tabherd_providers::browser::state::Entry;
 
+use super::replay::ApprovedGets;
+use crate::thread::Caller;
 use crate::{Services, sealed};
 
 /// Who is in control of a tab.
@@ -16,18 +18,18 @@ pub enum Holder {
     #[default]
     Agent,
     Person,
-    /// Nobody, and the thread can open no other.
+    /// Nobody, since its thread is stopped.
     Stopped,
 }
 
 impl Holder {
     pub(crate) fn refusal(self) -> ToolError {
-        let fact = match self {
-            Self::Stopped => "The operator has stopped this thread's browsing",
-            _ => "A person has this tab",
-        };
-        ErrorCode::HumanControl
-            .because(format!("{fact}. Only they can give it back; retrying does not. Tell your user."))
+        match self {
+            Self::Stopped => Caller::stop_refusal(),
+            _ => ErrorCode::HumanControl.because(
+                "A person has this tab. Only they can give it back; retrying does not. Tell your user.",
+            ),
+        }
     }
 }
 
@@ -50,6 +52,8 @@ pub struct Checkpoint {
     pub pictured: bool,
     /// It is in the project's browser.
     pub in_project: bool,
+    #[serde(default)]
+    pub approved_gets: ApprovedGets,
 }
 
 fn keys(thread: ThreadId) -> String {
@@ -71,6 +75,7 @@ impl Checkpoint {
             include_image: None,
             pictured: false,
             in_project: false,
+            approved_gets: ApprovedGets::default(),
         }
     }
 
@@ -80,13 +85,21 @@ impl Checkpoint {
 
     pub(crate) async fn all_of(
         services: &Services,
-        thread: ThreadId,
+        caller: &Caller,
     ) -> Result<BTreeMap<TabId, Self>, ToolError> {
-        let mut all = BTreeMap::new();
+        let (mut all, thread) = (BTreeMap::<_, Self>::new(), caller.id);
         for tab in sealed::names(services, &keys(thread)).await?.iter().filter_map(|name| name.parse().ok()) {
             all.extend(
                 sealed::get(services, &Self::key(thread, tab)).await?.map(|checkpoint| (tab, checkpoint)),
             );
+        }
+        // Format version 1 kept a stop on the tabs.
+        for (&tab, checkpoint) in
+            all.iter_mut().filter(|(_, checkpoint)| checkpoint.holder == Holder::Stopped)
+        {
+            caller.store_stopped(&services.records, true).await?;
+            checkpoint.holder = Holder::Agent;
+            sealed::put(services, &Self::key(thread, tab), checkpoint).await?;
         }
         Ok(all)
     }

@@ -1,13 +1,13 @@
 //! Carries out one order: wakes the page, takes the steps, shows the result and stores it.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use tabherd_config::{ErrorCode, ToolError};
 use tabherd_providers::browser::{Fault, Loss, Page};
 
-use super::asking::{Approved, Held, Question};
+use super::asking::{Held, Question};
+use super::call_state::CallState;
 use super::happenings::Popup;
 use super::person::Typed;
 use super::recovery::{Absence, Live};
@@ -26,8 +26,6 @@ pub(super) struct Driver {
     /// Why there is no page, and how often reopening it has gone wrong.
     pub absence: Absence,
     pub held: Option<Held>,
-    /// The yes that the running step has.
-    pub approved: Option<Approved>,
     /// The last call that acted, for a gate about a request that came after its reply.
     pub last_call: Option<Call>,
     /// In words, the input without a gate that the page's writes are put down to.
@@ -55,26 +53,6 @@ impl From<ToolError> for Halt {
     }
 }
 
-/// How far an order has got.
-pub(super) struct Progress {
-    pub steps: VecDeque<Step>,
-    pub done: usize,
-    /// Which step of a batch it is at, and of how many.
-    batch: Option<(usize, usize)>,
-    /// Input has reached the page, so nothing may be tried again.
-    pub acted: bool,
-    /// The last step only put text into a field.
-    pub typed: bool,
-    /// The result of a script.
-    pub result: Option<String>,
-}
-
-impl Progress {
-    pub fn of(steps: VecDeque<Step>) -> Self {
-        Self { steps, done: 0, batch: None, acted: false, typed: false, result: None }
-    }
-}
-
 impl Driver {
     pub fn new(tab: TabRef, popup: Option<Popup>) -> Self {
         tab.change(|status| {
@@ -87,7 +65,6 @@ impl Driver {
             live: None,
             absence,
             held: None,
-            approved: None,
             last_call: None,
             last_input: None,
             viewed: Viewed::default(),
@@ -96,9 +73,9 @@ impl Driver {
         };
         if let Some(popup) = popup {
             driver.tab.status().touched = popup.holder == Holder::Person;
-            (driver.family, driver.last_call) = (popup.family, popup.cause);
-            driver.family.has_popups.store(true, Ordering::Relaxed);
-            driver.take_popup(popup.page, popup.lease);
+            driver.last_call = popup.cause.clone();
+            popup.family.has_popups.store(true, Ordering::Relaxed);
+            driver.take_popup(popup);
         }
         driver
     }
@@ -107,35 +84,26 @@ impl Driver {
         self.live.as_ref().map(|live| live.page.clone()).ok_or(Fault::Lost(Loss::Closed))
     }
 
-    pub async fn perform(&mut self, mut order: Order) -> Outcome {
+    pub async fn perform(&mut self, order: &Order, state: &mut CallState) -> Outcome {
         let mut outcome = Outcome::of(self.tab.id, None);
-        let mut progress = Progress::of(std::mem::take(&mut order.steps));
         // An agent whose ref went stale in the crash is not back until it has seen its page.
         if self.live.as_ref().is_some_and(|live| live.loss().is_none()) && !self.absence.is_unseen() {
             self.tab.services.turns.give_way().await;
         }
-        if let Err(refusal) = self.admit(&order, &mut progress).await {
+        if let Err(refusal) = self.admit(order, state).await {
             return Outcome::of(self.tab.id, Some(refusal));
         }
-        outcome.error = self.carry_out(&order, &mut progress, &mut outcome).await.err();
-        self.approved = None;
+        outcome.error = self.carry_out(order, state, &mut outcome).await.err();
         self.end_action();
-        self.film(&order, &progress).await;
+        self.film(order, state).await;
         // What the reply shows must be in the store before the reply leaves.
         if let Err(error) = self.save().await {
-            let done = if progress.acted { "The action was carried out, but " } else { "" };
+            let done = if state.acted() { "The action was carried out, but " } else { "" };
             outcome.error = Some(error.code.because(format!("{done}{}", error.message)));
             outcome.view = None;
         }
         if let Some(error) = &outcome.error {
-            if let Some((number, of)) = progress.batch {
-                let rest = if error.code == ErrorCode::ApprovalPending {
-                    "follow once it is allowed"
-                } else {
-                    "were not tried"
-                };
-                self.tab.note(format!("the batch stopped at step {number} of {of}; the steps before it were done, and those after it {rest}"));
-            }
+            state.batch_note(error.code).into_iter().for_each(|note| self.tab.note(note));
             self.close_if_unused();
         }
         if let Some(page) = self.page().ok().filter(|_| !self.tab.has_ended()) {
@@ -146,17 +114,17 @@ impl Driver {
         outcome
     }
 
-    async fn admit(&mut self, order: &Order, progress: &mut Progress) -> Result<(), ToolError> {
+    async fn admit(&mut self, order: &Order, state: &mut CallState) -> Result<(), ToolError> {
         self.review_gate();
         if let Some(approval) = &order.call.approval {
-            progress.steps = self.resume(approval).await?;
+            self.resume(approval, state).await?;
         }
         let holder = self.tab.holder();
         if holder != Holder::Agent {
             return Err(holder.refusal());
         }
         self.take_back().await?;
-        if !progress.steps.iter().all(Step::only_looks) {
+        if !state.steps.iter().all(Step::only_looks) {
             if order.call.approval.is_none() {
                 self.withdraw("the agent did something else in that tab");
             }
@@ -168,26 +136,25 @@ impl Driver {
     async fn carry_out(
         &mut self,
         order: &Order,
-        progress: &mut Progress,
+        state: &mut CallState,
         outcome: &mut Outcome,
     ) -> Result<(), ToolError> {
         for _ in 0..MOST_ATTEMPTS {
-            let fault = match self.attempt(order, progress, outcome).await {
+            let fault = match self.attempt(order, state, outcome).await {
                 Ok(()) => return Ok(()),
-                Err(Halt::Ask(question)) => return Err(self.ask(*question, &order.call, progress).await),
+                Err(Halt::Ask(question)) => return Err(self.ask(*question, &order.call, state).await),
                 Err(Halt::Fault(fault)) => fault,
             };
-            progress.acted |= self.page().is_ok_and(|page| page.take_input_sent());
             match fault {
                 Fault::Refused(error) => return Err(error),
-                Fault::Waiting => return Err(self.why_waiting(progress).await),
-                Fault::DocumentGone if progress.acted && !progress.steps.is_empty() => {
+                Fault::Waiting => return Err(self.why_waiting(state).await),
+                Fault::DocumentGone if state.acted() && !state.steps.is_empty() => {
                     return Err(ErrorCode::OutcomeUnknown
                         .because("The page went away in the middle of the action. Take a snapshot."));
                 }
                 Fault::DocumentGone => self.let_load().await,
                 Fault::Lost(loss) => {
-                    if self.recover_from(loss, progress).await? {
+                    if self.recover_from(loss, state).await? {
                         return Ok(());
                     }
                 }
@@ -201,41 +168,41 @@ impl Driver {
     async fn attempt(
         &mut self,
         order: &Order,
-        progress: &mut Progress,
+        state: &mut CallState,
         outcome: &mut Outcome,
     ) -> Result<(), Halt> {
-        let stepped = self.take_steps(progress).await;
+        let stepped = self.take_steps(state).await;
         self.absorb_happenings().await;
         match stepped {
             // Earlier steps of a batch have had their effect, and the agent needs to see it.
-            Err(Halt::Fault(Fault::Refused(error))) if progress.done > 0 => {
-                drop(self.show(order, progress, outcome).await);
+            Err(Halt::Fault(Fault::Refused(error))) if state.done > 0 => {
+                drop(self.show(order, state, outcome).await);
                 Err(error.into())
             }
             Err(halt) => Err(halt),
             Ok(()) => {
                 self.wake(None).await?;
-                match self.show(order, progress, outcome).await {
+                match self.show(order, state, outcome).await {
                     // The action has been done, and the dialog is its result.
-                    Err(Fault::Waiting) if progress.done > 0 && self.page()?.dialog().is_some() => Ok(()),
+                    Err(Fault::Waiting) if state.done > 0 && self.page()?.dialog().is_some() => Ok(()),
                     shown => Ok(shown?),
                 }
             }
         }
     }
 
-    async fn take_steps(&mut self, progress: &mut Progress) -> Result<(), Halt> {
-        while let Some(step) = progress.steps.front().cloned() {
+    async fn take_steps(&mut self, state: &mut CallState) -> Result<(), Halt> {
+        while let Some(step) = state.steps.front().cloned() {
             if let Step::Count { number, of } = step {
-                progress.batch = Some((number, of));
-                progress.steps.pop_front();
+                state.batch = Some((number, of));
+                state.steps.pop_front();
                 continue;
             }
             let was_free = self.page().map_or(true, |page| page.dialog().is_none());
-            let taken = self.take_step(&step, progress).await;
+            let inputs_before = state.inputs.get();
+            let taken = self.take_step(&step, state).await;
             let page = self.page().ok();
-            let sent = page.as_ref().is_some_and(|page| page.take_input_sent());
-            progress.acted |= sent;
+            let sent = state.inputs.get() > inputs_before;
             let set_going = sent
                 || matches!(
                     step,
@@ -245,11 +212,11 @@ impl Driver {
                 Err(Halt::Fault(Fault::Waiting)) if set_going && (was_free || sent) => Vec::new(),
                 taken => taken?,
             };
-            self.approved = None;
-            progress.steps.pop_front();
-            progress.done += 1;
-            progress.typed = matches!(step, Step::Fill { .. } | Step::Type(_));
-            follow_up.into_iter().rev().for_each(|step| progress.steps.push_front(step));
+            state.approved = None;
+            state.steps.pop_front();
+            state.done += 1;
+            state.typed = matches!(step, Step::Fill { .. } | Step::Type(_));
+            follow_up.into_iter().rev().for_each(|step| state.steps.push_front(step));
             if let Some(question) =
                 page.filter(|_| self.held.is_none()).and_then(|page| self.question_about_requests(&page))
             {
@@ -259,7 +226,7 @@ impl Driver {
         Ok(())
     }
 
-    async fn why_waiting(&mut self, progress: &mut Progress) -> ToolError {
+    async fn why_waiting(&mut self, state: &mut CallState) -> ToolError {
         let Ok(page) = self.page() else { return ErrorCode::NotFound.because("The tab has closed.") };
         if page.dialog().is_some() {
             return ErrorCode::DialogOpen
@@ -269,7 +236,7 @@ impl Driver {
             return held.gate.pending();
         }
         match (self.question_about_requests(&page), self.last_call.clone()) {
-            (Some(question), Some(call)) => self.ask(question, &call, progress).await,
+            (Some(question), Some(call)) => self.ask(question, &call, state).await,
             _ => ErrorCode::Busy.because("The page was waiting for a request. Try again."),
         }
     }
@@ -299,7 +266,6 @@ impl Driver {
     }
 
     fn end_action(&mut self) {
-        self.absence.loading = false;
         if let Some(live) =
             self.live.as_ref().filter(|live| live.page.dialog().is_none() && live.page.held().is_empty())
         {

@@ -4,7 +4,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use tabherd_providers::browser::{Format, Shot};
 
-use super::driver::{Driver, Progress};
+use super::call_state::CallState;
+use super::driver::Driver;
 use super::{Holder, Order, Show};
 
 /// Below this, the GIF's few colours turn the fringes of text into specks.
@@ -12,9 +13,9 @@ const QUALITY: u8 = 85;
 
 impl Driver {
     /// A frame that cannot be had, as behind a dialog, is left out.
-    pub async fn film(&self, order: &Order, progress: &Progress) {
+    pub async fn film(&self, order: &Order, state: &CallState) {
         let (recordings, thread) = (&self.tab.services.recordings, self.tab.caller.id);
-        let is_a_scene = progress.done > 0 || order.show == Show::Screenshot(Shot::Screen);
+        let is_a_scene = state.done > 0 || order.show == Show::Screenshot(Shot::Screen);
         if is_a_scene
             && recordings.is_on(thread)
             && self.tab.holder() == Holder::Agent

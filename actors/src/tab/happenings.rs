@@ -7,6 +7,7 @@ use tabherd_providers::browser::{Fault, Happening, Page};
 
 use super::Holder;
 use super::driver::Driver;
+use super::replay::ApprovedGets;
 use super::signing_in::Family;
 use crate::Call;
 use crate::profile::Lease;
@@ -20,6 +21,7 @@ pub(crate) struct Popup {
     pub holder: Holder,
     pub(super) lease: Arc<Lease>,
     pub(super) family: Arc<Family>,
+    pub(super) approved_gets: ApprovedGets,
     /// The call that opened it, for a gate about its first request.
     pub(super) cause: Option<Call>,
 }
@@ -87,7 +89,9 @@ impl Driver {
         } else {
             ", whose form is held; a snapshot of it gives the approval"
         };
+        let approved_gets = self.tab.status().checkpoint.approved_gets.clone();
         let popup = Popup {
+            approved_gets,
             page: Arc::new(page),
             lease,
             holder,

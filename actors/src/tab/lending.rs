@@ -1,8 +1,6 @@
 //! A person's tab in the project browser is lent by moving its page, as it is, into a tab of the
 //! borrowing thread. So the page is under that thread's grants, and no id of the person's is of use.
 
-use std::sync::Arc;
-
 use actix::prelude::*;
 use tabherd_config::{ErrorCode, ToolError};
 use tabherd_providers::browser::Fault;
@@ -46,6 +44,7 @@ impl Driver {
             page: live.page.clone(),
             lease: live.lease.clone(),
             family: self.family.clone(),
+            approved_gets: self.tab.status().checkpoint.approved_gets.clone(),
             pictured: false,
             holder: Holder::Agent,
         };
@@ -94,14 +93,9 @@ impl Message for TakeBack {
 impl Handler<TakeBack> for Tab {
     type Result = ();
 
-    fn handle(
-        &mut self,
-        TakeBack(Popup { page, lease, family, .. }, loan): TakeBack,
-        ctx: &mut Context<Self>,
-    ) {
+    fn handle(&mut self, TakeBack(page, loan): TakeBack, ctx: &mut Context<Self>) {
         self.enqueue(ctx, async move |driver| {
-            driver.family = Arc::clone(&family);
-            driver.take_popup(page, lease);
+            driver.take_popup(page);
             drop(loan);
         });
     }

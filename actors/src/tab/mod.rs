@@ -9,6 +9,7 @@
 //! checkpoint, and withdraws an open gate.
 
 mod asking;
+mod call_state;
 mod checkpoint;
 mod driver;
 mod filming;
@@ -18,6 +19,7 @@ mod lending;
 mod order;
 mod person;
 mod recovery;
+mod replay;
 mod restoring;
 mod saving;
 mod shared;
@@ -37,9 +39,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::prelude::*;
+use tabherd_config::{ErrorCode, ToolError};
 use tokio::sync::{Mutex, oneshot};
 use tracing::Instrument;
 
+use self::call_state::CallState;
 pub use self::checkpoint::{Checkpoint, Holder};
 use self::driver::Driver;
 pub(crate) use self::happenings::Popup;
@@ -86,7 +90,11 @@ impl Managed for Tab {
     const RESTARTS: Restarts = Restarts::CONTAINED;
 
     fn shut_down(&mut self, ctx: &mut Context<Self>) {
-        self.shared.interrupt();
+        let closed = self.shared.status().closed;
+        self.shared.interrupt(match closed {
+            true => ErrorCode::NotFound.because("The tab was closed during this call."),
+            false => ErrorCode::OutcomeUnknown.because("Tabherd broke off this call."),
+        });
         let driver = self.driver.clone();
         ctx.spawn(
             async move { driver.lock().await.leave().await }.into_actor(self).map(|(), _, ctx| ctx.stop()),
@@ -107,18 +115,25 @@ impl Message for Perform {
 impl Handler<Perform> for Tab {
     type Result = ();
 
-    fn handle(&mut self, Perform { order, mut done, span }: Perform, ctx: &mut Context<Self>) {
+    fn handle(&mut self, Perform { mut order, mut done, span }: Perform, ctx: &mut Context<Self>) {
         let (driver, shared) = (self.driver.clone(), self.shared.clone());
-        let (interrupted, busy) = (shared.interruption(), shared.count_as_busy());
+        let (interruption, busy) = (shared.interruption(), shared.count_as_busy());
         let work = async move {
-            let performed = async { driver.lock().await.perform(order).await };
+            let mut state =
+                CallState::new(std::mem::take(&mut order.steps), order.side_effects.inputs.clone());
+            let performed = async { driver.lock().await.perform(&order, &mut state).await };
             let outcome = tokio::select! {
                 biased;
                 () = done.closed() => None,
-                () = interrupted.cancelled() => Some(shared.interrupted()),
-                outcome = performed => Some(outcome),
+                reason = interruption.wait() => Some(Err(order.side_effects.disclose(reason.clone()))),
+                outcome = performed => Some(Ok(outcome)),
             };
-            drop(busy);
+            let interrupted = |error: ToolError| Outcome {
+                notes: state.batch_note(error.code).into_iter().collect(),
+                ..Outcome::of(shared.id, Some(error))
+            };
+            let outcome = outcome.map(|outcome| outcome.unwrap_or_else(interrupted));
+            drop((busy, state));
             match outcome {
                 Some(outcome) => drop(done.send(outcome)),
                 // The order may have left a guard armed, or a new tab empty.

@@ -9,7 +9,7 @@ use tabherd_providers::browser::{
 };
 use url::Url;
 
-use crate::Call;
+use crate::{Call, SideEffects};
 
 /// Steps to take, then something to show.
 pub struct Order {
@@ -18,6 +18,7 @@ pub struct Order {
     pub include_image: Option<bool>,
     /// The call that it comes from, for a gate to make again.
     pub call: Call,
+    pub side_effects: SideEffects,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

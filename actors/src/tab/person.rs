@@ -147,13 +147,10 @@ impl Driver {
         match manual {
             Manual::Take => {}
             Manual::Open(url) => page.navigate(&url).await?,
-            Manual::Back => page.traverse(Direction::Back).await?,
-            Manual::Forward => page.traverse(Direction::Forward).await?,
+            Manual::Back => page.traverse(Direction::Back, |_| false).await?,
+            Manual::Forward => page.traverse(Direction::Forward, |_| false).await?,
             Manual::Reload => page.reload().await?,
-            Manual::Answer { accept, text } => {
-                page.answer_dialog(accept, text).await?;
-                page.take_input_sent();
-            }
+            Manual::Answer { accept, text } => page.answer_dialog(accept, text).await?,
             Manual::Copy => echo.copied = Some(page.selected_text().await),
             Manual::Input(input) => echo.list = self.pass_on(page, &input).await?,
         }

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tabherd_config::{ErrorCode, Origin, ToolError, Viewport};
-use tabherd_providers::browser::{Fault, Loss, Page};
+use tabherd_providers::browser::{Fault, Loss, Page, Point};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 use url::Url;
 
-use super::driver::{Driver, Progress};
+use super::call_state::CallState;
+use super::driver::Driver;
 use super::restoring::Way;
 use super::warden::TabWarden;
-use super::{TabRef, Venue};
+use super::{Popup, TabRef, Venue};
 use crate::environment::{Admit, LiveSlot, Start, Turn};
 use crate::profile::Lease;
 use crate::thread::TellAgent;
@@ -50,8 +51,6 @@ pub(super) struct Absence {
     strikes: u32,
     /// The page is there, and has not got back to the checkpoint's address yet.
     pub reopening: bool,
-    /// An address that the agent gave is being loaded.
-    pub loading: bool,
     /// When it was reopened, until a later call has worked too.
     on_probation: Option<(Instant, bool)>,
 }
@@ -59,14 +58,7 @@ pub(super) struct Absence {
 impl Absence {
     pub fn at_start(tab: &TabRef) -> Self {
         let next_ref = tab.status().checkpoint.ref_ceiling;
-        Self {
-            reason: "Tabherd restarted",
-            next_ref,
-            strikes: 0,
-            reopening: false,
-            loading: false,
-            on_probation: None,
-        }
+        Self { reason: "Tabherd restarted", next_ref, strikes: 0, reopening: false, on_probation: None }
     }
 
     /// The page is back, and no call has worked on it yet.
@@ -98,7 +90,9 @@ impl Driver {
         slot
     }
 
-    pub fn take_popup(&mut self, page: Arc<Page>, lease: Arc<Lease>) {
+    pub fn take_popup(&mut self, Popup { page, lease, family, approved_gets, .. }: Popup) {
+        self.family = family;
+        self.tab.status().checkpoint.approved_gets = approved_gets;
         let warden = Arc::new(TabWarden::new(self.tab.clone(), &lease));
         page.set_warden(warden.clone());
         page.number_refs_from(self.absence.next_ref);
@@ -135,7 +129,9 @@ impl Driver {
         }
         let (Some(live), true) = (&self.live, self.absence.reopening) else { return Ok(()) };
         let (page, warden) = (live.page.clone(), live.warden.clone());
-        let back_to = Url::parse(&checkpoint.url)
+        let safe_address = checkpoint.approved_gets.safe_address(&checkpoint.url);
+        let stepped_back = safe_address != checkpoint.url;
+        let back_to = Url::parse(safe_address)
             .ok()
             .filter(|url| elsewhere.is_none() && url.scheme().starts_with("http"));
         let wanted = elsewhere.or(back_to.as_ref()).and_then(Origin::of);
@@ -143,10 +139,10 @@ impl Driver {
         live.restore_storage(&self.tab, &checkpoint.session, wanted, way).await?;
         turn.pass_on();
         if !checkpoint.url.is_empty() {
-            let how = if checkpoint.posted && back_to.is_some() {
-                " by GET, without sending its form again"
-            } else {
-                ""
+            let how = match &back_to {
+                Some(_) if stepped_back => " at the page before, without sending its approved request again",
+                Some(_) if checkpoint.posted => " by GET, without sending its form again",
+                _ => "",
             };
             let lost = "older refs, unsaved input and the way back are gone";
             self.tab.note(format!("this tab was reopened{how}, since {}; {lost}", self.absence.reason));
@@ -165,7 +161,7 @@ impl Driver {
             }
             self.absence.reopening = matches!(arrived, Err(Fault::Lost(_)));
             arrived?;
-            page.resume_at(checkpoint.scroll).await?;
+            page.resume_at(if stepped_back { Point::default() } else { checkpoint.scroll }).await?;
             self.absence.on_probation = Some((Instant::now(), false));
         } else {
             // A call that was cancelled may have left it set.
@@ -216,9 +212,9 @@ impl Driver {
     }
 
     /// Deals with a loss in the middle of an order. `Ok(true)` ends the order; `Ok(false)` tries on.
-    pub async fn recover_from(&mut self, loss: Loss, progress: &Progress) -> Result<bool, ToolError> {
-        let loading = std::mem::take(&mut self.absence.loading)
-            && self.page().is_ok_and(|page| page.has_requested_document());
+    pub async fn recover_from(&mut self, loss: Loss, state: &mut CallState) -> Result<bool, ToolError> {
+        let loading =
+            std::mem::take(&mut state.loading) && self.page().is_ok_and(|page| page.has_requested_document());
         let reopening = self.absence.reopening;
         self.lose_page(loss).await;
         if self.tab.has_ended() && loss == Loss::Closed {
@@ -226,16 +222,16 @@ impl Driver {
             return Ok(true);
         }
         if self.tab.venue.is_remote() {
-            let code = if progress.acted { ErrorCode::OutcomeUnknown } else { ErrorCode::Unresponsive };
+            let code = if state.acted() { ErrorCode::OutcomeUnknown } else { ErrorCode::Unresponsive };
             return Err(code.because("That browser, or its page, stopped answering, and this tab is no longer yours. Open another."));
         }
         let error = match loss {
             Loss::Hung => {
-                let sent = if progress.acted { " after the input was sent" } else { "" };
+                let sent = if state.acted() { " after the input was sent" } else { "" };
                 let next = if reopening { "Navigate elsewhere, or close this tab" } else { "The next call reopens it" };
                 ErrorCode::Unresponsive.because(format!("The page stopped answering{sent}, and was closed. {next}."))
             }
-            _ if progress.acted => ErrorCode::OutcomeUnknown.because(
+            _ if state.acted() => ErrorCode::OutcomeUnknown.because(
                 "The browser crashed after the input was sent. It is not sent again: take a snapshot, and check whether it took effect.",
             ),
             _ if loading => ErrorCode::NavigationFailed.because("The browser crashed while loading that page. Try once more, or go elsewhere."),

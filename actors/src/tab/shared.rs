@@ -9,9 +9,8 @@ use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, ErrorCode, Origin, Scrubber, TabId, ThreadId, ToolError};
 use tabherd_providers::browser::Screen;
-use tokio::sync::oneshot;
+use tokio::sync::{SetOnce, oneshot};
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
 use super::person::Offer;
 use super::{Checkpoint, Holder, Order, Outcome, Park, Perform, Stirred, Tab, Venue};
@@ -93,11 +92,13 @@ pub(super) struct Status {
     pub origins: Vec<Origin>,
     calls: usize,
     last_used: Instant,
-    interruption: CancellationToken,
+    /// Is set to the error for the calls that are running or queued, and then replaced.
+    interruption: Arc<SetOnce<ToolError>>,
     counted: (TabState, Counted),
 }
 
 impl Status {
+    /// Who has the tab whenever its thread is not stopped.
     fn holder(&self) -> Holder {
         if self.handed_off && self.checkpoint.holder == Holder::Agent {
             Holder::Person
@@ -106,8 +107,9 @@ impl Status {
         }
     }
 
-    fn state(&self) -> TabState {
+    fn state(&self, thread: &Caller) -> TabState {
         match self.holder() {
+            _ if thread.is_stopped() => TabState::Stopped,
             Holder::Stopped => TabState::Stopped,
             Holder::Person => TabState::Human,
             Holder::Agent if self.live => TabState::Live,
@@ -143,7 +145,7 @@ impl Shared {
             origins: Vec::new(),
             calls: 0,
             last_used: Instant::now(),
-            interruption: CancellationToken::new(),
+            interruption: Arc::default(),
             counted: (TabState::Parked, services.metrics.count_tab(TabState::Parked.name())),
         };
         Self {
@@ -166,7 +168,7 @@ impl Shared {
     pub(super) fn change(&self, change: impl FnOnce(&mut Status)) {
         let mut status = self.status();
         change(&mut status);
-        let state = status.state();
+        let state = status.state(&self.caller);
         if status.counted.0 != state {
             status.counted = (state, self.services.metrics.count_tab(state.name()));
         }
@@ -203,7 +205,7 @@ impl Shared {
             thread: self.caller.id,
             url: clean(&status.checkpoint.url, 2000),
             title: clean(&status.checkpoint.title, 300),
-            state: status.state(),
+            state: status.state(&self.caller),
             current: false,
         }
     }
@@ -219,7 +221,7 @@ impl Shared {
     }
 
     pub fn holder(&self) -> Holder {
-        self.status().holder()
+        if self.caller.is_stopped() { Holder::Stopped } else { self.status().holder() }
     }
 
     pub fn is_pictured(&self) -> bool {
@@ -266,25 +268,13 @@ impl Shared {
         Busy(self.clone())
     }
 
-    pub(super) fn interruption(&self) -> CancellationToken {
+    pub(super) fn interruption(&self) -> Arc<SetOnce<ToolError>> {
         self.status().interruption.clone()
     }
 
     /// Drops the running order and all that are queued.
-    pub(super) fn interrupt(&self) {
-        std::mem::take(&mut self.status().interruption).cancel();
-    }
-
-    pub(super) fn interrupted(&self) -> Outcome {
-        let closed = self.status().closed;
-        let error = match self.holder() {
-            _ if closed => ErrorCode::NotFound.because("The tab was closed during this call."),
-            Holder::Agent => ErrorCode::OutcomeUnknown.because(
-                "The operator broke off this call. Check whether it took effect before repeating it.",
-            ),
-            holder => holder.refusal(),
-        };
-        Outcome::of(self.id, Some(error))
+    pub(super) fn interrupt(&self, reason: ToolError) {
+        drop(std::mem::take(&mut self.status().interruption).set(reason));
     }
 
     /// Returns once the checkpoint is in the store. Costs nothing if it has not changed.
@@ -338,8 +328,9 @@ impl TabRef {
         let (done, outcome) = oneshot::channel();
         let span = tracing::Span::current();
         span.record("tab", tracing::field::display(self.id));
+        let side_effects = order.side_effects.clone();
         self.actor.tell(Perform { order, done, span });
-        outcome.await.map_err(|_| match self.status().closed {
+        outcome.await.map_err(|_| match self.status().closed && side_effects.inputs.get() == 0 {
             true => Undelivered::Ended(Tab::KIND).into(),
             false => Undelivered::Interrupted(Tab::KIND).into(),
         })
@@ -396,10 +387,10 @@ impl TabRef {
 
     /// In force at once; the future stores it.
     pub(crate) fn hand_to(&self, holder: Holder) -> impl Future<Output = Result<(), ToolError>> + use<> {
-        let before = self.holder();
+        let before = self.status().holder();
         self.change(|status| (status.checkpoint.holder, status.handed_off) = (holder, false));
         if holder != Holder::Agent {
-            self.interrupt();
+            self.interrupt(holder.refusal());
         } else if before == Holder::Person {
             self.note("a person had this tab and gave it back; the page may have changed".to_owned());
         }
@@ -408,9 +399,20 @@ impl TabRef {
         async move { tab.store().await }
     }
 
+    /// Its thread has been stopped or resumed.
+    pub(crate) fn follow_stop(&self) {
+        self.change(|_| {});
+        if self.caller.is_stopped() {
+            self.interrupt(Caller::stop_refusal());
+        }
+        self.stir_now();
+    }
+
     pub(crate) fn sign_out(&self) -> impl Future<Output = Result<(), ToolError>> + use<> {
         self.status().checkpoint.session.clear();
-        self.interrupt();
+        self.interrupt(
+            ErrorCode::OutcomeUnknown.because("The operator signed this agent out during the call."),
+        );
         self.stir_now();
         let tab = self.shared.clone();
         async move { tab.store().await }

@@ -6,7 +6,8 @@ use tabherd_config::text::{cut, one_line};
 use tabherd_config::{ErrorCode, ToolError};
 use tabherd_providers::browser::{Cursor, Excerpt, Fault, Format, Page, Reading, Shot};
 
-use super::driver::{Driver, Progress};
+use super::call_state::CallState;
+use super::driver::Driver;
 use super::{Order, Outcome, Show, View};
 
 /// Leaves room in a reply's 20,000 bytes for its header lines.
@@ -59,7 +60,7 @@ impl Driver {
     pub async fn show(
         &mut self,
         order: &Order,
-        progress: &mut Progress,
+        state: &mut CallState,
         outcome: &mut Outcome,
     ) -> Result<(), Fault> {
         let page = &*self.page()?;
@@ -75,9 +76,9 @@ impl Driver {
         self.note_place(page);
         let tab = self.tab.clone();
         let showing = async {
-            match (&order.show, progress.result.take()) {
+            match (&order.show, state.result.take()) {
                 (Show::Result, Some(result)) => outcome.view = Some(self.script_result(&result)),
-                (Show::Result, None) => outcome.view = Some(self.result(page, progress).await?),
+                (Show::Result, None) => outcome.view = Some(self.result(page, state).await?),
                 (Show::Read(reading), _) => outcome.view = Some(self.read(page, reading.clone()).await?),
                 (Show::More(name), _) => {
                     let cursor = self.viewed.cursor(name, page.place().document)?;
@@ -112,11 +113,11 @@ impl Driver {
         Ok(())
     }
 
-    async fn result(&mut self, page: &Page, progress: &Progress) -> Result<View, Fault> {
+    async fn result(&mut self, page: &Page, state: &CallState) -> Result<View, Fault> {
         let (place, viewed) = (page.place(), &mut self.viewed);
         // A search box that keeps its text in the address has not gone anywhere.
         let navigated =
-            place.document != viewed.document || place.navigations != viewed.navigations && !progress.typed;
+            place.document != viewed.document || place.navigations != viewed.navigations && !state.typed;
         let out_of_sight = std::mem::take(&mut viewed.scrolled) && page.shows_unread_part().await?;
         self.read(page, if navigated || out_of_sight { Reading::TreeHere } else { Reading::Changes }).await
     }

@@ -10,6 +10,7 @@ use tabherd_providers::browser::{Page, Purpose, SignInFields};
 use tabherd_providers::vault::Login;
 
 use super::asking::{Question, Subject};
+use super::call_state::CallState;
 use super::driver::{Driver, Halt};
 use crate::policy::{Action, GateKind};
 use crate::profile::Truster;
@@ -48,17 +49,22 @@ impl Family {
 }
 
 impl Driver {
-    pub async fn evaluate(&mut self, page: &Page, script: &str) -> Result<String, Halt> {
+    pub async fn evaluate(&mut self, state: &CallState, page: &Page, script: &str) -> Result<String, Halt> {
         let place = page.place();
         let subject = Subject::Login { username: String::new(), document: place.document };
-        self.clear(page.origin().as_ref(), Action::RunScript, subject, "").await?;
+        self.clear(state, page.origin().as_ref(), Action::RunScript, subject, "").await?;
         self.family.give(Given::Script, place.document)?;
         let result = page.evaluate(script, place.document).await?;
         self.settle(page).await?;
         Ok(result)
     }
 
-    pub async fn log_in(&mut self, page: &Page, username: Option<&str>) -> Result<(), Halt> {
+    pub async fn log_in(
+        &mut self,
+        state: &CallState,
+        page: &Page,
+        username: Option<&str>,
+    ) -> Result<(), Halt> {
         let document = page.place().document;
         let challenger = page.challenger();
         let forms = match challenger.clone() {
@@ -68,8 +74,14 @@ impl Driver {
         let (fields, login) = self.choose_login(forms, username).await?;
         let Login { info, password, totp } = login;
         let subject = Subject::Login { username: info.username.clone(), document };
-        self.clear(Some(&info.site), Action::UseLogin { asks: info.asks }, subject, "use the saved login of")
-            .await?;
+        self.clear(
+            state,
+            Some(&info.site),
+            Action::UseLogin { asks: info.asks },
+            subject,
+            "use the saved login of",
+        )
+        .await?;
         self.family.give(Given::Password, document)?;
         self.count_as_signed_in(Some(info.site.clone())).await?;
         if challenger.is_some() {

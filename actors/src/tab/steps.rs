@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use tabherd_config::{ErrorCode, Origin};
 use tabherd_providers::browser::{
-    Arrival, Button, Chord, Fault, FieldKind, Page, Purpose, Ref, Scrolled, Target,
+    Arrival, Button, Chord, Direction, Fault, FieldKind, Page, Purpose, Ref, Scrolled, Target,
 };
 use tokio::time::Instant;
 use url::Url;
 
 use super::asking::Subject;
-use super::driver::{Driver, Halt, Progress};
+use super::call_state::CallState;
+use super::driver::{Driver, Halt};
+use super::recovery::Live;
 use super::vigil::Net;
 use super::{Aim, Condition, Step};
 use crate::policy::{Action, GateKind, Verdict};
@@ -21,53 +23,40 @@ const WAIT_POLL: Duration = Duration::from_millis(50);
 
 impl Driver {
     /// Gives the steps that must follow it at once.
-    pub async fn take_step(&mut self, step: &Step, progress: &mut Progress) -> Result<Vec<Step>, Halt> {
+    pub async fn take_step(&mut self, step: &Step, state: &mut CallState) -> Result<Vec<Step>, Halt> {
         if let Step::Navigate(url) = step {
-            return self.navigate(url).await.map(|()| Vec::new());
+            return self.navigate(state, url).await.map(|()| Vec::new());
         }
         self.wake(None).await?;
         let page = &*self.page()?;
+        page.count_inputs_in(&state.inputs);
         match step {
             Step::Navigate(_) | Step::Count { .. } => {}
-            Step::Go(direction) => {
-                self.set_net(Net::Off);
-                page.traverse(*direction).await?;
-                self.arrive(page).await?;
-            }
-            Step::Reload => {
-                if page.place().posted {
-                    self.tab.note(
-                        "this page answered a form, which was not sent again: it was loaded by GET"
-                            .to_owned(),
-                    );
-                }
-                self.set_net(Net::Off);
-                page.reload().await?;
-                self.arrive(page).await?;
-            }
-            Step::Click { at, button, count } => self.click(page, *at, *button, *count).await?,
+            Step::Go(direction) => self.traverse(page, *direction).await?,
+            Step::Reload => self.reload(page).await?,
+            Step::Click { at, button, count } => self.click(state, page, *at, *button, *count).await?,
             Step::Hover(reference) => {
                 page.hover(&page.aim(*reference, Purpose::Point).await?).await?;
                 self.settle(page).await?;
             }
-            Step::Fill { field, text } => self.fill(page, *field, text).await?,
+            Step::Fill { field, text } => self.fill(state, page, *field, text).await?,
             Step::Type(text) => {
                 let target = page.aim_keys(None).await?;
-                self.clear_input(&target, Action::Type(&target.control), "type into").await?;
+                self.clear_input(state, &target, Action::Type(&target.control), "type into").await?;
                 page.type_text(&target, text).await?;
                 self.settle(page).await?;
             }
-            Step::Select { list, values } => return self.select(page, *list, values).await,
-            Step::Pick { list, value, last } => self.pick(page, *list, value, *last).await?,
-            Step::Press { key, on } => self.press(page, key, *on).await?,
+            Step::Select { list, values } => return self.select(state, page, *list, values).await,
+            Step::Pick { list, value, last } => self.pick(state, page, *list, value, *last).await?,
+            Step::Press { key, on } => self.press(state, page, key, *on).await?,
             Step::Scroll { within, axis, amount } => {
                 let scrolled = page.scroll(*within, *axis, *amount).await?;
                 self.settle(page).await?;
                 self.viewed.scrolled = within.is_none();
                 self.tab.note(scroll_note(scrolled));
             }
-            Step::Drag { from, to } => self.drag(page, *from, *to).await?,
-            Step::Answer { accept, text } => self.answer_dialog(page, *accept, text.clone()).await?,
+            Step::Drag { from, to } => self.drag(state, page, *from, *to).await?,
+            Step::Answer { accept, text } => self.answer_dialog(state, page, *accept, text.clone()).await?,
             Step::Wait { until, at_most } => wait(page, until, *at_most).await?,
             Step::Resize(viewport) => {
                 page.resize(*viewport).await?;
@@ -76,14 +65,19 @@ impl Driver {
             Step::Upload { field, path } => {
                 let file = self.tab.services.uploads(&self.tab.caller).resolve(path).await?;
                 let target = page.aim(*field, Purpose::Click).await?;
-                self.clear_input(&target, Action::Upload, &format!("upload {} through", file.display()))
-                    .await?;
+                self.clear_input(
+                    state,
+                    &target,
+                    Action::Upload,
+                    &format!("upload {} through", file.display()),
+                )
+                .await?;
                 page.upload(&target, &file).await?;
                 self.settle(page).await?;
             }
-            Step::Login { username } => self.log_in(page, username.as_deref()).await?,
+            Step::Login { username } => self.log_in(state, page, username.as_deref()).await?,
             Step::HandOff { reason } => self.hand_off(page, reason).await?,
-            Step::Evaluate(script) => progress.result = Some(self.evaluate(page, script).await?),
+            Step::Evaluate(script) => state.result = Some(self.evaluate(state, page, script).await?),
             Step::Release(count) => {
                 self.set_net(Net::Covered);
                 page.release(*count);
@@ -93,17 +87,50 @@ impl Driver {
         Ok(Vec::new())
     }
 
-    async fn navigate(&mut self, url: &Url) -> Result<(), Halt> {
+    async fn navigate(&mut self, state: &mut CallState, url: &Url) -> Result<(), Halt> {
         let origin = Origin::of(url).filter(|_| url.scheme() != "blob");
-        self.clear(origin.as_ref(), Action::Navigate, Subject::Address(url.clone()), "open").await?;
+        self.clear(state, origin.as_ref(), Action::Navigate, Subject::Address(url.clone()), "open").await?;
         self.wake(Some(url)).await?;
         let page = self.page()?;
         self.set_net(Net::Off);
-        self.absence.loading = true;
+        state.loading = true;
         page.navigate(url).await?;
         self.arrive(&page).await?;
-        self.absence.loading = false;
+        state.loading = false;
         Ok(())
+    }
+
+    async fn traverse(&mut self, page: &Page, direction: Direction) -> Result<(), Halt> {
+        self.set_net(Net::Off);
+        let approved = self.tab.status().checkpoint.approved_gets.clone();
+        let skip = |address: &str| {
+            let skipped = approved.contains(address);
+            if skipped {
+                self.tab.note(format!("skipped {address}: that approved request is not sent again"));
+            }
+            skipped
+        };
+        page.traverse(direction, skip).await?;
+        self.arrive(page).await
+    }
+
+    async fn reload(&mut self, page: &Page) -> Result<(), Halt> {
+        self.set_net(Net::Off);
+        let place = page.place();
+        let safe_address = self.tab.status().checkpoint.approved_gets.safe_address(&place.url).to_owned();
+        if let Some(before) = Url::parse(&safe_address).ok().filter(|_| safe_address != place.url) {
+            let fact = "this page answered an approved request, which was not sent again";
+            self.tab.note(format!("{fact}: the page before it was loaded"));
+            page.navigate(&before).await?;
+        } else {
+            if place.posted {
+                self.tab.note(
+                    "this page answered a form, which was not sent again: it was loaded by GET".to_owned(),
+                );
+            }
+            page.reload().await?;
+        }
+        self.arrive(page).await
     }
 
     /// Settles, and fails if the way that the agent chose was blocked.
@@ -122,7 +149,14 @@ impl Driver {
         Ok(settled.input)
     }
 
-    async fn click(&mut self, page: &Page, at: Aim, button: Button, count: u8) -> Result<(), Halt> {
+    async fn click(
+        &mut self,
+        state: &CallState,
+        page: &Page,
+        at: Aim,
+        button: Button,
+        count: u8,
+    ) -> Result<(), Halt> {
         let mut description = String::new();
         for _ in 0..MOST_AIMS {
             let target = match at {
@@ -134,9 +168,12 @@ impl Driver {
                 self.tab.note(format!("{} needs no opening: choose with browser_select", target.description));
                 return Ok(());
             }
-            self.clear_input(&target, Action::Click(&target.control), "click").await?;
+            self.clear_input(state, &target, Action::Click(&target.control), &click_verb(button, count))
+                .await?;
             page.click(&target, button, count).await?;
             match self.settle(page).await? {
+                // The page has acted on the press alone, which used up the yes.
+                Some(Arrival::Swallowed) if self.approved_input_wrote() => return Ok(()),
                 Some(Arrival::Swallowed) => description = target.description,
                 Some(Arrival::Waiting) if matches!(at, Aim::Ref(_)) => {
                     let fact = format!(
@@ -156,7 +193,19 @@ impl Driver {
         Err(ErrorCode::Obscured.because(format!("{fact}. Take a snapshot.")).into())
     }
 
-    async fn press(&mut self, page: &Page, key: &Chord, on: Option<Ref>) -> Result<(), Halt> {
+    fn approved_input_wrote(&self) -> bool {
+        let wrote =
+            |live: &Live| live.warden.state.lock().approved_input.as_ref().is_some_and(|input| input.wrote);
+        self.live.as_ref().is_some_and(wrote)
+    }
+
+    async fn press(
+        &mut self,
+        state: &CallState,
+        page: &Page,
+        key: &Chord,
+        on: Option<Ref>,
+    ) -> Result<(), Halt> {
         let target = page.aim_keys(on).await?;
         let name = key.to_string();
         // A single character may be part of a password, and the summary is kept.
@@ -165,7 +214,7 @@ impl Driver {
         } else {
             format!("press {name} on")
         };
-        self.clear_input(&target, Action::Press { on: &target.control, key: &name }, &verb).await?;
+        self.clear_input(state, &target, Action::Press { on: &target.control, key: &name }, &verb).await?;
         page.press(&target, key).await?;
         if self.settle(page).await? == Some(Arrival::Swallowed) {
             let fact =
@@ -175,14 +224,15 @@ impl Driver {
         Ok(page.check_effect(&target).await?)
     }
 
-    async fn fill(&mut self, page: &Page, field: Ref, text: &str) -> Result<(), Halt> {
+    async fn fill(&mut self, state: &CallState, page: &Page, field: Ref, text: &str) -> Result<(), Halt> {
         let target = page.aim(field, Purpose::Fill).await?;
         match target.kind {
             Some(FieldKind::List) => {
-                self.clear_input(&target, Action::Choose, &format!("choose \"{text}\" in")).await?
+                self.clear_input(state, &target, Action::Choose, &format!("choose \"{text}\" in")).await?
             }
             _ => {
-                self.clear_input(&target, Action::Type(&target.control), &typing_verb(&target, text)).await?
+                self.clear_input(state, &target, Action::Type(&target.control), &typing_verb(&target, text))
+                    .await?
             }
         }
         Ok(self.put_text(page, &target, text).await?)
@@ -202,11 +252,17 @@ impl Driver {
         page.check_value(target, text).await
     }
 
-    async fn select(&mut self, page: &Page, list: Ref, values: &[String]) -> Result<Vec<Step>, Halt> {
+    async fn select(
+        &mut self,
+        state: &CallState,
+        page: &Page,
+        list: Ref,
+        values: &[String],
+    ) -> Result<Vec<Step>, Halt> {
         let target = page.aim(list, Purpose::Choose).await?;
         let verb = format!("choose \"{}\" in", values.join("\", \""));
         if target.kind == Some(FieldKind::List) {
-            self.clear_input(&target, Action::Choose, &verb).await?;
+            self.clear_input(state, &target, Action::Choose, &verb).await?;
             page.choose_native(&target, values).await?;
             self.settle(page).await?;
             page.check_native(&target, values).await?;
@@ -224,17 +280,24 @@ impl Driver {
         );
         let action =
             if is_list && !target.control.submits { Action::Choose } else { Action::Click(&target.control) };
-        self.clear_input(&target, action, &verb).await?;
+        self.clear_input(state, &target, action, &verb).await?;
         let picks = values.iter().enumerate();
         Ok(picks
             .map(|(at, value)| Step::Pick { list, value: value.clone(), last: at + 1 == values.len() })
             .collect())
     }
 
-    async fn pick(&mut self, page: &Page, list: Ref, value: &str, last: bool) -> Result<(), Halt> {
+    async fn pick(
+        &mut self,
+        state: &CallState,
+        page: &Page,
+        list: Ref,
+        value: &str,
+        last: bool,
+    ) -> Result<(), Halt> {
         let choice = page.find_option(list, value).await?;
         if !choice.selected {
-            self.click(page, Aim::Ref(choice.option), Button::Left, 1).await?;
+            self.click(state, page, Aim::Ref(choice.option), Button::Left, 1).await?;
             page.check_choice(list, &choice).await?;
         }
         if last {
@@ -243,7 +306,7 @@ impl Driver {
         Ok(())
     }
 
-    async fn drag(&mut self, page: &Page, from: Ref, to: Ref) -> Result<(), Halt> {
+    async fn drag(&mut self, state: &CallState, page: &Page, from: Ref, to: Ref) -> Result<(), Halt> {
         let onto = page.aim(to, Purpose::Point).await?;
         let held = page.aim(from, Purpose::Point).await?;
         let verb = format!("drag {} onto", held.description);
@@ -253,23 +316,39 @@ impl Driver {
                 Verdict::Ask(GateKind::Action) => (&held, Action::Click(&held.control)),
                 _ => (&onto, Action::Drag { onto: &onto.control }),
             };
-        self.clear_input(judged, action, &verb).await?;
+        self.clear_input(state, judged, action, &verb).await?;
         page.drag(&held, to).await?;
         self.settle(page).await?;
         Ok(page.check_drag(&held).await?)
     }
 
-    async fn answer_dialog(&mut self, page: &Page, accept: bool, text: Option<String>) -> Result<(), Halt> {
+    async fn answer_dialog(
+        &mut self,
+        state: &CallState,
+        page: &Page,
+        accept: bool,
+        text: Option<String>,
+    ) -> Result<(), Halt> {
         let dialog =
             page.dialog().ok_or_else(|| ErrorCode::NotFound.because("No dialog is waiting in this tab."))?;
         if accept {
             let origin = Origin::of_address(&dialog.url).or_else(|| Origin::of_address(&page.place().url));
             let verb = text.as_ref().map_or("accept".to_owned(), |text| format!("answer \"{text}\" to"));
-            self.clear(origin.as_ref(), Action::AcceptDialog, Subject::Dialog(dialog), &verb).await?;
+            self.clear(state, origin.as_ref(), Action::AcceptDialog, Subject::Dialog(dialog), &verb).await?;
         }
         page.answer_dialog(accept, text).await?;
         self.arrive(page).await
     }
+}
+
+/// A person must know if their yes is to more than one click.
+fn click_verb(button: Button, count: u8) -> String {
+    let verb = match button {
+        Button::Left => "click",
+        Button::Right => "right-click",
+        Button::Middle => "middle-click",
+    };
+    if count > 1 { format!("{verb} {count} times") } else { verb.to_owned() }
 }
 
 fn typing_verb(target: &Target, text: &str) -> String {

@@ -71,7 +71,13 @@ async fn look(caller: &Caller, steps: impl IntoIterator<Item = Step>) -> (TabRef
     let tab = caller.actor().send(FindTab(Which::CurrentOrFirst)).await.unwrap().unwrap();
     let (show, call) = (Show::Read(Reading::Tree(None)), Call::new("look", Default::default()));
     let outcome = tab
-        .perform(Order { steps: steps.into_iter().collect(), show, include_image: None, call })
+        .perform(Order {
+            steps: steps.into_iter().collect(),
+            show,
+            include_image: None,
+            call,
+            side_effects: Default::default(),
+        })
         .await
         .unwrap();
     assert!(outcome.error.is_none(), "{outcome:?}");

@@ -8,6 +8,8 @@ use tabherd_config::{Origin, ToolError};
 use tabherd_providers::browser::Request;
 use tokio::time::Instant;
 
+use super::replay::ApprovedInput;
+
 /// A page may answer a click with a write after a timer too long to settle on.
 const NET_LINGERS: Duration = Duration::from_secs(5);
 const MOST_ROUTINES: usize = 500;
@@ -20,6 +22,8 @@ pub(super) struct Vigil {
     /// Where the writes went that were held and not allowed, each with the count of actions by then.
     refused: HashMap<u64, u64>,
     actions: u64,
+    /// It ends with the next input.
+    pub approved_input: Option<ApprovedInput>,
     /// The tab is going back to where it was, which is an arrival and never asks.
     pub reopening: bool,
     /// The origin whose storage the next document brings with it.
@@ -43,7 +47,11 @@ pub(super) enum Net {
 impl Vigil {
     pub fn set_net(&mut self, net: Net) {
         self.actions += u64::from(net != Net::Off);
-        self.net = net;
+        (self.net, self.approved_input) = (net, None);
+    }
+
+    pub fn is_covered(&self) -> bool {
+        self.net == Net::Covered
     }
 
     /// The action is over.

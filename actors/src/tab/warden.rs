@@ -12,7 +12,7 @@ use tabherd_providers::browser::{Request, RequestKind, Ruling, Warden};
 use url::Url;
 
 use super::vigil::{Catch, Vigil};
-use super::{Holder, TabRef};
+use super::{Checkpoint, Holder, TabRef};
 use crate::policy::{self, Action, Verdict};
 use crate::profile::Lease;
 
@@ -92,7 +92,20 @@ impl TabWarden {
         }
     }
 
-    async fn rule_on(self, request: Request, caught: Option<Catch>) -> Ruling {
+    /// Records the GET that an approved input sends, and says whether `request` repeats an earlier one.
+    fn repeats_approved_get(&self, request: &Request) -> bool {
+        let mut vigil = self.state.lock();
+        let is_deed = vigil.approved_input.as_mut().is_some_and(|input| input.is_done_by(request));
+        let Checkpoint { url: here, approved_gets, .. } = &mut self.tab.status().checkpoint;
+        if is_deed {
+            // A popup has no page before it, so its opener's stands in.
+            let source = if request.source.starts_with("http") { &request.source } else { &*here };
+            approved_gets.add(request.url.as_str(), source);
+        }
+        !is_deed && !vigil.is_covered() && approved_gets.is_repeated_by(request)
+    }
+
+    async fn rule_on(self, request: Request, caught: Option<Catch>, repeated: bool) -> Ruling {
         let tab = &self.tab;
         let is_document = !matches!(request.kind, RequestKind::Resource(_));
         let is_own_page = is_document && request.kind != RequestKind::Frame;
@@ -111,7 +124,9 @@ impl TabWarden {
             return Ruling::Block;
         }
         let mut ruling = if is_document { self.rule_on_document(&request).await } else { Ruling::Allow };
-        if caught.is_some() && ruling == Ruling::Allow {
+        if repeated && ruling == Ruling::Allow {
+            ruling = Ruling::Hold;
+        } else if caught.is_some() && ruling == Ruling::Allow {
             ruling = match tab
                 .verdict(Origin::of_address(&request.source).as_ref(), Action::Send(for_policy(&request)))
                 .await
@@ -135,8 +150,10 @@ impl TabWarden {
 
 impl Warden for TabWarden {
     fn rule(&self, request: &Request) -> BoxFuture<'static, Ruling> {
-        let caught = if self.tab.is_in_hand() { None } else { self.state.lock().catches(request) };
-        self.clone().rule_on(request.clone(), caught).boxed()
+        let supervised = !self.tab.is_in_hand();
+        let caught = supervised.then(|| self.state.lock().catches(request)).flatten();
+        let repeated = supervised && self.repeats_approved_get(request);
+        self.clone().rule_on(request.clone(), caught, repeated).boxed()
     }
 
     fn watches(&self, url: &Url) -> bool {

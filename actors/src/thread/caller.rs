@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use tabherd_config::{
     AgentName, Capability, ErrorCode, Grants, Origin, Resolved, RunId, SitePattern, ThreadId, ToolError,
 };
-use tabherd_providers::store::Record;
-use tokio::sync::OwnedSemaphorePermit;
+use tabherd_providers::store::{Record, Records, StoreError};
+use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::Thread;
@@ -61,6 +61,9 @@ pub(crate) struct ThreadRecord {
     /// `None` once revoked. The record then stays until what the thread left is cleared away, so
     /// that a crash in between leaves no tab or profile without an owner.
     pub token: Option<TokenHash>,
+    /// The operator holds all its calls.
+    #[serde(default)]
+    pub stopped: bool,
 }
 
 impl Record for ThreadRecord {
@@ -71,6 +74,7 @@ struct Shared {
     info: ThreadInfo,
     token: Option<TokenHash>,
     limits: Limits,
+    stopped: watch::Sender<bool>,
     revoked: CancellationToken,
     /// Follows `revoked`, once the store knows.
     retired: CancellationToken,
@@ -90,7 +94,7 @@ impl Deref for Caller {
 }
 
 impl Caller {
-    pub(crate) fn new(ThreadRecord { info, token }: ThreadRecord) -> Self {
+    pub(crate) fn new(ThreadRecord { info, token, stopped }: ThreadRecord) -> Self {
         let retired = CancellationToken::new();
         if token.is_none() {
             retired.cancel();
@@ -100,6 +104,7 @@ impl Caller {
             info,
             token,
             limits: Limits::default(),
+            stopped: watch::Sender::new(stopped),
             revoked,
             retired,
             actor: Mutex::default(),
@@ -125,6 +130,36 @@ impl Caller {
     pub fn revocation() -> ToolError {
         ErrorCode::NotAllowed
             .because("This thread's token was revoked or has expired. Only the operator can give another.")
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        *self.0.stopped.borrow()
+    }
+
+    /// Resolves once the operator has stopped it.
+    pub async fn stopped(&self) {
+        // The sender is `self`'s own, so this cannot fail.
+        drop(self.0.stopped.subscribe().wait_for(|&stopped| stopped).await);
+    }
+
+    pub fn stop_refusal() -> ToolError {
+        ErrorCode::HumanControl.because(
+            "The operator has stopped this thread. Only they can resume it; retrying does not. Tell your user.",
+        )
+    }
+
+    pub(crate) fn set_stopped(&self, stopped: bool) {
+        self.0.stopped.send_replace(stopped);
+    }
+
+    /// A stop is in force at once, even if it cannot be stored; its end only once that is stored.
+    pub(crate) async fn store_stopped(&self, records: &Records, stopped: bool) -> Result<(), StoreError> {
+        self.set_stopped(stopped || self.is_stopped());
+        // Not `put`, which could undo a revocation.
+        let change = |record: Option<ThreadRecord>| record.map(|record| ThreadRecord { stopped, ..record });
+        records.update(self.id, change).await?;
+        self.set_stopped(stopped);
+        Ok(())
     }
 
     /// Token, then grant, then switch.

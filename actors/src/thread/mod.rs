@@ -24,7 +24,7 @@ pub use self::connection::{AskToConnect, BorrowTab, FindRemote, OfferedTab, UseR
 pub(crate) use self::sharing::EndSharing;
 pub use self::sharing::{SharedTab, open_shared};
 use self::tabs::Tabs;
-pub(crate) use self::tabs::{AdoptPopup, SignedOut, TellAgent};
+pub(crate) use self::tabs::{AdoptPopup, SetStopped, SignedOut, TellAgent};
 pub use self::tabs::{FindTab, HandTab, ListTabs, ReachTab, Which};
 use crate::Services;
 use crate::profile::{Trust, Truster};

@@ -8,10 +8,10 @@ use futures::future::{join_all, try_join_all};
 use tabherd_config::text::excerpt;
 use tabherd_config::{AgentName, Capability, ErrorCode, TabId, ToolError, Viewport};
 
-use super::Thread;
+use super::{Caller, Thread};
 use crate::profile::ProfileRef;
 use crate::supervisor::FindProfile;
-use crate::tab::{self, Checkpoint, Holder, Popup, TabInfo, TabRef, TabState, Venue};
+use crate::tab::{self, Checkpoint, Holder, Popup, TabInfo, TabRef, Venue};
 
 #[derive(Default)]
 pub(super) struct Tabs {
@@ -47,21 +47,9 @@ impl Tabs {
         self.open.iter().find(|tab| tab.id == id).ok_or_else(unknown)
     }
 
-    fn is_stopped(&self) -> bool {
-        self.open.iter().any(|tab| tab.holder() == Holder::Stopped)
-    }
-
     fn list(&self) -> Vec<TabInfo> {
         let current = self.current().map(|tab| tab.id);
-        let listed = self.open.iter().map(|tab| {
-            let info = tab.info();
-            TabInfo {
-                current: Some(tab.id) == current,
-                state: if self.is_stopped() { TabState::Stopped } else { info.state },
-                ..info
-            }
-        });
-        listed.collect()
+        self.open.iter().map(|tab| TabInfo { current: Some(tab.id) == current, ..tab.info() }).collect()
     }
 }
 
@@ -110,7 +98,7 @@ impl Thread {
             .then(|| (self.services.clone(), self.caller.clone(), self.supervisor.clone()));
         let loaded = async move {
             let Some((services, caller, supervisor)) = loading else { return Ok(None) };
-            let stored = Checkpoint::all_of(&services, caller.id).await?;
+            let stored = Checkpoint::all_of(&services, &caller).await?;
             let own = supervisor.send(FindProfile(caller.agent.clone())).await?;
             let project = supervisor.send(FindProfile(AgentName::of_project(&caller.grants.project))).await?;
             Ok::<_, ToolError>(Some((Profiles { own, project }, stored)))
@@ -166,7 +154,7 @@ impl Thread {
             {
                 return Err(ErrorCode::NotAllowed.because("This thread may no longer browse."));
             }
-            let profiles = thread.tabs.profiles.clone().ok_or_else(super::Caller::revocation)?;
+            let profiles = thread.tabs.profiles.clone().ok_or_else(Caller::revocation)?;
             let tab = thread.start_tab(TabId(id?), checkpoint, venue, &profiles, popup);
             thread.tabs.open.push(tab.clone());
             Ok(tab)
@@ -176,8 +164,8 @@ impl Thread {
     /// The checkpoint of a new tab, if the thread may open one.
     pub(super) fn room_for_a_tab(&self) -> Result<Checkpoint, ToolError> {
         let (tabs, settings) = (&self.tabs, &self.services.settings.values().browser);
-        if tabs.is_stopped() {
-            return Err(Holder::Stopped.refusal());
+        if self.caller.is_stopped() {
+            return Err(Caller::stop_refusal());
         }
         if tabs.open.iter().any(|tab| tab.is_pictured()) {
             return Err(pictures_first());
@@ -196,8 +184,8 @@ impl Thread {
     /// `Ok(Err(_))` is the checkpoint of a tab to open.
     fn choose_tab(&self, which: Which, remote: bool) -> Result<Result<TabRef, Checkpoint>, ToolError> {
         let (tabs, settings) = (&self.tabs, &self.services.settings.values().browser);
-        if tabs.is_stopped() {
-            return Err(Holder::Stopped.refusal());
+        if self.caller.is_stopped() {
+            return Err(Caller::stop_refusal());
         }
         let pictured = tabs.open.iter().filter(|tab| tab.is_pictured()).max_by_key(|tab| tab.selected());
         match (which, pictured) {
@@ -350,36 +338,46 @@ impl Handler<TellAgent> for Thread {
     }
 }
 
-/// The operator takes a tab, stops the thread, or gives them back. False if the tab is not this thread's.
+/// The operator takes a tab, or gives it back.
 pub struct HandTab {
     pub tab: TabId,
-    pub to: Holder,
+    pub to_person: bool,
 }
 
 impl Message for HandTab {
-    type Result = Result<bool, ToolError>;
+    type Result = Result<(), ToolError>;
 }
 
 impl Handler<HandTab> for Thread {
-    type Result = Answer<bool>;
+    type Result = Answer<()>;
 
-    fn handle(&mut self, HandTab { tab: id, to }: HandTab, _: &mut Context<Self>) -> Self::Result {
+    fn handle(&mut self, HandTab { tab, to_person }: HandTab, _: &mut Context<Self>) -> Self::Result {
         self.with_tabs(move |thread| {
-            let owned = thread.tabs.find(id).is_ok();
-            let concerned = |tab: &&TabRef| match to {
-                Holder::Stopped => tab.id == id || tab.holder() == Holder::Agent,
-                Holder::Person => tab.id == id,
-                Holder::Agent => tab.id == id || tab.holder() == Holder::Stopped,
-            };
-            let handed: Vec<_> = thread
-                .tabs
-                .open
-                .iter()
-                .filter(|_| owned)
-                .filter(concerned)
-                .map(|tab| tab.hand_to(to))
-                .collect();
-            async move { try_join_all(handed).await.map(|_| owned) }.into_actor(thread)
+            let to = if to_person { Holder::Person } else { Holder::Agent };
+            let handed = thread.tabs.find(tab).map(|tab| tab.hand_to(to));
+            async move { handed?.await }.into_actor(thread)
+        })
+    }
+}
+
+/// The operator stops the thread, or resumes it. Answered once that is stored.
+pub(crate) struct SetStopped(pub bool);
+
+impl Message for SetStopped {
+    type Result = Result<(), ToolError>;
+}
+
+impl Handler<SetStopped> for Thread {
+    type Result = Answer<()>;
+
+    fn handle(&mut self, SetStopped(stopped): SetStopped, _: &mut Context<Self>) -> Self::Result {
+        self.with_tabs(move |thread| {
+            let (caller, records) = (thread.caller.clone(), thread.services.records.clone());
+            let stored = async move { caller.store_stopped(&records, stopped).await };
+            stored.into_actor(thread).map(|stored, thread, _| {
+                thread.tabs.open.iter().for_each(TabRef::follow_stop);
+                Ok(stored?)
+            })
         })
     }
 }

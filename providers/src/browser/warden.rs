@@ -29,6 +29,9 @@ pub struct Request {
     pub after_input: bool,
     /// The address of the frame that it comes from.
     pub source: String,
+    pub redirected: bool,
+    /// It is for a document that is being reloaded, or returned to through the history.
+    pub revisit: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

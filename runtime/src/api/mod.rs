@@ -21,6 +21,7 @@ pub mod state;
 pub mod status;
 pub mod tabs;
 mod tasks;
+mod threads;
 pub mod tokens;
 pub mod wall;
 pub mod workspace;
@@ -62,6 +63,7 @@ pub fn routes() -> Routes {
         .merge(status::routes())
         .merge(tabs::routes())
         .merge(tasks::routes())
+        .merge(threads::routes())
         .merge(tokens::routes())
         .merge(wall::routes())
         .merge(workspace::routes())

@@ -28,8 +28,11 @@ async fn list(daemon: State) -> Answer<Vec<TabInfo>> {
 async fn hand(daemon: State, Path(tab): Path<TabId>, Json(to): Json<Holder>) -> Answer<()> {
     let info = reach(&daemon, tab).await?.info();
     let thread = daemon.services.threads.get(info.thread).ok_or_else(|| unknown(tab))?;
-    if !thread.actor().send(HandTab { tab, to }).await?? {
-        return Err(unknown(tab));
+    if to != Holder::Stopped {
+        thread.actor().send(HandTab { tab, to_person: to == Holder::Person }).await??;
+    }
+    if to == Holder::Stopped || to == Holder::Agent && thread.is_stopped() {
+        daemon.herd.set_stopped(thread.id, to == Holder::Stopped).await?;
     }
     record(&daemon, &info, to);
     Ok(Json(()))

@@ -39,6 +39,9 @@ pub struct TokenView {
     pub held: bool,
     /// For a delegated run's child.
     pub parent: Option<ThreadId>,
+    /// Whether the operator holds all its calls.
+    #[serde(default)]
+    pub stopped: bool,
 }
 
 impl From<Caller> for TokenView {
@@ -52,6 +55,7 @@ impl From<Caller> for TokenView {
             expires: caller.expires.map(time),
             held: caller.holder.is_some(),
             parent: caller.parent,
+            stopped: caller.is_stopped(),
         }
     }
 }

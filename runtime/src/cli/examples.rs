@@ -28,6 +28,7 @@ pub(super) const EXAMPLES: &[(&str, &str)] = &[
     ),
     ("run", "tabherd run 'Find the price of blue socks' --url shop.example --site shop.example"),
     ("token", "tabherd token create ada --site example.com --expires 24h\ntabherd token revoke th3"),
+    ("threads", "tabherd threads list\ntabherd threads stop th3\ntabherd threads resume th3"),
     ("tabs", "tabherd tabs list\ntabherd tabs take-over t7\ntabherd tabs resume t7"),
     ("agents", "tabherd agents import ada storage-state.json\ntabherd agents forget ada example.com"),
     ("approvals", "tabherd approvals watch\ntabherd approvals deny g7 --note 'Use the test card'"),

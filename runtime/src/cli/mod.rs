@@ -23,6 +23,7 @@ mod skill;
 mod status;
 mod tabs;
 mod thread;
+mod threads;
 mod token;
 
 use std::process::ExitCode;
@@ -81,6 +82,9 @@ enum Command {
     /// Make, list and revoke tokens for outside clients
     #[command(subcommand)]
     Token(token::Token),
+    /// Stop an agent, or let it go on
+    #[command(subcommand)]
+    Threads(threads::Threads),
     /// List tabs, take one over, or stop an agent
     #[command(subcommand)]
     Tabs(tabs::Tabs),
@@ -166,6 +170,7 @@ impl CommandLine {
             Command::Console(command) => command.run(&home).await?,
             Command::Demo(command) => command.run(home).await?,
             Command::Token(command) => command.run(&home).await?,
+            Command::Threads(command) => command.run(&home).await?,
             Command::Tabs(command) => command.run(&home).await?,
             Command::Agents(command) => command.run(&home).await?,
             Command::Watchdog { group } => watchdog::keep_watch(group),

@@ -19,9 +19,9 @@ pub enum Tabs {
     ///
     /// Its queued calls are dropped.
     TakeOver { id: TabId },
-    /// Hold all browsing of the thread that has this tab
+    /// Stop the thread that has this tab, as `threads stop` does
     Stop { id: TabId },
-    /// Give back a tab that was taken over or stopped
+    /// Give back a tab that was taken over, and resume its thread
     Resume { id: TabId },
 }
 
@@ -31,7 +31,7 @@ impl Tabs {
         let (id, to, done) = match self {
             Self::List(format) => return list(operator.get("/tabs").await?, &format),
             Self::TakeOver { id } => (id, Holder::Person, "is yours"),
-            Self::Stop { id } => (id, Holder::Stopped, "and the rest of its thread's browsing are stopped"),
+            Self::Stop { id } => (id, Holder::Stopped, "and its thread are stopped"),
             Self::Resume { id } => (id, Holder::Agent, "is its agent's again"),
         };
         operator.post::<()>(&format!("/tabs/{id}/holder"), &to).await?;

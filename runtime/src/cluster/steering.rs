@@ -52,6 +52,7 @@ pub async fn steer(daemon: State, request: Request, next: Next) -> Result<Respon
         ["runs"] => serde_json::from_slice::<runs::Start>(&request.body)
             .ok()
             .and_then(|start| Some(cluster.threads.get(start.thread)?.agent.clone())),
+        ["threads", id, ..] => id.parse().ok().and_then(|id| Some(cluster.threads.get(id)?.agent.clone())),
         ["agents", name, "sign-in" | "sign-out" | "profile"] => name.parse().ok(),
         ["projects", name, "sharing" | "reset"] => name.parse().ok().map(|name| AgentName::of_project(&name)),
         _ => None,

@@ -51,6 +51,32 @@ async fn stop_holds_all_of_a_thread_s_browsing_and_withdraws_its_gate() {
 }
 
 #[tokio::test]
+async fn a_stop_needs_no_tab_and_outlasts_tabs_and_crashes() {
+    let mut daemon = Daemon::start().await;
+    let (ada, bob) = (daemon.agent("ada", GRANTED).await, daemon.agent("bob", GRANTED).await);
+    let (thread, url) = (&*ada.credential.as_ref().unwrap().id, daemon.site.page("<h1>Hello</h1>"));
+    daemon.cli(&["threads", "stop", thread]).await;
+    ada.navigate(&url).await.refused("human_control");
+    bob.navigate(&url).await.ok();
+    daemon.cli(&["threads", "resume", thread]).await;
+
+    daemon.cli(&["tabs", "stop", ada.navigate(&url).await.ok().header("tab")]).await;
+    for enabled in ["false", "true"] {
+        daemon.cli(&["settings", "set", "browser.enabled", enabled]).await;
+    }
+    daemon.crash().await;
+    daemon.serve().await;
+    ada.call("browser_tabs", json!({})).await.shows("no tab is open");
+    ada.navigate(&url).await.refused("human_control");
+    let stopped: Vec<_> =
+        daemon.list("threads").await.iter().map(|thread| thread["stopped"].clone()).collect();
+    assert_eq!(stopped, [true, false]);
+    daemon.cli(&["threads", "resume", thread]).await;
+    ada.navigate(&url).await.shows("Hello");
+    assert!(daemon.refused(&["threads", "stop", "th99"]).await.contains("th99"));
+}
+
+#[tokio::test]
 async fn a_hand_off_gives_the_tab_away_until_its_gate_closes() {
     let ada = Tester::start().await;
     ada.goto("<h1>Prove that you are a person</h1>").await;

@@ -128,9 +128,10 @@ async fn perform_in(
     show: Show,
     include_image: Option<bool>,
 ) -> Result<Reply, ToolError> {
-    let outcome = tab.perform(Order { steps: steps.into(), show, include_image, call: context.call }).await?;
-    context.scrubber.include_scope_of(tab.scrubber());
-    Ok(reply::write(outcome, &context.scrubber))
+    let Context { scrubber, call, side_effects, .. } = context;
+    let outcome = tab.perform(Order { steps: steps.into(), show, include_image, call, side_effects }).await?;
+    scrubber.include_scope_of(tab.scrubber());
+    Ok(reply::write(outcome, &scrubber))
 }
 
 #[cfg(test)]

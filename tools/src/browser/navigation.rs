@@ -25,7 +25,8 @@ pub(super) fn tools() -> [Tool; 5] {
         Tool::new("browser_open", browser, "Open a new tab, which becomes the current one.", open)
             .with_effect(Effect::Adds),
         Tool::new("browser_tabs", browser, "List your tabs. `select` makes one current.", tabs)
-            .with_effect(Effect::Reads),
+            .with_effect(Effect::Reads)
+            .even_when_stopped(),
         Tool::new("browser_close", browser, "Close a tab.", close),
         Tool::new("browser_resize", browser, "Set the tab's size.", resize).with_effect(Effect::Adds),
     ]

@@ -106,8 +106,13 @@ async fn act(context: Context, action: Action) -> Result<Reply, ToolError> {
             "The last action has not finished, and this one was not done. Retry once its picture has come.",
         ));
     }
-    let order =
-        |steps: Vec<Step>, call| Order { steps: steps.into(), show: Show::Screen, include_image: None, call };
+    let order = |steps: Vec<Step>, call| Order {
+        steps: steps.into(),
+        show: Show::Screen,
+        include_image: None,
+        call,
+        side_effects: context.side_effects.clone(),
+    };
     let mut outcome = tab.perform(order(steps, context.call.clone())).await?;
     // A popup has opened or closed, so another tab is in front.
     let plain =

@@ -38,9 +38,11 @@ pub(crate) fn register(registry: &mut Registry) {
         ),
         Tool::new("task_status", BrowserUse, "A delegated task's status and report.", task_status)
             .also_for([Delegate])
+            .even_when_stopped()
             .with_effect(Effect::Reads),
         Tool::new("task_cancel", BrowserUse, "End a delegated task and all that it started.", task_cancel)
-            .also_for([Delegate]),
+            .also_for([Delegate])
+            .even_when_stopped(),
         Tool::new(
             "orchestrator_capabilities",
             Delegate,

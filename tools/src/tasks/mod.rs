@@ -111,7 +111,8 @@ pub(crate) fn register(registry: &mut Registry) {
         Tool::new("tasks_comment", Tasks, "Add a comment to a task.", comment).with_effect(Adds),
         Tool::new("tasks_archive", Tasks, "Put a task away. If unfinished, it still blocks others.", archive),
         Tool::new("tasks_wait", Tasks, "Wait for a person to allow a task that needs approval.", wait)
-            .with_effect(Reads),
+            .with_effect(Reads)
+            .even_when_stopped(),
     ]);
     registry.guide(
         Tasks,

@@ -31,7 +31,7 @@ struct Search {
 
 impl Page {
     pub async fn choose_native(&self, target: &Target, values: &[String]) -> Result<(), Fault> {
-        self.0.state().input.sent = true;
+        self.0.state().input.sent.add();
         unless_gone(self.0.run(target.document, "chooseNative", json!({ "values": values })).await)
     }
 

@@ -33,7 +33,7 @@ impl Page {
         let main_world = self.0.state().frames.main().and_then(|main| main.own_world.clone());
         let main_world =
             main_world.filter(|_| self.place().document == document).ok_or(Fault::DocumentGone)?;
-        self.0.state().input.sent = true;
+        self.0.state().input.sent.add();
         let session = &self.0.session;
         let run = EvaluateParams {
             unique_context_id: Some(main_world),

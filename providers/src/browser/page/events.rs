@@ -195,6 +195,7 @@ impl Shared {
                 "frameStartedNavigating"
                     if !about.navigation_type.to_lowercase().contains("samedocument") =>
                 {
+                    frame.revisiting = about.navigation_type != "differentDocument";
                     frame.navigation = Some(Navigation::Fetching { loader: about.loader_id });
                     state.watch.new_document(frame.number);
                 }

@@ -38,7 +38,7 @@ impl Page {
         match target.kind.unwrap_or(FieldKind::Text) {
             FieldKind::List => self.choose_native(target, &[text.to_owned()]).await,
             FieldKind::Picked => {
-                self.0.state().input.sent = true;
+                self.0.state().input.sent.add();
                 self.0.run(document, "pickValue", json!({ "text": text })).await
             }
             FieldKind::Stepped => self.step_to(target, text).await,

@@ -46,6 +46,8 @@ pub struct Frame {
     /// The `data:` address that its parent's markup gave it.
     pub embedded: Option<String>,
     pub navigation: Option<Navigation>,
+    /// Its last navigation was a reload, or a move through the history.
+    pub revisiting: bool,
     /// The parent's script knows which element this frame is in.
     pub adopted: bool,
     /// The agent has been shown what is in it.
@@ -150,6 +152,7 @@ impl Frames {
                 origin: String::new(),
                 embedded: None,
                 navigation: None,
+                revisiting: false,
                 adopted: false,
                 shown: false,
                 silent: false,

@@ -30,7 +30,7 @@ impl Page {
     pub(super) async fn send_key(&self, chord: &Chord) -> Result<(), Fault> {
         self.0.check()?;
         self.0.before_input();
-        self.0.state().input.sent = true;
+        self.0.state().input.sent.add();
         let sent = try_join_all(key_events(chord).map(|event| self.0.session.send(event)));
         unless_gone(self.0.answer(sent).await.map(drop))
     }
@@ -38,7 +38,7 @@ impl Page {
     /// Enters text in one go, as an input method does.
     pub(super) async fn insert(&self, text: &str) -> Result<(), Fault> {
         self.0.check()?;
-        self.0.state().input.sent = true;
+        self.0.state().input.sent.add();
         unless_gone(self.0.answer(self.0.session.send(InsertTextParams::new(text))).await.map(drop))
     }
 

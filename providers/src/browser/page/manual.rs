@@ -126,7 +126,6 @@ impl Page {
                 Ok(())
             }
         };
-        self.take_input_sent();
         if sent == Err(Fault::Waiting) { Ok(()) } else { sent }
     }
 

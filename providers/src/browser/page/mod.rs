@@ -9,6 +9,7 @@ mod evaluation;
 mod events;
 mod filling;
 mod frames;
+mod input_count;
 mod keyboard;
 mod lines;
 mod logs;
@@ -41,6 +42,7 @@ pub use self::capture::{Format, Picture, Shot};
 pub use self::choosing::Choice;
 pub use self::filling::SignInFields;
 use self::frames::Frames;
+pub use self::input_count::InputCount;
 pub use self::lines::Line;
 pub use self::manual::{Credentials, Input, Motion, OpenList};
 pub use self::navigation::Direction;
@@ -306,7 +308,7 @@ impl Page {
     pub async fn answer_dialog(&self, accept: bool, text: Option<String>) -> Result<(), Fault> {
         let dialog = self.0.update(|state| {
             state.watch.begin();
-            state.input.sent = true;
+            state.input.sent.add();
             state.dialog.take()
         });
         let Some(dialog) = dialog else { return Ok(()) };

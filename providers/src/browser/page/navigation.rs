@@ -104,11 +104,15 @@ impl Page {
         self.0.answer(self.0.session.send_for::<IgnoredAny, _>(ReloadParams::default())).await.map(drop)
     }
 
-    pub async fn traverse(&self, direction: Direction) -> Result<(), Fault> {
-        let history: History = self.0.answer(self.0.session.send_for(GetNavigationHistoryParams {})).await?;
-        let (step, which) = if direction == Direction::Back { (-1, "earlier") } else { (1, "later") };
-        let entry =
-            history.current_index.checked_add_signed(step).and_then(|index| history.entries.get(index));
+    /// Goes to the nearest entry of the history whose address is not to be skipped.
+    pub async fn traverse(&self, direction: Direction, skip: impl Fn(&str) -> bool) -> Result<(), Fault> {
+        let History { current_index, entries } =
+            self.0.answer(self.0.session.send_for(GetNavigationHistoryParams {})).await?;
+        let wanted = |entry: &&HistoryEntry| !skip(&entry.url);
+        let (entry, which) = match direction {
+            Direction::Back => (entries.iter().take(current_index).rfind(wanted), "earlier"),
+            Direction::Forward => (entries.iter().skip(current_index + 1).find(wanted), "later"),
+        };
         let entry = entry.filter(|entry| entry.url != BLANK).ok_or_else(|| {
             ErrorCode::NavigationFailed.because(format!("This tab has no {which} page. Navigate by address."))
         })?;

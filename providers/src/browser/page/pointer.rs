@@ -15,6 +15,7 @@ use tabherd_config::ErrorCode;
 use tokio::time::Instant;
 
 use super::frames::MAIN;
+use super::input_count::InputCounter;
 use super::target::unless_gone;
 use super::{Happening, Page, Point, Purpose, Ref, Shared, Target};
 use crate::browser::Fault;
@@ -22,8 +23,7 @@ use crate::browser::cdp::{Event, Session};
 
 #[derive(Default)]
 pub struct InputState {
-    /// Input has gone to the browser since this was last taken.
-    pub sent: bool,
+    pub(super) sent: InputCounter,
     /// What was last copied in this tab. The browser's own clipboard is shared by all agents.
     pub clipboard: String,
     pointer: Point,
@@ -85,11 +85,6 @@ impl Shared {
 }
 
 impl Page {
-    /// Whether any input has gone to the page since the last time this was asked.
-    pub fn take_input_sent(&self) -> bool {
-        std::mem::take(&mut self.0.state().input.sent)
-    }
-
     /// Sends all the events at once: awaiting each in turn would cost a frame for each.
     async fn send_mouse(&self, events: Vec<DispatchMouseEventParams>) -> Result<(), Fault> {
         self.0.check()?;
@@ -97,7 +92,9 @@ impl Page {
         if let Some(last) = events.last() {
             let input = &mut self.0.state().input;
             input.pointer = Point { x: last.x, y: last.y };
-            input.sent |= events.iter().any(|event| event.r#type == Mouse::MousePressed);
+            if events.iter().any(|event| event.r#type == Mouse::MousePressed) {
+                input.sent.add();
+            }
         }
         let sent =
             try_join_all(events.into_iter().map(|event| self.0.session.send(event)).collect::<Vec<_>>());

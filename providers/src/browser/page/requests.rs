@@ -305,6 +305,7 @@ impl Shared {
             "Document" => RequestKind::Frame,
             _ => RequestKind::Resource(about.kind),
         };
+        let revisit = state.frames.get(&about.frame_id).is_some_and(|frame| frame.revisiting);
         let frame = state.frames.get(&about.frame_id).filter(|frame| frame.url.starts_with("http"));
         let source = frame.map_or(&state.place.url, |frame| &frame.url).clone();
         let (document, after_input) = (state.place.document, state.traffic.touched == state.place.document);
@@ -312,7 +313,7 @@ impl Shared {
         self.changed.notify_waiters();
         let Sent { method, post_data, has_post_data, .. } = about.request;
         let body = post_data.or_else(|| (!has_post_data).then(String::new));
-        let request = Request { url, method, kind, body, document, after_input, source };
+        let request = Request { url, method, kind, body, document, after_input, source, redirected, revisit };
         let ruling = self.warden().rule(&request);
         // An aborted document leaves the page as it was; any other failure would show an error page.
         let refusal = match request.kind {
@@ -414,7 +415,7 @@ impl Page {
     pub fn release(&self, count: usize) {
         let released: Vec<Held> = self.0.update(|state| {
             state.watch.begin();
-            state.input.sent = true;
+            state.input.sent.add();
             state.traffic.held.drain(..count.min(state.traffic.held.len())).collect()
         });
         released.into_iter().for_each(|held| self.0.send_on(held));

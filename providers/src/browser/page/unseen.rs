@@ -43,7 +43,17 @@ impl Shared {
             state.place.document
         });
         let (method, kind, body) = ("GET".to_owned(), RequestKind::Followed, Some(String::new()));
-        let request = Request { url, method, kind, body, document, after_input: false, source };
+        let request = Request {
+            url,
+            method,
+            kind,
+            body,
+            document,
+            after_input: false,
+            source,
+            redirected: false,
+            revisit: false,
+        };
         let (page, ruling) = (self.clone(), self.warden().rule(&request));
         tokio::spawn(async move {
             if ruling.await != Ruling::Allow {

@@ -7,7 +7,7 @@ import { herd, isVisit } from "./herd.js";
 import { badge } from "./ui.js";
 import { ago, spaced } from "./words.js";
 
-/** @import { Card, Deed } from "./types.js" */
+/** @import { Card, Deed, Tab } from "./types.js" */
 
 /** A model thinks between its calls, and is still at work then. */
 const THINKING = 15_000;
@@ -21,9 +21,6 @@ export const titleOf = ({ agent }) => (projectOf(agent) ? `Project browser: ${pr
 export const approvalOf = (card) => herd.approvals.find((approval) => approval.thread === card.id);
 
 /** @param {Card} card */
-export const isStopped = (card) => card.tabs.some((tab) => tab.state === "stopped");
-
-/** @param {Card} card */
 export const runsOf = (card) => herd.runs.filter((run) => run.thread === card.id || run.owner === card.id);
 
 /** @param {Card} card */
@@ -33,7 +30,7 @@ export const isWorking = (card) =>
 /** @param {Card} card */
 export function stateBadge(card) {
   if (isVisit(card)) return badge("Opened by you", "you");
-  if (isStopped(card)) return badge("Stopped", "bad");
+  if (card.stopped) return badge("Stopped", "bad");
   if (approvalOf(card)) return badge("Waiting for you", "warn");
   if (card.tabs.some((tab) => tab.state === "human")) return badge("You have control", "you");
   return isWorking(card) ? badge(card.tabs.length ? "Browsing" : "Working", "good pulse") : badge("Idle");
@@ -53,12 +50,15 @@ export function deedsView(deeds) {
   return h("ol.deeds", { "aria-label": "Latest steps" }, deeds.toReversed().map(row));
 }
 
-/** @param {string} tab @param {"agent" | "person" | "stopped"} holder */
+/** @param {string} tab @param {"agent" | "person"} holder */
 export const handTo = (tab, holder) => post(`/tabs/${tab}/holder`, holder);
 
-/** Holds its tabs and cancels its runs. Its token stays, so its conversation goes on. @param {Card} card */
+/** Holds its calls and cancels its runs. Its token stays, so its conversation goes on. @param {Card} card */
 export async function stop(card) {
   const runs = runsOf(card);
-  if (card.tabs.length) await handTo(card.tabs[0].id, "stopped");
+  await post(`/threads/${card.id}/stop`);
   await Promise.all(runs.map((run) => remove(`/runs/${run.id}`)));
 }
+
+/** Also gives back `tab`, if a person has it. @param {Card} card @param {Tab} [tab] */
+export const resume = (card, tab) => (tab ? handTo(tab.id, "agent") : post(`/threads/${card.id}/resume`));

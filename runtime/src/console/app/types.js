@@ -19,6 +19,7 @@
  * @property {string} created
  * @property {string | null} expires
  * @property {boolean} held
+ * @property {boolean} stopped
  * @property {string | null} parent
  */
 

@@ -1,6 +1,6 @@
 // The wall: a live card for every thread, children beside their parent.
 
-import { approvalOf, deedsView, handTo, isStopped, isWorking, runsOf, stateBadge, stop, titleOf } from "./activity.js";
+import { approvalOf, deedsView, isWorking, resume, stateBadge, stop, titleOf } from "./activity.js";
 import { remove } from "./api.js";
 import { headline } from "./approvals.js";
 import { h } from "./dom.js";
@@ -23,7 +23,7 @@ function controls(card) {
   const [tab, approval] = [leadingTab(card), approvalOf(card)];
   /** @param {string} verb */
   const named = (verb) => ({ "aria-label": `${verb} ${card.agent}` });
-  const held = isStopped(card) || (tab?.state === "human" && !approval);
+  const held = card.stopped || (tab?.state === "human" && !approval);
   return [
     approval &&
       linkButton("Review", approval.kind === "handoff" ? `/tabs/${approval.tab}` : `/approvals/${approval.id}`, {
@@ -34,9 +34,8 @@ function controls(card) {
     isVisit(card)
       ? button("Close", () => remove(`/tokens/${card.id}`), named("Close"))
       : [
-          tab && held && button("Resume", () => handTo(tab.id, "agent"), named("Resume")),
-          (tab || runsOf(card).length > 0) &&
-            !isStopped(card) &&
+          held && button("Resume", () => resume(card, tab), named("Resume")),
+          !card.stopped &&
             button("Stop", () => stop(card), { key: "stop", ...named("Stop") }),
         ],
   ];
@@ -109,7 +108,7 @@ export function wallScreen() {
     if (herd.link === "connecting") return heading("Wall", "Connecting…");
     const agents = herd.cards.filter((card) => !isVisit(card));
     const waiting = agents.filter(approvalOf).length;
-    const working = agents.filter((card) => isWorking(card) && !approvalOf(card) && !isStopped(card)).length;
+    const working = agents.filter((card) => isWorking(card) && !approvalOf(card) && !card.stopped).length;
     const tally = [
       counted(agents.length, "agent"),
       working && `${working} at work`,

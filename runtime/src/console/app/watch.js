@@ -1,6 +1,6 @@
 // One tab, live: watching it, taking it over, and giving it back.
 
-import { deedsView, handTo, isStopped, stateBadge, stop, titleOf } from "./activity.js";
+import { deedsView, handTo, stateBadge, stop, titleOf } from "./activity.js";
 import { projectOf } from "./agents.js";
 import { answerGuard, noteBox } from "./answering.js";
 import { post, remove } from "./api.js";
@@ -216,13 +216,13 @@ export function watchScreen(id) {
       ];
     return [
       !handoff() &&
-        (isHeld() || isStopped(card)
+        (isHeld() || card.stopped
           ? button(["Resume", keyHint("Ctrl+Enter")], () => handTo(id, "agent"), {
               class: "primary",
               "aria-keyshortcuts": "Control+Enter",
             })
           : button("Take over", () => line.send("take"), { class: "primary" })),
-      !isStopped(card) && button("Stop", () => stop(card), { key: "stop" }),
+      !card.stopped && button("Stop", () => stop(card), { key: "stop" }),
     ];
   }
 

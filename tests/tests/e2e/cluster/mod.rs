@@ -52,6 +52,10 @@ async fn what_is_done_at_one_node_holds_at_the_other() {
     here.cli(&["tabs", "take-over", &tab]).await;
     ada.snapshot().await.refused("human_control");
     there.cli(&["tabs", "resume", &tab]).await;
+    here.cli(&["threads", "stop", &credential.id]).await;
+    ada.snapshot().await.refused("human_control");
+    assert_eq!(here.list("threads").await[0]["stopped"], true);
+    here.cli(&["threads", "resume", &credential.id]).await;
     here.save_login(&here.site.origin(), PASSWORD, &[]).await;
     ada.goto(&format!("<h1>It is {PASSWORD}</h1>")).await.shows("It is [secret]");
 

@@ -64,6 +64,19 @@ async fn open_gate(daemon: &Daemon) -> Value {
 }
 
 #[tokio::test]
+async fn a_stop_holds_a_thread_s_children_too() {
+    let (site, url) = shop().await;
+    let daemon = buyer(&url).await.daemon().await;
+    let boss = boss(&daemon, &["--site", "local"]).await;
+    let task = start(&boss, "browser_use", json!({"goal": "Buy"})).await;
+    open_gate(&daemon).await;
+    daemon.cli(&["threads", "stop", &boss.credential.as_ref().unwrap().id]).await;
+    until(&boss, &task, "failed").await.shows("the operator stopped its thread");
+    boss.call("browser_use", json!({"goal": "Buy"})).await.refused("human_control");
+    assert!(site.hits("/order").is_empty());
+}
+
+#[tokio::test]
 async fn the_parent_gets_a_report_that_its_child_cannot_forge() {
     let (site, url) = shop().await;
     let daemon = buyer(&url).await.daemon().await;

@@ -1,0 +1,48 @@
+//! What belongs to one call in a tab. It is dropped with the call, however that ends.
+
+use std::collections::VecDeque;
+
+use tabherd_config::ErrorCode;
+use tabherd_providers::browser::InputCount;
+
+use super::Step;
+use super::asking::Approved;
+
+#[derive(Default)]
+pub(super) struct CallState {
+    /// Those that are still to be taken.
+    pub steps: VecDeque<Step>,
+    pub done: usize,
+    /// Which step of a batch it is at, and of how many.
+    pub batch: Option<(usize, usize)>,
+    pub inputs: InputCount,
+    /// The yes that the running step has.
+    pub approved: Option<Approved>,
+    /// An address that the agent gave is being loaded.
+    pub loading: bool,
+    /// The last step only put text into a field.
+    pub typed: bool,
+    /// The result of a script.
+    pub result: Option<String>,
+}
+
+impl CallState {
+    pub fn new(steps: VecDeque<Step>, inputs: InputCount) -> Self {
+        Self { steps, inputs, ..Self::default() }
+    }
+
+    /// Input has reached the page, so nothing may be tried again.
+    pub fn acted(&self) -> bool {
+        self.inputs.get() > 0
+    }
+
+    /// Says how far a batch got that ended with this error.
+    pub fn batch_note(&self, code: ErrorCode) -> Option<String> {
+        let (number, of) = self.batch?;
+        let rest =
+            if code == ErrorCode::ApprovalPending { "follow once it is allowed" } else { "were not tried" };
+        Some(format!(
+            "the batch stopped at step {number} of {of}; the steps before it were done, and those after it {rest}"
+        ))
+    }
+}

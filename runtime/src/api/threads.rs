@@ -1,0 +1,31 @@
+//! Stopping and resuming threads.
+
+use axum::Json;
+use axum::extract::Path;
+use axum::routing::post;
+use tabherd_actors::supervisor::ThreadError;
+use tabherd_config::ThreadId;
+use tabherd_providers::audit::Entry;
+
+use super::{Answer, Routes, State};
+use crate::daemon::Daemon;
+
+pub fn routes() -> Routes {
+    Routes::new().route("/threads/{id}/stop", post(stop)).route("/threads/{id}/resume", post(resume))
+}
+
+async fn stop(daemon: State, Path(id): Path<ThreadId>) -> Answer<()> {
+    set_stopped(&daemon, id, true).await
+}
+
+async fn resume(daemon: State, Path(id): Path<ThreadId>) -> Answer<()> {
+    set_stopped(&daemon, id, false).await
+}
+
+async fn set_stopped(daemon: &Daemon, id: ThreadId, stopped: bool) -> Answer<()> {
+    let thread = daemon.services.threads.get(id).ok_or(ThreadError::Unknown(id))?;
+    daemon.herd.set_stopped(id, stopped).await?;
+    let who = Entry { agent: Some(thread.agent.clone()), thread: Some(id), ..Entry::default() };
+    daemon.services.audit.record(Entry::by_operator(if stopped { "stop" } else { "resume" }, who));
+    Ok(Json(()))
+}
