@@ -1,5 +1,6 @@
 //! What the daemon counts, in Prometheus's format. Labels come from fixed sets, never from input.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
 use prometheus_client::metrics::counter::Counter;
@@ -7,6 +8,10 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Registry, Unit};
+use tokio::time::{Instant, sleep_until};
+
+/// A stall that is longer than this is always seen.
+const LAG_SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
 
 type Label = [(&'static str, &'static str); 1];
 
@@ -18,6 +23,7 @@ pub struct Metrics {
     gates: Family<Label, Counter>,
     tabs: Family<Label, Gauge>,
     threads: Gauge,
+    lag: Histogram,
 }
 
 impl Default for Metrics {
@@ -31,6 +37,7 @@ impl Default for Metrics {
             gates: Family::default(),
             tabs: Family::default(),
             threads: Gauge::default(),
+            lag: Histogram::new(exponential_buckets(0.002, 2.0, 13)),
         };
         let registry = &mut metrics.registry;
         registry.register("calls", "Tool calls, by tool and outcome", metrics.calls.clone());
@@ -44,6 +51,12 @@ impl Default for Metrics {
         registry.register("gates", "Requests for a decision, by what became of them", metrics.gates.clone());
         registry.register("tabs", "Tabs, by state", metrics.tabs.clone());
         registry.register("threads", "Threads that hold a valid token", metrics.threads.clone());
+        registry.register_with_unit(
+            "main_thread_lag",
+            "How late the main thread ran a timer",
+            Unit::Seconds,
+            metrics.lag.clone(),
+        );
         metrics
     }
 }
@@ -69,6 +82,15 @@ impl Metrics {
 
     pub(crate) fn count_thread(&self) -> Counted {
         Counted::new(self.threads.clone())
+    }
+
+    /// Samples the lag of the thread that it runs on, for as long as it is polled.
+    pub async fn sample_lag(&self) -> Infallible {
+        loop {
+            let due = Instant::now() + LAG_SAMPLE_INTERVAL;
+            sleep_until(due).await;
+            self.lag.observe(due.elapsed().as_secs_f64());
+        }
     }
 
     /// In the OpenMetrics text format.

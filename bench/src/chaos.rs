@@ -10,6 +10,9 @@ use crate::measure::{Samples, print_figure};
 pub struct Chaos {
     #[arg(long, default_value_t = 16)]
     agents: usize,
+    /// Further agents, whose payments are allowed, denied, taken over, stopped and parked
+    #[arg(long, default_value_t = 4, conflicts_with = "cluster")]
+    payers: usize,
     /// Of a renderer, a browser and the daemon in turn
     #[arg(long, default_value_t = 102)]
     kills: usize,
@@ -25,13 +28,16 @@ pub struct Chaos {
 
 impl Chaos {
     pub async fn run(self) -> ExitCode {
-        let Self { agents, kills, duration, seed, cluster } = self;
-        let chaos = tabherd_tests::Chaos { agents, kills, duration: duration.into(), seed };
+        let Self { agents, payers, kills, duration, seed, cluster } = self;
+        let chaos = tabherd_tests::Chaos { agents, payers, kills, duration: duration.into(), seed };
         let aftermath = if cluster { chaos.run_in_cluster().await } else { chaos.run().await };
         print_figure("kills", aftermath.kills.len() as f64, "");
         print_figure("orders acknowledged", aftermath.acknowledged.len() as f64, "");
         for (code, count) in &aftermath.errors {
             print_figure(&format!("calls that got {code}"), *count as f64, "");
+        }
+        for (event, count) in &aftermath.payments.events {
+            print_figure(event, *count as f64, "");
         }
         let print = |label, chosen: fn(&Recovery) -> bool| {
             let chosen = aftermath.recoveries.iter().filter(|recovery| chosen(recovery));
@@ -49,7 +55,7 @@ impl Chaos {
         print("  after a restart of NATS", |recovery| recovery.cause == Victim::Nats);
         print("  after 7 s without NATS", |recovery| recovery.cause == Victim::LongOutage);
         print("  with no further kill meanwhile", |recovery| !recovery.set_back);
-        let kinds = "(orders doubled or missing, sign-ins lost, wrong pages, other errors)";
+        let kinds = "(orders or payments doubled or missing, sign-ins lost, wrong pages, other errors)";
         print_figure("faults", aftermath.faults.len() as f64, kinds);
         aftermath.faults.iter().for_each(|fault| println!("\n{fault}"));
         if aftermath.faults.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }

@@ -10,6 +10,7 @@ mod farm;
 mod gating;
 mod growth;
 mod measure;
+mod neighbours;
 mod overhead;
 mod pages;
 mod peers;
@@ -34,6 +35,8 @@ enum Benchmark {
     Delegation(delegation::Delegation),
     /// Orders placed while renderers, browsers and the daemon are killed; fails if one goes wrong
     Chaos(chaos::Chaos),
+    /// An agent's clicks, and revocations, beside noisy pages; fails if those slow them too much
+    Neighbours(neighbours::Neighbours),
     /// What three nodes add to a call, and how soon a revocation or an agent reaches another
     Cluster(cluster::Cluster),
     /// Memory, descriptors and processes before and after many threads
@@ -70,6 +73,7 @@ async fn main() -> ExitCode {
         Benchmark::Gating(it) => it.run().await,
         Benchmark::Delegation(it) => it.run().await,
         Benchmark::Chaos(it) => return it.run().await,
+        Benchmark::Neighbours(it) => return it.run().await,
         Benchmark::Cluster(it) => it.run().await,
         Benchmark::Soak(it) => it.run().await,
         Benchmark::Scale(it) => it.run().await,

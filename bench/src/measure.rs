@@ -41,8 +41,12 @@ impl Samples {
         self.quantile(0.5)
     }
 
+    pub fn max(&self) -> f64 {
+        self.quantile(1.0)
+    }
+
     pub fn print(&self, label: &str) {
-        let (high, most, count) = (self.quantile(0.95), self.quantile(1.0), self.0.len());
+        let (high, most, count) = (self.quantile(0.95), self.max(), self.0.len());
         let spread = format!("ms median; 95% under {high:.2}, at most {most:.2}, of {count}");
         print_figure(label, self.median(), &spread);
     }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use reqwest::Method;
 use serde_json::json;
-use tabherd_tests::{Daemon, LOCAL, http_client};
+use tabherd_tests::{Api, Daemon, LOCAL};
 
 use crate::measure::{Samples, print_figure, resident_mib};
 
@@ -55,29 +56,34 @@ impl Overhead {
         }
     }
 
-    /// From the operator's request until a call in flight has been refused.
     async fn time_revocations(&self, daemon: &Daemon) {
         let mut others = Vec::new();
         for number in 0..self.threads {
             others.push(daemon.agent(&format!("other{number}"), LOCAL).await);
             others[number].goto("<h1>Here</h1>").await;
         }
-        let key = std::fs::read_to_string(daemon.home().join("operator.key")).unwrap();
-        let (client, mut samples) = (http_client(), Samples::default());
-        for round in 0..self.revocations {
-            let (agent, path) = (daemon.agent("revoked", LOCAL).await, format!("/slow{round}"));
-            let (slow, thread) = (daemon.site.hanging(&path), &agent.credential.as_ref().unwrap().id);
-            let request =
-                client.delete(format!("{}/api/tokens/{thread}", daemon.url())).bearer_auth(key.trim());
-            let mut call = std::pin::pin!(agent.navigate(&slow));
-            tokio::select! {
-                reply = &mut call => panic!("the call ended by itself: {}", reply.text),
-                () = daemon.site.wait_for(&path) => {}
-            }
-            let (revoked, cut) = tokio::join!(request.send(), samples.time(call));
-            revoked.unwrap().error_for_status().unwrap();
-            cut.refused("not_allowed");
-        }
+        let samples = revocations(daemon, self.revocations).await;
         samples.print(&format!("revocation beside {} live threads", self.threads));
     }
+}
+
+/// From the operator's request until a call in flight has been refused.
+pub async fn revocations(daemon: &Daemon, rounds: usize) -> Samples {
+    let (api, mut samples) = (Api::of(daemon), Samples::default());
+    for _ in 0..rounds {
+        let agent = daemon.agent("revoked", LOCAL).await;
+        let thread = &agent.credential.as_ref().unwrap().id;
+        let path = format!("/slow-{thread}");
+        let slow = daemon.site.hanging(&path);
+        let mut call = std::pin::pin!(agent.navigate(&slow));
+        tokio::select! {
+            reply = &mut call => panic!("the call ended by itself: {}", reply.text),
+            () = daemon.site.wait_for(&path) => {}
+        }
+        let request = api.request(Method::DELETE, &format!("/tokens/{thread}"));
+        let (revoked, cut) = tokio::join!(request.send(), samples.time(call));
+        revoked.unwrap().error_for_status().unwrap();
+        cut.refused("not_allowed");
+    }
+    samples
 }

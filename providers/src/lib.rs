@@ -33,3 +33,14 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
         Err(Err(_)) => std::future::pending().await,
     }
 }
+
+/// As [`blocking`], for work that goes through about `bytes` bytes. A little is done at once, since
+/// that is over sooner than another thread wakes.
+pub async fn blocking_if_large<T: Send + 'static>(
+    bytes: usize,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    if bytes < LARGE_BYTES { work() } else { blocking(work).await }
+}
+
+const LARGE_BYTES: usize = 64 << 10;

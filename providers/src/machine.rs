@@ -1,5 +1,6 @@
 //! This machine's name and its copy of Tabherd, how much memory it has, and how much of it the browsers use.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -34,13 +35,14 @@ pub fn memory_mib() -> u64 {
     *SIZE
 }
 
-/// The private memory, in MiB, of all processes in these groups. Zero where it cannot be read.
-pub fn memory_of_groups(groups: &[u32]) -> u64 {
-    platform::private_bytes(groups) >> 20
+/// The private memory, in bytes, of each process in these groups. Empty where it cannot be read.
+pub fn memory_by_process(groups: &[u32]) -> BTreeMap<u32, u64> {
+    platform::private_bytes(groups)
 }
 
 #[cfg(target_os = "linux")]
 mod platform {
+    use std::collections::BTreeMap;
     use std::fs;
     use std::path::Path;
 
@@ -58,7 +60,7 @@ mod platform {
         files.filter_map(|file| number(&fs::read_to_string(file).ok()?, 0)).chain([total]).min()
     }
 
-    pub fn private_bytes(groups: &[u32]) -> u64 {
+    pub fn private_bytes(groups: &[u32]) -> BTreeMap<u32, u64> {
         let pages = |process: &Path| {
             let stat = fs::read_to_string(process.join("stat")).ok()?;
             let group = number(stat.rsplit_once(')')?.1, 2)?;
@@ -67,8 +69,11 @@ mod platform {
             number(&sizes, 1)?.checked_sub(number(&sizes, 2)?)
         };
         let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-        processes.filter_map(|process| pages(&process.path())).sum::<u64>()
-            * rustix::param::page_size() as u64
+        let size = |process: fs::DirEntry| {
+            let id = process.file_name().to_str()?.parse().ok()?;
+            Some((id, pages(&process.path())? * rustix::param::page_size() as u64))
+        };
+        processes.filter_map(size).collect()
     }
 }
 
@@ -78,7 +83,7 @@ mod platform {
         None
     }
 
-    pub fn private_bytes(_: &[u32]) -> u64 {
-        0
+    pub fn private_bytes(_: &[u32]) -> super::BTreeMap<u32, u64> {
+        super::BTreeMap::new()
     }
 }

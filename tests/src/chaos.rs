@@ -1,5 +1,5 @@
 //! Agents place numbered orders while their renderers, browsers and daemon are killed at random.
-//! The shop's books are then held against what the agents were told.
+//! Others pay under a person's supervision meanwhile. The shop's books are then held against what the agents were told.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,14 +14,18 @@ use rand::{Rng, SeedableRng};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
 
-use crate::{Agent, Daemon, LOCAL, PATIENCE, Reply, Shop, eventually};
+use crate::payers::Payer;
+use crate::{Agent, Daemon, LOCAL, PATIENCE, Payments, Reply, Shop, eventually};
 
 /// What a crash may cost a call. Any other error is a fault.
 const EXCUSED: &[&str] = &["outcome_unknown", "stale_ref", "no answer"];
 
 pub struct Chaos {
     pub agents: usize,
+    /// Further agents, on a granted site.
+    pub payers: usize,
     pub kills: usize,
     pub duration: Duration,
     pub seed: u64,
@@ -57,6 +61,7 @@ pub struct Aftermath {
     pub recoveries: Vec<Recovery>,
     /// How many calls failed, by their error's code.
     pub errors: BTreeMap<String, usize>,
+    pub payments: Payments,
     /// Every promise that was broken.
     pub faults: Vec<String>,
 }
@@ -118,8 +123,21 @@ impl Chaos {
             agents.push((name, agent));
         }
         let crowd = Crowd::enter(&shop, agents, EXCUSED).await;
+        let (over, mut paying) = (CancellationToken::new(), Vec::new());
+        for number in 0..self.payers {
+            let payer = Payer::enter(&daemon, format!("payer{number}")).await;
+            paying.push(tokio::spawn(payer.run(self.seed * 1000 + number as u64, over.clone())));
+        }
+        if self.payers > 0 {
+            daemon.cli(&["settings", "set", "browser.idle_close", "1s"]).await;
+        }
         self.kill(&mut daemon, &crowd.aftermath).await;
-        crowd.leave(&shop).await
+        over.cancel();
+        let mut aftermath = crowd.leave(&shop).await;
+        join_all(paying).await.into_iter().for_each(|paid| aftermath.payments.add(paid.unwrap()));
+        aftermath.payments.audit(&daemon.site);
+        aftermath.faults.append(&mut aftermath.payments.faults);
+        aftermath
     }
 
     async fn kill(&self, daemon: &mut Daemon, aftermath: &Mutex<Aftermath>) {
@@ -210,7 +228,9 @@ impl Customer {
         let made = Instant::now();
         let reply = self.agent.try_call(tool, arguments).await.ok();
         let mut lines = reply.iter().flat_map(|reply| reply.text.lines());
-        let note = lines.find(|line| line.contains("this tab was reopened")).map(str::to_owned);
+        let note = lines
+            .find(|line| line.contains("this tab was reopened") && !line.contains("parked"))
+            .map(str::to_owned);
         self.lost = self.lost.take().or(note);
         if let Some(code) = reply.as_ref().map_or(Some("no answer"), Reply::code) {
             *self.aftermath.lock().errors.entry(code.to_owned()).or_default() += 1;

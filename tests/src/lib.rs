@@ -9,6 +9,7 @@
 //! ```
 
 mod agent;
+mod api;
 mod chaos;
 mod cluster;
 mod cluster_chaos;
@@ -18,6 +19,7 @@ mod desktop;
 mod example;
 mod model;
 mod operator;
+mod payers;
 mod person;
 mod processes;
 mod prompted;
@@ -29,6 +31,7 @@ use std::ops::Deref;
 use std::time::Duration;
 
 pub use agent::{Agent, Revision};
+pub use api::Api;
 pub use chaos::{Aftermath, Chaos, Recovery, Victim};
 pub use cluster::Nats;
 pub use daemon::{Credential, Daemon, Finished, http_client, kill};
@@ -36,6 +39,7 @@ pub use databases::{Database, Engine};
 pub use desktop::Desktop;
 pub use example::ExampleShop;
 pub use model::{Model, Move};
+pub use payers::Payments;
 pub use person::Person;
 pub use processes::{Process, full_browser};
 pub use prompted::Prompted;

@@ -4,6 +4,7 @@
 //! keeps the live tabs within the machine's means, by parking idle ones and queueing the rest.
 //! Supervised by the Supervisor. A restart loses every browser, and tabs reopen from checkpoints.
 
+mod memory;
 mod room;
 mod turns;
 
@@ -12,9 +13,9 @@ use std::time::Duration;
 
 use actix::prelude::*;
 use tabherd_providers::browser::{BrowserContext, Chromium, Fault, LaunchOptions, Loss};
-use tabherd_providers::machine;
 use tokio::time::Instant;
 
+use self::memory::Usage;
 use self::room::Room;
 pub use self::room::{Admit, LiveSlot, tab_limit};
 pub use self::turns::{Start, Turn, Turns};
@@ -109,28 +110,20 @@ impl Environment {
             true => QUICKEST_ROUND,
             false => (settings.browser.idle_close / 4).clamp(QUICKEST_ROUND, SLOWEST_ROUND),
         };
-        let groups: Vec<u32> = self
-            .browsers
-            .iter()
-            .filter_map(|browser| browser.launch.peek()?.as_ref().ok()?.process_group())
-            .collect();
-        let measure = self.room.wants_measuring();
-        let measured = async move {
-            tokio::time::sleep(pause).await;
-            if measure {
-                tokio::task::spawn_blocking(move || machine::memory_of_groups(&groups)).await.ok()
-            } else {
-                None
-            }
-        };
-        self.round = Some(ctx.spawn(measured.into_actor(self).map(|used, environment, ctx| {
+        let measured = tokio::time::sleep(pause).into_actor(self).then(|(), environment, _| {
+            let launched = environment.browsers.iter().filter_map(|browser| browser.launch.peek());
+            let groups = launched.filter_map(|launched| launched.as_ref().ok()?.process_group()).collect();
+            let measuring = environment.room.measure(groups, &environment.services.settings.values().browser);
+            async { Some(measuring?.await) }.into_actor(environment)
+        });
+        self.round = Some(ctx.spawn(measured.map(|used, environment, ctx| {
             environment.round = None;
             environment.do_round(used);
             environment.plan_round(ctx);
         })));
     }
 
-    fn do_round(&mut self, memory_used: Option<u64>) {
+    fn do_round(&mut self, memory_used: Option<Usage>) {
         let settings = &self.services.settings.values().browser;
         if let Some(used) = memory_used {
             self.room.note_memory(used, settings);

@@ -1,6 +1,7 @@
 //! Which tabs are live, and who is waiting to be.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use actix::prelude::*;
@@ -10,24 +11,27 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::Environment;
+use super::memory::{MIB_FOR_A_TAB, Usage};
 use crate::supervision::Handle;
-use crate::tab::TabRef;
+use crate::tab::{Holder, TabRef};
 
-/// What an ordinary site's tab takes, for the default limit on their number.
-const MIB_FOR_A_TAB: u64 = 120;
 /// Reading every process's size takes milliseconds, and freed memory takes a moment to show.
 const MEASURE_EVERY: Duration = Duration::from_secs(1);
+
+/// Not a field, since a slot may be given back to the Environment after its restart.
+static NEXT_SLOT: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Default)]
 pub(super) struct Room {
     live: BTreeMap<u64, TabRef>,
-    last_slot: u64,
     /// In order of arrival. Each waits for a bounded time, and is a call in flight.
     waiting: VecDeque<Admit>,
     /// How many tabs to park for the sake of memory. While there are any, no tab is admitted.
     surplus: usize,
     short_of_memory: bool,
     measured: Option<Instant>,
+    /// The processes of pages that were closed for their size.
+    exiting: BTreeSet<u32>,
 }
 
 /// The browsers may have three fifths of the machine or container.
@@ -48,11 +52,34 @@ impl Room {
         !self.waiting.is_empty() || self.short_of_memory && self.live.len() > 1
     }
 
-    pub fn wants_measuring(&self) -> bool {
-        self.measured.is_none_or(|at| !self.is_pressed() || at.elapsed() > MEASURE_EVERY)
+    /// `None` if the last measure is recent enough.
+    pub fn measure(
+        &self,
+        groups: Vec<u32>,
+        settings: &BrowserSettings,
+    ) -> Option<impl Future<Output = Usage> + use<>> {
+        let is_due = self.measured.is_none_or(|at| !self.is_pressed() || at.elapsed() > MEASURE_EVERY);
+        is_due.then(|| Usage::measure(groups, self.live.clone(), memory_limit_mib(settings)))
     }
 
-    pub fn note_memory(&mut self, used_mib: u64, settings: &BrowserSettings) {
+    /// Greedy pages go first, so that the others need not.
+    fn evict_greedy(&mut self, usage: &mut Usage, limit_mib: u64) {
+        for (slot, mib) in usage.greedy_tabs(limit_mib) {
+            let others_need_room = self.live.len() + self.waiting.len() > 1;
+            let Some(tab) = self.live.get(&slot).filter(|tab| tab.holder() != Holder::Person) else {
+                continue;
+            };
+            if usage.total_mib() > limit_mib && (others_need_room || mib > limit_mib) {
+                tab.evict(mib, mib > limit_mib);
+                self.exiting.extend(usage.discount_tab(slot));
+            }
+        }
+    }
+
+    pub fn note_memory(&mut self, mut usage: Usage, settings: &BrowserSettings) {
+        usage.discount_exiting(&mut self.exiting);
+        self.evict_greedy(&mut usage, memory_limit_mib(settings));
+        let used_mib = usage.total_mib();
         let excess = used_mib.saturating_sub(memory_limit_mib(settings));
         self.measured = Some(Instant::now());
         self.short_of_memory = excess > 0;
@@ -69,7 +96,8 @@ impl Room {
         idle.for_each(TabRef::park);
     }
 
-    /// Admits whom there is room for, and parks the least recently used tabs to make room for the rest.
+    /// Admits whom there is room for, and parks idle tabs to make room for the rest: the least recently
+    /// used first, and those with unsent input last.
     pub fn balance(&mut self, settings: &BrowserSettings, environment: &Handle<Environment>) {
         let limit = match self.short_of_memory {
             true => self.live.len().saturating_sub(self.surplus).clamp(1, tab_limit(settings)),
@@ -84,15 +112,15 @@ impl Room {
         if wanted > leaving {
             let mut idle: Vec<_> =
                 self.live.values().filter_map(|tab| Some((tab.idle_since()?, tab))).collect();
-            idle.sort_by_key(|(since, _)| *since);
+            idle.sort_by_key(|(since, tab)| (tab.has_unsent_input(), *since));
             idle.into_iter().take(wanted - leaving).for_each(|(_, tab)| tab.park());
         }
     }
 
     fn admit(&mut self, Admit { tab, admitted, .. }: Admit, environment: &Handle<Environment>) {
-        self.last_slot += 1;
-        self.live.insert(self.last_slot, tab);
-        let _gave_up = admitted.send(LiveSlot { number: self.last_slot, environment: environment.clone() });
+        let number = NEXT_SLOT.fetch_add(1, Ordering::Relaxed);
+        self.live.insert(number, tab);
+        let _gave_up = admitted.send(LiveSlot { number, environment: environment.clone() });
     }
 }
 
@@ -147,7 +175,9 @@ impl Handler<Vacate> for Environment {
 
     fn handle(&mut self, Vacate(number): Vacate, _: &mut Context<Self>) {
         let room = &mut self.room;
-        room.live.remove(&number);
+        if room.live.remove(&number).is_none() {
+            return;
+        }
         // Under a shortage, a tab that leaves is either one of the surplus or makes way for one that waits.
         if room.surplus > 0 {
             room.surplus -= 1;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use tabherd_config::{ErrorCode, Origin, TabId, ThreadId, ToolError, Viewport};
-use tabherd_providers::browser::Point;
 use tabherd_providers::browser::state::Entry;
+use tabherd_providers::browser::{Drafts, Point};
 
 use super::replay::ApprovedGets;
 use crate::thread::Caller;
@@ -54,6 +54,9 @@ pub struct Checkpoint {
     pub in_project: bool,
     #[serde(default)]
     pub approved_gets: ApprovedGets,
+    /// Unsent input, from parking until it is put back.
+    #[serde(default)]
+    pub drafts: Drafts,
 }
 
 fn keys(thread: ThreadId) -> String {
@@ -76,6 +79,7 @@ impl Checkpoint {
             pictured: false,
             in_project: false,
             approved_gets: ApprovedGets::default(),
+            drafts: Drafts::default(),
         }
     }
 

@@ -11,6 +11,7 @@
 mod asking;
 mod call_state;
 mod checkpoint;
+mod drafts;
 mod driver;
 mod filming;
 mod happenings;
@@ -172,5 +173,19 @@ impl Handler<Park> for Tab {
 
     fn handle(&mut self, _: Park, ctx: &mut Context<Self>) {
         self.enqueue(ctx, async |driver| driver.park().await);
+    }
+}
+
+struct Evict;
+
+impl Message for Evict {
+    type Result = ();
+}
+
+impl Handler<Evict> for Tab {
+    type Result = ();
+
+    fn handle(&mut self, _: Evict, ctx: &mut Context<Self>) {
+        self.enqueue(ctx, async |driver| driver.evict().await);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tabherd_config::{ErrorCode, Origin, ToolError, Viewport};
-use tabherd_providers::browser::{Fault, Loss, Page, Point};
+use tabherd_providers::browser::{Drafts, Fault, Loss, Page, Point};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 use url::Url;
@@ -29,6 +29,7 @@ const PROBATION: Duration = Duration::from_secs(10);
 const LAST_CHECKPOINT: Duration = Duration::from_secs(1);
 
 const PARKED: &str = "it had been parked while idle";
+const EVICTED: &str = "its page took too much memory (browser.max_memory_mib)";
 
 pub(super) struct Live {
     pub page: Arc<Page>,
@@ -106,6 +107,18 @@ impl Driver {
 
     /// Makes sure that there is a page, back where it was unless it is about to go `elsewhere`.
     pub async fn wake(&mut self, elsewhere: Option<&Url>) -> Result<(), Fault> {
+        // Going to the very address that it was at is how many agents come back to a page.
+        if elsewhere.is_some_and(|url| url.as_str() != self.tab.url()) {
+            self.tab.status().checkpoint.drafts = Drafts::default();
+        }
+        self.reopen(elsewhere).await?;
+        match &self.live {
+            Some(live) if elsewhere.is_none() => live.restore_drafts(&self.tab).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn reopen(&mut self, elsewhere: Option<&Url>) -> Result<(), Fault> {
         if let Some(loss) = self.live.as_ref().and_then(Live::loss) {
             self.lose_page(loss).await;
         }
@@ -144,7 +157,8 @@ impl Driver {
                 Some(_) if checkpoint.posted => " by GET, without sending its form again",
                 _ => "",
             };
-            let lost = "older refs, unsaved input and the way back are gone";
+            let input = if checkpoint.drafts.count() == 0 { ", unsaved input" } else { "" };
+            let lost = format!("older refs{input} and the way back are gone");
             self.tab.note(format!("this tab was reopened{how}, since {}; {lost}", self.absence.reason));
         }
         if let Some(url) = back_to {
@@ -188,7 +202,11 @@ impl Driver {
 
     async fn open_page(&mut self, viewport: Viewport) -> Result<Turn, Fault> {
         let is_new = self.tab.status().checkpoint.url.is_empty();
-        let start = if is_new || self.absence.reason == PARKED { Start::Ordinary } else { Start::AfterCrash };
+        let start = if is_new || [PARKED, EVICTED].contains(&self.absence.reason) {
+            Start::Ordinary
+        } else {
+            Start::AfterCrash
+        };
         let (held, turn, lease) = match &self.tab.venue {
             Venue::Remote { remote, .. } => (None, Turn::default(), remote.lease().await?),
             _ => (
@@ -278,19 +296,33 @@ impl Driver {
 
     pub async fn park(&mut self) {
         self.tab.status().parking = false;
-        if self.live.is_none() || self.tab.idle_since().is_none() {
-            return;
-        }
+        let Some(live) = self.live.as_ref().filter(|_| self.tab.idle_since().is_some()) else { return };
         self.tab.status().parking = true;
+        let kept_drafts = live.keep_drafts(&self.tab).await;
         // What could not be stored would be lost with the page.
         if self.save().await.is_ok() && !self.tab.is_busy() {
             self.drop_page(PARKED);
+        } else if kept_drafts {
+            self.tab.status().checkpoint.drafts = Drafts::default();
+        }
+        self.tab.status().parking = false;
+    }
+
+    /// Closes a page that takes too much memory, whether or not its tab is idle.
+    pub async fn evict(&mut self) {
+        if let Some(live) = &self.live {
+            drop(timeout(LAST_CHECKPOINT, live.keep_drafts(&self.tab)).await);
+            drop(timeout(LAST_CHECKPOINT, self.save()).await);
+            self.drop_page(EVICTED);
         }
         self.tab.status().parking = false;
     }
 
     /// The tab is closing, or the daemon is stopping.
     pub async fn leave(&mut self) {
+        if let Some(live) = self.live.as_ref().filter(|_| !self.tab.has_ended()) {
+            drop(timeout(LAST_CHECKPOINT, live.keep_drafts(&self.tab)).await);
+        }
         drop(timeout(LAST_CHECKPOINT, self.save()).await);
         self.return_page();
         if self.tab.status().dismissed {

@@ -16,6 +16,7 @@ impl Driver {
             || self.absence.reopening
             || page.load_failure().is_some() && self.tab.status().checkpoint.url.is_empty();
         self.tab.status().origins = page.frame_origins();
+        self.tab.status().unsent_input = page.has_unsent_input();
         let checkpoint = &mut self.tab.status().checkpoint;
         if checkpoint.ref_ceiling < page.next_ref() + REF_RESERVE / 2 {
             checkpoint.ref_ceiling = (page.next_ref() + REF_RESERVE).next_multiple_of(REF_RESERVE) + 1;

@@ -13,7 +13,7 @@ use tokio::sync::{SetOnce, oneshot};
 use tokio::time::Instant;
 
 use super::person::Offer;
-use super::{Checkpoint, Holder, Order, Outcome, Park, Perform, Stirred, Tab, Venue};
+use super::{Checkpoint, Evict, Holder, Order, Outcome, Park, Perform, Stirred, Tab, Venue};
 use crate::metrics::Counted;
 use crate::profile::{ProfileRef, Truster};
 use crate::supervision::{Handle, Managed, Undelivered};
@@ -90,6 +90,8 @@ pub(super) struct Status {
     pub lent: bool,
     /// Those of its frames, as of the last checkpoint.
     pub origins: Vec<Origin>,
+    /// Its page has a half-filled form, as of the last checkpoint.
+    pub unsent_input: bool,
     calls: usize,
     last_used: Instant,
     /// Is set to the error for the calls that are running or queued, and then replaced.
@@ -143,6 +145,7 @@ impl Shared {
             dismissed: false,
             lent: false,
             origins: Vec::new(),
+            unsent_input: false,
             calls: 0,
             last_used: Instant::now(),
             interruption: Arc::default(),
@@ -257,6 +260,10 @@ impl Shared {
         let status = self.status();
         let held = status.calls > 0 || status.asking || status.parking || status.holder() == Holder::Person;
         (!held && !self.venue.is_remote()).then_some(status.last_used)
+    }
+
+    pub(crate) fn has_unsent_input(&self) -> bool {
+        self.status().unsent_input
     }
 
     pub(crate) fn is_parking(&self) -> bool {
@@ -375,6 +382,19 @@ impl TabRef {
         self.actor.tell(Park);
     }
 
+    /// Closes its page for the memory that it takes. Unless it is `urgent`, a running call ends first.
+    pub(crate) fn evict(&self, mib: u64, urgent: bool) {
+        if urgent {
+            let fact =
+                format!("The page took {mib} MiB, which is over browser.max_memory_mib, and was closed");
+            self.interrupt(ErrorCode::Unresponsive.because(format!("{fact}. The next call reopens it.")));
+        }
+        if !std::mem::replace(&mut self.status().parking, true) {
+            tracing::warn!(tab = %self.id, mib, "a page takes too much memory, and is closed");
+            self.actor.tell(Evict);
+        }
+    }
+
     pub(super) fn stir(&self) {
         if !std::mem::replace(&mut self.status().stirred, true) {
             self.actor.tell(Stirred { after: GATHERING });
@@ -410,6 +430,7 @@ impl TabRef {
 
     pub(crate) fn sign_out(&self) -> impl Future<Output = Result<(), ToolError>> + use<> {
         self.status().checkpoint.session.clear();
+        self.status().checkpoint.drafts = Default::default();
         self.interrupt(
             ErrorCode::OutcomeUnknown.because("The operator signed this agent out during the call."),
         );

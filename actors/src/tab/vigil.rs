@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use tabherd_config::{Origin, ToolError};
-use tabherd_providers::browser::Request;
+use tabherd_providers::browser::{Request, RequestKind};
 use tokio::time::Instant;
 
 use super::replay::ApprovedInput;
@@ -42,6 +42,8 @@ pub(super) enum Net {
     Covered,
     /// An action in that document that did not ask.
     Up { document: u64, until: Option<Instant> },
+    /// Putting unsent input back into that document, which must send nothing.
+    Muted { document: u64, until: Option<Instant> },
 }
 
 impl Vigil {
@@ -56,13 +58,26 @@ impl Vigil {
 
     /// The action is over.
     pub fn slacken(&mut self) {
-        self.net = match self.net {
-            Net::Up { document, until: None } => {
-                Net::Up { document, until: Some(Instant::now() + NET_LINGERS) }
+        match &mut self.net {
+            Net::Up { until, .. } | Net::Muted { until, .. } => {
+                *until = until.or(Some(Instant::now() + NET_LINGERS))
             }
-            Net::Covered => Net::Off,
-            net => net,
+            Net::Covered | Net::Off => self.net = Net::Off,
+        }
+    }
+
+    /// Whether restored input may have caused the request. Later on only an autosave or a form is taken for that.
+    pub fn mutes(&self, request: &Request) -> bool {
+        let Net::Muted { document, until } = self.net else { return false };
+        let is_suspect = match (&request.kind, until) {
+            (_, Some(until)) if Instant::now() >= until => false,
+            _ if request.method != "GET" => !self.routines.contains(&identity(request)),
+            (RequestKind::Resource(kind), None) => {
+                !matches!(&**kind, "Script" | "Stylesheet" | "Font" | "Image" | "Media")
+            }
+            (kind, _) => *kind == RequestKind::Followed || until.is_none(),
         };
+        is_suspect && [document, 0].contains(&request.document)
     }
 
     /// Many pages send a write again when it fails, for longer than any action is watched.
@@ -82,7 +97,7 @@ impl Vigil {
         if request.method == "GET" {
             return None;
         }
-        let very_same = hash((request.document, &request.method, &request.url, &request.body));
+        let very_same = identity(request);
         if self.routines.contains(&very_same) {
             return None;
         }
@@ -117,6 +132,10 @@ fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()
+}
+
+fn identity(request: &Request) -> u64 {
+    hash((request.document, &request.method, &request.url, &request.body))
 }
 
 /// A retry may differ from the first try in its query and its body.

@@ -12,7 +12,7 @@ use tabherd_providers::browser::{Request, RequestKind, Ruling, Warden};
 use url::Url;
 
 use super::vigil::{Catch, Vigil};
-use super::{Checkpoint, Holder, TabRef};
+use super::{Checkpoint, Holder, TabRef, drafts};
 use crate::policy::{self, Action, Verdict};
 use crate::profile::Lease;
 
@@ -150,6 +150,10 @@ impl TabWarden {
 
 impl Warden for TabWarden {
     fn rule(&self, request: &Request) -> BoxFuture<'static, Ruling> {
+        if self.state.lock().mutes(request) {
+            self.tab.note(drafts::BLOCKED.to_owned());
+            return std::future::ready(Ruling::Block).boxed();
+        }
         let supervised = !self.tab.is_in_hand();
         let caught = supervised.then(|| self.state.lock().catches(request)).flatten();
         let repeated = supervised && self.repeats_approved_get(request);

@@ -31,7 +31,7 @@ pub static READER: LazyLock<String> = LazyLock::new(|| {
         "channel" "dom" "sheets" "sight" "ink" "roles" "names" "secrets" "states" "affordance" "rows" "refs"
         "mutations" "items" "tables" "shapes" "hosts" "drops" "tree" "lines" "search" "markdown" "views"
         "changes" "aim" "guard" "facts" "fields" "lists" "scrolling" "settle" "storage" "signin" "manual"
-        "clutter" "sums" "targets" "api"
+        "clutter" "sums" "drafts" "targets" "api"
     );
     format!(
         "globalThis.tabherd??=(()=>{{'use strict';{}return install('{}')}})();0",

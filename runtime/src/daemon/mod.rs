@@ -170,6 +170,7 @@ async fn run(home: Home, options: Options) -> Result<()> {
             tokio::select! {
                 biased;
                 () = daemon.services.cut_off() => {}
+                never = daemon.services.metrics.sample_lag() => match never {},
                 reason = daemon.herd.failure() => return anyhow!("the daemon gives up: {reason}"),
             }
             daemon = foundation.rejoin(&daemon).await;

@@ -159,7 +159,16 @@ async fn a_browser_that_is_missing_or_does_not_start_is_explained() {
 
 #[tokio::test]
 async fn orders_stay_right_through_random_kills() {
-    let aftermath = Chaos { agents: 3, kills: 9, duration: Duration::from_secs(20), seed: 7 }.run().await;
+    let aftermath =
+        Chaos { agents: 3, payers: 0, kills: 9, duration: Duration::from_secs(20), seed: 7 }.run().await;
     assert!(aftermath.faults.is_empty(), "{}", aftermath.faults.join("\n\n"));
     assert!(aftermath.acknowledged.len() >= 3 && !aftermath.recoveries.is_empty());
+}
+
+#[tokio::test]
+async fn each_yes_sends_one_request_through_kills_take_overs_stops_and_parking() {
+    let aftermath =
+        Chaos { agents: 0, payers: 3, kills: 3, duration: Duration::from_secs(25), seed: 7 }.run().await;
+    assert!(aftermath.faults.is_empty(), "{}", aftermath.faults.join("\n\n"));
+    assert!(aftermath.payments.events.contains_key("payments that arrived"));
 }

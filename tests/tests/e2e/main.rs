@@ -18,6 +18,7 @@ mod daemon;
 mod damage;
 mod databases;
 mod delegation;
+mod drafts;
 mod farm;
 mod farm_goals;
 mod files;

@@ -28,13 +28,38 @@ async fn past_the_limit_the_least_recently_used_tab_is_parked() {
 #[tokio::test]
 async fn short_of_memory_all_but_one_are_parked_and_each_still_works() {
     let daemon = Daemon::start().await;
-    let agents = [agent_with_a_tab(&daemon, "ada").await, agent_with_a_tab(&daemon, "bob").await];
-    let hungry = daemon.agent("hungry", GRANTED).await;
-    hungry.goto("<script>kept = new Uint8Array(400 << 20).fill(1)</script>").await;
-    daemon.cli(&["settings", "set", "browser.max_memory_mib", "256"]).await;
+    let mut agents = Vec::new();
+    for name in ["ada", "bob", "cy"] {
+        let agent = daemon.agent(name, GRANTED).await;
+        agent
+            .goto("<h1>Page of some size</h1><script>kept = new Uint8Array(130 << 20).fill(1)</script>")
+            .await;
+        agents.push(agent);
+    }
+    daemon.cli(&["settings", "set", "browser.max_memory_mib", "128"]).await;
     daemon.wait_for_tabs(&["parked", "parked", "live"]).await;
     for reply in join_all(agents.iter().map(Agent::snapshot)).await {
         reply.shows("Page of");
+    }
+}
+
+#[tokio::test]
+async fn a_page_that_takes_too_much_memory_is_closed_and_not_its_neighbour() {
+    let daemon = Daemon::with_settings(&[("browser.max_memory_mib", "700")]).await;
+    let (ada, hungry) = (agent_with_a_tab(&daemon, "ada").await, daemon.agent("hungry", GRANTED).await);
+    let grow = "kept = new Uint8Array(800 << 20).fill(1)";
+    let in_a_worker = format!("worker = new Worker(URL.createObjectURL(new Blob(['{grow}'])))");
+    let in_a_loop = format!("setTimeout(() => {{ {grow}; for (;;); }}, 600)");
+    let no_requests = r#"<meta http-equiv=content-security-policy content="connect-src 'none'">"#;
+    for script in [grow, &in_a_worker, &in_a_loop] {
+        let page = hungry.goto(&format!("{no_requests}<button onclick=\"{script}\">Grow</button>")).await;
+        hungry.click(&page.ref_of("Grow")).await;
+        eventually("the page is closed", async || {
+            ada.snapshot().await.ok().lacks("reopened");
+            daemon.tab_states().await == ["live", "parked"]
+        })
+        .await;
+        hungry.snapshot().await.shows("took too much memory").shows("Grow");
     }
 }
 

@@ -20,11 +20,15 @@ pub async fn next_message(pipe: &mut (impl AsyncBufRead + Unpin), message: &mut 
         }
         let complete = message.pop_if(|last| *last == 0).is_some();
         if !complete || abridged.is_some() {
-            abridged.get_or_insert_default().push(message, LARGEST_MESSAGE as usize);
+            let (mut so_far, part) = (abridged.take().unwrap_or_default(), std::mem::take(message));
+            let abridge = move || {
+                so_far.push(&part, LARGEST_MESSAGE as usize);
+                so_far
+            };
+            abridged = Some(tokio::task::spawn_blocking(abridge).await?);
         }
         if complete {
             abridged.into_iter().for_each(|abridged| *message = abridged.into_message());
-            mend_surrogates(message);
             return Ok(true);
         }
     }

@@ -1,7 +1,7 @@
 //! A thin transport for the DevTools protocol.
 //!
-//! Events are handed to their session's [`Listener`] on the reader's own task, so by the time a
-//! command's answer arrives, every event before it has been taken in.
+//! The reader hands events to their session's [`Listener`] one at a time, so by the time a command's
+//! answer arrives, every event before it has been taken in. A large one is handed over on the blocking pool.
 
 mod abridging;
 mod framing;
@@ -22,7 +22,11 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::framing::{LARGEST_MESSAGE, mend_surrogates, next_message};
 use super::{Fault, Loss};
+use crate::blocking_if_large;
 use crate::lease::Lease;
+
+/// The reader lets the other tasks run after this much, so that a flood of events holds up no call.
+const MAX_TURN_BYTES: usize = 32 << 10;
 
 pub trait Listener: Send + Sync {
     fn event(self: Arc<Self>, session: &Session, event: Event<'_>);
@@ -117,14 +121,28 @@ impl Connection {
         // Also on a listener's panic: nobody may be left waiting for an answer.
         let _close = self.closed.clone().drop_guard();
         let (mut pipe, mut message) = (BufReader::with_capacity(1 << 16, messages), Vec::new());
+        let mut read_this_turn = 0;
         while let Some(Ok(true)) =
             self.closed.run_until_cancelled(next_message(&mut pipe, &mut message)).await
         {
-            match serde_json::from_slice(&message) {
-                Ok(incoming) => self.deliver(incoming),
-                Err(error) => tracing::debug!(%error, "the browser sent something unreadable"),
+            read_this_turn += message.len();
+            let connection = self.clone();
+            message = blocking_if_large(message.len(), move || connection.take_in(message)).await;
+            if read_this_turn > MAX_TURN_BYTES {
+                read_this_turn = 0;
+                tokio::task::yield_now().await;
             }
         }
+    }
+
+    /// Gives the buffer back.
+    fn take_in(self: &Arc<Self>, mut message: Vec<u8>) -> Vec<u8> {
+        mend_surrogates(&mut message);
+        match serde_json::from_slice(&message) {
+            Ok(incoming) => self.deliver(incoming),
+            Err(error) => tracing::debug!(%error, "the browser sent something unreadable"),
+        }
+        message
     }
 
     fn deliver(self: &Arc<Self>, incoming: Incoming<'_>) {
@@ -201,7 +219,7 @@ impl Session {
 
     /// Sends the command now, so that several can be in flight, and gives its answer. The caller
     /// sets the deadline.
-    pub fn send<C: Command>(
+    pub fn send<C: Command<Response: Send + 'static>>(
         &self,
         command: C,
     ) -> impl Future<Output = Result<C::Response, Fault>> + Send + use<C> {
@@ -209,7 +227,7 @@ impl Session {
     }
 
     /// As [`Session::send`], for reading only some of the answer.
-    pub fn send_for<R: DeserializeOwned, C: Command>(
+    pub fn send_for<R: DeserializeOwned + Send + 'static, C: Command>(
         &self,
         command: C,
     ) -> impl Future<Output = Result<R, Fault>> + Send + use<R, C> {
@@ -217,7 +235,7 @@ impl Session {
     }
 
     /// For the few commands that the typed protocol leaves out.
-    pub fn send_named<R: DeserializeOwned>(
+    pub fn send_named<R: DeserializeOwned + Send + 'static>(
         &self,
         method: &str,
         params: &dyn Params,
@@ -228,7 +246,8 @@ impl Session {
         async move {
             let answer = awaited.connection.closed.run_until_cancelled(answered).await;
             let json = answer.and_then(Result::ok).ok_or(Fault::Lost(Loss::BrowserGone))??;
-            serde_json::from_str(json.get())
+            blocking_if_large(json.get().len(), move || serde_json::from_str(json.get()))
+                .await
                 .map_err(|error| fault_of(&format!("its answer was unreadable ({error})")))
         }
     }

@@ -68,6 +68,7 @@ struct Envelope {
     databases_changed: bool,
     title: String,
     scroll: Option<Point>,
+    unsent_input: Option<bool>,
 }
 
 fn script_failure(what: impl std::fmt::Display) -> Fault {
@@ -182,6 +183,9 @@ impl Shared {
         let envelope: Envelope = serde_json::from_slice(&json).map_err(script_failure)?;
         let mut state = self.state();
         state.frames.claim_refs(document, envelope.next_ref);
+        if let Some((frame, unsent)) = state.frames.numbered_mut(document.frame).zip(envelope.unsent_input) {
+            frame.unsent_input = unsent;
+        }
         state.unsaved.cookies |= envelope.cookies_changed;
         if let Some(origin) = state.frames.holding(document).map(|frame| frame.origin.clone()) {
             if envelope.databases_changed {

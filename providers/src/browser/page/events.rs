@@ -226,6 +226,7 @@ impl Shared {
                 |next| !matches!(next, Navigation::Fetching { loader } if *loader != committed.loader_id),
             );
             (frame.url, frame.origin) = (url.clone(), committed.security_origin);
+            (frame.unsent_input, frame.process) = (false, None);
             frame.failure = committed
                 .unreachable_url
                 .map(|_| response.error.unwrap_or_else(|| "it failed to load".to_owned()));

@@ -48,6 +48,10 @@ pub struct Frame {
     pub navigation: Option<Navigation>,
     /// Its last navigation was a reload, or a move through the history.
     pub revisiting: bool,
+    /// Its fields held input that had not been sent, when it was last read.
+    pub unsent_input: bool,
+    /// The renderer that its document is in, once a request has told.
+    pub process: Option<u32>,
     /// The parent's script knows which element this frame is in.
     pub adopted: bool,
     /// The agent has been shown what is in it.
@@ -153,6 +157,8 @@ impl Frames {
                 embedded: None,
                 navigation: None,
                 revisiting: false,
+                unsent_input: false,
+                process: None,
                 adopted: false,
                 shown: false,
                 silent: false,

@@ -151,6 +151,15 @@ impl Page {
         method: &str,
         request: Value,
     ) -> Vec<(DocumentId, R)> {
+        self.ask_each_frame_within(FRAME_PATIENCE, method, request).await
+    }
+
+    pub(super) async fn ask_each_frame_within<R: DeserializeOwned>(
+        &self,
+        patience: Duration,
+        method: &str,
+        request: Value,
+    ) -> Vec<(DocumentId, R)> {
         let documents: Vec<DocumentId> = self
             .0
             .state()
@@ -160,7 +169,7 @@ impl Page {
             .filter_map(|frame| frame.document())
             .collect();
         let asked = documents.into_iter().map(|document| {
-            let answer = timeout(FRAME_PATIENCE, self.0.call::<Option<R>>(document, method, request.clone()));
+            let answer = timeout(patience, self.0.call::<Option<R>>(document, method, request.clone()));
             async move { Some((document, answer.await.ok()?.ok()??)) }
         });
         join_all(asked).await.into_iter().flatten().collect()

@@ -231,6 +231,10 @@ impl Shared {
 
     fn on_sent(&self, about: About) {
         let mut state = self.state();
+        // A worker's script has no loader, and is requested from wherever the worker is.
+        if !about.loader_id.is_empty() {
+            super::processes::note_request(&mut state.frames, &about.frame_id, &about.request_id);
+        }
         if state.traffic.open.len() >= MOST_OPEN || about.request.url.starts_with("data:") {
             return;
         }

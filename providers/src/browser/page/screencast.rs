@@ -34,7 +34,7 @@ impl Cast {
 
 /// A way to look at a page that does not keep it open.
 #[derive(Clone)]
-pub struct Screen(Weak<Shared>);
+pub struct Screen(pub(super) Weak<Shared>);
 
 impl PartialEq for Screen {
     fn eq(&self, other: &Self) -> bool {

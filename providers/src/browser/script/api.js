@@ -5,6 +5,7 @@ import { changes } from "./changes.js";
 import { adoptRoot, openChannel, reported } from "./channel.js";
 import { newNames } from "./clutter.js";
 import { Refusal, focusedElement, nextFrame, nextTurn, runsScripts } from "./dom.js";
+import { hasUnsentInput, readDrafts, restoreDrafts, watchEdits } from "./drafts.js";
 import { checkValue, currentText, enterField, pickValue } from "./fields.js";
 import { armGuard, installGuard, liftGuard, witnessed } from "./guard.js";
 import { unexplained } from "./hosts.js";
@@ -115,6 +116,9 @@ const METHODS = {
   takeOpenList,
   chooseInFocusedList,
 
+  readDrafts,
+  restoreDrafts: async ({ drafts, write }) => ({ missing: await restoreDrafts(drafts, write), muted: reported.muted }),
+
   coverSecrets,
   outlineTarget: () => outline(action.target),
   /** An element's box, or else the page's size and where it is scrolled to. */
@@ -132,6 +136,13 @@ const METHODS = {
     return { x, y, width, height };
   },
 
+  /** Makes a request that never leaves, for the daemon to see which process makes it. */
+  ping() {
+    const request = new XMLHttpRequest();
+    request.open("GET", "data:,");
+    request.send();
+    return new Promise((done) => (request.onloadend = () => done(null)));
+  },
   scrollTo: ({ x, y }) => scrollTo({ left: x, top: y, behavior: "instant" }),
   dumpDatabases: ({ limit }) => dumpDatabases(limit),
   async restoreStorage({ local, session, databases }) {
@@ -161,6 +172,7 @@ const NOTICES = {
 export function install(channel) {
   openChannel(channel);
   installGuard();
+  watchEdits();
   return {
     /** @param {string} method @param {number} nextRef @param {Record<string, unknown>} request @returns {Promise<string>} */
     async call(method, nextRef, request) {
@@ -177,10 +189,8 @@ export function install(channel) {
       const { cookiesChanged, databasesChanged } = reported;
       Object.assign(reported, { cookiesChanged: false, databasesChanged: false });
       const title = withoutSecrets(document.title.slice(0, 5000));
-      const place = {
-        title,
-        scroll: method === "read" || method === "changes" ? { x: scrollX, y: scrollY } : undefined,
-      };
+      const looks = method === "read" || method === "changes";
+      const place = { title, ...(looks && { scroll: { x: scrollX, y: scrollY }, unsentInput: hasUnsentInput() }) };
       return JSON.stringify({ ...answer, nextRef: refCounter.next, cookiesChanged, databasesChanged, ...place });
     },
 

@@ -12,6 +12,8 @@ export const reported = {
   /** The page reacts to layout, so a frame must be drawn before it counts as settled. */
   observesLayout: false,
   hasFramework: false,
+  /** A socket message was kept back while drafts were restored. */
+  muted: false,
   cookiesChanged: false,
   databasesChanged: false,
 };
@@ -37,6 +39,7 @@ export function openChannel(name) {
     shadow: (_, root) => root instanceof ShadowRoot && adoptRoot(root),
     observer: () => (reported.observesLayout = true),
     framework: () => (reported.hasFramework = true),
+    muted: () => (reported.muted = true),
     cookie: () => (reported.cookiesChanged = true),
     database: () => (reported.databasesChanged = true),
   };
@@ -48,7 +51,7 @@ export function openChannel(name) {
   }
 }
 
-/** @param {"begin" | "end" | "delegates" | "props"} topic @param {Element} [about] */
+/** @param {"begin" | "end" | "mute" | "delegates" | "props"} topic @param {Element} [about] */
 export function tellHook(topic, about) {
   performance.dispatchEvent(new MouseEvent(channelName + topic, { relatedTarget: about }));
 }

@@ -3,8 +3,8 @@
 // lie through it, so nothing that guards the person depends on it.
 
 /**
- * @typedef {{loading: boolean, since: number, pending: Set<object>}} Watch
- *   One page load or one action, with the work it has started and not finished.
+ * @typedef {{loading: boolean, since: number, pending: Set<object>, muted?: boolean}} Watch
+ *   One page load or one action, with the work it has started and not finished. A muted one sends no socket message.
  * @typedef {{watch: Watch | null, hops: number, delay: number, repeats: number, source?: string}} Cause
  *   Why code is running: the watch it descends from, and how long the chain has become.
  * @typedef {(native: Function, self: any, args: any[]) => any} Around
@@ -36,6 +36,7 @@ export function installHook(channel) {
   let running = null;
   bus.addEventListener(`${channel}begin`, () => (watch = { loading: false, since: now(), pending: new Set() }));
   bus.addEventListener(`${channel}end`, () => (watch = null));
+  bus.addEventListener(`${channel}mute`, () => watch && (watch.muted = true));
 
   /** Code of unknown descent, such as an input event or a framework's scheduler, belongs to the watch.
    * @returns {Cause} */
@@ -211,7 +212,9 @@ export function installHook(channel) {
     if (watch) apply(listen, self, ["message", trackBriefly(descend()), { once: true }]);
     return result;
   }
-  wrap(WebSocket.prototype, "send", awaitAnswer);
+  wrap(WebSocket.prototype, "send", (native, self, args) =>
+    descend().watch?.muted ? tell("muted") : awaitAnswer(native, self, args),
+  );
   wrap(Worker.prototype, "postMessage", awaitAnswer);
 
   window.EventSource = new NativeProxy(EventSource, {

@@ -35,8 +35,7 @@ function controls(card) {
       ? button("Close", () => remove(`/tokens/${card.id}`), named("Close"))
       : [
           held && button("Resume", () => resume(card, tab), named("Resume")),
-          !card.stopped &&
-            button("Stop", () => stop(card), { key: "stop", ...named("Stop") }),
+          !card.stopped && button("Stop", () => stop(card), { key: "stop", ...named("Stop") }),
         ],
   ];
 }

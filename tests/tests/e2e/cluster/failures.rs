@@ -124,8 +124,9 @@ async fn a_node_that_is_cut_off_does_nothing_until_it_is_back() {
 
 #[tokio::test]
 async fn orders_stay_right_while_a_node_is_paused_and_nats_restarts() {
-    let aftermath =
-        Chaos { agents: 3, kills: 2, duration: Duration::from_secs(2), seed: 7 }.run_in_cluster().await;
+    let aftermath = Chaos { agents: 3, payers: 0, kills: 2, duration: Duration::from_secs(2), seed: 7 }
+        .run_in_cluster()
+        .await;
     assert!(aftermath.faults.is_empty(), "{}", aftermath.faults.join("\n\n"));
     assert!(aftermath.acknowledged.len() >= 6 && !aftermath.recoveries.is_empty());
 }
