@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use serde_json::json;
-use tabherd_tests::{Daemon, LOCAL, Nats, Shop, http_client};
+use tabherd_tests::{Api, Daemon, LOCAL, Nats, Shop, http_client};
 
 use crate::measure::{Samples, print_figure, resident_mib};
 
@@ -26,11 +26,6 @@ pub struct Cluster {
     fail_overs: usize,
 }
 
-fn request(node: &Daemon, method: reqwest::Method, path: &str) -> reqwest::RequestBuilder {
-    let key = std::fs::read_to_string(node.home().join("operator.key")).unwrap();
-    http_client().request(method, format!("{}/api{path}", node.url())).bearer_auth(key.trim())
-}
-
 impl Cluster {
     pub async fn run(self) {
         let nats = Nats::start().await;
@@ -39,7 +34,8 @@ impl Cluster {
         let mut creations = Samples::default();
         for number in 0..self.threads {
             let new = json!({"agent": format!("other{number}")});
-            let creating = request(&nodes[number % 3], reqwest::Method::POST, "/tokens").json(&new).send();
+            let creating =
+                Api::of(&nodes[number % 3]).request(reqwest::Method::POST, "/tokens").json(&new).send();
             creations.time(creating).await.unwrap().error_for_status().unwrap();
         }
         creations.print("a new token, known on every node");
@@ -89,11 +85,8 @@ impl Cluster {
                 asking.send().await.unwrap().status() != reqwest::StatusCode::UNAUTHORIZED
             };
             assert!(join_all(nodes.iter().map(is_taken)).await.into_iter().all(|taken| taken));
-            let revoking = request(
-                &nodes[round / 3 % 3],
-                reqwest::Method::DELETE,
-                &format!("/tokens/{}", credential.id),
-            );
+            let revoking = Api::of(&nodes[round / 3 % 3])
+                .request(reqwest::Method::DELETE, &format!("/tokens/{}", credential.id));
             let refused = join_all(nodes.iter().map(async |node| while is_taken(node).await {}));
             tokio::join!(revoking.send(), samples.time(refused)).0.unwrap().error_for_status().unwrap();
         }

@@ -48,7 +48,7 @@ async fn a_page_that_takes_too_much_memory_is_closed_and_not_its_neighbour() {
     let daemon = Daemon::with_settings(&[("browser.max_memory_mib", "700")]).await;
     let (ada, hungry) = (agent_with_a_tab(&daemon, "ada").await, daemon.agent("hungry", GRANTED).await);
     let grow = "kept = new Uint8Array(800 << 20).fill(1)";
-    let in_a_worker = format!("worker = new Worker(URL.createObjectURL(new Blob(['{grow}'])))");
+    let in_a_worker = format!("worker = new Worker(window.URL.createObjectURL(new Blob(['{grow}'])))");
     let in_a_loop = format!("setTimeout(() => {{ {grow}; for (;;); }}, 600)");
     let no_requests = r#"<meta http-equiv=content-security-policy content="connect-src 'none'">"#;
     for script in [grow, &in_a_worker, &in_a_loop] {

@@ -1,12 +1,10 @@
 //! The project browser: what a person shares of it, and with whom.
 
 use serde_json::{Value, json};
-use tabherd_tests::{Agent, Daemon, Reply, Seen, Site, eventually, http_client};
+use tabherd_tests::{Agent, Api, Daemon, Reply, Seen, Site, eventually};
 
 async fn operator(daemon: &Daemon, path: &str, body: Value) -> Value {
-    let key = std::fs::read_to_string(daemon.home().join("operator.key")).unwrap();
-    let request =
-        http_client().post(format!("{}/api{path}", daemon.url())).bearer_auth(key.trim()).json(&body);
+    let request = Api::of(daemon).request(reqwest::Method::POST, path).json(&body);
     request.send().await.unwrap().error_for_status().unwrap().json().await.unwrap()
 }
 

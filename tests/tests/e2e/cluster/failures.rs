@@ -82,7 +82,8 @@ async fn a_node_that_wakes_after_its_lease_sends_no_input_and_lets_no_request_go
     let (forwarded, browsers) = (b.reach(&second).await, a.browsers());
 
     kill(a.pid(), Signal::STOP);
-    let yes = api(&a, reqwest::Method::POST, &format!("/approvals/{}", pending.header("approval")));
+    let yes =
+        Api::of(&a).request(reqwest::Method::POST, &format!("/approvals/{}", pending.header("approval")));
     let taking_over = async {
         eventually("the other node takes over", async || b.host_of("ada").await == "n1").await;
         let left = Process::left_of(&browsers);

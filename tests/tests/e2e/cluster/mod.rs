@@ -8,26 +8,20 @@ use std::collections::BTreeSet;
 use rmcp::model::{ElicitResult, ElicitationAction};
 use serde_json::{Value, json};
 use tabherd_tests::{
-    Agent, Credential, Daemon, GRANTED, LOCAL, Nats, Person, Prompted, Revision, Shop, eventually,
-    http_client,
+    Agent, Api, Credential, Daemon, GRANTED, LOCAL, Nats, Person, Prompted, Revision, Shop, eventually,
 };
 
 fn on<'a>(environment: &'a str, grants: &[&'a str]) -> Vec<&'a str> {
     [grants, &["--environment", environment]].concat()
 }
 
-fn api(node: &Daemon, method: reqwest::Method, path: &str) -> reqwest::RequestBuilder {
-    let key = std::fs::read_to_string(node.home().join("operator.key")).unwrap();
-    http_client().request(method, format!("{}/api{path}", node.url())).bearer_auth(key.trim())
-}
-
 async fn post(node: &Daemon, path: &str, body: Value) -> Value {
-    let response = api(node, reqwest::Method::POST, path).json(&body).send().await.unwrap();
+    let response = Api::of(node).request(reqwest::Method::POST, path).json(&body).send().await.unwrap();
     response.error_for_status().unwrap().json().await.unwrap()
 }
 
 async fn get(node: &Daemon, path: &str) -> reqwest::Response {
-    api(node, reqwest::Method::GET, path).send().await.unwrap().error_for_status().unwrap()
+    Api::of(node).request(reqwest::Method::GET, path).send().await.unwrap().error_for_status().unwrap()
 }
 
 #[tokio::test]
