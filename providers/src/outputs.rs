@@ -1,9 +1,8 @@
 //! Files that a thread makes or downloads: a folder for each thread, and one bound for all of them.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,9 +14,6 @@ use tempfile::NamedTempFile;
 use crate::blocking;
 use crate::nats::Evidence;
 use crate::private_files::create_folder;
-
-/// Text up to this size is read whole, to take secrets out of it.
-const LARGEST_SCRUBBED: u64 = 8 << 20;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -64,12 +60,12 @@ pub struct Kept {
     pub is_redacted: bool,
 }
 
-/// The path, and that the file was changed if it was.
-impl fmt::Display for Kept {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let change =
-            if self.is_redacted { " (changed: a saved secret in it was redacted as [secret])" } else { "" };
-        write!(f, "{}{change}", self.path.display())
+impl Kept {
+    /// The note that tells its reader that it was changed, if it was.
+    pub fn redaction_note(&self) -> Option<String> {
+        let name = self.path.file_name().unwrap_or_default().display();
+        self.is_redacted
+            .then(|| format!("the file {name} was changed: a secret in it was redacted as [secret]"))
     }
 }
 
@@ -157,7 +153,8 @@ impl Outputs {
     /// Keeps `bytes` under a safe form of `name` that no other file has.
     pub async fn save(&self, thread: ThreadId, name: &str, bytes: Vec<u8>) -> Result<Kept, ToolError> {
         let (outputs, name) = (self.clone(), self.unshared(thread, name).await);
-        let kept = blocking(move || outputs.keep(thread, name, bytes.len() as u64, &bytes[..])).await?;
+        let kept =
+            blocking(move || outputs.keep(thread, name, bytes.len() as u64, Cursor::new(bytes))).await?;
         Ok(self.share(thread, kept).await)
     }
 
@@ -172,36 +169,53 @@ impl Outputs {
         Ok(self.share(thread, kept.await?).await)
     }
 
-    fn keep(&self, thread: ThreadId, name: Name, size: u64, source: impl Read) -> Result<Kept, ToolError> {
+    fn keep(
+        &self,
+        thread: ThreadId,
+        name: Name,
+        size: u64,
+        mut source: impl Read + Seek,
+    ) -> Result<Kept, ToolError> {
         let limit = self.limits.file_bytes;
         if size > limit {
             let message = format!("The file has {size} bytes and the limit is {limit}, so it was not kept.");
             return Err(ErrorCode::Unsupported.because(message));
         }
-        let _writing = self.writing.lock();
+        // Before the lock is taken, since a large file takes a while.
+        let redacted = self.redact(source.by_ref().take(size)).map_err(failed)?;
+        let (_writing, folder, is_redacted) = (self.writing.lock(), self.folder(thread), redacted.is_some());
         self.make_room(size);
-        self.write(&self.folder(thread), name, size, source.take(size)).map_err(failed)
+        let written = match redacted {
+            Some(copy) => Self::write(&folder, name, copy),
+            None => source.rewind().and_then(|()| Self::write(&folder, name, source.take(size))),
+        };
+        Ok(Kept { path: written.map_err(failed)?, is_redacted })
     }
 
-    fn write(&self, folder: &Path, mut name: Name, size: u64, mut source: impl Read) -> io::Result<Kept> {
-        create_folder(folder)?;
-        let (mut file, mut is_redacted) = (NamedTempFile::new_in(folder)?, false);
-        if size <= LARGEST_SCRUBBED && !self.scrubber.is_empty() {
-            let mut bytes = Vec::new();
-            source.read_to_end(&mut bytes)?;
-            if let Ok(Cow::Owned(clean)) = str::from_utf8(&bytes).map(|text| self.scrubber.scrub(text)) {
-                (bytes, is_redacted) = (clean.into_bytes(), true);
-            }
-            io::copy(&mut &bytes[..], &mut file)?;
-        } else {
-            io::copy(&mut source, &mut file)?;
+    /// A copy without its secrets, if it is text and has any. Masks would spoil any other file.
+    fn redact(&self, source: impl Read) -> io::Result<Option<File>> {
+        if self.scrubber.is_empty() {
+            return Ok(None);
         }
+        create_folder(&self.root)?;
+        let mut copy = tempfile::tempfile_in(&self.root)?;
+        match self.scrubber.copy(source, &mut copy) {
+            Ok(true) => copy.rewind().map(|()| Some(copy)),
+            Err(error) if error.kind() != io::ErrorKind::InvalidData => Err(error),
+            _ => Ok(None),
+        }
+    }
+
+    fn write(folder: &Path, mut name: Name, mut source: impl Read) -> io::Result<PathBuf> {
+        create_folder(folder)?;
+        let mut file = NamedTempFile::new_in(folder)?;
+        io::copy(&mut source, &mut file)?;
         while folder.join(name.to_string()).symlink_metadata().is_ok() {
             name.copy += 1;
         }
         let path = folder.join(name.to_string());
         file.persist(&path)?;
-        Ok(Kept { path, is_redacted })
+        Ok(path)
     }
 
     /// Drops the oldest files until one more of `size` fits.
@@ -306,5 +320,7 @@ mod tests {
         assert!(is_redacted);
         assert!(path.ends_with("th1/secret_.csv") && !download.exists(), "{path:?}");
         assert_eq!(fs::read_to_string(path).unwrap(), "ada,[secret]");
+        let binary = outputs.save(ThreadId(1), "a.bin", b"hunter22\xff".into()).await.unwrap();
+        assert!(!binary.is_redacted && fs::read(binary.path).unwrap() == b"hunter22\xff");
     }
 }

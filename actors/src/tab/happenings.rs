@@ -55,7 +55,11 @@ impl Driver {
                 Happening::Downloaded { name, file, sources } => {
                     let outputs = self.tab.services.outputs.scrubbed_by(self.tab.scrubber_for_file(sources));
                     match outputs.adopt(self.tab.caller.id, &name, file).await {
-                        Ok(kept) => format!("downloaded {kept}"),
+                        Ok(kept) => {
+                            self.tab.note(format!("downloaded {}", kept.path.display()));
+                            let Some(note) = kept.redaction_note() else { continue };
+                            note
+                        }
                         Err(error) => format!("the download \"{name}\" was not kept: {}", error.message),
                     }
                 }

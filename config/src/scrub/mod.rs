@@ -11,6 +11,7 @@ mod tests;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -29,6 +30,9 @@ const MIN_UNIQUE_MIXED_CHARS: usize = 8;
 
 /// A page can load frames from any number of sites. Past this, a scope counts as including them all.
 const MAX_SCOPE: usize = 1000;
+
+/// How much of a file is searched at a time.
+const CHUNK_BYTES: usize = 1 << 20;
 
 /// Whoever was given a secret, and so may show it: a site, a database account or a program.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -107,8 +111,7 @@ impl Scrubber {
         use crate::text::{cut, excerpt};
         // Masks and dropped characters make the line shorter than its source.
         let (start, finders) = (cut(text, limit.saturating_mul(4).saturating_add(16 << 10)), self.finders());
-        let margin = finders.iter().map(|finder| finder.max_match_bytes()).max().unwrap_or_default();
-        let mut clean = mask(start, find(&finders, cut(text, start.len() + margin)));
+        let mut clean = mask(start, find(&finders, cut(text, start.len() + max_match_bytes(&finders))));
         if start.len() < text.len() {
             clean.to_mut().push('…');
         }
@@ -118,6 +121,35 @@ impl Scrubber {
     pub fn scrub_in_place(&self, text: &mut String) {
         if let Cow::Owned(clean) = self.scrub(text) {
             *text = clean;
+        }
+    }
+
+    /// Copies text of any size with its secrets masked, and says whether there were any. What is not
+    /// UTF-8 fails with [`io::ErrorKind::InvalidData`].
+    pub fn copy(&self, mut source: impl Read, mut sink: impl Write) -> io::Result<bool> {
+        let (finders, mut buffer, mut is_changed) = (self.finders(), Vec::new(), false);
+        let margin = max_match_bytes(&finders);
+        loop {
+            let wanted = CHUNK_BYTES + margin;
+            let is_last = source.by_ref().take(wanted as u64).read_to_end(&mut buffer)? < wanted;
+            let text = match str::from_utf8(&buffer) {
+                Err(cut) if cut.error_len().is_none() && !is_last => {
+                    str::from_utf8(&buffer[..cut.valid_up_to()])
+                }
+                whole => whole,
+            };
+            let text = text.map_err(|_| io::ErrorKind::InvalidData)?;
+            let mut found = find(&finders, text);
+            // A secret that starts in the margin may go on in the next chunk, so the margin is read again.
+            let sure = if is_last { text.len() } else { text.len() - margin };
+            found.retain(|range| range.start < sure);
+            let end = text.ceil_char_boundary(found.last().map_or(sure, |last| last.end.max(sure)));
+            is_changed |= !found.is_empty();
+            sink.write_all(mask(&text[..end], found).as_bytes())?;
+            if is_last {
+                return Ok(is_changed);
+            }
+            buffer.drain(..end);
         }
     }
 
@@ -146,6 +178,10 @@ impl fmt::Debug for Scrubber {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn max_match_bytes(finders: &[Arc<Finder>]) -> usize {
+    finders.iter().map(|finder| finder.max_match_bytes()).max().unwrap_or_default()
 }
 
 fn is_short(secret: &str) -> bool {

@@ -145,3 +145,15 @@ fn every_secret_in_a_long_line_of_escapes_is_masked() {
     let text = r"%2541&amp;amp;\\\\+é correct%20horse ".repeat(20_000);
     assert!(knowing(&["correct horse"]).scrub(&text) == text.replace("correct%20horse", MASK));
 }
+
+#[test]
+fn a_copy_masks_the_secrets_that_its_chunks_would_halve() {
+    let scrubber = knowing(&["correct hörse"]);
+    let text = "éé correct%20hörse".repeat(3 * CHUNK_BYTES / 20);
+    for shift in ["", "a", "abcdefghi"] {
+        let (text, mut copy) = (format!("{shift}{text}"), Vec::new());
+        assert!(scrubber.copy(text.as_bytes(), &mut copy).unwrap());
+        assert!(copy == text.replace("correct%20hörse", MASK).as_bytes());
+    }
+    assert_eq!(scrubber.copy(&b"a\xc3"[..], io::sink()).unwrap_err().kind(), io::ErrorKind::InvalidData);
+}

@@ -138,7 +138,7 @@ impl Vault {
             }
         };
         if let Some(old) = old_password.filter(|_| !same_password) {
-            self.retire(&named::site_name(&info.site), &old).await?;
+            self.retire(&named::site_name(&info.site), &old).await;
         }
         let plain = Zeroizing::new(serde_json::json!((password.expose_secret(), seed)).to_string());
         let sealed = BASE64.encode(&key.seal(&context(&info), plain.as_bytes()));
@@ -179,8 +179,10 @@ impl Vault {
         let stored = the_one(self.at(site).await?, site, username)?;
         let info = stored.info.clone();
         // One that does not open must still be removable.
-        if let Ok(login) = self.open(&self.seal.key().await?, stored) {
-            self.retire(&named::site_name(site), &login.password).await?;
+        if let Ok(key) = self.seal.key().await
+            && let Ok(login) = self.open(&key, stored)
+        {
+            self.retire(&named::site_name(site), &login.password).await;
         }
         self.records.delete::<Stored>(id(site, &info.username)).await?;
         Ok(info)

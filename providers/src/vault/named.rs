@@ -40,12 +40,13 @@ impl Vault {
     /// Retires the secret of that name, if there is a readable one that differs from its `successor`.
     async fn retire_named(&self, name: &str, successor: Option<&SecretString>) -> Result<(), ToolError> {
         let Some(named) = self.records.get::<Named>(name).await? else { return Ok(()) };
-        match self.open_named(&self.seal.key().await?, name, &named) {
-            Ok(old) if successor.is_none_or(|new| new.expose_secret() != old.expose_secret()) => {
-                self.retire(name, &old).await
-            }
-            _ => Ok(()),
+        if let Ok(key) = self.seal.key().await
+            && let Ok(old) = self.open_named(&key, name, &named)
+            && successor.is_none_or(|new| new.expose_secret() != old.expose_secret())
+        {
+            self.retire(name, &old).await;
         }
+        Ok(())
     }
 
     pub(super) async fn put_named(&self, name: &str, secret: &SecretString) -> Result<(), ToolError> {

@@ -25,9 +25,12 @@ impl Vault {
         }
     }
 
-    /// Call it before the secret `name` is removed or replaced.
-    pub(super) async fn retire(&self, name: &str, secret: &SecretString) -> Result<(), ToolError> {
-        self.keep_retired("removed", name, secret).await
+    /// Call it before the secret `name` is removed or replaced. It cannot fail, since a full disk must
+    /// not keep the operator from taking a secret away.
+    pub(super) async fn retire(&self, name: &str, secret: &SecretString) {
+        if let Err(error) = self.keep_retired("removed", name, secret).await {
+            tracing::warn!(reason = error.message, "a removed secret is masked only until the daemon stops");
+        }
     }
 
     async fn keep_retired(&self, kind: &str, name: &str, secret: &SecretString) -> Result<(), ToolError> {

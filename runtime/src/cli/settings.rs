@@ -36,6 +36,9 @@ impl Settings {
             home.prepare()?;
             file::create_if_absent(&path)?;
         }
+        if matches!(&self, Self::Set { key, .. } if key.starts_with("audit.")) {
+            output::remark("A lower limit spares the records that are there, until `tabherd audit prune`.");
+        }
         match (self, operator) {
             (Self::Get { key, format }, operator) => {
                 match in_force(file::read(&path)?, operator, &key).await? {

@@ -88,7 +88,16 @@ async fn a_hand_off_ends_signed_in_and_the_password_stays_with_the_person() {
     answer_to(&agent, &pending).await.ok().shows("All yours").shows("Welcome").lacks(PASSWORD);
     assert_eq!(daemon.files_holding(PASSWORD), [] as [std::path::PathBuf; 0]);
 
+    // A sign-in with a mistyped password, which must not replace the saved one unasked.
+    agent.goto(&form).await;
     let pending = agent.call("browser_handoff", json!({"reason": "Once more"})).await;
+    person.sees("Once more").await;
+    person.click(LIVE_PAGE).await;
+    person.types("a typo").await;
+    person.browser.press("Enter").await.ok();
+    person.click("button \"Save login\"").await;
+    person.sees("Replace the saved login of ada").await;
+    person.click("button \"Cancel\"").await;
     person.click("button \"Decline\"").await;
     answer_to(&agent, &pending).await.refused("denied");
 

@@ -63,13 +63,13 @@ async fn the_audit_log_lasts_and_can_be_narrowed() {
     }
     daemon.end_with(rustix::process::Signal::TERM).await;
     daemon.serve().await;
-    assert_eq!(daemon.cli(&["audit", "--json", "--since", "1h"]).await.lines().count(), 2);
-    let entry: Value = daemon.json(&["audit", "--agent", "bob"]).await;
+    assert_eq!(daemon.cli(&["audit", "--json", "--since", "1h"]).await.lines().count(), 4);
+    let entry: Value = daemon.json(&["audit", "--agent", "bob", "--what", "approval_wait"]).await;
     assert_eq!(
         json!([entry["what"], entry["verdict"], entry["approval"]]),
         json!(["approval_wait", "not_found", "g7"])
     );
-    assert!(daemon.cli(&["audit", "--verdict", "ok"]).await.contains("No record matches"));
+    assert!(daemon.cli(&["audit", "--verdict", "denied"]).await.contains("No record matches"));
 }
 
 #[tokio::test]

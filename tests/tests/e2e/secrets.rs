@@ -9,13 +9,13 @@ const SUMS: &str = "912345,11234.50";
 const KEY: &str = "sk-made-up-1234567890";
 const TESTER: &[&str] = &["--test-site", "local", "--can", "browser,tasks,http"];
 
-/// The note on the download of [`SUMS`] from `site`, and what the file holds.
+/// The reply to a download of [`SUMS`] from `site`, and what the file holds.
 async fn download(agent: &Agent, site: &Site) -> (String, String) {
     site.route("/sums", async |_| ([("content-disposition", "attachment; filename=sums.csv")], SUMS));
     let page = agent.navigate(&site.page("<a href=/sums>Export</a>")).await.ok();
     let reply = agent.click(&page.ref_of("Export")).await.ok();
-    let note = reply.headers("note").into_iter().find_map(|note| note.strip_prefix("downloaded ")).unwrap();
-    (note.to_owned(), fs::read_to_string(note.split(' ').next().unwrap()).unwrap())
+    let path = reply.headers("note").into_iter().find_map(|note| note.strip_prefix("downloaded ")).unwrap();
+    (reply.text.clone(), fs::read_to_string(path).unwrap())
 }
 
 #[tokio::test]

@@ -4,6 +4,7 @@ use tabherd_actors::Reply;
 use tabherd_config::text::{cut, excerpt, page_line};
 use tabherd_config::{ErrorCode, Scrubber};
 use tabherd_providers::http::{Content, Ending, Response};
+use tabherd_providers::outputs::Kept;
 
 use super::sending::Journey;
 use crate::Context;
@@ -52,7 +53,13 @@ pub(super) async fn write(context: &Context, journey: &Journey, response: Respon
         (Some(fact), Some(bytes), Ending::Whole) => {
             let name =
                 url.path_segments().and_then(|mut all| all.next_back()).filter(|name| !name.is_empty());
-            notes.push(format!("{fact}, {}", keep(context, name.unwrap_or("response"), bytes).await));
+            match keep(context, name.unwrap_or("response"), bytes).await {
+                Ok(kept) => {
+                    notes.push(format!("{fact}, and is saved as {}", kept.path.display()));
+                    notes.extend(kept.redaction_note());
+                }
+                Err(why) => notes.push(format!("{fact}, and is not saved{why}")),
+            }
         }
         (fact, ..) => notes.extend(fact),
     }
@@ -95,8 +102,8 @@ fn excerpt_keeping_tabs(line: &str, room: usize) -> String {
     if line.len() > room { format!("{}…", cut(line, room)) } else { line.to_owned() }
 }
 
-/// The end of a sentence that says where it is.
-async fn keep(context: &Context, name: &str, bytes: Vec<u8>) -> String {
+/// A failure is the end of a sentence that says why it is not saved.
+async fn keep(context: &Context, name: &str, bytes: Vec<u8>) -> Result<Kept, String> {
     let scrubber = context.scrubber.clone();
     // Text is scrubbed as it is saved, and anything else would be spoilt by that.
     let checked = tokio::task::spawn_blocking(move || {
@@ -109,16 +116,8 @@ async fn keep(context: &Context, name: &str, bytes: Vec<u8>) -> String {
         is_safe.then_some(bytes)
     });
     let Ok(Some(bytes)) = checked.await else {
-        return "and is not saved, since it holds a secret".to_owned();
+        return Err(", since it holds a secret".to_owned());
     };
-    match context
-        .services
-        .outputs
-        .scrubbed_by(context.scrubber.clone())
-        .save(context.caller.id, name, bytes)
-        .await
-    {
-        Ok(kept) => format!("and is saved as {kept}"),
-        Err(error) => format!("and is not saved: {}", error.message),
-    }
+    let outputs = context.services.outputs.scrubbed_by(context.scrubber.clone());
+    outputs.save(context.caller.id, name, bytes).await.map_err(|error| format!(": {}", error.message))
 }
