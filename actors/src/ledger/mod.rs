@@ -96,12 +96,15 @@ impl Ledger {
     }
 }
 
-/// If the line cannot be stored, the ledger's first is spoiled, which takes no room on the disk.
-fn append(path: &Path, line: &Line) -> io::Result<()> {
+/// Gives the file, which is yet to be synced.
+fn append(path: &Path, line: &Line) -> io::Result<File> {
     let mut file = File::options().append(true).open(path)?;
-    file.write_all(line.encode().as_bytes()).and_then(|()| file.sync_data()).inspect_err(|_| {
-        let _ = File::options().write(true).open(path).and_then(|file| file.write_all_at(b"!", 0));
-    })
+    file.write_all(line.encode().as_bytes()).map(|()| file)
+}
+
+/// Marks a ledger as lacking a line, in a way that takes no room on the disk.
+fn spoil(path: &Path) -> io::Result<()> {
+    File::options().write(true).open(path)?.write_all_at(b"!", 0)
 }
 
 /// The threads' prefix in the store.

@@ -6,7 +6,9 @@ use async_trait::async_trait;
 use tabherd_providers::blocking;
 use tabherd_providers::store::{Entries, LocalStore, Sequence, Store, StoreError};
 
-use super::{FILE, Ledger, Line, append, reservation_in, reservations, thread_in, thread_keys, tokens};
+use super::{
+    FILE, Ledger, Line, append, reservation_in, reservations, spoil, thread_in, thread_keys, tokens,
+};
 
 pub struct LedgeredStore {
     store: LocalStore,
@@ -35,20 +37,29 @@ impl LedgeredStore {
         Ok(Self { store, path })
     }
 
-    /// A failure does not hold up the store: revoking must work on a full disk too.
-    async fn record(&self, line: Option<Line>) {
-        let (Some(line), path) = (line, self.path.clone()) else { return };
-        if let Err(error) = blocking(move || append(&path, &line)).await {
-            tracing::error!(%error, "{FILE} cannot be written");
-        }
+    /// Appends `line` and then makes the store's `write`. The two are synced side by side. A failure
+    /// of the ledger does not hold up the store: revoking must work on a full disk too.
+    async fn record<T>(&self, line: Option<Line>, write: impl Future<Output = T>) -> T {
+        let Some(line) = line else { return write.await };
+        let (path, spoiled) = (self.path.clone(), self.path.clone());
+        let appended = blocking(move || append(&path, &line)).await;
+        let synced = blocking(move || {
+            if let Err(error) = appended.and_then(|file| file.sync_data()) {
+                tracing::error!(%error, is_marked = spoil(&spoiled).is_ok(), "{FILE} cannot be written");
+            }
+        });
+        tokio::join!(write, synced).0
     }
 
-    /// Comes before a thread's record loses its token. A held thread needs no line, since its
-    /// holder's file goes with it and is in no backup.
-    async fn record_revocation(&self, key: &str) {
-        let stored = self.store.get(key).await.ok().flatten().and_then(|value| thread_in(key, &value));
-        let token = stored.filter(|thread| thread.info.holder.is_none()).and_then(|thread| thread.token);
-        self.record(token.map(Line::Revoked)).await;
+    /// The line for setting `key` to `new`, if that takes a thread's token away. A held thread needs
+    /// none, since its holder's file goes with it and is in no backup.
+    async fn revocation(&self, key: &str, new: Option<&[u8]>) -> Option<Line> {
+        let keeps_token = || new.and_then(|new| thread_in(key, new)?.token).is_some();
+        if !key.starts_with(&thread_keys()) || keeps_token() {
+            return None;
+        }
+        let stored = thread_in(key, &self.store.get(key).await.ok()??)?;
+        stored.token.filter(|_| stored.info.holder.is_none()).map(Line::Revoked)
     }
 }
 
@@ -59,17 +70,11 @@ impl Store for LedgeredStore {
     }
 
     async fn put(&self, key: &str, value: Vec<u8>) -> Result<(), StoreError> {
-        if thread_in(key, &value).is_some_and(|thread| thread.token.is_none()) {
-            self.record_revocation(key).await;
-        }
-        self.store.put(key, value).await
+        self.record(self.revocation(key, Some(&value)).await, self.store.put(key, value)).await
     }
 
     async fn delete(&self, key: &str) -> Result<(), StoreError> {
-        if key.starts_with(&thread_keys()) {
-            self.record_revocation(key).await;
-        }
-        self.store.delete(key).await
+        self.record(self.revocation(key, None).await, self.store.delete(key)).await
     }
 
     async fn list(&self, prefix: &str) -> Result<Vec<(String, Vec<u8>)>, StoreError> {
@@ -86,12 +91,9 @@ impl Store for LedgeredStore {
         expected: Option<Vec<u8>>,
         new: Option<Vec<u8>>,
     ) -> Result<bool, StoreError> {
-        let thread = new.as_deref().and_then(|new| thread_in(key, new));
-        if key.starts_with(&thread_keys()) && thread.is_none_or(|thread| thread.token.is_none()) {
-            self.record_revocation(key).await;
-        }
         let reservation = new.as_deref().and_then(|new| reservation_in(key, new));
-        tokio::join!(self.store.compare_and_swap(key, expected, new), self.record(reservation)).0
+        let line = self.revocation(key, new.as_deref()).await.or(reservation);
+        self.record(line, self.store.compare_and_swap(key, expected, new)).await
     }
 
     async fn sync(&self) -> Result<(), StoreError> {
