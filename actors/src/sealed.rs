@@ -3,6 +3,8 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tabherd_config::ToolError;
+use tabherd_providers::blocking;
+use tabherd_providers::seal::SealKey;
 use tabherd_providers::store::StoreError;
 
 use crate::Services;
@@ -13,24 +15,49 @@ fn damaged(key: &str, reason: impl ToString) -> StoreError {
     StoreError::Damaged { what: format!("the sealed record {key}"), reason: reason.to_string() }
 }
 
-pub async fn put(services: &Services, key: &str, value: &impl Serialize) -> Result<(), ToolError> {
+/// The bytes to store under `key`. A large value takes a while, so give that to a blocking thread.
+pub fn seal(seal: &SealKey, key: &str, value: &impl Serialize) -> Result<Vec<u8>, ToolError> {
     let plain = serde_json::to_vec(value).map_err(|error| damaged(key, error))?;
-    let mut bytes = services.seal.key().await?.seal(key, &plain);
+    let mut bytes = seal.seal(key, &plain);
     bytes.insert(0, VERSION);
-    Ok(services.records.store().put(key, bytes).await?)
+    Ok(bytes)
 }
 
-pub async fn get<T: DeserializeOwned>(services: &Services, key: &str) -> Result<Option<T>, ToolError> {
-    let Some(bytes) = services.records.store().get(key).await? else { return Ok(None) };
+pub fn open<T: DeserializeOwned>(seal: &SealKey, key: &str, bytes: &[u8]) -> Result<T, ToolError> {
     match bytes.split_first() {
         Some((&VERSION, sealed)) => {
-            let plain = services.seal.key().await?.open(key, sealed)?;
+            let plain = seal.open(key, sealed)?;
             // The parser's own message could quote a cookie.
-            Ok(Some(serde_json::from_slice(&plain).map_err(|_| damaged(key, "it has an unknown shape"))?))
+            Ok(serde_json::from_slice(&plain).map_err(|_| damaged(key, "it has an unknown shape"))?)
         }
         Some(_) => Err(StoreError::Newer(format!("the sealed record {key}")).into()),
         None => Err(damaged(key, "it is empty").into()),
     }
+}
+
+pub async fn put(services: &Services, key: &str, value: &impl Serialize) -> Result<(), ToolError> {
+    let bytes = seal(&services.seal.key().await?, key, value)?;
+    Ok(services.records.store().put(key, bytes).await?)
+}
+
+/// As `put`, off the main thread.
+pub async fn put_large(
+    services: &Services,
+    key: &str,
+    value: impl Serialize + Send + 'static,
+) -> Result<(), ToolError> {
+    let (sealing, name) = (services.seal.key().await?, key.to_owned());
+    let bytes = blocking(move || seal(&sealing, &name, &value)).await?;
+    Ok(services.records.store().put(key, bytes).await?)
+}
+
+pub async fn get<T: DeserializeOwned + Send + 'static>(
+    services: &Services,
+    key: &str,
+) -> Result<Option<T>, ToolError> {
+    let Some(bytes) = services.records.store().get(key).await? else { return Ok(None) };
+    let (seal, key) = (services.seal.key().await?, key.to_owned());
+    blocking(move || open(&seal, &key, &bytes)).await.map(Some)
 }
 
 /// What follows `prefix` in each key that starts with it.

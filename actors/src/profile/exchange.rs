@@ -1,12 +1,15 @@
 //! A whole profile as one value, in the format of Playwright's storage-state files.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, ErrorCode, Origin, ToolError};
-use tabherd_providers::browser::state::{Cookie, OriginStorage};
+use tabherd_providers::blocking;
+use tabherd_providers::browser::state::{Cookie, MAX_LOCAL_STORAGE_UNITS, OriginStorage};
+use tabherd_providers::browser::{Seed, Unrestored};
 
-use super::jar::{Jar, KEYS};
+use super::jar::Jar;
+use super::store::KEYS;
 use crate::{Services, sealed};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -40,14 +43,17 @@ pub async fn stored_agents(services: &Services) -> Result<BTreeSet<AgentName>, T
 }
 
 impl Jar {
-    pub async fn export(&self) -> Result<StorageState, ToolError> {
-        let mut state = StorageState { cookies: self.cookies().await?, origins: Vec::new() };
+    pub async fn export(&mut self) -> Result<StorageState, ToolError> {
+        // What the store refuses is read from where it is staged.
+        drop(self.catch_up().await);
+        let mut state = StorageState { cookies: self.store.cookies().await?, origins: Vec::new() };
         for cookie in &mut state.cookies {
             // Playwright requires it, and this is what a cookie without one gets.
             cookie.same_site.get_or_insert_with(|| "Lax".to_owned());
         }
-        for origin in self.origins().await? {
-            state.origins.push(OriginState { storage: self.storage(&origin).await?, origin });
+        for origin in self.store.origins().await? {
+            let storage = self.store.record(&origin).await?.read(|storage| storage).await?;
+            state.origins.push(OriginState { storage, origin });
         }
         Ok(state)
     }
@@ -57,25 +63,54 @@ impl Jar {
             let rule = "needs a name and a value without semicolons or control characters, a host as its domain, a path that starts with /, and a sameSite of Strict, Lax or None";
             return Err(ErrorCode::InvalidArgument.because(format!("cookies[{at}] {rule}")));
         }
-        let mut cookies = self.cookies().await?;
+        self.catch_up().await?;
+        let live = self.live();
+        let (mut records, mut seeds) = (Vec::new(), Vec::new());
+        for (origin, new) in blocking(|| by_origin(state.origins)).await {
+            // The context takes what it awaits from the store.
+            let is_open = live.as_ref().is_some_and(|lease| !lease.awaits(&origin));
+            let merge = move |storage: &mut OriginStorage| {
+                let seed = is_open.then(|| Seed::new(&new, &[])).flatten();
+                storage.merge(new);
+                (seed, storage.local_units())
+            };
+            let (record, (seed, units)) = self.store.record(&origin).await?.change(merge).await?;
+            if units > MAX_LOCAL_STORAGE_UNITS {
+                return Err(ErrorCode::InvalidArgument.because(format!(
+                    "the local storage of {origin} would hold {units} characters, and a browser's quota is {MAX_LOCAL_STORAGE_UNITS}, so nothing was imported. Take its largest items out of the file."
+                )));
+            }
+            records.push(record);
+            seeds.extend(seed.map(|seed| (origin, seed)));
+        }
+        let mut cookies = self.store.cookies().await?;
         cookies.retain(|old| !state.cookies.iter().any(|new| new.replaces(old)));
         cookies.extend(state.cookies.iter().cloned());
-        if let Some(lease) = self.live() {
-            // A browser that has just died gets them from the store.
+        self.store.stage_cookies(cookies).await?;
+        records.into_iter().for_each(|record| self.store.stage(record));
+        let mut refused = None;
+        // A browser that has just died gets it all from the store.
+        if let Some(lease) = live {
             drop(lease.context().set_cookies(&state.cookies).await);
+            let mut access = lease.storage_access(&self.store.services);
+            for (origin, seed) in seeds {
+                if access.write(&origin, &seed).await != Ok(Unrestored::default()) && !lease.has_crashed() {
+                    refused = Some(origin);
+                }
+            }
         }
-        self.store_cookies(cookies).await?;
-        for OriginState { origin, storage: new } in state.origins {
-            let mut storage = self.storage(&origin).await?;
-            storage.local.retain(|old| !new.local.iter().any(|entry| entry.name == old.name));
-            storage.local.extend(new.local);
-            storage
-                .databases
-                .retain(|old| !new.databases.iter().any(|database| database["name"] == old["name"]));
-            storage.databases.extend(new.databases);
-            self.store_storage(&origin, &storage).await?;
-            self.restore_later(origin);
-        }
-        Ok(())
+        self.store.flush().await?;
+        refused.map_or(Ok(()), |origin| {
+            Err(ErrorCode::InvalidArgument.because(format!(
+                "the agent's open browser did not take all the storage of {origin}; the rest was imported. Close its tabs, and import again."
+            )))
+        })
     }
+}
+
+/// A file may name an origin twice.
+fn by_origin(states: Vec<OriginState>) -> BTreeMap<Origin, OriginStorage> {
+    let mut merged = BTreeMap::<Origin, OriginStorage>::new();
+    states.into_iter().for_each(|state| merged.entry(state.origin).or_default().merge(state.storage));
+    merged
 }

@@ -1,188 +1,134 @@
-//! One agent's cookies and storage, between its browser context and the store.
+//! Gives an agent a browser context, and puts its cookies and storage back into it.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
-use futures::FutureExt;
-use futures::future::BoxFuture;
-use parking_lot::Mutex;
-use tabherd_config::{AgentName, ErrorCode, Origin, Scrubber, ToolError, Viewport};
-use tabherd_providers::browser::state::{Cookie, Entry, OriginStorage};
-use tabherd_providers::browser::{
-    BrowserContext, Fault, LARGEST_DATABASES, Page, Request, Ruling, StorageChanges, Warden,
-};
-use tokio_util::sync::CancellationToken;
+use tabherd_config::{AgentName, Origin, ToolError};
+use tabherd_providers::browser::state::{Entry, OriginStorage};
+use tabherd_providers::browser::{Fault, Page, Seed, Unrestored};
 
-use super::{LeaseCell, Truster};
-use crate::environment::{Environment, PlaceAgent, Placed, Start};
-use crate::supervision::Handle;
-use crate::{Services, sealed};
-
-/// A tab does not wait longer for another tab's slow server.
-const LONGEST_CARRY: Duration = Duration::from_secs(5);
-
-/// A live context. Each live tab holds it, and it goes with the last of them.
-pub struct Lease {
-    placed: Placed,
-    /// The origins whose stored data the context has not been given yet. Most are never visited again.
-    unrestored: Mutex<BTreeSet<Origin>>,
-    /// Held by the tab whose next document brings an origin's storage with it.
-    carrying: Arc<tokio::sync::Mutex<()>>,
-    /// The agent was signed out, and nothing from this context may be saved.
-    void: CancellationToken,
-}
-
-impl Lease {
-    /// A person's own context, which is neither saved nor restored.
-    pub(crate) fn foreign(context: Arc<BrowserContext>) -> Self {
-        Self {
-            placed: Placed { context, seat: Arc::default() },
-            unrestored: Mutex::default(),
-            carrying: Arc::default(),
-            void: CancellationToken::new(),
-        }
-    }
-
-    pub fn context(&self) -> &Arc<BrowserContext> {
-        &self.placed.context
-    }
-
-    pub fn awaits(&self, origin: &Origin) -> bool {
-        self.unrestored.lock().contains(origin)
-    }
-
-    /// Restoring beside another tab's page could undo what that page has just written.
-    pub async fn until_carried(&self) {
-        drop(tokio::time::timeout(LONGEST_CARRY, self.carrying.lock()).await);
-    }
-
-    pub fn is_void(&self) -> bool {
-        self.void.is_cancelled()
-    }
-
-    fn is_usable(&self) -> bool {
-        !self.is_void() && !self.context().browser().has_exited()
-    }
-}
+use super::autosave::autosave;
+use super::lease::{Lease, LiveContext};
+use super::saving::{Urgency, save, stage_reported};
+use super::store::ProfileStore;
+use super::{LeaseCell, ProfileRef, Truster};
+use crate::Services;
+use crate::environment::{PlaceAgent, Start};
 
 pub(super) struct Jar {
-    pub agent: AgentName,
-    pub services: Arc<Services>,
-    environment: Handle<Environment>,
+    agent: AgentName,
+    pub store: ProfileStore,
     lease: LeaseCell,
-    /// What the store holds, so that a cookie that is set again to the same value costs no write.
-    stored_cookies: Option<Vec<Cookie>>,
-    too_large: BTreeSet<Origin>,
+    /// The last context, until it has had its last save.
+    current: Option<Arc<LiveContext>>,
 }
 
-pub(super) const KEYS: &str = "profile/";
-
 impl Jar {
-    pub fn new(
-        agent: AgentName,
-        services: Arc<Services>,
-        environment: Handle<Environment>,
-        lease: LeaseCell,
-    ) -> Self {
-        Self { agent, services, environment, lease, stored_cookies: None, too_large: BTreeSet::new() }
-    }
-
-    fn key(&self, part: impl std::fmt::Display) -> String {
-        format!("{KEYS}{}/{part}", self.agent)
+    pub fn new(agent: AgentName, services: Arc<Services>, lease: LeaseCell) -> Self {
+        let current = lease.lock().upgrade().map(|lease| lease.0.clone());
+        Self { store: ProfileStore::new(&agent, services), agent, lease, current }
     }
 
     pub fn live(&self) -> Option<Arc<Lease>> {
         self.lease.lock().upgrade().filter(|lease| lease.is_usable())
     }
 
-    pub async fn cookies(&self) -> Result<Vec<Cookie>, ToolError> {
-        let mut cookies: Vec<Cookie> =
-            sealed::get(&self.services, &self.key("cookies")).await?.unwrap_or_default();
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
-        cookies.retain(|cookie| cookie.expires < 0.0 || cookie.expires > now);
-        Ok(cookies)
-    }
-
-    pub async fn store_cookies(&mut self, cookies: Vec<Cookie>) -> Result<(), ToolError> {
-        if self.stored_cookies.as_ref() != Some(&cookies) {
-            sealed::put(&self.services, &self.key("cookies"), &cookies).await?;
-            self.stored_cookies = Some(cookies);
-        }
-        Ok(())
-    }
-
-    pub async fn origins(&self) -> Result<BTreeSet<Origin>, ToolError> {
-        let names = sealed::names(&self.services, &self.key("")).await?;
-        Ok(names.iter().filter_map(|name| Origin::of_address(name)).collect())
-    }
-
-    pub async fn storage(&self, origin: &Origin) -> Result<OriginStorage, ToolError> {
-        Ok(sealed::get(&self.services, &self.key(origin)).await?.unwrap_or_default())
-    }
-
-    pub async fn store_storage(&self, origin: &Origin, storage: &OriginStorage) -> Result<(), ToolError> {
-        match storage.is_empty() {
-            true => Ok(self.services.records.store().delete(&self.key(origin)).await?),
-            false => sealed::put(&self.services, &self.key(origin), storage).await,
-        }
-    }
-
-    /// The next document of `origin` finds what the store has for it.
-    pub fn restore_later(&self, origin: Origin) {
-        if let Some(lease) = self.live() {
-            lease.unrestored.lock().insert(origin);
-        }
-    }
-
-    pub async fn lease(&mut self, start: Start) -> Result<Arc<Lease>, Fault> {
+    pub async fn lease(&mut self, profile: Arc<ProfileRef>, start: Start) -> Result<Arc<Lease>, Fault> {
         if let Some(lease) = self.live() {
             return Ok(lease);
         }
-        crate::cluster::host_project_browser(&self.services, &self.agent).await?;
-        let placing = self.environment.send(PlaceAgent(start));
-        let (cookies, origins) = (self.cookies().await?, self.origins().await?);
+        // What the store refuses stays staged, and is restored from there.
+        drop(self.catch_up().await);
+        crate::cluster::host_project_browser(&self.store.services, &self.agent).await?;
+        let placing = profile.environment.send(PlaceAgent(start));
+        let (cookies, origins) = (self.store.cookies().await?, self.store.origins().await?);
         let placed = placing.await.map_err(ToolError::from)??;
         placed.context.set_cookies(&cookies).await?;
-        self.stored_cookies = Some(cookies);
-        let lease = Arc::new(Lease {
-            placed,
-            unrestored: Mutex::new(origins),
-            carrying: Arc::default(),
-            void: CancellationToken::new(),
-        });
+        let live = Arc::new(LiveContext::new(placed, origins));
+        self.current = Some(live.clone());
+        tokio::spawn(autosave(profile, live.clone()));
+        let lease = Arc::new(Lease(live));
         *self.lease.lock() = Arc::downgrade(&lease);
         Ok(lease)
     }
 
+    /// Stores all that the last context has changed, whether it is in use, has been left or has crashed.
+    pub async fn catch_up(&mut self) -> Result<(), ToolError> {
+        match (self.live(), self.current.clone()) {
+            (Some(lease), _) => save(&mut self.store, &lease, Urgency::Now).await,
+            (None, Some(last)) => self.retire(&last).await,
+            (None, None) => self.store.flush().await,
+        }
+    }
+
+    /// Saves a context for the last time. No page is left to change it while it is read.
+    pub async fn retire(&mut self, live: &Arc<LiveContext>) -> Result<(), ToolError> {
+        if self.current.take_if(|current| Arc::ptr_eq(current, live)).is_some() {
+            drop(save(&mut self.store, live, Urgency::Now).await);
+        }
+        self.store.flush().await
+    }
+
+    /// What `origin` is to be given: `session`, and what the store has if the context still awaits that.
+    /// The agent is told of what the store lacks.
+    async fn seed(
+        &mut self,
+        lease: &Lease,
+        origin: &Origin,
+        session: Arc<Vec<Entry>>,
+    ) -> Result<Option<Seed>, ToolError> {
+        if lease.awaits(origin) {
+            // A response may have cleared it meanwhile.
+            if lease.changes().origins().contains(origin) {
+                lease.unstored.store(true, std::sync::atomic::Ordering::Relaxed);
+                stage_reported(&mut self.store, lease, origin).await?;
+            }
+            let session = session.clone();
+            let read = move |storage: OriginStorage| {
+                let (local, databases) = (storage.missing.items.len(), storage.missing.databases.len());
+                (Seed::new(&storage, &session), Unrestored { local, databases, session: 0 })
+            };
+            match self.store.record(origin).await?.read(read).await {
+                Ok((seed, missing)) => {
+                    note_loss(lease, origin, missing, OUTDATED);
+                    return Ok(seed);
+                }
+                Err(error) => note_failure(lease, origin, &error.into()),
+            }
+        }
+        Ok(tabherd_providers::blocking(move || Seed::new(&OriginStorage::default(), &session)).await)
+    }
+
+    /// What the browser does not take is left out with a note, so that the site still opens.
     pub async fn restore(
-        &self,
+        &mut self,
         lease: &Lease,
         origin: &Origin,
         through: Option<&Page>,
-        session: &[Entry],
+        session: Arc<Vec<Entry>>,
     ) -> Result<(), Fault> {
-        let storage =
-            if lease.awaits(origin) { self.storage(origin).await? } else { OriginStorage::default() };
-        match through {
-            _ if storage.is_empty() && session.is_empty() => {}
-            Some(page) => page.seed(origin, &storage, session).await?,
-            None => {
-                let helper = lease
-                    .context()
-                    .open(Arc::new(Sealed(self.services.scrubber.scoped([]))), Viewport::SMALL)
-                    .await?;
-                helper.seed(origin, &storage, session).await?;
-                helper.flush_storage().await?;
-            }
+        let written = match (self.seed(lease, origin, session).await, through) {
+            (Ok(None), _) => Ok(Unrestored::default()),
+            (Ok(Some(seed)), Some(page)) => page.seed(origin, &seed).await,
+            (Ok(Some(seed)), None) => lease.storage_access(&self.store.services).write(origin, &seed).await,
+            (Err(error), _) => Err(error.into()),
+        };
+        match written {
+            Ok(refused) => note_loss(lease, origin, refused, "the browser did not take it"),
+            // The tab opens its page again, and tries again.
+            Err(fault @ Fault::Lost(_)) if through.is_some() || lease.has_crashed() => return Err(fault),
+            Err(fault) => note_failure(lease, origin, &fault),
         }
-        lease.unrestored.lock().remove(origin);
+        // Only now, and also after a failure: once a document has run, the stored copy is older than its storage.
+        if lease.unrestored.lock().remove(origin) {
+            // The browser has reported these very writes.
+            drop(lease.changes().take(origin));
+        }
         Ok(())
     }
 
-    /// False if there is more to restore than local storage, or another tab is at it.
+    /// False if there is more to restore than a little local storage, or another tab is at it.
     pub async fn carry(
-        &self,
+        &mut self,
         lease: &Arc<Lease>,
         origin: Origin,
         page: &Page,
@@ -191,10 +137,9 @@ impl Jar {
         let (true, Ok(carrying)) = (lease.awaits(&origin), lease.carrying.clone().try_lock_owned()) else {
             return Ok(false);
         };
-        let storage = self.storage(&origin).await?;
-        if !storage.databases.is_empty() {
+        let Some(seed) = self.seed(lease, &origin, Arc::default()).await?.filter(Seed::is_small) else {
             return Ok(false);
-        }
+        };
         let (lease, restored) = (Arc::downgrade(lease), origin.clone());
         let alighted = move |arrived| {
             if let Some(lease) = lease.upgrade().filter(|_| arrived) {
@@ -203,72 +148,48 @@ impl Jar {
             ended();
             drop(carrying);
         };
-        page.carry_storage(origin, &storage.local, alighted).await.map(|()| true)
-    }
-
-    pub async fn save(
-        &mut self,
-        lease: &Lease,
-        mut changes: StorageChanges,
-    ) -> Result<Vec<String>, ToolError> {
-        let mut notes = Vec::new();
-        if lease.is_void() {
-            return Ok(notes);
-        }
-        let mut cookies_lost = false;
-        if changes.cookies {
-            match lease.context().cookies().await {
-                Ok(cookies) => self.store_cookies(cookies).await?,
-                Err(_) => cookies_lost = true,
-            }
-        }
-        let origins: BTreeSet<Origin> =
-            changes.local.keys().chain(changes.databases.keys()).cloned().collect();
-        for origin in origins {
-            let mut storage = self.storage(&origin).await?;
-            let mut changed =
-                changes.local.remove(&origin).is_some_and(|update| update.apply_to(&mut storage.local));
-            if let Some(databases) = changes.databases.remove(&origin) {
-                if databases.is_none() && self.too_large.insert(origin.clone()) {
-                    let limit = LARGEST_DATABASES >> 20;
-                    notes.push(format!("the IndexedDB of {origin} is over {limit} MiB, so a crash or parking would lose its changes"));
-                }
-                if let Some(databases) = databases.filter(|databases| *databases != storage.databases) {
-                    (storage.databases, changed) = (databases, true);
-                }
-            }
-            if changed {
-                self.store_storage(&origin, &storage).await?;
-            }
-        }
-        // Otherwise a reply could show a sign-in that the next call does not have.
-        if cookies_lost {
-            return Err(ErrorCode::OutcomeUnknown
-                .because("the browser crashed before the page's new cookies were stored. Take a snapshot."));
-        }
-        Ok(notes)
+        page.carry_storage(origin, &seed, alighted).await.map(|()| true)
     }
 
     pub async fn clear(&mut self) -> Result<(), ToolError> {
+        self.current.take().iter().for_each(|live| live.void.cancel());
         if let Some(lease) = self.lease.lock().upgrade() {
             lease.void.cancel();
         }
-        self.stored_cookies = None;
-        sealed::delete_all(&self.services, &self.key("")).await?;
-        self.services.trust.change(&Truster::agent(&self.agent), |trust| trust.signed_in.clear()).await?;
+        self.store.clear().await?;
+        let trust = &self.store.services.trust;
+        trust.change(&Truster::agent(&self.agent), |trust| trust.signed_in.clear()).await?;
         Ok(())
     }
 }
 
-/// The warden of a page that exists only to write storage, and may request nothing.
-struct Sealed(Scrubber);
+/// Why something is missing from a stored copy.
+pub(crate) const OUTDATED: &str = "it was too large to save, or had changed since it was last saved";
 
-impl Warden for Sealed {
-    fn rule(&self, _: &Request) -> BoxFuture<'static, Ruling> {
-        std::future::ready(Ruling::Block).boxed()
-    }
+/// Words what did not come back, if anything.
+pub(crate) fn describe_loss(origin: &Origin, lost: Unrestored, why: &str) -> Option<String> {
+    let kinds = [
+        (lost.databases, "IndexedDB database"),
+        (lost.local, "local storage item"),
+        (lost.session, "session storage item"),
+    ];
+    let counted = kinds.iter().filter(|(count, _)| *count > 0);
+    let parts: Vec<_> = counted
+        .map(|(count, kind)| format!("{count} {kind}{}", if *count == 1 { "" } else { "s" }))
+        .collect();
+    (!parts.is_empty()).then(|| {
+        format!(
+            "{} of {origin} did not come back ({why}); check that you are still signed in",
+            parts.join(" and ")
+        )
+    })
+}
 
-    fn scrubber(&self) -> &Scrubber {
-        &self.0
-    }
+fn note_loss(lease: &Lease, origin: &Origin, lost: Unrestored, why: &str) {
+    describe_loss(origin, lost, why).into_iter().for_each(|note| lease.note(origin, note));
+}
+
+fn note_failure(lease: &Lease, origin: &Origin, fault: &Fault) {
+    tracing::warn!(%origin, ?fault, "stored data could not be restored");
+    lease.note(origin, format!("the local storage and IndexedDB of {origin} could not be put back"));
 }

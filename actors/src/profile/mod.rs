@@ -4,8 +4,12 @@
 //! cookies and storage. Its jobs run one at a time, and to their end even if the caller has gone.
 //! Supervised by the Supervisor. A restart fails the jobs under way; the store and the context last.
 
+mod autosave;
 mod exchange;
 mod jar;
+mod lease;
+mod saving;
+mod store;
 mod trust;
 
 use std::rc::Rc;
@@ -15,12 +19,15 @@ use actix::prelude::*;
 use futures::future::LocalBoxFuture;
 use tabherd_config::{AgentName, Origin, ToolError};
 use tabherd_providers::browser::state::Entry;
-use tabherd_providers::browser::{Fault, Page, StorageChanges};
+use tabherd_providers::browser::{Fault, Page};
 use tokio::sync::{Mutex, oneshot};
 
+pub(crate) use self::autosave::{RETRY_INTERVAL, pause_after};
 pub use self::exchange::{StorageState, stored_agents};
 use self::jar::Jar;
-pub use self::jar::Lease;
+pub(crate) use self::jar::{OUTDATED, describe_loss};
+pub use self::lease::Lease;
+use self::saving::{Urgency, save};
 pub use self::trust::{Sharing, Trust, TrustTable, Truster};
 use crate::Services;
 use crate::environment::{Environment, Start};
@@ -31,13 +38,8 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub(crate) fn new(
-        agent: AgentName,
-        services: Arc<Services>,
-        environment: Handle<Environment>,
-        lease: LeaseCell,
-    ) -> Self {
-        Self { jar: Rc::new(Mutex::new(Jar::new(agent, services, environment, lease))) }
+    pub(crate) fn new(agent: AgentName, services: Arc<Services>, lease: LeaseCell) -> Self {
+        Self { jar: Rc::new(Mutex::new(Jar::new(agent, services, lease))) }
     }
 }
 
@@ -53,7 +55,11 @@ impl Managed for Profile {
 
     fn shut_down(&mut self, ctx: &mut Context<Self>) {
         let jar = self.jar.clone();
-        ctx.spawn(async move { drop(jar.lock().await) }.into_actor(self).map(|(), _, ctx| ctx.stop()));
+        ctx.spawn(
+            async move { drop(jar.lock().await.catch_up().await) }
+                .into_actor(self)
+                .map(|(), _, ctx| ctx.stop()),
+        );
     }
 }
 
@@ -100,13 +106,14 @@ impl ProfileRef {
     }
 
     /// The agent's context, with its cookies in place.
-    pub(crate) async fn lease(&self, start: Start) -> Result<Arc<Lease>, Fault> {
-        self.run(async move |jar| jar.lease(start).await).await
+    pub(crate) async fn lease(self: &Arc<Self>, start: Start) -> Result<Arc<Lease>, Fault> {
+        let profile = self.clone();
+        self.run(async move |jar| jar.lease(profile, start).await).await
     }
 
     /// Puts back what `origin` had stored, before a document of it is shown.
     pub(crate) async fn restore(&self, lease: Arc<Lease>, origin: Origin) -> Result<(), Fault> {
-        self.run(async move |jar| jar.restore(&lease, &origin, None, &[]).await).await
+        self.run(async move |jar| jar.restore(&lease, &origin, None, Arc::default()).await).await
     }
 
     /// As `restore`, through a tab's own blank page, which is quicker and can take its session storage.
@@ -115,9 +122,9 @@ impl ProfileRef {
         lease: Arc<Lease>,
         origin: Origin,
         page: Arc<Page>,
-        session: Vec<Entry>,
+        session: Arc<Vec<Entry>>,
     ) -> Result<(), Fault> {
-        self.run(async move |jar| jar.restore(&lease, &origin, Some(&page), &session).await).await
+        self.run(async move |jar| jar.restore(&lease, &origin, Some(&page), session).await).await
     }
 
     /// Has the page's next document bring the origin's storage, which saves a navigation. Says
@@ -132,13 +139,13 @@ impl ProfileRef {
         self.run(async move |jar| jar.carry(&lease, origin, &page, ended).await).await
     }
 
-    /// Returns once the changes are stored, with any notes for the agent.
-    pub(crate) async fn save(
-        &self,
-        lease: Arc<Lease>,
-        changes: StorageChanges,
-    ) -> Result<Vec<String>, ToolError> {
-        self.run(async move |jar| jar.save(&lease, changes).await).await
+    /// Returns once all that the context has changed is stored. Costs nothing if nothing can have.
+    pub(crate) async fn save(&self, lease: &Lease) -> Result<(), ToolError> {
+        if !lease.has_changes() && !lease.changes().must_poll_cookies() {
+            return Ok(());
+        }
+        let live = lease.0.clone();
+        self.run(async move |jar| save(&mut jar.store, &live, Urgency::Now).await).await
     }
 
     /// Forgets every cookie and all storage, and ends the context that held them.

@@ -33,11 +33,10 @@ impl Supervisor {
         if self.profiles.len() == self.profiles.capacity() {
             self.profiles.retain(|_, profile| profile.strong_count() > 0);
         }
-        let (name, services, environment) = (agent.clone(), self.services.clone(), self.environment.clone());
+        let (name, services) = (agent.clone(), self.services.clone());
         let lease = LeaseCell::default();
-        let actor = self.me.spawn(agent, move |_| {
-            Profile::new(name.clone(), services.clone(), environment.clone(), lease.clone())
-        });
+        let actor =
+            self.me.spawn(agent, move |_| Profile::new(name.clone(), services.clone(), lease.clone()));
         let profile = Arc::new(ProfileRef { actor, environment: self.environment.clone() });
         self.profiles.insert(agent.clone(), Arc::downgrade(&profile));
         profile

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tabherd_config::{ErrorCode, Origin, TabId, ThreadId, ToolError, Viewport};
-use tabherd_providers::browser::state::Entry;
+use tabherd_config::{ErrorCode, TabId, ThreadId, ToolError, Viewport};
 use tabherd_providers::browser::{Drafts, Point};
 
 use super::replay::ApprovedGets;
+use super::session_storage::SessionStorage;
 use crate::thread::Caller;
 use crate::{Services, sealed};
 
@@ -40,7 +40,8 @@ pub struct Checkpoint {
     pub title: String,
     pub posted: bool,
     pub scroll: Point,
-    pub session: BTreeMap<Origin, Vec<Entry>>,
+    #[serde(flatten)]
+    pub session: SessionStorage,
     pub viewport: Viewport,
     /// Above every ref that has been given out.
     pub ref_ceiling: u64,
@@ -70,7 +71,7 @@ impl Checkpoint {
             title: String::new(),
             posted: false,
             scroll: Point::default(),
-            session: BTreeMap::new(),
+            session: SessionStorage::default(),
             viewport,
             ref_ceiling: 1,
             selected,

@@ -11,6 +11,7 @@ use super::call_state::CallState;
 use super::happenings::Popup;
 use super::person::Typed;
 use super::recovery::{Absence, Live};
+use super::saving::Saving;
 use super::showing::Viewed;
 use super::signing_in::Family;
 use super::{Holder, Order, Outcome, Step, TabRef};
@@ -33,6 +34,7 @@ pub(super) struct Driver {
     pub viewed: Viewed,
     pub family: Arc<Family>,
     pub typed: Typed,
+    pub saving: Saving,
 }
 
 /// Why a step did not get to its end.
@@ -70,6 +72,7 @@ impl Driver {
             viewed: Viewed::default(),
             family: Arc::default(),
             typed: Typed::default(),
+            saving: Saving::default(),
         };
         if let Some(popup) = popup {
             driver.tab.status().touched = popup.holder == Holder::Person;
@@ -254,9 +257,7 @@ impl Driver {
         {
             page.learn_title().await;
         }
-        if let Err(error) = self.save().await {
-            tracing::warn!(reason = error.message, "a checkpoint could not be stored");
-        }
+        self.save_in_background().await;
         if let Some(loss) = self.live.as_ref().and_then(Live::loss) {
             self.lose_page(loss).await;
         }

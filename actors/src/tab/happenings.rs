@@ -39,8 +39,6 @@ impl Driver {
                     unfit => {
                         page.finish_downloads().await;
                         happenings.extend(page.take_happenings());
-                        let changes = page.take_storage_changes().await;
-                        drop(self.tab.profile.save(lease.clone(), changes).await);
                         match unfit {
                             Ok(_) => continue,
                             Err(_) => format!("a popup opened {} and closed again", page.destination()),

@@ -23,6 +23,7 @@ mod recovery;
 mod replay;
 mod restoring;
 mod saving;
+mod session_storage;
 mod shared;
 mod showing;
 mod signing_in;

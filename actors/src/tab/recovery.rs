@@ -149,7 +149,7 @@ impl Driver {
             .filter(|url| elsewhere.is_none() && url.scheme().starts_with("http"));
         let wanted = elsewhere.or(back_to.as_ref()).and_then(Origin::of);
         let way = if back_to.is_some() { Way::Back } else { Way::Elsewhere };
-        live.restore_storage(&self.tab, &checkpoint.session, wanted, way).await?;
+        live.restore_storage(&self.tab, &mut self.saving, wanted, way).await?;
         turn.pass_on();
         if !checkpoint.url.is_empty() {
             let how = match &back_to {
@@ -300,7 +300,7 @@ impl Driver {
         self.tab.status().parking = true;
         let kept_drafts = live.keep_drafts(&self.tab).await;
         // What could not be stored would be lost with the page.
-        if self.save().await.is_ok() && !self.tab.is_busy() {
+        if self.save_before_closing().await.is_ok() && !self.tab.is_busy() {
             self.drop_page(PARKED);
         } else if kept_drafts {
             self.tab.status().checkpoint.drafts = Drafts::default();
@@ -312,7 +312,7 @@ impl Driver {
     pub async fn evict(&mut self) {
         if let Some(live) = &self.live {
             drop(timeout(LAST_CHECKPOINT, live.keep_drafts(&self.tab)).await);
-            drop(timeout(LAST_CHECKPOINT, self.save()).await);
+            drop(timeout(LAST_CHECKPOINT, self.save_before_closing()).await);
             self.drop_page(EVICTED);
         }
         self.tab.status().parking = false;
@@ -323,7 +323,7 @@ impl Driver {
         if let Some(live) = self.live.as_ref().filter(|_| !self.tab.has_ended()) {
             drop(timeout(LAST_CHECKPOINT, live.keep_drafts(&self.tab)).await);
         }
-        drop(timeout(LAST_CHECKPOINT, self.save()).await);
+        drop(timeout(LAST_CHECKPOINT, self.save_before_closing()).await);
         self.return_page();
         if self.tab.status().dismissed {
             self.live.iter().for_each(|live| live.page.dismiss());

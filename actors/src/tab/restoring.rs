@@ -1,30 +1,36 @@
 //! Puts stored data back before a reopened page can look for it.
 
-use std::collections::BTreeMap;
-
 use tabherd_config::Origin;
 use tabherd_providers::browser::Fault;
-use tabherd_providers::browser::state::Entry;
 
 use super::TabRef;
 use super::recovery::Live;
+use super::saving::Saving;
+
+/// Each costs a navigation as the tab reopens.
+const MAX_OTHER_SESSIONS: usize = 8;
 
 impl Live {
     /// Gives a blank page its session storage, and the context what the `wanted` origin had stored.
     pub(super) async fn restore_storage(
         &self,
         tab: &TabRef,
-        sessions: &BTreeMap<Origin, Vec<Entry>>,
+        saving: &mut Saving,
         wanted: Option<Origin>,
         way: Way,
     ) -> Result<(), Fault> {
         let Self { page, warden, lease, .. } = self;
         // A call that was cancelled may have left it so.
         page.stop_carrying();
+        saving.finish_merge().await;
+        let sessions = tab.status().checkpoint.session.clone();
+        let others: Vec<Origin> =
+            sessions.origins().filter(|it| Some(*it) != wanted.as_ref()).cloned().collect();
+        let (others, dropped) = others.split_at(others.len().min(MAX_OTHER_SESSIONS));
+        saving.lost_sessions.extend(tab.status().checkpoint.session.take_losses(dropped));
         // The wanted origin comes last, so that its document finds the renderer ready.
-        let others = sessions.keys().filter(|origin| Some(*origin) != wanted.as_ref());
-        for origin in others.take(3).chain(&wanted) {
-            let session = sessions.get(origin).cloned().unwrap_or_default();
+        for origin in others.iter().chain(&wanted) {
+            let session = sessions.items(origin);
             if !lease.awaits(origin) && session.is_empty() {
                 continue;
             }

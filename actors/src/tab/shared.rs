@@ -298,7 +298,11 @@ impl Shared {
             }
             status.checkpoint.clone()
         };
-        sealed::put(&self.services, &Checkpoint::key(self.caller.id, self.id), &checkpoint).await?;
+        let key = Checkpoint::key(self.caller.id, self.id);
+        match checkpoint.session.is_empty() {
+            true => sealed::put(&self.services, &key, &checkpoint).await?,
+            false => sealed::put_large(&self.services, &key, checkpoint.clone()).await?,
+        }
         *stored = Some(checkpoint);
         Ok(())
     }

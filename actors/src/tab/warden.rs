@@ -86,10 +86,8 @@ impl TabWarden {
             Some(_) => {}
             None => lease.until_carried().await,
         }
-        if let Err(fault) = self.tab.profile.restore(lease, origin.clone()).await {
-            tracing::warn!(%origin, ?fault, "stored data could not be restored");
-            self.tab.note(format!("what {origin} had stored in this browser could not be put back"));
-        }
+        // It fails only with the browser, and has a note for what did not come back.
+        drop(self.tab.profile.restore(lease, origin).await);
     }
 
     /// Records the GET that an approved input sends, and says whether `request` repeats an earlier one.

@@ -10,13 +10,14 @@ use chromiumoxide_cdp::cdp::browser_protocol::target::{CloseTargetParams, Detach
 use chromiumoxide_cdp::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 use parking_lot::Mutex;
 use serde::Deserialize;
+use serde_json::json;
 use tabherd_config::{ErrorCode, ToolError, text};
 use tokio::time::timeout;
 
 use super::backstop::Backstop;
 use super::cdp::{Connection, Event, Listener, Session};
 use super::launch::{Launched, Process, launch};
-use super::page::{Attached, Shared, auto_attach};
+use super::page::{Attached, Shared, TargetInfo, auto_attach};
 use super::popups::PopupGuard;
 use super::{Fault, LaunchOptions, Loss, locate, watchdog};
 
@@ -63,6 +64,11 @@ impl Chromium {
             launch(&executable, options).map_err(|error| failed(&error.to_string()))?;
         let browser = Self::speaking(Connection::over(messages, commands), Some(process));
         watchdog::start(&browser);
+        // No page is told of these workers, which can set cookies.
+        let workers = json!([{ "type": "shared_worker" }, { "type": "service_worker" }]);
+        browser
+            .session
+            .post_named("Target.setDiscoverTargets", &json!({ "discover": true, "filter": workers }));
         match timeout(LONGEST_START, browser.session.send(auto_attach(&["page"]))).await {
             Ok(Ok(_)) => Ok(browser),
             Ok(Err(_)) => {
@@ -143,7 +149,7 @@ impl Chromium {
         Some(self.process.as_ref()?.folder.path().join("downloads"))
     }
 
-    fn pages(&self) -> Vec<Arc<Shared>> {
+    pub(super) fn pages(&self) -> Vec<Arc<Shared>> {
         self.targets.lock().pages.values().filter_map(Weak::upgrade).collect()
     }
 
@@ -184,6 +190,12 @@ struct Detached {
     target_id: String,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Discovered {
+    target_info: TargetInfo,
+}
+
 impl Drop for Chromium {
     fn drop(&mut self) {
         self.kill();
@@ -195,6 +207,10 @@ impl Listener for Chromium {
         match event.method {
             "Fetch.requestPaused" if self.process.is_some() => {
                 self.backstop.get().into_iter().for_each(|backstop| backstop.on_paused(event))
+            }
+            "Target.targetCreated" if self.process.is_some() => {
+                let Some(Discovered { target_info }) = event.read() else { return };
+                self.pages().iter().for_each(|page| page.on_worker(&target_info));
             }
             "Target.targetCreated" | "Fetch.requestPaused" => drop(self.on_foreign(event)),
             "Target.attachedToTarget" if self.process.is_some() => {

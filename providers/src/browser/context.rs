@@ -12,18 +12,20 @@ use chromiumoxide_cdp::cdp::browser_protocol::target::{
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
-use tabherd_config::Viewport;
+use serde_json::value::RawValue;
+use tabherd_config::{ErrorCode, Viewport};
 
 use super::chromium::BLANK;
-use super::page::{FirstDocument, Tenure};
+use super::page::{FirstDocument, Shared, Tenure};
 use super::state::Cookie;
-use super::{Chromium, Fault, Loss, Page, Warden};
+use super::{ChangeLog, Chromium, Fault, Loss, Page, Warden};
 
 /// Dropping it closes its pages and forgets everything in it.
 pub struct BrowserContext {
     pub(super) browser: Arc<Chromium>,
     /// `None` for the one in which a person does their own browsing.
     pub(super) id: Option<BrowserContextId>,
+    pub changes: ChangeLog,
 }
 
 impl BrowserContext {
@@ -39,16 +41,22 @@ impl BrowserContext {
         // "Copy" buttons work as for a person. No page may read the clipboard, which all contexts share.
         let write = json!({ "permission": { "name": "clipboard-write" }, "setting": "granted", "browserContextId": id });
         browser.session.post_named("Browser.setPermission", &write);
-        Ok(Arc::new(Self { browser, id }))
+        Ok(Arc::new(Self { browser, id, changes: ChangeLog::default() }))
     }
 
     /// The context that a person's own tabs are in. It is never ours to change or to end.
     pub fn of_its_user(browser: Arc<Chromium>) -> Arc<Self> {
-        Arc::new(Self { browser, id: None })
+        Arc::new(Self { browser, id: None, changes: ChangeLog::default() })
     }
 
     pub fn browser(&self) -> &Arc<Chromium> {
         &self.browser
+    }
+
+    pub(super) fn pages(&self) -> Vec<Arc<Shared>> {
+        let mut pages = self.browser.pages();
+        pages.retain(|page| page.context.id == self.id);
+        pages
     }
 
     /// A blank page.
@@ -99,9 +107,15 @@ impl BrowserContext {
             cookies: Vec<Cookie>,
         }
         let get = GetCookiesParams { browser_context_id: self.id.clone() };
-        let Jar { mut cookies } = self.browser.patiently(self.browser.session.send_for(get)).await?;
-        cookies.sort_by(|a, b| (&a.domain, &a.path, &a.name).cmp(&(&b.domain, &b.path, &b.name)));
-        Ok(cookies)
+        let json: Box<RawValue> = self.browser.patiently(self.browser.session.send_for(get)).await?;
+        crate::blocking(move || {
+            let Jar { mut cookies } = serde_json::from_str(json.get()).map_err(|_| {
+                ErrorCode::Unsupported.because("The browser's cookies have an unknown shape.")
+            })?;
+            cookies.sort_by(|a, b| (&a.domain, &a.path, &a.name).cmp(&(&b.domain, &b.path, &b.name)));
+            Ok(cookies)
+        })
+        .await
     }
 
     pub async fn set_cookies(&self, cookies: &[Cookie]) -> Result<(), Fault> {

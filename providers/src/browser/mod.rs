@@ -5,7 +5,9 @@
 //! request that matters. Nothing here knows about agents, grants or approvals.
 
 mod backstop;
+mod budget;
 mod cdp;
+mod change_log;
 mod chromium;
 mod context;
 mod fault;
@@ -17,10 +19,15 @@ pub mod pdf;
 mod popups;
 mod remote;
 mod script;
+mod snapshot;
 pub mod state;
+mod storage_access;
+mod update;
 mod warden;
 pub mod watchdog;
 
+pub use self::budget::ByteBudget;
+pub use self::change_log::{ChangeLog, Unread};
 pub use self::chromium::Chromium;
 pub use self::context::BrowserContext;
 pub use self::fault::{Fault, Loss};
@@ -29,4 +36,6 @@ pub use self::launch::LaunchOptions;
 pub use self::locate::locate;
 pub use self::page::*;
 pub use self::remote::ForeignTab;
+pub use self::snapshot::{Extent, MAX_DATABASE_BYTES, Seed, Snapshot, Unrestored};
+pub use self::storage_access::StorageAccess;
 pub use self::warden::{Request, RequestKind, Ruling, Warden};

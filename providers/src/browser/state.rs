@@ -1,7 +1,12 @@
 //! What a browser remembers for an agent, in the shape of Playwright's storage-state files.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
+
+/// The browser's quota for an origin's local storage, in UTF-16 units of names and values.
+pub const MAX_LOCAL_STORAGE_UNITS: usize = 5 << 20;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,14 +50,66 @@ pub struct Entry {
 pub struct OriginStorage {
     #[serde(rename = "localStorage")]
     pub local: Vec<Entry>,
-    /// Only the page script looks inside these.
     #[serde(rename = "indexedDB", skip_serializing_if = "Vec::is_empty")]
-    pub databases: Vec<Value>,
+    pub databases: Vec<Database>,
+    #[serde(skip_serializing_if = "Missing::is_empty")]
+    pub missing: Missing,
+}
+
+/// One IndexedDB database.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Database {
+    #[serde(default)]
+    pub name: String,
+    /// Only the page script looks inside these.
+    #[serde(flatten)]
+    pub contents: Map<String, Value>,
+}
+
+/// The names of what the browser has and a copy lacks: it changed and has not been read, or is too large.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Missing {
+    pub items: BTreeSet<String>,
+    pub databases: BTreeSet<String>,
+}
+
+impl Missing {
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty() && self.databases.is_empty()
+    }
 }
 
 impl OriginStorage {
     pub fn is_empty(&self) -> bool {
-        self.local.is_empty() && self.databases.is_empty()
+        self.local.is_empty() && self.databases.is_empty() && self.missing.is_empty()
+    }
+
+    /// How much of [`MAX_LOCAL_STORAGE_UNITS`] it takes.
+    pub fn local_units(&self) -> usize {
+        self.local
+            .iter()
+            .map(|entry| entry.name.encode_utf16().count() + entry.value.encode_utf16().count())
+            .sum()
+    }
+
+    /// Adds `other`, whose items and databases replace those of the same name.
+    pub fn merge(&mut self, other: Self) {
+        fn merge<T>(
+            ours: &mut Vec<T>,
+            theirs: Vec<T>,
+            missing: &mut BTreeSet<String>,
+            name: fn(&T) -> &String,
+        ) {
+            let all: BTreeMap<_, _> =
+                ours.drain(..).chain(theirs).map(|it| (name(&it).clone(), it)).collect();
+            missing.retain(|name| !all.contains_key(name));
+            ours.extend(all.into_values());
+        }
+        self.missing.items.extend(other.missing.items);
+        self.missing.databases.extend(other.missing.databases);
+        merge(&mut self.local, other.local, &mut self.missing.items, |entry| &entry.name);
+        merge(&mut self.databases, other.databases, &mut self.missing.databases, |database| &database.name);
     }
 }
 

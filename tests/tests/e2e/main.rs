@@ -37,6 +37,7 @@ mod remote;
 mod replays;
 mod secrets;
 mod settings;
+mod storage;
 mod tasks;
 mod tokens;
 mod upgrade;

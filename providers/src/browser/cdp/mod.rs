@@ -39,6 +39,11 @@ pub struct Event<'a> {
 }
 
 impl<'a> Event<'a> {
+    /// Its parameters, unparsed.
+    pub fn json(self) -> &'a str {
+        self.params.get()
+    }
+
     /// Reads just the fields that `T` has: browsers differ from the typed protocol in the rest.
     pub fn read<T: Deserialize<'a>>(self) -> Option<T> {
         let parsed = serde_json::from_str(self.params.get());

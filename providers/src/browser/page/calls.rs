@@ -65,13 +65,12 @@ struct Envelope {
     refusal: Option<ToolError>,
     next_ref: u64,
     cookies_changed: bool,
-    databases_changed: bool,
     title: String,
     scroll: Option<Point>,
     unsent_input: Option<bool>,
 }
 
-fn script_failure(what: impl std::fmt::Display) -> Fault {
+pub(super) fn script_failure(what: impl std::fmt::Display) -> Fault {
     ErrorCode::Unsupported.because(format!("Tabherd's script failed on this page: {what}")).into()
 }
 
@@ -111,7 +110,7 @@ impl Shared {
         current(&self.state()).flatten().ok_or(Fault::DocumentGone)
     }
 
-    fn world_of(&self, document: DocumentId) -> Result<(Session, World), Fault> {
+    pub(super) fn world_of(&self, document: DocumentId) -> Result<(Session, World), Fault> {
         let state = self.state();
         let frame = state.frames.holding(document).ok_or(Fault::DocumentGone)?;
         Ok((frame.session.clone(), frame.world.clone().ok_or(Fault::DocumentGone)?))
@@ -186,15 +185,12 @@ impl Shared {
         if let Some((frame, unsent)) = state.frames.numbered_mut(document.frame).zip(envelope.unsent_input) {
             frame.unsent_input = unsent;
         }
-        state.unsaved.cookies |= envelope.cookies_changed;
-        if let Some(origin) = state.frames.holding(document).map(|frame| frame.origin.clone()) {
-            if envelope.databases_changed {
-                state.unsaved.databases.insert(origin);
-            }
-            if document.frame == MAIN {
-                state.place.title = envelope.title;
-                state.place.scroll = envelope.scroll.unwrap_or(state.place.scroll);
-            }
+        if envelope.cookies_changed {
+            self.changes().mark_cookies();
+        }
+        if document.frame == MAIN && state.frames.holding(document).is_some() {
+            state.place.title = envelope.title;
+            state.place.scroll = envelope.scroll.unwrap_or(state.place.scroll);
         }
         envelope.refusal.map_or(Ok(envelope.value), |refusal| Err(refusal.into()))
     }

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use tabherd_config::Origin;
 
 use super::frames::{MAIN, Navigation, World};
+use super::storage::SEED_PATH;
 use super::{Dialog, Happening, Point, Shared};
 use crate::browser::Loss;
 use crate::browser::cdp::{Event, Listener, Session};
@@ -103,6 +104,8 @@ impl Shared {
         match event.method.split_once('.')? {
             ("Fetch" | "Network" | "Security", _) => self.on_traffic(session, event)?,
             ("DOMStorage", _) => self.on_storage(event)?,
+            ("Storage", _) => self.on_database_event(event)?,
+            ("Runtime", "bindingCalled") => self.changes().mark_cookies(),
             ("Runtime", "consoleAPICalled" | "exceptionThrown") => self.on_console(session, event)?,
             ("Runtime", "executionContextCreated") => {
                 self.on_world(session, event.read::<WorldCreated>()?.context)
@@ -171,6 +174,14 @@ impl Shared {
         if name == "frameRequestedNavigation" && !on_the_web && !embeds && !about.url.starts_with("about:") {
             return self.report(Happening::Foreign(about.url));
         }
+        match name {
+            "frameDetached" => self.mark_documents_changed(),
+            // No request is paused for a document that a service worker makes.
+            "frameStartedNavigating" if !about.url.ends_with(SEED_PATH) => {
+                self.track_databases(Origin::of_address(&about.url))
+            }
+            _ => {}
+        }
         self.update(|state| {
             match name {
                 "frameAttached" => {
@@ -219,6 +230,7 @@ impl Shared {
         self.note_source(&url);
         let before = self.update(|state| {
             let response = state.traffic.take_document(&committed.loader_id);
+            self.reread_cleared(&response);
             state.frames.remove_children(&committed.id);
             let frame = state.frames.ensure(&committed.id, committed.parent_id, session);
             // The next navigation may have begun before this one was reported.
@@ -243,6 +255,9 @@ impl Shared {
             Some(before)
         });
         let is_main = before.is_some();
+        if !url.ends_with(SEED_PATH) {
+            self.mark_documents_changed();
+        }
         if !is_error_page {
             self.vet_document(&url, before);
         }

@@ -24,6 +24,7 @@ mod screencast;
 mod settling;
 mod setup;
 mod storage;
+mod storage_events;
 mod target;
 mod unseen;
 
@@ -54,7 +55,7 @@ pub use self::reading::{Cursor, Excerpt, Reading};
 pub use self::screencast::{Detail, Screen, Watching};
 pub use self::settling::{Arrival, Settled};
 pub(super) use self::setup::{Attached, FirstDocument, TargetInfo, auto_attach};
-pub use self::storage::{LARGEST_DATABASES, StorageChanges, StorageUpdate};
+pub use self::storage_events::SessionChange;
 pub use self::target::{FieldKind, Point, Purpose, Ref, Target};
 use super::cdp::Session;
 use super::{BrowserContext, Fault, Loss, Request, Warden};
@@ -78,7 +79,7 @@ pub(super) enum Tenure {
 
 /// The part of a page that its events reach.
 pub struct Shared {
-    context: Arc<BrowserContext>,
+    pub(super) context: Arc<BrowserContext>,
     target: String,
     tenure: Tenure,
     session: Session,
@@ -99,7 +100,7 @@ struct State {
     logs: logs::Logs,
     downloads: downloads::Downloads,
     input: pointer::InputState,
-    unsaved: storage::Unsaved,
+    storage: storage_events::StorageWatch,
     cast: screencast::Cast,
 }
 
@@ -179,6 +180,7 @@ impl Shared {
 
     pub(super) fn lose(&self, loss: Loss) {
         self.update(|state| state.lost = state.lost.or(Some(loss)));
+        self.mark_documents_changed();
         self.warden().stirred();
     }
 
@@ -331,6 +333,9 @@ impl Page {
 
 impl Drop for Page {
     fn drop(&mut self) {
+        if !self.is_blank() {
+            self.0.mark_documents_changed();
+        }
         let browser = &self.0.context.browser;
         let (lost, sessions) =
             self.0.update(|state| (*state.lost.get_or_insert(Loss::Closed), state.frames.sessions()));

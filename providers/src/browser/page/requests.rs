@@ -15,7 +15,6 @@ use chromiumoxide_cdp::cdp::browser_protocol::network::{
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::json;
 use tabherd_config::Origin;
 use url::Url;
@@ -24,7 +23,7 @@ use super::frames::Navigation;
 use super::{Happening, Page, Shared};
 use crate::browser::backstop::Paused;
 use crate::browser::cdp::{Event, Session};
-use crate::browser::{Request, RequestKind, Ruling, pdf};
+use crate::browser::{Request, RequestKind, Ruling, Unread, pdf};
 
 /// A page that starts more than this without finishing them is not followed in detail.
 const MOST_OPEN: usize = 2000;
@@ -68,6 +67,11 @@ pub struct Open {
     pub status: Option<u16>,
     pub posted: bool,
     pub error: Option<String>,
+    /// The origin of each hop, and how many of them have been answered.
+    hops: Vec<Option<Origin>>,
+    answers: usize,
+    /// The origins that have answered with `Clear-Site-Data`.
+    cleared: Vec<Origin>,
 }
 
 struct Held {
@@ -153,6 +157,15 @@ struct Challenge {
     origin: String,
 }
 
+/// A response's headers as they came, which only `responseReceivedExtraInfo` has.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawHeaders {
+    request_id: String,
+    headers: HashMap<String, String>,
+    cookie_partition_key: Option<serde_json::Value>,
+}
+
 impl Shared {
     pub(super) fn intercept(&self, session: &Session) {
         let watched = self.state().traffic.watched;
@@ -186,6 +199,7 @@ impl Shared {
             "Network.requestWillBeSent" => self.on_sent(event.read()?),
             "Network.responseReceived" => {
                 let About { request_id, response, .. } = event.read()?;
+                self.changes().request_answered(&request_id);
                 let mut state = self.state();
                 let open = state.traffic.open.get_mut(&request_id)?;
                 open.status = Some(response.status);
@@ -193,16 +207,9 @@ impl Shared {
                 drop(state);
                 self.log_failure(&failed?);
             }
-            "Network.responseReceivedExtraInfo" => {
-                #[derive(Deserialize)]
-                struct Extra {
-                    headers: HashMap<String, IgnoredAny>,
-                }
-                let changes_cookies =
-                    |name: &String| ["set-cookie", "clear-site-data"].contains(&&*name.to_lowercase());
-                if event.read::<Extra>()?.headers.keys().any(changes_cookies) {
-                    self.mark_cookies_unsaved();
-                }
+            "Network.responseReceivedExtraInfo" => self.on_headers(event.read()?)?,
+            "Network.webSocketHandshakeResponseReceived" | "Network.webSocketClosed" => {
+                self.changes().mark_cookies()
             }
             "Network.loadingFinished" | "Network.loadingFailed" => self.on_ended(event.read()?),
             "Security.certificateError" => {
@@ -229,7 +236,47 @@ impl Shared {
         Some(())
     }
 
+    fn on_headers(&self, RawHeaders { request_id, headers, cookie_partition_key }: RawHeaders) -> Option<()> {
+        let header = |name: &str| headers.iter().find(|(other, _)| other.eq_ignore_ascii_case(name));
+        let clears = header("clear-site-data").map(|(_, types)| types);
+        if clears.is_some() || header("set-cookie").is_some() {
+            self.changes().mark_cookies();
+        }
+        let clears_storage =
+            clears.is_some_and(|types| types.contains("\"storage\"") || types.contains("\"*\""));
+        let mut state = self.state();
+        let Some(open) = state.traffic.open.get_mut(&request_id) else {
+            // The headers have overtaken the request's own event, so any origin here may have sent them.
+            let shown = self.first_party_frames(&state).filter(|_| clears_storage);
+            shown.for_each(|(origin, _)| self.changes().mark_unread(origin, Unread::ALL));
+            return None;
+        };
+        open.answers += 1;
+        let origin =
+            open.hops.get(open.answers - 1).or(open.hops.last()).filter(|_| clears_storage)?.clone()?;
+        // The browser heeds only a secure origin, and under another site clears only what is kept for that site.
+        let top = cookie_partition_key.and_then(|key| Origin::of_address(key["topLevelSite"].as_str()?));
+        if !(origin.is_https() || origin.is_loopback()) || top.is_some_and(|top| !top.same_site(&origin)) {
+            return None;
+        }
+        open.cleared.push(origin.clone());
+        drop(state);
+        self.on_clear_site_data(origin);
+        Some(())
+    }
+
+    /// The browser reports `Clear-Site-Data` before it acts on it, and has finished when the request has.
+    pub(super) fn reread_cleared(&self, ended: &Open) {
+        for origin in &ended.cleared {
+            self.changes().mark_cookies();
+            self.changes().mark_unread(origin.clone(), Unread::ALL);
+        }
+    }
+
     fn on_sent(&self, about: About) {
+        if matches!(&*about.kind, "Fetch" | "Ping") && about.request.url.starts_with("http") {
+            self.changes().request_sent(&about.request_id);
+        }
         let mut state = self.state();
         // A worker's script has no loader, and is requested from wherever the worker is.
         if !about.loader_id.is_empty() {
@@ -244,11 +291,16 @@ impl Shared {
             state.watch.code_requested(&about.request_id);
         }
         let Sent { method, url, .. } = about.request;
+        // A redirect keeps the id.
+        let mut earlier = state.traffic.open.remove(&about.request_id).unwrap_or_default();
+        earlier.hops.push(Origin::of_address(&url));
         let open = Open {
             label: format!("{method} {url}"),
             loader: about.loader_id,
             posted: method != "GET",
-            ..Open::default()
+            status: None,
+            error: None,
+            ..earlier
         };
         state.traffic.open.insert(about.request_id, open);
     }
@@ -257,6 +309,7 @@ impl Shared {
         let failed = self.update(|state| {
             state.watch.code_arrived(&request_id);
             let mut open = state.traffic.open.remove(&request_id)?;
+            self.reread_cleared(&open);
             let failed = !error_text.is_empty() && !canceled && open.status.is_none_or(|status| status < 400);
             let line = failed.then(|| format!("{error_text} {}", open.label));
             let is_document = open.loader == request_id;
@@ -345,6 +398,9 @@ impl Shared {
 
     fn send_on(&self, Held { paused, request }: Held) {
         let is_document = !matches!(request.kind, RequestKind::Resource(_));
+        if is_document {
+            self.track_databases(Origin::of(&request.url));
+        }
         if is_document && self.warden().watches(&request.url) {
             self.watch_all_requests();
         }

@@ -9,12 +9,12 @@ use chromiumoxide_cdp::cdp::browser_protocol::page::{
     AddScriptToEvaluateOnNewDocumentParams, SetInterceptFileChooserDialogParams,
 };
 use chromiumoxide_cdp::cdp::browser_protocol::target::{FilterEntry, SetAutoAttachParams, TargetFilter};
-use chromiumoxide_cdp::cdp::browser_protocol::{dom_storage, network, page, security};
+use chromiumoxide_cdp::cdp::browser_protocol::{network, page, security};
 use chromiumoxide_cdp::cdp::js_protocol::runtime::{self, RunIfWaitingForDebuggerParams};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
-use tabherd_config::{ErrorCode, Viewport};
+use tabherd_config::{ErrorCode, Origin, Viewport};
 use tokio::sync::Notify;
 
 use super::events::FrameTree;
@@ -105,7 +105,7 @@ impl Page {
                 logs: Default::default(),
                 downloads: Default::default(),
                 input: Default::default(),
-                unsaved: Default::default(),
+                storage: Default::default(),
                 cast: Default::default(),
             };
             Shared { context, target, tenure, session, state: Mutex::new(state), changed: Notify::new() }
@@ -148,7 +148,7 @@ impl Shared {
         session.post(page::EnableParams::default());
         session.post(runtime::EnableParams {});
         session.post(network_events());
-        session.post(dom_storage::EnableParams {});
+        self.watch_storage(session);
         if self.tenure == Tenure::Own {
             session.post(security::EnableParams {});
             session.post_named("Security.setOverrideCertificateErrors", &json!({ "override": true }));
@@ -173,6 +173,7 @@ impl Shared {
     pub(super) fn on_attached(self: &Arc<Self>, Attached { session_id, target_info }: Attached) {
         if target_info.kind != "iframe" {
             let worker = self.session.sibling(session_id);
+            self.changes().worker_started(Origin::of_address(&target_info.url));
             // Without this its requests have no id by which the backstop could know them.
             if self.state().traffic.watched {
                 worker.post(network_events());

@@ -1,35 +1,33 @@
-//! What a page has stored since it was last asked, and putting stored things back.
+//! Reads an origin's storage through a document, and puts stored things back.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
+use chromiumoxide_cdp::cdp::browser_protocol::dom_storage;
+use chromiumoxide_cdp::cdp::browser_protocol::network::SetBypassServiceWorkerParams;
 use chromiumoxide_cdp::cdp::browser_protocol::page::{
     AddScriptToEvaluateOnNewDocumentParams, RemoveScriptToEvaluateOnNewDocumentParams,
     ResetNavigationHistoryParams, ScriptIdentifier,
 };
-use serde::Deserialize;
-use serde_json::{Value, json};
-use tabherd_config::Origin;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use serde_json::value::{RawValue, to_raw_value};
+use tabherd_config::{ErrorCode, Origin};
+use tokio::time::Instant;
 use url::Url;
 
-use super::frames::MAIN;
-use super::{Page, Point, Shared};
-use crate::browser::Fault;
-use crate::browser::cdp::Event;
+use super::calls::script_failure;
+use super::frames::{DocumentId, MAIN};
+use super::{Page, Point, Shared, State};
 use crate::browser::script::WORLD;
-use crate::browser::state::{Entry, OriginStorage};
-
-/// An origin's IndexedDB is saved up to this much JSON, since it is read whole after each write.
-pub const LARGEST_DATABASES: usize = 4 << 20;
+use crate::browser::snapshot::MAX_ORIGIN_DATABASE_BYTES;
+use crate::browser::{Extent, Fault, MAX_DATABASE_BYTES, Seed, Snapshot, Unrestored};
 
 pub(super) const SEED_PATH: &str = "/.tabherd-restore";
-
-#[derive(Default)]
-pub struct Unsaved {
-    pub cookies: bool,
-    pub databases: BTreeSet<String>,
-    /// Gathered from events, so a write counts even if its document has gone by the time we look.
-    changes: StorageChanges,
-}
+/// A page can hold up the reading of a database for ever, without having hung.
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
+/// A brief reading leaves out values that are longer.
+const MAX_BRIEF_VALUE: usize = 16 << 10;
 
 /// Local storage that the tab's next document is to write, if it is of `origin`.
 pub struct Passenger {
@@ -38,68 +36,7 @@ pub struct Passenger {
     alighted: Box<dyn FnOnce(bool) + Send>,
 }
 
-/// Writes to local or session storage, in effect.
-#[derive(Clone, Default)]
-pub struct StorageUpdate {
-    cleared: bool,
-    /// `None` removes the item.
-    items: BTreeMap<String, Option<String>>,
-}
-
-impl StorageUpdate {
-    /// Says whether that changed anything.
-    pub fn apply_to(self, entries: &mut Vec<Entry>) -> bool {
-        let mut changed = self.cleared && !std::mem::take(entries).is_empty();
-        for (name, value) in self.items {
-            match (entries.iter().position(|entry| entry.name == name), value) {
-                (Some(at), Some(value)) if entries[at].value == value => continue,
-                (Some(at), Some(value)) => entries[at].value = value,
-                (Some(at), None) => drop(entries.remove(at)),
-                (None, Some(value)) => entries.push(Entry { name, value }),
-                (None, None) => continue,
-            }
-            changed = true;
-        }
-        changed
-    }
-}
-
-#[derive(Clone, Default)]
-pub struct StorageChanges {
-    pub cookies: bool,
-    pub local: BTreeMap<Origin, StorageUpdate>,
-    pub session: BTreeMap<Origin, StorageUpdate>,
-    /// `None` where they are too large to save.
-    pub databases: BTreeMap<Origin, Option<Vec<Value>>>,
-}
-
-impl StorageChanges {
-    pub fn is_empty(&self) -> bool {
-        !self.cookies && self.local.is_empty() && self.session.is_empty() && self.databases.is_empty()
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Written {
-    storage_id: Area,
-    key: Option<String>,
-    new_value: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Area {
-    storage_key: String,
-    is_local_storage: bool,
-}
-
 impl Shared {
-    pub(super) fn mark_cookies_unsaved(&self) {
-        self.state().unsaved.cookies = true;
-        self.warden().stirred();
-    }
-
     /// `origin` is that of the document that has arrived, if one has.
     pub(super) fn set_down_passenger(&self, origin: Option<&str>) {
         let Some(passenger) = self.state().traffic.passenger.take() else { return };
@@ -107,107 +44,134 @@ impl Shared {
         (passenger.alighted)(origin == Some(&passenger.origin.to_string()));
     }
 
-    pub(super) fn on_storage(&self, event: Event<'_>) -> Option<()> {
-        let Written { storage_id: area, key, new_value } = event.read()?;
-        // A frame of another site has storage of its own for each site around it, which is not saved.
-        let origin = Origin::of_address(&area.storage_key).filter(|_| !area.storage_key.contains('^'))?;
-        let mut state = self.state();
-        let changes = &mut state.unsaved.changes;
-        let update = if area.is_local_storage { &mut changes.local } else { &mut changes.session }
-            .entry(origin)
-            .or_default();
-        match key {
-            Some(key) => drop(update.items.insert(key, new_value)),
-            None => *update = StorageUpdate { cleared: true, ..StorageUpdate::default() },
+    /// Runs a script in the reader's world. Neither it nor its result is parsed here, as both may be large.
+    async fn evaluate_raw(&self, document: DocumentId, script: &RawValue) -> Result<Box<RawValue>, Fault> {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Evaluate<'a> {
+            expression: &'a RawValue,
+            unique_context_id: String,
+            await_promise: bool,
+            return_by_value: bool,
         }
-        drop(state);
-        self.warden().stirred();
-        Some(())
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Evaluated {
+            result: Returned,
+            exception_details: Option<IgnoredAny>,
+        }
+        #[derive(Deserialize)]
+        struct Returned {
+            value: Option<Box<RawValue>>,
+        }
+        let (session, world) = self.world_of(document)?;
+        let unique_context_id = world.unique_id;
+        let evaluate =
+            Evaluate { expression: script, unique_context_id, await_promise: true, return_by_value: true };
+        let answer: Box<RawValue> = session.send_named("Runtime.evaluate", &evaluate).await?;
+        match crate::blocking(move || serde_json::from_str(answer.get())).await.map_err(script_failure)? {
+            Evaluated { result: Returned { value: Some(value) }, exception_details: None } => Ok(value),
+            _ => Err(script_failure("its storage cannot be used")),
+        }
+    }
+
+    /// Reads the items of `area` and the databases of `origin`. Fails with [`Fault::DocumentGone`] if
+    /// no frame shows it, and with [`Fault::Waiting`] while the page cannot answer.
+    pub(in crate::browser) async fn read_storage(
+        &self,
+        origin: &Origin,
+        area: Option<&str>,
+        databases: bool,
+        extent: Extent,
+    ) -> Result<Snapshot, Fault> {
+        let document = {
+            let state = self.state();
+            let mut frames = self.first_party_frames(&state).filter(|(of, _)| of == origin);
+            frames.find_map(|(_, frame)| frame.document()).ok_or(Fault::DocumentGone)?
+        };
+        let whole = extent == Extent::Whole;
+        let request = json!({
+            "area": area,
+            "maxValue": if whole { u32::MAX as usize } else { MAX_BRIEF_VALUE },
+            "databases": databases,
+            "maxDatabase": MAX_DATABASE_BYTES,
+            "maxDatabases": if whole { MAX_ORIGIN_DATABASE_BYTES } else { 0 },
+        });
+        let script = to_raw_value(&format!("tabherd.readStorage({request})")).map_err(script_failure)?;
+        // The browser holds back messages until the next document is there, which may wait for the caller.
+        let interrupted = |state: &State| match state.frames.holding(document) {
+            None => Some(Fault::DocumentGone),
+            Some(_) => state.frames.main()?.is_fetching().then_some(Fault::Waiting),
+        };
+        tokio::select! {
+            biased;
+            fault = self.until(Instant::now() + READ_TIMEOUT, interrupted) => {
+                Err(fault?.unwrap_or_else(|| ErrorCode::Timeout.because("The page's storage was not read in time.").into()))
+            }
+            read = self.evaluate_raw(document, &script) => read.map(Snapshot),
+        }
+    }
+
+    pub(in crate::browser) fn has_dialog_on_site_of(&self, origin: &Origin) -> bool {
+        let state = self.state();
+        let mut shown = state.frames.iter().filter_map(|frame| Origin::of_address(&frame.origin));
+        state.lost.is_none() && state.dialog.is_some() && shown.any(|shown| shown.same_site(origin))
     }
 }
 
 impl Page {
-    /// Costs nothing when nothing was written.
-    pub async fn take_storage_changes(&self) -> StorageChanges {
-        let Unsaved { cookies, databases, mut changes } = std::mem::take(&mut self.0.state().unsaved);
-        changes.cookies = cookies;
-        for origin in databases {
-            let document = {
-                let state = self.0.state();
-                let mut frames = state
-                    .frames
-                    .iter()
-                    .filter(|frame| frame.origin == origin && frame.session.id == self.0.session.id);
-                frames.find_map(|frame| frame.document())
-            };
-            let dump = match document {
-                Some(document) => {
-                    self.0.call(document, "dumpDatabases", json!({ "limit": LARGEST_DATABASES })).await
-                }
-                None => Err(Fault::DocumentGone),
-            };
-            match (dump, Origin::of_address(&origin)) {
-                (Ok(dump), Some(origin)) => drop(changes.databases.insert(origin, dump)),
-                // It is tried again when a document of that origin next answers.
-                _ => drop(self.0.state().unsaved.databases.insert(origin)),
-            }
-        }
-        changes
-    }
-
-    pub fn forget_storage_changes(&self) {
-        self.0.state().unsaved = Unsaved::default();
-    }
-
-    /// Takes back changes that could not be stored, for the next try.
-    pub fn keep_unsaved(&self, changes: StorageChanges) {
-        let unsaved = &mut self.0.state().unsaved;
-        unsaved.cookies |= changes.cookies;
-        unsaved.databases.extend(changes.databases.keys().map(ToString::to_string));
-        for (origin, mut older) in changes.local {
-            let newer = unsaved.changes.local.entry(origin).or_default();
-            if !newer.cleared {
-                older.items.append(&mut newer.items);
-                *newer = older;
-            }
-        }
-    }
-
     /// A renderer hands its writes to the browser in the background, and closing it can cut that short.
     pub async fn flush_storage(&self) -> Result<(), Fault> {
         self.draw_frames(1).await
     }
 
-    /// Writes an origin's storage from an empty page there, which no request is made for.
-    pub async fn seed(
-        &self,
-        origin: &Origin,
-        storage: &OriginStorage,
-        session: &[Entry],
-    ) -> Result<(), Fault> {
-        let Ok(url) = Url::parse(&format!("{origin}{SEED_PATH}")) else { return Ok(()) };
+    /// Goes to an empty page of `origin`, which neither its server nor its service worker is asked for.
+    async fn enter(&self, origin: &Origin) -> Result<DocumentId, Fault> {
+        let url = Url::parse(&format!("{origin}{SEED_PATH}")).map_err(script_failure)?;
         self.0.state().traffic.blank_next = true;
-        self.navigate(&url).await?;
+        self.0.session.post(SetBypassServiceWorkerParams::new(true));
+        let navigated = self.navigate(&url).await;
+        self.0.session.post(SetBypassServiceWorkerParams::new(self.0.state().traffic.watched));
+        navigated?;
         self.settle().await?;
-        let request = json!({ "local": storage.local, "databases": storage.databases, "session": session });
-        self.0.run(self.0.document(MAIN).await?, "restoreStorage", request).await?;
-        self.forget_storage_changes();
-        Ok(())
+        self.0.document(MAIN).await
     }
 
-    /// As `seed`, for local storage alone and without the empty page: the next document writes it
+    /// Reads an origin's storage from an empty page there.
+    pub(in crate::browser) async fn read_storage_of(
+        &self,
+        origin: &Origin,
+        area: Option<&str>,
+        databases: bool,
+        extent: Extent,
+    ) -> Result<Snapshot, Fault> {
+        self.enter(origin).await?;
+        self.0.read_storage(origin, area, databases, extent).await
+    }
+
+    /// Writes an origin's storage from an empty page there.
+    pub async fn seed(&self, origin: &Origin, seed: &Seed) -> Result<Unrestored, Fault> {
+        let document = self.enter(origin).await?;
+        // The browser would send all of it back.
+        self.0.session.post(dom_storage::DisableParams {});
+        let written = self.0.answer(self.0.evaluate_raw(document, &seed.script)).await;
+        self.0.session.post(dom_storage::EnableParams {});
+        serde_json::from_str(written?.get()).map_err(script_failure)
+    }
+
+    /// As `seed`, for a small one and without the empty page: the next document writes it
     /// before its own scripts run. `alighted` is told whether that document was of `origin`.
     pub async fn carry_storage(
         &self,
         origin: Origin,
-        local: &[Entry],
+        seed: &Seed,
         alighted: impl FnOnce(bool) + Send + 'static,
     ) -> Result<(), Fault> {
         // A page that moves on at once is ahead of the script's removal, so the script looks back.
         let source = format!(
-            "if(self===top&&origin==={}&&!navigation.activation?.from)for(const{{name,value}}of {})localStorage.setItem(name,value)",
+            "if(self===top&&origin==={}&&!navigation.activation?.from)for(const{{name,value}}of {}.local)localStorage.setItem(name,value)",
             json!(origin),
-            json!(local)
+            seed.inline.as_deref().unwrap_or("{local:[]}")
         );
         let add = AddScriptToEvaluateOnNewDocumentParams {
             world_name: Some(WORLD.to_owned()),

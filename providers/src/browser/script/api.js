@@ -20,7 +20,7 @@ import { wordsAround } from "./search.js";
 import { coverSecrets, isSecret, outline, uncover, withoutSecrets } from "./secrets.js";
 import { beginWatch, currentStage, endWatch, pageChangedSinceBegin, untilQuiet } from "./settle.js";
 import { signInFields } from "./signin.js";
-import { dumpDatabases, restoreDatabases } from "./storage.js";
+import { readStorage, restoreStorage } from "./storage.js";
 import { sumsAround } from "./sums.js";
 import { action, aim, aimAtPoint, aimKeys, checkDrag, checkEffect, slippedTo } from "./targets.js";
 import { read, showsUnreadPart } from "./views.js";
@@ -144,12 +144,6 @@ const METHODS = {
     return new Promise((done) => (request.onloadend = () => done(null)));
   },
   scrollTo: ({ x, y }) => scrollTo({ left: x, top: y, behavior: "instant" }),
-  dumpDatabases: ({ limit }) => dumpDatabases(limit),
-  async restoreStorage({ local, session, databases }) {
-    for (const { name, value } of local) localStorage.setItem(name, value);
-    for (const { name, value } of session) sessionStorage.setItem(name, value);
-    await restoreDatabases(databases);
-  },
 };
 
 /** What the daemon says without waiting for an answer.
@@ -186,15 +180,19 @@ export function install(channel) {
         if (!(error instanceof Refusal)) throw error;
         answer = { refusal: { code: error.code, message: withoutSecrets(error.message) } };
       }
-      const { cookiesChanged, databasesChanged } = reported;
-      Object.assign(reported, { cookiesChanged: false, databasesChanged: false });
+      const { cookiesChanged } = reported;
+      reported.cookiesChanged = false;
       const title = withoutSecrets(document.title.slice(0, 5000));
       const looks = method === "read" || method === "changes";
       const place = { title, ...(looks && { scroll: { x: scrollX, y: scrollY }, unsentInput: hasUnsentInput() }) };
-      return JSON.stringify({ ...answer, nextRef: refCounter.next, cookiesChanged, databasesChanged, ...place });
+      return JSON.stringify({ ...answer, nextRef: refCounter.next, cookiesChanged, ...place });
     },
 
     notices: NOTICES,
+
+    // These move megabytes, which the daemon parses apart from a call's answer.
+    readStorage,
+    restoreStorage,
 
     // These pass elements to and from the daemon, so they cannot go through JSON.
     takeUnexplained: () => unexplained.splice(0),

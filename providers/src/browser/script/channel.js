@@ -15,7 +15,6 @@ export const reported = {
   /** A socket message was kept back while drafts were restored. */
   muted: false,
   cookiesChanged: false,
-  databasesChanged: false,
 };
 
 /** @type {WeakMap<EventTarget, number>} */
@@ -25,6 +24,14 @@ const rootsByHost = new WeakMap();
 /** @type {Set<WeakRef<ShadowRoot>>} */
 const knownRoots = new Set();
 let channelName = "";
+
+/** A call's answer tells of a new cookie. If none has left after this many milliseconds, an event does. */
+const COOKIE_DELAY = 50;
+
+function announceCookies() {
+  if (reported.cookiesChanged) /** @type {any} */ (globalThis).tabherdCookiesChanged?.("");
+  reported.cookiesChanged = false;
+}
 
 /** @param {string} name */
 export function openChannel(name) {
@@ -40,8 +47,10 @@ export function openChannel(name) {
     observer: () => (reported.observesLayout = true),
     framework: () => (reported.hasFramework = true),
     muted: () => (reported.muted = true),
-    cookie: () => (reported.cookiesChanged = true),
-    database: () => (reported.databasesChanged = true),
+    cookie() {
+      if (!reported.cookiesChanged) setTimeout(announceCookies, COOKIE_DELAY);
+      reported.cookiesChanged = true;
+    },
   };
   for (const [topic, handle] of Object.entries(topics)) {
     performance.addEventListener(name + topic, (event) => {

@@ -1,5 +1,5 @@
 // The only code that runs in the page's own world. It reports what the isolated world cannot see:
-// the work that an action starts, listeners, closed shadow roots and writes to storage. A page can
+// the work that an action starts, listeners, closed shadow roots and writes to cookies. A page can
 // lie through it, so nothing that guards the person depends on it.
 
 /**
@@ -235,20 +235,19 @@ export function installHook(channel) {
 
   wrap(IDBFactory.prototype, "open", (native, self, args) => {
     const request = apply(native, self, args);
-    apply(listen, request, ["upgradeneeded", () => tell("database")]);
     apply(listen, request, ["success", trackBriefly(descend())]);
     return request;
   });
-  wrap(IDBFactory.prototype, "deleteDatabase", (native, self, args) => (tell("database"), apply(native, self, args)));
   wrap(IDBDatabase.prototype, "transaction", (native, self, args) => {
     const transaction = apply(native, self, args);
-    if (transaction.mode !== "readonly") tell("database");
     apply(listen, transaction, ["complete", trackBriefly(descend())]);
     return transaction;
   });
   afterSetting(Document.prototype, "cookie", () => tell("cookie"));
   for (const name of ["set", "delete"]) {
-    wrap(window.CookieStore?.prototype, name, (native, self, args) => (tell("cookie"), apply(native, self, args)));
+    wrap(window.CookieStore?.prototype, name, (native, self, args) =>
+      apply(native, self, args).finally(() => tell("cookie")),
+    );
   }
 
   for (const observer of [IntersectionObserver, ResizeObserver]) {

@@ -1,4 +1,4 @@
-// Reading and writing an origin's IndexedDB, in the shape of Playwright's storage state so that
+// Reading and writing an origin's storage, in the shape of Playwright's storage state so that
 // profiles can be exchanged with it. Maps, sets, buffers and blobs are additions of our own.
 
 /**
@@ -100,78 +100,150 @@ function decode(code, objects) {
 const keyPathOf = ({ name, keyPath }) =>
   Array.isArray(keyPath) ? { name, keyPathArray: keyPath } : { name, keyPath: keyPath ?? undefined };
 
-/** @param {number} limit In characters of JSON. @returns {Promise<StoredDatabase[] | null>} Null past the limit. */
-export async function dumpDatabases(limit) {
-  const databases = [];
-  let size = 0;
-  for (const { name = "", version = 1 } of await indexedDB.databases()) {
-    const database = await outcomeOf(indexedDB.open(name));
-    database.onversionchange = () => database.close();
-    try {
-      const stores = [];
-      for (const storeName of database.objectStoreNames) {
-        const open = () => database.transaction(storeName).objectStore(storeName);
-        const records = [];
-        for (let after; ;) {
-          const store = open();
-          const [keys, values] = await Promise.all([
-            outcomeOf(store.getAllKeys(after, 200)),
-            outcomeOf(store.getAll(after, 200)),
-          ]);
-          for (const [index, key] of keys.entries()) {
-            const keyEncoded = store.keyPath === null ? await encode(key, new Map()) : undefined;
-            const record = { keyEncoded, valueEncoded: await encode(values[index], new Map()) };
-            if ((size += JSON.stringify(record).length) > limit) return null;
-            records.push(record);
-          }
-          if (keys.length < 200) break;
-          /** @type {IDBKeyRange} */
-          const rest = IDBKeyRange.lowerBound(keys.at(-1), true);
-          after = rest;
-        }
-        const store = open();
-        const indexes = [...store.indexNames].map((index) => store.index(index));
-        stores.push({
-          ...keyPathOf(store),
-          autoIncrement: store.autoIncrement,
-          indexes: indexes.map((index) => ({
-            ...keyPathOf(index),
-            multiEntry: index.multiEntry,
-            unique: index.unique,
-          })),
-          records,
-        });
-      }
-      databases.push({ name, version, stores });
-    } finally {
-      database.close();
+/**
+ * @param {IDBDatabase} database @param {string} name
+ * @param {{left: number}} room In characters of JSON.
+ * @returns {Promise<StoredTable | null>} Null once there is no room left.
+ */
+async function dumpTable(database, name, room) {
+  const open = () => database.transaction(name).objectStore(name);
+  const records = [];
+  for (let after; ;) {
+    const store = open();
+    const [keys, values] = await Promise.all([
+      outcomeOf(store.getAllKeys(after, 200)),
+      outcomeOf(store.getAll(after, 200)),
+    ]);
+    for (const [index, key] of keys.entries()) {
+      const keyEncoded = store.keyPath === null ? await encode(key, new Map()) : undefined;
+      const record = { keyEncoded, valueEncoded: await encode(values[index], new Map()) };
+      if ((room.left -= JSON.stringify(record).length) < 0) return null;
+      records.push(record);
     }
+    if (keys.length < 200) break;
+    /** @type {IDBKeyRange} */
+    const rest = IDBKeyRange.lowerBound(keys.at(-1), true);
+    after = rest;
   }
-  return databases;
+  const store = open();
+  const indexes = [...store.indexNames].map((index) => store.index(index));
+  return {
+    ...keyPathOf(store),
+    autoIncrement: store.autoIncrement,
+    indexes: indexes.map((index) => ({ ...keyPathOf(index), multiEntry: index.multiEntry, unique: index.unique })),
+    records,
+  };
 }
 
-/** @param {StoredDatabase[]} databases */
-export async function restoreDatabases(databases) {
-  for (const { name, version, stores } of databases) {
-    const request = indexedDB.open(name, version);
-    request.onupgradeneeded = () => {
-      for (const table of stores.filter((table) => !request.result.objectStoreNames.contains(table.name))) {
-        const store = request.result.createObjectStore(table.name, {
-          keyPath: table.keyPathArray ?? table.keyPath,
-          autoIncrement: table.autoIncrement,
-        });
-        for (const index of table.indexes)
-          store.createIndex(index.name, index.keyPathArray ?? index.keyPath ?? "", index);
-      }
-    };
-    // Apart from the upgrade, since an import may find the database there already.
-    const database = await outcomeOf(request);
-    try {
-      for (const table of stores) await refill(database, table);
-    } finally {
-      database.close();
+/** @param {string} name @param {{left: number}} room @returns {Promise<StoredDatabase | null>} */
+async function dumpDatabase(name, room) {
+  const request = indexedDB.open(name);
+  // It has just been deleted, and must not be made again.
+  request.onupgradeneeded = () => request.transaction?.abort();
+  const database = await outcomeOf(request);
+  database.onversionchange = () => database.close();
+  try {
+    const stores = [];
+    for (const storeName of database.objectStoreNames) {
+      const table = await dumpTable(database, storeName, room);
+      if (!table) return null;
+      stores.push(table);
+    }
+    return { name, version: database.version, stores };
+  } finally {
+    database.close();
+  }
+}
+
+/**
+ * A value or a database that is past its limit, or cannot be read, is given as null.
+ * @param {{area: "localStorage" | "sessionStorage" | null, maxValue: number, databases: boolean, maxDatabase: number, maxDatabases: number}} request
+ * @returns {Promise<string>} JSON.
+ */
+export async function readStorage({ area, maxValue, databases, maxDatabase, maxDatabases }) {
+  /** @type {Record<string, Record<string, unknown>>} */
+  const found = {};
+  if (databases) {
+    found.databases = Object.create(null);
+    let left = maxDatabases;
+    for (const { name = "" } of await indexedDB.databases()) {
+      const allowed = Math.min(left, maxDatabase);
+      const room = { left: allowed };
+      found.databases[name] = allowed ? await dumpDatabase(name, room).catch(() => null) : null;
+      if (found.databases[name]) left -= allowed - room.left;
     }
   }
+  if (area) {
+    const storage = window[area];
+    found.items = Object.create(null);
+    for (let index = 0; index < storage.length; index++) {
+      const name = storage.key(index) ?? "";
+      const value = storage.getItem(name) ?? "";
+      found.items[name] = value.length <= maxValue ? value : null;
+    }
+  }
+  return JSON.stringify(found);
+}
+
+/**
+ * @typedef {{name: string, value: string}} StoredItem
+ * @param {{local: StoredItem[], session: StoredItem[], databases: StoredDatabase[]}} stored
+ * @returns {Promise<{local: number, session: number, databases: number}>} How many of each the browser refused.
+ */
+export async function restoreStorage({ local, session, databases }) {
+  let refused = 0;
+  for (const database of databases) await restoreDatabase(database).catch(() => refused++);
+  return {
+    local: restoreItems(localStorage, local),
+    session: restoreItems(sessionStorage, session),
+    databases: refused,
+  };
+}
+
+/** @param {Storage} storage @param {StoredItem[]} items @returns {number} How many did not fit. */
+function restoreItems(storage, items) {
+  let refused = 0;
+  // Small ones go first, so that one large item cannot push out a sign-in.
+  for (const { name, value } of items.sort((a, b) => a.value.length - b.value.length)) {
+    try {
+      storage.setItem(name, value);
+    } catch {
+      refused++;
+    }
+  }
+  return refused;
+}
+
+/** @param {StoredDatabase} stored */
+async function restoreDatabase({ name, version, stores }) {
+  const request = indexedDB.open(name, version);
+  let isNew = false;
+  let isBlocked = false;
+  request.onupgradeneeded = ({ oldVersion }) => {
+    if (isBlocked) return request.transaction?.abort();
+    isNew = !oldVersion;
+    for (const table of stores.filter((table) => !request.result.objectStoreNames.contains(table.name))) {
+      const store = request.result.createObjectStore(table.name, {
+        keyPath: table.keyPathArray ?? table.keyPath,
+        autoIncrement: table.autoIncrement,
+      });
+      for (const index of table.indexes)
+        store.createIndex(index.name, index.keyPathArray ?? index.keyPath ?? "", index);
+    }
+  };
+  /** @type {Promise<never>} */
+  const blocked = new Promise((_, reject) => (request.onblocked = () => reject((isBlocked = true))));
+  // Apart from the upgrade, since an import may find the database there already.
+  const database = await Promise.race([outcomeOf(request), blocked]);
+  try {
+    for (const table of stores) await refill(database, table);
+  } catch (error) {
+    // A site can do without its database, but not with half of it.
+    database.close();
+    if (isNew) await outcomeOf(indexedDB.deleteDatabase(name));
+    throw error;
+  }
+  database.close();
 }
 
 /** @param {IDBDatabase} database @param {StoredTable} table @returns {Promise<unknown>} */

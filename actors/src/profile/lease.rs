@@ -1,0 +1,146 @@
+//! An agent's live browser context, and the hold that tabs have on it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use tabherd_config::{Origin, Scrubber};
+use tabherd_providers::browser::{
+    BrowserContext, ByteBudget, ChangeLog, Request, Ruling, StorageAccess, Warden,
+};
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use crate::Services;
+use crate::environment::Placed;
+
+/// A tab does not wait longer for another tab's slow server.
+const LONGEST_CARRY: Duration = Duration::from_secs(5);
+
+/// Each live tab holds it. After the last of them the context is saved once more, and ends.
+pub struct Lease(pub(super) Arc<LiveContext>);
+
+impl Lease {
+    /// A person's own context, which is neither saved nor restored.
+    pub(crate) fn foreign(context: Arc<BrowserContext>) -> Self {
+        Self(Arc::new(LiveContext::new(Placed { context, seat: Arc::default() }, BTreeSet::new())))
+    }
+}
+
+impl Deref for Lease {
+    type Target = LiveContext;
+
+    fn deref(&self) -> &LiveContext {
+        &self.0
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.0.released.cancel();
+    }
+}
+
+pub struct LiveContext {
+    placed: Placed,
+    /// The origins whose stored data the context has not been given yet. Most are never visited again.
+    pub(super) unrestored: Mutex<BTreeSet<Origin>>,
+    /// Held by the tab whose next document brings an origin's storage with it.
+    pub(super) carrying: Arc<tokio::sync::Mutex<()>>,
+    /// The agent was signed out, and nothing from this context may be saved.
+    pub(super) void: CancellationToken,
+    /// No tab holds it any more.
+    pub(super) released: CancellationToken,
+    /// A save has taken changes out of the log and not stored them: it is under way, or has failed.
+    pub(super) unstored: AtomicBool,
+    /// For reading storage while no call waits for it.
+    pub(super) budget: Mutex<ByteBudget>,
+    /// For the next reply that shows the origin.
+    notes: Mutex<BTreeMap<Origin, BTreeSet<String>>>,
+    /// The origins that the agent has been told are not saved whole.
+    pub(super) warned: Mutex<BTreeSet<Origin>>,
+}
+
+impl LiveContext {
+    pub(super) fn new(placed: Placed, unrestored: BTreeSet<Origin>) -> Self {
+        Self {
+            placed,
+            unrestored: Mutex::new(unrestored),
+            carrying: Arc::default(),
+            void: CancellationToken::new(),
+            released: CancellationToken::new(),
+            unstored: AtomicBool::new(false),
+            budget: Mutex::default(),
+            notes: Mutex::default(),
+            warned: Mutex::default(),
+        }
+    }
+
+    pub fn context(&self) -> &Arc<BrowserContext> {
+        &self.placed.context
+    }
+
+    pub(super) fn changes(&self) -> &ChangeLog {
+        &self.context().changes
+    }
+
+    pub(super) fn storage_access(&self, services: &Arc<Services>) -> StorageAccess {
+        StorageAccess::new(self.context().clone(), Arc::new(Sealed(services.clone())))
+    }
+
+    pub fn awaits(&self, origin: &Origin) -> bool {
+        self.unrestored.lock().contains(origin)
+    }
+
+    /// Restoring beside another tab's page could undo what that page has just written.
+    pub async fn until_carried(&self) {
+        drop(tokio::time::timeout(LONGEST_CARRY, self.carrying.lock()).await);
+    }
+
+    pub fn is_void(&self) -> bool {
+        self.void.is_cancelled()
+    }
+
+    pub(super) fn has_crashed(&self) -> bool {
+        self.context().browser().has_exited()
+    }
+
+    pub(super) fn is_usable(&self) -> bool {
+        !self.is_void() && !self.has_crashed()
+    }
+
+    /// Whether the store is known to be behind.
+    pub(super) fn has_changes(&self) -> bool {
+        self.unstored.load(Ordering::Relaxed) || !self.changes().is_empty()
+    }
+
+    pub(super) fn note(&self, origin: &Origin, note: String) {
+        self.notes.lock().entry(origin.clone()).or_default().insert(note);
+    }
+
+    pub(crate) fn take_notes(&self, origin: &Origin) -> BTreeSet<String> {
+        self.notes.lock().remove(origin).unwrap_or_default()
+    }
+}
+
+/// The warden of a page that exists only to read or write storage, and may request nothing.
+struct Sealed(Arc<Services>);
+
+impl Warden for Sealed {
+    fn rule(&self, _: &Request) -> BoxFuture<'static, Ruling> {
+        std::future::ready(Ruling::Block).boxed()
+    }
+
+    fn watches(&self, _: &Url) -> bool {
+        false
+    }
+
+    fn scrubber(&self) -> &Scrubber {
+        &self.0.scrubber
+    }
+}

@@ -1,0 +1,160 @@
+//! Brings the store up to date with a live context.
+//!
+//! What is known to have changed leaves the stored copy first, and comes back once it has been read.
+//! So a crash at any point restores the current state or nothing, and never an older one.
+
+use std::pin::pin;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tabherd_config::{ErrorCode, Origin, ToolError};
+use tabherd_providers::browser::state::OriginStorage;
+use tabherd_providers::browser::{Extent, Fault, MAX_DATABASE_BYTES, Snapshot, Unread};
+
+use super::lease::LiveContext;
+use super::store::ProfileStore;
+
+/// A reading that takes longer is not waited for before what is out of date leaves the store.
+const QUICK_READ: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Urgency {
+    /// Nobody waits, so a page that writes much is read only as far as its budget goes.
+    Background,
+    /// A reply waits, or the context is about to end.
+    Now,
+}
+
+pub(super) async fn save(
+    store: &mut ProfileStore,
+    live: &LiveContext,
+    urgency: Urgency,
+) -> Result<(), ToolError> {
+    if live.is_void() {
+        return Ok(());
+    }
+    live.unstored.store(true, Ordering::Relaxed);
+    let mut save = Save { store, live, urgency, is_cut_short: false };
+    let cookies = save.stage_cookies().await;
+    let storage = save.stage_storage().await;
+    save.store.flush().await.and(cookies).and(storage)?;
+    live.unstored.store(false, Ordering::Relaxed);
+    // Otherwise a reply could show a sign-in that the next call does not have.
+    if save.is_cut_short && urgency == Urgency::Now {
+        return Err(ErrorCode::OutcomeUnknown.because(
+            "the browser crashed before the page's new cookies and storage were stored. Take a snapshot.",
+        ));
+    }
+    Ok(())
+}
+
+/// Stages the changes of `origin` that need no reading, and says what is left to read.
+pub(super) async fn stage_reported(
+    store: &mut ProfileStore,
+    live: &LiveContext,
+    origin: &Origin,
+) -> Result<Unread, ToolError> {
+    // First, so that the changes stay in the log if the store fails.
+    let record = store.record(origin).await?;
+    let changes = live.changes().take(origin);
+    let unread = changes.unread;
+    if changes.alters_the_copy() {
+        store.stage(record.change(|storage| changes.apply_to(storage)).await?.0);
+    }
+    Ok(unread)
+}
+
+struct Save<'a> {
+    store: &'a mut ProfileStore,
+    live: &'a LiveContext,
+    urgency: Urgency,
+    /// The browser died with changes unread.
+    is_cut_short: bool,
+}
+
+impl Save<'_> {
+    async fn stage_cookies(&mut self) -> Result<(), ToolError> {
+        if !self.live.changes().take_cookies() {
+            return Ok(());
+        }
+        let staged = match self.live.context().cookies().await {
+            Ok(cookies) => self.store.stage_cookies(cookies).await.map(|()| true),
+            Err(Fault::Refused(error)) => Err(error),
+            Err(_) => Ok(false),
+        };
+        if staged != Ok(true) {
+            self.live.changes().mark_cookies();
+        }
+        self.is_cut_short |= !staged?;
+        Ok(())
+    }
+
+    async fn stage_storage(&mut self) -> Result<(), ToolError> {
+        let (mut unread, mut result) = (Vec::new(), Ok(()));
+        for origin in self.live.changes().origins() {
+            match stage_reported(self.store, self.live, &origin).await {
+                // The browser has nothing of an origin that has not been restored.
+                Ok(parts) if parts == Unread::default() || self.live.awaits(&origin) => {}
+                Ok(parts) => unread.push((origin, parts)),
+                Err(error) => result = Err(error),
+            }
+        }
+        let mut access = self.live.storage_access(&self.store.services);
+        for (origin, parts) in unread {
+            let urgent = self.urgency == Urgency::Now;
+            let extent =
+                if !urgent && self.live.budget.lock().is_spent() { Extent::Brief } else { Extent::Whole };
+            let mut reading = pin!(access.read(&origin, parts, extent, urgent));
+            let read = match tokio::time::timeout(QUICK_READ, &mut reading).await {
+                Ok(read) => read,
+                // The last flush reports a failure.
+                Err(_) => tokio::join!(reading, self.store.flush()).0,
+            };
+            let finished = match read {
+                Err(Fault::Waiting) => Ok(false),
+                Err(_) if self.live.has_crashed() => {
+                    self.is_cut_short = true;
+                    Ok(false)
+                }
+                read => self.stage_read(&origin, read.ok(), extent).await.map(|()| extent == Extent::Whole),
+            };
+            if finished != Ok(true) {
+                self.live.changes().mark_unread(origin.clone(), parts);
+            }
+            result = result.and(finished.map(drop));
+        }
+        result
+    }
+
+    /// Without a `snapshot` the reading has failed, and is not tried again until the next change.
+    async fn stage_read(
+        &mut self,
+        origin: &Origin,
+        snapshot: Option<Snapshot>,
+        extent: Extent,
+    ) -> Result<(), ToolError> {
+        let bytes = snapshot.as_ref().map(Snapshot::bytes);
+        let apply = |storage: &mut OriginStorage| {
+            snapshot.into_iter().for_each(|snapshot| snapshot.apply_to(storage));
+            storage.missing.databases.len()
+        };
+        let (staged, left_out) = self.store.record(origin).await?.change(apply).await?;
+        self.store.stage(staged);
+        if extent == Extent::Brief {
+            return Ok(());
+        }
+        // A database that is left out has been read as far as the limit.
+        self.live.budget.lock().spend(bytes.unwrap_or(0) + left_out.min(4) * MAX_DATABASE_BYTES);
+        if left_out > 0 && self.live.warned.lock().insert(origin.clone()) {
+            let why = match bytes {
+                Some(_) => format!("is over {} MiB", MAX_DATABASE_BYTES >> 20),
+                None => "could not be read".to_owned(),
+            };
+            self.live.note(
+                origin,
+                format!("the IndexedDB of {origin} {why}, so a crash or parking would lose it"),
+            );
+        }
+        Ok(())
+    }
+}

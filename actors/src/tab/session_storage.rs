@@ -1,0 +1,77 @@
+//! A tab's session storage as its checkpoint has it. It may be megabytes, so copies share it, and
+//! comparing two is comparing pointers.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tabherd_config::Origin;
+use tabherd_providers::browser::SessionChange;
+use tabherd_providers::browser::state::{Entry, Missing, OriginStorage};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct SessionStorage {
+    #[serde(rename = "session")]
+    items: BTreeMap<Origin, Arc<Vec<Entry>>>,
+    /// The names of items whose present value is not known.
+    #[serde(rename = "session_missing", default, skip_serializing_if = "BTreeMap::is_empty")]
+    missing: BTreeMap<Origin, Arc<BTreeSet<String>>>,
+}
+
+impl PartialEq for SessionStorage {
+    fn eq(&self, other: &Self) -> bool {
+        fn same<T>(ours: &BTreeMap<Origin, Arc<T>>, theirs: &BTreeMap<Origin, Arc<T>>) -> bool {
+            let pairs = ours.iter().zip(theirs);
+            ours.len() == theirs.len() && pairs.into_iter().all(|(a, b)| a.0 == b.0 && Arc::ptr_eq(a.1, b.1))
+        }
+        same(&self.items, &other.items) && same(&self.missing, &other.missing)
+    }
+}
+
+impl SessionStorage {
+    pub fn clear(&mut self) {
+        *self = Self::default();
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.items.is_empty() && self.missing.is_empty()
+    }
+
+    pub(super) fn origins(&self) -> impl Iterator<Item = &Origin> {
+        self.items.keys()
+    }
+
+    pub(super) fn items(&self, origin: &Origin) -> Arc<Vec<Entry>> {
+        self.items.get(origin).cloned().unwrap_or_default()
+    }
+
+    /// Forgets the missing items, and those of the `dropped` origins. Gives how many each origin lost.
+    pub(super) fn take_losses(&mut self, dropped: &[Origin]) -> BTreeMap<Origin, usize> {
+        let missing = std::mem::take(&mut self.missing).into_iter();
+        let mut losses: BTreeMap<_, _> = missing.map(|(origin, names)| (origin, names.len())).collect();
+        for (origin, items) in dropped.iter().filter_map(|origin| self.items.remove_entry(origin)) {
+            *losses.entry(origin).or_default() += items.len();
+        }
+        losses
+    }
+
+    /// Blocks.
+    pub(super) fn apply(&mut self, origin: &Origin, change: SessionChange) {
+        fn set<T: PartialEq + Default>(all: &mut BTreeMap<Origin, Arc<T>>, origin: &Origin, new: T) {
+            if new == T::default() {
+                all.remove(origin);
+            } else if all.get(origin).is_none_or(|old| **old != new) {
+                all.insert(origin.clone(), Arc::new(new));
+            }
+        }
+        let items = self.missing.get(origin).map(|names| BTreeSet::clone(names)).unwrap_or_default();
+        let mut storage = OriginStorage {
+            local: self.items(origin).to_vec(),
+            missing: Missing { items, ..Missing::default() },
+            ..OriginStorage::default()
+        };
+        change.apply_to(&mut storage);
+        set(&mut self.items, origin, storage.local);
+        set(&mut self.missing, origin, storage.missing.items);
+    }
+}
