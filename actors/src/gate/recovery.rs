@@ -40,8 +40,16 @@ async fn close_records(services: &Arc<Services>, thread: &Caller) -> Result<(), 
 /// A record holds no text from a page, so the gate's last line in the log says what it was about.
 async fn audit(services: Arc<Services>, thread: Caller, id: GateId, verdict: &'static str) {
     let (event, approval) = (Event::Gate, Some(id));
-    let last =
-        services.audit.find(Query { event: Some(event), approval, limit: Some(1), ..Query::default() }).await;
+    let last = services
+        .audit
+        .find(Query {
+            event: Some(event),
+            thread: Some(thread.id),
+            approval,
+            limit: Some(1),
+            ..Query::default()
+        })
+        .await;
     let last = last.ok().and_then(|mut found| found.pop());
     // A daemon that is stopped in good order writes the line itself.
     if last.as_ref().is_some_and(|last| last.verdict != "opened" && !last.verdict.starts_with("allowed")) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use tabherd_config::{AgentName, GateId, ThreadId, parse_duration};
+use tabherd_config::{AgentName, GateId, Scrubber, ThreadId, parse_duration};
 use tabherd_providers::audit::{self, Entry, Event, Query};
 
 use super::output::{self, Format};
@@ -76,6 +76,13 @@ impl Audit {
         let headings = ["TIME", "AGENT", "THREAD", "WHAT", "VERDICT", "APPROVAL", "WHERE", "DETAILS"];
         output::table(headings, entries.into_iter().map(row), "No record matches.")
     }
+}
+
+/// Audits a deed that is done without a daemon. The caller holds the state folder's lock.
+pub(super) async fn record_offline(home: &Home, what: &str, subject: impl ToString) {
+    let log = audit::Audit::start(home.join("audit"), Scrubber::default());
+    log.record(Entry::by_operator(what, Entry { subject: Some(subject.to_string()), ..Entry::default() }));
+    log.flush().await;
 }
 
 fn row(entry: Entry) -> [String; 8] {

@@ -196,7 +196,7 @@ impl CommandLine {
             Command::Drain(command) => command.run(&home).await?,
             Command::Migrate => cluster::migrate(&home).await?,
             Command::Backup(command) => command.run(&home).await?,
-            Command::Restore(command) => command.run(&home)?,
+            Command::Restore(command) => command.run(&home).await?,
         }
         Ok(ExitCode::SUCCESS)
     }

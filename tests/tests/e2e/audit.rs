@@ -22,13 +22,23 @@ async fn the_operator_s_deeds_are_recorded_without_their_secrets() {
     daemon.cli(&["backup", daemon.scratch().join("backup.tar").to_str().unwrap()]).await;
     records(&daemon, "operator").await;
     daemon.crash().await;
+    daemon.cli(&["restore", "--force", daemon.scratch().join("backup.tar").to_str().unwrap()]).await;
     daemon.cli(&["settings", "set", "browser.max_tabs", "5"]).await;
     daemon.serve().await;
     let deeds: Vec<_> =
         records(&daemon, "operator").await.iter().map(|record| record["what"].clone()).collect();
     assert_eq!(
         deeds,
-        ["create-token", "revoke-token", "add-login", "remove-login", "set-setting", "backup", "set-setting"]
+        [
+            "create-token",
+            "revoke-token",
+            "add-login",
+            "remove-login",
+            "set-setting",
+            "backup",
+            "restore",
+            "set-setting"
+        ]
     );
     let table = daemon.cli(&["audit"]).await;
     assert!(

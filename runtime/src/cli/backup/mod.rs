@@ -34,6 +34,7 @@ impl Backup {
                 let _lock = home.lock()?;
                 let store = storage::inspect(home)?;
                 ensure!(store.has_store(), "there is no state in {} yet", home.path().display());
+                super::audit::record_offline(home, "backup", self.file.display()).await;
                 store.entries("")?.into_iter().map(Entry::from).collect()
             }
         };

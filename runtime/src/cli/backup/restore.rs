@@ -31,9 +31,9 @@ pub struct Restore {
 }
 
 impl Restore {
-    pub fn run(self, home: &Home) -> Result<()> {
-        let _lock = home.lock()?;
-        let (home, shown) = (home.path(), self.file.display());
+    pub async fn run(self, folder: &Home) -> Result<()> {
+        let _lock = folder.lock()?;
+        let (home, shown) = (folder.path(), self.file.display());
         ensure!(
             self.force || !(home.join(home::STATE).exists() || home.join(PROJECTS).exists()),
             "{} has state already; --force replaces it",
@@ -46,6 +46,7 @@ impl Restore {
         install(staging.path(), home, &kept).with_context(|| {
             format!("the restore stopped halfway, so run it again; what it replaced is in {}", kept.display())
         })?;
+        crate::cli::audit::record_offline(folder, "restore", &shown).await;
 
         output::say(format!("Restored {shown}."))?;
         if kept.exists() {
