@@ -37,7 +37,7 @@ pub enum ErrorCode {
     Denied,
     /// A password or one-time code is wanted outside a test site. Use `browser_login` or `browser_handoff`.
     NeedsHuman,
-    /// A person has taken the tab over, or stopped it. Retrying does not resume it.
+    /// A person has taken the tab over, or stopped the thread. Retrying does not resume it.
     HumanControl,
     /// A wait ran out. The reply says whether anything may have been done.
     Timeout,

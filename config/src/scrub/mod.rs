@@ -56,6 +56,8 @@ pub struct Scrubber {
     /// Those under `None` are masked everywhere. No lock is held while text is searched.
     secrets: Arc<Mutex<BTreeMap<Option<Recipient>, Arc<Finder>>>>,
     scope: Arc<Mutex<BTreeSet<Recipient>>>,
+    /// The text may come from anywhere.
+    unscoped: bool,
 }
 
 impl Scrubber {
@@ -74,7 +76,12 @@ impl Scrubber {
     /// A scrubber with the same secrets and a scope of its own, which starts as `sources`.
     pub fn scoped(&self, sources: impl IntoIterator<Item = Origin>) -> Self {
         let scope = sources.into_iter().map(|origin| Recipient::from(&origin)).collect();
-        Self { secrets: self.secrets.clone(), scope: Arc::new(Mutex::new(scope)) }
+        Self { secrets: self.secrets.clone(), scope: Arc::new(Mutex::new(scope)), unscoped: false }
+    }
+
+    /// A scrubber that masks every secret, for text whose source is not known, such as a desktop window's.
+    pub fn unscoped(&self) -> Self {
+        Self { unscoped: true, ..self.scoped([]) }
     }
 
     /// Widens the scope: from now on, text may come from `recipient`.
@@ -164,7 +171,8 @@ impl Scrubber {
 
     fn finders(&self) -> Vec<Arc<Finder>> {
         let (secrets, scope) = (lock(&self.secrets), lock(&self.scope));
-        let applies = |recipient: &Recipient| scope.len() >= MAX_SCOPE || scope.contains(recipient);
+        let applies =
+            |recipient: &Recipient| self.unscoped || scope.len() >= MAX_SCOPE || scope.contains(recipient);
         let applying = secrets.iter().filter(|(recipient, _)| recipient.as_ref().is_none_or(applies));
         applying.map(|(_, finder)| finder.clone()).collect()
     }

@@ -129,6 +129,7 @@ fn a_short_secret_is_masked_only_in_text_from_its_site() {
     let flooded = scrubber.scoped((0..MAX_SCOPE).map(|number| site(&format!("https://{number}.example"))));
     flooded.include(&site("https://bank.example"));
     assert_eq!(flooded.scrub("1234"), MASK);
+    assert_eq!(scrubber.unscoped().scrub("1234"), MASK);
 }
 
 #[test]

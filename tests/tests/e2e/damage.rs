@@ -33,7 +33,8 @@ async fn each_loss_is_refused_with_the_way_out_and_changes_nothing() {
     let records = &good[&home.join("state/records")];
     let mut wrong = records.clone();
     wrong[records.windows(6).position(|found| found == b"login/").unwrap() + 60] ^= 1;
-    let losses: [&[(&str, Option<&[u8]>)]; 9] = [
+    type NewContents<'a> = (&'a str, Option<&'a [u8]>);
+    let losses: [&[NewContents]; 9] = [
         &[("state/records", Some(&wrong))],
         &[("state/records", Some(&records[..records.len() - 1]))],
         &[("state/records", Some(b""))],

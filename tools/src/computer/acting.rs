@@ -205,7 +205,7 @@ impl Desk {
         deed: Deed,
         is_guarded: bool,
     ) -> Result<(), ToolError> {
-        let shown = |text: &str| self.context.services.scrubber.excerpt(text, 500);
+        let shown = |text: &str| self.context.services.scrubber.unscoped().excerpt(text, 500);
         let (Target { role, name, context, .. }, mut values) = (&deed.target, Vec::new());
         let verb = match &deed.act {
             Act::Press if role.ends_with("box") => "submit",
@@ -277,7 +277,8 @@ impl Desk {
         if self.guards(session, &root) && !was_guarded {
             return unread("The app now shows a terminal. Inspect it, which asks.");
         }
-        let (mut header, scrubber) = (self.header(app, &window, &windows), &self.context.services.scrubber);
+        let (mut header, scrubber) =
+            (self.header(app, &window, &windows), &self.context.services.scrubber.unscoped());
         let mut sight = session.sight.lock();
         sight.keep_only(&windows);
         if window.id == acted_in.id {

@@ -134,7 +134,7 @@ impl Desk {
         self.guards(&session, &root);
         let mut sight = session.sight.lock();
         sight.keep_only(&windows);
-        sight.show(&window.id, &root, &self.context.services.scrubber);
+        sight.show(&window.id, &root, &self.context.services.scrubber.unscoped());
         Ok(page(self.header(&app, window, &windows) + "\nview: page", &sight.listing, 0))
     }
 

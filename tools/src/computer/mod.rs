@@ -84,12 +84,12 @@ fn is_called(app: &App, name: &str) -> bool {
 
 impl Desk {
     fn explain(&self, fault: Fault) -> ToolError {
-        fault.explain(&self.context.services.scrubber)
+        fault.explain(&self.context.services.scrubber.unscoped())
     }
 
     /// What an app wrote, fit for a header line or a sentence.
     fn clean(&self, text: &str) -> String {
-        self.context.services.scrubber.excerpt(text, LONGEST_NAME)
+        self.context.services.scrubber.unscoped().excerpt(text, LONGEST_NAME)
     }
 
     fn question(&self, app: &App, deed: String, values: Vec<[String; 2]>) -> Question {
