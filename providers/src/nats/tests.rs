@@ -142,12 +142,7 @@ async fn an_output_does_not_replace_one_from_another_node() {
     let evidence = Evidence::open(&server.connect().await).await.unwrap();
     for node in ["a", "b"] {
         let outputs = Outputs::new(server.folder.path().join(node), Limits::DEFAULT, Scrubber::default());
-        outputs
-            .sharing(Some(evidence.clone()))
-            .save(ThreadId(1), "bill.pdf", node.into())
-            .await
-            .unwrap()
-            .path;
+        outputs.sharing(Some(evidence.clone())).save(ThreadId(1), "bill.pdf", node.into()).await.unwrap();
     }
     for (name, node) in [("bill.pdf", "a"), ("bill-2.pdf", "b")] {
         assert_eq!(evidence.get(ThreadId(1), name).await, Ok(Some(node.into())));
