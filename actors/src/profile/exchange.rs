@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, ErrorCode, Origin, ToolError};
 use tabherd_providers::blocking;
+use tabherd_providers::browser::Seed;
 use tabherd_providers::browser::state::{Cookie, MAX_LOCAL_STORAGE_UNITS, OriginStorage};
-use tabherd_providers::browser::{Seed, Unrestored};
 
 use super::jar::Jar;
 use super::store::KEYS;
@@ -94,7 +94,8 @@ impl Jar {
             drop(lease.context().set_cookies(&state.cookies).await);
             let mut access = lease.storage_access(&self.store.services);
             for (origin, seed) in seeds {
-                if access.write(&origin, &seed).await != Ok(Unrestored::default()) && !lease.has_crashed() {
+                let lost = access.write(&origin, &seed).await.map(|lost| lost.local + lost.databases);
+                if lost != Ok(0) && !lease.has_crashed() {
                     refused = Some(origin);
                 }
             }

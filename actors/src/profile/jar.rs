@@ -85,7 +85,7 @@ impl Jar {
             let session = session.clone();
             let read = move |storage: OriginStorage| {
                 let (local, databases) = (storage.missing.items.len(), storage.missing.databases.len());
-                (Seed::new(&storage, &session), Unrestored { local, databases, session: 0 })
+                (Seed::new(&storage, &session), Unrestored { local, databases, ..Unrestored::default() })
             };
             match self.store.record(origin).await?.read(read).await {
                 Ok((seed, missing)) => {
@@ -113,7 +113,11 @@ impl Jar {
             (Err(error), _) => Err(error.into()),
         };
         match written {
-            Ok(refused) => note_loss(lease, origin, refused, "the browser did not take it"),
+            Ok(lost) => {
+                note_loss(lease, origin, Unrestored { values: 0, ..lost }, "the browser did not take it");
+                let unsaved = Unrestored { values: lost.values, ..Unrestored::default() };
+                note_loss(lease, origin, unsaved, "a CryptoKey or the like cannot be saved");
+            }
             // The tab opens its page again, and tries again.
             Err(fault @ Fault::Lost(_)) if through.is_some() || lease.has_crashed() => return Err(fault),
             Err(fault) => note_failure(lease, origin, &fault),
@@ -170,6 +174,7 @@ pub(crate) const OUTDATED: &str = "it was too large to save, or had changed sinc
 pub(crate) fn describe_loss(origin: &Origin, lost: Unrestored, why: &str) -> Option<String> {
     let kinds = [
         (lost.databases, "IndexedDB database"),
+        (lost.values, "IndexedDB value"),
         (lost.local, "local storage item"),
         (lost.session, "session storage item"),
     ];

@@ -77,10 +77,23 @@ impl Save<'_> {
         if !self.live.changes().take_cookies() {
             return Ok(());
         }
+        let mut headers = self.live.changes().take_set_cookies();
         let staged = match self.live.context().cookies().await {
             Ok(cookies) => self.store.stage_cookies(cookies).await.map(|()| true),
             Err(Fault::Refused(error)) => Err(error),
-            Err(_) => Ok(false),
+            // The browser has died, and its last responses are all that is known of its cookies.
+            Err(_) => {
+                headers.extend(self.live.changes().take_set_cookies());
+                let corrected = async {
+                    if !headers.is_empty() {
+                        let mut cookies = self.store.cookies().await?;
+                        headers.iter().for_each(|header| header.apply_to(&mut cookies));
+                        self.store.stage_cookies(cookies).await?;
+                    }
+                    Ok(false)
+                };
+                corrected.await
+            }
         };
         if staged != Ok(true) {
             self.live.changes().mark_cookies();
@@ -143,8 +156,10 @@ impl Save<'_> {
         if extent == Extent::Brief {
             return Ok(());
         }
-        // A database that is left out has been read as far as the limit.
-        self.live.budget.lock().spend(bytes.unwrap_or(0) + left_out.min(4) * MAX_DATABASE_BYTES);
+        if self.urgency == Urgency::Background {
+            // A database that is left out has been read as far as the limit.
+            self.live.budget.lock().spend(bytes.unwrap_or(0) + left_out.min(4) * MAX_DATABASE_BYTES);
+        }
         if left_out > 0 && self.live.warned.lock().insert(origin.clone()) {
             let why = match bytes {
                 Some(_) => format!("is over {} MiB", MAX_DATABASE_BYTES >> 20),

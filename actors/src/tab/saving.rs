@@ -74,9 +74,10 @@ impl Saving {
         stored
     }
 
-    /// Passes on the notes about the storage of the sites that the page shows.
+    /// Passes on the notes about the storage of the sites that the page shows. One that it has only passed
+    /// through counts too: a site that has lost its sign-in may send the tab elsewhere at once.
     fn tell_agent(&mut self, tab: &TabRef, live: &Live) {
-        for origin in live.page.frame_origins().iter().filter(|_| !live.page.is_blank()) {
+        for origin in &live.page.take_visited_origins() {
             let session = self.lost_sessions.remove(origin).unwrap_or(0);
             let lost = describe_loss(origin, Unrestored { session, ..Unrestored::default() }, OUTDATED);
             live.lease.take_notes(origin).into_iter().chain(lost).for_each(|note| tab.note(note));

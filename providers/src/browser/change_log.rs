@@ -10,12 +10,14 @@ use tabherd_config::Origin;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::set_cookie::SetCookie;
 use super::state::OriginStorage;
 use super::update::StorageUpdate;
 
 /// A request that outlives its document is given up by the browser within this.
 const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_UNANSWERED: usize = 256;
+const MAX_SET_COOKIES: usize = 256;
 /// A new page listens for the IndexedDB writes of this many origins, whose workers may still run.
 const MAX_RECENT_ORIGINS: usize = 32;
 /// An origin that makes up more database names than this between two saves has all counted as changed.
@@ -30,6 +32,8 @@ pub struct ChangeLog {
 #[derive(Default)]
 struct State {
     cookies: bool,
+    /// The headers that have come since the cookies were last taken.
+    set_cookies: VecDeque<SetCookie>,
     origins: BTreeMap<Origin, OriginChanges>,
     /// Requests that may be answered, with a cookie, when no page is left to report it.
     unanswered: HashMap<String, Instant>,
@@ -92,6 +96,14 @@ impl ChangeLog {
 
     pub fn mark_cookies(&self) {
         self.record(|state| state.cookies = true);
+    }
+
+    pub(super) fn note_set_cookie(&self, origin: Origin, header: String) {
+        let headers = &mut self.state.lock().set_cookies;
+        if headers.len() == MAX_SET_COOKIES {
+            headers.pop_front();
+        }
+        headers.push_back(SetCookie { origin, header });
     }
 
     pub fn mark_unread(&self, origin: Origin, unread: Unread) {
@@ -177,6 +189,10 @@ impl ChangeLog {
     pub fn take_cookies(&self) -> bool {
         let marked = std::mem::take(&mut self.state.lock().cookies);
         marked || self.must_poll_cookies()
+    }
+
+    pub fn take_set_cookies(&self) -> VecDeque<SetCookie> {
+        std::mem::take(&mut self.state.lock().set_cookies)
     }
 
     /// Those with changes. The ones that are only to be read again come last.

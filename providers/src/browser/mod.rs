@@ -19,6 +19,7 @@ pub mod pdf;
 mod popups;
 mod remote;
 mod script;
+mod set_cookie;
 mod snapshot;
 pub mod state;
 mod storage_access;

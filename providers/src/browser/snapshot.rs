@@ -112,4 +112,6 @@ pub struct Unrestored {
     pub local: usize,
     pub session: usize,
     pub databases: usize,
+    /// Values in a database that have no JSON, such as a `CryptoKey`.
+    pub values: usize,
 }

@@ -289,3 +289,13 @@ async fn a_site_opens_with_a_note_when_the_browser_refuses_its_database() {
     ada.navigate(&serve_who(&ada.site)).await.ok().shows("the browser did not take it");
     wait_for(&ada, "Database nobody, local ada,").await;
 }
+
+#[tokio::test]
+async fn a_key_that_cannot_be_saved_is_named_though_its_site_sends_the_tab_elsewhere() {
+    let ada = Tester::start().await;
+    let key = "await crypto.subtle.generateKey({name: 'AES-GCM', length: 128}, false, ['encrypt'])";
+    run(&ada, &format!("await put('key', {key}); finish()")).await;
+    end_all(ada.daemon.browsers(), Signal::KILL).await;
+    let away = format!("<script>location.replace('{}')</script>", ada.site.other_origin());
+    ada.goto(&away).await.shows("Not found").shows("1 IndexedDB value of").shows("CryptoKey");
+}

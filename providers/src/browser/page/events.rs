@@ -257,6 +257,7 @@ impl Shared {
         let is_main = before.is_some();
         if !url.ends_with(SEED_PATH) {
             self.mark_documents_changed();
+            self.state().storage.visited.extend(Origin::of_address(&url).filter(|_| !is_error_page));
         }
         if !is_error_page {
             self.vet_document(&url, before);

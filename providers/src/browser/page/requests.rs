@@ -252,11 +252,17 @@ impl Shared {
             return None;
         };
         open.answers += 1;
-        let origin =
-            open.hops.get(open.answers - 1).or(open.hops.last()).filter(|_| clears_storage)?.clone()?;
-        // The browser heeds only a secure origin, and under another site clears only what is kept for that site.
+        let origin = open.hops.get(open.answers - 1).or(open.hops.last())?.clone()?;
+        // Under another site, a response reaches only what is kept apart for that site.
         let top = cookie_partition_key.and_then(|key| Origin::of_address(key["topLevelSite"].as_str()?));
-        if !(origin.is_https() || origin.is_loopback()) || top.is_some_and(|top| !top.same_site(&origin)) {
+        if top.is_some_and(|top| !top.same_site(&origin)) {
+            return None;
+        }
+        for line in header("set-cookie").iter().flat_map(|(_, lines)| lines.lines()) {
+            self.changes().note_set_cookie(origin.clone(), line.to_owned());
+        }
+        // The browser heeds only a secure origin.
+        if !clears_storage || !(origin.is_https() || origin.is_loopback()) {
             return None;
         }
         open.cleared.push(origin.clone());

@@ -33,6 +33,8 @@ pub struct StorageWatch {
     /// The origins that it has reported writes of, as a first party.
     writers: BTreeSet<Origin>,
     session: BTreeMap<Origin, SessionChange>,
+    /// The origins that have had a document here since they were last taken.
+    pub visited: BTreeSet<Origin>,
 }
 
 /// What has become of one origin's session storage.
@@ -200,6 +202,13 @@ impl Page {
     /// Whether its storage has to be read for its writes to be known.
     pub fn is_muted(&self) -> bool {
         self.0.state().storage.muted
+    }
+
+    /// The origins that it shows, and those that it has passed through since the last call.
+    pub fn take_visited_origins(&self) -> BTreeSet<Origin> {
+        let mut origins = std::mem::take(&mut self.0.state().storage.visited);
+        origins.extend(self.frame_origins().into_iter().filter(|_| !self.is_blank()));
+        origins
     }
 
     pub fn has_session_changes(&self) -> bool {

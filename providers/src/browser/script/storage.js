@@ -54,6 +54,7 @@ async function encode(value, ids) {
   /** @type {unknown[]} */
   const parts = [];
   const listed = Array.isArray(value) || value instanceof Map || value instanceof Set;
+  if (!listed && Object.prototype.toString.call(value) !== "[object Object]") return { o: [], id, lost: true };
   for (const part of listed ? value : Object.values(value)) parts.push(await encode(part, ids));
   if (listed) return { [Array.isArray(value) ? "a" : value instanceof Map ? "map" : "set"]: parts, id };
   return { o: Object.keys(value).map((k, index) => ({ k, v: parts[index] })), id };
@@ -69,6 +70,9 @@ function spelledOut([kind, ...parts], id) {
   if (kind === "m") return { id, map: pairs.map((pair) => ({ pair })) };
   return { id, [kind === "s" ? "set" : "a"]: parts };
 }
+
+/** How many values have been decoded that could not be saved, and come back as empty objects. */
+let lostValues = 0;
 
 /** @param {any} code @param {Map<number, object>} objects @returns {any} */
 function decode(code, objects) {
@@ -89,6 +93,7 @@ function decode(code, objects) {
   /** @type {any} */
   const value = code.a ? [] : code.map ? new Map() : code.set ? new Set() : {};
   objects.set(code.id, value);
+  if (code.lost) lostValues++;
   for (const part of code.a ?? []) value.push(decode(part, objects));
   for (const part of code.set ?? []) value.add(decode(part, objects));
   for (const part of code.map ?? []) value.set(...decode(part, objects));
@@ -188,7 +193,7 @@ export async function readStorage({ area, maxValue, databases, maxDatabase, maxD
 /**
  * @typedef {{name: string, value: string}} StoredItem
  * @param {{local: StoredItem[], session: StoredItem[], databases: StoredDatabase[]}} stored
- * @returns {Promise<{local: number, session: number, databases: number}>} How many of each the browser refused.
+ * @returns {Promise<{local: number, session: number, databases: number, values: number}>} How many did not come back.
  */
 export async function restoreStorage({ local, session, databases }) {
   let refused = 0;
@@ -197,6 +202,7 @@ export async function restoreStorage({ local, session, databases }) {
     local: restoreItems(localStorage, local),
     session: restoreItems(sessionStorage, session),
     databases: refused,
+    values: lostValues,
   };
 }
 
