@@ -24,7 +24,8 @@ impl Usage {
         let processes = blocking(move || machine::memory_by_process(&groups)).await;
         let mut usage = Self { processes, tabs: BTreeMap::new() };
         if usage.total_mib() > limit_mib {
-            let look_up = async |(slot, tab): (u64, TabRef)| Some((slot, tab.screen()?.processes().await));
+            let look_up =
+                |(slot, tab): (u64, TabRef)| async move { Some((slot, tab.screen()?.processes().await)) };
             usage.tabs = join_all(live.into_iter().map(look_up)).await.into_iter().flatten().collect();
             usage.blame_the_silent(&browsers);
         }
