@@ -10,9 +10,9 @@ use actix::prelude::*;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use tabherd_config::ToolError;
-use tabherd_providers::browser::{BrowserContext, Chromium, Fault, LaunchOptions};
+use tabherd_providers::browser::{BrowserContext, Chromium, LaunchOptions, PageError};
 
-use crate::supervision::{Managed, Restarts};
+use crate::framework::{Managed, Restarts};
 
 /// A process that is starting or has started.
 pub type Launch = Shared<BoxFuture<'static, Result<Arc<Chromium>, ToolError>>>;
@@ -61,11 +61,11 @@ impl Drop for Browser {
 pub struct NewContext;
 
 impl Message for NewContext {
-    type Result = Result<Arc<BrowserContext>, Fault>;
+    type Result = Result<Arc<BrowserContext>, PageError>;
 }
 
 impl Handler<NewContext> for Browser {
-    type Result = ResponseFuture<Result<Arc<BrowserContext>, Fault>>;
+    type Result = ResponseFuture<Result<Arc<BrowserContext>, PageError>>;
 
     fn handle(&mut self, _: NewContext, _: &mut Context<Self>) -> Self::Result {
         let launch = self.launch.clone();

@@ -21,11 +21,11 @@ use tabherd_providers::vault::Vault;
 use crate::activity::Activity;
 use crate::cluster::Cluster;
 use crate::computer::Computer;
-use crate::environment::Turns;
+use crate::environment::StartupLimiter;
 use crate::gate::Gates;
 use crate::metrics::Metrics;
 use crate::policy::{Fence, Policy};
-use crate::profile::{TrustTable, Truster};
+use crate::profile::{TrustScope, TrustTable};
 use crate::recording::Recordings;
 use crate::run::Runs;
 use crate::settings::LiveSettings;
@@ -60,7 +60,7 @@ pub struct Services {
     pub outputs: Outputs,
     pub filters: Filters,
     pub project_files: ProjectFiles,
-    pub turns: Turns,
+    pub startup_limiter: StartupLimiter,
     pub thread_ids: Sequence,
     pub tab_ids: Sequence,
     pub gate_ids: Sequence,
@@ -124,7 +124,7 @@ impl Services {
                 None => Arc::new(LocalShelf::new(&home)),
             }),
             settings,
-            turns: Turns::default(),
+            startup_limiter: StartupLimiter::default(),
             home,
             listen,
             scrubber,
@@ -185,10 +185,10 @@ impl Services {
     /// Judges with what holds for `caller` at this moment.
     pub fn with_policy<T>(&self, caller: &Caller, judge: impl FnOnce(Policy<'_>) -> T) -> T {
         let settings = self.settings.values();
-        let yeses = self.trust.get(&Truster::of(caller));
-        let own = self.trust.get(&Truster::agent(&caller.agent));
+        let yeses = self.trust.get(&TrustScope::of(caller));
+        let own = self.trust.get(&TrustScope::agent(&caller.agent));
         let lists = &caller.fences;
-        let inherited = (!lists.is_empty()).then(|| self.trust.get(&Truster::inherited(caller)));
+        let inherited = (!lists.is_empty()).then(|| self.trust.get(&TrustScope::inherited(caller)));
         judge(Policy {
             fence: inherited.as_ref().map(|trust| Fence { lists, inherited: &trust.sites }),
             grants: &caller.grants,

@@ -8,7 +8,7 @@ use tabherd_providers::store::{Record, Records, StoreError};
 
 use super::{Cluster, NodeId};
 use crate::Services;
-use crate::supervision::Handle;
+use crate::framework::Handle;
 use crate::supervisor::{RevokedElsewhere, Supervisor};
 use crate::thread::{Caller, ThreadRecord};
 

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::Cluster;
 use crate::Services;
 use crate::run::{self, RunView};
-use crate::supervisor::{Adopt, Herd};
+use crate::supervisor::{ActorSystem, Adopt};
 
 /// Another node can know of a placement a moment before this one has taken the agent in.
 const TAKING_IN: Duration = Duration::from_millis(500);
@@ -65,7 +65,7 @@ impl Cluster {
         (stays && self.lease().holds()).then_some(stay)
     }
 
-    pub(super) async fn take_in(&self, herd: &Herd) -> Result<(), ToolError> {
+    pub(super) async fn take_in(&self, herd: &ActorSystem) -> Result<(), ToolError> {
         let new: HashSet<AgentName> = {
             let (roster, hosted) = (self.roster.borrow(), self.hosted.borrow());
             let mine = roster.placements.iter().filter(|&(_, &node)| node == self.id());

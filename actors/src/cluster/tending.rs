@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::placing::ANYWHERE;
 use super::{Cluster, capacity};
 use crate::Services;
-use crate::supervisor::{Adopt, Herd};
+use crate::supervisor::{ActorSystem, Adopt};
 
 const ROUND: Duration = Duration::from_millis(500);
 /// After an outage of NATS all nodes come back within this, and the first must not get every agent.
@@ -24,7 +24,7 @@ const LONGEST_ABSENCE: Duration = Duration::from_mins(5);
 const SWEEP_EVERY: Duration = Duration::from_mins(10);
 
 /// Returns once this node knows every token, switch and trusted site.
-pub(crate) fn start(herd: &Herd, cluster: Arc<Cluster>) {
+pub(crate) fn start(herd: &ActorSystem, cluster: Arc<Cluster>) {
     let (services, supervisor) = (Arc::downgrade(&herd.services), herd.supervisor.clone());
     let (follower, herd) = (Arc::downgrade(&cluster), herd.clone());
     cluster.member.store.mirror.follow(move |key, value| {
@@ -42,7 +42,7 @@ pub(crate) fn start(herd: &Herd, cluster: Arc<Cluster>) {
 }
 
 impl Cluster {
-    async fn tend_own(&self, herd: &Herd) {
+    async fn tend_own(&self, herd: &ActorSystem) {
         let (services, mut next_round) = (&herd.services, Instant::now());
         loop {
             self.learn_secrets(services).await;
@@ -57,7 +57,7 @@ impl Cluster {
         }
     }
 
-    async fn make_round(&self, herd: &Herd) {
+    async fn make_round(&self, herd: &ActorSystem) {
         let (services, home) = (&herd.services, Some(self.about().home));
         for thread in self.threads.matching(|thread| thread.held_at == home && thread.is_valid()) {
             if thread.holder.is_some_and(|holder| holder.is_gone(&services.home)) {

@@ -12,16 +12,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::prelude::*;
-use tabherd_providers::browser::{BrowserContext, Chromium, Fault, LaunchOptions, Loss};
+use tabherd_providers::browser::{BrowserContext, Chromium, LaunchOptions, PageError, PageLoss};
 use tokio::time::Instant;
 
 use self::memory::Usage;
-use self::room::Room;
+use self::room::LiveTabPool;
 pub use self::room::{Admit, LiveSlot, tab_limit};
-pub use self::turns::{Start, Turn, Turns};
+pub use self::turns::{Start, StartupLimiter, StartupPermit};
 use crate::Services;
 use crate::browser::{self, Browser, Launch, NewContext};
-use crate::supervision::{Handle, Managed};
+use crate::framework::{Handle, Managed};
 
 /// How often idleness and memory are looked at, while there is a browser at all.
 const SLOWEST_ROUND: Duration = Duration::from_secs(5);
@@ -36,7 +36,7 @@ pub struct Environment {
     services: Arc<Services>,
     browsers: Vec<Placement>,
     launched: u64,
-    room: Room,
+    room: LiveTabPool,
     round: Option<SpawnHandle>,
 }
 
@@ -64,7 +64,7 @@ impl Placement {
 
 impl Environment {
     pub(crate) fn new(me: Handle<Self>, services: Arc<Services>) -> Self {
-        Self { me, services, browsers: Vec::new(), launched: 0, room: Room::default(), round: None }
+        Self { me, services, browsers: Vec::new(), launched: 0, room: LiveTabPool::default(), round: None }
     }
 
     /// The fullest browser that has room, so that the others can run empty and exit.
@@ -164,11 +164,11 @@ pub struct Placed {
 pub struct PlaceAgent(pub Start);
 
 impl Message for PlaceAgent {
-    type Result = Result<Placed, Fault>;
+    type Result = Result<Placed, PageError>;
 }
 
 impl Handler<PlaceAgent> for Environment {
-    type Result = ResponseFuture<Result<Placed, Fault>>;
+    type Result = ResponseFuture<Result<Placed, PageError>>;
 
     fn handle(&mut self, PlaceAgent(start): PlaceAgent, ctx: &mut Context<Self>) -> Self::Result {
         let browser = self.browser_with_room(start);
@@ -180,7 +180,7 @@ impl Handler<PlaceAgent> for Environment {
         }
         Box::pin(async move {
             launch.await?;
-            let context = made.await.map_err(|_| Fault::Lost(Loss::BrowserGone))??;
+            let context = made.await.map_err(|_| PageError::Lost(PageLoss::BrowserGone))??;
             Ok(Placed { context, seat })
         })
     }

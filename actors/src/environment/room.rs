@@ -12,8 +12,8 @@ use tokio::time::Instant;
 
 use super::Environment;
 use super::memory::{MIB_FOR_A_TAB, Usage};
-use crate::supervision::Handle;
-use crate::tab::{Holder, TabRef};
+use crate::framework::Handle;
+use crate::tab::{Controller, TabRef};
 
 /// Reading every process's size takes milliseconds, and freed memory takes a moment to show.
 const MEASURE_EVERY: Duration = Duration::from_secs(1);
@@ -22,7 +22,7 @@ const MEASURE_EVERY: Duration = Duration::from_secs(1);
 static NEXT_SLOT: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Default)]
-pub(super) struct Room {
+pub(super) struct LiveTabPool {
     live: BTreeMap<u64, TabRef>,
     /// In order of arrival. Each waits for a bounded time, and is a call in flight.
     waiting: VecDeque<Admit>,
@@ -43,7 +43,7 @@ pub fn tab_limit(settings: &BrowserSettings) -> usize {
     settings.max_live_tabs.unwrap_or_else(|| (memory_limit_mib(settings) / MIB_FOR_A_TAB).max(2) as usize)
 }
 
-impl Room {
+impl LiveTabPool {
     pub fn is_empty(&self) -> bool {
         self.live.is_empty() && self.waiting.is_empty()
     }
@@ -66,7 +66,7 @@ impl Room {
     fn evict_greedy(&mut self, usage: &mut Usage, limit_mib: u64) {
         for (slot, mib) in usage.greedy_tabs(limit_mib) {
             let others_need_room = self.live.len() + self.waiting.len() > 1;
-            let Some(tab) = self.live.get(&slot).filter(|tab| tab.holder() != Holder::Person) else {
+            let Some(tab) = self.live.get(&slot).filter(|tab| tab.controller() != Controller::Person) else {
                 continue;
             };
             if usage.total_mib() > limit_mib && (others_need_room || mib > limit_mib) {

@@ -17,12 +17,12 @@ const LONGEST_COMEBACK: Duration = Duration::from_millis(600);
 
 /// Keep it until the page has loaded.
 #[derive(Default)]
-pub struct Turn {
+pub struct StartupPermit {
     cores: Option<OwnedSemaphorePermit>,
     _coming_back: Option<oneshot::Sender<()>>,
 }
 
-impl Turn {
+impl StartupPermit {
     /// The renderer is up, so the next page may start.
     pub fn pass_on(&mut self) {
         self.cores = None;
@@ -36,28 +36,28 @@ pub enum Start {
     AfterCrash,
 }
 
-pub struct Turns {
+pub struct StartupLimiter {
     cores: Arc<Semaphore>,
     /// Each page that had to queue after a crash holds a receiver until it is back.
     recovering: watch::Sender<()>,
 }
 
-impl Default for Turns {
+impl Default for StartupLimiter {
     fn default() -> Self {
         Self::of(available_parallelism().map_or(2, usize::from).max(2))
     }
 }
 
-impl Turns {
+impl StartupLimiter {
     fn of(cores: usize) -> Self {
         Self { cores: Semaphore::new(cores).into(), recovering: watch::Sender::default() }
     }
 
-    pub async fn take(&self, start: Start) -> Turn {
+    pub async fn take(&self, start: Start) -> StartupPermit {
         // After a crash the page before this one is loading meanwhile, and is left a core for that.
         let wanted = if start == Start::AfterCrash { 2 } else { 1 };
         if let Ok(cores) = self.cores.clone().try_acquire_many_owned(wanted) {
-            return Turn { cores: Some(cores), _coming_back: None };
+            return StartupPermit { cores: Some(cores), _coming_back: None };
         }
         let queued = (start == Start::AfterCrash).then(|| self.recovering.subscribe());
         let cores = timeout(LONGEST_WAIT, self.cores.clone().acquire_many_owned(wanted)).await;
@@ -69,7 +69,7 @@ impl Turns {
             });
             coming_back
         });
-        Turn { cores: cores.ok().and_then(Result::ok), _coming_back: coming_back }
+        StartupPermit { cores: cores.ok().and_then(Result::ok), _coming_back: coming_back }
     }
 
     /// Waits while more pages come back from a crash than there are cores for. The agents
@@ -92,7 +92,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn calls_give_way_only_to_crashed_pages_that_had_to_queue() {
-        let turns = Turns::of(2);
+        let turns = StartupLimiter::of(2);
         let mut first = turns.take(Start::AfterCrash).await;
         let mut ordinary = pin!(turns.take(Start::Ordinary));
         assert!(poll!(&mut ordinary).is_pending() && poll!(pin!(turns.give_way())).is_ready());
@@ -109,7 +109,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_start_that_hangs_holds_up_no_other_for_good() {
-        let turns = Turns::of(2);
+        let turns = StartupLimiter::of(2);
         let _hanging = turns.take(Start::Ordinary).await;
         assert!(turns.take(Start::AfterCrash).await.cores.is_none());
     }

@@ -17,7 +17,7 @@ use super::record::{self, Stored};
 use super::stage::{Answer, Command, Decision, Stage, note_line};
 use super::table::Shared;
 use super::{GateView, Held, LONGEST_SUMMARY};
-use crate::supervision::{Managed, Restarts};
+use crate::framework::{Managed, Restarts};
 use crate::thread::{Caller, Thread};
 use crate::{Approval, Call, Reply, Services};
 
@@ -125,8 +125,7 @@ impl Drop for Duty {
     fn drop(&mut self) {
         self.apply(Command::Interrupt);
         self.gate.stored.send_modify(|stored| {
-            stored
-                .get_or_insert_with(|| Err(crate::supervision::Undelivered::Interrupted(Gate::KIND).into()));
+            stored.get_or_insert_with(|| Err(crate::framework::Undelivered::Interrupted(Gate::KIND).into()));
         });
         self.services.gates.retire(&self.gate);
         if let Some(picture) = &self.gate.view.picture {

@@ -7,7 +7,7 @@ use tabherd_providers::store::{LocalStore, Store};
 
 use super::*;
 use crate::settings::SetSetting;
-use crate::supervisor::{Herd, NewThread};
+use crate::supervisor::{ActorSystem, NewThread};
 use crate::{Approval, CallPath};
 
 /// Stands in for the tools: notes each call, and answers unless the tool is `hang`.
@@ -30,7 +30,7 @@ impl CallPath for Tools {
 }
 
 struct Daemon {
-    herd: Herd,
+    herd: ActorSystem,
     tools: Arc<Tools>,
     caller: Caller,
 }
@@ -40,7 +40,7 @@ impl Daemon {
         let services = Services::new(home.to_owned(), ([127, 0, 0, 1], 0).into(), store, Scrubber::default());
         let tools = Arc::new(Tools::default());
         services.route_calls(Arc::<Tools>::downgrade(&tools));
-        let herd = Herd::start(services).await.unwrap();
+        let herd = ActorSystem::start(services).await.unwrap();
         let caller = match herd.services.threads.list().pop() {
             Some(caller) => caller,
             None => herd.create_thread(NewThread::default()).await.unwrap().0,

@@ -27,10 +27,10 @@ pub(super) async fn autosave(profile: Arc<ProfileRef>, live: Arc<LiveContext>) {
         () = live.context().browser().exited() => {}
         () = save_changes(&profile, &live) => {}
     }
-    let mut stored = profile.run(async move |jar| jar.retire(&live).await).await;
+    let mut stored = profile.run(async move |profile| profile.retire(&live).await).await;
     while stored.is_err() && !profile.actor.has_ended() {
         sleep(RETRY_INTERVAL).await;
-        stored = profile.run(async |jar| jar.store.flush().await).await;
+        stored = profile.run(async |profile| profile.store.flush().await).await;
     }
 }
 
@@ -39,8 +39,9 @@ async fn save_changes(profile: &ProfileRef, live: &Arc<LiveContext>) {
     while !profile.actor.has_ended() && !live.is_void() {
         until_due(live).await;
         let (start, live) = (Instant::now(), live.clone());
-        let saved =
-            profile.run(async move |jar| save(&mut jar.store, &live, Urgency::Background).await).await;
+        let saved = profile
+            .run(async move |profile| save(&mut profile.store, &live, Urgency::Background).await)
+            .await;
         if let (Err(error), false) = (&saved, is_failing) {
             tracing::warn!(reason = error.message, "a profile could not be stored, and is tried again");
         }

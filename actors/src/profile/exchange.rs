@@ -8,7 +8,7 @@ use tabherd_providers::blocking;
 use tabherd_providers::browser::Seed;
 use tabherd_providers::browser::state::{Cookie, MAX_LOCAL_STORAGE_UNITS, OriginStorage};
 
-use super::jar::Jar;
+use super::state::ProfileState;
 use super::store::KEYS;
 use crate::{Services, sealed};
 
@@ -42,7 +42,7 @@ pub async fn stored_agents(services: &Services) -> Result<BTreeSet<AgentName>, T
     Ok(names.iter().filter_map(|name| name.split_once('/')?.0.parse().ok()).collect())
 }
 
-impl Jar {
+impl ProfileState {
     pub async fn export(&mut self) -> Result<StorageState, ToolError> {
         // What the store refuses is read from where it is staged.
         drop(self.catch_up().await);

@@ -11,7 +11,7 @@ use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tabherd_config::{Origin, Scrubber};
 use tabherd_providers::browser::{
-    BrowserContext, ByteBudget, ChangeLog, Request, Ruling, StorageAccess, Warden,
+    BrowserContext, ByteBudget, ChangeLog, InterceptDecision, Request, RequestInterceptor, StorageAccess,
 };
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -23,16 +23,16 @@ use crate::environment::Placed;
 const LONGEST_CARRY: Duration = Duration::from_secs(5);
 
 /// Each live tab holds it. After the last of them the context is saved once more, and ends.
-pub struct Lease(pub(super) Arc<LiveContext>);
+pub struct ContextLease(pub(super) Arc<LiveContext>);
 
-impl Lease {
+impl ContextLease {
     /// A person's own context, which is neither saved nor restored.
     pub(crate) fn foreign(context: Arc<BrowserContext>) -> Self {
         Self(Arc::new(LiveContext::new(Placed { context, seat: Arc::default() }, BTreeSet::new())))
     }
 }
 
-impl Deref for Lease {
+impl Deref for ContextLease {
     type Target = LiveContext;
 
     fn deref(&self) -> &LiveContext {
@@ -40,7 +40,7 @@ impl Deref for Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for ContextLease {
     fn drop(&mut self) {
         self.0.released.cancel();
     }
@@ -131,9 +131,9 @@ impl LiveContext {
 /// The warden of a page that exists only to read or write storage, and may request nothing.
 struct Sealed(Arc<Services>);
 
-impl Warden for Sealed {
-    fn rule(&self, _: &Request) -> BoxFuture<'static, Ruling> {
-        std::future::ready(Ruling::Block).boxed()
+impl RequestInterceptor for Sealed {
+    fn rule(&self, _: &Request) -> BoxFuture<'static, InterceptDecision> {
+        std::future::ready(InterceptDecision::Block).boxed()
     }
 
     fn watches(&self, _: &Url) -> bool {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tabherd_config::{ErrorCode, Origin, ToolError};
 use tabherd_providers::browser::state::OriginStorage;
-use tabherd_providers::browser::{Extent, Fault, MAX_DATABASE_BYTES, Snapshot, Unread};
+use tabherd_providers::browser::{Extent, MAX_DATABASE_BYTES, PageError, Snapshot, Unread};
 
 use super::lease::LiveContext;
 use super::store::ProfileStore;
@@ -80,7 +80,7 @@ impl Save<'_> {
         let mut headers = self.live.changes().take_set_cookies();
         let staged = match self.live.context().cookies().await {
             Ok(cookies) => self.store.stage_cookies(cookies).await.map(|()| true),
-            Err(Fault::Refused(error)) => Err(error),
+            Err(PageError::Refused(error)) => Err(error),
             // The browser has died, and its last responses are all that is known of its cookies.
             Err(_) => {
                 headers.extend(self.live.changes().take_set_cookies());
@@ -124,7 +124,7 @@ impl Save<'_> {
                 Err(_) => tokio::join!(reading, self.store.flush()).0,
             };
             let finished = match read {
-                Err(Fault::Waiting) => Ok(false),
+                Err(PageError::Waiting) => Ok(false),
                 Err(_) if self.live.has_crashed() => {
                     self.is_cut_short = true;
                     Ok(false)

@@ -60,9 +60,9 @@ impl Record for Trust {
 
 /// Whose trust it is: an agent's name, or `project:NAME` for the threads that have none of their own.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Truster(String);
+pub struct TrustScope(String);
 
-impl Truster {
+impl TrustScope {
     pub fn agent(agent: &AgentName) -> Self {
         Self(agent.to_string())
     }
@@ -91,7 +91,7 @@ impl Truster {
     }
 }
 
-impl std::str::FromStr for Truster {
+impl std::str::FromStr for TrustScope {
     type Err = tabherd_config::InvalidValue;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
@@ -105,7 +105,7 @@ impl std::str::FromStr for Truster {
 
 pub struct TrustTable {
     records: Records,
-    known: Mutex<BTreeMap<Truster, Arc<Trust>>>,
+    known: Mutex<BTreeMap<TrustScope, Arc<Trust>>>,
     writing: tokio::sync::Mutex<()>,
     /// Other nodes write too, and every change comes by [`Self::follow`].
     is_followed: bool,
@@ -121,7 +121,7 @@ impl TrustTable {
     }
 
     pub(crate) fn follow(&self, name: &str, trust: Option<Trust>) {
-        let (truster, mut known) = (Truster(name.to_owned()), self.known.lock());
+        let (truster, mut known) = (TrustScope(name.to_owned()), self.known.lock());
         match trust {
             Some(trust) => known.insert(truster, Arc::new(trust)),
             None => known.remove(&truster),
@@ -131,26 +131,26 @@ impl TrustTable {
     pub(crate) async fn load(&self) -> Result<(), StoreError> {
         let stored = self.records.list::<Trust>("").await?;
         *self.known.lock() =
-            stored.into_iter().map(|(name, trust)| (Truster(name), Arc::new(trust))).collect();
+            stored.into_iter().map(|(name, trust)| (TrustScope(name), Arc::new(trust))).collect();
         Ok(())
     }
 
-    pub fn get(&self, truster: &Truster) -> Arc<Trust> {
+    pub fn get(&self, truster: &TrustScope) -> Arc<Trust> {
         self.known.lock().get(truster).cloned().unwrap_or_default()
     }
 
     pub fn sharing(&self, project: &ProjectName) -> Sharing {
-        self.get(&Truster::agent(&AgentName::of_project(project))).sharing.clone()
+        self.get(&TrustScope::agent(&AgentName::of_project(project))).sharing.clone()
     }
 
-    pub fn trusters(&self) -> Vec<Truster> {
+    pub fn trusters(&self) -> Vec<TrustScope> {
         self.known.lock().keys().cloned().collect()
     }
 
     /// The change counts once it is stored. Says whether it changed anything.
     pub async fn change(
         &self,
-        truster: &Truster,
+        truster: &TrustScope,
         change: impl FnOnce(&mut Trust),
     ) -> Result<bool, StoreError> {
         let _writing = self.writing.lock().await;

@@ -21,8 +21,8 @@ use super::steering::Steering;
 use super::table::{Shared, prune};
 use super::{Progress, Status, evidence, program, watching};
 use crate::Services;
+use crate::framework::{Handle, Managed, Restarts};
 use crate::gate;
-use crate::supervision::{Handle, Managed, Restarts};
 use crate::supervisor::{Revoke, Supervisor};
 use crate::thread::Caller;
 

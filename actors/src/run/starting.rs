@@ -12,8 +12,8 @@ use super::narrowing::{Parent, narrow};
 use super::table::Shared;
 use super::{Narrowing, NewRun, Progress, RunView, Status, checked};
 use crate::Services;
-use crate::profile::Truster;
-use crate::supervision::Handle;
+use crate::framework::Handle;
+use crate::profile::TrustScope;
 use crate::supervisor::{NewChild, Revoke, Supervisor};
 use crate::thread::{Caller, Thread};
 
@@ -71,7 +71,8 @@ async fn enrol(
     let asked = order.child.clone().or_else(|| is_program.then(Narrowing::default));
     check_room(services, owner, asked.is_none())?;
 
-    let trust = [Truster::of(owner), Truster::inherited(owner)].map(|truster| services.trust.get(&truster));
+    let trust =
+        [TrustScope::of(owner), TrustScope::inherited(owner)].map(|truster| services.trust.get(&truster));
     let parent = Parent {
         grants: &owner.grants,
         fences: &owner.fences,

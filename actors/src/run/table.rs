@@ -16,7 +16,7 @@ use super::actor::Run;
 use super::journal::{Charter, Terms};
 use super::{Progress, RunView, Status};
 use crate::Services;
-use crate::supervision::Handle;
+use crate::framework::Handle;
 use crate::thread::Caller;
 
 /// Reports that are kept for each thread, and for all threads together that have ended.

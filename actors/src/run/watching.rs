@@ -11,7 +11,7 @@ use super::Status;
 use super::actor::Job;
 use super::machine::Ending;
 use crate::Services;
-use crate::tab::TabState;
+use crate::tab::TabStatus;
 use crate::thread::{Caller, ListTabs};
 
 /// Only while a person has a tab, and quick enough to seem prompt to them.
@@ -85,7 +85,7 @@ pub(super) async fn tabs_returned(job: &Job, worker: &Caller) -> bool {
     let set_yielding = |yields| job.change(|_| job.run.yields_to_person.store(yields, Ordering::Relaxed));
     let returned = async {
         while let Ok(Ok(tabs)) = worker.actor().send(ListTabs).await
-            && (worker.is_stopped() || tabs.iter().any(|tab| tab.state == TabState::Human))
+            && (worker.is_stopped() || tabs.iter().any(|tab| tab.state == TabStatus::Human))
         {
             tokio::time::sleep(LOOK_EVERY).await;
         }

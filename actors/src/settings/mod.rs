@@ -18,7 +18,7 @@ use tokio::sync::Notify;
 use self::file::FileError;
 pub use self::live::{InForce, LiveSettings};
 use crate::Services;
-use crate::supervision::Managed;
+use crate::framework::Managed;
 
 /// An editor's save is several steps. Reading after the last spares agents a moment of refusals.
 const SAVE_TAKES: Duration = Duration::from_millis(40);

@@ -9,10 +9,10 @@ use tabherd_config::{ThreadId, ToolError};
 
 use super::{FindSettings, NewThread, Revoke, Supervisor, ThreadError};
 use crate::Services;
+use crate::framework::{ActorView, Handle, Root, Undelivered};
 use crate::run::{self, RunView};
 use crate::settings::SetSetting;
 use crate::settings::file::FileError;
-use crate::supervision::{ActorView, Handle, Root, Undelivered};
 use crate::thread::{Caller, SetStopped, ThreadRecord};
 
 /// Saved passwords must be masked, and runs known, from the first reply on. But a locked key store
@@ -29,13 +29,13 @@ async fn unseal(what: &'static str, reading: impl Future<Output = Result<(), Too
 
 /// The running actors, as the operator commands them.
 #[derive(Clone)]
-pub struct Herd {
+pub struct ActorSystem {
     pub services: Arc<Services>,
     pub supervisor: Handle<Supervisor>,
     root: Root,
 }
 
-impl Herd {
+impl ActorSystem {
     /// Returns once the stored threads can take calls again. Run it on an actix `System`.
     pub async fn start(services: Arc<Services>) -> Result<Self, ThreadError> {
         crate::gate::clear_pictures(&services.home);

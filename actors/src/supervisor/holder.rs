@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Holder(u64);
+pub struct ProcessLock(u64);
 
-impl Holder {
+impl ProcessLock {
     /// Makes this process a holder until the file is dropped.
     pub fn acquire(home: &Path) -> io::Result<(Self, File)> {
         let holder = Self(rand::random());

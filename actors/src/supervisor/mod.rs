@@ -2,7 +2,7 @@
 //!
 //! Owns the table from tokens to threads, and starts the Settings actor, the Environment, and every
 //! Profile and Thread. Calls read the table and never pass through its mailbox.
-//! Supervised by the root that [`Herd`] holds; if it keeps failing, the daemon exits. A restart
+//! Supervised by the root that [`ActorSystem`] holds; if it keeps failing, the daemon exits. A restart
 //! rebuilds every actor below it; the table is in [`Services`], so no token is lost.
 
 mod herd;
@@ -18,17 +18,17 @@ use std::sync::{Arc, Weak};
 use actix::prelude::*;
 use tabherd_config::AgentName;
 
-pub use self::herd::Herd;
-pub use self::holder::Holder;
+pub use self::herd::ActorSystem;
+pub use self::holder::ProcessLock;
 pub(crate) use self::profiles::FindProfile;
 pub use self::table::{ThreadTable, TokenHash, new_secret};
 pub(crate) use self::threads::{Adopt, NewChild, Revoke, RevokedElsewhere};
 pub use self::threads::{NewThread, ThreadError};
 use crate::Services;
 use crate::environment::Environment;
+use crate::framework::{Handle, Managed};
 use crate::profile::ProfileRef;
 use crate::settings::SettingsActor;
-use crate::supervision::{Handle, Managed};
 
 pub struct Supervisor {
     me: Handle<Self>,

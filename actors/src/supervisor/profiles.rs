@@ -5,9 +5,9 @@ use std::sync::Arc;
 use actix::prelude::*;
 use tabherd_config::{AgentName, ErrorCode, ToolError};
 
-use super::{Herd, Supervisor};
+use super::{ActorSystem, Supervisor};
 use crate::Services;
-use crate::profile::{LeaseCell, Profile, ProfileRef, StorageState, Truster, stored_agents};
+use crate::profile::{LeaseCell, Profile, ProfileRef, StorageState, TrustScope, stored_agents};
 use crate::thread::SignedOut;
 
 pub(crate) struct FindProfile(pub AgentName);
@@ -46,7 +46,7 @@ impl Supervisor {
 async fn known(services: &Services, agent: &AgentName) -> Result<(), ToolError> {
     let in_use = services.all_threads().list().iter().any(|thread| thread.agent == *agent);
     if in_use
-        || services.trust.trusters().contains(&Truster::agent(agent))
+        || services.trust.trusters().contains(&TrustScope::agent(agent))
         || stored_agents(services).await?.contains(agent)
     {
         return Ok(());
@@ -54,13 +54,13 @@ async fn known(services: &Services, agent: &AgentName) -> Result<(), ToolError> 
     Err(ErrorCode::NotFound.because(format!("there is no agent {agent}; `tabherd agents list` shows them")))
 }
 
-impl Herd {
+impl ActorSystem {
     /// Gives `to` a private copy of the sign-ins of `from`.
     pub(super) async fn copy_profile(&self, from: &AgentName, to: &AgentName) -> Result<(), ToolError> {
         let state = self.export_profile(from).await?;
         let trust = &self.services.trust;
-        let signed_in = trust.get(&Truster::agent(from)).signed_in.clone();
-        trust.change(&Truster::agent(to), |trust| trust.signed_in.extend(signed_in)).await?;
+        let signed_in = trust.get(&TrustScope::agent(from)).signed_in.clone();
+        trust.change(&TrustScope::agent(to), |trust| trust.signed_in.extend(signed_in)).await?;
         self.profile(to).await?.import(state).await
     }
 
@@ -96,7 +96,7 @@ impl Herd {
     pub async fn import_profile(&self, agent: &AgentName, state: StorageState) -> Result<(), ToolError> {
         let sites = state.sites();
         self.profile(agent).await?.import(state).await?;
-        self.services.trust.change(&Truster::agent(agent), |trust| trust.signed_in.extend(sites)).await?;
+        self.services.trust.change(&TrustScope::agent(agent), |trust| trust.signed_in.extend(sites)).await?;
         Ok(())
     }
 }

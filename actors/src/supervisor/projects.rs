@@ -3,14 +3,14 @@
 
 use tabherd_config::{AgentName, ProjectName, ToolError};
 
-use super::Herd;
-use crate::profile::{Sharing, Truster};
+use super::ActorSystem;
+use crate::profile::{Sharing, TrustScope};
 use crate::thread::EndSharing;
 
-impl Herd {
+impl ActorSystem {
     /// Returns once no thread has a tab on a site that is no longer shared.
     pub async fn share(&self, project: &ProjectName, sharing: Sharing) -> Result<(), ToolError> {
-        let owner = Truster::agent(&AgentName::of_project(project));
+        let owner = TrustScope::agent(&AgentName::of_project(project));
         self.services.trust.change(&owner, |trust| trust.sharing = sharing).await?;
         self.end_sharing(project, || EndSharing::Unshared).await
     }

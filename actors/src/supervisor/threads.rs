@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, Capability, Grants, RunId, SitePattern, ThreadId, ToolError};
 use tabherd_providers::store::StoreError;
 
-use super::{Holder, Supervisor, TokenHash, new_secret};
+use super::{ProcessLock, Supervisor, TokenHash, new_secret};
 use crate::Services;
 use crate::cluster::Placed;
-use crate::supervision::Undelivered;
+use crate::framework::Undelivered;
 use crate::thread::{Caller, SetStopped, Thread, ThreadInfo, ThreadRecord};
 
 /// How soon a dead holder or an expired token is noticed. An expired token is refused at once
@@ -39,7 +39,7 @@ pub struct NewThread {
     pub grants: Grants,
     pub expires_in: Option<Duration>,
     /// Without one, the token is for an outside client.
-    pub holder: Option<Holder>,
+    pub holder: Option<ProcessLock>,
     /// In a cluster, it waits its turn for a node with room. For work that no one is watching start.
     pub queued: bool,
     /// In a cluster, from the node that was asked and has checked it.

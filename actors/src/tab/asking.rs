@@ -11,13 +11,13 @@ use url::Url;
 
 use super::call_state::CallState;
 use super::driver::{Driver, Halt};
+use super::interceptor::for_policy;
 use super::replay::ApprovedInput;
 use super::vigil::Net;
-use super::warden::for_policy;
-use super::{Holder, Step, summary};
+use super::{Controller, Step, summary};
 use crate::gate::{self, NewGate, OpenGate};
 use crate::policy::{Action, GateKind, Verdict};
-use crate::profile::Truster;
+use crate::profile::TrustScope;
 use crate::{Approval, Call};
 
 /// What a question is about.
@@ -77,7 +77,7 @@ pub(super) struct Approved {
 impl Driver {
     pub fn set_net(&self, net: Net) {
         if let Some(live) = &self.live {
-            live.warden.state.lock().set_net(net);
+            live.interceptor.state.lock().set_net(net);
         }
     }
 
@@ -99,8 +99,8 @@ impl Driver {
                 {
                     let control =
                         if let Subject::Element(target) = &subject { Some(&target.control) } else { None };
-                    let input = ApprovedInput::new(live.page.place().document, control);
-                    live.warden.state.lock().approved_input = Some(input);
+                    let input = ApprovedInput::new(live.page.location().document, control);
+                    live.interceptor.state.lock().approved_input = Some(input);
                 }
                 self.last_input = None;
                 Ok(())
@@ -117,7 +117,7 @@ impl Driver {
                 verb: verb.to_owned(),
             }))),
             (Verdict::Allow, None) => {
-                let document = self.page().map_or(0, |page| page.place().document);
+                let document = self.page().map_or(0, |page| page.location().document);
                 // Typing saves drafts and fetches suggestions, and asking about those would be endless.
                 let typing = matches!(action, Action::Type(_) | Action::UseLogin { .. });
                 self.set_net(if typing { Net::Off } else { Net::Up { document, until: None } });
@@ -171,7 +171,7 @@ impl Driver {
     /// Opens a gate, and gives the reply that says so.
     pub async fn ask(&mut self, question: Question, call: &Call, state: &mut CallState) -> ToolError {
         let (tab, page) = (self.tab.clone(), self.page().ok());
-        let here = page.as_ref().map(|page| page.place().url).unwrap_or_default();
+        let here = page.as_ref().map(|page| page.location().url).unwrap_or_default();
         let (url, reads_only) = match &question.subject {
             Subject::Element(target) if target.url.starts_with("http") => (target.url.clone(), None),
             Subject::Address(url) => (url.to_string(), None),
@@ -233,7 +233,7 @@ impl Driver {
             .filter(|_| self.held.is_none())
             .and_then(|page| self.question_about_requests(&page));
         let Some(question) = question else { return };
-        let Some(call) = self.last_call.clone().filter(|_| self.tab.holder() == Holder::Agent) else {
+        let Some(call) = self.last_call.clone().filter(|_| self.tab.controller() == Controller::Agent) else {
             return self.drop_requests();
         };
         let pending = self.ask(question, &call, &mut CallState::default()).await;
@@ -253,7 +253,7 @@ impl Driver {
         };
         self.tab.change(|status| (status.asking, status.handed_off) = (false, false));
         let Question { kind, origin, subject, .. } = question;
-        let (trust, truster) = (&self.tab.services.trust, Truster::of(&self.tab.caller));
+        let (trust, truster) = (&self.tab.services.trust, TrustScope::of(&self.tab.caller));
         if let Some(origin) = origin.clone().filter(|_| kind.trusts_site()) {
             trust.change(&truster, |trust| trust.sites.extend([origin])).await?;
         }
@@ -266,13 +266,13 @@ impl Driver {
                         "The page has given up that request, so it was not sent. Take a snapshot.",
                     ));
                 }
-                self.live.iter().for_each(|live| live.warden.state.lock().allow(&requests));
+                self.live.iter().for_each(|live| live.interceptor.state.lock().allow(&requests));
                 steps.push_front(Step::Release(requests.len()));
             }
             Subject::HandOff => {
                 steps.pop_front();
                 self.count_as_signed_in(
-                    self.page().ok().and_then(|page| Origin::of_address(&page.place().url)),
+                    self.page().ok().and_then(|page| Origin::of_address(&page.location().url)),
                 )
                 .await?;
                 self.count_as_signed_in(origin).await?;
@@ -292,8 +292,8 @@ impl Driver {
             return self.withdraw("the page left before its request was allowed, so that was not sent");
         }
         let overtaken = match held.question.kind {
-            GateKind::Handoff => self.tab.holder() == Holder::Agent,
-            _ => self.tab.holder() != Holder::Agent,
+            GateKind::Handoff => self.tab.controller() == Controller::Agent,
+            _ => self.tab.controller() != Controller::Agent,
         };
         if overtaken || held.gate.outcome().is_some() {
             self.withdraw("the operator took the tab or gave it back");
@@ -311,7 +311,7 @@ impl Driver {
     fn drop_requests(&self) {
         let Some(live) = self.live.as_ref().filter(|live| !live.page.held().is_empty()) else { return };
         let held = live.page.held();
-        live.warden.state.lock().refuse(&held);
+        live.interceptor.state.lock().refuse(&held);
         live.page.drop_held();
         live.page.rest();
     }

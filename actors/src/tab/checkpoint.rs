@@ -14,7 +14,7 @@ use crate::{Services, sealed};
 /// Who is in control of a tab.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Holder {
+pub enum Controller {
     #[default]
     Agent,
     Person,
@@ -22,7 +22,7 @@ pub enum Holder {
     Stopped,
 }
 
-impl Holder {
+impl Controller {
     pub(crate) fn refusal(self) -> ToolError {
         match self {
             Self::Stopped => Caller::stop_refusal(),
@@ -47,7 +47,7 @@ pub struct Checkpoint {
     pub ref_ceiling: u64,
     /// The thread's current tab has the highest.
     pub selected: u64,
-    pub holder: Holder,
+    pub holder: Controller,
     pub include_image: Option<bool>,
     /// It belongs to `browser_action`.
     pub pictured: bool,
@@ -75,7 +75,7 @@ impl Checkpoint {
             viewport,
             ref_ceiling: 1,
             selected,
-            holder: Holder::Agent,
+            holder: Controller::Agent,
             include_image: None,
             pictured: false,
             in_project: false,
@@ -100,10 +100,10 @@ impl Checkpoint {
         }
         // Format version 1 kept a stop on the tabs.
         for (&tab, checkpoint) in
-            all.iter_mut().filter(|(_, checkpoint)| checkpoint.holder == Holder::Stopped)
+            all.iter_mut().filter(|(_, checkpoint)| checkpoint.holder == Controller::Stopped)
         {
             caller.store_stopped(&services.records, true).await?;
-            checkpoint.holder = Holder::Agent;
+            checkpoint.holder = Controller::Agent;
             sealed::put(services, &Self::key(thread, tab), checkpoint).await?;
         }
         Ok(all)

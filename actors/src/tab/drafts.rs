@@ -1,6 +1,6 @@
 //! Keeps a half-filled form while its tab is parked.
 
-use tabherd_providers::browser::{Drafts, Fault, Restored};
+use tabherd_providers::browser::{Drafts, PageError, Restored};
 
 use super::TabRef;
 use super::recovery::Live;
@@ -11,7 +11,7 @@ const MAX_FIELDS_NAMED: usize = 8;
 impl Live {
     /// Puts the page's unsent input into the checkpoint. False if what is there has not been put back yet.
     pub(super) async fn keep_drafts(&self, tab: &TabRef) -> bool {
-        if tab.venue.is_remote() || tab.status().checkpoint.drafts.count() > 0 {
+        if tab.browser_kind.is_remote() || tab.status().checkpoint.drafts.count() > 0 {
             return false;
         }
         let drafts = self.page.drafts().await;
@@ -20,15 +20,15 @@ impl Live {
     }
 
     /// Puts it back, once the page has loaded, and tells the agent how that went.
-    pub(super) async fn restore_drafts(&self, tab: &TabRef) -> Result<(), Fault> {
+    pub(super) async fn restore_drafts(&self, tab: &TabRef) -> Result<(), PageError> {
         let drafts = tab.status().checkpoint.drafts.clone();
         if drafts.count() == 0 || self.page.load_failure().is_some() {
             return Ok(());
         }
-        let document = self.page.place().document;
-        self.warden.state.lock().set_net(Net::Muted { document, until: None });
+        let document = self.page.location().document;
+        self.interceptor.state.lock().set_net(Net::Muted { document, until: None });
         let restored = self.page.restore_drafts(&drafts).await;
-        self.warden.state.lock().slacken();
+        self.interceptor.state.lock().slacken();
         tab.status().checkpoint.drafts = Drafts::default();
         let Restored { missing, muted } = restored.inspect_err(|_| {
             tab.note("the page broke off while its unsent input was put back; check the fields".to_owned())

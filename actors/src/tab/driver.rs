@@ -4,17 +4,17 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use tabherd_config::{ErrorCode, ToolError};
-use tabherd_providers::browser::{Fault, Loss, Page};
+use tabherd_providers::browser::{Page, PageError, PageLoss};
 
 use super::asking::{Held, Question};
 use super::call_state::CallState;
-use super::happenings::Popup;
+use super::page_events::Popup;
 use super::person::Typed;
 use super::recovery::{Absence, Live};
 use super::saving::Saving;
 use super::showing::Viewed;
 use super::signing_in::Family;
-use super::{Holder, Order, Outcome, Step, TabRef};
+use super::{Controller, Step, TabRef, TabRequest, TabResponse};
 use crate::Call;
 
 /// A loss that cost nothing is made good within the call, but not for ever. These are enough to meet
@@ -39,19 +39,19 @@ pub(super) struct Driver {
 
 /// Why a step did not get to its end.
 pub(super) enum Halt {
-    Fault(Fault),
+    PageError(PageError),
     Ask(Box<Question>),
 }
 
-impl From<Fault> for Halt {
-    fn from(fault: Fault) -> Self {
-        Self::Fault(fault)
+impl From<PageError> for Halt {
+    fn from(fault: PageError) -> Self {
+        Self::PageError(fault)
     }
 }
 
 impl From<ToolError> for Halt {
     fn from(error: ToolError) -> Self {
-        Self::Fault(error.into())
+        Self::PageError(error.into())
     }
 }
 
@@ -75,7 +75,7 @@ impl Driver {
             saving: Saving::default(),
         };
         if let Some(popup) = popup {
-            driver.tab.status().touched = popup.holder == Holder::Person;
+            driver.tab.status().touched = popup.holder == Controller::Person;
             driver.last_call = popup.cause.clone();
             popup.family.has_popups.store(true, Ordering::Relaxed);
             driver.take_popup(popup);
@@ -83,18 +83,18 @@ impl Driver {
         driver
     }
 
-    pub fn page(&self) -> Result<Arc<Page>, Fault> {
-        self.live.as_ref().map(|live| live.page.clone()).ok_or(Fault::Lost(Loss::Closed))
+    pub fn page(&self) -> Result<Arc<Page>, PageError> {
+        self.live.as_ref().map(|live| live.page.clone()).ok_or(PageError::Lost(PageLoss::Closed))
     }
 
-    pub async fn perform(&mut self, order: &Order, state: &mut CallState) -> Outcome {
-        let mut outcome = Outcome::of(self.tab.id, None);
+    pub async fn execute(&mut self, order: &TabRequest, state: &mut CallState) -> TabResponse {
+        let mut outcome = TabResponse::of(self.tab.id, None);
         // An agent whose ref went stale in the crash is not back until it has seen its page.
         if self.live.as_ref().is_some_and(|live| live.loss().is_none()) && !self.absence.is_unseen() {
-            self.tab.services.turns.give_way().await;
+            self.tab.services.startup_limiter.give_way().await;
         }
         if let Err(refusal) = self.admit(order, state).await {
-            return Outcome::of(self.tab.id, Some(refusal));
+            return TabResponse::of(self.tab.id, Some(refusal));
         }
         outcome.error = self.carry_out(order, state, &mut outcome).await.err();
         self.end_action();
@@ -110,20 +110,20 @@ impl Driver {
             self.close_if_unused();
         }
         if let Some(page) = self.page().ok().filter(|_| !self.tab.has_ended()) {
-            outcome.place = Some(page.place()).filter(|place| place.document > 0);
+            outcome.place = Some(page.location()).filter(|place| place.document > 0);
             outcome.dialog = page.dialog();
         }
         outcome.notes = std::mem::take(&mut self.tab.status().notes);
         outcome
     }
 
-    async fn admit(&mut self, order: &Order, state: &mut CallState) -> Result<(), ToolError> {
+    async fn admit(&mut self, order: &TabRequest, state: &mut CallState) -> Result<(), ToolError> {
         self.review_gate();
         if let Some(approval) = &order.call.approval {
             self.resume(approval, state).await?;
         }
-        let holder = self.tab.holder();
-        if holder != Holder::Agent {
+        let holder = self.tab.controller();
+        if holder != Controller::Agent {
             return Err(holder.refusal());
         }
         self.take_back().await?;
@@ -138,25 +138,25 @@ impl Driver {
 
     async fn carry_out(
         &mut self,
-        order: &Order,
+        order: &TabRequest,
         state: &mut CallState,
-        outcome: &mut Outcome,
+        outcome: &mut TabResponse,
     ) -> Result<(), ToolError> {
         for _ in 0..MOST_ATTEMPTS {
             let fault = match self.attempt(order, state, outcome).await {
                 Ok(()) => return Ok(()),
                 Err(Halt::Ask(question)) => return Err(self.ask(*question, &order.call, state).await),
-                Err(Halt::Fault(fault)) => fault,
+                Err(Halt::PageError(fault)) => fault,
             };
             match fault {
-                Fault::Refused(error) => return Err(error),
-                Fault::Waiting => return Err(self.why_waiting(state).await),
-                Fault::DocumentGone if state.acted() && !state.steps.is_empty() => {
+                PageError::Refused(error) => return Err(error),
+                PageError::Waiting => return Err(self.why_waiting(state).await),
+                PageError::DocumentGone if state.acted() && !state.steps.is_empty() => {
                     return Err(ErrorCode::OutcomeUnknown
                         .because("The page went away in the middle of the action. Take a snapshot."));
                 }
-                Fault::DocumentGone => self.let_load().await,
-                Fault::Lost(loss) => {
+                PageError::DocumentGone => self.let_load().await,
+                PageError::Lost(loss) => {
                     if self.recover_from(loss, state).await? {
                         return Ok(());
                     }
@@ -170,15 +170,15 @@ impl Driver {
 
     async fn attempt(
         &mut self,
-        order: &Order,
+        order: &TabRequest,
         state: &mut CallState,
-        outcome: &mut Outcome,
+        outcome: &mut TabResponse,
     ) -> Result<(), Halt> {
         let stepped = self.take_steps(state).await;
         self.absorb_happenings().await;
         match stepped {
             // Earlier steps of a batch have had their effect, and the agent needs to see it.
-            Err(Halt::Fault(Fault::Refused(error))) if state.done > 0 => {
+            Err(Halt::PageError(PageError::Refused(error))) if state.done > 0 => {
                 drop(self.show(order, state, outcome).await);
                 Err(error.into())
             }
@@ -187,7 +187,7 @@ impl Driver {
                 self.wake(None).await?;
                 match self.show(order, state, outcome).await {
                     // The action has been done, and the dialog is its result.
-                    Err(Fault::Waiting) if state.done > 0 && self.page()?.dialog().is_some() => Ok(()),
+                    Err(PageError::Waiting) if state.done > 0 && self.page()?.dialog().is_some() => Ok(()),
                     shown => Ok(shown?),
                 }
             }
@@ -212,7 +212,7 @@ impl Driver {
                     Step::Navigate(_) | Step::Go(_) | Step::Reload | Step::Hover(_) | Step::Wait { .. }
                 );
             let follow_up = match taken {
-                Err(Halt::Fault(Fault::Waiting)) if set_going && (was_free || sent) => Vec::new(),
+                Err(Halt::PageError(PageError::Waiting)) if set_going && (was_free || sent) => Vec::new(),
                 taken => taken?,
             };
             state.approved = None;
@@ -253,7 +253,7 @@ impl Driver {
         self.follow_person().await;
         self.ask_about_late_requests().await;
         if let Some(page) =
-            self.page().ok().filter(|page| page.place().title.is_empty() || self.tab.is_in_hand())
+            self.page().ok().filter(|page| page.location().title.is_empty() || self.tab.is_in_hand())
         {
             page.learn_title().await;
         }
@@ -271,14 +271,18 @@ impl Driver {
             self.live.as_ref().filter(|live| live.page.dialog().is_none() && live.page.held().is_empty())
         {
             live.page.rest();
-            live.warden.state.lock().slacken();
+            live.interceptor.state.lock().slacken();
         }
     }
 
     /// A tab that never got to a page would only use up the thread's limit.
     fn close_if_unused(&mut self) {
         let shown = !self.tab.status().checkpoint.url.is_empty();
-        if !shown && self.held.is_none() && self.tab.holder() == Holder::Agent && self.tab.calls() <= 1 {
+        if !shown
+            && self.held.is_none()
+            && self.tab.controller() == Controller::Agent
+            && self.tab.calls() <= 1
+        {
             self.tab.forget();
         }
     }

@@ -6,19 +6,19 @@ use tabherd_providers::browser::{Format, Shot};
 
 use super::call_state::CallState;
 use super::driver::Driver;
-use super::{Holder, Order, Show};
+use super::{Controller, Show, TabRequest};
 
 /// Below this, the GIF's few colours turn the fringes of text into specks.
 const QUALITY: u8 = 85;
 
 impl Driver {
     /// A frame that cannot be had, as behind a dialog, is left out.
-    pub async fn film(&self, order: &Order, state: &CallState) {
+    pub async fn film(&self, order: &TabRequest, state: &CallState) {
         let (recordings, thread) = (&self.tab.services.recordings, self.tab.caller.id);
         let is_a_scene = state.done > 0 || order.show == Show::Screenshot(Shot::Screen);
         if is_a_scene
             && recordings.is_on(thread)
-            && self.tab.holder() == Holder::Agent
+            && self.tab.controller() == Controller::Agent
             && let Ok(page) = self.page()
             && page.dialog().is_none()
             && page.held().is_empty()

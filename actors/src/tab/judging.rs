@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use tabherd_config::{ErrorCode, Origin, Resolved};
 
-use super::{TabRef, Venue};
+use super::{BrowserKind, TabRef};
 use crate::policy::{Action, Policy, Standing, Verdict};
 
 impl TabRef {
     fn with_policy<T>(&self, judge: impl FnOnce(Policy<'_>) -> T) -> T {
         self.services.with_policy(&self.caller, |policy| {
             // A person's browser is signed in to sites that we know nothing of.
-            judge(Policy { follow_links: policy.follow_links && !self.venue.is_remote(), ..policy })
+            judge(Policy { follow_links: policy.follow_links && !self.browser_kind.is_remote(), ..policy })
         })
     }
 
@@ -24,18 +24,20 @@ impl TabRef {
         };
         let opens = matches!(action, Action::Navigate | Action::Arrive);
         let blocked = |fact: String| Verdict::Refuse(ErrorCode::SiteBlocked.because(fact));
-        match (&self.venue, origin) {
-            (Venue::Project { .. }, Some(origin)) if self.caller.shares(origin, &self.services.trust) => {
+        match (&self.browser_kind, origin) {
+            (BrowserKind::Project { .. }, Some(origin))
+                if self.caller.shares(origin, &self.services.trust) =>
+            {
                 // To share a site is to grant it.
                 let shared = BTreeSet::from([origin.clone()]);
                 self.with_policy(|policy| {
                     Policy { trusted: &shared, ..policy }.decide(Some(origin), resolved, action)
                 })
             }
-            (Venue::Project { .. }, Some(origin)) if opens => blocked(format!(
+            (BrowserKind::Project { .. }, Some(origin)) if opens => blocked(format!(
                 "The project's browser does not share {origin}. Open it without shared_project."
             )),
-            (Venue::Remote { remote, .. }, Some(origin)) if remote.address.is_at(origin) => {
+            (BrowserKind::Remote { remote, .. }, Some(origin)) if remote.address.is_at(origin) => {
                 blocked(format!("{origin} is that browser's debugging address, which no grant opens."))
             }
             _ => self.with_policy(|policy| policy.decide(origin, resolved, action)),

@@ -3,11 +3,11 @@
 
 use actix::prelude::*;
 use tabherd_config::{ErrorCode, ToolError};
-use tabherd_providers::browser::Fault;
+use tabherd_providers::browser::PageError;
 use tokio::sync::oneshot;
 
 use super::driver::Driver;
-use super::{Holder, Popup, Tab, TabRef, Venue};
+use super::{BrowserKind, Controller, Popup, Tab, TabRef};
 
 /// While this is kept, the lender has no page and opens none.
 pub struct Loan(TabRef);
@@ -28,7 +28,7 @@ impl TabRef {
 }
 
 impl Driver {
-    pub fn refuse_if_lent(&self) -> Result<(), Fault> {
+    pub fn refuse_if_lent(&self) -> Result<(), PageError> {
         if !self.tab.status().lent {
             return Ok(());
         }
@@ -46,7 +46,7 @@ impl Driver {
             family: self.family.clone(),
             approved_gets: self.tab.status().checkpoint.approved_gets.clone(),
             pictured: false,
-            holder: Holder::Agent,
+            holder: Controller::Agent,
         };
         self.drop_page("an agent had it");
         Some(popup)
@@ -54,7 +54,7 @@ impl Driver {
 
     /// A borrowed page goes back to the person instead of closing.
     pub fn return_page(&mut self) {
-        let Venue::Project { loan, .. } = &self.tab.venue else { return };
+        let BrowserKind::Project { loan, .. } = &self.tab.browser_kind else { return };
         let Some(loan) = loan.lock().take() else { return };
         self.withdraw("its tab went back to the person");
         if let Some(page) = self.give_page() {

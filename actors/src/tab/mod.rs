@@ -3,21 +3,23 @@
 //! Owns the tab's page while it is live, and runs the orders for it one at a time. Its [`Driver`]
 //! does the work, a file for each job. The chief ones are `steps` (what an order does), `asking`
 //! (gates), `showing` (what the reply shows), `saving` (checkpoints), `recovery` (waking and parking)
-//! and `person` (input by hand). `warden` rules on requests meanwhile, and `shared` is what others
+//! and `person` (input by hand). `interceptor` rules on requests meanwhile, and `shared` is what others
 //! may see and change without queueing.
 //! Supervised by its Thread. A restart loses the page, which the next call reopens from the
 //! checkpoint, and withdraws an open gate.
 
 mod asking;
+mod browser_kind;
 mod call_state;
 mod checkpoint;
 mod drafts;
 mod driver;
 mod filming;
-mod happenings;
+mod interceptor;
 mod judging;
 mod lending;
 mod order;
+mod page_events;
 mod person;
 mod recovery;
 mod replay;
@@ -31,9 +33,7 @@ mod steps;
 mod summary;
 #[cfg(test)]
 mod tests;
-mod venue;
 mod vigil;
-mod warden;
 mod watching;
 
 use std::rc::Rc;
@@ -45,18 +45,18 @@ use tabherd_config::{ErrorCode, ToolError};
 use tokio::sync::{Mutex, oneshot};
 use tracing::Instrument;
 
+pub use self::browser_kind::{BrowserKind, Remote};
 use self::call_state::CallState;
-pub use self::checkpoint::{Checkpoint, Holder};
+pub use self::checkpoint::{Checkpoint, Controller};
 use self::driver::Driver;
-pub(crate) use self::happenings::Popup;
 pub use self::lending::Loan;
-pub use self::order::{Aim, Condition, Order, Outcome, Show, Step, View};
+pub use self::order::{Aim, Condition, Show, Step, TabRequest, TabResponse, View};
+pub(crate) use self::page_events::Popup;
 pub use self::person::{Echo, Manual};
 pub(crate) use self::shared::Shared;
-pub use self::shared::{TabInfo, TabRef, TabState};
-pub use self::venue::{Remote, Venue};
+pub use self::shared::{TabInfo, TabRef, TabStatus};
 pub use self::watching::Scene;
-use crate::supervision::{Handle, Managed, Restarts};
+use crate::framework::{Handle, Managed, Restarts};
 use crate::thread::Thread;
 
 pub struct Tab {
@@ -104,35 +104,35 @@ impl Managed for Tab {
     }
 }
 
-struct Perform {
-    order: Order,
-    done: oneshot::Sender<Outcome>,
+struct Execute {
+    order: TabRequest,
+    done: oneshot::Sender<TabResponse>,
     span: tracing::Span,
 }
 
-impl Message for Perform {
+impl Message for Execute {
     type Result = ();
 }
 
-impl Handler<Perform> for Tab {
+impl Handler<Execute> for Tab {
     type Result = ();
 
-    fn handle(&mut self, Perform { mut order, mut done, span }: Perform, ctx: &mut Context<Self>) {
+    fn handle(&mut self, Execute { mut order, mut done, span }: Execute, ctx: &mut Context<Self>) {
         let (driver, shared) = (self.driver.clone(), self.shared.clone());
         let (interruption, busy) = (shared.interruption(), shared.count_as_busy());
         let work = async move {
             let mut state =
                 CallState::new(std::mem::take(&mut order.steps), order.side_effects.inputs.clone());
-            let performed = async { driver.lock().await.perform(&order, &mut state).await };
+            let performed = async { driver.lock().await.execute(&order, &mut state).await };
             let outcome = tokio::select! {
                 biased;
                 () = done.closed() => None,
                 reason = interruption.wait() => Some(Err(order.side_effects.disclose(reason.clone()))),
                 outcome = performed => Some(Ok(outcome)),
             };
-            let interrupted = |error: ToolError| Outcome {
+            let interrupted = |error: ToolError| TabResponse {
                 notes: state.batch_note(error.code).into_iter().collect(),
-                ..Outcome::of(shared.id, Some(error))
+                ..TabResponse::of(shared.id, Some(error))
             };
             let outcome = outcome.map(|outcome| outcome.unwrap_or_else(interrupted));
             drop((busy, state));

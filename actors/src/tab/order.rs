@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use tabherd_config::{TabId, ToolError, Viewport};
 use tabherd_providers::browser::{
-    Button, Chord, Dialog, Direction, Picture, Place, Point, Reading, Ref, Shot,
+    Button, Chord, Dialog, Direction, Location, Picture, Point, Reading, Ref, Shot,
 };
 use url::Url;
 
 use crate::{Call, SideEffects};
 
 /// Steps to take, then something to show.
-pub struct Order {
+pub struct TabRequest {
     pub steps: VecDeque<Step>,
     pub show: Show,
     pub include_image: Option<bool>,
@@ -126,10 +126,10 @@ pub enum Show {
 
 /// Everything in it that a page wrote is still raw, except the view's text.
 #[derive(Debug)]
-pub struct Outcome {
+pub struct TabResponse {
     pub tab: TabId,
     /// `None` if the agent may not know, or the tab has closed.
-    pub place: Option<Place>,
+    pub place: Option<Location>,
     pub error: Option<ToolError>,
     pub notes: Vec<String>,
     pub dialog: Option<Dialog>,
@@ -137,7 +137,7 @@ pub struct Outcome {
     pub picture: Option<Picture>,
 }
 
-impl Outcome {
+impl TabResponse {
     pub(super) fn of(tab: TabId, error: Option<ToolError>) -> Self {
         Self { tab, place: None, error, notes: Vec::new(), dialog: None, view: None, picture: None }
     }

@@ -7,16 +7,16 @@ use actix::prelude::*;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use tabherd_config::{ErrorCode, Origin, ToolError};
-use tabherd_providers::browser::{Credentials, Direction, Fault, Input, Motion, OpenList, Page};
+use tabherd_providers::browser::{Credentials, Direction, Input, Motion, OpenList, Page, PageError};
 use tabherd_providers::vault::{LoginInfo, SHORTEST_PASSWORD, Saved};
 use tokio::sync::oneshot;
 use url::Url;
 
 use super::driver::Driver;
 use super::vigil::Net;
-use super::{Holder, Tab, TabRef};
+use super::{Controller, Tab, TabRef};
+use crate::framework::{Managed, Undelivered};
 use crate::policy::{Action, Verdict};
-use crate::supervision::{Managed, Undelivered};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -62,11 +62,11 @@ pub(super) struct Typed {
 
 impl TabRef {
     pub async fn operate(&self, manual: Manual) -> Result<Echo, ToolError> {
-        if self.holder() == Holder::Agent {
+        if self.controller() == Controller::Agent {
             if matches!(&manual, Manual::Input(Input::Mouse(pointing)) if pointing.motion == Motion::Move) {
                 return Ok(Echo::default());
             }
-            self.hand_to(Holder::Person).await?;
+            self.hand_to(Controller::Person).await?;
         }
         let (done, echo) = oneshot::channel();
         self.actor.tell(Operate { manual, done });
@@ -76,7 +76,7 @@ impl TabRef {
     /// Whether a person is working the tab. Holding it is not enough: an agent can bring that about
     /// with a hand-off, and its page would then be free to go anywhere.
     pub(super) fn is_in_hand(&self) -> bool {
-        self.holder() != Holder::Agent && self.status().touched
+        self.controller() != Controller::Agent && self.status().touched
     }
 
     /// Saves the login on offer for this agent, beside the agents that have it already. The sign-in
@@ -113,9 +113,9 @@ impl Handler<Operate> for Tab {
         self.enqueue(ctx, async move |driver| {
             let echo = match driver.operate(manual).await {
                 Ok(echo) => Ok(echo),
-                Err(Fault::Refused(error)) => Err(error),
-                Err(Fault::Waiting | Fault::DocumentGone) => Ok(Echo::default()),
-                Err(Fault::Lost(_)) => {
+                Err(PageError::Refused(error)) => Err(error),
+                Err(PageError::Waiting | PageError::DocumentGone) => Ok(Echo::default()),
+                Err(PageError::Lost(_)) => {
                     Err(ErrorCode::Unresponsive.because("The page has closed or crashed."))
                 }
             };
@@ -125,9 +125,9 @@ impl Handler<Operate> for Tab {
 }
 
 impl Driver {
-    async fn operate(&mut self, manual: Manual) -> Result<Echo, Fault> {
+    async fn operate(&mut self, manual: Manual) -> Result<Echo, PageError> {
         // It was given back while this waited.
-        if self.tab.holder() == Holder::Agent {
+        if self.tab.controller() == Controller::Agent {
             return Ok(Echo::default());
         }
         self.tab.status().touched = true;
@@ -154,11 +154,11 @@ impl Driver {
             Manual::Copy => echo.copied = Some(page.selected_text().await),
             Manual::Input(input) => echo.list = self.pass_on(page, &input).await?,
         }
-        let refusal = self.live.as_ref().and_then(|live| live.warden.state.lock().refusal.take());
+        let refusal = self.live.as_ref().and_then(|live| live.interceptor.state.lock().refusal.take());
         refusal.map_or(Ok(echo), |refusal| Err(refusal.into()))
     }
 
-    async fn pass_on(&mut self, page: &Page, input: &Input) -> Result<Option<OpenList>, Fault> {
+    async fn pass_on(&mut self, page: &Page, input: &Input) -> Result<Option<OpenList>, PageError> {
         let (leaves_the_field, may_open_a_list) = match input {
             Input::Mouse(pointing) if matches!(pointing.motion, Motion::Move | Motion::Wheel) => {
                 return page.pass_on(input).await.map(|()| None);
@@ -174,7 +174,7 @@ impl Driver {
         self.tab.stir();
         // After every key, since a page may send itself off at the last digit of a code.
         if !leaves_the_field {
-            let (document, fields) = (page.place().document, page.credentials().await);
+            let (document, fields) = (page.location().document, page.credentials().await);
             if document != self.typed.document {
                 self.guard_secrets().await?;
             }
@@ -188,9 +188,9 @@ impl Driver {
     /// Sees to a page that has moved on while a person has the tab.
     pub async fn follow_person(&mut self) {
         let Some(page) = self.page().ok().filter(|_| self.tab.status().touched) else { return };
-        let guarded = match self.tab.holder() {
-            Holder::Agent => self.take_back().await,
-            _ if page.place().document != self.typed.document => self.guard_secrets().await,
+        let guarded = match self.tab.controller() {
+            Controller::Agent => self.take_back().await,
+            _ if page.location().document != self.typed.document => self.guard_secrets().await,
             _ => Ok(()),
         };
         if let Err(error) = guarded {

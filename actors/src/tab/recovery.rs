@@ -5,18 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tabherd_config::{ErrorCode, Origin, ToolError, Viewport};
-use tabherd_providers::browser::{Drafts, Fault, Loss, Page, Point};
+use tabherd_providers::browser::{Drafts, Page, PageError, PageLoss, Point};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 use url::Url;
 
 use super::call_state::CallState;
 use super::driver::Driver;
+use super::interceptor::TabInterceptor;
 use super::restoring::Way;
-use super::warden::TabWarden;
-use super::{Popup, TabRef, Venue};
-use crate::environment::{Admit, LiveSlot, Start, Turn};
-use crate::profile::Lease;
+use super::{BrowserKind, Popup, TabRef};
+use crate::environment::{Admit, LiveSlot, Start, StartupPermit};
+use crate::profile::ContextLease;
 use crate::thread::TellAgent;
 
 /// How long a call queues for room before it is told to come back.
@@ -33,15 +33,15 @@ const EVICTED: &str = "its page took too much memory (browser.max_memory_mib)";
 
 pub(super) struct Live {
     pub page: Arc<Page>,
-    pub warden: Arc<TabWarden>,
-    pub lease: Arc<Lease>,
+    pub interceptor: Arc<TabInterceptor>,
+    pub lease: Arc<ContextLease>,
     /// The tab counts as live for as long as this is kept.
     _slot: Option<oneshot::Receiver<LiveSlot>>,
 }
 
 impl Live {
-    pub fn loss(&self) -> Option<Loss> {
-        self.page.loss().or(self.lease.is_void().then_some(Loss::Closed))
+    pub fn loss(&self) -> Option<PageLoss> {
+        self.page.loss().or(self.lease.is_void().then_some(PageLoss::Closed))
     }
 }
 
@@ -74,9 +74,9 @@ impl Absence {
         }
     }
 
-    fn strike(&mut self, loss: Loss) {
+    fn strike(&mut self, loss: PageLoss) {
         self.strikes = match self.on_probation.take() {
-            _ if self.reopening && loss == Loss::Hung => MOST_STRIKES,
+            _ if self.reopening && loss == PageLoss::Hung => MOST_STRIKES,
             _ if self.reopening => self.strikes + 3,
             Some((since, _)) if since.elapsed() < PROBATION => self.strikes + 1,
             _ => 0,
@@ -94,19 +94,19 @@ impl Driver {
     pub fn take_popup(&mut self, Popup { page, lease, family, approved_gets, .. }: Popup) {
         self.family = family;
         self.tab.status().checkpoint.approved_gets = approved_gets;
-        let warden = Arc::new(TabWarden::new(self.tab.clone(), &lease));
-        page.set_warden(warden.clone());
+        let interceptor = Arc::new(TabInterceptor::new(self.tab.clone(), &lease));
+        page.set_interceptor(interceptor.clone());
         page.number_refs_from(self.absence.next_ref);
         self.viewed.start_over();
         self.tab.change(|status| (status.live, status.checkpoint.url) = (true, page.destination()));
-        self.tab.status().checkpoint.title = page.place().title;
+        self.tab.status().checkpoint.title = page.location().title;
         self.tab.status().screen = Some(page.screen());
-        self.live = Some(Live { page, warden, lease, _slot: Some(self.admission(true)) });
+        self.live = Some(Live { page, interceptor, lease, _slot: Some(self.admission(true)) });
         self.tab.stir();
     }
 
     /// Makes sure that there is a page, back where it was unless it is about to go `elsewhere`.
-    pub async fn wake(&mut self, elsewhere: Option<&Url>) -> Result<(), Fault> {
+    pub async fn wake(&mut self, elsewhere: Option<&Url>) -> Result<(), PageError> {
         // Going to the very address that it was at is how many agents come back to a page.
         if elsewhere.is_some_and(|url| url.as_str() != self.tab.url()) {
             self.tab.status().checkpoint.drafts = Drafts::default();
@@ -118,12 +118,12 @@ impl Driver {
         }
     }
 
-    async fn reopen(&mut self, elsewhere: Option<&Url>) -> Result<(), Fault> {
+    async fn reopen(&mut self, elsewhere: Option<&Url>) -> Result<(), PageError> {
         if let Some(loss) = self.live.as_ref().and_then(Live::loss) {
             self.lose_page(loss).await;
         }
         if self.tab.has_ended() {
-            return Err(Fault::Lost(Loss::Closed));
+            return Err(PageError::Lost(PageLoss::Closed));
         }
         self.refuse_if_lent()?;
         let checkpoint = self.tab.status().checkpoint.clone();
@@ -135,13 +135,13 @@ impl Driver {
                 .because(format!("{fact}. Navigate elsewhere, or close this tab."))
                 .into());
         }
-        let mut turn = Turn::default();
+        let mut turn = StartupPermit::default();
         if self.live.is_none() {
             turn = self.open_page(checkpoint.viewport).await?;
             self.absence.reopening = true;
         }
         let (Some(live), true) = (&self.live, self.absence.reopening) else { return Ok(()) };
-        let (page, warden) = (live.page.clone(), live.warden.clone());
+        let (page, interceptor) = (live.page.clone(), live.interceptor.clone());
         let safe_address = checkpoint.approved_gets.safe_address(&checkpoint.url);
         let stepped_back = safe_address != checkpoint.url;
         let back_to = Url::parse(safe_address)
@@ -162,24 +162,24 @@ impl Driver {
             self.tab.note(format!("this tab was reopened{how}, since {}; {lost}", self.absence.reason));
         }
         if let Some(url) = back_to {
-            warden.state.lock().reopening = true;
+            interceptor.state.lock().reopening = true;
             let arrived = async {
                 page.navigate(&url).await?;
                 self.settle(&page).await
             }
             .await;
             page.stop_carrying();
-            let refusal = std::mem::take(&mut *warden.state.lock()).refusal;
+            let refusal = std::mem::take(&mut *interceptor.state.lock()).refusal;
             if let Some(refusal) = refusal {
                 return Err(refusal.into());
             }
-            self.absence.reopening = matches!(arrived, Err(Fault::Lost(_)));
+            self.absence.reopening = matches!(arrived, Err(PageError::Lost(_)));
             arrived?;
             page.resume_at(if stepped_back { Point::default() } else { checkpoint.scroll }).await?;
             self.absence.on_probation = Some((Instant::now(), false));
         } else {
             // A call that was cancelled may have left it set.
-            warden.state.lock().reopening = false;
+            interceptor.state.lock().reopening = false;
             (self.absence.reopening, self.absence.strikes) = (false, 0);
         }
         Ok(())
@@ -200,51 +200,53 @@ impl Driver {
         Ok(held)
     }
 
-    async fn open_page(&mut self, viewport: Viewport) -> Result<Turn, Fault> {
+    async fn open_page(&mut self, viewport: Viewport) -> Result<StartupPermit, PageError> {
         let is_new = self.tab.status().checkpoint.url.is_empty();
         let start = if is_new || [PARKED, EVICTED].contains(&self.absence.reason) {
             Start::Ordinary
         } else {
             Start::AfterCrash
         };
-        let (held, turn, lease) = match &self.tab.venue {
-            Venue::Remote { remote, .. } => (None, Turn::default(), remote.lease().await?),
+        let (held, turn, lease) = match &self.tab.browser_kind {
+            BrowserKind::Remote { remote, .. } => (None, StartupPermit::default(), remote.lease().await?),
             _ => (
                 Some(self.queue_for_room().await?),
-                self.tab.services.turns.take(start).await,
+                self.tab.services.startup_limiter.take(start).await,
                 self.tab.profile.lease(start).await?,
             ),
         };
-        let warden = Arc::new(TabWarden::new(self.tab.clone(), &lease));
-        let page = Arc::new(match &self.tab.venue {
-            Venue::Remote { borrowed: Some(tab), .. } => lease.context().borrow(tab, warden.clone()).await?,
-            _ => lease.context().open(warden.clone(), viewport).await?,
+        let interceptor = Arc::new(TabInterceptor::new(self.tab.clone(), &lease));
+        let page = Arc::new(match &self.tab.browser_kind {
+            BrowserKind::Remote { borrowed: Some(tab), .. } => {
+                lease.context().borrow(tab, interceptor.clone()).await?
+            }
+            _ => lease.context().open(interceptor.clone(), viewport).await?,
         });
         page.number_refs_from(self.absence.next_ref);
         self.viewed.start_over();
         self.family = Arc::default();
         self.tab.status().screen = Some(page.screen());
-        self.live = Some(Live { page, warden, lease, _slot: held });
+        self.live = Some(Live { page, interceptor, lease, _slot: held });
         self.tab.change(|status| status.live = true);
         Ok(turn)
     }
 
     /// Deals with a loss in the middle of an order. `Ok(true)` ends the order; `Ok(false)` tries on.
-    pub async fn recover_from(&mut self, loss: Loss, state: &mut CallState) -> Result<bool, ToolError> {
+    pub async fn recover_from(&mut self, loss: PageLoss, state: &mut CallState) -> Result<bool, ToolError> {
         let loading =
             std::mem::take(&mut state.loading) && self.page().is_ok_and(|page| page.has_requested_document());
         let reopening = self.absence.reopening;
         self.lose_page(loss).await;
-        if self.tab.has_ended() && loss == Loss::Closed {
+        if self.tab.has_ended() && loss == PageLoss::Closed {
             self.tab.note("this tab has closed".to_owned());
             return Ok(true);
         }
-        if self.tab.venue.is_remote() {
+        if self.tab.browser_kind.is_remote() {
             let code = if state.acted() { ErrorCode::OutcomeUnknown } else { ErrorCode::Unresponsive };
             return Err(code.because("That browser, or its page, stopped answering, and this tab is no longer yours. Open another."));
         }
         let error = match loss {
-            Loss::Hung => {
+            PageLoss::Hung => {
                 let sent = if state.acted() { " after the input was sent" } else { "" };
                 let next = if reopening { "Navigate elsewhere, or close this tab" } else { "The next call reopens it" };
                 ErrorCode::Unresponsive.because(format!("The page stopped answering{sent}, and was closed. {next}."))
@@ -258,11 +260,13 @@ impl Driver {
         Err(error)
     }
 
-    pub async fn lose_page(&mut self, loss: Loss) {
+    pub async fn lose_page(&mut self, loss: PageLoss) {
         let Some(live) = &self.live else { return };
         let signed_out = live.lease.is_void();
         drop(self.save().await);
-        if self.tab.venue.is_remote() || loss == Loss::Closed && !signed_out && !self.browser_died().await {
+        if self.tab.browser_kind.is_remote()
+            || loss == PageLoss::Closed && !signed_out && !self.browser_died().await
+        {
             self.tab.forget();
             if !self.tab.is_busy() {
                 self.tab.caller.actor().tell(TellAgent(format!("tab {} has closed", self.tab.id)));
@@ -273,9 +277,9 @@ impl Driver {
         }
         self.drop_page(match loss {
             _ if signed_out => "the operator signed this agent out",
-            Loss::Crashed => "its page crashed",
-            Loss::Hung => "its page hung",
-            Loss::BrowserGone | Loss::Closed => "the browser crashed",
+            PageLoss::Crashed => "its page crashed",
+            PageLoss::Hung => "its page hung",
+            PageLoss::BrowserGone | PageLoss::Closed => "the browser crashed",
         });
     }
 

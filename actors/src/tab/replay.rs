@@ -9,7 +9,7 @@ use tabherd_providers::browser::{Request, RequestKind};
 use tabherd_providers::control::Control;
 use url::{Position, Url};
 
-use super::warden::for_policy;
+use super::interceptor::for_policy;
 
 /// As many as a tab's history has entries.
 const MAX_APPROVED_GETS: usize = 50;

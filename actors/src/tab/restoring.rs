@@ -1,7 +1,7 @@
 //! Puts stored data back before a reopened page can look for it.
 
 use tabherd_config::Origin;
-use tabherd_providers::browser::Fault;
+use tabherd_providers::browser::PageError;
 
 use super::TabRef;
 use super::recovery::Live;
@@ -18,8 +18,8 @@ impl Live {
         saving: &mut Saving,
         wanted: Option<Origin>,
         way: Way,
-    ) -> Result<(), Fault> {
-        let Self { page, warden, lease, .. } = self;
+    ) -> Result<(), PageError> {
+        let Self { page, interceptor, lease, .. } = self;
         // A call that was cancelled may have left it so.
         page.stop_carrying();
         saving.finish_merge().await;
@@ -36,10 +36,10 @@ impl Live {
             }
             lease.until_carried().await;
             if way == Way::Back && session.is_empty() {
-                let vigil = warden.state.clone();
+                let vigil = interceptor.state.clone();
                 let ended = move || vigil.lock().carried = None;
                 if tab.profile.carry(lease.clone(), origin.clone(), page.clone(), ended).await? {
-                    warden.state.lock().carried = Some(origin.clone());
+                    interceptor.state.lock().carried = Some(origin.clone());
                     continue;
                 }
             }

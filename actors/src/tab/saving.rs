@@ -87,7 +87,7 @@ impl Saving {
 
 impl Driver {
     pub fn note_place(&self, page: &Page) {
-        let place = page.place();
+        let place = page.location();
         let nowhere = page.is_blank()
             || self.absence.reopening
             || page.load_failure().is_some() && self.tab.status().checkpoint.url.is_empty();
@@ -111,7 +111,7 @@ impl Driver {
         if live.page.loss().is_none() {
             self.note_place(&live.page);
         }
-        !self.tab.venue.is_remote()
+        !self.tab.browser_kind.is_remote()
     }
 
     /// Stores what has changed in the page and its profile. Costs nothing if nothing has.

@@ -13,10 +13,12 @@ use tokio::sync::{SetOnce, oneshot};
 use tokio::time::Instant;
 
 use super::person::Offer;
-use super::{Checkpoint, Evict, Holder, Order, Outcome, Park, Perform, Stirred, Tab, Venue};
+use super::{
+    BrowserKind, Checkpoint, Controller, Evict, Execute, Park, Stirred, Tab, TabRequest, TabResponse,
+};
+use crate::framework::{Handle, Managed, Undelivered};
 use crate::metrics::Counted;
-use crate::profile::{ProfileRef, Truster};
-use crate::supervision::{Handle, Managed, Undelivered};
+use crate::profile::{ProfileRef, TrustScope};
 use crate::thread::Caller;
 use crate::{Services, sealed};
 
@@ -26,14 +28,14 @@ const MOST_NOTES: usize = 30;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum TabState {
+pub enum TabStatus {
     Live,
     Parked,
     Human,
     Stopped,
 }
 
-impl TabState {
+impl TabStatus {
     pub fn name(self) -> &'static str {
         match self {
             Self::Live => "live",
@@ -52,13 +54,13 @@ pub struct TabInfo {
     pub thread: ThreadId,
     pub url: String,
     pub title: String,
-    pub state: TabState,
+    pub state: TabStatus,
     pub current: bool,
 }
 
 pub struct Shared {
     pub id: TabId,
-    pub(crate) venue: Venue,
+    pub(crate) browser_kind: BrowserKind,
     pub(super) caller: Caller,
     pub(super) services: Arc<Services>,
     pub(super) profile: Arc<ProfileRef>,
@@ -96,26 +98,26 @@ pub(super) struct Status {
     last_used: Instant,
     /// Is set to the error for the calls that are running or queued, and then replaced.
     interruption: Arc<SetOnce<ToolError>>,
-    counted: (TabState, Counted),
+    counted: (TabStatus, Counted),
 }
 
 impl Status {
     /// Who has the tab whenever its thread is not stopped.
-    fn holder(&self) -> Holder {
-        if self.handed_off && self.checkpoint.holder == Holder::Agent {
-            Holder::Person
+    fn controller(&self) -> Controller {
+        if self.handed_off && self.checkpoint.holder == Controller::Agent {
+            Controller::Person
         } else {
             self.checkpoint.holder
         }
     }
 
-    fn state(&self, thread: &Caller) -> TabState {
-        match self.holder() {
-            _ if thread.is_stopped() => TabState::Stopped,
-            Holder::Stopped => TabState::Stopped,
-            Holder::Person => TabState::Human,
-            Holder::Agent if self.live => TabState::Live,
-            Holder::Agent => TabState::Parked,
+    fn state(&self, thread: &Caller) -> TabStatus {
+        match self.controller() {
+            _ if thread.is_stopped() => TabStatus::Stopped,
+            Controller::Stopped => TabStatus::Stopped,
+            Controller::Person => TabStatus::Human,
+            Controller::Agent if self.live => TabStatus::Live,
+            Controller::Agent => TabStatus::Parked,
         }
     }
 }
@@ -124,7 +126,7 @@ impl Shared {
     pub(crate) fn new(
         id: TabId,
         checkpoint: Checkpoint,
-        venue: Venue,
+        browser_kind: BrowserKind,
         caller: Caller,
         services: Arc<Services>,
         profile: Arc<ProfileRef>,
@@ -149,11 +151,11 @@ impl Shared {
             calls: 0,
             last_used: Instant::now(),
             interruption: Arc::default(),
-            counted: (TabState::Parked, services.metrics.count_tab(TabState::Parked.name())),
+            counted: (TabStatus::Parked, services.metrics.count_tab(TabStatus::Parked.name())),
         };
         Self {
             id,
-            venue,
+            browser_kind,
             caller,
             services,
             profile,
@@ -191,10 +193,10 @@ impl Shared {
     }
 
     fn include_sign_ins(&self, scrubber: &Scrubber) {
-        let project = matches!(self.venue, Venue::Project { .. })
+        let project = matches!(self.browser_kind, BrowserKind::Project { .. })
             .then(|| AgentName::of_project(&self.caller.grants.project));
         for profile in project.iter().chain([&self.caller.agent]) {
-            let trust = self.services.trust.get(&Truster::agent(profile));
+            let trust = self.services.trust.get(&TrustScope::agent(profile));
             trust.signed_in.iter().for_each(|site| scrubber.include(site));
         }
     }
@@ -223,8 +225,8 @@ impl Shared {
         status.origins.iter().cloned().chain(Origin::of_address(&status.checkpoint.url)).collect()
     }
 
-    pub fn holder(&self) -> Holder {
-        if self.caller.is_stopped() { Holder::Stopped } else { self.status().holder() }
+    pub fn controller(&self) -> Controller {
+        if self.caller.is_stopped() { Controller::Stopped } else { self.status().controller() }
     }
 
     pub fn is_pictured(&self) -> bool {
@@ -258,8 +260,9 @@ impl Shared {
     /// Since when it could have been parked.
     pub(crate) fn idle_since(&self) -> Option<Instant> {
         let status = self.status();
-        let held = status.calls > 0 || status.asking || status.parking || status.holder() == Holder::Person;
-        (!held && !self.venue.is_remote()).then_some(status.last_used)
+        let held =
+            status.calls > 0 || status.asking || status.parking || status.controller() == Controller::Person;
+        (!held && !self.browser_kind.is_remote()).then_some(status.last_used)
     }
 
     pub(crate) fn has_unsent_input(&self) -> bool {
@@ -290,9 +293,12 @@ impl Shared {
         let checkpoint = {
             let status = self.status();
             let blank = status.checkpoint.url.is_empty()
-                && status.checkpoint.holder == Holder::Agent
+                && status.checkpoint.holder == Controller::Agent
                 && stored.is_none();
-            if status.closed || blank || self.venue.is_remote() || stored.as_ref() == Some(&status.checkpoint)
+            if status.closed
+                || blank
+                || self.browser_kind.is_remote()
+                || stored.as_ref() == Some(&status.checkpoint)
             {
                 return Ok(());
             }
@@ -335,12 +341,12 @@ impl Deref for TabRef {
 
 impl TabRef {
     /// Dropping the future drops the order, wherever it has got to.
-    pub async fn perform(&self, order: Order) -> Result<Outcome, ToolError> {
+    pub async fn execute(&self, order: TabRequest) -> Result<TabResponse, ToolError> {
         let (done, outcome) = oneshot::channel();
         let span = tracing::Span::current();
         span.record("tab", tracing::field::display(self.id));
         let side_effects = order.side_effects.clone();
-        self.actor.tell(Perform { order, done, span });
+        self.actor.tell(Execute { order, done, span });
         outcome.await.map_err(|_| match self.status().closed && side_effects.inputs.get() == 0 {
             true => Undelivered::Ended(Tab::KIND).into(),
             false => Undelivered::Interrupted(Tab::KIND).into(),
@@ -349,8 +355,8 @@ impl TabRef {
 
     /// Closes it for the agent, which a person's hold forbids.
     pub async fn close(&self) -> Result<(), ToolError> {
-        match self.holder() {
-            Holder::Agent => {
+        match self.controller() {
+            Controller::Agent => {
                 self.status().dismissed = true;
                 self.discard().await
             }
@@ -410,12 +416,12 @@ impl TabRef {
     }
 
     /// In force at once; the future stores it.
-    pub(crate) fn hand_to(&self, holder: Holder) -> impl Future<Output = Result<(), ToolError>> + use<> {
-        let before = self.status().holder();
+    pub(crate) fn hand_to(&self, holder: Controller) -> impl Future<Output = Result<(), ToolError>> + use<> {
+        let before = self.status().controller();
         self.change(|status| (status.checkpoint.holder, status.handed_off) = (holder, false));
-        if holder != Holder::Agent {
+        if holder != Controller::Agent {
             self.interrupt(holder.refusal());
-        } else if before == Holder::Person {
+        } else if before == Controller::Person {
             self.note("a person had this tab and gave it back; the page may have changed".to_owned());
         }
         self.stir_now();

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use tabherd_config::text::{cut, one_line};
 use tabherd_config::{ErrorCode, ToolError};
-use tabherd_providers::browser::{Cursor, Excerpt, Fault, Format, Page, Reading, Shot};
+use tabherd_providers::browser::{Cursor, Excerpt, Format, Page, PageError, Reading, Shot};
 
 use super::call_state::CallState;
 use super::driver::Driver;
-use super::{Order, Outcome, Show, View};
+use super::{Show, TabRequest, TabResponse, View};
 
 /// Leaves room in a reply's 20,000 bytes for its header lines.
 const PAGE_BUDGET: usize = 15_000;
@@ -59,12 +59,12 @@ impl Driver {
 
     pub async fn show(
         &mut self,
-        order: &Order,
+        order: &TabRequest,
         state: &mut CallState,
-        outcome: &mut Outcome,
-    ) -> Result<(), Fault> {
+        outcome: &mut TabResponse,
+    ) -> Result<(), PageError> {
         let page = &*self.page()?;
-        if self.viewed.settled_document != page.place().document && order.show != Show::Logs {
+        if self.viewed.settled_document != page.location().document && order.show != Show::Logs {
             self.settle(page).await?;
         }
         if let Some(failure) = page.load_failure().filter(|_| order.show != Show::Logs) {
@@ -81,7 +81,7 @@ impl Driver {
                 (Show::Result, None) => outcome.view = Some(self.result(page, state).await?),
                 (Show::Read(reading), _) => outcome.view = Some(self.read(page, reading.clone()).await?),
                 (Show::More(name), _) => {
-                    let cursor = self.viewed.cursor(name, page.place().document)?;
+                    let cursor = self.viewed.cursor(name, page.location().document)?;
                     let reading = cursor.reading().clone();
                     outcome.view = Some(self.view(page, &reading, page.read_on(cursor, PAGE_BUDGET).await?));
                 }
@@ -102,7 +102,7 @@ impl Driver {
             if outcome.picture.is_none() && order.include_image.unwrap_or_else(by_default) {
                 outcome.picture = Some(page.screenshot(Shot::Screen, Format::Jpeg, quality).await?);
             }
-            Ok::<(), Fault>(())
+            Ok::<(), PageError>(())
         };
         // A failure to store is reported by the checkpoint that ends every order.
         tokio::join!(tab.store(), showing).1?;
@@ -113,8 +113,8 @@ impl Driver {
         Ok(())
     }
 
-    async fn result(&mut self, page: &Page, state: &CallState) -> Result<View, Fault> {
-        let (place, viewed) = (page.place(), &mut self.viewed);
+    async fn result(&mut self, page: &Page, state: &CallState) -> Result<View, PageError> {
+        let (place, viewed) = (page.location(), &mut self.viewed);
         // A search box that keeps its text in the address has not gone anywhere.
         let navigated =
             place.document != viewed.document || place.navigations != viewed.navigations && !state.typed;
@@ -122,8 +122,8 @@ impl Driver {
         self.read(page, if navigated || out_of_sight { Reading::TreeHere } else { Reading::Changes }).await
     }
 
-    async fn read(&mut self, page: &Page, reading: Reading) -> Result<View, Fault> {
-        let before = page.place();
+    async fn read(&mut self, page: &Page, reading: Reading) -> Result<View, PageError> {
+        let before = page.location();
         let excerpt = page.read(reading.clone(), PAGE_BUDGET).await?;
         if matches!(reading, Reading::Tree(None) | Reading::TreeHere | Reading::Changes) {
             (self.viewed.document, self.viewed.navigations) = (before.document, before.navigations);
@@ -150,7 +150,7 @@ impl Driver {
         View {
             kind,
             text,
-            more: rest.map(|rest| self.viewed.keep(rest, page.place().document)),
+            more: rest.map(|rest| self.viewed.keep(rest, page.location().document)),
             gone_lines,
             gone_refs,
         }

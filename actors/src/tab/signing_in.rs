@@ -13,7 +13,7 @@ use super::asking::{Question, Subject};
 use super::call_state::CallState;
 use super::driver::{Driver, Halt};
 use crate::policy::{Action, GateKind};
-use crate::profile::Truster;
+use crate::profile::TrustScope;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Given {
@@ -50,7 +50,7 @@ impl Family {
 
 impl Driver {
     pub async fn evaluate(&mut self, state: &CallState, page: &Page, script: &str) -> Result<String, Halt> {
-        let place = page.place();
+        let place = page.location();
         let subject = Subject::Login { username: String::new(), document: place.document };
         self.clear(state, page.origin().as_ref(), Action::RunScript, subject, "").await?;
         self.family.give(Given::Script, place.document)?;
@@ -65,7 +65,7 @@ impl Driver {
         page: &Page,
         username: Option<&str>,
     ) -> Result<(), Halt> {
-        let document = page.place().document;
+        let document = page.location().document;
         let challenger = page.challenger();
         let forms = match challenger.clone() {
             Some(origin) => vec![SignInFields { origin: Some(origin), ..SignInFields::default() }],
@@ -153,7 +153,7 @@ impl Driver {
 
     /// From now on no page may lead the agent there unasked.
     pub async fn count_as_signed_in(&self, origin: Option<Origin>) -> Result<(), ToolError> {
-        let agent = Truster::agent(&self.tab.caller.agent);
+        let agent = TrustScope::agent(&self.tab.caller.agent);
         self.tab.services.trust.change(&agent, |trust| trust.signed_in.extend(origin)).await?;
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tabherd_config::{ErrorCode, Origin};
 use tabherd_providers::browser::{
-    Arrival, Button, Chord, Direction, Fault, FieldKind, Page, Purpose, Ref, Scrolled, Target,
+    Arrival, Button, Chord, Direction, FieldKind, Page, PageError, Purpose, Ref, Scrolled, Target,
 };
 use tokio::time::Instant;
 use url::Url;
@@ -116,7 +116,7 @@ impl Driver {
 
     async fn reload(&mut self, page: &Page) -> Result<(), Halt> {
         self.set_net(Net::Off);
-        let place = page.place();
+        let place = page.location();
         let safe_address = self.tab.status().checkpoint.approved_gets.safe_address(&place.url).to_owned();
         if let Some(before) = Url::parse(&safe_address).ok().filter(|_| safe_address != place.url) {
             let fact = "this page answered an approved request, which was not sent again";
@@ -136,13 +136,13 @@ impl Driver {
     /// Settles, and fails if the way that the agent chose was blocked.
     async fn arrive(&mut self, page: &Page) -> Result<(), Halt> {
         self.settle(page).await?;
-        let refusal = self.live.as_ref().and_then(|live| live.warden.state.lock().refusal.take());
+        let refusal = self.live.as_ref().and_then(|live| live.interceptor.state.lock().refusal.take());
         refusal.map_or(Ok(()), |refusal| Err(refusal.into()))
     }
 
-    pub async fn settle(&mut self, page: &Page) -> Result<Option<Arrival>, Fault> {
+    pub async fn settle(&mut self, page: &Page) -> Result<Option<Arrival>, PageError> {
         let settled = page.settle().await?;
-        self.viewed.settled_document = page.place().document;
+        self.viewed.settled_document = page.location().document;
         if settled.busy {
             self.tab.note("the page was still busy; browser_wait can wait for what you expect".to_owned());
         }
@@ -194,8 +194,9 @@ impl Driver {
     }
 
     fn approved_input_wrote(&self) -> bool {
-        let wrote =
-            |live: &Live| live.warden.state.lock().approved_input.as_ref().is_some_and(|input| input.wrote);
+        let wrote = |live: &Live| {
+            live.interceptor.state.lock().approved_input.as_ref().is_some_and(|input| input.wrote)
+        };
         self.live.as_ref().is_some_and(wrote)
     }
 
@@ -238,15 +239,15 @@ impl Driver {
         Ok(self.put_text(page, &target, text).await?)
     }
 
-    pub async fn put_text(&mut self, page: &Page, target: &Target, text: &str) -> Result<(), Fault> {
+    pub async fn put_text(&mut self, page: &Page, target: &Target, text: &str) -> Result<(), PageError> {
         page.fill(target, text).await?;
         self.settle(page).await?;
         match page.check_value(target, text).await {
-            Err(Fault::Refused(_)) if page.fill_slowly(target, text).await? => self.settle(page).await?,
+            Err(PageError::Refused(_)) if page.fill_slowly(target, text).await? => self.settle(page).await?,
             checked => return checked,
         };
         match page.check_value(target, text).await {
-            Err(Fault::Refused(_)) if page.fill_at_once(target, text).await? => self.settle(page).await?,
+            Err(PageError::Refused(_)) if page.fill_at_once(target, text).await? => self.settle(page).await?,
             checked => return checked,
         };
         page.check_value(target, text).await
@@ -332,7 +333,7 @@ impl Driver {
         let dialog =
             page.dialog().ok_or_else(|| ErrorCode::NotFound.because("No dialog is waiting in this tab."))?;
         if accept {
-            let origin = Origin::of_address(&dialog.url).or_else(|| Origin::of_address(&page.place().url));
+            let origin = Origin::of_address(&dialog.url).or_else(|| Origin::of_address(&page.location().url));
             let verb = text.as_ref().map_or("accept".to_owned(), |text| format!("answer \"{text}\" to"));
             self.clear(state, origin.as_ref(), Action::AcceptDialog, Subject::Dialog(dialog), &verb).await?;
         }
@@ -363,7 +364,7 @@ fn scroll_note(scrolled: Option<Scrolled>) -> String {
     }
 }
 
-async fn wait(page: &Page, until: &Condition, at_most: Duration) -> Result<(), Fault> {
+async fn wait(page: &Page, until: &Condition, at_most: Duration) -> Result<(), PageError> {
     if *until == Condition::default() {
         return page.pause(at_most).await;
     }
@@ -373,7 +374,7 @@ async fn wait(page: &Page, until: &Condition, at_most: Duration) -> Result<(), F
         let missing = match unmet(page, until).await {
             Ok(None) => return Ok(()),
             Ok(Some(missing)) => missing,
-            Err(Fault::DocumentGone) => "the page was still loading".to_owned(),
+            Err(PageError::DocumentGone) => "the page was still loading".to_owned(),
             Err(fault) => return Err(fault),
         };
         let Some(left) = deadline.checked_duration_since(Instant::now()) else {
@@ -387,7 +388,10 @@ async fn wait(page: &Page, until: &Condition, at_most: Duration) -> Result<(), F
     }
 }
 
-async fn unmet(page: &Page, Condition { text, text_gone, url }: &Condition) -> Result<Option<String>, Fault> {
+async fn unmet(
+    page: &Page,
+    Condition { text, text_gone, url }: &Condition,
+) -> Result<Option<String>, PageError> {
     if let Some(url) = url.as_ref().filter(|url| !page.is_at(url)) {
         return Ok(Some(format!("the address did not hold \"{url}\"")));
     }

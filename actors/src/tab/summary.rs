@@ -5,7 +5,7 @@ use tabherd_providers::browser::{Request, Target};
 use tabherd_providers::control::{Field, Form};
 
 use super::asking::{Question, Subject};
-use super::warden::for_policy;
+use super::interceptor::for_policy;
 use crate::policy::GateKind;
 
 const MOST_FIELDS: usize = 24;

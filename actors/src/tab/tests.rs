@@ -7,7 +7,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
 use super::*;
-use crate::supervisor::{Herd, NewThread};
+use crate::supervisor::{ActorSystem, NewThread};
 use crate::thread::{Caller, FindTab, Which};
 use crate::{Call, Services};
 
@@ -71,7 +71,7 @@ async fn look(caller: &Caller, steps: impl IntoIterator<Item = Step>) -> (TabRef
     let tab = caller.actor().send(FindTab(Which::CurrentOrFirst)).await.unwrap().unwrap();
     let (show, call) = (Show::Read(Reading::Tree(None)), Call::new("look", Default::default()));
     let outcome = tab
-        .perform(Order {
+        .execute(TabRequest {
             steps: steps.into_iter().collect(),
             show,
             include_image: None,
@@ -94,7 +94,7 @@ fn the_tab_and_its_sign_in_outlast_a_panic_in_any_actor() {
         let store = Arc::new(LocalStore::open(&home.path().join("state")).unwrap());
         let services =
             Services::new(home.path().into(), ([127, 0, 0, 1], 0).into(), store, Scrubber::default());
-        let herd = Herd::start(services).await.unwrap();
+        let herd = ActorSystem::start(services).await.unwrap();
         let grants = Grants { test_sites: vec!["local".parse().unwrap()], ..Grants::default() };
         let (caller, _) = herd.create_thread(NewThread { grants, ..NewThread::default() }).await.unwrap();
         let (mut tab, page) = look(&caller, [Step::Navigate(site().await)]).await;

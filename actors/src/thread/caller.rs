@@ -15,10 +15,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::Thread;
 use super::limits::Limits;
+use crate::framework::Handle;
 use crate::profile::TrustTable;
 use crate::settings::InForce;
-use crate::supervision::Handle;
-use crate::supervisor::{Holder, TokenHash};
+use crate::supervisor::{ProcessLock, TokenHash};
 
 /// What is fixed when a thread is made.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ pub struct ThreadInfo {
     pub created: SystemTime,
     pub expires: Option<SystemTime>,
     /// The process that the thread ends with.
-    pub holder: Option<Holder>,
+    pub holder: Option<ProcessLock>,
     /// In a cluster, the node's state folder that the holder's file is in. That node watches it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_at: Option<String>,

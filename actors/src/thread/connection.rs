@@ -10,7 +10,7 @@ use tabherd_providers::browser::ForeignTab;
 use super::Thread;
 use super::tabs::Answer;
 use crate::gate::OpenGate;
-use crate::tab::{Remote, TabRef, Venue};
+use crate::tab::{BrowserKind, Remote, TabRef};
 
 #[derive(Default)]
 pub(super) struct Connection {
@@ -33,16 +33,20 @@ impl Thread {
     /// Leaves the person's browser, and every tab in it, open.
     pub(super) fn disconnect(&mut self) -> impl Future<Output = ()> + use<> {
         self.connection = Connection::default();
-        let leaving =
-            join_all(self.tabs.open().iter().filter(|tab| tab.venue.is_remote()).map(|tab| tab.discard()));
+        let leaving = join_all(
+            self.tabs.open().iter().filter(|tab| tab.browser_kind.is_remote()).map(|tab| tab.discard()),
+        );
         async move { drop(leaving.await) }
     }
 
     /// Whether the settings have taken away what allowed the connection.
     pub(super) fn connection_is_withdrawn(&self) -> bool {
         let settings = &self.services.settings.values().browser;
-        let borrows =
-            self.tabs.open().iter().any(|tab| matches!(tab.venue, Venue::Remote { borrowed: Some(_), .. }));
+        let borrows = self
+            .tabs
+            .open()
+            .iter()
+            .any(|tab| matches!(tab.browser_kind, BrowserKind::Remote { borrowed: Some(_), .. }));
         match &self.connection.remote {
             Some(remote) if remote.standing => {
                 settings.remote.as_ref() != Some(&remote.address) || borrows && !settings.allow_connect
@@ -128,7 +132,7 @@ impl Handler<BorrowTab> for Thread {
     fn handle(&mut self, BorrowTab { remote, tab }: BorrowTab, _: &mut Context<Self>) -> Self::Result {
         self.with_tabs(move |thread| match thread.room_for_a_tab() {
             Ok(checkpoint) => {
-                thread.open_tab(checkpoint, Venue::Remote { remote, borrowed: Some(tab) }, None)
+                thread.open_tab(checkpoint, BrowserKind::Remote { remote, borrowed: Some(tab) }, None)
             }
             Err(error) => Box::pin(fut::err(error)),
         })

@@ -27,9 +27,9 @@ use self::tabs::Tabs;
 pub(crate) use self::tabs::{AdoptPopup, SetStopped, SignedOut, TellAgent};
 pub use self::tabs::{FindTab, HandTab, ListTabs, ReachTab, Which};
 use crate::Services;
-use crate::profile::{Trust, Truster};
+use crate::framework::{Handle, Managed, Restarts};
+use crate::profile::{Trust, TrustScope};
 use crate::settings::InForce;
-use crate::supervision::{Handle, Managed, Restarts};
 use crate::supervisor::{FindProfile, Supervisor};
 
 pub struct Thread {
@@ -69,7 +69,7 @@ impl Thread {
     fn clear_away(&mut self, ctx: &mut Context<Self>) {
         let closed = self.close_browsing();
         let (services, id) = (self.services.clone(), self.caller.id);
-        let fenced = (!self.caller.fences.is_empty()).then(|| Truster::of(&self.caller));
+        let fenced = (!self.caller.fences.is_empty()).then(|| TrustScope::of(&self.caller));
         let owns_profile = self.caller.throwaway && self.caller.parent.is_none();
         let throwaway = owns_profile.then(|| self.supervisor.send(FindProfile(self.caller.agent.clone())));
         let caller = self.caller.clone();

@@ -10,7 +10,7 @@ use url::Url;
 use super::tabs::Answer;
 use super::{Caller, Thread};
 use crate::Services;
-use crate::tab::{Checkpoint, Loan, Popup, TabRef, Venue};
+use crate::tab::{BrowserKind, Checkpoint, Loan, Popup, TabRef};
 
 /// What a tab in the project browser starts with.
 pub enum SharedTab {
@@ -98,8 +98,8 @@ impl Handler<OpenShared> for Thread {
         self.with_tabs(move |thread| match thread.room_for_a_tab() {
             Ok(checkpoint) => {
                 let (page, loan) = loan.unzip();
-                let venue = Venue::Project { loan: Arc::new(loan.into()) };
-                thread.open_tab(Checkpoint { include_image, ..checkpoint }, venue, page)
+                let browser_kind = BrowserKind::Project { loan: Arc::new(loan.into()) };
+                thread.open_tab(Checkpoint { include_image, ..checkpoint }, browser_kind, page)
             }
             Err(error) => Box::pin(fut::err(error)),
         })
@@ -130,7 +130,7 @@ impl Handler<EndSharing> for Thread {
                 .tabs
                 .open()
                 .iter()
-                .filter(|tab| matches!(tab.venue, Venue::Project { .. }) && !stays(tab));
+                .filter(|tab| matches!(tab.browser_kind, BrowserKind::Project { .. }) && !stays(tab));
             let closing = join_all(ended.map(TabRef::discard));
             async move { closing.await.into_iter().collect() }.into_actor(thread)
         })

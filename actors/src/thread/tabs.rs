@@ -11,7 +11,7 @@ use tabherd_config::{AgentName, Capability, ErrorCode, TabId, ToolError, Viewpor
 use super::{Caller, Thread};
 use crate::profile::ProfileRef;
 use crate::supervisor::FindProfile;
-use crate::tab::{self, Checkpoint, Holder, Popup, TabInfo, TabRef, Venue};
+use crate::tab::{self, BrowserKind, Checkpoint, Controller, Popup, TabInfo, TabRef};
 
 #[derive(Default)]
 pub(super) struct Tabs {
@@ -106,12 +106,12 @@ impl Thread {
         AtomicResponse::new(Box::pin(loaded.into_actor(self).and_then(|loaded, thread, _| {
             if let Some((profiles, stored)) = loaded {
                 let tabs = stored.into_iter().map(|(id, checkpoint)| {
-                    let venue = if checkpoint.in_project {
-                        Venue::Project { loan: Arc::default() }
+                    let browser_kind = if checkpoint.in_project {
+                        BrowserKind::Project { loan: Arc::default() }
                     } else {
-                        Venue::Own
+                        BrowserKind::Own
                     };
-                    thread.start_tab(id, checkpoint, venue, &profiles, None)
+                    thread.start_tab(id, checkpoint, browser_kind, &profiles, None)
                 });
                 thread.tabs = Tabs { open: tabs.collect(), profiles: Some(profiles) };
             }
@@ -124,16 +124,23 @@ impl Thread {
         &self,
         id: TabId,
         checkpoint: Checkpoint,
-        venue: Venue,
+        browser_kind: BrowserKind,
         profiles: &Profiles,
         popup: Option<Popup>,
     ) -> TabRef {
-        let in_project = matches!(venue, Venue::Project { .. });
+        let in_project = matches!(browser_kind, BrowserKind::Project { .. });
         let profile = if in_project { &profiles.project } else { &profiles.own }.clone();
         let checkpoint = Checkpoint { in_project, ..checkpoint };
         tab::start(
             &self.me,
-            tab::Shared::new(id, checkpoint, venue, self.caller.clone(), self.services.clone(), profile),
+            tab::Shared::new(
+                id,
+                checkpoint,
+                browser_kind,
+                self.caller.clone(),
+                self.services.clone(),
+                profile,
+            ),
             popup,
         )
     }
@@ -141,7 +148,7 @@ impl Thread {
     pub(super) fn open_tab(
         &self,
         checkpoint: Checkpoint,
-        venue: Venue,
+        browser_kind: BrowserKind,
         popup: Option<Popup>,
     ) -> ResponseActFuture<Self, Result<TabRef, ToolError>> {
         let services = self.services.clone();
@@ -155,7 +162,7 @@ impl Thread {
                 return Err(ErrorCode::NotAllowed.because("This thread may no longer browse."));
             }
             let profiles = thread.tabs.profiles.clone().ok_or_else(Caller::revocation)?;
-            let tab = thread.start_tab(TabId(id?), checkpoint, venue, &profiles, popup);
+            let tab = thread.start_tab(TabId(id?), checkpoint, browser_kind, &profiles, popup);
             thread.tabs.open.push(tab.clone());
             Ok(tab)
         }))
@@ -216,7 +223,7 @@ impl Thread {
                 Some(_)
                     if which == Which::CurrentOrFirst
                         && remote
-                        && tabs.open.iter().all(|tab| matches!(tab.venue, Venue::Own)) =>
+                        && tabs.open.iter().all(|tab| matches!(tab.browser_kind, BrowserKind::Own)) =>
                 {
                     Ok(Err(self.room_for_a_tab()?))
                 }
@@ -256,8 +263,9 @@ impl Handler<FindTab> for Thread {
         let remote = self.remote();
         self.with_tabs(move |thread| match thread.choose_tab(which, remote.is_some()) {
             Ok(Err(checkpoint)) => {
-                let venue = remote.map_or(Venue::Own, |remote| Venue::Remote { remote, borrowed: None });
-                thread.open_tab(checkpoint, venue, None)
+                let browser_kind =
+                    remote.map_or(BrowserKind::Own, |remote| BrowserKind::Remote { remote, borrowed: None });
+                thread.open_tab(checkpoint, browser_kind, None)
             }
             Ok(Ok(tab)) => Box::pin(fut::ok(tab)),
             Err(error) => Box::pin(fut::err(error)),
@@ -295,7 +303,7 @@ impl Handler<ReachTab> for Thread {
 }
 
 /// Gives a popup a tab, which does not become the current one. `None` if there is no room.
-pub(crate) struct AdoptPopup(pub Popup, pub Venue);
+pub(crate) struct AdoptPopup(pub Popup, pub BrowserKind);
 
 impl Message for AdoptPopup {
     type Result = Result<Option<TabId>, ToolError>;
@@ -304,7 +312,7 @@ impl Message for AdoptPopup {
 impl Handler<AdoptPopup> for Thread {
     type Result = Answer<Option<TabId>>;
 
-    fn handle(&mut self, AdoptPopup(popup, venue): AdoptPopup, _: &mut Context<Self>) -> Self::Result {
+    fn handle(&mut self, AdoptPopup(popup, browser_kind): AdoptPopup, _: &mut Context<Self>) -> Self::Result {
         self.with_tabs(move |thread| -> ResponseActFuture<Self, _> {
             // One more than the limit, so that signing in through a popup always works.
             if thread.tabs.open.len() > thread.services.settings.values().browser.max_tabs {
@@ -317,7 +325,7 @@ impl Handler<AdoptPopup> for Thread {
                 holder: popup.holder,
                 ..Checkpoint::new(popup.page.viewport(), selected)
             };
-            Box::pin(thread.open_tab(checkpoint, venue, Some(popup)).map_ok(|tab, _, _| Some(tab.id)))
+            Box::pin(thread.open_tab(checkpoint, browser_kind, Some(popup)).map_ok(|tab, _, _| Some(tab.id)))
         })
     }
 }
@@ -353,7 +361,7 @@ impl Handler<HandTab> for Thread {
 
     fn handle(&mut self, HandTab { tab, to_person }: HandTab, _: &mut Context<Self>) -> Self::Result {
         self.with_tabs(move |thread| {
-            let to = if to_person { Holder::Person } else { Holder::Agent };
+            let to = if to_person { Controller::Person } else { Controller::Agent };
             let handed = thread.tabs.find(tab).map(|tab| tab.hand_to(to));
             async move { handed?.await }.into_actor(thread)
         })

@@ -21,7 +21,7 @@ use super::cdp::{Event, Session};
 /// A write that slipped away just before it was refused arrives here within this.
 const LONGEST_ESCAPE: Duration = Duration::from_secs(10);
 
-pub(super) struct Backstop {
+pub(super) struct BrowserInterceptor {
     session: Session,
     /// Those that a page has paused and not sent on, by the network id that both sessions know.
     writes: Mutex<HashMap<String, Fate>>,
@@ -40,7 +40,7 @@ struct Arrived {
     network_id: Option<String>,
 }
 
-impl Backstop {
+impl BrowserInterceptor {
     /// It covers the documents that arrive from now on.
     pub fn start(session: Session) -> Arc<Self> {
         let pattern = |kind| RequestPattern { resource_type: Some(kind), ..RequestPattern::default() };
@@ -84,7 +84,7 @@ pub(super) struct Paused {
     /// `None` once it has been sent on.
     id: Option<String>,
     refusal: ErrorReason,
-    write: Option<(Arc<Backstop>, String)>,
+    write: Option<(Arc<BrowserInterceptor>, String)>,
 }
 
 impl Paused {
@@ -92,7 +92,7 @@ impl Paused {
         session: &Session,
         id: String,
         refusal: ErrorReason,
-        write: Option<(&Arc<Backstop>, String)>,
+        write: Option<(&Arc<BrowserInterceptor>, String)>,
     ) -> Self {
         let write = write.map(|(backstop, write)| {
             backstop.writes.lock().insert(write.clone(), Fate::Undecided(None));

@@ -14,12 +14,12 @@ use serde_json::json;
 use tabherd_config::{ErrorCode, ToolError, text};
 use tokio::time::timeout;
 
-use super::backstop::Backstop;
+use super::backstop::BrowserInterceptor;
 use super::cdp::{Connection, Event, Listener, Session};
 use super::launch::{Launched, Process, launch};
 use super::page::{Attached, Shared, TargetInfo, auto_attach};
 use super::popups::PopupGuard;
-use super::{Fault, LaunchOptions, Loss, locate, watchdog};
+use super::{LaunchOptions, PageError, PageLoss, locate, watchdog};
 
 /// A first start from a cold disk on a busy machine.
 const LONGEST_START: Duration = Duration::from_secs(30);
@@ -34,7 +34,7 @@ pub struct Chromium {
     /// `None` for a person's own browser.
     process: Option<Process>,
     pub(super) targets: Mutex<Targets>,
-    pub(super) backstop: OnceLock<Arc<Backstop>>,
+    pub(super) backstop: OnceLock<Arc<BrowserInterceptor>>,
 }
 
 #[derive(Default)]
@@ -89,24 +89,24 @@ impl Chromium {
             weak.upgrade()
                 .iter()
                 .flat_map(|browser| browser.pages())
-                .for_each(|page| page.lose(Loss::BrowserGone));
+                .for_each(|page| page.lose(PageLoss::BrowserGone));
         });
         browser
     }
 
-    pub async fn version(&self) -> Result<String, Fault> {
+    pub async fn version(&self) -> Result<String, PageError> {
         Ok(self.patiently(self.session.send(GetVersionParams {})).await?.product)
     }
 
     /// Awaits an answer from the browser's own process, and kills the process if it has frozen.
     pub(super) async fn patiently<T>(
         &self,
-        answer: impl Future<Output = Result<T, Fault>>,
-    ) -> Result<T, Fault> {
+        answer: impl Future<Output = Result<T, PageError>>,
+    ) -> Result<T, PageError> {
         timeout(LONGEST_SILENCE, answer).await.unwrap_or_else(|_| {
             tracing::warn!("a browser has frozen and is being replaced");
             self.kill();
-            Err(Fault::Lost(Loss::BrowserGone))
+            Err(PageError::Lost(PageLoss::BrowserGone))
         })
     }
 
@@ -122,7 +122,7 @@ impl Chromium {
     /// person's browser it would take in their own tabs' requests too.
     pub(super) fn start_backstop(&self) {
         if self.process.is_some() {
-            self.backstop.get_or_init(|| Backstop::start(self.session.clone()));
+            self.backstop.get_or_init(|| BrowserInterceptor::start(self.session.clone()));
         }
     }
 
@@ -221,7 +221,7 @@ impl Listener for Chromium {
                 session.forget(&session_id);
                 self.targets.lock().unclaimed.remove(&target_id);
                 if let Some(page) = self.page(&target_id) {
-                    page.lose(Loss::Closed);
+                    page.lose(PageLoss::Closed);
                 }
             }
             "Browser.downloadWillBegin" | "Browser.downloadProgress" => {

@@ -18,7 +18,7 @@ use tabherd_config::{ErrorCode, Viewport};
 use super::chromium::BLANK;
 use super::page::{FirstDocument, Shared, Tenure};
 use super::state::Cookie;
-use super::{ChangeLog, Chromium, Fault, Loss, Page, Warden};
+use super::{ChangeLog, Chromium, Page, PageError, PageLoss, RequestInterceptor};
 
 /// Dropping it closes its pages and forgets everything in it.
 pub struct BrowserContext {
@@ -29,7 +29,7 @@ pub struct BrowserContext {
 }
 
 impl BrowserContext {
-    pub async fn new(browser: Arc<Chromium>) -> Result<Arc<Self>, Fault> {
+    pub async fn new(browser: Arc<Chromium>) -> Result<Arc<Self>, PageError> {
         let created = browser.patiently(browser.session.send(CreateBrowserContextParams::default())).await?;
         let id = Some(created.browser_context_id);
         browser.session.post(SetDownloadBehaviorParams {
@@ -60,9 +60,13 @@ impl BrowserContext {
     }
 
     /// A blank page.
-    pub async fn open(self: &Arc<Self>, warden: Arc<dyn Warden>, viewport: Viewport) -> Result<Page, Fault> {
+    pub async fn open(
+        self: &Arc<Self>,
+        interceptor: Arc<dyn RequestInterceptor>,
+        viewport: Viewport,
+    ) -> Result<Page, PageError> {
         if self.id.is_none() {
-            return self.visit(warden, viewport).await;
+            return self.visit(interceptor, viewport).await;
         }
         let context = self.clone();
         // On its own task, so that a caller who gives up leaves no page behind.
@@ -85,23 +89,23 @@ impl BrowserContext {
             }
             let target = String::from(created?.target_id);
             let session =
-                browser.targets.lock().unclaimed.remove(&target).ok_or(Fault::Lost(Loss::Crashed))?;
+                browser.targets.lock().unclaimed.remove(&target).ok_or(PageError::Lost(PageLoss::Crashed))?;
             Ok(Page::attach(
                 context.clone(),
                 target,
                 &session,
-                warden,
+                interceptor,
                 viewport,
                 Tenure::Own,
                 FirstDocument::PassedThrough,
             ))
         });
-        let page = opening.await.unwrap_or(Err(Fault::Lost(Loss::BrowserGone)))?;
+        let page = opening.await.unwrap_or(Err(PageError::Lost(PageLoss::BrowserGone)))?;
         page.until_prepared().await?;
         Ok(page)
     }
 
-    pub async fn cookies(&self) -> Result<Vec<Cookie>, Fault> {
+    pub async fn cookies(&self) -> Result<Vec<Cookie>, PageError> {
         #[derive(Deserialize)]
         struct Jar {
             cookies: Vec<Cookie>,
@@ -118,14 +122,18 @@ impl BrowserContext {
         .await
     }
 
-    pub async fn set_cookies(&self, cookies: &[Cookie]) -> Result<(), Fault> {
+    pub async fn set_cookies(&self, cookies: &[Cookie]) -> Result<(), PageError> {
         let set = |cookies: &[Cookie]| {
             let params = json!({ "cookies": cookies, "browserContextId": self.id });
             self.browser
                 .patiently(self.browser.session.send_named::<IgnoredAny>("Storage.setCookies", &params))
         };
-        if cookies.is_empty() || !matches!(set(cookies).await, Err(Fault::Refused(_))) {
-            return if self.browser.has_exited() { Err(Fault::Lost(Loss::BrowserGone)) } else { Ok(()) };
+        if cookies.is_empty() || !matches!(set(cookies).await, Err(PageError::Refused(_))) {
+            return if self.browser.has_exited() {
+                Err(PageError::Lost(PageLoss::BrowserGone))
+            } else {
+                Ok(())
+            };
         }
         // One cookie that this browser does not take must not cost the others.
         futures::future::join_all(cookies.chunks(1).map(set)).await;

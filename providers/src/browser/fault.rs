@@ -4,7 +4,7 @@ use tabherd_config::ToolError;
 
 /// Why a page is no longer usable.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Loss {
+pub enum PageLoss {
     /// Its renderer died.
     Crashed,
     /// The whole browser died.
@@ -16,8 +16,8 @@ pub enum Loss {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Fault {
-    Lost(Loss),
+pub enum PageError {
+    Lost(PageLoss),
     /// The page cannot go on until a dialog is answered or a held request is decided.
     Waiting,
     /// The document went away, as it does in a navigation.
@@ -25,7 +25,7 @@ pub enum Fault {
     Refused(ToolError),
 }
 
-impl From<ToolError> for Fault {
+impl From<ToolError> for PageError {
     fn from(error: ToolError) -> Self {
         Self::Refused(error)
     }

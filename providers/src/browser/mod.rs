@@ -1,7 +1,7 @@
 //! Real Chromium, driven over its DevTools protocol on a pipe.
 //!
 //! [`Chromium`] is one process. It holds a [`BrowserContext`] for each agent, which opens [`Page`]s.
-//! A page is read and aimed at by our own script (`script/`), and asks its [`Warden`] about every
+//! A page is read and aimed at by our own script (`script/`), and asks its [`RequestInterceptor`] about every
 //! request that matters. Nothing here knows about agents, grants or approvals.
 
 mod backstop;
@@ -11,6 +11,7 @@ mod change_log;
 mod chromium;
 mod context;
 mod fault;
+mod interceptor;
 mod keys;
 mod launch;
 mod locate;
@@ -24,14 +25,14 @@ mod snapshot;
 pub mod state;
 mod storage_access;
 mod update;
-mod warden;
 pub mod watchdog;
 
 pub use self::budget::ByteBudget;
 pub use self::change_log::{ChangeLog, Unread};
 pub use self::chromium::Chromium;
 pub use self::context::BrowserContext;
-pub use self::fault::{Fault, Loss};
+pub use self::fault::{PageError, PageLoss};
+pub use self::interceptor::{InterceptDecision, Request, RequestInterceptor, RequestKind};
 pub use self::keys::Chord;
 pub use self::launch::LaunchOptions;
 pub use self::locate::locate;
@@ -39,4 +40,3 @@ pub use self::page::*;
 pub use self::remote::ForeignTab;
 pub use self::snapshot::{Extent, MAX_DATABASE_BYTES, Seed, Snapshot, Unrestored};
 pub use self::storage_access::StorageAccess;
-pub use self::warden::{Request, RequestKind, Ruling, Warden};

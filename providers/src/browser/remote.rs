@@ -22,7 +22,7 @@ use url::Url;
 use super::cdp::{Connection, LARGEST_MESSAGE, next_message};
 use super::chromium::BLANK;
 use super::page::{FirstDocument, Tenure};
-use super::{BrowserContext, Chromium, Fault, Page, Warden};
+use super::{BrowserContext, Chromium, Page, PageError, RequestInterceptor};
 use crate::http::root_cause;
 
 /// Chrome may be asking its user whether to let us in.
@@ -131,16 +131,16 @@ impl BrowserContext {
     /// A new tab behind the person's own.
     pub(super) async fn visit(
         self: &Arc<Self>,
-        warden: Arc<dyn Warden>,
+        interceptor: Arc<dyn RequestInterceptor>,
         viewport: Viewport,
-    ) -> Result<Page, Fault> {
+    ) -> Result<Page, PageError> {
         let create = CreateTargetParams { background: Some(true), ..CreateTargetParams::new(BLANK) };
         let created = self.browser.patiently(self.browser.session.send(create)).await?;
-        self.enter(created.target_id.into(), Tenure::Visiting, warden, viewport).await
+        self.enter(created.target_id.into(), Tenure::Visiting, interceptor, viewport).await
     }
 
     /// The web pages that the person has open, and no agent on this connection has.
-    pub async fn foreign_tabs(&self) -> Result<Vec<ForeignTab>, Fault> {
+    pub async fn foreign_tabs(&self) -> Result<Vec<ForeignTab>, PageError> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Listed {
@@ -156,17 +156,21 @@ impl BrowserContext {
     }
 
     /// Attaches to one of the person's tabs, as it is.
-    pub async fn borrow(self: &Arc<Self>, tab: &ForeignTab, warden: Arc<dyn Warden>) -> Result<Page, Fault> {
-        self.enter(tab.target_id.clone(), Tenure::Borrowed, warden, Viewport::LARGE).await
+    pub async fn borrow(
+        self: &Arc<Self>,
+        tab: &ForeignTab,
+        interceptor: Arc<dyn RequestInterceptor>,
+    ) -> Result<Page, PageError> {
+        self.enter(tab.target_id.clone(), Tenure::Borrowed, interceptor, Viewport::LARGE).await
     }
 
     async fn enter(
         self: &Arc<Self>,
         target: String,
         tenure: Tenure,
-        warden: Arc<dyn Warden>,
+        interceptor: Arc<dyn RequestInterceptor>,
         viewport: Viewport,
-    ) -> Result<Page, Fault> {
+    ) -> Result<Page, PageError> {
         let attach =
             AttachToTargetParams { flatten: Some(true), ..AttachToTargetParams::new(target.clone()) };
         let session = self.browser.patiently(self.browser.session.send(attach)).await?.session_id;
@@ -174,7 +178,7 @@ impl BrowserContext {
             self.clone(),
             target,
             session.as_ref(),
-            warden,
+            interceptor,
             viewport,
             tenure,
             FirstDocument::Used,

@@ -4,29 +4,31 @@ use std::sync::Arc;
 
 use tabherd_config::{Origin, Viewport};
 
-use super::{BrowserContext, Extent, Fault, Page, Seed, Snapshot, Unread, Unrestored, Warden};
+use super::{
+    BrowserContext, Extent, Page, PageError, RequestInterceptor, Seed, Snapshot, Unread, Unrestored,
+};
 
 /// Opens a page of its own when it needs one, which closes with it.
 pub struct StorageAccess {
     context: Arc<BrowserContext>,
-    warden: Arc<dyn Warden>,
+    interceptor: Arc<dyn RequestInterceptor>,
     helper: Option<Page>,
 }
 
 impl StorageAccess {
-    pub fn new(context: Arc<BrowserContext>, warden: Arc<dyn Warden>) -> Self {
-        Self { context, warden, helper: None }
+    pub fn new(context: Arc<BrowserContext>, interceptor: Arc<dyn RequestInterceptor>) -> Self {
+        Self { context, interceptor, helper: None }
     }
 
-    async fn helper(&mut self) -> Result<&Page, Fault> {
+    async fn helper(&mut self) -> Result<&Page, PageError> {
         let helper = match self.helper.take().filter(|helper| helper.loss().is_none()) {
             Some(helper) => helper,
-            None => self.context.open(self.warden.clone(), Viewport::SMALL).await?,
+            None => self.context.open(self.interceptor.clone(), Viewport::SMALL).await?,
         };
         Ok(self.helper.insert(helper))
     }
 
-    /// Fails with [`Fault::Waiting`] while a dialog is open, and unless it is `urgent` also while a
+    /// Fails with [`PageError::Waiting`] while a dialog is open, and unless it is `urgent` also while a
     /// page of that origin is on its way to the next document.
     pub async fn read(
         &mut self,
@@ -34,24 +36,24 @@ impl StorageAccess {
         unread: Unread,
         extent: Extent,
         urgent: bool,
-    ) -> Result<Snapshot, Fault> {
+    ) -> Result<Snapshot, PageError> {
         let area = unread.local.then_some("localStorage");
         let pages = self.context.pages();
         for page in &pages {
             match page.read_storage(origin, area, unread.databases, extent).await {
-                Err(Fault::Waiting) if !urgent => return Err(Fault::Waiting),
-                Err(Fault::Waiting | Fault::DocumentGone | Fault::Lost(_)) => {}
+                Err(PageError::Waiting) if !urgent => return Err(PageError::Waiting),
+                Err(PageError::Waiting | PageError::DocumentGone | PageError::Lost(_)) => {}
                 read => return read,
             }
         }
         // A dialog stops its whole renderer, which the helper may be put in.
         if pages.iter().any(|page| page.has_dialog_on_site_of(origin)) {
-            return Err(Fault::Waiting);
+            return Err(PageError::Waiting);
         }
         self.helper().await?.read_storage_of(origin, area, unread.databases, extent).await
     }
 
-    pub async fn write(&mut self, origin: &Origin, seed: &Seed) -> Result<Unrestored, Fault> {
+    pub async fn write(&mut self, origin: &Origin, seed: &Seed) -> Result<Unrestored, PageError> {
         let helper = self.helper().await?;
         let unrestored = helper.seed(origin, seed).await?;
         helper.flush_storage().await?;

@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
-use tabherd_actors::profile::{StorageState, Truster, stored_agents};
+use tabherd_actors::profile::{StorageState, TrustScope, stored_agents};
 use tabherd_config::{AgentName, Origin, Resolved, SitePattern};
 use tabherd_providers::audit::Entry;
 
@@ -59,7 +59,7 @@ fn record(daemon: &State, what: &str, agent: Option<AgentName>) {
 }
 
 async fn sign_out(daemon: State, Path(agent): Path<AgentName>) -> Answer<()> {
-    daemon.herd.sign_out(&agent).await?;
+    daemon.actors.sign_out(&agent).await?;
     record(&daemon, "sign-out", Some(agent));
     Ok(Json(()))
 }
@@ -69,7 +69,7 @@ async fn forget(
     Path(name): Path<String>,
     Json(site): Json<Option<SitePattern>>,
 ) -> Answer<()> {
-    let truster: Truster = name.parse().map_err(ApiError::invalid)?;
+    let truster: TrustScope = name.parse().map_err(ApiError::invalid)?;
     let named = |origin: &Origin| {
         site.as_ref().is_none_or(|site| {
             [Resolved::Public, Resolved::Private].into_iter().any(|resolved| site.matches(origin, resolved))
@@ -101,13 +101,13 @@ async fn export(
     Path(agent): Path<AgentName>,
 ) -> Answer<StorageState> {
     by.need_key()?;
-    let state = daemon.herd.export_profile(&agent).await?;
+    let state = daemon.actors.export_profile(&agent).await?;
     record(&daemon, "export", Some(agent));
     Ok(Json(state))
 }
 
 async fn import(daemon: State, Path(agent): Path<AgentName>, Json(state): Json<StorageState>) -> Answer<()> {
-    daemon.herd.import_profile(&agent, state).await?;
+    daemon.actors.import_profile(&agent, state).await?;
     record(&daemon, "import", Some(agent));
     Ok(Json(()))
 }

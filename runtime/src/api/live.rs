@@ -14,7 +14,7 @@ use futures::StreamExt;
 use futures::stream::SplitStream;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::supervisor::NewThread;
-use tabherd_actors::tab::{Echo, Holder, Manual, Scene, TabRef};
+use tabherd_actors::tab::{Controller, Echo, Manual, Scene, TabRef};
 use tabherd_actors::thread::{FindTab, Which};
 use tabherd_config::{AgentName, Capability, Grants, TabId, ToolError};
 use tabherd_providers::audit::Entry;
@@ -135,10 +135,10 @@ async fn listen(
 }
 
 async fn operate(daemon: &Daemon, tab: &TabRef, manual: Manual) -> Result<Echo, ToolError> {
-    let before = tab.holder();
+    let before = tab.controller();
     let echo = tab.operate(manual).await;
-    if before == Holder::Agent && tab.holder() == Holder::Person {
-        tabs::record(daemon, &tab.info(), Holder::Person);
+    if before == Controller::Agent && tab.controller() == Controller::Person {
+        tabs::record(daemon, &tab.info(), Controller::Person);
     }
     echo
 }
@@ -190,7 +190,7 @@ async fn sign_in(
         Grants { can: Default::default(), project: agent.project().unwrap_or_default(), ..Grants::default() };
     daemon.services.settings.in_force().allows(Capability::Browser, &grants.project)?;
     let new = NewThread { agent: Some(agent), grants, expires_in, ..NewThread::default() };
-    let (thread, _) = daemon.herd.create_thread(new).await?;
+    let (thread, _) = daemon.actors.create_thread(new).await?;
     let about = Entry {
         agent: Some(thread.agent.clone()),
         thread: Some(thread.id),
@@ -205,7 +205,7 @@ async fn sign_in(
     };
     let opened = opened.await;
     if opened.is_err() {
-        daemon.herd.revoke(thread.id).await?;
+        daemon.actors.revoke(thread.id).await?;
     }
     opened
 }

@@ -32,7 +32,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
 use serde::{Deserialize, Serialize};
-use tabherd_actors::supervision::Undelivered;
+use tabherd_actors::framework::Undelivered;
 use tabherd_config::{ErrorCode, ToolError};
 use tabherd_providers::audit::Entry;
 use tabherd_providers::store::StoreError;

@@ -57,13 +57,13 @@ async fn share(daemon: State, Path(project): Path<ProjectName>, Json(sharing): J
     let sites =
         sharing.origins.iter().map(ToString::to_string).chain(sharing.local.then(|| "local".to_owned()));
     let sites = sites.reduce(|all, site| format!("{all}, {site}")).unwrap_or_else(|| "nothing".to_owned());
-    daemon.herd.share(&project, sharing).await?;
+    daemon.actors.share(&project, sharing).await?;
     record(&daemon, "share", &project, Some(sites));
     Ok(Json(()))
 }
 
 async fn reset(daemon: State, Path(project): Path<ProjectName>) -> Answer<()> {
-    daemon.herd.reset_project(&project).await?;
+    daemon.actors.reset_project(&project).await?;
     record(&daemon, "reset", &project, None);
     Ok(Json(()))
 }

@@ -41,7 +41,11 @@ async fn set(daemon: State, Json(Change { key, value }): Json<Change>) -> Answer
         daemon.services.cluster.as_ref().filter(|_| is_switch).zip(value.trim().parse::<bool>().ok());
     // Off stays out of this node's file, so that any node can turn it on again.
     if shared.is_none_or(|(_, on)| on) {
-        daemon.herd.set_setting(SetSetting { key: key.clone(), value }).await?.map_err(ApiError::invalid)?;
+        daemon
+            .actors
+            .set_setting(SetSetting { key: key.clone(), value })
+            .await?
+            .map_err(ApiError::invalid)?;
     }
     if let Some((cluster, on)) = shared {
         cluster.set_switch(&key, on).await?;

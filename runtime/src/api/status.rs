@@ -7,7 +7,7 @@ use axum::Json;
 use axum::routing::{get, post};
 use serde::{Deserialize, Serialize};
 use tabherd_actors::Services;
-use tabherd_actors::supervision::ActorView;
+use tabherd_actors::framework::ActorView;
 use tabherd_providers::filters::ListStatus;
 
 use super::{Routes, State};
@@ -49,7 +49,7 @@ async fn status(daemon: State) -> Json<Status> {
         threads: services.all_threads().list().len(),
         problems: [problems(services), tabherd_actors::board::waiting(services).await.problems].concat(),
         filters: services.filters.status(&services.settings.values()),
-        actors: daemon.herd.view(),
+        actors: daemon.actors.view(),
     })
 }
 

@@ -5,7 +5,7 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use futures::future::join_all;
-use tabherd_actors::tab::{Holder, TabInfo, TabRef};
+use tabherd_actors::tab::{Controller, TabInfo, TabRef};
 use tabherd_actors::thread::{HandTab, ListTabs, ReachTab};
 use tabherd_config::TabId;
 use tabherd_providers::audit::Entry;
@@ -25,14 +25,14 @@ async fn list(daemon: State) -> Answer<Vec<TabInfo>> {
     Ok(Json(lists.concat()))
 }
 
-async fn hand(daemon: State, Path(tab): Path<TabId>, Json(to): Json<Holder>) -> Answer<()> {
+async fn hand(daemon: State, Path(tab): Path<TabId>, Json(to): Json<Controller>) -> Answer<()> {
     let info = reach(&daemon, tab).await?.info();
     let thread = daemon.services.threads.get(info.thread).ok_or_else(|| unknown(tab))?;
-    if to != Holder::Stopped {
-        thread.actor().send(HandTab { tab, to_person: to == Holder::Person }).await??;
+    if to != Controller::Stopped {
+        thread.actor().send(HandTab { tab, to_person: to == Controller::Person }).await??;
     }
-    if to == Holder::Stopped || to == Holder::Agent && thread.is_stopped() {
-        daemon.herd.set_stopped(thread.id, to == Holder::Stopped).await?;
+    if to == Controller::Stopped || to == Controller::Agent && thread.is_stopped() {
+        daemon.actors.set_stopped(thread.id, to == Controller::Stopped).await?;
     }
     record(&daemon, &info, to);
     Ok(Json(()))
@@ -44,11 +44,11 @@ pub async fn reach(daemon: &Daemon, tab: TabId) -> Result<TabRef, ApiError> {
     answers.into_iter().flatten().flatten().next().ok_or_else(|| unknown(tab))
 }
 
-pub(super) fn record(daemon: &Daemon, tab: &TabInfo, handed_to: Holder) {
+pub(super) fn record(daemon: &Daemon, tab: &TabInfo, handed_to: Controller) {
     let what = match handed_to {
-        Holder::Agent => "resume",
-        Holder::Person => "take-over",
-        Holder::Stopped => "stop",
+        Controller::Agent => "resume",
+        Controller::Person => "take-over",
+        Controller::Stopped => "stop",
     };
     let who = Entry {
         agent: Some(tab.agent.clone()),

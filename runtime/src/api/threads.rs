@@ -24,7 +24,7 @@ async fn resume(daemon: State, Path(id): Path<ThreadId>) -> Answer<()> {
 
 async fn set_stopped(daemon: &Daemon, id: ThreadId, stopped: bool) -> Answer<()> {
     let thread = daemon.services.threads.get(id).ok_or(ThreadError::Unknown(id))?;
-    daemon.herd.set_stopped(id, stopped).await?;
+    daemon.actors.set_stopped(id, stopped).await?;
     let who = Entry { agent: Some(thread.agent.clone()), thread: Some(id), ..Entry::default() };
     daemon.services.audit.record(Entry::by_operator(if stopped { "stop" } else { "resume" }, who));
     Ok(Json(()))

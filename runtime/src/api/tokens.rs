@@ -77,7 +77,7 @@ async fn create(daemon: State, Json(new): Json<NewThread>) -> Answer<Credential>
     let (agent, terms) = (new.agent.clone(), terms(&new));
     let (id, token) = match &daemon.services.cluster {
         Some(cluster) => crate::cluster::create_thread(daemon.clone(), cluster, new).await?,
-        None => daemon.herd.create_thread(new).await.map(|(caller, token)| (caller.id, token))?,
+        None => daemon.actors.create_thread(new).await.map(|(caller, token)| (caller.id, token))?,
     };
     let agent = agent.or_else(|| agent_of(&daemon, id));
     let about = Entry { agent, thread: Some(id), note: Some(terms), ..Entry::default() };
@@ -87,7 +87,7 @@ async fn create(daemon: State, Json(new): Json<NewThread>) -> Answer<Credential>
 
 async fn revoke(daemon: State, Path(id): Path<ThreadId>) -> Answer<()> {
     let about = Entry { agent: agent_of(&daemon, id), thread: Some(id), ..Entry::default() };
-    daemon.herd.revoke(id).await?;
+    daemon.actors.revoke(id).await?;
     daemon.services.audit.record(Entry::by_operator("revoke-token", about));
     Ok(Json(()))
 }

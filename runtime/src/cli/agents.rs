@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tabherd_actors::profile::{StorageState, Truster};
+use tabherd_actors::profile::{StorageState, TrustScope};
 use tabherd_config::{AgentName, SitePattern};
 
 use super::output::{self, Format};
@@ -21,7 +21,7 @@ pub enum Agents {
     /// Clear an agent's cookies and storage; its saved logins and trusted sites stay
     SignOut { name: AgentName },
     /// Stop trusting one site, or all, for an agent or for project:NAME
-    Forget { name: Truster, site: Option<SitePattern> },
+    Forget { name: TrustScope, site: Option<SitePattern> },
     /// Write an agent's cookies and storage, unsealed, as a Playwright storage-state file
     Export { name: AgentName, file: PathBuf },
     /// Add the sign-ins in a Playwright storage-state file to an agent's profile

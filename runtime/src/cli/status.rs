@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tabherd_actors::supervision::{ActorView, Phase};
+use tabherd_actors::framework::{ActorView, Phase};
 use tabherd_config::text::one_line;
 
 use super::output::{self, Format};

@@ -1,7 +1,7 @@
 //! `tabs`: what agents have open, and taking it from them.
 
 use anyhow::Result;
-use tabherd_actors::tab::{Holder, TabInfo};
+use tabherd_actors::tab::{Controller, TabInfo};
 use tabherd_config::TabId;
 use tabherd_config::text::excerpt;
 
@@ -30,9 +30,9 @@ impl Tabs {
         let operator = Operator::connect(home).await?;
         let (id, to, done) = match self {
             Self::List(format) => return list(operator.get("/tabs").await?, &format),
-            Self::TakeOver { id } => (id, Holder::Person, "is yours"),
-            Self::Stop { id } => (id, Holder::Stopped, "and its thread are stopped"),
-            Self::Resume { id } => (id, Holder::Agent, "is its agent's again"),
+            Self::TakeOver { id } => (id, Controller::Person, "is yours"),
+            Self::Stop { id } => (id, Controller::Stopped, "and its thread are stopped"),
+            Self::Resume { id } => (id, Controller::Agent, "is its agent's again"),
         };
         operator.post::<()>(&format!("/tabs/{id}/holder"), &to).await?;
         output::say(format!("{id} {done}."))

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use reqwest::{Client, RequestBuilder, StatusCode, Upgraded, header};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
-use tabherd_actors::supervisor::{Holder, NewThread};
+use tabherd_actors::supervisor::{NewThread, ProcessLock};
 use tabherd_config::{ErrorCode, ToolError};
 use tokio::time::Instant;
 use url::Url;
@@ -28,14 +28,14 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 pub struct HeldThread {
     pub credential: Credential,
     home: Home,
-    holder: Holder,
+    holder: ProcessLock,
     _lock: File,
 }
 
 impl HeldThread {
     pub async fn start(home: &Home, new: NewThread) -> Result<Self> {
         let operator = Operator::connect(home).await?;
-        let (holder, lock) = Holder::acquire(home.path()).context("cannot write to the state folder")?;
+        let (holder, lock) = ProcessLock::acquire(home.path()).context("cannot write to the state folder")?;
         let created = operator.post("/tokens", &NewThread { holder: Some(holder), ..new }).await;
         let credential = created.inspect_err(|_| holder.remove(home.path()))?;
         Ok(Self { credential, home: home.clone(), holder, _lock: lock })

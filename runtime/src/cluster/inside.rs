@@ -81,7 +81,7 @@ async fn errand(
 }
 
 async fn create(daemon: State, Json((new, placed)): Json<(NewThread, Placed)>) -> Answer<(ThreadId, Sent)> {
-    let (caller, token) = daemon.herd.create_thread(NewThread { placed: Some(placed), ..new }).await?;
+    let (caller, token) = daemon.actors.create_thread(NewThread { placed: Some(placed), ..new }).await?;
     Ok(Json((caller.id, Sent(token))))
 }
 

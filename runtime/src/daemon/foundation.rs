@@ -9,7 +9,7 @@ use anyhow::Result;
 use secrecy::ExposeSecret;
 use tabherd_actors::Services;
 use tabherd_actors::cluster::{Cluster, NodeInfo};
-use tabherd_actors::supervisor::{Herd, TokenHash};
+use tabherd_actors::supervisor::{ActorSystem, TokenHash};
 use tabherd_config::{Scrubber, Settings};
 use tabherd_providers::nats::Nats;
 use tabherd_providers::store::Store;
@@ -61,9 +61,10 @@ impl Foundation {
             }
         };
         let dispatcher = Dispatcher::new(services.clone(), tabherd_tools::registry());
-        let herd = Herd::start(services.clone()).await;
+        let actors = ActorSystem::start(services.clone()).await;
         let daemon = Arc::new(Daemon {
-            herd: herd.inspect_err(|_| services.cluster.iter().for_each(|cluster| cluster.lease().end()))?,
+            actors: actors
+                .inspect_err(|_| services.cluster.iter().for_each(|cluster| cluster.lease().end()))?,
             services,
             dispatcher,
             started: self.started,

@@ -18,7 +18,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tabherd_actors::Services;
 use tabherd_actors::ledger::LedgeredStore;
 use tabherd_actors::settings::file;
-use tabherd_actors::supervisor::{Herd, TokenHash};
+use tabherd_actors::supervisor::{ActorSystem, TokenHash};
 use tabherd_config::Scrubber;
 use tabherd_tools::Dispatcher;
 use tokio::net::TcpListener;
@@ -74,7 +74,7 @@ fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
 
 /// What every request handler can reach.
 pub struct Daemon {
-    pub herd: Herd,
+    pub actors: ActorSystem,
     pub services: Arc<Services>,
     pub dispatcher: Arc<Dispatcher>,
     pub started: SystemTime,
@@ -171,7 +171,7 @@ async fn run(home: Home, options: Options) -> Result<()> {
                 biased;
                 () = daemon.services.cut_off() => {}
                 never = daemon.services.metrics.sample_lag() => match never {},
-                reason = daemon.herd.failure() => return anyhow!("the daemon gives up: {reason}"),
+                reason = daemon.actors.failure() => return anyhow!("the daemon gives up: {reason}"),
             }
             daemon = foundation.rejoin(&daemon).await;
             drop(renewed.send_replace(routes(&daemon)));
@@ -200,7 +200,7 @@ impl Daemon {
         self.pipes.close();
         let connections =
             tokio::time::timeout(CONNECTIONS_GRACE, async { tokio::join!(server, self.pipes.wait()) });
-        let _ = tokio::join!(connections, self.herd.stop());
+        let _ = tokio::join!(connections, self.actors.stop());
         self.services.audit.flush().await;
         if let Err(error) = self.services.records.store().sync().await {
             tracing::error!(%error, "the last page checkpoints cannot be synced");

@@ -13,7 +13,7 @@ mod reply;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tabherd_actors::Reply;
-use tabherd_actors::tab::{Order, Show, Step, TabRef};
+use tabherd_actors::tab::{Show, Step, TabRef, TabRequest};
 use tabherd_actors::thread::{FindTab, Which};
 use tabherd_config::text::excerpt;
 use tabherd_config::{Capability, ErrorCode, ToolError};
@@ -129,7 +129,8 @@ async fn perform_in(
     include_image: Option<bool>,
 ) -> Result<Reply, ToolError> {
     let Context { scrubber, call, side_effects, .. } = context;
-    let outcome = tab.perform(Order { steps: steps.into(), show, include_image, call, side_effects }).await?;
+    let outcome =
+        tab.execute(TabRequest { steps: steps.into(), show, include_image, call, side_effects }).await?;
     scrubber.include_scope_of(tab.scrubber());
     Ok(reply::write(outcome, &scrubber))
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tabherd_actors::Reply;
-use tabherd_actors::tab::{Show, Step, TabState};
+use tabherd_actors::tab::{Show, Step, TabStatus};
 use tabherd_actors::thread::{ListTabs, SharedTab, Which, open_shared};
 use tabherd_config::text::excerpt;
 use tabherd_config::{Capability, ToolError, Viewport};
@@ -126,7 +126,7 @@ async fn list(context: &Context, mut lines: Vec<String>) -> Result<Reply, ToolEr
         let mark = if tab.current { " [current]" } else { "" };
         lines.push(match tab.state {
             // What a person does in a tab is not the agent's to see.
-            TabState::Human | TabState::Stopped => format!("- {}{mark} [{}]", tab.id, tab.state.name()),
+            TabStatus::Human | TabStatus::Stopped => format!("- {}{mark} [{}]", tab.id, tab.state.name()),
             _ => format!("- {}{mark} \"{}\" {}", tab.id, excerpt(&tab.title, 100), excerpt(&tab.url, 500)),
         });
     }

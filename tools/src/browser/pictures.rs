@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tabherd_actors::Reply;
-use tabherd_actors::tab::{Aim, Order, Show, Step};
+use tabherd_actors::tab::{Aim, Show, Step, TabRequest};
 use tabherd_actors::thread::Which;
 use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_providers::browser::{Button, Chord, Point};
@@ -106,14 +106,14 @@ async fn act(context: Context, action: Action) -> Result<Reply, ToolError> {
             "The last action has not finished, and this one was not done. Retry once its picture has come.",
         ));
     }
-    let order = |steps: Vec<Step>, call| Order {
+    let order = |steps: Vec<Step>, call| TabRequest {
         steps: steps.into(),
         show: Show::Screen,
         include_image: None,
         call,
         side_effects: context.side_effects.clone(),
     };
-    let mut outcome = tab.perform(order(steps, context.call.clone())).await?;
+    let mut outcome = tab.execute(order(steps, context.call.clone())).await?;
     // A popup has opened or closed, so another tab is in front.
     let plain =
         Context { call: tabherd_actors::Call { approval: None, ..context.call.clone() }, ..context.clone() };
@@ -125,7 +125,7 @@ async fn act(context: Context, action: Action) -> Result<Reply, ToolError> {
         context.scrubber.include_scope_of(tab.scrubber());
         tab = front;
         let notes = std::mem::take(&mut outcome.notes);
-        outcome = tab.perform(order(Vec::new(), plain.call)).await?;
+        outcome = tab.execute(order(Vec::new(), plain.call)).await?;
         outcome.notes.splice(..0, notes);
     }
     context.scrubber.include_scope_of(tab.scrubber());

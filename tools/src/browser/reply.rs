@@ -1,6 +1,6 @@
 //! Writes what came of an order as a reply. Whatever a page wrote is scrubbed, then cut, and stays on its line.
 
-use tabherd_actors::tab::{Outcome, View};
+use tabherd_actors::tab::{TabResponse, View};
 use tabherd_actors::{Image, Reply};
 use tabherd_config::{ErrorCode, Scrubber};
 
@@ -10,8 +10,8 @@ const ALL_NOTES: usize = 2000;
 const LONGEST_ERROR: usize = 2500;
 const MOST_GONE_REFS: usize = 12;
 
-pub(super) fn write(outcome: Outcome, scrubber: &Scrubber) -> Reply {
-    let Outcome { tab, place, error, notes, dialog, view, picture } = outcome;
+pub(super) fn write(outcome: TabResponse, scrubber: &Scrubber) -> Reply {
+    let TabResponse { tab, place, error, notes, dialog, view, picture } = outcome;
     let clean = |text: &str, limit| scrubber.excerpt(text, limit);
     let mut lines = Vec::new();
     match &error {

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use tabherd_actors::profile::Truster;
+use tabherd_actors::profile::TrustScope;
 use tabherd_actors::run::{self, Action, DEFAULT_STEPS, MOST_STEPS, Progress, RunView, Status};
 use tabherd_actors::{Image, Reply, Services};
 use tabherd_config::ErrorCode;
@@ -88,7 +88,7 @@ pub(super) fn capabilities(Context { services, caller, .. }: &Context) -> Reply 
     match caller.fences.last() {
         Some(fence) => lines.push(format!("sites: {}", joined(fence))),
         None => {
-            let trusted = services.trust.get(&Truster::of(caller));
+            let trusted = services.trust.get(&TrustScope::of(caller));
             let sites = grants.sites.iter().map(ToString::to_string);
             lines.push(format!(
                 "sites: {}",

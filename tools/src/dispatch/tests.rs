@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use tabherd_actors::settings::SetSetting;
-use tabherd_actors::supervisor::{Herd, NewThread};
+use tabherd_actors::supervisor::{ActorSystem, NewThread};
 use tabherd_config::{Capability, Scrubber};
 use tabherd_providers::store::LocalStore;
 
@@ -27,7 +27,7 @@ async fn obey(_: Context, order: Order) -> Result<Reply, ToolError> {
 }
 
 struct Bench {
-    herd: Herd,
+    herd: ActorSystem,
     dispatcher: Arc<Dispatcher>,
     caller: Caller,
 }
@@ -62,7 +62,7 @@ fn with_bench(test: impl AsyncFnOnce(&Bench)) {
         registry.guide(Capability::Browser, "Use obey.");
         registry.guide(Capability::Http, "Use send.");
         let dispatcher = Dispatcher::new(services.clone(), registry);
-        let herd = Herd::start(services).await.unwrap();
+        let herd = ActorSystem::start(services).await.unwrap();
         let (caller, _) = herd.create_thread(NewThread::default()).await.unwrap();
         let bench = Bench { herd, dispatcher, caller };
         test(&bench).await;

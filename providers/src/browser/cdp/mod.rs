@@ -21,7 +21,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 pub use self::framing::{LARGEST_MESSAGE, mend_surrogates, next_message};
-use super::{Fault, Loss};
+use super::{PageError, PageLoss};
 use crate::blocking_if_large;
 use crate::lease::Lease;
 
@@ -51,7 +51,7 @@ impl<'a> Event<'a> {
     }
 }
 
-type Answer = Result<Box<RawValue>, Fault>;
+type Answer = Result<Box<RawValue>, PageError>;
 
 pub struct Connection {
     /// Holds no more than the commands of the calls in flight, which are bounded where they enter.
@@ -177,7 +177,7 @@ fn only_stops(command: &[u8]) -> bool {
     matches!(method, Some(b"Fetch.failRequest" | b"Target.closeTarget"))
 }
 
-fn fault_of(message: &str) -> Fault {
+fn fault_of(message: &str) -> PageError {
     // An execution context goes with its document. A browser context is another thing.
     const GONE: [&str; 9] = [
         "xecution context",
@@ -191,9 +191,9 @@ fn fault_of(message: &str) -> Fault {
         "was collected",
     ];
     if message.contains("Target crashed") {
-        Fault::Lost(Loss::Crashed)
+        PageError::Lost(PageLoss::Crashed)
     } else if GONE.iter().any(|sign| message.contains(sign)) {
-        Fault::DocumentGone
+        PageError::DocumentGone
     } else {
         ErrorCode::Unsupported.because(format!("The browser refused: {message}.")).into()
     }
@@ -227,7 +227,7 @@ impl Session {
     pub fn send<C: Command<Response: Send + 'static>>(
         &self,
         command: C,
-    ) -> impl Future<Output = Result<C::Response, Fault>> + Send + use<C> {
+    ) -> impl Future<Output = Result<C::Response, PageError>> + Send + use<C> {
         self.send_for::<C::Response, C>(command)
     }
 
@@ -235,7 +235,7 @@ impl Session {
     pub fn send_for<R: DeserializeOwned + Send + 'static, C: Command>(
         &self,
         command: C,
-    ) -> impl Future<Output = Result<R, Fault>> + Send + use<R, C> {
+    ) -> impl Future<Output = Result<R, PageError>> + Send + use<R, C> {
         self.send_named(&command.identifier(), &command)
     }
 
@@ -244,13 +244,13 @@ impl Session {
         &self,
         method: &str,
         params: &dyn Params,
-    ) -> impl Future<Output = Result<R, Fault>> + Send + use<R> {
+    ) -> impl Future<Output = Result<R, PageError>> + Send + use<R> {
         let (answer, answered) = oneshot::channel();
         let id = self.write(method, params, Some(answer));
         let awaited = Awaited { connection: self.connection.clone(), id };
         async move {
             let answer = awaited.connection.closed.run_until_cancelled(answered).await;
-            let json = answer.and_then(Result::ok).ok_or(Fault::Lost(Loss::BrowserGone))??;
+            let json = answer.and_then(Result::ok).ok_or(PageError::Lost(PageLoss::BrowserGone))??;
             blocking_if_large(json.get().len(), move || serde_json::from_str(json.get()))
                 .await
                 .map_err(|error| fault_of(&format!("its answer was unreadable ({error})")))

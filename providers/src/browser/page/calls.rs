@@ -18,7 +18,7 @@ use super::frames::{DocumentId, MAIN, World};
 use super::{Point, Shared};
 use crate::browser::cdp::{Session, mend_surrogates};
 use crate::browser::script::{READER, WORLD};
-use crate::browser::{Fault, Loss};
+use crate::browser::{PageError, PageLoss};
 
 /// A frame from another site can hang by itself, and must not take the page with it.
 const LONGEST_FRAME_SILENCE: Duration = Duration::from_secs(3);
@@ -70,7 +70,7 @@ struct Envelope {
     unsent_input: Option<bool>,
 }
 
-pub(super) fn script_failure(what: impl std::fmt::Display) -> Fault {
+pub(super) fn script_failure(what: impl std::fmt::Display) -> PageError {
     ErrorCode::Unsupported.because(format!("Tabherd's script failed on this page: {what}")).into()
 }
 
@@ -86,19 +86,19 @@ fn evaluation(expression: String, world: &World) -> EvaluateParams {
 
 impl Shared {
     /// The document that is in a frame now.
-    pub(super) async fn document(&self, frame: u32) -> Result<DocumentId, Fault> {
+    pub(super) async fn document(&self, frame: u32) -> Result<DocumentId, PageError> {
         self.until_vetted().await?;
         let current = |state: &super::State| state.frames.numbered(frame).map(|frame| frame.document());
         let soon = Instant::now() + Duration::from_millis(50);
         if let Some(found) =
             self.until(soon, |state| current(state).map_or(Some(None), |found| found.map(Some))).await?
         {
-            return found.ok_or(Fault::DocumentGone);
+            return found.ok_or(PageError::DocumentGone);
         }
         // A frame that no script has touched has no world yet.
         let found =
             self.state().frames.numbered(frame).map(|frame| (frame.id.clone(), frame.session.clone()));
-        let (id, session) = found.ok_or(Fault::DocumentGone)?;
+        let (id, session) = found.ok_or(PageError::DocumentGone)?;
         let create = CreateIsolatedWorldParams {
             world_name: Some(WORLD.to_owned()),
             ..CreateIsolatedWorldParams::new(id)
@@ -107,20 +107,20 @@ impl Shared {
         let install =
             EvaluateParams { context_id: Some(world.execution_context_id), ..EvaluateParams::new(&*READER) };
         self.answer_from(frame, session.send_for::<IgnoredAny, _>(install)).await?;
-        current(&self.state()).flatten().ok_or(Fault::DocumentGone)
+        current(&self.state()).flatten().ok_or(PageError::DocumentGone)
     }
 
-    pub(super) fn world_of(&self, document: DocumentId) -> Result<(Session, World), Fault> {
+    pub(super) fn world_of(&self, document: DocumentId) -> Result<(Session, World), PageError> {
         let state = self.state();
-        let frame = state.frames.holding(document).ok_or(Fault::DocumentGone)?;
-        Ok((frame.session.clone(), frame.world.clone().ok_or(Fault::DocumentGone)?))
+        let frame = state.frames.holding(document).ok_or(PageError::DocumentGone)?;
+        Ok((frame.session.clone(), frame.world.clone().ok_or(PageError::DocumentGone)?))
     }
 
     async fn answer_from<T>(
         &self,
         frame: u32,
-        answer: impl Future<Output = Result<T, Fault>>,
-    ) -> Result<T, Fault> {
+        answer: impl Future<Output = Result<T, PageError>>,
+    ) -> Result<T, PageError> {
         let session = self.state().frames.numbered(frame).map(|frame| frame.session.id.clone());
         let Some(session) = session.filter(|session| *session != self.session.id) else {
             return self.answer(answer).await;
@@ -132,12 +132,12 @@ impl Shared {
         tokio::select! {
             biased;
             answer = self.answer(answer) => match answer {
-                Err(Fault::Lost(Loss::Crashed)) if self.loss().is_none() => Err(Fault::DocumentGone),
+                Err(PageError::Lost(PageLoss::Crashed)) if self.loss().is_none() => Err(PageError::DocumentGone),
                 answer => answer,
             },
             left = left => {
                 if left?.is_some() {
-                    return Err(Fault::DocumentGone);
+                    return Err(PageError::DocumentGone);
                 }
                 self.state().frames.numbered_mut(frame).into_iter().for_each(|frame| frame.silent = true);
                 Err(ErrorCode::Unresponsive.because("A frame of this page does not answer. Reload the page.").into())
@@ -151,7 +151,7 @@ impl Shared {
         document: DocumentId,
         method: &str,
         request: &Value,
-    ) -> Result<impl Future<Output = Result<Evaluated, Fault>> + use<>, Fault> {
+    ) -> Result<impl Future<Output = Result<Evaluated, PageError>> + use<>, PageError> {
         self.check()?;
         let (session, world) = self.world_of(document)?;
         let next_ref = self.state().frames.next_ref;
@@ -168,14 +168,19 @@ impl Shared {
         document: DocumentId,
         method: &str,
         request: Value,
-    ) -> Result<R, Fault> {
+    ) -> Result<R, PageError> {
         serde_json::from_value(self.call_untyped(document, method, request).await?).map_err(script_failure)
     }
 
-    async fn call_untyped(&self, document: DocumentId, method: &str, request: Value) -> Result<Value, Fault> {
+    async fn call_untyped(
+        &self,
+        document: DocumentId,
+        method: &str,
+        request: Value,
+    ) -> Result<Value, PageError> {
         let evaluated = self.answer_from(document.frame, self.send_call(document, method, &request)?).await?;
         let Value::String(json) = evaluated.into_result().map_err(script_failure)?.value else {
-            return Err(Fault::DocumentGone);
+            return Err(PageError::DocumentGone);
         };
         let mut json = json.into_bytes();
         mend_surrogates(&mut json);
@@ -196,7 +201,12 @@ impl Shared {
     }
 
     /// Calls a method that answers nothing.
-    pub(super) async fn run(&self, document: DocumentId, method: &str, request: Value) -> Result<(), Fault> {
+    pub(super) async fn run(
+        &self,
+        document: DocumentId,
+        method: &str,
+        request: Value,
+    ) -> Result<(), PageError> {
         self.call_untyped(document, method, request).await.map(drop)
     }
 
@@ -214,7 +224,7 @@ impl Shared {
         node: BackendNodeId,
         function: &str,
         number: u32,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), PageError> {
         let (session, world) = self.world_of(document)?;
         let resolve =
             json!({ "backendNodeId": node, "executionContextId": world.id, "objectGroup": OBJECTS });
@@ -233,7 +243,7 @@ impl Shared {
     }
 
     /// Tells a document's script which frame each of its frame elements holds.
-    pub(super) async fn adopt_frames(&self, document: DocumentId) -> Result<(), Fault> {
+    pub(super) async fn adopt_frames(&self, document: DocumentId) -> Result<(), PageError> {
         let (session, _) = self.world_of(document)?;
         let children: Vec<(String, u32)> = {
             let state = self.state();
@@ -251,7 +261,7 @@ impl Shared {
             let owner = self.answer_from(document.frame, session.send(GetFrameOwnerParams::new(id))).await?;
             self.adopt(document, owner.backend_node_id, "adoptFrame", number).await?;
             self.state().frames.numbered_mut(number).into_iter().for_each(|frame| frame.adopted = true);
-            Ok::<(), Fault>(())
+            Ok::<(), PageError>(())
         });
         // A frame that has just gone is no reason to fail.
         join_all(adoptions).await;
@@ -261,7 +271,7 @@ impl Shared {
 
     /// Looks for closed shadow roots that came from markup, which no script ever sees being made.
     /// Says whether there were any.
-    pub(super) async fn adopt_closed_roots(&self, document: DocumentId) -> Result<bool, Fault> {
+    pub(super) async fn adopt_closed_roots(&self, document: DocumentId) -> Result<bool, PageError> {
         #[derive(Deserialize)]
         struct Properties {
             result: Vec<Property>,
@@ -289,7 +299,7 @@ impl Shared {
         let (frame, session) = (document.frame, &session);
         let list =
             session.send_for::<Evaluated, _>(evaluation("tabherd.takeUnexplained()".to_owned(), &world));
-        let list = self.answer_from(frame, list).await?.result.object_id.ok_or(Fault::DocumentGone)?;
+        let list = self.answer_from(frame, list).await?.result.object_id.ok_or(PageError::DocumentGone)?;
         let own = GetPropertiesParams { own_properties: Some(true), ..GetPropertiesParams::new(list) };
         let Properties { result } = self.answer_from(frame, session.send_for(own)).await?;
         let hosts = result.into_iter().filter(|property| property.name.parse::<u32>().is_ok());
@@ -308,6 +318,6 @@ impl Shared {
     }
 }
 
-fn gone_if_refused(fault: Fault) -> Fault {
-    if matches!(fault, Fault::Refused(_)) { Fault::DocumentGone } else { fault }
+fn gone_if_refused(fault: PageError) -> PageError {
+    if matches!(fault, PageError::Refused(_)) { PageError::DocumentGone } else { fault }
 }

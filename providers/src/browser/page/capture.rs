@@ -10,7 +10,7 @@ use tabherd_config::ErrorCode;
 
 use super::frames::{DocumentId, MAIN};
 use super::{Detail, Page, Point, Ref, Target, Tenure};
-use crate::browser::Fault;
+use crate::browser::PageError;
 
 /// Model providers refuse images of 2,000 pixels a side once a conversation has several.
 const LONGEST_SIDE: f64 = 1990.0;
@@ -47,7 +47,7 @@ struct Region {
 }
 
 impl Page {
-    pub async fn screenshot(&self, shot: Shot, format: Format, quality: u8) -> Result<Picture, Fault> {
+    pub async fn screenshot(&self, shot: Shot, format: Format, quality: u8) -> Result<Picture, PageError> {
         self.hide_clutter(self.0.document(MAIN).await?).await?;
         let (clip, part) = self.clip_for(shot).await?;
         let documents: Vec<DocumentId> = {
@@ -91,7 +91,11 @@ impl Page {
     }
 
     /// A screenshot for the person who is asked about `target`, with a ring around it.
-    pub async fn screenshot_marking(&self, target: Option<&Target>, quality: u8) -> Result<Picture, Fault> {
+    pub async fn screenshot_marking(
+        &self,
+        target: Option<&Target>,
+        quality: u8,
+    ) -> Result<Picture, PageError> {
         if let Some(target) = target {
             self.0.run(target.document, "outlineTarget", json!({})).await?;
         }
@@ -100,7 +104,7 @@ impl Page {
         picture
     }
 
-    async fn clip_for(&self, shot: Shot) -> Result<(Option<Clip>, Option<[u32; 3]>), Fault> {
+    async fn clip_for(&self, shot: Shot) -> Result<(Option<Clip>, Option<[u32; 3]>), PageError> {
         let viewport = self.viewport();
         let (width, height) = (f64::from(viewport.width), f64::from(viewport.height));
         if shot == Shot::Screen && width.max(height) <= LONGEST_SIDE {

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::target::unless_gone;
 use super::{Button, Page, Purpose, Ref, Target};
-use crate::browser::Fault;
+use crate::browser::PageError;
 
 /// An option that is drawn and can be clicked.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,17 +30,17 @@ struct Search {
 }
 
 impl Page {
-    pub async fn choose_native(&self, target: &Target, values: &[String]) -> Result<(), Fault> {
+    pub async fn choose_native(&self, target: &Target, values: &[String]) -> Result<(), PageError> {
         self.0.state().input.sent.add();
         unless_gone(self.0.run(target.document, "chooseNative", json!({ "values": values })).await)
     }
 
-    pub async fn check_native(&self, target: &Target, values: &[String]) -> Result<(), Fault> {
+    pub async fn check_native(&self, target: &Target, values: &[String]) -> Result<(), PageError> {
         unless_gone(self.0.run(target.document, "checkNative", json!({ "values": values })).await)
     }
 
     /// Opens the list if need be, and finds the option. A list without it is left as it was found.
-    pub async fn find_option(&self, list: Ref, value: &str) -> Result<Choice, Fault> {
+    pub async fn find_option(&self, list: Ref, value: &str) -> Result<Choice, PageError> {
         let document = self.document_of(list)?;
         let search = |opened: bool| {
             self.0.call::<Search>(
@@ -84,11 +84,11 @@ impl Page {
                 json!({ "ref": list, "value": value, "labels": labels }),
             )
             .await?;
-        Err(Fault::DocumentGone)
+        Err(PageError::DocumentGone)
     }
 
     /// A list of several choices stays open, over whatever the agent wants next.
-    pub async fn close_list(&self, list: Ref) -> Result<(), Fault> {
+    pub async fn close_list(&self, list: Ref) -> Result<(), PageError> {
         let Ok(document) = self.document_of(list) else { return self.0.check() };
         if self.0.call(document, "isListOpen", json!({ "ref": list })).await? {
             self.begin().await?;
@@ -98,7 +98,7 @@ impl Page {
         Ok(())
     }
 
-    pub async fn check_choice(&self, list: Ref, choice: &Choice) -> Result<(), Fault> {
+    pub async fn check_choice(&self, list: Ref, choice: &Choice) -> Result<(), PageError> {
         let Ok(document) = self.document_of(list) else { return self.0.check() };
         unless_gone(self.0.run(document, "checkChoice", json!({ "ref": list, "label": choice.label })).await)
     }

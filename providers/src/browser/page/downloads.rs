@@ -6,7 +6,7 @@ use chromiumoxide_cdp::cdp::browser_protocol::browser::CancelDownloadParams;
 use serde::Deserialize;
 use tabherd_config::Origin;
 
-use super::{Happening, Page, Shared};
+use super::{Page, PageEvent, Shared};
 use crate::browser::cdp::Event;
 
 const MOST_AT_ONCE: usize = 8;
@@ -57,7 +57,7 @@ impl Shared {
             let source = Some(url).filter(|url| url.starts_with("http"));
             let source = source.or_else(|| self.state().traffic.last_document.clone()).unwrap_or_default();
             let limit = self
-                .warden()
+                .interceptor()
                 .download_limit(&source)
                 .filter(|_| self.state().downloads.0.len() < MOST_AT_ONCE);
             let sources = [address, source].iter().filter_map(|it| Origin::of_address(it)).collect();
@@ -77,7 +77,7 @@ impl Shared {
         if state != "inProgress" {
             let file = self.context.browser.downloads_folder()?.join(&guid);
             match limit {
-                Some(_) if state == "completed" => self.report(Happening::Downloaded { name, file, sources }),
+                Some(_) if state == "completed" => self.report(PageEvent::Downloaded { name, file, sources }),
                 // A small file is complete before it can be cancelled.
                 _ => drop(std::fs::remove_file(file)),
             }
@@ -89,7 +89,7 @@ impl Shared {
     fn refuse_download(&self, guid: String, name: String, limit: Option<u64>) {
         let browser_context_id = self.context.id.clone();
         self.context.browser.session.post(CancelDownloadParams { guid, browser_context_id });
-        self.report(Happening::DownloadRefused { name, limit });
+        self.report(PageEvent::DownloadRefused { name, limit });
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Page;
 use super::frames::DocumentId;
-use crate::browser::Fault;
+use crate::browser::PageError;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 /// One field may bring out another, which the next round fills.
@@ -62,11 +62,11 @@ impl Page {
 
     /// Of a secret it has only the field's label.
     pub async fn drafts(&self) -> Drafts {
-        let warden = self.0.warden();
+        let interceptor = self.0.interceptor();
         let frames = self.ask_each_frame_within::<Vec<Draft>>(READ_TIMEOUT, "readDrafts", json!({})).await;
         let frames = frames.into_iter().filter_map(|(document, mut fields)| {
             for field in &mut fields {
-                field.value.take_if(|value| warden.scrubber().finds_any_in(value));
+                field.value.take_if(|value| interceptor.scrubber().finds_any_in(value));
             }
             Some(FrameDrafts { url: self.0.state().frames.holding(document)?.url.clone(), fields })
         });
@@ -74,7 +74,7 @@ impl Page {
     }
 
     /// The page's scripts are told of each field, and the warden must block what they then send.
-    pub async fn restore_drafts(&self, drafts: &Drafts) -> Result<Restored, Fault> {
+    pub async fn restore_drafts(&self, drafts: &Drafts) -> Result<Restored, PageError> {
         self.0.watch_all_requests();
         let mut restored = Restored::default();
         for _ in 0..RESTORE_ROUNDS {
@@ -89,7 +89,7 @@ impl Page {
         Ok(restored)
     }
 
-    async fn visit_drafts(&self, drafts: &Drafts, write: bool) -> Result<Restored, Fault> {
+    async fn visit_drafts(&self, drafts: &Drafts, write: bool) -> Result<Restored, PageError> {
         let mut all = Restored::default();
         for FrameDrafts { url, fields } in &drafts.0 {
             let Some(document) = self.only_document_at(url) else {

@@ -12,12 +12,12 @@ use tokio::time::Instant;
 
 use super::calls::{Evaluated, OBJECTS};
 use super::{Page, Shared};
-use crate::browser::Fault;
+use crate::browser::PageError;
 
 impl Page {
     /// Runs an agent's script in the page's own world, and gives its result as JSON text.
     /// It runs only if the page still shows `document`, which is what the policy judged.
-    pub async fn evaluate(&self, script: &str, document: u64) -> Result<String, Fault> {
+    pub async fn evaluate(&self, script: &str, document: u64) -> Result<String, PageError> {
         const SHOW: &str = "async function() {
             let value = await (typeof this === 'function' ? this() : this);
             const plain = (_, part) => part instanceof Node ? part.outerHTML ?? part.textContent
@@ -27,12 +27,12 @@ impl Page {
             return (JSON.stringify(value, plain) ?? 'undefined').slice(0, 1e6).toWellFormed();
         }";
         let thrown = |what: String| {
-            Fault::from(ErrorCode::InvalidArgument.because(format!("The script failed: {what}")))
+            PageError::from(ErrorCode::InvalidArgument.because(format!("The script failed: {what}")))
         };
         self.begin().await?;
         let main_world = self.0.state().frames.main().and_then(|main| main.own_world.clone());
         let main_world =
-            main_world.filter(|_| self.place().document == document).ok_or(Fault::DocumentGone)?;
+            main_world.filter(|_| self.location().document == document).ok_or(PageError::DocumentGone)?;
         self.0.state().input.sent.add();
         let session = &self.0.session;
         let run = EvaluateParams {
@@ -62,7 +62,10 @@ impl Page {
 
 impl Shared {
     /// Awaits something that may rightly take long, asking the page now and then whether it lives.
-    async fn slow_answer<T>(&self, answer: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    async fn slow_answer<T>(
+        &self,
+        answer: impl Future<Output = Result<T, PageError>>,
+    ) -> Result<T, PageError> {
         const LONGEST_SCRIPT: Duration = Duration::from_secs(30);
         let heartbeat = async {
             let deadline = Instant::now() + LONGEST_SCRIPT;

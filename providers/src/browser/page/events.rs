@@ -9,8 +9,8 @@ use tabherd_config::Origin;
 
 use super::frames::{MAIN, Navigation, World};
 use super::storage::SEED_PATH;
-use super::{Dialog, Happening, Point, Shared};
-use crate::browser::Loss;
+use super::{Dialog, PageEvent, Point, Shared};
+use crate::browser::PageLoss;
 use crate::browser::cdp::{Event, Listener, Session};
 use crate::browser::script::WORLD;
 
@@ -121,7 +121,7 @@ impl Shared {
                 session.forget(&ended);
                 self.drop_worlds(|owner, _| *owner.id == ended);
             }
-            ("Inspector", "targetCrashed") if session.id == self.session.id => self.lose(Loss::Crashed),
+            ("Inspector", "targetCrashed") if session.id == self.session.id => self.lose(PageLoss::Crashed),
             ("Inspector", "targetCrashed") => self.update(|state| {
                 for frame in state.frames.iter_mut().filter(|frame| frame.session.id == session.id) {
                     (frame.world, frame.failure) = (None, Some("it crashed".to_owned()));
@@ -172,7 +172,7 @@ impl Shared {
         let on_the_web = about.url.starts_with("http") || about.url.starts_with("blob:");
         let embeds = about.reason == "initialFrameNavigation" && about.url.starts_with("data:");
         if name == "frameRequestedNavigation" && !on_the_web && !embeds && !about.url.starts_with("about:") {
-            return self.report(Happening::Foreign(about.url));
+            return self.report(PageEvent::Foreign(about.url));
         }
         match name {
             "frameDetached" => self.mark_documents_changed(),
@@ -263,14 +263,14 @@ impl Shared {
             self.vet_document(&url, before);
         }
         if is_main {
-            self.warden().stirred();
+            self.interceptor().notify_changed();
         }
     }
 
     /// Tells the scrubber that the page's text may come from the site at `address`.
     fn note_source(&self, address: &str) {
         if let Some(origin) = Origin::of_address(address) {
-            self.warden().scrubber().include(&origin);
+            self.interceptor().scrubber().include(&origin);
         }
     }
 
@@ -292,7 +292,7 @@ impl Shared {
     fn on_dialog(&self, session: &Session, opened: DialogOpened) {
         if opened.kind == "alert" {
             session.post(HandleJavaScriptDialogParams::new(true));
-            return self.report(Happening::Alert(opened.message));
+            return self.report(PageEvent::Alert(opened.message));
         }
         let DialogOpened { kind, message, url, default_prompt } = opened;
         self.update(|state| state.dialog = Some(Dialog { kind, message, url, default_text: default_prompt }));

@@ -7,7 +7,7 @@ use tabherd_config::{ErrorCode, Origin};
 use super::frames::MAIN;
 use super::target::unless_gone;
 use super::{Button, FieldKind, Page, Ref, Target};
-use crate::browser::{Chord, Fault};
+use crate::browser::{Chord, PageError};
 
 /// For each size of step. Enough for any slider that a person could work by key.
 const MOST_STEPS: usize = 400;
@@ -27,13 +27,13 @@ struct Entered {
     empty: bool,
 }
 
-fn key(name: &str) -> Result<Chord, Fault> {
+fn key(name: &str) -> Result<Chord, PageError> {
     Ok(name.parse()?)
 }
 
 impl Page {
     /// Puts `text` in place of the field's value. `check_value` tells, after settling, whether it stayed.
-    pub async fn fill(&self, target: &Target, text: &str) -> Result<(), Fault> {
+    pub async fn fill(&self, target: &Target, text: &str) -> Result<(), PageError> {
         let document = target.document;
         match target.kind.unwrap_or(FieldKind::Text) {
             FieldKind::List => self.choose_native(target, &[text.to_owned()]).await,
@@ -68,7 +68,7 @@ impl Page {
 
     /// The second try for a field that did not keep the text: emptied, then one key at a time, with
     /// a frame between for masks that move the caret. False if that could not help.
-    pub async fn fill_slowly(&self, target: &Target, text: &str) -> Result<bool, Fault> {
+    pub async fn fill_slowly(&self, target: &Target, text: &str) -> Result<bool, PageError> {
         if target.kind != Some(FieldKind::Text) || text.chars().count() > 64 {
             return Ok(false);
         }
@@ -94,7 +94,7 @@ impl Page {
 
     /// The last try, for a field whose script completes each half-typed value, as date pickers do: pasted
     /// whole. False if the field only dropped characters, which is its way of refusing them.
-    pub async fn fill_at_once(&self, target: &Target, text: &str) -> Result<bool, Fault> {
+    pub async fn fill_at_once(&self, target: &Target, text: &str) -> Result<bool, PageError> {
         let held: String = self.0.call(target.document, "fieldText", json!({})).await?;
         let mut typed = text.chars();
         if held.chars().filter(|held| held.is_alphanumeric()).all(|held| typed.any(|typed| typed == held)) {
@@ -109,14 +109,14 @@ impl Page {
         Ok(true)
     }
 
-    pub async fn check_value(&self, target: &Target, text: &str) -> Result<(), Fault> {
+    pub async fn check_value(&self, target: &Target, text: &str) -> Result<(), PageError> {
         match target.kind {
             Some(FieldKind::List) => self.check_native(target, &[text.to_owned()]).await,
             _ => unless_gone(self.0.run(target.document, "checkValue", json!({ "text": text })).await),
         }
     }
 
-    async fn step_to(&self, target: &Target, text: &str) -> Result<(), Fault> {
+    async fn step_to(&self, target: &Target, text: &str) -> Result<(), PageError> {
         let not_a_number =
             || ErrorCode::InvalidArgument.because(format!("{} takes a number.", target.description));
         let wanted: f64 =
@@ -124,7 +124,7 @@ impl Page {
         self.0.run(target.document, "enterField", json!({})).await?;
         let current = || async {
             let text: String = self.0.call(target.document, "fieldText", json!({})).await?;
-            text.parse::<f64>().map_err(|_| Fault::from(not_a_number()))
+            text.parse::<f64>().map_err(|_| PageError::from(not_a_number()))
         };
         let mut value = current().await?;
         for (up, down) in [("PageUp", "PageDown"), ("ArrowRight", "ArrowLeft"), ("ArrowUp", "ArrowDown")] {
@@ -144,7 +144,7 @@ impl Page {
     }
 
     /// The sign-in fields of the page and of each frame that the agent can see.
-    pub async fn sign_in_fields(&self) -> Result<Vec<SignInFields>, Fault> {
+    pub async fn sign_in_fields(&self) -> Result<Vec<SignInFields>, PageError> {
         let frames: Vec<u32> = {
             let state = self.0.state();
             state

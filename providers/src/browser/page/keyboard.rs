@@ -9,7 +9,7 @@ use tabherd_config::ErrorCode;
 
 use super::target::unless_gone;
 use super::{Page, Target};
-use crate::browser::{Chord, Fault};
+use crate::browser::{Chord, PageError};
 
 fn key_events(chord: &Chord) -> [DispatchKeyEventParams; 2] {
     let event = |kind| DispatchKeyEventParams {
@@ -27,7 +27,7 @@ fn key_events(chord: &Chord) -> [DispatchKeyEventParams; 2] {
 }
 
 impl Page {
-    pub(super) async fn send_key(&self, chord: &Chord) -> Result<(), Fault> {
+    pub(super) async fn send_key(&self, chord: &Chord) -> Result<(), PageError> {
         self.0.check()?;
         self.0.before_input();
         self.0.state().input.sent.add();
@@ -36,7 +36,7 @@ impl Page {
     }
 
     /// Enters text in one go, as an input method does.
-    pub(super) async fn insert(&self, text: &str) -> Result<(), Fault> {
+    pub(super) async fn insert(&self, text: &str) -> Result<(), PageError> {
         self.0.check()?;
         self.0.state().input.sent.add();
         unless_gone(self.0.answer(self.0.session.send(InsertTextParams::new(text))).await.map(drop))
@@ -44,7 +44,7 @@ impl Page {
 
     /// Presses a key for each character. Line breaks and tabs are inserted, since their keys would
     /// send the form or leave the field.
-    pub(super) async fn type_keys(&self, text: &str) -> Result<(), Fault> {
+    pub(super) async fn type_keys(&self, text: &str) -> Result<(), PageError> {
         for character in text.chars() {
             match character.is_control() || character.len_utf16() > 1 {
                 true => self.insert(character.encode_utf8(&mut [0; 4])).await?,
@@ -54,7 +54,7 @@ impl Page {
         Ok(())
     }
 
-    pub async fn press(&self, target: &Target, chord: &Chord) -> Result<(), Fault> {
+    pub async fn press(&self, target: &Target, chord: &Chord) -> Result<(), PageError> {
         if chord.key == "Enter" && chord.modifiers != 0 {
             self.0.refuse_new_tab(target)?;
         }
@@ -77,7 +77,7 @@ impl Page {
     }
 
     /// Types at the caret, leaving what is there.
-    pub async fn type_text(&self, target: &Target, text: &str) -> Result<(), Fault> {
+    pub async fn type_text(&self, target: &Target, text: &str) -> Result<(), PageError> {
         if !target.control.text_entry {
             let why =
                 format!("The focus is on {}, which takes no text. Click a field first.", target.description);
@@ -88,7 +88,7 @@ impl Page {
     }
 
     /// A long text would take too long key by key; its last key is what the page's scripts wait for.
-    pub(super) async fn type_or_insert(&self, text: &str) -> Result<(), Fault> {
+    pub(super) async fn type_or_insert(&self, text: &str) -> Result<(), PageError> {
         const MOST_KEYS: usize = 64;
         if text.chars().count() <= MOST_KEYS {
             return self.type_keys(text).await;

@@ -117,7 +117,7 @@ impl Shared {
     }
 
     fn log(&self, level: &str, words: &str) {
-        let entry = format!("- {level}: {}", self.warden().scrubber().excerpt(words, LONGEST_ENTRY));
+        let entry = format!("- {level}: {}", self.interceptor().scrubber().excerpt(words, LONGEST_ENTRY));
         let logs = &mut self.state().logs;
         logs.received += 1;
         logs.entries.push_back(entry);

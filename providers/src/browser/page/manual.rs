@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use super::Page;
 use super::frames::DocumentId;
 use super::target::unless_gone;
-use crate::browser::Fault;
+use crate::browser::PageError;
 
 /// A frame that is loading or stuck must not hold up the person's next key.
 const FRAME_PATIENCE: Duration = Duration::from_millis(400);
@@ -113,7 +113,7 @@ pub struct ListOption {
 
 impl Page {
     /// A dialog that the input opens is its result, and no failure.
-    pub async fn pass_on(&self, input: &Input) -> Result<(), Fault> {
+    pub async fn pass_on(&self, input: &Input) -> Result<(), PageError> {
         let sent = match input {
             Input::Mouse(pointing) => {
                 let sent = self.0.session.send(DispatchMouseEventParams::from(*pointing));
@@ -126,7 +126,7 @@ impl Page {
                 Ok(())
             }
         };
-        if sent == Err(Fault::Waiting) { Ok(()) } else { sent }
+        if sent == Err(PageError::Waiting) { Ok(()) } else { sent }
     }
 
     pub async fn credentials(&self) -> Vec<Credentials> {

@@ -58,11 +58,11 @@ pub(super) use self::setup::{Attached, FirstDocument, TargetInfo, auto_attach};
 pub use self::storage_events::SessionChange;
 pub use self::target::{FieldKind, Point, Purpose, Ref, Target};
 use super::cdp::Session;
-use super::{BrowserContext, Fault, Loss, Request, Warden};
+use super::{BrowserContext, PageError, PageLoss, Request, RequestInterceptor};
 
 /// A page that answers nothing for this long has hung. It leaves time to replace it within 10 s.
 const LONGEST_SILENCE: Duration = Duration::from_secs(8);
-const MOST_HAPPENINGS: usize = 20;
+const MAX_PAGE_EVENTS: usize = 20;
 
 /// Dropping it closes the page, or in a person's browser lets go of it.
 pub struct Page(Arc<Shared>);
@@ -88,13 +88,13 @@ pub struct Shared {
 }
 
 struct State {
-    warden: Arc<dyn Warden>,
+    interceptor: Arc<dyn RequestInterceptor>,
     viewport: Viewport,
-    lost: Option<Loss>,
+    lost: Option<PageLoss>,
     frames: Frames,
-    place: Place,
+    place: Location,
     dialog: Option<Dialog>,
-    happenings: Vec<Happening>,
+    page_events: Vec<PageEvent>,
     traffic: requests::Traffic,
     watch: settling::Watch,
     logs: logs::Logs,
@@ -106,7 +106,7 @@ struct State {
 
 /// Where the page is.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Place {
+pub struct Location {
     pub url: String,
     pub title: String,
     pub status: Option<u16>,
@@ -130,7 +130,7 @@ pub struct Dialog {
 }
 
 /// Something that the page did besides changing what it shows.
-pub enum Happening {
+pub enum PageEvent {
     Alert(String),
     Popup(Page),
     /// In a person's browser there are none.
@@ -165,39 +165,39 @@ impl Shared {
         result
     }
 
-    fn warden(&self) -> Arc<dyn Warden> {
-        self.state().warden.clone()
+    fn interceptor(&self) -> Arc<dyn RequestInterceptor> {
+        self.state().interceptor.clone()
     }
 
-    fn report(&self, happening: Happening) {
+    fn report(&self, page_event: PageEvent) {
         // One that does not fit is dropped outside the lock, since a popup closes itself then.
         let _surplus = self.update(|state| {
-            state.happenings.push(happening);
-            state.happenings.split_off(state.happenings.len().min(MOST_HAPPENINGS))
+            state.page_events.push(page_event);
+            state.page_events.split_off(state.page_events.len().min(MAX_PAGE_EVENTS))
         });
-        self.warden().stirred();
+        self.interceptor().notify_changed();
     }
 
-    pub(super) fn lose(&self, loss: Loss) {
+    pub(super) fn lose(&self, loss: PageLoss) {
         self.update(|state| state.lost = state.lost.or(Some(loss)));
         self.mark_documents_changed();
-        self.warden().stirred();
+        self.interceptor().notify_changed();
     }
 
-    fn loss(&self) -> Option<Loss> {
-        let gone = self.context.browser.has_exited().then_some(Loss::BrowserGone);
+    fn loss(&self) -> Option<PageLoss> {
+        let gone = self.context.browser.has_exited().then_some(PageLoss::BrowserGone);
         gone.or(self.state().lost)
     }
 
     /// Fails if the page cannot answer now.
-    fn check(&self) -> Result<(), Fault> {
+    fn check(&self) -> Result<(), PageError> {
         if let Some(loss) = self.loss() {
-            return Err(Fault::Lost(loss));
+            return Err(PageError::Lost(loss));
         }
         let state = self.state();
         // The browser holds back all messages to a page while its next document is being fetched.
         if state.dialog.is_some() || state.traffic.holds_the_document() {
-            Err(Fault::Waiting)
+            Err(PageError::Waiting)
         } else {
             Ok(())
         }
@@ -208,7 +208,7 @@ impl Shared {
         &self,
         deadline: Instant,
         ready: impl Fn(&State) -> Option<T>,
-    ) -> Result<Option<T>, Fault> {
+    ) -> Result<Option<T>, PageError> {
         loop {
             let changed = self.changed.notified();
             self.check()?;
@@ -224,7 +224,7 @@ impl Shared {
     }
 
     /// Awaits an answer from the page, unless the page dies, hangs or starts waiting for someone.
-    async fn answer<T>(&self, answer: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    async fn answer<T>(&self, answer: impl Future<Output = Result<T, PageError>>) -> Result<T, PageError> {
         let mut answer = pin!(answer);
         let mut deadline = Instant::now() + LONGEST_SILENCE;
         loop {
@@ -233,12 +233,12 @@ impl Shared {
             let fetching = self.state().frames.main().is_some_and(|main| main.is_fetching());
             tokio::select! {
                 biased;
-                result = &mut answer => return result.map_err(|fault| self.loss().map_or(fault, Fault::Lost)),
+                result = &mut answer => return result.map_err(|fault| self.loss().map_or(fault, PageError::Lost)),
                 () = async {}, if blocked.is_err() => blocked?,
                 () = changed => {}
                 () = sleep_until(deadline), if !fetching => {
                     self.context.browser.check_pulse().await;
-                    self.lose(Loss::Hung);
+                    self.lose(PageLoss::Hung);
                     self.check()?;
                 }
                 () = sleep_until(deadline + navigation::LONGEST_FETCH) => return Err(self.give_up_loading()),
@@ -251,7 +251,7 @@ impl Shared {
 }
 
 impl Page {
-    pub fn place(&self) -> Place {
+    pub fn location(&self) -> Location {
         self.0.state().place.clone()
     }
 
@@ -271,8 +271,8 @@ impl Page {
 
     /// Whether the address holds `pattern`, in which `*` stands for anything. Secrets in it match nothing.
     pub fn is_at(&self, pattern: &str) -> bool {
-        let (url, warden) = (self.place().url, self.0.warden());
-        let url = warden.scrubber().scrub(&url);
+        let (url, interceptor) = (self.location().url, self.0.interceptor());
+        let url = interceptor.scrubber().scrub(&url);
         pattern.split('*').try_fold(&*url, |rest, part| Some(rest.split_once(part)?.1)).is_some()
     }
 
@@ -280,7 +280,7 @@ impl Page {
         self.0.state().viewport
     }
 
-    pub fn loss(&self) -> Option<Loss> {
+    pub fn loss(&self) -> Option<PageLoss> {
         self.0.loss()
     }
 
@@ -292,13 +292,13 @@ impl Page {
     }
 
     /// Hands a popup to its own owner.
-    pub fn set_warden(&self, warden: Arc<dyn Warden>) {
-        warden.scrubber().include_scope_of(self.0.warden().scrubber());
-        self.0.state().warden = warden;
+    pub fn set_interceptor(&self, interceptor: Arc<dyn RequestInterceptor>) {
+        interceptor.scrubber().include_scope_of(self.0.interceptor().scrubber());
+        self.0.state().interceptor = interceptor;
     }
 
-    pub fn take_happenings(&self) -> Vec<Happening> {
-        std::mem::take(&mut self.0.state().happenings)
+    pub fn take_events(&self) -> Vec<PageEvent> {
+        std::mem::take(&mut self.0.state().page_events)
     }
 
     pub fn dialog(&self) -> Option<Dialog> {
@@ -310,7 +310,7 @@ impl Page {
         self.0.state().traffic.held()
     }
 
-    pub async fn answer_dialog(&self, accept: bool, text: Option<String>) -> Result<(), Fault> {
+    pub async fn answer_dialog(&self, accept: bool, text: Option<String>) -> Result<(), PageError> {
         let dialog = self.0.update(|state| {
             state.watch.begin();
             state.input.sent.add();
@@ -325,7 +325,7 @@ impl Page {
         }
         let prompt_text = text.or(Some(dialog.default_text));
         match self.0.answer(self.0.session.send(HandleJavaScriptDialogParams { accept, prompt_text })).await {
-            Ok(_) | Err(Fault::Waiting) => Ok(()),
+            Ok(_) | Err(PageError::Waiting) => Ok(()),
             Err(fault) => Err(fault),
         }
     }
@@ -338,10 +338,10 @@ impl Drop for Page {
         }
         let browser = &self.0.context.browser;
         let (lost, sessions) =
-            self.0.update(|state| (*state.lost.get_or_insert(Loss::Closed), state.frames.sessions()));
+            self.0.update(|state| (*state.lost.get_or_insert(PageLoss::Closed), state.frames.sessions()));
         for session in sessions.iter().chain([&self.0.session]) {
             // The agent's other tabs on that site share the renderer, and are stuck until this ends.
-            if lost == Loss::Hung && self.0.tenure == Tenure::Own {
+            if lost == PageLoss::Hung && self.0.tenure == Tenure::Own {
                 session.post(TerminateExecutionParams {});
             }
             session.forget(&session.id);

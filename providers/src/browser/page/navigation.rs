@@ -14,7 +14,7 @@ use url::Url;
 
 use super::frames::MAIN;
 use super::{Page, Shared};
-use crate::browser::Fault;
+use crate::browser::PageError;
 use crate::browser::chromium::BLANK;
 
 /// How long a server may take to start answering. It leaves room to settle within a call's 50 s.
@@ -40,7 +40,7 @@ struct HistoryEntry {
 }
 
 impl Shared {
-    pub(super) fn give_up_loading(&self) -> Fault {
+    pub(super) fn give_up_loading(&self) -> PageError {
         self.session.post(StopLoadingParams {});
         let posted = self.update(|state| {
             state.frames.forget_navigations();
@@ -58,14 +58,14 @@ impl Shared {
 }
 
 impl Page {
-    pub async fn navigate(&self, url: &Url) -> Result<(), Fault> {
+    pub async fn navigate(&self, url: &Url) -> Result<(), PageError> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Started {
             error_text: Option<String>,
             loader_id: Option<String>,
         }
-        self.expect_document(url.fragment().is_some() && self.place().url != BLANK).await?;
+        self.expect_document(url.fragment().is_some() && self.location().url != BLANK).await?;
         self.0.update(|state| {
             state.traffic.uncertified = None;
             (state.traffic.addressed, state.traffic.requested_before) =
@@ -94,8 +94,8 @@ impl Page {
     }
 
     /// Loads the page again. One that answered a POST is asked for by GET instead.
-    pub async fn reload(&self) -> Result<(), Fault> {
-        let place = self.place();
+    pub async fn reload(&self) -> Result<(), PageError> {
+        let place = self.location();
         if let Some(mut url) = Url::parse(&place.url).ok().filter(|_| place.posted) {
             url.set_fragment(None);
             return self.navigate(&url).await;
@@ -105,7 +105,7 @@ impl Page {
     }
 
     /// Goes to the nearest entry of the history whose address is not to be skipped.
-    pub async fn traverse(&self, direction: Direction, skip: impl Fn(&str) -> bool) -> Result<(), Fault> {
+    pub async fn traverse(&self, direction: Direction, skip: impl Fn(&str) -> bool) -> Result<(), PageError> {
         let History { current_index, entries } =
             self.0.answer(self.0.session.send_for(GetNavigationHistoryParams {})).await?;
         let wanted = |entry: &&HistoryEntry| !skip(&entry.url);
@@ -121,7 +121,7 @@ impl Page {
     }
 
     /// `may_stay` says that the document may live on, in which case what it does next is waited for.
-    async fn expect_document(&self, may_stay: bool) -> Result<(), Fault> {
+    async fn expect_document(&self, may_stay: bool) -> Result<(), PageError> {
         match may_stay && self.load_failure().is_none() {
             true => self.begin().await?,
             false => self.0.update(|state| state.watch.begin()),
@@ -145,7 +145,7 @@ impl Page {
     }
 
     /// Waits for a popup's first document. False if it was blocked, or became a download.
-    pub async fn first_document(&self) -> Result<bool, Fault> {
+    pub async fn first_document(&self) -> Result<bool, PageError> {
         let begun = |state: &super::State| (state.traffic.documents_requested > 0).then_some(());
         // One that its opener writes into never requests anything.
         if self.0.until(Instant::now() + Duration::from_millis(300), begun).await?.is_none() {

@@ -17,8 +17,8 @@ use tokio::time::Instant;
 use super::frames::MAIN;
 use super::input_count::InputCounter;
 use super::target::unless_gone;
-use super::{Happening, Page, Point, Purpose, Ref, Shared, Target};
-use crate::browser::Fault;
+use super::{Page, PageEvent, Point, Purpose, Ref, Shared, Target};
+use crate::browser::PageError;
 use crate::browser::cdp::{Event, Session};
 
 #[derive(Default)]
@@ -78,7 +78,7 @@ impl Shared {
             Offered { backend_node_id: Some(node), .. } if self.state().input.expects_chooser => {
                 self.update(|state| state.input.chooser = Some((session.clone(), node)));
             }
-            _ => self.report(Happening::FileChooser),
+            _ => self.report(PageEvent::FileChooser),
         }
         Some(())
     }
@@ -86,7 +86,7 @@ impl Shared {
 
 impl Page {
     /// Sends all the events at once: awaiting each in turn would cost a frame for each.
-    async fn send_mouse(&self, events: Vec<DispatchMouseEventParams>) -> Result<(), Fault> {
+    async fn send_mouse(&self, events: Vec<DispatchMouseEventParams>) -> Result<(), PageError> {
         self.0.check()?;
         self.0.before_input();
         if let Some(last) = events.last() {
@@ -101,13 +101,13 @@ impl Page {
         unless_gone(self.0.answer(sent).await.map(drop))
     }
 
-    async fn move_to(&self, point: Point, held: Option<Button>) -> Result<(), Fault> {
+    async fn move_to(&self, point: Point, held: Option<Button>) -> Result<(), PageError> {
         self.send_mouse(vec![mouse(Mouse::MouseMoved, point, held, 0)]).await
     }
 
     /// The browser routes input to frames by what it last drew, which can lag behind a scroll. So the
     /// pointer is moved until the right frame feels it.
-    async fn reach_frame(&self, target: &Target) -> Result<(), Fault> {
+    async fn reach_frame(&self, target: &Target) -> Result<(), PageError> {
         if target.document.frame == MAIN {
             return Ok(());
         }
@@ -127,7 +127,7 @@ impl Page {
             .into())
     }
 
-    pub async fn click(&self, target: &Target, button: Button, count: u8) -> Result<(), Fault> {
+    pub async fn click(&self, target: &Target, button: Button, count: u8) -> Result<(), PageError> {
         if button == Button::Middle {
             self.0.refuse_new_tab(target)?;
         }
@@ -140,7 +140,7 @@ impl Page {
         self.send_mouse(events).await
     }
 
-    pub async fn hover(&self, target: &Target) -> Result<(), Fault> {
+    pub async fn hover(&self, target: &Target) -> Result<(), PageError> {
         self.reach_frame(target).await?;
         // Some menus open only once the pointer has moved within them.
         self.move_to(Point { x: target.point.x + 0.5, ..target.point }, None).await?;
@@ -156,7 +156,7 @@ impl Page {
     }
 
     /// Drags with real moves. Where the page starts a native drag, the browser hands it to us to finish.
-    pub async fn drag(&self, from: &Target, to: Ref) -> Result<(), Fault> {
+    pub async fn drag(&self, from: &Target, to: Ref) -> Result<(), PageError> {
         self.reach_frame(from).await?;
         self.0.state().input.dragged = None;
         self.0.session.post(SetInterceptDragsParams::new(true));
@@ -188,7 +188,7 @@ impl Page {
             }
             Ok(())
         };
-        let carried: Result<(), Fault> = carried.await;
+        let carried: Result<(), PageError> = carried.await;
         let (at, native) = self.0.update(|state| (state.input.pointer, state.input.dragged.take()));
         self.0.session.post(SetInterceptDragsParams::new(false));
         if let Some(data) = native {
@@ -198,7 +198,7 @@ impl Page {
     }
 
     /// Fails if the page showed no sign of having noticed the drag.
-    pub async fn check_drag(&self, dragged: &Target) -> Result<(), Fault> {
+    pub async fn check_drag(&self, dragged: &Target) -> Result<(), PageError> {
         let elsewhere = self.0.state().frames.iter().any(|frame| frame.shown && frame.number != MAIN);
         if elsewhere {
             Ok(())
@@ -207,7 +207,7 @@ impl Page {
         }
     }
 
-    async fn carry(&self, to: Point) -> Result<(), Fault> {
+    async fn carry(&self, to: Point) -> Result<(), PageError> {
         let native = self.0.state().input.dragged.clone();
         match native {
             Some(data) => {
@@ -221,7 +221,7 @@ impl Page {
         self.draw_frames(2).await
     }
 
-    async fn drag_event(&self, kind: &str, at: Point, data: &Value) -> Result<(), Fault> {
+    async fn drag_event(&self, kind: &str, at: Point, data: &Value) -> Result<(), PageError> {
         let event = json!({ "type": kind, "x": at.x, "y": at.y, "data": data });
         self.0
             .answer(self.0.session.send_named::<IgnoredAny>("Input.dispatchDragEvent", &event))
@@ -236,7 +236,7 @@ impl Page {
         within: Option<Ref>,
         axis: (i8, i8),
         amount: Option<u32>,
-    ) -> Result<Option<Scrolled>, Fault> {
+    ) -> Result<Option<Scrolled>, PageError> {
         let (across, down) = axis;
         let mut request = json!({ "ref": within, "axis": if down == 0 { "x" } else { "y" }, "sign": across + down, "amount": amount });
         let mut document = match within {
@@ -275,7 +275,7 @@ impl Page {
     }
 
     /// Clicks the target, and gives `file` to the chooser that this opens.
-    pub async fn upload(&self, target: &Target, file: &Path) -> Result<(), Fault> {
+    pub async fn upload(&self, target: &Target, file: &Path) -> Result<(), PageError> {
         self.0.update(|state| (state.input.expects_chooser, state.input.chooser) = (true, None));
         let opened = async {
             self.click(target, Button::Left, 1).await?;

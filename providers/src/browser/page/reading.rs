@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::frames::{DocumentId, MAIN};
 use super::lines::{Line, folded};
 use super::{Page, Ref};
-use crate::browser::Fault;
+use crate::browser::PageError;
 
 /// Searching a vast page goes on in the next call rather than outlast this one.
 const LONGEST_READ: Duration = Duration::from_secs(15);
@@ -105,7 +105,7 @@ impl Reading {
 }
 
 impl Page {
-    pub async fn read(&self, reading: Reading, budget: usize) -> Result<Excerpt, Fault> {
+    pub async fn read(&self, reading: Reading, budget: usize) -> Result<Excerpt, PageError> {
         let frame = match reading {
             Reading::Tree(Some(only)) | Reading::Markdown(Some(only)) => self.document_of(only)?.frame,
             _ => MAIN,
@@ -115,7 +115,7 @@ impl Page {
     }
 
     /// Gives at most `budget` bytes.
-    pub async fn read_on(&self, mut cursor: Cursor, budget: usize) -> Result<Excerpt, Fault> {
+    pub async fn read_on(&self, mut cursor: Cursor, budget: usize) -> Result<Excerpt, PageError> {
         let mut excerpt = Excerpt::default();
         let sought = cursor.reading.sought();
         let deadline = Instant::now() + LONGEST_READ;
@@ -182,13 +182,13 @@ impl Page {
         room: usize,
         sought: Option<&str>,
         excerpt: &mut Excerpt,
-    ) -> Result<Vec<Pending>, Fault> {
+    ) -> Result<Vec<Pending>, PageError> {
         let Pending::Fetch { frame, document, depth, method, mut request } = fetch else {
             return Ok(vec![fetch]);
         };
         request["budget"] = json!(room);
         let (document, mut piece) = match self.piece(frame, document, method, &request).await {
-            Err(Fault::DocumentGone | Fault::Refused(_)) if frame != MAIN && depth > 0 => {
+            Err(PageError::DocumentGone | PageError::Refused(_)) if frame != MAIN && depth > 0 => {
                 return Ok(vec![Pending::Line(Line::unread(
                     depth,
                     "this frame could not be read: it is changing or does not answer",
@@ -203,11 +203,11 @@ impl Page {
         excerpt.gone_lines += piece.gone_lines;
         excerpt.gone_refs.append(&mut piece.gone_refs);
 
-        let warden = self.0.warden();
+        let interceptor = self.0.interceptor();
         let masked: HashSet<Option<u32>> = piece
             .lines
             .iter_mut()
-            .filter_map(|line| line.scrub(warden.scrubber()).then_some(line.group))
+            .filter_map(|line| line.scrub(interceptor.scrubber()).then_some(line.group))
             .collect();
         // A search must not find a secret, or it could be guessed a letter at a time.
         for (group, sought) in masked.into_iter().flatten().filter_map(|group| Some((group, sought?))) {
@@ -235,7 +235,7 @@ impl Page {
         document: Option<DocumentId>,
         method: &str,
         request: &Value,
-    ) -> Result<(DocumentId, Piece), Fault> {
+    ) -> Result<(DocumentId, Piece), PageError> {
         let document = match document {
             Some(document) => document,
             None => self.0.document(frame).await?,
@@ -264,21 +264,21 @@ impl Page {
     }
 
     /// Hides what the filter lists name. Banners come late, so each reading looks for new names.
-    pub(super) async fn hide_clutter(&self, document: DocumentId) -> Result<(), Fault> {
+    pub(super) async fn hide_clutter(&self, document: DocumentId) -> Result<(), PageError> {
         #[derive(Deserialize)]
         struct Names {
             classes: Vec<String>,
             ids: Vec<String>,
         }
-        let (place, warden) = (self.place(), self.0.warden());
+        let (place, interceptor) = (self.location(), self.0.interceptor());
         let mut css = String::new();
         if self.0.state().traffic.styled != place.document {
-            let Some(style) = warden.hiding_style(&place.url) else { return Ok(()) };
+            let Some(style) = interceptor.hiding_style(&place.url) else { return Ok(()) };
             css = style;
             self.0.state().traffic.styled = place.document;
         }
         let Names { classes, ids } = self.0.call(document, "newNames", json!({})).await?;
-        css += &warden.hiding_style_for(&place.url, &classes, &ids);
+        css += &interceptor.hiding_style_for(&place.url, &classes, &ids);
         if !css.is_empty() {
             self.0.notify(document, "addStyle", json!({ "css": css }));
         }
@@ -286,13 +286,13 @@ impl Page {
     }
 
     /// Whether the page is scrolled to a part that the last reading did not reach.
-    pub async fn shows_unread_part(&self) -> Result<bool, Fault> {
+    pub async fn shows_unread_part(&self) -> Result<bool, PageError> {
         self.0.call(self.0.document(MAIN).await?, "showsUnreadPart", json!({})).await
     }
 
     /// Whether a person could see `text` on the page or in one of its frames.
-    pub async fn shows(&self, text: &str) -> Result<bool, Fault> {
-        let warden = self.0.warden();
+    pub async fn shows(&self, text: &str) -> Result<bool, PageError> {
+        let interceptor = self.0.interceptor();
         let mut frames = vec![MAIN];
         while let Some(frame) = frames.pop() {
             #[derive(Deserialize)]
@@ -306,12 +306,12 @@ impl Page {
                 self.0.call::<Sighting>(document, "wordsAround", json!({ "text": text })).await
             };
             let sighting = match looking.await {
-                Err(Fault::DocumentGone | Fault::Refused(_)) if frame != MAIN => continue,
+                Err(PageError::DocumentGone | PageError::Refused(_)) if frame != MAIN => continue,
                 sighting => sighting?,
             };
             if sighting
                 .words
-                .is_some_and(|words| folded(&warden.scrubber().scrub(&words)).contains(&folded(text)))
+                .is_some_and(|words| folded(&interceptor.scrubber().scrub(&words)).contains(&folded(text)))
             {
                 return Ok(true);
             }
@@ -321,7 +321,7 @@ impl Page {
     }
 
     /// Waits for `time`, unless the page dies or starts waiting for someone.
-    pub async fn pause(&self, time: Duration) -> Result<(), Fault> {
+    pub async fn pause(&self, time: Duration) -> Result<(), PageError> {
         self.0.until(Instant::now() + time, |_| None::<()>).await.map(drop)
     }
 }

@@ -20,10 +20,10 @@ use tabherd_config::Origin;
 use url::Url;
 
 use super::frames::Navigation;
-use super::{Happening, Page, Shared};
+use super::{Page, PageEvent, Shared};
 use crate::browser::backstop::Paused;
 use crate::browser::cdp::{Event, Session};
-use crate::browser::{Request, RequestKind, Ruling, Unread, pdf};
+use crate::browser::{InterceptDecision, Request, RequestKind, Unread, pdf};
 
 /// A page that starts more than this without finishing them is not followed in detail.
 const MOST_OPEN: usize = 2000;
@@ -41,7 +41,7 @@ pub struct Traffic {
     addressed_request: Option<String>,
     /// The next request for the tab's document gets an empty page, and never leaves.
     pub blank_next: bool,
-    pub passenger: Option<super::storage::Passenger>,
+    pub passenger: Option<super::storage::StorageSeed>,
     pub clearance: super::unseen::Clearance,
     credentials: Option<(Origin, String, SecretString)>,
     pub challenger: Option<Origin>,
@@ -221,7 +221,7 @@ impl Shared {
                     url: Url,
                 }
                 let Doubt { id, url } = event.read()?;
-                let action = if self.warden().accepts_certificate(&url) { "continue" } else { "cancel" };
+                let action = if self.interceptor().accepts_certificate(&url) { "continue" } else { "cancel" };
                 if action == "cancel" {
                     self.log_failure(&format!("its certificate does not verify: {url}"));
                     self.state().traffic.uncertified = Some(url);
@@ -377,7 +377,7 @@ impl Shared {
         let Sent { method, post_data, has_post_data, .. } = about.request;
         let body = post_data.or_else(|| (!has_post_data).then(String::new));
         let request = Request { url, method, kind, body, document, after_input, source, redirected, revisit };
-        let ruling = self.warden().rule(&request);
+        let decision = self.interceptor().rule(&request);
         // An aborted document leaves the page as it was; any other failure would show an error page.
         let refusal = match request.kind {
             RequestKind::Resource(_) => ErrorReason::BlockedByClient,
@@ -388,13 +388,13 @@ impl Shared {
         let held = Held { paused: Paused::new(session, id, refusal, write), request };
         let page = self.clone();
         tokio::spawn(async move {
-            match ruling.await {
-                Ruling::Allow => page.send_on(held),
-                Ruling::Hold if page.state().traffic.held.len() < MOST_HELD => {
+            match decision.await {
+                InterceptDecision::Allow => page.send_on(held),
+                InterceptDecision::Hold if page.state().traffic.held.len() < MOST_HELD => {
                     page.update(|state| state.traffic.held.push(held));
-                    page.warden().stirred();
+                    page.interceptor().notify_changed();
                 }
-                Ruling::Hold | Ruling::Block => {
+                InterceptDecision::Hold | InterceptDecision::Block => {
                     page.update(|state| state.traffic.documents_abandoned += u64::from(is_main));
                     drop(held);
                 }
@@ -407,7 +407,7 @@ impl Shared {
         if is_document {
             self.track_databases(Origin::of(&request.url));
         }
-        if is_document && self.warden().watches(&request.url) {
+        if is_document && self.interceptor().watches(&request.url) {
             self.watch_all_requests();
         }
         if matches!(request.kind, RequestKind::Addressed | RequestKind::Followed) {
@@ -458,7 +458,7 @@ impl Shared {
             None => {
                 if about.kind == "Document" && about.frame_id == self.target {
                     self.state().traffic.challenger = origin;
-                    self.report(Happening::Challenged);
+                    self.report(PageEvent::Challenged);
                 }
                 AuthChallengeResponse::new(AuthChallengeResponseResponse::CancelAuth)
             }

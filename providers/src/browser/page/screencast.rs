@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::{Dialog, Page, Place, Shared};
+use super::{Dialog, Location, Page, Shared};
 use crate::browser::cdp::Event;
 
 /// A JPEG in base64.
@@ -54,7 +54,7 @@ impl Screen {
     }
 
     /// Where the page is, and the dialog that it waits on.
-    pub fn situation(&self) -> Option<(Place, Option<Dialog>)> {
+    pub fn situation(&self) -> Option<(Location, Option<Dialog>)> {
         let page = self.0.upgrade()?;
         let state = page.state();
         Some((state.place.clone(), state.dialog.clone()))

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::frames::{DocumentId, MAIN};
 use super::navigation::LONGEST_FETCH;
 use super::{Page, State};
-use crate::browser::Fault;
+use crate::browser::PageError;
 
 /// How long a reply waits for what the action started.
 const LONGEST_ACTION: Duration = Duration::from_secs(5);
@@ -145,7 +145,7 @@ impl Patience {
 
 impl Page {
     /// Marks the start of an action that has no target, in every frame that the agent has seen.
-    pub async fn begin(&self) -> Result<(), Fault> {
+    pub async fn begin(&self) -> Result<(), PageError> {
         self.begin_around(None);
         let main = self.0.document(MAIN).await?;
         self.0.run(main, "begin", json!({})).await
@@ -183,14 +183,14 @@ impl Page {
         documents.into_iter().for_each(|document| self.0.notify(document, "end", json!({})));
     }
 
-    pub(super) async fn draw_frames(&self, count: u32) -> Result<(), Fault> {
+    pub(super) async fn draw_frames(&self, count: u32) -> Result<(), PageError> {
         let main = self.0.document(MAIN).await?;
         self.0.run(main, "frames", json!({ "count": count })).await
     }
 
-    /// Fails with [`Fault::Waiting`] as soon as a dialog opens or a request is held. The watch then
+    /// Fails with [`PageError::Waiting`] as soon as a dialog opens or a request is held. The watch then
     /// stays on, and settling goes on once that is answered.
-    pub async fn settle(&self) -> Result<Settled, Fault> {
+    pub async fn settle(&self) -> Result<Settled, PageError> {
         let mut settled = Settled::default();
         let called = Instant::now();
         let mut patience = Patience::new(called);
@@ -228,13 +228,13 @@ impl Page {
         Ok(settled)
     }
 
-    async fn until_fetched(&self, deadline: Instant) -> Result<(), Fault> {
+    async fn until_fetched(&self, deadline: Instant) -> Result<(), PageError> {
         let arrived = |state: &State| (!state.frames.main()?.is_fetching()).then_some(());
         self.0.until(deadline, arrived).await?.ok_or_else(|| self.0.give_up_loading())
     }
 
     /// One slice of waiting in each frame that counts. The main frame's comes first.
-    async fn wait_in_frames(&self, deadline: Instant, bystanders: bool) -> Result<Vec<Slice>, Fault> {
+    async fn wait_in_frames(&self, deadline: Instant, bystanders: bool) -> Result<Vec<Slice>, PageError> {
         let frames: Vec<u32> = self.0.update(|state| {
             state.watch.active = true;
             state.watch.add_frame(MAIN);
@@ -249,10 +249,10 @@ impl Page {
             let slice =
                 async { self.0.call(self.0.document(frame).await?, "settle", json!({ "ms": ms })).await };
             match slice.await {
-                Err(Fault::DocumentGone) => {
+                Err(PageError::DocumentGone) => {
                     Ok(Slice { quiet: frame != MAIN, stage: Stage::Acting, input: None })
                 }
-                Err(Fault::Refused(_)) if frame != MAIN => {
+                Err(PageError::Refused(_)) if frame != MAIN => {
                     Ok(Slice { quiet: true, stage: Stage::Acting, input: None })
                 }
                 slice => slice,
@@ -262,7 +262,7 @@ impl Page {
             self.0.until(Instant::now() + LONGEST_FETCH * 2, |state| state.traffic.holds_any().then_some(()));
         tokio::select! {
             biased;
-            held = held => held.and(Err(Fault::Waiting)),
+            held = held => held.and(Err(PageError::Waiting)),
             slices = waits => slices.into_iter().collect(),
         }
     }

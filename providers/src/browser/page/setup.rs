@@ -19,11 +19,11 @@ use tokio::sync::Notify;
 
 use super::events::FrameTree;
 use super::frames::Frames;
-use super::{Happening, Page, Place, Shared, State, Target, Tenure};
+use super::{Location, Page, PageEvent, Shared, State, Target, Tenure};
 use crate::browser::cdp::{Listener, Session};
 use crate::browser::chromium::BLANK;
 use crate::browser::script::{HOOK, READER, VISITOR, WORLD};
-use crate::browser::{BrowserContext, Fault, Warden};
+use crate::browser::{BrowserContext, PageError, RequestInterceptor};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -84,7 +84,7 @@ impl Page {
         context: Arc<BrowserContext>,
         target: String,
         session: &str,
-        warden: Arc<dyn Warden>,
+        interceptor: Arc<dyn RequestInterceptor>,
         viewport: Viewport,
         tenure: Tenure,
         first: FirstDocument,
@@ -93,13 +93,13 @@ impl Page {
             let session = context.browser.session.attach(session, weak.clone());
             context.browser.targets.lock().pages.insert(target.clone(), weak.clone());
             let state = State {
-                warden,
+                interceptor,
                 viewport,
                 lost: None,
                 frames: Frames::new(&target, &session),
-                place: Place { url: BLANK.to_owned(), ..Place::default() },
+                place: Location { url: BLANK.to_owned(), ..Location::default() },
                 dialog: None,
-                happenings: Vec::new(),
+                page_events: Vec::new(),
                 traffic: Default::default(),
                 watch: Default::default(),
                 logs: Default::default(),
@@ -120,7 +120,7 @@ impl Page {
     }
 
     /// A navigation that overtakes the renderer's start would show a document without our scripts.
-    pub(in crate::browser) async fn until_prepared(&self) -> Result<(), Fault> {
+    pub(in crate::browser) async fn until_prepared(&self) -> Result<(), PageError> {
         let tree: FrameTree = self.0.answer(self.0.session.send_for(page::GetFrameTreeParams {})).await?;
         if self.0.tenure == Tenure::Borrowed {
             self.0.learn_frames(tree.frame_tree);
@@ -128,7 +128,7 @@ impl Page {
         Ok(())
     }
 
-    pub async fn resize(&self, viewport: Viewport) -> Result<(), Fault> {
+    pub async fn resize(&self, viewport: Viewport) -> Result<(), PageError> {
         if self.0.tenure == Tenure::Borrowed {
             return Err(ErrorCode::Unsupported
                 .because("A person's own tab is never resized. Open one of your own.")
@@ -194,15 +194,15 @@ impl Shared {
 
     /// The popup answers to its opener's warden until it gets one of its own.
     pub(in crate::browser) fn adopt_popup(&self, target: String, session: &str) {
-        let (warden, viewport, watched) = self.update(|state| {
+        let (interceptor, viewport, watched) = self.update(|state| {
             state.watch.popup_expected = None;
-            (state.warden.clone(), state.viewport, state.traffic.watched)
+            (state.interceptor.clone(), state.viewport, state.traffic.watched)
         });
         let popup = Page::attach(
             self.context.clone(),
             target,
             session,
-            warden,
+            interceptor,
             viewport,
             Tenure::Own,
             FirstDocument::Used,
@@ -210,11 +210,11 @@ impl Shared {
         if watched {
             popup.0.watch_all_requests();
         }
-        self.report(Happening::Popup(popup));
+        self.report(PageEvent::Popup(popup));
     }
 
     /// Such a tab would have no opener, so nothing would tell it from one that the person opens.
-    pub(super) fn refuse_new_tab(&self, target: &Target) -> Result<(), Fault> {
+    pub(super) fn refuse_new_tab(&self, target: &Target) -> Result<(), PageError> {
         if self.tenure == Tenure::Own || target.control.href.is_none() {
             return Ok(());
         }
@@ -234,7 +234,7 @@ impl Shared {
         let disowned = self.tenure == Tenure::Visiting || self.state().watch.acted_in.is_some();
         if disowned {
             self.update(|state| state.watch.popup_expected = None);
-            self.report(Happening::PopupRefused);
+            self.report(PageEvent::PopupRefused);
         }
         disowned
     }

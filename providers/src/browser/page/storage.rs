@@ -21,7 +21,7 @@ use super::frames::{DocumentId, MAIN};
 use super::{Page, Point, Shared, State};
 use crate::browser::script::WORLD;
 use crate::browser::snapshot::MAX_ORIGIN_DATABASE_BYTES;
-use crate::browser::{Extent, Fault, MAX_DATABASE_BYTES, Seed, Snapshot, Unrestored};
+use crate::browser::{Extent, MAX_DATABASE_BYTES, PageError, Seed, Snapshot, Unrestored};
 
 pub(super) const SEED_PATH: &str = "/.tabherd-restore";
 /// A page can hold up the reading of a database for ever, without having hung.
@@ -30,7 +30,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_BRIEF_VALUE: usize = 16 << 10;
 
 /// Local storage that the tab's next document is to write, if it is of `origin`.
-pub struct Passenger {
+pub struct StorageSeed {
     origin: Origin,
     script: ScriptIdentifier,
     alighted: Box<dyn FnOnce(bool) + Send>,
@@ -45,7 +45,11 @@ impl Shared {
     }
 
     /// Runs a script in the reader's world. Neither it nor its result is parsed here, as both may be large.
-    async fn evaluate_raw(&self, document: DocumentId, script: &RawValue) -> Result<Box<RawValue>, Fault> {
+    async fn evaluate_raw(
+        &self,
+        document: DocumentId,
+        script: &RawValue,
+    ) -> Result<Box<RawValue>, PageError> {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct Evaluate<'a> {
@@ -75,19 +79,19 @@ impl Shared {
         }
     }
 
-    /// Reads the items of `area` and the databases of `origin`. Fails with [`Fault::DocumentGone`] if
-    /// no frame shows it, and with [`Fault::Waiting`] while the page cannot answer.
+    /// Reads the items of `area` and the databases of `origin`. Fails with [`PageError::DocumentGone`] if
+    /// no frame shows it, and with [`PageError::Waiting`] while the page cannot answer.
     pub(in crate::browser) async fn read_storage(
         &self,
         origin: &Origin,
         area: Option<&str>,
         databases: bool,
         extent: Extent,
-    ) -> Result<Snapshot, Fault> {
+    ) -> Result<Snapshot, PageError> {
         let document = {
             let state = self.state();
             let mut frames = self.first_party_frames(&state).filter(|(of, _)| of == origin);
-            frames.find_map(|(_, frame)| frame.document()).ok_or(Fault::DocumentGone)?
+            frames.find_map(|(_, frame)| frame.document()).ok_or(PageError::DocumentGone)?
         };
         let whole = extent == Extent::Whole;
         let request = json!({
@@ -100,8 +104,8 @@ impl Shared {
         let script = to_raw_value(&format!("tabherd.readStorage({request})")).map_err(script_failure)?;
         // The browser holds back messages until the next document is there, which may wait for the caller.
         let interrupted = |state: &State| match state.frames.holding(document) {
-            None => Some(Fault::DocumentGone),
-            Some(_) => state.frames.main()?.is_fetching().then_some(Fault::Waiting),
+            None => Some(PageError::DocumentGone),
+            Some(_) => state.frames.main()?.is_fetching().then_some(PageError::Waiting),
         };
         tokio::select! {
             biased;
@@ -121,12 +125,12 @@ impl Shared {
 
 impl Page {
     /// A renderer hands its writes to the browser in the background, and closing it can cut that short.
-    pub async fn flush_storage(&self) -> Result<(), Fault> {
+    pub async fn flush_storage(&self) -> Result<(), PageError> {
         self.draw_frames(1).await
     }
 
     /// Goes to an empty page of `origin`, which neither its server nor its service worker is asked for.
-    async fn enter(&self, origin: &Origin) -> Result<DocumentId, Fault> {
+    async fn enter(&self, origin: &Origin) -> Result<DocumentId, PageError> {
         let url = Url::parse(&format!("{origin}{SEED_PATH}")).map_err(script_failure)?;
         self.0.state().traffic.blank_next = true;
         self.0.session.post(SetBypassServiceWorkerParams::new(true));
@@ -144,13 +148,13 @@ impl Page {
         area: Option<&str>,
         databases: bool,
         extent: Extent,
-    ) -> Result<Snapshot, Fault> {
+    ) -> Result<Snapshot, PageError> {
         self.enter(origin).await?;
         self.0.read_storage(origin, area, databases, extent).await
     }
 
     /// Writes an origin's storage from an empty page there.
-    pub async fn seed(&self, origin: &Origin, seed: &Seed) -> Result<Unrestored, Fault> {
+    pub async fn seed(&self, origin: &Origin, seed: &Seed) -> Result<Unrestored, PageError> {
         let document = self.enter(origin).await?;
         // The browser would send all of it back.
         self.0.session.post(dom_storage::DisableParams {});
@@ -166,7 +170,7 @@ impl Page {
         origin: Origin,
         seed: &Seed,
         alighted: impl FnOnce(bool) + Send + 'static,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), PageError> {
         // A page that moves on at once is ahead of the script's removal, so the script looks back.
         let source = format!(
             "if(self===top&&origin==={}&&!navigation.activation?.from)for(const{{name,value}}of {}.local)localStorage.setItem(name,value)",
@@ -178,7 +182,7 @@ impl Page {
             ..AddScriptToEvaluateOnNewDocumentParams::new(source)
         };
         let script = self.0.answer(self.0.session.send(add)).await?.identifier;
-        self.0.state().traffic.passenger = Some(Passenger { origin, script, alighted: Box::new(alighted) });
+        self.0.state().traffic.passenger = Some(StorageSeed { origin, script, alighted: Box::new(alighted) });
         Ok(())
     }
 
@@ -188,7 +192,7 @@ impl Page {
     }
 
     /// Leaves the current page as the only one in the tab's history, scrolled to `scroll`.
-    pub async fn resume_at(&self, scroll: Point) -> Result<(), Fault> {
+    pub async fn resume_at(&self, scroll: Point) -> Result<(), PageError> {
         self.0.session.post(ResetNavigationHistoryParams {});
         if scroll == Point::default() {
             return Ok(());

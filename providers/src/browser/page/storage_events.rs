@@ -136,7 +136,7 @@ impl Shared {
             self.mark_unreported(&mut state);
         }
         drop(state);
-        stirs.then(|| self.warden().stirred())
+        stirs.then(|| self.interceptor().notify_changed())
     }
 
     /// The frames whose storage is the one that is saved for their origin.
@@ -187,7 +187,7 @@ impl Shared {
         change.update.clear();
         change.reading = reading;
         drop(state);
-        self.warden().stirred();
+        self.interceptor().notify_changed();
     }
 
     /// Takes in a worker of any kind, if it is in this page's context.

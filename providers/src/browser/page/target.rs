@@ -9,7 +9,7 @@ use tabherd_config::{ErrorCode, Origin, ToolError, text};
 
 use super::Page;
 use super::frames::{DocumentId, MAIN};
-use crate::browser::Fault;
+use crate::browser::PageError;
 use crate::control::Control;
 
 /// An element that the agent has been shown, written `e7`.
@@ -112,7 +112,7 @@ struct Aimed {
     frame: Option<i64>,
 }
 
-pub(super) fn stale(reference: Ref) -> Fault {
+pub(super) fn stale(reference: Ref) -> PageError {
     let advice = "Take a new snapshot and use its refs.";
     ErrorCode::StaleRef
         .because(format!("{reference} is not on the page that this tab shows now. {advice}"))
@@ -120,7 +120,7 @@ pub(super) fn stale(reference: Ref) -> Fault {
 }
 
 impl Page {
-    pub(super) fn document_of(&self, reference: Ref) -> Result<DocumentId, Fault> {
+    pub(super) fn document_of(&self, reference: Ref) -> Result<DocumentId, PageError> {
         self.0.check()?;
         self.0.state().frames.document_of_ref(reference.0).ok_or_else(|| stale(reference))
     }
@@ -136,7 +136,7 @@ impl Page {
     }
 
     /// Brings the element into view and finds where to click it. Starts the watch.
-    pub async fn aim(&self, reference: Ref, purpose: Purpose) -> Result<Target, Fault> {
+    pub async fn aim(&self, reference: Ref, purpose: Purpose) -> Result<Target, PageError> {
         let document = self.document_of(reference)?;
         self.begin_around(Some(document));
         let aiming = async {
@@ -145,7 +145,7 @@ impl Page {
             aimed.point = self.through_frames(document, aimed.point).await?;
             Ok(self.target(document, aimed))
         };
-        aiming.await.map_err(|fault| if fault == Fault::DocumentGone { stale(reference) } else { fault })
+        aiming.await.map_err(|fault| if fault == PageError::DocumentGone { stale(reference) } else { fault })
     }
 
     /// Where a point of a document is on the screen, with each frame around it scrolled into view.
@@ -153,14 +153,14 @@ impl Page {
         &self,
         mut document: DocumentId,
         mut point: Point,
-    ) -> Result<Point, Fault> {
+    ) -> Result<Point, PageError> {
         while document.frame != MAIN {
             let parent = {
                 let state = self.0.state();
                 let frame = state.frames.holding(document);
                 frame
                     .and_then(|frame| state.frames.parent_of(frame)?.document())
-                    .ok_or(Fault::DocumentGone)?
+                    .ok_or(PageError::DocumentGone)?
             };
             point =
                 self.0.call(parent, "aimThrough", json!({ "frame": document.frame, "point": point })).await?;
@@ -170,14 +170,14 @@ impl Page {
     }
 
     /// Whatever is at a point of the screen.
-    pub async fn aim_at(&self, point: Point) -> Result<Target, Fault> {
+    pub async fn aim_at(&self, point: Point) -> Result<Target, PageError> {
         let mut target = self.descend("aimAtPoint", point).await?;
         target.point = point;
         Ok(target)
     }
 
     /// Whatever has the focus, after moving it to `reference`.
-    pub async fn aim_keys(&self, reference: Option<Ref>) -> Result<Target, Fault> {
+    pub async fn aim_keys(&self, reference: Option<Ref>) -> Result<Target, PageError> {
         let Some(reference) = reference else { return self.descend("aimKeys", Point::default()).await };
         let document = self.document_of(reference)?;
         self.begin_around(Some(document));
@@ -189,7 +189,7 @@ impl Page {
         }
     }
 
-    async fn descend(&self, method: &str, mut point: Point) -> Result<Target, Fault> {
+    async fn descend(&self, method: &str, mut point: Point) -> Result<Target, PageError> {
         let mut frame = MAIN;
         loop {
             let document = self.0.document(frame).await?;
@@ -199,7 +199,7 @@ impl Page {
                 self.begin_around(Some(document));
                 return Ok(self.target(document, aimed));
             };
-            (frame, point) = (u32::try_from(inner).map_err(|_| Fault::DocumentGone)?, aimed.point);
+            (frame, point) = (u32::try_from(inner).map_err(|_| PageError::DocumentGone)?, aimed.point);
         }
     }
 
@@ -229,7 +229,7 @@ impl Page {
 
     /// The sums of money around the target that was last aimed at. A payment form is often a frame,
     /// with the total in the page that holds it.
-    pub async fn sums_around(&self, target: &Target) -> Result<Vec<String>, Fault> {
+    pub async fn sums_around(&self, target: &Target) -> Result<Vec<String>, PageError> {
         let mut sums: Vec<String> = self.0.call(target.document, "sums", json!({ "aimed": true })).await?;
         if target.document.frame != MAIN {
             let page = self.0.document(MAIN).await?;
@@ -240,7 +240,7 @@ impl Page {
 
     /// Fails if the click or key plainly came to nothing: a box that stayed as it was, a form that
     /// the browser would not send.
-    pub async fn check_effect(&self, target: &Target) -> Result<(), Fault> {
+    pub async fn check_effect(&self, target: &Target) -> Result<(), PageError> {
         let control = &target.control;
         if !(control.submits
             || control.enter_submits
@@ -253,6 +253,6 @@ impl Page {
 }
 
 /// A document that has gone since the input was sent has taken it.
-pub(super) fn unless_gone(result: Result<(), Fault>) -> Result<(), Fault> {
-    if result == Err(Fault::DocumentGone) { Ok(()) } else { result }
+pub(super) fn unless_gone(result: Result<(), PageError>) -> Result<(), PageError> {
+    if result == Err(PageError::DocumentGone) { Ok(()) } else { result }
 }

@@ -12,7 +12,7 @@ use url::Url;
 use super::frames::MAIN;
 use super::{Shared, State};
 use crate::browser::chromium::BLANK;
-use crate::browser::{Fault, Loss, Request, RequestKind, Ruling};
+use crate::browser::{InterceptDecision, PageError, PageLoss, Request, RequestKind};
 
 /// A page that cannot be left in this time is closed.
 const LONGEST_LEAVING: Duration = Duration::from_secs(5);
@@ -32,7 +32,7 @@ impl Shared {
         else {
             return;
         };
-        if self.warden().watches(&url) {
+        if self.interceptor().watches(&url) {
             self.watch_all_requests();
         }
         let Some(source) = before.filter(|_| self.state().traffic.clearance.origin != Some(origin)) else {
@@ -54,9 +54,9 @@ impl Shared {
             redirected: false,
             revisit: false,
         };
-        let (page, ruling) = (self.clone(), self.warden().rule(&request));
+        let (page, decision) = (self.clone(), self.interceptor().rule(&request));
         tokio::spawn(async move {
-            if ruling.await != Ruling::Allow {
+            if decision.await != InterceptDecision::Allow {
                 page.turn_back(request.source).await;
             }
             page.update(|state| state.traffic.clearance.doubts -= 1);
@@ -68,7 +68,7 @@ impl Shared {
         self.session.post(NavigateParams::new(BLANK));
         let left = |state: &State| (state.place.url == BLANK).then_some(());
         if !matches!(self.until(Instant::now() + LONGEST_LEAVING, left).await, Ok(Some(()))) {
-            return self.lose(Loss::Hung);
+            return self.lose(PageLoss::Hung);
         }
         if to.starts_with("http") {
             self.update(|state| {
@@ -78,8 +78,8 @@ impl Shared {
         }
     }
 
-    pub(super) async fn until_vetted(&self) -> Result<(), Fault> {
+    pub(super) async fn until_vetted(&self) -> Result<(), PageError> {
         let vetted = |state: &State| (state.traffic.clearance.doubts == 0).then_some(());
-        self.until(Instant::now() + LONGEST_LEAVING * 2, vetted).await?.ok_or(Fault::DocumentGone)
+        self.until(Instant::now() + LONGEST_LEAVING * 2, vetted).await?.ok_or(PageError::DocumentGone)
     }
 }

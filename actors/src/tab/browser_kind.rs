@@ -7,10 +7,10 @@ use tabherd_providers::browser::{BrowserContext, Chromium, ForeignTab};
 use tokio::sync::Mutex;
 
 use super::Loan;
-use crate::profile::Lease;
+use crate::profile::ContextLease;
 
 #[derive(Clone, Default)]
-pub enum Venue {
+pub enum BrowserKind {
     /// The agent's own profile.
     #[default]
     Own,
@@ -20,7 +20,7 @@ pub enum Venue {
     Remote { remote: Arc<Remote>, borrowed: Option<ForeignTab> },
 }
 
-impl Venue {
+impl BrowserKind {
     pub fn is_remote(&self) -> bool {
         matches!(self, Self::Remote { .. })
     }
@@ -40,7 +40,7 @@ pub struct Remote {
     pub address: DebugAddress,
     /// It comes from `browser.remote`, and not from `browser_connect`.
     pub standing: bool,
-    lease: Mutex<Option<Arc<Lease>>>,
+    lease: Mutex<Option<Arc<ContextLease>>>,
 }
 
 impl Remote {
@@ -49,12 +49,12 @@ impl Remote {
     }
 
     /// Connects, if that has not been done or the browser has gone since.
-    pub async fn lease(&self) -> Result<Arc<Lease>, ToolError> {
+    pub async fn lease(&self) -> Result<Arc<ContextLease>, ToolError> {
         let mut current = self.lease.lock().await;
         if let Some(lease) = current.clone().filter(|lease| !lease.context().browser().has_exited()) {
             return Ok(lease);
         }
         let context = BrowserContext::of_its_user(Chromium::connect(&self.address).await?);
-        Ok(current.insert(Arc::new(Lease::foreign(context))).clone())
+        Ok(current.insert(Arc::new(ContextLease::foreign(context))).clone())
     }
 }

@@ -23,7 +23,7 @@ pub struct Request {
     pub kind: RequestKind,
     /// `None` if it has one that cannot be seen: a file, a stream, or a huge one.
     pub body: Option<String>,
-    /// Which of the tab's documents was showing, as [`Place`](super::Place) counts them.
+    /// Which of the tab's documents was showing, as [`Location`](super::Place) counts them.
     pub document: u64,
     /// That document has had input, so the request need not be the page's own idea.
     pub after_input: bool,
@@ -35,7 +35,7 @@ pub struct Request {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Ruling {
+pub enum InterceptDecision {
     Allow,
     /// It is never sent, and the page stays as it is.
     Block,
@@ -44,8 +44,8 @@ pub enum Ruling {
 }
 
 /// What an owner does not say is refused.
-pub trait Warden: Send + Sync {
-    fn rule(&self, request: &Request) -> BoxFuture<'static, Ruling>;
+pub trait RequestInterceptor: Send + Sync {
+    fn rule(&self, request: &Request) -> BoxFuture<'static, InterceptDecision>;
 
     /// Whether a document from there has all its requests ruled on, and not only its frames and links.
     fn watches(&self, _url: &Url) -> bool {
@@ -73,7 +73,7 @@ pub trait Warden: Send + Sync {
 
     /// Something has happened that the owner should see to even if no call is running: a popup, a
     /// download, a navigation, a write to storage, or the loss of the page.
-    fn stirred(&self) {}
+    fn notify_changed(&self) {}
 
     fn scrubber(&self) -> &Scrubber;
 }

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use tabherd_config::{AgentName, Origin, ToolError};
 use tabherd_providers::browser::state::{Entry, OriginStorage};
-use tabherd_providers::browser::{Fault, Page, Seed, Unrestored};
+use tabherd_providers::browser::{Page, PageError, Seed, Unrestored};
 
 use super::autosave::autosave;
-use super::lease::{Lease, LiveContext};
+use super::lease::{ContextLease, LiveContext};
 use super::saving::{Urgency, save, stage_reported};
 use super::store::ProfileStore;
-use super::{LeaseCell, ProfileRef, Truster};
+use super::{LeaseCell, ProfileRef, TrustScope};
 use crate::Services;
 use crate::environment::{PlaceAgent, Start};
 
-pub(super) struct Jar {
+pub(super) struct ProfileState {
     agent: AgentName,
     pub store: ProfileStore,
     lease: LeaseCell,
@@ -22,17 +22,21 @@ pub(super) struct Jar {
     current: Option<Arc<LiveContext>>,
 }
 
-impl Jar {
+impl ProfileState {
     pub fn new(agent: AgentName, services: Arc<Services>, lease: LeaseCell) -> Self {
         let current = lease.lock().upgrade().map(|lease| lease.0.clone());
         Self { store: ProfileStore::new(&agent, services), agent, lease, current }
     }
 
-    pub fn live(&self) -> Option<Arc<Lease>> {
+    pub fn live(&self) -> Option<Arc<ContextLease>> {
         self.lease.lock().upgrade().filter(|lease| lease.is_usable())
     }
 
-    pub async fn lease(&mut self, profile: Arc<ProfileRef>, start: Start) -> Result<Arc<Lease>, Fault> {
+    pub async fn lease(
+        &mut self,
+        profile: Arc<ProfileRef>,
+        start: Start,
+    ) -> Result<Arc<ContextLease>, PageError> {
         if let Some(lease) = self.live() {
             return Ok(lease);
         }
@@ -46,7 +50,7 @@ impl Jar {
         let live = Arc::new(LiveContext::new(placed, origins));
         self.current = Some(live.clone());
         tokio::spawn(autosave(profile, live.clone()));
-        let lease = Arc::new(Lease(live));
+        let lease = Arc::new(ContextLease(live));
         *self.lease.lock() = Arc::downgrade(&lease);
         Ok(lease)
     }
@@ -72,7 +76,7 @@ impl Jar {
     /// The agent is told of what the store lacks.
     async fn seed(
         &mut self,
-        lease: &Lease,
+        lease: &ContextLease,
         origin: &Origin,
         session: Arc<Vec<Entry>>,
     ) -> Result<Option<Seed>, ToolError> {
@@ -101,11 +105,11 @@ impl Jar {
     /// What the browser does not take is left out with a note, so that the site still opens.
     pub async fn restore(
         &mut self,
-        lease: &Lease,
+        lease: &ContextLease,
         origin: &Origin,
         through: Option<&Page>,
         session: Arc<Vec<Entry>>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), PageError> {
         let written = match (self.seed(lease, origin, session).await, through) {
             (Ok(None), _) => Ok(Unrestored::default()),
             (Ok(Some(seed)), Some(page)) => page.seed(origin, &seed).await,
@@ -119,7 +123,7 @@ impl Jar {
                 note_loss(lease, origin, unsaved, "a CryptoKey or the like cannot be saved");
             }
             // The tab opens its page again, and tries again.
-            Err(fault @ Fault::Lost(_)) if through.is_some() || lease.has_crashed() => return Err(fault),
+            Err(fault @ PageError::Lost(_)) if through.is_some() || lease.has_crashed() => return Err(fault),
             Err(fault) => note_failure(lease, origin, &fault),
         }
         // Only now, and also after a failure: once a document has run, the stored copy is older than its storage.
@@ -133,11 +137,11 @@ impl Jar {
     /// False if there is more to restore than a little local storage, or another tab is at it.
     pub async fn carry(
         &mut self,
-        lease: &Arc<Lease>,
+        lease: &Arc<ContextLease>,
         origin: Origin,
         page: &Page,
         ended: impl FnOnce() + Send + 'static,
-    ) -> Result<bool, Fault> {
+    ) -> Result<bool, PageError> {
         let (true, Ok(carrying)) = (lease.awaits(&origin), lease.carrying.clone().try_lock_owned()) else {
             return Ok(false);
         };
@@ -162,7 +166,7 @@ impl Jar {
         }
         self.store.clear().await?;
         let trust = &self.store.services.trust;
-        trust.change(&Truster::agent(&self.agent), |trust| trust.signed_in.clear()).await?;
+        trust.change(&TrustScope::agent(&self.agent), |trust| trust.signed_in.clear()).await?;
         Ok(())
     }
 }
@@ -190,11 +194,11 @@ pub(crate) fn describe_loss(origin: &Origin, lost: Unrestored, why: &str) -> Opt
     })
 }
 
-fn note_loss(lease: &Lease, origin: &Origin, lost: Unrestored, why: &str) {
+fn note_loss(lease: &ContextLease, origin: &Origin, lost: Unrestored, why: &str) {
     describe_loss(origin, lost, why).into_iter().for_each(|note| lease.note(origin, note));
 }
 
-fn note_failure(lease: &Lease, origin: &Origin, fault: &Fault) {
+fn note_failure(lease: &ContextLease, origin: &Origin, fault: &PageError) {
     tracing::warn!(%origin, ?fault, "stored data could not be restored");
     lease.note(origin, format!("the local storage and IndexedDB of {origin} could not be put back"));
 }

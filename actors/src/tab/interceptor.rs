@@ -8,20 +8,20 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tabherd_config::{Origin, Scrubber};
-use tabherd_providers::browser::{Request, RequestKind, Ruling, Warden};
+use tabherd_providers::browser::{InterceptDecision, Request, RequestInterceptor, RequestKind};
 use url::Url;
 
 use super::vigil::{Catch, Vigil};
-use super::{Checkpoint, Holder, TabRef, drafts};
+use super::{Checkpoint, Controller, TabRef, drafts};
 use crate::policy::{self, Action, Verdict};
-use crate::profile::Lease;
+use crate::profile::ContextLease;
 
 const FILTER_PATIENCE: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
-pub(super) struct TabWarden {
+pub(super) struct TabInterceptor {
     tab: TabRef,
-    lease: Weak<Lease>,
+    lease: Weak<ContextLease>,
     pub state: Arc<Mutex<Vigil>>,
 }
 
@@ -38,12 +38,12 @@ pub(super) fn for_policy(request: &Request) -> policy::Request<'_> {
     }
 }
 
-impl TabWarden {
-    pub fn new(tab: TabRef, lease: &Arc<Lease>) -> Self {
+impl TabInterceptor {
+    pub fn new(tab: TabRef, lease: &Arc<ContextLease>) -> Self {
         Self { tab, lease: Arc::downgrade(lease), state: Arc::default() }
     }
 
-    async fn rule_on_document(&self, request: &Request) -> Ruling {
+    async fn rule_on_document(&self, request: &Request) -> InterceptDecision {
         let (tab, origin) = (&self.tab, Origin::of(&request.url));
         // A site can pass on what it knows in a redirect, without ever being shown.
         origin.iter().for_each(|origin| tab.scrubber().include(origin));
@@ -56,15 +56,15 @@ impl TabWarden {
         };
         match tab.verdict(origin.as_ref(), action).await {
             Verdict::Allow => {}
-            Verdict::Ask(_) => return Ruling::Hold,
+            Verdict::Ask(_) => return InterceptDecision::Hold,
             Verdict::Refuse(refusal) if typed => {
                 self.state.lock().refusal = Some(refusal);
-                return Ruling::Block;
+                return InterceptDecision::Block;
             }
             Verdict::Refuse(refusal) => {
                 let what = if request.kind == RequestKind::Frame { "a frame from" } else { "the way to" };
                 tab.note(format!("blocked {what} {} ({})", request.url, refusal.message));
-                return Ruling::Block;
+                return InterceptDecision::Block;
             }
         }
         if tab.filters_apply(request.url.as_str()) {
@@ -72,7 +72,7 @@ impl TabWarden {
             // Lists that are on disk load within this; a download goes on behind the page.
             drop(tokio::time::timeout(FILTER_PATIENCE, tab.services.filters.settled()).await);
         }
-        Ruling::Allow
+        InterceptDecision::Allow
     }
 
     /// A document must find its origin's storage as the agent left it.
@@ -103,7 +103,7 @@ impl TabWarden {
         !is_deed && !vigil.is_covered() && approved_gets.is_repeated_by(request)
     }
 
-    async fn rule_on(self, request: Request, caught: Option<Catch>, repeated: bool) -> Ruling {
+    async fn rule_on(self, request: Request, caught: Option<Catch>, repeated: bool) -> InterceptDecision {
         let tab = &self.tab;
         let is_document = !matches!(request.kind, RequestKind::Resource(_));
         let is_own_page = is_document && request.kind != RequestKind::Frame;
@@ -119,38 +119,39 @@ impl TabWarden {
             && !tab.is_test_site(request.url.as_str())
             && filtered()
         {
-            return Ruling::Block;
+            return InterceptDecision::Block;
         }
-        let mut ruling = if is_document { self.rule_on_document(&request).await } else { Ruling::Allow };
-        if repeated && ruling == Ruling::Allow {
-            ruling = Ruling::Hold;
-        } else if caught.is_some() && ruling == Ruling::Allow {
-            ruling = match tab
+        let mut decision =
+            if is_document { self.rule_on_document(&request).await } else { InterceptDecision::Allow };
+        if repeated && decision == InterceptDecision::Allow {
+            decision = InterceptDecision::Hold;
+        } else if caught.is_some() && decision == InterceptDecision::Allow {
+            decision = match tab
                 .verdict(Origin::of_address(&request.source).as_ref(), Action::Send(for_policy(&request)))
                 .await
             {
-                Verdict::Allow => Ruling::Allow,
+                Verdict::Allow => InterceptDecision::Allow,
                 Verdict::Ask(_) if caught == Some(Catch::Retry) => {
                     let what = format!("{} to {}", request.method, &request.url[..url::Position::AfterPath]);
                     tab.note(format!("blocked another {what}, since the last was not allowed"));
-                    Ruling::Block
+                    InterceptDecision::Block
                 }
-                Verdict::Ask(_) => Ruling::Hold,
-                Verdict::Refuse(_) => Ruling::Block,
+                Verdict::Ask(_) => InterceptDecision::Hold,
+                Verdict::Refuse(_) => InterceptDecision::Block,
             };
         }
-        if is_document && ruling != Ruling::Block {
+        if is_document && decision != InterceptDecision::Block {
             self.restore_storage(&request.url).await;
         }
-        ruling
+        decision
     }
 }
 
-impl Warden for TabWarden {
-    fn rule(&self, request: &Request) -> BoxFuture<'static, Ruling> {
+impl RequestInterceptor for TabInterceptor {
+    fn rule(&self, request: &Request) -> BoxFuture<'static, InterceptDecision> {
         if self.state.lock().mutes(request) {
             self.tab.note(drafts::BLOCKED.to_owned());
-            return std::future::ready(Ruling::Block).boxed();
+            return std::future::ready(InterceptDecision::Block).boxed();
         }
         let supervised = !self.tab.is_in_hand();
         let caught = supervised.then(|| self.state.lock().catches(request)).flatten();
@@ -178,11 +179,11 @@ impl Warden for TabWarden {
     }
 
     fn download_limit(&self, source: &str) -> Option<u64> {
-        let allowed = self.tab.is_test_site(source) || self.tab.holder() == Holder::Person;
+        let allowed = self.tab.is_test_site(source) || self.tab.controller() == Controller::Person;
         allowed.then(|| self.tab.services.outputs.limits().file_bytes)
     }
 
-    fn stirred(&self) {
+    fn notify_changed(&self) {
         self.tab.stir();
     }
 
