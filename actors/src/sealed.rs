@@ -35,6 +35,11 @@ pub fn open<T: DeserializeOwned>(seal: &SealKey, key: &str, bytes: &[u8]) -> Res
     }
 }
 
+/// Whether a later Tabherd wrote it, so that it must be left as it is.
+pub fn is_newer(bytes: &[u8]) -> bool {
+    bytes.first().is_some_and(|&version| version > VERSION)
+}
+
 pub async fn put(services: &Services, key: &str, value: &impl Serialize) -> Result<(), ToolError> {
     let bytes = seal(&services.seal.key().await?, key, value)?;
     Ok(services.records.store().put(key, bytes).await?)

@@ -53,7 +53,11 @@ impl OriginRecord {
         change: impl FnOnce(&mut OriginStorage) -> T + Send + 'static,
     ) -> Result<(Option<Staged>, T), ToolError> {
         blocking(move || {
-            let before = self.open()?;
+            let before = match self.open() {
+                Err(error) if self.bytes.as_deref().is_some_and(sealed::is_newer) => return Err(error),
+                // Its site has opened without it, with a note, and what that writes must still be saved.
+                opened => opened.unwrap_or_default(),
+            };
             let mut storage = before.clone();
             let result = change(&mut storage);
             if storage == before {
