@@ -1,0 +1,1 @@
+//! What the daemon says to its clients: replies to tool calls, and the operator API's views.
