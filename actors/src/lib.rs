@@ -1,11 +1,8 @@
 //! Supervision, the actors and the policy.
 
 pub mod activity;
-pub mod board;
 mod browser;
 mod call;
-pub mod cluster;
-pub mod computer;
 mod environment;
 pub mod framework;
 pub mod gate;
@@ -16,7 +13,7 @@ pub mod profile;
 mod recording;
 pub mod run;
 mod sealed;
-mod services;
+pub mod services;
 pub mod settings;
 pub mod supervisor;
 pub mod tab;

@@ -7,7 +7,7 @@ use tabherd_providers::desktop::{Act, App, Node};
 use super::effect::{self, Effect};
 use super::words::Words;
 use super::{GateKind, Verdict};
-use crate::computer::Target;
+use crate::services::desktop::Target;
 
 /// Anywhere in the name of an app or its program.
 const GUARDED_PARTS: &str = "terminal,console,konsole,alacritty,ghostty,tilix,terminator,terminology,ptyxis,guake,\

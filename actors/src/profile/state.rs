@@ -42,7 +42,7 @@ impl ProfileState {
         }
         // What the store refuses stays staged, and is restored from there.
         drop(self.catch_up().await);
-        crate::cluster::host_project_browser(&self.store.services, &self.agent).await?;
+        crate::services::cluster::host_project_browser(&self.store.services, &self.agent).await?;
         let placing = profile.environment.send(PlaceAgent(start));
         let (cookies, origins) = (self.store.cookies().await?, self.store.origins().await?);
         let placed = placing.await.map_err(ToolError::from)??;

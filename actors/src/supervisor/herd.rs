@@ -57,7 +57,7 @@ impl ActorSystem {
         supervisor.send(FindSettings).await?;
         let herd = Self { services, supervisor, root };
         if let Some(cluster) = herd.services.cluster.clone() {
-            crate::cluster::start(&herd, cluster);
+            crate::services::cluster::start(&herd, cluster);
         }
         let (services, supervisor) = (herd.services.clone(), herd.supervisor.clone());
         let loading = async move {

@@ -10,8 +10,8 @@ use tabherd_providers::store::StoreError;
 
 use super::{ProcessLock, Supervisor, TokenHash, new_secret};
 use crate::Services;
-use crate::cluster::Placed;
 use crate::framework::Undelivered;
+use crate::services::cluster::Placed;
 use crate::thread::{Caller, SetStopped, Thread, ThreadInfo, ThreadRecord};
 
 /// How soon a dead holder or an expired token is noticed. An expired token is refused at once

@@ -74,7 +74,7 @@ impl Thread {
         let throwaway = owns_profile.then(|| self.supervisor.send(FindProfile(self.caller.agent.clone())));
         let caller = self.caller.clone();
         let cleared = async move {
-            crate::board::forget(&services, &caller).await;
+            crate::services::board::forget(&services, &caller).await;
             closed.await;
             crate::run::closed(&services, id).await;
             // Their tabs would write to the profile again.

@@ -9,8 +9,8 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use tabherd_actors::Services;
-use tabherd_actors::board::{self, Waiting};
 use tabherd_actors::gate::{self, Decider, Decision, GateView};
+use tabherd_actors::services::board::{self, Waiting};
 use tabherd_config::{ErrorCode, GateId};
 
 use super::{Answer, ApiError, Routes, State};

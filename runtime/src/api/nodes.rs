@@ -4,7 +4,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use serde::{Deserialize, Serialize};
-use tabherd_actors::cluster::{NodeId, NodeInfo};
+use tabherd_actors::services::cluster::{NodeId, NodeInfo};
 use tabherd_config::AgentName;
 
 use super::{Answer, ApiError, Routes, State};

@@ -47,7 +47,8 @@ async fn status(daemon: State) -> Json<Status> {
         home: services.home.clone(),
         uptime_seconds: daemon.started.elapsed().unwrap_or_default().as_secs(),
         threads: services.all_threads().list().len(),
-        problems: [problems(services), tabherd_actors::board::waiting(services).await.problems].concat(),
+        problems: [problems(services), tabherd_actors::services::board::waiting(services).await.problems]
+            .concat(),
         filters: services.filters.status(&services.settings.values()),
         actors: daemon.actors.view(),
     })

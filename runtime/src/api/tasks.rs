@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::{Path, Query};
 use axum::routing::get;
 use serde::{Deserialize, Serialize};
-use tabherd_actors::board::{self, Author, Comment, Edit, Priority, Survey, Task, TaskId, Worker};
+use tabherd_actors::services::board::{self, Author, Comment, Edit, Priority, Survey, Task, TaskId, Worker};
 use tabherd_config::{AgentName, GateId, ProjectName, Scrubber};
 use tabherd_providers::audit::Entry;
 

@@ -1,7 +1,7 @@
 //! `nodes`, `drain` and `migrate`.
 
 use anyhow::{Context, Result, ensure};
-use tabherd_actors::cluster::{self, NodeInfo};
+use tabherd_actors::services::cluster::{self, NodeInfo};
 use tabherd_config::Scrubber;
 
 use super::output::{self, Format};

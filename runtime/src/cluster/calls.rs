@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tabherd_actors::cluster::{Cluster, Stay};
 use tabherd_actors::gate::{self, Decider, Decision, GateView};
+use tabherd_actors::services::cluster::{Cluster, Stay};
 use tabherd_actors::thread::Caller;
 use tabherd_actors::{Call, CallPath, Image, Reply};
 use tabherd_config::{ErrorCode, GateId, ThreadId, ToolError};

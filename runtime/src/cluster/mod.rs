@@ -19,7 +19,7 @@ use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::Response;
 use tabherd_actors::Services;
-use tabherd_actors::cluster::MARK;
+use tabherd_actors::services::cluster::MARK;
 use tabherd_actors::settings::file;
 use tabherd_config::{Scrubber, Settings};
 use tabherd_providers::nats::Nats;

@@ -11,7 +11,7 @@ use futures::future::join_all;
 use hyper_util::rt::TokioIo;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tabherd_actors::cluster::{Cluster, NodeId};
+use tabherd_actors::services::cluster::{Cluster, NodeId};
 use tabherd_config::AgentName;
 use tabherd_providers::nats::Link;
 use tokio::time::{sleep, timeout};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tabherd_actors::Services;
-use tabherd_actors::cluster::{Cluster, NodeId, Stay};
+use tabherd_actors::services::cluster::{Cluster, NodeId, Stay};
 use tabherd_config::{AgentName, ErrorCode, Grants, ToolError};
 use tokio::time::{Instant, sleep};
 

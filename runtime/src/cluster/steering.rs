@@ -16,7 +16,7 @@ use futures::stream::FuturesUnordered;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
-use tabherd_actors::cluster::{Cluster, NodeId};
+use tabherd_actors::services::cluster::{Cluster, NodeId};
 use tabherd_config::AgentName;
 use tokio::time::{Instant, sleep};
 

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use secrecy::ExposeSecret;
 use tabherd_actors::Services;
-use tabherd_actors::cluster::{Cluster, NodeInfo};
+use tabherd_actors::services::cluster::{Cluster, NodeInfo};
 use tabherd_actors::supervisor::{ActorSystem, TokenHash};
 use tabherd_config::{Scrubber, Settings};
 use tabherd_providers::nats::Nats;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tabherd_actors::Reply;
-use tabherd_actors::computer::{Session, Target};
 use tabherd_actors::policy::Verdict;
 use tabherd_actors::policy::desktop::{addresses_the_console, judge};
+use tabherd_actors::services::desktop::{Session, Target};
 use tabherd_config::text::exact;
 use tabherd_config::{ErrorCode, ToolError};
 use tabherd_providers::desktop::{Ability, Act, Fault, Node, Window};

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use tabherd_actors::Reply;
-use tabherd_actors::computer::Session;
 use tabherd_actors::policy::desktop::{is_guarded, shows_the_console, titles_the_console};
+use tabherd_actors::services::desktop::Session;
 use tabherd_config::{ErrorCode, ToolError};
 use tabherd_providers::desktop::{App, Node, Window};
 

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tabherd_actors::Reply;
-use tabherd_actors::computer::{self, Seat};
 use tabherd_actors::gate::Question;
 use tabherd_actors::policy::GateKind;
+use tabherd_actors::services::desktop::{self, Seat};
 use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_providers::desktop::{App, Fault};
 
@@ -63,7 +63,7 @@ async fn run(context: Context, mut asked: Use) -> Result<Reply, ToolError> {
     for name in [&mut asked.app, &mut asked.window] {
         name.take_if(|name| name.trim().is_empty());
     }
-    let desk = Desk { seat: computer::seat(&context.services)?, context };
+    let desk = Desk { seat: desktop::seat(&context.services)?, context };
     match asked.action {
         Action::ListApps => desk.list().await,
         Action::Inspect => desk.inspect(&asked).await,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tabherd_actors::Reply;
-use tabherd_actors::board::{self, Author, Edit, Priority, State, Status, Survey, TaskId};
+use tabherd_actors::services::board::{self, Author, Edit, Priority, State, Status, Survey, TaskId};
 use tabherd_config::{Capability, ErrorCode, GateId, ToolError};
 use tokio::time::Instant;
 

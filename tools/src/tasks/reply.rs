@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tabherd_actors::Reply;
-use tabherd_actors::board::{Board, Consent, State, Survey, Task, TaskId, Worker};
+use tabherd_actors::services::board::{Board, Consent, State, Survey, Task, TaskId, Worker};
 use tabherd_config::text::{cut, excerpt, one_line};
 use tabherd_config::{ErrorCode, ToolError};
 

@@ -1,5 +1,9 @@
 //! What all actors and tools share. Nothing here is lost when an actor restarts.
 
+pub mod board;
+pub mod cluster;
+pub mod desktop;
+
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
@@ -19,8 +23,6 @@ use tabherd_providers::uploads::Uploads;
 use tabherd_providers::vault::Vault;
 
 use crate::activity::Activity;
-use crate::cluster::Cluster;
-use crate::computer::Computer;
 use crate::environment::StartupLimiter;
 use crate::gate::Gates;
 use crate::metrics::Metrics;
@@ -28,6 +30,8 @@ use crate::policy::{Fence, Policy};
 use crate::profile::{TrustScope, TrustTable};
 use crate::recording::Recordings;
 use crate::run::Runs;
+use crate::services::cluster::Cluster;
+use crate::services::desktop::Computer;
 use crate::settings::LiveSettings;
 use crate::supervisor::ThreadTable;
 use crate::thread::Caller;
