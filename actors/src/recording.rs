@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 use tabherd_config::ThreadId;
-use tabherd_providers::film::Film;
+use tabherd_providers::animation::Film;
 
 #[derive(Default)]
 pub struct Recordings(Mutex<HashMap<ThreadId, Film>>);

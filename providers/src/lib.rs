@@ -1,5 +1,6 @@
 //! The outside world behind narrow interfaces.
 
+pub mod animation;
 pub mod audit;
 pub mod browser;
 pub mod child;
@@ -8,7 +9,6 @@ pub mod control;
 pub mod database;
 pub mod desktop;
 pub mod dns;
-pub mod film;
 pub mod filters;
 pub mod http;
 pub mod lease;

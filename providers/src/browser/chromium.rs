@@ -14,7 +14,7 @@ use serde_json::json;
 use tabherd_config::{ErrorCode, ToolError, text};
 use tokio::time::timeout;
 
-use super::backstop::BrowserInterceptor;
+use super::browser_interceptor::BrowserInterceptor;
 use super::cdp::{Connection, Event, Listener, Session};
 use super::launch::{Launched, Process, launch};
 use super::page::{Attached, Shared, TargetInfo, auto_attach};

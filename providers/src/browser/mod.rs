@@ -4,13 +4,11 @@
 //! A page is read and aimed at by our own script (`script/`), and asks its [`RequestInterceptor`] about every
 //! request that matters. Nothing here knows about agents, grants or approvals.
 
-mod backstop;
-mod budget;
+mod browser_interceptor;
 mod cdp;
-mod change_log;
 mod chromium;
 mod context;
-mod fault;
+mod error;
 mod interceptor;
 mod keys;
 mod launch;
@@ -20,23 +18,20 @@ pub mod pdf;
 mod popups;
 mod remote;
 mod script;
-mod set_cookie;
-mod snapshot;
-pub mod state;
-mod storage_access;
-mod update;
+mod storage;
 pub mod watchdog;
 
-pub use self::budget::ByteBudget;
-pub use self::change_log::{ChangeLog, Unread};
 pub use self::chromium::Chromium;
 pub use self::context::BrowserContext;
-pub use self::fault::{PageError, PageLoss};
+pub use self::error::{PageError, PageLoss};
 pub use self::interceptor::{InterceptDecision, Request, RequestInterceptor, RequestKind};
 pub use self::keys::Chord;
 pub use self::launch::LaunchOptions;
 pub use self::locate::locate;
 pub use self::page::*;
 pub use self::remote::ForeignTab;
-pub use self::snapshot::{Extent, MAX_DATABASE_BYTES, Seed, Snapshot, Unrestored};
-pub use self::storage_access::StorageAccess;
+pub use self::storage::access::StorageAccess;
+pub use self::storage::budget::ByteBudget;
+pub use self::storage::change_log::{ChangeLog, Unread};
+pub use self::storage::snapshot::{Extent, MAX_DATABASE_BYTES, Seed, Snapshot, Unrestored};
+pub use self::storage::state;

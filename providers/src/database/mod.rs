@@ -7,15 +7,15 @@
 mod address;
 mod catalog;
 mod connections;
+mod denylist;
 mod file;
+mod metered_socket;
 mod mysql;
 mod postgres;
 mod rows;
 mod server;
 mod sqlite;
 mod sqlite_guard;
-mod wire;
-mod words;
 
 use std::time::Duration;
 
@@ -98,8 +98,8 @@ impl Database {
         }
         // It comes with a script that is pasted from a file.
         let sql = sql.trim_start_matches('\u{feff}');
-        words::check(engine, sql, access)?;
-        words::check_lists(engine, sql, params)?;
+        denylist::check(engine, sql, access)?;
+        denylist::check_lists(engine, sql, params)?;
         self.run(sql, params, access).await
     }
 

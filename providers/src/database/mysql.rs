@@ -15,9 +15,9 @@ use sqlx::{
 use tabherd_config::ErrorCode;
 
 use super::address::Server;
+use super::metered_socket::Wire;
 use super::rows::Driver;
 use super::server::{Halt, Session};
-use super::wire::Wire;
 use super::{Access, Cell, Engine, Fault, Rows, Statement, text_of, words};
 
 /// A connection's id alone could be another's on the next server behind the same name.
@@ -82,8 +82,8 @@ impl Session for MySqlConnection {
         // A read-only transaction lets through KILL, SET GLOBAL, INTO OUTFILE and blocks that end it,
         // and none gives rows.
         let starts_with =
-            |any: &[&str]| words::first_word(Engine::MySql, sql).is_some_and(|word| any.contains(&&*word));
-        let is_query = !prepared.columns().is_empty() && words::is_query_of_mysql(sql);
+            |any: &[&str]| denylist::first_word(Engine::MySql, sql).is_some_and(|word| any.contains(&&*word));
+        let is_query = !prepared.columns().is_empty() && denylist::is_query_of_mysql(sql);
         if *access == Access::Read && !is_query && !starts_with(&LOOKING) {
             return Err(Halt::Fault(Fault::Writes));
         }

@@ -15,9 +15,9 @@ use sqlx::{
 use tabherd_config::ErrorCode;
 
 use super::address::Server;
+use super::metered_socket::Wire;
 use super::rows::Driver;
 use super::server::{Halt, Session};
-use super::wire::Wire;
 use super::{Access, Cell, Fault, Kind, Rows, Statement, text_of};
 
 /// A process id alone could be another's on the next server behind the same name.

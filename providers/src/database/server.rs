@@ -12,7 +12,7 @@ use tabherd_config::{ErrorCode, ToolError};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use super::address::Server;
-use super::wire::Wire;
+use super::metered_socket::Wire;
 use super::{Access, Cut, Fault, Rows, Statement};
 
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10);

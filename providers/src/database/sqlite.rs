@@ -143,7 +143,8 @@ fn refusal(Failure { code, message }: &Failure, statement: &Statement) -> Fault 
         SQLITE_TOOBIG,
     };
 
-    let is_pragma = || words::first_word(Engine::Sqlite, &statement.sql).is_some_and(|word| word == "pragma");
+    let is_pragma =
+        || denylist::first_word(Engine::Sqlite, &statement.sql).is_some_and(|word| word == "pragma");
     // The higher bits only say more about the same failure.
     Fault::Failed(match code & 0xff {
         SQLITE_READONLY if *code == SQLITE_READONLY && statement.access == Access::Read => {

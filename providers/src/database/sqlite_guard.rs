@@ -76,7 +76,7 @@ pub(super) fn parse(handle: &mut LockedSqliteHandle<'_>, sql: &str) -> Result<Pa
         Ok(Parsed {
             columns,
             params,
-            is_followed: super::words::first_word(super::Engine::Sqlite, rest).is_some(),
+            is_followed: super::denylist::first_word(super::Engine::Sqlite, rest).is_some(),
         })
     }
 }

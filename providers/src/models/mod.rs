@@ -1,9 +1,9 @@
 //! Language models, through `genai`: one request for one turn, paced and retried.
 
-mod answer;
-mod manners;
-mod pacing;
-mod wire;
+mod quirks;
+mod rate_limit;
+mod request;
+mod response;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,8 +22,8 @@ use tabherd_config::{ErrorCode, Origin, Scrubber, ToolError};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use self::manners::Manners;
-use self::pacing::{Pace, Setback};
+use self::quirks::Manners;
+use self::rate_limit::{Pace, Setback};
 use crate::blocking;
 
 /// With the backoff, a provider gets about half a minute to recover.
@@ -194,12 +194,12 @@ impl Model {
             url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
             target.endpoint = Endpoint::from_owned(url.to_string());
         }
-        let request = wire::request(prompt, self.adapter, *self.manners.lock());
+        let request = request::request(prompt, self.adapter, *self.manners.lock());
         let options = ChatOptions::default().with_capture_raw_body(true);
         let patience = self.settings.timeout;
         let answer = tokio::time::timeout(patience, client.exec_chat(target, request, Some(&options))).await;
         let late = |_| Setback::passing(format!("no answer in {}", humantime::format_duration(patience)));
-        answer::turn(answer.map_err(late)?, self.adapter)
+        response::turn(answer.map_err(late)?, self.adapter)
     }
 
     async fn connect(&self) -> Result<Client, String> {

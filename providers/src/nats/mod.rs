@@ -7,15 +7,15 @@
 mod audit;
 mod bucket;
 mod connect;
-mod evidence;
 mod key;
 mod links;
 mod member;
 mod mirror;
+mod orphans;
+mod outputs;
+mod project_files;
 mod queue;
-mod shelf;
 mod store;
-mod sweeping;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -28,14 +28,14 @@ use async_nats::jetstream::{self, ErrorCode, kv};
 use tokio::time::{Instant, sleep, timeout};
 
 pub use self::audit::AuditStream;
-pub use self::evidence::Evidence;
 use self::key::ClusterKey;
 pub use self::links::{Link, Links};
 pub use self::member::{Member, NODES, NodeId};
 pub use self::mirror::Mirror;
+pub use self::orphans::Strays;
+pub use self::outputs::Evidence;
 pub use self::queue::{Lane, Queue};
 pub use self::store::NatsStore;
-pub use self::sweeping::Strays;
 use crate::store::StoreError;
 
 /// For one exchange with JetStream. A write that takes longer is looked for, and sent again.

@@ -21,10 +21,10 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files!(
-    "activity.js" "agents.js" "answering.js" "api.js" "approvals.js" "base.css" "dom.js" "herd.js" "icons.js"
-    "index.html" "line.js" "logins.js" "logo.svg" "main.js" "modal.js" "projects.js" "records.js" "runs.js"
-    "screens.css" "settings.js" "stage.js" "task.js" "tasks.js" "thumbnails.js" "tokens.js" "types.js"
-    "ui.js" "wall.js" "watch.js" "words.js"
+    "activity.js" "agents.js" "answer_guard.js" "api.js" "approvals.js" "base.css" "dom.js" "format.js"
+    "icons.js" "index.html" "live_canvas.js" "live_state.js" "logins.js" "logo.svg" "main.js" "modal.js"
+    "projects.js" "records.js" "runs.js" "screens.css" "settings.js" "tab_socket.js" "task.js" "tasks.js"
+    "thumbnails.js" "tokens.js" "types.js" "ui.js" "wall.js" "watch.js"
 );
 
 pub fn routes() -> Routes {

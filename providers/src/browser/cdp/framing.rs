@@ -4,7 +4,7 @@ use std::io;
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
-use super::abridging::Abridged;
+use super::oversized::Abridged;
 
 /// Far more than a screenshot or a checkpoint needs. Only a huge request body or string gets here.
 pub const LARGEST_MESSAGE: u64 = 64 << 20;

@@ -3,8 +3,8 @@
 //! The reader hands events to their session's [`Listener`] one at a time, so by the time a command's
 //! answer arrives, every event before it has been taken in. A large one is handed over on the blocking pool.
 
-mod abridging;
 mod framing;
+mod oversized;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};

@@ -1,32 +1,13 @@
 //! One page: what is known about it, kept up to date from its events, and the waiting that every
-//! operation on it shares. Each kind of operation has a file of its own.
+//! operation on it shares. Each kind of operation has a folder of its own.
 
-mod calls;
-mod capture;
-mod choosing;
-mod downloads;
-mod drafts;
-mod evaluation;
-mod events;
-mod filling;
 mod frames;
-mod input_count;
-mod keyboard;
-mod lines;
-mod logs;
-mod manual;
-mod navigation;
-mod pointer;
-mod processes;
-mod reading;
-mod requests;
-mod screencast;
-mod settling;
-mod setup;
+mod input;
+mod lifecycle;
+mod network;
+mod read;
+mod script_calls;
 mod storage;
-mod storage_events;
-mod target;
-mod unseen;
 
 use std::path::PathBuf;
 use std::pin::pin;
@@ -41,22 +22,22 @@ use tabherd_config::{Origin, Viewport};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
-pub use self::capture::{Format, Picture, Shot};
-pub use self::choosing::Choice;
-pub use self::drafts::{Drafts, Restored};
-pub use self::filling::SignInFields;
 use self::frames::Frames;
-pub use self::input_count::InputCount;
-pub use self::lines::Line;
-pub use self::manual::{Credentials, Input, Motion, OpenList};
-pub use self::navigation::Direction;
-pub use self::pointer::{Button, Scrolled};
-pub use self::reading::{Cursor, Excerpt, Reading};
-pub use self::screencast::{Detail, Screen, Watching};
-pub use self::settling::{Arrival, Settled};
-pub(super) use self::setup::{Attached, FirstDocument, TargetInfo, auto_attach};
-pub use self::storage_events::SessionChange;
-pub use self::target::{FieldKind, Point, Purpose, Ref, Target};
+pub use self::input::count::InputCount;
+pub use self::input::drafts::{Drafts, Restored};
+pub use self::input::fill::SignInFields;
+pub use self::input::mouse::{Button, Scrolled};
+pub use self::input::select::Choice;
+pub use self::input::takeover::{Credentials, Input, Motion, OpenList};
+pub use self::input::target::{FieldKind, Point, Purpose, Ref, Target};
+pub use self::lifecycle::navigation::Direction;
+pub use self::lifecycle::settle::{Arrival, Settled};
+pub(super) use self::lifecycle::setup::{Attached, FirstDocument, TargetInfo, auto_attach};
+pub use self::read::lines::Line;
+pub use self::read::screencast::{Detail, Screen, Watching};
+pub use self::read::screenshot::{Format, Picture, Shot};
+pub use self::read::snapshot::{Cursor, Excerpt, Reading};
+pub use self::storage::events::SessionChange;
 use super::cdp::Session;
 use super::{BrowserContext, PageError, PageLoss, Request, RequestInterceptor};
 
@@ -68,7 +49,7 @@ const MAX_PAGE_EVENTS: usize = 20;
 pub struct Page(Arc<Shared>);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Tenure {
+pub(crate) enum Tenure {
     /// In a browser of our own.
     Own,
     /// Opened for an agent in a person's browser.
@@ -87,7 +68,7 @@ pub struct Shared {
     changed: Notify,
 }
 
-struct State {
+pub(crate) struct State {
     interceptor: Arc<dyn RequestInterceptor>,
     viewport: Viewport,
     lost: Option<PageLoss>,
@@ -95,13 +76,13 @@ struct State {
     place: Location,
     dialog: Option<Dialog>,
     page_events: Vec<PageEvent>,
-    traffic: requests::Traffic,
-    watch: settling::Watch,
-    logs: logs::Logs,
-    downloads: downloads::Downloads,
-    input: pointer::InputState,
-    storage: storage_events::StorageWatch,
-    cast: screencast::Cast,
+    traffic: network::requests::Traffic,
+    watch: lifecycle::settle::Watch,
+    logs: read::console::Logs,
+    downloads: network::downloads::Downloads,
+    input: input::mouse::InputState,
+    storage: storage::events::StorageWatch,
+    cast: read::screencast::Cast,
 }
 
 /// Where the page is.
@@ -241,7 +222,7 @@ impl Shared {
                     self.lose(PageLoss::Hung);
                     self.check()?;
                 }
-                () = sleep_until(deadline + navigation::LONGEST_FETCH) => return Err(self.give_up_loading()),
+                () = sleep_until(deadline + lifecycle::navigation::LONGEST_FETCH) => return Err(self.give_up_loading()),
             }
             if fetching && !self.state().frames.main().is_some_and(|main| main.is_fetching()) {
                 deadline = Instant::now() + LONGEST_SILENCE;
@@ -266,7 +247,7 @@ impl Page {
     /// It has shown nothing yet, or only the empty page through which storage is restored.
     pub fn is_blank(&self) -> bool {
         let place = &self.0.state().place;
-        place.document == 0 || place.url.ends_with(storage::SEED_PATH)
+        place.document == 0 || place.url.ends_with(storage::access::SEED_PATH)
     }
 
     /// Whether the address holds `pattern`, in which `*` stands for anything. Secrets in it match nothing.

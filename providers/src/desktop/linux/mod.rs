@@ -1,10 +1,10 @@
 //! The Linux desktop, over AT-SPI: a D-Bus of its own, on which each app serves its widgets.
 
-mod acting;
+mod actions;
 mod layout;
 mod object;
-mod reading;
 mod roles;
+mod tree;
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use tokio::time::timeout;
 
 use self::object::{Object, optional};
-use self::reading::Walk;
+use self::tree::Walk;
 use super::{Act, App, Desktop, Fault, Node, Window};
 use crate::blocking;
 
@@ -117,6 +117,6 @@ impl Desktop for AtSpi {
     }
 
     async fn act(&self, app: &str, node: &str, act: &Act) -> Result<(), Fault> {
-        acting::act(Object::with_id(&self.app(app)?.bus, node)?, act).await
+        actions::act(Object::with_id(&self.app(app)?.bus, node)?, act).await
     }
 }

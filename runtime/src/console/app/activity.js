@@ -3,9 +3,9 @@
 import { projectOf } from "./agents.js";
 import { post, remove } from "./api.js";
 import { h } from "./dom.js";
-import { herd, isVisit } from "./herd.js";
+import { herd, isVisit } from "./live_state.js";
 import { badge } from "./ui.js";
-import { ago, spaced } from "./words.js";
+import { ago, spaced } from "./format.js";
 
 /** @import { Card, Deed, Tab } from "./types.js" */
 

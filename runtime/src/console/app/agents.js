@@ -4,7 +4,7 @@ import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { ask, confirmFirst } from "./modal.js";
 import { badge, button, empty, field, heading, loaded, table, toast } from "./ui.js";
-import { counted } from "./words.js";
+import { counted } from "./format.js";
 
 /** @import { Screen } from "./types.js" */
 /** @typedef {{name: string, threads: number, has_profile: boolean, trusted_sites: string[], reads_only: string[]}} Agent */

@@ -1,13 +1,13 @@
 // Approvals: what an agent wants to do, the page as it was then, and one key for the answer.
 
-import { answerGuard, isTyping, noteBox } from "./answering.js";
+import { answerGuard, isTyping, noteBox } from "./answer_guard.js";
 import { post, request } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { herd } from "./herd.js";
+import { herd } from "./live_state.js";
 import { attempt, badge, button, empty, heading, keyHint, linkButton, toast } from "./ui.js";
-import { bare, sentence, spaced, within } from "./words.js";
+import { bare, sentence, spaced, within } from "./format.js";
 
-/** @import { NoteBox } from "./answering.js" */
+/** @import { NoteBox } from "./answer_guard.js" */
 /** @import { Approval, Screen } from "./types.js" */
 
 /** @type {Record<string, string>} */

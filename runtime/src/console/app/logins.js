@@ -4,7 +4,7 @@ import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { ask, confirmFirst } from "./modal.js";
 import { button, checkbox, chips, empty, field, heading, loaded, snippet, table } from "./ui.js";
-import { bare, listed } from "./words.js";
+import { bare, listed } from "./format.js";
 
 /** @import { Screen } from "./types.js" */
 /** @typedef {{site: string, username: string, agents: string[], asks: boolean}} Login */

@@ -4,7 +4,7 @@ import { agentsScreen, sitesScreen } from "./agents.js";
 import { keepSession, post, remove, session } from "./api.js";
 import { approvalsScreen } from "./approvals.js";
 import { h, mount, redraw } from "./dom.js";
-import { followHerd, herd } from "./herd.js";
+import { followHerd, herd } from "./live_state.js";
 import { icon } from "./icons.js";
 import { loginsScreen } from "./logins.js";
 import { ask, isAsking, modalView } from "./modal.js";

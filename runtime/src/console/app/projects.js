@@ -3,10 +3,10 @@
 import { askForAddress, projectOf } from "./agents.js";
 import { get, post } from "./api.js";
 import { h } from "./dom.js";
-import { herd } from "./herd.js";
+import { herd } from "./live_state.js";
 import { confirmFirst } from "./modal.js";
 import { button, heading, linkButton, loaded, toast } from "./ui.js";
-import { bare } from "./words.js";
+import { bare } from "./format.js";
 
 /** @import { Card, Scene, Screen } from "./types.js" */
 /** @typedef {{origins: string[], local: boolean}} Sharing */

@@ -2,9 +2,9 @@
 
 import { get, post, request } from "./api.js";
 import { h } from "./dom.js";
-import { cardOf } from "./herd.js";
+import { cardOf } from "./live_state.js";
 import { badge, button, empty, field, form, heading, loaded, table } from "./ui.js";
-import { dated, sized, spaced } from "./words.js";
+import { dated, sized, spaced } from "./format.js";
 
 /** @import { Screen } from "./types.js" */
 /** @typedef {{thread: string, name: string, bytes: number, made: string}} Output */

@@ -2,10 +2,10 @@
 
 import { get, post, remove } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { cardOf, leadingTab } from "./herd.js";
+import { cardOf, leadingTab } from "./live_state.js";
 import { download, fetchOutput } from "./records.js";
 import { badge, button, chips, empty, heading, linkButton, loaded, snippet, table } from "./ui.js";
-import { ago, bare, counted, sentence, spaced } from "./words.js";
+import { ago, bare, counted, sentence, spaced } from "./format.js";
 
 /** @import { Run, Screen } from "./types.js" */
 /** @typedef {{run: Run, actions: {words: string, error: string | null}[]}} Progress */

@@ -2,7 +2,7 @@
 
 import { get, post } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { herd } from "./herd.js";
+import { herd } from "./live_state.js";
 import { confirmFirst } from "./modal.js";
 import { attempt, button, empty, heading, loaded, reasonOf, toast } from "./ui.js";
 

@@ -4,7 +4,7 @@ import { get, post, remove, request } from "./api.js";
 import { h } from "./dom.js";
 import { ask, confirmFirst } from "./modal.js";
 import { badge, button, checkbox, field, heading, linkButton, loaded, toast } from "./ui.js";
-import { dated, listed } from "./words.js";
+import { dated, listed } from "./format.js";
 
 /** @import { Screen } from "./types.js" */
 /**

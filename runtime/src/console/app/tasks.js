@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { h } from "./dom.js";
 import { PRIORITIES, askForTask, askToDelete, change, stateBadge, taskLink, taskScreen } from "./task.js";
 import { button, empty, heading, linkButton, loaded, table, toast } from "./ui.js";
-import { counted } from "./words.js";
+import { counted } from "./format.js";
 
 /** @import { TaskCard } from "./task.js" */
 /** @import { Screen } from "./types.js" */

@@ -3,10 +3,10 @@
 import { agentField } from "./agents.js";
 import { post, remove } from "./api.js";
 import { h } from "./dom.js";
-import { herd, isVisit } from "./herd.js";
+import { herd, isVisit } from "./live_state.js";
 import { ask, confirmFirst } from "./modal.js";
 import { button, checkbox, chips, empty, field, heading, snippet, table, toast } from "./ui.js";
-import { listed, within } from "./words.js";
+import { listed, within } from "./format.js";
 
 /** @import { Screen, Token } from "./types.js" */
 

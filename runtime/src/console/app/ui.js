@@ -2,7 +2,7 @@
 
 import { h, redraw } from "./dom.js";
 import { icon } from "./icons.js";
-import { sentence } from "./words.js";
+import { sentence } from "./format.js";
 
 /** @import { Content, Props } from "./dom.js" */
 /** @import { IconName } from "./icons.js" */

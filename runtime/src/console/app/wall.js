@@ -4,11 +4,11 @@ import { approvalOf, deedsView, isWorking, resume, stateBadge, stop, titleOf } f
 import { remove } from "./api.js";
 import { headline } from "./approvals.js";
 import { h } from "./dom.js";
-import { cardOf, herd, isVisit, leadingTab } from "./herd.js";
+import { cardOf, herd, isVisit, leadingTab } from "./live_state.js";
 import { stepsUsed } from "./runs.js";
 import { thumbnails } from "./thumbnails.js";
 import { button, chips, empty, heading, linkButton, snippet } from "./ui.js";
-import { bare, counted } from "./words.js";
+import { bare, counted } from "./format.js";
 
 /** @import { Card, Screen } from "./types.js" */
 

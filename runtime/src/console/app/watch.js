@@ -2,18 +2,18 @@
 
 import { deedsView, handTo, stateBadge, stop, titleOf } from "./activity.js";
 import { projectOf } from "./agents.js";
-import { answerGuard, noteBox } from "./answering.js";
+import { answerGuard, noteBox } from "./answer_guard.js";
 import { post, remove } from "./api.js";
 import { decide, headline } from "./approvals.js";
 import { h, redraw } from "./dom.js";
-import { herd, isVisit } from "./herd.js";
-import { openLine } from "./line.js";
+import { herd, isVisit } from "./live_state.js";
+import { openLine } from "./tab_socket.js";
 import { saveLogin } from "./logins.js";
 import { ask } from "./modal.js";
 import { sharingPanel } from "./projects.js";
-import { createStage } from "./stage.js";
+import { createStage } from "./live_canvas.js";
 import { attempt, button, chips, empty, field, form, iconButton, keyHint, linkButton, toast } from "./ui.js";
-import { bare } from "./words.js";
+import { bare } from "./format.js";
 
 /** @import { Card, Scene, Screen } from "./types.js" */
 /** @import { Content } from "./dom.js" */

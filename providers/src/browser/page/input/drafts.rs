@@ -1,0 +1,116 @@
+//! Input that has been typed into a page and not sent: reading it, and putting it back.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::browser::PageError;
+use crate::browser::page::Page;
+use crate::browser::page::frames::DocumentId;
+
+const READ_TIMEOUT: Duration = Duration::from_secs(3);
+/// One field may bring out another, which the next round fills.
+const RESTORE_ROUNDS: usize = 2;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Drafts(Vec<FrameDrafts>);
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct FrameDrafts {
+    url: String,
+    fields: Vec<Draft>,
+}
+
+/// As `script/isolated/storage/drafts.js` describes it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Draft {
+    key: String,
+    among: Among,
+    label: String,
+    value: Option<String>,
+    edited: bool,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Among {
+    row: String,
+    index: usize,
+    count: usize,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Restored {
+    /// The labels of the fields that are not back.
+    pub missing: Vec<String>,
+    /// The page tried to send a socket message, which was kept back.
+    pub muted: bool,
+}
+
+impl Drafts {
+    /// How many fields there are.
+    pub fn count(&self) -> usize {
+        self.0.iter().map(|frame| frame.fields.len()).sum()
+    }
+}
+
+impl Page {
+    /// As of the last time that the page was read.
+    pub fn has_unsent_input(&self) -> bool {
+        self.0.state().frames.iter().any(|frame| frame.unsent_input)
+    }
+
+    /// Of a secret it has only the field's label.
+    pub async fn drafts(&self) -> Drafts {
+        let interceptor = self.0.interceptor();
+        let frames = self.ask_each_frame_within::<Vec<Draft>>(READ_TIMEOUT, "readDrafts", json!({})).await;
+        let frames = frames.into_iter().filter_map(|(document, mut fields)| {
+            for field in &mut fields {
+                field.value.take_if(|value| interceptor.scrubber().finds_any_in(value));
+            }
+            Some(FrameDrafts { url: self.0.state().frames.holding(document)?.url.clone(), fields })
+        });
+        Drafts(frames.collect())
+    }
+
+    /// The page's scripts are told of each field, and the warden must block what they then send.
+    pub async fn restore_drafts(&self, drafts: &Drafts) -> Result<Restored, PageError> {
+        self.0.watch_all_requests();
+        let mut restored = Restored::default();
+        for _ in 0..RESTORE_ROUNDS {
+            self.begin().await?;
+            self.visit_drafts(drafts, true).await?;
+            self.settle().await?;
+            restored = self.visit_drafts(drafts, false).await?;
+            if restored.missing.is_empty() {
+                break;
+            }
+        }
+        Ok(restored)
+    }
+
+    async fn visit_drafts(&self, drafts: &Drafts, write: bool) -> Result<Restored, PageError> {
+        let mut all = Restored::default();
+        for FrameDrafts { url, fields } in &drafts.0 {
+            let Some(document) = self.only_document_at(url) else {
+                all.missing.extend(fields.iter().map(|field| field.label.clone()));
+                continue;
+            };
+            if write {
+                self.0.state().watch.add_frame(document.frame);
+                self.0.run(document, "begin", json!({})).await?;
+            }
+            let request = json!({ "drafts": fields, "write": write });
+            let Restored { missing, muted } = self.0.call(document, "restoreDrafts", request).await?;
+            all.missing.extend(missing);
+            all.muted |= muted;
+        }
+        Ok(all)
+    }
+
+    fn only_document_at(&self, url: &str) -> Option<DocumentId> {
+        let state = self.0.state();
+        let mut frames = state.frames.iter().filter(|frame| frame.url == url);
+        frames.next().filter(|_| frames.next().is_none())?.document()
+    }
+}

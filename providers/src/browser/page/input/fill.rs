@@ -1,0 +1,167 @@
+//! Replacing a field's value, and making sure that the field kept it.
+
+use serde::Deserialize;
+use serde_json::json;
+use tabherd_config::{ErrorCode, Origin};
+
+use super::target::unless_gone;
+use crate::browser::page::frames::MAIN;
+use crate::browser::page::{Button, FieldKind, Page, Ref, Target};
+use crate::browser::{Chord, PageError};
+
+/// For each size of step. Enough for any slider that a person could work by key.
+const MOST_STEPS: usize = 400;
+
+/// The sign-in fields of one frame.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct SignInFields {
+    pub username: Option<Ref>,
+    pub password: Option<Ref>,
+    pub code: Option<Ref>,
+    #[serde(skip)]
+    pub origin: Option<Origin>,
+}
+
+#[derive(Deserialize)]
+struct Entered {
+    empty: bool,
+}
+
+fn key(name: &str) -> Result<Chord, PageError> {
+    Ok(name.parse()?)
+}
+
+impl Page {
+    /// Puts `text` in place of the field's value. `check_value` tells, after settling, whether it stayed.
+    pub async fn fill(&self, target: &Target, text: &str) -> Result<(), PageError> {
+        let document = target.document;
+        match target.kind.unwrap_or(FieldKind::Text) {
+            FieldKind::List => self.choose_native(target, &[text.to_owned()]).await,
+            FieldKind::Picked => {
+                self.0.state().input.sent.add();
+                self.0.run(document, "pickValue", json!({ "text": text })).await
+            }
+            FieldKind::Stepped => self.step_to(target, text).await,
+            FieldKind::Editor => {
+                // Editors keep their own selection, and learn of it only through real input.
+                self.click(target, Button::Left, 1).await?;
+                self.0.run(document, "enterField", json!({})).await?;
+                self.send_key(&Chord::select_all()).await?;
+                self.draw_frames(1).await?;
+                if text.is_empty() {
+                    self.send_key(&key("Backspace")?).await
+                } else {
+                    self.insert(text).await
+                }
+            }
+            FieldKind::Text => {
+                let Entered { empty } = self.0.call(document, "enterField", json!({ "text": text })).await?;
+                match text {
+                    "" if empty => Ok(()),
+                    "" => self.send_key(&key("Backspace")?).await,
+                    _ if target.watches_keys => self.type_or_insert(text).await,
+                    _ => self.insert(text).await,
+                }
+            }
+        }
+    }
+
+    /// The second try for a field that did not keep the text: emptied, then one key at a time, with
+    /// a frame between for masks that move the caret. False if that could not help.
+    pub async fn fill_slowly(&self, target: &Target, text: &str) -> Result<bool, PageError> {
+        if target.kind != Some(FieldKind::Text) || text.chars().count() > 64 {
+            return Ok(false);
+        }
+        self.begin_around(Some(target.document));
+        self.0.run(target.document, "begin", json!({})).await?;
+        let Entered { empty } = self.0.call(target.document, "enterField", json!({})).await?;
+        // The page has used up the keys, as when it sends a finished code: it must not get them twice.
+        if empty && target.watches_keys {
+            self.rest();
+            return Ok(false);
+        }
+        if !empty {
+            self.send_key(&key("Backspace")?).await?;
+            // In a row of boxes that key moves the focus.
+            self.0.run(target.document, "enterField", json!({})).await?;
+        }
+        for character in text.chars() {
+            self.draw_frames(1).await?;
+            self.type_keys(character.encode_utf8(&mut [0; 4])).await?;
+        }
+        Ok(true)
+    }
+
+    /// The last try, for a field whose script completes each half-typed value, as date pickers do: pasted
+    /// whole. False if the field only dropped characters, which is its way of refusing them.
+    pub async fn fill_at_once(&self, target: &Target, text: &str) -> Result<bool, PageError> {
+        let held: String = self.0.call(target.document, "fieldText", json!({})).await?;
+        let mut typed = text.chars();
+        if held.chars().filter(|held| held.is_alphanumeric()).all(|held| typed.any(|typed| typed == held)) {
+            return Ok(false);
+        }
+        self.begin_around(Some(target.document));
+        self.0.run(target.document, "begin", json!({})).await?;
+        self.0.run(target.document, "enterField", json!({})).await?;
+        self.insert(text).await?;
+        // Such a script reads the field when a key comes up.
+        self.send_key(&key("Shift")?).await?;
+        Ok(true)
+    }
+
+    pub async fn check_value(&self, target: &Target, text: &str) -> Result<(), PageError> {
+        match target.kind {
+            Some(FieldKind::List) => self.check_native(target, &[text.to_owned()]).await,
+            _ => unless_gone(self.0.run(target.document, "checkValue", json!({ "text": text })).await),
+        }
+    }
+
+    async fn step_to(&self, target: &Target, text: &str) -> Result<(), PageError> {
+        let not_a_number =
+            || ErrorCode::InvalidArgument.because(format!("{} takes a number.", target.description));
+        let wanted: f64 =
+            text.trim().parse().ok().filter(|number: &f64| number.is_finite()).ok_or_else(not_a_number)?;
+        self.0.run(target.document, "enterField", json!({})).await?;
+        let current = || async {
+            let text: String = self.0.call(target.document, "fieldText", json!({})).await?;
+            text.parse::<f64>().map_err(|_| PageError::from(not_a_number()))
+        };
+        let mut value = current().await?;
+        for (up, down) in [("PageUp", "PageDown"), ("ArrowRight", "ArrowLeft"), ("ArrowUp", "ArrowDown")] {
+            let rising = value < wanted;
+            for _ in 0..MOST_STEPS {
+                if value == wanted || (value < wanted) != rising {
+                    break;
+                }
+                self.send_key(&key(if rising { up } else { down })?).await?;
+                let before = std::mem::replace(&mut value, current().await?);
+                if value == before || (value > before) != rising {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The sign-in fields of the page and of each frame that the agent can see.
+    pub async fn sign_in_fields(&self) -> Result<Vec<SignInFields>, PageError> {
+        let frames: Vec<u32> = {
+            let state = self.0.state();
+            state
+                .frames
+                .iter()
+                .filter(|frame| frame.shown || frame.number == MAIN)
+                .map(|frame| frame.number)
+                .collect()
+        };
+        let mut found = Vec::new();
+        for frame in frames {
+            let document = self.0.document(frame).await?;
+            let fields: SignInFields = self.0.call(document, "signInFields", json!({})).await?;
+            if fields.username.or(fields.password).or(fields.code).is_some() {
+                found.push(SignInFields { origin: self.whereabouts(document).0, ..fields });
+            }
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,100 @@
+//! Keys and text.
+
+use chromiumoxide_cdp::cdp::browser_protocol::input::{
+    DispatchKeyEventParams, DispatchKeyEventType as Key, InsertTextParams,
+};
+use futures::future::try_join_all;
+use serde_json::json;
+use tabherd_config::ErrorCode;
+
+use super::target::unless_gone;
+use crate::browser::page::{Page, Target};
+use crate::browser::{Chord, PageError};
+
+fn key_events(chord: &Chord) -> [DispatchKeyEventParams; 2] {
+    let event = |kind| DispatchKeyEventParams {
+        modifiers: Some(chord.modifiers),
+        key: Some(chord.key.clone()),
+        code: Some(chord.code.clone()),
+        windows_virtual_key_code: Some(chord.key_code),
+        ..DispatchKeyEventParams::new(kind)
+    };
+    let text = chord.text().map(str::to_owned);
+    let commands =
+        chord.command().filter(|_| cfg!(target_os = "macos")).map(|command| vec![command.to_owned()]);
+    let down = event(if text.is_some() { Key::KeyDown } else { Key::RawKeyDown });
+    [DispatchKeyEventParams { unmodified_text: text.clone(), text, commands, ..down }, event(Key::KeyUp)]
+}
+
+impl Page {
+    pub(crate) async fn send_key(&self, chord: &Chord) -> Result<(), PageError> {
+        self.0.check()?;
+        self.0.before_input();
+        self.0.state().input.sent.add();
+        let sent = try_join_all(key_events(chord).map(|event| self.0.session.send(event)));
+        unless_gone(self.0.answer(sent).await.map(drop))
+    }
+
+    /// Enters text in one go, as an input method does.
+    pub(crate) async fn insert(&self, text: &str) -> Result<(), PageError> {
+        self.0.check()?;
+        self.0.state().input.sent.add();
+        unless_gone(self.0.answer(self.0.session.send(InsertTextParams::new(text))).await.map(drop))
+    }
+
+    /// Presses a key for each character. Line breaks and tabs are inserted, since their keys would
+    /// send the form or leave the field.
+    pub(crate) async fn type_keys(&self, text: &str) -> Result<(), PageError> {
+        for character in text.chars() {
+            match character.is_control() || character.len_utf16() > 1 {
+                true => self.insert(character.encode_utf8(&mut [0; 4])).await?,
+                false => self.send_key(&Chord::typing(character)).await?,
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn press(&self, target: &Target, chord: &Chord) -> Result<(), PageError> {
+        if chord.key == "Enter" && chord.modifiers != 0 {
+            self.0.refuse_new_tab(target)?;
+        }
+        match chord.command() {
+            Some("copy" | "cut") => {
+                let selected = self.0.call(target.document, "selectedText", json!({})).await?;
+                self.0.state().input.clipboard = selected;
+            }
+            Some("paste") => {
+                let copied = self.0.state().input.clipboard.clone();
+                if copied.is_empty() {
+                    let why = "Nothing has been copied with Control+c in this tab. Use browser_fill.";
+                    return Err(ErrorCode::Unsupported.because(why).into());
+                }
+                return self.insert(&copied).await;
+            }
+            _ => {}
+        }
+        self.send_key(chord).await
+    }
+
+    /// Types at the caret, leaving what is there.
+    pub async fn type_text(&self, target: &Target, text: &str) -> Result<(), PageError> {
+        if !target.control.text_entry {
+            let why =
+                format!("The focus is on {}, which takes no text. Click a field first.", target.description);
+            return Err(ErrorCode::InvalidArgument.because(why).into());
+        }
+        self.0.run(target.document, "guardTyping", json!({})).await?;
+        self.type_or_insert(text).await
+    }
+
+    /// A long text would take too long key by key; its last key is what the page's scripts wait for.
+    pub(crate) async fn type_or_insert(&self, text: &str) -> Result<(), PageError> {
+        const MOST_KEYS: usize = 64;
+        if text.chars().count() <= MOST_KEYS {
+            return self.type_keys(text).await;
+        }
+        let (most, last) = text.split_at(text.floor_char_boundary(text.len() - 1));
+        self.insert(most).await?;
+        self.type_keys(last).await
+    }
+}

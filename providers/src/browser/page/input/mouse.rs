@@ -1,0 +1,303 @@
+//! The mouse: clicks, hovering, dragging, scrolling and picking files.
+
+use std::path::Path;
+use std::time::Duration;
+
+use chromiumoxide_cdp::cdp::browser_protocol::dom::{BackendNodeId, SetFileInputFilesParams};
+use chromiumoxide_cdp::cdp::browser_protocol::input::{
+    DispatchMouseEventParams, DispatchMouseEventType as Mouse, MouseButton, SetInterceptDragsParams,
+};
+use futures::future::try_join_all;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+use tabherd_config::ErrorCode;
+use tokio::time::Instant;
+
+use super::count::InputCounter;
+use super::target::unless_gone;
+use crate::browser::PageError;
+use crate::browser::cdp::{Event, Session};
+use crate::browser::page::frames::MAIN;
+use crate::browser::page::{Page, PageEvent, Point, Purpose, Ref, Shared, Target};
+
+#[derive(Default)]
+pub struct InputState {
+    pub(crate) sent: InputCounter,
+    /// What was last copied in this tab. The browser's own clipboard is shared by all agents.
+    pub clipboard: String,
+    pointer: Point,
+    dragged: Option<Value>,
+    expects_chooser: bool,
+    chooser: Option<(Session, BackendNodeId)>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Button {
+    #[default]
+    Left,
+    Right,
+    Middle,
+}
+
+/// How far a scroll got, in pixels.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+pub struct Scrolled {
+    pub moved: f64,
+    pub position: f64,
+    pub end: f64,
+}
+
+fn mouse(kind: Mouse, at: Point, button: Option<Button>, clicks: u8) -> DispatchMouseEventParams {
+    let (name, bit) = match button {
+        Some(Button::Left) => (MouseButton::Left, 1),
+        Some(Button::Right) => (MouseButton::Right, 2),
+        Some(Button::Middle) => (MouseButton::Middle, 4),
+        None => (MouseButton::None, 0),
+    };
+    let held = if kind == Mouse::MouseReleased { 0 } else { bit };
+    DispatchMouseEventParams {
+        button: Some(name),
+        buttons: Some(held),
+        click_count: Some(clicks.into()),
+        force: Some(if held == 0 { 0.0 } else { 0.5 }),
+        ..DispatchMouseEventParams::new(kind, at.x, at.y)
+    }
+}
+
+impl Shared {
+    pub(crate) fn on_input(&self, session: &Session, event: Event<'_>) -> Option<()> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Offered {
+            data: Option<Value>,
+            backend_node_id: Option<BackendNodeId>,
+        }
+        match event.read::<Offered>()? {
+            Offered { data: Some(data), .. } => self.update(|state| state.input.dragged = Some(data)),
+            Offered { backend_node_id: Some(node), .. } if self.state().input.expects_chooser => {
+                self.update(|state| state.input.chooser = Some((session.clone(), node)));
+            }
+            _ => self.report(PageEvent::FileChooser),
+        }
+        Some(())
+    }
+}
+
+impl Page {
+    /// Sends all the events at once: awaiting each in turn would cost a frame for each.
+    async fn send_mouse(&self, events: Vec<DispatchMouseEventParams>) -> Result<(), PageError> {
+        self.0.check()?;
+        self.0.before_input();
+        if let Some(last) = events.last() {
+            let input = &mut self.0.state().input;
+            input.pointer = Point { x: last.x, y: last.y };
+            if events.iter().any(|event| event.r#type == Mouse::MousePressed) {
+                input.sent.add();
+            }
+        }
+        let sent =
+            try_join_all(events.into_iter().map(|event| self.0.session.send(event)).collect::<Vec<_>>());
+        unless_gone(self.0.answer(sent).await.map(drop))
+    }
+
+    async fn move_to(&self, point: Point, held: Option<Button>) -> Result<(), PageError> {
+        self.send_mouse(vec![mouse(Mouse::MouseMoved, point, held, 0)]).await
+    }
+
+    /// The browser routes input to frames by what it last drew, which can lag behind a scroll. So the
+    /// pointer is moved until the right frame feels it.
+    async fn reach_frame(&self, target: &Target) -> Result<(), PageError> {
+        if target.document.frame == MAIN {
+            return Ok(());
+        }
+        let moves = || self.0.call::<Option<u64>>(target.document, "pointerMoves", json!({}));
+        let Some(before) = moves().await? else { return Ok(()) };
+        for attempt in 0..20 {
+            self.move_to(Point { x: target.point.x + f64::from(attempt % 2) * 0.5, ..target.point }, None)
+                .await?;
+            if moves().await? != Some(before) {
+                return Ok(());
+            }
+            self.draw_frames(1).await?;
+        }
+        let name = &target.description;
+        Err(ErrorCode::Obscured
+            .because(format!("The pointer does not reach the frame that holds {name}."))
+            .into())
+    }
+
+    pub async fn click(&self, target: &Target, button: Button, count: u8) -> Result<(), PageError> {
+        if button == Button::Middle {
+            self.0.refuse_new_tab(target)?;
+        }
+        self.reach_frame(target).await?;
+        let mut events = vec![mouse(Mouse::MouseMoved, target.point, None, 0)];
+        for click in 1..=count {
+            events.push(mouse(Mouse::MousePressed, target.point, Some(button), click));
+            events.push(mouse(Mouse::MouseReleased, target.point, Some(button), click));
+        }
+        self.send_mouse(events).await
+    }
+
+    pub async fn hover(&self, target: &Target) -> Result<(), PageError> {
+        self.reach_frame(target).await?;
+        // Some menus open only once the pointer has moved within them.
+        self.move_to(Point { x: target.point.x + 0.5, ..target.point }, None).await?;
+        self.move_to(target.point, None).await?;
+        // Leaving an open menu closes it, which can move the target from under the pointer.
+        let follow = async {
+            match self.0.call(target.document, "slippedTo", json!({})).await? {
+                Some(point) => self.move_to(self.through_frames(target.document, point).await?, None).await,
+                None => Ok(()),
+            }
+        };
+        unless_gone(follow.await)
+    }
+
+    /// Drags with real moves. Where the page starts a native drag, the browser hands it to us to finish.
+    pub async fn drag(&self, from: &Target, to: Ref) -> Result<(), PageError> {
+        self.reach_frame(from).await?;
+        self.0.state().input.dragged = None;
+        self.0.session.post(SetInterceptDragsParams::new(true));
+        let start = from.point;
+        let grab = vec![
+            mouse(Mouse::MouseMoved, start, None, 0),
+            mouse(Mouse::MousePressed, start, Some(Button::Left), 1),
+        ];
+        let carried = async {
+            // Where the drop goes is found first: once it is lifted, the dragged thing covers it.
+            let seen = self
+                .0
+                .call::<Option<Point>>(self.document_of(to)?, "pointInView", json!({ "ref": to }))
+                .await?;
+            self.send_mouse(grab).await?;
+            for offset in [3.0, 8.0] {
+                self.carry(Point { x: start.x + offset, y: start.y + offset }).await?;
+            }
+            let end = match seen {
+                Some(point) => self.through_frames(self.document_of(to)?, point).await?,
+                None => self.aim(to, Purpose::Point).await?.point,
+            };
+            for step in [0.25, 0.5, 0.75, 0.95, 1.0, 1.0] {
+                self.carry(Point {
+                    x: start.x + (end.x - start.x) * step,
+                    y: start.y + (end.y - start.y) * step,
+                })
+                .await?;
+            }
+            Ok(())
+        };
+        let carried: Result<(), PageError> = carried.await;
+        let (at, native) = self.0.update(|state| (state.input.pointer, state.input.dragged.take()));
+        self.0.session.post(SetInterceptDragsParams::new(false));
+        if let Some(data) = native {
+            self.drag_event(if carried.is_ok() { "drop" } else { "dragCancel" }, at, &data).await?;
+        }
+        self.send_mouse(vec![mouse(Mouse::MouseReleased, at, Some(Button::Left), 1)]).await.and(carried)
+    }
+
+    /// Fails if the page showed no sign of having noticed the drag.
+    pub async fn check_drag(&self, dragged: &Target) -> Result<(), PageError> {
+        let elsewhere = self.0.state().frames.iter().any(|frame| frame.shown && frame.number != MAIN);
+        if elsewhere {
+            Ok(())
+        } else {
+            unless_gone(self.0.run(dragged.document, "checkDrag", json!({})).await)
+        }
+    }
+
+    async fn carry(&self, to: Point) -> Result<(), PageError> {
+        let native = self.0.state().input.dragged.clone();
+        match native {
+            Some(data) => {
+                self.0.state().input.pointer = to;
+                self.drag_event("dragEnter", to, &data).await?;
+                self.drag_event("dragOver", to, &data).await?;
+            }
+            None => self.move_to(to, Some(Button::Left)).await?,
+        }
+        // Libraries follow a drag from timers and animation frames.
+        self.draw_frames(2).await
+    }
+
+    async fn drag_event(&self, kind: &str, at: Point, data: &Value) -> Result<(), PageError> {
+        let event = json!({ "type": kind, "x": at.x, "y": at.y, "data": data });
+        self.0
+            .answer(self.0.session.send_named::<IgnoredAny>("Input.dispatchDragEvent", &event))
+            .await
+            .map(drop)
+    }
+
+    /// Scrolls by `amount` or one screen along `axis`, which is (0, 1) for down. `None` says that
+    /// nothing there has a scroll bar, so the wheel was turned instead, as over a map.
+    pub async fn scroll(
+        &self,
+        within: Option<Ref>,
+        axis: (i8, i8),
+        amount: Option<u32>,
+    ) -> Result<Option<Scrolled>, PageError> {
+        let (across, down) = axis;
+        let mut request = json!({ "ref": within, "axis": if down == 0 { "x" } else { "y" }, "sign": across + down, "amount": amount });
+        let mut document = match within {
+            Some(reference) => self.document_of(reference)?,
+            None => self.0.document(MAIN).await?,
+        };
+        self.begin_around(Some(document));
+        let mut scrolled = self.0.call::<Option<Scrolled>>(document, "scroll", request.clone()).await?;
+        let viewport = self.viewport();
+        let centre = Point { x: f64::from(viewport.width / 2), y: f64::from(viewport.height / 2) };
+        if scrolled.is_none() {
+            // The page around a frame may be what scrolls, or the frame that fills a page.
+            let other = if within.is_some() {
+                self.0.document(MAIN).await?
+            } else {
+                self.aim_at(centre).await?.document
+            };
+            if std::mem::replace(&mut document, other) != other {
+                request["ref"] = Value::Null;
+                scrolled = self.0.call(document, "scroll", request).await?;
+            }
+        }
+        if scrolled.is_none() {
+            let at = match within {
+                Some(reference) => self.aim(reference, Purpose::Point).await?.point,
+                None => centre,
+            };
+            let distance = f64::from(amount.unwrap_or(viewport.height));
+            let (delta_x, delta_y) = (Some(f64::from(across) * distance), Some(f64::from(down) * distance));
+            let wheel =
+                DispatchMouseEventParams { delta_x, delta_y, ..mouse(Mouse::MouseWheel, at, None, 0) };
+            self.send_mouse(vec![mouse(Mouse::MouseMoved, at, None, 0), wheel]).await?;
+            self.draw_frames(2).await?;
+        }
+        Ok(scrolled)
+    }
+
+    /// Clicks the target, and gives `file` to the chooser that this opens.
+    pub async fn upload(&self, target: &Target, file: &Path) -> Result<(), PageError> {
+        self.0.update(|state| (state.input.expects_chooser, state.input.chooser) = (true, None));
+        let opened = async {
+            self.click(target, Button::Left, 1).await?;
+            self.0.until(Instant::now() + Duration::from_secs(2), |state| state.input.chooser.clone()).await
+        };
+        let opened = opened.await;
+        self.0.state().input.expects_chooser = false;
+        let own_frame = self.0.state().frames.holding(target.document).map(|frame| frame.session.id.clone());
+        let Some((session, node)) = opened?.filter(|(session, _)| Some(&session.id) == own_frame.as_ref())
+        else {
+            let name = &target.description;
+            return Err(ErrorCode::InvalidArgument
+                .because(format!(
+                    "{name} was clicked and asked for no file. Use the ref of the file field or its button."
+                ))
+                .into());
+        };
+        let files = vec![file.to_string_lossy().into_owned()];
+        let give =
+            SetFileInputFilesParams { backend_node_id: Some(node), ..SetFileInputFilesParams::new(files) };
+        self.0.answer(session.send(give)).await?;
+        // The page reads the file in the background, where its hook sees nothing.
+        self.draw_frames(3).await
+    }
+}

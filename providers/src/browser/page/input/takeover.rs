@@ -1,0 +1,177 @@
+//! A person's own mouse and keyboard, passed on as they come, and what a picture does not tell them.
+
+use std::time::Duration;
+
+use chromiumoxide_cdp::cdp::browser_protocol::input::{
+    DispatchMouseEventParams, DispatchMouseEventType as Mouse, MouseButton,
+};
+use futures::future::join_all;
+use secrecy::SecretString;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tabherd_config::Origin;
+use tokio::time::timeout;
+
+use super::target::unless_gone;
+use crate::browser::PageError;
+use crate::browser::page::Page;
+use crate::browser::page::frames::DocumentId;
+
+/// A frame that is loading or stuck must not hold up the person's next key.
+const FRAME_PATIENCE: Duration = Duration::from_millis(400);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Motion {
+    Move,
+    Down,
+    Up,
+    Wheel,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    Mouse(Pointing),
+    /// A chord, such as `Control+a`.
+    Key(String),
+    /// What was pasted, or came from an input method.
+    Text(String),
+    /// The index of an option in the [`OpenList`].
+    Choose(u32),
+}
+
+/// In CSS pixels of the page. The buttons are numbered as in the DOM's `MouseEvent`.
+#[derive(Debug, Clone, Copy, Deserialize)]
+pub struct Pointing {
+    pub motion: Motion,
+    x: f64,
+    y: f64,
+    #[serde(default)]
+    button: u8,
+    #[serde(default)]
+    buttons: u8,
+    #[serde(default)]
+    clicks: u8,
+    /// The sum of Alt 1, Control 2, Meta 4 and Shift 8.
+    #[serde(default)]
+    modifiers: u8,
+    #[serde(default)]
+    delta: [f64; 2],
+}
+
+impl From<Pointing> for DispatchMouseEventParams {
+    fn from(Pointing { motion, x, y, button, buttons, clicks, modifiers, delta }: Pointing) -> Self {
+        let (kind, button) = match (motion, button) {
+            (Motion::Wheel, _) => (Mouse::MouseWheel, None),
+            (Motion::Move, _) => (Mouse::MouseMoved, (buttons & 1 == 1).then_some(0)),
+            (Motion::Down, button) => (Mouse::MousePressed, Some(button)),
+            (Motion::Up, button) => (Mouse::MouseReleased, Some(button)),
+        };
+        let wheel = (motion == Motion::Wheel).then_some(delta);
+        Self {
+            button: Some(match button {
+                Some(0) => MouseButton::Left,
+                Some(1) => MouseButton::Middle,
+                Some(2) => MouseButton::Right,
+                _ => MouseButton::None,
+            }),
+            buttons: Some(buttons.into()),
+            click_count: Some(clicks.into()),
+            modifiers: Some(modifiers.into()),
+            delta_x: wheel.map(|[x, _]| x),
+            delta_y: wheel.map(|[_, y]| y),
+            ..Self::new(kind, x, y)
+        }
+    }
+}
+
+/// What the sign-in fields of one frame hold.
+#[derive(Deserialize)]
+pub struct Credentials {
+    #[serde(skip)]
+    pub origin: Option<Origin>,
+    pub username: Option<String>,
+    pub password: Option<SecretString>,
+    /// The values of all its secret fields, the password among them.
+    pub secrets: Vec<SecretString>,
+}
+
+/// A native list whose popup is open. The browser draws that outside the page, so no frame shows it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OpenList {
+    pub options: Vec<ListOption>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ListOption {
+    pub label: String,
+    pub selected: bool,
+    pub disabled: bool,
+}
+
+impl Page {
+    /// A dialog that the input opens is its result, and no failure.
+    pub async fn pass_on(&self, input: &Input) -> Result<(), PageError> {
+        let sent = match input {
+            Input::Mouse(pointing) => {
+                let sent = self.0.session.send(DispatchMouseEventParams::from(*pointing));
+                unless_gone(self.0.answer(sent).await.map(drop))
+            }
+            Input::Key(chord) => self.send_key(&chord.parse()?).await,
+            Input::Text(text) => self.insert(text).await,
+            Input::Choose(index) => {
+                self.ask_each_frame::<()>("chooseInFocusedList", json!({ "index": index })).await;
+                Ok(())
+            }
+        };
+        if sent == Err(PageError::Waiting) { Ok(()) } else { sent }
+    }
+
+    pub async fn credentials(&self) -> Vec<Credentials> {
+        let held = self.ask_each_frame::<Credentials>("heldCredentials", json!({})).await.into_iter();
+        held.map(|(document, held)| Credentials { origin: self.whereabouts(document).0, ..held }).collect()
+    }
+
+    /// Also closes the popup, which would swallow the next click.
+    pub async fn take_open_list(&self) -> Option<OpenList> {
+        Some(self.ask_each_frame("takeOpenList", json!({})).await.pop()?.1)
+    }
+
+    /// Empty in a secret field.
+    pub async fn selected_text(&self) -> String {
+        let selections = self.ask_each_frame::<String>("selectedText", json!({})).await;
+        selections.into_iter().map(|(_, text)| text).find(|text| !text.is_empty()).unwrap_or_default()
+    }
+
+    /// The answers that are not null.
+    async fn ask_each_frame<R: DeserializeOwned>(
+        &self,
+        method: &str,
+        request: Value,
+    ) -> Vec<(DocumentId, R)> {
+        self.ask_each_frame_within(FRAME_PATIENCE, method, request).await
+    }
+
+    pub(crate) async fn ask_each_frame_within<R: DeserializeOwned>(
+        &self,
+        patience: Duration,
+        method: &str,
+        request: Value,
+    ) -> Vec<(DocumentId, R)> {
+        let documents: Vec<DocumentId> = self
+            .0
+            .state()
+            .frames
+            .iter()
+            .filter(|frame| !frame.silent)
+            .filter_map(|frame| frame.document())
+            .collect();
+        let asked = documents.into_iter().map(|document| {
+            let answer = timeout(patience, self.0.call::<Option<R>>(document, method, request.clone()));
+            async move { Some((document, answer.await.ok()?.ok()??)) }
+        });
+        join_all(asked).await.into_iter().flatten().collect()
+    }
+}

@@ -1,0 +1,258 @@
+//! What input is about to go to: found by ref, by point or by focus, across frames.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tabherd_config::{ErrorCode, Origin, ToolError, text};
+
+use crate::browser::PageError;
+use crate::browser::page::Page;
+use crate::browser::page::frames::{DocumentId, MAIN};
+use crate::control::Control;
+
+/// An element that the agent has been shown, written `e7`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ref(pub u64);
+
+impl FromStr for Ref {
+    type Err = ToolError;
+
+    /// Models also write it as they saw it, or as another tool would have it.
+    fn from_str(written: &str) -> Result<Self, ToolError> {
+        let bare =
+            written.trim().trim_start_matches(['[', '@']).trim_end_matches(']').trim_start_matches("ref=");
+        bare.strip_prefix('e').and_then(|number| number.parse().ok()).map(Self).ok_or_else(|| {
+            let written = text::excerpt(written, 60);
+            ErrorCode::InvalidArgument
+                .because(format!("\"{written}\" is not a ref. Use one from a snapshot, such as e7."))
+        })
+    }
+}
+
+impl fmt::Display for Ref {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "e{}", self.0)
+    }
+}
+
+/// In CSS pixels.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    pub x: f64,
+    pub y: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Purpose {
+    Click,
+    /// Only the pointer goes there, so it may be disabled.
+    Point,
+    Fill,
+    Choose,
+}
+
+/// How a field takes its value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FieldKind {
+    Text,
+    Editor,
+    /// A date, a colour or a range.
+    Picked,
+    /// A slider that is moved by arrow keys.
+    Stepped,
+    /// A native `select`.
+    List,
+}
+
+/// An element that is ready for input, as it is at this moment.
+#[derive(Debug, Clone)]
+pub struct Target {
+    pub control: Control,
+    /// Its role and name, as in `button "Pay"`.
+    pub description: String,
+    /// The words of the row that it is in.
+    pub row: String,
+    /// What it holds, if it is a field that is no secret.
+    pub text: String,
+    /// Changes with any value of its form.
+    pub digest: i64,
+    pub kind: Option<FieldKind>,
+    /// That of its frame, or of whoever wrote the frame if it is sandboxed.
+    pub origin: Option<Origin>,
+    pub url: String,
+    pub(crate) document: DocumentId,
+    pub(crate) point: Point,
+    pub(crate) watches_keys: bool,
+}
+
+impl Target {
+    /// Whether a person who approved `other` approved this.
+    pub fn is_unchanged_from(&self, other: &Self) -> bool {
+        (self.document, &self.control, &self.text, self.digest)
+            == (other.document, &other.control, &other.text, other.digest)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Aimed {
+    control: Control,
+    description: String,
+    row: String,
+    text: String,
+    digest: i64,
+    kind: Option<FieldKind>,
+    point: Point,
+    watches_keys: bool,
+    /// The answer lies in this frame.
+    frame: Option<i64>,
+}
+
+pub(crate) fn stale(reference: Ref) -> PageError {
+    let advice = "Take a new snapshot and use its refs.";
+    ErrorCode::StaleRef
+        .because(format!("{reference} is not on the page that this tab shows now. {advice}"))
+        .into()
+}
+
+impl Page {
+    pub(crate) fn document_of(&self, reference: Ref) -> Result<DocumentId, PageError> {
+        self.0.check()?;
+        self.0.state().frames.document_of_ref(reference.0).ok_or_else(|| stale(reference))
+    }
+
+    /// Refs from `first` on are free. A tab that is reopened goes on from where it was.
+    pub fn number_refs_from(&self, first: u64) {
+        let frames = &mut self.0.state().frames;
+        frames.next_ref = frames.next_ref.max(first);
+    }
+
+    pub fn next_ref(&self) -> u64 {
+        self.0.state().frames.next_ref
+    }
+
+    /// Brings the element into view and finds where to click it. Starts the watch.
+    pub async fn aim(&self, reference: Ref, purpose: Purpose) -> Result<Target, PageError> {
+        let document = self.document_of(reference)?;
+        self.begin_around(Some(document));
+        let aiming = async {
+            let mut aimed: Aimed =
+                self.0.call(document, "aim", json!({ "ref": reference, "purpose": purpose })).await?;
+            aimed.point = self.through_frames(document, aimed.point).await?;
+            Ok(self.target(document, aimed))
+        };
+        aiming.await.map_err(|fault| if fault == PageError::DocumentGone { stale(reference) } else { fault })
+    }
+
+    /// Where a point of a document is on the screen, with each frame around it scrolled into view.
+    pub(crate) async fn through_frames(
+        &self,
+        mut document: DocumentId,
+        mut point: Point,
+    ) -> Result<Point, PageError> {
+        while document.frame != MAIN {
+            let parent = {
+                let state = self.0.state();
+                let frame = state.frames.holding(document);
+                frame
+                    .and_then(|frame| state.frames.parent_of(frame)?.document())
+                    .ok_or(PageError::DocumentGone)?
+            };
+            point =
+                self.0.call(parent, "aimThrough", json!({ "frame": document.frame, "point": point })).await?;
+            document = parent;
+        }
+        Ok(point)
+    }
+
+    /// Whatever is at a point of the screen.
+    pub async fn aim_at(&self, point: Point) -> Result<Target, PageError> {
+        let mut target = self.descend("aimAtPoint", point).await?;
+        target.point = point;
+        Ok(target)
+    }
+
+    /// Whatever has the focus, after moving it to `reference`.
+    pub async fn aim_keys(&self, reference: Option<Ref>) -> Result<Target, PageError> {
+        let Some(reference) = reference else { return self.descend("aimKeys", Point::default()).await };
+        let document = self.document_of(reference)?;
+        self.begin_around(Some(document));
+        let aimed: Aimed = self.0.call(document, "aimKeys", json!({ "ref": reference })).await?;
+        if aimed.frame.is_some() {
+            self.descend("aimKeys", Point::default()).await
+        } else {
+            Ok(self.target(document, aimed))
+        }
+    }
+
+    async fn descend(&self, method: &str, mut point: Point) -> Result<Target, PageError> {
+        let mut frame = MAIN;
+        loop {
+            let document = self.0.document(frame).await?;
+            self.0.adopt_frames(document).await?;
+            let aimed: Aimed = self.0.call(document, method, json!(point)).await?;
+            let Some(inner) = aimed.frame else {
+                self.begin_around(Some(document));
+                return Ok(self.target(document, aimed));
+            };
+            (frame, point) = (u32::try_from(inner).map_err(|_| PageError::DocumentGone)?, aimed.point);
+        }
+    }
+
+    fn target(&self, document: DocumentId, aimed: Aimed) -> Target {
+        let (origin, url) = self.whereabouts(document);
+        let origin = origin.or_else(|| self.author_of(document));
+        let Aimed { control, description, row, text, digest, kind, point, watches_keys, .. } = aimed;
+        Target { control, description, row, text, digest, kind, origin, url, document, point, watches_keys }
+    }
+
+    pub(crate) fn whereabouts(&self, document: DocumentId) -> (Option<Origin>, String) {
+        let state = self.0.state();
+        let Some(frame) = state.frames.holding(document) else { return (None, String::new()) };
+        (Origin::of_address(&frame.origin), frame.url.clone())
+    }
+
+    /// A sandbox takes away a document's origin, but it is still the work of the site that served it,
+    /// or of the page whose markup holds it. Saved logins go by the origin alone.
+    fn author_of(&self, document: DocumentId) -> Option<Origin> {
+        let state = self.0.state();
+        let mut frame = state.frames.holding(document)?;
+        while frame.url.starts_with("about:srcdoc") || frame.embedded.as_ref() == Some(&frame.url) {
+            frame = state.frames.parent_of(frame)?;
+        }
+        Origin::of_address(&frame.url)
+    }
+
+    /// The sums of money around the target that was last aimed at. A payment form is often a frame,
+    /// with the total in the page that holds it.
+    pub async fn sums_around(&self, target: &Target) -> Result<Vec<String>, PageError> {
+        let mut sums: Vec<String> = self.0.call(target.document, "sums", json!({ "aimed": true })).await?;
+        if target.document.frame != MAIN {
+            let page = self.0.document(MAIN).await?;
+            sums.extend(self.0.call::<Vec<String>>(page, "sums", json!({})).await?);
+        }
+        Ok(sums)
+    }
+
+    /// Fails if the click or key plainly came to nothing: a box that stayed as it was, a form that
+    /// the browser would not send.
+    pub async fn check_effect(&self, target: &Target) -> Result<(), PageError> {
+        let control = &target.control;
+        if !(control.submits
+            || control.enter_submits
+            || matches!(&*control.role, "checkbox" | "radio" | "switch"))
+        {
+            return Ok(());
+        }
+        unless_gone(self.0.run(target.document, "checkEffect", json!({})).await)
+    }
+}
+
+/// A document that has gone since the input was sent has taken it.
+pub(crate) fn unless_gone(result: Result<(), PageError>) -> Result<(), PageError> {
+    if result == Err(PageError::DocumentGone) { Ok(()) } else { result }
+}

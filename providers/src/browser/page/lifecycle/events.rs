@@ -1,0 +1,300 @@
+//! Takes in a page's events. The ones about frames and dialogs are handled here, the rest passed on.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chromiumoxide_cdp::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
+use serde::Deserialize;
+use tabherd_config::Origin;
+
+use crate::browser::PageLoss;
+use crate::browser::cdp::{Event, Listener, Session};
+use crate::browser::page::frames::{MAIN, Navigation, World};
+use crate::browser::page::storage::access::SEED_PATH;
+use crate::browser::page::{Dialog, PageEvent, Point, Shared};
+use crate::browser::script::WORLD;
+
+/// The fields of all the small events about a frame.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct AboutFrame {
+    frame_id: String,
+    parent_frame_id: Option<String>,
+    url: String,
+    loader_id: String,
+    navigation_type: String,
+    disposition: String,
+    reason: String,
+    delay: f64,
+}
+
+#[derive(Deserialize)]
+struct Navigated {
+    frame: Committed,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Committed {
+    id: String,
+    parent_id: Option<String>,
+    loader_id: String,
+    url: String,
+    #[serde(default)]
+    url_fragment: String,
+    security_origin: String,
+    unreachable_url: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FrameTree {
+    pub frame_tree: Branch,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Branch {
+    frame: Committed,
+    #[serde(default)]
+    child_frames: Vec<Branch>,
+}
+
+#[derive(Deserialize)]
+struct WorldCreated {
+    context: Context,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Context {
+    id: i64,
+    unique_id: String,
+    name: String,
+    origin: String,
+    aux_data: AboutFrame,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Ended {
+    execution_context_unique_id: String,
+    session_id: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct DialogOpened {
+    #[serde(rename = "type")]
+    kind: String,
+    message: String,
+    url: String,
+    #[serde(default)]
+    default_prompt: String,
+}
+
+impl Listener for Shared {
+    fn event(self: Arc<Self>, session: &Session, event: Event<'_>) {
+        self.take_in(session, event);
+    }
+}
+
+impl Shared {
+    fn take_in(self: &Arc<Self>, session: &Session, event: Event<'_>) -> Option<()> {
+        match event.method.split_once('.')? {
+            ("Fetch" | "Network" | "Security", _) => self.on_traffic(session, event)?,
+            ("DOMStorage", _) => self.on_storage(event)?,
+            ("Storage", _) => self.on_database_event(event)?,
+            ("Runtime", "bindingCalled") => self.changes().mark_cookies(),
+            ("Runtime", "consoleAPICalled" | "exceptionThrown") => self.on_console(session, event)?,
+            ("Runtime", "executionContextCreated") => {
+                self.on_world(session, event.read::<WorldCreated>()?.context)
+            }
+            ("Runtime", "executionContextDestroyed") => {
+                let ended = event.read::<Ended>()?.execution_context_unique_id;
+                self.drop_worlds(|_, world| world.unique_id == ended);
+            }
+            ("Runtime", "executionContextsCleared") => self.drop_worlds(|owner, _| owner.id == session.id),
+            ("Target", "attachedToTarget") => self.on_attached(event.read()?),
+            ("Target", "detachedFromTarget") => {
+                let ended = event.read::<Ended>()?.session_id;
+                session.forget(&ended);
+                self.drop_worlds(|owner, _| *owner.id == ended);
+            }
+            ("Inspector", "targetCrashed") if session.id == self.session.id => self.lose(PageLoss::Crashed),
+            ("Inspector", "targetCrashed") => self.update(|state| {
+                for frame in state.frames.iter_mut().filter(|frame| frame.session.id == session.id) {
+                    (frame.world, frame.failure) = (None, Some("it crashed".to_owned()));
+                }
+            }),
+            ("Input", "dragIntercepted") | ("Page", "fileChooserOpened") => self.on_input(session, event)?,
+            ("Page", "frameNavigated") => self.on_committed(session, event.read::<Navigated>()?.frame),
+            ("Page", "javascriptDialogOpening") => self.on_dialog(session, event.read()?),
+            ("Page", "javascriptDialogClosed") => self.update(|state| state.dialog = None),
+            ("Page", "screencastFrame") => self.on_screencast(event)?,
+            ("Page", "windowOpen") => self.update(|state| state.watch.expect_popup()),
+            ("Page", name) if name.starts_with("frame") || name == "navigatedWithinDocument" => {
+                self.on_frame(session, name, event.read()?);
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn on_world(&self, session: &Session, context: Context) {
+        // Not when the document is reported: only its world tells whether it is sandboxed.
+        if context.name.is_empty() && context.aux_data.frame_id == self.target {
+            self.set_down_passenger(Some(&context.origin));
+        }
+        self.update(|state| {
+            state.frames.last_serial += 1;
+            let serial = state.frames.last_serial;
+            let frame = state.frames.ensure(&context.aux_data.frame_id, None, session);
+            if context.name == WORLD {
+                frame.world = Some(World { id: context.id, unique_id: context.unique_id, serial });
+                (frame.session, frame.silent) = (session.clone(), false);
+                state.watch.new_document(frame.number);
+            } else if context.name.is_empty() {
+                (frame.origin, frame.own_world) = (context.origin, Some(context.unique_id));
+            }
+        });
+    }
+
+    fn drop_worlds(&self, ended: impl Fn(&Session, &World) -> bool) {
+        self.update(|state| {
+            for frame in state.frames.iter_mut() {
+                frame.world.take_if(|world| ended(&frame.session, world));
+            }
+        });
+    }
+
+    fn on_frame(&self, session: &Session, name: &str, about: AboutFrame) {
+        let on_the_web = about.url.starts_with("http") || about.url.starts_with("blob:");
+        let embeds = about.reason == "initialFrameNavigation" && about.url.starts_with("data:");
+        if name == "frameRequestedNavigation" && !on_the_web && !embeds && !about.url.starts_with("about:") {
+            return self.report(PageEvent::Foreign(about.url));
+        }
+        match name {
+            "frameDetached" => self.mark_documents_changed(),
+            // No request is paused for a document that a service worker makes.
+            "frameStartedNavigating" if !about.url.ends_with(SEED_PATH) => {
+                self.track_databases(Origin::of_address(&about.url))
+            }
+            _ => {}
+        }
+        self.update(|state| {
+            match name {
+                "frameAttached" => {
+                    state.frames.ensure(&about.frame_id, about.parent_frame_id, session).adopted = false
+                }
+                // A frame that moves to another process is detached from the old one, and lives on.
+                "frameDetached" if about.reason != "swap" => state.frames.remove(&about.frame_id),
+                _ => {}
+            }
+            let Some(frame) = state.frames.get_mut(&about.frame_id) else { return };
+            if embeds {
+                frame.embedded = Some(about.url.clone());
+            }
+            match name {
+                "frameRequestedNavigation" if about.disposition == "currentTab" => {
+                    frame.expect_navigation(Duration::ZERO)
+                }
+                "frameRequestedNavigation" if about.disposition != "download" => state.watch.expect_popup(),
+                "frameScheduledNavigation" if about.reason.ends_with("Refresh") && about.delay <= 0.5 => {
+                    frame.expect_navigation(Duration::ZERO);
+                }
+                "frameStartedNavigating"
+                    if !about.navigation_type.to_lowercase().contains("samedocument") =>
+                {
+                    frame.revisiting = about.navigation_type != "differentDocument";
+                    frame.navigation = Some(Navigation::Fetching { loader: about.loader_id });
+                    state.watch.new_document(frame.number);
+                }
+                "frameStoppedLoading" if frame.is_fetching() => frame.navigation = None,
+                "navigatedWithinDocument" => {
+                    frame.navigation.take_if(|navigation| matches!(navigation, Navigation::Asked(_)));
+                    frame.url = about.url;
+                    if frame.number == MAIN && state.place.url != frame.url {
+                        state.place.url.clone_from(&frame.url);
+                        state.place.navigations += 1;
+                    }
+                }
+                _ => {}
+            }
+        });
+    }
+
+    fn on_committed(self: &Arc<Self>, session: &Session, committed: Committed) {
+        let url = committed.unreachable_url.clone().unwrap_or(committed.url + &committed.url_fragment);
+        let is_error_page = committed.unreachable_url.is_some();
+        self.note_source(&url);
+        let before = self.update(|state| {
+            let response = state.traffic.take_document(&committed.loader_id);
+            self.reread_cleared(&response);
+            state.frames.remove_children(&committed.id);
+            let frame = state.frames.ensure(&committed.id, committed.parent_id, session);
+            // The next navigation may have begun before this one was reported.
+            frame.navigation.take_if(
+                |next| !matches!(next, Navigation::Fetching { loader } if *loader != committed.loader_id),
+            );
+            (frame.url, frame.origin) = (url.clone(), committed.security_origin);
+            (frame.unsent_input, frame.process) = (false, None);
+            frame.failure = committed
+                .unreachable_url
+                .map(|_| response.error.unwrap_or_else(|| "it failed to load".to_owned()));
+            if frame.number != MAIN {
+                return None;
+            }
+            let place = &mut state.place;
+            let before = std::mem::take(&mut place.url);
+            (place.url, place.status, place.posted) = (url.clone(), response.status, response.posted);
+            (place.title, place.scroll) = (String::new(), Point::default());
+            place.navigations += 1;
+            place.document += 1;
+            state.traffic.forget_others(&committed.loader_id);
+            Some(before)
+        });
+        let is_main = before.is_some();
+        if !url.ends_with(SEED_PATH) {
+            self.mark_documents_changed();
+            self.state().storage.visited.extend(Origin::of_address(&url).filter(|_| !is_error_page));
+        }
+        if !is_error_page {
+            self.vet_document(&url, before);
+        }
+        if is_main {
+            self.interceptor().notify_changed();
+        }
+    }
+
+    /// Tells the scrubber that the page's text may come from the site at `address`.
+    fn note_source(&self, address: &str) {
+        if let Some(origin) = Origin::of_address(address) {
+            self.interceptor().scrubber().include(&origin);
+        }
+    }
+
+    /// Takes in the documents that a tab had before it was attached to.
+    pub(crate) fn learn_frames(&self, Branch { frame: known, child_frames }: Branch) {
+        self.note_source(&known.url);
+        self.update(|state| {
+            let frame = state.frames.ensure(&known.id, known.parent_id, &self.session);
+            (frame.url, frame.origin) = (known.url + &known.url_fragment, known.security_origin);
+            if frame.number == MAIN {
+                (state.place.url, state.place.document) = (frame.url.clone(), 1);
+                // How it came there is not known, so a reload must not risk sending a form again.
+                state.place.posted = true;
+            }
+        });
+        child_frames.into_iter().for_each(|child| self.learn_frames(child));
+    }
+
+    fn on_dialog(&self, session: &Session, opened: DialogOpened) {
+        if opened.kind == "alert" {
+            session.post(HandleJavaScriptDialogParams::new(true));
+            return self.report(PageEvent::Alert(opened.message));
+        }
+        let DialogOpened { kind, message, url, default_prompt } = opened;
+        self.update(|state| state.dialog = Some(Dialog { kind, message, url, default_text: default_prompt }));
+    }
+}

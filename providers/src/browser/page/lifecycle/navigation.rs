@@ -1,0 +1,202 @@
+//! Going to an address, and back and forth. Each only starts the way; `settle` waits for the rest.
+
+use std::time::Duration;
+
+use chromiumoxide_cdp::cdp::browser_protocol::page::{
+    GetNavigationHistoryParams, NavigateParams, NavigateToHistoryEntryParams, ReloadParams,
+    StopLoadingParams, TransitionType,
+};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use tabherd_config::{ErrorCode, ToolError};
+use tokio::time::{Instant, timeout};
+use url::Url;
+
+use crate::browser::PageError;
+use crate::browser::chromium::BLANK;
+use crate::browser::page::frames::MAIN;
+use crate::browser::page::{Page, Shared, State};
+
+/// How long a server may take to start answering. It leaves room to settle within a call's 50 s.
+pub const LONGEST_FETCH: Duration = Duration::from_secs(30);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Back,
+    Forward,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct History {
+    current_index: usize,
+    entries: Vec<HistoryEntry>,
+}
+
+#[derive(Deserialize)]
+struct HistoryEntry {
+    id: i64,
+    url: String,
+}
+
+impl Shared {
+    pub(crate) fn give_up_loading(&self) -> PageError {
+        self.session.post(StopLoadingParams {});
+        let posted = self.update(|state| {
+            state.frames.forget_navigations();
+            state.traffic.is_posting()
+        });
+        let waited = LONGEST_FETCH.as_secs();
+        let error = match posted {
+            true => ErrorCode::OutcomeUnknown.because(format!(
+                "The form was sent, but the server gave no answer in {waited} s. Check whether it took effect before sending it again."
+            )),
+            false => ErrorCode::Timeout.because(format!("The server gave no answer in {waited} s. Try again later.")),
+        };
+        error.into()
+    }
+}
+
+impl Page {
+    pub async fn navigate(&self, url: &Url) -> Result<(), PageError> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Started {
+            error_text: Option<String>,
+            loader_id: Option<String>,
+        }
+        self.expect_document(url.fragment().is_some() && self.location().url != BLANK).await?;
+        self.0.update(|state| {
+            state.traffic.uncertified = None;
+            (state.traffic.addressed, state.traffic.requested_before) =
+                (true, state.traffic.documents_requested)
+        });
+        let go = NavigateParams {
+            transition_type: Some(TransitionType::Typed),
+            ..NavigateParams::new(url.as_str())
+        };
+        let started = timeout(LONGEST_FETCH, self.0.answer(self.0.session.send_for::<Started, _>(go))).await;
+        let started = started.unwrap_or_else(|_| Err(self.0.give_up_loading()))?;
+        self.0.update(|state| {
+            state.traffic.addressed = false;
+            // No document follows a download, an empty answer, a block or a move within the page.
+            if started.loader_id.is_none() || started.error_text.as_deref() == Some("net::ERR_ABORTED") {
+                state.frames.numbered_mut(MAIN).into_iter().for_each(|main| main.navigation = None);
+            }
+        });
+        let uncertified = self.0.state().traffic.uncertified.take();
+        match uncertified.filter(|_| started.error_text.is_some()) {
+            Some(url) => Err(ErrorCode::NavigationFailed
+                .because(format!("{url} did not load: {}", explain("ERR_CERT")))
+                .into()),
+            None => Ok(()),
+        }
+    }
+
+    /// Loads the page again. One that answered a POST is asked for by GET instead.
+    pub async fn reload(&self) -> Result<(), PageError> {
+        let place = self.location();
+        if let Some(mut url) = Url::parse(&place.url).ok().filter(|_| place.posted) {
+            url.set_fragment(None);
+            return self.navigate(&url).await;
+        }
+        self.expect_document(false).await?;
+        self.0.answer(self.0.session.send_for::<IgnoredAny, _>(ReloadParams::default())).await.map(drop)
+    }
+
+    /// Goes to the nearest entry of the history whose address is not to be skipped.
+    pub async fn traverse(&self, direction: Direction, skip: impl Fn(&str) -> bool) -> Result<(), PageError> {
+        let History { current_index, entries } =
+            self.0.answer(self.0.session.send_for(GetNavigationHistoryParams {})).await?;
+        let wanted = |entry: &&HistoryEntry| !skip(&entry.url);
+        let (entry, which) = match direction {
+            Direction::Back => (entries.iter().take(current_index).rfind(wanted), "earlier"),
+            Direction::Forward => (entries.iter().skip(current_index + 1).find(wanted), "later"),
+        };
+        let entry = entry.filter(|entry| entry.url != BLANK).ok_or_else(|| {
+            ErrorCode::NavigationFailed.because(format!("This tab has no {which} page. Navigate by address."))
+        })?;
+        self.expect_document(true).await?;
+        self.0.answer(self.0.session.send(NavigateToHistoryEntryParams::new(entry.id))).await.map(drop)
+    }
+
+    /// `may_stay` says that the document may live on, in which case what it does next is waited for.
+    async fn expect_document(&self, may_stay: bool) -> Result<(), PageError> {
+        match may_stay && self.load_failure().is_none() {
+            true => self.begin().await?,
+            false => self.0.update(|state| state.watch.begin()),
+        }
+        self.0.update(|state| {
+            state
+                .frames
+                .numbered_mut(MAIN)
+                .into_iter()
+                .for_each(|main| main.expect_navigation(Duration::ZERO));
+        });
+        Ok(())
+    }
+
+    /// Why the tab shows the browser's error page, if it does. An HTTP status is no failure.
+    pub fn load_failure(&self) -> Option<ToolError> {
+        let state = self.0.state();
+        let code = state.frames.main()?.failure.as_ref().filter(|_| state.place.status.is_none())?;
+        let why = explain(code.trim_start_matches("net::"));
+        Some(ErrorCode::NavigationFailed.because(format!("{} did not load: {why}", state.place.url)))
+    }
+
+    /// Waits for a popup's first document. False if it was blocked, or became a download.
+    pub async fn first_document(&self) -> Result<bool, PageError> {
+        let begun = |state: &State| (state.traffic.documents_requested > 0).then_some(());
+        // One that its opener writes into never requests anything.
+        if self.0.until(Instant::now() + Duration::from_millis(300), begun).await?.is_none() {
+            return Ok(true);
+        }
+        let ended = |state: &State| {
+            (state.place.url != BLANK || state.traffic.documents_abandoned > 0)
+                .then(|| state.place.url != BLANK)
+        };
+        Ok(self.0.until(Instant::now() + Duration::from_secs(5), ended).await?.unwrap_or(true))
+    }
+
+    /// Whether the last navigation by address got as far as a request.
+    pub fn has_requested_document(&self) -> bool {
+        let traffic = &self.0.state().traffic;
+        traffic.documents_requested > traffic.requested_before
+    }
+
+    /// Every answer of the page script brings the title up to date. A busy page keeps its old one.
+    pub async fn learn_title(&self) {
+        drop(timeout(Duration::from_millis(300), self.draw_frames(0)).await);
+    }
+
+    /// Where the tab is, or is on its way to.
+    pub fn destination(&self) -> String {
+        let state = self.0.state();
+        state
+            .traffic
+            .last_document
+            .clone()
+            .filter(|_| state.place.url == BLANK)
+            .unwrap_or_else(|| state.place.url.clone())
+    }
+}
+
+fn explain(code: &str) -> String {
+    let plain = match code {
+        "ERR_CONNECTION_REFUSED" => "the connection was refused. Check the port, and that the server runs",
+        "ERR_NAME_NOT_RESOLVED" => "no such host is known. Check the address",
+        "ERR_CONNECTION_RESET" | "ERR_CONNECTION_CLOSED" | "ERR_EMPTY_RESPONSE" => {
+            "the server closed the connection"
+        }
+        "ERR_TOO_MANY_REDIRECTS" => "it redirects in a circle",
+        "ERR_UNSAFE_PORT" => "browsers do not connect to that port",
+        "ERR_SSL_PROTOCOL_ERROR" => "the server does not speak https there. Try http://",
+        "ERR_CACHE_MISS" => "it was the answer to a form, which is not sent again. Navigate by address",
+        _ if code.starts_with("ERR_CERT") => {
+            "its certificate does not verify. The operator can name it in browser.insecure_origins"
+        }
+        _ if code.contains("PROXY") || code.contains("TUNNEL") => "the proxy in browser.proxy failed",
+        _ => return format!("{code}."),
+    };
+    format!("{plain} ({code}).")
+}

@@ -1,0 +1,283 @@
+//! Waiting until what an action started is over: its navigations, the code that it loads, its
+//! popups and downloads, and, by the page's hook, its timers, requests and animations.
+
+use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
+
+use futures::future::join_all;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::navigation::LONGEST_FETCH;
+use crate::browser::PageError;
+use crate::browser::page::frames::{DocumentId, MAIN};
+use crate::browser::page::{Page, State};
+
+/// How long a reply waits for what the action started.
+const LONGEST_ACTION: Duration = Duration::from_secs(5);
+/// A new document may start a long poll, which looks like any slow request.
+const LONGEST_LOAD: Duration = Duration::from_secs(3);
+/// A document that is still arriving, or still fetching its code, has nothing to show yet.
+const LONGEST_PARSE: Duration = Duration::from_secs(15);
+/// Frames other than the one acted in are mostly advertisements and widgets.
+const LONGEST_BYSTANDER: Duration = Duration::from_secs(2);
+const MOST_BYSTANDERS: usize = 8;
+/// The page waits in slices, so that one that hangs is noticed.
+const SLICE: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub struct Watch {
+    active: bool,
+    /// The frames whose work counts.
+    frames: BTreeSet<u32>,
+    pub acted_in: Option<DocumentId>,
+    code: HashSet<String>,
+    /// A page that loads scripts to poll would never be done.
+    code_requests: usize,
+    /// Goes up whenever something new is set going.
+    activity: u64,
+    pub popup_expected: Option<Instant>,
+}
+
+impl Watch {
+    pub fn begin(&mut self) {
+        (self.active, self.code_requests) = (true, 0);
+        self.frames.insert(MAIN);
+    }
+
+    pub fn add_frame(&mut self, frame: u32) {
+        self.frames.insert(frame);
+    }
+
+    pub fn new_document(&mut self, frame: u32) {
+        if self.active && self.frames.len() <= MOST_BYSTANDERS {
+            self.frames.insert(frame);
+            self.activity += 1;
+        }
+    }
+
+    pub fn code_requested(&mut self, id: &str) {
+        self.code_requests += 1;
+        if self.active && self.code_requests < 1000 {
+            self.code.insert(id.to_owned());
+            self.activity += 1;
+        }
+    }
+
+    pub fn code_arrived(&mut self, id: &str) {
+        self.activity += u64::from(self.code.remove(id));
+    }
+
+    pub fn expect_popup(&mut self) {
+        self.popup_expected = Some(Instant::now() + Duration::from_millis(700));
+    }
+
+    pub fn expects_popup(&self) -> bool {
+        self.popup_expected.is_some_and(|by| Instant::now() < by)
+    }
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub struct Settled {
+    /// Time ran out with work still open.
+    pub busy: bool,
+    pub input: Option<Arrival>,
+}
+
+/// What became of the input, as the guard in the page saw it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Arrival {
+    /// It never reached the document.
+    Waiting,
+    Passed,
+    /// It was about to land on something else, and the page never saw it.
+    Swallowed,
+}
+
+#[derive(Deserialize)]
+struct Slice {
+    quiet: bool,
+    stage: Stage,
+    input: Option<Arrival>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Stage {
+    Acting,
+    Parsing,
+    Loading,
+}
+
+/// Each stage that the main document reaches gets its own time, within one call's.
+struct Patience {
+    called: Instant,
+    since: Instant,
+    stage: Stage,
+}
+
+impl Patience {
+    fn new(called: Instant) -> Self {
+        Self { called, since: called, stage: Stage::Acting }
+    }
+
+    fn follow(&mut self, stage: Stage) {
+        if stage != self.stage && stage != Stage::Acting {
+            (self.stage, self.since) = (stage, Instant::now());
+        }
+    }
+
+    fn deadline(&self) -> Instant {
+        let allowed = match self.stage {
+            Stage::Acting => LONGEST_ACTION,
+            Stage::Parsing => LONGEST_PARSE,
+            Stage::Loading => LONGEST_LOAD,
+        };
+        (self.since + allowed).min(self.called + LONGEST_FETCH + LONGEST_LOAD)
+    }
+
+    fn extends_to_bystanders(&self) -> bool {
+        Instant::now() < self.since + LONGEST_BYSTANDER
+    }
+}
+
+impl Page {
+    /// Marks the start of an action that has no target, in every frame that the agent has seen.
+    pub async fn begin(&self) -> Result<(), PageError> {
+        self.begin_around(None);
+        let main = self.0.document(MAIN).await?;
+        self.0.run(main, "begin", json!({})).await
+    }
+
+    /// As `begin`, where the target's own document has been told already.
+    pub(crate) fn begin_around(&self, target: Option<DocumentId>) {
+        let others: Vec<DocumentId> = self.0.update(|state| {
+            state.watch.begin();
+            state.watch.acted_in = target;
+            state.traffic.touched = state.place.document;
+            let shown =
+                state.frames.iter().filter(|frame| (frame.shown || frame.number == MAIN) && !frame.silent);
+            let documents: Vec<_> =
+                shown.filter_map(|frame| frame.document()).take(MOST_BYSTANDERS).collect();
+            documents.iter().chain(&target).for_each(|document| state.watch.add_frame(document.frame));
+            documents
+        });
+        for document in others.into_iter().filter(|&document| Some(document) != target) {
+            self.0.notify(document, "begin", json!({}));
+        }
+    }
+
+    /// Ends the watch without waiting, as when an action is not carried out after all.
+    pub fn rest(&self) {
+        if !self.0.state().watch.active {
+            return;
+        }
+        let documents: Vec<DocumentId> = self.0.update(|state| {
+            let frames = std::mem::take(&mut state.watch.frames);
+            (state.watch.active, state.watch.acted_in) = (false, None);
+            state.watch.code.clear();
+            frames.into_iter().filter_map(|frame| state.frames.numbered(frame)?.document()).collect()
+        });
+        documents.into_iter().for_each(|document| self.0.notify(document, "end", json!({})));
+    }
+
+    pub(crate) async fn draw_frames(&self, count: u32) -> Result<(), PageError> {
+        let main = self.0.document(MAIN).await?;
+        self.0.run(main, "frames", json!({ "count": count })).await
+    }
+
+    /// Fails with [`PageError::Waiting`] as soon as a dialog opens or a request is held. The watch then
+    /// stays on, and settling goes on once that is answered.
+    pub async fn settle(&self) -> Result<Settled, PageError> {
+        let mut settled = Settled::default();
+        let called = Instant::now();
+        let mut patience = Patience::new(called);
+        let mut document = self.0.state().place.document;
+        loop {
+            self.until_fetched(called + LONGEST_FETCH).await?;
+            let activity = self.0.state().watch.activity;
+            let bystanders = patience.extends_to_bystanders();
+            let slices = self.wait_in_frames(patience.deadline(), bystanders).await?;
+            settled.input = settled.input.or(slices.iter().find_map(|slice| slice.input));
+            // A slow server may have used up the action's time before its page has begun to arrive.
+            let arrived = self.0.state().place.document;
+            if std::mem::replace(&mut document, arrived) != arrived && patience.stage == Stage::Acting {
+                patience.follow(Stage::Parsing);
+            }
+            patience.follow(slices.first().map_or(Stage::Acting, |main| main.stage));
+            let quiet = slices.iter().all(|slice| slice.quiet);
+            if quiet
+                && self.0.update(|state| !is_occupied(state, bystanders) && state.watch.activity == activity)
+            {
+                break;
+            }
+            if Instant::now() >= patience.deadline() {
+                settled.busy = true;
+                break;
+            }
+            if quiet {
+                let moved = |state: &State| {
+                    (!is_occupied(state, bystanders) || state.traffic.holds_any()).then_some(())
+                };
+                self.0.until(Instant::now() + SLICE / 5, moved).await?;
+            }
+        }
+        self.rest();
+        Ok(settled)
+    }
+
+    async fn until_fetched(&self, deadline: Instant) -> Result<(), PageError> {
+        let arrived = |state: &State| (!state.frames.main()?.is_fetching()).then_some(());
+        self.0.until(deadline, arrived).await?.ok_or_else(|| self.0.give_up_loading())
+    }
+
+    /// One slice of waiting in each frame that counts. The main frame's comes first.
+    async fn wait_in_frames(&self, deadline: Instant, bystanders: bool) -> Result<Vec<Slice>, PageError> {
+        let frames: Vec<u32> = self.0.update(|state| {
+            state.watch.active = true;
+            state.watch.add_frame(MAIN);
+            let counted = state.frames.iter().filter(|frame| counts(state, frame.number, bystanders));
+            counted
+                .filter(|frame| frame.number == MAIN || frame.world.is_some() && !frame.silent)
+                .map(|frame| frame.number)
+                .collect()
+        });
+        let ms = deadline.saturating_duration_since(Instant::now()).clamp(SLICE / 10, SLICE).as_millis();
+        let waits = join_all(frames.into_iter().map(|frame| async move {
+            let slice =
+                async { self.0.call(self.0.document(frame).await?, "settle", json!({ "ms": ms })).await };
+            match slice.await {
+                Err(PageError::DocumentGone) => {
+                    Ok(Slice { quiet: frame != MAIN, stage: Stage::Acting, input: None })
+                }
+                Err(PageError::Refused(_)) if frame != MAIN => {
+                    Ok(Slice { quiet: true, stage: Stage::Acting, input: None })
+                }
+                slice => slice,
+            }
+        }));
+        let held =
+            self.0.until(Instant::now() + LONGEST_FETCH * 2, |state| state.traffic.holds_any().then_some(()));
+        tokio::select! {
+            biased;
+            held = held => held.and(Err(PageError::Waiting)),
+            slices = waits => slices.into_iter().collect(),
+        }
+    }
+}
+
+fn counts(state: &State, frame: u32, bystanders: bool) -> bool {
+    let acted_in = state.watch.acted_in.is_some_and(|document| document.frame == frame);
+    frame == MAIN || acted_in || bystanders && state.watch.frames.contains(&frame)
+}
+
+/// Whether the browser is still at work on something that the page's own script cannot see.
+fn is_occupied(state: &State, bystanders: bool) -> bool {
+    state.frames.iter().any(|frame| frame.is_navigating() && counts(state, frame.number, bystanders))
+        || (bystanders || state.watch.acted_in.is_some()) && !state.watch.code.is_empty()
+        || state.watch.expects_popup()
+        || state.downloads.in_progress()
+        || state.traffic.holds_any()
+}

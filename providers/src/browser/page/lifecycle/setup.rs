@@ -1,0 +1,248 @@
+//! Prepares a new page, popup or cross-site frame. Each is paused until all of this is in place.
+
+use std::sync::{Arc, Weak};
+
+use chromiumoxide_cdp::cdp::browser_protocol::emulation::{
+    SetDeviceMetricsOverrideParams, SetFocusEmulationEnabledParams,
+};
+use chromiumoxide_cdp::cdp::browser_protocol::page::{
+    AddScriptToEvaluateOnNewDocumentParams, SetInterceptFileChooserDialogParams,
+};
+use chromiumoxide_cdp::cdp::browser_protocol::target::{FilterEntry, SetAutoAttachParams, TargetFilter};
+use chromiumoxide_cdp::cdp::browser_protocol::{network, page, security};
+use chromiumoxide_cdp::cdp::js_protocol::runtime::{self, RunIfWaitingForDebuggerParams};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::json;
+use tabherd_config::{ErrorCode, Origin, Viewport};
+use tokio::sync::Notify;
+
+use super::events::FrameTree;
+use crate::browser::cdp::{Listener, Session};
+use crate::browser::chromium::BLANK;
+use crate::browser::page::frames::Frame;
+use crate::browser::page::{Location, Page, PageEvent, Shared, State, Target, Tenure};
+use crate::browser::script::{HOOK, READER, VISITOR, WORLD};
+use crate::browser::{BrowserContext, PageError, RequestInterceptor};
+use Frames;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Attached {
+    pub session_id: String,
+    pub target_info: TargetInfo,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TargetInfo {
+    pub target_id: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub url: String,
+    pub opener_id: Option<String>,
+    pub parent_frame_id: Option<String>,
+    #[serde(default)]
+    pub browser_context_id: String,
+}
+
+/// What becomes of the document that is there before our scripts are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FirstDocument {
+    /// A popup's opener may write to it, and a person's tab is at it.
+    Used,
+    /// It is blank and nearly always left at once, so it gets the reader only if it is called on.
+    PassedThrough,
+}
+
+/// Attaches to every new target of these kinds, and keeps it paused.
+pub fn auto_attach(kinds: &[&str]) -> SetAutoAttachParams {
+    SetAutoAttachParams {
+        flatten: Some(true),
+        filter: Some(TargetFilter::new(
+            kinds.iter().map(|&kind| FilterEntry::builder().r#type(kind).build()).collect::<Vec<_>>(),
+        )),
+        ..SetAutoAttachParams::new(true, true)
+    }
+}
+
+fn network_events() -> network::EnableParams {
+    network::EnableParams {
+        // Bodies are never asked for, so none need be kept.
+        max_total_buffer_size: Some(0),
+        max_resource_buffer_size: Some(0),
+        max_post_data_size: Some(1),
+        ..Default::default()
+    }
+}
+
+fn metrics(viewport: Viewport) -> SetDeviceMetricsOverrideParams {
+    SetDeviceMetricsOverrideParams::new(viewport.width, viewport.height, 1.0, false)
+}
+
+impl Page {
+    pub(in crate::browser) fn attach(
+        context: Arc<BrowserContext>,
+        target: String,
+        session: &str,
+        interceptor: Arc<dyn RequestInterceptor>,
+        viewport: Viewport,
+        tenure: Tenure,
+        first: FirstDocument,
+    ) -> Self {
+        let shared = Arc::new_cyclic(|weak: &Weak<Shared>| {
+            let session = context.browser.session.attach(session, weak.clone());
+            context.browser.targets.lock().pages.insert(target.clone(), weak.clone());
+            let state = State {
+                interceptor,
+                viewport,
+                lost: None,
+                frames: Frames::new(&target, &session),
+                place: Location { url: BLANK.to_owned(), ..Location::default() },
+                dialog: None,
+                page_events: Vec::new(),
+                traffic: Default::default(),
+                watch: Default::default(),
+                logs: Default::default(),
+                downloads: Default::default(),
+                input: Default::default(),
+                storage: Default::default(),
+                cast: Default::default(),
+            };
+            Shared { context, target, tenure, session, state: Mutex::new(state), changed: Notify::new() }
+        });
+        if tenure == Tenure::Borrowed {
+            shared.state().traffic.watched = true;
+        } else {
+            shared.session.post(metrics(viewport));
+        }
+        shared.prepare(&shared.session, first);
+        Self(shared)
+    }
+
+    /// A navigation that overtakes the renderer's start would show a document without our scripts.
+    pub(in crate::browser) async fn until_prepared(&self) -> Result<(), PageError> {
+        let tree: FrameTree = self.0.answer(self.0.session.send_for(page::GetFrameTreeParams {})).await?;
+        if self.0.tenure == Tenure::Borrowed {
+            self.0.learn_frames(tree.frame_tree);
+        }
+        Ok(())
+    }
+
+    pub async fn resize(&self, viewport: Viewport) -> Result<(), PageError> {
+        if self.0.tenure == Tenure::Borrowed {
+            return Err(ErrorCode::Unsupported
+                .because("A person's own tab is never resized. Open one of your own.")
+                .into());
+        }
+        self.begin().await?;
+        self.0.answer(self.0.session.send(metrics(viewport))).await?;
+        self.0.state().viewport = viewport;
+        self.draw_frames(2).await
+    }
+}
+
+impl Shared {
+    /// The browser handles a session's commands in order, so none needs to be awaited.
+    fn prepare(&self, session: &Session, first: FirstDocument) {
+        self.intercept(session);
+        session.post(page::EnableParams::default());
+        session.post(runtime::EnableParams {});
+        session.post(network_events());
+        self.watch_storage(session);
+        if self.tenure == Tenure::Own {
+            session.post(security::EnableParams {});
+            session.post_named("Security.setOverrideCertificateErrors", &json!({ "override": true }));
+        }
+        session.post(SetFocusEmulationEnabledParams::new(true));
+        session.post(SetInterceptFileChooserDialogParams::new(true));
+        let visitor = (self.tenure == Tenure::Visiting).then(|| (&*VISITOR, None));
+        for (source, world_name) in
+            [(&*READER, Some(WORLD.to_owned())), (&*HOOK, None)].into_iter().chain(visitor)
+        {
+            session.post(AddScriptToEvaluateOnNewDocumentParams {
+                run_immediately: Some(first == FirstDocument::Used || world_name.is_none()),
+                world_name,
+                ..AddScriptToEvaluateOnNewDocumentParams::new(source)
+            });
+        }
+        // The renderer pauses its workers whatever the filter says, so they must be met and let go.
+        session.post(auto_attach(&["iframe", "worker", "worklet"]));
+        session.post(RunIfWaitingForDebuggerParams {});
+    }
+
+    pub(crate) fn on_attached(self: &Arc<Self>, Attached { session_id, target_info }: Attached) {
+        if target_info.kind != "iframe" {
+            let worker = self.session.sibling(session_id);
+            self.changes().worker_started(Origin::of_address(&target_info.url));
+            // Without this its requests have no id by which the backstop could know them.
+            if self.state().traffic.watched {
+                worker.post(network_events());
+            }
+            return worker.post(RunIfWaitingForDebuggerParams {});
+        }
+        let session = self.session.attach(&session_id, Arc::downgrade(self) as Weak<dyn Listener>);
+        self.update(|state| {
+            let frame = state.frames.ensure(&target_info.target_id, target_info.parent_frame_id, &session);
+            frame.session = session.clone();
+            // The browser does not hold a sandboxed `srcdoc` for us, so its arrival may go unreported.
+            if target_info.url == "about:srcdoc" {
+                (frame.url, frame.navigation) = (target_info.url, None);
+            }
+        });
+        self.prepare(&session, FirstDocument::Used);
+    }
+
+    /// The popup answers to its opener's warden until it gets one of its own.
+    pub(in crate::browser) fn adopt_popup(&self, target: String, session: &str) {
+        let (interceptor, viewport, watched) = self.update(|state| {
+            state.watch.popup_expected = None;
+            (state.interceptor.clone(), state.viewport, state.traffic.watched)
+        });
+        let popup = Page::attach(
+            self.context.clone(),
+            target,
+            session,
+            interceptor,
+            viewport,
+            Tenure::Own,
+            FirstDocument::Used,
+        );
+        if watched {
+            popup.0.watch_all_requests();
+        }
+        self.report(PageEvent::Popup(popup));
+    }
+
+    /// Such a tab would have no opener, so nothing would tell it from one that the person opens.
+    pub(crate) fn refuse_new_tab(&self, target: &Target) -> Result<(), PageError> {
+        if self.tenure == Tenure::Own || target.control.href.is_none() {
+            return Ok(());
+        }
+        Err(ErrorCode::Unsupported
+            .because("In a person's browser a link opens no new tab. Use browser_open.")
+            .into())
+    }
+
+    pub(crate) fn before_input(&self) {
+        if self.tenure != Tenure::Own {
+            self.context.browser.guard_against_popups();
+        }
+    }
+
+    /// In a borrowed tab the person may open popups too, so only those of an agent's action count.
+    pub(in crate::browser) fn disowns_popups(&self) -> bool {
+        let disowned = self.tenure == Tenure::Visiting || self.state().watch.acted_in.is_some();
+        if disowned {
+            self.update(|state| state.watch.popup_expected = None);
+            self.report(PageEvent::PopupRefused);
+        }
+        disowned
+    }
+
+    pub(in crate::browser) fn is_acting_in(&self, context: &str) -> bool {
+        let watch = &self.state().watch;
+        self.context.id.as_ref().is_some_and(|id| id.as_ref() == context)
+            && (watch.expects_popup() || watch.acted_in.is_some())
+    }
+}

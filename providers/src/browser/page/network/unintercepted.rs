@@ -1,0 +1,85 @@
+//! Documents that arrive without a request that we could pause: prefetched ones, and those that a
+//! service worker makes. They are ruled on once they are there, and nothing reads them until then.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chromiumoxide_cdp::cdp::browser_protocol::page::NavigateParams;
+use tabherd_config::Origin;
+use tokio::time::Instant;
+use url::Url;
+
+use crate::browser::chromium::BLANK;
+use crate::browser::page::frames::MAIN;
+use crate::browser::page::{Shared, State};
+use crate::browser::{InterceptDecision, PageError, PageLoss, Request, RequestKind};
+
+/// A page that cannot be left in this time is closed.
+const LONGEST_LEAVING: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Clearance {
+    /// Where the last request for the tab's document was let go to.
+    pub origin: Option<Origin>,
+    /// Documents that are being ruled on or left.
+    doubts: u32,
+}
+
+impl Shared {
+    /// `before` is the tab's last address, if this is the tab's own document.
+    pub(crate) fn vet_document(self: &Arc<Self>, address: &str, before: Option<String>) {
+        let Some((origin, url)) = Url::parse(address).ok().and_then(|url| Some((Origin::of(&url)?, url)))
+        else {
+            return;
+        };
+        if self.interceptor().watches(&url) {
+            self.watch_all_requests();
+        }
+        let Some(source) = before.filter(|_| self.state().traffic.clearance.origin != Some(origin)) else {
+            return;
+        };
+        let document = self.update(|state| {
+            state.traffic.clearance.doubts += 1;
+            state.place.document
+        });
+        let (method, kind, body) = ("GET".to_owned(), RequestKind::Followed, Some(String::new()));
+        let request = Request {
+            url,
+            method,
+            kind,
+            body,
+            document,
+            after_input: false,
+            source,
+            redirected: false,
+            revisit: false,
+        };
+        let (page, decision) = (self.clone(), self.interceptor().rule(&request));
+        tokio::spawn(async move {
+            if decision.await != InterceptDecision::Allow {
+                page.turn_back(request.source).await;
+            }
+            page.update(|state| state.traffic.clearance.doubts -= 1);
+        });
+    }
+
+    /// By way of a blank page, since the last one's server may take its time.
+    async fn turn_back(&self, to: String) {
+        self.session.post(NavigateParams::new(BLANK));
+        let left = |state: &State| (state.place.url == BLANK).then_some(());
+        if !matches!(self.until(Instant::now() + LONGEST_LEAVING, left).await, Ok(Some(()))) {
+            return self.lose(PageLoss::Hung);
+        }
+        if to.starts_with("http") {
+            self.update(|state| {
+                state.frames.numbered_mut(MAIN).map(|main| main.expect_navigation(Duration::ZERO))
+            });
+            self.session.post(NavigateParams::new(to));
+        }
+    }
+
+    pub(crate) async fn until_vetted(&self) -> Result<(), PageError> {
+        let vetted = |state: &State| (state.traffic.clearance.doubts == 0).then_some(());
+        self.until(Instant::now() + LONGEST_LEAVING * 2, vetted).await?.ok_or(PageError::DocumentGone)
+    }
+}

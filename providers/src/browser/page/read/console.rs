@@ -1,0 +1,144 @@
+//! Console messages and failed requests, kept until they are asked for.
+
+use std::collections::VecDeque;
+
+use chromiumoxide_cdp::cdp::js_protocol::runtime::DiscardConsoleEntriesParams;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::browser::cdp::{Event, Session};
+use crate::browser::page::{Page, Shared};
+
+const MOST_ENTRIES: usize = 200;
+const LONGEST_ENTRY: usize = 600;
+
+#[derive(Default)]
+pub struct Logs {
+    entries: VecDeque<String>,
+    dropped: usize,
+    received: usize,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Message {
+    #[serde(rename = "type")]
+    level: String,
+    args: Vec<Argument>,
+    exception_details: Option<Thrown>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Thrown {
+    text: String,
+    exception: Argument,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Argument {
+    value: Value,
+    description: Option<String>,
+    subtype: String,
+    preview: Preview,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Preview {
+    properties: Vec<Property>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Property {
+    name: String,
+    value: String,
+}
+
+impl Argument {
+    fn text(&self) -> String {
+        // The browser cuts long values in a preview, which could leave half a secret for no scrubber to find.
+        let whole = |property: &Property| {
+            if property.value.contains('…') { "…".to_owned() } else { property.value.clone() }
+        };
+        let properties = self.preview.properties.iter();
+        match (&self.value, &*self.subtype) {
+            (Value::String(text), _) => text.clone(),
+            (_, "array") => format!("[{}]", properties.map(whole).collect::<Vec<_>>().join(", ")),
+            (_, "") if properties.len() > 0 => {
+                let pairs: Vec<String> =
+                    properties.map(|property| format!("{}: {}", property.name, whole(property))).collect();
+                format!("{{{}}}", pairs.join(", "))
+            }
+            (value, _) => self.description.clone().unwrap_or_else(|| value.to_string()),
+        }
+    }
+}
+
+/// Fills in the first argument's `%s` and the like from the others, as a console does.
+fn formatted(arguments: &[Argument]) -> String {
+    let mut texts = arguments.iter().map(Argument::text);
+    let template = texts.next().unwrap_or_default();
+    let mut parts = template.split('%');
+    let mut line = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        match part
+            .strip_prefix(['s', 'd', 'i', 'f', 'o', 'O', 'c'])
+            .and_then(|rest| Some((texts.next()?, rest)))
+        {
+            Some((_style, rest)) if part.starts_with('c') => line += rest,
+            Some((value, rest)) => line.extend([&*value, rest]),
+            None => line.extend(["%", part]),
+        }
+    }
+    texts.fold(line, |line, text| line + " " + &text)
+}
+
+impl Shared {
+    pub(crate) fn on_console(&self, session: &Session, event: Event<'_>) -> Option<()> {
+        let message: Message = event.read()?;
+        match message.exception_details {
+            Some(thrown) => self.log("error", &format!("{} {}", thrown.text, thrown.exception.text())),
+            None => self.log(&message.level, &formatted(&message.args)),
+        }
+        // The browser keeps every logged object alive for us until it is told not to.
+        if self.state().logs.received.is_multiple_of(MOST_ENTRIES) {
+            session.post(DiscardConsoleEntriesParams {});
+        }
+        Some(())
+    }
+
+    pub(crate) fn log_failure(&self, what: &str) {
+        if !what.ends_with("/favicon.ico") {
+            self.log("request failed", what);
+        }
+    }
+
+    fn log(&self, level: &str, words: &str) {
+        let entry = format!("- {level}: {}", self.interceptor().scrubber().excerpt(words, LONGEST_ENTRY));
+        let logs = &mut self.state().logs;
+        logs.received += 1;
+        logs.entries.push_back(entry);
+        if logs.entries.len() > MOST_ENTRIES {
+            logs.entries.pop_front();
+            logs.dropped += 1;
+        }
+    }
+}
+
+impl Page {
+    /// The oldest entries that fit in `budget` bytes, one on each line, and how many are left.
+    pub fn take_logs(&self, budget: usize) -> (String, usize) {
+        let logs = &mut self.0.state().logs;
+        let mut text = match std::mem::take(&mut logs.dropped) {
+            0 => String::new(),
+            dropped => format!("- unread: {dropped} older messages were dropped\n"),
+        };
+        while let Some(entry) = logs.entries.pop_front_if(|entry| text.len() + entry.len() < budget) {
+            text.extend([&*entry, "\n"]);
+        }
+        (text, logs.entries.len())
+    }
+}

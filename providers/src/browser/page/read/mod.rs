@@ -1,0 +1,8 @@
+//! Reads a page: as a snapshot, a picture, a live stream, its console, or by a script.
+
+pub mod console;
+pub mod evaluate;
+pub mod lines;
+pub mod screencast;
+pub mod screenshot;
+pub mod snapshot;

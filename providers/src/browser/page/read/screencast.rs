@@ -1,0 +1,134 @@
+//! A page as a person watches it. The browser draws frames only while someone holds a [`Watching`].
+
+use std::sync::{Arc, Weak};
+
+use chromiumoxide_cdp::cdp::browser_protocol::page::{ScreencastFrameAckParams, StopScreencastParams};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::watch;
+
+use crate::browser::cdp::Event;
+use crate::browser::page::{Dialog, Location, Page, Shared};
+
+/// A JPEG in base64.
+pub type Frame = Arc<str>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Thumbnail,
+    Full,
+}
+
+#[derive(Default)]
+pub struct Cast {
+    /// How many watch in each [`Detail`].
+    watchers: [usize; 2],
+    latest: watch::Sender<Option<Frame>>,
+}
+
+impl Cast {
+    fn wanted(&self) -> Option<Detail> {
+        [Detail::Full, Detail::Thumbnail].into_iter().find(|&detail| self.watchers[detail as usize] > 0)
+    }
+}
+
+/// A way to look at a page that does not keep it open.
+#[derive(Clone)]
+pub struct Screen(pub(crate) Weak<Shared>);
+
+impl PartialEq for Screen {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
+}
+
+impl Screen {
+    /// `None` once the page is gone.
+    pub fn watch(&self, detail: Detail) -> Option<Watching> {
+        let page = self.0.upgrade()?;
+        page.recast(|watchers| watchers[detail as usize] += 1);
+        let mut frames = page.state().cast.latest.subscribe();
+        // A page that stands still draws no second frame for a second watcher.
+        frames.mark_changed();
+        Some(Watching { screen: self.clone(), detail, frames })
+    }
+
+    /// Where the page is, and the dialog that it waits on.
+    pub fn situation(&self) -> Option<(Location, Option<Dialog>)> {
+        let page = self.0.upgrade()?;
+        let state = page.state();
+        Some((state.place.clone(), state.dialog.clone()))
+    }
+}
+
+pub struct Watching {
+    screen: Screen,
+    detail: Detail,
+    frames: watch::Receiver<Option<Frame>>,
+}
+
+impl Watching {
+    /// The latest frame that has not been given yet, so a slow watcher skips frames and queues none.
+    /// `None` once the page is gone.
+    pub async fn next(&mut self) -> Option<Frame> {
+        loop {
+            self.frames.changed().await.ok()?;
+            if let Some(frame) = self.frames.borrow_and_update().clone() {
+                return Some(frame);
+            }
+        }
+    }
+}
+
+impl Drop for Watching {
+    fn drop(&mut self) {
+        if let Some(page) = self.screen.0.upgrade() {
+            page.recast(|watchers| watchers[self.detail as usize] -= 1);
+        }
+    }
+}
+
+impl Shared {
+    fn recast(&self, change: impl FnOnce(&mut [usize; 2])) {
+        let cast = &mut self.state().cast;
+        let before = cast.wanted();
+        change(&mut cast.watchers);
+        if cast.wanted() == before {
+            return;
+        }
+        if before.is_some() {
+            self.session.post(StopScreencastParams {});
+        }
+        cast.latest.send_replace(None);
+        let (quality, side) = match cast.wanted() {
+            Some(Detail::Full) => (80, 1920),
+            Some(Detail::Thumbnail) => (70, 640),
+            None => return,
+        };
+        // A busy browser drops frames. Those that know `sendLastFrame` spare the last, which stays on show.
+        let start = json!({
+            "format": "jpeg", "quality": quality, "maxWidth": side, "maxHeight": side, "sendLastFrame": true,
+        });
+        self.session.post_named("Page.startScreencast", &start);
+    }
+
+    pub(crate) fn on_screencast(&self, event: Event<'_>) -> Option<()> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Drawn {
+            data: Frame,
+            session_id: i64,
+        }
+        let Drawn { data, session_id } = event.read()?;
+        self.session.post(ScreencastFrameAckParams::new(session_id));
+        let cast = &self.state().cast;
+        cast.latest.send_replace(cast.wanted().map(|_| data));
+        Some(())
+    }
+}
+
+impl Page {
+    pub fn screen(&self) -> Screen {
+        Screen(Arc::downgrade(&self.0))
+    }
+}

@@ -1,0 +1,144 @@
+//! Screenshots, with secret fields blacked out.
+
+use chromiumoxide_cdp::cdp::browser_protocol::page::{
+    CaptureScreenshotFormat, CaptureScreenshotParams, Viewport as Clip,
+};
+use futures::future::join_all;
+use serde::Deserialize;
+use serde_json::json;
+use tabherd_config::ErrorCode;
+
+use crate::browser::PageError;
+use crate::browser::page::frames::{DocumentId, MAIN};
+use crate::browser::page::{Detail, Page, Point, Ref, Target, Tenure};
+
+/// Model providers refuse images of 2,000 pixels a side once a conversation has several.
+const LONGEST_SIDE: f64 = 1990.0;
+/// More of a page than this would be scaled down past reading.
+const TALLEST_PAGE: f64 = 5000.0;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shot {
+    Screen,
+    Element(Ref),
+    FullPage,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Jpeg,
+    Webp,
+}
+
+#[derive(Debug, Clone)]
+pub struct Picture {
+    pub base64: String,
+    pub mime: &'static str,
+    /// It shows only a part of a very long page: from and to which height, of how many pixels.
+    pub part: Option<[u32; 3]>,
+}
+
+#[derive(Deserialize)]
+struct Region {
+    #[serde(flatten)]
+    corner: Point,
+    width: f64,
+    height: f64,
+}
+
+impl Page {
+    pub async fn screenshot(&self, shot: Shot, format: Format, quality: u8) -> Result<Picture, PageError> {
+        self.hide_clutter(self.0.document(MAIN).await?).await?;
+        let (clip, part) = self.clip_for(shot).await?;
+        let documents: Vec<DocumentId> = {
+            let state = self.0.state();
+            state.frames.iter().filter(|frame| !frame.silent).filter_map(|frame| frame.document()).collect()
+        };
+        let covers =
+            documents.iter().map(|&document| self.0.call::<u32>(document, "coverSecrets", json!({})));
+        let covered = join_all(covers).await;
+        let (format, mime) = match format {
+            Format::Jpeg => (CaptureScreenshotFormat::Jpeg, "image/jpeg"),
+            Format::Webp => (CaptureScreenshotFormat::Webp, "image/webp"),
+        };
+        let capture = async {
+            self.0.check()?;
+            // A frame in another process draws in its own time.
+            for (&document, count) in documents.iter().zip(&covered) {
+                if document.frame != MAIN && count.as_ref().is_ok_and(|&count| count > 0) {
+                    self.0.run(document, "frames", json!({ "count": 3 })).await?;
+                }
+            }
+            let capture = CaptureScreenshotParams {
+                format: Some(format),
+                quality: Some(quality.into()),
+                capture_beyond_viewport: Some(
+                    clip.as_ref().is_some_and(|clip| clip.height > f64::from(self.viewport().height)),
+                ),
+                clip,
+                optimize_for_speed: Some(true),
+                from_surface: Some(true),
+            };
+            // A tab behind another draws only while it is being watched, and a person's must stay behind.
+            let _drawn = (self.0.tenure != Tenure::Own).then(|| self.screen().watch(Detail::Thumbnail));
+            self.0.answer(self.0.session.send(capture)).await
+        };
+        let captured = capture.await;
+        for (&document, _) in documents.iter().zip(&covered).filter(|(_, count)| **count != Ok(0)) {
+            self.0.notify(document, "uncover", json!({}));
+        }
+        Ok(Picture { base64: captured?.data.into(), mime, part })
+    }
+
+    /// A screenshot for the person who is asked about `target`, with a ring around it.
+    pub async fn screenshot_marking(
+        &self,
+        target: Option<&Target>,
+        quality: u8,
+    ) -> Result<Picture, PageError> {
+        if let Some(target) = target {
+            self.0.run(target.document, "outlineTarget", json!({})).await?;
+        }
+        let picture = self.screenshot(Shot::Screen, Format::Jpeg, quality).await;
+        target.iter().for_each(|target| self.0.notify(target.document, "uncover", json!({})));
+        picture
+    }
+
+    async fn clip_for(&self, shot: Shot) -> Result<(Option<Clip>, Option<[u32; 3]>), PageError> {
+        let viewport = self.viewport();
+        let (width, height) = (f64::from(viewport.width), f64::from(viewport.height));
+        if shot == Shot::Screen && width.max(height) <= LONGEST_SIDE {
+            return Ok((None, None));
+        }
+        let mut element = None;
+        if let Shot::Element(reference) = shot {
+            let document = self.document_of(reference)?;
+            let mut region: Region = self.0.call(document, "region", json!({ "ref": reference })).await?;
+            let (half_width, half_height) = (region.width / 2.0, region.height / 2.0);
+            let centre = Point { x: region.corner.x + half_width, y: region.corner.y + half_height };
+            let centre = self.through_frames(document, centre).await?;
+            region.corner = Point { x: centre.x - half_width, y: centre.y - half_height };
+            if region.width < 1.0 || region.height < 1.0 {
+                return Err(ErrorCode::StaleRef
+                    .because(format!("{reference} is not drawn, so it has no picture."))
+                    .into());
+            }
+            element = Some(region);
+        }
+        // Its corner is where the page is scrolled to.
+        let page: Region = self.0.call(self.0.document(MAIN).await?, "region", json!({})).await?;
+        let (x, y, width, height) = match (element, shot) {
+            (Some(Region { corner, width, height }), _) => {
+                (page.corner.x + corner.x, page.corner.y + corner.y, width, height)
+            }
+            (None, Shot::FullPage) => {
+                (0.0, page.corner.y.min(page.height - TALLEST_PAGE).max(0.0), page.width, page.height)
+            }
+            (None, _) => (page.corner.x, page.corner.y, width, height),
+        };
+        let part =
+            (height > TALLEST_PAGE).then_some([y, y + TALLEST_PAGE, page.height].map(|pixels| pixels as u32));
+        let (width, height) = (width.min(TALLEST_PAGE), height.min(TALLEST_PAGE));
+        Ok((Some(Clip { x, y, width, height, scale: (LONGEST_SIDE / width.max(height)).min(1.0) }), part))
+    }
+}

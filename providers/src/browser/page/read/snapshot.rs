@@ -1,0 +1,327 @@
+//! Reads a page a reply's worth at a time, splicing each frame's lines in below its element.
+
+use std::collections::{HashSet, VecDeque};
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::lines::{Line, folded};
+use crate::browser::PageError;
+use crate::browser::page::frames::{DocumentId, MAIN};
+use crate::browser::page::{Page, Ref};
+
+/// Searching a vast page goes on in the next call rather than outlast this one.
+const LONGEST_READ: Duration = Duration::from_secs(15);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Reading {
+    /// From the top, or one subtree.
+    Tree(Option<Ref>),
+    /// From where the page is scrolled to, if the top is too far from there.
+    TreeHere,
+    /// What has been added or changed since the last reading.
+    Changes,
+    Search(String),
+    Markdown(Option<Ref>),
+}
+
+/// What is left of a reading.
+#[derive(Debug, Clone)]
+pub struct Cursor {
+    reading: Reading,
+    queue: VecDeque<Pending>,
+}
+
+impl Cursor {
+    pub fn reading(&self) -> &Reading {
+        &self.reading
+    }
+}
+
+#[derive(Debug, Clone)]
+enum Pending {
+    Line(Line),
+    Printed(String),
+    /// A call to the script that yields more lines. `document` is `None` for a frame's current one.
+    Fetch {
+        frame: u32,
+        document: Option<DocumentId>,
+        depth: usize,
+        method: &'static str,
+        request: Value,
+    },
+}
+
+#[derive(Debug, Default)]
+pub struct Excerpt {
+    pub text: String,
+    pub rest: Option<Cursor>,
+    /// Changes were asked for, but there were so many that this is the page.
+    pub whole: bool,
+    pub skipped_top: bool,
+    pub gone_lines: usize,
+    pub gone_refs: Vec<Ref>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Piece {
+    lines: Vec<Line>,
+    next: Option<u64>,
+    whole: bool,
+    skipped_top: bool,
+    unexplained: bool,
+    gone_lines: usize,
+    gone_refs: Vec<Ref>,
+}
+
+impl Reading {
+    fn fetch(&self, frame: u32, depth: usize) -> Pending {
+        let (method, request) = match self {
+            Self::Tree(only) => ("read", json!({ "kind": "tree", "ref": only })),
+            Self::TreeHere => ("read", json!({ "kind": "tree", "here": true })),
+            Self::Changes => ("changes", json!({})),
+            Self::Search(text) => ("read", json!({ "kind": "search", "text": text })),
+            Self::Markdown(only) => ("read", json!({ "kind": "markdown", "ref": only })),
+        };
+        Pending::Fetch { frame, document: None, depth, method, request }
+    }
+
+    /// The same reading for a frame. One that has only now appeared is read whole.
+    fn inside(&self, frame_line: &Line) -> Self {
+        match self {
+            Self::Changes if frame_line.context => Self::Changes,
+            Self::Tree(_) | Self::TreeHere | Self::Changes => Self::Tree(None),
+            Self::Search(_) => self.clone(),
+            Self::Markdown(_) => Self::Markdown(None),
+        }
+    }
+
+    fn sought(&self) -> Option<String> {
+        if let Self::Search(text) = self { Some(folded(text)) } else { None }
+    }
+}
+
+impl Page {
+    pub async fn read(&self, reading: Reading, budget: usize) -> Result<Excerpt, PageError> {
+        let frame = match reading {
+            Reading::Tree(Some(only)) | Reading::Markdown(Some(only)) => self.document_of(only)?.frame,
+            _ => MAIN,
+        };
+        let queue = VecDeque::from([reading.fetch(frame, 0)]);
+        self.read_on(Cursor { reading, queue }, budget).await
+    }
+
+    /// Gives at most `budget` bytes.
+    pub async fn read_on(&self, mut cursor: Cursor, budget: usize) -> Result<Excerpt, PageError> {
+        let mut excerpt = Excerpt::default();
+        let sought = cursor.reading.sought();
+        let deadline = Instant::now() + LONGEST_READ;
+        // The lines that say where we are, held back until something below them is printed.
+        let mut context: Vec<Line> = Vec::new();
+        while let Some(pending) = cursor.queue.pop_front() {
+            let room = budget - excerpt.text.len();
+            let expanded = match pending {
+                Pending::Printed(line) if line.len() < room => {
+                    excerpt.text.extend([&*line, "\n"]);
+                    continue;
+                }
+                Pending::Line(line) => {
+                    context.retain(|above| above.depth < line.depth);
+                    let inside = line.frame.map(|frame| self.frame_content(&cursor.reading, frame, &line));
+                    let due = if line.context { Vec::new() } else { std::mem::take(&mut context) };
+                    let own = (!line.context).then_some(&line);
+                    let printed = due.iter().chain(own).flat_map(|line| line.print(sought.as_deref()));
+                    let expanded = printed.map(Pending::Printed).chain(inside.flatten()).collect();
+                    context.extend(line.context.then_some(line));
+                    expanded
+                }
+                fetch @ Pending::Fetch { .. } if room > 300 && Instant::now() < deadline => {
+                    self.fetch(fetch, room, sought.as_deref(), &mut excerpt).await?
+                }
+                rest => {
+                    cursor.queue.push_front(rest);
+                    excerpt.rest = Some(cursor);
+                    break;
+                }
+            };
+            expanded.into_iter().rev().for_each(|pending| cursor.queue.push_front(pending));
+        }
+        Ok(excerpt)
+    }
+
+    fn frame_content(&self, reading: &Reading, frame: i64, line: &Line) -> Option<Pending> {
+        let mut state = self.0.state();
+        let depth = line.depth + 1;
+        let why = match u32::try_from(frame).ok().and_then(|frame| state.frames.numbered_mut(frame)) {
+            Some(frame) if frame.silent => "it does not answer".to_owned(),
+            Some(frame) if frame.url.is_empty() && frame.is_fetching() => "it is still loading".to_owned(),
+            Some(frame) => match &frame.failure {
+                Some(failure) => failure.clone(),
+                None => {
+                    frame.shown = true;
+                    let mut fetch = reading.inside(line).fetch(frame.number, depth);
+                    if let Pending::Fetch { request, .. } = &mut fetch {
+                        request["tinted"] = json!(line.tinted);
+                    }
+                    return Some(fetch);
+                }
+            },
+            None => "it has not loaded".to_owned(),
+        };
+        let said_before = *reading == Reading::Changes && line.context;
+        (!said_before)
+            .then(|| Pending::Line(Line::unread(depth, &format!("this frame could not be read: {why}"))))
+    }
+
+    async fn fetch(
+        &self,
+        fetch: Pending,
+        room: usize,
+        sought: Option<&str>,
+        excerpt: &mut Excerpt,
+    ) -> Result<Vec<Pending>, PageError> {
+        let Pending::Fetch { frame, document, depth, method, mut request } = fetch else {
+            return Ok(vec![fetch]);
+        };
+        request["budget"] = json!(room);
+        let (document, mut piece) = match self.piece(frame, document, method, &request).await {
+            Err(PageError::DocumentGone | PageError::Refused(_)) if frame != MAIN && depth > 0 => {
+                return Ok(vec![Pending::Line(Line::unread(
+                    depth,
+                    "this frame could not be read: it is changing or does not answer",
+                ))]);
+            }
+            piece => piece?,
+        };
+        if frame == MAIN {
+            excerpt.whole |= piece.whole;
+            excerpt.skipped_top |= piece.skipped_top;
+        }
+        excerpt.gone_lines += piece.gone_lines;
+        excerpt.gone_refs.append(&mut piece.gone_refs);
+
+        let interceptor = self.0.interceptor();
+        let masked: HashSet<Option<u32>> = piece
+            .lines
+            .iter_mut()
+            .filter_map(|line| line.scrub(interceptor.scrubber()).then_some(line.group))
+            .collect();
+        // A search must not find a secret, or it could be guessed a letter at a time.
+        for (group, sought) in masked.into_iter().flatten().filter_map(|group| Some((group, sought?))) {
+            let words: Vec<String> =
+                piece.lines.iter().filter(|line| line.group == Some(group)).map(Line::words).collect();
+            if !folded(&words.join(" ")).contains(sought) {
+                piece.lines.retain(|line| line.group != Some(group));
+            }
+        }
+        let mut expanded: Vec<Pending> = Vec::with_capacity(piece.lines.len() + 1);
+        for mut line in piece.lines {
+            line.depth += depth;
+            expanded.push(Pending::Line(line));
+        }
+        if let Some(bookmark) = piece.next {
+            let request = json!({ "kind": request["kind"].as_str().unwrap_or("tree"), "text": request["text"], "resume": bookmark });
+            expanded.push(Pending::Fetch { frame, document: Some(document), depth, method: "read", request });
+        }
+        Ok(expanded)
+    }
+
+    async fn piece(
+        &self,
+        frame: u32,
+        document: Option<DocumentId>,
+        method: &str,
+        request: &Value,
+    ) -> Result<(DocumentId, Piece), PageError> {
+        let document = match document {
+            Some(document) => document,
+            None => self.0.document(frame).await?,
+        };
+        if frame == MAIN {
+            self.hide_clutter(document).await?;
+        }
+        self.0.adopt_frames(document).await?;
+        let mut piece: Piece = self.0.call(document, method, request.clone()).await?;
+        // Roots can hold further roots, though seldom deeply.
+        for _ in 0..4 {
+            if !piece.unexplained || !self.0.adopt_closed_roots(document).await? {
+                break;
+            }
+            let again: Piece = self.0.call(document, method, request.clone()).await?;
+            piece = match method {
+                "changes" => Piece {
+                    lines: [piece.lines, again.lines].concat(),
+                    unexplained: again.unexplained,
+                    ..piece
+                },
+                _ => again,
+            };
+        }
+        Ok((document, piece))
+    }
+
+    /// Hides what the filter lists name. Banners come late, so each reading looks for new names.
+    pub(crate) async fn hide_clutter(&self, document: DocumentId) -> Result<(), PageError> {
+        #[derive(Deserialize)]
+        struct Names {
+            classes: Vec<String>,
+            ids: Vec<String>,
+        }
+        let (place, interceptor) = (self.location(), self.0.interceptor());
+        let mut css = String::new();
+        if self.0.state().traffic.styled != place.document {
+            let Some(style) = interceptor.hiding_style(&place.url) else { return Ok(()) };
+            css = style;
+            self.0.state().traffic.styled = place.document;
+        }
+        let Names { classes, ids } = self.0.call(document, "newNames", json!({})).await?;
+        css += &interceptor.hiding_style_for(&place.url, &classes, &ids);
+        if !css.is_empty() {
+            self.0.notify(document, "addStyle", json!({ "css": css }));
+        }
+        Ok(())
+    }
+
+    /// Whether the page is scrolled to a part that the last reading did not reach.
+    pub async fn shows_unread_part(&self) -> Result<bool, PageError> {
+        self.0.call(self.0.document(MAIN).await?, "showsUnreadPart", json!({})).await
+    }
+
+    /// Whether a person could see `text` on the page or in one of its frames.
+    pub async fn shows(&self, text: &str) -> Result<bool, PageError> {
+        let interceptor = self.0.interceptor();
+        let mut frames = vec![MAIN];
+        while let Some(frame) = frames.pop() {
+            #[derive(Deserialize)]
+            struct Sighting {
+                words: Option<String>,
+                frames: Vec<u32>,
+            }
+            let looking = async {
+                let document = self.0.document(frame).await?;
+                self.0.adopt_frames(document).await?;
+                self.0.call::<Sighting>(document, "wordsAround", json!({ "text": text })).await
+            };
+            let sighting = match looking.await {
+                Err(PageError::DocumentGone | PageError::Refused(_)) if frame != MAIN => continue,
+                sighting => sighting?,
+            };
+            if sighting
+                .words
+                .is_some_and(|words| folded(&interceptor.scrubber().scrub(&words)).contains(&folded(text)))
+            {
+                return Ok(true);
+            }
+            frames.extend(sighting.frames);
+        }
+        Ok(false)
+    }
+
+    /// Waits for `time`, unless the page dies or starts waiting for someone.
+    pub async fn pause(&self, time: Duration) -> Result<(), PageError> {
+        self.0.until(Instant::now() + time, |_| None::<()>).await.map(drop)
+    }
+}

@@ -1,0 +1,323 @@
+//! Calls into the page script, and the few things about the DOM that only the protocol can tell it.
+
+use std::time::Duration;
+
+use chromiumoxide_cdp::cdp::browser_protocol::dom::{BackendNodeId, DescribeNodeParams, GetFrameOwnerParams};
+use chromiumoxide_cdp::cdp::browser_protocol::page::CreateIsolatedWorldParams;
+use chromiumoxide_cdp::cdp::js_protocol::runtime::{
+    CallArgument, CallFunctionOnParams, EvaluateParams, GetPropertiesParams, ReleaseObjectGroupParams,
+};
+use futures::future::join_all;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
+use tabherd_config::{ErrorCode, ToolError};
+use tokio::time::Instant;
+
+use super::frames::{DocumentId, MAIN, World};
+use super::{Point, Shared};
+use crate::browser::cdp::{Session, mend_surrogates};
+use crate::browser::script::{READER, WORLD};
+use crate::browser::{PageError, PageLoss};
+
+/// A frame from another site can hang by itself, and must not take the page with it.
+const LONGEST_FRAME_SILENCE: Duration = Duration::from_secs(3);
+pub const OBJECTS: &str = "tabherd";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Evaluated {
+    result: Remote,
+    exception_details: Option<Exception>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Remote {
+    pub value: Value,
+    pub object_id: Option<String>,
+    pub description: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Exception {
+    #[serde(default)]
+    exception: Remote,
+}
+
+impl Evaluated {
+    pub fn into_result(self) -> Result<Remote, String> {
+        match self.exception_details {
+            Some(Exception { exception }) => {
+                Err(exception.description.unwrap_or_else(|| exception.value.to_string()))
+            }
+            None => Ok(self.result),
+        }
+    }
+}
+
+/// What every call to the script answers with.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope {
+    #[serde(default)]
+    value: Value,
+    refusal: Option<ToolError>,
+    next_ref: u64,
+    cookies_changed: bool,
+    title: String,
+    scroll: Option<Point>,
+    unsent_input: Option<bool>,
+}
+
+pub(super) fn script_failure(what: impl std::fmt::Display) -> PageError {
+    ErrorCode::Unsupported.because(format!("Tabherd's script failed on this page: {what}")).into()
+}
+
+fn evaluation(expression: String, world: &World) -> EvaluateParams {
+    EvaluateParams {
+        unique_context_id: Some(world.unique_id.clone()),
+        await_promise: Some(true),
+        object_group: Some(OBJECTS.to_owned()),
+        silent: Some(true),
+        ..EvaluateParams::new(expression)
+    }
+}
+
+impl Shared {
+    /// The document that is in a frame now.
+    pub(super) async fn document(&self, frame: u32) -> Result<DocumentId, PageError> {
+        self.until_vetted().await?;
+        let current = |state: &super::State| state.frames.numbered(frame).map(|frame| frame.document());
+        let soon = Instant::now() + Duration::from_millis(50);
+        if let Some(found) =
+            self.until(soon, |state| current(state).map_or(Some(None), |found| found.map(Some))).await?
+        {
+            return found.ok_or(PageError::DocumentGone);
+        }
+        // A frame that no script has touched has no world yet.
+        let found =
+            self.state().frames.numbered(frame).map(|frame| (frame.id.clone(), frame.session.clone()));
+        let (id, session) = found.ok_or(PageError::DocumentGone)?;
+        let create = CreateIsolatedWorldParams {
+            world_name: Some(WORLD.to_owned()),
+            ..CreateIsolatedWorldParams::new(id)
+        };
+        let world = self.answer_from(frame, session.send(create)).await.map_err(gone_if_refused)?;
+        let install =
+            EvaluateParams { context_id: Some(world.execution_context_id), ..EvaluateParams::new(&*READER) };
+        self.answer_from(frame, session.send_for::<IgnoredAny, _>(install)).await?;
+        current(&self.state()).flatten().ok_or(PageError::DocumentGone)
+    }
+
+    pub(super) fn world_of(&self, document: DocumentId) -> Result<(Session, World), PageError> {
+        let state = self.state();
+        let frame = state.frames.holding(document).ok_or(PageError::DocumentGone)?;
+        Ok((frame.session.clone(), frame.world.clone().ok_or(PageError::DocumentGone)?))
+    }
+
+    async fn answer_from<T>(
+        &self,
+        frame: u32,
+        answer: impl Future<Output = Result<T, PageError>>,
+    ) -> Result<T, PageError> {
+        let session = self.state().frames.numbered(frame).map(|frame| frame.session.id.clone());
+        let Some(session) = session.filter(|session| *session != self.session.id) else {
+            return self.answer(answer).await;
+        };
+        // A frame that is removed, or moves to another process, leaves its calls unanswered.
+        let left = self.until(Instant::now() + LONGEST_FRAME_SILENCE, |state| {
+            state.frames.numbered(frame).is_none_or(|frame| frame.session.id != session).then_some(())
+        });
+        tokio::select! {
+            biased;
+            answer = self.answer(answer) => match answer {
+                Err(PageError::Lost(PageLoss::Crashed)) if self.loss().is_none() => Err(PageError::DocumentGone),
+                answer => answer,
+            },
+            left = left => {
+                if left?.is_some() {
+                    return Err(PageError::DocumentGone);
+                }
+                self.state().frames.numbered_mut(frame).into_iter().for_each(|frame| frame.silent = true);
+                Err(ErrorCode::Unresponsive.because("A frame of this page does not answer. Reload the page.").into())
+            }
+        }
+    }
+
+    /// Sends the call now, so that several can be in flight.
+    fn send_call(
+        &self,
+        document: DocumentId,
+        method: &str,
+        request: &Value,
+    ) -> Result<impl Future<Output = Result<Evaluated, PageError>> + use<>, PageError> {
+        self.check()?;
+        let (session, world) = self.world_of(document)?;
+        let next_ref = self.state().frames.next_ref;
+        let request = Value::String(request.to_string());
+        Ok(session.send_for(evaluation(
+            format!("tabherd.call('{method}',{next_ref},JSON.parse({request}))"),
+            &world,
+        )))
+    }
+
+    /// Calls one of the `METHODS` in `script/isolated/api.js`.
+    pub(super) async fn call<R: DeserializeOwned>(
+        &self,
+        document: DocumentId,
+        method: &str,
+        request: Value,
+    ) -> Result<R, PageError> {
+        serde_json::from_value(self.call_untyped(document, method, request).await?).map_err(script_failure)
+    }
+
+    async fn call_untyped(
+        &self,
+        document: DocumentId,
+        method: &str,
+        request: Value,
+    ) -> Result<Value, PageError> {
+        let evaluated = self.answer_from(document.frame, self.send_call(document, method, &request)?).await?;
+        let Value::String(json) = evaluated.into_result().map_err(script_failure)?.value else {
+            return Err(PageError::DocumentGone);
+        };
+        let mut json = json.into_bytes();
+        mend_surrogates(&mut json);
+        let envelope: Envelope = serde_json::from_slice(&json).map_err(script_failure)?;
+        let mut state = self.state();
+        state.frames.claim_refs(document, envelope.next_ref);
+        if let Some((frame, unsent)) = state.frames.numbered_mut(document.frame).zip(envelope.unsent_input) {
+            frame.unsent_input = unsent;
+        }
+        if envelope.cookies_changed {
+            self.changes().mark_cookies();
+        }
+        if document.frame == MAIN && state.frames.holding(document).is_some() {
+            state.place.title = envelope.title;
+            state.place.scroll = envelope.scroll.unwrap_or(state.place.scroll);
+        }
+        envelope.refusal.map_or(Ok(envelope.value), |refusal| Err(refusal.into()))
+    }
+
+    /// Calls a method that answers nothing.
+    pub(super) async fn run(
+        &self,
+        document: DocumentId,
+        method: &str,
+        request: Value,
+    ) -> Result<(), PageError> {
+        self.call_untyped(document, method, request).await.map(drop)
+    }
+
+    /// Calls one of the `NOTICES` in `script/isolated/api.js` without waiting.
+    pub(super) fn notify(&self, document: DocumentId, notice: &str, request: Value) {
+        if let Ok((session, world)) = self.world_of(document) {
+            session.post(evaluation(format!("tabherd.notices.{notice}({request})"), &world));
+        }
+    }
+
+    /// Hands a node to one of the script's `adopt` functions.
+    async fn adopt(
+        &self,
+        document: DocumentId,
+        node: BackendNodeId,
+        function: &str,
+        number: u32,
+    ) -> Result<(), PageError> {
+        let (session, world) = self.world_of(document)?;
+        let resolve =
+            json!({ "backendNodeId": node, "executionContextId": world.id, "objectGroup": OBJECTS });
+        #[derive(Deserialize)]
+        struct Resolved {
+            object: Remote,
+        }
+        let resolved: Resolved =
+            self.answer_from(document.frame, session.send_named("DOM.resolveNode", &resolve)).await?;
+        let call = CallFunctionOnParams {
+            object_id: resolved.object.object_id.map(Into::into),
+            arguments: Some(vec![CallArgument::builder().value(number).build()]),
+            ..CallFunctionOnParams::new(format!("function(number){{tabherd.{function}(this,number)}}"))
+        };
+        self.answer_from(document.frame, session.send_for::<IgnoredAny, _>(call)).await.map(drop)
+    }
+
+    /// Tells a document's script which frame each of its frame elements holds.
+    pub(super) async fn adopt_frames(&self, document: DocumentId) -> Result<(), PageError> {
+        let (session, _) = self.world_of(document)?;
+        let children: Vec<(String, u32)> = {
+            let state = self.state();
+            let in_document = |frame: &&super::frames::Frame| {
+                !frame.adopted
+                    && state.frames.parent_of(frame).is_some_and(|parent| parent.number == document.frame)
+            };
+            state.frames.iter().filter(in_document).map(|frame| (frame.id.clone(), frame.number)).collect()
+        };
+        if children.is_empty() {
+            return Ok(());
+        }
+        let session = &session;
+        let adoptions = children.into_iter().map(|(id, number)| async move {
+            let owner = self.answer_from(document.frame, session.send(GetFrameOwnerParams::new(id))).await?;
+            self.adopt(document, owner.backend_node_id, "adoptFrame", number).await?;
+            self.state().frames.numbered_mut(number).into_iter().for_each(|frame| frame.adopted = true);
+            Ok::<(), PageError>(())
+        });
+        // A frame that has just gone is no reason to fail.
+        join_all(adoptions).await;
+        session.post(ReleaseObjectGroupParams::new(OBJECTS));
+        self.check()
+    }
+
+    /// Looks for closed shadow roots that came from markup, which no script ever sees being made.
+    /// Says whether there were any.
+    pub(super) async fn adopt_closed_roots(&self, document: DocumentId) -> Result<bool, PageError> {
+        #[derive(Deserialize)]
+        struct Properties {
+            result: Vec<Property>,
+        }
+        #[derive(Deserialize)]
+        struct Property {
+            name: String,
+            #[serde(default)]
+            value: Remote,
+        }
+        #[derive(Deserialize)]
+        struct Described {
+            node: Node,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Node {
+            backend_node_id: BackendNodeId,
+            #[serde(default)]
+            shadow_roots: Vec<Node>,
+            shadow_root_type: Option<String>,
+        }
+
+        let (session, world) = self.world_of(document)?;
+        let (frame, session) = (document.frame, &session);
+        let list =
+            session.send_for::<Evaluated, _>(evaluation("tabherd.takeUnexplained()".to_owned(), &world));
+        let list = self.answer_from(frame, list).await?.result.object_id.ok_or(PageError::DocumentGone)?;
+        let own = GetPropertiesParams { own_properties: Some(true), ..GetPropertiesParams::new(list) };
+        let Properties { result } = self.answer_from(frame, session.send_for(own)).await?;
+        let hosts = result.into_iter().filter(|property| property.name.parse::<u32>().is_ok());
+        let searches = hosts.filter_map(|property| property.value.object_id).map(|host| async move {
+            let describe = DescribeNodeParams::builder().object_id(host).depth(0).pierce(true).build();
+            let Described { node } = self.answer_from(frame, session.send_for(describe)).await.ok()?;
+            let root = node
+                .shadow_roots
+                .into_iter()
+                .find(|root| root.shadow_root_type.as_deref() == Some("closed"))?;
+            self.adopt(document, root.backend_node_id, "adoptRoot", 0).await.ok()
+        });
+        let found = join_all(searches).await.iter().any(Option::is_some);
+        session.post(ReleaseObjectGroupParams::new(OBJECTS));
+        Ok(found)
+    }
+}
+
+fn gone_if_refused(fault: PageError) -> PageError {
+    if matches!(fault, PageError::Refused(_)) { PageError::DocumentGone } else { fault }
+}

@@ -1,0 +1,202 @@
+//! Reads an origin's storage through a document, and puts stored things back.
+
+use std::time::Duration;
+
+use chromiumoxide_cdp::cdp::browser_protocol::dom_storage;
+use chromiumoxide_cdp::cdp::browser_protocol::network::SetBypassServiceWorkerParams;
+use chromiumoxide_cdp::cdp::browser_protocol::page::{
+    AddScriptToEvaluateOnNewDocumentParams, RemoveScriptToEvaluateOnNewDocumentParams,
+    ResetNavigationHistoryParams, ScriptIdentifier,
+};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use serde_json::value::{RawValue, to_raw_value};
+use tabherd_config::{ErrorCode, Origin};
+use tokio::time::Instant;
+use url::Url;
+
+use crate::browser::page::frames::{DocumentId, MAIN};
+use crate::browser::page::script_calls::script_failure;
+use crate::browser::page::{Page, Point, Shared, State};
+use crate::browser::script::WORLD;
+use crate::browser::storage::snapshot::MAX_ORIGIN_DATABASE_BYTES;
+use crate::browser::{Extent, MAX_DATABASE_BYTES, PageError, Seed, Snapshot, Unrestored};
+
+pub(crate) const SEED_PATH: &str = "/.tabherd-restore";
+/// A page can hold up the reading of a database for ever, without having hung.
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
+/// A brief reading leaves out values that are longer.
+const MAX_BRIEF_VALUE: usize = 16 << 10;
+
+/// Local storage that the tab's next document is to write, if it is of `origin`.
+pub struct StorageSeed {
+    origin: Origin,
+    script: ScriptIdentifier,
+    alighted: Box<dyn FnOnce(bool) + Send>,
+}
+
+impl Shared {
+    /// `origin` is that of the document that has arrived, if one has.
+    pub(crate) fn set_down_passenger(&self, origin: Option<&str>) {
+        let Some(passenger) = self.state().traffic.passenger.take() else { return };
+        self.session.post(RemoveScriptToEvaluateOnNewDocumentParams::new(passenger.script));
+        (passenger.alighted)(origin == Some(&passenger.origin.to_string()));
+    }
+
+    /// Runs a script in the reader's world. Neither it nor its result is parsed here, as both may be large.
+    async fn evaluate_raw(
+        &self,
+        document: DocumentId,
+        script: &RawValue,
+    ) -> Result<Box<RawValue>, PageError> {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Evaluate<'a> {
+            expression: &'a RawValue,
+            unique_context_id: String,
+            await_promise: bool,
+            return_by_value: bool,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Evaluated {
+            result: Returned,
+            exception_details: Option<IgnoredAny>,
+        }
+        #[derive(Deserialize)]
+        struct Returned {
+            value: Option<Box<RawValue>>,
+        }
+        let (session, world) = self.world_of(document)?;
+        let unique_context_id = world.unique_id;
+        let evaluate =
+            Evaluate { expression: script, unique_context_id, await_promise: true, return_by_value: true };
+        let answer: Box<RawValue> = session.send_named("Runtime.evaluate", &evaluate).await?;
+        match crate::blocking(move || serde_json::from_str(answer.get())).await.map_err(script_failure)? {
+            Evaluated { result: Returned { value: Some(value) }, exception_details: None } => Ok(value),
+            _ => Err(script_failure("its storage cannot be used")),
+        }
+    }
+
+    /// Reads the items of `area` and the databases of `origin`. Fails with [`PageError::DocumentGone`] if
+    /// no frame shows it, and with [`PageError::Waiting`] while the page cannot answer.
+    pub(in crate::browser) async fn read_storage(
+        &self,
+        origin: &Origin,
+        area: Option<&str>,
+        databases: bool,
+        extent: Extent,
+    ) -> Result<Snapshot, PageError> {
+        let document = {
+            let state = self.state();
+            let mut frames = self.first_party_frames(&state).filter(|(of, _)| of == origin);
+            frames.find_map(|(_, frame)| frame.document()).ok_or(PageError::DocumentGone)?
+        };
+        let whole = extent == Extent::Whole;
+        let request = json!({
+            "area": area,
+            "maxValue": if whole { u32::MAX as usize } else { MAX_BRIEF_VALUE },
+            "databases": databases,
+            "maxDatabase": MAX_DATABASE_BYTES,
+            "maxDatabases": if whole { MAX_ORIGIN_DATABASE_BYTES } else { 0 },
+        });
+        let script = to_raw_value(&format!("tabherd.readStorage({request})")).map_err(script_failure)?;
+        // The browser holds back messages until the next document is there, which may wait for the caller.
+        let interrupted = |state: &State| match state.frames.holding(document) {
+            None => Some(PageError::DocumentGone),
+            Some(_) => state.frames.main()?.is_fetching().then_some(PageError::Waiting),
+        };
+        tokio::select! {
+            biased;
+            fault = self.until(Instant::now() + READ_TIMEOUT, interrupted) => {
+                Err(fault?.unwrap_or_else(|| ErrorCode::Timeout.because("The page's storage was not read in time.").into()))
+            }
+            read = self.evaluate_raw(document, &script) => read.map(Snapshot),
+        }
+    }
+
+    pub(in crate::browser) fn has_dialog_on_site_of(&self, origin: &Origin) -> bool {
+        let state = self.state();
+        let mut shown = state.frames.iter().filter_map(|frame| Origin::of_address(&frame.origin));
+        state.lost.is_none() && state.dialog.is_some() && shown.any(|shown| shown.same_site(origin))
+    }
+}
+
+impl Page {
+    /// A renderer hands its writes to the browser in the background, and closing it can cut that short.
+    pub async fn flush_storage(&self) -> Result<(), PageError> {
+        self.draw_frames(1).await
+    }
+
+    /// Goes to an empty page of `origin`, which neither its server nor its service worker is asked for.
+    async fn enter(&self, origin: &Origin) -> Result<DocumentId, PageError> {
+        let url = Url::parse(&format!("{origin}{SEED_PATH}")).map_err(script_failure)?;
+        self.0.state().traffic.blank_next = true;
+        self.0.session.post(SetBypassServiceWorkerParams::new(true));
+        let navigated = self.navigate(&url).await;
+        self.0.session.post(SetBypassServiceWorkerParams::new(self.0.state().traffic.watched));
+        navigated?;
+        self.settle().await?;
+        self.0.document(MAIN).await
+    }
+
+    /// Reads an origin's storage from an empty page there.
+    pub(in crate::browser) async fn read_storage_of(
+        &self,
+        origin: &Origin,
+        area: Option<&str>,
+        databases: bool,
+        extent: Extent,
+    ) -> Result<Snapshot, PageError> {
+        self.enter(origin).await?;
+        self.0.read_storage(origin, area, databases, extent).await
+    }
+
+    /// Writes an origin's storage from an empty page there.
+    pub async fn seed(&self, origin: &Origin, seed: &Seed) -> Result<Unrestored, PageError> {
+        let document = self.enter(origin).await?;
+        // The browser would send all of it back.
+        self.0.session.post(dom_storage::DisableParams {});
+        let written = self.0.answer(self.0.evaluate_raw(document, &seed.script)).await;
+        self.0.session.post(dom_storage::EnableParams {});
+        serde_json::from_str(written?.get()).map_err(script_failure)
+    }
+
+    /// As `seed`, for a small one and without the empty page: the next document writes it
+    /// before its own scripts run. `alighted` is told whether that document was of `origin`.
+    pub async fn carry_storage(
+        &self,
+        origin: Origin,
+        seed: &Seed,
+        alighted: impl FnOnce(bool) + Send + 'static,
+    ) -> Result<(), PageError> {
+        // A page that moves on at once is ahead of the script's removal, so the script looks back.
+        let source = format!(
+            "if(self===top&&origin==={}&&!navigation.activation?.from)for(const{{name,value}}of {}.local)localStorage.setItem(name,value)",
+            json!(origin),
+            seed.inline.as_deref().unwrap_or("{local:[]}")
+        );
+        let add = AddScriptToEvaluateOnNewDocumentParams {
+            world_name: Some(WORLD.to_owned()),
+            ..AddScriptToEvaluateOnNewDocumentParams::new(source)
+        };
+        let script = self.0.answer(self.0.session.send(add)).await?.identifier;
+        self.0.state().traffic.passenger = Some(StorageSeed { origin, script, alighted: Box::new(alighted) });
+        Ok(())
+    }
+
+    /// Ends a `carry_storage` that no document has come for.
+    pub fn stop_carrying(&self) {
+        self.0.set_down_passenger(None);
+    }
+
+    /// Leaves the current page as the only one in the tab's history, scrolled to `scroll`.
+    pub async fn resume_at(&self, scroll: Point) -> Result<(), PageError> {
+        self.0.session.post(ResetNavigationHistoryParams {});
+        if scroll == Point::default() {
+            return Ok(());
+        }
+        self.0.run(self.0.document(MAIN).await?, "scrollTo", json!(scroll)).await
+    }
+}

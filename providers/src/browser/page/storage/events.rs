@@ -1,0 +1,268 @@
+//! Follows what a page writes to its storage.
+//!
+//! The browser reports each write to local and session storage with its old and its new value. A page
+//! that spends its [`ByteBudget`] on that is muted: the events are turned off, and its storage is read instead.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use chromiumoxide_cdp::cdp::browser_protocol::dom_storage;
+use serde::Deserialize;
+use serde_json::json;
+use tabherd_config::Origin;
+
+use crate::browser::cdp::{Event, Session};
+use crate::browser::page::frames::Frame;
+use crate::browser::page::{Page, Shared, State, TargetInfo, Tenure};
+use crate::browser::script::WORLD;
+use crate::browser::state::OriginStorage;
+use crate::browser::storage::snapshot::Snapshot;
+use crate::browser::storage::update::{StorageUpdate, Write, first_party};
+use crate::browser::{ByteBudget, ChangeLog, Extent, Unread};
+
+/// Of the events that are on their way as a page is muted, only those up to this size keep their value.
+const MAX_LATE_EVENT_BYTES: usize = 16 << 10;
+/// The reader calls it when a script has set a cookie.
+const COOKIE_BINDING: &str = "tabherdCookiesChanged";
+
+#[derive(Default)]
+pub struct StorageWatch {
+    budget: ByteBudget,
+    muted: bool,
+    /// The origins whose IndexedDB writes the browser reports to this page.
+    tracked: BTreeSet<Origin>,
+    /// The origins that it has reported writes of, as a first party.
+    writers: BTreeSet<Origin>,
+    session: BTreeMap<Origin, SessionChange>,
+    /// The origins that have had a document here since they were last taken.
+    pub visited: BTreeSet<Origin>,
+}
+
+/// What has become of one origin's session storage.
+#[derive(Default)]
+pub struct SessionChange {
+    update: StorageUpdate,
+    reading: Reading,
+}
+
+#[derive(Default)]
+enum Reading {
+    #[default]
+    Unneeded,
+    /// It is read once more before the page closes.
+    Precaution,
+    /// It has had writes that were not reported.
+    Needed,
+    Done(Snapshot),
+}
+
+impl SessionChange {
+    /// The items are those in `storage.local`. Blocks.
+    pub fn apply_to(self, storage: &mut OriginStorage) {
+        self.update.apply_to(storage);
+        match self.reading {
+            Reading::Unneeded | Reading::Precaution => {}
+            Reading::Needed => storage.missing.items.extend(storage.local.drain(..).map(|entry| entry.name)),
+            Reading::Done(snapshot) => snapshot.apply_to(storage),
+        }
+    }
+}
+
+impl Shared {
+    pub(crate) fn changes(&self) -> &ChangeLog {
+        &self.context.changes
+    }
+
+    /// Nothing of a person's own browser is stored.
+    pub(crate) fn watch_storage(&self, session: &Session) {
+        if self.tenure != Tenure::Own {
+            return;
+        }
+        let binding = json!({ "name": COOKIE_BINDING, "executionContextName": WORLD });
+        session.post_named("Runtime.addBinding", &binding);
+        if !self.state().storage.muted {
+            session.post(dom_storage::EnableParams {});
+        }
+    }
+
+    /// Call it before a document of `origin` runs. The events cover its workers too.
+    pub(crate) fn track_databases(&self, origin: Option<Origin>) {
+        let Some(origin) = origin.filter(|_| self.tenure == Tenure::Own) else { return };
+        let tracked = &mut self.state().storage.tracked;
+        let recent = if tracked.is_empty() { self.changes().recent_origins() } else { Default::default() };
+        self.changes().visit(&origin);
+        for origin in recent.into_iter().chain([origin]).filter(|origin| tracked.insert(origin.clone())) {
+            let key = json!({ "storageKey": format!("{origin}/") });
+            self.session.post_named("Storage.trackIndexedDBForStorageKey", &key);
+        }
+    }
+
+    pub(crate) fn on_database_event(&self, event: Event<'_>) -> Option<()> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Updated {
+            storage_key: String,
+            database_name: Option<String>,
+        }
+        let Updated { storage_key, database_name } = event.read()?;
+        self.changes().mark_database(first_party(&storage_key)?, database_name);
+        Some(())
+    }
+
+    pub(crate) fn on_storage(&self, event: Event<'_>) -> Option<()> {
+        let bytes = event.json().len();
+        let mut state = self.state();
+        state.storage.budget.spend(bytes);
+        let mutes = !state.storage.muted && state.storage.budget.is_spent();
+        state.storage.muted |= mutes;
+        let keep_value = !state.storage.muted || bytes <= MAX_LATE_EVENT_BYTES;
+        let write = Write::read(event.method, event.json());
+        let mut stirs = mutes;
+        if let Some((origin, write)) = write.and_then(|it| Some((first_party(&it.area.storage_key)?, it))) {
+            state.storage.writers.insert(origin.clone());
+            if write.area.is_local_storage {
+                self.changes().change(origin, |changes| {
+                    changes.local.push(write, keep_value);
+                    changes.unread.local |= !keep_value;
+                    // This is all that shows of a `Clear-Site-Data` that a worker is sent.
+                    changes.unread.databases |= event.method.ends_with("Cleared");
+                });
+            } else {
+                state.storage.session.entry(origin).or_default().update.push(write, keep_value);
+                stirs = true;
+            }
+        }
+        if mutes {
+            state.frames.sessions().iter().for_each(|session| session.post(dom_storage::DisableParams {}));
+            self.mark_unreported(&mut state);
+        }
+        drop(state);
+        stirs.then(|| self.interceptor().notify_changed())
+    }
+
+    /// The frames whose storage is the one that is saved for their origin.
+    pub(crate) fn first_party_frames<'a>(
+        &'a self,
+        state: &'a State,
+    ) -> impl Iterator<Item = (Origin, &'a Frame)> {
+        let top = state.frames.main().and_then(|main| Origin::of_address(&main.origin));
+        state.frames.iter().filter_map(move |frame| {
+            let origin = Origin::of_address(&frame.origin)?;
+            // A sibling origin may have a process to itself, as every other site has.
+            let in_main = |frame: &Frame| frame.session.id == self.session.id;
+            let is_sibling = state.storage.writers.contains(&origin)
+                && top.as_ref()?.same_site(&origin)
+                && state.frames.parent_of(frame).is_some_and(in_main);
+            (in_main(frame) || is_sibling).then_some((origin, frame))
+        })
+    }
+
+    fn shown_origins(&self, state: &State) -> BTreeSet<Origin> {
+        self.first_party_frames(state).map(|(origin, _)| origin).collect()
+    }
+
+    /// Has the storage of the present documents read, if the page is muted.
+    fn mark_unreported(&self, state: &mut State) {
+        if !state.storage.muted {
+            return;
+        }
+        for origin in self.shown_origins(state) {
+            self.changes().mark_unread(origin.clone(), Unread { local: true, databases: false });
+            state.storage.session.entry(origin).or_default().reading = Reading::Needed;
+        }
+    }
+
+    /// Call it as documents come and go: one that has gone cannot say what it last wrote.
+    pub(crate) fn mark_documents_changed(&self) {
+        self.changes().mark_cookies();
+        self.mark_unreported(&mut self.state());
+    }
+
+    /// Takes in a `Clear-Site-Data` header, which the browser acts on with no event of its own.
+    pub(crate) fn on_clear_site_data(&self, origin: Origin) {
+        self.changes().mark_wiped(origin.clone());
+        let mut state = self.state();
+        let reading =
+            if self.shown_origins(&state).contains(&origin) { Reading::Needed } else { Reading::Unneeded };
+        let change = state.storage.session.entry(origin).or_default();
+        change.update.clear();
+        change.reading = reading;
+        drop(state);
+        self.interceptor().notify_changed();
+    }
+
+    /// Takes in a worker of any kind, if it is in this page's context.
+    pub(in crate::browser) fn on_worker(&self, worker: &TargetInfo) {
+        if self.context.id.as_ref().is_some_and(|id| *id.as_ref() == worker.browser_context_id) {
+            self.changes().worker_started(Origin::of_address(&worker.url));
+        }
+    }
+}
+
+impl Page {
+    /// Whether its storage has to be read for its writes to be known.
+    pub fn is_muted(&self) -> bool {
+        self.0.state().storage.muted
+    }
+
+    /// The origins that it shows, and those that it has passed through since the last call.
+    pub fn take_visited_origins(&self) -> BTreeSet<Origin> {
+        let mut origins = std::mem::take(&mut self.0.state().storage.visited);
+        origins.extend(self.frame_origins().into_iter().filter(|_| !self.is_blank()));
+        origins
+    }
+
+    pub fn has_session_changes(&self) -> bool {
+        !self.0.state().storage.session.is_empty()
+    }
+
+    /// Marks what a muted page may have written. Its events come back on if the next reading is `Whole`,
+    /// or its budget has recovered. Gives the extent to read.
+    pub fn poll_storage(&self, extent: Extent) -> Extent {
+        let mut state = self.0.state();
+        self.0.mark_unreported(&mut state);
+        if !state.storage.muted || extent == Extent::Brief && !state.storage.budget.is_full() {
+            return if state.storage.muted { Extent::Brief } else { Extent::Whole };
+        }
+        state.storage.muted = false;
+        state.storage.budget.forgive();
+        state.frames.sessions().iter().for_each(|session| session.post(dom_storage::EnableParams {}));
+        Extent::Whole
+    }
+
+    /// Has the next save read all that this page can have changed, whether or not it was reported.
+    pub fn mark_all_storage(&self) {
+        let mut state = self.0.state();
+        let shown = self.0.shown_origins(&state);
+        for origin in &shown {
+            let reading = &mut state.storage.session.entry(origin.clone()).or_default().reading;
+            if matches!(reading, Reading::Unneeded) {
+                *reading = Reading::Precaution;
+            }
+        }
+        self.0.changes().mark_all(shown);
+    }
+
+    /// `None` if session storage has not changed. The future does not keep the page open.
+    pub fn take_session_changes(
+        &self,
+        extent: Extent,
+    ) -> Option<impl Future<Output = BTreeMap<Origin, SessionChange>> + Send + use<>> {
+        let mut changes = std::mem::take(&mut self.0.state().storage.session);
+        let page = Arc::clone(&self.0);
+        (!changes.is_empty()).then_some(async move {
+            for (origin, change) in &mut changes {
+                if matches!(change.reading, Reading::Unneeded) {
+                    continue;
+                }
+                match page.read_storage(origin, Some("sessionStorage"), false, extent).await {
+                    Ok(snapshot) => change.reading = Reading::Done(snapshot),
+                    // A page that has been lost while muted keeps what was last read of it.
+                    Err(_) if page.loss().is_some() => change.reading = Reading::Unneeded,
+                    Err(_) => {}
+                }
+            }
+            changes
+        })
+    }
+}

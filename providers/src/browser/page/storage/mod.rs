@@ -1,0 +1,4 @@
+//! Reads, restores and follows the storage of a page's origins.
+
+pub mod access;
+pub mod events;

@@ -1,0 +1,114 @@
+// A control's states and value.
+
+import { nearest, referenced, squeeze } from "../dom/utils.js";
+import { drawnText } from "./accessible_name.js";
+import { isEditingHost, isNativeField } from "./roles.js";
+import { MASK, isSecret } from "./secrets.js";
+
+const LISTED_OPTIONS = 25;
+const CHOSEN_CLASS = /(?<!\b(?:not|non|in|un)-)(?<=^|[\s_-])(active|selected)(?:\s|$)/;
+/** Input types whose value has a form that the agent needs to know. */
+const SPECIAL_TYPES = /^(date|time|datetime-local|month|week|color|file|password)$/;
+
+/** @param {Element} element */
+export const isDisabled = (element) => element.matches(":disabled") || !!nearest(element, "[aria-disabled=true]");
+
+/** @param {Element} element */
+export const isReadOnly = (element) =>
+  (isNativeField(element) && element.hasAttribute("readonly")) || element.getAttribute("aria-readonly") === "true";
+
+/** @param {Element} element @returns {string | null} "true", "false" or "mixed"; null if it cannot be ticked. */
+export function checkedState(element) {
+  if (!(element instanceof HTMLInputElement) || !/^(checkbox|radio)$/.test(element.type)) {
+    return element.getAttribute("aria-checked");
+  }
+  // A switch that cancels its clicks says its state to screen readers only.
+  if (element.role === "switch" && element.ariaChecked) return element.ariaChecked;
+  return element.indeterminate ? "mixed" : String(element.checked);
+}
+
+/** @param {Element} element @param {string} role @returns {string[]} */
+export function statesOf(element, role) {
+  /** @type {string[]} */
+  const states = [];
+  /** @type {(state: string, holds: unknown) => unknown} */
+  const add = (state, holds) => holds && states.push(state);
+  const hasAria = element.getAttributeNames().some((name) => name.startsWith("aria-"));
+  /** @param {string} name */
+  const aria = (name) => (hasAria ? element.getAttribute(`aria-${name}`) : null);
+
+  if (role === "heading") return [`level=${aria("level") ?? /\d/.exec(element.localName)?.[0] ?? 2}`];
+  const checked = checkedState(element);
+  add("checked", checked === "true");
+  add("checked=mixed", checked === "mixed");
+  const expanded =
+    element.localName === "summary" ? String(element.parentElement?.hasAttribute("open")) : aria("expanded");
+  add("expanded", expanded === "true");
+  add("collapsed", expanded === "false" && role !== "combobox");
+  add("pressed", aria("pressed") === "true");
+  add("selected", aria("selected") === "true");
+  add("current", aria("current") && aria("current") !== "false");
+  add(`sorted=${aria("sort")}`, aria("sort") && aria("sort") !== "none");
+  // Many pages mark the chosen tab or tile by a class alone.
+  const marked = !states.length && !isNativeField(element) && CHOSEN_CLASS.exec(element.getAttribute("class") ?? "");
+  if (marked && !aria("selected") && !aria("pressed") && checked === null) states.push(marked[1]);
+  add("busy", aria("busy") === "true");
+  add("disabled", element.matches(":disabled") || element.closest("[aria-disabled=true]"));
+  add("readonly", isReadOnly(element) && role !== "combobox");
+  add("required", aria("required") === "true" || (isNativeField(element) && element.required));
+  add("invalid", aria("invalid") === "true" || (isNativeField(element) && element.matches(":user-invalid")));
+  add("multiple", aria("multiselectable") === "true" || (isNativeField(element) && element.hasAttribute("multiple")));
+  add("draggable", element.getAttribute("draggable") === "true");
+  if (element instanceof HTMLInputElement) {
+    add(`type=${element.type}`, SPECIAL_TYPES.test(element.type));
+    const named = element.labels?.length || element.matches("[aria-label],[aria-labelledby],[title]");
+    add(`placeholder=${element.placeholder}`, named && element.placeholder && !element.value);
+  }
+  add(`position=${aria("posinset")}`, role === "radio" && aria("posinset"));
+  if (role === "slider") {
+    const min = aria("valuemin") ?? element.getAttribute("min") ?? 0;
+    add(`range=${min}..${aria("valuemax") ?? element.getAttribute("max") ?? 100}`, true);
+  }
+  return states;
+}
+
+/** @param {Element} element @returns {string} */
+export function valueOf(element) {
+  if (element instanceof HTMLSelectElement)
+    return [...element.selectedOptions].map((option) => squeeze(option.label)).join(", ");
+  if (element instanceof HTMLInputElement) {
+    if (element.type === "file") return [...(element.files ?? [])].map((file) => file.name).join(", ");
+    if (/^(checkbox|radio|submit|reset|button|image)$/.test(element.type)) return "";
+    return isSecret(element) ? element.value && MASK : element.value;
+  }
+  if (element instanceof HTMLTextAreaElement) return element.value;
+  if (element instanceof HTMLProgressElement || element instanceof HTMLMeterElement) {
+    return element.hasAttribute("value") ? `${element.value} of ${element.max}` : "";
+  }
+  if (isEditingHost(element)) return editorText(element);
+  return element.getAttribute("aria-valuetext") ?? element.getAttribute("aria-valuenow") ?? drawnText(element);
+}
+
+/** @param {Element} editor */
+export const editorText = (editor) =>
+  /** @type {HTMLElement} */ (editor).innerText
+    .replace(/[\u200b\ufeff]/g, "")
+    .replace(/\n{2,}/g, "\n")
+    .trim();
+
+/** The choices of a native list, for the line below it.
+ * @param {Element} element @returns {string[]} */
+export function optionLabels(element) {
+  const list = element instanceof HTMLSelectElement ? element : referenced(element, "list")[0];
+  const options = /** @type {HTMLSelectElement | undefined} */ (list)?.options ?? [];
+  return [...options]
+    .filter((option) => !option.hidden)
+    .map((option) => squeeze(option.label || option.value))
+    .filter(Boolean);
+}
+
+/** @param {string[]} labels @param {number} [most] */
+export function listed(labels, most = LISTED_OPTIONS) {
+  const rest = labels.length - most;
+  return labels.slice(0, most).join(" | ") + (rest > 0 ? ` | and ${rest} more` : "");
+}

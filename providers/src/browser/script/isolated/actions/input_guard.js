@@ -1,0 +1,139 @@
+// The last check, made as the input arrives: between aiming and clicking the page may have put
+// something else under the pointer, or moved the focus. Such input is swallowed.
+
+import { reaches } from "./actionability.js";
+import { elementAt, focusedElement, runsScripts } from "../dom/utils.js";
+import { mutations } from "../dom/mutations.js";
+import { describe } from "../snapshot/refs.js";
+import { takesText } from "../a11y/roles.js";
+import { isSecret } from "../a11y/secrets.js";
+import { isRendered } from "../dom/visibility.js";
+
+const POINTER_EVENTS = [
+  "pointerdown",
+  "mousedown",
+  "pointerup",
+  "mouseup",
+  "click",
+  "auxclick",
+  "dblclick",
+  "contextmenu",
+];
+const KEY_EVENTS = ["keydown", "keypress", "beforeinput", "keyup"];
+const NEEDS_WHOLE_CLICK = ":is(button,a[href],input,summary,[role=button],[role=checkbox]):not([aria-haspopup])";
+/** A guard that was never lifted must not swallow a person's input later on. */
+const LIFETIME = 10_000;
+
+/**
+ * @typedef {object} Guard
+ * @property {"click" | "key" | "text"} input One click, one key, or typing that may run on into the next field.
+ * @property {Element} element
+ * @property {() => boolean} unchanged Whether the element is still what was judged.
+ * @property {number} until
+ * @property {{place: string, mutations: number, leftField: boolean}} [press] How things stood as the button went down.
+ * @property {"waiting" | "passed" | "swallowed"} outcome
+ */
+
+/** @type {Guard | null} */
+let guard = null;
+export const witnessed = {
+  pointerMoves: 0,
+  pointer: { x: 0, y: 0 },
+  /** How far the browser's own dragging got. */
+  drag: "pointerdown",
+  /** The last press was a single one of the main button. */
+  plainClick: true,
+  /** The first field that kept the browser from sending a form.
+   * @type {string | null} */
+  invalid: null,
+};
+
+/** Listens first of all, ahead of the page. Calling it again does no harm. */
+export function installGuard() {
+  for (const type of POINTER_EVENTS) addEventListener(type, checkPointer, true);
+  for (const type of KEY_EVENTS) addEventListener(type, checkKey, true);
+  addEventListener("pointermove", countMove, true);
+  for (const type of ["pointerdown", "dragstart", "drop"]) addEventListener(type, noteDrag, true);
+  addEventListener("invalid", noteInvalid, true);
+}
+
+/** @param {Guard["input"]} input @param {Element} element @param {() => boolean} unchanged */
+export function armGuard(input, element, unchanged) {
+  if (!runsScripts()) return;
+  installGuard();
+  guard = { input, element, unchanged, until: performance.now() + LIFETIME, outcome: "waiting" };
+  witnessed.invalid = null;
+}
+
+/** @returns {Guard["outcome"] | undefined} */
+export function liftGuard() {
+  const outcome = guard?.outcome;
+  guard = null;
+  return outcome;
+}
+
+/** @param {Event} event @returns {Guard | null} */
+const guardFor = (event) => (event.isTrusted && guard && performance.now() < guard.until ? guard : null);
+
+/** @param {Event} event */
+function swallow(event) {
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}
+
+/** @param {Event} event */
+function checkPointer(event) {
+  const armed = guardFor(event);
+  if (armed?.input !== "click") return;
+  const { clientX, clientY, button, detail } = /** @type {MouseEvent} */ (event);
+  const { element, press } = armed;
+  const place = () => JSON.stringify(element.getBoundingClientRect());
+  if (event.type === "mousedown") witnessed.plainClick = button === 0 && detail < 2;
+  if (armed.outcome === "waiting") {
+    armed.outcome = reaches(element, elementAt(clientX, clientY)) && armed.unchanged() ? "passed" : "swallowed";
+    const focused = focusedElement();
+    const leftField = !!focused && takesText(focused) && element.matches(NEEDS_WHOLE_CLICK);
+    armed.press = { place: place(), mutations: mutations.count, leftField };
+  } else if (event.type === "pointerup" && press) {
+    // A hover style, or the message of a field that was left, can push the element away, and then there is no click.
+    const unanswered = press.leftField || press.mutations === mutations.count;
+    const slipped = unanswered && isRendered(element) && place() !== press.place;
+    if (slipped && !reaches(element, elementAt(clientX, clientY))) armed.outcome = "swallowed";
+    armed.press = undefined;
+  }
+  if (armed.outcome === "swallowed") swallow(event);
+}
+
+/** @param {Event} event */
+function checkKey(event) {
+  const armed = guardFor(event);
+  if (!armed || armed.input === "click") return;
+  const focused = focusedElement();
+  if (armed.input === "key" && armed.outcome === "waiting") {
+    armed.outcome = focused === armed.element && armed.unchanged() ? "passed" : "swallowed";
+  } else if (armed.input === "text" && armed.outcome !== "swallowed" && event.type !== "keyup") {
+    const fitting =
+      !!focused && takesText(focused) && (focused === armed.element || isSecret(focused) === isSecret(armed.element));
+    armed.outcome = fitting ? "passed" : "swallowed";
+  }
+  if (armed.outcome === "swallowed") swallow(event);
+}
+
+/** @param {Event} event */
+function noteDrag(event) {
+  witnessed.drag = event.type;
+}
+
+/** @param {PointerEvent} event */
+function countMove({ clientX, clientY }) {
+  witnessed.pointer = { x: clientX, y: clientY };
+  witnessed.pointerMoves++;
+}
+
+/** @param {Event} event */
+function noteInvalid(event) {
+  const field = /** @type {HTMLInputElement} */ (event.target);
+  if (guard && field.form && !field.form.hasAttribute("novalidate")) {
+    witnessed.invalid ??= `${describe(field)}: ${isSecret(field) ? "not valid" : field.validationMessage}`;
+  }
+}

@@ -1,0 +1,35 @@
+// Finding the fields of a sign-in form.
+
+import { queryEverywhere } from "../dom/utils.js";
+import { nameOf } from "../a11y/accessible_name.js";
+import { refFor } from "../snapshot/refs.js";
+import { takesText } from "../a11y/roles.js";
+import { isOneTimeCode, isSecret } from "../a11y/secrets.js";
+import { isSeen } from "../dom/visibility.js";
+
+const USER_WORDS =
+  /user|login|e-?mail|account|identifier|phone|benutzer|usuario|utilisateur|utente|логин|ユーザー|用户|账号/i;
+
+/** A two-page sign-in shows only some of these at a time.
+ * @returns {{username?: number, password?: number, code?: number}} */
+export function signInFields() {
+  const all = /** @type {HTMLInputElement[]} */ (queryEverywhere("input:not(:disabled)"));
+  const inputs = all.filter((input) => takesText(input) && isSeen(input));
+  const passwords = inputs.filter((input) => isSecret(input) && !isOneTimeCode(input));
+  const password =
+    passwords.find((input) => input.autocomplete.includes("current-password")) ??
+    passwords.find((input) => passwords.filter((other) => other.form === input.form).length === 1) ??
+    passwords.find((input) => !input.autocomplete.includes("new-password"));
+  const code = inputs.find(isOneTimeCode);
+  const plain = inputs.filter((input) => !isSecret(input) && input.type !== "search" && !input.readOnly);
+  const before = password
+    ? plain.filter((input) => input.form === password.form && inputs.indexOf(input) < inputs.indexOf(password))
+    : plain;
+  /** @param {HTMLInputElement} input */
+  const forUser = (input) =>
+    USER_WORDS.test([input.type, input.name, input.id, input.autocomplete, nameOf(input, "textbox")].join(" "));
+  const username =
+    before.find((input) => input.autocomplete.includes("username")) ??
+    (password ? (before.findLast(forUser) ?? before.at(-1)) : before.find(forUser));
+  return { username: username && refFor(username), password: password && refFor(password), code: code && refFor(code) };
+}

@@ -1,0 +1,57 @@
+// Scrolling the page or a region of it.
+
+import { elementAt, lineage, nextFrame } from "../dom/utils.js";
+import { scrollAxes } from "../dom/visibility.js";
+import { openModals } from "../snapshot/read.js";
+
+/** @param {Element} element @param {"x" | "y"} axis */
+function canScroll(element, axis) {
+  if (element !== document.scrollingElement) {
+    const propagated =
+      element === document.documentElement ||
+      (element === document.body && getComputedStyle(document.documentElement).overflow === "visible");
+    return !propagated && scrollAxes(element, getComputedStyle(element))[axis];
+  }
+  return axis === "y" ? element.scrollHeight > innerHeight + 1 : element.scrollWidth > innerWidth + 1;
+}
+
+/** What a wheel would scroll: around `element`, or else a dialog, the page or its largest region.
+ * @param {Element | null} element @param {"x" | "y"} axis @returns {Element | undefined} */
+function scrollerFor(element, axis) {
+  if (element) return [...lineage(element)].find((at) => canScroll(at, axis));
+  const page = document.scrollingElement;
+  if (page && canScroll(page, axis) && !openModals().length) return page;
+  const spots = [0.5, 0.25, 0.75].flatMap((y) =>
+    [0.5, 0.15, 0.85].map((x) => elementAt(innerWidth * x, innerHeight * y)),
+  );
+  const scrollers = spots.flatMap((hit) => (hit ? (scrollerFor(hit, axis) ?? []) : []));
+  /** @param {Element} scroller */
+  const size = (scroller) => (scroller === page ? 0 : scroller.clientWidth * scroller.clientHeight);
+  return scrollers.sort((a, b) => size(b) - size(a))[0];
+}
+
+/**
+ * @param {Element | null} element @param {"x" | "y"} axis @param {number} sign @param {number | undefined} amount
+ * @returns {Promise<{moved: number, position: number, end: number} | null>} Null if nothing here scrolls.
+ */
+export async function scrollNear(element, axis, sign, amount) {
+  const scroller = scrollerFor(element, axis);
+  if (!scroller) return null;
+  const isPage = scroller === document.scrollingElement;
+  if (!isPage) scroller.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
+  const offset = axis === "y" ? "scrollTop" : "scrollLeft";
+  const length = axis === "y" ? "scrollHeight" : "scrollWidth";
+  const screen = axis === "y" ? "clientHeight" : "clientWidth";
+  const before = scroller[offset];
+  const distance = sign * (amount ?? scroller[screen]);
+  scroller.scrollBy({ [axis === "y" ? "top" : "left"]: distance, behavior: "instant" });
+  const position = Math.round(scroller[offset]);
+  // Scroll events fire with the next frame, and observers a frame after that.
+  await nextFrame();
+  await nextFrame();
+  return {
+    moved: Math.abs(position - Math.round(before)),
+    position: Math.abs(position),
+    end: scroller[length] - scroller[screen],
+  };
+}

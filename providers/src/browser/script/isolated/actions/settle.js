@@ -1,0 +1,114 @@
+// Waiting until what a load or an action started has finished.
+
+import { allRoots, reported, tellHook } from "../channel.js";
+import { nextFrame, nextTurn, pause, runsScripts } from "../dom/utils.js";
+import { mutations } from "../dom/mutations.js";
+import { CONTROL_SELECTOR } from "../a11y/roles.js";
+
+/** Animations of these can bring something into sight. */
+const REVEALS =
+  /opacity|transform|translate|scale|height|width|visibility|display|left|top|right|bottom|clip|grid|margin/i;
+const LONGEST_TRANSITION = 1000;
+/** A page that changes in every turn is animating, and will not go quiet. */
+const MOST_TURNS = 6;
+
+/** An action in one frame may send another a message, which no hook sees on its way. */
+const MESSAGE_TRANSIT = 20;
+
+/** Pictures and frames can take for ever, so `load` is awaited only this long after the markup is done. */
+const LONGEST_LOAD_EVENT = 1000;
+
+let begunAt = 0;
+let loading = true;
+let countAtBegin = 0;
+let countAtFrame = -1;
+
+export function beginWatch() {
+  loading = false;
+  begunAt = performance.now();
+  countAtFrame = mutations.count;
+  countAtBegin = mutations.caused;
+  mutations.acting = true;
+  reported.pending = false;
+  tellHook("begin");
+}
+
+export function endWatch() {
+  loading = false;
+  mutations.acting = false;
+  tellHook("end");
+  reported.pending = false;
+}
+
+/** When the markup and its deferred scripts were done, or 0. */
+function parsedAt() {
+  const [timing] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
+  return timing?.domContentLoadedEventEnd || (document.readyState === "complete" || !timing ? 1 : 0);
+}
+
+export const currentStage = () => (!loading ? "acting" : parsedAt() ? "loading" : "parsing");
+
+/** @returns {boolean} */
+const awaitsLoad = () =>
+  loading && document.readyState !== "complete" && (!parsedAt() || performance.now() < parsedAt() + LONGEST_LOAD_EVENT);
+
+export const pageChangedSinceBegin = () => mutations.caused > countAtBegin;
+
+/** @returns {Animation[]} */
+function revealingAnimations() {
+  return allRoots()
+    .flatMap((root) => root.getAnimations())
+    .filter((animation) => {
+      const { effect, playState, startTime } = animation;
+      if (!(effect instanceof KeyframeEffect) || playState !== "running" || effect.pseudoElement) return false;
+      if (
+        Number(startTime ?? Infinity) < begunAt - 20 ||
+        Number(effect.getComputedTiming().endTime) > LONGEST_TRANSITION
+      )
+        return false;
+      // A ripple or a spinner holds nothing to read, and a button that swells under the pointer hides nothing.
+      const { target } = effect;
+      if (
+        !target ||
+        target.closest(CONTROL_SELECTOR) ||
+        !(target.textContent?.trim() || target.querySelector("input,button,img,slot,iframe"))
+      )
+        return false;
+      return effect
+        .getKeyframes()
+        .some((frame) => Object.keys(frame).some((property) => REVEALS.test(property) && !/color/i.test(property)));
+    });
+}
+
+/** @param {number} ms The longest to wait. @returns {Promise<boolean>} Whether the page is now quiet. */
+export async function untilQuiet(ms) {
+  const deadline = performance.now() + ms;
+  if (!loading && (frames.length || window !== top)) await pause(MESSAGE_TRANSIT);
+  for (let turns = 0; performance.now() < deadline;) {
+    const timeout = () => pause(deadline - performance.now());
+    if (awaitsLoad()) {
+      if (!runsScripts()) return false;
+      await Promise.race([new Promise((resolve) => addEventListener("load", resolve, { once: true })), pause(50)]);
+      continue;
+    }
+    if (reported.pending) {
+      await Promise.race([new Promise((resolve) => (reported.onIdle = () => resolve(0))), timeout()]);
+      continue;
+    }
+    const count = mutations.count;
+    await nextTurn();
+    await nextTurn();
+    if (reported.pending || (mutations.count !== count && ++turns < MOST_TURNS)) continue;
+    const animations = revealingAnimations();
+    if (animations.length) {
+      await Promise.race([Promise.allSettled(animations.map((animation) => animation.finished)), timeout()]);
+      await nextFrame();
+    } else if (reported.observesLayout && countAtFrame !== mutations.count && ++turns < MOST_TURNS) {
+      countAtFrame = mutations.count;
+      await nextFrame();
+    } else {
+      return true;
+    }
+  }
+  return false;
+}

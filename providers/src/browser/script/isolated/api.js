@@ -1,0 +1,206 @@
+// What the daemon can ask of a document. This runs in an isolated world, out of the page's reach.
+
+import { aimThrough, pointInView } from "./actions/actionability.js";
+import { changes } from "./snapshot/diff.js";
+import { adoptRoot, openChannel, reported } from "./channel.js";
+import { newNames } from "./dom/class_names.js";
+import { Refusal, focusedElement, nextFrame, nextTurn, runsScripts } from "./dom/utils.js";
+import { hasUnsentInput, readDrafts, restoreDrafts, watchEdits } from "./storage/drafts.js";
+import { checkValue, currentText, enterField, pickValue } from "./actions/fill.js";
+import { armGuard, installGuard, liftGuard, witnessed } from "./actions/input_guard.js";
+import { unexplained } from "./dom/closed_roots.js";
+import { backdrop } from "./dom/contrast.js";
+import { frameNumbers } from "./snapshot/lines.js";
+import { checkChoice, chooseNative, findOption, isListOpen, noSuchOption, nativeOptions } from "./actions/select.js";
+import { chooseInFocusedList, heldCredentials, takeOpenList } from "./actions/takeover.js";
+import { describe, elementFor, isOnPage, refCounter, targetFor } from "./snapshot/refs.js";
+import { takesText } from "./a11y/roles.js";
+import { scrollNear } from "./actions/scroll.js";
+import { wordsAround } from "./snapshot/search.js";
+import { coverSecrets, isSecret, outline, uncover, withoutSecrets } from "./a11y/secrets.js";
+import { beginWatch, currentStage, endWatch, pageChangedSinceBegin, untilQuiet } from "./actions/settle.js";
+import { signInFields } from "./actions/login_fields.js";
+import { readStorage, restoreStorage } from "./storage/origin_storage.js";
+import { sumsAround } from "./actions/prices.js";
+import { action, aim, aimAtPoint, aimKeys, checkDrag, checkEffect, slippedTo } from "./actions/target.js";
+import { read, showsUnreadPart } from "./snapshot/read.js";
+
+/** @type {Map<number, WeakRef<HTMLElement>>} */
+const frameElements = new Map();
+
+/** @param {number} frame @returns {HTMLElement} */
+function frameElement(frame) {
+  const element = frameElements.get(frame)?.deref();
+  if (!element?.isConnected)
+    throw new Refusal("stale_ref", "That frame is no longer on the page. Take a new snapshot.");
+  return element;
+}
+
+/** @type {Record<string, (request: any) => unknown>} */
+const METHODS = {
+  read,
+  showsUnreadPart,
+  newNames,
+  changes: ({ budget }) => changes(budget),
+
+  /** The words around a text, if the page shows it. The daemon decides, once it has scrubbed them. */
+  wordsAround: ({ text }) => wordsAround(text),
+
+  begin: beginWatch,
+  settle: async ({ ms }) => ({ quiet: await untilQuiet(ms), stage: currentStage(), input: liftGuard() }),
+  frames: async ({ count }) => {
+    for (let drawn = 0; drawn < count; drawn++) await nextFrame();
+  },
+
+  aim,
+  aimAtPoint,
+  aimKeys,
+  checkEffect,
+  checkDrag,
+  slippedTo,
+  sums: ({ aimed }) => sumsAround(aimed ? action.target : null),
+  aimThrough: ({ frame, point }) => aimThrough(frameElement(frame), point),
+  pointerMoves: () => (runsScripts() ? witnessed.pointerMoves : null),
+  pointInView: ({ ref }) => pointInView(targetFor(ref)),
+  scroll({ ref, axis, sign, amount }) {
+    beginWatch();
+    return scrollNear(ref === undefined ? null : elementFor(ref), axis, sign, amount);
+  },
+
+  async enterField({ text }) {
+    const { field, empty } = await enterField(action.field, text);
+    action.field = field;
+    liftGuard();
+    if (takesText(action.field)) armGuard("text", action.field, () => true);
+    return { empty };
+  },
+  async pickValue({ text }) {
+    await enterField(action.field);
+    pickValue(action.field, text);
+  },
+  guardTyping: () => armGuard("text", action.field, () => true),
+  async fieldText() {
+    await nextTurn();
+    return currentText(action.field);
+  },
+  checkValue: ({ text }) => checkValue(action.target, action.field, text),
+  selectedText() {
+    const field = focusedElement();
+    if (!(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return String(getSelection());
+    return isSecret(field) ? "" : field.value.slice(field.selectionStart ?? 0, field.selectionEnd ?? undefined);
+  },
+
+  chooseNative: ({ values }) => chooseNative(/** @type {HTMLSelectElement} */ (action.field), values),
+  checkNative({ values }) {
+    const select = /** @type {HTMLSelectElement} */ (action.field);
+    // A list of commands resets itself, and shows its effect elsewhere.
+    if (
+      !select.isConnected ||
+      select instanceof HTMLInputElement ||
+      pageChangedSinceBegin() ||
+      nativeOptions(select, values).every((option) => option.selected)
+    )
+      return;
+    throw new Refusal("invalid_argument", `${describe(select)} did not keep the choice. The page put it back.`);
+  },
+  findOption: ({ ref, value, opened }) => findOption(elementFor(ref), value, opened),
+  noSuchOption({ ref, value, labels }) {
+    throw noSuchOption(elementFor(ref), value, labels);
+  },
+  isListOpen: ({ ref }) => isOnPage(ref) && isListOpen(elementFor(ref)),
+  checkChoice({ ref, label }) {
+    if (isOnPage(ref)) checkChoice(elementFor(ref), action.target, label, pageChangedSinceBegin());
+  },
+  signInFields,
+  heldCredentials,
+  takeOpenList,
+  chooseInFocusedList,
+
+  readDrafts,
+  restoreDrafts: async ({ drafts, write }) => ({ missing: await restoreDrafts(drafts, write), muted: reported.muted }),
+
+  coverSecrets,
+  outlineTarget: () => outline(action.target),
+  /** An element's box, or else the page's size and where it is scrolled to. */
+  region({ ref }) {
+    if (ref === undefined)
+      return {
+        x: scrollX,
+        y: scrollY,
+        width: Math.max(innerWidth, document.documentElement.scrollWidth),
+        height: Math.max(innerHeight, document.documentElement.scrollHeight),
+      };
+    const element = elementFor(ref);
+    element.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
+    const { x, y, width, height } = element.getBoundingClientRect();
+    return { x, y, width, height };
+  },
+
+  /** Makes a request that never leaves, for the daemon to see which process makes it. */
+  ping() {
+    const request = new XMLHttpRequest();
+    request.open("GET", "data:,");
+    request.send();
+    return new Promise((done) => (request.onloadend = () => done(null)));
+  },
+  scrollTo: ({ x, y }) => scrollTo({ left: x, top: y, behavior: "instant" }),
+};
+
+/** What the daemon says without waiting for an answer.
+ * @type {Record<string, (request: any) => void>} */
+const NOTICES = {
+  begin: beginWatch,
+  end() {
+    liftGuard();
+    endWatch();
+  },
+  uncover,
+  addStyle({ css }) {
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync(css);
+    document.adoptedStyleSheets.push(sheet);
+  },
+};
+
+/** @param {string} channel */
+export function install(channel) {
+  openChannel(channel);
+  installGuard();
+  watchEdits();
+  return {
+    /** @param {string} method @param {number} nextRef @param {Record<string, unknown>} request @returns {Promise<string>} */
+    async call(method, nextRef, request) {
+      refCounter.next = Math.max(refCounter.next, nextRef);
+      for (const name in request) request[name] ??= undefined;
+      if (typeof request.tinted === "boolean") backdrop.tinted = request.tinted;
+      let answer;
+      try {
+        answer = { value: (await METHODS[method](request)) ?? null };
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        answer = { refusal: { code: error.code, message: withoutSecrets(error.message) } };
+      }
+      const { cookiesChanged } = reported;
+      reported.cookiesChanged = false;
+      const title = withoutSecrets(document.title.slice(0, 5000));
+      const looks = method === "read" || method === "changes";
+      const place = { title, ...(looks && { scroll: { x: scrollX, y: scrollY }, unsentInput: hasUnsentInput() }) };
+      return JSON.stringify({ ...answer, nextRef: refCounter.next, cookiesChanged, ...place });
+    },
+
+    notices: NOTICES,
+
+    // These move megabytes, which the daemon parses apart from a call's answer.
+    readStorage,
+    restoreStorage,
+
+    // These pass elements to and from the daemon, so they cannot go through JSON.
+    takeUnexplained: () => unexplained.splice(0),
+    adoptRoot,
+    /** @param {HTMLElement} element @param {number} frame */
+    adoptFrame(element, frame) {
+      frameNumbers.set(element, frame);
+      frameElements.set(frame, new WeakRef(element));
+    },
+  };
+}

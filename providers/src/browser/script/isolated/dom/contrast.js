@@ -1,0 +1,142 @@
+// Whether text can be made out: its size, and its colour against what is behind it.
+
+import { childrenOf, elementAt, lineage, parentOf } from "./utils.js";
+import { overlaps } from "./visibility.js";
+
+const CLEAR = "rgba(0, 0, 0, 0)";
+const MOST_NEIGHBOURS = 40;
+
+/** Set for a frame that lies on something other than white. */
+export const backdrop = { tinted: false };
+
+/** @type {Map<string, number[]>} */
+const parsedColours = new Map();
+/** @type {OffscreenCanvasRenderingContext2D | null} */
+let palette = null;
+
+/** @param {string} colour @returns {number[]} Red, green, blue and alpha. */
+function channels(colour) {
+  let parsed = parsedColours.get(colour);
+  if (parsed) return parsed;
+  if (colour.startsWith("rgb")) {
+    const [red, green, blue, alpha = 1] = (colour.match(/[\d.]+/g) ?? []).map(Number);
+    parsed = [red, green, blue, alpha];
+  } else {
+    // Other colour spaces stay as they were written, so the browser is made to paint them.
+    palette ??= /** @type {OffscreenCanvasRenderingContext2D} */ (
+      new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true })
+    );
+    palette.clearRect(0, 0, 1, 1);
+    palette.fillStyle = colour;
+    palette.fillRect(0, 0, 1, 1);
+    const [red, green, blue, alpha] = palette.getImageData(0, 0, 1, 1).data;
+    parsed = [red, green, blue, alpha / 255];
+  }
+  if (parsedColours.size < 2000) parsedColours.set(colour, parsed);
+  return parsed;
+}
+
+/** @param {number[]} a @param {number[]} b */
+const contrast = (a, b) => Math.abs(a[0] - b[0]) > 8 || Math.abs(a[1] - b[1]) > 8 || Math.abs(a[2] - b[2]) > 8;
+
+/** @param {Element} element @param {CSSStyleDeclaration} style */
+export function isLegible(element, style) {
+  if (element instanceof SVGElement && !(element instanceof SVGForeignObjectElement))
+    return (
+      style.stroke !== "none" || (style.fill !== "none" && style.fill !== CLEAR && Number(style.fillOpacity) > 0.05)
+    );
+  if (parseFloat(style.fontSize) < 3 || isPaintedOver(element, style)) return false;
+  const ink = channels(style.webkitTextFillColor);
+  if (ink[3] < 0.05) return [...lineage(element)].some((at) => getComputedStyle(at).backgroundClip === "text");
+  const paper = paperOf(element, style);
+  if (!paper || contrast(ink, paper)) return true;
+  return style.textShadow !== "none" || parseFloat(style.webkitTextStrokeWidth) > 0 || liesOnSomething(element, ink);
+}
+
+/** Text that was pushed behind the page, or has a blank box laid over it. A menu or a dialog covers text
+ * only for a while, and does not count.
+ * @param {Element} element @param {CSSStyleDeclaration} style */
+function isPaintedOver(element, style) {
+  /** @param {Element | null} other */
+  const isLid = (other) =>
+    other?.localName === "div" && !other.firstChild && getComputedStyle(other).position === "absolute";
+  const sunk = style.zIndex[0] === "-";
+  if (!(sunk || isLid(element.nextElementSibling) || isLid(element.lastElementChild))) return false;
+  if (style.pointerEvents === "none") return false;
+  const { left, top, width, height } = element.getBoundingClientRect();
+  return [0.02, 0.5, 0.98].every((share) => {
+    const hit = elementAt(left + width * share, top + height * share);
+    if (!hit || hit === element || hit.matches("html,body") || !(sunk || isLid(hit))) return false;
+    const { backgroundColor, opacity } = getComputedStyle(hit);
+    return opacity === "1" && channels(backgroundColor)[3] === 1;
+  });
+}
+
+/** A quicker test for an element that is known to have a size: its colour differs from what is around it.
+ * @param {Element} element @param {CSSStyleDeclaration} style */
+export function standsOut(element, style) {
+  const [ink, parent] = [channels(style.color), parentOf(element)];
+  const paper = parent && paperOf(parent);
+  return ink[3] >= 0.05 && (!paper || contrast(ink, paper));
+}
+
+/** Whether a frame's transparent parts show something other than white.
+ * @param {Element} frame */
+export function isTinted(frame) {
+  const [paper, white] = [paperOf(frame), [255, 255, 255]];
+  return !paper || contrast(paper, white) || liesOnSomething(frame, white);
+}
+
+/** @type {WeakMap<Element, number[] | null>} */
+let papers = new WeakMap();
+export const forgetBackgrounds = () => void (papers = new WeakMap());
+
+/** The plain colour behind an element, or null if it is a picture or a blend.
+ * @param {Element} element @param {CSSStyleDeclaration} [known] @returns {number[] | null} */
+function paperOf(element, known) {
+  let paper = papers.get(element);
+  if (paper !== undefined) return paper;
+  const style = known ?? getComputedStyle(element);
+  const colour = channels(style.backgroundColor);
+  const parent = parentOf(element);
+  if (style.backgroundImage !== "none") paper = null;
+  else if (colour[3] > 0) paper = colour[3] === 1 ? colour : null;
+  else if (parent) paper = paperOf(parent);
+  else paper = backdrop.tinted || style.colorScheme.includes("dark") ? null : [255, 255, 255, 1];
+  papers.set(element, paper);
+  return paper;
+}
+
+/** White text over a photograph, or over the sliding mark of a tab bar, has a white ancestor too.
+ * @param {Element} element @param {number[]} ink */
+function liesOnSomething(element, ink) {
+  const box = element.getBoundingClientRect();
+  /** @param {CSSStyleDeclaration} style */
+  const paints = ({ backgroundImage, backgroundColor, boxShadow }) =>
+    backgroundImage !== "none" ||
+    boxShadow.includes("inset") ||
+    (backgroundColor !== CLEAR && contrast(channels(backgroundColor), ink));
+  /** @param {Element} other @param {number} levels @returns {boolean} */
+  const underlies = (other, levels) => {
+    const { width, height } = other.getBoundingClientRect();
+    const touches = overlaps(other.getBoundingClientRect(), box);
+    if (touches && (other.matches("img,video,canvas,svg,iframe") || paints(getComputedStyle(other)))) return true;
+    if (!levels || (!touches && width * height > 0)) return false;
+    return childrenOf(other)
+      .slice(0, 16)
+      .some((child) => child instanceof Element && underlies(child, levels - 1));
+  };
+  for (const at of lineage(element)) {
+    const style = getComputedStyle(at);
+    // What is pinned to the screen lies on one thing after another.
+    if (style.mixBlendMode !== "normal" || (style.backgroundColor === CLEAR && style.position === "fixed")) return true;
+    const pseudos = ["::before", "::after"].map((pseudo) => getComputedStyle(at, pseudo));
+    if (paints(style) || pseudos.some((pseudo) => pseudo.content !== "none" && paints(pseudo))) return true;
+    if (style.backgroundColor !== CLEAR) return false;
+    for (const step of /** @type {const} */ (["previousElementSibling", "nextElementSibling"])) {
+      for (let other = at[step], count = 0; other && count < MOST_NEIGHBOURS; other = other[step], count++)
+        if (underlies(other, 6)) return true;
+    }
+  }
+  return false;
+}

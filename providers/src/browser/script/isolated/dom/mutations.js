@@ -1,0 +1,66 @@
+// What has changed in the DOM since the last view.
+
+import { markSecret } from "../a11y/secrets.js";
+
+const MOST_REMEMBERED = 3000;
+
+export const mutations = {
+  /** Nodes that were added or rewritten: all that they show is new.
+   * @type {Set<Node>} */
+  fresh: new Set(),
+  /** Elements whose attributes changed, or that lost a child.
+   * @type {Set<Node>} */
+  touched: new Set(),
+  /** Goes up with every change, to tell whether the DOM has been quiet. */
+  count: 0,
+  /** The same, without the nodes that also change between actions, as a clock does. */
+  caused: 0,
+  acting: false,
+  /** When a script last moved something or the page last scrolled. */
+  movedAt: -Infinity,
+};
+
+/** @type {WeakSet<Node>} */
+const observedRoots = new WeakSet();
+/** @type {WeakSet<Node>} */
+const restless = new WeakSet();
+/** @type {MutationObserver | undefined} */
+let observer;
+
+/** @param {MutationRecord[]} records */
+function remember(records) {
+  const { fresh, touched } = mutations;
+  mutations.count += records.length;
+  for (const { type, target, addedNodes, attributeName, oldValue } of records) {
+    if (!mutations.acting) restless.add(target);
+    else if (!restless.has(target) || (type === "childList" && addedNodes[0] instanceof Element)) mutations.caused++;
+    if (attributeName === "type" && oldValue?.toLowerCase() === "password") markSecret(/** @type {Element} */ (target));
+    if (attributeName === "style") mutations.movedAt = performance.now();
+    if (fresh.size + touched.size > MOST_REMEMBERED) continue;
+    if (type === "characterData") fresh.add(target);
+    else if (addedNodes.length) for (const node of addedNodes) fresh.add(node);
+    else touched.add(target);
+  }
+}
+
+/** Observing starts with the first look, so that it costs nothing while a long page is parsed.
+ * @param {Document | ShadowRoot} root */
+export function observeRoot(root) {
+  if (observedRoots.has(root)) return;
+  observedRoots.add(root);
+  observer ??= new MutationObserver(remember);
+  observer.observe(root, {
+    subtree: true,
+    childList: true,
+    characterData: true,
+    attributes: true,
+    attributeOldValue: true,
+  });
+  root.addEventListener("scroll", () => (mutations.movedAt = performance.now()), { capture: true, passive: true });
+}
+
+export function forgetMutations() {
+  remember(observer?.takeRecords() ?? []);
+  mutations.fresh.clear();
+  mutations.touched.clear();
+}

@@ -1,0 +1,125 @@
+// The tree as it is drawn: through shadow roots and slots.
+
+import { allRoots, shadowOf } from "../channel.js";
+
+/** Why an action or a reading cannot go ahead. `code` is one of Tabherd's error codes. */
+export class Refusal extends Error {
+  /** @param {string} code @param {string} message */
+  constructor(code, message) {
+    super(message);
+    this.code = code;
+  }
+}
+
+/** @param {Node} node @returns {Node[]} */
+export function childrenOf(node) {
+  let parent = node;
+  if (node instanceof HTMLSlotElement) {
+    const assigned = node.assignedNodes();
+    if (assigned.length) return assigned;
+  } else if (node instanceof HTMLDetailsElement && !node.open) {
+    const summary = node.querySelector(":scope > summary");
+    return summary ? [summary] : [];
+  } else if (node instanceof Element) {
+    parent = shadowOf(node) ?? node;
+  }
+  const children = [];
+  for (let child = parent.firstChild; child; child = child.nextSibling) children.push(child);
+  return children;
+}
+
+/** @param {Node} node @returns {Element | null} */
+export function parentOf(node) {
+  // A form's fields shadow its properties, and this one would lead in a circle.
+  const parent = node instanceof HTMLFormElement ? Reflect.get(Node.prototype, "parentNode", node) : node.parentNode;
+  if (parent instanceof ShadowRoot) return parent.host;
+  if (!(parent instanceof Element)) return null;
+  const root = shadowOf(parent);
+  if (!root) return parent;
+  // `assignedSlot` is null when the root is closed.
+  const slots = [...root.querySelectorAll("slot")];
+  return (
+    /** @type {Element} */ (node).assignedSlot ?? slots.find((slot) => slot.assignedNodes().includes(node)) ?? parent
+  );
+}
+
+/** The node if it is an element, then its ancestors.
+ * @param {Node} node @returns {Generator<Element>} */
+export function* lineage(node) {
+  for (let at = node instanceof Element ? node : parentOf(node); at; at = parentOf(at)) yield at;
+}
+
+/** @param {Node} node @param {string} selector @returns {Element | null} */
+export function nearest(node, selector) {
+  for (const element of lineage(node)) if (element.matches(selector)) return element;
+  return null;
+}
+
+/** @param {Element} outer @param {Node} inner */
+export function encloses(outer, inner) {
+  if (outer.contains(inner)) return true;
+  for (const element of lineage(inner)) if (element === outer) return true;
+  return false;
+}
+
+/** @param {string} selector @returns {Element[]} */
+export const queryEverywhere = (selector) => allRoots().flatMap((root) => [...root.querySelectorAll(selector)]);
+
+/** The elements that an attribute such as `aria-controls` names.
+ * @param {Element} element @param {string} attribute @returns {Element[]} */
+export function referenced(element, attribute) {
+  const ids = element.getAttribute(attribute)?.split(/\s+/) ?? [];
+  const root = /** @type {Document | ShadowRoot} */ (element.getRootNode());
+  return ids.flatMap((id) => root.getElementById?.(id) ?? []);
+}
+
+/** @returns {Element | null} */
+export function focusedElement() {
+  let element = document.activeElement;
+  for (let inner; element && (inner = shadowOf(element)?.activeElement);) element = inner;
+  return element;
+}
+
+/** @param {number} x @param {number} y @returns {Element | null} */
+export function elementAt(x, y) {
+  let element = document.elementFromPoint(x, y);
+  for (let inner; element && (inner = shadowOf(element)?.elementFromPoint(x, y)); element = inner) {
+    if (inner === element || inner.getRootNode() !== shadowOf(element)) break;
+  }
+  return element;
+}
+
+/** @param {string} text */
+export const squeeze = (text) =>
+  text
+    .replace(/[\u00ad\u200b\ufeff]/g, "")
+    .replace(/\s+/g, " ")
+    .trim();
+
+/** Text as it is compared: without case or differences in spacing.
+ * @param {string} text */
+export const folded = (text) => squeeze(text).normalize("NFC").toLowerCase();
+
+/** @param {string} text */
+export const hasWords = (text) => /[\p{L}\p{N}]/u.test(text);
+
+/** In a sandbox without scripts no timer or listener fires, ours included, and nothing needs waiting for. */
+export const runsScripts = () => !matchMedia("(scripting: none)").matches;
+
+/** @param {(resolve: () => void) => unknown} start @returns {Promise<void>} */
+const waitFor = (start) => (runsScripts() ? new Promise((resolve) => start(() => resolve())) : Promise.resolve());
+
+/** @param {number} ms */
+export const pause = (ms) => waitFor((resolve) => setTimeout(resolve, ms));
+
+/** A frame that is out of view is never drawn, hence the deadline. */
+export const nextFrame = () => waitFor((resolve) => (requestAnimationFrame(resolve), setTimeout(resolve, 100)));
+
+/** Lets the tasks that are already queued run.
+ * @returns {Promise<void>} */
+export const nextTurn = () =>
+  waitFor((resolve) => {
+    const { port1, port2 } = new MessageChannel();
+    port1.onmessage = () => (port1.close(), resolve());
+    port2.postMessage(0);
+  });

@@ -1,0 +1,170 @@
+// What an action added or changed. The stretch that the agent last saw is walked again, which
+// catches changes made by style alone; beyond it, only the places where the DOM changed are.
+
+import { lineage, nearest, parentOf } from "../dom/utils.js";
+import { unexplained } from "../dom/closed_roots.js";
+import { everyItem } from "./items.js";
+import { isSilent, lineFor, markShown, shown, signature } from "./lines.js";
+import { forgetMutations, mutations } from "../dom/mutations.js";
+import { currentTarget } from "./refs.js";
+import { isRendered, isSeen } from "../dom/visibility.js";
+import { takeKeyFocus } from "../actions/target.js";
+import { Walk, foundHidden } from "./walk.js";
+import { read, stretch, walkWithModals } from "./read.js";
+
+/** @typedef {import("./items.js").Item} Item @typedef {import("./lines.js").Line} Line */
+
+/** A larger element is a part of the page, not a neighbourhood. */
+const LARGEST_PLACE = 400;
+const MOST_PLACES = 300;
+
+/** Where a key has just moved the focus.
+ * @type {Element | null} */
+let keyFocus = null;
+
+/** Lines that are said again because their order has changed.
+ * @type {Set<Item>} */
+let reordered = new Set();
+
+/** @param {number} budget @returns {import("./read.js").Piece & {whole?: boolean, goneLines?: number, goneRefs?: number[]}} */
+export function changes(budget) {
+  const moved = [stretch.from, stretch.until].some((end) => end && !end.isConnected);
+  if (!stretch.read || moved) return { ...read({ kind: "tree", budget, here: true }), whole: true };
+
+  const revealed = [...foundHidden].filter(
+    (element) => !element.isConnected || (isRendered(element) && isSeen(element)),
+  );
+  for (const element of revealed) foundHidden.delete(element);
+  const fresh = new Set([...mutations.fresh, ...revealed]);
+  const near = walkWithModals({ budget: budget * 4, from: stretch.from, until: stretch.until });
+  // The page has grown by more than a list of changes could say.
+  if (near.stop && near.stop !== stretch.until) {
+    if (stretch.until) return { ...read({ kind: "tree", budget, here: true }), whole: true };
+    stretch.until = near.stop;
+  }
+  const nearKeys = new Set(everyItem(near.items).map((item) => item.key));
+  const far = stretch.from || stretch.until ? walkPlaces(fresh, near.except, budget) : [];
+  forgetMutations();
+
+  const gone = takeGone(new Set([...nearKeys, ...everyItem(far).map((item) => item.key)]));
+  /** @param {Item} item */
+  const isFresh = ({ key }) =>
+    fresh.has(key) ||
+    [...lineage(key)].some((at) => fresh.has(at)) ||
+    [...key.childNodes].some((child) => fresh.has(child));
+  keyFocus = takeKeyFocus();
+  reordered = reorderedIn(near.items, fresh, revealed);
+  const lines = [...changedLines(near.items, 0, gone, () => true), ...changedLines(far, 0, gone, isFresh, nearKeys)];
+  const left = [...gone.values()].flat();
+  const goneRefs = left.flatMap((line) => line.ref ?? []);
+  return { lines, goneLines: left.length, goneRefs, unexplained: unexplained.length > 0 };
+}
+
+/** Walks around whatever changed, and around the action's target.
+ * @param {Set<Node>} fresh @param {Set<Node>} except @param {number} budget @returns {Item[]} */
+function walkPlaces(fresh, except, budget) {
+  const fields = [...shown.keys()].filter((key) => key instanceof Element && key.matches("input,select,textarea"));
+  const target = currentTarget();
+  const nodes = [...(target ? [target] : []), ...fresh, ...mutations.touched, ...fields].filter(
+    (node) => node.isConnected,
+  );
+  const only = new Set(nodes.slice(0, MOST_PLACES).flatMap((node) => placeOf(node, fresh.has(node)) ?? []));
+  return only.size ? new Walk({ budget: budget * 4, only, except }).items() : [];
+}
+
+/** The smallest element around a node that makes the same lines as it does in a whole walk.
+ * @param {Node} node @param {boolean} isNew @returns {Element | null} */
+function placeOf(node, isNew) {
+  /** @param {Element | null} element */
+  const small = (element) => (element && element.getElementsByTagName("*").length < LARGEST_PLACE ? element : null);
+  const unit =
+    small(nearest(node, "tr,[role=row]")) ??
+    small(nearest(node, "li,[role=listitem]")) ??
+    small(nearest(node, "a,button,label,h1,h2,h3,h4,h5,h6,[role=button],[role=option]"));
+  let element = unit ?? (node instanceof Element ? node : parentOf(node));
+  while (element && /^(inline|contents)/.test(getComputedStyle(element).display) && small(parentOf(element)))
+    element = parentOf(element);
+  return isNew && element === node ? element : small(element);
+}
+
+/** Whatever shares a parent with something that was shown and has been moved, and the heading above it.
+ * @param {Item[]} items @param {Set<Node>} added @param {Element[]} revealed @returns {Set<Item>} */
+function reorderedIn(items, added, revealed) {
+  const arrivals = new Set([...added].filter((node) => node instanceof Element)).difference(new Set(revealed));
+  const all = arrivals.size ? everyItem(items) : [];
+  const moved = all.flatMap(({ key }) => (shown.has(key) && [...lineage(key)].find((at) => arrivals.has(at))) || []);
+  const parents = new Set(moved.map(parentOf).filter((parent) => parent !== document.body));
+  /** @type {Set<Item>} */
+  const found = new Set();
+  /** @type {Item | undefined} */
+  let heading;
+  /** @param {Item} item */
+  const visit = (item) => {
+    if (item.role === "heading") heading = item;
+    if (isSilent(item) || ![...lineage(item.key)].some((at) => at !== item.key && parents.has(at)))
+      return item.children?.forEach(visit);
+    found.add(item).add(heading ?? item);
+  };
+  if (parents.size) items.forEach(visit);
+  return found;
+}
+
+/** Forgets the lines that are no longer on the page, and returns them by their content.
+ * @param {Set<Node>} present @returns {Map<string, Line[]>} */
+function takeGone(present) {
+  /** @type {Map<string, Line[]>} */
+  const gone = new Map();
+  const partly = stretch.from || stretch.until;
+  for (const [key, line] of shown) {
+    if (present.has(key)) continue;
+    const element = key instanceof Element ? key : key.parentElement;
+    if (partly && key.isConnected && element && (isRendered(element) || element.matches("input,area"))) continue;
+    shown.delete(key);
+    gone.set(signature(line), [...(gone.get(signature(line)) ?? []), line]);
+  }
+  return gone;
+}
+
+/**
+ * The lines that differ from what was shown, below the lines that say where they are.
+ * @param {Item[]} items @param {number} depth @param {Map<string, Line[]>} gone
+ * @param {(item: Item) => boolean} isNew Whether a line that was never shown has only now appeared.
+ * @param {Set<Node>} [done] @returns {Line[]}
+ */
+function changedLines(items, depth, gone, isNew, done) {
+  return items.flatMap((item) => {
+    if (isSilent(item)) return changedLines(item.children ?? [], depth, gone, isNew, done);
+    const before = shown.get(item.key);
+    const known = item.context || item.role === "options" || done?.has(item.key);
+    const reportable = !known && (!!before || item.key === keyFocus || isNew(item));
+    const line = reportable ? lineFor(item, depth) : null;
+    // Text that was drawn again just as it was has not changed.
+    const changed = !!line && (before ? signature(before) !== signature(line) : !gone.get(signature(line))?.pop());
+    if (line) markShown(item, line);
+    if (line && !before && !line.ref && changed) replaceOne(gone, line);
+    const below = changedLines(item.children ?? [], depth + 1, gone, isNew, done);
+    if (line && item.key === keyFocus) return [{ ...line, states: [...(line.states ?? []), "focused"] }, ...below];
+    if (line && (changed || reordered.has(item))) {
+      const options = before?.ref === line.ref ? [] : (item.children ?? []).filter((child) => child.role === "options");
+      return [addedPart(line, before), ...options.map((child) => lineFor(child, depth + 1)), ...below];
+    }
+    const isFrame = item.role === "iframe" && !done?.has(item.key);
+    return below.length || isFrame ? [{ ...(line ?? lineFor(item, depth)), context: true }, ...below] : [];
+  });
+}
+
+/** New text in place of old text is a change, and the old text is not also a loss.
+ * @param {Map<string, Line[]>} gone @param {Line} line */
+function replaceOne(gone, line) {
+  for (const lines of gone.values()) {
+    if (lines[0]?.role === line.role && !lines[0].ref && lines[0].depth === line.depth) return void lines.pop();
+  }
+}
+
+/** Of a long log that has grown, only the new lines.
+ * @param {Line} line @param {Line | undefined} before @returns {Line} */
+function addedPart(line, before) {
+  const old = before?.value ?? "";
+  const grown = line.role === "text" && old.length > 1000 && line.value?.startsWith(`${old}\n`);
+  return grown ? { ...line, value: line.value?.slice(old.length + 1) } : line;
+}

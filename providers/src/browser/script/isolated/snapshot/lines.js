@@ -1,0 +1,98 @@
+// Items as the lines that go to the daemon, and the memory of what the agent has been shown.
+
+import { isTinted } from "../dom/contrast.js";
+import { refFor } from "./refs.js";
+import { isControl } from "../a11y/roles.js";
+import { withoutSecrets } from "../a11y/secrets.js";
+
+/**
+ * @typedef {import("./items.js").Item} Item
+ * @typedef {object} Line The daemon scrubs, cuts and prints these.
+ * @property {number} depth
+ * @property {string} role Empty for a line of Markdown.
+ * @property {string} [name]
+ * @property {string[]} [states]
+ * @property {number} [ref]
+ * @property {string} [value]
+ * @property {number} [frame] The frame whose lines go below this one.
+ * @property {boolean} [tinted] The frame lies on something other than white.
+ * @property {boolean} [context] Not new in itself.
+ * @property {number} [match] Which match of a search it belongs to.
+ */
+
+const LONGEST_VALUE = 2_000_000;
+
+/** The line that was last shown for each node.
+ * @type {Map<Node, Line>} */
+export const shown = new Map();
+/** The daemon's number for each frame element.
+ * @type {WeakMap<Node, number>} */
+export const frameNumbers = new WeakMap();
+
+/** @param {Item} item @param {number} depth @returns {Line} */
+export function lineFor(item, depth) {
+  const { key, role, name = "", target } = item;
+  const states = item.states?.filter(Boolean);
+  return {
+    depth,
+    role,
+    name: name || undefined,
+    states: states?.length ? states : undefined,
+    ref: target && refFor(target, isControl(role) ? { role, name } : undefined),
+    value: item.value ? withoutSecrets(item.value.slice(0, LONGEST_VALUE)) : undefined,
+    frame: role === "iframe" ? (frameNumbers.get(key) ?? -1) : undefined,
+    tinted: role === "iframe" ? isTinted(/** @type {Element} */ (key)) : undefined,
+    context: item.context,
+  };
+}
+
+/** @param {Line} line */
+export const signature = ({ role, name, states, ref, value }) => `${role}\0${name}\0${states}\0${ref}\0${value}`;
+
+/** @param {Item} item @param {Line} line */
+export function markShown(item, line) {
+  if (!item.context && item.role !== "options") shown.set(item.key, line);
+}
+
+/** Cells outside a row, and rows with nothing in them, have no line.
+ * @param {Item} item */
+export const isSilent = (item) => !item.role || (!item.target && /cell|header$/.test(item.role));
+
+/** Adds its heading to each control that shares its name with one under another heading.
+ * @param {Line[]} lines @returns {Line[]} */
+export function toldApart(lines) {
+  /** @type {Map<string, Map<number, string>>} */
+  const namesakes = new Map();
+  let heading = "";
+  let rowDepth = Infinity;
+  for (const [index, { role, name = "", depth, ref, value }] of lines.entries()) {
+    if (depth <= rowDepth) rowDepth = value && /^(row|listitem|group|article)$/.test(role) ? depth : Infinity;
+    if (role === "heading") heading = name;
+    // Documentation repeats its links within sentences, where they need no telling apart.
+    const inSentence = role === "link" && lines[index + 1]?.role === "text";
+    if (!ref || !heading || heading === name || depth > rowDepth || inSentence) continue;
+    namesakes.set(role + name, (namesakes.get(role + name) ?? new Map()).set(index, heading));
+  }
+  for (const headings of namesakes.values()) {
+    if (new Set(headings.values()).size < 2) continue;
+    for (const [index, under] of headings)
+      lines[index] = { ...lines[index], states: [...(lines[index].states ?? []), `under=${under}`] };
+  }
+  return lines;
+}
+
+/** Every line of a tree, which counts as shown from now on.
+ * @param {Item[]} items @param {number} [depth] @param {Line[]} [lines] @returns {Line[]} */
+export function allLines(items, depth = 0, lines = []) {
+  for (const item of items) {
+    if (isSilent(item)) {
+      allLines(item.children ?? [], depth, lines);
+      continue;
+    }
+    const line = lineFor(item, depth);
+    markShown(item, line);
+    lines.push(line);
+    allLines(item.children ?? [], depth + 1, lines);
+  }
+  return lines;
+}

@@ -1,0 +1,214 @@
+// The content of a page as Markdown, for reading rather than acting.
+
+import { childrenOf, lineage, squeeze } from "../dom/utils.js";
+import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
+import { frameNumbers } from "./lines.js";
+import { symbolName } from "../a11y/accessible_name.js";
+import { isNativeField, roleOf } from "../a11y/roles.js";
+import { withoutSecrets } from "../a11y/secrets.js";
+import {
+  clipsOf,
+  documentClips,
+  facesAway,
+  hasRoomToShow,
+  isTransparent,
+  overlaps,
+  textReaches,
+} from "../dom/visibility.js";
+import { checkedState, valueOf } from "../a11y/states.js";
+
+/** @typedef {import("../dom/visibility.js").Clips} Clips */
+
+const NOT_CONTENT = "script,style,noscript,template,head,defs,symbol,title,desc,datalist";
+/** @type {Record<string, string>} */
+const EMPHASIS = { strong: "**", b: "**", em: "*", i: "*", code: "`", kbd: "`", del: "~~", s: "~~" };
+
+/** @param {import("./walk.js").Extent} extent */
+export function markdownOf(extent) {
+  const writer = new MarkdownWriter(extent);
+  const [root = document.body ?? document.documentElement] = extent.only ?? [];
+  forgetBackgrounds();
+  if (root instanceof Element) writer.element(root, documentClips(), "");
+  writer.endBlock("");
+  return { lines: writer.lines, stop: writer.stop };
+}
+
+class MarkdownWriter {
+  /** @param {import("./walk.js").Extent} extent */
+  constructor(extent) {
+    this.extent = extent;
+    this.from = extent.from ?? null;
+    this.pathToStart = new Set(this.from ? [this.from, ...lineage(this.from)] : []);
+    /** @type {import("./lines.js").Line[]} */
+    this.lines = [];
+    /** The paragraph being written, and the bullet or hashes that go before it. */
+    this.words = "";
+    this.marker = "";
+    /** Above zero inside a link or a cell, where blocks cannot start. */
+    this.inline = 0;
+    this.preformatted = 0;
+    this.spent = 0;
+    /** @type {Node | null} */
+    this.stop = null;
+  }
+
+  /** @param {string} value */
+  line(value) {
+    this.spent += value.length + 1;
+    this.lines.push({ depth: 0, role: "", value: withoutSecrets(value) });
+  }
+
+  blank() {
+    if (this.lines.at(-1)?.value && !this.inline && !this.preformatted) this.line("");
+  }
+
+  /** @param {string} indent */
+  endBlock(indent) {
+    if (this.inline) return void (this.words += " ");
+    const words = this.preformatted ? this.words.replace(/\n$/, "") : squeeze(this.words);
+    this.words = "";
+    if (!words.trim()) return;
+    this.line((this.marker || indent) + words);
+    this.marker = "";
+  }
+
+  /** @param {Element} element @param {Clips} outer @param {string} indent */
+  element(element, outer, indent) {
+    if (element.matches(NOT_CONTENT)) return;
+    const style = getComputedStyle(element);
+    if (style.display === "none" || isTransparent(style) || style.contentVisibility === "hidden") return;
+    if (facesAway(element, style)) return;
+    const role = roleOf(element);
+    const chosen = this.extent.only?.has(element);
+    if (role === "navigation" && !this.extent.only) return;
+    const box = element.getBoundingClientRect();
+    const { own, inner: clips } = chosen ? { own: box, inner: outer } : clipsOf(element, style, box, outer);
+    const tag = element.localName;
+    /** @param {string} [inner] */
+    const content = (inner = indent) => this.children(element, style, clips, inner);
+
+    if (tag === "br") return this.preformatted ? void (this.words += "\n") : this.endBlock(indent);
+    if (isNativeField(element) || tag === "img" || role === "iframe") {
+      if (style.visibility !== "visible" || !overlaps(box, own) || !hasRoomToShow(element)) return;
+    }
+    if (isNativeField(element)) return void (this.words += fieldText(element));
+    const bare = (!element.firstChild || tag === "svg") && style.visibility === "visible" && overlaps(box, own);
+    const picture = (role === "img" && element.getAttribute("alt")) || (bare ? symbolName(element, box) : "");
+    if (picture) this.words += ` ![${picture}]`;
+    if (role === "img") return;
+    if (role === "iframe") {
+      this.endBlock(indent);
+      return void this.lines.push({ depth: 0, role: "", frame: frameNumbers.get(element) ?? -1, context: true });
+    }
+    if (!this.preformatted && !this.from && (role === "link" || Object.hasOwn(EMPHASIS, tag))) {
+      const raw = this.capture(content);
+      const text = squeeze(raw);
+      const marked = role === "link" ? `[${text}](${linkAddress(element)})` : EMPHASIS[tag] + text + EMPHASIS[tag];
+      this.words += text && text !== "¶" ? `${/^\s/.test(raw) ? " " : ""}${marked}${/\s$/.test(raw) ? " " : ""}` : "";
+      return;
+    }
+    if (tag === "sup" && /\d$/.test(this.words)) this.words += "^";
+    if (/^(inline|contents)/.test(style.display) && !(element instanceof SVGTextElement)) {
+      const gap = style.display.startsWith("inline-") && !this.preformatted ? " " : "";
+      this.words += gap;
+      content();
+      return void (this.words += gap);
+    }
+
+    this.endBlock(indent);
+    const spaced = !indent && /^(p|h\d|ul|ol|dl|pre|table|blockquote)$/.test(tag);
+    if (spaced) this.blank();
+    if (this.inline) content();
+    else if (role === "row" && !this.from && !element.querySelector("table")) this.row(element, clips);
+    else if (tag === "pre") this.code(content);
+    else {
+      const bullet = role === "listitem" ? bulletOf(element) : "";
+      const inner = role === "blockquote" ? `${indent}> ` : indent + " ".repeat(bullet.length);
+      if (role === "heading") this.marker = `${"#".repeat(Number(element.ariaLevel ?? tag[1]) || 2)} `;
+      else if (bullet && !this.from) this.marker = indent + bullet;
+      content(inner);
+      this.endBlock(inner);
+      if (bullet || role === "heading") this.marker = "";
+    }
+    this.endBlock(indent);
+    if (spaced) this.blank();
+  }
+
+  /** @param {Element} element @param {CSSStyleDeclaration} style @param {Clips} clips @param {string} indent */
+  children(element, style, clips, indent) {
+    for (const child of childrenOf(element)) {
+      if (this.from && !this.pathToStart.has(child)) continue;
+      if (child === this.from) this.from = null;
+      const full = this.spent + this.words.length > this.extent.budget * (this.words.trim() ? 2 : 1);
+      if (full && !this.inline && !this.from) return void (this.stop = child);
+      if (child instanceof Element) {
+        this.element(child, clips, indent);
+        if (this.pathToStart.has(child)) this.from = null;
+        if (this.stop) return;
+      } else if (child instanceof Text && style.visibility === "visible") {
+        if (!child.data.trim() || (isLegible(element, style) && textReaches(child, clips.flow)))
+          this.words += child.data;
+      }
+    }
+  }
+
+  /** @param {() => void} write @returns {string} What `write` adds to the paragraph. */
+  capture(write) {
+    const before = this.words;
+    this.words = "";
+    this.inline++;
+    write();
+    this.inline--;
+    const captured = this.words;
+    this.words = before;
+    return captured;
+  }
+
+  /** @param {() => void} content */
+  code(content) {
+    this.line("```");
+    this.preformatted++;
+    content();
+    this.endBlock("");
+    this.preformatted--;
+    this.line("```");
+  }
+
+  /** @param {Element} row @param {Clips} clips */
+  row(row, clips) {
+    const cells = childrenOf(row).filter((cell) => cell instanceof Element && cell.checkVisibility());
+    const texts = cells.map((cell) =>
+      squeeze(this.capture(() => this.element(/** @type {Element} */ (cell), clips, ""))),
+    );
+    if (!texts.some(Boolean)) return;
+    this.line(`| ${texts.map((text) => text.replaceAll("|", "\\|")).join(" | ")} |`);
+    if (row.closest("table,[role=table],[role=grid]")?.querySelector("tr,[role=row]") === row)
+      this.line(`|${" --- |".repeat(texts.length)}`);
+  }
+}
+
+/** @param {Element} item */
+function bulletOf(item) {
+  const list = item.parentElement;
+  if (!(list instanceof HTMLOListElement)) return "- ";
+  let number = list.start;
+  for (let before = item.previousElementSibling; before; before = before.previousElementSibling) number++;
+  return `${number}. `;
+}
+
+/** @param {Element} field */
+function fieldText(field) {
+  const checked = checkedState(field);
+  if (checked !== null) return checked === "true" ? "[x] " : "[ ] ";
+  const value = valueOf(field);
+  return ` ${value} `;
+}
+
+/** Addresses on the page's own origin are shortened to their path.
+ * @param {Element} link */
+function linkAddress(link) {
+  const url = URL.parse(link.getAttribute("href") ?? "", document.baseURI);
+  if (!url || !/^(https?|mailto|tel):$/.test(url.protocol)) return "";
+  if (url.origin !== location.origin) return url.href;
+  return url.hash && url.pathname === location.pathname ? url.hash : url.pathname + url.search + url.hash;
+}

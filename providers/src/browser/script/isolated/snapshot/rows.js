@@ -1,0 +1,115 @@
+// The row that a control belongs to. Lists recycle their elements, so "Delete" can stay the same
+// button while it comes to mean another record.
+
+import { isRepeated } from "../a11y/interactivity.js";
+import { childrenOf, lineage, squeeze } from "../dom/utils.js";
+import { isSecret } from "../a11y/secrets.js";
+
+const ROW_SELECTOR = "tr,li,article,[role=row],[role=listitem],[role=article]";
+/** The only row of a list has no twin to be known by. It is taken for a row where a mistake would cost most. */
+const COSTLY = /^\s*(delete|remove|archive|revoke|approve|reject)\s*$/i;
+const MOST_PIECES = 30;
+
+/** @type {WeakSet<Element>} */
+export const actedOn = new WeakSet();
+
+/** @typedef {{element: Element, pieces: string[]}} Row */
+
+/** @param {Element} control @returns {Row | null} */
+export function rowOf(control) {
+  const costly = COSTLY.test(control.textContent ?? "");
+  let level = 0;
+  for (const element of lineage(control)) {
+    if (level++ === 0) continue;
+    if (level > 9 || element.matches("body,main,nav,dialog,[role=dialog],[role=menu],[role=tablist]")) break;
+    if (
+      !element.matches(ROW_SELECTOR) &&
+      !hasTwin(element, control) &&
+      !(costly && level < 4 && element.clientHeight < 100)
+    )
+      continue;
+    const pieces = piecesOf(element, control);
+    if (pieces.length) return { element, pieces };
+    // A row of fields is about what the first one holds, unless the agent put that there.
+    const field = element.querySelector("input:not([type]),input[type=text],input[type=email]");
+    if (field instanceof HTMLInputElement && field !== control && field.value && !isSecret(field))
+      return { element, pieces: actedOn.has(field) ? [] : [field.value] };
+  }
+  return null;
+}
+
+/** Whether a like sibling of `box` holds a control that looks the same as this one.
+ * @param {Element} box @param {Element} control */
+function hasTwin(box, control) {
+  if (!isRepeated(box) || box.matches("td,th,[role=cell],[role=gridcell]")) return false;
+  /** @param {Element} element */
+  const look = (element) =>
+    `${element.getAttribute("aria-label")}${element.getAttribute("name")}${element.textContent}`;
+  const own = look(control);
+  return [box.previousElementSibling, box.nextElementSibling].some((sibling) =>
+    [...(sibling?.querySelectorAll(control.localName) ?? [])].slice(0, 12).some((other) => look(other) === own),
+  );
+}
+
+/** The row's own words, without its buttons and nested lists.
+ * @param {Element} row @param {Element} control @returns {string[]} */
+function piecesOf(row, control) {
+  /** @type {string[]} */
+  const pieces = [];
+  /** @param {Element} parent */
+  const gather = (parent) => {
+    for (const child of childrenOf(parent)) {
+      if (pieces.length >= MOST_PIECES) return;
+      if (child instanceof Text) {
+        const text = squeeze(child.data);
+        if (text) pieces.push(text);
+      } else if (child instanceof Element && child !== control) {
+        if (
+          !child.matches(
+            "button,select,textarea,script,style,ul,ol,[role=button],[role=menu],[role=listbox],[role=tooltip]",
+          )
+        )
+          gather(child);
+      }
+    }
+  };
+  gather(row);
+  return pieces;
+}
+
+/** What a row is about: its words up to the first that has letters.
+ * @param {Row | null} row */
+export function subjectOf(row) {
+  const pieces = row?.pieces ?? [];
+  const end = pieces.findIndex((piece) => /\p{L}/u.test(piece));
+  return pieces.slice(0, Math.max(end, 0) + 1).join("|");
+}
+
+/** @param {string} text */
+export const withoutNumbers = (text) => text.replace(/[\d.,:]+/g, "#");
+
+/** Whether a row that changed unseen is still what the agent saw: words may have come or gone, and
+ * a count or a time may have moved on as long as the row's subject sets it apart.
+ * @param {Row | null} seen @param {Row | null} now */
+export function isSameRow(seen, now) {
+  if (!seen || !now) return !seen || !seen.element.matches(ROW_SELECTOR) || !!now;
+  if (!now.pieces.length) return true;
+  if (subjectOf(seen) !== subjectOf(now)) return false;
+  if (oneWithinOther(seen.pieces, now.pieces)) return true;
+  const neighbours = [now.element.previousElementSibling, now.element.nextElementSibling];
+  const unique = neighbours.every(
+    (element) => !element || subjectOf({ element, pieces: piecesOf(element, element) }) !== subjectOf(now),
+  );
+  /** @param {string} piece */
+  const steady = (piece) =>
+    /#\d|\d{4,}/.test(piece) && !/^[\d.,:\s]{9,}$/.test(piece) ? piece : withoutNumbers(piece);
+  return unique && oneWithinOther(seen.pieces.map(steady), now.pieces.map(steady));
+}
+
+/** @param {string[]} a @param {string[]} b */
+function oneWithinOther(a, b) {
+  const [short, long] = a.length < b.length ? [a, b] : [b, a];
+  let matched = 0;
+  for (const piece of long) if (piece === short[matched]) matched++;
+  return matched === short.length;
+}

@@ -1,0 +1,69 @@
+// Tables and grids: a row on one line, and below it whatever in it has a ref.
+
+import { squeeze } from "../dom/utils.js";
+import { everyItem, hasTarget, isIcon, wordsOf } from "./items.js";
+import { CELLS, isControl } from "../a11y/roles.js";
+
+/** @typedef {import("./items.js").Item} Item */
+
+/** @param {Item} row @returns {Item} */
+export function tableRow(row) {
+  /** @type {Item[]} */
+  const children = [];
+  const cells = (row.children ?? []).map((cell) => {
+    const isCell = CELLS.has(cell.role);
+    const inside = everyItem(isCell ? (cell.children ?? []) : [cell]);
+    const spoken = inside.filter(
+      (item) => item.role !== "options" && !(item.target && isControl(item.role) && item.role !== "link"),
+    );
+    const worded = spoken.filter((item) => !isIcon(item));
+    // The button that sorts a column is its title, too.
+    const title = cell.role === "columnheader" ? inside.filter((item) => item.role === "button").slice(0, 1) : [];
+    const name = squeeze(([worded, title, spoken].find((items) => items.length) ?? []).map(wordsOf).join(" "));
+    if (isCell && cell.target && (name || !hasTarget(inside))) children.push({ ...cell, name, children: [] });
+    for (const item of inside) {
+      if (cell.target && item.role === "hoverable") continue;
+      if (item.target || item.role === "iframe")
+        children.push({ ...item, children: item.children?.filter((child) => child.role === "options") });
+    }
+    return { key: cell.key, role: isCell ? cell.role : "", name };
+  });
+  const value = valueOfCells(cells);
+  return value || children.length ? { ...row, value, cells, children } : { ...row, role: "" };
+}
+
+/** @param {Item[]} cells */
+const valueOfCells = (cells) =>
+  cells
+    .slice(0, cells.findLastIndex((cell) => cell.name) + 1)
+    .map((cell) => cell.name)
+    .join(" | ")
+    .trim();
+
+/** A grid with pinned columns draws each row in parts, and one that recycles rows keeps them in any order.
+ * @param {Item} grid */
+export function joinRows(grid) {
+  /** @param {Item} item */
+  const indexOf = ({ role, key }) => (role === "row" ? Number(/** @type {Element} */ (key).ariaRowIndex) : 0);
+  /** @type {Map<number, Item>} */
+  const firstParts = new Map();
+  /** @param {Item} parent */
+  const join = (parent) => {
+    parent.children = parent.children?.filter((item) => {
+      const index = indexOf(item);
+      const first = firstParts.get(index);
+      if (!index) join(item);
+      else if (!first) firstParts.set(index, item);
+      else {
+        first.cells = [...(first.cells ?? []), ...(item.cells ?? [])];
+        first.value = valueOfCells(first.cells);
+        first.children = [...(first.children ?? []), ...(item.children ?? [])];
+        first.target ??= item.target;
+      }
+      return !first;
+    });
+    const rows = parent.children?.filter(indexOf).sort((a, b) => indexOf(b) - indexOf(a)) ?? [];
+    parent.children = parent.children?.map((item) => (indexOf(item) ? (rows.pop() ?? item) : item));
+  };
+  join(grid);
+}

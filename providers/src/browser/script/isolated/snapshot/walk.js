@@ -1,0 +1,329 @@
+// The walk that turns what is drawn into a tree of items. It stops at a budget and can go on from
+// where it stopped, so its cost follows what is returned and not the size of the page.
+
+import { invitesPointer, pointerKinds, servesItsItems, surveyAffordances } from "../a11y/interactivity.js";
+import { Listens, adoptRoot, listenersOf, reported, shadowOf } from "../channel.js";
+import { childrenOf, lineage } from "../dom/utils.js";
+import { noteIfDraggable, offerDropPlaces } from "./drop_targets.js";
+import { suspectHost } from "../dom/closed_roots.js";
+import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
+import { Run } from "./items.js";
+import { observeRoot } from "../dom/mutations.js";
+import { generatedText, symbolName } from "../a11y/accessible_name.js";
+import { isNativeField, roleOf } from "../a11y/roles.js";
+import { isInvisibleLink, isLeaf, isWhole, labelPlan, shape, shapeLeaf, standsBehindStyling } from "./element_items.js";
+import { styled } from "../dom/stylesheets.js";
+import {
+  clipsOf,
+  documentClips,
+  facesAway,
+  isRendered,
+  isTransparent,
+  overlaps,
+  scrollAxes,
+  surrounds,
+  textReaches,
+} from "../dom/visibility.js";
+
+const NEVER_DRAWN = new Set([
+  "script",
+  "style",
+  "noscript",
+  "template",
+  "head",
+  "defs",
+  "symbol",
+  "title",
+  "desc",
+  "datalist",
+]);
+/** Without these an old price reads as a second one.
+ * @type {Record<string, string[]>} */
+const MARKS = { del: ["~~", "~~"], s: ["~~", "~~"], strike: ["~~", "~~"] };
+/** Keeps one call short on a page that is mostly empty boxes. */
+const MOST_ELEMENTS = 20_000;
+/** Deeper than any page that a person wrote, and well inside the script's stack. */
+const DEEPEST = 600;
+
+/**
+ * @typedef {object} Extent What to walk.
+ * @property {number} budget Stop after about this many characters.
+ * @property {Node | null} [from] Skip what comes before this.
+ * @property {Node | null} [until] Stop on reaching this.
+ * @property {Set<Node>} [only] Walk just these subtrees, and the way down to them.
+ * @property {Set<Node>} [except]
+ *
+ * @typedef {object} Scope What an element inherits.
+ * @property {import("../dom/visibility.js").Clips} clips
+ * @property {number} depth
+ * @property {boolean} partial On the way down to `only`.
+ * @property {boolean} whole Inside something that is shown on one line, where the walk cannot stop.
+ * @property {boolean} pointer The cursor already invited a click further up.
+ * @property {boolean} delegated A handler further up serves each item here.
+ * @property {boolean} overheard A handler further up hears clicks, and may tell items apart by their keys.
+ * @property {boolean} mute The text is already shown as a control's name.
+ * @property {boolean} clipping The parent cuts off what overflows it.
+ * @property {boolean} inRow Children are laid out side by side.
+ *
+ * @typedef {object} Visit What the walk knows of one element.
+ * @property {Element} element
+ * @property {string} role
+ * @property {number} kinds How it answers to the pointer, as bits of `Listens`.
+ * @property {boolean} invites Its cursor invites a click.
+ * @property {boolean} scrolls
+ * @property {boolean} partial Only some of it was walked.
+ * @property {DOMRect} box
+ * @property {CSSStyleDeclaration} style
+ */
+
+/** Elements that were found hidden. Whatever shows up inside one later is new.
+ * @type {Set<Element>} */
+export const foundHidden = new Set();
+
+export class Walk {
+  /** @param {Extent} extent */
+  constructor(extent) {
+    this.extent = extent;
+    this.from = extent.from?.isConnected ? extent.from : null;
+    this.pathToStart = new Set(this.from ? [this.from, ...lineage(this.from)] : []);
+    /** @type {Set<Node>} */
+    this.pathToOnly = new Set([...(extent.only ?? [])].flatMap((node) => [node, ...lineage(node)]));
+    this.spent = 0;
+    this.elements = 0;
+    /** Where the walk stopped short.
+     * @type {Node | null} */
+    this.stop = null;
+  }
+
+  /** @returns {import("./items.js").Item[]} */
+  items() {
+    const run = new Run();
+    if (!document.documentElement) return [];
+    surveyAffordances();
+    forgetBackgrounds();
+    observeRoot(document);
+    const flags = { whole: false, pointer: false, delegated: false, mute: false, clipping: false, inRow: false };
+    this.element(document.documentElement, run, {
+      clips: documentClips(),
+      depth: 0,
+      partial: !!this.extent.only,
+      overheard: hearsClicks(document),
+      ...flags,
+    });
+    const items = run.finish();
+    offerDropPlaces(items);
+    return items;
+  }
+
+  /** @param {Element} element @param {Run} run @param {Scope} outer */
+  element(element, run, outer) {
+    const tag = element.localName;
+    if (NEVER_DRAWN.has(tag) || this.extent.except?.has(element)) return;
+    this.elements++;
+    const style = getComputedStyle(element);
+    const { display } = style;
+    if (display === "none") return hide(element);
+    if (tag === "br") return run.endLine();
+    if (outer.depth > DEEPEST) return run.add({ key: element, role: "unread", value: "nested too deeply" });
+
+    const box = element.getBoundingClientRect();
+    const { own, inner } = clipsOf(element, style, box, outer.clips);
+    const role = roleOf(element);
+    const visible = style.visibility === "visible";
+    const transparent = isTransparent(style) || (display !== "inline" && facesAway(element, style));
+    const drawn =
+      visible && !transparent && (display === "contents" || overlaps(box, own) || spillsOver(element, role, box, own));
+    if (!drawn && isNativeField(element)) {
+      if (visible && standsBehindStyling(element, box, outer.clips.flow)) this.leaf(element, role, run);
+      return;
+    }
+    if (!drawn) hide(element);
+    if (transparent) {
+      const field = element.firstElementChild;
+      if (field?.matches("input[role=combobox]") && isRendered(field) && standsBehindStyling(field, box, own))
+        return this.leaf(field, "combobox", run);
+      return hintAtScrolling(element, style, box, run);
+    }
+
+    const block =
+      !display.startsWith("inline") && display !== "contents" && !(outer.inRow && !element.firstElementChild);
+    const gap = block
+      ? () => run.endBlock()
+      : display === "inline" || display === "contents"
+        ? () => {}
+        : () => run.space();
+    gap();
+    if (drawn && role === "button" && element.hasAttribute("aria-roledescription")) noteIfDraggable(element, style, 0);
+    if (drawn && isLeaf(element, role)) {
+      if (role !== "link" || !isInvisibleLink(element, style)) this.leaf(element, role, run);
+    } else if (role !== "iframe") {
+      const marks = drawn && !outer.mute && Object.hasOwn(MARKS, tag) && element.firstChild ? MARKS[tag] : null;
+      if (marks) run.text(element, marks[0], false);
+      this.container(element, drawn ? role : "", style, box, run, outer, { drawn, inner });
+      if (marks) run.gap(marks[1]);
+    }
+    gap();
+  }
+
+  /** @param {Element} element @param {string} role @param {Run} run */
+  leaf(element, role, run) {
+    const item = shapeLeaf(element, role);
+    if (!item) return;
+    this.spent += 18 + (item.name?.length ?? 0) + (item.value?.length ?? 0);
+    run.add(item);
+  }
+
+  /**
+   * @param {Element} element @param {string} role @param {CSSStyleDeclaration} style @param {DOMRect} box
+   * @param {Run} run @param {Scope} outer @param {{drawn: boolean, inner: import("../dom/visibility.js").Clips}} sight
+   */
+  container(element, role, style, box, run, outer, { drawn, inner }) {
+    const page = element === document.body || element === document.documentElement;
+    const label = element instanceof HTMLLabelElement && drawn ? labelPlan(element) : null;
+    if (label?.standsIn) this.leaf(label.control, roleOf(label.control), run);
+
+    // Each reading of a style is a call into the browser.
+    const { display, cursor, overflow } = style;
+    const pointer = invitesPointer(cursor);
+    const reachable = drawn && !page && !label && !outer.mute;
+    let invites = reachable && pointer && !outer.pointer;
+    let kinds = reachable ? pointerKinds(element, outer.overheard) : 0;
+    if (kinds || invites) noteIfDraggable(element, style, kinds);
+    if (reachable && outer.delegated && (element.firstChild || !element.closest("[aria-hidden=true]")))
+      kinds |= Listens.press;
+    const delegates = (invites || !!(kinds & Listens.press)) && !isWhole(element, role) && servesItsItems(element);
+    if (delegates) [invites, kinds] = [false, kinds & Listens.drop];
+    const axes = drawn && overflow !== "visible" && isOwnScroller(element) ? scrollAxes(element, style) : null;
+    const scrolls = !!axes && (axes.x || axes.y);
+
+    const partial = outer.partial && !this.extent.only?.has(element);
+    /** @type {Scope} */
+    const scope = {
+      clips: inner,
+      depth: outer.depth + 1,
+      partial,
+      whole: outer.whole || (!partial && isWhole(element, role)),
+      pointer,
+      delegated: delegates,
+      overheard: outer.overheard || hearsClicks(element),
+      mute: outer.mute || !!label?.names,
+      clipping: overflow !== "visible",
+      inRow: display.endsWith("flex") && style.flexDirection.startsWith("row"),
+    };
+    const resumed = partial || (!!this.from && this.pathToStart.has(element) && !scope.whole);
+    const own = role || kinds || invites || scrolls || mayBeCard(element, display) ? new Run(run) : run;
+    const worded =
+      drawn &&
+      !scope.mute &&
+      !partial &&
+      !!styled.worded &&
+      element.matches(styled.worded) &&
+      !!element.textContent?.trim();
+    const bare =
+      drawn && own === run && !pointer && !scope.mute && (!element.firstChild || element.localName === "svg");
+    const symbol = bare ? symbolName(element, box) : "";
+    if (symbol) run.add({ key: element, role: "img", name: symbol });
+    if (worded && !resumed) own.text(element, generatedText(element, "::before"), false);
+    if (display === "inline" || style.contentVisibility !== "hidden") this.children(element, style, box, own, scope);
+    if (worded && !this.stop) own.text(element, generatedText(element, "::after"), false);
+    if (own === run) return;
+    this.spent += role ? 6 : 0;
+    shape({ element, role, kinds, invites, scrolls, box, style, partial: resumed }, own, run);
+  }
+
+  /** @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box @param {Run} run @param {Scope} scope */
+  children(element, style, box, run, scope) {
+    const root = shadowOf(element);
+    if (root) {
+      adoptRoot(root);
+      observeRoot(root);
+    }
+    const children = childrenOf(element);
+    if (!root) this.explain(element, style, box, children, run, scope);
+    if (scope.whole || element === this.from) this.from = null;
+    /** @type {boolean | undefined} */
+    let legible, plain, keepsLines;
+    for (const child of children) {
+      if (scope.partial && !this.pathToOnly.has(child)) continue;
+      if (this.from && !this.pathToStart.has(child)) continue;
+      if (child === this.from) this.from = null;
+      if (!scope.whole && !this.from && this.mustStopAt(child, run)) return void (this.stop = child);
+      if (child instanceof Element) {
+        this.element(child, run, scope);
+        if (this.pathToStart.has(child)) this.from = null;
+        if (this.stop) return;
+      } else if (child instanceof Text && !scope.mute) {
+        keepsLines ??= style.whiteSpaceCollapse !== "collapse";
+        if (!/\S/.test(child.data)) {
+          run.gap(keepsLines ? child.data : " ");
+          continue;
+        }
+        legible ??= style.visibility === "visible" && isLegible(element, style);
+        plain ??=
+          !scope.clipping &&
+          box.height > 2 &&
+          box.width > 2 &&
+          surrounds(scope.clips.flow, box) &&
+          style.textIndent === "0px";
+        if (!legible || !(plain || textReaches(child, scope.clips.flow))) continue;
+        this.spent += child.length + (run.midLine ? 0 : 9);
+        run.text(child, child.data, keepsLines);
+      }
+    }
+  }
+
+  /** A walk prefers to stop between lines.
+   * @param {Node} node @param {Run} run */
+  mustStopAt(node, run) {
+    if (node === this.extent.until || this.elements > MOST_ELEMENTS) return true;
+    return this.spent > this.extent.budget * (run.midLine ? 2 : 1);
+  }
+
+  /** Finds out what a box shows when it has no content of its own.
+   * @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box
+   * @param {Node[]} children @param {Run} run @param {Scope} scope */
+  explain(element, style, box, children, run, scope) {
+    const empty = children.every((child) => child instanceof Text && !child.data.trim());
+    const shows = empty && !scope.mute && overlaps(box, scope.clips.flow) && style.visibility === "visible";
+    const generated = shows ? generatedText(element, "::before") + generatedText(element, "::after") : "";
+    if (generated.trim()) run.text(element, generated, false);
+    else suspectHost(element, style, box, empty);
+  }
+}
+
+/** A framework listens at its root for everything, which says nothing.
+ * @param {EventTarget} target */
+const hearsClicks = (target) => !reported.hasFramework && !!(listenersOf(target) & Listens.click);
+
+/** @param {Element} element */
+function hide(element) {
+  if (foundHidden.size < 5000 && element.firstChild) foundHidden.add(element);
+}
+
+/** A link around floated or positioned content has no size of its own.
+ * @param {Element} element @param {string} role @param {DOMRect} box @param {import("../dom/visibility.js").Area} area */
+function spillsOver(element, role, box, area) {
+  if (!role || (box.width > 2 && box.height > 2) || getComputedStyle(element).overflow !== "visible") return false;
+  return [...element.querySelectorAll("*")].slice(0, 12).some((child) => overlaps(child.getBoundingClientRect(), area));
+}
+
+/** Pages fade sections in as they come into view; until then the agent is told that more is there.
+ * @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box @param {Run} run */
+function hintAtScrolling(element, style, box, run) {
+  const fadesIn = box.top > innerHeight && box.height > 40 && /static|relative/.test(style.position);
+  if (fadesIn && /[1-9]/.test(style.transitionDuration) && element.textContent?.trim()) {
+    run.add({ key: element, role: "unread", value: "appears when scrolled into view", target: element });
+  }
+}
+
+/** The page's own scrolling needs no ref.
+ * @param {Element} element */
+const isOwnScroller = (element) => element !== document.documentElement && element !== document.body;
+
+/** @param {Element} element @param {string} display */
+const mayBeCard = (element, display) =>
+  (element.localName === "div" || element.lastElementChild?.localName === "button") &&
+  !!element.firstElementChild &&
+  element.childNodes.length > 1 &&
+  display !== "inline" &&
+  display !== "contents";

@@ -1,0 +1,69 @@
+//! Joins the modules in this folder into the two programs that every document gets.
+//!
+//! They are ES modules so that the linter and `tsc` can follow them. Top-level names are unique
+//! across them, so leaving out `import` and `export` is all the bundling that they need.
+
+use std::sync::LazyLock;
+
+/// The name of the isolated world, which pages cannot see into.
+pub const WORLD: &str = "tabherd";
+
+macro_rules! modules {
+    ($world:literal: $($name:literal)*) => { [$(include_str!(concat!($world, "/", $name, ".js"))),*] };
+}
+
+/// The name of the events between the two worlds. Random, so that no page has it built in.
+static CHANNEL: LazyLock<String> = LazyLock::new(|| format!("{:x}", rand::random::<u64>()));
+
+/// Runs in the page's own world.
+pub static HOOK: LazyLock<String> = LazyLock::new(|| {
+    format!("(()=>{{'use strict';{}installHook('{}')}})()", bundle(&modules!("main_world": "hook")), *CHANNEL)
+});
+
+/// Runs in the page's own world, in the tabs that an agent opens in a person's browser.
+pub static VISITOR: LazyLock<String> =
+    LazyLock::new(|| format!("(()=>{{{}keepInTab()}})()", bundle(&modules!("main_world": "same_tab"))));
+
+/// Runs in the isolated world, and defines `tabherd` there.
+pub static READER: LazyLock<String> = LazyLock::new(|| {
+    // A module comes after those whose constants it uses while loading.
+    let modules = modules!(
+        "isolated": "channel" "dom/utils" "dom/stylesheets" "dom/visibility" "dom/contrast" "a11y/roles"
+        "a11y/accessible_name" "a11y/secrets" "a11y/states" "a11y/interactivity" "snapshot/rows"
+        "snapshot/refs" "dom/mutations" "snapshot/items" "snapshot/tables" "snapshot/element_items"
+        "dom/closed_roots" "snapshot/drop_targets" "snapshot/walk" "snapshot/lines" "snapshot/search"
+        "snapshot/markdown" "snapshot/read" "snapshot/diff" "actions/actionability" "actions/input_guard"
+        "actions/control_facts" "actions/fill" "actions/select" "actions/scroll" "actions/settle"
+        "storage/origin_storage" "actions/login_fields" "actions/takeover" "dom/class_names" "actions/prices"
+        "storage/drafts" "actions/target" "api"
+    );
+    format!(
+        "globalThis.tabherd??=(()=>{{'use strict';{}return install('{}')}})();0",
+        bundle(&modules),
+        *CHANNEL
+    )
+});
+
+/// Comments and indentation are left out too: the browser scans all of it for every frame. One
+/// character beyond ASCII would make it keep and copy the whole at two bytes each, so they are escaped.
+fn bundle(modules: &[&str]) -> String {
+    let mut program = String::new();
+    let mut in_import = false;
+    for line in modules.iter().flat_map(|module| module.lines()).map(str::trim) {
+        if in_import || line.starts_with("import ") {
+            in_import = !line.ends_with(';');
+            continue;
+        }
+        let block = line.starts_with("/**") && line.find("*/").is_none_or(|end| end + 2 == line.len());
+        if !(block || line.is_empty() || line.starts_with("//") || line.starts_with('*')) {
+            for unit in line.strip_prefix("export ").unwrap_or(line).encode_utf16() {
+                match u8::try_from(unit).ok().filter(u8::is_ascii) {
+                    Some(byte) => program.push(byte.into()),
+                    None => program.push_str(&format!("\\u{unit:04x}")),
+                }
+            }
+            program.push('\n');
+        }
+    }
+    program
+}

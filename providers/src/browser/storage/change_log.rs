@@ -1,0 +1,209 @@
+//! What a context's pages and workers have changed, and the store does not have yet.
+//!
+//! It belongs to the context, so a change still counts once its frame, popup or page has gone.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tabherd_config::Origin;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::set_cookie::SetCookie;
+use super::state::OriginStorage;
+use super::update::StorageUpdate;
+
+/// A request that outlives its document is given up by the browser within this.
+const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_UNANSWERED: usize = 256;
+const MAX_SET_COOKIES: usize = 256;
+/// A new page listens for the IndexedDB writes of this many origins, whose workers may still run.
+const MAX_RECENT_ORIGINS: usize = 32;
+/// An origin that makes up more database names than this between two saves has all counted as changed.
+const MAX_NAMED_DATABASES: usize = 1000;
+
+#[derive(Default)]
+pub struct ChangeLog {
+    state: Mutex<State>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    cookies: bool,
+    /// The headers that have come since the cookies were last taken.
+    set_cookies: VecDeque<SetCookie>,
+    origins: BTreeMap<Origin, OriginChanges>,
+    /// Requests that may be answered, with a cookie, when no page is left to report it.
+    unanswered: HashMap<String, Instant>,
+    has_workers: bool,
+    worker_origins: BTreeSet<Origin>,
+    recent_origins: VecDeque<Origin>,
+}
+
+/// The parts of an origin's storage that have to be read from the browser.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Unread {
+    pub local: bool,
+    pub databases: bool,
+}
+
+impl Unread {
+    pub const ALL: Self = Self { local: true, databases: true };
+}
+
+#[derive(Default)]
+pub struct OriginChanges {
+    /// The site sent `Clear-Site-Data`.
+    wiped: bool,
+    pub(crate) local: StorageUpdate,
+    written_databases: BTreeSet<String>,
+    pub unread: Unread,
+}
+
+impl OriginChanges {
+    /// Whether `apply_to` has anything to do.
+    pub fn alters_the_copy(&self) -> bool {
+        self.wiped || !self.local.is_empty() || !self.written_databases.is_empty()
+    }
+
+    /// Brings a stored copy up to date, and takes out what is out of date until it has been read. Blocks.
+    pub fn apply_to(self, storage: &mut OriginStorage) {
+        if self.wiped {
+            *storage = OriginStorage::default();
+        }
+        self.local.apply_to(storage);
+        let all = self.written_databases.len() > MAX_NAMED_DATABASES;
+        let mut written = self.written_databases;
+        if all {
+            written = storage.databases.iter().map(|database| database.name.clone()).collect();
+        }
+        storage.databases.retain(|database| !written.contains(&database.name));
+        storage.missing.databases.extend(written);
+    }
+}
+
+impl ChangeLog {
+    fn record(&self, change: impl FnOnce(&mut State)) {
+        change(&mut self.state.lock());
+        self.changed.notify_one();
+    }
+
+    pub(crate) fn change(&self, origin: Origin, change: impl FnOnce(&mut OriginChanges)) {
+        self.record(|state| change(state.origins.entry(origin).or_default()));
+    }
+
+    pub fn mark_cookies(&self) {
+        self.record(|state| state.cookies = true);
+    }
+
+    pub(crate) fn note_set_cookie(&self, origin: Origin, header: String) {
+        let headers = &mut self.state.lock().set_cookies;
+        if headers.len() == MAX_SET_COOKIES {
+            headers.pop_front();
+        }
+        headers.push_back(SetCookie { origin, header });
+    }
+
+    pub fn mark_unread(&self, origin: Origin, unread: Unread) {
+        self.change(origin, |changes| {
+            changes.unread.local |= unread.local;
+            changes.unread.databases |= unread.databases;
+        });
+    }
+
+    /// Without a `name`, a database was made, upgraded or deleted, or perhaps nothing changed.
+    pub(crate) fn mark_database(&self, origin: Origin, name: Option<String>) {
+        self.change(origin, |changes| {
+            changes.unread.databases = true;
+            if changes.written_databases.len() <= MAX_NAMED_DATABASES {
+                changes.written_databases.extend(name);
+            }
+        });
+    }
+
+    pub(crate) fn mark_wiped(&self, origin: Origin) {
+        self.change(origin, |changes| {
+            *changes = OriginChanges { wiped: true, unread: Unread::ALL, ..OriginChanges::default() }
+        });
+    }
+
+    /// Marks all that the `shown` origins and any worker can have changed, whether or not it was reported.
+    pub(crate) fn mark_all(&self, shown: BTreeSet<Origin>) {
+        self.mark_cookies();
+        let with_workers = std::mem::take(&mut self.state.lock().worker_origins);
+        shown.into_iter().chain(with_workers).for_each(|origin| self.mark_unread(origin, Unread::ALL));
+    }
+
+    pub(crate) fn worker_started(&self, origin: Option<Origin>) {
+        self.record(|state| {
+            state.has_workers = true;
+            state.worker_origins.extend(origin);
+        });
+    }
+
+    pub(crate) fn request_sent(&self, id: &str) {
+        self.record(|state| {
+            if state.unanswered.len() >= MAX_UNANSWERED {
+                let oldest = state.unanswered.iter().min_by_key(|(_, sent)| **sent).map(|(id, _)| id.clone());
+                oldest.and_then(|id| state.unanswered.remove(&id));
+            }
+            state.unanswered.insert(id.to_owned(), Instant::now());
+        });
+    }
+
+    pub(crate) fn request_answered(&self, id: &str) {
+        self.state.lock().unanswered.remove(id);
+    }
+
+    pub(crate) fn visit(&self, origin: &Origin) {
+        let recent = &mut self.state.lock().recent_origins;
+        recent.retain(|other| other != origin);
+        recent.push_front(origin.clone());
+        recent.truncate(MAX_RECENT_ORIGINS);
+    }
+
+    pub(crate) fn recent_origins(&self) -> VecDeque<Origin> {
+        self.state.lock().recent_origins.clone()
+    }
+
+    /// Whether cookies can change with no event: the protocol has none for cookies as such.
+    pub fn must_poll_cookies(&self) -> bool {
+        let mut state = self.state.lock();
+        state.unanswered.retain(|_, sent| sent.elapsed() < KEEPALIVE_TIMEOUT);
+        state.has_workers || !state.unanswered.is_empty()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        let state = self.state.lock();
+        !state.cookies && state.origins.is_empty()
+    }
+
+    /// Returns when something has been recorded since it last returned. For one listener.
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
+    /// Whether the cookies have to be read.
+    pub fn take_cookies(&self) -> bool {
+        let marked = std::mem::take(&mut self.state.lock().cookies);
+        marked || self.must_poll_cookies()
+    }
+
+    pub fn take_set_cookies(&self) -> VecDeque<SetCookie> {
+        std::mem::take(&mut self.state.lock().set_cookies)
+    }
+
+    /// Those with changes. The ones that are only to be read again come last.
+    pub fn origins(&self) -> Vec<Origin> {
+        let state = self.state.lock();
+        let mut origins: Vec<_> = state.origins.iter().collect();
+        origins.sort_by_key(|(_, changes)| !changes.alters_the_copy());
+        origins.into_iter().map(|(origin, _)| origin.clone()).collect()
+    }
+
+    pub fn take(&self, origin: &Origin) -> OriginChanges {
+        self.state.lock().origins.remove(origin).unwrap_or_default()
+    }
+}

@@ -1,0 +1,75 @@
+//! A prompt as the library's request.
+
+use genai::adapter::AdapterKind;
+use genai::chat::{
+    CacheControl, ChatMessage, ChatRequest, ChatRole, ContentPart, MessageContent, Tool, ToolCall,
+    ToolResponse,
+};
+use serde_json::Value;
+
+use super::quirks::Manners;
+use super::{Message, Prompt};
+
+const NO_PICTURE: &str = "(A picture is left out, since this model reads text only.)";
+
+pub(super) fn request(prompt: &Prompt<'_>, adapter: AdapterKind, manners: Manners) -> ChatRequest {
+    let mut messages = vec![ChatMessage::system(prompt.system)];
+    let mut turns = 0;
+    for &message in &prompt.messages {
+        let next = match message {
+            Message::User(text) => ChatMessage::user(text),
+            Message::Model(turn) => {
+                turns += 1;
+                let is_plain = turns <= manners.plain_turns;
+                ChatMessage::assistant(if is_plain {
+                    without_reasoning(&turn.content)
+                } else {
+                    turn.content.clone()
+                })
+            }
+            Message::Picture { .. } if !manners.takes_images => ChatMessage::user(NO_PICTURE),
+            Message::Picture { mime, base64 } => {
+                ChatMessage::user(MessageContent::from(ContentPart::from_binary_base64(mime, base64, None)))
+            }
+            Message::Result { call, text } => {
+                let result = ToolResponse::new(&call.id, text).with_fn_name(&call.tool);
+                // Gemini wants all results of a turn in one message. Ollama takes only one from each.
+                match messages.last_mut() {
+                    Some(last) if last.role == ChatRole::Tool && adapter != AdapterKind::Ollama => {
+                        last.content.push(result);
+                        continue;
+                    }
+                    _ => result.into(),
+                }
+            }
+        };
+        let follows_result = messages.last().is_some_and(|last| last.role == ChatRole::Tool);
+        if manners.answers_results && follows_result && next.role == ChatRole::User {
+            messages.push(ChatMessage::assistant("Noted."));
+        }
+        messages.push(next);
+    }
+    // The others cache a repeated start by themselves.
+    if adapter == AdapterKind::Anthropic {
+        for at in [0, messages.len() - 1] {
+            messages[at].options = Some(CacheControl::Ephemeral.into());
+        }
+    }
+    let tools = prompt.tools.iter().map(|tool| {
+        let tool = Tool::new(tool.name)
+            .with_description(tool.description)
+            .with_schema(Value::Object((*tool.schema).clone()));
+        // Left to itself that API is strict, which makes every optional argument a required one.
+        if adapter == AdapterKind::OpenAIResp { tool.with_strict(false) } else { tool }
+    });
+    ChatRequest::new(messages).with_tools(tools)
+}
+
+fn without_reasoning(content: &MessageContent) -> MessageContent {
+    let plain = content.iter().filter_map(|part| match part {
+        ContentPart::Text(_) => Some(part.clone()),
+        ContentPart::ToolCall(call) => Some(ToolCall { thought_signatures: None, ..call.clone() }.into()),
+        _ => None,
+    });
+    plain.collect()
+}

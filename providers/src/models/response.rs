@@ -1,0 +1,145 @@
+//! A server's answer as a turn, or as the reason why it is none.
+
+use genai::ModelIden;
+use genai::adapter::AdapterKind;
+use genai::chat::{self, ChatResponse, ContentPart, MessageContent, StopReason};
+use serde_json::{Value, json};
+
+use super::rate_limit::Setback;
+use super::{ToolCall, Turn};
+
+/// A turn is journalled and sent back with every later request.
+const LARGEST_TURN: usize = 512 << 10;
+/// Parts of the stop reasons that mean a turn broke off. Servers have many words for a good end
+/// too, so one that is merely unknown passes.
+const BROKEN_OFF: [&str; 12] = [
+    "error",
+    "fail",
+    "abort",
+    "cancel",
+    "malformed",
+    "unexpected",
+    "insufficient",
+    "missing",
+    "too_many",
+    "other",
+    "in_progress",
+    "queued",
+];
+
+struct Answer {
+    content: MessageContent,
+    reasoning: Option<String>,
+    stop_reason: Option<StopReason>,
+    tokens: u64,
+}
+
+pub(super) fn turn(outcome: genai::Result<ChatResponse>, adapter: AdapterKind) -> Result<Turn, Setback> {
+    let answer = match outcome {
+        Ok(response) => {
+            response.captured_raw_body.as_ref().and_then(Setback::within).map_or(Ok(()), Err)?;
+            Answer::from(response)
+        }
+        Err(genai::Error::ChatResponseGeneration { model_iden, response_body, cause, .. }) => {
+            Setback::within(&response_body).map_or(Ok(()), Err)?;
+            Answer::salvaged(&response_body, &model_iden)
+                .ok_or_else(|| Setback::passing(format!("the answer cannot be read ({cause})")))?
+        }
+        Err(error) => return Err(error.into()),
+    };
+    answer.into_turn(adapter)
+}
+
+impl From<ChatResponse> for Answer {
+    fn from(ChatResponse { content, reasoning_content, usage, stop_reason, .. }: ChatResponse) -> Self {
+        let count = |tokens: Option<i32>| tokens.map_or(0, |tokens| u64::try_from(tokens).unwrap_or(0));
+        let tokens =
+            count(usage.total_tokens).max(count(usage.prompt_tokens) + count(usage.completion_tokens));
+        Self { content, reasoning: reasoning_content, stop_reason, tokens }
+    }
+}
+
+impl Answer {
+    /// The library gives up on a whole answer in either of OpenAI's protocols for one flawed call.
+    /// Asking again would mostly bring the same, so the model has to be told.
+    fn salvaged(body: &Value, model: &ModelIden) -> Option<Self> {
+        let (choice, mut content) = (&body["choices"][0], MessageContent::default());
+        let message = &choice["message"];
+        for detail in items(&message["reasoning_details"]) {
+            content.push(ContentPart::from_custom(detail.clone(), Some(model.clone())));
+        }
+        content.extend(message["content"].as_str().map(ContentPart::from_text));
+        for call in items(&message["tool_calls"]) {
+            content.push(salvaged_call(&call["id"], &call["function"])?);
+        }
+        for item in items(&body["output"]) {
+            if item["type"] == "function_call" {
+                content.push(salvaged_call(&item["call_id"], item)?);
+            } else {
+                content.extend(ContentPart::from_resp_output_item(item.clone()).ok()?);
+            }
+        }
+        let count = |name: &str| body["usage"][name].as_u64().unwrap_or(0);
+        let stop_reason = choice["finish_reason"].as_str().or(body["status"].as_str());
+        content.contains_tool_call().then(|| Self {
+            content,
+            reasoning: message["reasoning_content"].as_str().map(str::to_owned),
+            stop_reason: stop_reason.map(|reason| reason.to_owned().into()),
+            tokens: count("total_tokens")
+                .max(count("prompt_tokens").saturating_add(count("completion_tokens"))),
+        })
+    }
+
+    fn into_turn(self, adapter: AdapterKind) -> Result<Turn, Setback> {
+        // Some providers send an empty text beside their calls, and refuse it when it comes back.
+        let said = |part: &ContentPart| part.as_text().is_none_or(|text| !text.trim().is_empty());
+        let mut content: MessageContent = self.content.into_iter().filter(said).collect();
+        let text = content.texts().join("\n").trim().to_owned();
+        match self.stop_reason {
+            Some(StopReason::ContentFilter(why)) => return Err(Setback::refused(&why)),
+            Some(StopReason::MaxTokens(_)) => {
+                return Err(Setback::lasting("its answer was cut off at the server's limit on tokens"));
+            }
+            Some(StopReason::Other(why)) if BROKEN_OFF.iter().any(|it| why.to_lowercase().contains(it)) => {
+                return Err(Setback::passing(format!("its answer broke off ({why})")));
+            }
+            _ if !content.contains_tool_call() && text.is_empty() => {
+                return Err(Setback::passing("its answer is empty"));
+            }
+            _ if content.size() > LARGEST_TURN => return Err(Setback::lasting("its answer is too large")),
+            _ => {}
+        }
+        let mut calls = Vec::new();
+        for part in &mut content {
+            let ContentPart::ToolCall(call) = part else { continue };
+            let arguments = call.fn_arguments.clone();
+            // Servers refuse a history with any other arguments, though their own model wrote them.
+            if !arguments.is_object() {
+                call.fn_arguments = json!({});
+            }
+            calls.push(ToolCall { id: call.call_id.clone(), tool: call.fn_name.clone(), arguments });
+        }
+        if adapter == AdapterKind::DeepSeek && !content.contains_reasoning_content() {
+            content.extend(self.reasoning.map(ContentPart::ReasoningContent));
+        }
+        Ok(Turn { text, calls, tokens: self.tokens, content })
+    }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// Arguments that are not JSON stay text, which the run declines.
+fn salvaged_call(id: &Value, function: &Value) -> Option<chat::ToolCall> {
+    let fn_arguments = match &function["arguments"] {
+        Value::String(text) if text.trim().is_empty() => json!({}),
+        Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into()),
+        other => other.clone(),
+    };
+    // Mistral takes no other length.
+    let made_up = || rand::random_range(100_000_000..1_000_000_000_u32).to_string();
+    let call_id = id.as_str().map_or_else(made_up, str::to_owned);
+    let fn_name = function["name"].as_str()?.to_owned();
+    Some(chat::ToolCall { call_id, fn_name, fn_arguments, thought_signatures: None })
+}
