@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 use tabherd_config::ThreadId;
-use tabherd_providers::animation::Film;
+use tabherd_providers::animation::Animation;
 
 #[derive(Default)]
-pub struct Recordings(Mutex<HashMap<ThreadId, Film>>);
+pub struct Recordings(Mutex<HashMap<ThreadId, Animation>>);
 
 impl Recordings {
     /// False if the thread is recording already, which it goes on doing.
@@ -18,7 +18,7 @@ impl Recordings {
         is_new
     }
 
-    pub fn stop(&self, thread: ThreadId) -> Option<Film> {
+    pub fn stop(&self, thread: ThreadId) -> Option<Animation> {
         self.0.lock().remove(&thread)
     }
 

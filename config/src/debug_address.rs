@@ -14,7 +14,7 @@ use crate::{InvalidValue, Origin};
 pub struct DebugAddress(Url);
 
 impl DebugAddress {
-    pub fn names_the_socket(&self) -> bool {
+    pub fn is_websocket(&self) -> bool {
         self.0.scheme().starts_with("ws")
     }
 

@@ -109,7 +109,7 @@ pub struct Grants {
 
 impl Grants {
     /// Whether they would mean something else on another machine.
-    pub fn names_this_machine(&self) -> bool {
+    pub fn is_machine_specific(&self) -> bool {
         !self.folders.is_empty()
             || self.can.contains(&Capability::Computer)
             || self.sites.iter().chain(&self.test_sites).any(SitePattern::is_loopback)

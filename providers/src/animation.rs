@@ -22,12 +22,12 @@ const CUBE: usize = 216;
 const UNCHANGED: u8 = 255;
 
 #[derive(Default)]
-pub struct Film {
+pub struct Animation {
     /// JPEGs, each with when it was taken.
     frames: Vec<(Vec<u8>, Instant)>,
 }
 
-impl Film {
+impl Animation {
     /// Past its bounds it drops every other frame, so that it still spans the whole time.
     pub fn add(&mut self, jpeg: Vec<u8>) {
         if self.frames.last().is_some_and(|(last, _)| *last == jpeg) {
@@ -44,7 +44,7 @@ impl Film {
         self.frames.len()
     }
 
-    pub async fn develop(self) -> Result<Vec<u8>, ToolError> {
+    pub async fn encode_gif(self) -> Result<Vec<u8>, ToolError> {
         if self.frames.is_empty() {
             return Err(ErrorCode::NotFound.because("The recording is over, and no page was shown in it."));
         }
@@ -123,7 +123,7 @@ mod tests {
 
     #[test]
     fn a_long_film_keeps_its_start_and_its_end() {
-        let mut film = Film::default();
+        let mut film = Animation::default();
         for number in 0..1000u32 {
             film.add(number.to_be_bytes().to_vec());
             film.add(number.to_be_bytes().to_vec());

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-static GOVERNING: Mutex<Option<Lease>> = Mutex::new(None);
+static INSTALLED: Mutex<Option<Lease>> = Mutex::new(None);
 
 /// By two clocks, since one stands still while the machine sleeps and the other can be set back.
 #[derive(Clone, Copy)]
@@ -50,13 +50,13 @@ impl Lease {
     }
 
     /// The one that browsers are started under. One machine on its own has none.
-    pub(crate) fn governing() -> Option<Self> {
-        GOVERNING.lock().clone()
+    pub(crate) fn installed() -> Option<Self> {
+        INSTALLED.lock().clone()
     }
 
     /// Browsers that this process starts or connects to from now on get commands only while it holds.
-    pub fn govern(&self) {
-        *GOVERNING.lock() = Some(self.clone());
+    pub fn install(&self) {
+        *INSTALLED.lock() = Some(self.clone());
     }
 
     pub fn remaining(&self) -> Duration {
@@ -104,7 +104,7 @@ impl Lease {
 
 /// For work on a task of its own, which the end of its call would not stop in time.
 pub(crate) async fn fenced<T>(work: impl Future<Output = T>) -> Option<T> {
-    match Lease::governing() {
+    match Lease::installed() {
         Some(lease) => lease.bound(work).await,
         None => Some(work.await),
     }

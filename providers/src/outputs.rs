@@ -12,7 +12,7 @@ use tabherd_config::{ErrorCode, Scrubber, ThreadId, ToolError};
 use tempfile::NamedTempFile;
 
 use crate::blocking;
-use crate::nats::Evidence;
+use crate::nats::SharedOutputs;
 use crate::private_files::create_folder;
 
 #[derive(Debug, Clone, Copy)]
@@ -54,13 +54,13 @@ impl fmt::Display for Name {
 
 /// A file that has been kept.
 #[derive(Debug)]
-pub struct Kept {
+pub struct SavedOutput {
     pub path: PathBuf,
     /// Secrets were masked in it, so it is not what its source sent.
     pub is_redacted: bool,
 }
 
-impl Kept {
+impl SavedOutput {
     /// The note that tells its reader that it was changed, if it was.
     pub fn redaction_note(&self) -> Option<String> {
         let name = self.path.file_name().unwrap_or_default().display();
@@ -76,7 +76,7 @@ pub struct Outputs {
     scrubber: Scrubber,
     /// Keeps pruning from removing a folder that another file is about to enter.
     writing: Arc<Mutex<()>>,
-    shared: Option<Evidence>,
+    shared: Option<SharedOutputs>,
 }
 
 impl Outputs {
@@ -85,7 +85,7 @@ impl Outputs {
     }
 
     /// In a cluster each file is also copied to where every node finds it.
-    pub fn sharing(self, shared: Option<Evidence>) -> Self {
+    pub fn sharing(self, shared: Option<SharedOutputs>) -> Self {
         Self { shared, ..self }
     }
 
@@ -95,7 +95,7 @@ impl Outputs {
     }
 
     /// A file that is only on this node is still of use to its thread.
-    async fn share(&self, thread: ThreadId, kept: Kept) -> Kept {
+    async fn share(&self, thread: ThreadId, kept: SavedOutput) -> SavedOutput {
         let (Some(shared), path) = (&self.shared, &kept.path) else { return kept };
         let copying = async {
             let bytes = tokio::fs::read(path).await.map_err(failed)?;
@@ -151,7 +151,7 @@ impl Outputs {
     }
 
     /// Keeps `bytes` under a safe form of `name` that no other file has.
-    pub async fn save(&self, thread: ThreadId, name: &str, bytes: Vec<u8>) -> Result<Kept, ToolError> {
+    pub async fn save(&self, thread: ThreadId, name: &str, bytes: Vec<u8>) -> Result<SavedOutput, ToolError> {
         let (outputs, name) = (self.clone(), self.unshared(thread, name).await);
         let kept =
             blocking(move || outputs.keep(thread, name, bytes.len() as u64, Cursor::new(bytes))).await?;
@@ -159,7 +159,12 @@ impl Outputs {
     }
 
     /// As [`Outputs::save`] for a finished download, which is removed whether or not it is kept.
-    pub async fn adopt(&self, thread: ThreadId, name: &str, download: PathBuf) -> Result<Kept, ToolError> {
+    pub async fn adopt(
+        &self,
+        thread: ThreadId,
+        name: &str,
+        download: PathBuf,
+    ) -> Result<SavedOutput, ToolError> {
         let (outputs, name) = (self.clone(), self.unshared(thread, name).await);
         let kept = blocking(move || {
             let file = File::open(&download).map_err(failed)?;
@@ -175,7 +180,7 @@ impl Outputs {
         name: Name,
         size: u64,
         mut source: impl Read + Seek,
-    ) -> Result<Kept, ToolError> {
+    ) -> Result<SavedOutput, ToolError> {
         let limit = self.limits.file_bytes;
         if size > limit {
             let message = format!("The file has {size} bytes and the limit is {limit}, so it was not kept.");
@@ -189,7 +194,7 @@ impl Outputs {
             Some(copy) => Self::write(&folder, name, copy),
             None => source.rewind().and_then(|()| Self::write(&folder, name, source.take(size))),
         };
-        Ok(Kept { path: written.map_err(failed)?, is_redacted })
+        Ok(SavedOutput { path: written.map_err(failed)?, is_redacted })
     }
 
     /// A copy without its secrets, if it is text and has any. Masks would spoil any other file.
@@ -315,7 +320,7 @@ mod tests {
         let download = root.path().join("partial");
         fs::write(&download, "ada,hunter22").unwrap();
         let outputs = Outputs::new(root.path().join("outputs"), Limits::DEFAULT, scrubber);
-        let Kept { path, is_redacted } =
+        let SavedOutput { path, is_redacted } =
             outputs.adopt(ThreadId(1), "hunter22.csv", download.clone()).await.unwrap();
         assert!(is_redacted);
         assert!(path.ends_with("th1/secret_.csv") && !download.exists(), "{path:?}");

@@ -19,7 +19,7 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let command = cli::CommandLine::read();
-    for name in tabherd_providers::database::INHERITED.iter().filter(|_| command.is_daemon()) {
+    for name in tabherd_providers::database::PG_ENV_VARS.iter().filter(|_| command.is_daemon()) {
         #[expect(unsafe_code, reason = "the environment has no safe way to change")]
         // SAFETY: there is no other thread yet.
         unsafe {

@@ -18,7 +18,7 @@ pub fn is_sealed(key: &str) -> bool {
 
 /// A node keeps its state in NATS.
 pub fn is_node(home: &Home) -> bool {
-    file::read(&home.settings_file()).is_ok_and(|settings| settings.cluster.is_given())
+    file::read(&home.settings_file()).is_ok_and(|settings| settings.cluster.is_configured())
 }
 
 /// Changes nothing. An error names the way out.

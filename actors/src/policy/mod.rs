@@ -314,7 +314,7 @@ fn address_of(origin: &Origin) -> Option<IpAddr> {
 pub(crate) fn is_own_address(origin: &Origin, daemon: SocketAddr, server: &ServerSettings) -> bool {
     let is_our_host = origin.is_loopback()
         || address_of(origin) == Some(daemon.ip())
-        || server.goes_by(&origin.host().to_string());
+        || server.is_known_as(&origin.host().to_string());
     server.public_url.as_ref() == Some(origin) || origin.port() == daemon.port() && is_our_host
 }
 

@@ -132,11 +132,11 @@ impl LiveContext {
 struct Sealed(Arc<Services>);
 
 impl RequestInterceptor for Sealed {
-    fn rule(&self, _: &Request) -> BoxFuture<'static, InterceptDecision> {
+    fn decide(&self, _: &Request) -> BoxFuture<'static, InterceptDecision> {
         std::future::ready(InterceptDecision::Block).boxed()
     }
 
-    fn watches(&self, _: &Url) -> bool {
+    fn intercepts_all(&self, _: &Url) -> bool {
         false
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tabherd_config::{ErrorCode, Origin, ToolError};
 use tabherd_providers::browser::state::OriginStorage;
-use tabherd_providers::browser::{Extent, MAX_DATABASE_BYTES, PageError, Snapshot, Unread};
+use tabherd_providers::browser::{Extent, MAX_DATABASE_BYTES, PageError, StorageSnapshot, Unread};
 
 use super::lease::LiveContext;
 use super::store::ProfileStore;
@@ -58,7 +58,7 @@ pub(super) async fn stage_reported(
     let record = store.record(origin).await?;
     let changes = live.changes().take(origin);
     let unread = changes.unread;
-    if changes.alters_the_copy() {
+    if changes.affects_stored_copy() {
         store.stage(record.change(|storage| changes.apply_to(storage)).await?.0);
     }
     Ok(unread)
@@ -143,10 +143,10 @@ impl Save<'_> {
     async fn stage_read(
         &mut self,
         origin: &Origin,
-        snapshot: Option<Snapshot>,
+        snapshot: Option<StorageSnapshot>,
         extent: Extent,
     ) -> Result<(), ToolError> {
-        let bytes = snapshot.as_ref().map(Snapshot::bytes);
+        let bytes = snapshot.as_ref().map(StorageSnapshot::bytes);
         let apply = |storage: &mut OriginStorage| {
             snapshot.into_iter().for_each(|snapshot| snapshot.apply_to(storage));
             storage.missing.databases.len()

@@ -156,7 +156,7 @@ impl ProfileState {
             ended();
             drop(carrying);
         };
-        page.carry_storage(origin, &seed, alighted).await.map(|()| true)
+        page.seed_next_document(origin, &seed, alighted).await.map(|()| true)
     }
 
     pub async fn clear(&mut self) -> Result<(), ToolError> {

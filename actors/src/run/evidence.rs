@@ -5,7 +5,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use tabherd_config::ToolError;
-use tabherd_providers::outputs::Kept;
+use tabherd_providers::outputs::SavedOutput;
 
 use super::actor::Job;
 use super::steering::note_place;
@@ -30,7 +30,7 @@ pub(super) async fn collect(job: &Job, worker: &Caller, run: &mut RunView) {
     if run.status == Status::Cancelled {
         return;
     }
-    let kept = |saved: Result<Kept, ToolError>| {
+    let kept = |saved: Result<SavedOutput, ToolError>| {
         Some(
             saved
                 .inspect_err(|error| tracing::warn!(reason = error.message, "evidence is missing"))
@@ -49,7 +49,7 @@ pub(super) async fn collect(job: &Job, worker: &Caller, run: &mut RunView) {
     }
     if let Some(film) = film {
         let saved =
-            async { services.outputs.save(run.owner, &format!("{id}.gif"), film.develop().await?).await };
+            async { services.outputs.save(run.owner, &format!("{id}.gif"), film.encode_gif().await?).await };
         run.recording = kept(saved.await);
     }
 }

@@ -16,7 +16,7 @@ use tabherd_providers::filters::Filters;
 use tabherd_providers::http::Collection;
 use tabherd_providers::models::Models;
 use tabherd_providers::outputs::{Limits, Outputs};
-use tabherd_providers::project_files::{LocalShelf, ProjectFiles};
+use tabherd_providers::project_files::{LocalBackend, ProjectFiles};
 use tabherd_providers::seal::{Seal, SystemKeyStore};
 use tabherd_providers::store::{Records, Sequence, Store};
 use tabherd_providers::uploads::Uploads;
@@ -125,7 +125,7 @@ impl Services {
             filters: Filters::new(home.join("filters")),
             project_files: ProjectFiles::new(match &cluster {
                 Some(cluster) => cluster.member.store.clone(),
-                None => Arc::new(LocalShelf::new(&home)),
+                None => Arc::new(LocalBackend::new(&home)),
             }),
             settings,
             startup_limiter: StartupLimiter::default(),

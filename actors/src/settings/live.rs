@@ -21,7 +21,7 @@ pub struct InForce {
 impl InForce {
     pub fn allows(&self, capability: Capability, project: &ProjectName) -> Result<(), ToolError> {
         let has_switch = capability.uses_browser() || capability == Capability::Computer;
-        let fact = match (&self.broken, self.values.switch_against(capability, project)) {
+        let fact = match (&self.broken, self.values.disabling_switch(capability, project)) {
             (Some(cause), _) if has_switch => format!("Tabherd's settings cannot be used ({cause})"),
             (None, Some(switch)) => format!("`{capability}` is switched off ({switch} is false)"),
             _ => return Ok(()),
@@ -31,7 +31,7 @@ impl InForce {
 
     /// Whether the operator has turned it off. A broken file denies too, but must destroy nothing.
     pub fn is_switched_off(&self, capability: Capability, project: &ProjectName) -> bool {
-        self.broken.is_none() && self.values.switch_against(capability, project).is_some()
+        self.broken.is_none() && self.values.disabling_switch(capability, project).is_some()
     }
 }
 

@@ -40,7 +40,7 @@ impl ActorSystem {
     pub async fn start(services: Arc<Services>) -> Result<Self, ThreadError> {
         crate::gate::clear_pictures(&services.home);
         let vault = services.vault.clone();
-        unseal("saved logins", async move { vault.arm_scrubber().await }).await;
+        unseal("saved logins", async move { vault.load_scrubber().await }).await;
         if services.cluster.is_none() {
             services.trust.load().await?;
             for (_, record) in services.records.list::<ThreadRecord>("").await? {

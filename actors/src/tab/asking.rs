@@ -139,7 +139,7 @@ impl Driver {
     ) -> Result<(), Halt> {
         self.tab.services.activity.aim(self.tab.caller.id, self.tab.id, &target.description);
         if let Some(Approved { gate, sums: Some(shown), .. }) = &state.approved
-            && self.page()?.sums_around(target).await? != *shown
+            && self.page()?.prices_near_target(target).await? != *shown
         {
             let fact = format!("A price has changed since the person saw {gate}, so nothing was done");
             return Err(ErrorCode::StaleRef
@@ -155,7 +155,7 @@ impl Driver {
         let first = requests.first()?;
         let repeated =
             first.method == "GET" && self.tab.status().checkpoint.approved_gets.contains(first.url.as_str());
-        let (origin, redirected) = (Origin::of(&first.url), first.kind == RequestKind::Addressed);
+        let (origin, redirected) = (Origin::of(&first.url), first.kind == RequestKind::TypedNavigation);
         if redirected || repeated {
             requests.truncate(1);
         }
@@ -183,7 +183,7 @@ impl Driver {
         };
         let sums = match (&page, &question.subject) {
             (Some(page), Subject::Element(target)) if question.kind == GateKind::Action => {
-                Some(page.sums_around(target).await.unwrap_or_default())
+                Some(page.prices_near_target(target).await.unwrap_or_default())
             }
             _ => None,
         };
@@ -313,6 +313,6 @@ impl Driver {
         let held = live.page.held();
         live.interceptor.state.lock().refuse(&held);
         live.page.drop_held();
-        live.page.rest();
+        live.page.cancel_settle();
     }
 }

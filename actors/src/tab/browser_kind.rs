@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tabherd_config::{DebugAddress, ToolError};
-use tabherd_providers::browser::{BrowserContext, Chromium, ForeignTab};
+use tabherd_providers::browser::{BrowserContext, Chromium, UserTab};
 use tokio::sync::Mutex;
 
 use super::Loan;
@@ -17,7 +17,7 @@ pub enum BrowserKind {
     /// The browser of the thread's project, perhaps with a page that the person has lent.
     Project { loan: Arc<parking_lot::Mutex<Option<Loan>>> },
     /// A person's browser. Nothing of it is stored, so such a tab is never parked or reopened.
-    Remote { remote: Arc<Remote>, borrowed: Option<ForeignTab> },
+    Remote { remote: Arc<Remote>, borrowed: Option<UserTab> },
 }
 
 impl BrowserKind {
@@ -54,7 +54,7 @@ impl Remote {
         if let Some(lease) = current.clone().filter(|lease| !lease.context().browser().has_exited()) {
             return Ok(lease);
         }
-        let context = BrowserContext::of_its_user(Chromium::connect(&self.address).await?);
+        let context = BrowserContext::user_default(Chromium::connect(&self.address).await?);
         Ok(current.insert(Arc::new(ContextLease::foreign(context))).clone())
     }
 }

@@ -255,7 +255,7 @@ impl Driver {
         if let Some(page) =
             self.page().ok().filter(|page| page.location().title.is_empty() || self.tab.is_in_hand())
         {
-            page.learn_title().await;
+            page.refresh_title().await;
         }
         self.save_in_background().await;
         if let Some(loss) = self.live.as_ref().and_then(Live::loss) {
@@ -270,7 +270,7 @@ impl Driver {
         if let Some(live) =
             self.live.as_ref().filter(|live| live.page.dialog().is_none() && live.page.held().is_empty())
         {
-            live.page.rest();
+            live.page.cancel_settle();
             live.interceptor.state.lock().slacken();
         }
     }

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use tabherd_providers::browser::{Format, Shot};
+use tabherd_providers::browser::{Format, ScreenshotArea};
 
 use super::call_state::CallState;
 use super::driver::Driver;
@@ -15,14 +15,14 @@ impl Driver {
     /// A frame that cannot be had, as behind a dialog, is left out.
     pub async fn film(&self, order: &TabRequest, state: &CallState) {
         let (recordings, thread) = (&self.tab.services.recordings, self.tab.caller.id);
-        let is_a_scene = state.done > 0 || order.show == Show::Screenshot(Shot::Screen);
+        let is_a_scene = state.done > 0 || order.show == Show::Screenshot(ScreenshotArea::Viewport);
         if is_a_scene
             && recordings.is_on(thread)
             && self.tab.controller() == Controller::Agent
             && let Ok(page) = self.page()
             && page.dialog().is_none()
             && page.held().is_empty()
-            && let Ok(picture) = page.screenshot(Shot::Screen, Format::Jpeg, QUALITY).await
+            && let Ok(picture) = page.screenshot(ScreenshotArea::Viewport, Format::Jpeg, QUALITY).await
             && let Ok(jpeg) = BASE64_STANDARD.decode(picture.base64)
         {
             recordings.add(thread, jpeg);

@@ -47,7 +47,7 @@ impl TabInterceptor {
         let (tab, origin) = (&self.tab, Origin::of(&request.url));
         // A site can pass on what it knows in a redirect, without ever being shown.
         origin.iter().for_each(|origin| tab.scrubber().include(origin));
-        let typed = request.kind == RequestKind::Addressed;
+        let typed = request.kind == RequestKind::TypedNavigation;
         let action = match origin {
             // A person goes where they like, except where no grant would open.
             Some(_) if tab.is_in_hand() => Action::Read,
@@ -148,7 +148,7 @@ impl TabInterceptor {
 }
 
 impl RequestInterceptor for TabInterceptor {
-    fn rule(&self, request: &Request) -> BoxFuture<'static, InterceptDecision> {
+    fn decide(&self, request: &Request) -> BoxFuture<'static, InterceptDecision> {
         if self.state.lock().mutes(request) {
             self.tab.note(drafts::BLOCKED.to_owned());
             return std::future::ready(InterceptDecision::Block).boxed();
@@ -159,7 +159,7 @@ impl RequestInterceptor for TabInterceptor {
         self.clone().rule_on(request.clone(), caught, repeated).boxed()
     }
 
-    fn watches(&self, url: &Url) -> bool {
+    fn intercepts_all(&self, url: &Url) -> bool {
         !self.tab.is_test_site(url.as_str())
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tabherd_config::{TabId, ToolError, Viewport};
 use tabherd_providers::browser::{
-    Button, Chord, Dialog, Direction, Location, Picture, Point, Reading, Ref, Shot,
+    Button, Chord, Dialog, Direction, Location, Picture, Point, Reading, Ref, ScreenshotArea,
 };
 use url::Url;
 
@@ -119,7 +119,7 @@ pub enum Show {
     Read(Reading),
     More(String),
     Logs,
-    Screenshot(Shot),
+    Screenshot(ScreenshotArea),
     /// A WebP screenshot and the new console messages.
     Screen,
 }

@@ -70,10 +70,10 @@ impl Driver {
                 PageEvent::FileChooser => {
                     "the page asked for a file; give one with browser_upload on that ref".to_owned()
                 }
-                PageEvent::Challenged => {
+                PageEvent::AuthRequired => {
                     "the site asks for an HTTP sign-in; browser_login gives it a saved login".to_owned()
                 }
-                PageEvent::Foreign(url) => {
+                PageEvent::ExternalProtocol(url) => {
                     format!("the page led to {url}, which is not a web page and was not opened")
                 }
             };
@@ -83,7 +83,7 @@ impl Driver {
 
     async fn adopt(&self, page: Page, lease: Arc<ContextLease>) -> String {
         self.family.has_popups.store(true, Ordering::Relaxed);
-        page.learn_title().await;
+        page.refresh_title().await;
         let url = page.destination();
         let holder = if self.tab.is_in_hand() { Controller::Person } else { Controller::Agent };
         let held = if page.held().is_empty() {

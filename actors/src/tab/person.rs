@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use tabherd_config::{ErrorCode, Origin, ToolError};
 use tabherd_providers::browser::{Credentials, Direction, Input, Motion, OpenList, Page, PageError};
-use tabherd_providers::vault::{LoginInfo, SHORTEST_PASSWORD, Saved};
+use tabherd_providers::vault::{LoginInfo, MIN_PASSWORD_CHARS, Saved};
 use tokio::sync::oneshot;
 use url::Url;
 
@@ -141,7 +141,7 @@ impl Driver {
         }
         self.wake(elsewhere).await?;
         let page = &*self.page()?;
-        page.rest();
+        page.cancel_settle();
         self.set_net(Net::Off);
         let mut echo = Echo::default();
         match manual {
@@ -161,7 +161,7 @@ impl Driver {
     async fn pass_on(&mut self, page: &Page, input: &Input) -> Result<Option<OpenList>, PageError> {
         let (leaves_the_field, may_open_a_list) = match input {
             Input::Mouse(pointing) if matches!(pointing.motion, Motion::Move | Motion::Wheel) => {
-                return page.pass_on(input).await.map(|()| None);
+                return page.dispatch_input(input).await.map(|()| None);
             }
             Input::Mouse(pointing) => (true, pointing.motion == Motion::Up),
             Input::Key(chord) => (chord.ends_with("Enter") || chord.ends_with("Tab"), true),
@@ -170,7 +170,7 @@ impl Driver {
         if leaves_the_field {
             self.guard_secrets().await?;
         }
-        page.pass_on(input).await?;
+        page.dispatch_input(input).await?;
         self.tab.stir();
         // After every key, since a page may send itself off at the last digit of a code.
         if !leaves_the_field {
@@ -209,7 +209,7 @@ impl Driver {
         let (mut signed_in, mut typed) = (Vec::new(), Vec::new());
         for Credentials { origin, username, password, secrets } in std::mem::take(&mut self.typed.fields) {
             let is_long =
-                |secret: &&SecretString| secret.expose_secret().chars().count() >= SHORTEST_PASSWORD;
+                |secret: &&SecretString| secret.expose_secret().chars().count() >= MIN_PASSWORD_CHARS;
             for secret in secrets.iter().filter(is_long) {
                 match &origin {
                     Some(site) => typed.push((site.clone(), secret.clone())),

@@ -168,14 +168,14 @@ impl Driver {
                 self.settle(&page).await
             }
             .await;
-            page.stop_carrying();
+            page.cancel_seed();
             let refusal = std::mem::take(&mut *interceptor.state.lock()).refusal;
             if let Some(refusal) = refusal {
                 return Err(refusal.into());
             }
             self.absence.reopening = matches!(arrived, Err(PageError::Lost(_)));
             arrived?;
-            page.resume_at(if stepped_back { Point::default() } else { checkpoint.scroll }).await?;
+            page.reset_history(if stepped_back { Point::default() } else { checkpoint.scroll }).await?;
             self.absence.on_probation = Some((Instant::now(), false));
         } else {
             // A call that was cancelled may have left it set.

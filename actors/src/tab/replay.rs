@@ -115,9 +115,12 @@ impl ApprovedInput {
             deed if request.redirected => deed.as_ref().is_some_and(|deed| passes_on(deed, &request.url)),
             _ if is_for_its_own_page(request) => false,
             _ if self.destination.as_ref().is_some_and(is_destination) => true,
-            _ => !self.wrote && request.kind == RequestKind::Followed || for_policy(request).carries_token(),
+            _ => {
+                !self.wrote && request.kind == RequestKind::PageNavigation
+                    || for_policy(request).carries_token()
+            }
         };
-        if is_deed || request.kind == RequestKind::Followed {
+        if is_deed || request.kind == RequestKind::PageNavigation {
             self.deed = is_deed.then(|| request.url.clone());
         }
         is_deed

@@ -21,7 +21,7 @@ impl Live {
     ) -> Result<(), PageError> {
         let Self { page, interceptor, lease, .. } = self;
         // A call that was cancelled may have left it so.
-        page.stop_carrying();
+        page.cancel_seed();
         saving.finish_merge().await;
         let sessions = tab.status().checkpoint.session.clone();
         let others: Vec<Origin> =

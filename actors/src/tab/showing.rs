@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use tabherd_config::text::{cut, one_line};
 use tabherd_config::{ErrorCode, ToolError};
-use tabherd_providers::browser::{Cursor, Excerpt, Format, Page, PageError, Reading, Shot};
+use tabherd_providers::browser::{Cursor, Excerpt, Format, Page, PageError, Reading, ScreenshotArea};
 
 use super::call_state::CallState;
 use super::driver::Driver;
@@ -83,14 +83,16 @@ impl Driver {
                 (Show::More(name), _) => {
                     let cursor = self.viewed.cursor(name, page.location().document)?;
                     let reading = cursor.reading().clone();
-                    outcome.view = Some(self.view(page, &reading, page.read_on(cursor, PAGE_BUDGET).await?));
+                    outcome.view =
+                        Some(self.view(page, &reading, page.read_more(cursor, PAGE_BUDGET).await?));
                 }
                 (Show::Logs, _) => outcome.view = Some(self.logs(page, PAGE_BUDGET)),
                 (Show::Screenshot(shot), _) => {
                     outcome.picture = Some(page.screenshot(*shot, Format::Jpeg, quality).await?)
                 }
                 (Show::Screen, _) => {
-                    outcome.picture = Some(page.screenshot(Shot::Screen, Format::Webp, quality).await?);
+                    outcome.picture =
+                        Some(page.screenshot(ScreenshotArea::Viewport, Format::Webp, quality).await?);
                     outcome.view =
                         Some(self.logs(page, LOGS_BESIDE_A_PICTURE)).filter(|logs| !logs.text.is_empty());
                 }
@@ -100,7 +102,8 @@ impl Driver {
                     && tab.status().checkpoint.include_image.unwrap_or(settings.include_image)
             };
             if outcome.picture.is_none() && order.include_image.unwrap_or_else(by_default) {
-                outcome.picture = Some(page.screenshot(Shot::Screen, Format::Jpeg, quality).await?);
+                outcome.picture =
+                    Some(page.screenshot(ScreenshotArea::Viewport, Format::Jpeg, quality).await?);
             }
             Ok::<(), PageError>(())
         };

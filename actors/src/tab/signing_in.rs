@@ -66,8 +66,8 @@ impl Driver {
         username: Option<&str>,
     ) -> Result<(), Halt> {
         let document = page.location().document;
-        let challenger = page.challenger();
-        let forms = match challenger.clone() {
+        let auth_origin = page.auth_origin();
+        let forms = match auth_origin.clone() {
             Some(origin) => vec![SignInFields { origin: Some(origin), ..SignInFields::default() }],
             None => page.sign_in_fields().await?,
         };
@@ -84,7 +84,7 @@ impl Driver {
         .await?;
         self.family.give(Given::Password, document)?;
         self.count_as_signed_in(Some(info.site.clone())).await?;
-        if challenger.is_some() {
+        if auth_origin.is_some() {
             page.offer_credentials(info.site, info.username, password);
             page.reload().await?;
             self.settle(page).await?;
@@ -105,7 +105,7 @@ impl Driver {
         for (what, field, text) in
             entries.into_iter().filter_map(|(what, field, text)| Some((what, field?, text?)))
         {
-            let target = page.aim(field, Purpose::Fill).await?;
+            let target = page.resolve_ref(field, Purpose::Fill).await?;
             let goes_to = target.control.form.as_ref().and_then(|form| Origin::of_address(&form.action));
             if target.origin.as_ref() != Some(&info.site)
                 || goes_to.is_some_and(|origin| !origin.same_site(&info.site))

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tabherd_config::{ErrorCode, Origin};
 use tabherd_providers::browser::{
-    Arrival, Button, Chord, Direction, FieldKind, Page, PageError, Purpose, Ref, Scrolled, Target,
+    Button, Chord, Direction, FieldKind, InputDelivery, Page, PageError, Purpose, Ref, Scrolled, Target,
 };
 use tokio::time::Instant;
 use url::Url;
@@ -36,12 +36,12 @@ impl Driver {
             Step::Reload => self.reload(page).await?,
             Step::Click { at, button, count } => self.click(state, page, *at, *button, *count).await?,
             Step::Hover(reference) => {
-                page.hover(&page.aim(*reference, Purpose::Point).await?).await?;
+                page.hover(&page.resolve_ref(*reference, Purpose::Point).await?).await?;
                 self.settle(page).await?;
             }
             Step::Fill { field, text } => self.fill(state, page, *field, text).await?,
             Step::Type(text) => {
-                let target = page.aim_keys(None).await?;
+                let target = page.resolve_focus(None).await?;
                 self.clear_input(state, &target, Action::Type(&target.control), "type into").await?;
                 page.type_text(&target, text).await?;
                 self.settle(page).await?;
@@ -64,7 +64,7 @@ impl Driver {
             }
             Step::Upload { field, path } => {
                 let file = self.tab.services.uploads(&self.tab.caller).resolve(path).await?;
-                let target = page.aim(*field, Purpose::Click).await?;
+                let target = page.resolve_ref(*field, Purpose::Click).await?;
                 self.clear_input(
                     state,
                     &target,
@@ -140,7 +140,7 @@ impl Driver {
         refusal.map_or(Ok(()), |refusal| Err(refusal.into()))
     }
 
-    pub async fn settle(&mut self, page: &Page) -> Result<Option<Arrival>, PageError> {
+    pub async fn settle(&mut self, page: &Page) -> Result<Option<InputDelivery>, PageError> {
         let settled = page.settle().await?;
         self.viewed.settled_document = page.location().document;
         if settled.busy {
@@ -160,8 +160,8 @@ impl Driver {
         let mut description = String::new();
         for _ in 0..MOST_AIMS {
             let target = match at {
-                Aim::Ref(reference) => page.aim(reference, Purpose::Click).await?,
-                Aim::Point(point) => page.aim_at(point).await?,
+                Aim::Ref(reference) => page.resolve_ref(reference, Purpose::Click).await?,
+                Aim::Point(point) => page.resolve_point(point).await?,
             };
             if target.kind == Some(FieldKind::List) && matches!(at, Aim::Ref(_)) {
                 // Its popup is drawn outside the page, where it would swallow the next click.
@@ -173,9 +173,9 @@ impl Driver {
             page.click(&target, button, count).await?;
             match self.settle(page).await? {
                 // The page has acted on the press alone, which used up the yes.
-                Some(Arrival::Swallowed) if self.approved_input_wrote() => return Ok(()),
-                Some(Arrival::Swallowed) => description = target.description,
-                Some(Arrival::Waiting) if matches!(at, Aim::Ref(_)) => {
+                Some(InputDelivery::Swallowed) if self.approved_input_wrote() => return Ok(()),
+                Some(InputDelivery::Swallowed) => description = target.description,
+                Some(InputDelivery::Waiting) if matches!(at, Aim::Ref(_)) => {
                     let fact = format!(
                         "The click did not arrive at {}; a frame may have moved over it",
                         target.description
@@ -207,7 +207,7 @@ impl Driver {
         key: &Chord,
         on: Option<Ref>,
     ) -> Result<(), Halt> {
-        let target = page.aim_keys(on).await?;
+        let target = page.resolve_focus(on).await?;
         let name = key.to_string();
         // A single character may be part of a password, and the summary is kept.
         let verb = if key.key.chars().count() == 1 && !key.is_shortcut() {
@@ -217,7 +217,7 @@ impl Driver {
         };
         self.clear_input(state, &target, Action::Press { on: &target.control, key: &name }, &verb).await?;
         page.press(&target, key).await?;
-        if self.settle(page).await? == Some(Arrival::Swallowed) {
+        if self.settle(page).await? == Some(InputDelivery::Swallowed) {
             let fact =
                 format!("The focus left {} just before the key, which was not pressed", target.description);
             return Err(ErrorCode::StaleRef.because(format!("{fact}. Take a snapshot.")).into());
@@ -226,7 +226,7 @@ impl Driver {
     }
 
     async fn fill(&mut self, state: &CallState, page: &Page, field: Ref, text: &str) -> Result<(), Halt> {
-        let target = page.aim(field, Purpose::Fill).await?;
+        let target = page.resolve_ref(field, Purpose::Fill).await?;
         match target.kind {
             Some(FieldKind::List) => {
                 self.clear_input(state, &target, Action::Choose, &format!("choose \"{text}\" in")).await?
@@ -260,7 +260,7 @@ impl Driver {
         list: Ref,
         values: &[String],
     ) -> Result<Vec<Step>, Halt> {
-        let target = page.aim(list, Purpose::Choose).await?;
+        let target = page.resolve_ref(list, Purpose::Choose).await?;
         let verb = format!("choose \"{}\" in", values.join("\", \""));
         if target.kind == Some(FieldKind::List) {
             self.clear_input(state, &target, Action::Choose, &verb).await?;
@@ -308,8 +308,8 @@ impl Driver {
     }
 
     async fn drag(&mut self, state: &CallState, page: &Page, from: Ref, to: Ref) -> Result<(), Halt> {
-        let onto = page.aim(to, Purpose::Point).await?;
-        let held = page.aim(from, Purpose::Point).await?;
+        let onto = page.resolve_ref(to, Purpose::Point).await?;
+        let held = page.resolve_ref(from, Purpose::Point).await?;
         let verb = format!("drag {} onto", held.description);
         // Pressing a button is half a click, and some pages need no more.
         let (judged, action) =

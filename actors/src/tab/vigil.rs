@@ -75,7 +75,7 @@ impl Vigil {
             (RequestKind::Resource(kind), None) => {
                 !matches!(&**kind, "Script" | "Stylesheet" | "Font" | "Image" | "Media")
             }
-            (kind, _) => *kind == RequestKind::Followed || until.is_none(),
+            (kind, _) => *kind == RequestKind::PageNavigation || until.is_none(),
         };
         is_suspect && [document, 0].contains(&request.document)
     }

@@ -49,7 +49,8 @@ impl TabRef {
             return None;
         }
         let clean = |text: &str, limit| self.scrubber().excerpt(text, limit);
-        let (mut tab, situation) = (self.info(), self.screen().and_then(|screen| screen.situation()));
+        let (mut tab, situation) =
+            (self.info(), self.screen().and_then(|screen| screen.location_and_dialog()));
         let awake = situation.is_some();
         let (place, dialog) = situation.unwrap_or_default();
         // The checkpoint follows the page only now and then.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use actix::prelude::*;
 use futures::future::join_all;
 use tabherd_config::{GateId, ToolError};
-use tabherd_providers::browser::ForeignTab;
+use tabherd_providers::browser::UserTab;
 
 use super::Thread;
 use super::tabs::Answer;
@@ -16,7 +16,7 @@ use crate::tab::{BrowserKind, Remote, TabRef};
 pub(super) struct Connection {
     remote: Option<Arc<Remote>>,
     /// The last question, with the tab that it offers to borrow. A new one withdraws it.
-    asked: Option<(OpenGate, Option<ForeignTab>)>,
+    asked: Option<(OpenGate, Option<UserTab>)>,
 }
 
 impl Thread {
@@ -88,7 +88,7 @@ impl Handler<UseRemote> for Thread {
 }
 
 /// Keeps a gate about a connection open.
-pub struct AskToConnect(pub OpenGate, pub Option<ForeignTab>);
+pub struct AskToConnect(pub OpenGate, pub Option<UserTab>);
 
 impl Message for AskToConnect {
     type Result = ();
@@ -106,11 +106,11 @@ impl Handler<AskToConnect> for Thread {
 pub struct OfferedTab(pub GateId);
 
 impl Message for OfferedTab {
-    type Result = Option<ForeignTab>;
+    type Result = Option<UserTab>;
 }
 
 impl Handler<OfferedTab> for Thread {
-    type Result = Option<ForeignTab>;
+    type Result = Option<UserTab>;
 
     fn handle(&mut self, OfferedTab(id): OfferedTab, _: &mut Context<Self>) -> Self::Result {
         self.connection.asked.take_if(|(gate, _)| gate.id() == id).and_then(|(_, tab)| tab)
@@ -119,7 +119,7 @@ impl Handler<OfferedTab> for Thread {
 
 pub struct BorrowTab {
     pub remote: Arc<Remote>,
-    pub tab: ForeignTab,
+    pub tab: UserTab,
 }
 
 impl Message for BorrowTab {

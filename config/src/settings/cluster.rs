@@ -28,7 +28,7 @@ pub struct ClusterSettings {
 
 impl ClusterSettings {
     /// Half a table counts too: a node must not pass for a machine on its own.
-    pub fn is_given(&self) -> bool {
+    pub fn is_configured(&self) -> bool {
         *self != Self::default()
     }
 }

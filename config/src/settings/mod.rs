@@ -195,7 +195,7 @@ impl Settings {
     pub const TEMPLATE: &str = include_str!("template.toml");
 
     /// The key of the switch that keeps `project` from using `capability`, if one does.
-    pub fn switch_against(&self, capability: Capability, project: &ProjectName) -> Option<String> {
+    pub fn disabling_switch(&self, capability: Capability, project: &ProjectName) -> Option<String> {
         if capability == Capability::Computer && !self.computer.enabled {
             Some("computer.enabled".to_owned())
         } else if !capability.uses_browser() {

@@ -17,7 +17,7 @@ pub struct ServerSettings {
 
 impl ServerSettings {
     /// Whether the operator has given the daemon that name.
-    pub fn goes_by(&self, host: &str) -> bool {
+    pub fn is_known_as(&self, host: &str) -> bool {
         let public = self.public_url.as_ref().map(|url| url.host().to_string());
         self.allowed_hosts.iter().chain(&public).any(|name| name.eq_ignore_ascii_case(host))
     }

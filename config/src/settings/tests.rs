@@ -101,8 +101,8 @@ fn a_wrong_edit_is_refused_by_name() {
 fn each_switch_governs_its_own_capabilities() {
     let settings: Settings = "[projects.shop]\nbrowser = false".parse().unwrap();
     let (shop, blog) = ("shop".parse().unwrap(), "blog".parse().unwrap());
-    assert_eq!(settings.switch_against(Capability::Vision, &shop).unwrap(), "projects.shop.browser");
-    assert_eq!(settings.switch_against(Capability::Browser, &blog), None);
-    assert_eq!(settings.switch_against(Capability::Tasks, &shop), None);
-    assert_eq!(settings.switch_against(Capability::Computer, &blog).unwrap(), "computer.enabled");
+    assert_eq!(settings.disabling_switch(Capability::Vision, &shop).unwrap(), "projects.shop.browser");
+    assert_eq!(settings.disabling_switch(Capability::Browser, &blog), None);
+    assert_eq!(settings.disabling_switch(Capability::Tasks, &shop), None);
+    assert_eq!(settings.disabling_switch(Capability::Computer, &blog).unwrap(), "computer.enabled");
 }

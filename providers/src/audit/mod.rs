@@ -120,7 +120,7 @@ pub struct Audit {
 
 impl Audit {
     /// A reply that holds more would take the daemon past its memory.
-    pub const MOST_FOUND: usize = 100_000;
+    pub const MAX_RESULTS: usize = 100_000;
 
     /// Until [`Audit::configure`] gives the limits, nothing is removed.
     pub fn start(folder: PathBuf, scrubber: Scrubber) -> Self {
@@ -300,7 +300,7 @@ impl Query {
     }
 
     fn most(&self) -> usize {
-        self.limit.unwrap_or(usize::MAX).min(Audit::MOST_FOUND)
+        self.limit.unwrap_or(usize::MAX).min(Audit::MAX_RESULTS)
     }
 
     fn test(&self) -> impl Fn(&Entry) -> bool {

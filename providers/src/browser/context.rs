@@ -45,7 +45,7 @@ impl BrowserContext {
     }
 
     /// The context that a person's own tabs are in. It is never ours to change or to end.
-    pub fn of_its_user(browser: Arc<Chromium>) -> Arc<Self> {
+    pub fn user_default(browser: Arc<Chromium>) -> Arc<Self> {
         Arc::new(Self { browser, id: None, changes: ChangeLog::default() })
     }
 

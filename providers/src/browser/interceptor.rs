@@ -7,9 +7,9 @@ use url::Url;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum RequestKind {
     /// The tab's document, at an address that was typed or that one redirected to.
-    Addressed,
+    TypedNavigation,
     /// The tab's document, by a link, a form, a script or their redirects.
-    Followed,
+    PageNavigation,
     Frame,
     /// Anything else, by the protocol's name for it: `Fetch`, `XHR`, `Ping`, `Script`, `Image`.
     Resource(String),
@@ -45,10 +45,10 @@ pub enum InterceptDecision {
 
 /// What an owner does not say is refused.
 pub trait RequestInterceptor: Send + Sync {
-    fn rule(&self, request: &Request) -> BoxFuture<'static, InterceptDecision>;
+    fn decide(&self, request: &Request) -> BoxFuture<'static, InterceptDecision>;
 
     /// Whether a document from there has all its requests ruled on, and not only its frames and links.
-    fn watches(&self, _url: &Url) -> bool {
+    fn intercepts_all(&self, _url: &Url) -> bool {
         true
     }
 

@@ -31,7 +31,7 @@ const LONGEST_CONNECT: Duration = Duration::from_secs(20);
 /// One of the person's own tabs.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct ForeignTab {
+pub struct UserTab {
     target_id: String,
     #[serde(rename = "type")]
     kind: String,
@@ -39,7 +39,7 @@ pub struct ForeignTab {
     pub title: String,
 }
 
-impl ForeignTab {
+impl UserTab {
     pub fn is_still(&self, seen: &Self) -> bool {
         (&self.target_id, &self.url) == (&seen.target_id, &seen.url)
     }
@@ -76,7 +76,7 @@ async fn open_socket(address: &DebugAddress) -> Result<WebSocketStream<Upgraded>
         .map_err(|error| error.to_string())?
         .map_err(root_cause)?;
     let mut url = address.over_http();
-    if !address.names_the_socket() {
+    if !address.is_websocket() {
         url.set_path("/json/version");
         let asked = client
             .get(url.clone())
@@ -140,11 +140,11 @@ impl BrowserContext {
     }
 
     /// The web pages that the person has open, and no agent on this connection has.
-    pub async fn foreign_tabs(&self) -> Result<Vec<ForeignTab>, PageError> {
+    pub async fn user_tabs(&self) -> Result<Vec<UserTab>, PageError> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Listed {
-            target_infos: Vec<ForeignTab>,
+            target_infos: Vec<UserTab>,
         }
         let list = self.browser.session.send_for(GetTargetsParams::default());
         let Listed { target_infos: mut tabs } = self.browser.patiently(list).await?;
@@ -158,7 +158,7 @@ impl BrowserContext {
     /// Attaches to one of the person's tabs, as it is.
     pub async fn borrow(
         self: &Arc<Self>,
-        tab: &ForeignTab,
+        tab: &UserTab,
         interceptor: Arc<dyn RequestInterceptor>,
     ) -> Result<Page, PageError> {
         self.enter(tab.target_id.clone(), Tenure::Borrowed, interceptor, Viewport::LARGE).await

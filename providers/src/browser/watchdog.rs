@@ -15,12 +15,12 @@ use tokio::process::Command;
 use super::Chromium;
 use crate::lease::Lease;
 
-/// The hidden command of the `tabherd` binary that runs [`keep_watch`].
+/// The hidden command of the `tabherd` binary that runs [`run`].
 pub const COMMAND: &str = "watchdog";
 const TELL_EVERY: Duration = Duration::from_millis(500);
 
 /// Kills `group` unless each line on stdin comes within the milliseconds that the last one gave.
-pub fn keep_watch(group: i32) {
+pub fn run(group: i32) {
     let (told, news) = mpsc::channel();
     std::thread::spawn(move || {
         io::stdin()
@@ -44,7 +44,7 @@ pub fn keep_watch(group: i32) {
 }
 
 pub(super) fn start(browser: &Arc<Chromium>) {
-    let (Some(lease), Some(group)) = (Lease::governing(), browser.process_group()) else { return };
+    let (Some(lease), Some(group)) = (Lease::installed(), browser.process_group()) else { return };
     let (exited, browser) = (browser.exited(), Arc::downgrade(browser));
     tokio::spawn(async move {
         let watched = async {

@@ -26,7 +26,7 @@ struct Saved {
 
 impl Document for Saved {
     const FILE: &'static str = "connections.json";
-    const MOST_BYTES: usize = 256 << 10;
+    const MAX_BYTES: usize = 256 << 10;
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -174,7 +174,7 @@ impl Connections<'_> {
         if let Address::Server(server) = address
             && let Some(password) = &server.password
         {
-            self.vault.keep_secret(&self.secret_of(server), password).await?;
+            self.vault.save_secret(&self.secret_of(server), password).await?;
         }
         let entry = Entry { url: url.clone(), writable: *writable, machine: self.machine.clone() };
         let insert = |saved: &mut Saved| Ok(saved.connections.insert(name.clone(), entry.clone()));

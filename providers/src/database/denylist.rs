@@ -7,7 +7,7 @@
 use serde_json::Value;
 use tabherd_config::{ErrorCode, ToolError};
 
-use super::{Access, Engine, Fault, invalid};
+use super::{Access, Engine, StatementError, invalid};
 
 /// These would seem to work, and be forgotten with their session.
 const SESSION_WORDS: [&str; 11] =
@@ -46,7 +46,7 @@ const POSTGRES_ACTS: [&str; 21] = [
     "ts_rewrite",
 ];
 
-pub(super) fn check(engine: Engine, sql: &str, access: Access) -> Result<(), Fault> {
+pub(super) fn check(engine: Engine, sql: &str, access: Access) -> Result<(), StatementError> {
     let Some(first) = first_word(engine, sql) else {
         return Err(invalid("`sql` holds no statement.").into());
     };
@@ -91,7 +91,11 @@ pub(super) fn check(engine: Engine, sql: &str, access: Access) -> Result<(), Fau
     }
     // A name in that form could spell any of the above.
     let acts = || starting(&POSTGRES_ACTS).is_some() || sql.contains("u&\"");
-    if engine == Engine::Postgres && access == Access::Read && acts() { Err(Fault::Writes) } else { Ok(()) }
+    if engine == Engine::Postgres && access == Access::Read && acts() {
+        Err(StatementError::Writes)
+    } else {
+        Ok(())
+    }
 }
 
 /// A list is one value, so `not in (?)` would spare none of its items, though it reads as if it did.

@@ -1,7 +1,7 @@
 //! SQLite, PostgreSQL and MySQL, one statement at a time.
 //!
 //! Each statement gets a session of its own, so nothing that one sets can reach the next. Whether it
-//! writes is the database's verdict: it is tried in a session that cannot, and [`Fault::Writes`]
+//! writes is the database's verdict: it is tried in a session that cannot, and [`StatementError::Writes`]
 //! says that it needs one that can.
 
 mod address;
@@ -35,7 +35,7 @@ use crate::lease;
 
 /// PostgreSQL's driver reads these variables, and cannot be told to do without. They may hold the
 /// operator's own credentials, so the daemon removes them from its environment.
-pub const INHERITED: [&str; 4] = ["PGOPTIONS", "PGSSLCERT", "PGSSLKEY", "PGSSLROOTCERT"];
+pub const PG_ENV_VARS: [&str; 4] = ["PGOPTIONS", "PGSSLCERT", "PGSSLKEY", "PGSSLROOTCERT"];
 
 /// Each may hold a thread and a row's worth of memory.
 static SESSIONS: Semaphore = Semaphore::const_new(16);
@@ -49,23 +49,23 @@ pub enum Access {
 }
 
 #[derive(Debug)]
-pub enum Fault {
+pub enum StatementError {
     /// It is more than a query, and was given only [`Access::Read`]. Nothing was changed.
     Writes,
     Failed(ToolError),
 }
 
-impl From<ToolError> for Fault {
+impl From<ToolError> for StatementError {
     fn from(error: ToolError) -> Self {
         Self::Failed(error)
     }
 }
 
-impl From<Fault> for ToolError {
-    fn from(fault: Fault) -> Self {
+impl From<StatementError> for ToolError {
+    fn from(fault: StatementError) -> Self {
         match fault {
-            Fault::Writes => ErrorCode::NotAllowed.because("That would write, and may only read."),
-            Fault::Failed(error) => error,
+            StatementError::Writes => ErrorCode::NotAllowed.because("That would write, and may only read."),
+            StatementError::Failed(error) => error,
         }
     }
 }
@@ -87,7 +87,7 @@ impl Database {
     }
 
     /// Runs one statement that an agent wrote.
-    pub async fn query(&self, sql: &str, params: &[Value], access: Access) -> Result<Rows, Fault> {
+    pub async fn query(&self, sql: &str, params: &[Value], access: Access) -> Result<Rows, StatementError> {
         let texts: Vec<String> = params.iter().filter_map(text_of).collect();
         if sql.len() + texts.iter().map(String::len).sum::<usize>() > LONGEST_STATEMENT {
             return Err(invalid("A statement and its parameters have at most 1 MiB together.").into());
@@ -103,7 +103,7 @@ impl Database {
         self.run(sql, params, access).await
     }
 
-    async fn run(&self, sql: &str, params: &[Value], access: Access) -> Result<Rows, Fault> {
+    async fn run(&self, sql: &str, params: &[Value], access: Access) -> Result<Rows, StatementError> {
         let Ok(turn) = timeout_at(self.deadline, SESSIONS.acquire()).await else {
             let fact = "Too many statements are running. This one was not started. Retry in a few seconds.";
             return Err(ErrorCode::Busy.because(fact).into());
@@ -136,7 +136,7 @@ impl Database {
             .unwrap_or_else(|| Err(ErrorCode::OutcomeUnknown.because(lost).into()))
         {
             // The database's words may quote anything that it holds.
-            Err(Fault::Failed(ToolError { code, message })) => {
+            Err(StatementError::Failed(ToolError { code, message })) => {
                 Err(code.because(self.scrubber.excerpt(&message, LONGEST_ERROR)).into())
             }
             other => other,

@@ -18,7 +18,7 @@ use super::address::Server;
 use super::metered_socket::Wire;
 use super::rows::Driver;
 use super::server::{Halt, Session};
-use super::{Access, Cell, Engine, Fault, Rows, Statement, text_of, words};
+use super::{Access, Cell, Engine, Rows, Statement, StatementError, denylist, text_of};
 
 /// A connection's id alone could be another's on the next server behind the same name.
 const SERVER: &str = "concat_ws(' ', @@hostname, @@port, @@datadir)";
@@ -85,7 +85,7 @@ impl Session for MySqlConnection {
             |any: &[&str]| denylist::first_word(Engine::MySql, sql).is_some_and(|word| any.contains(&&*word));
         let is_query = !prepared.columns().is_empty() && denylist::is_query_of_mysql(sql);
         if *access == Access::Read && !is_query && !starts_with(&LOOKING) {
-            return Err(Halt::Fault(Fault::Writes));
+            return Err(Halt::StatementError(StatementError::Writes));
         }
         rows.name_columns(prepared.columns());
         let names: Vec<String> = (0..params.len()).map(|at| format!("@p{at}")).collect();
@@ -120,7 +120,7 @@ impl Session for MySqlConnection {
         Ok(())
     }
 
-    fn explain(error: &dyn DatabaseError, statement: &Statement) -> Fault {
+    fn explain(error: &dyn DatabaseError, statement: &Statement) -> StatementError {
         let code = match error.try_downcast_ref::<MySqlDatabaseError>().map(MySqlDatabaseError::number) {
             Some(1044 | 1142 | 1143 | 1227 | 1290 | 1370 | 1792) => ErrorCode::NotAllowed,
             Some(1969 | 3024) => ErrorCode::Timeout,

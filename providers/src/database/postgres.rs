@@ -18,7 +18,7 @@ use super::address::Server;
 use super::metered_socket::Wire;
 use super::rows::Driver;
 use super::server::{Halt, Session};
-use super::{Access, Cell, Fault, Kind, Rows, Statement, text_of};
+use super::{Access, Cell, Kind, Rows, Statement, StatementError, text_of};
 
 /// A process id alone could be another's on the next server behind the same name.
 const MARK: &str = "pid || ' ' || extract(epoch from backend_start)";
@@ -28,7 +28,7 @@ impl Session for PgConnection {
     type Mark = String;
 
     /// All that the driver would take from the daemon's environment is set here, but for
-    /// [`INHERITED`](super::INHERITED).
+    /// [`PG_ENV_VARS`](super::PG_ENV_VARS).
     async fn open(server: &Server, wire: &Wire) -> sqlx::Result<Self> {
         let mut options = PgConnectOptions::new_without_pgpass()
             .host(&server.host)
@@ -71,7 +71,7 @@ impl Session for PgConnection {
                 statement.check_params(types.len())?;
                 // A read-only transaction lets through COPY, DO, CHECKPOINT and more, and none gives rows.
                 if *access == Access::Read && prepared.columns().is_empty() {
-                    return Err(Halt::Fault(Fault::Writes));
+                    return Err(Halt::StatementError(StatementError::Writes));
                 }
                 rows.name_columns(prepared.columns());
             }
@@ -92,7 +92,7 @@ impl Session for PgConnection {
             // Some versions let large objects be changed. That is rolled back, and must not pass for done.
             let wrote = self.fetch_one("select txid_current_if_assigned() is not null").await?;
             if wrote.try_get(0)? {
-                return Err(Halt::Fault(Fault::Writes));
+                return Err(Halt::StatementError(StatementError::Writes));
             }
         }
         Ok(())
@@ -106,10 +106,10 @@ impl Session for PgConnection {
         self.execute(AssertSqlSafe(sql)).await.map(drop)
     }
 
-    fn explain(error: &dyn DatabaseError, statement: &Statement) -> Fault {
+    fn explain(error: &dyn DatabaseError, statement: &Statement) -> StatementError {
         let code = match error.code().as_deref() {
             // A procedure that commits, or an attempt to leave read-only mode.
-            Some("2D000" | "25001") if statement.access == Access::Read => return Fault::Writes,
+            Some("2D000" | "25001") if statement.access == Access::Read => return StatementError::Writes,
             Some("42501" | "25006") => ErrorCode::NotAllowed,
             Some("57014") => ErrorCode::Timeout,
             Some("40001" | "40P01" | "55P03") => ErrorCode::Busy,

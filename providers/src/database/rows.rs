@@ -80,9 +80,9 @@ type Stream<'a, D> =
     BoxStream<'a, sqlx::Result<Either<<D as sqlx::Database>::QueryResult, <D as sqlx::Database>::Row>>>;
 
 impl Rows {
-    pub const MOST: usize = 1000;
+    pub const MAX_ROWS: usize = 1000;
     /// What is shown of each value when there are several rows.
-    pub const SHOWN_OF_A_VALUE: usize = 1000;
+    pub const MAX_SHOWN_CELL_BYTES: usize = 1000;
 
     pub(super) fn name_columns(&mut self, columns: &[impl Column]) {
         self.columns = columns.iter().map(|column| cut(column.name(), KEPT_OF_A_VALUE).to_owned()).collect();
@@ -107,7 +107,7 @@ impl Rows {
             after_each_row();
             self.count += 1;
             // A procedure can give several results. Only the first is kept.
-            if self.is_done || self.rows.len() >= Self::MOST || self.weight >= GATHERED_BYTES {
+            if self.is_done || self.rows.len() >= Self::MAX_ROWS || self.weight >= GATHERED_BYTES {
                 self.cut = Some(Cut::Full);
                 match access {
                     Access::Read => break,
@@ -119,7 +119,7 @@ impl Rows {
             }
             let cells = (0..row.len()).map(|at| D::cell(&row, at)).collect::<sqlx::Result<Vec<_>>>()?;
             self.weight +=
-                cells.iter().map(|cell| 3 + cell.text.len().min(Self::SHOWN_OF_A_VALUE)).sum::<usize>();
+                cells.iter().map(|cell| 3 + cell.text.len().min(Self::MAX_SHOWN_CELL_BYTES)).sum::<usize>();
             self.rows.push(cells);
         }
         Ok(())

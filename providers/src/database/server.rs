@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use super::address::Server;
 use super::metered_socket::Wire;
-use super::{Access, Cut, Fault, Rows, Statement};
+use super::{Access, Cut, Rows, Statement, StatementError};
 
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
 /// With the longest `database.timeout`, this still fits in a call.
@@ -25,7 +25,7 @@ const READ_ONLY_TRANSACTION: &str = "25006";
 
 /// Why a statement did not run to its end.
 pub(super) enum Halt {
-    Fault(Fault),
+    StatementError(StatementError),
     Driver(sqlx::Error),
 }
 
@@ -37,7 +37,7 @@ impl From<sqlx::Error> for Halt {
 
 impl From<ToolError> for Halt {
     fn from(error: ToolError) -> Self {
-        Self::Fault(error.into())
+        Self::StatementError(error.into())
     }
 }
 
@@ -55,10 +55,10 @@ pub(super) trait Session: Connection + Sized + 'static {
 
     async fn end_other(&mut self, other: &Self::Mark) -> sqlx::Result<()>;
 
-    fn explain(error: &dyn DatabaseError, statement: &Statement) -> Fault;
+    fn explain(error: &dyn DatabaseError, statement: &Statement) -> StatementError;
 }
 
-pub(super) async fn run<S: Session>(server: &Server, statement: &Statement) -> Result<Rows, Fault> {
+pub(super) async fn run<S: Session>(server: &Server, statement: &Statement) -> Result<Rows, StatementError> {
     let Statement { access, deadline, .. } = *statement;
     let starting = async {
         let (mut session, wire) = connect::<S>(server).await?;
@@ -81,7 +81,7 @@ pub(super) async fn run<S: Session>(server: &Server, statement: &Statement) -> R
         () = wire.overflowed() => (Ok(Some(Cut::HugeRow)), false),
         performed = session.perform(statement, &mut rows, &wire) => match performed {
             Ok(()) => (Ok(None), true),
-            Err(Halt::Fault(fault)) => (Err(fault), true),
+            Err(Halt::StatementError(fault)) => (Err(fault), true),
             Err(Halt::Driver(sqlx::Error::Database(error))) => (Err(refusal::<S>(&*error, statement)), true),
             Err(Halt::Driver(error)) => {
                 let lost = ErrorCode::Unresponsive.because(format!("The connection broke off: {error}."));
@@ -123,9 +123,9 @@ async fn leave(session: impl Connection, wire: Wire) -> sqlx::Result<()> {
     Ok(())
 }
 
-fn refusal<S: Session>(error: &dyn DatabaseError, statement: &Statement) -> Fault {
+fn refusal<S: Session>(error: &dyn DatabaseError, statement: &Statement) -> StatementError {
     match error.code().as_deref() {
-        Some(READ_ONLY_TRANSACTION) if statement.access == Access::Read => Fault::Writes,
+        Some(READ_ONLY_TRANSACTION) if statement.access == Access::Read => StatementError::Writes,
         _ => S::explain(error, statement),
     }
 }
@@ -141,7 +141,7 @@ fn unreachable_server(error: sqlx::Error) -> ToolError {
 }
 
 /// A write that is broken off may have been committed in that moment.
-fn unfinished(error: ToolError, access: Access) -> Fault {
+fn unfinished(error: ToolError, access: Access) -> StatementError {
     match access {
         Access::Read => error.into(),
         Access::Write => ErrorCode::OutcomeUnknown

@@ -14,7 +14,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::rows::Driver;
 use super::sqlite_guard::{self as guard, Failure};
-use super::{Access, Cell, Engine, Fault, Rows, Statement, invalid, text_of, words};
+use super::{Access, Cell, Engine, Rows, Statement, StatementError, denylist, invalid, text_of};
 use crate::blocking;
 
 /// For another program to let go of the file.
@@ -24,7 +24,7 @@ const STEPS_BETWEEN_CHECKS: i32 = 1000;
 /// A single step, such as one function on a huge value, cannot be interrupted.
 const TIME_TO_NOTICE: Duration = Duration::from_secs(2);
 
-pub(super) async fn run(path: &Path, statement: &Statement) -> Result<Rows, Fault> {
+pub(super) async fn run(path: &Path, statement: &Statement) -> Result<Rows, StatementError> {
     let mut options = SqliteConnectOptions::new()
         .filename(path)
         .busy_timeout(LONGEST_LOCK_WAIT.min(statement.limit))
@@ -127,7 +127,7 @@ impl Driver for Sqlite {
     }
 }
 
-fn explain(error: sqlx::Error, statement: &Statement) -> Fault {
+fn explain(error: sqlx::Error, statement: &Statement) -> StatementError {
     match error {
         sqlx::Error::Database(error) => {
             let code = error.code().and_then(|code| code.parse().ok()).unwrap_or_default();
@@ -137,7 +137,7 @@ fn explain(error: sqlx::Error, statement: &Statement) -> Fault {
     }
 }
 
-fn refusal(Failure { code, message }: &Failure, statement: &Statement) -> Fault {
+fn refusal(Failure { code, message }: &Failure, statement: &Statement) -> StatementError {
     use libsqlite3_sys::{
         SQLITE_AUTH, SQLITE_BUSY, SQLITE_INTERRUPT, SQLITE_IOERR, SQLITE_NOMEM, SQLITE_READONLY,
         SQLITE_TOOBIG,
@@ -146,12 +146,12 @@ fn refusal(Failure { code, message }: &Failure, statement: &Statement) -> Fault 
     let is_pragma =
         || denylist::first_word(Engine::Sqlite, &statement.sql).is_some_and(|word| word == "pragma");
     // The higher bits only say more about the same failure.
-    Fault::Failed(match code & 0xff {
+    StatementError::Failed(match code & 0xff {
         SQLITE_READONLY if *code == SQLITE_READONLY && statement.access == Access::Read => {
-            return Fault::Writes;
+            return StatementError::Writes;
         }
         // As it leaves write-ahead logging, or empties that log, in a file that is open for reading.
-        SQLITE_IOERR if statement.access == Access::Read && is_pragma() => return Fault::Writes,
+        SQLITE_IOERR if statement.access == Access::Read && is_pragma() => return StatementError::Writes,
         SQLITE_READONLY => statement.refused(ErrorCode::NotAllowed, message),
         SQLITE_AUTH => ErrorCode::NotAllowed
             .because("That reaches another file or SQLite's own settings, which no connection may."),

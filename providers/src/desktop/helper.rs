@@ -15,7 +15,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::Mutex;
 use tokio_util::codec::{FramedRead, LinesCodec};
 
-use super::{Act, App, Desktop, Fault, Node, Window};
+use super::{Act, App, Desktop, DesktopError, Node, Window};
 use crate::blocking;
 
 const VERSION: u32 = 1;
@@ -53,11 +53,11 @@ impl Helper {
         Self { program: program.to_owned(), pass_env: pass_env.to_vec(), idle: Mutex::default() }
     }
 
-    fn start(&self) -> Result<Process, Fault> {
+    fn start(&self) -> Result<Process, DesktopError> {
         let mut command = Command::from(crate::child::configured(&self.program, &self.pass_env));
         let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn();
         let mut child = started.map_err(|error| {
-            Fault::Unsupported(format!(
+            DesktopError::Unsupported(format!(
                 "computer.helper ({}) cannot be started: {error}",
                 self.program.display()
             ))
@@ -67,8 +67,8 @@ impl Helper {
         Ok(Process { child, input, output })
     }
 
-    async fn ask<T: DeserializeOwned + Send + 'static>(&self, mut request: Value) -> Result<T, Fault> {
-        let silent = |fact: &str| Fault::Silent(format!("computer.helper {fact}"));
+    async fn ask<T: DeserializeOwned + Send + 'static>(&self, mut request: Value) -> Result<T, DesktopError> {
+        let silent = |fact: &str| DesktopError::Silent(format!("computer.helper {fact}"));
         request["version"] = VERSION.into();
         let mut idle = self.idle.lock().await;
         idle.take_if(|process| !matches!(process.child.try_wait(), Ok(None)));
@@ -92,9 +92,9 @@ impl Helper {
         match answer {
             Answer::Ok(result) => Ok(result),
             Answer::Error { code, message } => Err(match &*code {
-                "gone" => Fault::Gone,
-                "invalid" => Fault::Invalid(format!("computer.helper says: {message}")),
-                "unsupported" => Fault::Unsupported(format!("computer.helper says: {message}")),
+                "gone" => DesktopError::Gone,
+                "invalid" => DesktopError::Invalid(format!("computer.helper says: {message}")),
+                "unsupported" => DesktopError::Unsupported(format!("computer.helper says: {message}")),
                 _ => silent(&format!("failed: {message}")),
             }),
         }
@@ -103,19 +103,19 @@ impl Helper {
 
 #[async_trait]
 impl Desktop for Helper {
-    async fn apps(&self) -> Result<Vec<App>, Fault> {
+    async fn apps(&self) -> Result<Vec<App>, DesktopError> {
         self.ask(json!({"request": "apps"})).await
     }
 
-    async fn windows(&self, app: &str) -> Result<Vec<Window>, Fault> {
+    async fn windows(&self, app: &str) -> Result<Vec<Window>, DesktopError> {
         self.ask(json!({"request": "windows", "app": app})).await
     }
 
-    async fn inspect(&self, app: &str, window: &str) -> Result<Node, Fault> {
+    async fn inspect(&self, app: &str, window: &str) -> Result<Node, DesktopError> {
         self.ask(json!({"request": "inspect", "app": app, "window": window})).await
     }
 
-    async fn act(&self, app: &str, node: &str, act: &Act) -> Result<(), Fault> {
+    async fn act(&self, app: &str, node: &str, act: &Act) -> Result<(), DesktopError> {
         let mut request = json!(act);
         (request["request"], request["app"], request["node"]) = ("act".into(), app.into(), node.into());
         self.ask::<IgnoredAny>(request).await.map(drop)

@@ -17,25 +17,25 @@ use tabherd_config::{ErrorCode, Scrubber, ToolError};
 /// Nothing in it may move the pointer, send a key, use the clipboard or raise a window.
 #[async_trait]
 pub trait Desktop: Send + Sync {
-    async fn apps(&self) -> Result<Vec<App>, Fault>;
+    async fn apps(&self) -> Result<Vec<App>, DesktopError>;
 
     /// Those that are open.
-    async fn windows(&self, app: &str) -> Result<Vec<Window>, Fault>;
+    async fn windows(&self, app: &str) -> Result<Vec<Window>, DesktopError>;
 
     /// What a person could see in the window. A password is not read.
-    async fn inspect(&self, app: &str, window: &str) -> Result<Node, Fault>;
+    async fn inspect(&self, app: &str, window: &str) -> Result<Node, DesktopError>;
 
-    async fn act(&self, app: &str, node: &str, act: &Act) -> Result<(), Fault>;
+    async fn act(&self, app: &str, node: &str, act: &Act) -> Result<(), DesktopError>;
 }
 
 /// The helper if one is named, else this platform's own. Nothing is started before its first use.
-pub fn open(settings: &ComputerSettings) -> Result<Arc<dyn Desktop>, Fault> {
+pub fn open(settings: &ComputerSettings) -> Result<Arc<dyn Desktop>, DesktopError> {
     match &settings.helper {
         Some(program) => Ok(Arc::new(helper::Helper::new(program, &settings.pass_env))),
         #[cfg(target_os = "linux")]
         None => Ok(Arc::new(linux::AtSpi::default())),
         #[cfg(not(target_os = "linux"))]
-        None => Err(Fault::Unsupported(
+        None => Err(DesktopError::Unsupported(
             "Tabherd itself works the desktop only on Linux. Here the operator must name a program in \
              computer.helper"
                 .to_owned(),
@@ -136,7 +136,7 @@ pub enum Act {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Fault {
+pub enum DesktopError {
     /// The app, window or control is no longer there.
     Gone,
     /// It was not done, and cannot be.
@@ -147,7 +147,7 @@ pub enum Fault {
     Silent(String),
 }
 
-impl Fault {
+impl DesktopError {
     /// An app or a helper may have written the reason.
     pub fn explain(self, scrubber: &Scrubber) -> ToolError {
         let (code, reason, next) = match self {

@@ -6,7 +6,7 @@ use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap};
 
-use super::{Ending, Response};
+use super::{BodyEnd, Response};
 
 /// Where browsers stop looking for a document's own word on its encoding.
 const DECLARED_WITHIN: usize = 1024;
@@ -17,7 +17,7 @@ pub enum Content {
     Binary(Vec<u8>),
 }
 
-pub(super) fn read(bytes: Vec<u8>, ending: Ending, headers: &HeaderMap) -> (Content, Ending) {
+pub(super) fn read(bytes: Vec<u8>, ending: BodyEnd, headers: &HeaderMap) -> (Content, BodyEnd) {
     let header =
         |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().to_lowercase();
     // None is asked for, and some servers compress all the same.
@@ -36,11 +36,11 @@ pub(super) fn read(bytes: Vec<u8>, ending: Ending, headers: &HeaderMap) -> (Cont
     (text(&bytes, &header(CONTENT_TYPE)).map_or(Content::Binary(bytes), Content::Text), ending)
 }
 
-fn unpack(packed: impl Read, ending: Ending) -> (Vec<u8>, Ending) {
+fn unpack(packed: impl Read, ending: BodyEnd) -> (Vec<u8>, BodyEnd) {
     let mut bytes = Vec::new();
-    let ending = match packed.take(Response::LARGEST_BODY as u64 + 1).read_to_end(&mut bytes) {
-        Ok(length) if length > Response::LARGEST_BODY => Ending::TooLarge,
-        Err(_) if ending == Ending::Whole => Ending::BrokenOff,
+    let ending = match packed.take(Response::MAX_BODY_BYTES as u64 + 1).read_to_end(&mut bytes) {
+        Ok(length) if length > Response::MAX_BODY_BYTES => BodyEnd::TooLarge,
+        Err(_) if ending == BodyEnd::Whole => BodyEnd::BrokenOff,
         _ => ending,
     };
     (bytes, ending)
@@ -103,8 +103,8 @@ mod tests {
         ] {
             let headers = HeaderMap::from_iter([(CONTENT_ENCODING, packing.parse().unwrap())]);
             assert_eq!(
-                read(bytes.to_vec(), Ending::Whole, &headers),
-                (Content::Text("hi".into()), Ending::Whole)
+                read(bytes.to_vec(), BodyEnd::Whole, &headers),
+                (Content::Text("hi".into()), BodyEnd::Whole)
             );
         }
     }
@@ -115,9 +115,9 @@ mod tests {
         let mut packed = Vec::new();
         GzEncoder::new(&[b'a'; 1 << 16][..], Compression::fast()).read_to_end(&mut packed).unwrap();
         assert_eq!(
-            read(packed.clone(), Ending::Whole, &headers),
-            (Content::Text("a".repeat(1 << 16)), Ending::Whole)
+            read(packed.clone(), BodyEnd::Whole, &headers),
+            (Content::Text("a".repeat(1 << 16)), BodyEnd::Whole)
         );
-        assert_eq!(read(packed.repeat(200), Ending::Whole, &headers).1, Ending::TooLarge);
+        assert_eq!(read(packed.repeat(200), BodyEnd::Whole, &headers).1, BodyEnd::TooLarge);
     }
 }

@@ -29,21 +29,21 @@ pub struct Response {
     pub status: reqwest::StatusCode,
     pub headers: HeaderMap,
     pub content: Content,
-    pub ending: Ending,
+    pub ending: BodyEnd,
 }
 
 /// How a body came to its end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
+pub enum BodyEnd {
     Whole,
-    /// It went on past [`Response::LARGEST_BODY`].
+    /// It went on past [`Response::MAX_BODY_BYTES`].
     TooLarge,
     OutOfTime,
     BrokenOff,
 }
 
 impl Response {
-    pub const LARGEST_BODY: usize = 8 << 20;
+    pub const MAX_BODY_BYTES: usize = 8 << 20;
 
     /// Where it redirects to, as it is written.
     pub fn location(&self) -> Option<String> {
@@ -89,12 +89,14 @@ pub async fn send(
     let mut bytes = Vec::new();
     let ending = loop {
         match timeout_at(deadline, answer.chunk()).await {
-            Ok(Ok(Some(_))) if location(status, &headers).is_some() => break Ending::Whole,
-            Ok(Ok(Some(chunk))) if bytes.len() + chunk.len() <= Response::LARGEST_BODY => bytes.extend(chunk),
-            Ok(Ok(Some(_))) => break Ending::TooLarge,
-            Ok(Ok(None)) => break Ending::Whole,
-            Ok(Err(_)) => break Ending::BrokenOff,
-            Err(_) => break Ending::OutOfTime,
+            Ok(Ok(Some(_))) if location(status, &headers).is_some() => break BodyEnd::Whole,
+            Ok(Ok(Some(chunk))) if bytes.len() + chunk.len() <= Response::MAX_BODY_BYTES => {
+                bytes.extend(chunk)
+            }
+            Ok(Ok(Some(_))) => break BodyEnd::TooLarge,
+            Ok(Ok(None)) => break BodyEnd::Whole,
+            Ok(Err(_)) => break BodyEnd::BrokenOff,
+            Err(_) => break BodyEnd::OutOfTime,
         }
     };
     Ok(blocking(move || {

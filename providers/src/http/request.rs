@@ -14,7 +14,7 @@ use super::invalid;
 const LONGEST_URL: usize = 8192;
 const LONGEST_HEADERS: usize = 16 << 10;
 const MOST_HEADERS: usize = 64;
-const LARGEST_BODY: usize = 1 << 20;
+const MAX_BODY_BYTES: usize = 1 << 20;
 
 /// They belong to the connection, and a pasted request often has them, so they are left out.
 const OURS: [&str; 5] = ["accept-encoding", "connection", "content-length", "keep-alive", "te"];
@@ -44,8 +44,8 @@ impl Request {
     ) -> Result<Self, ToolError> {
         let mut request =
             Self { method: method_of(method)?, url: address(url)?, headers: HeaderMap::new(), body };
-        if request.body.as_ref().is_some_and(|body| body.len() > LARGEST_BODY) {
-            return Err(invalid(format!("A body has at most {} MiB.", LARGEST_BODY >> 20)));
+        if request.body.as_ref().is_some_and(|body| body.len() > MAX_BODY_BYTES) {
+            return Err(invalid(format!("A body has at most {} MiB.", MAX_BODY_BYTES >> 20)));
         }
         let size: usize = headers.iter().map(|(name, value)| name.len() + value.len()).sum();
         if size > LONGEST_HEADERS || headers.len() > MOST_HEADERS {

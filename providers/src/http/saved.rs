@@ -26,7 +26,7 @@ pub struct Saved {
 
 impl Document for Saved {
     const FILE: &'static str = "http.json";
-    const MOST_BYTES: usize = 4 << 20;
+    const MAX_BYTES: usize = 4 << 20;
 }
 
 impl Saved {
@@ -151,7 +151,7 @@ impl Collection<'_> {
         }
         // A broken file must not cost the secret its old value.
         self.read().await?;
-        self.vault.keep_secret(&kept_as, secret).await?;
+        self.vault.save_secret(&kept_as, secret).await?;
         let set = |saved: &mut Saved| {
             let environment = saved.environments.entry(environment.clone()).or_default();
             environment.variables.remove(name);

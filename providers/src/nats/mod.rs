@@ -32,9 +32,9 @@ use self::key::ClusterKey;
 pub use self::links::{Link, Links};
 pub use self::member::{Member, NODES, NodeId};
 pub use self::mirror::Mirror;
-pub use self::orphans::Strays;
-pub use self::outputs::Evidence;
-pub use self::queue::{Lane, Queue};
+pub use self::orphans::Orphans;
+pub use self::outputs::SharedOutputs;
+pub use self::queue::{Queue, QueueConsumer};
 pub use self::store::NatsStore;
 use crate::store::StoreError;
 

@@ -14,10 +14,10 @@ use crate::store::StoreError;
 /// The subjects that nothing named at the last sweep. A write on its way looks the same, so only
 /// the next sweep removes them, and must come later than any write can last.
 #[derive(Default)]
-pub struct Strays(HashSet<String>);
+pub struct Orphans(HashSet<String>);
 
 impl Bucket {
-    pub(super) async fn sweep(&self, earlier: Strays) -> Result<Strays, StoreError> {
+    pub(super) async fn sweep(&self, earlier: Orphans) -> Result<Orphans, StoreError> {
         let (stream, prefix) = (&self.objects.1, format!("$O.{LARGE_VALUES}."));
         let listed = stream.info_with_subjects(format!("{prefix}>")).await.map_err(failed)?;
         let mut strays: HashSet<_> =
@@ -38,7 +38,7 @@ impl Bucket {
         for subject in strays.intersection(&earlier.0) {
             stream.purge().filter(subject).await.map_err(failed)?;
         }
-        Ok(Strays(strays))
+        Ok(Orphans(strays))
     }
 
     /// An object's description is the subject of the key that it was written for.

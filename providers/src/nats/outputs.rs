@@ -16,7 +16,7 @@ use crate::store::StoreError;
 const BUCKET: &str = "tabherd_outputs";
 
 #[derive(Clone)]
-pub struct Evidence {
+pub struct SharedOutputs {
     objects: ObjectStore,
     key: ClusterKey,
 }
@@ -25,7 +25,7 @@ async fn in_time<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result
     tokio::time::timeout(DEADLINE, work).await.map_err(|_| failed("NATS does not answer"))?
 }
 
-impl Evidence {
+impl SharedOutputs {
     pub async fn open(nats: &Nats) -> Result<Self, StoreError> {
         let limits = Config {
             max_bytes: Limits::DEFAULT.total_bytes.cast_signed(),

@@ -7,7 +7,7 @@ use tabherd_config::ProjectName;
 
 use super::{NatsStore, failed};
 use crate::database::for_a_cluster;
-use crate::project_files::{FOLDER, FileError, FileName, Revision, Shelf};
+use crate::project_files::{FOLDER, FileBackend, FileError, FileName, Revision};
 use crate::store::{Store, StoreError};
 
 fn key(file: &str, project: impl std::fmt::Display) -> String {
@@ -37,7 +37,7 @@ impl NatsStore {
 }
 
 #[async_trait]
-impl Shelf for NatsStore {
+impl FileBackend for NatsStore {
     async fn revision(&self, name: &FileName) -> Result<Option<Revision>, FileError> {
         let slot = self.rest.slot(&key(name.file, &name.project)).await.map_err(unavailable(name))?;
         Ok((!slot.is_empty()).then_some(Revision(slot.revision)))

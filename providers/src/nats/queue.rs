@@ -19,21 +19,21 @@ pub struct Queue {
 }
 
 /// The part of the queue for the nodes that go by one name.
-pub struct Lane {
+pub struct QueueConsumer {
     nats: Nats,
     consumer: PullConsumer,
 }
 
 impl Queue {
     /// Work that no node has taken in this time is dropped.
-    pub const LONGEST_WAIT: Duration = Duration::from_secs(20);
+    pub const MAX_WAIT: Duration = Duration::from_secs(20);
 
     pub async fn open(nats: &Nats) -> Result<Self, StoreError> {
         let config = Config {
             name: "tabherd_work".to_owned(),
             subjects: vec![format!("{SUBJECTS}.*")],
             retention: RetentionPolicy::WorkQueue,
-            max_age: Self::LONGEST_WAIT,
+            max_age: Self::MAX_WAIT,
             ..Config::default()
         };
         Ok(Self { nats: nats.clone(), stream: nats.stream(config).await? })
@@ -49,7 +49,7 @@ impl Queue {
         sent.await.map(drop).map_err(failed)
     }
 
-    pub async fn lane(&self, lane: &str) -> Result<Lane, StoreError> {
+    pub async fn lane(&self, lane: &str) -> Result<QueueConsumer, StoreError> {
         let name = self.nats.key.token(lane);
         let config = pull::Config {
             durable_name: Some(name.clone()),
@@ -60,11 +60,11 @@ impl Queue {
             ..pull::Config::default()
         };
         let consumer = self.stream.get_or_create_consumer(&name, config).await.map_err(failed)?;
-        Ok(Lane { nats: self.nats.clone(), consumer })
+        Ok(QueueConsumer { nats: self.nats.clone(), consumer })
     }
 }
 
-impl Lane {
+impl QueueConsumer {
     /// Waits a moment for one piece of work. Unless `take` says yes, another node is given it later.
     pub async fn pull<F: Future<Output = bool>>(
         &self,

@@ -10,7 +10,7 @@ use data_encoding::HEXLOWER;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::bucket::{self, Bucket, Slot};
-use super::{Mirror, Nats, Strays, failed};
+use super::{Mirror, Nats, Orphans, failed};
 use crate::lease::Lease;
 use crate::seal::SealKey;
 use crate::store::{Store, StoreError};
@@ -83,7 +83,7 @@ impl NatsStore {
         Ok(slots)
     }
 
-    pub async fn sweep(&self, earlier: Strays) -> Result<Strays, StoreError> {
+    pub async fn sweep(&self, earlier: Orphans) -> Result<Orphans, StoreError> {
         self.rest.sweep(earlier).await
     }
 

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tabherd_config::ProjectName;
 use tempfile::{NamedTempFile, TempPath};
 
-use super::{FOLDER, FileError, FileName, Revision, Shelf};
+use super::{FOLDER, FileBackend, FileError, FileName, Revision};
 use crate::blocking;
 use crate::private_files::{create_folder, sync_folder};
 
@@ -22,13 +22,13 @@ const CLOCK_TICK: Duration = Duration::from_millis(20);
 /// The same, on a file system that keeps only whole seconds.
 const COARSE_CLOCK_TICK: Duration = Duration::from_secs(2);
 
-pub struct LocalShelf {
+pub struct LocalBackend {
     folder: PathBuf,
     /// A write goes on after its call is cancelled, so writes take turns here too.
     swapping: Arc<Mutex<()>>,
 }
 
-impl LocalShelf {
+impl LocalBackend {
     pub fn new(home: &Path) -> Self {
         Self { folder: home.join(FOLDER), swapping: Arc::default() }
     }
@@ -48,7 +48,7 @@ fn unavailable(what: impl ToString, error: &io::Error) -> FileError {
 }
 
 #[async_trait]
-impl Shelf for LocalShelf {
+impl FileBackend for LocalBackend {
     async fn revision(&self, name: &FileName) -> Result<Option<Revision>, FileError> {
         self.at(name, |path| Ok(settled(path)?.as_ref().map(revision))).await
     }

@@ -1,6 +1,6 @@
 //! The JSON files under `projects/NAME/`, which people may edit while agents use them.
 //!
-//! The bytes on the [`Shelf`] are the only truth. [`ProjectFiles`] keeps each file parsed for as long
+//! The bytes on the [`FileBackend`] are the only truth. [`ProjectFiles`] keeps each file parsed for as long
 //! as its revision stays the same, and a change is made again if anyone else wrote in between.
 
 mod json;
@@ -21,7 +21,7 @@ use serde::de::DeserializeOwned;
 use tabherd_config::{ErrorCode, ProjectName, ToolError};
 use tokio::sync::watch;
 
-pub use self::local::LocalShelf;
+pub use self::local::LocalBackend;
 pub(crate) use self::names::{find_named, no_name_twice, remove_named};
 use crate::blocking;
 
@@ -41,7 +41,7 @@ pub trait Document:
 {
     /// Such as `tasks.json`.
     const FILE: &'static str;
-    const MOST_BYTES: usize;
+    const MAX_BYTES: usize;
 }
 
 /// Which file of which project. It reads as its path within the state folder.
@@ -63,7 +63,7 @@ pub struct Revision(pub u64);
 
 /// Where the bytes are kept.
 #[async_trait]
-pub trait Shelf: Send + Sync {
+pub trait FileBackend: Send + Sync {
     /// Is asked before every use, so it must be cheap.
     async fn revision(&self, name: &FileName) -> Result<Option<Revision>, FileError>;
 
@@ -130,13 +130,13 @@ struct Seen<D> {
 type Slot<D> = tokio::sync::Mutex<Option<Seen<D>>>;
 
 pub struct ProjectFiles {
-    shelf: Arc<dyn Shelf>,
+    shelf: Arc<dyn FileBackend>,
     slots: Mutex<HashMap<FileName, Arc<dyn Any + Send + Sync>>>,
     changed: watch::Sender<()>,
 }
 
 impl ProjectFiles {
-    pub fn new(shelf: Arc<dyn Shelf>) -> Self {
+    pub fn new(shelf: Arc<dyn FileBackend>) -> Self {
         Self { shelf, slots: Mutex::default(), changed: watch::Sender::default() }
     }
 
@@ -184,8 +184,8 @@ impl ProjectFiles {
         mut edit: impl FnMut(&mut D) -> Result<T, ToolError> + Send,
     ) -> Result<(Arc<D>, T), ToolError> {
         let room = match growth {
-            Growth::Adds => D::MOST_BYTES / 10 * 9,
-            Growth::Slight => D::MOST_BYTES,
+            Growth::Adds => D::MAX_BYTES / 10 * 9,
+            Growth::Slight => D::MAX_BYTES,
         };
         let (name, slot) = self.slot::<D>(project);
         let mut seen = slot.lock().await;
@@ -202,7 +202,7 @@ impl ProjectFiles {
             })
             .await;
             if bytes.len() > room {
-                return Err(FileError::Full { name, most_bytes: D::MOST_BYTES }.into());
+                return Err(FileError::Full { name, most_bytes: D::MAX_BYTES }.into());
             }
             if let Some(revision) = self.shelf.replace(&name, revision, bytes).await? {
                 *seen = Some(Seen { revision: Some(revision), content: Ok(after.clone()) });
@@ -237,7 +237,7 @@ impl ProjectFiles {
     }
 
     async fn load<D: Document>(&self, name: &FileName) -> Result<Seen<D>, FileError> {
-        let Some((revision, bytes)) = self.shelf.load(name, D::MOST_BYTES).await? else {
+        let Some((revision, bytes)) = self.shelf.load(name, D::MAX_BYTES).await? else {
             return Ok(Seen { revision: None, content: Ok(Arc::default()) });
         };
         let name = name.clone();

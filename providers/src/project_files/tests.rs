@@ -13,7 +13,7 @@ struct Notes {
 
 impl Document for Notes {
     const FILE: &'static str = "notes.json";
-    const MOST_BYTES: usize = 2048;
+    const MAX_BYTES: usize = 2048;
 }
 
 struct Home {
@@ -27,7 +27,7 @@ impl Home {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("projects/default/notes.json");
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        Self { files: ProjectFiles::new(Arc::new(LocalShelf::new(folder.path()))), folder, path }
+        Self { files: ProjectFiles::new(Arc::new(LocalBackend::new(folder.path()))), folder, path }
     }
 
     async fn notes(&self) -> Vec<String> {
@@ -78,7 +78,7 @@ async fn an_edit_in_the_middle_of_a_change_is_kept() {
 #[tokio::test]
 async fn two_writers_on_one_shelf_lose_nothing() {
     let home = Home::new();
-    let shelf = Arc::new(LocalShelf::new(home.folder.path()));
+    let shelf = Arc::new(LocalBackend::new(home.folder.path()));
     let writers = [ProjectFiles::new(shelf.clone()), ProjectFiles::new(shelf)];
     futures::future::try_join_all((0..16).map(|n| add(&writers[n % 2], "x"))).await.unwrap();
     assert_eq!(home.notes().await.len(), 16);

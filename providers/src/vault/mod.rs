@@ -24,7 +24,7 @@ use crate::seal::{Seal, SealError, SealKey};
 use crate::store::{Record, Records};
 
 /// Masking anything shorter would tear up ordinary text, and so give it away.
-pub const SHORTEST_PASSWORD: usize = 4;
+pub const MIN_PASSWORD_CHARS: usize = 4;
 const LONGEST_TEXT: usize = 1024;
 
 /// All of a login that is not secret.
@@ -79,8 +79,8 @@ impl Vault {
     }
 
     /// Teaches the scrubber every saved secret. With none saved it does not need the key.
-    pub async fn arm_scrubber(&self) -> Result<(), ToolError> {
-        if self.is_armed() {
+    pub async fn load_scrubber(&self) -> Result<(), ToolError> {
+        if self.is_scrubber_loaded() {
             return Ok(());
         }
         for (id, stored) in self.records.list::<Stored>("").await? {
@@ -94,12 +94,12 @@ impl Vault {
     }
 
     /// For when another node has saved one.
-    pub async fn arm_again(&self) -> Result<(), ToolError> {
-        Self { armed: Arc::default(), ..self.clone() }.arm_scrubber().await
+    pub async fn reload_scrubber(&self) -> Result<(), ToolError> {
+        Self { armed: Arc::default(), ..self.clone() }.load_scrubber().await
     }
 
     /// False while the key has not been had.
-    pub fn is_armed(&self) -> bool {
+    pub fn is_scrubber_loaded(&self) -> bool {
         self.armed.load(Ordering::Relaxed)
     }
 
@@ -195,7 +195,7 @@ impl Vault {
         agent: &AgentName,
         username: Option<&str>,
     ) -> Result<Login, ToolError> {
-        self.arm_scrubber().await?;
+        self.load_scrubber().await?;
         let mut logins = self.at(site).await?;
         logins.retain(|stored| stored.info.agents.contains(agent));
         let stored = the_one(logins, site, username)?;
@@ -244,8 +244,10 @@ fn check(info: &LoginInfo, password: &SecretString) -> Result<(), String> {
         Err(format!("The user name must be one line of 1 to {LONGEST_TEXT} bytes."))
     } else if info.agents.is_empty() {
         Err("Name at least one agent that may use the login.".to_owned())
-    } else if password.trim().chars().count() < SHORTEST_PASSWORD {
-        Err(format!("The password has under {SHORTEST_PASSWORD} characters, too few to keep out of replies."))
+    } else if password.trim().chars().count() < MIN_PASSWORD_CHARS {
+        Err(format!(
+            "The password has under {MIN_PASSWORD_CHARS} characters, too few to keep out of replies."
+        ))
     } else if password.len() > LONGEST_TEXT || password.contains(char::is_control) {
         Err(format!("The password must be one line of at most {LONGEST_TEXT} bytes."))
     } else {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tabherd_config::{ErrorCode, Origin, Recipient, ToolError};
 
 use super::retired::former_name;
-use super::{SHORTEST_PASSWORD, Vault};
+use super::{MIN_PASSWORD_CHARS, Vault};
 use crate::seal::{SealError, SealKey};
 use crate::store::Record;
 
@@ -29,7 +29,7 @@ impl Record for Named {
 
 impl Vault {
     /// Replaces the secret of that name, if there is one.
-    pub async fn keep_secret(&self, name: &str, secret: &SecretString) -> Result<(), ToolError> {
+    pub async fn save_secret(&self, name: &str, secret: &SecretString) -> Result<(), ToolError> {
         if secret.expose_secret().len() > LONGEST {
             return Err(ErrorCode::InvalidArgument.because(format!("A secret has at most {LONGEST} bytes.")));
         }
@@ -56,7 +56,7 @@ impl Vault {
     }
 
     pub async fn secret(&self, name: &str) -> Result<Option<SecretString>, ToolError> {
-        self.arm_scrubber().await?;
+        self.load_scrubber().await?;
         let Some(named) = self.records.get::<Named>(name).await? else { return Ok(None) };
         Ok(Some(self.open_named(&self.seal.key().await?, name, &named)?))
     }
@@ -76,7 +76,7 @@ impl Vault {
     /// reply: one that is very short, or that its name spells out, as `postgres:postgres@` does.
     pub fn mask_secret(&self, name: &str, secret: &SecretString) {
         let (name, text) = (former_name(name), secret.expose_secret().trim());
-        if text.chars().count() >= SHORTEST_PASSWORD && (name.starts_with(SITE) || !name.contains(text)) {
+        if text.chars().count() >= MIN_PASSWORD_CHARS && (name.starts_with(SITE) || !name.contains(text)) {
             self.scrubber.add_for(secret, recipient(name));
         }
     }

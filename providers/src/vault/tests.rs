@@ -50,7 +50,7 @@ async fn after_a_restart_the_scrubber_knows_every_secret() {
     let (vault, _home) = vault();
     vault.add(info("a"), PASSWORD.into(), Some("jbsw y3dp ehpk 3pxp".into()), false).await.unwrap();
     let restarted = Vault::new(vault.records, vault.seal, Scrubber::default());
-    restarted.arm_scrubber().await.unwrap();
+    restarted.load_scrubber().await.unwrap();
     assert_eq!(restarted.scrubber.scrub("correct horse, JBSWY3DPEHPK3PXP"), "[secret], [secret]");
 }
 
@@ -58,10 +58,10 @@ async fn after_a_restart_the_scrubber_knows_every_secret() {
 async fn named_secrets_outlast_a_restart_and_open_only_under_their_name() {
     let (vault, _home) = vault();
     for (name, secret) in [("a/1", PASSWORD), ("a/2", "second one"), ("b/postgres", "postgres")] {
-        vault.keep_secret(name, &secret.into()).await.unwrap();
+        vault.save_secret(name, &secret.into()).await.unwrap();
     }
     let vault = Vault::new(vault.records, vault.seal, Scrubber::default());
-    vault.arm_scrubber().await.unwrap();
+    vault.load_scrubber().await.unwrap();
     assert_eq!(vault.scrubber.scrub("correct horse, postgres"), "[secret], postgres");
     let store = vault.records.store();
     store.put("secret/c", store.get("secret/a/1").await.unwrap().unwrap()).await.unwrap();
@@ -140,13 +140,13 @@ async fn secrets_that_are_gone_stay_masked_at_their_recipients_after_a_restart()
     for (name, secret) in
         [("http/key/https://app.example", "4444"), ("http/key/https://app.example", "5555"), ("db/a", "6666")]
     {
-        vault.keep_secret(name, &secret.into()).await.unwrap();
+        vault.save_secret(name, &secret.into()).await.unwrap();
     }
     for prefix in ["http/", "db/"] {
         vault.drop_secrets(prefix, None).await.unwrap();
     }
     let vault = Vault::new(vault.records, vault.seal, Scrubber::default());
-    vault.arm_scrubber().await.unwrap();
+    vault.load_scrubber().await.unwrap();
     let (text, scoped) = ("1111 2222 3333 4444 5555 6666", vault.scrubber.scoped([site]));
     assert_eq!(vault.scrubber.scrub(text), text);
     assert_eq!(scoped.scrub(text), "[secret] ".repeat(5) + "6666");

@@ -18,7 +18,7 @@ use tabherd_actors::tab::{Controller, Echo, Manual, Scene, TabRef};
 use tabherd_actors::thread::{FindTab, Which};
 use tabherd_config::{AgentName, Capability, Grants, TabId, ToolError};
 use tabherd_providers::audit::Entry;
-use tabherd_providers::browser::{Detail, Watching};
+use tabherd_providers::browser::{FrameSize, Screencast};
 use tabherd_providers::vault::LoginInfo;
 use tokio::sync::{Mutex, mpsc};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
@@ -88,7 +88,7 @@ async fn open(
 }
 
 async fn show(tab: &TabRef, mut outbox: Outbox, mut results: mpsc::Receiver<News>) -> Option<()> {
-    let (mut screen, mut watching, mut shown) = (None, None::<Watching>, None);
+    let (mut screen, mut watching, mut shown) = (None, None::<Screencast>, None);
     let mut looks = interval(SCENE_EVERY);
     looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
@@ -97,7 +97,7 @@ async fn show(tab: &TabRef, mut outbox: Outbox, mut results: mpsc::Receiver<News
             _ = looks.tick() => {
                 if screen != tab.screen() {
                     screen = tab.screen();
-                    watching = screen.as_ref().and_then(|screen| screen.watch(Detail::Full));
+                    watching = screen.as_ref().and_then(|screen| screen.watch(FrameSize::Full));
                 }
                 let Some(scene) = tab.scene() else {
                     return socket::send(&mut outbox, socket::json(&News::Scene(None))).await;
@@ -150,7 +150,8 @@ async fn thumbnail(daemon: State, Path(tab): Path<TabId>) -> Result<Response, Ap
         sleep_until(next).await;
     }
     let started = Instant::now();
-    let drawn = timeout(THUMBNAIL_DEADLINE, async { tab.screen()?.watch(Detail::Thumbnail)?.next().await });
+    let drawn =
+        timeout(THUMBNAIL_DEADLINE, async { tab.screen()?.watch(FrameSize::Thumbnail)?.next().await });
     let jpeg = drawn.await.ok().flatten().and_then(|frame| STANDARD.decode(&*frame).ok());
     *next =
         Some(Instant::now() + (started.elapsed() * THUMBNAIL_REST).clamp(SHORTEST_REST, THUMBNAIL_DEADLINE));

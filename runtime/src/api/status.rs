@@ -33,7 +33,7 @@ pub fn routes() -> Routes {
 pub(super) fn problems(services: &Arc<Services>) -> Vec<String> {
     let broken_settings =
         services.settings.in_force().broken.map(|cause| format!("every switch is off: {cause}"));
-    let sealed_logins = (!services.vault.is_armed())
+    let sealed_logins = (!services.vault.is_scrubber_loaded())
         .then(|| "saved logins could not be opened at the start; the log says why".to_owned());
     broken_settings.into_iter().chain(sealed_logins).chain(crate::cluster::problems(services)).collect()
 }

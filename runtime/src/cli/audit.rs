@@ -39,7 +39,7 @@ pub struct Audit {
     #[arg(long, value_name = "DUR", value_parser = parse_duration)]
     since: Option<Duration>,
     /// Only the newest N [default: 100, and with --json 100000]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=audit::Audit::MOST_FOUND as i64))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=audit::Audit::MAX_RESULTS as i64))]
     limit: Option<u32>,
     #[command(flatten)]
     format: Format,
@@ -58,7 +58,7 @@ impl Audit {
             Operator::connect(home).await?.post::<()>("/audit/prune", &()).await?;
             return output::say("Pruned the audit log to its present limits.");
         }
-        let usual = if format.json { audit::Audit::MOST_FOUND } else { SHOWN_IN_A_TABLE };
+        let usual = if format.json { audit::Audit::MAX_RESULTS } else { SHOWN_IN_A_TABLE };
         let most = Some(limit.map_or(usual, |limit| limit as usize));
         let within_seconds = since.map(|since| since.as_secs_f64().ceil() as u64);
         let query =

@@ -66,7 +66,8 @@ impl Doctor {
 
 /// `None` for a machine on its own.
 async fn cluster(home: &Home) -> Option<Result<String>> {
-    let settings = file::read(&home.settings_file()).ok().filter(|settings| settings.cluster.is_given())?;
+    let settings =
+        file::read(&home.settings_file()).ok().filter(|settings| settings.cluster.is_configured())?;
     let checked =
         async { Nats::connect(&settings.cluster, home.path(), &Scrubber::default()).await?.check().await };
     Some(checked.await.map(|()| "NATS answers, and the key fits".to_owned()).map_err(Into::into))

@@ -173,7 +173,7 @@ impl CommandLine {
             Command::Threads(command) => command.run(&home).await?,
             Command::Tabs(command) => command.run(&home).await?,
             Command::Agents(command) => command.run(&home).await?,
-            Command::Watchdog { group } => watchdog::keep_watch(group),
+            Command::Watchdog { group } => watchdog::run(group),
             Command::Completions { shell } => {
                 // Through a buffer, since the generator panics if its reader leaves.
                 let mut script = Vec::new();

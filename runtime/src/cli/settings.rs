@@ -59,7 +59,8 @@ impl Settings {
 /// A cluster can turn off a switch that the file has on, and only a running node knows of that.
 async fn in_force(file: tabherd_config::Settings, operator: Option<Operator>, key: &str) -> Result<Value> {
     let written = file.get(key)?;
-    let Some(operator) = operator.filter(|_| file.cluster.is_given() && !key.starts_with("cluster")) else {
+    let Some(operator) = operator.filter(|_| file.cluster.is_configured() && !key.starts_with("cluster"))
+    else {
         return Ok(written);
     };
     let mut shown: Value = operator.get("/settings").await?;

@@ -38,7 +38,7 @@ const CUT_OFF: &str = "this node has lost touch with its cluster, and does nothi
 pub async fn connect(home: &Home, scrubber: &Scrubber) -> Result<Option<(Nats, Settings)>> {
     let (read, mark) = (file::read(&home.settings_file()), home.join(MARK));
     let settings = match read {
-        Ok(settings) if settings.cluster.is_given() => settings,
+        Ok(settings) if settings.cluster.is_configured() => settings,
         Ok(_) => {
             let removed = std::fs::remove_file(&mark);
             return removed
@@ -79,7 +79,7 @@ pub async fn only_in_touch(daemon: State, request: Request, next: Next) -> Resul
 
 pub fn problems(services: &Arc<Services>) -> Vec<String> {
     let Some(cluster) = &services.cluster else {
-        let waits = services.settings.values().cluster.is_given();
+        let waits = services.settings.values().cluster.is_configured();
         return waits.then(|| "[cluster] counts from the next start".to_owned()).into_iter().collect();
     };
     if services.is_cut_off() {

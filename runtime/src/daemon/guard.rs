@@ -86,7 +86,7 @@ fn refusal(headers: &HeaderMap, allowed_hosts: &[String], server: &ServerSetting
         let name = host.host();
         name.eq_ignore_ascii_case("localhost")
             || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
-            || server.goes_by(name)
+            || server.is_known_as(name)
             || allowed_hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(name))
     });
     let Some(host) = known else {

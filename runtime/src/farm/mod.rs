@@ -73,7 +73,7 @@ impl Farm {
 fn cores(nodes: &[Node], grants: &Grants) -> usize {
     let fits = |node: &&Node| match &grants.environment {
         Some(name) => node.about.goes_by(name),
-        None => !grants.names_this_machine(),
+        None => !grants.is_machine_specific(),
     };
     let machines: HashMap<_, _> =
         nodes.iter().filter(fits).map(|node| (&node.about.machine, node.about.cores)).collect();

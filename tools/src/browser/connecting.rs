@@ -8,7 +8,7 @@ use tabherd_actors::tab::{Remote, Show};
 use tabherd_actors::thread::{AskToConnect, BorrowTab, FindRemote, OfferedTab, UseRemote};
 use tabherd_actors::{Call, Reply};
 use tabherd_config::{Capability, DebugAddress, ErrorCode, Origin, ToolError};
-use tabherd_providers::browser::ForeignTab;
+use tabherd_providers::browser::UserTab;
 
 use super::{invalid, perform_in};
 use crate::{Context, Tool};
@@ -50,7 +50,7 @@ async fn ask(
     context: &Context,
     url: String,
     summary: String,
-    tab: Option<ForeignTab>,
+    tab: Option<UserTab>,
 ) -> Result<Reply, ToolError> {
     let new = NewGate {
         kind: GateKind::Connect,
@@ -87,7 +87,7 @@ async fn borrow_tab(context: Context, wanted: &str) -> Result<Reply, ToolError> 
     let not_connected = || invalid("This thread is not connected to a browser. Give `address` first.");
     let remote = thread.send(FindRemote).await?.ok_or_else(not_connected)?;
     let gone = |_| ErrorCode::NavigationFailed.because("The browser does not answer. Connect again.");
-    let mut tabs = remote.lease().await?.context().foreign_tabs().await.map_err(gone)?;
+    let mut tabs = remote.lease().await?.context().user_tabs().await.map_err(gone)?;
     // The console holds the operator's session.
     tabs.retain(|tab| {
         Origin::of_address(&tab.url).is_some_and(|origin| !context.services.is_own_address(&origin))

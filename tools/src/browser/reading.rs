@@ -5,7 +5,7 @@ use serde::Deserialize;
 use tabherd_actors::Reply;
 use tabherd_actors::tab::Show;
 use tabherd_config::{Capability, ToolError};
-use tabherd_providers::browser::{Reading, Ref, Shot};
+use tabherd_providers::browser::{Reading, Ref, ScreenshotArea};
 
 use super::{On, invalid, optional_ref};
 use crate::{Context, Effect, Tool};
@@ -95,9 +95,9 @@ async fn screenshot(
 ) -> Result<Reply, ToolError> {
     let shot = match (optional_ref(r#ref.as_deref())?, full_page == Some(true)) {
         (Some(_), true) => return Err(invalid("Give either `ref` or `full_page`.")),
-        (Some(element), false) => Shot::Element(element),
-        (None, true) => Shot::FullPage,
-        (None, false) => Shot::Screen,
+        (Some(element), false) => ScreenshotArea::Element(element),
+        (None, true) => ScreenshotArea::FullPage,
+        (None, false) => ScreenshotArea::Viewport,
     };
     on.look(context, Show::Screenshot(shot)).await
 }

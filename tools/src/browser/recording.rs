@@ -5,7 +5,7 @@ use serde::Deserialize;
 use tabherd_actors::Reply;
 use tabherd_actors::tab::Show;
 use tabherd_config::{Capability, ToolError};
-use tabherd_providers::browser::Shot;
+use tabherd_providers::browser::ScreenshotArea;
 
 use super::{On, invalid};
 use crate::{Context, Tool};
@@ -41,11 +41,15 @@ async fn record(context: Context, Record { action, on }: Record) -> Result<Reply
     };
     // The first or the last frame. A recording is the thread's, and needs no tab to start or stop.
     let wants_image = on.include_image == Some(true);
-    let page = on.look(context, Show::Screenshot(Shot::Screen)).await.ok().filter(|page| !page.is_error());
+    let page = on
+        .look(context, Show::Screenshot(ScreenshotArea::Viewport))
+        .await
+        .ok()
+        .filter(|page| !page.is_error());
     if action == Switch::Stop {
         let film = services.recordings.stop(thread).ok_or_else(not_recording)?;
         let frames = film.frames();
-        let path = services.outputs.save(thread, "recording.gif", film.develop().await?).await?.path;
+        let path = services.outputs.save(thread, "recording.gif", film.encode_gif().await?).await?.path;
         note = format!("the recording has {frames} frames\nrecording: {}", path.display());
     }
     Ok(match page {

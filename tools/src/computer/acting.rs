@@ -9,7 +9,7 @@ use tabherd_actors::policy::desktop::{addresses_the_console, judge};
 use tabherd_actors::services::desktop::{Session, Target};
 use tabherd_config::text::exact;
 use tabherd_config::{ErrorCode, ToolError};
-use tabherd_providers::desktop::{Ability, Act, Fault, Node, Window};
+use tabherd_providers::desktop::{Ability, Act, DesktopError, Node, Window};
 use tokio::time::{Instant, sleep};
 
 use super::looking::{console_refusal, front, page};
@@ -108,7 +108,7 @@ impl Desk {
         }
         if act != Act::Toggle || asked.checked != Some(is_on(node)) {
             self.seat.desktop.act(&app.id, &node.id, &act).await.map_err(|fault| match fault {
-                Fault::Silent(_) => ErrorCode::OutcomeUnknown.because(format!(
+                DesktopError::Silent(_) => ErrorCode::OutcomeUnknown.because(format!(
                     "{} It may have been done, so look before you repeat it.",
                     self.explain(fault).message
                 )),
@@ -253,7 +253,7 @@ impl Desk {
         let (windows, window, root) = loop {
             sleep(SETTLE_STEP).await;
             let windows = match self.seat.desktop.windows(&app.id).await {
-                Err(Fault::Gone) => return unread("The app has closed."),
+                Err(DesktopError::Gone) => return unread("The app has closed."),
                 // An app that exits leaves the last question unanswered.
                 Err(_) if Instant::now() < until => continue,
                 Err(fault) => return unread(&self.explain(fault).message),

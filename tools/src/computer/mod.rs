@@ -12,7 +12,7 @@ use tabherd_actors::gate::Question;
 use tabherd_actors::policy::GateKind;
 use tabherd_actors::services::desktop::{self, Seat};
 use tabherd_config::{Capability, ErrorCode, ToolError};
-use tabherd_providers::desktop::{App, Fault};
+use tabherd_providers::desktop::{App, DesktopError};
 
 use crate::{Context, Registry, Tool};
 
@@ -83,7 +83,7 @@ fn is_called(app: &App, name: &str) -> bool {
 }
 
 impl Desk {
-    fn explain(&self, fault: Fault) -> ToolError {
+    fn explain(&self, fault: DesktopError) -> ToolError {
         fault.explain(&self.context.services.scrubber.unscoped())
     }
 

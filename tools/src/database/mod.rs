@@ -10,7 +10,7 @@ use tabherd_actors::gate::Question;
 use tabherd_actors::policy::GateKind;
 use tabherd_config::text::{exact, one_line};
 use tabherd_config::{Capability, ErrorCode, ToolError};
-use tabherd_providers::database::{Access, Database, Engine, Fault, Listed, Plan, Rows};
+use tabherd_providers::database::{Access, Database, Engine, Listed, Plan, Rows, StatementError};
 
 use crate::arguments::{needed, saved_name};
 use crate::{Context, Effect, Registry, Tool};
@@ -168,8 +168,8 @@ async fn query(context: Context, Query { connection, sql, params }: Query) -> Re
     if context.allowed::<WriteOn>().is_none() {
         match database.query(&sql, &params, Access::Read).await {
             Ok(rows) => return Ok(table::reply(hints(&database, &params, &rows), &rows, scrubber)),
-            Err(Fault::Failed(error)) => return Err(error),
-            Err(Fault::Writes) => {}
+            Err(StatementError::Failed(error)) => return Err(error),
+            Err(StatementError::Writes) => {}
         }
     }
     if !database.writable {

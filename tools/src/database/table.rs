@@ -20,7 +20,7 @@ pub(super) fn reply(headers: Vec<String>, rows: &Rows, scrubber: &Scrubber) -> R
     }
     let names: Vec<Cell> = rows.columns.iter().map(|name| Cell::text(name)).collect();
     let mut table = fitted(&names, LONGEST_NAME, ROOM / 2, scrubber).text;
-    let longest = if rows.rows.len() == 1 { ROOM } else { Rows::SHOWN_OF_A_VALUE };
+    let longest = if rows.rows.len() == 1 { ROOM } else { Rows::MAX_SHOWN_CELL_BYTES };
     let (mut shown, mut has_cut_values) = (0, false);
     for row in &rows.rows {
         let room = ROOM - table.len();
@@ -118,7 +118,7 @@ mod tests {
     #[test]
     fn any_shape_fits_and_a_cut_never_halves_a_secret() {
         let long =
-            format!("{}correct horse{}", "a".repeat(Rows::SHOWN_OF_A_VALUE - 7), "\u{1}".repeat(30_000));
+            format!("{}correct horse{}", "a".repeat(Rows::MAX_SHOWN_CELL_BYTES - 7), "\u{1}".repeat(30_000));
         for (columns, rows) in [(1, 1), (1, 500), (40, 2), (2000, 1)] {
             let long = if columns > 100 { "é".repeat(40) } else { long.clone() };
             let text = table(columns, &vec![long.as_str(); rows]);

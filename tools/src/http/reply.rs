@@ -3,8 +3,8 @@
 use tabherd_actors::Reply;
 use tabherd_config::text::{cut, excerpt, page_line};
 use tabherd_config::{ErrorCode, Scrubber};
-use tabherd_providers::http::{Content, Ending, Response};
-use tabherd_providers::outputs::Kept;
+use tabherd_providers::http::{BodyEnd, Content, Response};
+use tabherd_providers::outputs::SavedOutput;
 
 use super::sending::Journey;
 use crate::Context;
@@ -44,13 +44,13 @@ pub(super) async fn write(context: &Context, journey: &Journey, response: Respon
         }
     };
     match (fact, unshown, ending) {
-        (_, _, Ending::TooLarge) => {
+        (_, _, BodyEnd::TooLarge) => {
             notes.push(format!(
                 "the body is over {} MiB, and is cut; no more was read",
-                Response::LARGEST_BODY >> 20
+                Response::MAX_BODY_BYTES >> 20
             ));
         }
-        (Some(fact), Some(bytes), Ending::Whole) => {
+        (Some(fact), Some(bytes), BodyEnd::Whole) => {
             let name =
                 url.path_segments().and_then(|mut all| all.next_back()).filter(|name| !name.is_empty());
             match keep(context, name.unwrap_or("response"), bytes).await {
@@ -64,13 +64,13 @@ pub(super) async fn write(context: &Context, journey: &Journey, response: Respon
         (fact, ..) => notes.extend(fact),
     }
     let error = match ending {
-        Ending::OutOfTime => Some(
+        BodyEnd::OutOfTime => Some(
             ErrorCode::Timeout.because("It was answered, but the body did not end in time (http.timeout)."),
         ),
-        Ending::BrokenOff => {
+        BodyEnd::BrokenOff => {
             Some(ErrorCode::NavigationFailed.because("It was answered, but the body broke off."))
         }
-        Ending::Whole | Ending::TooLarge => None,
+        BodyEnd::Whole | BodyEnd::TooLarge => None,
     };
     let mut lines: Vec<String> = error.iter().map(ToString::to_string).collect();
     lines.push(format!("url: {}", scrubber.excerpt(url.as_str(), 1000)));
@@ -103,7 +103,7 @@ fn excerpt_keeping_tabs(line: &str, room: usize) -> String {
 }
 
 /// A failure is the end of a sentence that says why it is not saved.
-async fn keep(context: &Context, name: &str, bytes: Vec<u8>) -> Result<Kept, String> {
+async fn keep(context: &Context, name: &str, bytes: Vec<u8>) -> Result<SavedOutput, String> {
     let scrubber = context.scrubber.clone();
     // Text is scrubbed as it is saved, and anything else would be spoilt by that.
     let checked = tokio::task::spawn_blocking(move || {

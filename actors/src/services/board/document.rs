@@ -31,7 +31,7 @@ pub struct Board {
 
 impl Document for Board {
     const FILE: &'static str = "tasks.json";
-    const MOST_BYTES: usize = 16 << 20;
+    const MAX_BYTES: usize = 16 << 20;
 }
 
 impl Board {

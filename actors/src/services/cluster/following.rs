@@ -101,7 +101,7 @@ impl Cluster {
     pub(super) async fn learn_secrets(&self, services: &Services) {
         let _one_at_a_time = self.learning_secrets.lock().await;
         if self.new_secrets.swap(false, Ordering::Relaxed)
-            && let Err(error) = services.vault.arm_again().await
+            && let Err(error) = services.vault.reload_scrubber().await
         {
             tracing::warn!(reason = error.message, "saved secrets cannot be read");
             self.new_secrets.store(true, Ordering::Relaxed);

@@ -24,7 +24,7 @@ use tabherd_config::{AgentName, EnvironmentName, Origin, Settings, ThreadId};
 use tabherd_providers::lease::Lease;
 use tabherd_providers::machine;
 pub use tabherd_providers::nats::NodeId;
-use tabherd_providers::nats::{AuditStream, Evidence, Member, Nats, Queue};
+use tabherd_providers::nats::{AuditStream, Member, Nats, Queue, SharedOutputs};
 use tabherd_providers::seal::SealKey;
 use tabherd_providers::store::{Records, Store, StoreError};
 use tokio::sync::{Notify, watch};
@@ -112,7 +112,7 @@ pub struct Cluster {
     pub settings: ClusterSettings,
     /// Every node's threads. These have no actors: [`Services::threads`](crate::Services) has the hosted ones.
     pub threads: ThreadTable,
-    pub evidence: Evidence,
+    pub evidence: SharedOutputs,
     pub(crate) audit: AuditStream,
     pub(crate) seal: SealKey,
     records: Records,
@@ -143,7 +143,7 @@ impl Cluster {
             tokio::try_join!(
                 member.store.inner_key(),
                 AuditStream::open(nats),
-                Evidence::open(nats),
+                SharedOutputs::open(nats),
                 Queue::open(nats)
             )
         };
@@ -154,7 +154,7 @@ impl Cluster {
                 return Err(error);
             }
         };
-        member.lease.govern();
+        member.lease.install();
         Ok(Arc::new(Self {
             records: Records::new(member.store.clone()),
             member,

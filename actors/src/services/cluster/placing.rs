@@ -44,7 +44,7 @@ pub(super) fn decode(value: &[u8]) -> Option<NodeId> {
 
 /// A grant of `localhost` or of a folder must not come to mean another machine's.
 pub(super) fn pin(grants: &mut Grants, machine: &EnvironmentName) {
-    if grants.environment.is_none() && grants.names_this_machine() {
+    if grants.environment.is_none() && grants.is_machine_specific() {
         grants.environment = Some(machine.clone());
     }
 }
@@ -94,7 +94,7 @@ impl Cluster {
             return tracing::warn!(%agent, %error, "an agent is placed without the queue");
         }
         let mut roster = self.roster.subscribe();
-        drop(timeout(Queue::LONGEST_WAIT, roster.wait_for(|roster| roster.host_of(agent).is_some())).await);
+        drop(timeout(Queue::MAX_WAIT, roster.wait_for(|roster| roster.host_of(agent).is_some())).await);
     }
 
     /// Takes agents from one lane of the queue whenever there is room for another.

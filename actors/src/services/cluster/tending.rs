@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::future::{join_all, join4};
 use tabherd_config::AgentName;
-use tabherd_providers::nats::Strays;
+use tabherd_providers::nats::Orphans;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::placing::ANYWHERE;
@@ -85,7 +85,7 @@ impl Cluster {
     }
 
     async fn sweep(&self) {
-        let mut strays = Strays::default();
+        let mut strays = Orphans::default();
         loop {
             sleep(SWEEP_EVERY).await;
             if self.is_first() {

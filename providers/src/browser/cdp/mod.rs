@@ -106,7 +106,7 @@ impl Connection {
             closed: CancellationToken::new(),
         });
         tokio::spawn(connection.closed.clone().run_until_cancelled_owned(async move {
-            let (mut batch, lease) = (Vec::new(), Lease::governing());
+            let (mut batch, lease) = (Vec::new(), Lease::installed());
             while queue.recv_many(&mut batch, 64).await > 0 {
                 // The pipe stays open: closing it would let every held request go.
                 if lease.as_ref().is_some_and(|lease| !lease.holds()) {

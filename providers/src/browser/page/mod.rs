@@ -31,11 +31,11 @@ pub use self::input::select::Choice;
 pub use self::input::takeover::{Credentials, Input, Motion, OpenList};
 pub use self::input::target::{FieldKind, Point, Purpose, Ref, Target};
 pub use self::lifecycle::navigation::Direction;
-pub use self::lifecycle::settle::{Arrival, Settled};
+pub use self::lifecycle::settle::{InputDelivery, Settled};
 pub(super) use self::lifecycle::setup::{Attached, FirstDocument, TargetInfo, auto_attach};
 pub use self::read::lines::Line;
-pub use self::read::screencast::{Detail, Screen, Watching};
-pub use self::read::screenshot::{Format, Picture, Shot};
+pub use self::read::screencast::{FrameSize, Screen, Screencast};
+pub use self::read::screenshot::{Format, Picture, ScreenshotArea};
 pub use self::read::snapshot::{Cursor, Excerpt, Reading};
 pub use self::storage::events::SessionChange;
 use super::cdp::Session;
@@ -129,9 +129,9 @@ pub enum PageEvent {
     /// The page asked the person to pick a file.
     FileChooser,
     /// The server asked for HTTP authentication.
-    Challenged,
+    AuthRequired,
     /// A link to something that is not a web page, such as `mailto:`.
-    Foreign(String),
+    ExternalProtocol(String),
 }
 
 impl Shared {

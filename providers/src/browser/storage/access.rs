@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tabherd_config::{Origin, Viewport};
 
 use crate::browser::{
-    BrowserContext, Extent, Page, PageError, RequestInterceptor, Seed, Snapshot, Unread, Unrestored,
+    BrowserContext, Extent, Page, PageError, RequestInterceptor, Seed, StorageSnapshot, Unread, Unrestored,
 };
 
 /// Opens a page of its own when it needs one, which closes with it.
@@ -36,7 +36,7 @@ impl StorageAccess {
         unread: Unread,
         extent: Extent,
         urgent: bool,
-    ) -> Result<Snapshot, PageError> {
+    ) -> Result<StorageSnapshot, PageError> {
         let area = unread.local.then_some("localStorage");
         let pages = self.context.pages();
         for page in &pages {

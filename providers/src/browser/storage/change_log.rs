@@ -64,7 +64,7 @@ pub struct OriginChanges {
 
 impl OriginChanges {
     /// Whether `apply_to` has anything to do.
-    pub fn alters_the_copy(&self) -> bool {
+    pub fn affects_stored_copy(&self) -> bool {
         self.wiped || !self.local.is_empty() || !self.written_databases.is_empty()
     }
 
@@ -199,7 +199,7 @@ impl ChangeLog {
     pub fn origins(&self) -> Vec<Origin> {
         let state = self.state.lock();
         let mut origins: Vec<_> = state.origins.iter().collect();
-        origins.sort_by_key(|(_, changes)| !changes.alters_the_copy());
+        origins.sort_by_key(|(_, changes)| !changes.affects_stored_copy());
         origins.into_iter().map(|(origin, _)| origin.clone()).collect()
     }
 

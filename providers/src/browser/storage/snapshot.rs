@@ -25,7 +25,7 @@ pub enum Extent {
 }
 
 /// What a document has read of its origin's storage: a JSON string that holds [`Read`] as JSON.
-pub struct Snapshot(pub(crate) Box<RawValue>);
+pub struct StorageSnapshot(pub(crate) Box<RawValue>);
 
 /// What was not asked for is `None`, and so is each value that was left out.
 #[derive(Deserialize)]
@@ -34,7 +34,7 @@ struct Read {
     databases: Option<BTreeMap<String, Option<Database>>>,
 }
 
-impl Snapshot {
+impl StorageSnapshot {
     pub fn bytes(&self) -> usize {
         self.0.get().len()
     }
@@ -100,7 +100,7 @@ impl Seed {
         })
     }
 
-    /// Whether [`Page::carry_storage`](crate::browser::Page::carry_storage) takes it.
+    /// Whether [`Page::seed_next_document`](crate::browser::Page::seed_next_document) takes it.
     pub fn is_small(&self) -> bool {
         self.inline.is_some()
     }

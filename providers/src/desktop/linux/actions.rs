@@ -11,9 +11,9 @@ use atspi::{Role, State, zbus};
 
 use super::object::{Object, answer, optional};
 use super::roles;
-use crate::desktop::{Ability, Act, Fault};
+use crate::desktop::{Ability, Act, DesktopError};
 
-pub(super) async fn act(object: Object, act: &Act) -> Result<(), Fault> {
+pub(super) async fn act(object: Object, act: &Act) -> Result<(), DesktopError> {
     let role = object.role().await?;
     let is_done = match act {
         Act::Press => perform(object, role, Ability::Press).await?,
@@ -24,16 +24,16 @@ pub(super) async fn act(object: Object, act: &Act) -> Result<(), Fault> {
         }
         // The bus would drop the connection.
         Act::Fill { text } if text.contains('\0') => {
-            return Err(Fault::Invalid("`text` cannot hold a NUL character".to_owned()));
+            return Err(DesktopError::Invalid("`text` cannot hold a NUL character".to_owned()));
         }
         Act::Fill { text } => {
             answer(object.proxy::<EditableTextProxy>().await?.set_text_contents(text)).await?
         }
     };
-    is_done.then_some(()).ok_or_else(|| Fault::Unsupported("The app declined to do that".to_owned()))
+    is_done.then_some(()).ok_or_else(|| DesktopError::Unsupported("The app declined to do that".to_owned()))
 }
 
-async fn perform(object: Object, role: Role, ability: Ability) -> Result<bool, Fault> {
+async fn perform(object: Object, role: Role, ability: Ability) -> Result<bool, DesktopError> {
     let Some(index) = roles::action(role, object.states().await?, ability, &object.actions().await?) else {
         return Ok(false);
     };
@@ -54,12 +54,12 @@ async fn apart(object: &Object) -> Option<Object> {
     Some(Object { bus, ..object.clone() })
 }
 
-async fn select(item: Object) -> Result<bool, Fault> {
+async fn select(item: Object) -> Result<bool, DesktopError> {
     let index: i32 = item.call("Accessible", "GetIndexInParent", &()).await?;
-    let mut list = item.parent().await?.ok_or(Fault::Gone)?;
+    let mut list = item.parent().await?.ok_or(DesktopError::Gone)?;
     // Selecting in a combo box's own menu would only highlight the option.
     if list.role().await? == Role::Menu {
-        list = list.parent().await?.ok_or(Fault::Gone)?;
+        list = list.parent().await?.ok_or(DesktopError::Gone)?;
     }
     let selection: SelectionProxy = list.proxy().await?;
     let is_table = list.interfaces().await?.has("Table");
@@ -73,10 +73,11 @@ async fn select(item: Object) -> Result<bool, Fault> {
     answer(selection.select_child(index)).await
 }
 
-async fn set_number(object: Object, text: &str) -> Result<bool, Fault> {
+async fn set_number(object: Object, text: &str) -> Result<bool, DesktopError> {
     let value: ValueProxy = object.proxy().await?;
     let (least, most) = (answer(value.minimum_value()).await?, answer(value.maximum_value()).await?);
     let number = text.trim().parse().ok().filter(|number| (least..=most).contains(number));
-    let number = number.ok_or_else(|| Fault::Invalid(format!("It takes a number from {least} to {most}")))?;
+    let number =
+        number.ok_or_else(|| DesktopError::Invalid(format!("It takes a number from {least} to {most}")))?;
     answer(value.set_current_value(number)).await.map(|()| true)
 }

@@ -18,7 +18,7 @@ use tokio::time::timeout;
 
 use self::object::{Object, optional};
 use self::tree::Walk;
-use super::{Act, App, Desktop, Fault, Node, Window};
+use super::{Act, App, Desktop, DesktopError, Node, Window};
 use crate::blocking;
 
 const REGISTRY: &str = "org.a11y.atspi.Registry";
@@ -41,7 +41,7 @@ fn id_prefix(bus: &Connection) -> &str {
 }
 
 impl AtSpi {
-    async fn connect(&self) -> Result<Connection, Fault> {
+    async fn connect(&self) -> Result<Connection, DesktopError> {
         let connecting = async {
             match std::env::var("AT_SPI_BUS_ADDRESS").ok().and_then(|address| address.parse().ok()) {
                 Some(address) => AccessibilityConnection::from_address(address).await,
@@ -53,19 +53,19 @@ impl AtSpi {
             Ok(Err(error)) => error.to_string(),
             Err(_) => "it does not answer".to_owned(),
         };
-        Err(Fault::Unsupported(format!(
+        Err(DesktopError::Unsupported(format!(
             "There is no accessibility bus to reach the desktop by ({reason}). The operator must start the daemon \
              inside a desktop session that has at-spi2-core"
         )))
     }
 
-    fn app(&self, id: &str) -> Result<Object, Fault> {
-        let bus = self.connected.lock().clone().ok_or(Fault::Gone)?;
-        Ok(Object::root(&bus, id.strip_prefix(id_prefix(&bus)).ok_or(Fault::Gone)?))
+    fn app(&self, id: &str) -> Result<Object, DesktopError> {
+        let bus = self.connected.lock().clone().ok_or(DesktopError::Gone)?;
+        Ok(Object::root(&bus, id.strip_prefix(id_prefix(&bus)).ok_or(DesktopError::Gone)?))
     }
 }
 
-async fn registered(bus: &Connection) -> Result<Vec<Object>, Fault> {
+async fn registered(bus: &Connection) -> Result<Vec<Object>, DesktopError> {
     Ok(Object::root(bus, REGISTRY).children(MOST_APPS).await?.0)
 }
 
@@ -80,7 +80,7 @@ async fn app(root: Object) -> Option<App> {
     Some(App { id: format!("{}{}", id_prefix(&root.bus), root.owner), name, program })
 }
 
-async fn window(object: Object) -> Result<Option<Window>, Fault> {
+async fn window(object: Object) -> Result<Option<Window>, DesktopError> {
     let Some((states, role)) = optional(tokio::try_join!(object.states(), object.role()))? else {
         return Ok(None);
     };
@@ -94,7 +94,7 @@ async fn window(object: Object) -> Result<Option<Window>, Fault> {
 
 #[async_trait]
 impl Desktop for AtSpi {
-    async fn apps(&self) -> Result<Vec<App>, Fault> {
+    async fn apps(&self) -> Result<Vec<App>, DesktopError> {
         let known = self.connected.lock().clone();
         let roots = match known {
             Some(bus) => registered(&bus).await.ok(),
@@ -107,16 +107,16 @@ impl Desktop for AtSpi {
         Ok(join_all(roots.into_iter().map(app)).await.into_iter().flatten().collect())
     }
 
-    async fn windows(&self, app: &str) -> Result<Vec<Window>, Fault> {
+    async fn windows(&self, app: &str) -> Result<Vec<Window>, DesktopError> {
         let (windows, _) = self.app(app)?.children(MOST_WINDOWS).await?;
         Ok(try_join_all(windows.into_iter().map(window)).await?.into_iter().flatten().collect())
     }
 
-    async fn inspect(&self, app: &str, window: &str) -> Result<Node, Fault> {
+    async fn inspect(&self, app: &str, window: &str) -> Result<Node, DesktopError> {
         Walk::window(Object::with_id(&self.app(app)?.bus, window)?, &self.secrets).await
     }
 
-    async fn act(&self, app: &str, node: &str, act: &Act) -> Result<(), Fault> {
+    async fn act(&self, app: &str, node: &str, act: &Act) -> Result<(), DesktopError> {
         actions::act(Object::with_id(&self.app(app)?.bus, node)?, act).await
     }
 }

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::layout::Area;
-use crate::desktop::Fault;
+use crate::desktop::DesktopError;
 
 /// An app answers between two frames, so one that takes this long is stuck.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -47,23 +47,23 @@ impl Interfaces {
     }
 }
 
-pub(super) async fn answer<T>(asking: impl Future<Output = zbus::Result<T>>) -> Result<T, Fault> {
-    let silent = || Fault::Silent("The app does not answer".to_owned());
+pub(super) async fn answer<T>(asking: impl Future<Output = zbus::Result<T>>) -> Result<T, DesktopError> {
+    let silent = || DesktopError::Silent("The app does not answer".to_owned());
     tokio::time::timeout(PATIENCE, asking).await.map_err(|_| silent())?.map_err(|error| match &error {
         zbus::Error::MethodError(name, ..) => match name.rsplit('.').next() {
-            Some("ServiceUnknown" | "NameHasNoOwner" | "UnknownObject") => Fault::Gone,
+            Some("ServiceUnknown" | "NameHasNoOwner" | "UnknownObject") => DesktopError::Gone,
             Some("NoReply") => silent(),
-            _ => Fault::Unsupported(format!("The app refuses that ({name})")),
+            _ => DesktopError::Unsupported(format!("The app refuses that ({name})")),
         },
-        zbus::Error::InputOutput(_) => Fault::Silent("The accessibility bus has closed".to_owned()),
-        _ => Fault::Unsupported(format!("The app's answer cannot be used ({error})")),
+        zbus::Error::InputOutput(_) => DesktopError::Silent("The accessibility bus has closed".to_owned()),
+        _ => DesktopError::Unsupported(format!("The app's answer cannot be used ({error})")),
     })
 }
 
 /// For what an object may lack, or lose while it is read.
-pub(super) fn optional<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
+pub(super) fn optional<T>(result: Result<T, DesktopError>) -> Result<Option<T>, DesktopError> {
     match result {
-        Err(silent @ Fault::Silent(_)) => Err(silent),
+        Err(silent @ DesktopError::Silent(_)) => Err(silent),
         result => Ok(result.ok()),
     }
 }
@@ -74,8 +74,8 @@ impl Object {
     }
 
     /// An app can embed another's objects, so an id names its owner too.
-    pub fn with_id(bus: &Connection, id: &str) -> Result<Self, Fault> {
-        let (owner, path) = id.split_at(id.find('/').ok_or(Fault::Gone)?);
+    pub fn with_id(bus: &Connection, id: &str) -> Result<Self, DesktopError> {
+        let (owner, path) = id.split_at(id.find('/').ok_or(DesktopError::Gone)?);
         Ok(Self { bus: bus.clone(), owner: owner.to_owned(), path: path.to_owned() })
     }
 
@@ -93,7 +93,7 @@ impl Object {
         interface: &str,
         method: &str,
         arguments: &(impl Serialize + DynamicType + Sync),
-    ) -> Result<T, Fault>
+    ) -> Result<T, DesktopError>
     where
         T: DeserializeOwned + Type,
     {
@@ -107,14 +107,19 @@ impl Object {
         answer(async { asking.await?.body().deserialize() }).await
     }
 
-    pub async fn get<T: TryFrom<OwnedValue>>(&self, interface: &str, property: &str) -> Result<T, Fault> {
+    pub async fn get<T: TryFrom<OwnedValue>>(
+        &self,
+        interface: &str,
+        property: &str,
+    ) -> Result<T, DesktopError> {
         let which = (format!("org.a11y.atspi.{interface}"), property);
         let value: OwnedValue = self.call("org.freedesktop.DBus.Properties", "Get", &which).await?;
-        T::try_from(value).map_err(|_| Fault::Unsupported(format!("The app's {property} cannot be used")))
+        T::try_from(value)
+            .map_err(|_| DesktopError::Unsupported(format!("The app's {property} cannot be used")))
     }
 
     /// One of `atspi`'s typed proxies for it.
-    pub async fn proxy<P>(&self) -> Result<P, Fault>
+    pub async fn proxy<P>(&self) -> Result<P, DesktopError>
     where
         P: From<zbus::Proxy<'static>> + zbus::proxy::Defaults,
     {
@@ -125,7 +130,7 @@ impl Object {
         .await
     }
 
-    pub async fn role(&self) -> Result<Role, Fault> {
+    pub async fn role(&self) -> Result<Role, DesktopError> {
         const SWITCH: u32 = 130;
         Ok(match self.call("Accessible", "GetRole", &()).await? {
             SWITCH => Role::ToggleButton,
@@ -133,21 +138,21 @@ impl Object {
         })
     }
 
-    pub async fn states(&self) -> Result<States, Fault> {
+    pub async fn states(&self) -> Result<States, DesktopError> {
         let words: Vec<u32> = self.call("Accessible", "GetState", &()).await?;
         Ok(States(words.iter().take(2).rev().fold(0, |bits, &word| bits << 32 | u64::from(word))))
     }
 
-    pub async fn interfaces(&self) -> Result<Interfaces, Fault> {
+    pub async fn interfaces(&self) -> Result<Interfaces, DesktopError> {
         self.call("Accessible", "GetInterfaces", &()).await.map(Interfaces)
     }
 
-    pub async fn words(&self, property: &str) -> Result<String, Fault> {
+    pub async fn words(&self, property: &str) -> Result<String, DesktopError> {
         Ok(optional(self.get("Accessible", property).await)?.unwrap_or_default())
     }
 
     /// `None` also for what is scrolled away, which GTK puts far out.
-    pub async fn area(&self) -> Result<Option<Area>, Fault> {
+    pub async fn area(&self) -> Result<Option<Area>, DesktopError> {
         const IN_WINDOW: u32 = 1;
         let extents: Option<(i32, i32, i32, i32)> =
             optional(self.call("Component", "GetExtents", &IN_WINDOW).await)?;
@@ -160,16 +165,16 @@ impl Object {
         }))
     }
 
-    pub async fn parent(&self) -> Result<Option<Self>, Fault> {
+    pub async fn parent(&self) -> Result<Option<Self>, DesktopError> {
         Ok(self.follow(self.get("Accessible", "Parent").await?))
     }
 
-    pub async fn child(&self, index: i32) -> Result<Option<Self>, Fault> {
+    pub async fn child(&self, index: i32) -> Result<Option<Self>, DesktopError> {
         Ok(optional(self.call("Accessible", "GetChildAtIndex", &index).await)?.and_then(|it| self.follow(it)))
     }
 
     /// The first `most`, and whether there are more. A spreadsheet has billions, and must not be asked for all.
-    pub async fn children(&self, most: i32) -> Result<(Vec<Self>, bool), Fault> {
+    pub async fn children(&self, most: i32) -> Result<(Vec<Self>, bool), DesktopError> {
         let count: i32 = self.get("Accessible", "ChildCount").await?;
         let mut children = Vec::new();
         if count > most {
@@ -184,7 +189,7 @@ impl Object {
     }
 
     /// Their untranslated names, in lower case and in order.
-    pub async fn actions(&self) -> Result<Vec<String>, Fault> {
+    pub async fn actions(&self) -> Result<Vec<String>, DesktopError> {
         let count: i32 = optional(self.get("Action", "NActions").await)?.unwrap_or(0);
         let mut names = Vec::new();
         for index in 0..count.min(ACTIONS_READ) {

@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 use super::layout::{self, Area};
 use super::object::{Interfaces, Object, Reference, States, optional};
 use super::roles;
-use crate::desktop::{Ability, Fault, Node};
+use crate::desktop::{Ability, DesktopError, Node};
 
 const MOST_NODES: usize = 5000;
 const MOST_CHILDREN: i32 = 1500;
@@ -59,7 +59,7 @@ struct Found {
 }
 
 impl<'a> Walk<'a> {
-    pub async fn window(window: Object, secrets: &'a Mutex<HashSet<String>>) -> Result<Node, Fault> {
+    pub async fn window(window: Object, secrets: &'a Mutex<HashSet<String>>) -> Result<Node, DesktopError> {
         let app = Object::root(&window.bus, &window.owner);
         let version: String = optional(app.get("Application", "Version").await)?.unwrap_or_default();
         let toolkit: String = optional(app.get("Application", "ToolkitName").await)?.unwrap_or_default();
@@ -70,12 +70,16 @@ impl<'a> Walk<'a> {
             until: Instant::now() + LONGEST_WALK,
             turns: Semaphore::new(AT_ONCE),
         };
-        walk.level(vec![window], Place::default()).await?.0.pop().ok_or(Fault::Gone)
+        walk.level(vec![window], Place::default()).await?.0.pop().ok_or(DesktopError::Gone)
     }
 
     /// Siblings, and whether the budget left some out. All are named before any is read, since a
     /// field's label may be the one beside it.
-    fn level(&self, objects: Vec<Object>, place: Place) -> BoxFuture<'_, Result<(Vec<Node>, bool), Fault>> {
+    fn level(
+        &self,
+        objects: Vec<Object>,
+        place: Place,
+    ) -> BoxFuture<'_, Result<(Vec<Node>, bool), DesktopError>> {
         async move {
             let before = self.read.fetch_add(objects.len(), Ordering::Relaxed);
             let room = if place.depth > DEEPEST { 0 } else { MOST_NODES.saturating_sub(before) };
@@ -94,7 +98,7 @@ impl<'a> Walk<'a> {
     }
 
     /// `None` for what is hidden, decoration, or gone meanwhile.
-    async fn find(&self, object: Object, place: Place) -> Result<Option<Found>, Fault> {
+    async fn find(&self, object: Object, place: Place) -> Result<Option<Found>, DesktopError> {
         let _turn = self.turns.acquire().await;
         if Instant::now() > self.until {
             return Ok(None);
@@ -102,7 +106,7 @@ impl<'a> Walk<'a> {
         Ok(optional(self.describe(object, place).await)?.flatten())
     }
 
-    async fn describe(&self, object: Object, place: Place) -> Result<Option<Found>, Fault> {
+    async fn describe(&self, object: Object, place: Place) -> Result<Option<Found>, DesktopError> {
         let (role, states) = tokio::try_join!(object.role(), object.states())?;
         let counts_unseen = place.within_reach || self.is_gtk4;
         let is_seen = states.has(State::Showing) || (counts_unseen && states.has(State::Visible));
@@ -155,7 +159,7 @@ impl<'a> Walk<'a> {
         }))
     }
 
-    async fn complete(&self, found: Found, place: Place) -> Result<Node, Fault> {
+    async fn complete(&self, found: Found, place: Place) -> Result<Node, DesktopError> {
         let Found { object, mut node, role, interfaces, children, .. } = found;
         let turn = self.turns.acquire().await;
         let may_hide = self.is_gtk4 && node.role == "textbox" && !node.is("multiline");
@@ -195,7 +199,7 @@ async fn abilities(
     states: States,
     interfaces: &Interfaces,
     place: Place,
-) -> Result<Vec<Ability>, Fault> {
+) -> Result<Vec<Ability>, DesktopError> {
     let has_actions = interfaces.has("Action") && !matches!(&*node.role, "text" | "option");
     let actions = if has_actions { object.actions().await? } else { Vec::new() };
     let by_action = |ability| roles::action(role, states, ability, &actions).is_some();
@@ -212,7 +216,7 @@ async fn abilities(
     Ok(abilities.into_iter().filter_map(|(ability, has)| has.then_some(ability)).collect())
 }
 
-async fn label(object: &Object) -> Result<String, Fault> {
+async fn label(object: &Object) -> Result<String, DesktopError> {
     let relations: Option<Vec<(u32, Vec<Reference>)>> =
         optional(object.call("Accessible", "GetRelationSet", &()).await)?;
     let labels =
@@ -225,7 +229,7 @@ async fn label(object: &Object) -> Result<String, Fault> {
 
 /// GTK 4 reports a field that hides its text as any other, and gives that text away. What it draws
 /// tells them apart.
-async fn draws_bullets(object: &Object) -> Result<bool, Fault> {
+async fn draws_bullets(object: &Object) -> Result<bool, DesktopError> {
     const CHARACTER: u32 = 0;
     let first: Option<(String, i32, i32)> =
         optional(object.call("Text", "GetTextAtOffset", &(0i32, CHARACTER)).await)?;
@@ -233,7 +237,7 @@ async fn draws_bullets(object: &Object) -> Result<bool, Fault> {
 }
 
 /// The option that a combo box shows.
-async fn chosen(object: &Object) -> Result<String, Fault> {
+async fn chosen(object: &Object) -> Result<String, DesktopError> {
     let option = optional(object.call("Selection", "GetSelectedChild", &0i32).await)?;
     match option.and_then(|option| object.follow(option)) {
         Some(option) => option.words("Name").await,
@@ -253,7 +257,7 @@ fn without_filler(name: &str, word: &str) -> String {
     if is_class || (word == "tab" && name == "Tab") { String::new() } else { name.to_owned() }
 }
 
-async fn read_value(object: &Object, node: &mut Node, interfaces: &Interfaces) -> Result<(), Fault> {
+async fn read_value(object: &Object, node: &mut Node, interfaces: &Interfaces) -> Result<(), DesktopError> {
     let shows_text = matches!(&*node.role, "textbox" | "terminal")
         || (node.name.is_empty()
             && matches!(&*node.role, "text" | "heading" | "cell" | "listitem" | "group"));

@@ -77,7 +77,7 @@ impl Page {
         let Entered { empty } = self.0.call(target.document, "enterField", json!({})).await?;
         // The page has used up the keys, as when it sends a finished code: it must not get them twice.
         if empty && target.watches_keys {
-            self.rest();
+            self.cancel_settle();
             return Ok(false);
         }
         if !empty {

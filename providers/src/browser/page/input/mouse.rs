@@ -177,7 +177,7 @@ impl Page {
             }
             let end = match seen {
                 Some(point) => self.through_frames(self.document_of(to)?, point).await?,
-                None => self.aim(to, Purpose::Point).await?.point,
+                None => self.resolve_ref(to, Purpose::Point).await?.point,
             };
             for step in [0.25, 0.5, 0.75, 0.95, 1.0, 1.0] {
                 self.carry(Point {
@@ -252,7 +252,7 @@ impl Page {
             let other = if within.is_some() {
                 self.0.document(MAIN).await?
             } else {
-                self.aim_at(centre).await?.document
+                self.resolve_point(centre).await?.document
             };
             if std::mem::replace(&mut document, other) != other {
                 request["ref"] = Value::Null;
@@ -261,7 +261,7 @@ impl Page {
         }
         if scrolled.is_none() {
             let at = match within {
-                Some(reference) => self.aim(reference, Purpose::Point).await?.point,
+                Some(reference) => self.resolve_ref(reference, Purpose::Point).await?.point,
                 None => centre,
             };
             let distance = f64::from(amount.unwrap_or(viewport.height));

@@ -51,14 +51,14 @@ impl Page {
         };
         let mut found = search(false).await?;
         if !found.open {
-            self.click(&self.aim(list, Purpose::Click).await?, Button::Left, 1).await?;
+            self.click(&self.resolve_ref(list, Purpose::Click).await?, Button::Left, 1).await?;
             self.settle().await?;
             found = search(true).await?;
         }
         let offered = found.labels.clone();
         let mut typed_into = None;
         if let (None, Some(search_box)) = (found.option, found.search_box) {
-            let field = self.aim(search_box, Purpose::Fill).await?;
+            let field = self.resolve_ref(search_box, Purpose::Fill).await?;
             // The list was judged as a list; nothing may be typed through it into a password.
             if !field.control.secret {
                 self.fill(&field, value).await?;
@@ -72,7 +72,7 @@ impl Page {
         }
         // Emptying the box would also clear the choice that it showed.
         if let Some((search_box, text)) = typed_into {
-            self.fill(&self.aim(search_box, Purpose::Fill).await?, &text).await?;
+            self.fill(&self.resolve_ref(search_box, Purpose::Fill).await?, &text).await?;
             self.settle().await?;
         }
         self.close_list(list).await?;

@@ -113,7 +113,7 @@ pub struct ListOption {
 
 impl Page {
     /// A dialog that the input opens is its result, and no failure.
-    pub async fn pass_on(&self, input: &Input) -> Result<(), PageError> {
+    pub async fn dispatch_input(&self, input: &Input) -> Result<(), PageError> {
         let sent = match input {
             Input::Mouse(pointing) => {
                 let sent = self.0.session.send(DispatchMouseEventParams::from(*pointing));

@@ -136,7 +136,7 @@ impl Page {
     }
 
     /// Brings the element into view and finds where to click it. Starts the watch.
-    pub async fn aim(&self, reference: Ref, purpose: Purpose) -> Result<Target, PageError> {
+    pub async fn resolve_ref(&self, reference: Ref, purpose: Purpose) -> Result<Target, PageError> {
         let document = self.document_of(reference)?;
         self.begin_around(Some(document));
         let aiming = async {
@@ -170,14 +170,14 @@ impl Page {
     }
 
     /// Whatever is at a point of the screen.
-    pub async fn aim_at(&self, point: Point) -> Result<Target, PageError> {
+    pub async fn resolve_point(&self, point: Point) -> Result<Target, PageError> {
         let mut target = self.descend("aimAtPoint", point).await?;
         target.point = point;
         Ok(target)
     }
 
     /// Whatever has the focus, after moving it to `reference`.
-    pub async fn aim_keys(&self, reference: Option<Ref>) -> Result<Target, PageError> {
+    pub async fn resolve_focus(&self, reference: Option<Ref>) -> Result<Target, PageError> {
         let Some(reference) = reference else { return self.descend("aimKeys", Point::default()).await };
         let document = self.document_of(reference)?;
         self.begin_around(Some(document));
@@ -229,7 +229,7 @@ impl Page {
 
     /// The sums of money around the target that was last aimed at. A payment form is often a frame,
     /// with the total in the page that holds it.
-    pub async fn sums_around(&self, target: &Target) -> Result<Vec<String>, PageError> {
+    pub async fn prices_near_target(&self, target: &Target) -> Result<Vec<String>, PageError> {
         let mut sums: Vec<String> = self.0.call(target.document, "sums", json!({ "aimed": true })).await?;
         if target.document.frame != MAIN {
             let page = self.0.document(MAIN).await?;

@@ -172,7 +172,7 @@ impl Shared {
         let on_the_web = about.url.starts_with("http") || about.url.starts_with("blob:");
         let embeds = about.reason == "initialFrameNavigation" && about.url.starts_with("data:");
         if name == "frameRequestedNavigation" && !on_the_web && !embeds && !about.url.starts_with("about:") {
-            return self.report(PageEvent::Foreign(about.url));
+            return self.report(PageEvent::ExternalProtocol(about.url));
         }
         match name {
             "frameDetached" => self.mark_documents_changed(),

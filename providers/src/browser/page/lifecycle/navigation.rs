@@ -165,7 +165,7 @@ impl Page {
     }
 
     /// Every answer of the page script brings the title up to date. A busy page keeps its old one.
-    pub async fn learn_title(&self) {
+    pub async fn refresh_title(&self) {
         drop(timeout(Duration::from_millis(300), self.draw_frames(0)).await);
     }
 

@@ -82,13 +82,13 @@ impl Watch {
 pub struct Settled {
     /// Time ran out with work still open.
     pub busy: bool,
-    pub input: Option<Arrival>,
+    pub input: Option<InputDelivery>,
 }
 
 /// What became of the input, as the guard in the page saw it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Arrival {
+pub enum InputDelivery {
     /// It never reached the document.
     Waiting,
     Passed,
@@ -100,7 +100,7 @@ pub enum Arrival {
 struct Slice {
     quiet: bool,
     stage: Stage,
-    input: Option<Arrival>,
+    input: Option<InputDelivery>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -170,7 +170,7 @@ impl Page {
     }
 
     /// Ends the watch without waiting, as when an action is not carried out after all.
-    pub fn rest(&self) {
+    pub fn cancel_settle(&self) {
         if !self.0.state().watch.active {
             return;
         }
@@ -224,7 +224,7 @@ impl Page {
                 self.0.until(Instant::now() + SLICE / 5, moved).await?;
             }
         }
-        self.rest();
+        self.cancel_settle();
         Ok(settled)
     }
 

@@ -20,11 +20,10 @@ use tokio::sync::Notify;
 use super::events::FrameTree;
 use crate::browser::cdp::{Listener, Session};
 use crate::browser::chromium::BLANK;
-use crate::browser::page::frames::Frame;
+use crate::browser::page::frames::Frames;
 use crate::browser::page::{Location, Page, PageEvent, Shared, State, Target, Tenure};
 use crate::browser::script::{HOOK, READER, VISITOR, WORLD};
 use crate::browser::{BrowserContext, PageError, RequestInterceptor};
-use Frames;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

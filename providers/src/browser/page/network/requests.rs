@@ -48,7 +48,7 @@ pub struct Traffic {
     pub passenger: Option<StorageSeed>,
     pub clearance: Clearance,
     credentials: Option<(Origin, String, SecretString)>,
-    pub challenger: Option<Origin>,
+    pub auth_origin: Option<Origin>,
     /// The last address whose certificate was refused, which the browser reports only as a cancellation.
     pub uncertified: Option<Url>,
     /// The last request for the tab's own document, how many there were, and how many came to nothing.
@@ -93,9 +93,9 @@ impl Traffic {
     }
 
     pub fn holds_the_document(&self) -> bool {
-        self.held
-            .iter()
-            .any(|held| matches!(held.request.kind, RequestKind::Addressed | RequestKind::Followed))
+        self.held.iter().any(|held| {
+            matches!(held.request.kind, RequestKind::TypedNavigation | RequestKind::PageNavigation)
+        })
     }
 
     pub fn is_posting(&self) -> bool {
@@ -367,8 +367,8 @@ impl Shared {
             traffic.addressed_request = Some(id.clone());
         }
         let kind = match &*about.kind {
-            _ if addressed => RequestKind::Addressed,
-            _ if is_main => RequestKind::Followed,
+            _ if addressed => RequestKind::TypedNavigation,
+            _ if is_main => RequestKind::PageNavigation,
             "Document" => RequestKind::Frame,
             _ => RequestKind::Resource(about.kind),
         };
@@ -381,7 +381,7 @@ impl Shared {
         let Sent { method, post_data, has_post_data, .. } = about.request;
         let body = post_data.or_else(|| (!has_post_data).then(String::new));
         let request = Request { url, method, kind, body, document, after_input, source, redirected, revisit };
-        let decision = self.interceptor().rule(&request);
+        let decision = self.interceptor().decide(&request);
         // An aborted document leaves the page as it was; any other failure would show an error page.
         let refusal = match request.kind {
             RequestKind::Resource(_) => ErrorReason::BlockedByClient,
@@ -411,10 +411,10 @@ impl Shared {
         if is_document {
             self.track_databases(Origin::of(&request.url));
         }
-        if is_document && self.interceptor().watches(&request.url) {
+        if is_document && self.interceptor().intercepts_all(&request.url) {
             self.watch_all_requests();
         }
-        if matches!(request.kind, RequestKind::Addressed | RequestKind::Followed) {
+        if matches!(request.kind, RequestKind::TypedNavigation | RequestKind::PageNavigation) {
             self.state().traffic.clearance.origin = Origin::of(&request.url);
         }
         // A document's headers are looked at too, since it may be a PDF.
@@ -461,8 +461,8 @@ impl Shared {
             },
             None => {
                 if about.kind == "Document" && about.frame_id == self.target {
-                    self.state().traffic.challenger = origin;
-                    self.report(PageEvent::Challenged);
+                    self.state().traffic.auth_origin = origin;
+                    self.report(PageEvent::AuthRequired);
                 }
                 AuthChallengeResponse::new(AuthChallengeResponseResponse::CancelAuth)
             }
@@ -496,9 +496,9 @@ impl Page {
     }
 
     /// The origin that asked for HTTP authentication instead of giving the document.
-    pub fn challenger(&self) -> Option<Origin> {
+    pub fn auth_origin(&self) -> Option<Origin> {
         let state = self.0.state();
-        state.traffic.challenger.clone().filter(|_| state.place.status == Some(401))
+        state.traffic.auth_origin.clone().filter(|_| state.place.status == Some(401))
     }
 
     /// Answers the next challenge from `origin`, and from nowhere else.

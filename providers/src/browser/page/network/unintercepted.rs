@@ -32,7 +32,7 @@ impl Shared {
         else {
             return;
         };
-        if self.interceptor().watches(&url) {
+        if self.interceptor().intercepts_all(&url) {
             self.watch_all_requests();
         }
         let Some(source) = before.filter(|_| self.state().traffic.clearance.origin != Some(origin)) else {
@@ -42,7 +42,7 @@ impl Shared {
             state.traffic.clearance.doubts += 1;
             state.place.document
         });
-        let (method, kind, body) = ("GET".to_owned(), RequestKind::Followed, Some(String::new()));
+        let (method, kind, body) = ("GET".to_owned(), RequestKind::PageNavigation, Some(String::new()));
         let request = Request {
             url,
             method,
@@ -54,7 +54,7 @@ impl Shared {
             redirected: false,
             revisit: false,
         };
-        let (page, decision) = (self.clone(), self.interceptor().rule(&request));
+        let (page, decision) = (self.clone(), self.interceptor().decide(&request));
         tokio::spawn(async move {
             if decision.await != InterceptDecision::Allow {
                 page.turn_back(request.source).await;

@@ -1,4 +1,4 @@
-//! A page as a person watches it. The browser draws frames only while someone holds a [`Watching`].
+//! A page as a person watches it. The browser draws frames only while someone holds a [`Screencast`].
 
 use std::sync::{Arc, Weak};
 
@@ -14,21 +14,21 @@ use crate::browser::page::{Dialog, Location, Page, Shared};
 pub type Frame = Arc<str>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
+pub enum FrameSize {
     Thumbnail,
     Full,
 }
 
 #[derive(Default)]
 pub struct Cast {
-    /// How many watch in each [`Detail`].
+    /// How many watch in each [`FrameSize`].
     watchers: [usize; 2],
     latest: watch::Sender<Option<Frame>>,
 }
 
 impl Cast {
-    fn wanted(&self) -> Option<Detail> {
-        [Detail::Full, Detail::Thumbnail].into_iter().find(|&detail| self.watchers[detail as usize] > 0)
+    fn wanted(&self) -> Option<FrameSize> {
+        [FrameSize::Full, FrameSize::Thumbnail].into_iter().find(|&detail| self.watchers[detail as usize] > 0)
     }
 }
 
@@ -44,30 +44,30 @@ impl PartialEq for Screen {
 
 impl Screen {
     /// `None` once the page is gone.
-    pub fn watch(&self, detail: Detail) -> Option<Watching> {
+    pub fn watch(&self, detail: FrameSize) -> Option<Screencast> {
         let page = self.0.upgrade()?;
         page.recast(|watchers| watchers[detail as usize] += 1);
         let mut frames = page.state().cast.latest.subscribe();
         // A page that stands still draws no second frame for a second watcher.
         frames.mark_changed();
-        Some(Watching { screen: self.clone(), detail, frames })
+        Some(Screencast { screen: self.clone(), detail, frames })
     }
 
     /// Where the page is, and the dialog that it waits on.
-    pub fn situation(&self) -> Option<(Location, Option<Dialog>)> {
+    pub fn location_and_dialog(&self) -> Option<(Location, Option<Dialog>)> {
         let page = self.0.upgrade()?;
         let state = page.state();
         Some((state.place.clone(), state.dialog.clone()))
     }
 }
 
-pub struct Watching {
+pub struct Screencast {
     screen: Screen,
-    detail: Detail,
+    detail: FrameSize,
     frames: watch::Receiver<Option<Frame>>,
 }
 
-impl Watching {
+impl Screencast {
     /// The latest frame that has not been given yet, so a slow watcher skips frames and queues none.
     /// `None` once the page is gone.
     pub async fn next(&mut self) -> Option<Frame> {
@@ -80,7 +80,7 @@ impl Watching {
     }
 }
 
-impl Drop for Watching {
+impl Drop for Screencast {
     fn drop(&mut self) {
         if let Some(page) = self.screen.0.upgrade() {
             page.recast(|watchers| watchers[self.detail as usize] -= 1);
@@ -101,8 +101,8 @@ impl Shared {
         }
         cast.latest.send_replace(None);
         let (quality, side) = match cast.wanted() {
-            Some(Detail::Full) => (80, 1920),
-            Some(Detail::Thumbnail) => (70, 640),
+            Some(FrameSize::Full) => (80, 1920),
+            Some(FrameSize::Thumbnail) => (70, 640),
             None => return,
         };
         // A busy browser drops frames. Those that know `sendLastFrame` spare the last, which stays on show.

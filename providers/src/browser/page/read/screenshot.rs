@@ -10,7 +10,7 @@ use tabherd_config::ErrorCode;
 
 use crate::browser::PageError;
 use crate::browser::page::frames::{DocumentId, MAIN};
-use crate::browser::page::{Detail, Page, Point, Ref, Target, Tenure};
+use crate::browser::page::{FrameSize, Page, Point, Ref, Target, Tenure};
 
 /// Model providers refuse images of 2,000 pixels a side once a conversation has several.
 const LONGEST_SIDE: f64 = 1990.0;
@@ -18,8 +18,8 @@ const LONGEST_SIDE: f64 = 1990.0;
 const TALLEST_PAGE: f64 = 5000.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Shot {
-    Screen,
+pub enum ScreenshotArea {
+    Viewport,
     Element(Ref),
     FullPage,
 }
@@ -47,7 +47,12 @@ struct Region {
 }
 
 impl Page {
-    pub async fn screenshot(&self, shot: Shot, format: Format, quality: u8) -> Result<Picture, PageError> {
+    pub async fn screenshot(
+        &self,
+        shot: ScreenshotArea,
+        format: Format,
+        quality: u8,
+    ) -> Result<Picture, PageError> {
         self.hide_clutter(self.0.document(MAIN).await?).await?;
         let (clip, part) = self.clip_for(shot).await?;
         let documents: Vec<DocumentId> = {
@@ -80,7 +85,7 @@ impl Page {
                 from_surface: Some(true),
             };
             // A tab behind another draws only while it is being watched, and a person's must stay behind.
-            let _drawn = (self.0.tenure != Tenure::Own).then(|| self.screen().watch(Detail::Thumbnail));
+            let _drawn = (self.0.tenure != Tenure::Own).then(|| self.screen().watch(FrameSize::Thumbnail));
             self.0.answer(self.0.session.send(capture)).await
         };
         let captured = capture.await;
@@ -99,19 +104,19 @@ impl Page {
         if let Some(target) = target {
             self.0.run(target.document, "outlineTarget", json!({})).await?;
         }
-        let picture = self.screenshot(Shot::Screen, Format::Jpeg, quality).await;
+        let picture = self.screenshot(ScreenshotArea::Viewport, Format::Jpeg, quality).await;
         target.iter().for_each(|target| self.0.notify(target.document, "uncover", json!({})));
         picture
     }
 
-    async fn clip_for(&self, shot: Shot) -> Result<(Option<Clip>, Option<[u32; 3]>), PageError> {
+    async fn clip_for(&self, shot: ScreenshotArea) -> Result<(Option<Clip>, Option<[u32; 3]>), PageError> {
         let viewport = self.viewport();
         let (width, height) = (f64::from(viewport.width), f64::from(viewport.height));
-        if shot == Shot::Screen && width.max(height) <= LONGEST_SIDE {
+        if shot == ScreenshotArea::Viewport && width.max(height) <= LONGEST_SIDE {
             return Ok((None, None));
         }
         let mut element = None;
-        if let Shot::Element(reference) = shot {
+        if let ScreenshotArea::Element(reference) = shot {
             let document = self.document_of(reference)?;
             let mut region: Region = self.0.call(document, "region", json!({ "ref": reference })).await?;
             let (half_width, half_height) = (region.width / 2.0, region.height / 2.0);
@@ -131,7 +136,7 @@ impl Page {
             (Some(Region { corner, width, height }), _) => {
                 (page.corner.x + corner.x, page.corner.y + corner.y, width, height)
             }
-            (None, Shot::FullPage) => {
+            (None, ScreenshotArea::FullPage) => {
                 (0.0, page.corner.y.min(page.height - TALLEST_PAGE).max(0.0), page.width, page.height)
             }
             (None, _) => (page.corner.x, page.corner.y, width, height),

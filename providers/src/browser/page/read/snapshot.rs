@@ -111,11 +111,11 @@ impl Page {
             _ => MAIN,
         };
         let queue = VecDeque::from([reading.fetch(frame, 0)]);
-        self.read_on(Cursor { reading, queue }, budget).await
+        self.read_more(Cursor { reading, queue }, budget).await
     }
 
     /// Gives at most `budget` bytes.
-    pub async fn read_on(&self, mut cursor: Cursor, budget: usize) -> Result<Excerpt, PageError> {
+    pub async fn read_more(&self, mut cursor: Cursor, budget: usize) -> Result<Excerpt, PageError> {
         let mut excerpt = Excerpt::default();
         let sought = cursor.reading.sought();
         let deadline = Instant::now() + LONGEST_READ;

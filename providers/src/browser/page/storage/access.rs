@@ -21,7 +21,7 @@ use crate::browser::page::script_calls::script_failure;
 use crate::browser::page::{Page, Point, Shared, State};
 use crate::browser::script::WORLD;
 use crate::browser::storage::snapshot::MAX_ORIGIN_DATABASE_BYTES;
-use crate::browser::{Extent, MAX_DATABASE_BYTES, PageError, Seed, Snapshot, Unrestored};
+use crate::browser::{Extent, MAX_DATABASE_BYTES, PageError, Seed, StorageSnapshot, Unrestored};
 
 pub(crate) const SEED_PATH: &str = "/.tabherd-restore";
 /// A page can hold up the reading of a database for ever, without having hung.
@@ -87,7 +87,7 @@ impl Shared {
         area: Option<&str>,
         databases: bool,
         extent: Extent,
-    ) -> Result<Snapshot, PageError> {
+    ) -> Result<StorageSnapshot, PageError> {
         let document = {
             let state = self.state();
             let mut frames = self.first_party_frames(&state).filter(|(of, _)| of == origin);
@@ -112,7 +112,7 @@ impl Shared {
             fault = self.until(Instant::now() + READ_TIMEOUT, interrupted) => {
                 Err(fault?.unwrap_or_else(|| ErrorCode::Timeout.because("The page's storage was not read in time.").into()))
             }
-            read = self.evaluate_raw(document, &script) => read.map(Snapshot),
+            read = self.evaluate_raw(document, &script) => read.map(StorageSnapshot),
         }
     }
 
@@ -148,7 +148,7 @@ impl Page {
         area: Option<&str>,
         databases: bool,
         extent: Extent,
-    ) -> Result<Snapshot, PageError> {
+    ) -> Result<StorageSnapshot, PageError> {
         self.enter(origin).await?;
         self.0.read_storage(origin, area, databases, extent).await
     }
@@ -165,7 +165,7 @@ impl Page {
 
     /// As `seed`, for a small one and without the empty page: the next document writes it
     /// before its own scripts run. `alighted` is told whether that document was of `origin`.
-    pub async fn carry_storage(
+    pub async fn seed_next_document(
         &self,
         origin: Origin,
         seed: &Seed,
@@ -186,13 +186,13 @@ impl Page {
         Ok(())
     }
 
-    /// Ends a `carry_storage` that no document has come for.
-    pub fn stop_carrying(&self) {
+    /// Ends a `seed_next_document` that no document has come for.
+    pub fn cancel_seed(&self) {
         self.0.set_down_passenger(None);
     }
 
     /// Leaves the current page as the only one in the tab's history, scrolled to `scroll`.
-    pub async fn resume_at(&self, scroll: Point) -> Result<(), PageError> {
+    pub async fn reset_history(&self, scroll: Point) -> Result<(), PageError> {
         self.0.session.post(ResetNavigationHistoryParams {});
         if scroll == Point::default() {
             return Ok(());

@@ -16,7 +16,7 @@ use crate::browser::page::frames::Frame;
 use crate::browser::page::{Page, Shared, State, TargetInfo, Tenure};
 use crate::browser::script::WORLD;
 use crate::browser::state::OriginStorage;
-use crate::browser::storage::snapshot::Snapshot;
+use crate::browser::storage::snapshot::StorageSnapshot;
 use crate::browser::storage::update::{StorageUpdate, Write, first_party};
 use crate::browser::{ByteBudget, ChangeLog, Extent, Unread};
 
@@ -53,7 +53,7 @@ enum Reading {
     Precaution,
     /// It has had writes that were not reported.
     Needed,
-    Done(Snapshot),
+    Done(StorageSnapshot),
 }
 
 impl SessionChange {
