@@ -25,6 +25,11 @@ impl BrowserKind {
         matches!(self, Self::Remote { .. })
     }
 
+    /// Whether its page is a person's, and goes back to them.
+    pub(super) fn has_loan(&self) -> bool {
+        matches!(self, Self::Project { loan } if loan.lock().is_some())
+    }
+
     /// Where its popups go.
     pub(crate) fn for_popup(&self) -> Self {
         match self {

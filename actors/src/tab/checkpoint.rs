@@ -2,36 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tabherd_config::{ErrorCode, TabId, ThreadId, ToolError, Viewport};
+use tabherd_config::{TabId, ThreadId, ToolError, Viewport};
 use tabherd_providers::browser::{Drafts, Point};
 
-use super::replay::ApprovedGets;
+use super::Controller;
+use super::intercept::ApprovedGets;
 use super::session_storage::SessionStorage;
 use crate::thread::Caller;
 use crate::{Services, sealed};
-
-/// Who is in control of a tab.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Controller {
-    #[default]
-    Agent,
-    Person,
-    /// Nobody, since its thread is stopped.
-    Stopped,
-}
-
-impl Controller {
-    pub(crate) fn refusal(self) -> ToolError {
-        match self {
-            Self::Stopped => Caller::stop_refusal(),
-            _ => ErrorCode::HumanControl.because(
-                "A person has this tab. Only they can give it back; retrying does not. Tell your user.",
-            ),
-        }
-    }
-}
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
@@ -47,7 +27,9 @@ pub struct Checkpoint {
     pub ref_ceiling: u64,
     /// The thread's current tab has the highest.
     pub selected: u64,
-    pub holder: Controller,
+    /// A person if the tab is taken over. Format version 1 also kept a stop here.
+    #[serde(rename = "holder")]
+    pub controller: Controller,
     pub include_image: Option<bool>,
     /// It belongs to `browser_action`.
     pub pictured: bool,
@@ -75,7 +57,7 @@ impl Checkpoint {
             viewport,
             ref_ceiling: 1,
             selected,
-            holder: Controller::Agent,
+            controller: Controller::Agent,
             include_image: None,
             pictured: false,
             in_project: false,
@@ -84,7 +66,7 @@ impl Checkpoint {
         }
     }
 
-    pub(super) fn key(thread: ThreadId, tab: TabId) -> String {
+    fn key(thread: ThreadId, tab: TabId) -> String {
         format!("{}{tab}", keys(thread))
     }
 
@@ -98,12 +80,11 @@ impl Checkpoint {
                 sealed::get(services, &Self::key(thread, tab)).await?.map(|checkpoint| (tab, checkpoint)),
             );
         }
-        // Format version 1 kept a stop on the tabs.
         for (&tab, checkpoint) in
-            all.iter_mut().filter(|(_, checkpoint)| checkpoint.holder == Controller::Stopped)
+            all.iter_mut().filter(|(_, checkpoint)| checkpoint.controller == Controller::Stopped)
         {
             caller.store_stopped(&services.records, true).await?;
-            checkpoint.holder = Controller::Agent;
+            checkpoint.controller = Controller::Agent;
             sealed::put(services, &Self::key(thread, tab), checkpoint).await?;
         }
         Ok(all)
@@ -111,5 +92,57 @@ impl Checkpoint {
 
     pub(crate) async fn forget_all(services: &Services, thread: ThreadId) -> Result<(), ToolError> {
         sealed::delete_all(services, &keys(thread)).await
+    }
+}
+
+/// A tab's checkpoint as it is now, and as the store has it.
+pub(crate) struct StoredCheckpoint {
+    key: String,
+    current: Mutex<Checkpoint>,
+    /// The lock keeps writes in order.
+    stored: tokio::sync::Mutex<Option<Checkpoint>>,
+}
+
+impl StoredCheckpoint {
+    pub(super) fn new(thread: ThreadId, tab: TabId, checkpoint: Checkpoint) -> Self {
+        Self {
+            key: Checkpoint::key(thread, tab),
+            current: Mutex::new(checkpoint),
+            stored: Default::default(),
+        }
+    }
+
+    pub fn read<T>(&self, read: impl FnOnce(&Checkpoint) -> T) -> T {
+        read(&self.current.lock())
+    }
+
+    pub fn update<T>(&self, change: impl FnOnce(&mut Checkpoint) -> T) -> T {
+        change(&mut self.current.lock())
+    }
+
+    /// `is_kept` is asked when this write's turn has come, so that none follows a deletion.
+    pub(super) async fn store(
+        &self,
+        services: &Services,
+        is_kept: impl FnOnce() -> bool,
+    ) -> Result<(), ToolError> {
+        let mut stored = self.stored.lock().await;
+        let is_news = |checkpoint: &Checkpoint| match &*stored {
+            Some(stored) => stored != checkpoint,
+            None => !checkpoint.url.is_empty() || checkpoint.controller != Controller::Agent,
+        };
+        let changed = self.read(|checkpoint| is_news(checkpoint).then(|| checkpoint.clone()));
+        let Some(checkpoint) = changed.filter(|_| is_kept()) else { return Ok(()) };
+        match checkpoint.session.is_empty() {
+            true => sealed::put(services, &self.key, &checkpoint).await?,
+            false => sealed::put_large(services, &self.key, checkpoint.clone()).await?,
+        }
+        *stored = Some(checkpoint);
+        Ok(())
+    }
+
+    pub(super) async fn delete(&self, services: &Services) -> Result<(), ToolError> {
+        let _in_order = self.stored.lock().await;
+        Ok(services.records.store().delete(&self.key).await?)
     }
 }

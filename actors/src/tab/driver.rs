@@ -1,163 +1,144 @@
-//! Carries out one order: wakes the page, takes the steps, shows the result and stores it.
+//! Sequences a tab's jobs over its four owners. A call wakes the page, takes its steps, reads the
+//! result and stores it.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::rc::Rc;
 
-use tabherd_config::{ErrorCode, ToolError};
-use tabherd_providers::browser::{Page, PageError, PageLoss};
+use tabherd_config::{ErrorCode, Origin, ToolError};
+use tabherd_providers::browser::{PageError, PageLoss};
+use url::Url;
 
-use super::asking::{Held, Question};
-use super::call_state::CallState;
-use super::page_events::Popup;
-use super::person::Typed;
-use super::recovery::{Absence, Live};
-use super::saving::Saving;
-use super::showing::Viewed;
-use super::signing_in::Family;
-use super::{Controller, Step, TabRef, TabRequest, TabResponse};
-use crate::Call;
+use super::approval::{Approvals, Halt, Question, Subject};
+use super::execute::{CallState, Observer, StepRunner, navigate, record_frame, report_page_events};
+use super::human::{Credentials, pass_on};
+use super::lifecycle::{LivePage, PageLifecycle};
+use super::state::Event;
+use super::{Controller, ManualInput, ManualResult, PageTransfer, Step, TabRef, TabRequest, TabResponse};
+use crate::policy::{Action, Verdict};
 
 /// A loss that cost nothing is made good within the call, but not for ever. These are enough to meet
 /// a loss, fail to reopen the page three times, and say that it is given up on.
-const MOST_ATTEMPTS: usize = 5;
+const MAX_ATTEMPTS: usize = 5;
 
 pub(super) struct Driver {
-    pub tab: TabRef,
-    pub live: Option<Live>,
-    /// Why there is no page, and how often reopening it has gone wrong.
-    pub absence: Absence,
-    pub held: Option<Held>,
-    /// The last call that acted, for a gate about a request that came after its reply.
-    pub last_call: Option<Call>,
-    /// In words, the input without a gate that the page's writes are put down to.
-    pub last_input: Option<String>,
-    pub viewed: Viewed,
-    pub family: Arc<Family>,
-    pub typed: Typed,
-    pub saving: Saving,
-}
-
-/// Why a step did not get to its end.
-pub(super) enum Halt {
-    PageError(PageError),
-    Ask(Box<Question>),
-}
-
-impl From<PageError> for Halt {
-    fn from(fault: PageError) -> Self {
-        Self::PageError(fault)
-    }
-}
-
-impl From<ToolError> for Halt {
-    fn from(error: ToolError) -> Self {
-        Self::PageError(error.into())
-    }
+    tab: TabRef,
+    lifecycle: PageLifecycle,
+    approvals: Approvals,
+    observer: Observer,
+    credentials: Credentials,
 }
 
 impl Driver {
-    pub fn new(tab: TabRef, popup: Option<Popup>) -> Self {
-        tab.change(|status| {
-            (status.live, status.asking, status.handed_off) = (false, false, false);
-            (status.parking, status.stirred) = (false, false);
-        });
-        let absence = Absence::at_start(&tab);
+    pub fn new(tab: TabRef, page: Option<PageTransfer>) -> Self {
+        // After a restart, the page and the gate that the state tells of are gone.
+        tab.apply(Event::PageClosed);
+        tab.apply(Event::GateClosed);
+        tab.acknowledge_changes();
         let mut driver = Self {
+            lifecycle: PageLifecycle::new(tab.clone()),
+            approvals: Approvals::new(tab.clone(), page.as_ref().and_then(|page| page.opened_by.clone())),
+            observer: Observer::new(tab.clone()),
+            credentials: Credentials::new(tab.clone()),
             tab,
-            live: None,
-            absence,
-            held: None,
-            last_call: None,
-            last_input: None,
-            viewed: Viewed::default(),
-            family: Arc::default(),
-            typed: Typed::default(),
-            saving: Saving::default(),
         };
-        if let Some(popup) = popup {
-            driver.tab.status().touched = popup.holder == Controller::Person;
-            driver.last_call = popup.cause.clone();
-            popup.family.has_popups.store(true, Ordering::Relaxed);
-            driver.take_popup(popup);
+        if let Some(page) = page {
+            page.openers.add_popup();
+            driver.tab.apply(Event::PersonActed);
+            driver.lifecycle.adopt(page);
         }
         driver
     }
 
-    pub fn page(&self) -> Result<Arc<Page>, PageError> {
-        self.live.as_ref().map(|live| live.page.clone()).ok_or(PageError::Lost(PageLoss::Closed))
+    pub fn lifecycle(&mut self) -> &mut PageLifecycle {
+        &mut self.lifecycle
     }
 
-    pub async fn execute(&mut self, order: &TabRequest, state: &mut CallState) -> TabResponse {
-        let mut outcome = TabResponse::of(self.tab.id, None);
-        // An agent whose ref went stale in the crash is not back until it has seen its page.
-        if self.live.as_ref().is_some_and(|live| live.loss().is_none()) && !self.absence.is_unseen() {
-            self.tab.services.startup_limiter.give_way().await;
-        }
-        if let Err(refusal) = self.admit(order, state).await {
+    fn page(&self) -> Option<Rc<LivePage>> {
+        self.lifecycle.page()
+    }
+
+    /// As [`PageLifecycle::wake`]. A gate about a page that was lost meanwhile is withdrawn.
+    async fn wake(&mut self, elsewhere: Option<&Url>) -> Result<Rc<LivePage>, PageError> {
+        let page = self.lifecycle.wake(elsewhere).await;
+        self.approvals.review(self.page());
+        page
+    }
+
+    pub async fn execute(&mut self, request: &TabRequest, call: &mut CallState) -> TabResponse {
+        self.lifecycle.yield_to_recovering_tabs().await;
+        if let Err(refusal) = self.admit(request, call).await {
             return TabResponse::of(self.tab.id, Some(refusal));
         }
-        outcome.error = self.carry_out(order, state, &mut outcome).await.err();
-        self.end_action();
-        self.film(order, state).await;
-        // What the reply shows must be in the store before the reply leaves.
-        if let Err(error) = self.save().await {
-            let done = if state.acted() { "The action was carried out, but " } else { "" };
-            outcome.error = Some(error.code.because(format!("{done}{}", error.message)));
-            outcome.view = None;
+        let mut response = TabResponse::of(self.tab.id, None);
+        response.error = self.execute_with_recovery(request, call, &mut response).await.err();
+        if let Some(page) = self.page() {
+            page.end_action();
+            record_frame(&self.tab, &page, request, call).await;
         }
-        if let Some(error) = &outcome.error {
-            state.batch_note(error.code).into_iter().for_each(|note| self.tab.note(note));
+        // What the reply shows must be in the store before the reply leaves.
+        if let Err(error) = self.lifecycle.save().await {
+            let done = if call.acted() { "The action was carried out, but " } else { "" };
+            response.error = Some(error.code.because(format!("{done}{}", error.message)));
+            response.view = None;
+        }
+        if let Some(error) = &response.error {
+            call.batch_note(error.code).into_iter().for_each(|note| self.tab.note(note));
             self.close_if_unused();
         }
-        if let Some(page) = self.page().ok().filter(|_| !self.tab.has_ended()) {
-            outcome.place = Some(page.location()).filter(|place| place.document > 0);
-            outcome.dialog = page.dialog();
+        if let Some(page) = self.page().filter(|_| !self.tab.has_ended()) {
+            response.location = Some(page.location()).filter(|location| location.document > 0);
+            response.dialog = page.dialog();
         }
-        outcome.notes = std::mem::take(&mut self.tab.status().notes);
-        outcome
+        response.notes = self.tab.take_notes();
+        response
     }
 
-    async fn admit(&mut self, order: &TabRequest, state: &mut CallState) -> Result<(), ToolError> {
-        self.review_gate();
-        if let Some(approval) = &order.call.approval {
-            self.resume(approval, state).await?;
+    /// Lets the call in if the agent is in control. With a yes, it takes up the steps that were held.
+    async fn admit(&mut self, request: &TabRequest, call: &mut CallState) -> Result<(), ToolError> {
+        self.approvals.review(self.page());
+        if let Some(approval) = &request.call.approval {
+            self.approvals.resume(self.page(), approval, call).await?;
         }
-        let holder = self.tab.controller();
-        if holder != Controller::Agent {
-            return Err(holder.refusal());
-        }
-        self.take_back().await?;
-        if !state.steps.iter().all(Step::only_looks) {
-            if order.call.approval.is_none() {
-                self.withdraw("the agent did something else in that tab");
-            }
-            self.last_call = Some(Call { approval: None, ..order.call.clone() });
+        self.tab.check_control()?;
+        self.credentials.mask_typed().await?;
+        if !call.steps.iter().all(Step::only_looks) {
+            self.approvals.begin_action(self.page(), &request.call);
         }
         Ok(())
     }
 
-    async fn carry_out(
+    async fn execute_with_recovery(
         &mut self,
-        order: &TabRequest,
-        state: &mut CallState,
-        outcome: &mut TabResponse,
+        request: &TabRequest,
+        call: &mut CallState,
+        response: &mut TabResponse,
     ) -> Result<(), ToolError> {
-        for _ in 0..MOST_ATTEMPTS {
-            let fault = match self.attempt(order, state, outcome).await {
+        for _ in 0..MAX_ATTEMPTS {
+            let error = match self.attempt(request, call, response).await {
                 Ok(()) => return Ok(()),
-                Err(Halt::Ask(question)) => return Err(self.ask(*question, &order.call, state).await),
-                Err(Halt::PageError(fault)) => fault,
+                Err(Halt::Ask(question)) => {
+                    return Err(self.approvals.ask(self.page(), *question, &request.call, call).await);
+                }
+                Err(Halt::Error(error)) => error,
             };
-            match fault {
+            match error {
                 PageError::Refused(error) => return Err(error),
-                PageError::Waiting => return Err(self.why_waiting(state).await),
-                PageError::DocumentGone if state.acted() && !state.steps.is_empty() => {
+                PageError::Waiting => return Err(self.approvals.explain_waiting(self.page(), call).await),
+                PageError::DocumentGone if call.acted() && !call.steps.is_empty() => {
                     return Err(ErrorCode::OutcomeUnknown
                         .because("The page went away in the middle of the action. Take a snapshot."));
                 }
-                PageError::DocumentGone => self.let_load().await,
+                PageError::DocumentGone => {
+                    if let Some(page) = self.page() {
+                        drop(page.settle().await);
+                    }
+                }
                 PageError::Lost(loss) => {
-                    if self.recover_from(loss, state).await? {
+                    if self
+                        .lifecycle
+                        .recover(loss, call.acted(), std::mem::take(&mut call.loading))
+                        .await?
+                        .is_break()
+                    {
                         return Ok(());
                     }
                 }
@@ -170,120 +151,152 @@ impl Driver {
 
     async fn attempt(
         &mut self,
-        order: &TabRequest,
-        state: &mut CallState,
-        outcome: &mut TabResponse,
+        request: &TabRequest,
+        call: &mut CallState,
+        response: &mut TabResponse,
     ) -> Result<(), Halt> {
-        let stepped = self.take_steps(state).await;
-        self.absorb_happenings().await;
+        let stepped = self.take_steps(call).await;
+        self.report_page_events().await;
         match stepped {
             // Earlier steps of a batch have had their effect, and the agent needs to see it.
-            Err(Halt::PageError(PageError::Refused(error))) if state.done > 0 => {
-                drop(self.show(order, state, outcome).await);
+            Err(Halt::Error(PageError::Refused(error))) if call.done > 0 => {
+                drop(self.observe(request, call, response).await);
                 Err(error.into())
             }
             Err(halt) => Err(halt),
             Ok(()) => {
-                self.wake(None).await?;
-                match self.show(order, state, outcome).await {
+                let page = self.wake(None).await?;
+                match self.observe(request, call, response).await {
                     // The action has been done, and the dialog is its result.
-                    Err(PageError::Waiting) if state.done > 0 && self.page()?.dialog().is_some() => Ok(()),
-                    shown => Ok(shown?),
+                    Err(PageError::Waiting) if call.done > 0 && page.dialog().is_some() => Ok(()),
+                    observed => Ok(observed?),
                 }
             }
         }
     }
 
-    async fn take_steps(&mut self, state: &mut CallState) -> Result<(), Halt> {
-        while let Some(step) = state.steps.front().cloned() {
-            if let Step::Count { number, of } = step {
-                state.batch = Some((number, of));
-                state.steps.pop_front();
-                continue;
-            }
-            let was_free = self.page().map_or(true, |page| page.dialog().is_none());
-            let inputs_before = state.inputs.get();
-            let taken = self.take_step(&step, state).await;
-            let page = self.page().ok();
-            let sent = state.inputs.get() > inputs_before;
-            let set_going = sent
-                || matches!(
-                    step,
-                    Step::Navigate(_) | Step::Go(_) | Step::Reload | Step::Hover(_) | Step::Wait { .. }
-                );
+    async fn take_steps(&mut self, call: &mut CallState) -> Result<(), Halt> {
+        while let Some(step) = call.next_step() {
+            let (had_dialog, inputs) =
+                (self.page().is_some_and(|page| page.dialog().is_some()), call.inputs.get());
+            let taken = self.take_step(&step, call).await;
             let follow_up = match taken {
-                Err(Halt::PageError(PageError::Waiting)) if set_going && (was_free || sent) => Vec::new(),
+                // The step itself has opened a dialog, or caused a request that is held.
+                Err(Halt::Error(PageError::Waiting))
+                    if call.inputs.get() > inputs || step.sets_page_going() && !had_dialog =>
+                {
+                    Vec::new()
+                }
                 taken => taken?,
             };
-            state.approved = None;
-            state.steps.pop_front();
-            state.done += 1;
-            state.typed = matches!(step, Step::Fill { .. } | Step::Type(_));
-            follow_up.into_iter().rev().for_each(|step| state.steps.push_front(step));
-            if let Some(question) =
-                page.filter(|_| self.held.is_none()).and_then(|page| self.question_about_requests(&page))
-            {
-                return Err(Halt::Ask(Box::new(question)));
+            call.finish_step(follow_up);
+            if let Some(question) = self.approvals.question_about_requests(self.page()) {
+                return Err(question.into());
             }
         }
         Ok(())
     }
 
-    async fn why_waiting(&mut self, state: &mut CallState) -> ToolError {
-        let Ok(page) = self.page() else { return ErrorCode::NotFound.because("The tab has closed.") };
-        if page.dialog().is_some() {
-            return ErrorCode::DialogOpen
-                .because("A dialog is waiting. Answer it with browser_dialog first.");
+    /// Gives the steps that must follow it at once.
+    async fn take_step(&mut self, step: &Step, call: &mut CallState) -> Result<Vec<Step>, Halt> {
+        // It is judged before any page is opened for it.
+        if let Step::Navigate(url) = step {
+            let question = Question::new(origin_to_open(url), Subject::Address(url.clone()), "open");
+            self.approvals.authorize(self.page().as_deref(), call, Action::Navigate, question).await?;
+            return Ok(navigate(&*self.wake(Some(url)).await?, call, url).await.map(|()| Vec::new())?);
         }
-        if let Some(held) = &self.held {
-            return held.gate.pending();
-        }
-        match (self.question_about_requests(&page), self.last_call.clone()) {
-            (Some(question), Some(call)) => self.ask(question, &call, state).await,
-            _ => ErrorCode::Busy.because("The page was waiting for a request. Try again."),
+        let page = &*self.wake(None).await?;
+        page.count_inputs_in(&call.inputs);
+        StepRunner { tab: &self.tab, page, approvals: &mut self.approvals, call }.run(step).await
+    }
+
+    async fn observe(
+        &mut self,
+        request: &TabRequest,
+        call: &mut CallState,
+        response: &mut TabResponse,
+    ) -> Result<(), PageError> {
+        let page = self.page().ok_or(PageError::Lost(PageLoss::Closed))?;
+        self.observer.until_readable(&page, &request.show).await?;
+        // The address is known by now, so it is written while the page is being read. A failure to
+        // store it is reported by the checkpoint that ends every call.
+        self.lifecycle.record_location();
+        tokio::join!(self.tab.store(), self.observer.observe(&page, request, call, response)).1?;
+        self.lifecycle.note_success();
+        Ok(())
+    }
+
+    async fn report_page_events(&self) {
+        if let Some(page) = self.page() {
+            report_page_events(&self.tab, &page, self.approvals.last_call()).await;
         }
     }
 
     /// Sees to whatever has happened while no call was running.
-    pub async fn tidy(&mut self) {
-        self.tab.status().stirred = false;
-        self.end_action();
-        self.review_gate();
-        self.absorb_happenings().await;
-        self.follow_person().await;
-        self.ask_about_late_requests().await;
-        if let Some(page) =
-            self.page().ok().filter(|page| page.location().title.is_empty() || self.tab.is_in_hand())
-        {
-            page.refresh_title().await;
+    pub async fn process_page_events(&mut self) {
+        self.tab.acknowledge_changes();
+        self.page().inspect(|page| page.end_action());
+        self.approvals.review(self.page());
+        self.report_page_events().await;
+        if let Some(page) = self.page() {
+            self.credentials.follow_page(&page).await;
+            self.approvals.ask_about_late_requests(&page).await;
+            if page.location().title.is_empty() || self.tab.state().is_operated_by_person() {
+                page.refresh_title().await;
+            }
         }
-        self.save_in_background().await;
-        if let Some(loss) = self.live.as_ref().and_then(Live::loss) {
-            self.lose_page(loss).await;
-        }
-        if !self.tab.is_busy() && self.last_call.is_some() {
+        self.lifecycle.save_in_background().await;
+        self.lifecycle.drop_page_if_lost().await;
+        if self.tab.calls() == 0 && self.approvals.last_call().is_some() {
             self.close_if_unused();
         }
     }
 
-    fn end_action(&mut self) {
-        if let Some(live) =
-            self.live.as_ref().filter(|live| live.page.dialog().is_none() && live.page.held().is_empty())
-        {
-            live.page.cancel_settle();
-            live.interceptor.state.lock().slacken();
+    /// A tab that never got to a page would only use up the thread's limit.
+    fn close_if_unused(&self) {
+        let is_the_agent_s = self.tab.controller() == Controller::Agent && !self.approvals.is_pending();
+        if self.tab.url().is_empty() && is_the_agent_s && self.tab.calls() <= 1 {
+            self.tab.discard_after_reply();
         }
     }
 
-    /// A tab that never got to a page would only use up the thread's limit.
-    fn close_if_unused(&mut self) {
-        let shown = !self.tab.status().checkpoint.url.is_empty();
-        if !shown
-            && self.held.is_none()
-            && self.tab.controller() == Controller::Agent
-            && self.tab.calls() <= 1
-        {
-            self.tab.forget();
+    pub async fn operate(&mut self, input: ManualInput) -> Result<ManualResult, ToolError> {
+        // The tab was given back while this waited.
+        if self.tab.controller() == Controller::Agent {
+            return Ok(ManualResult::default());
         }
+        self.tab.apply(Event::PersonActed);
+        self.approvals.review(self.page());
+        let elsewhere = if let ManualInput::Open(url) = &input { Some(url) } else { None };
+        if let Some(url) = elsewhere
+            && let Verdict::Refuse(refusal) =
+                self.tab.policy().verdict(origin_to_open(url).as_ref(), Action::Navigate).await
+        {
+            return Err(refusal);
+        }
+        let result = match self.wake(elsewhere).await {
+            Ok(page) => pass_on(&self.tab, &page, &mut self.credentials, input).await,
+            Err(error) => Err(error),
+        };
+        result.or_else(|error| match error {
+            PageError::Refused(error) => Err(error),
+            PageError::Waiting | PageError::DocumentGone => Ok(ManualResult::default()),
+            PageError::Lost(_) => Err(ErrorCode::Unresponsive.because("The page has closed or crashed.")),
+        })
     }
+
+    /// The tab is closing, or the daemon is stopping.
+    pub async fn shut_down(&mut self) {
+        let reason = if self.tab.browser_kind.has_loan() {
+            "its tab went back to the person"
+        } else {
+            "its page was lost"
+        };
+        self.approvals.withdraw(self.page(), reason);
+        self.lifecycle.shut_down().await;
+    }
+}
+
+fn origin_to_open(url: &Url) -> Option<Origin> {
+    Origin::of(url).filter(|_| url.scheme() != "blob")
 }

@@ -1,5 +1,9 @@
 //! A panic cannot be caused from outside the process, so it is tested here, with a real browser.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix::prelude::*;
 use tabherd_config::{Grants, Scrubber};
 use tabherd_providers::browser::Reading;
 use tabherd_providers::store::LocalStore;
@@ -7,8 +11,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
 use super::*;
+use crate::framework::{Handle, Managed};
 use crate::supervisor::{ActorSystem, NewThread};
-use crate::thread::{Caller, FindTab, Which};
+use crate::thread::{Caller, FindTab, Thread, Which};
 use crate::{Call, Services};
 
 const SETTINGS: &str = r#"

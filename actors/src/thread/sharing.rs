@@ -10,7 +10,7 @@ use url::Url;
 use super::tabs::Answer;
 use super::{Caller, Thread};
 use crate::Services;
-use crate::tab::{BrowserKind, Checkpoint, Loan, Popup, TabRef};
+use crate::tab::{BrowserKind, Checkpoint, Loan, PageTransfer, TabRef};
 
 /// What a tab in the project browser starts with.
 pub enum SharedTab {
@@ -79,7 +79,7 @@ impl Handler<CheckRoom> for Thread {
 }
 
 struct OpenShared {
-    loan: Option<(Popup, Loan)>,
+    loan: Option<(PageTransfer, Loan)>,
     include_image: Option<bool>,
 }
 

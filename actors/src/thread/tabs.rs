@@ -11,7 +11,7 @@ use tabherd_config::{AgentName, Capability, ErrorCode, TabId, ToolError, Viewpor
 use super::{Caller, Thread};
 use crate::profile::ProfileRef;
 use crate::supervisor::FindProfile;
-use crate::tab::{self, BrowserKind, Checkpoint, Controller, Popup, TabInfo, TabRef};
+use crate::tab::{self, BrowserKind, Checkpoint, PageTransfer, TabInfo, TabRef};
 
 #[derive(Default)]
 pub(super) struct Tabs {
@@ -34,11 +34,11 @@ impl Tabs {
 
     /// The one that was last opened or selected.
     fn current(&self) -> Option<&TabRef> {
-        self.open.iter().max_by_key(|tab| tab.selected())
+        self.open.iter().max_by_key(|tab| selected(tab))
     }
 
     fn next_selection(&self) -> u64 {
-        self.current().map_or(1, |tab| tab.selected() + 1)
+        self.current().map_or(1, |tab| selected(tab) + 1)
     }
 
     fn find(&self, id: TabId) -> Result<&TabRef, ToolError> {
@@ -51,6 +51,18 @@ impl Tabs {
         let current = self.current().map(|tab| tab.id);
         self.open.iter().map(|tab| TabInfo { current: Some(tab.id) == current, ..tab.info() }).collect()
     }
+}
+
+fn selected(tab: &TabRef) -> u64 {
+    tab.checkpoint.read(|checkpoint| checkpoint.selected)
+}
+
+fn select(tab: &TabRef, selection: u64) {
+    tab.checkpoint.update(|checkpoint| checkpoint.selected = selection);
+}
+
+fn is_pictured(tab: &TabRef) -> bool {
+    tab.checkpoint.read(|checkpoint| checkpoint.pictured)
 }
 
 /// Which tab a call means.
@@ -126,7 +138,7 @@ impl Thread {
         checkpoint: Checkpoint,
         browser_kind: BrowserKind,
         profiles: &Profiles,
-        popup: Option<Popup>,
+        popup: Option<PageTransfer>,
     ) -> TabRef {
         let in_project = matches!(browser_kind, BrowserKind::Project { .. });
         let profile = if in_project { &profiles.project } else { &profiles.own }.clone();
@@ -149,7 +161,7 @@ impl Thread {
         &self,
         checkpoint: Checkpoint,
         browser_kind: BrowserKind,
-        popup: Option<Popup>,
+        popup: Option<PageTransfer>,
     ) -> ResponseActFuture<Self, Result<TabRef, ToolError>> {
         let services = self.services.clone();
         let numbered = async move { services.tab_ids.next().await };
@@ -174,7 +186,7 @@ impl Thread {
         if self.caller.is_stopped() {
             return Err(Caller::stop_refusal());
         }
-        if tabs.open.iter().any(|tab| tab.is_pictured()) {
+        if tabs.open.iter().any(is_pictured) {
             return Err(pictures_first());
         }
         if tabs.open.len() < settings.max_tabs {
@@ -194,7 +206,7 @@ impl Thread {
         if self.caller.is_stopped() {
             return Err(Caller::stop_refusal());
         }
-        let pictured = tabs.open.iter().filter(|tab| tab.is_pictured()).max_by_key(|tab| tab.selected());
+        let pictured = tabs.open.iter().filter(|tab| is_pictured(tab)).max_by_key(|tab| selected(tab));
         match (which, pictured) {
             (Which::Approved(id), _) => Ok(Ok(tabs.find(id)?.clone())),
             (Which::Pictured, Some(tab)) => Ok(Ok(tab.clone())),
@@ -212,7 +224,7 @@ impl Thread {
             (_, Some(_)) => Err(pictures_first()),
             (Which::Named(id), _) => Ok(Ok(tabs.find(id)?.clone())),
             (Which::Selected(id), _) => {
-                Ok(Ok(tabs.find(id).inspect(|tab| tab.select(tabs.next_selection()))?.clone()))
+                Ok(Ok(tabs.find(id).inspect(|tab| select(tab, tabs.next_selection()))?.clone()))
             }
             (Which::New { include_image, viewport }, _) => {
                 let usual = self.room_for_a_tab()?;
@@ -303,7 +315,7 @@ impl Handler<ReachTab> for Thread {
 }
 
 /// Gives a popup a tab, which does not become the current one. `None` if there is no room.
-pub(crate) struct AdoptPopup(pub Popup, pub BrowserKind);
+pub(crate) struct AdoptPopup(pub PageTransfer, pub BrowserKind);
 
 impl Message for AdoptPopup {
     type Result = Result<Option<TabId>, ToolError>;
@@ -322,7 +334,7 @@ impl Handler<AdoptPopup> for Thread {
             let selected = if popup.pictured { thread.tabs.next_selection() } else { 0 };
             let checkpoint = Checkpoint {
                 pictured: popup.pictured,
-                holder: popup.holder,
+                controller: popup.controller,
                 ..Checkpoint::new(popup.page.viewport(), selected)
             };
             Box::pin(thread.open_tab(checkpoint, browser_kind, Some(popup)).map_ok(|tab, _, _| Some(tab.id)))
@@ -361,8 +373,7 @@ impl Handler<HandTab> for Thread {
 
     fn handle(&mut self, HandTab { tab, to_person }: HandTab, _: &mut Context<Self>) -> Self::Result {
         self.with_tabs(move |thread| {
-            let to = if to_person { Controller::Person } else { Controller::Agent };
-            let handed = thread.tabs.find(tab).map(|tab| tab.hand_to(to));
+            let handed = thread.tabs.find(tab).map(|tab| tab.set_taken_over(to_person));
             async move { handed?.await }.into_actor(thread)
         })
     }

@@ -14,7 +14,7 @@ use futures::StreamExt;
 use futures::stream::SplitStream;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::supervisor::NewThread;
-use tabherd_actors::tab::{Controller, Echo, Manual, Scene, TabRef};
+use tabherd_actors::tab::{Controller, ManualInput, ManualResult, Scene, TabRef};
 use tabherd_actors::thread::{FindTab, Which};
 use tabherd_config::{AgentName, Capability, Grants, TabId, ToolError};
 use tabherd_providers::audit::Entry;
@@ -58,7 +58,7 @@ enum News {
     /// `None` once the tab has closed.
     Scene(Option<Box<Scene>>),
     /// Each message gets either this or the next, in order.
-    Done(Echo),
+    Done(ManualResult),
     Failed(String),
 }
 
@@ -99,7 +99,7 @@ async fn show(tab: &TabRef, mut outbox: Outbox, mut results: mpsc::Receiver<News
                     screen = tab.screen();
                     watching = screen.as_ref().and_then(|screen| screen.watch(FrameSize::Full));
                 }
-                let Some(scene) = tab.scene() else {
+                let Some(scene) = Scene::of(tab) else {
                     return socket::send(&mut outbox, socket::json(&News::Scene(None))).await;
                 };
                 if shown.replace(scene.clone()).as_ref() == Some(&scene) {
@@ -134,7 +134,7 @@ async fn listen(
     }
 }
 
-async fn operate(daemon: &Daemon, tab: &TabRef, manual: Manual) -> Result<Echo, ToolError> {
+async fn operate(daemon: &Daemon, tab: &TabRef, manual: ManualInput) -> Result<ManualResult, ToolError> {
     let before = tab.controller();
     let echo = tab.operate(manual).await;
     if before == Controller::Agent && tab.controller() == Controller::Person {
@@ -163,18 +163,20 @@ async fn thumbnail(daemon: State, Path(tab): Path<TabId>) -> Result<Response, Ap
 
 async fn go(daemon: State, Path(tab): Path<TabId>, Json(Address { address }): Json<Address>) -> Answer<()> {
     let (url, tab) = (tabherd_tools::address(&address)?, tabs::reach(&daemon, tab).await?);
-    operate(&daemon, &tab, Manual::Open(url)).await?;
+    operate(&daemon, &tab, ManualInput::Open(url)).await?;
     Ok(Json(()))
 }
 
 async fn save_login(daemon: State, Path(tab): Path<TabId>, Json(who): Json<Username>) -> Answer<LoginInfo> {
-    let (info, saved) = tabs::reach(&daemon, tab).await?.save_offer(who.username, who.replace).await?;
+    let tab = tabs::reach(&daemon, tab).await?;
+    let (info, saved) =
+        tab.login_offer.save(&daemon.services.vault, tab.info().agent, who.username, who.replace).await?;
     super::logins::record_saving(&daemon, &info, saved);
     Ok(Json(info))
 }
 
 async fn discard_login(daemon: State, Path(tab): Path<TabId>) -> Answer<()> {
-    tabs::reach(&daemon, tab).await?.discard_offer();
+    tabs::reach(&daemon, tab).await?.login_offer.discard();
     Ok(Json(()))
 }
 
@@ -201,7 +203,7 @@ async fn sign_in(
     daemon.services.audit.record(Entry::by_operator("sign-in", about));
     let opened = async {
         let tab = thread.actor().send(FindTab(Which::New { include_image: None, viewport: None })).await??;
-        operate(&daemon, &tab, Manual::Open(url)).await?;
+        operate(&daemon, &tab, ManualInput::Open(url)).await?;
         Ok(Json(tab.id))
     };
     let opened = opened.await;

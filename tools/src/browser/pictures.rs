@@ -101,7 +101,7 @@ async fn act(context: Context, action: Action) -> Result<Reply, ToolError> {
         }
         return Ok(Reply::text("note: the browser is closed"));
     }
-    if tab.is_busy() && context.call.approval.is_none() {
+    if tab.calls() > 0 && context.call.approval.is_none() {
         return Err(ErrorCode::Busy.because(
             "The last action has not finished, and this one was not done. Retry once its picture has come.",
         ));

@@ -11,7 +11,7 @@ const LONGEST_ERROR: usize = 2500;
 const MOST_GONE_REFS: usize = 12;
 
 pub(super) fn write(outcome: TabResponse, scrubber: &Scrubber) -> Reply {
-    let TabResponse { tab, place, error, notes, dialog, view, picture } = outcome;
+    let TabResponse { tab, location, error, notes, dialog, view, picture } = outcome;
     let clean = |text: &str, limit| scrubber.excerpt(text, limit);
     let mut lines = Vec::new();
     match &error {
@@ -20,14 +20,14 @@ pub(super) fn write(outcome: TabResponse, scrubber: &Scrubber) -> Reply {
         Some(error) => lines.push(clean(&error.to_string(), LONGEST_ERROR)),
         None => {}
     }
-    if place.is_some() || error.is_none() {
+    if location.is_some() || error.is_none() {
         lines.push(format!("tab: {tab}"));
     }
-    if let Some(place) = place {
-        lines.push(format!("url: {}", clean(&place.url, 1000)));
-        lines.extend((!place.title.is_empty()).then(|| format!("title: {}", clean(&place.title, 200))));
+    if let Some(location) = location {
+        lines.push(format!("url: {}", clean(&location.url, 1000)));
+        lines.extend((!location.title.is_empty()).then(|| format!("title: {}", clean(&location.title, 200))));
         lines.extend(
-            place
+            location
                 .status
                 .filter(|status| !(200..300).contains(status) && *status != 304)
                 .map(|status| format!("status: {status}")),

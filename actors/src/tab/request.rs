@@ -98,6 +98,11 @@ pub enum Step {
 }
 
 impl Step {
+    /// Whether it may make the page wait for a dialog or a request without sending it any input.
+    pub(super) fn sets_page_going(&self) -> bool {
+        matches!(self, Self::Navigate(_) | Self::Go(_) | Self::Reload | Self::Hover(_) | Self::Wait { .. })
+    }
+
     /// Whether it only looks on, so that an open gate can stay open.
     pub(super) fn only_looks(&self) -> bool {
         matches!(self, Self::Wait { .. } | Self::Count { .. })
@@ -129,7 +134,7 @@ pub enum Show {
 pub struct TabResponse {
     pub tab: TabId,
     /// `None` if the agent may not know, or the tab has closed.
-    pub place: Option<Location>,
+    pub location: Option<Location>,
     pub error: Option<ToolError>,
     pub notes: Vec<String>,
     pub dialog: Option<Dialog>,
@@ -139,7 +144,7 @@ pub struct TabResponse {
 
 impl TabResponse {
     pub(super) fn of(tab: TabId, error: Option<ToolError>) -> Self {
-        Self { tab, place: None, error, notes: Vec::new(), dialog: None, view: None, picture: None }
+        Self { tab, location: None, error, notes: Vec::new(), dialog: None, view: None, picture: None }
     }
 }
 

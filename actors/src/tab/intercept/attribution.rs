@@ -1,74 +1,82 @@
-//! The second net: which of a page's writes an action is to answer for.
+//! Decides whether a page's write was caused by the agent's input, and so needs approval.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use tabherd_config::{Origin, ToolError};
 use tabherd_providers::browser::{Request, RequestKind};
 use tokio::time::Instant;
 
 use super::replay::ApprovedInput;
 
 /// A page may answer a click with a write after a timer too long to settle on.
-const NET_LINGERS: Duration = Duration::from_secs(5);
-const MOST_ROUTINES: usize = 500;
+const LATE_WRITE_WINDOW: Duration = Duration::from_secs(5);
+const MAX_ROUTINES: usize = 500;
 
 #[derive(Default)]
-pub(super) struct Vigil {
-    net: Net,
+pub struct WriteAttribution {
+    cause: Cause,
     /// Writes that the page has made by itself. The very same again is not the action's doing.
     routines: HashSet<u64>,
     /// Where the writes went that were held and not allowed, each with the count of actions by then.
     refused: HashMap<u64, u64>,
     actions: u64,
     /// It ends with the next input.
-    pub approved_input: Option<ApprovedInput>,
-    /// The tab is going back to where it was, which is an arrival and never asks.
-    pub reopening: bool,
-    /// The origin whose storage the next document brings with it.
-    pub carried: Option<Origin>,
-    /// Why the address that was typed, or one that it redirected to, was not opened.
-    pub refusal: Option<ToolError>,
+    approved_input: Option<ApprovedInput>,
 }
 
 /// What a write by the page is put down to.
 #[derive(Default, Clone, Copy, PartialEq)]
-pub(super) enum Net {
+pub enum Cause {
     /// The page itself, or typing.
     #[default]
-    Off,
+    Page,
     /// An action that a person allowed.
-    Covered,
+    Approved,
     /// An action in that document that did not ask.
-    Up { document: u64, until: Option<Instant> },
+    Input { document: u64, until: Option<Instant> },
     /// Putting unsent input back into that document, which must send nothing.
-    Muted { document: u64, until: Option<Instant> },
+    Restoring { document: u64, until: Option<Instant> },
 }
 
-impl Vigil {
-    pub fn set_net(&mut self, net: Net) {
-        self.actions += u64::from(net != Net::Off);
-        (self.net, self.approved_input) = (net, None);
+impl WriteAttribution {
+    pub fn set_cause(&mut self, cause: Cause) {
+        self.actions += u64::from(cause != Cause::Page);
+        (self.cause, self.approved_input) = (cause, None);
     }
 
-    pub fn is_covered(&self) -> bool {
-        self.net == Net::Covered
+    /// The next input has a person's yes.
+    pub fn approve(&mut self, input: Option<ApprovedInput>) {
+        self.set_cause(Cause::Approved);
+        self.approved_input = input;
+    }
+
+    pub fn approved_input_wrote(&self) -> bool {
+        self.approved_input.as_ref().is_some_and(|input| input.wrote)
+    }
+
+    /// Sees every request, and says whether it is a GET that carries an approved input out.
+    pub(super) fn is_approved_get(&mut self, request: &Request) -> bool {
+        self.approved_input.as_mut().is_some_and(|input| input.is_done_by(request))
+    }
+
+    pub fn is_approved(&self) -> bool {
+        self.cause == Cause::Approved
     }
 
     /// The action is over.
-    pub fn slacken(&mut self) {
-        match &mut self.net {
-            Net::Up { until, .. } | Net::Muted { until, .. } => {
-                *until = until.or(Some(Instant::now() + NET_LINGERS))
+    pub fn end_action(&mut self) {
+        match &mut self.cause {
+            Cause::Input { until, .. } | Cause::Restoring { until, .. } => {
+                *until = until.or(Some(Instant::now() + LATE_WRITE_WINDOW))
             }
-            Net::Covered | Net::Off => self.net = Net::Off,
+            Cause::Approved | Cause::Page => self.cause = Cause::Page,
         }
     }
 
     /// Whether restored input may have caused the request. Later on only an autosave or a form is taken for that.
     pub fn mutes(&self, request: &Request) -> bool {
-        let Net::Muted { document, until } = self.net else { return false };
+        let Cause::Restoring { document, until } = self.cause else { return false };
         let is_suspect = match (&request.kind, until) {
             (_, Some(until)) if Instant::now() >= until => false,
             _ if request.method != "GET" => !self.routines.contains(&identity(request)),
@@ -82,9 +90,9 @@ impl Vigil {
 
     /// Many pages send a write again when it fails, for longer than any action is watched.
     pub fn refuse(&mut self, requests: &[Request]) {
-        self.refused.retain(|_, at| self.actions - *at < MOST_ROUTINES as u64);
+        self.refused.retain(|_, at| self.actions - *at < MAX_ROUTINES as u64);
         self.refused.extend(requests.iter().map(|request| (destination(request), self.actions)));
-        self.slacken();
+        self.end_action();
     }
 
     pub fn allow(&mut self, requests: &[Request]) {
@@ -93,7 +101,7 @@ impl Vigil {
         }
     }
 
-    pub fn catches(&mut self, request: &Request) -> Option<Catch> {
+    pub(super) fn suspects(&mut self, request: &Request) -> Option<Suspicion> {
         if request.method == "GET" {
             return None;
         }
@@ -102,18 +110,21 @@ impl Vigil {
             return None;
         }
         // A request from no document at all is the first of a popup.
-        let is_up = matches!(self.net, Net::Up { document, until }
+        let follows_input = matches!(self.cause, Cause::Input { document, until }
             if [document, 0].contains(&request.document) && until.is_none_or(|until| Instant::now() < until));
         match self.refused.get(&destination(request)) {
-            Some(&at) if at < self.actions && (is_up || self.net == Net::Covered) => Some(Catch::New),
-            Some(_) => Some(Catch::Retry),
-            None if is_up => Some(Catch::New),
+            Some(&at) if at < self.actions && (follows_input || self.cause == Cause::Approved) => {
+                Some(Suspicion::New)
+            }
+            Some(_) => Some(Suspicion::Retry),
+            None if follows_input => Some(Suspicion::New),
             None => {
-                if self.routines.len() >= MOST_ROUTINES {
+                if self.routines.len() >= MAX_ROUTINES {
                     self.routines.clear();
                 }
                 // Only what a page does before any input is surely its own idea.
-                let is_routine = !request.after_input && self.net != Net::Covered && request.body.is_some();
+                let is_routine =
+                    !request.after_input && self.cause != Cause::Approved && request.body.is_some();
                 self.routines.extend(is_routine.then_some(very_same));
                 None
             }
@@ -122,7 +133,7 @@ impl Vigil {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Catch {
+pub(super) enum Suspicion {
     New,
     /// It has been refused, and no action since can have caused it anew.
     Retry,

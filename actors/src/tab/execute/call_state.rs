@@ -5,16 +5,16 @@ use std::collections::VecDeque;
 use tabherd_config::ErrorCode;
 use tabherd_providers::browser::InputCount;
 
-use super::Step;
-use super::asking::Approved;
+use crate::tab::Step;
+use crate::tab::approval::Approved;
 
 #[derive(Default)]
-pub(super) struct CallState {
+pub struct CallState {
     /// Those that are still to be taken.
     pub steps: VecDeque<Step>,
     pub done: usize,
     /// Which step of a batch it is at, and of how many.
-    pub batch: Option<(usize, usize)>,
+    batch: Option<(usize, usize)>,
     pub inputs: InputCount,
     /// The yes that the running step has.
     pub approved: Option<Approved>,
@@ -22,6 +22,8 @@ pub(super) struct CallState {
     pub loading: bool,
     /// The last step only put text into a field.
     pub typed: bool,
+    /// The whole page has been scrolled, perhaps to a part that has not been shown.
+    pub scrolled: bool,
     /// The result of a script.
     pub result: Option<String>,
 }
@@ -29,6 +31,22 @@ pub(super) struct CallState {
 impl CallState {
     pub fn new(steps: VecDeque<Step>, inputs: InputCount) -> Self {
         Self { steps, inputs, ..Self::default() }
+    }
+
+    /// The step to take now. It stays first in line until [`Self::finish_step`].
+    pub fn next_step(&mut self) -> Option<Step> {
+        while let Some(&Step::Count { number, of }) = self.steps.front() {
+            self.batch = Some((number, of));
+            self.steps.pop_front();
+        }
+        self.steps.front().cloned()
+    }
+
+    /// A yes is for one step, so it ends here.
+    pub fn finish_step(&mut self, follow_up: Vec<Step>) {
+        self.typed = matches!(self.steps.pop_front(), Some(Step::Fill { .. } | Step::Type(_)));
+        (self.approved, self.done) = (None, self.done + 1);
+        follow_up.into_iter().rev().for_each(|step| self.steps.push_front(step));
     }
 
     /// Input has reached the page, so nothing may be tried again.

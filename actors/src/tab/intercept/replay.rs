@@ -9,7 +9,7 @@ use tabherd_providers::browser::{Request, RequestKind};
 use tabherd_providers::control::Control;
 use url::{Position, Url};
 
-use super::interceptor::for_policy;
+use super::for_policy;
 
 /// As many as a tab's history has entries.
 const MAX_APPROVED_GETS: usize = 50;
@@ -36,16 +36,16 @@ impl ApprovedGets {
         self.0.iter().find(|get| get.address == without_fragment(address))
     }
 
-    pub(super) fn contains(&self, address: &str) -> bool {
+    pub fn contains(&self, address: &str) -> bool {
         self.find(address).is_some()
     }
 
     /// `address` itself, unless loading it would repeat an approved request.
-    pub(super) fn safe_address<'a>(&'a self, address: &'a str) -> &'a str {
+    pub fn safe_address<'a>(&'a self, address: &'a str) -> &'a str {
         self.find(address).map_or(address, |get| &get.before)
     }
 
-    pub(super) fn add(&mut self, address: &str, source: &str) {
+    pub fn add(&mut self, address: &str, source: &str) {
         let (address, before) = (without_fragment(address).to_owned(), self.safe_address(source).to_owned());
         self.0.retain(|get| get.address != address);
         for later in self.0.iter_mut().filter(|get| without_fragment(&get.before) == address) {
@@ -57,7 +57,7 @@ impl ApprovedGets {
 
     /// Whether `request` would repeat one of them. An address without a query that is gone to on
     /// purpose is an ordinary page, as the one after "Sign in" is, and is forgotten.
-    pub(super) fn is_repeated_by(&mut self, request: &Request) -> bool {
+    pub fn is_repeated_by(&mut self, request: &Request) -> bool {
         let address = without_fragment(request.url.as_str());
         if !is_get_document(request) || !self.contains(address) {
             return false;
@@ -77,7 +77,7 @@ fn is_for_its_own_page(request: &Request) -> bool {
 }
 
 /// The last input, if a person allowed it. It tells the GET that does the deed from one that shows its result.
-pub(super) struct ApprovedInput {
+pub struct ApprovedInput {
     document: u64,
     /// Where its link or GET form leads.
     destination: Option<Url>,

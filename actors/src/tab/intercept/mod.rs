@@ -1,28 +1,48 @@
-//! Rules on a tab's requests before they leave: the site policy on every hop, frame and popup, the
-//! second net for writes, and the filter lists.
+//! Decides on a tab's requests before they leave: the site policy on every hop, frame and popup,
+//! approval for the writes that input causes, and the filter lists.
+
+mod attribution;
+mod replay;
+mod site_policy;
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use parking_lot::Mutex;
-use tabherd_config::{Origin, Scrubber};
+use parking_lot::{Mutex, MutexGuard};
+use tabherd_config::{Origin, Scrubber, ToolError};
 use tabherd_providers::browser::{InterceptDecision, Request, RequestInterceptor, RequestKind};
 use url::Url;
 
-use super::vigil::{Catch, Vigil};
-use super::{Checkpoint, Controller, TabRef, drafts};
+pub(super) use self::attribution::Cause;
+use self::attribution::{Suspicion, WriteAttribution};
+pub use self::replay::ApprovedGets;
+pub(super) use self::replay::ApprovedInput;
+pub(super) use self::site_policy::TabPolicy;
+use super::{Checkpoint, Controller, TabRef};
 use crate::policy::{self, Action, Verdict};
 use crate::profile::ContextLease;
 
-const FILTER_PATIENCE: Duration = Duration::from_millis(500);
+const FILTER_LOAD_TIMEOUT: Duration = Duration::from_millis(500);
+pub(super) const MUTED_NOTE: &str = "what the page tried to send as its fields were put back was blocked; fill a field again if the page should react to it";
 
 #[derive(Clone)]
 pub(super) struct TabInterceptor {
     tab: TabRef,
     lease: Weak<ContextLease>,
-    pub state: Arc<Mutex<Vigil>>,
+    attribution: Arc<Mutex<WriteAttribution>>,
+    navigation: Arc<Mutex<NavigationState>>,
+}
+
+#[derive(Default)]
+pub(super) struct NavigationState {
+    /// The tab is going back to where it was, which is an arrival and never asks.
+    pub reopening: bool,
+    /// The origin whose storage the next document brings with it.
+    pub carried: Option<Origin>,
+    /// Why the address that was typed, or one that it redirected to, was not opened.
+    refusal: Option<ToolError>,
 }
 
 pub(super) fn for_policy(request: &Request) -> policy::Request<'_> {
@@ -40,25 +60,38 @@ pub(super) fn for_policy(request: &Request) -> policy::Request<'_> {
 
 impl TabInterceptor {
     pub fn new(tab: TabRef, lease: &Arc<ContextLease>) -> Self {
-        Self { tab, lease: Arc::downgrade(lease), state: Arc::default() }
+        Self { tab, lease: Arc::downgrade(lease), attribution: Arc::default(), navigation: Arc::default() }
     }
 
-    async fn rule_on_document(&self, request: &Request) -> InterceptDecision {
+    pub fn attribution(&self) -> MutexGuard<'_, WriteAttribution> {
+        self.attribution.lock()
+    }
+
+    pub fn navigation(&self) -> MutexGuard<'_, NavigationState> {
+        self.navigation.lock()
+    }
+
+    /// Fails, once, if the last address that was typed has been blocked.
+    pub fn check_navigation(&self) -> Result<(), ToolError> {
+        self.navigation().refusal.take().map_or(Ok(()), Err)
+    }
+
+    async fn decide_on_document(&self, request: &Request) -> InterceptDecision {
         let (tab, origin) = (&self.tab, Origin::of(&request.url));
         // A site can pass on what it knows in a redirect, without ever being shown.
         origin.iter().for_each(|origin| tab.scrubber().include(origin));
         let typed = request.kind == RequestKind::TypedNavigation;
         let action = match origin {
             // A person goes where they like, except where no grant would open.
-            Some(_) if tab.is_in_hand() => Action::Read,
-            _ if typed && !self.state.lock().reopening => Action::Navigate,
+            Some(_) if tab.state().is_operated_by_person() => Action::Read,
+            _ if typed && !self.navigation().reopening => Action::Navigate,
             _ => Action::Arrive,
         };
-        match tab.verdict(origin.as_ref(), action).await {
+        match tab.policy().verdict(origin.as_ref(), action).await {
             Verdict::Allow => {}
             Verdict::Ask(_) => return InterceptDecision::Hold,
             Verdict::Refuse(refusal) if typed => {
-                self.state.lock().refusal = Some(refusal);
+                self.navigation().refusal = Some(refusal);
                 return InterceptDecision::Block;
             }
             Verdict::Refuse(refusal) => {
@@ -67,10 +100,10 @@ impl TabInterceptor {
                 return InterceptDecision::Block;
             }
         }
-        if tab.filters_apply(request.url.as_str()) {
+        if tab.policy().filters_apply(request.url.as_str()) {
             tab.services.filters.wake(&tab.services.settings.values());
             // Lists that are on disk load within this; a download goes on behind the page.
-            drop(tokio::time::timeout(FILTER_PATIENCE, tab.services.filters.settled()).await);
+            drop(tokio::time::timeout(FILTER_LOAD_TIMEOUT, tab.services.filters.settled()).await);
         }
         InterceptDecision::Allow
     }
@@ -80,7 +113,7 @@ impl TabInterceptor {
         let awaited =
             Origin::of(url).zip(self.lease.upgrade()).filter(|(origin, lease)| lease.awaits(origin));
         let Some((origin, lease)) = awaited else { return };
-        let carried = self.state.lock().carried.clone();
+        let carried = self.navigation().carried.clone();
         match carried {
             Some(carried) if carried == origin => return,
             Some(_) => {}
@@ -92,18 +125,24 @@ impl TabInterceptor {
 
     /// Records the GET that an approved input sends, and says whether `request` repeats an earlier one.
     fn repeats_approved_get(&self, request: &Request) -> bool {
-        let mut vigil = self.state.lock();
-        let is_deed = vigil.approved_input.as_mut().is_some_and(|input| input.is_done_by(request));
-        let Checkpoint { url: here, approved_gets, .. } = &mut self.tab.status().checkpoint;
-        if is_deed {
-            // A popup has no page before it, so its opener's stands in.
-            let source = if request.source.starts_with("http") { &request.source } else { &*here };
-            approved_gets.add(request.url.as_str(), source);
-        }
-        !is_deed && !vigil.is_covered() && approved_gets.is_repeated_by(request)
+        let mut attribution = self.attribution();
+        let is_approved_get = attribution.is_approved_get(request);
+        self.tab.checkpoint.update(|Checkpoint { url: here, approved_gets, .. }| {
+            if is_approved_get {
+                // A popup has no page before it, so its opener's stands in.
+                let source = if request.source.starts_with("http") { &request.source } else { &*here };
+                approved_gets.add(request.url.as_str(), source);
+            }
+            !is_approved_get && !attribution.is_approved() && approved_gets.is_repeated_by(request)
+        })
     }
 
-    async fn rule_on(self, request: Request, caught: Option<Catch>, repeated: bool) -> InterceptDecision {
+    async fn decide_on(
+        self,
+        request: Request,
+        suspicion: Option<Suspicion>,
+        repeated: bool,
+    ) -> InterceptDecision {
         let tab = &self.tab;
         let is_document = !matches!(request.kind, RequestKind::Resource(_));
         let is_own_page = is_document && request.kind != RequestKind::Frame;
@@ -115,23 +154,24 @@ impl TabInterceptor {
             )
         };
         if !is_own_page
-            && tab.filters_apply(&request.source)
-            && !tab.is_test_site(request.url.as_str())
+            && tab.policy().filters_apply(&request.source)
+            && !tab.policy().is_test_site(request.url.as_str())
             && filtered()
         {
             return InterceptDecision::Block;
         }
         let mut decision =
-            if is_document { self.rule_on_document(&request).await } else { InterceptDecision::Allow };
+            if is_document { self.decide_on_document(&request).await } else { InterceptDecision::Allow };
         if repeated && decision == InterceptDecision::Allow {
             decision = InterceptDecision::Hold;
-        } else if caught.is_some() && decision == InterceptDecision::Allow {
+        } else if suspicion.is_some() && decision == InterceptDecision::Allow {
             decision = match tab
+                .policy()
                 .verdict(Origin::of_address(&request.source).as_ref(), Action::Send(for_policy(&request)))
                 .await
             {
                 Verdict::Allow => InterceptDecision::Allow,
-                Verdict::Ask(_) if caught == Some(Catch::Retry) => {
+                Verdict::Ask(_) if suspicion == Some(Suspicion::Retry) => {
                     let what = format!("{} to {}", request.method, &request.url[..url::Position::AfterPath]);
                     tab.note(format!("blocked another {what}, since the last was not allowed"));
                     InterceptDecision::Block
@@ -149,23 +189,23 @@ impl TabInterceptor {
 
 impl RequestInterceptor for TabInterceptor {
     fn decide(&self, request: &Request) -> BoxFuture<'static, InterceptDecision> {
-        if self.state.lock().mutes(request) {
-            self.tab.note(drafts::BLOCKED.to_owned());
+        if self.attribution().mutes(request) {
+            self.tab.note(MUTED_NOTE);
             return std::future::ready(InterceptDecision::Block).boxed();
         }
-        let supervised = !self.tab.is_in_hand();
-        let caught = supervised.then(|| self.state.lock().catches(request)).flatten();
+        let supervised = !self.tab.state().is_operated_by_person();
+        let suspicion = supervised.then(|| self.attribution().suspects(request)).flatten();
         let repeated = supervised && self.repeats_approved_get(request);
-        self.clone().rule_on(request.clone(), caught, repeated).boxed()
+        self.clone().decide_on(request.clone(), suspicion, repeated).boxed()
     }
 
     fn intercepts_all(&self, url: &Url) -> bool {
-        !self.tab.is_test_site(url.as_str())
+        !self.tab.policy().is_test_site(url.as_str())
     }
 
     fn hiding_style(&self, url: &str) -> Option<String> {
         let filters = &self.tab.services.filters;
-        (filters.is_active() && self.tab.filters_apply(url)).then(|| filters.hiding_css(url))
+        (filters.is_active() && self.tab.policy().filters_apply(url)).then(|| filters.hiding_css(url))
     }
 
     fn hiding_style_for(&self, url: &str, classes: &[String], ids: &[String]) -> String {
@@ -179,12 +219,12 @@ impl RequestInterceptor for TabInterceptor {
     }
 
     fn download_limit(&self, source: &str) -> Option<u64> {
-        let allowed = self.tab.is_test_site(source) || self.tab.controller() == Controller::Person;
+        let allowed = self.tab.policy().is_test_site(source) || self.tab.controller() == Controller::Person;
         allowed.then(|| self.tab.services.outputs.limits().file_bytes)
     }
 
     fn notify_changed(&self) {
-        self.tab.stir();
+        self.tab.notify_changed();
     }
 
     fn scrubber(&self) -> &Scrubber {

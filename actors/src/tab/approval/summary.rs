@@ -4,12 +4,12 @@ use tabherd_config::{MASK, Scrubber};
 use tabherd_providers::browser::{Request, Target};
 use tabherd_providers::control::{Field, Form};
 
-use super::asking::{Question, Subject};
-use super::interceptor::for_policy;
+use super::{Question, Subject};
 use crate::policy::GateKind;
+use crate::tab::intercept::for_policy;
 
-const MOST_FIELDS: usize = 24;
-const MOST_REQUESTS: usize = 5;
+const MAX_FIELDS: usize = 24;
+const MAX_REQUESTS: usize = 5;
 const SECRET_NAMES: [&str; 8] = ["pass", "pwd", "secret", "token", "csrf", "otp", "nonce", "cvv"];
 
 pub(super) fn of(Question { kind, origin, subject, verb }: &Question, scrubber: &Scrubber) -> String {
@@ -30,8 +30,8 @@ pub(super) fn of(Question { kind, origin, subject, verb }: &Question, scrubber: 
         Subject::HandOff => format!("the agent's reason, on {site}: \"{verb}\""),
         Subject::Requests(requests) => {
             let listed: Vec<String> =
-                requests.iter().take(MOST_REQUESTS).map(|request| sent(request, &short)).collect();
-            let more = requests.len().saturating_sub(MOST_REQUESTS);
+                requests.iter().take(MAX_REQUESTS).map(|request| sent(request, &short)).collect();
+            let more = requests.len().saturating_sub(MAX_REQUESTS);
             format!(
                 "{verb} {}{}",
                 listed.join("; "),
@@ -54,7 +54,7 @@ pub(super) fn subject(Question { subject, verb, .. }: &Question, scrubber: &Scru
         Subject::Login { username, .. } => format!("{verb} {username}"),
         Subject::HandOff => "hand the tab to a person".to_owned(),
         Subject::Requests(requests) => {
-            let each = requests.iter().take(MOST_REQUESTS).map(|it| format!("send {} {}", it.method, it.url));
+            let each = requests.iter().take(MAX_REQUESTS).map(|it| format!("send {} {}", it.method, it.url));
             each.collect::<Vec<_>>().join(" and ")
         }
     })
@@ -106,7 +106,7 @@ fn field_values(form: &Form, short: &Shorten<'_>) -> (Vec<[String; 2]>, usize) {
         .collect();
     let values = filled
         .iter()
-        .take(MOST_FIELDS)
+        .take(MAX_FIELDS)
         .map(|field| {
             let masked = field.secret
                 || field.hidden
@@ -116,7 +116,7 @@ fn field_values(form: &Form, short: &Shorten<'_>) -> (Vec<[String; 2]>, usize) {
             [short(field.label.trim_end_matches(':'), 40) + hidden, value]
         })
         .collect();
-    (values, filled.len().saturating_sub(MOST_FIELDS))
+    (values, filled.len().saturating_sub(MAX_FIELDS))
 }
 
 fn form_values(form: &Form, short: &Shorten<'_>) -> String {

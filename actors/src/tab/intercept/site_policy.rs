@@ -4,29 +4,31 @@ use std::collections::BTreeSet;
 
 use tabherd_config::{ErrorCode, Origin, Resolved};
 
-use super::{BrowserKind, TabRef};
 use crate::policy::{Action, Policy, Standing, Verdict};
+use crate::tab::{BrowserKind, TabRef};
 
-impl TabRef {
+pub struct TabPolicy<'a>(pub &'a TabRef);
+
+impl TabPolicy<'_> {
     fn with_policy<T>(&self, judge: impl FnOnce(Policy<'_>) -> T) -> T {
-        self.services.with_policy(&self.caller, |policy| {
+        self.0.services.with_policy(&self.0.caller, |policy| {
             // A person's browser is signed in to sites that we know nothing of.
-            judge(Policy { follow_links: policy.follow_links && !self.browser_kind.is_remote(), ..policy })
+            judge(Policy { follow_links: policy.follow_links && !self.0.browser_kind.is_remote(), ..policy })
         })
     }
 
-    pub(super) async fn verdict(&self, origin: Option<&Origin>, action: Action<'_>) -> Verdict {
+    pub async fn verdict(&self, origin: Option<&Origin>, action: Action<'_>) -> Verdict {
         let name =
             origin.and_then(|origin| self.with_policy(|policy| policy.name_to_resolve(origin, action)));
-        let resolved = match name.filter(|name| !self.services.settings.values().browser.maps_host(name)) {
-            Some(name) => self.services.dns.resolve(name).await,
+        let resolved = match name.filter(|name| !self.0.services.settings.values().browser.maps_host(name)) {
+            Some(name) => self.0.services.dns.resolve(name).await,
             None => Resolved::Public,
         };
         let opens = matches!(action, Action::Navigate | Action::Arrive);
         let blocked = |fact: String| Verdict::Refuse(ErrorCode::SiteBlocked.because(fact));
-        match (&self.browser_kind, origin) {
+        match (&self.0.browser_kind, origin) {
             (BrowserKind::Project { .. }, Some(origin))
-                if self.caller.shares(origin, &self.services.trust) =>
+                if self.0.caller.shares(origin, &self.0.services.trust) =>
             {
                 // To share a site is to grant it.
                 let shared = BTreeSet::from([origin.clone()]);
@@ -45,7 +47,7 @@ impl TabRef {
     }
 
     /// By its name alone. This settles nothing that asks: those verdicts look the name up.
-    pub(super) fn is_test_site(&self, address: &str) -> bool {
+    pub fn is_test_site(&self, address: &str) -> bool {
         let tested = |origin: Origin| {
             let standings = [Resolved::Public, Resolved::Private];
             self.with_policy(|policy| {
@@ -56,7 +58,7 @@ impl TabRef {
     }
 
     /// Filter lists are for the public web, and would falsify a test.
-    pub(super) fn filters_apply(&self, page: &str) -> bool {
+    pub fn filters_apply(&self, page: &str) -> bool {
         Origin::of_address(page).is_some_and(|origin| !origin.is_private()) && !self.is_test_site(page)
     }
 }

@@ -1,0 +1,79 @@
+//! What a person is asked, and how a step is halted for it.
+
+use tabherd_config::{Origin, ToolError};
+use tabherd_providers::browser::{Dialog, PageError, Request, Target};
+use url::Url;
+
+use crate::policy::GateKind;
+
+pub struct Question {
+    pub kind: GateKind,
+    pub origin: Option<Origin>,
+    pub subject: Subject,
+    /// The start of the summary, such as `click`.
+    pub verb: String,
+}
+
+impl Question {
+    /// It is about an action, until the policy names its kind.
+    pub fn new(origin: Option<Origin>, subject: Subject, verb: &str) -> Self {
+        Self { kind: GateKind::Action, origin, subject, verb: verb.to_owned() }
+    }
+
+    pub fn of_kind(self, kind: GateKind) -> Self {
+        Self { kind, ..self }
+    }
+}
+
+/// What a question is about.
+#[derive(Clone)]
+pub enum Subject {
+    Element(Box<Target>),
+    Address(Url),
+    Dialog(Dialog),
+    /// A sign-in, in one document of the tab.
+    Login {
+        username: String,
+        document: u64,
+    },
+    Requests(Vec<Request>),
+    HandOff,
+}
+
+impl Subject {
+    pub(super) fn is_unchanged_from(&self, shown: &Self) -> bool {
+        match (self, shown) {
+            (Self::Element(now), Self::Element(shown)) => now.is_unchanged_from(shown),
+            (Self::Address(now), Self::Address(shown)) => now == shown,
+            (Self::Dialog(now), Self::Dialog(shown)) => now == shown,
+            (Self::Login { username, document }, Self::Login { username: name, document: shown }) => {
+                (username, document) == (name, shown)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Why a step did not get to its end.
+pub enum Halt {
+    Error(PageError),
+    Ask(Box<Question>),
+}
+
+impl From<Question> for Halt {
+    fn from(question: Question) -> Self {
+        Self::Ask(Box::new(question))
+    }
+}
+
+impl From<PageError> for Halt {
+    fn from(error: PageError) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl From<ToolError> for Halt {
+    fn from(error: ToolError) -> Self {
+        Self::Error(error.into())
+    }
+}

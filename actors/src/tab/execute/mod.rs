@@ -1,0 +1,17 @@
+//! The parts of an agent's call: its state, its steps, and reading the page afterwards.
+
+mod call_state;
+mod login;
+mod navigation;
+mod observer;
+mod page_events;
+mod recording;
+mod steps;
+mod wait;
+
+pub(super) use self::call_state::CallState;
+pub(super) use self::navigation::navigate;
+pub(super) use self::observer::Observer;
+pub(super) use self::page_events::report_page_events;
+pub(super) use self::recording::record_frame;
+pub(super) use self::steps::StepRunner;

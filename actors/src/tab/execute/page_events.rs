@@ -1,0 +1,83 @@
+//! What a page did besides changing what it shows: popups, downloads and alerts become tabs, files and notes.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use tabherd_providers::browser::{Page, PageError, PageEvent};
+
+use crate::Call;
+use crate::tab::lifecycle::LivePage;
+use crate::tab::{Controller, PageTransfer, TabRef};
+use crate::thread::AdoptPopup;
+
+/// `cause` is the last call that acted.
+pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&Call>) {
+    let mut events = VecDeque::from(opener.take_events());
+    while let Some(event) = events.pop_front() {
+        let note = match event {
+            PageEvent::Popup(page) => match page.first_document().await {
+                Ok(true) | Err(PageError::Waiting) => adopt_popup(tab, opener, page, cause).await,
+                // It was blocked, which has its own note, or was only there for a download or a cookie.
+                unfit => {
+                    page.finish_downloads().await;
+                    events.extend(page.take_events());
+                    match unfit {
+                        Ok(_) => continue,
+                        Err(_) => format!("a popup opened {} and closed again", page.destination()),
+                    }
+                }
+            },
+            PageEvent::PopupRefused => {
+                "a popup was closed, as they are in a person's browser; open its address instead".to_owned()
+            }
+            PageEvent::Alert(message) => format!("alert \"{message}\""),
+            PageEvent::Downloaded { name, file, sources } => {
+                let outputs = tab.services.outputs.scrubbed_by(tab.scrubber_for_file(sources));
+                match outputs.adopt(tab.caller.id, &name, file).await {
+                    Ok(kept) => {
+                        tab.note(format!("downloaded {}", kept.path.display()));
+                        let Some(note) = kept.redaction_note() else { continue };
+                        note
+                    }
+                    Err(error) => format!("the download \"{name}\" was not kept: {}", error.message),
+                }
+            }
+            PageEvent::DownloadRefused { name, limit: Some(limit) } => {
+                format!("the download \"{name}\" was stopped: it is over {} MiB", limit >> 20)
+            }
+            PageEvent::DownloadRefused { name, limit: None } => {
+                format!("the download \"{name}\" was refused: only test sites and a person may download")
+            }
+            PageEvent::FileChooser => {
+                "the page asked for a file; give one with browser_upload on that ref".to_owned()
+            }
+            PageEvent::AuthRequired => {
+                "the site asks for an HTTP sign-in; browser_login gives it a saved login".to_owned()
+            }
+            PageEvent::ExternalProtocol(url) => {
+                format!("the page led to {url}, which is not a web page and was not opened")
+            }
+        };
+        tab.note(note);
+    }
+}
+
+async fn adopt_popup(tab: &TabRef, opener: &LivePage, page: Page, cause: Option<&Call>) -> String {
+    opener.openers.add_popup();
+    page.refresh_title().await;
+    let url = page.destination();
+    let held =
+        if page.held().is_empty() { "" } else { ", whose form is held; a snapshot of it gives the approval" };
+    let popup = PageTransfer {
+        page: Arc::new(page),
+        // One that a person opens, often to sign in, is theirs too.
+        controller: if tab.state().is_operated_by_person() { Controller::Person } else { Controller::Agent },
+        pictured: tab.checkpoint.read(|checkpoint| checkpoint.pictured),
+        opened_by: cause.cloned(),
+        ..opener.transfer()
+    };
+    match tab.caller.actor().send(AdoptPopup(popup, tab.browser_kind.for_popup())).await {
+        Ok(Ok(Some(tab))) => format!("opened tab {tab} {url}{held}"),
+        _ => format!("a popup for {url} was closed, since this thread has no room for another tab"),
+    }
+}

@@ -1,0 +1,283 @@
+//! One step of a call: aim, ask the policy, send the input, settle, and check that it took effect.
+
+use tabherd_config::{ErrorCode, Origin};
+use tabherd_providers::browser::{
+    Button, Chord, FieldKind, InputDelivery, PageError, Purpose, Ref, Scrolled, Target,
+};
+
+use super::wait::wait;
+use super::{CallState, login, navigation};
+use crate::policy::{Action, GateKind, Verdict};
+use crate::tab::approval::{Approvals, Halt, Question, Subject};
+use crate::tab::intercept::Cause;
+use crate::tab::lifecycle::LivePage;
+use crate::tab::{Aim, Step, TabRef};
+
+/// Input that the page script's guard swallowed never reached the page, so it is safe to aim again.
+const MAX_AIMS: usize = 3;
+
+pub struct StepRunner<'a> {
+    pub tab: &'a TabRef,
+    pub page: &'a LivePage,
+    pub approvals: &'a mut Approvals,
+    pub call: &'a mut CallState,
+}
+
+impl StepRunner<'_> {
+    /// Gives the steps that must follow it at once.
+    pub async fn run(mut self, step: &Step) -> Result<Vec<Step>, Halt> {
+        let (tab, page) = (self.tab, self.page);
+        match step {
+            Step::Navigate(_) | Step::Count { .. } => {}
+            Step::Go(direction) => navigation::traverse(tab, page, *direction).await?,
+            Step::Reload => navigation::reload(tab, page).await?,
+            Step::Click { at, button, count } => self.click(*at, *button, *count).await?,
+            Step::Hover(reference) => {
+                page.hover(&page.resolve_ref(*reference, Purpose::Point).await?).await?;
+                page.settle().await?;
+            }
+            Step::Fill { field, text } => self.fill(*field, text).await?,
+            Step::Type(text) => {
+                let target = page.resolve_focus(None).await?;
+                self.authorize_input(&target, Action::Type(&target.control), "type into").await?;
+                page.type_text(&target, text).await?;
+                page.settle().await?;
+            }
+            Step::Select { list, values } => return self.select(*list, values).await,
+            Step::Pick { list, value, last } => self.pick(*list, value, *last).await?,
+            Step::Press { key, on } => self.press(key, *on).await?,
+            Step::Scroll { within, axis, amount } => {
+                let scrolled = page.scroll(*within, *axis, *amount).await?;
+                page.settle().await?;
+                self.call.scrolled = within.is_none();
+                tab.note(scroll_note(scrolled));
+            }
+            Step::Drag { from, to } => self.drag(*from, *to).await?,
+            Step::Answer { accept, text } => self.answer_dialog(*accept, text.clone()).await?,
+            Step::Wait { until, at_most } => wait(page, until, *at_most).await?,
+            Step::Resize(viewport) => {
+                page.resize(*viewport).await?;
+                page.settle().await?;
+            }
+            Step::Upload { field, path } => {
+                let file = tab.services.uploads(&tab.caller).resolve(path).await?;
+                let target = page.resolve_ref(*field, Purpose::Click).await?;
+                self.authorize_input(&target, Action::Upload, &format!("upload {} through", file.display()))
+                    .await?;
+                page.upload(&target, &file).await?;
+                page.settle().await?;
+            }
+            Step::Login { username } => login::log_in(&mut self, username.as_deref()).await?,
+            Step::HandOff { reason } => {
+                return Err(Question::new(page.origin(), Subject::HandOff, reason)
+                    .of_kind(GateKind::Handoff)
+                    .into());
+            }
+            Step::Evaluate(script) => self.call.result = Some(login::evaluate(&mut self, script).await?),
+            Step::Release(count) => {
+                page.interceptor.attribution().set_cause(Cause::Approved);
+                page.release(*count);
+                page.until_arrived().await?;
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    pub(super) async fn authorize(&mut self, action: Action<'_>, question: Question) -> Result<(), Halt> {
+        self.approvals.authorize(Some(self.page), self.call, action, question).await
+    }
+
+    async fn authorize_input(&mut self, target: &Target, action: Action<'_>, verb: &str) -> Result<(), Halt> {
+        self.tab.services.activity.aim(self.tab.caller.id, self.tab.id, &target.description);
+        self.authorize(
+            action,
+            Question::new(target.origin.clone(), Subject::Element(Box::new(target.clone())), verb),
+        )
+        .await
+    }
+
+    async fn click(&mut self, at: Aim, button: Button, count: u8) -> Result<(), Halt> {
+        let page = self.page;
+        let mut description = String::new();
+        for _ in 0..MAX_AIMS {
+            let target = match at {
+                Aim::Ref(reference) => page.resolve_ref(reference, Purpose::Click).await?,
+                Aim::Point(point) => page.resolve_point(point).await?,
+            };
+            if target.kind == Some(FieldKind::List) && matches!(at, Aim::Ref(_)) {
+                // Its popup is drawn outside the page, where it would swallow the next click.
+                self.tab.note(format!("{} needs no opening: choose with browser_select", target.description));
+                return Ok(());
+            }
+            self.authorize_input(&target, Action::Click(&target.control), &click_verb(button, count)).await?;
+            page.click(&target, button, count).await?;
+            match page.settle().await? {
+                // The page has acted on the press alone, which used up the yes.
+                Some(InputDelivery::Swallowed) if page.interceptor.attribution().approved_input_wrote() => {
+                    return Ok(());
+                }
+                Some(InputDelivery::Swallowed) => description = target.description,
+                Some(InputDelivery::Waiting) if matches!(at, Aim::Ref(_)) => {
+                    let fact = format!(
+                        "The click did not arrive at {}; a frame may have moved over it",
+                        target.description
+                    );
+                    return Err(ErrorCode::OutcomeUnknown
+                        .because(format!("{fact}. Take a snapshot."))
+                        .into());
+                }
+                _ => return Ok(page.check_effect(&target).await?),
+            }
+        }
+        let fact = format!(
+            "{description} moves or is covered each time the pointer reaches it, and was not clicked"
+        );
+        Err(ErrorCode::Obscured.because(format!("{fact}. Take a snapshot.")).into())
+    }
+
+    async fn press(&mut self, key: &Chord, on: Option<Ref>) -> Result<(), Halt> {
+        let page = self.page;
+        let target = page.resolve_focus(on).await?;
+        let name = key.to_string();
+        // A single character may be part of a password, and the summary is kept.
+        let verb = if key.key.chars().count() == 1 && !key.is_shortcut() {
+            "press a key on".to_owned()
+        } else {
+            format!("press {name} on")
+        };
+        self.authorize_input(&target, Action::Press { on: &target.control, key: &name }, &verb).await?;
+        page.press(&target, key).await?;
+        if page.settle().await? == Some(InputDelivery::Swallowed) {
+            let fact =
+                format!("The focus left {} just before the key, which was not pressed", target.description);
+            return Err(ErrorCode::StaleRef.because(format!("{fact}. Take a snapshot.")).into());
+        }
+        Ok(page.check_effect(&target).await?)
+    }
+
+    async fn fill(&mut self, field: Ref, text: &str) -> Result<(), Halt> {
+        let page = self.page;
+        let target = page.resolve_ref(field, Purpose::Fill).await?;
+        match target.kind {
+            Some(FieldKind::List) => {
+                self.authorize_input(&target, Action::Choose, &format!("choose \"{text}\" in")).await?
+            }
+            _ => {
+                self.authorize_input(&target, Action::Type(&target.control), &typing_verb(&target, text))
+                    .await?
+            }
+        }
+        Ok(put_text(page, &target, text).await?)
+    }
+
+    async fn select(&mut self, list: Ref, values: &[String]) -> Result<Vec<Step>, Halt> {
+        let page = self.page;
+        let target = page.resolve_ref(list, Purpose::Choose).await?;
+        let verb = format!("choose \"{}\" in", values.join("\", \""));
+        if target.kind == Some(FieldKind::List) {
+            self.authorize_input(&target, Action::Choose, &verb).await?;
+            page.choose_native(&target, values).await?;
+            page.settle().await?;
+            page.check_native(&target, values).await?;
+            return Ok(Vec::new());
+        }
+        if values.is_empty() {
+            return Err(ErrorCode::InvalidArgument
+                .because("`values` is empty. Name at least one option.")
+                .into());
+        }
+        // Opening it is a click, and the ref may be that of any button.
+        let is_list = matches!(
+            &*target.control.role,
+            "combobox" | "listbox" | "radiogroup" | "menu" | "tree" | "textbox"
+        );
+        let action =
+            if is_list && !target.control.submits { Action::Choose } else { Action::Click(&target.control) };
+        self.authorize_input(&target, action, &verb).await?;
+        let picks = values.iter().enumerate();
+        Ok(picks
+            .map(|(at, value)| Step::Pick { list, value: value.clone(), last: at + 1 == values.len() })
+            .collect())
+    }
+
+    async fn pick(&mut self, list: Ref, value: &str, last: bool) -> Result<(), Halt> {
+        let page = self.page;
+        let choice = page.find_option(list, value).await?;
+        if !choice.selected {
+            self.click(Aim::Ref(choice.option), Button::Left, 1).await?;
+            page.check_choice(list, &choice).await?;
+        }
+        if last {
+            page.close_list(list).await?;
+        }
+        Ok(())
+    }
+
+    async fn drag(&mut self, from: Ref, to: Ref) -> Result<(), Halt> {
+        let page = self.page;
+        let onto = page.resolve_ref(to, Purpose::Point).await?;
+        let held = page.resolve_ref(from, Purpose::Point).await?;
+        let verb = format!("drag {} onto", held.description);
+        // Pressing a button is half a click, and some pages need no more.
+        let (judged, action) =
+            match self.tab.policy().verdict(held.origin.as_ref(), Action::Click(&held.control)).await {
+                Verdict::Ask(GateKind::Action) => (&held, Action::Click(&held.control)),
+                _ => (&onto, Action::Drag { onto: &onto.control }),
+            };
+        self.authorize_input(judged, action, &verb).await?;
+        page.drag(&held, to).await?;
+        page.settle().await?;
+        Ok(page.check_drag(&held).await?)
+    }
+
+    async fn answer_dialog(&mut self, accept: bool, text: Option<String>) -> Result<(), Halt> {
+        let page = self.page;
+        let dialog =
+            page.dialog().ok_or_else(|| ErrorCode::NotFound.because("No dialog is waiting in this tab."))?;
+        if accept {
+            let origin = Origin::of_address(&dialog.url).or_else(|| Origin::of_address(&page.location().url));
+            let verb = text.as_ref().map_or("accept".to_owned(), |text| format!("answer \"{text}\" to"));
+            self.authorize(Action::AcceptDialog, Question::new(origin, Subject::Dialog(dialog), &verb))
+                .await?;
+        }
+        page.answer_dialog(accept, text).await?;
+        Ok(page.until_arrived().await?)
+    }
+}
+
+/// A person must know if their yes is to more than one click.
+fn click_verb(button: Button, count: u8) -> String {
+    let verb = match button {
+        Button::Left => "click",
+        Button::Right => "right-click",
+        Button::Middle => "middle-click",
+    };
+    if count > 1 { format!("{verb} {count} times") } else { verb.to_owned() }
+}
+
+fn typing_verb(target: &Target, text: &str) -> String {
+    if target.control.secret { "type into".to_owned() } else { format!("type \"{text}\" into") }
+}
+
+fn scroll_note(scrolled: Option<Scrolled>) -> String {
+    match scrolled {
+        None => "nothing there has a scroll bar, so the wheel was turned over it".to_owned(),
+        Some(Scrolled { moved: 0.0, .. }) => "it was at its end already, and did not move".to_owned(),
+        Some(Scrolled { position, end, .. }) => format!("scrolled to {position} of {end} px"),
+    }
+}
+
+/// Fills a field, in up to three ways if it does not keep the text.
+pub(super) async fn put_text(page: &LivePage, target: &Target, text: &str) -> Result<(), PageError> {
+    page.fill(target, text).await?;
+    page.settle().await?;
+    match page.check_value(target, text).await {
+        Err(PageError::Refused(_)) if page.fill_slowly(target, text).await? => page.settle().await?,
+        checked => return checked,
+    };
+    match page.check_value(target, text).await {
+        Err(PageError::Refused(_)) if page.fill_at_once(target, text).await? => page.settle().await?,
+        checked => return checked,
+    };
+    page.check_value(target, text).await
+}

@@ -1,0 +1,48 @@
+//! Puts stored data back before a reopened page can look for it.
+
+use tabherd_config::Origin;
+use tabherd_providers::browser::PageError;
+
+use super::LivePage;
+use super::saver::Saver;
+use crate::tab::TabRef;
+
+/// Each costs a navigation as the tab reopens.
+const MAX_OTHER_SESSIONS: usize = 8;
+
+/// Gives a blank page its session storage, and the context what the `wanted` origin had stored. When
+/// the page is `going_back`, no gate can hold its document up, so that can bring the storage with it.
+pub(super) async fn restore_storage(
+    tab: &TabRef,
+    live: &LivePage,
+    saver: &mut Saver,
+    wanted: Option<Origin>,
+    going_back: bool,
+) -> Result<(), PageError> {
+    let LivePage { page, interceptor, lease, .. } = live;
+    // A call that was cancelled may have left it so.
+    page.cancel_seed();
+    saver.finish_merge().await;
+    let sessions = tab.checkpoint.read(|checkpoint| checkpoint.session.clone());
+    let others: Vec<Origin> = sessions.origins().filter(|it| Some(*it) != wanted.as_ref()).cloned().collect();
+    let (others, dropped) = others.split_at(others.len().min(MAX_OTHER_SESSIONS));
+    saver.lost_sessions.extend(tab.checkpoint.update(|checkpoint| checkpoint.session.take_losses(dropped)));
+    // The wanted origin comes last, so that its document finds the renderer ready.
+    for origin in others.iter().chain(&wanted) {
+        let session = sessions.items(origin);
+        if !lease.awaits(origin) && session.is_empty() {
+            continue;
+        }
+        lease.until_carried().await;
+        if going_back && session.is_empty() {
+            let carrier = std::sync::Arc::downgrade(interceptor);
+            let ended = move || carrier.upgrade().into_iter().for_each(|it| it.navigation().carried = None);
+            if tab.profile.carry(lease.clone(), origin.clone(), page.clone(), ended).await? {
+                interceptor.navigation().carried = Some(origin.clone());
+                continue;
+            }
+        }
+        tab.profile.restore_through(lease.clone(), origin.clone(), page.clone(), session).await?;
+    }
+    Ok(())
+}
