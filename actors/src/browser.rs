@@ -12,7 +12,7 @@ use futures::future::{BoxFuture, Shared};
 use tabherd_config::ToolError;
 use tabherd_providers::browser::{BrowserContext, Chromium, LaunchOptions, PageError};
 
-use crate::framework::{Managed, Restarts};
+use crate::framework::{Managed, Restarts, messages};
 
 /// A process that is starting or has started.
 pub type Launch = Shared<BoxFuture<'static, Result<Arc<Chromium>, ToolError>>>;
@@ -60,9 +60,7 @@ impl Drop for Browser {
 
 pub struct NewContext;
 
-impl Message for NewContext {
-    type Result = Result<Arc<BrowserContext>, PageError>;
-}
+messages! { NewContext => Result<Arc<BrowserContext>, PageError> }
 
 impl Handler<NewContext> for Browser {
     type Result = ResponseFuture<Result<Arc<BrowserContext>, PageError>>;

@@ -7,8 +7,9 @@ use actix::{Addr, AsyncContext, Context, Handler, Message};
 use parking_lot::Mutex;
 use tabherd_config::{ErrorCode, ToolError};
 
+use super::recipient::{Mailbox, Recipient};
 use super::tree::{ActorView, Node};
-use super::{Managed, keeper};
+use super::{Managed, monitor};
 
 /// Why a message got no answer. The two differ in whether it may have been acted on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -69,8 +70,15 @@ impl<A: Managed> Handle<A> {
         let context = mailbox();
         let handle =
             Self { address: Arc::new(Mutex::new(context.address())), node: parent.add_child::<A>(name) };
-        keeper::spawn(handle.clone(), context, Box::new(factory));
+        monitor::spawn(handle.clone(), context, Box::new(factory));
         handle
+    }
+
+    /// The handle of an actor that never ran, which behaves as one that has ended.
+    pub(super) fn absent() -> Self {
+        let node = Node::root(Arc::new(|_| ()));
+        node.end();
+        Self { address: Arc::new(Mutex::new(mailbox().address())), node }
     }
 
     pub(super) fn renew_mailbox(&self) -> Context<A> {
@@ -115,6 +123,13 @@ impl<A: Managed> Handle<A> {
     {
         self.address.lock().do_send(message);
         self.node.mail.notify_one();
+    }
+
+    pub fn recipient<M: Message>(&self) -> Recipient<M>
+    where
+        Self: Mailbox<M>,
+    {
+        Arc::new(self.clone())
     }
 
     /// Has the current incarnation replaced as if it had panicked.

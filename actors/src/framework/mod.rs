@@ -1,16 +1,18 @@
 //! Keeps actors running. actix's own supervisor does not survive a panic, reuses the failed
 //! struct and never gives up, so this one stands in for it.
 //!
-//! [`Root::spawn`] or [`Handle::spawn`] starts an actor from a factory, with a keeper task beside
-//! it. When the actor panics, freezes or calls [`Handle::fail`], the keeper stops its children,
+//! [`Root::spawn`] or [`Handle::spawn`] starts an actor from a factory, with a monitor task beside
+//! it. When the actor panics, freezes or calls [`Handle::fail`], the monitor stops its children,
 //! backs off and builds a fresh one, until its [`Restarts`] are spent. An actor that calls
-//! `ctx.stop()` has finished and is not rebuilt. While no message arrives, a keeper holds no timer.
+//! `ctx.stop()` has finished and is not rebuilt. While no message arrives, a monitor holds no timer.
 //!
 //! A failed incarnation is dropped without `stopping` or `stopped` being called. Whatever must be
 //! released even then belongs in a `Drop`.
 
 mod handle;
-mod keeper;
+mod monitor;
+mod queue;
+mod recipient;
 mod restarts;
 mod tree;
 
@@ -19,8 +21,18 @@ use std::time::Duration;
 use actix::{Actor, ActorContext, Context};
 
 pub use self::handle::{Ended, Handle, Root, Undelivered};
+pub use self::queue::SerialQueue;
+pub use self::recipient::{Recipient, Registry, Router};
 pub use self::restarts::{Restarts, WhenSpent};
 pub use self::tree::{ActorView, Phase};
+
+/// Declares what each message is answered with: `messages! { Ping => Pong, Stop => () }`.
+macro_rules! messages {
+    ($($message:ty => $answer:ty),+ $(,)?) => {
+        $(impl actix::Message for $message { type Result = $answer; })+
+    };
+}
+pub(crate) use messages;
 
 /// An actor that can run under supervision.
 pub trait Managed: Actor<Context = Context<Self>> {

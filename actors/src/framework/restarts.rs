@@ -12,7 +12,7 @@ pub struct Restarts {
     pub window: Duration,
     /// Doubles with each further restart in the window.
     pub first_backoff: Duration,
-    pub longest_backoff: Duration,
+    pub max_backoff: Duration,
     pub when_spent: WhenSpent,
 }
 
@@ -29,7 +29,7 @@ impl Restarts {
         budget: 5,
         window: Duration::from_secs(60),
         first_backoff: Duration::from_millis(10),
-        longest_backoff: Duration::from_secs(2),
+        max_backoff: Duration::from_secs(2),
         when_spent: WhenSpent::Escalate,
     };
 
@@ -47,6 +47,6 @@ impl Failures {
         let earlier = self.0.len();
         self.0.push_back(now);
         let backoff = restarts.first_backoff.saturating_mul(1 << earlier.min(20));
-        (earlier < restarts.budget).then(|| backoff.min(restarts.longest_backoff))
+        (earlier < restarts.budget).then(|| backoff.min(restarts.max_backoff))
     }
 }

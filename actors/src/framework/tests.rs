@@ -181,3 +181,23 @@ fn stopping_asks_children_first_and_drops_who_ignores_it() {
         assert_eq!(before.elapsed(), Unruly::<0>::GRACE);
     });
 }
+
+#[tokio::test(start_paused = true)]
+async fn queued_jobs_keep_their_order_can_be_cancelled_and_are_reported_when_stuck() {
+    let (report, mut reports) = tokio::sync::mpsc::unbounded_channel();
+    let queue = SerialQueue::new(Vec::new(), Duration::from_secs(60), move |why| report.send(why).unwrap());
+    let job = |name: &'static str, seconds| {
+        queue.run(name, async move |done: &mut Vec<_>| {
+            tokio::time::sleep(Duration::from_secs(seconds)).await;
+            done.push(name);
+        })
+    };
+    let cut_short = tokio::time::timeout(Duration::from_secs(1), job("cut short", 50));
+    let (slow, dropped, stuck, last) =
+        (job("slow", 50), job("dropped", 0), job("stuck", 61), job("last", 50));
+    drop(dropped);
+    assert!(tokio::join!(last, stuck, slow, async { cut_short.await }).3.is_err());
+    assert_eq!(queue.run("read", async |done| done.clone()).await, ["slow", "stuck", "last"]);
+    assert_eq!(reports.try_recv().unwrap(), "its job `stuck` has been running for 60s");
+    assert!(reports.is_empty());
+}

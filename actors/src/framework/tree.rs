@@ -41,7 +41,7 @@ pub(super) struct State {
     pub phase: Phase,
     pub restarts: u32,
     pub last_failure: Option<String>,
-    /// Reported from outside the keeper, which has not acted on it yet.
+    /// Reported from outside the monitor, which has not acted on it yet.
     reported: Option<String>,
     children: BTreeMap<u64, Arc<Node>>,
 }
@@ -55,7 +55,7 @@ pub(super) struct Node {
     pub observer: Observer,
     pub state: Mutex<State>,
     report: Notify,
-    /// Signalled with every message, so that the keeper looks for a freeze only while there is work.
+    /// Signalled with every message, so that the monitor looks for a freeze only while there is work.
     pub mail: Notify,
     pub asked_to_stop: CancellationToken,
     pub ended: CancellationToken,

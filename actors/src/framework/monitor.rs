@@ -21,12 +21,12 @@ type Factory<A> = Box<dyn FnMut(Handle<A>) -> A>;
 pub(super) fn spawn<A: Managed>(handle: Handle<A>, mailbox: Context<A>, factory: Factory<A>) {
     let guard = EndOnDrop(handle.node.clone());
     tokio::task::spawn_local(async move {
-        keep(&handle, mailbox, factory).await;
+        supervise(&handle, mailbox, factory).await;
         guard.0.stop_children().await;
     });
 }
 
-/// Tells the parent and all who wait, even if the keeper's own task is dropped.
+/// Tells the parent and all who wait, even if the monitor's own task is dropped.
 struct EndOnDrop(Arc<Node>);
 
 impl Drop for EndOnDrop {
@@ -35,7 +35,7 @@ impl Drop for EndOnDrop {
     }
 }
 
-async fn keep<A: Managed>(handle: &Handle<A>, mut mailbox: Context<A>, mut factory: Factory<A>) {
+async fn supervise<A: Managed>(handle: &Handle<A>, mut mailbox: Context<A>, mut factory: Factory<A>) {
     let node = &handle.node;
     let mut failures = Failures::default();
     loop {
