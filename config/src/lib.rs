@@ -5,7 +5,11 @@ mod duration;
 mod error;
 mod grants;
 mod ids;
+mod keys;
 mod origin;
+pub mod private_files;
+mod process_lock;
+mod program;
 mod scrub;
 pub mod settings;
 mod site;
@@ -20,7 +24,10 @@ pub use ids::{
     AgentName, EnvironmentName, GateId, InvalidValue, ModelName, ProjectName, RunId, SavedName, TabId,
     ThreadId,
 };
+pub use keys::Chord;
 pub use origin::{Origin, OriginError, Resolved, is_private_address};
+pub use process_lock::ProcessLock;
+pub use program::this_program;
 pub use scrub::{MASK, Recipient, Scrubber};
 pub use settings::Settings;
 pub use site::{SitePattern, SitePatternError};

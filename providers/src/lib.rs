@@ -17,7 +17,6 @@ pub mod models;
 pub mod nats;
 pub mod notify;
 pub mod outputs;
-pub mod private_files;
 pub mod project_files;
 pub mod seal;
 pub mod store;

@@ -1,18 +1,9 @@
 //! This machine's name and its copy of Tabherd, how much memory it has, and how much of it the browsers use.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use tabherd_config::EnvironmentName;
-
-/// The `tabherd` binary. Linux marks the path of a running program once an upgrade has replaced the file.
-pub fn this_program() -> io::Result<PathBuf> {
-    let lost = |error| io::Error::other(format!("cannot find the tabherd program: {error}"));
-    let path = std::env::current_exe().map_err(lost)?;
-    Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), Into::into))
-}
 
 /// The host's name, with `-` for each dot. Blocks the first time.
 pub fn name() -> EnvironmentName {

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tabherd_config::private_files::create_folder;
 use tabherd_config::text::cut;
 use tabherd_config::{ErrorCode, Scrubber, ThreadId, ToolError};
 use tempfile::NamedTempFile;
 
 use crate::blocking;
 use crate::nats::SharedOutputs;
-use crate::private_files::create_folder;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {

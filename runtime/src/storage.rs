@@ -4,10 +4,9 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use tabherd_actors::settings::file;
+use tabherd_client::home::{self, Home};
 use tabherd_providers::seal::{self, KEY_FILE, KEY_RECORD};
 use tabherd_providers::store::{StoreError, StoreFolder};
-
-use crate::home::{self, Home};
 
 /// The kinds of record that only the sealing key opens.
 const SEALED_KEYS: [&str; 6] = ["login/", "secret/", "profile/", "tab/", "run/", "journal/"];

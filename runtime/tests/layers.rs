@@ -8,8 +8,16 @@ use std::process::Command;
 use serde_json::Value;
 
 /// Each may depend only on those after it.
-const LAYERS: [&str; 5] =
-    ["tabherd", "tabherd-tools", "tabherd-actors", "tabherd-providers", "tabherd-config"];
+const LAYERS: [&str; 8] = [
+    "tabherd",
+    "tabherd-farm",
+    "tabherd-client",
+    "tabherd-tools",
+    "tabherd-actors",
+    "tabherd-providers",
+    "tabherd-protocol",
+    "tabherd-config",
+];
 
 /// Libraries that must not be used beyond the crates named.
 const CONFINED: [(&str, &[&str]); 5] = [
@@ -21,6 +29,8 @@ const CONFINED: [(&str, &[&str]); 5] = [
         "tokio",
         &[
             "tabherd",
+            "tabherd-farm",
+            "tabherd-client",
             "tabherd-tools",
             "tabherd-actors",
             "tabherd-providers",

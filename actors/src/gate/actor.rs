@@ -10,13 +10,14 @@ use std::sync::Arc;
 use actix::prelude::*;
 use tabherd_config::ToolError;
 use tabherd_config::text::excerpt;
+use tabherd_protocol::api::approvals::GateView;
 use tabherd_providers::notify::{self, Notice};
 use tokio::time::Instant;
 
 use super::record::{self, Stored};
 use super::stage::{Answer, Command, Decision, Stage, note_line};
 use super::table::Shared;
-use super::{GateView, Held, LONGEST_SUMMARY};
+use super::{Held, LONGEST_SUMMARY};
 use crate::framework::{Managed, Restarts};
 use crate::thread::{Caller, Thread};
 use crate::{Approval, Call, Reply, Services};

@@ -19,6 +19,7 @@ use std::time::SystemTime;
 
 use tabherd_config::text::excerpt;
 use tabherd_config::{Capability, ErrorCode, GateId, Origin, TabId, ThreadId, ToolError};
+use tabherd_protocol::api::approvals::{GateKind, GateView};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
@@ -32,10 +33,9 @@ pub(crate) use self::recovery::close_interrupted;
 pub(crate) use self::stage::note_line;
 pub use self::stage::{Answer, Decision, Outcome};
 use self::stage::{Command, Stage};
+pub use self::table::Gates;
 use self::table::Shared;
 pub(crate) use self::table::report;
-pub use self::table::{GateView, Gates};
-use crate::policy::GateKind;
 use crate::thread::Caller;
 use crate::{Call, Reply, Services};
 

@@ -6,9 +6,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use tabherd_config::{Capability, ToolError};
+use tabherd_protocol::api::approvals::GateKind;
 
 use super::{NewGate, open_for, pending};
-use crate::policy::GateKind;
 use crate::thread::Caller;
 use crate::{Call, Services};
 

@@ -2,18 +2,16 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::{BuildHasher, Hash, RandomState};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-use tabherd_config::{AgentName, Capability, ErrorCode, GateId, Grants, Origin, TabId, ThreadId, ToolError};
+use tabherd_config::{Capability, ErrorCode, GateId, ThreadId, ToolError};
+use tabherd_protocol::api::approvals::{GateKind, GateView};
 use tabherd_providers::audit::{Entry, Event};
 use tokio::sync::watch;
 
 use super::stage::{Command, Outcome, Stage};
-use crate::policy::GateKind;
 use crate::{Reply, Services};
 
 /// A tab has one at a time, so only a fault reaches either limit.
@@ -25,49 +23,6 @@ const OPEN_IN_ALL: usize = 4096;
 const REPLY_BYTES: usize = 8 << 20;
 /// What a closed gate is charged besides its reply.
 const OVERHEAD_BYTES: usize = 8 << 10;
-
-/// An open gate, as the operator sees it. Its text is scrubbed and safe to print.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct GateView {
-    pub id: GateId,
-    pub kind: GateKind,
-    pub agent: AgentName,
-    pub thread: ThreadId,
-    pub tab: Option<TabId>,
-    pub url: String,
-    /// What it asks about, without anything that was typed.
-    #[serde(default)]
-    pub subject: String,
-    pub summary: String,
-    /// The names and values that the summary lists.
-    #[serde(default)]
-    pub values: Vec<[String; 2]>,
-    /// A JPEG file that is there while the gate is open.
-    pub picture: Option<PathBuf>,
-    /// The address that `--reads-only` would vouch for, where it applies.
-    pub reads_only: Option<String>,
-    /// When silence becomes a no, in RFC 3339. For a task it never does.
-    pub expires: Option<String>,
-}
-
-impl GateView {
-    /// How [`Self::unattended`] begins.
-    pub const UNATTENDED: &str = "It needs a person's approval, and no one is there to ask";
-
-    /// Why work ends at this gate when no one attends it, and the grant that would avoid it.
-    pub fn unattended(&self, grants: &Grants) -> String {
-        let site = Origin::of_address(&self.url).map_or("SITE".to_owned(), |origin| origin.to_string());
-        let remedy = match self.kind {
-            GateKind::Site => format!("--site {site} would allow it, or --test-site for a system under test"),
-            GateKind::Input if grants.ask_always => "It would not ask without --ask-always".to_owned(),
-            GateKind::Login => "A login that is saved with --no-ask would not ask".to_owned(),
-            GateKind::Handoff => "No grant avoids that; a saved login may".to_owned(),
-            GateKind::Database | GateKind::Secret | GateKind::Computer => "No grant avoids that".to_owned(),
-            _ => format!("If that is a system under test, --test-site {site} would allow it"),
-        };
-        format!("{}: {}. {remedy}.", Self::UNATTENDED, self.summary.trim_end_matches('.'))
-    }
-}
 
 /// One gate's state, which its actor, its opener and those who wait all see.
 pub(super) struct Shared {

@@ -2,12 +2,13 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use std::time::Duration;
 use tabherd_config::Scrubber;
+use tabherd_protocol::api::threads::NewThread;
 use tabherd_providers::audit::Query;
 use tabherd_providers::store::{LocalStore, Store};
 
 use super::*;
 use crate::settings::SetSetting;
-use crate::supervisor::{ActorSystem, NewThread};
+use crate::supervisor::ActorSystem;
 use crate::{Approval, CallPath};
 
 /// Stands in for the tools: notes each call, and answers unless the tool is `hang`.
@@ -43,7 +44,7 @@ impl Daemon {
         let herd = ActorSystem::start(services).await.unwrap();
         let caller = match herd.services.threads.list().pop() {
             Some(caller) => caller,
-            None => herd.create_thread(NewThread::default()).await.unwrap().0,
+            None => herd.create_thread(NewThread::default(), None).await.unwrap().0,
         };
         Self { herd, tools, caller }
     }
@@ -199,7 +200,7 @@ fn a_refused_answer_leaves_the_gate_open() {
 fn another_thread_s_gate_is_as_good_as_absent() {
     with_daemon(async |daemon| {
         let gate = daemon.open("click").await;
-        daemon.caller = daemon.herd.create_thread(NewThread::default()).await.unwrap().0;
+        daemon.caller = daemon.herd.create_thread(NewThread::default(), None).await.unwrap().0;
         let reply = daemon.wait(gate.id()).await;
         assert_eq!((reply.error, &reply), (Some(ErrorCode::NotFound), &daemon.wait(GateId(999)).await));
     });

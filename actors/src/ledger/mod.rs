@@ -14,7 +14,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tabherd_providers::private_files;
+use tabherd_config::private_files;
 use tabherd_providers::store::{Entries, Record, Records, Sequence};
 
 pub use self::restore::{Present, Reconciled, reconcile};

@@ -1,12 +1,13 @@
 //! What asks on the desktop. No request can be held there, so doubt asks at the control.
 
 use tabherd_config::{ErrorCode, Origin};
+use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::control::Control;
 use tabherd_providers::desktop::{Act, App, Node};
 
+use super::Verdict;
 use super::effect::{self, Effect};
 use super::words::Words;
-use super::{GateKind, Verdict};
 use crate::services::desktop::Target;
 
 /// Anywhere in the name of an app or its program.

@@ -10,7 +10,6 @@ mod words;
 use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 
-use serde::{Deserialize, Serialize};
 use tabherd_config::settings::ServerSettings;
 use tabherd_config::{ErrorCode, Grants, Origin, Resolved, SitePattern, ToolError};
 use tabherd_providers::control::Control;
@@ -18,6 +17,7 @@ use url::Host;
 
 use effect::Effect;
 pub use request::Request;
+use tabherd_protocol::api::approvals::GateKind;
 
 /// What holds for one thread at this moment.
 #[derive(Clone, Copy)]
@@ -90,48 +90,6 @@ pub enum Verdict {
     Allow,
     Ask(GateKind),
     Refuse(ToolError),
-}
-
-/// What a person is asked about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum GateKind {
-    /// Opening or using a site that was not granted.
-    Site,
-    /// Typing or choosing under `--ask-always`.
-    Input,
-    /// A consequential action.
-    Action,
-    /// A write that a page is waiting to send.
-    Request,
-    Login,
-    Upload,
-    Handoff,
-    /// Connecting to a person's browser, or borrowing one of their tabs.
-    Connect,
-    /// Adding a database connection, or writing on one.
-    Database,
-    /// A request that an agent sends itself.
-    Http,
-    /// Keeping a value that an agent gave as a secret variable.
-    Secret,
-    /// Using an app on the desktop, or a consequential control in one.
-    Computer,
-    /// Starting a task on the board.
-    Task,
-}
-
-impl GateKind {
-    /// Whether a yes also trusts the origin for that agent.
-    pub fn trusts_site(self) -> bool {
-        self == Self::Site
-    }
-}
-
-impl std::fmt::Display for GateKind {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -12,6 +12,7 @@ use std::time::Duration;
 use actix::prelude::*;
 use tabherd_config::ToolError;
 use tabherd_config::text::cut;
+use tabherd_protocol::api::runs::{Progress, Status};
 use tabherd_providers::audit;
 use tracing::Instrument;
 
@@ -19,7 +20,7 @@ use super::journal::{Charter, Journal};
 use super::machine::Ending;
 use super::steering::Steering;
 use super::table::{Shared, prune};
-use super::{Progress, Status, evidence, program, watching};
+use super::{evidence, program, watching};
 use crate::Services;
 use crate::framework::{Handle, Managed, Restarts};
 use crate::gate;

@@ -5,11 +5,11 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use tabherd_config::ToolError;
+use tabherd_protocol::api::runs::{RunView, Status};
 use tabherd_providers::outputs::SavedOutput;
 
 use super::actor::Job;
 use super::steering::note_place;
-use super::{RunView, Status};
 use crate::Call;
 use crate::thread::Caller;
 

@@ -8,9 +8,9 @@ use std::time::Duration;
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{RunId, ToolError};
+use tabherd_protocol::api::runs::{Action, NewRun, Progress};
 
 use super::machine::Event;
-use super::{Action, NewRun, Progress};
 use crate::{Services, sealed};
 
 const CHARTERS: &str = "run/";

@@ -7,9 +7,9 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tabherd_config::{ErrorCode, GateId};
+use tabherd_protocol::api::runs::Status;
 use tabherd_providers::models::{ToolCall, Turn};
 
-use super::Status;
 use super::transcript::Transcript;
 use crate::{Image, Reply};
 

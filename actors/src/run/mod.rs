@@ -16,20 +16,17 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod transcript;
-mod view;
 mod watching;
 
 use std::sync::Arc;
 
 use tabherd_config::{ErrorCode, RunId, ThreadId, ToolError};
+use tabherd_protocol::api::runs::{DEFAULT_STEPS, MOST_STEPS, NewRun, Progress, RunView};
 
 pub use self::narrowing::passable;
 pub(crate) use self::starting::{load, resume};
 pub use self::table::Runs;
 use self::table::Shared;
-pub use self::view::{
-    Action, DEFAULT_STEPS, Element, MOST_STEPS, Narrowing, NewRun, Progress, RunView, Status,
-};
 use crate::Services;
 use crate::thread::Caller;
 

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use tabherd_config::{Capability, ErrorCode, Grants, Origin, SitePattern, ToolError};
-
-use super::Narrowing;
+use tabherd_protocol::api::runs::Narrowing;
 
 const DELEGATING: [Capability; 2] = [Capability::Delegate, Capability::BrowserUse];
 

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use tabherd_protocol::api::runs::{Action, Status};
 use tabherd_providers::coding_agents::{self, Assignment};
 
 use super::actor::Job;
 use super::machine::Ending;
 use super::steering::note_site;
-use super::{Action, Status};
 use crate::thread::Caller;
 
 /// After its last step it may still say what it found.

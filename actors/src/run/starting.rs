@@ -5,12 +5,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use actix::prelude::*;
 use tabherd_config::{Capability, ErrorCode, RunId, ToolError};
+use tabherd_protocol::api::runs::{Narrowing, NewRun, Progress, RunView, Status};
 
 use super::actor::Run;
+use super::checked;
 use super::journal::{Charter, Journal, Terms};
 use super::narrowing::{Parent, narrow};
 use super::table::Shared;
-use super::{Narrowing, NewRun, Progress, RunView, Status, checked};
 use crate::Services;
 use crate::framework::Handle;
 use crate::profile::TrustScope;

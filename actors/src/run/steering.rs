@@ -5,13 +5,14 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 use tabherd_config::text::cut;
 use tabherd_config::{ErrorCode, Origin, Scrubber, ToolError};
+use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, RunView, Status};
 use tabherd_providers::models::{Model, Prompt, ToolCall, ToolSpec};
 
 use super::actor::{Job, LONGEST_SUMMARY};
 use super::journal::Journal;
 use super::machine::{Ending, Event, FINISH, Machine, Move, finish_schema};
 use super::transcript::Transcript;
-use super::{Action, DEFAULT_STEPS, RunView, Status, watching};
+use super::watching;
 use crate::thread::Caller;
 use crate::{Call, Offer, Reply};
 

@@ -9,12 +9,12 @@ use parking_lot::Mutex;
 use secrecy::SecretString;
 use tabherd_config::settings::RunSettings;
 use tabherd_config::{ErrorCode, RunId, ThreadId, ToolError};
+use tabherd_protocol::api::runs::{Progress, RunView, Status};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::actor::Run;
 use super::journal::{Charter, Terms};
-use super::{Progress, RunView, Status};
 use crate::Services;
 use crate::framework::Handle;
 use crate::thread::Caller;

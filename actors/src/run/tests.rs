@@ -1,11 +1,11 @@
 use serde_json::{Value, json};
 use tabherd_config::{Capability, ErrorCode, GateId, Grants};
+use tabherd_protocol::api::runs::{Narrowing, Status};
 use tabherd_providers::models::{Message, ToolCall, Turn};
 
 use super::machine::{Ending, Event, Machine, Move};
 use super::narrowing::{Parent, narrow};
 use super::transcript::Transcript;
-use super::{Narrowing, Status};
 use crate::{Image, Reply};
 
 fn machine(max_steps: u32) -> Machine {

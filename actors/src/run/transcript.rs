@@ -5,9 +5,9 @@
 
 use serde_json::Value;
 use tabherd_config::text::cut;
+use tabherd_protocol::api::runs::Element;
 use tabherd_providers::models::{Message, ToolCall, Turn};
 
-use super::Element;
 use crate::Image;
 
 const PAGE: &str = "\n<page>\n";

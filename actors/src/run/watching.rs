@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tabherd_config::{Capability, ThreadId};
+use tabherd_protocol::api::runs::Status;
 use tokio::time::Instant;
 
-use super::Status;
 use super::actor::Job;
 use super::machine::Ending;
 use crate::Services;

@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 
-use tabherd_config::{ErrorCode, Origin, ProjectName, Scrubber};
+use tabherd_config::{ErrorCode, Origin, ProjectName, Scrubber, Settings};
 use tabherd_providers::audit::Audit;
 use tabherd_providers::database::Connections;
 use tabherd_providers::dns::Dns;
@@ -99,7 +99,7 @@ impl Services {
         if let Some(cluster) = &cluster {
             seal = seal.with_key(cluster.seal.clone());
         }
-        let settings = LiveSettings::load(home.join(crate::settings::file::NAME));
+        let settings = LiveSettings::load(home.join(Settings::FILE_NAME));
         tabherd_providers::child::protect_secrets(&settings.values(), &scrubber);
         Arc::new(Self {
             gates: Gates::default(),

@@ -6,8 +6,6 @@ use std::path::Path;
 
 use tabherd_config::Settings;
 
-pub const NAME: &str = "settings.toml";
-
 const MOST_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -64,5 +62,5 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     }
     draft.as_file().sync_all()?;
     draft.persist(path)?;
-    tabherd_providers::private_files::sync_folder(folder)
+    tabherd_config::private_files::sync_folder(folder)
 }

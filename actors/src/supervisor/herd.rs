@@ -6,11 +6,15 @@ use std::time::Duration;
 use futures::future::join_all;
 use secrecy::SecretString;
 use tabherd_config::{ThreadId, ToolError};
+use tabherd_protocol::api::runs::RunView;
+use tabherd_protocol::api::threads::NewThread;
 
-use super::{FindSettings, NewThread, Revoke, Supervisor, ThreadError};
+use super::threads::CreateThread;
+use super::{FindSettings, Revoke, Supervisor, ThreadError};
 use crate::Services;
 use crate::framework::{ActorView, Handle, Root, Undelivered};
-use crate::run::{self, RunView};
+use crate::run;
+use crate::services::cluster::Placed;
 use crate::settings::SetSetting;
 use crate::settings::file::FileError;
 use crate::thread::{Caller, SetStopped, ThreadRecord};
@@ -73,9 +77,13 @@ impl ActorSystem {
     }
 
     /// The token is not kept, and cannot be had again.
-    pub async fn create_thread(&self, new: NewThread) -> Result<(Caller, SecretString), ThreadError> {
+    pub async fn create_thread(
+        &self,
+        new: NewThread,
+        placed: Option<Placed>,
+    ) -> Result<(Caller, SecretString), ThreadError> {
         let source = new.grants.profile_from.clone();
-        let (caller, token) = self.supervisor.send(new).await??;
+        let (caller, token) = self.supervisor.send(CreateThread { new, placed }).await??;
         if let Some(source) = source
             && let Err(error) = self.copy_profile(&source, &caller.agent).await
         {

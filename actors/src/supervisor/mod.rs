@@ -6,7 +6,6 @@
 //! rebuilds every actor below it; the table is in [`Services`], so no token is lost.
 
 mod herd;
-mod holder;
 mod profiles;
 mod projects;
 mod table;
@@ -19,11 +18,11 @@ use actix::prelude::*;
 use tabherd_config::AgentName;
 
 pub use self::herd::ActorSystem;
-pub use self::holder::ProcessLock;
 pub(crate) use self::profiles::FindProfile;
 pub use self::table::{ThreadTable, TokenHash, new_secret};
+pub use self::threads::ThreadError;
+pub(crate) use self::threads::check_new_thread;
 pub(crate) use self::threads::{Adopt, NewChild, Revoke, RevokedElsewhere};
-pub use self::threads::{NewThread, ThreadError};
 use crate::Services;
 use crate::environment::Environment;
 use crate::framework::{Handle, Managed};

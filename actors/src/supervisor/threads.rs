@@ -4,11 +4,11 @@ use std::time::{Duration, SystemTime};
 
 use actix::prelude::*;
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, Capability, Grants, RunId, SitePattern, ThreadId, ToolError};
+use tabherd_protocol::api::threads::NewThread;
 use tabherd_providers::store::StoreError;
 
-use super::{ProcessLock, Supervisor, TokenHash, new_secret};
+use super::{Supervisor, TokenHash, new_secret};
 use crate::Services;
 use crate::framework::Undelivered;
 use crate::services::cluster::Placed;
@@ -31,76 +31,67 @@ pub enum ThreadError {
     Undelivered(#[from] Undelivered),
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct NewThread {
-    /// Without one, the thread gets a profile that is thrown away with it.
-    pub agent: Option<AgentName>,
-    pub grants: Grants,
-    pub expires_in: Option<Duration>,
-    /// Without one, the token is for an outside client.
-    pub holder: Option<ProcessLock>,
-    /// In a cluster, it waits its turn for a node with room. For work that no one is watching start.
-    pub queued: bool,
-    /// In a cluster, from the node that was asked and has checked it.
-    #[serde(skip)]
+pub(crate) struct CreateThread {
+    pub new: NewThread,
+    /// In a cluster, from the node that was asked and has checked the request.
     pub placed: Option<Placed>,
 }
 
-impl Message for NewThread {
+impl Message for CreateThread {
     type Result = Result<(Caller, SecretString), ThreadError>;
 }
 
-impl NewThread {
-    pub(crate) fn check(&self, services: &Services) -> Result<(), String> {
-        let grants = &self.grants;
-        if grants.environment.is_some() && services.cluster.is_none() {
-            return Err("--environment names nodes of a cluster, and this daemon is on its own".to_owned());
-        }
-        grants
-            .test_sites
-            .iter()
-            .try_for_each(|site| site.check_test_site())
-            .map_err(|error| error.to_string())?;
-        if let Some(folder) = grants.folders.iter().find(|folder| !folder.is_absolute()) {
-            return Err(format!("the folder {folder:?} is not an absolute path"));
-        }
-        if self.agent.is_some() && self.agent == grants.profile_from {
-            return Err("--profile-from names the agent itself; leave it out to use that profile".to_owned());
-        }
-        let workspace = grants.can.iter().copied().find(|&capability| Capability::is_workspace(capability));
-        let (Some(capability), None) = (workspace, self.holder) else { return Ok(()) };
-        let settings = services.settings.in_force();
-        match settings.broken {
-            Some(cause) => {
-                Err(format!("`{capability}` cannot be granted while the settings are broken ({cause})"))
-            }
-            None if settings.values.tokens.allow_workspace => Ok(()),
-            None => Err(format!(
-                "a token gets `{capability}` only after `tabherd settings set tokens.allow_workspace true`"
-            )),
-        }
+pub(crate) fn check_new_thread(new: &NewThread, services: &Services) -> Result<(), String> {
+    let grants = &new.grants;
+    if grants.environment.is_some() && services.cluster.is_none() {
+        return Err("--environment names nodes of a cluster, and this daemon is on its own".to_owned());
     }
+    grants
+        .test_sites
+        .iter()
+        .try_for_each(|site| site.check_test_site())
+        .map_err(|error| error.to_string())?;
+    if let Some(folder) = grants.folders.iter().find(|folder| !folder.is_absolute()) {
+        return Err(format!("the folder {folder:?} is not an absolute path"));
+    }
+    if new.agent.is_some() && new.agent == grants.profile_from {
+        return Err("--profile-from names the agent itself; leave it out to use that profile".to_owned());
+    }
+    let workspace = grants.can.iter().copied().find(|&capability| Capability::is_workspace(capability));
+    let (Some(capability), None) = (workspace, new.holder) else { return Ok(()) };
+    let settings = services.settings.in_force();
+    match settings.broken {
+        Some(cause) => {
+            Err(format!("`{capability}` cannot be granted while the settings are broken ({cause})"))
+        }
+        None if settings.values.tokens.allow_workspace => Ok(()),
+        None => Err(format!(
+            "a token gets `{capability}` only after `tabherd settings set tokens.allow_workspace true`"
+        )),
+    }
+}
 
+impl CreateThread {
     async fn store(self, services: &Services, token: TokenHash) -> Result<ThreadRecord, ThreadError> {
-        let (placed_as, asked_at) = match self.placed.clone() {
+        let Self { new, placed } = self;
+        let (placed_as, asked_at) = match placed {
             Some(Placed { agent, asked_at }) => (Some(agent), Some(asked_at)),
-            None => self.check(services).map(|()| (None, None)).map_err(ThreadError::Refused)?,
+            None => check_new_thread(&new, services).map(|()| (None, None)).map_err(ThreadError::Refused)?,
         };
         let created = SystemTime::now();
         let too_far = || ThreadError::Refused("the expiry is too far away".to_owned());
         let info = ThreadInfo {
-            expires: self
+            expires: new
                 .expires_in
                 .map(|lasts| created.checked_add(lasts).ok_or_else(too_far))
                 .transpose()?,
             id: ThreadId(services.thread_ids.next().await?),
-            throwaway: self.agent.is_none(),
-            agent: self.agent.or(placed_as).unwrap_or_else(|| AgentName::generated(rand::random())),
-            grants: self.grants,
+            throwaway: new.agent.is_none(),
+            agent: new.agent.or(placed_as).unwrap_or_else(|| AgentName::generated(rand::random())),
+            grants: new.grants,
             created,
-            holder: self.holder,
-            held_at: self.holder.and(asked_at),
+            holder: new.holder,
+            held_at: new.holder.and(asked_at),
             parent: None,
             run: None,
             fences: Vec::new(),
@@ -111,10 +102,10 @@ impl NewThread {
     }
 }
 
-impl Handler<NewThread> for Supervisor {
+impl Handler<CreateThread> for Supervisor {
     type Result = ResponseActFuture<Self, Result<(Caller, SecretString), ThreadError>>;
 
-    fn handle(&mut self, new: NewThread, _: &mut Context<Self>) -> Self::Result {
+    fn handle(&mut self, new: CreateThread, _: &mut Context<Self>) -> Self::Result {
         let (services, token) = (self.services.clone(), new_secret("tabherd"));
         let hash = TokenHash::of(token.expose_secret());
         let stored = async move { new.store(&services, hash).await };

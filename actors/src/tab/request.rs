@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use tabherd_config::{TabId, ToolError, Viewport};
+use tabherd_config::{Chord, TabId, ToolError, Viewport};
 use tabherd_providers::browser::{
-    Button, Chord, Dialog, Direction, Location, Picture, Point, Reading, Ref, ScreenshotArea,
+    Button, Dialog, Direction, Location, Picture, Point, Reading, Ref, ScreenshotArea,
 };
 use url::Url;
 

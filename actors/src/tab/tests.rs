@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use actix::prelude::*;
 use tabherd_config::{Grants, Scrubber};
+use tabherd_protocol::api::threads::NewThread;
 use tabherd_providers::browser::Reading;
 use tabherd_providers::store::LocalStore;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -12,7 +13,7 @@ use tokio::net::TcpListener;
 
 use super::*;
 use crate::framework::{Handle, Managed};
-use crate::supervisor::{ActorSystem, NewThread};
+use crate::supervisor::ActorSystem;
 use crate::thread::{Caller, FindTab, Thread, Which};
 use crate::{Call, Services};
 
@@ -101,7 +102,8 @@ fn the_tab_and_its_sign_in_outlast_a_panic_in_any_actor() {
             Services::new(home.path().into(), ([127, 0, 0, 1], 0).into(), store, Scrubber::default());
         let herd = ActorSystem::start(services).await.unwrap();
         let grants = Grants { test_sites: vec!["local".parse().unwrap()], ..Grants::default() };
-        let (caller, _) = herd.create_thread(NewThread { grants, ..NewThread::default() }).await.unwrap();
+        let (caller, _) =
+            herd.create_thread(NewThread { grants, ..NewThread::default() }, None).await.unwrap();
         let (mut tab, page) = look(&caller, [Step::Navigate(site().await)]).await;
         assert!(page.contains("Known: false"), "{page}");
 
@@ -114,7 +116,7 @@ fn the_tab_and_its_sign_in_outlast_a_panic_in_any_actor() {
                 _ => {
                     panic_in(&herd.supervisor).await;
                     // Its answer comes after it has started the threads again.
-                    herd.create_thread(NewThread::default()).await.unwrap();
+                    herd.create_thread(NewThread::default(), None).await.unwrap();
                 }
             }
             let (again, page) = look(&caller, []).await;

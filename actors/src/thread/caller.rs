@@ -7,7 +7,8 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{
-    AgentName, Capability, ErrorCode, Grants, Origin, Resolved, RunId, SitePattern, ThreadId, ToolError,
+    AgentName, Capability, ErrorCode, Grants, Origin, ProcessLock, Resolved, RunId, SitePattern, ThreadId,
+    ToolError,
 };
 use tabherd_providers::store::{Record, Records, StoreError};
 use tokio::sync::{OwnedSemaphorePermit, watch};
@@ -18,7 +19,7 @@ use super::limits::Limits;
 use crate::framework::Handle;
 use crate::profile::TrustTable;
 use crate::settings::InForce;
-use crate::supervisor::{ProcessLock, TokenHash};
+use crate::supervisor::TokenHash;
 
 /// What is fixed when a thread is made.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

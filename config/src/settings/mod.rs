@@ -191,6 +191,8 @@ impl Default for ProjectSettings {
 }
 
 impl Settings {
+    /// The name of the settings file in the state folder.
+    pub const FILE_NAME: &str = "settings.toml";
     /// What a first start writes: the defaults, explained.
     pub const TEMPLATE: &str = include_str!("template.toml");
 

@@ -27,7 +27,7 @@ impl Retention {
     }
 
     pub fn store(&self, folder: &Path) -> io::Result<()> {
-        crate::private_files::create_folder(folder)?;
+        tabherd_config::private_files::create_folder(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         serde_json::to_writer(&mut file, self)?;
         file.as_file().sync_all()?;

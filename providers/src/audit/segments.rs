@@ -6,10 +6,10 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use tabherd_config::private_files::{create_folder, sync_folder};
 use tabherd_config::settings::AuditSettings;
 
 use super::retention::Retention;
-use crate::private_files::{create_folder, sync_folder};
 
 /// A file holds at most this share of either limit, which is how much goes at a time.
 const SHARES: u32 = 16;

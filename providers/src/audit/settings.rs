@@ -6,10 +6,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use tabherd_config::private_files::create_folder;
 use tabherd_config::{Settings, parse_duration};
 
 use super::Entry;
-use crate::private_files::create_folder;
 
 /// Starts the digest that stands for a value which is not shown.
 const HIDDEN: char = '#';

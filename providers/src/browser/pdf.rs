@@ -65,7 +65,7 @@ pub fn extract() -> io::Result<()> {
 
 /// Adds to `output` as the parser writes, so that it keeps what came before a timeout.
 async fn parse(file: Vec<u8>, output: &mut Vec<u8>) -> io::Result<()> {
-    let mut command = Command::from(crate::child::command(crate::machine::this_program()?));
+    let mut command = Command::from(crate::child::command(tabherd_config::this_program()?));
     command
         .arg(COMMAND)
         .stdin(Stdio::piped())

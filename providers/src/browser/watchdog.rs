@@ -63,7 +63,7 @@ pub(super) fn start(browser: &Arc<Chromium>) {
 }
 
 async fn feed(lease: &Lease, group: u32) -> io::Result<()> {
-    let mut command = Command::from(crate::child::command(crate::machine::this_program()?));
+    let mut command = Command::from(crate::child::command(tabherd_config::this_program()?));
     command.arg0("tabherd").args([COMMAND, &group.to_string()]).stdin(Stdio::piped()).stdout(Stdio::null());
     // In a group of its own, since Ctrl-Z stops the daemon's.
     let mut watchdog = command.process_group(0).kill_on_drop(true).spawn()?;

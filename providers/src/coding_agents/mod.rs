@@ -71,7 +71,7 @@ async fn employ(
     if !folder.is_absolute() || !folder.is_dir() {
         return Err(format!("Its `folder` {} is not the absolute path of a folder.", folder.display()));
     }
-    let ours = crate::machine::this_program().map_err(|error| format!("Tabherd {error}."))?;
+    let ours = tabherd_config::this_program().map_err(|error| format!("Tabherd {error}."))?;
     let mut process = Process::start(settings, folder, &ours, assignment)?;
     let child = &mut process.child;
     let (mut stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());

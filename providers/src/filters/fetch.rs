@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use data_encoding::HEXLOWER;
 use sha2::{Digest, Sha256};
+use tabherd_config::private_files;
 use tabherd_config::settings::FilterList;
 
 use super::Plan;
+use crate::blocking;
 use crate::http::{client_for, root_cause};
-use crate::{blocking, private_files};
 
 /// Eight times the largest list in common use.
 const LARGEST: usize = 16 << 20;

@@ -11,11 +11,11 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tabherd_config::ProjectName;
+use tabherd_config::private_files::{create_folder, sync_folder};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::{FOLDER, FileBackend, FileError, FileName, Revision};
 use crate::blocking;
-use crate::private_files::{create_folder, sync_folder};
 
 /// Two writes this close can leave a file with the same time and size.
 const CLOCK_TICK: Duration = Duration::from_millis(20);

@@ -8,9 +8,9 @@ use data_encoding::HEXLOWER;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use tabherd_config::private_files;
 
 use super::{SealError, SealKey};
-use crate::private_files;
 
 pub const RECORD: &str = "key.json";
 pub const KEY_FILE: &str = "seal.key";

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use tabherd_config::private_files;
+
 use super::frame::FIRST_FRAME;
 use super::local::is_page;
 use super::log::{Log, damaged};
 use super::{Entries, LocalStore, StoreError, format1, io_error};
-use crate::private_files;
 
 /// Raised when older versions could no longer use the folder safely.
 const FORMAT: u32 = 2;

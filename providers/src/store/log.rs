@@ -14,10 +14,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
+use tabherd_config::private_files::sync_folder;
 
 use super::frame::{self, FIRST_FRAME, Frame};
 use super::{StoreError, free_bytes, io_error};
-use crate::private_files::sync_folder;
 
 /// A log is compacted when its outdated frames exceed both this and its current ones.
 const MIN_GARBAGE_BYTES: u64 = 1 << 20;

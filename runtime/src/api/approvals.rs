@@ -9,9 +9,10 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use tabherd_actors::Services;
-use tabherd_actors::gate::{self, Decider, Decision, GateView};
+use tabherd_actors::gate::{self, Decider, Decision};
 use tabherd_actors::services::board::{self, Waiting};
 use tabherd_config::{ErrorCode, GateId};
+use tabherd_protocol::api::approvals::GateView;
 
 use super::{Answer, ApiError, Routes, State};
 use crate::cluster::peers;

@@ -13,10 +13,10 @@ use base64::engine::general_purpose::STANDARD;
 use futures::StreamExt;
 use futures::stream::SplitStream;
 use serde::{Deserialize, Serialize};
-use tabherd_actors::supervisor::NewThread;
 use tabherd_actors::tab::{Controller, ManualInput, ManualResult, Scene, TabRef};
 use tabherd_actors::thread::{FindTab, Which};
 use tabherd_config::{AgentName, Capability, Grants, TabId, ToolError};
+use tabherd_protocol::api::threads::NewThread;
 use tabherd_providers::audit::Entry;
 use tabherd_providers::browser::{FrameSize, Screencast};
 use tabherd_providers::vault::LoginInfo;
@@ -193,7 +193,7 @@ async fn sign_in(
         Grants { can: Default::default(), project: agent.project().unwrap_or_default(), ..Grants::default() };
     daemon.services.settings.in_force().allows(Capability::Browser, &grants.project)?;
     let new = NewThread { agent: Some(agent), grants, expires_in, ..NewThread::default() };
-    let (thread, _) = daemon.actors.create_thread(new).await?;
+    let (thread, _) = daemon.actors.create_thread(new, None).await?;
     let about = Entry {
         agent: Some(thread.agent.clone()),
         thread: Some(thread.id),

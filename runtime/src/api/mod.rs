@@ -31,9 +31,9 @@ use std::sync::Arc;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
-use serde::{Deserialize, Serialize};
 use tabherd_actors::framework::Undelivered;
 use tabherd_config::{ErrorCode, ToolError};
+use tabherd_protocol::api::Refusal;
 use tabherd_providers::audit::Entry;
 use tabherd_providers::store::StoreError;
 
@@ -78,12 +78,6 @@ pub fn routes() -> Routes {
 fn audit_deed(daemon: &Daemon, what: &str, subject: impl ToString) {
     let subject = Some(subject.to_string()).filter(|subject| !subject.is_empty());
     daemon.services.audit.record(Entry::by_operator(what, Entry { subject, ..Entry::default() }));
-}
-
-/// The body of every refusal.
-#[derive(Serialize, Deserialize)]
-pub struct Refusal {
-    pub error: String,
 }
 
 /// Its message is what the operator reads, so it says what to do.

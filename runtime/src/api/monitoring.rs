@@ -5,15 +5,9 @@ use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
-use serde::{Deserialize, Serialize};
+use tabherd_protocol::api::Health;
 
 use super::{ApiError, Routes, State};
-
-#[derive(Serialize, Deserialize)]
-pub struct Health {
-    pub status: String,
-    pub pid: u32,
-}
 
 pub fn routes() -> Routes {
     Routes::new().route("/healthz", get(health)).route("/metrics", get(metrics))

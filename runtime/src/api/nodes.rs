@@ -3,21 +3,9 @@
 use axum::Json;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
-use serde::{Deserialize, Serialize};
-use tabherd_actors::services::cluster::{NodeId, NodeInfo};
-use tabherd_config::AgentName;
+use tabherd_protocol::api::nodes::Node;
 
 use super::{Answer, ApiError, Routes, State};
-
-#[derive(Serialize, Deserialize)]
-pub struct Node {
-    pub id: NodeId,
-    /// It is the one that was asked.
-    pub this: bool,
-    #[serde(flatten)]
-    pub about: NodeInfo,
-    pub agents: Vec<AgentName>,
-}
 
 pub fn routes() -> Routes {
     Routes::new().route("/nodes", get(list)).route("/drain", post(drain).delete(undrain))
@@ -31,7 +19,7 @@ fn alone() -> ApiError {
 async fn list(daemon: State) -> Json<Vec<Node>> {
     let nodes = daemon.services.cluster.iter().flat_map(|cluster| {
         cluster.nodes().into_iter().map(|(id, about, agents)| Node {
-            id,
+            id: id.to_string(),
             this: id == cluster.id(),
             about,
             agents,

@@ -11,32 +11,16 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::Path;
 use axum::routing::{delete, get, post};
-use serde::{Deserialize, Serialize};
-use tabherd_actors::run::{self, Asker, NewRun, Progress, RunView, Status};
+use tabherd_actors::run::{self, Asker};
 use tabherd_actors::supervisor::ThreadError;
-use tabherd_config::{RunId, ThreadId};
+use tabherd_config::RunId;
+use tabherd_protocol::api::runs::{Follow, Progress, RunView, Start};
 use tabherd_providers::audit::Entry;
 
 use super::{Answer, Routes, State};
 
 /// Within what the command line waits for an answer.
 const LONGEST_WAIT: Duration = Duration::from_secs(45);
-
-#[derive(Serialize, Deserialize)]
-pub struct Start {
-    pub thread: ThreadId,
-    pub order: NewRun,
-}
-
-/// What the follower knows.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Follow {
-    /// How many actions it has had.
-    pub seen: usize,
-    /// If given, a change from this is news too.
-    pub status: Option<Status>,
-}
 
 pub fn routes() -> Routes {
     Routes::new()

@@ -6,27 +6,14 @@ use axum::Json;
 use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::routing::{delete, get};
-use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, Serialize, Serializer};
-use tabherd_actors::supervisor::{NewThread, ThreadError};
+use serde::{Deserialize, Serialize};
+use tabherd_actors::supervisor::ThreadError;
 use tabherd_actors::thread::Caller;
 use tabherd_config::{AgentName, Grants, ThreadId};
+use tabherd_protocol::api::threads::{Credential, NewThread};
 use tabherd_providers::audit::Entry;
 
 use super::{Answer, ApiError, Routes, State};
-
-#[derive(Serialize, Deserialize)]
-pub struct Credential {
-    pub id: ThreadId,
-    #[serde(serialize_with = "shown_once")]
-    pub token: SecretString,
-    /// The MCP address.
-    pub url: String,
-}
-
-fn shown_once<S: Serializer>(token: &SecretString, output: S) -> Result<S::Ok, S::Error> {
-    output.serialize_str(token.expose_secret())
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct TokenView {
@@ -77,7 +64,7 @@ async fn create(daemon: State, Json(new): Json<NewThread>) -> Answer<Credential>
     let (agent, terms) = (new.agent.clone(), terms(&new));
     let (id, token) = match &daemon.services.cluster {
         Some(cluster) => crate::cluster::create_thread(daemon.clone(), cluster, new).await?,
-        None => daemon.actors.create_thread(new).await.map(|(caller, token)| (caller.id, token))?,
+        None => daemon.actors.create_thread(new, None).await.map(|(caller, token)| (caller.id, token))?,
     };
     let agent = agent.or_else(|| agent_of(&daemon, id));
     let about = Entry { agent, thread: Some(id), note: Some(terms), ..Entry::default() };

@@ -13,11 +13,11 @@ use futures::{FutureExt, StreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use tabherd_actors::activity::Feed;
-use tabherd_actors::gate::GateView;
-use tabherd_actors::run::RunView;
 use tabherd_actors::tab::TabInfo;
 use tabherd_actors::thread::{Caller, ListTabs};
 use tabherd_config::ThreadId;
+use tabherd_protocol::api::approvals::GateView;
+use tabherd_protocol::api::runs::RunView;
 use tokio::time::{sleep, timeout};
 
 use super::tokens::TokenView;

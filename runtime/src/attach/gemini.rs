@@ -7,10 +7,10 @@ use std::{fs, io};
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
+use tabherd_client::home::Home;
+use tabherd_client::output;
 
 use super::PASSED_ON;
-use crate::cli::output;
-use crate::home::Home;
 
 pub const HOME: &str = "GEMINI_CLI_HOME";
 /// The way to our extension. Whatever lies beside it is a link.

@@ -10,9 +10,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use tabherd_client::home::Home;
 use tokio::process::Command;
-
-use crate::home::Home;
 
 /// What `tabherd mcp` needs of the environment. Codex and Gemini CLI pass on only what is named.
 const PASSED_ON: [&str; 3] = ["TABHERD_TOKEN", "TABHERD_URL", "TABHERD_HOME"];
@@ -27,7 +26,7 @@ pub struct Attached {
 /// The command for `program`, which is left as it is if it is no coding agent.
 pub fn command(home: &Home, program: &OsString, arguments: &[OsString]) -> Result<Attached> {
     let bridge = || {
-        let path = tabherd_providers::machine::this_program()?.into_os_string();
+        let path = tabherd_config::this_program()?.into_os_string();
         path.into_string().ok().context("the path of the tabherd program is not UTF-8")
     };
     let (mut command, mut overlay) = (Command::new(program), None);

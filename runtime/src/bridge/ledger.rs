@@ -8,6 +8,7 @@ use rmcp::model::{ErrorCode, RequestId};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tabherd_config::ToolError;
+use tabherd_protocol::mcp::CALL;
 
 use crate::mcp::message::{self, Envelope};
 
@@ -105,7 +106,7 @@ impl Ledger {
 
 /// A call's failure is a result, so that the model reads it. Other requests get a protocol error.
 pub(super) fn failure(id: RequestId, method: &str, error: &ToolError) -> String {
-    if method != message::CALL {
+    if method != CALL {
         return message::error(Some(id), ErrorCode::INTERNAL_ERROR, error.to_string());
     }
     let result = json!({"resultType": "complete", "content": [{"type": "text", "text": error.to_string()}], "isError": true});
@@ -114,8 +115,9 @@ pub(super) fn failure(id: RequestId, method: &str, error: &ToolError) -> String 
 
 #[cfg(test)]
 mod tests {
+    use tabherd_client::Endpoint;
+
     use super::*;
-    use crate::client::Endpoint;
 
     fn send(ledger: &mut Ledger, line: &str) {
         ledger.sending(&Envelope::of(line.as_bytes()).unwrap(), line.as_bytes());

@@ -15,13 +15,13 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use reqwest::Upgraded;
+use tabherd_client::Endpoint;
 use tabherd_config::ToolError;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, mpsc};
 
 use self::ledger::Ledger;
 use self::link::Link;
-use crate::client::Endpoint;
 use crate::mcp::message::{self, Envelope};
 
 /// A script that pipes requests in wants their answers; a client that hangs up kills us soon anyway.

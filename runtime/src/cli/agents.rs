@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use tabherd_actors::profile::{StorageState, TrustScope};
+use tabherd_client::Operator;
+use tabherd_client::home::Home;
+use tabherd_client::output::{self, Format};
 use tabherd_config::{AgentName, SitePattern};
 
-use super::output::{self, Format};
 use crate::api::agents::{Agent, LARGEST_PROFILE};
-use crate::client::Operator;
-use crate::home::Home;
 
 #[derive(clap::Subcommand)]
 pub enum Agents {
@@ -72,10 +72,7 @@ fn read(file: &Path) -> Result<StorageState> {
 }
 
 fn write_privately(file: &Path, state: &StorageState) -> Result<()> {
-    Ok(tabherd_providers::private_files::write(
-        &std::path::absolute(file)?,
-        &serde_json::to_vec_pretty(state)?,
-    )?)
+    Ok(tabherd_config::private_files::write(&std::path::absolute(file)?, &serde_json::to_vec_pretty(state)?)?)
 }
 
 fn list(agents: Vec<Agent>, format: &Format) -> Result<()> {

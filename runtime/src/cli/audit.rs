@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use tabherd_client::Operator;
+use tabherd_client::home::Home;
+use tabherd_client::output::{self, Format};
 use tabherd_config::{AgentName, GateId, Scrubber, ThreadId, parse_duration};
 use tabherd_providers::audit::{self, Entry, Event, Query};
-
-use super::output::{self, Format};
-use crate::client::Operator;
-use crate::home::Home;
 
 const SHOWN_IN_A_TABLE: usize = 100;
 

@@ -8,11 +8,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rmcp::model::CallToolResult;
 use serde_json::{Map, Value, json};
-
-use super::output;
-use crate::client::Endpoint;
-use crate::home::Home;
-use crate::mcp::message;
+use tabherd_client::home::Home;
+use tabherd_client::{Endpoint, output};
+use tabherd_protocol::mcp::CALL;
 
 #[derive(clap::Args)]
 pub struct Call {
@@ -32,9 +30,8 @@ impl Call {
         let endpoint = Endpoint::from_environment(home)?.context(
             "TABHERD_TOKEN is not set; run this under `tabherd exec`, or see `tabherd token create`",
         )?;
-        let mut answer = endpoint
-            .post(&json!({"jsonrpc": "2.0", "id": 1, "method": message::CALL, "params": params}))
-            .await?;
+        let mut answer =
+            endpoint.post(&json!({"jsonrpc": "2.0", "id": 1, "method": CALL, "params": params})).await?;
         let Some(result) = answer.get_mut("result") else {
             bail!("the call was refused: {}", answer["error"]["message"])
         };

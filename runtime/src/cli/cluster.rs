@@ -1,13 +1,14 @@
 //! `nodes`, `drain` and `migrate`.
 
 use anyhow::{Context, Result, ensure};
-use tabherd_actors::services::cluster::{self, NodeInfo};
+use tabherd_actors::services::cluster;
+use tabherd_actors::services::cluster::describe_node;
+use tabherd_client::Operator;
+use tabherd_client::home::Home;
+use tabherd_client::output::{self, Format};
 use tabherd_config::Scrubber;
+use tabherd_protocol::api::nodes::Node;
 
-use super::output::{self, Format};
-use crate::api::nodes::Node;
-use crate::client::Operator;
-use crate::home::Home;
 use crate::storage;
 
 pub async fn nodes(home: &Home, format: &Format) -> Result<()> {
@@ -64,7 +65,7 @@ pub async fn migrate(home: &Home) -> Result<()> {
     ensure!(store.has_store(), "there is no state in {} to move", home.path().display());
     let connected = crate::cluster::connect(home, &Scrubber::default()).await?;
     let (nats, settings) = connected.context("set cluster.nats_url and cluster.key_file first")?;
-    let about = NodeInfo::new(home.path(), ([127, 0, 0, 1], 0).into(), &settings);
+    let about = describe_node(home.path(), ([127, 0, 0, 1], 0).into(), &settings);
     let copied = cluster::import(&nats, about, home.path(), &store.open()?).await?;
     output::say(format!(
         "Copied {copied} records into the cluster. `tabherd serve` now starts its first node."

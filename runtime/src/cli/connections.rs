@@ -1,15 +1,15 @@
 //! `connections`: the databases that a project's agents may use.
 
 use anyhow::Result;
+use tabherd_client::Operator;
+use tabherd_client::home::Home;
+use tabherd_client::output::{self, Format};
 use tabherd_config::{ProjectName, SavedName};
 use tabherd_providers::database::Listed;
 
 use super::logins::read_secret;
-use super::output::{self, Format};
 use crate::api::logins::Sent;
 use crate::api::workspace::NewConnection;
-use crate::client::Operator;
-use crate::home::Home;
 
 #[derive(clap::Args)]
 pub struct Connections {

@@ -4,11 +4,11 @@ use std::io::IsTerminal;
 use std::process::Stdio;
 
 use anyhow::Result;
+use tabherd_client::Operator;
+use tabherd_client::home::Home;
+use tabherd_client::output::{self, Format};
 
-use super::output::{self, Format};
 use crate::api::console::{Link, Pass};
-use crate::client::Operator;
-use crate::home::Home;
 
 #[derive(clap::Args)]
 pub struct Console {

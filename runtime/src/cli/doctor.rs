@@ -9,14 +9,14 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Serialize;
 use tabherd_actors::settings::file;
+use tabherd_client::Operator;
+use tabherd_client::home::{self, Home};
+use tabherd_client::output::{self, Format};
 use tabherd_config::{Scrubber, ToolError};
 use tabherd_providers::browser::{Chromium, LaunchOptions, locate};
 use tabherd_providers::nats::Nats;
 
-use super::output::{self, Format};
 use crate::api::status::Status;
-use crate::client::Operator;
-use crate::home::{self, Home};
 use crate::storage;
 
 /// Below this, browsers' temporary files soon fill the rest.

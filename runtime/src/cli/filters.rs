@@ -1,12 +1,11 @@
 //! `filters`: the lists that block ads, trackers and cookie banners.
 
 use anyhow::{Result, ensure};
+use tabherd_client::Operator;
+use tabherd_client::home::Home;
+use tabherd_client::output::{self, Format};
 use tabherd_config::text::one_line;
 use tabherd_providers::filters::{ListState, ListStatus};
-
-use super::output::{self, Format};
-use crate::client::Operator;
-use crate::home::Home;
 
 #[derive(clap::Subcommand)]
 pub enum Filters {

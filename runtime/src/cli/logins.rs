@@ -3,13 +3,13 @@
 use std::io::{self, BufRead, IsTerminal, Read};
 
 use anyhow::{Context, Result, ensure};
+use tabherd_client::Operator;
+use tabherd_client::home::Home;
+use tabherd_client::output::{self, Format};
 use tabherd_config::{AgentName, Origin};
 use tabherd_providers::vault::LoginInfo;
 
-use super::output::{self, Format};
 use crate::api::logins::{NewLogin, Sent, WhichLogin};
-use crate::client::Operator;
-use crate::home::Home;
 
 /// Past any secret that the vault takes, so that it is the one to refuse.
 const LONGEST_LINE: u64 = 16 << 10;

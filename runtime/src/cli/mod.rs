@@ -15,7 +15,6 @@ mod grants;
 mod logins;
 #[cfg(test)]
 mod manual;
-pub mod output;
 mod run;
 mod secrets;
 mod settings;
@@ -31,11 +30,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use tabherd_client::home::Home;
+use tabherd_client::{launch, output};
 use tabherd_providers::browser::{pdf, watchdog};
 
-use crate::client::launch;
-use crate::home::Home;
-use crate::{daemon, farm};
+use crate::daemon;
 
 /// Supervised browsers for many AI agents, over MCP.
 #[derive(Parser)]
@@ -69,10 +68,10 @@ enum Command {
     /// It runs until Ctrl-C, with a daemon of its own if none runs.
     Demo(crate::demo::Demo),
     /// Run test scenarios, many at once
-    #[command(after_help = farm::EXAMPLE)]
+    #[command(after_help = tabherd_farm::EXAMPLE)]
     Farm {
         #[command(flatten)]
-        options: farm::Options,
+        options: tabherd_farm::Options,
         #[command(flatten)]
         grants: grants::GrantFlags,
     },
@@ -164,7 +163,9 @@ impl CommandLine {
             Command::Run(command) => return command.run(&home).await,
             Command::Call(command) => return command.run(&home).await,
             Command::Doctor(command) => return command.run(&home).await,
-            Command::Farm { options, grants } => return farm::run(&home, options, grants.into()).await,
+            Command::Farm { options, grants } => {
+                return tabherd_farm::run(&home, options, grants.into()).await;
+            }
             Command::Skill(command) => command.run()?,
             Command::Mcp(command) => command.run(&home).await?,
             Command::Console(command) => command.run(&home).await?,

@@ -5,18 +5,19 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use tabherd_actors::run::{Action, DEFAULT_STEPS, MOST_STEPS, NewRun, Progress, RunView, Status};
-use tabherd_actors::supervisor::NewThread;
+use tabherd_client::home::Home;
+use tabherd_client::output::{self, Format};
+use tabherd_client::{HeldThread, Operator};
 use tabherd_config::RunId;
 use tabherd_config::text::one_line;
+use tabherd_protocol::api::runs::{
+    Action, DEFAULT_STEPS, Follow, MOST_STEPS, NewRun, Progress, RunView, Start, Status,
+};
+use tabherd_protocol::api::threads::NewThread;
 use tokio::time::Instant;
 
 use super::approvals::watch;
-use super::output::{self, Format};
 use super::thread::ThreadFlags;
-use crate::api::runs::{Follow, Start};
-use crate::client::{HeldThread, Operator};
-use crate::home::Home;
 
 /// How long a daemon that someone else restarts is waited for. Starting one would undo `tabherd stop`.
 const RESTART_TAKES: Duration = Duration::from_secs(30);
@@ -89,7 +90,7 @@ async fn follow(home: &Home, mut operator: Operator, id: RunId) -> Result<Progre
         let Progress { run, actions } = match operator.post(&format!("/runs/{id}/follow"), &known).await {
             Ok(progress) => progress,
             Err(error) => {
-                if heard.elapsed() > crate::client::ANSWER_DEADLINE + RESTART_TAKES {
+                if heard.elapsed() > tabherd_client::ANSWER_DEADLINE + RESTART_TAKES {
                     return Err(error);
                 }
                 operator = reconnect(home).await?;

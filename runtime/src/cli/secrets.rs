@@ -1,14 +1,14 @@
 //! `secrets`: variables that agents can put in HTTP requests and never see.
 
 use anyhow::Result;
+use tabherd_client::Operator;
+use tabherd_client::home::Home;
+use tabherd_client::output::{self, Format};
 use tabherd_config::{Origin, ProjectName, SavedName};
 use tabherd_providers::http::Environment;
 
 use super::logins::{read_secret, warn_if_unencrypted};
-use super::output::{self, Format};
 use crate::api::workspace::{NewSecret, SecretInfo};
-use crate::client::Operator;
-use crate::home::Home;
 
 #[derive(clap::Args)]
 pub struct Secrets {

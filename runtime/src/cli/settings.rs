@@ -3,11 +3,11 @@
 use anyhow::Result;
 use serde_json::Value;
 use tabherd_actors::settings::file;
+use tabherd_client::Operator;
+use tabherd_client::home::Home;
+use tabherd_client::output::{self, Format};
 
-use super::output::{self, Format};
 use crate::api::settings::Change;
-use crate::client::Operator;
-use crate::home::Home;
 
 #[derive(clap::Subcommand)]
 pub enum Settings {

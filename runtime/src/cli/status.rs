@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tabherd_actors::framework::{ActorView, Phase};
+use tabherd_client::Operator;
+use tabherd_client::home::Home;
+use tabherd_client::output::{self, Format};
 use tabherd_config::text::one_line;
 
-use super::output::{self, Format};
 use crate::api;
-use crate::client::Operator;
-use crate::home::Home;
 
 /// Further siblings of one kind are only counted, unless something has happened to them.
 const SHOWN_OF_A_KIND: usize = 10;

@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 use tabherd_actors::tab::{Controller, TabInfo};
+use tabherd_client::Operator;
+use tabherd_client::home::Home;
+use tabherd_client::output::{self, Format};
 use tabherd_config::TabId;
 use tabherd_config::text::excerpt;
-
-use super::output::{self, Format};
-use crate::client::Operator;
-use crate::home::Home;
 
 #[derive(clap::Subcommand)]
 pub enum Tabs {

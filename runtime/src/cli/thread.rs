@@ -8,15 +8,13 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use secrecy::ExposeSecret;
-use tabherd_actors::supervisor::NewThread;
+use tabherd_client::home::Home;
+use tabherd_client::{Endpoint, HeldThread, output};
 use tabherd_config::{AgentName, Grants};
+use tabherd_protocol::api::threads::{Credential, NewThread};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::grants::GrantFlags;
-use super::output;
-use crate::api::tokens::Credential;
-use crate::client::{Endpoint, HeldThread};
-use crate::home::Home;
 use crate::{attach, bridge};
 
 #[derive(clap::Args)]

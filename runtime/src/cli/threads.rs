@@ -1,12 +1,12 @@
 //! `threads`: stopping an agent, and letting it go on.
 
 use anyhow::Result;
+use tabherd_client::Operator;
+use tabherd_client::home::Home;
+use tabherd_client::output::{self, Format};
 use tabherd_config::ThreadId;
 
-use super::output::{self, Format};
 use crate::api::tokens::TokenView;
-use crate::client::Operator;
-use crate::home::Home;
 
 #[derive(clap::Subcommand)]
 pub enum Threads {

@@ -5,14 +5,14 @@ use std::time::Duration;
 use anyhow::Result;
 use secrecy::ExposeSecret;
 use serde_json::json;
-use tabherd_actors::supervisor::NewThread;
+use tabherd_client::Operator;
+use tabherd_client::home::Home;
+use tabherd_client::output::{self, Format};
 use tabherd_config::{AgentName, ThreadId, parse_duration};
+use tabherd_protocol::api::threads::{Credential, NewThread};
 
 use super::grants::GrantFlags;
-use super::output::{self, Format};
-use crate::api::tokens::{Credential, TokenView};
-use crate::client::Operator;
-use crate::home::Home;
+use crate::api::tokens::TokenView;
 
 #[derive(clap::Subcommand)]
 pub enum Token {

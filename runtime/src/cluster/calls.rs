@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tabherd_actors::gate::{self, Decider, Decision, GateView};
+use tabherd_actors::gate::{self, Decider, Decision};
 use tabherd_actors::services::cluster::{Cluster, Stay};
 use tabherd_actors::thread::Caller;
 use tabherd_actors::{Call, CallPath, Image, Reply};
 use tabherd_config::{ErrorCode, GateId, ThreadId, ToolError};
+use tabherd_protocol::api::approvals::GateView;
 use tabherd_tools::Effect;
 use tokio::time::{sleep, timeout};
 

@@ -15,8 +15,8 @@ use hyper_util::rt::TokioIo;
 use secrecy::SecretString;
 use tabherd_actors::run::{self, Asker};
 use tabherd_actors::services::cluster::{Cluster, Placed, Stay};
-use tabherd_actors::supervisor::NewThread;
 use tabherd_config::{AgentName, ThreadId, ToolError};
+use tabherd_protocol::api::threads::NewThread;
 use tower_service::Service;
 
 use super::calls::{self, Done, Errand};
@@ -81,7 +81,7 @@ async fn errand(
 }
 
 async fn create(daemon: State, Json((new, placed)): Json<(NewThread, Placed)>) -> Answer<(ThreadId, Sent)> {
-    let (caller, token) = daemon.actors.create_thread(NewThread { placed: Some(placed), ..new }).await?;
+    let (caller, token) = daemon.actors.create_thread(new, Some(placed)).await?;
     Ok(Json((caller.id, Sent(token))))
 }
 

@@ -21,16 +21,15 @@ use axum::response::Response;
 use tabherd_actors::Services;
 use tabherd_actors::services::cluster::MARK;
 use tabherd_actors::settings::file;
-use tabherd_config::{Scrubber, Settings};
+use tabherd_client::home::Home;
+use tabherd_config::{Scrubber, Settings, private_files};
 use tabherd_providers::nats::Nats;
-use tabherd_providers::private_files;
 use tokio::sync::watch;
 use tower_service::Service;
 
 pub use self::inside::{create_thread, serve};
 pub use self::steering::steer;
 use crate::api::{ApiError, State};
-use crate::home::Home;
 
 const CUT_OFF: &str = "this node has lost touch with its cluster, and does nothing until NATS is back";
 

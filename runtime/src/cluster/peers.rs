@@ -13,10 +13,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tabherd_actors::services::cluster::{Cluster, NodeId};
 use tabherd_config::AgentName;
+use tabherd_protocol::api::Refusal;
 use tabherd_providers::nats::Link;
 use tokio::time::{sleep, timeout};
 
-use crate::api::{ApiError, Refusal};
+use crate::api::ApiError;
 
 /// Names the agent that the other node must be hosting.
 pub(super) const AGENT: &str = "tabherd-agent";

@@ -18,13 +18,14 @@ use hyper_util::rt::TokioIo;
 use serde_json::Value;
 use tabherd_actors::services::cluster::{Cluster, NodeId};
 use tabherd_config::AgentName;
+use tabherd_protocol::api::runs;
 use tokio::time::{Instant, sleep};
 
 use super::inside;
 use super::peers::{self, SESSION, Unanswered};
 use super::search::{Host, Search};
 use crate::api::agents::LARGEST_PROFILE;
-use crate::api::{ApiError, State, runs, socket};
+use crate::api::{ApiError, State, socket};
 use crate::daemon::{Admitted, Daemon};
 
 /// What a silent node had is on another by then.

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use tabherd_actors::Services;
-use tabherd_actors::services::cluster::{Cluster, NodeInfo};
-use tabherd_actors::supervisor::{ActorSystem, TokenHash};
+use tabherd_actors::services::cluster::{Cluster, describe_node};
+use tabherd_actors::supervisor::{ActorSystem, TokenHash, new_secret};
+use tabherd_client::home::{Home, OPERATOR_KEY};
 use tabherd_config::{Scrubber, Settings};
 use tabherd_providers::nats::Nats;
 use tabherd_providers::store::Store;
@@ -18,7 +19,6 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Daemon;
-use crate::home::Home;
 use crate::{cluster, console};
 
 const REJOIN_EVERY: Duration = Duration::from_millis(250);
@@ -44,13 +44,13 @@ impl Foundation {
     /// `former` is what a node had under its last lease.
     pub async fn assemble(&self, former: Option<&Cluster>) -> Result<Arc<Daemon>> {
         let (home, scrubber) = (self.home.path().to_owned(), self.scrubber.clone());
-        let operator_key = TokenHash::of(self.home.ensure_operator_key()?.expose_secret());
+        let operator_key = TokenHash::of(ensure_operator_key(&self.home)?.expose_secret());
         let services = match &self.backend {
             Backend::Local(store) => Services::new(home, self.listen, store.clone(), scrubber),
             Backend::Cluster(cluster) => {
                 let (nats, settings) = &**cluster;
                 let about =
-                    former.map_or_else(|| NodeInfo::new(&home, self.listen, settings), Cluster::about);
+                    former.map_or_else(|| describe_node(&home, self.listen, settings), Cluster::about);
                 let joined = Cluster::join(nats, settings.cluster.clone(), about).await?;
                 if let Some(former) = former {
                     // Its browsers are gone, so no one need wait for that lease to be given up.
@@ -96,6 +96,16 @@ impl Foundation {
                 }
             }
             tokio::time::sleep(REJOIN_EVERY).await;
+        }
+    }
+}
+
+fn ensure_operator_key(home: &Home) -> Result<SecretString> {
+    match home.operator_key() {
+        Ok(key) if !key.expose_secret().is_empty() => Ok(key),
+        _ => {
+            let key = new_secret("tabherd_operator");
+            home.write(OPERATOR_KEY, key.expose_secret().as_bytes()).map(|()| key)
         }
     }
 }

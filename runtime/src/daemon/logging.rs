@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result};
+use tabherd_client::home::{self, Home};
 use tabherd_config::Scrubber;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -11,7 +12,6 @@ use tracing_subscriber::{Layer, Registry, fmt};
 
 use super::rotation::RotatingFile;
 use super::stderr::QueuedStderr;
-use crate::home::{self, Home};
 
 /// rmcp tells of each client's mistake, with its text, which is the client's business. sqlx would log
 /// whatever an agent has a database say, and the NATS client each attempt to reconnect.

@@ -19,6 +19,8 @@ use tabherd_actors::Services;
 use tabherd_actors::ledger::LedgeredStore;
 use tabherd_actors::settings::file;
 use tabherd_actors::supervisor::{ActorSystem, TokenHash};
+use tabherd_client::home::{Announcement, Home};
+use tabherd_client::launch::READY;
 use tabherd_config::Scrubber;
 use tabherd_tools::Dispatcher;
 use tokio::net::TcpListener;
@@ -30,11 +32,7 @@ use tokio_util::task::TaskTracker;
 use self::foundation::{Backend, Foundation};
 pub use self::guard::{Admitted, bearer};
 pub use self::logging::LogFormat;
-use crate::home::{Announcement, Home};
 use crate::{api, cluster, console, mcp, storage};
-
-/// What a detached daemon tells the process that started it. Anything else is why it failed.
-pub const READY: &str = "ready";
 
 const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 7420);
 /// Most calls are over by then. Docker kills 10 s after asking, and the actors need some of that.

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use tabherd_actors::supervisor::NewThread;
+use tabherd_client::home::Home;
+use tabherd_client::{Endpoint, HeldThread, output};
 use tabherd_config::Grants;
+use tabherd_protocol::api::threads::NewThread;
+use tabherd_protocol::mcp::CALL;
 use tokio::time::sleep;
 
 use super::shop::GOODS;
-use crate::cli::output;
-use crate::client::{Endpoint, HeldThread};
-use crate::home::Home;
 
 /// Slow enough for a person to follow.
 const THINKING: Duration = Duration::from_millis(1500);
@@ -144,8 +144,7 @@ impl Agent {
 
     async fn call(&self, tool: &str, arguments: Value) -> Result<String, Setback> {
         let params = json!({"name": tool, "arguments": arguments});
-        let request =
-            json!({"jsonrpc": "2.0", "id": 1, "method": crate::mcp::message::CALL, "params": params});
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": CALL, "params": params});
         let result = &self.endpoint.post(&request).await.map_err(Setback::Broken)?["result"];
         let text = result["content"][0]["text"]
             .as_str()

@@ -8,14 +8,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
+use tabherd_client::home::Home;
+use tabherd_client::{Operator, output};
 use tokio::net::TcpListener;
 
 use self::agents::{Agent, Role};
 use crate::cli::console::{Opening, link};
-use crate::cli::output;
-use crate::client::Operator;
 use crate::daemon;
-use crate::home::Home;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
@@ -64,7 +63,7 @@ async fn play(home: &Home, operator: Operator, opening: &Opening) -> Result<()> 
         agents.push(Agent::hire(home, role, &shop).await?);
     }
     opening.open(&operator).await?;
-    let program = tabherd_providers::machine::this_program()?;
+    let program = tabherd_config::this_program()?;
     let attach =
         serde_json::json!({"mcpServers": {"tabherd": {"command": program, "args": ["mcp", "--site", shop]}}});
     output::say(format!(

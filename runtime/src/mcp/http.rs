@@ -19,6 +19,7 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use secrecy::ExposeSecret;
 use tabherd_actors::supervisor::new_secret;
 use tabherd_config::ThreadId;
+use tabherd_protocol::mcp::CALL;
 use tokio::sync::{Notify, OwnedSemaphorePermit};
 
 use super::handler::Handler;
@@ -104,7 +105,7 @@ pub(super) async fn post(handler: Handler, cancellable: &Cancellable, request: R
     let answered = async move { service.handle(Request::from_parts(parts, body)).await.into_response() };
 
     match envelope.map(|envelope| (envelope.method.unwrap_or_default(), envelope.id)) {
-        Some((method, Some(id))) if method == message::CALL => {
+        Some((method, Some(id))) if method == CALL => {
             let cancellable = cancellable.clone();
             let answer = async move {
                 let answer = cancellable.run((thread, session, id.clone()), answered).await;

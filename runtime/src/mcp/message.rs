@@ -5,12 +5,12 @@ use rmcp::model::{ClientJsonRpcMessage, ErrorCode, RequestId, ServerJsonRpcMessa
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tabherd_protocol::mcp::CALL;
 
 pub const MOST_BYTES: usize = 4 << 20;
 /// Parsed, each takes forty times its two bytes.
 const MOST_VALUES: usize = 100_000;
 
-pub const CALL: &str = "tools/call";
 const CANCELLED: &str = "notifications/cancelled";
 pub const TOOLS_CHANGED: &str = r#"{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#;
 

@@ -16,9 +16,9 @@ use axum::extract::Request;
 use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
+use tabherd_protocol::mcp::PIPE_PROTOCOL;
 
 use self::handler::Handler;
-pub use self::pipe::PROTOCOL as PIPE_PROTOCOL;
 use crate::api::{ApiError, Routes, State};
 use crate::daemon::{Daemon, bearer};
 

@@ -15,6 +15,7 @@ use futures::stream::FuturesUnordered;
 use futures::{SinkExt, StreamExt};
 use hyper_util::rt::TokioIo;
 use rmcp::model::{ClientJsonRpcMessage, ClientRequest, ServerJsonRpcMessage};
+use tabherd_protocol::mcp::PIPE_PROTOCOL;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
@@ -22,9 +23,6 @@ use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 use super::handler::Handler;
 use super::message;
 use super::prompt::{self, Prompt};
-
-/// The value of the `Upgrade` header.
-pub const PROTOCOL: &str = "tabherd-stdio";
 
 const QUEUE: usize = 16;
 
@@ -39,7 +37,7 @@ pub(super) fn open(listener: OwnedSemaphorePermit, handler: Handler, request: Re
             tracing::debug!(%error, "a bridge's connection broke");
         }
     });
-    (StatusCode::SWITCHING_PROTOCOLS, [(header::CONNECTION, "upgrade"), (header::UPGRADE, PROTOCOL)])
+    (StatusCode::SWITCHING_PROTOCOLS, [(header::CONNECTION, "upgrade"), (header::UPGRADE, PIPE_PROTOCOL)])
         .into_response()
 }
 

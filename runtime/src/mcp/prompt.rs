@@ -9,9 +9,10 @@ use rmcp::model::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tabherd_actors::gate::{self, Answer, Decision, GateView};
+use tabherd_actors::gate::{self, Answer, Decision};
 use tabherd_config::GateId;
 use tabherd_config::text::cut;
+use tabherd_protocol::api::approvals::GateView;
 
 use super::handler::Handler;
 use crate::cluster::calls;

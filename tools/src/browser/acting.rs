@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tabherd_actors::tab::{Aim, Condition, Step};
-use tabherd_config::{Capability, ToolError};
-use tabherd_providers::browser::{self, Chord};
+use tabherd_config::{Capability, Chord, ToolError};
+use tabherd_providers::browser;
 
 use super::{On, invalid, optional_ref};
 use crate::{Effect, Tool};

@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tabherd_actors::gate::{self, NewGate};
-use tabherd_actors::policy::GateKind;
 use tabherd_actors::tab::{Remote, Show};
 use tabherd_actors::thread::{AskToConnect, BorrowTab, FindRemote, OfferedTab, UseRemote};
 use tabherd_actors::{Call, Reply};
 use tabherd_config::{Capability, DebugAddress, ErrorCode, Origin, ToolError};
+use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::UserTab;
 
 use super::{invalid, perform_in};

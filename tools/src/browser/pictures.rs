@@ -5,8 +5,8 @@ use serde::Deserialize;
 use tabherd_actors::Reply;
 use tabherd_actors::tab::{Aim, Show, Step, TabRequest};
 use tabherd_actors::thread::Which;
-use tabherd_config::{Capability, ErrorCode, ToolError};
-use tabherd_providers::browser::{Button, Chord, Point};
+use tabherd_config::{Capability, Chord, ErrorCode, ToolError};
+use tabherd_providers::browser::{Button, Point};
 
 use super::acting::checked_text;
 use super::{address, find_tab, invalid, reply};

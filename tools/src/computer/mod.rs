@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tabherd_actors::Reply;
 use tabherd_actors::gate::Question;
-use tabherd_actors::policy::GateKind;
 use tabherd_actors::services::desktop::{self, Seat};
 use tabherd_config::{Capability, ErrorCode, ToolError};
+use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::desktop::{App, DesktopError};
 
 use crate::{Context, Registry, Tool};

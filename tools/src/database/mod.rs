@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use tabherd_actors::Reply;
 use tabherd_actors::gate::Question;
-use tabherd_actors::policy::GateKind;
 use tabherd_config::text::{exact, one_line};
 use tabherd_config::{Capability, ErrorCode, ToolError};
+use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::database::{Access, Database, Engine, Listed, Plan, Rows, StatementError};
 
 use crate::arguments::{needed, saved_name};

@@ -7,8 +7,9 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tabherd_actors::Reply;
-use tabherd_actors::run::{self, Asker, Narrowing, NewRun, RunRef, Status};
+use tabherd_actors::run::{self, Asker, RunRef};
 use tabherd_config::{Capability, ErrorCode, ToolError};
+use tabherd_protocol::api::runs::{Narrowing, NewRun, Status};
 
 use crate::{Context, Effect, Registry, Tool};
 

@@ -3,10 +3,11 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use tabherd_actors::profile::TrustScope;
-use tabherd_actors::run::{self, Action, DEFAULT_STEPS, MOST_STEPS, Progress, RunView, Status};
+use tabherd_actors::run;
 use tabherd_actors::{Image, Reply, Services};
 use tabherd_config::ErrorCode;
 use tabherd_config::text::{excerpt, one_line};
+use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, MOST_STEPS, Progress, RunView, Status};
 
 use crate::Context;
 

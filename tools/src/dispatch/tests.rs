@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use tabherd_actors::settings::SetSetting;
-use tabherd_actors::supervisor::{ActorSystem, NewThread};
+use tabherd_actors::supervisor::ActorSystem;
 use tabherd_config::{Capability, Scrubber};
+use tabherd_protocol::api::threads::NewThread;
 use tabherd_providers::store::LocalStore;
 
 use super::*;
@@ -63,7 +64,7 @@ fn with_bench(test: impl AsyncFnOnce(&Bench)) {
         registry.guide(Capability::Http, "Use send.");
         let dispatcher = Dispatcher::new(services.clone(), registry);
         let herd = ActorSystem::start(services).await.unwrap();
-        let (caller, _) = herd.create_thread(NewThread::default()).await.unwrap();
+        let (caller, _) = herd.create_thread(NewThread::default(), None).await.unwrap();
         let bench = Bench { herd, dispatcher, caller };
         test(&bench).await;
         bench.herd.stop().await;

@@ -5,9 +5,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use tabherd_actors::Reply;
 use tabherd_actors::gate::Question;
-use tabherd_actors::policy::GateKind;
 use tabherd_config::text::one_line;
 use tabherd_config::{Capability, ErrorCode, Origin, SavedName, ToolError};
+use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::http::{Saved, Template, check_secret};
 
 use super::{Named, NamedText, or_default};

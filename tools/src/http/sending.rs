@@ -5,9 +5,10 @@ use std::net::IpAddr;
 
 use tabherd_actors::Reply;
 use tabherd_actors::gate::Question;
-use tabherd_actors::policy::{self, Action, GateKind, Verdict};
+use tabherd_actors::policy::{self, Action, Verdict};
 use tabherd_config::text::excerpt;
 use tabherd_config::{Capability, ErrorCode, Resolved, Scrubber, ToolError, is_private_address};
+use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::http::{self, Request};
 use tokio::time::Instant;
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 use tabherd_config::text::excerpt;
 use tabherd_config::{AgentName, ErrorCode, GateId, ProjectName, ThreadId, ToolError};
+use tabherd_protocol::api::approvals::{GateKind, GateView};
 use tabherd_providers::store::StoreError;
 use tokio::time::{Instant, timeout_at};
 
@@ -15,8 +16,7 @@ use super::document::{Board, Consent, Task, TaskId};
 use super::entry::Entry;
 use super::{Author, Survey, current};
 use crate::Services;
-use crate::gate::{self, Answer, Decision, GateView, Question};
-use crate::policy::GateKind;
+use crate::gate::{self, Answer, Decision, Question};
 
 /// How soon those who wait learn of an edit by hand, or of an answer on another node.
 pub const LOOK_EVERY: Duration = Duration::from_millis(500);

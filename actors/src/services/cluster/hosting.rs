@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use tabherd_config::{AgentName, ErrorCode, ToolError};
+use tabherd_protocol::api::runs::RunView;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Cluster;
 use crate::Services;
-use crate::run::{self, RunView};
+use crate::run;
 use crate::supervisor::{ActorSystem, Adopt};
 
 /// Another node can know of a placement a moment before this one has taken the agent in.

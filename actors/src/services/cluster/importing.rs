@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use futures::{StreamExt, TryStreamExt};
+use tabherd_protocol::api::nodes::NodeInfo;
 use tabherd_providers::nats::{Member, NODES, Nats};
 use tabherd_providers::seal;
 use tabherd_providers::store::{Record, Records, Store, StoreError};
 
-use super::{NodeInfo, placing};
+use super::placing;
 use crate::thread::ThreadRecord;
 
 /// Is there from before the first write until after the last, so that half a move is never served.
@@ -34,7 +35,8 @@ pub async fn import(
     home: &Path,
     from: &dyn Store,
 ) -> Result<usize, StoreError> {
-    let member = Member::join(nats, NodeInfo { draining: true, ..about.clone() }.encode()).await?;
+    let member =
+        Member::join(nats, super::encode_info(&NodeInfo { draining: true, ..about.clone() })).await?;
     let copied = copy(&member, &about, home, from).await;
     member.leave().await;
     copied

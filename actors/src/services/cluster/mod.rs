@@ -18,9 +18,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use tabherd_config::settings::ClusterSettings;
-use tabherd_config::{AgentName, EnvironmentName, Origin, Settings, ThreadId};
+use tabherd_config::{AgentName, Origin, Settings, ThreadId};
+use tabherd_protocol::api::nodes::NodeInfo;
 use tabherd_providers::lease::Lease;
 use tabherd_providers::machine;
 pub use tabherd_providers::nats::NodeId;
@@ -43,50 +43,23 @@ use crate::thread::ThreadRecord;
 pub const MARK: &str = ".cluster";
 const SWITCHES: &str = "switch/";
 
-/// What a node tells the others.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct NodeInfo {
-    pub machine: EnvironmentName,
-    pub environment: Option<EnvironmentName>,
-    /// Its machine and state folder, which are the same from one lease to the next.
-    pub home: String,
-    pub listen: SocketAddr,
-    pub public_url: Option<Origin>,
-    pub version: String,
-    pub cores: usize,
-    /// How many live tabs it has room for. None while its own settings forbid browsing.
-    pub capacity: usize,
-    /// It takes no agents.
-    pub draining: bool,
+pub fn describe_node(home: &Path, listen: SocketAddr, settings: &Settings) -> NodeInfo {
+    let (machine, mark) = (machine::name(), std::fs::read_to_string(home.join(MARK)).unwrap_or_default());
+    NodeInfo {
+        home: format!("{machine}:{}#{mark}", home.display()),
+        machine,
+        environment: settings.cluster.environment.clone(),
+        listen,
+        public_url: settings.server.public_url.clone(),
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        cores: std::thread::available_parallelism().map_or(1, usize::from),
+        capacity: capacity(settings),
+        draining: false,
+    }
 }
 
-impl NodeInfo {
-    pub fn new(home: &Path, listen: SocketAddr, settings: &Settings) -> Self {
-        let (machine, mark) = (machine::name(), std::fs::read_to_string(home.join(MARK)).unwrap_or_default());
-        Self {
-            home: format!("{machine}:{}#{mark}", home.display()),
-            machine,
-            environment: settings.cluster.environment.clone(),
-            listen,
-            public_url: settings.server.public_url.clone(),
-            version: env!("CARGO_PKG_VERSION").to_owned(),
-            cores: std::thread::available_parallelism().map_or(1, usize::from),
-            capacity: capacity(settings),
-            draining: false,
-        }
-    }
-
-    pub fn name(&self) -> &EnvironmentName {
-        self.environment.as_ref().unwrap_or(&self.machine)
-    }
-
-    pub fn goes_by(&self, name: &EnvironmentName) -> bool {
-        self.name() == name || self.machine == *name
-    }
-
-    fn encode(&self) -> Vec<u8> {
-        serde_json::to_vec(self).expect("it has only text and numbers")
-    }
+fn encode_info(info: &NodeInfo) -> Vec<u8> {
+    serde_json::to_vec(info).expect("it has only text and numbers")
 }
 
 fn capacity(settings: &Settings) -> usize {
@@ -137,7 +110,7 @@ impl Cluster {
         settings: ClusterSettings,
         about: NodeInfo,
     ) -> Result<Arc<Self>, StoreError> {
-        let member = Member::join(nats, about.encode()).await?;
+        let member = Member::join(nats, encode_info(&about)).await?;
         let opening = async {
             importing::refuse_if_unfinished(&*member.store).await?;
             tokio::try_join!(
@@ -228,7 +201,7 @@ impl Cluster {
 
     async fn describe(&self, change: impl FnOnce(&mut NodeInfo)) -> Result<(), StoreError> {
         change(&mut self.about.lock());
-        self.member.describe(self.about().encode()).await
+        self.member.describe(encode_info(&self.about())).await
     }
 
     /// Its host hears of it as every node does, so this works while it has none.

@@ -6,14 +6,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, EnvironmentName, ErrorCode, Grants, ToolError};
+use tabherd_protocol::api::nodes::NodeInfo;
+use tabherd_protocol::api::threads::NewThread;
 use tabherd_providers::nats::Queue;
 use tabherd_providers::store::{Store, StoreError};
 use tokio::time::{sleep, timeout};
 
-use super::{Cluster, NodeId, NodeInfo};
+use super::{Cluster, NodeId};
 use crate::Services;
 use crate::profile::Sharing;
-use crate::supervisor::NewThread;
+use crate::supervisor::check_new_thread;
 use crate::thread::Caller;
 
 /// The lane of the queue that every node pulls from. No environment can have this name.
@@ -54,7 +56,7 @@ impl Cluster {
     pub async fn prepare(&self, services: &Services, new: &mut NewThread) -> Result<Placed, ToolError> {
         let about = self.about();
         pin(&mut new.grants, &about.machine);
-        new.check(services).map_err(|reason| ErrorCode::InvalidArgument.because(reason))?;
+        check_new_thread(new, services).map_err(|reason| ErrorCode::InvalidArgument.because(reason))?;
         let agent = new.agent.clone().unwrap_or_else(|| AgentName::generated(rand::random()));
         let wanted = new.grants.environment.as_ref();
         if new.queued

@@ -1,10 +1,9 @@
 //! What a person is asked, and how a step is halted for it.
 
 use tabherd_config::{Origin, ToolError};
+use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::{Dialog, PageError, Request, Target};
 use url::Url;
-
-use crate::policy::GateKind;
 
 pub struct Question {
     pub kind: GateKind,

@@ -1,11 +1,11 @@
 //! What a person is told when asked, written from the live page and never from the agent's words.
 
 use tabherd_config::{MASK, Scrubber};
+use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::{Request, Target};
 use tabherd_providers::control::{Field, Form};
 
 use super::{Question, Subject};
-use crate::policy::GateKind;
 use crate::tab::intercept::for_policy;
 
 const MAX_FIELDS: usize = 24;

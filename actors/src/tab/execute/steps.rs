@@ -1,13 +1,14 @@
 //! One step of a call: aim, ask the policy, send the input, settle, and check that it took effect.
 
-use tabherd_config::{ErrorCode, Origin};
+use tabherd_config::{Chord, ErrorCode, Origin};
+use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::{
-    Button, Chord, FieldKind, InputDelivery, PageError, Purpose, Ref, Scrolled, Target,
+    Button, FieldKind, InputDelivery, PageError, Purpose, Ref, Scrolled, Target,
 };
 
 use super::wait::wait;
 use super::{CallState, login, navigation};
-use crate::policy::{Action, GateKind, Verdict};
+use crate::policy::{Action, Verdict};
 use crate::tab::approval::{Approvals, Halt, Question, Subject};
 use crate::tab::intercept::Cause;
 use crate::tab::lifecycle::LivePage;

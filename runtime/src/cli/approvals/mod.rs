@@ -3,13 +3,13 @@
 pub(super) mod watch;
 
 use anyhow::Result;
-use tabherd_actors::gate::{Answer, Decision, GateView};
+use tabherd_actors::gate::{Answer, Decision};
+use tabherd_client::Operator;
+use tabherd_client::home::Home;
+use tabherd_client::output::{self, Format};
 use tabherd_config::GateId;
 use tabherd_config::text::one_line;
-
-use super::output::{self, Format};
-use crate::client::Operator;
-use crate::home::Home;
+use tabherd_protocol::api::approvals::GateView;
 
 #[derive(clap::Subcommand)]
 pub enum Approvals {

@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
-use tabherd_actors::gate::{Answer, Decision, GateView};
+use tabherd_actors::gate::{Answer, Decision};
+use tabherd_client::home::Home;
+use tabherd_client::{Operator, output};
 use tabherd_config::{AgentName, GateId};
+use tabherd_protocol::api::approvals::GateView;
 use tokio::sync::mpsc;
 
-use super::{decide, describe, output};
-use crate::client::Operator;
-use crate::home::Home;
+use super::{decide, describe};
 
 /// An agent can withdraw a request and make another while a finger is on its way to Enter. No one
 /// reads a request this fast, so an earlier answer was meant for something else.

@@ -9,13 +9,12 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use sha2::{Digest, Sha256};
-use tabherd_config::ProjectName;
-use tabherd_providers::private_files;
+use tabherd_client::home::{self, Home};
+use tabherd_config::{ProjectName, private_files};
 use tabherd_providers::project_files::FOLDER as PROJECTS;
 use tabherd_providers::store::Entries;
 
 use crate::api::state::Entry;
-use crate::home::{self, Home};
 
 const FORMAT: u32 = 2;
 const FORMAT_ENTRY: &str = "tabherd-backup";

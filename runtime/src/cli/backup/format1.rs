@@ -10,8 +10,8 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tabherd_actors::profile::Trust;
-use tabherd_actors::settings::file;
 use tabherd_actors::thread::ThreadInfo;
+use tabherd_config::Settings;
 use tabherd_providers::project_files::FOLDER as PROJECTS;
 use tabherd_providers::seal::SealKey;
 use tabherd_providers::store::Entries;
@@ -24,10 +24,10 @@ pub(super) fn check(folder: &Path, entries: &Entries, key: Option<&SealKey>) -> 
         ensure!(is_intact(name, value, key) == Some(true), "{DAMAGED}: the record {name} cannot be read");
     }
     let unparsed = |name: &str| format!("{DAMAGED}: {name} does not parse (`tar --delete` takes it out)");
-    if let Ok(settings) = fs::read(folder.join(file::NAME)) {
+    if let Ok(settings) = fs::read(folder.join(Settings::FILE_NAME)) {
         let parsed =
             str::from_utf8(&settings).ok().and_then(|text| text.parse::<toml_edit::DocumentMut>().ok());
-        parsed.with_context(|| unparsed(&format!("files/{}", file::NAME)))?;
+        parsed.with_context(|| unparsed(&format!("files/{}", Settings::FILE_NAME)))?;
     }
     for name in project_files(&folder.join(PROJECTS))? {
         let name = format!("{PROJECTS}/{name}");

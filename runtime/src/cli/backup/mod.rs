@@ -7,13 +7,12 @@ mod restore;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use tabherd_client::home::Home;
+use tabherd_client::{Operator, output};
 use tabherd_providers::seal;
 
 pub use self::restore::Restore;
-use super::output;
 use crate::api::state::Entry;
-use crate::client::Operator;
-use crate::home::Home;
 use crate::storage;
 
 #[derive(clap::Args)]

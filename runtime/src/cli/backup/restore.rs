@@ -7,15 +7,16 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use tabherd_actors::ledger::{self, Present, Reconciled};
+use tabherd_client::home::{self, Home};
+use tabherd_client::output;
 use tabherd_config::ThreadId;
-use tabherd_providers::private_files::{create_folder, sync_folder};
+use tabherd_config::private_files::{create_folder, sync_folder};
 use tabherd_providers::project_files::FOLDER as PROJECTS;
 use tabherd_providers::seal::{self, KEY_FILE, KEY_RECORD};
 use tabherd_providers::store::{StoreError, StoreFolder};
 
 use super::archive::{self, DAMAGED, Unpacked};
-use super::{format1, output};
-use crate::home::{self, Home};
+use super::format1;
 use crate::storage;
 
 /// Holds a folder for each restore, with what that replaced.

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-
-use super::output;
+use tabherd_client::output;
 
 const SKILLS: [(&str, &str); 2] =
     [("tabherd-browser", include_str!("browser.md")), ("tabherd-computer", include_str!("computer.md"))];

@@ -2,12 +2,12 @@
 
 use serde::Deserialize;
 use serde_json::json;
-use tabherd_config::{ErrorCode, Origin};
+use tabherd_config::{Chord, ErrorCode, Origin};
 
 use super::target::unless_gone;
+use crate::browser::PageError;
 use crate::browser::page::frames::MAIN;
 use crate::browser::page::{Button, FieldKind, Page, Ref, Target};
-use crate::browser::{Chord, PageError};
 
 /// For each size of step. Enough for any slider that a person could work by key.
 const MOST_STEPS: usize = 400;

@@ -5,11 +5,11 @@ use chromiumoxide_cdp::cdp::browser_protocol::input::{
 };
 use futures::future::try_join_all;
 use serde_json::json;
-use tabherd_config::ErrorCode;
+use tabherd_config::{Chord, ErrorCode};
 
 use super::target::unless_gone;
+use crate::browser::PageError;
 use crate::browser::page::{Page, Target};
-use crate::browser::{Chord, PageError};
 
 fn key_events(chord: &Chord) -> [DispatchKeyEventParams; 2] {
     let event = |kind| DispatchKeyEventParams {

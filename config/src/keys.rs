@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use tabherd_config::{ErrorCode, ToolError, text};
+use crate::{ErrorCode, ToolError, text};
 
 const ALT: i64 = 1;
 const CONTROL: i64 = 2;
@@ -57,14 +57,14 @@ const SHIFTED_DIGITS: &str = ")!@#$%^&*(";
 pub struct Chord {
     /// As `KeyboardEvent.key` has it: `Enter`, `a`, or a space.
     pub key: String,
-    pub(super) code: String,
-    pub(super) key_code: i64,
-    pub(super) modifiers: i64,
+    pub code: String,
+    pub key_code: i64,
+    pub modifiers: i64,
 }
 
 impl Chord {
     /// The key that types `character`.
-    pub(super) fn typing(character: char) -> Self {
+    pub fn typing(character: char) -> Self {
         let upper = character.to_ascii_uppercase();
         let digit = SHIFTED_DIGITS.find(character).map(|at| char::from(b'0' + at as u8));
         let mark = PUNCTUATION.iter().find(|(plain, shifted, ..)| [*plain, *shifted].contains(&character));
@@ -78,7 +78,7 @@ impl Chord {
         Self { key: character.to_string(), code, key_code, modifiers: if shifted { SHIFT } else { 0 } }
     }
 
-    pub(super) fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str) -> Option<Self> {
         let lower = name.to_lowercase().replace(['_', '-', ' '], "");
         let known = NAMED
             .iter()
@@ -101,7 +101,7 @@ impl Chord {
         Self { key: "Enter".to_owned(), code: "Enter".to_owned(), key_code: 13, modifiers: 0 }
     }
 
-    pub(super) fn select_all() -> Self {
+    pub fn select_all() -> Self {
         Self { modifiers: COMMAND, ..Self::typing('a') }
     }
 
@@ -111,7 +111,7 @@ impl Chord {
     }
 
     /// What it types, if anything.
-    pub(super) fn text(&self) -> Option<&str> {
+    pub fn text(&self) -> Option<&str> {
         match &*self.key {
             _ if self.is_shortcut() => None,
             "Enter" => Some("\r"),
@@ -120,7 +120,7 @@ impl Chord {
     }
 
     /// The editing command that it stands for. On macOS the browser does not work these out itself.
-    pub(super) fn command(&self) -> Option<&'static str> {
+    pub fn command(&self) -> Option<&'static str> {
         match (&*self.key.to_lowercase(), self.modifiers) {
             ("a", COMMAND) => Some("selectAll"),
             ("z", COMMAND) => Some("undo"),

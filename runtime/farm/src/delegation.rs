@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
-use tabherd_actors::gate::GateView;
-use tabherd_actors::run::{self, Element, NewRun, Progress, RunView, Status};
 use tabherd_config::ErrorCode;
+use tabherd_protocol::api::approvals::GateView;
+use tabherd_protocol::api::runs::{self, Element, Follow, NewRun, Progress, RunView, Start, Status};
 
 use super::action::{Action, Check, Move, Verb};
 use super::attempt::Runner;
@@ -13,7 +13,6 @@ use super::outcome::{Cause, Failure};
 use super::scenario::Step;
 use super::target::Target;
 use super::tree::{self, Node};
-use crate::api::runs::{Follow, Start};
 
 const LONGEST_REASON: usize = 800;
 /// Nothing of these needs to be done again.
@@ -48,7 +47,7 @@ impl Runner<'_> {
         let order = NewRun { goal: brief, max_steps, unattended, ..NewRun::default() };
         let mut run: RunView =
             operator.post("/runs", &Start { thread: session.thread.credential.id, order }).await?;
-        let mut actions: Vec<run::Action> = Vec::new();
+        let mut actions: Vec<runs::Action> = Vec::new();
         loop {
             let known = Follow { seen: actions.len(), status: None };
             let progress: Progress = operator.post(&format!("/runs/{}/follow", run.id), &known).await?;
@@ -102,7 +101,7 @@ struct Notebook {
 
 impl Notebook {
     /// `None` if a replay could not do the same.
-    fn add(&mut self, action: &run::Action) -> Option<()> {
+    fn add(&mut self, action: &runs::Action) -> Option<()> {
         let (tool, arguments) = (&*action.tool, Value::Object(action.arguments.clone()));
         match action.error {
             _ if LOOKING.contains(&tool) => return Some(()),

@@ -98,7 +98,7 @@ fn assignment(text: &str) -> Result<(String, String)> {
 
 impl Options {
     /// A shard may be empty, but filters that match nothing are a mistake: CI would pass unchecked.
-    pub fn select(&self, mut scenarios: Vec<Scenario>) -> Result<Vec<Scenario>> {
+    pub(crate) fn select(&self, mut scenarios: Vec<Scenario>) -> Result<Vec<Scenario>> {
         let total = scenarios.len();
         scenarios.retain(|scenario| {
             let tagged = |tags: &[String]| tags.iter().any(|tag| scenario.tags.contains(tag));

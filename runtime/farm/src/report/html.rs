@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::time;
-use crate::farm::outcome::{Attempt, Evidence, Mark, Outcome, Picture, Status, StepRecord, tally};
+use crate::outcome::{Attempt, Evidence, Mark, Outcome, Picture, Status, StepRecord, tally};
 
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
 

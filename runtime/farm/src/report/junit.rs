@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestRerun, TestSuite};
 
-use crate::farm::outcome::{Attempt, Outcome};
+use crate::outcome::{Attempt, Outcome};
 
 pub fn render(outcomes: &[Outcome], took: Duration) -> Result<String> {
     let mut report = Report::new("tabherd farm");

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
-use tabherd_actors::supervisor::new_secret;
-use tabherd_providers::private_files;
+use tabherd_config::{Settings, private_files};
 
 pub const ANNOUNCEMENT: &str = "daemon.json";
 pub const OPERATOR_KEY: &str = "operator.key";
@@ -50,7 +49,7 @@ impl Home {
     }
 
     pub fn settings_file(&self) -> PathBuf {
-        self.join(tabherd_actors::settings::file::NAME)
+        self.join(Settings::FILE_NAME)
     }
 
     /// Makes the folder if need be, and closes it to other accounts.
@@ -108,19 +107,8 @@ impl Home {
         Ok(key.trim().into())
     }
 
-    /// For the holder of the lock.
-    pub fn ensure_operator_key(&self) -> Result<SecretString> {
-        match self.operator_key() {
-            Ok(key) if !key.expose_secret().is_empty() => Ok(key),
-            _ => {
-                let key = new_secret("tabherd_operator");
-                self.write(OPERATOR_KEY, key.expose_secret().as_bytes()).map(|()| key)
-            }
-        }
-    }
-
     /// With mode 0600. A reader never sees part of it.
-    fn write(&self, name: &str, contents: &[u8]) -> Result<()> {
+    pub fn write(&self, name: &str, contents: &[u8]) -> Result<()> {
         let path = self.join(name);
         private_files::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))
     }

@@ -1,6 +1,9 @@
-//! The daemon as other `tabherd` processes reach it.
+//! What every command that talks to the daemon needs: finding or starting it, its API, a thread's
+//! MCP endpoint, and printing what they say.
 
+pub mod home;
 pub mod launch;
+pub mod output;
 mod thread;
 
 use std::time::Duration;
@@ -10,10 +13,9 @@ use reqwest::{Client, Method, RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tabherd_protocol::api::{Health, Refusal};
 
 pub use self::thread::{Endpoint, HeldThread};
-use crate::api::Refusal;
-use crate::api::monitoring::Health;
 use crate::home::{Announcement, Home};
 
 /// Longer than any call, and than anything else that the daemon waits for.

@@ -29,7 +29,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use futures::StreamExt;
+use tabherd_client::home::Home;
+use tabherd_client::{Operator, output};
 use tabherd_config::Grants;
+use tabherd_protocol::api::nodes::Node;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::Instant;
 
@@ -38,10 +41,6 @@ pub use self::options::{EXAMPLE, Options};
 use self::outcome::{Outcome, Picture, Status};
 use self::report::Progress;
 use self::saved::Saved;
-use crate::api::nodes::Node;
-use crate::cli::output;
-use crate::client::Operator;
-use crate::home::Home;
 
 /// A browser still opens a report with this much in pictures.
 const PICTURE_BYTES: usize = 200 << 20;

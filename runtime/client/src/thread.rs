@@ -7,15 +7,14 @@ use anyhow::{Context, Result, bail};
 use reqwest::{Client, RequestBuilder, StatusCode, Upgraded, header};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
-use tabherd_actors::supervisor::{NewThread, ProcessLock};
-use tabherd_config::{ErrorCode, ToolError};
+use tabherd_config::{ErrorCode, ProcessLock, ToolError};
+use tabherd_protocol::api::threads::{Credential, NewThread};
+use tabherd_protocol::mcp::PIPE_PROTOCOL;
 use tokio::time::Instant;
 use url::Url;
 
 use super::{ANSWER_DEADLINE, Operator, http_client, refusal};
-use crate::api::tokens::Credential;
 use crate::home::Home;
-use crate::mcp::PIPE_PROTOCOL;
 
 /// How long a daemon that someone else restarts is waited for.
 const RESTART_TAKES: Duration = Duration::from_secs(10);

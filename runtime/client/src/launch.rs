@@ -8,16 +8,17 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
 use super::{Operator, POLL_EVERY, SETTLE_DEADLINE};
-use crate::daemon::READY;
 use crate::home::{self, Home};
 
+/// What a detached daemon tells the process that started it. Anything else is why it failed.
+pub const READY: &str = "ready";
 /// The hidden command of the `tabherd` binary that runs [`detach`].
 pub const COMMAND: &str = "detach-daemon";
 
 /// Starts the daemon and leaves at once, so that it is no descendant of the command that needed it.
 /// Some clients end every descendant of their MCP server when they quit.
 pub fn detach() -> Result<()> {
-    let mut daemon = std::process::Command::new(tabherd_providers::machine::this_program()?);
+    let mut daemon = std::process::Command::new(tabherd_config::this_program()?);
     daemon.args(["serve", "--detached"]).spawn().map(drop).context("cannot start the daemon")
 }
 
@@ -49,7 +50,7 @@ async fn launch(home: &Home) -> Result<()> {
     // Only what no logger can catch lands here, such as an abort.
     let last_words = home.join(home::LOGS).join("stderr.log");
     let stderr = fs::create_dir_all(home.join(home::LOGS)).and_then(|()| File::create(&last_words));
-    let mut starter = Command::new(tabherd_providers::machine::this_program()?)
+    let mut starter = Command::new(tabherd_config::this_program()?)
         .arg(COMMAND)
         .env("TABHERD_HOME", home.path())
         .env_remove("TABHERD_TOKEN")

@@ -1,4 +1,4 @@
-//! What a run is asked to do, and what others see of it. All of it crosses the operator's API.
+//! What a run is asked to do, and what others see of it.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -104,7 +104,7 @@ pub struct RunView {
 }
 
 impl RunView {
-    pub(crate) fn is_closed(&self) -> bool {
+    pub fn is_closed(&self) -> bool {
         self.status.is_over() && !self.can_continue
     }
 }
@@ -146,4 +146,20 @@ pub struct Element {
 pub struct Progress {
     pub run: RunView,
     pub actions: Vec<Action>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Start {
+    pub thread: ThreadId,
+    pub order: NewRun,
+}
+
+/// What the follower knows.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Follow {
+    /// How many actions it has had.
+    pub seen: usize,
+    /// If given, a change from this is news too.
+    pub status: Option<Status>,
 }

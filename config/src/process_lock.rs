@@ -24,7 +24,7 @@ impl ProcessLock {
     }
 
     /// Trouble of our own, such as having no descriptor to spare, does not count as its death.
-    pub(crate) fn is_gone(self, home: &Path) -> bool {
+    pub fn is_gone(self, home: &Path) -> bool {
         match File::open(self.path(home)) {
             Ok(file) => {
                 !matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock | TryLockError::Error(_)))

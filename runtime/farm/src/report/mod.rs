@@ -8,13 +8,13 @@ use std::time::Duration;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Value, json};
+use tabherd_client::output;
 use tabherd_config::text::one_line;
 
 use super::options::Options;
 use super::outcome::{NOT_SAVED, Outcome, tally};
 use super::saved::replace;
 use super::scenario::Scenario;
-use crate::cli::output;
 
 /// A line for each scenario as it ends, above a bar that shows only on a terminal.
 pub struct Progress {

@@ -8,16 +8,16 @@ use reqwest::Upgraded;
 use rmcp::model::CallToolResult;
 use serde_json::{Value, json};
 use tabherd_actors::Reply;
-use tabherd_actors::gate::GateView;
-use tabherd_actors::supervisor::NewThread;
+use tabherd_client::{ANSWER_DEADLINE, Endpoint, HeldThread};
 use tabherd_config::{ErrorCode, Grants, Scrubber};
+use tabherd_protocol::api::approvals::GateView;
+use tabherd_protocol::api::threads::NewThread;
+use tabherd_protocol::mcp::CALL;
 use tokio_util::codec::{Framed, LinesCodec};
 
 use super::Farm;
 use super::outcome::{Cause, Failure, Picture};
 use super::tree::{self, Node};
-use crate::client::{ANSWER_DEADLINE, Endpoint, HeldThread};
-use crate::mcp::message;
 
 /// Of 15 kB each.
 const MOST_PIECES: usize = 300;
@@ -65,7 +65,7 @@ impl Session {
     async fn exchange(&mut self, tool: &str, arguments: Value) -> Result<(Reply, Option<Picture>), Failure> {
         let id = rand::random::<u32>();
         let params = json!({"name": tool, "arguments": arguments});
-        let request = json!({"jsonrpc": "2.0", "id": id, "method": message::CALL, "params": params});
+        let request = json!({"jsonrpc": "2.0", "id": id, "method": CALL, "params": params});
         let answered = async {
             self.pipe.send(request.to_string()).await.ok()?;
             loop {

@@ -1,13 +1,12 @@
 //! Reads one step, and writes one so that it reads back the same.
 
-use tabherd_config::{Viewport, parse_duration};
-use tabherd_providers::browser::Chord;
+use tabherd_config::{Chord, Viewport, parse_duration};
 use toml_edit::{Array, InlineTable, Value};
 
 use super::entry::{Content, Entry, Read, advice};
-use crate::farm::action::{Action, Check, ELEMENT_KEYS, FORMS, Form, Move, Verb};
-use crate::farm::scenario::{Goal, What};
-use crate::farm::target::{Target, roles};
+use crate::action::{Action, Check, ELEMENT_KEYS, FORMS, Form, Move, Verb};
+use crate::scenario::{Goal, What};
+use crate::target::{Target, roles};
 
 const CHECKS: [&str; 11] = [
     "text",

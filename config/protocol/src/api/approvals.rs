@@ -1,0 +1,91 @@
+//! Open gates, which the operator knows as approvals.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use tabherd_config::{AgentName, GateId, Grants, Origin, TabId, ThreadId};
+
+/// What a person is asked about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GateKind {
+    /// Opening or using a site that was not granted.
+    Site,
+    /// Typing or choosing under `--ask-always`.
+    Input,
+    /// A consequential action.
+    Action,
+    /// A write that a page is waiting to send.
+    Request,
+    Login,
+    Upload,
+    Handoff,
+    /// Connecting to a person's browser, or borrowing one of their tabs.
+    Connect,
+    /// Adding a database connection, or writing on one.
+    Database,
+    /// A request that an agent sends itself.
+    Http,
+    /// Keeping a value that an agent gave as a secret variable.
+    Secret,
+    /// Using an app on the desktop, or a consequential control in one.
+    Computer,
+    /// Starting a task on the board.
+    Task,
+}
+
+impl GateKind {
+    /// Whether a yes also trusts the origin for that agent.
+    pub fn trusts_site(self) -> bool {
+        self == Self::Site
+    }
+}
+
+impl std::fmt::Display for GateKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// An open gate, as the operator sees it. Its text is scrubbed and safe to print.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GateView {
+    pub id: GateId,
+    pub kind: GateKind,
+    pub agent: AgentName,
+    pub thread: ThreadId,
+    pub tab: Option<TabId>,
+    pub url: String,
+    /// What it asks about, without anything that was typed.
+    #[serde(default)]
+    pub subject: String,
+    pub summary: String,
+    /// The names and values that the summary lists.
+    #[serde(default)]
+    pub values: Vec<[String; 2]>,
+    /// A JPEG file that is there while the gate is open.
+    pub picture: Option<PathBuf>,
+    /// The address that `--reads-only` would vouch for, where it applies.
+    pub reads_only: Option<String>,
+    /// When silence becomes a no, in RFC 3339. For a task it never does.
+    pub expires: Option<String>,
+}
+
+impl GateView {
+    /// How [`Self::unattended`] begins.
+    pub const UNATTENDED: &str = "It needs a person's approval, and no one is there to ask";
+
+    /// Why work ends at this gate when no one attends it, and the grant that would avoid it.
+    pub fn unattended(&self, grants: &Grants) -> String {
+        let site = Origin::of_address(&self.url).map_or("SITE".to_owned(), |origin| origin.to_string());
+        let remedy = match self.kind {
+            GateKind::Site => format!("--site {site} would allow it, or --test-site for a system under test"),
+            GateKind::Input if grants.ask_always => "It would not ask without --ask-always".to_owned(),
+            GateKind::Login => "A login that is saved with --no-ask would not ask".to_owned(),
+            GateKind::Handoff => "No grant avoids that; a saved login may".to_owned(),
+            GateKind::Database | GateKind::Secret | GateKind::Computer => "No grant avoids that".to_owned(),
+            _ => format!("If that is a system under test, --test-site {site} would allow it"),
+        };
+        format!("{}: {}. {remedy}.", Self::UNATTENDED, self.summary.trim_end_matches('.'))
+    }
+}

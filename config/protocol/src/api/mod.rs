@@ -1,0 +1,20 @@
+//! The types of the operator's API that its clients share with the daemon.
+
+pub mod approvals;
+pub mod nodes;
+pub mod runs;
+pub mod threads;
+
+use serde::{Deserialize, Serialize};
+
+/// The body of every refusal.
+#[derive(Serialize, Deserialize)]
+pub struct Refusal {
+    pub error: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Health {
+    pub status: String,
+    pub pid: u32,
+}

@@ -1,0 +1,33 @@
+//! The request that makes a thread, and the token that it gives.
+
+use std::time::Duration;
+
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize, Serializer};
+use tabherd_config::{AgentName, Grants, ProcessLock, ThreadId};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NewThread {
+    /// Without one, the thread gets a profile that is thrown away with it.
+    pub agent: Option<AgentName>,
+    pub grants: Grants,
+    pub expires_in: Option<Duration>,
+    /// Without one, the token is for an outside client.
+    pub holder: Option<ProcessLock>,
+    /// In a cluster, it waits its turn for a node with room. For work that no one is watching start.
+    pub queued: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Credential {
+    pub id: ThreadId,
+    #[serde(serialize_with = "shown_once")]
+    pub token: SecretString,
+    /// The MCP address.
+    pub url: String,
+}
+
+fn shown_once<S: Serializer>(token: &SecretString, output: S) -> Result<S::Ok, S::Error> {
+    output.serialize_str(token.expose_secret())
+}
