@@ -12,8 +12,8 @@ pub struct InvalidValue(String);
 
 impl InvalidValue {
     pub(crate) fn new(text: &str, expected: impl fmt::Display) -> Self {
-        const SHOWN: usize = 80;
-        let shown: String = text.chars().take(SHOWN).collect();
+        const MAX_SHOWN: usize = 80;
+        let shown: String = text.chars().take(MAX_SHOWN).collect();
         let cut = if shown.len() < text.len() { "…" } else { "" };
         Self(format!("{shown:?}{cut} is not {expected}"))
     }
@@ -86,12 +86,12 @@ numbered_id!(
     RunId, "r", "a task id"
 );
 
-const LONGEST_NAME: usize = 64;
+const MAX_NAME_BYTES: usize = 64;
 const PROJECT_AGENT: &str = "project_";
 
 /// Names end up in store keys, file names, settings keys and terminals, so they stay plain.
 fn is_plain_name(text: &str) -> bool {
-    text.strip_prefix(PROJECT_AGENT).unwrap_or(text).len() <= LONGEST_NAME
+    text.strip_prefix(PROJECT_AGENT).unwrap_or(text).len() <= MAX_NAME_BYTES
         && text.starts_with(|first: char| first.is_ascii_alphanumeric())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))
 }
@@ -117,7 +117,7 @@ macro_rules! plain_name {
                     return Ok(Self(text.to_owned()));
                 }
                 let rule = "ASCII letters, digits, `-` and `_`, starting with a letter or digit";
-                Err(InvalidValue::new(text, format_args!("{}: use 1 to {LONGEST_NAME} {rule}", $what)))
+                Err(InvalidValue::new(text, format_args!("{}: use 1 to {MAX_NAME_BYTES} {rule}", $what)))
             }
         }
 

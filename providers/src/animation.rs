@@ -10,11 +10,11 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use crate::blocking;
 
 /// Few enough to be encoded within one call.
-const MOST_FRAMES: usize = 200;
-const MOST_BYTES: usize = 16 << 20;
+const MAX_FRAMES: usize = 200;
+const MAX_BYTES: usize = 16 << 20;
 /// A script is too quick to follow, and a model too slow to sit through.
-const SHORTEST_FRAME: Duration = Duration::from_millis(600);
-const LONGEST_FRAME: Duration = Duration::from_secs(2);
+const MIN_FRAME_DELAY: Duration = Duration::from_millis(600);
+const MAX_FRAME_DELAY: Duration = Duration::from_secs(2);
 /// The palette is a cube of 6 levels a side, and then this many greys: pages are mostly grey.
 const GREYS: usize = 39;
 const CUBE: usize = 216;
@@ -34,7 +34,7 @@ impl Animation {
             return;
         }
         let bytes: usize = self.frames.iter().map(|(jpeg, _)| jpeg.len()).sum();
-        if self.frames.len() >= MOST_FRAMES || bytes + jpeg.len() > MOST_BYTES {
+        if self.frames.len() >= MAX_FRAMES || bytes + jpeg.len() > MAX_BYTES {
             self.frames = std::mem::take(&mut self.frames).into_iter().step_by(2).collect();
         }
         self.frames.push((jpeg, Instant::now()));
@@ -71,11 +71,11 @@ impl Animation {
                     *pixel = UNCHANGED;
                 }
             }
-            let lasts = self.frames.get(number + 1).map_or(LONGEST_FRAME, |(_, next)| *next - *taken);
+            let lasts = self.frames.get(number + 1).map_or(MAX_FRAME_DELAY, |(_, next)| *next - *taken);
             encoder.write_frame(&gif::Frame {
                 width,
                 height,
-                delay: (lasts.clamp(SHORTEST_FRAME, LONGEST_FRAME).as_millis() / 10) as u16,
+                delay: (lasts.clamp(MIN_FRAME_DELAY, MAX_FRAME_DELAY).as_millis() / 10) as u16,
                 transparent: Some(UNCHANGED),
                 dispose: gif::DisposalMethod::Keep,
                 buffer: Cow::Owned(pixels),
@@ -123,13 +123,16 @@ mod tests {
 
     #[test]
     fn a_long_film_keeps_its_start_and_its_end() {
-        let mut film = Animation::default();
+        let mut animation = Animation::default();
         for number in 0..1000u32 {
-            film.add(number.to_be_bytes().to_vec());
-            film.add(number.to_be_bytes().to_vec());
+            animation.add(number.to_be_bytes().to_vec());
+            animation.add(number.to_be_bytes().to_vec());
         }
-        assert!((MOST_FRAMES / 2..=MOST_FRAMES).contains(&film.frames()));
-        assert_eq!([&film.frames[0].0, &film.frames[film.frames() - 1].0], [&[0, 0, 0, 0], &[0, 0, 3, 231]]);
+        assert!((MAX_FRAMES / 2..=MAX_FRAMES).contains(&animation.frames()));
+        assert_eq!(
+            [&animation.frames[0].0, &animation.frames[animation.frames() - 1].0],
+            [&[0, 0, 0, 0], &[0, 0, 3, 231]]
+        );
     }
 
     #[test]

@@ -10,7 +10,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tabherd_config::{Scrubber, Settings};
 
 /// Local servers take any word for a key, and masking that word would garble pages.
-const SHORTEST_REAL_KEY: usize = 16;
+const MIN_KEY_BYTES: usize = 16;
 
 /// Tabherd's own secret, and the usual keys of the model providers.
 const USUAL_SECRETS: [&str; 13] = [
@@ -40,7 +40,7 @@ pub fn protect_secrets(settings: &Settings, scrubber: &Scrubber) {
     let passed = passed.chain(&settings.computer.pass_env).filter(|name| is_named_like_a_secret(name));
     let keys = settings.models.values().filter_map(|model| model.api_key_env.as_ref());
     NAMED_SECRETS.lock().extend(keys.chain(passed).cloned());
-    for (_, value) in secrets().iter().filter(|(_, value)| value.expose_secret().len() >= SHORTEST_REAL_KEY) {
+    for (_, value) in secrets().iter().filter(|(_, value)| value.expose_secret().len() >= MIN_KEY_BYTES) {
         scrubber.add(value);
     }
 }
@@ -50,7 +50,7 @@ pub fn configured(program: impl AsRef<OsStr>, pass_env: &[String]) -> Command {
     let (mut command, secrets) = (Command::new(program), secrets());
     for (name, value) in env::vars_os().filter(|(name, _)| !pass_env.iter().any(|passed| *name == **passed)) {
         let value = value.to_string_lossy();
-        let holds = |key: &str| key.len() >= SHORTEST_REAL_KEY && value.contains(key);
+        let holds = |key: &str| key.len() >= MIN_KEY_BYTES && value.contains(key);
         if secrets.iter().any(|(secret, key)| name == **secret || holds(key.expose_secret())) {
             command.env_remove(name);
         }

@@ -14,14 +14,14 @@ use tokio::time::{Instant, timeout};
 use url::Host;
 
 /// About as long as the browser keeps its own answer.
-const FRESH_FOR: Duration = Duration::from_secs(60);
+const CACHE_TTL: Duration = Duration::from_secs(60);
 /// A navigation waits for it. Behind a proxy the resolver may never answer at all.
-const DEADLINE: Duration = Duration::from_secs(2);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 /// For a request of our own, which cannot be sent without the answer.
-const LONG_DEADLINE: Duration = Duration::from_secs(5);
-const REMEMBERED: usize = 1024;
+const OWN_REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_CACHED: usize = 1024;
 /// Each look-up holds a thread that cannot be interrupted.
-const AT_ONCE: usize = 32;
+const MAX_CONCURRENT: usize = 32;
 
 type LookUp = dyn Fn(String) -> BoxFuture<'static, Vec<IpAddr>> + Send + Sync;
 type Answer = Shared<BoxFuture<'static, Resolved>>;
@@ -35,7 +35,7 @@ pub struct Dns {
 impl Dns {
     /// Asks the system's resolver, as the browser does.
     pub fn system() -> Self {
-        let threads = Arc::new(Semaphore::new(AT_ONCE));
+        let threads = Arc::new(Semaphore::new(MAX_CONCURRENT));
         Self::with(move |name| {
             let threads = threads.clone();
             async move {
@@ -69,22 +69,22 @@ impl Dns {
                 vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
             }
             Host::Domain(name) => {
-                timeout(LONG_DEADLINE, (self.look_up)(name.clone())).await.unwrap_or_default()
+                timeout(OWN_REQUEST_TIMEOUT, (self.look_up)(name.clone())).await.unwrap_or_default()
             }
         }
     }
 
     fn answer(&self, name: &str) -> Answer {
         let mut answers = self.answers.lock();
-        if let Some((_, answer)) = answers.get(name).filter(|(asked, _)| asked.elapsed() < FRESH_FOR) {
+        if let Some((_, answer)) = answers.get(name).filter(|(asked, _)| asked.elapsed() < CACHE_TTL) {
             return answer.clone();
         }
-        if answers.len() >= REMEMBERED {
+        if answers.len() >= MAX_CACHED {
             let oldest = answers.iter().min_by_key(|(_, (asked, _))| *asked).map(|(name, _)| name.clone());
             answers.remove(&oldest.unwrap_or_default());
         }
         // A task, so that a caller who gives up leaves no half-made answer to run out of time.
-        let addresses = tokio::spawn(timeout(DEADLINE, (self.look_up)(name.to_owned())));
+        let addresses = tokio::spawn(timeout(LOOKUP_TIMEOUT, (self.look_up)(name.to_owned())));
         let answer = addresses.map(|addresses| match addresses {
             Ok(Ok(addresses)) if addresses.iter().copied().any(is_private_address) => Resolved::Private,
             _ => Resolved::Public,
@@ -129,12 +129,12 @@ mod tests {
         let (dns, asked) = fake();
         tokio::join!(dns.resolve("silent"), dns.resolve("silent"));
         assert_eq!(asked.load(Ordering::SeqCst), 1);
-        tokio::time::advance(FRESH_FOR).await;
+        tokio::time::advance(CACHE_TTL).await;
         dns.resolve("silent").await;
         assert_eq!(asked.load(Ordering::SeqCst), 2);
-        for number in 0..REMEMBERED + 10 {
+        for number in 0..MAX_CACHED + 10 {
             dns.resolve(&number.to_string()).await;
         }
-        assert_eq!(dns.answers.lock().len(), REMEMBERED);
+        assert_eq!(dns.answers.lock().len(), MAX_CACHED);
     }
 }

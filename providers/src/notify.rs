@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 use crate::child;
 
 /// Enough for a slow webhook. Waiting for a turn counts, so notices cannot pile up.
-const DEADLINE: Duration = Duration::from_secs(15);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(15);
 /// An agent that opens gates in a loop must not fill the process table.
 static RUNNING: Semaphore = Semaphore::const_new(4);
 
@@ -73,11 +73,11 @@ async fn run(mut command: Command, input: &str) -> Result<(), String> {
         }
         child.wait().await
     };
-    match tokio::time::timeout(DEADLINE, run).await {
+    match tokio::time::timeout(COMMAND_TIMEOUT, run).await {
         Ok(Ok(status)) if status.success() => Ok(()),
         Ok(Ok(status)) => Err(status.to_string()),
         Ok(Err(error)) => Err(error.to_string()),
-        Err(_) => Err(format!("it did not finish in {} s", DEADLINE.as_secs())),
+        Err(_) => Err(format!("it did not finish in {} s", COMMAND_TIMEOUT.as_secs())),
     }
 }
 

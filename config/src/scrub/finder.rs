@@ -13,7 +13,7 @@ use secrecy::{ExposeSecret, SecretString};
 use super::escapes::Escapes;
 
 /// Deep enough for a form value inside a redirect's address inside JSON.
-const NESTED_ESCAPES: usize = 3;
+const MAX_ESCAPE_DEPTH: usize = 3;
 
 /// What is left of a secret that is nearly all escapes would turn up in innocent text.
 const MIN_UNESCAPED: usize = 3;
@@ -22,11 +22,11 @@ const MIN_UNESCAPED: usize = 3;
 const MAX_ESCAPE_GROWTH: usize = 64;
 
 /// A shorter piece of base64 or hex would turn up in innocent text.
-const SHORTEST_ENCODED: usize = 5;
+const MIN_ENCODED: usize = 5;
 
 /// A page's style can change the case of what it shows. Short secrets are often plain words, whose
 /// other cases would mask the page's own labels.
-const SHORTEST_RECASED: usize = 10;
+const MIN_RECASED: usize = 10;
 
 /// A page that is not in UTF-8 sends a form in its own encoding.
 static LEGACY_ENCODINGS: [&Encoding; 7] =
@@ -56,7 +56,7 @@ impl Finder {
         self.automaton.get_or_init(|| {
             let mut all: BTreeSet<_> = self.secrets.iter().flat_map(|it| forms(it.expose_secret())).collect();
             // A secret may itself hold what reads as an escape, and that is undone with the text's.
-            for _ in 0..NESTED_ESCAPES {
+            for _ in 0..MAX_ESCAPE_DEPTH {
                 let undone = all.iter().flat_map(|form| Escapes::ALL.map(|escapes| escapes.undo(form)));
                 let undone: Vec<_> = undone.flatten().filter(|form| form.len() >= MIN_UNESCAPED).collect();
                 all.extend(undone);
@@ -71,7 +71,7 @@ pub(super) fn find(finders: &[impl AsRef<Finder>], text: &str) -> Vec<Range<usiz
     if finders.is_empty() {
         return Vec::new();
     }
-    search(finders, text.as_bytes(), &[Escapes::ALL; NESTED_ESCAPES].concat())
+    search(finders, text.as_bytes(), &[Escapes::ALL; MAX_ESCAPE_DEPTH].concat())
 }
 
 /// Searches `text`, and then what each of `passes` in turn makes of it. A pass that finds no escape
@@ -119,8 +119,8 @@ fn forms(secret: &str) -> Vec<Vec<u8>> {
             forms.extend(ends.map(|end| encoded[start..end].to_owned()));
         }
     }
-    forms.retain(|form| form.len() >= SHORTEST_ENCODED);
-    if collapsed.len() >= SHORTEST_RECASED {
+    forms.retain(|form| form.len() >= MIN_ENCODED);
+    if collapsed.len() >= MIN_RECASED {
         forms.extend([collapsed.to_uppercase(), collapsed.to_lowercase()]);
     }
     forms.extend([secret.to_owned(), collapsed]);
@@ -129,6 +129,6 @@ fn forms(secret: &str) -> Vec<Vec<u8>> {
     // Read in the wrong encoding, it loses no more than its accents.
     let garbled = [String::from_utf8_lossy(&legacy[0]), WINDOWS_1252.decode(secret.as_bytes()).0];
     legacy.extend(garbled.map(|garbled| garbled.as_bytes().to_vec()));
-    legacy.retain(|form| form.len() >= SHORTEST_ENCODED);
+    legacy.retain(|form| form.len() >= MIN_ENCODED);
     forms.into_iter().map(String::into_bytes).chain(legacy).collect()
 }

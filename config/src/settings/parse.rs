@@ -7,7 +7,7 @@ use toml_edit::{Document, TableLike};
 
 use super::Settings;
 
-const MOST_PASSES: usize = 32;
+const MAX_PASSES: usize = 32;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SettingsError {
@@ -53,12 +53,12 @@ impl fmt::Display for SettingsError {
 impl std::error::Error for SettingsError {}
 
 /// Without a BOM, and with its keys and providers in lower case. Lines and comments stay as they are.
-pub(super) fn tidied(text: &str) -> String {
+pub(super) fn normalized(text: &str) -> String {
     /// Under these, a key is a name that the operator chose.
-    const OF_NAMES: [&str; 2] = ["projects", "models"];
+    const NAMED_TABLES: [&str; 2] = ["projects", "models"];
     fn fold(table: &dyn TableLike, owner: &str, text: &mut String) {
         for (key, item) in table.iter().filter_map(|(key, _)| table.get_key_value(key)) {
-            let is_name = OF_NAMES.contains(&owner);
+            let is_name = NAMED_TABLES.contains(&owner);
             let name = if is_name { String::new() } else { key.to_lowercase() };
             let spans = [key.span().filter(|_| !is_name), item.span().filter(|_| name == "provider")];
             spans.into_iter().flatten().for_each(|span| text[span].make_ascii_lowercase());
@@ -67,7 +67,7 @@ pub(super) fn tidied(text: &str) -> String {
     }
     let mut text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
     // A key that opens several tables, or several dotted keys, is found only where it first stands.
-    for _ in 0..MOST_PASSES {
+    for _ in 0..MAX_PASSES {
         let Ok(document) = Document::parse(text.clone()) else { break };
         fold(document.as_table(), "", &mut text);
         if text == document.raw() {
@@ -81,7 +81,7 @@ impl FromStr for Settings {
     type Err = SettingsError;
 
     fn from_str(text: &str) -> Result<Self, SettingsError> {
-        let text = &tidied(text);
+        let text = &normalized(text);
         // A file is empty halfway through many editors' saves. Reading that as "all defaults"
         // would turn switches on that the operator has turned off.
         if text.trim().is_empty() {

@@ -5,17 +5,17 @@ use std::fmt;
 use serde::de::{self, Deserialize, Deserializer, Unexpected, Visitor};
 use url::Url;
 
-struct Within<const LEAST: i64, const MOST: i64>;
+struct Within<const MIN: i64, const MAX: i64>;
 
-impl<const LEAST: i64, const MOST: i64> Visitor<'_> for Within<LEAST, MOST> {
+impl<const MIN: i64, const MAX: i64> Visitor<'_> for Within<MIN, MAX> {
     type Value = i64;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "a whole number from {LEAST} to {MOST}")
+        write!(f, "a whole number from {MIN} to {MAX}")
     }
 
     fn visit_i64<E: de::Error>(self, number: i64) -> Result<i64, E> {
-        if (LEAST..=MOST).contains(&number) {
+        if (MIN..=MAX).contains(&number) {
             Ok(number)
         } else {
             Err(E::invalid_value(Unexpected::Signed(number), &self))
@@ -27,22 +27,20 @@ impl<const LEAST: i64, const MOST: i64> Visitor<'_> for Within<LEAST, MOST> {
     }
 }
 
-pub(super) fn within<'de, D, T, const LEAST: i64, const MOST: i64>(input: D) -> Result<T, D::Error>
+pub(super) fn within<'de, D, T, const MIN: i64, const MAX: i64>(input: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
     T: TryFrom<i64, Error: fmt::Display>,
 {
-    T::try_from(input.deserialize_i64(Within::<LEAST, MOST>)?).map_err(de::Error::custom)
+    T::try_from(input.deserialize_i64(Within::<MIN, MAX>)?).map_err(de::Error::custom)
 }
 
-pub(super) fn some_within<'de, D, T, const LEAST: i64, const MOST: i64>(
-    input: D,
-) -> Result<Option<T>, D::Error>
+pub(super) fn some_within<'de, D, T, const MIN: i64, const MAX: i64>(input: D) -> Result<Option<T>, D::Error>
 where
     D: Deserializer<'de>,
     T: TryFrom<i64, Error: fmt::Display>,
 {
-    within::<D, T, LEAST, MOST>(input).map(Some)
+    within::<D, T, MIN, MAX>(input).map(Some)
 }
 
 pub(super) fn proxy<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {

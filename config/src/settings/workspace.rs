@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use super::values::duration;
 
 /// Leaves a call time to clear up and reply within its own limit.
-const LONGEST: Duration = Duration::from_secs(40);
+const MAX_TIMEOUT: Duration = Duration::from_secs(40);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -25,5 +25,7 @@ impl Default for TimeLimit {
 fn within_a_call<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
     let rule =
         || de::Error::custom("expected more than 0s and at most 40s, since every call ends within 50s");
-    Some(duration::deserialize(input)?).filter(|time| !time.is_zero() && *time <= LONGEST).ok_or_else(rule)
+    Some(duration::deserialize(input)?)
+        .filter(|time| !time.is_zero() && *time <= MAX_TIMEOUT)
+        .ok_or_else(rule)
 }

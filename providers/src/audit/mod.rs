@@ -28,9 +28,9 @@ use crate::blocking;
 use crate::nats::AuditStream;
 
 /// Seconds of the busiest daemon's calls. Past it the disk is stuck, and calls must not be.
-const QUEUE: usize = 8192;
-const DEADLINE: Duration = Duration::from_secs(10);
-const LONGEST_FIELD: usize = 500;
+const QUEUE_CAPACITY: usize = 8192;
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_FIELD_BYTES: usize = 500;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -129,7 +129,7 @@ impl Audit {
 
     /// In a cluster each line also goes to the `shared` log, which is the one that is searched.
     pub fn sharing(folder: PathBuf, scrubber: Scrubber, shared: Option<AuditStream>) -> Self {
-        let (jobs, queue) = mpsc::channel(QUEUE);
+        let (jobs, queue) = mpsc::channel(QUEUE_CAPACITY);
         let lost = Arc::new(AtomicU64::new(0));
         let segments = Segments::new(folder.clone());
         let worker = Worker {
@@ -165,7 +165,7 @@ impl Audit {
     /// Erases what the present limits would not keep, also of the records from before they were lowered.
     pub async fn prune(&self) {
         self.shared.iter().for_each(AuditStream::prune);
-        drop(tokio::time::timeout(DEADLINE, self.jobs.send(Job::Prune)).await);
+        drop(tokio::time::timeout(FLUSH_TIMEOUT, self.jobs.send(Job::Prune)).await);
         self.flush().await;
     }
 
@@ -173,7 +173,7 @@ impl Audit {
     pub async fn flush(&self) {
         let (done, flushed) = oneshot::channel();
         let exchange = async { self.jobs.send(Job::Flush(done)).await.is_ok() && flushed.await.is_ok() };
-        if tokio::time::timeout(DEADLINE, exchange).await != Ok(true) {
+        if tokio::time::timeout(FLUSH_TIMEOUT, exchange).await != Ok(true) {
             tracing::error!("the audit log is not being written");
         }
         if let Some(shared) = &self.shared {
@@ -261,7 +261,7 @@ impl Worker {
 
     fn cleaned(&self, time: SystemTime, entry: Entry) -> Entry {
         let scrubber = self.scrubber.scoped(entry.url.as_deref().and_then(Origin::of_address));
-        let clean = |text: &str| scrubber.excerpt(text, LONGEST_FIELD);
+        let clean = |text: &str| scrubber.excerpt(text, MAX_FIELD_BYTES);
         let without_queries = |text: &str| {
             let shorten = |word: &str| {
                 if word.contains("://") { word.split(['?', '#']).next().unwrap_or(word) } else { word }
@@ -270,9 +270,9 @@ impl Worker {
             clean(&scrubber.scrub(text).split(' ').map(shorten).collect::<Vec<_>>().join(" "))
         };
         Entry {
-            time: stamp(time),
+            time: timestamp(time),
             what: clean(&entry.what),
-            url: entry.url.as_deref().map(|address| clean(&place(&scrubber.scrub(address)))),
+            url: entry.url.as_deref().map(|address| clean(&without_query(&scrubber.scrub(address)))),
             subject: entry.subject.as_deref().map(without_queries),
             note: entry.note.as_deref().map(clean),
             ..entry
@@ -281,7 +281,7 @@ impl Worker {
 }
 
 /// An address without the parts that carry what was typed.
-fn place(address: &str) -> String {
+fn without_query(address: &str) -> String {
     match url::Url::parse(address) {
         Ok(url) if url.origin().is_tuple() => format!("{}{}", url.origin().ascii_serialization(), url.path()),
         Ok(url) => format!("{}:", url.scheme()),
@@ -290,7 +290,7 @@ fn place(address: &str) -> String {
 }
 
 /// These sort as text in the order of time.
-fn stamp(time: SystemTime) -> String {
+fn timestamp(time: SystemTime) -> String {
     humantime::format_rfc3339_millis(time.max(SystemTime::UNIX_EPOCH)).to_string()
 }
 
@@ -299,12 +299,12 @@ impl Query {
         SystemTime::now().checked_sub(Duration::from_secs(self.within_seconds?))
     }
 
-    fn most(&self) -> usize {
+    fn max_results(&self) -> usize {
         self.limit.unwrap_or(usize::MAX).min(Audit::MAX_RESULTS)
     }
 
     fn test(&self) -> impl Fn(&Entry) -> bool {
-        let since = self.since().map(stamp).unwrap_or_default();
+        let since = self.since().map(timestamp).unwrap_or_default();
         move |entry| {
             entry.time >= since
                 && self.event.is_none_or(|event| event == entry.event)
@@ -323,7 +323,7 @@ impl Query {
 
 async fn find_shared(shared: &AuditStream, query: &Query) -> io::Result<Vec<Entry>> {
     /// Within what the command line waits for an answer.
-    const LONGEST_SEARCH: Duration = Duration::from_secs(40);
+    const SEARCH_TIMEOUT: Duration = Duration::from_secs(40);
     /// Each node's batches are in order, but not those of different nodes.
     const OVERLAP: usize = 32;
     let (meets, mut found, mut spare) = (query.test(), Vec::new(), OVERLAP);
@@ -331,18 +331,18 @@ async fn find_shared(shared: &AuditStream, query: &Query) -> io::Result<Vec<Entr
         let entries =
             lines.split(|&byte| byte == b'\n').rev().filter_map(|line| serde_json::from_slice(line).ok());
         found.extend(entries.filter(&meets));
-        spare -= usize::from(found.len() >= query.most());
+        spare -= usize::from(found.len() >= query.max_results());
         spare > 0
     });
     let too_long = |_| io::Error::other("the search takes too long; narrow it with --since");
-    tokio::time::timeout(LONGEST_SEARCH, reading).await.map_err(too_long)?.map_err(io::Error::other)?;
+    tokio::time::timeout(SEARCH_TIMEOUT, reading).await.map_err(too_long)?.map_err(io::Error::other)?;
     found.reverse();
     found.sort_by(|a: &Entry, b| a.time.cmp(&b.time));
-    Ok(found.split_off(found.len().saturating_sub(query.most())))
+    Ok(found.split_off(found.len().saturating_sub(query.max_results())))
 }
 
 fn find(folder: &Path, query: &Query) -> io::Result<Vec<Entry>> {
-    let (meets, limit) = (query.test(), query.most());
+    let (meets, limit) = (query.test(), query.max_results());
     let mut found = VecDeque::new();
     for (_, path) in segments::numbered(folder).into_iter().rev() {
         let room = limit - found.len();

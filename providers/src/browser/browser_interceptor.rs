@@ -19,15 +19,15 @@ use tokio::time::Instant;
 use super::cdp::{Event, Session};
 
 /// A write that slipped away just before it was refused arrives here within this.
-const LONGEST_ESCAPE: Duration = Duration::from_secs(10);
+const ESCAPE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct BrowserInterceptor {
     session: Session,
     /// Those that a page has paused and not sent on, by the network id that both sessions know.
-    writes: Mutex<HashMap<String, Fate>>,
+    writes: Mutex<HashMap<String, WriteState>>,
 }
 
-enum Fate {
+enum WriteState {
     /// With the id under which it waits here, once it has slipped away from its page.
     Undecided(Option<String>),
     Refused(Instant),
@@ -35,7 +35,7 @@ enum Fate {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Arrived {
+struct RequestPaused {
     request_id: String,
     network_id: Option<String>,
 }
@@ -50,11 +50,11 @@ impl BrowserInterceptor {
     }
 
     pub fn on_paused(&self, event: Event<'_>) {
-        let Some(Arrived { request_id, network_id }) = event.read() else { return };
+        let Some(RequestPaused { request_id, network_id }) = event.read() else { return };
         let mut writes = self.writes.lock();
         match network_id.and_then(|write| writes.get_mut(&write)) {
-            Some(Fate::Undecided(waiting)) => *waiting = Some(request_id),
-            Some(Fate::Refused(_)) => self.fail(request_id),
+            Some(WriteState::Undecided(waiting)) => *waiting = Some(request_id),
+            Some(WriteState::Refused(_)) => self.fail(request_id),
             None => self.session.post(ContinueRequestParams::new(request_id)),
         }
     }
@@ -64,22 +64,24 @@ impl BrowserInterceptor {
     }
 
     fn pass(&self, write: &str) {
-        if let Some(Fate::Undecided(Some(waiting))) = self.writes.lock().remove(write) {
+        if let Some(WriteState::Undecided(Some(waiting))) = self.writes.lock().remove(write) {
             self.session.post(ContinueRequestParams::new(waiting));
         }
     }
 
     fn refuse(&self, write: String) {
         let mut writes = self.writes.lock();
-        writes.retain(|_, fate| !matches!(fate, Fate::Refused(at) if at.elapsed() > LONGEST_ESCAPE));
-        if let Some(Fate::Undecided(Some(waiting))) = writes.insert(write, Fate::Refused(Instant::now())) {
+        writes.retain(|_, fate| !matches!(fate, WriteState::Refused(at) if at.elapsed() > ESCAPE_TIMEOUT));
+        if let Some(WriteState::Undecided(Some(waiting))) =
+            writes.insert(write, WriteState::Refused(Instant::now()))
+        {
             self.fail(waiting);
         }
     }
 }
 
 /// A request that a page's session has paused. Dropping it refuses the request.
-pub(super) struct Paused {
+pub(super) struct PausedRequest {
     session: Session,
     /// `None` once it has been sent on.
     id: Option<String>,
@@ -87,23 +89,23 @@ pub(super) struct Paused {
     write: Option<(Arc<BrowserInterceptor>, String)>,
 }
 
-impl Paused {
+impl PausedRequest {
     pub fn new(
         session: &Session,
         id: String,
         refusal: ErrorReason,
         write: Option<(&Arc<BrowserInterceptor>, String)>,
     ) -> Self {
-        let write = write.map(|(backstop, write)| {
-            backstop.writes.lock().insert(write.clone(), Fate::Undecided(None));
-            (backstop.clone(), write)
+        let write = write.map(|(write_interceptor, write)| {
+            write_interceptor.writes.lock().insert(write.clone(), WriteState::Undecided(None));
+            (write_interceptor.clone(), write)
         });
         Self { session: session.clone(), id: Some(id), refusal, write }
     }
 
-    pub fn send_on(mut self, intercept_response: Option<bool>) {
-        if let Some((backstop, write)) = self.write.take() {
-            backstop.pass(&write);
+    pub fn continue_request(mut self, intercept_response: Option<bool>) {
+        if let Some((write_interceptor, write)) = self.write.take() {
+            write_interceptor.pass(&write);
         }
         if let Some(id) = self.id.take() {
             self.session.post(ContinueRequestParams { intercept_response, ..ContinueRequestParams::new(id) });
@@ -111,10 +113,10 @@ impl Paused {
     }
 }
 
-impl Drop for Paused {
+impl Drop for PausedRequest {
     fn drop(&mut self) {
-        if let Some((backstop, write)) = self.write.take() {
-            backstop.refuse(write);
+        if let Some((write_interceptor, write)) = self.write.take() {
+            write_interceptor.refuse(write);
         }
         if let Some(id) = self.id.take() {
             self.session.post(FailRequestParams::new(id, self.refusal.clone()));

@@ -22,19 +22,19 @@ use super::popups::PopupGuard;
 use super::{LaunchOptions, PageError, PageLoss, locate, watchdog};
 
 /// A first start from a cold disk on a busy machine.
-const LONGEST_START: Duration = Duration::from_secs(30);
+const LAUNCH_TIMEOUT: Duration = Duration::from_secs(30);
 /// The browser's own process runs no page's code, so one that is silent for this long has frozen.
-const LONGEST_SILENCE: Duration = Duration::from_secs(8);
+const FREEZE_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// After a page has been silent for seconds, the browser gets this much more to show that it lives.
-const LONGEST_PULSE: Duration = Duration::from_millis(1500);
+const LIVENESS_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub struct Chromium {
     pub(super) session: Session,
     /// `None` for a person's own browser.
     process: Option<Process>,
     pub(super) targets: Mutex<Targets>,
-    pub(super) backstop: OnceLock<Arc<BrowserInterceptor>>,
+    pub(super) write_interceptor: OnceLock<Arc<BrowserInterceptor>>,
 }
 
 #[derive(Default)]
@@ -60,28 +60,32 @@ impl Chromium {
             let why = text::excerpt(why, 600);
             ErrorCode::Unsupported.because(format!("{} did not start: {why} {advice}", executable.display()))
         };
-        let Launched { process, commands, messages, complaints } =
+        let Launched { process, commands, messages, stderr_tail } =
             launch(&executable, options).map_err(|error| failed(&error.to_string()))?;
-        let browser = Self::speaking(Connection::over(messages, commands), Some(process));
+        let browser = Self::with_session(Connection::over(messages, commands), Some(process));
         watchdog::start(&browser);
         // No page is told of these workers, which can set cookies.
         let workers = json!([{ "type": "shared_worker" }, { "type": "service_worker" }]);
         browser
             .session
             .post_named("Target.setDiscoverTargets", &json!({ "discover": true, "filter": workers }));
-        match timeout(LONGEST_START, browser.session.send(auto_attach(&["page"]))).await {
+        match timeout(LAUNCH_TIMEOUT, browser.session.send(auto_attach(&["page"]))).await {
             Ok(Ok(_)) => Ok(browser),
             Ok(Err(_)) => {
                 browser.kill();
-                Err(failed(&complaints.await.unwrap_or_default()))
+                Err(failed(&stderr_tail.await.unwrap_or_default()))
             }
-            Err(_) => Err(failed(&format!("it gave no answer in {LONGEST_START:?}."))),
+            Err(_) => Err(failed(&format!("it gave no answer in {LAUNCH_TIMEOUT:?}."))),
         }
     }
 
-    pub(super) fn speaking(session: Session, process: Option<Process>) -> Arc<Self> {
-        let browser =
-            Arc::new(Self { session, process, targets: Mutex::default(), backstop: OnceLock::new() });
+    pub(super) fn with_session(session: Session, process: Option<Process>) -> Arc<Self> {
+        let browser = Arc::new(Self {
+            session,
+            process,
+            targets: Mutex::default(),
+            write_interceptor: OnceLock::new(),
+        });
         browser.session.attach("", Arc::downgrade(&browser) as Weak<dyn Listener>);
         let (exited, weak) = (browser.exited(), Arc::downgrade(&browser));
         tokio::spawn(async move {
@@ -95,15 +99,15 @@ impl Chromium {
     }
 
     pub async fn version(&self) -> Result<String, PageError> {
-        Ok(self.patiently(self.session.send(GetVersionParams {})).await?.product)
+        Ok(self.or_kill_if_frozen(self.session.send(GetVersionParams {})).await?.product)
     }
 
     /// Awaits an answer from the browser's own process, and kills the process if it has frozen.
-    pub(super) async fn patiently<T>(
+    pub(super) async fn or_kill_if_frozen<T>(
         &self,
         answer: impl Future<Output = Result<T, PageError>>,
     ) -> Result<T, PageError> {
-        timeout(LONGEST_SILENCE, answer).await.unwrap_or_else(|_| {
+        timeout(FREEZE_TIMEOUT, answer).await.unwrap_or_else(|_| {
             tracing::warn!("a browser has frozen and is being replaced");
             self.kill();
             Err(PageError::Lost(PageLoss::BrowserGone))
@@ -111,8 +115,8 @@ impl Chromium {
     }
 
     /// Tells a frozen browser from a page that has hung, and kills the former.
-    pub(super) async fn check_pulse(&self) {
-        if timeout(LONGEST_PULSE, self.session.send(GetVersionParams {})).await.is_err() {
+    pub(super) async fn check_liveness(&self) {
+        if timeout(LIVENESS_TIMEOUT, self.session.send(GetVersionParams {})).await.is_err() {
             tracing::warn!("a browser has frozen and is being replaced");
             self.kill();
         }
@@ -120,9 +124,9 @@ impl Chromium {
 
     /// It slows every page a little, so it waits for the first whose writes can be held. In a
     /// person's browser it would take in their own tabs' requests too.
-    pub(super) fn start_backstop(&self) {
+    pub(super) fn start_interceptor(&self) {
         if self.process.is_some() {
-            self.backstop.get_or_init(|| BrowserInterceptor::start(self.session.clone()));
+            self.write_interceptor.get_or_init(|| BrowserInterceptor::start(self.session.clone()));
         }
     }
 
@@ -205,14 +209,16 @@ impl Drop for Chromium {
 impl Listener for Chromium {
     fn event(self: Arc<Self>, session: &Session, event: Event<'_>) {
         match event.method {
-            "Fetch.requestPaused" if self.process.is_some() => {
-                self.backstop.get().into_iter().for_each(|backstop| backstop.on_paused(event))
-            }
+            "Fetch.requestPaused" if self.process.is_some() => self
+                .write_interceptor
+                .get()
+                .into_iter()
+                .for_each(|write_interceptor| write_interceptor.on_paused(event)),
             "Target.targetCreated" if self.process.is_some() => {
                 let Some(Discovered { target_info }) = event.read() else { return };
                 self.pages().iter().for_each(|page| page.on_worker(&target_info));
             }
-            "Target.targetCreated" | "Fetch.requestPaused" => drop(self.on_foreign(event)),
+            "Target.targetCreated" | "Fetch.requestPaused" => drop(self.on_user_tab_event(event)),
             "Target.attachedToTarget" if self.process.is_some() => {
                 event.read().into_iter().for_each(|attached| self.on_attached(attached))
             }

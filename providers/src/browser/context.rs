@@ -16,7 +16,7 @@ use serde_json::value::RawValue;
 use tabherd_config::{ErrorCode, Viewport};
 
 use super::chromium::BLANK;
-use super::page::{FirstDocument, Shared, Tenure};
+use super::page::{FirstDocument, Ownership, Shared};
 use super::state::Cookie;
 use super::{ChangeLog, Chromium, Page, PageError, PageLoss, RequestInterceptor};
 
@@ -30,7 +30,8 @@ pub struct BrowserContext {
 
 impl BrowserContext {
     pub async fn new(browser: Arc<Chromium>) -> Result<Arc<Self>, PageError> {
-        let created = browser.patiently(browser.session.send(CreateBrowserContextParams::default())).await?;
+        let created =
+            browser.or_kill_if_frozen(browser.session.send(CreateBrowserContextParams::default())).await?;
         let id = Some(created.browser_context_id);
         browser.session.post(SetDownloadBehaviorParams {
             browser_context_id: id.clone(),
@@ -82,7 +83,7 @@ impl BrowserContext {
             };
             let id = context.id.clone().map(String::from).unwrap_or_default();
             browser.targets.lock().creating.push(id.clone());
-            let created = browser.patiently(browser.session.send(create)).await;
+            let created = browser.or_kill_if_frozen(browser.session.send(create)).await;
             {
                 let creating = &mut browser.targets.lock().creating;
                 creating.iter().position(|other| *other == id).map(|at| creating.swap_remove(at));
@@ -96,7 +97,7 @@ impl BrowserContext {
                 &session,
                 interceptor,
                 viewport,
-                Tenure::Own,
+                Ownership::Own,
                 FirstDocument::PassedThrough,
             ))
         });
@@ -107,13 +108,13 @@ impl BrowserContext {
 
     pub async fn cookies(&self) -> Result<Vec<Cookie>, PageError> {
         #[derive(Deserialize)]
-        struct Jar {
+        struct Cookies {
             cookies: Vec<Cookie>,
         }
         let get = GetCookiesParams { browser_context_id: self.id.clone() };
-        let json: Box<RawValue> = self.browser.patiently(self.browser.session.send_for(get)).await?;
+        let json: Box<RawValue> = self.browser.or_kill_if_frozen(self.browser.session.send_for(get)).await?;
         crate::blocking(move || {
-            let Jar { mut cookies } = serde_json::from_str(json.get()).map_err(|_| {
+            let Cookies { mut cookies } = serde_json::from_str(json.get()).map_err(|_| {
                 ErrorCode::Unsupported.because("The browser's cookies have an unknown shape.")
             })?;
             cookies.sort_by(|a, b| (&a.domain, &a.path, &a.name).cmp(&(&b.domain, &b.path, &b.name)));
@@ -125,8 +126,9 @@ impl BrowserContext {
     pub async fn set_cookies(&self, cookies: &[Cookie]) -> Result<(), PageError> {
         let set = |cookies: &[Cookie]| {
             let params = json!({ "cookies": cookies, "browserContextId": self.id });
-            self.browser
-                .patiently(self.browser.session.send_named::<IgnoredAny>("Storage.setCookies", &params))
+            self.browser.or_kill_if_frozen(
+                self.browser.session.send_named::<IgnoredAny>("Storage.setCookies", &params),
+            )
         };
         if cookies.is_empty() || !matches!(set(cookies).await, Err(PageError::Refused(_))) {
             return if self.browser.has_exited() {

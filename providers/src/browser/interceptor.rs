@@ -23,7 +23,7 @@ pub struct Request {
     pub kind: RequestKind,
     /// `None` if it has one that cannot be seen: a file, a stream, or a huge one.
     pub body: Option<String>,
-    /// Which of the tab's documents was showing, as [`Location`](super::Place) counts them.
+    /// Which of the tab's documents was showing, as [`Location`](super::Location) counts them.
     pub document: u64,
     /// That document has had input, so the request need not be the page's own idea.
     pub after_input: bool,

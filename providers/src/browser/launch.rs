@@ -98,7 +98,7 @@ const ENABLED_FEATURES: &[&str] = &[
 
 /// Waits for its stdin to close, which it does if the daemon is killed, and until then keeps the
 /// browser's pipe open. Left to itself a frozen browser would never exit, and its folder would stay.
-const UNDERTAKER: &str = r#"read -r _; kill -s KILL -- "-$1"; rm -rf -- "$2" || rm -rf -- "$2""#;
+const REAPER: &str = r#"read -r _; kill -s KILL -- "-$1"; rm -rf -- "$2" || rm -rf -- "$2""#;
 
 impl LaunchOptions {
     fn flags(&self, folder: &Path) -> Vec<String> {
@@ -141,13 +141,13 @@ pub(super) struct Process {
     pub group: Pid,
     pub folder: TempDir,
     /// `None` once it has ended.
-    undertaker: Mutex<Option<Child>>,
+    reaper: Mutex<Option<Child>>,
 }
 
 impl Process {
     pub fn end(&self) {
         // Only once: later on, the group's number may be another process's.
-        let Some(mut undertaker) = self.undertaker.lock().take() else { return };
+        let Some(mut reaper) = self.reaper.lock().take() else { return };
         let _already_gone = kill_process_group(self.group, Signal::KILL);
         // A helper may write one more file before the signal reaches it.
         for _ in 0..5 {
@@ -156,7 +156,7 @@ impl Process {
                 _ => break,
             }
         }
-        let _already_gone = undertaker.start_kill();
+        let _already_gone = reaper.start_kill();
     }
 }
 
@@ -171,7 +171,7 @@ pub(super) struct Launched {
     pub commands: pipe::Sender,
     pub messages: pipe::Receiver,
     /// The last of what it wrote to stderr, once it has exited.
-    pub complaints: JoinHandle<String>,
+    pub stderr_tail: JoinHandle<String>,
 }
 
 pub(super) fn launch(executable: &Path, options: &LaunchOptions) -> io::Result<Launched> {
@@ -194,8 +194,8 @@ pub(super) fn launch(executable: &Path, options: &LaunchOptions) -> io::Result<L
     let mut child = command.spawn()?;
     let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
     let group = group.ok_or_else(|| io::Error::other("it exited at once"))?;
-    let undertaker = Command::from(crate::child::command("/bin/sh"))
-        .args(["-c", UNDERTAKER, "sh", &group.as_raw_nonzero().to_string()])
+    let reaper = Command::from(crate::child::command("/bin/sh"))
+        .args(["-c", REAPER, "sh", &group.as_raw_nonzero().to_string()])
         .arg(folder.path())
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
@@ -209,12 +209,12 @@ pub(super) fn launch(executable: &Path, options: &LaunchOptions) -> io::Result<L
         .map_err(io::Error::other)?
         .spawn()?;
     let stderr = child.stderr.take();
-    let complaints = tokio::spawn(async move { tokio::join!(last_lines(stderr), child.wait()).0 });
+    let stderr_tail = tokio::spawn(async move { tokio::join!(last_lines(stderr), child.wait()).0 });
     Ok(Launched {
-        process: Process { group, folder, undertaker: Mutex::new(Some(undertaker)) },
+        process: Process { group, folder, reaper: Mutex::new(Some(reaper)) },
         commands: pipe::Sender::from_owned_fd(commands.into())?,
         messages: pipe::Receiver::from_owned_fd(messages.into())?,
-        complaints,
+        stderr_tail,
     })
 }
 

@@ -15,15 +15,15 @@ use tokio::process::Command;
 
 /// The hidden command of the `tabherd` binary that runs [`extract`].
 pub const COMMAND: &str = "pdf-text";
-pub(super) const LARGEST_FILE: u64 = 32 << 20;
-const LARGEST_TEXT: u64 = 8 << 20;
-const LONGEST_PARSE: Duration = Duration::from_secs(15);
+pub(super) const MAX_FILE_BYTES: u64 = 32 << 20;
+const MAX_TEXT_BYTES: u64 = 8 << 20;
+const PARSE_TIMEOUT: Duration = Duration::from_secs(15);
 const PAGE_BREAK: char = '\u{c}';
 /// Follows what could be read of a page that the parser failed on.
 const PAGE_FAILED: char = '\0';
 
 /// Why there is no file to parse.
-pub(super) enum Unfetched {
+pub(super) enum FetchError {
     TooLarge,
     Failed,
 }
@@ -74,21 +74,23 @@ async fn parse(file: Vec<u8>, output: &mut Vec<u8>) -> io::Result<()> {
         .kill_on_drop(true);
     let mut parser = command.spawn()?;
     parser.stdin.take().expect("it was piped").write_all(&file).await?;
-    let mut stdout = parser.stdout.take().expect("it was piped").take(LARGEST_TEXT);
+    let mut stdout = parser.stdout.take().expect("it was piped").take(MAX_TEXT_BYTES);
     while stdout.read_buf(output).await? > 0 {}
     Ok(())
 }
 
-pub(super) async fn as_html(name: &str, file: Result<Vec<u8>, Unfetched>) -> String {
+pub(super) async fn as_html(name: &str, file: Result<Vec<u8>, FetchError>) -> String {
     let unread = |why: &str| head(name, "PDF") + &format!("<p>This PDF was not read: {}.", escape(why));
     let file = match file {
-        Ok(file) if file.len() as u64 <= LARGEST_FILE => file,
-        Ok(_) | Err(Unfetched::TooLarge) => return unread(&format!("it is over {} MiB", LARGEST_FILE >> 20)),
-        Err(Unfetched::Failed) => return unread("its download failed or took too long"),
+        Ok(file) if file.len() as u64 <= MAX_FILE_BYTES => file,
+        Ok(_) | Err(FetchError::TooLarge) => {
+            return unread(&format!("it is over {} MiB", MAX_FILE_BYTES >> 20));
+        }
+        Err(FetchError::Failed) => return unread("its download failed or took too long"),
     };
     let mut output = Vec::new();
-    let limit = match tokio::time::timeout(LONGEST_PARSE, parse(file, &mut output)).await {
-        Ok(Ok(())) => (output.len() as u64 == LARGEST_TEXT).then_some(Limit::Text),
+    let limit = match tokio::time::timeout(PARSE_TIMEOUT, parse(file, &mut output)).await {
+        Ok(Ok(())) => (output.len() as u64 == MAX_TEXT_BYTES).then_some(Limit::Text),
         Ok(Err(error)) => return unread(&format!("the program that reads it failed ({error})")),
         Err(_) => Some(Limit::Time),
     };
@@ -108,8 +110,8 @@ fn render(name: &str, output: &str, limit: Option<Limit>) -> String {
     let (count, text) = output.split_once(PAGE_BREAK).unwrap_or_default();
     let (count, whole) = (count.parse::<usize>().ok(), text.matches(PAGE_BREAK).count());
     let cause = match limit {
-        Some(Limit::Text) => format!("it has over {} MiB of text", LARGEST_TEXT >> 20),
-        Some(Limit::Time) => format!("reading it took too long (over {} s)", LONGEST_PARSE.as_secs()),
+        Some(Limit::Text) => format!("it has over {} MiB of text", MAX_TEXT_BYTES >> 20),
+        Some(Limit::Time) => format!("reading it took too long (over {} s)", PARSE_TIMEOUT.as_secs()),
         None => "the next page could not be parsed".to_owned(),
     };
     let note = match count {

@@ -20,8 +20,8 @@ use super::cdp::Event;
 use super::page::TargetInfo;
 
 /// The browser's popup blocker takes over 5 s after the last input.
-const AFTER_INPUT: Duration = Duration::from_secs(7);
-const MOST_REMEMBERED: usize = 64;
+const GUARD_DURATION: Duration = Duration::from_secs(7);
+const MAX_REFUSED: usize = 64;
 
 #[derive(Default)]
 pub(super) struct PopupGuard {
@@ -31,7 +31,7 @@ pub(super) struct PopupGuard {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Foreign {
+struct UserTabEvent {
     target_info: Option<TargetInfo>,
     request_id: String,
     frame_id: String,
@@ -40,7 +40,7 @@ struct Foreign {
 impl Chromium {
     /// Call it before each input.
     pub(super) fn guard_against_popups(self: &Arc<Self>) {
-        if self.targets.lock().popups.until.replace(Instant::now() + AFTER_INPUT).is_some() {
+        if self.targets.lock().popups.until.replace(Instant::now() + GUARD_DURATION).is_some() {
             return;
         }
         let documents =
@@ -63,8 +63,8 @@ impl Chromium {
         });
     }
 
-    pub(super) fn on_foreign(&self, event: Event<'_>) -> Option<()> {
-        let Foreign { target_info, request_id, frame_id } = event.read()?;
+    pub(super) fn on_user_tab_event(&self, event: Event<'_>) -> Option<()> {
+        let UserTabEvent { target_info, request_id, frame_id } = event.read()?;
         let Some(popup) = target_info else {
             // A tab's main frame has the tab's id.
             match self.targets.lock().popups.refused.contains(&frame_id) {
@@ -77,7 +77,7 @@ impl Chromium {
             self.session.post(CloseTargetParams::new(popup.target_id.clone()));
             let refused = &mut self.targets.lock().popups.refused;
             refused.push_front(popup.target_id);
-            refused.truncate(MOST_REMEMBERED);
+            refused.truncate(MAX_REFUSED);
         }
         Some(())
     }

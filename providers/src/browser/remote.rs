@@ -19,14 +19,14 @@ use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use url::Url;
 
-use super::cdp::{Connection, LARGEST_MESSAGE, next_message};
+use super::cdp::{Connection, MAX_MESSAGE_BYTES, next_message};
 use super::chromium::BLANK;
-use super::page::{FirstDocument, Tenure};
+use super::page::{FirstDocument, Ownership};
 use super::{BrowserContext, Chromium, Page, PageError, RequestInterceptor};
 use crate::http::root_cause;
 
 /// Chrome may be asking its user whether to let us in.
-const LONGEST_CONNECT: Duration = Duration::from_secs(20);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// One of the person's own tabs.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -47,7 +47,7 @@ impl UserTab {
 
 impl Chromium {
     pub async fn connect(address: &DebugAddress) -> Result<Arc<Self>, ToolError> {
-        let socket = tokio::time::timeout(LONGEST_CONNECT, open_socket(address)).await;
+        let socket = tokio::time::timeout(CONNECT_TIMEOUT, open_socket(address)).await;
         let socket = socket.unwrap_or_else(|_| Err("it gave no answer".to_owned())).map_err(|why| {
             let advice = "Start Chrome or Edge with --remote-debugging-port and a --user-data-dir of its own";
             ErrorCode::NavigationFailed
@@ -56,7 +56,7 @@ impl Chromium {
         let (ours, theirs) = tokio::io::duplex(1 << 16);
         tokio::spawn(relay(socket, theirs));
         let (messages, commands) = tokio::io::split(ours);
-        let browser = Self::speaking(Connection::over(messages, commands), None);
+        let browser = Self::with_session(Connection::over(messages, commands), None);
         browser.session.post(SetDiscoverTargetsParams::new(true));
         Ok(browser)
     }
@@ -96,7 +96,7 @@ async fn open_socket(address: &DebugAddress) -> Result<WebSocketStream<Upgraded>
     if response.status() != StatusCode::SWITCHING_PROTOCOLS {
         return Err(format!("it answered {}", response.status()));
     }
-    let largest = Some(LARGEST_MESSAGE as usize);
+    let largest = Some(MAX_MESSAGE_BYTES as usize);
     let config = WebSocketConfig::default().max_frame_size(largest).max_message_size(largest);
     Ok(WebSocketStream::from_raw_socket(
         response.upgrade().await.map_err(root_cause)?,
@@ -135,8 +135,8 @@ impl BrowserContext {
         viewport: Viewport,
     ) -> Result<Page, PageError> {
         let create = CreateTargetParams { background: Some(true), ..CreateTargetParams::new(BLANK) };
-        let created = self.browser.patiently(self.browser.session.send(create)).await?;
-        self.enter(created.target_id.into(), Tenure::Visiting, interceptor, viewport).await
+        let created = self.browser.or_kill_if_frozen(self.browser.session.send(create)).await?;
+        self.enter(created.target_id.into(), Ownership::Guest, interceptor, viewport).await
     }
 
     /// The web pages that the person has open, and no agent on this connection has.
@@ -147,7 +147,7 @@ impl BrowserContext {
             target_infos: Vec<UserTab>,
         }
         let list = self.browser.session.send_for(GetTargetsParams::default());
-        let Listed { target_infos: mut tabs } = self.browser.patiently(list).await?;
+        let Listed { target_infos: mut tabs } = self.browser.or_kill_if_frozen(list).await?;
         let ours = self.browser.targets.lock();
         tabs.retain(|tab| {
             tab.kind == "page" && tab.url.starts_with("http") && !ours.pages.contains_key(&tab.target_id)
@@ -161,26 +161,26 @@ impl BrowserContext {
         tab: &UserTab,
         interceptor: Arc<dyn RequestInterceptor>,
     ) -> Result<Page, PageError> {
-        self.enter(tab.target_id.clone(), Tenure::Borrowed, interceptor, Viewport::LARGE).await
+        self.enter(tab.target_id.clone(), Ownership::Borrowed, interceptor, Viewport::LARGE).await
     }
 
     async fn enter(
         self: &Arc<Self>,
         target: String,
-        tenure: Tenure,
+        ownership: Ownership,
         interceptor: Arc<dyn RequestInterceptor>,
         viewport: Viewport,
     ) -> Result<Page, PageError> {
         let attach =
             AttachToTargetParams { flatten: Some(true), ..AttachToTargetParams::new(target.clone()) };
-        let session = self.browser.patiently(self.browser.session.send(attach)).await?.session_id;
+        let session = self.browser.or_kill_if_frozen(self.browser.session.send(attach)).await?.session_id;
         let page = Page::attach(
             self.clone(),
             target,
             session.as_ref(),
             interceptor,
             viewport,
-            tenure,
+            ownership,
             FirstDocument::Used,
         );
         page.until_prepared().await?;

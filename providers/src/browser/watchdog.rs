@@ -17,7 +17,7 @@ use crate::lease::Lease;
 
 /// The hidden command of the `tabherd` binary that runs [`run`].
 pub const COMMAND: &str = "watchdog";
-const TELL_EVERY: Duration = Duration::from_millis(500);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Kills `group` unless each line on stdin comes within the milliseconds that the last one gave.
 pub fn run(group: i32) {
@@ -30,7 +30,7 @@ pub fn run(group: i32) {
             .try_for_each(|left| told.send(left))
     });
     // The first line is written as this process starts.
-    let mut left = 10 * TELL_EVERY;
+    let mut left = 10 * HEARTBEAT_INTERVAL;
     loop {
         match news.recv_timeout(left) {
             Ok(millis) => left = Duration::from_millis(millis),
@@ -69,7 +69,8 @@ async fn feed(lease: &Lease, group: u32) -> io::Result<()> {
     let mut watchdog = command.process_group(0).kill_on_drop(true).spawn()?;
     let mut news = watchdog.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
     loop {
-        news.write_all(format!("{}\n", (lease.remaining() + TELL_EVERY).as_millis()).as_bytes()).await?;
-        tokio::time::sleep(TELL_EVERY).await;
+        news.write_all(format!("{}\n", (lease.remaining() + HEARTBEAT_INTERVAL).as_millis()).as_bytes())
+            .await?;
+        tokio::time::sleep(HEARTBEAT_INTERVAL).await;
     }
 }

@@ -24,8 +24,8 @@ use super::{Assignment, Tail};
 
 const SERVER: &str = "tabherd";
 /// An agent's updates can quote a screenshot.
-const LONGEST_MESSAGE: usize = 16 << 20;
-const CALLS_REMEMBERED: usize = 64;
+const MAX_MESSAGE_BYTES: usize = 16 << 20;
+const MAX_REMEMBERED_CALLS: usize = 64;
 
 pub(super) struct Session<'a> {
     pub settings: &'a ModelSettings,
@@ -38,10 +38,10 @@ pub(super) struct Session<'a> {
 
 impl Session<'_> {
     /// The error follows the program's name in a sentence.
-    pub async fn hold(&self, stdin: ChildStdin, stdout: ChildStdout) -> Result<(), String> {
+    pub async fn run(&self, stdin: ChildStdin, stdout: ChildStdout) -> Result<(), String> {
         let outgoing =
             SinkExt::<String>::sink_map_err(FramedWrite::new(stdin, LinesCodec::new()), io::Error::other);
-        let incoming = FramedRead::new(stdout, LinesCodec::new_with_max_length(LONGEST_MESSAGE));
+        let incoming = FramedRead::new(stdout, LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES));
         // A request for permission may name a call by its id alone.
         let announced = Mutex::new(VecDeque::new());
         let stop = Client
@@ -99,7 +99,7 @@ impl Session<'_> {
             SessionUpdate::ToolCall(call) => {
                 self.answer.push(b"\n");
                 announced.push_front(ToolCall::new(call.tool_call_id, call.title).kind(call.kind));
-                announced.truncate(CALLS_REMEMBERED);
+                announced.truncate(MAX_REMEMBERED_CALLS);
             }
             _ => {}
         }

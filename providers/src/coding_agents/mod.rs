@@ -17,12 +17,12 @@ use tokio::process::{Child, Command};
 use crate::child;
 
 /// Of what a program writes, the end is what counts.
-const ANSWER_BYTES: usize = 8000;
-const COMPLAINT_BYTES: usize = 1500;
+const MAX_ANSWER_BYTES: usize = 8000;
+const MAX_STDERR_BYTES: usize = 1500;
 /// Output is kept from this much earlier, so that a secret which the cut would halve is still recognised.
 const CUT_MARGIN_BYTES: usize = 4096;
 /// A process that it left behind may hold its pipes open.
-const LAST_OUTPUT: Duration = Duration::from_millis(500);
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Assignment {
     pub task: String,
@@ -58,10 +58,10 @@ pub async fn run(
     let passed = child::secrets().into_iter().filter(|(name, _)| settings.pass_env.contains(name));
     passed.for_each(|(_, value)| given.add(&value));
     let clean = |text: &str| given.scrub(&scrubber.scrub(text)).into_owned();
-    employ(settings, assignment, &clean).await.map_err(|fact| clean(&fact))
+    run_process(settings, assignment, &clean).await.map_err(|fact| clean(&fact))
 }
 
-async fn employ(
+async fn run_process(
     settings: &ModelSettings,
     assignment: &Assignment,
     clean: &impl Fn(&str) -> String,
@@ -75,14 +75,14 @@ async fn employ(
     let mut process = Process::start(settings, folder, &ours, assignment)?;
     let child = &mut process.child;
     let (mut stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-    let (answer, complaint) = (Tail::new(ANSWER_BYTES), Tail::new(COMPLAINT_BYTES));
+    let (answer, stderr_tail) = (Tail::new(MAX_ANSWER_BYTES), Tail::new(MAX_STDERR_BYTES));
     let work = async {
         let (Some(mut stdin), Some(stdout)) = (stdin.take(), stdout) else {
             return Err("has no pipes".into());
         };
         if settings.provider == Provider::Acp {
             let session = acp::Session { settings, assignment, folder, ours: &ours, answer: &answer };
-            return session.hold(stdin, stdout).await;
+            return session.run(stdin, stdout).await;
         }
         let prompt = assignment.prompt(
             "Call them through the MCP server `tabherd` if you have it, else run `tabherd call TOOL key=value`.",
@@ -97,14 +97,17 @@ async fn employ(
     };
     let listening = async {
         if let Some(stderr) = stderr {
-            complaint.fill(stderr).await;
+            stderr_tail.fill(stderr).await;
         }
     };
     match alongside(work, listening).await {
         Ok(()) => Ok(answer.text(clean)),
-        Err(fact) => {
-            Err(format!("{} {fact}.\n{}\n{}", settings.command[0], complaint.text(clean), answer.text(clean)))
-        }
+        Err(fact) => Err(format!(
+            "{} {fact}.\n{}\n{}",
+            settings.command[0],
+            stderr_tail.text(clean),
+            answer.text(clean)
+        )),
     }
 }
 
@@ -113,7 +116,7 @@ async fn alongside<T>(main: impl Future<Output = T>, reading: impl Future<Output
     tokio::pin!(main, reading);
     tokio::select! {
         result = &mut main => {
-            drop(tokio::time::timeout(LAST_OUTPUT, reading).await);
+            drop(tokio::time::timeout(DRAIN_TIMEOUT, reading).await);
             result
         }
         () = &mut reading => main.await,
@@ -165,18 +168,18 @@ impl Drop for Process {
 /// The last bytes of some output.
 struct Tail {
     bytes: Mutex<Vec<u8>>,
-    most: usize,
+    max_bytes: usize,
 }
 
 impl Tail {
-    fn new(most: usize) -> Self {
-        Self { bytes: Mutex::default(), most }
+    fn new(max_bytes: usize) -> Self {
+        Self { bytes: Mutex::default(), max_bytes }
     }
 
     fn push(&self, more: &[u8]) {
         let mut bytes = self.bytes.lock();
         bytes.extend_from_slice(more);
-        let excess = bytes.len().saturating_sub(self.most + CUT_MARGIN_BYTES);
+        let excess = bytes.len().saturating_sub(self.max_bytes + CUT_MARGIN_BYTES);
         bytes.drain(..excess);
     }
 
@@ -191,8 +194,9 @@ impl Tail {
         let bytes = self.bytes.lock();
         let text = clean(&String::from_utf8_lossy(&bytes));
         // Masks may have shortened it, and the start of output that was cut must not come into view.
-        let was_cut = bytes.len() == self.most + CUT_MARGIN_BYTES;
-        let start = text.len().saturating_sub(self.most).max(if was_cut { CUT_MARGIN_BYTES / 4 } else { 0 });
+        let was_cut = bytes.len() == self.max_bytes + CUT_MARGIN_BYTES;
+        let start =
+            text.len().saturating_sub(self.max_bytes).max(if was_cut { CUT_MARGIN_BYTES / 4 } else { 0 });
         text[text.ceil_char_boundary(start)..].trim().to_owned()
     }
 }

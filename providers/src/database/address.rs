@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 use secrecy::SecretString;
 use url::{ParseError, Url};
 
-const LONGEST: usize = 1500;
+const MAX_ADDRESS_BYTES: usize = 1500;
 const FORMS: &str =
     "write sqlite:///path/to/file, postgres://USER:PASSWORD@HOST/NAME or mysql://USER:PASSWORD@HOST/NAME";
 const ESCAPING: &str = "in a password, write / as %2F, ? as %3F, # as %23 and @ as %40";
@@ -91,8 +91,8 @@ impl FromStr for Address {
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
         let text = text.strip_prefix("jdbc:").unwrap_or(text);
-        if text.len() > LONGEST || text.contains(char::is_control) {
-            return Err(format!("an address is one line of at most {LONGEST} bytes"));
+        if text.len() > MAX_ADDRESS_BYTES || text.contains(char::is_control) {
+            return Err(format!("an address is one line of at most {MAX_ADDRESS_BYTES} bytes"));
         }
         if text.starts_with('/') {
             return Ok(Self::File(text.into()));

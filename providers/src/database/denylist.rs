@@ -22,7 +22,7 @@ const POSTGRES_FILES: [&str; 7] =
     ["lo_export", "lo_import", "pg_read_file", "pg_read_binary_file", "pg_ls_dir", "pg_file_write", "dblink"];
 
 /// Likewise of those that act outside any transaction, or that run SQL which they are given as text.
-const POSTGRES_ACTS: [&str; 21] = [
+const POSTGRES_SIDE_EFFECTS: [&str; 21] = [
     "pg_terminate_backend",
     "pg_cancel_backend",
     "pg_reload_conf",
@@ -90,7 +90,7 @@ pub(super) fn check(engine: Engine, sql: &str, access: Access) -> Result<(), Sta
             .into());
     }
     // A name in that form could spell any of the above.
-    let acts = || starting(&POSTGRES_ACTS).is_some() || sql.contains("u&\"");
+    let acts = || starting(&POSTGRES_SIDE_EFFECTS).is_some() || sql.contains("u&\"");
     if engine == Engine::Postgres && access == Access::Read && acts() {
         Err(StatementError::Writes)
     } else {

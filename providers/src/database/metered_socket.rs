@@ -1,7 +1,7 @@
 //! The connection to a server, passed through a private socket so that it can be metered.
 //!
 //! The drivers take in each row whole, and a row can have a gigabyte. Here the flow stops once more
-//! than [`Wire::LARGEST_ROW`] has come without a row ending. TLS passes through untouched.
+//! than [`MeteredSocket::MAX_ROW_BYTES`] has come without a row ending. TLS passes through untouched.
 
 use std::fs::Permissions;
 use std::io;
@@ -19,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::address::Server;
 
-pub(super) struct Wire {
+pub(super) struct MeteredSocket {
     folder: TempDir,
     meter: Arc<Meter>,
     pump: AbortOnDropHandle<io::Result<()>>,
@@ -31,8 +31,8 @@ struct Meter {
     overflowed: CancellationToken,
 }
 
-impl Wire {
-    pub const LARGEST_ROW: usize = 8 << 20;
+impl MeteredSocket {
+    pub const MAX_ROW_BYTES: usize = 8 << 20;
     /// PostgreSQL's driver is given a folder and a port, and makes the socket's name of them.
     pub const PORT: u16 = 1;
 
@@ -75,7 +75,7 @@ impl Wire {
 }
 
 fn socket_in(folder: &Path) -> PathBuf {
-    folder.join(format!(".s.PGSQL.{}", Wire::PORT))
+    folder.join(format!(".s.PGSQL.{}", MeteredSocket::PORT))
 }
 
 async fn pump(listener: UnixListener, far: impl AsyncRead + AsyncWrite, meter: Arc<Meter>) -> io::Result<()> {
@@ -89,7 +89,7 @@ async fn pump(listener: UnixListener, far: impl AsyncRead + AsyncWrite, meter: A
             if length == 0 {
                 return Ok(());
             }
-            if meter.since_last_row.fetch_add(length, Ordering::Relaxed) > Wire::LARGEST_ROW {
+            if meter.since_last_row.fetch_add(length, Ordering::Relaxed) > MeteredSocket::MAX_ROW_BYTES {
                 meter.overflowed.cancel();
                 return std::future::pending().await;
             }

@@ -39,8 +39,8 @@ pub const PG_ENV_VARS: [&str; 4] = ["PGOPTIONS", "PGSSLCERT", "PGSSLKEY", "PGSSL
 
 /// Each may hold a thread and a row's worth of memory.
 static SESSIONS: Semaphore = Semaphore::const_new(16);
-const LONGEST_STATEMENT: usize = 1 << 20;
-const LONGEST_ERROR: usize = 2000;
+const MAX_STATEMENT_BYTES: usize = 1 << 20;
+const MAX_ERROR_BYTES: usize = 2000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -62,8 +62,8 @@ impl From<ToolError> for StatementError {
 }
 
 impl From<StatementError> for ToolError {
-    fn from(fault: StatementError) -> Self {
-        match fault {
+    fn from(error: StatementError) -> Self {
+        match error {
             StatementError::Writes => ErrorCode::NotAllowed.because("That would write, and may only read."),
             StatementError::Failed(error) => error,
         }
@@ -89,7 +89,7 @@ impl Database {
     /// Runs one statement that an agent wrote.
     pub async fn query(&self, sql: &str, params: &[Value], access: Access) -> Result<Rows, StatementError> {
         let texts: Vec<String> = params.iter().filter_map(text_of).collect();
-        if sql.len() + texts.iter().map(String::len).sum::<usize>() > LONGEST_STATEMENT {
+        if sql.len() + texts.iter().map(String::len).sum::<usize>() > MAX_STATEMENT_BYTES {
             return Err(invalid("A statement and its parameters have at most 1 MiB together.").into());
         }
         let engine = self.address.engine();
@@ -137,7 +137,7 @@ impl Database {
         {
             // The database's words may quote anything that it holds.
             Err(StatementError::Failed(ToolError { code, message })) => {
-                Err(code.because(self.scrubber.excerpt(&message, LONGEST_ERROR)).into())
+                Err(code.because(self.scrubber.excerpt(&message, MAX_ERROR_BYTES)).into())
             }
             other => other,
         }

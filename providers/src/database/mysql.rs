@@ -15,26 +15,26 @@ use sqlx::{
 use tabherd_config::ErrorCode;
 
 use super::address::Server;
-use super::metered_socket::Wire;
+use super::metered_socket::MeteredSocket;
 use super::rows::Driver;
-use super::server::{Halt, Session};
+use super::server::{RunError, Session};
 use super::{Access, Cell, Engine, Rows, Statement, StatementError, denylist, text_of};
 
 /// A connection's id alone could be another's on the next server behind the same name.
 const SERVER: &str = "concat_ws(' ', @@hostname, @@port, @@datadir)";
 /// They give rows, though a server does not always say so beforehand.
-const LOOKING: [&str; 4] = ["show", "explain", "describe", "desc"];
+const ROW_COMMANDS: [&str; 4] = ["show", "explain", "describe", "desc"];
 const RETURNING: [&str; 4] = ["insert", "replace", "update", "delete"];
 
 #[async_trait]
 impl Session for MySqlConnection {
-    type Mark = (u64, Vec<u8>);
+    type SessionId = (u64, Vec<u8>);
 
-    async fn open(server: &Server, wire: &Wire) -> sqlx::Result<Self> {
+    async fn open(server: &Server, metered: &MeteredSocket) -> sqlx::Result<Self> {
         // The driver would otherwise change what `||` means, and the server's time zone.
         let mut options = MySqlConnectOptions::new()
             .host(&server.host)
-            .socket(wire.socket())
+            .socket(metered.socket())
             .username(&server.user)
             .pipes_as_concat(false)
             .no_engine_substitution(false)
@@ -58,7 +58,7 @@ impl Session for MySqlConnection {
         options.connect().await
     }
 
-    async fn confine(&mut self, access: Access, time: Duration) -> sqlx::Result<Self::Mark> {
+    async fn confine(&mut self, access: Access, time: Duration) -> sqlx::Result<Self::SessionId> {
         let about =
             self.fetch_one(AssertSqlSafe(format!("select connection_id(), {SERVER}, version()"))).await?;
         let limit = if about.try_get_unchecked::<&str, _>(2)?.contains("MariaDB") {
@@ -75,7 +75,12 @@ impl Session for MySqlConnection {
         Ok((about.try_get_unchecked(0)?, about.try_get_unchecked(1)?))
     }
 
-    async fn perform(&mut self, statement: &Statement, rows: &mut Rows, wire: &Wire) -> Result<(), Halt> {
+    async fn run_statement(
+        &mut self,
+        statement: &Statement,
+        rows: &mut Rows,
+        metered: &MeteredSocket,
+    ) -> Result<(), RunError> {
         let Statement { sql, params, access, .. } = statement;
         let prepared = self.prepare(AssertSqlSafe(sql.clone()).into_sql_str()).await?;
         statement.check_params(prepared.parameters().and_then(Either::right).unwrap_or_default())?;
@@ -84,8 +89,8 @@ impl Session for MySqlConnection {
         let starts_with =
             |any: &[&str]| denylist::first_word(Engine::MySql, sql).is_some_and(|word| any.contains(&&*word));
         let is_query = !prepared.columns().is_empty() && denylist::is_query_of_mysql(sql);
-        if *access == Access::Read && !is_query && !starts_with(&LOOKING) {
-            return Err(Halt::StatementError(StatementError::Writes));
+        if *access == Access::Read && !is_query && !starts_with(&ROW_COMMANDS) {
+            return Err(RunError::StatementError(StatementError::Writes));
         }
         rows.name_columns(prepared.columns());
         let names: Vec<String> = (0..params.len()).map(|at| format!("@p{at}")).collect();
@@ -104,7 +109,7 @@ impl Session for MySqlConnection {
         self.execute("prepare asked from @statement").await?;
         let using = if names.is_empty() { String::new() } else { format!(" using {}", names.join(", ")) };
         let results = self.fetch_many(AssertSqlSafe(format!("execute asked{using}")));
-        rows.gather::<MySql>(results, *access, || wire.end_row()).await?;
+        rows.read_stream::<MySql>(results, *access, || metered.end_row()).await?;
         // With RETURNING, MariaDB gives the rows in place of their number.
         if starts_with(&RETURNING) {
             rows.affected = rows.affected.max(rows.count);
@@ -112,7 +117,7 @@ impl Session for MySqlConnection {
         Ok(())
     }
 
-    async fn end_other(&mut self, (id, server): &Self::Mark) -> sqlx::Result<()> {
+    async fn kill_session(&mut self, (id, server): &Self::SessionId) -> sqlx::Result<()> {
         let here = self.fetch_one(AssertSqlSafe(format!("select {SERVER}"))).await?;
         if here.try_get_unchecked::<Vec<u8>, _>(0)? == *server {
             self.execute(AssertSqlSafe(format!("kill {id}"))).await?;

@@ -15,25 +15,25 @@ use sqlx::{
 use tabherd_config::ErrorCode;
 
 use super::address::Server;
-use super::metered_socket::Wire;
+use super::metered_socket::MeteredSocket;
 use super::rows::Driver;
-use super::server::{Halt, Session};
+use super::server::{RunError, Session};
 use super::{Access, Cell, Kind, Rows, Statement, StatementError, text_of};
 
 /// A process id alone could be another's on the next server behind the same name.
-const MARK: &str = "pid || ' ' || extract(epoch from backend_start)";
+const SESSION_ID: &str = "pid || ' ' || extract(epoch from backend_start)";
 
 #[async_trait]
 impl Session for PgConnection {
-    type Mark = String;
+    type SessionId = String;
 
     /// All that the driver would take from the daemon's environment is set here, but for
     /// [`PG_ENV_VARS`](super::PG_ENV_VARS).
-    async fn open(server: &Server, wire: &Wire) -> sqlx::Result<Self> {
+    async fn open(server: &Server, metered: &MeteredSocket) -> sqlx::Result<Self> {
         let mut options = PgConnectOptions::new_without_pgpass()
             .host(&server.host)
-            .socket(wire.folder())
-            .port(Wire::PORT)
+            .socket(metered.folder())
+            .port(MeteredSocket::PORT)
             .username(&server.user)
             .password(server.password.as_ref().map_or("", ExposeSecret::expose_secret))
             .database(server.database.as_ref().unwrap_or(&server.user))
@@ -56,13 +56,18 @@ impl Session for PgConnection {
         // Once it has run a query, a read-only transaction cannot be made to write.
         let set = if access == Access::Read { "begin read only; set local" } else { "set" };
         let sql = format!(
-            "{set} statement_timeout = {}; select {MARK} from pg_stat_activity where pid = pg_backend_pid()",
+            "{set} statement_timeout = {}; select {SESSION_ID} from pg_stat_activity where pid = pg_backend_pid()",
             time.as_millis()
         );
         self.fetch_one(AssertSqlSafe(sql)).await?.try_get_unchecked(0)
     }
 
-    async fn perform(&mut self, statement: &Statement, rows: &mut Rows, wire: &Wire) -> Result<(), Halt> {
+    async fn run_statement(
+        &mut self,
+        statement: &Statement,
+        rows: &mut Rows,
+        metered: &MeteredSocket,
+    ) -> Result<(), RunError> {
         let Statement { sql, params, access, .. } = statement;
         let mut types = Vec::new();
         match self.prepare(AssertSqlSafe(sql.clone()).into_sql_str()).await {
@@ -71,7 +76,7 @@ impl Session for PgConnection {
                 statement.check_params(types.len())?;
                 // A read-only transaction lets through COPY, DO, CHECKPOINT and more, and none gives rows.
                 if *access == Access::Read && prepared.columns().is_empty() {
-                    return Err(Halt::StatementError(StatementError::Writes));
+                    return Err(RunError::StatementError(StatementError::Writes));
                 }
                 rows.name_columns(prepared.columns());
             }
@@ -87,20 +92,21 @@ impl Session for PgConnection {
                 params.iter().enumerate().map(|(at, param)| argument(param, types.get(at))).collect();
             run = format!("execute \"{}\"({})", name.replace('"', "\"\""), arguments.join(", "));
         }
-        rows.gather::<Postgres>(self.fetch_many(AssertSqlSafe(run)), *access, || wire.end_row()).await?;
+        rows.read_stream::<Postgres>(self.fetch_many(AssertSqlSafe(run)), *access, || metered.end_row())
+            .await?;
         if *access == Access::Read && rows.cut.is_none() {
             // Some versions let large objects be changed. That is rolled back, and must not pass for done.
             let wrote = self.fetch_one("select txid_current_if_assigned() is not null").await?;
             if wrote.try_get(0)? {
-                return Err(Halt::StatementError(StatementError::Writes));
+                return Err(RunError::StatementError(StatementError::Writes));
             }
         }
         Ok(())
     }
 
-    async fn end_other(&mut self, other: &String) -> sqlx::Result<()> {
+    async fn kill_session(&mut self, other: &String) -> sqlx::Result<()> {
         let sql = format!(
-            "select pg_terminate_backend(pid) from pg_stat_activity where {MARK} = {}",
+            "select pg_terminate_backend(pid) from pg_stat_activity where {SESSION_ID} = {}",
             literal(other)
         );
         self.execute(AssertSqlSafe(sql)).await.map(drop)

@@ -9,9 +9,9 @@ use tabherd_config::text::cut;
 use super::Access;
 
 /// More than a reply, with room past it for a secret to be recognised before the text is cut.
-const KEPT_OF_A_VALUE: usize = 48 << 10;
+const MAX_KEPT_CELL_BYTES: usize = 48 << 10;
 /// A little more than a reply.
-const GATHERED_BYTES: usize = 20 << 10;
+const MAX_RESULT_BYTES: usize = 20 << 10;
 
 #[derive(Debug, Default)]
 pub struct Rows {
@@ -60,11 +60,11 @@ impl Cell {
     }
 
     pub fn text(text: &str) -> Self {
-        Self { kind: Kind::Text, text: cut(text, KEPT_OF_A_VALUE).to_owned(), bytes: text.len() }
+        Self { kind: Kind::Text, text: cut(text, MAX_KEPT_CELL_BYTES).to_owned(), bytes: text.len() }
     }
 
     pub(super) fn binary(bytes: &[u8], before: &str, after: &str) -> Self {
-        let hex = HEXLOWER.encode(&bytes[..bytes.len().min(KEPT_OF_A_VALUE / 2)]);
+        let hex = HEXLOWER.encode(&bytes[..bytes.len().min(MAX_KEPT_CELL_BYTES / 2)]);
         Self { kind: Kind::Binary, text: format!("{before}{hex}{after}"), bytes: bytes.len() }
     }
 }
@@ -85,11 +85,12 @@ impl Rows {
     pub const MAX_SHOWN_CELL_BYTES: usize = 1000;
 
     pub(super) fn name_columns(&mut self, columns: &[impl Column]) {
-        self.columns = columns.iter().map(|column| cut(column.name(), KEPT_OF_A_VALUE).to_owned()).collect();
+        self.columns =
+            columns.iter().map(|column| cut(column.name(), MAX_KEPT_CELL_BYTES).to_owned()).collect();
     }
 
     /// A query is left as soon as there is enough. A write is read to its end, or it would not finish.
-    pub(super) async fn gather<D: Driver>(
+    pub(super) async fn read_stream<D: Driver>(
         &mut self,
         mut stream: Stream<'_, D>,
         access: Access,
@@ -107,7 +108,7 @@ impl Rows {
             after_each_row();
             self.count += 1;
             // A procedure can give several results. Only the first is kept.
-            if self.is_done || self.rows.len() >= Self::MAX_ROWS || self.weight >= GATHERED_BYTES {
+            if self.is_done || self.rows.len() >= Self::MAX_ROWS || self.weight >= MAX_RESULT_BYTES {
                 self.cut = Some(Cut::Full);
                 match access {
                     Access::Read => break,

@@ -12,30 +12,30 @@ use tabherd_config::{ErrorCode, ToolError};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use super::address::Server;
-use super::metered_socket::Wire;
+use super::metered_socket::MeteredSocket;
 use super::{Access, Cut, Rows, Statement, StatementError};
 
-const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// With the longest `database.timeout`, this still fits in a call.
-const TIME_TO_LEAVE: Duration = Duration::from_secs(4);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(4);
 /// The server's limit comes second, since MySQL reports some statements that it cuts short as done.
-const BACKSTOP_AFTER: Duration = Duration::from_secs(2);
+const SERVER_TIMEOUT_MARGIN: Duration = Duration::from_secs(2);
 /// The standard's code for a write in a read-only transaction.
 const READ_ONLY_TRANSACTION: &str = "25006";
 
 /// Why a statement did not run to its end.
-pub(super) enum Halt {
+pub(super) enum RunError {
     StatementError(StatementError),
     Driver(sqlx::Error),
 }
 
-impl From<sqlx::Error> for Halt {
+impl From<sqlx::Error> for RunError {
     fn from(error: sqlx::Error) -> Self {
         Self::Driver(error)
     }
 }
 
-impl From<ToolError> for Halt {
+impl From<ToolError> for RunError {
     fn from(error: ToolError) -> Self {
         Self::StatementError(error.into())
     }
@@ -44,16 +44,21 @@ impl From<ToolError> for Halt {
 #[async_trait]
 pub(super) trait Session: Connection + Sized + 'static {
     /// What tells a session from any other, on any server.
-    type Mark: Send + Sync;
+    type SessionId: Send + Sync;
 
-    async fn open(server: &Server, wire: &Wire) -> sqlx::Result<Self>;
+    async fn open(server: &Server, metered: &MeteredSocket) -> sqlx::Result<Self>;
 
     /// Confines the session to that access, and each statement to that time.
-    async fn confine(&mut self, access: Access, time: Duration) -> sqlx::Result<Self::Mark>;
+    async fn confine(&mut self, access: Access, time: Duration) -> sqlx::Result<Self::SessionId>;
 
-    async fn perform(&mut self, statement: &Statement, rows: &mut Rows, wire: &Wire) -> Result<(), Halt>;
+    async fn run_statement(
+        &mut self,
+        statement: &Statement,
+        rows: &mut Rows,
+        metered: &MeteredSocket,
+    ) -> Result<(), RunError>;
 
-    async fn end_other(&mut self, other: &Self::Mark) -> sqlx::Result<()>;
+    async fn kill_session(&mut self, other: &Self::SessionId) -> sqlx::Result<()>;
 
     fn explain(error: &dyn DatabaseError, statement: &Statement) -> StatementError;
 }
@@ -61,13 +66,13 @@ pub(super) trait Session: Connection + Sized + 'static {
 pub(super) async fn run<S: Session>(server: &Server, statement: &Statement) -> Result<Rows, StatementError> {
     let Statement { access, deadline, .. } = *statement;
     let starting = async {
-        let (mut session, wire) = connect::<S>(server).await?;
-        let time = deadline.saturating_duration_since(Instant::now()) + BACKSTOP_AFTER;
-        let mark = session.confine(access, time).await?;
-        Ok((session, wire, mark))
+        let (mut session, metered) = connect::<S>(server).await?;
+        let time = deadline.saturating_duration_since(Instant::now()) + SERVER_TIMEOUT_MARGIN;
+        let session_id = session.confine(access, time).await?;
+        Ok((session, metered, session_id))
     };
-    let started = timeout_at(deadline.min(Instant::now() + TIME_TO_CONNECT), starting).await;
-    let (mut session, wire, mark) = match started {
+    let started = timeout_at(deadline.min(Instant::now() + CONNECT_TIMEOUT), starting).await;
+    let (mut session, metered, session_id) = match started {
         Ok(started) => started.map_err(unreachable_server)?,
         Err(_) => {
             return Err(ErrorCode::Timeout.because("The server did not answer. Nothing was run.").into());
@@ -78,12 +83,12 @@ pub(super) async fn run<S: Session>(server: &Server, statement: &Statement) -> R
         biased;
         () = statement.abandoned.cancelled() => (Err(statement.out_of_time().into()), false),
         () = sleep_until(deadline) => (Err(unfinished(statement.out_of_time(), access)), false),
-        () = wire.overflowed() => (Ok(Some(Cut::HugeRow)), false),
-        performed = session.perform(statement, &mut rows, &wire) => match performed {
+        () = metered.overflowed() => (Ok(Some(Cut::HugeRow)), false),
+        performed = session.run_statement(statement, &mut rows, &metered) => match performed {
             Ok(()) => (Ok(None), true),
-            Err(Halt::StatementError(fault)) => (Err(fault), true),
-            Err(Halt::Driver(sqlx::Error::Database(error))) => (Err(refusal::<S>(&*error, statement)), true),
-            Err(Halt::Driver(error)) => {
+            Err(RunError::StatementError(error)) => (Err(error), true),
+            Err(RunError::Driver(sqlx::Error::Database(error))) => (Err(refusal::<S>(&*error, statement)), true),
+            Err(RunError::Driver(error)) => {
                 let lost = ErrorCode::Unresponsive.because(format!("The connection broke off: {error}."));
                 (Err(unfinished(lost, access)), false)
             }
@@ -92,14 +97,14 @@ pub(super) async fn run<S: Session>(server: &Server, statement: &Statement) -> R
     let was_left = access == Access::Read && rows.cut.is_some();
     let leaving = async {
         if has_ended && !was_left {
-            return leave(session, wire).await;
+            return leave(session, metered).await;
         }
         let (mut second, second_wire) = connect::<S>(server).await?;
-        second.end_other(&mark).await?;
-        drop((session, wire));
+        second.kill_session(&session_id).await?;
+        drop((session, metered));
         leave(second, second_wire).await
     };
-    if !matches!(timeout(TIME_TO_LEAVE, leaving).await, Ok(Ok(()))) && !has_ended {
+    if !matches!(timeout(CLOSE_TIMEOUT, leaving).await, Ok(Ok(()))) && !has_ended {
         tracing::warn!(host = server.host, "a statement is left to the server's own time limit");
     }
     if let Some(cut) = result? {
@@ -111,15 +116,15 @@ pub(super) async fn run<S: Session>(server: &Server, statement: &Statement) -> R
     Ok(rows)
 }
 
-async fn connect<S: Session>(server: &Server) -> sqlx::Result<(S, Wire)> {
-    let wire = Wire::open(server).await?;
-    Ok((S::open(server, &wire).await?, wire))
+async fn connect<S: Session>(server: &Server) -> sqlx::Result<(S, MeteredSocket)> {
+    let metered = MeteredSocket::open(server).await?;
+    Ok((S::open(server, &metered).await?, metered))
 }
 
 /// A transaction that is still open is rolled back.
-async fn leave(session: impl Connection, wire: Wire) -> sqlx::Result<()> {
+async fn leave(session: impl Connection, metered: MeteredSocket) -> sqlx::Result<()> {
     session.close().await?;
-    wire.drained().await;
+    metered.drained().await;
     Ok(())
 }
 
@@ -153,6 +158,6 @@ fn unfinished(error: ToolError, access: Access) -> StatementError {
 fn huge_row() -> ToolError {
     ErrorCode::Unsupported.because(format!(
         "A row is over {} MiB. Select part of its long values, as in substr(name, 1, 1000).",
-        Wire::LARGEST_ROW >> 20
+        MeteredSocket::MAX_ROW_BYTES >> 20
     ))
 }

@@ -18,16 +18,16 @@ use super::{Access, Cell, Engine, Rows, Statement, StatementError, denylist, inv
 use crate::blocking;
 
 /// For another program to let go of the file.
-const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(5);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 /// A fraction of a millisecond of SQLite's work.
 const STEPS_BETWEEN_CHECKS: i32 = 1000;
 /// A single step, such as one function on a huge value, cannot be interrupted.
-const TIME_TO_NOTICE: Duration = Duration::from_secs(2);
+const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) async fn run(path: &Path, statement: &Statement) -> Result<Rows, StatementError> {
     let mut options = SqliteConnectOptions::new()
         .filename(path)
-        .busy_timeout(LONGEST_LOCK_WAIT.min(statement.limit))
+        .busy_timeout(BUSY_TIMEOUT.min(statement.limit))
         .row_buffer_size(0)
         .disable_statement_logging();
     if statement.access == Access::Read {
@@ -55,12 +55,14 @@ pub(super) async fn run(path: &Path, statement: &Statement) -> Result<Rows, Stat
         if parsed.is_followed {
             return Err(invalid("Send one statement at a time. Nothing was run.").into());
         }
-        check_marks(&parsed.params)?;
+        check_placeholders(&parsed.params)?;
         statement.check_params(parsed.params.len())?;
         let mut rows = Rows::default();
         rows.columns = parsed.columns;
-        let performed =
-            timeout_at(statement.deadline + TIME_TO_NOTICE, perform(&mut session, statement, &mut rows));
+        let performed = timeout_at(
+            statement.deadline + INTERRUPT_TIMEOUT,
+            run_statement(&mut session, statement, &mut rows),
+        );
         performed.await.map_err(|_| stuck(statement))?.map_err(explain)?;
         // The driver's thread ends without a word if it cannot copy a row.
         if rows.is_done || statement.access == Access::Read && rows.cut.is_some() {
@@ -71,13 +73,13 @@ pub(super) async fn run(path: &Path, statement: &Statement) -> Result<Rows, Stat
     };
     let result = result.await;
     statement.abandoned.cancel();
-    drop(timeout_at(Instant::now() + TIME_TO_NOTICE, session.close()).await);
+    drop(timeout_at(Instant::now() + INTERRUPT_TIMEOUT, session.close()).await);
     result
 }
 
 /// The driver counts each bare `?` by itself, and takes NULL for a number that it has no value for. So it
 /// would give a wrong value for a mix of marks, or for `$1` and `$3` without `$2`.
-fn check_marks(marks: &[Option<String>]) -> Result<(), ToolError> {
+fn check_placeholders(marks: &[Option<String>]) -> Result<(), ToolError> {
     let number = |mark: &Option<String>, sign| mark.as_ref()?.strip_prefix(sign)?.parse::<usize>().ok();
     let are_questions =
         marks.iter().skip_while(|mark| mark.is_none()).all(|mark| number(mark, '?').is_some());
@@ -91,7 +93,11 @@ fn check_marks(marks: &[Option<String>]) -> Result<(), ToolError> {
     ))
 }
 
-async fn perform(session: &mut SqliteConnection, statement: &Statement, rows: &mut Rows) -> sqlx::Result<()> {
+async fn run_statement(
+    session: &mut SqliteConnection,
+    statement: &Statement,
+    rows: &mut Rows,
+) -> sqlx::Result<()> {
     let mut query = sqlx::query::<Sqlite>(AssertSqlSafe(statement.sql.clone())).persistent(false);
     for param in &statement.params {
         query = match (param, param.as_i64(), param.as_f64()) {
@@ -101,7 +107,7 @@ async fn perform(session: &mut SqliteConnection, statement: &Statement, rows: &m
             _ => query.bind(text_of(param)),
         };
     }
-    rows.gather::<Sqlite>(session.fetch_many(query), statement.access, || ()).await
+    rows.read_stream::<Sqlite>(session.fetch_many(query), statement.access, || ()).await
 }
 
 impl Driver for Sqlite {
@@ -175,7 +181,7 @@ fn stuck(statement: &Statement) -> ToolError {
 fn too_large() -> ToolError {
     ErrorCode::Unsupported.because(format!(
         "A value is over {} MiB, or the statement needs over {} MiB. Leave out the long values.",
-        guard::LARGEST_VALUE >> 20,
-        guard::MOST_MEMORY >> 20
+        guard::MAX_VALUE_BYTES >> 20,
+        guard::MAX_MEMORY_BYTES >> 20
     ))
 }

@@ -9,12 +9,12 @@ use std::ptr;
 use libsqlite3_sys as ffi;
 use sqlx::sqlite::LockedSqliteHandle;
 
-pub(super) const LARGEST_VALUE: c_int = 16 << 20;
+pub(super) const MAX_VALUE_BYTES: c_int = 16 << 20;
 /// For all of SQLite's sessions together.
-pub(super) const MOST_MEMORY: i64 = 256 << 20;
+pub(super) const MAX_MEMORY_BYTES: i64 = 256 << 20;
 
 /// Setting one of these reaches every session in the process, or undoes this one's confinement.
-const SEALED_PRAGMAS: [&str; 6] = [
+const DENIED_PRAGMAS: [&str; 6] = [
     "data_store_directory",
     "hard_heap_limit",
     "query_only",
@@ -23,7 +23,7 @@ const SEALED_PRAGMAS: [&str; 6] = [
     "writable_schema",
 ];
 /// Each takes the address of code to run.
-const SEALED_FUNCTIONS: [&str; 2] = ["fts3_tokenizer", "load_extension"];
+const DENIED_FUNCTIONS: [&str; 2] = ["fts3_tokenizer", "load_extension"];
 
 pub(super) struct Failure {
     /// An extended result code.
@@ -43,8 +43,8 @@ pub(super) fn confine(handle: &mut LockedSqliteHandle<'_>) {
     let db = handle.as_raw_handle().as_ptr();
     // SAFETY: the lock keeps the session open and unused, and the arguments are as SQLite documents.
     unsafe {
-        ffi::sqlite3_hard_heap_limit64(MOST_MEMORY);
-        ffi::sqlite3_limit(db, ffi::SQLITE_LIMIT_LENGTH, LARGEST_VALUE);
+        ffi::sqlite3_hard_heap_limit64(MAX_MEMORY_BYTES);
+        ffi::sqlite3_limit(db, ffi::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
         ffi::sqlite3_db_config(
             db,
             ffi::SQLITE_DBCONFIG_DEFENSIVE,
@@ -105,8 +105,8 @@ unsafe extern "C" fn authorize(
     let is_denied = match action {
         // VACUUM attaches a nameless temporary file, and VACUUM INTO its target.
         ffi::SQLITE_ATTACH => first.as_deref() != Some(""),
-        ffi::SQLITE_PRAGMA => second.is_some() && among(first, &SEALED_PRAGMAS),
-        ffi::SQLITE_FUNCTION => among(second, &SEALED_FUNCTIONS),
+        ffi::SQLITE_PRAGMA => second.is_some() && among(first, &DENIED_PRAGMAS),
+        ffi::SQLITE_FUNCTION => among(second, &DENIED_FUNCTIONS),
         _ => false,
     };
     if is_denied { ffi::SQLITE_DENY } else { ffi::SQLITE_OK }

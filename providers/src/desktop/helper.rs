@@ -20,8 +20,8 @@ use crate::blocking;
 
 const VERSION: u32 = 1;
 /// An action takes several requests, and all must fit in one call.
-const DEADLINE: Duration = Duration::from_secs(10);
-const LONGEST_ANSWER: usize = 8 << 20;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_ANSWER_BYTES: usize = 8 << 20;
 
 pub(super) struct Helper {
     program: PathBuf,
@@ -63,7 +63,7 @@ impl Helper {
             ))
         })?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-        let output = FramedRead::new(output, LinesCodec::new_with_max_length(LONGEST_ANSWER));
+        let output = FramedRead::new(output, LinesCodec::new_with_max_length(MAX_ANSWER_BYTES));
         Ok(Process { child, input, output })
     }
 
@@ -77,7 +77,7 @@ impl Helper {
             process.input.write_all(format!("{request}\n").as_bytes()).await.ok()?;
             process.output.next().await
         };
-        let line = match tokio::time::timeout(DEADLINE, exchange).await {
+        let line = match tokio::time::timeout(REQUEST_TIMEOUT, exchange).await {
             Ok(Some(Ok(line))) => line,
             Ok(Some(Err(_))) => return Err(silent("wrote a line that is over 8 MiB, or not UTF-8")),
             Ok(None) => return Err(silent("ended without an answer")),

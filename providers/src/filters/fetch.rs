@@ -10,19 +10,19 @@ use sha2::{Digest, Sha256};
 use tabherd_config::private_files;
 use tabherd_config::settings::FilterList;
 
-use super::Plan;
+use super::LoadSettings;
 use crate::blocking;
 use crate::http::{client_for, root_cause};
 
 /// Eight times the largest list in common use.
-const LARGEST: usize = 16 << 20;
+const MAX_LIST_BYTES: usize = 16 << 20;
 /// `filters update` waits for it, within the time that the command line gives the daemon.
-const DEADLINE: Duration = Duration::from_secs(40);
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(40);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Edition {
     /// The copy on disk, else the pinned one.
-    Kept,
+    Cached,
     Current,
 }
 
@@ -32,7 +32,12 @@ pub(super) struct Fetched {
     pub problem: Option<String>,
 }
 
-pub(super) async fn fetch(list: &FilterList, edition: Edition, plan: &Plan, folder: &Path) -> Fetched {
+pub(super) async fn fetch(
+    list: &FilterList,
+    edition: Edition,
+    plan: &LoadSettings,
+    folder: &Path,
+) -> Fetched {
     let (name, address, sha256) = match list {
         FilterList::File(path) => {
             let text = read(path.clone()).await;
@@ -45,7 +50,7 @@ pub(super) async fn fetch(list: &FilterList, edition: Edition, plan: &Plan, fold
     };
     let copy = folder.join(format!("{}.txt", &hash(name)[..16]));
     let kept = read(copy.clone()).await.ok();
-    if kept.is_some() && edition == Edition::Kept {
+    if kept.is_some() && edition == Edition::Cached {
         return Fetched { text: kept, problem: None };
     }
     let (downloaded, sha256) = (download(address, plan).await, sha256.map(str::to_owned));
@@ -69,21 +74,22 @@ async fn read(path: PathBuf) -> Result<String, String> {
             return Err("it is not a regular file".to_owned());
         }
         let mut bytes = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(LARGEST as u64 + 1).read_to_end(&mut bytes));
+        let read =
+            File::open(path).and_then(|file| file.take(MAX_LIST_BYTES as u64 + 1).read_to_end(&mut bytes));
         read.map_err(|error| error.to_string()).and_then(|_| checked(bytes, None))
     })
     .await
 }
 
-async fn download(address: &str, plan: &Plan) -> Result<Vec<u8>, String> {
+async fn download(address: &str, plan: &LoadSettings) -> Result<Vec<u8>, String> {
     let exchange = async {
         let origin = tabherd_config::Origin::of_address(address);
         let client =
-            client_for(origin.as_ref(), plan.proxy.as_deref(), &plan.proxy_bypass)?.timeout(DEADLINE);
+            client_for(origin.as_ref(), plan.proxy.as_deref(), &plan.proxy_bypass)?.timeout(DOWNLOAD_TIMEOUT);
         let mut response =
             blocking(|| client.build()).await?.get(address).send().await?.error_for_status()?;
         let mut bytes = Vec::new();
-        while bytes.len() <= LARGEST
+        while bytes.len() <= MAX_LIST_BYTES
             && let Some(chunk) = response.chunk().await?
         {
             bytes.extend_from_slice(&chunk);
@@ -94,8 +100,8 @@ async fn download(address: &str, plan: &Plan) -> Result<Vec<u8>, String> {
 }
 
 fn checked(bytes: Vec<u8>, sha256: Option<&str>) -> Result<String, String> {
-    if bytes.len() > LARGEST {
-        return Err(format!("it is over {} MiB", LARGEST >> 20));
+    if bytes.len() > MAX_LIST_BYTES {
+        return Err(format!("it is over {} MiB", MAX_LIST_BYTES >> 20));
     }
     if sha256.is_some_and(|expected| expected != hash(&bytes)) {
         return Err(format!("its SHA-256 is {}, not the pinned one", hash(&bytes)));

@@ -24,7 +24,7 @@ use crate::blocking;
 /// An offline machine should not try again on every page.
 const RETRY_AFTER: Duration = Duration::from_secs(10 * 60);
 /// Matching takes time in step with an address's length, and rules look at its start.
-const LONGEST_MATCHED: usize = 2048;
+const MAX_MATCHED_URL_BYTES: usize = 2048;
 
 /// One list, as `tabherd status` shows it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,13 +48,13 @@ pub enum ListState {
 
 /// The settings that a load depends on.
 #[derive(Clone, Default, PartialEq)]
-struct Plan {
+struct LoadSettings {
     lists: Vec<FilterList>,
     proxy: Option<String>,
     proxy_bypass: Vec<String>,
 }
 
-impl Plan {
+impl LoadSettings {
     fn of(settings: &Settings) -> Self {
         let (proxy, proxy_bypass) = (settings.browser.proxy.clone(), settings.browser.proxy_bypass.clone());
         Self { lists: settings.filters.lists.clone(), proxy, proxy_bypass }
@@ -70,7 +70,7 @@ impl Plan {
 
 #[derive(Default)]
 struct State {
-    plan: Plan,
+    plan: LoadSettings,
     /// Counts loads, so that a slow one cannot replace a later one.
     load: u64,
     engine: Option<Arc<Engine>>,
@@ -93,13 +93,13 @@ impl Filters {
     /// Call it whenever a public site is opened. It starts a load in the background the first time,
     /// after the settings have changed, and some while after a failure.
     pub fn wake(&self, settings: &Settings) {
-        let plan = Plan::of(settings);
+        let plan = LoadSettings::of(settings);
         let due = {
             let state = self.state.borrow();
             state.plan != plan || state.retry_at.is_some_and(|time| time <= Instant::now())
         };
         if due {
-            self.start(plan, Edition::Kept);
+            self.start(plan, Edition::Cached);
         }
     }
 
@@ -111,13 +111,13 @@ impl Filters {
 
     /// Takes the current edition of each list. One that fails keeps its older copy.
     pub async fn update(&self, settings: &Settings) -> Vec<ListStatus> {
-        self.start(Plan::of(settings), Edition::Current);
+        self.start(LoadSettings::of(settings), Edition::Current);
         self.settled().await;
         self.status(settings)
     }
 
     pub fn status(&self, settings: &Settings) -> Vec<ListStatus> {
-        let (plan, state) = (Plan::of(settings), self.state.borrow());
+        let (plan, state) = (LoadSettings::of(settings), self.state.borrow());
         if state.plan == plan { state.lists.clone() } else { plan.all(ListState::Unused) }
     }
 
@@ -135,7 +135,7 @@ impl Filters {
             "Fetch" | "EventSource" => "xhr".to_owned(),
             other => other.to_ascii_lowercase(),
         };
-        Request::new(tabherd_config::text::cut(url, LONGEST_MATCHED), source_url, &kind, "get")
+        Request::new(tabherd_config::text::cut(url, MAX_MATCHED_URL_BYTES), source_url, &kind, "get")
             .is_ok_and(|request| engine.check_network_request(&request).should_block())
     }
 
@@ -160,7 +160,7 @@ impl Filters {
         self.state.borrow().engine.clone()
     }
 
-    fn start(&self, plan: Plan, edition: Edition) {
+    fn start(&self, plan: LoadSettings, edition: Edition) {
         let mut load = 0;
         self.state.send_modify(|state| {
             load = state.load + 1;
@@ -186,7 +186,7 @@ impl Filters {
         });
     }
 
-    async fn load(&self, plan: &Plan, edition: Edition) -> (Option<Arc<Engine>>, Vec<ListStatus>) {
+    async fn load(&self, plan: &LoadSettings, edition: Edition) -> (Option<Arc<Engine>>, Vec<ListStatus>) {
         let fetched = join_all(plan.lists.iter().map(|list| fetch(list, edition, plan, &self.folder))).await;
         let mut lists = plan.all(ListState::Failed);
         blocking(move || {

@@ -9,7 +9,7 @@ use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap};
 use super::{BodyEnd, Response};
 
 /// Where browsers stop looking for a document's own word on its encoding.
-const DECLARED_WITHIN: usize = 1024;
+const CHARSET_SNIFF_BYTES: usize = 1024;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Content {
@@ -23,10 +23,10 @@ pub(super) fn read(bytes: Vec<u8>, ending: BodyEnd, headers: &HeaderMap) -> (Con
     // None is asked for, and some servers compress all the same.
     let (bytes, ending) = match header(CONTENT_ENCODING).trim() {
         _ if bytes.is_empty() => (bytes, ending),
-        "gzip" | "x-gzip" => unpack(MultiGzDecoder::new(&bytes[..]), ending),
+        "gzip" | "x-gzip" => decompress(MultiGzDecoder::new(&bytes[..]), ending),
         // Some leave out zlib's header, whose first half-byte is always this.
-        "deflate" if bytes[0] & 0xf == 8 => unpack(ZlibDecoder::new(&bytes[..]), ending),
-        "deflate" => unpack(DeflateDecoder::new(&bytes[..]), ending),
+        "deflate" if bytes[0] & 0xf == 8 => decompress(ZlibDecoder::new(&bytes[..]), ending),
+        "deflate" => decompress(DeflateDecoder::new(&bytes[..]), ending),
         packing if ["br", "zstd", "compress"].contains(&packing) || packing.contains(',') => {
             return (Content::Binary(bytes), ending);
         }
@@ -36,7 +36,7 @@ pub(super) fn read(bytes: Vec<u8>, ending: BodyEnd, headers: &HeaderMap) -> (Con
     (text(&bytes, &header(CONTENT_TYPE)).map_or(Content::Binary(bytes), Content::Text), ending)
 }
 
-fn unpack(packed: impl Read, ending: BodyEnd) -> (Vec<u8>, BodyEnd) {
+fn decompress(packed: impl Read, ending: BodyEnd) -> (Vec<u8>, BodyEnd) {
     let mut bytes = Vec::new();
     let ending = match packed.take(Response::MAX_BODY_BYTES as u64 + 1).read_to_end(&mut bytes) {
         Ok(length) if length > Response::MAX_BODY_BYTES => BodyEnd::TooLarge,
@@ -54,7 +54,7 @@ fn text(bytes: &[u8], content_type: &str) -> Option<String> {
     // A body that was cut may end inside a character.
     let is_utf8 =
         str::from_utf8(bytes).err().is_none_or(|error| error.error_len().is_none() && bytes.len() > 4096);
-    let start = || String::from_utf8_lossy(&bytes[..bytes.len().min(DECLARED_WITHIN)]).to_lowercase();
+    let start = || String::from_utf8_lossy(&bytes[..bytes.len().min(CHARSET_SNIFF_BYTES)]).to_lowercase();
     let in_markup = || named(&start(), "charset=").or_else(|| named(&start(), "encoding="));
     let encoding = match named(content_type, "charset=").filter(|_| is_text) {
         Some(named) => named,

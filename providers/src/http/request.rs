@@ -11,19 +11,19 @@ use url::{ParseError, Url};
 
 use super::invalid;
 
-const LONGEST_URL: usize = 8192;
-const LONGEST_HEADERS: usize = 16 << 10;
-const MOST_HEADERS: usize = 64;
+const MAX_URL_BYTES: usize = 8192;
+const MAX_HEADER_BYTES: usize = 16 << 10;
+const MAX_HEADERS: usize = 64;
 const MAX_BODY_BYTES: usize = 1 << 20;
 
 /// They belong to the connection, and a pasted request often has them, so they are left out.
-const OURS: [&str; 5] = ["accept-encoding", "connection", "content-length", "keep-alive", "te"];
+const CONNECTION_HEADERS: [&str; 5] = ["accept-encoding", "connection", "content-length", "keep-alive", "te"];
 /// With these a request would reach, or be read as, something other than what was judged.
-const REFUSED: [&str; 4] = ["host", "proxy-authorization", "transfer-encoding", "upgrade"];
+const FORBIDDEN_HEADERS: [&str; 4] = ["host", "proxy-authorization", "transfer-encoding", "upgrade"];
 /// Any other may hold a credential, and so stays with the origin that it was given for.
-const HARMLESS: [&str; 5] = ["accept", "accept-language", "content-type", "range", "user-agent"];
+const CROSS_ORIGIN_HEADERS: [&str; 5] = ["accept", "accept-language", "content-type", "range", "user-agent"];
 /// Frameworks take the method from these.
-const OVERRIDES: [&str; 3] = ["x-http-method", "x-http-method-override", "x-method-override"];
+const METHOD_OVERRIDE_HEADERS: [&str; 3] = ["x-http-method", "x-http-method-override", "x-method-override"];
 
 /// It may hold secrets.
 #[derive(Clone, PartialEq)]
@@ -48,9 +48,9 @@ impl Request {
             return Err(invalid(format!("A body has at most {} MiB.", MAX_BODY_BYTES >> 20)));
         }
         let size: usize = headers.iter().map(|(name, value)| name.len() + value.len()).sum();
-        if size > LONGEST_HEADERS || headers.len() > MOST_HEADERS {
+        if size > MAX_HEADER_BYTES || headers.len() > MAX_HEADERS {
             return Err(invalid(format!(
-                "There may be {MOST_HEADERS} headers, of {LONGEST_HEADERS} bytes together."
+                "There may be {MAX_HEADERS} headers, of {MAX_HEADER_BYTES} bytes together."
             )));
         }
         for (name, value) in headers {
@@ -58,7 +58,7 @@ impl Request {
             let value = HeaderValue::from_bytes(value.trim_matches(' ').as_bytes()).map_err(|_| {
                 invalid(format!("The header `{name}` must be one line, without control characters."))
             })?;
-            if !OURS.contains(&name.as_str()) {
+            if !CONNECTION_HEADERS.contains(&name.as_str()) {
                 request.headers.append(name, value);
             }
         }
@@ -85,7 +85,7 @@ impl Request {
     }
 
     pub fn only_reads(&self) -> bool {
-        let is_overridden = OVERRIDES.iter().any(|&name| self.headers.contains_key(name))
+        let is_overridden = METHOD_OVERRIDE_HEADERS.iter().any(|&name| self.headers.contains_key(name))
             || self.url.query_pairs().any(|(name, _)| name == "_method");
         matches!(self.method, Method::GET | Method::HEAD) && !is_overridden
     }
@@ -98,7 +98,8 @@ impl Request {
         location: &str,
         scrubber: &Scrubber,
     ) -> Result<Self, ToolError> {
-        let url = self.url.join(location).ok().filter(|url| is_web(url) && url.as_str().len() <= LONGEST_URL);
+        let url =
+            self.url.join(location).ok().filter(|url| is_web(url) && url.as_str().len() <= MAX_URL_BYTES);
         let url =
             url.ok_or_else(|| ErrorCode::SiteBlocked.because("It redirects to no usable http(s) address."))?;
         let mut next = Self { url: bare(url), ..self.clone() };
@@ -113,7 +114,7 @@ impl Request {
         }
         if next.origin() != self.origin() {
             let stays = |(name, value): &(&HeaderName, &HeaderValue)| {
-                HARMLESS.contains(&name.as_str())
+                CROSS_ORIGIN_HEADERS.contains(&name.as_str())
                     && !scrubber.finds_any_in(&String::from_utf8_lossy(value.as_bytes()))
             };
             next.headers = next
@@ -145,7 +146,7 @@ pub(super) fn method_of(text: &str) -> Result<Method, ToolError> {
 
 pub(super) fn header_name(text: &str) -> Result<HeaderName, ToolError> {
     match HeaderName::from_bytes(text.trim().as_bytes()) {
-        Ok(name) if REFUSED.contains(&name.as_str()) => {
+        Ok(name) if FORBIDDEN_HEADERS.contains(&name.as_str()) => {
             Err(invalid(format!("The header `{name}` cannot be set.")))
         }
         Ok(name) => Ok(name),
@@ -165,8 +166,8 @@ pub(super) fn address(text: &str) -> Result<Url, ToolError> {
         return Err(invalid("The address must be one line."));
     }
     match Url::parse(text) {
-        Ok(url) if url.as_str().len() > LONGEST_URL => {
-            Err(invalid(format!("An address has at most {LONGEST_URL} bytes.")))
+        Ok(url) if url.as_str().len() > MAX_URL_BYTES => {
+            Err(invalid(format!("An address has at most {MAX_URL_BYTES} bytes.")))
         }
         Ok(url) if is_web(&url) => Ok(url),
         Ok(_) => Err(ErrorCode::SiteBlocked.because("The address must start with http:// or https://.")),

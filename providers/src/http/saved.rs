@@ -13,7 +13,7 @@ use crate::project_files::{Document, ProjectFiles, find_named, no_name_twice, re
 use crate::vault::Vault;
 
 /// It is masked in every reply, where anything shorter would be an ordinary word.
-const SHORTEST_SECRET: usize = 6;
+const MIN_SECRET_CHARS: usize = 6;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -212,9 +212,9 @@ impl Collection<'_> {
 
 /// Whether it can be a secret variable.
 pub fn check_secret(secret: &SecretString) -> Result<(), ToolError> {
-    if secret.expose_secret().trim().chars().count() < SHORTEST_SECRET {
+    if secret.expose_secret().trim().chars().count() < MIN_SECRET_CHARS {
         return Err(invalid(format!(
-            "A secret needs {SHORTEST_SECRET} characters, to be kept out of replies."
+            "A secret needs {MIN_SECRET_CHARS} characters, to be kept out of replies."
         )));
     }
     Ok(())

@@ -22,15 +22,15 @@ use tabherd_config::{ErrorCode, Origin, Scrubber, ToolError};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use self::quirks::Manners;
-use self::rate_limit::{Pace, Setback};
+use self::quirks::ProviderQuirks;
+use self::rate_limit::{RateLimiter, RequestError};
 use crate::blocking;
 
 /// With the backoff, a provider gets about half a minute to recover.
-const MOST_ATTEMPTS: u32 = 6;
+const MAX_ATTEMPTS: u32 = 6;
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 /// A longer Retry-After is a spent quota, which is better reported than waited for.
-const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(5 * 60);
 
 /// A tool as a model is told of it.
 #[derive(Debug, Clone)]
@@ -91,7 +91,7 @@ type ServerKey = (Provider, Option<Url>);
 #[derive(Default)]
 struct Server {
     client: OnceCell<Client>,
-    pace: Pace,
+    limiter: RateLimiter,
 }
 
 impl Models {
@@ -122,7 +122,7 @@ impl Models {
         let server = (settings.provider, settings.base_url.clone());
         Ok(Model {
             server: self.servers.lock().entry(server).or_default().clone(),
-            manners: Manners::new(adapter, settings.images).into(),
+            quirks: ProviderQuirks::new(adapter, settings.images).into(),
             settings: settings.clone(),
             scrubber: self.scrubber.clone(),
             adapter,
@@ -148,12 +148,12 @@ pub struct Model {
     key: Option<SecretString>,
     server: Arc<Server>,
     scrubber: Scrubber,
-    manners: Mutex<Manners>,
+    quirks: Mutex<ProviderQuirks>,
 }
 
 impl Model {
     pub fn takes_images(&self) -> bool {
-        self.manners.lock().takes_images
+        self.quirks.lock().takes_images
     }
 
     /// Dropping the future ends the request. The error is a sentence for the run's report.
@@ -161,31 +161,31 @@ impl Model {
         let client = self.server.client.get_or_try_init(|| self.connect()).await?;
         let mut attempts = 0;
         loop {
-            self.server.pace.take_turn(self.settings.requests_per_minute).await;
-            let setback = match self.attempt(client, prompt).await {
+            self.server.limiter.acquire(self.settings.requests_per_minute).await;
+            let failure = match self.attempt(client, prompt).await {
                 Ok(turn) => return Ok(turn),
-                Err(setback) => setback,
+                Err(failure) => failure,
             };
-            if self.manners.lock().learn(&setback, prompt) {
+            if self.quirks.lock().learn(&failure, prompt) {
                 continue;
             }
             attempts += 1;
             let backoff = (FIRST_BACKOFF * (1 << (attempts - 1))).mul_f64(rand::random_range(0.75..1.25));
-            let pause = setback.retry_after.unwrap_or(backoff);
-            let fact = self.scrubber.excerpt(&setback.fact, 600);
-            if !setback.may_pass || attempts >= MOST_ATTEMPTS || pause > LONGEST_PAUSE {
+            let pause = failure.retry_after.unwrap_or(backoff);
+            let fact = self.scrubber.excerpt(&failure.fact, 600);
+            if !failure.is_transient || attempts >= MAX_ATTEMPTS || pause > MAX_RETRY_AFTER {
                 let tries = if attempts > 1 { format!(" {attempts} times") } else { String::new() };
                 return Err(format!("The model {} failed{tries}: {fact}", self.settings.model));
             }
             tracing::warn!(model = self.settings.model, fact, ?pause, "a model request will be retried");
-            match setback.retry_after {
-                Some(_) => self.server.pace.hold(pause),
+            match failure.retry_after {
+                Some(_) => self.server.limiter.hold(pause),
                 None => tokio::time::sleep(pause).await,
             }
         }
     }
 
-    async fn attempt(&self, client: &Client, prompt: &Prompt<'_>) -> Result<Turn, Setback> {
+    async fn attempt(&self, client: &Client, prompt: &Prompt<'_>) -> Result<Turn, RequestError> {
         let model = ModelIden::new(self.adapter, self.settings.model.trim().to_owned());
         let mut target = client.resolve_service_target(model).await?;
         target.auth = AuthData::from_single(self.key.as_ref().map_or("none", ExposeSecret::expose_secret));
@@ -194,11 +194,12 @@ impl Model {
             url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
             target.endpoint = Endpoint::from_owned(url.to_string());
         }
-        let request = request::request(prompt, self.adapter, *self.manners.lock());
+        let request = request::request(prompt, self.adapter, *self.quirks.lock());
         let options = ChatOptions::default().with_capture_raw_body(true);
         let patience = self.settings.timeout;
         let answer = tokio::time::timeout(patience, client.exec_chat(target, request, Some(&options))).await;
-        let late = |_| Setback::passing(format!("no answer in {}", humantime::format_duration(patience)));
+        let late =
+            |_| RequestError::transient(format!("no answer in {}", humantime::format_duration(patience)));
         response::turn(answer.map_err(late)?, self.adapter)
     }
 

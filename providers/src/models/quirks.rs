@@ -2,11 +2,11 @@
 
 use genai::adapter::AdapterKind;
 
-use super::rate_limit::Setback;
+use super::rate_limit::RequestError;
 use super::{Message, Prompt};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Manners {
+pub(super) struct ProviderQuirks {
     pub takes_images: bool,
     /// Mistral's models want a turn of their own between a tool's result and a user's message.
     pub answers_results: bool,
@@ -15,20 +15,20 @@ pub(super) struct Manners {
     pub plain_turns: usize,
 }
 
-impl Manners {
+impl ProviderQuirks {
     pub fn new(adapter: AdapterKind, takes_images: bool) -> Self {
         Self { takes_images, answers_results: adapter == AdapterKind::Mistral, plain_turns: 0 }
     }
 
     /// Whether the request is now another, and so worth sending at once.
-    pub fn learn(&mut self, setback: &Setback, prompt: &Prompt<'_>) -> bool {
-        let (before, fact) = (*self, setback.fact.to_lowercase());
+    pub fn learn(&mut self, failure: &RequestError, prompt: &Prompt<'_>) -> bool {
+        let (before, fact) = (*self, failure.fact.to_lowercase());
         let count = |kind: fn(&Message) -> bool| prompt.messages.iter().filter(|it| kind(it)).count();
         if fact.contains("thinking") && (fact.contains("signature") || fact.contains("block")) {
             self.plain_turns = count(|it| matches!(it, Message::Model(_)));
         } else if fact.contains("after role 'tool'") {
             self.answers_results = true;
-        } else if setback.may_be_about_images() && count(|it| matches!(it, Message::Picture { .. })) > 0 {
+        } else if failure.may_be_about_images() && count(|it| matches!(it, Message::Picture { .. })) > 0 {
             // Servers have no common way to say that their model is text-only.
             self.takes_images = false;
         }

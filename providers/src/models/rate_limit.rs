@@ -15,14 +15,14 @@ const BURST: Duration = Duration::from_secs(10);
 
 /// One server's rate limit, which all runs share.
 #[derive(Default)]
-pub(super) struct Pace {
+pub(super) struct RateLimiter {
     /// When the requests so far would be over at an even pace. Its lock is the queue.
     due: tokio::sync::Mutex<Option<Instant>>,
     held_until: Mutex<Option<Instant>>,
 }
 
-impl Pace {
-    pub async fn take_turn(&self, per_minute: u32) {
+impl RateLimiter {
+    pub async fn acquire(&self, per_minute: u32) {
         let mut due = self.due.lock().await;
         loop {
             let paced = due.and_then(|due| due.checked_sub(BURST));
@@ -43,24 +43,24 @@ impl Pace {
     }
 }
 
-pub(super) struct Setback {
+pub(super) struct RequestError {
     pub fact: String,
-    pub may_pass: bool,
+    pub is_transient: bool,
     pub retry_after: Option<Duration>,
     status: Option<u16>,
 }
 
-impl Setback {
-    pub fn passing(fact: impl Into<String>) -> Self {
-        Self { fact: fact.into(), may_pass: true, retry_after: None, status: None }
+impl RequestError {
+    pub fn transient(fact: impl Into<String>) -> Self {
+        Self { fact: fact.into(), is_transient: true, retry_after: None, status: None }
     }
 
-    pub fn lasting(fact: impl Into<String>) -> Self {
-        Self { may_pass: false, ..Self::passing(fact) }
+    pub fn permanent(fact: impl Into<String>) -> Self {
+        Self { is_transient: false, ..Self::transient(fact) }
     }
 
     pub fn refused(why: &str) -> Self {
-        Self::lasting(format!("it refused ({why})"))
+        Self::permanent(format!("it refused ({why})"))
     }
 
     /// The failure that an answer reports although its status is 200. A gateway sends the status
@@ -73,10 +73,10 @@ impl Setback {
             return Some(Self::refused(why));
         }
         let (error, said) =
-            [&body["error"], &choice["error"]].into_iter().find_map(|it| Some((it, complaint(it)?)))?;
+            [&body["error"], &choice["error"]].into_iter().find_map(|it| Some((it, error_message(it)?)))?;
         Some(match error["code"].as_u64().and_then(|code| u16::try_from(code).ok()) {
             Some(status @ 400..600) => Self::of_status(status, &said, &HeaderMap::new()),
-            _ => Self::passing(said),
+            _ => Self::transient(said),
         })
     }
 
@@ -86,10 +86,11 @@ impl Setback {
 
     fn of_status(status: u16, body: &str, headers: &HeaderMap) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
-        let said = complaint(&json["error"]).or_else(|| complaint(&json)).unwrap_or_else(|| body.to_owned());
+        let said =
+            error_message(&json["error"]).or_else(|| error_message(&json)).unwrap_or_else(|| body.to_owned());
         // Groq's 400 for a call that its model wrote badly, which is no fault of the request.
         if json["error"]["code"] == "tool_use_failed" {
-            return Self::passing(said);
+            return Self::transient(said);
         }
         let advice = match status {
             401 | 403 => " (check the key in the daemon's environment)",
@@ -106,7 +107,7 @@ impl Setback {
         };
         Self {
             fact: format!("HTTP {status}{advice}: {said}"),
-            may_pass: matches!(status, 408 | 409 | 429 | 500..),
+            is_transient: matches!(status, 408 | 409 | 429 | 500..),
             retry_after: seconds("retry-after-ms", 0.001).or(seconds("retry-after", 1.0)).or_else(date),
             status: Some(status),
         }
@@ -118,12 +119,12 @@ fn words(value: &Value) -> Option<&str> {
 }
 
 /// OpenRouter's own message says little, and the provider's is beside it.
-fn complaint(error: &Value) -> Option<String> {
+fn error_message(error: &Value) -> Option<String> {
     let said = words(&error["message"]).or(words(error))?;
     Some(words(&error["metadata"]["raw"]).map_or_else(|| said.to_owned(), |raw| format!("{said}: {raw}")))
 }
 
-impl From<genai::Error> for Setback {
+impl From<genai::Error> for RequestError {
     /// The library's own messages quote the whole request, pages included.
     fn from(error: genai::Error) -> Self {
         match error {
@@ -134,14 +135,14 @@ impl From<genai::Error> for Setback {
                 webc::Error::Reqwest(error) => {
                     let server = error.url().map(|url| url.origin().ascii_serialization());
                     let (server, cause) = (server.unwrap_or_default(), root_cause(error));
-                    Self::passing(format!("the server {server} gave no answer ({cause})"))
+                    Self::transient(format!("the server {server} gave no answer ({cause})"))
                 }
                 webc::Error::ResponseFailedNotJson { content_type, .. } => {
-                    Self::lasting(format!("the answer is {content_type}, not JSON (check `base_url`)"))
+                    Self::permanent(format!("the answer is {content_type}, not JSON (check `base_url`)"))
                 }
-                _ => Self::passing("the answer is not valid JSON"),
+                _ => Self::transient("the answer is not valid JSON"),
             },
-            other => Self::lasting(other.to_string()),
+            other => Self::permanent(other.to_string()),
         }
     }
 }
@@ -152,13 +153,13 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_burst_passes_and_then_the_pace_and_pauses_hold() {
-        let (pace, start) = (Pace::default(), Instant::now());
+        let (limiter, start) = (RateLimiter::default(), Instant::now());
         let mut times = Vec::new();
         for turn in 0..6 {
             if turn == 5 {
-                pace.hold(Duration::from_secs(30));
+                limiter.hold(Duration::from_secs(30));
             }
-            pace.take_turn(12).await;
+            limiter.acquire(12).await;
             times.push(start.elapsed().as_secs());
         }
         assert_eq!(times, [0, 0, 0, 5, 10, 40]);
@@ -168,7 +169,7 @@ mod tests {
     fn retry_after_is_seconds_or_a_date() {
         let pause = |value: &str| {
             let headers = HeaderMap::from_iter([(reqwest::header::RETRY_AFTER, value.parse().unwrap())]);
-            Setback::of_status(429, "", &headers).retry_after
+            RequestError::of_status(429, "", &headers).retry_after
         };
         assert_eq!(pause("7"), Some(Duration::from_secs(7)));
         assert!(pause("Fri, 31 Dec 9999 23:59:59 GMT") > Some(Duration::from_secs(3600)));

@@ -7,12 +7,12 @@ use genai::chat::{
 };
 use serde_json::Value;
 
-use super::quirks::Manners;
+use super::quirks::ProviderQuirks;
 use super::{Message, Prompt};
 
 const NO_PICTURE: &str = "(A picture is left out, since this model reads text only.)";
 
-pub(super) fn request(prompt: &Prompt<'_>, adapter: AdapterKind, manners: Manners) -> ChatRequest {
+pub(super) fn request(prompt: &Prompt<'_>, adapter: AdapterKind, quirks: ProviderQuirks) -> ChatRequest {
     let mut messages = vec![ChatMessage::system(prompt.system)];
     let mut turns = 0;
     for &message in &prompt.messages {
@@ -20,14 +20,14 @@ pub(super) fn request(prompt: &Prompt<'_>, adapter: AdapterKind, manners: Manner
             Message::User(text) => ChatMessage::user(text),
             Message::Model(turn) => {
                 turns += 1;
-                let is_plain = turns <= manners.plain_turns;
+                let is_plain = turns <= quirks.plain_turns;
                 ChatMessage::assistant(if is_plain {
                     without_reasoning(&turn.content)
                 } else {
                     turn.content.clone()
                 })
             }
-            Message::Picture { .. } if !manners.takes_images => ChatMessage::user(NO_PICTURE),
+            Message::Picture { .. } if !quirks.takes_images => ChatMessage::user(NO_PICTURE),
             Message::Picture { mime, base64 } => {
                 ChatMessage::user(MessageContent::from(ContentPart::from_binary_base64(mime, base64, None)))
             }
@@ -44,7 +44,7 @@ pub(super) fn request(prompt: &Prompt<'_>, adapter: AdapterKind, manners: Manner
             }
         };
         let follows_result = messages.last().is_some_and(|last| last.role == ChatRole::Tool);
-        if manners.answers_results && follows_result && next.role == ChatRole::User {
+        if quirks.answers_results && follows_result && next.role == ChatRole::User {
             messages.push(ChatMessage::assistant("Noted."));
         }
         messages.push(next);

@@ -5,11 +5,11 @@ use genai::adapter::AdapterKind;
 use genai::chat::{self, ChatResponse, ContentPart, MessageContent, StopReason};
 use serde_json::{Value, json};
 
-use super::rate_limit::Setback;
+use super::rate_limit::RequestError;
 use super::{ToolCall, Turn};
 
 /// A turn is journalled and sent back with every later request.
-const LARGEST_TURN: usize = 512 << 10;
+const MAX_TURN_BYTES: usize = 512 << 10;
 /// Parts of the stop reasons that mean a turn broke off. Servers have many words for a good end
 /// too, so one that is merely unknown passes.
 const BROKEN_OFF: [&str; 12] = [
@@ -34,16 +34,16 @@ struct Answer {
     tokens: u64,
 }
 
-pub(super) fn turn(outcome: genai::Result<ChatResponse>, adapter: AdapterKind) -> Result<Turn, Setback> {
+pub(super) fn turn(outcome: genai::Result<ChatResponse>, adapter: AdapterKind) -> Result<Turn, RequestError> {
     let answer = match outcome {
         Ok(response) => {
-            response.captured_raw_body.as_ref().and_then(Setback::within).map_or(Ok(()), Err)?;
+            response.captured_raw_body.as_ref().and_then(RequestError::within).map_or(Ok(()), Err)?;
             Answer::from(response)
         }
         Err(genai::Error::ChatResponseGeneration { model_iden, response_body, cause, .. }) => {
-            Setback::within(&response_body).map_or(Ok(()), Err)?;
+            RequestError::within(&response_body).map_or(Ok(()), Err)?;
             Answer::salvaged(&response_body, &model_iden)
-                .ok_or_else(|| Setback::passing(format!("the answer cannot be read ({cause})")))?
+                .ok_or_else(|| RequestError::transient(format!("the answer cannot be read ({cause})")))?
         }
         Err(error) => return Err(error.into()),
     };
@@ -90,23 +90,27 @@ impl Answer {
         })
     }
 
-    fn into_turn(self, adapter: AdapterKind) -> Result<Turn, Setback> {
+    fn into_turn(self, adapter: AdapterKind) -> Result<Turn, RequestError> {
         // Some providers send an empty text beside their calls, and refuse it when it comes back.
         let said = |part: &ContentPart| part.as_text().is_none_or(|text| !text.trim().is_empty());
         let mut content: MessageContent = self.content.into_iter().filter(said).collect();
         let text = content.texts().join("\n").trim().to_owned();
         match self.stop_reason {
-            Some(StopReason::ContentFilter(why)) => return Err(Setback::refused(&why)),
+            Some(StopReason::ContentFilter(why)) => return Err(RequestError::refused(&why)),
             Some(StopReason::MaxTokens(_)) => {
-                return Err(Setback::lasting("its answer was cut off at the server's limit on tokens"));
+                return Err(RequestError::permanent(
+                    "its answer was cut off at the server's limit on tokens",
+                ));
             }
             Some(StopReason::Other(why)) if BROKEN_OFF.iter().any(|it| why.to_lowercase().contains(it)) => {
-                return Err(Setback::passing(format!("its answer broke off ({why})")));
+                return Err(RequestError::transient(format!("its answer broke off ({why})")));
             }
             _ if !content.contains_tool_call() && text.is_empty() => {
-                return Err(Setback::passing("its answer is empty"));
+                return Err(RequestError::transient("its answer is empty"));
             }
-            _ if content.size() > LARGEST_TURN => return Err(Setback::lasting("its answer is too large")),
+            _ if content.size() > MAX_TURN_BYTES => {
+                return Err(RequestError::permanent("its answer is too large"));
+            }
             _ => {}
         }
         let mut calls = Vec::new();

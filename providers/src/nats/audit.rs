@@ -9,17 +9,17 @@ use tabherd_config::settings::AuditSettings;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::{EXCHANGE, Nats, failed, insist};
+use super::{Nats, REQUEST_TIMEOUT, failed, retry};
 use crate::store::StoreError;
 
 const SUBJECT: &str = "tabherd.audit";
-const QUEUE: usize = 8192;
+const QUEUE_CAPACITY: usize = 8192;
 /// Few and large messages keep a search quick.
-const GATHERING: Duration = Duration::from_millis(100);
+const BATCH_DELAY: Duration = Duration::from_millis(100);
 const BATCH_BYTES: usize = 128 << 10;
 /// Nodes' clocks differ, and a batch may be sent late.
-const SLACK: Duration = Duration::from_mins(5);
-const READS_AT_ONCE: usize = 64;
+const CLOCK_SKEW: Duration = Duration::from_mins(5);
+const MAX_CONCURRENT_READS: usize = 64;
 
 enum Job {
     Line(Vec<u8>),
@@ -41,7 +41,7 @@ impl AuditStream {
         let name = "tabherd_audit".to_owned();
         let stream =
             nats.stream(Config { name, subjects: vec![SUBJECT.to_owned()], ..Config::default() }).await?;
-        let (jobs, queue) = mpsc::channel(QUEUE);
+        let (jobs, queue) = mpsc::channel(QUEUE_CAPACITY);
         tokio::spawn(work(nats.clone(), stream.clone(), queue));
         Ok(Self { nats: nats.clone(), stream, jobs })
     }
@@ -64,7 +64,7 @@ impl AuditStream {
     pub(crate) async fn flush(&self) {
         let (done, flushed) = oneshot::channel();
         if self.nats.is_connected() && self.jobs.try_send(Job::Flush(done)).is_ok() {
-            drop(timeout(EXCHANGE, flushed).await);
+            drop(timeout(REQUEST_TIMEOUT, flushed).await);
         }
     }
 
@@ -77,14 +77,14 @@ impl AuditStream {
         let state = self.stream.get_info().await.map_err(failed)?.state;
         let numbers = (state.first_sequence.max(1)..=state.last_sequence).rev();
         let reads = futures::stream::iter(numbers).map(|number| self.stream.get_raw_message(number));
-        let mut batches = reads.buffered(READS_AT_ONCE);
+        let mut batches = reads.buffered(MAX_CONCURRENT_READS);
         while let Some(batch) = batches.next().await {
             let batch = match batch {
                 Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => continue,
                 batch => batch.map_err(failed)?,
             };
             let Ok(lines) = self.nats.key.sealing.open(SUBJECT, &batch.payload) else { continue };
-            if Some(SystemTime::from(batch.time) + SLACK) < since || !wants_more(&lines) {
+            if Some(SystemTime::from(batch.time) + CLOCK_SKEW) < since || !wants_more(&lines) {
                 break;
             }
         }
@@ -95,7 +95,7 @@ impl AuditStream {
 async fn work(nats: Nats, stream: Stream, mut queue: mpsc::Receiver<Job>) {
     let mut retained = None;
     while let Some(first) = queue.recv().await {
-        let (mut lines, mut next, due) = (Vec::new(), Some(first), Instant::now() + GATHERING);
+        let (mut lines, mut next, due) = (Vec::new(), Some(first), Instant::now() + BATCH_DELAY);
         while let Some(Job::Line(line)) = next.take_if(|job| matches!(job, Job::Line(_))) {
             lines.extend(line);
             if lines.len() < BATCH_BYTES {
@@ -108,14 +108,15 @@ async fn work(nats: Nats, stream: Stream, mut queue: mpsc::Receiver<Job>) {
         match next {
             Some(Job::Flush(done)) => drop(done.send(())),
             Some(Job::Retain(wanted)) if retained != Some(wanted) => {
-                match insist(2 * EXCHANGE, || retain(&nats, &stream, wanted, false)).await {
+                match retry(2 * REQUEST_TIMEOUT, || retain(&nats, &stream, wanted, false)).await {
                     Ok(()) => retained = Some(wanted),
                     Err(error) => tracing::warn!(%error, "the cluster's audit log keeps its earlier limits"),
                 }
             }
             Some(Job::Prune) => {
                 if let Some(wanted) = retained
-                    && let Err(error) = insist(2 * EXCHANGE, || retain(&nats, &stream, wanted, true)).await
+                    && let Err(error) =
+                        retry(2 * REQUEST_TIMEOUT, || retain(&nats, &stream, wanted, true)).await
                 {
                     tracing::warn!(%error, "the cluster's audit log keeps its earlier records");
                 }
@@ -136,7 +137,7 @@ async fn publish(nats: &Nats, lines: &[u8]) {
         {
             return;
         }
-        sleep(2 * GATHERING).await;
+        sleep(2 * BATCH_DELAY).await;
     }
 }
 
@@ -148,10 +149,10 @@ async fn retain(
     may_lower: bool,
 ) -> Result<(), StoreError> {
     /// NATS counts ages in nanoseconds.
-    const LONGEST: Duration = Duration::from_hours(100 * 365 * 24);
+    const MAX_AGE: Duration = Duration::from_hours(100 * 365 * 24);
     let mut config = stream.get_info().await.map_err(failed)?.config;
     let (age, bytes) =
-        (wanted.keep_for.clamp(config.duplicate_window, LONGEST), (wanted.max_mib << 20).cast_signed());
+        (wanted.keep_for.clamp(config.duplicate_window, MAX_AGE), (wanted.max_mib << 20).cast_signed());
     if age > config.max_age || may_lower {
         config.max_age = age;
     }

@@ -17,20 +17,20 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 use tokio::time::{Instant, sleep};
 
-use super::{ClusterKey, EXCHANGE, Nats, RETRY_EVERY, failed};
+use super::{ClusterKey, Nats, REQUEST_TIMEOUT, RETRY_DELAY, failed};
 use crate::lease::Lease;
 use crate::store::StoreError;
 
 pub(super) const LARGE_VALUES: &str = "tabherd_large";
 /// An object may be tens of megabytes.
-const OBJECT_EXCHANGE: Duration = Duration::from_secs(10);
+const OBJECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// By then every member has seen the mark, or has lost its lease.
-const MARKS_KEPT: Duration = Duration::from_secs(60);
-const MOST_REMEMBERED: usize = 50_000;
-const READS_AT_ONCE: usize = 64;
+const TOMBSTONE_TTL: Duration = Duration::from_secs(60);
+const MAX_CACHED_SLOTS: usize = 50_000;
+const MAX_CONCURRENT_READS: usize = 64;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) enum Place {
+pub(super) enum ValueLocation {
     #[default]
     Nowhere,
     Inline,
@@ -41,13 +41,13 @@ pub(super) enum Place {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Slot {
     pub revision: u64,
-    pub place: Place,
+    pub place: ValueLocation,
     pub inline: Vec<u8>,
 }
 
 impl Slot {
     pub fn is_empty(&self) -> bool {
-        self.place == Place::Nowhere
+        self.place == ValueLocation::Nowhere
     }
 }
 
@@ -57,10 +57,10 @@ pub(super) struct Bucket {
     key: ClusterKey,
     lease: Lease,
     /// Larger values go to the object store.
-    largest_inline: usize,
+    max_inline_bytes: usize,
     /// Saves a read before most writes. It may be out of date: NATS then refuses the write.
-    remembered: Mutex<HashMap<String, Slot>>,
-    marks: Mutex<VecDeque<(Instant, u64)>>,
+    cache: Mutex<HashMap<String, Slot>>,
+    tombstones: Mutex<VecDeque<(Instant, u64)>>,
 }
 
 pub(super) async fn large_values(nats: &Nats) -> Result<(ObjectStore, Stream), StoreError> {
@@ -73,10 +73,10 @@ impl Bucket {
         values: kv::Store,
         objects: (ObjectStore, Stream),
         lease: Lease,
-        largest_inline: usize,
+        max_inline_bytes: usize,
     ) -> Self {
-        let (key, remembered, marks) = (nats.key.clone(), Mutex::default(), Mutex::default());
-        Self { values, objects, key, lease, largest_inline, remembered, marks }
+        let (key, cache, tombstones) = (nats.key.clone(), Mutex::default(), Mutex::default());
+        Self { values, objects, key, lease, max_inline_bytes, cache, tombstones }
     }
 
     /// A token for each of the key's first two parts, by which it is listed, and one for all of it.
@@ -86,7 +86,7 @@ impl Bucket {
         tokens.map(|part| self.key.token(part)).join(".")
     }
 
-    fn seal(&self, key: &str, place: &Place, inline: &[u8]) -> Vec<u8> {
+    fn seal(&self, key: &str, place: &ValueLocation, inline: &[u8]) -> Vec<u8> {
         let head = serde_json::json!([key, place]).to_string();
         self.key.sealing.seal(&self.subject(key), &[head.as_bytes(), b"\n", inline].concat())
     }
@@ -103,17 +103,17 @@ impl Bucket {
     }
 
     /// Tries until it works. Nothing is tried once the lease is lost.
-    pub async fn insist<T, E: ToString, F: Future<Output = Result<T, E>>>(
+    pub async fn retry<T, E: ToString, F: Future<Output = Result<T, E>>>(
         &self,
-        patience: Duration,
+        attempt_timeout: Duration,
         attempt: impl FnMut() -> F,
     ) -> Result<T, StoreError> {
-        let trying = super::insist(patience, attempt);
+        let trying = super::retry(attempt_timeout, attempt);
         self.lease.bound(trying).await.unwrap_or_else(|| Err(failed("this node has lost its lease")))
     }
 
     pub async fn entry(&self, subject: &str) -> Result<Option<kv::Entry>, StoreError> {
-        self.insist(EXCHANGE, || self.values.entry(subject)).await
+        self.retry(REQUEST_TIMEOUT, || self.values.entry(subject)).await
     }
 
     pub async fn slot(&self, key: &str) -> Result<Slot, StoreError> {
@@ -123,16 +123,14 @@ impl Bucket {
         Ok(slot)
     }
 
-    fn remember(&self, key: &str, revision: u64, place: &Place) {
-        let mut remembered = self.remembered.lock();
-        if remembered.len() >= MOST_REMEMBERED {
-            remembered.clear();
+    fn remember(&self, key: &str, revision: u64, place: &ValueLocation) {
+        let mut cache = self.cache.lock();
+        if cache.len() >= MAX_CACHED_SLOTS {
+            cache.clear();
         }
         match place {
-            Place::Nowhere => remembered.remove(key),
-            _ => {
-                remembered.insert(key.to_owned(), Slot { revision, place: place.clone(), inline: Vec::new() })
-            }
+            ValueLocation::Nowhere => cache.remove(key),
+            _ => cache.insert(key.to_owned(), Slot { revision, place: place.clone(), inline: Vec::new() }),
         };
     }
 
@@ -140,9 +138,9 @@ impl Bucket {
     pub async fn value(&self, key: &str, mut slot: Slot) -> Result<(Slot, Option<Vec<u8>>), StoreError> {
         loop {
             let name = match &slot.place {
-                Place::Nowhere => return Ok((slot, None)),
-                Place::Inline => return Ok((Slot { inline: Vec::new(), ..slot }, Some(slot.inline))),
-                Place::Object(name) => name,
+                ValueLocation::Nowhere => return Ok((slot, None)),
+                ValueLocation::Inline => return Ok((Slot { inline: Vec::new(), ..slot }, Some(slot.inline))),
+                ValueLocation::Object(name) => name,
             };
             let fetch = || async {
                 let reading = async {
@@ -153,7 +151,7 @@ impl Bucket {
                 // An object that is removed while it is read just stops coming.
                 let replaced = async {
                     loop {
-                        sleep(RETRY_EVERY).await;
+                        sleep(RETRY_DELAY).await;
                         match self.slot(key).await {
                             Ok(later) if later.revision == slot.revision => {}
                             later => return later,
@@ -171,7 +169,7 @@ impl Bucket {
                     later = replaced => later.map(Err),
                 }
             };
-            let fetched = self.insist(OBJECT_EXCHANGE, fetch).await?;
+            let fetched = self.retry(OBJECT_TIMEOUT, fetch).await?;
             match fetched {
                 Ok(sealed) => {
                     let value = self.key.open_large(name, sealed).await?;
@@ -191,10 +189,10 @@ impl Bucket {
             let subjects = self.values.stream.info_with_subjects(&filter).await?;
             subjects.map_ok(|(subject, _)| subject).try_collect::<Vec<String>>().await
         };
-        let subjects = self.insist(OBJECT_EXCHANGE, listing).await?;
+        let subjects = self.retry(OBJECT_TIMEOUT, listing).await?;
         let reads = futures::stream::iter(subjects)
             .map(|subject| async move { self.entry(&subject[self.values.prefix.len()..]).await });
-        let entries: Vec<_> = reads.buffer_unordered(READS_AT_ONCE).try_collect().await?;
+        let entries: Vec<_> = reads.buffer_unordered(MAX_CONCURRENT_READS).try_collect().await?;
         let opened = entries.iter().flatten().filter_map(|entry| {
             self.open(entry).inspect_err(|error| tracing::error!(%error, "skipping a record")).ok()
         });
@@ -202,10 +200,14 @@ impl Bucket {
     }
 
     /// Puts a large value into the object store, where nothing refers to it yet.
-    pub async fn stage(&self, key: &str, value: Option<Vec<u8>>) -> Result<(Place, Vec<u8>), StoreError> {
+    pub async fn stage(
+        &self,
+        key: &str,
+        value: Option<Vec<u8>>,
+    ) -> Result<(ValueLocation, Vec<u8>), StoreError> {
         match value {
-            None => Ok((Place::Nowhere, Vec::new())),
-            Some(value) if value.len() <= self.largest_inline => Ok((Place::Inline, value)),
+            None => Ok((ValueLocation::Nowhere, Vec::new())),
+            Some(value) if value.len() <= self.max_inline_bytes => Ok((ValueLocation::Inline, value)),
             Some(value) => {
                 let name = format!("{:032x}", rand::random::<u128>());
                 let sealed = self.key.seal_large(&name, value).await;
@@ -215,15 +217,17 @@ impl Bucket {
                     ..Default::default()
                 };
                 let put = || async { self.objects.0.put(about.clone(), &mut &sealed[..]).await };
-                self.insist(OBJECT_EXCHANGE, put).await?;
-                Ok((Place::Object(name), Vec::new()))
+                self.retry(OBJECT_TIMEOUT, put).await?;
+                Ok((ValueLocation::Object(name), Vec::new()))
             }
         }
     }
 
     /// In the background, since one that stays behind is swept up later.
-    fn discard(&self, place: &Place) {
-        let (Place::Object(name), (objects, stream)) = (place.clone(), self.objects.clone()) else { return };
+    fn discard(&self, place: &ValueLocation) {
+        let (ValueLocation::Object(name), (objects, stream)) = (place.clone(), self.objects.clone()) else {
+            return;
+        };
         tokio::spawn(async move {
             drop(objects.delete(&name).await);
             let mark = format!("$O.{LARGE_VALUES}.M.{}", BASE64URL.encode(name.as_bytes()));
@@ -238,7 +242,7 @@ impl Bucket {
         &self,
         key: &str,
         old: &Slot,
-        place: &Place,
+        place: &ValueLocation,
         inline: &[u8],
     ) -> Result<Outcome, StoreError> {
         let (subject, sealed, mut attempts) = (self.subject(key), self.seal(key, place, inline), 0);
@@ -252,7 +256,7 @@ impl Bucket {
                 }
             }
         };
-        let revision = match self.insist(EXCHANGE, send).await? {
+        let revision = match self.retry(REQUEST_TIMEOUT, send).await? {
             Some(revision) => revision,
             None if attempts == 1 => return Ok(Outcome::Refused),
             // An earlier attempt may have arrived. Its nonce tells it from any other write.
@@ -263,8 +267,8 @@ impl Bucket {
         };
         self.remember(key, revision, place);
         self.discard(&old.place);
-        if *place == Place::Nowhere {
-            self.marks.lock().push_back((Instant::now(), revision));
+        if *place == ValueLocation::Nowhere {
+            self.tombstones.lock().push_back((Instant::now(), revision));
         }
         Ok(Outcome::Written(revision))
     }
@@ -293,8 +297,8 @@ impl Bucket {
     /// Writes over whatever is there, and gives the revision at which that holds.
     pub async fn set(&self, key: &str, new: Option<Vec<u8>>) -> Result<u64, StoreError> {
         let (mut place, mut inline) = self.stage(key, new.clone()).await?;
-        let remembered = self.remembered.lock().get(key).cloned();
-        let mut guess = remembered.or_else(|| new.is_some().then(Slot::default));
+        let cache = self.cache.lock().get(key).cloned();
+        let mut guess = cache.or_else(|| new.is_some().then(Slot::default));
         loop {
             let old = match guess.take() {
                 Some(guess) => guess,
@@ -312,8 +316,8 @@ impl Bucket {
         }
     }
 
-    pub async fn remove_old_marks(&self) {
-        let oldest = || self.marks.lock().pop_front_if(|(made, _)| made.elapsed() > MARKS_KEPT);
+    pub async fn remove_old_tombstones(&self) {
+        let oldest = || self.tombstones.lock().pop_front_if(|(made, _)| made.elapsed() > TOMBSTONE_TTL);
         while let Some((_, revision)) = oldest() {
             // It fails if the key has been written again.
             drop(self.values.stream.delete_message(revision).await);

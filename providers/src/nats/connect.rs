@@ -10,14 +10,14 @@ use secrecy::zeroize::Zeroizing;
 use tabherd_config::Scrubber;
 use tabherd_config::settings::ClusterSettings;
 
-use super::{ClusterKey, EXCHANGE, Nats, failed};
+use super::{ClusterKey, Nats, REQUEST_TIMEOUT, failed};
 use crate::store::StoreError;
 
 /// A connection that is silent for three of these is made anew, perhaps to another server.
-const PING_EVERY: Duration = Duration::from_secs(1);
+const PING_INTERVAL: Duration = Duration::from_secs(1);
 /// Backing off would spend the lease on waiting.
-const RECONNECT_EVERY: Duration = Duration::from_millis(200);
-const LARGEST_FILE: u64 = 1 << 20;
+const RECONNECT_DELAY: Duration = Duration::from_millis(200);
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 impl Nats {
     /// Paths that are not absolute start from `home`.
@@ -36,9 +36,9 @@ impl Nats {
             .ok_or_else(|| failed("cluster.nats_url is not an address such as nats://127.0.0.1:4222"))?;
         let options = ConnectOptions::new()
             .name("tabherd")
-            .ping_interval(PING_EVERY)
-            .connection_timeout(EXCHANGE)
-            .reconnect_delay_callback(|attempts| RECONNECT_EVERY * u32::from(attempts > 1))
+            .ping_interval(PING_INTERVAL)
+            .connection_timeout(REQUEST_TIMEOUT)
+            .reconnect_delay_callback(|attempts| RECONNECT_DELAY * u32::from(attempts > 1))
             .event_callback(async |event| match event {
                 Event::Connected => tracing::info!("connected to NATS"),
                 Event::ClientError(error) => tracing::debug!(%error, "NATS cannot be reached"),
@@ -62,15 +62,15 @@ impl Nats {
             return Err(failed("cluster.replicas is above 1, and this NATS server is on its own"));
         }
         let mut jetstream = async_nats::jetstream::new(client.clone());
-        jetstream.set_timeout(EXCHANGE);
+        jetstream.set_timeout(REQUEST_TIMEOUT);
         Ok(Self { client, jetstream, key, replicas: settings.replicas })
     }
 }
 
 fn read(setting: &str, path: &Path) -> Result<Zeroizing<Vec<u8>>, StoreError> {
     let mut bytes = Zeroizing::new(Vec::new());
-    match std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut bytes)) {
-        Ok(size) if (size as u64) < LARGEST_FILE => Ok(bytes),
+    match std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)) {
+        Ok(size) if (size as u64) < MAX_FILE_BYTES => Ok(bytes),
         Ok(_) => Err(failed(format!("cluster.{setting}: {} is 1 MiB or more", path.display()))),
         Err(error) => Err(failed(format!("cluster.{setting}: {}: {error}", path.display()))),
     }

@@ -8,7 +8,7 @@ use crate::blocking;
 use crate::seal::SealKey;
 use crate::store::StoreError;
 
-const SHORTEST: usize = 32;
+const MIN_KEY_BYTES: usize = 32;
 
 #[derive(Clone)]
 pub(super) struct ClusterKey {
@@ -18,9 +18,9 @@ pub(super) struct ClusterKey {
 
 impl ClusterKey {
     pub fn new(file: &[u8]) -> Result<Self, StoreError> {
-        if file.len() < SHORTEST {
+        if file.len() < MIN_KEY_BYTES {
             let advice = "`head -c 32 /dev/urandom > FILE` makes one";
-            return Err(failed(format!("cluster.key_file has under {SHORTEST} bytes; {advice}")));
+            return Err(failed(format!("cluster.key_file has under {MIN_KEY_BYTES} bytes; {advice}")));
         }
         // A key that is text may have been saved by another editor on each machine.
         let bytes = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file).trim_ascii();

@@ -24,11 +24,11 @@ use crate::store::StoreError;
 const FRAME_BYTES: usize = 64 << 10;
 /// Frames that may be on their way, or unread, in each direction.
 const WINDOW: usize = 16;
-const PULSE_EVERY: Duration = Duration::from_secs(1);
-const LONGEST_SILENCE: Duration = Duration::from_secs(5);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Shorter than the silence after which the opener gives up.
-const OLDEST_OPENING: Duration = Duration::from_secs(4);
-const UNACCEPTED: usize = 4096;
+const MAX_OPENING_AGE: Duration = Duration::from_secs(4);
+const ACCEPT_BACKLOG: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Kind {
@@ -84,7 +84,7 @@ impl Links {
         renewals: Arc<Renewals>,
     ) -> Result<Arc<Self>, StoreError> {
         let mut messages = nats.client.subscribe(subject(me, "*")).await.map_err(failed)?;
-        let (arrive, arrivals) = mpsc::channel(UNACCEPTED);
+        let (arrive, arrivals) = mpsc::channel(ACCEPT_BACKLOG);
         let (open, accepted, arrivals) = (Mutex::default(), Mutex::default(), arrivals.into());
         let links = Arc::new(Self { nats: nats.clone(), me, store, renewals, open, accepted, arrivals });
         let kept = links.clone();
@@ -126,13 +126,13 @@ impl Links {
         if let Some(known_at) = head.opens {
             let mut accepted = self.accepted.lock();
             if accepted.len() == accepted.capacity() {
-                accepted.retain(|_, when| when.elapsed() < LONGEST_SILENCE);
+                accepted.retain(|_, when| when.elapsed() < IDLE_TIMEOUT);
             }
             if accepted.insert(link, Instant::now()).is_some() {
                 return None;
             }
             match arrive.try_reserve() {
-                Ok(place) if self.renewals.is_recent(known_at, OLDEST_OPENING) => {
+                Ok(place) if self.renewals.is_recent(known_at, MAX_OPENING_AGE) => {
                     place.send(self.start(head.from, link, None).stream);
                 }
                 _ => return Some((head.from, link, Kind::Refused)),
@@ -204,13 +204,13 @@ impl End {
         };
         let pulsing = async {
             loop {
-                sleep(PULSE_EVERY).await;
+                sleep(HEARTBEAT_INTERVAL).await;
                 self.send(Kind::Pulse, &[]).await;
             }
         };
         let receiving = async {
             let (received, mut expected) = (received, 0..);
-            while let Ok(Some((head, data))) = timeout(LONGEST_SILENCE, inbox.recv()).await {
+            while let Ok(Some((head, data))) = timeout(IDLE_TIMEOUT, inbox.recv()).await {
                 match head.kind {
                     _ if expected.next() != Some(head.number) => break,
                     Kind::Data if received.try_send(data).is_err() => break,

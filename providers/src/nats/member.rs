@@ -15,16 +15,16 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::bucket::Slot;
-use super::{EXCHANGE, Links, Nats, NatsStore, failed};
+use super::{Links, Nats, NatsStore, REQUEST_TIMEOUT, failed};
 use crate::lease::{Lease, Moment};
 use crate::store::{Store, StoreError};
 
 /// What the keys of the members' records start with.
 pub const NODES: &str = "node/";
-const RENEW_EVERY: Duration = Duration::from_secs(1);
+const RENEW_INTERVAL: Duration = Duration::from_secs(1);
 /// How long after its lease a node is given up. It is for clocks that run at different rates, and for input that is on its way to a page.
 const MARGIN: Duration = Duration::from_millis(1500);
-const LOOK_EVERY: Duration = Duration::from_millis(200);
+const EXPIRY_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 
 /// One node for the length of one lease. A node that joins again has another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -92,10 +92,10 @@ impl Member {
         member.lease.spawn(async move {
             let renewing = async {
                 while kept.renew().await.inspect_err(|error| tracing::warn!(%error, "no renewal")).is_ok() {
-                    sleep(RENEW_EVERY).await;
+                    sleep(RENEW_INTERVAL).await;
                 }
             };
-            tokio::select! { () = renewing => {}, () = kept.remove_the_silent() => {} }
+            tokio::select! { () = renewing => {}, () = kept.remove_expired() => {} }
             kept.lease.end();
         });
         Ok(member)
@@ -120,9 +120,9 @@ impl Member {
         Ok(())
     }
 
-    async fn remove_the_silent(&self) {
+    async fn remove_expired(&self) {
         loop {
-            sleep(LOOK_EVERY).await;
+            sleep(EXPIRY_CHECK_INTERVAL).await;
             let lasts =
                 |record: &[u8]| Duration::from_secs(record.first().copied().unwrap_or(u8::MAX).into());
             for (key, slot) in self.store.mirror.unchanged(NODES, |record| lasts(record) + MARGIN) {
@@ -135,12 +135,12 @@ impl Member {
 
     /// Waits as long as it takes to give up a member that has died.
     pub async fn is_alone(&self) -> Result<bool, StoreError> {
-        let give_up = Instant::now() + self.lease.lasts + MARGIN + EXCHANGE;
+        let give_up = Instant::now() + self.lease.lasts + MARGIN + REQUEST_TIMEOUT;
         while self.store.keys(NODES).await? != [self.id.key()] {
             if Instant::now() > give_up {
                 return Ok(false);
             }
-            sleep(LOOK_EVERY).await;
+            sleep(EXPIRY_CHECK_INTERVAL).await;
         }
         Ok(true)
     }
@@ -164,7 +164,7 @@ impl Member {
             self.lease.end();
             left
         };
-        drop(timeout(EXCHANGE, leaving).await);
+        drop(timeout(REQUEST_TIMEOUT, leaving).await);
         self.lease.end();
     }
 }

@@ -11,12 +11,12 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::bucket::{Bucket, Slot};
-use super::{EXCHANGE, failed};
+use super::{REQUEST_TIMEOUT, failed};
 use crate::lease::Lease;
 use crate::store::StoreError;
 
 /// A watch dies silently with its server. One that owes a revision for this long is made anew.
-const LONGEST_SILENCE: Duration = Duration::from_millis(500);
+const STALL_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Is given a key and its new value, which is `None` for a deletion.
 type Follower = Box<dyn Fn(&str, Option<&[u8]>) + Send>;
@@ -42,21 +42,21 @@ impl Mirror {
         let kept = mirror.clone();
         lease.spawn(async move {
             // A request to a server that has just died is never answered, but a slow one needs its time.
-            for patience in [LONGEST_SILENCE, LONGEST_SILENCE, EXCHANGE].into_iter().cycle() {
-                if kept.watch(&bucket, patience).await.is_none() {
-                    sleep(LONGEST_SILENCE / 5).await;
+            for attempt_timeout in [STALL_TIMEOUT, STALL_TIMEOUT, REQUEST_TIMEOUT].into_iter().cycle() {
+                if kept.watch(&bucket, attempt_timeout).await.is_none() {
+                    sleep(STALL_TIMEOUT / 5).await;
                 }
             }
         });
         mirror
     }
 
-    async fn watch(&self, bucket: &Bucket, patience: Duration) -> Option<()> {
+    async fn watch(&self, bucket: &Bucket, attempt_timeout: Duration) -> Option<()> {
         let starting = bucket.values.watch_all_from_revision(self.revision() + 1);
-        let mut changes = timeout(patience, starting).await.ok()?.ok()?;
+        let mut changes = timeout(attempt_timeout, starting).await.ok()?.ok()?;
         loop {
             let owed = self.awaited.load(Ordering::Relaxed) > self.revision();
-            let entry = match timeout(LONGEST_SILENCE, changes.next()).await {
+            let entry = match timeout(STALL_TIMEOUT, changes.next()).await {
                 Ok(entry) => entry?.ok()?,
                 Err(_) if owed => return Some(()),
                 Err(_) => continue,

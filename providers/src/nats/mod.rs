@@ -39,10 +39,10 @@ pub use self::store::NatsStore;
 use crate::store::StoreError;
 
 /// For one exchange with JetStream. A write that takes longer is looked for, and sent again.
-const EXCHANGE: Duration = Duration::from_secs(2);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
 /// Longer than replicas take to elect a leader. It is for a refusal that never changes.
-const DEADLINE: Duration = Duration::from_secs(20);
-const RETRY_EVERY: Duration = Duration::from_millis(100);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(20);
+const RETRY_DELAY: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub struct Nats {
@@ -56,14 +56,14 @@ fn failed(reason: impl ToString) -> StoreError {
     StoreError::Cluster(reason.to_string())
 }
 
-/// Tries until it works, each time for as long as `patience`.
-async fn insist<T, E: ToString, F: Future<Output = Result<T, E>>>(
-    patience: Duration,
+/// Tries until it works, each time for as long as `attempt_timeout`.
+async fn retry<T, E: ToString, F: Future<Output = Result<T, E>>>(
+    attempt_timeout: Duration,
     mut attempt: impl FnMut() -> F,
 ) -> Result<T, StoreError> {
-    let give_up = Instant::now() + DEADLINE;
+    let give_up = Instant::now() + RETRY_TIMEOUT;
     loop {
-        let reason = match timeout(patience, attempt()).await {
+        let reason = match timeout(attempt_timeout, attempt()).await {
             Ok(Ok(done)) => return Ok(done),
             Ok(Err(error)) => error.to_string(),
             Err(_) => "it does not answer".to_owned(),
@@ -71,11 +71,11 @@ async fn insist<T, E: ToString, F: Future<Output = Result<T, E>>>(
         if Instant::now() > give_up {
             return Err(failed(format!("NATS fails: {reason}")));
         }
-        sleep(RETRY_EVERY).await;
+        sleep(RETRY_DELAY).await;
     }
 }
 
-fn is_passing(error: CreateStreamErrorKind) -> bool {
+fn is_transient(error: CreateStreamErrorKind) -> bool {
     match error {
         // A stream that another node is making at this moment overlaps with itself.
         CreateStreamErrorKind::JetStream(error) => {
@@ -105,8 +105,8 @@ impl Nats {
         let mut attempts = 1..ATTEMPTS;
         let stream = loop {
             match jetstream.get_or_create_stream(config.clone()).await {
-                Err(error) if is_passing(error.kind()) && attempts.next().is_some() => {
-                    sleep(EXCHANGE / 4).await
+                Err(error) if is_transient(error.kind()) && attempts.next().is_some() => {
+                    sleep(REQUEST_TIMEOUT / 4).await
                 }
                 made => break made.map_err(|error| refused(&error))?,
             }

@@ -7,7 +7,7 @@ use async_nats::jetstream::object_store::ObjectInfo;
 use async_nats::jetstream::stream::LastRawMessageErrorKind;
 use futures::TryStreamExt;
 
-use super::bucket::{Bucket, LARGE_VALUES, Place};
+use super::bucket::{Bucket, LARGE_VALUES, ValueLocation};
 use super::failed;
 use crate::store::StoreError;
 
@@ -20,10 +20,10 @@ impl Bucket {
     pub(super) async fn sweep(&self, earlier: Orphans) -> Result<Orphans, StoreError> {
         let (stream, prefix) = (&self.objects.1, format!("$O.{LARGE_VALUES}."));
         let listed = stream.info_with_subjects(format!("{prefix}>")).await.map_err(failed)?;
-        let mut strays: HashSet<_> =
+        let mut orphans: HashSet<_> =
             listed.map_ok(|(subject, _)| subject).try_collect().await.map_err(failed)?;
         let objects: Vec<_> =
-            strays.iter().filter(|it| it[prefix.len()..].starts_with("M.")).cloned().collect();
+            orphans.iter().filter(|it| it[prefix.len()..].starts_with("M.")).cloned().collect();
         for subject in objects {
             let about = match stream.get_last_raw_message_by_subject(&subject).await {
                 Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => continue,
@@ -31,20 +31,20 @@ impl Bucket {
             };
             let object: ObjectInfo = serde_json::from_slice(&about.payload).map_err(failed)?;
             if self.is_named(&object).await? {
-                strays.remove(&subject);
-                strays.remove(&format!("{prefix}C.{}", object.nuid));
+                orphans.remove(&subject);
+                orphans.remove(&format!("{prefix}C.{}", object.nuid));
             }
         }
-        for subject in strays.intersection(&earlier.0) {
+        for subject in orphans.intersection(&earlier.0) {
             stream.purge().filter(subject).await.map_err(failed)?;
         }
-        Ok(Orphans(strays))
+        Ok(Orphans(orphans))
     }
 
     /// An object's description is the subject of the key that it was written for.
     async fn is_named(&self, object: &ObjectInfo) -> Result<bool, StoreError> {
         let Some(subject) = &object.description else { return Ok(true) };
         let Some(entry) = self.entry(subject).await? else { return Ok(false) };
-        Ok(self.open(&entry)?.1.place == Place::Object(object.name.clone()))
+        Ok(self.open(&entry)?.1.place == ValueLocation::Object(object.name.clone()))
     }
 }

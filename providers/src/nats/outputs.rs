@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 use tabherd_config::ThreadId;
 use tokio::io::AsyncReadExt;
 
-use super::{ClusterKey, DEADLINE, EXCHANGE, Nats, failed, insist};
+use super::{ClusterKey, Nats, REQUEST_TIMEOUT, RETRY_TIMEOUT, failed, retry};
 use crate::outputs::{Limits, Output};
 use crate::store::StoreError;
 
@@ -22,7 +22,7 @@ pub struct SharedOutputs {
 }
 
 async fn in_time<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
-    tokio::time::timeout(DEADLINE, work).await.map_err(|_| failed("NATS does not answer"))?
+    tokio::time::timeout(RETRY_TIMEOUT, work).await.map_err(|_| failed("NATS does not answer"))?
 }
 
 impl SharedOutputs {
@@ -46,7 +46,7 @@ impl SharedOutputs {
         let about = self.key.sealing.seal(BUCKET, &serde_json::to_vec(output).map_err(failed)?);
         let about = ObjectMetadata { name, description: Some(BASE64.encode(&about)), ..Default::default() };
         let put = || async { self.objects.put(about.clone(), &mut &sealed[..]).await };
-        in_time(insist(DEADLINE, put)).await.map(drop)
+        in_time(retry(RETRY_TIMEOUT, put)).await.map(drop)
     }
 
     pub(crate) async fn has(&self, thread: ThreadId, file: &str) -> Result<bool, StoreError> {
@@ -56,7 +56,7 @@ impl SharedOutputs {
                 found => found.map(|_| true),
             }
         };
-        insist(EXCHANGE, look).await
+        retry(REQUEST_TIMEOUT, look).await
     }
 
     pub async fn get(&self, thread: ThreadId, file: &str) -> Result<Option<Vec<u8>>, StoreError> {

@@ -46,13 +46,13 @@ impl FileBackend for NatsStore {
     async fn load(
         &self,
         name: &FileName,
-        most_bytes: usize,
+        max_bytes: usize,
     ) -> Result<Option<(Revision, Vec<u8>)>, FileError> {
         let key = key(name.file, &name.project);
         let loading = async { self.rest.value(&key, self.rest.slot(&key).await?).await };
         match loading.await.map_err(unavailable(name))? {
-            (_, Some(bytes)) if bytes.len() > most_bytes => {
-                Err(FileError::TooLarge { name: name.clone(), most_bytes })
+            (_, Some(bytes)) if bytes.len() > max_bytes => {
+                Err(FileError::TooLarge { name: name.clone(), max_bytes })
             }
             (slot, bytes) => Ok(bytes.map(|bytes| (Revision(slot.revision), bytes))),
         }

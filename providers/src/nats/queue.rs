@@ -6,12 +6,12 @@ use async_nats::jetstream::consumer::{PullConsumer, pull};
 use async_nats::jetstream::stream::{Config, RetentionPolicy, Stream};
 use futures::StreamExt;
 
-use super::{EXCHANGE, Nats, failed};
+use super::{Nats, REQUEST_TIMEOUT, failed};
 use crate::store::StoreError;
 
 const SUBJECTS: &str = "tabherd.work";
 /// A node that has stopped taking work has asked for the last time this long after.
-const PULL_LASTS: Duration = Duration::from_secs(1);
+const PULL_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Queue {
     nats: Nats,
@@ -54,7 +54,7 @@ impl Queue {
         let config = pull::Config {
             durable_name: Some(name.clone()),
             filter_subject: self.subject(lane),
-            ack_wait: EXCHANGE,
+            ack_wait: REQUEST_TIMEOUT,
             // The lane of a machine that has left for good goes by itself.
             inactive_threshold: Duration::from_hours(1),
             ..pull::Config::default()
@@ -71,10 +71,10 @@ impl QueueConsumer {
         take: impl FnOnce(String) -> F,
     ) -> Result<(), StoreError> {
         let pulling = async {
-            let batch = self.consumer.batch().max_messages(1).expires(PULL_LASTS).messages().await;
+            let batch = self.consumer.batch().max_messages(1).expires(PULL_TIMEOUT).messages().await;
             batch.map_err(failed)?.next().await.transpose().map_err(failed)
         };
-        let pulled = tokio::time::timeout(PULL_LASTS + EXCHANGE, pulling).await.map_err(failed)?;
+        let pulled = tokio::time::timeout(PULL_TIMEOUT + REQUEST_TIMEOUT, pulling).await.map_err(failed)?;
         let Some(message) = pulled? else { return Ok(()) };
         let work = self.nats.key.sealing.open(SUBJECTS, &message.payload).map_err(failed)?;
         if take(String::from_utf8_lossy(&work).into_owned()).await {

@@ -18,7 +18,7 @@ use crate::store::{Store, StoreError};
 /// The kinds of record that every node keeps a copy of. They are small, and seldom written.
 const FOLLOWED: [&str; 7] = ["thread", "trust", "login", "secret", "node", "placement", "switch"];
 const STATE: &str = "tabherd_state";
-const LARGEST_INLINE: usize = 64 << 10;
+const MAX_INLINE_BYTES: usize = 64 << 10;
 /// Raised when older versions could no longer be members safely.
 const FORMAT: u8 = 1;
 /// The one name that does not depend on the key.
@@ -28,7 +28,7 @@ const INNER_KEY: &str = "seal/key";
 const LEASE: Duration = Duration::from_secs(6);
 /// Replicas that lose their leader take 4 to 9 s to elect another.
 const REPLICATED_LEASE: Duration = Duration::from_secs(11);
-const TIDY_EVERY: Duration = Duration::from_secs(10);
+const CLEANUP_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct NatsStore {
     pub(super) followed: Arc<Bucket>,
@@ -49,12 +49,12 @@ impl NatsStore {
             LEASE
         });
         let followed = Arc::new(Bucket::new(nats, followed, objects.clone(), lease.clone(), usize::MAX));
-        let rest = Arc::new(Bucket::new(nats, rest, objects, lease.clone(), LARGEST_INLINE));
+        let rest = Arc::new(Bucket::new(nats, rest, objects, lease.clone(), MAX_INLINE_BYTES));
         let buckets = [followed.clone(), rest.clone()];
         lease.spawn(async move {
             for bucket in buckets.iter().cycle() {
-                tokio::time::sleep(TIDY_EVERY).await;
-                bucket.remove_old_marks().await;
+                tokio::time::sleep(CLEANUP_INTERVAL).await;
+                bucket.remove_old_tombstones().await;
             }
         });
         Ok(Self { mirror: Mirror::start(followed.clone(), lease.clone()), followed, rest, lease })
@@ -89,7 +89,8 @@ impl NatsStore {
 
     /// Of the records that every node follows.
     pub async fn last_revision(&self) -> Result<u64, StoreError> {
-        let info = self.followed.insist(super::EXCHANGE, || self.followed.values.stream.get_info()).await?;
+        let info =
+            self.followed.retry(super::REQUEST_TIMEOUT, || self.followed.values.stream.get_info()).await?;
         Ok(info.state.last_sequence)
     }
 

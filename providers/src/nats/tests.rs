@@ -111,9 +111,9 @@ async fn the_second_sweep_removes_what_a_write_that_was_cut_short_left() {
         store.rest.stage(key, Some(vec![2; 200_000])).await.unwrap();
     }
     member.nats.jetstream.publish("$O.tabherd_large.C.lost", "chunk".into()).await.unwrap().await.unwrap();
-    let strays = store.sweep(Orphans::default()).await.unwrap();
+    let orphans = store.sweep(Orphans::default()).await.unwrap();
     assert_eq!(stored().await, 3 * needed + 1);
-    store.sweep(strays).await.unwrap();
+    store.sweep(orphans).await.unwrap();
     assert_eq!(stored().await, needed);
     assert!(store.get("profile/ada/large").await == Ok(Some(vec![1; 200_000])));
 }
@@ -139,13 +139,13 @@ async fn only_pruning_lowers_a_limit_of_the_audit_log() {
 #[tokio::test]
 async fn an_output_does_not_replace_one_from_another_node() {
     let server = Server::start();
-    let evidence = SharedOutputs::open(&server.connect().await).await.unwrap();
+    let shared = SharedOutputs::open(&server.connect().await).await.unwrap();
     for node in ["a", "b"] {
         let outputs = Outputs::new(server.folder.path().join(node), Limits::DEFAULT, Scrubber::default());
-        outputs.sharing(Some(evidence.clone())).save(ThreadId(1), "bill.pdf", node.into()).await.unwrap();
+        outputs.sharing(Some(shared.clone())).save(ThreadId(1), "bill.pdf", node.into()).await.unwrap();
     }
     for (name, node) in [("bill.pdf", "a"), ("bill-2.pdf", "b")] {
-        assert_eq!(evidence.get(ThreadId(1), name).await, Ok(Some(node.into())));
+        assert_eq!(shared.get(ThreadId(1), name).await, Ok(Some(node.into())));
     }
 }
 

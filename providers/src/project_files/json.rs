@@ -6,7 +6,7 @@ use tabherd_config::text::excerpt;
 
 use super::{FileError, FileName};
 
-const LONGEST_REASON: usize = 300;
+const MAX_REASON_BYTES: usize = 300;
 
 pub(super) fn write(document: &impl Serialize) -> Vec<u8> {
     let mut bytes = serde_json::to_vec_pretty(document).expect("a document's keys are text");
@@ -18,7 +18,7 @@ pub(super) fn read<D: DeserializeOwned>(name: FileName, bytes: &[u8]) -> Result<
     let broken = |line, reason: &str| FileError::Broken {
         name: name.clone(),
         line,
-        reason: excerpt(reason, LONGEST_REASON),
+        reason: excerpt(reason, MAX_REASON_BYTES),
     };
     let line_of = |text: &str, at: usize| text[..at].matches('\n').count() + 1;
     // It goes by a byte order mark, where there is one.

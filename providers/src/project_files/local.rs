@@ -56,21 +56,21 @@ impl FileBackend for LocalBackend {
     async fn load(
         &self,
         name: &FileName,
-        most_bytes: usize,
+        max_bytes: usize,
     ) -> Result<Option<(Revision, Vec<u8>)>, FileError> {
         let loaded = self.at(name, move |path| {
             // Taken first: if the file changes while it is read, the next use reads it again.
             let Some(metadata) = settled(path)? else { return Ok(None) };
             let mut bytes = Vec::new();
-            if metadata.len() <= most_bytes as u64 {
+            if metadata.len() <= max_bytes as u64 {
                 let Some(file) = if_there(File::open(path))? else { return Ok(None) };
-                file.take(most_bytes as u64).read_to_end(&mut bytes)?;
+                file.take(max_bytes as u64).read_to_end(&mut bytes)?;
             }
             Ok(Some((metadata, bytes)))
         });
         match loaded.await? {
-            Some((metadata, _)) if metadata.len() > most_bytes as u64 => {
-                Err(FileError::TooLarge { name: name.clone(), most_bytes })
+            Some((metadata, _)) if metadata.len() > max_bytes as u64 => {
+                Err(FileError::TooLarge { name: name.clone(), max_bytes })
             }
             loaded => Ok(loaded.map(|(metadata, bytes)| (revision(&metadata), bytes))),
         }

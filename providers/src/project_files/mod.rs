@@ -28,9 +28,9 @@ use crate::blocking;
 /// In the state folder.
 pub const FOLDER: &str = "projects";
 /// Editors empty a file, or move it away, before they write it. This is ample for them to finish.
-const SAVE_TAKES: Duration = Duration::from_millis(100);
+const EDITOR_SAVE_DELAY: Duration = Duration::from_millis(100);
 /// Each lost attempt means that another writer got through.
-const ATTEMPTS: u32 = 20;
+const MAX_ATTEMPTS: u32 = 20;
 
 /// What one kind of file holds. A file that is absent holds the default.
 ///
@@ -67,12 +67,9 @@ pub trait FileBackend: Send + Sync {
     /// Is asked before every use, so it must be cheap.
     async fn revision(&self, name: &FileName) -> Result<Option<Revision>, FileError>;
 
-    /// Refuses more than `most_bytes` without reading them.
-    async fn load(
-        &self,
-        name: &FileName,
-        most_bytes: usize,
-    ) -> Result<Option<(Revision, Vec<u8>)>, FileError>;
+    /// Refuses more than `max_bytes` without reading them.
+    async fn load(&self, name: &FileName, max_bytes: usize)
+    -> Result<Option<(Revision, Vec<u8>)>, FileError>;
 
     /// Writes whole and durably, and gives the new revision. If the file is not at `expected`, it
     /// writes nothing and gives `None`.
@@ -93,10 +90,10 @@ pub enum FileError {
         "{name}, line {line}: {reason}. The file is left as it is, and cannot be used until it is mended"
     )]
     Broken { name: FileName, line: usize, reason: String },
-    #[error("{name} is over its limit of {} KiB. The file is left as it is", most_bytes >> 10)]
-    TooLarge { name: FileName, most_bytes: usize },
-    #[error("{name} has no room for this within its limit of {} KiB. Nothing was changed", most_bytes >> 10)]
-    Full { name: FileName, most_bytes: usize },
+    #[error("{name} is over its limit of {} KiB. The file is left as it is", max_bytes >> 10)]
+    TooLarge { name: FileName, max_bytes: usize },
+    #[error("{name} has no room for this within its limit of {} KiB. Nothing was changed", max_bytes >> 10)]
+    Full { name: FileName, max_bytes: usize },
     #[error("{name} keeps being changed by others. Nothing was changed")]
     Contended { name: FileName },
     #[error("{what} cannot be used: {reason}")]
@@ -130,14 +127,14 @@ struct Seen<D> {
 type Slot<D> = tokio::sync::Mutex<Option<Seen<D>>>;
 
 pub struct ProjectFiles {
-    shelf: Arc<dyn FileBackend>,
+    backend: Arc<dyn FileBackend>,
     slots: Mutex<HashMap<FileName, Arc<dyn Any + Send + Sync>>>,
     changed: watch::Sender<()>,
 }
 
 impl ProjectFiles {
-    pub fn new(shelf: Arc<dyn FileBackend>) -> Self {
-        Self { shelf, slots: Mutex::default(), changed: watch::Sender::default() }
+    pub fn new(backend: Arc<dyn FileBackend>) -> Self {
+        Self { backend, slots: Mutex::default(), changed: watch::Sender::default() }
     }
 
     /// What the file holds now. It is the same `Arc` for as long as the file stays the same.
@@ -168,7 +165,7 @@ impl ProjectFiles {
 
     /// The projects that have this file.
     pub async fn projects<D: Document>(&self) -> Result<Vec<ProjectName>, FileError> {
-        self.shelf.projects(D::FILE).await
+        self.backend.projects(D::FILE).await
     }
 
     /// Is told when a file is written here, or is found to have changed when it is next used.
@@ -189,7 +186,7 @@ impl ProjectFiles {
         };
         let (name, slot) = self.slot::<D>(project);
         let mut seen = slot.lock().await;
-        for attempt in 0..ATTEMPTS {
+        for attempt in 0..MAX_ATTEMPTS {
             let (revision, before) = self.refresh(&name, &mut seen).await?;
             let mut after = D::clone(&before);
             let result = edit(&mut after)?;
@@ -202,9 +199,9 @@ impl ProjectFiles {
             })
             .await;
             if bytes.len() > room {
-                return Err(FileError::Full { name, most_bytes: D::MAX_BYTES }.into());
+                return Err(FileError::Full { name, max_bytes: D::MAX_BYTES }.into());
             }
-            if let Some(revision) = self.shelf.replace(&name, revision, bytes).await? {
+            if let Some(revision) = self.backend.replace(&name, revision, bytes).await? {
                 *seen = Some(Seen { revision: Some(revision), content: Ok(after.clone()) });
                 self.changed.send_replace(());
                 return Ok((after, result));
@@ -220,13 +217,13 @@ impl ProjectFiles {
         name: &FileName,
         seen: &mut Option<Seen<D>>,
     ) -> Result<(Option<Revision>, Arc<D>), FileError> {
-        let revision = self.shelf.revision(name).await?;
+        let revision = self.backend.revision(name).await?;
         let known = match seen {
             Some(known) if known.revision == revision => known,
             _ => {
                 let mut found = self.load::<D>(name).await?;
                 if found.content.is_err() || (found.revision.is_none() && seen.is_some()) {
-                    tokio::time::sleep(SAVE_TAKES).await;
+                    tokio::time::sleep(EDITOR_SAVE_DELAY).await;
                     found = self.load(name).await?;
                 }
                 self.changed.send_replace(());
@@ -237,7 +234,7 @@ impl ProjectFiles {
     }
 
     async fn load<D: Document>(&self, name: &FileName) -> Result<Seen<D>, FileError> {
-        let Some((revision, bytes)) = self.shelf.load(name, D::MAX_BYTES).await? else {
+        let Some((revision, bytes)) = self.backend.load(name, D::MAX_BYTES).await? else {
             return Ok(Seen { revision: None, content: Ok(Arc::default()) });
         };
         let name = name.clone();

@@ -78,8 +78,8 @@ async fn an_edit_in_the_middle_of_a_change_is_kept() {
 #[tokio::test]
 async fn two_writers_on_one_shelf_lose_nothing() {
     let home = Home::new();
-    let shelf = Arc::new(LocalBackend::new(home.folder.path()));
-    let writers = [ProjectFiles::new(shelf.clone()), ProjectFiles::new(shelf)];
+    let backend = Arc::new(LocalBackend::new(home.folder.path()));
+    let writers = [ProjectFiles::new(backend.clone()), ProjectFiles::new(backend)];
     futures::future::try_join_all((0..16).map(|n| add(&writers[n % 2], "x"))).await.unwrap();
     assert_eq!(home.notes().await.len(), 16);
 }

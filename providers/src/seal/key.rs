@@ -50,22 +50,22 @@ impl KeyStore for SystemKeyStore {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Choice {
-    kept_in: Place,
+struct KeyRecord {
+    kept_in: KeyLocation,
     /// Tells the right key from another, and names its entry in the system's key store.
     fingerprint: String,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Place {
+enum KeyLocation {
     SystemKeyStore,
     KeyFile,
 }
 
 /// The key as hex, which every key store can hold.
 pub(super) fn load_or_create(home: &Path, store: &dyn KeyStore) -> Result<SecretString, SealError> {
-    match read_choice(home)? {
+    match read_record(home)? {
         Some(choice) => load(home, store, &choice),
         None => create(home, store),
     }
@@ -73,8 +73,8 @@ pub(super) fn load_or_create(home: &Path, store: &dyn KeyStore) -> Result<Secret
 
 /// Checks the key files, and asks no key store. Gives the key if it is in a file.
 pub fn check_files(home: &Path, has_sealed_data: bool) -> Result<Option<SealKey>, SealError> {
-    let hex = match read_choice(home)? {
-        Some(Choice { kept_in: Place::SystemKeyStore, .. }) => return Ok(None),
+    let hex = match read_record(home)? {
+        Some(KeyRecord { kept_in: KeyLocation::SystemKeyStore, .. }) => return Ok(None),
         Some(choice) => load(home, &SystemKeyStore, &choice)?,
         None if home.join(KEY_FILE).exists() => read_key_file(home)?,
         None if has_sealed_data => {
@@ -87,10 +87,10 @@ pub fn check_files(home: &Path, has_sealed_data: bool) -> Result<Option<SealKey>
 
 /// Tells state folders apart, since each makes its own key.
 pub fn recorded_fingerprint(home: &Path) -> Option<String> {
-    Some(read_choice(home).ok()??.fingerprint)
+    Some(read_record(home).ok()??.fingerprint)
 }
 
-fn read_choice(home: &Path) -> Result<Option<Choice>, SealError> {
+fn read_record(home: &Path) -> Result<Option<KeyRecord>, SealError> {
     let record = home.join(RECORD);
     match fs::read(&record) {
         Ok(bytes) => serde_json::from_slice(&bytes).map(Some).map_err(|error| failed(&record, error)),
@@ -99,10 +99,10 @@ fn read_choice(home: &Path) -> Result<Option<Choice>, SealError> {
     }
 }
 
-fn load(home: &Path, store: &dyn KeyStore, choice: &Choice) -> Result<SecretString, SealError> {
+fn load(home: &Path, store: &dyn KeyStore, choice: &KeyRecord) -> Result<SecretString, SealError> {
     let key = match choice.kept_in {
-        Place::KeyFile => read_key_file(home)?,
-        Place::SystemKeyStore => store.get(&choice.fingerprint).map_err(|reason| {
+        KeyLocation::KeyFile => read_key_file(home)?,
+        KeyLocation::SystemKeyStore => store.get(&choice.fingerprint).map_err(|reason| {
             SealError::NoKey(format!("it is in the system's key store, which did not give it: {reason}"))
         })?,
     };
@@ -116,21 +116,21 @@ fn create(home: &Path, store: &dyn KeyStore) -> Result<SecretString, SealError> 
     let key_file = home.join(KEY_FILE);
     // A key file without its record may already have sealed something.
     let (key, kept_in) = if key_file.exists() {
-        (read_key_file(home)?, Place::KeyFile)
+        (read_key_file(home)?, KeyLocation::KeyFile)
     } else {
         let key = SecretString::from(HEXLOWER.encode(&rand::random::<[u8; 32]>()));
         match store.set(&fingerprint(&key), &key) {
-            Ok(()) => (key, Place::SystemKeyStore),
+            Ok(()) => (key, KeyLocation::SystemKeyStore),
             Err(reason) => {
                 tracing::info!(reason, "keeping the sealing key in a file, not in the system's key store");
                 private_files::write(&key_file, key.expose_secret().as_bytes())
                     .map_err(|error| failed(&key_file, error))?;
-                (key, Place::KeyFile)
+                (key, KeyLocation::KeyFile)
             }
         }
     };
     let record = home.join(RECORD);
-    let choice = serde_json::json!(Choice { kept_in, fingerprint: fingerprint(&key) });
+    let choice = serde_json::json!(KeyRecord { kept_in, fingerprint: fingerprint(&key) });
     private_files::write(&record, choice.to_string().as_bytes()).map_err(|error| failed(&record, error))?;
     Ok(key)
 }

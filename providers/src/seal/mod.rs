@@ -23,9 +23,9 @@ pub use self::key::{
 
 const FORMAT: u8 = 1;
 /// Long enough to pick at random for ever.
-const NONCE: usize = 24;
+const NONCE_BYTES: usize = 24;
 /// A locked key store waits for its owner, who may be away.
-const KEY_DEADLINE: Duration = Duration::from_secs(20);
+const KEY_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum SealError {
@@ -71,7 +71,7 @@ impl Seal {
             loading.get_or_insert_with(|| self.load()).clone()
         };
         let late = |_| SealError::NoKey("the system's key store does not answer; is it locked?".to_owned());
-        tokio::time::timeout(KEY_DEADLINE, loading).await.map_err(late)?
+        tokio::time::timeout(KEY_TIMEOUT, loading).await.map_err(late)?
     }
 
     fn load(&self) -> Loading {
@@ -112,14 +112,14 @@ impl SealKey {
 
     /// `context` says whose data this is. Opening needs the same, so one record cannot pass as another.
     pub fn seal(&self, context: &str, plain: &[u8]) -> Vec<u8> {
-        let nonce: [u8; NONCE] = rand::random();
+        let nonce: [u8; NONCE_BYTES] = rand::random();
         let payload = Payload { msg: plain, aad: context.as_bytes() };
         let sealed = self.0.encrypt(&XNonce::from(nonce), payload).expect("the cipher's limit is 256 GiB");
         [&[FORMAT][..], &nonce, &sealed].concat()
     }
 
     pub fn open(&self, context: &str, sealed: &[u8]) -> Result<Vec<u8>, SealError> {
-        let parts = sealed.strip_prefix(&[FORMAT]).and_then(<[u8]>::split_first_chunk::<NONCE>);
+        let parts = sealed.strip_prefix(&[FORMAT]).and_then(<[u8]>::split_first_chunk::<NONCE_BYTES>);
         let (nonce, msg) = parts.ok_or(SealError::Unreadable)?;
         let payload = Payload { msg, aad: context.as_bytes() };
         self.0.decrypt(&XNonce::from(*nonce), payload).map_err(|_| SealError::Unreadable)

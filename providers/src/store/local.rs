@@ -18,7 +18,7 @@ const PAGE_PREFIXES: [&str; 2] = ["tab/", "profile/"];
 /// must work then too.
 const RESERVE_BYTES: u64 = 8 << 20;
 /// Longer than a busy disk takes, and shorter than a tool call may.
-const DEADLINE: Duration = Duration::from_secs(30);
+const DISK_TIMEOUT: Duration = Duration::from_secs(30);
 const SILENT_DISK: &str = "the disk does not answer";
 
 pub struct LocalStore {
@@ -56,7 +56,7 @@ impl LocalStore {
         worker: &Worker,
         operation: impl FnOnce(&Log) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
-        match tokio::time::timeout(DEADLINE, worker.run(operation)).await {
+        match tokio::time::timeout(DISK_TIMEOUT, worker.run(operation)).await {
             Ok(Some(result)) => result,
             Ok(None) => Err(unavailable(&self.folder, "its worker has stopped")),
             Err(_) => Err(unavailable(&self.folder, SILENT_DISK)),
@@ -134,7 +134,7 @@ impl Store for LocalStore {
 
     async fn sync(&self) -> Result<(), StoreError> {
         let pages = self.pages.log.clone();
-        let synced = tokio::time::timeout(DEADLINE, crate::blocking(move || pages.sync())).await;
+        let synced = tokio::time::timeout(DISK_TIMEOUT, crate::blocking(move || pages.sync())).await;
         synced.map_err(|_| unavailable(&self.folder, SILENT_DISK))?
     }
 }

@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::StoreError;
 use super::log::Log;
 
-const QUEUE: usize = 256;
+const QUEUE_CAPACITY: usize = 256;
 /// How long writes gather for one sync under [`Durability::Batched`].
 const SYNC_DELAY: Duration = Duration::from_millis(500);
 
@@ -37,7 +37,7 @@ pub(super) struct Worker {
 
 impl Worker {
     pub fn start(log: Log, durability: Durability) -> io::Result<Self> {
-        let (log, (jobs, queue), mut threads) = (Arc::new(log), mpsc::channel(QUEUE), Vec::new());
+        let (log, (jobs, queue), mut threads) = (Arc::new(log), mpsc::channel(QUEUE_CAPACITY), Vec::new());
         let mut syncer = None;
         if durability == Durability::Batched {
             let (log, (wake, woken)) = (log.clone(), sync_channel(1));
@@ -77,7 +77,7 @@ impl Drop for Worker {
 
 fn work(log: &Log, mut queue: mpsc::Receiver<Job>, syncer: Option<SyncSender<()>>) {
     let mut jobs = Vec::new();
-    while queue.blocking_recv_many(&mut jobs, QUEUE) > 0 {
+    while queue.blocking_recv_many(&mut jobs, QUEUE_CAPACITY) > 0 {
         let before = log.writes();
         if let Some(syncer) = &syncer {
             jobs.drain(..).for_each(|job| job(log)(Ok(())));

@@ -25,7 +25,7 @@ use crate::store::{Record, Records};
 
 /// Masking anything shorter would tear up ordinary text, and so give it away.
 pub const MIN_PASSWORD_CHARS: usize = 4;
-const LONGEST_TEXT: usize = 1024;
+const MAX_TEXT_BYTES: usize = 1024;
 
 /// All of a login that is not secret.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,12 +70,12 @@ pub struct Vault {
     records: Records,
     seal: Seal,
     scrubber: Scrubber,
-    armed: Arc<AtomicBool>,
+    scrubber_loaded: Arc<AtomicBool>,
 }
 
 impl Vault {
     pub fn new(records: Records, seal: Seal, scrubber: Scrubber) -> Self {
-        Self { records, seal, scrubber, armed: Arc::default() }
+        Self { records, seal, scrubber, scrubber_loaded: Arc::default() }
     }
 
     /// Teaches the scrubber every saved secret. With none saved it does not need the key.
@@ -88,19 +88,19 @@ impl Vault {
                 tracing::error!(login = id, %error, "a saved login cannot be read");
             }
         }
-        self.arm_named().await?;
-        self.armed.store(true, Ordering::Relaxed);
+        self.load_named().await?;
+        self.scrubber_loaded.store(true, Ordering::Relaxed);
         Ok(())
     }
 
     /// For when another node has saved one.
     pub async fn reload_scrubber(&self) -> Result<(), ToolError> {
-        Self { armed: Arc::default(), ..self.clone() }.load_scrubber().await
+        Self { scrubber_loaded: Arc::default(), ..self.clone() }.load_scrubber().await
     }
 
     /// False while the key has not been had.
     pub fn is_scrubber_loaded(&self) -> bool {
-        self.armed.load(Ordering::Relaxed)
+        self.scrubber_loaded.load(Ordering::Relaxed)
     }
 
     /// A different login with the same site and user name is changed only under `replace`. It then
@@ -240,16 +240,16 @@ fn context(info: &LoginInfo) -> String {
 
 fn check(info: &LoginInfo, password: &SecretString) -> Result<(), String> {
     let (username, password) = (&info.username, password.expose_secret());
-    if username.is_empty() || username.len() > LONGEST_TEXT || one_line(username) != *username {
-        Err(format!("The user name must be one line of 1 to {LONGEST_TEXT} bytes."))
+    if username.is_empty() || username.len() > MAX_TEXT_BYTES || one_line(username) != *username {
+        Err(format!("The user name must be one line of 1 to {MAX_TEXT_BYTES} bytes."))
     } else if info.agents.is_empty() {
         Err("Name at least one agent that may use the login.".to_owned())
     } else if password.trim().chars().count() < MIN_PASSWORD_CHARS {
         Err(format!(
             "The password has under {MIN_PASSWORD_CHARS} characters, too few to keep out of replies."
         ))
-    } else if password.len() > LONGEST_TEXT || password.contains(char::is_control) {
-        Err(format!("The password must be one line of at most {LONGEST_TEXT} bytes."))
+    } else if password.len() > MAX_TEXT_BYTES || password.contains(char::is_control) {
+        Err(format!("The password must be one line of at most {MAX_TEXT_BYTES} bytes."))
     } else {
         Ok(())
     }

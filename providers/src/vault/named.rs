@@ -14,7 +14,7 @@ use crate::seal::{SealError, SealKey};
 use crate::store::Record;
 
 /// Room for a signed token. The scrubber holds some twenty spellings of each secret.
-const LONGEST: usize = 8192;
+const MAX_SECRET_BYTES: usize = 8192;
 const SITE: &str = "site/";
 
 #[derive(Serialize, Deserialize)]
@@ -30,8 +30,10 @@ impl Record for Named {
 impl Vault {
     /// Replaces the secret of that name, if there is one.
     pub async fn save_secret(&self, name: &str, secret: &SecretString) -> Result<(), ToolError> {
-        if secret.expose_secret().len() > LONGEST {
-            return Err(ErrorCode::InvalidArgument.because(format!("A secret has at most {LONGEST} bytes.")));
+        if secret.expose_secret().len() > MAX_SECRET_BYTES {
+            return Err(
+                ErrorCode::InvalidArgument.because(format!("A secret has at most {MAX_SECRET_BYTES} bytes."))
+            );
         }
         self.retire_named(name, Some(secret)).await?;
         self.put_named(name, secret).await
@@ -81,7 +83,7 @@ impl Vault {
         }
     }
 
-    pub(super) async fn arm_named(&self) -> Result<(), ToolError> {
+    pub(super) async fn load_named(&self) -> Result<(), ToolError> {
         for (name, named) in self.records.list::<Named>("").await? {
             if let Err(error) = self.open_named(&self.seal.key().await?, &name, &named) {
                 tracing::error!(secret = name, %error, "a saved secret cannot be read");

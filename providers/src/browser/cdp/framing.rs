@@ -4,25 +4,25 @@ use std::io;
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
-use super::oversized::Abridged;
+use super::oversized::Oversized;
 
 /// Far more than a screenshot or a checkpoint needs. Only a huge request body or string gets here.
-pub const LARGEST_MESSAGE: u64 = 64 << 20;
+pub const MAX_MESSAGE_BYTES: u64 = 64 << 20;
 
 /// Reads the next message into `message`, abridged if it is too large. False at the end.
 pub async fn next_message(pipe: &mut (impl AsyncBufRead + Unpin), message: &mut Vec<u8>) -> io::Result<bool> {
-    let mut abridged: Option<Abridged> = None;
+    let mut abridged: Option<Oversized> = None;
     loop {
         message.clear();
         message.shrink_to(1 << 18);
-        if (&mut *pipe).take(LARGEST_MESSAGE).read_until(0, message).await? == 0 {
+        if (&mut *pipe).take(MAX_MESSAGE_BYTES).read_until(0, message).await? == 0 {
             return Ok(false);
         }
         let complete = message.pop_if(|last| *last == 0).is_some();
         if !complete || abridged.is_some() {
             let (mut so_far, part) = (abridged.take().unwrap_or_default(), std::mem::take(message));
             let abridge = move || {
-                so_far.push(&part, LARGEST_MESSAGE as usize);
+                so_far.push(&part, MAX_MESSAGE_BYTES as usize);
                 so_far
             };
             abridged = Some(tokio::task::spawn_blocking(abridge).await?);
@@ -35,7 +35,7 @@ pub async fn next_message(pipe: &mut (impl AsyncBufRead + Unpin), message: &mut 
 }
 
 /// JavaScript strings can hold half an emoji, which JSON can escape but Rust cannot hold.
-pub fn mend_surrogates(json: &mut [u8]) {
+pub fn replace_lone_surrogates(json: &mut [u8]) {
     let unit = |json: &[u8], at: usize| {
         let digits = json.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
@@ -67,14 +67,14 @@ mod tests {
             (r#""\\ud83d""#, "\\ud83d"),
         ] {
             let mut bytes = json.as_bytes().to_vec();
-            mend_surrogates(&mut bytes);
+            replace_lone_surrogates(&mut bytes);
             assert_eq!(serde_json::from_slice::<String>(&bytes).unwrap(), text);
         }
     }
 
     #[tokio::test]
     async fn an_oversized_message_costs_only_itself() {
-        let huge = || tokio::io::repeat(b'x').take(LARGEST_MESSAGE + 5);
+        let huge = || tokio::io::repeat(b'x').take(MAX_MESSAGE_BYTES + 5);
         let event = (&br#"{"a":"\"","b":"\""#[..]).chain(huge()).chain(&br#"\\","c":1}"#[..]);
         let sent = (&b"1\0"[..]).chain(event).chain(&b"\0{\"id\":7,\"a\":\""[..]).chain(huge());
         let mut pipe = tokio::io::BufReader::new(sent.chain(&b"\"}\x002\0cut"[..]));

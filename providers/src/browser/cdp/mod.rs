@@ -20,7 +20,7 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-pub use self::framing::{LARGEST_MESSAGE, mend_surrogates, next_message};
+pub use self::framing::{MAX_MESSAGE_BYTES, next_message, replace_lone_surrogates};
 use super::{PageError, PageLoss};
 use crate::blocking_if_large;
 use crate::lease::Lease;
@@ -51,13 +51,13 @@ impl<'a> Event<'a> {
     }
 }
 
-type Answer = Result<Box<RawValue>, PageError>;
+type CdpResult = Result<Box<RawValue>, PageError>;
 
 pub struct Connection {
     /// Holds no more than the commands of the calls in flight, which are bounded where they enter.
     outgoing: mpsc::UnboundedSender<Vec<u8>>,
     last_id: AtomicU32,
-    awaited: Mutex<HashMap<u32, oneshot::Sender<Answer>>>,
+    awaited: Mutex<HashMap<u32, oneshot::Sender<CdpResult>>>,
     listeners: Mutex<HashMap<Arc<str>, Weak<dyn Listener>>>,
     pub closed: CancellationToken,
 }
@@ -73,11 +73,11 @@ struct Incoming<'a> {
     params: Option<&'a RawValue>,
     #[serde(borrow)]
     result: Option<&'a RawValue>,
-    error: Option<Refusal>,
+    error: Option<CdpError>,
 }
 
 #[derive(Deserialize)]
-struct Refusal {
+struct CdpError {
     message: String,
 }
 
@@ -110,7 +110,7 @@ impl Connection {
             while queue.recv_many(&mut batch, 64).await > 0 {
                 // The pipe stays open: closing it would let every held request go.
                 if lease.as_ref().is_some_and(|lease| !lease.holds()) {
-                    batch.retain(|command| only_stops(command));
+                    batch.retain(|command| is_stop_command(command));
                 }
                 if commands.write_all(&batch.concat()).await.is_err() {
                     break;
@@ -132,7 +132,7 @@ impl Connection {
         {
             read_this_turn += message.len();
             let connection = self.clone();
-            message = blocking_if_large(message.len(), move || connection.take_in(message)).await;
+            message = blocking_if_large(message.len(), move || connection.handle_event(message)).await;
             if read_this_turn > MAX_TURN_BYTES {
                 read_this_turn = 0;
                 tokio::task::yield_now().await;
@@ -141,8 +141,8 @@ impl Connection {
     }
 
     /// Gives the buffer back.
-    fn take_in(self: &Arc<Self>, mut message: Vec<u8>) -> Vec<u8> {
-        mend_surrogates(&mut message);
+    fn handle_event(self: &Arc<Self>, mut message: Vec<u8>) -> Vec<u8> {
+        replace_lone_surrogates(&mut message);
         match serde_json::from_slice(&message) {
             Ok(incoming) => self.deliver(incoming),
             Err(error) => tracing::debug!(%error, "the browser sent something unreadable"),
@@ -155,7 +155,7 @@ impl Connection {
             let Some(caller) = self.awaited.lock().remove(&id) else { return };
             let answer = match (incoming.result, incoming.error) {
                 (Some(result), _) => Ok(result.to_owned()),
-                (None, error) => Err(fault_of(&error.map(|error| error.message).unwrap_or_default())),
+                (None, error) => Err(error_of(&error.map(|error| error.message).unwrap_or_default())),
             };
             let _gave_up = caller.send(answer);
         } else if let (Some(method), Some(params)) = (incoming.method, incoming.params) {
@@ -172,12 +172,12 @@ impl Connection {
 }
 
 /// What a node without a lease may still tell a person's own browser, which it cannot kill.
-fn only_stops(command: &[u8]) -> bool {
+fn is_stop_command(command: &[u8]) -> bool {
     let method = command.split(|&byte| byte == b'"').nth(5);
     matches!(method, Some(b"Fetch.failRequest" | b"Target.closeTarget"))
 }
 
-fn fault_of(message: &str) -> PageError {
+fn error_of(message: &str) -> PageError {
     // An execution context goes with its document. A browser context is another thing.
     const GONE: [&str; 9] = [
         "xecution context",
@@ -247,13 +247,13 @@ impl Session {
     ) -> impl Future<Output = Result<R, PageError>> + Send + use<R> {
         let (answer, answered) = oneshot::channel();
         let id = self.write(method, params, Some(answer));
-        let awaited = Awaited { connection: self.connection.clone(), id };
+        let awaited = PendingCall { connection: self.connection.clone(), id };
         async move {
             let answer = awaited.connection.closed.run_until_cancelled(answered).await;
             let json = answer.and_then(Result::ok).ok_or(PageError::Lost(PageLoss::BrowserGone))??;
             blocking_if_large(json.get().len(), move || serde_json::from_str(json.get()))
                 .await
-                .map_err(|error| fault_of(&format!("its answer was unreadable ({error})")))
+                .map_err(|error| error_of(&format!("its answer was unreadable ({error})")))
         }
     }
 
@@ -266,7 +266,7 @@ impl Session {
         self.write(method, params, None);
     }
 
-    fn write(&self, method: &str, params: &dyn Params, answer: Option<oneshot::Sender<Answer>>) -> u32 {
+    fn write(&self, method: &str, params: &dyn Params, answer: Option<oneshot::Sender<CdpResult>>) -> u32 {
         // The browser reads ids as signed 32-bit numbers.
         let id = self.connection.last_id.fetch_add(1, Ordering::Relaxed) & (u32::MAX >> 1);
         let message = Outgoing { id, method, session_id: &self.id, params: params.json() };
@@ -290,12 +290,12 @@ impl<T: Serialize> Params for T {
 }
 
 /// Takes a call out of the table when its caller stops waiting.
-struct Awaited {
+struct PendingCall {
     connection: Arc<Connection>,
     id: u32,
 }
 
-impl Drop for Awaited {
+impl Drop for PendingCall {
     fn drop(&mut self) {
         self.connection.awaited.lock().remove(&self.id);
     }

@@ -1,11 +1,11 @@
 //! What is made of a message that is too large to hold.
 
 /// Longer than any address or header.
-const LONGEST_STRING: usize = 4 << 20;
+const MAX_STRING_BYTES: usize = 4 << 20;
 
 /// JSON in which each long string has become `null`.
 #[derive(Default)]
-pub struct Abridged {
+pub struct Oversized {
     json: Vec<u8>,
     /// Where the string that is being read began.
     string: Option<usize>,
@@ -13,7 +13,7 @@ pub struct Abridged {
     dropping: bool,
 }
 
-impl Abridged {
+impl Oversized {
     /// Keeps no more than `limit` bytes in all.
     pub fn push(&mut self, bytes: &[u8], limit: usize) {
         for &byte in bytes {
@@ -25,7 +25,7 @@ impl Abridged {
             match self.string {
                 None if is_quote => self.string = Some(self.json.len() - 1),
                 Some(_) if is_quote => (self.string, self.dropping) = (None, false),
-                Some(start) if self.json.len() - start > LONGEST_STRING => {
+                Some(start) if self.json.len() - start > MAX_STRING_BYTES => {
                     self.json.truncate(start);
                     self.json.extend(b"null");
                     self.dropping = true;

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use crate::browser::cdp::Session;
 
 /// A navigation that the page asked for either starts at once or was cancelled.
-const LONGEST_UNSTARTED: Duration = Duration::from_millis(500);
+const NAVIGATION_START_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// One document in one frame. It names nothing once the frame has moved on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -39,7 +39,7 @@ pub struct Frame {
     pub session: Session,
     pub world: Option<World>,
     /// The unique id of the page's own world.
-    pub own_world: Option<String>,
+    pub main_world: Option<String>,
     pub url: String,
     /// As the browser has it: inherited by a blank frame, and `null` or `://` in a sandbox.
     pub origin: String,
@@ -81,7 +81,7 @@ impl Frame {
 
     pub fn expect_navigation(&mut self, delay: Duration) {
         if !self.is_fetching() {
-            self.navigation = Some(Navigation::Asked(Instant::now() + delay + LONGEST_UNSTARTED));
+            self.navigation = Some(Navigation::Asked(Instant::now() + delay + NAVIGATION_START_TIMEOUT));
         }
     }
 }
@@ -151,7 +151,7 @@ impl Frames {
                 parent: None,
                 session: session.clone(),
                 world: None,
-                own_world: None,
+                main_world: None,
                 url: String::new(),
                 origin: String::new(),
                 embedded: None,

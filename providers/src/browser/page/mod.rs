@@ -42,18 +42,18 @@ use super::cdp::Session;
 use super::{BrowserContext, PageError, PageLoss, Request, RequestInterceptor};
 
 /// A page that answers nothing for this long has hung. It leaves time to replace it within 10 s.
-const LONGEST_SILENCE: Duration = Duration::from_secs(8);
+const HANG_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_PAGE_EVENTS: usize = 20;
 
 /// Dropping it closes the page, or in a person's browser lets go of it.
 pub struct Page(Arc<Shared>);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Tenure {
+pub(crate) enum Ownership {
     /// In a browser of our own.
     Own,
     /// Opened for an agent in a person's browser.
-    Visiting,
+    Guest,
     /// One of the person's own tabs.
     Borrowed,
 }
@@ -62,7 +62,7 @@ pub(crate) enum Tenure {
 pub struct Shared {
     pub(super) context: Arc<BrowserContext>,
     target: String,
-    tenure: Tenure,
+    ownership: Ownership,
     session: Session,
     state: Mutex<State>,
     changed: Notify,
@@ -73,16 +73,16 @@ pub(crate) struct State {
     viewport: Viewport,
     lost: Option<PageLoss>,
     frames: Frames,
-    place: Location,
+    location: Location,
     dialog: Option<Dialog>,
     page_events: Vec<PageEvent>,
-    traffic: network::requests::Traffic,
-    watch: lifecycle::settle::Watch,
+    network: network::requests::NetworkState,
+    settle: lifecycle::settle::SettleState,
     logs: read::console::Logs,
     downloads: network::downloads::Downloads,
     input: input::mouse::InputState,
     storage: storage::events::StorageWatch,
-    cast: read::screencast::Cast,
+    screencast: read::screencast::ScreencastState,
 }
 
 /// Where the page is.
@@ -177,7 +177,7 @@ impl Shared {
         }
         let state = self.state();
         // The browser holds back all messages to a page while its next document is being fetched.
-        if state.dialog.is_some() || state.traffic.holds_the_document() {
+        if state.dialog.is_some() || state.network.holds_the_document() {
             Err(PageError::Waiting)
         } else {
             Ok(())
@@ -207,25 +207,25 @@ impl Shared {
     /// Awaits an answer from the page, unless the page dies, hangs or starts waiting for someone.
     async fn answer<T>(&self, answer: impl Future<Output = Result<T, PageError>>) -> Result<T, PageError> {
         let mut answer = pin!(answer);
-        let mut deadline = Instant::now() + LONGEST_SILENCE;
+        let mut deadline = Instant::now() + HANG_TIMEOUT;
         loop {
             let changed = self.changed.notified();
             let blocked = self.check();
             let fetching = self.state().frames.main().is_some_and(|main| main.is_fetching());
             tokio::select! {
                 biased;
-                result = &mut answer => return result.map_err(|fault| self.loss().map_or(fault, PageError::Lost)),
+                result = &mut answer => return result.map_err(|error| self.loss().map_or(error, PageError::Lost)),
                 () = async {}, if blocked.is_err() => blocked?,
                 () = changed => {}
                 () = sleep_until(deadline), if !fetching => {
-                    self.context.browser.check_pulse().await;
+                    self.context.browser.check_liveness().await;
                     self.lose(PageLoss::Hung);
                     self.check()?;
                 }
-                () = sleep_until(deadline + lifecycle::navigation::LONGEST_FETCH) => return Err(self.give_up_loading()),
+                () = sleep_until(deadline + lifecycle::navigation::NAVIGATION_TIMEOUT) => return Err(self.abort_loading()),
             }
             if fetching && !self.state().frames.main().is_some_and(|main| main.is_fetching()) {
-                deadline = Instant::now() + LONGEST_SILENCE;
+                deadline = Instant::now() + HANG_TIMEOUT;
             }
         }
     }
@@ -233,7 +233,7 @@ impl Shared {
 
 impl Page {
     pub fn location(&self) -> Location {
-        self.0.state().place.clone()
+        self.0.state().location.clone()
     }
 
     pub fn origin(&self) -> Option<Origin> {
@@ -246,8 +246,8 @@ impl Page {
 
     /// It has shown nothing yet, or only the empty page through which storage is restored.
     pub fn is_blank(&self) -> bool {
-        let place = &self.0.state().place;
-        place.document == 0 || place.url.ends_with(storage::access::SEED_PATH)
+        let location = &self.0.state().location;
+        location.document == 0 || location.url.ends_with(storage::access::SEED_PATH)
     }
 
     /// Whether the address holds `pattern`, in which `*` stands for anything. Secrets in it match nothing.
@@ -267,7 +267,7 @@ impl Page {
 
     /// The agent is done with it: a tab that was opened for it closes, even in a person's browser.
     pub fn dismiss(&self) {
-        if self.0.tenure == Tenure::Visiting {
+        if self.0.ownership == Ownership::Guest {
             self.0.context.browser.session.post(CloseTargetParams::new(self.0.target.clone()));
         }
     }
@@ -288,12 +288,12 @@ impl Page {
 
     /// The requests that are waiting for a decision.
     pub fn held(&self) -> Vec<Request> {
-        self.0.state().traffic.held()
+        self.0.state().network.held()
     }
 
     pub async fn answer_dialog(&self, accept: bool, text: Option<String>) -> Result<(), PageError> {
         let dialog = self.0.update(|state| {
-            state.watch.begin();
+            state.settle.begin();
             state.input.sent.add();
             state.dialog.take()
         });
@@ -301,13 +301,13 @@ impl Page {
         if dialog.kind == "beforeunload" && !accept {
             self.0.update(|state| {
                 state.frames.forget_navigations();
-                state.traffic.addressed = false;
+                state.network.typed_navigation = false;
             });
         }
         let prompt_text = text.or(Some(dialog.default_text));
         match self.0.answer(self.0.session.send(HandleJavaScriptDialogParams { accept, prompt_text })).await {
             Ok(_) | Err(PageError::Waiting) => Ok(()),
-            Err(fault) => Err(fault),
+            Err(error) => Err(error),
         }
     }
 }
@@ -322,14 +322,14 @@ impl Drop for Page {
             self.0.update(|state| (*state.lost.get_or_insert(PageLoss::Closed), state.frames.sessions()));
         for session in sessions.iter().chain([&self.0.session]) {
             // The agent's other tabs on that site share the renderer, and are stuck until this ends.
-            if lost == PageLoss::Hung && self.0.tenure == Tenure::Own {
+            if lost == PageLoss::Hung && self.0.ownership == Ownership::Own {
                 session.post(TerminateExecutionParams {});
             }
             session.forget(&session.id);
         }
         browser.targets.lock().pages.remove(&self.0.target);
-        match self.0.tenure {
-            Tenure::Own => browser.session.post(CloseTargetParams::new(self.0.target.clone())),
+        match self.0.ownership {
+            Ownership::Own => browser.session.post(CloseTargetParams::new(self.0.target.clone())),
             _ => browser
                 .session
                 .post(DetachFromTargetParams::builder().session_id(self.0.session.id.to_string()).build()),

@@ -16,24 +16,24 @@ use tokio::time::Instant;
 
 use super::frames::{DocumentId, MAIN, World};
 use super::{Point, Shared};
-use crate::browser::cdp::{Session, mend_surrogates};
-use crate::browser::script::{READER, WORLD};
+use crate::browser::cdp::{Session, replace_lone_surrogates};
+use crate::browser::script::{ISOLATED_SCRIPT, WORLD};
 use crate::browser::{PageError, PageLoss};
 
 /// A frame from another site can hang by itself, and must not take the page with it.
-const LONGEST_FRAME_SILENCE: Duration = Duration::from_secs(3);
+const FRAME_TIMEOUT: Duration = Duration::from_secs(3);
 pub const OBJECTS: &str = "tabherd";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Evaluated {
-    result: Remote,
+    result: RemoteObject,
     exception_details: Option<Exception>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Remote {
+pub struct RemoteObject {
     pub value: Value,
     pub object_id: Option<String>,
     pub description: Option<String>,
@@ -42,11 +42,11 @@ pub struct Remote {
 #[derive(Deserialize)]
 struct Exception {
     #[serde(default)]
-    exception: Remote,
+    exception: RemoteObject,
 }
 
 impl Evaluated {
-    pub fn into_result(self) -> Result<Remote, String> {
+    pub fn into_result(self) -> Result<RemoteObject, String> {
         match self.exception_details {
             Some(Exception { exception }) => {
                 Err(exception.description.unwrap_or_else(|| exception.value.to_string()))
@@ -87,7 +87,7 @@ fn evaluation(expression: String, world: &World) -> EvaluateParams {
 impl Shared {
     /// The document that is in a frame now.
     pub(super) async fn document(&self, frame: u32) -> Result<DocumentId, PageError> {
-        self.until_vetted().await?;
+        self.until_checked().await?;
         let current = |state: &super::State| state.frames.numbered(frame).map(|frame| frame.document());
         let soon = Instant::now() + Duration::from_millis(50);
         if let Some(found) =
@@ -104,8 +104,10 @@ impl Shared {
             ..CreateIsolatedWorldParams::new(id)
         };
         let world = self.answer_from(frame, session.send(create)).await.map_err(gone_if_refused)?;
-        let install =
-            EvaluateParams { context_id: Some(world.execution_context_id), ..EvaluateParams::new(&*READER) };
+        let install = EvaluateParams {
+            context_id: Some(world.execution_context_id),
+            ..EvaluateParams::new(&*ISOLATED_SCRIPT)
+        };
         self.answer_from(frame, session.send_for::<IgnoredAny, _>(install)).await?;
         current(&self.state()).flatten().ok_or(PageError::DocumentGone)
     }
@@ -126,7 +128,7 @@ impl Shared {
             return self.answer(answer).await;
         };
         // A frame that is removed, or moves to another process, leaves its calls unanswered.
-        let left = self.until(Instant::now() + LONGEST_FRAME_SILENCE, |state| {
+        let left = self.until(Instant::now() + FRAME_TIMEOUT, |state| {
             state.frames.numbered(frame).is_none_or(|frame| frame.session.id != session).then_some(())
         });
         tokio::select! {
@@ -183,7 +185,7 @@ impl Shared {
             return Err(PageError::DocumentGone);
         };
         let mut json = json.into_bytes();
-        mend_surrogates(&mut json);
+        replace_lone_surrogates(&mut json);
         let envelope: Envelope = serde_json::from_slice(&json).map_err(script_failure)?;
         let mut state = self.state();
         state.frames.claim_refs(document, envelope.next_ref);
@@ -194,8 +196,8 @@ impl Shared {
             self.changes().mark_cookies();
         }
         if document.frame == MAIN && state.frames.holding(document).is_some() {
-            state.place.title = envelope.title;
-            state.place.scroll = envelope.scroll.unwrap_or(state.place.scroll);
+            state.location.title = envelope.title;
+            state.location.scroll = envelope.scroll.unwrap_or(state.location.scroll);
         }
         envelope.refusal.map_or(Ok(envelope.value), |refusal| Err(refusal.into()))
     }
@@ -230,7 +232,7 @@ impl Shared {
             json!({ "backendNodeId": node, "executionContextId": world.id, "objectGroup": OBJECTS });
         #[derive(Deserialize)]
         struct Resolved {
-            object: Remote,
+            object: RemoteObject,
         }
         let resolved: Resolved =
             self.answer_from(document.frame, session.send_named("DOM.resolveNode", &resolve)).await?;
@@ -280,7 +282,7 @@ impl Shared {
         struct Property {
             name: String,
             #[serde(default)]
-            value: Remote,
+            value: RemoteObject,
         }
         #[derive(Deserialize)]
         struct Described {
@@ -318,6 +320,6 @@ impl Shared {
     }
 }
 
-fn gone_if_refused(fault: PageError) -> PageError {
-    if matches!(fault, PageError::Refused(_)) { PageError::DocumentGone } else { fault }
+fn gone_if_refused(error: PageError) -> PageError {
+    if matches!(error, PageError::Refused(_)) { PageError::DocumentGone } else { error }
 }

@@ -16,16 +16,16 @@ macro_rules! modules {
 static CHANNEL: LazyLock<String> = LazyLock::new(|| format!("{:x}", rand::random::<u64>()));
 
 /// Runs in the page's own world.
-pub static HOOK: LazyLock<String> = LazyLock::new(|| {
+pub static MAIN_WORLD_HOOK: LazyLock<String> = LazyLock::new(|| {
     format!("(()=>{{'use strict';{}installHook('{}')}})()", bundle(&modules!("main_world": "hook")), *CHANNEL)
 });
 
 /// Runs in the page's own world, in the tabs that an agent opens in a person's browser.
-pub static VISITOR: LazyLock<String> =
+pub static SAME_TAB_SCRIPT: LazyLock<String> =
     LazyLock::new(|| format!("(()=>{{{}keepInTab()}})()", bundle(&modules!("main_world": "same_tab"))));
 
 /// Runs in the isolated world, and defines `tabherd` there.
-pub static READER: LazyLock<String> = LazyLock::new(|| {
+pub static ISOLATED_SCRIPT: LazyLock<String> = LazyLock::new(|| {
     // A module comes after those whose constants it uses while loading.
     let modules = modules!(
         "isolated": "channel" "dom/utils" "dom/stylesheets" "dom/visibility" "dom/contrast" "a11y/roles"

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::state::{Database, Entry, OriginStorage};
-use crate::browser::cdp::mend_surrogates;
+use crate::browser::cdp::replace_lone_surrogates;
 
 /// A database is saved up to this much JSON, since it is read whole after each write.
 pub const MAX_DATABASE_BYTES: usize = 4 << 20;
@@ -42,7 +42,7 @@ impl StorageSnapshot {
     /// Replaces the parts of a stored copy that were read. Blocks.
     pub fn apply_to(self, storage: &mut OriginStorage) {
         let mut json = serde_json::from_str::<String>(self.0.get()).unwrap_or_default().into_bytes();
-        mend_surrogates(&mut json);
+        replace_lone_surrogates(&mut json);
         let Ok(Read { items, databases }) = serde_json::from_slice(&json) else {
             return tracing::warn!("what a page read of its storage has an unknown shape");
         };

@@ -37,20 +37,20 @@ async fn perform(object: Object, role: Role, ability: Ability) -> Result<bool, D
     let Some(index) = roles::action(role, object.states().await?, ability, &object.actions().await?) else {
         return Ok(false);
     };
-    let object = apart(&object).await.unwrap_or(object);
+    let object = on_own_connection(&object).await.unwrap_or(object);
     answer(object.proxy::<ActionProxy>().await?.do_action(index as i32)).await
 }
 
 /// The object on a connection of its own, where the app offers one. GTK 3 runs an action while it
 /// serves the request, so one that waits for a dialog leaves that connection deaf, dialog and all.
-async fn apart(object: &Object) -> Option<Object> {
-    const PATIENCE: Duration = Duration::from_secs(2);
+async fn on_own_connection(object: &Object) -> Option<Object> {
+    const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
     let app = Object::root(&object.bus, &object.owner);
     let address: String = app.call("Application", "GetApplicationBusAddress", &()).await.ok()?;
     // Other kinds of address reach the network, or run a program.
     let is_socket = address.starts_with("unix:") && !address.contains(';');
     let connecting = zbus::connection::Builder::address(is_socket.then_some(&*address)?).ok()?.build();
-    let bus = tokio::time::timeout(PATIENCE, connecting).await.ok()?.ok()?;
+    let bus = tokio::time::timeout(CONNECT_TIMEOUT, connecting).await.ok()?.ok()?;
     Some(Object { bus, ..object.clone() })
 }
 
@@ -75,9 +75,9 @@ async fn select(item: Object) -> Result<bool, DesktopError> {
 
 async fn set_number(object: Object, text: &str) -> Result<bool, DesktopError> {
     let value: ValueProxy = object.proxy().await?;
-    let (least, most) = (answer(value.minimum_value()).await?, answer(value.maximum_value()).await?);
-    let number = text.trim().parse().ok().filter(|number| (least..=most).contains(number));
+    let (least, limit) = (answer(value.minimum_value()).await?, answer(value.maximum_value()).await?);
+    let number = text.trim().parse().ok().filter(|number| (least..=limit).contains(number));
     let number =
-        number.ok_or_else(|| DesktopError::Invalid(format!("It takes a number from {least} to {most}")))?;
+        number.ok_or_else(|| DesktopError::Invalid(format!("It takes a number from {least} to {limit}")))?;
     answer(value.set_current_value(number)).await.map(|()| true)
 }

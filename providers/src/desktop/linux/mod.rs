@@ -23,11 +23,11 @@ use crate::blocking;
 
 const REGISTRY: &str = "org.a11y.atspi.Registry";
 /// The bus may have to be started first.
-const CONNECTING: Duration = Duration::from_secs(8);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 /// One app that hangs must not hold up the use of the others.
-const NAMING: Duration = Duration::from_secs(1);
-const MOST_APPS: i32 = 500;
-const MOST_WINDOWS: i32 = 100;
+const NAME_TIMEOUT: Duration = Duration::from_secs(1);
+const MAX_APPS: i32 = 500;
+const MAX_WINDOWS: i32 = 100;
 
 #[derive(Default)]
 pub(super) struct AtSpi {
@@ -48,7 +48,7 @@ impl AtSpi {
                 None => AccessibilityConnection::new().await,
             }
         };
-        let reason = match timeout(CONNECTING, connecting).await {
+        let reason = match timeout(CONNECT_TIMEOUT, connecting).await {
             Ok(Ok(bus)) => return Ok(self.connected.lock().insert(bus.connection().clone()).clone()),
             Ok(Err(error)) => error.to_string(),
             Err(_) => "it does not answer".to_owned(),
@@ -66,7 +66,7 @@ impl AtSpi {
 }
 
 async fn registered(bus: &Connection) -> Result<Vec<Object>, DesktopError> {
-    Ok(Object::root(bus, REGISTRY).children(MOST_APPS).await?.0)
+    Ok(Object::root(bus, REGISTRY).children(MAX_APPS).await?.0)
 }
 
 async fn app(root: Object) -> Option<App> {
@@ -75,7 +75,7 @@ async fn app(root: Object) -> Option<App> {
     let pid: u32 = bus.call(BUS, "GetConnectionUnixProcessID", &root.owner).await.ok()?;
     let program = blocking(move || std::fs::read_to_string(format!("/proc/{pid}/comm"))).await;
     let program = program.unwrap_or_default().trim().to_owned();
-    let name = timeout(NAMING, root.words("Name")).await.ok().and_then(Result::ok);
+    let name = timeout(NAME_TIMEOUT, root.words("Name")).await.ok().and_then(Result::ok);
     let name = name.filter(|name| !name.is_empty()).unwrap_or_else(|| program.clone());
     Some(App { id: format!("{}{}", id_prefix(&root.bus), root.owner), name, program })
 }
@@ -108,7 +108,7 @@ impl Desktop for AtSpi {
     }
 
     async fn windows(&self, app: &str) -> Result<Vec<Window>, DesktopError> {
-        let (windows, _) = self.app(app)?.children(MOST_WINDOWS).await?;
+        let (windows, _) = self.app(app)?.children(MAX_WINDOWS).await?;
         Ok(try_join_all(windows.into_iter().map(window)).await?.into_iter().flatten().collect())
     }
 

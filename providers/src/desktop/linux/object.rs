@@ -15,10 +15,10 @@ use super::layout::Area;
 use crate::desktop::DesktopError;
 
 /// An app answers between two frames, so one that takes this long is stuck.
-const PATIENCE: Duration = Duration::from_secs(3);
+const CALL_TIMEOUT: Duration = Duration::from_secs(3);
 const ROOT: &str = "/org/a11y/atspi/accessible/root";
 /// GTK 4 lists all of a widget's own commands after these.
-const ACTIONS_READ: i32 = 6;
+const MAX_ACTIONS: i32 = 6;
 
 /// A bus name and a path.
 pub(super) type Reference = (String, OwnedObjectPath);
@@ -49,7 +49,7 @@ impl Interfaces {
 
 pub(super) async fn answer<T>(asking: impl Future<Output = zbus::Result<T>>) -> Result<T, DesktopError> {
     let silent = || DesktopError::Silent("The app does not answer".to_owned());
-    tokio::time::timeout(PATIENCE, asking).await.map_err(|_| silent())?.map_err(|error| match &error {
+    tokio::time::timeout(CALL_TIMEOUT, asking).await.map_err(|_| silent())?.map_err(|error| match &error {
         zbus::Error::MethodError(name, ..) => match name.rsplit('.').next() {
             Some("ServiceUnknown" | "NameHasNoOwner" | "UnknownObject") => DesktopError::Gone,
             Some("NoReply") => silent(),
@@ -173,26 +173,26 @@ impl Object {
         Ok(optional(self.call("Accessible", "GetChildAtIndex", &index).await)?.and_then(|it| self.follow(it)))
     }
 
-    /// The first `most`, and whether there are more. A spreadsheet has billions, and must not be asked for all.
-    pub async fn children(&self, most: i32) -> Result<(Vec<Self>, bool), DesktopError> {
+    /// The first `limit`, and whether there are more. A spreadsheet has billions, and must not be asked for all.
+    pub async fn children(&self, limit: i32) -> Result<(Vec<Self>, bool), DesktopError> {
         let count: i32 = self.get("Accessible", "ChildCount").await?;
         let mut children = Vec::new();
-        if count > most {
-            for index in 0..most {
+        if count > limit {
+            for index in 0..limit {
                 children.extend(self.child(index).await?);
             }
         } else if count > 0 {
             let all: Vec<Reference> = self.call("Accessible", "GetChildren", &()).await?;
             children.extend(all.into_iter().filter_map(|child| self.follow(child)));
         }
-        Ok((children, count > most))
+        Ok((children, count > limit))
     }
 
     /// Their untranslated names, in lower case and in order.
     pub async fn actions(&self) -> Result<Vec<String>, DesktopError> {
         let count: i32 = optional(self.get("Action", "NActions").await)?.unwrap_or(0);
         let mut names = Vec::new();
-        for index in 0..count.min(ACTIONS_READ) {
+        for index in 0..count.min(MAX_ACTIONS) {
             let name: Option<String> = optional(self.call("Action", "GetName", &index).await)?;
             names.push(name.unwrap_or_default().to_lowercase());
         }

@@ -15,14 +15,14 @@ use super::object::{Interfaces, Object, Reference, States, optional};
 use super::roles;
 use crate::desktop::{Ability, DesktopError, Node};
 
-const MOST_NODES: usize = 5000;
-const MOST_CHILDREN: i32 = 1500;
-const DEEPEST: usize = 60;
-const LONGEST_TEXT: i32 = 100_000;
+const MAX_NODES: usize = 5000;
+const MAX_CHILDREN: i32 = 1500;
+const MAX_DEPTH: usize = 60;
+const MAX_TEXT_CHARS: i32 = 100_000;
 /// An action reads a window before and after, and all must fit in one call.
-const LONGEST_WALK: Duration = Duration::from_secs(10);
+const WALK_TIMEOUT: Duration = Duration::from_secs(10);
 /// Enough to keep an app busy. Every call that waits sees each answer on the bus.
-const AT_ONCE: usize = 8;
+const MAX_CONCURRENT: usize = 8;
 const LABELLED_BY: u32 = 2;
 
 pub(super) struct Walk<'a> {
@@ -32,12 +32,12 @@ pub(super) struct Walk<'a> {
     is_gtk4: bool,
     read: AtomicUsize,
     until: Instant,
-    turns: Semaphore,
+    permits: Semaphore,
 }
 
 /// What an object's ancestors mean for it.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct Ancestry {
     depth: usize,
     /// It counts although it is not on the screen: it is scrolled away, or in a closed menu.
     within_reach: bool,
@@ -67,10 +67,10 @@ impl<'a> Walk<'a> {
             secrets,
             is_gtk4: toolkit.eq_ignore_ascii_case("gtk") && version.starts_with("4."),
             read: AtomicUsize::new(0),
-            until: Instant::now() + LONGEST_WALK,
-            turns: Semaphore::new(AT_ONCE),
+            until: Instant::now() + WALK_TIMEOUT,
+            permits: Semaphore::new(MAX_CONCURRENT),
         };
-        walk.level(vec![window], Place::default()).await?.0.pop().ok_or(DesktopError::Gone)
+        walk.level(vec![window], Ancestry::default()).await?.0.pop().ok_or(DesktopError::Gone)
     }
 
     /// Siblings, and whether the budget left some out. All are named before any is read, since a
@@ -78,40 +78,40 @@ impl<'a> Walk<'a> {
     fn level(
         &self,
         objects: Vec<Object>,
-        place: Place,
+        ancestry: Ancestry,
     ) -> BoxFuture<'_, Result<(Vec<Node>, bool), DesktopError>> {
         async move {
             let before = self.read.fetch_add(objects.len(), Ordering::Relaxed);
-            let room = if place.depth > DEEPEST { 0 } else { MOST_NODES.saturating_sub(before) };
+            let room = if ancestry.depth > MAX_DEPTH { 0 } else { MAX_NODES.saturating_sub(before) };
             let is_cut = objects.len() > room;
-            let each = objects.into_iter().take(room).map(|object| self.find(object, place));
+            let each = objects.into_iter().take(room).map(|object| self.find(object, ancestry));
             let mut found: Vec<Found> = try_join_all(each).await?.into_iter().flatten().collect();
             let is_cut = is_cut || Instant::now() > self.until;
             layout::sort(&mut found, |it| it.area);
             layout::hint_from_neighbours(
                 found.iter_mut().filter_map(|it| Some((&mut it.node, it.area?))).collect(),
             );
-            let nodes = try_join_all(found.into_iter().map(|found| self.complete(found, place))).await?;
+            let nodes = try_join_all(found.into_iter().map(|found| self.complete(found, ancestry))).await?;
             Ok((nodes, is_cut))
         }
         .boxed()
     }
 
     /// `None` for what is hidden, decoration, or gone meanwhile.
-    async fn find(&self, object: Object, place: Place) -> Result<Option<Found>, DesktopError> {
-        let _turn = self.turns.acquire().await;
+    async fn find(&self, object: Object, ancestry: Ancestry) -> Result<Option<Found>, DesktopError> {
+        let _turn = self.permits.acquire().await;
         if Instant::now() > self.until {
             return Ok(None);
         }
-        Ok(optional(self.describe(object, place).await)?.flatten())
+        Ok(optional(self.describe(object, ancestry).await)?.flatten())
     }
 
-    async fn describe(&self, object: Object, place: Place) -> Result<Option<Found>, DesktopError> {
+    async fn describe(&self, object: Object, ancestry: Ancestry) -> Result<Option<Found>, DesktopError> {
         let (role, states) = tokio::try_join!(object.role(), object.states())?;
-        let counts_unseen = place.within_reach || self.is_gtk4;
+        let counts_unseen = ancestry.within_reach || self.is_gtk4;
         let is_seen = states.has(State::Showing) || (counts_unseen && states.has(State::Visible));
         // A closed combo box's list is not even visible.
-        let is_seen = is_seen || (place.in_combo && matches!(role, Role::Menu | Role::List));
+        let is_seen = is_seen || (ancestry.in_combo && matches!(role, Role::Menu | Role::List));
         let Some(word) = roles::name(role).filter(|_| is_seen && !states.has(State::Defunct)) else {
             return Ok(None);
         };
@@ -119,19 +119,19 @@ impl<'a> Walk<'a> {
             object.words("Name"),
             object.words("Description"),
             object.interfaces(),
-            object.children(MOST_CHILDREN)
+            object.children(MAX_CHILDREN)
         )?;
-        let area = if place.is_laid_out { object.area().await? } else { None };
+        let area = if ancestry.is_laid_out { object.area().await? } else { None };
         // A page that has never been shown has no size.
         if self.is_gtk4 && area.is_some_and(|area| area.width == 0 && area.height == 0) {
             return Ok(None);
         }
         let meant = |name: String| if self.is_gtk4 { without_filler(&name, word) } else { name };
         let name = meant(name);
-        let word = if place.in_combo && matches!(word, "menuitem" | "listitem") { "option" } else { word };
+        let word = if ancestry.in_combo && matches!(word, "menuitem" | "listitem") { "option" } else { word };
         let mut node = Node { id: object.id(), role: word.to_owned(), name, hint, cut, ..Node::default() };
         node.states = roles::states(role, states);
-        node.can = abilities(&object, &node, role, states, &interfaces, place).await?;
+        node.can = abilities(&object, &node, role, states, &interfaces, ancestry).await?;
         if node.role == "textbox" && !node.can.contains(&Ability::Fill) {
             node.states.push("readonly".to_owned());
         }
@@ -144,7 +144,7 @@ impl<'a> Walk<'a> {
                 node.name.clear();
             }
         }
-        if node.name.is_empty() && (is_field || !node.can.is_empty()) && !place.in_cell && word != "cell" {
+        if node.name.is_empty() && (is_field || !node.can.is_empty()) && !ancestry.in_cell && word != "cell" {
             node.name = meant(label(&object).await?);
         }
         // What is on another tab is visible by its own account.
@@ -159,9 +159,9 @@ impl<'a> Walk<'a> {
         }))
     }
 
-    async fn complete(&self, found: Found, place: Place) -> Result<Node, DesktopError> {
+    async fn complete(&self, found: Found, ancestry: Ancestry) -> Result<Node, DesktopError> {
         let Found { object, mut node, role, interfaces, children, .. } = found;
-        let turn = self.turns.acquire().await;
+        let turn = self.permits.acquire().await;
         let may_hide = self.is_gtk4 && node.role == "textbox" && !node.is("multiline");
         let was_secret = self.secrets.lock().contains(&node.id);
         if node.is_secret() || was_secret || (may_hide && draws_bullets(&object).await?) {
@@ -176,12 +176,12 @@ impl<'a> Walk<'a> {
             false => 0,
         };
         drop(turn);
-        let below = Place {
-            depth: place.depth + 1,
-            within_reach: place.within_reach
+        let below = Ancestry {
+            depth: ancestry.depth + 1,
+            within_reach: ancestry.within_reach
                 || matches!(role, Role::ScrollPane | Role::Menu | Role::ComboBox),
-            in_combo: place.in_combo || role == Role::ComboBox,
-            in_selection: interfaces.has("Selection") || (place.in_combo && place.in_selection),
+            in_combo: ancestry.in_combo || role == Role::ComboBox,
+            in_selection: interfaces.has("Selection") || (ancestry.in_combo && ancestry.in_selection),
             in_cell: role == Role::TableCell,
             is_laid_out: matches!(&*node.role, "group" | "window" | "dialog" | "alertdialog"),
         };
@@ -198,7 +198,7 @@ async fn abilities(
     role: Role,
     states: States,
     interfaces: &Interfaces,
-    place: Place,
+    ancestry: Ancestry,
 ) -> Result<Vec<Ability>, DesktopError> {
     let has_actions = interfaces.has("Action") && !matches!(&*node.role, "text" | "option");
     let actions = if has_actions { object.actions().await? } else { Vec::new() };
@@ -208,9 +208,9 @@ async fn abilities(
     let is_item = matches!(&*node.role, "option" | "tab" | "listitem" | "treeitem" | "row" | "cell" | "img");
     let abilities = [
         // The parts of a cell all stand for that cell.
-        (Ability::Press, by_action(Ability::Press) && !(place.in_cell && role == Role::TableCell)),
+        (Ability::Press, by_action(Ability::Press) && !(ancestry.in_cell && role == Role::TableCell)),
         (Ability::Fill, takes_text || takes_number),
-        (Ability::Select, is_item && place.in_selection),
+        (Ability::Select, is_item && ancestry.in_selection),
         (Ability::Toggle, by_action(Ability::Toggle)),
     ];
     Ok(abilities.into_iter().filter_map(|(ability, has)| has.then_some(ability)).collect())
@@ -267,12 +267,12 @@ async fn read_value(object: &Object, node: &mut Node, interfaces: &Interfaces) -
     } else if interfaces.has("Text") && shows_text {
         let count: i32 = optional(object.get("Text", "CharacterCount").await)?.unwrap_or(0);
         // Of a terminal, the end is what counts.
-        let start = if node.role == "terminal" { count.saturating_sub(LONGEST_TEXT).max(0) } else { 0 };
-        let range = (start, count.min(start + LONGEST_TEXT));
+        let start = if node.role == "terminal" { count.saturating_sub(MAX_TEXT_CHARS).max(0) } else { 0 };
+        let range = (start, count.min(start + MAX_TEXT_CHARS));
         let text: Option<String> = optional(object.call("Text", "GetText", &range).await)?;
         // That character stands for a child, which is read by itself.
         node.value = text.unwrap_or_default().replace('\u{fffc}', "").trim_end_matches('\n').to_owned();
-        node.cut |= count > LONGEST_TEXT;
+        node.cut |= count > MAX_TEXT_CHARS;
     }
     Ok(())
 }

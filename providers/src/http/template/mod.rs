@@ -18,7 +18,7 @@ use crate::project_files::no_name_twice;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const FORM: &str = "application/x-www-form-urlencoded";
 /// Past any limit on a request, and short of what a value that is repeated could grow to.
-const LONGEST_FILLED: usize = 2 << 20;
+const MAX_FILLED_BYTES: usize = 2 << 20;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -201,7 +201,7 @@ impl<'a> Filler<'a> {
 
     fn fill_body(&mut self, template: &str, content_type: &str) -> Result<String, ToolError> {
         let kind = content_type.split(';').next().unwrap_or_default().trim();
-        let mut json = JsonPlace::default();
+        let mut json = JsonPosition::default();
         self.fill(template, |before, value, rest| {
             Ok(match kind {
                 // It is the whole body, and so has no surroundings to break out of.
@@ -235,7 +235,7 @@ impl<'a> Filler<'a> {
 }
 
 fn check_length(filled: &str) -> Result<(), ToolError> {
-    if filled.len() > LONGEST_FILLED {
+    if filled.len() > MAX_FILLED_BYTES {
         return Err(invalid("With its variables the request is too large."));
     }
     Ok(())
@@ -330,13 +330,13 @@ fn in_markup(value: &str) -> String {
 
 /// Follows JSON as it is written, far enough to tell whether it is inside a string.
 #[derive(Default)]
-struct JsonPlace {
+struct JsonPosition {
     read: usize,
     in_string: bool,
     after_backslash: bool,
 }
 
-impl JsonPlace {
+impl JsonPosition {
     fn escape(&mut self, before: &str, value: &str) -> String {
         for byte in before[self.read..].bytes() {
             self.in_string ^= byte == b'"' && !self.after_backslash;

@@ -3,14 +3,14 @@
 import { projectOf } from "./agents.js";
 import { post, remove } from "./api.js";
 import { h } from "./dom.js";
-import { herd, isVisit } from "./live_state.js";
+import { liveState, isPersonsBrowser } from "./live_state.js";
 import { badge } from "./ui.js";
 import { ago, spaced } from "./format.js";
 
-/** @import { Card, Deed, Tab } from "./types.js" */
+/** @import { Card, Step, Tab } from "./types.js" */
 
 /** A model thinks between its calls, and is still at work then. */
-const THINKING = 15_000;
+const IDLE_AFTER = 15_000;
 /** @type {Record<string, string>} */
 const OUTCOMES = { approval_pending: "asked you", human_control: "held off", needs_human: "needs a person" };
 
@@ -18,27 +18,27 @@ const OUTCOMES = { approval_pending: "asked you", human_control: "held off", nee
 export const titleOf = ({ agent }) => (projectOf(agent) ? `Project browser: ${projectOf(agent)}` : agent);
 
 /** @param {Card} card */
-export const approvalOf = (card) => herd.approvals.find((approval) => approval.thread === card.id);
+export const approvalOf = (card) => liveState.approvals.find((approval) => approval.thread === card.id);
 
 /** @param {Card} card */
-export const runsOf = (card) => herd.runs.filter((run) => run.thread === card.id || run.owner === card.id);
+export const runsOf = (card) => liveState.runs.filter((run) => run.thread === card.id || run.owner === card.id);
 
 /** @param {Card} card */
 export const isWorking = (card) =>
-  runsOf(card).length > 0 || card.running > 0 || Date.now() - (card.deeds.at(-1)?.at ?? 0) < THINKING;
+  runsOf(card).length > 0 || card.running > 0 || Date.now() - (card.deeds.at(-1)?.at ?? 0) < IDLE_AFTER;
 
 /** @param {Card} card */
 export function stateBadge(card) {
-  if (isVisit(card)) return badge("Opened by you", "you");
+  if (isPersonsBrowser(card)) return badge("Opened by you", "you");
   if (card.stopped) return badge("Stopped", "bad");
   if (approvalOf(card)) return badge("Waiting for you", "warn");
   if (card.tabs.some((tab) => tab.state === "human")) return badge("You have control", "you");
   return isWorking(card) ? badge(card.tabs.length ? "Browsing" : "Working", "good pulse") : badge("Idle");
 }
 
-/** Newest first. @param {Deed[]} deeds */
-export function deedsView(deeds) {
-  /** @param {Deed} deed */
+/** Newest first. @param {Step[]} deeds */
+export function stepsView(deeds) {
+  /** @param {Step} step */
   const row = ({ words, error, at }) =>
     h(
       "li",
@@ -51,7 +51,7 @@ export function deedsView(deeds) {
 }
 
 /** @param {string} tab @param {"agent" | "person"} holder */
-export const handTo = (tab, holder) => post(`/tabs/${tab}/holder`, holder);
+export const setController = (tab, holder) => post(`/tabs/${tab}/holder`, holder);
 
 /** Holds its calls and cancels its runs. Its token stays, so its conversation goes on. @param {Card} card */
 export async function stop(card) {
@@ -61,4 +61,4 @@ export async function stop(card) {
 }
 
 /** Also gives back `tab`, if a person has it. @param {Card} card @param {Tab} [tab] */
-export const resume = (card, tab) => (tab ? handTo(tab.id, "agent") : post(`/threads/${card.id}/resume`));
+export const resume = (card, tab) => (tab ? setController(tab.id, "agent") : post(`/threads/${card.id}/resume`));

@@ -4,7 +4,7 @@ import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { ask, confirmFirst } from "./modal.js";
 import { badge, button, empty, field, heading, loaded, table, toast } from "./ui.js";
-import { counted } from "./format.js";
+import { pluralize } from "./format.js";
 
 /** @import { Screen } from "./types.js" */
 /** @typedef {{name: string, threads: number, has_profile: boolean, trusted_sites: string[], reads_only: string[]}} Agent */
@@ -61,10 +61,10 @@ export function agentsScreen() {
     key: name,
     cells: [
       h("b", {}, name),
-      threads ? badge(counted(threads, "thread"), "good") : h("span.muted", {}, "None"),
+      threads ? badge(pluralize(threads, "thread"), "good") : h("span.muted", {}, "None"),
       has_profile ? "Cookies or storage" : h("span.muted", {}, "Empty"),
       trusted_sites.length
-        ? h("a", { href: "#/sites" }, counted(trusted_sites.length, "site"))
+        ? h("a", { href: "#/sites" }, pluralize(trusted_sites.length, "site"))
         : h("span.muted", {}, "None"),
       [
         button("Sign in…", () => askForAddress(name), { class: "small", "aria-label": `Sign in for ${name}` }),

@@ -8,7 +8,7 @@ import { button } from "./ui.js";
 /** @typedef {{request: string | undefined, text: string, field?: Element}} Note */
 /** @typedef {ReturnType<typeof noteBox>} NoteBox */
 
-const TIME_TO_NOTICE = 700;
+const ANSWER_DELAY = 700;
 
 /** When the latest press of a pointer began, and the latest two of keys that write. */
 const pressed = { pointer: 0, key: -Infinity, keyBefore: -Infinity };
@@ -20,7 +20,7 @@ addEventListener(
 );
 
 /** Whether a letter came amid typing, or from a key that is held down. @param {KeyboardEvent} event */
-export const isTyping = ({ repeat, timeStamp }) => repeat || timeStamp - pressed.keyBefore < TIME_TO_NOTICE;
+export const isTyping = ({ repeat, timeStamp }) => repeat || timeStamp - pressed.keyBefore < ANSWER_DELAY;
 
 /** For one place on a screen that shows one request at a time. */
 export function answerGuard() {
@@ -36,7 +36,7 @@ export function answerGuard() {
     timer = setTimeout(() => {
       readyAt = performance.now();
       redraw();
-    }, TIME_TO_NOTICE);
+    }, ANSWER_DELAY);
   }
   function followVisibility() {
     restart();

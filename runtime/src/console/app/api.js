@@ -2,16 +2,16 @@
 
 import { redraw } from "./dom.js";
 
-const STORED = "tabherd.session";
-const DEADLINE = 55_000;
-const RETRY = 1000;
+const SESSION_KEY = "tabherd.session";
+const REQUEST_TIMEOUT = 55_000;
+const RECONNECT_DELAY = 1000;
 
-export const session = () => localStorage.getItem(STORED);
+export const session = () => localStorage.getItem(SESSION_KEY);
 
 /** @param {string | null} pass */
-export function keepSession(pass) {
-  if (pass) localStorage.setItem(STORED, pass);
-  else localStorage.removeItem(STORED);
+export function saveSession(pass) {
+  if (pass) localStorage.setItem(SESSION_KEY, pass);
+  else localStorage.removeItem(SESSION_KEY);
   redraw();
 }
 
@@ -22,12 +22,12 @@ export async function request(method, path, body) {
     method,
     headers: { authorization: `Bearer ${sent}`, "content-type": "application/json" },
     body: JSON.stringify(body),
-    signal: AbortSignal.timeout(DEADLINE),
+    signal: AbortSignal.timeout(REQUEST_TIMEOUT),
   }).catch(() => {
     throw new Error("The daemon did not answer.");
   });
   if (response.ok) return response;
-  if (response.status === 401 && path !== "/console/sessions" && sent === session()) keepSession(null);
+  if (response.status === 401 && path !== "/console/sessions" && sent === session()) saveSession(null);
   const text = await response.text();
   const isJson = response.headers.get("content-type")?.includes("json");
   // What a parser refuses is told after the name of its own step.
@@ -56,7 +56,7 @@ export function connect(path, { onJson, onBlob, onBreak }) {
   function broke() {
     close();
     onBreak();
-    retry = setTimeout(open, RETRY);
+    retry = setTimeout(open, RECONNECT_DELAY);
   }
   function open() {
     socket = new WebSocket(`${location.origin.replace("http", "ws")}/api${path}`, ["tabherd", session() ?? "none"]);

@@ -3,9 +3,9 @@
 import { answerGuard, isTyping, noteBox } from "./answer_guard.js";
 import { post, request } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { herd } from "./live_state.js";
+import { liveState } from "./live_state.js";
 import { attempt, badge, button, empty, heading, keyHint, linkButton, toast } from "./ui.js";
-import { bare, sentence, spaced, within } from "./format.js";
+import { withoutScheme, capitalize, spaced, within } from "./format.js";
 
 /** @import { NoteBox } from "./answer_guard.js" */
 /** @import { Approval, Screen } from "./types.js" */
@@ -30,7 +30,7 @@ const KINDS = {
 /** The summary without the values, which get a table. @param {Approval} approval */
 export function headline({ summary, values }) {
   const listed = ` with ${values.map((pair) => pair.join(" = ")).join(", ")}`;
-  return sentence(values.length && summary.endsWith(listed) ? summary.slice(0, -listed.length) : summary);
+  return capitalize(values.length && summary.endsWith(listed) ? summary.slice(0, -listed.length) : summary);
 }
 
 /** A line break keeps its mark, which tells it from a line that only wraps. @param {string} value */
@@ -42,7 +42,7 @@ export async function decide({ id, agent, kind }, answer, note) {
   // Before the post, since news that the request has closed can overtake the reply.
   note.sent();
   await post(`/approvals/${id}`, { answer, note: note.text() });
-  herd.approvals = herd.approvals.filter((open) => open.id !== id);
+  liveState.approvals = liveState.approvals.filter((open) => open.id !== id);
   const [yes, no] = kind === "handoff" ? ["Handed back to", "Declined for"] : ["Allowed for", "Denied for"];
   toast(`${answer === "deny" ? no : yes} ${agent}.`);
 }
@@ -67,7 +67,7 @@ export function approvalsScreen(wanted) {
     return now;
   }
 
-  const current = () => herd.approvals.find(({ id }) => id === (chosen?.id ?? wanted));
+  const current = () => liveState.approvals.find(({ id }) => id === (chosen?.id ?? wanted));
 
   /** @param {Approval} approval @param {NonNullable<typeof chosen>} shown */
   function detail(approval, { picture }) {
@@ -91,7 +91,7 @@ export function approvalsScreen(wanted) {
         h(
           "div.top",
           {},
-          badge(KINDS[kind] ?? sentence(spaced(kind)), "warn"),
+          badge(KINDS[kind] ?? capitalize(spaced(kind)), "warn"),
           h("small.muted", {}, `${id} · ${expires ? `counts as a no ${within(expires)}` : "waits until you answer"}`),
         ),
         h("h2", {}, `${agent} ${isHandoff ? "needs you to take over" : "asks first"}`),
@@ -123,10 +123,10 @@ export function approvalsScreen(wanted) {
   }
 
   function view() {
-    const { approvals } = herd;
+    const { approvals } = liveState;
     const approval = current() ?? approvals.at(0);
     for (const part of [guard, note]) part.show(approval?.id);
-    const gone = wanted && herd.link === "live" && !approvals.some(({ id }) => id === wanted);
+    const gone = wanted && liveState.link === "live" && !approvals.some(({ id }) => id === wanted);
     const lead =
       approvals.length > 1
         ? `${approvals.length} are waiting. J and K move between them.`
@@ -135,7 +135,7 @@ export function approvalsScreen(wanted) {
     if (!approval)
       return [
         top,
-        herd.link !== "connecting" &&
+        liveState.link !== "connecting" &&
           empty(
             "approvals",
             "Nothing is waiting for you",
@@ -144,7 +144,7 @@ export function approvalsScreen(wanted) {
       ];
     const shown = chosen?.id === approval.id ? chosen : choose(approval);
     /** @param {Approval} other */
-    const where = ({ kind, url }) => (kind === "task" ? url.split("/").at(-1) : bare(url).split(/:?\//)[0]);
+    const where = ({ kind, url }) => (kind === "task" ? url.split("/").at(-1) : withoutScheme(url).split(/:?\//)[0]);
     /** @param {Approval} other */
     const choice = (other) =>
       button([h("b", {}, other.agent), h("small", {}, where(other))], () => choose(other), {
@@ -164,7 +164,7 @@ export function approvalsScreen(wanted) {
     const [approval, { key, target, repeat, ctrlKey, metaKey, altKey }] = [current(), event];
     if (!approval || repeat || ctrlKey || metaKey || altKey || target instanceof HTMLInputElement) return;
     const step = { j: 1, k: -1 }[key];
-    if (step) attempt(() => choose(herd.approvals[herd.approvals.indexOf(approval) + step] ?? approval));
+    if (step) attempt(() => choose(liveState.approvals[liveState.approvals.indexOf(approval) + step] ?? approval));
     const answer = /** @type {const} */ ({ a: "allow", d: "deny" })[key.toLowerCase()];
     if (!answer || (answer === "allow" && approval.kind === "handoff")) return;
     if (guard.admits(event) && !isTyping(event)) attempt(() => decide(approval, answer, note));

@@ -2,15 +2,15 @@
 // becomes text nodes. Elements are kept across redraws, so focus and half-typed input last.
 
 /** @typedef {Record<string, any>} Props */
-/** @typedef {{selector: string, tag: string, props: Props, children: Part[]}} Shape */
-/** @typedef {Shape | Element | string} Part */
+/** @typedef {{selector: string, tag: string, props: Props, children: Part[]}} VNode */
+/** @typedef {VNode | Element | string} Part */
 /** @typedef {Part | number | false | null | undefined | {[index: number]: Content, length: number}} Content */
 
 const SVG = "http://www.w3.org/2000/svg";
 /** What a person changes too, so the attribute would not do. */
-const LIVE = new Set(["value", "checked"]);
+const LIVE_PROPERTIES = new Set(["value", "checked"]);
 
-/** @type {WeakMap<Node, Shape>} */
+/** @type {WeakMap<Node, VNode>} */
 const drawn = new WeakMap();
 
 /** @param {Content} content @returns {Part[]} */
@@ -22,7 +22,7 @@ function parts(content) {
 
 /** @param {string} selector A tag and its classes, such as `p.muted`.
  * @param {Props} props Attributes, `on…` handlers, and a `key` that tells siblings apart.
- * @param {...Content} children @returns {Shape} */
+ * @param {...Content} children @returns {VNode} */
 export function h(selector, props = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
   const names = [...classes, props.class].filter(Boolean).join(" ");
@@ -46,7 +46,7 @@ function create(part) {
     : document.createElement(part.tag);
 }
 
-/** @param {Element} element @param {Shape} shape */
+/** @param {Element} element @param {VNode} shape */
 function update(element, shape) {
   const before = drawn.get(element)?.props ?? {};
   drawn.set(element, shape);
@@ -54,7 +54,7 @@ function update(element, shape) {
   for (const name of Object.keys({ ...before, ...shape.props })) {
     const value = shape.props[name];
     if (name === "key" || value === before[name]) continue;
-    if (name.startsWith("on") || LIVE.has(name)) Object.assign(element, { [name]: value ?? null });
+    if (name.startsWith("on") || LIVE_PROPERTIES.has(name)) Object.assign(element, { [name]: value ?? null });
     else if (value === undefined || value === null || value === false) element.removeAttribute(name);
     else element.setAttribute(name, value === true ? "" : value);
   }

@@ -1,7 +1,7 @@
 // Times, sizes and addresses as people read them.
 
 /** @param {number} seconds */
-function span(seconds) {
+function formatDuration(seconds) {
   if (seconds < 60) return `${Math.max(0, Math.round(seconds))} s`;
   if (seconds < 3600) return `${Math.floor(seconds / 60)} min`;
   return seconds < 172_800 ? `${Math.floor(seconds / 3600)} h` : `${Math.floor(seconds / 86_400)} days`;
@@ -11,33 +11,33 @@ function span(seconds) {
 const secondsSince = (time) => (Date.now() - new Date(time).getTime()) / 1000;
 
 /** @param {string | number} time */
-export const ago = (time) => (secondsSince(time) < 5 ? "now" : `${span(secondsSince(time))} ago`);
+export const ago = (time) => (secondsSince(time) < 5 ? "now" : `${formatDuration(secondsSince(time))} ago`);
 
 /** @param {string} time */
-export const within = (time) => `in ${span(-secondsSince(time))}`;
+export const within = (time) => `in ${formatDuration(-secondsSince(time))}`;
 
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 /** @param {string | number} time */
-export const dated = (time) => DATE.format(new Date(time));
+export const formatDate = (time) => DATE.format(new Date(time));
 
 /** @param {number} count @param {string} noun */
-export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+export const pluralize = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 /** @param {number} bytes */
-export function sized(bytes) {
+export function formatBytes(bytes) {
   if (bytes < 1024) return `${bytes} B`;
   return bytes < 1 << 20 ? `${Math.round(bytes / 1024)} KiB` : `${(bytes / (1 << 20)).toFixed(1)} MiB`;
 }
 
 /** @param {string} address */
-export const bare = (address) => address.replace(/^https?:\/\//, "").replace(/\/$/, "");
+export const withoutScheme = (address) => address.replace(/^https?:\/\//, "").replace(/\/$/, "");
 
 /** @param {string} text */
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const capitalize = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** @param {string} name Such as `stale_ref`. */
 export const spaced = (name) => name.replaceAll("_", " ");
 
 /** @param {string} text Items apart by commas or spaces. */
-export const listed = (text) => text.split(/[\s,]+/).filter(Boolean);
+export const splitList = (text) => text.split(/[\s,]+/).filter(Boolean);

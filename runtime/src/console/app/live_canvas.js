@@ -3,7 +3,7 @@
 import { paint } from "./thumbnails.js";
 
 /** A finger that moves less than this many pixels taps. */
-const TAP_SLACK = 8;
+const MAX_TAP_PIXELS = 8;
 const LINE_HEIGHT = 40;
 const NAMED_KEYS = /^(Enter|Tab|Escape|Backspace|Delete|Insert|Home|End|Page(Up|Down)|Arrow\w+)$/;
 
@@ -13,7 +13,7 @@ const NAMED_KEYS = /^(Enter|Tab|Escape|Backspace|Delete|Insert|Home|End|Page(Up|
  * @param {() => boolean} tab.isHeld Whether a person has control.
  * @param {() => number[]} tab.size The page's width and height.
  */
-export function createStage({ send, isHeld, size }) {
+export function createLiveCanvas({ send, isHeld, size }) {
   const canvas = Object.assign(document.createElement("canvas"), { role: "img", ariaLabel: "The live page" });
   // Only a text field gets pastes, input methods and a phone's keyboard.
   const keys = Object.assign(document.createElement("textarea"), {
@@ -83,7 +83,7 @@ export function createStage({ send, isHeld, size }) {
   canvas.addEventListener("pointermove", (event) => {
     if (!finger) return;
     const moved = [finger.x - event.clientX, finger.y - event.clientY];
-    if (!finger.scrolls && Math.hypot(...moved) < TAP_SLACK) return;
+    if (!finger.scrolls && Math.hypot(...moved) < MAX_TAP_PIXELS) return;
     finger = { x: event.clientX, y: event.clientY, scrolls: true };
     point("wheel", event, { buttons: 0, delta: moved.map((pixels) => (pixels * size()[0]) / canvas.clientWidth) });
   });

@@ -6,9 +6,9 @@ import { redraw } from "./dom.js";
 /** @import { Approval, Card, Run } from "./types.js" */
 
 /** The daemon speaks every second, so a connection that is silent this long has died unnoticed. */
-const LONGEST_SILENCE = 15_000;
+const HEARTBEAT_TIMEOUT = 15_000;
 
-export const herd = {
+export const liveState = {
   /** @type {"connecting" | "live" | "broken"} */
   link: "connecting",
   /** @type {Card[]} */
@@ -22,20 +22,20 @@ export const herd = {
 };
 
 /** @returns {() => void} Stops following. */
-export function followHerd() {
+export function subscribe() {
   let silence = 0;
   const socket = connect("/wall", {
     /** @param {{threads: string[], cards: Card[], approvals: Approval[], runs: Run[], problems: string[]}} update */
     onJson({ threads, cards, ...rest }) {
-      const known = new Map([...herd.cards, ...cards].map((card) => [card.id, card]));
-      Object.assign(herd, { link: "live", cards: threads.flatMap((id) => known.get(id) ?? []) }, rest);
+      const known = new Map([...liveState.cards, ...cards].map((card) => [card.id, card]));
+      Object.assign(liveState, { link: "live", cards: threads.flatMap((id) => known.get(id) ?? []) }, rest);
       clearTimeout(silence);
-      silence = setTimeout(socket.reopen, LONGEST_SILENCE);
+      silence = setTimeout(socket.reopen, HEARTBEAT_TIMEOUT);
       redraw();
     },
     onBreak() {
       clearTimeout(silence);
-      herd.link = "broken";
+      liveState.link = "broken";
       // A socket does not say why it was refused, and a request finds out that the session is over.
       get("/approvals").catch(() => {});
       redraw();
@@ -44,16 +44,16 @@ export function followHerd() {
   return () => {
     socket.close();
     clearTimeout(silence);
-    Object.assign(herd, { link: "connecting", cards: [], approvals: [], runs: [], problems: [] });
+    Object.assign(liveState, { link: "connecting", cards: [], approvals: [], runs: [], problems: [] });
   };
 }
 
 /** @param {string} thread */
-export const cardOf = (thread) => herd.cards.find((card) => card.id === thread);
+export const cardOf = (thread) => liveState.cards.find((card) => card.id === thread);
 
 /** A thread that can do nothing is a browser that the person opened. @param {Pick<Card, "grants">} card */
-export const isVisit = (card) => card.grants.can.length === 0;
+export const isPersonsBrowser = (card) => card.grants.can.length === 0;
 
 /** The tab that a person most wants to see. @param {Card} card */
-export const leadingTab = ({ tabs }) =>
+export const primaryTab = ({ tabs }) =>
   tabs.findLast((tab) => tab.state === "human") ?? tabs.find((tab) => tab.current) ?? tabs.at(-1);

@@ -4,7 +4,7 @@ import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { ask, confirmFirst } from "./modal.js";
 import { button, checkbox, chips, empty, field, heading, loaded, snippet, table } from "./ui.js";
-import { bare, listed } from "./format.js";
+import { withoutScheme, splitList } from "./format.js";
 
 /** @import { Screen } from "./types.js" */
 /** @typedef {{site: string, username: string, agents: string[], asks: boolean}} Login */
@@ -22,7 +22,7 @@ const askForCode = ({ site, username }) =>
     async submit({ code }) {
       const password = await post("/logins/reveal", { site, username, code });
       ask({
-        title: `${username} at ${bare(site)}`,
+        title: `${username} at ${withoutScheme(site)}`,
         body: [snippet(password), h("p.muted", {}, "The audit log notes that it was shown.")],
       });
     },
@@ -36,7 +36,10 @@ export async function saveLogin(site, username, loss, save) {
   /** @type {Login[]} */
   const saved = await get("/logins");
   if (!saved.some((login) => login.site === site && login.username === username)) await save(false);
-  else confirmFirst(`Replace the saved login of ${username} at ${bare(site)}?`, loss, "Replace", () => save(true));
+  else
+    confirmFirst(`Replace the saved login of ${username} at ${withoutScheme(site)}?`, loss, "Replace", () =>
+      save(true),
+    );
 }
 
 /** @returns {Screen} */
@@ -66,7 +69,7 @@ export function loginsScreen() {
       ],
       async submit({ site, username, password, seed, agents, asks }) {
         const origin = URL.parse(site.includes("://") ? site : `https://${site}`)?.origin ?? site;
-        const info = { site: origin, username, agents: listed(agents), asks: !!asks };
+        const info = { site: origin, username, agents: splitList(agents), asks: !!asks };
         const loss = "Its password, agents and terms are replaced. Its seed stays, unless you gave another.";
         await saveLogin(origin, username, loss, (replace) =>
           post("/logins", { info, password, totp_seed: seed || null, replace }).then(list.reload),
@@ -79,7 +82,7 @@ export function loginsScreen() {
     const { site, username, agents, asks } = login;
     const discard = () =>
       confirmFirst(
-        `Remove ${username} at ${bare(site)}?`,
+        `Remove ${username} at ${withoutScheme(site)}?`,
         "The password is erased. Agents that are signed in stay so.",
         "Remove",
         () => post("/logins/remove", { site, username }).then(list.reload),

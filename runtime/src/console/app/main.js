@@ -1,10 +1,10 @@
 // The frame around every screen: signing in, the navigation, and which screen an address means.
 
 import { agentsScreen, sitesScreen } from "./agents.js";
-import { keepSession, post, remove, session } from "./api.js";
+import { saveSession, post, remove, session } from "./api.js";
 import { approvalsScreen } from "./approvals.js";
 import { h, mount, redraw } from "./dom.js";
-import { followHerd, herd } from "./live_state.js";
+import { subscribe, liveState } from "./live_state.js";
 import { icon } from "./icons.js";
 import { loginsScreen } from "./logins.js";
 import { ask, isAsking, modalView } from "./modal.js";
@@ -19,10 +19,10 @@ import { wallScreen } from "./wall.js";
 import { watchScreen } from "./watch.js";
 
 /** @import { Screen } from "./types.js" */
-/** @typedef {[name: import("./icons.js").IconName, label: string, open: (id: string, within: string) => Screen]} Place */
+/** @typedef {[name: import("./icons.js").IconName, label: string, open: (id: string, within: string) => Screen]} NavItem */
 
-/** @type {Place[][]} */
-const PLACES = [
+/** @type {NavItem[][]} */
+const NAV_ITEMS = [
   [
     ["wall", "Wall", wallScreen],
     ["approvals", "Approvals", approvalsScreen],
@@ -43,41 +43,41 @@ const PLACES = [
   ],
 ];
 /** Screens that have no link of their own, each with the place that it belongs to.
- * @type {Map<string, [string, Place[2]]>} */
-const INNER = new Map([
+ * @type {Map<string, [string, NavItem[2]]>} */
+const SUBSCREENS = new Map([
   ["tabs", ["wall", watchScreen]],
   ["archived", ["tasks", archivedScreen]],
 ]);
-const THEME = "tabherd.theme";
+const THEME_KEY = "tabherd.theme";
 
-/** @type {{address: string, place: Place, screen: Screen} | null} */
+/** @type {{address: string, place: NavItem, screen: Screen} | null} */
 let shown = null;
 /** @type {(() => void) | null} */
-let stopFollowing = null;
-let entering = false;
+let unsubscribe = null;
+let signingIn = false;
 let refusal = "";
 /** A narrow screen has room for only the first places until this is set. */
 let menuOpen = false;
 
 /** @param {string} pass */
-async function enter(pass) {
+async function signIn(pass) {
   history.replaceState(null, "", "#/wall");
-  entering = true;
+  signingIn = true;
   try {
-    keepSession((await post("/console/sessions", { pass })).pass);
+    saveSession((await post("/console/sessions", { pass })).pass);
     refusal = "";
   } catch (error) {
     refusal = reasonOf(error).split(";")[0] + ".";
   }
-  entering = false;
+  signingIn = false;
   redraw();
 }
 
 /** Opens and closes whatever the address and the session now call for. */
 function route() {
   const [, name, id = "", within = ""] = location.hash.split("/").map((part) => part.replace(/[^\w-]/g, ""));
-  if (name === "enter") enter(id);
-  const admitted = session() && !entering;
+  if (name === "enter") signIn(id);
+  const admitted = session() && !signingIn;
   if (shown && (!admitted || shown.address !== location.hash)) {
     shown.screen.close?.();
     [shown, menuOpen] = [null, false];
@@ -86,26 +86,26 @@ function route() {
     scrollTo(0, 0);
   }
   if (!admitted) {
-    stopFollowing?.();
-    return (stopFollowing = null);
+    unsubscribe?.();
+    return (unsubscribe = null);
   }
-  stopFollowing ??= followHerd();
-  const [home, open] = INNER.get(name) ?? [name, undefined];
-  const place = PLACES.flat().find(([known]) => known === home) ?? PLACES[0][0];
+  unsubscribe ??= subscribe();
+  const [home, open] = SUBSCREENS.get(name) ?? [name, undefined];
+  const place = NAV_ITEMS.flat().find(([known]) => known === home) ?? NAV_ITEMS[0][0];
   return (shown ??= { address: location.hash, place, screen: (open ?? place[2])(id, within) });
 }
 
 function switchTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  if (localStorage.getItem(THEME)) localStorage.removeItem(THEME);
-  else localStorage.setItem(THEME, system === "dark" ? "light" : "dark");
+  if (localStorage.getItem(THEME_KEY)) localStorage.removeItem(THEME_KEY);
+  else localStorage.setItem(THEME_KEY, system === "dark" ? "light" : "dark");
 }
 
-const signOut = () => remove("/console/session").finally(() => keepSession(null));
+const signOut = () => remove("/console/session").finally(() => saveSession(null));
 
 const brand = () => h("span.brand", {}, h("img", { src: "/console/logo.svg", alt: "" }), "Tabherd");
 
-const entrance = () =>
+const signInView = () =>
   h(
     "main.entrance",
     {},
@@ -117,18 +117,18 @@ const entrance = () =>
     h("p.muted", {}, "A session lasts for a day, or until the daemon restarts."),
   );
 
-/** @param {Place} current */
+/** @param {NavItem} current */
 function sidebar(current) {
-  /** @param {Place} place */
+  /** @param {NavItem} place */
   const link = ([name, label]) =>
     h(
       "a",
       { href: `#/${name}`, "aria-current": name === current[0] && "page" },
       icon(name),
       label,
-      name === "approvals" && herd.approvals.length > 0 && h("span.count", {}, herd.approvals.length),
+      name === "approvals" && liveState.approvals.length > 0 && h("span.count", {}, liveState.approvals.length),
     );
-  const state = { connecting: "Connecting", live: "Live", broken: "Offline" }[herd.link];
+  const state = { connecting: "Connecting", live: "Live", broken: "Offline" }[liveState.link];
   return h(
     "header.sidebar",
     {},
@@ -136,7 +136,7 @@ function sidebar(current) {
     h(
       "nav",
       { "aria-label": "Screens", class: menuOpen && "open" },
-      PLACES.map((group) => h("div", {}, group.map(link))),
+      NAV_ITEMS.map((group) => h("div", {}, group.map(link))),
       button([icon("more"), menuOpen ? "Less" : "More"], () => (menuOpen = !menuOpen), {
         class: "bare more",
         "aria-expanded": String(menuOpen),
@@ -145,7 +145,7 @@ function sidebar(current) {
     h(
       "div.foot",
       {},
-      h("span.link", { class: herd.link }, state),
+      h("span.link", { class: liveState.link }, state),
       iconButton("theme", "Switch between light and dark", switchTheme),
       iconButton("leave", "Sign out of the console", signOut),
     ),
@@ -153,12 +153,12 @@ function sidebar(current) {
 }
 
 function view() {
-  document.documentElement.style.colorScheme = localStorage.getItem(THEME) ?? "";
+  document.documentElement.style.colorScheme = localStorage.getItem(THEME_KEY) ?? "";
   const now = route();
-  const waiting = herd.approvals.length ? `(${herd.approvals.length}) ` : "";
+  const waiting = liveState.approvals.length ? `(${liveState.approvals.length}) ` : "";
   document.title = now ? `${waiting}${now.place[1]} · Tabherd` : "Tabherd";
-  if (!now) return !entering && [entrance(), toastsView()];
-  const broken = herd.link === "broken";
+  if (!now) return !signingIn && [signInView(), toastsView()];
+  const broken = liveState.link === "broken";
   const offline = "The daemon does not answer, so what you see may be out of date. Trying again…";
   return [
     h("button.skip.button", { onclick: () => document.querySelector("main")?.focus() }, "Skip to the content"),
@@ -166,7 +166,7 @@ function view() {
     h(
       "main.content",
       { tabindex: -1, class: broken && "stale" },
-      (broken ? [offline] : herd.problems).map((text) => h("p.notice.bad", { role: "alert" }, reasonOf(text))),
+      (broken ? [offline] : liveState.problems).map((text) => h("p.notice.bad", { role: "alert" }, reasonOf(text))),
       h("div.screen", { key: now.address }, now.screen.view()),
     ),
     modalView(),

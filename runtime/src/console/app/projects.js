@@ -3,12 +3,12 @@
 import { askForAddress, projectOf } from "./agents.js";
 import { get, post } from "./api.js";
 import { h } from "./dom.js";
-import { herd } from "./live_state.js";
+import { liveState } from "./live_state.js";
 import { confirmFirst } from "./modal.js";
 import { button, heading, linkButton, loaded, toast } from "./ui.js";
-import { bare } from "./format.js";
+import { withoutScheme } from "./format.js";
 
-/** @import { Card, Scene, Screen } from "./types.js" */
+/** @import { Card, WatchedTab, Screen } from "./types.js" */
 /** @typedef {{origins: string[], local: boolean}} Sharing */
 /** @typedef {{name: string, agent: string, sharing: Sharing}} Project */
 
@@ -30,7 +30,7 @@ export function sharingPanel() {
   /** @type {ReturnType<typeof projects> | undefined} */
   let known;
 
-  /** @param {Scene} scene @param {Card} card */
+  /** @param {WatchedTab} scene @param {Card} card */
   function view(scene, card) {
     const url = URL.parse(scene.url);
     if (!projectOf(card.agent) || !url?.protocol.startsWith("http")) return null;
@@ -41,7 +41,7 @@ export function sharingPanel() {
       if (!project) return null;
       const { origins, local } = project.sharing;
       const how = isLocal && local ? "local" : origins.includes(origin) && "origin";
-      const reach = how === "local" ? "every site on this machine" : bare(origin);
+      const reach = how === "local" ? "every site on this machine" : withoutScheme(origin);
       return h(
         "section.panel.padded",
         { class: how && "good" },
@@ -75,7 +75,7 @@ export function projectsScreen() {
   /** @param {Project} project */
   function projectView(project) {
     const { name, agent, sharing } = project;
-    const tabs = herd.cards.filter((card) => card.agent === agent).flatMap((card) => card.tabs);
+    const tabs = liveState.cards.filter((card) => card.agent === agent).flatMap((card) => card.tabs);
     /** @param {string} what @param {() => unknown} stop */
     const shared = (what, stop) =>
       h(
@@ -117,7 +117,7 @@ export function projectsScreen() {
               h(
                 "li",
                 { key: tab.id },
-                h("span", {}, h("b", {}, tab.title), " ", bare(tab.url)),
+                h("span", {}, h("b", {}, tab.title), " ", withoutScheme(tab.url)),
                 linkButton("Show", `/tabs/${tab.id}`, { class: "small" }),
               ),
             ),

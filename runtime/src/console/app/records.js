@@ -4,7 +4,7 @@ import { get, post, request } from "./api.js";
 import { h } from "./dom.js";
 import { cardOf } from "./live_state.js";
 import { badge, button, empty, field, form, heading, loaded, table } from "./ui.js";
-import { dated, sized, spaced } from "./format.js";
+import { formatDate, formatBytes, spaced } from "./format.js";
 
 /** @import { Screen } from "./types.js" */
 /** @typedef {{thread: string, name: string, bytes: number, made: string}} Output */
@@ -32,8 +32,8 @@ export function outputsScreen() {
     cells: [
       h("b", {}, name),
       [cardOf(thread)?.agent, " ", h("span.muted", {}, thread)],
-      sized(bytes),
-      dated(made),
+      formatBytes(bytes),
+      formatDate(made),
       button("Download", async () => download(await fetchOutput(thread, name), name), {
         class: "small",
         "aria-label": `Download ${name}`,
@@ -82,7 +82,7 @@ export function auditScreen() {
   /** @param {Entry} entry */
   const row = ({ time, event, agent, thread, what, subject, verdict, url, by, note, approval }) => ({
     cells: [
-      h("span.when", {}, dated(time)),
+      h("span.when", {}, formatDate(time)),
       [h("b", {}, agent), " ", h("span.muted", {}, thread)],
       h("code", {}, event === "gate" ? `gate: ${what}` : what),
       badge(spaced(verdict), toneOf(verdict)),

@@ -2,10 +2,10 @@
 
 import { get, post, remove } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { cardOf, leadingTab } from "./live_state.js";
+import { cardOf, primaryTab } from "./live_state.js";
 import { download, fetchOutput } from "./records.js";
 import { badge, button, chips, empty, heading, linkButton, loaded, snippet, table } from "./ui.js";
-import { ago, bare, counted, sentence, spaced } from "./format.js";
+import { ago, withoutScheme, pluralize, capitalize, spaced } from "./format.js";
 
 /** @import { Run, Screen } from "./types.js" */
 /** @typedef {{run: Run, actions: {words: string, error: string | null}[]}} Progress */
@@ -14,10 +14,10 @@ import { ago, bare, counted, sentence, spaced } from "./format.js";
 const TONES = { queued: "", running: "good pulse", waiting: "warn", done: "good", cancelled: "" };
 
 /** @param {Run} run */
-const statusBadge = ({ status }) => badge(sentence(spaced(status)), TONES[status] ?? "bad");
+const statusBadge = ({ status }) => badge(capitalize(spaced(status)), TONES[status] ?? "bad");
 
 /** @param {Run} run */
-export const stepsUsed = ({ steps, max_steps }) => `${steps} of ${counted(max_steps, "step")}`;
+export const stepsUsed = ({ steps, max_steps }) => `${steps} of ${pluralize(max_steps, "step")}`;
 
 /** @returns {Screen} */
 function listScreen() {
@@ -82,8 +82,14 @@ function detailScreen(id) {
   /** @param {Progress} progress */
   function body({ run, actions }) {
     const [card, isOver] = [cardOf(run.thread), !["queued", "running", "waiting"].includes(run.status)];
-    const tab = card && leadingTab(card);
-    const facts = [run.agent, run.model, stepsUsed(run), run.tokens && counted(run.tokens, "token"), ago(run.started)];
+    const tab = card && primaryTab(card);
+    const facts = [
+      run.agent,
+      run.model,
+      stepsUsed(run),
+      run.tokens && pluralize(run.tokens, "token"),
+      ago(run.started),
+    ];
     /** @param {Progress["actions"][number]} action */
     const step = ({ words, error }) => h("li", {}, words, " ", error && h("span.outcome.bad", {}, spaced(error)));
     return [
@@ -103,7 +109,7 @@ function detailScreen(id) {
           h("h2", {}, run.goal),
           run.summary && [h("h3", {}, isOver ? "Report" : "Last said"), h("p.report", {}, run.summary)],
           run.url && [h("h3", {}, "Last address"), h("p", {}, run.url)],
-          run.sites.length > 0 && [h("h3", {}, "Sites visited"), chips(run.sites.map(bare))],
+          run.sites.length > 0 && [h("h3", {}, "Sites visited"), chips(run.sites.map(withoutScheme))],
           actions.length > 0 && [h("h3", {}, "Steps"), h("ol.numbered", {}, actions.map(step))],
         ),
         h("div.beside", {}, evidence(run.screenshot, "The last page"), evidence(run.recording, "Recording")),

@@ -2,7 +2,7 @@
 
 import { get, post } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { herd } from "./live_state.js";
+import { liveState } from "./live_state.js";
 import { confirmFirst } from "./modal.js";
 import { attempt, button, empty, heading, loaded, reasonOf, toast } from "./ui.js";
 
@@ -68,7 +68,11 @@ const write = (key, value) => post("/settings", { key, value: String(value) });
 
 /** @param {Shown} shown @returns {[string, Setting[]][]} */
 function groups({ values }) {
-  const names = new Set(["default", ...Object.keys(values.projects), ...herd.cards.map((card) => card.grants.project)]);
+  const names = new Set([
+    "default",
+    ...Object.keys(values.projects),
+    ...liveState.cards.map((card) => card.grants.project),
+  ]);
   /** @type {Setting[]} */
   const projects = [...names].map((name) => [
     `projects.${name}.browser`,

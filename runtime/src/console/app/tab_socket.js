@@ -6,7 +6,7 @@ import { connect } from "./api.js";
  * @param {string} tab
  * @param {{onNews: (news: any) => void, onFrame: (frame: Blob) => void, onBreak: () => void}} listener
  */
-export function openLine(tab, { onNews, onFrame, onBreak }) {
+export function openTabSocket(tab, { onNews, onFrame, onBreak }) {
   let unanswered = 0;
   /** @type {any} */
   let movement = null;

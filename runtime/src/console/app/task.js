@@ -4,7 +4,7 @@ import { get, post, remove, request } from "./api.js";
 import { h } from "./dom.js";
 import { ask, confirmFirst } from "./modal.js";
 import { badge, button, checkbox, field, heading, linkButton, loaded, toast } from "./ui.js";
-import { dated, listed } from "./format.js";
+import { formatDate, splitList } from "./format.js";
 
 /** @import { Screen } from "./types.js" */
 /**
@@ -77,7 +77,7 @@ export function askForTask(project, then, task) {
       checkbox("Needs approval before it starts", "needs_approval", task?.needs_approval),
     ],
     async submit({ title, description, priority, depends_on, needs_approval }) {
-      const all = { title, description, priority: +priority, depends_on: listed(depends_on) };
+      const all = { title, description, priority: +priority, depends_on: splitList(depends_on) };
       const entries = Object.entries({ ...all, needs_approval: !!needs_approval });
       // What was not touched is not sent, since an agent may have changed it meanwhile.
       const before = new Map(Object.entries(task ?? {}));
@@ -103,7 +103,7 @@ export async function askToDelete(project, id, then) {
 }
 
 /** A person may have written anything for a time. @param {string} time */
-const when = (time) => h("span.when", {}, Date.parse(time) ? dated(time) : time);
+const when = (time) => h("span.when", {}, Date.parse(time) ? formatDate(time) : time);
 
 /** @param {string} event */
 function eventView(event) {

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { h } from "./dom.js";
 import { PRIORITIES, askForTask, askToDelete, change, stateBadge, taskLink, taskScreen } from "./task.js";
 import { button, empty, heading, linkButton, loaded, table, toast } from "./ui.js";
-import { counted } from "./format.js";
+import { pluralize } from "./format.js";
 
 /** @import { TaskCard } from "./task.js" */
 /** @import { Screen } from "./types.js" */
@@ -17,7 +17,7 @@ const COLUMNS = [
   ["In progress", ["claimed"]],
   ["Done", ["done"]],
 ];
-const AT_A_TIME = 30;
+const PAGE_SIZE = 30;
 
 /** @param {number[]} numbers */
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
@@ -25,7 +25,7 @@ const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 /** @param {string} project @param {TaskCard} task */
 function cardView(project, task) {
   const { id, priority, state, claimed_by, waits_for, approval, comment_count } = task;
-  const facts = [id, claimed_by?.agent, comment_count && counted(comment_count, "comment")];
+  const facts = [id, claimed_by?.agent, comment_count && pluralize(comment_count, "comment")];
   return h(
     "li.panel",
     { key: id, class: approval && "warn" },
@@ -46,7 +46,7 @@ function cardView(project, task) {
 /** @param {string} project @param {"tasks" | "archived"} place @returns {Screen} */
 function boardScreen(project, place) {
   const archived = place === "archived";
-  let [text, limit, archivedCount] = ["", AT_A_TIME, 0];
+  let [text, limit, archivedCount] = ["", PAGE_SIZE, 0];
   const projects = loaded(/** @returns {Promise<{name: string}[]>} */ () => get("/projects"), 10_000);
   const listing = loaded(async () => {
     /** @type {Listing} */

@@ -4,7 +4,7 @@ import { request } from "./api.js";
 
 /** A page may change while its agent does nothing. */
 const IDLE_REFRESH = 5000;
-const NOTHING_DUE = 200;
+const POLL_INTERVAL = 200;
 
 export function thumbnails() {
   /** @type {Map<string, {canvas: HTMLCanvasElement, wanted: string | null, shown: string | null, at: number}>} */
@@ -34,7 +34,7 @@ export function thumbnails() {
 
   (async () => {
     while (open) {
-      if (!(await refreshOne().catch(() => false))) await new Promise((wake) => setTimeout(wake, NOTHING_DUE));
+      if (!(await refreshOne().catch(() => false))) await new Promise((wake) => setTimeout(wake, POLL_INTERVAL));
     }
   })();
 

@@ -3,10 +3,10 @@
 import { agentField } from "./agents.js";
 import { post, remove } from "./api.js";
 import { h } from "./dom.js";
-import { herd, isVisit } from "./live_state.js";
+import { liveState, isPersonsBrowser } from "./live_state.js";
 import { ask, confirmFirst } from "./modal.js";
 import { button, checkbox, chips, empty, field, heading, snippet, table, toast } from "./ui.js";
-import { listed, within } from "./format.js";
+import { splitList, within } from "./format.js";
 
 /** @import { Screen, Token } from "./types.js" */
 
@@ -31,8 +31,8 @@ async function create(fields) {
   const grants = {
     can,
     project,
-    sites: listed(sites),
-    test_sites: listed(test_sites),
+    sites: splitList(sites),
+    test_sites: splitList(test_sites),
     ask_always: !!fields.ask_always,
   };
   const { token, url } = await post("/tokens", {
@@ -121,7 +121,7 @@ function row({ id, agent, grants, expires, held, parent }) {
 /** @returns {Screen} */
 export function tokensScreen() {
   function view() {
-    const tokens = herd.cards.filter((card) => !isVisit(card));
+    const tokens = liveState.cards.filter((card) => !isPersonsBrowser(card));
     return [
       heading(
         "Tokens",
@@ -130,7 +130,7 @@ export function tokensScreen() {
       ),
       tokens.length
         ? table(["Agent", "Project", "Can", "Sites", "Ends", ""], tokens.map(row))
-        : herd.link !== "connecting" &&
+        : liveState.link !== "connecting" &&
           empty("tokens", "No tokens", h("p.muted", {}, "Make one for each MCP client that connects over HTTP.")),
     ];
   }

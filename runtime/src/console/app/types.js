@@ -23,8 +23,8 @@
  * @property {string | null} parent
  */
 
-/** @typedef {{words: string, error: string | null, at: number}} Deed */
-/** @typedef {Token & {tabs: Tab[], deeds: Deed[], count: number, sites: string[], running: number}} Card */
+/** @typedef {{words: string, error: string | null, at: number}} Step */
+/** @typedef {Token & {tabs: Tab[], deeds: Step[], count: number, sites: string[], running: number}} Card */
 
 /**
  * @typedef {object} Approval
@@ -62,7 +62,7 @@
  */
 
 /**
- * @typedef {object} Situation
+ * @typedef {object} PageState
  * @property {string} viewport
  * @property {boolean} awake
  * @property {boolean} lent
@@ -70,7 +70,7 @@
  * @property {string | null} note
  * @property {{site: string, username: string} | null} offer
  */
-/** @typedef {Tab & Situation} Scene */
+/** @typedef {Tab & PageState} WatchedTab */
 
 /**
  * @typedef {object} Screen

@@ -2,25 +2,25 @@
 
 import { h, redraw } from "./dom.js";
 import { icon } from "./icons.js";
-import { sentence } from "./format.js";
+import { capitalize } from "./format.js";
 
 /** @import { Content, Props } from "./dom.js" */
 /** @import { IconName } from "./icons.js" */
 /** @typedef {Record<string, string>} Fields */
 
-const TOAST_LASTS = 6000;
+const TOAST_DURATION = 6000;
 
 /** @type {{text: string, tone: string}[]} */
 let toasts = [];
 
 /** @param {string} text */
 export function toast(text, tone = "") {
-  const entry = { text: sentence(text), tone };
+  const entry = { text: capitalize(text), tone };
   toasts = [...toasts.filter((other) => other.text !== entry.text).slice(-2), entry];
   setTimeout(() => {
     toasts = toasts.filter((other) => other !== entry);
     redraw();
-  }, TOAST_LASTS);
+  }, TOAST_DURATION);
   redraw();
 }
 
@@ -32,7 +32,7 @@ export const toastsView = () =>
   );
 
 /** @param {unknown} error */
-export const reasonOf = (error) => sentence(error instanceof Error ? error.message : String(error));
+export const reasonOf = (error) => capitalize(error instanceof Error ? error.message : String(error));
 
 /** Tells the person if the work fails. @param {() => unknown} work */
 export async function attempt(work) {
@@ -45,7 +45,7 @@ export async function attempt(work) {
 }
 
 /** @type {WeakSet<EventTarget>} */
-const atWork = new WeakSet();
+const busyButtons = new WeakSet();
 
 /** Takes no second press while its work runs.
  * @param {Content} label @param {(event: Event) => unknown} work @param {Props} props */
@@ -53,10 +53,10 @@ export function button(label, work, props = {}) {
   /** @param {Event & {currentTarget: EventTarget}} event */
   async function onclick(event) {
     const { currentTarget } = event;
-    if (atWork.has(currentTarget)) return;
-    atWork.add(currentTarget);
+    if (busyButtons.has(currentTarget)) return;
+    busyButtons.add(currentTarget);
     await attempt(() => work(event));
-    atWork.delete(currentTarget);
+    busyButtons.delete(currentTarget);
   }
   return h("button.button", { type: "button", onclick, ...props }, label);
 }

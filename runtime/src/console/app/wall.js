@@ -1,26 +1,26 @@
 // The wall: a live card for every thread, children beside their parent.
 
-import { approvalOf, deedsView, isWorking, resume, stateBadge, stop, titleOf } from "./activity.js";
+import { approvalOf, stepsView, isWorking, resume, stateBadge, stop, titleOf } from "./activity.js";
 import { remove } from "./api.js";
 import { headline } from "./approvals.js";
 import { h } from "./dom.js";
-import { cardOf, herd, isVisit, leadingTab } from "./live_state.js";
+import { cardOf, liveState, isPersonsBrowser, primaryTab } from "./live_state.js";
 import { stepsUsed } from "./runs.js";
 import { thumbnails } from "./thumbnails.js";
 import { button, chips, empty, heading, linkButton, snippet } from "./ui.js";
-import { bare, counted } from "./format.js";
+import { withoutScheme, pluralize } from "./format.js";
 
 /** @import { Card, Screen } from "./types.js" */
 
-const DEEDS_SHOWN = 4;
+const MAX_SHOWN_STEPS = 4;
 
 /** @param {Card} card @returns {Card[]} */
 const descendants = (card) =>
-  herd.cards.filter((child) => child.parent === card.id).flatMap((child) => [child, ...descendants(child)]);
+  liveState.cards.filter((child) => child.parent === card.id).flatMap((child) => [child, ...descendants(child)]);
 
 /** @param {Card} card */
 function controls(card) {
-  const [tab, approval] = [leadingTab(card), approvalOf(card)];
+  const [tab, approval] = [primaryTab(card), approvalOf(card)];
   /** @param {string} verb */
   const named = (verb) => ({ "aria-label": `${verb} ${card.agent}` });
   const held = card.stopped || (tab?.state === "human" && !approval);
@@ -30,8 +30,13 @@ function controls(card) {
         class: "attention",
         ...named("Review"),
       }),
-    tab && linkButton(isVisit(card) ? "Open" : "Watch", `/tabs/${tab.id}`, named(isVisit(card) ? "Open" : "Watch")),
-    isVisit(card)
+    tab &&
+      linkButton(
+        isPersonsBrowser(card) ? "Open" : "Watch",
+        `/tabs/${tab.id}`,
+        named(isPersonsBrowser(card) ? "Open" : "Watch"),
+      ),
+    isPersonsBrowser(card)
       ? button("Close", () => remove(`/tokens/${card.id}`), named("Close"))
       : [
           held && button("Resume", () => resume(card, tab), named("Resume")),
@@ -46,7 +51,7 @@ export function wallScreen() {
 
   /** @param {Card} card */
   function picture(card) {
-    const tab = leadingTab(card);
+    const tab = primaryTab(card);
     if (!tab) return h("div.picture", {}, h("span.muted", {}, "No tab is open"));
     const parked = tab.state === "parked";
     return h(
@@ -59,12 +64,12 @@ export function wallScreen() {
 
   /** @param {Card} card */
   function cardView(card) {
-    const [tab, approval, parent] = [leadingTab(card), approvalOf(card), cardOf(card.parent ?? "")];
-    const run = herd.runs.find(({ thread }) => thread === card.id);
+    const [tab, approval, parent] = [primaryTab(card), approvalOf(card), cardOf(card.parent ?? "")];
+    const run = liveState.runs.find(({ thread }) => thread === card.id);
     const facts = [
       parent ? `for ${parent.id}` : card.grants.project !== "default" && card.grants.project,
-      run ? stepsUsed(run) : !isVisit(card) && counted(card.count, "step"),
-      card.tabs.length > 1 && counted(card.tabs.length, "tab"),
+      run ? stepsUsed(run) : !isPersonsBrowser(card) && pluralize(card.count, "step"),
+      card.tabs.length > 1 && pluralize(card.tabs.length, "tab"),
     ];
     return h(
       "article.card",
@@ -80,13 +85,18 @@ export function wallScreen() {
         "div.body",
         {},
         run && h("a.place", { href: `#/runs/${run.id}` }, run.goal),
-        tab && h("p.place", {}, h("b", {}, tab.title || "Untitled"), " ", h("span.muted", {}, bare(tab.url))),
+        tab && h("p.place", {}, h("b", {}, tab.title || "Untitled"), " ", h("span.muted", {}, withoutScheme(tab.url))),
         approval && h("p.notice.warn", {}, headline(approval).split("; its form")[0]),
         card.deeds.length
-          ? deedsView(card.deeds.slice(approval ? -2 : -DEEDS_SHOWN))
-          : !isVisit(card) && h("p.muted", {}, "No steps since the daemon started."),
+          ? stepsView(card.deeds.slice(approval ? -2 : -MAX_SHOWN_STEPS))
+          : !isPersonsBrowser(card) && h("p.muted", {}, "No steps since the daemon started."),
       ),
-      h("div.bottom", {}, card.sites.length > 0 && chips(card.sites.map(bare)), h("div.actions", {}, controls(card))),
+      h(
+        "div.bottom",
+        {},
+        card.sites.length > 0 && chips(card.sites.map(withoutScheme)),
+        h("div.actions", {}, controls(card)),
+      ),
     );
   }
 
@@ -94,7 +104,7 @@ export function wallScreen() {
   function familyView(card) {
     const children = descendants(card);
     if (!children.length) return cardView(card);
-    const title = `${card.agent} and ${counted(children.length, "agent")} working for it`;
+    const title = `${card.agent} and ${pluralize(children.length, "agent")} working for it`;
     return h(
       "section.family",
       { key: card.id, "aria-label": `${title}, ${card.id}` },
@@ -104,19 +114,19 @@ export function wallScreen() {
   }
 
   function view() {
-    if (herd.link === "connecting") return heading("Wall", "Connecting…");
-    const agents = herd.cards.filter((card) => !isVisit(card));
+    if (liveState.link === "connecting") return heading("Wall", "Connecting…");
+    const agents = liveState.cards.filter((card) => !isPersonsBrowser(card));
     const waiting = agents.filter(approvalOf).length;
     const working = agents.filter((card) => isWorking(card) && !approvalOf(card) && !card.stopped).length;
     const tally = [
-      counted(agents.length, "agent"),
+      pluralize(agents.length, "agent"),
       working && `${working} at work`,
       waiting && `${waiting} waiting for you`,
     ];
     return [
       heading("Wall", tally.filter(Boolean).join(" · ")),
-      herd.cards.length
-        ? h("div.cards", {}, herd.cards.filter((card) => !cardOf(card.parent ?? "")).map(familyView))
+      liveState.cards.length
+        ? h("div.cards", {}, liveState.cards.filter((card) => !cardOf(card.parent ?? "")).map(familyView))
         : empty(
             "wall",
             "No agents yet",

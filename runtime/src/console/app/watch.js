@@ -1,21 +1,21 @@
 // One tab, live: watching it, taking it over, and giving it back.
 
-import { deedsView, handTo, stateBadge, stop, titleOf } from "./activity.js";
+import { stepsView, setController, stateBadge, stop, titleOf } from "./activity.js";
 import { projectOf } from "./agents.js";
 import { answerGuard, noteBox } from "./answer_guard.js";
 import { post, remove } from "./api.js";
 import { decide, headline } from "./approvals.js";
 import { h, redraw } from "./dom.js";
-import { herd, isVisit } from "./live_state.js";
-import { openLine } from "./tab_socket.js";
+import { liveState, isPersonsBrowser } from "./live_state.js";
+import { openTabSocket } from "./tab_socket.js";
 import { saveLogin } from "./logins.js";
 import { ask } from "./modal.js";
 import { sharingPanel } from "./projects.js";
-import { createStage } from "./live_canvas.js";
+import { createLiveCanvas } from "./live_canvas.js";
 import { attempt, button, chips, empty, field, form, iconButton, keyHint, linkButton, toast } from "./ui.js";
-import { bare } from "./format.js";
+import { withoutScheme } from "./format.js";
 
-/** @import { Card, Scene, Screen } from "./types.js" */
+/** @import { Card, WatchedTab, Screen } from "./types.js" */
 /** @import { Content } from "./dom.js" */
 
 /** @param {string} title @param {string} tone @param {...Content} content */
@@ -24,7 +24,7 @@ const panel = (title, tone, ...content) =>
 
 /** @param {string} id @returns {Screen} */
 export function watchScreen(id) {
-  /** Null once the tab has closed. @type {Scene | null | undefined} */
+  /** Null once the tab has closed. @type {WatchedTab | null | undefined} */
   let scene;
   let broken = false;
   /** @type {Set<string> | undefined} */
@@ -33,8 +33,8 @@ export function watchScreen(id) {
   const [guard, dialogGuard] = [answerGuard(), answerGuard()];
   const isHeld = () => scene?.state === "human" || scene?.state === "stopped";
   const size = () => (scene?.viewport ?? "1280x800").split("x").map(Number);
-  const stage = createStage({ send: (manual) => line.send(manual), isHeld, size });
-  const line = openLine(id, {
+  const stage = createLiveCanvas({ send: (manual) => line.send(manual), isHeld, size });
+  const line = openTabSocket(id, {
     onFrame: stage.show,
     onBreak() {
       broken = true;
@@ -65,9 +65,9 @@ export function watchScreen(id) {
     ask({ title: "Choose from the page's list", body: h("div.options", {}, choices) });
   }
 
-  const handoff = () => herd.approvals.find(({ tab, kind }) => tab === id && kind === "handoff");
+  const handoff = () => liveState.approvals.find(({ tab, kind }) => tab === id && kind === "handoff");
 
-  /** @param {Scene} scene */
+  /** @param {WatchedTab} scene */
   function dialogView({ dialog }) {
     if (!dialog) return null;
     const leaving = dialog.kind === "beforeunload";
@@ -86,7 +86,7 @@ export function watchScreen(id) {
     );
   }
 
-  /** Says why the picture is not live. @param {Scene} scene */
+  /** Says why the picture is not live. @param {WatchedTab} scene */
   function veilView({ awake, lent }) {
     /** @param {string} reason @param {Content} [way] */
     const veil = (reason, way) => h("div.overlay.panel.padded", {}, h("p", {}, reason), way);
@@ -105,7 +105,7 @@ export function watchScreen(id) {
     );
   }
 
-  /** @param {Scene} scene @param {Card} card */
+  /** @param {WatchedTab} scene @param {Card} card */
   function browserView(scene, card) {
     const [width, height] = size();
     stage.canvas.style.setProperty("--ratio", String(width / height));
@@ -114,7 +114,7 @@ export function watchScreen(id) {
       h(
         "a",
         { href: `#/tabs/${tab.id}`, "aria-current": tab.id === id && "page" },
-        tab.title || bare(tab.url) || tab.id,
+        tab.title || withoutScheme(tab.url) || tab.id,
       );
     /** @param {import("./ui.js").Fields} fields */
     function go({ address }) {
@@ -146,7 +146,7 @@ export function watchScreen(id) {
     );
   }
 
-  /** @param {Scene} scene */
+  /** @param {WatchedTab} scene */
   function offerView({ offer, agent }) {
     if (!offer) return null;
     /** @param {import("./ui.js").Fields} fields */
@@ -160,7 +160,11 @@ export function watchScreen(id) {
     return panel(
       "Save this login?",
       "you",
-      h("p", {}, `${agent} could then sign in at ${bare(offer.site)} with your yes, and would never see the password.`),
+      h(
+        "p",
+        {},
+        `${agent} could then sign in at ${withoutScheme(offer.site)} with your yes, and would never see the password.`,
+      ),
       form(
         {},
         save,
@@ -176,7 +180,7 @@ export function watchScreen(id) {
   }
 
   function askingView() {
-    const approval = herd.approvals.find(({ tab }) => tab === id);
+    const approval = liveState.approvals.find(({ tab }) => tab === id);
     if (!approval) return null;
     if (approval.kind !== "handoff")
       return panel(
@@ -209,7 +213,7 @@ export function watchScreen(id) {
       await remove(`/tokens/${card.id}`);
       history.back();
     }
-    if (isVisit(card))
+    if (isPersonsBrowser(card))
       return [
         projectOf(card.agent) && linkButton("Hide", "/browser"),
         button("Close this tab", finish, { class: "primary" }),
@@ -217,7 +221,7 @@ export function watchScreen(id) {
     return [
       !handoff() &&
         (isHeld() || card.stopped
-          ? button(["Resume", keyHint("Ctrl+Enter")], () => handTo(id, "agent"), {
+          ? button(["Resume", keyHint("Ctrl+Enter")], () => setController(id, "agent"), {
               class: "primary",
               "aria-keyshortcuts": "Control+Enter",
             })
@@ -233,16 +237,16 @@ export function watchScreen(id) {
     knownTabs = new Set(tabs.map((tab) => tab.id));
   }
 
-  const cardNow = () => herd.cards.find((card) => card.tabs.some((tab) => tab.id === id));
+  const cardNow = () => liveState.cards.find((card) => card.tabs.some((tab) => tab.id === id));
 
   function view() {
     const card = cardNow();
     const asking = scene && card ? handoff()?.id : undefined;
     for (const part of [guard, note]) part.show(asking);
     dialogGuard.show(scene?.dialog ? JSON.stringify(scene.dialog) : undefined);
-    if (scene === null || (!card && broken && herd.link === "live")) {
+    if (scene === null || (!card && broken && liveState.link === "live")) {
       line.close();
-      const opener = herd.cards
+      const opener = liveState.cards
         .flatMap((other) => other.tabs)
         .findLast((tab) => tab.id !== id && knownTabs?.has(tab.id) && tab.state === "human");
       if (opener) location.replace(`#/tabs/${opener.id}`);
@@ -253,7 +257,7 @@ export function watchScreen(id) {
     }
     if (!scene || !card) return h("p.muted", {}, "Connecting…");
     followPopups(card);
-    const hint = isVisit(card)
+    const hint = isPersonsBrowser(card)
       ? "Sign-ins that you make here are kept in this profile."
       : isHeld()
         ? "The agent can neither see nor touch this tab until you give it back."
@@ -276,8 +280,8 @@ export function watchScreen(id) {
           askingView(),
           offerView(scene),
           sharing.view(scene, card),
-          card.deeds.length > 0 && panel("Steps", "", deedsView(card.deeds.slice(-14))),
-          card.sites.length > 0 && panel("Sites visited", "", chips(card.sites.map(bare))),
+          card.deeds.length > 0 && panel("Steps", "", stepsView(card.deeds.slice(-14))),
+          card.sites.length > 0 && panel("Sites visited", "", chips(card.sites.map(withoutScheme))),
         ),
       ),
     ];
@@ -286,11 +290,12 @@ export function watchScreen(id) {
   /** @param {KeyboardEvent} event */
   function onKey(event) {
     const [approval, card] = [handoff(), cardNow()];
-    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || !isHeld() || !card || isVisit(card)) return;
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || !isHeld() || !card || isPersonsBrowser(card))
+      return;
     event.preventDefault();
     const isInUnsentNote = event.target instanceof Element && event.target.closest(".unsent");
     if (event.repeat || isInUnsentNote || (approval && !guard.admits(event))) return;
-    attempt(() => (approval ? decide(approval, "allow", note) : handTo(id, "agent")));
+    attempt(() => (approval ? decide(approval, "allow", note) : setController(id, "agent")));
   }
 
   return { view, onKey, close: () => [line, stage, sharing, guard, dialogGuard].forEach((part) => part.close()) };

@@ -75,7 +75,7 @@ impl Page {
 
     /// The page's scripts are told of each field, and the warden must block what they then send.
     pub async fn restore_drafts(&self, drafts: &Drafts) -> Result<Restored, PageError> {
-        self.0.watch_all_requests();
+        self.0.intercept_all_requests();
         let mut restored = Restored::default();
         for _ in 0..RESTORE_ROUNDS {
             self.begin().await?;
@@ -97,7 +97,7 @@ impl Page {
                 continue;
             };
             if write {
-                self.0.state().watch.add_frame(document.frame);
+                self.0.state().settle.add_frame(document.frame);
                 self.0.run(document, "begin", json!({})).await?;
             }
             let request = json!({ "drafts": fields, "write": write });

@@ -10,7 +10,7 @@ use crate::browser::page::frames::MAIN;
 use crate::browser::page::{Button, FieldKind, Page, Ref, Target};
 
 /// For each size of step. Enough for any slider that a person could work by key.
-const MOST_STEPS: usize = 400;
+const MAX_SLIDER_STEPS: usize = 400;
 
 /// The sign-in fields of one frame.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -129,7 +129,7 @@ impl Page {
         let mut value = current().await?;
         for (up, down) in [("PageUp", "PageDown"), ("ArrowRight", "ArrowLeft"), ("ArrowUp", "ArrowDown")] {
             let rising = value < wanted;
-            for _ in 0..MOST_STEPS {
+            for _ in 0..MAX_SLIDER_STEPS {
                 if value == wanted || (value < wanted) != rising {
                     break;
                 }
@@ -159,7 +159,7 @@ impl Page {
             let document = self.0.document(frame).await?;
             let fields: SignInFields = self.0.call(document, "signInFields", json!({})).await?;
             if fields.username.or(fields.password).or(fields.code).is_some() {
-                found.push(SignInFields { origin: self.whereabouts(document).0, ..fields });
+                found.push(SignInFields { origin: self.origin_and_url(document).0, ..fields });
             }
         }
         Ok(found)

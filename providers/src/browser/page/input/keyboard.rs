@@ -89,8 +89,8 @@ impl Page {
 
     /// A long text would take too long key by key; its last key is what the page's scripts wait for.
     pub(crate) async fn type_or_insert(&self, text: &str) -> Result<(), PageError> {
-        const MOST_KEYS: usize = 64;
-        if text.chars().count() <= MOST_KEYS {
+        const MAX_TYPED_KEYS: usize = 64;
+        if text.chars().count() <= MAX_TYPED_KEYS {
             return self.type_keys(text).await;
         }
         let (most, last) = text.split_at(text.floor_char_boundary(text.len() - 1));

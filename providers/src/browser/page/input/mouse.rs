@@ -69,13 +69,13 @@ impl Shared {
     pub(crate) fn on_input(&self, session: &Session, event: Event<'_>) -> Option<()> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
-        struct Offered {
+        struct DragIntercepted {
             data: Option<Value>,
             backend_node_id: Option<BackendNodeId>,
         }
-        match event.read::<Offered>()? {
-            Offered { data: Some(data), .. } => self.update(|state| state.input.dragged = Some(data)),
-            Offered { backend_node_id: Some(node), .. } if self.state().input.expects_chooser => {
+        match event.read::<DragIntercepted>()? {
+            DragIntercepted { data: Some(data), .. } => self.update(|state| state.input.dragged = Some(data)),
+            DragIntercepted { backend_node_id: Some(node), .. } if self.state().input.expects_chooser => {
                 self.update(|state| state.input.chooser = Some((session.clone(), node)));
             }
             _ => self.report(PageEvent::FileChooser),
@@ -173,14 +173,14 @@ impl Page {
                 .await?;
             self.send_mouse(grab).await?;
             for offset in [3.0, 8.0] {
-                self.carry(Point { x: start.x + offset, y: start.y + offset }).await?;
+                self.drag_to(Point { x: start.x + offset, y: start.y + offset }).await?;
             }
             let end = match seen {
                 Some(point) => self.through_frames(self.document_of(to)?, point).await?,
                 None => self.resolve_ref(to, Purpose::Point).await?.point,
             };
             for step in [0.25, 0.5, 0.75, 0.95, 1.0, 1.0] {
-                self.carry(Point {
+                self.drag_to(Point {
                     x: start.x + (end.x - start.x) * step,
                     y: start.y + (end.y - start.y) * step,
                 })
@@ -207,7 +207,7 @@ impl Page {
         }
     }
 
-    async fn carry(&self, to: Point) -> Result<(), PageError> {
+    async fn drag_to(&self, to: Point) -> Result<(), PageError> {
         let native = self.0.state().input.dragged.clone();
         match native {
             Some(data) => {

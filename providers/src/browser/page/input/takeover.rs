@@ -19,7 +19,7 @@ use crate::browser::page::Page;
 use crate::browser::page::frames::DocumentId;
 
 /// A frame that is loading or stuck must not hold up the person's next key.
-const FRAME_PATIENCE: Duration = Duration::from_millis(400);
+const FRAME_TIMEOUT: Duration = Duration::from_millis(400);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -33,7 +33,7 @@ pub enum Motion {
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Input {
-    Mouse(Pointing),
+    Mouse(MouseInput),
     /// A chord, such as `Control+a`.
     Key(String),
     /// What was pasted, or came from an input method.
@@ -44,7 +44,7 @@ pub enum Input {
 
 /// In CSS pixels of the page. The buttons are numbered as in the DOM's `MouseEvent`.
 #[derive(Debug, Clone, Copy, Deserialize)]
-pub struct Pointing {
+pub struct MouseInput {
     pub motion: Motion,
     x: f64,
     y: f64,
@@ -61,8 +61,8 @@ pub struct Pointing {
     delta: [f64; 2],
 }
 
-impl From<Pointing> for DispatchMouseEventParams {
-    fn from(Pointing { motion, x, y, button, buttons, clicks, modifiers, delta }: Pointing) -> Self {
+impl From<MouseInput> for DispatchMouseEventParams {
+    fn from(MouseInput { motion, x, y, button, buttons, clicks, modifiers, delta }: MouseInput) -> Self {
         let (kind, button) = match (motion, button) {
             (Motion::Wheel, _) => (Mouse::MouseWheel, None),
             (Motion::Move, _) => (Mouse::MouseMoved, (buttons & 1 == 1).then_some(0)),
@@ -131,7 +131,7 @@ impl Page {
 
     pub async fn credentials(&self) -> Vec<Credentials> {
         let held = self.ask_each_frame::<Credentials>("heldCredentials", json!({})).await.into_iter();
-        held.map(|(document, held)| Credentials { origin: self.whereabouts(document).0, ..held }).collect()
+        held.map(|(document, held)| Credentials { origin: self.origin_and_url(document).0, ..held }).collect()
     }
 
     /// Also closes the popup, which would swallow the next click.
@@ -151,7 +151,7 @@ impl Page {
         method: &str,
         request: Value,
     ) -> Vec<(DocumentId, R)> {
-        self.ask_each_frame_within(FRAME_PATIENCE, method, request).await
+        self.ask_each_frame_within(FRAME_TIMEOUT, method, request).await
     }
 
     pub(crate) async fn ask_each_frame_within<R: DeserializeOwned>(

@@ -99,7 +99,7 @@ impl Target {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Aimed {
+struct ResolvedTarget {
     control: Control,
     description: String,
     row: String,
@@ -140,12 +140,12 @@ impl Page {
         let document = self.document_of(reference)?;
         self.begin_around(Some(document));
         let aiming = async {
-            let mut aimed: Aimed =
-                self.0.call(document, "aim", json!({ "ref": reference, "purpose": purpose })).await?;
-            aimed.point = self.through_frames(document, aimed.point).await?;
-            Ok(self.target(document, aimed))
+            let mut resolved: ResolvedTarget =
+                self.0.call(document, "resolveRef", json!({ "ref": reference, "purpose": purpose })).await?;
+            resolved.point = self.through_frames(document, resolved.point).await?;
+            Ok(self.target(document, resolved))
         };
-        aiming.await.map_err(|fault| if fault == PageError::DocumentGone { stale(reference) } else { fault })
+        aiming.await.map_err(|error| if error == PageError::DocumentGone { stale(reference) } else { error })
     }
 
     /// Where a point of a document is on the screen, with each frame around it scrolled into view.
@@ -162,8 +162,10 @@ impl Page {
                     .and_then(|frame| state.frames.parent_of(frame)?.document())
                     .ok_or(PageError::DocumentGone)?
             };
-            point =
-                self.0.call(parent, "aimThrough", json!({ "frame": document.frame, "point": point })).await?;
+            point = self
+                .0
+                .call(parent, "pointThroughFrame", json!({ "frame": document.frame, "point": point }))
+                .await?;
             document = parent;
         }
         Ok(point)
@@ -171,21 +173,22 @@ impl Page {
 
     /// Whatever is at a point of the screen.
     pub async fn resolve_point(&self, point: Point) -> Result<Target, PageError> {
-        let mut target = self.descend("aimAtPoint", point).await?;
+        let mut target = self.descend("resolvePoint", point).await?;
         target.point = point;
         Ok(target)
     }
 
     /// Whatever has the focus, after moving it to `reference`.
     pub async fn resolve_focus(&self, reference: Option<Ref>) -> Result<Target, PageError> {
-        let Some(reference) = reference else { return self.descend("aimKeys", Point::default()).await };
+        let Some(reference) = reference else { return self.descend("resolveFocus", Point::default()).await };
         let document = self.document_of(reference)?;
         self.begin_around(Some(document));
-        let aimed: Aimed = self.0.call(document, "aimKeys", json!({ "ref": reference })).await?;
-        if aimed.frame.is_some() {
-            self.descend("aimKeys", Point::default()).await
+        let resolved: ResolvedTarget =
+            self.0.call(document, "resolveFocus", json!({ "ref": reference })).await?;
+        if resolved.frame.is_some() {
+            self.descend("resolveFocus", Point::default()).await
         } else {
-            Ok(self.target(document, aimed))
+            Ok(self.target(document, resolved))
         }
     }
 
@@ -194,23 +197,24 @@ impl Page {
         loop {
             let document = self.0.document(frame).await?;
             self.0.adopt_frames(document).await?;
-            let aimed: Aimed = self.0.call(document, method, json!(point)).await?;
-            let Some(inner) = aimed.frame else {
+            let resolved: ResolvedTarget = self.0.call(document, method, json!(point)).await?;
+            let Some(inner) = resolved.frame else {
                 self.begin_around(Some(document));
-                return Ok(self.target(document, aimed));
+                return Ok(self.target(document, resolved));
             };
-            (frame, point) = (u32::try_from(inner).map_err(|_| PageError::DocumentGone)?, aimed.point);
+            (frame, point) = (u32::try_from(inner).map_err(|_| PageError::DocumentGone)?, resolved.point);
         }
     }
 
-    fn target(&self, document: DocumentId, aimed: Aimed) -> Target {
-        let (origin, url) = self.whereabouts(document);
+    fn target(&self, document: DocumentId, resolved: ResolvedTarget) -> Target {
+        let (origin, url) = self.origin_and_url(document);
         let origin = origin.or_else(|| self.author_of(document));
-        let Aimed { control, description, row, text, digest, kind, point, watches_keys, .. } = aimed;
+        let ResolvedTarget { control, description, row, text, digest, kind, point, watches_keys, .. } =
+            resolved;
         Target { control, description, row, text, digest, kind, origin, url, document, point, watches_keys }
     }
 
-    pub(crate) fn whereabouts(&self, document: DocumentId) -> (Option<Origin>, String) {
+    pub(crate) fn origin_and_url(&self, document: DocumentId) -> (Option<Origin>, String) {
         let state = self.0.state();
         let Some(frame) = state.frames.holding(document) else { return (None, String::new()) };
         (Origin::of_address(&frame.origin), frame.url.clone())
@@ -227,15 +231,16 @@ impl Page {
         Origin::of_address(&frame.url)
     }
 
-    /// The sums of money around the target that was last aimed at. A payment form is often a frame,
+    /// The prices of money around the target that was last aimed at. A payment form is often a frame,
     /// with the total in the page that holds it.
     pub async fn prices_near_target(&self, target: &Target) -> Result<Vec<String>, PageError> {
-        let mut sums: Vec<String> = self.0.call(target.document, "sums", json!({ "aimed": true })).await?;
+        let mut prices: Vec<String> =
+            self.0.call(target.document, "prices", json!({ "nearTarget": true })).await?;
         if target.document.frame != MAIN {
             let page = self.0.document(MAIN).await?;
-            sums.extend(self.0.call::<Vec<String>>(page, "sums", json!({})).await?);
+            prices.extend(self.0.call::<Vec<String>>(page, "prices", json!({})).await?);
         }
-        Ok(sums)
+        Ok(prices)
     }
 
     /// Fails if the click or key plainly came to nothing: a box that stayed as it was, a form that

@@ -17,7 +17,7 @@ use crate::browser::script::WORLD;
 /// The fields of all the small events about a frame.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct AboutFrame {
+struct FrameEvent {
     frame_id: String,
     parent_frame_id: Option<String>,
     url: String,
@@ -49,15 +49,15 @@ struct Committed {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct FrameTree {
-    pub frame_tree: Branch,
+    pub frame_tree: FrameNode,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Branch {
+pub struct FrameNode {
     frame: Committed,
     #[serde(default)]
-    child_frames: Vec<Branch>,
+    child_frames: Vec<FrameNode>,
 }
 
 #[derive(Deserialize)]
@@ -72,7 +72,7 @@ struct Context {
     unique_id: String,
     name: String,
     origin: String,
-    aux_data: AboutFrame,
+    aux_data: FrameEvent,
 }
 
 #[derive(Default, Deserialize)]
@@ -95,14 +95,14 @@ struct DialogOpened {
 
 impl Listener for Shared {
     fn event(self: Arc<Self>, session: &Session, event: Event<'_>) {
-        self.take_in(session, event);
+        self.handle_event(session, event);
     }
 }
 
 impl Shared {
-    fn take_in(self: &Arc<Self>, session: &Session, event: Event<'_>) -> Option<()> {
+    fn handle_event(self: &Arc<Self>, session: &Session, event: Event<'_>) -> Option<()> {
         match event.method.split_once('.')? {
-            ("Fetch" | "Network" | "Security", _) => self.on_traffic(session, event)?,
+            ("Fetch" | "Network" | "Security", _) => self.on_network(session, event)?,
             ("DOMStorage", _) => self.on_storage(event)?,
             ("Storage", _) => self.on_database_event(event)?,
             ("Runtime", "bindingCalled") => self.changes().mark_cookies(),
@@ -132,7 +132,7 @@ impl Shared {
             ("Page", "javascriptDialogOpening") => self.on_dialog(session, event.read()?),
             ("Page", "javascriptDialogClosed") => self.update(|state| state.dialog = None),
             ("Page", "screencastFrame") => self.on_screencast(event)?,
-            ("Page", "windowOpen") => self.update(|state| state.watch.expect_popup()),
+            ("Page", "windowOpen") => self.update(|state| state.settle.expect_popup()),
             ("Page", name) if name.starts_with("frame") || name == "navigatedWithinDocument" => {
                 self.on_frame(session, name, event.read()?);
             }
@@ -144,7 +144,7 @@ impl Shared {
     fn on_world(&self, session: &Session, context: Context) {
         // Not when the document is reported: only its world tells whether it is sandboxed.
         if context.name.is_empty() && context.aux_data.frame_id == self.target {
-            self.set_down_passenger(Some(&context.origin));
+            self.finish_seed(Some(&context.origin));
         }
         self.update(|state| {
             state.frames.last_serial += 1;
@@ -153,9 +153,9 @@ impl Shared {
             if context.name == WORLD {
                 frame.world = Some(World { id: context.id, unique_id: context.unique_id, serial });
                 (frame.session, frame.silent) = (session.clone(), false);
-                state.watch.new_document(frame.number);
+                state.settle.new_document(frame.number);
             } else if context.name.is_empty() {
-                (frame.origin, frame.own_world) = (context.origin, Some(context.unique_id));
+                (frame.origin, frame.main_world) = (context.origin, Some(context.unique_id));
             }
         });
     }
@@ -168,7 +168,7 @@ impl Shared {
         });
     }
 
-    fn on_frame(&self, session: &Session, name: &str, about: AboutFrame) {
+    fn on_frame(&self, session: &Session, name: &str, about: FrameEvent) {
         let on_the_web = about.url.starts_with("http") || about.url.starts_with("blob:");
         let embeds = about.reason == "initialFrameNavigation" && about.url.starts_with("data:");
         if name == "frameRequestedNavigation" && !on_the_web && !embeds && !about.url.starts_with("about:") {
@@ -199,7 +199,7 @@ impl Shared {
                 "frameRequestedNavigation" if about.disposition == "currentTab" => {
                     frame.expect_navigation(Duration::ZERO)
                 }
-                "frameRequestedNavigation" if about.disposition != "download" => state.watch.expect_popup(),
+                "frameRequestedNavigation" if about.disposition != "download" => state.settle.expect_popup(),
                 "frameScheduledNavigation" if about.reason.ends_with("Refresh") && about.delay <= 0.5 => {
                     frame.expect_navigation(Duration::ZERO);
                 }
@@ -208,15 +208,15 @@ impl Shared {
                 {
                     frame.revisiting = about.navigation_type != "differentDocument";
                     frame.navigation = Some(Navigation::Fetching { loader: about.loader_id });
-                    state.watch.new_document(frame.number);
+                    state.settle.new_document(frame.number);
                 }
                 "frameStoppedLoading" if frame.is_fetching() => frame.navigation = None,
                 "navigatedWithinDocument" => {
                     frame.navigation.take_if(|navigation| matches!(navigation, Navigation::Asked(_)));
                     frame.url = about.url;
-                    if frame.number == MAIN && state.place.url != frame.url {
-                        state.place.url.clone_from(&frame.url);
-                        state.place.navigations += 1;
+                    if frame.number == MAIN && state.location.url != frame.url {
+                        state.location.url.clone_from(&frame.url);
+                        state.location.navigations += 1;
                     }
                 }
                 _ => {}
@@ -229,7 +229,7 @@ impl Shared {
         let is_error_page = committed.unreachable_url.is_some();
         self.note_source(&url);
         let before = self.update(|state| {
-            let response = state.traffic.take_document(&committed.loader_id);
+            let response = state.network.take_document(&committed.loader_id);
             self.reread_cleared(&response);
             state.frames.remove_children(&committed.id);
             let frame = state.frames.ensure(&committed.id, committed.parent_id, session);
@@ -245,13 +245,14 @@ impl Shared {
             if frame.number != MAIN {
                 return None;
             }
-            let place = &mut state.place;
-            let before = std::mem::take(&mut place.url);
-            (place.url, place.status, place.posted) = (url.clone(), response.status, response.posted);
-            (place.title, place.scroll) = (String::new(), Point::default());
-            place.navigations += 1;
-            place.document += 1;
-            state.traffic.forget_others(&committed.loader_id);
+            let location = &mut state.location;
+            let before = std::mem::take(&mut location.url);
+            (location.url, location.status, location.posted) =
+                (url.clone(), response.status, response.posted);
+            (location.title, location.scroll) = (String::new(), Point::default());
+            location.navigations += 1;
+            location.document += 1;
+            state.network.forget_others(&committed.loader_id);
             Some(before)
         });
         let is_main = before.is_some();
@@ -260,7 +261,7 @@ impl Shared {
             self.state().storage.visited.extend(Origin::of_address(&url).filter(|_| !is_error_page));
         }
         if !is_error_page {
-            self.vet_document(&url, before);
+            self.check_unintercepted(&url, before);
         }
         if is_main {
             self.interceptor().notify_changed();
@@ -275,18 +276,18 @@ impl Shared {
     }
 
     /// Takes in the documents that a tab had before it was attached to.
-    pub(crate) fn learn_frames(&self, Branch { frame: known, child_frames }: Branch) {
+    pub(crate) fn load_frame_tree(&self, FrameNode { frame: known, child_frames }: FrameNode) {
         self.note_source(&known.url);
         self.update(|state| {
             let frame = state.frames.ensure(&known.id, known.parent_id, &self.session);
             (frame.url, frame.origin) = (known.url + &known.url_fragment, known.security_origin);
             if frame.number == MAIN {
-                (state.place.url, state.place.document) = (frame.url.clone(), 1);
+                (state.location.url, state.location.document) = (frame.url.clone(), 1);
                 // How it came there is not known, so a reload must not risk sending a form again.
-                state.place.posted = true;
+                state.location.posted = true;
             }
         });
-        child_frames.into_iter().for_each(|child| self.learn_frames(child));
+        child_frames.into_iter().for_each(|child| self.load_frame_tree(child));
     }
 
     fn on_dialog(&self, session: &Session, opened: DialogOpened) {

@@ -18,7 +18,7 @@ use crate::browser::page::frames::MAIN;
 use crate::browser::page::{Page, Shared, State};
 
 /// How long a server may take to start answering. It leaves room to settle within a call's 50 s.
-pub const LONGEST_FETCH: Duration = Duration::from_secs(30);
+pub const NAVIGATION_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -40,13 +40,13 @@ struct HistoryEntry {
 }
 
 impl Shared {
-    pub(crate) fn give_up_loading(&self) -> PageError {
+    pub(crate) fn abort_loading(&self) -> PageError {
         self.session.post(StopLoadingParams {});
         let posted = self.update(|state| {
             state.frames.forget_navigations();
-            state.traffic.is_posting()
+            state.network.is_posting()
         });
-        let waited = LONGEST_FETCH.as_secs();
+        let waited = NAVIGATION_TIMEOUT.as_secs();
         let error = match posted {
             true => ErrorCode::OutcomeUnknown.because(format!(
                 "The form was sent, but the server gave no answer in {waited} s. Check whether it took effect before sending it again."
@@ -67,25 +67,26 @@ impl Page {
         }
         self.expect_document(url.fragment().is_some() && self.location().url != BLANK).await?;
         self.0.update(|state| {
-            state.traffic.uncertified = None;
-            (state.traffic.addressed, state.traffic.requested_before) =
-                (true, state.traffic.documents_requested)
+            state.network.certificate_refused = None;
+            (state.network.typed_navigation, state.network.requested_before) =
+                (true, state.network.documents_requested)
         });
         let go = NavigateParams {
             transition_type: Some(TransitionType::Typed),
             ..NavigateParams::new(url.as_str())
         };
-        let started = timeout(LONGEST_FETCH, self.0.answer(self.0.session.send_for::<Started, _>(go))).await;
-        let started = started.unwrap_or_else(|_| Err(self.0.give_up_loading()))?;
+        let started =
+            timeout(NAVIGATION_TIMEOUT, self.0.answer(self.0.session.send_for::<Started, _>(go))).await;
+        let started = started.unwrap_or_else(|_| Err(self.0.abort_loading()))?;
         self.0.update(|state| {
-            state.traffic.addressed = false;
+            state.network.typed_navigation = false;
             // No document follows a download, an empty answer, a block or a move within the page.
             if started.loader_id.is_none() || started.error_text.as_deref() == Some("net::ERR_ABORTED") {
                 state.frames.numbered_mut(MAIN).into_iter().for_each(|main| main.navigation = None);
             }
         });
-        let uncertified = self.0.state().traffic.uncertified.take();
-        match uncertified.filter(|_| started.error_text.is_some()) {
+        let certificate_refused = self.0.state().network.certificate_refused.take();
+        match certificate_refused.filter(|_| started.error_text.is_some()) {
             Some(url) => Err(ErrorCode::NavigationFailed
                 .because(format!("{url} did not load: {}", explain("ERR_CERT")))
                 .into()),
@@ -95,8 +96,8 @@ impl Page {
 
     /// Loads the page again. One that answered a POST is asked for by GET instead.
     pub async fn reload(&self) -> Result<(), PageError> {
-        let place = self.location();
-        if let Some(mut url) = Url::parse(&place.url).ok().filter(|_| place.posted) {
+        let location = self.location();
+        if let Some(mut url) = Url::parse(&location.url).ok().filter(|_| location.posted) {
             url.set_fragment(None);
             return self.navigate(&url).await;
         }
@@ -124,7 +125,7 @@ impl Page {
     async fn expect_document(&self, may_stay: bool) -> Result<(), PageError> {
         match may_stay && self.load_failure().is_none() {
             true => self.begin().await?,
-            false => self.0.update(|state| state.watch.begin()),
+            false => self.0.update(|state| state.settle.begin()),
         }
         self.0.update(|state| {
             state
@@ -139,29 +140,29 @@ impl Page {
     /// Why the tab shows the browser's error page, if it does. An HTTP status is no failure.
     pub fn load_failure(&self) -> Option<ToolError> {
         let state = self.0.state();
-        let code = state.frames.main()?.failure.as_ref().filter(|_| state.place.status.is_none())?;
+        let code = state.frames.main()?.failure.as_ref().filter(|_| state.location.status.is_none())?;
         let why = explain(code.trim_start_matches("net::"));
-        Some(ErrorCode::NavigationFailed.because(format!("{} did not load: {why}", state.place.url)))
+        Some(ErrorCode::NavigationFailed.because(format!("{} did not load: {why}", state.location.url)))
     }
 
     /// Waits for a popup's first document. False if it was blocked, or became a download.
     pub async fn first_document(&self) -> Result<bool, PageError> {
-        let begun = |state: &State| (state.traffic.documents_requested > 0).then_some(());
+        let begun = |state: &State| (state.network.documents_requested > 0).then_some(());
         // One that its opener writes into never requests anything.
         if self.0.until(Instant::now() + Duration::from_millis(300), begun).await?.is_none() {
             return Ok(true);
         }
         let ended = |state: &State| {
-            (state.place.url != BLANK || state.traffic.documents_abandoned > 0)
-                .then(|| state.place.url != BLANK)
+            (state.location.url != BLANK || state.network.documents_abandoned > 0)
+                .then(|| state.location.url != BLANK)
         };
         Ok(self.0.until(Instant::now() + Duration::from_secs(5), ended).await?.unwrap_or(true))
     }
 
     /// Whether the last navigation by address got as far as a request.
     pub fn has_requested_document(&self) -> bool {
-        let traffic = &self.0.state().traffic;
-        traffic.documents_requested > traffic.requested_before
+        let network = &self.0.state().network;
+        network.documents_requested > network.requested_before
     }
 
     /// Every answer of the page script brings the title up to date. A busy page keeps its old one.
@@ -173,11 +174,11 @@ impl Page {
     pub fn destination(&self) -> String {
         let state = self.0.state();
         state
-            .traffic
+            .network
             .last_document
             .clone()
-            .filter(|_| state.place.url == BLANK)
-            .unwrap_or_else(|| state.place.url.clone())
+            .filter(|_| state.location.url == BLANK)
+            .unwrap_or_else(|| state.location.url.clone())
     }
 }
 

@@ -9,25 +9,25 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::navigation::LONGEST_FETCH;
+use super::navigation::NAVIGATION_TIMEOUT;
 use crate::browser::PageError;
 use crate::browser::page::frames::{DocumentId, MAIN};
 use crate::browser::page::{Page, State};
 
 /// How long a reply waits for what the action started.
-const LONGEST_ACTION: Duration = Duration::from_secs(5);
+const ACTION_TIMEOUT: Duration = Duration::from_secs(5);
 /// A new document may start a long poll, which looks like any slow request.
-const LONGEST_LOAD: Duration = Duration::from_secs(3);
+const LOAD_TIMEOUT: Duration = Duration::from_secs(3);
 /// A document that is still arriving, or still fetching its code, has nothing to show yet.
-const LONGEST_PARSE: Duration = Duration::from_secs(15);
+const PARSE_TIMEOUT: Duration = Duration::from_secs(15);
 /// Frames other than the one acted in are mostly advertisements and widgets.
-const LONGEST_BYSTANDER: Duration = Duration::from_secs(2);
-const MOST_BYSTANDERS: usize = 8;
+const OTHER_FRAME_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_OTHER_FRAMES: usize = 8;
 /// The page waits in slices, so that one that hangs is noticed.
 const SLICE: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
-pub struct Watch {
+pub struct SettleState {
     active: bool,
     /// The frames whose work counts.
     frames: BTreeSet<u32>,
@@ -40,7 +40,7 @@ pub struct Watch {
     pub popup_expected: Option<Instant>,
 }
 
-impl Watch {
+impl SettleState {
     pub fn begin(&mut self) {
         (self.active, self.code_requests) = (true, 0);
         self.frames.insert(MAIN);
@@ -51,7 +51,7 @@ impl Watch {
     }
 
     pub fn new_document(&mut self, frame: u32) {
-        if self.active && self.frames.len() <= MOST_BYSTANDERS {
+        if self.active && self.frames.len() <= MAX_OTHER_FRAMES {
             self.frames.insert(frame);
             self.activity += 1;
         }
@@ -112,13 +112,13 @@ enum Stage {
 }
 
 /// Each stage that the main document reaches gets its own time, within one call's.
-struct Patience {
+struct Deadlines {
     called: Instant,
     since: Instant,
     stage: Stage,
 }
 
-impl Patience {
+impl Deadlines {
     fn new(called: Instant) -> Self {
         Self { called, since: called, stage: Stage::Acting }
     }
@@ -131,15 +131,15 @@ impl Patience {
 
     fn deadline(&self) -> Instant {
         let allowed = match self.stage {
-            Stage::Acting => LONGEST_ACTION,
-            Stage::Parsing => LONGEST_PARSE,
-            Stage::Loading => LONGEST_LOAD,
+            Stage::Acting => ACTION_TIMEOUT,
+            Stage::Parsing => PARSE_TIMEOUT,
+            Stage::Loading => LOAD_TIMEOUT,
         };
-        (self.since + allowed).min(self.called + LONGEST_FETCH + LONGEST_LOAD)
+        (self.since + allowed).min(self.called + NAVIGATION_TIMEOUT + LOAD_TIMEOUT)
     }
 
-    fn extends_to_bystanders(&self) -> bool {
-        Instant::now() < self.since + LONGEST_BYSTANDER
+    fn waits_for_other_frames(&self) -> bool {
+        Instant::now() < self.since + OTHER_FRAME_TIMEOUT
     }
 }
 
@@ -154,14 +154,14 @@ impl Page {
     /// As `begin`, where the target's own document has been told already.
     pub(crate) fn begin_around(&self, target: Option<DocumentId>) {
         let others: Vec<DocumentId> = self.0.update(|state| {
-            state.watch.begin();
-            state.watch.acted_in = target;
-            state.traffic.touched = state.place.document;
+            state.settle.begin();
+            state.settle.acted_in = target;
+            state.network.last_input_document = state.location.document;
             let shown =
                 state.frames.iter().filter(|frame| (frame.shown || frame.number == MAIN) && !frame.silent);
             let documents: Vec<_> =
-                shown.filter_map(|frame| frame.document()).take(MOST_BYSTANDERS).collect();
-            documents.iter().chain(&target).for_each(|document| state.watch.add_frame(document.frame));
+                shown.filter_map(|frame| frame.document()).take(MAX_OTHER_FRAMES).collect();
+            documents.iter().chain(&target).for_each(|document| state.settle.add_frame(document.frame));
             documents
         });
         for document in others.into_iter().filter(|&document| Some(document) != target) {
@@ -171,13 +171,13 @@ impl Page {
 
     /// Ends the watch without waiting, as when an action is not carried out after all.
     pub fn cancel_settle(&self) {
-        if !self.0.state().watch.active {
+        if !self.0.state().settle.active {
             return;
         }
         let documents: Vec<DocumentId> = self.0.update(|state| {
-            let frames = std::mem::take(&mut state.watch.frames);
-            (state.watch.active, state.watch.acted_in) = (false, None);
-            state.watch.code.clear();
+            let frames = std::mem::take(&mut state.settle.frames);
+            (state.settle.active, state.settle.acted_in) = (false, None);
+            state.settle.code.clear();
             frames.into_iter().filter_map(|frame| state.frames.numbered(frame)?.document()).collect()
         });
         documents.into_iter().for_each(|document| self.0.notify(document, "end", json!({})));
@@ -193,33 +193,33 @@ impl Page {
     pub async fn settle(&self) -> Result<Settled, PageError> {
         let mut settled = Settled::default();
         let called = Instant::now();
-        let mut patience = Patience::new(called);
-        let mut document = self.0.state().place.document;
+        let mut deadlines = Deadlines::new(called);
+        let mut document = self.0.state().location.document;
         loop {
-            self.until_fetched(called + LONGEST_FETCH).await?;
-            let activity = self.0.state().watch.activity;
-            let bystanders = patience.extends_to_bystanders();
-            let slices = self.wait_in_frames(patience.deadline(), bystanders).await?;
+            self.until_fetched(called + NAVIGATION_TIMEOUT).await?;
+            let activity = self.0.state().settle.activity;
+            let other_frames = deadlines.waits_for_other_frames();
+            let slices = self.wait_in_frames(deadlines.deadline(), other_frames).await?;
             settled.input = settled.input.or(slices.iter().find_map(|slice| slice.input));
             // A slow server may have used up the action's time before its page has begun to arrive.
-            let arrived = self.0.state().place.document;
-            if std::mem::replace(&mut document, arrived) != arrived && patience.stage == Stage::Acting {
-                patience.follow(Stage::Parsing);
+            let arrived = self.0.state().location.document;
+            if std::mem::replace(&mut document, arrived) != arrived && deadlines.stage == Stage::Acting {
+                deadlines.follow(Stage::Parsing);
             }
-            patience.follow(slices.first().map_or(Stage::Acting, |main| main.stage));
+            deadlines.follow(slices.first().map_or(Stage::Acting, |main| main.stage));
             let quiet = slices.iter().all(|slice| slice.quiet);
             if quiet
-                && self.0.update(|state| !is_occupied(state, bystanders) && state.watch.activity == activity)
+                && self.0.update(|state| !is_busy(state, other_frames) && state.settle.activity == activity)
             {
                 break;
             }
-            if Instant::now() >= patience.deadline() {
+            if Instant::now() >= deadlines.deadline() {
                 settled.busy = true;
                 break;
             }
             if quiet {
                 let moved = |state: &State| {
-                    (!is_occupied(state, bystanders) || state.traffic.holds_any()).then_some(())
+                    (!is_busy(state, other_frames) || state.network.holds_any()).then_some(())
                 };
                 self.0.until(Instant::now() + SLICE / 5, moved).await?;
             }
@@ -230,15 +230,15 @@ impl Page {
 
     async fn until_fetched(&self, deadline: Instant) -> Result<(), PageError> {
         let arrived = |state: &State| (!state.frames.main()?.is_fetching()).then_some(());
-        self.0.until(deadline, arrived).await?.ok_or_else(|| self.0.give_up_loading())
+        self.0.until(deadline, arrived).await?.ok_or_else(|| self.0.abort_loading())
     }
 
     /// One slice of waiting in each frame that counts. The main frame's comes first.
-    async fn wait_in_frames(&self, deadline: Instant, bystanders: bool) -> Result<Vec<Slice>, PageError> {
+    async fn wait_in_frames(&self, deadline: Instant, other_frames: bool) -> Result<Vec<Slice>, PageError> {
         let frames: Vec<u32> = self.0.update(|state| {
-            state.watch.active = true;
-            state.watch.add_frame(MAIN);
-            let counted = state.frames.iter().filter(|frame| counts(state, frame.number, bystanders));
+            state.settle.active = true;
+            state.settle.add_frame(MAIN);
+            let counted = state.frames.iter().filter(|frame| counts(state, frame.number, other_frames));
             counted
                 .filter(|frame| frame.number == MAIN || frame.world.is_some() && !frame.silent)
                 .map(|frame| frame.number)
@@ -258,8 +258,9 @@ impl Page {
                 slice => slice,
             }
         }));
-        let held =
-            self.0.until(Instant::now() + LONGEST_FETCH * 2, |state| state.traffic.holds_any().then_some(()));
+        let held = self
+            .0
+            .until(Instant::now() + NAVIGATION_TIMEOUT * 2, |state| state.network.holds_any().then_some(()));
         tokio::select! {
             biased;
             held = held => held.and(Err(PageError::Waiting)),
@@ -268,16 +269,16 @@ impl Page {
     }
 }
 
-fn counts(state: &State, frame: u32, bystanders: bool) -> bool {
-    let acted_in = state.watch.acted_in.is_some_and(|document| document.frame == frame);
-    frame == MAIN || acted_in || bystanders && state.watch.frames.contains(&frame)
+fn counts(state: &State, frame: u32, other_frames: bool) -> bool {
+    let acted_in = state.settle.acted_in.is_some_and(|document| document.frame == frame);
+    frame == MAIN || acted_in || other_frames && state.settle.frames.contains(&frame)
 }
 
 /// Whether the browser is still at work on something that the page's own script cannot see.
-fn is_occupied(state: &State, bystanders: bool) -> bool {
-    state.frames.iter().any(|frame| frame.is_navigating() && counts(state, frame.number, bystanders))
-        || (bystanders || state.watch.acted_in.is_some()) && !state.watch.code.is_empty()
-        || state.watch.expects_popup()
+fn is_busy(state: &State, other_frames: bool) -> bool {
+    state.frames.iter().any(|frame| frame.is_navigating() && counts(state, frame.number, other_frames))
+        || (other_frames || state.settle.acted_in.is_some()) && !state.settle.code.is_empty()
+        || state.settle.expects_popup()
         || state.downloads.in_progress()
-        || state.traffic.holds_any()
+        || state.network.holds_any()
 }

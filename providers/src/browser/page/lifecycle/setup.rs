@@ -21,8 +21,8 @@ use super::events::FrameTree;
 use crate::browser::cdp::{Listener, Session};
 use crate::browser::chromium::BLANK;
 use crate::browser::page::frames::Frames;
-use crate::browser::page::{Location, Page, PageEvent, Shared, State, Target, Tenure};
-use crate::browser::script::{HOOK, READER, VISITOR, WORLD};
+use crate::browser::page::{Location, Ownership, Page, PageEvent, Shared, State, Target};
+use crate::browser::script::{ISOLATED_SCRIPT, MAIN_WORLD_HOOK, SAME_TAB_SCRIPT, WORLD};
 use crate::browser::{BrowserContext, PageError, RequestInterceptor};
 
 #[derive(Deserialize)]
@@ -86,7 +86,7 @@ impl Page {
         session: &str,
         interceptor: Arc<dyn RequestInterceptor>,
         viewport: Viewport,
-        tenure: Tenure,
+        ownership: Ownership,
         first: FirstDocument,
     ) -> Self {
         let shared = Arc::new_cyclic(|weak: &Weak<Shared>| {
@@ -97,21 +97,21 @@ impl Page {
                 viewport,
                 lost: None,
                 frames: Frames::new(&target, &session),
-                place: Location { url: BLANK.to_owned(), ..Location::default() },
+                location: Location { url: BLANK.to_owned(), ..Location::default() },
                 dialog: None,
                 page_events: Vec::new(),
-                traffic: Default::default(),
-                watch: Default::default(),
+                network: Default::default(),
+                settle: Default::default(),
                 logs: Default::default(),
                 downloads: Default::default(),
                 input: Default::default(),
                 storage: Default::default(),
-                cast: Default::default(),
+                screencast: Default::default(),
             };
-            Shared { context, target, tenure, session, state: Mutex::new(state), changed: Notify::new() }
+            Shared { context, target, ownership, session, state: Mutex::new(state), changed: Notify::new() }
         });
-        if tenure == Tenure::Borrowed {
-            shared.state().traffic.watched = true;
+        if ownership == Ownership::Borrowed {
+            shared.state().network.intercepts_all = true;
         } else {
             shared.session.post(metrics(viewport));
         }
@@ -122,14 +122,14 @@ impl Page {
     /// A navigation that overtakes the renderer's start would show a document without our scripts.
     pub(in crate::browser) async fn until_prepared(&self) -> Result<(), PageError> {
         let tree: FrameTree = self.0.answer(self.0.session.send_for(page::GetFrameTreeParams {})).await?;
-        if self.0.tenure == Tenure::Borrowed {
-            self.0.learn_frames(tree.frame_tree);
+        if self.0.ownership == Ownership::Borrowed {
+            self.0.load_frame_tree(tree.frame_tree);
         }
         Ok(())
     }
 
     pub async fn resize(&self, viewport: Viewport) -> Result<(), PageError> {
-        if self.0.tenure == Tenure::Borrowed {
+        if self.0.ownership == Ownership::Borrowed {
             return Err(ErrorCode::Unsupported
                 .because("A person's own tab is never resized. Open one of your own.")
                 .into());
@@ -149,15 +149,16 @@ impl Shared {
         session.post(runtime::EnableParams {});
         session.post(network_events());
         self.watch_storage(session);
-        if self.tenure == Tenure::Own {
+        if self.ownership == Ownership::Own {
             session.post(security::EnableParams {});
             session.post_named("Security.setOverrideCertificateErrors", &json!({ "override": true }));
         }
         session.post(SetFocusEmulationEnabledParams::new(true));
         session.post(SetInterceptFileChooserDialogParams::new(true));
-        let visitor = (self.tenure == Tenure::Visiting).then(|| (&*VISITOR, None));
-        for (source, world_name) in
-            [(&*READER, Some(WORLD.to_owned())), (&*HOOK, None)].into_iter().chain(visitor)
+        let visitor = (self.ownership == Ownership::Guest).then(|| (&*SAME_TAB_SCRIPT, None));
+        for (source, world_name) in [(&*ISOLATED_SCRIPT, Some(WORLD.to_owned())), (&*MAIN_WORLD_HOOK, None)]
+            .into_iter()
+            .chain(visitor)
         {
             session.post(AddScriptToEvaluateOnNewDocumentParams {
                 run_immediately: Some(first == FirstDocument::Used || world_name.is_none()),
@@ -175,7 +176,7 @@ impl Shared {
             let worker = self.session.sibling(session_id);
             self.changes().worker_started(Origin::of_address(&target_info.url));
             // Without this its requests have no id by which the backstop could know them.
-            if self.state().traffic.watched {
+            if self.state().network.intercepts_all {
                 worker.post(network_events());
             }
             return worker.post(RunIfWaitingForDebuggerParams {});
@@ -194,9 +195,9 @@ impl Shared {
 
     /// The popup answers to its opener's warden until it gets one of its own.
     pub(in crate::browser) fn adopt_popup(&self, target: String, session: &str) {
-        let (interceptor, viewport, watched) = self.update(|state| {
-            state.watch.popup_expected = None;
-            (state.interceptor.clone(), state.viewport, state.traffic.watched)
+        let (interceptor, viewport, intercepts_all) = self.update(|state| {
+            state.settle.popup_expected = None;
+            (state.interceptor.clone(), state.viewport, state.network.intercepts_all)
         });
         let popup = Page::attach(
             self.context.clone(),
@@ -204,18 +205,18 @@ impl Shared {
             session,
             interceptor,
             viewport,
-            Tenure::Own,
+            Ownership::Own,
             FirstDocument::Used,
         );
-        if watched {
-            popup.0.watch_all_requests();
+        if intercepts_all {
+            popup.0.intercept_all_requests();
         }
         self.report(PageEvent::Popup(popup));
     }
 
     /// Such a tab would have no opener, so nothing would tell it from one that the person opens.
     pub(crate) fn refuse_new_tab(&self, target: &Target) -> Result<(), PageError> {
-        if self.tenure == Tenure::Own || target.control.href.is_none() {
+        if self.ownership == Ownership::Own || target.control.href.is_none() {
             return Ok(());
         }
         Err(ErrorCode::Unsupported
@@ -224,24 +225,24 @@ impl Shared {
     }
 
     pub(crate) fn before_input(&self) {
-        if self.tenure != Tenure::Own {
+        if self.ownership != Ownership::Own {
             self.context.browser.guard_against_popups();
         }
     }
 
     /// In a borrowed tab the person may open popups too, so only those of an agent's action count.
     pub(in crate::browser) fn disowns_popups(&self) -> bool {
-        let disowned = self.tenure == Tenure::Visiting || self.state().watch.acted_in.is_some();
+        let disowned = self.ownership == Ownership::Guest || self.state().settle.acted_in.is_some();
         if disowned {
-            self.update(|state| state.watch.popup_expected = None);
+            self.update(|state| state.settle.popup_expected = None);
             self.report(PageEvent::PopupRefused);
         }
         disowned
     }
 
     pub(in crate::browser) fn is_acting_in(&self, context: &str) -> bool {
-        let watch = &self.state().watch;
+        let settle = &self.state().settle;
         self.context.id.as_ref().is_some_and(|id| id.as_ref() == context)
-            && (watch.expects_popup() || watch.acted_in.is_some())
+            && (settle.expects_popup() || settle.acted_in.is_some())
     }
 }

@@ -9,7 +9,7 @@ use tabherd_config::Origin;
 use crate::browser::cdp::Event;
 use crate::browser::page::{Page, PageEvent, Shared, State};
 
-const MOST_AT_ONCE: usize = 8;
+const MAX_CONCURRENT: usize = 8;
 
 #[derive(Default)]
 pub struct Downloads(HashMap<String, Download>);
@@ -55,11 +55,11 @@ impl Shared {
         if let Some(frame) = frame_id {
             let url = self.state().frames.get(&frame)?.url.clone();
             let source = Some(url).filter(|url| url.starts_with("http"));
-            let source = source.or_else(|| self.state().traffic.last_document.clone()).unwrap_or_default();
+            let source = source.or_else(|| self.state().network.last_document.clone()).unwrap_or_default();
             let limit = self
                 .interceptor()
                 .download_limit(&source)
-                .filter(|_| self.state().downloads.0.len() < MOST_AT_ONCE);
+                .filter(|_| self.state().downloads.0.len() < MAX_CONCURRENT);
             let sources = [address, source].iter().filter_map(|it| Origin::of_address(it)).collect();
             self.update(|state| {
                 state.downloads.0.insert(guid.clone(), Download { name: name.clone(), sources, limit })

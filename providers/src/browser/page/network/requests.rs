@@ -19,53 +19,53 @@ use serde_json::json;
 use tabherd_config::Origin;
 use url::Url;
 
-use super::unintercepted::Clearance;
-use crate::browser::browser_interceptor::Paused;
+use super::unintercepted::DocumentCheck;
+use crate::browser::browser_interceptor::PausedRequest;
 use crate::browser::cdp::{Event, Session};
 use crate::browser::page::frames::Navigation;
-use crate::browser::page::lifecycle::navigation::LONGEST_FETCH;
+use crate::browser::page::lifecycle::navigation::NAVIGATION_TIMEOUT;
 use crate::browser::page::lifecycle::processes::note_request;
 use crate::browser::page::storage::access::StorageSeed;
 use crate::browser::page::{Page, PageEvent, Shared};
 use crate::browser::{InterceptDecision, Request, RequestKind, Unread, pdf};
 
 /// A page that starts more than this without finishing them is not followed in detail.
-const MOST_OPEN: usize = 2000;
-const MOST_HELD: usize = 32;
+const MAX_OPEN_REQUESTS: usize = 2000;
+const MAX_HELD_REQUESTS: usize = 32;
 
 #[derive(Default)]
-pub struct Traffic {
-    open: HashMap<String, Open>,
-    held: Vec<Held>,
+pub struct NetworkState {
+    open: HashMap<String, OpenRequest>,
+    held: Vec<HeldRequest>,
     /// Every request is ruled on, not only documents.
-    pub watched: bool,
+    pub intercepts_all: bool,
     /// The next request for the tab's document comes from an address that was typed.
-    pub addressed: bool,
+    pub typed_navigation: bool,
     /// The last request that descends from such an address.
-    addressed_request: Option<String>,
+    typed_request: Option<String>,
     /// The next request for the tab's document gets an empty page, and never leaves.
     pub blank_next: bool,
-    pub passenger: Option<StorageSeed>,
-    pub clearance: Clearance,
+    pub seed: Option<StorageSeed>,
+    pub document_check: DocumentCheck,
     credentials: Option<(Origin, String, SecretString)>,
     pub auth_origin: Option<Origin>,
     /// The last address whose certificate was refused, which the browser reports only as a cancellation.
-    pub uncertified: Option<Url>,
+    pub certificate_refused: Option<Url>,
     /// The last request for the tab's own document, how many there were, and how many came to nothing.
     pub last_document: Option<String>,
     pub documents_requested: u64,
     pub documents_abandoned: u64,
     /// The last document that was given the style that hides banners.
-    pub styled: u64,
+    pub last_styled_document: u64,
     /// The last document that had input.
-    pub touched: u64,
+    pub last_input_document: u64,
     /// The count of requests when the last navigation by address began.
     pub requested_before: u64,
 }
 
 /// A request that has not ended, or a document's that has not been shown yet.
 #[derive(Default)]
-pub struct Open {
+pub struct OpenRequest {
     label: String,
     loader: String,
     pub status: Option<u16>,
@@ -78,12 +78,12 @@ pub struct Open {
     cleared: Vec<Origin>,
 }
 
-struct Held {
-    paused: Paused,
+struct HeldRequest {
+    paused: PausedRequest,
     request: Request,
 }
 
-impl Traffic {
+impl NetworkState {
     pub fn held(&self) -> Vec<Request> {
         self.held.iter().map(|held| held.request.clone()).collect()
     }
@@ -103,7 +103,7 @@ impl Traffic {
     }
 
     /// A document's request has the id of its loader.
-    pub fn take_document(&mut self, loader: &str) -> Open {
+    pub fn take_document(&mut self, loader: &str) -> OpenRequest {
         self.open.remove(loader).unwrap_or_default()
     }
 
@@ -115,7 +115,7 @@ impl Traffic {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct About {
+struct NetworkEvent {
     request_id: String,
     network_id: Option<String>,
     loader_id: String,
@@ -172,26 +172,26 @@ struct RawHeaders {
 
 impl Shared {
     pub(crate) fn intercept(&self, session: &Session) {
-        let watched = self.state().traffic.watched;
-        let only = (!watched).then_some(ResourceType::Document);
+        let intercepts_all = self.state().network.intercepts_all;
+        let only = (!intercepts_all).then_some(ResourceType::Document);
         let patterns = Some(vec![RequestPattern { resource_type: only, ..RequestPattern::default() }]);
         session.post(fetch::EnableParams { patterns, handle_auth_requests: Some(true) });
         // What a service worker fetches for the page would go unseen.
-        session.post(SetBypassServiceWorkerParams::new(watched));
+        session.post(SetBypassServiceWorkerParams::new(intercepts_all));
     }
 
     /// Pausing every request costs about a millisecond each, so it starts only once it is needed.
-    pub(crate) fn watch_all_requests(&self) {
-        if !std::mem::replace(&mut self.state().traffic.watched, true) {
-            self.context.browser.start_backstop();
+    pub(crate) fn intercept_all_requests(&self) {
+        if !std::mem::replace(&mut self.state().network.intercepts_all, true) {
+            self.context.browser.start_interceptor();
             let sessions = self.state().frames.sessions();
             sessions.iter().for_each(|session| self.intercept(session));
         }
     }
 
-    pub(crate) fn on_traffic(self: &Arc<Self>, session: &Session, event: Event<'_>) -> Option<()> {
+    pub(crate) fn on_network(self: &Arc<Self>, session: &Session, event: Event<'_>) -> Option<()> {
         match event.method {
-            "Fetch.requestPaused" => match event.read::<About>() {
+            "Fetch.requestPaused" => match event.read::<NetworkEvent>() {
                 Some(about)
                     if about.response_status_code.is_some() || about.response_error_reason.is_some() =>
                 {
@@ -202,10 +202,10 @@ impl Shared {
             "Fetch.authRequired" => self.on_challenge(session, event.read()?),
             "Network.requestWillBeSent" => self.on_sent(event.read()?),
             "Network.responseReceived" => {
-                let About { request_id, response, .. } = event.read()?;
+                let NetworkEvent { request_id, response, .. } = event.read()?;
                 self.changes().request_answered(&request_id);
                 let mut state = self.state();
-                let open = state.traffic.open.get_mut(&request_id)?;
+                let open = state.network.open.get_mut(&request_id)?;
                 open.status = Some(response.status);
                 let failed = (response.status >= 400).then(|| format!("{} {}", response.status, open.label));
                 drop(state);
@@ -218,17 +218,17 @@ impl Shared {
             "Network.loadingFinished" | "Network.loadingFailed" => self.on_ended(event.read()?),
             "Security.certificateError" => {
                 #[derive(Deserialize)]
-                struct Doubt {
+                struct CertificateError {
                     #[serde(rename = "eventId")]
                     id: i64,
                     #[serde(rename = "requestURL")]
                     url: Url,
                 }
-                let Doubt { id, url } = event.read()?;
+                let CertificateError { id, url } = event.read()?;
                 let action = if self.interceptor().accepts_certificate(&url) { "continue" } else { "cancel" };
                 if action == "cancel" {
                     self.log_failure(&format!("its certificate does not verify: {url}"));
-                    self.state().traffic.uncertified = Some(url);
+                    self.state().network.certificate_refused = Some(url);
                 }
                 session.post_named(
                     "Security.handleCertificateError",
@@ -249,7 +249,7 @@ impl Shared {
         let clears_storage =
             clears.is_some_and(|types| types.contains("\"storage\"") || types.contains("\"*\""));
         let mut state = self.state();
-        let Some(open) = state.traffic.open.get_mut(&request_id) else {
+        let Some(open) = state.network.open.get_mut(&request_id) else {
             // The headers have overtaken the request's own event, so any origin here may have sent them.
             let shown = self.first_party_frames(&state).filter(|_| clears_storage);
             shown.for_each(|(origin, _)| self.changes().mark_unread(origin, Unread::ALL));
@@ -276,14 +276,14 @@ impl Shared {
     }
 
     /// The browser reports `Clear-Site-Data` before it acts on it, and has finished when the request has.
-    pub(crate) fn reread_cleared(&self, ended: &Open) {
+    pub(crate) fn reread_cleared(&self, ended: &OpenRequest) {
         for origin in &ended.cleared {
             self.changes().mark_cookies();
             self.changes().mark_unread(origin.clone(), Unread::ALL);
         }
     }
 
-    fn on_sent(&self, about: About) {
+    fn on_sent(&self, about: NetworkEvent) {
         if matches!(&*about.kind, "Fetch" | "Ping") && about.request.url.starts_with("http") {
             self.changes().request_sent(&about.request_id);
         }
@@ -292,19 +292,19 @@ impl Shared {
         if !about.loader_id.is_empty() {
             note_request(&mut state.frames, &about.frame_id, &about.request_id);
         }
-        if state.traffic.open.len() >= MOST_OPEN || about.request.url.starts_with("data:") {
+        if state.network.open.len() >= MAX_OPEN_REQUESTS || about.request.url.starts_with("data:") {
             return;
         }
         // The page's hook follows `fetch` and XHR, since it knows what caused them.
         // A worker's script has no loader, and its end is not reported here.
         if matches!(&*about.kind, "Script" | "Stylesheet") && !about.loader_id.is_empty() {
-            state.watch.code_requested(&about.request_id);
+            state.settle.code_requested(&about.request_id);
         }
         let Sent { method, url, .. } = about.request;
         // A redirect keeps the id.
-        let mut earlier = state.traffic.open.remove(&about.request_id).unwrap_or_default();
+        let mut earlier = state.network.open.remove(&about.request_id).unwrap_or_default();
         earlier.hops.push(Origin::of_address(&url));
-        let open = Open {
+        let open = OpenRequest {
             label: format!("{method} {url}"),
             loader: about.loader_id,
             posted: method != "GET",
@@ -312,26 +312,26 @@ impl Shared {
             error: None,
             ..earlier
         };
-        state.traffic.open.insert(about.request_id, open);
+        state.network.open.insert(about.request_id, open);
     }
 
-    fn on_ended(&self, About { request_id, error_text, canceled, .. }: About) {
+    fn on_ended(&self, NetworkEvent { request_id, error_text, canceled, .. }: NetworkEvent) {
         let failed = self.update(|state| {
-            state.watch.code_arrived(&request_id);
-            let mut open = state.traffic.open.remove(&request_id)?;
+            state.settle.code_arrived(&request_id);
+            let mut open = state.network.open.remove(&request_id)?;
             self.reread_cleared(&open);
             let failed = !error_text.is_empty() && !canceled && open.status.is_none_or(|status| status < 400);
             let line = failed.then(|| format!("{error_text} {}", open.label));
             let is_document = open.loader == request_id;
             let abandoned = is_document && (canceled || error_text == "net::ERR_ABORTED");
-            state.traffic.documents_abandoned += u64::from(abandoned);
+            state.network.documents_abandoned += u64::from(abandoned);
             let awaited = |next: &Option<Navigation>| matches!(next, Some(Navigation::Fetching { loader }) if *loader == request_id);
             // Any failure but a cancellation is followed by an error page.
             match state.frames.iter_mut().find(|frame| awaited(&frame.navigation)) {
                 Some(frame) if abandoned => frame.navigation = None,
                 Some(_) => {
                     open.error = Some(error_text).filter(|error| !error.is_empty());
-                    state.traffic.open.insert(request_id, open);
+                    state.network.open.insert(request_id, open);
                 }
                 None => {}
             }
@@ -343,39 +343,40 @@ impl Shared {
             .for_each(|line| self.log_failure(line));
     }
 
-    fn on_paused(self: &Arc<Self>, session: &Session, about: About) {
+    fn on_paused(self: &Arc<Self>, session: &Session, about: NetworkEvent) {
         let id = about.request_id;
         let Ok(url) = Url::parse(&about.request.url) else {
             return session.post(FailRequestParams::new(id, ErrorReason::Aborted));
         };
         let is_main = about.kind == "Document" && about.frame_id == self.target;
         let mut state = self.state();
-        let traffic = &mut state.traffic;
-        if is_main && std::mem::take(&mut traffic.blank_next) {
-            traffic.clearance.origin = Origin::of(&url);
+        let network = &mut state.network;
+        if is_main && std::mem::take(&mut network.blank_next) {
+            network.document_check.origin = Origin::of(&url);
             return session.post(page_of(id, "<!doctype html><link rel=icon href=data:,>"));
         }
         if is_main {
-            traffic.last_document = Some(url.to_string());
-            traffic.documents_requested += 1;
+            network.last_document = Some(url.to_string());
+            network.documents_requested += 1;
         }
         let redirected = about.redirected_request_id.is_some();
-        let addressed = is_main
-            && (std::mem::take(&mut traffic.addressed)
-                || redirected && traffic.addressed_request == about.redirected_request_id);
-        if addressed {
-            traffic.addressed_request = Some(id.clone());
+        let typed_navigation = is_main
+            && (std::mem::take(&mut network.typed_navigation)
+                || redirected && network.typed_request == about.redirected_request_id);
+        if typed_navigation {
+            network.typed_request = Some(id.clone());
         }
         let kind = match &*about.kind {
-            _ if addressed => RequestKind::TypedNavigation,
+            _ if typed_navigation => RequestKind::TypedNavigation,
             _ if is_main => RequestKind::PageNavigation,
             "Document" => RequestKind::Frame,
             _ => RequestKind::Resource(about.kind),
         };
         let revisit = state.frames.get(&about.frame_id).is_some_and(|frame| frame.revisiting);
         let frame = state.frames.get(&about.frame_id).filter(|frame| frame.url.starts_with("http"));
-        let source = frame.map_or(&state.place.url, |frame| &frame.url).clone();
-        let (document, after_input) = (state.place.document, state.traffic.touched == state.place.document);
+        let source = frame.map_or(&state.location.url, |frame| &frame.url).clone();
+        let (document, after_input) =
+            (state.location.document, state.network.last_input_document == state.location.document);
         drop(state);
         self.changed.notify_waiters();
         let Sent { method, post_data, has_post_data, .. } = about.request;
@@ -387,41 +388,46 @@ impl Shared {
             RequestKind::Resource(_) => ErrorReason::BlockedByClient,
             _ => ErrorReason::Aborted,
         };
-        let write =
-            self.context.browser.backstop.get().zip(about.network_id).filter(|_| request.method != "GET");
-        let held = Held { paused: Paused::new(session, id, refusal, write), request };
+        let write = self
+            .context
+            .browser
+            .write_interceptor
+            .get()
+            .zip(about.network_id)
+            .filter(|_| request.method != "GET");
+        let held = HeldRequest { paused: PausedRequest::new(session, id, refusal, write), request };
         let page = self.clone();
         tokio::spawn(async move {
             match decision.await {
-                InterceptDecision::Allow => page.send_on(held),
-                InterceptDecision::Hold if page.state().traffic.held.len() < MOST_HELD => {
-                    page.update(|state| state.traffic.held.push(held));
+                InterceptDecision::Allow => page.continue_request(held),
+                InterceptDecision::Hold if page.state().network.held.len() < MAX_HELD_REQUESTS => {
+                    page.update(|state| state.network.held.push(held));
                     page.interceptor().notify_changed();
                 }
                 InterceptDecision::Hold | InterceptDecision::Block => {
-                    page.update(|state| state.traffic.documents_abandoned += u64::from(is_main));
+                    page.update(|state| state.network.documents_abandoned += u64::from(is_main));
                     drop(held);
                 }
             }
         });
     }
 
-    fn send_on(&self, Held { paused, request }: Held) {
+    fn continue_request(&self, HeldRequest { paused, request }: HeldRequest) {
         let is_document = !matches!(request.kind, RequestKind::Resource(_));
         if is_document {
             self.track_databases(Origin::of(&request.url));
         }
         if is_document && self.interceptor().intercepts_all(&request.url) {
-            self.watch_all_requests();
+            self.intercept_all_requests();
         }
         if matches!(request.kind, RequestKind::TypedNavigation | RequestKind::PageNavigation) {
-            self.state().traffic.clearance.origin = Origin::of(&request.url);
+            self.state().network.document_check.origin = Origin::of(&request.url);
         }
         // A document's headers are looked at too, since it may be a PDF.
-        paused.send_on(is_document.then_some(true));
+        paused.continue_request(is_document.then_some(true));
     }
 
-    fn on_response(self: &Arc<Self>, session: &Session, about: About) {
+    fn on_response(self: &Arc<Self>, session: &Session, about: NetworkEvent) {
         let header = |name: &str| {
             let found = about.response_headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
             found.map(|header| header.value.to_lowercase()).unwrap_or_default()
@@ -431,28 +437,29 @@ impl Shared {
         if !is_pdf || header("content-disposition").starts_with("attachment") {
             return session.post(ContinueRequestParams::new(about.request_id));
         }
-        let too_large = header("content-length").parse().is_ok_and(|length: u64| length > pdf::LARGEST_FILE);
+        let too_large =
+            header("content-length").parse().is_ok_and(|length: u64| length > pdf::MAX_FILE_BYTES);
         let session = session.clone();
         tokio::spawn(async move {
             let id = about.request_id.clone();
             let fetch = async { session.send(GetResponseBodyParams::new(id)).await.ok() };
             let file = if too_large {
-                Err(pdf::Unfetched::TooLarge)
+                Err(pdf::FetchError::TooLarge)
             } else {
-                let body = tokio::time::timeout(LONGEST_FETCH, fetch).await.ok().flatten();
+                let body = tokio::time::timeout(NAVIGATION_TIMEOUT, fetch).await.ok().flatten();
                 let decode = || body.and_then(|body| BASE64_STANDARD.decode(body.body).ok());
-                crate::blocking(decode).await.ok_or(pdf::Unfetched::Failed)
+                crate::blocking(decode).await.ok_or(pdf::FetchError::Failed)
             };
             let name = about.request.url.split('?').next().and_then(|path| path.rsplit('/').next());
             session.post(page_of(about.request_id, &pdf::as_html(name.unwrap_or_default(), file).await));
         });
     }
 
-    fn on_challenge(&self, session: &Session, about: About) {
+    fn on_challenge(&self, session: &Session, about: NetworkEvent) {
         let Challenge { source, origin } = about.auth_challenge;
         let origin = Origin::of_address(&origin).filter(|_| source == "Server");
         // Taken, so that a wrong password is tried only once.
-        let login = self.state().traffic.credentials.take_if(|(saved, ..)| Some(&*saved) == origin.as_ref());
+        let login = self.state().network.credentials.take_if(|(saved, ..)| Some(&*saved) == origin.as_ref());
         let response = match login {
             Some((_, username, password)) => AuthChallengeResponse {
                 response: AuthChallengeResponseResponse::ProvideCredentials,
@@ -461,7 +468,7 @@ impl Shared {
             },
             None => {
                 if about.kind == "Document" && about.frame_id == self.target {
-                    self.state().traffic.auth_origin = origin;
+                    self.state().network.auth_origin = origin;
                     self.report(PageEvent::AuthRequired);
                 }
                 AuthChallengeResponse::new(AuthChallengeResponseResponse::CancelAuth)
@@ -483,26 +490,26 @@ fn page_of(request: String, html: &str) -> FulfillRequestParams {
 impl Page {
     /// Lets the first `count` held requests go.
     pub fn release(&self, count: usize) {
-        let released: Vec<Held> = self.0.update(|state| {
-            state.watch.begin();
+        let released: Vec<HeldRequest> = self.0.update(|state| {
+            state.settle.begin();
             state.input.sent.add();
-            state.traffic.held.drain(..count.min(state.traffic.held.len())).collect()
+            state.network.held.drain(..count.min(state.network.held.len())).collect()
         });
-        released.into_iter().for_each(|held| self.0.send_on(held));
+        released.into_iter().for_each(|held| self.0.continue_request(held));
     }
 
     pub fn drop_held(&self) {
-        self.0.update(|state| state.traffic.held.clear());
+        self.0.update(|state| state.network.held.clear());
     }
 
     /// The origin that asked for HTTP authentication instead of giving the document.
     pub fn auth_origin(&self) -> Option<Origin> {
         let state = self.0.state();
-        state.traffic.auth_origin.clone().filter(|_| state.place.status == Some(401))
+        state.network.auth_origin.clone().filter(|_| state.location.status == Some(401))
     }
 
     /// Answers the next challenge from `origin`, and from nowhere else.
     pub fn offer_credentials(&self, origin: Origin, username: String, password: SecretString) {
-        self.0.state().traffic.credentials = Some((origin, username, password));
+        self.0.state().network.credentials = Some((origin, username, password));
     }
 }

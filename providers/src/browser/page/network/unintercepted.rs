@@ -15,32 +15,33 @@ use crate::browser::page::{Shared, State};
 use crate::browser::{InterceptDecision, PageError, PageLoss, Request, RequestKind};
 
 /// A page that cannot be left in this time is closed.
-const LONGEST_LEAVING: Duration = Duration::from_secs(5);
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub struct Clearance {
+pub struct DocumentCheck {
     /// Where the last request for the tab's document was let go to.
     pub origin: Option<Origin>,
     /// Documents that are being ruled on or left.
-    doubts: u32,
+    pending: u32,
 }
 
 impl Shared {
     /// `before` is the tab's last address, if this is the tab's own document.
-    pub(crate) fn vet_document(self: &Arc<Self>, address: &str, before: Option<String>) {
+    pub(crate) fn check_unintercepted(self: &Arc<Self>, address: &str, before: Option<String>) {
         let Some((origin, url)) = Url::parse(address).ok().and_then(|url| Some((Origin::of(&url)?, url)))
         else {
             return;
         };
         if self.interceptor().intercepts_all(&url) {
-            self.watch_all_requests();
+            self.intercept_all_requests();
         }
-        let Some(source) = before.filter(|_| self.state().traffic.clearance.origin != Some(origin)) else {
+        let Some(source) = before.filter(|_| self.state().network.document_check.origin != Some(origin))
+        else {
             return;
         };
         let document = self.update(|state| {
-            state.traffic.clearance.doubts += 1;
-            state.place.document
+            state.network.document_check.pending += 1;
+            state.location.document
         });
         let (method, kind, body) = ("GET".to_owned(), RequestKind::PageNavigation, Some(String::new()));
         let request = Request {
@@ -57,17 +58,17 @@ impl Shared {
         let (page, decision) = (self.clone(), self.interceptor().decide(&request));
         tokio::spawn(async move {
             if decision.await != InterceptDecision::Allow {
-                page.turn_back(request.source).await;
+                page.leave_blocked_document(request.source).await;
             }
-            page.update(|state| state.traffic.clearance.doubts -= 1);
+            page.update(|state| state.network.document_check.pending -= 1);
         });
     }
 
     /// By way of a blank page, since the last one's server may take its time.
-    async fn turn_back(&self, to: String) {
+    async fn leave_blocked_document(&self, to: String) {
         self.session.post(NavigateParams::new(BLANK));
-        let left = |state: &State| (state.place.url == BLANK).then_some(());
-        if !matches!(self.until(Instant::now() + LONGEST_LEAVING, left).await, Ok(Some(()))) {
+        let left = |state: &State| (state.location.url == BLANK).then_some(());
+        if !matches!(self.until(Instant::now() + LEAVE_TIMEOUT, left).await, Ok(Some(()))) {
             return self.lose(PageLoss::Hung);
         }
         if to.starts_with("http") {
@@ -78,8 +79,8 @@ impl Shared {
         }
     }
 
-    pub(crate) async fn until_vetted(&self) -> Result<(), PageError> {
-        let vetted = |state: &State| (state.traffic.clearance.doubts == 0).then_some(());
-        self.until(Instant::now() + LONGEST_LEAVING * 2, vetted).await?.ok_or(PageError::DocumentGone)
+    pub(crate) async fn until_checked(&self) -> Result<(), PageError> {
+        let vetted = |state: &State| (state.network.document_check.pending == 0).then_some(());
+        self.until(Instant::now() + LEAVE_TIMEOUT * 2, vetted).await?.ok_or(PageError::DocumentGone)
     }
 }

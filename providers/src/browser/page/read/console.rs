@@ -9,8 +9,8 @@ use serde_json::Value;
 use crate::browser::cdp::{Event, Session};
 use crate::browser::page::{Page, Shared};
 
-const MOST_ENTRIES: usize = 200;
-const LONGEST_ENTRY: usize = 600;
+const MAX_ENTRIES: usize = 200;
+const MAX_ENTRY_BYTES: usize = 600;
 
 #[derive(Default)]
 pub struct Logs {
@@ -104,7 +104,7 @@ impl Shared {
             None => self.log(&message.level, &formatted(&message.args)),
         }
         // The browser keeps every logged object alive for us until it is told not to.
-        if self.state().logs.received.is_multiple_of(MOST_ENTRIES) {
+        if self.state().logs.received.is_multiple_of(MAX_ENTRIES) {
             session.post(DiscardConsoleEntriesParams {});
         }
         Some(())
@@ -117,11 +117,11 @@ impl Shared {
     }
 
     fn log(&self, level: &str, words: &str) {
-        let entry = format!("- {level}: {}", self.interceptor().scrubber().excerpt(words, LONGEST_ENTRY));
+        let entry = format!("- {level}: {}", self.interceptor().scrubber().excerpt(words, MAX_ENTRY_BYTES));
         let logs = &mut self.state().logs;
         logs.received += 1;
         logs.entries.push_back(entry);
-        if logs.entries.len() > MOST_ENTRIES {
+        if logs.entries.len() > MAX_ENTRIES {
             logs.entries.pop_front();
             logs.dropped += 1;
         }

@@ -18,7 +18,7 @@ impl Page {
     /// Runs an agent's script in the page's own world, and gives its result as JSON text.
     /// It runs only if the page still shows `document`, which is what the policy judged.
     pub async fn evaluate(&self, script: &str, document: u64) -> Result<String, PageError> {
-        const SHOW: &str = "async function() {
+        const SERIALIZE: &str = "async function() {
             let value = await (typeof this === 'function' ? this() : this);
             const plain = (_, part) => part instanceof Node ? part.outerHTML ?? part.textContent
                 : part instanceof Map ? Object.fromEntries(part)
@@ -30,7 +30,7 @@ impl Page {
             PageError::from(ErrorCode::InvalidArgument.because(format!("The script failed: {what}")))
         };
         self.begin().await?;
-        let main_world = self.0.state().frames.main().and_then(|main| main.own_world.clone());
+        let main_world = self.0.state().frames.main().and_then(|main| main.main_world.clone());
         let main_world =
             main_world.filter(|_| self.location().document == document).ok_or(PageError::DocumentGone)?;
         self.0.state().input.sent.add();
@@ -52,7 +52,7 @@ impl Page {
         let show = CallFunctionOnParams {
             object_id: Some(object.into()),
             await_promise: Some(true),
-            ..CallFunctionOnParams::new(SHOW)
+            ..CallFunctionOnParams::new(SERIALIZE)
         };
         let shown = self.0.slow_answer(session.send_for::<Evaluated, _>(show)).await;
         session.post(ReleaseObjectGroupParams::new(OBJECTS));
@@ -66,17 +66,17 @@ impl Shared {
         &self,
         answer: impl Future<Output = Result<T, PageError>>,
     ) -> Result<T, PageError> {
-        const LONGEST_SCRIPT: Duration = Duration::from_secs(30);
+        const SCRIPT_TIMEOUT: Duration = Duration::from_secs(30);
         let heartbeat = async {
-            let deadline = Instant::now() + LONGEST_SCRIPT;
+            let deadline = Instant::now() + SCRIPT_TIMEOUT;
             while Instant::now() < deadline {
                 self.until(Instant::now() + Duration::from_secs(1), |_| None::<()>).await?;
                 self.answer(self.session.send_for::<IgnoredAny, _>(EvaluateParams::new("0"))).await?;
             }
             Err(ErrorCode::Timeout
-                .because(format!("The script was still running after {LONGEST_SCRIPT:?}."))
+                .because(format!("The script was still running after {SCRIPT_TIMEOUT:?}."))
                 .into())
         };
-        tokio::select! { biased; answer = answer => answer, fault = heartbeat => fault }
+        tokio::select! { biased; answer = answer => answer, error = heartbeat => error }
     }
 }

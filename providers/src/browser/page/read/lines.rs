@@ -6,12 +6,12 @@ use std::fmt::Write;
 use serde::Deserialize;
 use tabherd_config::{Scrubber, text};
 
-const LONGEST_NAME: usize = 300;
-const LONGEST_STATE: usize = 120;
+const MAX_NAME_BYTES: usize = 300;
+const MAX_STATE_BYTES: usize = 120;
 /// A longer text goes on over several lines, so that a reply can end in the middle of it.
-const LONGEST_PIECE: usize = 2000;
-const LONGEST_FIELD: usize = 4000;
-const DEEPEST_INDENT: usize = 12;
+const MAX_PIECE_BYTES: usize = 2000;
+const MAX_FIELD_BYTES: usize = 4000;
+const MAX_INDENT: usize = 12;
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
@@ -71,13 +71,13 @@ impl Line {
             let lines = self.value.split('\n').filter(|_| self.frame.is_none());
             return lines.flat_map(|line| pieces(line).map(markdown_line)).collect();
         }
-        let indent = "  ".repeat(self.depth.min(DEEPEST_INDENT));
+        let indent = "  ".repeat(self.depth.min(MAX_INDENT));
         let mut head = format!("{indent}- {}", self.role);
         if !self.name.is_empty() {
-            let _ = write!(head, " \"{}\"", text::excerpt(&self.name, LONGEST_NAME).replace('"', "\\\""));
+            let _ = write!(head, " \"{}\"", text::excerpt(&self.name, MAX_NAME_BYTES).replace('"', "\\\""));
         }
         for state in &self.states {
-            let state = text::excerpt(state, LONGEST_STATE).replace('[', "(").replace(']', ")");
+            let state = text::excerpt(state, MAX_STATE_BYTES).replace('[', "(").replace(']', ")");
             let _ = match state.split_once('=').filter(|(_, value)| value.contains(' ')) {
                 Some((name, value)) => write!(head, " [{name}=\"{}\"]", value.replace('"', "'")),
                 None => write!(head, " [{state}]"),
@@ -92,12 +92,12 @@ impl Line {
         if matches!(&*self.role, "textbox" | "searchbox" | "combobox") {
             return vec![format!(
                 "{head}: {}",
-                text::excerpt(&self.value.replace('\n', "\\n"), LONGEST_FIELD)
+                text::excerpt(&self.value.replace('\n', "\\n"), MAX_FIELD_BYTES)
             )];
         }
         let lines = self.value.split('\n').filter(|line| !line.trim().is_empty());
         let mut all: Vec<&str> = lines.flat_map(pieces).collect();
-        if let Some(sought) = sought.filter(|_| self.value.len() > LONGEST_PIECE) {
+        if let Some(sought) = sought.filter(|_| self.value.len() > MAX_PIECE_BYTES) {
             let holds = |pieces: &[&str]| folded(&pieces.join(" ")).contains(sought);
             let alone: Vec<&str> = all.iter().copied().filter(|piece| holds(&[piece])).collect();
             let across = all.windows(2).find(|pair| holds(pair)).unwrap_or(&all[..all.len().min(1)]);
@@ -119,8 +119,9 @@ fn pieces(line: &str) -> impl Iterator<Item = &str> {
     let mut rest = Some(line);
     std::iter::from_fn(move || {
         let line = rest?;
-        let most = text::cut(line, LONGEST_PIECE);
-        let break_at = most.rfind([' ', ',']).filter(|&at| most.len() < line.len() && at > LONGEST_PIECE / 2);
+        let most = text::cut(line, MAX_PIECE_BYTES);
+        let break_at =
+            most.rfind([' ', ',']).filter(|&at| most.len() < line.len() && at > MAX_PIECE_BYTES / 2);
         let (piece, after) = line.split_at(break_at.map_or(most.len(), |at| at + 1));
         rest = Some(after).filter(|after| !after.is_empty());
         Some(piece)
@@ -152,7 +153,7 @@ mod tests {
     fn long_text_is_split_and_loses_nothing() {
         let words = "wörter ".repeat(1000);
         let lines = printed(json!({ "role": "text", "value": words.trim() }));
-        assert!(lines.len() > 1 && lines.iter().all(|line| line.len() <= LONGEST_PIECE + 8));
+        assert!(lines.len() > 1 && lines.iter().all(|line| line.len() <= MAX_PIECE_BYTES + 8));
         assert_eq!(lines.iter().map(|line| line.matches("wörter").count()).sum::<usize>(), 1000);
     }
 }

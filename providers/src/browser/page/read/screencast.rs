@@ -20,13 +20,13 @@ pub enum FrameSize {
 }
 
 #[derive(Default)]
-pub struct Cast {
+pub struct ScreencastState {
     /// How many watch in each [`FrameSize`].
     watchers: [usize; 2],
     latest: watch::Sender<Option<Frame>>,
 }
 
-impl Cast {
+impl ScreencastState {
     fn wanted(&self) -> Option<FrameSize> {
         [FrameSize::Full, FrameSize::Thumbnail].into_iter().find(|&detail| self.watchers[detail as usize] > 0)
     }
@@ -46,8 +46,8 @@ impl Screen {
     /// `None` once the page is gone.
     pub fn watch(&self, detail: FrameSize) -> Option<Screencast> {
         let page = self.0.upgrade()?;
-        page.recast(|watchers| watchers[detail as usize] += 1);
-        let mut frames = page.state().cast.latest.subscribe();
+        page.update_screencast(|watchers| watchers[detail as usize] += 1);
+        let mut frames = page.state().screencast.latest.subscribe();
         // A page that stands still draws no second frame for a second watcher.
         frames.mark_changed();
         Some(Screencast { screen: self.clone(), detail, frames })
@@ -57,7 +57,7 @@ impl Screen {
     pub fn location_and_dialog(&self) -> Option<(Location, Option<Dialog>)> {
         let page = self.0.upgrade()?;
         let state = page.state();
-        Some((state.place.clone(), state.dialog.clone()))
+        Some((state.location.clone(), state.dialog.clone()))
     }
 }
 
@@ -83,24 +83,24 @@ impl Screencast {
 impl Drop for Screencast {
     fn drop(&mut self) {
         if let Some(page) = self.screen.0.upgrade() {
-            page.recast(|watchers| watchers[self.detail as usize] -= 1);
+            page.update_screencast(|watchers| watchers[self.detail as usize] -= 1);
         }
     }
 }
 
 impl Shared {
-    fn recast(&self, change: impl FnOnce(&mut [usize; 2])) {
-        let cast = &mut self.state().cast;
-        let before = cast.wanted();
-        change(&mut cast.watchers);
-        if cast.wanted() == before {
+    fn update_screencast(&self, change: impl FnOnce(&mut [usize; 2])) {
+        let screencast = &mut self.state().screencast;
+        let before = screencast.wanted();
+        change(&mut screencast.watchers);
+        if screencast.wanted() == before {
             return;
         }
         if before.is_some() {
             self.session.post(StopScreencastParams {});
         }
-        cast.latest.send_replace(None);
-        let (quality, side) = match cast.wanted() {
+        screencast.latest.send_replace(None);
+        let (quality, side) = match screencast.wanted() {
             Some(FrameSize::Full) => (80, 1920),
             Some(FrameSize::Thumbnail) => (70, 640),
             None => return,
@@ -115,14 +115,14 @@ impl Shared {
     pub(crate) fn on_screencast(&self, event: Event<'_>) -> Option<()> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
-        struct Drawn {
+        struct ScreencastFrame {
             data: Frame,
             session_id: i64,
         }
-        let Drawn { data, session_id } = event.read()?;
+        let ScreencastFrame { data, session_id } = event.read()?;
         self.session.post(ScreencastFrameAckParams::new(session_id));
-        let cast = &self.state().cast;
-        cast.latest.send_replace(cast.wanted().map(|_| data));
+        let screencast = &self.state().screencast;
+        screencast.latest.send_replace(screencast.wanted().map(|_| data));
         Some(())
     }
 }

@@ -10,12 +10,12 @@ use tabherd_config::ErrorCode;
 
 use crate::browser::PageError;
 use crate::browser::page::frames::{DocumentId, MAIN};
-use crate::browser::page::{FrameSize, Page, Point, Ref, Target, Tenure};
+use crate::browser::page::{FrameSize, Ownership, Page, Point, Ref, Target};
 
 /// Model providers refuse images of 2,000 pixels a side once a conversation has several.
-const LONGEST_SIDE: f64 = 1990.0;
+const MAX_SIDE_PIXELS: f64 = 1990.0;
 /// More of a page than this would be scaled down past reading.
-const TALLEST_PAGE: f64 = 5000.0;
+const MAX_PAGE_HEIGHT: f64 = 5000.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ScreenshotArea {
@@ -53,7 +53,7 @@ impl Page {
         format: Format,
         quality: u8,
     ) -> Result<Picture, PageError> {
-        self.hide_clutter(self.0.document(MAIN).await?).await?;
+        self.apply_cosmetic_filters(self.0.document(MAIN).await?).await?;
         let (clip, part) = self.clip_for(shot).await?;
         let documents: Vec<DocumentId> = {
             let state = self.0.state();
@@ -85,7 +85,8 @@ impl Page {
                 from_surface: Some(true),
             };
             // A tab behind another draws only while it is being watched, and a person's must stay behind.
-            let _drawn = (self.0.tenure != Tenure::Own).then(|| self.screen().watch(FrameSize::Thumbnail));
+            let _drawn =
+                (self.0.ownership != Ownership::Own).then(|| self.screen().watch(FrameSize::Thumbnail));
             self.0.answer(self.0.session.send(capture)).await
         };
         let captured = capture.await;
@@ -112,7 +113,7 @@ impl Page {
     async fn clip_for(&self, shot: ScreenshotArea) -> Result<(Option<Clip>, Option<[u32; 3]>), PageError> {
         let viewport = self.viewport();
         let (width, height) = (f64::from(viewport.width), f64::from(viewport.height));
-        if shot == ScreenshotArea::Viewport && width.max(height) <= LONGEST_SIDE {
+        if shot == ScreenshotArea::Viewport && width.max(height) <= MAX_SIDE_PIXELS {
             return Ok((None, None));
         }
         let mut element = None;
@@ -137,13 +138,13 @@ impl Page {
                 (page.corner.x + corner.x, page.corner.y + corner.y, width, height)
             }
             (None, ScreenshotArea::FullPage) => {
-                (0.0, page.corner.y.min(page.height - TALLEST_PAGE).max(0.0), page.width, page.height)
+                (0.0, page.corner.y.min(page.height - MAX_PAGE_HEIGHT).max(0.0), page.width, page.height)
             }
             (None, _) => (page.corner.x, page.corner.y, width, height),
         };
-        let part =
-            (height > TALLEST_PAGE).then_some([y, y + TALLEST_PAGE, page.height].map(|pixels| pixels as u32));
-        let (width, height) = (width.min(TALLEST_PAGE), height.min(TALLEST_PAGE));
-        Ok((Some(Clip { x, y, width, height, scale: (LONGEST_SIDE / width.max(height)).min(1.0) }), part))
+        let part = (height > MAX_PAGE_HEIGHT)
+            .then_some([y, y + MAX_PAGE_HEIGHT, page.height].map(|pixels| pixels as u32));
+        let (width, height) = (width.min(MAX_PAGE_HEIGHT), height.min(MAX_PAGE_HEIGHT));
+        Ok((Some(Clip { x, y, width, height, scale: (MAX_SIDE_PIXELS / width.max(height)).min(1.0) }), part))
     }
 }

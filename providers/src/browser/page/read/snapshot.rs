@@ -13,7 +13,7 @@ use crate::browser::page::frames::{DocumentId, MAIN};
 use crate::browser::page::{Page, Ref};
 
 /// Searching a vast page goes on in the next call rather than outlast this one.
-const LONGEST_READ: Duration = Duration::from_secs(15);
+const READ_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Reading {
@@ -99,7 +99,7 @@ impl Reading {
         }
     }
 
-    fn sought(&self) -> Option<String> {
+    fn search_text(&self) -> Option<String> {
         if let Self::Search(text) = self { Some(folded(text)) } else { None }
     }
 }
@@ -117,8 +117,8 @@ impl Page {
     /// Gives at most `budget` bytes.
     pub async fn read_more(&self, mut cursor: Cursor, budget: usize) -> Result<Excerpt, PageError> {
         let mut excerpt = Excerpt::default();
-        let sought = cursor.reading.sought();
-        let deadline = Instant::now() + LONGEST_READ;
+        let search_text = cursor.reading.search_text();
+        let deadline = Instant::now() + READ_TIMEOUT;
         // The lines that say where we are, held back until something below them is printed.
         let mut context: Vec<Line> = Vec::new();
         while let Some(pending) = cursor.queue.pop_front() {
@@ -133,13 +133,13 @@ impl Page {
                     let inside = line.frame.map(|frame| self.frame_content(&cursor.reading, frame, &line));
                     let due = if line.context { Vec::new() } else { std::mem::take(&mut context) };
                     let own = (!line.context).then_some(&line);
-                    let printed = due.iter().chain(own).flat_map(|line| line.print(sought.as_deref()));
+                    let printed = due.iter().chain(own).flat_map(|line| line.print(search_text.as_deref()));
                     let expanded = printed.map(Pending::Printed).chain(inside.flatten()).collect();
                     context.extend(line.context.then_some(line));
                     expanded
                 }
                 fetch @ Pending::Fetch { .. } if room > 300 && Instant::now() < deadline => {
-                    self.fetch(fetch, room, sought.as_deref(), &mut excerpt).await?
+                    self.fetch(fetch, room, search_text.as_deref(), &mut excerpt).await?
                 }
                 rest => {
                     cursor.queue.push_front(rest);
@@ -180,7 +180,7 @@ impl Page {
         &self,
         fetch: Pending,
         room: usize,
-        sought: Option<&str>,
+        search_text: Option<&str>,
         excerpt: &mut Excerpt,
     ) -> Result<Vec<Pending>, PageError> {
         let Pending::Fetch { frame, document, depth, method, mut request } = fetch else {
@@ -210,10 +210,12 @@ impl Page {
             .filter_map(|line| line.scrub(interceptor.scrubber()).then_some(line.group))
             .collect();
         // A search must not find a secret, or it could be guessed a letter at a time.
-        for (group, sought) in masked.into_iter().flatten().filter_map(|group| Some((group, sought?))) {
+        for (group, search_text) in
+            masked.into_iter().flatten().filter_map(|group| Some((group, search_text?)))
+        {
             let words: Vec<String> =
                 piece.lines.iter().filter(|line| line.group == Some(group)).map(Line::words).collect();
-            if !folded(&words.join(" ")).contains(sought) {
+            if !folded(&words.join(" ")).contains(search_text) {
                 piece.lines.retain(|line| line.group != Some(group));
             }
         }
@@ -241,7 +243,7 @@ impl Page {
             None => self.0.document(frame).await?,
         };
         if frame == MAIN {
-            self.hide_clutter(document).await?;
+            self.apply_cosmetic_filters(document).await?;
         }
         self.0.adopt_frames(document).await?;
         let mut piece: Piece = self.0.call(document, method, request.clone()).await?;
@@ -264,21 +266,21 @@ impl Page {
     }
 
     /// Hides what the filter lists name. Banners come late, so each reading looks for new names.
-    pub(crate) async fn hide_clutter(&self, document: DocumentId) -> Result<(), PageError> {
+    pub(crate) async fn apply_cosmetic_filters(&self, document: DocumentId) -> Result<(), PageError> {
         #[derive(Deserialize)]
         struct Names {
             classes: Vec<String>,
             ids: Vec<String>,
         }
-        let (place, interceptor) = (self.location(), self.0.interceptor());
+        let (location, interceptor) = (self.location(), self.0.interceptor());
         let mut css = String::new();
-        if self.0.state().traffic.styled != place.document {
-            let Some(style) = interceptor.hiding_style(&place.url) else { return Ok(()) };
+        if self.0.state().network.last_styled_document != location.document {
+            let Some(style) = interceptor.hiding_style(&location.url) else { return Ok(()) };
             css = style;
-            self.0.state().traffic.styled = place.document;
+            self.0.state().network.last_styled_document = location.document;
         }
         let Names { classes, ids } = self.0.call(document, "newNames", json!({})).await?;
-        css += &interceptor.hiding_style_for(&place.url, &classes, &ids);
+        css += &interceptor.hiding_style_for(&location.url, &classes, &ids);
         if !css.is_empty() {
             self.0.notify(document, "addStyle", json!({ "css": css }));
         }
@@ -296,14 +298,14 @@ impl Page {
         let mut frames = vec![MAIN];
         while let Some(frame) = frames.pop() {
             #[derive(Deserialize)]
-            struct Sighting {
+            struct TextMatch {
                 words: Option<String>,
                 frames: Vec<u32>,
             }
             let looking = async {
                 let document = self.0.document(frame).await?;
                 self.0.adopt_frames(document).await?;
-                self.0.call::<Sighting>(document, "wordsAround", json!({ "text": text })).await
+                self.0.call::<TextMatch>(document, "wordsAround", json!({ "text": text })).await
             };
             let sighting = match looking.await {
                 Err(PageError::DocumentGone | PageError::Refused(_)) if frame != MAIN => continue,

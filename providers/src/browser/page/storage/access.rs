@@ -33,15 +33,15 @@ const MAX_BRIEF_VALUE: usize = 16 << 10;
 pub struct StorageSeed {
     origin: Origin,
     script: ScriptIdentifier,
-    alighted: Box<dyn FnOnce(bool) + Send>,
+    on_done: Box<dyn FnOnce(bool) + Send>,
 }
 
 impl Shared {
     /// `origin` is that of the document that has arrived, if one has.
-    pub(crate) fn set_down_passenger(&self, origin: Option<&str>) {
-        let Some(passenger) = self.state().traffic.passenger.take() else { return };
-        self.session.post(RemoveScriptToEvaluateOnNewDocumentParams::new(passenger.script));
-        (passenger.alighted)(origin == Some(&passenger.origin.to_string()));
+    pub(crate) fn finish_seed(&self, origin: Option<&str>) {
+        let Some(seed) = self.state().network.seed.take() else { return };
+        self.session.post(RemoveScriptToEvaluateOnNewDocumentParams::new(seed.script));
+        (seed.on_done)(origin == Some(&seed.origin.to_string()));
     }
 
     /// Runs a script in the reader's world. Neither it nor its result is parsed here, as both may be large.
@@ -109,8 +109,8 @@ impl Shared {
         };
         tokio::select! {
             biased;
-            fault = self.until(Instant::now() + READ_TIMEOUT, interrupted) => {
-                Err(fault?.unwrap_or_else(|| ErrorCode::Timeout.because("The page's storage was not read in time.").into()))
+            error = self.until(Instant::now() + READ_TIMEOUT, interrupted) => {
+                Err(error?.unwrap_or_else(|| ErrorCode::Timeout.because("The page's storage was not read in time.").into()))
             }
             read = self.evaluate_raw(document, &script) => read.map(StorageSnapshot),
         }
@@ -132,10 +132,10 @@ impl Page {
     /// Goes to an empty page of `origin`, which neither its server nor its service worker is asked for.
     async fn enter(&self, origin: &Origin) -> Result<DocumentId, PageError> {
         let url = Url::parse(&format!("{origin}{SEED_PATH}")).map_err(script_failure)?;
-        self.0.state().traffic.blank_next = true;
+        self.0.state().network.blank_next = true;
         self.0.session.post(SetBypassServiceWorkerParams::new(true));
         let navigated = self.navigate(&url).await;
-        self.0.session.post(SetBypassServiceWorkerParams::new(self.0.state().traffic.watched));
+        self.0.session.post(SetBypassServiceWorkerParams::new(self.0.state().network.intercepts_all));
         navigated?;
         self.settle().await?;
         self.0.document(MAIN).await
@@ -164,12 +164,12 @@ impl Page {
     }
 
     /// As `seed`, for a small one and without the empty page: the next document writes it
-    /// before its own scripts run. `alighted` is told whether that document was of `origin`.
+    /// before its own scripts run. `on_done` is told whether that document was of `origin`.
     pub async fn seed_next_document(
         &self,
         origin: Origin,
         seed: &Seed,
-        alighted: impl FnOnce(bool) + Send + 'static,
+        on_done: impl FnOnce(bool) + Send + 'static,
     ) -> Result<(), PageError> {
         // A page that moves on at once is ahead of the script's removal, so the script looks back.
         let source = format!(
@@ -182,13 +182,13 @@ impl Page {
             ..AddScriptToEvaluateOnNewDocumentParams::new(source)
         };
         let script = self.0.answer(self.0.session.send(add)).await?.identifier;
-        self.0.state().traffic.passenger = Some(StorageSeed { origin, script, alighted: Box::new(alighted) });
+        self.0.state().network.seed = Some(StorageSeed { origin, script, on_done: Box::new(on_done) });
         Ok(())
     }
 
     /// Ends a `seed_next_document` that no document has come for.
     pub fn cancel_seed(&self) {
-        self.0.set_down_passenger(None);
+        self.0.finish_seed(None);
     }
 
     /// Leaves the current page as the only one in the tab's history, scrolled to `scroll`.

@@ -13,7 +13,7 @@ use tabherd_config::Origin;
 
 use crate::browser::cdp::{Event, Session};
 use crate::browser::page::frames::Frame;
-use crate::browser::page::{Page, Shared, State, TargetInfo, Tenure};
+use crate::browser::page::{Ownership, Page, Shared, State, TargetInfo};
 use crate::browser::script::WORLD;
 use crate::browser::state::OriginStorage;
 use crate::browser::storage::snapshot::StorageSnapshot;
@@ -75,7 +75,7 @@ impl Shared {
 
     /// Nothing of a person's own browser is stored.
     pub(crate) fn watch_storage(&self, session: &Session) {
-        if self.tenure != Tenure::Own {
+        if self.ownership != Ownership::Own {
             return;
         }
         let binding = json!({ "name": COOKIE_BINDING, "executionContextName": WORLD });
@@ -87,7 +87,7 @@ impl Shared {
 
     /// Call it before a document of `origin` runs. The events cover its workers too.
     pub(crate) fn track_databases(&self, origin: Option<Origin>) {
-        let Some(origin) = origin.filter(|_| self.tenure == Tenure::Own) else { return };
+        let Some(origin) = origin.filter(|_| self.ownership == Ownership::Own) else { return };
         let tracked = &mut self.state().storage.tracked;
         let recent = if tracked.is_empty() { self.changes().recent_origins() } else { Default::default() };
         self.changes().visit(&origin);

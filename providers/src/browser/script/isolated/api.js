@@ -1,14 +1,14 @@
 // What the daemon can ask of a document. This runs in an isolated world, out of the page's reach.
 
-import { aimThrough, pointInView } from "./actions/actionability.js";
+import { pointThroughFrame, pointInView } from "./actions/actionability.js";
 import { changes } from "./snapshot/diff.js";
 import { adoptRoot, openChannel, reported } from "./channel.js";
 import { newNames } from "./dom/class_names.js";
-import { Refusal, focusedElement, nextFrame, nextTurn, runsScripts } from "./dom/utils.js";
+import { ToolError, focusedElement, nextFrame, nextTask, runsScripts } from "./dom/utils.js";
 import { hasUnsentInput, readDrafts, restoreDrafts, watchEdits } from "./storage/drafts.js";
 import { checkValue, currentText, enterField, pickValue } from "./actions/fill.js";
-import { armGuard, installGuard, liftGuard, witnessed } from "./actions/input_guard.js";
-import { unexplained } from "./dom/closed_roots.js";
+import { armGuard, installGuard, disarmGuard, observedInput } from "./actions/input_guard.js";
+import { hostCandidates } from "./dom/closed_roots.js";
 import { backdrop } from "./dom/contrast.js";
 import { frameNumbers } from "./snapshot/lines.js";
 import { checkChoice, chooseNative, findOption, isListOpen, noSuchOption, nativeOptions } from "./actions/select.js";
@@ -21,8 +21,8 @@ import { coverSecrets, isSecret, outline, uncover, withoutSecrets } from "./a11y
 import { beginWatch, currentStage, endWatch, pageChangedSinceBegin, untilQuiet } from "./actions/settle.js";
 import { signInFields } from "./actions/login_fields.js";
 import { readStorage, restoreStorage } from "./storage/origin_storage.js";
-import { sumsAround } from "./actions/prices.js";
-import { action, aim, aimAtPoint, aimKeys, checkDrag, checkEffect, slippedTo } from "./actions/target.js";
+import { pricesAround } from "./actions/prices.js";
+import { action, resolveRef, resolvePoint, resolveFocus, checkDrag, checkEffect, slippedTo } from "./actions/target.js";
 import { read, showsUnreadPart } from "./snapshot/read.js";
 
 /** @type {Map<number, WeakRef<HTMLElement>>} */
@@ -32,7 +32,7 @@ const frameElements = new Map();
 function frameElement(frame) {
   const element = frameElements.get(frame)?.deref();
   if (!element?.isConnected)
-    throw new Refusal("stale_ref", "That frame is no longer on the page. Take a new snapshot.");
+    throw new ToolError("stale_ref", "That frame is no longer on the page. Take a new snapshot.");
   return element;
 }
 
@@ -47,20 +47,20 @@ const METHODS = {
   wordsAround: ({ text }) => wordsAround(text),
 
   begin: beginWatch,
-  settle: async ({ ms }) => ({ quiet: await untilQuiet(ms), stage: currentStage(), input: liftGuard() }),
+  settle: async ({ ms }) => ({ quiet: await untilQuiet(ms), stage: currentStage(), input: disarmGuard() }),
   frames: async ({ count }) => {
     for (let drawn = 0; drawn < count; drawn++) await nextFrame();
   },
 
-  aim,
-  aimAtPoint,
-  aimKeys,
+  resolveRef,
+  resolvePoint,
+  resolveFocus,
   checkEffect,
   checkDrag,
   slippedTo,
-  sums: ({ aimed }) => sumsAround(aimed ? action.target : null),
-  aimThrough: ({ frame, point }) => aimThrough(frameElement(frame), point),
-  pointerMoves: () => (runsScripts() ? witnessed.pointerMoves : null),
+  prices: ({ nearTarget }) => pricesAround(nearTarget ? action.target : null),
+  pointThroughFrame: ({ frame, point }) => pointThroughFrame(frameElement(frame), point),
+  pointerMoves: () => (runsScripts() ? observedInput.pointerMoves : null),
   pointInView: ({ ref }) => pointInView(targetFor(ref)),
   scroll({ ref, axis, sign, amount }) {
     beginWatch();
@@ -70,7 +70,7 @@ const METHODS = {
   async enterField({ text }) {
     const { field, empty } = await enterField(action.field, text);
     action.field = field;
-    liftGuard();
+    disarmGuard();
     if (takesText(action.field)) armGuard("text", action.field, () => true);
     return { empty };
   },
@@ -80,7 +80,7 @@ const METHODS = {
   },
   guardTyping: () => armGuard("text", action.field, () => true),
   async fieldText() {
-    await nextTurn();
+    await nextTask();
     return currentText(action.field);
   },
   checkValue: ({ text }) => checkValue(action.target, action.field, text),
@@ -101,7 +101,7 @@ const METHODS = {
       nativeOptions(select, values).every((option) => option.selected)
     )
       return;
-    throw new Refusal("invalid_argument", `${describe(select)} did not keep the choice. The page put it back.`);
+    throw new ToolError("invalid_argument", `${describe(select)} did not keep the choice. The page put it back.`);
   },
   findOption: ({ ref, value, opened }) => findOption(elementFor(ref), value, opened),
   noSuchOption({ ref, value, labels }) {
@@ -151,7 +151,7 @@ const METHODS = {
 const NOTICES = {
   begin: beginWatch,
   end() {
-    liftGuard();
+    disarmGuard();
     endWatch();
   },
   uncover,
@@ -177,7 +177,7 @@ export function install(channel) {
       try {
         answer = { value: (await METHODS[method](request)) ?? null };
       } catch (error) {
-        if (!(error instanceof Refusal)) throw error;
+        if (!(error instanceof ToolError)) throw error;
         answer = { refusal: { code: error.code, message: withoutSecrets(error.message) } };
       }
       const { cookiesChanged } = reported;
@@ -195,7 +195,7 @@ export function install(channel) {
     restoreStorage,
 
     // These pass elements to and from the daemon, so they cannot go through JSON.
-    takeUnexplained: () => unexplained.splice(0),
+    takeUnexplained: () => hostCandidates.splice(0),
     adoptRoot,
     /** @param {HTMLElement} element @param {number} frame */
     adoptFrame(element, frame) {

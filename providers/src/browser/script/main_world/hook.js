@@ -12,12 +12,12 @@
 
 /** @param {string} channel */
 export function installHook(channel) {
-  const LONGEST_TIMER = 500;
+  const MAX_TIMER_DELAY = 500;
   /** A chain that goes on for longer is a clock or a poller, not the answer to an action. */
-  const LONGEST_CHAIN = { delay: 1500, hops: 24, repeats: 3 };
-  const LONGEST_ANIMATION = 700;
+  const MAX_CHAIN = { delay: 1500, hops: 24, repeats: 3 };
+  const MAX_ANIMATION_DURATION = 700;
   /** Sockets, workers and streams may never answer. */
-  const LONGEST_SILENCE = 400;
+  const ANSWER_TIMEOUT = 400;
 
   const { apply } = Reflect;
   const bus = performance;
@@ -60,7 +60,7 @@ export function installHook(channel) {
    * @param {Cause} cause @returns {() => void} */
   function track(cause) {
     const owner = cause.watch;
-    if (!owner || owner !== watch || cause.hops > LONGEST_CHAIN.hops) return () => {};
+    if (!owner || owner !== watch || cause.hops > MAX_CHAIN.hops) return () => {};
     const work = {};
     if (owner.pending.add(work).size === 1) tell("pending", 1);
     return () => {
@@ -71,7 +71,7 @@ export function installHook(channel) {
   /** @param {Cause} cause @returns {() => void} */
   function trackBriefly(cause) {
     const done = track(cause);
-    if (watch && cause.watch === watch) later(done, LONGEST_SILENCE);
+    if (watch && cause.watch === watch) later(done, ANSWER_TIMEOUT);
     return done;
   }
 
@@ -101,7 +101,7 @@ export function installHook(channel) {
 
   /** @param {Cause} cause */
   const animating = (cause) =>
-    !!cause.watch && (cause.watch.loading ? cause.hops <= 3 : now() - cause.watch.since < LONGEST_ANIMATION);
+    !!cause.watch && (cause.watch.loading ? cause.hops <= 3 : now() - cause.watch.since < MAX_ANIMATION_DURATION);
 
   /**
    * @param {string} name @param {string[]} cancellers
@@ -114,7 +114,7 @@ export function installHook(channel) {
       if (typeof callback !== "function") {
         const id = apply(native, self, [callback, ...rest]);
         // Code in a string cannot be followed, and old pages repeat it for ever.
-        if (watch && !watch.loading && delay <= LONGEST_TIMER && animating(descend())) later(track(descend()), delay);
+        if (watch && !watch.loading && delay <= MAX_TIMER_DELAY && animating(descend())) later(track(descend()), delay);
         return id;
       }
       const cause = descend(delay);
@@ -147,13 +147,13 @@ export function installHook(channel) {
 
   const timers = new Map();
   wrapScheduler("setTimeout", ["clearTimeout"], timers, (cause, delay, callback) => {
-    if (delay > LONGEST_TIMER || cause.delay > LONGEST_CHAIN.delay) return false;
+    if (delay > MAX_TIMER_DELAY || cause.delay > MAX_CHAIN.delay) return false;
     const source = delay + Function.prototype.toString.call(callback);
     cause.repeats = source === cause.source ? cause.repeats + 1 : 0;
     cause.source = source;
-    return cause.watch?.loading ? cause.repeats < 2 : cause.repeats < LONGEST_CHAIN.repeats || animating(cause);
+    return cause.watch?.loading ? cause.repeats < 2 : cause.repeats < MAX_CHAIN.repeats || animating(cause);
   });
-  wrapScheduler("setInterval", ["clearInterval"], timers, (_, delay) => delay <= LONGEST_TIMER);
+  wrapScheduler("setInterval", ["clearInterval"], timers, (_, delay) => delay <= MAX_TIMER_DELAY);
   wrapScheduler("requestAnimationFrame", ["cancelAnimationFrame"], new Map(), (cause) => {
     // Frames are bounded by time, so a long animation must not use up the chain.
     if (!cause.watch?.loading) cause.hops--;
@@ -164,9 +164,7 @@ export function installHook(channel) {
   wrap(/** @type {any} */ (window).Scheduler?.prototype, "postTask", (native, self, args) => {
     const [promise, delay] = [apply(native, self, args), Number(args[1]?.delay) || 0];
     const cause = descend(delay);
-    return delay <= LONGEST_TIMER && cause.delay <= LONGEST_CHAIN.delay
-      ? follow(promise, cause, track(cause))
-      : promise;
+    return delay <= MAX_TIMER_DELAY && cause.delay <= MAX_CHAIN.delay ? follow(promise, cause, track(cause)) : promise;
   });
 
   /** @type {WeakMap<object, Cause>} */

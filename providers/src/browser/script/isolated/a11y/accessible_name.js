@@ -1,22 +1,22 @@
 // Accessible names, and what tells a control apart when it has none.
 
-import { childrenOf, hasWords, referenced, squeeze } from "../dom/utils.js";
+import { childrenOf, hasWords, referenced, normalizeWhitespace } from "../dom/utils.js";
 import { CELLS, CONTROL_SELECTOR, PRESSABLE, isNativeField, labelsOf } from "./roles.js";
 import { isTransparent } from "../dom/visibility.js";
 
 /** Names are cut for display after secrets are scrubbed; this only bounds the work. */
-const LONGEST_NAME = 2000;
-const UNSPOKEN = new Set(["script", "style", "noscript", "template", "select", "textarea", "datalist", "desc"]);
+const MAX_NAME_CHARS = 2000;
+const NO_TEXT_TAGS = new Set(["script", "style", "noscript", "template", "select", "textarea", "datalist", "desc"]);
 
 /** @param {Element} element @param {string} role @returns {string} */
-export function nameOf(element, role) {
+export function accessibleName(element, role) {
   const fromContent = PRESSABLE.has(role) || CELLS.has(role) || /^(heading|clickable|row|listitem)$/.test(role);
   return (
     authoredName(element) ||
     nativeName(element) ||
     (fromContent ? contentText(element) : "") ||
-    squeeze(element.getAttribute("title") ?? "") ||
-    squeeze(element.getAttribute("placeholder") ?? element.getAttribute("aria-placeholder") ?? "")
+    normalizeWhitespace(element.getAttribute("title") ?? "") ||
+    normalizeWhitespace(element.getAttribute("placeholder") ?? element.getAttribute("aria-placeholder") ?? "")
   );
 }
 
@@ -27,22 +27,22 @@ export function authoredName(element) {
     // Lists add their choice to their name, which would make them something else with each choice.
     const own = element.role === "combobox" ? labels.filter((label) => !element.contains(label)) : labels;
     const parts = own.map((label) => label.getAttribute("aria-label") || contentText(label, element));
-    const name = squeeze(parts.join(" "));
+    const name = normalizeWhitespace(parts.join(" "));
     if (name) return name;
   }
-  return squeeze(element.getAttribute("aria-label") ?? "");
+  return normalizeWhitespace(element.getAttribute("aria-label") ?? "");
 }
 
 /** @param {Element} element @returns {string} */
 function nativeName(element) {
   if (element instanceof HTMLInputElement && /^(submit|reset|button|image)$/.test(element.type)) {
     const fallback = { submit: "Submit", image: "Submit", reset: "Reset" }[element.type];
-    return squeeze(element.alt || element.value || element.title || fallback || "");
+    return normalizeWhitespace(element.alt || element.value || element.title || fallback || "");
   }
   if (isNativeField(element) || /^(button|meter|progress|output)$/.test(element.localName)) {
     // `labels` searches the whole document.
     if (!element.hasAttribute("id") && !element.closest("label")) return "";
-    return squeeze(
+    return normalizeWhitespace(
       labelsOf(element)
         .map((label) => contentText(label, element))
         .join(" "),
@@ -50,8 +50,8 @@ function nativeName(element) {
   }
   const caption = element instanceof SVGElement ? "title" : { fieldset: "legend", table: "caption" }[element.localName];
   const captionElement = typeof caption === "string" && element.querySelector(`:scope > ${caption}`);
-  if (captionElement) return squeeze(captionElement.textContent ?? "");
-  return element.matches("img,area") ? squeeze(element.getAttribute("alt") ?? "") : "";
+  if (captionElement) return normalizeWhitespace(captionElement.textContent ?? "");
+  return element.matches("img,area") ? normalizeWhitespace(element.getAttribute("alt") ?? "") : "";
 }
 
 /** The words inside an element, as a screen reader would say them.
@@ -59,7 +59,7 @@ function nativeName(element) {
 export function contentText(element, except, leftOut = "input,[role=group],[role=menu]") {
   const only = element.firstChild;
   if (only instanceof Text && !only.nextSibling && hasWords(only.data) && !element.localName.includes("-")) {
-    return squeeze(only.data);
+    return normalizeWhitespace(only.data);
   }
   const hidden = !element.checkVisibility() && getComputedStyle(element).display !== "contents";
   let text = "";
@@ -67,9 +67,9 @@ export function contentText(element, except, leftOut = "input,[role=group],[role
   const gather = (parent) => {
     text += generatedText(parent, "::before");
     for (const child of childrenOf(parent)) {
-      if (text.length > LONGEST_NAME) return;
+      if (text.length > MAX_NAME_CHARS) return;
       if (child instanceof Text) text += child.data;
-      if (!(child instanceof Element) || child === except || UNSPOKEN.has(child.localName)) continue;
+      if (!(child instanceof Element) || child === except || NO_TEXT_TAGS.has(child.localName)) continue;
       if (child.getAttribute("aria-hidden") === "true" || child.matches(leftOut)) continue;
       const style = getComputedStyle(child);
       if (!hidden && (style.display === "none" || style.visibility !== "visible" || isTransparent(style))) continue;
@@ -84,7 +84,7 @@ export function contentText(element, except, leftOut = "input,[role=group],[role
     text += generatedText(parent, "::after");
   };
   gather(element);
-  return squeeze(text);
+  return normalizeWhitespace(text);
 }
 
 /** Text that a style sheet adds, without the private code points of icon fonts.
@@ -99,8 +99,8 @@ export function generatedText(element, pseudo) {
 
 /** The text that the element draws, whatever it tells a screen reader.
  * @param {Element} element */
-export const drawnText = (element) =>
-  squeeze(/** @type {HTMLElement} */ (element).innerText ?? element.textContent ?? "");
+export const renderedText = (element) =>
+  normalizeWhitespace(/** @type {HTMLElement} */ (element).innerText ?? element.textContent ?? "");
 
 const ICON_CLASS = /(?:^|\s)(?:fa|bi|mdi|ti|ri|pi|lucide|glyphicon|anticon|octicon|[\w-]*icons?)[-_]+([a-z][\w-]*)/gi;
 const ICON_STYLES =
@@ -127,16 +127,16 @@ export function iconName(element) {
   return fileStem(/url\("(.*?)"\)/.exec(`${style.content} ${style.backgroundImage} ${style.maskImage}`)?.[1] ?? "");
 }
 
-const LARGEST_SYMBOL = 40;
+const MAX_SYMBOL_PIXELS = 40;
 
 /** What a small picture with no text stands for: a dot with a title, or the tick that is all of a table's cell.
  * @param {Element} element @param {DOMRect} box @returns {string} */
 export function symbolName(element, { width, height }) {
-  if (Math.min(width, height) < 4 || Math.max(width, height) > LARGEST_SYMBOL) return "";
+  if (Math.min(width, height) < 4 || Math.max(width, height) > MAX_SYMBOL_PIXELS) return "";
   if (element instanceof SVGElement && element.localName !== "svg") return "";
   if (element.closest(`${CONTROL_SELECTOR},label,h1,h2,h3,h4,h5,h6`)) return "";
   const cell = element.closest("td,[role=cell],[role=gridcell]");
-  return nameOf(element, "") || (cell && !cell.textContent?.trim() ? iconName(element) : "");
+  return accessibleName(element, "") || (cell && !cell.textContent?.trim() ? iconName(element) : "");
 }
 
 /** @param {string} address */
@@ -160,7 +160,12 @@ export function nearbyText(field) {
         return "";
       const shown =
         node instanceof Element && node.checkVisibility({ opacityProperty: true, visibilityProperty: true });
-      const text = node instanceof Text ? squeeze(node.data) : shown ? drawnText(/** @type {Element} */ (node)) : "";
+      const text =
+        node instanceof Text
+          ? normalizeWhitespace(node.data)
+          : shown
+            ? renderedText(/** @type {Element} */ (node))
+            : "";
       if (text) return text.length <= 60 ? text : "";
     }
   }
@@ -172,7 +177,7 @@ function columnTitle(field) {
   const cell = field.closest("td");
   const titles = cell?.closest("table")?.rows[0]?.cells;
   const title = cell && titles?.length === cell.parentElement?.childElementCount ? titles?.[cell.cellIndex] : null;
-  return title?.localName === "th" ? drawnText(title) : "";
+  return title?.localName === "th" ? renderedText(title) : "";
 }
 
 /** Ids and class names that a library made up. */
@@ -180,7 +185,7 @@ const GENERATED = /^css-[a-z\d]+$|^sc-|\d{3}|^[:«_]r/;
 
 /** What tells apart a control that has no name, as a state such as `icon=trash`.
  * @param {Element} element @returns {string} */
-export function telltale(element) {
+export function identifyingHint(element) {
   if (isNativeField(element) || /^(combobox|slider)$/.test(element.role ?? "")) {
     const column = columnTitle(element);
     if (column) return `column=${column}`;

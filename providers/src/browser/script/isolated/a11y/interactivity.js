@@ -1,7 +1,7 @@
 // Elements that are no controls by their markup, yet answer to the pointer.
 
 import { Listens, listenersOf, reported, tellHook } from "../channel.js";
-import { styled, surveySheets } from "../dom/stylesheets.js";
+import { styled, scanStylesheets } from "../dom/stylesheets.js";
 
 const PRESS_ATTRIBUTES =
   /^(on(click|dblclick|mousedown|mouseup|pointerdown|pointerup|contextmenu)|ng-click|(data-)?hx-(get|post|put|patch|delete)|phx-click|wire:click|data-(bs-)?toggle|data-(action|click|href)|(@|x-on:)click.*)$/;
@@ -13,9 +13,9 @@ const PRESS_MARKUP =
 const ITEM_KEY = /^data-(.*-)?(id|key|index|value)$/;
 
 /** Brings what is known of the page's handlers and hover rules up to date. Call before a walk. */
-export function surveyAffordances() {
+export function refreshInteractivity() {
   tellHook("delegates");
-  surveySheets();
+  scanStylesheets();
 }
 
 /** The ways in which the element answers to the pointer, as bits of `Listens`.
@@ -40,7 +40,7 @@ export function pointerKinds(element, overheard) {
 }
 
 /** @param {string} cursor */
-export const invitesPointer = (cursor) => /(pointer|grab|move|zoom-in)$/.test(cursor);
+export const isInteractiveCursor = (cursor) => /(pointer|grab|move|zoom-in)$/.test(cursor);
 
 /** Whether an element is one of a run of like siblings: a card, a tile, a row made of boxes.
  * @param {Element} element */
@@ -59,7 +59,7 @@ export function isRepeated(element) {
 
 /** Whether a handler on the element is there for its items, each of which means something else.
  * @param {Element} element */
-export function servesItsItems(element) {
+export function delegatesToItems(element) {
   if (/^(ul|ol|table|tbody|thead|menu)$/.test(element.localName)) return true;
   const items = element.childElementCount > 1 ? [...element.querySelectorAll(":scope > *")].slice(0, 4) : [];
   if (!items.length || !items.every(isRepeated)) return false;

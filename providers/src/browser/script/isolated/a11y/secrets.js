@@ -1,10 +1,10 @@
 // Fields whose value must never be shown, even after the page reveals it.
 
-import { queryEverywhere } from "../dom/utils.js";
+import { queryAllDeep } from "../dom/utils.js";
 
 export const MASK = "••••••••";
 /** Shorter values, such as "admin", are ordinary words too often to be blanked out of a page. */
-const SHORTEST_BLANKED = 7;
+const MIN_MASKED_CHARS = 7;
 
 /** @type {WeakSet<Element>} */
 const secretFields = new WeakSet();
@@ -34,7 +34,7 @@ export function isSecret(element) {
     isOneTimeCode(element) ||
     /^(disc|circle|square)$/.test(getComputedStyle(element).getPropertyValue("-webkit-text-security")) ||
     [...secretValues].some(
-      ([field, known]) => known === value && (!field.isConnected || known.length >= SHORTEST_BLANKED),
+      ([field, known]) => known === value && (!field.isConnected || known.length >= MIN_MASKED_CHARS),
     );
   if (!secret) return false;
   secretFields.add(element);
@@ -44,7 +44,7 @@ export function isSecret(element) {
 
 /** @param {string} text */
 export function withoutSecrets(text) {
-  for (const value of secretValues.values()) if (value.length >= SHORTEST_BLANKED) text = text.replaceAll(value, MASK);
+  for (const value of secretValues.values()) if (value.length >= MIN_MASKED_CHARS) text = text.replaceAll(value, MASK);
   return text;
 }
 
@@ -54,7 +54,7 @@ let covers = [];
 /** Blacks out secret fields for a screenshot. An animation does that without touching the DOM.
  * @returns {number} How many there are. */
 export function coverSecrets() {
-  const inputs = /** @type {HTMLInputElement[]} */ (queryEverywhere("input"));
+  const inputs = /** @type {HTMLInputElement[]} */ (queryAllDeep("input"));
   const black = { filter: "brightness(0)", backgroundColor: "#000" };
   const fields = inputs.filter((input) => input.value && isSecret(input));
   covers.push(...fields.map((field) => field.animate([black, black], { duration: 60_000 })));

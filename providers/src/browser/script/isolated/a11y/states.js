@@ -1,17 +1,18 @@
 // A control's states and value.
 
-import { nearest, referenced, squeeze } from "../dom/utils.js";
-import { drawnText } from "./accessible_name.js";
+import { closestAncestor, referenced, normalizeWhitespace } from "../dom/utils.js";
+import { renderedText } from "./accessible_name.js";
 import { isEditingHost, isNativeField } from "./roles.js";
 import { MASK, isSecret } from "./secrets.js";
 
-const LISTED_OPTIONS = 25;
+const MAX_LISTED_OPTIONS = 25;
 const CHOSEN_CLASS = /(?<!\b(?:not|non|in|un)-)(?<=^|[\s_-])(active|selected)(?:\s|$)/;
 /** Input types whose value has a form that the agent needs to know. */
 const SPECIAL_TYPES = /^(date|time|datetime-local|month|week|color|file|password)$/;
 
 /** @param {Element} element */
-export const isDisabled = (element) => element.matches(":disabled") || !!nearest(element, "[aria-disabled=true]");
+export const isDisabled = (element) =>
+  element.matches(":disabled") || !!closestAncestor(element, "[aria-disabled=true]");
 
 /** @param {Element} element */
 export const isReadOnly = (element) =>
@@ -75,7 +76,7 @@ export function statesOf(element, role) {
 /** @param {Element} element @returns {string} */
 export function valueOf(element) {
   if (element instanceof HTMLSelectElement)
-    return [...element.selectedOptions].map((option) => squeeze(option.label)).join(", ");
+    return [...element.selectedOptions].map((option) => normalizeWhitespace(option.label)).join(", ");
   if (element instanceof HTMLInputElement) {
     if (element.type === "file") return [...(element.files ?? [])].map((file) => file.name).join(", ");
     if (/^(checkbox|radio|submit|reset|button|image)$/.test(element.type)) return "";
@@ -86,7 +87,7 @@ export function valueOf(element) {
     return element.hasAttribute("value") ? `${element.value} of ${element.max}` : "";
   }
   if (isEditingHost(element)) return editorText(element);
-  return element.getAttribute("aria-valuetext") ?? element.getAttribute("aria-valuenow") ?? drawnText(element);
+  return element.getAttribute("aria-valuetext") ?? element.getAttribute("aria-valuenow") ?? renderedText(element);
 }
 
 /** @param {Element} editor */
@@ -103,12 +104,12 @@ export function optionLabels(element) {
   const options = /** @type {HTMLSelectElement | undefined} */ (list)?.options ?? [];
   return [...options]
     .filter((option) => !option.hidden)
-    .map((option) => squeeze(option.label || option.value))
+    .map((option) => normalizeWhitespace(option.label || option.value))
     .filter(Boolean);
 }
 
 /** @param {string[]} labels @param {number} [most] */
-export function listed(labels, most = LISTED_OPTIONS) {
+export function listed(labels, most = MAX_LISTED_OPTIONS) {
   const rest = labels.length - most;
   return labels.slice(0, most).join(" | ") + (rest > 0 ? ` | and ${rest} more` : "");
 }

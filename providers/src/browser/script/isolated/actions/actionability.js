@@ -1,9 +1,19 @@
 // Finding the point at which a person would click: in view, still, and with nothing on top.
 
 import { Listens, listenersOf } from "../channel.js";
-import { Refusal, elementAt, encloses, lineage, nearest, nextFrame, parentOf, pause, squeeze } from "../dom/utils.js";
+import {
+  ToolError,
+  elementAt,
+  encloses,
+  lineage,
+  closestAncestor,
+  nextFrame,
+  parentOf,
+  pause,
+  normalizeWhitespace,
+} from "../dom/utils.js";
 import { mutations } from "../dom/mutations.js";
-import { authoredName, drawnText, nameOf } from "../a11y/accessible_name.js";
+import { authoredName, renderedText, accessibleName } from "../a11y/accessible_name.js";
 import { describe, refFor } from "../snapshot/refs.js";
 import { CONTROL_SELECTOR, isNativeField, labelsOf, roleOf } from "../a11y/roles.js";
 import { intersection, isRendered, overlaps, viewportArea } from "../dom/visibility.js";
@@ -11,25 +21,25 @@ import { intersection, isRendered, overlaps, viewportArea } from "../dom/visibil
 /** @typedef {{x: number, y: number}} Point */
 
 /** Long enough for a spinner or a closing menu to get out of the way. */
-const PATIENCE = 1200;
+const ACTIONABLE_TIMEOUT = 1200;
 /** Where to try, as fractions of a box: the middle, then around it. */
-const SPOTS = [0.5, 0.25, 0.75, 0.06, 0.94].flatMap((y) => [0.5, 0.25, 0.75, 0.04, 0.96].map((x) => [x, y]));
+const HIT_POINTS = [0.5, 0.25, 0.75, 0.06, 0.94].flatMap((y) => [0.5, 0.25, 0.75, 0.04, 0.96].map((x) => [x, y]));
 /** Sticky bars cover one part of the screen or another.
  * A number is a share of the screen's height.
  * @type {(ScrollLogicalPosition | number)[]} */
 const ALIGNMENTS = ["center", "end", "start", 0.3, 0.7, 0.15, 0.85];
 
 /** @param {Element} element @param {"itself" | "anywhere"} where Whether a control inside it will do. @returns {Promise<Point>} */
-export async function aimAt(element, where) {
-  const deadline = performance.now() + PATIENCE;
+export async function clickablePoint(element, where) {
+  const deadline = performance.now() + ACTIONABLE_TIMEOUT;
   for (;;) {
-    await untilStill(element);
-    const surfaces = surfacesOf(element);
+    await waitForStable(element);
+    const surfaces = clickSurfaces(element);
     if (!surfaces.length)
-      throw new Refusal("stale_ref", `${describe(element)} is no longer shown. Take a new snapshot.`);
+      throw new ToolError("stale_ref", `${describe(element)} is no longer shown. Take a new snapshot.`);
     /** @param {Element | null} [cover] */
     const tryToReach = (cover) => {
-      const found = reach(element, surfaces, cover);
+      const found = findHitPoint(element, surfaces, cover);
       return { ...found, point: found.point ?? (where === "anywhere" ? found.inside : undefined) };
     };
     let attempt = tryToReach();
@@ -52,18 +62,18 @@ export async function aimAt(element, where) {
 /** Where the element can be reached without scrolling, if anywhere.
  * @param {Element} element @returns {Point | undefined} */
 export function pointInView(element) {
-  const { point, inside } = reach(element, surfacesOf(element));
+  const { point, inside } = findHitPoint(element, clickSurfaces(element));
   return point ?? inside;
 }
 
 /** @param {Element} element */
-async function untilStill(element) {
+async function waitForStable(element) {
   const animated = [...lineage(element)].some((at) =>
     at.getAnimations().some(({ playState }) => playState === "running"),
   );
   if (!animated && performance.now() - mutations.movedAt > 40) return;
   const place = () => JSON.stringify(element.getBoundingClientRect());
-  const deadline = performance.now() + PATIENCE;
+  const deadline = performance.now() + ACTIONABLE_TIMEOUT;
   await nextFrame();
   for (let before = ""; before !== place() && performance.now() < deadline;) {
     before = place();
@@ -73,11 +83,11 @@ async function untilStill(element) {
 
 /** What a person would click to work the element: itself, its label, or the styling drawn over it.
  * @param {Element} element @returns {Element[]} */
-function surfacesOf(element) {
+function clickSurfaces(element) {
   if (element instanceof HTMLAreaElement)
     return [...document.querySelectorAll(`img[usemap="#${CSS.escape(element.closest("map")?.name ?? "")}"]`)];
   const stand = isNativeField(element)
-    ? [...labelsOf(element), ...holdersOf(element)]
+    ? [...labelsOf(element), ...wrappersOf(element)]
     : [...element.querySelectorAll("*")].slice(0, 12);
   return [element, ...stand].filter((surface) => {
     const { width, height } = surface.getBoundingClientRect();
@@ -87,7 +97,7 @@ function surfacesOf(element) {
 
 /** The few boxes around a field that together look like one control.
  * @param {Element} field @returns {Element[]} */
-function holdersOf(field) {
+function wrappersOf(field) {
   if (!isRendered(field)) return [];
   const tallest = Math.max(72, field.getBoundingClientRect().height * 1.5);
   const holders = [...lineage(field)].slice(1, 4).filter((at) => at.getBoundingClientRect().height <= tallest);
@@ -99,23 +109,23 @@ function holdersOf(field) {
 
 /** Whether a click on `hit` works `element` and nothing else.
  * @param {Element} element @param {Element | null} hit */
-export function reaches(element, hit) {
+export function hitsTarget(element, hit) {
   if (!hit) return false;
-  if (hit === element || isUnseenPickerOver(element, hit)) return true;
-  const owner = nearest(hit, `${CONTROL_SELECTOR},label,iframe`);
+  if (hit === element || isFileInputOverlay(element, hit)) return true;
+  const owner = closestAncestor(hit, `${CONTROL_SELECTOR},label,iframe`);
   if (owner instanceof HTMLLabelElement && owner.control === element) return true;
   const foreign = !!owner && !encloses(owner, element);
-  if (encloses(element, hit)) return !foreign || isWorkingPart(element, /** @type {Element} */ (owner));
+  if (encloses(element, hit)) return !foreign || isInnerControl(element, /** @type {Element} */ (owner));
   return (
     !foreign &&
     isNativeField(element) &&
-    holdersOf(element).some((holder) => encloses(holder, hit) && !floatsAbove(hit, holder))
+    wrappersOf(element).some((holder) => encloses(holder, hit) && !floatsAbove(hit, holder))
   );
 }
 
 /** A file field is often styled by laying it, transparent, over a button.
  * @param {Element} button @param {Element} hit */
-const isUnseenPickerOver = (button, hit) =>
+const isFileInputOverlay = (button, hit) =>
   hit.matches("input[type=file]") &&
   Number(getComputedStyle(hit).opacity) < 0.1 &&
   hit.parentElement?.querySelectorAll(CONTROL_SELECTOR).length === (button.matches(CONTROL_SELECTOR) ? 2 : 1) &&
@@ -123,11 +133,11 @@ const isUnseenPickerOver = (button, hit) =>
 
 /** The input inside an ARIA tick box or list is that same control, as is a link that fills a menu item.
  * @param {Element} element @param {Element} inner */
-function isWorkingPart(element, inner) {
+function isInnerControl(element, inner) {
   if (!element.matches(CONTROL_SELECTOR)) return inner instanceof HTMLLabelElement && !inner.control;
   return (
     inner.matches("input:not([type=submit],[type=button],[type=image]),label") ||
-    drawnText(inner) === drawnText(element)
+    renderedText(inner) === renderedText(element)
   );
 }
 
@@ -136,11 +146,11 @@ const floatsAbove = (hit, holder) => hit.getBoundingClientRect().height > holder
 
 /** @param {Element} element @param {Element[]} surfaces @param {Element | null} [cover]
  * @returns {{point?: Point, inside?: Point, cover: Element | null}} */
-function reach(element, surfaces, cover = null) {
+function findHitPoint(element, surfaces, cover = null) {
   const screen = viewportArea();
   /** @type {Point | undefined} */
   let inside;
-  const spots = element instanceof HTMLAreaElement ? finelySpaced() : SPOTS;
+  const spots = element instanceof HTMLAreaElement ? fineHitPoints() : HIT_POINTS;
   for (const surface of surfaces) {
     for (const box of [...surface.getClientRects()].slice(0, 4)) {
       if (!overlaps(box, screen)) continue;
@@ -148,7 +158,7 @@ function reach(element, surfaces, cover = null) {
       for (const [across, down] of spots) {
         const point = { x: Math.floor(left + (right - left) * across), y: Math.floor(top + (bottom - top) * down) };
         const hit = elementAt(point.x, point.y);
-        if (reaches(element, hit)) return { point, cover };
+        if (hitsTarget(element, hit)) return { point, cover };
         if (hit && encloses(element, hit)) inside ??= point;
         if (hit && !encloses(hit, element)) cover ??= hit;
       }
@@ -157,18 +167,18 @@ function reach(element, surfaces, cover = null) {
   return { inside, cover };
 }
 
-const finelySpaced = () =>
+const fineHitPoints = () =>
   Array.from({ length: 900 }, (_, n) => [((n % 30) + 0.5) / 30, (Math.floor(n / 30) + 0.5) / 30]);
 
-/** @param {Element} element @param {Element | null} cover @returns {Refusal} */
+/** @param {Element} element @param {Element | null} cover @returns {ToolError} */
 export function obscured(element, cover) {
   const modal = document.querySelector(":modal");
   const blocker = modal && !encloses(modal, element) ? modal : cover;
   if (!blocker) {
-    const inert = nearest(element, "[inert]") || getComputedStyle(element).pointerEvents === "none";
+    const inert = closestAncestor(element, "[inert]") || getComputedStyle(element).pointerEvents === "none";
     return inert
-      ? new Refusal("disabled", `${describe(element)} takes no clicks at the moment. A dialog or a menu may be open.`)
-      : new Refusal(
+      ? new ToolError("disabled", `${describe(element)} takes no clicks at the moment. A dialog or a menu may be open.`)
+      : new ToolError(
           "obscured",
           `${describe(element)} cannot be scrolled into view. Open the panel or menu that holds it.`,
         );
@@ -180,17 +190,17 @@ export function obscured(element, cover) {
   const named =
     dialog ??
     layers.find((at) => at.matches(CONTROL_SELECTOR) || authoredName(at)) ??
-    layers.find(drawnText) ??
+    layers.find(renderedText) ??
     blocker;
   const name =
-    nameOf(named, roleOf(named)) ||
-    squeeze(drawnText(named)) ||
+    accessibleName(named, roleOf(named)) ||
+    normalizeWhitespace(renderedText(named)) ||
     named.getAttribute("title") ||
     named.getAttribute("id") ||
     named.classList[0] ||
     "";
   const what = `${roleOf(named) || `<${named.localName}>`} "${name}"`;
-  return new Refusal(
+  return new ToolError(
     "obscured",
     `${describe(element)} is covered by ${what} (e${refFor(named)}). Close or move that first.`,
   );
@@ -223,8 +233,8 @@ export function frameMatrix(frame) {
 
 /** Where a point inside a frame is in this document, scrolled into view and uncovered.
  * @param {HTMLElement} frame @param {Point} inner @returns {Promise<Point>} */
-export async function aimThrough(frame, inner) {
-  await untilStill(frame);
+export async function pointThroughFrame(frame, inner) {
+  await waitForStable(frame);
   const locate = () => frameMatrix(frame).transformPoint(inner);
   /** @type {Element | null} */
   let cover = null;

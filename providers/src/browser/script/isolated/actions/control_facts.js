@@ -1,14 +1,14 @@
 // What the policy needs to know about the live element, and what a person is shown when asked.
 
-import { nearest, squeeze } from "../dom/utils.js";
-import { contentText, drawnText, iconName, nameOf, nearbyText } from "../a11y/accessible_name.js";
+import { closestAncestor, normalizeWhitespace } from "../dom/utils.js";
+import { contentText, renderedText, iconName, accessibleName, nearbyText } from "../a11y/accessible_name.js";
 import { CONTROL_SELECTOR, isNativeField, roleOf, takesText } from "../a11y/roles.js";
 import { rowOf } from "../snapshot/rows.js";
 import { isSecret } from "../a11y/secrets.js";
 import { checkedState, valueOf } from "../a11y/states.js";
 
-const MOST_FIELDS = 80;
-const LONGEST_SHOWN_VALUE = 4000;
+const MAX_FORM_FIELDS = 80;
+const MAX_SHOWN_VALUE_CHARS = 4000;
 const SUBMIT_SELECTOR = "button:not([type=button i],[type=reset i]),input[type=submit i],input[type=image i]";
 
 /** A form's fields can shadow its properties, so they are read through the prototype.
@@ -18,7 +18,7 @@ const elementsOf = (form) => [...Reflect.get(HTMLFormElement.prototype, "element
 /** The control that a click on `element` works: a label passes it on, and so does a button's icon.
  * @param {Element} element @returns {Element} */
 export function activatedBy(element) {
-  const owner = nearest(element, `${CONTROL_SELECTOR},label`);
+  const owner = closestAncestor(element, `${CONTROL_SELECTOR},label`);
   return (owner instanceof HTMLLabelElement ? owner.control : owner) ?? element;
 }
 
@@ -28,12 +28,12 @@ export function factsOf(element) {
   const role = roleOf(control) || "clickable";
   const page = control === document.body || control === document.documentElement;
   // A web component's button submits the form around its host.
-  const submitter = nearest(control, `${SUBMIT_SELECTOR},[type=submit i]`);
+  const submitter = closestAncestor(control, `${SUBMIT_SELECTOR},[type=submit i]`);
   const owned = /** @type {HTMLInputElement} */ (submitter ?? control).form;
   const form =
     (owned instanceof HTMLFormElement ? owned : null) ??
     (submitter?.matches("[type=submit i]") ? formAround(submitter) : null);
-  const name = page ? "" : nameOf(control, role);
+  const name = page ? "" : accessibleName(control, role);
   const typed = takesText(control);
   return {
     role: page ? "document" : role,
@@ -57,7 +57,7 @@ export function factsOf(element) {
 }
 
 /** @param {Element} element */
-const formAround = (element) => /** @type {HTMLFormElement | null} */ (nearest(element, "form"));
+const formAround = (element) => /** @type {HTMLFormElement | null} */ (closestAncestor(element, "form"));
 
 /** @param {Element} control @param {boolean} typed @returns {string[]} */
 function hintsOf(control, typed) {
@@ -65,7 +65,7 @@ function hintsOf(control, typed) {
     (name) => control.getAttribute(name) ?? "",
   );
   if (typed || control instanceof HTMLSelectElement) return attributes;
-  const drawn = drawnText(control).slice(0, 200);
+  const drawn = renderedText(control).slice(0, 200);
   const wordless = !/\p{L}/u.test(drawn + contentText(control));
   const markup = wordless
     ? [iconName(control), control.getAttribute("id") ?? "", control.getAttribute("class") ?? ""]
@@ -75,7 +75,8 @@ function hintsOf(control, typed) {
 
 /** @param {Element} control @returns {string | null} */
 function destinationOf(control) {
-  const address = nearest(control, "a[href],area[href]") === control ? control.getAttribute("href")?.trim() : null;
+  const address =
+    closestAncestor(control, "a[href],area[href]") === control ? control.getAttribute("href")?.trim() : null;
   if (!address || /^#!?$/.test(address) || control.matches("[data-method],[data-turbo-method]")) return null;
   const url = URL.parse(address, document.baseURI);
   return url && url.protocol !== "javascript:" ? url.href : null;
@@ -96,16 +97,17 @@ function formFacts(form, submitter) {
     method: (button?.getAttribute("formmethod") ?? form.getAttribute("method") ?? "get").toLowerCase(),
     action:
       URL.parse(button?.getAttribute("formaction") ?? form.getAttribute("action") ?? "", document.baseURI)?.href ?? "",
-    submitName: button ? nameOf(button, "button") : "",
-    fields: visibleFirst.slice(0, MOST_FIELDS).map((field) => {
+    submitName: button ? accessibleName(button, "button") : "",
+    fields: visibleFirst.slice(0, MAX_FORM_FIELDS).map((field) => {
       const secret = isSecret(field);
-      const label = nameOf(field, "textbox") || (field.type === "hidden" ? "" : nearbyText(field)) || field.name;
+      const label =
+        accessibleName(field, "textbox") || (field.type === "hidden" ? "" : nearbyText(field)) || field.name;
       const value = secret ? "" : (checkedState(field) ?? valueOf(field));
       const kind = field instanceof HTMLInputElement ? field.type : field.localName;
       return {
         label,
         kind,
-        value: value.length > LONGEST_SHOWN_VALUE ? `(${value.length} characters)` : value,
+        value: value.length > MAX_SHOWN_VALUE_CHARS ? `(${value.length} characters)` : value,
         secret,
         hidden: field.type === "hidden",
       };
@@ -115,7 +117,7 @@ function formFacts(form, submitter) {
 
 /** The words of the row that the element is in, which tell a person what "Delete" would delete.
  * @param {Element} element */
-export const rowText = (element) => squeeze(rowOf(element)?.pieces.join(" | ") ?? "");
+export const rowText = (element) => normalizeWhitespace(rowOf(element)?.pieces.join(" | ") ?? "");
 
 /** Changes whenever a value that the action would send does, secret and hidden ones included.
  * @param {Element} element @returns {number} */

@@ -1,17 +1,17 @@
 // Putting a value into a field, and reading it back.
 
 import { Listens, listenersOf, shadowOf } from "../channel.js";
-import { Refusal, encloses, focusedElement, folded, lineage, nextTurn } from "../dom/utils.js";
+import { ToolError, encloses, focusedElement, folded, lineage, nextTask } from "../dom/utils.js";
 import { describe } from "../snapshot/refs.js";
 import { roleOf, takesText } from "../a11y/roles.js";
 import { isSecret } from "../a11y/secrets.js";
 import { pageChangedSinceBegin } from "./settle.js";
-import { isSeen } from "../dom/visibility.js";
+import { isVisible } from "../dom/visibility.js";
 import { editorText, isReadOnly } from "../a11y/states.js";
 
 /** How to write a value for the fields that have a picker instead of typing.
  * @type {Record<string, string>} */
-const PICKED_FORMS = {
+const PICKER_FORMATS = {
   ...{ date: "2027-03-04", time: "14:30", "datetime-local": "2027-03-04T14:30", month: "2027-03", week: "2027-W09" },
   ...{ color: "#ff8800", range: "a number within its range and step" },
 };
@@ -19,23 +19,23 @@ const PICKED_FORMS = {
 /** The field that a fill of `element` goes to: itself, or the only one inside it.
  * @param {Element} element @returns {Element} */
 export function fieldIn(element) {
-  if (takesText(element) || isPicked(element) || element instanceof HTMLSelectElement) return element;
+  if (takesText(element) || hasPicker(element) || element instanceof HTMLSelectElement) return element;
   const inside = [...(shadowOf(element) ?? element).querySelectorAll("input,textarea,[contenteditable]")];
-  const fields = inside.filter((field) => (takesText(field) || isPicked(field)) && field.checkVisibility());
+  const fields = inside.filter((field) => (takesText(field) || hasPicker(field)) && field.checkVisibility());
   if (fields.length === 1) return fields[0];
   if (/^(slider|spinbutton|textbox|searchbox)$/.test(roleOf(element))) return element;
   const tool = /^(combobox|listbox)$/.test(roleOf(element)) ? "browser_select" : "browser_click";
-  throw new Refusal("invalid_argument", `${describe(element)} takes no text. Use ${tool}, or fill a textbox.`);
+  throw new ToolError("invalid_argument", `${describe(element)} takes no text. Use ${tool}, or fill a textbox.`);
 }
 
 /** @param {Element} element @returns {element is HTMLInputElement} */
-const isPicked = (element) => element instanceof HTMLInputElement && Object.hasOwn(PICKED_FORMS, element.type);
+const hasPicker = (element) => element instanceof HTMLInputElement && Object.hasOwn(PICKER_FORMATS, element.type);
 
 /** How a field takes its value.
  * @param {Element} field @returns {"text" | "editor" | "picked" | "stepped" | "list"} */
 export function fieldKind(field) {
   if (field instanceof HTMLSelectElement) return "list";
-  if (isPicked(field)) return "picked";
+  if (hasPicker(field)) return "picked";
   if (!takesText(field)) return /^(slider|spinbutton)$/.test(roleOf(field)) ? "stepped" : "editor";
   // Code editors take keys through a text area that nobody sees.
   const { width, height } = field.getBoundingClientRect();
@@ -59,7 +59,7 @@ export const watchesKeys = (field) =>
  * @returns {Promise<{field: Element, empty: boolean}>} */
 export async function enterField(field, text = "") {
   if (field instanceof HTMLInputElement && /[\r\n]/.test(text)) {
-    throw new Refusal(
+    throw new ToolError(
       "invalid_argument",
       `${describe(field)} holds one line. Leave out the line break; submit presses Enter.`,
     );
@@ -72,16 +72,16 @@ export async function enterField(field, text = "") {
     const before = focusedElement();
     /** @type {HTMLElement} */ (field).focus({ preventScroll: true });
     // Masks place the caret a moment after the focus arrives.
-    if (watchesKeys(field)) await nextTurn();
+    if (watchesKeys(field)) await nextTask();
     // A search box may hand over to a larger one that takes its place.
     const heir = focusedElement();
-    const tookOver = heir && heir !== before && !focused() && takesText(heir) && !isSeen(field);
+    const tookOver = heir && heir !== before && !focused() && takesText(heir) && !isVisible(field);
     if (tookOver && isSecret(heir) === isSecret(field)) field = heir;
   }
   if (isReadOnly(field))
-    throw new Refusal("disabled", `${describe(field)} is read-only. Click it to see whether it opens a picker.`);
+    throw new ToolError("disabled", `${describe(field)} is read-only. Click it to see whether it opens a picker.`);
   if (!focused())
-    throw new Refusal("obscured", `${describe(field)} does not take the focus. A dialog may be holding it.`);
+    throw new ToolError("obscured", `${describe(field)} does not take the focus. A dialog may be holding it.`);
   if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) field.select();
   return { field, empty: !currentText(field) };
 }
@@ -103,12 +103,12 @@ export function pickValue(element, text) {
         ? trial.value === wanted.toLowerCase()
         : !!trial.value || !wanted;
   if (!kept)
-    throw new Refusal(
+    throw new ToolError(
       "invalid_argument",
-      `${describe(field)} does not take "${text}". Write it like ${PICKED_FORMS[field.type]}.`,
+      `${describe(field)} does not take "${text}". Write it like ${PICKER_FORMATS[field.type]}.`,
     );
   if (trial.validity.rangeOverflow || trial.validity.rangeUnderflow) {
-    throw new Refusal("invalid_argument", `${describe(field)} does not take "${text}": ${trial.validationMessage}`);
+    throw new ToolError("invalid_argument", `${describe(field)} does not take "${text}": ${trial.validationMessage}`);
   }
   field.value = trial.value;
   announceChange(field);
@@ -134,34 +134,39 @@ export function checkValue(target, original, text) {
   const field = original.isConnected ? original : active && takesText(active) ? active : null;
   if (!field) return;
   const held = currentText(field);
-  if (holds(held, text) || (isPicked(field) && held === asPicked(field, text).value)) return;
+  if (holds(held, text) || (hasPicker(field) && held === asPicked(field, text).value)) return;
   const editor = field instanceof HTMLTextAreaElement && fieldKind(field) === "editor";
   if (
     editor &&
     [target, ...[...lineage(field)].slice(1, 4)].some((at) =>
-      essence(editorText(at)).includes(essence(text.split("\n").at(-1) ?? "")),
+      comparableText(editorText(at)).includes(comparableText(text.split("\n").at(-1) ?? "")),
     )
   )
     return;
   // A terminal takes keys through a field that nobody sees, and draws them itself.
-  if (!isSeen(field) && pageChangedSinceBegin() && essence(editorText(document.body)).includes(essence(text))) return;
+  if (
+    !isVisible(field) &&
+    pageChangedSinceBegin() &&
+    comparableText(editorText(document.body)).includes(comparableText(text))
+  )
+    return;
   // A code may be spread over one box for each character.
   const boxes = [...lineage(field)].slice(1, 4).map((at) => [...at.querySelectorAll("input")].map((box) => box.value));
   if (held.length === 1 && boxes.some((values) => values.length > 1 && holds(values.join(""), text))) return;
   // A field for tags moves each one out of itself.
   const nearby = [...lineage(field)].slice(1, 3).filter((at) => at.clientHeight < 200 && at instanceof HTMLElement);
-  const around = nearby.map((at) => essence(editorText(at) + held));
-  const tags = text.split(/[,;]/).map(essence);
+  const around = nearby.map((at) => comparableText(editorText(at) + held));
+  const tags = text.split(/[,;]/).map(comparableText);
   if (tags.length > 1 && tags[0] && around.some((words) => tags.every((tag) => words.includes(tag)))) return;
   const kept = !held ? "stayed empty" : isSecret(field) ? "kept something else" : `kept "${held}"`;
   const limit = field.getAttribute("maxlength");
   const why =
     limit && text.length > Number(limit) ? ` It takes at most ${limit} characters.` : " Try another value or format.";
-  throw new Refusal("invalid_argument", `${describe(field)} did not take the text: it ${kept}.${why}`);
+  throw new ToolError("invalid_argument", `${describe(field)} did not take the text: it ${kept}.${why}`);
 }
 
 /** @param {string} text */
-const essence = (text) => folded(text.normalize("NFKC")).replace(/[^\p{L}\p{N}\p{Extended_Pictographic}]/gu, "");
+const comparableText = (text) => folded(text.normalize("NFKC")).replace(/[^\p{L}\p{N}\p{Extended_Pictographic}]/gu, "");
 
 /** @param {string} held @param {string} text */
 function holds(held, text) {
@@ -169,7 +174,7 @@ function holds(held, text) {
   const withUnit = /\d$/.test(text) && held.startsWith(text) && /^ ?\p{L}{1,3}$/u.test(held.slice(text.length));
   if (withUnit || held.replace(/^https?:\/\//, "") === text) return true;
   if (!text.trim())
-    return !essence(held) || (/^\D*(\+\d{1,3}\D*|0([.,]0+)?\D*)?$/.test(held) && !/\p{Ll}{3}/u.test(held));
+    return !comparableText(held) || (/^\D*(\+\d{1,3}\D*|0([.,]0+)?\D*)?$/.test(held) && !/\p{Ll}{3}/u.test(held));
   if (/^-?\d+(\.\d+)?$/.test(text.trim()) && /^[^\d]{0,4}[\d,\s]+\.\d+[^\d]{0,4}$/.test(held)) {
     return Number(held.replace(/[^\d.-]/g, "")) === Number(text);
   }
@@ -179,7 +184,7 @@ function holds(held, text) {
   const signs = text.normalize("NFKC").match(/\p{L}{2}/u.test(text) ? /[^\p{L}\p{N}\s-]/gu : /[@#&*_=!?<>]/g) ?? [];
   if (signs.some((sign) => !held.normalize("NFKC").replace(/[‘’]/g, "'").replace(/[“”]/g, '"').includes(sign)))
     return false;
-  const [kept, wanted] = [essence(held), essence(text)];
+  const [kept, wanted] = [comparableText(held), comparableText(text)];
   // A mask may add a dialling code or leading zeros, and a suggestion may complete the text.
   const active = /** @type {HTMLInputElement | null} */ (focusedElement());
   const completed = active?.selectionStart === text.length && kept.startsWith(wanted);

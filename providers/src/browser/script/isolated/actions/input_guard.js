@@ -1,7 +1,7 @@
 // The last check, made as the input arrives: between aiming and clicking the page may have put
 // something else under the pointer, or moved the focus. Such input is swallowed.
 
-import { reaches } from "./actionability.js";
+import { hitsTarget } from "./actionability.js";
 import { elementAt, focusedElement, runsScripts } from "../dom/utils.js";
 import { mutations } from "../dom/mutations.js";
 import { describe } from "../snapshot/refs.js";
@@ -22,7 +22,7 @@ const POINTER_EVENTS = [
 const KEY_EVENTS = ["keydown", "keypress", "beforeinput", "keyup"];
 const NEEDS_WHOLE_CLICK = ":is(button,a[href],input,summary,[role=button],[role=checkbox]):not([aria-haspopup])";
 /** A guard that was never lifted must not swallow a person's input later on. */
-const LIFETIME = 10_000;
+const GUARD_TIMEOUT = 10_000;
 
 /**
  * @typedef {object} Guard
@@ -36,7 +36,7 @@ const LIFETIME = 10_000;
 
 /** @type {Guard | null} */
 let guard = null;
-export const witnessed = {
+export const observedInput = {
   pointerMoves: 0,
   pointer: { x: 0, y: 0 },
   /** How far the browser's own dragging got. */
@@ -61,12 +61,12 @@ export function installGuard() {
 export function armGuard(input, element, unchanged) {
   if (!runsScripts()) return;
   installGuard();
-  guard = { input, element, unchanged, until: performance.now() + LIFETIME, outcome: "waiting" };
-  witnessed.invalid = null;
+  guard = { input, element, unchanged, until: performance.now() + GUARD_TIMEOUT, outcome: "waiting" };
+  observedInput.invalid = null;
 }
 
 /** @returns {Guard["outcome"] | undefined} */
-export function liftGuard() {
+export function disarmGuard() {
   const outcome = guard?.outcome;
   guard = null;
   return outcome;
@@ -88,9 +88,9 @@ function checkPointer(event) {
   const { clientX, clientY, button, detail } = /** @type {MouseEvent} */ (event);
   const { element, press } = armed;
   const place = () => JSON.stringify(element.getBoundingClientRect());
-  if (event.type === "mousedown") witnessed.plainClick = button === 0 && detail < 2;
+  if (event.type === "mousedown") observedInput.plainClick = button === 0 && detail < 2;
   if (armed.outcome === "waiting") {
-    armed.outcome = reaches(element, elementAt(clientX, clientY)) && armed.unchanged() ? "passed" : "swallowed";
+    armed.outcome = hitsTarget(element, elementAt(clientX, clientY)) && armed.unchanged() ? "passed" : "swallowed";
     const focused = focusedElement();
     const leftField = !!focused && takesText(focused) && element.matches(NEEDS_WHOLE_CLICK);
     armed.press = { place: place(), mutations: mutations.count, leftField };
@@ -98,7 +98,7 @@ function checkPointer(event) {
     // A hover style, or the message of a field that was left, can push the element away, and then there is no click.
     const unanswered = press.leftField || press.mutations === mutations.count;
     const slipped = unanswered && isRendered(element) && place() !== press.place;
-    if (slipped && !reaches(element, elementAt(clientX, clientY))) armed.outcome = "swallowed";
+    if (slipped && !hitsTarget(element, elementAt(clientX, clientY))) armed.outcome = "swallowed";
     armed.press = undefined;
   }
   if (armed.outcome === "swallowed") swallow(event);
@@ -121,19 +121,19 @@ function checkKey(event) {
 
 /** @param {Event} event */
 function noteDrag(event) {
-  witnessed.drag = event.type;
+  observedInput.drag = event.type;
 }
 
 /** @param {PointerEvent} event */
 function countMove({ clientX, clientY }) {
-  witnessed.pointer = { x: clientX, y: clientY };
-  witnessed.pointerMoves++;
+  observedInput.pointer = { x: clientX, y: clientY };
+  observedInput.pointerMoves++;
 }
 
 /** @param {Event} event */
 function noteInvalid(event) {
   const field = /** @type {HTMLInputElement} */ (event.target);
   if (guard && field.form && !field.form.hasAttribute("novalidate")) {
-    witnessed.invalid ??= `${describe(field)}: ${isSecret(field) ? "not valid" : field.validationMessage}`;
+    observedInput.invalid ??= `${describe(field)}: ${isSecret(field) ? "not valid" : field.validationMessage}`;
   }
 }

@@ -1,11 +1,11 @@
 // Finding the fields of a sign-in form.
 
-import { queryEverywhere } from "../dom/utils.js";
-import { nameOf } from "../a11y/accessible_name.js";
+import { queryAllDeep } from "../dom/utils.js";
+import { accessibleName } from "../a11y/accessible_name.js";
 import { refFor } from "../snapshot/refs.js";
 import { takesText } from "../a11y/roles.js";
 import { isOneTimeCode, isSecret } from "../a11y/secrets.js";
-import { isSeen } from "../dom/visibility.js";
+import { isVisible } from "../dom/visibility.js";
 
 const USER_WORDS =
   /user|login|e-?mail|account|identifier|phone|benutzer|usuario|utilisateur|utente|логин|ユーザー|用户|账号/i;
@@ -13,8 +13,8 @@ const USER_WORDS =
 /** A two-page sign-in shows only some of these at a time.
  * @returns {{username?: number, password?: number, code?: number}} */
 export function signInFields() {
-  const all = /** @type {HTMLInputElement[]} */ (queryEverywhere("input:not(:disabled)"));
-  const inputs = all.filter((input) => takesText(input) && isSeen(input));
+  const all = /** @type {HTMLInputElement[]} */ (queryAllDeep("input:not(:disabled)"));
+  const inputs = all.filter((input) => takesText(input) && isVisible(input));
   const passwords = inputs.filter((input) => isSecret(input) && !isOneTimeCode(input));
   const password =
     passwords.find((input) => input.autocomplete.includes("current-password")) ??
@@ -27,7 +27,7 @@ export function signInFields() {
     : plain;
   /** @param {HTMLInputElement} input */
   const forUser = (input) =>
-    USER_WORDS.test([input.type, input.name, input.id, input.autocomplete, nameOf(input, "textbox")].join(" "));
+    USER_WORDS.test([input.type, input.name, input.id, input.autocomplete, accessibleName(input, "textbox")].join(" "));
   const username =
     before.find((input) => input.autocomplete.includes("username")) ??
     (password ? (before.findLast(forUser) ?? before.at(-1)) : before.find(forUser));

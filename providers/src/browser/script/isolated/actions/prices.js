@@ -1,10 +1,10 @@
 // The sums of money that a person's yes to an action rests on.
 
-import { nearest } from "../dom/utils.js";
+import { closestAncestor } from "../dom/utils.js";
 import { markdownOf } from "../snapshot/markdown.js";
 import { rowOf } from "../snapshot/rows.js";
 
-const LONGEST_READ_FOR_SUMS = 100_000;
+const MAX_PRICE_SCAN_CHARS = 100_000;
 const TOTAL_WORDS =
   "total|amount|to pay|due|importe|a pagar|summe|gesamt|betrag|zu zahlen|montant|à payer|importo|totaal|bedrag|" +
   "te betalen|razem|suma|kwota|do zapłaty|итого|всего|сумма|к оплате|合計|総額|金額|合计|总计|總計|金额|应付";
@@ -12,12 +12,13 @@ const TOTAL_WORDS =
 /** Every sum in the element's form, dialog or row, and every total on the page. Other prices are
  * left out, since a ticker or a carousel would void each yes.
  * @param {Element | null} element @returns {string[]} */
-export function sumsAround(element) {
+export function pricesAround(element) {
   const currency = String.raw`(?:\p{Sc}|[円元]|zł|руб|\bkr\b|\b(?:${Intl.supportedValuesOf("currency").join("|")})\b)`;
   const number = String.raw`\d(?:[\d.,' ]{0,20}\d)?`;
   const sum = String.raw`${currency} ?${number}|${number} ?${currency}`;
   const total = String.raw`(?:${TOTAL_WORDS})\D{0,40}?(?:${sum}|\d[\d.,' ]{0,20}[.,]\d\d(?!\d))`;
-  const near = element && (nearest(element, "form,dialog,[role=dialog],[role=alertdialog]") ?? rowOf(element)?.element);
+  const near =
+    element && (closestAncestor(element, "form,dialog,[role=dialog],[role=alertdialog]") ?? rowOf(element)?.element);
   return [
     ...(near ? (shownIn(near).match(new RegExp(sum, "gu")) ?? []) : []),
     ...(shownIn(document.documentElement).match(new RegExp(total, "giu")) ?? []),
@@ -26,7 +27,7 @@ export function sumsAround(element) {
 
 /** @param {Element} element */
 const shownIn = (element) =>
-  markdownOf({ budget: LONGEST_READ_FOR_SUMS, only: new Set([element]) })
+  markdownOf({ budget: MAX_PRICE_SCAN_CHARS, only: new Set([element]) })
     .lines.map((line) => line.value)
     .join(" ")
     .replace(/[*`^|]/g, "")

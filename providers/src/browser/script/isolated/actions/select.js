@@ -1,35 +1,35 @@
 // Choosing from lists: native ones, and the popups that component libraries draw.
 
 import {
-  Refusal,
+  ToolError,
   encloses,
   folded,
   lineage,
   nextFrame,
   parentOf,
-  queryEverywhere,
+  queryAllDeep,
   referenced,
-  squeeze,
+  normalizeWhitespace,
 } from "../dom/utils.js";
 import { announceChange, currentText } from "./fill.js";
 import { everyItem, wordsOf } from "../snapshot/items.js";
 import { mutations } from "../dom/mutations.js";
-import { drawnText } from "../a11y/accessible_name.js";
+import { renderedText } from "../a11y/accessible_name.js";
 import { describe, refFor } from "../snapshot/refs.js";
 import { takesText } from "../a11y/roles.js";
-import { isSeen, scrollAxes } from "../dom/visibility.js";
+import { isVisible, scrollAxes } from "../dom/visibility.js";
 import { checkedState, listed, optionLabels } from "../a11y/states.js";
 import { Walk, foundHidden } from "../snapshot/walk.js";
 
 /** @typedef {import("../snapshot/items.js").Item} Item */
 
 const LIST_SELECTOR = "[role=listbox],[role=menu],[role=tree],[role=radiogroup]";
-const MOST_SCREENS = 150;
+const MAX_SCROLLED_SCREENS = 150;
 let textBeforeChoice = "";
 
 /** @param {Element} list @param {string} value @param {string[]} labels */
 export const noSuchOption = (list, value, labels) =>
-  new Refusal(
+  new ToolError(
     "invalid_argument",
     `${describe(list)} has no option "${value}". ${labels.length ? `It has: ${listed(labels, 60)}` : "It shows none."}`,
   );
@@ -37,16 +37,16 @@ export const noSuchOption = (list, value, labels) =>
 /** @param {HTMLSelectElement | HTMLInputElement} select A list, or a field with suggestions. @param {string[]} values @returns {HTMLOptionElement[]} */
 export function nativeOptions(select, values) {
   if (values.length !== 1 && !select.multiple)
-    throw new Refusal("invalid_argument", `${describe(select)} takes exactly one value.`);
+    throw new ToolError("invalid_argument", `${describe(select)} takes exactly one value.`);
   const options = [...((select instanceof HTMLInputElement ? select.list : select)?.options ?? [])];
   return values.map((value) => {
     const option =
-      options.find(({ label }) => squeeze(label) === squeeze(value)) ??
+      options.find(({ label }) => normalizeWhitespace(label) === normalizeWhitespace(value)) ??
       options.find((candidate) => candidate.value === value) ??
       options.find(({ label }) => folded(label) === folded(value));
     if (!option) throw noSuchOption(select, value, optionLabels(select));
     if (option.matches(":disabled"))
-      throw new Refusal("disabled", `Option "${option.label}" is disabled. Choose another.`);
+      throw new ToolError("disabled", `Option "${option.label}" is disabled. Choose another.`);
     return option;
   });
 }
@@ -69,14 +69,14 @@ function popupsOf(list, opened) {
   const named = parts.flatMap((part) => [...referenced(part, "aria-controls"), ...referenced(part, "aria-owns")]);
   // Some libraries name a list that only screen readers get, beside the one that is drawn.
   const drawn = named.flatMap((popup) =>
-    isSeen(popup) ? popup : popup.checkVisibility() ? (parentOf(popup) ?? []) : [],
+    isVisible(popup) ? popup : popup.checkVisibility() ? (parentOf(popup) ?? []) : [],
   );
   if (drawn.length) return drawn;
   if (!opened && !parts.some((part) => part.getAttribute("aria-expanded") === "true")) return [];
   const appeared = [...mutations.fresh, ...foundHidden].filter(
-    (node) => node instanceof Element && node.isConnected && isSeen(node),
+    (node) => node instanceof Element && node.isConnected && isVisible(node),
   );
-  const lists = queryEverywhere(LIST_SELECTOR).filter(isSeen);
+  const lists = queryAllDeep(LIST_SELECTOR).filter(isVisible);
   const fresh = lists.filter((popup) => appeared.some((node) => node.contains(popup)));
   return fresh.length ? fresh : appeared.length && opened ? /** @type {Element[]} */ (appeared) : lists;
 }
@@ -137,7 +137,7 @@ export async function findOption(list, value, opened) {
   let { options, scroller } = optionsIn(list, popups);
   const labels = new Set(options.map(wordsOf));
   let option = exactOption(options, value);
-  for (let screen = 0; !option && scroller && screen < (box ? 8 : MOST_SCREENS); screen++) {
+  for (let screen = 0; !option && scroller && screen < (box ? 8 : MAX_SCROLLED_SCREENS); screen++) {
     const before = scroller.scrollTop;
     scroller.scrollTo({ top: screen && before + scroller.clientHeight, behavior: "instant" });
     if (screen && scroller.scrollTop === before) break;
@@ -170,15 +170,15 @@ export const isListOpen = (list) => list.isConnected && popupsOf(list, false).so
  * @param {Element} list @param {Element | undefined} option @param {string} label @param {boolean} pageChanged */
 export function checkChoice(list, option, label, pageChanged) {
   if (!list.isConnected || option?.matches("[aria-selected=true],[aria-checked=true],:checked")) return;
-  const shown = [currentText(list), ...[...lineage(list)].slice(0, 4).map(drawnText)];
-  const stillOffered = !!option && isSeen(option);
+  const shown = [currentText(list), ...[...lineage(list)].slice(0, 4).map(renderedText)];
+  const stillOffered = !!option && isVisible(option);
   // That its popup has closed says nothing of a combobox. It may show the choice in other words, or elsewhere.
   const answered = () =>
     currentText(list) !== textBeforeChoice ||
     [...mutations.fresh].some(
-      (node) => node.parentElement && isSeen(node instanceof Element ? node : node.parentElement),
+      (node) => node.parentElement && isVisible(node instanceof Element ? node : node.parentElement),
     );
   const changed = list.role === "combobox" && !stillOffered ? answered() : pageChanged;
   if (changed || (!stillOffered && shown.some((text) => folded(text).includes(folded(label))))) return;
-  throw new Refusal("invalid_argument", `${describe(list)} did not take "${label}". The option may be unavailable.`);
+  throw new ToolError("invalid_argument", `${describe(list)} did not take "${label}". The option may be unavailable.`);
 }

@@ -1,22 +1,22 @@
 // Waiting until what a load or an action started has finished.
 
 import { allRoots, reported, tellHook } from "../channel.js";
-import { nextFrame, nextTurn, pause, runsScripts } from "../dom/utils.js";
+import { nextFrame, nextTask, pause, runsScripts } from "../dom/utils.js";
 import { mutations } from "../dom/mutations.js";
 import { CONTROL_SELECTOR } from "../a11y/roles.js";
 
 /** Animations of these can bring something into sight. */
-const REVEALS =
+const REVEALING_PROPERTIES =
   /opacity|transform|translate|scale|height|width|visibility|display|left|top|right|bottom|clip|grid|margin/i;
-const LONGEST_TRANSITION = 1000;
+const MAX_TRANSITION_DURATION = 1000;
 /** A page that changes in every turn is animating, and will not go quiet. */
-const MOST_TURNS = 6;
+const MAX_BUSY_TASKS = 6;
 
 /** An action in one frame may send another a message, which no hook sees on its way. */
-const MESSAGE_TRANSIT = 20;
+const MESSAGE_DELAY = 20;
 
 /** Pictures and frames can take for ever, so `load` is awaited only this long after the markup is done. */
-const LONGEST_LOAD_EVENT = 1000;
+const LOAD_EVENT_TIMEOUT = 1000;
 
 let begunAt = 0;
 let loading = true;
@@ -50,7 +50,7 @@ export const currentStage = () => (!loading ? "acting" : parsedAt() ? "loading" 
 
 /** @returns {boolean} */
 const awaitsLoad = () =>
-  loading && document.readyState !== "complete" && (!parsedAt() || performance.now() < parsedAt() + LONGEST_LOAD_EVENT);
+  loading && document.readyState !== "complete" && (!parsedAt() || performance.now() < parsedAt() + LOAD_EVENT_TIMEOUT);
 
 export const pageChangedSinceBegin = () => mutations.caused > countAtBegin;
 
@@ -63,7 +63,7 @@ function revealingAnimations() {
       if (!(effect instanceof KeyframeEffect) || playState !== "running" || effect.pseudoElement) return false;
       if (
         Number(startTime ?? Infinity) < begunAt - 20 ||
-        Number(effect.getComputedTiming().endTime) > LONGEST_TRANSITION
+        Number(effect.getComputedTiming().endTime) > MAX_TRANSITION_DURATION
       )
         return false;
       // A ripple or a spinner holds nothing to read, and a button that swells under the pointer hides nothing.
@@ -76,14 +76,16 @@ function revealingAnimations() {
         return false;
       return effect
         .getKeyframes()
-        .some((frame) => Object.keys(frame).some((property) => REVEALS.test(property) && !/color/i.test(property)));
+        .some((frame) =>
+          Object.keys(frame).some((property) => REVEALING_PROPERTIES.test(property) && !/color/i.test(property)),
+        );
     });
 }
 
 /** @param {number} ms The longest to wait. @returns {Promise<boolean>} Whether the page is now quiet. */
 export async function untilQuiet(ms) {
   const deadline = performance.now() + ms;
-  if (!loading && (frames.length || window !== top)) await pause(MESSAGE_TRANSIT);
+  if (!loading && (frames.length || window !== top)) await pause(MESSAGE_DELAY);
   for (let turns = 0; performance.now() < deadline;) {
     const timeout = () => pause(deadline - performance.now());
     if (awaitsLoad()) {
@@ -96,14 +98,14 @@ export async function untilQuiet(ms) {
       continue;
     }
     const count = mutations.count;
-    await nextTurn();
-    await nextTurn();
-    if (reported.pending || (mutations.count !== count && ++turns < MOST_TURNS)) continue;
+    await nextTask();
+    await nextTask();
+    if (reported.pending || (mutations.count !== count && ++turns < MAX_BUSY_TASKS)) continue;
     const animations = revealingAnimations();
     if (animations.length) {
       await Promise.race([Promise.allSettled(animations.map((animation) => animation.finished)), timeout()]);
       await nextFrame();
-    } else if (reported.observesLayout && countAtFrame !== mutations.count && ++turns < MOST_TURNS) {
+    } else if (reported.observesLayout && countAtFrame !== mutations.count && ++turns < MAX_BUSY_TASKS) {
       countAtFrame = mutations.count;
       await nextFrame();
     } else {

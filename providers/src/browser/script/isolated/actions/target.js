@@ -1,13 +1,13 @@
 // The element that input is about to go to: checked, aimed at, described for the policy and guarded.
 
-import { aimAt, frameMatrix, pointInView } from "./actionability.js";
-import { Refusal, elementAt, encloses, focusedElement, pause, queryEverywhere, referenced } from "../dom/utils.js";
+import { clickablePoint, frameMatrix, pointInView } from "./actionability.js";
+import { ToolError, elementAt, encloses, focusedElement, pause, queryAllDeep, referenced } from "../dom/utils.js";
 import { activatedBy, factsOf, rowText, valuesDigest } from "./control_facts.js";
 import { currentText, fieldIn, fieldKind, watchesKeys } from "./fill.js";
-import { armGuard, witnessed } from "./input_guard.js";
+import { armGuard, observedInput } from "./input_guard.js";
 import { frameNumbers } from "../snapshot/lines.js";
 import { mutations } from "../dom/mutations.js";
-import { nameOf } from "../a11y/accessible_name.js";
+import { accessibleName } from "../a11y/accessible_name.js";
 import { describe, noteTarget, targetFor } from "../snapshot/refs.js";
 import { roleOf } from "../a11y/roles.js";
 import { isRendered } from "../dom/visibility.js";
@@ -15,7 +15,7 @@ import { beginWatch, pageChangedSinceBegin } from "./settle.js";
 import { checkedState, isDisabled } from "../a11y/states.js";
 
 /** A form often enables its button a moment after the last field is filled. */
-const PATIENCE_WITH_DISABLED = 250;
+const ENABLED_TIMEOUT = 250;
 
 /** What the action in progress is about. */
 export const action = {
@@ -35,7 +35,7 @@ export const action = {
 };
 
 /** The focused element, or the option that the arrow keys have reached in it. */
-function keyboardPlace() {
+function activeItem() {
   const focused = focusedElement();
   return focused && (referenced(focused, "aria-activedescendant")[0] ?? focused);
 }
@@ -44,12 +44,12 @@ function keyboardPlace() {
 export function takeKeyFocus() {
   const before = action.focus;
   action.focus = null;
-  const now = before && keyboardPlace();
+  const now = before && activeItem();
   return now === before ? null : now;
 }
 
 /** @param {Element} element @param {"click" | "key" | null} input @param {Element} [field] */
-function commitTo(element, input, field = element) {
+function setActionTarget(element, input, field = element) {
   const control = factsOf(field);
   const worked = activatedBy(element);
   const toggles = input === "click" && /^(checkbox|switch|radio)$/.test(roleOf(worked));
@@ -61,10 +61,10 @@ function commitTo(element, input, field = element) {
     checked: settled ? null : checked,
     submits: control.submits || control.enterSubmits,
     identity: toggles ? describe(element) + rowText(element) : "",
-    focus: input === "key" ? keyboardPlace() : null,
+    focus: input === "key" ? activeItem() : null,
   });
   noteTarget(element);
-  const unchanged = () => control.role === "document" || nameOf(worked, control.role) === control.name;
+  const unchanged = () => control.role === "document" || accessibleName(worked, control.role) === control.name;
   if (input) armGuard(input, element, unchanged);
   beginWatch();
   const asks = control.form || !control.href;
@@ -78,20 +78,23 @@ function commitTo(element, input, field = element) {
 }
 
 /** @param {Element} element */
-async function untilEnabled(element) {
+async function waitForEnabled(element) {
   for (let waited = 0; isDisabled(element); waited += 50) {
-    if (waited >= PATIENCE_WITH_DISABLED)
-      throw new Refusal("disabled", `${describe(element)} is disabled. Something else may have to be filled in first.`);
+    if (waited >= ENABLED_TIMEOUT)
+      throw new ToolError(
+        "disabled",
+        `${describe(element)} is disabled. Something else may have to be filled in first.`,
+      );
     await pause(50);
   }
 }
 
 /** @param {{ref: number, purpose: "click" | "point" | "fill" | "choose"}} request */
-export async function aim({ ref, purpose }) {
+export async function resolveRef({ ref, purpose }) {
   const element = targetFor(ref);
   const field = purpose === "fill" ? fieldIn(element) : element;
-  if (purpose !== "point") await untilEnabled(field);
-  const point = await aimAt(element, purpose === "point" || purpose === "choose" ? "anywhere" : "itself");
+  if (purpose !== "point") await waitForEnabled(field);
+  const point = await clickablePoint(element, purpose === "point" || purpose === "choose" ? "anywhere" : "itself");
   // Waiting and scrolling gave the page time to change.
   targetFor(ref);
   const suggests = purpose === "choose" && element instanceof HTMLInputElement && !!element.list;
@@ -102,7 +105,7 @@ export async function aim({ ref, purpose }) {
       : undefined;
   const clicked = purpose === "click" || kind === "editor";
   return {
-    ...commitTo(element, clicked ? "click" : null, field),
+    ...setActionTarget(element, clicked ? "click" : null, field),
     point,
     kind,
     watchesKeys: purpose === "fill" && watchesKeys(field),
@@ -111,9 +114,9 @@ export async function aim({ ref, purpose }) {
 
 /** The element under a point, or the frame to look in next.
  * @param {import("./actionability.js").Point} point */
-export function aimAtPoint(point) {
+export function resolvePoint(point) {
   const element = elementAt(point.x, point.y) ?? document.documentElement;
-  if (roleOf(element) !== "iframe") return { ...commitTo(element, "click"), point };
+  if (roleOf(element) !== "iframe") return { ...setActionTarget(element, "click"), point };
   const { x, y } = frameMatrix(/** @type {HTMLElement} */ (element))
     .inverse()
     .transformPoint(point);
@@ -122,30 +125,30 @@ export function aimAtPoint(point) {
 
 /** The element that keys go to, or the frame to look in next.
  * @param {{ref?: number}} request */
-export async function aimKeys({ ref }) {
+export async function resolveFocus({ ref }) {
   if (ref !== undefined) {
     const element = targetFor(ref);
-    await untilEnabled(element);
+    await waitForEnabled(element);
     const active = focusedElement();
     if (!active || !encloses(element, active)) {
       const inner = element.querySelector("input,textarea,button,a[href],[tabindex]");
       for (const candidate of [element, inner])
         if (focusedElement() === active) /** @type {HTMLElement | null} */ (candidate)?.focus();
       if (focusedElement() === active)
-        throw new Refusal(
+        throw new ToolError(
           "invalid_argument",
           `${describe(element)} does not take the focus. Click it, then press the key without a ref.`,
         );
     }
   }
   const element = focusedElement() ?? document.documentElement;
-  return roleOf(element) === "iframe" ? { frame: frameNumbers.get(element) ?? -1 } : commitTo(element, "key");
+  return roleOf(element) === "iframe" ? { frame: frameNumbers.get(element) ?? -1 } : setActionTarget(element, "key");
 }
 
 /** Where the target can be reached now, if the pointer is no longer on it. */
 export function slippedTo() {
   const { left, top, right, bottom } = action.target.getBoundingClientRect();
-  const { x, y } = witnessed.pointer;
+  const { x, y } = observedInput.pointer;
   return x < left || x > right || y < top || y > bottom ? pointInView(action.target) : null;
 }
 
@@ -153,9 +156,9 @@ export function slippedTo() {
 export function checkDrag() {
   const { target } = action;
   // Pages restyle what is lifted, wherever it then goes.
-  const changed = witnessed.drag === "dragstart" ? mutations.fresh.size > 0 : pageChangedSinceBegin();
-  if (changed || witnessed.drag === "drop" || target.matches("input,canvas")) return;
-  throw new Refusal(
+  const changed = observedInput.drag === "dragstart" ? mutations.fresh.size > 0 : pageChangedSinceBegin();
+  if (changed || observedInput.drag === "drop" || target.matches("input,canvas")) return;
+  throw new ToolError(
     "invalid_argument",
     `The page did not react to dragging ${describe(target)} there. It may have a handle, or take no drop there.`,
   );
@@ -164,17 +167,16 @@ export function checkDrag() {
 /** Fails if the click or key plainly came to nothing. */
 export function checkEffect() {
   const { target, checked, submits } = action;
-  const { invalid } = witnessed;
+  const { invalid } = observedInput;
   Object.assign(action, { checked: null, submits: false });
   if (invalid && submits)
-    throw new Refusal("invalid_argument", `The form was not sent. ${invalid} Mend that and submit again.`);
+    throw new ToolError("invalid_argument", `The form was not sent. ${invalid} Mend that and submit again.`);
   const worked = activatedBy(target);
-  if (checked === null || !worked.isConnected || checkedState(worked) !== checked || !witnessed.plainClick) return;
+  if (checked === null || !worked.isConnected || checkedState(worked) !== checked || !observedInput.plainClick) return;
   // The box may now stand for the next record, or the page may be asking first.
-  const asks = () =>
-    queryEverywhere("dialog[open],[role$=dialog]").some((at) => isRendered(at) && !encloses(at, target));
+  const asks = () => queryAllDeep("dialog[open],[role$=dialog]").some((at) => isRendered(at) && !encloses(at, target));
   if (pageChangedSinceBegin() && (describe(target) + rowText(target) !== action.identity || asks())) return;
-  throw new Refusal(
+  throw new ToolError(
     "disabled",
     `${describe(worked)} was clicked, but the page kept it ${checked === "true" ? "checked" : "unchecked"}.`,
   );

@@ -2,9 +2,9 @@
 
 import { mutations } from "./mutations.js";
 
-const MOST_NAMES = 20_000;
+const MAX_NAMES = 20_000;
 /** @type {Set<string>} */
-const toldNames = new Set();
+const reportedNames = new Set();
 let countAtLastLook = -1;
 
 /** Those that have not been reported before. @returns {{classes: string[], ids: string[]}} */
@@ -15,7 +15,10 @@ export function newNames() {
   countAtLastLook = mutations.count;
   /** @type {(list: string[], mark: string, name: string | null) => unknown} */
   const add = (list, mark, name) =>
-    name && toldNames.size < MOST_NAMES && toldNames.size < toldNames.add(mark + name).size && list.push(name);
+    name &&
+    reportedNames.size < MAX_NAMES &&
+    reportedNames.size < reportedNames.add(mark + name).size &&
+    list.push(name);
   for (const element of document.querySelectorAll("[class],[id]")) {
     add(names.ids, "#", element.getAttribute("id"));
     for (const name of element.classList) add(names.classes, ".", name);

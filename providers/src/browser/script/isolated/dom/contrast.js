@@ -3,8 +3,8 @@
 import { childrenOf, elementAt, lineage, parentOf } from "./utils.js";
 import { overlaps } from "./visibility.js";
 
-const CLEAR = "rgba(0, 0, 0, 0)";
-const MOST_NEIGHBOURS = 40;
+const TRANSPARENT = "rgba(0, 0, 0, 0)";
+const MAX_NEIGHBOURS = 40;
 
 /** Set for a frame that lies on something other than white. */
 export const backdrop = { tinted: false };
@@ -43,14 +43,15 @@ const contrast = (a, b) => Math.abs(a[0] - b[0]) > 8 || Math.abs(a[1] - b[1]) > 
 export function isLegible(element, style) {
   if (element instanceof SVGElement && !(element instanceof SVGForeignObjectElement))
     return (
-      style.stroke !== "none" || (style.fill !== "none" && style.fill !== CLEAR && Number(style.fillOpacity) > 0.05)
+      style.stroke !== "none" ||
+      (style.fill !== "none" && style.fill !== TRANSPARENT && Number(style.fillOpacity) > 0.05)
     );
   if (parseFloat(style.fontSize) < 3 || isPaintedOver(element, style)) return false;
   const ink = channels(style.webkitTextFillColor);
   if (ink[3] < 0.05) return [...lineage(element)].some((at) => getComputedStyle(at).backgroundClip === "text");
-  const paper = paperOf(element, style);
+  const paper = backgroundOf(element, style);
   if (!paper || contrast(ink, paper)) return true;
-  return style.textShadow !== "none" || parseFloat(style.webkitTextStrokeWidth) > 0 || liesOnSomething(element, ink);
+  return style.textShadow !== "none" || parseFloat(style.webkitTextStrokeWidth) > 0 || hasContentBehind(element, ink);
 }
 
 /** Text that was pushed behind the page, or has a blank box laid over it. A menu or a dialog covers text
@@ -74,48 +75,48 @@ function isPaintedOver(element, style) {
 
 /** A quicker test for an element that is known to have a size: its colour differs from what is around it.
  * @param {Element} element @param {CSSStyleDeclaration} style */
-export function standsOut(element, style) {
+export function hasContrast(element, style) {
   const [ink, parent] = [channels(style.color), parentOf(element)];
-  const paper = parent && paperOf(parent);
+  const paper = parent && backgroundOf(parent);
   return ink[3] >= 0.05 && (!paper || contrast(ink, paper));
 }
 
 /** Whether a frame's transparent parts show something other than white.
  * @param {Element} frame */
 export function isTinted(frame) {
-  const [paper, white] = [paperOf(frame), [255, 255, 255]];
-  return !paper || contrast(paper, white) || liesOnSomething(frame, white);
+  const [paper, white] = [backgroundOf(frame), [255, 255, 255]];
+  return !paper || contrast(paper, white) || hasContentBehind(frame, white);
 }
 
 /** @type {WeakMap<Element, number[] | null>} */
-let papers = new WeakMap();
-export const forgetBackgrounds = () => void (papers = new WeakMap());
+let backgrounds = new WeakMap();
+export const forgetBackgrounds = () => void (backgrounds = new WeakMap());
 
 /** The plain colour behind an element, or null if it is a picture or a blend.
  * @param {Element} element @param {CSSStyleDeclaration} [known] @returns {number[] | null} */
-function paperOf(element, known) {
-  let paper = papers.get(element);
+function backgroundOf(element, known) {
+  let paper = backgrounds.get(element);
   if (paper !== undefined) return paper;
   const style = known ?? getComputedStyle(element);
   const colour = channels(style.backgroundColor);
   const parent = parentOf(element);
   if (style.backgroundImage !== "none") paper = null;
   else if (colour[3] > 0) paper = colour[3] === 1 ? colour : null;
-  else if (parent) paper = paperOf(parent);
+  else if (parent) paper = backgroundOf(parent);
   else paper = backdrop.tinted || style.colorScheme.includes("dark") ? null : [255, 255, 255, 1];
-  papers.set(element, paper);
+  backgrounds.set(element, paper);
   return paper;
 }
 
 /** White text over a photograph, or over the sliding mark of a tab bar, has a white ancestor too.
  * @param {Element} element @param {number[]} ink */
-function liesOnSomething(element, ink) {
+function hasContentBehind(element, ink) {
   const box = element.getBoundingClientRect();
   /** @param {CSSStyleDeclaration} style */
   const paints = ({ backgroundImage, backgroundColor, boxShadow }) =>
     backgroundImage !== "none" ||
     boxShadow.includes("inset") ||
-    (backgroundColor !== CLEAR && contrast(channels(backgroundColor), ink));
+    (backgroundColor !== TRANSPARENT && contrast(channels(backgroundColor), ink));
   /** @param {Element} other @param {number} levels @returns {boolean} */
   const underlies = (other, levels) => {
     const { width, height } = other.getBoundingClientRect();
@@ -129,12 +130,13 @@ function liesOnSomething(element, ink) {
   for (const at of lineage(element)) {
     const style = getComputedStyle(at);
     // What is pinned to the screen lies on one thing after another.
-    if (style.mixBlendMode !== "normal" || (style.backgroundColor === CLEAR && style.position === "fixed")) return true;
+    if (style.mixBlendMode !== "normal" || (style.backgroundColor === TRANSPARENT && style.position === "fixed"))
+      return true;
     const pseudos = ["::before", "::after"].map((pseudo) => getComputedStyle(at, pseudo));
     if (paints(style) || pseudos.some((pseudo) => pseudo.content !== "none" && paints(pseudo))) return true;
-    if (style.backgroundColor !== CLEAR) return false;
+    if (style.backgroundColor !== TRANSPARENT) return false;
     for (const step of /** @type {const} */ (["previousElementSibling", "nextElementSibling"])) {
-      for (let other = at[step], count = 0; other && count < MOST_NEIGHBOURS; other = other[step], count++)
+      for (let other = at[step], count = 0; other && count < MAX_NEIGHBOURS; other = other[step], count++)
         if (underlies(other, 6)) return true;
     }
   }

@@ -2,7 +2,7 @@
 
 import { markSecret } from "../a11y/secrets.js";
 
-const MOST_REMEMBERED = 3000;
+const MAX_MUTATED_NODES = 3000;
 
 export const mutations = {
   /** Nodes that were added or rewritten: all that they show is new.
@@ -23,7 +23,7 @@ export const mutations = {
 /** @type {WeakSet<Node>} */
 const observedRoots = new WeakSet();
 /** @type {WeakSet<Node>} */
-const restless = new WeakSet();
+const selfChanging = new WeakSet();
 /** @type {MutationObserver | undefined} */
 let observer;
 
@@ -32,11 +32,12 @@ function remember(records) {
   const { fresh, touched } = mutations;
   mutations.count += records.length;
   for (const { type, target, addedNodes, attributeName, oldValue } of records) {
-    if (!mutations.acting) restless.add(target);
-    else if (!restless.has(target) || (type === "childList" && addedNodes[0] instanceof Element)) mutations.caused++;
+    if (!mutations.acting) selfChanging.add(target);
+    else if (!selfChanging.has(target) || (type === "childList" && addedNodes[0] instanceof Element))
+      mutations.caused++;
     if (attributeName === "type" && oldValue?.toLowerCase() === "password") markSecret(/** @type {Element} */ (target));
     if (attributeName === "style") mutations.movedAt = performance.now();
-    if (fresh.size + touched.size > MOST_REMEMBERED) continue;
+    if (fresh.size + touched.size > MAX_MUTATED_NODES) continue;
     if (type === "characterData") fresh.add(target);
     else if (addedNodes.length) for (const node of addedNodes) fresh.add(node);
     else touched.add(target);

@@ -10,7 +10,7 @@ const PERMALINK = /headerlink|anchor|permalink|hash-link/;
 /** @typedef {{hover: string[], worded: string[]}} Findings */
 
 /** @type {WeakMap<CSSStyleSheet, Findings & {rules: number}>} */
-const surveyed = new WeakMap();
+const scannedSheets = new WeakMap();
 
 /** Selectors, each empty if the page has no such rule. */
 export const styled = {
@@ -20,7 +20,7 @@ export const styled = {
   worded: "",
 };
 
-export function surveySheets() {
+export function scanStylesheets() {
   const sheets = new Set(allRoots().flatMap((root) => [...root.styleSheets, ...root.adoptedStyleSheets]));
   const findings = [...sheets].map(findingsIn);
   styled.hover = [...new Set(findings.flatMap(({ hover }) => hover))].join();
@@ -30,11 +30,11 @@ export function surveySheets() {
 /** @param {CSSStyleSheet} sheet @returns {Findings} */
 function findingsIn(sheet) {
   try {
-    const known = surveyed.get(sheet);
+    const known = scannedSheets.get(sheet);
     if (known?.rules === sheet.cssRules.length) return known;
     const findings = { hover: [], worded: [], rules: sheet.cssRules.length };
-    surveyRules(sheet.cssRules, "", findings);
-    surveyed.set(sheet, findings);
+    scanRules(sheet.cssRules, "", findings);
+    scannedSheets.set(sheet, findings);
     return findings;
   } catch {
     // Another origin's sheet cannot be read.
@@ -43,7 +43,7 @@ function findingsIn(sheet) {
 }
 
 /** @param {CSSRuleList} rules @param {string} outer The selector of the rule that they are nested in. @param {Findings} findings */
-function surveyRules(rules, outer, findings) {
+function scanRules(rules, outer, findings) {
   for (const rule of rules) {
     if (rule instanceof CSSImportRule && rule.styleSheet) {
       const { hover, worded } = findingsIn(rule.styleSheet);
@@ -58,7 +58,7 @@ function surveyRules(rules, outer, findings) {
     }
     if (style && selector.includes("::") && /attr\(|"[^"]*[\p{L}\p{N}]/u.test(style.content.replace(/\\\w+/g, "")))
       findings.worded.push(...ownersIn(selector, /^(.+)::(before|after)\s*$/));
-    if (cssRules?.length && !(rule instanceof CSSKeyframesRule)) surveyRules(cssRules, selector, findings);
+    if (cssRules?.length && !(rule instanceof CSSKeyframesRule)) scanRules(cssRules, selector, findings);
   }
 }
 

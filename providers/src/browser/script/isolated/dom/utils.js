@@ -3,7 +3,7 @@
 import { allRoots, shadowOf } from "../channel.js";
 
 /** Why an action or a reading cannot go ahead. `code` is one of Tabherd's error codes. */
-export class Refusal extends Error {
+export class ToolError extends Error {
   /** @param {string} code @param {string} message */
   constructor(code, message) {
     super(message);
@@ -50,7 +50,7 @@ export function* lineage(node) {
 }
 
 /** @param {Node} node @param {string} selector @returns {Element | null} */
-export function nearest(node, selector) {
+export function closestAncestor(node, selector) {
   for (const element of lineage(node)) if (element.matches(selector)) return element;
   return null;
 }
@@ -63,7 +63,7 @@ export function encloses(outer, inner) {
 }
 
 /** @param {string} selector @returns {Element[]} */
-export const queryEverywhere = (selector) => allRoots().flatMap((root) => [...root.querySelectorAll(selector)]);
+export const queryAllDeep = (selector) => allRoots().flatMap((root) => [...root.querySelectorAll(selector)]);
 
 /** The elements that an attribute such as `aria-controls` names.
  * @param {Element} element @param {string} attribute @returns {Element[]} */
@@ -90,7 +90,7 @@ export function elementAt(x, y) {
 }
 
 /** @param {string} text */
-export const squeeze = (text) =>
+export const normalizeWhitespace = (text) =>
   text
     .replace(/[\u00ad\u200b\ufeff]/g, "")
     .replace(/\s+/g, " ")
@@ -98,7 +98,7 @@ export const squeeze = (text) =>
 
 /** Text as it is compared: without case or differences in spacing.
  * @param {string} text */
-export const folded = (text) => squeeze(text).normalize("NFC").toLowerCase();
+export const folded = (text) => normalizeWhitespace(text).normalize("NFC").toLowerCase();
 
 /** @param {string} text */
 export const hasWords = (text) => /[\p{L}\p{N}]/u.test(text);
@@ -117,7 +117,7 @@ export const nextFrame = () => waitFor((resolve) => (requestAnimationFrame(resol
 
 /** Lets the tasks that are already queued run.
  * @returns {Promise<void>} */
-export const nextTurn = () =>
+export const nextTask = () =>
   waitFor((resolve) => {
     const { port1, port2 } = new MessageChannel();
     port1.onmessage = () => (port1.close(), resolve());

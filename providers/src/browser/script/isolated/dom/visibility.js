@@ -10,9 +10,9 @@ import { lineage } from "./utils.js";
  */
 
 /** @type {Area} */
-const NOWHERE = { left: 0, top: 0, right: 0, bottom: 0 };
+const EMPTY_AREA = { left: 0, top: 0, right: 0, bottom: 0 };
 /** Anything thinner is a trick for screen readers, or a collapsed box. */
-const THINNEST = 1.5;
+const MIN_VISIBLE_PIXELS = 1.5;
 
 /** @returns {Area} */
 export const viewportArea = () => ({ left: 0, top: 0, right: innerWidth, bottom: innerHeight });
@@ -27,8 +27,8 @@ export const intersection = (a, b) => ({
 
 /** @param {Area} a @param {Area} b */
 export const overlaps = (a, b) =>
-  Math.min(a.right, b.right) - Math.max(a.left, b.left) > THINNEST &&
-  Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > THINNEST;
+  Math.min(a.right, b.right) - Math.max(a.left, b.left) > MIN_VISIBLE_PIXELS &&
+  Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > MIN_VISIBLE_PIXELS;
 
 /** @returns {Clips} */
 export function documentClips() {
@@ -49,7 +49,7 @@ export function isTransparent({ opacity, filter }) {
 
 /** The back of a card that has not been turned over.
  * @param {Element} element @param {CSSStyleDeclaration} style */
-export function facesAway(element, style) {
+export function isBackfaceHidden(element, style) {
   if (style.backfaceVisibility !== "hidden") return false;
   const turns = [...lineage(element)].filter((at) => new DOMMatrix(getComputedStyle(at).transform).m33 < 0);
   return turns.length % 2 === 1;
@@ -78,10 +78,10 @@ export function clipsOf(element, style, box, outer) {
     const pinned = position === "fixed" && !(/** @type {HTMLElement} */ (element).offsetParent);
     own = pinned ? viewportArea() : outer.absolute;
     const parked = Math.abs(box.left + scrollX) > innerWidth + 4000 && own.right - own.left === Infinity;
-    if (parked || /^rect\(([01]px,? ?){4}\)/.test(style.clip)) own = NOWHERE;
+    if (parked || /^rect\(([01]px,? ?){4}\)/.test(style.clip)) own = EMPTY_AREA;
   }
-  if (clipPath !== "none" && clipsAll(clipPath, box)) own = NOWHERE;
-  if (box.height < THINNEST && /paint|strict|content/.test(style.contain)) own = NOWHERE;
+  if (clipPath !== "none" && clipsAll(clipPath, box)) own = EMPTY_AREA;
+  if (box.height < MIN_VISIBLE_PIXELS && /paint|strict|content/.test(style.contain)) own = EMPTY_AREA;
   let flow = own;
   if (overflow !== "visible" && element !== document.documentElement && element !== document.body) {
     const boxed = (style.display !== "inline" && style.display !== "contents") || element instanceof SVGSVGElement;
@@ -89,14 +89,14 @@ export function clipsOf(element, style, box, outer) {
   }
   const contains = position !== "static" || (flow !== outer.absolute && style.transform !== "none");
   const inner = flow === outer.flow && !contains ? outer : { flow, absolute: contains ? flow : outer.absolute };
-  return { own, inner: own === NOWHERE ? { flow: own, absolute: own } : inner };
+  return { own, inner: own === EMPTY_AREA ? { flow: own, absolute: own } : inner };
 }
 
 /** @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box @param {Area} own @returns {Area} */
 function overflowArea(element, style, box, own) {
   const area = intersection(own, box);
   const scrolls = scrollAxes(element, style);
-  if ((scrolls.x || scrolls.y) && !overlaps(own, box)) return NOWHERE;
+  if ((scrolls.x || scrolls.y) && !overlaps(own, box)) return EMPTY_AREA;
   if (style.overflowX === "visible") Object.assign(area, { left: own.left, right: own.right });
   if (style.overflowY === "visible") Object.assign(area, { top: own.top, bottom: own.bottom });
   if (scrolls.x) Object.assign(area, { left: box.right - element.scrollWidth, right: box.left + element.scrollWidth });
@@ -138,7 +138,7 @@ export const isRendered = (element) => element.checkVisibility({ visibilityPrope
 
 /** Whether a person can see the element, perhaps after scrolling. For single elements: a walk is quicker.
  * @param {Element} element */
-export function isSeen(element) {
+export function isVisible(element) {
   if (!element.checkVisibility({ visibilityProperty: true, opacityProperty: true })) return false;
   let clips = documentClips();
   let area = clips.flow;

@@ -1,22 +1,22 @@
 // What an action added or changed. The stretch that the agent last saw is walked again, which
 // catches changes made by style alone; beyond it, only the places where the DOM changed are.
 
-import { lineage, nearest, parentOf } from "../dom/utils.js";
-import { unexplained } from "../dom/closed_roots.js";
+import { lineage, closestAncestor, parentOf } from "../dom/utils.js";
+import { hostCandidates } from "../dom/closed_roots.js";
 import { everyItem } from "./items.js";
-import { isSilent, lineFor, markShown, shown, signature } from "./lines.js";
+import { hasNoLine, lineFor, markShown, shown, signature } from "./lines.js";
 import { forgetMutations, mutations } from "../dom/mutations.js";
 import { currentTarget } from "./refs.js";
-import { isRendered, isSeen } from "../dom/visibility.js";
+import { isRendered, isVisible } from "../dom/visibility.js";
 import { takeKeyFocus } from "../actions/target.js";
 import { Walk, foundHidden } from "./walk.js";
-import { read, stretch, walkWithModals } from "./read.js";
+import { read, shownRange, walkWithModals } from "./read.js";
 
 /** @typedef {import("./items.js").Item} Item @typedef {import("./lines.js").Line} Line */
 
 /** A larger element is a part of the page, not a neighbourhood. */
-const LARGEST_PLACE = 400;
-const MOST_PLACES = 300;
+const MAX_SUBTREE_ELEMENTS = 400;
+const MAX_SUBTREES = 300;
 
 /** Where a key has just moved the focus.
  * @type {Element | null} */
@@ -28,22 +28,22 @@ let reordered = new Set();
 
 /** @param {number} budget @returns {import("./read.js").Piece & {whole?: boolean, goneLines?: number, goneRefs?: number[]}} */
 export function changes(budget) {
-  const moved = [stretch.from, stretch.until].some((end) => end && !end.isConnected);
-  if (!stretch.read || moved) return { ...read({ kind: "tree", budget, here: true }), whole: true };
+  const moved = [shownRange.from, shownRange.until].some((end) => end && !end.isConnected);
+  if (!shownRange.read || moved) return { ...read({ kind: "tree", budget, here: true }), whole: true };
 
   const revealed = [...foundHidden].filter(
-    (element) => !element.isConnected || (isRendered(element) && isSeen(element)),
+    (element) => !element.isConnected || (isRendered(element) && isVisible(element)),
   );
   for (const element of revealed) foundHidden.delete(element);
   const fresh = new Set([...mutations.fresh, ...revealed]);
-  const near = walkWithModals({ budget: budget * 4, from: stretch.from, until: stretch.until });
+  const near = walkWithModals({ budget: budget * 4, from: shownRange.from, until: shownRange.until });
   // The page has grown by more than a list of changes could say.
-  if (near.stop && near.stop !== stretch.until) {
-    if (stretch.until) return { ...read({ kind: "tree", budget, here: true }), whole: true };
-    stretch.until = near.stop;
+  if (near.stop && near.stop !== shownRange.until) {
+    if (shownRange.until) return { ...read({ kind: "tree", budget, here: true }), whole: true };
+    shownRange.until = near.stop;
   }
   const nearKeys = new Set(everyItem(near.items).map((item) => item.key));
-  const far = stretch.from || stretch.until ? walkPlaces(fresh, near.except, budget) : [];
+  const far = shownRange.from || shownRange.until ? walkChangedSubtrees(fresh, near.except, budget) : [];
   forgetMutations();
 
   const gone = takeGone(new Set([...nearKeys, ...everyItem(far).map((item) => item.key)]));
@@ -57,30 +57,31 @@ export function changes(budget) {
   const lines = [...changedLines(near.items, 0, gone, () => true), ...changedLines(far, 0, gone, isFresh, nearKeys)];
   const left = [...gone.values()].flat();
   const goneRefs = left.flatMap((line) => line.ref ?? []);
-  return { lines, goneLines: left.length, goneRefs, unexplained: unexplained.length > 0 };
+  return { lines, goneLines: left.length, goneRefs, unexplained: hostCandidates.length > 0 };
 }
 
 /** Walks around whatever changed, and around the action's target.
  * @param {Set<Node>} fresh @param {Set<Node>} except @param {number} budget @returns {Item[]} */
-function walkPlaces(fresh, except, budget) {
+function walkChangedSubtrees(fresh, except, budget) {
   const fields = [...shown.keys()].filter((key) => key instanceof Element && key.matches("input,select,textarea"));
   const target = currentTarget();
   const nodes = [...(target ? [target] : []), ...fresh, ...mutations.touched, ...fields].filter(
     (node) => node.isConnected,
   );
-  const only = new Set(nodes.slice(0, MOST_PLACES).flatMap((node) => placeOf(node, fresh.has(node)) ?? []));
+  const only = new Set(nodes.slice(0, MAX_SUBTREES).flatMap((node) => subtreeOf(node, fresh.has(node)) ?? []));
   return only.size ? new Walk({ budget: budget * 4, only, except }).items() : [];
 }
 
 /** The smallest element around a node that makes the same lines as it does in a whole walk.
  * @param {Node} node @param {boolean} isNew @returns {Element | null} */
-function placeOf(node, isNew) {
+function subtreeOf(node, isNew) {
   /** @param {Element | null} element */
-  const small = (element) => (element && element.getElementsByTagName("*").length < LARGEST_PLACE ? element : null);
+  const small = (element) =>
+    element && element.getElementsByTagName("*").length < MAX_SUBTREE_ELEMENTS ? element : null;
   const unit =
-    small(nearest(node, "tr,[role=row]")) ??
-    small(nearest(node, "li,[role=listitem]")) ??
-    small(nearest(node, "a,button,label,h1,h2,h3,h4,h5,h6,[role=button],[role=option]"));
+    small(closestAncestor(node, "tr,[role=row]")) ??
+    small(closestAncestor(node, "li,[role=listitem]")) ??
+    small(closestAncestor(node, "a,button,label,h1,h2,h3,h4,h5,h6,[role=button],[role=option]"));
   let element = unit ?? (node instanceof Element ? node : parentOf(node));
   while (element && /^(inline|contents)/.test(getComputedStyle(element).display) && small(parentOf(element)))
     element = parentOf(element);
@@ -101,7 +102,7 @@ function reorderedIn(items, added, revealed) {
   /** @param {Item} item */
   const visit = (item) => {
     if (item.role === "heading") heading = item;
-    if (isSilent(item) || ![...lineage(item.key)].some((at) => at !== item.key && parents.has(at)))
+    if (hasNoLine(item) || ![...lineage(item.key)].some((at) => at !== item.key && parents.has(at)))
       return item.children?.forEach(visit);
     found.add(item).add(heading ?? item);
   };
@@ -114,7 +115,7 @@ function reorderedIn(items, added, revealed) {
 function takeGone(present) {
   /** @type {Map<string, Line[]>} */
   const gone = new Map();
-  const partly = stretch.from || stretch.until;
+  const partly = shownRange.from || shownRange.until;
   for (const [key, line] of shown) {
     if (present.has(key)) continue;
     const element = key instanceof Element ? key : key.parentElement;
@@ -133,7 +134,7 @@ function takeGone(present) {
  */
 function changedLines(items, depth, gone, isNew, done) {
   return items.flatMap((item) => {
-    if (isSilent(item)) return changedLines(item.children ?? [], depth, gone, isNew, done);
+    if (hasNoLine(item)) return changedLines(item.children ?? [], depth, gone, isNew, done);
     const before = shown.get(item.key);
     const known = item.context || item.role === "options" || done?.has(item.key);
     const reportable = !known && (!!before || item.key === keyFocus || isNew(item));

@@ -2,10 +2,10 @@
 
 import { isRepeated, pointerKinds } from "../a11y/interactivity.js";
 import { Listens, shadowOf } from "../channel.js";
-import { elementAt, encloses, folded, hasWords, parentOf, squeeze } from "../dom/utils.js";
-import { isLegible, standsOut } from "../dom/contrast.js";
+import { elementAt, encloses, folded, hasWords, parentOf, normalizeWhitespace } from "../dom/utils.js";
+import { isLegible, hasContrast } from "../dom/contrast.js";
 import { everyItem, hasTarget, isIcon, wordsOf } from "./items.js";
-import { authoredName, drawnText, nameOf, symbolName, telltale } from "../a11y/accessible_name.js";
+import { authoredName, renderedText, accessibleName, symbolName, identifyingHint } from "../a11y/accessible_name.js";
 import {
   CELLS,
   CONTROL_SELECTOR,
@@ -18,14 +18,14 @@ import {
   isNativeField,
   labelsOf,
 } from "../a11y/roles.js";
-import { hasRoomToShow, isSeen, overlaps } from "../dom/visibility.js";
+import { hasRoomToShow, isVisible, overlaps } from "../dom/visibility.js";
 import { listed, optionLabels, statesOf, valueOf } from "../a11y/states.js";
 import { joinRows, tableRow } from "./tables.js";
 
 /** @typedef {import("./items.js").Item} Item @typedef {import("./walk.js").Visit} Visit */
 
 /** More text than this reads better as lines below a control than as its name. */
-const LONGEST_LABEL = 200;
+const MAX_LABEL_CHARS = 200;
 const OPAQUE = new Set(["img", "iframe", "canvas", "video", "audio", "embed", "progressbar", "meter"]);
 
 /** Whether the walk has nothing to find inside.
@@ -38,13 +38,13 @@ export function isLeaf(element, role) {
     PRESSABLE.has(role) &&
     !element.firstElementChild &&
     !shadowOf(element) &&
-    (element.textContent ?? "").length <= LONGEST_LABEL
+    (element.textContent ?? "").length <= MAX_LABEL_CHARS
   );
 }
 
 /** Whether the element is shown as a unit, so that a walk must not stop inside it.
  * @param {Element} element @param {string} role */
-export function isWhole(element, role) {
+export function isAtomic(element, role) {
   if (role !== "row" && role !== "heading" && (!isControl(role) || role === "treeitem")) return false;
   return (
     element.getElementsByTagName("*").length < 400 &&
@@ -55,16 +55,16 @@ export function isWhole(element, role) {
 /** A link in the colour of the page, with no picture in place of its words.
  * @param {Element} link @param {CSSStyleDeclaration} style */
 export const isInvisibleLink = (link, style) =>
-  !standsOut(link, style) &&
+  !hasContrast(link, style) &&
   !isLegible(link, style) &&
   style.backgroundImage === "none" &&
   !!link.textContent?.trim() &&
   ["::before", "::after"].every((pseudo) => getComputedStyle(link, pseudo).content === "none");
 
 /** @param {Element} element @param {string} role @returns {Item | null} */
-export function shapeLeaf(element, role) {
+export function addLeaf(element, role) {
   if (isControl(role) || isNativeField(element)) return control(element, role, []);
-  const name = nameOf(element, role);
+  const name = accessibleName(element, role);
   if (role === "img") {
     const pressable = pointerKinds(element) || ownsPointerCursor(element);
     const areas = imageAreas(element).map((area) => control(area, "link", []));
@@ -72,16 +72,16 @@ export function shapeLeaf(element, role) {
       const shown = name || symbolName(element, element.getBoundingClientRect());
       return shown || areas.length ? { key: element, role, name: shown, children: areas } : null;
     }
-    return { key: element, role, name, states: name ? [] : [telltale(element)], target: element };
+    return { key: element, role, name, states: name ? [] : [identifyingHint(element)], target: element };
   }
-  if (role === "iframe") return shapeFrame(/** @type {HTMLIFrameElement} */ (element), name);
+  if (role === "iframe") return addFrame(/** @type {HTMLIFrameElement} */ (element), name);
   if (role === "progressbar" || role === "meter") return { key: element, role, name, value: valueOf(element) };
   const value = role === "canvas" || role === "embed" ? "not readable as text; take a screenshot" : "";
   return { key: element, role, name, value, target: element };
 }
 
 /** @param {HTMLIFrameElement} frame @param {string} name @returns {Item | null} */
-function shapeFrame(frame, name) {
+function addFrame(frame, name) {
   if (!hasRoomToShow(frame)) return null;
   if (frame.loading === "lazy" && /^http/.test(frame.src) && frame.contentDocument?.URL === "about:blank")
     return { key: frame, role: "unread", name, value: "a frame that loads once in view; hover it", target: frame };
@@ -102,10 +102,10 @@ function ownsPointerCursor(element) {
 
 /** @param {Element} element @param {string} role @param {Item[]} inside @returns {Item} */
 function control(element, role, inside) {
-  const name = nameOf(element, role);
+  const name = accessibleName(element, role);
   const states = statesOf(element, role).filter((state) => state !== `placeholder=${name}`);
   const all = everyItem(inside);
-  const shown = squeeze(
+  const shown = normalizeWhitespace(
     all
       .filter((item) => !item.target && item.role !== "img")
       .map(wordsOf)
@@ -118,15 +118,15 @@ function control(element, role, inside) {
     value = valueOf(element);
     const options = optionLabels(element);
     if (options.length) children = [{ key: element.firstChild ?? element, role: "options", value: listed(options) }];
-  } else if (shown.length > LONGEST_LABEL || (role === "treeitem" && children.length)) {
+  } else if (shown.length > MAX_LABEL_CHARS || (role === "treeitem" && children.length)) {
     children = inside.filter((item) => wordsOf(item) !== name);
   } else {
-    const drawn = element.firstElementChild || shadowOf(element) || FIELDS.has(role) ? shown : drawnText(element);
+    const drawn = element.firstElementChild || shadowOf(element) || FIELDS.has(role) ? shown : renderedText(element);
     const fresh =
       (hasWords(drawn) || !name) && !folded(name).replaceAll(" ", "").includes(folded(drawn).replaceAll(" ", ""));
     if (fresh) value = drawn;
   }
-  if (!name && (!hasWords(value) || FIELDS.has(role))) states.push(telltale(element));
+  if (!name && (!hasWords(value) || FIELDS.has(role))) states.push(identifyingHint(element));
   return { key: element, role, name, states, value, target: element, children };
 }
 
@@ -150,29 +150,29 @@ export function labelPlan(label) {
   if (!control) return null;
   const authored = authoredName(control);
   const names = !authored || folded(authored).includes(folded(label.textContent ?? ""));
-  if (isSeen(control)) return { control, names, standsIn: false };
+  if (isVisible(control)) return { control, names, standsIn: false };
   if (!control.matches("input:is([type=checkbox],[type=radio],[type=file])")) return null;
-  return { control, names, standsIn: labelsOf(control).find(isSeen) === label };
+  return { control, names, standsIn: labelsOf(control).find(isVisible) === label };
 }
 
 /** Whether a field that is not drawn is the working part of a control that is.
  * @param {Element} field @param {DOMRect} box @param {import("../dom/visibility.js").Area} area */
-export function standsBehindStyling(field, box, area) {
+export function isStyledOver(field, box, area) {
   const parent = parentOf(field);
   if (!parent || field.getAttribute("aria-hidden") === "true") return false;
-  if (field.matches("[type=checkbox],[type=radio],[type=file]") && labelsOf(field).some(isSeen)) return false;
+  if (field.matches("[type=checkbox],[type=radio],[type=file]") && labelsOf(field).some(isVisible)) return false;
   if (box.width > 4 && box.height > 4) return overlaps(box, area) && getComputedStyle(field).pointerEvents !== "none";
-  const holder = [parent, parentOf(parent)].some((at) => at && at.clientHeight < 100 && isSeen(at));
+  const holder = [parent, parentOf(parent)].some((at) => at && at.clientHeight < 100 && isVisible(at));
   return holder && field.matches("[type=checkbox],[type=radio],[type=range],[role=combobox]");
 }
 
 /** Adds to `run` what an element with content comes to.
- * @param {Visit} visit @param {import("./items.js").Run} inner @param {import("./items.js").Run} run */
-export function shape(visit, inner, run) {
+ * @param {Visit} visit @param {import("./items.js").ItemList} inner @param {import("./items.js").ItemList} run */
+export function addElement(visit, inner, run) {
   const { element, role } = visit;
   const children = inner.finish();
   if (visit.partial) {
-    const name = LANDMARKS.has(role) || SECTIONS.has(role) ? nameOf(element, role) : "";
+    const name = LANDMARKS.has(role) || SECTIONS.has(role) ? accessibleName(element, role) : "";
     const worthALine = children.length && (LANDMARKS.has(role) || name);
     return worthALine ? run.add({ key: element, role, name, children, context: true }) : run.splice(children);
   }
@@ -181,7 +181,7 @@ export function shape(visit, inner, run) {
   if (item && /grid$/.test(item.role)) joinRows(item);
   if (item) run.add(item);
   else
-    run.splice(visit.kinds && framesField(children, visit.box) ? children.filter((child) => !isIcon(child)) : children);
+    run.splice(visit.kinds && wrapsField(children, visit.box) ? children.filter((child) => !isIcon(child)) : children);
 }
 
 /** @param {Visit} visit @param {Item[]} children @returns {Item | null} Null if the children speak for it. */
@@ -196,17 +196,17 @@ function structure(visit, children) {
 
   if (role === "heading") {
     const all = everyItem(children);
-    const name = squeeze(all.map((child) => (hasWords(wordsOf(child)) ? wordsOf(child) : "")).join(" "));
+    const name = normalizeWhitespace(all.map((child) => (hasWords(wordsOf(child)) ? wordsOf(child) : "")).join(" "));
     return name
       ? { ...item, name, states: statesOf(element, role), children: all.filter((child) => child.target) }
       : null;
   }
-  if (role === "row" && isWhole(element, role)) return tableRow(item);
+  if (role === "row" && isAtomic(element, role)) return tableRow(item);
   if (CELLS.has(role)) return item;
   if (role === "row")
     return { ...item, children: children.flatMap((cell) => (CELLS.has(cell.role) ? (cell.children ?? []) : cell)) };
   if (LANDMARKS.has(role) || SECTIONS.has(role) || scrolls) {
-    const name = nameOf(element, role || "region");
+    const name = accessibleName(element, role || "region");
     if (element.matches(":modal,[aria-modal=true]") || (role.endsWith("dialog") && hasBackdrop(element)))
       states.push("modal");
     const worthALine =
@@ -218,10 +218,10 @@ function structure(visit, children) {
     if (worthALine) return { ...item, role: role || "region", name, children: repeats ? children.slice(1) : children };
   }
   if (target)
-    return drawnList(children, visit.box) ?? (framesField(children, visit.box) ? null : clickable(item, visit));
-  if (role === "listitem") return children.length > 1 || children[0]?.role === "text" ? headed(item) : null;
+    return customSelect(children, visit.box) ?? (wrapsField(children, visit.box) ? null : clickable(item, visit));
+  if (role === "listitem") return children.length > 1 || children[0]?.role === "text" ? withHeadLine(item) : null;
   const card = (role === "article" || isRepeated(element)) && children.length > 1 && children.length < 30;
-  return card && isCard(children) ? headed({ ...item, role: role || "group" }) : null;
+  return card && isCard(children) ? withHeadLine({ ...item, role: role || "group" }) : null;
 }
 
 /** Whether a layer behind the dialog takes every click outside it.
@@ -245,7 +245,7 @@ const isCard = (children) =>
 
 /** Gives an item's own line to its first text, or else to the link or heading that it starts with.
  * @param {Item} item @returns {Item} */
-function headed(item) {
+function withHeadLine(item) {
   const children = item.children ?? [];
   const [first] = children;
   const text = children[/^(checkbox|radio|img)$/.test(first.role) ? 1 : 0];
@@ -257,7 +257,7 @@ function headed(item) {
 
 /** A list that a library draws keeps its input empty, and shows the choice beside it.
  * @param {Item[]} children @param {DOMRect} box @returns {Item | null} */
-function drawnList(children, box) {
+function customSelect(children, box) {
   const lists = children.filter((child) => child.role === "combobox");
   const [list] = lists;
   if (lists.length !== 1 || box.height > 150 || !(list.target instanceof HTMLInputElement)) return null;
@@ -295,7 +295,7 @@ const hasLooseText = (items) =>
 
 /** The frame around a field passes clicks on to it.
  * @param {Item[]} children @param {DOMRect} box */
-function framesField(children, box) {
+function wrapsField(children, box) {
   const rest = children.filter((child) => !isIcon(child));
   return rest.length === 1 && FIELDS.has(rest[0].role) && box.height < 150;
 }
@@ -309,13 +309,15 @@ function clickable(item, { kinds, invites }) {
   const plain = leaves.every(isIcon) ? leaves : leaves.filter((child) => !isIcon(child));
   const all = plain.map(wordsOf).join(" ");
   const named =
-    all.length <= LONGEST_LABEL ? plain : plain.slice(0, 1).filter((child) => wordsOf(child).length <= LONGEST_LABEL);
-  const words = squeeze(named.map(wordsOf).join(" "));
+    all.length <= MAX_LABEL_CHARS
+      ? plain
+      : plain.slice(0, 1).filter((child) => wordsOf(child).length <= MAX_LABEL_CHARS);
+  const words = normalizeWhitespace(named.map(wordsOf).join(" "));
   const label =
     authoredName(element) ||
-    (element instanceof SVGElement ? nameOf(element, "") : "") ||
-    (hasWords(words) ? "" : squeeze(element.getAttribute("title") ?? ""));
-  const states = label || hasWords(words) ? item.states : [...(item.states ?? []), telltale(element)];
+    (element instanceof SVGElement ? accessibleName(element, "") : "") ||
+    (hasWords(words) ? "" : normalizeWhitespace(element.getAttribute("title") ?? ""));
+  const states = label || hasWords(words) ? item.states : [...(item.states ?? []), identifyingHint(element)];
   const value = label && !label.includes(words) ? words : "";
   return {
     ...item,

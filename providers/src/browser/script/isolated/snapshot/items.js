@@ -18,8 +18,8 @@ import { FIELDS } from "../a11y/roles.js";
  */
 
 /** The children of one item, as the walk meets them. */
-export class Run {
-  /** @param {Run} [outer] Where the result will go, to tell whether it starts mid-sentence. */
+export class ItemList {
+  /** @param {ItemList} [outer] Where the result will go, to tell whether it starts mid-sentence. */
   constructor(outer) {
     /** @type {Item[]} */
     this.items = [];

@@ -20,7 +20,7 @@ import { withoutSecrets } from "../a11y/secrets.js";
  * @property {number} [match] Which match of a search it belongs to.
  */
 
-const LONGEST_VALUE = 2_000_000;
+const MAX_VALUE_CHARS = 2_000_000;
 
 /** The line that was last shown for each node.
  * @type {Map<Node, Line>} */
@@ -39,7 +39,7 @@ export function lineFor(item, depth) {
     name: name || undefined,
     states: states?.length ? states : undefined,
     ref: target && refFor(target, isControl(role) ? { role, name } : undefined),
-    value: item.value ? withoutSecrets(item.value.slice(0, LONGEST_VALUE)) : undefined,
+    value: item.value ? withoutSecrets(item.value.slice(0, MAX_VALUE_CHARS)) : undefined,
     frame: role === "iframe" ? (frameNumbers.get(key) ?? -1) : undefined,
     tinted: role === "iframe" ? isTinted(/** @type {Element} */ (key)) : undefined,
     context: item.context,
@@ -56,11 +56,11 @@ export function markShown(item, line) {
 
 /** Cells outside a row, and rows with nothing in them, have no line.
  * @param {Item} item */
-export const isSilent = (item) => !item.role || (!item.target && /cell|header$/.test(item.role));
+export const hasNoLine = (item) => !item.role || (!item.target && /cell|header$/.test(item.role));
 
 /** Adds its heading to each control that shares its name with one under another heading.
  * @param {Line[]} lines @returns {Line[]} */
-export function toldApart(lines) {
+export function disambiguated(lines) {
   /** @type {Map<string, Map<number, string>>} */
   const namesakes = new Map();
   let heading = "";
@@ -85,7 +85,7 @@ export function toldApart(lines) {
  * @param {Item[]} items @param {number} [depth] @param {Line[]} [lines] @returns {Line[]} */
 export function allLines(items, depth = 0, lines = []) {
   for (const item of items) {
-    if (isSilent(item)) {
+    if (hasNoLine(item)) {
       allLines(item.children ?? [], depth, lines);
       continue;
     }

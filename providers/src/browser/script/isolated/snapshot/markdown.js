@@ -1,6 +1,6 @@
 // The content of a page as Markdown, for reading rather than acting.
 
-import { childrenOf, lineage, squeeze } from "../dom/utils.js";
+import { childrenOf, lineage, normalizeWhitespace } from "../dom/utils.js";
 import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
 import { frameNumbers } from "./lines.js";
 import { symbolName } from "../a11y/accessible_name.js";
@@ -9,7 +9,7 @@ import { withoutSecrets } from "../a11y/secrets.js";
 import {
   clipsOf,
   documentClips,
-  facesAway,
+  isBackfaceHidden,
   hasRoomToShow,
   isTransparent,
   overlaps,
@@ -65,7 +65,7 @@ class MarkdownWriter {
   /** @param {string} indent */
   endBlock(indent) {
     if (this.inline) return void (this.words += " ");
-    const words = this.preformatted ? this.words.replace(/\n$/, "") : squeeze(this.words);
+    const words = this.preformatted ? this.words.replace(/\n$/, "") : normalizeWhitespace(this.words);
     this.words = "";
     if (!words.trim()) return;
     this.line((this.marker || indent) + words);
@@ -77,7 +77,7 @@ class MarkdownWriter {
     if (element.matches(NOT_CONTENT)) return;
     const style = getComputedStyle(element);
     if (style.display === "none" || isTransparent(style) || style.contentVisibility === "hidden") return;
-    if (facesAway(element, style)) return;
+    if (isBackfaceHidden(element, style)) return;
     const role = roleOf(element);
     const chosen = this.extent.only?.has(element);
     if (role === "navigation" && !this.extent.only) return;
@@ -102,7 +102,7 @@ class MarkdownWriter {
     }
     if (!this.preformatted && !this.from && (role === "link" || Object.hasOwn(EMPHASIS, tag))) {
       const raw = this.capture(content);
-      const text = squeeze(raw);
+      const text = normalizeWhitespace(raw);
       const marked = role === "link" ? `[${text}](${linkAddress(element)})` : EMPHASIS[tag] + text + EMPHASIS[tag];
       this.words += text && text !== "¶" ? `${/^\s/.test(raw) ? " " : ""}${marked}${/\s$/.test(raw) ? " " : ""}` : "";
       return;
@@ -178,7 +178,7 @@ class MarkdownWriter {
   row(row, clips) {
     const cells = childrenOf(row).filter((cell) => cell instanceof Element && cell.checkVisibility());
     const texts = cells.map((cell) =>
-      squeeze(this.capture(() => this.element(/** @type {Element} */ (cell), clips, ""))),
+      normalizeWhitespace(this.capture(() => this.element(/** @type {Element} */ (cell), clips, ""))),
     );
     if (!texts.some(Boolean)) return;
     this.line(`| ${texts.map((text) => text.replaceAll("|", "\\|")).join(" | ")} |`);

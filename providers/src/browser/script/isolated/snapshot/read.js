@@ -1,13 +1,13 @@
 // Readings of a document: a snapshot, a subtree, a search or Markdown, each a piece at a time.
 
-import { Refusal, elementAt, lineage, queryEverywhere } from "../dom/utils.js";
-import { unexplained } from "../dom/closed_roots.js";
-import { allLines, shown, toldApart } from "./lines.js";
+import { ToolError, elementAt, lineage, queryAllDeep } from "../dom/utils.js";
+import { hostCandidates } from "../dom/closed_roots.js";
+import { allLines, shown, disambiguated } from "./lines.js";
 import { markdownOf } from "./markdown.js";
 import { forgetMutations } from "../dom/mutations.js";
 import { elementFor } from "./refs.js";
 import { matchingLines } from "./search.js";
-import { isSeen, overlaps } from "../dom/visibility.js";
+import { isVisible, overlaps } from "../dom/visibility.js";
 import { Walk, foundHidden } from "./walk.js";
 
 /**
@@ -26,19 +26,19 @@ import { Walk, foundHidden } from "./walk.js";
  * @property {boolean} [unexplained] Some boxes may hold closed shadow roots.
  */
 
-const MOST_BOOKMARKS = 64;
+const MAX_BOOKMARKS = 64;
 /** @type {Map<number, import("./walk.js").Extent>} */
 const bookmarks = new Map();
 let lastBookmark = 0;
 
 /** The stretch of the page that the agent was last shown. `null` ends are those of the page.
  * @type {{read: boolean, from: Node | null, until: Node | null}} */
-export const stretch = { read: false, from: null, until: null };
+export const shownRange = { read: false, from: null, until: null };
 
 /** The dialogs that block the page, the topmost first.
  * @returns {Element[]} */
 export function openModals() {
-  const dialogs = queryEverywhere("dialog[open],[role=dialog],[role=alertdialog],[aria-modal=true]").filter(isSeen);
+  const dialogs = queryAllDeep("dialog[open],[role=dialog],[role=alertdialog],[aria-modal=true]").filter(isVisible);
   const floating = dialogs.filter(
     (dialog) =>
       dialog.matches(":modal,[aria-modal=true]") ||
@@ -56,7 +56,7 @@ function unmarkedModal() {
   for (let count = 0; layer?.previousElementSibling && count < 8; count++, layer = layer.previousElementSibling) {
     const { position, pointerEvents } = getComputedStyle(layer);
     if (position !== "fixed" || pointerEvents === "none" || !overlaps(layer.getBoundingClientRect(), middle)) continue;
-    if (layer.firstChild && layer.getElementsByTagName("*").length < 300 && isSeen(layer)) return [layer];
+    if (layer.firstChild && layer.getElementsByTagName("*").length < 300 && isVisible(layer)) return [layer];
   }
   return [];
 }
@@ -93,11 +93,15 @@ export function read(reading) {
     return {
       lines: matchingLines(items, reading.text ?? ""),
       next: bookmark(extent, walk.stop),
-      unexplained: unexplained.length > 0,
+      unexplained: hostCandidates.length > 0,
     };
   }
-  if (!extent.only) Object.assign(stretch, { from: extent.from, until: walk.stop });
-  return { lines: toldApart(allLines(items)), next: bookmark(extent, walk.stop), unexplained: unexplained.length > 0 };
+  if (!extent.only) Object.assign(shownRange, { from: extent.from, until: walk.stop });
+  return {
+    lines: disambiguated(allLines(items)),
+    next: bookmark(extent, walk.stop),
+    unexplained: hostCandidates.length > 0,
+  };
 }
 
 /** @param {Reading} reading @returns {Piece} */
@@ -109,15 +113,15 @@ function readFromTop({ budget, here }) {
   const skippedTop =
     !!from && !!(/** @type {Node} */ (walked.stop).compareDocumentPosition(from) & Node.DOCUMENT_POSITION_FOLLOWING);
   if (skippedTop) walked = walkWithModals({ budget, from });
-  Object.assign(stretch, { read: true, from: skippedTop ? from : null, until: walked.stop });
+  Object.assign(shownRange, { read: true, from: skippedTop ? from : null, until: walked.stop });
   forgetMutations();
   const next = bookmark({ budget, except: walked.except }, walked.stop);
-  return { lines: toldApart(allLines(walked.items)), next, skippedTop, unexplained: unexplained.length > 0 };
+  return { lines: disambiguated(allLines(walked.items)), next, skippedTop, unexplained: hostCandidates.length > 0 };
 }
 
 /** Whether the page is scrolled beyond the stretch that was last shown. */
 export function showsUnreadPart() {
-  const { from, until } = stretch;
+  const { from, until } = shownRange;
   const first = from || until ? firstInView() : null;
   /** @type {(a: Node | null, b: Node | null) => boolean} */
   const precedes = (a, b) => !!a && !!b && !!(a.compareDocumentPosition(b) & Node.DOCUMENT_POSITION_FOLLOWING);
@@ -148,13 +152,13 @@ function extentOf({ ref, resume, budget }) {
   if (resume === undefined) return { budget, only: ref === undefined ? undefined : new Set([elementFor(ref)]) };
   const extent = bookmarks.get(resume);
   if (extent?.from?.isConnected) return { ...extent, budget };
-  throw new Refusal("invalid_argument", "The page has changed at that cursor. Read it again without one.");
+  throw new ToolError("invalid_argument", "The page has changed at that cursor. Read it again without one.");
 }
 
 /** @param {import("./walk.js").Extent} extent @param {Node | null} stop @returns {number | undefined} */
 function bookmark(extent, stop) {
   if (!stop) return undefined;
-  bookmarks.delete(lastBookmark - MOST_BOOKMARKS);
+  bookmarks.delete(lastBookmark - MAX_BOOKMARKS);
   bookmarks.set(++lastBookmark, { ...extent, from: stop });
   return lastBookmark;
 }

@@ -1,19 +1,19 @@
 // Refs: the names by which an agent points at what it saw.
 
 import { Listens, listenersOf } from "../channel.js";
-import { Refusal, encloses } from "../dom/utils.js";
-import { authoredName, contentText, nameOf } from "../a11y/accessible_name.js";
+import { ToolError, encloses } from "../dom/utils.js";
+import { authoredName, contentText, accessibleName } from "../a11y/accessible_name.js";
 import { CONTROL_SELECTOR, isControl, roleOf } from "../a11y/roles.js";
 import { actedOn, isSameRow, rowOf, subjectOf, withoutNumbers } from "./rows.js";
 
-/** @typedef {{ref: number, element: WeakRef<Element>, role: string, name: string, row: import("./rows.js").Row | null}} Sighting */
+/** @typedef {{ref: number, element: WeakRef<Element>, role: string, name: string, row: import("./rows.js").Row | null}} RefEntry */
 
 /** The daemon sets `next` before each call, so that numbers are unique across a tab's documents. */
 export const refCounter = { next: 1 };
-/** @type {Map<number, Sighting>} */
-const sightings = new Map();
-/** @type {WeakMap<Element, Sighting>} */
-const sightingOf = new WeakMap();
+/** @type {Map<number, RefEntry>} */
+const refEntries = new Map();
+/** @type {WeakMap<Element, RefEntry>} */
+const refEntryOf = new WeakMap();
 /** Which row each subject was last seen in.
  * @type {Map<string, WeakRef<Element>>} */
 const rowsBySubject = new Map();
@@ -32,42 +32,42 @@ export const currentTarget = () => lastTarget;
 /** @param {Element} element */
 function identify(element) {
   const role = roleOf(element) || "clickable";
-  if (isControl(role)) return { role, name: nameOf(element, role) };
+  if (isControl(role)) return { role, name: accessibleName(element, role) };
   // Scrolling and dropping change a region's content, so that is no part of what the region is.
   const scrolls = element.scrollHeight > element.clientHeight + 2 && element.clientHeight > 40;
   if (scrolls || listenersOf(element) & Listens.drop || element.matches("[ondrop],[ondragover],.ui-droppable"))
-    return { role, name: nameOf(element, "region") };
+    return { role, name: accessibleName(element, "region") };
   // Nor are the buttons and menus that hovering brings out.
   const worded = /^(clickable|row|listitem)$/.test(role) && element.firstElementChild;
   const own =
     worded && (authoredName(element) || contentText(element, undefined, `${CONTROL_SELECTOR},ul,[role=menu]`));
-  return { role, name: own || nameOf(element, role) };
+  return { role, name: own || accessibleName(element, role) };
 }
 
 /** The element's ref, which is new if the element has come to mean something else.
  * @param {Element} element @param {{role: string, name: string}} [identity] @returns {number} */
 export function refFor(element, identity = identify(element)) {
   const row = rowOf(element);
-  let sighting = sightingOf.get(element);
+  let sighting = refEntryOf.get(element);
   if (
     sighting &&
     (sighting.role !== identity.role || sighting.name !== identity.name || isRecycled(sighting.row, row))
   ) {
-    sightings.delete(sighting.ref);
+    refEntries.delete(sighting.ref);
     sighting = undefined;
   }
   if (!sighting) {
-    if (sightings.size > sweepAt) sweep();
+    if (refEntries.size > sweepAt) sweep();
     sighting = { ref: refCounter.next++, element: new WeakRef(element), role: identity.role, name: identity.name, row };
-    sightings.set(sighting.ref, sighting);
-    sightingOf.set(element, sighting);
+    refEntries.set(sighting.ref, sighting);
+    refEntryOf.set(element, sighting);
   }
   sighting.row = row;
   if (row) rowsBySubject.set(subjectOf(row), new WeakRef(row.element));
   return sighting.ref;
 }
 
-/** @param {Sighting["row"]} before @param {Sighting["row"]} now */
+/** @param {RefEntry["row"]} before @param {RefEntry["row"]} now */
 function isRecycled(before, now) {
   const [was, is] = [subjectOf(before), subjectOf(now)];
   if (!before || !now?.pieces.length || was === is) return false;
@@ -77,26 +77,26 @@ function isRecycled(before, now) {
 }
 
 function sweep() {
-  for (const [ref, { element }] of sightings) {
+  for (const [ref, { element }] of refEntries) {
     const live = element.deref();
     if (live?.isConnected) continue;
-    sightings.delete(ref);
-    if (live) sightingOf.delete(live);
+    refEntries.delete(ref);
+    if (live) refEntryOf.delete(live);
   }
   rowsBySubject.clear();
-  sweepAt = sightings.size * 2 + 5000;
+  sweepAt = refEntries.size * 2 + 5000;
 }
 
 /** @param {number} ref @param {string} why */
-const stale = (ref, why) => new Refusal("stale_ref", `e${ref} ${why}. Take a new snapshot and use its refs.`);
+const stale = (ref, why) => new ToolError("stale_ref", `e${ref} ${why}. Take a new snapshot and use its refs.`);
 
 /** @param {number} ref */
-export const isOnPage = (ref) => !!sightings.get(ref)?.element.deref()?.isConnected;
+export const isOnPage = (ref) => !!refEntries.get(ref)?.element.deref()?.isConnected;
 
 /** The element, for reading or scrolling.
  * @param {number} ref @returns {Element} */
 export function elementFor(ref) {
-  const element = sightings.get(ref)?.element.deref();
+  const element = refEntries.get(ref)?.element.deref();
   if (!element?.isConnected) throw stale(ref, "is no longer on the page");
   return element;
 }
@@ -105,7 +105,7 @@ export function elementFor(ref) {
  * @param {number} ref @returns {Element} */
 export function targetFor(ref) {
   const element = elementFor(ref);
-  const seen = /** @type {Sighting} */ (sightings.get(ref));
+  const seen = /** @type {RefEntry} */ (refEntries.get(ref));
   const { role, name } = identify(element);
   if (role !== seen.role || name !== seen.name)
     throw stale(ref, `was ${seen.role} "${seen.name}" and is now ${role} "${name}"`);

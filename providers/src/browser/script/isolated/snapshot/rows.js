@@ -2,13 +2,13 @@
 // button while it comes to mean another record.
 
 import { isRepeated } from "../a11y/interactivity.js";
-import { childrenOf, lineage, squeeze } from "../dom/utils.js";
+import { childrenOf, lineage, normalizeWhitespace } from "../dom/utils.js";
 import { isSecret } from "../a11y/secrets.js";
 
 const ROW_SELECTOR = "tr,li,article,[role=row],[role=listitem],[role=article]";
 /** The only row of a list has no twin to be known by. It is taken for a row where a mistake would cost most. */
-const COSTLY = /^\s*(delete|remove|archive|revoke|approve|reject)\s*$/i;
-const MOST_PIECES = 30;
+const DESTRUCTIVE_WORDS = /^\s*(delete|remove|archive|revoke|approve|reject)\s*$/i;
+const MAX_ROW_PIECES = 30;
 
 /** @type {WeakSet<Element>} */
 export const actedOn = new WeakSet();
@@ -17,14 +17,14 @@ export const actedOn = new WeakSet();
 
 /** @param {Element} control @returns {Row | null} */
 export function rowOf(control) {
-  const costly = COSTLY.test(control.textContent ?? "");
+  const costly = DESTRUCTIVE_WORDS.test(control.textContent ?? "");
   let level = 0;
   for (const element of lineage(control)) {
     if (level++ === 0) continue;
     if (level > 9 || element.matches("body,main,nav,dialog,[role=dialog],[role=menu],[role=tablist]")) break;
     if (
       !element.matches(ROW_SELECTOR) &&
-      !hasTwin(element, control) &&
+      !hasSimilarSibling(element, control) &&
       !(costly && level < 4 && element.clientHeight < 100)
     )
       continue;
@@ -40,7 +40,7 @@ export function rowOf(control) {
 
 /** Whether a like sibling of `box` holds a control that looks the same as this one.
  * @param {Element} box @param {Element} control */
-function hasTwin(box, control) {
+function hasSimilarSibling(box, control) {
   if (!isRepeated(box) || box.matches("td,th,[role=cell],[role=gridcell]")) return false;
   /** @param {Element} element */
   const look = (element) =>
@@ -59,9 +59,9 @@ function piecesOf(row, control) {
   /** @param {Element} parent */
   const gather = (parent) => {
     for (const child of childrenOf(parent)) {
-      if (pieces.length >= MOST_PIECES) return;
+      if (pieces.length >= MAX_ROW_PIECES) return;
       if (child instanceof Text) {
-        const text = squeeze(child.data);
+        const text = normalizeWhitespace(child.data);
         if (text) pieces.push(text);
       } else if (child instanceof Element && child !== control) {
         if (

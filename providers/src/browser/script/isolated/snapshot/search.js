@@ -1,8 +1,8 @@
 // Picks from a tree the lines that match a text, with enough around them to tell where they are.
 
-import { folded, parentOf, squeeze } from "../dom/utils.js";
+import { folded, parentOf, normalizeWhitespace } from "../dom/utils.js";
 import { everyItem, wordsOf } from "./items.js";
-import { frameNumbers, isSilent, lineFor, markShown } from "./lines.js";
+import { frameNumbers, hasNoLine, lineFor, markShown } from "./lines.js";
 import { isControl } from "../a11y/roles.js";
 import { withoutSecrets } from "../a11y/secrets.js";
 import { optionLabels } from "../a11y/states.js";
@@ -10,8 +10,8 @@ import { Walk } from "./walk.js";
 
 /** @typedef {import("./items.js").Item} Item @typedef {import("./lines.js").Line} Line */
 
-const MOST_MATCHES = 400;
-const MOST_CHILDREN = 12;
+const MAX_MATCHES = 400;
+const MAX_SHOWN_CHILDREN = 12;
 
 /** @param {Item[]} items @param {string} text @returns {Line[]} */
 export function matchingLines(items, text) {
@@ -27,12 +27,12 @@ export function matchingLines(items, text) {
   const pick = (item, levels = 0) => {
     if (!item) return;
     if (!picked.has(item)) picked.set(item, matches);
-    if (levels) for (const child of item.children?.slice(0, MOST_CHILDREN) ?? []) pick(child, levels - 1);
+    if (levels) for (const child of item.children?.slice(0, MAX_SHOWN_CHILDREN) ?? []) pick(child, levels - 1);
   };
 
   /** @param {Item[]} siblings @param {Item[]} ancestors */
   const search = (siblings, ancestors) => {
-    for (let start = 0, end = 1; start < siblings.length && matches < MOST_MATCHES; start = end++) {
+    for (let start = 0, end = 1; start < siblings.length && matches < MAX_MATCHES; start = end++) {
       while (siblings[end]?.continues) end++;
       const sentence = siblings.slice(start, end);
       const hits = hitsIn(sentence, wanted);
@@ -60,7 +60,7 @@ export function matchingLines(items, text) {
   };
   search(items, []);
   const lines = pickedLines(items, picked, 0);
-  if (matches < MOST_MATCHES) return lines;
+  if (matches < MAX_MATCHES) return lines;
   return [
     ...lines,
     { depth: 0, role: "unread", value: `further matches after these ${matches}; look for a longer text` },
@@ -109,7 +109,7 @@ function pickedLines(items, picked, depth) {
   return items.flatMap((item) => {
     const match = picked.get(item);
     const bare = item.role === "listitem" && !item.target && !item.value;
-    if ((match === undefined && item.role !== "iframe") || bare || isSilent(item))
+    if ((match === undefined && item.role !== "iframe") || bare || hasNoLine(item))
       return pickedLines(item.children ?? [], picked, depth);
     const line = lineFor(item, depth);
     if (!offered.has(item)) markShown(item, line);
@@ -129,7 +129,7 @@ export function wordsAround(text) {
     const items = everyItem(walk.items());
     frames.push(...items.flatMap((item) => frameNumbers.get(item.key) ?? []));
     const words = withoutSecrets(
-      squeeze(items.map((item) => (item.role === "options" ? "" : wordsOf(item))).join(" ")),
+      normalizeWhitespace(items.map((item) => (item.role === "options" ? "" : wordsOf(item))).join(" ")),
     );
     const at = folded(words).indexOf(folded(text));
     // Wide enough to hold the whole of any secret that the text is a part of.

@@ -1,22 +1,22 @@
 // The walk that turns what is drawn into a tree of items. It stops at a budget and can go on from
 // where it stopped, so its cost follows what is returned and not the size of the page.
 
-import { invitesPointer, pointerKinds, servesItsItems, surveyAffordances } from "../a11y/interactivity.js";
+import { isInteractiveCursor, pointerKinds, delegatesToItems, refreshInteractivity } from "../a11y/interactivity.js";
 import { Listens, adoptRoot, listenersOf, reported, shadowOf } from "../channel.js";
 import { childrenOf, lineage } from "../dom/utils.js";
 import { noteIfDraggable, offerDropPlaces } from "./drop_targets.js";
-import { suspectHost } from "../dom/closed_roots.js";
+import { noteHostCandidate } from "../dom/closed_roots.js";
 import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
-import { Run } from "./items.js";
+import { ItemList } from "./items.js";
 import { observeRoot } from "../dom/mutations.js";
 import { generatedText, symbolName } from "../a11y/accessible_name.js";
 import { isNativeField, roleOf } from "../a11y/roles.js";
-import { isInvisibleLink, isLeaf, isWhole, labelPlan, shape, shapeLeaf, standsBehindStyling } from "./element_items.js";
+import { isInvisibleLink, isLeaf, isAtomic, labelPlan, addElement, addLeaf, isStyledOver } from "./element_items.js";
 import { styled } from "../dom/stylesheets.js";
 import {
   clipsOf,
   documentClips,
-  facesAway,
+  isBackfaceHidden,
   isRendered,
   isTransparent,
   overlaps,
@@ -25,7 +25,7 @@ import {
   textReaches,
 } from "../dom/visibility.js";
 
-const NEVER_DRAWN = new Set([
+const NEVER_RENDERED = new Set([
   "script",
   "style",
   "noscript",
@@ -41,9 +41,9 @@ const NEVER_DRAWN = new Set([
  * @type {Record<string, string[]>} */
 const MARKS = { del: ["~~", "~~"], s: ["~~", "~~"], strike: ["~~", "~~"] };
 /** Keeps one call short on a page that is mostly empty boxes. */
-const MOST_ELEMENTS = 20_000;
+const MAX_WALKED_ELEMENTS = 20_000;
 /** Deeper than any page that a person wrote, and well inside the script's stack. */
-const DEEPEST = 600;
+const MAX_DEPTH = 600;
 
 /**
  * @typedef {object} Extent What to walk.
@@ -97,9 +97,9 @@ export class Walk {
 
   /** @returns {import("./items.js").Item[]} */
   items() {
-    const run = new Run();
+    const run = new ItemList();
     if (!document.documentElement) return [];
-    surveyAffordances();
+    refreshInteractivity();
     forgetBackgrounds();
     observeRoot(document);
     const flags = { whole: false, pointer: false, delegated: false, mute: false, clipping: false, inRow: false };
@@ -107,7 +107,7 @@ export class Walk {
       clips: documentClips(),
       depth: 0,
       partial: !!this.extent.only,
-      overheard: hearsClicks(document),
+      overheard: hasClickListener(document),
       ...flags,
     });
     const items = run.finish();
@@ -115,32 +115,34 @@ export class Walk {
     return items;
   }
 
-  /** @param {Element} element @param {Run} run @param {Scope} outer */
+  /** @param {Element} element @param {ItemList} run @param {Scope} outer */
   element(element, run, outer) {
     const tag = element.localName;
-    if (NEVER_DRAWN.has(tag) || this.extent.except?.has(element)) return;
+    if (NEVER_RENDERED.has(tag) || this.extent.except?.has(element)) return;
     this.elements++;
     const style = getComputedStyle(element);
     const { display } = style;
     if (display === "none") return hide(element);
     if (tag === "br") return run.endLine();
-    if (outer.depth > DEEPEST) return run.add({ key: element, role: "unread", value: "nested too deeply" });
+    if (outer.depth > MAX_DEPTH) return run.add({ key: element, role: "unread", value: "nested too deeply" });
 
     const box = element.getBoundingClientRect();
     const { own, inner } = clipsOf(element, style, box, outer.clips);
     const role = roleOf(element);
     const visible = style.visibility === "visible";
-    const transparent = isTransparent(style) || (display !== "inline" && facesAway(element, style));
+    const transparent = isTransparent(style) || (display !== "inline" && isBackfaceHidden(element, style));
     const drawn =
-      visible && !transparent && (display === "contents" || overlaps(box, own) || spillsOver(element, role, box, own));
+      visible &&
+      !transparent &&
+      (display === "contents" || overlaps(box, own) || hasOverflowingContent(element, role, box, own));
     if (!drawn && isNativeField(element)) {
-      if (visible && standsBehindStyling(element, box, outer.clips.flow)) this.leaf(element, role, run);
+      if (visible && isStyledOver(element, box, outer.clips.flow)) this.leaf(element, role, run);
       return;
     }
     if (!drawn) hide(element);
     if (transparent) {
       const field = element.firstElementChild;
-      if (field?.matches("input[role=combobox]") && isRendered(field) && standsBehindStyling(field, box, own))
+      if (field?.matches("input[role=combobox]") && isRendered(field) && isStyledOver(field, box, own))
         return this.leaf(field, "combobox", run);
       return hintAtScrolling(element, style, box, run);
     }
@@ -165,9 +167,9 @@ export class Walk {
     gap();
   }
 
-  /** @param {Element} element @param {string} role @param {Run} run */
+  /** @param {Element} element @param {string} role @param {ItemList} run */
   leaf(element, role, run) {
-    const item = shapeLeaf(element, role);
+    const item = addLeaf(element, role);
     if (!item) return;
     this.spent += 18 + (item.name?.length ?? 0) + (item.value?.length ?? 0);
     run.add(item);
@@ -175,7 +177,7 @@ export class Walk {
 
   /**
    * @param {Element} element @param {string} role @param {CSSStyleDeclaration} style @param {DOMRect} box
-   * @param {Run} run @param {Scope} outer @param {{drawn: boolean, inner: import("../dom/visibility.js").Clips}} sight
+   * @param {ItemList} run @param {Scope} outer @param {{drawn: boolean, inner: import("../dom/visibility.js").Clips}} sight
    */
   container(element, role, style, box, run, outer, { drawn, inner }) {
     const page = element === document.body || element === document.documentElement;
@@ -184,14 +186,14 @@ export class Walk {
 
     // Each reading of a style is a call into the browser.
     const { display, cursor, overflow } = style;
-    const pointer = invitesPointer(cursor);
+    const pointer = isInteractiveCursor(cursor);
     const reachable = drawn && !page && !label && !outer.mute;
     let invites = reachable && pointer && !outer.pointer;
     let kinds = reachable ? pointerKinds(element, outer.overheard) : 0;
     if (kinds || invites) noteIfDraggable(element, style, kinds);
     if (reachable && outer.delegated && (element.firstChild || !element.closest("[aria-hidden=true]")))
       kinds |= Listens.press;
-    const delegates = (invites || !!(kinds & Listens.press)) && !isWhole(element, role) && servesItsItems(element);
+    const delegates = (invites || !!(kinds & Listens.press)) && !isAtomic(element, role) && delegatesToItems(element);
     if (delegates) [invites, kinds] = [false, kinds & Listens.drop];
     const axes = drawn && overflow !== "visible" && isOwnScroller(element) ? scrollAxes(element, style) : null;
     const scrolls = !!axes && (axes.x || axes.y);
@@ -202,16 +204,16 @@ export class Walk {
       clips: inner,
       depth: outer.depth + 1,
       partial,
-      whole: outer.whole || (!partial && isWhole(element, role)),
+      whole: outer.whole || (!partial && isAtomic(element, role)),
       pointer,
       delegated: delegates,
-      overheard: outer.overheard || hearsClicks(element),
+      overheard: outer.overheard || hasClickListener(element),
       mute: outer.mute || !!label?.names,
       clipping: overflow !== "visible",
       inRow: display.endsWith("flex") && style.flexDirection.startsWith("row"),
     };
     const resumed = partial || (!!this.from && this.pathToStart.has(element) && !scope.whole);
-    const own = role || kinds || invites || scrolls || mayBeCard(element, display) ? new Run(run) : run;
+    const own = role || kinds || invites || scrolls || mayBeCard(element, display) ? new ItemList(run) : run;
     const worded =
       drawn &&
       !scope.mute &&
@@ -228,10 +230,10 @@ export class Walk {
     if (worded && !this.stop) own.text(element, generatedText(element, "::after"), false);
     if (own === run) return;
     this.spent += role ? 6 : 0;
-    shape({ element, role, kinds, invites, scrolls, box, style, partial: resumed }, own, run);
+    addElement({ element, role, kinds, invites, scrolls, box, style, partial: resumed }, own, run);
   }
 
-  /** @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box @param {Run} run @param {Scope} scope */
+  /** @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box @param {ItemList} run @param {Scope} scope */
   children(element, style, box, run, scope) {
     const root = shadowOf(element);
     if (root) {
@@ -273,27 +275,27 @@ export class Walk {
   }
 
   /** A walk prefers to stop between lines.
-   * @param {Node} node @param {Run} run */
+   * @param {Node} node @param {ItemList} run */
   mustStopAt(node, run) {
-    if (node === this.extent.until || this.elements > MOST_ELEMENTS) return true;
+    if (node === this.extent.until || this.elements > MAX_WALKED_ELEMENTS) return true;
     return this.spent > this.extent.budget * (run.midLine ? 2 : 1);
   }
 
   /** Finds out what a box shows when it has no content of its own.
    * @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box
-   * @param {Node[]} children @param {Run} run @param {Scope} scope */
+   * @param {Node[]} children @param {ItemList} run @param {Scope} scope */
   explain(element, style, box, children, run, scope) {
     const empty = children.every((child) => child instanceof Text && !child.data.trim());
     const shows = empty && !scope.mute && overlaps(box, scope.clips.flow) && style.visibility === "visible";
     const generated = shows ? generatedText(element, "::before") + generatedText(element, "::after") : "";
     if (generated.trim()) run.text(element, generated, false);
-    else suspectHost(element, style, box, empty);
+    else noteHostCandidate(element, style, box, empty);
   }
 }
 
 /** A framework listens at its root for everything, which says nothing.
  * @param {EventTarget} target */
-const hearsClicks = (target) => !reported.hasFramework && !!(listenersOf(target) & Listens.click);
+const hasClickListener = (target) => !reported.hasFramework && !!(listenersOf(target) & Listens.click);
 
 /** @param {Element} element */
 function hide(element) {
@@ -302,13 +304,13 @@ function hide(element) {
 
 /** A link around floated or positioned content has no size of its own.
  * @param {Element} element @param {string} role @param {DOMRect} box @param {import("../dom/visibility.js").Area} area */
-function spillsOver(element, role, box, area) {
+function hasOverflowingContent(element, role, box, area) {
   if (!role || (box.width > 2 && box.height > 2) || getComputedStyle(element).overflow !== "visible") return false;
   return [...element.querySelectorAll("*")].slice(0, 12).some((child) => overlaps(child.getBoundingClientRect(), area));
 }
 
 /** Pages fade sections in as they come into view; until then the agent is told that more is there.
- * @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box @param {Run} run */
+ * @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box @param {ItemList} run */
 function hintAtScrolling(element, style, box, run) {
   const fadesIn = box.top > innerHeight && box.height > 40 && /static|relative/.test(style.position);
   if (fadesIn && /[1-9]/.test(style.transitionDuration) && element.textContent?.trim()) {

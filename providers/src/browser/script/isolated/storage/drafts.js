@@ -1,10 +1,10 @@
 // Input that has been typed into a page and not sent. It is read before parking, and put back after.
 
 import { tellHook } from "../channel.js";
-import { focusedElement, nextTurn, queryEverywhere } from "../dom/utils.js";
+import { focusedElement, nextTask, queryAllDeep } from "../dom/utils.js";
 import { announceChange, fieldKind } from "../actions/fill.js";
 import { mutations } from "../dom/mutations.js";
-import { nameOf, nearbyText } from "../a11y/accessible_name.js";
+import { accessibleName, nearbyText } from "../a11y/accessible_name.js";
 import { rowOf, subjectOf } from "../snapshot/rows.js";
 import { isSecret } from "../a11y/secrets.js";
 
@@ -77,12 +77,12 @@ export const hasUnsentInput = () => changedFields().length > 0;
 
 /** @param {Element} field */
 const draftLabel = (field) =>
-  (nameOf(field, "textbox") || nearbyText(field) || field.getAttribute("name") || "").slice(0, 60);
+  (accessibleName(field, "textbox") || nearbyText(field) || field.getAttribute("name") || "").slice(0, 60);
 
 /** The page's fields by what they are. Ids are left out, since many pages number them anew at each load.
  * @returns {Map<string, Element[]>} */
 const fieldsByKey = () =>
-  Map.groupBy(queryEverywhere(DRAFT_FIELDS), (field) => {
+  Map.groupBy(queryAllDeep(DRAFT_FIELDS), (field) => {
     const name = field.getAttribute("name");
     const choice = isToggle(field) ? (field.getAttribute("value") ?? draftLabel(field)) : "";
     return JSON.stringify([field.localName, field.getAttribute("type"), name || draftLabel(field), choice]);
@@ -124,7 +124,7 @@ export function readDrafts() {
       drafts.set(field, { key, among, label: draftLabel(field), value: kept ? value : null, edited });
     }
   }
-  return queryEverywhere(DRAFT_FIELDS).flatMap((field) => drafts.get(field) ?? []);
+  return queryAllDeep(DRAFT_FIELDS).flatMap((field) => drafts.get(field) ?? []);
 }
 
 /** In doubt there is none: text in another row's field would be worse than none.
@@ -177,7 +177,7 @@ export async function restoreDrafts(drafts, write) {
       !field.matches(":disabled")
     ) {
       setDraftValue(field, value);
-      await nextTurn();
+      await nextTask();
     }
     if (!field?.isConnected || draftValue(field) !== value) missing.push(draft.label);
   }

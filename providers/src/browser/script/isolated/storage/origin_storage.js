@@ -14,7 +14,7 @@ const TYPED_ARRAYS = {
   ...{ ui32: Uint32Array, f32: Float32Array, f64: Float64Array, bi64: BigInt64Array, bui64: BigUint64Array },
 };
 /** @type {Record<string, unknown>} */
-const SINGULAR = { undefined, null: null, NaN, Infinity, "-Infinity": -Infinity, "-0": -0 };
+const SPECIAL_VALUES = { undefined, null: null, NaN, Infinity, "-Infinity": -Infinity, "-0": -0 };
 
 /** @template T @param {IDBRequest<T>} request @returns {Promise<T>} */
 const outcomeOf = (request) =>
@@ -36,7 +36,7 @@ const fromBase64 = (text) => Uint8Array.from(atob(text), (character) => characte
 
 /** @param {any} value @param {Map<object, number>} ids @returns {Promise<any>} */
 async function encode(value, ids) {
-  const singular = Object.keys(SINGULAR).find((name) => Object.is(SINGULAR[name], value));
+  const singular = Object.keys(SPECIAL_VALUES).find((name) => Object.is(SPECIAL_VALUES[name], value));
   if (singular) return { v: singular };
   if (typeof value === "bigint") return { bi: String(value) };
   if (typeof value !== "object") return value;
@@ -79,7 +79,7 @@ function decode(code, objects) {
   if (typeof code !== "object" || code === null) return code;
   if (Array.isArray(code)) return decode(spelledOut(code, objects.size + 1), objects);
   if ("pair" in code) return code.pair.map((/** @type {unknown} */ part) => decode(part, objects));
-  if ("v" in code) return SINGULAR[code.v];
+  if ("v" in code) return SPECIAL_VALUES[code.v];
   if ("bi" in code) return BigInt(code.bi);
   if ("d" in code) return new Date(code.d);
   if ("r" in code) return new RegExp(code.r.p, code.r.f);
