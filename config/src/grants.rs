@@ -108,7 +108,7 @@ pub struct Grants {
 }
 
 impl Grants {
-    /// Whether they would mean something else on another machine.
+    /// Whether the grants would mean something else on another machine.
     pub fn is_machine_specific(&self) -> bool {
         !self.folders.is_empty()
             || self.can.contains(&Capability::Computer)

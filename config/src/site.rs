@@ -95,13 +95,13 @@ impl SitePattern {
     }
 }
 
-/// A one-word host has no `www.`: `www.web` is a name under a top-level domain that anyone may own.
+/// Whether a name is the `www.` form of a host. A one-word host has none: anyone may own the domain `web`.
 fn is_www(actual: &Host, granted: &Host) -> bool {
     matches!((actual, granted), (Host::Domain(actual), Host::Domain(granted))
         if granted.contains('.') && actual.strip_prefix("www.") == Some(granted))
 }
 
-/// Asks about a subdomain, which also finds zones that the list names only by a wildcard.
+/// Whether a zone is a public suffix. It asks about a subdomain, to find those listed only by a wildcard.
 fn is_public_suffix(name: &str) -> bool {
     let child = format!("x.{}", name.trim_end_matches('.'));
     psl::suffix(child.as_bytes())

@@ -12,7 +12,7 @@ use crate::blocking;
 /// Few enough to be encoded within one call.
 const MAX_FRAMES: usize = 200;
 const MAX_BYTES: usize = 16 << 20;
-/// A script is too quick to follow, and a model too slow to sit through.
+/// The bounds on how long a frame shows: a script is too quick to follow, and a model too slow to sit through.
 const MIN_FRAME_DELAY: Duration = Duration::from_millis(600);
 const MAX_FRAME_DELAY: Duration = Duration::from_secs(2);
 /// The palette is a cube of 6 levels a side, and then this many greys: pages are mostly grey.
@@ -28,7 +28,7 @@ pub struct Animation {
 }
 
 impl Animation {
-    /// Past its bounds it drops every other frame, so that it still spans the whole time.
+    /// Adds a frame. Past the limits it drops every other one, so that the rest still span the whole time.
     pub fn add(&mut self, jpeg: Vec<u8>) {
         if self.frames.last().is_some_and(|(last, _)| *last == jpeg) {
             return;
@@ -93,7 +93,7 @@ fn palette() -> Vec<u8> {
     cube.chain(greys).chain([0; 3]).collect()
 }
 
-/// A frame that is smaller than the film, after a resize, lies in its corner on black.
+/// Maps a frame to the palette. One that is smaller, after a resize, lies in the corner on black.
 fn indexed(jpeg: &[u8], width: usize, height: usize) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
     let mut decoder = JpegDecoder::new(ZCursor::new(jpeg));
     let colours = decoder.decode()?;

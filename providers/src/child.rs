@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use tabherd_config::{Scrubber, Settings};
 
-/// Local servers take any word for a key, and masking that word would garble pages.
+/// Shorter keys are not masked: local servers take any word for one, and masking that would garble pages.
 const MIN_KEY_BYTES: usize = 16;
 
 /// Tabherd's own secret, and the usual keys of the model providers.

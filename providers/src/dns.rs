@@ -15,7 +15,7 @@ use url::Host;
 
 /// About as long as the browser keeps its own answer.
 const CACHE_TTL: Duration = Duration::from_secs(60);
-/// A navigation waits for it. Behind a proxy the resolver may never answer at all.
+/// How long a navigation waits for a look-up. Behind a proxy the resolver may never answer at all.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 /// For a request of our own, which cannot be sent without the answer.
 const OWN_REQUEST_TIMEOUT: Duration = Duration::from_secs(5);

@@ -1,4 +1,4 @@
-//! A cluster node's leave to act, which runs out unless it is renewed.
+//! A cluster node's lease: its permission to act, which expires unless it is renewed.
 //!
 //! It is asked at the last moment before anything leaves the process, and goes by the clock and not
 //! by a timer: a process that was paused wakes with work half done and its timers not yet fired.
@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 static INSTALLED: Mutex<Option<Lease>> = Mutex::new(None);
 
-/// By two clocks, since one stands still while the machine sleeps and the other can be set back.
+/// A time on two clocks, since one stands still while the machine sleeps and the other can be set back.
 #[derive(Clone, Copy)]
 pub(crate) struct Moment(Instant, SystemTime);
 
@@ -27,7 +27,7 @@ impl Moment {
     }
 }
 
-/// Once lost it never holds again.
+/// A lease. Once it is lost, it never holds again.
 #[derive(Clone)]
 pub struct Lease {
     /// From the sending of a renewal.
@@ -49,7 +49,7 @@ impl Lease {
         lease
     }
 
-    /// The one that browsers are started under. One machine on its own has none.
+    /// The lease that browsers are started under. One machine on its own has none.
     pub(crate) fn installed() -> Option<Self> {
         INSTALLED.lock().clone()
     }

@@ -14,7 +14,7 @@ use crate::child;
 
 /// Enough for a slow webhook. Waiting for a turn counts, so notices cannot pile up.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(15);
-/// An agent that opens gates in a loop must not fill the process table.
+/// Limits running commands: an agent that opens gates in a loop must not fill the process table.
 static RUNNING: Semaphore = Semaphore::const_new(4);
 
 pub struct Notice {

@@ -22,7 +22,7 @@ struct Escape {
 }
 
 impl Escapes {
-    /// Those that are least likely to misread text in another's escapes come first.
+    /// All kinds, with those first that are least likely to misread another kind's escapes.
     pub const ALL: [Self; 3] = [Self::Percent, Self::Html, Self::Backslash];
 
     /// `text` with these escapes undone, or `None` if it has none.

@@ -12,7 +12,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::escapes::Escapes;
 
-/// Deep enough for a form value inside a redirect's address inside JSON.
+/// How many layers of escapes are undone: enough for a form value inside a redirect's address inside JSON.
 const MAX_ESCAPE_DEPTH: usize = 3;
 
 /// What is left of a secret that is nearly all escapes would turn up in innocent text.

@@ -27,7 +27,7 @@ pub struct ClusterSettings {
 }
 
 impl ClusterSettings {
-    /// Half a table counts too: a node must not pass for a machine on its own.
+    /// Whether any `[cluster]` key is set. Half a table counts: a node must not pass for a machine on its own.
     pub fn is_configured(&self) -> bool {
         *self != Self::default()
     }

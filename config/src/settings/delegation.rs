@@ -94,7 +94,7 @@ impl Default for ModelSettings {
     }
 }
 
-/// Neither of these repeats a wrong value, since people put keys in both.
+/// Parses `base_url`. Like `variable`, it never quotes a wrong value, since people put keys in both.
 fn base_url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Url>, D::Error> {
     let url = Url::parse(String::deserialize(input)?.trim()).ok();
     let usable = url.filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none());
@@ -127,7 +127,7 @@ pub struct RunSettings {
     pub timeout: Duration,
     #[serde(deserialize_with = "within::<_, _, 1, 8>")]
     pub max_depth: usize,
-    /// At each depth, so that parents who wait for their children cannot take every place.
+    /// Runs at once at each depth, so that parents who wait for their children cannot take every slot.
     #[serde(deserialize_with = "within::<_, _, 1, 1000>")]
     pub max_running: usize,
     /// For a run, its continuations and all runs below it together.

@@ -2,7 +2,7 @@
 
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
-use super::parse::tidied;
+use super::parse::normalized;
 use super::{Settings, SettingsError};
 
 impl Settings {
@@ -51,7 +51,7 @@ impl Settings {
     }
 
     fn with_value(text: &str, key: &str, value: Option<Value>) -> Result<String, SettingsError> {
-        let text = &tidied(text);
+        let text = &normalized(text);
         let mut document: DocumentMut = text
             .parse()
             .map_err(|error: toml_edit::TomlError| SettingsError::at(text, error.span(), error.message()))?;

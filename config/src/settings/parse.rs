@@ -54,7 +54,7 @@ impl std::error::Error for SettingsError {}
 
 /// Without a BOM, and with its keys and providers in lower case. Lines and comments stay as they are.
 pub(super) fn normalized(text: &str) -> String {
-    /// Under these, a key is a name that the operator chose.
+    /// The tables whose keys are names that the operator chose.
     const NAMED_TABLES: [&str; 2] = ["projects", "models"];
     fn fold(table: &dyn TableLike, owner: &str, text: &mut String) {
         for (key, item) in table.iter().filter_map(|(key, _)| table.get_key_value(key)) {

@@ -22,7 +22,7 @@ impl ServerSettings {
         self.allowed_hosts.iter().chain(&public).any(|name| name.eq_ignore_ascii_case(host))
     }
 
-    /// The daemon speaks plain HTTP, so keys would cross the network in the clear.
+    /// Whether the daemon may listen beyond loopback, where its plain HTTP would carry keys in the clear.
     pub fn allows_other_machines(&self) -> bool {
         self.allow_plain_http || self.public_url.as_ref().is_some_and(Origin::is_https)
     }

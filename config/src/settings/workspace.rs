@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::values::duration;
 
-/// Leaves a call time to clear up and reply within its own limit.
+/// The highest timeout, which leaves a call time to clean up and reply within its own limit.
 const MAX_TIMEOUT: Duration = Duration::from_secs(40);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -27,7 +27,8 @@ use self::settings::SettingsLog;
 use crate::blocking;
 use crate::nats::AuditStream;
 
-/// Seconds of the busiest daemon's calls. Past it the disk is stuck, and calls must not be.
+/// Room for seconds of the busiest daemon's calls. Past that the disk is stuck, and records are dropped so that
+/// calls are not.
 const QUEUE_CAPACITY: usize = 8192;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_FIELD_BYTES: usize = 500;
@@ -119,7 +120,7 @@ pub struct Audit {
 }
 
 impl Audit {
-    /// A reply that holds more would take the daemon past its memory.
+    /// The most entries that a search gives. More would take the daemon past its memory.
     pub const MAX_RESULTS: usize = 100_000;
 
     /// Until [`Audit::configure`] gives the limits, nothing is removed.
@@ -289,7 +290,7 @@ fn without_query(address: &str) -> String {
     }
 }
 
-/// These sort as text in the order of time.
+/// A timestamp that sorts as text in the order of time.
 fn timestamp(time: SystemTime) -> String {
     humantime::format_rfc3339_millis(time.max(SystemTime::UNIX_EPOCH)).to_string()
 }

@@ -57,7 +57,7 @@ impl SettingsLog {
     }
 }
 
-/// Only switches, numbers and durations are shown: an address or a command may hold a password.
+/// Flattens settings to dotted keys. Only switches, numbers and durations are shown: the rest may hold a password.
 fn flatten(key: &str, value: &Value, values: &mut Values) {
     let text = match value {
         Value::Object(table) => {

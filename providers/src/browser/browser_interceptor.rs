@@ -1,4 +1,4 @@
-//! Keeps a paused write from leaving when its page does.
+//! Intercepts writes at the browser's level, so that a held one is not sent when its page closes.
 //!
 //! The browser lets a session's paused requests go as soon as that session ends, which it does when
 //! a cross-site frame is removed or a popup closes. So writes also pass by the browser's own session,
@@ -18,17 +18,17 @@ use tokio::time::Instant;
 
 use super::cdp::{Event, Session};
 
-/// A write that slipped away just before it was refused arrives here within this.
+/// How long a refused write may still take to arrive here, if its page let go of it just before.
 const ESCAPE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct BrowserInterceptor {
     session: Session,
-    /// Those that a page has paused and not sent on, by the network id that both sessions know.
+    /// The writes that a page has paused, by the network id that both sessions know.
     writes: Mutex<HashMap<String, WriteState>>,
 }
 
 enum WriteState {
-    /// With the id under which it waits here, once it has slipped away from its page.
+    /// Holds its request id in this session, once its page has let go of it.
     Undecided(Option<String>),
     Refused(Instant),
 }
@@ -41,7 +41,7 @@ struct RequestPaused {
 }
 
 impl BrowserInterceptor {
-    /// It covers the documents that arrive from now on.
+    /// Starts intercepting, for the documents that load from now on.
     pub fn start(session: Session) -> Arc<Self> {
         let pattern = |kind| RequestPattern { resource_type: Some(kind), ..RequestPattern::default() };
         let patterns = [ResourceType::Document, ResourceType::Xhr, ResourceType::Fetch].map(pattern);
@@ -83,7 +83,7 @@ impl BrowserInterceptor {
 /// A request that a page's session has paused. Dropping it refuses the request.
 pub(super) struct PausedRequest {
     session: Session,
-    /// `None` once it has been sent on.
+    /// `None` once the request has been continued.
     id: Option<String>,
     refusal: ErrorReason,
     write: Option<(Arc<BrowserInterceptor>, String)>,

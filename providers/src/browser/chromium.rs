@@ -21,12 +21,12 @@ use super::page::{Attached, Shared, TargetInfo, auto_attach};
 use super::popups::PopupGuard;
 use super::{LaunchOptions, PageError, PageLoss, locate, watchdog};
 
-/// A first start from a cold disk on a busy machine.
+/// Long enough for a first start from a cold disk on a busy machine.
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(30);
 /// The browser's own process runs no page's code, so one that is silent for this long has frozen.
 const FREEZE_TIMEOUT: Duration = Duration::from_secs(8);
 
-/// After a page has been silent for seconds, the browser gets this much more to show that it lives.
+/// How long the browser has to answer a liveness check, after one of its pages has hung.
 const LIVENESS_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub struct Chromium {
@@ -122,15 +122,15 @@ impl Chromium {
         }
     }
 
-    /// It slows every page a little, so it waits for the first whose writes can be held. In a
-    /// person's browser it would take in their own tabs' requests too.
+    /// Starts the [`BrowserInterceptor`] with the first page whose writes can be held, since it slows every page a
+    /// little. Never in a person's browser, where it would pause their own tabs' requests.
     pub(super) fn start_interceptor(&self) {
         if self.process.is_some() {
             self.write_interceptor.get_or_init(|| BrowserInterceptor::start(self.session.clone()));
         }
     }
 
-    /// Of a person's own browser, it ends only the connection.
+    /// Kills the browser, or only disconnects if it is a person's own.
     pub fn kill(&self) {
         self.process.iter().for_each(Process::end);
         self.session.connection.closed.cancel();

@@ -23,7 +23,7 @@ use super::{ChangeLog, Chromium, Page, PageError, PageLoss, RequestInterceptor};
 /// Dropping it closes its pages and forgets everything in it.
 pub struct BrowserContext {
     pub(super) browser: Arc<Chromium>,
-    /// `None` for the one in which a person does their own browsing.
+    /// `None` for the default context of a person's browser.
     pub(super) id: Option<BrowserContextId>,
     pub changes: ChangeLog,
 }
@@ -60,7 +60,7 @@ impl BrowserContext {
         pages
     }
 
-    /// A blank page.
+    /// Opens a blank page.
     pub async fn open(
         self: &Arc<Self>,
         interceptor: Arc<dyn RequestInterceptor>,

@@ -1,4 +1,4 @@
-//! What a page asks of whoever owns it.
+//! The interface through which a page's owner allows, blocks or holds its requests.
 
 use futures::future::BoxFuture;
 use tabherd_config::Scrubber;
@@ -25,7 +25,7 @@ pub struct Request {
     pub body: Option<String>,
     /// Which of the tab's documents was showing, as [`Location`](super::Location) counts them.
     pub document: u64,
-    /// That document has had input, so the request need not be the page's own idea.
+    /// That document has had input, which may have caused the request.
     pub after_input: bool,
     /// The address of the frame that it comes from.
     pub source: String,
@@ -43,11 +43,11 @@ pub enum InterceptDecision {
     Hold,
 }
 
-/// What an owner does not say is refused.
+/// Decides what a page may load and download. The default methods refuse.
 pub trait RequestInterceptor: Send + Sync {
     fn decide(&self, request: &Request) -> BoxFuture<'static, InterceptDecision>;
 
-    /// Whether a document from there has all its requests ruled on, and not only its frames and links.
+    /// Whether all requests of a document at that origin are intercepted, and not only its navigations.
     fn intercepts_all(&self, _url: &Url) -> bool {
         true
     }
@@ -71,8 +71,8 @@ pub trait RequestInterceptor: Send + Sync {
         None
     }
 
-    /// Something has happened that the owner should see to even if no call is running: a popup, a
-    /// download, a navigation, a write to storage, or the loss of the page.
+    /// Wakes the owner, even if no call is running, for a popup, a download, a navigation, a write to storage, or
+    /// the loss of the page.
     fn notify_changed(&self) {}
 
     fn scrubber(&self) -> &Scrubber;

@@ -96,7 +96,7 @@ const ENABLED_FEATURES: &[&str] = &[
     "NetworkServiceInProcess2",
 ];
 
-/// Waits for its stdin to close, which it does if the daemon is killed, and until then keeps the
+/// A shell script that kills the browser once the daemon is gone, which closes its stdin. Until then it keeps the
 /// browser's pipe open. Left to itself a frozen browser would never exit, and its folder would stay.
 const REAPER: &str = r#"read -r _; kill -s KILL -- "-$1"; rm -rf -- "$2" || rm -rf -- "$2""#;
 
@@ -130,7 +130,7 @@ impl LaunchOptions {
     }
 }
 
-/// Containers commonly give 64 MiB, which one large page exhausts.
+/// Whether `/dev/shm` is small. Containers commonly give 64 MiB, which one large page exhausts.
 fn shared_memory_is_scarce() -> bool {
     rustix::fs::statvfs("/dev/shm")
         .is_ok_and(|space| space.f_blocks.saturating_mul(space.f_frsize) < 512 << 20)
@@ -218,7 +218,8 @@ pub(super) fn launch(executable: &Path, options: &LaunchOptions) -> io::Result<L
     })
 }
 
-/// A browser whose stderr is not read blocks. What it says may quote pages, so it is never logged.
+/// Drains the browser's stderr, which would block otherwise, and keeps its end. What it says may quote pages, so it
+/// is never logged.
 async fn last_lines(stderr: Option<ChildStderr>) -> String {
     let Some(stderr) = stderr else { return String::new() };
     let (mut reader, mut lines) = (BufReader::new(stderr), VecDeque::new());

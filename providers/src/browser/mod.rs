@@ -1,8 +1,8 @@
 //! Real Chromium, driven over its DevTools protocol on a pipe.
 //!
 //! [`Chromium`] is one process. It holds a [`BrowserContext`] for each agent, which opens [`Page`]s.
-//! A page is read and aimed at by our own script (`script/`), and asks its [`RequestInterceptor`] about every
-//! request that matters. Nothing here knows about agents, grants or approvals.
+//! Our own script (`script/`) reads a page and finds the targets of input. A page asks its
+//! [`RequestInterceptor`] about every request that matters. Nothing here knows about agents, grants or approvals.
 
 mod browser_interceptor;
 mod cdp;

@@ -19,7 +19,7 @@ use super::Chromium;
 use super::cdp::Event;
 use super::page::TargetInfo;
 
-/// The browser's popup blocker takes over 5 s after the last input.
+/// How long the guard lasts. The browser's popup blocker takes over 5 s after the last input.
 const GUARD_DURATION: Duration = Duration::from_secs(7);
 const MAX_REFUSED: usize = 64;
 
@@ -38,7 +38,7 @@ struct UserTabEvent {
 }
 
 impl Chromium {
-    /// Call it before each input.
+    /// Starts or extends the guard. Call it before each input.
     pub(super) fn guard_against_popups(self: &Arc<Self>) {
         if self.targets.lock().popups.until.replace(Instant::now() + GUARD_DURATION).is_some() {
             return;

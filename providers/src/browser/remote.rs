@@ -25,7 +25,7 @@ use super::page::{FirstDocument, Ownership};
 use super::{BrowserContext, Chromium, Page, PageError, RequestInterceptor};
 use crate::http::root_cause;
 
-/// Chrome may be asking its user whether to let us in.
+/// Long enough for Chrome to ask its user whether to let us in.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// One of the person's own tabs.
@@ -128,7 +128,7 @@ async fn relay(socket: WebSocketStream<Upgraded>, pipe: DuplexStream) {
 }
 
 impl BrowserContext {
-    /// A new tab behind the person's own.
+    /// Opens a new tab behind the person's own.
     pub(super) async fn visit(
         self: &Arc<Self>,
         interceptor: Arc<dyn RequestInterceptor>,

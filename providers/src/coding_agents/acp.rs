@@ -37,7 +37,7 @@ pub(super) struct Session<'a> {
 }
 
 impl Session<'_> {
-    /// The error follows the program's name in a sentence.
+    /// Runs the session to its end. The error is worded to follow the program's name in a sentence.
     pub async fn run(&self, stdin: ChildStdin, stdout: ChildStdout) -> Result<(), String> {
         let outgoing =
             SinkExt::<String>::sink_map_err(FramedWrite::new(stdin, LinesCodec::new()), io::Error::other);
@@ -105,7 +105,8 @@ impl Session<'_> {
         }
     }
 
-    /// Tabherd's tools have gates of their own. No one is there to judge the agent's others.
+    /// Answers a request for permission: yes for Tabherd's tools, which have gates of their own. No one is there to
+    /// judge the agent's others.
     fn permission(
         &self,
         request: &RequestPermissionRequest,
@@ -129,8 +130,8 @@ impl Session<'_> {
     }
 }
 
-/// The protocol does not say how a server's tool is titled, so these are the usual ways. The whole
-/// title must fit: a shell command's title is the command, which may mention a tool too.
+/// Whether a title names one of our tools, in any of the usual forms, since the protocol sets none. The whole title
+/// must fit: a shell command's title is the command, which may mention a tool too.
 fn names_one_of(title: &str, kind: Option<ToolKind>, tools: &[&str]) -> bool {
     if matches!(kind, Some(ToolKind::Edit | ToolKind::Delete | ToolKind::Move)) {
         return false;

@@ -16,18 +16,18 @@ use tokio::process::{Child, Command};
 
 use crate::child;
 
-/// Of what a program writes, the end is what counts.
+/// How much of the end of a program's output is kept.
 const MAX_ANSWER_BYTES: usize = 8000;
 const MAX_STDERR_BYTES: usize = 1500;
 /// Output is kept from this much earlier, so that a secret which the cut would halve is still recognised.
 const CUT_MARGIN_BYTES: usize = 4096;
-/// A process that it left behind may hold its pipes open.
+/// How long output is read after the program exits. A process that it left behind may hold its pipes open.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Assignment {
     pub task: String,
     pub max_steps: u32,
-    /// The names of those that the token can use.
+    /// The names of the tools that the token can use.
     pub tools: Vec<&'static str>,
     /// The MCP address.
     pub url: String,

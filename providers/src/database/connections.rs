@@ -105,7 +105,7 @@ impl Connections<'_> {
         Ok(listed.collect())
     }
 
-    /// A file is checked again each time, since the list can be edited and a link can be moved.
+    /// Opens a connection. A file is checked each time, since the list can be edited and a link can be moved.
     pub async fn open(&self, name: &str) -> Result<Database, ToolError> {
         let saved = self.files.read::<Saved>(self.project).await?;
         let entry = find_named(&saved.connections, name, "connection")?;
@@ -223,7 +223,7 @@ impl Connections<'_> {
         blocking(move || file::find(&path, &home)).await
     }
 
-    /// By account, so that a person may rename a connection, and an edited host gets no password.
+    /// The name of a password in the vault. It goes by account, so a rename keeps it and an edited host gets none.
     fn secret_of(&self, server: &Server) -> String {
         format!("db/{}/{}", self.project, server.account())
     }

@@ -1,4 +1,4 @@
-//! The little that is told from a statement's words, because a server has no switch for it.
+//! Refuses statements by their keywords, where a server has no setting that would.
 //!
 //! A server lets a privileged account reach its files even in a read-only transaction. No attempt is
 //! made to tell code from quoted text, so a mistake is a refusal, which a parameter gets round.
@@ -9,7 +9,7 @@ use tabherd_config::{ErrorCode, ToolError};
 
 use super::{Access, Engine, StatementError, invalid};
 
-/// These would seem to work, and be forgotten with their session.
+/// Commands that set session state, which would seem to work and then be forgotten.
 const SESSION_WORDS: [&str; 11] =
     ["abort", "begin", "commit", "end", "lock", "release", "rollback", "savepoint", "set", "start", "use"];
 
@@ -98,7 +98,7 @@ pub(super) fn check(engine: Engine, sql: &str, access: Access) -> Result<(), Sta
     }
 }
 
-/// A list is one value, so `not in (?)` would spare none of its items, though it reads as if it did.
+/// Refuses a list for `in (?)`. It is bound as one value, so `not in (?)` would spare none of its items.
 pub(super) fn check_lists(engine: Engine, sql: &str, params: &[Value]) -> Result<(), ToolError> {
     let marks = sql.match_indices(if engine == Engine::Postgres { &['$'][..] } else { &['?', '$'] });
     let mut unnumbered = 1..;

@@ -37,7 +37,7 @@ use crate::lease;
 /// operator's own credentials, so the daemon removes them from its environment.
 pub const PG_ENV_VARS: [&str; 4] = ["PGOPTIONS", "PGSSLCERT", "PGSSLKEY", "PGSSLROOTCERT"];
 
-/// Each may hold a thread and a row's worth of memory.
+/// Limits concurrent sessions, each of which may hold a thread and a row's worth of memory.
 static SESSIONS: Semaphore = Semaphore::const_new(16);
 const MAX_STATEMENT_BYTES: usize = 1 << 20;
 const MAX_ERROR_BYTES: usize = 2000;

@@ -20,9 +20,9 @@ use super::rows::Driver;
 use super::server::{RunError, Session};
 use super::{Access, Cell, Engine, Rows, Statement, StatementError, denylist, text_of};
 
-/// A connection's id alone could be another's on the next server behind the same name.
+/// Identifies the server: a connection's id alone could be another's on the next server behind the same name.
 const SERVER: &str = "concat_ws(' ', @@hostname, @@port, @@datadir)";
-/// They give rows, though a server does not always say so beforehand.
+/// Commands that give rows, though a server does not always say so beforehand.
 const ROW_COMMANDS: [&str; 4] = ["show", "explain", "describe", "desc"];
 const RETURNING: [&str; 4] = ["insert", "replace", "update", "delete"];
 
@@ -156,7 +156,7 @@ impl Driver for MySql {
     }
 }
 
-/// PostgreSQL's words for it do as well.
+/// Parses `sslmode`, in MySQL's words or PostgreSQL's.
 fn ssl_mode(word: &str) -> sqlx::Result<MySqlSslMode> {
     match word {
         "disable" => Ok(MySqlSslMode::Disabled),

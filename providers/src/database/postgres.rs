@@ -20,7 +20,7 @@ use super::rows::Driver;
 use super::server::{RunError, Session};
 use super::{Access, Cell, Kind, Rows, Statement, StatementError, text_of};
 
-/// A process id alone could be another's on the next server behind the same name.
+/// Identifies a session: a process id alone could be another's on the next server behind the same name.
 const SESSION_ID: &str = "pid || ' ' || extract(epoch from backend_start)";
 
 #[async_trait]
@@ -178,7 +178,7 @@ fn array(items: &[Value]) -> String {
     format!("{{{}}}", items.iter().map(item).collect::<Vec<_>>().join(","))
 }
 
-/// In this form it reads the same whatever `standard_conforming_strings` is.
+/// A string literal that reads the same whatever `standard_conforming_strings` is.
 fn literal(text: &str) -> String {
     format!("E'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
 }

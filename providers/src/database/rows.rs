@@ -89,7 +89,8 @@ impl Rows {
             columns.iter().map(|column| cut(column.name(), MAX_KEPT_CELL_BYTES).to_owned()).collect();
     }
 
-    /// A query is left as soon as there is enough. A write is read to its end, or it would not finish.
+    /// Collects a result's rows, and leaves a query as soon as there are enough. A write is read to its end, or it
+    /// would not finish.
     pub(super) async fn read_stream<D: Driver>(
         &mut self,
         mut stream: Stream<'_, D>,

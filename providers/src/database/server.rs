@@ -18,7 +18,7 @@ use super::{Access, Cut, Rows, Statement, StatementError};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// With the longest `database.timeout`, this still fits in a call.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(4);
-/// The server's limit comes second, since MySQL reports some statements that it cuts short as done.
+/// How much later the server's own timeout fires: MySQL reports some statements that it cuts short as done.
 const SERVER_TIMEOUT_MARGIN: Duration = Duration::from_secs(2);
 /// The standard's code for a write in a read-only transaction.
 const READ_ONLY_TRANSACTION: &str = "25006";
@@ -121,7 +121,7 @@ async fn connect<S: Session>(server: &Server) -> sqlx::Result<(S, MeteredSocket)
     Ok((S::open(server, &metered).await?, metered))
 }
 
-/// A transaction that is still open is rolled back.
+/// Closes the session, which rolls back a transaction that is still open.
 async fn leave(session: impl Connection, metered: MeteredSocket) -> sqlx::Result<()> {
     session.close().await?;
     metered.drained().await;
@@ -145,7 +145,7 @@ fn unreachable_server(error: sqlx::Error) -> ToolError {
     code.because(format!("The connection to the server failed: {}.", reason.trim_end_matches('.')))
 }
 
-/// A write that is broken off may have been committed in that moment.
+/// The error for a statement that was cut off. A write may have been committed in that moment.
 fn unfinished(error: ToolError, access: Access) -> StatementError {
     match access {
         Access::Read => error.into(),

@@ -17,11 +17,11 @@ use super::sqlite_guard::{self as guard, Failure};
 use super::{Access, Cell, Engine, Rows, Statement, StatementError, denylist, invalid, text_of};
 use crate::blocking;
 
-/// For another program to let go of the file.
+/// How long another program has to unlock the file.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 /// A fraction of a millisecond of SQLite's work.
 const STEPS_BETWEEN_CHECKS: i32 = 1000;
-/// A single step, such as one function on a huge value, cannot be interrupted.
+/// How long an interrupt may take. A single step, such as one function on a huge value, cannot be interrupted.
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) async fn run(path: &Path, statement: &Statement) -> Result<Rows, StatementError> {
@@ -77,8 +77,8 @@ pub(super) async fn run(path: &Path, statement: &Statement) -> Result<Rows, Stat
     result
 }
 
-/// The driver counts each bare `?` by itself, and takes NULL for a number that it has no value for. So it
-/// would give a wrong value for a mix of marks, or for `$1` and `$3` without `$2`.
+/// Refuses a mix of placeholder styles, and `$1` and `$3` without `$2`. The driver would bind wrong values: it
+/// counts each bare `?` by itself, and takes NULL for a number that it has no value for.
 fn check_placeholders(marks: &[Option<String>]) -> Result<(), ToolError> {
     let number = |mark: &Option<String>, sign| mark.as_ref()?.strip_prefix(sign)?.parse::<usize>().ok();
     let are_questions =

@@ -13,7 +13,7 @@ pub(super) const MAX_VALUE_BYTES: c_int = 16 << 20;
 /// For all of SQLite's sessions together.
 pub(super) const MAX_MEMORY_BYTES: i64 = 256 << 20;
 
-/// Setting one of these reaches every session in the process, or undoes this one's confinement.
+/// Pragmas that reach every session in the process, or undo this one's confinement.
 const DENIED_PRAGMAS: [&str; 6] = [
     "data_store_directory",
     "hard_heap_limit",
@@ -22,7 +22,7 @@ const DENIED_PRAGMAS: [&str; 6] = [
     "temp_store_directory",
     "writable_schema",
 ];
-/// Each takes the address of code to run.
+/// Functions that take the address of code to run.
 const DENIED_FUNCTIONS: [&str; 2] = ["fts3_tokenizer", "load_extension"];
 
 pub(super) struct Failure {

@@ -26,8 +26,8 @@ const MAX_ANSWER_BYTES: usize = 8 << 20;
 pub(super) struct Helper {
     program: PathBuf,
     pass_env: Vec<String>,
-    /// Out of here while it is asked. A request that fails or is cancelled thus ends it, and no late
-    /// answer can pass for that of the next.
+    /// The helper's process, taken out during a request. A request that fails or is cancelled thus ends it, and no
+    /// late answer can pass for that of the next.
     idle: Mutex<Option<Process>>,
 }
 

@@ -14,12 +14,12 @@ use serde::{Deserialize, Serialize};
 use tabherd_config::settings::ComputerSettings;
 use tabherd_config::{ErrorCode, Scrubber, ToolError};
 
-/// Nothing in it may move the pointer, send a key, use the clipboard or raise a window.
+/// One platform's desktop. It must never move the pointer, send a key, use the clipboard or raise a window.
 #[async_trait]
 pub trait Desktop: Send + Sync {
     async fn apps(&self) -> Result<Vec<App>, DesktopError>;
 
-    /// Those that are open.
+    /// The app's open windows.
     async fn windows(&self, app: &str) -> Result<Vec<Window>, DesktopError>;
 
     /// What a person could see in the window. A password is not read.
@@ -45,7 +45,7 @@ pub fn open(settings: &ComputerSettings) -> Result<Arc<dyn Desktop>, DesktopErro
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct App {
-    /// Of this run of it, and of no later one.
+    /// Identifies this run of the app, and no later one.
     pub id: String,
     pub name: String,
     /// Its executable's name.
@@ -148,7 +148,7 @@ pub enum DesktopError {
 }
 
 impl DesktopError {
-    /// An app or a helper may have written the reason.
+    /// The error for the agent. An app or a helper may have written the reason.
     pub fn explain(self, scrubber: &Scrubber) -> ToolError {
         let (code, reason, next) = match self {
             Self::Gone => (ErrorCode::StaleRef, "That has closed or gone".to_owned(), " Inspect again."),

@@ -90,8 +90,8 @@ impl Filters {
         Self { folder, state: watch::Sender::default() }
     }
 
-    /// Call it whenever a public site is opened. It starts a load in the background the first time,
-    /// after the settings have changed, and some while after a failure.
+    /// Makes sure that the lists are loading, whenever a public site is opened. It starts a load in the background
+    /// the first time, after the settings have changed, and some while after a failure.
     pub fn wake(&self, settings: &Settings) {
         let plan = LoadSettings::of(settings);
         let due = {
@@ -210,8 +210,8 @@ impl Filters {
     }
 }
 
-/// A rule each, since one selector that the browser rejects takes its whole rule with it. A list may
-/// only hide: a selector that could open a block, a comment or an import is left out.
+/// Builds the style sheet, with a rule for each selector, since one that the browser rejects voids its whole rule.
+/// A list may only hide: a selector that could open a block, a comment or an import is left out.
 fn css(selectors: impl IntoIterator<Item = String>) -> String {
     let plain = |selector: &String| {
         !selector.contains(['{', '}']) && !selector.contains("/*") && !selector.trim_start().starts_with('@')

@@ -22,7 +22,7 @@ pub use self::saved::{Collection, Environment, Saved, check_secret};
 pub use self::template::{Template, Variables};
 use crate::blocking;
 
-/// Each may hold a whole response in memory.
+/// Limits concurrent requests, each of which may hold a whole response in memory.
 static EXCHANGES: Semaphore = Semaphore::const_new(32);
 
 pub struct Response {

@@ -16,16 +16,16 @@ const MAX_HEADER_BYTES: usize = 16 << 10;
 const MAX_HEADERS: usize = 64;
 const MAX_BODY_BYTES: usize = 1 << 20;
 
-/// They belong to the connection, and a pasted request often has them, so they are left out.
+/// Headers that belong to the connection. A pasted request often has them, so they are left out.
 const CONNECTION_HEADERS: [&str; 5] = ["accept-encoding", "connection", "content-length", "keep-alive", "te"];
-/// With these a request would reach, or be read as, something other than what was judged.
+/// Headers with which a request would reach, or be read as, something other than what was judged.
 const FORBIDDEN_HEADERS: [&str; 4] = ["host", "proxy-authorization", "transfer-encoding", "upgrade"];
-/// Any other may hold a credential, and so stays with the origin that it was given for.
+/// The headers that follow a redirect to another origin. Any other may hold a credential.
 const CROSS_ORIGIN_HEADERS: [&str; 5] = ["accept", "accept-language", "content-type", "range", "user-agent"];
 /// Frameworks take the method from these.
 const METHOD_OVERRIDE_HEADERS: [&str; 3] = ["x-http-method", "x-http-method-override", "x-method-override"];
 
-/// It may hold secrets.
+/// A request with its variables filled in, so it may hold secrets.
 #[derive(Clone, PartialEq)]
 pub struct Request {
     pub method: Method,

@@ -12,7 +12,7 @@ use super::{Template, Variables, invalid};
 use crate::project_files::{Document, ProjectFiles, find_named, no_name_twice, remove_named};
 use crate::vault::Vault;
 
-/// It is masked in every reply, where anything shorter would be an ordinary word.
+/// A secret is masked in every reply, where anything shorter would be an ordinary word.
 const MIN_SECRET_CHARS: usize = 6;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -162,7 +162,7 @@ impl Collection<'_> {
         self.vault.drop_secrets(&self.prefix(&[environment.as_str(), name.as_str()]), Some(&kept_as)).await
     }
 
-    /// A plain one or a secret.
+    /// Removes a variable, plain or secret.
     pub async fn remove_variable(&self, environment: &SavedName, name: &SavedName) -> Result<(), ToolError> {
         let remove = |saved: &mut Saved| {
             let removed = saved.environments.get_mut(environment).map(|environment| {
@@ -183,7 +183,7 @@ impl Collection<'_> {
         self.vault.drop_secrets(&self.prefix(&[name]), None).await
     }
 
-    /// An agent knows a secret that it has set itself, and may write it out again.
+    /// Refuses text that spells out a secret, as an agent that has set one itself might write.
     async fn check_for_secrets(&self, plain: &Value) -> Result<(), ToolError> {
         let (saved, plain) = (self.read().await?, plain.to_string());
         for (environment, Environment { secrets, .. }) in &saved.environments {
@@ -200,7 +200,7 @@ impl Collection<'_> {
         Ok(())
     }
 
-    /// The origin is part of it, so editing the file cannot send a secret elsewhere.
+    /// A secret's name in the vault. It includes the origin, so editing the file cannot send a secret elsewhere.
     fn secret_name(&self, environment: &str, name: &SavedName, origin: &Origin) -> String {
         format!("{}{origin}", self.prefix(&[environment, name.as_str()]))
     }

@@ -99,7 +99,7 @@ impl Models {
         Self { scrubber, servers: Mutex::default() }
     }
 
-    /// Sends nothing. `name` is the model's table in the settings.
+    /// Looks up a model, and sends nothing. `name` is the model's table in the settings.
     pub fn model(&self, name: &str, settings: &ModelSettings) -> Result<Model, ToolError> {
         let adapter = match settings.provider {
             Provider::OpenAi => AdapterKind::OpenAI,
@@ -156,7 +156,8 @@ impl Model {
         self.quirks.lock().takes_images
     }
 
-    /// Dropping the future ends the request. The error is a sentence for the run's report.
+    /// Asks the model for its next turn. Dropping the future ends the request. The error is a sentence for the
+    /// run's report.
     pub async fn ask(&self, prompt: &Prompt<'_>) -> Result<Turn, String> {
         let client = self.server.client.get_or_try_init(|| self.connect()).await?;
         let mut attempts = 0;

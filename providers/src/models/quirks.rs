@@ -1,4 +1,4 @@
-//! What a run learns from refusals about the requests that its server takes.
+//! A model server's quirks, which a run learns from the requests that it refuses.
 
 use genai::adapter::AdapterKind;
 
@@ -20,7 +20,7 @@ impl ProviderQuirks {
         Self { takes_images, answers_results: adapter == AdapterKind::Mistral, plain_turns: 0 }
     }
 
-    /// Whether the request is now another, and so worth sending at once.
+    /// Learns from a refusal. Says whether the request has changed, and so is worth sending again at once.
     pub fn learn(&mut self, failure: &RequestError, prompt: &Prompt<'_>) -> bool {
         let (before, fact) = (*self, failure.fact.to_lowercase());
         let count = |kind: fn(&Message) -> bool| prompt.messages.iter().filter(|it| kind(it)).count();

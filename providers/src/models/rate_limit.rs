@@ -1,4 +1,4 @@
-//! When a server may be asked, and whether a failure is worth another try.
+//! Rate-limits requests to a model server, and tells which failures are worth a retry.
 
 use std::time::Duration;
 

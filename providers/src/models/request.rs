@@ -1,4 +1,4 @@
-//! A prompt as the library's request.
+//! Converts a prompt to a `genai` request.
 
 use genai::adapter::AdapterKind;
 use genai::chat::{

@@ -60,8 +60,8 @@ impl From<ChatResponse> for Answer {
 }
 
 impl Answer {
-    /// The library gives up on a whole answer in either of OpenAI's protocols for one flawed call.
-    /// Asking again would mostly bring the same, so the model has to be told.
+    /// Recovers an answer in either of OpenAI's protocols that the library rejected for one flawed call. Asking
+    /// again would mostly bring the same, so the model has to be told.
     fn salvaged(body: &Value, model: &ModelIden) -> Option<Self> {
         let (choice, mut content) = (&body["choices"][0], MessageContent::default());
         let message = &choice["message"];

@@ -14,7 +14,7 @@ use crate::store::StoreError;
 
 const SUBJECT: &str = "tabherd.audit";
 const QUEUE_CAPACITY: usize = 8192;
-/// Few and large messages keep a search quick.
+/// How long lines gather for one batch. Few and large messages keep a search quick.
 const BATCH_DELAY: Duration = Duration::from_millis(100);
 const BATCH_BYTES: usize = 128 << 10;
 /// Nodes' clocks differ, and a batch may be sent late.
@@ -28,7 +28,7 @@ enum Job {
     Flush(oneshot::Sender<()>),
 }
 
-/// It is under no lease: what a node did just before it was cut off is sent when it is back.
+/// The cluster's audit log. It needs no lease: what a node did just before it was cut off is sent when it is back.
 #[derive(Clone)]
 pub struct AuditStream {
     nats: Nats,
@@ -126,7 +126,7 @@ async fn work(nats: Nats, stream: Stream, mut queue: mpsc::Receiver<Job>) {
     }
 }
 
-/// Until it is there. The id keeps it from being there twice.
+/// Publishes a batch, and retries until it is stored. The id keeps it from being there twice.
 async fn publish(nats: &Nats, lines: &[u8]) {
     let (sealed, id) = (nats.key.sealing.seal(SUBJECT, lines), rand::random::<u128>().to_string());
     loop {

@@ -24,7 +24,7 @@ use crate::store::StoreError;
 pub(super) const LARGE_VALUES: &str = "tabherd_large";
 /// An object may be tens of megabytes.
 const OBJECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// By then every member has seen the mark, or has lost its lease.
+/// How long a tombstone is kept. By then every member has seen it, or has lost its lease.
 const TOMBSTONE_TTL: Duration = Duration::from_secs(60);
 const MAX_CACHED_SLOTS: usize = 50_000;
 const MAX_CONCURRENT_READS: usize = 64;
@@ -180,7 +180,7 @@ impl Bucket {
         }
     }
 
-    /// Those that hold something, in no order.
+    /// The slots that hold something, in no order.
     pub async fn slots(&self, prefix: &str) -> Result<Vec<(String, Slot)>, StoreError> {
         let whole = prefix.rsplit_once('/').into_iter().flat_map(|(whole, _)| whole.split('/'));
         let tokens: Vec<String> = whole.take(2).map(|part| format!("{}.", self.key.token(part))).collect();
@@ -223,7 +223,7 @@ impl Bucket {
         }
     }
 
-    /// In the background, since one that stays behind is swept up later.
+    /// Deletes a large value in the background. One that stays behind is swept up later.
     fn discard(&self, place: &ValueLocation) {
         let (ValueLocation::Object(name), (objects, stream)) = (place.clone(), self.objects.clone()) else {
             return;
@@ -325,7 +325,7 @@ impl Bucket {
     }
 }
 
-/// Newer servers have a second code, for a write that meets another on its way.
+/// Whether a write was refused for its revision. Newer servers have a second code, for concurrent writes.
 fn is_outdated(error: &kv::UpdateError) -> bool {
     error.kind() == UpdateErrorKind::WrongLastRevision || error.to_string().contains("wrong last sequence")
 }

@@ -67,7 +67,7 @@ pub struct Links {
     store: Arc<NatsStore>,
     renewals: Arc<Renewals>,
     open: Mutex<HashMap<u64, mpsc::Sender<Frame>>>,
-    /// So that a copy of an opening opens nothing.
+    /// The links that were accepted lately, so that a replayed opening opens nothing.
     accepted: Mutex<HashMap<u64, Instant>>,
     arrivals: tokio::sync::Mutex<mpsc::Receiver<DuplexStream>>,
 }
@@ -98,7 +98,7 @@ impl Links {
         Ok(links)
     }
 
-    /// It costs no exchange: the first bytes open it.
+    /// Opens a link to a node. It costs no round trip: the first bytes open it.
     pub fn connect(self: &Arc<Self>, node: NodeId) -> Link {
         let known_at = self.store.mirror.revision_of(&node.key()).unwrap_or_default();
         self.start(node, rand::random(), Some(known_at))

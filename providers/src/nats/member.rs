@@ -145,7 +145,7 @@ impl Member {
         Ok(true)
     }
 
-    /// Returns once the others can know.
+    /// Publishes what this node says of itself, and returns once the others can read it.
     pub async fn describe(self: &Arc<Self>, about: Vec<u8>) -> Result<(), StoreError> {
         let member = self.clone();
         // A renewal that was dropped halfway would leave its revision unknown.

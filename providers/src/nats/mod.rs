@@ -56,7 +56,7 @@ fn failed(reason: impl ToString) -> StoreError {
     StoreError::Cluster(reason.to_string())
 }
 
-/// Tries until it works, each time for as long as `attempt_timeout`.
+/// Retries until it works, giving each attempt `attempt_timeout`.
 async fn retry<T, E: ToString, F: Future<Output = Result<T, E>>>(
     attempt_timeout: Duration,
     mut attempt: impl FnMut() -> F,

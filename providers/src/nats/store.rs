@@ -24,7 +24,7 @@ const FORMAT: u8 = 1;
 /// The one name that does not depend on the key.
 const PROOF: &str = "proof";
 const INNER_KEY: &str = "seal/key";
-/// It outlasts a restart of NATS.
+/// How long a lease lasts: longer than a restart of NATS.
 const LEASE: Duration = Duration::from_secs(6);
 /// Replicas that lose their leader take 4 to 9 s to elect another.
 const REPLICATED_LEASE: Duration = Duration::from_secs(11);
@@ -112,7 +112,7 @@ impl NatsStore {
     }
 }
 
-/// The first node leaves a sealed word, which each later one must be able to open.
+/// Checks the cluster key: the first node stores a sealed value, which each later one must be able to open.
 async fn prove_key(nats: &Nats, bucket: &kv::Store) -> Result<(), StoreError> {
     match bucket.update(PROOF, nats.key.sealing.seal(PROOF, &[FORMAT]).into(), 0).await {
         Err(error) if error.kind() != UpdateErrorKind::WrongLastRevision => return Err(failed(error)),

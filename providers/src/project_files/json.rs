@@ -35,7 +35,7 @@ pub(super) fn read<D: DeserializeOwned>(name: FileName, bytes: &[u8]) -> Result<
     }
 }
 
-/// serde quotes a text that is out of place, and that may be a password.
+/// The reason for a parse error, without the text that serde quotes, which may be a password.
 fn reason(error: &serde_json::Error) -> String {
     let whole = error.to_string();
     let reason = whole.rsplit_once(" at line ").map_or(whole.as_str(), |(reason, _)| reason);

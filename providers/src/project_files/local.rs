@@ -1,4 +1,4 @@
-//! The shelf on this machine's disk, whose other writers are people's editors and take no lock.
+//! Project files on this machine's disk, which people's editors also write, without taking a lock.
 
 use std::fs::{self, File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -163,7 +163,7 @@ fn draft(folder: &Path, replaces: &Path, bytes: &[u8]) -> io::Result<NamedTempFi
     Ok(draft)
 }
 
-/// Where there is no file yet.
+/// Moves a draft into place, where there is no file yet.
 fn place(draft: TempPath, path: &Path) -> io::Result<bool> {
     match draft.persist_noclobber(path).map_err(|refused| refused.error) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),

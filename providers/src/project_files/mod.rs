@@ -29,7 +29,7 @@ use crate::blocking;
 pub const FOLDER: &str = "projects";
 /// Editors empty a file, or move it away, before they write it. This is ample for them to finish.
 const EDITOR_SAVE_DELAY: Duration = Duration::from_millis(100);
-/// Each lost attempt means that another writer got through.
+/// How often a change is tried. Each lost attempt means that another writer got through.
 const MAX_ATTEMPTS: u32 = 20;
 
 /// What one kind of file holds. A file that is absent holds the default.
@@ -123,7 +123,7 @@ struct Seen<D> {
     content: Result<Arc<D>, FileError>,
 }
 
-/// Holding it is this process's turn at the file.
+/// A file's cached content. Its lock serialises this process's writes to the file.
 type Slot<D> = tokio::sync::Mutex<Option<Seen<D>>>;
 
 pub struct ProjectFiles {

@@ -1,4 +1,4 @@
-//! Things that a file keeps by name.
+//! Helpers for the named entries of a project file.
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -63,7 +63,7 @@ impl Seal {
         self
     }
 
-    /// At once, after the first success. After a failure the next call tries again.
+    /// The key, cached after the first success. After a failure the next call tries again.
     pub async fn key(&self) -> Result<SealKey, SealError> {
         let loading = {
             let mut loading = self.loading.lock();

@@ -93,7 +93,7 @@ impl Vault {
         Ok(())
     }
 
-    /// For when another node has saved one.
+    /// Loads the secrets into the scrubber again, when another node has saved one.
     pub async fn reload_scrubber(&self) -> Result<(), ToolError> {
         Self { scrubber_loaded: Arc::default(), ..self.clone() }.load_scrubber().await
     }
@@ -164,7 +164,7 @@ impl Vault {
         self.add(info.clone(), password, None, replace).await.map(|saved| (info, saved))
     }
 
-    /// For the operator's own eyes.
+    /// Decrypts a login for the operator to see.
     pub async fn reveal(&self, site: &Origin, username: &str) -> Result<SecretString, ToolError> {
         let stored = the_one(self.at(site).await?, site, Some(username))?;
         Ok(self.open(&self.seal.key().await?, stored)?.password)

@@ -12,7 +12,7 @@ use tabherd_config::{Origin, ToolError};
 use super::Vault;
 use super::named::{Named, site_name};
 
-/// Of each kind. The oldest go first.
+/// How many secrets of each kind are kept. The oldest go first.
 const MAX_RETIRED: usize = 200;
 
 impl Vault {
@@ -25,8 +25,8 @@ impl Vault {
         }
     }
 
-    /// Call it before the secret `name` is removed or replaced. It cannot fail, since a full disk must
-    /// not keep the operator from taking a secret away.
+    /// Keeps the secret `name` for masking, before it is removed or replaced. It cannot fail, since a full disk
+    /// must not keep the operator from taking a secret away.
     pub(super) async fn retire(&self, name: &str, secret: &SecretString) {
         if let Err(error) = self.keep_retired("removed", name, secret).await {
             tracing::warn!(reason = error.message, "a removed secret is masked only until the daemon stops");

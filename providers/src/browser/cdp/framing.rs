@@ -6,7 +6,8 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
 use super::oversized::Oversized;
 
-/// Far more than a screenshot or a checkpoint needs. Only a huge request body or string gets here.
+/// The limit on a message, far above what a screenshot or a checkpoint needs. Only a huge request body or string
+/// gets here.
 pub const MAX_MESSAGE_BYTES: u64 = 64 << 20;
 
 /// Reads the next message into `message`, abridged if it is too large. False at the end.

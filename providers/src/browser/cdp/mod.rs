@@ -140,7 +140,7 @@ impl Connection {
         }
     }
 
-    /// Gives the buffer back.
+    /// Handles one message, and returns its buffer for reuse.
     fn handle_event(self: &Arc<Self>, mut message: Vec<u8>) -> Vec<u8> {
         replace_lone_surrogates(&mut message);
         match serde_json::from_slice(&message) {
@@ -171,7 +171,7 @@ impl Connection {
     }
 }
 
-/// What a node without a lease may still tell a person's own browser, which it cannot kill.
+/// Whether a node without a lease may still send the command to a person's browser, which it cannot kill.
 fn is_stop_command(command: &[u8]) -> bool {
     let method = command.split(|&byte| byte == b'"').nth(5);
     matches!(method, Some(b"Fetch.failRequest" | b"Target.closeTarget"))

@@ -1,6 +1,6 @@
-//! What is made of a message that is too large to hold.
+//! Shrinks a CDP message that is too large to hold, by dropping its long strings.
 
-/// Longer than any address or header.
+/// Strings past this are dropped. No address or header is as long.
 const MAX_STRING_BYTES: usize = 4 << 20;
 
 /// JSON in which each long string has become `null`.
@@ -35,8 +35,8 @@ impl Oversized {
         }
     }
 
-    /// An event still has to be seen to: it may be a request that waits with a huge body. An answer
-    /// with a part missing would mislead, so it becomes an error.
+    /// Gives an event in its shortened form, since it may be a paused request with a huge body. An answer with a
+    /// part missing would mislead, so it becomes an error.
     pub fn into_message(self) -> Vec<u8> {
         // The browser writes an answer's id first.
         match self.json.split(|&byte| byte == b',').next().filter(|id| id.starts_with(br#"{"id":"#)) {

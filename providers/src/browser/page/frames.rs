@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use crate::browser::cdp::Session;
 
-/// A navigation that the page asked for either starts at once or was cancelled.
+/// How long a navigation that the page asked for may take to start, before it counts as cancelled.
 const NAVIGATION_START_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// One document in one frame. It names nothing once the frame has moved on.

@@ -58,7 +58,7 @@ pub(crate) enum Ownership {
     Borrowed,
 }
 
-/// The part of a page that its events reach.
+/// The state of a page, shared between its [`Page`] and its event listener.
 pub struct Shared {
     pub(super) context: Arc<BrowserContext>,
     target: String,
@@ -265,7 +265,7 @@ impl Page {
         self.0.loss()
     }
 
-    /// The agent is done with it: a tab that was opened for it closes, even in a person's browser.
+    /// Closes a tab that was opened for the agent in a person's browser, once the agent is done with it.
     pub fn dismiss(&self) {
         if self.0.ownership == Ownership::Guest {
             self.0.context.browser.session.post(CloseTargetParams::new(self.0.target.clone()));

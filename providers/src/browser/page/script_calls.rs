@@ -20,7 +20,7 @@ use crate::browser::cdp::{Session, replace_lone_surrogates};
 use crate::browser::script::{ISOLATED_SCRIPT, WORLD};
 use crate::browser::{PageError, PageLoss};
 
-/// A frame from another site can hang by itself, and must not take the page with it.
+/// How long a cross-site frame has to answer. It can hang by itself, and must not take the page with it.
 const FRAME_TIMEOUT: Duration = Duration::from_secs(3);
 pub const OBJECTS: &str = "tabherd";
 

@@ -44,7 +44,7 @@ pub static ISOLATED_SCRIPT: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
-/// Comments and indentation are left out too: the browser scans all of it for every frame. One
+/// Joins modules without their imports, comments and indentation: the browser scans all of it for every frame. One
 /// character beyond ASCII would make it keep and copy the whole at two bytes each, so they are escaped.
 fn bundle(modules: &[&str]) -> String {
     let mut program = String::new();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 const BYTES_PER_SECOND: f64 = 512.0 * 1024.0;
-/// An empty bucket fills in this time. It then holds more than one write of a whole storage quota.
+/// How long an empty bucket takes to fill. It then holds more than one write of a whole storage quota.
 const REFILL_TIME: Duration = Duration::from_secs(16);
 
 pub struct ByteBudget {
@@ -19,7 +19,7 @@ impl Default for ByteBudget {
 }
 
 impl ByteBudget {
-    /// It may go into debt.
+    /// Takes bytes from the bucket, which may go into debt.
     pub fn spend(&mut self, bytes: usize) {
         let cost = Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND);
         self.full_at = self.full_at.max(Instant::now()) + cost;

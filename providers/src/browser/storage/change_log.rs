@@ -195,7 +195,7 @@ impl ChangeLog {
         std::mem::take(&mut self.state.lock().set_cookies)
     }
 
-    /// Those with changes. The ones that are only to be read again come last.
+    /// The origins with changes. The ones that are only to be read again come last.
     pub fn origins(&self) -> Vec<Origin> {
         let state = self.state.lock();
         let mut origins: Vec<_> = state.origins.iter().collect();

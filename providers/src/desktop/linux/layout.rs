@@ -1,5 +1,5 @@
-//! What a person takes from where things are. A GTK grid lists its children in any order, and many
-//! apps tie no label to a field.
+//! Infers reading order and labels from the layout. A GTK grid lists its children in any order, and many apps tie
+//! no label to a field.
 
 use crate::desktop::Node;
 

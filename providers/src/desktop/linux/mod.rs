@@ -35,7 +35,7 @@ pub(super) struct AtSpi {
     secrets: Mutex<HashSet<String>>,
 }
 
-/// Names on a bus start again with each bus, and an app's id must never come to mean another.
+/// A prefix that makes app ids unique to this bus, since names start again with each bus.
 fn id_prefix(bus: &Connection) -> &str {
     bus.server_guid().get(..6).unwrap_or_default()
 }

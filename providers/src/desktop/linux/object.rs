@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use super::layout::Area;
 use crate::desktop::DesktopError;
 
-/// An app answers between two frames, so one that takes this long is stuck.
+/// How long an app has to answer. It does so between two frames, so one that takes this long is stuck.
 const CALL_TIMEOUT: Duration = Duration::from_secs(3);
 const ROOT: &str = "/org/a11y/atspi/accessible/root";
 /// GTK 4 lists all of a widget's own commands after these.
@@ -60,7 +60,7 @@ pub(super) async fn answer<T>(asking: impl Future<Output = zbus::Result<T>>) -> 
     })
 }
 
-/// For what an object may lack, or lose while it is read.
+/// Turns a failure into `None`, for what an object may lack, or lose while it is read.
 pub(super) fn optional<T>(result: Result<T, DesktopError>) -> Result<Option<T>, DesktopError> {
     match result {
         Err(silent @ DesktopError::Silent(_)) => Err(silent),
@@ -188,7 +188,7 @@ impl Object {
         Ok((children, count > limit))
     }
 
-    /// Their untranslated names, in lower case and in order.
+    /// The untranslated names of its actions, in lower case and in order.
     pub async fn actions(&self) -> Result<Vec<String>, DesktopError> {
         let count: i32 = optional(self.get("Action", "NActions").await)?.unwrap_or(0);
         let mut names = Vec::new();

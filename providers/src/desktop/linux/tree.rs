@@ -21,7 +21,7 @@ const MAX_DEPTH: usize = 60;
 const MAX_TEXT_CHARS: i32 = 100_000;
 /// An action reads a window before and after, and all must fit in one call.
 const WALK_TIMEOUT: Duration = Duration::from_secs(10);
-/// Enough to keep an app busy. Every call that waits sees each answer on the bus.
+/// Concurrent reads: enough to keep an app busy. Every call that waits sees each answer on the bus.
 const MAX_CONCURRENT: usize = 8;
 const LABELLED_BY: u32 = 2;
 

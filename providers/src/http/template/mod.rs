@@ -275,7 +275,7 @@ fn text_of(value: &Value) -> Cow<'_, str> {
     value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
 }
 
-/// For a body whose type is not given.
+/// Guesses the content type of a body that is given none.
 fn kind_of(template: &str) -> &'static str {
     let sample: String =
         pieces(template).map(|piece| if let Piece::Text(text) = piece { text } else { "0" }).collect();

@@ -9,7 +9,7 @@ import { ago, spaced } from "./format.js";
 
 /** @import { Card, Step, Tab } from "./types.js" */
 
-/** A model thinks between its calls, and is still at work then. */
+/** How long after its last call an agent counts as working, since a model thinks between calls. */
 const IDLE_AFTER = 15_000;
 /** @type {Record<string, string>} */
 const OUTCOMES = { approval_pending: "asked you", human_control: "held off", needs_human: "needs a person" };

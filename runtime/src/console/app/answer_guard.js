@@ -22,7 +22,7 @@ addEventListener(
 /** Whether a letter came amid typing, or from a key that is held down. @param {KeyboardEvent} event */
 export const isTyping = ({ repeat, timeStamp }) => repeat || timeStamp - pressed.keyBefore < ANSWER_DELAY;
 
-/** For one place on a screen that shows one request at a time. */
+/** A guard for a part of a screen that shows one request at a time. */
 export function answerGuard() {
   /** @type {string | undefined} */
   let shown;

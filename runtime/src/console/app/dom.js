@@ -1,5 +1,5 @@
-// Screens describe what they show, and this brings the document in line with it. Text only ever
-// becomes text nodes. Elements are kept across redraws, so focus and half-typed input last.
+// A small virtual DOM: screens describe what they show, and `patch` brings the document in line with it. Text only
+// ever becomes text nodes. Elements are kept across redraws, so focus and half-typed input last.
 
 /** @typedef {Record<string, any>} Props */
 /** @typedef {{selector: string, tag: string, props: Props, children: Part[]}} VNode */
@@ -7,7 +7,7 @@
 /** @typedef {Part | number | false | null | undefined | {[index: number]: Content, length: number}} Content */
 
 const SVG = "http://www.w3.org/2000/svg";
-/** What a person changes too, so the attribute would not do. */
+/** Set as properties: a person changes them too, so the attribute would not do. */
 const LIVE_PROPERTIES = new Set(["value", "checked"]);
 
 /** @type {WeakMap<Node, VNode>} */

@@ -1,4 +1,4 @@
-// Times, sizes and addresses as people read them.
+// Formats times, sizes and addresses.
 
 /** @param {number} seconds */
 function formatDuration(seconds) {

@@ -1,4 +1,4 @@
-// Outlines on a grid of 20.
+// Icons, as SVG outlines on a grid of 20.
 
 import { h } from "./dom.js";
 

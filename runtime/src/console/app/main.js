@@ -1,4 +1,4 @@
-// The frame around every screen: signing in, the navigation, and which screen an address means.
+// The app's shell: signing in, the navigation, and routing from an address to a screen.
 
 import { agentsScreen, sitesScreen } from "./agents.js";
 import { saveSession, post, remove, session } from "./api.js";
@@ -42,7 +42,7 @@ const NAV_ITEMS = [
     ["settings", "Settings", settingsScreen],
   ],
 ];
-/** Screens that have no link of their own, each with the place that it belongs to.
+/** Screens that have no link of their own, each with the navigation item that it belongs to.
  * @type {Map<string, [string, NavItem[2]]>} */
 const SUBSCREENS = new Map([
   ["tabs", ["wall", watchScreen]],

@@ -1,4 +1,4 @@
-// One question at a time, over the screen.
+// Modal dialogs, one at a time.
 
 import { h, redraw } from "./dom.js";
 import { button, form, reasonOf } from "./ui.js";

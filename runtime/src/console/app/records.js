@@ -1,4 +1,4 @@
-// What agents have left behind: their files, and the audit log.
+// The screens for agents' output files and for the audit log.
 
 import { get, post, request } from "./api.js";
 import { h } from "./dom.js";

@@ -1,4 +1,4 @@
-// The shapes that several screens share. `/api/openapi.json` describes the requests.
+// The types that several screens share. `/api/openapi.json` describes the requests.
 
 /**
  * @typedef {object} Tab

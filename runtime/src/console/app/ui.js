@@ -1,4 +1,4 @@
-// The pieces that screens are made of.
+// The UI components that screens are made of.
 
 import { h, redraw } from "./dom.js";
 import { icon } from "./icons.js";
@@ -47,7 +47,7 @@ export async function attempt(work) {
 /** @type {WeakSet<EventTarget>} */
 const busyButtons = new WeakSet();
 
-/** Takes no second press while its work runs.
+/** A button that takes no second press while its work runs.
  * @param {Content} label @param {(event: Event) => unknown} work @param {Props} props */
 export function button(label, work, props = {}) {
   /** @param {Event & {currentTarget: EventTarget}} event */
@@ -99,7 +99,7 @@ export function snippet(text) {
   return h("div.snippet", {}, h("pre", {}, text), button("Copy", copy, { class: "small" }));
 }
 
-/** On a narrow screen each row becomes a card.
+/** A table. On a narrow screen each row becomes a card.
  * @param {string[]} columns A last one without a name holds buttons.
  * @param {{key?: string, cells: Content[]}[]} rows */
 export function table(columns, rows) {

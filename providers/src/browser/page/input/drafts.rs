@@ -55,12 +55,12 @@ impl Drafts {
 }
 
 impl Page {
-    /// As of the last time that the page was read.
+    /// Whether the page had unsent input when it was last read.
     pub fn has_unsent_input(&self) -> bool {
         self.0.state().frames.iter().any(|frame| frame.unsent_input)
     }
 
-    /// Of a secret it has only the field's label.
+    /// Reads the unsent input. Of a secret field, it keeps only the label.
     pub async fn drafts(&self) -> Drafts {
         let interceptor = self.0.interceptor();
         let frames = self.ask_each_frame_within::<Vec<Draft>>(READ_TIMEOUT, "readDrafts", json!({})).await;
@@ -73,7 +73,7 @@ impl Page {
         Drafts(frames.collect())
     }
 
-    /// The page's scripts are told of each field, and the warden must block what they then send.
+    /// Restores unsent input. The page gets input events, and the interceptor must block what it then sends.
     pub async fn restore_drafts(&self, drafts: &Drafts) -> Result<Restored, PageError> {
         self.0.intercept_all_requests();
         let mut restored = Restored::default();

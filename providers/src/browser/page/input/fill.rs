@@ -9,7 +9,7 @@ use crate::browser::PageError;
 use crate::browser::page::frames::MAIN;
 use crate::browser::page::{Button, FieldKind, Page, Ref, Target};
 
-/// For each size of step. Enough for any slider that a person could work by key.
+/// The most key presses for each size of a slider's step. Enough for any slider that a person could work by key.
 const MAX_SLIDER_STEPS: usize = 400;
 
 /// The sign-in fields of one frame.
@@ -66,8 +66,8 @@ impl Page {
         }
     }
 
-    /// The second try for a field that did not keep the text: emptied, then one key at a time, with
-    /// a frame between for masks that move the caret. False if that could not help.
+    /// Fills a field key by key, as the second try, with a frame between keys for masks that move the caret. False
+    /// if that could not help.
     pub async fn fill_slowly(&self, target: &Target, text: &str) -> Result<bool, PageError> {
         if target.kind != Some(FieldKind::Text) || text.chars().count() > 64 {
             return Ok(false);
@@ -92,8 +92,8 @@ impl Page {
         Ok(true)
     }
 
-    /// The last try, for a field whose script completes each half-typed value, as date pickers do: pasted
-    /// whole. False if the field only dropped characters, which is its way of refusing them.
+    /// Pastes the whole text, as the last try, for a field that completes each half-typed value, as date pickers
+    /// do. False if the field only dropped characters, which is its way of refusing them.
     pub async fn fill_at_once(&self, target: &Target, text: &str) -> Result<bool, PageError> {
         let held: String = self.0.call(target.document, "fieldText", json!({})).await?;
         let mut typed = text.chars();

@@ -1,4 +1,4 @@
-//! Keys and text.
+//! Keyboard input: key presses and typed text.
 
 use chromiumoxide_cdp::cdp::browser_protocol::input::{
     DispatchKeyEventParams, DispatchKeyEventType as Key, InsertTextParams,
@@ -87,7 +87,7 @@ impl Page {
         self.type_or_insert(text).await
     }
 
-    /// A long text would take too long key by key; its last key is what the page's scripts wait for.
+    /// Types a short text. A long one is inserted but for its last key, which the page's scripts wait for.
     pub(crate) async fn type_or_insert(&self, text: &str) -> Result<(), PageError> {
         const MAX_TYPED_KEYS: usize = 64;
         if text.chars().count() <= MAX_TYPED_KEYS {

@@ -105,8 +105,8 @@ impl Page {
         self.send_mouse(vec![mouse(Mouse::MouseMoved, point, held, 0)]).await
     }
 
-    /// The browser routes input to frames by what it last drew, which can lag behind a scroll. So the
-    /// pointer is moved until the right frame feels it.
+    /// Moves the pointer until the target's frame gets the event. The browser routes input by what it last drew,
+    /// which can lag behind a scroll.
     async fn reach_frame(&self, target: &Target) -> Result<(), PageError> {
         if target.document.frame == MAIN {
             return Ok(());

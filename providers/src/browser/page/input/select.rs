@@ -1,5 +1,5 @@
-//! Choosing from a list. A native one is set at once; one that the page draws is opened, searched
-//! and clicked, as a person would.
+//! Selects an option. A native one is set at once; one that the page draws is opened, searched and clicked, as a
+//! person would.
 
 use serde::Deserialize;
 use serde_json::json;

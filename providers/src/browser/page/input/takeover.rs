@@ -1,4 +1,4 @@
-//! A person's own mouse and keyboard, passed on as they come, and what a picture does not tell them.
+//! Takeover: forwards a person's mouse and keyboard, and reads what the screencast cannot show.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use crate::browser::PageError;
 use crate::browser::page::Page;
 use crate::browser::page::frames::DocumentId;
 
-/// A frame that is loading or stuck must not hold up the person's next key.
+/// How long a frame has to answer, so that a stuck one does not hold up the person's next key.
 const FRAME_TIMEOUT: Duration = Duration::from_millis(400);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -112,7 +112,7 @@ pub struct ListOption {
 }
 
 impl Page {
-    /// A dialog that the input opens is its result, and no failure.
+    /// Sends a person's input to the page. It is no failure if that opens a dialog.
     pub async fn dispatch_input(&self, input: &Input) -> Result<(), PageError> {
         let sent = match input {
             Input::Mouse(pointing) => {
@@ -134,18 +134,18 @@ impl Page {
         held.map(|(document, held)| Credentials { origin: self.origin_and_url(document).0, ..held }).collect()
     }
 
-    /// Also closes the popup, which would swallow the next click.
+    /// Reads the options of an open native list, and closes its popup, which would swallow the next click.
     pub async fn take_open_list(&self) -> Option<OpenList> {
         Some(self.ask_each_frame("takeOpenList", json!({})).await.pop()?.1)
     }
 
-    /// Empty in a secret field.
+    /// The selected text, which is empty in a secret field.
     pub async fn selected_text(&self) -> String {
         let selections = self.ask_each_frame::<String>("selectedText", json!({})).await;
         selections.into_iter().map(|(_, text)| text).find(|text| !text.is_empty()).unwrap_or_default()
     }
 
-    /// The answers that are not null.
+    /// Calls a script method in every frame, and gives the answers that are not null.
     async fn ask_each_frame<R: DeserializeOwned>(
         &self,
         method: &str,

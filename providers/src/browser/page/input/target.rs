@@ -1,4 +1,4 @@
-//! What input is about to go to: found by ref, by point or by focus, across frames.
+//! Resolves the target of input: by ref, by point or by focus, across frames.
 
 use std::fmt;
 use std::str::FromStr;
@@ -19,7 +19,7 @@ pub struct Ref(pub u64);
 impl FromStr for Ref {
     type Err = ToolError;
 
-    /// Models also write it as they saw it, or as another tool would have it.
+    /// Also accepts the forms that models write: as the snapshot shows it, or as another tool would have it.
     fn from_str(written: &str) -> Result<Self, ToolError> {
         let bare =
             written.trim().trim_start_matches(['[', '@']).trim_end_matches(']').trim_start_matches("ref=");
@@ -171,14 +171,14 @@ impl Page {
         Ok(point)
     }
 
-    /// Whatever is at a point of the screen.
+    /// Resolves the element at a point of the viewport.
     pub async fn resolve_point(&self, point: Point) -> Result<Target, PageError> {
         let mut target = self.descend("resolvePoint", point).await?;
         target.point = point;
         Ok(target)
     }
 
-    /// Whatever has the focus, after moving it to `reference`.
+    /// Resolves the focused element, after moving the focus to `reference`.
     pub async fn resolve_focus(&self, reference: Option<Ref>) -> Result<Target, PageError> {
         let Some(reference) = reference else { return self.descend("resolveFocus", Point::default()).await };
         let document = self.document_of(reference)?;
@@ -220,8 +220,8 @@ impl Page {
         (Origin::of_address(&frame.origin), frame.url.clone())
     }
 
-    /// A sandbox takes away a document's origin, but it is still the work of the site that served it,
-    /// or of the page whose markup holds it. Saved logins go by the origin alone.
+    /// The origin that a sandboxed document counts as: that of the site that served it, or of the page whose markup
+    /// holds it. Saved logins go by the real origin alone.
     fn author_of(&self, document: DocumentId) -> Option<Origin> {
         let state = self.0.state();
         let mut frame = state.frames.holding(document)?;
@@ -231,8 +231,8 @@ impl Page {
         Origin::of_address(&frame.url)
     }
 
-    /// The prices of money around the target that was last aimed at. A payment form is often a frame,
-    /// with the total in the page that holds it.
+    /// The prices around the target that was last resolved. A payment form is often a frame, with the total in the
+    /// page that holds it.
     pub async fn prices_near_target(&self, target: &Target) -> Result<Vec<String>, PageError> {
         let mut prices: Vec<String> =
             self.0.call(target.document, "prices", json!({ "nearTarget": true })).await?;
@@ -257,7 +257,7 @@ impl Page {
     }
 }
 
-/// A document that has gone since the input was sent has taken it.
+/// Counts a document that has gone since the input was sent as a success: it has taken the input.
 pub(crate) fn unless_gone(result: Result<(), PageError>) -> Result<(), PageError> {
     if result == Err(PageError::DocumentGone) { Ok(()) } else { result }
 }

@@ -1,4 +1,4 @@
-//! Takes in a page's events. The ones about frames and dialogs are handled here, the rest passed on.
+//! Dispatches a page's CDP events. The ones about frames and dialogs are handled here, the rest passed on.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -275,7 +275,7 @@ impl Shared {
         }
     }
 
-    /// Takes in the documents that a tab had before it was attached to.
+    /// Records the frames that a tab had before it was attached to.
     pub(crate) fn load_frame_tree(&self, FrameNode { frame: known, child_frames }: FrameNode) {
         self.note_source(&known.url);
         self.update(|state| {

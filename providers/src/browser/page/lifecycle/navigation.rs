@@ -1,4 +1,4 @@
-//! Going to an address, and back and forth. Each only starts the way; `settle` waits for the rest.
+//! Navigation by address, reload and history. These only start it; `settle` waits for it to finish.
 
 use std::time::Duration;
 
@@ -121,7 +121,7 @@ impl Page {
         self.0.answer(self.0.session.send(NavigateToHistoryEntryParams::new(entry.id))).await.map(drop)
     }
 
-    /// `may_stay` says that the document may live on, in which case what it does next is waited for.
+    /// Prepares for a navigation. With `may_stay` the document may live on, and what it does next is waited for.
     async fn expect_document(&self, may_stay: bool) -> Result<(), PageError> {
         match may_stay && self.load_failure().is_none() {
             true => self.begin().await?,
@@ -165,7 +165,7 @@ impl Page {
         network.documents_requested > network.requested_before
     }
 
-    /// Every answer of the page script brings the title up to date. A busy page keeps its old one.
+    /// Updates the title, which comes with every answer of the page script. A busy page keeps its old one.
     pub async fn refresh_title(&self) {
         drop(timeout(Duration::from_millis(300), self.draw_frames(0)).await);
     }

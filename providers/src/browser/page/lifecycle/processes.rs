@@ -37,7 +37,7 @@ impl Shared {
 }
 
 impl Screen {
-    /// Empty if the page is too busy to tell.
+    /// The ids of the page's renderer processes. Empty if the page is too busy to tell.
     pub async fn processes(&self) -> BTreeSet<u32> {
         match self.0.upgrade() {
             Some(page) => page.processes().await,

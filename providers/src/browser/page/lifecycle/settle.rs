@@ -16,11 +16,11 @@ use crate::browser::page::{Page, State};
 
 /// How long a reply waits for what the action started.
 const ACTION_TIMEOUT: Duration = Duration::from_secs(5);
-/// A new document may start a long poll, which looks like any slow request.
+/// How long a reply waits after a load. A new document may start a long poll, which looks like any slow request.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(3);
-/// A document that is still arriving, or still fetching its code, has nothing to show yet.
+/// How long a reply waits for a document's markup and code, without which it has nothing to show.
 const PARSE_TIMEOUT: Duration = Duration::from_secs(15);
-/// Frames other than the one acted in are mostly advertisements and widgets.
+/// How long a reply waits for frames other than the one acted in, which are mostly advertisements and widgets.
 const OTHER_FRAME_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_OTHER_FRAMES: usize = 8;
 /// The page waits in slices, so that one that hangs is noticed.
@@ -111,7 +111,7 @@ enum Stage {
     Loading,
 }
 
-/// Each stage that the main document reaches gets its own time, within one call's.
+/// The deadlines of a settle: one for each stage that the main document reaches, within the call's own.
 struct Deadlines {
     called: Instant,
     since: Instant,
@@ -188,8 +188,8 @@ impl Page {
         self.0.run(main, "frames", json!({ "count": count })).await
     }
 
-    /// Fails with [`PageError::Waiting`] as soon as a dialog opens or a request is held. The watch then
-    /// stays on, and settling goes on once that is answered.
+    /// Waits for the page to settle. Fails with [`PageError::Waiting`] as soon as a dialog opens or a request is
+    /// held. The watch then stays on, and settling goes on once that is answered.
     pub async fn settle(&self) -> Result<Settled, PageError> {
         let mut settled = Settled::default();
         let called = Instant::now();

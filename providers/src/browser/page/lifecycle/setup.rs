@@ -50,7 +50,7 @@ pub struct TargetInfo {
 pub enum FirstDocument {
     /// A popup's opener may write to it, and a person's tab is at it.
     Used,
-    /// It is blank and nearly always left at once, so it gets the reader only if it is called on.
+    /// It is blank and nearly always left at once, so it gets the isolated script only if that is called.
     PassedThrough,
 }
 
@@ -119,7 +119,7 @@ impl Page {
         Self(shared)
     }
 
-    /// A navigation that overtakes the renderer's start would show a document without our scripts.
+    /// Waits until our scripts are installed. A navigation that overtook that would show a document without them.
     pub(in crate::browser) async fn until_prepared(&self) -> Result<(), PageError> {
         let tree: FrameTree = self.0.answer(self.0.session.send_for(page::GetFrameTreeParams {})).await?;
         if self.0.ownership == Ownership::Borrowed {
@@ -142,7 +142,7 @@ impl Page {
 }
 
 impl Shared {
-    /// The browser handles a session's commands in order, so none needs to be awaited.
+    /// Installs the scripts and interception. A session's commands run in order, so none needs to be awaited.
     fn prepare(&self, session: &Session, first: FirstDocument) {
         self.intercept(session);
         session.post(page::EnableParams::default());
@@ -175,7 +175,7 @@ impl Shared {
         if target_info.kind != "iframe" {
             let worker = self.session.sibling(session_id);
             self.changes().worker_started(Origin::of_address(&target_info.url));
-            // Without this its requests have no id by which the backstop could know them.
+            // Without this its requests have no network id for the `BrowserInterceptor` to know them by.
             if self.state().network.intercepts_all {
                 worker.post(network_events());
             }
@@ -193,7 +193,7 @@ impl Shared {
         self.prepare(&session, FirstDocument::Used);
     }
 
-    /// The popup answers to its opener's warden until it gets one of its own.
+    /// Attaches to a popup, which uses its opener's interceptor until it gets one of its own.
     pub(in crate::browser) fn adopt_popup(&self, target: String, session: &str) {
         let (interceptor, viewport, intercepts_all) = self.update(|state| {
             state.settle.popup_expected = None;
@@ -214,7 +214,7 @@ impl Shared {
         self.report(PageEvent::Popup(popup));
     }
 
-    /// Such a tab would have no opener, so nothing would tell it from one that the person opens.
+    /// Refuses a new tab in a person's browser. It would have no opener, so nothing would tell it from theirs.
     pub(crate) fn refuse_new_tab(&self, target: &Target) -> Result<(), PageError> {
         if self.ownership == Ownership::Own || target.control.href.is_none() {
             return Ok(());
@@ -230,7 +230,7 @@ impl Shared {
         }
     }
 
-    /// In a borrowed tab the person may open popups too, so only those of an agent's action count.
+    /// Whether this page's popups are refused. In a borrowed tab, only those of an agent's action are.
     pub(in crate::browser) fn disowns_popups(&self) -> bool {
         let disowned = self.ownership == Ownership::Guest || self.state().settle.acted_in.is_some();
         if disowned {

@@ -1,4 +1,4 @@
-//! Downloads: cancelled unless the warden allows them, and when they outgrow its limit.
+//! Follows downloads, and cancels those that the interceptor refuses or that outgrow its limit.
 
 use std::collections::HashMap;
 
@@ -41,7 +41,7 @@ struct Progress {
 }
 
 impl Shared {
-    /// Every page of the browser is told, and takes what is its own.
+    /// Handles a download event. Every page of the browser gets it, and ignores the others' downloads.
     pub(in crate::browser) fn on_download(&self, event: Event<'_>) -> Option<()> {
         let Progress {
             guid,

@@ -1,4 +1,4 @@
-//! A page's requests: asking the warden before they leave, and following them until they end.
+//! Intercepts a page's requests before they are sent, and follows them until they end.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -37,7 +37,7 @@ const MAX_HELD_REQUESTS: usize = 32;
 pub struct NetworkState {
     open: HashMap<String, OpenRequest>,
     held: Vec<HeldRequest>,
-    /// Every request is ruled on, not only documents.
+    /// Every request is intercepted, not only documents.
     pub intercepts_all: bool,
     /// The next request for the tab's document comes from an address that was typed.
     pub typed_navigation: bool,
@@ -180,7 +180,7 @@ impl Shared {
         session.post(SetBypassServiceWorkerParams::new(intercepts_all));
     }
 
-    /// Pausing every request costs about a millisecond each, so it starts only once it is needed.
+    /// Starts intercepting every request, only once that is needed: each costs about a millisecond.
     pub(crate) fn intercept_all_requests(&self) {
         if !std::mem::replace(&mut self.state().network.intercepts_all, true) {
             self.context.browser.start_interceptor();
@@ -275,7 +275,8 @@ impl Shared {
         Some(())
     }
 
-    /// The browser reports `Clear-Site-Data` before it acts on it, and has finished when the request has.
+    /// Marks cleared origins as unread when the request ends: the browser reports `Clear-Site-Data` before acting
+    /// on it.
     pub(crate) fn reread_cleared(&self, ended: &OpenRequest) {
         for origin in &ended.cleared {
             self.changes().mark_cookies();

@@ -1,5 +1,5 @@
-//! Documents that arrive without a request that we could pause: prefetched ones, and those that a
-//! service worker makes. They are ruled on once they are there, and nothing reads them until then.
+//! Checks documents that load without a request to intercept: prefetched ones, and a service worker's. The
+//! interceptor decides once they are there, and nothing reads them until then.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,12 +21,13 @@ const LEAVE_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct DocumentCheck {
     /// Where the last request for the tab's document was let go to.
     pub origin: Option<Origin>,
-    /// Documents that are being ruled on or left.
+    /// How many documents are being checked or left.
     pending: u32,
 }
 
 impl Shared {
-    /// `before` is the tab's last address, if this is the tab's own document.
+    /// Has the interceptor decide on a loaded document. `before` is the tab's last address, if this is its main
+    /// frame.
     pub(crate) fn check_unintercepted(self: &Arc<Self>, address: &str, before: Option<String>) {
         let Some((origin, url)) = Url::parse(address).ok().and_then(|url| Some((Origin::of(&url)?, url)))
         else {
@@ -64,7 +65,7 @@ impl Shared {
         });
     }
 
-    /// By way of a blank page, since the last one's server may take its time.
+    /// Goes back from a blocked document by way of a blank page, since the last page's server may be slow.
     async fn leave_blocked_document(&self, to: String) {
         self.session.post(NavigateParams::new(BLANK));
         let left = |state: &State| (state.location.url == BLANK).then_some(());

@@ -1,4 +1,4 @@
-//! An agent's own scripts.
+//! Evaluates an agent's JavaScript in the page.
 
 use std::time::Duration;
 

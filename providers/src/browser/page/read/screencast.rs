@@ -1,4 +1,4 @@
-//! A page as a person watches it. The browser draws frames only while someone holds a [`Screencast`].
+//! Streams a page's frames to the console. The browser draws frames only while someone holds a [`Screencast`].
 
 use std::sync::{Arc, Weak};
 
@@ -32,7 +32,7 @@ impl ScreencastState {
     }
 }
 
-/// A way to look at a page that does not keep it open.
+/// A weak handle for watching a page, which does not keep it open.
 #[derive(Clone)]
 pub struct Screen(pub(crate) Weak<Shared>);
 

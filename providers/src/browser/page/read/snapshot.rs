@@ -12,7 +12,7 @@ use crate::browser::PageError;
 use crate::browser::page::frames::{DocumentId, MAIN};
 use crate::browser::page::{Page, Ref};
 
-/// Searching a vast page goes on in the next call rather than outlast this one.
+/// How long one call reads. The search of a vast page goes on in the next.
 const READ_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -27,7 +27,7 @@ pub enum Reading {
     Markdown(Option<Ref>),
 }
 
-/// What is left of a reading.
+/// Where a reading that was cut short goes on.
 #[derive(Debug, Clone)]
 pub struct Cursor {
     reading: Reading,
@@ -114,7 +114,7 @@ impl Page {
         self.read_more(Cursor { reading, queue }, budget).await
     }
 
-    /// Gives at most `budget` bytes.
+    /// Reads at most `budget` bytes more from a cursor.
     pub async fn read_more(&self, mut cursor: Cursor, budget: usize) -> Result<Excerpt, PageError> {
         let mut excerpt = Excerpt::default();
         let search_text = cursor.reading.search_text();

@@ -24,7 +24,7 @@ use crate::browser::storage::snapshot::MAX_ORIGIN_DATABASE_BYTES;
 use crate::browser::{Extent, MAX_DATABASE_BYTES, PageError, Seed, StorageSnapshot, Unrestored};
 
 pub(crate) const SEED_PATH: &str = "/.tabherd-restore";
-/// A page can hold up the reading of a database for ever, without having hung.
+/// How long reading storage may take. A page can hold up a database for ever without having hung.
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 /// A brief reading leaves out values that are longer.
 const MAX_BRIEF_VALUE: usize = 16 << 10;
@@ -37,14 +37,14 @@ pub struct StorageSeed {
 }
 
 impl Shared {
-    /// `origin` is that of the document that has arrived, if one has.
+    /// Ends the pending seed. `origin` is that of the document that has arrived, if one has.
     pub(crate) fn finish_seed(&self, origin: Option<&str>) {
         let Some(seed) = self.state().network.seed.take() else { return };
         self.session.post(RemoveScriptToEvaluateOnNewDocumentParams::new(seed.script));
         (seed.on_done)(origin == Some(&seed.origin.to_string()));
     }
 
-    /// Runs a script in the reader's world. Neither it nor its result is parsed here, as both may be large.
+    /// Runs a script in the isolated world. Neither it nor its result is parsed here, as both may be large.
     async fn evaluate_raw(
         &self,
         document: DocumentId,
@@ -124,7 +124,7 @@ impl Shared {
 }
 
 impl Page {
-    /// A renderer hands its writes to the browser in the background, and closing it can cut that short.
+    /// Waits for the renderer to hand its writes to the browser, which closing it could cut short.
     pub async fn flush_storage(&self) -> Result<(), PageError> {
         self.draw_frames(1).await
     }

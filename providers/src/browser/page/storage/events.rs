@@ -22,7 +22,7 @@ use crate::browser::{ByteBudget, ChangeLog, Extent, Unread};
 
 /// Of the events that are on their way as a page is muted, only those up to this size keep their value.
 const MAX_LATE_EVENT_BYTES: usize = 16 << 10;
-/// The reader calls it when a script has set a cookie.
+/// The binding that the isolated script calls when the page has set a cookie.
 const COOKIE_BINDING: &str = "tabherdCookiesChanged";
 
 #[derive(Default)]
@@ -73,7 +73,7 @@ impl Shared {
         &self.context.changes
     }
 
-    /// Nothing of a person's own browser is stored.
+    /// Turns storage events on, except in a person's own browser, of which nothing is stored.
     pub(crate) fn watch_storage(&self, session: &Session) {
         if self.ownership != Ownership::Own {
             return;
@@ -85,7 +85,7 @@ impl Shared {
         }
     }
 
-    /// Call it before a document of `origin` runs. The events cover its workers too.
+    /// Subscribes to the IndexedDB events of `origin` and its workers. Call it before a document of it runs.
     pub(crate) fn track_databases(&self, origin: Option<Origin>) {
         let Some(origin) = origin.filter(|_| self.ownership == Ownership::Own) else { return };
         let tracked = &mut self.state().storage.tracked;
@@ -172,7 +172,7 @@ impl Shared {
         }
     }
 
-    /// Call it as documents come and go: one that has gone cannot say what it last wrote.
+    /// Marks what the present documents may have written. Call it as they come and go: later they cannot say.
     pub(crate) fn mark_documents_changed(&self) {
         self.changes().mark_cookies();
         self.mark_unreported(&mut self.state());

@@ -1,4 +1,4 @@
-// What the daemon can ask of a document. This runs in an isolated world, out of the page's reach.
+// The methods that the daemon calls in a document. This runs in an isolated world, out of the page's reach.
 
 import { pointThroughFrame, pointInView } from "./actions/actionability.js";
 import { changes } from "./snapshot/diff.js";

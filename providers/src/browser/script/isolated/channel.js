@@ -1,5 +1,5 @@
-// What the hook in the page's own world has reported. Both worlds share `performance` as an event
-// target: it does not retarget nodes, and `document.open()` does not clear its listeners.
+// Receives the reports of the main world's hook. Both worlds share `performance` as an event target: it does not
+// retarget nodes, and `document.open()` does not clear its listeners.
 
 /** The kinds of listener that an element can have, as bits. `down` and `click` say which kind of `press`. */
 export const Listens = { press: 1, hover: 2, keys: 4, wheel: 8, drop: 16, down: 32, click: 64 };

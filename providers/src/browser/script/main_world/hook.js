@@ -1,6 +1,6 @@
-// The only code that runs in the page's own world. It reports what the isolated world cannot see:
-// the work that an action starts, listeners, closed shadow roots and writes to cookies. A page can
-// lie through it, so nothing that guards the person depends on it.
+// The hook, which runs in the main world, with the page's own scripts. It reports what the isolated world cannot
+// see: the work that an action starts, listeners, closed shadow roots and writes to cookies. A page can lie through
+// it, so nothing that guards the person depends on it.
 
 /**
  * @typedef {{loading: boolean, since: number, pending: Set<object>, muted?: boolean}} Watch
@@ -277,7 +277,7 @@ export function installHook(channel) {
     }
   }
 
-  // Some libraries keep handlers out of the DOM, so the reader asks about them before it walks.
+  // Some libraries keep handlers out of the DOM, so the isolated script asks about them before it walks.
   bus.addEventListener(`${channel}delegates`, () => {
     const { jQuery, __svelte: svelte } = /** @type {any} */ (window);
     if (svelte || "_$DX_DELEGATE" in document) tell("framework");

@@ -1,5 +1,5 @@
-// Runs in the tabs that an agent opens in a person's own browser, where a popup would take their focus.
-// What would open one goes to the same tab instead, and is ruled on there.
+// Keeps an agent's tab in a person's own browser from opening popups, which would take their focus. What would open
+// one goes to the same tab instead, where it is intercepted.
 
 /** @param {unknown} opener */
 function retarget(opener) {

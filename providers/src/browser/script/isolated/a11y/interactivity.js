@@ -1,4 +1,4 @@
-// Elements that are no controls by their markup, yet answer to the pointer.
+// Detects elements that are no controls by their markup, yet respond to the pointer.
 
 import { Listens, listenersOf, reported, tellHook } from "../channel.js";
 import { styled, scanStylesheets } from "../dom/stylesheets.js";

@@ -1,4 +1,4 @@
-// Finding the point at which a person would click: in view, still, and with nothing on top.
+// Actionability: finds a point at which an element can be clicked, in view, stable and not covered.
 
 import { Listens, listenersOf } from "../channel.js";
 import {
@@ -20,12 +20,12 @@ import { intersection, isRendered, overlaps, viewportArea } from "../dom/visibil
 
 /** @typedef {{x: number, y: number}} Point */
 
-/** Long enough for a spinner or a closing menu to get out of the way. */
+/** How long a covered element is waited for: enough for a spinner or a closing menu to get out of the way. */
 const ACTIONABLE_TIMEOUT = 1200;
 /** Where to try, as fractions of a box: the middle, then around it. */
 const HIT_POINTS = [0.5, 0.25, 0.75, 0.06, 0.94].flatMap((y) => [0.5, 0.25, 0.75, 0.04, 0.96].map((x) => [x, y]));
-/** Sticky bars cover one part of the screen or another.
- * A number is a share of the screen's height.
+/** The scroll alignments to try, since sticky bars cover one part of the screen or another. A number is a share of
+ * the screen's height.
  * @type {(ScrollLogicalPosition | number)[]} */
 const ALIGNMENTS = ["center", "end", "start", 0.3, 0.7, 0.15, 0.85];
 

@@ -119,7 +119,7 @@ function formFacts(form, submitter) {
  * @param {Element} element */
 export const rowText = (element) => normalizeWhitespace(rowOf(element)?.pieces.join(" | ") ?? "");
 
-/** Changes whenever a value that the action would send does, secret and hidden ones included.
+/** A digest of the values that the action would send, secret and hidden ones included.
  * @param {Element} element @returns {number} */
 export function valuesDigest(element) {
   const control = activatedBy(element);

@@ -1,5 +1,5 @@
-// The last check, made as the input arrives: between aiming and clicking the page may have put
-// something else under the pointer, or moved the focus. Such input is swallowed.
+// Swallows input that is about to land on the wrong element. Since the target was resolved, the page may have put
+// something else under the pointer, or moved the focus.
 
 import { hitsTarget } from "./actionability.js";
 import { elementAt, focusedElement, runsScripts } from "../dom/utils.js";
@@ -21,7 +21,7 @@ const POINTER_EVENTS = [
 ];
 const KEY_EVENTS = ["keydown", "keypress", "beforeinput", "keyup"];
 const NEEDS_WHOLE_CLICK = ":is(button,a[href],input,summary,[role=button],[role=checkbox]):not([aria-haspopup])";
-/** A guard that was never lifted must not swallow a person's input later on. */
+/** When a guard expires, so that one that was never disarmed does not swallow a person's input later on. */
 const GUARD_TIMEOUT = 10_000;
 
 /**
@@ -48,7 +48,7 @@ export const observedInput = {
   invalid: null,
 };
 
-/** Listens first of all, ahead of the page. Calling it again does no harm. */
+/** Installs the guard's listeners, ahead of the page's. Calling it again does no harm. */
 export function installGuard() {
   for (const type of POINTER_EVENTS) addEventListener(type, checkPointer, true);
   for (const type of KEY_EVENTS) addEventListener(type, checkKey, true);

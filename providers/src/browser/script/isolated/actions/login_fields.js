@@ -10,7 +10,7 @@ import { isVisible } from "../dom/visibility.js";
 const USER_WORDS =
   /user|login|e-?mail|account|identifier|phone|benutzer|usuario|utilisateur|utente|логин|ユーザー|用户|账号/i;
 
-/** A two-page sign-in shows only some of these at a time.
+/** The username, password and code fields. A two-page sign-in shows only some of them at a time.
  * @returns {{username?: number, password?: number, code?: number}} */
 export function signInFields() {
   const all = /** @type {HTMLInputElement[]} */ (queryAllDeep("input:not(:disabled)"));

@@ -1,4 +1,4 @@
-// The sums of money that a person's yes to an action rests on.
+// Reads the prices that a person's approval of an action rests on.
 
 import { closestAncestor } from "../dom/utils.js";
 import { markdownOf } from "../snapshot/markdown.js";

@@ -1,4 +1,4 @@
-// Choosing from lists: native ones, and the popups that component libraries draw.
+// Selects options: in native lists, and in the popups that component libraries draw.
 
 import {
   ToolError,

@@ -1,4 +1,4 @@
-// What the daemon needs to know of a page while a person works it by hand.
+// Takeover: what the daemon needs to know of a page while a person controls it.
 
 import { focusedElement, queryAllDeep } from "../dom/utils.js";
 import { elementFor } from "../snapshot/refs.js";

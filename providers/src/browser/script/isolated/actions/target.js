@@ -1,4 +1,4 @@
-// The element that input is about to go to: checked, aimed at, described for the policy and guarded.
+// Resolves the target of input: checks it, finds its point, describes it for the policy and guards it.
 
 import { clickablePoint, frameMatrix, pointInView } from "./actionability.js";
 import { ToolError, elementAt, encloses, focusedElement, pause, queryAllDeep, referenced } from "../dom/utils.js";
@@ -14,7 +14,7 @@ import { isRendered } from "../dom/visibility.js";
 import { beginWatch, pageChangedSinceBegin } from "./settle.js";
 import { checkedState, isDisabled } from "../a11y/states.js";
 
-/** A form often enables its button a moment after the last field is filled. */
+/** How long a disabled control is waited for. A form often enables its button a moment after the last field. */
 const ENABLED_TIMEOUT = 250;
 
 /** What the action in progress is about. */

@@ -7,7 +7,7 @@ const MAX_NAMES = 20_000;
 const reportedNames = new Set();
 let countAtLastLook = -1;
 
-/** Those that have not been reported before. @returns {{classes: string[], ids: string[]}} */
+/** The class names and ids that have not been reported before. @returns {{classes: string[], ids: string[]}} */
 export function newNames() {
   /** @type {{classes: string[], ids: string[]}} */
   const names = { classes: [], ids: [] };

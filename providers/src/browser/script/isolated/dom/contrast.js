@@ -1,4 +1,4 @@
-// Whether text can be made out: its size, and its colour against what is behind it.
+// Decides whether text is legible, by its size and its contrast with the background.
 
 import { childrenOf, elementAt, lineage, parentOf } from "./utils.js";
 import { overlaps } from "./visibility.js";
@@ -108,7 +108,7 @@ function backgroundOf(element, known) {
   return paper;
 }
 
-/** White text over a photograph, or over the sliding mark of a tab bar, has a white ancestor too.
+/** Whether another element is painted behind the text, as a photograph or the sliding mark of a tab bar is.
  * @param {Element} element @param {number[]} ink */
 function hasContentBehind(element, ink) {
   const box = element.getBoundingClientRect();

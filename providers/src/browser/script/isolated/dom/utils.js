@@ -1,4 +1,4 @@
-// The tree as it is drawn: through shadow roots and slots.
+// DOM helpers for the flat tree, which passes through shadow roots and slots.
 
 import { allRoots, shadowOf } from "../channel.js";
 
@@ -103,7 +103,7 @@ export const folded = (text) => normalizeWhitespace(text).normalize("NFC").toLow
 /** @param {string} text */
 export const hasWords = (text) => /[\p{L}\p{N}]/u.test(text);
 
-/** In a sandbox without scripts no timer or listener fires, ours included, and nothing needs waiting for. */
+/** Whether scripts run. In a sandbox without them no timer or listener fires, so nothing needs waiting for. */
 export const runsScripts = () => !matchMedia("(scripting: none)").matches;
 
 /** @param {(resolve: () => void) => unknown} start @returns {Promise<void>} */
@@ -112,7 +112,7 @@ const waitFor = (start) => (runsScripts() ? new Promise((resolve) => start(() =>
 /** @param {number} ms */
 export const pause = (ms) => waitFor((resolve) => setTimeout(resolve, ms));
 
-/** A frame that is out of view is never drawn, hence the deadline. */
+/** Waits for an animation frame, with a deadline, since an iframe that is out of view is never drawn. */
 export const nextFrame = () => waitFor((resolve) => (requestAnimationFrame(resolve), setTimeout(resolve, 100)));
 
 /** Lets the tasks that are already queued run.

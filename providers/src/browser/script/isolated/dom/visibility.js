@@ -1,4 +1,4 @@
-// What a person can see: clipping and transparency.
+// Decides whether an element is visible, by its clipping and transparency.
 
 import { Listens, listenersOf } from "../channel.js";
 import { lineage } from "./utils.js";
@@ -129,7 +129,7 @@ export function textReaches(text, area) {
 export const surrounds = (area, box) =>
   box.left >= area.left - 1 && box.right <= area.right + 1 && box.top >= area.top - 1 && box.bottom <= area.bottom + 1;
 
-/** Trackers come as frames and pictures of a pixel or two.
+/** Whether an element is large enough to show anything. Trackers are frames and pictures of a pixel or two.
  * @param {Element} element */
 export const hasRoomToShow = (element) => element.clientWidth > 4 && element.clientHeight > 4;
 

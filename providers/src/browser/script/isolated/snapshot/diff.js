@@ -1,5 +1,5 @@
-// What an action added or changed. The stretch that the agent last saw is walked again, which
-// catches changes made by style alone; beyond it, only the places where the DOM changed are.
+// Diffs the snapshot after an action. The range that the agent last saw is walked again, which catches changes made
+// by style alone; beyond it, only the subtrees where the DOM changed are.
 
 import { lineage, closestAncestor, parentOf } from "../dom/utils.js";
 import { hostCandidates } from "../dom/closed_roots.js";
@@ -14,7 +14,7 @@ import { read, shownRange, walkWithModals } from "./read.js";
 
 /** @typedef {import("./items.js").Item} Item @typedef {import("./lines.js").Line} Line */
 
-/** A larger element is a part of the page, not a neighbourhood. */
+/** The most elements in a subtree that is walked as a whole for one change. */
 const MAX_SUBTREE_ELEMENTS = 400;
 const MAX_SUBTREES = 300;
 

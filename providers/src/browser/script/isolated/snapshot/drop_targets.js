@@ -1,5 +1,5 @@
-// Where things can be dropped. A page that drags by following the pointer has no handler on those
-// places, so once it shows something to drag, whatever marks out a place gets a ref.
+// Finds drop targets. A page that drags by following the pointer has no handler on them, so once it shows something
+// to drag, whatever marks out an area gets a ref.
 
 import { Listens } from "../channel.js";
 import { parentOf } from "../dom/utils.js";

@@ -1,4 +1,4 @@
-// How each kind of element becomes an item: which get a line, which are merged, which vanish.
+// Turns each kind of element into a snapshot item: which get a line, which are merged, which are left out.
 
 import { isRepeated, pointerKinds } from "../a11y/interactivity.js";
 import { Listens, shadowOf } from "../channel.js";
@@ -255,7 +255,7 @@ function withHeadLine(item) {
   return leads ? { ...first, children: [...(first.children ?? []), ...children.slice(1)] } : item;
 }
 
-/** A list that a library draws keeps its input empty, and shows the choice beside it.
+/** The item for a custom select, which keeps its input empty and shows the choice beside it.
  * @param {Item[]} children @param {DOMRect} box @returns {Item | null} */
 function customSelect(children, box) {
   const lists = children.filter((child) => child.role === "combobox");
@@ -293,7 +293,7 @@ const hasLooseText = (items) =>
       (item.children?.length ? item.value || hasLooseText(item.children) : wordsOf(item)),
   );
 
-/** The frame around a field passes clicks on to it.
+/** Whether an element only wraps a field, and passes clicks on to it.
  * @param {Item[]} children @param {DOMRect} box */
 function wrapsField(children, box) {
   const rest = children.filter((child) => !isIcon(child));

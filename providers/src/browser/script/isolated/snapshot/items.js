@@ -1,4 +1,4 @@
-// Items, and the gathering of loose text into lines.
+// The items of a snapshot's tree, and the joining of loose text into lines.
 
 import { hasWords } from "../dom/utils.js";
 import { FIELDS } from "../a11y/roles.js";

@@ -1,4 +1,4 @@
-// Items as the lines that go to the daemon, and the memory of what the agent has been shown.
+// Serialises items as lines for the daemon, and remembers which the agent has been shown.
 
 import { isTinted } from "../dom/contrast.js";
 import { refFor } from "./refs.js";

@@ -31,7 +31,7 @@ const MAX_BOOKMARKS = 64;
 const bookmarks = new Map();
 let lastBookmark = 0;
 
-/** The stretch of the page that the agent was last shown. `null` ends are those of the page.
+/** The range of the page that the agent was last shown. `null` ends are those of the page.
  * @type {{read: boolean, from: Node | null, until: Node | null}} */
 export const shownRange = { read: false, from: null, until: null };
 

@@ -6,7 +6,7 @@ import { childrenOf, lineage, normalizeWhitespace } from "../dom/utils.js";
 import { isSecret } from "../a11y/secrets.js";
 
 const ROW_SELECTOR = "tr,li,article,[role=row],[role=listitem],[role=article]";
-/** The only row of a list has no twin to be known by. It is taken for a row where a mistake would cost most. */
+/** Control names that make their box count as a row even with no similar sibling, since a mistake would cost most. */
 const DESTRUCTIVE_WORDS = /^\s*(delete|remove|archive|revoke|approve|reject)\s*$/i;
 const MAX_ROW_PIECES = 30;
 

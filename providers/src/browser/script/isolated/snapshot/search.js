@@ -71,7 +71,7 @@ export function matchingLines(items, text) {
  * @type {WeakSet<Item>} */
 const offered = new WeakSet();
 
-/** A page can answer to the pointer in ways that nothing reveals, so whatever is found can be aimed at.
+/** Gives every match a ref, since a page can respond to the pointer in ways that nothing reveals.
  * @param {Item} hit @param {string} wanted */
 function offerRefs(hit, wanted) {
   if (hit.cells) {
@@ -103,7 +103,7 @@ function hitsIn(sentence, wanted) {
   return bare(wanted) && bare(texts.join("")).includes(bare(wanted)) ? sentence : [];
 }
 
-/** Frames are always kept, since the daemon searches them next.
+/** The lines of the picked items. Frames are always kept, since the daemon searches them next.
  * @param {Item[]} items @param {Map<Item, number>} picked @param {number} depth @returns {Line[]} */
 function pickedLines(items, picked, depth) {
   return items.flatMap((item) => {

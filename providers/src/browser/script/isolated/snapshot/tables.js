@@ -42,7 +42,7 @@ const valueOfCells = (cells) =>
     .join(" | ")
     .trim();
 
-/** A grid with pinned columns draws each row in parts, and one that recycles rows keeps them in any order.
+/** Joins and sorts a grid's rows: pinned columns split each in parts, and recycled rows come in any order.
  * @param {Item} grid */
 export function joinRows(grid) {
   /** @param {Item} item */

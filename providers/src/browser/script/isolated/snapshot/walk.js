@@ -293,7 +293,7 @@ export class Walk {
   }
 }
 
-/** A framework listens at its root for everything, which says nothing.
+/** Whether a target has a click listener. A framework's, which listens for everything, says nothing.
  * @param {EventTarget} target */
 const hasClickListener = (target) => !reported.hasFramework && !!(listenersOf(target) & Listens.click);
 
@@ -302,7 +302,7 @@ function hide(element) {
   if (foundHidden.size < 5000 && element.firstChild) foundHidden.add(element);
 }
 
-/** A link around floated or positioned content has no size of its own.
+/** Whether an element's content shows outside it, as with a link around floated or positioned content.
  * @param {Element} element @param {string} role @param {DOMRect} box @param {import("../dom/visibility.js").Area} area */
 function hasOverflowingContent(element, role, box, area) {
   if (!role || (box.width > 2 && box.height > 2) || getComputedStyle(element).overflow !== "visible") return false;
@@ -318,7 +318,7 @@ function hintAtScrolling(element, style, box, run) {
   }
 }
 
-/** The page's own scrolling needs no ref.
+/** Whether an element scrolls apart from the page, whose own scrolling needs no ref.
  * @param {Element} element */
 const isOwnScroller = (element) => element !== document.documentElement && element !== document.body;
 

@@ -101,7 +101,7 @@ function isRestorable(field) {
   return !(field instanceof HTMLTextAreaElement) && isPlain && editedFields.get(field) === "";
 }
 
-/** In the page's order, in which one field may bring out the next.
+/** Reads the drafts in the page's order, in which one field may bring out the next.
  * @returns {Draft[] | null} */
 export function readDrafts() {
   const changed = new Set(changedFields());
@@ -127,7 +127,7 @@ export function readDrafts() {
   return queryAllDeep(DRAFT_FIELDS).flatMap((field) => drafts.get(field) ?? []);
 }
 
-/** In doubt there is none: text in another row's field would be worse than none.
+/** The field that a draft belongs to. In doubt there is none: text in another row's field would be worse.
  * @param {Draft} draft @param {Element[]} fields Those with its key. @returns {Element | undefined} */
 function fieldOfDraft({ among: { row, index, count } }, fields) {
   if (count === 1 && fields.length === 1) return fields[0];
@@ -136,7 +136,7 @@ function fieldOfDraft({ among: { row, index, count } }, fields) {
   return fields.length === count && inRow.includes(fields[index]) ? fields[index] : undefined;
 }
 
-/** With the events of real input, so that the page's scripts learn of it.
+/** Sets a field's value with the events of real input, so that the page's scripts learn of it.
  * @param {Element} field @param {string} value */
 function setDraftValue(field, value) {
   editedFields.set(field, editedFields.get(field) ?? draftValue(field));
@@ -155,7 +155,7 @@ function setDraftValue(field, value) {
   announceChange(field);
 }
 
-/** Gives the labels of those that are not back.
+/** Restores drafts, and gives the labels of those that are not back.
  * @param {Draft[]} drafts @param {boolean} write Without it, it only looks. @returns {Promise<string[]>} */
 export async function restoreDrafts(drafts, write) {
   if (write) tellHook("mute");
