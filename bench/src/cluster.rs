@@ -9,7 +9,7 @@ use tabherd_tests::{Api, Daemon, LOCAL, Nats, Shop, http_client};
 use crate::measure::{Samples, print_figure, resident_mib};
 
 /// Keeps a thread under its limit of calls a second.
-const PACE: Duration = Duration::from_millis(10);
+const CALL_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(clap::Args)]
 pub struct Cluster {
@@ -65,7 +65,7 @@ impl Cluster {
                 let filling = json!({"ref": field[way.min(1)], "text": text});
                 let arguments = if tool == "browser_fill" { filling } else { json!({}) };
                 samples[way].time(agents[way].call(tool, arguments)).await.ok();
-                tokio::time::sleep(PACE).await;
+                tokio::time::sleep(CALL_INTERVAL).await;
             }
             for (samples, way) in samples.iter().zip(["on one machine", "at the agent's node", "forwarded"]) {
                 samples.print(&format!("{tool} {way}"));

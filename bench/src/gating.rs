@@ -1,4 +1,4 @@
-//! What supervision costs on a site that is not a test site.
+//! Measures the policy and the filter lists on a site that is not a test site.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! What one noisy page costs another agent.
+//! Measures how much one noisy page slows another agent.
 
 use std::process::{ExitCode, Stdio};
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! What the daemon costs by itself.
+//! Measures the daemon's own overhead.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use tabherd_tests::{Api, Daemon, LOCAL};
 use crate::measure::{Samples, print_figure, resident_mib};
 
 /// Keeps a thread under its limit of calls a second.
-const PACE: Duration = Duration::from_millis(10);
+const CALL_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(clap::Args)]
 pub struct Overhead {
@@ -48,7 +48,7 @@ impl Overhead {
                 let mut samples = Samples::default();
                 for _ in 0..self.calls {
                     samples.time(agent.call(tool, json!({}))).await.ok();
-                    tokio::time::sleep(PACE).await;
+                    tokio::time::sleep(CALL_INTERVAL).await;
                 }
                 samples.print(&format!("{tool} over {transport}"));
             }

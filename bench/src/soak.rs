@@ -1,4 +1,4 @@
-//! Whether anything is left behind by threads that have ended.
+//! Soak test: checks that threads which have ended leak nothing.
 
 use std::time::Duration;
 

@@ -13,7 +13,7 @@ use rmcp::{ClientHandler, ErrorData, Peer, RoleClient};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::{Credential, Daemon, PATIENCE, Prompted, Reply, Site, http_client};
+use crate::{Credential, Daemon, Prompted, Reply, Site, WAIT_TIMEOUT, http_client};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Revision {
@@ -118,7 +118,8 @@ impl Agent {
         };
         let connecting = Listener { revision, list_changes: Arc::default(), person }
             .serve_with_lifecycle(transport, lifecycle);
-        let client = tokio::time::timeout(PATIENCE, connecting).await.expect("the server answers").unwrap();
+        let client =
+            tokio::time::timeout(WAIT_TIMEOUT, connecting).await.expect("the server answers").unwrap();
         Self { client, site: daemon.site.clone(), credential: None, bridge: None }
     }
 
@@ -154,8 +155,9 @@ impl Agent {
         let Value::Object(arguments) = arguments else { panic!("arguments are an object") };
         let calling =
             self.client.call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
-        let result =
-            tokio::time::timeout(PATIENCE, calling).await.unwrap_or_else(|_| panic!("{tool} never answered"));
+        let result = tokio::time::timeout(WAIT_TIMEOUT, calling)
+            .await
+            .unwrap_or_else(|_| panic!("{tool} never answered"));
         result.map(Reply::of)
     }
 

@@ -17,10 +17,10 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::payers::Payer;
-use crate::{Agent, Daemon, LOCAL, PATIENCE, Payments, Reply, Shop, eventually};
+use crate::{Agent, Daemon, LOCAL, Payments, Reply, Shop, WAIT_TIMEOUT, eventually};
 
 /// What a crash may cost a call. Any other error is a fault.
-const EXCUSED: &[&str] = &["outcome_unknown", "stale_ref", "no answer"];
+const TOLERATED_ERRORS: &[&str] = &["outcome_unknown", "stale_ref", "no answer"];
 
 pub struct Chaos {
     pub agents: usize,
@@ -122,7 +122,7 @@ impl Chaos {
             let agent = daemon.reach(&daemon.token(&name, LOCAL).await).await;
             agents.push((name, agent));
         }
-        let crowd = Crowd::enter(&shop, agents, EXCUSED).await;
+        let crowd = Crowd::enter(&shop, agents, TOLERATED_ERRORS).await;
         let (over, mut paying) = (CancellationToken::new(), Vec::new());
         for number in 0..self.payers {
             let payer = Payer::enter(&daemon, format!("payer{number}")).await;
@@ -191,7 +191,7 @@ impl Customer {
                 if is_last {
                     return;
                 }
-            } else if self.last_seen.elapsed() > PATIENCE || self.aftermath.lock().faults.len() > 20 {
+            } else if self.last_seen.elapsed() > WAIT_TIMEOUT || self.aftermath.lock().faults.len() > 20 {
                 return self.fault("gave up".to_owned());
             }
         }

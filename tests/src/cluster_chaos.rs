@@ -16,7 +16,7 @@ const LONG_PAUSE: Duration = Duration::from_secs(10);
 /// Past the time for which a lease lasts.
 const LONG_OUTAGE: Duration = Duration::from_secs(7);
 /// A call that finds no node is told so, and nothing is done.
-const EXCUSED: &[&str] = &["outcome_unknown", "stale_ref", "no answer", "busy"];
+const TOLERATED_ERRORS: &[&str] = &["outcome_unknown", "stale_ref", "no answer", "busy"];
 
 impl Chaos {
     /// Each kill is seen through before the next, so the run may take longer than its duration.
@@ -30,7 +30,7 @@ impl Chaos {
             let credential = nodes[0].token(&name, LOCAL).await;
             agents.push((name, nodes[(number + 1) % 3].reach(&credential).await));
         }
-        let crowd = Crowd::enter(&shop, agents, EXCUSED).await;
+        let crowd = Crowd::enter(&shop, agents, TOLERATED_ERRORS).await;
 
         let (mut dice, start) = (StdRng::seed_from_u64(self.seed), tokio::time::Instant::now());
         let victims = [Victim::PausedNode, Victim::Nats, Victim::Node, Victim::Browser, Victim::LongOutage];

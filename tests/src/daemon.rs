@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
-use crate::{Agent, PATIENCE, Revision, Site, eventually};
+use crate::{Agent, Revision, Site, WAIT_TIMEOUT, eventually};
 
 /// No name but localhost resolves, so no test can reach beyond this machine.
 const SETTINGS: &str = r#"[browser]
@@ -127,7 +127,7 @@ impl Daemon {
     pub async fn end_with(&mut self, signal: Signal) -> Option<i32> {
         let mut process = self.process.take().expect("it was started by `serve`");
         kill(process.id().unwrap(), signal);
-        tokio::time::timeout(PATIENCE, process.wait()).await.expect("the daemon exits").unwrap().code()
+        tokio::time::timeout(WAIT_TIMEOUT, process.wait()).await.expect("the daemon exits").unwrap().code()
     }
 
     pub async fn crash(&mut self) {
@@ -164,7 +164,7 @@ impl Daemon {
         // A command that fails early reads none of it.
         let feeding = async move { drop(input.write_all(stdin.as_bytes()).await) };
         let ended =
-            tokio::time::timeout(PATIENCE, async { tokio::join!(feeding, process.wait_with_output()).1 });
+            tokio::time::timeout(WAIT_TIMEOUT, async { tokio::join!(feeding, process.wait_with_output()).1 });
         let output = ended.await.unwrap_or_else(|_| panic!("tabherd {arguments:?} never ended")).unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Finished { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }

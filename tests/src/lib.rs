@@ -60,7 +60,7 @@ pub const PUBLIC_NAMES: (&str, &str) = (
 );
 
 /// Only a test that fails waits this long, so it can be generous to a busy machine.
-const PATIENCE: Duration = Duration::from_secs(60);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Asks until the answer is yes. `what` says what was waited for, should it never be.
 pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
@@ -69,7 +69,9 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     };
-    tokio::time::timeout(PATIENCE, asking).await.unwrap_or_else(|_| panic!("this never happened: {what}"));
+    tokio::time::timeout(WAIT_TIMEOUT, asking)
+        .await
+        .unwrap_or_else(|_| panic!("this never happened: {what}"));
 }
 
 /// One agent with [`LOCAL`] grants on a daemon of its own.

@@ -1,4 +1,4 @@
-//! What the operator does about gates, tabs and logins.
+//! Helpers that act as the operator on gates, tabs and logins.
 
 use serde_json::{Value, json};
 

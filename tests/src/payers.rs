@@ -11,17 +11,18 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Agent, Api, Daemon, GRANTED, PATIENCE, Reply, Site};
+use crate::{Agent, Api, Daemon, GRANTED, Reply, Site, WAIT_TIMEOUT};
 
 /// It pays by script, by a form and by a GET form. The answer to each is this page again.
-const TILL: &str = r#"<form action=/pay><label>Invoice <input name=invoice></label><input type=hidden name=token value=a1b2c3d4e5>
+const PAYMENT_PAGE: &str = r#"<form action=/pay><label>Invoice <input name=invoice></label><input type=hidden name=token value=a1b2c3d4e5>
 <button>Pay by GET</button><button formmethod=post>Pay by POST</button>
 <button type=button onclick="fetch('/pay', {method: 'POST', body: new URLSearchParams(new FormData(form))})">Pay by script</button>
 </form>"#;
-const WAYS: [&str; 3] = ["Pay by GET", "Pay by POST", "Pay by script"];
+const PAYMENT_METHODS: [&str; 3] = ["Pay by GET", "Pay by POST", "Pay by script"];
 /// A payment takes this long, so that it can be interrupted.
 const PAYMENT_DELAY: Duration = Duration::from_millis(100);
-const EXCUSED: &[&str] = &["outcome_unknown", "stale_ref", "human_control", "denied", "approval_pending"];
+const TOLERATED_ERRORS: &[&str] =
+    &["outcome_unknown", "stale_ref", "human_control", "denied", "approval_pending"];
 
 /// What the person did and the agents were told.
 #[derive(Default)]
@@ -80,10 +81,11 @@ impl Payer {
     pub async fn enter(daemon: &Daemon, name: String) -> Self {
         daemon.site.route("/pay", async |_| {
             sleep(PAYMENT_DELAY).await;
-            Site::html(TILL)
+            Site::html(PAYMENT_PAGE)
         });
         let agent = daemon.reach(&daemon.token(&name, GRANTED).await).await;
-        let tab = agent.navigate(&daemon.site.page_at("/till", TILL)).await.ok().header("tab").to_owned();
+        let tab =
+            agent.navigate(&daemon.site.page_at("/till", PAYMENT_PAGE)).await.ok().header("tab").to_owned();
         Self { agent, api: Api::of(daemon), name, tab }
     }
 
@@ -117,7 +119,7 @@ impl Payer {
             sleep(Duration::from_millis(dice.random_range(0..200))).await;
             let since = Instant::now();
             while self.operate(&free, json!("agent")).await != Some(true) {
-                assert!(since.elapsed() < PATIENCE, "{} cannot be resumed", self.name);
+                assert!(since.elapsed() < WAIT_TIMEOUT, "{} cannot be resumed", self.name);
                 sleep(Duration::from_millis(50)).await;
             }
         }
@@ -126,11 +128,11 @@ impl Payer {
 
     async fn pay(&self, seed: u64, over: &CancellationToken) -> Payments {
         let (mut dice, mut payments) = (StdRng::seed_from_u64(seed), Payments::default());
-        let (mut number, mut way) = (0, WAYS[0]);
+        let (mut number, mut way) = (0, PAYMENT_METHODS[0]);
         while !over.is_cancelled() && payments.faults.len() < 20 {
             // The very same click again is what a yes that was not used up would let through.
             if dice.random() {
-                (number, way) = (number + 1, WAYS[dice.random_range(0..WAYS.len())]);
+                (number, way) = (number + 1, PAYMENT_METHODS[dice.random_range(0..PAYMENT_METHODS.len())]);
             }
             let invoice = format!("{}-{number}", self.name);
             if let Some(pending) = self.ask_to_pay(&invoice, way, &mut payments).await {
@@ -145,7 +147,7 @@ impl Payer {
 
     async fn call(&self, tool: &str, arguments: Value, payments: &mut Payments) -> Option<Reply> {
         let reply = self.agent.try_call(tool, arguments).await.ok()?;
-        if reply.code().is_some_and(|code| !EXCUSED.contains(&code)) {
+        if reply.code().is_some_and(|code| !TOLERATED_ERRORS.contains(&code)) {
             payments.faults.push(format!("{} {tool}: {}", self.name, reply.text));
         }
         if reply.text.contains("parked while idle") {

@@ -3,7 +3,7 @@
 
 use serde_json::json;
 
-use crate::{Agent, Daemon, PATIENCE, Reply, eventually};
+use crate::{Agent, Daemon, Reply, WAIT_TIMEOUT, eventually};
 
 const AXE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../node_modules/axe-core/axe.min.js");
 
@@ -31,7 +31,7 @@ impl Person {
 
     /// The console as it is once a snapshot of it holds `text`.
     pub async fn sees(&self, text: &str) -> Reply {
-        let deadline = tokio::time::Instant::now() + PATIENCE;
+        let deadline = tokio::time::Instant::now() + WAIT_TIMEOUT;
         loop {
             let page = self.browser.snapshot().await;
             if page.text.contains(text) || tokio::time::Instant::now() > deadline {

@@ -1,4 +1,4 @@
-//! Whoever sits at an MCP client that shows prompts.
+//! A scripted user of an MCP client, who answers its elicitation prompts.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! The least that each step can cost: the DevTools commands that it needs, with no checks and no settling.
+//! The bare CDP baseline: only the commands that each step needs, with no checks and no settling.
 
 use std::path::Path;
 use std::process::Stdio;

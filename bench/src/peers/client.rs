@@ -11,8 +11,8 @@ use super::bare::Bare;
 use super::servers::Product;
 
 /// An agent whose reply came before the page had changed looks again, but not for ever.
-const MOST_LOOKS: usize = 6;
-const LONGEST_STEP: Duration = Duration::from_secs(120);
+const MAX_SNAPSHOTS: usize = 6;
+const STEP_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Debug, Clone, Copy)]
 pub enum Step<'a> {
@@ -55,7 +55,7 @@ impl Client {
             let mut answer = self.send(step).await?;
             // Some products repeat what was typed, which is not yet a sight of the page.
             let mut seen = answer.text.contains(expected) && self.shows_page_after(step);
-            for _ in 0..MOST_LOOKS {
+            for _ in 0..MAX_SNAPSHOTS {
                 if seen {
                     return Ok(answer);
                 }
@@ -65,7 +65,7 @@ impl Client {
             }
             Err(format!("{step:?} never showed {expected}: {}", answer.text).into())
         };
-        tokio::time::timeout(LONGEST_STEP, taking).await?
+        tokio::time::timeout(STEP_TIMEOUT, taking).await?
     }
 
     fn shows_page_after(&self, step: Step<'_>) -> bool {

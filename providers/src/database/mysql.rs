@@ -90,7 +90,7 @@ impl Session for MySqlConnection {
             |any: &[&str]| denylist::first_word(Engine::MySql, sql).is_some_and(|word| any.contains(&&*word));
         let is_query = !prepared.columns().is_empty() && denylist::is_query_of_mysql(sql);
         if *access == Access::Read && !is_query && !starts_with(&ROW_COMMANDS) {
-            return Err(RunError::StatementError(StatementError::Writes));
+            return Err(RunError::Statement(StatementError::Writes));
         }
         rows.name_columns(prepared.columns());
         let names: Vec<String> = (0..params.len()).map(|at| format!("@p{at}")).collect();

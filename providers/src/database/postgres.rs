@@ -76,7 +76,7 @@ impl Session for PgConnection {
                 statement.check_params(types.len())?;
                 // A read-only transaction lets through COPY, DO, CHECKPOINT and more, and none gives rows.
                 if *access == Access::Read && prepared.columns().is_empty() {
-                    return Err(RunError::StatementError(StatementError::Writes));
+                    return Err(RunError::Statement(StatementError::Writes));
                 }
                 rows.name_columns(prepared.columns());
             }
@@ -98,7 +98,7 @@ impl Session for PgConnection {
             // Some versions let large objects be changed. That is rolled back, and must not pass for done.
             let wrote = self.fetch_one("select txid_current_if_assigned() is not null").await?;
             if wrote.try_get(0)? {
-                return Err(RunError::StatementError(StatementError::Writes));
+                return Err(RunError::Statement(StatementError::Writes));
             }
         }
         Ok(())

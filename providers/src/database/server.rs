@@ -25,7 +25,7 @@ const READ_ONLY_TRANSACTION: &str = "25006";
 
 /// Why a statement did not run to its end.
 pub(super) enum RunError {
-    StatementError(StatementError),
+    Statement(StatementError),
     Driver(sqlx::Error),
 }
 
@@ -37,7 +37,7 @@ impl From<sqlx::Error> for RunError {
 
 impl From<ToolError> for RunError {
     fn from(error: ToolError) -> Self {
-        Self::StatementError(error.into())
+        Self::Statement(error.into())
     }
 }
 
@@ -86,7 +86,7 @@ pub(super) async fn run<S: Session>(server: &Server, statement: &Statement) -> R
         () = metered.overflowed() => (Ok(Some(Cut::HugeRow)), false),
         performed = session.run_statement(statement, &mut rows, &metered) => match performed {
             Ok(()) => (Ok(None), true),
-            Err(RunError::StatementError(error)) => (Err(error), true),
+            Err(RunError::Statement(error)) => (Err(error), true),
             Err(RunError::Driver(sqlx::Error::Database(error))) => (Err(refusal::<S>(&*error, statement)), true),
             Err(RunError::Driver(error)) => {
                 let lost = ErrorCode::Unresponsive.because(format!("The connection broke off: {error}."));

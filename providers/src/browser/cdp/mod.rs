@@ -132,7 +132,7 @@ impl Connection {
         {
             read_this_turn += message.len();
             let connection = self.clone();
-            message = blocking_if_large(message.len(), move || connection.handle_event(message)).await;
+            message = blocking_if_large(message.len(), move || connection.handle_message(message)).await;
             if read_this_turn > MAX_TURN_BYTES {
                 read_this_turn = 0;
                 tokio::task::yield_now().await;
@@ -141,7 +141,7 @@ impl Connection {
     }
 
     /// Handles one message, and returns its buffer for reuse.
-    fn handle_event(self: &Arc<Self>, mut message: Vec<u8>) -> Vec<u8> {
+    fn handle_message(self: &Arc<Self>, mut message: Vec<u8>) -> Vec<u8> {
         replace_lone_surrogates(&mut message);
         match serde_json::from_slice(&message) {
             Ok(incoming) => self.deliver(incoming),

@@ -5,9 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::browser::PageError;
-use crate::browser::page::Page;
 use crate::browser::page::frames::DocumentId;
+use crate::browser::{Page, PageError};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 /// One field may bring out another, which the next round fills.

@@ -5,9 +5,8 @@ use serde_json::json;
 use tabherd_config::{Chord, ErrorCode, Origin};
 
 use super::target::unless_gone;
-use crate::browser::PageError;
 use crate::browser::page::frames::MAIN;
-use crate::browser::page::{Button, FieldKind, Page, Ref, Target};
+use crate::browser::{Button, FieldKind, Page, PageError, Ref, Target};
 
 /// The most key presses for each size of a slider's step. Enough for any slider that a person could work by key.
 const MAX_SLIDER_STEPS: usize = 400;

@@ -8,8 +8,7 @@ use serde_json::json;
 use tabherd_config::{Chord, ErrorCode};
 
 use super::target::unless_gone;
-use crate::browser::PageError;
-use crate::browser::page::{Page, Target};
+use crate::browser::{Page, PageError, Target};
 
 fn key_events(chord: &Chord) -> [DispatchKeyEventParams; 2] {
     let event = |kind| DispatchKeyEventParams {

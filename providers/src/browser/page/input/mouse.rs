@@ -16,10 +16,9 @@ use tokio::time::Instant;
 
 use super::count::InputCounter;
 use super::target::unless_gone;
-use crate::browser::PageError;
 use crate::browser::cdp::{Event, Session};
 use crate::browser::page::frames::MAIN;
-use crate::browser::page::{Page, PageEvent, Point, Purpose, Ref, Shared, Target};
+use crate::browser::{Page, PageError, PageEvent, Point, Purpose, Ref, Shared, Target};
 
 #[derive(Default)]
 pub struct InputState {

@@ -5,8 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::target::unless_gone;
-use crate::browser::PageError;
-use crate::browser::page::{Button, Page, Purpose, Ref, Target};
+use crate::browser::{Button, Page, PageError, Purpose, Ref, Target};
 
 /// An option that is drawn and can be clicked.
 #[derive(Debug, Clone, PartialEq, Eq)]

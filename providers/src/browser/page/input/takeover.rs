@@ -14,9 +14,8 @@ use tabherd_config::Origin;
 use tokio::time::timeout;
 
 use super::target::unless_gone;
-use crate::browser::PageError;
-use crate::browser::page::Page;
 use crate::browser::page::frames::DocumentId;
+use crate::browser::{Page, PageError};
 
 /// How long a frame has to answer, so that a stuck one does not hold up the person's next key.
 const FRAME_TIMEOUT: Duration = Duration::from_millis(400);

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tabherd_config::{ErrorCode, Origin, ToolError, text};
 
-use crate::browser::PageError;
-use crate::browser::page::Page;
 use crate::browser::page::frames::{DocumentId, MAIN};
+use crate::browser::{Page, PageError};
 use crate::control::Control;
 
 /// An element that the agent has been shown, written `e7`.

@@ -7,12 +7,11 @@ use chromiumoxide_cdp::cdp::browser_protocol::page::HandleJavaScriptDialogParams
 use serde::Deserialize;
 use tabherd_config::Origin;
 
-use crate::browser::PageLoss;
 use crate::browser::cdp::{Event, Listener, Session};
 use crate::browser::page::frames::{MAIN, Navigation, World};
 use crate::browser::page::storage::access::SEED_PATH;
-use crate::browser::page::{Dialog, PageEvent, Point, Shared};
 use crate::browser::script::WORLD;
+use crate::browser::{Dialog, PageEvent, PageLoss, Point, Shared};
 
 /// The fields of all the small events about a frame.
 #[derive(Default, Deserialize)]

@@ -12,10 +12,9 @@ use tabherd_config::{ErrorCode, ToolError};
 use tokio::time::{Instant, timeout};
 use url::Url;
 
-use crate::browser::PageError;
 use crate::browser::chromium::BLANK;
 use crate::browser::page::frames::MAIN;
-use crate::browser::page::{Page, Shared, State};
+use crate::browser::{Page, PageError, Shared, State};
 
 /// How long a server may take to start answering. It leaves room to settle within a call's 50 s.
 pub const NAVIGATION_TIMEOUT: Duration = Duration::from_secs(30);

@@ -10,9 +10,8 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::navigation::NAVIGATION_TIMEOUT;
-use crate::browser::PageError;
 use crate::browser::page::frames::{DocumentId, MAIN};
-use crate::browser::page::{Page, State};
+use crate::browser::{Page, PageError, State};
 
 /// How long a reply waits for what the action started.
 const ACTION_TIMEOUT: Duration = Duration::from_secs(5);

@@ -26,8 +26,7 @@ use crate::browser::page::frames::Navigation;
 use crate::browser::page::lifecycle::navigation::NAVIGATION_TIMEOUT;
 use crate::browser::page::lifecycle::processes::note_request;
 use crate::browser::page::storage::access::StorageSeed;
-use crate::browser::page::{Page, PageEvent, Shared};
-use crate::browser::{InterceptDecision, Request, RequestKind, Unread, pdf};
+use crate::browser::{InterceptDecision, Page, PageEvent, Request, RequestKind, Shared, Unread, pdf};
 
 /// A page that starts more than this without finishing them is not followed in detail.
 const MAX_OPEN_REQUESTS: usize = 2000;

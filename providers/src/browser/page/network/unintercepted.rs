@@ -11,8 +11,7 @@ use url::Url;
 
 use crate::browser::chromium::BLANK;
 use crate::browser::page::frames::MAIN;
-use crate::browser::page::{Shared, State};
-use crate::browser::{InterceptDecision, PageError, PageLoss, Request, RequestKind};
+use crate::browser::{InterceptDecision, PageError, PageLoss, Request, RequestKind, Shared, State};
 
 /// A page that cannot be left in this time is closed.
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(5);

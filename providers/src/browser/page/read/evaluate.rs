@@ -10,9 +10,8 @@ use serde_json::Value;
 use tabherd_config::ErrorCode;
 use tokio::time::Instant;
 
-use crate::browser::PageError;
 use crate::browser::page::script_calls::{Evaluated, OBJECTS};
-use crate::browser::page::{Page, Shared};
+use crate::browser::{Page, PageError, Shared};
 
 impl Page {
     /// Runs an agent's script in the page's own world, and gives its result as JSON text.

@@ -8,9 +8,8 @@ use serde::Deserialize;
 use serde_json::json;
 use tabherd_config::ErrorCode;
 
-use crate::browser::PageError;
 use crate::browser::page::frames::{DocumentId, MAIN};
-use crate::browser::page::{FrameSize, Ownership, Page, Point, Ref, Target};
+use crate::browser::{FrameSize, Ownership, Page, PageError, Point, Ref, Target};
 
 /// Model providers refuse images of 2,000 pixels a side once a conversation has several.
 const MAX_SIDE_PIXELS: f64 = 1990.0;

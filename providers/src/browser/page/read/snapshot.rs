@@ -8,9 +8,8 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::lines::{Line, folded};
-use crate::browser::PageError;
 use crate::browser::page::frames::{DocumentId, MAIN};
-use crate::browser::page::{Page, Ref};
+use crate::browser::{Page, PageError, Ref};
 
 /// How long one call reads. The search of a vast page goes on in the next.
 const READ_TIMEOUT: Duration = Duration::from_secs(15);

@@ -13,12 +13,11 @@ use tabherd_config::Origin;
 
 use crate::browser::cdp::{Event, Session};
 use crate::browser::page::frames::Frame;
-use crate::browser::page::{Ownership, Page, Shared, State, TargetInfo};
 use crate::browser::script::WORLD;
 use crate::browser::state::OriginStorage;
 use crate::browser::storage::snapshot::StorageSnapshot;
 use crate::browser::storage::update::{StorageUpdate, Write, first_party};
-use crate::browser::{ByteBudget, ChangeLog, Extent, Unread};
+use crate::browser::{ByteBudget, ChangeLog, Extent, Ownership, Page, Shared, State, TargetInfo, Unread};
 
 /// Of the events that are on their way as a page is muted, only those up to this size keep their value.
 const MAX_LATE_EVENT_BYTES: usize = 16 << 10;

@@ -1,6 +1,6 @@
 // Accessible names, and what tells a control apart when it has none.
 
-import { childrenOf, hasWords, referenced, normalizeWhitespace } from "../dom/utils.js";
+import { childrenOf, hasWords, referenced, normalizeSpace } from "../dom/utils.js";
 import { CELLS, CONTROL_SELECTOR, PRESSABLE, isNativeField, labelsOf } from "./roles.js";
 import { isTransparent } from "../dom/visibility.js";
 
@@ -15,8 +15,8 @@ export function accessibleName(element, role) {
     authoredName(element) ||
     nativeName(element) ||
     (fromContent ? contentText(element) : "") ||
-    normalizeWhitespace(element.getAttribute("title") ?? "") ||
-    normalizeWhitespace(element.getAttribute("placeholder") ?? element.getAttribute("aria-placeholder") ?? "")
+    normalizeSpace(element.getAttribute("title") ?? "") ||
+    normalizeSpace(element.getAttribute("placeholder") ?? element.getAttribute("aria-placeholder") ?? "")
   );
 }
 
@@ -27,22 +27,22 @@ export function authoredName(element) {
     // Lists add their choice to their name, which would make them something else with each choice.
     const own = element.role === "combobox" ? labels.filter((label) => !element.contains(label)) : labels;
     const parts = own.map((label) => label.getAttribute("aria-label") || contentText(label, element));
-    const name = normalizeWhitespace(parts.join(" "));
+    const name = normalizeSpace(parts.join(" "));
     if (name) return name;
   }
-  return normalizeWhitespace(element.getAttribute("aria-label") ?? "");
+  return normalizeSpace(element.getAttribute("aria-label") ?? "");
 }
 
 /** @param {Element} element @returns {string} */
 function nativeName(element) {
   if (element instanceof HTMLInputElement && /^(submit|reset|button|image)$/.test(element.type)) {
     const fallback = { submit: "Submit", image: "Submit", reset: "Reset" }[element.type];
-    return normalizeWhitespace(element.alt || element.value || element.title || fallback || "");
+    return normalizeSpace(element.alt || element.value || element.title || fallback || "");
   }
   if (isNativeField(element) || /^(button|meter|progress|output)$/.test(element.localName)) {
     // `labels` searches the whole document.
     if (!element.hasAttribute("id") && !element.closest("label")) return "";
-    return normalizeWhitespace(
+    return normalizeSpace(
       labelsOf(element)
         .map((label) => contentText(label, element))
         .join(" "),
@@ -50,8 +50,8 @@ function nativeName(element) {
   }
   const caption = element instanceof SVGElement ? "title" : { fieldset: "legend", table: "caption" }[element.localName];
   const captionElement = typeof caption === "string" && element.querySelector(`:scope > ${caption}`);
-  if (captionElement) return normalizeWhitespace(captionElement.textContent ?? "");
-  return element.matches("img,area") ? normalizeWhitespace(element.getAttribute("alt") ?? "") : "";
+  if (captionElement) return normalizeSpace(captionElement.textContent ?? "");
+  return element.matches("img,area") ? normalizeSpace(element.getAttribute("alt") ?? "") : "";
 }
 
 /** The words inside an element, as a screen reader would say them.
@@ -59,7 +59,7 @@ function nativeName(element) {
 export function contentText(element, except, leftOut = "input,[role=group],[role=menu]") {
   const only = element.firstChild;
   if (only instanceof Text && !only.nextSibling && hasWords(only.data) && !element.localName.includes("-")) {
-    return normalizeWhitespace(only.data);
+    return normalizeSpace(only.data);
   }
   const hidden = !element.checkVisibility() && getComputedStyle(element).display !== "contents";
   let text = "";
@@ -84,7 +84,7 @@ export function contentText(element, except, leftOut = "input,[role=group],[role
     text += generatedText(parent, "::after");
   };
   gather(element);
-  return normalizeWhitespace(text);
+  return normalizeSpace(text);
 }
 
 /** Text that a style sheet adds, without the private code points of icon fonts.
@@ -100,7 +100,7 @@ export function generatedText(element, pseudo) {
 /** The text that the element draws, whatever it tells a screen reader.
  * @param {Element} element */
 export const renderedText = (element) =>
-  normalizeWhitespace(/** @type {HTMLElement} */ (element).innerText ?? element.textContent ?? "");
+  normalizeSpace(/** @type {HTMLElement} */ (element).innerText ?? element.textContent ?? "");
 
 const ICON_CLASS = /(?:^|\s)(?:fa|bi|mdi|ti|ri|pi|lucide|glyphicon|anticon|octicon|[\w-]*icons?)[-_]+([a-z][\w-]*)/gi;
 const ICON_STYLES =
@@ -161,11 +161,7 @@ export function nearbyText(field) {
       const shown =
         node instanceof Element && node.checkVisibility({ opacityProperty: true, visibilityProperty: true });
       const text =
-        node instanceof Text
-          ? normalizeWhitespace(node.data)
-          : shown
-            ? renderedText(/** @type {Element} */ (node))
-            : "";
+        node instanceof Text ? normalizeSpace(node.data) : shown ? renderedText(/** @type {Element} */ (node)) : "";
       if (text) return text.length <= 60 ? text : "";
     }
   }

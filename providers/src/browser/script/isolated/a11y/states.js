@@ -1,6 +1,6 @@
 // A control's states and value.
 
-import { closestAncestor, referenced, normalizeWhitespace } from "../dom/utils.js";
+import { closestAncestor, referenced, normalizeSpace } from "../dom/utils.js";
 import { renderedText } from "./accessible_name.js";
 import { isEditingHost, isNativeField } from "./roles.js";
 import { MASK, isSecret } from "./secrets.js";
@@ -76,7 +76,7 @@ export function statesOf(element, role) {
 /** @param {Element} element @returns {string} */
 export function valueOf(element) {
   if (element instanceof HTMLSelectElement)
-    return [...element.selectedOptions].map((option) => normalizeWhitespace(option.label)).join(", ");
+    return [...element.selectedOptions].map((option) => normalizeSpace(option.label)).join(", ");
   if (element instanceof HTMLInputElement) {
     if (element.type === "file") return [...(element.files ?? [])].map((file) => file.name).join(", ");
     if (/^(checkbox|radio|submit|reset|button|image)$/.test(element.type)) return "";
@@ -104,7 +104,7 @@ export function optionLabels(element) {
   const options = /** @type {HTMLSelectElement | undefined} */ (list)?.options ?? [];
   return [...options]
     .filter((option) => !option.hidden)
-    .map((option) => normalizeWhitespace(option.label || option.value))
+    .map((option) => normalizeSpace(option.label || option.value))
     .filter(Boolean);
 }
 

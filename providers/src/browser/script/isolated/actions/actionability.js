@@ -10,7 +10,7 @@ import {
   nextFrame,
   parentOf,
   pause,
-  normalizeWhitespace,
+  normalizeSpace,
 } from "../dom/utils.js";
 import { mutations } from "../dom/mutations.js";
 import { authoredName, renderedText, accessibleName } from "../a11y/accessible_name.js";
@@ -194,7 +194,7 @@ export function obscured(element, cover) {
     blocker;
   const name =
     accessibleName(named, roleOf(named)) ||
-    normalizeWhitespace(renderedText(named)) ||
+    normalizeSpace(renderedText(named)) ||
     named.getAttribute("title") ||
     named.getAttribute("id") ||
     named.classList[0] ||

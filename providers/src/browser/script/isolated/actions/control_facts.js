@@ -1,6 +1,6 @@
 // What the policy needs to know about the live element, and what a person is shown when asked.
 
-import { closestAncestor, normalizeWhitespace } from "../dom/utils.js";
+import { closestAncestor, normalizeSpace } from "../dom/utils.js";
 import { contentText, renderedText, iconName, accessibleName, nearbyText } from "../a11y/accessible_name.js";
 import { CONTROL_SELECTOR, isNativeField, roleOf, takesText } from "../a11y/roles.js";
 import { rowOf } from "../snapshot/rows.js";
@@ -117,7 +117,7 @@ function formFacts(form, submitter) {
 
 /** The words of the row that the element is in, which tell a person what "Delete" would delete.
  * @param {Element} element */
-export const rowText = (element) => normalizeWhitespace(rowOf(element)?.pieces.join(" | ") ?? "");
+export const rowText = (element) => normalizeSpace(rowOf(element)?.pieces.join(" | ") ?? "");
 
 /** A digest of the values that the action would send, secret and hidden ones included.
  * @param {Element} element @returns {number} */

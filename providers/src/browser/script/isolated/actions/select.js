@@ -9,7 +9,7 @@ import {
   parentOf,
   queryAllDeep,
   referenced,
-  normalizeWhitespace,
+  normalizeSpace,
 } from "../dom/utils.js";
 import { announceChange, currentText } from "./fill.js";
 import { everyItem, wordsOf } from "../snapshot/items.js";
@@ -41,7 +41,7 @@ export function nativeOptions(select, values) {
   const options = [...((select instanceof HTMLInputElement ? select.list : select)?.options ?? [])];
   return values.map((value) => {
     const option =
-      options.find(({ label }) => normalizeWhitespace(label) === normalizeWhitespace(value)) ??
+      options.find(({ label }) => normalizeSpace(label) === normalizeSpace(value)) ??
       options.find((candidate) => candidate.value === value) ??
       options.find(({ label }) => folded(label) === folded(value));
     if (!option) throw noSuchOption(select, value, optionLabels(select));

@@ -90,7 +90,7 @@ export function elementAt(x, y) {
 }
 
 /** @param {string} text */
-export const normalizeWhitespace = (text) =>
+export const normalizeSpace = (text) =>
   text
     .replace(/[\u00ad\u200b\ufeff]/g, "")
     .replace(/\s+/g, " ")
@@ -98,7 +98,7 @@ export const normalizeWhitespace = (text) =>
 
 /** Text as it is compared: without case or differences in spacing.
  * @param {string} text */
-export const folded = (text) => normalizeWhitespace(text).normalize("NFC").toLowerCase();
+export const folded = (text) => normalizeSpace(text).normalize("NFC").toLowerCase();
 
 /** @param {string} text */
 export const hasWords = (text) => /[\p{L}\p{N}]/u.test(text);

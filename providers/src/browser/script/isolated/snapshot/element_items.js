@@ -2,7 +2,7 @@
 
 import { isRepeated, pointerKinds } from "../a11y/interactivity.js";
 import { Listens, shadowOf } from "../channel.js";
-import { elementAt, encloses, folded, hasWords, parentOf, normalizeWhitespace } from "../dom/utils.js";
+import { elementAt, encloses, folded, hasWords, parentOf, normalizeSpace } from "../dom/utils.js";
 import { isLegible, hasContrast } from "../dom/contrast.js";
 import { everyItem, hasTarget, isIcon, wordsOf } from "./items.js";
 import { authoredName, renderedText, accessibleName, symbolName, identifyingHint } from "../a11y/accessible_name.js";
@@ -105,7 +105,7 @@ function control(element, role, inside) {
   const name = accessibleName(element, role);
   const states = statesOf(element, role).filter((state) => state !== `placeholder=${name}`);
   const all = everyItem(inside);
-  const shown = normalizeWhitespace(
+  const shown = normalizeSpace(
     all
       .filter((item) => !item.target && item.role !== "img")
       .map(wordsOf)
@@ -196,7 +196,7 @@ function structure(visit, children) {
 
   if (role === "heading") {
     const all = everyItem(children);
-    const name = normalizeWhitespace(all.map((child) => (hasWords(wordsOf(child)) ? wordsOf(child) : "")).join(" "));
+    const name = normalizeSpace(all.map((child) => (hasWords(wordsOf(child)) ? wordsOf(child) : "")).join(" "));
     return name
       ? { ...item, name, states: statesOf(element, role), children: all.filter((child) => child.target) }
       : null;
@@ -312,11 +312,11 @@ function clickable(item, { kinds, invites }) {
     all.length <= MAX_LABEL_CHARS
       ? plain
       : plain.slice(0, 1).filter((child) => wordsOf(child).length <= MAX_LABEL_CHARS);
-  const words = normalizeWhitespace(named.map(wordsOf).join(" "));
+  const words = normalizeSpace(named.map(wordsOf).join(" "));
   const label =
     authoredName(element) ||
     (element instanceof SVGElement ? accessibleName(element, "") : "") ||
-    (hasWords(words) ? "" : normalizeWhitespace(element.getAttribute("title") ?? ""));
+    (hasWords(words) ? "" : normalizeSpace(element.getAttribute("title") ?? ""));
   const states = label || hasWords(words) ? item.states : [...(item.states ?? []), identifyingHint(element)];
   const value = label && !label.includes(words) ? words : "";
   return {

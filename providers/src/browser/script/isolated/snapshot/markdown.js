@@ -1,6 +1,6 @@
 // The content of a page as Markdown, for reading rather than acting.
 
-import { childrenOf, lineage, normalizeWhitespace } from "../dom/utils.js";
+import { childrenOf, lineage, normalizeSpace } from "../dom/utils.js";
 import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
 import { frameNumbers } from "./lines.js";
 import { symbolName } from "../a11y/accessible_name.js";
@@ -65,7 +65,7 @@ class MarkdownWriter {
   /** @param {string} indent */
   endBlock(indent) {
     if (this.inline) return void (this.words += " ");
-    const words = this.preformatted ? this.words.replace(/\n$/, "") : normalizeWhitespace(this.words);
+    const words = this.preformatted ? this.words.replace(/\n$/, "") : normalizeSpace(this.words);
     this.words = "";
     if (!words.trim()) return;
     this.line((this.marker || indent) + words);
@@ -102,7 +102,7 @@ class MarkdownWriter {
     }
     if (!this.preformatted && !this.from && (role === "link" || Object.hasOwn(EMPHASIS, tag))) {
       const raw = this.capture(content);
-      const text = normalizeWhitespace(raw);
+      const text = normalizeSpace(raw);
       const marked = role === "link" ? `[${text}](${linkAddress(element)})` : EMPHASIS[tag] + text + EMPHASIS[tag];
       this.words += text && text !== "¶" ? `${/^\s/.test(raw) ? " " : ""}${marked}${/\s$/.test(raw) ? " " : ""}` : "";
       return;
@@ -178,7 +178,7 @@ class MarkdownWriter {
   row(row, clips) {
     const cells = childrenOf(row).filter((cell) => cell instanceof Element && cell.checkVisibility());
     const texts = cells.map((cell) =>
-      normalizeWhitespace(this.capture(() => this.element(/** @type {Element} */ (cell), clips, ""))),
+      normalizeSpace(this.capture(() => this.element(/** @type {Element} */ (cell), clips, ""))),
     );
     if (!texts.some(Boolean)) return;
     this.line(`| ${texts.map((text) => text.replaceAll("|", "\\|")).join(" | ")} |`);

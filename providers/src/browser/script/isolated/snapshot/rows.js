@@ -2,7 +2,7 @@
 // button while it comes to mean another record.
 
 import { isRepeated } from "../a11y/interactivity.js";
-import { childrenOf, lineage, normalizeWhitespace } from "../dom/utils.js";
+import { childrenOf, lineage, normalizeSpace } from "../dom/utils.js";
 import { isSecret } from "../a11y/secrets.js";
 
 const ROW_SELECTOR = "tr,li,article,[role=row],[role=listitem],[role=article]";
@@ -61,7 +61,7 @@ function piecesOf(row, control) {
     for (const child of childrenOf(parent)) {
       if (pieces.length >= MAX_ROW_PIECES) return;
       if (child instanceof Text) {
-        const text = normalizeWhitespace(child.data);
+        const text = normalizeSpace(child.data);
         if (text) pieces.push(text);
       } else if (child instanceof Element && child !== control) {
         if (

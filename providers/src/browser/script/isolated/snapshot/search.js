@@ -1,6 +1,6 @@
 // Picks from a tree the lines that match a text, with enough around them to tell where they are.
 
-import { folded, parentOf, normalizeWhitespace } from "../dom/utils.js";
+import { folded, parentOf, normalizeSpace } from "../dom/utils.js";
 import { everyItem, wordsOf } from "./items.js";
 import { frameNumbers, hasNoLine, lineFor, markShown } from "./lines.js";
 import { isControl } from "../a11y/roles.js";
@@ -129,7 +129,7 @@ export function wordsAround(text) {
     const items = everyItem(walk.items());
     frames.push(...items.flatMap((item) => frameNumbers.get(item.key) ?? []));
     const words = withoutSecrets(
-      normalizeWhitespace(items.map((item) => (item.role === "options" ? "" : wordsOf(item))).join(" ")),
+      normalizeSpace(items.map((item) => (item.role === "options" ? "" : wordsOf(item))).join(" ")),
     );
     const at = folded(words).indexOf(folded(text));
     // Wide enough to hold the whole of any secret that the text is a part of.

@@ -1,6 +1,6 @@
 // Tables and grids: a row on one line, and below it whatever in it has a ref.
 
-import { normalizeWhitespace } from "../dom/utils.js";
+import { normalizeSpace } from "../dom/utils.js";
 import { everyItem, hasTarget, isIcon, wordsOf } from "./items.js";
 import { CELLS, isControl } from "../a11y/roles.js";
 
@@ -19,9 +19,7 @@ export function tableRow(row) {
     const worded = spoken.filter((item) => !isIcon(item));
     // The button that sorts a column is its title, too.
     const title = cell.role === "columnheader" ? inside.filter((item) => item.role === "button").slice(0, 1) : [];
-    const name = normalizeWhitespace(
-      ([worded, title, spoken].find((items) => items.length) ?? []).map(wordsOf).join(" "),
-    );
+    const name = normalizeSpace(([worded, title, spoken].find((items) => items.length) ?? []).map(wordsOf).join(" "));
     if (isCell && cell.target && (name || !hasTarget(inside))) children.push({ ...cell, name, children: [] });
     for (const item of inside) {
       if (cell.target && item.role === "hoverable") continue;
