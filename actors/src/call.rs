@@ -1,11 +1,12 @@
-//! A tool call and its reply, and the way in for actors that make calls themselves.
+//! A tool call, and the way in for actors that make calls themselves.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use serde_json::{Map, Value};
-use tabherd_config::{ErrorCode, GateId, TabId, ToolError};
+use tabherd_config::{GateId, TabId, ToolError};
+use tabherd_protocol::Reply;
 use tabherd_providers::browser::InputCount;
 use tabherd_providers::models::ToolSpec;
 
@@ -46,13 +47,16 @@ impl SideEffects {
     }
 
     /// Adds to the error that ended the call whether it may have taken effect.
-    pub fn disclose(&self, ToolError { code, message }: ToolError) -> ToolError {
+    pub fn disclose(&self, error: ToolError) -> ToolError {
         let fact = match (self.inputs.get(), self.assumed.load(Ordering::Relaxed)) {
-            (0, false) => return code.because(message),
+            (0, false) => return error,
             (0, true) => "The call was under way",
             _ => "The input had already been sent",
         };
-        code.because(format!("{message} {fact}, and may have taken effect: check before repeating it."))
+        error.code.because(format!(
+            "{} {fact}, and may have taken effect: check before repeating it.",
+            error.message
+        ))
     }
 }
 
@@ -68,45 +72,6 @@ pub struct Approval {
     pub reads_only: bool,
     /// What a tool without a tab noted when it asked.
     pub held: Option<Held>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Image {
-    pub base64: String,
-    pub mime: std::borrow::Cow<'static, str>,
-}
-
-/// What the agent gets: one text, and perhaps one picture.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Reply {
-    pub text: String,
-    pub image: Option<Image>,
-    pub error: Option<ErrorCode>,
-}
-
-impl Reply {
-    /// Clients cut longer replies at places of their own choosing.
-    pub const MOST_BYTES: usize = 20_000;
-
-    pub fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), image: None, error: None }
-    }
-
-    /// The value of its first `name:` line. A page's text is never looked at.
-    pub fn header(&self, name: &str) -> Option<&str> {
-        let mut lines = self.text.lines().take_while(|&line| line != "<page>");
-        lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
-    }
-
-    pub fn is_error(&self) -> bool {
-        self.error.is_some()
-    }
-}
-
-impl From<ToolError> for Reply {
-    fn from(error: ToolError) -> Self {
-        Self { text: error.to_string(), image: None, error: Some(error.code) }
-    }
 }
 
 /// What a thread can use at one moment, as a model is told of it.

@@ -19,5 +19,5 @@ pub mod supervisor;
 pub mod tab;
 pub mod thread;
 
-pub use call::{Approval, Call, CallPath, Image, Offer, Reply, SideEffects};
+pub use call::{Approval, Call, CallPath, Offer, SideEffects};
 pub use services::Services;

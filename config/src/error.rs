@@ -5,6 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::GateId;
+
 /// The kinds of failure that an agent can be told of.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -56,7 +58,7 @@ pub enum ErrorCode {
 impl ErrorCode {
     /// An error of this kind. The message gives the fact, then what to do next.
     pub fn because(self, message: impl Into<String>) -> ToolError {
-        ToolError { code: self, message: message.into() }
+        ToolError { code: self, message: message.into(), details: Vec::new() }
     }
 }
 
@@ -71,4 +73,45 @@ impl fmt::Display for ErrorCode {
 pub struct ToolError {
     pub code: ErrorCode,
     pub message: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<ErrorDetail>,
+}
+
+/// What an error says besides its message. In a reply, the first three become lines of their own.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorDetail {
+    /// The id of a task on the board.
+    Task(String),
+    /// The gate that holds the call.
+    Approval(GateId),
+    Note(String),
+    /// The end of the message, which only a model can act on.
+    Advice(String),
+    /// A field kept another value than it was given, and the message may quote that.
+    OtherValueKept,
+    /// The call was denied by a person, and not by a timeout or a withdrawal.
+    PersonSaidNo,
+}
+
+impl ToolError {
+    pub fn with(mut self, detail: ErrorDetail) -> Self {
+        self.details.push(detail);
+        self
+    }
+
+    /// Ends the message with advice that only a model can act on, such as to take a snapshot.
+    pub fn advise(mut self, advice: &str) -> Self {
+        self.message.extend([" ", advice]);
+        self.with(ErrorDetail::Advice(advice.to_owned()))
+    }
+
+    /// The message without that advice.
+    pub fn fact(&self) -> &str {
+        let without_advice = self.details.iter().find_map(|detail| match detail {
+            ErrorDetail::Advice(advice) => self.message.strip_suffix(advice),
+            _ => None,
+        });
+        without_advice.unwrap_or(&self.message).trim_end()
+    }
 }

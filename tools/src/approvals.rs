@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::{Reply, gate};
+use tabherd_actors::gate;
 use tabherd_config::{Capability, ErrorCode, ToolError};
+use tabherd_protocol::Reply;
 use tokio::time::Instant;
 
 use crate::{Context, Effect, Registry, Tool};

@@ -8,8 +8,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::{FutureExt, Stream};
 use tabherd_actors::thread::Caller;
-use tabherd_actors::{Call, CallPath, Offer, Reply, Services, SideEffects};
+use tabherd_actors::{Call, CallPath, Offer, Services, SideEffects};
 use tabherd_config::{ErrorCode, Scrubber, ToolError};
+use tabherd_protocol::Reply;
 use tabherd_providers::models::ToolSpec;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -18,7 +19,7 @@ use tracing::Instrument;
 
 use crate::record::CallRecord;
 use crate::registry::permit;
-use crate::{Context, Effect, Registry, Tool, bound};
+use crate::{Context, Effect, Registry, Tool};
 
 /// Leaves the reply time to travel before the 50 s that callers are promised, itself short of the
 /// 60 s at which MCP clients commonly give up.
@@ -175,8 +176,8 @@ impl CallPath for Dispatcher {
             None => Err(self.no_such_tool(&call.tool, caller)),
         };
         let mut reply = result.unwrap_or_else(Reply::from);
-        scrubber.scrub_in_place(&mut reply.text);
-        bound::fit(&mut reply.text);
+        reply.redact(&scrubber);
+        reply.truncate();
         record.end(&reply, &scrubber);
         reply
     }

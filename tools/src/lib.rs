@@ -2,7 +2,6 @@
 
 mod approvals;
 mod arguments;
-mod bound;
 mod browser;
 mod computer;
 mod database;

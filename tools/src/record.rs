@@ -2,9 +2,10 @@
 
 use tabherd_actors::activity::Doing;
 use tabherd_actors::thread::Caller;
-use tabherd_actors::{Call, Reply, Services};
+use tabherd_actors::{Call, Services};
 use tabherd_config::Scrubber;
 use tabherd_config::text::cut;
+use tabherd_protocol::Reply;
 use tabherd_providers::audit::Entry;
 use tokio::time::Instant;
 
@@ -56,10 +57,10 @@ impl<'a> CallRecord<'a> {
             doing.end(reply, scrubber);
         }
         let entry = &mut self.entry;
-        entry.verdict = reply.error.map_or("ok".to_owned(), |code| code.to_string());
-        entry.tab = entry.tab.or_else(|| reply.header("tab")?.parse().ok());
-        entry.approval = entry.approval.or_else(|| reply.header("approval")?.parse().ok());
-        entry.url = entry.url.take().or_else(|| reply.header("url").map(str::to_owned));
+        entry.verdict = reply.code().map_or("ok".to_owned(), |code| code.to_string());
+        entry.tab = entry.tab.or(reply.tab());
+        entry.approval = entry.approval.or(reply.approval());
+        entry.url = entry.url.take().or_else(|| reply.url().map(str::to_owned));
     }
 }
 

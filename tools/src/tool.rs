@@ -10,9 +10,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tabherd_actors::gate::{self, Question};
 use tabherd_actors::thread::Caller;
-use tabherd_actors::{Call, Reply, Services, SideEffects};
+use tabherd_actors::{Call, Services, SideEffects};
 use tabherd_config::text::{cut, exact, quoted};
 use tabherd_config::{Capability, ErrorCode, Scrubber, Settings, ToolError};
+use tabherd_protocol::Reply;
 use tokio::time::Instant;
 
 use crate::{arguments, schema};

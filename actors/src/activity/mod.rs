@@ -10,11 +10,12 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use parking_lot::Mutex;
 use serde::Serialize;
 use tabherd_config::{ErrorCode, Origin, Scrubber, TabId, ThreadId};
+use tabherd_protocol::Reply;
 use tokio::sync::watch;
 
 use self::wording::Wording;
 use crate::thread::Caller;
-use crate::{Call, Reply, Services};
+use crate::{Call, Services};
 
 const MOST_DEEDS: usize = 30;
 const MOST_SITES: usize = 12;
@@ -104,14 +105,14 @@ impl<'a> Doing<'a> {
     pub fn end(self, reply: &Reply, scrubber: &Scrubber) {
         let mut feeds = self.services.activity.feeds.lock();
         let Some(feed) = feeds.get_mut(&self.thread) else { return };
-        let tab = reply.header("tab").and_then(|tab| tab.parse().ok());
+        let tab = reply.tab();
         let target = feed.aimed_at.take_if(|(aimed_in, _)| tab == Some(*aimed_in));
         let words = self.wording.about(target.as_ref().map(|(_, target)| target.as_str()));
         let at = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
         let words = scrubber.excerpt(&words, LONGEST_WORDS);
-        keep_latest(&mut feed.deeds, Deed { words, error: reply.error, at }, MOST_DEEDS);
+        keep_latest(&mut feed.deeds, Deed { words, error: reply.code(), at }, MOST_DEEDS);
         feed.count += 1;
-        let site = reply.header("url").and_then(Origin::of_address);
+        let site = reply.url().and_then(Origin::of_address);
         if let Some(site) = site.filter(|site| !feed.sites.contains(site)) {
             keep_latest(&mut feed.sites, site, MOST_SITES);
         }

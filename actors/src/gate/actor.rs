@@ -11,16 +11,17 @@ use actix::prelude::*;
 use tabherd_config::ToolError;
 use tabherd_config::text::excerpt;
 use tabherd_protocol::api::approvals::GateView;
+use tabherd_protocol::{Header, Note, Reply};
 use tabherd_providers::notify::{self, Notice};
 use tokio::time::Instant;
 
 use super::record::{self, Stored};
-use super::stage::{Answer, Command, Decision, Stage, note_line};
+use super::stage::{Answer, Command, Decision, Stage};
 use super::table::Shared;
 use super::{Held, LONGEST_SUMMARY};
 use crate::framework::{Managed, Restarts};
 use crate::thread::{Caller, Thread};
-use crate::{Approval, Call, Reply, Services};
+use crate::{Approval, Call, Services};
 
 /// What a gate must see through. Dropping it closes the gate, whatever became of its actor.
 pub(super) struct Duty {
@@ -82,9 +83,10 @@ impl Duty {
         };
         let call = Call { approval: Some(approval), ..self.call.clone() };
         let mut reply = self.services.call(&self.caller, call).await;
-        if let Some(note) = &decision.note {
-            add_note(&mut reply.text, note);
-        }
+        // The tool may have passed the note on itself.
+        let is_new = |words: &String| !reply.notes().any(|note| note.to_string().ends_with(words));
+        let note = decision.note.clone().filter(is_new);
+        reply.headers.extend(note.map(Note::FromPerson).map(Header::Note));
         reply
     }
 
@@ -132,14 +134,6 @@ impl Drop for Duty {
         if let Some(picture) = &self.gate.view.picture {
             drop(std::fs::remove_file(picture));
         }
-    }
-}
-
-/// Makes the note the last header line, unless the tool has passed it on itself.
-fn add_note(text: &mut String, note: &str) {
-    let header_end = text.find("\nview: ").or_else(|| text.find("\n<page>")).unwrap_or(text.len());
-    if !text[..header_end].lines().any(|line| line.starts_with("note: ") && line.ends_with(note)) {
-        text.insert_str(header_end, &format!("\n{}", note_line(note)));
     }
 }
 

@@ -18,26 +18,27 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use tabherd_config::text::excerpt;
-use tabherd_config::{Capability, ErrorCode, GateId, Origin, TabId, ThreadId, ToolError};
+use tabherd_config::{Capability, ErrorCode, ErrorDetail, GateId, Origin, TabId, ThreadId, ToolError};
+use tabherd_protocol::Reply;
 use tabherd_protocol::api::approvals::{GateKind, GateView};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
 use self::actor::Duty;
-pub(crate) use self::actor::announce;
 use self::question::Asker;
+use self::record::Stored;
+use self::stage::{Command, Stage};
+use self::table::Shared;
+use crate::thread::Caller;
+use crate::{Call, Services};
+
+pub(crate) use self::actor::announce;
 pub(crate) use self::question::summary;
 pub use self::question::{Held, Question, ask};
-use self::record::Stored;
 pub(crate) use self::recovery::close_interrupted;
-pub(crate) use self::stage::note_line;
 pub use self::stage::{Answer, Decision, Outcome};
-use self::stage::{Command, Stage};
 pub use self::table::Gates;
-use self::table::Shared;
 pub(crate) use self::table::report;
-use crate::thread::Caller;
-use crate::{Call, Reply, Services};
 
 const LONGEST_SUMMARY: usize = 4000;
 const LONGEST_URL: usize = 2000;
@@ -264,7 +265,8 @@ pub async fn wait(
         Ok((_, reply)) => Ok(Reply::clone(&reply)),
         Err(_) if gate.is_open() => Err(pending(services, &gate)),
         Err(_) => Err(ErrorCode::ApprovalPending
-            .because(format!("It was allowed and is being done. Call approval_wait again.\napproval: {id}"))),
+            .because("It was allowed and is being done. Call approval_wait again.")
+            .with(ErrorDetail::Approval(id))),
     }
 }
 
@@ -322,15 +324,18 @@ fn pending(services: &Services, gate: &Shared) -> ToolError {
         GateKind::Handoff => "A person has been asked to take over",
         _ => "Held for a person's approval",
     };
-    let answering = where_to_answer(services, *id);
-    ErrorCode::ApprovalPending
-        .because(format!("{fact}: {summary}. Call approval_wait{rule}.\napproval: {id}\n{answering}"))
+    awaiting(
+        services,
+        *id,
+        ErrorCode::ApprovalPending.because(format!("{fact}: {summary}. Call approval_wait{rule}.")),
+    )
 }
 
-pub(crate) fn where_to_answer(services: &Services, id: GateId) -> String {
-    format!(
-        "note: only a person may answer, in the console at {} (`tabherd console` signs them in) or with \
+/// Adds to `error` the gate that holds its call, and where a person answers that.
+pub(crate) fn awaiting(services: &Services, id: GateId, error: ToolError) -> ToolError {
+    error.with(ErrorDetail::Approval(id)).with(ErrorDetail::Note(format!(
+        "only a person may answer, in the console at {} (`tabherd console` signs them in) or with \
          `tabherd approvals watch`",
         console_address(services, id)
-    )
+    )))
 }

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use tabherd_config::{ErrorCode, GateId, ThreadId};
+use tabherd_protocol::{Header, Note, Reply};
 use tabherd_providers::store::{Record, Records, StoreError};
 
-use super::stage::{Answer, Command, Decision, Outcome, Stage, note_line};
-use crate::Reply;
+use super::stage::{Answer, Command, Decision, Outcome, Stage};
 
 /// An agent asks about its latest few. The audit log has the rest.
 pub(super) const KEPT_FOR_A_THREAD: usize = 50;
@@ -37,8 +37,8 @@ impl Stored {
         match stage {
             Stage::Open => Self::Open,
             Stage::Running(_) => Self::Running,
-            Stage::Closed(Outcome::Ran, reply) => Self::Ran { error: reply.error, note },
-            Stage::Closed(_, reply) => Self::Refused { text: reply.text.clone() },
+            Stage::Closed(Outcome::Ran, reply) => Self::Ran { error: reply.code(), note },
+            Stage::Closed(_, reply) => Self::Refused { text: reply.to_string() },
         }
     }
 
@@ -55,11 +55,10 @@ impl Stored {
             Self::Running | Self::Interrupted => {
                 ending(interrupted(Stage::Running(Decision { answer: Answer::Allow, note: None })))
             }
-            Self::Refused { text } => Reply { error: Some(ErrorCode::Denied), ..Reply::text(text) },
+            Self::Refused { text } => Reply::parse(&text),
             Self::Ran { error, note } => {
-                let note = note.map(|note| format!("\n{}", note_line(&note))).unwrap_or_default();
-                let rest = format!("Its reply is no longer kept: look at what it changed.{note}");
-                match error {
+                let rest = "Its reply is no longer kept: look at what it changed.";
+                let reply = match error {
                     None => Reply::text(format!("It was allowed and done. {rest}")),
                     // Without its own `approval:` line, that code would send the agent back here.
                     Some(ErrorCode::ApprovalPending) => ErrorCode::OutcomeUnknown
@@ -68,7 +67,8 @@ impl Stored {
                     Some(code) => {
                         code.because(format!("It was allowed, and ended in this error. {rest}")).into()
                     }
-                }
+                };
+                reply.with(note.map(Note::FromPerson).map(Header::Note))
             }
         }
     }

@@ -25,7 +25,7 @@ async fn close_records(services: &Arc<Services>, thread: &Caller) -> Result<(), 
         let Some(id) = key.rsplit('/').next().and_then(|number| number.parse().ok()) else { continue };
         let (verdict, closed) = match stored {
             Stored::Open | Stored::OpenRequest => {
-                ("withdrawn", Stored::Refused { text: stored.reply().text })
+                ("withdrawn", Stored::Refused { text: stored.reply().to_string() })
             }
             Stored::Running => ("outcome_unknown", Stored::Interrupted),
             _ => continue,

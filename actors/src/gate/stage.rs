@@ -4,9 +4,8 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tabherd_config::ErrorCode;
-
-use crate::Reply;
+use tabherd_config::{ErrorCode, ErrorDetail};
+use tabherd_protocol::{Header, Note, Reply};
 
 /// How a gate closed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,10 +62,12 @@ impl Stage {
             |outcome, text: String| Self::Closed(outcome, Arc::new(ErrorCode::Denied.because(text).into()));
         Some(match (self, command) {
             (Self::Open, Command::Decide(Decision { answer: Answer::Deny, note })) => {
-                let note = note.map(|note| format!("\n{}", note_line(&note))).unwrap_or_default();
-                refused(
+                let no = ErrorCode::Denied
+                    .because("The person said no, so it was not done. Do not try it another way.")
+                    .with(ErrorDetail::PersonSaidNo);
+                Self::Closed(
                     Outcome::Denied,
-                    format!("The person said no, so it was not done. Do not try it another way.{note}"),
+                    Arc::new(Reply::from(no).with(note.map(Note::FromPerson).map(Header::Note))),
                 )
             }
             (Self::Open, Command::Decide(decision)) => Self::Running(decision),
@@ -96,12 +97,9 @@ impl Stage {
     pub fn of_a_request(self) -> Self {
         match self {
             Self::Closed(outcome, reply) if outcome != Outcome::Ran => {
-                let text = format!(
-                    "{}\nnote: only the page's request was stopped. The action before it was made, and may have \
-                     had other effects: take a snapshot",
-                    reply.text
-                );
-                Self::Closed(outcome, Arc::new(Reply { text, ..Reply::clone(&reply) }))
+                let note = "only the page's request was stopped. The action before it was made, and may have \
+                            had other effects: take a snapshot";
+                Self::Closed(outcome, Arc::new(Reply::clone(&reply).with([Header::note(note)])))
             }
             stage => stage,
         }
@@ -119,10 +117,6 @@ impl Stage {
             Self::Closed(Outcome::Withdrawn, _) => Some("withdrawn"),
         }
     }
-}
-
-pub(crate) fn note_line(note: &str) -> String {
-    format!("note: the person wrote: {note}")
 }
 
 #[cfg(test)]

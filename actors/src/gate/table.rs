@@ -7,12 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use tabherd_config::{Capability, ErrorCode, GateId, ThreadId, ToolError};
+use tabherd_protocol::Reply;
 use tabherd_protocol::api::approvals::{GateKind, GateView};
 use tabherd_providers::audit::{Entry, Event};
 use tokio::sync::watch;
 
 use super::stage::{Command, Outcome, Stage};
-use crate::{Reply, Services};
+use crate::Services;
 
 /// A tab has one at a time, so only a fault reaches either limit.
 pub(super) const OPEN_IN_A_THREAD: usize = 128;
@@ -192,8 +193,9 @@ impl Gates {
     }
 
     pub(super) fn retire(&self, gate: &Arc<Shared>) {
-        let size =
-            |reply: &Reply| reply.text.len() + reply.image.as_ref().map_or(0, |image| image.base64.len());
+        let size = |reply: &Reply| {
+            reply.to_string().len() + reply.image.as_ref().map_or(0, |image| image.base64.len())
+        };
         // The values repeat the summary.
         let shown = 2 * gate.view.summary.len();
         let bytes = OVERHEAD_BYTES + shown + gate.ending().map_or(0, |(_, reply)| size(&reply));

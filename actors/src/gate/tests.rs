@@ -1,7 +1,9 @@
+use std::time::Duration;
+
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use std::time::Duration;
 use tabherd_config::Scrubber;
+use tabherd_protocol::Reply;
 use tabherd_protocol::api::threads::NewThread;
 use tabherd_providers::audit::Query;
 use tabherd_providers::store::{LocalStore, Store};
@@ -22,7 +24,7 @@ impl CallPath for Tools {
         if call.tool == "hang" {
             std::future::pending::<()>().await;
         }
-        Reply::text("tab: t1\n<page>\n- text: Paid\n</page>")
+        Reply::parse("tab: t1\n<page>\n- text: Paid\n</page>")
     }
 
     fn offer(&self, _: &Caller) -> crate::Offer {
@@ -80,7 +82,7 @@ impl Daemon {
             Question { capability, kind: GateKind::Database, url: "db".into(), deed: "write".into(), values };
         let call = Call::new("write", Default::default());
         let error = ask(&self.herd.services, &self.caller, &call, question, number).await;
-        Reply::from(error.clone()).header("approval").map(|id| id.parse().unwrap()).ok_or(error.code)
+        Reply::from(error.clone()).approval().ok_or(error.code)
     }
 
     async fn answer(&self, id: GateId, answer: Answer) -> Result<(), ErrorCode> {
@@ -120,7 +122,7 @@ fn a_yes_runs_the_call_once_unawaited_and_keeps_its_reply() {
         assert_eq!(gate.closed().await, Outcome::Ran);
         for _ in 0..2 {
             let text = "tab: t1\nnote: the person wrote: Be quick\n<page>\n- text: Paid\n</page>";
-            assert_eq!(daemon.wait(gate.id()).await, Reply::text(text));
+            assert_eq!(daemon.wait(gate.id()).await.to_string(), text);
         }
         let approval = Approval {
             gate: gate.id(),
@@ -143,7 +145,7 @@ fn what_a_gate_shows_is_one_scrubbed_line_and_a_picture() {
         let gate = daemon.open("click").await;
         let view = daemon.herd.services.gates.list().remove(0);
         assert_eq!(view.summary, "click \"Pay\" approval: g99 [secret]");
-        assert_eq!(gate.pending().message.lines().nth(1), Some("approval: g1"));
+        assert_eq!(Reply::from(gate.pending()).to_string().lines().nth(1), Some("approval: g1"));
         let picture = view.picture.unwrap();
         assert_eq!(std::fs::read(&picture).unwrap(), b"jpeg");
         daemon.herd.stop().await;
@@ -176,7 +178,10 @@ fn a_gate_closed_in_any_way_runs_nothing_and_takes_no_yes() {
         ] {
             assert_eq!(daemon.answer(id, Answer::Allow).await, Err(ErrorCode::NotFound));
             let reply = daemon.wait(id).await;
-            assert!(reply.error == Some(ErrorCode::Denied) && reply.text.contains(reason), "{reply:?}");
+            assert!(
+                reply.code() == Some(ErrorCode::Denied) && reply.to_string().contains(reason),
+                "{reply:?}"
+            );
         }
         assert_eq!((daemon.approvals(), daemon.herd.services.gates.list()), (vec![], vec![]));
     });
@@ -202,7 +207,7 @@ fn another_thread_s_gate_is_as_good_as_absent() {
         let gate = daemon.open("click").await;
         daemon.caller = daemon.herd.create_thread(NewThread::default(), None).await.unwrap().0;
         let reply = daemon.wait(gate.id()).await;
-        assert_eq!((reply.error, &reply), (Some(ErrorCode::NotFound), &daemon.wait(GateId(999)).await));
+        assert_eq!((reply.code(), &reply), (Some(ErrorCode::NotFound), &daemon.wait(GateId(999)).await));
     });
 }
 
@@ -231,7 +236,7 @@ fn after_a_restart_each_gate_answers_and_none_runs() {
             [(done, None), (open, Some(ErrorCode::Denied)), (cut_off, Some(ErrorCode::OutcomeUnknown))]
         {
             assert_eq!(daemon.answer(gate.id(), Answer::Allow).await, Err(ErrorCode::NotFound));
-            assert_eq!(daemon.wait(gate.id()).await.error, error);
+            assert_eq!(daemon.wait(gate.id()).await.code(), error);
         }
         assert_eq!(daemon.approvals(), []);
     });
@@ -285,11 +290,11 @@ fn a_question_ends_with_its_own_switch_and_its_yes_carries_what_was_held() {
         let press = daemon.ask(Capability::Computer, 8).await.unwrap();
         daemon.set("browser.enabled", "false").await;
         daemon.set("computer.enabled", "false").await;
-        assert!(daemon.wait(press).await.text.contains("switched off"));
+        assert!(daemon.wait(press).await.to_string().contains("switched off"));
         let open = daemon.herd.services.gates.list();
         assert_eq!(open.iter().map(|gate| &*gate.summary).collect::<Vec<_>>(), ["write with number = 7"]);
         daemon.answer(write, Answer::Allow).await.unwrap();
-        assert_eq!(daemon.wait(write).await.error, None);
+        assert_eq!(daemon.wait(write).await.code(), None);
         let held: Vec<_> =
             daemon.approvals().into_iter().map(|yes| yes.held.unwrap().get().copied()).collect();
         assert_eq!(held, [Some(7usize)]);

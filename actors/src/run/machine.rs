@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tabherd_config::{ErrorCode, GateId};
 use tabherd_protocol::api::runs::Status;
+use tabherd_protocol::snapshot::without_refs;
+use tabherd_protocol::{Image, Reply};
 use tabherd_providers::models::{ToolCall, Turn};
 
 use super::transcript::Transcript;
-use crate::{Image, Reply};
 
 pub(super) const FINISH: &str = "finish";
 const MOST_CALLS_IN_A_TURN: usize = 25;
@@ -26,6 +27,7 @@ pub(super) enum Event {
     Begun,
     /// The call waits at a gate.
     Held(GateId),
+    /// The reply, as the model is shown it.
     Replied {
         text: String,
         error: Option<ErrorCode>,
@@ -44,7 +46,8 @@ pub(super) enum Event {
 }
 
 impl From<Reply> for Event {
-    fn from(Reply { text, error, image, .. }: Reply) -> Self {
+    fn from(reply: Reply) -> Self {
+        let (text, error, image) = (reply.to_string(), reply.code(), reply.image);
         let hasher = BuildHasherDefault::<DefaultHasher>::default();
         let image_hash = image.as_ref().map(|image| hasher.hash_one(&image.base64));
         Self::Replied { text, error, image, image_hash }
@@ -144,9 +147,9 @@ impl Machine {
             }
             Event::Begun => self.phase = Phase::Begun,
             Event::Held(gate) => self.phase = Phase::Held(gate),
-            Event::Replied { text, error, image, image_hash } => {
+            Event::Replied { text, image, image_hash, .. } => {
                 self.phase = Phase::Between;
-                self.transcript.add_result(text, error.is_some(), image, image_hash);
+                self.transcript.add_result(Reply { image, ..Reply::parse(&text) }, image_hash);
                 if self.transcript.last().unanswered().is_none() {
                     self.close_round();
                 }
@@ -170,8 +173,7 @@ impl Machine {
         for (call, result) in round.turn.calls.iter().zip(&round.results) {
             (&call.tool, &call.arguments, result.image_hash).hash(&mut hasher);
             // A page that is opened again gets new refs, and is no news for that.
-            let parts = result.text.split("[ref=").map(|part| part.split_once(']').map_or(part, |it| it.1));
-            parts.for_each(|part| part.hash(&mut hasher));
+            without_refs(&result.text).hash(&mut hasher);
         }
         let only_waits = round.turn.calls.iter().all(|call| call.tool == "task_status");
         let is_news = self.seen.insert(hasher.finish()) || only_waits;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 use tabherd_config::text::cut;
 use tabherd_config::{ErrorCode, Origin, Scrubber, ToolError};
+use tabherd_protocol::Reply;
 use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, RunView, Status};
 use tabherd_providers::models::{Model, Prompt, ToolCall, ToolSpec};
 
@@ -14,7 +15,7 @@ use super::machine::{Ending, Event, FINISH, Machine, Move, finish_schema};
 use super::transcript::Transcript;
 use super::watching;
 use crate::thread::Caller;
-use crate::{Call, Offer, Reply};
+use crate::{Call, Offer};
 
 const ROLE: &str = "\
 You carry out one task for another agent, which cannot answer questions. Work with the tools, then call finish with \
@@ -46,7 +47,7 @@ impl<'a> Steering<'a> {
         for entry in journal.read(&job.services).await? {
             for event in entry.events {
                 if let Event::Replied { text, .. } = &event {
-                    job.change(|progress| note_place(&mut progress.run, &Reply::text(text)));
+                    job.change(|progress| note_place(&mut progress.run, &Reply::parse(text)));
                 }
                 machine.apply(event);
             }
@@ -163,8 +164,7 @@ impl<'a> Steering<'a> {
         services.gates.no_longer_open(gate.id).await;
         let wait = Call::new("approval_wait", object(json!({ "approval": gate.id })));
         let reply = services.call(worker, wait).await;
-        let fate =
-            if reply.is_error() { reply.text.lines().next().unwrap_or_default() } else { "it was sent" };
+        let fate = reply.error.map_or("it was sent".to_owned(), |error| error.to_string());
         Ok(Some(format!("After the last action, a request of the page waited for a person: {fate}")))
     }
 
@@ -195,9 +195,8 @@ impl<'a> Steering<'a> {
         let services = &self.job.services;
         let before = services.activity.latest(self.worker.id);
         let reply = services.call(self.worker, Call::new(tool, object(arguments))).await;
-        let gate = reply.header("approval").and_then(|id| id.parse().ok());
-        match (reply.error, gate) {
-            (Some(ErrorCode::ApprovalPending), Some(gate)) => {
+        match (reply.code(), reply.pending()) {
+            (_, Some(gate)) => {
                 if self.machine.next() != Move::Await(gate) {
                     self.apply(Event::Held(gate));
                 }
@@ -208,7 +207,7 @@ impl<'a> Steering<'a> {
                 let deed = services.activity.latest(self.worker.id);
                 // A call that was refused at its gate has been worded only when it was held.
                 let is_its_own = deed != before || matches!(self.machine.next(), Move::Await(_));
-                let is_taken = reply.error == Some(ErrorCode::HumanControl);
+                let is_taken = reply.code() == Some(ErrorCode::HumanControl);
                 self.answer(reply, deed.filter(|_| is_its_own).map(|deed| deed.words));
                 if is_taken {
                     self.flush().await?;
@@ -231,7 +230,7 @@ impl<'a> Steering<'a> {
             Action {
                 step: self.machine.steps,
                 words: words.unwrap_or_else(|| format!("Call {tool}")),
-                error: reply.error,
+                error: reply.code(),
                 elements: transcript.elements(&call.arguments),
                 arguments: object(scrubbed(call.arguments.clone(), scrubber)),
                 tool,
@@ -256,7 +255,7 @@ fn count(run: &mut RunView, machine: &Machine) {
 }
 
 pub(super) fn note_place(run: &mut RunView, reply: &Reply) {
-    let Some(url) = reply.header("url") else { return };
+    let Some(url) = reply.url() else { return };
     run.url = Some(url.to_owned());
     note_site(run, Origin::of_address(url));
 }

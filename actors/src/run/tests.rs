@@ -1,12 +1,12 @@
 use serde_json::{Value, json};
 use tabherd_config::{Capability, ErrorCode, GateId, Grants};
 use tabherd_protocol::api::runs::{Narrowing, Status};
+use tabherd_protocol::{Image, Reply};
 use tabherd_providers::models::{Message, ToolCall, Turn};
 
 use super::machine::{Ending, Event, Machine, Move};
 use super::narrowing::{Parent, narrow};
 use super::transcript::Transcript;
-use crate::{Image, Reply};
 
 fn machine(max_steps: u32) -> Machine {
     Machine::new(Transcript::new("Buy socks".to_owned(), None, 3000), max_steps)
@@ -22,7 +22,7 @@ fn turn(calls: &[(&str, Value)]) -> Event {
 }
 
 fn reply(text: &str) -> Event {
-    Reply::text(text).into()
+    Reply::parse(text).into()
 }
 
 fn page(lines: &str) -> Event {

@@ -6,12 +6,10 @@
 use serde_json::Value;
 use tabherd_config::text::cut;
 use tabherd_protocol::api::runs::Element;
+use tabherd_protocol::snapshot::{ancestors, without_refs};
+use tabherd_protocol::{Reply, SnapshotNode, View, ViewKind};
 use tabherd_providers::models::{Message, ToolCall, Turn};
 
-use crate::Image;
-
-const PAGE: &str = "\n<page>\n";
-const DROPPED: &str = "\nnote: this older view of the page was dropped";
 /// About what a screenshot costs in tokens, as bytes of text.
 const PICTURE_BYTES: usize = 6000;
 /// A view this small is cheap, and is often the one line that says that an action worked.
@@ -22,25 +20,30 @@ const REMARKS_REPORTED: usize = 5;
 const VIEWS_OF_A_PAGE: usize = 24;
 
 pub(super) struct Shown {
+    reply: Reply,
+    /// The rendered reply, which each prompt borrows.
     pub text: String,
-    failed: bool,
-    image: Option<Image>,
     pub image_hash: Option<u64>,
 }
 
 impl Shown {
-    fn view(&self) -> Option<&str> {
-        self.text.split_once(PAGE).map(|(_, view)| view)
+    fn view(&self) -> Option<&View> {
+        self.reply.view.as_ref()
     }
 
     /// Whether it shows a page as it is, and not how it changed.
     fn is_whole(&self) -> bool {
-        self.text.contains("\nview: page\n") || self.text.contains("\nview: markdown\n")
+        self.view().is_some_and(|view| matches!(view.kind, Some(ViewKind::Page | ViewKind::Markdown)))
     }
 
     fn weight(&self) -> usize {
-        let view = self.view().map(str::len).filter(|&bytes| bytes > SMALL_VIEW);
-        view.unwrap_or(0) + self.image.as_ref().map_or(0, |_| PICTURE_BYTES)
+        let view = self.view().map(|view| view.text.len()).filter(|&bytes| bytes > SMALL_VIEW);
+        view.unwrap_or(0) + self.reply.image.as_ref().map_or(0, |_| PICTURE_BYTES)
+    }
+
+    fn add_note(&mut self, note: &str) {
+        self.reply.footnotes.push(note.into());
+        self.text = self.reply.to_string();
     }
 }
 
@@ -58,7 +61,7 @@ impl Round {
     }
 
     pub fn has_failed(&self) -> bool {
-        self.results.iter().any(|result| result.failed)
+        self.results.iter().any(|result| result.reply.error.is_some())
     }
 }
 
@@ -87,8 +90,8 @@ impl Transcript {
         self.rounds.push(Round { turn, ..Round::default() });
     }
 
-    pub fn add_result(&mut self, text: String, failed: bool, image: Option<Image>, image_hash: Option<u64>) {
-        self.last_mut().results.push(Shown { text, failed, image, image_hash });
+    pub fn add_result(&mut self, reply: Reply, image_hash: Option<u64>) {
+        self.last_mut().results.push(Shown { text: reply.to_string(), reply, image_hash });
     }
 
     pub fn tell(&mut self, words: String) {
@@ -98,7 +101,7 @@ impl Transcript {
     /// Adds a line to the last result, which the model has not seen yet.
     pub fn note(&mut self, note: &str) {
         if let Some(result) = self.last_mut().results.last_mut() {
-            result.text += &format!("\nnote: {note}");
+            result.add_note(note);
         }
     }
 
@@ -114,13 +117,12 @@ impl Transcript {
         let (last, older) = self.rounds.split_last_mut().expect("there is always the first round");
         let mut spare_one = !last.results.iter().any(Shown::is_whole);
         for result in older.iter_mut().flat_map(|round| &mut round.results).rev() {
-            result.image = None;
+            result.reply.image = None;
             if result.is_whole() && std::mem::take(&mut spare_one) || result.weight() == 0 {
                 continue;
             }
-            let headers = result.text.split(PAGE).next().unwrap_or_default();
-            let headers = headers.rsplit_once("\nview: ").map_or(headers, |(before, _)| before);
-            result.text = format!("{headers}{DROPPED}");
+            (result.reply.view, result.reply.footnotes) = (None, Vec::new());
+            result.add_note("this older view of the page was dropped");
         }
     }
 
@@ -141,7 +143,7 @@ impl Transcript {
                 messages.extend(results.map(|(call, result)| Message::Result { call, text: &result.text }));
             }
             // A tool's result can only be text.
-            let images = round.results.iter().filter_map(|result| result.image.as_ref());
+            let images = round.results.iter().filter_map(|result| result.reply.image.as_ref());
             messages
                 .extend(images.map(|image| Message::Picture { mime: &image.mime, base64: &image.base64 }));
             messages.extend(round.told.iter().map(|words| Message::User(words)));
@@ -160,11 +162,8 @@ impl Transcript {
         let mut found = remarks.iter().map(|remark| format!("It noted: {remark}\n")).collect::<String>();
         if let Some(view) = self.results().rev().find(|result| result.is_whole()).and_then(Shown::view) {
             found += "The last page began:\n";
-            let view = view.rsplit_once("</page>").map_or(view, |(view, _)| view);
             // Its refs mean nothing in the parent's tabs.
-            for (at, part) in cut(view, FOUND_BYTES).split(" [ref=").enumerate() {
-                found += if at == 0 { part } else { part.split_once(']').map_or("", |(_, rest)| rest) };
-            }
+            found += &without_refs(cut(&view.text, FOUND_BYTES));
         }
         found
     }
@@ -183,34 +182,34 @@ impl Transcript {
     /// The views since the last whole tree, unless `element` is the only one of its kind in them.
     fn namesakes(&self, element: &Element) -> Option<String> {
         let mut views = Vec::new();
-        for result in self.results().rev().filter(|result| result.view().is_some()).take(VIEWS_OF_A_PAGE) {
-            views.extend(result.view());
-            if result.text.contains("\nview: page\n") {
+        for view in self.results().rev().filter_map(Shown::view).take(VIEWS_OF_A_PAGE) {
+            views.push(&*view.text);
+            if view.kind == Some(ViewKind::Page) {
                 break;
             }
         }
-        let views: String = views.into_iter().rev().flat_map(|view| [view, "\n"]).collect();
-        let (kind, own) = (element.line.split(" [").next()?, format!("[ref={}]", element.r#ref));
-        let is_namesake = |line: &str| line.trim_start().starts_with(kind) && !line.contains(&own);
-        (views.contains(&own) && views.lines().any(is_namesake)).then_some(views)
+        let views: String = views.into_iter().rev().collect();
+        let nodes = SnapshotNode::parse_all(&views);
+        let is_it = |node: &SnapshotNode| node.reference.as_ref() == Some(&element.r#ref);
+        let is_namesake = |node: &SnapshotNode| {
+            node.role == element.role
+                && (element.name.is_empty() || node.name == element.name)
+                && !is_it(node)
+        };
+        (nodes.iter().any(is_it) && nodes.iter().any(is_namesake)).then_some(views)
     }
 }
 
-fn element(view: &str, reference: &str) -> Option<Element> {
-    let at = view.find(&format!("[ref={reference}]"))?;
-    let (above, rest) = view.split_at(view[..at].rfind('\n').map_or(0, |end| end + 1));
-    let line = rest.lines().next()?;
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let within = above.lines().rev().find(|other| indent(other) < indent(line));
-    let described = line.trim_start().trim_start_matches("- ");
-    let (role, after) = described.split_once(' ').unwrap_or((described, ""));
-    let name = after.strip_prefix('"').and_then(|name| name.split_once("\" [")).map(|(name, _)| name);
+fn element(view: &View, reference: &str) -> Option<Element> {
+    let parsed = view.text.lines().filter_map(|line| Some((line.trim_start(), SnapshotNode::parse(line)?)));
+    let (lines, nodes): (Vec<_>, Vec<_>) = parsed.unzip();
+    let at = nodes.iter().position(|node| node.reference.as_deref() == Some(reference))?;
     Some(Element {
         r#ref: reference.to_owned(),
-        role: role.to_owned(),
-        name: name.unwrap_or_default().replace("\\\"", "\""),
-        line: line.trim_start().to_owned(),
-        within: within.map(|line| line.trim_start().to_owned()),
+        role: nodes[at].role.clone(),
+        name: nodes[at].name.clone(),
+        line: lines[at].to_owned(),
+        within: ancestors(&nodes, at).next().map(|parent| lines[parent].to_owned()),
         among: None,
     })
 }

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 
 use tabherd_config::{ErrorCode, Origin, ProjectName, Scrubber, Settings};
+use tabherd_protocol::Reply;
 use tabherd_providers::audit::Audit;
 use tabherd_providers::database::Connections;
 use tabherd_providers::dns::Dns;
@@ -35,7 +36,7 @@ use crate::services::desktop::Computer;
 use crate::settings::LiveSettings;
 use crate::supervisor::ThreadTable;
 use crate::thread::Caller;
-use crate::{Call, CallPath, Offer, Reply};
+use crate::{Call, CallPath, Offer};
 
 pub struct Services {
     /// The state folder.

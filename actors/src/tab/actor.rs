@@ -57,7 +57,7 @@ impl Tab {
             };
             let response = result.map(|result| {
                 result.unwrap_or_else(|error| TabResponse {
-                    notes: call.batch_note(error.code).into_iter().collect(),
+                    notes: call.batch_note(error.code).into_iter().map(Into::into).collect(),
                     ..TabResponse::of(tab, Some(error))
                 })
             });

@@ -125,7 +125,8 @@ impl Driver {
                 PageError::Waiting => return Err(self.approvals.explain_waiting(self.page(), call).await),
                 PageError::DocumentGone if call.acted() && !call.steps.is_empty() => {
                     return Err(ErrorCode::OutcomeUnknown
-                        .because("The page went away in the middle of the action. Take a snapshot."));
+                        .because("The page went away in the middle of the action.")
+                        .advise("Take a snapshot."));
                 }
                 PageError::DocumentGone => {
                     if let Some(page) = self.page() {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, ErrorCode, Origin, Scrubber, TabId, ThreadId, ToolError};
+use tabherd_protocol::Note;
 use tabherd_providers::browser::Screen;
 use tokio::sync::{SetOnce, oneshot};
 use tokio::time::Instant;
@@ -57,7 +58,7 @@ pub struct Shared {
     state: Mutex<(TabState, Counted)>,
     calls: Mutex<Calls>,
     page: Mutex<PageFacts>,
-    notes: Mutex<Vec<String>>,
+    notes: Mutex<Vec<Note>>,
     page_events_pending: AtomicBool,
 }
 
@@ -183,7 +184,7 @@ impl Shared {
     }
 
     /// Adds a line to the next reply about this tab.
-    pub(crate) fn note(&self, note: impl Into<String>) {
+    pub(crate) fn note(&self, note: impl Into<Note>) {
         let (note, mut notes) = (note.into(), self.notes.lock());
         if notes.len() < MAX_NOTES && !notes.contains(&note) {
             notes.push(note);
@@ -191,10 +192,10 @@ impl Shared {
     }
 
     pub(super) fn last_note(&self) -> Option<String> {
-        self.notes.lock().last().cloned()
+        self.notes.lock().last().map(Note::to_string)
     }
 
-    pub(super) fn take_notes(&self) -> Vec<String> {
+    pub(super) fn take_notes(&self) -> Vec<Note> {
         std::mem::take(&mut self.notes.lock())
     }
 

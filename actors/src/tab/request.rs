@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use tabherd_config::{Chord, TabId, ToolError, Viewport};
+use tabherd_protocol::{Note, ViewKind};
 use tabherd_providers::browser::{
     Button, Dialog, Direction, Location, Picture, Point, Reading, Ref, ScreenshotArea,
 };
@@ -136,7 +137,7 @@ pub struct TabResponse {
     /// `None` if the agent may not know, or the tab has closed.
     pub location: Option<Location>,
     pub error: Option<ToolError>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     pub dialog: Option<Dialog>,
     pub view: Option<View>,
     pub picture: Option<Picture>,
@@ -150,7 +151,7 @@ impl TabResponse {
 
 #[derive(Debug, Default)]
 pub struct View {
-    pub kind: &'static str,
+    pub kind: ViewKind,
     /// Scrubbed, safe lines, each with its line break.
     pub text: String,
     pub more: Option<String>,

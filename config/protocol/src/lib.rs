@@ -2,3 +2,8 @@
 
 pub mod api;
 pub mod mcp;
+mod reply;
+pub mod snapshot;
+
+pub use reply::{Header, Image, Note, Reply, View, ViewKind};
+pub use snapshot::SnapshotNode;

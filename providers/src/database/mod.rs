@@ -136,7 +136,7 @@ impl Database {
             .unwrap_or_else(|| Err(ErrorCode::OutcomeUnknown.because(lost).into()))
         {
             // The database's words may quote anything that it holds.
-            Err(StatementError::Failed(ToolError { code, message })) => {
+            Err(StatementError::Failed(ToolError { code, message, .. })) => {
                 Err(code.because(self.scrubber.excerpt(&message, MAX_ERROR_BYTES)).into())
             }
             other => other,

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use serde_json::json;
 use tabherd_config::text::one_line;
 use tabherd_config::{Grants, Scrubber};
+use tabherd_protocol::Image;
 use tokio::time::Instant;
 
 use super::action::{Action, Check, Move, Verb};
 use super::file::address;
-use super::outcome::{Attempt, Evidence, Failure, Mark, Picture, StepRecord};
+use super::outcome::{Attempt, Evidence, Failure, Mark, StepRecord};
 use super::saved::Lesson;
 use super::scenario::{Scenario, Step, What};
 use super::session::Session;
-use super::tree::page_lines;
+
 use super::variables::Variables;
 use super::{Farm, Screenshots};
 
@@ -159,7 +160,6 @@ impl Runner<'_> {
             session.call("browser_open", json!({"url": url, "viewport": agent.viewport})).await?;
             if self.farm.options.record {
                 session.call("browser_record", json!({"action": "start"})).await?;
-                session.notes.retain(|note| !note.starts_with("recording"));
             }
             Ok(())
         }
@@ -223,12 +223,11 @@ impl Runner<'_> {
         for (agent, session) in self.scenario.agents.iter().zip(std::mem::take(&mut self.sessions)) {
             let Some(mut session) = session else { continue };
             let mut evidence = Evidence { agent: agent.name.clone(), ..Evidence::default() };
-            let mut add = |what, picture: Result<Picture, String>| match picture
-                .and_then(|it| self.farm.make_room(it))
-            {
-                Ok(picture) => evidence.pictures.push((what, picture)),
-                Err(why) => evidence.notes.push(self.clean(&format!("No {what}: {why}"))),
-            };
+            let mut add =
+                |what, picture: Result<Image, String>| match picture.and_then(|it| self.farm.make_room(it)) {
+                    Ok(picture) => evidence.pictures.push((what, picture)),
+                    Err(why) => evidence.notes.push(self.clean(&format!("No {what}: {why}"))),
+                };
             drop(session.read_console().await);
             if options.screenshots >= if failed { Screenshots::Failures } else { Screenshots::End } {
                 add("screenshot", session.picture().await);
@@ -237,8 +236,11 @@ impl Runner<'_> {
                 add("recording", session.recording().await);
             }
             if failed && let Ok(reply) = session.call("browser_snapshot", json!({})).await {
-                let lines: Vec<&str> =
-                    reply.header("url").into_iter().chain(page_lines(&reply.text)).collect();
+                let lines: Vec<&str> = reply
+                    .url()
+                    .into_iter()
+                    .chain(reply.view.iter().flat_map(|view| view.text.lines()))
+                    .collect();
                 evidence.page = Some(self.secrets.scrub(&lines.join("\n")).into_owned());
             }
             evidence.console = session.console.iter().map(|line| self.clean(line)).collect();

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tabherd_config::ErrorCode;
+use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::api::approvals::GateView;
 use tabherd_protocol::api::runs::{self, Element, Follow, NewRun, Progress, RunView, Start, Status};
 
@@ -12,7 +13,6 @@ use super::attempt::Runner;
 use super::outcome::{Cause, Failure};
 use super::scenario::Step;
 use super::target::Target;
-use super::tree::{self, Node};
 
 const LONGEST_REASON: usize = 800;
 /// Nothing of these needs to be done again.
@@ -78,9 +78,7 @@ impl Runner<'_> {
             return Err(Failure::new(fact));
         }
 
-        let tabs = tree::nodes(&self.session(step).call("browser_tabs", json!({})).await?.text);
-        let mut notebook =
-            Notebook { tabs: tabs.into_iter().map(|tab| tab.role).collect(), ..Notebook::default() };
+        let mut notebook = Notebook { tabs: self.session(step).tabs().await?, ..Notebook::default() };
         for action in actions.iter().filter(|action| notebook.add(action).is_none()) {
             self.unsaved = Some(format!("no step can repeat \"{}\"", action.words));
         }
@@ -193,8 +191,8 @@ impl Notebook {
 
 fn target(reference: &str, elements: &[Element], verb: Verb) -> Option<Target> {
     let element = elements.iter().find(|element| element.r#ref == reference)?;
-    let lines = element.among.as_ref().unwrap_or(&element.line).lines();
-    let (mut nodes, mut seen) = (lines.filter_map(Node::parse).collect::<Vec<_>>(), HashSet::new());
+    let mut nodes = SnapshotNode::parse_all(element.among.as_ref().unwrap_or(&element.line));
+    let mut seen = HashSet::new();
     // An element that changed was shown again.
     nodes.retain(|node| node.reference.clone().is_none_or(|reference| seen.insert(reference)));
     let at = nodes.iter().position(|node| node.reference.as_deref() == Some(reference))?;

@@ -116,7 +116,7 @@ impl Runner<'_> {
             self.unsaved = Some("the model showed no proof of the criteria; an `expect` would do".to_owned());
             return Ok(moves);
         }
-        let url = Url::parse(&self.session(step).header("url").await?).map_err(anyhow::Error::new)?;
+        let url = Url::parse(&self.session(step).url().await?).map_err(anyhow::Error::new)?;
         let parts =
             url.path().split('/').map(|part| if part.contains(char::is_numeric) { "*" } else { part });
         let arrived = Move::Expect(Check::Url(parts.collect::<Vec<_>>().join("/")));

@@ -32,15 +32,17 @@ use futures::StreamExt;
 use tabherd_client::home::Home;
 use tabherd_client::{Operator, output};
 use tabherd_config::Grants;
+use tabherd_protocol::Image;
 use tabherd_protocol::api::nodes::Node;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::Instant;
 
 use self::options::Screenshots;
-pub use self::options::{EXAMPLE, Options};
-use self::outcome::{Outcome, Picture, Status};
+use self::outcome::{Outcome, Status};
 use self::report::Progress;
 use self::saved::Saved;
+
+pub use self::options::{EXAMPLE, Options};
 
 /// A browser still opens a report with this much in pictures.
 const PICTURE_BYTES: usize = 200 << 20;
@@ -62,7 +64,7 @@ impl Farm {
         Operator::connect(&self.home).await
     }
 
-    fn make_room(&self, picture: Picture) -> Result<Picture, String> {
+    fn make_room(&self, picture: Image) -> Result<Image, String> {
         let before = self.picture_bytes.fetch_add(picture.base64.len(), Ordering::Relaxed);
         if before < PICTURE_BYTES { Ok(picture) } else { Err("the report is full".to_owned()) }
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use tabherd_config::{ErrorCode, parse_duration};
+use tabherd_protocol::SnapshotNode;
 use tokio::time::Instant;
 use url::{Position, Url};
 
@@ -14,7 +15,7 @@ use super::scenario::Scenario;
 use super::session::Session;
 use super::target::{Miss, Target};
 use super::texts::{Sighting, alerts, sighting};
-use super::tree::{self, Node, fits, folded};
+use super::tree::{fits, folded};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_millis(400);
@@ -44,7 +45,7 @@ impl Session {
         }
     }
 
-    async fn find(&mut self, target: &Target, verb: Option<Verb>) -> Result<Node, Failure> {
+    async fn find(&mut self, target: &Target, verb: Option<Verb>) -> Result<SnapshotNode, Failure> {
         let nodes = self.nodes().await?;
         target.find(&nodes, verb).cloned().map_err(|(Miss::None(fact) | Miss::Several(fact))| not_yet(fact))
     }
@@ -54,7 +55,7 @@ impl Session {
         for target in targets {
             nodes.push(self.find(target, Some(*verb)).await?);
         }
-        let reference = |at: usize| nodes.get(at).and_then(|node: &Node| node.reference.clone());
+        let reference = |at: usize| nodes.get(at).and_then(|node: &SnapshotNode| node.reference.clone());
         let (on, word) = (reference(0), words.first().map_or("", String::as_str));
         let (tool, arguments): (&str, Value) = match verb {
             Verb::Open => ("browser_navigate", json!({"url": word})),
@@ -83,10 +84,8 @@ impl Session {
         let mut made = self.call(tool, arguments).await;
         if *verb == Verb::Fill && self.secrets.finds_any_in(word) {
             self.mask_value_of(on.as_deref()).await;
-            if let Err(Failure { message, .. }) = &mut made
-                && let Some((fact, _)) = message.split_once(": it kept \"")
-            {
-                *message = format!("{fact}: it kept something else.");
+            if let Err(Failure { message, cause: Cause::OtherValueKept }) = &mut made {
+                *message = format!("{} did not take the text: it kept something else.", targets[0]);
             }
         }
         made?;
@@ -99,10 +98,9 @@ impl Session {
     async fn tab_numbered(&mut self, number: &str) -> Result<String, Failure> {
         // Each tab has a log of its own. The one that is being left may have closed.
         drop(self.read_console().await);
-        let listed = tree::nodes(&self.call("browser_tabs", json!({})).await?.text);
+        let listed = self.tabs().await?;
         let tab = number.parse::<usize>().ok().and_then(|number| listed.get(number.checked_sub(1)?));
-        tab.map(|tab| tab.role.clone())
-            .ok_or_else(|| not_yet(format!("Only {} tabs are open.", listed.len())))
+        tab.cloned().ok_or_else(|| not_yet(format!("Only {} tabs are open.", listed.len())))
     }
 
     async fn check(&mut self, check: &Check, deadline: Instant, ignored: &[String]) -> Result<(), Failure> {
@@ -117,12 +115,12 @@ impl Session {
                 holds(is_gone, format!("The page shows \"{text}\"."))
             }
             Check::Url(pattern) => {
-                let url = self.header("url").await?;
+                let url = self.url().await?;
                 holds(is_at(pattern, &url), format!("The address is {url}."))
             }
             Check::Title(pattern) => {
-                let title = self.header("title").await?;
-                holds(fits(&folded(pattern), &folded(&title)), format!("The title is \"{title}\"."))
+                let title = self.location().await?.title().unwrap_or_default();
+                holds(fits(&folded(pattern), &folded(title)), format!("The title is \"{title}\"."))
             }
             Check::Element { target, value: None, state: None } => {
                 match target.find(&self.nodes().await?, None) {
@@ -176,7 +174,7 @@ impl Session {
             Sighting::InField => ", other than in a field",
             Sighting::InWord => " as whole words; * stands for the rest of one",
         };
-        let url = self.header("url").await?;
+        let url = self.url().await?;
         Err(not_yet(format!("The page does not show \"{text}\"{why}. It is at {url}{}.", alerts(&nodes))))
     }
 
@@ -186,13 +184,6 @@ impl Session {
             Err(Failure { cause: Cause::Refused(ErrorCode::Timeout), .. }) => Ok(false),
             waited => waited.map(|_| true),
         }
-    }
-
-    pub async fn header(&mut self, name: &str) -> Result<String, Failure> {
-        if self.last.header("url").is_none() {
-            self.call("browser_snapshot", json!({})).await?;
-        }
-        Ok(self.last.header(name).unwrap_or_default().to_owned())
     }
 }
 

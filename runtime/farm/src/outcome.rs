@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use serde::Serialize;
-use tabherd_config::ErrorCode;
+use tabherd_config::{ErrorCode, ErrorDetail, ToolError};
+use tabherd_protocol::Image;
 
 use super::scenario::Scenario;
 
@@ -21,6 +22,8 @@ pub enum Cause {
     /// The page lacks what the step needs, and nothing was done.
     NotThere,
     Refused(ErrorCode),
+    /// A field kept another value than it was given, which the message may quote.
+    OtherValueKept,
     Other,
 }
 
@@ -45,15 +48,27 @@ impl Failure {
     }
 }
 
+impl From<ToolError> for Failure {
+    /// Words the error for a tester, who has no use for advice to a model.
+    fn from(error: ToolError) -> Self {
+        let message = match error.code {
+            ErrorCode::DialogOpen => {
+                "A dialog is waiting. Answer it with { dialog = \"accept\" } or \"dismiss\".".to_owned()
+            }
+            ErrorCode::NeedsHuman => {
+                "Passwords are typed only on a test site. Grant this one with --test-site.".to_owned()
+            }
+            _ => format!("{}.", error.fact().trim_end_matches('.')),
+        };
+        let kept_another = error.details.contains(&ErrorDetail::OtherValueKept);
+        Self { message, cause: if kept_another { Cause::OtherValueKept } else { Cause::Refused(error.code) } }
+    }
+}
+
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
         Self::new(format!("{error:#}"))
     }
-}
-
-pub struct Picture {
-    pub mime: String,
-    pub base64: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -78,7 +93,7 @@ pub struct StepRecord {
     pub ms: u64,
     pub notes: Vec<String>,
     #[serde(skip)]
-    pub picture: Option<Picture>,
+    pub picture: Option<Image>,
 }
 
 /// How one agent's tab was left.
@@ -92,7 +107,7 @@ pub struct Evidence {
     /// Why a picture or a recording is missing.
     pub notes: Vec<String>,
     #[serde(skip)]
-    pub pictures: Vec<(&'static str, Picture)>,
+    pub pictures: Vec<(&'static str, Image)>,
 }
 
 #[derive(Default, Serialize)]

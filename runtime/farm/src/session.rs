@@ -5,19 +5,18 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::{SinkExt, StreamExt};
 use reqwest::Upgraded;
-use rmcp::model::CallToolResult;
 use serde_json::{Value, json};
-use tabherd_actors::Reply;
 use tabherd_client::{ANSWER_DEADLINE, Endpoint, HeldThread};
 use tabherd_config::{ErrorCode, Grants, Scrubber};
 use tabherd_protocol::api::approvals::GateView;
 use tabherd_protocol::api::threads::NewThread;
-use tabherd_protocol::mcp::CALL;
+use tabherd_protocol::mcp::{typed_reply, typed_request};
+use tabherd_protocol::snapshot::descendants;
+use tabherd_protocol::{Header, Image, Note, Reply, SnapshotNode, View, ViewKind};
 use tokio_util::codec::{Framed, LinesCodec};
 
 use super::Farm;
-use super::outcome::{Cause, Failure, Picture};
-use super::tree::{self, Node};
+use super::outcome::{Cause, Failure};
 
 /// Of 15 kB each.
 const MOST_PIECES: usize = 300;
@@ -31,11 +30,11 @@ pub struct Session {
     pipe: Framed<Upgraded, LinesCodec>,
     pub secrets: Scrubber,
     /// The whole page, for as long as no reply has said that its elements changed.
-    page: Option<Vec<Node>>,
+    page: Option<Vec<SnapshotNode>>,
     /// What the last reply showed.
-    pub recent: Vec<Node>,
+    pub recent: Vec<SnapshotNode>,
     /// The last reply that said where the tab is.
-    pub last: Reply,
+    last: Reply,
     /// Not yet given to a step.
     pub notes: Vec<String>,
     /// Errors and failed requests.
@@ -55,17 +54,16 @@ impl Session {
             secrets,
             page: None,
             recent: Vec::new(),
-            last: Reply::text(""),
+            last: Reply::default(),
             notes: Vec::new(),
             console: Vec::new(),
             showed_secret: false,
         })
     }
 
-    async fn exchange(&mut self, tool: &str, arguments: Value) -> Result<(Reply, Option<Picture>), Failure> {
+    async fn exchange(&mut self, tool: &str, arguments: Value) -> Result<Reply, Failure> {
         let id = rand::random::<u32>();
-        let params = json!({"name": tool, "arguments": arguments});
-        let request = json!({"jsonrpc": "2.0", "id": id, "method": CALL, "params": params});
+        let request = typed_request(id, tool, arguments);
         let answered = async {
             self.pipe.send(request.to_string()).await.ok()?;
             loop {
@@ -76,78 +74,81 @@ impl Session {
             }
         };
         let answer = tokio::time::timeout(ANSWER_DEADLINE, answered).await.ok().flatten();
-        let mut answer = answer.ok_or_else(|| Failure::new(Endpoint::lost_call().message))?;
-        let result: CallToolResult = serde_json::from_value(answer["result"].take())
-            .map_err(|_| Failure::new(format!("The call was refused: {}", answer["error"]["message"])))?;
-        let mut reply =
-            Reply::text(result.content.iter().find_map(|it| it.as_text()).map_or("", |it| &it.text));
-        if result.is_error == Some(true) {
-            let code = reply.text.strip_prefix("error[").and_then(|rest| rest.split_once(']'));
-            let code = code.and_then(|(code, _)| serde_json::from_value(code.into()).ok());
-            reply.error = code.or(Some(ErrorCode::OutcomeUnknown));
-        }
-        let image = result.content.iter().find_map(|block| block.as_image());
-        Ok((reply, image.map(|image| Picture { mime: image.mime_type.clone(), base64: image.data.clone() })))
+        typed_reply(answer.ok_or_else(|| Failure::new(Endpoint::lost_call().message))?).map_err(Failure::new)
     }
 
     pub async fn call(&mut self, tool: &str, arguments: Value) -> Result<Reply, Failure> {
-        let (mut reply, _) = self.exchange(tool, arguments).await?;
-        while let (Some(ErrorCode::ApprovalPending), Some(id)) = (reply.error, reply.header("approval")) {
+        let mut reply = self.exchange(tool, arguments).await?;
+        while let Some(id) = reply.pending() {
             if !self.farm.options.wait_for_approvals {
                 let open: Vec<GateView> = self.farm.operator().await?.get("/approvals").await?;
                 // One that is no longer open has an answer to fetch.
-                if let Some(gate) = open.iter().find(|gate| gate.id.to_string() == id) {
+                if let Some(gate) = open.iter().find(|gate| gate.id == id) {
                     let message = gate.unattended(&self.farm.grants);
                     return Err(Failure { message, cause: Cause::Refused(ErrorCode::ApprovalPending) });
                 }
             }
-            (reply, _) = self.exchange("approval_wait", json!({"approval": id})).await?;
+            reply = self.exchange("approval_wait", json!({"approval": id})).await?;
         }
         self.take_in(&reply);
-        let Some(code) = reply.error else { return Ok(reply) };
-        let said =
-            reply.text.lines().next().and_then(|line| line.split_once("]: ")).map_or("", |(_, said)| said);
-        Err(Failure { cause: Cause::Refused(code), ..Failure::new(for_a_tester(code, said)) })
+        reply.error.take().map_or(Ok(reply), |error| Err(error.into()))
     }
 
+    /// Keeps a reply's notes, and what it says of the page.
     fn take_in(&mut self, reply: &Reply) {
-        self.showed_secret |= self.secrets.finds_any_in(&reply.text);
-        let headers = reply.text.lines().take_while(|&line| line != "<page>");
-        for line in
-            headers.filter(|line| ["note: ", "status: ", "dialog: "].iter().any(|it| line.starts_with(it)))
-        {
-            let note = line.trim_start_matches("note: ").to_owned();
-            if !self.notes.contains(&note)
-                && self.notes.len() < MOST_NOTES
-                && !note.starts_with("nothing that")
-            {
+        self.showed_secret |= self.secrets.finds_any_in(&reply.to_string());
+        for header in &reply.headers {
+            let note = match header {
+                Header::Note(Note::LogsWaiting(_) | Note::RecordingStarted) => continue,
+                Header::Note(note) => note.to_string(),
+                Header::Status(_) | Header::Dialog { .. } => header.to_string(),
+                _ => continue,
+            };
+            if !self.notes.contains(&note) && self.notes.len() < MOST_NOTES {
                 self.notes.push(note);
             }
         }
-        if reply.header("url").is_some() {
-            self.last = reply.clone();
+        if reply.url().is_some() {
+            self.last = Reply::new(reply.headers.clone());
         }
-        let view = reply.header("view");
-        if view == Some("logs") {
+        let view = reply.view.as_ref();
+        if view.is_some_and(|view| view.kind == Some(ViewKind::Logs)) {
             return;
         }
-        self.recent = tree::nodes(&reply.text);
-        let complete = tree::more(&reply.text).or(reply.header("gone")).or(reply.header("note")).is_none();
-        self.page = match view.filter(|_| complete) {
-            Some("page") => Some(self.recent.clone()),
-            Some("changes") => self.page.take().and_then(|page| updated(page, &self.recent)),
+        self.recent = view.map(View::nodes).unwrap_or_default();
+        let says_more = reply.headers.iter().any(|it| matches!(it, Header::Gone { .. } | Header::Note(_)));
+        self.page = match view.filter(|view| view.more.is_none() && !says_more).and_then(|view| view.kind) {
+            Some(ViewKind::Page) => Some(self.recent.clone()),
+            Some(ViewKind::Changes) => self.page.take().and_then(|page| updated(page, &self.recent)),
             _ => None,
         };
     }
 
+    /// The ids of the open tabs.
+    pub async fn tabs(&mut self) -> Result<Vec<String>, Failure> {
+        Ok(self.call("browser_tabs", json!({})).await?.view.unwrap_or_default().tabs())
+    }
+
+    /// A reply that says where the tab is.
+    pub async fn location(&mut self) -> Result<&Reply, Failure> {
+        if self.last.url().is_none() {
+            self.call("browser_snapshot", json!({})).await?;
+        }
+        Ok(&self.last)
+    }
+
+    pub async fn url(&mut self) -> Result<String, Failure> {
+        Ok(self.location().await?.url().unwrap_or_default().to_owned())
+    }
+
     /// Someone else may have changed the page.
     pub fn forget_page(&mut self) {
-        (self.page, self.last) = (None, Reply::text(""));
+        (self.page, self.last) = (None, Reply::default());
         self.recent.clear();
     }
 
     /// All of the page, however long: a search stops early, and could miss a second match.
-    pub async fn nodes(&mut self) -> Result<Vec<Node>, Failure> {
+    pub async fn nodes(&mut self) -> Result<Vec<SnapshotNode>, Failure> {
         if let Some(page) = &self.page {
             return Ok(page.clone());
         }
@@ -155,7 +156,7 @@ impl Session {
         for _ in 0..MOST_PIECES {
             let reply = self.call("browser_snapshot", json!({"cursor": cursor})).await?;
             nodes.extend(self.recent.iter().cloned());
-            cursor = tree::more(&reply.text).map(str::to_owned);
+            cursor = reply.view.and_then(|view| view.more);
             if cursor.is_none() {
                 self.page = Some(nodes.clone());
                 return Ok(nodes);
@@ -180,23 +181,21 @@ impl Session {
     pub async fn read_console(&mut self) -> Result<(), Failure> {
         loop {
             let reply = self.call("browser_logs", json!({})).await?;
-            let lines = tree::page_lines(&reply.text).filter_map(|line| line.strip_prefix("- "));
-            // Messages that were dropped unread may have been errors.
-            let kinds = ["error: ", "assert: ", "request failed: ", "unread: "];
-            let errors = lines.filter(|line| kinds.iter().any(|kind| line.starts_with(kind)));
+            let errors = reply.view.iter().flat_map(View::logged_errors);
             self.console.extend(errors.take(MOST_CONSOLE_LINES - self.console.len()).map(str::to_owned));
-            let before = self.notes.len();
-            self.notes.retain(|note| !note.contains("more messages are waiting"));
-            if self.notes.len() == before || self.console.len() == MOST_CONSOLE_LINES {
+            let has_more = reply.notes().any(|note| matches!(note, Note::LogsWaiting(_)));
+            if !has_more || self.console.len() == MOST_CONSOLE_LINES {
                 return Ok(());
             }
         }
     }
 
     /// Ends the recording. The error says why there is none.
-    pub async fn recording(&mut self) -> Result<Picture, String> {
+    pub async fn recording(&mut self) -> Result<Image, String> {
         let reply = self.call("browser_record", json!({"action": "stop"})).await.map_err(|it| it.message)?;
-        let path = reply.header("recording").ok_or("nothing was recorded")?;
+        let Some(Header::Recording(path)) = reply.headers.last() else {
+            return Err("nothing was recorded".to_owned());
+        };
         let gif = match tokio::fs::read(path).await {
             Ok(gif) => gif,
             // In a cluster the path may be another machine's.
@@ -212,11 +211,11 @@ impl Session {
         if self.showed_secret {
             return Err("it may show a secret".to_owned());
         }
-        Ok(Picture { mime: "image/gif".to_owned(), base64: BASE64_STANDARD.encode(gif) })
+        Ok(Image { mime: "image/gif".into(), base64: BASE64_STANDARD.encode(gif) })
     }
 
     /// The error says why there is none.
-    pub async fn picture(&mut self) -> Result<Picture, String> {
+    pub async fn picture(&mut self) -> Result<Image, String> {
         if !self.secrets.is_empty() {
             let before = std::mem::take(&mut self.showed_secret);
             self.forget_page();
@@ -228,36 +227,21 @@ impl Session {
                 return Err("the page shows a secret".to_owned());
             }
         }
-        let (reply, picture) =
-            self.exchange("browser_screenshot", json!({})).await.map_err(|it| it.message)?;
-        picture.ok_or_else(|| reply.text.lines().next().unwrap_or_default().to_owned())
+        let reply = self.exchange("browser_screenshot", json!({})).await.map_err(|it| it.message)?;
+        reply.image.ok_or_else(|| reply.error.map(|error| error.to_string()).unwrap_or_default())
     }
 }
 
 /// `page` after `changes`, unless they may have added an element or replaced a text.
-fn updated(mut page: Vec<Node>, changes: &[Node]) -> Option<Vec<Node>> {
+fn updated(mut page: Vec<SnapshotNode>, changes: &[SnapshotNode]) -> Option<Vec<SnapshotNode>> {
     for (at, changed) in changes.iter().enumerate() {
-        let is_same = |node: &&mut Node| match &changed.reference {
+        let is_same = |node: &&mut SnapshotNode| match &changed.reference {
             Some(_) => node.reference == changed.reference,
             // A line above a change may only be saying where that is.
-            None => **node == *changed && !tree::descendants(changes, at).is_empty(),
+            None => **node == *changed && !descendants(changes, at).is_empty(),
         };
         let known = page.iter_mut().find(is_same)?;
-        *known = Node { depth: known.depth, ..changed.clone() };
+        *known = SnapshotNode { depth: known.depth, ..changed.clone() };
     }
     Some(page)
-}
-
-/// A tool's error ends in advice for a model, such as to take a snapshot.
-fn for_a_tester(code: ErrorCode, said: &str) -> String {
-    let fact = said.split(". Take a ").next().unwrap_or(said).trim_end_matches('.');
-    match code {
-        ErrorCode::DialogOpen => {
-            "A dialog is waiting. Answer it with { dialog = \"accept\" } or \"dismiss\".".to_owned()
-        }
-        ErrorCode::NeedsHuman => {
-            "Passwords are typed only on a test site. Grant this one with --test-site.".to_owned()
-        }
-        _ => format!("{fact}."),
-    }
 }

@@ -5,8 +5,11 @@
 
 use std::fmt;
 
+use tabherd_protocol::SnapshotNode;
+use tabherd_protocol::snapshot::{ancestors, descendants};
+
 use super::action::Verb;
-use super::tree::{self, Node, ancestors, descendants, fits};
+use super::tree::{self, fits};
 
 const FIELDS: [&str; 5] = ["textbox", "searchbox", "combobox", "spinbutton", "slider"];
 pub const TYPED_INTO: [&str; 3] = ["textbox", "searchbox", "spinbutton"];
@@ -80,13 +83,13 @@ impl Target {
         }
     }
 
-    fn naming(node: &Node) -> Self {
+    fn naming(node: &SnapshotNode) -> Self {
         let name = Some(&*node.name).filter(|name| !name.is_empty()).or_else(|| node.hints().next());
         Self { role: Some(node.role.clone()), name: name.map(str::to_owned), ..Self::default() }
     }
 
     /// The simplest target that finds node `at` and no other.
-    pub fn of(nodes: &[Node], at: usize, verb: Verb) -> Self {
+    pub fn of(nodes: &[SnapshotNode], at: usize, verb: Verb) -> Self {
         let (node, plain) = (&nodes[at], Self::naming(&nodes[at]));
         // Words without digits are less likely to be ids, prices or dates.
         let mut places = surroundings(nodes, at);
@@ -108,7 +111,7 @@ impl Target {
     }
 
     /// `verb` is what it is wanted for; without one, any node will do.
-    pub fn find<'n>(&self, nodes: &'n [Node], verb: Option<Verb>) -> Result<&'n Node, Miss> {
+    pub fn find<'n>(&self, nodes: &'n [SnapshotNode], verb: Option<Verb>) -> Result<&'n SnapshotNode, Miss> {
         let found = self.matches(nodes, verb);
         match (self.nth, &found[..]) {
             (_, []) => Err(Miss::None(format!("The page has no {self}.{}", self.nearest(nodes)))),
@@ -129,7 +132,7 @@ impl Target {
         }
     }
 
-    pub fn matches(&self, nodes: &[Node], verb: Option<Verb>) -> Vec<usize> {
+    pub fn matches(&self, nodes: &[SnapshotNode], verb: Option<Verb>) -> Vec<usize> {
         let usable = |&at: &usize| {
             let node = &nodes[at];
             self.role.as_ref().is_none_or(|role| *role == node.role)
@@ -160,9 +163,9 @@ impl Target {
     }
 
     /// A sentence about what the tester may have meant.
-    fn nearest(&self, nodes: &[Node]) -> String {
+    fn nearest(&self, nodes: &[SnapshotNode]) -> String {
         let wanted = folded(self.name.as_deref().unwrap_or_default());
-        let likeness = |node: &Node| {
+        let likeness = |node: &SnapshotNode| {
             let name = folded(&node.name);
             let overlaps = !name.is_empty() && (name.contains(&wanted) || wanted.contains(&name));
             let same_role = self.role.as_ref() == Some(&node.role);
@@ -210,7 +213,7 @@ fn keep_best<R: Ord + Copy>(found: &mut Vec<usize>, rank: impl Fn(usize) -> Opti
 }
 
 /// Lower is closer. A label's colon or star, or an icon before it, need not be written.
-fn closeness(wanted: &str, node: &Node) -> Option<u8> {
+fn closeness(wanted: &str, node: &SnapshotNode) -> Option<u8> {
     let same = |text: &str| {
         let text = folded(text);
         fits(wanted, &text) || fits(wanted, text.trim_matches(|c: char| !c.is_alphanumeric()))
@@ -223,7 +226,7 @@ fn closeness(wanted: &str, node: &Node) -> Option<u8> {
 }
 
 /// Lower is closer: a whole text around node `at` says `within`, or some of its words do.
-fn placed(within: &str, nodes: &[Node], at: usize) -> Option<u8> {
+fn placed(within: &str, nodes: &[SnapshotNode], at: usize) -> Option<u8> {
     let places: Vec<String> = surroundings(nodes, at).iter().map(|place| folded(place)).collect();
     let whole = places.iter().any(|place| fits(within, place));
     whole.then_some(0).or_else(|| places.iter().any(|place| holds_words(place, within)).then_some(1))
@@ -231,11 +234,11 @@ fn placed(within: &str, nodes: &[Node], at: usize) -> Option<u8> {
 
 /// What stands for the label of a field that has none, such as a rich-text editor: the heading right
 /// above it, or the section that it is in.
-fn title_of(nodes: &[Node], at: usize) -> Option<&Node> {
+fn title_of(nodes: &[SnapshotNode], at: usize) -> Option<&SnapshotNode> {
     if !nodes[at].name.is_empty() || !FIELDS.contains(&&*nodes[at].role) {
         return None;
     }
-    let is_field = |node: &Node| FIELDS.contains(&&*node.role);
+    let is_field = |node: &SnapshotNode| FIELDS.contains(&&*node.role);
     let before = nodes[..at].iter().rfind(|node| node.role == "heading" || is_field(node));
     let section = || ancestors(nodes, at).map(|above| &nodes[above]).find(|above| !above.name.is_empty());
     before.filter(|node| !is_field(node)).or_else(section)
@@ -254,8 +257,8 @@ pub fn stands_alone(text: &str, at: usize, length: usize) -> bool {
 }
 
 /// The texts that say where node `at` is, the nearest first.
-fn surroundings(nodes: &[Node], at: usize) -> Vec<String> {
-    let words = |node: &Node| {
+fn surroundings(nodes: &[SnapshotNode], at: usize) -> Vec<String> {
+    let words = |node: &SnapshotNode| {
         let value = if FIELDS.contains(&&*node.role) || node.role == "options" { "" } else { &node.value };
         value.split(" | ").chain([&*node.name]).map(str::to_owned).collect::<Vec<_>>()
     };
@@ -309,7 +312,7 @@ mod tests {
 
     fn found(verb: Verb, written: &str, within: Option<&str>) -> Result<String, Miss> {
         let target = Target { within: within.map(str::to_owned), ..Target::parse(written) };
-        target.find(&tree::nodes(PAGE), Some(verb)).map(|node| node.reference.clone().unwrap())
+        target.find(&SnapshotNode::parse_all(PAGE), Some(verb)).map(|node| node.reference.clone().unwrap())
     }
 
     #[test]
@@ -341,7 +344,7 @@ mod tests {
 
     #[test]
     fn every_element_gets_a_target_that_finds_it_again() {
-        let nodes = tree::nodes(PAGE);
+        let nodes = SnapshotNode::parse_all(PAGE);
         for (at, node) in nodes.iter().enumerate().filter(|(_, node)| node.reference.is_some()) {
             assert_eq!(Target::of(&nodes, at, Verb::Click).find(&nodes, Some(Verb::Click)), Ok(node));
         }

@@ -1,7 +1,10 @@
 //! Whether a page shows a text in the way that a tester means it.
 
+use tabherd_protocol::SnapshotNode;
+use tabherd_protocol::snapshot::descendants;
+
 use super::target::{TYPED_INTO, holds_words};
-use super::tree::{Node, descendants, fits, folded};
+use super::tree::{fits, folded};
 
 const MOST_ALERTS: usize = 3;
 
@@ -16,7 +19,7 @@ pub enum Sighting {
     Plain,
 }
 
-pub fn sighting(nodes: &[Node], text: &str) -> Sighting {
+pub fn sighting(nodes: &[SnapshotNode], text: &str) -> Sighting {
     let wanted = folded(text);
     let pattern = wanted.contains('*').then(|| format!("*{wanted}*"));
     let within = |words: &str, best| match (folded(words), &pattern) {
@@ -36,7 +39,7 @@ pub fn sighting(nodes: &[Node], text: &str) -> Sighting {
 }
 
 /// What the page announces, as the end of a sentence. It often says why a check fails.
-pub fn alerts(nodes: &[Node]) -> String {
+pub fn alerts(nodes: &[SnapshotNode]) -> String {
     let announcing = (0..nodes.len()).filter(|&at| matches!(&*nodes[at].role, "alert" | "status"));
     let said = announcing.flat_map(|at| std::iter::once(&nodes[at]).chain(descendants(nodes, at)));
     let said: Vec<&str> =
@@ -46,12 +49,12 @@ pub fn alerts(nodes: &[Node]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::super::tree::nodes;
+
     use super::*;
 
     #[test]
     fn a_text_counts_as_whole_words_outside_fields() {
-        let page = nodes(
+        let page = SnapshotNode::parse_all(
             "<page>\n- alert\n  - text: Page unpublished\n- text: 11 matches\\nof 20\n- textbox \"Name\": Ada\n\
              - textbox \"Code\" [readonly]: X7\n- text: 注文しました\n</page>",
         );

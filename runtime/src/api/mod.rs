@@ -121,7 +121,7 @@ impl From<Undelivered> for ApiError {
 }
 
 impl From<ToolError> for ApiError {
-    fn from(ToolError { code, message }: ToolError) -> Self {
+    fn from(ToolError { code, message, .. }: ToolError) -> Self {
         let status = match code {
             ErrorCode::InvalidArgument => StatusCode::BAD_REQUEST,
             ErrorCode::NotFound => StatusCode::NOT_FOUND,

@@ -7,9 +7,10 @@ use serde_json::{Map, Value};
 use tabherd_actors::gate::{self, Decider, Decision};
 use tabherd_actors::services::cluster::{Cluster, Stay};
 use tabherd_actors::thread::Caller;
-use tabherd_actors::{Call, CallPath, Image, Reply};
+use tabherd_actors::{Call, CallPath};
 use tabherd_config::{ErrorCode, GateId, ThreadId, ToolError};
 use tabherd_protocol::api::approvals::GateView;
+use tabherd_protocol::{Image, Reply};
 use tabherd_tools::Effect;
 use tokio::time::{sleep, timeout};
 
@@ -24,7 +25,13 @@ const LONGEST_CLAIM: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Errand {
-    Call { tool: String, arguments: Map<String, Value> },
+    Call {
+        tool: String,
+        arguments: Map<String, Value>,
+        /// False from a node of 0.1.0, which takes only text. A cluster is upgraded one node at a time.
+        #[serde(default)]
+        typed: bool,
+    },
     ClaimPrompt(GateId),
     AwaitGate(GateId),
     Decide(GateId, Decision),
@@ -32,7 +39,13 @@ pub(super) enum Errand {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Done {
-    Reply { text: String, image: Option<(String, String)>, error: Option<ErrorCode> },
+    Typed(Box<Reply>),
+    /// The reply to or from a node of 0.1.0.
+    Reply {
+        text: String,
+        image: Option<(String, String)>,
+        error: Option<ErrorCode>,
+    },
     Gate(Option<Box<GateView>>),
 }
 
@@ -40,10 +53,13 @@ pub async fn call(daemon: &Daemon, caller: &Caller, call: Call) -> Reply {
     if daemon.services.cluster.is_none() {
         return daemon.dispatcher.call(caller, call).await;
     }
-    match run(daemon, caller, Errand::Call { tool: call.tool, arguments: call.arguments }).await {
-        Ok(Done::Reply { text, image, error }) => {
-            Reply { text, image: image.map(|(mime, base64)| Image { base64, mime: mime.into() }), error }
-        }
+    match run(daemon, caller, Errand::Call { tool: call.tool, arguments: call.arguments, typed: true }).await
+    {
+        Ok(Done::Typed(reply)) => *reply,
+        Ok(Done::Reply { text, image, .. }) => Reply {
+            image: image.map(|(mime, base64)| Image { base64, mime: mime.into() }),
+            ..Reply::parse(&text)
+        },
         Ok(Done::Gate(_)) => broken_off("The agent's node gave no reply.").into(),
         Err(error) => error.into(),
     }
@@ -137,9 +153,12 @@ pub(super) async fn host(
 async fn perform(daemon: &Daemon, caller: &Caller, errand: Errand) -> Result<Done, ToolError> {
     let services = &daemon.services;
     match errand {
-        Errand::Call { tool, arguments } => {
-            let Reply { text, image, error } =
-                daemon.dispatcher.call(caller, Call::new(tool, arguments)).await;
+        Errand::Call { tool, arguments, typed } => {
+            let reply = daemon.dispatcher.call(caller, Call::new(tool, arguments)).await;
+            if typed {
+                return Ok(Done::Typed(Box::new(reply)));
+            }
+            let (text, error, image) = (reply.to_string(), reply.code(), reply.image);
             return Ok(Done::Reply { text, image: image.map(|it| (it.mime.into_owned(), it.base64)), error });
         }
         Errand::ClaimPrompt(gate) => {

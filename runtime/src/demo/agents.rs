@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
 use tabherd_client::home::Home;
 use tabherd_client::{Endpoint, HeldThread, output};
-use tabherd_config::Grants;
+use tabherd_config::{ErrorCode, ErrorDetail, Grants, ToolError};
 use tabherd_protocol::api::threads::NewThread;
-use tabherd_protocol::mcp::CALL;
+use tabherd_protocol::mcp::{typed_reply, typed_request};
+use tabherd_protocol::{Reply, SnapshotNode, View};
 use tokio::time::sleep;
 
 use super::shop::GOODS;
@@ -33,8 +34,8 @@ impl Role {
 
 /// Why a round of the script ended early.
 enum Setback {
-    /// The reply, such as after a person has taken the tab. The agent starts over.
-    Refused(String),
+    /// A call failed, such as after a person has taken the tab. The agent starts over.
+    Refused(ToolError),
     Broken(anyhow::Error),
 }
 
@@ -70,10 +71,9 @@ impl Agent {
             match round {
                 Ok(()) if matches!(self.role, Role::Buyer) => return std::future::pending().await,
                 Ok(()) => {}
-                Err(Setback::Refused(reply)) => {
-                    let said = reply.lines().next().unwrap_or_default();
-                    if said != complaint && !said.starts_with("error[human_control]") {
-                        complaint = said.to_owned();
+                Err(Setback::Refused(error)) => {
+                    if error.to_string() != complaint && error.code != ErrorCode::HumanControl {
+                        complaint = error.to_string();
                         output::remark(format!("A demo agent starts over after {complaint}"));
                     }
                     sleep(AFTER_A_REFUSAL).await;
@@ -90,25 +90,15 @@ impl Agent {
     async fn buy(&self) -> Result<(), Setback> {
         let page = self.call("browser_navigate", json!({"url": self.shop})).await?;
         let page = self.click(&page, GOODS[0].name).await?;
-        let page = self.click(&page, "link \"Buy now\"").await?;
+        let page = self.click(&page, "Buy now").await?;
         for (field, text) in [("Deliver to", "Front desk"), ("Street", "1 Example Street")] {
-            self.call(
-                "browser_fill",
-                json!({"ref": ref_on(&page, &format!("textbox \"{field}"))?, "text": text}),
-            )
-            .await?;
+            let field = ref_on(&page, |node| node.role == "textbox" && node.name.starts_with(field))?;
+            self.call("browser_fill", json!({"ref": field, "text": text})).await?;
         }
-        let mut answer = self.click(&page, "button \"Place order\"").await;
-        while let Err(Setback::Refused(reply)) = &answer {
-            if reply.starts_with("error[denied]: The person said no") {
-                return Ok(());
-            }
-            let Some(approval) = reply.lines().find_map(|line| line.strip_prefix("approval: ")) else {
-                break;
-            };
-            answer = self.call("approval_wait", json!({"approval": approval})).await;
+        match self.click(&page, "Place order").await {
+            Err(Setback::Refused(error)) if error.details.contains(&ErrorDetail::PersonSaidNo) => Ok(()),
+            answer => answer.map(drop),
         }
-        answer.map(drop)
     }
 
     async fn scout(&self) -> Result<(), Setback> {
@@ -124,7 +114,7 @@ impl Agent {
     async fn test(&self) -> Result<(), Setback> {
         let mut page = self.step("browser_navigate", json!({"url": self.shop})).await?;
         for words in ["stoneware", "oak", "linen"] {
-            let field = ref_on(&page, "searchbox")?;
+            let field = ref_on(&page, |node| node.role == "searchbox")?;
             self.step("browser_fill", json!({"ref": field, "text": words})).await?;
             page = self.step("browser_press", json!({"key": "Enter", "ref": field})).await?;
             self.step("browser_find", json!({"text": words})).await?;
@@ -132,30 +122,31 @@ impl Agent {
         Ok(())
     }
 
-    async fn click(&self, page: &str, text: &str) -> Result<String, Setback> {
-        self.call("browser_click", json!({"ref": ref_on(page, text)?})).await
+    async fn click(&self, page: &Reply, name: &str) -> Result<Reply, Setback> {
+        self.call("browser_click", json!({"ref": ref_on(page, |node| node.name.contains(name))?})).await
     }
 
-    async fn step(&self, tool: &str, arguments: Value) -> Result<String, Setback> {
+    async fn step(&self, tool: &str, arguments: Value) -> Result<Reply, Setback> {
         let reply = self.call(tool, arguments).await?;
         sleep(THINKING).await;
         Ok(reply)
     }
 
-    async fn call(&self, tool: &str, arguments: Value) -> Result<String, Setback> {
-        let params = json!({"name": tool, "arguments": arguments});
-        let request = json!({"jsonrpc": "2.0", "id": 1, "method": CALL, "params": params});
-        let result = &self.endpoint.post(&request).await.map_err(Setback::Broken)?["result"];
-        let text = result["content"][0]["text"]
-            .as_str()
-            .context("the reply has no text")
-            .map_err(Setback::Broken)?;
-        if result["isError"] == true { Err(Setback::Refused(text.to_owned())) } else { Ok(text.to_owned()) }
+    /// Waits at each gate that the call meets.
+    async fn call(&self, tool: &str, arguments: Value) -> Result<Reply, Setback> {
+        let mut request = typed_request(1, tool, arguments);
+        loop {
+            let response = self.endpoint.post(&request).await.map_err(Setback::Broken)?;
+            let mut reply = typed_reply(response).map_err(|why| Setback::Broken(anyhow!(why)))?;
+            match reply.pending() {
+                Some(gate) => request = typed_request(1, "approval_wait", json!({"approval": gate})),
+                None => return reply.error.take().map_or(Ok(reply), |error| Err(Setback::Refused(error))),
+            }
+        }
     }
 }
 
-fn ref_on(page: &str, text: &str) -> Result<String, Setback> {
-    let refs = page.lines().filter(|line| line.contains(text));
-    let found = refs.filter_map(|line| line.split_once("[ref=")?.1.split_once(']')).next();
-    found.map(|(found, _)| found.to_owned()).ok_or_else(|| Setback::Refused(format!("not finding {text}")))
+fn ref_on(page: &Reply, is_wanted: impl Fn(&SnapshotNode) -> bool) -> Result<String, Setback> {
+    let found = page.view.iter().flat_map(View::nodes).filter(is_wanted).find_map(|node| node.reference);
+    found.ok_or_else(|| Setback::Refused(ErrorCode::NotFound.because("The page lacks the next element.")))
 }

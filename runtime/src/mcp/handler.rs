@@ -10,8 +10,10 @@ use rmcp::model::{
 };
 use rmcp::service::{RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tabherd_actors::Call;
 use tabherd_actors::thread::Caller;
-use tabherd_actors::{Call, Reply};
+use tabherd_protocol::Reply;
+use tabherd_protocol::mcp::TYPED_REPLY;
 use tabherd_tools::Effect;
 
 use super::prompt::{self, Prompt};
@@ -67,7 +69,8 @@ impl ServerHandler for Handler {
         }
         let call = Call::new(request.name, request.arguments.unwrap_or_default());
         let reply = context.ct.run_until_cancelled(calls::call(&self.daemon, &self.caller, call)).await;
-        reply.map(|reply| result_of(reply).into()).ok_or_else(|| ErrorData::internal_error("cancelled", None))
+        let reply = reply.ok_or_else(|| ErrorData::internal_error("cancelled", None))?;
+        Ok(result_of(reply, context.meta.0.0.contains_key(TYPED_REPLY)).into())
     }
 
     fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
@@ -96,8 +99,15 @@ fn listed(tool: &tabherd_tools::Tool) -> Tool {
     }
 }
 
-fn result_of(reply: Reply) -> CallToolResult {
-    let result = if reply.is_error() { CallToolResult::error } else { CallToolResult::success };
+/// The reply as text and a picture, or in its typed form for a client that asks for that.
+fn result_of(reply: Reply, is_typed: bool) -> CallToolResult {
+    let result = if reply.error.is_some() { CallToolResult::error } else { CallToolResult::success };
+    if is_typed {
+        let mut result = result(Vec::new());
+        result.structured_content = Some(serde_json::json!(reply));
+        return result;
+    }
+    let text = ContentBlock::text(reply.to_string());
     let image = reply.image.map(|image| ContentBlock::image(image.base64, image.mime));
-    result([ContentBlock::text(reply.text)].into_iter().chain(image).collect())
+    result([text].into_iter().chain(image).collect())
 }

@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tabherd_actors::Reply;
 use tabherd_actors::tab::Step;
 use tabherd_config::{Capability, ToolError};
+use tabherd_protocol::Reply;
 
 use super::acting::{Action, Answer, Click, Drag, Fill, Hover, Press, Scroll, Select, Wait};
 use super::{On, invalid};

@@ -2,11 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tabherd_actors::Call;
 use tabherd_actors::gate::{self, NewGate};
 use tabherd_actors::tab::{Remote, Show};
 use tabherd_actors::thread::{AskToConnect, BorrowTab, FindRemote, OfferedTab, UseRemote};
-use tabherd_actors::{Call, Reply};
 use tabherd_config::{Capability, DebugAddress, ErrorCode, Origin, ToolError};
+use tabherd_protocol::Reply;
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::UserTab;
 
@@ -40,7 +41,7 @@ async fn connect(
         (None, Some(wanted), false) => borrow_tab(context, &wanted).await,
         (None, None, true) => {
             context.caller.actor().send(UseRemote(None)).await?;
-            Ok(Reply::text("note: disconnected; that browser and its tabs stay open"))
+            Ok(Reply::note("disconnected; that browser and its tabs stay open"))
         }
         _ => Err(invalid("Give one of `address`, `borrow` and `disconnect`.")),
     }
@@ -77,9 +78,7 @@ async fn connect_to(context: Context, address: DebugAddress) -> Result<Reply, To
     let remote = Remote::new(address, false);
     remote.lease().await?;
     context.caller.actor().send(UseRemote(Some(remote))).await?;
-    Ok(Reply::text(
-        "note: connected; browser_navigate and browser_open now open background tabs in that browser",
-    ))
+    Ok(Reply::note("connected; browser_navigate and browser_open now open background tabs in that browser"))
 }
 
 async fn borrow_tab(context: Context, wanted: &str) -> Result<Reply, ToolError> {

@@ -12,11 +12,11 @@ mod reply;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::Reply;
 use tabherd_actors::tab::{Show, Step, TabRef, TabRequest};
 use tabherd_actors::thread::{FindTab, Which};
 use tabherd_config::text::excerpt;
 use tabherd_config::{Capability, ErrorCode, ToolError};
+use tabherd_protocol::Reply;
 use tabherd_providers::browser::Ref;
 
 use crate::{Context, Registry};
@@ -132,7 +132,7 @@ async fn perform_in(
     let outcome =
         tab.execute(TabRequest { steps: steps.into(), show, include_image, call, side_effects }).await?;
     scrubber.include_scope_of(tab.scrubber());
-    Ok(reply::write(outcome, &scrubber))
+    Ok(reply::build(outcome, &scrubber))
 }
 
 #[cfg(test)]

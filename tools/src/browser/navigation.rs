@@ -2,11 +2,11 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::Reply;
 use tabherd_actors::tab::{Show, Step, TabStatus};
 use tabherd_actors::thread::{ListTabs, SharedTab, Which, open_shared};
 use tabherd_config::text::excerpt;
 use tabherd_config::{Capability, ToolError, Viewport};
+use tabherd_protocol::{Header, Reply, View, ViewKind};
 use tabherd_providers::browser::Direction;
 
 use super::{On, address, find_tab, invalid, perform, perform_in, tab_id};
@@ -111,32 +111,30 @@ async fn tabs(context: Context, Tabs { select }: Tabs) -> Result<Reply, ToolErro
     if let Some(id) = select {
         find_tab(&context, Which::Selected(tab_id(&id)?)).await?.store().await?;
     }
-    list(&context, Vec::new()).await
+    list(&context, None).await
 }
 
-async fn list(context: &Context, mut lines: Vec<String>) -> Result<Reply, ToolError> {
+async fn list(context: &Context, note: Option<Header>) -> Result<Reply, ToolError> {
     let tabs = context.caller.actor().send(ListTabs).await??;
     let Some(current) = tabs.iter().find(|tab| tab.current) else {
-        lines.push("note: no tab is open".to_owned());
-        return Ok(Reply::text(lines.join("\n")));
+        return Ok(Reply::new(note).with([Header::note("no tab is open")]));
     };
-    lines.insert(0, format!("tab: {}", current.id));
-    lines.push("view: tabs\n<page>".to_owned());
-    for tab in &tabs {
+    let lines = tabs.iter().map(|tab| {
         let mark = if tab.current { " [current]" } else { "" };
-        lines.push(match tab.state {
+        match tab.state {
             // What a person does in a tab is not the agent's to see.
             TabStatus::Human | TabStatus::Stopped => format!("- {}{mark} [{}]", tab.id, tab.state.name()),
             _ => format!("- {}{mark} \"{}\" {}", tab.id, excerpt(&tab.title, 100), excerpt(&tab.url, 500)),
-        });
-    }
-    Ok(Reply::text(lines.join("\n") + "\n</page>"))
+        }
+    });
+    let view = View { kind: Some(ViewKind::Tabs), ..View::of_lines(lines) };
+    Ok(Reply::new([Header::Tab(current.id)]).with(note).with_view(view))
 }
 
 async fn close(context: Context, on: On) -> Result<Reply, ToolError> {
     let tab = find_tab(&context, on.which(Which::Current)?).await?;
     tab.close().await?;
-    list(&context, vec![format!("note: closed tab {}", tab.id)]).await
+    list(&context, Some(Header::note(format!("closed tab {}", tab.id)))).await
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::Reply;
 use tabherd_actors::tab::{Aim, Show, Step, TabRequest};
 use tabherd_actors::thread::Which;
 use tabherd_config::{Capability, Chord, ErrorCode, ToolError};
+use tabherd_protocol::Reply;
 use tabherd_providers::browser::{Button, Point};
 
 use super::acting::checked_text;
@@ -99,7 +99,7 @@ async fn act(context: Context, action: Action) -> Result<Reply, ToolError> {
         while let Ok(other) = find_tab(&context, Which::Pictured).await {
             other.close().await?;
         }
-        return Ok(Reply::text("note: the browser is closed"));
+        return Ok(Reply::note("the browser is closed"));
     }
     if tab.calls() > 0 && context.call.approval.is_none() {
         return Err(ErrorCode::Busy.because(
@@ -129,5 +129,5 @@ async fn act(context: Context, action: Action) -> Result<Reply, ToolError> {
         outcome.notes.splice(..0, notes);
     }
     context.scrubber.include_scope_of(tab.scrubber());
-    Ok(reply::write(outcome, &context.scrubber))
+    Ok(reply::build(outcome, &context.scrubber))
 }

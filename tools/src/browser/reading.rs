@@ -2,9 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::Reply;
 use tabherd_actors::tab::Show;
 use tabherd_config::{Capability, ToolError};
+use tabherd_protocol::Reply;
 use tabherd_providers::browser::{Reading, Ref, ScreenshotArea};
 
 use super::{On, invalid, optional_ref};

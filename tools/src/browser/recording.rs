@@ -2,9 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::Reply;
 use tabherd_actors::tab::Show;
 use tabherd_config::{Capability, ToolError};
+use tabherd_protocol::{Header, Note, Reply};
 use tabherd_providers::browser::ScreenshotArea;
 
 use super::{On, invalid};
@@ -31,12 +31,10 @@ struct Record {
 async fn record(context: Context, Record { action, on }: Record) -> Result<Reply, ToolError> {
     let (services, thread) = (context.services.clone(), context.caller.id);
     let not_recording = || invalid("Nothing is being recorded. A restart of Tabherd loses a recording.");
-    let mut note = match action {
-        Switch::Start if services.recordings.start(thread) => {
-            "recording; each action adds a frame".to_owned()
-        }
-        Switch::Start => "already recording".to_owned(),
-        Switch::Stop if services.recordings.is_on(thread) => String::new(),
+    let mut headers = match action {
+        Switch::Start if services.recordings.start(thread) => vec![Header::Note(Note::RecordingStarted)],
+        Switch::Start => vec![Header::note("already recording")],
+        Switch::Stop if services.recordings.is_on(thread) => Vec::new(),
         Switch::Stop => return Err(not_recording()),
     };
     // The first or the last frame. A recording is the thread's, and needs no tab to start or stop.
@@ -45,17 +43,14 @@ async fn record(context: Context, Record { action, on }: Record) -> Result<Reply
         .look(context, Show::Screenshot(ScreenshotArea::Viewport))
         .await
         .ok()
-        .filter(|page| !page.is_error());
+        .filter(|page| page.error.is_none());
     if action == Switch::Stop {
         let film = services.recordings.stop(thread).ok_or_else(not_recording)?;
         let frames = film.frames();
         let path = services.outputs.save(thread, "recording.gif", film.encode_gif().await?).await?.path;
-        note = format!("the recording has {frames} frames\nrecording: {}", path.display());
+        headers.push(Header::note(format!("the recording has {frames} frames")));
+        headers.push(Header::Recording(path.display().to_string()));
     }
-    Ok(match page {
-        Some(Reply { text, image, .. }) => {
-            Reply { image: image.filter(|_| wants_image), ..Reply::text(format!("{text}\nnote: {note}")) }
-        }
-        None => Reply::text(format!("note: {note}")),
-    })
+    let page = page.unwrap_or_default().with(headers);
+    Ok(Reply { image: page.image.filter(|_| wants_image), ..page })
 }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tabherd_actors::Reply;
 use tabherd_actors::policy::Verdict;
 use tabherd_actors::policy::desktop::{addresses_the_console, judge};
 use tabherd_actors::services::desktop::{Session, Target};
 use tabherd_config::text::exact;
 use tabherd_config::{ErrorCode, ToolError};
+use tabherd_protocol::{Header, Reply, ViewKind};
 use tabherd_providers::desktop::{Ability, Act, DesktopError, Node, Window};
 use tokio::time::{Instant, sleep};
 
@@ -120,8 +120,8 @@ impl Desk {
         if let (Act::Fill { text }, Some(now)) = (&act, now)
             && was_dropped(text, &node.value, &now.value)
         {
-            let fact = invalid("The field dropped or cut that text. Inspect it to see what it holds.");
-            reply = Reply { text: format!("{fact}\n{}", reply.text), ..fact.into() };
+            reply.error =
+                Some(invalid("The field dropped or cut that text. Inspect it to see what it holds."));
         }
         Ok(reply)
     }
@@ -247,7 +247,7 @@ impl Desk {
     ) -> (Reply, Option<Node>) {
         let app = &session.app;
         let unread = |why: &str| {
-            (Reply::text(format!("app: {}\nnote: it was done. {why}", self.clean(&app.name))), None)
+            (Reply::new([self.app_header(app), Header::note(format!("it was done. {why}"))]), None)
         };
         let (until, mut last) = (Instant::now() + LONGEST_SETTLE, None);
         let (windows, window, root) = loop {
@@ -277,22 +277,24 @@ impl Desk {
         if self.guards(session, &root) && !was_guarded {
             return unread("The app now shows a terminal. Inspect it, which asks.");
         }
-        let (mut header, scrubber) =
-            (self.header(app, &window, &windows), &self.context.services.scrubber.unscoped());
+        let (mut headers, scrubber) =
+            (self.headers(app, &window, &windows), &self.context.services.scrubber.unscoped());
         let mut sight = session.sight.lock();
         sight.keep_only(&windows);
-        if window.id == acted_in.id {
+        let kind = if window.id == acted_in.id {
             match sight.show_changes(&window.id, &root, scrubber) {
-                0 if sight.listing.1.is_empty() => header += "\nnote: nothing in the window has changed",
+                0 if sight.listing.1.is_empty() => {
+                    headers.push(Header::note("nothing in the window has changed"))
+                }
                 0 => {}
-                gone => header += &format!("\ngone: {gone} line{}", if gone == 1 { "" } else { "s" }),
+                lines => headers.push(Header::Gone { lines, refs: Vec::new() }),
             }
-            header += "\nview: changes";
+            ViewKind::Changes
         } else {
             sight.show(&window.id, &root, scrubber);
-            header += "\nview: page";
-        }
-        (page(header, &sight.listing, 0), Some(root))
+            ViewKind::Page
+        };
+        (page(headers, Some(kind), &sight.listing, 0), Some(root))
     }
 }
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-use tabherd_actors::Reply;
 use tabherd_actors::policy::desktop::{is_guarded, shows_the_console, titles_the_console};
 use tabherd_actors::services::desktop::Session;
 use tabherd_config::{ErrorCode, ToolError};
+use tabherd_protocol::{Header, Reply, View, ViewKind};
 use tabherd_providers::desktop::{App, Node, Window};
 
 use super::{Desk, Use, is_called};
@@ -59,7 +59,7 @@ impl Desk {
                 lines += &format!("  - window {}\n", quoted(&window.title));
             }
         }
-        Ok(Reply::text(format!("apps: {count}\n<page>\n{lines}</page>")))
+        Ok(Reply::new([Header::field("apps", count)]).with_view(View::new(lines)))
     }
 
     async fn find_app(&self, name: Option<&str>) -> Result<App, ToolError> {
@@ -135,27 +135,33 @@ impl Desk {
         let mut sight = session.sight.lock();
         sight.keep_only(&windows);
         sight.show(&window.id, &root, &self.context.services.scrubber.unscoped());
-        Ok(page(self.header(&app, window, &windows) + "\nview: page", &sight.listing, 0))
+        Ok(page(self.headers(&app, window, &windows), Some(ViewKind::Page), &sight.listing, 0))
     }
 
     fn go_on(&self, session: Option<Arc<Session>>, cursor: &str) -> Result<Reply, ToolError> {
         let reply = session.and_then(|session| {
             let (listing, start) = cursor.trim().strip_prefix('c')?.split_once('.')?;
-            let (header, sight) = (format!("app: {}", self.clean(&session.app.name)), session.sight.lock());
+            let sight = session.sight.lock();
             let start = start.parse().ok().filter(|_| listing.parse() == Ok(sight.listing.0))?;
-            Some(page(header, &sight.listing, start))
+            Some(page(vec![self.app_header(&session.app)], None, &sight.listing, start))
         });
         reply.ok_or_else(|| {
             ErrorCode::StaleRef.because("That cursor is not of the last reply. Inspect without it.")
         })
     }
 
-    pub(super) fn header(&self, app: &App, shown: &Window, all: &[Window]) -> String {
-        let mut header = format!("app: {}\nwindow: {}", self.clean(&app.name), self.clean(&shown.title));
-        for other in all.iter().filter(|other| other.id != shown.id).take(WINDOWS_NAMED) {
-            header += &format!("\nnote: it also has the window \"{}\"", self.clean(&other.title));
-        }
-        header
+    pub(super) fn app_header(&self, app: &App) -> Header {
+        Header::field("app", self.clean(&app.name))
+    }
+
+    pub(super) fn headers(&self, app: &App, shown: &Window, all: &[Window]) -> Vec<Header> {
+        let others = all.iter().filter(|other| other.id != shown.id).take(WINDOWS_NAMED);
+        let notes = others
+            .map(|other| Header::note(format!("it also has the window \"{}\"", self.clean(&other.title))));
+        [self.app_header(app), Header::field("window", self.clean(&shown.title))]
+            .into_iter()
+            .chain(notes)
+            .collect()
     }
 }
 
@@ -174,7 +180,12 @@ fn pick<'w>(windows: &'w [Window], title: Option<&str>) -> Result<&'w Window, To
 }
 
 /// As many of the listing's lines from `start` on as fit.
-pub(super) fn page(header: String, (listing, lines): &(u64, Vec<String>), start: usize) -> Reply {
+pub(super) fn page(
+    headers: Vec<Header>,
+    kind: Option<ViewKind>,
+    (listing, lines): &(u64, Vec<String>),
+    start: usize,
+) -> Reply {
     let rest = lines.iter().cloned().enumerate().skip(start);
-    crate::bound::paged(header, rest, SPARE_BYTES, |at| format!("c{listing}.{at}"))
+    Reply::new(headers).paginate(kind, rest, SPARE_BYTES, |at| format!("c{listing}.{at}"))
 }

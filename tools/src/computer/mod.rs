@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::Reply;
 use tabherd_actors::gate::Question;
 use tabherd_actors::services::desktop::{self, Seat};
 use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
+use tabherd_protocol::{Header, Reply};
 use tabherd_providers::desktop::{App, DesktopError};
 
 use crate::{Context, Registry, Tool};
@@ -104,6 +104,6 @@ impl Desk {
             return Err(ErrorCode::NotFound.because("This thread holds no such app."));
         }
         held.iter().for_each(|session| self.seat.release(session));
-        Ok(Reply::text(format!("released: {}", held.len())))
+        Ok(Reply::new([Header::field("released", held.len())]))
     }
 }

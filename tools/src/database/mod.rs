@@ -5,11 +5,11 @@ mod table;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use tabherd_actors::Reply;
 use tabherd_actors::gate::Question;
 use tabherd_config::text::{exact, one_line};
 use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
+use tabherd_protocol::{Header, Reply};
 use tabherd_providers::database::{Access, Database, Engine, Listed, Plan, Rows, StatementError};
 
 use crate::arguments::{needed, saved_name};
@@ -72,13 +72,13 @@ async fn manage(
     let connections = context.services.connections(&context.caller.grants.project);
     match action {
         Action::List => {
-            let lines: Vec<_> = connections.list().await?.iter().map(listed).collect();
-            let none = "note: this project has no connections; add one";
-            Ok(Reply::text(if lines.is_empty() { none.to_owned() } else { lines.join("\n") }))
+            let all = connections.list().await?;
+            let none = all.is_empty().then(|| Header::note("this project has no connections; add one"));
+            Ok(Reply::new(all.iter().map(listed)).with(none))
         }
         Action::Remove => {
             connections.remove(&needed(name, "name")?).await?;
-            Ok(Reply::text("note: the connection is removed; its database is as it was"))
+            Ok(Reply::note("the connection is removed; its database is as it was"))
         }
         Action::Add => {
             let name = saved_name(name, "name")?;
@@ -88,13 +88,14 @@ async fn manage(
                 .await?;
             connections.add(&plan).await?;
             let made = if plan.creates { ", and its file was made" } else { "" };
-            Ok(Reply::text(format!("{}\nnote: the connection is saved{made}", listed(&plan.connection))))
+            Ok(Reply::new([listed(&plan.connection), Header::note(format!("the connection is saved{made}"))]))
         }
     }
 }
 
-fn listed(Listed { name, url, writable }: &Listed) -> String {
-    format!("connection: {name} ({}) {}", if *writable { "writable" } else { "read-only" }, one_line(url))
+fn listed(Listed { name, url, writable }: &Listed) -> Header {
+    let access = if *writable { "writable" } else { "read-only" };
+    Header::field("connection", format!("{name} ({access}) {}", one_line(url)))
 }
 
 fn question_about(Plan { connection, creates, replaces, uses_kept_password, .. }: &Plan) -> Question {
@@ -127,10 +128,10 @@ struct Describe {
 async fn describe(context: Context, Describe { connection, table }: Describe) -> Result<Reply, ToolError> {
     let database = open(&context, &connection).await?;
     let (header, rows) = match table.filter(|name| !name.is_empty()) {
-        None => (format!("engine: {}", database.address().engine()), database.tables().await?),
+        None => (Header::field("engine", database.address().engine()), database.tables().await?),
         Some(name) => {
             let table = database.table(&name).await?;
-            (format!("table: {}", table.quoted), database.describe(&table).await?)
+            (table::header(&table.quoted, &database.scrubber), database.describe(&table).await?)
         }
     };
     Ok(table::reply(vec![header], &rows, &database.scrubber))
@@ -146,7 +147,7 @@ async fn preview(context: Context, Preview { connection, table }: Preview) -> Re
     let database = open(&context, &connection).await?;
     let table = database.table(&table).await?;
     let rows = database.preview(&table).await?;
-    Ok(table::reply(vec![format!("table: {}", table.quoted)], &rows, &database.scrubber))
+    Ok(table::reply(vec![table::header(&table.quoted, &database.scrubber)], &rows, &database.scrubber))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -180,7 +181,7 @@ async fn query(context: Context, Query { connection, sql, params }: Query) -> Re
     let question = question_about_write(&context, connection, &database, &sql, &params)?;
     context.confirm(question, WriteOn(database.address().to_string())).await?;
     let rows = database.query(&sql, &params, Access::Write).await?;
-    let headers = vec![format!("changed: {}", rows.affected), "note: done and committed".to_owned()];
+    let headers = vec![Header::field("changed", rows.affected), Header::note("done and committed")];
     Ok(table::reply(headers, &rows, scrubber))
 }
 
@@ -219,11 +220,11 @@ fn question_about_write(
 }
 
 /// SQLite holds text to be greater than any number, which otherwise shows only as an empty result.
-fn hints(database: &Database, params: &[Value], rows: &Rows) -> Vec<String> {
+fn hints(database: &Database, params: &[Value], rows: &Rows) -> Vec<Header> {
     let is_number = |param: &Value| param.as_str().is_some_and(|text| text.parse::<f64>().is_ok());
     let applies = database.address().engine() == Engine::Sqlite && rows.rows.is_empty();
-    let hint = "note: to compare a text parameter with a computed number, write cast(? as numeric)";
-    (applies && params.iter().any(is_number)).then(|| hint.to_owned()).into_iter().collect()
+    let hint = "to compare a text parameter with a computed number, write cast(? as numeric)";
+    (applies && params.iter().any(is_number)).then(|| Header::note(hint)).into_iter().collect()
 }
 
 async fn open(context: &Context, name: &str) -> Result<Database, ToolError> {

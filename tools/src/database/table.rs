@@ -1,22 +1,25 @@
 //! Writes rows as a table, a row to a line. A value stands bare unless that could be misread; then it
 //! is a JSON string.
 
-use tabherd_actors::Reply;
 use tabherd_config::Scrubber;
 use tabherd_config::text::{cut, excerpt, is_plain, quoted};
+use tabherd_protocol::{Header, Reply, View};
 use tabherd_providers::database::{Cell, Cut, Kind, Rows};
 
 /// The rest is for the header lines.
-const ROOM: usize = Reply::MOST_BYTES - 1500;
-const LONGEST_HEADER: usize = 400;
+const ROOM: usize = Reply::MAX_BYTES - 1500;
+const MAX_TABLE_NAME_BYTES: usize = 393;
 const LONGEST_NAME: usize = 100;
 /// With less of each value, a row says nothing.
 const LEAST_OF_A_VALUE: usize = 16;
 
-pub(super) fn reply(headers: Vec<String>, rows: &Rows, scrubber: &Scrubber) -> Reply {
-    let mut lines: Vec<_> = headers.iter().map(|line| scrubber.excerpt(line, LONGEST_HEADER)).collect();
+pub(super) fn header(table: &str, scrubber: &Scrubber) -> Header {
+    Header::field("table", scrubber.excerpt(table, MAX_TABLE_NAME_BYTES))
+}
+
+pub(super) fn reply(mut headers: Vec<Header>, rows: &Rows, scrubber: &Scrubber) -> Reply {
     if rows.columns.is_empty() {
-        return Reply::text(if lines.is_empty() { "rows: 0".to_owned() } else { lines.join("\n") });
+        return Reply::new(if headers.is_empty() { vec![Header::field("rows", 0)] } else { headers });
     }
     let names: Vec<Cell> = rows.columns.iter().map(|name| Cell::text(name)).collect();
     let mut table = fitted(&names, LONGEST_NAME, ROOM / 2, scrubber).text;
@@ -32,20 +35,20 @@ pub(super) fn reply(headers: Vec<String>, rows: &Rows, scrubber: &Scrubber) -> R
         table.push_str(&line.text);
         (shown, has_cut_values) = (shown + 1, has_cut_values || line.is_cut);
     }
-    lines.push(format!("rows: {shown}"));
+    headers.push(Header::field("rows", shown));
     if shown < rows.rows.len() || rows.cut == Some(Cut::Full) {
-        lines.push(
-            "note: cut, and there are more rows; select them with WHERE, or with ORDER BY and OFFSET".into(),
-        );
+        headers.push(Header::note(
+            "cut, and there are more rows; select them with WHERE, or with ORDER BY and OFFSET",
+        ));
     } else if rows.cut == Some(Cut::HugeRow) {
-        lines.push("note: cut, since the next row is too large; select part of its long values".into());
+        headers.push(Header::note("cut, since the next row is too large; select part of its long values"));
     }
     if has_cut_values {
-        lines.push(
-            "note: what ends in … is cut; select one value by itself, or part of it with substr".into(),
-        );
+        headers.push(Header::note(
+            "what ends in … is cut; select one value by itself, or part of it with substr",
+        ));
     }
-    Reply::text(format!("{}\n<page>\n{table}</page>", lines.join("\n")))
+    Reply::new(headers).with_view(View::new(table))
 }
 
 struct Line {
@@ -105,7 +108,7 @@ mod tests {
         all.rows = rows.iter().map(|text| vec![Cell::text(text); columns]).collect();
         let scrubber = Scrubber::default();
         scrubber.add(&"correct horse".into());
-        reply(Vec::new(), &all, &scrubber).text
+        reply(Vec::new(), &all, &scrubber).to_string()
     }
 
     #[test]
@@ -122,7 +125,7 @@ mod tests {
         for (columns, rows) in [(1, 1), (1, 500), (40, 2), (2000, 1)] {
             let long = if columns > 100 { "é".repeat(40) } else { long.clone() };
             let text = table(columns, &vec![long.as_str(); rows]);
-            assert!(text.len() <= Reply::MOST_BYTES && text.contains('…'), "{columns} by {rows}");
+            assert!(text.len() <= Reply::MAX_BYTES && text.contains('…'), "{columns} by {rows}");
             assert!(!text.contains("rows: 0") && !text.contains("correct"), "{columns} by {rows}");
         }
     }

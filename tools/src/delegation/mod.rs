@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::Reply;
 use tabherd_actors::run::{self, Asker, RunRef};
 use tabherd_config::{Capability, ErrorCode, ToolError};
+use tabherd_protocol::Reply;
 use tabherd_protocol::api::runs::{Narrowing, NewRun, Status};
 
 use crate::{Context, Effect, Registry, Tool};

@@ -3,11 +3,11 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use tabherd_actors::profile::TrustScope;
-use tabherd_actors::run;
-use tabherd_actors::{Image, Reply, Services};
+use tabherd_actors::{Services, run};
 use tabherd_config::ErrorCode;
 use tabherd_config::text::{excerpt, one_line};
 use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, MOST_STEPS, Progress, RunView, Status};
+use tabherd_protocol::{Header, Image, Reply, View};
 
 use crate::Context;
 
@@ -19,30 +19,30 @@ const TASKS_LISTED: usize = 20;
 
 pub(super) fn of(services: &Services, Progress { run, actions }: &Progress) -> Reply {
     let RunView { id, status, steps, tokens, .. } = run;
-    let mut lines = vec![format!("task: {id}\nstatus: {status}\nsteps: {steps}")];
-    lines.extend((*tokens > 0).then(|| format!("tokens: {tokens}")));
-    lines.extend(run.url.iter().map(|url| format!("url: {url}")));
-    lines.extend((!run.sites.is_empty()).then(|| format!("sites: {}", joined(&run.sites))));
-    for (name, path) in [("screenshot", &run.screenshot), ("recording", &run.recording)] {
-        lines.extend(path.iter().map(|path| format!("{name}: {}", path.display())));
-    }
+    let mut headers =
+        vec![Header::field("task", id), Header::field("status", status), Header::field("steps", steps)];
+    headers.extend((*tokens > 0).then(|| Header::field("tokens", tokens)));
+    headers.extend(run.url.clone().map(Header::Url));
+    headers.extend((!run.sites.is_empty()).then(|| Header::field("sites", joined(&run.sites))));
+    headers.extend(run.screenshot.iter().map(|path| Header::field("screenshot", path.display())));
+    headers.extend(run.recording.iter().map(|path| Header::Recording(path.display().to_string())));
     let denied = actions.iter().filter(|action| action.error == Some(ErrorCode::Denied));
     let denied: Vec<u32> = denied.map(|action| action.step).collect();
     if !denied.is_empty() {
-        lines
-            .push(format!("note: a person did not allow step {}, whatever the summary says", joined(denied)));
+        let note = format!("a person did not allow step {}, whatever the summary says", joined(denied));
+        headers.push(Header::note(note));
     }
     let gate = services.gates.list().into_iter().find(|gate| gate.thread == run.thread);
-    match (status, gate) {
-        (Status::Waiting, Some(gate)) => lines.push(format!(
-            "note: a person has been asked ({}: {}); only they can answer, with `tabherd approvals watch`",
+    let next = match (status, gate) {
+        (Status::Waiting, Some(gate)) => Some(format!(
+            "a person has been asked ({}: {}); only they can answer, with `tabherd approvals watch`",
             gate.id,
             excerpt(&gate.summary, 300)
         )),
-        _ if run.can_continue => lines.push(format!("note: to let it go on, call again with resume={id}")),
-        _ if !status.is_over() => lines.push("note: it goes on; call task_status with wait_ms".to_owned()),
-        _ => {}
-    }
+        _ if run.can_continue => Some(format!("to let it go on, call again with resume={id}")),
+        _ => (!status.is_over()).then(|| "it goes on; call task_status with wait_ms".to_owned()),
+    };
+    headers.extend(next.map(Header::note));
     let said = run.summary.lines().filter(|line| !line.trim().is_empty());
     let mut body: Vec<String> = said.map(|line| format!("  {}", one_line(line))).collect();
     if body.len() > SUMMARY_LINES {
@@ -62,8 +62,7 @@ pub(super) fn of(services: &Services, Progress { run, actions }: &Progress) -> R
             body.push(format!("  ({} more)", left_out.len()));
         }
     }
-    lines.extend((!body.is_empty()).then(|| format!("<page>\n{}\n</page>", body.join("\n"))));
-    Reply::text(lines.join("\n"))
+    Reply { view: (!body.is_empty()).then(|| View::of_lines(body)), ..Reply::new(headers) }
 }
 
 pub(super) async fn screenshot(run: &RunView) -> Option<Image> {
@@ -74,41 +73,42 @@ pub(super) async fn screenshot(run: &RunView) -> Option<Image> {
 pub(super) fn capabilities(Context { services, caller, .. }: &Context) -> Reply {
     let settings = services.settings.values();
     let (limits, grants) = (&settings.runs, &caller.grants);
-    let mut lines = Vec::new();
+    let mut headers = Vec::new();
     for name in settings.models.keys() {
         let usable = settings.model(Some(name.as_str())).and_then(|(name, model)| match model.provider {
             provider if provider.is_program() => Ok(format!("a coding agent ({provider})")),
             provider => services.models.model(name, model).map(|_| format!("{} ({provider})", model.model)),
         });
         let what = usable.unwrap_or_else(|error| format!("cannot be used: {}", error.message));
-        lines.push(format!("model: {name}: {}", one_line(&what)));
+        headers.push(Header::field("model", format!("{name}: {}", one_line(&what))));
     }
-    lines.extend(settings.model(None).err().map(|error| format!("note: {}", error.message)));
+    headers.extend(settings.model(None).err().map(|error| Header::note(error.message)));
     let levels = limits.max_depth.saturating_sub(services.runs.depth_of(caller));
-    lines.push(format!("can: {}", joined(run::passable(grants, levels > 1))));
+    headers.push(Header::field("can", joined(run::passable(grants, levels > 1))));
     match caller.fences.last() {
-        Some(fence) => lines.push(format!("sites: {}", joined(fence))),
+        Some(fence) => headers.push(Header::field("sites", joined(fence))),
         None => {
             let trusted = services.trust.get(&TrustScope::of(caller));
             let sites = grants.sites.iter().map(ToString::to_string);
-            lines.push(format!(
-                "sites: {}",
-                joined(sites.chain(trusted.sites.iter().map(ToString::to_string)))
+            headers.push(Header::field(
+                "sites",
+                joined(sites.chain(trusted.sites.iter().map(ToString::to_string))),
             ));
-            lines.push(format!("test sites: {}", joined(&grants.test_sites)));
+            headers.push(Header::field("test sites", joined(&grants.test_sites)));
         }
     }
-    lines.push(format!(
-        "limits: {DEFAULT_STEPS} steps a task unless you ask for up to {MOST_STEPS}; {} s; {} at once, then they \
+    let limits = format!(
+        "{DEFAULT_STEPS} steps a task unless you ask for up to {MOST_STEPS}; {} s; {} at once, then they \
          queue; {levels} more levels; {} steps and {} tokens for a task with all below it",
         limits.timeout.as_secs(),
         limits.max_running,
         limits.max_total_steps,
         limits.max_total_tokens
-    ));
+    );
+    headers.push(Header::field("limits", limits));
     let own = services.runs.list().into_iter().rev().filter(|run| run.owner == caller.id).take(TASKS_LISTED);
-    lines.extend(own.map(|run| format!("task: {} {} {}", run.id, run.status, excerpt(&run.goal, 100))));
-    Reply::text(lines.join("\n"))
+    let tasks = own.map(|run| format!("{} {} {}", run.id, run.status, excerpt(&run.goal, 100)));
+    Reply::new(headers).with(tasks.map(|task| Header::field("task", task)))
 }
 
 fn joined(items: impl IntoIterator<Item: ToString>) -> String {

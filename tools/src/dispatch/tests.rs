@@ -9,6 +9,7 @@ use serde_json::json;
 use tabherd_actors::settings::SetSetting;
 use tabherd_actors::supervisor::ActorSystem;
 use tabherd_config::{Capability, Scrubber};
+use tabherd_protocol::Reply;
 use tabherd_protocol::api::threads::NewThread;
 use tabherd_providers::store::LocalStore;
 
@@ -77,8 +78,8 @@ fn a_thread_sees_and_calls_only_what_it_was_granted() {
         assert_eq!(bench.tool_names(), ["obey"]);
         assert_eq!(bench.dispatcher.instructions(&bench.caller), "Use obey.");
         assert_eq!(bench.call("obey", "hello").await, Reply::text("hello"));
-        assert_eq!(bench.call("send", "hello").await.error, Some(ErrorCode::NotAllowed));
-        let unknown = bench.call("obye", "hello").await.text;
+        assert_eq!(bench.call("send", "hello").await.code(), Some(ErrorCode::NotAllowed));
+        let unknown = bench.call("obye", "hello").await.to_string();
         assert_eq!(unknown, "error[not_allowed]: This thread has no tool `obye`. Its tools are: obey.");
     });
 }
@@ -88,22 +89,22 @@ fn a_reply_is_scrubbed_and_then_bounded() {
     with_bench(async |bench| {
         bench.herd.services.scrubber.add(&"hunter2".into());
         let reply = bench.call("obey", &"hunter2 ".repeat(5000)).await;
-        assert!(reply.text.len() <= Reply::MOST_BYTES && reply.text.starts_with("[secret] "));
-        assert!(!reply.text.contains("hun"));
+        assert!(reply.to_string().len() <= Reply::MAX_BYTES && reply.to_string().starts_with("[secret] "));
+        assert!(!reply.to_string().contains("hun"));
     });
 }
 
 #[test]
 fn a_panic_or_a_hang_costs_one_call() {
     with_bench(async |bench| {
-        assert_eq!(bench.call("obey", "panic").await.error, Some(ErrorCode::OutcomeUnknown));
+        assert_eq!(bench.call("obey", "panic").await.code(), Some(ErrorCode::OutcomeUnknown));
         let mut hung = pin!(bench.call("obey", "hang"));
         assert!(poll!(&mut hung).is_pending());
         tokio::time::pause();
         tokio::time::advance(LONGEST_CALL).await;
         tokio::time::resume();
-        assert_eq!(hung.await.error, Some(ErrorCode::Timeout));
-        assert!(!bench.call("obey", "hello").await.is_error());
+        assert_eq!(hung.await.code(), Some(ErrorCode::Timeout));
+        assert_eq!(bench.call("obey", "hello").await.code(), None);
     });
 }
 
@@ -125,7 +126,7 @@ fn a_switch_cuts_calls_and_changes_the_list_until_it_is_on_again() {
         let mut changes = pin!(bench.dispatcher.tool_changes(&bench.caller));
         let (cut, ()) = tokio::join!(bench.call("obey", "hang"), bench.switch_browser("false"));
         assert!(
-            cut.text.starts_with("error[not_allowed]: `browser` is switched off (browser.enabled"),
+            cut.to_string().starts_with("error[not_allowed]: `browser` is switched off (browser.enabled"),
             "{cut:?}"
         );
         assert_eq!((changes.next().await, bench.tool_names()), (Some(()), vec![]));
@@ -148,7 +149,10 @@ fn broken_settings_refuse_new_calls_and_let_running_ones_be() {
             .await
             .unwrap();
         let refused = bench.call("obey", "hello").await;
-        assert!(refused.error == Some(ErrorCode::NotAllowed) && names_the_line(&refused.text), "{refused:?}");
+        assert!(
+            refused.code() == Some(ErrorCode::NotAllowed) && names_the_line(&refused.to_string()),
+            "{refused:?}"
+        );
         assert!(poll!(&mut running).is_pending());
     });
 }
@@ -158,12 +162,18 @@ fn a_burst_passes_and_a_flood_is_told_to_wait() {
     with_bench(async |bench| {
         let mut burst = Box::pin(join_all((0..256).map(|_| bench.call("obey", "hang"))));
         assert!(poll!(&mut burst).is_pending());
-        assert!(bench.call("obey", "hello").await.text.starts_with("error[busy]: This thread has 256 calls"));
+        assert!(
+            bench
+                .call("obey", "hello")
+                .await
+                .to_string()
+                .starts_with("error[busy]: This thread has 256 calls")
+        );
         drop(burst);
         let refusal = loop {
             let reply = bench.call("obey", "hello").await;
-            if reply.is_error() {
-                break reply.text;
+            if reply.error.is_some() {
+                break reply.to_string();
             }
         };
         assert!(refusal.starts_with("error[busy]") && refusal.contains("Retry in"), "{refusal}");
@@ -176,8 +186,8 @@ fn a_burst_passes_and_a_flood_is_told_to_wait() {
 fn stopping_cuts_off_what_outlasts_the_grace() {
     with_bench(async |bench| {
         let (cut, ()) = tokio::join!(bench.call("obey", "hang"), bench.dispatcher.drain(Duration::ZERO));
-        assert_eq!(cut.error, Some(ErrorCode::OutcomeUnknown));
-        assert_eq!(bench.call("obey", "hello").await.error, Some(ErrorCode::Busy));
+        assert_eq!(cut.code(), Some(ErrorCode::OutcomeUnknown));
+        assert_eq!(bench.call("obey", "hello").await.code(), Some(ErrorCode::Busy));
     });
 }
 
@@ -189,7 +199,7 @@ fn a_token_outlives_the_supervisor() {
         first.ended().await;
         bench.switch_browser("true").await;
         assert!(!bench.caller.actor().has_ended());
-        assert!(!bench.call("obey", "hello").await.is_error());
+        assert_eq!(bench.call("obey", "hello").await.code(), None);
     });
 }
 

@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use tabherd_actors::Reply;
 use tabherd_actors::gate::Question;
 use tabherd_config::text::one_line;
 use tabherd_config::{Capability, ErrorCode, Origin, SavedName, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
+use tabherd_protocol::{Reply, View};
 use tabherd_providers::http::{Saved, Template, check_secret};
 
 use super::{Named, NamedText, or_default};
@@ -59,8 +59,8 @@ pub(super) async fn manage(context: Context, arguments: Manage) -> Result<Reply,
                 None => everything(&context, &saved),
             };
             if !lines.is_empty() {
-                let lines: String = lines.iter().map(|line| format!("{}\n", one_line(line))).collect();
-                return Ok(Reply::text(format!("<page>\n{lines}</page>")));
+                let lines = lines.iter().map(|line| one_line(line).into_owned());
+                return Ok(Reply::default().with_view(View::of_lines(lines)));
             }
             "this project has no saved requests or environments"
         }
@@ -101,7 +101,7 @@ pub(super) async fn manage(context: Context, arguments: Manage) -> Result<Reply,
             .await
             .map(|()| "removed")?,
     };
-    Ok(Reply::text(format!("note: {done}")))
+    Ok(Reply::note(done))
 }
 
 fn question(environment: &SavedName, name: &SavedName, origin: &Origin, replaces: bool) -> Question {

@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use tabherd_actors::Reply;
 use tabherd_config::{Capability, ToolError};
+use tabherd_protocol::Reply;
 use tabherd_providers::http::{Environment, Request, Template, Variables};
 
 use crate::arguments::saved_name;

@@ -1,8 +1,8 @@
 //! Writes a response as a reply. A body that does not fit, or is not text, goes to the thread's files.
 
-use tabherd_actors::Reply;
-use tabherd_config::text::{cut, excerpt, page_line};
+use tabherd_config::text::{cut, page_line};
 use tabherd_config::{ErrorCode, Scrubber};
+use tabherd_protocol::{Header, Reply, View};
 use tabherd_providers::http::{BodyEnd, Content, Response};
 use tabherd_providers::outputs::SavedOutput;
 
@@ -10,13 +10,13 @@ use super::sending::Journey;
 use crate::Context;
 
 /// The rest is for our own header lines.
-const ROOM: usize = Reply::MOST_BYTES - 2500;
+const ROOM: usize = Reply::MAX_BYTES - 2500;
 const ROOM_FOR_HEADERS: usize = 5000;
 const LONGEST_HEADER: usize = 2000;
 /// Far more than is shown, so that a secret which this cuts in two is not.
 const SCRUBBED_OF_A_BODY: usize = 128 << 10;
 
-pub(super) async fn write(context: &Context, journey: &Journey, response: Response) -> Reply {
+pub(super) async fn build(context: &Context, journey: &Journey, response: Response) -> Reply {
     let (Response { status, headers, content, ending }, scrubber) = (response, &context.scrubber);
     let url = &journey.request.url;
     let mut notes = Vec::new();
@@ -72,12 +72,9 @@ pub(super) async fn write(context: &Context, journey: &Journey, response: Respon
         }
         BodyEnd::Whole | BodyEnd::TooLarge => None,
     };
-    let mut lines: Vec<String> = error.iter().map(ToString::to_string).collect();
-    lines.push(format!("url: {}", scrubber.excerpt(url.as_str(), 1000)));
-    lines.push(format!("status: {}", status.as_u16()));
-    lines.extend(notes.iter().map(|note| format!("note: {}", excerpt(note, 500))));
-    let text = format!("{}\n<page>\n{page}</page>", lines.join("\n"));
-    Reply { text, image: None, error: error.map(|error| error.code) }
+    let headers = [Header::Url(scrubber.excerpt(url.as_str(), 1000)), Header::Status(status.as_u16())];
+    let notes = notes.iter().map(|note| Header::note(scrubber.excerpt(note, 500)));
+    Reply { error, ..Reply::new(headers).with(notes).with_view(View::new(page)) }
 }
 
 /// Says whether all of it fitted.

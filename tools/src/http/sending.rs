@@ -3,12 +3,12 @@
 
 use std::net::IpAddr;
 
-use tabherd_actors::Reply;
 use tabherd_actors::gate::Question;
 use tabherd_actors::policy::{self, Action, Verdict};
 use tabherd_config::text::excerpt;
 use tabherd_config::{Capability, ErrorCode, Resolved, Scrubber, ToolError, is_private_address};
 use tabherd_protocol::api::approvals::GateKind;
+use tabherd_protocol::{Header, Reply};
 use tabherd_providers::http::{self, Request};
 use tokio::time::Instant;
 
@@ -64,7 +64,7 @@ async fn travel(context: &Context, mut journey: Journey, mut leave: Leave) -> Re
             Err(error) => break error,
         };
         let Some(location) = response.location() else {
-            return Ok(reply::write(context, &journey, response).await);
+            return Ok(reply::build(context, &journey, response).await);
         };
         journey.behind.push(format!("{} {}", request.method, scrubber.excerpt(request.url.as_str(), 300)));
         if journey.behind.len() > MOST_REDIRECTS {
@@ -79,11 +79,10 @@ async fn travel(context: &Context, mut journey: Journey, mut leave: Leave) -> Re
         journey.lost_headers |= request.headers.keys().any(is_lost);
         (journey.request, leave) = (next, Leave::None);
     };
-    let mut message = scrubber.excerpt(&ended.message, 2000);
-    if let Some(first) = journey.behind.first() {
-        message += &format!("\nnote: before that, {first} was sent, and answered with a redirect");
-    }
-    Err(ended.code.because(message))
+    let sent = journey.behind.first();
+    let note = sent.map(|first| format!("before that, {first} was sent, and answered with a redirect"));
+    let error = ended.code.because(scrubber.excerpt(&ended.message, 2000));
+    Ok(Reply::from(error).with(note.map(Header::note)))
 }
 
 /// The addresses to send it to, or `None` if a person must be asked.

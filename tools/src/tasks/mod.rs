@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::Reply;
 use tabherd_actors::services::board::{self, Author, Edit, Priority, State, Status, Survey, TaskId};
 use tabherd_config::{Capability, ErrorCode, GateId, ToolError};
+use tabherd_protocol::Reply;
 use tokio::time::Instant;
 
 use crate::approvals::patience;
@@ -187,7 +187,7 @@ async fn archive(context: Context, Archive { task }: Archive) -> Answer {
 async fn next(context: Context, _: Nothing) -> Answer {
     match board::claim(&context.services, &context.caller).await? {
         (board, Some(id)) => reply::whole(&context, &board, &id, None),
-        (board, None) => Ok(Reply::text(format!("No task is ready.\n{}", reply::tally(&Survey::of(&board))))),
+        (board, None) => Ok(Reply::text("No task is ready.").with([reply::tally(&Survey::of(&board))])),
     }
 }
 

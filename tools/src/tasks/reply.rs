@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use tabherd_actors::Reply;
 use tabherd_actors::services::board::{Board, Consent, State, Survey, Task, TaskId, Worker};
 use tabherd_config::text::{cut, excerpt, one_line};
 use tabherd_config::{ErrorCode, ToolError};
+use tabherd_protocol::{Header, Note, Reply};
 
 use crate::Context;
 
@@ -17,7 +17,7 @@ const SPARE_BYTES: usize = 200;
 
 pub(super) fn brief(context: &Context, board: &Board, id: &TaskId) -> Result<Reply, ToolError> {
     let survey = Survey::of(board);
-    Ok(Reply::text(header(context, &survey, survey.task(id)?)))
+    Ok(Reply::new(headers(context, &survey, survey.task(id)?)))
 }
 
 pub(super) fn whole(
@@ -40,7 +40,7 @@ pub(super) fn whole(
     lines.extend((!task.history.is_empty()).then(|| "History:".to_owned()));
     lines.extend(task.history.iter().flat_map(|event| indented(context, event)));
     let start = start(cursor, lines.len())?;
-    Ok(paged(header(context, &survey, task), lines.into_iter().enumerate().skip(start)))
+    Ok(paged(headers(context, &survey, task), lines.into_iter().enumerate().skip(start)))
 }
 
 pub(super) fn list(
@@ -49,7 +49,7 @@ pub(super) fn list(
     tasks: &[(State, &Task)],
     cursor: Option<&str>,
 ) -> Result<Reply, ToolError> {
-    let header = format!("{}\nlisted: {}", tally(survey), tasks.len());
+    let headers = vec![tally(survey), Header::field("listed", tasks.len())];
     let line = |(state, task): &(State, &Task)| {
         let state = match (state, &task.claimed_by) {
             (State::Claimed, Some(worker)) => format!("claimed by {}", who(context, worker)),
@@ -60,48 +60,52 @@ pub(super) fn list(
         format!("- {} [{state}] [priority={}] {}", task.id, task.priority.0, title(context, task))
     };
     let rest = tasks.iter().enumerate().skip(start(cursor, tasks.len())?);
-    Ok(paged(header, rest.map(|(at, task)| (at, line(task)))))
+    Ok(paged(headers, rest.map(|(at, task)| (at, line(task)))))
 }
 
-/// The `board:` line.
-pub(super) fn tally(survey: &Survey) -> String {
+/// How many tasks are in each state.
+pub(super) fn tally(survey: &Survey) -> Header {
     let (mut counts, mut archived) = (BTreeMap::<State, usize>::new(), 0);
     for task in survey.tasks() {
         *(if task.archived { &mut archived } else { counts.entry(survey.state(task)).or_default() }) += 1;
     }
     let mut parts: Vec<_> = counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
     parts.extend((archived > 0).then(|| format!("{archived} archived")));
-    format!("board: {}", if parts.is_empty() { "empty".to_owned() } else { parts.join(", ") })
+    Header::field("board", if parts.is_empty() { "empty".to_owned() } else { parts.join(", ") })
 }
 
-fn header(context: &Context, survey: &Survey, task: &Task) -> String {
+fn headers(context: &Context, survey: &Survey, task: &Task) -> Vec<Header> {
     let state = match survey.state(task) {
         State::Ready if task.archived => "open".to_owned(),
         state => state.to_string(),
     };
-    let mut lines = vec![format!("task: {}\nstatus: {state}\npriority: {}", task.id, task.priority.0)];
-    lines.extend(task.archived.then(|| "archived: yes".to_owned()));
-    lines.extend(task.claimed_by.iter().map(|worker| format!("claimed_by: {}", who(context, worker))));
+    let mut headers = vec![
+        Header::field("task", &task.id),
+        Header::field("status", state),
+        Header::field("priority", task.priority.0),
+    ];
+    headers.extend(task.archived.then(|| Header::field("archived", "yes")));
+    headers.extend(task.claimed_by.iter().map(|worker| Header::field("claimed_by", who(context, worker))));
     for (name, ids) in [
         ("depends_on", some_of(task.depends_on.iter())),
         ("waits_for", some_of(survey.waits_for(task))),
         ("needed_by", some_of(survey.dependants(&task.id).into_iter().map(|task| &task.id))),
     ] {
-        lines.extend((!ids.is_empty()).then(|| format!("{name}: {ids}")));
+        headers.extend((!ids.is_empty()).then(|| Header::field(name, ids)));
     }
     let note = match task.consent() {
         Some(Consent::Pending) if task.is_asking() => {
-            lines.extend(task.gate_id().map(|gate| format!("approval: {gate}")));
+            headers.extend(task.gate_id().map(Header::Approval));
             Some("a person has been asked to allow it; tasks_wait waits for the answer")
         }
         Some(Consent::Allowed) => Some("a person has allowed it"),
         Some(Consent::Denied) => Some("a person said no to it"),
         _ => None,
     };
-    lines.extend(note.map(|note| format!("note: {note}")));
+    headers.extend(note.map(Header::note));
     let words = task.approval.as_ref().and_then(|gate| gate.note.as_deref()).filter(|_| note.is_some());
-    lines.extend(words.map(|words| format!("note: the person wrote: {}", excerpt(words, 1000))));
-    lines.join("\n")
+    headers.extend(words.map(|words| Header::Note(Note::FromPerson(excerpt(words, 1000)))));
+    headers
 }
 
 fn who(context: &Context, worker: &Worker) -> String {
@@ -145,6 +149,6 @@ fn start(cursor: Option<&str>, lines: usize) -> Result<usize, ToolError> {
     start.map(|start| start.min(lines)).ok_or_else(|| ErrorCode::InvalidArgument.because(wrong))
 }
 
-fn paged(header: String, lines: impl Iterator<Item = (usize, String)>) -> Reply {
-    crate::bound::paged(header, lines, SPARE_BYTES, |at| format!("c{at}"))
+fn paged(headers: Vec<Header>, lines: impl Iterator<Item = (usize, String)>) -> Reply {
+    Reply::new(headers).paginate(None, lines, SPARE_BYTES, |at| format!("c{at}"))
 }

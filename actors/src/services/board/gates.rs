@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 use tabherd_config::text::excerpt;
-use tabherd_config::{AgentName, ErrorCode, GateId, ProjectName, ThreadId, ToolError};
+use tabherd_config::{AgentName, ErrorCode, ErrorDetail, GateId, ProjectName, ThreadId, ToolError};
+use tabherd_protocol::Note;
 use tabherd_protocol::api::approvals::{GateKind, GateView};
 use tabherd_providers::store::StoreError;
 use tokio::time::{Instant, timeout_at};
@@ -206,18 +207,20 @@ pub async fn wait(
         }
         if !task.is_asking() {
             let note = task.approval.as_ref().and_then(|gate| gate.note.as_deref());
-            let note = note.map(|note| format!("\n{}", gate::note_line(&excerpt(note, gate::LONGEST_NOTE))));
-            return Err(ErrorCode::Denied.because(format!(
-                "The person said no to {id}. Do not do it another way.\ntask: {id}{}",
-                note.unwrap_or_default()
-            )));
+            let note = note.map(|note| Note::FromPerson(excerpt(note, gate::LONGEST_NOTE)).to_string());
+            let no =
+                ErrorCode::Denied.because(format!("The person said no to {id}. Do not do it another way."));
+            return Err(note
+                .into_iter()
+                .map(ErrorDetail::Note)
+                .fold(no.with(ErrorDetail::Task(id.to_string())), ToolError::with));
         }
         if let Some(gate) = task.gate_id().filter(|_| Instant::now() >= until) {
-            return Err(ErrorCode::ApprovalPending.because(format!(
+            let pending = ErrorCode::ApprovalPending.because(format!(
                 "No one has answered for {id} yet, and its gate never times out. Call tasks_wait again, or do \
-                 other work meanwhile.\ntask: {id}\napproval: {gate}\n{}",
-                gate::where_to_answer(services, gate)
-            )));
+                 other work meanwhile."
+            ));
+            return Err(gate::awaiting(services, gate, pending.with(ErrorDetail::Task(id.to_string()))));
         }
         drop(timeout_at(until.min(Instant::now() + LOOK_EVERY), changes.changed()).await);
     }

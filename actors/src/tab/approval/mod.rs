@@ -218,7 +218,7 @@ impl Approvals {
         };
         let error = self.ask(Some(page.clone()), question, &call, &mut CallState::default()).await;
         if let Some(pending) = &self.pending {
-            let fact = error.message.lines().next().unwrap_or_default();
+            let fact = &error.message;
             self.tab.note(format!("approval {}, after the last action: {fact}", pending.gate.id()));
         }
     }
@@ -234,7 +234,9 @@ impl Approvals {
             self.pending.take_if(|it| it.gate.id() == approval.gate)
         else {
             let fact = "The tab has moved on since the person was asked, so nothing was done";
-            return Err(ErrorCode::StaleRef.because(format!("{fact}. Take a snapshot and try again.")));
+            return Err(ErrorCode::StaleRef
+                .because(format!("{fact}."))
+                .advise("Take a snapshot and try again."));
         };
         self.tab.apply(Event::GateClosed);
         let (trust, scope) = (&self.tab.services.trust, TrustScope::of(&self.tab.caller));
@@ -246,9 +248,9 @@ impl Approvals {
                 let address = for_policy(&requests[0]).reads_only_address().filter(|_| approval.reads_only);
                 trust.change(&scope, |trust| trust.reads_only.extend(address)).await?;
                 let Some(page) = page.filter(|page| page.held().starts_with(requests)) else {
-                    return Err(ErrorCode::StaleRef.because(
-                        "The page has given up that request, so it was not sent. Take a snapshot.",
-                    ));
+                    return Err(ErrorCode::StaleRef
+                        .because("The page has given up that request, so it was not sent.")
+                        .advise("Take a snapshot."));
                 };
                 page.interceptor.attribution().allow(requests);
                 steps.push_front(Step::Release(requests.len()));
@@ -308,14 +310,16 @@ impl Approved {
         {
             let fact = format!("A price has changed since the person saw {gate}, so nothing was done");
             return Err(ErrorCode::StaleRef
-                .because(format!("{fact}. Take a snapshot, and check it."))
+                .because(format!("{fact}."))
+                .advise("Take a snapshot, and check it.")
                 .into());
         }
         if shown.origin != now.origin || !now.subject.is_unchanged_from(&shown.subject) {
             let fact =
                 format!("What {gate} allowed has changed since the person saw it, so nothing was done");
             return Err(ErrorCode::StaleRef
-                .because(format!("{fact}. Take a snapshot and try again."))
+                .because(format!("{fact}."))
+                .advise("Take a snapshot and try again.")
                 .into());
         }
         if let Some(page) = page {

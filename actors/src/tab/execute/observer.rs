@@ -5,6 +5,7 @@ use std::rc::{Rc, Weak};
 
 use tabherd_config::text::{cut, one_line};
 use tabherd_config::{ErrorCode, ToolError};
+use tabherd_protocol::{Note, ViewKind};
 use tabherd_providers::browser::{Cursor, Excerpt, Format, Page, PageError, Reading, ScreenshotArea};
 
 use super::CallState;
@@ -132,10 +133,10 @@ impl Observer {
     fn view(&mut self, page: &Page, reading: &Reading, excerpt: Excerpt) -> View {
         let Excerpt { text, rest, whole, gone_lines, gone_refs, .. } = excerpt;
         let kind = match reading {
-            Reading::Changes if !whole => "changes",
-            Reading::Search(_) => "matches",
-            Reading::Markdown(_) => "markdown",
-            _ => "page",
+            Reading::Changes if !whole => ViewKind::Changes,
+            Reading::Search(_) => ViewKind::Matches,
+            Reading::Markdown(_) => ViewKind::Markdown,
+            _ => ViewKind::Page,
         };
         View {
             kind,
@@ -149,9 +150,9 @@ impl Observer {
     fn logs(&self, page: &Page, budget: usize) -> View {
         let (text, left) = page.take_logs(budget);
         if left > 0 {
-            self.tab.note(format!("{left} more messages are waiting for the next call"));
+            self.tab.note(Note::LogsWaiting(left));
         }
-        View { kind: "logs", text, ..View::default() }
+        View { kind: ViewKind::Logs, text, ..View::default() }
     }
 
     fn script_result(&self, result: &str) -> View {
@@ -160,6 +161,6 @@ impl Observer {
         if line.len() > PAGE_BUDGET {
             self.tab.note(format!("the result has {} bytes and was cut", line.len()));
         }
-        View { kind: "result", text: format!("{}\n", cut(&line, PAGE_BUDGET)), ..View::default() }
+        View { kind: ViewKind::Result, text: format!("{}\n", cut(&line, PAGE_BUDGET)), ..View::default() }
     }
 }

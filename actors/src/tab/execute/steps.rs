@@ -124,7 +124,8 @@ impl StepRunner<'_> {
                         target.description
                     );
                     return Err(ErrorCode::OutcomeUnknown
-                        .because(format!("{fact}. Take a snapshot."))
+                        .because(format!("{fact}."))
+                        .advise("Take a snapshot.")
                         .into());
                 }
                 _ => return Ok(page.check_effect(&target).await?),
@@ -133,7 +134,7 @@ impl StepRunner<'_> {
         let fact = format!(
             "{description} moves or is covered each time the pointer reaches it, and was not clicked"
         );
-        Err(ErrorCode::Obscured.because(format!("{fact}. Take a snapshot.")).into())
+        Err(ErrorCode::Obscured.because(format!("{fact}.")).advise("Take a snapshot.").into())
     }
 
     async fn press(&mut self, key: &Chord, on: Option<Ref>) -> Result<(), Halt> {
@@ -151,7 +152,7 @@ impl StepRunner<'_> {
         if page.settle().await? == Some(InputDelivery::Swallowed) {
             let fact =
                 format!("The focus left {} just before the key, which was not pressed", target.description);
-            return Err(ErrorCode::StaleRef.because(format!("{fact}. Take a snapshot.")).into());
+            return Err(ErrorCode::StaleRef.because(format!("{fact}.")).advise("Take a snapshot.").into());
         }
         Ok(page.check_effect(&target).await?)
     }

@@ -26,7 +26,8 @@ pub(super) async fn wait(page: &Page, until: &Condition, at_most: Duration) -> R
         let Some(left) = deadline.checked_duration_since(Instant::now()) else {
             let waited = humantime::format_duration(at_most);
             return Err(ErrorCode::Timeout
-                .because(format!("After {waited}, {missing}. Take a snapshot, or wait again."))
+                .because(format!("After {waited}, {missing}."))
+                .advise("Take a snapshot, or wait again.")
                 .into());
         };
         // A large page is looked at less often, so that it has time to run.

@@ -3,9 +3,10 @@
 use std::time::{Duration, SystemTime};
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use tabherd_protocol::Image;
 
 use super::time;
-use crate::outcome::{Attempt, Evidence, Mark, Outcome, Picture, Status, StepRecord, tally};
+use crate::outcome::{Attempt, Evidence, Mark, Outcome, Status, StepRecord, tally};
 
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
 
@@ -136,6 +137,6 @@ fn evidence(evidence: &Evidence) -> Markup {
 }
 
 /// It fills the window while it has the focus.
-fn image(picture: &Picture, what: &str) -> Markup {
+fn image(picture: &Image, what: &str) -> Markup {
     html! { img tabindex="0" alt=(what) src={ "data:" (picture.mime) ";base64," (picture.base64) }; }
 }

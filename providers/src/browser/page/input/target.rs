@@ -112,9 +112,9 @@ struct ResolvedTarget {
 }
 
 pub(crate) fn stale(reference: Ref) -> PageError {
-    let advice = "Take a new snapshot and use its refs.";
     ErrorCode::StaleRef
-        .because(format!("{reference} is not on the page that this tab shows now. {advice}"))
+        .because(format!("{reference} is not on the page that this tab shows now."))
+        .advise("Take a new snapshot and use its refs.")
         .into()
 }
 

@@ -31,8 +31,7 @@ const frameElements = new Map();
 /** @param {number} frame @returns {HTMLElement} */
 function frameElement(frame) {
   const element = frameElements.get(frame)?.deref();
-  if (!element?.isConnected)
-    throw new ToolError("stale_ref", "That frame is no longer on the page. Take a new snapshot.");
+  if (!element?.isConnected) throw ToolError.stale("That frame is no longer on the page.");
   return element;
 }
 
@@ -178,7 +177,7 @@ export function install(channel) {
         answer = { value: (await METHODS[method](request)) ?? null };
       } catch (error) {
         if (!(error instanceof ToolError)) throw error;
-        answer = { refusal: { code: error.code, message: withoutSecrets(error.message) } };
+        answer = { refusal: { code: error.code, message: withoutSecrets(error.message), details: error.details } };
       }
       const { cookiesChanged } = reported;
       reported.cookiesChanged = false;

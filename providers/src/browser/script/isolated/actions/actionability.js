@@ -35,8 +35,7 @@ export async function clickablePoint(element, where) {
   for (;;) {
     await waitForStable(element);
     const surfaces = clickSurfaces(element);
-    if (!surfaces.length)
-      throw new ToolError("stale_ref", `${describe(element)} is no longer shown. Take a new snapshot.`);
+    if (!surfaces.length) throw ToolError.stale(`${describe(element)} is no longer shown.`);
     /** @param {Element | null} [cover] */
     const tryToReach = (cover) => {
       const found = findHitPoint(element, surfaces, cover);

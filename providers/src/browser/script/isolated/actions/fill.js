@@ -162,7 +162,8 @@ export function checkValue(target, original, text) {
   const limit = field.getAttribute("maxlength");
   const why =
     limit && text.length > Number(limit) ? ` It takes at most ${limit} characters.` : " Try another value or format.";
-  throw new ToolError("invalid_argument", `${describe(field)} did not take the text: it ${kept}.${why}`);
+  const details = held ? ["other_value_kept"] : [];
+  throw new ToolError("invalid_argument", `${describe(field)} did not take the text: it ${kept}.${why}`, details);
 }
 
 /** @param {string} text */

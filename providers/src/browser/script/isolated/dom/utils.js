@@ -4,10 +4,16 @@ import { allRoots, shadowOf } from "../channel.js";
 
 /** Why an action or a reading cannot go ahead. `code` is one of Tabherd's error codes. */
 export class ToolError extends Error {
-  /** @param {string} code @param {string} message */
-  constructor(code, message) {
+  /** @param {string} code @param {string} message @param {unknown[]} details As the daemon's `ErrorDetail`. */
+  constructor(code, message, details = []) {
     super(message);
     this.code = code;
+    this.details = details;
+  }
+
+  /** @param {string} fact @param {string} advice What only a model can act on. */
+  static stale(fact, advice = "Take a new snapshot.") {
+    return new ToolError("stale_ref", `${fact} ${advice}`, [{ advice }]);
   }
 }
 

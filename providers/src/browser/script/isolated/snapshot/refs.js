@@ -88,7 +88,7 @@ function sweep() {
 }
 
 /** @param {number} ref @param {string} why */
-const stale = (ref, why) => new ToolError("stale_ref", `e${ref} ${why}. Take a new snapshot and use its refs.`);
+const stale = (ref, why) => ToolError.stale(`e${ref} ${why}.`, "Take a new snapshot and use its refs.");
 
 /** @param {number} ref */
 export const isOnPage = (ref) => !!refEntries.get(ref)?.element.deref()?.isConnected;

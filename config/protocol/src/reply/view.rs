@@ -1,0 +1,58 @@
+//! The untrusted part of a reply: what a page, an app, a database or another agent wrote.
+
+use serde::{Deserialize, Serialize};
+
+use crate::SnapshotNode;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct View {
+    pub kind: Option<ViewKind>,
+    /// Lines that can forge nothing, each with its line break.
+    pub text: String,
+    /// The cursor for the rest, if it was cut.
+    pub more: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ViewKind {
+    /// A snapshot of the page.
+    #[default]
+    Page,
+    /// The part of a snapshot that has changed since the last.
+    Changes,
+    /// The part of a snapshot that a search found.
+    Matches,
+    Markdown,
+    Logs,
+    /// A script's value.
+    Result,
+    Tabs,
+}
+
+impl View {
+    /// A view of no particular kind.
+    pub fn new(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+
+    pub fn of_lines(lines: impl IntoIterator<Item = String>) -> Self {
+        Self::new(lines.into_iter().map(|line| line + "\n").collect())
+    }
+
+    pub fn nodes(&self) -> Vec<SnapshotNode> {
+        SnapshotNode::parse_all(&self.text)
+    }
+
+    /// The ids in a view of tabs.
+    pub fn tabs(&self) -> Vec<String> {
+        self.nodes().into_iter().map(|node| node.role).collect()
+    }
+
+    /// The errors and failed requests in a view of logs. Messages that were dropped unread may have been errors.
+    pub fn logged_errors(&self) -> impl Iterator<Item = &str> {
+        const LEVELS: [&str; 4] = ["error", "assert", "request failed", "unread"];
+        let entries = self.text.lines().filter_map(|line| line.strip_prefix("- "));
+        entries.filter(|entry| entry.split_once(": ").is_some_and(|(level, _)| LEVELS.contains(&level)))
+    }
+}
