@@ -1,14 +1,31 @@
 //! Tabherd's daemon, and the commands that talk to it.
+//!
+//! A module uses only those in the groups after its own.
 
-mod api;
+// The command line.
+mod cli;
+
+// What the long-running commands do: `exec`, `mcp` and `serve`.
 mod attach;
 mod bridge;
-mod cli;
-mod cluster;
+mod server;
+
+// What the server serves.
+mod api;
 mod console;
-mod daemon;
-mod demo;
 mod mcp;
+
+// Requests to other nodes.
+mod cluster;
+
+// The state that handlers share.
+mod daemon;
+
+// The operator's credentials.
+mod auth;
+
+// HTTP errors, and the checks of the state folder.
+mod error;
 mod storage;
 
 pub use self::cli::CommandLine;

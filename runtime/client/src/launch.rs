@@ -7,7 +7,6 @@ use anyhow::{Context, Result, bail};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
-use super::{Operator, POLL_EVERY, SETTLE_DEADLINE};
 use crate::home::{self, Home};
 
 /// What a detached daemon tells the process that started it. Anything else is why it failed.
@@ -22,31 +21,8 @@ pub fn detach() -> Result<()> {
     daemon.args(["serve", "--detached"]).spawn().map(drop).context("cannot start the daemon")
 }
 
-/// Of many clients that find no daemon at the same moment, one starts it and the rest find it.
-pub(super) async fn find_or_start(home: &Home) -> Result<Operator> {
-    home.prepare()?;
-    let started = tokio::time::timeout(SETTLE_DEADLINE, async {
-        let turn = home.open_lock("start.lock")?;
-        while let Err(fs::TryLockError::WouldBlock) = turn.try_lock() {
-            tokio::time::sleep(POLL_EVERY).await;
-        }
-        if let Some(operator) = Operator::find(home).await? {
-            return Ok(operator);
-        }
-        // It also fails if `tabherd serve` has just taken the folder, and that daemon will do.
-        let launched = launch(home).await;
-        match Operator::find(home).await? {
-            Some(operator) => Ok(operator),
-            None => launched
-                .and_then(|()| bail!("the daemon exited at once; see {}", home.join(home::LOGS).display())),
-        }
-    });
-    started.await.with_context(|| {
-        format!("the daemon did not start in time; see {}", home.join(home::LOGS).display())
-    })?
-}
-
-async fn launch(home: &Home) -> Result<()> {
+/// Starts the daemon, and returns once it is ready.
+pub(crate) async fn launch(home: &Home) -> Result<()> {
     // Only what no logger can catch lands here, such as an abort.
     let last_words = home.join(home::LOGS).join("stderr.log");
     let stderr = fs::create_dir_all(home.join(home::LOGS)).and_then(|()| File::create(&last_words));

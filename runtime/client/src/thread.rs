@@ -13,8 +13,9 @@ use tabherd_protocol::mcp::PIPE_PROTOCOL;
 use tokio::time::Instant;
 use url::Url;
 
-use super::{ANSWER_DEADLINE, Operator, http_client, refusal};
 use crate::home::Home;
+use crate::http::{ANSWER_DEADLINE, http_client, refusal};
+use crate::operator::Operator;
 
 /// How long a daemon that someone else restarts is waited for.
 const RESTART_TAKES: Duration = Duration::from_secs(10);

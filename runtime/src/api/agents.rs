@@ -11,8 +11,10 @@ use tabherd_actors::profile::{StorageState, TrustScope, stored_agents};
 use tabherd_config::{AgentName, Origin, Resolved, SitePattern};
 use tabherd_providers::audit::Entry;
 
-use super::{Answer, ApiError, Routes, State};
-use crate::daemon::Admitted;
+use super::Answer;
+use crate::auth::Admitted;
+use crate::daemon::{Routes, State};
+use crate::error::ApiError;
 
 pub const LARGEST_PROFILE: usize = 64 << 20;
 

@@ -14,8 +14,10 @@ use tabherd_actors::services::board::{self, Waiting};
 use tabherd_config::{ErrorCode, GateId};
 use tabherd_protocol::api::approvals::GateView;
 
-use super::{Answer, ApiError, Routes, State};
+use super::Answer;
 use crate::cluster::peers;
+use crate::daemon::{Routes, State};
+use crate::error::ApiError;
 
 /// Within what the command line waits for an answer.
 const LONGEST_WATCH: Duration = Duration::from_secs(45);

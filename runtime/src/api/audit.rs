@@ -6,7 +6,8 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use tabherd_providers::audit::Query;
 
-use super::{ApiError, Routes, State};
+use crate::daemon::{Routes, State};
+use crate::error::ApiError;
 
 pub fn routes() -> Routes {
     Routes::new().route("/audit/search", post(search)).route("/audit/prune", post(prune))

@@ -7,8 +7,10 @@ use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::supervisor::TokenHash;
 
-use super::{Answer, ApiError, Routes, State};
-use crate::daemon::Admitted;
+use super::Answer;
+use crate::auth::Admitted;
+use crate::daemon::{Routes, State};
+use crate::error::ApiError;
 
 #[derive(Serialize, Deserialize)]
 pub struct Link {

@@ -4,7 +4,9 @@ use axum::Json;
 use axum::routing::post;
 use tabherd_providers::filters::ListStatus;
 
-use super::{Answer, ApiError, Routes, State};
+use super::Answer;
+use crate::daemon::{Routes, State};
+use crate::error::ApiError;
 
 pub fn routes() -> Routes {
     Routes::new().route("/filters/update", post(update))

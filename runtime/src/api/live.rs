@@ -24,8 +24,10 @@ use tokio::sync::{Mutex, mpsc};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
 
 use super::socket::{self, Outbox};
-use super::{Answer, ApiError, Routes, State, tabs};
-use crate::daemon::{Admitted, Daemon};
+use super::{Answer, tabs};
+use crate::auth::Admitted;
+use crate::daemon::{Daemon, Routes, State};
+use crate::error::ApiError;
 
 const SCENE_EVERY: Duration = Duration::from_millis(100);
 const THUMBNAIL_DEADLINE: Duration = Duration::from_secs(2);

@@ -10,7 +10,9 @@ use tabherd_config::Origin;
 use tabherd_providers::audit::Entry;
 use tabherd_providers::vault::{LoginInfo, Saved};
 
-use super::{Answer, ApiError, Routes, State};
+use super::Answer;
+use crate::daemon::{Routes, State};
+use crate::error::ApiError;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

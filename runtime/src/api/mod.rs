@@ -4,6 +4,7 @@
 pub mod agents;
 pub mod approvals;
 pub mod audit;
+pub mod backup;
 pub mod console;
 pub mod filters;
 mod live;
@@ -17,7 +18,6 @@ pub mod remote;
 pub mod runs;
 pub mod settings;
 pub mod socket;
-pub mod state;
 pub mod status;
 pub mod tabs;
 mod tasks;
@@ -26,21 +26,13 @@ pub mod tokens;
 pub mod wall;
 pub mod workspace;
 
-use std::sync::Arc;
-
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::StatusCode;
 use axum::{Json, Router};
-use tabherd_actors::framework::Undelivered;
-use tabherd_config::{ErrorCode, ToolError};
-use tabherd_protocol::api::Refusal;
 use tabherd_providers::audit::Entry;
-use tabherd_providers::store::StoreError;
 
-use crate::daemon::Daemon;
+use crate::daemon::{Daemon, Routes};
+use crate::error::ApiError;
 
-pub type Routes = Router<Arc<Daemon>>;
-pub type State = axum::extract::State<Arc<Daemon>>;
 pub type Answer<T> = Result<Json<T>, ApiError>;
 
 pub fn routes() -> Routes {
@@ -59,7 +51,7 @@ pub fn routes() -> Routes {
         .merge(projects::routes())
         .merge(remote::routes())
         .merge(settings::routes())
-        .merge(state::routes())
+        .merge(backup::routes())
         .merge(status::routes())
         .merge(tabs::routes())
         .merge(tasks::routes())
@@ -78,56 +70,4 @@ pub fn routes() -> Routes {
 fn audit_deed(daemon: &Daemon, what: &str, subject: impl ToString) {
     let subject = Some(subject.to_string()).filter(|subject| !subject.is_empty());
     daemon.services.audit.record(Entry::by_operator(what, Entry { subject, ..Entry::default() }));
-}
-
-/// Its message is what the operator reads, so it says what to do.
-#[derive(Debug)]
-pub struct ApiError {
-    status: StatusCode,
-    message: String,
-}
-
-impl ApiError {
-    pub fn new(status: StatusCode, message: impl ToString) -> Self {
-        Self { status, message: message.to_string() }
-    }
-
-    pub fn invalid(message: impl ToString) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, message)
-    }
-}
-
-impl IntoResponse for ApiError {
-    fn into_response(self) -> Response {
-        let challenge =
-            (self.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (self.status, challenge, Json(Refusal { error: self.message })).into_response()
-    }
-}
-
-impl From<StoreError> for ApiError {
-    fn from(error: StoreError) -> Self {
-        match error {
-            StoreError::DiskFull(_) => Self::new(StatusCode::INSUFFICIENT_STORAGE, error),
-            _ => Self::new(StatusCode::INTERNAL_SERVER_ERROR, error),
-        }
-    }
-}
-
-impl From<Undelivered> for ApiError {
-    fn from(error: Undelivered) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
-    }
-}
-
-impl From<ToolError> for ApiError {
-    fn from(ToolError { code, message, .. }: ToolError) -> Self {
-        let status = match code {
-            ErrorCode::InvalidArgument => StatusCode::BAD_REQUEST,
-            ErrorCode::NotFound => StatusCode::NOT_FOUND,
-            _ => StatusCode::CONFLICT,
-        };
-        // The operator is the one who reads it here.
-        Self::new(status, message.trim_end_matches(" Tell the operator."))
-    }
 }

@@ -7,7 +7,8 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use tabherd_protocol::api::Health;
 
-use super::{ApiError, Routes, State};
+use crate::daemon::{Routes, State};
+use crate::error::ApiError;
 
 pub fn routes() -> Routes {
     Routes::new().route("/healthz", get(health)).route("/metrics", get(metrics))

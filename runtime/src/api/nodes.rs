@@ -5,7 +5,9 @@ use axum::http::StatusCode;
 use axum::routing::{get, post};
 use tabherd_protocol::api::nodes::Node;
 
-use super::{Answer, ApiError, Routes, State};
+use super::Answer;
+use crate::daemon::{Routes, State};
+use crate::error::ApiError;
 
 pub fn routes() -> Routes {
     Routes::new().route("/nodes", get(list)).route("/drain", post(drain).delete(undrain))

@@ -3,7 +3,7 @@
 use axum::http::header;
 use axum::routing::get;
 
-use super::Routes;
+use crate::daemon::Routes;
 
 const DOCUMENT: &str = include_str!("openapi.json");
 

@@ -10,7 +10,9 @@ use tabherd_config::ThreadId;
 use tabherd_providers::outputs::Output;
 use tokio_util::io::ReaderStream;
 
-use super::{Answer, ApiError, Routes, State};
+use super::Answer;
+use crate::daemon::{Routes, State};
+use crate::error::ApiError;
 
 pub fn routes() -> Routes {
     Routes::new().route("/outputs", get(list)).route("/outputs/{thread}/{name}", get(download))

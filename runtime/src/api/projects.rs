@@ -11,7 +11,8 @@ use tabherd_actors::services::board::Board;
 use tabherd_config::{AgentName, ProjectName};
 use tabherd_providers::audit::Entry;
 
-use super::{Answer, Routes, State};
+use super::Answer;
+use crate::daemon::{Routes, State};
 
 #[derive(Serialize)]
 pub struct Project {

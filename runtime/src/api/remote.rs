@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use tabherd_config::DebugAddress;
 use tabherd_providers::browser::Chromium;
 
-use super::{Answer, ApiError, Routes};
+use super::Answer;
+use crate::daemon::Routes;
+use crate::error::ApiError;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -17,7 +17,8 @@ use tabherd_config::RunId;
 use tabherd_protocol::api::runs::{Follow, Progress, RunView, Start};
 use tabherd_providers::audit::Entry;
 
-use super::{Answer, Routes, State};
+use super::Answer;
+use crate::daemon::{Routes, State};
 
 /// Within what the command line waits for an answer.
 const LONGEST_WAIT: Duration = Duration::from_secs(45);

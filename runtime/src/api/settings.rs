@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use tabherd_actors::settings::SetSetting;
 use tabherd_config::Settings;
 
-use super::{Answer, ApiError, Routes, State};
+use super::Answer;
+use crate::daemon::{Routes, State};
+use crate::error::ApiError;
 
 #[derive(Serialize, Deserialize)]
 pub struct Change {

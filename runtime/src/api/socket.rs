@@ -11,8 +11,9 @@ use futures::stream::SplitSink;
 use serde::Serialize;
 use tokio::sync::Semaphore;
 
-use super::ApiError;
-use crate::daemon::{Admitted, Daemon};
+use crate::auth::Admitted;
+use crate::daemon::Daemon;
+use crate::error::ApiError;
 
 pub const PROTOCOL: &str = "tabherd";
 /// Room for a long paste.
@@ -41,7 +42,7 @@ pub fn accept<F: Future<Output = Option<()>> + Send + 'static>(
 
 pub async fn while_admitted(daemon: &Daemon, by: &Admitted, work: impl Future) {
     let signed_out = async {
-        while by.is_valid(daemon) {
+        while by.is_valid(&daemon.entrance) {
             tokio::time::sleep(CHECK_EVERY).await;
         }
     };

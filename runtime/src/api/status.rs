@@ -10,7 +10,7 @@ use tabherd_actors::Services;
 use tabherd_actors::framework::ActorView;
 use tabherd_providers::filters::ListStatus;
 
-use super::{Routes, State};
+use crate::daemon::{Routes, State};
 
 #[derive(Serialize, Deserialize)]
 pub struct Status {

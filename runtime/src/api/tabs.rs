@@ -10,8 +10,9 @@ use tabherd_actors::thread::{HandTab, ListTabs, ReachTab};
 use tabherd_config::TabId;
 use tabherd_providers::audit::Entry;
 
-use super::{Answer, ApiError, Routes, State};
-use crate::daemon::Daemon;
+use super::Answer;
+use crate::daemon::{Daemon, Routes, State};
+use crate::error::ApiError;
 
 pub fn routes() -> Routes {
     Routes::new().route("/tabs", get(list)).route("/tabs/{id}/holder", post(hand))

@@ -10,7 +10,9 @@ use tabherd_actors::services::board::{self, Author, Comment, Edit, Priority, Sur
 use tabherd_config::{AgentName, GateId, ProjectName, Scrubber};
 use tabherd_providers::audit::Entry;
 
-use super::{Answer, Routes, State};
+use super::Answer;
+use crate::daemon::{Routes, State};
+use crate::error::ApiError;
 
 const LONGEST_TITLE: usize = 1000;
 const LINKS_SHOWN: usize = 200;
@@ -155,6 +157,6 @@ async fn remove(daemon: State, Path((project, id)): Path<(ProjectName, String)>)
     Ok(Json(()))
 }
 
-fn task_id(text: &str) -> Result<TaskId, super::ApiError> {
-    text.parse().map_err(super::ApiError::invalid)
+fn task_id(text: &str) -> Result<TaskId, ApiError> {
+    text.parse().map_err(ApiError::invalid)
 }

@@ -7,8 +7,8 @@ use tabherd_actors::supervisor::ThreadError;
 use tabherd_config::ThreadId;
 use tabherd_providers::audit::Entry;
 
-use super::{Answer, Routes, State};
-use crate::daemon::Daemon;
+use super::Answer;
+use crate::daemon::{Daemon, Routes, State};
 
 pub fn routes() -> Routes {
     Routes::new().route("/threads/{id}/stop", post(stop)).route("/threads/{id}/resume", post(resume))

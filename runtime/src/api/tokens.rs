@@ -4,16 +4,16 @@ use std::time::SystemTime;
 
 use axum::Json;
 use axum::extract::Path;
-use axum::http::StatusCode;
 use axum::routing::{delete, get};
 use serde::{Deserialize, Serialize};
-use tabherd_actors::supervisor::ThreadError;
 use tabherd_actors::thread::Caller;
 use tabherd_config::{AgentName, Grants, ThreadId};
 use tabherd_protocol::api::threads::{Credential, NewThread};
 use tabherd_providers::audit::Entry;
 
-use super::{Answer, ApiError, Routes, State};
+use super::Answer;
+use crate::daemon::{Routes, State};
+use crate::error::ApiError;
 
 #[derive(Serialize, Deserialize)]
 pub struct TokenView {
@@ -63,7 +63,7 @@ async fn create(daemon: State, Json(new): Json<NewThread>) -> Answer<Credential>
     let base = if new.holder.is_some() { daemon.services.url() } else { daemon.services.public_url() };
     let (agent, terms) = (new.agent.clone(), terms(&new));
     let (id, token) = match &daemon.services.cluster {
-        Some(cluster) => crate::cluster::create_thread(daemon.clone(), cluster, new).await?,
+        Some(cluster) => crate::cluster::threads::create(&daemon, cluster, new).await?,
         None => daemon.actors.create_thread(new, None).await.map(|(caller, token)| (caller.id, token))?,
     };
     let agent = agent.or_else(|| agent_of(&daemon, id));
@@ -93,15 +93,4 @@ fn terms(new: &NewThread) -> String {
     });
     let expiry = new.expires_in.map(|lasts| format!("expires in {}", humantime::format_duration(lasts)));
     grants.chain(expiry).collect::<Vec<_>>().join("; ")
-}
-
-impl From<ThreadError> for ApiError {
-    fn from(error: ThreadError) -> Self {
-        match error {
-            ThreadError::Refused(_) => Self::invalid(error),
-            ThreadError::Unknown(_) => Self::new(StatusCode::NOT_FOUND, error),
-            ThreadError::Store(error) => error.into(),
-            ThreadError::Undelivered(error) => error.into(),
-        }
-    }
 }

@@ -21,9 +21,11 @@ use tabherd_protocol::api::runs::RunView;
 use tokio::time::{sleep, timeout};
 
 use super::tokens::TokenView;
-use super::{ApiError, Routes, State, approvals, socket, status};
+use super::{approvals, socket, status};
+use crate::auth::Admitted;
 use crate::cluster::peers;
-use crate::daemon::{Admitted, Daemon};
+use crate::daemon::{Daemon, Routes, State};
+use crate::error::ApiError;
 
 /// However busy the agents are, a person reads no faster.
 const SHORTEST_GAP: Duration = Duration::from_millis(250);

@@ -10,8 +10,10 @@ use tabherd_config::{Origin, ProjectName, SavedName};
 use tabherd_providers::audit::Entry;
 use tabherd_providers::database::Listed;
 
+use super::Answer;
 use super::logins::Sent;
-use super::{Answer, ApiError, Routes, State};
+use crate::daemon::{Routes, State};
+use crate::error::ApiError;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

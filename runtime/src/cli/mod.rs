@@ -7,7 +7,8 @@ mod backup;
 mod call;
 mod cluster;
 mod connections;
-pub mod console;
+mod console;
+mod demo;
 mod doctor;
 mod examples;
 mod filters;
@@ -34,7 +35,7 @@ use tabherd_client::home::Home;
 use tabherd_client::{launch, output};
 use tabherd_providers::browser::{pdf, watchdog};
 
-use crate::daemon;
+use crate::server;
 
 /// Supervised browsers for many AI agents, over MCP.
 #[derive(Parser)]
@@ -66,7 +67,7 @@ enum Command {
     /// Show Tabherd at work: a small shop, three scripted agents and the console
     ///
     /// It runs until Ctrl-C, with a daemon of its own if none runs.
-    Demo(crate::demo::Demo),
+    Demo(demo::Demo),
     /// Run test scenarios, many at once
     #[command(after_help = tabherd_farm::EXAMPLE)]
     Farm {
@@ -111,7 +112,7 @@ enum Command {
     #[command(subcommand)]
     Settings(settings::Settings),
     /// Run the daemon in the foreground
-    Serve(daemon::Options),
+    Serve(server::Options),
     /// Show the daemon and its actors
     ///
     /// It fails if no daemon runs.
@@ -190,7 +191,7 @@ impl CommandLine {
             Command::Audit(command) => command.run(&home).await?,
             Command::Filters(command) => command.run(&home).await?,
             Command::Settings(command) => command.run(&home).await?,
-            Command::Serve(options) => daemon::serve(home, options).await?,
+            Command::Serve(options) => server::serve(home, options).await?,
             Command::Status(command) => command.run(&home).await?,
             Command::Stop => status::stop(&home).await?,
             Command::Nodes(format) => cluster::nodes(&home, &format).await?,

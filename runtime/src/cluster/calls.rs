@@ -14,8 +14,8 @@ use tabherd_protocol::{Image, Reply};
 use tabherd_tools::Effect;
 use tokio::time::{sleep, timeout};
 
+use super::locator::{Host, Search};
 use super::peers::{self, Unanswered};
-use super::search::{Host, Search};
 use crate::daemon::Daemon;
 
 /// Just past the host's own deadline, and within the 50 s that callers are promised.
@@ -24,7 +24,7 @@ const LONGEST_CALL: Duration = Duration::from_millis(49_500);
 const LONGEST_CLAIM: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) enum Errand {
+pub enum Errand {
     Call {
         tool: String,
         arguments: Map<String, Value>,
@@ -38,7 +38,7 @@ pub(super) enum Errand {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Done {
+pub enum Done {
     Typed(Box<Reply>),
     /// The reply to or from a node of 0.1.0.
     Reply {
@@ -136,12 +136,7 @@ fn only_reads(daemon: &Daemon, caller: &Caller, errand: &Errand) -> bool {
     daemon.dispatcher.tools(caller).iter().any(|tool| tool.name == name && tool.effect == Effect::Reads)
 }
 
-pub(super) async fn host(
-    daemon: &Daemon,
-    stay: &Stay,
-    thread: ThreadId,
-    errand: Errand,
-) -> Result<Done, ToolError> {
+pub async fn host(daemon: &Daemon, stay: &Stay, thread: ThreadId, errand: Errand) -> Result<Done, ToolError> {
     let caller = daemon.services.threads.get(thread).ok_or_else(Caller::revocation)?;
     tokio::select! {
         biased;

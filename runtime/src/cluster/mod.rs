@@ -4,34 +4,22 @@
 //! routes besides (`inside`). `calls` forwards what threads ask, and `steering` what the operator does.
 
 pub mod calls;
-mod inside;
+pub mod locator;
 pub mod peers;
-mod search;
-mod steering;
+pub mod threads;
 
 use std::io::ErrorKind;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use axum::Router;
-use axum::extract::Request;
-use axum::http::StatusCode;
-use axum::middleware::Next;
-use axum::response::Response;
 use tabherd_actors::Services;
 use tabherd_actors::services::cluster::MARK;
 use tabherd_actors::settings::file;
 use tabherd_client::home::Home;
 use tabherd_config::{Scrubber, Settings, private_files};
 use tabherd_providers::nats::Nats;
-use tokio::sync::watch;
-use tower_service::Service;
 
-pub use self::inside::{create_thread, serve};
-pub use self::steering::steer;
-use crate::api::{ApiError, State};
-
-const CUT_OFF: &str = "this node has lost touch with its cluster, and does nothing until NATS is back";
+pub const CUT_OFF: &str = "this node has lost touch with its cluster, and does nothing until NATS is back";
 
 /// The connection and the settings that named it. `None` for a machine on its own.
 pub async fn connect(home: &Home, scrubber: &Scrubber) -> Result<Option<(Nats, Settings)>> {
@@ -59,21 +47,6 @@ pub async fn connect(home: &Home, scrubber: &Scrubber) -> Result<Option<(Nats, S
         written.with_context(|| format!("cannot write {}", mark.display()))?;
     }
     Ok(Some((nats, settings)))
-}
-
-/// Keeps one listener and its connections from one lease to the next.
-pub fn following(routes: watch::Receiver<Router>) -> Router {
-    Router::new().fallback(move |request: Request| routes.borrow().clone().call(request))
-}
-
-/// What it knows may be out of date, so a node without a lease answers only about itself.
-pub async fn only_in_touch(daemon: State, request: Request, next: Next) -> Result<Response, ApiError> {
-    let is_about_itself =
-        ["/healthz", "/metrics", "/api/status", "/api/stop"].contains(&request.uri().path());
-    match daemon.services.is_cut_off() && !is_about_itself {
-        true => Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, CUT_OFF)),
-        false => Ok(next.run(request).await),
-    }
 }
 
 pub fn problems(services: &Arc<Services>) -> Vec<String> {

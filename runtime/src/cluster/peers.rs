@@ -17,12 +17,12 @@ use tabherd_protocol::api::Refusal;
 use tabherd_providers::nats::Link;
 use tokio::time::{sleep, timeout};
 
-use crate::api::ApiError;
+use crate::error::ApiError;
 
 /// Names the agent that the other node must be hosting.
-pub(super) const AGENT: &str = "tabherd-agent";
+pub const AGENT: &str = "tabherd-agent";
 /// Marks a request that came with a console's session, and not with the operator's key.
-pub(super) const SESSION: &str = "tabherd-session";
+pub const SESSION: &str = "tabherd-session";
 /// The last answers of a node that leaves are a moment behind that news.
 const LAST_WORDS: Duration = Duration::from_millis(200);
 /// A node that takes longer hears of the change by itself, or loses its lease.
@@ -55,7 +55,7 @@ impl From<Unanswered> for ApiError {
     }
 }
 
-pub(super) async fn send(
+pub async fn send(
     cluster: &Cluster,
     node: NodeId,
     agent: Option<&AgentName>,
@@ -84,7 +84,7 @@ pub(super) async fn send(
     }
 }
 
-pub(super) async fn read<T: DeserializeOwned>(response: Response) -> Result<T, Unanswered> {
+pub async fn read<T: DeserializeOwned>(response: Response) -> Result<T, Unanswered> {
     let status = response.status();
     let body =
         axum::body::to_bytes(response.into_body(), LARGEST_ANSWER).await.map_err(|_| Unanswered::Broken)?;
@@ -99,7 +99,7 @@ pub(super) async fn read<T: DeserializeOwned>(response: Response) -> Result<T, U
 }
 
 /// Without a body it is a GET.
-pub(super) async fn ask<T: DeserializeOwned>(
+pub async fn ask<T: DeserializeOwned>(
     cluster: &Cluster,
     node: NodeId,
     agent: Option<&AgentName>,
@@ -125,6 +125,6 @@ pub async fn gather<T: DeserializeOwned>(cluster: &Cluster, path: &str) -> Vec<T
 }
 
 /// Returns once what this node knows is in force on the others, and they have sent in their audit records.
-pub(super) async fn settle(cluster: &Cluster) {
+pub async fn settle(cluster: &Cluster) {
     drop(timeout(SETTLING, gather::<()>(cluster, &format!("/node/revisions/{}", cluster.revision()))).await);
 }

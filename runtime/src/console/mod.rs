@@ -1,15 +1,12 @@
 //! The console: a web app that is built into the binary. Its files hold no data, so anyone may have
 //! them; all that it shows comes from the operator's API.
 
-mod passes;
-
 use axum::extract::Path;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
-pub use self::passes::Entrance;
-use crate::api::Routes;
+use crate::daemon::Routes;
 
 /// Trusted Types with no policy make every way of turning text into markup throw.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; \

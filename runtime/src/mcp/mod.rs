@@ -19,8 +19,9 @@ use axum::routing::any;
 use tabherd_protocol::mcp::PIPE_PROTOCOL;
 
 use self::handler::Handler;
-use crate::api::{ApiError, Routes, State};
-use crate::daemon::{Daemon, bearer};
+use crate::auth::bearer;
+use crate::daemon::{Daemon, Routes, State};
+use crate::error::ApiError;
 
 pub fn routes() -> Routes {
     let cancellable = http::Cancellable::default();

@@ -14,7 +14,7 @@ use tabherd_config::{ProjectName, private_files};
 use tabherd_providers::project_files::FOLDER as PROJECTS;
 use tabherd_providers::store::Entries;
 
-use crate::api::state::Entry;
+use crate::api::backup::Entry;
 
 const FORMAT: u32 = 2;
 const FORMAT_ENTRY: &str = "tabherd-backup";

@@ -12,7 +12,7 @@ use tabherd_client::{Operator, output};
 use tabherd_providers::seal;
 
 pub use self::restore::Restore;
-use crate::api::state::Entry;
+use crate::api::backup::Entry;
 use crate::storage;
 
 #[derive(clap::Args)]

@@ -4,12 +4,42 @@
 use std::collections::VecDeque;
 use std::time::{Duration, SystemTime};
 
+use axum::http::{HeaderMap, StatusCode, header};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use tabherd_actors::supervisor::{TokenHash, new_secret};
 
+use crate::error::ApiError;
+
+pub const NEEDS_KEY: &str = "this takes the operator's key, from operator.key in the state folder";
 /// Of each kind. The oldest gives way.
 const MOST: usize = 64;
+
+/// How a request to the operator's API got in.
+#[derive(Clone)]
+pub enum Admitted {
+    Key,
+    Session(TokenHash),
+    /// By a session at another node, which sees to its end.
+    Relayed,
+}
+
+impl Admitted {
+    pub fn is_valid(&self, tokens: &Entrance) -> bool {
+        match self {
+            Self::Key | Self::Relayed => true,
+            Self::Session(session) => tokens.sessions.holds(session),
+        }
+    }
+
+    /// For what would let a console that was left open outlast its session, or give secrets away.
+    pub fn need_key(&self) -> Result<(), ApiError> {
+        match self {
+            Self::Key => Ok(()),
+            Self::Session(_) | Self::Relayed => Err(ApiError::new(StatusCode::FORBIDDEN, NEEDS_KEY)),
+        }
+    }
+}
 
 /// Secrets that last for a while.
 pub struct Passes {
@@ -58,6 +88,11 @@ impl Default for Entrance {
             codes: Passes::new("code", Duration::from_mins(2)),
         }
     }
+}
+
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 #[cfg(test)]

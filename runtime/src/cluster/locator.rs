@@ -13,12 +13,12 @@ const LONGEST_SEARCH: Duration = Duration::from_secs(25);
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
-pub(super) enum Host {
+pub enum Host {
     Here(Arc<Stay>),
     There(NodeId),
 }
 
-pub(super) struct Search<'a> {
+pub struct Search<'a> {
     services: &'a Services,
     cluster: &'a Cluster,
     agent: &'a AgentName,

@@ -21,12 +21,14 @@ use tabherd_config::AgentName;
 use tabherd_protocol::api::runs;
 use tokio::time::{Instant, sleep};
 
-use super::inside;
-use super::peers::{self, SESSION, Unanswered};
-use super::search::{Host, Search};
+use super::node_api;
 use crate::api::agents::LARGEST_PROFILE;
-use crate::api::{ApiError, State, socket};
-use crate::daemon::{Admitted, Daemon};
+use crate::api::socket;
+use crate::auth::Admitted;
+use crate::cluster::locator::{Host, Search};
+use crate::cluster::peers::{self, SESSION, Unanswered};
+use crate::daemon::{Daemon, State};
+use crate::error::ApiError;
 
 /// What a silent node had is on another by then.
 const FAIL_OVER: Duration = Duration::from_secs(15);
@@ -134,7 +136,7 @@ impl Steered<'_> {
     async fn seek(self, id: &str, only_reads: bool, next: Next) -> Result<Response, ApiError> {
         let (cluster, path) = (self.cluster, &format!("/node/things/{id}"));
         let mut give_up = None;
-        while !inside::has(&self.daemon, id).await {
+        while !node_api::has(&self.daemon, id).await {
             let ask = |node| async move { (node, peers::ask(cluster, node, None, path, None::<&()>).await) };
             let mut answers: FuturesUnordered<_> = cluster.others().into_iter().map(ask).collect();
             while let Some((node, has)) = answers.next().await {

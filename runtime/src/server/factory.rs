@@ -18,8 +18,9 @@ use tabherd_tools::Dispatcher;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::Daemon;
-use crate::{cluster, console};
+use super::node_api;
+use crate::auth::Entrance;
+use crate::daemon::Daemon;
 
 const REJOIN_EVERY: Duration = Duration::from_millis(250);
 
@@ -37,7 +38,7 @@ pub(super) struct Foundation {
     pub backend: Backend,
     pub started: SystemTime,
     pub exit: CancellationToken,
-    pub entrance: Arc<console::Entrance>,
+    pub entrance: Arc<Entrance>,
 }
 
 impl Foundation {
@@ -75,7 +76,7 @@ impl Foundation {
             operator_key,
             allowed_hosts: self.allowed_hosts.clone(),
         });
-        cluster::serve(&daemon);
+        node_api::serve(&daemon);
         Ok(daemon)
     }
 

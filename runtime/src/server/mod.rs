@@ -1,9 +1,11 @@
 //! The daemon from start to exit. All of it runs on one thread: the work is in the browsers.
 
-mod foundation;
+mod factory;
 mod guard;
 mod logging;
+mod node_api;
 mod rotation;
+mod routing;
 mod stderr;
 
 use std::io::Write;
@@ -12,32 +14,29 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use axum::extract::Request;
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tabherd_actors::Services;
 use tabherd_actors::ledger::LedgeredStore;
 use tabherd_actors::settings::file;
-use tabherd_actors::supervisor::{ActorSystem, TokenHash};
 use tabherd_client::home::{Announcement, Home};
 use tabherd_client::launch::READY;
 use tabherd_config::Scrubber;
-use tabherd_tools::Dispatcher;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
+use tower_service::Service;
 
-use self::foundation::{Backend, Foundation};
-pub use self::guard::{Admitted, bearer};
+use self::factory::{Backend, Foundation};
 pub use self::logging::LogFormat;
+use crate::daemon::Daemon;
 use crate::{api, cluster, console, mcp, storage};
 
 const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 7420);
 /// Most calls are over by then. Docker kills 10 s after asking, and the actors need some of that.
 const CALLS_GRACE: Duration = Duration::from_secs(3);
-const CONNECTIONS_GRACE: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -68,23 +67,6 @@ fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
     let text =
         text.strip_prefix("localhost:").map_or_else(|| text.to_owned(), |port| format!("127.0.0.1:{port}"));
     text.parse().map_err(|_| "expected an IP address and a port, such as 127.0.0.1:7420")
-}
-
-/// What every request handler can reach.
-pub struct Daemon {
-    pub actors: ActorSystem,
-    pub services: Arc<Services>,
-    pub dispatcher: Arc<Dispatcher>,
-    pub started: SystemTime,
-    /// Cancelling it stops the daemon.
-    pub exit: CancellationToken,
-    /// Follows `exit`, or the loss of a node's lease, after which another `Daemon` takes this one's place.
-    pub stopping: CancellationToken,
-    /// Connections that have left the HTTP server's care.
-    pub pipes: TaskTracker,
-    pub entrance: Arc<console::Entrance>,
-    operator_key: TokenHash,
-    allowed_hosts: Vec<String>,
 }
 
 pub async fn serve(home: Home, options: Options) -> Result<()> {
@@ -144,11 +126,8 @@ async fn run(home: Home, options: Options) -> Result<()> {
         let _ = connection.set_nodelay(true);
     });
     let (renewed, current) = watch::channel(routes(&daemon));
-    let served = if daemon.services.cluster.is_some() {
-        cluster::following(current)
-    } else {
-        current.borrow().clone()
-    };
+    let served =
+        if daemon.services.cluster.is_some() { following(current) } else { current.borrow().clone() };
     let server = axum::serve(listener, served).with_graceful_shutdown(exit.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
     let url = daemon.services.url();
@@ -188,31 +167,10 @@ async fn run(home: Home, options: Options) -> Result<()> {
     outcome
 }
 
-impl Daemon {
-    /// Gives calls `grace`, and stops the actors while the last replies leave through `server`.
-    async fn wind_down(&self, grace: Duration, server: impl Future) {
-        self.stopping.cancel();
-        self.services.cluster.iter().for_each(|cluster| cluster.close());
-        self.services.runs.pause();
-        self.dispatcher.drain(grace).await;
-        self.pipes.close();
-        let connections =
-            tokio::time::timeout(CONNECTIONS_GRACE, async { tokio::join!(server, self.pipes.wait()) });
-        let _ = tokio::join!(connections, self.actors.stop());
-        self.services.audit.flush().await;
-        if let Err(error) = self.services.records.store().sync().await {
-            tracing::error!(%error, "the last page checkpoints cannot be synced");
-        }
-        if let Some(cluster) = &self.services.cluster {
-            cluster.member.leave().await;
-        }
-    }
-}
-
 fn routes(daemon: &Arc<Daemon>) -> Router {
     let (mut operator, is_node) = (api::routes(), daemon.services.cluster.is_some());
     if is_node {
-        operator = operator.layer(middleware::from_fn_with_state(daemon.clone(), cluster::steer));
+        operator = operator.layer(middleware::from_fn_with_state(daemon.clone(), routing::steer));
     }
     let operator = operator.layer(middleware::from_fn_with_state(daemon.clone(), guard::only_operator));
     let for_people = console::routes().nest("/api", operator.merge(api::console::open_routes()));
@@ -221,9 +179,14 @@ fn routes(daemon: &Arc<Daemon>) -> Router {
         .merge(api::monitoring::routes())
         .merge(for_people.layer(middleware::map_response(console::shield)));
     if is_node {
-        all = all.layer(middleware::from_fn_with_state(daemon.clone(), cluster::only_in_touch));
+        all = all.layer(middleware::from_fn_with_state(daemon.clone(), guard::only_in_touch));
     }
     all.layer(middleware::from_fn_with_state(daemon.clone(), guard::no_strangers)).with_state(daemon.clone())
+}
+
+/// Keeps one listener and its connections from one lease to the next.
+fn following(routes: watch::Receiver<Router>) -> Router {
+    Router::new().fallback(move |request: Request| routes.borrow().clone().call(request))
 }
 
 async fn listen(home: &Home, options: &Options) -> Result<TcpListener> {

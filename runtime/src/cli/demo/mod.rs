@@ -13,8 +13,8 @@ use tabherd_client::{Operator, output};
 use tokio::net::TcpListener;
 
 use self::agents::{Agent, Role};
-use crate::cli::console::{Opening, link};
-use crate::daemon;
+use super::console::{Opening, link};
+use crate::server;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
@@ -23,7 +23,7 @@ pub struct Demo {
     #[command(flatten)]
     opening: Opening,
     #[command(flatten, next_help_heading = "If no daemon is running")]
-    serving: daemon::Options,
+    serving: server::Options,
 }
 
 impl Demo {
@@ -40,7 +40,7 @@ impl Demo {
             }
         };
         // The daemon ends the play, never the other way round, so that it always stops in order.
-        let mut serving = std::pin::pin!(daemon::serve(home.clone(), self.serving.quietly()));
+        let mut serving = std::pin::pin!(server::serve(home.clone(), self.serving.quietly()));
         tokio::select! {
             served = &mut serving => served,
             played = playing => {

@@ -1,9 +1,8 @@
 //! Who gets past the door: no web page, and to the operator's API only the operator.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
@@ -11,70 +10,45 @@ use axum::response::Response;
 use tabherd_actors::supervisor::TokenHash;
 use tabherd_config::settings::ServerSettings;
 
-use super::Daemon;
-use crate::api::ApiError;
-
-const NEEDS_KEY: &str = "this takes the operator's key, from operator.key in the state folder";
-
-pub fn bearer(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
-}
+use crate::auth::{Admitted, NEEDS_KEY, bearer};
+use crate::cluster::CUT_OFF;
+use crate::daemon::State;
+use crate::error::ApiError;
 
 /// A page cannot set a header on a WebSocket, so there the bearer is offered as a second protocol.
 fn socket_bearer(headers: &HeaderMap) -> Option<&str> {
     Some(headers.get(header::SEC_WEBSOCKET_PROTOCOL)?.to_str().ok()?.split_once(',')?.1.trim())
 }
 
-/// How a request to the operator's API got in.
-#[derive(Clone)]
-pub enum Admitted {
-    Key,
-    Session(TokenHash),
-    /// By a session at another node, which sees to its end.
-    Relayed,
-}
-
-impl Admitted {
-    pub fn is_valid(&self, daemon: &Daemon) -> bool {
-        match self {
-            Self::Key | Self::Relayed => true,
-            Self::Session(session) => daemon.entrance.sessions.holds(session),
-        }
-    }
-
-    /// For what would let a console that was left open outlast its session, or give secrets away.
-    pub fn need_key(&self) -> Result<(), ApiError> {
-        match self {
-            Self::Key => Ok(()),
-            Self::Session(_) | Self::Relayed => Err(ApiError::new(StatusCode::FORBIDDEN, NEEDS_KEY)),
-        }
-    }
-}
-
 pub(super) async fn only_operator(
-    State(daemon): State<Arc<Daemon>>,
+    daemon: State,
     mut request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
     let shown = bearer(request.headers()).or_else(|| socket_bearer(request.headers())).map(TokenHash::of);
     let admitted =
         shown.map(|hash| if hash == daemon.operator_key { Admitted::Key } else { Admitted::Session(hash) });
-    let admitted = admitted.filter(|admitted| admitted.is_valid(&daemon));
+    let admitted = admitted.filter(|admitted| admitted.is_valid(&daemon.entrance));
     request
         .extensions_mut()
         .insert(admitted.ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, NEEDS_KEY))?);
     Ok(next.run(request).await)
 }
 
-pub(super) async fn no_strangers(
-    State(daemon): State<Arc<Daemon>>,
-    request: Request,
-    next: Next,
-) -> Result<Response, ApiError> {
+pub(super) async fn no_strangers(daemon: State, request: Request, next: Next) -> Result<Response, ApiError> {
     match refusal(request.headers(), &daemon.allowed_hosts, &daemon.services.settings.values().server) {
         Some(reason) => Err(ApiError::new(StatusCode::FORBIDDEN, reason)),
         None => Ok(next.run(request).await),
+    }
+}
+
+/// What it knows may be out of date, so a node without a lease answers only about itself.
+pub(super) async fn only_in_touch(daemon: State, request: Request, next: Next) -> Result<Response, ApiError> {
+    let is_about_itself =
+        ["/healthz", "/metrics", "/api/status", "/api/stop"].contains(&request.uri().path());
+    match daemon.services.is_cut_off() && !is_about_itself {
+        true => Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, CUT_OFF)),
+        false => Ok(next.run(request).await),
     }
 }
 

@@ -6,8 +6,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Routes, State};
-use crate::daemon::Admitted;
+use super::Answer;
+use crate::auth::Admitted;
+use crate::daemon::{Routes, State};
 
 #[derive(Serialize, Deserialize)]
 pub struct Entry {

@@ -12,19 +12,18 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Extension, Json};
 use hyper_util::rt::TokioIo;
-use secrecy::SecretString;
 use tabherd_actors::run::{self, Asker};
-use tabherd_actors::services::cluster::{Cluster, Placed, Stay};
+use tabherd_actors::services::cluster::{Placed, Stay};
 use tabherd_config::{AgentName, ThreadId, ToolError};
 use tabherd_protocol::api::threads::NewThread;
 use tower_service::Service;
 
-use super::calls::{self, Done, Errand};
-use super::peers::{self, AGENT, SESSION, Unanswered};
-use super::search::{Host, Search};
 use crate::api::logins::Sent;
-use crate::api::{self, Answer, ApiError, State};
-use crate::daemon::{Admitted, Daemon};
+use crate::api::{self, Answer};
+use crate::auth::Admitted;
+use crate::cluster::calls::{self, Done, Errand};
+use crate::cluster::peers::{AGENT, SESSION};
+use crate::daemon::{Daemon, State};
 
 /// Until the lease is lost or given back.
 pub fn serve(daemon: &Arc<Daemon>) {
@@ -83,34 +82,6 @@ async fn errand(
 async fn create(daemon: State, Json((new, placed)): Json<(NewThread, Placed)>) -> Answer<(ThreadId, Sent)> {
     let (caller, token) = daemon.actors.create_thread(new, Some(placed)).await?;
     Ok(Json((caller.id, Sent(token))))
-}
-
-/// Makes a thread at the node that hosts its agent, or is going to.
-pub async fn create_thread(
-    daemon: State,
-    cluster: &Cluster,
-    mut new: NewThread,
-) -> Result<(ThreadId, SecretString), ApiError> {
-    let placed = cluster.prepare(&daemon.services, &mut new).await?;
-    let order = (new, placed);
-    let mut search = Search::new(&daemon.services, cluster, &order.1.agent);
-    search.grants = Some(&order.0.grants);
-    let (id, Sent(token)) = loop {
-        match search.next().await? {
-            Host::Here(_stay) => break create(daemon.clone(), Json(order.clone())).await?.0,
-            Host::There(node) => {
-                match peers::ask(cluster, node, Some(&order.1.agent), "/node/threads", Some(&order)).await {
-                    Ok(created) => break created,
-                    Err(Unanswered::Refused(error)) => return Err(error),
-                    // If a thread was made, no one has its token.
-                    Err(Unanswered::NotThere | Unanswered::Broken) => {}
-                }
-            }
-        }
-    };
-    // Its host has it, and this node may not have heard yet.
-    cluster.catch_up_with_store(&daemon.services).await?;
-    Ok((id, token))
 }
 
 /// Whether the tab, gate or run with that id is here.

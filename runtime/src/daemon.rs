@@ -1,0 +1,55 @@
+//! The state that request handlers share, and its shutdown.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tabherd_actors::Services;
+use tabherd_actors::supervisor::{ActorSystem, TokenHash};
+use tabherd_tools::Dispatcher;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::auth::Entrance;
+
+const CONNECTIONS_GRACE: Duration = Duration::from_secs(1);
+
+pub type Routes = axum::Router<Arc<Daemon>>;
+pub type State = axum::extract::State<Arc<Daemon>>;
+
+/// What every request handler can reach.
+pub struct Daemon {
+    pub actors: ActorSystem,
+    pub services: Arc<Services>,
+    pub dispatcher: Arc<Dispatcher>,
+    pub started: SystemTime,
+    /// Cancelling it stops the daemon.
+    pub exit: CancellationToken,
+    /// Follows `exit`, or the loss of a node's lease, after which another `Daemon` takes this one's place.
+    pub stopping: CancellationToken,
+    /// Connections that have left the HTTP server's care.
+    pub pipes: TaskTracker,
+    pub entrance: Arc<Entrance>,
+    pub operator_key: TokenHash,
+    pub allowed_hosts: Vec<String>,
+}
+
+impl Daemon {
+    /// Gives calls `grace`, and stops the actors while the last replies leave through `server`.
+    pub async fn wind_down(&self, grace: Duration, server: impl Future) {
+        self.stopping.cancel();
+        self.services.cluster.iter().for_each(|cluster| cluster.close());
+        self.services.runs.pause();
+        self.dispatcher.drain(grace).await;
+        self.pipes.close();
+        let connections =
+            tokio::time::timeout(CONNECTIONS_GRACE, async { tokio::join!(server, self.pipes.wait()) });
+        let _ = tokio::join!(connections, self.actors.stop());
+        self.services.audit.flush().await;
+        if let Err(error) = self.services.records.store().sync().await {
+            tracing::error!(%error, "the last page checkpoints cannot be synced");
+        }
+        if let Some(cluster) = &self.services.cluster {
+            cluster.member.leave().await;
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The error that every HTTP handler answers with.
+
+use axum::Json;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use tabherd_actors::framework::Undelivered;
+use tabherd_actors::supervisor::ThreadError;
+use tabherd_config::{ErrorCode, ToolError};
+use tabherd_protocol::api::Refusal;
+use tabherd_providers::store::StoreError;
+
+/// Its message is what the operator reads, so it says what to do.
+#[derive(Debug)]
+pub struct ApiError {
+    status: StatusCode,
+    message: String,
+}
+
+impl ApiError {
+    pub fn new(status: StatusCode, message: impl ToString) -> Self {
+        Self { status, message: message.to_string() }
+    }
+
+    pub fn invalid(message: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let challenge =
+            (self.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (self.status, challenge, Json(Refusal { error: self.message })).into_response()
+    }
+}
+
+impl From<StoreError> for ApiError {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::DiskFull(_) => Self::new(StatusCode::INSUFFICIENT_STORAGE, error),
+            _ => Self::new(StatusCode::INTERNAL_SERVER_ERROR, error),
+        }
+    }
+}
+
+impl From<Undelivered> for ApiError {
+    fn from(error: Undelivered) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
+    }
+}
+
+impl From<ToolError> for ApiError {
+    fn from(ToolError { code, message, .. }: ToolError) -> Self {
+        let status = match code {
+            ErrorCode::InvalidArgument => StatusCode::BAD_REQUEST,
+            ErrorCode::NotFound => StatusCode::NOT_FOUND,
+            _ => StatusCode::CONFLICT,
+        };
+        // The operator is the one who reads it here.
+        Self::new(status, message.trim_end_matches(" Tell the operator."))
+    }
+}
+
+impl From<ThreadError> for ApiError {
+    fn from(error: ThreadError) -> Self {
+        match error {
+            ThreadError::Refused(_) => Self::invalid(error),
+            ThreadError::Unknown(_) => Self::new(StatusCode::NOT_FOUND, error),
+            ThreadError::Store(error) => error.into(),
+            ThreadError::Undelivered(error) => error.into(),
+        }
+    }
+}
