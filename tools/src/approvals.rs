@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use crate::{Context, Effect, Registry, Tool};
 
 /// Ends before the call's own deadline, so that the reply is `approval_pending` and not `timeout`.
-const LONGEST_WAIT: Duration = Duration::from_secs(45);
+const MAX_WAIT: Duration = Duration::from_secs(45);
 
 #[derive(Deserialize, JsonSchema)]
 struct Wait {
@@ -43,7 +43,7 @@ pub(crate) fn register(registry: &mut Registry) {
 async fn wait(context: Context, Wait { approval, timeout_ms }: Wait) -> Result<Reply, ToolError> {
     let id =
         approval.parse().map_err(|error| ErrorCode::NotFound.because(format!("`approval`: {error}.")))?;
-    let patience = patience(timeout_ms);
+    let timeout = timeout(timeout_ms);
     let Context { services, caller, side_effects, .. } = &context;
     let following = async {
         gate::allowed(services, caller, id).await;
@@ -51,17 +51,17 @@ async fn wait(context: Context, Wait { approval, timeout_ms }: Wait) -> Result<R
         std::future::pending().await
     };
     let answer = tokio::select! {
-        answer = gate::wait(services, caller, id, Instant::now() + patience) => answer,
+        answer = gate::wait(services, caller, id, Instant::now() + timeout) => answer,
         never = following => never,
     };
     match answer {
         Err(unknown) if unknown.code == ErrorCode::NotFound => {
-            crate::tasks::wait_for_gate(&context, id, patience).await.unwrap_or(Err(unknown))
+            crate::tasks::wait_for_gate(&context, id, timeout).await.unwrap_or(Err(unknown))
         }
         answer => answer,
     }
 }
 
-pub(crate) fn patience(timeout_ms: Option<u64>) -> Duration {
-    timeout_ms.map_or(LONGEST_WAIT, Duration::from_millis).min(LONGEST_WAIT)
+pub(crate) fn timeout(timeout_ms: Option<u64>) -> Duration {
+    timeout_ms.map_or(MAX_WAIT, Duration::from_millis).min(MAX_WAIT)
 }

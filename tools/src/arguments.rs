@@ -14,7 +14,7 @@ type Object = Map<String, Value>;
 const NEVER_EMPTY: [&str; 5] = ["tab", "ref", "cursor", "url", "select"];
 
 /// These may be, or list, any JSON, though their schemas say text.
-const AS_GIVEN: [&str; 2] = ["params", "body"];
+const ANY_JSON: [&str; 2] = ["params", "body"];
 
 /// An argument that only some of a tool's actions need.
 pub(crate) fn needed(value: Option<String>, name: &str) -> Result<String, ToolError> {
@@ -82,7 +82,7 @@ fn conform(schema: &Object, value: &Value, path: &str) -> Result<Value, String> 
     let wrong = |expected: &str| format!("`{path}` must be {expected}");
     let decoded = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
     match schema.get("type").and_then(Value::as_str) {
-        Some("string") if AS_GIVEN.contains(&path.split('[').next().unwrap_or_default()) => Ok(value.clone()),
+        Some("string") if ANY_JSON.contains(&path.split('[').next().unwrap_or_default()) => Ok(value.clone()),
         Some("string") => {
             let text = match value {
                 Value::String(text) => text.clone(),

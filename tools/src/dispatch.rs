@@ -23,7 +23,7 @@ use crate::{Context, Effect, Registry, Tool};
 
 /// Leaves the reply time to travel before the 50 s that callers are promised, itself short of the
 /// 60 s at which MCP clients commonly give up.
-const LONGEST_CALL: Duration = Duration::from_secs(49);
+const CALL_TIMEOUT: Duration = Duration::from_secs(49);
 
 pub struct Dispatcher {
     services: Arc<Services>,
@@ -107,9 +107,9 @@ impl Dispatcher {
             self.services.runs.admit_step(caller, &self.services.settings.values().runs)?;
         }
 
-        let deadline = Instant::now() + LONGEST_CALL;
+        let deadline = Instant::now() + CALL_TIMEOUT;
         let side_effects = SideEffects::default();
-        if tool.acts_unreported() {
+        if tool.has_untracked_effects() {
             side_effects.assume();
         }
         let context = Context {
@@ -125,20 +125,20 @@ impl Dispatcher {
             Effect::Reads => "Try again.",
             Effect::Adds | Effect::Acts => "Check whether it took effect before repeating it.",
         };
-        let broken_off = |code: ErrorCode, fact: &str| Err(code.because(format!("{fact} {next}")));
+        let interrupted = |code: ErrorCode, fact: &str| Err(code.because(format!("{fact} {next}")));
         tokio::select! {
             biased;
             () = self.services.cut_off() => {
-                broken_off(ErrorCode::OutcomeUnknown, "This node lost touch with its cluster during the call.")
+                interrupted(ErrorCode::OutcomeUnknown, "This node lost touch with its cluster during the call.")
             }
             () = caller.revoked() => Err(side_effects.disclose(Caller::revocation())),
             () = caller.stopped(), if tool.held_by_stop => Err(side_effects.disclose(Caller::stop_refusal())),
             refusal = self.switched_off(tool, caller) => Err(side_effects.disclose(refusal)),
             handled = handled => handled.unwrap_or_else(|_| {
-                broken_off(ErrorCode::OutcomeUnknown, "The call failed inside Tabherd, whose log has the cause.")
+                interrupted(ErrorCode::OutcomeUnknown, "The call failed inside Tabherd, whose log has the cause.")
             }),
-            () = sleep_until(deadline) => broken_off(ErrorCode::Timeout, "The call ran out of time."),
-            () = self.cut_off.cancelled() => broken_off(ErrorCode::OutcomeUnknown, "Tabherd was stopped during the call."),
+            () = sleep_until(deadline) => interrupted(ErrorCode::Timeout, "The call ran out of time."),
+            () = self.cut_off.cancelled() => interrupted(ErrorCode::OutcomeUnknown, "Tabherd was stopped during the call."),
         }
     }
 

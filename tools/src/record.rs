@@ -1,6 +1,6 @@
 //! The one record of a call, for the audit log, the metrics and the console.
 
-use tabherd_actors::activity::Doing;
+use tabherd_actors::activity::CallInFlight;
 use tabherd_actors::thread::Caller;
 use tabherd_actors::{Call, Services};
 use tabherd_config::Scrubber;
@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 /// Bounds what a queued record holds. The log keeps far less, so a secret that this cuts in two
 /// is not written.
-const LONGEST_ADDRESS: usize = 8192;
+const MAX_URL_BYTES: usize = 8192;
 
 /// Is written on drop, so a call that its client cancels has one too.
 pub(crate) struct CallRecord<'a> {
@@ -19,7 +19,7 @@ pub(crate) struct CallRecord<'a> {
     tool: &'static str,
     started: Instant,
     entry: Entry,
-    doing: Option<Doing<'a>>,
+    in_flight: Option<CallInFlight<'a>>,
 }
 
 impl<'a> CallRecord<'a> {
@@ -31,10 +31,10 @@ impl<'a> CallRecord<'a> {
             thread: Some(caller.id),
             what: tool.to_owned(),
             tab: argument("tab").and_then(|id| id.parse().ok()),
-            url: argument("url").map(|url| cut(url, LONGEST_ADDRESS).to_owned()),
+            url: argument("url").map(|url| cut(url, MAX_URL_BYTES).to_owned()),
             note: argument("connection")
                 .or_else(|| argument("request"))
-                .map(|name| cut(name, LONGEST_ADDRESS).to_owned()),
+                .map(|name| cut(name, MAX_URL_BYTES).to_owned()),
             verdict: "cancelled".to_owned(),
             approval: call
                 .approval
@@ -48,13 +48,13 @@ impl<'a> CallRecord<'a> {
             tool,
             started: Instant::now(),
             entry,
-            doing: Doing::start(services, caller, tool, call),
+            in_flight: CallInFlight::start(services, caller, tool, call),
         }
     }
 
     pub fn end(mut self, reply: &Reply, scrubber: &Scrubber) {
-        if let Some(doing) = self.doing.take() {
-            doing.end(reply, scrubber);
+        if let Some(in_flight) = self.in_flight.take() {
+            in_flight.end(reply, scrubber);
         }
         let entry = &mut self.entry;
         entry.verdict = reply.code().map_or("ok".to_owned(), |code| code.to_string());

@@ -150,7 +150,7 @@ impl Tool {
     }
 
     /// Whether it may take effect at a moment that it does not report. A page counts its inputs.
-    pub(crate) fn acts_unreported(&self) -> bool {
+    pub(crate) fn has_untracked_effects(&self) -> bool {
         let in_a_page =
             matches!(self.capabilities[0], Capability::Browser | Capability::Script | Capability::Vision);
         self.effect != Effect::Reads && !in_a_page

@@ -2,7 +2,7 @@
 //!
 //! It is kept in memory and ends with the thread; the audit log is the record that lasts.
 
-mod wording;
+mod description;
 
 use std::collections::{HashMap, VecDeque};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -13,17 +13,17 @@ use tabherd_config::{ErrorCode, Origin, Scrubber, TabId, ThreadId};
 use tabherd_protocol::Reply;
 use tokio::sync::watch;
 
-use self::wording::Wording;
+use self::description::Description;
 use crate::thread::Caller;
 use crate::{Call, Services};
 
-const MOST_DEEDS: usize = 30;
-const MOST_SITES: usize = 12;
-const LONGEST_WORDS: usize = 200;
+const MAX_ENTRIES: usize = 30;
+const MAX_SITES: usize = 12;
+const MAX_DESCRIPTION_BYTES: usize = 200;
 
 /// One call that has ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Deed {
+pub struct ActivityEntry {
     /// Such as `Click button "Pay"`: one scrubbed line, which never holds what was typed.
     pub words: String,
     pub error: Option<ErrorCode>,
@@ -34,7 +34,7 @@ pub struct Deed {
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Feed {
     /// The latest, oldest first.
-    pub deeds: VecDeque<Deed>,
+    pub deeds: VecDeque<ActivityEntry>,
     /// How many there have been.
     pub count: u64,
     /// The latest, oldest first.
@@ -43,7 +43,7 @@ pub struct Feed {
     pub running: usize,
     /// Only the tab knows what a ref or a point stands for.
     #[serde(skip)]
-    aimed_at: Option<(TabId, String)>,
+    target: Option<(TabId, String)>,
 }
 
 #[derive(Default)]
@@ -58,7 +58,7 @@ impl Activity {
     }
 
     /// What the thread's last call did.
-    pub fn latest(&self, thread: ThreadId) -> Option<Deed> {
+    pub fn latest(&self, thread: ThreadId) -> Option<ActivityEntry> {
         self.feeds.lock().get(&thread)?.deeds.back().cloned()
     }
 
@@ -73,7 +73,7 @@ impl Activity {
 
     pub(crate) fn aim(&self, thread: ThreadId, tab: TabId, description: &str) {
         if let Some(feed) = self.feeds.lock().get_mut(&thread) {
-            feed.aimed_at = Some((tab, description.to_owned()));
+            feed.target = Some((tab, description.to_owned()));
         }
     }
 
@@ -84,42 +84,42 @@ impl Activity {
 }
 
 /// A call in flight. One that is dropped before its end was cancelled, and leaves no deed.
-pub struct Doing<'a> {
+pub struct CallInFlight<'a> {
     services: &'a Services,
     thread: ThreadId,
-    wording: Wording,
+    description: Description,
 }
 
-impl<'a> Doing<'a> {
+impl<'a> CallInFlight<'a> {
     /// `None` for a call that only waits for news, of which a reader would tire.
     pub fn start(services: &'a Services, caller: &Caller, tool: &str, call: &Call) -> Option<Self> {
         if call.only_waits() || !caller.is_valid() {
             return None;
         }
-        let wording = Wording::of(tool, &call.arguments);
+        let description = Description::of(tool, &call.arguments);
         services.activity.feeds.lock().entry(caller.id).or_default().running += 1;
         services.activity.changed.send_replace(());
-        Some(Self { services, thread: caller.id, wording })
+        Some(Self { services, thread: caller.id, description })
     }
 
     pub fn end(self, reply: &Reply, scrubber: &Scrubber) {
         let mut feeds = self.services.activity.feeds.lock();
         let Some(feed) = feeds.get_mut(&self.thread) else { return };
         let tab = reply.tab();
-        let target = feed.aimed_at.take_if(|(aimed_in, _)| tab == Some(*aimed_in));
-        let words = self.wording.about(target.as_ref().map(|(_, target)| target.as_str()));
+        let target = feed.target.take_if(|(target_tab, _)| tab == Some(*target_tab));
+        let words = self.description.about(target.as_ref().map(|(_, target)| target.as_str()));
         let at = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
-        let words = scrubber.excerpt(&words, LONGEST_WORDS);
-        keep_latest(&mut feed.deeds, Deed { words, error: reply.code(), at }, MOST_DEEDS);
+        let words = scrubber.excerpt(&words, MAX_DESCRIPTION_BYTES);
+        keep_latest(&mut feed.deeds, ActivityEntry { words, error: reply.code(), at }, MAX_ENTRIES);
         feed.count += 1;
         let site = reply.url().and_then(Origin::of_address);
         if let Some(site) = site.filter(|site| !feed.sites.contains(site)) {
-            keep_latest(&mut feed.sites, site, MOST_SITES);
+            keep_latest(&mut feed.sites, site, MAX_SITES);
         }
     }
 }
 
-impl Drop for Doing<'_> {
+impl Drop for CallInFlight<'_> {
     fn drop(&mut self) {
         let activity = &self.services.activity;
         if let Some(feed) = activity.feeds.lock().get_mut(&self.thread) {
@@ -129,8 +129,8 @@ impl Drop for Doing<'_> {
     }
 }
 
-fn keep_latest<T>(kept: &mut VecDeque<T>, latest: T, most: usize) {
-    if kept.len() == most {
+fn keep_latest<T>(kept: &mut VecDeque<T>, latest: T, max: usize) {
+    if kept.len() == max {
         kept.pop_front();
     }
     kept.push_back(latest);

@@ -158,12 +158,12 @@ impl fmt::Display for Check {
 
 /// A step that needs no model.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Move {
+pub enum Command {
     Act(Action),
     Expect(Check),
 }
 
-impl Move {
+impl Command {
     pub fn map(&self, rewrite: &dyn Fn(&str) -> String) -> Self {
         match self {
             Self::Act(action) => Self::Act(action.map(rewrite)),
@@ -172,7 +172,7 @@ impl Move {
     }
 }
 
-impl fmt::Display for Move {
+impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Act(action) => action.fmt(f),

@@ -8,11 +8,11 @@ use tabherd_config::{Grants, Scrubber};
 use tabherd_protocol::Image;
 use tokio::time::Instant;
 
-use super::action::{Action, Check, Move, Verb};
+use super::action::{Action, Check, Command, Verb};
 use super::file::address;
-use super::outcome::{Attempt, Evidence, Failure, Mark, StepRecord};
-use super::saved::Lesson;
-use super::scenario::{Scenario, Step, What};
+use super::outcome::{Attempt, Evidence, Failure, StepRecord, StepStatus};
+use super::saved_steps::SavedGoal;
+use super::scenario::{Scenario, Step, StepKind};
 use super::session::Session;
 
 use super::variables::Variables;
@@ -28,7 +28,7 @@ pub struct Runner<'s> {
     /// What each agent's relative addresses are relative to.
     pub bases: Vec<Option<String>>,
     /// Is saved only if the whole attempt passes.
-    pub lessons: Vec<Lesson>,
+    pub saved_goals: Vec<SavedGoal>,
     /// Why the goal at hand cannot be saved.
     pub unsaved: Option<String>,
     pub attempt: Attempt,
@@ -48,15 +48,15 @@ pub async fn run(farm: &Arc<Farm>, scenario: &Scenario) -> (Attempt, bool) {
             .map(|agent| agent.url.as_deref().map(|url| variables.fill(url)))
             .collect(),
         variables,
-        lessons: Vec::new(),
+        saved_goals: Vec::new(),
         unsaved: None,
         attempt: Attempt::default(),
     };
     let failure = runner.take_steps().await.err();
     runner.attempt.error = failure.as_ref().map(|failure| runner.clean(&failure.message));
-    runner.wind_up().await;
+    runner.collect_evidence().await;
     if failure.is_none() {
-        farm.saved.keep(&scenario.file, runner.lessons);
+        farm.saved.keep(&scenario.file, runner.saved_goals);
     }
     runner.attempt.ms = started.elapsed().as_millis() as u64;
     (runner.attempt, failure.is_some_and(|failure| !failure.is_final()))
@@ -77,7 +77,7 @@ impl Runner<'_> {
             line: step.line,
             agent: self.scenario.agents[step.agent].name.clone(),
             text: self.clean(text),
-            mark: Mark::NotRun,
+            mark: StepStatus::NotRun,
             inner,
             ms: 0,
             notes: Vec::new(),
@@ -97,17 +97,17 @@ impl Runner<'_> {
         notes.into_iter().flatten().for_each(|note| self.note(record, &note));
         let record = &mut self.attempt.steps[record];
         record.ms = started.elapsed().as_millis() as u64;
-        record.mark = if result.is_ok() { Mark::Done } else { Mark::Failed };
+        record.mark = if result.is_ok() { StepStatus::Done } else { StepStatus::Failed };
     }
 
-    pub fn shown(&self, step: &Move) -> String {
+    pub fn shown(&self, step: &Command) -> String {
         step.map(&|text| self.variables.show(text)).to_string()
     }
 
-    fn describe(&self, what: &What) -> String {
+    fn describe(&self, what: &StepKind) -> String {
         match what {
-            What::Move(step) => self.shown(step),
-            What::Goal(goal) => format!("goal: {}", self.variables.show(&goal.text)),
+            StepKind::Command(step) => self.shown(step),
+            StepKind::Goal(goal) => format!("goal: {}", self.variables.show(&goal.text)),
         }
     }
 
@@ -129,14 +129,14 @@ impl Runner<'_> {
     async fn take_step(&mut self, at: usize, step: &Step) -> Result<(), Failure> {
         if self.sessions[step.agent].is_none() {
             // A first step that opens a page takes the place of the start address.
-            if let What::Move(Move::Act(Action { verb: Verb::Open, words, .. })) = &step.what {
+            if let StepKind::Command(Command::Act(Action { verb: Verb::Open, words, .. })) = &step.what {
                 return self.enter(step, &self.variables.fill(&words[0])).await;
             }
             self.enter(step, &self.bases[step.agent].clone().unwrap_or_default()).await?;
         }
         match &step.what {
-            What::Move(what) => self.make_move(step, what, false).await,
-            What::Goal(goal) => {
+            StepKind::Command(what) => self.run_command(step, what, false).await,
+            StepKind::Goal(goal) => {
                 let (record, started) =
                     (self.record(step, &self.describe(&step.what), false), Instant::now());
                 let reached = self.reach(at, goal, record).await;
@@ -165,12 +165,12 @@ impl Runner<'_> {
         }
         .await;
         self.close(step, record, started, &entered);
-        self.illustrate(step, record).await;
+        self.add_screenshot(step, record).await;
         entered
     }
 
     /// `inner` says that it is one of a goal's saved steps.
-    pub async fn make_move(&mut self, step: &Step, what: &Move, inner: bool) -> Result<(), Failure> {
+    pub async fn run_command(&mut self, step: &Step, what: &Command, inner: bool) -> Result<(), Failure> {
         let text = self.shown(what);
         let (record, started, scenario) = (self.record(step, &text, inner), Instant::now(), self.scenario);
         let made = async {
@@ -179,28 +179,28 @@ impl Runner<'_> {
             session.take(&whole, scenario, inner).await?;
             // The log is short, and a page that chatters would push an early error out of it.
             let is_watched =
-                |step: &Step| matches!(step.what, What::Move(Move::Expect(Check::NoConsoleErrors)));
-            if matches!(what, Move::Act(_)) && scenario.steps.iter().any(is_watched) {
+                |step: &Step| matches!(step.what, StepKind::Command(Command::Expect(Check::NoConsoleErrors)));
+            if matches!(what, Command::Act(_)) && scenario.steps.iter().any(is_watched) {
                 drop(session.read_console().await);
             }
             Ok(())
         }
         .await;
         self.close(step, record, started, &made);
-        if matches!(what, Move::Act(_)) {
-            self.illustrate(step, record).await;
+        if matches!(what, Command::Act(_)) {
+            self.add_screenshot(step, record).await;
         }
         made
     }
 
-    fn whole(&self, step: &Step, what: &Move) -> Result<Move, Failure> {
+    fn whole(&self, step: &Step, what: &Command) -> Result<Command, Failure> {
         let mut filled = what.map(&|text| self.variables.fill(text));
         match &mut filled {
-            Move::Act(Action { verb: Verb::Open, words, .. }) => {
+            Command::Act(Action { verb: Verb::Open, words, .. }) => {
                 words[0] =
                     address(self.bases[step.agent].as_deref(), &words[0]).map_err(Failure::new)?.into();
             }
-            Move::Act(Action { verb: Verb::Upload, words, .. }) => {
+            Command::Act(Action { verb: Verb::Upload, words, .. }) => {
                 let file = std::path::absolute(self.scenario.file.with_file_name(&words[0]));
                 words[0] = file.map_err(anyhow::Error::new)?.to_string_lossy().into_owned();
             }
@@ -209,25 +209,26 @@ impl Runner<'_> {
         Ok(filled)
     }
 
-    async fn illustrate(&mut self, step: &Step, record: usize) {
+    async fn add_screenshot(&mut self, step: &Step, record: usize) {
         let wanted = self.farm.options.screenshots == Screenshots::Steps;
         let Some(session) = self.sessions[step.agent].as_mut().filter(|_| wanted) else { return };
-        match session.picture().await.and_then(|picture| self.farm.make_room(picture)) {
+        match session.picture().await.and_then(|picture| self.farm.reserve_image(picture)) {
             Ok(picture) => self.attempt.steps[record].picture = Some(picture),
             Err(why) => self.note(record, &format!("no screenshot: {why}")),
         }
     }
 
-    async fn wind_up(&mut self) {
+    async fn collect_evidence(&mut self) {
         let (failed, options) = (self.attempt.error.is_some(), &self.farm.options);
         for (agent, session) in self.scenario.agents.iter().zip(std::mem::take(&mut self.sessions)) {
             let Some(mut session) = session else { continue };
             let mut evidence = Evidence { agent: agent.name.clone(), ..Evidence::default() };
-            let mut add =
-                |what, picture: Result<Image, String>| match picture.and_then(|it| self.farm.make_room(it)) {
-                    Ok(picture) => evidence.pictures.push((what, picture)),
-                    Err(why) => evidence.notes.push(self.clean(&format!("No {what}: {why}"))),
-                };
+            let mut add = |what, picture: Result<Image, String>| match picture
+                .and_then(|it| self.farm.reserve_image(it))
+            {
+                Ok(picture) => evidence.images.push((what, picture)),
+                Err(why) => evidence.notes.push(self.clean(&format!("No {what}: {why}"))),
+            };
             drop(session.read_console().await);
             if options.screenshots >= if failed { Screenshots::Failures } else { Screenshots::End } {
                 add("screenshot", session.picture().await);

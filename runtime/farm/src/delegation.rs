@@ -8,15 +8,15 @@ use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::api::approvals::GateView;
 use tabherd_protocol::api::runs::{self, Element, Follow, NewRun, Progress, RunView, Start, Status};
 
-use super::action::{Action, Check, Move, Verb};
+use super::action::{Action, Check, Command, Verb};
 use super::attempt::Runner;
 use super::outcome::{Cause, Failure};
 use super::scenario::Step;
 use super::target::Target;
 
-const LONGEST_REASON: usize = 800;
+const MAX_REASON_BYTES: usize = 800;
 /// Nothing of these needs to be done again.
-const LOOKING: [&str; 7] = [
+const READ_ONLY_TOOLS: [&str; 7] = [
     "browser_snapshot",
     "browser_find",
     "browser_read",
@@ -35,7 +35,7 @@ impl Runner<'_> {
         max_steps: Option<usize>,
         record: usize,
         must_prove: bool,
-    ) -> Result<Vec<Move>, Failure> {
+    ) -> Result<Vec<Command>, Failure> {
         let (operator, unattended) = (self.farm.operator().await?, !self.farm.options.wait_for_approvals);
         let has_secrets = !self.secrets.is_empty();
         let session = self.session(step);
@@ -67,42 +67,42 @@ impl Runner<'_> {
             let message = format!(
                 "The model's run ended as {}: {}",
                 run.status,
-                self.secrets.excerpt(&run.summary, LONGEST_REASON)
+                self.secrets.excerpt(&run.summary, MAX_REASON_BYTES)
             );
             return Err(Failure { message, cause: gate.unwrap_or(Cause::Other) });
         }
         self.note(record, &format!("the model says: {}", run.summary));
-        let last = actions.iter().rfind(|action| !LOOKING.contains(&&*action.tool));
+        let last = actions.iter().rfind(|action| !READ_ONLY_TOOLS.contains(&&*action.tool));
         if must_prove && let Some(proof) = last.filter(|it| it.tool == "browser_wait" && it.error.is_some()) {
             let fact = format!("The model claimed success, but its proof failed: {}.", proof.words);
             return Err(Failure::new(fact));
         }
 
-        let mut notebook = Notebook { tabs: self.session(step).tabs().await?, ..Notebook::default() };
-        for action in actions.iter().filter(|action| notebook.add(action).is_none()) {
+        let mut recorder = StepRecorder { tabs: self.session(step).tabs().await?, ..StepRecorder::default() };
+        for action in actions.iter().filter(|action| recorder.add(action).is_none()) {
             self.unsaved = Some(format!("no step can repeat \"{}\"", action.words));
         }
-        notebook.end();
-        Ok(notebook.moves)
+        recorder.end();
+        Ok(recorder.commands)
     }
 }
 
 #[derive(Default)]
-struct Notebook {
+struct StepRecorder {
     /// The ids of the tabs that are open at the end.
     tabs: Vec<String>,
     /// The tab that the model last selected, and the one that a replay would be in. `None` is the first.
     selected: Option<usize>,
     entered: Option<usize>,
-    moves: Vec<Move>,
+    commands: Vec<Command>,
 }
 
-impl Notebook {
+impl StepRecorder {
     /// `None` if a replay could not do the same.
     fn add(&mut self, action: &runs::Action) -> Option<()> {
         let (tool, arguments) = (&*action.tool, Value::Object(action.arguments.clone()));
         match action.error {
-            _ if LOOKING.contains(&tool) => return Some(()),
+            _ if READ_ONLY_TOOLS.contains(&tool) => return Some(()),
             Some(ErrorCode::OutcomeUnknown | ErrorCode::ApprovalPending) => return None,
             // Some of its steps may have been taken.
             Some(_) if tool == "browser_batch" => return None,
@@ -128,7 +128,7 @@ impl Notebook {
 
     fn enter(&mut self, tab: Option<usize>) {
         if std::mem::replace(&mut self.entered, tab) != tab && self.tabs.len() > 1 {
-            self.moves.push(Move::Act(Action::plain(Verb::Tab, (tab.unwrap_or(0) + 1).to_string())));
+            self.commands.push(Command::Act(Action::plain(Verb::Tab, (tab.unwrap_or(0) + 1).to_string())));
         }
     }
 
@@ -151,7 +151,7 @@ impl Notebook {
                     given("text_gone").map(Check::NoText),
                     url.map(Check::Url),
                 ];
-                self.moves.extend(checks.into_iter().flatten().map(Move::Expect));
+                self.commands.extend(checks.into_iter().flatten().map(Command::Expect));
                 return Some(());
             }
             "navigate" => match given("url") {
@@ -183,8 +183,8 @@ impl Notebook {
         let references = ["ref", "to"].into_iter().filter_map(given);
         let targets =
             references.map(|reference| target(reference.trim(), elements, verb)).collect::<Option<_>>()?;
-        self.moves.push(Move::Act(Action { verb, targets, words }));
-        self.moves.extend(is("submit", "true").then(|| Move::Act(Action::plain(Verb::Press, "Enter"))));
+        self.commands.push(Command::Act(Action { verb, targets, words }));
+        self.commands.extend(is("submit", "true").then(|| Command::Act(Action::plain(Verb::Press, "Enter"))));
         Some(())
     }
 }

@@ -3,14 +3,14 @@
 use tabherd_config::ErrorCode;
 use url::{Position, Url};
 
-use super::action::{Action, Check, Move, Verb};
+use super::action::{Action, Check, Command, Verb};
 use super::attempt::Runner;
-use super::outcome::{Cause, Failure, Mark, NOT_SAVED};
-use super::saved::Key;
-use super::scenario::{Goal, Step, What};
+use super::outcome::{Cause, Failure, NOT_SAVED, StepStatus};
+use super::saved_steps::Key;
+use super::scenario::{Goal, Step, StepKind};
 
 /// Enough to look, open a menu, press what was moved into it, and finish.
-const STEPS_TO_HEAL: usize = 8;
+const MAX_HEALING_STEPS: usize = 8;
 
 impl Runner<'_> {
     /// The goal is step `at` of the scenario.
@@ -18,7 +18,7 @@ impl Runner<'_> {
         let key = Key::all_of(self.scenario).remove(&at).expect("that step is a goal");
         let options = &self.farm.options;
         let saved = self.farm.saved.get(&self.scenario.file, &key).filter(|_| !options.relearn);
-        let moves = match &saved {
+        let commands = match &saved {
             Some(saved) => {
                 self.note(record, "replayed from saved steps");
                 self.replay(&self.scenario.steps[at], goal, saved).await?
@@ -28,48 +28,48 @@ impl Runner<'_> {
             }
             None => self.learn(at, goal, record).await?,
         };
-        let leaks = moves.iter().any(|step| self.secrets.finds_any_in(&step.to_string()));
+        let leaks = commands.iter().any(|step| self.secrets.finds_any_in(&step.to_string()));
         let leak = leaks.then(|| "a step holds a secret".to_owned());
         match self.unsaved.take().or(leak) {
-            _ if Some(&moves) == saved.as_ref() => {}
+            _ if Some(&commands) == saved.as_ref() => {}
             Some(why) => self.note(record, &format!("{NOT_SAVED}: {why}")),
-            None => self.lessons.push((key, moves)),
+            None => self.saved_goals.push((key, commands)),
         }
         Ok(())
     }
 
     /// Gives the steps as they are now. The checks among them are never changed.
-    async fn replay(&mut self, step: &Step, goal: &Goal, saved: &[Move]) -> Result<Vec<Move>, Failure> {
+    async fn replay(&mut self, step: &Step, goal: &Goal, saved: &[Command]) -> Result<Vec<Command>, Failure> {
         let mut now = Vec::new();
         for (at, what) in saved.iter().enumerate() {
             let record = self.attempt.steps.len();
-            let Err(failure) = self.make_move(step, what, true).await else {
+            let Err(failure) = self.run_command(step, what, true).await else {
                 now.push(what.clone());
                 continue;
             };
             let has_moved = matches!(failure.cause, Cause::NotThere | Cause::Refused(ErrorCode::Obscured));
-            if !has_moved || matches!(what, Move::Expect(_)) || self.farm.options.no_model {
+            if !has_moved || matches!(what, Command::Expect(_)) || self.farm.options.no_model {
                 return Err(failure);
             }
             let brief = self.healing_brief(goal, saved, at, &failure);
-            let healed = self.delegate(step, brief, Some(STEPS_TO_HEAL), record, false).await;
+            let healed = self.delegate(step, brief, Some(MAX_HEALING_STEPS), record, false).await;
             let healed = healed.map_err(|cause| Failure {
                 message: format!("{} Healing failed: {}", failure.message, cause.message),
                 ..cause
             })?;
-            let actions = healed.into_iter().filter(|healed| matches!(healed, Move::Act(_)));
-            let actions: Vec<Move> = actions.map(|action| self.reusable(step, goal, &action)).collect();
+            let actions = healed.into_iter().filter(|healed| matches!(healed, Command::Act(_)));
+            let actions: Vec<Command> = actions.map(|action| self.reusable(step, goal, &action)).collect();
             let told: Vec<String> = actions.iter().map(|action| self.shown(action)).collect();
             let told = if told.is_empty() { "nothing".to_owned() } else { told.join(", then ") };
-            self.attempt.steps[record].mark = Mark::Healed;
+            self.attempt.steps[record].mark = StepStatus::Healed;
             self.note(record, &format!("replaced by {told}"));
             now.extend(actions);
         }
         Ok(now)
     }
 
-    fn healing_brief(&self, goal: &Goal, saved: &[Move], at: usize, failure: &Failure) -> String {
-        let steps = saved.iter().enumerate().filter(|(_, step)| matches!(step, Move::Act(_)));
+    fn healing_brief(&self, goal: &Goal, saved: &[Command], at: usize, failure: &Failure) -> String {
+        let steps = saved.iter().enumerate().filter(|(_, step)| matches!(step, Command::Act(_)));
         let listed: Vec<String> = steps
             .map(|(number, step)| match number.cmp(&at) {
                 std::cmp::Ordering::Less => format!("- done: {}", self.shown(step)),
@@ -88,7 +88,7 @@ impl Runner<'_> {
     }
 
     /// What it gives ends in a check, or a later run could not tell success from failure.
-    async fn learn(&mut self, at: usize, goal: &Goal, record: usize) -> Result<Vec<Move>, Failure> {
+    async fn learn(&mut self, at: usize, goal: &Goal, record: usize) -> Result<Vec<Command>, Failure> {
         let step = &self.scenario.steps[at];
         let criteria: String =
             goal.criteria.iter().map(|it| format!("\n- {}", self.variables.show(it))).collect();
@@ -101,31 +101,31 @@ impl Runner<'_> {
             if criteria.is_empty() { "." } else { " and all of these criteria hold:" },
         );
         let taken = self.delegate(step, brief, goal.max_steps, record, true).await?;
-        let mut moves: Vec<Move> = taken.iter().map(|taken| self.reusable(step, goal, taken)).collect();
-        for taken in &moves {
+        let mut commands: Vec<Command> = taken.iter().map(|taken| self.reusable(step, goal, taken)).collect();
+        for taken in &commands {
             let inner = self.record(step, &self.shown(taken), true);
-            self.attempt.steps[inner].mark = Mark::Done;
+            self.attempt.steps[inner].mark = StepStatus::Done;
         }
-        let is_check = |step: &Step| matches!(step.what, What::Move(Move::Expect(_)));
-        if matches!(moves.last(), Some(Move::Expect(_)))
+        let is_check = |step: &Step| matches!(step.what, StepKind::Command(Command::Expect(_)));
+        if matches!(commands.last(), Some(Command::Expect(_)))
             || self.scenario.steps.get(at + 1).is_some_and(is_check)
         {
-            return Ok(moves);
+            return Ok(commands);
         }
         if !goal.criteria.is_empty() {
             self.unsaved = Some("the model showed no proof of the criteria; an `expect` would do".to_owned());
-            return Ok(moves);
+            return Ok(commands);
         }
         let url = Url::parse(&self.session(step).url().await?).map_err(anyhow::Error::new)?;
         let parts =
             url.path().split('/').map(|part| if part.contains(char::is_numeric) { "*" } else { part });
-        let arrived = Move::Expect(Check::Url(parts.collect::<Vec<_>>().join("/")));
-        moves.push(self.reusable(step, goal, &arrived));
-        Ok(moves)
+        let arrived = Command::Expect(Check::Url(parts.collect::<Vec<_>>().join("/")));
+        commands.push(self.reusable(step, goal, &arrived));
+        Ok(commands)
     }
 
     /// With names in place of this attempt's values, and paths in place of this server's addresses.
-    fn reusable(&self, step: &Step, goal: &Goal, taken: &Move) -> Move {
+    fn reusable(&self, step: &Step, goal: &Goal, taken: &Command) -> Command {
         let base = self.bases[step.agent].as_deref().and_then(|base| Url::parse(base).ok());
         let relative = |address: &mut String| {
             let url = Url::parse(address)
@@ -135,9 +135,9 @@ impl Runner<'_> {
         };
         let mut taken = taken.clone();
         match &mut taken {
-            Move::Act(Action { verb: Verb::Open, words, .. }) => relative(&mut words[0]),
-            Move::Expect(Check::Url(pattern)) => relative(pattern),
-            Move::Act(Action {
+            Command::Act(Action { verb: Verb::Open, words, .. }) => relative(&mut words[0]),
+            Command::Expect(Check::Url(pattern)) => relative(pattern),
+            Command::Act(Action {
                 verb: Verb::Go | Verb::Dialog | Verb::Scroll | Verb::Tab | Verb::Pause,
                 words,
                 ..

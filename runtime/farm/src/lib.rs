@@ -6,19 +6,19 @@
 mod action;
 mod attempt;
 mod delegation;
+mod execution;
 mod file;
 mod goal;
-mod loading;
-mod moves;
+mod loader;
 mod options;
 mod outcome;
+mod pattern;
 mod report;
-mod saved;
+mod saved_steps;
 mod scenario;
 mod session;
 mod target;
-mod texts;
-mod tree;
+mod text_search;
 mod variables;
 
 use std::collections::HashMap;
@@ -40,22 +40,22 @@ use tokio::time::Instant;
 use self::options::Screenshots;
 use self::outcome::{Outcome, Status};
 use self::report::Progress;
-use self::saved::Saved;
+use self::saved_steps::SavedSteps;
 
 pub use self::options::{EXAMPLE, Options};
 
 /// A browser still opens a report with this much in pictures.
-const PICTURE_BYTES: usize = 200 << 20;
-const MISTAKE: u8 = 2;
-const INTERRUPTED: u8 = 130;
+const MAX_IMAGE_BYTES: usize = 200 << 20;
+const EXIT_INVALID_INPUT: u8 = 2;
+const EXIT_INTERRUPTED: u8 = 130;
 
 /// What all attempts share.
 struct Farm {
     home: Home,
     options: Options,
     grants: Grants,
-    saved: Saved,
-    picture_bytes: AtomicUsize,
+    saved: SavedSteps,
+    image_bytes: AtomicUsize,
 }
 
 impl Farm {
@@ -64,20 +64,20 @@ impl Farm {
         Operator::connect(&self.home).await
     }
 
-    fn make_room(&self, picture: Image) -> Result<Image, String> {
-        let before = self.picture_bytes.fetch_add(picture.base64.len(), Ordering::Relaxed);
-        if before < PICTURE_BYTES { Ok(picture) } else { Err("the report is full".to_owned()) }
+    fn reserve_image(&self, picture: Image) -> Result<Image, String> {
+        let before = self.image_bytes.fetch_add(picture.base64.len(), Ordering::Relaxed);
+        if before < MAX_IMAGE_BYTES { Ok(picture) } else { Err("the report is full".to_owned()) }
     }
 }
 
 /// Of the machines that scenarios with these grants can run on.
 fn cores(nodes: &[Node], grants: &Grants) -> usize {
-    let fits = |node: &&Node| match &grants.environment {
+    let matches_pattern = |node: &&Node| match &grants.environment {
         Some(name) => node.about.goes_by(name),
         None => !grants.is_machine_specific(),
     };
     let machines: HashMap<_, _> =
-        nodes.iter().filter(fits).map(|node| (&node.about.machine, node.about.cores)).collect();
+        nodes.iter().filter(matches_pattern).map(|node| (&node.about.machine, node.about.cores)).collect();
     match machines.values().sum() {
         0 => std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
         cores => cores,
@@ -85,14 +85,14 @@ fn cores(nodes: &[Node], grants: &Grants) -> usize {
 }
 
 pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<ExitCode> {
-    let loaded = loading::load(&options).and_then(|(scenarios, saved)| {
+    let loaded = loader::load(&options).and_then(|(scenarios, saved)| {
         Ok((options.select(scenarios).map_err(|error| vec![format!("tabherd: {error}")])?, saved))
     });
     let (scenarios, saved) = match loaded {
         Ok(loaded) => loaded,
         Err(mistakes) => {
             mistakes.iter().for_each(output::remark);
-            return Ok(MISTAKE.into());
+            return Ok(EXIT_INVALID_INPUT.into());
         }
     };
     if options.list {
@@ -102,7 +102,7 @@ pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<Ex
         grants.test_sites.push("local".parse()?);
     }
     let farm =
-        Arc::new(Farm { home: home.clone(), options, grants, saved, picture_bytes: AtomicUsize::new(0) });
+        Arc::new(Farm { home: home.clone(), options, grants, saved, image_bytes: AtomicUsize::new(0) });
     let mut outcomes: Vec<Outcome> =
         scenarios.into_iter().map(|scenario| Outcome { scenario, attempts: Vec::new() }).collect();
     // A path that cannot be written shows now, and no earlier run's report is taken for this one's.
@@ -135,5 +135,5 @@ pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<Ex
     report::write(&outcomes, started.elapsed(), &farm.options)?;
     stored?.iter().for_each(|path| output::remark(format!("Saved steps: {}", path.display())));
     let failed = outcomes.iter().any(|outcome| outcome.status() == Status::Failed);
-    Ok(if interrupted { INTERRUPTED } else { u8::from(failed) }.into())
+    Ok(if interrupted { EXIT_INTERRUPTED } else { u8::from(failed) }.into())
 }

@@ -33,7 +33,7 @@ impl Failure {
     }
 
     /// Whether nothing was done, and the page may yet come round.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_retryable(&self) -> bool {
         use ErrorCode::{Busy, Disabled, Obscured, StaleRef};
         matches!(self.cause, Cause::NotThere | Cause::Refused(StaleRef | Obscured | Disabled | Busy))
     }
@@ -73,7 +73,7 @@ impl From<anyhow::Error> for Failure {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Mark {
+pub enum StepStatus {
     Done,
     Failed,
     /// A saved step that the model has replaced.
@@ -87,7 +87,7 @@ pub struct StepRecord {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub agent: String,
     pub text: String,
-    pub mark: Mark,
+    pub mark: StepStatus,
     /// It is part of the goal above it.
     pub inner: bool,
     pub ms: u64,
@@ -107,7 +107,7 @@ pub struct Evidence {
     /// Why a picture or a recording is missing.
     pub notes: Vec<String>,
     #[serde(skip)]
-    pub pictures: Vec<(&'static str, Image)>,
+    pub images: Vec<(&'static str, Image)>,
 }
 
 #[derive(Default, Serialize)]
@@ -122,15 +122,15 @@ pub struct Attempt {
 impl Attempt {
     /// The innermost, if a goal failed at one of its saved steps.
     pub fn failed_step(&self) -> Option<&StepRecord> {
-        self.steps.iter().rfind(|step| step.mark == Mark::Failed)
+        self.steps.iter().rfind(|step| step.mark == StepStatus::Failed)
     }
 
     pub fn healed(&self) -> impl Iterator<Item = &StepRecord> {
-        self.steps.iter().filter(|step| step.mark == Mark::Healed)
+        self.steps.iter().filter(|step| step.mark == StepStatus::Healed)
     }
 
     /// Where and why it failed.
-    pub fn complaint(&self, scenario: &Scenario) -> Option<String> {
+    pub fn failure_message(&self, scenario: &Scenario) -> Option<String> {
         let error = self.error.as_ref()?;
         Some(match self.failed_step() {
             Some(step) => format!("{}: {}\n{error}", scenario.place(step.line), step.text),

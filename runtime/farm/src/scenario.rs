@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tabherd_config::{AgentName, Viewport};
 
-use super::action::Move;
+use super::action::Command;
 use super::variables::Variables;
 
 #[derive(Debug, Clone)]
@@ -40,12 +40,12 @@ pub struct Step {
     pub line: usize,
     /// Which of the scenario's agents takes it.
     pub agent: usize,
-    pub what: What,
+    pub what: StepKind,
 }
 
 #[derive(Debug, Clone)]
-pub enum What {
-    Move(Move),
+pub enum StepKind {
+    Command(Command),
     Goal(Goal),
 }
 

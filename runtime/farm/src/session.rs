@@ -19,10 +19,10 @@ use super::Farm;
 use super::outcome::{Cause, Failure};
 
 /// Of 15 kB each.
-const MOST_PIECES: usize = 300;
-const MOST_CONSOLE_LINES: usize = 500;
-const MOST_NOTES: usize = 20;
-const LONGEST_MESSAGE: usize = 32 << 20;
+const MAX_SNAPSHOT_PAGES: usize = 300;
+const MAX_CONSOLE_LINES: usize = 500;
+const MAX_NOTES: usize = 20;
+const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
 pub struct Session {
     farm: Arc<Farm>,
@@ -50,7 +50,7 @@ impl Session {
         Ok(Self {
             farm,
             thread,
-            pipe: Framed::new(pipe, LinesCodec::new_with_max_length(LONGEST_MESSAGE)),
+            pipe: Framed::new(pipe, LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES)),
             secrets,
             page: None,
             recent: Vec::new(),
@@ -90,12 +90,12 @@ impl Session {
             }
             reply = self.exchange("approval_wait", json!({"approval": id})).await?;
         }
-        self.take_in(&reply);
+        self.absorb(&reply);
         reply.error.take().map_or(Ok(reply), |error| Err(error.into()))
     }
 
     /// Keeps a reply's notes, and what it says of the page.
-    fn take_in(&mut self, reply: &Reply) {
+    fn absorb(&mut self, reply: &Reply) {
         self.showed_secret |= self.secrets.finds_any_in(&reply.to_string());
         for header in &reply.headers {
             let note = match header {
@@ -104,7 +104,7 @@ impl Session {
                 Header::Status(_) | Header::Dialog { .. } => header.to_string(),
                 _ => continue,
             };
-            if !self.notes.contains(&note) && self.notes.len() < MOST_NOTES {
+            if !self.notes.contains(&note) && self.notes.len() < MAX_NOTES {
                 self.notes.push(note);
             }
         }
@@ -153,7 +153,7 @@ impl Session {
             return Ok(page.clone());
         }
         let (mut nodes, mut cursor) = (Vec::new(), None);
-        for _ in 0..MOST_PIECES {
+        for _ in 0..MAX_SNAPSHOT_PAGES {
             let reply = self.call("browser_snapshot", json!({"cursor": cursor})).await?;
             nodes.extend(self.recent.iter().cloned());
             cursor = reply.view.and_then(|view| view.more);
@@ -167,12 +167,12 @@ impl Session {
 
     /// A field may cut or respell a secret. What it made of it is then one too.
     pub async fn mask_value_of(&mut self, field: Option<&str>) {
-        const SHORTEST_MASKED: usize = 4;
+        const MIN_MASKED_BYTES: usize = 4;
         self.forget_page();
         let nodes = self.nodes().await.unwrap_or_default();
         let held =
             nodes.iter().find(|node| node.reference.as_deref() == field).map_or("", |node| &node.value);
-        if held.len() >= SHORTEST_MASKED && held.contains(char::is_alphanumeric) {
+        if held.len() >= MIN_MASKED_BYTES && held.contains(char::is_alphanumeric) {
             self.secrets.add(&held.trim_end_matches('…').into());
             self.showed_secret = true;
         }
@@ -182,9 +182,9 @@ impl Session {
         loop {
             let reply = self.call("browser_logs", json!({})).await?;
             let errors = reply.view.iter().flat_map(View::logged_errors);
-            self.console.extend(errors.take(MOST_CONSOLE_LINES - self.console.len()).map(str::to_owned));
+            self.console.extend(errors.take(MAX_CONSOLE_LINES - self.console.len()).map(str::to_owned));
             let has_more = reply.notes().any(|note| matches!(note, Note::LogsWaiting(_)));
-            if !has_more || self.console.len() == MOST_CONSOLE_LINES {
+            if !has_more || self.console.len() == MAX_CONSOLE_LINES {
                 return Ok(());
             }
         }

@@ -9,22 +9,22 @@ use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::snapshot::{ancestors, descendants};
 
 use super::action::Verb;
-use super::tree::{self, fits};
+use super::pattern::{self, matches_pattern};
 
 const FIELDS: [&str; 5] = ["textbox", "searchbox", "combobox", "spinbutton", "slider"];
-pub const TYPED_INTO: [&str; 3] = ["textbox", "searchbox", "spinbutton"];
-const TICKABLE: [&str; 5] = ["checkbox", "radio", "switch", "menuitemcheckbox", "menuitemradio"];
+pub const TEXT_FIELDS: [&str; 3] = ["textbox", "searchbox", "spinbutton"];
+const CHECKABLE: [&str; 5] = ["checkbox", "radio", "switch", "menuitemcheckbox", "menuitemradio"];
 const LISTS: [&str; 3] = ["combobox", "listbox", "radiogroup"];
-const PRESSABLE: [&str; 7] = ["button", "link", "tab", "menuitem", "option", "treeitem", "clickable"];
+const CLICKABLE: [&str; 7] = ["button", "link", "tab", "menuitem", "option", "treeitem", "clickable"];
 /// Whatever is in one of these belongs together.
 const ROWS: [&str; 4] = ["row", "listitem", "group", "article"];
 const OTHER_ROLES: &str = "heading img dialog alertdialog alert status log tooltip navigation main banner \
     contentinfo complementary search table grid treegrid tablist tabpanel menu menubar tree toolbar form region \
     list figure cell gridcell columnheader rowheader progressbar meter iframe canvas video audio blockquote";
-const MOST_LISTED: usize = 4;
+const MAX_LISTED: usize = 4;
 
 fn controls() -> impl Iterator<Item = &'static str> {
-    [&FIELDS[..], &TICKABLE, &LISTS, &PRESSABLE].into_iter().flatten().copied()
+    [&FIELDS[..], &CHECKABLE, &LISTS, &CLICKABLE].into_iter().flatten().copied()
 }
 
 pub fn roles() -> Vec<&'static str> {
@@ -43,7 +43,7 @@ pub struct Target {
 
 /// Why a page has no one element for a target.
 #[derive(Debug, PartialEq)]
-pub enum Miss {
+pub enum FindError {
     None(String),
     Several(String),
 }
@@ -111,23 +111,24 @@ impl Target {
     }
 
     /// `verb` is what it is wanted for; without one, any node will do.
-    pub fn find<'n>(&self, nodes: &'n [SnapshotNode], verb: Option<Verb>) -> Result<&'n SnapshotNode, Miss> {
+    pub fn find<'n>(
+        &self,
+        nodes: &'n [SnapshotNode],
+        verb: Option<Verb>,
+    ) -> Result<&'n SnapshotNode, FindError> {
         let found = self.matches(nodes, verb);
         match (self.nth, &found[..]) {
-            (_, []) => Err(Miss::None(format!("The page has no {self}.{}", self.nearest(nodes)))),
+            (_, []) => Err(FindError::None(format!("The page has no {self}.{}", self.nearest(nodes)))),
             (None, &[only]) => Ok(&nodes[only]),
-            (Some(nth), _) => found
-                .get(nth - 1)
-                .map(|&at| &nodes[at])
-                .ok_or_else(|| Miss::None(format!("The page has no {self}: only {} match.", found.len()))),
+            (Some(nth), _) => found.get(nth - 1).map(|&at| &nodes[at]).ok_or_else(|| {
+                FindError::None(format!("The page has no {self}: only {} match.", found.len()))
+            }),
             (None, _) => {
-                let choices = found
-                    .iter()
-                    .take(MOST_LISTED)
-                    .map(|&at| Self::of(nodes, at, verb.unwrap_or(Verb::Click)));
+                let choices =
+                    found.iter().take(MAX_LISTED).map(|&at| Self::of(nodes, at, verb.unwrap_or(Verb::Click)));
                 let choices: Vec<String> = choices.map(|choice| choice.to_string()).collect();
                 let fact = format!("{} elements match {self}: {}", found.len(), choices.join(", "));
-                Err(Miss::Several(format!("{fact}. Tell them apart with `in` or `nth`.")))
+                Err(FindError::Several(format!("{fact}. Tell them apart with `in` or `nth`.")))
             }
         }
     }
@@ -151,9 +152,9 @@ impl Target {
         }
         let suited: &[&str] = match verb {
             Some(Verb::Fill) => &FIELDS,
-            Some(Verb::Check | Verb::Uncheck) => &TICKABLE,
+            Some(Verb::Check | Verb::Uncheck) => &CHECKABLE,
             Some(Verb::Select) => &LISTS,
-            _ => &PRESSABLE,
+            _ => &CLICKABLE,
         };
         keep_best(&mut found, |at| {
             let blocked = !ancestors(nodes, at).any(|above| nodes[above].is("modal"));
@@ -186,7 +187,7 @@ impl Target {
         let mut names: Vec<String> =
             near.iter().map(|&(_, at)| Self::naming(&nodes[at]).to_string()).collect();
         names.dedup();
-        names.truncate(MOST_LISTED);
+        names.truncate(MAX_LISTED);
         let is_part = |&(_, at): &(f64, usize)| {
             let name = folded(&nodes[at].name);
             !wanted.is_empty() && name != wanted && name.contains(&wanted)
@@ -203,7 +204,7 @@ impl Target {
 
 /// Pages curl their quotes, and keyboards do not.
 fn folded(text: &str) -> String {
-    tree::folded(text).replace(['‘', '’'], "'").replace(['“', '”'], "\"")
+    pattern::folded(text).replace(['‘', '’'], "'").replace(['“', '”'], "\"")
 }
 
 fn keep_best<R: Ord + Copy>(found: &mut Vec<usize>, rank: impl Fn(usize) -> Option<R>) {
@@ -216,7 +217,8 @@ fn keep_best<R: Ord + Copy>(found: &mut Vec<usize>, rank: impl Fn(usize) -> Opti
 fn closeness(wanted: &str, node: &SnapshotNode) -> Option<u8> {
     let same = |text: &str| {
         let text = folded(text);
-        fits(wanted, &text) || fits(wanted, text.trim_matches(|c: char| !c.is_alphanumeric()))
+        matches_pattern(wanted, &text)
+            || matches_pattern(wanted, text.trim_matches(|c: char| !c.is_alphanumeric()))
     };
     if folded(&node.name) == wanted {
         return Some(0);
@@ -228,7 +230,7 @@ fn closeness(wanted: &str, node: &SnapshotNode) -> Option<u8> {
 /// Lower is closer: a whole text around node `at` says `within`, or some of its words do.
 fn placed(within: &str, nodes: &[SnapshotNode], at: usize) -> Option<u8> {
     let places: Vec<String> = surroundings(nodes, at).iter().map(|place| folded(place)).collect();
-    let whole = places.iter().any(|place| fits(within, place));
+    let whole = places.iter().any(|place| matches_pattern(within, place));
     whole.then_some(0).or_else(|| places.iter().any(|place| holds_words(place, within)).then_some(1))
 }
 
@@ -310,7 +312,7 @@ mod tests {
   - textbox [class=editor] [ref=e11]
 </page>"#;
 
-    fn found(verb: Verb, written: &str, within: Option<&str>) -> Result<String, Miss> {
+    fn found(verb: Verb, written: &str, within: Option<&str>) -> Result<String, FindError> {
         let target = Target { within: within.map(str::to_owned), ..Target::parse(written) };
         target.find(&SnapshotNode::parse_all(PAGE), Some(verb)).map(|node| node.reference.clone().unwrap())
     }
@@ -334,11 +336,11 @@ mod tests {
 
     #[test]
     fn nothing_is_guessed() {
-        let Err(Miss::Several(advice)) = found(Verb::Click, "Delete", None) else { panic!() };
+        let Err(FindError::Several(advice)) = found(Verb::Click, "Delete", None) else { panic!() };
         assert!(advice.contains(r#"button "Delete" in "Mug XL", button "Delete" in "Mug""#), "{advice}");
-        let Err(Miss::None(advice)) = found(Verb::Click, "all", None) else { panic!() };
+        let Err(FindError::None(advice)) = found(Verb::Click, "all", None) else { panic!() };
         assert!(advice.contains(r#"The nearest are: button "Delete all""#), "{advice}");
-        let Err(Miss::None(advice)) = found(Verb::Click, "Delete", Some("Tray")) else { panic!() };
+        let Err(FindError::None(advice)) = found(Verb::Click, "Delete", Some("Tray")) else { panic!() };
         assert!(advice.ends_with(r#"that says "Tray"."#), "{advice}");
     }
 

@@ -7,11 +7,11 @@ use tabherd_actors::tab::Step;
 use tabherd_config::{Capability, ToolError};
 use tabherd_protocol::Reply;
 
-use super::acting::{Action, Answer, Click, Drag, Fill, Hover, Press, Scroll, Select, Wait};
-use super::{On, invalid};
+use super::actions::{Action, Answer, Click, Drag, Fill, Hover, Press, Scroll, Select, Wait};
+use super::{CommonArgs, invalid};
 use crate::{Context, Tool, arguments, schema};
 
-const MOST_STEPS: usize = 50;
+const MAX_STEPS: usize = 50;
 
 pub(super) fn tools() -> [Tool; 1] {
     let description = "Do several actions in order, such as a whole form. Each step takes the arguments of its tool. \
@@ -35,7 +35,7 @@ enum Kind {
 
 /// Every action's arguments together. Each step is then checked against its own action's.
 #[derive(Serialize, Deserialize, JsonSchema)]
-struct Listed {
+struct BatchStep {
     #[serde(skip_serializing)]
     action: Kind,
     r#ref: Option<String>,
@@ -56,12 +56,12 @@ struct Listed {
 
 #[derive(Deserialize, JsonSchema)]
 struct Batch {
-    steps: Vec<Listed>,
+    steps: Vec<BatchStep>,
     #[serde(flatten)]
-    on: On,
+    common: CommonArgs,
 }
 
-fn steps_of<A: Action>(listed: &Listed) -> Result<Vec<Step>, ToolError> {
+fn steps_of<A: Action>(listed: &BatchStep) -> Result<Vec<Step>, ToolError> {
     let Ok(Value::Object(mut given)) = serde_json::to_value(listed) else { return Ok(Vec::new()) };
     let schema = schema::of::<A>();
     // Models that must fill in every field send these for the ones that do not apply.
@@ -72,9 +72,9 @@ fn steps_of<A: Action>(listed: &Listed) -> Result<Vec<Step>, ToolError> {
     arguments::parse::<A>(&schema, &given)?.steps()
 }
 
-async fn batch(context: Context, Batch { steps, on }: Batch) -> Result<Reply, ToolError> {
-    if steps.is_empty() || steps.len() > MOST_STEPS {
-        return Err(invalid(format!("`steps` must have 1 to {MOST_STEPS} steps.")));
+async fn batch(context: Context, Batch { steps, common }: Batch) -> Result<Reply, ToolError> {
+    if steps.is_empty() || steps.len() > MAX_STEPS {
+        return Err(invalid(format!("`steps` must have 1 to {MAX_STEPS} steps.")));
     }
     let mut all = Vec::new();
     for (index, listed) in steps.iter().enumerate() {
@@ -95,5 +95,5 @@ async fn batch(context: Context, Batch { steps, on }: Batch) -> Result<Reply, To
             parsed.map_err(|error| invalid(format!("Step {number}: {} Nothing was done.", error.message)))?,
         );
     }
-    on.act(context, all).await
+    common.act(context, all).await
 }

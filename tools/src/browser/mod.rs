@@ -1,14 +1,14 @@
 //! The browser tools. Each turns its arguments into an order for one of the thread's tabs.
 
-mod acting;
+mod actions;
 mod batch;
-mod connecting;
-mod guarded;
+mod inspection;
 mod navigation;
-mod pictures;
-mod reading;
 mod recording;
+mod remote;
 mod reply;
+mod sensitive_actions;
+mod vision;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -30,25 +30,25 @@ approval_pending, call approval_wait; do not repeat the action or look for anoth
 
 pub(crate) fn register(registry: &mut Registry) {
     registry.add(navigation::tools());
-    registry.add(reading::tools());
-    registry.add(acting::tools());
+    registry.add(inspection::tools());
+    registry.add(actions::tools());
     registry.add(batch::tools());
-    registry.add(guarded::tools());
+    registry.add(sensitive_actions::tools());
     registry.add(recording::tools());
-    registry.add(connecting::tools());
-    registry.add(pictures::tools());
+    registry.add(remote::tools());
+    registry.add(vision::tools());
     registry.guide(Capability::Browser, GUIDE);
-    registry.guide(Capability::Vision, pictures::GUIDE);
+    registry.guide(Capability::Vision, vision::GUIDE);
 }
 
 /// The arguments that every browser tool takes.
 #[derive(Default, Deserialize, JsonSchema)]
-struct On {
+struct CommonArgs {
     tab: Option<String>,
     include_image: Option<bool>,
 }
 
-impl On {
+impl CommonArgs {
     fn which(&self, otherwise: Which) -> Result<Which, ToolError> {
         self.tab.as_deref().map_or(Ok(otherwise), |id| Ok(Which::Named(tab_id(id)?)))
     }
@@ -96,14 +96,14 @@ pub fn address(written: &str) -> Result<url::Url, ToolError> {
     let url = parsed.map_err(|error| {
         invalid(format!("`url` \"{}\" is not a whole address ({error}).", excerpt(written, 100)))
     })?;
-    if url.as_str().len() > LONGEST_ADDRESS {
-        return Err(invalid(format!("`url` is over {LONGEST_ADDRESS} bytes.")));
+    if url.as_str().len() > MAX_URL_BYTES {
+        return Err(invalid(format!("`url` is over {MAX_URL_BYTES} bytes.")));
     }
     Ok(url)
 }
 
 /// Servers refuse far less.
-const LONGEST_ADDRESS: usize = 32_768;
+const MAX_URL_BYTES: usize = 32_768;
 
 async fn find_tab(context: &Context, which: Which) -> Result<TabRef, ToolError> {
     // A yes is for the tab that asked, whichever is current by now.

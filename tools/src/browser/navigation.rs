@@ -9,7 +9,7 @@ use tabherd_config::{Capability, ToolError, Viewport};
 use tabherd_protocol::{Header, Reply, View, ViewKind};
 use tabherd_providers::browser::Direction;
 
-use super::{On, address, find_tab, invalid, perform, perform_in, tab_id};
+use super::{CommonArgs, address, find_tab, invalid, perform, perform_in, tab_id};
 use crate::{Context, Effect, Tool};
 
 pub(super) fn tools() -> [Tool; 5] {
@@ -45,7 +45,7 @@ pub(super) struct Navigate {
     url: Option<String>,
     go: Option<Go>,
     #[serde(flatten)]
-    on: On,
+    common: CommonArgs,
 }
 
 impl Navigate {
@@ -62,8 +62,8 @@ impl Navigate {
 
 async fn navigate(context: Context, navigate: Navigate) -> Result<Reply, ToolError> {
     let which =
-        navigate.on.which(if navigate.url.is_some() { Which::CurrentOrFirst } else { Which::Current })?;
-    perform(context, which, vec![navigate.step()?], Show::Result, navigate.on.include_image).await
+        navigate.common.which(if navigate.url.is_some() { Which::CurrentOrFirst } else { Which::Current })?;
+    perform(context, which, vec![navigate.step()?], Show::Result, navigate.common.include_image).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -131,8 +131,8 @@ async fn list(context: &Context, note: Option<Header>) -> Result<Reply, ToolErro
     Ok(Reply::new([Header::Tab(current.id)]).with(note).with_view(view))
 }
 
-async fn close(context: Context, on: On) -> Result<Reply, ToolError> {
-    let tab = find_tab(&context, on.which(Which::Current)?).await?;
+async fn close(context: Context, common: CommonArgs) -> Result<Reply, ToolError> {
+    let tab = find_tab(&context, common.which(Which::Current)?).await?;
     tab.close().await?;
     list(&context, Some(Header::note(format!("closed tab {}", tab.id)))).await
 }
@@ -142,11 +142,11 @@ struct Resize {
     /// WIDTHxHEIGHT, or large, small, tablet, mobile.
     viewport: String,
     #[serde(flatten)]
-    on: On,
+    common: CommonArgs,
 }
 
-async fn resize(context: Context, Resize { viewport, on }: Resize) -> Result<Reply, ToolError> {
-    on.act(context, [Step::Resize(size(&viewport)?)]).await
+async fn resize(context: Context, Resize { viewport, common }: Resize) -> Result<Reply, ToolError> {
+    common.act(context, [Step::Resize(size(&viewport)?)]).await
 }
 
 fn size(written: &str) -> Result<Viewport, ToolError> {

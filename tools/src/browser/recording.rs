@@ -7,7 +7,7 @@ use tabherd_config::{Capability, ToolError};
 use tabherd_protocol::{Header, Note, Reply};
 use tabherd_providers::browser::ScreenshotArea;
 
-use super::{On, invalid};
+use super::{CommonArgs, invalid};
 use crate::{Context, Tool};
 
 pub(super) fn tools() -> [Tool; 1] {
@@ -25,10 +25,10 @@ enum Switch {
 struct Record {
     action: Switch,
     #[serde(flatten)]
-    on: On,
+    common: CommonArgs,
 }
 
-async fn record(context: Context, Record { action, on }: Record) -> Result<Reply, ToolError> {
+async fn record(context: Context, Record { action, common }: Record) -> Result<Reply, ToolError> {
     let (services, thread) = (context.services.clone(), context.caller.id);
     let not_recording = || invalid("Nothing is being recorded. A restart of Tabherd loses a recording.");
     let mut headers = match action {
@@ -38,8 +38,8 @@ async fn record(context: Context, Record { action, on }: Record) -> Result<Reply
         Switch::Stop => return Err(not_recording()),
     };
     // The first or the last frame. A recording is the thread's, and needs no tab to start or stop.
-    let wants_image = on.include_image == Some(true);
-    let page = on
+    let wants_image = common.include_image == Some(true);
+    let page = common
         .look(context, Show::Screenshot(ScreenshotArea::Viewport))
         .await
         .ok()

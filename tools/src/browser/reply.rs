@@ -5,9 +5,9 @@ use tabherd_config::{ErrorCode, Scrubber};
 use tabherd_protocol::{Header, Image, Reply, View};
 
 /// Together with the other header lines, these fit beside a full page in one reply.
-const LONGEST_NOTE: usize = 600;
-const ALL_NOTES: usize = 2000;
-const LONGEST_ERROR: usize = 2500;
+const MAX_NOTE_BYTES: usize = 600;
+const MAX_TOTAL_NOTE_BYTES: usize = 2000;
+const MAX_ERROR_BYTES: usize = 2500;
 
 pub(super) fn build(response: TabResponse, scrubber: &Scrubber) -> Reply {
     let TabResponse { tab, location, mut error, notes, dialog, view, picture } = response;
@@ -15,7 +15,7 @@ pub(super) fn build(response: TabResponse, scrubber: &Scrubber) -> Reply {
     // A gate has cleaned its own message, which may be longer.
     if let Some(error) = error.as_mut().filter(|error| error.code != ErrorCode::ApprovalPending) {
         let prefix = error.to_string().len() - error.message.len();
-        error.message = clean(&error.message, LONGEST_ERROR - prefix);
+        error.message = clean(&error.message, MAX_ERROR_BYTES - prefix);
     }
     let mut reply = error.map(Reply::from).unwrap_or_default();
     let headers = &mut reply.headers;
@@ -28,10 +28,10 @@ pub(super) fn build(response: TabResponse, scrubber: &Scrubber) -> Reply {
         let is_unusual = |status: &u16| !(200..300).contains(status) && *status != 304;
         headers.extend(location.status.filter(is_unusual).map(Header::Status));
     }
-    let (mut room, count) = (ALL_NOTES, notes.len());
+    let (mut room, count) = (MAX_TOTAL_NOTE_BYTES, notes.len());
     for (at, mut note) in notes.into_iter().enumerate() {
         if let Some(text) = note.text_mut() {
-            *text = clean(text, LONGEST_NOTE);
+            *text = clean(text, MAX_NOTE_BYTES);
         }
         let Some(left) = room.checked_sub(note.to_string().len()) else {
             headers.push(Header::note(format!("{} more notes were left out", count - at)));

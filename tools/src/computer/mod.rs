@@ -1,7 +1,7 @@
 //! `computer_use`: the apps on the operator's desktop.
 
-mod acting;
-mod looking;
+mod actions;
+mod inspection;
 
 use std::sync::Arc;
 
@@ -16,10 +16,10 @@ use tabherd_providers::desktop::{App, DesktopError};
 
 use crate::{Context, Registry, Tool};
 
-const LONGEST_NAME: usize = 200;
+const MAX_NAME_BYTES: usize = 200;
 
 #[derive(Deserialize, JsonSchema)]
-struct Use {
+struct Arguments {
     action: Action,
     /// For inspect and release: a name or id from list_apps.
     app: Option<String>,
@@ -59,37 +59,37 @@ pub(crate) fn register(registry: &mut Registry) {
     );
 }
 
-async fn run(context: Context, mut asked: Use) -> Result<Reply, ToolError> {
-    for name in [&mut asked.app, &mut asked.window] {
+async fn run(context: Context, mut arguments: Arguments) -> Result<Reply, ToolError> {
+    for name in [&mut arguments.app, &mut arguments.window] {
         name.take_if(|name| name.trim().is_empty());
     }
-    let desk = Desk { seat: desktop::seat(&context.services)?, context };
-    match asked.action {
+    let desk = DesktopCall { seat: desktop::seat(&context.services)?, context };
+    match arguments.action {
         Action::ListApps => desk.list().await,
-        Action::Inspect => desk.inspect(&asked).await,
-        Action::Release => desk.release(asked.app.as_deref()),
-        Action::Press | Action::Fill | Action::Select | Action::Toggle => desk.act(&asked).await,
+        Action::Inspect => desk.inspect(&arguments).await,
+        Action::Release => desk.release(arguments.app.as_deref()),
+        Action::Press | Action::Fill | Action::Select | Action::Toggle => desk.act(&arguments).await,
     }
 }
 
 /// One call at the desktop.
-struct Desk {
+struct DesktopCall {
     context: Context,
     seat: Arc<Seat>,
 }
 
-fn is_called(app: &App, name: &str) -> bool {
+fn is_named(app: &App, name: &str) -> bool {
     app.id == name.trim() || app.name.to_lowercase() == name.trim().to_lowercase()
 }
 
-impl Desk {
+impl DesktopCall {
     fn explain(&self, fault: DesktopError) -> ToolError {
         fault.explain(&self.context.services.scrubber.unscoped())
     }
 
     /// What an app wrote, fit for a header line or a sentence.
     fn clean(&self, text: &str) -> String {
-        self.context.services.scrubber.unscoped().excerpt(text, LONGEST_NAME)
+        self.context.services.scrubber.unscoped().excerpt(text, MAX_NAME_BYTES)
     }
 
     fn question(&self, app: &App, deed: String, values: Vec<[String; 2]>) -> Question {
@@ -99,7 +99,7 @@ impl Desk {
 
     fn release(&self, name: Option<&str>) -> Result<Reply, ToolError> {
         let mut held = self.seat.held_by(&self.context.caller);
-        held.retain(|session| name.is_none_or(|name| is_called(&session.app, name)));
+        held.retain(|session| name.is_none_or(|name| is_named(&session.app, name)));
         if held.is_empty() && name.is_some() {
             return Err(ErrorCode::NotFound.because("This thread holds no such app."));
         }

@@ -16,8 +16,8 @@ use crate::arguments::{needed, saved_name};
 use crate::{Context, Effect, Registry, Tool};
 
 /// A person is shown all of a write's statement, so it must fit in a question beside its parameters.
-const LONGEST_WRITE: usize = 20_000;
-const ROOM_FOR_PARAMS: usize = 10_000;
+const MAX_WRITE_BYTES: usize = 20_000;
+const MAX_PARAM_BYTES: usize = 10_000;
 
 pub(crate) fn register(registry: &mut Registry) {
     let can = Capability::Database;
@@ -194,14 +194,14 @@ fn question_about_write(
 ) -> Result<Question, ToolError> {
     // Exactly, since a line break decides where a comment ends.
     let statement = exact(sql.trim()).into_owned();
-    if statement.len() > LONGEST_WRITE || params.len() > ROOM_FOR_PARAMS / 50 {
+    if statement.len() > MAX_WRITE_BYTES || params.len() > MAX_PARAM_BYTES / 50 {
         return Err(ErrorCode::InvalidArgument.because(format!(
-            "A person must read a write, so it has at most {LONGEST_WRITE} bytes and {} parameters. Split it, or \
+            "A person must read a write, so it has at most {MAX_WRITE_BYTES} bytes and {} parameters. Split it, or \
              pass long values in `params`.",
-            ROOM_FOR_PARAMS / 50
+            MAX_PARAM_BYTES / 50
         )));
     }
-    let each = ROOM_FOR_PARAMS / params.len().max(1);
+    let each = MAX_PARAM_BYTES / params.len().max(1);
     let params = params.iter().zip(1..).map(|(param, number)| {
         let shown = match param {
             Value::String(text) => context.quote(text, each),

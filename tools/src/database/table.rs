@@ -7,11 +7,11 @@ use tabherd_protocol::{Header, Reply, View};
 use tabherd_providers::database::{Cell, Cut, Kind, Rows};
 
 /// The rest is for the header lines.
-const ROOM: usize = Reply::MAX_BYTES - 1500;
+const MAX_VIEW_BYTES: usize = Reply::MAX_BYTES - 1500;
 const MAX_TABLE_NAME_BYTES: usize = 393;
-const LONGEST_NAME: usize = 100;
+const MAX_NAME_BYTES: usize = 100;
 /// With less of each value, a row says nothing.
-const LEAST_OF_A_VALUE: usize = 16;
+const MIN_VALUE_BYTES: usize = 16;
 
 pub(super) fn header(table: &str, scrubber: &Scrubber) -> Header {
     Header::field("table", scrubber.excerpt(table, MAX_TABLE_NAME_BYTES))
@@ -22,11 +22,11 @@ pub(super) fn reply(mut headers: Vec<Header>, rows: &Rows, scrubber: &Scrubber) 
         return Reply::new(if headers.is_empty() { vec![Header::field("rows", 0)] } else { headers });
     }
     let names: Vec<Cell> = rows.columns.iter().map(|name| Cell::text(name)).collect();
-    let mut table = fitted(&names, LONGEST_NAME, ROOM / 2, scrubber).text;
-    let longest = if rows.rows.len() == 1 { ROOM } else { Rows::MAX_SHOWN_CELL_BYTES };
+    let mut table = fitted(&names, MAX_NAME_BYTES, MAX_VIEW_BYTES / 2, scrubber).text;
+    let longest = if rows.rows.len() == 1 { MAX_VIEW_BYTES } else { Rows::MAX_SHOWN_CELL_BYTES };
     let (mut shown, mut has_cut_values) = (0, false);
     for row in &rows.rows {
-        let room = ROOM - table.len();
+        let room = MAX_VIEW_BYTES - table.len();
         let line =
             if shown == 0 { fitted(row, longest, room, scrubber) } else { line(row, longest, scrubber) };
         if line.text.len() > room {
@@ -63,7 +63,7 @@ fn fitted(cells: &[Cell], mut longest: usize, room: usize, scrubber: &Scrubber) 
         if line.text.len() <= room {
             return line;
         }
-        if longest <= LEAST_OF_A_VALUE {
+        if longest <= MIN_VALUE_BYTES {
             return Line { text: format!("{}\n", excerpt(&line.text, room - 1)), is_cut: true };
         }
         longest = longest * 3 / 4;

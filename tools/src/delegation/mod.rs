@@ -14,7 +14,7 @@ use tabherd_protocol::api::runs::{Narrowing, NewRun, Status};
 use crate::{Context, Effect, Registry, Tool};
 
 /// Ends before the call's own deadline, so that the reply is a status and not `timeout`.
-const LONGEST_WAIT: Duration = Duration::from_secs(45);
+const MAX_WAIT: Duration = Duration::from_secs(45);
 
 const GUIDE: &str = "\
 A delegated task is done by another model, which knows only what you write: give it the whole goal and say what to \
@@ -48,7 +48,7 @@ pub(crate) fn register(registry: &mut Registry) {
             "orchestrator_capabilities",
             Delegate,
             "The models, grants and limits that delegate_task can use, and your tasks.",
-            async |context: Context, _: Nothing| Ok(report::capabilities(&context)),
+            async |context: Context, _: NoArguments| Ok(report::capabilities(&context)),
         )
         .with_effect(Effect::Reads),
     ]);
@@ -57,7 +57,7 @@ pub(crate) fn register(registry: &mut Registry) {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Nothing {}
+struct NoArguments {}
 
 /// What both ways to delegate take.
 #[derive(Deserialize, JsonSchema)]
@@ -144,13 +144,13 @@ async fn delegate(
         }
     };
     // The parent should hear that a person is needed, who may be its own user.
-    let patience = wait_ms.map_or(LONGEST_WAIT, Duration::from_millis);
-    wait(context, &run, patience, |status| status.is_over() || status == Status::Waiting).await;
+    let timeout = wait_ms.map_or(MAX_WAIT, Duration::from_millis);
+    wait(context, &run, timeout, |status| status.is_over() || status == Status::Waiting).await;
     Ok(report::of(&context.services, &run.progress(0)))
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Look {
+struct StatusArgs {
     task: String,
     /// How long to wait for its end. Default 0, most 45000.
     wait_ms: Option<u64>,
@@ -160,7 +160,7 @@ struct Look {
 
 async fn task_status(
     context: Context,
-    Look { task, wait_ms, include_image }: Look,
+    StatusArgs { task, wait_ms, include_image }: StatusArgs,
 ) -> Result<Reply, ToolError> {
     let run = find(&context, &task)?;
     wait(&context, &run, Duration::from_millis(wait_ms.unwrap_or(0)), Status::is_over).await;
@@ -188,8 +188,8 @@ fn find(context: &Context, id: &str) -> Result<RunRef, ToolError> {
     run::find(&context.services, id, Asker::Thread(context.caller.id))
 }
 
-async fn wait(context: &Context, run: &RunRef, patience: Duration, is_news: fn(Status) -> bool) {
+async fn wait(context: &Context, run: &RunRef, timeout: Duration, is_done: fn(Status) -> bool) {
     let latest = context.deadline - Duration::from_secs(1);
-    let until = (tokio::time::Instant::now() + patience.min(LONGEST_WAIT)).min(latest);
-    drop(tokio::time::timeout_at(until, run.until(|progress| is_news(progress.run.status))).await);
+    let until = (tokio::time::Instant::now() + timeout.min(MAX_WAIT)).min(latest);
+    drop(tokio::time::timeout_at(until, run.until(|progress| is_done(progress.run.status))).await);
 }

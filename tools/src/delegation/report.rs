@@ -14,8 +14,8 @@ use crate::Context;
 /// Of a long run, the first few actions and the last.
 const FIRST_ACTIONS: usize = 5;
 const LAST_ACTIONS: usize = 25;
-const SUMMARY_LINES: usize = 200;
-const TASKS_LISTED: usize = 20;
+const MAX_SUMMARY_LINES: usize = 200;
+const MAX_LISTED_TASKS: usize = 20;
 
 pub(super) fn of(services: &Services, Progress { run, actions }: &Progress) -> Reply {
     let RunView { id, status, steps, tokens, .. } = run;
@@ -45,8 +45,8 @@ pub(super) fn of(services: &Services, Progress { run, actions }: &Progress) -> R
     headers.extend(next.map(Header::note));
     let said = run.summary.lines().filter(|line| !line.trim().is_empty());
     let mut body: Vec<String> = said.map(|line| format!("  {}", one_line(line))).collect();
-    if body.len() > SUMMARY_LINES {
-        let rest = body.split_off(SUMMARY_LINES).concat();
+    if body.len() > MAX_SUMMARY_LINES {
+        let rest = body.split_off(MAX_SUMMARY_LINES).concat();
         body.push(rest);
     }
     if !body.is_empty() {
@@ -106,7 +106,8 @@ pub(super) fn capabilities(Context { services, caller, .. }: &Context) -> Reply 
         limits.max_total_tokens
     );
     headers.push(Header::field("limits", limits));
-    let own = services.runs.list().into_iter().rev().filter(|run| run.owner == caller.id).take(TASKS_LISTED);
+    let own =
+        services.runs.list().into_iter().rev().filter(|run| run.owner == caller.id).take(MAX_LISTED_TASKS);
     let tasks = own.map(|run| format!("{} {} {}", run.id, run.status, excerpt(&run.goal, 100)));
     Reply::new(headers).with(tasks.map(|task| Header::field("task", task)))
 }

@@ -101,7 +101,7 @@ fn a_panic_or_a_hang_costs_one_call() {
         let mut hung = pin!(bench.call("obey", "hang"));
         assert!(poll!(&mut hung).is_pending());
         tokio::time::pause();
-        tokio::time::advance(LONGEST_CALL).await;
+        tokio::time::advance(CALL_TIMEOUT).await;
         tokio::time::resume();
         assert_eq!(hung.await.code(), Some(ErrorCode::Timeout));
         assert_eq!(bench.call("obey", "hello").await.code(), None);

@@ -1,8 +1,8 @@
 //! `http_*`: requests that an agent sends itself, under the same site grants as its browser.
 
-mod managing;
+mod collection;
+mod redirects;
 mod reply;
-mod sending;
 
 use std::collections::BTreeMap;
 
@@ -30,7 +30,7 @@ pub(crate) fn register(registry: &mut Registry) {
     registry.add([
         Tool::new("http_send", can, sending, send),
         Tool::new("http_run", can, "Send a saved request, with an environment's variables filled in.", run),
-        Tool::new("http_manage", can, managing, managing::manage),
+        Tool::new("http_manage", can, managing, collection::manage),
     ]);
     registry.guide(
         can,
@@ -57,7 +57,7 @@ async fn send(
     SendOne { url, method, headers, body, environment }: SendOne,
 ) -> Result<Reply, ToolError> {
     if let Some(held) = context.allowed() {
-        return sending::resume(&context, held).await;
+        return redirects::resume(&context, held).await;
     }
     let template = Template { method, url, headers: headers.unwrap_or_default(), body };
     let is_plain =
@@ -67,7 +67,7 @@ async fn send(
         let known = variables_of(&context, &or_default(environment)).await?;
         variables = (is_plain || template.body_is_covered_by(&known)).then_some(known);
     }
-    sending::start(&context, fill(&context, &template, variables.as_ref())?).await
+    redirects::start(&context, fill(&context, &template, variables.as_ref())?).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -85,7 +85,7 @@ async fn run(
     Run { request, environment, variables: given }: Run,
 ) -> Result<Reply, ToolError> {
     if let Some(held) = context.allowed() {
-        return sending::resume(&context, held).await;
+        return redirects::resume(&context, held).await;
     }
     let saved = context.services.requests(&context.caller.grants.project).read().await?;
     let template = saved.request(&request)?;
@@ -93,7 +93,7 @@ async fn run(
     for (name, value) in given.into_iter().flatten().filter(|(_, value)| !value.is_null()) {
         variables.set(saved_name(Some(name), "variables")?, &value);
     }
-    sending::start(&context, fill(&context, template, Some(&variables))?).await
+    redirects::start(&context, fill(&context, template, Some(&variables))?).await
 }
 
 /// An error may quote what was filled in, and then no request says which site's secrets it can hold.

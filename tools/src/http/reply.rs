@@ -6,29 +6,29 @@ use tabherd_protocol::{Header, Reply, View};
 use tabherd_providers::http::{BodyEnd, Content, Response};
 use tabherd_providers::outputs::SavedOutput;
 
-use super::sending::Journey;
+use super::redirects::RedirectChain;
 use crate::Context;
 
 /// The rest is for our own header lines.
-const ROOM: usize = Reply::MAX_BYTES - 2500;
-const ROOM_FOR_HEADERS: usize = 5000;
-const LONGEST_HEADER: usize = 2000;
+const MAX_VIEW_BYTES: usize = Reply::MAX_BYTES - 2500;
+const MAX_TOTAL_HEADER_BYTES: usize = 5000;
+const MAX_HEADER_BYTES: usize = 2000;
 /// Far more than is shown, so that a secret which this cuts in two is not.
-const SCRUBBED_OF_A_BODY: usize = 128 << 10;
+const MAX_SCRUBBED_BODY_BYTES: usize = 128 << 10;
 
-pub(super) async fn build(context: &Context, journey: &Journey, response: Response) -> Reply {
+pub(super) async fn build(context: &Context, chain: &RedirectChain, response: Response) -> Reply {
     let (Response { status, headers, content, ending }, scrubber) = (response, &context.scrubber);
-    let url = &journey.request.url;
+    let url = &chain.request.url;
     let mut notes = Vec::new();
-    if let Some(first) = journey.behind.first() {
-        let lost = if journey.lost_headers { "; its headers were not passed to another origin" } else { "" };
+    if let Some(first) = chain.sent.first() {
+        let lost = if chain.lost_headers { "; its headers were not passed to another origin" } else { "" };
         notes.push(format!("redirected here from {first}{lost}"));
     }
     let mut page = String::new();
     for (name, value) in &headers {
         let line = format!("- {name}: {}", String::from_utf8_lossy(value.as_bytes()));
-        let line = scrubber.excerpt(&line, LONGEST_HEADER);
-        if page.len() + line.len() > ROOM_FOR_HEADERS {
+        let line = scrubber.excerpt(&line, MAX_HEADER_BYTES);
+        if page.len() + line.len() > MAX_TOTAL_HEADER_BYTES {
             notes.push("some headers are left out".to_owned());
             break;
         }
@@ -79,14 +79,14 @@ pub(super) async fn build(context: &Context, journey: &Journey, response: Respon
 
 /// Says whether all of it fitted.
 fn add_text(page: &mut String, text: &str, scrubber: &Scrubber) -> bool {
-    let start = cut(text, SCRUBBED_OF_A_BODY);
+    let start = cut(text, MAX_SCRUBBED_BODY_BYTES);
     if !start.is_empty() {
         page.push('\n');
     }
     for line in scrubber.scrub(start).lines() {
         // A tab is part of the data in many formats.
         let line = line.split('\t').map(page_line).collect::<Vec<_>>().join("\t");
-        let room = ROOM.saturating_sub(page.len());
+        let room = MAX_VIEW_BYTES.saturating_sub(page.len());
         *page += &format!("{}\n", excerpt_keeping_tabs(&line, room));
         if line.len() > room || room == 0 {
             return false;

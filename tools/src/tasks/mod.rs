@@ -11,7 +11,7 @@ use tabherd_config::{Capability, ErrorCode, GateId, ToolError};
 use tabherd_protocol::Reply;
 use tokio::time::Instant;
 
-use crate::approvals::patience;
+use crate::approvals::timeout;
 use crate::{Context, Effect, Registry, Tool};
 
 type Answer = Result<Reply, ToolError>;
@@ -51,7 +51,7 @@ enum NewStatus {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Nothing {}
+struct NoArguments {}
 
 #[derive(Deserialize, JsonSchema)]
 struct List {
@@ -184,7 +184,7 @@ async fn archive(context: Context, Archive { task }: Archive) -> Answer {
     change(&context, &task, Edit { archived: Some(true), ..Edit::default() }).await
 }
 
-async fn next(context: Context, _: Nothing) -> Answer {
+async fn next(context: Context, _: NoArguments) -> Answer {
     match board::claim(&context.services, &context.caller).await? {
         (board, Some(id)) => reply::whole(&context, &board, &id, None),
         (board, None) => Ok(Reply::text("No task is ready.").with([reply::tally(&Survey::of(&board))])),
@@ -213,16 +213,16 @@ async fn list(context: Context, List { status, text, cursor }: List) -> Answer {
 }
 
 async fn wait(context: Context, Wait { task, timeout_ms }: Wait) -> Answer {
-    wait_for(&context, &id(&task)?, patience(timeout_ms)).await
+    wait_for(&context, &id(&task)?, timeout(timeout_ms)).await
 }
 
-async fn wait_for(context: &Context, id: &TaskId, patience: Duration) -> Answer {
-    let (project, until) = (&context.caller.grants.project, Instant::now() + patience);
+async fn wait_for(context: &Context, id: &TaskId, timeout: Duration) -> Answer {
+    let (project, until) = (&context.caller.grants.project, Instant::now() + timeout);
     reply::brief(context, &*board::wait(&context.services, project, id, until).await?, id)
 }
 
 /// `None` if that is not the gate of a task which the thread may see.
-pub(crate) async fn wait_for_gate(context: &Context, gate: GateId, patience: Duration) -> Option<Answer> {
+pub(crate) async fn wait_for_gate(context: &Context, gate: GateId, timeout: Duration) -> Option<Answer> {
     let (services, caller) = (&context.services, &context.caller);
     caller.may(Capability::Tasks, &services.settings.in_force()).ok()?;
     let board = match board::current(services, &caller.grants.project).await {
@@ -230,5 +230,5 @@ pub(crate) async fn wait_for_gate(context: &Context, gate: GateId, patience: Dur
         Err(error) => return Some(Err(error)),
     };
     let task = board.tasks.iter().find(|task| task.gate_id() == Some(gate))?;
-    Some(wait_for(context, &task.id, patience).await)
+    Some(wait_for(context, &task.id, timeout).await)
 }

@@ -10,8 +10,8 @@ use tabherd_protocol::{Header, Note, Reply};
 use crate::Context;
 
 /// A longer one is folded, so that any line fits a reply.
-const LONGEST_LINE: usize = 4000;
-const IDS_SHOWN: usize = 40;
+const MAX_LINE_BYTES: usize = 4000;
+const MAX_SHOWN_IDS: usize = 40;
 /// For the lines that close the page.
 const SPARE_BYTES: usize = 200;
 
@@ -113,11 +113,11 @@ fn who(context: &Context, worker: &Worker) -> String {
 }
 
 fn title(context: &Context, task: &Task) -> String {
-    context.services.scrubber.excerpt(&task.title, LONGEST_LINE)
+    context.services.scrubber.excerpt(&task.title, MAX_LINE_BYTES)
 }
 
 fn some_of<'a>(mut ids: impl Iterator<Item = &'a TaskId>) -> String {
-    let shown = ids.by_ref().take(IDS_SHOWN).map(TaskId::to_string).collect::<Vec<_>>().join(", ");
+    let shown = ids.by_ref().take(MAX_SHOWN_IDS).map(TaskId::to_string).collect::<Vec<_>>().join(", ");
     match ids.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),
@@ -131,7 +131,7 @@ fn indented(context: &Context, text: &str) -> Vec<String> {
         let line = one_line(line);
         let mut rest = &*line;
         loop {
-            let part = cut(rest, LONGEST_LINE);
+            let part = cut(rest, MAX_LINE_BYTES);
             lines.push(format!("  {part}"));
             rest = &rest[part.len()..];
             if rest.is_empty() {

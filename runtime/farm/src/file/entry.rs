@@ -24,18 +24,18 @@ pub enum Content {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Mistake {
+pub struct FileError {
     pub line: usize,
     pub message: String,
 }
 
-pub type Read<T> = Result<T, Mistake>;
+pub type Read<T> = Result<T, FileError>;
 
 pub fn parse(text: &str) -> Read<Entry> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let document = Document::parse(text).map_err(|error| {
         let SettingsError { line, reason, .. } = SettingsError::at(text, error.span(), error.message());
-        Mistake { line: line.unwrap_or(1), message: format!("this is not TOML: {reason}") }
+        FileError { line: line.unwrap_or(1), message: format!("this is not TOML: {reason}") }
     })?;
     let source = Source { text, breaks: text.match_indices('\n').map(|(at, _)| at).collect() };
     Ok(Entry { key: String::new(), line: 1, content: source.table(document.as_table(), 1) })
@@ -90,7 +90,7 @@ impl Source<'_> {
 /// "Did you mean…", or else all that there is to choose from.
 pub fn advice(written: &str, known: &[&str]) -> String {
     /// Words from other test tools, and ours for them.
-    const OURS: [(&str, &str); 16] = [
+    const SYNONYMS: [(&str, &str); 16] = [
         ("goto", "open"),
         ("visit", "open"),
         ("navigate", "open"),
@@ -109,7 +109,7 @@ pub fn advice(written: &str, known: &[&str]) -> String {
         ("within", "in"),
     ];
     let lowered = written.to_lowercase();
-    let translated = OURS.iter().find(|(theirs, ours)| *theirs == lowered && known.contains(ours));
+    let translated = SYNONYMS.iter().find(|(theirs, ours)| *theirs == lowered && known.contains(ours));
     let likeness = |word: &str| strsim::jaro_winkler(&lowered, word);
     let alike =
         known.iter().filter(|word| likeness(word) > 0.82).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
@@ -120,8 +120,8 @@ pub fn advice(written: &str, known: &[&str]) -> String {
 }
 
 impl Entry {
-    pub fn mistake(&self, message: impl Into<String>) -> Mistake {
-        Mistake { line: self.line, message: message.into() }
+    pub fn mistake(&self, message: impl Into<String>) -> FileError {
+        FileError { line: self.line, message: message.into() }
     }
 
     pub fn text(&self) -> Read<&str> {
@@ -171,7 +171,7 @@ impl Entry {
     }
 
     /// `place` completes "… has no key".
-    pub fn strangers(&self, place: &str, known: &[&str]) -> impl Iterator<Item = Mistake> {
+    pub fn unknown_keys(&self, place: &str, known: &[&str]) -> impl Iterator<Item = FileError> {
         let unknown = self.fields().iter().filter(|field| !known.contains(&&*field.key));
         unknown.map(move |field| {
             field.mistake(format!("{place} has no key `{}`; {}", field.key, advice(&field.key, known)))
@@ -179,7 +179,7 @@ impl Entry {
     }
 
     pub fn only(&self, place: &str, known: &[&str]) -> Read<()> {
-        self.strangers(place, known).next().map_or(Ok(()), Err)
+        self.unknown_keys(place, known).next().map_or(Ok(()), Err)
     }
 
     /// It and everything in it.

@@ -12,12 +12,12 @@ use std::time::Duration;
 use tabherd_config::{Viewport, parse_duration};
 use url::Url;
 
-use self::entry::{Content, Entry, Mistake, Read, advice};
-use super::action::{Action, Move, Verb};
-use super::scenario::{Agent, Scenario, Step, What};
+use self::entry::{Content, Entry, FileError, Read, advice};
+use super::action::{Action, Command, Verb};
+use super::scenario::{Agent, Scenario, Step, StepKind};
 use super::variables::{Variable, Variables, names_in};
 
-const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// At the top of a file these hold for each of its scenarios.
 const SHARED_KEYS: [&str; 11] = [
     "url",
@@ -35,23 +35,23 @@ const SHARED_KEYS: [&str; 11] = [
 const OWN_KEYS: [&str; 5] = ["name", "steps", "goal", "criteria", "max_steps"];
 
 /// Where variables get values from outside the file.
-pub struct Outside<'a> {
+pub struct ExternalValues<'a> {
     pub given: &'a BTreeMap<String, String>,
     pub environment: &'a dyn Fn(&str) -> Option<String>,
 }
 
-pub fn read(file: &Path, text: &str, outside: &Outside) -> Result<Vec<Scenario>, BTreeSet<Mistake>> {
+pub fn read(file: &Path, text: &str, outside: &ExternalValues) -> Result<Vec<Scenario>, BTreeSet<FileError>> {
     let top = entry::parse(text).map_err(|mistake| BTreeSet::from([mistake]))?;
     let mut reader = Reader { file, outside, mistakes: BTreeSet::new() };
     let mut scenarios: Vec<Scenario> = Vec::new();
     let listed = top.get("scenario");
     let top_keys =
         [&SHARED_KEYS[..], &["scenario"], if listed.is_some() { &[] } else { &OWN_KEYS[..] }].concat();
-    reader.mistakes.extend(top.strangers("the top of this file", &top_keys));
+    reader.mistakes.extend(top.unknown_keys("the top of this file", &top_keys));
     for own in listed.map_or(std::slice::from_ref(&top), Entry::list) {
         let layers = if listed.is_some() { vec![&top, own] } else { vec![own] };
         if listed.is_some() {
-            reader.mistakes.extend(own.strangers("a scenario", &[&OWN_KEYS[..], &SHARED_KEYS].concat()));
+            reader.mistakes.extend(own.unknown_keys("a scenario", &[&OWN_KEYS[..], &SHARED_KEYS].concat()));
         }
         for scenario in reader.scenarios(&layers) {
             if let Some(first) = scenarios.iter().find(|earlier| earlier.name == scenario.name) {
@@ -66,8 +66,8 @@ pub fn read(file: &Path, text: &str, outside: &Outside) -> Result<Vec<Scenario>,
 
 struct Reader<'a> {
     file: &'a Path,
-    outside: &'a Outside<'a>,
-    mistakes: BTreeSet<Mistake>,
+    outside: &'a ExternalValues<'a>,
+    mistakes: BTreeSet<FileError>,
 }
 
 /// The file's value for `key`, then the scenario's.
@@ -108,7 +108,7 @@ impl Reader<'_> {
             tags: self.all_words(layers, "tags"),
             agents: self.agents(layers, &variables),
             steps: Vec::new(),
-            timeout: timeout.unwrap_or(USUAL_TIMEOUT),
+            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
             ignore_console: self.all_words(layers, "ignore_console"),
             variables,
         };
@@ -206,7 +206,7 @@ impl Reader<'_> {
                 self.mistakes
                     .insert(entry.mistake("an agent is a table, such as { profile = \"ada\" } or {}"));
             }
-            self.mistakes.extend(entry.strangers("an agent", &["url", "profile", "viewport"]));
+            self.mistakes.extend(entry.unknown_keys("an agent", &["url", "profile", "viewport"]));
             let viewport = self.given(entry.get("viewport"), Entry::parsed);
             agents.push(Agent {
                 name: entry.key.clone(),
@@ -276,12 +276,12 @@ impl Reader<'_> {
 fn check_whole(scenario: &Scenario) -> Read<()> {
     if scenario.steps.is_empty() {
         let message = "this scenario does nothing; give it `steps`, a `goal` or `expect`".to_owned();
-        return Err(Mistake { line: scenario.line, message });
+        return Err(FileError { line: scenario.line, message });
     }
     let mut bases: Vec<Option<String>> = scenario.agents.iter().map(|agent| agent.url.clone()).collect();
     for Step { line, agent, what } in &scenario.steps {
-        let (base, mistake) = (&mut bases[*agent], |message| Mistake { line: *line, message });
-        if let What::Move(Move::Act(Action { verb: Verb::Open, words, .. })) = what {
+        let (base, mistake) = (&mut bases[*agent], |message| FileError { line: *line, message });
+        if let StepKind::Command(Command::Act(Action { verb: Verb::Open, words, .. })) = what {
             let url = address(base.as_deref(), &scenario.variables.fill(&words[0])).map_err(mistake)?;
             base.get_or_insert(url.into());
         } else if base.is_none() {

@@ -4,8 +4,8 @@ use tabherd_config::{Chord, Viewport, parse_duration};
 use toml_edit::{Array, InlineTable, Value};
 
 use super::entry::{Content, Entry, Read, advice};
-use crate::action::{Action, Check, ELEMENT_KEYS, FORMS, Form, Move, Verb};
-use crate::scenario::{Goal, What};
+use crate::action::{Action, Check, Command, ELEMENT_KEYS, FORMS, Form, Verb};
+use crate::scenario::{Goal, StepKind};
 use crate::target::{Target, roles};
 
 const CHECKS: [&str; 11] = [
@@ -35,7 +35,7 @@ const STATES: [&str; 10] = [
 ];
 
 /// What one entry of `steps` comes to. A lone `as` comes to nothing.
-pub fn read(step: &Entry) -> Read<Vec<What>> {
+pub fn read(step: &Entry) -> Read<Vec<StepKind>> {
     if step.fields().is_empty() {
         return Err(step.mistake("a step is a table, such as { click = 'button \"Save\"' }"));
     }
@@ -51,7 +51,7 @@ pub fn read(step: &Entry) -> Read<Vec<What>> {
         return step.only("a step", &[&verbs[..], &["as"]].concat()).map(|()| Vec::new());
     };
     match FORMS.iter().find(|form| form.key == main.key) {
-        Some(form) => Ok(vec![What::Move(Move::Act(action(form, main, step)?))]),
+        Some(form) => Ok(vec![StepKind::Command(Command::Act(action(form, main, step)?))]),
         None if main.key == "goal" => {
             step.only("a goal", &["goal", "criteria", "max_steps", "as"])?;
             Ok(vec![goal(main, step)?])
@@ -61,8 +61,8 @@ pub fn read(step: &Entry) -> Read<Vec<What>> {
 }
 
 /// `beside` is the table that holds `text`.
-pub fn goal(text: &Entry, beside: &Entry) -> Read<What> {
-    Ok(What::Goal(Goal {
+pub fn goal(text: &Entry, beside: &Entry) -> Read<StepKind> {
+    Ok(StepKind::Goal(Goal {
         text: text.words()?.trim().to_owned(),
         criteria: beside.get("criteria").map_or(Ok(Vec::new()), Entry::all_words)?,
         max_steps: beside.get("max_steps").map(|most| most.number(100)).transpose()?,
@@ -140,7 +140,7 @@ fn target(entry: &Entry, beside: Option<&Entry>) -> Read<Target> {
 }
 
 /// The value of an `expect`: a text to see, a table of checks, or a list of either.
-pub fn checks(expect: &Entry) -> Read<Vec<What>> {
+pub fn checks(expect: &Entry) -> Read<Vec<StepKind>> {
     let mut all = Vec::new();
     for entry in expect.list() {
         if entry.fields().is_empty() {
@@ -163,7 +163,7 @@ pub fn checks(expect: &Entry) -> Read<Vec<What>> {
             }
         }
     }
-    Ok(all.into_iter().map(|check| What::Move(Move::Expect(check))).collect())
+    Ok(all.into_iter().map(|check| StepKind::Command(Command::Expect(check))).collect())
 }
 
 fn element_check(element: &Entry, beside: &Entry) -> Read<Check> {
@@ -177,10 +177,10 @@ fn element_check(element: &Entry, beside: &Entry) -> Read<Check> {
     }
 }
 
-pub fn write(step: &Move) -> InlineTable {
+pub fn write(step: &Command) -> InlineTable {
     let mut table = InlineTable::new();
     match step {
-        Move::Act(Action { verb, targets, words }) => {
+        Command::Act(Action { verb, targets, words }) => {
             let (form, mut targets, mut words) = (verb.form(), targets.iter(), words.iter());
             match if form.aims { targets.next() } else { None } {
                 Some(target) => write_target(&mut table, form.key, target),
@@ -201,7 +201,7 @@ pub fn write(step: &Move) -> InlineTable {
                 _ => {}
             }
         }
-        Move::Expect(check) => {
+        Command::Expect(check) => {
             let mut inner = InlineTable::new();
             match check {
                 Check::Text(text) => inner.extend([("text", text)]),

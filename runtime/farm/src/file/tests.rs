@@ -3,9 +3,9 @@ use super::*;
 fn scenarios(text: &str) -> Result<Vec<Scenario>, Vec<String>> {
     let given = BTreeMap::from([("size".to_owned(), "L".to_owned())]);
     let outside =
-        Outside { given: &given, environment: &|name| (name == "PASS").then(|| "hunter2".to_owned()) };
+        ExternalValues { given: &given, environment: &|name| (name == "PASS").then(|| "hunter2".to_owned()) };
     let lines =
-        |found: BTreeSet<Mistake>| found.iter().map(|it| format!("{}: {}", it.line, it.message)).collect();
+        |found: BTreeSet<FileError>| found.iter().map(|it| format!("{}: {}", it.line, it.message)).collect();
     read(Path::new("shop.toml"), text, &outside).map_err(lines)
 }
 
@@ -43,7 +43,7 @@ fn a_file_gives_its_scenarios_their_defaults() {
         assert_eq!((mobile.line, &mobile.tags), (10, &vec!["all".to_owned()]));
         assert_eq!(mobile.agents[1].url.as_deref(), Some("http://localhost:1/shop/mugs"));
         let shown = mobile.steps.iter().map(|Step { line, agent, what }| {
-            let What::Move(step) = what else { panic!() };
+            let StepKind::Command(step) = what else { panic!() };
             format!("{line} {agent} {}", step.map(&|text| mobile.variables.show(text)))
         });
         let expected = [

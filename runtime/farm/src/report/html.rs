@@ -6,7 +6,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use tabherd_protocol::Image;
 
 use super::time;
-use crate::outcome::{Attempt, Evidence, Mark, Outcome, Status, StepRecord, tally};
+use crate::outcome::{Attempt, Evidence, Outcome, Status, StepRecord, StepStatus, tally};
 
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
 
@@ -80,10 +80,10 @@ fn attempt(attempt: &Attempt) -> Markup {
                     (step(one, attempt.error.as_deref().filter(|_| failed.is_some_and(|it| std::ptr::eq(it, one)))))
                 }
             }
-            @if attempt.evidence.iter().any(|it| !it.pictures.is_empty()) {
+            @if attempt.evidence.iter().any(|it| !it.images.is_empty()) {
                 div.pictures {
                     @for evidence in &attempt.evidence {
-                        @for (what, picture) in &evidence.pictures {
+                        @for (what, picture) in &evidence.images {
                             figure { (image(picture, what)) figcaption.quiet { (evidence.agent) " " (what) } }
                         }
                     }
@@ -97,10 +97,10 @@ fn attempt(attempt: &Attempt) -> Markup {
 
 fn step(step: &StepRecord, error: Option<&str>) -> Markup {
     let (class, sign) = match step.mark {
-        Mark::Done => ("passed", "✓"),
-        Mark::Failed => ("failed", "✕"),
-        Mark::Healed => ("healed", "↻"),
-        Mark::NotRun => ("skipped", "–"),
+        StepStatus::Done => ("passed", "✓"),
+        StepStatus::Failed => ("failed", "✕"),
+        StepStatus::Healed => ("healed", "↻"),
+        StepStatus::NotRun => ("skipped", "–"),
     };
     html! {
         li.(class).inner[step.inner] {

@@ -24,14 +24,14 @@ fn case(outcome: &Outcome) -> TestCase {
         return TestCase::new(&*scenario.name, TestCaseStatus::skipped());
     };
     let mut status = TestCaseStatus::success();
-    if let Some((error, complaint)) = last.error.as_deref().zip(last.complaint(scenario)) {
+    if let Some((error, failure_message)) = last.error.as_deref().zip(last.failure_message(scenario)) {
         status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-        status.set_message(error).set_description(complaint);
+        status.set_message(error).set_description(failure_message);
     }
     status.add_reruns(earlier.iter().map(|attempt: &Attempt| {
         let mut rerun = TestRerun::new(NonSuccessKind::Failure);
         rerun.set_message(attempt.error.clone().unwrap_or_default());
-        rerun.set_description(attempt.complaint(scenario).unwrap_or_default());
+        rerun.set_description(attempt.failure_message(scenario).unwrap_or_default());
         rerun
     }));
     let mut case = TestCase::new(&*scenario.name, status);

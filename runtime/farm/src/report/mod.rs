@@ -13,7 +13,7 @@ use tabherd_config::text::one_line;
 
 use super::options::Options;
 use super::outcome::{NOT_SAVED, Outcome, tally};
-use super::saved::replace;
+use super::saved_steps::replace;
 use super::scenario::Scenario;
 
 /// A line for each scenario as it ends, above a bar that shows only on a terminal.
@@ -41,14 +41,14 @@ impl Progress {
         let Outcome { scenario, attempts } = outcome;
         let mut text =
             format!("{:7} {} ({})", outcome.status().name(), one_line(&scenario.name), time(outcome.took()));
-        let complaint = attempts.iter().rev().find_map(|attempt| attempt.complaint(scenario));
+        let failure_message = attempts.iter().rev().find_map(|attempt| attempt.failure_message(scenario));
         let failed = attempts.iter().rev().find_map(|attempt| attempt.failed_step());
         let healed = attempts.last().into_iter().flat_map(|attempt| attempt.healed());
         let healed = healed.map(|step| format!("{}: {}", step.text, step.notes.join("; ")));
         let notes = failed.into_iter().flat_map(|step| step.notes.clone());
         let all_notes = attempts.last().into_iter().flat_map(|it| &it.steps).flat_map(|step| &step.notes);
         let unsaved = all_notes.filter(|note| note.starts_with(NOT_SAVED)).cloned();
-        for detail in complaint.into_iter().chain(notes).chain(healed).chain(unsaved) {
+        for detail in failure_message.into_iter().chain(notes).chain(healed).chain(unsaved) {
             text.extend(detail.lines().flat_map(|line| ["\n        ", line]));
         }
         // The reports are still worth writing if nobody reads this.

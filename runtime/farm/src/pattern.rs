@@ -6,7 +6,7 @@ pub fn folded(text: &str) -> String {
 }
 
 /// Whether all of `text` fits `pattern`, in which `*` stands for anything.
-pub fn fits(pattern: &str, text: &str) -> bool {
+pub fn matches_pattern(pattern: &str, text: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
@@ -21,7 +21,11 @@ mod tests {
 
     #[test]
     fn a_pattern_covers_the_whole_text() {
-        assert!(fits("/orders/*", "/orders/7") && fits("*b*d", "abcd") && fits("a", "a"));
-        assert!(!fits("/orders", "/login?next=/orders") && !fits("ab*ba", "aba"));
+        assert!(
+            matches_pattern("/orders/*", "/orders/7")
+                && matches_pattern("*b*d", "abcd")
+                && matches_pattern("a", "a")
+        );
+        assert!(!matches_pattern("/orders", "/login?next=/orders") && !matches_pattern("ab*ba", "aba"));
     }
 }

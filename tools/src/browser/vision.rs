@@ -8,7 +8,7 @@ use tabherd_config::{Capability, Chord, ErrorCode, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_providers::browser::{Button, Point};
 
-use super::acting::checked_text;
+use super::actions::checked_text;
 use super::{address, find_tab, invalid, reply};
 use crate::{Context, Tool};
 

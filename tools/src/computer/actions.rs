@@ -12,21 +12,21 @@ use tabherd_protocol::{Header, Reply, ViewKind};
 use tabherd_providers::desktop::{Ability, Act, DesktopError, Node, Window};
 use tokio::time::{Instant, sleep};
 
-use super::looking::{console_refusal, front, page};
-use super::{Action, Desk, Use};
+use super::inspection::{console_error, front, page};
+use super::{Action, Arguments, DesktopCall};
 
-const LONGEST_TEXT: usize = 100_000;
+const MAX_TEXT_BYTES: usize = 100_000;
 /// All of it must be shown to the person who allows it.
-const LONGEST_ASKED_TEXT: usize = 10_000;
-const FIELDS_SHOWN: usize = 20;
-const OPTIONS_NAMED: usize = 30;
+const MAX_APPROVAL_TEXT_BYTES: usize = 10_000;
+const MAX_SHOWN_FIELDS: usize = 20;
+const MAX_LISTED_OPTIONS: usize = 30;
 /// Apps redraw, and open their dialogs, a few frames after an action.
-const SETTLE_STEP: Duration = Duration::from_millis(120);
-const LONGEST_SETTLE: Duration = Duration::from_millis(1500);
+const SETTLE_INTERVAL: Duration = Duration::from_millis(120);
+const SETTLE_TIMEOUT: Duration = Duration::from_millis(1500);
 
 /// What a person's yes to an action is given to.
 #[derive(PartialEq)]
-struct Deed {
+struct ApprovedAction {
     target: Target,
     act: Act,
     /// What is typed, ticked and selected in the window.
@@ -65,10 +65,10 @@ fn form(root: &Node) -> Vec<[String; 2]> {
     root.all().filter_map(field).collect()
 }
 
-impl Desk {
-    fn aim(&self, asked: &Use) -> Result<(Arc<Session>, Target), ToolError> {
+impl DesktopCall {
+    fn aim(&self, arguments: &Arguments) -> Result<(Arc<Session>, Target), ToolError> {
         let given =
-            asked.target.as_deref().ok_or_else(|| invalid("Give `ref`: inspect the window first."))?;
+            arguments.target.as_deref().ok_or_else(|| invalid("Give `ref`: inspect the window first."))?;
         let number = given.trim().strip_prefix('e').and_then(|digits| digits.parse().ok());
         let number = number.ok_or_else(|| invalid("`ref` must be one from inspect, such as e7."))?;
         let found = self.seat.held_by(&self.context.caller).into_iter().find_map(|session| {
@@ -79,8 +79,8 @@ impl Desk {
         Ok((self.seat.session(&self.context.caller, &app)?.ok_or_else(stale)?, target))
     }
 
-    pub(super) async fn act(&self, asked: &Use) -> Result<Reply, ToolError> {
-        let (session, aimed) = self.aim(asked)?;
+    pub(super) async fn act(&self, arguments: &Arguments) -> Result<Reply, ToolError> {
+        let (session, aimed) = self.aim(arguments)?;
         let (app, _turn) = (&session.app, session.turn.lock().await);
         let windows = self.seat.desktop.windows(&app.id).await.map_err(|fault| self.explain(fault))?;
         let window = windows.iter().find(|window| window.id == aimed.window).ok_or_else(stale)?;
@@ -94,7 +94,7 @@ impl Desk {
         let is_guarded = self.guards(&session, &root);
         let targets = Target::all_in(&window.id, &root);
         let (_, node) = targets.iter().find(|(target, _)| *target == aimed).ok_or_else(stale)?;
-        let (chosen, act) = self.resolve(asked, node, &targets, is_guarded)?;
+        let (chosen, act) = self.resolve(arguments, node, &targets, is_guarded)?;
         let (target, node) =
             targets.iter().find(|(_, node)| std::ptr::eq(*node, chosen)).ok_or_else(stale)?;
 
@@ -102,11 +102,11 @@ impl Desk {
         if let Verdict::Refuse(refusal) = verdict {
             return Err(refusal);
         }
-        if verdict != Verdict::Allow || is_guarded || self.context.allowed::<Deed>().is_some() {
-            let deed = Deed { target: target.clone(), act: act.clone(), form: form(&root) };
+        if verdict != Verdict::Allow || is_guarded || self.context.allowed::<ApprovedAction>().is_some() {
+            let deed = ApprovedAction { target: target.clone(), act: act.clone(), form: form(&root) };
             self.confirm(&session, window, node, deed, is_guarded).await?;
         }
-        if act != Act::Toggle || asked.checked != Some(is_on(node)) {
+        if act != Act::Toggle || arguments.checked != Some(is_on(node)) {
             self.seat.desktop.act(&app.id, &node.id, &act).await.map_err(|fault| match fault {
                 DesktopError::Silent(_) => ErrorCode::OutcomeUnknown.because(format!(
                     "{} It may have been done, so look before you repeat it.",
@@ -115,7 +115,7 @@ impl Desk {
                 fault => self.explain(fault),
             })?;
         }
-        let (mut reply, after) = self.aftermath(&session, window, &windows, is_guarded).await;
+        let (mut reply, after) = self.settle_and_read(&session, window, &windows, is_guarded).await;
         let now = after.iter().flat_map(Node::all).find(|now| now.id == node.id);
         if let (Act::Fill { text }, Some(now)) = (&act, now)
             && was_dropped(text, &node.value, &now.value)
@@ -129,21 +129,21 @@ impl Desk {
     /// Which node gets which act. Models say `press` for any click, so the plain meaning is taken.
     fn resolve<'n>(
         &self,
-        asked: &Use,
+        arguments: &Arguments,
         node: &'n Node,
         targets: &[(Target, &'n Node)],
         is_guarded: bool,
     ) -> Result<(&'n Node, Act), ToolError> {
         let can = |ability| node.can.contains(&ability);
-        let wanted = asked.text.as_deref().filter(|text| !text.is_empty());
-        let (chosen, act) = match asked.action {
+        let wanted = arguments.text.as_deref().filter(|text| !text.is_empty());
+        let (chosen, act) = match arguments.action {
             Action::Fill => {
-                let text = asked.text.clone().ok_or_else(|| invalid("fill needs `text`."))?;
-                if text.len() > LONGEST_TEXT {
-                    return Err(invalid(format!("`text` has at most {LONGEST_TEXT} bytes.")));
+                let text = arguments.text.clone().ok_or_else(|| invalid("fill needs `text`."))?;
+                if text.len() > MAX_TEXT_BYTES {
+                    return Err(invalid(format!("`text` has at most {MAX_TEXT_BYTES} bytes.")));
                 }
                 if addresses_the_console(&text, |origin| self.context.services.is_own_address(origin)) {
-                    return Err(console_refusal());
+                    return Err(console_error());
                 }
                 if node.is("readonly") {
                     return Err(ErrorCode::Disabled.because("That field is read-only."));
@@ -191,7 +191,7 @@ impl Desk {
         exact.or_else(loose).map(|(_, node)| *node).ok_or_else(|| match is_guarded {
             true => invalid("It has no such option."),
             false => {
-                let names = options().take(OPTIONS_NAMED).map(|(target, _)| self.clean(&target.name));
+                let names = options().take(MAX_LISTED_OPTIONS).map(|(target, _)| self.clean(&target.name));
                 invalid(format!("It has no such option. It has: {}.", names.collect::<Vec<_>>().join(", ")))
             }
         })
@@ -202,7 +202,7 @@ impl Desk {
         session: &Session,
         window: &Window,
         node: &Node,
-        deed: Deed,
+        deed: ApprovedAction,
         is_guarded: bool,
     ) -> Result<(), ToolError> {
         let shown = |text: &str| self.context.services.scrubber.unscoped().excerpt(text, 500);
@@ -213,9 +213,9 @@ impl Desk {
             Act::Select => "select",
             Act::Toggle if is_on(node) => "switch off",
             Act::Toggle => "switch on",
-            Act::Fill { text } if exact(text).len() > LONGEST_ASKED_TEXT => {
+            Act::Fill { text } if exact(text).len() > MAX_APPROVAL_TEXT_BYTES => {
                 return Err(invalid(format!(
-                    "A person must read this `text`: give at most {LONGEST_ASKED_TEXT} bytes."
+                    "A person must read this `text`: give at most {MAX_APPROVAL_TEXT_BYTES} bytes."
                 )));
             }
             Act::Fill { text } => {
@@ -227,9 +227,10 @@ impl Desk {
         // The agent reads the question too, and has no leave yet to read such an app again.
         if !is_guarded {
             values.push(["window".to_owned(), shown(&window.title)]);
-            values
-                .extend(deed.form.iter().take(FIELDS_SHOWN).map(|pair| pair.each_ref().map(|it| shown(it))));
-            let more = deed.form.len().saturating_sub(FIELDS_SHOWN);
+            values.extend(
+                deed.form.iter().take(MAX_SHOWN_FIELDS).map(|pair| pair.each_ref().map(|it| shown(it))),
+            );
+            let more = deed.form.len().saturating_sub(MAX_SHOWN_FIELDS);
             values.extend((more > 0).then(|| ["more fields".to_owned(), more.to_string()]));
         }
         let (name, app) = (self.clean(if name.is_empty() { &node.hint } else { name }), &session.app);
@@ -238,7 +239,7 @@ impl Desk {
     }
 
     /// What the app shows once it has settled, and that tree. It was done, so nothing here is an error.
-    async fn aftermath(
+    async fn settle_and_read(
         &self,
         session: &Session,
         acted_in: &Window,
@@ -249,9 +250,9 @@ impl Desk {
         let unread = |why: &str| {
             (Reply::new([self.app_header(app), Header::note(format!("it was done. {why}"))]), None)
         };
-        let (until, mut last) = (Instant::now() + LONGEST_SETTLE, None);
+        let (until, mut last) = (Instant::now() + SETTLE_TIMEOUT, None);
         let (windows, window, root) = loop {
-            sleep(SETTLE_STEP).await;
+            sleep(SETTLE_INTERVAL).await;
             let windows = match self.seat.desktop.windows(&app.id).await {
                 Err(DesktopError::Gone) => return unread("The app has closed."),
                 // An app that exits leaves the last question unanswered.

@@ -3,14 +3,14 @@
 use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::snapshot::descendants;
 
-use super::target::{TYPED_INTO, holds_words};
-use super::tree::{fits, folded};
+use super::pattern::{folded, matches_pattern};
+use super::target::{TEXT_FIELDS, holds_words};
 
-const MOST_ALERTS: usize = 3;
+const MAX_ALERTS: usize = 3;
 
 /// From the least to the most telling.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Sighting {
+pub enum TextMatch {
     None,
     /// As "published" is in "unpublished".
     InWord,
@@ -19,23 +19,23 @@ pub enum Sighting {
     Plain,
 }
 
-pub fn sighting(nodes: &[SnapshotNode], text: &str) -> Sighting {
+pub fn find_text(nodes: &[SnapshotNode], text: &str) -> TextMatch {
     let wanted = folded(text);
     let pattern = wanted.contains('*').then(|| format!("*{wanted}*"));
     let within = |words: &str, best| match (folded(words), &pattern) {
-        (words, Some(pattern)) if fits(pattern, &words) => best,
+        (words, Some(pattern)) if matches_pattern(pattern, &words) => best,
         (words, None) if holds_words(&words, &wanted) => best,
-        (words, None) if words.contains(&wanted) => Sighting::InWord,
-        _ => Sighting::None,
+        (words, None) if words.contains(&wanted) => TextMatch::InWord,
+        _ => TextMatch::None,
     };
-    let sightings = nodes.iter().filter(|node| node.role != "options").map(|node| {
-        let is_typed = TYPED_INTO.contains(&&*node.role) && !node.is("readonly") && !node.is("disabled");
+    let matches = nodes.iter().filter(|node| node.role != "options").map(|node| {
+        let is_typed = TEXT_FIELDS.contains(&&*node.role) && !node.is("readonly") && !node.is("disabled");
         // A snapshot writes a line break as an escape.
         let value = node.value.replace("\\n", " ");
-        let value = within(&value, if is_typed { Sighting::InField } else { Sighting::Plain });
-        value.max(within(&node.name, Sighting::Plain))
+        let value = within(&value, if is_typed { TextMatch::InField } else { TextMatch::Plain });
+        value.max(within(&node.name, TextMatch::Plain))
     });
-    sightings.max().unwrap_or(Sighting::None)
+    matches.max().unwrap_or(TextMatch::None)
 }
 
 /// What the page announces, as the end of a sentence. It often says why a check fails.
@@ -43,7 +43,7 @@ pub fn alerts(nodes: &[SnapshotNode]) -> String {
     let announcing = (0..nodes.len()).filter(|&at| matches!(&*nodes[at].role, "alert" | "status"));
     let said = announcing.flat_map(|at| std::iter::once(&nodes[at]).chain(descendants(nodes, at)));
     let said: Vec<&str> =
-        said.map(|node| &*node.value).filter(|text| !text.is_empty()).take(MOST_ALERTS).collect();
+        said.map(|node| &*node.value).filter(|text| !text.is_empty()).take(MAX_ALERTS).collect();
     if said.is_empty() { String::new() } else { format!(", and says \"{}\"", said.join(" ")) }
 }
 
@@ -59,17 +59,17 @@ mod tests {
              - textbox \"Code\" [readonly]: X7\n- text: 注文しました\n</page>",
         );
         for (text, expected) in [
-            ("page  Unpublished", Sighting::Plain),
-            ("published", Sighting::InWord),
-            ("1 match", Sighting::InWord),
-            ("of 20", Sighting::Plain),
-            ("Page *lished", Sighting::Plain),
-            ("Ada", Sighting::InField),
-            ("X7", Sighting::Plain),
-            ("注文", Sighting::Plain),
-            ("Saved", Sighting::None),
+            ("page  Unpublished", TextMatch::Plain),
+            ("published", TextMatch::InWord),
+            ("1 match", TextMatch::InWord),
+            ("of 20", TextMatch::Plain),
+            ("Page *lished", TextMatch::Plain),
+            ("Ada", TextMatch::InField),
+            ("X7", TextMatch::Plain),
+            ("注文", TextMatch::Plain),
+            ("Saved", TextMatch::None),
         ] {
-            assert_eq!(sighting(&page, text), expected, "{text}");
+            assert_eq!(find_text(&page, text), expected, "{text}");
         }
         assert_eq!(alerts(&page), ", and says \"Page unpublished\"");
     }

@@ -8,10 +8,10 @@ use anyhow::{Context, Result, anyhow};
 use parking_lot::Mutex;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Table, value};
 
-use super::action::Move;
+use super::action::Command;
 use super::file::entry::{self, Entry, Read};
 use super::file::steps;
-use super::scenario::{Scenario, What};
+use super::scenario::{Scenario, StepKind};
 
 pub const SUFFIX: &str = ".saved.toml";
 const HEADING: &str = "# Written by `tabherd farm`: what each goal came to. Commit it, and later runs need no model.\n\
@@ -31,8 +31,8 @@ impl Key {
     /// By the place of each goal among the steps.
     pub fn all_of(scenario: &Scenario) -> BTreeMap<usize, Self> {
         let goals = scenario.steps.iter().enumerate().filter_map(|(at, step)| match &step.what {
-            What::Goal(goal) => Some((at, goal)),
-            What::Move(_) => None,
+            StepKind::Goal(goal) => Some((at, goal)),
+            StepKind::Command(_) => None,
         });
         let keyed = goals.zip(1..).map(|((at, goal), number)| {
             let (scenario, criteria) = (scenario.name.clone(), goal.criteria.clone());
@@ -42,23 +42,23 @@ impl Key {
     }
 }
 
-pub type Lesson = (Key, Vec<Move>);
-type Lessons = BTreeMap<Key, Vec<Move>>;
+pub type SavedGoal = (Key, Vec<Command>);
+type SavedGoals = BTreeMap<Key, Vec<Command>>;
 
 #[derive(Default)]
-pub struct Saved {
+pub struct SavedSteps {
     /// By scenario file.
-    known: BTreeMap<PathBuf, Lessons>,
+    known: BTreeMap<PathBuf, SavedGoals>,
     /// The goals that each file has now, filtered out or not.
     current: BTreeMap<PathBuf, BTreeSet<Key>>,
-    learnt: Mutex<BTreeMap<PathBuf, Lessons>>,
+    learnt: Mutex<BTreeMap<PathBuf, SavedGoals>>,
 }
 
 fn path_for(file: &Path) -> PathBuf {
     file.with_extension(&SUFFIX[1..])
 }
 
-impl Saved {
+impl SavedSteps {
     /// `scenarios` are all of those in `file`.
     pub fn load(&mut self, file: &Path, scenarios: &[Scenario]) -> Result<()> {
         let keys = scenarios.iter().flat_map(|scenario| Key::all_of(scenario).into_values());
@@ -67,13 +67,13 @@ impl Saved {
         Ok(())
     }
 
-    pub fn get(&self, file: &Path, key: &Key) -> Option<Vec<Move>> {
+    pub fn get(&self, file: &Path, key: &Key) -> Option<Vec<Command>> {
         self.known.get(file)?.get(key).cloned()
     }
 
-    pub fn keep(&self, file: &Path, lessons: Vec<Lesson>) {
-        if !lessons.is_empty() {
-            self.learnt.lock().entry(file.to_owned()).or_default().extend(lessons);
+    pub fn keep(&self, file: &Path, saved_goals: Vec<SavedGoal>) {
+        if !saved_goals.is_empty() {
+            self.learnt.lock().entry(file.to_owned()).or_default().extend(saved_goals);
         }
     }
 
@@ -111,21 +111,21 @@ pub fn replace(path: &Path, text: &str) -> Result<()> {
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn read(path: &Path) -> Result<Lessons> {
+fn read(path: &Path) -> Result<SavedGoals> {
     match std::fs::read_to_string(path) {
         Ok(text) => parse(&text).map_err(|it| anyhow!("{}:{}: {}", path.display(), it.line, it.message)),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Lessons::new()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(SavedGoals::new()),
         Err(error) => Err(error).with_context(|| format!("{}: cannot be read", path.display())),
     }
 }
 
-fn parse(text: &str) -> Read<Lessons> {
+fn parse(text: &str) -> Read<SavedGoals> {
     let top = entry::parse(text)?;
     top.only("a file of saved steps", &["saved"])?;
-    top.get("saved").map_or(&[][..], Entry::list).iter().map(parse_lesson).collect()
+    top.get("saved").map_or(&[][..], Entry::list).iter().map(parse_saved_goal).collect()
 }
 
-fn parse_lesson(saved: &Entry) -> Read<Lesson> {
+fn parse_saved_goal(saved: &Entry) -> Read<SavedGoal> {
     saved.only("a saved goal", &["scenario", "number", "goal", "criteria", "steps"])?;
     let field = |key| saved.get(key).ok_or_else(|| saved.mistake(format!("`{key}` is missing")));
     let key = Key {
@@ -134,25 +134,27 @@ fn parse_lesson(saved: &Entry) -> Read<Lesson> {
         goal: field("goal")?.text()?.to_owned(),
         criteria: saved.get("criteria").map_or(Ok(Vec::new()), Entry::all_words)?,
     };
-    let mut moves = Vec::new();
+    let mut commands = Vec::new();
     for step in field("steps")?.list() {
         for what in steps::read(step)? {
-            let What::Move(what) = what else { return Err(step.mistake("a saved step cannot be a goal")) };
-            moves.push(what);
+            let StepKind::Command(what) = what else {
+                return Err(step.mistake("a saved step cannot be a goal"));
+            };
+            commands.push(what);
         }
     }
-    Ok((key, moves))
+    Ok((key, commands))
 }
 
-fn render(lessons: &Lessons) -> String {
-    let table = |(key, moves): (&Key, &Vec<Move>)| {
+fn render(saved_goals: &SavedGoals) -> String {
+    let table = |(key, commands): (&Key, &Vec<Command>)| {
         let mut table = Table::new();
         table.insert("scenario", value(&key.scenario));
         table.extend((key.number > 1).then(|| ("number", value(key.number as i64))));
         table.insert("goal", value(&key.goal));
         table
             .extend((!key.criteria.is_empty()).then(|| ("criteria", value(Array::from_iter(&key.criteria)))));
-        let mut steps: Array = moves.iter().map(steps::write).collect();
+        let mut steps: Array = commands.iter().map(steps::write).collect();
         steps.iter_mut().for_each(|step| step.decor_mut().set_prefix("\n  "));
         steps.set_trailing_comma(true);
         steps.set_trailing("\n");
@@ -160,7 +162,7 @@ fn render(lessons: &Lessons) -> String {
         table
     };
     let mut document = DocumentMut::new();
-    document.insert("saved", lessons.iter().map(table).collect::<ArrayOfTables>().into());
+    document.insert("saved", saved_goals.iter().map(table).collect::<ArrayOfTables>().into());
     format!("{HEADING}\n{document}")
 }
 
@@ -189,8 +191,8 @@ mod tests {
               { expect = { text = "a", no_text = "b", url = "/c", title = "d", no_console_errors = true } },
               { expect = { element = "Name", value = "", state = "enabled", no_element = "link" } },
             ]"#;
-        let lessons = parse(text).unwrap();
-        assert_eq!(lessons.values().next().unwrap().len(), 17);
-        assert_eq!(parse(&render(&lessons)).unwrap(), lessons);
+        let saved_goals = parse(text).unwrap();
+        assert_eq!(saved_goals.values().next().unwrap().len(), 17);
+        assert_eq!(parse(&render(&saved_goals)).unwrap(), saved_goals);
     }
 }

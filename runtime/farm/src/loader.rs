@@ -4,23 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::file::{self, Outside};
+use super::file::{self, ExternalValues};
 use super::options::Options;
-use super::saved::{self, Saved};
+use super::saved_steps::{self, SavedSteps};
 use super::scenario::Scenario;
 use super::variables::names_in;
 
 /// Deeper than any suite, and an end to links that lead in a circle.
-const DEEPEST: usize = 16;
+const MAX_DEPTH: usize = 16;
 
 /// Each mistake is a line that starts with its place.
-pub fn load(options: &Options) -> Result<(Vec<Scenario>, Saved), Vec<String>> {
+pub fn load(options: &Options) -> Result<(Vec<Scenario>, SavedSteps), Vec<String>> {
     let given: BTreeMap<String, String> = options.var.iter().cloned().collect();
-    let outside = Outside { given: &given, environment: &|name| std::env::var(name).ok() };
-    let (mut scenarios, mut saved, mut mistakes) = (Vec::new(), Saved::default(), Vec::new());
+    let outside = ExternalValues { given: &given, environment: &|name| std::env::var(name).ok() };
+    let (mut scenarios, mut saved, mut mistakes) = (Vec::new(), SavedSteps::default(), Vec::new());
     let mut files = Vec::new();
     for path in &options.files {
-        if let Err(error) = gather(path, 0, &mut files) {
+        if let Err(error) = collect_files(path, 0, &mut files) {
             mistakes.push(format!("{}: cannot be read: {error}", path.display()));
         }
     }
@@ -49,9 +49,9 @@ pub fn load(options: &Options) -> Result<(Vec<Scenario>, Saved), Vec<String>> {
 }
 
 /// In the same order on every machine, as shards need. A shell's `*.toml` also names saved steps.
-fn gather(path: &Path, depth: usize, files: &mut Vec<PathBuf>) -> io::Result<()> {
+fn collect_files(path: &Path, depth: usize, files: &mut Vec<PathBuf>) -> io::Result<()> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    if name.ends_with(saved::SUFFIX) || depth > 0 && (name.starts_with('.') || depth > DEEPEST) {
+    if name.ends_with(saved_steps::SUFFIX) || depth > 0 && (name.starts_with('.') || depth > MAX_DEPTH) {
         return Ok(());
     }
     if path.is_dir() {
@@ -59,7 +59,7 @@ fn gather(path: &Path, depth: usize, files: &mut Vec<PathBuf>) -> io::Result<()>
         return entries
             .collect::<io::Result<BTreeSet<_>>>()?
             .iter()
-            .try_for_each(|it| gather(it, depth + 1, files));
+            .try_for_each(|it| collect_files(it, depth + 1, files));
     }
     if depth == 0 || name.ends_with(".toml") {
         files.push(path.to_owned());

@@ -10,30 +10,33 @@ use tabherd_actors::tab::{Aim, Condition, Step};
 use tabherd_config::{Capability, Chord, ToolError};
 use tabherd_providers::browser;
 
-use super::{On, invalid, optional_ref};
+use super::{CommonArgs, invalid, optional_ref};
 use crate::{Effect, Tool};
 
-const USUAL_WAIT: Duration = Duration::from_secs(10);
+const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 /// Leaves a call's last seconds for reading the page.
-const LONGEST_WAIT: Duration = Duration::from_secs(45);
-const LONGEST_TEXT: usize = 200_000;
+const MAX_WAIT: Duration = Duration::from_secs(45);
+const MAX_TEXT_BYTES: usize = 200_000;
 
 pub(super) trait Action: DeserializeOwned + JsonSchema + Send + 'static {
     fn steps(self) -> Result<Vec<Step>, ToolError>;
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Placed<A> {
+struct ActionArgs<A> {
     #[serde(flatten)]
     action: A,
     #[serde(flatten)]
-    on: On,
+    common: CommonArgs,
 }
 
 pub(super) fn tool<A: Action>(name: &'static str, description: &'static str) -> Tool {
-    Tool::new(name, Capability::Browser, description, |context, Placed::<A> { action, on }| async move {
-        on.act(context, action.steps()?).await
-    })
+    Tool::new(
+        name,
+        Capability::Browser,
+        description,
+        |context, ActionArgs::<A> { action, common }| async move { common.act(context, action.steps()?).await },
+    )
 }
 
 pub(super) fn tools() -> [Tool; 9] {
@@ -102,8 +105,8 @@ pub(super) struct Fill {
 }
 
 pub(super) fn checked_text(text: String) -> Result<String, ToolError> {
-    if text.len() > LONGEST_TEXT {
-        return Err(invalid(format!("`text` is over {LONGEST_TEXT} bytes.")));
+    if text.len() > MAX_TEXT_BYTES {
+        return Err(invalid(format!("`text` is over {MAX_TEXT_BYTES} bytes.")));
     }
     Ok(text.replace("\r\n", "\n"))
 }
@@ -212,7 +215,7 @@ impl Action for Wait {
         }
         Ok(vec![Step::Wait {
             until,
-            at_most: self.timeout_ms.map_or(USUAL_WAIT, Duration::from_millis).min(LONGEST_WAIT),
+            at_most: self.timeout_ms.map_or(DEFAULT_WAIT, Duration::from_millis).min(MAX_WAIT),
         }])
     }
 }

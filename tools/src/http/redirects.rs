@@ -15,16 +15,16 @@ use tokio::time::Instant;
 use super::reply;
 use crate::Context;
 
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 /// With the longest address and the most headers, these fit in a question.
-const SHOWN_OF_A_BODY: usize = 12_000;
-const SHOWN_OF_HEADERS: usize = 8000;
+const MAX_SHOWN_BODY_BYTES: usize = 12_000;
+const MAX_SHOWN_HEADER_BYTES: usize = 8000;
 
 #[derive(Clone)]
-pub(super) struct Journey {
+pub(super) struct RedirectChain {
     pub request: Request,
     /// The method and address of each request that has been sent and answered with a redirect.
-    pub behind: Vec<String>,
+    pub sent: Vec<String>,
     /// A redirect to another origin has cost it some headers.
     pub lost_headers: bool,
     /// Its scope is every site that the request has been addressed to.
@@ -33,30 +33,39 @@ pub(super) struct Journey {
 
 pub(super) async fn start(context: &Context, request: Request) -> Result<Reply, ToolError> {
     let scrubber = context.scrubber.clone();
-    travel(context, Journey { request, behind: Vec::new(), lost_headers: false, scrubber }, Leave::None).await
+    follow(
+        context,
+        RedirectChain { request, sent: Vec::new(), lost_headers: false, scrubber },
+        Permission::None,
+    )
+    .await
 }
 
-pub(super) async fn resume(context: &Context, held: &Journey) -> Result<Reply, ToolError> {
-    travel(context, held.clone(), Leave::Given).await
+pub(super) async fn resume(context: &Context, held: &RedirectChain) -> Result<Reply, ToolError> {
+    follow(context, held.clone(), Permission::Given).await
 }
 
 /// Whether a person has allowed the next request.
 #[derive(Clone, Copy, PartialEq)]
-enum Leave {
+enum Permission {
     None,
     Given,
 }
 
-async fn travel(context: &Context, mut journey: Journey, mut leave: Leave) -> Result<Reply, ToolError> {
+async fn follow(
+    context: &Context,
+    mut chain: RedirectChain,
+    mut permission: Permission,
+) -> Result<Reply, ToolError> {
     let (settings, scrubber) = (context.services.settings.values(), &context.scrubber);
     let deadline = Instant::now() + settings.http.timeout;
     let ended = loop {
-        let request = &journey.request;
-        journey.scrubber.include(&request.origin());
-        scrubber.include_scope_of(&journey.scrubber);
-        let addresses = match clear(context, request, leave).await {
+        let request = &chain.request;
+        chain.scrubber.include(&request.origin());
+        scrubber.include_scope_of(&chain.scrubber);
+        let addresses = match authorize(context, request, permission).await {
             Ok(Some(addresses)) => addresses,
-            Ok(None) => return Err(context.ask(question(context, &journey), journey).await),
+            Ok(None) => return Err(context.ask(question(context, &chain), chain).await),
             Err(refusal) => break refusal,
         };
         let response = match http::send(request, &addresses, &settings.browser, deadline).await {
@@ -64,36 +73,40 @@ async fn travel(context: &Context, mut journey: Journey, mut leave: Leave) -> Re
             Err(error) => break error,
         };
         let Some(location) = response.location() else {
-            return Ok(reply::build(context, &journey, response).await);
+            return Ok(reply::build(context, &chain, response).await);
         };
-        journey.behind.push(format!("{} {}", request.method, scrubber.excerpt(request.url.as_str(), 300)));
-        if journey.behind.len() > MOST_REDIRECTS {
+        chain.sent.push(format!("{} {}", request.method, scrubber.excerpt(request.url.as_str(), 300)));
+        if chain.sent.len() > MAX_REDIRECTS {
             break ErrorCode::NavigationFailed
-                .because(format!("It redirects more than {MOST_REDIRECTS} times."));
+                .because(format!("It redirects more than {MAX_REDIRECTS} times."));
         }
         let next = match request.redirected(response.status, &location, scrubber) {
             Ok(next) => next,
             Err(refusal) => break refusal,
         };
         let is_lost = |name| name != "content-type" && !next.headers.contains_key(name);
-        journey.lost_headers |= request.headers.keys().any(is_lost);
-        (journey.request, leave) = (next, Leave::None);
+        chain.lost_headers |= request.headers.keys().any(is_lost);
+        (chain.request, permission) = (next, Permission::None);
     };
-    let sent = journey.behind.first();
+    let sent = chain.sent.first();
     let note = sent.map(|first| format!("before that, {first} was sent, and answered with a redirect"));
     let error = ended.code.because(scrubber.excerpt(&ended.message, 2000));
     Ok(Reply::from(error).with(note.map(Header::note)))
 }
 
 /// The addresses to send it to, or `None` if a person must be asked.
-async fn clear(context: &Context, request: &Request, leave: Leave) -> Result<Option<Vec<IpAddr>>, ToolError> {
+async fn authorize(
+    context: &Context,
+    request: &Request,
+    permission: Permission,
+) -> Result<Option<Vec<IpAddr>>, ToolError> {
     let (services, origin) = (&context.services, request.origin());
     let action = Action::Fetch { only_reads: request.only_reads() };
     let may = |resolved| match services
         .with_policy(&context.caller, |it| it.decide(Some(&origin), resolved, action))
     {
         Verdict::Refuse(refusal) => Err(refusal),
-        verdict => Ok(verdict == Verdict::Allow || leave == Leave::Given),
+        verdict => Ok(verdict == Verdict::Allow || permission == Permission::Given),
     };
     // Looking a name up tells its owner of it, so that too waits for a yes.
     if !may(Resolved::Public)? && !may(Resolved::Private)? {
@@ -105,9 +118,9 @@ async fn clear(context: &Context, request: &Request, leave: Leave) -> Result<Opt
     Ok(may(if is_private { Resolved::Private } else { Resolved::Public })?.then_some(addresses))
 }
 
-fn question(context: &Context, Journey { request, behind, .. }: &Journey) -> Question {
+fn question(context: &Context, RedirectChain { request, sent, .. }: &RedirectChain) -> Question {
     let Request { method, url, headers, body } = request;
-    let each = SHOWN_OF_HEADERS / headers.len().max(1);
+    let each = MAX_SHOWN_HEADER_BYTES / headers.len().max(1);
     let headers = headers.iter().map(|(name, value)| {
         let value = match Request::is_credential(name) {
             true => "(not shown)".to_owned(),
@@ -115,8 +128,8 @@ fn question(context: &Context, Journey { request, behind, .. }: &Journey) -> Que
         };
         [excerpt(name.as_str(), 40), value]
     });
-    let body = body.iter().map(|body| ["body".to_owned(), context.quote(body, SHOWN_OF_A_BODY)]);
-    let deed = match behind.last() {
+    let body = body.iter().map(|body| ["body".to_owned(), context.quote(body, MAX_SHOWN_BODY_BYTES)]);
+    let deed = match sent.last() {
         Some(sent) => format!("send {method} {url}, to which {sent} has redirected"),
         None => format!("send {method} {url}"),
     };

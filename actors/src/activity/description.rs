@@ -4,25 +4,28 @@ use serde_json::{Map, Value};
 use tabherd_config::text::cut;
 
 /// Far more than is shown, so that a secret which this cuts in two is not.
-const LONGEST_QUOTE: usize = 2000;
+const MAX_QUOTE_BYTES: usize = 2000;
 
-pub(super) struct Wording {
+pub(super) struct Description {
     start: String,
     /// What follows if the tab does not name the element. `None` if the call is not about one.
-    unnamed: Option<&'static str>,
+    default_target: Option<&'static str>,
 }
 
-impl Wording {
+impl Description {
     pub fn of(tool: &str, arguments: &Map<String, Value>) -> Self {
-        let given = |name: &str| Some(cut(arguments.get(name)?.as_str()?, LONGEST_QUOTE));
-        let plain = |words: &str| Self { start: words.to_owned(), unnamed: None };
-        let aimed = |words: &str, unnamed| Self { start: words.to_owned(), unnamed: Some(unnamed) };
+        let given = |name: &str| Some(cut(arguments.get(name)?.as_str()?, MAX_QUOTE_BYTES));
+        let plain = |words: &str| Self { start: words.to_owned(), default_target: None };
+        let targeted = |words: &str, default_target| Self {
+            start: words.to_owned(),
+            default_target: Some(default_target),
+        };
         let address = || without_query(given("url").unwrap_or("a page"));
         let task = || format!("task {}", given("task").unwrap_or_default());
         let press = |key: Option<&str>| {
             // A single character may be part of a password.
             let named = key.filter(|key| key.rsplit('+').next().is_some_and(is_named_key));
-            aimed(&format!("Press {} on", named.unwrap_or("a key")), "the page")
+            targeted(&format!("Press {} on", named.unwrap_or("a key")), "the page")
         };
         let action = if tool == "browser_action" { given("action").unwrap_or_default() } else { "" };
         match (tool.strip_prefix("browser_").unwrap_or(tool), action) {
@@ -39,19 +42,22 @@ impl Wording {
             ("snapshot", _) => plain("Look at the page"),
             ("read", _) => plain("Read the page"),
             ("find", _) => plain(&format!("Look for \"{}\"", given("text").unwrap_or_default())),
-            ("click", _) | (_, "click") => aimed("Click", "an element"),
+            ("click", _) | (_, "click") => targeted("Click", "an element"),
             ("hover", _) => plain("Point at an element"),
-            ("fill", _) | (_, "type") => aimed("Type into", "a field"),
-            ("select", _) => aimed("Choose in", "a list"),
+            ("fill", _) | (_, "type") => targeted("Type into", "a field"),
+            ("select", _) => targeted("Choose in", "a list"),
             ("press", _) => press(given("key")),
             (_, "press") => press(given("text")),
             ("scroll", _) => plain(&format!("Scroll {}", given("direction").unwrap_or("the page"))),
             (_, "scroll_down") => plain("Scroll down"),
             (_, "scroll_up") => plain("Scroll up"),
-            ("drag", _) => aimed("Drag onto", "an element"),
+            ("drag", _) => targeted("Drag onto", "an element"),
             ("batch", _) => {
                 let steps = arguments.get("steps").and_then(Value::as_array).map_or(0, Vec::len);
-                aimed(&format!("Take {steps} step{}, up to", if steps == 1 { "" } else { "s" }), "the last")
+                targeted(
+                    &format!("Take {steps} step{}, up to", if steps == 1 { "" } else { "s" }),
+                    "the last",
+                )
             }
             ("wait", _) => plain("Wait for the page"),
             ("dialog", _) | (_, "accept" | "dismiss") => plain("Answer a dialog"),
@@ -60,7 +66,7 @@ impl Wording {
             ("resize", _) => plain("Resize the window"),
             ("record", _) if given("action") == Some("stop") => plain("Stop recording"),
             ("record", _) => plain("Start recording"),
-            ("upload", _) => aimed("Upload a file through", "a field"),
+            ("upload", _) => targeted("Upload a file through", "a field"),
             ("login", _) => plain("Use a saved login"),
             ("handoff", _) => plain("Ask a person to take over"),
             ("connect", _) => plain("Ask about another browser"),
@@ -96,8 +102,8 @@ impl Wording {
 
     /// `target` is a role and a name, such as `button "Pay"`.
     pub fn about(&self, target: Option<&str>) -> String {
-        match self.unnamed {
-            Some(unnamed) => format!("{} {}", self.start, target.unwrap_or(unnamed)),
+        match self.default_target {
+            Some(default_target) => format!("{} {}", self.start, target.unwrap_or(default_target)),
             None => self.start.clone(),
         }
     }
@@ -137,7 +143,7 @@ mod tests {
             ("browser_read", json!({}), field, "Read the page"),
             ("other_tool", json!({"body": "1234"}), None, "Call other_tool"),
         ] {
-            assert_eq!(Wording::of(tool, arguments.as_object().unwrap()).about(target), expected);
+            assert_eq!(Description::of(tool, arguments.as_object().unwrap()).about(target), expected);
         }
     }
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use tabherd_actors::tab::Step;
 use tabherd_config::{Capability, ToolError};
 
-use super::acting::{Action, tool};
+use super::actions::{Action, tool};
 use super::invalid;
 use crate::Tool;
 

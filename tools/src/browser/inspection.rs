@@ -7,7 +7,7 @@ use tabherd_config::{Capability, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_providers::browser::{Reading, Ref, ScreenshotArea};
 
-use super::{On, invalid, optional_ref};
+use super::{CommonArgs, invalid, optional_ref};
 use crate::{Context, Effect, Tool};
 
 pub(super) fn tools() -> [Tool; 5] {
@@ -41,7 +41,7 @@ pub(super) fn tools() -> [Tool; 5] {
             "browser_logs",
             browser,
             "Console messages and failed requests since the last call.",
-            |context, on: On| on.look(context, Show::Logs),
+            |context, common: CommonArgs| common.look(context, Show::Logs),
         ),
     ]
     .map(|tool| tool.with_effect(Effect::Reads))
@@ -53,7 +53,7 @@ struct Part {
     /// The `more` value of a reply that was cut.
     cursor: Option<String>,
     #[serde(flatten)]
-    on: On,
+    common: CommonArgs,
 }
 
 impl Part {
@@ -62,7 +62,7 @@ impl Part {
             Some(cursor) => Show::More(cursor),
             None => Show::Read(reading(optional_ref(self.r#ref.as_deref())?)),
         };
-        self.on.look(context, show).await
+        self.common.look(context, show).await
     }
 }
 
@@ -71,14 +71,14 @@ struct Find {
     text: String,
     cursor: Option<String>,
     #[serde(flatten)]
-    on: On,
+    common: CommonArgs,
 }
 
-async fn find(context: Context, Find { text, cursor, on }: Find) -> Result<Reply, ToolError> {
+async fn find(context: Context, Find { text, cursor, common }: Find) -> Result<Reply, ToolError> {
     if text.trim().is_empty() || text.len() > 1000 {
         return Err(invalid("`text` must have 1 to 1000 bytes."));
     }
-    on.look(context, cursor.map_or(Show::Read(Reading::Search(text)), Show::More)).await
+    common.look(context, cursor.map_or(Show::Read(Reading::Search(text)), Show::More)).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -86,12 +86,12 @@ struct Screenshot {
     r#ref: Option<String>,
     full_page: Option<bool>,
     #[serde(flatten)]
-    on: On,
+    common: CommonArgs,
 }
 
 async fn screenshot(
     context: Context,
-    Screenshot { r#ref, full_page, on }: Screenshot,
+    Screenshot { r#ref, full_page, common }: Screenshot,
 ) -> Result<Reply, ToolError> {
     let shot = match (optional_ref(r#ref.as_deref())?, full_page == Some(true)) {
         (Some(_), true) => return Err(invalid("Give either `ref` or `full_page`.")),
@@ -99,5 +99,5 @@ async fn screenshot(
         (None, true) => ScreenshotArea::FullPage,
         (None, false) => ScreenshotArea::Viewport,
     };
-    on.look(context, Show::Screenshot(shot)).await
+    common.look(context, Show::Screenshot(shot)).await
 }

@@ -9,45 +9,50 @@ use tabherd_protocol::SnapshotNode;
 use tokio::time::Instant;
 use url::{Position, Url};
 
-use super::action::{Action, Check, Move, Verb};
+use super::action::{Action, Check, Command, Verb};
 use super::outcome::{Cause, Failure};
+use super::pattern::{folded, matches_pattern};
 use super::scenario::Scenario;
 use super::session::Session;
-use super::target::{Miss, Target};
-use super::texts::{Sighting, alerts, sighting};
-use super::tree::{fits, folded};
+use super::target::{FindError, Target};
+use super::text_search::{TextMatch, alerts, find_text};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(25);
-const LONGEST_PAUSE: Duration = Duration::from_millis(400);
+const MIN_RETRY_DELAY: Duration = Duration::from_millis(25);
+const MAX_RETRY_DELAY: Duration = Duration::from_millis(400);
 
 impl Session {
     /// The step's variables are filled in, and its address or path is whole. A text that a model saved
     /// is looked for as the model did.
-    pub async fn take(&mut self, step: &Move, scenario: &Scenario, is_saved: bool) -> Result<(), Failure> {
+    pub async fn take(&mut self, step: &Command, scenario: &Scenario, is_saved: bool) -> Result<(), Failure> {
         let deadline = Instant::now() + scenario.timeout;
         let mut pause = Duration::ZERO;
         loop {
             // The first try may rest on an earlier reply, so it is never the last.
             let is_last = !pause.is_zero() && Instant::now() >= deadline;
             let tried = match step {
-                Move::Act(action) => self.act(action).await,
-                Move::Expect(Check::Text(text)) if is_saved && self.wait("text", text, deadline).await? => {
+                Command::Act(action) => self.act(action).await,
+                Command::Expect(Check::Text(text))
+                    if is_saved && self.wait("text", text, deadline).await? =>
+                {
                     Ok(())
                 }
-                Move::Expect(check) => self.check(check, deadline, &scenario.ignore_console).await,
+                Command::Expect(check) => self.check(check, deadline, &scenario.ignore_console).await,
             };
             match tried {
-                Err(failure) if failure.may_pass() && !is_last => self.forget_page(),
+                Err(failure) if failure.is_retryable() && !is_last => self.forget_page(),
                 tried => return tried,
             }
             tokio::time::sleep(pause).await;
-            pause = (pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+            pause = (pause * 2).clamp(MIN_RETRY_DELAY, MAX_RETRY_DELAY);
         }
     }
 
     async fn find(&mut self, target: &Target, verb: Option<Verb>) -> Result<SnapshotNode, Failure> {
         let nodes = self.nodes().await?;
-        target.find(&nodes, verb).cloned().map_err(|(Miss::None(fact) | Miss::Several(fact))| not_yet(fact))
+        target
+            .find(&nodes, verb)
+            .cloned()
+            .map_err(|(FindError::None(fact) | FindError::Several(fact))| not_there(fact))
     }
 
     async fn act(&mut self, Action { verb, targets, words }: &Action) -> Result<(), Failure> {
@@ -100,16 +105,16 @@ impl Session {
         drop(self.read_console().await);
         let listed = self.tabs().await?;
         let tab = number.parse::<usize>().ok().and_then(|number| listed.get(number.checked_sub(1)?));
-        tab.cloned().ok_or_else(|| not_yet(format!("Only {} tabs are open.", listed.len())))
+        tab.cloned().ok_or_else(|| not_there(format!("Only {} tabs are open.", listed.len())))
     }
 
     async fn check(&mut self, check: &Check, deadline: Instant, ignored: &[String]) -> Result<(), Failure> {
-        let holds = |holds: bool, otherwise: String| if holds { Ok(()) } else { Err(not_yet(otherwise)) };
+        let holds = |holds: bool, otherwise: String| if holds { Ok(()) } else { Err(not_there(otherwise)) };
         match check {
             Check::Text(text) => self.check_text(text, deadline).await,
             Check::NoText(text) => {
                 let is_gone = match text.contains('*') {
-                    true => sighting(&self.nodes().await?, text) == Sighting::None,
+                    true => find_text(&self.nodes().await?, text) == TextMatch::None,
                     false => self.wait("text_gone", text, deadline).await?,
                 };
                 holds(is_gone, format!("The page shows \"{text}\"."))
@@ -120,17 +125,17 @@ impl Session {
             }
             Check::Title(pattern) => {
                 let title = self.location().await?.title().unwrap_or_default();
-                holds(fits(&folded(pattern), &folded(title)), format!("The title is \"{title}\"."))
+                holds(matches_pattern(&folded(pattern), &folded(title)), format!("The title is \"{title}\"."))
             }
             Check::Element { target, value: None, state: None } => {
                 match target.find(&self.nodes().await?, None) {
-                    Err(Miss::None(fact)) => Err(not_yet(fact)),
+                    Err(FindError::None(fact)) => Err(not_there(fact)),
                     _ => Ok(()),
                 }
             }
             Check::Element { target, value, state } => {
                 let node = self.find(target, None).await?;
-                let same = |value: &String| fits(&value.replace('\n', "\\n"), &node.value);
+                let same = |value: &String| matches_pattern(&value.replace('\n', "\\n"), &node.value);
                 holds(value.as_ref().is_none_or(same), format!("Its value is \"{}\".", node.value))?;
                 let (state, wanted) = match state.as_deref() {
                     None => return Ok(()),
@@ -144,7 +149,7 @@ impl Session {
             Check::NoElement(target) => {
                 let nodes = self.nodes().await?;
                 holds(
-                    matches!(target.find(&nodes, None), Err(Miss::None(_))),
+                    matches!(target.find(&nodes, None), Err(FindError::None(_))),
                     format!("The page has {target}."),
                 )
             }
@@ -160,22 +165,22 @@ impl Session {
     }
 
     async fn check_text(&mut self, text: &str, deadline: Instant) -> Result<(), Failure> {
-        if sighting(&self.recent, text) == Sighting::Plain {
+        if find_text(&self.recent, text) == TextMatch::Plain {
             return Ok(());
         }
         let is_there = !text.contains('*') && self.wait("text", text, deadline).await?;
         self.forget_page();
         let nodes = self.nodes().await?;
-        let why = match sighting(&nodes, text) {
-            Sighting::Plain => return Ok(()),
+        let why = match find_text(&nodes, text) {
+            TextMatch::Plain => return Ok(()),
             // It runs over several elements.
-            Sighting::None if is_there => return Ok(()),
-            Sighting::None => "",
-            Sighting::InField => ", other than in a field",
-            Sighting::InWord => " as whole words; * stands for the rest of one",
+            TextMatch::None if is_there => return Ok(()),
+            TextMatch::None => "",
+            TextMatch::InField => ", other than in a field",
+            TextMatch::InWord => " as whole words; * stands for the rest of one",
         };
         let url = self.url().await?;
-        Err(not_yet(format!("The page does not show \"{text}\"{why}. It is at {url}{}.", alerts(&nodes))))
+        Err(not_there(format!("The page does not show \"{text}\"{why}. It is at {url}{}.", alerts(&nodes))))
     }
 
     async fn wait(&mut self, key: &str, text: &str, deadline: Instant) -> Result<bool, Failure> {
@@ -187,7 +192,7 @@ impl Session {
     }
 }
 
-fn not_yet(fact: String) -> Failure {
+fn not_there(fact: String) -> Failure {
     Failure { cause: Cause::NotThere, ..Failure::new(fact) }
 }
 
@@ -198,7 +203,7 @@ fn is_at(pattern: &str, address: &str) -> bool {
     let start = match pattern {
         _ if pattern.starts_with('/') => Position::BeforePath,
         _ if pattern.starts_with("http://") || pattern.starts_with("https://") => Position::BeforeScheme,
-        _ => return fits(&format!("*{pattern}*"), address),
+        _ => return matches_pattern(&format!("*{pattern}*"), address),
     };
     let end = match pattern {
         _ if pattern.contains('#') => Position::AfterFragment,
@@ -207,9 +212,10 @@ fn is_at(pattern: &str, address: &str) -> bool {
     };
     let part = &url[start..end];
     let decoded = percent_encoding::percent_decode_str(part).decode_utf8_lossy();
-    [part, &decoded]
-        .iter()
-        .any(|part| fits(pattern, part) || fits(pattern.trim_end_matches('/'), part.trim_end_matches('/')))
+    [part, &decoded].iter().any(|part| {
+        matches_pattern(pattern, part)
+            || matches_pattern(pattern.trim_end_matches('/'), part.trim_end_matches('/'))
+    })
 }
 
 #[cfg(test)]

@@ -14,8 +14,8 @@ use super::{Named, NamedText, or_default};
 use crate::Context;
 use crate::arguments::{needed, saved_name};
 
-const SHOWN_IN_A_LIST: usize = 300;
-const SHOWN_OF_A_BODY: usize = 12_000;
+const MAX_LISTED_VALUE_BYTES: usize = 300;
+const MAX_SHOWN_BODY_BYTES: usize = 12_000;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -121,13 +121,13 @@ fn question(environment: &SavedName, name: &SavedName, origin: &Origin, replaces
 fn everything(context: &Context, saved: &Saved) -> Vec<String> {
     let mut lines = Vec::new();
     for (name, template) in &saved.requests {
-        let url = context.quote(&template.url, SHOWN_IN_A_LIST);
+        let url = context.quote(&template.url, MAX_LISTED_VALUE_BYTES);
         lines.push(format!("- request {name}: {} {url}", template.method().to_uppercase()));
     }
     for (name, environment) in &saved.environments {
         lines.push(format!("- environment {name}"));
         for (name, value) in &environment.variables {
-            lines.push(format!("  - {name} = {}", shown(context, value, SHOWN_IN_A_LIST)));
+            lines.push(format!("  - {name} = {}", shown(context, value, MAX_LISTED_VALUE_BYTES)));
         }
         lines.extend(
             environment.secrets.iter().map(|(name, origin)| format!("  - {name}: a secret for {origin}")),
@@ -137,13 +137,13 @@ fn everything(context: &Context, saved: &Saved) -> Vec<String> {
 }
 
 fn one_request(context: &Context, template: &Template) -> Vec<String> {
-    let url = context.quote(&template.url, SHOWN_OF_A_BODY);
+    let url = context.quote(&template.url, MAX_SHOWN_BODY_BYTES);
     let mut lines = vec![format!("- {} {url}", template.method().to_uppercase())];
     for (name, value) in &template.headers {
-        lines.push(format!("- header {name}: {}", shown(context, value, SHOWN_IN_A_LIST)));
+        lines.push(format!("- header {name}: {}", shown(context, value, MAX_LISTED_VALUE_BYTES)));
     }
     lines.extend(
-        template.body.iter().map(|body| format!("- body: {}", shown(context, body, SHOWN_OF_A_BODY))),
+        template.body.iter().map(|body| format!("- body: {}", shown(context, body, MAX_SHOWN_BODY_BYTES))),
     );
     lines
 }

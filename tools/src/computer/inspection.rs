@@ -9,15 +9,15 @@ use tabherd_config::{ErrorCode, ToolError};
 use tabherd_protocol::{Header, Reply, View, ViewKind};
 use tabherd_providers::desktop::{App, Node, Window};
 
-use super::{Desk, Use, is_called};
+use super::{Arguments, DesktopCall, is_named};
 
 /// For the lines around the page, and a person's note.
 const SPARE_BYTES: usize = 1300;
-const WINDOWS_NAMED: usize = 10;
+const MAX_LISTED_WINDOWS: usize = 10;
 
 /// What a person's yes to reading an app is given to.
 #[derive(PartialEq)]
-struct Reading {
+struct ApprovedRead {
     app: String,
     /// They were told that it is a terminal or a password manager.
     is_guarded: bool,
@@ -29,11 +29,11 @@ pub(super) fn front(windows: &[Window]) -> Option<&Window> {
     windows.iter().rfind(|window| window.modal).or_else(active).or(windows.first())
 }
 
-pub(super) fn console_refusal() -> ToolError {
+pub(super) fn console_error() -> ToolError {
     ErrorCode::NotAllowed.because("That window shows Tabherd's console, which no agent may read or work.")
 }
 
-impl Desk {
+impl DesktopCall {
     pub(super) async fn list(&self) -> Result<Reply, ToolError> {
         let desktop = &self.seat.desktop;
         let apps = desktop.apps().await.map_err(|fault| self.explain(fault))?;
@@ -55,7 +55,7 @@ impl Desk {
             lines += &format!("- app {} [id={}]{marks}\n", quoted(&app.name), self.clean(&app.id));
             count += 1;
             // Their titles name commands and accounts.
-            for window in windows.iter().flatten().filter(|_| !is_guarded(app)).take(WINDOWS_NAMED) {
+            for window in windows.iter().flatten().filter(|_| !is_guarded(app)).take(MAX_LISTED_WINDOWS) {
                 lines += &format!("  - window {}\n", quoted(&window.title));
             }
         }
@@ -66,7 +66,7 @@ impl Desk {
         let mut apps = self.seat.desktop.apps().await.map_err(|fault| self.explain(fault))?;
         let held = self.seat.held_by(&self.context.caller);
         let is_held = |app: &App| held.iter().any(|session| session.app.id == app.id);
-        apps.retain(|app| name.map_or_else(|| is_held(app), |name| is_called(app, name)));
+        apps.retain(|app| name.map_or_else(|| is_held(app), |name| is_named(app, name)));
         if apps.iter().any(is_held) {
             apps.retain(is_held);
         }
@@ -85,12 +85,12 @@ impl Desk {
     /// The window's tree, unless it shows the console.
     pub(super) async fn read(&self, app: &App, window: &Window) -> Result<Node, ToolError> {
         if titles_the_console(&window.title) {
-            return Err(console_refusal());
+            return Err(console_error());
         }
         let root =
             self.seat.desktop.inspect(&app.id, &window.id).await.map_err(|fault| self.explain(fault))?;
         if shows_the_console(&root, |origin| self.context.services.is_own_address(origin)) {
-            return Err(console_refusal());
+            return Err(console_error());
         }
         Ok(root)
     }
@@ -102,18 +102,18 @@ impl Desk {
         sight.has_terminal || is_guarded(&session.app)
     }
 
-    pub(super) async fn inspect(&self, asked: &Use) -> Result<Reply, ToolError> {
-        let (caller, app) = (&self.context.caller, self.find_app(asked.app.as_deref()).await?);
+    pub(super) async fn inspect(&self, arguments: &Arguments) -> Result<Reply, ToolError> {
+        let (caller, app) = (&self.context.caller, self.find_app(arguments.app.as_deref()).await?);
         let held = self.seat.session(caller, &app)?;
-        if let Some(cursor) = &asked.cursor {
-            return self.go_on(held, cursor);
+        if let Some(cursor) = &arguments.cursor {
+            return self.next_page(held, cursor);
         }
         let _turn = match &held {
             Some(session) => Some(session.turn.lock().await),
             None => None,
         };
         let windows = self.seat.desktop.windows(&app.id).await.map_err(|fault| self.explain(fault))?;
-        let window = pick(&windows, asked.window.as_deref())?;
+        let window = pick(&windows, arguments.window.as_deref())?;
         let root = self.read(&app, window).await?;
         let is_guarded = match &held {
             Some(session) => self.guards(session, &root),
@@ -127,7 +127,7 @@ impl Desk {
                     format!("use the app \"{name}\": read its windows, and fill, choose and press in them")
                 }
             };
-            let subject = Reading { app: app.id.clone(), is_guarded };
+            let subject = ApprovedRead { app: app.id.clone(), is_guarded };
             self.context.confirm(self.question(&app, deed, Vec::new()), subject).await?;
         }
         let session = held.clone().map_or_else(|| self.seat.hold(caller, &app), Ok)?;
@@ -138,7 +138,7 @@ impl Desk {
         Ok(page(self.headers(&app, window, &windows), Some(ViewKind::Page), &sight.listing, 0))
     }
 
-    fn go_on(&self, session: Option<Arc<Session>>, cursor: &str) -> Result<Reply, ToolError> {
+    fn next_page(&self, session: Option<Arc<Session>>, cursor: &str) -> Result<Reply, ToolError> {
         let reply = session.and_then(|session| {
             let (listing, start) = cursor.trim().strip_prefix('c')?.split_once('.')?;
             let sight = session.sight.lock();
@@ -155,7 +155,7 @@ impl Desk {
     }
 
     pub(super) fn headers(&self, app: &App, shown: &Window, all: &[Window]) -> Vec<Header> {
-        let others = all.iter().filter(|other| other.id != shown.id).take(WINDOWS_NAMED);
+        let others = all.iter().filter(|other| other.id != shown.id).take(MAX_LISTED_WINDOWS);
         let notes = others
             .map(|other| Header::note(format!("it also has the window \"{}\"", self.clean(&other.title))));
         [self.app_header(app), Header::field("window", self.clean(&shown.title))]
