@@ -1,4 +1,4 @@
-//! Waiting for a person's decision.
+//! `approval_wait`: waits for a person's decision.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use crate::{Context, Effect, Registry, Tool};
 
-/// Ends before the call's own deadline, so that the reply is `approval_pending` and not `timeout`.
+/// The limit on a tool's wait. It ends before `CALL_TIMEOUT`, so that the tool can give a reply of its own.
 const MAX_WAIT: Duration = Duration::from_secs(45);
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,4 +1,4 @@
-//! From what a model sent to a tool's typed arguments.
+//! Parses what a model sent into a tool's typed arguments.
 //!
 //! Where the meaning is plain, sloppy forms are taken: a refusal costs the model a whole turn.
 //! Anything else is refused by the argument's name.
@@ -10,10 +10,10 @@ use tabherd_config::{ErrorCode, SavedName, ToolError};
 
 type Object = Map<String, Value>;
 
-/// Models that must fill in every field send "" for these. It is never a real value of theirs.
+/// The arguments for which "" means absent. Models that must fill in every field send it.
 const NEVER_EMPTY: [&str; 5] = ["tab", "ref", "cursor", "url", "select"];
 
-/// These may be, or list, any JSON, though their schemas say text.
+/// The arguments that may be, or list, any JSON, though their schemas say text.
 const ANY_JSON: [&str; 2] = ["params", "body"];
 
 /// An argument that only some of a tool's actions need.
@@ -72,7 +72,7 @@ fn required(schema: &Object) -> impl Iterator<Item = &str> {
     schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
 }
 
-/// There "" is one item, such as the value of a list's blank option.
+/// Whether an argument is a required list. There "" is one item, such as the value of a list's blank option.
 fn is_required_list(schema: &Object, name: &str) -> bool {
     schema["properties"][name]["type"] == "array" && required(schema).any(|required| required == name)
 }

@@ -1,5 +1,5 @@
-//! The one path that every call takes, whoever makes it:
-//! thread → capability and switch → limits → handler → scrub → size bound → record.
+//! The dispatcher, through which every call goes, whether from a client, a gate or a run:
+//! thread → capability and switch → limits → handler → redact → truncate → record.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -21,8 +21,8 @@ use crate::record::CallRecord;
 use crate::registry::permit;
 use crate::{Context, Effect, Registry, Tool};
 
-/// Leaves the reply time to travel before the 50 s that callers are promised, itself short of the
-/// 60 s at which MCP clients commonly give up.
+/// The deadline of a call. It leaves the reply time to travel before the 50 s that callers are promised,
+/// itself short of the 60 s at which MCP clients commonly give up.
 const CALL_TIMEOUT: Duration = Duration::from_secs(49);
 
 pub struct Dispatcher {
@@ -33,7 +33,7 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    /// Also becomes the path of the calls that actors make.
+    /// Creates the dispatcher, and routes the calls that actors make through it.
     pub fn new(services: Arc<Services>, registry: Registry) -> Arc<Self> {
         let dispatcher = Arc::new(Self {
             services,

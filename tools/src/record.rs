@@ -1,4 +1,4 @@
-//! The one record of a call, for the audit log, the metrics and the console.
+//! The record of a call, for the audit log, the metrics and the console.
 
 use tabherd_actors::activity::CallInFlight;
 use tabherd_actors::thread::Caller;
@@ -9,11 +9,11 @@ use tabherd_protocol::Reply;
 use tabherd_providers::audit::Entry;
 use tokio::time::Instant;
 
-/// Bounds what a queued record holds. The log keeps far less, so a secret that this cuts in two
-/// is not written.
+/// The limit on an address or name in a queued record. The log keeps far less, so a secret that this cuts in
+/// two is not written.
 const MAX_URL_BYTES: usize = 8192;
 
-/// Is written on drop, so a call that its client cancels has one too.
+/// A call's record. It is written on drop, so a call that its client cancels has one too.
 pub(crate) struct CallRecord<'a> {
     services: &'a Services,
     tool: &'static str,
@@ -23,7 +23,7 @@ pub(crate) struct CallRecord<'a> {
 }
 
 impl<'a> CallRecord<'a> {
-    /// Of the arguments it takes only where the call is aimed: the rest may be a typed secret.
+    /// Starts the record. Of the arguments it keeps only the call's target: the rest may be a typed secret.
     pub fn start(services: &'a Services, caller: &Caller, tool: &'static str, call: &Call) -> Self {
         let argument = |name| call.arguments.get(name)?.as_str();
         let entry = Entry {

@@ -51,7 +51,8 @@ impl Registry {
     }
 }
 
-/// The refusal is about a capability that the thread holds, where there is one: that names a switch.
+/// Checks that a thread may use a tool. An error is about a capability that the thread holds, if any, since
+/// that names a switch.
 pub(crate) fn permit(tool: &Tool, caller: &Caller, settings: &InForce) -> Result<(), ToolError> {
     if let Some((key, _)) = tool.switch.filter(|(_, is_on)| !is_on(&settings.values)) {
         return Err(

@@ -23,18 +23,18 @@ use crate::{arguments, schema};
 pub struct Context {
     pub services: Arc<Services>,
     pub caller: Caller,
-    /// Masks the reply. A handler widens its scope to wherever it gets text from.
+    /// The scrubber that redacts the reply. A handler widens its scope to wherever it gets text from.
     pub scrubber: Scrubber,
     /// The call as it was made, for a gate to hold.
     pub call: Call,
     pub side_effects: SideEffects,
-    /// When the handler is dropped. A wait should end before then, with a reply of its own.
+    /// The time at which the handler is dropped. A wait should end before then, with a reply of its own.
     pub deadline: Instant,
 }
 
 impl Context {
-    /// Returns only in the call that a person's yes makes, and only if `subject` is still what they
-    /// were asked about. Otherwise it asks, and gives `approval_pending`.
+    /// Requires a person's approval. It succeeds only in the call that their yes makes, and only if `subject`
+    /// is still what they were asked about. Otherwise it asks, and gives `approval_pending`.
     ///
     /// A yes to a subject of another type is a yes to another question, and does not count.
     pub async fn confirm<T>(&self, question: Question, subject: T) -> Result<(), ToolError>
@@ -95,18 +95,18 @@ pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
     pub effect: Effect,
-    /// Any one of these is enough.
+    /// The capabilities that grant it. Any one is enough.
     pub capabilities: Vec<Capability>,
     /// A setting that must be on as well, and its key.
     pub(crate) switch: Option<(&'static str, IsOn)>,
-    /// False for those with which a stopped thread learns what became of its work, or ends it.
+    /// Whether stopping a thread refuses it. False for the tools that report on the thread's work, or end it.
     pub(crate) held_by_stop: bool,
     pub schema: Arc<Map<String, Value>>,
     handler: Box<Handler>,
 }
 
 impl Tool {
-    /// The arguments are a struct, whose fields' doc comments become their descriptions. By the
+    /// Defines a tool. The arguments are a struct, whose fields' doc comments become their descriptions. By the
     /// time `handler` runs they have been checked against its schema.
     pub fn new<A, F>(
         name: &'static str,

@@ -1,14 +1,14 @@
-//! A call in plain words. Of its arguments only those are quoted that cannot be a typed secret.
+//! Describes a call in plain words. Of its arguments only those are quoted that cannot be a typed secret.
 
 use serde_json::{Map, Value};
 use tabherd_config::text::cut;
 
-/// Far more than is shown, so that a secret which this cuts in two is not.
+/// How much is scrubbed. It is far more than is shown, so a secret that this cuts in two is never shown.
 const MAX_QUOTE_BYTES: usize = 2000;
 
 pub(super) struct Description {
     start: String,
-    /// What follows if the tab does not name the element. `None` if the call is not about one.
+    /// The words for the element if the tab does not name it. `None` if the call is not about one.
     default_target: Option<&'static str>,
 }
 
@@ -116,7 +116,7 @@ fn is_named_key(key: &str) -> bool {
         })
 }
 
-/// Queries, fragments and user names are where addresses carry their secrets.
+/// An address without its query, fragment and user name, which is where addresses carry their secrets.
 fn without_query(address: &str) -> &str {
     let address = address.trim().split(['?', '#']).next().unwrap_or_default();
     let address = address.split_once("://").map_or(address, |(_, rest)| rest);

@@ -1,4 +1,4 @@
-//! What each thread has done lately, in plain words, for the people who watch it.
+//! The activity feed: what each thread has done lately, in plain words, for the people who watch it.
 //!
 //! It is kept in memory and ends with the thread; the audit log is the record that lasts.
 
@@ -35,13 +35,14 @@ pub struct ActivityEntry {
 pub struct Feed {
     /// The latest, oldest first.
     pub deeds: VecDeque<ActivityEntry>,
-    /// How many there have been.
+    /// How many calls have ended in all.
     pub count: u64,
     /// The latest, oldest first.
     pub sites: VecDeque<Origin>,
     /// Calls in flight.
     pub running: usize,
-    /// Only the tab knows what a ref or a point stands for.
+    /// The element of the current action, as the tab describes it. Only the tab knows what a ref or a point
+    /// stands for.
     #[serde(skip)]
     target: Option<(TabId, String)>,
 }
@@ -66,7 +67,7 @@ impl Activity {
         self.feeds.lock().get(&thread).map_or(0, |feed| feed.count)
     }
 
-    /// Is told whenever a call starts or ends.
+    /// A receiver that is notified whenever a call starts or ends.
     pub fn subscribe(&self) -> watch::Receiver<()> {
         self.changed.subscribe()
     }
@@ -83,7 +84,7 @@ impl Activity {
     }
 }
 
-/// A call in flight. One that is dropped before its end was cancelled, and leaves no deed.
+/// A call in flight. One that is dropped before its end was cancelled, and leaves no entry.
 pub struct CallInFlight<'a> {
     services: &'a Services,
     thread: ThreadId,
@@ -91,7 +92,7 @@ pub struct CallInFlight<'a> {
 }
 
 impl<'a> CallInFlight<'a> {
-    /// `None` for a call that only waits for news, of which a reader would tire.
+    /// Counts a call as running. `None` for one that only waits, which would clutter the feed.
     pub fn start(services: &'a Services, caller: &Caller, tool: &str, call: &Call) -> Option<Self> {
         if call.only_waits() || !caller.is_valid() {
             return None;

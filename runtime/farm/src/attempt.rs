@@ -23,18 +23,18 @@ pub struct Runner<'s> {
     pub scenario: &'s Scenario,
     pub variables: Variables,
     pub secrets: Scrubber,
-    /// For each agent, from its first step on.
+    /// Each agent's session, from its first step on.
     sessions: Vec<Option<Session>>,
     /// What each agent's relative addresses are relative to.
     pub bases: Vec<Option<String>>,
-    /// Is saved only if the whole attempt passes.
+    /// The steps that goals came to. They are saved only if the whole attempt passes.
     pub saved_goals: Vec<SavedGoal>,
     /// Why the goal at hand cannot be saved.
     pub unsaved: Option<String>,
     pub attempt: Attempt,
 }
 
-/// The attempt, and whether another would be of any use.
+/// Runs one attempt, and says whether another would be of any use.
 pub async fn run(farm: &Arc<Farm>, scenario: &Scenario) -> (Attempt, bool) {
     let (started, variables) = (Instant::now(), scenario.variables.for_attempt());
     let mut runner = Runner {
@@ -169,7 +169,7 @@ impl Runner<'_> {
         entered
     }
 
-    /// `inner` says that it is one of a goal's saved steps.
+    /// Runs one command and records it. `inner` says that it is one of a goal's saved steps.
     pub async fn run_command(&mut self, step: &Step, what: &Command, inner: bool) -> Result<(), Failure> {
         let text = self.shown(what);
         let (record, started, scenario) = (self.record(step, &text, inner), Instant::now(), self.scenario);

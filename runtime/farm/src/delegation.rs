@@ -15,7 +15,7 @@ use super::scenario::Step;
 use super::target::Target;
 
 const MAX_REASON_BYTES: usize = 800;
-/// Nothing of these needs to be done again.
+/// The tools whose calls a replay need not repeat.
 const READ_ONLY_TOOLS: [&str; 7] = [
     "browser_snapshot",
     "browser_find",
@@ -27,7 +27,8 @@ const READ_ONLY_TOOLS: [&str; 7] = [
 ];
 
 impl Runner<'_> {
-    /// Fails unless the model says that it succeeded. Its remarks go to the step `record`.
+    /// Has the model work in the agent's tabs, and fails unless it says that it succeeded. Its remarks go to
+    /// the step `record`.
     pub async fn delegate(
         &mut self,
         step: &Step,
@@ -98,7 +99,7 @@ struct StepRecorder {
 }
 
 impl StepRecorder {
-    /// `None` if a replay could not do the same.
+    /// Turns a call of the model's into steps. `None` if a replay could not do the same.
     fn add(&mut self, action: &runs::Action) -> Option<()> {
         let (tool, arguments) = (&*action.tool, Value::Object(action.arguments.clone()));
         match action.error {

@@ -1,4 +1,4 @@
-//! Takes one step or makes one check, trying until the page is ready for it or time is up.
+//! Executes one action or check, and retries until the page is ready for it or time is up.
 
 use std::time::Duration;
 
@@ -21,8 +21,8 @@ const MIN_RETRY_DELAY: Duration = Duration::from_millis(25);
 const MAX_RETRY_DELAY: Duration = Duration::from_millis(400);
 
 impl Session {
-    /// The step's variables are filled in, and its address or path is whole. A text that a model saved
-    /// is looked for as the model did.
+    /// Executes a step whose variables are filled in, and whose address or path is absolute. A text that a
+    /// model saved is looked for as the model did.
     pub async fn take(&mut self, step: &Command, scenario: &Scenario, is_saved: bool) -> Result<(), Failure> {
         let deadline = Instant::now() + scenario.timeout;
         let mut pause = Duration::ZERO;
@@ -196,8 +196,8 @@ fn not_there(fact: String) -> Failure {
     Failure { cause: Cause::NotThere, ..Failure::new(fact) }
 }
 
-/// A path or a whole address must fit to its end, or `/orders` would pass on `/login?next=/orders`.
-/// The query and the fragment count only if the pattern has them.
+/// Whether an address matches a pattern. A path or a whole address must match to its end, or `/orders` would
+/// pass on `/login?next=/orders`. The query and the fragment count only if the pattern has them.
 fn is_at(pattern: &str, address: &str) -> bool {
     let Ok(url) = Url::parse(address) else { return false };
     let start = match pattern {

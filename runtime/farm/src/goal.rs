@@ -9,11 +9,11 @@ use super::outcome::{Cause, Failure, NOT_SAVED, StepStatus};
 use super::saved_steps::Key;
 use super::scenario::{Goal, Step, StepKind};
 
-/// Enough to look, open a menu, press what was moved into it, and finish.
+/// The model's steps for healing: enough to look, open a menu, press what was moved into it, and finish.
 const MAX_HEALING_STEPS: usize = 8;
 
 impl Runner<'_> {
-    /// The goal is step `at` of the scenario.
+    /// Reaches the goal at step `at` of the scenario, by replay or through the model.
     pub async fn reach(&mut self, at: usize, goal: &Goal, record: usize) -> Result<(), Failure> {
         let key = Key::all_of(self.scenario).remove(&at).expect("that step is a goal");
         let options = &self.farm.options;
@@ -38,7 +38,8 @@ impl Runner<'_> {
         Ok(())
     }
 
-    /// Gives the steps as they are now. The checks among them are never changed.
+    /// Replays saved steps, heals broken ones, and gives them as they are now. The checks among them are
+    /// never changed.
     async fn replay(&mut self, step: &Step, goal: &Goal, saved: &[Command]) -> Result<Vec<Command>, Failure> {
         let mut now = Vec::new();
         for (at, what) in saved.iter().enumerate() {
@@ -87,7 +88,8 @@ impl Runner<'_> {
         )
     }
 
-    /// What it gives ends in a check, or a later run could not tell success from failure.
+    /// Has the model work a goal out. The steps end in a check, or a later run could not tell success from
+    /// failure.
     async fn learn(&mut self, at: usize, goal: &Goal, record: usize) -> Result<Vec<Command>, Failure> {
         let step = &self.scenario.steps[at];
         let criteria: String =
@@ -124,7 +126,8 @@ impl Runner<'_> {
         Ok(commands)
     }
 
-    /// With names in place of this attempt's values, and paths in place of this server's addresses.
+    /// A step for saving: with names in place of this attempt's values, and paths in place of this server's
+    /// addresses.
     fn reusable(&self, step: &Step, goal: &Goal, taken: &Command) -> Command {
         let base = self.bases[step.agent].as_deref().and_then(|base| Url::parse(base).ok());
         let relative = |address: &mut String| {

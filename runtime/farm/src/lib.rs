@@ -44,7 +44,7 @@ use self::saved_steps::SavedSteps;
 
 pub use self::options::{EXAMPLE, Options};
 
-/// A browser still opens a report with this much in pictures.
+/// The limit on a report's images. A browser still opens one of this size.
 const MAX_IMAGE_BYTES: usize = 200 << 20;
 const EXIT_INVALID_INPUT: u8 = 2;
 const EXIT_INTERRUPTED: u8 = 130;
@@ -59,7 +59,7 @@ struct Farm {
 }
 
 impl Farm {
-    /// Looked for each time, since a restarted daemon may be on another port.
+    /// Connects to the daemon anew each time, since a restarted daemon may be on another port.
     async fn operator(&self) -> Result<Operator> {
         Operator::connect(&self.home).await
     }
@@ -70,7 +70,7 @@ impl Farm {
     }
 }
 
-/// Of the machines that scenarios with these grants can run on.
+/// Counts the cores of the machines that scenarios with these grants can run on.
 fn cores(nodes: &[Node], grants: &Grants) -> usize {
     let matches_pattern = |node: &&Node| match &grants.environment {
         Some(name) => node.about.goes_by(name),

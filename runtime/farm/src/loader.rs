@@ -1,4 +1,4 @@
-//! From the paths on the command line to scenarios, or to every mistake in them.
+//! Loads the scenarios at the paths on the command line, or finds every mistake in them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -10,10 +10,10 @@ use super::saved_steps::{self, SavedSteps};
 use super::scenario::Scenario;
 use super::variables::names_in;
 
-/// Deeper than any suite, and an end to links that lead in a circle.
+/// The limit on nested folders. It is deeper than any suite, and ends a cycle of links.
 const MAX_DEPTH: usize = 16;
 
-/// Each mistake is a line that starts with its place.
+/// Loads scenarios and their saved steps. Each error is a line that starts with its place.
 pub fn load(options: &Options) -> Result<(Vec<Scenario>, SavedSteps), Vec<String>> {
     let given: BTreeMap<String, String> = options.var.iter().cloned().collect();
     let outside = ExternalValues { given: &given, environment: &|name| std::env::var(name).ok() };
@@ -48,7 +48,8 @@ pub fn load(options: &Options) -> Result<(Vec<Scenario>, SavedSteps), Vec<String
     if mistakes.is_empty() { Ok((scenarios, saved)) } else { Err(mistakes) }
 }
 
-/// In the same order on every machine, as shards need. A shell's `*.toml` also names saved steps.
+/// Collects scenario files, in the same order on every machine, as shards need. A shell's `*.toml` also names
+/// saved steps.
 fn collect_files(path: &Path, depth: usize, files: &mut Vec<PathBuf>) -> io::Result<()> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     if name.ends_with(saved_steps::SUFFIX) || depth > 0 && (name.starts_with('.') || depth > MAX_DEPTH) {

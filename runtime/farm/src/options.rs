@@ -97,7 +97,8 @@ fn assignment(text: &str) -> Result<(String, String)> {
 }
 
 impl Options {
-    /// A shard may be empty, but filters that match nothing are a mistake: CI would pass unchecked.
+    /// Applies the filters and the shard. A shard may be empty, but filters that match nothing are a mistake:
+    /// CI would pass unchecked.
     pub(crate) fn select(&self, mut scenarios: Vec<Scenario>) -> Result<Vec<Scenario>> {
         let total = scenarios.len();
         scenarios.retain(|scenario| {

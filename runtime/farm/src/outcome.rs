@@ -1,4 +1,4 @@
-//! What came of running scenarios. Every text in here has been scrubbed of their secrets.
+//! The results of running scenarios. Every text in here has been scrubbed of their secrets.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use tabherd_protocol::Image;
 
 use super::scenario::Scenario;
 
-/// Starts the note on a goal that will need the model again.
+/// The start of the note on a goal that will need the model again.
 pub const NOT_SAVED: &str = "not saved";
 
 #[derive(Debug, Clone)]
@@ -88,7 +88,7 @@ pub struct StepRecord {
     pub agent: String,
     pub text: String,
     pub mark: StepStatus,
-    /// It is part of the goal above it.
+    /// Whether it is part of the goal above it.
     pub inner: bool,
     pub ms: u64,
     pub notes: Vec<String>,
@@ -120,7 +120,7 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    /// The innermost, if a goal failed at one of its saved steps.
+    /// The step that failed: the innermost, if a goal failed at one of its saved steps.
     pub fn failed_step(&self) -> Option<&StepRecord> {
         self.steps.iter().rfind(|step| step.mark == StepStatus::Failed)
     }
@@ -139,7 +139,7 @@ impl Attempt {
     }
 }
 
-/// In the order in which a reader cares.
+/// A scenario's result, from the most to the least important.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Failed,
@@ -185,7 +185,7 @@ impl Outcome {
     }
 }
 
-/// Only the statuses that occur.
+/// Counts the scenarios of each status that occurs.
 pub fn tally(outcomes: &[Outcome]) -> Vec<(Status, usize)> {
     let count = |status| (status, outcomes.iter().filter(|outcome| outcome.status() == status).count());
     Status::ALL.into_iter().map(count).filter(|&(_, count)| count > 0).collect()

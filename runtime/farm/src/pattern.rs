@@ -1,4 +1,4 @@
-//! Comparing a page's text with what a tester wrote.
+//! Compares a page's text with a tester's pattern.
 
 /// Text as it is compared: without case or differences in spacing.
 pub fn folded(text: &str) -> String {

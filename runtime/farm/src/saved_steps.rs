@@ -17,18 +17,18 @@ pub const SUFFIX: &str = ".saved.toml";
 const HEADING: &str = "# Written by `tabherd farm`: what each goal came to. Commit it, and later runs need no model.\n\
     # Edit it as you like. Delete an entry to have the model work that goal out again.\n";
 
-/// Which goal. A change to its words makes it another.
+/// Identifies a goal. A change to its words makes it another.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
     scenario: String,
-    /// Among the scenario's goals, from 1.
+    /// Its number among the scenario's goals, from 1.
     number: usize,
     goal: String,
     criteria: Vec<String>,
 }
 
 impl Key {
-    /// By the place of each goal among the steps.
+    /// The keys of a scenario's goals, by their index among the steps.
     pub fn all_of(scenario: &Scenario) -> BTreeMap<usize, Self> {
         let goals = scenario.steps.iter().enumerate().filter_map(|(at, step)| match &step.what {
             StepKind::Goal(goal) => Some((at, goal)),
@@ -59,7 +59,7 @@ fn path_for(file: &Path) -> PathBuf {
 }
 
 impl SavedSteps {
-    /// `scenarios` are all of those in `file`.
+    /// Loads the saved steps of `file`. `scenarios` are all of those in it.
     pub fn load(&mut self, file: &Path, scenarios: &[Scenario]) -> Result<()> {
         let keys = scenarios.iter().flat_map(|scenario| Key::all_of(scenario).into_values());
         self.current.insert(file.to_owned(), keys.collect());
@@ -77,7 +77,7 @@ impl SavedSteps {
         }
     }
 
-    /// Gives the files that it wrote. A run that learnt nothing writes none.
+    /// Writes the saved steps, and gives the files. A run that learnt nothing writes none.
     pub fn store(&self) -> Result<Vec<PathBuf>> {
         let learnt = std::mem::take(&mut *self.learnt.lock());
         let stored = learnt.into_iter().map(|(file, new)| {
@@ -95,7 +95,7 @@ impl SavedSteps {
     }
 }
 
-/// Nobody sees half a file, and its folder is made if need be.
+/// Replaces a file atomically, and makes its folder if need be.
 pub fn replace(path: &Path, text: &str) -> Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let written = std::fs::create_dir_all(folder).and_then(|()| {

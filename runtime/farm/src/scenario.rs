@@ -12,14 +12,14 @@ use super::variables::Variables;
 pub struct Scenario {
     pub file: PathBuf,
     pub line: usize,
-    /// Ends in the viewport's name if there are several.
+    /// The name, which ends in the viewport's if there are several.
     pub name: String,
     pub tags: Vec<String>,
     pub variables: Variables,
-    /// At least one. Steps are the first one's until they name another.
+    /// The agents, of which there is at least one. Steps are the first one's until they name another.
     pub agents: Vec<Agent>,
     pub steps: Vec<Step>,
-    /// How long a step waits for its element, and a check for its truth.
+    /// How long a step waits for its element, and a check for its condition.
     pub timeout: Duration,
     /// Console errors that hold one of these do not count.
     pub ignore_console: Vec<String>,

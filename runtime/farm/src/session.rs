@@ -18,7 +18,7 @@ use tokio_util::codec::{Framed, LinesCodec};
 use super::Farm;
 use super::outcome::{Cause, Failure};
 
-/// Of 15 kB each.
+/// The limit on the replies of one snapshot, each of 15 kB.
 const MAX_SNAPSHOT_PAGES: usize = 300;
 const MAX_CONSOLE_LINES: usize = 500;
 const MAX_NOTES: usize = 20;
@@ -31,11 +31,11 @@ pub struct Session {
     pub secrets: Scrubber,
     /// The whole page, for as long as no reply has said that its elements changed.
     page: Option<Vec<SnapshotNode>>,
-    /// What the last reply showed.
+    /// The nodes that the last reply showed.
     pub recent: Vec<SnapshotNode>,
     /// The last reply that said where the tab is.
     last: Reply,
-    /// Not yet given to a step.
+    /// Notes that no step's record has taken yet.
     pub notes: Vec<String>,
     /// Errors and failed requests.
     pub console: Vec<String>,
@@ -141,13 +141,13 @@ impl Session {
         Ok(self.location().await?.url().unwrap_or_default().to_owned())
     }
 
-    /// Someone else may have changed the page.
+    /// Drops the cached page, since someone else may have changed it.
     pub fn forget_page(&mut self) {
         (self.page, self.last) = (None, Reply::default());
         self.recent.clear();
     }
 
-    /// All of the page, however long: a search stops early, and could miss a second match.
+    /// Reads all of the page, however long: a search stops early, and could miss a second match.
     pub async fn nodes(&mut self) -> Result<Vec<SnapshotNode>, Failure> {
         if let Some(page) = &self.page {
             return Ok(page.clone());
@@ -165,7 +165,7 @@ impl Session {
         Err(Failure::new("The page is too long to be read to its end."))
     }
 
-    /// A field may cut or respell a secret. What it made of it is then one too.
+    /// Treats a field's value as a secret, since the field may have cut or respelt the one that it was given.
     pub async fn mask_value_of(&mut self, field: Option<&str>) {
         const MIN_MASKED_BYTES: usize = 4;
         self.forget_page();
@@ -214,7 +214,7 @@ impl Session {
         Ok(Image { mime: "image/gif".into(), base64: BASE64_STANDARD.encode(gif) })
     }
 
-    /// The error says why there is none.
+    /// Takes a screenshot. The error says why there is none.
     pub async fn picture(&mut self) -> Result<Image, String> {
         if !self.secrets.is_empty() {
             let before = std::mem::take(&mut self.showed_secret);
@@ -232,7 +232,7 @@ impl Session {
     }
 }
 
-/// `page` after `changes`, unless they may have added an element or replaced a text.
+/// Applies `changes` to `page`, unless they may have added an element or replaced a text.
 fn updated(mut page: Vec<SnapshotNode>, changes: &[SnapshotNode]) -> Option<Vec<SnapshotNode>> {
     for (at, changed) in changes.iter().enumerate() {
         let is_same = |node: &&mut SnapshotNode| match &changed.reference {

@@ -16,7 +16,7 @@ pub const TEXT_FIELDS: [&str; 3] = ["textbox", "searchbox", "spinbutton"];
 const CHECKABLE: [&str; 5] = ["checkbox", "radio", "switch", "menuitemcheckbox", "menuitemradio"];
 const LISTS: [&str; 3] = ["combobox", "listbox", "radiogroup"];
 const CLICKABLE: [&str; 7] = ["button", "link", "tab", "menuitem", "option", "treeitem", "clickable"];
-/// Whatever is in one of these belongs together.
+/// The roles whose children belong together.
 const ROWS: [&str; 4] = ["row", "listitem", "group", "article"];
 const OTHER_ROLES: &str = "heading img dialog alertdialog alert status log tooltip navigation main banner \
     contentinfo complementary search table grid treegrid tablist tabpanel menu menubar tree toolbar form region \
@@ -37,11 +37,11 @@ pub struct Target {
     pub name: Option<String>,
     /// Words of its row, dialog or section.
     pub within: Option<String>,
-    /// Counted from 1.
+    /// Which of several matches, counted from 1.
     pub nth: Option<usize>,
 }
 
-/// Why a page has no one element for a target.
+/// Why a target does not match exactly one element.
 #[derive(Debug, PartialEq)]
 pub enum FindError {
     None(String),
@@ -110,7 +110,7 @@ impl Target {
         })
     }
 
-    /// `verb` is what it is wanted for; without one, any node will do.
+    /// Finds the one element that matches. `verb` is what it is wanted for; without one, any node will do.
     pub fn find<'n>(
         &self,
         nodes: &'n [SnapshotNode],
@@ -202,7 +202,7 @@ impl Target {
     }
 }
 
-/// Pages curl their quotes, and keyboards do not.
+/// Folds a text for comparison, with straight quotes: pages curl theirs, and keyboards do not.
 fn folded(text: &str) -> String {
     pattern::folded(text).replace(['‘', '’'], "'").replace(['“', '”'], "\"")
 }
@@ -213,7 +213,8 @@ fn keep_best<R: Ord + Copy>(found: &mut Vec<usize>, rank: impl Fn(usize) -> Opti
     *found = ranked.into_iter().filter(|&(rank, _)| Some(rank) == best).map(|(_, at)| at).collect();
 }
 
-/// Lower is closer. A label's colon or star, or an icon before it, need not be written.
+/// Ranks how well a name matches; lower is closer. A label's colon or star, or an icon before it, need not be
+/// written.
 fn closeness(wanted: &str, node: &SnapshotNode) -> Option<u8> {
     let same = |text: &str| {
         let text = folded(text);
@@ -227,7 +228,8 @@ fn closeness(wanted: &str, node: &SnapshotNode) -> Option<u8> {
     same(&node.name).then_some(1).or_else(|| (drawn || node.hints().any(same)).then_some(2))
 }
 
-/// Lower is closer: a whole text around node `at` says `within`, or some of its words do.
+/// Ranks how well a place matches; lower is closer. Either a whole text around node `at` says `within`, or
+/// some of its words do.
 fn placed(within: &str, nodes: &[SnapshotNode], at: usize) -> Option<u8> {
     let places: Vec<String> = surroundings(nodes, at).iter().map(|place| folded(place)).collect();
     let whole = places.iter().any(|place| matches_pattern(within, place));
@@ -246,7 +248,7 @@ fn title_of(nodes: &[SnapshotNode], at: usize) -> Option<&SnapshotNode> {
     before.filter(|node| !is_field(node)).or_else(section)
 }
 
-/// So that "Order 1" is not found in "Order 12".
+/// Whether `text` has these whole words, so that "Order 1" is not found in "Order 12".
 pub fn holds_words(text: &str, words: &str) -> bool {
     text.match_indices(words).any(|(at, _)| stands_alone(text, at, words.len()))
 }

@@ -1,4 +1,4 @@
-//! Whether a page shows a text in the way that a tester means it.
+//! Finds a text in a page, in the way that a tester means it.
 
 use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::snapshot::descendants;
@@ -8,7 +8,7 @@ use super::target::{TEXT_FIELDS, holds_words};
 
 const MAX_ALERTS: usize = 3;
 
-/// From the least to the most telling.
+/// How a text was found, from the weakest match to the strongest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TextMatch {
     None,
@@ -38,7 +38,7 @@ pub fn find_text(nodes: &[SnapshotNode], text: &str) -> TextMatch {
     matches.max().unwrap_or(TextMatch::None)
 }
 
-/// What the page announces, as the end of a sentence. It often says why a check fails.
+/// The page's alerts, as the end of a sentence. They often say why a check fails.
 pub fn alerts(nodes: &[SnapshotNode]) -> String {
     let announcing = (0..nodes.len()).filter(|&at| matches!(&*nodes[at].role, "alert" | "status"));
     let said = announcing.flat_map(|at| std::iter::once(&nodes[at]).chain(descendants(nodes, at)));

@@ -7,7 +7,7 @@ use tabherd_config::{MASK, Scrubber};
 
 use super::target::stands_alone;
 
-/// Differs for each attempt, so that scenarios side by side can each make their own records.
+/// The variable that differs for each attempt, so that scenarios side by side can each make their own records.
 pub const UNIQUE: &str = "unique";
 
 #[derive(Debug, Clone)]
@@ -27,7 +27,7 @@ enum Piece<'t> {
     Name(&'t str),
 }
 
-/// `$${` is a plain `${`.
+/// Splits a text into literals and variables. `$${` is a plain `${`.
 fn pieces(mut text: &str) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
     while let Some((before, after)) = text.split_once("${") {
@@ -52,7 +52,8 @@ pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Variables {
-    /// A written value is joined to the variables before it here, so none can come to use itself.
+    /// Defines a variable. A written value is joined to the variables before it here, so none can come to use
+    /// itself.
     pub fn define(&mut self, name: &str, variable: Variable) {
         let variable = match variable {
             Variable::Written(text) if self.is_secret(&text) => Variable::Secret(self.fill(&text).into()),
@@ -83,7 +84,8 @@ impl Variables {
         drawn
     }
 
-    /// Leaves what it does not know, and keeps escapes, so the result can be joined again.
+    /// Substitutes variables. It leaves what it does not know, and keeps escapes, so the result can be joined
+    /// again.
     fn join(&self, text: &str, secret: &dyn Fn(&SecretString) -> Option<String>) -> String {
         let escaped = |text: &str| text.replace("${", "$${");
         let joined = pieces(text).into_iter().map(|piece| match piece {

@@ -1,5 +1,5 @@
-//! Acting on a page. Each action is its arguments and the steps that they come to, so that a batch
-//! can take the same ones.
+//! The tools that act on a page. Each is an `Action`: arguments that turn into steps, so that a batch can use
+//! them too.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Several actions in one call.
+//! `browser_batch`: several actions in one call.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

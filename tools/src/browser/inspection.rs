@@ -1,4 +1,4 @@
-//! Looking at a page.
+//! The tools that read a page: snapshot, find, read, screenshot and logs.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,4 +1,4 @@
-//! The browser tools. Each turns its arguments into an order for one of the thread's tabs.
+//! The browser tools. Each turns its arguments into a `TabRequest` for one of the thread's tabs.
 
 mod actions;
 mod batch;
@@ -77,7 +77,7 @@ fn invalid(fact: impl Into<String>) -> ToolError {
     ErrorCode::InvalidArgument.because(fact)
 }
 
-/// An address as a person would type it: without a scheme, a local host gets http and any other https.
+/// Parses an address as a person would type it: without a scheme, a local host gets http and any other https.
 pub fn address(written: &str) -> Result<url::Url, ToolError> {
     let written = written.trim();
     let names_a_port = written.split_once(':').is_some_and(|(host, rest)| {
@@ -102,7 +102,7 @@ pub fn address(written: &str) -> Result<url::Url, ToolError> {
     Ok(url)
 }
 
-/// Servers refuse far less.
+/// The limit on an address. Servers refuse far shorter ones.
 const MAX_URL_BYTES: usize = 32_768;
 
 async fn find_tab(context: &Context, which: Which) -> Result<TabRef, ToolError> {

@@ -1,4 +1,4 @@
-//! Going to pages, and the thread's tabs.
+//! The tools that navigate, and that open, list, close and resize tabs.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

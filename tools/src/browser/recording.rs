@@ -1,4 +1,4 @@
-//! `browser_record`.
+//! `browser_record`: a GIF of a thread's actions.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,10 +1,10 @@
-//! Writes what came of an order as a reply. Whatever a page wrote is scrubbed, then cut, and stays on its line.
+//! Builds the reply from a `TabResponse`. Whatever a page wrote is scrubbed, then cut, and stays on its line.
 
 use tabherd_actors::tab::TabResponse;
 use tabherd_config::{ErrorCode, Scrubber};
 use tabherd_protocol::{Header, Image, Reply, View};
 
-/// Together with the other header lines, these fit beside a full page in one reply.
+/// The limits on notes and errors. With the other headers, they fit beside a full page in one reply.
 const MAX_NOTE_BYTES: usize = 600;
 const MAX_TOTAL_NOTE_BYTES: usize = 2000;
 const MAX_ERROR_BYTES: usize = 2500;

@@ -1,4 +1,4 @@
-//! `browser_action`, for models that work from pictures.
+//! `browser_action`, for models that work from screenshots.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,4 +1,5 @@
-//! Acting on a control: look again, judge, ask if need be, do it once, and show what changed.
+//! The desktop actions. Each reads the control again, checks the policy, asks if need be, acts once, and
+//! shows what changed.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,15 +17,16 @@ use super::inspection::{console_error, front, page};
 use super::{Action, Arguments, DesktopCall};
 
 const MAX_TEXT_BYTES: usize = 100_000;
-/// All of it must be shown to the person who allows it.
+/// The limit on text that needs approval, since the person must be shown all of it.
 const MAX_APPROVAL_TEXT_BYTES: usize = 10_000;
 const MAX_SHOWN_FIELDS: usize = 20;
 const MAX_LISTED_OPTIONS: usize = 30;
-/// Apps redraw, and open their dialogs, a few frames after an action.
+/// How often a window is read while it settles. Apps redraw, and open their dialogs, a few frames after an
+/// action.
 const SETTLE_INTERVAL: Duration = Duration::from_millis(120);
 const SETTLE_TIMEOUT: Duration = Duration::from_millis(1500);
 
-/// What a person's yes to an action is given to.
+/// The action that a person approves. If any of it changes, the approval is void.
 #[derive(PartialEq)]
 struct ApprovedAction {
     target: Target,
@@ -126,7 +128,7 @@ impl DesktopCall {
         Ok(reply)
     }
 
-    /// Which node gets which act. Models say `press` for any click, so the plain meaning is taken.
+    /// Chooses the node and what to do to it. Models say `press` for any click, so the plain meaning is taken.
     fn resolve<'n>(
         &self,
         arguments: &Arguments,
@@ -238,7 +240,8 @@ impl DesktopCall {
         self.context.confirm(self.question(app, words, values), deed).await
     }
 
-    /// What the app shows once it has settled, and that tree. It was done, so nothing here is an error.
+    /// Waits for the app to settle, and gives the reply and the window's tree. The action was done, so
+    /// nothing here is an error.
     async fn settle_and_read(
         &self,
         session: &Session,
@@ -299,7 +302,7 @@ impl DesktopCall {
     }
 }
 
-/// A field may reformat what it is given, but not keep less of it.
+/// Whether a field dropped or cut its text. Reformatting it does not count.
 fn was_dropped(given: &str, before: &str, after: &str) -> bool {
     let plain = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     let same_number = matches!((given.trim().parse::<f64>(), after.parse::<f64>()), (Ok(a), Ok(b)) if a == b);

@@ -1,4 +1,4 @@
-//! Listing apps and reading their windows.
+//! The desktop tools that list apps and read their windows.
 
 use std::sync::Arc;
 
@@ -11,19 +11,19 @@ use tabherd_providers::desktop::{App, Node, Window};
 
 use super::{Arguments, DesktopCall, is_named};
 
-/// For the lines around the page, and a person's note.
+/// The room left for the lines that close the view, and for a person's note.
 const SPARE_BYTES: usize = 1300;
 const MAX_LISTED_WINDOWS: usize = 10;
 
-/// What a person's yes to reading an app is given to.
+/// The read of an app that a person approves.
 #[derive(PartialEq)]
 struct ApprovedRead {
     app: String,
-    /// They were told that it is a terminal or a password manager.
+    /// Whether they were told that it is a terminal or a password manager.
     is_guarded: bool,
 }
 
-/// The one that a person would be looking at. Of several dialogs, the last to open is on top.
+/// The window that a person would be looking at. Of several dialogs, the last to open is on top.
 pub(super) fn front(windows: &[Window]) -> Option<&Window> {
     let active = || windows.iter().find(|window| window.active);
     windows.iter().rfind(|window| window.modal).or_else(active).or(windows.first())
@@ -95,7 +95,8 @@ impl DesktopCall {
         Ok(root)
     }
 
-    /// Whether every call asks. An editor is a terminal from the moment that it shows one.
+    /// Whether every call on this app needs approval. An editor counts as a terminal from the moment that it
+    /// shows one.
     pub(super) fn guards(&self, session: &Session, root: &Node) -> bool {
         let mut sight = session.sight.lock();
         sight.has_terminal |= has_terminal(root);
@@ -179,7 +180,7 @@ fn pick<'w>(windows: &'w [Window], title: Option<&str>) -> Result<&'w Window, To
     )
 }
 
-/// As many of the listing's lines from `start` on as fit.
+/// A reply with as many of the listing's lines from `start` on as fit.
 pub(super) fn page(
     headers: Vec<Header>,
     kind: Option<ViewKind>,

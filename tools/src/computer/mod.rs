@@ -72,7 +72,7 @@ async fn run(context: Context, mut arguments: Arguments) -> Result<Reply, ToolEr
     }
 }
 
-/// One call at the desktop.
+/// One call of `computer_use`.
 struct DesktopCall {
     context: Context,
     seat: Arc<Seat>,
@@ -87,7 +87,7 @@ impl DesktopCall {
         fault.explain(&self.context.services.scrubber.unscoped())
     }
 
-    /// What an app wrote, fit for a header line or a sentence.
+    /// Redacts and shortens an app's text, for a header or a sentence.
     fn clean(&self, text: &str) -> String {
         self.context.services.scrubber.unscoped().excerpt(text, MAX_NAME_BYTES)
     }

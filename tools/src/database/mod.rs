@@ -15,7 +15,8 @@ use tabherd_providers::database::{Access, Database, Engine, Listed, Plan, Rows, 
 use crate::arguments::{needed, saved_name};
 use crate::{Context, Effect, Registry, Tool};
 
-/// A person is shown all of a write's statement, so it must fit in a question beside its parameters.
+/// The limit on a statement that writes. A person is shown all of it, so it must fit in a question beside its
+/// parameters.
 const MAX_WRITE_BYTES: usize = 20_000;
 const MAX_PARAM_BYTES: usize = 10_000;
 
@@ -219,7 +220,8 @@ fn question_about_write(
     })
 }
 
-/// SQLite holds text to be greater than any number, which otherwise shows only as an empty result.
+/// A hint for an empty result. SQLite holds text to be greater than any number, which otherwise shows only as
+/// an empty result.
 fn hints(database: &Database, params: &[Value], rows: &Rows) -> Vec<Header> {
     let is_number = |param: &Value| param.as_str().is_some_and(|text| text.parse::<f64>().is_ok());
     let applies = database.address().engine() == Engine::Sqlite && rows.rows.is_empty();

@@ -6,11 +6,11 @@ use tabherd_config::text::{cut, excerpt, is_plain, quoted};
 use tabherd_protocol::{Header, Reply, View};
 use tabherd_providers::database::{Cell, Cut, Kind, Rows};
 
-/// The rest is for the header lines.
+/// The limit on the table. The rest of the reply is for its headers.
 const MAX_VIEW_BYTES: usize = Reply::MAX_BYTES - 1500;
 const MAX_TABLE_NAME_BYTES: usize = 393;
 const MAX_NAME_BYTES: usize = 100;
-/// With less of each value, a row says nothing.
+/// The shortest that a value is cut to. With less, a row says nothing.
 const MIN_VALUE_BYTES: usize = 16;
 
 pub(super) fn header(table: &str, scrubber: &Scrubber) -> Header {
@@ -56,7 +56,8 @@ struct Line {
     is_cut: bool,
 }
 
-/// A line that must be shown: its values are shortened until it fits, and then its end is left off.
+/// Fits a line that must be shown into `room`: its values are shortened, and if that is not enough its end is
+/// left off.
 fn fitted(cells: &[Cell], mut longest: usize, room: usize, scrubber: &Scrubber) -> Line {
     loop {
         let line = line(cells, longest, scrubber);

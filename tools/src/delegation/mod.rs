@@ -59,7 +59,7 @@ pub(crate) fn register(registry: &mut Registry) {
 #[derive(Deserialize, JsonSchema)]
 struct NoArguments {}
 
-/// What both ways to delegate take.
+/// The arguments that `browser_use` and `delegate_task` share.
 #[derive(Deserialize, JsonSchema)]
 struct Terms {
     /// Default 24.

@@ -1,4 +1,4 @@
-//! What an orchestrator reads. Whatever a child wrote is a line between the page marks.
+//! The replies of the delegation tools. Whatever a child wrote goes into the view, as untrusted text.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -11,7 +11,7 @@ use tabherd_protocol::{Header, Image, Reply, View};
 
 use crate::Context;
 
-/// Of a long run, the first few actions and the last.
+/// How many of a long run's first and last actions are listed.
 const FIRST_ACTIONS: usize = 5;
 const LAST_ACTIONS: usize = 25;
 const MAX_SUMMARY_LINES: usize = 200;

@@ -16,7 +16,8 @@ use tabherd_providers::http::{Environment, Request, Template, Variables};
 use crate::arguments::saved_name;
 use crate::{Context, Registry, Tool};
 
-/// Numbers and the like are taken as their text, but a schema may name only one type.
+/// The schema of a map of texts. Numbers and the like are taken as their text, but a schema may name only one
+/// type.
 type Named = BTreeMap<String, Value>;
 type NamedText = Option<BTreeMap<String, String>>;
 
@@ -96,7 +97,8 @@ async fn run(
     redirects::start(&context, fill(&context, template, Some(&variables))?).await
 }
 
-/// An error may quote what was filled in, and then no request says which site's secrets it can hold.
+/// Fills in a template's variables. An error may quote what was filled in, and then no request says which
+/// site's secrets it can hold.
 fn fill(context: &Context, template: &Template, variables: Option<&Variables>) -> Result<Request, ToolError> {
     template.fill(variables).inspect_err(|_| {
         variables

@@ -1,5 +1,5 @@
-//! Sends a request and follows its redirects. Each is judged before it leaves, and a yes takes up the
-//! journey where it was held, so that nothing is sent twice.
+//! Sends a request and follows its redirects. Each is authorized before it leaves, and a yes resumes the
+//! chain where it was held, so that nothing is sent twice.
 
 use std::net::IpAddr;
 
@@ -16,7 +16,7 @@ use super::reply;
 use crate::Context;
 
 const MAX_REDIRECTS: usize = 10;
-/// With the longest address and the most headers, these fit in a question.
+/// How much of a request a person is shown. With the longest address, it fits in a question.
 const MAX_SHOWN_BODY_BYTES: usize = 12_000;
 const MAX_SHOWN_HEADER_BYTES: usize = 8000;
 
@@ -25,9 +25,9 @@ pub(super) struct RedirectChain {
     pub request: Request,
     /// The method and address of each request that has been sent and answered with a redirect.
     pub sent: Vec<String>,
-    /// A redirect to another origin has cost it some headers.
+    /// Whether headers were dropped at a redirect to another origin.
     pub lost_headers: bool,
-    /// Its scope is every site that the request has been addressed to.
+    /// A scrubber whose scope is every site that the request has been addressed to.
     scrubber: Scrubber,
 }
 

@@ -1,4 +1,5 @@
-//! Writes a response as a reply. A body that does not fit, or is not text, goes to the thread's files.
+//! Builds the reply from an HTTP response. A body that does not fit, or is not text, goes to the thread's
+//! files.
 
 use tabherd_config::text::{cut, page_line};
 use tabherd_config::{ErrorCode, Scrubber};
@@ -9,11 +10,11 @@ use tabherd_providers::outputs::SavedOutput;
 use super::redirects::RedirectChain;
 use crate::Context;
 
-/// The rest is for our own header lines.
+/// The limit on the response's headers and body. The rest is for the reply's own headers.
 const MAX_VIEW_BYTES: usize = Reply::MAX_BYTES - 2500;
 const MAX_TOTAL_HEADER_BYTES: usize = 5000;
 const MAX_HEADER_BYTES: usize = 2000;
-/// Far more than is shown, so that a secret which this cuts in two is not.
+/// How much is scrubbed. It is far more than is shown, so a secret that this cuts in two is never shown.
 const MAX_SCRUBBED_BODY_BYTES: usize = 128 << 10;
 
 pub(super) async fn build(context: &Context, chain: &RedirectChain, response: Response) -> Reply {
@@ -77,7 +78,7 @@ pub(super) async fn build(context: &Context, chain: &RedirectChain, response: Re
     Reply { error, ..Reply::new(headers).with(notes).with_view(View::new(page)) }
 }
 
-/// Says whether all of it fitted.
+/// Appends the body to `page`, and says whether all of it fitted.
 fn add_text(page: &mut String, text: &str, scrubber: &Scrubber) -> bool {
     let start = cut(text, MAX_SCRUBBED_BODY_BYTES);
     if !start.is_empty() {
@@ -99,7 +100,7 @@ fn excerpt_keeping_tabs(line: &str, room: usize) -> String {
     if line.len() > room { format!("{}…", cut(line, room)) } else { line.to_owned() }
 }
 
-/// A failure is the end of a sentence that says why it is not saved.
+/// Saves a body to the thread's files. The error is the end of a sentence that says why it is not saved.
 async fn keep(context: &Context, name: &str, bytes: Vec<u8>) -> Result<SavedOutput, String> {
     let scrubber = context.scrubber.clone();
     // Text is scrubbed as it is saved, and anything else would be spoilt by that.

@@ -126,7 +126,7 @@ fn id(text: &str) -> Result<TaskId, ToolError> {
     text.parse().map_err(|rule| ErrorCode::NotFound.because(format!("There is no such task: {rule}.")))
 }
 
-/// Models also send several in one text, or one that is blank.
+/// Parses task ids. Models also send several in one text, or one that is blank.
 fn ids(texts: Option<Vec<String>>) -> Result<Option<Vec<TaskId>>, ToolError> {
     let each = |texts: Vec<String>| {
         texts.iter().flat_map(|text| text.split(',')).filter(|text| !text.trim().is_empty()).map(id).collect()
@@ -221,7 +221,7 @@ async fn wait_for(context: &Context, id: &TaskId, timeout: Duration) -> Answer {
     reply::brief(context, &*board::wait(&context.services, project, id, until).await?, id)
 }
 
-/// `None` if that is not the gate of a task which the thread may see.
+/// Waits for a task's gate. `None` if it is not the gate of a task which the thread may see.
 pub(crate) async fn wait_for_gate(context: &Context, gate: GateId, timeout: Duration) -> Option<Answer> {
     let (services, caller) = (&context.services, &context.caller);
     caller.may(Capability::Tasks, &services.settings.in_force()).ok()?;

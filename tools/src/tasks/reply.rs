@@ -9,10 +9,10 @@ use tabherd_protocol::{Header, Note, Reply};
 
 use crate::Context;
 
-/// A longer one is folded, so that any line fits a reply.
+/// The limit on a line. A longer one is wrapped, so that any line fits a reply.
 const MAX_LINE_BYTES: usize = 4000;
 const MAX_SHOWN_IDS: usize = 40;
-/// For the lines that close the page.
+/// The room left for the lines that close the view.
 const SPARE_BYTES: usize = 200;
 
 pub(super) fn brief(context: &Context, board: &Board, id: &TaskId) -> Result<Reply, ToolError> {
@@ -124,7 +124,7 @@ fn some_of<'a>(mut ids: impl Iterator<Item = &'a TaskId>) -> String {
     }
 }
 
-/// Indented, it cannot pass for one of the lines that say who wrote what.
+/// Redacts, wraps and indents a text. Indented, it cannot pass for one of the lines that say who wrote what.
 fn indented(context: &Context, text: &str) -> Vec<String> {
     let mut lines = Vec::new();
     for line in context.services.scrubber.scrub(text).lines() {

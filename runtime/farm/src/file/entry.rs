@@ -17,7 +17,7 @@ pub struct Entry {
 
 #[derive(Debug, Clone)]
 pub enum Content {
-    /// Numbers, dates and booleans too, as they are written.
+    /// A string, or a number, date or boolean as it is written.
     Text(String),
     List(Vec<Entry>),
     Table(Vec<Entry>),
@@ -131,7 +131,7 @@ impl Entry {
         }
     }
 
-    /// A text that says something.
+    /// The value as a text that is not blank.
     pub fn words(&self) -> Read<&str> {
         Some(self.text()?)
             .filter(|text| !text.trim().is_empty())
@@ -149,7 +149,7 @@ impl Entry {
         number.ok_or_else(|| self.mistake(format!("`{}` must be a whole number from 1 to {most}", self.key)))
     }
 
-    /// A single value counts as a list of one.
+    /// The value's items. A single value counts as a list of one.
     pub fn list(&self) -> &[Entry] {
         match &self.content {
             Content::List(entries) => entries,
@@ -161,7 +161,7 @@ impl Entry {
         self.list().iter().map(|entry| entry.words().map(str::to_owned)).collect()
     }
 
-    /// Empty unless it is a table.
+    /// The table's entries. Empty unless it is a table.
     pub fn fields(&self) -> &[Entry] {
         if let Content::Table(fields) = &self.content { fields } else { &[] }
     }
@@ -170,7 +170,7 @@ impl Entry {
         self.fields().iter().find(|field| field.key == key)
     }
 
-    /// `place` completes "… has no key".
+    /// An error for each key that is not `known`. `place` completes "… has no key".
     pub fn unknown_keys(&self, place: &str, known: &[&str]) -> impl Iterator<Item = FileError> {
         let unknown = self.fields().iter().filter(|field| !known.contains(&&*field.key));
         unknown.map(move |field| {
@@ -182,7 +182,7 @@ impl Entry {
         self.unknown_keys(place, known).next().map_or(Ok(()), Err)
     }
 
-    /// It and everything in it.
+    /// This entry and everything in it.
     pub fn walk(&self) -> Vec<&Entry> {
         match &self.content {
             Content::Text(_) => vec![self],

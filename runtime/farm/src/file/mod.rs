@@ -18,7 +18,7 @@ use super::scenario::{Agent, Scenario, Step, StepKind};
 use super::variables::{Variable, Variables, names_in};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
-/// At the top of a file these hold for each of its scenarios.
+/// The keys that, at the top of a file, hold for each of its scenarios.
 const SHARED_KEYS: [&str; 11] = [
     "url",
     "tags",
@@ -93,7 +93,7 @@ impl Reader<'_> {
         each(layers, key).into_iter().filter_map(|entry| self.note(entry.all_words())).flatten().collect()
     }
 
-    /// One for each viewport.
+    /// Reads a scenario, once for each of its viewports.
     fn scenarios(&mut self, layers: &[&Entry]) -> Vec<Scenario> {
         let (own, known_before) = (layers[layers.len() - 1], self.mistakes.len());
         let variables = self.variables(layers);
@@ -291,7 +291,8 @@ fn check_whole(scenario: &Scenario) -> Read<()> {
     Ok(())
 }
 
-/// As a link on the page `base` would be read. The error leaves the address out, since it may hold a secret.
+/// Resolves an address as a link on the page `base` would be. The error leaves the address out, since it may
+/// hold a secret.
 pub fn address(base: Option<&str>, written: &str) -> Result<Url, String> {
     let base = base.and_then(|base| Url::parse(base).ok());
     let url = Url::options().base_url(base.as_ref()).parse(written.trim()).ok();

@@ -34,7 +34,7 @@ const STATES: [&str; 10] = [
     "invalid",
 ];
 
-/// What one entry of `steps` comes to. A lone `as` comes to nothing.
+/// Reads one entry of `steps`. A lone `as` gives no step.
 pub fn read(step: &Entry) -> Read<Vec<StepKind>> {
     if step.fields().is_empty() {
         return Err(step.mistake("a step is a table, such as { click = 'button \"Save\"' }"));
@@ -60,7 +60,7 @@ pub fn read(step: &Entry) -> Read<Vec<StepKind>> {
     }
 }
 
-/// `beside` is the table that holds `text`.
+/// Reads a goal. `beside` is the table that holds `text`.
 pub fn goal(text: &Entry, beside: &Entry) -> Read<StepKind> {
     Ok(StepKind::Goal(Goal {
         text: text.words()?.trim().to_owned(),
@@ -117,7 +117,7 @@ fn word(verb: Verb, entry: &Entry) -> Read<String> {
     Ok(text.to_owned())
 }
 
-/// `in` and `nth` may stand in the element's own table, or `beside` it.
+/// Reads a target. `in` and `nth` may stand in the element's own table, or `beside` it.
 fn target(entry: &Entry, beside: Option<&Entry>) -> Read<Target> {
     let mut target = match &entry.content {
         Content::Table(_) => {

@@ -136,7 +136,7 @@ fn evidence(evidence: &Evidence) -> Markup {
     }
 }
 
-/// It fills the window while it has the focus.
+/// An image that fills the window while it has the focus.
 fn image(picture: &Image, what: &str) -> Markup {
     html! { img tabindex="0" alt=(what) src={ "data:" (picture.mime) ";base64," (picture.base64) }; }
 }

@@ -1,4 +1,4 @@
-//! Telling what came of a run: in the terminal as it goes, then as HTML, JUnit XML and JSON.
+//! Reports the results: in the terminal as it goes, then as HTML, JUnit XML and JSON.
 
 mod html;
 mod junit;
