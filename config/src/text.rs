@@ -14,6 +14,11 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
     text.char_indices().filter_map(|(at, c)| replacement(c, &text[at + c.len_utf8()..])).collect()
 }
 
+/// Text as it is compared: without case or differences in spacing.
+pub fn folded(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+}
+
 /// The longest start of `text` that fits in `limit` bytes.
 pub fn cut(text: &str, limit: usize) -> &str {
     &text[..text.floor_char_boundary(limit)]

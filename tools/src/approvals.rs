@@ -1,7 +1,5 @@
 //! `approval_wait`: waits for a person's decision.
 
-use std::time::Duration;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tabherd_actors::gate;
@@ -9,10 +7,8 @@ use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_protocol::Reply;
 use tokio::time::Instant;
 
+use crate::arguments::{MAX_WAIT, wait_time};
 use crate::{Context, Effect, Registry, Tool};
-
-/// The limit on a tool's wait. It ends before `CALL_TIMEOUT`, so that the tool can give a reply of its own.
-const MAX_WAIT: Duration = Duration::from_secs(45);
 
 #[derive(Deserialize, JsonSchema)]
 struct Wait {
@@ -43,7 +39,7 @@ pub(crate) fn register(registry: &mut Registry) {
 async fn wait(context: Context, Wait { approval, timeout_ms }: Wait) -> Result<Reply, ToolError> {
     let id =
         approval.parse().map_err(|error| ErrorCode::NotFound.because(format!("`approval`: {error}.")))?;
-    let timeout = timeout(timeout_ms);
+    let timeout = wait_time(timeout_ms, MAX_WAIT);
     let Context { services, caller, side_effects, .. } = &context;
     let following = async {
         gate::allowed(services, caller, id).await;
@@ -60,8 +56,4 @@ async fn wait(context: Context, Wait { approval, timeout_ms }: Wait) -> Result<R
         }
         answer => answer,
     }
-}
-
-pub(crate) fn timeout(timeout_ms: Option<u64>) -> Duration {
-    timeout_ms.map_or(MAX_WAIT, Duration::from_millis).min(MAX_WAIT)
 }

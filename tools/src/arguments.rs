@@ -3,6 +3,8 @@
 //! Where the meaning is plain, sloppy forms are taken: a refusal costs the model a whole turn.
 //! Anything else is refused by the argument's name.
 
+use std::time::Duration;
+
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tabherd_config::text::excerpt;
@@ -15,6 +17,18 @@ const NEVER_EMPTY: [&str; 5] = ["tab", "ref", "cursor", "url", "select"];
 
 /// The arguments that may be, or list, any JSON, though their schemas say text.
 const ANY_JSON: [&str; 2] = ["params", "body"];
+
+/// The limit on a tool's wait. It ends before the call's deadline, so that the tool can give a reply of its own.
+pub(crate) const MAX_WAIT: Duration = Duration::from_secs(45);
+
+/// How long to wait, from an argument in milliseconds.
+pub(crate) fn wait_time(millis: Option<u64>, default: Duration) -> Duration {
+    millis.map_or(default, Duration::from_millis).min(MAX_WAIT)
+}
+
+pub(crate) fn invalid(fact: impl Into<String>) -> ToolError {
+    ErrorCode::InvalidArgument.because(fact)
+}
 
 /// An argument that only some of a tool's actions need.
 pub(crate) fn needed(value: Option<String>, name: &str) -> Result<String, ToolError> {

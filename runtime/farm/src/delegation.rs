@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use serde_json::Value;
 use tabherd_config::ErrorCode;
 use tabherd_protocol::SnapshotNode;
-use tabherd_protocol::api::approvals::GateView;
 use tabherd_protocol::api::runs::{self, Element, Follow, NewRun, Progress, RunView, Start, Status};
 
 use super::action::{Action, Check, Command, Verb};
@@ -61,10 +60,7 @@ impl Runner<'_> {
         self.attempt.model_tokens += run.tokens;
         if run.status != Status::Done {
             actions.iter().for_each(|action| self.note(record, &format!("the model: {}", action.words)));
-            let gate = run
-                .summary
-                .starts_with(GateView::UNATTENDED)
-                .then_some(Cause::Refused(ErrorCode::ApprovalPending));
+            let gate = run.ended_at_gate().then_some(Cause::Refused(ErrorCode::ApprovalPending));
             let message = format!(
                 "The model's run ended as {}: {}",
                 run.status,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use tabherd_config::text::folded;
 use tabherd_config::{ErrorCode, parse_duration};
 use tabherd_protocol::SnapshotNode;
 use tokio::time::Instant;
@@ -11,7 +12,7 @@ use url::{Position, Url};
 
 use super::action::{Action, Check, Command, Verb};
 use super::outcome::{Cause, Failure};
-use super::pattern::{folded, matches_pattern};
+use super::pattern::matches_pattern;
 use super::scenario::Scenario;
 use super::session::Session;
 use super::target::{FindError, Target};

@@ -1,10 +1,5 @@
 //! Compares a page's text with a tester's pattern.
 
-/// Text as it is compared: without case or differences in spacing.
-pub fn folded(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
-}
-
 /// Whether all of `text` fits `pattern`, in which `*` stands for anything.
 pub fn matches_pattern(pattern: &str, text: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };

@@ -9,7 +9,7 @@ use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::snapshot::{ancestors, descendants};
 
 use super::action::Verb;
-use super::pattern::{self, matches_pattern};
+use super::pattern::matches_pattern;
 
 const FIELDS: [&str; 5] = ["textbox", "searchbox", "combobox", "spinbutton", "slider"];
 pub const TEXT_FIELDS: [&str; 3] = ["textbox", "searchbox", "spinbutton"];
@@ -204,7 +204,7 @@ impl Target {
 
 /// Folds a text for comparison, with straight quotes: pages curl theirs, and keyboards do not.
 fn folded(text: &str) -> String {
-    pattern::folded(text).replace(['‘', '’'], "'").replace(['“', '”'], "\"")
+    tabherd_config::text::folded(text).replace(['‘', '’'], "'").replace(['“', '”'], "\"")
 }
 
 fn keep_best<R: Ord + Copy>(found: &mut Vec<usize>, rank: impl Fn(usize) -> Option<R>) {

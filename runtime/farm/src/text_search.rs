@@ -1,9 +1,10 @@
 //! Finds a text in a page, in the way that a tester means it.
 
+use tabherd_config::text::folded;
 use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::snapshot::descendants;
 
-use super::pattern::{folded, matches_pattern};
+use super::pattern::matches_pattern;
 use super::target::{TEXT_FIELDS, holds_words};
 
 const MAX_ALERTS: usize = 3;

@@ -10,12 +10,11 @@ use tabherd_actors::tab::{Aim, Condition, Step};
 use tabherd_config::{Capability, Chord, ToolError};
 use tabherd_providers::browser;
 
-use super::{CommonArgs, invalid, optional_ref};
+use super::{CommonArgs, optional_ref};
+use crate::arguments::{invalid, wait_time};
 use crate::{Effect, Tool};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(10);
-/// Leaves a call's last seconds for reading the page.
-const MAX_WAIT: Duration = Duration::from_secs(45);
 const MAX_TEXT_BYTES: usize = 200_000;
 
 pub(super) trait Action: DeserializeOwned + JsonSchema + Send + 'static {
@@ -213,10 +212,7 @@ impl Action for Wait {
         if until == Condition::default() && self.timeout_ms.is_none() {
             return Err(invalid("Give `text`, `text_gone` or `url`, or `timeout_ms` alone to pause."));
         }
-        Ok(vec![Step::Wait {
-            until,
-            at_most: self.timeout_ms.map_or(DEFAULT_WAIT, Duration::from_millis).min(MAX_WAIT),
-        }])
+        Ok(vec![Step::Wait { until, at_most: wait_time(self.timeout_ms, DEFAULT_WAIT) }])
     }
 }
 

@@ -7,8 +7,9 @@ use tabherd_actors::tab::Step;
 use tabherd_config::{Capability, ToolError};
 use tabherd_protocol::Reply;
 
+use super::CommonArgs;
 use super::actions::{Action, Answer, Click, Drag, Fill, Hover, Press, Scroll, Select, Wait};
-use super::{CommonArgs, invalid};
+use crate::arguments::invalid;
 use crate::{Context, Tool, arguments, schema};
 
 const MAX_STEPS: usize = 50;

@@ -7,7 +7,8 @@ use tabherd_config::{Capability, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_providers::browser::{Reading, Ref, ScreenshotArea};
 
-use super::{CommonArgs, invalid, optional_ref};
+use super::{CommonArgs, optional_ref};
+use crate::arguments::invalid;
 use crate::{Context, Effect, Tool};
 
 pub(super) fn tools() -> [Tool; 5] {

@@ -19,6 +19,7 @@ use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_providers::browser::Ref;
 
+use crate::arguments::invalid;
 use crate::{Context, Registry};
 
 const GUIDE: &str = "\
@@ -71,10 +72,6 @@ fn tab_id(written: &str) -> Result<tabherd_config::TabId, ToolError> {
 
 fn optional_ref(written: Option<&str>) -> Result<Option<Ref>, ToolError> {
     written.map(str::parse).transpose()
-}
-
-fn invalid(fact: impl Into<String>) -> ToolError {
-    ErrorCode::InvalidArgument.because(fact)
 }
 
 /// Parses an address as a person would type it: without a scheme, a local host gets http and any other https.

@@ -9,7 +9,8 @@ use tabherd_config::{Capability, ToolError, Viewport};
 use tabherd_protocol::{Header, Reply, View, ViewKind};
 use tabherd_providers::browser::Direction;
 
-use super::{CommonArgs, address, find_tab, invalid, perform, perform_in, tab_id};
+use super::{CommonArgs, address, find_tab, perform, perform_in, tab_id};
+use crate::arguments::invalid;
 use crate::{Context, Effect, Tool};
 
 pub(super) fn tools() -> [Tool; 5] {

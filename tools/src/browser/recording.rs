@@ -7,7 +7,8 @@ use tabherd_config::{Capability, ToolError};
 use tabherd_protocol::{Header, Note, Reply};
 use tabherd_providers::browser::ScreenshotArea;
 
-use super::{CommonArgs, invalid};
+use super::CommonArgs;
+use crate::arguments::invalid;
 use crate::{Context, Tool};
 
 pub(super) fn tools() -> [Tool; 1] {

@@ -11,7 +11,8 @@ use tabherd_protocol::Reply;
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::UserTab;
 
-use super::{invalid, perform_in};
+use super::perform_in;
+use crate::arguments::invalid;
 use crate::{Context, Tool};
 
 pub(super) fn tools() -> [Tool; 1] {

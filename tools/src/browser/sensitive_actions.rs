@@ -6,8 +6,8 @@ use tabherd_actors::tab::Step;
 use tabherd_config::{Capability, ToolError};
 
 use super::actions::{Action, tool};
-use super::invalid;
 use crate::Tool;
+use crate::arguments::invalid;
 
 pub(super) fn tools() -> [Tool; 4] {
     let mut evaluate = tool::<Evaluate>(

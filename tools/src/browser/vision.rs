@@ -9,7 +9,8 @@ use tabherd_protocol::Reply;
 use tabherd_providers::browser::{Button, Point};
 
 use super::actions::checked_text;
-use super::{address, find_tab, invalid, reply};
+use super::{address, find_tab, reply};
+use crate::arguments::invalid;
 use crate::{Context, Tool};
 
 pub(super) const GUIDE: &str = "\

@@ -15,6 +15,7 @@ use tokio::time::{Instant, sleep};
 
 use super::inspection::{console_error, front, page};
 use super::{Action, Arguments, DesktopCall};
+use crate::arguments::invalid;
 
 const MAX_TEXT_BYTES: usize = 100_000;
 /// The limit on text that needs approval, since the person must be shown all of it.
@@ -37,10 +38,6 @@ struct ApprovedAction {
 
 fn stale() -> ToolError {
     ErrorCode::StaleRef.because("That control is gone, or is no longer what you saw. Inspect again.")
-}
-
-fn invalid(fact: impl Into<String>) -> ToolError {
-    ErrorCode::InvalidArgument.because(fact)
 }
 
 fn is_on(node: &Node) -> bool {

@@ -10,6 +10,7 @@ use tabherd_protocol::{Header, Reply, View, ViewKind};
 use tabherd_providers::desktop::{App, Node, Window};
 
 use super::{Arguments, DesktopCall, is_named};
+use crate::arguments::invalid;
 
 /// The room left for the lines that close the view, and for a person's note.
 const SPARE_BYTES: usize = 1300;
@@ -72,10 +73,8 @@ impl DesktopCall {
         }
         match (apps.pop(), name) {
             (Some(app), _) if apps.is_empty() => Ok(app),
-            (_, None) => Err(ErrorCode::InvalidArgument.because("Give `app`: a name or id from list_apps.")),
-            (Some(_), _) => {
-                Err(ErrorCode::InvalidArgument.because("Several apps have that name. Give its id."))
-            }
+            (_, None) => Err(invalid("Give `app`: a name or id from list_apps.")),
+            (Some(_), _) => Err(invalid("Several apps have that name. Give its id.")),
             (None, _) => {
                 Err(ErrorCode::NotFound.because("No such app is running. list_apps shows those that are."))
             }

@@ -12,7 +12,7 @@ use tabherd_protocol::api::approvals::GateKind;
 use tabherd_protocol::{Header, Reply};
 use tabherd_providers::database::{Access, Database, Engine, Listed, Plan, Rows, StatementError};
 
-use crate::arguments::{needed, saved_name};
+use crate::arguments::{invalid, needed, saved_name};
 use crate::{Context, Effect, Registry, Tool};
 
 /// The limit on a statement that writes. A person is shown all of it, so it must fit in a question beside its
@@ -196,7 +196,7 @@ fn question_about_write(
     // Exactly, since a line break decides where a comment ends.
     let statement = exact(sql.trim()).into_owned();
     if statement.len() > MAX_WRITE_BYTES || params.len() > MAX_PARAM_BYTES / 50 {
-        return Err(ErrorCode::InvalidArgument.because(format!(
+        return Err(invalid(format!(
             "A person must read a write, so it has at most {MAX_WRITE_BYTES} bytes and {} parameters. Split it, or \
              pass long values in `params`.",
             MAX_PARAM_BYTES / 50

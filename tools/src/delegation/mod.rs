@@ -11,10 +11,8 @@ use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_protocol::api::runs::{Narrowing, NewRun, Status};
 
+use crate::arguments::{MAX_WAIT, invalid, wait_time};
 use crate::{Context, Effect, Registry, Tool};
-
-/// Ends before the call's own deadline, so that the reply is a status and not `timeout`.
-const MAX_WAIT: Duration = Duration::from_secs(45);
 
 const GUIDE: &str = "\
 A delegated task is done by another model, which knows only what you write: give it the whole goal and say what to \
@@ -111,7 +109,7 @@ async fn delegate_task(context: Context, given: Delegation) -> Result<Reply, Too
         name: &str,
         list: Option<Vec<String>>,
     ) -> Result<Option<C>, ToolError> {
-        let wrong = |error| ErrorCode::InvalidArgument.because(format!("`{name}`: {error}."));
+        let wrong = |error| invalid(format!("`{name}`: {error}."));
         list.map(|list| list.iter().map(|item| item.trim().parse().map_err(wrong)).collect()).transpose()
     }
     let Delegation { task, model, can, sites, terms } = given;
@@ -131,8 +129,9 @@ async fn delegate(
     let Terms { max_steps, wait_ms, record, resume } = terms;
     let run = match resume.filter(|id| !id.is_empty()) {
         Some(_) if adds_terms => {
-            return Err(ErrorCode::InvalidArgument
-                .because("A resumed task keeps its page, model and grants. Leave those arguments out."));
+            return Err(invalid(
+                "A resumed task keeps its page, model and grants. Leave those arguments out.",
+            ));
         }
         Some(id) => {
             let run = find(context, &id)?;
@@ -144,7 +143,7 @@ async fn delegate(
         }
     };
     // The parent should hear that a person is needed, who may be its own user.
-    let timeout = wait_ms.map_or(MAX_WAIT, Duration::from_millis);
+    let timeout = wait_time(wait_ms, MAX_WAIT);
     wait(context, &run, timeout, |status| status.is_over() || status == Status::Waiting).await;
     Ok(report::of(&context.services, &run.progress(0)))
 }
@@ -163,7 +162,7 @@ async fn task_status(
     StatusArgs { task, wait_ms, include_image }: StatusArgs,
 ) -> Result<Reply, ToolError> {
     let run = find(&context, &task)?;
-    wait(&context, &run, Duration::from_millis(wait_ms.unwrap_or(0)), Status::is_over).await;
+    wait(&context, &run, wait_time(wait_ms, Duration::ZERO), Status::is_over).await;
     let progress = run.progress(0);
     let mut reply = report::of(&context.services, &progress);
     if include_image == Some(true) {
@@ -190,6 +189,6 @@ fn find(context: &Context, id: &str) -> Result<RunRef, ToolError> {
 
 async fn wait(context: &Context, run: &RunRef, timeout: Duration, is_done: fn(Status) -> bool) {
     let latest = context.deadline - Duration::from_secs(1);
-    let until = (tokio::time::Instant::now() + timeout.min(MAX_WAIT)).min(latest);
+    let until = (tokio::time::Instant::now() + timeout).min(latest);
     drop(tokio::time::timeout_at(until, run.until(|progress| is_done(progress.run.status))).await);
 }

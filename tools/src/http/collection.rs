@@ -5,14 +5,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use tabherd_actors::gate::Question;
 use tabherd_config::text::one_line;
-use tabherd_config::{Capability, ErrorCode, Origin, SavedName, ToolError};
+use tabherd_config::{Capability, Origin, SavedName, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_protocol::{Reply, View};
 use tabherd_providers::http::{Saved, Template, check_secret};
 
 use super::{Named, NamedText, or_default};
 use crate::Context;
-use crate::arguments::{needed, saved_name};
+use crate::arguments::{invalid, needed, saved_name};
 
 const MAX_LISTED_VALUE_BYTES: usize = 300;
 const MAX_SHOWN_BODY_BYTES: usize = 12_000;
@@ -74,7 +74,7 @@ pub(super) async fn manage(context: Context, arguments: Manage) -> Result<Reply,
             collection.remove_request(&needed(name, "name")?).await.map(|()| "removed")?
         }
         Action::SetVariable if origin.as_ref().is_some_and(|origin| !origin.is_empty()) => {
-            return Err(ErrorCode::InvalidArgument.because("Only a secret has an `origin`. Use set_secret."));
+            return Err(invalid("Only a secret has an `origin`. Use set_secret."));
         }
         Action::SetVariable => {
             collection.set_variable(&chosen()?, &saved_name(name, "name")?, &needed(value, "value")?).await?;
@@ -83,8 +83,7 @@ pub(super) async fn manage(context: Context, arguments: Manage) -> Result<Reply,
         Action::SetSecret => {
             let (environment, name) = (chosen()?, saved_name(name, "name")?);
             let origin = needed(origin, "origin")?.trim().parse();
-            let origin: Origin =
-                origin.map_err(|why| ErrorCode::InvalidArgument.because(format!("`origin`: {why}.")))?;
+            let origin: Origin = origin.map_err(|why| invalid(format!("`origin`: {why}.")))?;
             let secret = needed(value, "value")?.into();
             check_secret(&secret)?;
             // It will be masked in all that people are shown too, so an agent may not choose it unasked.

@@ -11,7 +11,7 @@ use tabherd_config::{Capability, ErrorCode, GateId, ToolError};
 use tabherd_protocol::Reply;
 use tokio::time::Instant;
 
-use crate::approvals::timeout;
+use crate::arguments::{MAX_WAIT, wait_time};
 use crate::{Context, Effect, Registry, Tool};
 
 type Answer = Result<Reply, ToolError>;
@@ -213,7 +213,7 @@ async fn list(context: Context, List { status, text, cursor }: List) -> Answer {
 }
 
 async fn wait(context: Context, Wait { task, timeout_ms }: Wait) -> Answer {
-    wait_for(&context, &id(&task)?, timeout(timeout_ms)).await
+    wait_for(&context, &id(&task)?, wait_time(timeout_ms, MAX_WAIT)).await
 }
 
 async fn wait_for(context: &Context, id: &TaskId, timeout: Duration) -> Answer {

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use tabherd_actors::services::board::{Board, Consent, State, Survey, Task, TaskId, Worker};
+use tabherd_config::ToolError;
 use tabherd_config::text::{cut, excerpt, one_line};
-use tabherd_config::{ErrorCode, ToolError};
 use tabherd_protocol::{Header, Note, Reply};
 
 use crate::Context;
+use crate::arguments::invalid;
 
 /// The limit on a line. A longer one is wrapped, so that any line fits a reply.
 const MAX_LINE_BYTES: usize = 4000;
@@ -146,7 +147,7 @@ fn start(cursor: Option<&str>, lines: usize) -> Result<usize, ToolError> {
     let Some(cursor) = cursor else { return Ok(0) };
     let start = cursor.trim().strip_prefix('c').and_then(|at| at.parse::<usize>().ok());
     let wrong = "`cursor` must be the value of a `more:` line. Leave it out to start again.";
-    start.map(|start| start.min(lines)).ok_or_else(|| ErrorCode::InvalidArgument.because(wrong))
+    start.map(|start| start.min(lines)).ok_or_else(|| invalid(wrong))
 }
 
 fn paged(headers: Vec<Header>, lines: impl Iterator<Item = (usize, String)>) -> Reply {

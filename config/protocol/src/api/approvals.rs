@@ -73,7 +73,7 @@ pub struct GateView {
 
 impl GateView {
     /// How [`Self::unattended`] begins.
-    pub const UNATTENDED: &str = "It needs a person's approval, and no one is there to ask";
+    pub(super) const UNATTENDED: &str = "It needs a person's approval, and no one is there to ask";
 
     /// Why work ends at this gate when no one attends it, and the grant that would avoid it.
     pub fn unattended(&self, grants: &Grants) -> String {

@@ -104,6 +104,11 @@ pub struct RunView {
 }
 
 impl RunView {
+    /// Whether it was unattended, and failed because it met a gate.
+    pub fn ended_at_gate(&self) -> bool {
+        self.summary.starts_with(super::approvals::GateView::UNATTENDED)
+    }
+
     pub fn is_closed(&self) -> bool {
         self.status.is_over() && !self.can_continue
     }

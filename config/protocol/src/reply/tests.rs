@@ -70,3 +70,11 @@ fn one_long_line_is_cut_between_characters() {
     assert!(text.len() <= Reply::MAX_BYTES && text.ends_with(&format!("é{TRUNCATED}")));
     assert_eq!(reply.code(), Some(ErrorCode::Busy));
 }
+
+#[test]
+fn advice_is_in_the_text_and_a_typed_client_can_leave_it_out() {
+    let sent = Reply::from(ErrorCode::StaleRef.because("e3 is gone.").advise("Take a snapshot."));
+    assert_eq!(sent.to_string(), "error[stale_ref]: e3 is gone. Take a snapshot.");
+    let received = crate::mcp::typed_reply(serde_json::json!({"result": {"structuredContent": sent}}));
+    assert_eq!(received.unwrap().error.unwrap().fact(), "e3 is gone.");
+}

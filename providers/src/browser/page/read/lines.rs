@@ -98,7 +98,7 @@ impl Line {
         let lines = self.value.split('\n').filter(|line| !line.trim().is_empty());
         let mut all: Vec<&str> = lines.flat_map(pieces).collect();
         if let Some(sought) = sought.filter(|_| self.value.len() > MAX_PIECE_BYTES) {
-            let holds = |pieces: &[&str]| folded(&pieces.join(" ")).contains(sought);
+            let holds = |pieces: &[&str]| text::folded(&pieces.join(" ")).contains(sought);
             let alone: Vec<&str> = all.iter().copied().filter(|piece| holds(&[piece])).collect();
             let across = all.windows(2).find(|pair| holds(pair)).unwrap_or(&all[..all.len().min(1)]);
             all = if alone.is_empty() { across.to_vec() } else { alone };
@@ -107,11 +107,6 @@ impl Line {
         let heads = std::iter::once(&head).chain(std::iter::repeat(&rest));
         heads.zip(all).map(|(head, piece)| format!("{head}: {}", text::one_line(piece.trim_end()))).collect()
     }
-}
-
-/// Text as it is compared: without case or differences in spacing.
-pub fn folded(words: &str) -> String {
-    words.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
 /// Splits at a space where there is one. An empty line is one empty piece.

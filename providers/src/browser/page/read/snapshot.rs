@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tabherd_config::text::folded;
 use tokio::time::Instant;
 
-use super::lines::{Line, folded};
+use super::lines::Line;
 use crate::browser::page::frames::{DocumentId, MAIN};
 use crate::browser::{Page, PageError, Ref};
 
