@@ -197,10 +197,9 @@ impl Model {
         }
         let request = request::request(prompt, self.adapter, *self.quirks.lock());
         let options = ChatOptions::default().with_capture_raw_body(true);
-        let patience = self.settings.timeout;
-        let answer = tokio::time::timeout(patience, client.exec_chat(target, request, Some(&options))).await;
-        let late =
-            |_| RequestError::transient(format!("no answer in {}", humantime::format_duration(patience)));
+        let limit = self.settings.timeout;
+        let answer = tokio::time::timeout(limit, client.exec_chat(target, request, Some(&options))).await;
+        let late = |_| RequestError::transient(format!("no answer in {}", humantime::format_duration(limit)));
         response::turn(answer.map_err(late)?, self.adapter)
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Every write names the revision that it replaces, as read while the lease held. So a write that
 //! was held up, in a paused process or a broken connection, is refused by NATS once the node that
-//! took over has written that key. A deletion is a write too, and its mark is removed later.
+//! took over has written that key. A deletion is a write too, and its tombstone is removed later.
 
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
@@ -41,13 +41,13 @@ pub(super) enum ValueLocation {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Slot {
     pub revision: u64,
-    pub place: ValueLocation,
+    pub location: ValueLocation,
     pub inline: Vec<u8>,
 }
 
 impl Slot {
     pub fn is_empty(&self) -> bool {
-        self.place == ValueLocation::Nowhere
+        self.location == ValueLocation::Nowhere
     }
 }
 
@@ -86,8 +86,8 @@ impl Bucket {
         tokens.map(|part| self.key.token(part)).join(".")
     }
 
-    fn seal(&self, key: &str, place: &ValueLocation, inline: &[u8]) -> Vec<u8> {
-        let head = serde_json::json!([key, place]).to_string();
+    fn seal(&self, key: &str, location: &ValueLocation, inline: &[u8]) -> Vec<u8> {
+        let head = serde_json::json!([key, location]).to_string();
         self.key.sealing.seal(&self.subject(key), &[head.as_bytes(), b"\n", inline].concat())
     }
 
@@ -98,8 +98,8 @@ impl Bucket {
         };
         let plain = self.key.sealing.open(&entry.key, &entry.value).map_err(|_| damaged())?;
         let end = memchr::memchr(b'\n', &plain).ok_or_else(damaged)?;
-        let (key, place) = serde_json::from_slice(&plain[..end]).map_err(|_| damaged())?;
-        Ok((key, Slot { revision: entry.revision, place, inline: plain[end + 1..].to_vec() }))
+        let (key, location) = serde_json::from_slice(&plain[..end]).map_err(|_| damaged())?;
+        Ok((key, Slot { revision: entry.revision, location, inline: plain[end + 1..].to_vec() }))
     }
 
     /// Tries until it works. Nothing is tried once the lease is lost.
@@ -119,25 +119,26 @@ impl Bucket {
     pub async fn slot(&self, key: &str) -> Result<Slot, StoreError> {
         let Some(entry) = self.entry(&self.subject(key)).await? else { return Ok(Slot::default()) };
         let (_, slot) = self.open(&entry)?;
-        self.remember(key, slot.revision, &slot.place);
+        self.remember(key, slot.revision, &slot.location);
         Ok(slot)
     }
 
-    fn remember(&self, key: &str, revision: u64, place: &ValueLocation) {
+    fn remember(&self, key: &str, revision: u64, location: &ValueLocation) {
         let mut cache = self.cache.lock();
         if cache.len() >= MAX_CACHED_SLOTS {
             cache.clear();
         }
-        match place {
+        match location {
             ValueLocation::Nowhere => cache.remove(key),
-            _ => cache.insert(key.to_owned(), Slot { revision, place: place.clone(), inline: Vec::new() }),
+            _ => cache
+                .insert(key.to_owned(), Slot { revision, location: location.clone(), inline: Vec::new() }),
         };
     }
 
     /// The value in `slot`, or in the later one that has replaced it meanwhile.
     pub async fn value(&self, key: &str, mut slot: Slot) -> Result<(Slot, Option<Vec<u8>>), StoreError> {
         loop {
-            let name = match &slot.place {
+            let name = match &slot.location {
                 ValueLocation::Nowhere => return Ok((slot, None)),
                 ValueLocation::Inline => return Ok((Slot { inline: Vec::new(), ..slot }, Some(slot.inline))),
                 ValueLocation::Object(name) => name,
@@ -224,8 +225,9 @@ impl Bucket {
     }
 
     /// Deletes a large value in the background. One that stays behind is swept up later.
-    fn discard(&self, place: &ValueLocation) {
-        let (ValueLocation::Object(name), (objects, stream)) = (place.clone(), self.objects.clone()) else {
+    fn discard(&self, location: &ValueLocation) {
+        let (ValueLocation::Object(name), (objects, stream)) = (location.clone(), self.objects.clone())
+        else {
             return;
         };
         tokio::spawn(async move {
@@ -242,10 +244,10 @@ impl Bucket {
         &self,
         key: &str,
         old: &Slot,
-        place: &ValueLocation,
+        location: &ValueLocation,
         inline: &[u8],
     ) -> Result<Outcome, StoreError> {
-        let (subject, sealed, mut attempts) = (self.subject(key), self.seal(key, place, inline), 0);
+        let (subject, sealed, mut attempts) = (self.subject(key), self.seal(key, location, inline), 0);
         let (subject, sealed) = (&subject, &sealed);
         let send = || {
             attempts += 1;
@@ -265,9 +267,9 @@ impl Bucket {
                 None => return Ok(Outcome::Unknown),
             },
         };
-        self.remember(key, revision, place);
-        self.discard(&old.place);
-        if *place == ValueLocation::Nowhere {
+        self.remember(key, revision, location);
+        self.discard(&old.location);
+        if *location == ValueLocation::Nowhere {
             self.tombstones.lock().push_back((Instant::now(), revision));
         }
         Ok(Outcome::Written(revision))
@@ -280,10 +282,10 @@ impl Bucket {
         old: &Slot,
         new: Option<Vec<u8>>,
     ) -> Result<Option<u64>, StoreError> {
-        let (place, inline) = self.stage(key, new).await?;
-        let outcome = self.commit(key, old, &place, &inline).await?;
+        let (location, inline) = self.stage(key, new).await?;
+        let outcome = self.commit(key, old, &location, &inline).await?;
         if !matches!(outcome, Outcome::Written(_)) {
-            self.discard(&place);
+            self.discard(&location);
         }
         match outcome {
             Outcome::Written(revision) => Ok(Some(revision)),
@@ -296,7 +298,7 @@ impl Bucket {
 
     /// Writes over whatever is there, and gives the revision at which that holds.
     pub async fn set(&self, key: &str, new: Option<Vec<u8>>) -> Result<u64, StoreError> {
-        let (mut place, mut inline) = self.stage(key, new.clone()).await?;
+        let (mut location, mut inline) = self.stage(key, new.clone()).await?;
         let cache = self.cache.lock().get(key).cloned();
         let mut guess = cache.or_else(|| new.is_some().then(Slot::default));
         loop {
@@ -307,11 +309,11 @@ impl Bucket {
             if old.is_empty() && new.is_none() {
                 return Ok(old.revision);
             }
-            match self.commit(key, &old, &place, &inline).await? {
+            match self.commit(key, &old, &location, &inline).await? {
                 Outcome::Written(revision) => return Ok(revision),
                 Outcome::Refused => {}
                 // Whoever replaced it has removed its object too.
-                Outcome::Unknown => (place, inline) = self.stage(key, new.clone()).await?,
+                Outcome::Unknown => (location, inline) = self.stage(key, new.clone()).await?,
             }
         }
     }

@@ -132,8 +132,8 @@ impl Links {
                 return None;
             }
             match arrive.try_reserve() {
-                Ok(place) if self.renewals.is_recent(known_at, MAX_OPENING_AGE) => {
-                    place.send(self.start(head.from, link, None).stream);
+                Ok(permit) if self.renewals.is_recent(known_at, MAX_OPENING_AGE) => {
+                    permit.send(self.start(head.from, link, None).stream);
                 }
                 _ => return Some((head.from, link, Kind::Refused)),
             }
@@ -197,7 +197,7 @@ impl End {
         let sending = async {
             let mut data = Vec::with_capacity(FRAME_BYTES);
             while let Ok(1..) = reader.read_buf(&mut data).await {
-                room.acquire().await.into_iter().for_each(|place| place.forget());
+                room.acquire().await.into_iter().for_each(|permit| permit.forget());
                 self.send(Kind::Data, &data).await;
                 data.clear();
             }

@@ -45,6 +45,6 @@ impl Bucket {
     async fn is_named(&self, object: &ObjectInfo) -> Result<bool, StoreError> {
         let Some(subject) = &object.description else { return Ok(true) };
         let Some(entry) = self.entry(subject).await? else { return Ok(false) };
-        Ok(self.open(&entry)?.1.place == ValueLocation::Object(object.name.clone()))
+        Ok(self.open(&entry)?.1.location == ValueLocation::Object(object.name.clone()))
     }
 }

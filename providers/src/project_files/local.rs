@@ -93,7 +93,7 @@ impl FileBackend for LocalBackend {
             let turn = swapping.lock();
             let (is_done, left_over) = match expected {
                 Some(expected) => (swap(&draft, &path, expected)?, Some(draft)),
-                None => (place(draft, &path)?, None),
+                None => (create(draft, &path)?, None),
             };
             drop(turn);
             sync_folder(folder)?;
@@ -164,7 +164,7 @@ fn draft(folder: &Path, replaces: &Path, bytes: &[u8]) -> io::Result<NamedTempFi
 }
 
 /// Moves a draft into place, where there is no file yet.
-fn place(draft: TempPath, path: &Path) -> io::Result<bool> {
+fn create(draft: TempPath, path: &Path) -> io::Result<bool> {
     match draft.persist_noclobber(path).map_err(|refused| refused.error) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
         Err(_) if path.is_symlink() && !path.exists() => Err(io::Error::other("it is a link to nothing")),

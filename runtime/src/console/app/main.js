@@ -50,7 +50,7 @@ const SUBSCREENS = new Map([
 ]);
 const THEME_KEY = "tabherd.theme";
 
-/** @type {{address: string, place: NavItem, screen: Screen} | null} */
+/** @type {{address: string, navItem: NavItem, screen: Screen} | null} */
 let shown = null;
 /** @type {(() => void) | null} */
 let unsubscribe = null;
@@ -91,8 +91,8 @@ function route() {
   }
   unsubscribe ??= subscribe();
   const [home, open] = SUBSCREENS.get(name) ?? [name, undefined];
-  const place = NAV_ITEMS.flat().find(([known]) => known === home) ?? NAV_ITEMS[0][0];
-  return (shown ??= { address: location.hash, place, screen: (open ?? place[2])(id, within) });
+  const navItem = NAV_ITEMS.flat().find(([known]) => known === home) ?? NAV_ITEMS[0][0];
+  return (shown ??= { address: location.hash, navItem, screen: (open ?? navItem[2])(id, within) });
 }
 
 function switchTheme() {
@@ -119,7 +119,7 @@ const signInView = () =>
 
 /** @param {NavItem} current */
 function sidebar(current) {
-  /** @param {NavItem} place */
+  /** @param {NavItem} navItem */
   const link = ([name, label]) =>
     h(
       "a",
@@ -156,13 +156,13 @@ function view() {
   document.documentElement.style.colorScheme = localStorage.getItem(THEME_KEY) ?? "";
   const now = route();
   const waiting = liveState.approvals.length ? `(${liveState.approvals.length}) ` : "";
-  document.title = now ? `${waiting}${now.place[1]} · Tabherd` : "Tabherd";
+  document.title = now ? `${waiting}${now.navItem[1]} · Tabherd` : "Tabherd";
   if (!now) return !signingIn && [signInView(), toastsView()];
   const broken = liveState.link === "broken";
   const offline = "The daemon does not answer, so what you see may be out of date. Trying again…";
   return [
     h("button.skip.button", { onclick: () => document.querySelector("main")?.focus() }, "Skip to the content"),
-    sidebar(now.place),
+    sidebar(now.navItem),
     h(
       "main.content",
       { tabindex: -1, class: broken && "stale" },

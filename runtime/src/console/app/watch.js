@@ -33,9 +33,9 @@ export function watchScreen(id) {
   const [guard, dialogGuard] = [answerGuard(), answerGuard()];
   const isHeld = () => scene?.state === "human" || scene?.state === "stopped";
   const size = () => (scene?.viewport ?? "1280x800").split("x").map(Number);
-  const stage = createLiveCanvas({ send: (manual) => line.send(manual), isHeld, size });
-  const line = openTabSocket(id, {
-    onFrame: stage.show,
+  const live = createLiveCanvas({ send: (manual) => socket.send(manual), isHeld, size });
+  const socket = openTabSocket(id, {
+    onFrame: live.show,
     onBreak() {
       broken = true;
       redraw();
@@ -47,7 +47,7 @@ export function watchScreen(id) {
       if (!("scene" in news)) return;
       if (scene && news.scene?.note && news.scene.note !== scene.note) toast(news.scene.note);
       [scene, broken] = [news.scene, false];
-      if (!scene) line.close();
+      if (!scene) socket.close();
       redraw();
     },
   });
@@ -56,7 +56,7 @@ export function watchScreen(id) {
   function offerList(options) {
     /** @param {number} choose */
     function pick(choose) {
-      line.send({ input: { choose } });
+      socket.send({ input: { choose } });
       ask(null);
     }
     const choices = options.map(({ label, selected, disabled }, at) =>
@@ -73,7 +73,7 @@ export function watchScreen(id) {
     const leaving = dialog.kind === "beforeunload";
     return form(
       { class: "overlay panel padded", role: "alertdialog", "aria-label": "The page asks" },
-      ({ text }, event) => dialogGuard.admits(event) && line.send({ answer: { accept: true, text } }),
+      ({ text }, event) => dialogGuard.admits(event) && socket.send({ answer: { accept: true, text } }),
       h("small.muted", {}, "The page asks"),
       h("p", {}, leaving ? "Leave this page? Changes may not be saved." : dialog.message),
       dialog.kind === "prompt" && field("Answer", "text", { value: dialog.default_text }),
@@ -81,7 +81,7 @@ export function watchScreen(id) {
         "div.actions",
         {},
         h("button.button.primary", { disabled: !dialogGuard.isReady() }, leaving ? "Leave" : "OK"),
-        dialogGuard.button(leaving ? "Stay" : "Cancel", () => line.send({ answer: { accept: false } })),
+        dialogGuard.button(leaving ? "Stay" : "Cancel", () => socket.send({ answer: { accept: false } })),
       ),
     );
   }
@@ -100,7 +100,7 @@ export function watchScreen(id) {
       !awake &&
       veil(
         "This tab is parked to save memory.",
-        button("Take over and reopen it", () => line.send("take")),
+        button("Take over and reopen it", () => socket.send("take")),
       )
     );
   }
@@ -108,7 +108,7 @@ export function watchScreen(id) {
   /** @param {WatchedTab} scene @param {Card} card */
   function browserView(scene, card) {
     const [width, height] = size();
-    stage.canvas.style.setProperty("--ratio", String(width / height));
+    live.canvas.style.setProperty("--ratio", String(width / height));
     /** @param {import("./types.js").Tab} tab */
     const tabLink = (tab) =>
       h(
@@ -118,7 +118,7 @@ export function watchScreen(id) {
       );
     /** @param {import("./ui.js").Fields} fields */
     function go({ address }) {
-      stage.keys.focus({ preventScroll: true });
+      live.keys.focus({ preventScroll: true });
       return post(`/tabs/${id}/address`, { address });
     }
     return h(
@@ -128,9 +128,9 @@ export function watchScreen(id) {
       form(
         { class: "toolbar" },
         go,
-        iconButton("back", "Back", () => line.send("back")),
-        iconButton("forward", "Forward", () => line.send("forward")),
-        iconButton("reload", "Reload", () => line.send("reload")),
+        iconButton("back", "Back", () => socket.send("back")),
+        iconButton("forward", "Forward", () => socket.send("forward")),
+        iconButton("reload", "Reload", () => socket.send("reload")),
         h("input", {
           name: "address",
           "aria-label": "Address",
@@ -140,9 +140,9 @@ export function watchScreen(id) {
           inputmode: "url",
           spellcheck: "false",
         }),
-        iconButton("keyboard", "Type into the page", () => stage.keys.focus({ preventScroll: true })),
+        iconButton("keyboard", "Type into the page", () => live.keys.focus({ preventScroll: true })),
       ),
-      h("div.stage", {}, stage.canvas, stage.keys, veilView(scene) || dialogView(scene)),
+      h("div.stage", {}, live.canvas, live.keys, veilView(scene) || dialogView(scene)),
     );
   }
 
@@ -225,7 +225,7 @@ export function watchScreen(id) {
               class: "primary",
               "aria-keyshortcuts": "Control+Enter",
             })
-          : button("Take over", () => line.send("take"), { class: "primary" })),
+          : button("Take over", () => socket.send("take"), { class: "primary" })),
       !card.stopped && button("Stop", () => stop(card), { key: "stop" }),
     ];
   }
@@ -245,7 +245,7 @@ export function watchScreen(id) {
     for (const part of [guard, note]) part.show(asking);
     dialogGuard.show(scene?.dialog ? JSON.stringify(scene.dialog) : undefined);
     if (scene === null || (!card && broken && liveState.link === "live")) {
-      line.close();
+      socket.close();
       const opener = liveState.cards
         .flatMap((other) => other.tabs)
         .findLast((tab) => tab.id !== id && knownTabs?.has(tab.id) && tab.state === "human");
@@ -298,5 +298,5 @@ export function watchScreen(id) {
     attempt(() => (approval ? decide(approval, "allow", note) : setController(id, "agent")));
   }
 
-  return { view, onKey, close: () => [line, stage, sharing, guard, dialogGuard].forEach((part) => part.close()) };
+  return { view, onKey, close: () => [socket, live, sharing, guard, dialogGuard].forEach((part) => part.close()) };
 }

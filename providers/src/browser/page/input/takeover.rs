@@ -155,7 +155,7 @@ impl Page {
 
     pub(crate) async fn ask_each_frame_within<R: DeserializeOwned>(
         &self,
-        patience: Duration,
+        limit: Duration,
         method: &str,
         request: Value,
     ) -> Vec<(DocumentId, R)> {
@@ -168,7 +168,7 @@ impl Page {
             .filter_map(|frame| frame.document())
             .collect();
         let asked = documents.into_iter().map(|document| {
-            let answer = timeout(patience, self.0.call::<Option<R>>(document, method, request.clone()));
+            let answer = timeout(limit, self.0.call::<Option<R>>(document, method, request.clone()));
             async move { Some((document, answer.await.ok()?.ok()??)) }
         });
         join_all(asked).await.into_iter().flatten().collect()

@@ -138,13 +138,15 @@ impl Page {
     pub async fn resolve_ref(&self, reference: Ref, purpose: Purpose) -> Result<Target, PageError> {
         let document = self.document_of(reference)?;
         self.begin_around(Some(document));
-        let aiming = async {
+        let resolving = async {
             let mut resolved: ResolvedTarget =
                 self.0.call(document, "resolveRef", json!({ "ref": reference, "purpose": purpose })).await?;
             resolved.point = self.through_frames(document, resolved.point).await?;
             Ok(self.target(document, resolved))
         };
-        aiming.await.map_err(|error| if error == PageError::DocumentGone { stale(reference) } else { error })
+        resolving
+            .await
+            .map_err(|error| if error == PageError::DocumentGone { stale(reference) } else { error })
     }
 
     /// Where a point of a document is on the screen, with each frame around it scrolled into view.

@@ -183,8 +183,8 @@ export function install(channel) {
       reported.cookiesChanged = false;
       const title = withoutSecrets(document.title.slice(0, 5000));
       const looks = method === "read" || method === "changes";
-      const place = { title, ...(looks && { scroll: { x: scrollX, y: scrollY }, unsentInput: hasUnsentInput() }) };
-      return JSON.stringify({ ...answer, nextRef: refCounter.next, cookiesChanged, ...place });
+      const pageInfo = { title, ...(looks && { scroll: { x: scrollX, y: scrollY }, unsentInput: hasUnsentInput() }) };
+      return JSON.stringify({ ...answer, nextRef: refCounter.next, cookiesChanged, ...pageInfo });
     },
 
     notices: NOTICES,

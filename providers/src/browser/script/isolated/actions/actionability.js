@@ -71,11 +71,11 @@ async function waitForStable(element) {
     at.getAnimations().some(({ playState }) => playState === "running"),
   );
   if (!animated && performance.now() - mutations.movedAt > 40) return;
-  const place = () => JSON.stringify(element.getBoundingClientRect());
+  const rect = () => JSON.stringify(element.getBoundingClientRect());
   const deadline = performance.now() + ACTIONABLE_TIMEOUT;
   await nextFrame();
-  for (let before = ""; before !== place() && performance.now() < deadline;) {
-    before = place();
+  for (let before = ""; before !== rect() && performance.now() < deadline;) {
+    before = rect();
     await nextFrame();
   }
 }

@@ -30,7 +30,7 @@ const GUARD_TIMEOUT = 10_000;
  * @property {Element} element
  * @property {() => boolean} unchanged Whether the element is still what was judged.
  * @property {number} until
- * @property {{place: string, mutations: number, leftField: boolean}} [press] How things stood as the button went down.
+ * @property {{rect: string, mutations: number, leftField: boolean}} [press] How things stood as the button went down.
  * @property {"waiting" | "passed" | "swallowed"} outcome
  */
 
@@ -87,17 +87,17 @@ function checkPointer(event) {
   if (armed?.input !== "click") return;
   const { clientX, clientY, button, detail } = /** @type {MouseEvent} */ (event);
   const { element, press } = armed;
-  const place = () => JSON.stringify(element.getBoundingClientRect());
+  const rect = () => JSON.stringify(element.getBoundingClientRect());
   if (event.type === "mousedown") observedInput.plainClick = button === 0 && detail < 2;
   if (armed.outcome === "waiting") {
     armed.outcome = hitsTarget(element, elementAt(clientX, clientY)) && armed.unchanged() ? "passed" : "swallowed";
     const focused = focusedElement();
     const leftField = !!focused && takesText(focused) && element.matches(NEEDS_WHOLE_CLICK);
-    armed.press = { place: place(), mutations: mutations.count, leftField };
+    armed.press = { rect: rect(), mutations: mutations.count, leftField };
   } else if (event.type === "pointerup" && press) {
     // A hover style, or the message of a field that was left, can push the element away, and then there is no click.
     const unanswered = press.leftField || press.mutations === mutations.count;
-    const slipped = unanswered && isRendered(element) && place() !== press.place;
+    const slipped = unanswered && isRendered(element) && rect() !== press.rect;
     if (slipped && !hitsTarget(element, elementAt(clientX, clientY))) armed.outcome = "swallowed";
     armed.press = undefined;
   }

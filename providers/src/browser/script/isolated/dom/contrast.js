@@ -47,11 +47,13 @@ export function isLegible(element, style) {
       (style.fill !== "none" && style.fill !== TRANSPARENT && Number(style.fillOpacity) > 0.05)
     );
   if (parseFloat(style.fontSize) < 3 || isPaintedOver(element, style)) return false;
-  const ink = channels(style.webkitTextFillColor);
-  if (ink[3] < 0.05) return [...lineage(element)].some((at) => getComputedStyle(at).backgroundClip === "text");
-  const paper = backgroundOf(element, style);
-  if (!paper || contrast(ink, paper)) return true;
-  return style.textShadow !== "none" || parseFloat(style.webkitTextStrokeWidth) > 0 || hasContentBehind(element, ink);
+  const foreground = channels(style.webkitTextFillColor);
+  if (foreground[3] < 0.05) return [...lineage(element)].some((at) => getComputedStyle(at).backgroundClip === "text");
+  const background = backgroundOf(element, style);
+  if (!background || contrast(foreground, background)) return true;
+  return (
+    style.textShadow !== "none" || parseFloat(style.webkitTextStrokeWidth) > 0 || hasContentBehind(element, foreground)
+  );
 }
 
 /** Text that was pushed behind the page, or has a blank box laid over it. A menu or a dialog covers text
@@ -76,16 +78,16 @@ function isPaintedOver(element, style) {
 /** A quicker test for an element that is known to have a size: its colour differs from what is around it.
  * @param {Element} element @param {CSSStyleDeclaration} style */
 export function hasContrast(element, style) {
-  const [ink, parent] = [channels(style.color), parentOf(element)];
-  const paper = parent && backgroundOf(parent);
-  return ink[3] >= 0.05 && (!paper || contrast(ink, paper));
+  const [foreground, parent] = [channels(style.color), parentOf(element)];
+  const background = parent && backgroundOf(parent);
+  return foreground[3] >= 0.05 && (!background || contrast(foreground, background));
 }
 
 /** Whether a frame's transparent parts show something other than white.
  * @param {Element} frame */
 export function isTinted(frame) {
-  const [paper, white] = [backgroundOf(frame), [255, 255, 255]];
-  return !paper || contrast(paper, white) || hasContentBehind(frame, white);
+  const [background, white] = [backgroundOf(frame), [255, 255, 255]];
+  return !background || contrast(background, white) || hasContentBehind(frame, white);
 }
 
 /** @type {WeakMap<Element, number[] | null>} */
@@ -95,28 +97,28 @@ export const forgetBackgrounds = () => void (backgrounds = new WeakMap());
 /** The plain colour behind an element, or null if it is a picture or a blend.
  * @param {Element} element @param {CSSStyleDeclaration} [known] @returns {number[] | null} */
 function backgroundOf(element, known) {
-  let paper = backgrounds.get(element);
-  if (paper !== undefined) return paper;
+  let background = backgrounds.get(element);
+  if (background !== undefined) return background;
   const style = known ?? getComputedStyle(element);
   const colour = channels(style.backgroundColor);
   const parent = parentOf(element);
-  if (style.backgroundImage !== "none") paper = null;
-  else if (colour[3] > 0) paper = colour[3] === 1 ? colour : null;
-  else if (parent) paper = backgroundOf(parent);
-  else paper = backdrop.tinted || style.colorScheme.includes("dark") ? null : [255, 255, 255, 1];
-  backgrounds.set(element, paper);
-  return paper;
+  if (style.backgroundImage !== "none") background = null;
+  else if (colour[3] > 0) background = colour[3] === 1 ? colour : null;
+  else if (parent) background = backgroundOf(parent);
+  else background = backdrop.tinted || style.colorScheme.includes("dark") ? null : [255, 255, 255, 1];
+  backgrounds.set(element, background);
+  return background;
 }
 
 /** Whether another element is painted behind the text, as a photograph or the sliding mark of a tab bar is.
- * @param {Element} element @param {number[]} ink */
-function hasContentBehind(element, ink) {
+ * @param {Element} element @param {number[]} foreground */
+function hasContentBehind(element, foreground) {
   const box = element.getBoundingClientRect();
   /** @param {CSSStyleDeclaration} style */
   const paints = ({ backgroundImage, backgroundColor, boxShadow }) =>
     backgroundImage !== "none" ||
     boxShadow.includes("inset") ||
-    (backgroundColor !== TRANSPARENT && contrast(channels(backgroundColor), ink));
+    (backgroundColor !== TRANSPARENT && contrast(channels(backgroundColor), foreground));
   /** @param {Element} other @param {number} levels @returns {boolean} */
   const underlies = (other, levels) => {
     const { width, height } = other.getBoundingClientRect();
