@@ -1,17 +1,18 @@
 //! A tool call, and the way in for actors that make calls themselves.
 
-use std::sync::Arc;
+use std::any::Any;
+use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
 
 use async_trait::async_trait;
 use serde_json::{Map, Value};
-use tabherd_config::{GateId, TabId, ToolError};
+use tabherd_config::{ErrorCode, GateId, TabId, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_providers::browser::InputCount;
 use tabherd_providers::models::ToolSpec;
 
-use crate::gate::Held;
-use crate::thread::Caller;
+use crate::caller::Caller;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Call {
@@ -74,6 +75,28 @@ pub struct Approval {
     pub held: Option<Held>,
 }
 
+/// What a tool noted when it asked, which comes back to it with the yes.
+#[derive(Clone)]
+pub struct Held(pub(crate) Arc<dyn Any + Send + Sync>);
+
+impl Held {
+    pub fn get<T: Any>(&self) -> Option<&T> {
+        self.0.downcast_ref()
+    }
+}
+
+impl PartialEq for Held {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl fmt::Debug for Held {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Held")
+    }
+}
+
 /// What a thread can use at one moment, as a model is told of it.
 #[derive(Debug, Clone, Default)]
 pub struct Offer {
@@ -90,4 +113,27 @@ pub trait CallPath: Send + Sync {
     async fn call(&self, caller: &Caller, call: Call) -> Reply;
 
     fn offer(&self, caller: &Caller) -> Offer;
+}
+
+/// The actors' end of the [`CallPath`]. The path is built after them, and holds them, so it is held weakly.
+#[derive(Default)]
+pub struct CallRouter(OnceLock<Weak<dyn CallPath>>);
+
+impl CallRouter {
+    /// Only the first path counts.
+    pub fn connect(&self, path: Weak<dyn CallPath>) {
+        self.0.get_or_init(|| path);
+    }
+
+    pub(crate) fn offer(&self, caller: &Caller) -> Offer {
+        self.0.get().and_then(Weak::upgrade).map(|path| path.offer(caller)).unwrap_or_default()
+    }
+
+    /// Makes a call as `caller`, with every check that a client's call gets.
+    pub async fn call(&self, caller: &Caller, call: Call) -> Reply {
+        match self.0.get().and_then(Weak::upgrade) {
+            Some(path) => path.call(caller, call).await,
+            None => ErrorCode::Busy.because("Tabherd is stopping. Nothing was done.").into(),
+        }
+    }
 }

@@ -1,11 +1,12 @@
 //! Supervision, the actors and the policy.
 
 pub mod activity;
-mod browser;
 mod call;
+pub mod caller;
 mod environment;
 pub mod framework;
 pub mod gate;
+pub mod infra;
 pub mod ledger;
 pub mod metrics;
 pub mod policy;
@@ -16,8 +17,10 @@ mod sealed;
 pub mod services;
 pub mod settings;
 pub mod supervisor;
+pub mod system;
 pub mod tab;
 pub mod thread;
+pub mod trust;
 
-pub use call::{Approval, Call, CallPath, Offer, SideEffects};
+pub use call::{Approval, Call, CallPath, Held, Offer, SideEffects};
 pub use services::Services;

@@ -1,13 +1,13 @@
 //! Sealed records in the store: a version byte, then JSON that is sealed for its own key.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tabherd_config::ToolError;
 use tabherd_providers::blocking;
-use tabherd_providers::seal::SealKey;
-use tabherd_providers::store::StoreError;
-
-use crate::Services;
+use tabherd_providers::seal::{Seal, SealKey};
+use tabherd_providers::store::{Store, StoreError};
 
 const VERSION: u8 = 1;
 
@@ -40,40 +40,44 @@ pub fn is_newer(bytes: &[u8]) -> bool {
     bytes.first().is_some_and(|&version| version > VERSION)
 }
 
-pub async fn put(services: &Services, key: &str, value: &impl Serialize) -> Result<(), ToolError> {
-    let bytes = seal(&services.seal.key().await?, key, value)?;
-    Ok(services.records.store().put(key, bytes).await?)
+/// The store, for records that are sealed.
+#[derive(Clone)]
+pub struct Sealed {
+    pub store: Arc<dyn Store>,
+    pub seal: Seal,
 }
 
-/// As `put`, off the main thread.
-pub async fn put_large(
-    services: &Services,
-    key: &str,
-    value: impl Serialize + Send + 'static,
-) -> Result<(), ToolError> {
-    let (sealing, name) = (services.seal.key().await?, key.to_owned());
-    let bytes = blocking(move || seal(&sealing, &name, &value)).await?;
-    Ok(services.records.store().put(key, bytes).await?)
-}
+impl Sealed {
+    pub async fn put(&self, key: &str, value: &impl Serialize) -> Result<(), ToolError> {
+        let bytes = seal(&self.seal.key().await?, key, value)?;
+        Ok(self.store.put(key, bytes).await?)
+    }
 
-pub async fn get<T: DeserializeOwned + Send + 'static>(
-    services: &Services,
-    key: &str,
-) -> Result<Option<T>, ToolError> {
-    let Some(bytes) = services.records.store().get(key).await? else { return Ok(None) };
-    let (seal, key) = (services.seal.key().await?, key.to_owned());
-    blocking(move || open(&seal, &key, &bytes)).await.map(Some)
-}
+    /// As `put`, off the main thread.
+    pub async fn put_large(
+        &self,
+        key: &str,
+        value: impl Serialize + Send + 'static,
+    ) -> Result<(), ToolError> {
+        let (sealing, name) = (self.seal.key().await?, key.to_owned());
+        let bytes = blocking(move || seal(&sealing, &name, &value)).await?;
+        Ok(self.store.put(key, bytes).await?)
+    }
 
-/// What follows `prefix` in each key that starts with it.
-pub async fn names(services: &Services, prefix: &str) -> Result<Vec<String>, ToolError> {
-    let keys = services.records.store().keys(prefix).await?;
-    Ok(keys.iter().map(|key| key[prefix.len()..].to_owned()).collect())
-}
+    pub async fn get<T: DeserializeOwned + Send + 'static>(&self, key: &str) -> Result<Option<T>, ToolError> {
+        let Some(bytes) = self.store.get(key).await? else { return Ok(None) };
+        let (seal, key) = (self.seal.key().await?, key.to_owned());
+        blocking(move || open(&seal, &key, &bytes)).await.map(Some)
+    }
 
-pub async fn delete_all(services: &Services, prefix: &str) -> Result<(), ToolError> {
-    let store = services.records.store();
-    let keys = store.keys(prefix).await?;
-    futures::future::try_join_all(keys.iter().map(|key| store.delete(key))).await?;
-    Ok(())
+    /// What follows `prefix` in each key that starts with it.
+    pub async fn names(&self, prefix: &str) -> Result<Vec<String>, ToolError> {
+        Ok(self.store.keys(prefix).await?.iter().map(|key| key[prefix.len()..].to_owned()).collect())
+    }
+
+    pub async fn delete_all(&self, prefix: &str) -> Result<(), ToolError> {
+        let keys = self.store.keys(prefix).await?;
+        futures::future::try_join_all(keys.iter().map(|key| self.store.delete(key))).await?;
+        Ok(())
+    }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use axum::http::{HeaderMap, StatusCode, header};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
-use tabherd_actors::supervisor::{TokenHash, new_secret};
+use tabherd_actors::caller::{TokenHash, new_secret};
 
 use crate::error::ApiError;
 

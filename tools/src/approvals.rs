@@ -42,12 +42,12 @@ async fn wait(context: Context, Wait { approval, timeout_ms }: Wait) -> Result<R
     let timeout = wait_time(timeout_ms, MAX_WAIT);
     let Context { services, caller, side_effects, .. } = &context;
     let following = async {
-        gate::allowed(services, caller, id).await;
+        gate::allowed(&services.gates, caller, id).await;
         side_effects.assume();
         std::future::pending().await
     };
     let answer = tokio::select! {
-        answer = gate::wait(services, caller, id, Instant::now() + timeout) => answer,
+        answer = gate::wait(&services.gates, caller, id, Instant::now() + timeout) => answer,
         never = following => never,
     };
     match answer {

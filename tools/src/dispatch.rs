@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::{FutureExt, Stream};
-use tabherd_actors::thread::Caller;
+use tabherd_actors::caller::Caller;
 use tabherd_actors::{Call, CallPath, Offer, Services, SideEffects};
 use tabherd_config::{ErrorCode, Scrubber, ToolError};
 use tabherd_protocol::Reply;
@@ -41,7 +41,7 @@ impl Dispatcher {
             in_flight: TaskTracker::new(),
             cut_off: CancellationToken::new(),
         });
-        dispatcher.services.route_calls(Arc::<Self>::downgrade(&dispatcher));
+        dispatcher.services.calls.connect(Arc::<Self>::downgrade(&dispatcher));
         dispatcher
     }
 

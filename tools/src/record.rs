@@ -1,7 +1,7 @@
 //! The record of a call, for the audit log, the metrics and the console.
 
 use tabherd_actors::activity::CallInFlight;
-use tabherd_actors::thread::Caller;
+use tabherd_actors::caller::Caller;
 use tabherd_actors::{Call, Services};
 use tabherd_config::Scrubber;
 use tabherd_config::text::cut;
@@ -48,7 +48,7 @@ impl<'a> CallRecord<'a> {
             tool,
             started: Instant::now(),
             entry,
-            in_flight: CallInFlight::start(services, caller, tool, call),
+            in_flight: CallInFlight::start(&services.activity, caller, tool, call),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Which tools there are, and which of them a thread can use now.
 
+use tabherd_actors::caller::Caller;
 use tabherd_actors::settings::InForce;
-use tabherd_actors::thread::Caller;
 use tabherd_config::{Capability, ErrorCode, ToolError};
 
 use crate::Tool;

@@ -8,8 +8,10 @@ use futures::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use tabherd_actors::caller::Caller;
+use tabherd_actors::framework::Handle;
 use tabherd_actors::gate::{self, Question};
-use tabherd_actors::thread::Caller;
+use tabherd_actors::thread::Thread;
 use tabherd_actors::{Call, Services, SideEffects};
 use tabherd_config::text::{cut, exact, quoted};
 use tabherd_config::{Capability, ErrorCode, Scrubber, Settings, ToolError};
@@ -33,6 +35,11 @@ pub struct Context {
 }
 
 impl Context {
+    /// The caller's own Thread actor, through which alone its tabs are reached.
+    pub fn thread(&self) -> Handle<Thread> {
+        self.services.thread_actors.get(self.caller.id)
+    }
+
     /// Requires a person's approval. It succeeds only in the call that their yes makes, and only if `subject`
     /// is still what they were asked about. Otherwise it asks, and gives `approval_pending`.
     ///
@@ -53,7 +60,7 @@ impl Context {
     /// Opens a gate, and gives the error to reply with. On a yes this call is made again, once, and
     /// finds `held` through [`Self::allowed`].
     pub async fn ask(&self, question: Question, held: impl Any + Send + Sync) -> ToolError {
-        gate::ask(&self.services, &self.caller, &self.call, question, held).await
+        gate::ask(&self.services.gates, &self.caller, &self.call, question, held).await
     }
 
     /// Shows `text` exactly, scrubbed and on one line. Of more than about `room` bytes, it shows the

@@ -14,8 +14,8 @@ use tabherd_protocol::Reply;
 use tokio::sync::watch;
 
 use self::description::Description;
-use crate::thread::Caller;
-use crate::{Call, Services};
+use crate::Call;
+use crate::caller::Caller;
 
 const MAX_ENTRIES: usize = 30;
 const MAX_SITES: usize = 12;
@@ -86,25 +86,25 @@ impl Activity {
 
 /// A call in flight. One that is dropped before its end was cancelled, and leaves no entry.
 pub struct CallInFlight<'a> {
-    services: &'a Services,
+    activity: &'a Activity,
     thread: ThreadId,
     description: Description,
 }
 
 impl<'a> CallInFlight<'a> {
     /// Counts a call as running. `None` for one that only waits, which would clutter the feed.
-    pub fn start(services: &'a Services, caller: &Caller, tool: &str, call: &Call) -> Option<Self> {
+    pub fn start(activity: &'a Activity, caller: &Caller, tool: &str, call: &Call) -> Option<Self> {
         if call.only_waits() || !caller.is_valid() {
             return None;
         }
         let description = Description::of(tool, &call.arguments);
-        services.activity.feeds.lock().entry(caller.id).or_default().running += 1;
-        services.activity.changed.send_replace(());
-        Some(Self { services, thread: caller.id, description })
+        activity.feeds.lock().entry(caller.id).or_default().running += 1;
+        activity.changed.send_replace(());
+        Some(Self { activity, thread: caller.id, description })
     }
 
     pub fn end(self, reply: &Reply, scrubber: &Scrubber) {
-        let mut feeds = self.services.activity.feeds.lock();
+        let mut feeds = self.activity.feeds.lock();
         let Some(feed) = feeds.get_mut(&self.thread) else { return };
         let tab = reply.tab();
         let target = feed.target.take_if(|(target_tab, _)| tab == Some(*target_tab));
@@ -122,7 +122,7 @@ impl<'a> CallInFlight<'a> {
 
 impl Drop for CallInFlight<'_> {
     fn drop(&mut self) {
-        let activity = &self.services.activity;
+        let activity = self.activity;
         if let Some(feed) = activity.feeds.lock().get_mut(&self.thread) {
             feed.running = feed.running.saturating_sub(1);
         }

@@ -1,11 +1,12 @@
 //! Measures the browsers' memory, and finds the pages that take far more than their share.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use futures::future::join_all;
 use tabherd_providers::{blocking, machine};
 
-use crate::tab::TabRef;
+use super::LiveTab;
 
 /// What an ordinary site's tab takes.
 pub(super) const MIB_FOR_A_TAB: u64 = 120;
@@ -19,13 +20,14 @@ pub(super) struct Usage {
 
 impl Usage {
     /// `groups` are the browsers' process groups.
-    pub async fn measure(groups: Vec<u32>, live: BTreeMap<u64, TabRef>, limit_mib: u64) -> Self {
+    pub async fn measure(groups: Vec<u32>, live: BTreeMap<u64, Arc<dyn LiveTab>>, limit_mib: u64) -> Self {
         let browsers = groups.clone();
         let processes = blocking(move || machine::memory_by_process(&groups)).await;
         let mut usage = Self { processes, tabs: BTreeMap::new() };
         if usage.total_mib() > limit_mib {
-            let look_up =
-                |(slot, tab): (u64, TabRef)| async move { Some((slot, tab.screen()?.processes().await)) };
+            let look_up = |(slot, tab): (u64, Arc<dyn LiveTab>)| async move {
+                Some((slot, tab.screen()?.processes().await))
+            };
             usage.tabs = join_all(live.into_iter().map(look_up)).await.into_iter().flatten().collect();
             usage.blame_the_silent(&browsers);
         }

@@ -4,9 +4,10 @@
 //! keeps the live tabs within the machine's means, by parking idle ones and queueing the rest.
 //! Supervised by the Supervisor. A restart loses every browser, and tabs reopen from checkpoints.
 
+mod browser;
 mod memory;
-mod room;
-mod turns;
+mod pool;
+mod startup;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,13 +16,13 @@ use actix::prelude::*;
 use tabherd_providers::browser::{BrowserContext, Chromium, LaunchOptions, PageError, PageLoss};
 use tokio::time::Instant;
 
+use self::browser::{Browser, Launch, NewContext};
 use self::memory::Usage;
-use self::room::LiveTabPool;
-pub use self::room::{Admit, LiveSlot, tab_limit};
-pub use self::turns::{Start, StartupLimiter, StartupPermit};
-use crate::Services;
-use crate::browser::{self, Browser, Launch, NewContext};
+use self::pool::LiveTabPool;
+pub use self::pool::{Admit, LiveSlot, LiveTab, tab_limit};
+pub use self::startup::{Start, StartupLimiter, StartupPermit};
 use crate::framework::{Handle, Managed};
+use crate::settings::LiveSettings;
 
 /// How often idleness and memory are looked at, while there is a browser at all.
 const SLOWEST_ROUND: Duration = Duration::from_secs(5);
@@ -33,7 +34,7 @@ const CONTEXTS_AFTER_CRASH: usize = 8;
 
 pub struct Environment {
     me: Handle<Self>,
-    services: Arc<Services>,
+    settings: Arc<LiveSettings>,
     browsers: Vec<Placement>,
     launched: u64,
     room: LiveTabPool,
@@ -63,13 +64,13 @@ impl Placement {
 }
 
 impl Environment {
-    pub(crate) fn new(me: Handle<Self>, services: Arc<Services>) -> Self {
-        Self { me, services, browsers: Vec::new(), launched: 0, room: LiveTabPool::default(), round: None }
+    pub(crate) fn new(me: Handle<Self>, settings: Arc<LiveSettings>) -> Self {
+        Self { me, settings, browsers: Vec::new(), launched: 0, room: LiveTabPool::default(), round: None }
     }
 
     /// The fullest browser that has room, so that the others can run empty and exit.
     fn browser_with_room(&mut self, start: Start) -> &mut Placement {
-        let settings = &self.services.settings.values().browser;
+        let settings = &self.settings.values().browser;
         let options = LaunchOptions::from(settings);
         let most = match start {
             Start::Ordinary => settings.contexts_per_process,
@@ -105,7 +106,7 @@ impl Environment {
         if self.browsers.is_empty() && self.room.is_empty() {
             return;
         }
-        let settings = self.services.settings.values();
+        let settings = self.settings.values();
         let pause = match self.room.is_pressed() {
             true => QUICKEST_ROUND,
             false => (settings.browser.idle_close / 4).clamp(QUICKEST_ROUND, SLOWEST_ROUND),
@@ -113,7 +114,7 @@ impl Environment {
         let measured = tokio::time::sleep(pause).into_actor(self).then(|(), environment, _| {
             let launched = environment.browsers.iter().filter_map(|browser| browser.launch.peek());
             let groups = launched.filter_map(|launched| launched.as_ref().ok()?.process_group()).collect();
-            let measuring = environment.room.measure(groups, &environment.services.settings.values().browser);
+            let measuring = environment.room.measure(groups, &environment.settings.values().browser);
             async { Some(measuring?.await) }.into_actor(environment)
         });
         self.round = Some(ctx.spawn(measured.map(|used, environment, ctx| {
@@ -124,7 +125,7 @@ impl Environment {
     }
 
     fn do_round(&mut self, memory_used: Option<Usage>) {
-        let settings = &self.services.settings.values().browser;
+        let settings = &self.settings.values().browser;
         if let Some(used) = memory_used {
             self.room.note_memory(used, settings);
         }

@@ -18,15 +18,15 @@ use tokio::time::Instant;
 use super::record::{self, Stored};
 use super::stage::{Answer, Command, Decision, Stage};
 use super::table::Shared;
-use super::{Held, LONGEST_SUMMARY};
-use crate::framework::{Managed, Restarts};
-use crate::thread::{Caller, Thread};
-use crate::{Approval, Call, Services};
+use super::{Gates, LONGEST_SUMMARY};
+use crate::caller::Caller;
+use crate::framework::{Handle, Managed, Restarts};
+use crate::{Approval, Call, Held};
 
 /// What a gate must see through. Dropping it closes the gate, whatever became of its actor.
-pub(super) struct Duty {
-    pub gate: Arc<Shared>,
-    pub services: Arc<Services>,
+pub(crate) struct Duty {
+    pub(super) gate: Arc<Shared>,
+    pub gates: Arc<Gates>,
     pub caller: Caller,
     pub call: Call,
     pub held: Option<Held>,
@@ -48,10 +48,10 @@ impl Duty {
         }
         let stage = self.gate.stage.borrow().clone();
         let _stay = match stage {
-            Stage::Running(_) => self.services.delay_move(&self.caller.agent).await,
+            Stage::Running(_) => self.gates.node.delay_move(&self.caller.agent).await,
             _ => None,
         };
-        let (stored, ()) = tokio::join!(self.store(None), self.services.audit.flush());
+        let (stored, ()) = tokio::join!(self.store(None), self.gates.audit.flush());
         if let Stage::Running(decision) = stage {
             self.gate.stored.send_replace(Some(stored.clone()));
             // A yes that is not on record would read as "not done" after a crash.
@@ -66,7 +66,7 @@ impl Duty {
             self.gate.stored.send_replace(Some(Ok(())));
         }
         if let Err(error) =
-            record::prune(&self.services.records, self.caller.id, record::KEPT_FOR_A_THREAD).await
+            record::prune(&self.gates.records, self.caller.id, record::KEPT_FOR_A_THREAD).await
         {
             tracing::warn!(%error, "old gates stay on record");
         }
@@ -82,7 +82,7 @@ impl Duty {
             held: self.held.clone(),
         };
         let call = Call { approval: Some(approval), ..self.call.clone() };
-        let mut reply = self.services.call(&self.caller, call).await;
+        let mut reply = self.gates.calls.call(&self.caller, call).await;
         // The tool may have passed the note on itself.
         let is_new = |words: &String| !reply.notes().any(|note| note.to_string().ends_with(words));
         let note = decision.note.clone().filter(is_new);
@@ -91,14 +91,14 @@ impl Duty {
     }
 
     async fn switched_off(&self) {
-        let mut settings = self.services.settings.subscribe();
+        let mut settings = self.gates.settings.subscribe();
         let project = &self.caller.grants.project;
-        // The sender lives in the services that `self` holds, so this cannot fail.
+        // The sender lives in the registry that `self` holds, so this cannot fail.
         drop(settings.wait_for(|settings| settings.is_switched_off(self.gate.capability, project)).await);
     }
 
     fn apply(&self, command: Command) {
-        self.gate.apply(&self.services, command, None);
+        self.gate.apply(&self.gates, command, None);
     }
 
     async fn store(&self, note: Option<String>) -> Result<(), ToolError> {
@@ -107,20 +107,20 @@ impl Duty {
             return Err(Caller::revocation());
         }
         let (id, stored) = (self.gate.view.id, Stored::of(&self.gate.stage.borrow(), note));
-        let put = self.services.records.put(record::id(self.caller.id, id), &stored).await;
+        let put = self.gates.records.put(record::id(self.caller.id, id), &stored).await;
         Ok(put.inspect_err(|error| tracing::warn!(gate = %id, %error, "a gate cannot be recorded"))?)
     }
 }
 
 /// Tells the operator of a gate that has opened.
-pub(crate) fn announce(services: &Services, view: &GateView) {
+pub(crate) fn announce(gates: &Gates, view: &GateView) {
     let answer = format!("Answer with: tabherd approvals allow {0}, or: tabherd approvals deny {0}", view.id);
-    let console = format!("Or in the console: {}", super::console_address(services, view.id));
+    let console = format!("Or in the console: {}", super::console_address(gates, view.id));
     let notice = Notice {
         title: format!("Tabherd: {} needs your approval", view.agent),
         lines: vec![excerpt(&view.summary, LONGEST_SUMMARY), view.url.clone(), answer, console],
     };
-    let settings = services.settings.values();
+    let settings = gates.settings.values();
     tokio::spawn(async move { notify::send(&settings.approvals, &notice).await });
 }
 
@@ -130,7 +130,7 @@ impl Drop for Duty {
         self.gate.stored.send_modify(|stored| {
             stored.get_or_insert_with(|| Err(crate::framework::Undelivered::Interrupted(Gate::KIND).into()));
         });
-        self.services.gates.retire(&self.gate);
+        self.gates.retire(&self.gate);
         if let Some(picture) = &self.gate.view.picture {
             drop(std::fs::remove_file(picture));
         }
@@ -145,7 +145,7 @@ impl Actor for Gate {
     fn started(&mut self, ctx: &mut Context<Self>) {
         let duty = self.0.clone();
         if duty.gate.is_open() {
-            announce(&duty.services, &duty.gate.view);
+            announce(&duty.gates, &duty.gate.view);
         }
         ctx.spawn(async move { duty.see_through().await }.into_actor(self).map(|(), _, ctx| ctx.stop()));
     }
@@ -160,11 +160,10 @@ impl Message for Duty {
     type Result = ();
 }
 
-impl Handler<Duty> for Thread {
-    type Result = ();
-
-    fn handle(&mut self, duty: Duty, _: &mut Context<Self>) {
-        let (thread, id, duty) = (duty.caller.actor(), duty.gate.view.id, Rc::new(duty));
+impl Duty {
+    /// Starts the gate's actor as a child of `thread`.
+    pub(crate) fn start(self, thread: &Handle<impl Managed>) {
+        let (id, duty) = (self.gate.view.id, Rc::new(self));
         thread.spawn(id, move |_| Gate(duty.clone()));
     }
 }

@@ -24,21 +24,19 @@ use tabherd_protocol::api::approvals::{GateKind, GateView};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
-use self::actor::Duty;
+pub(crate) use self::actor::{Duty, announce};
 use self::question::Asker;
-use self::record::Stored;
-use self::stage::{Command, Stage};
-use self::table::Shared;
-use crate::thread::Caller;
-use crate::{Call, Services};
-
-pub(crate) use self::actor::announce;
 pub(crate) use self::question::summary;
-pub use self::question::{Held, Question, ask};
+pub use self::question::{Question, ask};
+use self::record::Stored;
 pub(crate) use self::recovery::close_interrupted;
 pub use self::stage::{Answer, Decision, Outcome};
+use self::stage::{Command, Stage};
 pub use self::table::Gates;
+use self::table::Shared;
 pub(crate) use self::table::report;
+use crate::Call;
+use crate::caller::Caller;
 
 const LONGEST_SUMMARY: usize = 4000;
 const LONGEST_URL: usize = 2000;
@@ -76,7 +74,7 @@ pub enum Decider {
 #[must_use = "dropping it withdraws the gate"]
 pub struct OpenGate {
     gate: Arc<Shared>,
-    services: Arc<Services>,
+    gates: Arc<Gates>,
 }
 
 impl OpenGate {
@@ -86,13 +84,13 @@ impl OpenGate {
 
     /// The `approval_pending` error to reply with.
     pub fn pending(&self) -> ToolError {
-        pending(&self.services, &self.gate)
+        pending(&self.gates, &self.gate)
     }
 
     /// `reason` ends the sentence "It was withdrawn, since …". False if it was no longer open: then
     /// either [`Self::outcome`] says why, or a yes has won and the held call is on its way.
     pub fn withdraw(&self, reason: &'static str) -> bool {
-        self.gate.apply(&self.services, Command::Withdraw(reason), None)
+        self.gate.apply(&self.gates, Command::Withdraw(reason), None)
     }
 
     /// `None` while it is open, and while its call runs.
@@ -115,28 +113,28 @@ impl Drop for OpenGate {
 }
 
 /// Returns once the gate is on record and listed.
-pub async fn open(services: &Arc<Services>, caller: &Caller, new: NewGate) -> Result<OpenGate, ToolError> {
-    Ok(OpenGate { gate: open_for(services, caller, new, None).await?, services: services.clone() })
+pub async fn open(gates: &Arc<Gates>, caller: &Caller, new: NewGate) -> Result<OpenGate, ToolError> {
+    Ok(OpenGate { gate: open_for(gates, caller, new, None).await?, gates: gates.clone() })
 }
 
 async fn open_for(
-    services: &Arc<Services>,
+    gates: &Arc<Gates>,
     caller: &Caller,
     new: NewGate,
     asker: Option<Asker>,
 ) -> Result<Arc<Shared>, ToolError> {
-    let id = GateId(services.gate_ids.next().await?);
+    let id = GateId(gates.ids.next().await?);
     if !caller.is_valid() {
         return Err(Caller::revocation());
     }
     let stored = if new.kind == GateKind::Request { Stored::OpenRequest } else { Stored::Open };
-    services.records.put(record::id(caller.id, id), &stored).await?;
+    gates.records.put(record::id(caller.id, id), &stored).await?;
     let picture = match new.picture {
-        Some(jpeg) => keep_picture(&services.home, id, jpeg).await,
+        Some(jpeg) => keep_picture(&gates.home, id, jpeg).await,
         None => None,
     };
-    let lasts = services.settings.values().approvals.timeout;
-    let scrubber = services.scrubber.scoped(Origin::of_address(&new.url));
+    let lasts = gates.settings.values().approvals.timeout;
+    let scrubber = gates.scrubber.scoped(Origin::of_address(&new.url));
     let clean = |text: &str, limit| scrubber.excerpt(text, limit);
     let (longest_summary, longest_value) =
         if asker.is_some() { (Question::LONGEST, Question::LONGEST) } else { (LONGEST_SUMMARY, LONGEST_URL) };
@@ -166,17 +164,17 @@ async fn open_for(
         stored: watch::Sender::default(),
         prompted: false.into(),
     });
-    if let Err(refusal) = services.gates.insert(&gate) {
+    if let Err(refusal) = gates.insert(&gate) {
         // No duty will prune it, and an agent may keep asking.
-        services.records.delete::<Stored>(record::id(caller.id, id)).await?;
+        gates.records.delete::<Stored>(record::id(caller.id, id)).await?;
         return Err(refusal);
     }
-    gate.report(services, &Stage::Open, None, None);
+    gate.report(gates, &Stage::Open, None, None);
     // From here on the duty removes it.
     drop(picture.map(tempfile::TempPath::keep));
-    caller.actor().tell(Duty {
+    (gates.parents)(caller.id).tell(Duty {
         gate: gate.clone(),
-        services: services.clone(),
+        gates: gates.clone(),
         caller: caller.clone(),
         call: new.call,
         held: asker.map(|asker| asker.held),
@@ -186,17 +184,12 @@ async fn open_for(
 }
 
 /// Returns once the answer is on record. The held call runs after that, whether or not anyone waits.
-pub async fn decide(
-    services: &Services,
-    id: GateId,
-    decision: Decision,
-    by: Decider,
-) -> Result<(), ToolError> {
+pub async fn decide(gates: &Gates, id: GateId, decision: Decision, by: Decider) -> Result<(), ToolError> {
     let not_open = || {
         ErrorCode::NotFound
             .because(format!("{id} is not an open approval; `tabherd approvals list` shows those"))
     };
-    let gate = services.gates.get(id).ok_or_else(not_open)?;
+    let gate = gates.get(id).ok_or_else(not_open)?;
     let too_late = || {
         let fate = match gate.ending() {
             None | Some((Outcome::Ran, _)) => "has already been allowed",
@@ -206,7 +199,7 @@ pub async fn decide(
         };
         ErrorCode::NotFound.because(format!("{id} {fate}, and takes no answer"))
     };
-    let caller = services.threads.get(gate.view.thread).ok_or_else(not_open)?;
+    let caller = gates.threads.get(gate.view.thread).ok_or_else(not_open)?;
     let by = match by {
         Decider::Operator => "operator",
         Decider::Client(thread) if thread == caller.id && caller.grants.ask_in_client => "client",
@@ -221,10 +214,10 @@ pub async fn decide(
     }
     if decision.answer != Answer::Deny {
         // Otherwise a half-saved settings file would use up the yes.
-        services.settings.in_force().allows(gate.capability, &caller.grants.project)?;
+        gates.settings.in_force().allows(gate.capability, &caller.grants.project)?;
     }
-    let note = clean_note(services, decision.note)?;
-    if !gate.apply(services, Command::Decide(Decision { note, ..decision }), Some(by)) {
+    let note = clean_note(gates, decision.note)?;
+    if !gate.apply(gates, Command::Decide(Decision { note, ..decision }), Some(by)) {
         return Err(too_late());
     }
     let mut stored = gate.stored.subscribe();
@@ -233,37 +226,32 @@ pub async fn decide(
 }
 
 /// Withdraws the thread's open gates. `reason` ends the sentence "It was withdrawn, since …".
-pub(crate) fn withdraw_all(services: &Services, thread: ThreadId, reason: &'static str) {
-    let own = services.gates.list().into_iter().filter(|view| view.thread == thread);
-    for gate in own.filter_map(|view| services.gates.get(view.id)) {
-        gate.apply(services, Command::Withdraw(reason), None);
+pub(crate) fn withdraw_all(gates: &Gates, thread: ThreadId, reason: &'static str) {
+    let own = gates.list().into_iter().filter(|view| view.thread == thread);
+    for gate in own.filter_map(|view| gates.get(view.id)) {
+        gate.apply(gates, Command::Withdraw(reason), None);
     }
 }
 
 /// What a person wrote with an answer, as one scrubbed line.
-pub(crate) fn clean_note(services: &Services, note: Option<String>) -> Result<Option<String>, ToolError> {
+pub(crate) fn clean_note(gates: &Gates, note: Option<String>) -> Result<Option<String>, ToolError> {
     if note.as_ref().is_some_and(|note| note.len() > LONGEST_NOTE) {
         return Err(ErrorCode::InvalidArgument.because(format!("a note has at most {LONGEST_NOTE} bytes")));
     }
     let note = note.filter(|note| !note.trim().is_empty());
-    Ok(note.map(|note| services.scrubber.excerpt(note.trim(), LONGEST_NOTE)))
+    Ok(note.map(|note| gates.scrubber.excerpt(note.trim(), LONGEST_NOTE)))
 }
 
 /// The held call's reply, a refusal, or at `until` that it is still pending.
-pub async fn wait(
-    services: &Services,
-    caller: &Caller,
-    id: GateId,
-    until: Instant,
-) -> Result<Reply, ToolError> {
-    let Some(gate) = services.gates.get(id).filter(|gate| gate.view.thread == caller.id) else {
-        let stored = services.records.get::<Stored>(record::id(caller.id, id)).await?;
+pub async fn wait(gates: &Gates, caller: &Caller, id: GateId, until: Instant) -> Result<Reply, ToolError> {
+    let Some(gate) = gates.get(id).filter(|gate| gate.view.thread == caller.id) else {
+        let stored = gates.records.get::<Stored>(record::id(caller.id, id)).await?;
         let unknown = "This thread has no such approval. Use the id on the `approval:` line of a reply.";
         return stored.map(Stored::reply).ok_or_else(|| ErrorCode::NotFound.because(unknown));
     };
     match timeout_at(until, gate.closed()).await {
         Ok((_, reply)) => Ok(Reply::clone(&reply)),
-        Err(_) if gate.is_open() => Err(pending(services, &gate)),
+        Err(_) if gate.is_open() => Err(pending(gates, &gate)),
         Err(_) => Err(ErrorCode::ApprovalPending
             .because("It was allowed and is being done. Call approval_wait again.")
             .with(ErrorDetail::Approval(id))),
@@ -271,8 +259,8 @@ pub async fn wait(
 }
 
 /// Resolves once a gate of `caller`'s has been allowed, so that its call may have taken effect.
-pub async fn allowed(services: &Services, caller: &Caller, id: GateId) {
-    if let Some(gate) = services.gates.get(id).filter(|gate| gate.view.thread == caller.id) {
+pub async fn allowed(gates: &Gates, caller: &Caller, id: GateId) {
+    if let Some(gate) = gates.get(id).filter(|gate| gate.view.thread == caller.id) {
         gate.no_longer_open().await;
         if gate.ending().is_none_or(|(outcome, _)| outcome == Outcome::Ran) {
             return;
@@ -282,11 +270,11 @@ pub async fn allowed(services: &Services, caller: &Caller, id: GateId) {
 }
 
 /// Clears away what is kept of an ended thread's gates.
-pub(crate) async fn forget(services: &Services, thread: ThreadId) {
-    if let Err(error) = record::prune(&services.records, thread, 0).await {
+pub(crate) async fn forget(gates: &Gates, thread: ThreadId) {
+    if let Err(error) = record::prune(&gates.records, thread, 0).await {
         tracing::warn!(%thread, %error, "an ended thread's gates stay on record");
     }
-    services.gates.forget(thread);
+    gates.forget(thread);
 }
 
 /// Removes the pictures that a crash left. No gate is open across a start.
@@ -312,11 +300,11 @@ async fn keep_picture(home: &Path, id: GateId, jpeg: Vec<u8>) -> Option<tempfile
 }
 
 /// Where a person answers it. The address alone lets no one in.
-fn console_address(services: &Services, id: GateId) -> String {
-    format!("{}/#/approvals/{id}", services.public_url())
+fn console_address(gates: &Gates, id: GateId) -> String {
+    format!("{}/#/approvals/{id}", gates.address.public_url())
 }
 
-fn pending(services: &Services, gate: &Shared) -> ToolError {
+fn pending(gates: &Gates, gate: &Shared) -> ToolError {
     let GateView { id, summary, kind, tab, .. } = &gate.view;
     let summary = excerpt(summary.trim_end_matches('.'), LONGEST_SUMMARY);
     let rule = if tab.is_some() { "; another action in this tab withdraws the request" } else { "" };
@@ -325,17 +313,17 @@ fn pending(services: &Services, gate: &Shared) -> ToolError {
         _ => "Held for a person's approval",
     };
     awaiting(
-        services,
+        gates,
         *id,
         ErrorCode::ApprovalPending.because(format!("{fact}: {summary}. Call approval_wait{rule}.")),
     )
 }
 
 /// Adds to `error` the gate that holds its call, and where a person answers that.
-pub(crate) fn awaiting(services: &Services, id: GateId, error: ToolError) -> ToolError {
+pub(crate) fn awaiting(gates: &Gates, id: GateId, error: ToolError) -> ToolError {
     error.with(ErrorDetail::Approval(id)).with(ErrorDetail::Note(format!(
         "only a person may answer, in the console at {} (`tabherd console` signs them in) or with \
          `tabherd approvals watch`",
-        console_address(services, id)
+        console_address(gates, id)
     )))
 }

@@ -2,15 +2,14 @@
 //! is answered, times out, or its thread or its capability's switch ends it.
 
 use std::any::Any;
-use std::fmt;
 use std::sync::Arc;
 
 use tabherd_config::{Capability, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
 
-use super::{NewGate, open_for, pending};
-use crate::thread::Caller;
-use crate::{Call, Services};
+use super::{Gates, NewGate, open_for, pending};
+use crate::caller::Caller;
+use crate::{Call, Held};
 
 /// What a person is asked. The text may come from anyone: it is scrubbed and made one line.
 pub struct Question {
@@ -31,35 +30,13 @@ impl Question {
     pub const LONGEST: usize = 32 << 10;
 }
 
-/// What a tool noted when it asked, which comes back to it with the yes.
-#[derive(Clone)]
-pub struct Held(Arc<dyn Any + Send + Sync>);
-
-impl Held {
-    pub fn get<T: Any>(&self) -> Option<&T> {
-        self.0.downcast_ref()
-    }
-}
-
-impl PartialEq for Held {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl fmt::Debug for Held {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Held")
-    }
-}
-
 /// Opens a gate and gives the error to reply with. On a yes `call` is made again, once, with `held`
 /// in its [`Approval`](crate::Approval).
 ///
 /// A call that is repeated while its gate is open gets that same gate, so that an impatient agent
 /// does not have one thing allowed twice.
 pub async fn ask(
-    services: &Arc<Services>,
+    gates: &Arc<Gates>,
     caller: &Caller,
     call: &Call,
     question: Question,
@@ -67,16 +44,16 @@ pub async fn ask(
 ) -> ToolError {
     let Question { capability, kind, url, deed, values } = question;
     let (subject, summary) = (deed.clone(), summary(deed, &values));
-    let fingerprint = services.gates.fingerprint((&call.tool, &call.arguments, &url, &summary));
-    if let Some(twin) = services.gates.twin(caller.id, fingerprint) {
-        return pending(services, &twin);
+    let fingerprint = gates.fingerprint((&call.tool, &call.arguments, &url, &summary));
+    if let Some(twin) = gates.twin(caller.id, fingerprint) {
+        return pending(gates, &twin);
     }
     let call = call.clone();
     let new =
         NewGate { kind, url, tab: None, subject, summary, values, picture: None, reads_only: None, call };
     let asker = Asker { capability, fingerprint, held: Held(Arc::new(held)) };
-    match open_for(services, caller, new, Some(asker)).await {
-        Ok(gate) => pending(services, &gate),
+    match open_for(gates, caller, new, Some(asker)).await {
+        Ok(gate) => pending(gates, &gate),
         Err(error) => error,
     }
 }

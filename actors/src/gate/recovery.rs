@@ -7,21 +7,21 @@ use tabherd_config::GateId;
 use tabherd_providers::audit::{Entry, Event, Query};
 use tabherd_providers::store::StoreError;
 
+use super::Gates;
 use super::record::Stored;
-use crate::Services;
-use crate::thread::Caller;
+use crate::caller::Caller;
 
 /// Call it before `threads` take calls on this machine: any gate that is then on record as open has no actor.
-pub(crate) async fn close_interrupted(services: &Arc<Services>, threads: &[Caller]) {
-    for closed in join_all(threads.iter().map(|thread| close_records(services, thread))).await {
+pub(crate) async fn close_interrupted(gates: &Arc<Gates>, threads: &[Caller]) {
+    for closed in join_all(threads.iter().map(|thread| close_records(gates, thread))).await {
         if let Err(error) = closed {
             tracing::warn!(%error, "an interrupted gate has no closing line in the audit log");
         }
     }
 }
 
-async fn close_records(services: &Arc<Services>, thread: &Caller) -> Result<(), StoreError> {
-    for (key, stored) in services.records.list::<Stored>(format!("{}/", thread.id)).await? {
+async fn close_records(gates: &Arc<Gates>, thread: &Caller) -> Result<(), StoreError> {
+    for (key, stored) in gates.records.list::<Stored>(format!("{}/", thread.id)).await? {
         let Some(id) = key.rsplit('/').next().and_then(|number| number.parse().ok()) else { continue };
         let (verdict, closed) = match stored {
             Stored::Open | Stored::OpenRequest => {
@@ -30,17 +30,17 @@ async fn close_records(services: &Arc<Services>, thread: &Caller) -> Result<(), 
             Stored::Running => ("outcome_unknown", Stored::Interrupted),
             _ => continue,
         };
-        services.records.put(key, &closed).await?;
+        gates.records.put(key, &closed).await?;
         // Searching the log can take seconds, which the thread need not wait for.
-        tokio::spawn(audit(services.clone(), thread.clone(), GateId(id), verdict));
+        tokio::spawn(audit(gates.clone(), thread.clone(), GateId(id), verdict));
     }
     Ok(())
 }
 
 /// A record holds no text from a page, so the gate's last line in the log says what it was about.
-async fn audit(services: Arc<Services>, thread: Caller, id: GateId, verdict: &'static str) {
+async fn audit(gates: Arc<Gates>, thread: Caller, id: GateId, verdict: &'static str) {
     let (event, approval) = (Event::Gate, Some(id));
-    let last = services
+    let last = gates
         .audit
         .find(Query {
             event: Some(event),
@@ -55,7 +55,7 @@ async fn audit(services: Arc<Services>, thread: Caller, id: GateId, verdict: &'s
     if last.as_ref().is_some_and(|last| last.verdict != "opened" && !last.verdict.starts_with("allowed")) {
         return;
     }
-    services.audit.record(Entry {
+    gates.audit.record(Entry {
         event,
         agent: Some(thread.agent.clone()),
         thread: Some(thread.id),

@@ -2,18 +2,26 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::{BuildHasher, Hash, RandomState};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
-use tabherd_config::{Capability, ErrorCode, GateId, ThreadId, ToolError};
+use tabherd_config::{Capability, ErrorCode, GateId, Scrubber, ThreadId, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_protocol::api::approvals::{GateKind, GateView};
-use tabherd_providers::audit::{Entry, Event};
+use tabherd_providers::audit::{Audit, Entry, Event};
+use tabherd_providers::store::{Records, Sequence};
 use tokio::sync::watch;
 
+use super::Duty;
 use super::stage::{Command, Outcome, Stage};
-use crate::Services;
+use crate::call::CallRouter;
+use crate::caller::ThreadTable;
+use crate::framework::Router;
+use crate::infra::{Address, ClusterNode, Infra};
+use crate::metrics::Metrics;
+use crate::settings::LiveSettings;
 
 /// A tab has one at a time, so only a fault reaches either limit.
 pub(super) const OPEN_IN_A_THREAD: usize = 128;
@@ -41,7 +49,7 @@ pub(super) struct Shared {
 
 impl Shared {
     /// Says whether the command changed the gate. `by` names a person who gave it.
-    pub fn apply(&self, services: &Services, command: Command, by: Option<&str>) -> bool {
+    pub fn apply(&self, gates: &Gates, command: Command, by: Option<&str>) -> bool {
         let note = match &command {
             Command::Decide(decision) => decision.note.clone(),
             Command::Withdraw(reason) => Some((*reason).to_owned()),
@@ -49,19 +57,19 @@ impl Shared {
         };
         let changed = self.stage.send_if_modified(|stage| {
             let Some(next) = stage.after(command) else { return false };
-            self.report(services, &next, by, note);
+            self.report(gates, &next, by, note);
             *stage = if self.view.kind == GateKind::Request { next.of_a_request() } else { next };
             true
         });
         if changed {
-            services.gates.changed.send_replace(());
+            gates.changed.send_replace(());
         }
         changed
     }
 
-    pub fn report(&self, services: &Services, stage: &Stage, by: Option<&str>, note: Option<String>) {
+    pub fn report(&self, gates: &Gates, stage: &Stage, by: Option<&str>, note: Option<String>) {
         let Some(verdict) = stage.verdict() else { return };
-        report(services, &self.view, verdict, by, note);
+        report(gates, &self.view, verdict, by, note);
     }
 
     pub fn is_open(&self) -> bool {
@@ -93,15 +101,15 @@ impl Shared {
 
 /// Counts and audits a step in a gate's life.
 pub(crate) fn report(
-    services: &Services,
+    gates: &Gates,
     view: &GateView,
     verdict: &'static str,
     by: Option<&str>,
     note: Option<String>,
 ) {
-    services.metrics.count_gate(verdict);
+    gates.metrics.count_gate(verdict);
     // The summary stays out: it shows what was typed into a form.
-    services.audit.record(Entry {
+    gates.audit.record(Entry {
         event: Event::Gate,
         agent: Some(view.agent.clone()),
         thread: Some(view.thread),
@@ -117,11 +125,23 @@ pub(crate) fn report(
     });
 }
 
-#[derive(Default)]
+/// The registry of gates, and what they depend on.
 pub struct Gates {
     known: Mutex<Known>,
     hasher: RandomState,
     pub(super) changed: watch::Sender<()>,
+    pub(crate) ids: Sequence,
+    pub(super) threads: Arc<ThreadTable>,
+    pub(super) parents: Router<ThreadId, Duty>,
+    pub(super) home: PathBuf,
+    pub(super) address: Address,
+    pub(super) settings: Arc<LiveSettings>,
+    pub(super) records: Records,
+    pub(super) scrubber: Scrubber,
+    pub(super) audit: Audit,
+    pub(super) metrics: Arc<Metrics>,
+    pub(super) calls: Arc<CallRouter>,
+    pub(super) node: Arc<dyn ClusterNode>,
 }
 
 #[derive(Default)]
@@ -132,6 +152,26 @@ struct Known {
 }
 
 impl Gates {
+    pub(crate) fn new(infra: &Infra, threads: Arc<ThreadTable>, parents: Router<ThreadId, Duty>) -> Self {
+        Self {
+            known: Mutex::default(),
+            hasher: RandomState::new(),
+            changed: watch::Sender::default(),
+            ids: Sequence::new(infra.records.store().clone(), "gate"),
+            threads,
+            parents,
+            home: infra.home.clone(),
+            address: infra.address.clone(),
+            settings: infra.settings.clone(),
+            records: infra.records.clone(),
+            scrubber: infra.scrubber.clone(),
+            audit: infra.audit.clone(),
+            metrics: infra.metrics.clone(),
+            calls: infra.calls.clone(),
+            node: infra.node.clone(),
+        }
+    }
+
     /// The open gates, oldest first.
     pub fn list(&self) -> Vec<GateView> {
         self.known.lock().live.values().filter(|gate| gate.is_open()).map(|gate| gate.view.clone()).collect()

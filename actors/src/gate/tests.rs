@@ -10,8 +10,8 @@ use tabherd_providers::store::{LocalStore, Store};
 
 use super::*;
 use crate::settings::SetSetting;
-use crate::supervisor::ActorSystem;
-use crate::{Approval, CallPath};
+use crate::system::ActorSystem;
+use crate::{Approval, CallPath, Services};
 
 /// Stands in for the tools: notes each call, and answers unless the tool is `hang`.
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl Daemon {
     async fn start(home: &Path, store: Arc<dyn Store>) -> Self {
         let services = Services::new(home.to_owned(), ([127, 0, 0, 1], 0).into(), store, Scrubber::default());
         let tools = Arc::new(Tools::default());
-        services.route_calls(Arc::<Tools>::downgrade(&tools));
+        services.calls.connect(Arc::<Tools>::downgrade(&tools));
         let herd = ActorSystem::start(services).await.unwrap();
         let caller = match herd.services.threads.list().pop() {
             Some(caller) => caller,
@@ -72,7 +72,7 @@ impl Daemon {
             reads_only: None,
             call: Call::new(tool, Default::default()),
         };
-        open(&self.herd.services, &self.caller, new).await.unwrap()
+        open(&self.herd.services.gates, &self.caller, new).await.unwrap()
     }
 
     /// Asks as a tool without a tab does, and gives the gate's id.
@@ -81,18 +81,18 @@ impl Daemon {
         let question =
             Question { capability, kind: GateKind::Database, url: "db".into(), deed: "write".into(), values };
         let call = Call::new("write", Default::default());
-        let error = ask(&self.herd.services, &self.caller, &call, question, number).await;
+        let error = ask(&self.herd.services.gates, &self.caller, &call, question, number).await;
         Reply::from(error.clone()).approval().ok_or(error.code)
     }
 
     async fn answer(&self, id: GateId, answer: Answer) -> Result<(), ErrorCode> {
         let decision = Decision { answer, note: Some("Be quick".into()) };
-        decide(&self.herd.services, id, decision, Decider::Operator).await.map_err(|error| error.code)
+        decide(&self.herd.services.gates, id, decision, Decider::Operator).await.map_err(|error| error.code)
     }
 
     async fn wait(&self, id: GateId) -> Reply {
         let until = Instant::now() + Duration::from_secs(30);
-        wait(&self.herd.services, &self.caller, id, until).await.unwrap_or_else(Reply::from)
+        wait(&self.herd.services.gates, &self.caller, id, until).await.unwrap_or_else(Reply::from)
     }
 
     fn approvals(&self) -> Vec<Approval> {
@@ -193,11 +193,14 @@ fn a_refused_answer_leaves_the_gate_open() {
         let (gate, services) = (daemon.open("click").await, &daemon.herd.services);
         assert_eq!(daemon.answer(gate.id(), Answer::ReadsOnly).await, Err(ErrorCode::InvalidArgument));
         let yes = Decision { answer: Answer::Allow, note: None };
-        assert!(decide(services, gate.id(), yes, Decider::Client(daemon.caller.id)).await.is_err());
+        assert!(decide(&services.gates, gate.id(), yes, Decider::Client(daemon.caller.id)).await.is_err());
         std::fs::write(services.settings.path(), "[browser").unwrap();
         drop(services.settings.subscribe().wait_for(|settings| settings.broken.is_some()).await);
         assert_eq!(daemon.answer(gate.id(), Answer::Allow).await, Err(ErrorCode::NotAllowed));
-        assert_eq!(wait(services, &daemon.caller, gate.id(), Instant::now()).await, Err(gate.pending()));
+        assert_eq!(
+            wait(&services.gates, &daemon.caller, gate.id(), Instant::now()).await,
+            Err(gate.pending())
+        );
     });
 }
 
@@ -218,7 +221,7 @@ fn revocation_closes_a_gate_and_leaves_no_record() {
         daemon.herd.revoke(daemon.caller.id).await.unwrap();
         assert_eq!(daemon.answer(gate.id(), Answer::Allow).await, Err(ErrorCode::NotFound));
         assert_eq!(gate.closed().await, Outcome::Withdrawn);
-        daemon.caller.actor().ended().await;
+        daemon.herd.services.thread_actors.get(daemon.caller.id).ended().await;
         assert_eq!(daemon.herd.services.records.store().keys("gate/").await.unwrap(), [""; 0]);
     });
 }
@@ -246,7 +249,7 @@ fn after_a_restart_each_gate_answers_and_none_runs() {
 fn a_thread_s_restart_withdraws_its_gates() {
     with_daemon(async |daemon| {
         let gate = daemon.open("click").await;
-        daemon.caller.actor().fail("a test says so");
+        daemon.herd.services.thread_actors.get(daemon.caller.id).fail("a test says so");
         assert_eq!(gate.closed().await, Outcome::Withdrawn);
     });
 }
@@ -271,11 +274,11 @@ fn open_and_remembered_gates_are_bounded() {
             call,
         };
         assert_eq!(
-            open(services, &daemon.caller, new).await.err().map(|error| error.code),
+            open(&services.gates, &daemon.caller, new).await.err().map(|error| error.code),
             Some(ErrorCode::Busy)
         );
         drop(gates);
-        while !daemon.caller.actor().view().children.is_empty() {
+        while !daemon.herd.services.thread_actors.get(daemon.caller.id).view().children.is_empty() {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
         assert_eq!(services.records.store().keys("gate/").await.unwrap().len(), record::KEPT_FOR_A_THREAD);

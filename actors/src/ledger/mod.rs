@@ -19,8 +19,7 @@ use tabherd_providers::store::{Entries, Record, Records, Sequence};
 
 pub use self::restore::{Present, Reconciled, reconcile};
 pub use self::store::LedgeredStore;
-use crate::supervisor::TokenHash;
-use crate::thread::ThreadRecord;
+use crate::caller::{ThreadRecord, TokenHash};
 
 pub const FILE: &str = "ledger.log";
 

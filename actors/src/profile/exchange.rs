@@ -10,7 +10,7 @@ use tabherd_providers::browser::state::{Cookie, MAX_LOCAL_STORAGE_UNITS, OriginS
 
 use super::state::ProfileState;
 use super::store::KEYS;
-use crate::{Services, sealed};
+use crate::sealed::Sealed;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -37,8 +37,8 @@ impl StorageState {
 }
 
 /// The agents that have anything stored.
-pub async fn stored_agents(services: &Services) -> Result<BTreeSet<AgentName>, ToolError> {
-    let names = sealed::names(services, KEYS).await?;
+pub async fn stored_agents(sealed: &Sealed) -> Result<BTreeSet<AgentName>, ToolError> {
+    let names = sealed.names(KEYS).await?;
     Ok(names.iter().filter_map(|name| name.split_once('/')?.0.parse().ok()).collect())
 }
 
@@ -92,7 +92,7 @@ impl ProfileState {
         // A browser that has just died gets it all from the store.
         if let Some(lease) = live {
             drop(lease.context().set_cookies(&state.cookies).await);
-            let mut access = lease.storage_access(&self.store.services);
+            let mut access = lease.storage_access();
             for (origin, seed) in seeds {
                 let lost = access.write(&origin, &seed).await.map(|lost| lost.local + lost.databases);
                 if lost != Ok(0) && !lease.has_crashed() {

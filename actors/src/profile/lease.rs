@@ -16,7 +16,6 @@ use tabherd_providers::browser::{
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use crate::Services;
 use crate::environment::Placed;
 
 /// A tab does not wait longer for another tab's slow server.
@@ -28,7 +27,11 @@ pub struct ContextLease(pub(super) Arc<LiveContext>);
 impl ContextLease {
     /// A person's own context, which is neither saved nor restored.
     pub(crate) fn foreign(context: Arc<BrowserContext>) -> Self {
-        Self(Arc::new(LiveContext::new(Placed { context, seat: Arc::default() }, BTreeSet::new())))
+        Self(Arc::new(LiveContext::new(
+            Placed { context, seat: Arc::default() },
+            Scrubber::default(),
+            BTreeSet::new(),
+        )))
     }
 }
 
@@ -48,6 +51,7 @@ impl Drop for ContextLease {
 
 pub struct LiveContext {
     placed: Placed,
+    scrubber: Scrubber,
     /// The origins whose stored data the context has not been given yet. Most are never visited again.
     pub(super) unrestored: Mutex<BTreeSet<Origin>>,
     /// Held by the tab whose next document brings an origin's storage with it.
@@ -67,9 +71,10 @@ pub struct LiveContext {
 }
 
 impl LiveContext {
-    pub(super) fn new(placed: Placed, unrestored: BTreeSet<Origin>) -> Self {
+    pub(super) fn new(placed: Placed, scrubber: Scrubber, unrestored: BTreeSet<Origin>) -> Self {
         Self {
             placed,
+            scrubber,
             unrestored: Mutex::new(unrestored),
             carrying: Arc::default(),
             void: CancellationToken::new(),
@@ -89,8 +94,8 @@ impl LiveContext {
         &self.context().changes
     }
 
-    pub(super) fn storage_access(&self, services: &Arc<Services>) -> StorageAccess {
-        StorageAccess::new(self.context().clone(), Arc::new(Sealed(services.clone())))
+    pub(super) fn storage_access(&self) -> StorageAccess {
+        StorageAccess::new(self.context().clone(), Arc::new(BlockAll(self.scrubber.clone())))
     }
 
     pub fn awaits(&self, origin: &Origin) -> bool {
@@ -128,10 +133,10 @@ impl LiveContext {
     }
 }
 
-/// The warden of a page that exists only to read or write storage, and may request nothing.
-struct Sealed(Arc<Services>);
+/// The interceptor of a page that exists only to read or write storage, and may request nothing.
+struct BlockAll(Scrubber);
 
-impl RequestInterceptor for Sealed {
+impl RequestInterceptor for BlockAll {
     fn decide(&self, _: &Request) -> BoxFuture<'static, InterceptDecision> {
         std::future::ready(InterceptDecision::Block).boxed()
     }
@@ -141,6 +146,6 @@ impl RequestInterceptor for Sealed {
     }
 
     fn scrubber(&self) -> &Scrubber {
-        &self.0.scrubber
+        &self.0
     }
 }

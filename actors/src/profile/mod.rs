@@ -10,7 +10,6 @@ mod lease;
 mod saving;
 mod state;
 mod store;
-mod trust;
 
 use std::rc::Rc;
 use std::sync::{Arc, Weak};
@@ -28,18 +27,17 @@ pub use self::lease::ContextLease;
 use self::saving::{Urgency, save};
 use self::state::ProfileState;
 pub(crate) use self::state::{OUTDATED, describe_loss};
-pub use self::trust::{Sharing, Trust, TrustScope, TrustTable};
-use crate::Services;
 use crate::environment::{Environment, Start};
 use crate::framework::{Handle, Managed, Restarts, Undelivered};
+use crate::infra::Infra;
 
 pub struct Profile {
     profile: Rc<Mutex<ProfileState>>,
 }
 
 impl Profile {
-    pub(crate) fn new(agent: AgentName, services: Arc<Services>, lease: LeaseCell) -> Self {
-        Self { profile: Rc::new(Mutex::new(ProfileState::new(agent, services, lease))) }
+    pub(crate) fn new(agent: AgentName, infra: &Infra, lease: LeaseCell) -> Self {
+        Self { profile: Rc::new(Mutex::new(ProfileState::new(agent, infra, lease))) }
     }
 }
 
@@ -82,6 +80,13 @@ impl Handler<Job> for Profile {
 
 /// The context in use. It is kept outside the actor, so that a restart does not give the agent two.
 pub(crate) type LeaseCell = Arc<parking_lot::Mutex<Weak<ContextLease>>>;
+
+/// Asks the Supervisor for an agent's profile, which it starts if need be.
+pub(crate) struct FindProfile(pub AgentName);
+
+impl Message for FindProfile {
+    type Result = Arc<ProfileRef>;
+}
 
 /// The way to an agent's profile. The actor stops when the last one is dropped.
 pub struct ProfileRef {

@@ -112,7 +112,7 @@ impl Save<'_> {
                 Err(error) => result = Err(error),
             }
         }
-        let mut access = self.live.storage_access(&self.store.services);
+        let mut access = self.live.storage_access();
         for (origin, parts) in unread {
             let urgent = self.urgency == Urgency::Now;
             let extent =

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tabherd_config::{AgentName, Origin, ToolError};
+use tabherd_config::{AgentName, Origin, Scrubber, ToolError};
 use tabherd_providers::browser::state::{Entry, OriginStorage};
 use tabherd_providers::browser::{Page, PageError, Seed, Unrestored};
 
@@ -10,22 +10,27 @@ use super::autosave::autosave;
 use super::lease::{ContextLease, LiveContext};
 use super::saving::{Urgency, save, stage_reported};
 use super::store::ProfileStore;
-use super::{LeaseCell, ProfileRef, TrustScope};
-use crate::Services;
+use super::{LeaseCell, ProfileRef};
 use crate::environment::{PlaceAgent, Start};
+use crate::infra::{ClusterNode, Infra};
+use crate::trust::{TrustScope, TrustTable};
 
 pub(super) struct ProfileState {
     agent: AgentName,
     pub store: ProfileStore,
+    scrubber: Scrubber,
+    trust: Arc<TrustTable>,
+    node: Arc<dyn ClusterNode>,
     lease: LeaseCell,
     /// The last context, until it has had its last save.
     current: Option<Arc<LiveContext>>,
 }
 
 impl ProfileState {
-    pub fn new(agent: AgentName, services: Arc<Services>, lease: LeaseCell) -> Self {
+    pub fn new(agent: AgentName, infra: &Infra, lease: LeaseCell) -> Self {
         let current = lease.lock().upgrade().map(|lease| lease.0.clone());
-        Self { store: ProfileStore::new(&agent, services), agent, lease, current }
+        let Infra { sealed, scrubber, trust, node, .. } = infra.clone();
+        Self { store: ProfileStore::new(&agent, sealed), agent, scrubber, trust, node, lease, current }
     }
 
     pub fn live(&self) -> Option<Arc<ContextLease>> {
@@ -42,12 +47,12 @@ impl ProfileState {
         }
         // What the store refuses stays staged, and is restored from there.
         drop(self.catch_up().await);
-        crate::services::cluster::host_project_browser(&self.store.services, &self.agent).await?;
+        self.node.host_project_browser(&self.agent).await?;
         let placing = profile.environment.send(PlaceAgent(start));
         let (cookies, origins) = (self.store.cookies().await?, self.store.origins().await?);
         let placed = placing.await.map_err(ToolError::from)??;
         placed.context.set_cookies(&cookies).await?;
-        let live = Arc::new(LiveContext::new(placed, origins));
+        let live = Arc::new(LiveContext::new(placed, self.scrubber.clone(), origins));
         self.current = Some(live.clone());
         tokio::spawn(autosave(profile, live.clone()));
         let lease = Arc::new(ContextLease(live));
@@ -113,7 +118,7 @@ impl ProfileState {
         let written = match (self.seed(lease, origin, session).await, through) {
             (Ok(None), _) => Ok(Unrestored::default()),
             (Ok(Some(seed)), Some(page)) => page.seed(origin, &seed).await,
-            (Ok(Some(seed)), None) => lease.storage_access(&self.store.services).write(origin, &seed).await,
+            (Ok(Some(seed)), None) => lease.storage_access().write(origin, &seed).await,
             (Err(error), _) => Err(error.into()),
         };
         match written {
@@ -165,8 +170,7 @@ impl ProfileState {
             lease.void.cancel();
         }
         self.store.clear().await?;
-        let trust = &self.store.services.trust;
-        trust.change(&TrustScope::agent(&self.agent), |trust| trust.signed_in.clear()).await?;
+        self.trust.change(&TrustScope::agent(&self.agent), |trust| trust.signed_in.clear()).await?;
         Ok(())
     }
 }

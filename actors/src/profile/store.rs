@@ -12,12 +12,12 @@ use tabherd_providers::blocking;
 use tabherd_providers::browser::state::{Cookie, OriginStorage};
 use tabherd_providers::seal::SealKey;
 
-use crate::{Services, sealed};
+use crate::sealed::{self, Sealed};
 
 pub(super) const KEYS: &str = "profile/";
 
 pub(super) struct ProfileStore {
-    pub services: Arc<Services>,
+    sealed: Sealed,
     prefix: String,
     /// Sealed values by key. `None` is a deletion.
     staged: BTreeMap<String, Option<Vec<u8>>>,
@@ -71,14 +71,14 @@ impl OriginRecord {
 }
 
 impl ProfileStore {
-    pub fn new(agent: &AgentName, services: Arc<Services>) -> Self {
-        Self { services, prefix: format!("{KEYS}{agent}/"), staged: BTreeMap::new(), cookies: None }
+    pub fn new(agent: &AgentName, sealed: Sealed) -> Self {
+        Self { sealed, prefix: format!("{KEYS}{agent}/"), staged: BTreeMap::new(), cookies: None }
     }
 
     async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, ToolError> {
         match self.staged.get(key) {
             Some(bytes) => Ok(bytes.clone()),
-            None => Ok(self.services.records.store().get(key).await?),
+            None => Ok(self.sealed.store.get(key).await?),
         }
     }
 
@@ -87,7 +87,7 @@ impl ProfileStore {
         let key = format!("{}cookies", self.prefix);
         let mut cookies: Vec<Cookie> = match self.get(&key).await? {
             Some(bytes) => {
-                let seal = self.services.seal.key().await?;
+                let seal = self.sealed.seal.key().await?;
                 blocking(move || sealed::open(&seal, &key, &bytes)).await?
             }
             None => Vec::new(),
@@ -101,7 +101,7 @@ impl ProfileStore {
     pub async fn stage_cookies(&mut self, cookies: Vec<Cookie>) -> Result<(), ToolError> {
         let cookies = Arc::new(cookies);
         if self.cookies.as_ref() != Some(&cookies) {
-            let (seal, key) = (self.services.seal.key().await?, format!("{}cookies", self.prefix));
+            let (seal, key) = (self.sealed.seal.key().await?, format!("{}cookies", self.prefix));
             let (name, value) = (key.clone(), cookies.clone());
             let bytes = blocking(move || sealed::seal(&seal, &name, &value)).await?;
             self.staged.insert(key, Some(bytes));
@@ -111,14 +111,14 @@ impl ProfileStore {
     }
 
     pub async fn origins(&self) -> Result<BTreeSet<Origin>, ToolError> {
-        let stored = sealed::names(&self.services, &self.prefix).await?;
+        let stored = self.sealed.names(&self.prefix).await?;
         let staged = self.staged.keys().map(|key| &key[self.prefix.len()..]);
         Ok(stored.iter().map(String::as_str).chain(staged).filter_map(Origin::of_address).collect())
     }
 
     pub async fn record(&self, origin: &Origin) -> Result<OriginRecord, ToolError> {
         let key = format!("{}{origin}", self.prefix);
-        Ok(OriginRecord { bytes: self.get(&key).await?, seal: self.services.seal.key().await?, key })
+        Ok(OriginRecord { bytes: self.get(&key).await?, seal: self.sealed.seal.key().await?, key })
     }
 
     pub fn stage(&mut self, staged: Option<Staged>) {
@@ -127,7 +127,7 @@ impl ProfileStore {
 
     /// What cannot be written stays staged.
     pub async fn flush(&mut self) -> Result<(), ToolError> {
-        let store = self.services.records.store();
+        let store = &self.sealed.store;
         let writes = self.staged.iter().map(async |(key, bytes)| match bytes {
             Some(bytes) => store.put(key, bytes.clone()).await,
             None => store.delete(key).await,
@@ -141,6 +141,6 @@ impl ProfileStore {
     pub async fn clear(&mut self) -> Result<(), ToolError> {
         self.staged.clear();
         self.cookies = None;
-        sealed::delete_all(&self.services, &self.prefix).await
+        self.sealed.delete_all(&self.prefix).await
     }
 }

@@ -20,12 +20,10 @@ use super::journal::{Charter, Journal};
 use super::machine::Ending;
 use super::steering::Steering;
 use super::table::{Shared, prune};
-use super::{evidence, program, watching};
-use crate::Services;
-use crate::framework::{Handle, Managed, Restarts};
+use super::{Runs, evidence, program, watching};
+use crate::caller::{Caller, Revoke};
+use crate::framework::{Handle, Managed, Recipient, Restarts};
 use crate::gate;
-use crate::supervisor::{Revoke, Supervisor};
-use crate::thread::Caller;
 
 /// How long a run at its limit keeps its tabs, for the parent to ask for more.
 const KEPT_FOR: Duration = Duration::from_secs(30 * 60);
@@ -36,11 +34,11 @@ pub(super) const LONGEST_SUMMARY: usize = 10_000;
 /// What every part of a run's work needs.
 pub(super) struct Job {
     pub run: Arc<Shared>,
-    pub services: Arc<Services>,
+    pub runs: Arc<Runs>,
     pub owner: Caller,
     /// Whose tools it uses. `None` if that thread has ended.
     pub worker: Option<Caller>,
-    supervisor: Handle<Supervisor>,
+    revoke: Recipient<Revoke>,
 }
 
 pub(super) struct Run {
@@ -52,12 +50,12 @@ impl Run {
     pub fn new(
         me: &Handle<Self>,
         run: Arc<Shared>,
-        services: Arc<Services>,
+        runs: Arc<Runs>,
         owner: Caller,
-        supervisor: Handle<Supervisor>,
+        revoke: Recipient<Revoke>,
     ) -> Self {
-        let worker = services.threads.get(run.see(|run| run.thread));
-        let job = Job { run, services, owner, worker, supervisor };
+        let worker = runs.threads.get(run.see(|run| run.thread));
+        let job = Job { run, runs, owner, worker, revoke };
         Self { job: Some(job), keeps_failing: me.restarts() >= MOST_RESTARTS }
     }
 }
@@ -85,7 +83,7 @@ impl Managed for Run {
 
 impl Job {
     pub fn change(&self, change: impl FnOnce(&mut Progress)) {
-        self.run.change(&self.services, change);
+        self.run.change(&self.runs, change);
     }
 
     async fn live(&self) {
@@ -105,10 +103,10 @@ impl Job {
                 if ending.status == Status::TimedOut {
                     ending.summary = steering.with_findings(&ending.summary);
                 }
-                let limits = self.services.settings.values().runs;
+                let limits = self.runs.settings.values().runs;
                 let can_continue = ending.status.is_at_a_limit()
                     && worker.id != self.owner.id
-                    && self.services.runs.exhausted(self.run.terms.root, &limits).is_none();
+                    && self.runs.exhausted(self.run.terms.root, &limits).is_none();
                 if !can_continue || steering.flush().await.is_err() {
                     return self.end(ending).await;
                 }
@@ -149,7 +147,7 @@ impl Job {
     /// Waits for a place, then does `work` until it ends or is ended.
     async fn watched(&self, worker: &Caller, work: impl Future<Output = Ending>) -> Ending {
         let admitted = async {
-            let (runs, settings) = (&self.services.runs, &self.services.settings);
+            let (runs, settings) = (&self.runs, &self.runs.settings);
             let (mut others, mut limits) = (runs.subscribe(), settings.subscribe());
             self.run.yields_to_person.store(false, Ordering::Relaxed);
             self.change(|progress| progress.run.status = Status::Queued);
@@ -178,7 +176,7 @@ impl Job {
     async fn concluded(&self, Ending { status, summary }: Ending) -> Progress {
         let mut progress = self.run.progress.borrow().clone();
         progress.run.status = status;
-        progress.run.summary = cut(&self.services.scrubber.scrub(summary.trim()), LONGEST_SUMMARY).to_owned();
+        progress.run.summary = cut(&self.runs.scrubber.scrub(summary.trim()), LONGEST_SUMMARY).to_owned();
         if let Some(worker) = &self.worker {
             evidence::collect(self, worker, &mut progress.run).await;
         }
@@ -188,18 +186,18 @@ impl Job {
     /// Ends it for good. By the time anyone sees that, nothing more can be done in its name.
     async fn close(&self, mut progress: Progress) {
         progress.run.can_continue = false;
-        let (services, thread) = (&self.services, progress.run.thread);
+        let (runs, thread) = (&self.runs, progress.run.thread);
         let charter = Charter { terms: self.run.terms.clone(), progress };
         self.store(&charter).await;
         if thread == self.owner.id {
-            gate::withdraw_all(services, thread, "its run has ended");
+            gate::withdraw_all(&runs.gates, thread, "its run has ended");
         } else {
             // It fails only if the child has ended already.
-            drop(self.supervisor.send(Revoke(thread)).await);
+            drop(self.revoke.send(Revoke(thread)).await);
         }
         tracing::info!(status = %charter.progress.run.status, steps = charter.progress.run.steps, "run ended");
         let run = &charter.progress.run;
-        services.audit.record(audit::Entry {
+        runs.audit.record(audit::Entry {
             event: audit::Event::Run,
             agent: Some(self.owner.agent.clone()),
             thread: Some(thread),
@@ -211,10 +209,10 @@ impl Job {
             ..audit::Entry::default()
         });
         self.change(|progress| *progress = charter.progress);
-        if let Err(error) = Journal::new(self.run.id).delete(services).await {
+        if let Err(error) = Journal::new(self.run.id).delete(runs).await {
             tracing::warn!(reason = error.message, "a journal stays on record");
         }
-        prune(services).await;
+        prune(runs).await;
     }
 
     async fn publish(&self, progress: Progress) {
@@ -225,7 +223,7 @@ impl Job {
 
     /// The parent gets its report even from a full disk.
     async fn store(&self, charter: &Charter) {
-        if let Err(error) = charter.store(&self.services).await {
+        if let Err(error) = charter.store(&self.runs).await {
             tracing::error!(reason = error.message, "a run's status cannot be recorded");
         }
     }

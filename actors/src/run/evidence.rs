@@ -11,21 +11,21 @@ use tabherd_providers::outputs::SavedOutput;
 use super::actor::Job;
 use super::steering::note_place;
 use crate::Call;
-use crate::thread::Caller;
+use crate::caller::Caller;
 
 /// A page that hangs must not hold up the report.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) fn begin(job: &Job, worker: &Caller) {
     if job.run.terms.order.record {
-        job.services.recordings.start(worker.id);
+        job.runs.recordings.start(worker.id);
     }
 }
 
 /// The files are the owner's, whose folder outlives the child. A run without them is still reported.
 pub(super) async fn collect(job: &Job, worker: &Caller, run: &mut RunView) {
-    let (services, id) = (&job.services, run.id);
-    let film = job.run.terms.order.record.then(|| services.recordings.stop(worker.id)).flatten();
+    let (runs, id) = (&job.runs, run.id);
+    let film = job.run.terms.order.record.then(|| runs.recordings.stop(worker.id)).flatten();
     // A cancellation takes effect at once.
     if run.status == Status::Cancelled {
         return;
@@ -39,17 +39,17 @@ pub(super) async fn collect(job: &Job, worker: &Caller, run: &mut RunView) {
         )
     };
     if !run.sites.is_empty() {
-        let shot = services.call(worker, Call::new("browser_screenshot", Default::default()));
+        let shot = runs.calls.call(worker, Call::new("browser_screenshot", Default::default()));
         if let Ok(reply) = tokio::time::timeout(PATIENCE, shot).await {
             note_place(run, &reply);
             if let Some(jpeg) = reply.image.and_then(|image| BASE64_STANDARD.decode(image.base64).ok()) {
-                run.screenshot = kept(services.outputs.save(run.owner, &format!("{id}.jpg"), jpeg).await);
+                run.screenshot = kept(runs.outputs.save(run.owner, &format!("{id}.jpg"), jpeg).await);
             }
         }
     }
     if let Some(film) = film {
         let saved =
-            async { services.outputs.save(run.owner, &format!("{id}.gif"), film.encode_gif().await?).await };
+            async { runs.outputs.save(run.owner, &format!("{id}.gif"), film.encode_gif().await?).await };
         run.recording = kept(saved.await);
     }
 }

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use tabherd_config::{RunId, ToolError};
 use tabherd_protocol::api::runs::{Action, NewRun, Progress};
 
+use super::Runs;
 use super::machine::Event;
-use crate::{Services, sealed};
 
 const CHARTERS: &str = "run/";
 
@@ -36,17 +36,15 @@ pub(super) struct Charter {
 }
 
 impl Charter {
-    pub async fn store(&self, services: &Services) -> Result<(), ToolError> {
-        sealed::put(services, &format!("{CHARTERS}{}", self.progress.run.id), self).await
+    pub async fn store(&self, runs: &Runs) -> Result<(), ToolError> {
+        runs.sealed.put(&format!("{CHARTERS}{}", self.progress.run.id), self).await
     }
 
     /// One that cannot be read costs the others nothing.
-    pub async fn all(services: &Services) -> Result<Vec<Self>, ToolError> {
+    pub async fn all(runs: &Runs) -> Result<Vec<Self>, ToolError> {
         let mut charters = Vec::new();
-        let read =
-            |name: String| async move { (sealed::get(services, &format!("{CHARTERS}{name}")).await, name) };
-        let mut reads =
-            futures::stream::iter(sealed::names(services, CHARTERS).await?).map(read).buffered(32);
+        let read = |name: String| async move { (runs.sealed.get(&format!("{CHARTERS}{name}")).await, name) };
+        let mut reads = futures::stream::iter(runs.sealed.names(CHARTERS).await?).map(read).buffered(32);
         while let Some((charter, name)) = reads.next().await {
             match charter {
                 Ok(charter) => charters.extend(charter),
@@ -56,8 +54,8 @@ impl Charter {
         Ok(charters)
     }
 
-    pub async fn delete(services: &Services, id: RunId) -> Result<(), ToolError> {
-        Ok(services.records.store().delete(&format!("{CHARTERS}{id}")).await?)
+    pub async fn delete(runs: &Runs, id: RunId) -> Result<(), ToolError> {
+        Ok(runs.sealed.store.delete(&format!("{CHARTERS}{id}")).await?)
     }
 }
 
@@ -83,16 +81,16 @@ impl Journal {
         Self { prefix: format!("journal/{id}/"), written: 0, unwritten: Entry::default(), writing: None }
     }
 
-    pub async fn read(&mut self, services: &Services) -> Result<Vec<Entry>, ToolError> {
+    pub async fn read(&mut self, runs: &Runs) -> Result<Vec<Entry>, ToolError> {
         let mut entries = Vec::new();
-        while let Some(entry) = sealed::get(services, &self.next_key()).await? {
+        while let Some(entry) = runs.sealed.get(&self.next_key()).await? {
             entries.push(entry);
             self.written += 1;
         }
         Ok(entries)
     }
 
-    pub async fn flush(&mut self, services: &Services, used: Duration) -> Result<(), ToolError> {
+    pub async fn flush(&mut self, runs: &Runs, used: Duration) -> Result<(), ToolError> {
         while self.writing.is_some()
             || !self.unwritten.events.is_empty()
             || !self.unwritten.actions.is_empty()
@@ -100,14 +98,14 @@ impl Journal {
             let key = self.next_key();
             let entry =
                 self.writing.get_or_insert_with(|| Entry { used, ..std::mem::take(&mut self.unwritten) });
-            sealed::put(services, &key, entry).await?;
+            runs.sealed.put(&key, entry).await?;
             (self.writing, self.written) = (None, self.written + 1);
         }
         Ok(())
     }
 
-    pub async fn delete(&self, services: &Services) -> Result<(), ToolError> {
-        sealed::delete_all(services, &self.prefix).await
+    pub async fn delete(&self, runs: &Runs) -> Result<(), ToolError> {
+        runs.sealed.delete_all(&self.prefix).await
     }
 
     fn next_key(&self) -> String {

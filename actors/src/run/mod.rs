@@ -24,11 +24,10 @@ use tabherd_config::{ErrorCode, RunId, ThreadId, ToolError};
 use tabherd_protocol::api::runs::{DEFAULT_STEPS, MOST_STEPS, NewRun, Progress, RunView};
 
 pub use self::narrowing::passable;
-pub(crate) use self::starting::{load, resume};
+pub(crate) use self::starting::{ChildThreads, NewChild, Resume, StartRun, enrol, load, resume};
 pub use self::table::Runs;
 use self::table::Shared;
-use crate::Services;
-use crate::thread::Caller;
+use crate::caller::Caller;
 
 /// Far more than a goal needs, and it is sent with every request.
 const LONGEST_GOAL: usize = 32_000;
@@ -41,22 +40,22 @@ pub enum Asker {
 }
 
 /// Returns once the run is on record.
-pub async fn start(owner: &Caller, order: NewRun) -> Result<RunRef, ToolError> {
-    owner.actor().send(starting::StartRun(order)).await?.map(RunRef)
+pub async fn start(runs: &Runs, owner: &Caller, order: NewRun) -> Result<RunRef, ToolError> {
+    (runs.start)(owner.id).send(StartRun(order)).await?
 }
 
 /// Another thread's run gets the same answer as one that does not exist.
-pub fn find(services: &Services, id: RunId, asker: Asker) -> Result<RunRef, ToolError> {
+pub fn find(runs: &Runs, id: RunId, asker: Asker) -> Result<RunRef, ToolError> {
     let may_see =
         |run: &Arc<Shared>| [Asker::Operator, Asker::Thread(run.see(|run| run.owner))].contains(&asker);
     let unknown =
         || ErrorCode::NotFound.because("There is no such task. Use the id on a reply's `task:` line.");
-    services.runs.get(id).filter(may_see).map(RunRef).ok_or_else(unknown)
+    runs.get(id).filter(may_see).map(RunRef).ok_or_else(unknown)
 }
 
 /// Resolves once an ended thread's runs have recorded their own ends.
-pub(crate) async fn closed(services: &Services, owner: ThreadId) {
-    for run in services.runs.unclosed_of(owner) {
+pub(crate) async fn closed(runs: &Runs, owner: ThreadId) {
+    for run in runs.unclosed_of(owner) {
         let actor = run.actor.lock().clone();
         if let Some(actor) = actor {
             actor.ended().await;
@@ -100,14 +99,9 @@ impl RunRef {
     }
 
     /// Gives a run that is at a limit more steps and more time. Resolves once that is on record.
-    pub async fn go_on(
-        &self,
-        services: &Services,
-        words: String,
-        steps: Option<u32>,
-    ) -> Result<(), ToolError> {
+    pub async fn go_on(&self, runs: &Runs, words: String, steps: Option<u32>) -> Result<(), ToolError> {
         let (run, steps) = (&self.0, checked(&words, steps)?);
-        if let Some(fact) = services.runs.exhausted(run.terms.root, &services.settings.values().runs) {
+        if let Some(fact) = runs.exhausted(run.terms.root, &runs.settings.values().runs) {
             return Err(ErrorCode::NotAllowed.because(format!("{fact} Only the operator can raise that.")));
         }
         let (status, before) = run.see(|run| (run.status, run.max_steps));

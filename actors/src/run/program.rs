@@ -8,18 +8,18 @@ use tabherd_providers::coding_agents::{self, Assignment};
 use super::actor::Job;
 use super::machine::Ending;
 use super::steering::note_site;
-use crate::thread::Caller;
+use crate::caller::Caller;
 
 /// After its last step it may still say what it found.
 const TIME_FOR_LAST_WORDS: Duration = Duration::from_secs(30);
 
 pub(super) async fn employ(job: &Job, worker: &Caller) -> Ending {
-    let (services, order) = (&job.services, &job.run.terms.order);
+    let (runs, order) = (&job.runs, &job.run.terms.order);
     let Some(token) = job.run.token.lock().take() else {
         let fact = "Tabherd restarted, and a coding agent cannot be resumed";
         return Ending::failed(format!("{fact}. `tabherd audit --thread {}` shows what it did.", worker.id));
     };
-    let (settings, name) = (services.settings.values(), job.run.see(|run| run.model.clone()));
+    let (settings, name) = (runs.settings.values(), job.run.see(|run| run.model.clone()));
     let settings = match settings.model(Some(&name)) {
         Ok((_, settings)) => settings,
         Err(error) => return Ending::failed(error.message),
@@ -28,8 +28,8 @@ pub(super) async fn employ(job: &Job, worker: &Caller) -> Ending {
     let assignment = Assignment {
         task: format!("{}{start}", order.goal),
         max_steps: job.run.see(|run| run.max_steps),
-        tools: services.offer(worker).tools.iter().map(|tool| tool.name).collect(),
-        url: format!("{}/mcp", services.url()),
+        tools: runs.calls.offer(worker).tools.iter().map(|tool| tool.name).collect(),
+        url: format!("{}/mcp", runs.address.url()),
         token,
     };
     let overdue = async {
@@ -38,13 +38,13 @@ pub(super) async fn employ(job: &Job, worker: &Caller) -> Ending {
     };
     let mut seen = 0;
     let following = async {
-        let mut activity = services.activity.subscribe();
+        let mut activity = runs.activity.subscribe();
         while activity.changed().await.is_ok() {
             copy_deeds(job, worker, &mut seen);
         }
     };
     let outcome = tokio::select! {
-        outcome = coding_agents::run(settings, &assignment, &services.scrubber) => outcome,
+        outcome = coding_agents::run(settings, &assignment, &runs.scrubber) => outcome,
         () = overdue => Ok(String::new()),
         () = following => Ok(String::new()),
     };
@@ -59,10 +59,10 @@ pub(super) async fn employ(job: &Job, worker: &Caller) -> Ending {
 }
 
 fn copy_deeds(job: &Job, worker: &Caller, seen: &mut u64) {
-    if job.services.activity.count(worker.id) <= *seen {
+    if job.runs.activity.count(worker.id) <= *seen {
         return;
     }
-    let feed = job.services.activity.of(worker.id);
+    let feed = job.runs.activity.of(worker.id);
     let old = feed.deeds.len().saturating_sub((feed.count - *seen) as usize);
     *seen = feed.count;
     job.change(|progress| {

@@ -14,7 +14,7 @@ use super::journal::Journal;
 use super::machine::{Ending, Event, FINISH, Machine, Move, finish_schema};
 use super::transcript::Transcript;
 use super::watching;
-use crate::thread::Caller;
+use crate::caller::Caller;
 use crate::{Call, Offer};
 
 const ROLE: &str = "\
@@ -44,7 +44,7 @@ impl<'a> Steering<'a> {
         let transcript = Transcript::new(order.goal.clone(), opening, terms.context_bytes);
         let mut machine = Machine::new(transcript, order.max_steps.unwrap_or(DEFAULT_STEPS));
         let (mut journal, mut actions) = (Journal::new(job.run.id), Vec::new());
-        for entry in journal.read(&job.services).await? {
+        for entry in journal.read(&job.runs).await? {
             for event in entry.events {
                 if let Event::Replied { text, .. } = &event {
                     job.change(|progress| note_place(&mut progress.run, &Reply::parse(text)));
@@ -73,7 +73,7 @@ impl<'a> Steering<'a> {
 
     pub async fn flush(&mut self) -> Result<(), ToolError> {
         let used = *self.job.run.used.lock();
-        self.journal.flush(&self.job.services, used).await
+        self.journal.flush(&self.job.runs, used).await
     }
 
     pub async fn drive(&mut self) -> Ending {
@@ -81,10 +81,10 @@ impl<'a> Steering<'a> {
     }
 
     async fn make_moves(&mut self) -> Result<Ending, ToolError> {
-        let services = &self.job.services;
+        let runs = &self.job.runs;
         self.until_free().await?;
-        let (settings, name) = (services.settings.values(), self.job.run.see(|run| run.model.clone()));
-        let model = services.models.model(&name, settings.model(Some(&name))?.1)?;
+        let (settings, name) = (runs.settings.values(), self.job.run.see(|run| run.model.clone()));
+        let model = runs.models.model(&name, settings.model(Some(&name))?.1)?;
         // Fixed from here on, since a change would void the provider's cache.
         let offer = self.offer(&model);
         loop {
@@ -99,14 +99,14 @@ impl<'a> Steering<'a> {
                     return Ok(Ending::new(status, format!("{summary}\n{}", late.unwrap_or_default())));
                 }
                 Move::Ask => {
-                    let (root, limits) = (self.job.run.terms.root, services.settings.values().runs);
-                    if let Some(fact) = services.runs.exhausted(root, &limits) {
+                    let (root, limits) = (self.job.run.terms.root, runs.settings.values().runs);
+                    if let Some(fact) = runs.exhausted(root, &limits) {
                         return Ok(Ending::new(Status::StepLimit, self.with_findings(&fact)));
                     }
                     self.ask(&model, &offer).await?;
                 }
                 Move::Call(ToolCall { tool, arguments, .. }) => {
-                    let stay = services.delay_move(&self.worker.agent).await;
+                    let stay = runs.node.delay_move(&self.worker.agent).await;
                     // What only reads can be done again, and need not wait for the disk.
                     if !offer.reading.contains(&tool.as_str()) {
                         self.apply(Event::Begun);
@@ -127,7 +127,7 @@ impl<'a> Steering<'a> {
     }
 
     fn offer(&self, model: &Model) -> Offer {
-        let mut offer = self.job.services.offer(self.worker);
+        let mut offer = self.job.runs.calls.offer(self.worker);
         offer.tools.retain(|tool| match tool.name {
             "browser_screenshot" | "browser_action" => model.takes_images(),
             "browser_record" => !self.job.run.terms.order.record,
@@ -141,12 +141,12 @@ impl<'a> Steering<'a> {
 
     /// A call now would only be refused, and the model would spend its steps on that.
     async fn until_free(&mut self) -> Result<(), ToolError> {
-        let services = &self.job.services;
-        if services.settings.in_force().broken.is_some() {
+        let runs = &self.job.runs;
+        if runs.settings.in_force().broken.is_some() {
             self.flush().await?;
-            drop(services.settings.subscribe().wait_for(|settings| settings.broken.is_none()).await);
+            drop(runs.settings.subscribe().wait_for(|settings| settings.broken.is_none()).await);
         }
-        if services.runs.paused.is_cancelled() {
+        if runs.paused.is_cancelled() {
             self.flush().await?;
             std::future::pending::<()>().await;
         }
@@ -156,14 +156,14 @@ impl<'a> Steering<'a> {
     /// Sees out a gate that a page has caused after the last reply. The next action would withdraw it,
     /// and so would the run's end, with the model believing that its click had gone through.
     async fn late_request(&mut self) -> Result<Option<String>, ToolError> {
-        let (services, worker) = (&self.job.services, self.worker);
-        let Some(gate) = services.gates.list().into_iter().find(|gate| gate.thread == worker.id) else {
+        let (runs, worker) = (&self.job.runs, self.worker);
+        let Some(gate) = runs.gates.list().into_iter().find(|gate| gate.thread == worker.id) else {
             return Ok(None);
         };
         self.flush().await?;
-        services.gates.no_longer_open(gate.id).await;
+        runs.gates.no_longer_open(gate.id).await;
         let wait = Call::new("approval_wait", object(json!({ "approval": gate.id })));
-        let reply = services.call(worker, wait).await;
+        let reply = runs.calls.call(worker, wait).await;
         let fate = reply.error.map_or("it was sent".to_owned(), |error| error.to_string());
         Ok(Some(format!("After the last action, a request of the page waited for a person: {fate}")))
     }
@@ -177,10 +177,10 @@ impl<'a> Steering<'a> {
             messages: transcript.messages(&opening),
         };
         // The disk works while the model thinks.
-        let (turn, stored) = tokio::join!(model.ask(&prompt), self.journal.flush(&job.services, used));
+        let (turn, stored) = tokio::join!(model.ask(&prompt), self.journal.flush(&job.runs, used));
         stored?;
         let turn = turn.map_err(|fact| ErrorCode::Unsupported.because(self.with_findings(&fact)))?;
-        let remark = cut(&job.services.scrubber.scrub(&turn.text), LONGEST_SUMMARY).to_owned();
+        let remark = cut(&job.runs.scrubber.scrub(&turn.text), LONGEST_SUMMARY).to_owned();
         self.apply(Event::Answered(turn));
         job.change(|progress| {
             count(&mut progress.run, &self.machine);
@@ -192,9 +192,9 @@ impl<'a> Steering<'a> {
     }
 
     async fn call(&mut self, tool: String, arguments: Value) -> Result<(), ToolError> {
-        let services = &self.job.services;
-        let before = services.activity.latest(self.worker.id);
-        let reply = services.call(self.worker, Call::new(tool, object(arguments))).await;
+        let runs = &self.job.runs;
+        let before = runs.activity.latest(self.worker.id);
+        let reply = runs.calls.call(self.worker, Call::new(tool, object(arguments))).await;
         match (reply.code(), reply.pending()) {
             (_, Some(gate)) => {
                 if self.machine.next() != Move::Await(gate) {
@@ -202,9 +202,9 @@ impl<'a> Steering<'a> {
                 }
             }
             // The daemon's stop is no answer. The next start finds out what can be known.
-            (Some(_), _) if services.runs.paused.is_cancelled() => self.until_free().await?,
+            (Some(_), _) if runs.paused.is_cancelled() => self.until_free().await?,
             _ => {
-                let deed = services.activity.latest(self.worker.id);
+                let deed = runs.activity.latest(self.worker.id);
                 // A call that was refused at its gate has been worded only when it was held.
                 let is_its_own = deed != before || matches!(self.machine.next(), Move::Await(_));
                 let is_taken = reply.code() == Some(ErrorCode::HumanControl);
@@ -223,7 +223,7 @@ impl<'a> Steering<'a> {
     }
 
     fn answer(&mut self, reply: Reply, words: Option<String>) {
-        let (scrubber, transcript) = (&self.job.services.scrubber, &self.machine.transcript);
+        let (scrubber, transcript) = (&self.job.runs.scrubber, &self.machine.transcript);
         let is_first_look = self.machine.steps == 0 && self.job.run.terms.order.url.is_none();
         let action = transcript.last().unanswered().filter(|_| !is_first_look).map(|call| {
             let tool = scrubber.excerpt(&call.tool, 60);

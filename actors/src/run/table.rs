@@ -5,19 +5,33 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use actix::Handler;
 use parking_lot::Mutex;
 use secrecy::SecretString;
 use tabherd_config::settings::RunSettings;
-use tabherd_config::{ErrorCode, RunId, ThreadId, ToolError};
+use tabherd_config::{ErrorCode, RunId, Scrubber, ThreadId, ToolError};
 use tabherd_protocol::api::runs::{Progress, RunView, Status};
+use tabherd_providers::audit::Audit;
+use tabherd_providers::models::Models;
+use tabherd_providers::outputs::Outputs;
+use tabherd_providers::store::Sequence;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::actor::Run;
 use super::journal::{Charter, Terms};
-use crate::Services;
-use crate::framework::Handle;
-use crate::thread::Caller;
+use super::{Resume, StartRun};
+use crate::activity::Activity;
+use crate::call::CallRouter;
+use crate::caller::{Caller, ThreadTable};
+use crate::framework::{Handle, Managed, Registry, Router};
+use crate::gate::Gates;
+use crate::infra::{Address, ClusterNode, Infra};
+use crate::recording::Recordings;
+use crate::sealed::Sealed;
+use crate::settings::LiveSettings;
+use crate::tab::ListTabs;
+use crate::trust::TrustTable;
 
 /// Reports that are kept for each thread, and for all threads together that have ended.
 const REPORTS_KEPT: usize = 50;
@@ -74,23 +88,72 @@ impl Shared {
         drop(self.progress.subscribe().wait_for(holds).await);
     }
 
-    pub fn change(&self, services: &Services, change: impl FnOnce(&mut Progress)) {
+    pub fn change(&self, runs: &Runs, change: impl FnOnce(&mut Progress)) {
         let before = self.see(|run| run.status);
         self.progress.send_modify(change);
         if self.see(|run| run.status) != before {
-            services.runs.changed.send_replace(());
+            runs.changed.send_replace(());
         }
     }
 }
 
-#[derive(Default)]
+/// The registry of runs, and what they depend on.
 pub struct Runs {
     known: Mutex<BTreeMap<RunId, Arc<Shared>>>,
     changed: watch::Sender<()>,
     pub(super) paused: CancellationToken,
+    pub(crate) ids: Sequence,
+    pub(super) threads: Arc<ThreadTable>,
+    pub(super) gates: Arc<Gates>,
+    pub(super) start: Router<ThreadId, StartRun>,
+    pub(super) resume: Router<ThreadId, Resume>,
+    pub(super) list_tabs: Router<ThreadId, ListTabs>,
+    pub(super) address: Address,
+    pub(super) settings: Arc<LiveSettings>,
+    pub(super) sealed: Sealed,
+    pub(super) outputs: Outputs,
+    pub(super) trust: Arc<TrustTable>,
+    pub(super) scrubber: Scrubber,
+    pub(super) audit: Audit,
+    pub(super) activity: Arc<Activity>,
+    pub(super) recordings: Arc<Recordings>,
+    pub(super) models: Arc<Models>,
+    pub(super) calls: Arc<CallRouter>,
+    pub(super) node: Arc<dyn ClusterNode>,
 }
 
 impl Runs {
+    pub(crate) fn new<Thread: Managed + Handler<StartRun> + Handler<Resume> + Handler<ListTabs>>(
+        infra: &Infra,
+        threads: Arc<ThreadTable>,
+        gates: Arc<Gates>,
+        owners: &Arc<Registry<ThreadId, Thread>>,
+    ) -> Self {
+        Self {
+            known: Mutex::default(),
+            changed: watch::Sender::default(),
+            paused: CancellationToken::new(),
+            ids: Sequence::new(infra.records.store().clone(), "run"),
+            threads,
+            gates,
+            start: owners.router(),
+            resume: owners.router(),
+            list_tabs: owners.router(),
+            address: infra.address.clone(),
+            settings: infra.settings.clone(),
+            sealed: infra.sealed.clone(),
+            outputs: infra.outputs.clone(),
+            trust: infra.trust.clone(),
+            scrubber: infra.scrubber.clone(),
+            audit: infra.audit.clone(),
+            activity: infra.activity.clone(),
+            recordings: infra.recordings.clone(),
+            models: infra.models.clone(),
+            calls: infra.calls.clone(),
+            node: infra.node.clone(),
+        }
+    }
+
     /// Oldest first.
     pub fn list(&self) -> Vec<RunView> {
         self.all().iter().map(|run| run.see(RunView::clone)).collect()
@@ -179,15 +242,15 @@ impl Runs {
 }
 
 /// Drops the oldest reports. Those under a run that goes on stay, since its totals count them.
-pub(super) async fn prune(services: &Services) {
-    let (runs, mut kept) = (&services.runs, HashMap::new());
+pub(super) async fn prune(runs: &Runs) {
+    let mut kept = HashMap::new();
     for run in runs.all().iter().rev().filter(|run| run.is_closed()) {
-        let owner = services.threads.get(run.see(|run| run.owner)).map(|owner| owner.id);
+        let owner = runs.threads.get(run.see(|run| run.owner)).map(|owner| owner.id);
         let count: &mut usize = kept.entry(owner).or_default();
         *count += 1;
         if *count > REPORTS_KEPT && runs.get(run.terms.root).is_none_or(|root| root.is_closed()) {
             runs.known.lock().remove(&run.id);
-            if let Err(error) = Charter::delete(services, run.id).await {
+            if let Err(error) = Charter::delete(runs, run.id).await {
                 tracing::warn!(run = %run.id, reason = error.message, "an old run stays on record");
             }
         }

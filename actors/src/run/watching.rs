@@ -8,11 +8,11 @@ use tabherd_config::{Capability, ThreadId};
 use tabherd_protocol::api::runs::Status;
 use tokio::time::Instant;
 
+use super::Runs;
 use super::actor::Job;
 use super::machine::Ending;
-use crate::Services;
-use crate::tab::TabStatus;
-use crate::thread::{Caller, ListTabs};
+use crate::caller::Caller;
+use crate::tab::{ListTabs, TabStatus};
 
 /// Only while a person has a tab, and quick enough to seem prompt to them.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -27,7 +27,7 @@ pub(super) async fn interrupted(job: &Job) -> Ending {
         let grants = &job.worker.as_ref().unwrap_or(&job.owner).grants;
         let governed =
             |capability: &&Capability| capability.uses_browser() || **capability == Capability::Computer;
-        let mut settings = job.services.settings.subscribe();
+        let mut settings = job.runs.settings.subscribe();
         let is_off = |settings: &crate::settings::InForce| {
             grants.can.iter().filter(governed).any(|&it| settings.is_switched_off(it, &grants.project))
         };
@@ -46,15 +46,15 @@ pub(super) async fn interrupted(job: &Job) -> Ending {
 /// Keeps the run's clock and its status. The clock stands still while a person is waited for, by the
 /// run or by one below it, and while the settings are broken.
 pub(super) async fn out_of_patience(job: &Job, worker: &Caller) -> Ending {
-    let services = &job.services;
-    let (mut gates, mut settings) = (services.gates.subscribe(), services.settings.subscribe());
+    let runs = &job.runs;
+    let (mut gates, mut settings) = (runs.gates.subscribe(), runs.settings.subscribe());
     let mut progress = job.run.progress.subscribe();
     loop {
-        let gate = services.gates.list().into_iter().find(|gate| descends(services, gate.thread, worker.id));
+        let gate = runs.gates.list().into_iter().find(|gate| descends(runs, gate.thread, worker.id));
         if let Some(gate) = gate.as_ref().filter(|_| job.run.terms.order.unattended) {
             return Ending::failed(gate.unattended(&worker.grants));
         }
-        let in_force = services.settings.in_force();
+        let in_force = runs.settings.in_force();
         let is_waiting =
             gate.is_some() || job.run.yields_to_person.load(Ordering::Relaxed) || in_force.broken.is_some();
         let status = if is_waiting { Status::Waiting } else { Status::Running };
@@ -84,18 +84,18 @@ pub(super) async fn out_of_patience(job: &Job, worker: &Caller) -> Ending {
 pub(super) async fn tabs_returned(job: &Job, worker: &Caller) -> bool {
     let set_yielding = |yields| job.change(|_| job.run.yields_to_person.store(yields, Ordering::Relaxed));
     let returned = async {
-        while let Ok(Ok(tabs)) = worker.actor().send(ListTabs).await
+        while let Ok(Ok(tabs)) = (job.runs.list_tabs)(worker.id).send(ListTabs).await
             && (worker.is_stopped() || tabs.iter().any(|tab| tab.state == TabStatus::Human))
         {
             tokio::time::sleep(LOOK_EVERY).await;
         }
     };
     set_yielding(true);
-    let returned = tokio::time::timeout(job.services.settings.values().approvals.timeout, returned).await;
+    let returned = tokio::time::timeout(job.runs.settings.values().approvals.timeout, returned).await;
     set_yielding(false);
     returned.is_ok()
 }
 
-fn descends(services: &Services, thread: ThreadId, from: ThreadId) -> bool {
-    std::iter::successors(Some(thread), |&id| services.threads.get(id)?.parent).any(|id| id == from)
+fn descends(runs: &Runs, thread: ThreadId, from: ThreadId) -> bool {
+    std::iter::successors(Some(thread), |&id| runs.threads.get(id)?.parent).any(|id| id == from)
 }

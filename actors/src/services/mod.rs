@@ -1,15 +1,17 @@
-//! What all actors and tools share. Nothing here is lost when an actor restarts.
+//! What is no actor and sits above them: the task board, the desktop and the cluster. [`Services`]
+//! puts these together with the infrastructure and the registries, for the tools and the operator's API.
 
 pub mod board;
 pub mod cluster;
 pub mod desktop;
 
 use std::net::SocketAddr;
+use std::ops::Deref;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::Arc;
 
-use tabherd_config::{ErrorCode, Origin, ProjectName, Scrubber, Settings};
-use tabherd_protocol::Reply;
+use async_trait::async_trait;
+use tabherd_config::{ProjectName, Scrubber, Settings};
 use tabherd_providers::audit::Audit;
 use tabherd_providers::database::Connections;
 use tabherd_providers::dns::Dns;
@@ -20,63 +22,44 @@ use tabherd_providers::outputs::{Limits, Outputs};
 use tabherd_providers::project_files::{LocalBackend, ProjectFiles};
 use tabherd_providers::seal::{Seal, SystemKeyStore};
 use tabherd_providers::store::{Records, Sequence, Store};
-use tabherd_providers::uploads::Uploads;
 use tabherd_providers::vault::Vault;
 
-use crate::activity::Activity;
-use crate::environment::StartupLimiter;
+use self::cluster::Cluster;
+use self::desktop::Computer;
+use crate::caller::{Caller, ThreadTable};
 use crate::gate::Gates;
-use crate::metrics::Metrics;
-use crate::policy::{Fence, Policy};
-use crate::profile::{TrustScope, TrustTable};
-use crate::recording::Recordings;
+use crate::infra::{Address, ClusterNode, Infra, Policies, Standalone};
 use crate::run::Runs;
-use crate::services::cluster::Cluster;
-use crate::services::desktop::Computer;
+use crate::sealed::Sealed;
 use crate::settings::LiveSettings;
-use crate::supervisor::ThreadTable;
-use crate::thread::Caller;
-use crate::{Call, CallPath, Offer};
+use crate::thread::{ThreadActors, ThreadCleanup};
+use crate::trust::TrustTable;
 
+/// Reads as its [`Infra`]. Nothing here is lost when an actor restarts, and no actor names it.
 pub struct Services {
-    /// The state folder.
-    pub home: PathBuf,
-    /// Where the daemon itself listens, which no tab may open.
-    pub listen: SocketAddr,
-    pub records: Records,
-    pub settings: LiveSettings,
-    pub scrubber: Scrubber,
-    pub metrics: Metrics,
-    pub activity: Activity,
-    /// Those that this machine hosts.
-    pub threads: ThreadTable,
+    pub(crate) infra: Infra,
+    /// The threads that this machine hosts.
+    pub threads: Arc<ThreadTable>,
+    pub thread_actors: Arc<ThreadActors>,
+    pub gates: Arc<Gates>,
+    pub runs: Arc<Runs>,
+    pub(crate) tab_ids: Arc<Sequence>,
+    computer: Computer,
     /// `None` for a machine on its own.
     pub cluster: Option<Arc<Cluster>>,
-    pub gates: Gates,
-    pub computer: Computer,
-    pub runs: Runs,
-    pub models: Models,
-    pub recordings: Recordings,
-    pub audit: Audit,
-    pub seal: Seal,
-    pub vault: Vault,
-    pub trust: TrustTable,
-    pub dns: Dns,
-    pub outputs: Outputs,
-    pub filters: Filters,
-    pub project_files: ProjectFiles,
-    pub startup_limiter: StartupLimiter,
-    pub thread_ids: Sequence,
-    pub tab_ids: Sequence,
-    pub gate_ids: Sequence,
-    pub run_ids: Sequence,
-    /// Weak, since the path holds these services.
-    path: OnceLock<Weak<dyn CallPath>>,
+}
+
+impl Deref for Services {
+    type Target = Infra;
+
+    fn deref(&self) -> &Infra {
+        &self.infra
+    }
 }
 
 impl Services {
     pub fn new(home: PathBuf, listen: SocketAddr, store: Arc<dyn Store>, scrubber: Scrubber) -> Arc<Self> {
-        Self::assemble(home, listen, store, scrubber, None)
+        Self::assemble(infra(home, listen, store, scrubber, None), None)
     }
 
     pub fn in_cluster(
@@ -85,65 +68,17 @@ impl Services {
         cluster: Arc<Cluster>,
         scrubber: Scrubber,
     ) -> Arc<Self> {
-        Self::assemble(home, listen, cluster.member.store.clone(), scrubber, Some(cluster))
+        let infra = infra(home, listen, cluster.member.store.clone(), scrubber, Some(&cluster));
+        Self::assemble(infra, Some(cluster))
     }
 
-    fn assemble(
-        home: PathBuf,
-        listen: SocketAddr,
-        store: Arc<dyn Store>,
-        scrubber: Scrubber,
-        cluster: Option<Arc<Cluster>>,
-    ) -> Arc<Self> {
-        let records = Records::new(store.clone());
-        let mut seal = Seal::new(&home, Arc::new(SystemKeyStore));
-        if let Some(cluster) = &cluster {
-            seal = seal.with_key(cluster.seal.clone());
-        }
-        let settings = LiveSettings::load(home.join(Settings::FILE_NAME));
-        tabherd_providers::child::protect_secrets(&settings.values(), &scrubber);
-        Arc::new(Self {
-            gates: Gates::default(),
-            computer: Computer::default(),
-            runs: Runs::default(),
-            models: Models::new(scrubber.clone()),
-            recordings: Recordings::default(),
-            audit: Audit::sharing(
-                home.join("audit"),
-                scrubber.clone(),
-                cluster.as_ref().map(|it| it.audit.clone()),
-            ),
-            vault: Vault::new(records.clone(), seal.clone(), scrubber.clone()),
-            seal,
-            trust: if cluster.is_some() {
-                TrustTable::followed(records.clone())
-            } else {
-                TrustTable::new(records.clone())
-            },
-            dns: Dns::system(),
-            outputs: Outputs::new(home.join("outputs"), Limits::DEFAULT, scrubber.clone())
-                .sharing(cluster.as_ref().map(|it| it.evidence.clone())),
-            filters: Filters::new(home.join("filters")),
-            project_files: ProjectFiles::new(match &cluster {
-                Some(cluster) => cluster.member.store.clone(),
-                None => Arc::new(LocalBackend::new(&home)),
-            }),
-            settings,
-            startup_limiter: StartupLimiter::default(),
-            home,
-            listen,
-            scrubber,
-            metrics: Metrics::default(),
-            activity: Activity::default(),
-            threads: ThreadTable::default(),
-            thread_ids: Sequence::new(store.clone(), "thread"),
-            tab_ids: Sequence::new(store.clone(), "tab"),
-            run_ids: Sequence::new(store.clone(), "run"),
-            gate_ids: Sequence::new(store, "gate"),
-            records,
-            cluster,
-            path: OnceLock::new(),
-        })
+    fn assemble(infra: Infra, cluster: Option<Arc<Cluster>>) -> Arc<Self> {
+        let (threads, thread_actors) = <(Arc<ThreadTable>, Arc<ThreadActors>)>::default();
+        let gates = Arc::new(Gates::new(&infra, threads.clone(), thread_actors.router()));
+        let runs = Arc::new(Runs::new(&infra, threads.clone(), gates.clone(), &thread_actors));
+        let tab_ids = Arc::new(Sequence::new(infra.records.store().clone(), "tab"));
+        let computer = Computer::default();
+        Arc::new(Self { infra, threads, thread_actors, gates, runs, tab_ids, computer, cluster })
     }
 
     /// Every node's threads. Only those in [`Self::threads`] have an actor.
@@ -164,49 +99,6 @@ impl Services {
         }
     }
 
-    /// The daemon's address as a program on this machine reaches it, without a closing slash.
-    pub fn url(&self) -> String {
-        match self.listen {
-            SocketAddr::V4(any) if any.ip().is_unspecified() => format!("http://127.0.0.1:{}", any.port()),
-            SocketAddr::V6(any) if any.ip().is_unspecified() => format!("http://[::1]:{}", any.port()),
-            address => format!("http://{address}"),
-        }
-    }
-
-    /// The daemon's address as people and outside clients reach it, without a closing slash.
-    pub fn public_url(&self) -> String {
-        self.settings.values().server.public_url.as_ref().map_or_else(|| self.url(), ToString::to_string)
-    }
-
-    pub fn is_own_address(&self, origin: &Origin) -> bool {
-        crate::policy::is_own_address(origin, self.listen, &self.settings.values().server)
-            || self.is_a_node(origin)
-    }
-
-    fn is_a_node(&self, origin: &Origin) -> bool {
-        self.cluster.as_ref().is_some_and(|cluster| cluster.is_a_node(origin))
-    }
-
-    /// Judges with what holds for `caller` at this moment.
-    pub fn with_policy<T>(&self, caller: &Caller, judge: impl FnOnce(Policy<'_>) -> T) -> T {
-        let settings = self.settings.values();
-        let yeses = self.trust.get(&TrustScope::of(caller));
-        let own = self.trust.get(&TrustScope::agent(&caller.agent));
-        let lists = &caller.fences;
-        let inherited = (!lists.is_empty()).then(|| self.trust.get(&TrustScope::inherited(caller)));
-        judge(Policy {
-            fence: inherited.as_ref().map(|trust| Fence { lists, inherited: &trust.sites }),
-            grants: &caller.grants,
-            trusted: &yeses.sites,
-            reads_only: &yeses.reads_only,
-            signed_in: &own.signed_in,
-            follow_links: settings.browser.follow_links,
-            daemon: self.listen,
-            server: &settings.server,
-            is_a_node: &|origin| self.is_a_node(origin),
-        })
-    }
-
     pub fn connections<'a>(&'a self, project: &'a ProjectName) -> Connections<'a> {
         let (files, time_limit) = (&self.project_files, self.settings.values().database.timeout);
         Connections {
@@ -224,27 +116,54 @@ impl Services {
     pub fn requests<'a>(&'a self, project: &'a ProjectName) -> Collection<'a> {
         Collection { project, files: &self.project_files, vault: &self.vault }
     }
+}
 
-    /// The files that `caller` may offer to a page.
-    pub fn uploads(&self, caller: &Caller) -> Uploads {
-        let granted = caller.grants.folders.clone();
-        Uploads { granted, outputs: self.outputs.folder(caller.id), home: self.home.clone() }
+#[async_trait]
+impl ThreadCleanup for Services {
+    async fn thread_ended(&self, thread: &Caller) {
+        board::forget(self, thread).await;
     }
+}
 
-    /// Names the path that [`Services::call`] takes. The first one named stays.
-    pub fn route_calls(&self, path: Weak<dyn CallPath>) {
-        self.path.get_or_init(|| path);
-    }
-
-    pub(crate) fn offer(&self, caller: &Caller) -> Offer {
-        self.path.get().and_then(Weak::upgrade).map(|path| path.offer(caller)).unwrap_or_default()
-    }
-
-    /// Makes a call as `caller`, with every check that a client's call gets.
-    pub async fn call(&self, caller: &Caller, call: Call) -> Reply {
-        match self.path.get().and_then(Weak::upgrade) {
-            Some(path) => path.call(caller, call).await,
-            None => ErrorCode::Busy.because("Tabherd is stopping. Nothing was done.").into(),
-        }
+fn infra(
+    home: PathBuf,
+    listen: SocketAddr,
+    store: Arc<dyn Store>,
+    scrubber: Scrubber,
+    cluster: Option<&Arc<Cluster>>,
+) -> Infra {
+    let (records, seal) = (Records::new(store.clone()), Seal::new(&home, Arc::new(SystemKeyStore)));
+    let (seal, trust, node): (_, _, Arc<dyn ClusterNode>) = match cluster {
+        Some(it) => (seal.with_key(it.seal.clone()), TrustTable::followed(records.clone()), it.clone()),
+        None => (seal, TrustTable::new(records.clone()), Arc::new(Standalone)),
+    };
+    let (trust, settings) = (Arc::new(trust), Arc::new(LiveSettings::load(home.join(Settings::FILE_NAME))));
+    tabherd_providers::child::protect_secrets(&settings.values(), &scrubber);
+    let address = Address { listen, settings: settings.clone(), node: node.clone() };
+    Infra {
+        vault: Vault::new(records.clone(), seal.clone(), scrubber.clone()),
+        sealed: Sealed { store, seal },
+        project_files: Arc::new(ProjectFiles::new(match cluster {
+            Some(cluster) => cluster.member.store.clone(),
+            None => Arc::new(LocalBackend::new(&home)),
+        })),
+        outputs: Outputs::new(home.join("outputs"), Limits::DEFAULT, scrubber.clone())
+            .sharing(cluster.map(|it| it.evidence.clone())),
+        policies: Policies { address: address.clone(), trust: trust.clone() },
+        audit: Audit::sharing(home.join("audit"), scrubber.clone(), cluster.map(|it| it.audit.clone())),
+        metrics: Arc::default(),
+        activity: Arc::default(),
+        recordings: Arc::default(),
+        dns: Dns::system(),
+        filters: Filters::new(home.join("filters")),
+        models: Arc::new(Models::new(scrubber.clone())),
+        calls: Arc::default(),
+        home,
+        address,
+        settings,
+        records,
+        trust,
+        scrubber,
+        node,
     }
 }

@@ -13,11 +13,12 @@ use std::time::Duration;
 
 use actix::prelude::*;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use tabherd_config::Scrubber;
+use tabherd_providers::audit::Audit;
 use tokio::sync::Notify;
 
 use self::file::FileError;
 pub use self::live::{InForce, LiveSettings};
-use crate::Services;
 use crate::framework::Managed;
 
 /// An editor's save is several steps. Reading after the last spares agents a moment of refusals.
@@ -26,15 +27,17 @@ const SAVE_TAKES: Duration = Duration::from_millis(40);
 const POLL_EVERY: Duration = Duration::from_millis(500);
 
 pub(crate) struct SettingsActor {
-    services: Arc<Services>,
+    live: Arc<LiveSettings>,
+    scrubber: Scrubber,
+    audit: Audit,
     touched: Arc<Notify>,
     /// The folders watched. A file is watched through its folder since saving often replaces it.
     watch: Option<(BTreeSet<PathBuf>, RecommendedWatcher)>,
 }
 
 impl SettingsActor {
-    pub fn new(services: Arc<Services>) -> Self {
-        Self { services, touched: Arc::default(), watch: None }
+    pub fn new(live: Arc<LiveSettings>, scrubber: Scrubber, audit: Audit) -> Self {
+        Self { live, scrubber, audit, touched: Arc::default(), watch: None }
     }
 
     /// Runs `edit`, then reads the file and publishes it. Callers keep the mailbox shut meanwhile,
@@ -43,17 +46,17 @@ impl SettingsActor {
     where
         F: FnOnce(&Path) -> Result<(), FileError> + Send + 'static,
     {
-        let services = self.services.clone();
+        let (live, scrubber, audit) = (self.live.clone(), self.scrubber.clone(), self.audit.clone());
         async move {
-            let path = services.settings.path().to_owned();
+            let path = live.path().to_owned();
             let (edited, read) = tokio::task::spawn_blocking(move || (edit(&path), file::read(&path)))
                 .await
                 .expect("reading and editing settings do not panic");
             if let Ok(settings) = &read {
-                tabherd_providers::child::protect_secrets(settings, &services.scrubber);
-                services.audit.configure(settings);
+                tabherd_providers::child::protect_secrets(settings, &scrubber);
+                audit.configure(settings);
             }
-            services.settings.publish(read);
+            live.publish(read);
             edited
         }
     }
@@ -72,7 +75,7 @@ impl SettingsActor {
     }
 
     fn keep_watch(&mut self) {
-        let path = self.services.settings.path();
+        let path = self.live.path();
         let names = [Some(path.to_owned()), path.canonicalize().ok()];
         let folders: BTreeSet<PathBuf> =
             names.iter().flatten().filter_map(|name| name.parent().map(Path::to_owned)).collect();

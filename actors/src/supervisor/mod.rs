@@ -2,13 +2,9 @@
 //!
 //! Owns the table from tokens to threads, and starts the Settings actor, the Environment, and every
 //! Profile and Thread. Calls read the table and never pass through its mailbox.
-//! Supervised by the root that [`ActorSystem`] holds; if it keeps failing, the daemon exits. A restart
-//! rebuilds every actor below it; the table is in [`Services`], so no token is lost.
+//! Supervised by the root that `ActorSystem` holds; if it keeps failing, the daemon exits. A restart
+//! rebuilds every actor below it; the table is kept outside it, so no token is lost.
 
-mod herd;
-mod profiles;
-mod projects;
-mod table;
 mod threads;
 
 use std::collections::HashMap;
@@ -16,22 +12,22 @@ use std::sync::{Arc, Weak};
 
 use actix::prelude::*;
 use tabherd_config::AgentName;
+use tabherd_providers::store::Sequence;
 
-pub use self::herd::ActorSystem;
-pub(crate) use self::profiles::FindProfile;
-pub use self::table::{ThreadTable, TokenHash, new_secret};
-pub use self::threads::ThreadError;
-pub(crate) use self::threads::check_new_thread;
-pub(crate) use self::threads::{Adopt, NewChild, Revoke, RevokedElsewhere};
-use crate::Services;
+pub use self::threads::Placed;
+pub(crate) use self::threads::{Adopt, CreateThread, RevokedElsewhere, check_new_thread};
 use crate::environment::Environment;
 use crate::framework::{Handle, Managed};
-use crate::profile::ProfileRef;
+use crate::infra::Infra;
+use crate::profile::{FindProfile, LeaseCell, Profile, ProfileRef};
 use crate::settings::SettingsActor;
+use crate::thread;
 
 pub struct Supervisor {
     me: Handle<Self>,
-    services: Arc<Services>,
+    infra: Arc<Infra>,
+    thread_deps: Arc<thread::Deps>,
+    thread_ids: Arc<Sequence>,
     settings: Handle<SettingsActor>,
     environment: Handle<Environment>,
     /// An agent has a Profile actor only while something refers to it.
@@ -40,12 +36,19 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    fn new(me: Handle<Self>, services: Arc<Services>) -> Self {
-        let shared = services.clone();
-        let settings = me.spawn("", move |_| SettingsActor::new(shared.clone()));
-        let shared = services.clone();
-        let environment = me.spawn("", move |me| Environment::new(me, shared.clone()));
-        Self { me, services, settings, environment, profiles: HashMap::new(), sweep_planned: false }
+    pub(crate) fn new(
+        me: Handle<Self>,
+        infra: Arc<Infra>,
+        thread_deps: Arc<thread::Deps>,
+        thread_ids: Arc<Sequence>,
+    ) -> Self {
+        let Infra { settings: live, scrubber, audit, .. } = Infra::clone(&infra);
+        let settings =
+            me.spawn("", move |_| SettingsActor::new(live.clone(), scrubber.clone(), audit.clone()));
+        let live = infra.settings.clone();
+        let environment = me.spawn("", move |me| Environment::new(me, live.clone()));
+        let profiles = HashMap::new();
+        Self { me, infra, thread_deps, thread_ids, settings, environment, profiles, sweep_planned: false }
     }
 }
 
@@ -53,7 +56,7 @@ impl Actor for Supervisor {
     type Context = Context<Self>;
 
     fn started(&mut self, ctx: &mut Context<Self>) {
-        for caller in self.services.threads.all() {
+        for caller in self.thread_deps.threads.all() {
             self.start_thread(&caller);
         }
         self.sweep(ctx);
@@ -64,7 +67,7 @@ impl Managed for Supervisor {
     const KIND: &'static str = "supervisor";
 }
 
-struct FindSettings;
+pub(crate) struct FindSettings;
 
 impl Message for FindSettings {
     type Result = Handle<SettingsActor>;
@@ -75,5 +78,31 @@ impl Handler<FindSettings> for Supervisor {
 
     fn handle(&mut self, _: FindSettings, _: &mut Context<Self>) -> Self::Result {
         MessageResult(self.settings.clone())
+    }
+}
+
+impl Handler<FindProfile> for Supervisor {
+    type Result = MessageResult<FindProfile>;
+
+    fn handle(&mut self, FindProfile(agent): FindProfile, _: &mut Context<Self>) -> Self::Result {
+        MessageResult(self.profile(&agent))
+    }
+}
+
+impl Supervisor {
+    fn profile(&mut self, agent: &AgentName) -> Arc<ProfileRef> {
+        let known = self.profiles.get(agent).and_then(|profile| profile.upgrade());
+        if let Some(profile) = known.filter(|profile| !profile.actor.has_ended()) {
+            return profile;
+        }
+        if self.profiles.len() == self.profiles.capacity() {
+            self.profiles.retain(|_, profile| profile.strong_count() > 0);
+        }
+        let (name, infra) = (agent.clone(), self.infra.clone());
+        let lease = LeaseCell::default();
+        let actor = self.me.spawn(agent, move |_| Profile::new(name.clone(), &infra, lease.clone()));
+        let profile = Arc::new(ProfileRef { actor, environment: self.environment.clone() });
+        self.profiles.insert(agent.clone(), Arc::downgrade(&profile));
+        profile
     }
 }

@@ -4,32 +4,22 @@ use std::time::{Duration, SystemTime};
 
 use actix::prelude::*;
 use secrecy::{ExposeSecret, SecretString};
-use tabherd_config::{AgentName, Capability, Grants, RunId, SitePattern, ThreadId, ToolError};
+use serde::{Deserialize, Serialize};
+use tabherd_config::{AgentName, Capability, ThreadId, ToolError};
 use tabherd_protocol::api::threads::NewThread;
-use tabherd_providers::store::StoreError;
+use tabherd_providers::store::{Sequence, StoreError};
 
-use super::{Supervisor, TokenHash, new_secret};
-use crate::Services;
-use crate::framework::Undelivered;
-use crate::services::cluster::Placed;
-use crate::thread::{Caller, SetStopped, Thread, ThreadInfo, ThreadRecord};
+use super::Supervisor;
+use crate::caller::{Caller, Revoke, ThreadError, ThreadInfo, ThreadRecord, TokenHash, new_secret};
+use crate::infra::Infra;
+use crate::run::{ChildThreads, NewChild};
+use crate::settings::LiveSettings;
+use crate::thread::{Parent, SetStopped, Thread};
 
 /// How soon a dead holder or an expired token is noticed. An expired token is refused at once
 /// regardless; this ends its calls and closes its tabs.
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 const PARENT_ENDED: &str = "its parent ended";
-
-#[derive(Debug, thiserror::Error)]
-pub enum ThreadError {
-    #[error("{0}")]
-    Refused(String),
-    #[error("there is no token {0}; `tabherd token list` shows them")]
-    Unknown(ThreadId),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(transparent)]
-    Undelivered(#[from] Undelivered),
-}
 
 pub(crate) struct CreateThread {
     pub new: NewThread,
@@ -37,15 +27,21 @@ pub(crate) struct CreateThread {
     pub placed: Option<Placed>,
 }
 
+/// What the node that was asked for a thread tells the one that is to host it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Placed {
+    /// Made up, if none was named.
+    pub agent: AgentName,
+    /// The `NodeInfo::home` of the node that was asked, where a holder's file is.
+    pub asked_at: String,
+}
+
 impl Message for CreateThread {
     type Result = Result<(Caller, SecretString), ThreadError>;
 }
 
-pub(crate) fn check_new_thread(new: &NewThread, services: &Services) -> Result<(), String> {
+pub(crate) fn check_new_thread(new: &NewThread, settings: &LiveSettings) -> Result<(), String> {
     let grants = &new.grants;
-    if grants.environment.is_some() && services.cluster.is_none() {
-        return Err("--environment names nodes of a cluster, and this daemon is on its own".to_owned());
-    }
     grants
         .test_sites
         .iter()
@@ -59,7 +55,7 @@ pub(crate) fn check_new_thread(new: &NewThread, services: &Services) -> Result<(
     }
     let workspace = grants.can.iter().copied().find(|&capability| Capability::is_workspace(capability));
     let (Some(capability), None) = (workspace, new.holder) else { return Ok(()) };
-    let settings = services.settings.in_force();
+    let settings = settings.in_force();
     match settings.broken {
         Some(cause) => {
             Err(format!("`{capability}` cannot be granted while the settings are broken ({cause})"))
@@ -72,11 +68,18 @@ pub(crate) fn check_new_thread(new: &NewThread, services: &Services) -> Result<(
 }
 
 impl CreateThread {
-    async fn store(self, services: &Services, token: TokenHash) -> Result<ThreadRecord, ThreadError> {
+    async fn store(
+        self,
+        infra: &Infra,
+        ids: &Sequence,
+        token: TokenHash,
+    ) -> Result<ThreadRecord, ThreadError> {
         let Self { new, placed } = self;
         let (placed_as, asked_at) = match placed {
             Some(Placed { agent, asked_at }) => (Some(agent), Some(asked_at)),
-            None => check_new_thread(&new, services).map(|()| (None, None)).map_err(ThreadError::Refused)?,
+            None => check_new_thread(&new, &infra.settings)
+                .map(|()| (None, None))
+                .map_err(ThreadError::Refused)?,
         };
         let created = SystemTime::now();
         let too_far = || ThreadError::Refused("the expiry is too far away".to_owned());
@@ -85,7 +88,7 @@ impl CreateThread {
                 .expires_in
                 .map(|lasts| created.checked_add(lasts).ok_or_else(too_far))
                 .transpose()?,
-            id: ThreadId(services.thread_ids.next().await?),
+            id: ThreadId(ids.next().await?),
             throwaway: new.agent.is_none(),
             agent: new.agent.or(placed_as).unwrap_or_else(|| AgentName::generated(rand::random())),
             grants: new.grants,
@@ -97,7 +100,7 @@ impl CreateThread {
             fences: Vec::new(),
         };
         let record = ThreadRecord { info, token: Some(token), stopped: false };
-        services.records.put(record.info.id, &record).await?;
+        infra.records.put(record.info.id, &record).await?;
         Ok(record)
     }
 }
@@ -106,27 +109,15 @@ impl Handler<CreateThread> for Supervisor {
     type Result = ResponseActFuture<Self, Result<(Caller, SecretString), ThreadError>>;
 
     fn handle(&mut self, new: CreateThread, _: &mut Context<Self>) -> Self::Result {
-        let (services, token) = (self.services.clone(), new_secret("tabherd"));
+        let (infra, ids, token) = (self.infra.clone(), self.thread_ids.clone(), new_secret("tabherd"));
         let hash = TokenHash::of(token.expose_secret());
-        let stored = async move { new.store(&services, hash).await };
+        let stored = async move { new.store(&infra, &ids, hash).await };
         Box::pin(
             stored
                 .into_actor(self)
                 .map(|record, supervisor, ctx| Ok((supervisor.admit(record?, ctx), token))),
         )
     }
-}
-
-/// A thread for a run to work in. The grants have been narrowed already.
-pub(crate) struct NewChild {
-    pub parent: Caller,
-    pub run: RunId,
-    pub grants: Grants,
-    pub fences: Vec<Vec<SitePattern>>,
-}
-
-impl Message for NewChild {
-    type Result = Result<(Caller, SecretString), ToolError>;
 }
 
 impl Handler<NewChild> for Supervisor {
@@ -137,11 +128,11 @@ impl Handler<NewChild> for Supervisor {
         NewChild { parent, run, grants, fences }: NewChild,
         _: &mut Context<Self>,
     ) -> Self::Result {
-        let (services, token) = (self.services.clone(), new_secret("tabherd"));
+        let (infra, ids, token) = (self.infra.clone(), self.thread_ids.clone(), new_secret("tabherd"));
         let (inherited, hash) = (ThreadInfo::clone(&parent), TokenHash::of(token.expose_secret()));
         let stored = async move {
             let info = ThreadInfo {
-                id: ThreadId(services.thread_ids.next().await?),
+                id: ThreadId(ids.next().await?),
                 created: SystemTime::now(),
                 holder: None,
                 held_at: None,
@@ -152,7 +143,7 @@ impl Handler<NewChild> for Supervisor {
                 ..inherited
             };
             let record = ThreadRecord { info, token: Some(hash), stopped: false };
-            services.records.put(record.info.id, &record).await.map(|()| record)
+            infra.records.put(record.info.id, &record).await.map(|()| record)
         };
         Box::pin(stored.into_actor(self).map(move |record: Result<_, StoreError>, supervisor, ctx| {
             let child = supervisor.admit(record?, ctx);
@@ -162,25 +153,18 @@ impl Handler<NewChild> for Supervisor {
             }
             if parent.is_stopped() {
                 child.set_stopped(true);
-                child.actor().tell(SetStopped(true));
+                supervisor.thread_deps.thread_actors.get(child.id).tell(SetStopped(true));
             }
             Ok((child, token))
         }))
     }
 }
 
-/// Answered once the token is refused, its calls are cut, and no restart can bring it back.
-pub(crate) struct Revoke(pub ThreadId);
-
-impl Message for Revoke {
-    type Result = Result<(), ThreadError>;
-}
-
 impl Handler<Revoke> for Supervisor {
     type Result = ResponseFuture<Result<(), ThreadError>>;
 
     fn handle(&mut self, Revoke(id): Revoke, _: &mut Context<Self>) -> Self::Result {
-        let ended = self.services.threads.get(id).map(|caller| self.end_thread(caller, "revoked"));
+        let ended = self.thread_deps.threads.get(id).map(|caller| self.end_thread(caller, "revoked"));
         Box::pin(async move { Ok(ended.ok_or(ThreadError::Unknown(id))?.await?) })
     }
 }
@@ -200,9 +184,9 @@ impl Handler<RevokedElsewhere> for Supervisor {
     }
 }
 
-/// Starts those of the cluster's threads that are not here yet. They are picked in the handler, so
+/// Starts those of some threads that are not here yet. They are picked in the handler, so
 /// that no revocation can come between.
-pub(crate) struct Adopt(pub Box<dyn Fn(&Caller) -> bool + Send>);
+pub(crate) struct Adopt(pub Box<dyn FnOnce() -> Vec<Caller> + Send>);
 
 impl Message for Adopt {
     type Result = ();
@@ -211,9 +195,9 @@ impl Message for Adopt {
 impl Handler<Adopt> for Supervisor {
     type Result = ();
 
-    fn handle(&mut self, Adopt(wanted): Adopt, ctx: &mut Context<Self>) {
-        for thread in self.services.all_threads().matching(wanted) {
-            if self.services.threads.find(thread.id).is_none() {
+    fn handle(&mut self, Adopt(pick): Adopt, ctx: &mut Context<Self>) {
+        for thread in pick() {
+            if self.thread_deps.threads.find(thread.id).is_none() {
                 self.admit(
                     ThreadRecord {
                         info: ThreadInfo::clone(&thread),
@@ -233,18 +217,19 @@ impl Supervisor {
         let caller = Caller::new(record);
         tracing::info!(thread = %caller.id, agent = %caller.agent, "thread started");
         self.start_thread(&caller);
-        self.services.threads.insert(&caller, &self.services.metrics);
+        self.thread_deps.threads.insert(&caller, &self.infra.metrics);
         self.plan_sweep(&caller, ctx);
         caller
     }
 
     pub(super) fn start_thread(&self, caller: &Caller) {
-        let (owned, services, supervisor) = (caller.clone(), self.services.clone(), self.me.clone());
+        let children = ChildThreads { start: self.me.recipient(), revoke: self.me.recipient() };
+        let parent = Parent { find_profile: self.me.recipient(), children };
+        let (owned, deps) = (caller.clone(), self.thread_deps.clone());
         let name = format!("{} {}", caller.id, caller.agent);
-        caller.attach(
-            self.me
-                .spawn(name, move |me| Thread::new(me, supervisor.clone(), owned.clone(), services.clone())),
-        );
+        let actor =
+            self.me.spawn(name, move |me| Thread::new(me, parent.clone(), owned.clone(), deps.clone()));
+        self.thread_deps.thread_actors.insert(caller.id, actor);
     }
 
     fn end_thread(
@@ -254,20 +239,20 @@ impl Supervisor {
     ) -> impl Future<Output = Result<(), StoreError>> + use<> {
         tracing::info!(thread = %caller.id, why, "thread ended");
         caller.revoke();
-        let services = self.services.clone();
-        services.threads.forget_token(&caller);
-        for child in services.threads.children(caller.id).into_iter().filter(|child| !child.is_revoked()) {
+        let (infra, threads) = (self.infra.clone(), &self.thread_deps.threads);
+        threads.forget_token(&caller);
+        for child in threads.children(caller.id).into_iter().filter(|child| !child.is_revoked()) {
             self.end_unasked(child, PARENT_ENDED);
         }
         async move {
             let record = ThreadRecord { info: ThreadInfo::clone(&caller), token: None, stopped: false };
-            let stored = match services.records.put(caller.id, &record).await {
+            let stored = match infra.records.put(caller.id, &record).await {
                 // A full disk still takes a deletion, and the token must not come back.
-                Err(_) => services.records.delete::<ThreadRecord>(caller.id).await,
+                Err(_) => infra.records.delete::<ThreadRecord>(caller.id).await,
                 stored => stored,
             };
             if let Some(holder) = caller.holder {
-                holder.remove(&services.home);
+                holder.remove(&infra.home);
             }
             caller.retirement().cancel();
             stored
@@ -293,14 +278,14 @@ impl Supervisor {
     }
 
     fn end_lapsed(&mut self, ctx: &mut Context<Self>) {
-        for caller in self.services.threads.all().into_iter().filter(|caller| !caller.is_revoked()) {
+        for caller in self.thread_deps.threads.all().into_iter().filter(|caller| !caller.is_revoked()) {
             let why = if !caller.is_valid() {
                 "expired"
             } else if caller.held_at.is_none()
-                && caller.holder.is_some_and(|holder| holder.is_gone(&self.services.home))
+                && caller.holder.is_some_and(|holder| holder.is_gone(&self.infra.home))
             {
                 "its process is gone"
-            } else if caller.parent.is_some_and(|parent| self.services.threads.get(parent).is_none()) {
+            } else if caller.parent.is_some_and(|parent| self.thread_deps.threads.get(parent).is_none()) {
                 PARENT_ENDED
             } else {
                 self.plan_sweep(&caller, ctx);

@@ -13,7 +13,6 @@ use super::execute::CallState;
 use super::messages::TabMessage;
 use super::{PageTransfer, Shared, TabRef, TabRequest, TabResponse};
 use crate::framework::{Handle, Managed, Restarts};
-use crate::thread::Thread;
 
 pub struct Tab {
     shared: Arc<Shared>,
@@ -22,7 +21,7 @@ pub struct Tab {
 }
 
 /// `page` is that of a popup, or one that is lent.
-pub(crate) fn start(thread: &Handle<Thread>, shared: Shared, mut page: Option<PageTransfer>) -> TabRef {
+pub(crate) fn start(thread: &Handle<impl Managed>, shared: Shared, mut page: Option<PageTransfer>) -> TabRef {
     let (id, shared) = (shared.id, Arc::new(shared));
     let kept = shared.clone();
     let actor = thread.spawn(id, move |me| {

@@ -7,11 +7,10 @@ use serde::{Deserialize, Serialize};
 use tabherd_config::{TabId, ThreadId, ToolError, Viewport};
 use tabherd_providers::browser::{Drafts, Point};
 
-use super::Controller;
 use super::intercept::ApprovedGets;
 use super::session_storage::SessionStorage;
-use crate::thread::Caller;
-use crate::{Services, sealed};
+use super::{Controller, Deps};
+use crate::caller::Caller;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
@@ -70,14 +69,11 @@ impl Checkpoint {
         format!("{}{tab}", keys(thread))
     }
 
-    pub(crate) async fn all_of(
-        services: &Services,
-        caller: &Caller,
-    ) -> Result<BTreeMap<TabId, Self>, ToolError> {
+    pub(crate) async fn all_of(services: &Deps, caller: &Caller) -> Result<BTreeMap<TabId, Self>, ToolError> {
         let (mut all, thread) = (BTreeMap::<_, Self>::new(), caller.id);
-        for tab in sealed::names(services, &keys(thread)).await?.iter().filter_map(|name| name.parse().ok()) {
+        for tab in services.sealed.names(&keys(thread)).await?.iter().filter_map(|name| name.parse().ok()) {
             all.extend(
-                sealed::get(services, &Self::key(thread, tab)).await?.map(|checkpoint| (tab, checkpoint)),
+                services.sealed.get(&Self::key(thread, tab)).await?.map(|checkpoint| (tab, checkpoint)),
             );
         }
         for (&tab, checkpoint) in
@@ -85,13 +81,13 @@ impl Checkpoint {
         {
             caller.store_stopped(&services.records, true).await?;
             checkpoint.controller = Controller::Agent;
-            sealed::put(services, &Self::key(thread, tab), checkpoint).await?;
+            services.sealed.put(&Self::key(thread, tab), checkpoint).await?;
         }
         Ok(all)
     }
 
-    pub(crate) async fn forget_all(services: &Services, thread: ThreadId) -> Result<(), ToolError> {
-        sealed::delete_all(services, &keys(thread)).await
+    pub(crate) async fn forget_all(services: &Deps, thread: ThreadId) -> Result<(), ToolError> {
+        services.sealed.delete_all(&keys(thread)).await
     }
 }
 
@@ -123,7 +119,7 @@ impl StoredCheckpoint {
     /// `is_kept` is asked when this write's turn has come, so that none follows a deletion.
     pub(super) async fn store(
         &self,
-        services: &Services,
+        services: &Deps,
         is_kept: impl FnOnce() -> bool,
     ) -> Result<(), ToolError> {
         let mut stored = self.stored.lock().await;
@@ -134,14 +130,14 @@ impl StoredCheckpoint {
         let changed = self.read(|checkpoint| is_news(checkpoint).then(|| checkpoint.clone()));
         let Some(checkpoint) = changed.filter(|_| is_kept()) else { return Ok(()) };
         match checkpoint.session.is_empty() {
-            true => sealed::put(services, &self.key, &checkpoint).await?,
-            false => sealed::put_large(services, &self.key, checkpoint.clone()).await?,
+            true => services.sealed.put(&self.key, &checkpoint).await?,
+            false => services.sealed.put_large(&self.key, checkpoint.clone()).await?,
         }
         *stored = Some(checkpoint);
         Ok(())
     }
 
-    pub(super) async fn delete(&self, services: &Services) -> Result<(), ToolError> {
+    pub(super) async fn delete(&self, services: &Deps) -> Result<(), ToolError> {
         let _in_order = self.stored.lock().await;
         Ok(services.records.store().delete(&self.key).await?)
     }

@@ -19,14 +19,14 @@ use super::intercept::TabPolicy;
 use super::messages::TabMessage;
 use super::state::{Effect, Event, Lifecycle, TabState};
 use super::{
-    BrowserKind, Checkpoint, Controller, Loan, ManualInput, ManualResult, PageTransfer, Tab, TabRequest,
-    TabResponse, TabStatus,
+    BrowserKind, Checkpoint, Controller, Deps, Loan, ManualInput, ManualResult, PageTransfer, Parent, Tab,
+    TabRequest, TabResponse, TabStatus,
 };
-use crate::Services;
+use crate::caller::Caller;
 use crate::framework::{Handle, Managed, Undelivered};
 use crate::metrics::Counted;
-use crate::profile::{ProfileRef, TrustScope};
-use crate::thread::Caller;
+use crate::profile::ProfileRef;
+use crate::trust::TrustScope;
 
 /// What a page does by itself is gathered for this long, so that a busy page causes few checkpoints.
 const PAGE_EVENT_DELAY: Duration = Duration::from_millis(250);
@@ -48,7 +48,8 @@ pub struct Shared {
     pub id: TabId,
     pub(crate) browser_kind: BrowserKind,
     pub(super) caller: Caller,
-    pub(super) services: Arc<Services>,
+    pub(super) services: Arc<Deps>,
+    pub(super) parent: Parent,
     pub(super) profile: Arc<ProfileRef>,
     pub(crate) checkpoint: StoredCheckpoint,
     pub login_offer: LoginOffer,
@@ -84,7 +85,8 @@ impl Shared {
         checkpoint: Checkpoint,
         browser_kind: BrowserKind,
         caller: Caller,
-        services: Arc<Services>,
+        services: Arc<Deps>,
+        parent: Parent,
         profile: Arc<ProfileRef>,
     ) -> Self {
         let state = TabState::new(checkpoint.controller == Controller::Person, caller.is_stopped());
@@ -101,6 +103,7 @@ impl Shared {
             browser_kind,
             caller,
             services,
+            parent,
             profile,
         }
     }

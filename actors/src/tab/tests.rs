@@ -13,8 +13,8 @@ use tokio::net::TcpListener;
 
 use super::*;
 use crate::framework::{Handle, Managed};
-use crate::supervisor::ActorSystem;
-use crate::thread::{Caller, FindTab, Thread, Which};
+use crate::system::ActorSystem;
+use crate::thread::{FindTab, Thread, Which};
 use crate::{Call, Services};
 
 const SETTINGS: &str = r#"
@@ -73,8 +73,8 @@ async fn site() -> url::Url {
     url
 }
 
-async fn look(caller: &Caller, steps: impl IntoIterator<Item = Step>) -> (TabRef, String) {
-    let tab = caller.actor().send(FindTab(Which::CurrentOrFirst)).await.unwrap().unwrap();
+async fn look(thread: Handle<Thread>, steps: impl IntoIterator<Item = Step>) -> (TabRef, String) {
+    let tab = thread.send(FindTab(Which::CurrentOrFirst)).await.unwrap().unwrap();
     let (show, call) = (Show::Read(Reading::Tree(None)), Call::new("look", Default::default()));
     let outcome = tab
         .execute(TabRequest {
@@ -104,14 +104,15 @@ fn the_tab_and_its_sign_in_outlast_a_panic_in_any_actor() {
         let grants = Grants { test_sites: vec!["local".parse().unwrap()], ..Grants::default() };
         let (caller, _) =
             herd.create_thread(NewThread { grants, ..NewThread::default() }, None).await.unwrap();
-        let (mut tab, page) = look(&caller, [Step::Navigate(site().await)]).await;
+        let thread = || herd.services.thread_actors.get(caller.id);
+        let (mut tab, page) = look(thread(), [Step::Navigate(site().await)]).await;
         assert!(page.contains("Known: false"), "{page}");
 
         for victim in ["tab", "profile", "thread", "environment", "supervisor"] {
             match victim {
                 "tab" => panic_in(&tab.actor).await,
                 "profile" => panic_in(&tab.profile.actor).await,
-                "thread" => panic_in(&caller.actor()).await,
+                "thread" => panic_in(&thread()).await,
                 "environment" => panic_in(&tab.profile.environment).await,
                 _ => {
                     panic_in(&herd.supervisor).await;
@@ -119,7 +120,7 @@ fn the_tab_and_its_sign_in_outlast_a_panic_in_any_actor() {
                     herd.create_thread(NewThread::default(), None).await.unwrap();
                 }
             }
-            let (again, page) = look(&caller, []).await;
+            let (again, page) = look(thread(), []).await;
             assert!(
                 again.id == tab.id && page.contains("Known: true"),
                 "after a panic in the {victim}: {page}"

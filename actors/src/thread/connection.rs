@@ -24,7 +24,7 @@ impl Thread {
     pub(super) fn remote(&mut self) -> Option<Arc<Remote>> {
         // A thread without capabilities is a person's visit to a profile.
         if self.connection.remote.is_none() && !self.caller.grants.can.is_empty() {
-            let standing = self.services.settings.values().browser.remote.clone();
+            let standing = self.deps.settings.values().browser.remote.clone();
             self.connection.remote = standing.map(|address| Remote::new(address, true));
         }
         self.connection.remote.clone()
@@ -41,7 +41,7 @@ impl Thread {
 
     /// Whether the settings have taken away what allowed the connection.
     pub(super) fn connection_is_withdrawn(&self) -> bool {
-        let settings = &self.services.settings.values().browser;
+        let settings = &self.deps.settings.values().browser;
         let borrows = self
             .tabs
             .open()

@@ -8,8 +8,8 @@ use tabherd_config::{AgentName, ErrorCode, Origin, ToolError};
 use url::Url;
 
 use super::tabs::Answer;
-use super::{Caller, Thread};
-use crate::Services;
+use super::{Thread, ThreadActors};
+use crate::caller::{Caller, ThreadTable};
 use crate::tab::{BrowserKind, Checkpoint, Loan, PageTransfer, TabRef};
 
 /// What a tab in the project browser starts with.
@@ -21,30 +21,26 @@ pub enum SharedTab {
 
 /// Opens a tab for `url` in the thread's own project's browser.
 pub async fn open_shared(
-    services: &Services,
+    threads: &ThreadTable,
+    actors: &ThreadActors,
     caller: &Caller,
     url: &Url,
     include_image: Option<bool>,
 ) -> Result<SharedTab, ToolError> {
     let project = &caller.grants.project;
-    if !Origin::of(url).is_some_and(|origin| caller.shares(&origin, &services.trust)) {
-        let fact = format!("The browser of project {project} does not share that site with this thread");
-        return Err(ErrorCode::NotAllowed.because(format!("{fact}. A person can share it in the console.")));
-    }
+    let own = actors.get(caller.id);
     // A page that is lent and then finds no room would be lost to the person.
-    caller.actor().send(CheckRoom).await??;
+    own.send(CheckShared(Origin::of(url))).await??;
     let mut loan = None;
-    for owner in
-        services.threads.list().iter().filter(|thread| thread.agent == AgentName::of_project(project))
-    {
-        for tab in owner.actor().send(TabsAt(url.clone())).await?? {
+    for owner in threads.list().iter().filter(|thread| thread.agent == AgentName::of_project(project)) {
+        for tab in actors.get(owner.id).send(TabsAt(url.clone())).await?? {
             if loan.is_none() {
                 loan = tab.lend().await;
             }
         }
     }
     let kind = if loan.is_some() { SharedTab::Lent } else { SharedTab::New };
-    caller.actor().send(OpenShared { loan, include_image }).await?.map(kind)
+    own.send(OpenShared { loan, include_image }).await?.map(kind)
 }
 
 struct TabsAt(Url);
@@ -64,16 +60,24 @@ impl Handler<TabsAt> for Thread {
     }
 }
 
-struct CheckRoom;
+/// Whether the thread may open a tab at that site in its project's browser, and has room for one.
+struct CheckShared(Option<Origin>);
 
-impl Message for CheckRoom {
+impl Message for CheckShared {
     type Result = Result<(), ToolError>;
 }
 
-impl Handler<CheckRoom> for Thread {
+impl Handler<CheckShared> for Thread {
     type Result = Answer<()>;
 
-    fn handle(&mut self, _: CheckRoom, _: &mut Context<Self>) -> Self::Result {
+    fn handle(&mut self, CheckShared(origin): CheckShared, _: &mut Context<Self>) -> Self::Result {
+        if !origin.is_some_and(|origin| self.deps.trust.shares_with(&self.caller, &origin)) {
+            let project = &self.caller.grants.project;
+            let fact = format!("The browser of project {project} does not share that site with this thread");
+            let error =
+                ErrorCode::NotAllowed.because(format!("{fact}. A person can share it in the console."));
+            return AtomicResponse::new(Box::pin(fut::err(error)));
+        }
         self.with_tabs(|thread| fut::ready(thread.room_for_a_tab().map(drop)))
     }
 }
@@ -121,7 +125,7 @@ impl Handler<EndSharing> for Thread {
 
     fn handle(&mut self, which: EndSharing, _: &mut Context<Self>) -> Self::Result {
         self.with_tabs(move |thread| {
-            let sharing = thread.services.trust.sharing(&thread.caller.grants.project);
+            let sharing = thread.deps.trust.sharing(&thread.caller.grants.project);
             let stays = |tab: &TabRef| {
                 matches!(which, EndSharing::Unshared)
                     && tab.origins().iter().all(|origin| sharing.covers(origin))

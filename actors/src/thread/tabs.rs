@@ -8,10 +8,12 @@ use futures::future::{join_all, try_join_all};
 use tabherd_config::text::excerpt;
 use tabherd_config::{AgentName, Capability, ErrorCode, TabId, ToolError, Viewport};
 
-use super::{Caller, Thread};
-use crate::profile::ProfileRef;
-use crate::supervisor::FindProfile;
-use crate::tab::{self, BrowserKind, Checkpoint, PageTransfer, TabInfo, TabRef};
+use super::Thread;
+use crate::caller::Caller;
+use crate::profile::{FindProfile, ProfileRef};
+use crate::tab::{
+    self, AdoptPopup, BrowserKind, Checkpoint, ListTabs, PageTransfer, TabInfo, TabRef, TellAgent,
+};
 
 #[derive(Default)]
 pub(super) struct Tabs {
@@ -107,12 +109,13 @@ impl Thread {
             .tabs
             .profiles
             .is_none()
-            .then(|| (self.services.clone(), self.caller.clone(), self.supervisor.clone()));
+            .then(|| (self.deps.clone(), self.caller.clone(), self.parent.find_profile.clone()));
         let loaded = async move {
-            let Some((services, caller, supervisor)) = loading else { return Ok(None) };
-            let stored = Checkpoint::all_of(&services, &caller).await?;
-            let own = supervisor.send(FindProfile(caller.agent.clone())).await?;
-            let project = supervisor.send(FindProfile(AgentName::of_project(&caller.grants.project))).await?;
+            let Some((deps, caller, find_profile)) = loading else { return Ok(None) };
+            let stored = Checkpoint::all_of(&deps.tab, &caller).await?;
+            let own = find_profile.send(FindProfile(caller.agent.clone())).await?;
+            let project =
+                find_profile.send(FindProfile(AgentName::of_project(&caller.grants.project))).await?;
             Ok::<_, ToolError>(Some((Profiles { own, project }, stored)))
         };
         AtomicResponse::new(Box::pin(loaded.into_actor(self).and_then(|loaded, thread, _| {
@@ -150,7 +153,8 @@ impl Thread {
                 checkpoint,
                 browser_kind,
                 self.caller.clone(),
-                self.services.clone(),
+                self.deps.tab.clone(),
+                tab::Parent { adopt_popup: self.me.recipient(), tell_agent: self.me.recipient() },
                 profile,
             ),
             popup,
@@ -163,11 +167,11 @@ impl Thread {
         browser_kind: BrowserKind,
         popup: Option<PageTransfer>,
     ) -> ResponseActFuture<Self, Result<TabRef, ToolError>> {
-        let services = self.services.clone();
-        let numbered = async move { services.tab_ids.next().await };
+        let deps = self.deps.clone();
+        let numbered = async move { deps.tab_ids.next().await };
         Box::pin(numbered.into_actor(self).map(move |id, thread, _| {
             // A switch or a revocation may have closed the others meanwhile.
-            let settings = thread.services.settings.in_force();
+            let settings = thread.deps.settings.in_force();
             if !thread.caller.is_valid()
                 || settings.is_switched_off(Capability::Browser, &thread.caller.grants.project)
             {
@@ -182,7 +186,7 @@ impl Thread {
 
     /// The checkpoint of a new tab, if the thread may open one.
     pub(super) fn room_for_a_tab(&self) -> Result<Checkpoint, ToolError> {
-        let (tabs, settings) = (&self.tabs, &self.services.settings.values().browser);
+        let (tabs, settings) = (&self.tabs, &self.deps.settings.values().browser);
         if self.caller.is_stopped() {
             return Err(Caller::stop_refusal());
         }
@@ -202,7 +206,7 @@ impl Thread {
 
     /// `Ok(Err(_))` is the checkpoint of a tab to open.
     fn choose_tab(&self, which: Which, remote: bool) -> Result<Result<TabRef, Checkpoint>, ToolError> {
-        let (tabs, settings) = (&self.tabs, &self.services.settings.values().browser);
+        let (tabs, settings) = (&self.tabs, &self.deps.settings.values().browser);
         if self.caller.is_stopped() {
             return Err(Caller::stop_refusal());
         }
@@ -249,19 +253,19 @@ impl Thread {
     }
 
     /// False until the stored tabs have been read.
-    pub(crate) fn has_tabs(&self) -> bool {
+    pub(super) fn has_tabs(&self) -> bool {
         self.tabs.open.iter().any(|tab| !tab.has_ended())
     }
 
     /// Ends the thread's browsing for good: its tabs, their gates and what is stored of them.
     pub(super) fn close_browsing(&mut self) -> impl Future<Output = ()> + use<> {
-        self.services.recordings.stop(self.caller.id);
+        self.deps.recordings.stop(self.caller.id);
         self.connection = Default::default();
         let closing = join_all(self.tabs.open.drain(..).map(|tab| tab.discard()));
-        let (services, thread) = (self.services.clone(), self.caller.id);
+        let (deps, thread) = (self.deps.clone(), self.caller.id);
         async move {
             closing.await;
-            if let Err(error) = Checkpoint::forget_all(&services, thread).await {
+            if let Err(error) = Checkpoint::forget_all(&deps.tab, thread).await {
                 tracing::warn!(%thread, reason = error.message, "closed tabs stay on record");
             }
         }
@@ -283,12 +287,6 @@ impl Handler<FindTab> for Thread {
             Err(error) => Box::pin(fut::err(error)),
         })
     }
-}
-
-pub struct ListTabs;
-
-impl Message for ListTabs {
-    type Result = Result<Vec<TabInfo>, ToolError>;
 }
 
 impl Handler<ListTabs> for Thread {
@@ -314,20 +312,13 @@ impl Handler<ReachTab> for Thread {
     }
 }
 
-/// Gives a popup a tab, which does not become the current one. `None` if there is no room.
-pub(crate) struct AdoptPopup(pub PageTransfer, pub BrowserKind);
-
-impl Message for AdoptPopup {
-    type Result = Result<Option<TabId>, ToolError>;
-}
-
 impl Handler<AdoptPopup> for Thread {
     type Result = Answer<Option<TabId>>;
 
     fn handle(&mut self, AdoptPopup(popup, browser_kind): AdoptPopup, _: &mut Context<Self>) -> Self::Result {
         self.with_tabs(move |thread| -> ResponseActFuture<Self, _> {
             // One more than the limit, so that signing in through a popup always works.
-            if thread.tabs.open.len() > thread.services.settings.values().browser.max_tabs {
+            if thread.tabs.open.len() > thread.deps.settings.values().browser.max_tabs {
                 return Box::pin(fut::ok(None));
             }
             // `browser_action` cannot name tabs, so it follows a popup, and comes back when that closes.
@@ -340,13 +331,6 @@ impl Handler<AdoptPopup> for Thread {
             Box::pin(thread.open_tab(checkpoint, browser_kind, Some(popup)).map_ok(|tab, _, _| Some(tab.id)))
         })
     }
-}
-
-/// A note for the agent's next reply, whichever tab that is about.
-pub(crate) struct TellAgent(pub String);
-
-impl Message for TellAgent {
-    type Result = ();
 }
 
 impl Handler<TellAgent> for Thread {
@@ -391,7 +375,7 @@ impl Handler<SetStopped> for Thread {
 
     fn handle(&mut self, SetStopped(stopped): SetStopped, _: &mut Context<Self>) -> Self::Result {
         self.with_tabs(move |thread| {
-            let (caller, records) = (thread.caller.clone(), thread.services.records.clone());
+            let (caller, records) = (thread.caller.clone(), thread.deps.records.clone());
             let stored = async move { caller.store_stopped(&records, stopped).await };
             stored.into_actor(thread).map(|stored, thread, _| {
                 thread.tabs.open.iter().for_each(TabRef::follow_stop);

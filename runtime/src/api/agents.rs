@@ -7,7 +7,8 @@ use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
-use tabherd_actors::profile::{StorageState, TrustScope, stored_agents};
+use tabherd_actors::profile::{StorageState, stored_agents};
+use tabherd_actors::trust::TrustScope;
 use tabherd_config::{AgentName, Origin, Resolved, SitePattern};
 use tabherd_providers::audit::Entry;
 
@@ -42,7 +43,7 @@ pub fn routes() -> Routes {
 async fn list(daemon: State) -> Answer<Vec<Agent>> {
     let services = &daemon.services;
     let mut agents = BTreeMap::<String, Agent>::new();
-    for name in stored_agents(services).await? {
+    for name in stored_agents(&services.sealed).await? {
         agents.entry(name.to_string()).or_default().has_profile = true;
     }
     for thread in services.all_threads().list() {

@@ -58,7 +58,7 @@ async fn watch(daemon: State, Json(known): Json<BTreeSet<GateId>>) -> Json<Vec<G
 }
 
 async fn decide(daemon: State, Path(id): Path<GateId>, Json(decision): Json<Decision>) -> Answer<()> {
-    let decided = match gate::decide(&daemon.services, id, decision.clone(), Decider::Operator).await {
+    let decided = match gate::decide(&daemon.services.gates, id, decision.clone(), Decider::Operator).await {
         Err(unknown) if unknown.code == ErrorCode::NotFound => {
             board::decide(&daemon.services, id, &decision).await.unwrap_or(Err(unknown))
         }

@@ -5,7 +5,7 @@ use axum::routing::{delete, post};
 use axum::{Extension, Json};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
-use tabherd_actors::supervisor::TokenHash;
+use tabherd_actors::caller::TokenHash;
 
 use super::Answer;
 use crate::auth::Admitted;
@@ -38,7 +38,9 @@ async fn link(daemon: State, Extension(by): Extension<Admitted>) -> Answer<Link>
     by.need_key()?;
     let pass = daemon.entrance.links.issue();
     // A fragment is sent to no server, so no proxy's log has it.
-    Ok(Json(Link { url: format!("{}/#/enter/{}", daemon.services.public_url(), pass.expose_secret()) }))
+    Ok(Json(Link {
+        url: format!("{}/#/enter/{}", daemon.services.address.public_url(), pass.expose_secret()),
+    }))
 }
 
 async fn code(daemon: State, Extension(by): Extension<Admitted>) -> Answer<Pass> {

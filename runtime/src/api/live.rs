@@ -204,7 +204,12 @@ async fn sign_in(
     };
     daemon.services.audit.record(Entry::by_operator("sign-in", about));
     let opened = async {
-        let tab = thread.actor().send(FindTab(Which::New { include_image: None, viewport: None })).await??;
+        let tab = daemon
+            .services
+            .thread_actors
+            .get(thread.id)
+            .send(FindTab(Which::New { include_image: None, viewport: None }))
+            .await??;
         operate(&daemon, &tab, ManualInput::Open(url)).await?;
         Ok(Json(tab.id))
     };

@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::routing::{get, post};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
-use tabherd_actors::supervisor::TokenHash;
+use tabherd_actors::caller::TokenHash;
 use tabherd_config::Origin;
 use tabherd_providers::audit::Entry;
 use tabherd_providers::vault::{LoginInfo, Saved};

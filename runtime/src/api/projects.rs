@@ -6,8 +6,8 @@ use axum::Json;
 use axum::extract::Path;
 use axum::routing::{get, post};
 use serde::Serialize;
-use tabherd_actors::profile::Sharing;
 use tabherd_actors::services::board::Board;
+use tabherd_actors::trust::Sharing;
 use tabherd_config::{AgentName, ProjectName};
 use tabherd_providers::audit::Entry;
 

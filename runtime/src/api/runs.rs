@@ -11,8 +11,8 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::Path;
 use axum::routing::{delete, get, post};
+use tabherd_actors::caller::ThreadError;
 use tabherd_actors::run::{self, Asker};
-use tabherd_actors::supervisor::ThreadError;
 use tabherd_config::RunId;
 use tabherd_protocol::api::runs::{Follow, Progress, RunView, Start};
 use tabherd_providers::audit::Entry;
@@ -36,13 +36,13 @@ async fn list(daemon: State) -> Json<Vec<RunView>> {
 
 async fn start(daemon: State, Json(Start { thread, order }): Json<Start>) -> Answer<RunView> {
     let owner = daemon.services.threads.get(thread).ok_or(ThreadError::Unknown(thread))?;
-    let view = run::start(&owner, order).await?.view();
+    let view = run::start(&daemon.services.runs, &owner, order).await?.view();
     record(&daemon, "start-run", &view);
     Ok(Json(view))
 }
 
 async fn follow(daemon: State, Path(id): Path<RunId>, Json(known): Json<Follow>) -> Answer<Progress> {
-    let run = run::find(&daemon.services, id, Asker::Operator)?;
+    let run = run::find(&daemon.services.runs, id, Asker::Operator)?;
     let news = run.until(|Progress { run, actions }| {
         actions.len() > known.seen || run.status.is_over() || known.status.is_some_and(|it| it != run.status)
     });
@@ -51,7 +51,7 @@ async fn follow(daemon: State, Path(id): Path<RunId>, Json(known): Json<Follow>)
 }
 
 async fn cancel(daemon: State, Path(id): Path<RunId>) -> Answer<RunView> {
-    let run = run::find(&daemon.services, id, Asker::Operator)?;
+    let run = run::find(&daemon.services.runs, id, Asker::Operator)?;
     let view = run.view();
     if !view.status.is_over() || view.can_continue {
         record(&daemon, "cancel-run", &view);

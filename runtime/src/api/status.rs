@@ -43,7 +43,7 @@ async fn status(daemon: State) -> Json<Status> {
     Json(Status {
         version: env!("CARGO_PKG_VERSION").to_owned(),
         pid: std::process::id(),
-        url: services.url(),
+        url: services.address.url(),
         home: services.home.clone(),
         uptime_seconds: daemon.started.elapsed().unwrap_or_default().as_secs(),
         threads: services.all_threads().list().len(),

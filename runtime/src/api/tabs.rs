@@ -5,8 +5,8 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use futures::future::join_all;
-use tabherd_actors::tab::{Controller, TabInfo, TabRef};
-use tabherd_actors::thread::{HandTab, ListTabs, ReachTab};
+use tabherd_actors::tab::{Controller, ListTabs, TabInfo, TabRef};
+use tabherd_actors::thread::{HandTab, ReachTab};
 use tabherd_config::TabId;
 use tabherd_providers::audit::Entry;
 
@@ -19,8 +19,15 @@ pub fn routes() -> Routes {
 }
 
 async fn list(daemon: State) -> Answer<Vec<TabInfo>> {
-    let lists =
-        join_all(daemon.services.threads.list().iter().map(|thread| thread.actor().send(ListTabs))).await;
+    let lists = join_all(
+        daemon
+            .services
+            .threads
+            .list()
+            .iter()
+            .map(|thread| daemon.services.thread_actors.get(thread.id).send(ListTabs)),
+    )
+    .await;
     // A thread that has just ended has no tabs.
     let lists = lists.into_iter().flatten().collect::<Result<Vec<_>, _>>()?;
     Ok(Json(lists.concat()))
@@ -30,7 +37,12 @@ async fn hand(daemon: State, Path(tab): Path<TabId>, Json(to): Json<Controller>)
     let info = reach(&daemon, tab).await?.info();
     let thread = daemon.services.threads.get(info.thread).ok_or_else(|| unknown(tab))?;
     if to != Controller::Stopped {
-        thread.actor().send(HandTab { tab, to_person: to == Controller::Person }).await??;
+        daemon
+            .services
+            .thread_actors
+            .get(thread.id)
+            .send(HandTab { tab, to_person: to == Controller::Person })
+            .await??;
     }
     if to == Controller::Stopped || to == Controller::Agent && thread.is_stopped() {
         daemon.actors.set_stopped(thread.id, to == Controller::Stopped).await?;
@@ -41,7 +53,10 @@ async fn hand(daemon: State, Path(tab): Path<TabId>, Json(to): Json<Controller>)
 
 pub async fn reach(daemon: &Daemon, tab: TabId) -> Result<TabRef, ApiError> {
     let threads = daemon.services.threads.list();
-    let answers = join_all(threads.iter().map(|thread| thread.actor().send(ReachTab(tab)))).await;
+    let answers = join_all(
+        threads.iter().map(|thread| daemon.services.thread_actors.get(thread.id).send(ReachTab(tab))),
+    )
+    .await;
     answers.into_iter().flatten().flatten().next().ok_or_else(|| unknown(tab))
 }
 

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::Path;
 use axum::routing::post;
-use tabherd_actors::supervisor::ThreadError;
+use tabherd_actors::caller::ThreadError;
 use tabherd_config::ThreadId;
 use tabherd_providers::audit::Entry;
 

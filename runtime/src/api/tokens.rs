@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::Path;
 use axum::routing::{delete, get};
 use serde::{Deserialize, Serialize};
-use tabherd_actors::thread::Caller;
+use tabherd_actors::caller::Caller;
 use tabherd_config::{AgentName, Grants, ThreadId};
 use tabherd_protocol::api::threads::{Credential, NewThread};
 use tabherd_providers::audit::Entry;
@@ -60,7 +60,11 @@ async fn create(daemon: State, Json(new): Json<NewThread>) -> Answer<Credential>
         return Err(ApiError::invalid(format!("{agent} is the name of a project's browser; choose another")));
     }
     // A thread that ends with a process is used on this machine.
-    let base = if new.holder.is_some() { daemon.services.url() } else { daemon.services.public_url() };
+    let base = if new.holder.is_some() {
+        daemon.services.address.url()
+    } else {
+        daemon.services.address.public_url()
+    };
     let (agent, terms) = (new.agent.clone(), terms(&new));
     let (id, token) = match &daemon.services.cluster {
         Some(cluster) => crate::cluster::threads::create(&daemon, cluster, new).await?,

@@ -13,8 +13,8 @@ use futures::{FutureExt, StreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use tabherd_actors::activity::Feed;
-use tabherd_actors::tab::TabInfo;
-use tabherd_actors::thread::{Caller, ListTabs};
+use tabherd_actors::caller::Caller;
+use tabherd_actors::tab::{ListTabs, TabInfo};
 use tabherd_config::ThreadId;
 use tabherd_protocol::api::approvals::GateView;
 use tabherd_protocol::api::runs::RunView;
@@ -123,6 +123,10 @@ pub async fn part(daemon: &Daemon) -> Part {
 
 /// `None` if the thread is slow to answer, which must not hold up the others.
 async fn card(daemon: &Daemon, thread: &Caller) -> Option<Card> {
-    let tabs = timeout(LONGEST_GAP, thread.actor().send(ListTabs)).await.ok()?.ok()?.unwrap_or_default();
+    let tabs = timeout(LONGEST_GAP, daemon.services.thread_actors.get(thread.id).send(ListTabs))
+        .await
+        .ok()?
+        .ok()?
+        .unwrap_or_default();
     Some(Card { thread: thread.clone().into(), tabs, feed: daemon.services.activity.of(thread.id) })
 }

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tabherd_actors::profile::{StorageState, TrustScope};
+use tabherd_actors::profile::StorageState;
+use tabherd_actors::trust::TrustScope;
 use tabherd_client::Operator;
 use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use tabherd_actors::caller::Caller;
 use tabherd_actors::gate::{self, Decider, Decision};
 use tabherd_actors::services::cluster::{Cluster, Stay};
-use tabherd_actors::thread::Caller;
 use tabherd_actors::{Call, CallPath};
 use tabherd_config::{ErrorCode, GateId, ThreadId, ToolError};
 use tabherd_protocol::api::approvals::GateView;
@@ -161,7 +161,7 @@ async fn perform(daemon: &Daemon, caller: &Caller, errand: Errand) -> Result<Don
         }
         Errand::AwaitGate(gate) => services.gates.no_longer_open(gate).await,
         Errand::Decide(gate, decision) => {
-            gate::decide(services, gate, decision, Decider::Client(caller.id)).await?
+            gate::decide(&services.gates, gate, decision, Decider::Client(caller.id)).await?
         }
     }
     Ok(Done::Gate(None))

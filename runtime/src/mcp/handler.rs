@@ -11,7 +11,7 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tabherd_actors::Call;
-use tabherd_actors::thread::Caller;
+use tabherd_actors::caller::Caller;
 use tabherd_protocol::Reply;
 use tabherd_protocol::mcp::TYPED_REPLY;
 use tabherd_tools::Effect;

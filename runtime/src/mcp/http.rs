@@ -17,7 +17,7 @@ use rmcp::model::{ClientJsonRpcMessage, ErrorCode, RequestId};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use secrecy::ExposeSecret;
-use tabherd_actors::supervisor::new_secret;
+use tabherd_actors::caller::new_secret;
 use tabherd_config::ThreadId;
 use tabherd_protocol::mcp::CALL;
 use tokio::sync::{Notify, OwnedSemaphorePermit};

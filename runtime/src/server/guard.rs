@@ -7,7 +7,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
-use tabherd_actors::supervisor::TokenHash;
+use tabherd_actors::caller::TokenHash;
 use tabherd_config::settings::ServerSettings;
 
 use crate::auth::{Admitted, NEEDS_KEY, bearer};

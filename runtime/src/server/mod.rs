@@ -130,14 +130,14 @@ async fn run(home: Home, options: Options) -> Result<()> {
         if daemon.services.cluster.is_some() { following(current) } else { current.borrow().clone() };
     let server = axum::serve(listener, served).with_graceful_shutdown(exit.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
-    let url = daemon.services.url();
+    let url = daemon.services.address.url();
     home.announce(&Announcement { url: url.clone(), pid: std::process::id() })?;
     tracing::info!(mcp = format!("{url}/mcp"), home = %home.path().display(), "Tabherd is ready");
     if options.detached {
         tell_starter(READY);
     }
     // The first start chooses where the key is kept. It comes last, since a key store can be slow.
-    let seal = daemon.services.seal.clone();
+    let seal = daemon.services.sealed.seal.clone();
     tokio::spawn(async move {
         seal.key().await.inspect_err(|error| tracing::error!(%error, "logins and profiles cannot be used"))
     });

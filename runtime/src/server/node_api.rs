@@ -13,7 +13,8 @@ use axum::routing::{get, post};
 use axum::{Extension, Json};
 use hyper_util::rt::TokioIo;
 use tabherd_actors::run::{self, Asker};
-use tabherd_actors::services::cluster::{Placed, Stay};
+use tabherd_actors::services::cluster::Stay;
+use tabherd_actors::supervisor::Placed;
 use tabherd_config::{AgentName, ThreadId, ToolError};
 use tabherd_protocol::api::threads::NewThread;
 use tower_service::Service;
@@ -90,7 +91,7 @@ pub(super) async fn has(daemon: &Daemon, id: &str) -> bool {
     match (id.parse(), id.parse(), id.parse()) {
         (Ok(tab), ..) => api::tabs::reach(daemon, tab).await.is_ok(),
         (_, Ok(gate), _) => services.gates.knows(gate),
-        (.., Ok(run)) => run::find(services, run, Asker::Operator).is_ok(),
+        (.., Ok(run)) => run::find(&services.runs, run, Asker::Operator).is_ok(),
         _ => false,
     }
 }

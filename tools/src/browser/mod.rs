@@ -105,7 +105,7 @@ const MAX_URL_BYTES: usize = 32_768;
 async fn find_tab(context: &Context, which: Which) -> Result<TabRef, ToolError> {
     // A yes is for the tab that asked, whichever is current by now.
     let asked_in = context.call.approval.as_ref().and_then(|yes| yes.tab);
-    context.caller.actor().send(FindTab(asked_in.map_or(which, Which::Approved))).await?
+    context.thread().send(FindTab(asked_in.map_or(which, Which::Approved))).await?
 }
 
 async fn perform(

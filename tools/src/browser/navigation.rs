@@ -2,8 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::tab::{Show, Step, TabStatus};
-use tabherd_actors::thread::{ListTabs, SharedTab, Which, open_shared};
+use tabherd_actors::Services;
+use tabherd_actors::tab::{ListTabs, Show, Step, TabStatus};
+use tabherd_actors::thread::{SharedTab, Which, open_shared};
 use tabherd_config::text::excerpt;
 use tabherd_config::{Capability, ToolError, Viewport};
 use tabherd_protocol::{Header, Reply, View, ViewKind};
@@ -96,7 +97,9 @@ async fn open(
         )
         .await;
     }
-    let (tab, steps) = match open_shared(&context.services, &context.caller, &url, include_image).await? {
+    let Services { threads, thread_actors, .. } = &*context.services;
+    let opened = open_shared(threads, thread_actors, &context.caller, &url, include_image);
+    let (tab, steps) = match opened.await? {
         SharedTab::Lent(tab) => (tab, Vec::new()),
         SharedTab::New(tab) => (tab, vec![Step::Navigate(url)]),
     };
@@ -116,7 +119,7 @@ async fn tabs(context: Context, Tabs { select }: Tabs) -> Result<Reply, ToolErro
 }
 
 async fn list(context: &Context, note: Option<Header>) -> Result<Reply, ToolError> {
-    let tabs = context.caller.actor().send(ListTabs).await??;
+    let tabs = context.thread().send(ListTabs).await??;
     let Some(current) = tabs.iter().find(|tab| tab.current) else {
         return Ok(Reply::new(note).with([Header::note("no tab is open")]));
     };

@@ -41,7 +41,7 @@ async fn connect(
         }
         (None, Some(wanted), false) => borrow_tab(context, &wanted).await,
         (None, None, true) => {
-            context.caller.actor().send(UseRemote(None)).await?;
+            context.thread().send(UseRemote(None)).await?;
             Ok(Reply::note("disconnected; that browser and its tabs stay open"))
         }
         _ => Err(invalid("Give one of `address`, `borrow` and `disconnect`.")),
@@ -65,9 +65,9 @@ async fn ask(
         reads_only: None,
         call: context.call.clone(),
     };
-    let gate = gate::open(&context.services, &context.caller, new).await?;
+    let gate = gate::open(&context.services.gates, &context.caller, new).await?;
     let pending = gate.pending();
-    context.caller.actor().send(AskToConnect(gate, tab)).await?;
+    context.thread().send(AskToConnect(gate, tab)).await?;
     Err(pending)
 }
 
@@ -78,19 +78,19 @@ async fn connect_to(context: Context, address: DebugAddress) -> Result<Reply, To
     }
     let remote = Remote::new(address, false);
     remote.lease().await?;
-    context.caller.actor().send(UseRemote(Some(remote))).await?;
+    context.thread().send(UseRemote(Some(remote))).await?;
     Ok(Reply::note("connected; browser_navigate and browser_open now open background tabs in that browser"))
 }
 
 async fn borrow_tab(context: Context, wanted: &str) -> Result<Reply, ToolError> {
-    let thread = context.caller.actor();
+    let thread = context.thread();
     let not_connected = || invalid("This thread is not connected to a browser. Give `address` first.");
     let remote = thread.send(FindRemote).await?.ok_or_else(not_connected)?;
     let gone = |_| ErrorCode::NavigationFailed.because("The browser does not answer. Connect again.");
     let mut tabs = remote.lease().await?.context().user_tabs().await.map_err(gone)?;
     // The console holds the operator's session.
     tabs.retain(|tab| {
-        Origin::of_address(&tab.url).is_some_and(|origin| !context.services.is_own_address(&origin))
+        Origin::of_address(&tab.url).is_some_and(|origin| !context.services.address.is_own(&origin))
     });
     let Some(approval) = &context.call.approval else {
         // It asks even if nothing matches, and only the person sees the address, so that an agent

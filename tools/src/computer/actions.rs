@@ -141,7 +141,7 @@ impl DesktopCall {
                 if text.len() > MAX_TEXT_BYTES {
                     return Err(invalid(format!("`text` has at most {MAX_TEXT_BYTES} bytes.")));
                 }
-                if addresses_the_console(&text, |origin| self.context.services.is_own_address(origin)) {
+                if addresses_the_console(&text, |origin| self.context.services.address.is_own(origin)) {
                     return Err(console_error());
                 }
                 if node.is("readonly") {

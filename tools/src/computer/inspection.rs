@@ -88,7 +88,7 @@ impl DesktopCall {
         }
         let root =
             self.seat.desktop.inspect(&app.id, &window.id).await.map_err(|fault| self.explain(fault))?;
-        if shows_the_console(&root, |origin| self.context.services.is_own_address(origin)) {
+        if shows_the_console(&root, |origin| self.context.services.address.is_own(origin)) {
             return Err(console_error());
         }
         Ok(root)

@@ -135,11 +135,16 @@ async fn delegate(
         }
         Some(id) => {
             let run = find(context, &id)?;
-            run.go_on(&context.services, order.goal, max_steps).await?;
+            run.go_on(&context.services.runs, order.goal, max_steps).await?;
             run
         }
         None => {
-            run::start(&context.caller, NewRun { max_steps, record: record == Some(true), ..order }).await?
+            run::start(
+                &context.services.runs,
+                &context.caller,
+                NewRun { max_steps, record: record == Some(true), ..order },
+            )
+            .await?
         }
     };
     // The parent should hear that a person is needed, who may be its own user.
@@ -184,7 +189,7 @@ async fn task_cancel(context: Context, Cancel { task }: Cancel) -> Result<Reply,
 
 fn find(context: &Context, id: &str) -> Result<RunRef, ToolError> {
     let id = id.parse().map_err(|error| ErrorCode::NotFound.because(format!("{error}.")))?;
-    run::find(&context.services, id, Asker::Thread(context.caller.id))
+    run::find(&context.services.runs, id, Asker::Thread(context.caller.id))
 }
 
 async fn wait(context: &Context, run: &RunRef, timeout: Duration, is_done: fn(Status) -> bool) {

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use tabherd_actors::profile::TrustScope;
+use tabherd_actors::trust::TrustScope;
 use tabherd_actors::{Services, run};
 use tabherd_config::ErrorCode;
 use tabherd_config::text::{excerpt, one_line};

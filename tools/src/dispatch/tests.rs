@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use tabherd_actors::settings::SetSetting;
-use tabherd_actors::supervisor::ActorSystem;
+use tabherd_actors::system::ActorSystem;
 use tabherd_config::{Capability, Scrubber};
 use tabherd_protocol::Reply;
 use tabherd_protocol::api::threads::NewThread;
@@ -37,7 +37,7 @@ struct Bench {
 impl Bench {
     async fn call(&self, tool: &str, text: &str) -> Reply {
         let arguments = json!({"text": text}).as_object().unwrap().clone();
-        self.herd.services.call(&self.caller, Call::new(tool, arguments)).await
+        self.herd.services.calls.call(&self.caller, Call::new(tool, arguments)).await
     }
 
     async fn switch_browser(&self, value: &str) {
@@ -115,7 +115,7 @@ fn revoking_cuts_a_call_in_flight_and_refuses_the_next() {
         revoked.unwrap();
         assert_eq!(cut, Caller::revocation().into());
         assert_eq!(bench.call("obey", "hello").await, cut);
-        bench.caller.actor().ended().await;
+        bench.herd.services.thread_actors.get(bench.caller.id).ended().await;
         assert_eq!(bench.herd.services.records.store().keys("thread/").await, Ok(Vec::new()));
     });
 }
@@ -194,11 +194,11 @@ fn stopping_cuts_off_what_outlasts_the_grace() {
 #[test]
 fn a_token_outlives_the_supervisor() {
     with_bench(async |bench| {
-        let first = bench.caller.actor();
+        let first = bench.herd.services.thread_actors.get(bench.caller.id);
         bench.herd.supervisor.fail("as ordered");
         first.ended().await;
         bench.switch_browser("true").await;
-        assert!(!bench.caller.actor().has_ended());
+        assert!(!bench.herd.services.thread_actors.get(bench.caller.id).has_ended());
         assert_eq!(bench.call("obey", "hello").await.code(), None);
     });
 }

@@ -103,7 +103,8 @@ async fn authorize(
     let (services, origin) = (&context.services, request.origin());
     let action = Action::Fetch { only_reads: request.only_reads() };
     let may = |resolved| match services
-        .with_policy(&context.caller, |it| it.decide(Some(&origin), resolved, action))
+        .policies
+        .with(&context.caller, |it| it.decide(Some(&origin), resolved, action))
     {
         Verdict::Refuse(refusal) => Err(refusal),
         verdict => Ok(verdict == Verdict::Allow || permission == Permission::Given),
@@ -113,7 +114,7 @@ async fn authorize(
         return Ok(None);
     }
     let addresses = services.dns.addresses(&origin).await;
-    policy::check_addresses(&origin, &addresses, services.listen)?;
+    policy::check_addresses(&origin, &addresses, services.address.listen)?;
     let is_private = origin.name_to_resolve().is_some() && addresses.iter().copied().any(is_private_address);
     Ok(may(if is_private { Resolved::Private } else { Resolved::Public })?.then_some(addresses))
 }

@@ -57,7 +57,7 @@ pub(super) async fn open(services: &Services, project: &ProjectName, board: &Boa
     let marker = Marker::of(services, project).await?;
     let mut ids = Vec::new();
     for _ in 0..board.tasks.iter().filter(|task| marker.lacks_id(task)).count() {
-        ids.push(GateId(services.gate_ids.next().await?));
+        ids.push(GateId(services.gates.ids.next().await?));
     }
     if ids.is_empty() {
         return Ok(());
@@ -73,8 +73,8 @@ pub(super) async fn open(services: &Services, project: &ProjectName, board: &Boa
         Ok(opened.collect::<Vec<_>>())
     });
     for view in opened.await? {
-        gate::report(services, &view, "opened", None, None);
-        gate::announce(services, &view);
+        gate::report(&services.gates, &view, "opened", None, None);
+        gate::announce(&services.gates, &view);
     }
     Ok(())
 }
@@ -84,7 +84,13 @@ pub(super) fn report_withdrawn(services: &Services, project: &ProjectName, befor
     let standing: HashSet<_> = after.tasks.iter().filter_map(|task| task.gate_id()).collect();
     let gone = |task: &&Entry| task.is_asking() && task.gate_id().is_some_and(|id| !standing.contains(&id));
     for view in before.tasks.iter().filter(gone).filter_map(|task| view(services, project, task)) {
-        gate::report(services, &view, "withdrawn", None, Some("its task was changed or deleted".to_owned()));
+        gate::report(
+            &services.gates,
+            &view,
+            "withdrawn",
+            None,
+            Some("its task was changed or deleted".to_owned()),
+        );
     }
 }
 
@@ -104,7 +110,7 @@ fn view(services: &Services, project: &ProjectName, task: &Task) -> Option<GateV
         agent: asker.map_or_else(|| AgentName::of_project(project), |asker| asker.agent.clone()),
         thread: asker.map_or(ThreadId(0), |asker| asker.thread),
         tab: None,
-        url: format!("{}/#/tasks/{project}/{}", services.public_url(), task.id),
+        url: format!("{}/#/tasks/{project}/{}", services.address.public_url(), task.id),
         subject: deed.clone(),
         summary: gate::summary(deed, &values),
         values,
@@ -174,7 +180,7 @@ async fn answer(
             );
         }
     };
-    let note = gate::clean_note(services, decision.note.clone())?;
+    let note = gate::clean_note(&services.gates, decision.note.clone())?;
     let marker = Marker::of(services, project).await?;
     let answered = services.project_files.change(project, |board: &mut Board| {
         let is_it = |task: &Task| task.is_asking() && task.gate_id() == Some(id) && !marker.lacks_id(task);
@@ -186,7 +192,7 @@ async fn answer(
         task.record(Author::Operator, format_args!("{verdict} it{words}"));
         view(services, project, task).ok_or_else(gone)
     });
-    gate::report(services, &answered.await?, verdict, Some("operator"), note.clone());
+    gate::report(&services.gates, &answered.await?, verdict, Some("operator"), note.clone());
     services.audit.flush().await;
     Ok(())
 }
@@ -220,7 +226,11 @@ pub async fn wait(
                 "No one has answered for {id} yet, and its gate never times out. Call tasks_wait again, or do \
                  other work meanwhile."
             ));
-            return Err(gate::awaiting(services, gate, pending.with(ErrorDetail::Task(id.to_string()))));
+            return Err(gate::awaiting(
+                &services.gates,
+                gate,
+                pending.with(ErrorDetail::Task(id.to_string())),
+            ));
         }
         drop(timeout_at(until.min(Instant::now() + LOOK_EVERY), changes.changed()).await);
     }

@@ -23,7 +23,7 @@ pub use self::gates::{LOOK_EVERY, Waiting, decide, wait, waiting};
 pub use self::rules::{Author, Edit};
 pub use self::survey::{State, Survey};
 use crate::Services;
-use crate::thread::{Caller, ThreadRecord};
+use crate::caller::{Caller, ThreadRecord};
 
 impl From<&Caller> for Worker {
     fn from(caller: &Caller) -> Self {

@@ -8,9 +8,9 @@ use tabherd_providers::store::{Record, Records, StoreError};
 
 use super::{Cluster, NodeId};
 use crate::Services;
+use crate::caller::{Caller, ThreadRecord};
 use crate::framework::Handle;
 use crate::supervisor::{RevokedElsewhere, Supervisor};
-use crate::thread::{Caller, ThreadRecord};
 
 /// One that cannot be read counts as absent, which grants nothing.
 fn read<R: Record>(key: &str, value: Option<&[u8]>) -> Option<R> {

@@ -1,20 +1,24 @@
 //! Taking in the agents that are placed on this node, and letting them go.
 
+use std::any::Any;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use async_trait::async_trait;
 use futures::future::join_all;
-use tabherd_config::{AgentName, ErrorCode, ToolError};
+use tabherd_config::{AgentName, ErrorCode, Origin, ToolError};
 use tabherd_protocol::api::runs::RunView;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Cluster;
-use crate::Services;
-use crate::run;
-use crate::supervisor::{ActorSystem, Adopt};
+use crate::framework::Handle;
+use crate::infra::ClusterNode;
+use crate::supervisor::{Adopt, Supervisor};
+use crate::{Services, run};
+use tabherd_protocol::api::nodes::NodeInfo;
 
 /// Another node can know of a placement a moment before this one has taken the agent in.
 const TAKING_IN: Duration = Duration::from_millis(500);
@@ -41,15 +45,37 @@ impl Stay {
     }
 }
 
-impl Services {
-    /// For a call that starts on this node: a drain waits while the result is kept. If it is too late
-    /// for that this never resolves, since the caller is about to be stopped.
-    pub(crate) async fn delay_move(&self, agent: &AgentName) -> Option<Arc<Stay>> {
-        let stay = self.cluster.as_ref()?.hosted.borrow().get(agent)?.clone();
+#[async_trait]
+impl ClusterNode for Cluster {
+    fn is_a_node(&self, origin: &Origin) -> bool {
+        let is_its_host = |node: &NodeInfo| {
+            let host = origin.host().to_string();
+            origin.is_loopback() && node.machine == self.about.lock().machine
+                || host == node.machine.as_str()
+                || host.trim_matches(['[', ']']) == node.listen.ip().to_string()
+        };
+        self.roster.borrow().nodes.values().any(|node| {
+            node.public_url.as_ref() == Some(origin)
+                || origin.port() == node.listen.port() && is_its_host(node)
+        })
+    }
+
+    async fn delay_move(&self, agent: &AgentName) -> Option<Arc<dyn Any + Send + Sync>> {
+        let stay = self.hosted.borrow().get(agent)?.clone();
         if stay.left.is_cancelled() {
             std::future::pending::<()>().await;
         }
         Some(stay)
+    }
+
+    async fn host_project_browser(&self, agent: &AgentName) -> Result<(), ToolError> {
+        let Some(project) = agent.project() else { return Ok(()) };
+        if self.place(agent, || Ok(self.id())).await? == self.id() && self.keep(agent).await.is_some() {
+            return Ok(());
+        }
+        let fact = format!("The browser of project {project} is on another node than this agent");
+        let advice = "Agents that start while it shares a site are placed beside it. Tell the operator.";
+        Err(ErrorCode::Unsupported.because(format!("{fact}. {advice}")))
     }
 }
 
@@ -66,7 +92,11 @@ impl Cluster {
         (stays && self.lease().holds()).then_some(stay)
     }
 
-    pub(super) async fn take_in(&self, herd: &ActorSystem) -> Result<(), ToolError> {
+    pub(super) async fn take_in(
+        &self,
+        services: &Services,
+        supervisor: &Handle<Supervisor>,
+    ) -> Result<(), ToolError> {
         let new: HashSet<AgentName> = {
             let (roster, hosted) = (self.roster.borrow(), self.hosted.borrow());
             let mine = roster.placements.iter().filter(|&(_, &node)| node == self.id());
@@ -75,23 +105,22 @@ impl Cluster {
         if new.is_empty() {
             return Ok(());
         }
-        let services = &herd.services;
         if !self.threads.matching(|thread| new.contains(&thread.agent)).is_empty() {
             // Gates and runs are ordered by their ids, and the last node's may be above ours.
-            for ids in [&services.tab_ids, &services.gate_ids, &services.run_ids] {
+            for ids in [&*services.tab_ids, &services.gates.ids, &services.runs.ids] {
                 ids.skip_reserved().await;
             }
-            let is_coming = |thread: &crate::thread::Caller| {
+            let is_coming = |thread: &crate::caller::Caller| {
                 new.contains(&thread.agent) && services.threads.find(thread.id).is_none()
             };
-            crate::gate::close_interrupted(services, &self.threads.matching(is_coming)).await;
-            let agents = new.clone();
-            herd.supervisor.send(Adopt(Box::new(move |thread| agents.contains(&thread.agent)))).await?;
+            crate::gate::close_interrupted(&services.gates, &self.threads.matching(is_coming)).await;
+            let (all, agents) = (self.threads.clone(), new.clone());
+            supervisor.send(Adopt(Box::new(move || all.matching(|it| agents.contains(&it.agent))))).await?;
             let threads =
                 services.threads.matching(|thread| new.contains(&thread.agent) && thread.is_valid());
             let is_mine =
                 |run: &RunView| self.threads.find(run.owner).is_none_or(|owner| new.contains(&owner.agent));
-            run::load(services, &herd.supervisor, threads, is_mine).await?;
+            run::load(&services.runs, &supervisor.recipient(), threads, is_mine).await?;
             tracing::info!(agents = new.len(), "agents have come to this node");
         }
         self.hosted.send_modify(|hosted| hosted.extend(new.into_iter().map(|agent| (agent, Arc::default()))));
@@ -100,7 +129,7 @@ impl Cluster {
 
     /// The agents that a thread here is of, or whose browser it may share.
     fn in_use(services: &Services) -> HashSet<AgentName> {
-        let names = |thread: &crate::thread::Caller| {
+        let names = |thread: &crate::caller::Caller| {
             [thread.agent.clone(), AgentName::of_project(&thread.grants.project)]
         };
         services.threads.all().iter().flat_map(names).collect()
@@ -139,7 +168,7 @@ impl Cluster {
             let in_use: HashSet<_> =
                 services.threads.all().iter().map(|it| it.grants.project.clone()).collect();
             let is_shared = |agent: &AgentName| {
-                let is_guest = |thread: &crate::thread::Caller| thread.agent != *agent;
+                let is_guest = |thread: &crate::caller::Caller| thread.agent != *agent;
                 agent.project().filter(|project| in_use.contains(project)).is_some_and(|project| {
                     !services.threads.matching(|it| it.grants.project == project && is_guest(it)).is_empty()
                 })
@@ -184,7 +213,8 @@ impl Cluster {
         while let Some(thread) =
             services.threads.matching(|thread| thread.agent == *agent).into_iter().min_by_key(|it| it.created)
         {
-            thread.actor().stop().await;
+            services.thread_actors.get(thread.id).stop().await;
+            services.thread_actors.remove(thread.id);
             services.threads.remove(&thread);
             services.runs.forget(thread.id);
             services.activity.forget(thread.id);

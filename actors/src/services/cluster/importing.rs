@@ -9,7 +9,7 @@ use tabherd_providers::seal;
 use tabherd_providers::store::{Record, Records, Store, StoreError};
 
 use super::placing;
-use crate::thread::ThreadRecord;
+use crate::caller::ThreadRecord;
 
 /// Is there from before the first write until after the last, so that half a move is never served.
 const UNFINISHED: &str = "import/unfinished";

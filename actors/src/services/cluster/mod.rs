@@ -19,7 +19,7 @@ use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use tabherd_config::settings::ClusterSettings;
-use tabherd_config::{AgentName, Origin, Settings, ThreadId};
+use tabherd_config::{AgentName, Settings, ThreadId};
 use tabherd_protocol::api::nodes::NodeInfo;
 use tabherd_providers::lease::Lease;
 use tabherd_providers::machine;
@@ -32,11 +32,8 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::hosting::Stay;
 pub use self::importing::import;
-pub use self::placing::Placed;
-pub(crate) use self::placing::host_project_browser;
 pub(crate) use self::tending::start;
-use crate::supervisor::{ThreadError, ThreadTable};
-use crate::thread::ThreadRecord;
+use crate::caller::{ThreadError, ThreadRecord, ThreadTable};
 
 /// A file in a node's state folder, for when its settings cannot say that it is one. Its random
 /// text tells that folder from one of the same path on a machine of the same name.
@@ -84,7 +81,7 @@ pub struct Cluster {
     /// As they were at the start.
     pub settings: ClusterSettings,
     /// Every node's threads. These have no actors: [`Services::threads`](crate::Services) has the hosted ones.
-    pub threads: ThreadTable,
+    pub threads: Arc<ThreadTable>,
     pub evidence: SharedOutputs,
     pub(crate) audit: AuditStream,
     pub(crate) seal: SealKey,
@@ -132,7 +129,7 @@ impl Cluster {
             records: Records::new(member.store.clone()),
             member,
             settings,
-            threads: ThreadTable::default(),
+            threads: Arc::default(),
             evidence,
             audit,
             seal,
@@ -183,20 +180,6 @@ impl Cluster {
     /// Resolves once `node` has left or has been given up.
     pub async fn gone(&self, node: NodeId) {
         drop(self.roster.subscribe().wait_for(|roster| !roster.nodes.contains_key(&node)).await);
-    }
-
-    /// Whether a node answers there, as seen from this machine.
-    pub(crate) fn is_a_node(&self, origin: &Origin) -> bool {
-        let is_its_host = |node: &NodeInfo| {
-            let host = origin.host().to_string();
-            origin.is_loopback() && node.machine == self.about.lock().machine
-                || host == node.machine.as_str()
-                || host.trim_matches(['[', ']']) == node.listen.ip().to_string()
-        };
-        self.roster.borrow().nodes.values().any(|node| {
-            node.public_url.as_ref() == Some(origin)
-                || origin.port() == node.listen.port() && is_its_host(node)
-        })
     }
 
     async fn describe(&self, change: impl FnOnce(&mut NodeInfo)) -> Result<(), StoreError> {

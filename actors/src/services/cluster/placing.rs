@@ -4,7 +4,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, EnvironmentName, ErrorCode, Grants, ToolError};
 use tabherd_protocol::api::nodes::NodeInfo;
 use tabherd_protocol::api::threads::NewThread;
@@ -14,23 +13,14 @@ use tokio::time::{sleep, timeout};
 
 use super::{Cluster, NodeId};
 use crate::Services;
-use crate::profile::Sharing;
-use crate::supervisor::check_new_thread;
-use crate::thread::Caller;
+use crate::caller::Caller;
+use crate::supervisor::{Placed, check_new_thread};
+use crate::trust::Sharing;
 
 /// The lane of the queue that every node pulls from. No environment can have this name.
 pub(super) const ANYWHERE: &str = "*";
 /// An agent whose last thread has just ended is let go well within this.
 const LETTING_GO: Duration = Duration::from_secs(10);
-
-/// What the node that was asked for a thread tells the one that is to host it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Placed {
-    /// Made up, if none was named.
-    pub agent: AgentName,
-    /// The [`NodeInfo::home`] of the node that was asked, where a holder's file is.
-    pub asked_at: String,
-}
 
 fn key(agent: &AgentName) -> String {
     format!("placement/{agent}")
@@ -56,7 +46,8 @@ impl Cluster {
     pub async fn prepare(&self, services: &Services, new: &mut NewThread) -> Result<Placed, ToolError> {
         let about = self.about();
         pin(&mut new.grants, &about.machine);
-        check_new_thread(new, services).map_err(|reason| ErrorCode::InvalidArgument.because(reason))?;
+        check_new_thread(new, &services.settings)
+            .map_err(|reason| ErrorCode::InvalidArgument.because(reason))?;
         let agent = new.agent.clone().unwrap_or_else(|| AgentName::generated(rand::random()));
         let wanted = new.grants.environment.as_ref();
         if new.queued
@@ -149,7 +140,7 @@ impl Cluster {
     }
 
     /// Goes by the store and not by the roster, in which a node that has just joined may be missing.
-    async fn place(
+    pub(super) async fn place(
         &self,
         agent: &AgentName,
         choose: impl Fn() -> Result<NodeId, ToolError>,
@@ -222,16 +213,4 @@ impl Cluster {
             ErrorCode::Busy.because(format!("{fact} (`tabherd nodes` shows them). Nothing was done."))
         })
     }
-}
-
-/// Any other agent's tabs exist only on its own node. A project's browser is opened by many agents.
-pub(crate) async fn host_project_browser(services: &Services, agent: &AgentName) -> Result<(), ToolError> {
-    let (Some(cluster), Some(project)) = (&services.cluster, agent.project()) else { return Ok(()) };
-    if cluster.place(agent, || Ok(cluster.id())).await? == cluster.id() && cluster.keep(agent).await.is_some()
-    {
-        return Ok(());
-    }
-    let fact = format!("The browser of project {project} is on another node than this agent");
-    let advice = "Agents that start while it shares a site are placed beside it. Tell the operator.";
-    Err(ErrorCode::Unsupported.because(format!("{fact}. {advice}")))
 }

@@ -13,7 +13,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::placing::ANYWHERE;
 use super::{Cluster, capacity};
 use crate::Services;
-use crate::supervisor::{ActorSystem, Adopt};
+use crate::framework::Handle;
+use crate::supervisor::{Adopt, Supervisor};
 
 const ROUND: Duration = Duration::from_millis(500);
 /// After an outage of NATS all nodes come back within this, and the first must not get every agent.
@@ -24,55 +25,60 @@ const LONGEST_ABSENCE: Duration = Duration::from_mins(5);
 const SWEEP_EVERY: Duration = Duration::from_mins(10);
 
 /// Returns once this node knows every token, switch and trusted site.
-pub(crate) fn start(herd: &ActorSystem, cluster: Arc<Cluster>) {
-    let (services, supervisor) = (Arc::downgrade(&herd.services), herd.supervisor.clone());
-    let (follower, herd) = (Arc::downgrade(&cluster), herd.clone());
+pub(crate) fn start(cluster: Arc<Cluster>, services: Arc<Services>, supervisor: Handle<Supervisor>) {
+    let (follower, told) = (Arc::downgrade(&services), supervisor.clone());
     cluster.member.store.mirror.follow(move |key, value| {
-        if let (Some(cluster), Some(services)) = (follower.upgrade(), services.upgrade()) {
-            cluster.follow(&services, &supervisor, key, value);
+        if let Some(services) = follower.upgrade() {
+            services.cluster.iter().for_each(|cluster| cluster.follow(&services, &told, key, value));
         }
     });
     tokio::spawn(async move {
         let about = cluster.about();
         let lanes = BTreeSet::from([ANYWHERE, about.name().as_str(), about.machine.as_str()]);
         let pulling = join_all(lanes.into_iter().map(|lane| cluster.pull(lane)));
-        let work = join4(cluster.tend_own(&herd), cluster.tend_all(&herd.services), cluster.sweep(), pulling);
+        let work = join4(
+            cluster.tend_own(&services, &supervisor),
+            cluster.tend_all(&services),
+            cluster.sweep(),
+            pulling,
+        );
         cluster.closed.run_until_cancelled(cluster.lease().bound(work)).await;
     });
 }
 
 impl Cluster {
-    async fn tend_own(&self, herd: &ActorSystem) {
-        let (services, mut next_round) = (&herd.services, Instant::now());
+    async fn tend_own(&self, services: &Services, supervisor: &Handle<Supervisor>) {
+        let mut next_round = Instant::now();
         loop {
             self.learn_secrets(services).await;
-            if let Err(error) = self.take_in(herd).await {
+            if let Err(error) = self.take_in(services, supervisor).await {
                 tracing::warn!(reason = error.message, "agents cannot be taken in yet");
             }
             if Instant::now() >= next_round {
-                self.make_round(herd).await;
+                self.make_round(services, supervisor).await;
                 next_round = Instant::now() + ROUND;
             }
             tokio::select! { () = self.stirred.notified() => {}, () = sleep_until(next_round) => {} }
         }
     }
 
-    async fn make_round(&self, herd: &ActorSystem) {
-        let (services, home) = (&herd.services, Some(self.about().home));
+    async fn make_round(&self, services: &Services, supervisor: &Handle<Supervisor>) {
+        let home = Some(self.about().home);
         for thread in self.threads.matching(|thread| thread.held_at == home && thread.is_valid()) {
             if thread.holder.is_some_and(|holder| holder.is_gone(&services.home)) {
                 drop(self.revoke(thread.id).await);
             }
         }
         // A thread that its last host stored as it died was never started here, and must still be cleared away.
-        let (hosted, here) = (self.hosted.subscribe(), services.clone());
-        let is_left_over = move |thread: &crate::thread::Caller| {
+        let (hosted, here) = (self.hosted.subscribe(), services.threads.clone());
+        let is_left_over = move |thread: &crate::caller::Caller| {
             !thread.is_valid()
-                && here.threads.find(thread.id).is_none()
+                && here.find(thread.id).is_none()
                 && hosted.borrow().get(&thread.agent).is_some_and(|stay| !stay.is_leaving())
         };
         if !self.threads.matching(&is_left_over).is_empty() {
-            herd.supervisor.tell(Adopt(Box::new(is_left_over)));
+            let all = self.threads.clone();
+            supervisor.tell(Adopt(Box::new(move || all.matching(is_left_over))));
         }
         self.release_idle(services).await;
         let settings = services.settings.in_force();

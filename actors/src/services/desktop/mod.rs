@@ -18,7 +18,7 @@ use tokio::time::Instant;
 
 pub use self::sight::{Sight, Target};
 use crate::Services;
-use crate::thread::Caller;
+use crate::caller::Caller;
 
 /// A thread that has forgotten an app must not keep it from the others for good.
 const IDLE_RELEASE: Duration = Duration::from_mins(15);

@@ -22,7 +22,7 @@ use super::state::Event;
 use super::{Controller, Step, TabRef};
 use crate::gate::{self, NewGate, OpenGate};
 use crate::policy::{Action, Verdict};
-use crate::profile::TrustScope;
+use crate::trust::TrustScope;
 use crate::{Approval, Call};
 
 pub(super) struct Approvals {
@@ -141,7 +141,7 @@ impl Approvals {
             _ => None,
         };
         let (tab, new) = (self.tab.clone(), self.describe(page.as_deref(), &question, call).await);
-        let gate = match gate::open(&tab.services, &tab.caller, new).await {
+        let gate = match gate::open(&tab.services.gates, &tab.caller, new).await {
             Ok(gate) => gate,
             Err(error) => {
                 page.inspect(|page| page.refuse_held());

@@ -7,8 +7,7 @@ use tabherd_providers::browser::{Page, PageError, PageEvent};
 
 use crate::Call;
 use crate::tab::lifecycle::LivePage;
-use crate::tab::{Controller, PageTransfer, TabRef};
-use crate::thread::AdoptPopup;
+use crate::tab::{AdoptPopup, Controller, PageTransfer, TabRef};
 
 /// `cause` is the last call that acted.
 pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&Call>) {
@@ -76,7 +75,7 @@ async fn adopt_popup(tab: &TabRef, opener: &LivePage, page: Page, cause: Option<
         opened_by: cause.cloned(),
         ..opener.transfer()
     };
-    match tab.caller.actor().send(AdoptPopup(popup, tab.browser_kind.for_popup())).await {
+    match tab.parent.adopt_popup.send(AdoptPopup(popup, tab.browser_kind.for_popup())).await {
         Ok(Ok(Some(tab))) => format!("opened tab {tab} {url}{held}"),
         _ => format!("a popup for {url} was closed, since this thread has no room for another tab"),
     }

@@ -8,8 +8,8 @@ use tabherd_config::{AgentName, ErrorCode, Origin, ToolError};
 use tabherd_providers::browser::{self, Page};
 use tabherd_providers::vault::{LoginInfo, MIN_PASSWORD_CHARS, Saved, Vault};
 
-use crate::profile::TrustScope;
 use crate::tab::{Controller, TabRef};
+use crate::trust::TrustScope;
 
 pub struct Credentials {
     tab: TabRef,

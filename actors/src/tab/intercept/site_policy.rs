@@ -11,7 +11,7 @@ pub struct TabPolicy<'a>(pub &'a TabRef);
 
 impl TabPolicy<'_> {
     fn with_policy<T>(&self, judge: impl FnOnce(Policy<'_>) -> T) -> T {
-        self.0.services.with_policy(&self.0.caller, |policy| {
+        self.0.services.policies.with(&self.0.caller, |policy| {
             // A person's browser is signed in to sites that we know nothing of.
             judge(Policy { follow_links: policy.follow_links && !self.0.browser_kind.is_remote(), ..policy })
         })
@@ -28,7 +28,7 @@ impl TabPolicy<'_> {
         let blocked = |fact: String| Verdict::Refuse(ErrorCode::SiteBlocked.because(fact));
         match (&self.0.browser_kind, origin) {
             (BrowserKind::Project { .. }, Some(origin))
-                if self.0.caller.shares(origin, &self.0.services.trust) =>
+                if self.0.services.trust.shares_with(&self.0.caller, origin) =>
             {
                 // To share a site is to grant it.
                 let shared = BTreeSet::from([origin.clone()]);

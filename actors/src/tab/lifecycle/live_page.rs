@@ -43,7 +43,7 @@ impl Deref for LivePage {
 
 fn request_slot(tab: &TabRef, is_open: bool) -> oneshot::Receiver<LiveSlot> {
     let (admitted, slot) = oneshot::channel();
-    tab.profile.environment.tell(Admit { tab: tab.clone(), is_open, admitted });
+    tab.profile.environment.tell(Admit { tab: Arc::new(tab.clone()), is_open, admitted });
     slot
 }
 

@@ -29,7 +29,7 @@ pub(crate) use self::transfer::PageTransfer;
 use super::state::{Event, Lifecycle};
 use super::{BrowserKind, TabRef};
 use crate::environment::{Start, StartupPermit};
-use crate::thread::TellAgent;
+use crate::tab::TellAgent;
 
 /// Closing a page never waits long for it.
 const FINAL_SAVE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -214,7 +214,7 @@ impl PageLifecycle {
         {
             self.tab.discard_after_reply();
             if self.tab.calls() == 0 {
-                self.tab.caller.actor().tell(TellAgent(format!("tab {} has closed", self.tab.id)));
+                self.tab.parent.tell_agent.tell(TellAgent(format!("tab {} has closed", self.tab.id)));
             }
         } else if !signed_out {
             tracing::warn!(tab = %self.tab.id, ?loss, "a page was lost");

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tabherd_config::{AgentName, Origin, ProjectName, ThreadId};
+use tabherd_config::{AgentName, Origin, ProjectName, Resolved, SitePattern, ThreadId};
 use tabherd_providers::store::{Record, Records, StoreError};
 
-use crate::thread::ThreadInfo;
+use crate::caller::ThreadInfo;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -141,6 +141,13 @@ impl TrustTable {
 
     pub fn sharing(&self, project: &ProjectName) -> Sharing {
         self.get(&TrustScope::agent(&AgentName::of_project(project))).sharing.clone()
+    }
+
+    /// Whether `thread` may reach a site that its project's browser shares.
+    pub(crate) fn shares_with(&self, thread: &ThreadInfo, origin: &Origin) -> bool {
+        let inside =
+            |fence: &Vec<SitePattern>| fence.iter().any(|site| site.matches(origin, Resolved::Public));
+        self.sharing(&thread.grants.project).covers(origin) && thread.fences.iter().all(inside)
     }
 
     pub fn trusters(&self) -> Vec<TrustScope> {

@@ -1,11 +1,13 @@
 //! Which tabs are live, and who is waiting to be.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use actix::prelude::*;
 use tabherd_config::settings::BrowserSettings;
+use tabherd_providers::browser::Screen;
 use tabherd_providers::machine;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
@@ -13,7 +15,6 @@ use tokio::time::Instant;
 use super::Environment;
 use super::memory::{MIB_FOR_A_TAB, Usage};
 use crate::framework::Handle;
-use crate::tab::{Controller, TabRef};
 
 /// Reading every process's size takes milliseconds, and freed memory takes a moment to show.
 const MEASURE_EVERY: Duration = Duration::from_secs(1);
@@ -21,9 +22,29 @@ const MEASURE_EVERY: Duration = Duration::from_secs(1);
 /// Not a field, since a slot may be given back to the Environment after its restart.
 static NEXT_SLOT: AtomicU64 = AtomicU64::new(0);
 
+/// A tab, as the Environment knows it.
+pub trait LiveTab: Send + Sync {
+    /// Its page, for finding its processes.
+    fn screen(&self) -> Option<Screen>;
+
+    fn is_with_person(&self) -> bool;
+
+    /// Since when it could have been parked. `None` while it cannot be.
+    fn idle_since(&self) -> Option<Instant>;
+
+    fn has_unsent_input(&self) -> bool;
+
+    fn is_parking(&self) -> bool;
+
+    fn park(&self);
+
+    /// Closes its page for the memory that it takes. Unless it is `urgent`, a running call ends first.
+    fn evict(&self, mib: u64, urgent: bool);
+}
+
 #[derive(Default)]
 pub(super) struct LiveTabPool {
-    live: BTreeMap<u64, TabRef>,
+    live: BTreeMap<u64, Arc<dyn LiveTab>>,
     /// In order of arrival. Each waits for a bounded time, and is a call in flight.
     waiting: VecDeque<Admit>,
     /// How many tabs to park for the sake of memory. While there are any, no tab is admitted.
@@ -66,7 +87,7 @@ impl LiveTabPool {
     fn evict_greedy(&mut self, usage: &mut Usage, limit_mib: u64) {
         for (slot, mib) in usage.greedy_tabs(limit_mib) {
             let others_need_room = self.live.len() + self.waiting.len() > 1;
-            let Some(tab) = self.live.get(&slot).filter(|tab| tab.controller() != Controller::Person) else {
+            let Some(tab) = self.live.get(&slot).filter(|tab| !tab.is_with_person()) else {
                 continue;
             };
             if usage.total_mib() > limit_mib && (others_need_room || mib > limit_mib) {
@@ -93,7 +114,7 @@ impl LiveTabPool {
             .live
             .values()
             .filter(|tab| tab.idle_since().is_some_and(|since| since.elapsed() >= idle_close));
-        idle.for_each(TabRef::park);
+        idle.for_each(|tab| tab.park());
     }
 
     /// Admits whom there is room for, and parks idle tabs to make room for the rest: the least recently
@@ -137,7 +158,7 @@ impl Drop for LiveSlot {
 }
 
 pub struct Admit {
-    pub tab: TabRef,
+    pub tab: Arc<dyn LiveTab>,
     /// A popup is live already, so it is only counted.
     pub is_open: bool,
     pub admitted: oneshot::Sender<LiveSlot>,
@@ -157,7 +178,7 @@ impl Handler<Admit> for Environment {
         } else {
             self.room.waiting.push_back(admit)
         }
-        self.room.balance(&self.services.settings.values().browser, &self.me);
+        self.room.balance(&self.settings.values().browser, &self.me);
         if self.round.is_none() || self.room.is_pressed() && !was_pressed {
             self.plan_round(ctx);
         }
@@ -184,6 +205,6 @@ impl Handler<Vacate> for Environment {
         } else if let Some(next) = room.waiting.pop_front_if(|_| room.short_of_memory) {
             room.admit(next, &self.me);
         }
-        room.balance(&self.services.settings.values().browser, &self.me);
+        room.balance(&self.settings.values().browser, &self.me);
     }
 }

@@ -4,8 +4,8 @@
 use tabherd_config::{AgentName, ProjectName, ToolError};
 
 use super::ActorSystem;
-use crate::profile::{Sharing, TrustScope};
 use crate::thread::EndSharing;
+use crate::trust::{Sharing, TrustScope};
 
 impl ActorSystem {
     /// Returns once no thread has a tab on a site that is no longer shared.
@@ -23,7 +23,7 @@ impl ActorSystem {
 
     async fn end_sharing(&self, project: &ProjectName, which: fn() -> EndSharing) -> Result<(), ToolError> {
         for thread in self.services.threads.list().iter().filter(|thread| thread.grants.project == *project) {
-            thread.actor().send(which()).await.unwrap_or(Ok(()))?;
+            self.services.thread_actors.get(thread.id).send(which()).await.unwrap_or(Ok(()))?;
         }
         Ok(())
     }

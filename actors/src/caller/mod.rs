@@ -1,25 +1,24 @@
-//! A thread as calls see it: everything needed to admit one, with no message sent.
+//! A thread's identity: its token, grants and limits. A call is admitted from these, with no message sent.
+
+mod limits;
+mod table;
 
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{
-    AgentName, Capability, ErrorCode, Grants, Origin, ProcessLock, Resolved, RunId, SitePattern, ThreadId,
-    ToolError,
+    AgentName, Capability, ErrorCode, Grants, ProcessLock, RunId, SitePattern, ThreadId, ToolError,
 };
 use tabherd_providers::store::{Record, Records, StoreError};
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::Thread;
-use super::limits::Limits;
-use crate::framework::Handle;
-use crate::profile::TrustTable;
+use self::limits::Limits;
+pub use self::table::{ThreadTable, TokenHash, new_secret};
+use crate::framework::Undelivered;
 use crate::settings::InForce;
-use crate::supervisor::TokenHash;
 
 /// What is fixed when a thread is made.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -47,15 +46,6 @@ pub struct ThreadInfo {
     pub fences: Vec<Vec<SitePattern>>,
 }
 
-impl ThreadInfo {
-    /// Whether it may reach a site that its project's browser shares.
-    pub(crate) fn shares(&self, origin: &Origin, trust: &TrustTable) -> bool {
-        let inside =
-            |fence: &Vec<SitePattern>| fence.iter().any(|site| site.matches(origin, Resolved::Public));
-        trust.sharing(&self.grants.project).covers(origin) && self.fences.iter().all(inside)
-    }
-}
-
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct ThreadRecord {
     pub info: ThreadInfo,
@@ -79,7 +69,6 @@ struct Shared {
     revoked: CancellationToken,
     /// Follows `revoked`, once the store knows.
     retired: CancellationToken,
-    actor: Mutex<Option<Handle<Thread>>>,
 }
 
 /// Cheap to clone, and reads as its [`ThreadInfo`].
@@ -108,12 +97,7 @@ impl Caller {
             stopped: watch::Sender::new(stopped),
             revoked,
             retired,
-            actor: Mutex::default(),
         }))
-    }
-
-    pub fn actor(&self) -> Handle<Thread> {
-        self.0.actor.lock().clone().expect("the Supervisor starts a thread's actor before its token is taken")
     }
 
     /// Whether its token still counts. Expiry goes by the wall clock here, since timers stand still
@@ -189,10 +173,6 @@ impl Caller {
         self.0.token.as_ref()
     }
 
-    pub(crate) fn attach(&self, actor: Handle<Thread>) {
-        *self.0.actor.lock() = Some(actor);
-    }
-
     pub(crate) fn revoke(&self) {
         self.0.revoked.cancel();
     }
@@ -204,4 +184,23 @@ impl Caller {
     pub(crate) fn retirement(&self) -> &CancellationToken {
         &self.0.retired
     }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ThreadError {
+    #[error("{0}")]
+    Refused(String),
+    #[error("there is no token {0}; `tabherd token list` shows them")]
+    Unknown(ThreadId),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Undelivered(#[from] Undelivered),
+}
+
+/// Answered once the token is refused, its calls are cut, and no restart can bring it back.
+pub(crate) struct Revoke(pub ThreadId);
+
+impl actix::Message for Revoke {
+    type Result = Result<(), ThreadError>;
 }

@@ -1,5 +1,8 @@
 //! Starts the tree of actors, and takes the operator's commands to it.
 
+mod profiles;
+mod projects;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,16 +11,15 @@ use secrecy::SecretString;
 use tabherd_config::{ThreadId, ToolError};
 use tabherd_protocol::api::runs::RunView;
 use tabherd_protocol::api::threads::NewThread;
+use tabherd_providers::store::Sequence;
 
-use super::threads::CreateThread;
-use super::{FindSettings, Revoke, Supervisor, ThreadError};
-use crate::Services;
+use crate::caller::{Caller, Revoke, ThreadError, ThreadRecord};
 use crate::framework::{ActorView, Handle, Root, Undelivered};
-use crate::run;
-use crate::services::cluster::Placed;
 use crate::settings::SetSetting;
 use crate::settings::file::FileError;
-use crate::thread::{Caller, SetStopped, ThreadRecord};
+use crate::supervisor::{CreateThread, FindSettings, Placed, Supervisor};
+use crate::thread::SetStopped;
+use crate::{Services, run, tab, thread};
 
 /// Saved passwords must be masked, and runs known, from the first reply on. But a locked key store
 /// waits for its owner, and that must not keep the daemon from starting.
@@ -29,6 +31,23 @@ async fn unseal(what: &'static str, reading: impl Future<Output = Result<(), Too
         }
     });
     drop(tokio::time::timeout(PATIENCE, read).await);
+}
+
+fn thread_deps(services: &Arc<Services>) -> thread::Deps {
+    thread::Deps {
+        settings: services.settings.clone(),
+        records: services.records.clone(),
+        trust: services.trust.clone(),
+        activity: services.activity.clone(),
+        recordings: services.recordings.clone(),
+        threads: services.threads.clone(),
+        thread_actors: services.thread_actors.clone(),
+        gates: services.gates.clone(),
+        runs: services.runs.clone(),
+        tab_ids: services.tab_ids.clone(),
+        tab: Arc::new(tab::Deps::new(services, services.gates.clone())),
+        cleanup: services.clone(),
+    }
 }
 
 /// The running actors, as the operator commands them.
@@ -50,27 +69,28 @@ impl ActorSystem {
             for (_, record) in services.records.list::<ThreadRecord>("").await? {
                 services.threads.insert(&Caller::new(record), &services.metrics);
             }
-            crate::gate::close_interrupted(&services, &services.threads.all()).await;
+            crate::gate::close_interrupted(&services.gates, &services.threads.all()).await;
         }
-        // Weakly, since the services hold handles, and a node makes new ones for each lease.
-        let (counted, shared) = (Arc::downgrade(&services), services.clone());
-        let root =
-            Root::new(move |kind| counted.upgrade().iter().for_each(|it| it.metrics.count_restart(kind)));
-        let supervisor = root.spawn("", move |me| Supervisor::new(me, shared.clone()));
+        let metrics = services.metrics.clone();
+        let root = Root::new(move |kind| metrics.count_restart(kind));
+        let (infra, deps) = (Arc::new(services.infra.clone()), Arc::new(thread_deps(&services)));
+        let ids = Arc::new(Sequence::new(services.records.store().clone(), "thread"));
+        let supervisor =
+            root.spawn("", move |me| Supervisor::new(me, infra.clone(), deps.clone(), ids.clone()));
         // Any answer means that it has started its children.
         supervisor.send(FindSettings).await?;
         let herd = Self { services, supervisor, root };
         if let Some(cluster) = herd.services.cluster.clone() {
-            crate::services::cluster::start(&herd, cluster);
+            crate::services::cluster::start(cluster, herd.services.clone(), herd.supervisor.clone());
         }
-        let (services, supervisor) = (herd.services.clone(), herd.supervisor.clone());
+        let (services, revoke) = (herd.services.clone(), herd.supervisor.recipient());
         let loading = async move {
             let Some(cluster) = &services.cluster else {
-                return run::load(&services, &supervisor, services.threads.list(), |_| true).await;
+                return run::load(&services.runs, &revoke, services.threads.list(), |_| true).await;
             };
             // Any other run comes with its owner's agent.
             let is_left = |run: &RunView| run.is_closed() && cluster.threads.find(run.owner).is_none();
-            run::load(&services, &supervisor, Vec::new(), is_left).await
+            run::load(&services.runs, &revoke, Vec::new(), is_left).await
         };
         unseal("stored runs", loading).await;
         Ok(herd)
@@ -82,6 +102,10 @@ impl ActorSystem {
         new: NewThread,
         placed: Option<Placed>,
     ) -> Result<(Caller, SecretString), ThreadError> {
+        if new.grants.environment.is_some() && self.services.cluster.is_none() {
+            let reason = "--environment names nodes of a cluster, and this daemon is on its own";
+            return Err(ThreadError::Refused(reason.to_owned()));
+        }
         let source = new.grants.profile_from.clone();
         let (caller, token) = self.supervisor.send(CreateThread { new, placed }).await??;
         if let Some(source) = source
@@ -105,7 +129,10 @@ impl ActorSystem {
         let family = self.services.threads.family(id);
         // A thread's actor may be busy, and a stop does not wait for it.
         family.iter().filter(|_| stopped).for_each(|thread| thread.set_stopped(true));
-        let stored = join_all(family.iter().map(|thread| thread.actor().send(SetStopped(stopped)))).await;
+        let stored = join_all(
+            family.iter().map(|thread| self.services.thread_actors.get(thread.id).send(SetStopped(stopped))),
+        )
+        .await;
         // A thread that has just ended has no answer, and needs none.
         stored.into_iter().flatten().collect()
     }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tabherd_config::ThreadId;
 
+use super::Caller;
 use crate::metrics::{Counted, Metrics};
-use crate::thread::Caller;
 
 /// A new secret of 256 random bits. The prefix lets people and secret scanners tell what it is.
 pub fn new_secret(prefix: &str) -> SecretString {
@@ -75,7 +75,7 @@ impl ThreadTable {
         callers
     }
 
-    pub(super) fn insert(&self, caller: &Caller, metrics: &Metrics) {
+    pub(crate) fn insert(&self, caller: &Caller, metrics: &Metrics) {
         self.add(caller, Some(metrics));
     }
 
@@ -96,7 +96,7 @@ impl ThreadTable {
         self.forget(caller.id);
     }
 
-    pub(super) fn forget_token(&self, caller: &Caller) {
+    pub(crate) fn forget_token(&self, caller: &Caller) {
         if let Some(token) = caller.token() {
             self.by_token.remove(token);
         }

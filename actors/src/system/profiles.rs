@@ -1,53 +1,20 @@
-//! Finding an agent's profile, and what the operator does with profiles.
+//! What the operator does with profiles.
 
 use std::sync::Arc;
 
-use actix::prelude::*;
 use tabherd_config::{AgentName, ErrorCode, ToolError};
 
-use super::{ActorSystem, Supervisor};
+use super::ActorSystem;
 use crate::Services;
-use crate::profile::{LeaseCell, Profile, ProfileRef, StorageState, TrustScope, stored_agents};
+use crate::profile::{FindProfile, ProfileRef, StorageState, stored_agents};
 use crate::thread::SignedOut;
-
-pub(crate) struct FindProfile(pub AgentName);
-
-impl Message for FindProfile {
-    type Result = Arc<ProfileRef>;
-}
-
-impl Handler<FindProfile> for Supervisor {
-    type Result = MessageResult<FindProfile>;
-
-    fn handle(&mut self, FindProfile(agent): FindProfile, _: &mut Context<Self>) -> Self::Result {
-        MessageResult(self.profile(&agent))
-    }
-}
-
-impl Supervisor {
-    pub(super) fn profile(&mut self, agent: &AgentName) -> Arc<ProfileRef> {
-        let known = self.profiles.get(agent).and_then(|profile| profile.upgrade());
-        if let Some(profile) = known.filter(|profile| !profile.actor.has_ended()) {
-            return profile;
-        }
-        if self.profiles.len() == self.profiles.capacity() {
-            self.profiles.retain(|_, profile| profile.strong_count() > 0);
-        }
-        let (name, services) = (agent.clone(), self.services.clone());
-        let lease = LeaseCell::default();
-        let actor =
-            self.me.spawn(agent, move |_| Profile::new(name.clone(), services.clone(), lease.clone()));
-        let profile = Arc::new(ProfileRef { actor, environment: self.environment.clone() });
-        self.profiles.insert(agent.clone(), Arc::downgrade(&profile));
-        profile
-    }
-}
+use crate::trust::TrustScope;
 
 async fn known(services: &Services, agent: &AgentName) -> Result<(), ToolError> {
     let in_use = services.all_threads().list().iter().any(|thread| thread.agent == *agent);
     if in_use
         || services.trust.trusters().contains(&TrustScope::agent(agent))
-        || stored_agents(services).await?.contains(agent)
+        || stored_agents(&services.sealed).await?.contains(agent)
     {
         return Ok(());
     }
@@ -81,7 +48,7 @@ impl ActorSystem {
         let profile = self.profile(agent).await?;
         profile.clear().await?;
         for thread in self.services.threads.list().iter().filter(|thread| thread.agent == *agent) {
-            thread.actor().send(SignedOut).await??;
+            self.services.thread_actors.get(thread.id).send(SignedOut).await??;
         }
         // A power cut must not sign it in again.
         Ok(self.services.records.store().sync().await?)
