@@ -3,12 +3,13 @@
 //! No actor holds [`Infra`] but the Supervisor, which builds the others: each is given the parts that it uses.
 
 use std::any::Any;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use tabherd_config::{AgentName, Origin, Scrubber, ToolError};
+use tabherd_policy::{Fence, Policy};
 use tabherd_providers::audit::Audit;
 use tabherd_providers::dns::Dns;
 use tabherd_providers::filters::Filters;
@@ -22,7 +23,6 @@ use crate::activity::Activity;
 use crate::call::CallRouter;
 use crate::caller::Caller;
 use crate::metrics::Metrics;
-use crate::policy::{Fence, Policy};
 use crate::recording::Recordings;
 use crate::sealed::Sealed;
 use crate::settings::LiveSettings;
@@ -101,8 +101,14 @@ impl Address {
         self.settings.values().server.public_url.as_ref().map_or_else(|| self.url(), ToString::to_string)
     }
 
+    /// Refuses a name whose `addresses` lead where no grant opens.
+    pub fn check_resolved(&self, origin: &Origin, addresses: &[IpAddr]) -> Result<(), ToolError> {
+        // Only this machine's own addresses can be bound.
+        tabherd_policy::check_addresses(origin, addresses, self.listen, |it| UdpSocket::bind((it, 0)).is_ok())
+    }
+
     pub fn is_own(&self, origin: &Origin) -> bool {
-        crate::policy::is_own_address(origin, self.listen, &self.settings.values().server)
+        tabherd_policy::is_own_address(origin, self.listen, &self.settings.values().server)
             || self.node.is_a_node(origin)
     }
 }

@@ -9,7 +9,6 @@ pub mod gate;
 pub mod infra;
 pub mod ledger;
 pub mod metrics;
-pub mod policy;
 pub mod profile;
 mod recording;
 pub mod run;

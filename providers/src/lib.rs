@@ -5,7 +5,6 @@ pub mod audit;
 pub mod browser;
 pub mod child;
 pub mod coding_agents;
-pub mod control;
 pub mod database;
 pub mod desktop;
 pub mod dns;

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use tabherd_actors::Services;
-use tabherd_actors::supervisor::{ActorSystem, TokenHash};
+use tabherd_actors::caller::TokenHash;
+use tabherd_actors::system::ActorSystem;
 use tabherd_tools::Dispatcher;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;

@@ -3,8 +3,8 @@
 use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use tabherd_actors::caller::ThreadError;
 use tabherd_actors::framework::Undelivered;
-use tabherd_actors::supervisor::ThreadError;
 use tabherd_config::{ErrorCode, ToolError};
 use tabherd_protocol::api::Refusal;
 use tabherd_providers::store::StoreError;

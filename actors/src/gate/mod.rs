@@ -55,7 +55,7 @@ pub struct NewGate {
     pub values: Vec<[String; 2]>,
     /// A JPEG.
     pub picture: Option<Vec<u8>>,
-    /// For a held request, its [`reads_only_address`](crate::policy::Request::reads_only_address).
+    /// For a held request, its [`reads_only_address`](tabherd_policy::Request::reads_only_address).
     pub reads_only: Option<String>,
     /// Is made again on a yes.
     pub call: Call,

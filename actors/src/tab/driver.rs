@@ -4,6 +4,7 @@
 use std::rc::Rc;
 
 use tabherd_config::{ErrorCode, Origin, ToolError};
+use tabherd_policy::{Action, Verdict};
 use tabherd_providers::browser::{PageError, PageLoss};
 use url::Url;
 
@@ -13,7 +14,6 @@ use super::human::{Credentials, pass_on};
 use super::lifecycle::{LivePage, PageLifecycle};
 use super::state::Event;
 use super::{Controller, ManualInput, ManualResult, PageTransfer, Step, TabRef, TabRequest, TabResponse};
-use crate::policy::{Action, Verdict};
 
 /// A loss that cost nothing is made good within the call, but not for ever. These are enough to meet
 /// a loss, fail to reopen the page three times, and say that it is given up on.

@@ -1,6 +1,8 @@
 //! What the daemon says to its clients: replies to tool calls, and the operator API's views.
 
 pub mod api;
+pub mod control;
+pub mod desktop;
 pub mod mcp;
 mod reply;
 pub mod snapshot;

@@ -10,12 +10,13 @@ use futures::StreamExt;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
+use tabherd_protocol::desktop::{Act, App, Node, Window};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::Mutex;
 use tokio_util::codec::{FramedRead, LinesCodec};
 
-use super::{Act, App, Desktop, DesktopError, Node, Window};
+use super::{Desktop, DesktopError};
 use crate::blocking;
 
 const VERSION: u32 = 1;

@@ -4,13 +4,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tabherd_actors::policy::Verdict;
-use tabherd_actors::policy::desktop::{addresses_the_console, judge};
-use tabherd_actors::services::desktop::{Session, Target};
+use tabherd_actors::services::desktop::{Session, targets_in};
 use tabherd_config::text::exact;
 use tabherd_config::{ErrorCode, ToolError};
+use tabherd_policy::Verdict;
+use tabherd_policy::desktop::{Target, addresses_the_console, judge};
+use tabherd_protocol::desktop::{Ability, Act, Node, Window};
 use tabherd_protocol::{Header, Reply, ViewKind};
-use tabherd_providers::desktop::{Ability, Act, DesktopError, Node, Window};
+use tabherd_providers::desktop::DesktopError;
 use tokio::time::{Instant, sleep};
 
 use super::inspection::{console_error, front, page};
@@ -91,7 +92,7 @@ impl DesktopCall {
         }
         let root = self.read(app, window).await?;
         let is_guarded = self.guards(&session, &root);
-        let targets = Target::all_in(&window.id, &root);
+        let targets = targets_in(&window.id, &root);
         let (_, node) = targets.iter().find(|(target, _)| *target == aimed).ok_or_else(stale)?;
         let (chosen, act) = self.resolve(arguments, node, &targets, is_guarded)?;
         let (target, node) =

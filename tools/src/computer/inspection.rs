@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-use tabherd_actors::policy::desktop::{is_guarded, shows_the_console, titles_the_console};
 use tabherd_actors::services::desktop::Session;
 use tabherd_config::{ErrorCode, ToolError};
+use tabherd_policy::desktop::{is_guarded, shows_the_console, titles_the_console};
+use tabherd_protocol::desktop::{App, Node, Window};
 use tabherd_protocol::{Header, Reply, View, ViewKind};
-use tabherd_providers::desktop::{App, Node, Window};
 
 use super::{Arguments, DesktopCall, is_named};
 use crate::arguments::invalid;

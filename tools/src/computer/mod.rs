@@ -11,8 +11,9 @@ use tabherd_actors::gate::Question;
 use tabherd_actors::services::desktop::{self, Seat};
 use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
+use tabherd_protocol::desktop::App;
 use tabherd_protocol::{Header, Reply};
-use tabherd_providers::desktop::{App, DesktopError};
+use tabherd_providers::desktop::DesktopError;
 
 use crate::{Context, Registry, Tool};
 

@@ -4,9 +4,9 @@
 use std::net::IpAddr;
 
 use tabherd_actors::gate::Question;
-use tabherd_actors::policy::{self, Action, Verdict};
 use tabherd_config::text::excerpt;
 use tabherd_config::{Capability, ErrorCode, Resolved, Scrubber, ToolError, is_private_address};
+use tabherd_policy::{Action, Verdict};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_protocol::{Header, Reply};
 use tabherd_providers::http::{self, Request};
@@ -114,7 +114,7 @@ async fn authorize(
         return Ok(None);
     }
     let addresses = services.dns.addresses(&origin).await;
-    policy::check_addresses(&origin, &addresses, services.address.listen)?;
+    services.address.check_resolved(&origin, &addresses)?;
     let is_private = origin.name_to_resolve().is_some() && addresses.iter().copied().any(is_private_address);
     Ok(may(if is_private { Resolved::Private } else { Resolved::Public })?.then_some(addresses))
 }

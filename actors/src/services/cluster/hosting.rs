@@ -9,6 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::future::join_all;
 use tabherd_config::{AgentName, ErrorCode, Origin, ToolError};
+use tabherd_protocol::api::nodes::NodeInfo;
 use tabherd_protocol::api::runs::RunView;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -18,7 +19,6 @@ use crate::framework::Handle;
 use crate::infra::ClusterNode;
 use crate::supervisor::{Adopt, Supervisor};
 use crate::{Services, run};
-use tabherd_protocol::api::nodes::NodeInfo;
 
 /// Another node can know of a placement a moment before this one has taken the agent in.
 const TAKING_IN: Duration = Duration::from_millis(500);

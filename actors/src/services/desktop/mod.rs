@@ -13,10 +13,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tabherd_config::settings::ComputerSettings;
 use tabherd_config::{ErrorCode, ThreadId, ToolError};
-use tabherd_providers::desktop::{self, App, Desktop};
+use tabherd_protocol::desktop::App;
+use tabherd_providers::desktop::{self, Desktop};
 use tokio::time::Instant;
 
-pub use self::sight::{Sight, Target};
+pub use self::sight::{Sight, targets_in};
 use crate::Services;
 use crate::caller::Caller;
 

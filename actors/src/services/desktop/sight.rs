@@ -5,20 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use tabherd_config::Scrubber;
+use tabherd_policy::desktop::Target;
+use tabherd_protocol::desktop::{Ability, Node, Window};
 use tabherd_providers::browser::Line;
-use tabherd_providers::desktop::{Ability, Node, Window};
-
-/// What a ref stood for when it was shown. It is stale once any of this is different.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Target {
-    pub window: String,
-    pub id: String,
-    pub role: String,
-    pub name: String,
-    /// What else says what it acts on: its row's text, or its dialog's.
-    pub context: String,
-    pub in_dialog: bool,
-}
 
 pub struct Sight {
     numbers: Arc<AtomicU64>,
@@ -36,26 +25,24 @@ struct Shown {
     lines: Vec<String>,
 }
 
-impl Target {
-    /// The nodes of a window that get a ref.
-    pub fn all_in<'n>(window: &str, root: &'n Node) -> Vec<(Self, &'n Node)> {
-        let (mut found, mut next) = (Vec::new(), vec![(root, Arc::<str>::from(""), false)]);
-        while let Some((node, mut context, mut in_dialog)) = next.pop() {
-            in_dialog |= matches!(&*node.role, "dialog" | "alertdialog");
-            if matches!(&*node.role, "row" | "listitem" | "treeitem" | "alertdialog") {
-                context = words_in(node).into();
-            }
-            // One that takes no action has a ref too, so that the agent learns why it cannot be worked.
-            let is_control = matches!(&*node.role, "combobox" | "checkbox" | "radio" | "canvas" | "terminal");
-            if !node.id.is_empty() && (!node.can.is_empty() || is_control) {
-                let (window, id, role) = (window.to_owned(), node.id.clone(), node.role.clone());
-                let context = context.to_string();
-                found.push((Self { window, id, role, name: name_of(node), context, in_dialog }, node));
-            }
-            next.extend(node.children.iter().rev().map(|child| (child, context.clone(), in_dialog)));
+/// The nodes of a window that get a ref.
+pub fn targets_in<'n>(window: &str, root: &'n Node) -> Vec<(Target, &'n Node)> {
+    let (mut found, mut next) = (Vec::new(), vec![(root, Arc::<str>::from(""), false)]);
+    while let Some((node, mut context, mut in_dialog)) = next.pop() {
+        in_dialog |= matches!(&*node.role, "dialog" | "alertdialog");
+        if matches!(&*node.role, "row" | "listitem" | "treeitem" | "alertdialog") {
+            context = words_in(node).into();
         }
-        found
+        // One that takes no action has a ref too, so that the agent learns why it cannot be worked.
+        let is_control = matches!(&*node.role, "combobox" | "checkbox" | "radio" | "canvas" | "terminal");
+        if !node.id.is_empty() && (!node.can.is_empty() || is_control) {
+            let (window, id, role) = (window.to_owned(), node.id.clone(), node.role.clone());
+            let context = context.to_string();
+            found.push((Target { window, id, role, name: name_of(node), context, in_dialog }, node));
+        }
+        next.extend(node.children.iter().rev().map(|child| (child, context.clone(), in_dialog)));
     }
+    found
 }
 
 /// What it and all below it say, without what was typed.
@@ -131,7 +118,7 @@ impl Sight {
     fn read(&mut self, window: &str, root: &Node, scrubber: &Scrubber) -> Vec<String> {
         let old = self.windows.remove(window).unwrap_or_default();
         let (mut shown, mut by_id) = (Shown::default(), HashMap::new());
-        for (target, node) in Target::all_in(window, root) {
+        for (target, node) in targets_in(window, root) {
             let new = || self.numbers.fetch_add(1, Ordering::Relaxed) + 1;
             let number = old.refs.get(&target).copied().unwrap_or_else(new);
             by_id.insert(&*node.id, *shown.refs.entry(target).or_insert(number));

@@ -10,6 +10,7 @@ use std::rc::{Rc, Weak};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use tabherd_config::{ErrorCode, GateId, Origin, ToolError};
+use tabherd_policy::{Action, Verdict};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::{PageError, RequestKind};
 
@@ -21,7 +22,6 @@ use super::lifecycle::LivePage;
 use super::state::Event;
 use super::{Controller, Step, TabRef};
 use crate::gate::{self, NewGate, OpenGate};
-use crate::policy::{Action, Verdict};
 use crate::trust::TrustScope;
 use crate::{Approval, Call};
 

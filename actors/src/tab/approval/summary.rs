@@ -2,8 +2,8 @@
 
 use tabherd_config::{MASK, Scrubber};
 use tabherd_protocol::api::approvals::GateKind;
+use tabherd_protocol::control::{Field, Form};
 use tabherd_providers::browser::{Request, Target};
-use tabherd_providers::control::{Field, Form};
 
 use super::{Question, Subject};
 use crate::tab::intercept::for_policy;

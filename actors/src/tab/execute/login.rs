@@ -4,11 +4,11 @@ use std::time::SystemTime;
 
 use secrecy::{ExposeSecret, SecretString};
 use tabherd_config::{ErrorCode, Origin, ToolError};
+use tabherd_policy::Action;
 use tabherd_providers::browser::{Purpose, SignInFields};
 use tabherd_providers::vault::Login;
 
 use super::steps::{StepRunner, put_text};
-use crate::policy::Action;
 use crate::tab::TabRef;
 use crate::tab::approval::{Halt, Question, Subject};
 use crate::tab::human::record_sign_in;

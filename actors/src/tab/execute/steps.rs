@@ -1,6 +1,7 @@
 //! One step of a call: aim, ask the policy, send the input, settle, and check that it took effect.
 
 use tabherd_config::{Chord, ErrorCode, Origin};
+use tabherd_policy::{Action, Verdict};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::{
     Button, FieldKind, InputDelivery, PageError, Purpose, Ref, Scrolled, Target,
@@ -8,7 +9,6 @@ use tabherd_providers::browser::{
 
 use super::wait::wait;
 use super::{CallState, login, navigation};
-use crate::policy::{Action, Verdict};
 use crate::tab::approval::{Approvals, Halt, Question, Subject};
 use crate::tab::intercept::Cause;
 use crate::tab::lifecycle::LivePage;

@@ -12,6 +12,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::{Mutex, MutexGuard};
 use tabherd_config::{Origin, Scrubber, ToolError};
+use tabherd_policy::{self as policy, Action, Verdict};
 use tabherd_providers::browser::{InterceptDecision, Request, RequestInterceptor, RequestKind};
 use url::Url;
 
@@ -21,7 +22,6 @@ pub use self::replay::ApprovedGets;
 pub(super) use self::replay::ApprovedInput;
 pub(super) use self::site_policy::TabPolicy;
 use super::{Checkpoint, Controller, TabRef};
-use crate::policy::{self, Action, Verdict};
 use crate::profile::ContextLease;
 
 const FILTER_LOAD_TIMEOUT: Duration = Duration::from_millis(500);

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 use tabherd_config::Origin;
+use tabherd_protocol::control::Control;
 use tabherd_providers::browser::{Request, RequestKind};
-use tabherd_providers::control::Control;
 use url::{Position, Url};
 
 use super::for_policy;

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use tabherd_config::{ErrorCode, Origin, Resolved};
+use tabherd_policy::{Action, Policy, Standing, Verdict};
 
-use crate::policy::{Action, Policy, Standing, Verdict};
 use crate::tab::{BrowserKind, TabRef};
 
 pub struct TabPolicy<'a>(pub &'a TabRef);

@@ -8,10 +8,11 @@ use atspi::proxy::selection::SelectionProxy;
 use atspi::proxy::table::TableProxy;
 use atspi::proxy::value::ValueProxy;
 use atspi::{Role, State, zbus};
+use tabherd_protocol::desktop::{Ability, Act};
 
 use super::object::{Object, answer, optional};
 use super::roles;
-use crate::desktop::{Ability, Act, DesktopError};
+use crate::desktop::DesktopError;
 
 pub(super) async fn act(object: Object, act: &Act) -> Result<(), DesktopError> {
     let role = object.role().await?;

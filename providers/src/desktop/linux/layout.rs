@@ -1,7 +1,7 @@
 //! Infers reading order and labels from the layout. A GTK grid lists its children in any order, and many apps tie
 //! no label to a field.
 
-use crate::desktop::Node;
+use tabherd_protocol::desktop::Node;
 
 /// In pixels, within the window.
 #[derive(Debug, Clone, Copy)]

@@ -14,11 +14,12 @@ use atspi::zbus::Connection;
 use atspi::{AccessibilityConnection, State};
 use futures::future::{join_all, try_join_all};
 use parking_lot::Mutex;
+use tabherd_protocol::desktop::{Act, App, Node, Window};
 use tokio::time::timeout;
 
 use self::object::{Object, optional};
 use self::tree::Walk;
-use super::{Act, App, Desktop, DesktopError, Node, Window};
+use super::{Desktop, DesktopError};
 use crate::blocking;
 
 const REGISTRY: &str = "org.a11y.atspi.Registry";

@@ -1,9 +1,9 @@
 //! AT-SPI's roles and actions in the words of a snapshot.
 
 use atspi::{Role, State};
+use tabherd_protocol::desktop::Ability;
 
 use super::object::States;
-use crate::desktop::Ability;
 
 /// `None` for what is only decoration.
 pub(super) fn name(role: Role) -> Option<&'static str> {

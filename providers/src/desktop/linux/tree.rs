@@ -8,12 +8,13 @@ use atspi::{Role, State};
 use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
 use parking_lot::Mutex;
+use tabherd_protocol::desktop::{Ability, Node};
 use tokio::sync::Semaphore;
 
 use super::layout::{self, Area};
 use super::object::{Interfaces, Object, Reference, States, optional};
 use super::roles;
-use crate::desktop::{Ability, DesktopError, Node};
+use crate::desktop::DesktopError;
 
 const MAX_NODES: usize = 5000;
 const MAX_CHILDREN: i32 = 1500;

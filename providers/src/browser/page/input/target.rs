@@ -6,10 +6,10 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tabherd_config::{ErrorCode, Origin, ToolError, text};
+use tabherd_protocol::control::Control;
 
 use crate::browser::page::frames::{DocumentId, MAIN};
 use crate::browser::{Page, PageError};
-use crate::control::Control;
 
 /// An element that the agent has been shown, written `e7`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -112,7 +112,8 @@ fn no_name_leads_an_agent_s_request_to_what_is_off_limits() {
         (7420, "203.0.113.7", true),
     ] {
         let origin = format!("{TEST}:{port}").parse().unwrap();
-        let verdict = check_addresses(&origin, &[address.parse().unwrap()], World::new().policy().daemon);
+        let verdict =
+            check_addresses(&origin, &[address.parse().unwrap()], World::new().policy().daemon, |_| false);
         assert_eq!(verdict.is_ok(), is_open, "{address} {port}");
     }
 }

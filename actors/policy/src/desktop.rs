@@ -2,13 +2,12 @@
 
 use tabherd_config::{ErrorCode, Origin};
 use tabherd_protocol::api::approvals::GateKind;
-use tabherd_providers::control::Control;
-use tabherd_providers::desktop::{Act, App, Node};
+use tabherd_protocol::control::Control;
+use tabherd_protocol::desktop::{Act, App, Node};
 
 use super::Verdict;
 use super::effect::{self, Effect};
 use super::words::Words;
-use crate::services::desktop::Target;
 
 /// Anywhere in the name of an app or its program.
 const GUARDED_PARTS: &str = "terminal,console,konsole,alacritty,ghostty,tilix,terminator,terminology,ptyxis,guake,\
@@ -17,6 +16,18 @@ const GUARDED_PARTS: &str = "terminal,console,konsole,alacritty,ghostty,tilix,te
     prompter,kleopatra,roboform,pwsafe";
 /// Only as whole words.
 const GUARDED_WORDS: &str = "kgx,kitty,foot,footclient,st,rxvt,urxvt,sakura,tilda,tabby,hyper,warp,rio,cmd,wt,iterm2,pass,keeper,vault";
+
+/// What a ref stood for when it was shown. It is stale once any of this is different.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub window: String,
+    pub id: String,
+    pub role: String,
+    pub name: String,
+    /// What else says what it acts on: its row's text, or its dialog's.
+    pub context: String,
+    pub in_dialog: bool,
+}
 
 /// Whether it is a terminal or a password manager, in which every call asks.
 pub fn is_guarded(app: &App) -> bool {

@@ -12,12 +12,12 @@ use std::net::{IpAddr, SocketAddr};
 
 use tabherd_config::settings::ServerSettings;
 use tabherd_config::{ErrorCode, Grants, Origin, Resolved, SitePattern, ToolError};
-use tabherd_providers::control::Control;
+use tabherd_protocol::api::approvals::GateKind;
+use tabherd_protocol::control::Control;
 use url::Host;
 
 use effect::Effect;
 pub use request::Request;
-use tabherd_protocol::api::approvals::GateKind;
 
 /// What holds for one thread at this moment.
 #[derive(Clone, Copy)]
@@ -242,10 +242,15 @@ impl Policy<'_> {
 }
 
 /// Refuses a name that leads where no grant opens. For requests whose addresses we choose ourselves.
-pub fn check_addresses(origin: &Origin, addresses: &[IpAddr], daemon: SocketAddr) -> Result<(), ToolError> {
+/// `is_local` says whether an address is one of this machine's.
+pub fn check_addresses(
+    origin: &Origin,
+    addresses: &[IpAddr],
+    daemon: SocketAddr,
+    is_local: impl Fn(IpAddr) -> bool,
+) -> Result<(), ToolError> {
     let is_daemon = |address: IpAddr| {
-        // Only this machine's own addresses can be bound.
-        let is_ours = || daemon.ip().is_unspecified() && std::net::UdpSocket::bind((address, 0)).is_ok();
+        let is_ours = || daemon.ip().is_unspecified() && is_local(address);
         address.is_loopback() || address.is_unspecified() || address == daemon.ip() || is_ours()
     };
     for address in addresses.iter().map(IpAddr::to_canonical) {
@@ -269,7 +274,7 @@ fn address_of(origin: &Origin) -> Option<IpAddr> {
     }
 }
 
-pub(crate) fn is_own_address(origin: &Origin, daemon: SocketAddr, server: &ServerSettings) -> bool {
+pub fn is_own_address(origin: &Origin, daemon: SocketAddr, server: &ServerSettings) -> bool {
     let is_our_host = origin.is_loopback()
         || address_of(origin) == Some(daemon.ip())
         || server.is_known_as(&origin.host().to_string());

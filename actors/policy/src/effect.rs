@@ -1,6 +1,6 @@
 //! What a click, a key or a drag on a live element would do, as far as its page shows.
 
-use tabherd_providers::control::{Control, Field, Form};
+use tabherd_protocol::control::{Control, Field, Form};
 use url::Url;
 
 use super::request::names_a_token;

@@ -2,7 +2,7 @@ mod controls;
 mod requests;
 mod table;
 
-use tabherd_providers::control::{Field, Form};
+use tabherd_protocol::control::{Field, Form};
 
 use super::*;
 
