@@ -24,7 +24,7 @@ async fn obey(_: Context, order: Order) -> Result<Reply, ToolError> {
     match order.text.as_str() {
         "hang" => pending().await,
         "panic" => panic!("as ordered"),
-        _ => Ok(Reply::text(order.text)),
+        _ => Ok(Reply::parse(&order.text)),
     }
 }
 
