@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, Origin, ProjectName, Resolved, SitePattern, ThreadId};
 use tabherd_providers::store::{Record, Records, StoreError};
@@ -23,7 +24,7 @@ pub struct Trust {
 }
 
 /// What a project's agents may reach of its browser.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sharing {
     pub origins: BTreeSet<Origin>,

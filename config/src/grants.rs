@@ -5,13 +5,14 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::as_text;
 use crate::{AgentName, EnvironmentName, InvalidValue, ProjectName, SitePattern};
 
 /// A family of tools that is granted as a whole. None implies another.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub enum Capability {
     Browser,
@@ -85,7 +86,7 @@ impl fmt::Display for Capability {
 as_text!(Capability);
 
 /// Fixed when a thread is made; switches in the settings can only take away from it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grants {
     pub can: BTreeSet<Capability>,

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Host;
 
@@ -10,7 +11,7 @@ use crate::origin::{Origin, Resolved, is_within};
 use crate::text::excerpt;
 
 /// A set of origins, as written after `--site` or `--test-site`.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct SitePattern(Shape);
 

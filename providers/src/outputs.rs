@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use tabherd_config::private_files::create_folder;
 use tabherd_config::text::cut;
 use tabherd_config::{ErrorCode, Scrubber, ThreadId, ToolError};
@@ -27,12 +28,13 @@ impl Limits {
     pub const DEFAULT: Self = Self { file_bytes: 100 << 20, total_bytes: 1 << 30, files: 2000 };
 }
 
-#[derive(Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, serde::Serialize, serde::Deserialize, JsonSchema)]
 pub struct Output {
     pub thread: ThreadId,
     pub name: String,
     pub bytes: u64,
     /// In RFC 3339.
+    #[schemars(extend("format" = "date-time"))]
     pub made: String,
 }
 

@@ -4,6 +4,11 @@
 use std::collections::VecDeque;
 use std::time::{Duration, SystemTime};
 
+use aide::OperationInput;
+use aide::generate::GenContext;
+use aide::openapi::Operation;
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
@@ -31,13 +36,26 @@ impl Admitted {
             Self::Session(session) => tokens.sessions.holds(session),
         }
     }
+}
 
-    /// For what would let a console that was left open outlast its session, or give secrets away.
-    pub fn need_key(&self) -> Result<(), ApiError> {
-        match self {
-            Self::Key => Ok(()),
-            Self::Session(_) | Self::Relayed => Err(ApiError::new(StatusCode::FORBIDDEN, NEEDS_KEY)),
+/// An extractor that refuses a console session. It guards what gives secrets away, or would let a
+/// console that was left open outlast its session.
+pub struct OperatorKey;
+
+impl<S: Sync> FromRequestParts<S> for OperatorKey {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        match request.extensions.get() {
+            Some(Admitted::Key) => Ok(Self),
+            _ => Err(ApiError::new(StatusCode::FORBIDDEN, NEEDS_KEY)),
         }
+    }
+}
+
+impl OperationInput for OperatorKey {
+    fn operation_input(_: &mut GenContext, operation: &mut Operation) {
+        operation.description = Some("Takes the operator's key, not a console session.".to_owned());
     }
 }
 

@@ -34,6 +34,11 @@ impl IntoResponse for ApiError {
     }
 }
 
+/// Every operation has the same description of its errors.
+impl aide::OperationOutput for ApiError {
+    type Inner = Refusal;
+}
+
 impl From<StoreError> for ApiError {
     fn from(error: StoreError) -> Self {
         match error {

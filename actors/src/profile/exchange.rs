@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, ErrorCode, Origin, ToolError};
 use tabherd_providers::blocking;
@@ -12,14 +13,14 @@ use super::state::ProfileState;
 use super::store::KEYS;
 use crate::sealed::Sealed;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct StorageState {
     pub cookies: Vec<Cookie>,
     pub origins: Vec<OriginState>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct OriginState {
     origin: Origin,
     #[serde(flatten)]

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, ErrorCode, Origin, Scrubber, TabId, ThreadId, ToolError};
 use tabherd_protocol::Note;
@@ -33,7 +34,7 @@ const PAGE_EVENT_DELAY: Duration = Duration::from_millis(250);
 const MAX_NOTES: usize = 30;
 
 /// The address and the title are scrubbed and on one line.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TabInfo {
     pub id: TabId,
     pub agent: AgentName,

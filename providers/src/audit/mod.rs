@@ -18,6 +18,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, GateId, Origin, Scrubber, Settings, TabId, ThreadId};
 use tokio::sync::{mpsc, oneshot};
@@ -33,8 +34,9 @@ const QUEUE_CAPACITY: usize = 8192;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_FIELD_BYTES: usize = 500;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "AuditEvent")]
 pub enum Event {
     /// A tool call ended.
     #[default]
@@ -49,10 +51,12 @@ pub enum Event {
     Gap,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[schemars(rename = "AuditEntry")]
 pub struct Entry {
     /// RFC 3339 in UTC. The log fills it in.
+    #[schemars(extend("format" = "date-time"))]
     pub time: String,
     pub event: Event,
     pub agent: Option<AgentName>,
@@ -88,7 +92,7 @@ impl Entry {
 }
 
 /// An entry is found if it meets every condition given.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Query {
     pub event: Option<Event>,

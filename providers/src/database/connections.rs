@@ -6,6 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, Serialize};
 use tabherd_config::{EnvironmentName, ErrorCode, ProjectName, SavedName, Scrubber, ToolError};
@@ -63,7 +64,8 @@ pub(crate) fn for_a_cluster(file: &str, bytes: Vec<u8>, machine: &EnvironmentNam
 }
 
 /// A connection without its password.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Connection")]
 pub struct Listed {
     pub name: SavedName,
     pub url: String,

@@ -12,6 +12,7 @@ use adblock::Engine;
 use adblock::lists::{FilterSet, ParseOptions};
 use adblock::request::Request;
 use futures::future::join_all;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_config::Settings;
 use tabherd_config::settings::FilterList;
@@ -27,7 +28,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(10 * 60);
 const MAX_MATCHED_URL_BYTES: usize = 2048;
 
 /// One list, as `tabherd status` shows it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ListStatus {
     pub list: String,
     pub state: ListState,
@@ -36,7 +37,7 @@ pub struct ListStatus {
     pub problem: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ListState {
     /// No public site has been opened yet.

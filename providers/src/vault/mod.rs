@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use data_encoding::BASE64;
+use schemars::JsonSchema;
 use secrecy::zeroize::Zeroizing;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
@@ -28,7 +29,7 @@ pub const MIN_PASSWORD_CHARS: usize = 4;
 const MAX_TEXT_BYTES: usize = 1024;
 
 /// All of a login that is not secret.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LoginInfo {
     /// The one origin whose fields it may be typed into.
     pub site: Origin,

@@ -2,24 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use axum::extract::{DefaultBodyLimit, Path};
+use axum::Json;
+use axum::extract::Path;
 use axum::http::StatusCode;
-use axum::routing::{get, post};
-use axum::{Extension, Json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::profile::{StorageState, stored_agents};
 use tabherd_actors::trust::TrustScope;
 use tabherd_config::{AgentName, Origin, Resolved, SitePattern};
 use tabherd_providers::audit::Entry;
 
-use super::Answer;
-use crate::auth::Admitted;
-use crate::daemon::{Routes, State};
+use super::{Answer, Api};
+use crate::auth::OperatorKey;
+use crate::daemon::State;
 use crate::error::ApiError;
 
 pub const LARGEST_PROFILE: usize = 64 << 20;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Agent {
     /// `project:NAME` stands for that project's threads that have no agent of their own.
     pub name: String,
@@ -29,15 +29,18 @@ pub struct Agent {
     pub reads_only: BTreeSet<String>,
 }
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .route("/agents", get(list))
-        .route("/agents/{name}/sign-out", post(sign_out))
-        .route("/agents/{name}/forget", post(forget))
-        .route(
-            "/agents/{name}/profile",
-            get(export).post(import).layer(DefaultBodyLimit::max(LARGEST_PROFILE)),
+pub fn routes() -> Api {
+    Api::default()
+        .post("/agents/{name}/profile", import, "Add sign-ins from a Playwright storage state")
+        .body_limit(LARGEST_PROFILE)
+        .get("/agents", list, "List agents and their trusted sites")
+        .post("/agents/{name}/sign-out", sign_out, "Erase an agent's cookies and storage")
+        .post(
+            "/agents/{name}/forget",
+            forget,
+            "Stop trusting the sites that match a pattern, or with null all",
         )
+        .get("/agents/{name}/profile", export, "Export an agent's sign-ins as a Playwright storage state")
 }
 
 async fn list(daemon: State) -> Answer<Vec<Agent>> {
@@ -98,12 +101,7 @@ async fn forget(
     Ok(Json(()))
 }
 
-async fn export(
-    daemon: State,
-    Extension(by): Extension<Admitted>,
-    Path(agent): Path<AgentName>,
-) -> Answer<StorageState> {
-    by.need_key()?;
+async fn export(daemon: State, Path(agent): Path<AgentName>, _: OperatorKey) -> Answer<StorageState> {
     let state = daemon.actors.export_profile(&agent).await?;
     record(&daemon, "export", Some(agent));
     Ok(Json(state))

@@ -5,29 +5,31 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::Path;
-use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
-use axum::routing::{get, post};
+use axum::http::StatusCode;
 use tabherd_actors::Services;
 use tabherd_actors::gate::{self, Decider, Decision};
 use tabherd_actors::services::board::{self, Waiting};
 use tabherd_config::{ErrorCode, GateId};
 use tabherd_protocol::api::approvals::GateView;
 
-use super::Answer;
+use super::{Answer, Api, Jpeg};
 use crate::cluster::peers;
-use crate::daemon::{Routes, State};
+use crate::daemon::State;
 use crate::error::ApiError;
 
 /// Within what the command line waits for an answer.
 const LONGEST_WATCH: Duration = Duration::from_secs(45);
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .route("/approvals", get(list))
-        .route("/approvals/watch", post(watch))
-        .route("/approvals/{id}", post(decide))
-        .route("/approvals/{id}/picture", get(picture))
+pub fn routes() -> Api {
+    Api::default()
+        .get("/approvals", list, "List the open approvals")
+        .post(
+            "/approvals/watch",
+            watch,
+            "List the open approvals once they differ from these ids, or after 45 s",
+        )
+        .post("/approvals/{id}", decide, "Answer an approval")
+        .get("/approvals/{id}/picture", picture, "Get the page as it was when the agent asked")
 }
 
 /// The gates of calls and of tasks, oldest first, and the boards that cannot be read.
@@ -67,10 +69,10 @@ async fn decide(daemon: State, Path(id): Path<GateId>, Json(decision): Json<Deci
     Ok(Json(decided?))
 }
 
-async fn picture(daemon: State, Path(id): Path<GateId>) -> Result<impl IntoResponse, ApiError> {
+async fn picture(daemon: State, Path(id): Path<GateId>) -> Result<Jpeg, ApiError> {
     let missing =
         || ApiError::new(StatusCode::NOT_FOUND, format!("{id} is not an open approval with a picture"));
     let gate = daemon.services.gates.list().into_iter().find(|gate| gate.id == id);
     let jpeg = tokio::fs::read(gate.and_then(|gate| gate.picture).ok_or_else(missing)?).await;
-    Ok(([(header::CONTENT_TYPE, "image/jpeg")], jpeg.map_err(|_| missing())?))
+    Ok(Jpeg(jpeg.map_err(|_| missing())?))
 }

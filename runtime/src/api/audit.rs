@@ -1,16 +1,21 @@
 //! Searching and pruning the audit log.
 
+use aide::UseApi;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use axum::routing::post;
-use tabherd_providers::audit::Query;
+use tabherd_providers::audit::{Entry, Query};
 
-use crate::daemon::{Routes, State};
+use super::Api;
+use crate::daemon::State;
 use crate::error::ApiError;
 
-pub fn routes() -> Routes {
-    Routes::new().route("/audit/search", post(search)).route("/audit/prune", post(prune))
+pub fn routes() -> Api {
+    Api::default().post("/audit/search", search, "Search the audit log, oldest first").post(
+        "/audit/prune",
+        prune,
+        "Erase the records that the present audit limits would not keep",
+    )
 }
 
 async fn prune(daemon: State) -> Json<()> {
@@ -19,11 +24,16 @@ async fn prune(daemon: State) -> Json<()> {
     Json(())
 }
 
-async fn search(daemon: State, Json(query): Json<Query>) -> Result<Response, ApiError> {
+async fn search(
+    daemon: State,
+    Json(query): Json<Query>,
+) -> Result<UseApi<Response, Json<Vec<Entry>>>, ApiError> {
     let failed = |error: std::io::Error| {
         ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, format!("the audit log cannot be read: {error}"))
     };
     let entries = daemon.services.audit.find(query).await.map_err(failed)?;
     // It can be megabytes of JSON, which calls must not wait for.
-    tokio::task::spawn_blocking(|| Json(entries).into_response()).await.map_err(|error| failed(error.into()))
+    tokio::task::spawn_blocking(|| Json(entries).into_response().into())
+        .await
+        .map_err(|error| failed(error.into()))
 }

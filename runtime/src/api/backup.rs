@@ -1,34 +1,33 @@
 //! A copy of the store as of one moment, for a backup.
 
-use axum::routing::get;
-use axum::{Extension, Json};
+use axum::Json;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Answer;
-use crate::auth::Admitted;
-use crate::daemon::{Routes, State};
+use super::{Answer, Api};
+use crate::auth::OperatorKey;
+use crate::daemon::State;
 
-#[derive(Serialize, Deserialize)]
-pub struct Entry {
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct StoreEntry {
     pub key: String,
     pub base64: String,
 }
 
-impl From<(String, Vec<u8>)> for Entry {
+impl From<(String, Vec<u8>)> for StoreEntry {
     fn from((key, value): (String, Vec<u8>)) -> Self {
         Self { key, base64: STANDARD.encode(value) }
     }
 }
 
-pub fn routes() -> Routes {
-    Routes::new().route("/state", get(state))
+pub fn routes() -> Api {
+    Api::default().get("/state", state, "Copy the store, for a backup")
 }
 
-async fn state(daemon: State, Extension(by): Extension<Admitted>) -> Answer<Vec<Entry>> {
-    by.need_key()?;
+async fn state(daemon: State, _: OperatorKey) -> Answer<Vec<StoreEntry>> {
     let entries = daemon.services.records.store().list("").await?;
     super::audit_deed(&daemon, "backup", "");
-    Ok(Json(tabherd_providers::blocking(|| entries.into_iter().map(Entry::from).collect()).await))
+    Ok(Json(tabherd_providers::blocking(|| entries.into_iter().map(StoreEntry::from).collect()).await))
 }

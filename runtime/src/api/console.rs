@@ -1,41 +1,40 @@
 //! Letting a person into the console, and out again.
 
 use axum::http::StatusCode;
-use axum::routing::{delete, post};
 use axum::{Extension, Json};
+use schemars::JsonSchema;
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::caller::TokenHash;
 
-use super::Answer;
-use crate::auth::Admitted;
-use crate::daemon::{Routes, State};
+use super::{Answer, Api};
+use crate::auth::{Admitted, OperatorKey};
+use crate::daemon::State;
 use crate::error::ApiError;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Link {
     pub url: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Pass {
     pub pass: String,
 }
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .route("/console/links", post(link))
-        .route("/console/codes", post(code))
-        .route("/console/session", delete(leave))
+pub fn routes() -> Api {
+    Api::default()
+        .post("/console/links", link, "Make a link to the console that works once")
+        .post("/console/codes", code, "Make a code that shows one saved password")
+        .delete("/console/session", leave, "End the session that this is sent with")
 }
 
 /// The one request that takes no bearer, since it is how a browser gets one.
-pub fn open_routes() -> Routes {
-    Routes::new().route("/console/sessions", post(enter))
+pub fn open_routes() -> Api {
+    Api::default().post("/console/sessions", enter, "Trade the last part of a link for a session")
 }
 
-async fn link(daemon: State, Extension(by): Extension<Admitted>) -> Answer<Link> {
-    by.need_key()?;
+async fn link(daemon: State, _: OperatorKey) -> Answer<Link> {
     let pass = daemon.entrance.links.issue();
     // A fragment is sent to no server, so no proxy's log has it.
     Ok(Json(Link {
@@ -43,8 +42,7 @@ async fn link(daemon: State, Extension(by): Extension<Admitted>) -> Answer<Link>
     }))
 }
 
-async fn code(daemon: State, Extension(by): Extension<Admitted>) -> Answer<Pass> {
-    by.need_key()?;
+async fn code(daemon: State, _: OperatorKey) -> Answer<Pass> {
     Ok(Json(Pass { pass: daemon.entrance.codes.issue().expose_secret().to_owned() }))
 }
 

@@ -1,15 +1,14 @@
 //! The filter lists.
 
 use axum::Json;
-use axum::routing::post;
 use tabherd_providers::filters::ListStatus;
 
-use super::Answer;
-use crate::daemon::{Routes, State};
+use super::{Answer, Api};
+use crate::daemon::State;
 use crate::error::ApiError;
 
-pub fn routes() -> Routes {
-    Routes::new().route("/filters/update", post(update))
+pub fn routes() -> Api {
+    Api::default().post("/filters/update", update, "Download the current filter lists")
 }
 
 async fn update(daemon: State) -> Answer<Vec<ListStatus>> {

@@ -4,14 +4,13 @@ use std::time::Duration;
 
 use axum::extract::Path;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::response::{NoContent, Response};
 use axum::{Extension, Json};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use futures::StreamExt;
 use futures::stream::SplitStream;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::tab::{Controller, ManualInput, ManualResult, Scene, TabRef};
 use tabherd_actors::thread::{FindTab, Which};
@@ -24,9 +23,9 @@ use tokio::sync::{Mutex, mpsc};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
 
 use super::socket::{self, Outbox};
-use super::{Answer, tabs};
+use super::{Answer, Api, Jpeg, tabs};
 use crate::auth::Admitted;
-use crate::daemon::{Daemon, Routes, State};
+use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
 const SCENE_EVERY: Duration = Duration::from_millis(100);
@@ -41,12 +40,12 @@ const SIGN_IN_LASTS: Duration = Duration::from_hours(1);
 /// When the next thumbnail may be taken, for all consoles together.
 static NEXT_THUMBNAIL: Mutex<Option<Instant>> = Mutex::const_new(None);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Address {
     address: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Username {
     username: String,
     /// Whether the password may take the place of a saved one.
@@ -64,13 +63,26 @@ enum News {
     Failed(String),
 }
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .route("/tabs/{id}/live", get(open))
-        .route("/tabs/{id}/thumbnail", get(thumbnail))
-        .route("/tabs/{id}/address", post(go))
-        .route("/tabs/{id}/login", post(save_login).delete(discard_login))
-        .route("/agents/{name}/sign-in", post(sign_in))
+const LIVE_DOCS: &str = r#"Watch and work a tab
+Binary messages are JPEG frames. Text messages are {"scene": …} when its address, holder or dialog changes
+(null once it has closed), and {"done": …} or {"failed": "reason"} for each input. An input takes control.
+It is "take", "back", "forward", "reload", "copy", {"answer": {"accept", "text"}} for a dialog, or
+{"input": …} with one of {"key": "Control+a"}, {"text": "…"}, {"choose": index} and {"mouse": {"motion":
+"move" | "down" | "up" | "wheel", "x", "y", "button", "buttons", "clicks", "modifiers", "delta": [x, y]}}."#;
+const THUMBNAIL_DOCS: &str = "Get a small picture of a tab
+Thumbnails are taken one at a time, with a rest between them. A tab that is parked or draws nothing gives
+204.";
+const SIGN_IN_DOCS: &str = "Open a tab in an agent's browser for a person, and give its id
+The tab belongs to a thread that has no capability. Revoking that thread closes it.";
+
+pub fn routes() -> Api {
+    Api::default()
+        .get("/tabs/{id}/live", open, LIVE_DOCS)
+        .get("/tabs/{id}/thumbnail", thumbnail, THUMBNAIL_DOCS)
+        .post("/tabs/{id}/address", go, "Take a tab over and go to an address")
+        .post("/tabs/{id}/login", save_login, "Save the login that a person typed in a tab")
+        .delete("/tabs/{id}/login", discard_login, "Discard the login that a person typed in a tab")
+        .post("/agents/{name}/sign-in", sign_in, SIGN_IN_DOCS)
 }
 
 async fn open(
@@ -145,7 +157,7 @@ async fn operate(daemon: &Daemon, tab: &TabRef, manual: ManualInput) -> Result<M
     echo
 }
 
-async fn thumbnail(daemon: State, Path(tab): Path<TabId>) -> Result<Response, ApiError> {
+async fn thumbnail(daemon: State, Path(tab): Path<TabId>) -> Result<Result<Jpeg, NoContent>, ApiError> {
     let tab = tabs::reach(&daemon, tab).await?;
     let mut next = NEXT_THUMBNAIL.lock().await;
     if let Some(next) = *next {
@@ -157,10 +169,7 @@ async fn thumbnail(daemon: State, Path(tab): Path<TabId>) -> Result<Response, Ap
     let jpeg = drawn.await.ok().flatten().and_then(|frame| STANDARD.decode(&*frame).ok());
     *next =
         Some(Instant::now() + (started.elapsed() * THUMBNAIL_REST).clamp(SHORTEST_REST, THUMBNAIL_DEADLINE));
-    Ok(match jpeg {
-        Some(jpeg) => ([(header::CONTENT_TYPE, "image/jpeg")], jpeg).into_response(),
-        None => StatusCode::NO_CONTENT.into_response(),
-    })
+    Ok(jpeg.map(Jpeg).ok_or(NoContent))
 }
 
 async fn go(daemon: State, Path(tab): Path<TabId>, Json(Address { address }): Json<Address>) -> Answer<()> {

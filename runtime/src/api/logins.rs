@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::http::StatusCode;
-use axum::routing::{get, post};
+use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
 use tabherd_actors::caller::TokenHash;
@@ -10,50 +10,51 @@ use tabherd_config::Origin;
 use tabherd_providers::audit::Entry;
 use tabherd_providers::vault::{LoginInfo, Saved};
 
-use super::Answer;
-use crate::daemon::{Routes, State};
+use super::{Answer, Api};
+use crate::daemon::State;
 use crate::error::ApiError;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewLogin {
     pub info: LoginInfo,
-    pub password: Sent,
-    pub totp_seed: Option<Sent>,
+    pub password: WireSecret,
+    pub totp_seed: Option<WireSecret>,
     /// Whether it may change a login that is saved already.
     #[serde(default)]
     pub replace: bool,
 }
 
 /// A secret on its way to or from the daemon.
-#[derive(Deserialize)]
-pub struct Sent(pub SecretString);
+#[derive(Deserialize, JsonSchema)]
+pub struct WireSecret(#[schemars(with = "String")] pub SecretString);
 
-impl Serialize for Sent {
+impl Serialize for WireSecret {
     fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
         output.serialize_str(self.0.expose_secret())
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WhichLogin {
     pub site: Origin,
     pub username: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Reveal {
     site: Origin,
     username: String,
     code: String,
 }
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .route("/logins", get(list).post(add))
-        .route("/logins/remove", post(remove))
-        .route("/logins/reveal", post(reveal))
+pub fn routes() -> Api {
+    Api::default()
+        .get("/logins", list, "List saved logins")
+        .post("/logins", add, "Save a login")
+        .post("/logins/remove", remove, "Remove a login")
+        .post("/logins/reveal", reveal, "Give a saved password for a code")
 }
 
 async fn list(daemon: State) -> Answer<Vec<LoginInfo>> {
@@ -94,7 +95,7 @@ fn record(daemon: &State, what: &str, LoginInfo { site, username, agents, asks }
         .record(Entry::by_operator(what, Entry { url, subject, note: Some(note), ..Entry::default() }));
 }
 
-async fn reveal(daemon: State, Json(Reveal { site, username, code }): Json<Reveal>) -> Answer<Sent> {
+async fn reveal(daemon: State, Json(Reveal { site, username, code }): Json<Reveal>) -> Answer<WireSecret> {
     if !daemon.entrance.codes.spend(&TokenHash::of(code.trim())) {
         let fact = "that code is wrong, used or over two minutes old; `tabherd console --code` makes another";
         return Err(ApiError::new(StatusCode::FORBIDDEN, fact));
@@ -102,5 +103,5 @@ async fn reveal(daemon: State, Json(Reveal { site, username, code }): Json<Revea
     let password = daemon.services.vault.reveal(&site, &username).await?;
     let which = Entry { url: Some(site.to_string()), note: Some(username), ..Entry::default() };
     daemon.services.audit.record(Entry::by_operator("show-password", which));
-    Ok(Json(Sent(password)))
+    Ok(Json(WireSecret(password)))
 }

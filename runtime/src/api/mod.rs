@@ -1,5 +1,5 @@
 //! The operator's API under `/api`, a file for each family. The command line and the console are its
-//! clients, and `openapi.json` describes it.
+//! clients, and `/api/openapi.json` describes it.
 
 pub mod agents;
 pub mod approvals;
@@ -7,6 +7,7 @@ pub mod audit;
 pub mod backup;
 pub mod console;
 pub mod filters;
+mod jpeg;
 mod live;
 pub mod logins;
 pub mod monitoring;
@@ -26,17 +27,21 @@ pub mod tokens;
 pub mod wall;
 pub mod workspace;
 
+use axum::Json;
 use axum::http::StatusCode;
-use axum::{Json, Router};
+use serde_json::Value;
 use tabherd_providers::audit::Entry;
 
+use self::jpeg::Jpeg;
+use self::openapi::Api;
 use crate::daemon::{Daemon, Routes};
 use crate::error::ApiError;
 
 pub type Answer<T> = Result<Json<T>, ApiError>;
 
-pub fn routes() -> Routes {
-    Router::new()
+fn guarded() -> Api {
+    Api::default()
+        .get("/openapi.json", describe, "Get this document")
         .merge(agents::routes())
         .merge(approvals::routes())
         .merge(audit::routes())
@@ -44,7 +49,6 @@ pub fn routes() -> Routes {
         .merge(filters::routes())
         .merge(live::routes())
         .merge(nodes::routes())
-        .merge(openapi::routes())
         .merge(outputs::routes())
         .merge(logins::routes())
         .merge(runs::routes())
@@ -59,15 +63,51 @@ pub fn routes() -> Routes {
         .merge(tokens::routes())
         .merge(wall::routes())
         .merge(workspace::routes())
-        .fallback(async || {
-            let advice =
-                "if Tabherd was upgraded while the daemon ran, `tabherd stop` lets the new one start";
-            ApiError::new(StatusCode::NOT_FOUND, format!("the daemon does not know this request; {advice}"))
-        })
+}
+
+async fn describe() -> Json<Value> {
+    Json(tabherd_providers::blocking(|| openapi::document(guarded(), console::open_routes())).await)
+}
+
+/// The routes that take a bearer.
+pub fn routes() -> Routes {
+    guarded().router.fallback(async || {
+        let advice = "if Tabherd was upgraded while the daemon ran, `tabherd stop` lets the new one start";
+        ApiError::new(StatusCode::NOT_FOUND, format!("the daemon does not know this request; {advice}"))
+    })
 }
 
 /// Audits a deed of the operator's. `subject` names what it was done to.
 fn audit_deed(daemon: &Daemon, what: &str, subject: impl ToString) {
     let subject = Some(subject.to_string()).filter(|subject| !subject.is_empty());
     daemon.services.audit.record(Entry::by_operator(what, Entry { subject, ..Entry::default() }));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_route_is_described_with_its_answer() {
+        let document = openapi::document(guarded(), console::open_routes());
+        for (path, item) in document["paths"].as_object().unwrap() {
+            for (method, operation) in
+                item.as_object().unwrap().iter().filter(|(key, _)| *key != "parameters")
+            {
+                let responses = &operation["responses"];
+                // A handler that returns a bare `Response` says nothing of it.
+                assert!(
+                    responses["200"]["content"].is_object() || responses["101"].is_object(),
+                    "{method} {path}"
+                );
+                assert_eq!(operation["security"].is_array(), path == "/console/sessions", "{method} {path}");
+            }
+        }
+        let text = document.to_string();
+        for reference in text.split("\"$ref\":\"#").skip(1).filter_map(|rest| rest.split('"').next()) {
+            assert!(document.pointer(reference).is_some(), "nothing is at {reference}");
+            // The generator numbers the second type of a name.
+            assert!(!reference.ends_with(char::is_numeric), "{reference} needs a name of its own");
+        }
+    }
 }

@@ -2,15 +2,17 @@
 
 use axum::Json;
 use axum::http::StatusCode;
-use axum::routing::{get, post};
 use tabherd_protocol::api::nodes::Node;
 
-use super::Answer;
-use crate::daemon::{Routes, State};
+use super::{Answer, Api};
+use crate::daemon::State;
 use crate::error::ApiError;
 
-pub fn routes() -> Routes {
-    Routes::new().route("/nodes", get(list)).route("/drain", post(drain).delete(undrain))
+pub fn routes() -> Api {
+    Api::default()
+        .get("/nodes", list, "List the cluster's nodes; a machine on its own has none")
+        .post("/drain", drain, "Move this node's agents to other nodes, and give how many moved")
+        .delete("/drain", undrain, "Take agents again")
 }
 
 fn alone() -> ApiError {

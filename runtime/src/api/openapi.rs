@@ -1,63 +1,146 @@
-//! The API's own description.
+//! A router that can describe its routes in OpenAPI, from the types of their handlers.
+//!
+//! aide's own router builds the schemas as routes are added, which the daemon would pay for at every
+//! start. This one keeps function pointers, and calls them when the description is asked for.
 
-use axum::http::header;
-use axum::routing::get;
+use std::sync::Arc;
 
-use crate::daemon::Routes;
+use aide::generate::{self, GenContext};
+use aide::openapi::{Operation, Response, StatusCode};
+use aide::operation::OperationHandler;
+use aide::{OperationInput, OperationOutput};
+use axum::extract::DefaultBodyLimit;
+use axum::handler::Handler;
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+use tabherd_protocol::api::Refusal;
 
-const DOCUMENT: &str = include_str!("openapi.json");
+use crate::daemon::{Daemon, Routes};
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .route("/openapi.json", get(async || ([(header::CONTENT_TYPE, "application/json")], DOCUMENT)))
+pub type Responses = Vec<(Option<StatusCode>, Response)>;
+
+struct Endpoint {
+    method: &'static str,
+    path: &'static str,
+    /// The summary, and on further lines the description.
+    docs: &'static str,
+    describe_input: fn(&mut GenContext, &mut Operation),
+    describe_output: fn(&mut GenContext, &mut Operation) -> Responses,
 }
 
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
+#[derive(Default)]
+pub struct Api {
+    pub router: Routes,
+    endpoints: Vec<Endpoint>,
+}
 
-    use serde_json::Value;
+macro_rules! methods {
+    ($($method:ident)*) => {$(
+        pub fn $method<T: 'static, I: OperationInput, O: OperationOutput>(
+            mut self,
+            path: &'static str,
+            handler: impl Handler<T, Arc<Daemon>> + OperationHandler<I, O>,
+            docs: &'static str,
+        ) -> Self {
+            let (describe_input, describe_output) = (I::operation_input, O::inferred_responses);
+            self.endpoints.push(Endpoint { method: stringify!($method), path, docs, describe_input, describe_output });
+            Self { router: self.router.route(path, axum::routing::$method(handler)), ..self }
+        }
+    )*};
+}
 
-    use super::*;
+impl Api {
+    methods!(get post patch delete);
 
-    const METHODS: [&str; 5] = ["get", "post", "put", "patch", "delete"];
-
-    /// A router cannot list its routes, so they are read from the calls that add them.
-    fn routes_in(source: &str) -> impl Iterator<Item = String> {
-        let code = source.split("#[cfg(test)]").next().unwrap_or_default();
-        code.split(".route(").skip(1).flat_map(|call| {
-            let (path, mut depth) = (call.split('"').nth(1).unwrap(), 1);
-            let end = call.find(|c| {
-                depth += i32::from(c == '(') - i32::from(c == ')');
-                depth == 0
-            });
-            let handlers = &call[..end.unwrap()];
-            let used = METHODS.into_iter().filter(move |method| handlers.contains(&format!("{method}(")));
-            used.map(move |method| format!("{method} {path}"))
-        })
+    pub fn merge(mut self, other: Self) -> Self {
+        self.endpoints.extend(other.endpoints);
+        Self { router: self.router.merge(other.router), ..self }
     }
 
-    #[test]
-    fn the_document_has_every_route_and_no_other() {
-        let mut served = BTreeSet::new();
-        for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/api")).unwrap() {
-            let path = file.unwrap().path();
-            // Those are not under /api.
-            if !path.ends_with("monitoring.rs") {
-                served.extend(routes_in(&std::fs::read_to_string(path).unwrap()));
+    /// Sets the largest request body for the routes that were added so far.
+    pub fn body_limit(self, bytes: usize) -> Self {
+        Self { router: self.router.layer(DefaultBodyLimit::max(bytes)), ..self }
+    }
+}
+
+/// Builds the OpenAPI document. The routes of `open` take no bearer.
+pub fn document(guarded: Api, open: Api) -> Value {
+    let (first_open, api) = (guarded.endpoints.len(), guarded.merge(open));
+    let (mut paths, mut operations) = (json!({}), vec![Operation::default(); api.endpoints.len()]);
+    let (refusal, schemas) = generate::in_context(|context| {
+        // Some types go both ways, with other required fields, so only answers get named schemas.
+        let settings =
+            SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
+        context.schema = settings.clone().with(|it| it.inline_subschemas = true).into_generator();
+        for (endpoint, operation) in api.endpoints.iter().zip(&mut operations) {
+            (endpoint.describe_input)(context, operation);
+        }
+        context.schema = settings.for_serialize().into_generator();
+        for (index, (endpoint, mut operation)) in api.endpoints.iter().zip(operations).enumerate() {
+            let responses = (endpoint.describe_output)(context, &mut operation);
+            let mut operation = endpoint.complete(operation, responses);
+            if index >= first_open {
+                operation["security"] = json!([]);
             }
+            paths[endpoint.path]["parameters"] = path_parameters(endpoint.path);
+            paths[endpoint.path][endpoint.method] = operation;
         }
-        let document: Value = serde_json::from_str(DOCUMENT).unwrap();
-        let described = document["paths"].as_object().unwrap().iter().flat_map(|(path, item)| {
-            METHODS
-                .into_iter()
-                .filter(|method| item.get(method).is_some())
-                .map(move |method| format!("{method} {path}"))
-        });
-        let differing: Vec<_> = served.symmetric_difference(&described.collect()).cloned().collect();
-        assert!(differing.is_empty(), "openapi.json and the routes differ in {differing:?}");
-        for reference in DOCUMENT.split("\"$ref\": \"#").skip(1).filter_map(|rest| rest.split('"').next()) {
-            assert!(document.pointer(reference).is_some(), "nothing is at {reference}");
+        (context.schema.subschema_for::<Refusal>(), context.schema.take_definitions(true))
+    });
+    generate::reset_context();
+    json!({
+        "openapi": "3.1.0",
+        "info": {
+            "title": "Tabherd's operator API",
+            "version": env!("CARGO_PKG_VERSION"),
+            "description": "What the command line and the console use. A browser cannot set a header on a \
+                WebSocket, so there it offers two protocols instead: `tabherd`, then the bearer.",
+        },
+        "servers": [{"url": "/api"}],
+        "security": [{"operator": []}],
+        "paths": paths,
+        "components": {
+            "securitySchemes": {"operator": {
+                "type": "http",
+                "scheme": "bearer",
+                "description": "The contents of operator.key, or a console session. Never a thread's token.",
+            }},
+            "responses": {"Refused": {
+                "description": "Why not. A request that cannot be parsed is answered in plain text.",
+                "content": {"application/json": {"schema": refusal}, "text/plain": {}},
+            }},
+            "schemas": schemas,
+        },
+    })
+}
+
+fn path_parameters(path: &str) -> Value {
+    let names = path.split('{').filter_map(|rest| Some(rest.split_once('}')?.0));
+    names
+        .map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}))
+        .collect()
+}
+
+impl Endpoint {
+    /// Adds what the handler's types do not say.
+    fn complete(&self, mut operation: Operation, responses: Responses) -> Value {
+        let (summary, description) = self.docs.split_once('\n').unzip();
+        operation.summary = Some(summary.unwrap_or(self.docs).to_owned());
+        operation.description = description.map(str::to_owned).or(operation.description);
+        // Only a WebSocket's extractor has named a response by now.
+        let is_socket = operation.responses.take().is_some();
+        let mut operation = json!(operation);
+        if is_socket {
+            operation["responses"]["101"] = json!({"description": "A WebSocket."});
         }
+        for (status, mut response) in responses {
+            if response.description.is_empty() {
+                response.description = "The answer.".to_owned();
+            }
+            operation["responses"][status.map_or("default".to_owned(), |code| code.to_string())] =
+                json!(response);
+        }
+        operation["responses"]["default"] = json!({"$ref": "#/components/responses/Refused"});
+        operation
     }
 }

@@ -1,21 +1,25 @@
 //! The files that threads have made or downloaded.
 
+use aide::UseApi;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::Path;
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
-use axum::routing::get;
+use axum::response::{IntoResponse, Response};
 use tabherd_config::ThreadId;
 use tabherd_providers::outputs::Output;
 use tokio_util::io::ReaderStream;
 
-use super::Answer;
-use crate::daemon::{Routes, State};
+use super::{Answer, Api};
+use crate::daemon::State;
 use crate::error::ApiError;
 
-pub fn routes() -> Routes {
-    Routes::new().route("/outputs", get(list)).route("/outputs/{thread}/{name}", get(download))
+pub fn routes() -> Api {
+    Api::default().get("/outputs", list, "List the threads' files, newest first").get(
+        "/outputs/{thread}/{name}",
+        download,
+        "Download a file",
+    )
 }
 
 async fn list(daemon: State) -> Answer<Vec<Output>> {
@@ -29,7 +33,7 @@ async fn list(daemon: State) -> Answer<Vec<Output>> {
 async fn download(
     daemon: State,
     Path((thread, name)): Path<(ThreadId, String)>,
-) -> Result<impl IntoResponse, ApiError> {
+) -> Result<UseApi<Response, Vec<u8>>, ApiError> {
     let missing = || ApiError::new(StatusCode::NOT_FOUND, format!("{thread} has no such output"));
     if name.starts_with('.') || name.contains(['/', '\\']) {
         return Err(missing());
@@ -42,5 +46,5 @@ async fn download(
     };
     let headers =
         [(header::CONTENT_TYPE, "application/octet-stream"), (header::CONTENT_DISPOSITION, "attachment")];
-    Ok((headers, body))
+    Ok((headers, body).into_response().into())
 }

@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 
 use axum::Json;
 use axum::extract::Path;
-use axum::routing::{get, post};
+use schemars::JsonSchema;
 use serde::Serialize;
 use tabherd_actors::services::board::Board;
 use tabherd_actors::trust::Sharing;
 use tabherd_config::{AgentName, ProjectName};
 use tabherd_providers::audit::Entry;
 
-use super::Answer;
-use crate::daemon::{Routes, State};
+use super::{Answer, Api};
+use crate::daemon::State;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Project {
     pub name: ProjectName,
     /// The person's tabs in the project browser are this agent's.
@@ -22,11 +22,19 @@ pub struct Project {
     pub sharing: Sharing,
 }
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .route("/projects", get(list))
-        .route("/projects/{name}/sharing", post(share))
-        .route("/projects/{name}/reset", post(reset))
+pub fn routes() -> Api {
+    Api::default()
+        .get("/projects", list, "List the projects, and what their browsers share")
+        .post(
+            "/projects/{name}/sharing",
+            share,
+            "Set what a project's browser shares; tabs on other sites close",
+        )
+        .post(
+            "/projects/{name}/reset",
+            reset,
+            "Clear a project browser's profile and close the agents' tabs in it",
+        )
 }
 
 async fn list(daemon: State) -> Json<Vec<Project>> {

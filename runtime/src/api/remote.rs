@@ -1,29 +1,28 @@
 //! Trying a remote browser's address before it goes into the settings.
 
 use axum::Json;
-use axum::routing::post;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_config::DebugAddress;
 use tabherd_providers::browser::Chromium;
 
-use super::Answer;
-use crate::daemon::Routes;
+use super::{Answer, Api};
 use crate::error::ApiError;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RemoteToTest {
     pub address: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct RemoteFound {
     /// Such as `Chrome/156.0.8078.73`.
     pub browser: String,
 }
 
-pub fn routes() -> Routes {
-    Routes::new().route("/remote/test", post(test))
+pub fn routes() -> Api {
+    Api::default().post("/remote/test", test, "Try a browser's debugging address")
 }
 
 async fn test(Json(RemoteToTest { address }): Json<RemoteToTest>) -> Answer<RemoteFound> {

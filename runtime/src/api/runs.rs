@@ -1,33 +1,31 @@
 //! Runs, for `tabherd run`, the farm and the console.
-//!
-//! - `POST /runs` takes a [`Start`] and gives the [`RunView`]. With no `child` in the order, the model
-//!   works in that thread's own tabs: it is first shown the current one, and they stay open afterwards.
-//! - `POST /runs/{id}/follow` takes a [`Follow`], waits for news, and gives a [`Progress`] with the
-//!   actions that are new. Repeat it until the status is over; the view then holds the result.
-//! - `GET /runs` lists runs without their actions, oldest first. `DELETE /runs/{id}` cancels one.
 
 use std::time::Duration;
 
 use axum::Json;
 use axum::extract::Path;
-use axum::routing::{delete, get, post};
 use tabherd_actors::caller::ThreadError;
 use tabherd_actors::run::{self, Asker};
 use tabherd_config::RunId;
 use tabherd_protocol::api::runs::{Follow, Progress, RunView, Start};
 use tabherd_providers::audit::Entry;
 
-use super::Answer;
-use crate::daemon::{Routes, State};
+use super::{Answer, Api};
+use crate::daemon::State;
 
 /// Within what the command line waits for an answer.
 const LONGEST_WAIT: Duration = Duration::from_secs(45);
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .route("/runs", get(list).post(start))
-        .route("/runs/{id}", delete(cancel))
-        .route("/runs/{id}/follow", post(follow))
+pub fn routes() -> Api {
+    Api::default()
+        .get("/runs", list, "List the runs, oldest first")
+        .post("/runs", start, "Start a run for a thread")
+        .delete("/runs/{id}", cancel, "Cancel a run")
+        .post(
+            "/runs/{id}/follow",
+            follow,
+            "Wait up to 45 s for actions past those seen, another status, or the end",
+        )
 }
 
 async fn list(daemon: State) -> Json<Vec<RunView>> {

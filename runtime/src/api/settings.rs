@@ -4,37 +4,48 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::Json;
-use axum::routing::get;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use tabherd_actors::settings::SetSetting;
 use tabherd_config::Settings;
 
-use super::Answer;
-use crate::daemon::{Routes, State};
+use super::{Answer, Api};
+use crate::daemon::State;
 use crate::error::ApiError;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     pub key: String,
     /// TOML, or a string without its quotes.
     pub value: String,
 }
 
-#[derive(Serialize)]
-struct Shown {
+#[derive(Serialize, JsonSchema)]
+struct SettingsView {
     /// The last valid ones.
+    #[schemars(with = "Map<String, Value>")]
     values: Arc<Settings>,
+    #[schemars(with = "Map<String, Value>")]
     defaults: Settings,
     file: PathBuf,
 }
 
-pub fn routes() -> Routes {
-    Routes::new().route("/settings", get(read).post(set))
+pub fn routes() -> Api {
+    Api::default().get("/settings", read, "Get the settings in force, and their defaults").post(
+        "/settings",
+        set,
+        "Change one key, and answer once it is in force",
+    )
 }
 
-async fn read(daemon: State) -> Json<Shown> {
+async fn read(daemon: State) -> Json<SettingsView> {
     let settings = &daemon.services.settings;
-    Json(Shown { values: settings.values(), defaults: Settings::default(), file: settings.path().to_owned() })
+    Json(SettingsView {
+        values: settings.values(),
+        defaults: Settings::default(),
+        file: settings.path().to_owned(),
+    })
 }
 
 async fn set(daemon: State, Json(Change { key, value }): Json<Change>) -> Answer<()> {

@@ -4,15 +4,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::Json;
-use axum::routing::{get, post};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::Services;
 use tabherd_actors::framework::ActorView;
 use tabherd_providers::filters::ListStatus;
 
-use crate::daemon::{Routes, State};
+use super::Api;
+use crate::daemon::State;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     pub version: String,
     pub pid: u32,
@@ -26,8 +27,8 @@ pub struct Status {
     pub actors: Vec<ActorView>,
 }
 
-pub fn routes() -> Routes {
-    Routes::new().route("/status", get(status)).route("/stop", post(stop))
+pub fn routes() -> Api {
+    Api::default().get("/status", status, "Get the daemon's status").post("/stop", stop, "Stop the daemon")
 }
 
 pub(super) fn problems(services: &Arc<Services>) -> Vec<String> {

@@ -3,19 +3,22 @@
 use axum::Json;
 use axum::extract::Path;
 use axum::http::StatusCode;
-use axum::routing::{get, post};
 use futures::future::join_all;
 use tabherd_actors::tab::{Controller, ListTabs, TabInfo, TabRef};
 use tabherd_actors::thread::{HandTab, ReachTab};
 use tabherd_config::TabId;
 use tabherd_providers::audit::Entry;
 
-use super::Answer;
-use crate::daemon::{Daemon, Routes, State};
+use super::{Answer, Api};
+use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
-pub fn routes() -> Routes {
-    Routes::new().route("/tabs", get(list)).route("/tabs/{id}/holder", post(hand))
+pub fn routes() -> Api {
+    Api::default().get("/tabs", list, "List every tab").post(
+        "/tabs/{id}/holder",
+        hand,
+        "Resume, take over or stop",
+    )
 }
 
 async fn list(daemon: State) -> Answer<Vec<TabInfo>> {

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::extract::{Path, Query};
-use axum::routing::get;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::services::board::{self, Author, Comment, Edit, Priority, Survey, Task, TaskId, Worker};
 use tabherd_config::{AgentName, GateId, ProjectName, Scrubber};
 use tabherd_providers::audit::Entry;
 
-use super::Answer;
-use crate::daemon::{Routes, State};
+use super::{Answer, Api};
+use crate::daemon::State;
 use crate::error::ApiError;
 
 const LONGEST_TITLE: usize = 1000;
 const LINKS_SHOWN: usize = 200;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Filter {
     archived: bool,
@@ -32,16 +32,16 @@ impl Default for Filter {
     }
 }
 
-#[derive(Serialize)]
-struct Listing {
-    tasks: Vec<Card>,
+#[derive(Serialize, JsonSchema)]
+struct TaskList {
+    tasks: Vec<TaskCard>,
     /// Of all that fit the filter, listed or not.
     counts: BTreeMap<board::State, usize>,
     archived: usize,
 }
 
-#[derive(Serialize)]
-struct Card {
+#[derive(Serialize, JsonSchema)]
+struct TaskCard {
     id: TaskId,
     title: String,
     state: board::State,
@@ -54,28 +54,39 @@ struct Card {
     comment_count: usize,
 }
 
-#[derive(Serialize)]
-struct Detail {
+#[derive(Serialize, JsonSchema)]
+struct TaskDetail {
     #[serde(flatten)]
-    card: Card,
+    card: TaskCard,
     description: String,
     needs_approval: bool,
     depends_on: Vec<TaskId>,
     /// Those of `depends_on` that are on the board.
-    dependencies: Vec<Card>,
-    needed_by: Vec<Card>,
+    dependencies: Vec<TaskCard>,
+    needed_by: Vec<TaskCard>,
     comments: Vec<Comment>,
     history: Vec<String>,
 }
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .route("/projects/{name}/tasks", get(list).post(create))
-        .route("/projects/{name}/tasks/{id}", get(show).patch(update).delete(remove))
+pub fn routes() -> Api {
+    Api::default()
+        .get("/projects/{name}/tasks", list, "List a board's tasks, by state and then by turn")
+        .post("/projects/{name}/tasks", create, "Add a task")
+        .get("/projects/{name}/tasks/{id}", show, "Read a task")
+        .patch(
+            "/projects/{name}/tasks/{id}",
+            update,
+            "Edit, finish, release, comment on, archive or restore a task",
+        )
+        .delete(
+            "/projects/{name}/tasks/{id}",
+            remove,
+            "Delete an archived task for good; what depended on it no longer does",
+        )
 }
 
-fn card(scrubber: &Scrubber, survey: &Survey, task: &Task) -> Card {
-    Card {
+fn card(scrubber: &Scrubber, survey: &Survey, task: &Task) -> TaskCard {
+    TaskCard {
         id: task.id.clone(),
         title: scrubber.excerpt(&task.title, LONGEST_TITLE),
         state: survey.state(task),
@@ -88,11 +99,11 @@ fn card(scrubber: &Scrubber, survey: &Survey, task: &Task) -> Card {
     }
 }
 
-fn detail(scrubber: &Scrubber, survey: &Survey, id: &TaskId) -> Answer<Detail> {
+fn detail(scrubber: &Scrubber, survey: &Survey, id: &TaskId) -> Answer<TaskDetail> {
     let task = survey.task(id)?;
     let clean = |text: &String| scrubber.scrub(text).into_owned();
     let card_of = |task| card(scrubber, survey, task);
-    Ok(Json(Detail {
+    Ok(Json(TaskDetail {
         card: card_of(task),
         description: clean(&task.description),
         needs_approval: task.needs_approval,
@@ -113,11 +124,11 @@ async fn list(
     daemon: State,
     Path(project): Path<ProjectName>,
     Query(filter): Query<Filter>,
-) -> Answer<Listing> {
+) -> Answer<TaskList> {
     let board = board::current(&daemon.services, &project).await?;
     let (survey, text) = (Survey::of(&board), filter.text.trim().to_lowercase());
     let archived = survey.tasks().filter(|task| task.archived).count();
-    let mut listing = Listing { tasks: Vec::new(), counts: BTreeMap::new(), archived };
+    let mut listing = TaskList { tasks: Vec::new(), counts: BTreeMap::new(), archived };
     for (state, task) in survey.listed(|_, task| task.archived == filter.archived && task.mentions(&text)) {
         let count = listing.counts.entry(state).or_default();
         *count += 1;
@@ -128,12 +139,16 @@ async fn list(
     Ok(Json(listing))
 }
 
-async fn show(daemon: State, Path((project, id)): Path<(ProjectName, String)>) -> Answer<Detail> {
+async fn show(daemon: State, Path((project, id)): Path<(ProjectName, String)>) -> Answer<TaskDetail> {
     let board = board::current(&daemon.services, &project).await?;
     detail(&daemon.services.scrubber, &Survey::of(&board), &task_id(&id)?)
 }
 
-async fn create(daemon: State, Path(project): Path<ProjectName>, Json(edit): Json<Edit>) -> Answer<Detail> {
+async fn create(
+    daemon: State,
+    Path(project): Path<ProjectName>,
+    Json(edit): Json<Edit>,
+) -> Answer<TaskDetail> {
     let (board, id) = board::create(&daemon.services, &project, &Author::Operator, edit).await?;
     record(&daemon, "create_task", &project, &id);
     detail(&daemon.services.scrubber, &Survey::of(&board), &id)
@@ -143,7 +158,7 @@ async fn update(
     daemon: State,
     Path((project, id)): Path<(ProjectName, String)>,
     Json(edit): Json<Edit>,
-) -> Answer<Detail> {
+) -> Answer<TaskDetail> {
     let id = task_id(&id)?;
     let board = board::update(&daemon.services, &project, &Author::Operator, &id, edit).await?;
     record(&daemon, "update_task", &project, &id);

@@ -2,16 +2,19 @@
 
 use axum::Json;
 use axum::extract::Path;
-use axum::routing::post;
 use tabherd_actors::caller::ThreadError;
 use tabherd_config::ThreadId;
 use tabherd_providers::audit::Entry;
 
-use super::Answer;
-use crate::daemon::{Daemon, Routes, State};
+use super::{Answer, Api};
+use crate::daemon::{Daemon, State};
 
-pub fn routes() -> Routes {
-    Routes::new().route("/threads/{id}/stop", post(stop)).route("/threads/{id}/resume", post(resume))
+pub fn routes() -> Api {
+    Api::default().post("/threads/{id}/stop", stop, "Hold all calls of a thread and its children").post(
+        "/threads/{id}/resume",
+        resume,
+        "Resume a stopped thread and its children",
+    )
 }
 
 async fn stop(daemon: State, Path(id): Path<ThreadId>) -> Answer<()> {

@@ -4,23 +4,25 @@ use std::time::SystemTime;
 
 use axum::Json;
 use axum::extract::Path;
-use axum::routing::{delete, get};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::caller::Caller;
 use tabherd_config::{AgentName, Grants, ThreadId};
 use tabherd_protocol::api::threads::{Credential, NewThread};
 use tabherd_providers::audit::Entry;
 
-use super::Answer;
-use crate::daemon::{Routes, State};
+use super::{Answer, Api};
+use crate::daemon::State;
 use crate::error::ApiError;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct TokenView {
     pub id: ThreadId,
     pub agent: AgentName,
     pub grants: Grants,
+    #[schemars(extend("format" = "date-time"))]
     pub created: String,
+    #[schemars(extend("format" = "date-time"))]
     pub expires: Option<String>,
     /// Whether it ends with a `tabherd mcp` or `tabherd exec` process.
     pub held: bool,
@@ -47,8 +49,11 @@ impl From<Caller> for TokenView {
     }
 }
 
-pub fn routes() -> Routes {
-    Routes::new().route("/tokens", get(list).post(create)).route("/tokens/{id}", delete(revoke))
+pub fn routes() -> Api {
+    Api::default()
+        .get("/tokens", list, "List the threads")
+        .post("/tokens", create, "Make a thread, and show its token once")
+        .delete("/tokens/{id}", revoke, "Revoke a token")
 }
 
 async fn list(daemon: State) -> Json<Vec<TokenView>> {

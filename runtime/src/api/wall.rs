@@ -7,7 +7,6 @@ use std::time::Duration;
 use axum::Extension;
 use axum::extract::ws::{WebSocket, WebSocketUpgrade};
 use axum::response::Response;
-use axum::routing::get;
 use futures::future::join_all;
 use futures::{FutureExt, StreamExt};
 use serde::{Deserialize, Serialize};
@@ -21,10 +20,10 @@ use tabherd_protocol::api::runs::RunView;
 use tokio::time::{sleep, timeout};
 
 use super::tokens::TokenView;
-use super::{approvals, socket, status};
+use super::{Api, approvals, socket, status};
 use crate::auth::Admitted;
 use crate::cluster::peers;
-use crate::daemon::{Daemon, Routes, State};
+use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
 /// However busy the agents are, a person reads no faster.
@@ -62,8 +61,13 @@ struct Update {
     problems: Vec<String>,
 }
 
-pub fn routes() -> Routes {
-    Routes::new().route("/wall", get(open))
+const WALL_DOCS: &str = r#"Follow every thread
+About once a second, and sooner on a change, a text message has "threads" (every id), "cards" (each Token
+that has changed, with its "tabs", "deeds", "count", "sites" and "running"), "approvals", "runs" (those
+that are not over) and "problems"."#;
+
+pub fn routes() -> Api {
+    Api::default().get("/wall", open, WALL_DOCS)
 }
 
 async fn open(

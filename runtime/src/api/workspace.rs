@@ -4,32 +4,32 @@
 use axum::Json;
 use axum::extract::Path;
 use axum::http::StatusCode;
-use axum::routing::{delete, get};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{Origin, ProjectName, SavedName};
 use tabherd_providers::audit::Entry;
 use tabherd_providers::database::Listed;
 
-use super::Answer;
-use super::logins::Sent;
-use crate::daemon::{Routes, State};
+use super::logins::WireSecret;
+use super::{Answer, Api};
+use crate::daemon::State;
 use crate::error::ApiError;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewConnection {
     pub name: SavedName,
-    pub url: Sent,
+    pub url: WireSecret,
     #[serde(default)]
     pub writable: bool,
-    pub password: Option<Sent>,
+    pub password: Option<WireSecret>,
     /// Whether it may take the place of a different connection of that name.
     #[serde(default)]
     pub replace: bool,
 }
 
 /// All of a secret variable but its value.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SecretInfo {
     pub environment: SavedName,
@@ -37,19 +37,25 @@ pub struct SecretInfo {
     pub origin: Origin,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewSecret {
     pub info: SecretInfo,
-    pub value: Sent,
+    pub value: WireSecret,
 }
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .route("/projects/{name}/connections", get(connections).post(add_connection))
-        .route("/projects/{name}/connections/{connection}", delete(remove_connection))
-        .route("/projects/{name}/secrets", get(secrets).post(set_secret))
-        .route("/projects/{name}/secrets/{environment}/{secret}", delete(remove_secret))
+pub fn routes() -> Api {
+    Api::default()
+        .get("/projects/{name}/connections", connections, "List a project's database connections")
+        .post(
+            "/projects/{name}/connections",
+            add_connection,
+            "Save a connection, if the database answers on it",
+        )
+        .delete("/projects/{name}/connections/{connection}", remove_connection, "Remove a connection")
+        .get("/projects/{name}/secrets", secrets, "List a project's secret variables, without their values")
+        .post("/projects/{name}/secrets", set_secret, "Save a secret variable")
+        .delete("/projects/{name}/secrets/{environment}/{secret}", remove_secret, "Remove a secret variable")
 }
 
 async fn connections(daemon: State, Path(project): Path<ProjectName>) -> Answer<Vec<Listed>> {

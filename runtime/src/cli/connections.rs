@@ -8,7 +8,7 @@ use tabherd_config::{ProjectName, SavedName};
 use tabherd_providers::database::Listed;
 
 use super::logins::read_secret;
-use crate::api::logins::Sent;
+use crate::api::logins::WireSecret;
 use crate::api::workspace::NewConnection;
 
 #[derive(clap::Args)]
@@ -54,7 +54,7 @@ impl Connections {
                 // The daemon has another working folder.
                 let url =
                     if url.contains(':') { url } else { std::path::absolute(url)?.display().to_string() };
-                let new = NewConnection { name, url: Sent(url.into()), writable, password, replace };
+                let new = NewConnection { name, url: WireSecret(url.into()), writable, password, replace };
                 let saved: Listed = Operator::connect(home).await?.post(&path, &new).await?;
                 if format.json {
                     output::json(&saved)

@@ -9,7 +9,7 @@ use tabherd_client::output::{self, Format};
 use tabherd_config::{AgentName, Origin};
 use tabherd_providers::vault::LoginInfo;
 
-use crate::api::logins::{NewLogin, Sent, WhichLogin};
+use crate::api::logins::{NewLogin, WhichLogin, WireSecret};
 
 /// Past any secret that the vault takes, so that it is the one to refuse.
 const LONGEST_LINE: u64 = 16 << 10;
@@ -89,7 +89,7 @@ pub(super) fn warn_if_unencrypted(site: &Origin, what: &str) {
 }
 
 /// Spaces are part of a password, so only the line's end is taken off.
-pub(super) fn read_secret(what: &str) -> Result<Sent> {
+pub(super) fn read_secret(what: &str) -> Result<WireSecret> {
     let read = || {
         if io::stdin().is_terminal() {
             return rpassword::prompt_password(format!("The {what} (not shown): "));
@@ -101,7 +101,7 @@ pub(super) fn read_secret(what: &str) -> Result<Sent> {
     };
     let secret = read().with_context(|| format!("cannot read the {what}"))?;
     ensure!(!secret.is_empty(), "no {what} was given; type it at the prompt, or pass it as a line on stdin");
-    Ok(Sent(secret.into()))
+    Ok(WireSecret(secret.into()))
 }
 
 fn list(logins: Vec<LoginInfo>) -> Result<()> {

@@ -173,7 +173,7 @@ fn routes(daemon: &Arc<Daemon>) -> Router {
         operator = operator.layer(middleware::from_fn_with_state(daemon.clone(), routing::steer));
     }
     let operator = operator.layer(middleware::from_fn_with_state(daemon.clone(), guard::only_operator));
-    let for_people = console::routes().nest("/api", operator.merge(api::console::open_routes()));
+    let for_people = console::routes().nest("/api", operator.merge(api::console::open_routes().router));
     let mut all = Router::new()
         .merge(mcp::routes())
         .merge(api::monitoring::routes())

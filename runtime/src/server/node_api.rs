@@ -19,7 +19,7 @@ use tabherd_config::{AgentName, ThreadId, ToolError};
 use tabherd_protocol::api::threads::NewThread;
 use tower_service::Service;
 
-use crate::api::logins::Sent;
+use crate::api::logins::WireSecret;
 use crate::api::{self, Answer};
 use crate::auth::Admitted;
 use crate::cluster::calls::{self, Done, Errand};
@@ -80,9 +80,12 @@ async fn errand(
     Json(calls::host(&daemon, &stay, thread, errand).await)
 }
 
-async fn create(daemon: State, Json((new, placed)): Json<(NewThread, Placed)>) -> Answer<(ThreadId, Sent)> {
+async fn create(
+    daemon: State,
+    Json((new, placed)): Json<(NewThread, Placed)>,
+) -> Answer<(ThreadId, WireSecret)> {
     let (caller, token) = daemon.actors.create_thread(new, Some(placed)).await?;
-    Ok(Json((caller.id, Sent(token))))
+    Ok(Json((caller.id, WireSecret(token))))
 }
 
 /// Whether the tab, gate or run with that id is here.

@@ -101,7 +101,7 @@ impl Steered<'_> {
         if self.parts.headers.contains_key(header::SEC_WEBSOCKET_PROTOCOL) {
             headers.insert(header::SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(socket::PROTOCOL));
         }
-        if by.need_key().is_err() {
+        if !matches!(by, Admitted::Key) {
             headers.insert(SESSION, HeaderValue::from_static("yes"));
         }
         let mut response = peers::send(self.cluster, node, agent, request).await?;

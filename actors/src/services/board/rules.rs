@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::time::SystemTime;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tabherd_config::{ErrorCode, Scrubber, ToolError};
 
@@ -43,7 +44,7 @@ impl fmt::Display for Author {
 }
 
 /// What is left out stays as it is.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Edit {
     pub title: Option<String>,

@@ -2,14 +2,16 @@
 
 use std::collections::HashSet;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{ErrorCode, ToolError};
 
 use super::document::{Board, Consent, Status, Task, TaskId};
 
 /// In the order in which tasks are listed. Being archived is apart from it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "TaskState")]
 pub enum State {
     Claimed,
     Ready,

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, GateId, Grants, Origin, TabId, ThreadId};
 
 /// What a person is asked about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum GateKind {
     /// Opening or using a site that was not granted.
@@ -48,7 +49,7 @@ impl std::fmt::Display for GateKind {
 }
 
 /// An open gate, as the operator sees it. Its text is scrubbed and safe to print.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct GateView {
     pub id: GateId,
     pub kind: GateKind,
@@ -68,6 +69,7 @@ pub struct GateView {
     /// The address that `--reads-only` would vouch for, where it applies.
     pub reads_only: Option<String>,
     /// When silence becomes a no, in RFC 3339. For a task it never does.
+    #[schemars(extend("format" = "date-time"))]
     pub expires: Option<String>,
 }
 

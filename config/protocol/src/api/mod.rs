@@ -5,10 +5,11 @@ pub mod nodes;
 pub mod runs;
 pub mod threads;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The body of every refusal.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Refusal {
     pub error: String,
 }

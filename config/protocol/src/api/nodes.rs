@@ -2,10 +2,11 @@
 
 use std::net::SocketAddr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, EnvironmentName, Origin};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Node {
     pub id: String,
     /// It is the one that was asked.
@@ -16,7 +17,7 @@ pub struct Node {
 }
 
 /// What a node tells the others.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeInfo {
     pub machine: EnvironmentName,
     pub environment: Option<EnvironmentName>,

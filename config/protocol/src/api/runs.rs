@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tabherd_config::{AgentName, Capability, ErrorCode, Origin, RunId, SitePattern, ThreadId};
@@ -11,8 +12,9 @@ use tabherd_config::{AgentName, Capability, ErrorCode, Origin, RunId, SitePatter
 pub const DEFAULT_STEPS: u32 = 24;
 pub const MOST_STEPS: u32 = 100;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(extend("required" = ["goal"]))]
 pub struct NewRun {
     pub goal: String,
     /// Opened before the first step.
@@ -30,7 +32,7 @@ pub struct NewRun {
 }
 
 /// What a child gets of its parent's grants.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Narrowing {
     /// Left out: all but those that delegate.
@@ -39,8 +41,9 @@ pub struct Narrowing {
     pub sites: Option<Vec<SitePattern>>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "RunStatus")]
 pub enum Status {
     Queued,
     Running,
@@ -70,7 +73,7 @@ impl fmt::Display for Status {
 }
 
 /// Its text is scrubbed, but comes from models and pages.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RunView {
     pub id: RunId,
     pub agent: AgentName,
@@ -115,7 +118,8 @@ impl RunView {
 }
 
 /// One tool call that has ended.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "RunAction")]
 pub struct Action {
     /// Which step it belongs to. Opening the start address is step 0.
     pub step: u32,
@@ -132,7 +136,7 @@ pub struct Action {
 }
 
 /// An element as the model was last shown it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Element {
     pub r#ref: String,
     pub role: String,
@@ -147,20 +151,21 @@ pub struct Element {
     pub among: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "RunProgress")]
 pub struct Progress {
     pub run: RunView,
     pub actions: Vec<Action>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Start {
     pub thread: ThreadId,
     pub order: NewRun,
 }
 
 /// What the follower knows.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Follow {
     /// How many actions it has had.

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
 use tabherd_config::{AgentName, Grants, ProcessLock, ThreadId};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NewThread {
     /// Without one, the thread gets a profile that is thrown away with it.
@@ -19,10 +20,11 @@ pub struct NewThread {
     pub queued: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Credential {
     pub id: ThreadId,
     #[serde(serialize_with = "shown_once")]
+    #[schemars(with = "String")]
     pub token: SecretString,
     /// The MCP address.
     pub url: String,

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// The browser's quota for an origin's local storage, in UTF-16 units of names and values.
 pub const MAX_LOCAL_STORAGE_UNITS: usize = 5 << 20;
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Cookie {
     pub name: String,
@@ -38,14 +39,15 @@ fn session() -> f64 {
 }
 
 /// One item of local or session storage.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "StorageItem")]
 pub struct Entry {
     pub name: String,
     pub value: String,
 }
 
 /// What one origin has stored.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct OriginStorage {
     #[serde(rename = "localStorage")]
@@ -57,7 +59,7 @@ pub struct OriginStorage {
 }
 
 /// One IndexedDB database.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Database {
     #[serde(default)]
     pub name: String,
@@ -67,7 +69,7 @@ pub struct Database {
 }
 
 /// The names of what the browser has and a copy lacks: it changed and has not been read, or is too large.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Missing {
     pub items: BTreeSet<String>,

@@ -14,7 +14,7 @@ use tabherd_config::{ProjectName, private_files};
 use tabherd_providers::project_files::FOLDER as PROJECTS;
 use tabherd_providers::store::Entries;
 
-use crate::api::backup::Entry;
+use crate::api::backup::StoreEntry;
 
 const FORMAT: u32 = 2;
 const FORMAT_ENTRY: &str = "tabherd-backup";
@@ -62,7 +62,7 @@ fn checksum_line(name: &str, contents: &[u8]) -> String {
     format!("{digest}  {name}\n")
 }
 
-pub(super) fn write(file: &Path, home: &Home, entries: &[Entry]) -> io::Result<()> {
+pub(super) fn write(file: &Path, home: &Home, entries: &[StoreEntry]) -> io::Result<()> {
     let file = std::path::absolute(file)?;
     let folder = file.parent().unwrap_or(&file);
     let mut members = vec![(FORMAT_ENTRY.to_owned(), FORMAT.to_string().into_bytes())];
@@ -138,7 +138,7 @@ pub(super) fn unpack(archive: &Path, folder: &Path) -> Result<Unpacked> {
         checksums += &checksum;
     }
     ensure!(has_checksums || format == 1, DAMAGED);
-    let listed: Vec<Entry> = serde_json::from_slice(&store.context(DAMAGED)?).context(DAMAGED)?;
+    let listed: Vec<StoreEntry> = serde_json::from_slice(&store.context(DAMAGED)?).context(DAMAGED)?;
     ensure!(listed.is_sorted_by(|one, next| one.key < next.key), "{DAMAGED}: its records are out of order");
     let decoded = listed.into_iter().map(|entry| Ok((entry.key, STANDARD.decode(entry.base64)?)));
     Ok(Unpacked { entries: decoded.collect::<Result<_>>().context(DAMAGED)?, has_checksums })

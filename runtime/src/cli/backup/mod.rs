@@ -12,7 +12,7 @@ use tabherd_client::{Operator, output};
 use tabherd_providers::seal;
 
 pub use self::restore::Restore;
-use crate::api::backup::Entry;
+use crate::api::backup::StoreEntry;
 use crate::storage;
 
 #[derive(clap::Args)]
@@ -27,14 +27,14 @@ impl Backup {
             !storage::is_node(home),
             "a cluster's state is in NATS; docs/cluster.md says how to back it up"
         );
-        let entries: Vec<Entry> = match Operator::find(home).await? {
+        let entries: Vec<StoreEntry> = match Operator::find(home).await? {
             Some(operator) => operator.get("/state").await?,
             None => {
                 let _lock = home.lock()?;
                 let store = storage::inspect(home)?;
                 ensure!(store.has_store(), "there is no state in {} yet", home.path().display());
                 super::audit::record_offline(home, "backup", self.file.display()).await;
-                store.entries("")?.into_iter().map(Entry::from).collect()
+                store.entries("")?.into_iter().map(StoreEntry::from).collect()
             }
         };
         seal::check_files(home.path(), entries.iter().any(|entry| storage::is_sealed(&entry.key)))
