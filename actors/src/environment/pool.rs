@@ -1,19 +1,18 @@
-//! Which tabs are live, and who is waiting to be.
+//! The tabs that are live, and those that wait to be.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use actix::prelude::*;
 use tabherd_config::settings::BrowserSettings;
 use tabherd_providers::browser::Screen;
 use tabherd_providers::machine;
-use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::Environment;
 use super::memory::{MIB_FOR_A_TAB, Usage};
+use super::messages::Vacate;
+use super::{Admit, Environment};
 use crate::framework::Handle;
 
 /// Reading every process's size takes milliseconds, and freed memory takes a moment to show.
@@ -138,6 +137,23 @@ impl LiveTabPool {
         }
     }
 
+    pub fn request(&mut self, admit: Admit, environment: &Handle<Environment>) {
+        if admit.is_open { self.admit(admit, environment) } else { self.waiting.push_back(admit) }
+    }
+
+    pub fn vacate(&mut self, number: u64, settings: &BrowserSettings, environment: &Handle<Environment>) {
+        if self.live.remove(&number).is_none() {
+            return;
+        }
+        // Under a shortage, a tab that leaves is either one of the surplus or makes way for one that waits.
+        if self.surplus > 0 {
+            self.surplus -= 1;
+        } else if let Some(next) = self.waiting.pop_front_if(|_| self.short_of_memory) {
+            self.admit(next, environment);
+        }
+        self.balance(settings, environment);
+    }
+
     fn admit(&mut self, Admit { tab, admitted, .. }: Admit, environment: &Handle<Environment>) {
         let number = NEXT_SLOT.fetch_add(1, Ordering::Relaxed);
         self.live.insert(number, tab);
@@ -154,57 +170,5 @@ pub struct LiveSlot {
 impl Drop for LiveSlot {
     fn drop(&mut self) {
         self.environment.tell(Vacate(self.number));
-    }
-}
-
-pub struct Admit {
-    pub tab: Arc<dyn LiveTab>,
-    /// A popup is live already, so it is only counted.
-    pub is_open: bool,
-    pub admitted: oneshot::Sender<LiveSlot>,
-}
-
-impl Message for Admit {
-    type Result = ();
-}
-
-impl Handler<Admit> for Environment {
-    type Result = ();
-
-    fn handle(&mut self, admit: Admit, ctx: &mut Context<Self>) {
-        let was_pressed = self.room.is_pressed();
-        if admit.is_open {
-            self.room.admit(admit, &self.me)
-        } else {
-            self.room.waiting.push_back(admit)
-        }
-        self.room.balance(&self.settings.values().browser, &self.me);
-        if self.round.is_none() || self.room.is_pressed() && !was_pressed {
-            self.plan_round(ctx);
-        }
-    }
-}
-
-struct Vacate(u64);
-
-impl Message for Vacate {
-    type Result = ();
-}
-
-impl Handler<Vacate> for Environment {
-    type Result = ();
-
-    fn handle(&mut self, Vacate(number): Vacate, _: &mut Context<Self>) {
-        let room = &mut self.room;
-        if room.live.remove(&number).is_none() {
-            return;
-        }
-        // Under a shortage, a tab that leaves is either one of the surplus or makes way for one that waits.
-        if room.surplus > 0 {
-            room.surplus -= 1;
-        } else if let Some(next) = room.waiting.pop_front_if(|_| room.short_of_memory) {
-            room.admit(next, &self.me);
-        }
-        room.balance(&self.settings.values().browser, &self.me);
     }
 }

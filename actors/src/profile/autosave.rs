@@ -7,7 +7,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::ProfileRef;
 use super::lease::LiveContext;
-use super::saving::{Urgency, save};
+use super::messages::ProfileMessage;
+use super::saving::Urgency;
 
 /// Changes are gathered for this long. A call that made them has mostly saved them by then.
 const SAVE_DELAY: Duration = Duration::from_millis(50);
@@ -27,10 +28,10 @@ pub(super) async fn autosave(profile: Arc<ProfileRef>, live: Arc<LiveContext>) {
         () = live.context().browser().exited() => {}
         () = save_changes(&profile, &live) => {}
     }
-    let mut stored = profile.run(async move |profile| profile.retire(&live).await).await;
+    let mut stored = profile.ask(|done| ProfileMessage::Retire(live, done)).await;
     while stored.is_err() && !profile.actor.has_ended() {
         sleep(RETRY_INTERVAL).await;
-        stored = profile.run(async |profile| profile.store.flush().await).await;
+        stored = profile.ask(ProfileMessage::Flush).await;
     }
 }
 
@@ -38,10 +39,8 @@ async fn save_changes(profile: &ProfileRef, live: &Arc<LiveContext>) {
     let mut is_failing = false;
     while !profile.actor.has_ended() && !live.is_void() {
         until_due(live).await;
-        let (start, live) = (Instant::now(), live.clone());
-        let saved = profile
-            .run(async move |profile| save(&mut profile.store, &live, Urgency::Background).await)
-            .await;
+        let start = Instant::now();
+        let saved = profile.ask(|done| ProfileMessage::Save(live.clone(), Urgency::Background, done)).await;
         if let (Err(error), false) = (&saved, is_failing) {
             tracing::warn!(reason = error.message, "a profile could not be stored, and is tried again");
         }

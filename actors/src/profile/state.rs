@@ -1,19 +1,22 @@
 //! Gives an agent a browser context, and puts its cookies and storage back into it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use tabherd_config::{AgentName, Origin, Scrubber, ToolError};
 use tabherd_providers::browser::state::{Entry, OriginStorage};
 use tabherd_providers::browser::{Page, PageError, Seed, Unrestored};
 
+use super::ProfileRef;
 use super::autosave::autosave;
 use super::lease::{ContextLease, LiveContext};
 use super::saving::{Urgency, save, stage_reported};
 use super::store::ProfileStore;
-use super::{LeaseCell, ProfileRef};
 use crate::environment::{PlaceAgent, Start};
 use crate::infra::{ClusterNode, Infra};
 use crate::trust::{TrustScope, TrustTable};
+
+/// The context in use. It is kept outside the actor, so that a restart does not give the agent two.
+pub(crate) type LeaseCell = Arc<parking_lot::Mutex<Weak<ContextLease>>>;
 
 pub(super) struct ProfileState {
     agent: AgentName,

@@ -1,0 +1,275 @@
+//! Starts and ends threads and profiles. A thread's start or end is stored before it is acknowledged.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, SystemTime};
+
+use actix::prelude::*;
+use secrecy::{ExposeSecret, SecretString};
+use tabherd_config::{AgentName, ThreadId, ToolError};
+use tabherd_providers::store::{Sequence, StoreError};
+
+use super::{Adopt, CreateThread, FindSettings, RevokedElsewhere};
+use crate::caller::{Caller, Revoke, ThreadError, ThreadInfo, ThreadRecord, TokenHash, new_secret};
+use crate::environment::Environment;
+use crate::framework::{Handle, Managed};
+use crate::infra::Infra;
+use crate::profile::{FindProfile, LeaseCell, Profile, ProfileRef};
+use crate::run::{ChildThreads, NewChild};
+use crate::settings::SettingsActor;
+use crate::thread::{self, Parent, SetStopped, Thread};
+
+/// How soon a dead holder or an expired token is noticed. An expired token is refused at once
+/// regardless; this ends its calls and closes its tabs.
+const SWEEP_EVERY: Duration = Duration::from_secs(1);
+const PARENT_ENDED: &str = "its parent ended";
+
+pub struct Supervisor {
+    me: Handle<Self>,
+    infra: Arc<Infra>,
+    thread_deps: Arc<thread::Deps>,
+    thread_ids: Arc<Sequence>,
+    settings: Handle<SettingsActor>,
+    environment: Handle<Environment>,
+    /// An agent has a Profile actor only while something refers to it.
+    profiles: HashMap<AgentName, Weak<ProfileRef>>,
+    sweep_planned: bool,
+}
+
+impl Supervisor {
+    pub(crate) fn new(
+        me: Handle<Self>,
+        infra: Arc<Infra>,
+        thread_deps: Arc<thread::Deps>,
+        thread_ids: Arc<Sequence>,
+    ) -> Self {
+        let Infra { settings: live, scrubber, audit, .. } = Infra::clone(&infra);
+        let settings =
+            me.spawn("", move |_| SettingsActor::new(live.clone(), scrubber.clone(), audit.clone()));
+        let live = infra.settings.clone();
+        let environment = me.spawn("", move |me| Environment::new(me, live.clone()));
+        let profiles = HashMap::new();
+        Self { me, infra, thread_deps, thread_ids, settings, environment, profiles, sweep_planned: false }
+    }
+
+    fn profile(&mut self, agent: &AgentName) -> Arc<ProfileRef> {
+        let known = self.profiles.get(agent).and_then(|profile| profile.upgrade());
+        if let Some(profile) = known.filter(|profile| !profile.actor.has_ended()) {
+            return profile;
+        }
+        if self.profiles.len() == self.profiles.capacity() {
+            self.profiles.retain(|_, profile| profile.strong_count() > 0);
+        }
+        let (name, infra) = (agent.clone(), self.infra.clone());
+        let lease = LeaseCell::default();
+        let actor = self.me.spawn(agent, move |_| Profile::new(name.clone(), &infra, lease.clone()));
+        let profile = Arc::new(ProfileRef { actor, environment: self.environment.clone() });
+        self.profiles.insert(agent.clone(), Arc::downgrade(&profile));
+        profile
+    }
+
+    fn admit(&mut self, record: ThreadRecord, ctx: &mut Context<Self>) -> Caller {
+        let caller = Caller::new(record);
+        tracing::info!(thread = %caller.id, agent = %caller.agent, "thread started");
+        self.start_thread(&caller);
+        self.thread_deps.threads.insert(&caller, &self.infra.metrics);
+        self.plan_sweep(&caller, ctx);
+        caller
+    }
+
+    fn start_thread(&self, caller: &Caller) {
+        let children = ChildThreads { start: self.me.recipient(), revoke: self.me.recipient() };
+        let parent = Parent { find_profile: self.me.recipient(), children };
+        let (owned, deps) = (caller.clone(), self.thread_deps.clone());
+        let name = format!("{} {}", caller.id, caller.agent);
+        let actor =
+            self.me.spawn(name, move |me| Thread::new(me, parent.clone(), owned.clone(), deps.clone()));
+        self.thread_deps.thread_actors.insert(caller.id, actor);
+    }
+
+    fn end_thread(
+        &self,
+        caller: Caller,
+        why: &'static str,
+    ) -> impl Future<Output = Result<(), StoreError>> + use<> {
+        tracing::info!(thread = %caller.id, why, "thread ended");
+        caller.revoke();
+        let (infra, threads) = (self.infra.clone(), &self.thread_deps.threads);
+        threads.forget_token(&caller);
+        for child in threads.children(caller.id).into_iter().filter(|child| !child.is_revoked()) {
+            self.end_unasked(child, PARENT_ENDED);
+        }
+        async move {
+            let record = ThreadRecord { info: ThreadInfo::clone(&caller), token: None, stopped: false };
+            let stored = match infra.records.put(caller.id, &record).await {
+                // A full disk still takes a deletion, and the token must not come back.
+                Err(_) => infra.records.delete::<ThreadRecord>(caller.id).await,
+                stored => stored,
+            };
+            if let Some(holder) = caller.holder {
+                holder.remove(&infra.home);
+            }
+            caller.retirement().cancel();
+            stored
+        }
+    }
+
+    fn end_unasked(&self, caller: Caller, why: &'static str) {
+        let ended = self.end_thread(caller, why);
+        actix::spawn(async { ended.await.inspect_err(|error| tracing::warn!(%error, "ending a thread")) });
+    }
+
+    /// There is a timer only while some thread can end by itself.
+    fn plan_sweep(&mut self, caller: &Caller, ctx: &mut Context<Self>) {
+        if !self.sweep_planned && (caller.holder.is_some() || caller.expires.is_some()) {
+            self.sweep_planned = true;
+            ctx.run_later(SWEEP_EVERY, Self::sweep);
+        }
+    }
+
+    fn sweep(&mut self, ctx: &mut Context<Self>) {
+        self.sweep_planned = false;
+        self.end_lapsed(ctx);
+    }
+
+    fn end_lapsed(&mut self, ctx: &mut Context<Self>) {
+        for caller in self.thread_deps.threads.all().into_iter().filter(|caller| !caller.is_revoked()) {
+            let why = if !caller.is_valid() {
+                "expired"
+            } else if caller.held_at.is_none()
+                && caller.holder.is_some_and(|holder| holder.is_gone(&self.infra.home))
+            {
+                "its process is gone"
+            } else if caller.parent.is_some_and(|parent| self.thread_deps.threads.get(parent).is_none()) {
+                PARENT_ENDED
+            } else {
+                self.plan_sweep(&caller, ctx);
+                continue;
+            };
+            self.end_unasked(caller, why);
+        }
+    }
+}
+
+impl Actor for Supervisor {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        for caller in self.thread_deps.threads.all() {
+            self.start_thread(&caller);
+        }
+        self.sweep(ctx);
+    }
+}
+
+impl Managed for Supervisor {
+    const KIND: &'static str = "supervisor";
+}
+
+impl Handler<FindSettings> for Supervisor {
+    type Result = MessageResult<FindSettings>;
+
+    fn handle(&mut self, _: FindSettings, _: &mut Context<Self>) -> Self::Result {
+        MessageResult(self.settings.clone())
+    }
+}
+
+impl Handler<FindProfile> for Supervisor {
+    type Result = MessageResult<FindProfile>;
+
+    fn handle(&mut self, FindProfile(agent): FindProfile, _: &mut Context<Self>) -> Self::Result {
+        MessageResult(self.profile(&agent))
+    }
+}
+
+impl Handler<CreateThread> for Supervisor {
+    type Result = ResponseActFuture<Self, Result<(Caller, SecretString), ThreadError>>;
+
+    fn handle(&mut self, new: CreateThread, _: &mut Context<Self>) -> Self::Result {
+        let (infra, ids, token) = (self.infra.clone(), self.thread_ids.clone(), new_secret("tabherd"));
+        let hash = TokenHash::of(token.expose_secret());
+        let stored = async move { new.store(&infra, &ids, hash).await };
+        Box::pin(
+            stored
+                .into_actor(self)
+                .map(|record, supervisor, ctx| Ok((supervisor.admit(record?, ctx), token))),
+        )
+    }
+}
+
+impl Handler<NewChild> for Supervisor {
+    type Result = ResponseActFuture<Self, Result<(Caller, SecretString), ToolError>>;
+
+    fn handle(
+        &mut self,
+        NewChild { parent, run, grants, fences }: NewChild,
+        _: &mut Context<Self>,
+    ) -> Self::Result {
+        let (infra, ids, token) = (self.infra.clone(), self.thread_ids.clone(), new_secret("tabherd"));
+        let (inherited, hash) = (ThreadInfo::clone(&parent), TokenHash::of(token.expose_secret()));
+        let stored = async move {
+            let info = ThreadInfo {
+                id: ThreadId(ids.next().await?),
+                created: SystemTime::now(),
+                holder: None,
+                held_at: None,
+                parent: Some(inherited.id),
+                run: Some(run),
+                grants,
+                fences,
+                ..inherited
+            };
+            let record = ThreadRecord { info, token: Some(hash), stopped: false };
+            infra.records.put(record.info.id, &record).await.map(|()| record)
+        };
+        Box::pin(stored.into_actor(self).map(move |record: Result<_, StoreError>, supervisor, ctx| {
+            let child = supervisor.admit(record?, ctx);
+            if !parent.is_valid() {
+                supervisor.end_unasked(child, PARENT_ENDED);
+                return Err(Caller::revocation());
+            }
+            if parent.is_stopped() {
+                child.set_stopped(true);
+                supervisor.thread_deps.thread_actors.get(child.id).tell(SetStopped(true));
+            }
+            Ok((child, token))
+        }))
+    }
+}
+
+impl Handler<Revoke> for Supervisor {
+    type Result = ResponseFuture<Result<(), ThreadError>>;
+
+    fn handle(&mut self, Revoke(id): Revoke, _: &mut Context<Self>) -> Self::Result {
+        let ended = self.thread_deps.threads.get(id).map(|caller| self.end_thread(caller, "revoked"));
+        Box::pin(async move { Ok(ended.ok_or(ThreadError::Unknown(id))?.await?) })
+    }
+}
+
+impl Handler<RevokedElsewhere> for Supervisor {
+    type Result = ();
+
+    fn handle(&mut self, RevokedElsewhere(caller): RevokedElsewhere, _: &mut Context<Self>) {
+        self.end_unasked(caller, "revoked");
+    }
+}
+
+impl Handler<Adopt> for Supervisor {
+    type Result = ();
+
+    fn handle(&mut self, Adopt(pick): Adopt, ctx: &mut Context<Self>) {
+        for thread in pick() {
+            if self.thread_deps.threads.find(thread.id).is_none() {
+                self.admit(
+                    ThreadRecord {
+                        info: ThreadInfo::clone(&thread),
+                        token: thread.token().cloned(),
+                        stopped: thread.is_stopped(),
+                    },
+                    ctx,
+                );
+            }
+        }
+        self.end_lapsed(ctx);
+    }
+}
