@@ -1,4 +1,12 @@
-//! Supervision, the actors and the policy.
+//! Supervision, the actors, and the services around them. A module imports only from earlier rows, or
+//! from earlier in its own.
+//!
+//! | Layer | Modules |
+//! |---|---|
+//! | Supervision | `framework` |
+//! | Shared state | `metrics`, `sealed`, `recording`, `settings`, `caller`, `trust`, `ledger`, `call`, `activity`, `infra` |
+//! | Actors, children first | `environment`, `profile`, `gate`, `tab`, `run`, `thread`, `supervisor` |
+//! | No actors | `services` (the board, the desktop and the cluster), `system` (starts and commands the tree) |
 
 pub mod activity;
 mod call;

@@ -1,4 +1,4 @@
-//! What people have said yes to, for each agent. Read on every request, so all of it is in memory.
+//! The sites and requests that people have approved, for each agent. Read on every request, so all of it is in memory.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -72,17 +72,17 @@ impl TrustScope {
         Self(format!("project:{project}"))
     }
 
-    /// Who keeps the yeses that are given to a thread.
+    /// The scope that keeps a thread's approvals.
     pub fn of(thread: &ThreadInfo) -> Self {
         if thread.fences.is_empty() { Self::inherited(thread) } else { Self::child(thread.id) }
     }
 
-    /// A child that is fenced in has yeses of its own, which end with it.
+    /// A child that is fenced in has approvals of its own, which end with it.
     fn child(thread: ThreadId) -> Self {
         Self(format!("child:{thread}"))
     }
 
-    /// Whose yeses count for a thread inside its fences.
+    /// The scope whose approvals count for a thread inside its fences.
     pub fn inherited(thread: &ThreadInfo) -> Self {
         if thread.throwaway { Self::project(&thread.grants.project) } else { Self::agent(&thread.agent) }
     }
@@ -122,10 +122,10 @@ impl TrustTable {
     }
 
     pub(crate) fn follow(&self, name: &str, trust: Option<Trust>) {
-        let (truster, mut known) = (TrustScope(name.to_owned()), self.known.lock());
+        let (scope, mut known) = (TrustScope(name.to_owned()), self.known.lock());
         match trust {
-            Some(trust) => known.insert(truster, Arc::new(trust)),
-            None => known.remove(&truster),
+            Some(trust) => known.insert(scope, Arc::new(trust)),
+            None => known.remove(&scope),
         };
     }
 
@@ -136,8 +136,8 @@ impl TrustTable {
         Ok(())
     }
 
-    pub fn get(&self, truster: &TrustScope) -> Arc<Trust> {
-        self.known.lock().get(truster).cloned().unwrap_or_default()
+    pub fn get(&self, scope: &TrustScope) -> Arc<Trust> {
+        self.known.lock().get(scope).cloned().unwrap_or_default()
     }
 
     pub fn sharing(&self, project: &ProjectName) -> Sharing {
@@ -151,18 +151,18 @@ impl TrustTable {
         self.sharing(&thread.grants.project).covers(origin) && thread.fences.iter().all(inside)
     }
 
-    pub fn trusters(&self) -> Vec<TrustScope> {
+    pub fn scopes(&self) -> Vec<TrustScope> {
         self.known.lock().keys().cloned().collect()
     }
 
     /// The change counts once it is stored. Says whether it changed anything.
     pub async fn change(
         &self,
-        truster: &TrustScope,
+        scope: &TrustScope,
         change: impl FnOnce(&mut Trust),
     ) -> Result<bool, StoreError> {
         let _writing = self.writing.lock().await;
-        let before = self.get(truster);
+        let before = self.get(scope);
         let mut trust = Trust::clone(&before);
         change(&mut trust);
         if trust == *before {
@@ -172,13 +172,13 @@ impl TrustTable {
             let merged = |stored: Option<Trust>| {
                 Some(stored.unwrap_or_default().merge(&before, &trust)).filter(|it| *it != Trust::default())
             };
-            self.records.update(truster.name(), merged).await?;
+            self.records.update(scope.name(), merged).await?;
         } else if trust == Trust::default() {
-            self.records.delete::<Trust>(truster.name()).await?;
-            self.known.lock().remove(truster);
+            self.records.delete::<Trust>(scope.name()).await?;
+            self.known.lock().remove(scope);
         } else {
-            self.records.put(truster.name(), &trust).await?;
-            self.known.lock().insert(truster.clone(), Arc::new(trust));
+            self.records.put(scope.name(), &trust).await?;
+            self.known.lock().insert(scope.clone(), Arc::new(trust));
         }
         Ok(true)
     }

@@ -9,11 +9,11 @@ use tabherd_config::{ErrorCode, ToolError};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Far above what a model can ask for; it stops a script in a loop from starving other agents.
-const CALLS_PER_SECOND: NonZeroU32 = NonZeroU32::new(100).unwrap();
-const BURST: NonZeroU32 = NonZeroU32::new(400).unwrap();
-const CALLS_IN_FLIGHT: usize = 256;
+const MAX_CALLS_PER_SECOND: NonZeroU32 = NonZeroU32::new(100).unwrap();
+const MAX_BURST: NonZeroU32 = NonZeroU32::new(400).unwrap();
+const MAX_CALLS_IN_FLIGHT: usize = 256;
 /// Connections that stay open: stdio bridges and streams of notifications.
-const LISTENERS: usize = 64;
+const MAX_LISTENERS: usize = 64;
 
 pub(super) struct Limits {
     rate: DefaultDirectRateLimiter,
@@ -24,9 +24,9 @@ pub(super) struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            rate: RateLimiter::direct(Quota::per_second(CALLS_PER_SECOND).allow_burst(BURST)),
-            in_flight: Arc::new(Semaphore::new(CALLS_IN_FLIGHT)),
-            listeners: Arc::new(Semaphore::new(LISTENERS)),
+            rate: RateLimiter::direct(Quota::per_second(MAX_CALLS_PER_SECOND).allow_burst(MAX_BURST)),
+            in_flight: Arc::new(Semaphore::new(MAX_CALLS_IN_FLIGHT)),
+            listeners: Arc::new(Semaphore::new(MAX_LISTENERS)),
         }
     }
 }
@@ -34,12 +34,12 @@ impl Default for Limits {
 impl Limits {
     pub fn admit_call(&self) -> Result<OwnedSemaphorePermit, ToolError> {
         let permit = self.in_flight.clone().try_acquire_owned().map_err(|_| {
-            let fact = format!("This thread has {CALLS_IN_FLIGHT} calls in flight, which is the limit");
+            let fact = format!("This thread has {MAX_CALLS_IN_FLIGHT} calls in flight, which is the limit");
             ErrorCode::Busy.because(format!("{fact}. Nothing was done. Retry when one has returned."))
         })?;
         self.rate.check().map_err(|until| {
             let wait = until.wait_time_from(self.rate.clock().now()).as_millis() + 1;
-            let fact = format!("This thread is over its limit of {CALLS_PER_SECOND} calls a second");
+            let fact = format!("This thread is over its limit of {MAX_CALLS_PER_SECOND} calls a second");
             ErrorCode::Busy.because(format!("{fact}. Nothing was done. Retry in {wait} ms."))
         })?;
         Ok(permit)
@@ -47,7 +47,7 @@ impl Limits {
 
     pub fn admit_listener(&self) -> Result<OwnedSemaphorePermit, ToolError> {
         self.listeners.clone().try_acquire_owned().map_err(|_| {
-            let fact = format!("This thread has {LISTENERS} streams open, which is the limit");
+            let fact = format!("This thread has {MAX_LISTENERS} streams open, which is the limit");
             ErrorCode::Busy.because(format!("{fact}. Retry after closing one."))
         })
     }

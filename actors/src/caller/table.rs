@@ -1,4 +1,4 @@
-//! From a token to its thread, by look-up. Only hashes of tokens are kept, here and in the store.
+//! The table from tokens to threads. Only hashes of tokens are kept, here and in the store.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -16,8 +16,8 @@ pub fn new_secret(prefix: &str) -> SecretString {
     format!("{prefix}_{}", URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())).into()
 }
 
-/// A plain hash is enough for a secret that cannot be guessed, and comparing hashes tells a
-/// stranger with a stopwatch nothing.
+/// A token's SHA-256. A plain hash is enough for a secret that cannot be guessed, and comparing hashes
+/// leaks nothing through timing.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TokenHash(String);
 
@@ -30,7 +30,7 @@ impl TokenHash {
 #[derive(Default)]
 pub struct ThreadTable {
     by_token: DashMap<TokenHash, (Caller, Option<Counted>)>,
-    /// Also those that are revoked and still being cleared away.
+    /// Includes the threads that are revoked and still being cleaned up.
     by_id: DashMap<ThreadId, Caller>,
 }
 
@@ -48,7 +48,7 @@ impl ThreadTable {
         self.all().into_iter().filter(Caller::is_valid).collect()
     }
 
-    /// Also those that are still being cleared away.
+    /// A thread's children, including those that are still being cleaned up.
     pub(crate) fn children(&self, parent: ThreadId) -> Vec<Caller> {
         self.matching(|caller| caller.parent == Some(parent))
     }
@@ -59,12 +59,12 @@ impl ThreadTable {
         self.get(id).into_iter().chain(descendants).collect()
     }
 
-    /// In no order, valid or not.
+    /// The threads that are `wanted`, valid or not, in no order.
     pub(crate) fn matching(&self, wanted: impl Fn(&Caller) -> bool) -> Vec<Caller> {
         self.by_id.iter().filter(|caller| wanted(caller)).map(|caller| caller.clone()).collect()
     }
 
-    /// Valid or not.
+    /// The thread with that id, valid or not.
     pub(crate) fn find(&self, id: ThreadId) -> Option<Caller> {
         self.by_id.get(&id).map(|caller| caller.clone())
     }

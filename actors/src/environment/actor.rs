@@ -11,28 +11,28 @@ use super::browser::{self, Browser, Launch, NewContext};
 use super::memory::Usage;
 use super::messages::Vacate;
 use super::pool::LiveTabPool;
-use super::{Admit, PlaceAgent, Placed, Start};
+use super::{Admit, PlaceAgent, PlacedContext, Start};
 use crate::framework::{Handle, Managed};
 use crate::settings::LiveSettings;
 
 /// How often idleness and memory are looked at, while there is a browser at all.
-const SLOWEST_ROUND: Duration = Duration::from_secs(5);
+const MAX_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 /// The same while calls are queueing, or memory is short.
-const QUICKEST_ROUND: Duration = Duration::from_millis(100);
+const MIN_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 /// The most agents that come back from a crash to one browser. Its cause may well come back with
 /// them, and then costs fewer of them their pages.
-const CONTEXTS_AFTER_CRASH: usize = 8;
+const MAX_CONTEXTS_AFTER_CRASH: usize = 8;
 
 pub struct Environment {
     me: Handle<Self>,
     settings: Arc<LiveSettings>,
-    browsers: Vec<Placement>,
+    browsers: Vec<RunningBrowser>,
     launched: u64,
-    room: LiveTabPool,
-    round: Option<SpawnHandle>,
+    pool: LiveTabPool,
+    next_check: Option<SpawnHandle>,
 }
 
-struct Placement {
+struct RunningBrowser {
     actor: Handle<Browser>,
     launch: Launch,
     options: LaunchOptions,
@@ -41,7 +41,7 @@ struct Placement {
     empty_since: Option<Instant>,
 }
 
-impl Placement {
+impl RunningBrowser {
     fn contexts(&self) -> usize {
         Arc::strong_count(&self.seats) - 1
     }
@@ -56,20 +56,28 @@ impl Placement {
 
 impl Environment {
     pub(crate) fn new(me: Handle<Self>, settings: Arc<LiveSettings>) -> Self {
-        Self { me, settings, browsers: Vec::new(), launched: 0, room: LiveTabPool::default(), round: None }
+        Self {
+            me,
+            settings,
+            browsers: Vec::new(),
+            launched: 0,
+            pool: LiveTabPool::default(),
+            next_check: None,
+        }
     }
 
     /// The fullest browser that has room, so that the others can run empty and exit.
-    fn browser_with_room(&mut self, start: Start) -> &mut Placement {
+    fn browser_with_room(&mut self, start: Start) -> &mut RunningBrowser {
         let settings = &self.settings.values().browser;
         let options = LaunchOptions::from(settings);
-        let most = match start {
+        let max_contexts = match start {
             Start::Ordinary => settings.contexts_per_process,
-            Start::AfterCrash => settings.contexts_per_process.min(CONTEXTS_AFTER_CRASH),
+            Start::AfterCrash => settings.contexts_per_process.min(MAX_CONTEXTS_AFTER_CRASH),
         };
         self.browsers.retain(|browser| !browser.is_gone());
         let fitting = self.browsers.iter().enumerate();
-        let fitting = fitting.filter(|(_, browser)| browser.options == options && browser.contexts() < most);
+        let fitting =
+            fitting.filter(|(_, browser)| browser.options == options && browser.contexts() < max_contexts);
         let index = fitting
             .max_by_key(|(_, browser)| browser.contexts())
             .map(|(index, _)| index)
@@ -78,7 +86,7 @@ impl Environment {
                 let launch = browser::launch(options.clone());
                 let shared = launch.clone();
                 let actor = self.me.spawn(self.launched, move |_| Browser { launch: shared.clone() });
-                self.browsers.push(Placement {
+                self.browsers.push(RunningBrowser {
                     actor,
                     launch,
                     options,
@@ -90,38 +98,38 @@ impl Environment {
         &mut self.browsers[index]
     }
 
-    fn plan_round(&mut self, ctx: &mut Context<Self>) {
-        if let Some(planned) = self.round.take() {
+    fn schedule_check(&mut self, ctx: &mut Context<Self>) {
+        if let Some(planned) = self.next_check.take() {
             ctx.cancel_future(planned);
         }
-        if self.browsers.is_empty() && self.room.is_empty() {
+        if self.browsers.is_empty() && self.pool.is_empty() {
             return;
         }
         let settings = self.settings.values();
-        let pause = match self.room.is_pressed() {
-            true => QUICKEST_ROUND,
-            false => (settings.browser.idle_close / 4).clamp(QUICKEST_ROUND, SLOWEST_ROUND),
+        let pause = match self.pool.is_under_pressure() {
+            true => MIN_CHECK_INTERVAL,
+            false => (settings.browser.idle_close / 4).clamp(MIN_CHECK_INTERVAL, MAX_CHECK_INTERVAL),
         };
         let measured = tokio::time::sleep(pause).into_actor(self).then(|(), environment, _| {
             let launched = environment.browsers.iter().filter_map(|browser| browser.launch.peek());
             let groups = launched.filter_map(|launched| launched.as_ref().ok()?.process_group()).collect();
-            let measuring = environment.room.measure(groups, &environment.settings.values().browser);
+            let measuring = environment.pool.measure(groups, &environment.settings.values().browser);
             async { Some(measuring?.await) }.into_actor(environment)
         });
-        self.round = Some(ctx.spawn(measured.map(|used, environment, ctx| {
-            environment.round = None;
-            environment.do_round(used);
-            environment.plan_round(ctx);
+        self.next_check = Some(ctx.spawn(measured.map(|used, environment, ctx| {
+            environment.next_check = None;
+            environment.check(used);
+            environment.schedule_check(ctx);
         })));
     }
 
-    fn do_round(&mut self, memory_used: Option<Usage>) {
+    fn check(&mut self, memory_used: Option<Usage>) {
         let settings = &self.settings.values().browser;
         if let Some(used) = memory_used {
-            self.room.note_memory(used, settings);
+            self.pool.note_memory(used, settings);
         }
-        self.room.park_idle(settings.idle_close);
-        self.room.balance(settings, &self.me);
+        self.pool.park_idle(settings.idle_close);
+        self.pool.balance(settings, &self.me);
         let now = Instant::now();
         self.browsers.retain_mut(|browser| {
             browser.empty_since = (browser.contexts() == 0).then(|| browser.empty_since.unwrap_or(now));
@@ -147,20 +155,20 @@ impl Managed for Environment {
 }
 
 impl Handler<PlaceAgent> for Environment {
-    type Result = ResponseFuture<Result<Placed, PageError>>;
+    type Result = ResponseFuture<Result<PlacedContext, PageError>>;
 
     fn handle(&mut self, PlaceAgent(start): PlaceAgent, ctx: &mut Context<Self>) -> Self::Result {
         let browser = self.browser_with_room(start);
         browser.empty_since = None;
         let (seat, launch, made) =
             (browser.seats.clone(), browser.launch.clone(), browser.actor.send(NewContext));
-        if self.round.is_none() {
-            self.plan_round(ctx);
+        if self.next_check.is_none() {
+            self.schedule_check(ctx);
         }
         Box::pin(async move {
             launch.await?;
             let context = made.await.map_err(|_| PageError::Lost(PageLoss::BrowserGone))??;
-            Ok(Placed { context, seat })
+            Ok(PlacedContext { context, seat })
         })
     }
 }
@@ -169,11 +177,11 @@ impl Handler<Admit> for Environment {
     type Result = ();
 
     fn handle(&mut self, admit: Admit, ctx: &mut Context<Self>) {
-        let was_pressed = self.room.is_pressed();
-        self.room.request(admit, &self.me);
-        self.room.balance(&self.settings.values().browser, &self.me);
-        if self.round.is_none() || self.room.is_pressed() && !was_pressed {
-            self.plan_round(ctx);
+        let was_under_pressure = self.pool.is_under_pressure();
+        self.pool.request(admit, &self.me);
+        self.pool.balance(&self.settings.values().browser, &self.me);
+        if self.next_check.is_none() || self.pool.is_under_pressure() && !was_under_pressure {
+            self.schedule_check(ctx);
         }
     }
 }
@@ -182,6 +190,6 @@ impl Handler<Vacate> for Environment {
     type Result = ();
 
     fn handle(&mut self, Vacate(number): Vacate, _: &mut Context<Self>) {
-        self.room.vacate(number, &self.settings.values().browser, &self.me);
+        self.pool.vacate(number, &self.settings.values().browser, &self.me);
     }
 }

@@ -9,7 +9,7 @@ use tabherd_providers::{blocking, machine};
 use super::LiveTab;
 
 /// What an ordinary site's tab takes.
-pub(super) const MIB_FOR_A_TAB: u64 = 120;
+pub(super) const TYPICAL_TAB_MIB: u64 = 120;
 
 pub(super) struct Usage {
     /// The bytes of each process.
@@ -29,13 +29,14 @@ impl Usage {
                 Some((slot, tab.screen()?.processes().await))
             };
             usage.tabs = join_all(live.into_iter().map(look_up)).await.into_iter().flatten().collect();
-            usage.blame_the_silent(&browsers);
+            usage.attribute_unclaimed(&browsers);
         }
         usage
     }
 
-    /// A page that grows in an endless loop cannot tell its process, but is the only one that cannot.
-    fn blame_the_silent(&mut self, browsers: &[u32]) {
+    /// Gives the largest unclaimed process to the tab that reported none, if there is just one such tab.
+    /// A page that grows in an endless loop cannot report its process.
+    fn attribute_unclaimed(&mut self, browsers: &[u32]) {
         let unclaimed =
             self.processes.iter().filter(|(id, _)| !self.is_claimed(id) && !browsers.contains(id));
         let largest = unclaimed.max_by_key(|(_, bytes)| **bytes).map(|(&id, _)| id);
@@ -57,12 +58,12 @@ impl Usage {
     }
 
     /// The slots and sizes of the tabs that take over a quarter of the limit, largest first.
-    pub fn greedy_tabs(&self, limit_mib: u64) -> Vec<(u64, u64)> {
+    pub fn oversized_tabs(&self, limit_mib: u64) -> Vec<(u64, u64)> {
         let sizes = self.tabs.iter().map(|(&slot, processes)| (slot, self.mib_of(processes)));
-        let mut greedy: Vec<_> =
-            sizes.filter(|&(_, mib)| mib > (limit_mib / 4).max(MIB_FOR_A_TAB * 2)).collect();
-        greedy.sort_by_key(|&(_, mib)| std::cmp::Reverse(mib));
-        greedy
+        let mut oversized: Vec<_> =
+            sizes.filter(|&(_, mib)| mib > (limit_mib / 4).max(TYPICAL_TAB_MIB * 2)).collect();
+        oversized.sort_by_key(|&(_, mib)| std::cmp::Reverse(mib));
+        oversized
     }
 
     /// Stops counting a tab that is being closed, and gives its processes.
@@ -92,17 +93,17 @@ mod tests {
     #[test]
     fn a_tab_is_greedy_only_beside_both_the_limit_and_an_ordinary_tab() {
         let usage = usage(&[(1, 200), (2, 200), (3, 100), (4, 900)], &[&[1], &[2, 3], &[4]]);
-        assert_eq!(usage.greedy_tabs(100), [(3, 900), (2, 300)]);
-        assert_eq!(usage.greedy_tabs(1300), [(3, 900)]);
+        assert_eq!(usage.oversized_tabs(100), [(3, 900), (2, 300)]);
+        assert_eq!(usage.oversized_tabs(1300), [(3, 900)]);
     }
 
     #[test]
     fn an_unclaimed_process_is_blamed_on_a_silent_tab_only_if_there_is_one() {
         let processes = [(1, 3000), (2, 30), (3, 900)];
         let (mut one, mut two) = (usage(&processes, &[&[2], &[]]), usage(&processes, &[&[], &[]]));
-        one.blame_the_silent(&[1]);
-        two.blame_the_silent(&[1]);
-        assert_eq!((one.greedy_tabs(500), two.greedy_tabs(500)), (vec![(2, 900)], vec![]));
+        one.attribute_unclaimed(&[1]);
+        two.attribute_unclaimed(&[1]);
+        assert_eq!((one.oversized_tabs(500), two.oversized_tabs(500)), (vec![(2, 900)], vec![]));
     }
 
     #[test]

@@ -23,14 +23,14 @@ pub struct Admit {
 pub(super) struct Vacate(pub u64);
 
 /// An empty context, which counts against its browser's limit for as long as this is kept.
-pub struct Placed {
+pub struct PlacedContext {
     pub context: Arc<BrowserContext>,
     #[expect(dead_code, reason = "it is only counted")]
     pub seat: Arc<()>,
 }
 
 messages! {
-    PlaceAgent => Result<Placed, PageError>,
+    PlaceAgent => Result<PlacedContext, PageError>,
     Admit => (),
     Vacate => (),
 }

@@ -12,6 +12,6 @@ mod pool;
 mod startup;
 
 pub use self::actor::Environment;
-pub use self::messages::{Admit, PlaceAgent, Placed};
+pub use self::messages::{Admit, PlaceAgent, PlacedContext};
 pub use self::pool::{LiveSlot, LiveTab, tab_limit};
 pub use self::startup::{Start, StartupLimiter, StartupPermit};

@@ -10,15 +10,15 @@ use tabherd_providers::browser::Screen;
 use tabherd_providers::machine;
 use tokio::time::Instant;
 
-use super::memory::{MIB_FOR_A_TAB, Usage};
+use super::memory::{TYPICAL_TAB_MIB, Usage};
 use super::messages::Vacate;
 use super::{Admit, Environment};
 use crate::framework::Handle;
 
 /// Reading every process's size takes milliseconds, and freed memory takes a moment to show.
-const MEASURE_EVERY: Duration = Duration::from_secs(1);
+const MEASURE_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Not a field, since a slot may be given back to the Environment after its restart.
+/// The next slot's number. It is not a field, since a slot may be given back to the Environment after its restart.
 static NEXT_SLOT: AtomicU64 = AtomicU64::new(0);
 
 /// A tab, as the Environment knows it.
@@ -60,7 +60,7 @@ fn memory_limit_mib(settings: &BrowserSettings) -> u64 {
 }
 
 pub fn tab_limit(settings: &BrowserSettings) -> usize {
-    settings.max_live_tabs.unwrap_or_else(|| (memory_limit_mib(settings) / MIB_FOR_A_TAB).max(2) as usize)
+    settings.max_live_tabs.unwrap_or_else(|| (memory_limit_mib(settings) / TYPICAL_TAB_MIB).max(2) as usize)
 }
 
 impl LiveTabPool {
@@ -68,7 +68,7 @@ impl LiveTabPool {
         self.live.is_empty() && self.waiting.is_empty()
     }
 
-    pub fn is_pressed(&self) -> bool {
+    pub fn is_under_pressure(&self) -> bool {
         !self.waiting.is_empty() || self.short_of_memory && self.live.len() > 1
     }
 
@@ -78,13 +78,14 @@ impl LiveTabPool {
         groups: Vec<u32>,
         settings: &BrowserSettings,
     ) -> Option<impl Future<Output = Usage> + use<>> {
-        let is_due = self.measured.is_none_or(|at| !self.is_pressed() || at.elapsed() > MEASURE_EVERY);
+        let is_due =
+            self.measured.is_none_or(|at| !self.is_under_pressure() || at.elapsed() > MEASURE_INTERVAL);
         is_due.then(|| Usage::measure(groups, self.live.clone(), memory_limit_mib(settings)))
     }
 
-    /// Greedy pages go first, so that the others need not.
-    fn evict_greedy(&mut self, usage: &mut Usage, limit_mib: u64) {
-        for (slot, mib) in usage.greedy_tabs(limit_mib) {
+    /// Closes oversized pages first, so that the others need not be parked.
+    fn evict_oversized(&mut self, usage: &mut Usage, limit_mib: u64) {
+        for (slot, mib) in usage.oversized_tabs(limit_mib) {
             let others_need_room = self.live.len() + self.waiting.len() > 1;
             let Some(tab) = self.live.get(&slot).filter(|tab| !tab.is_with_person()) else {
                 continue;
@@ -98,7 +99,7 @@ impl LiveTabPool {
 
     pub fn note_memory(&mut self, mut usage: Usage, settings: &BrowserSettings) {
         usage.discount_exiting(&mut self.exiting);
-        self.evict_greedy(&mut usage, memory_limit_mib(settings));
+        self.evict_oversized(&mut usage, memory_limit_mib(settings));
         let used_mib = usage.total_mib();
         let excess = used_mib.saturating_sub(memory_limit_mib(settings));
         self.measured = Some(Instant::now());
@@ -116,7 +117,7 @@ impl LiveTabPool {
         idle.for_each(|tab| tab.park());
     }
 
-    /// Admits whom there is room for, and parks idle tabs to make room for the rest: the least recently
+    /// Admits the waiting tabs that there is room for, and parks idle tabs to make room for the rest: the least recently
     /// used first, and those with unsent input last.
     pub fn balance(&mut self, settings: &BrowserSettings, environment: &Handle<Environment>) {
         let limit = match self.short_of_memory {
@@ -161,7 +162,7 @@ impl LiveTabPool {
     }
 }
 
-/// A tab's leave to be live. Dropping it makes room for another.
+/// A tab's place among the live tabs. Dropping it makes room for another.
 pub struct LiveSlot {
     number: u64,
     environment: Handle<Environment>,

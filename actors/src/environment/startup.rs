@@ -1,4 +1,4 @@
-//! The order in which pages get the machine's cores when many start at once.
+//! Limits how many pages start at once.
 //!
 //! Starting a renderer is all computation. If many start together, each is done only when all are;
 //! one for each core at a time brings the first back at once, and the last no later.
@@ -11,20 +11,20 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 use tokio::time::timeout;
 
 /// A start that hangs must not hold up the others for long.
-const LONGEST_WAIT: Duration = Duration::from_secs(3);
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long calls give way to a page once its turn has come. Past that it is waiting for the network.
-const LONGEST_COMEBACK: Duration = Duration::from_millis(600);
+const RECOVERY_TIMEOUT: Duration = Duration::from_millis(600);
 
-/// Keep it until the page has loaded.
+/// A page's permission to start. Keep it until the page has loaded.
 #[derive(Default)]
 pub struct StartupPermit {
     cores: Option<OwnedSemaphorePermit>,
-    _coming_back: Option<oneshot::Sender<()>>,
+    _recovered: Option<oneshot::Sender<()>>,
 }
 
 impl StartupPermit {
     /// The renderer is up, so the next page may start.
-    pub fn pass_on(&mut self) {
+    pub fn release_cores(&mut self) {
         self.cores = None;
     }
 }
@@ -57,26 +57,26 @@ impl StartupLimiter {
         // After a crash the page before this one is loading meanwhile, and is left a core for that.
         let wanted = if start == Start::AfterCrash { 2 } else { 1 };
         if let Ok(cores) = self.cores.clone().try_acquire_many_owned(wanted) {
-            return StartupPermit { cores: Some(cores), _coming_back: None };
+            return StartupPermit { cores: Some(cores), _recovered: None };
         }
         let queued = (start == Start::AfterCrash).then(|| self.recovering.subscribe());
-        let cores = timeout(LONGEST_WAIT, self.cores.clone().acquire_many_owned(wanted)).await;
-        let coming_back = queued.map(|queued| {
-            let (coming_back, is_back) = oneshot::channel();
+        let cores = timeout(STARTUP_TIMEOUT, self.cores.clone().acquire_many_owned(wanted)).await;
+        let recovered = queued.map(|queued| {
+            let (recovered, is_back) = oneshot::channel();
             tokio::spawn(async move {
-                drop(timeout(LONGEST_COMEBACK, is_back).await);
+                drop(timeout(RECOVERY_TIMEOUT, is_back).await);
                 drop(queued);
             });
-            coming_back
+            recovered
         });
-        StartupPermit { cores: cores.ok().and_then(Result::ok), _coming_back: coming_back }
+        StartupPermit { cores: cores.ok().and_then(Result::ok), _recovered: recovered }
     }
 
     /// Waits while more pages come back from a crash than there are cores for. The agents
     /// that came back first would otherwise take the machine from those that are still down.
-    pub async fn give_way(&self) {
+    pub async fn yield_to_recovery(&self) {
         if !self.recovering.is_closed() {
-            drop(timeout(LONGEST_WAIT, self.recovering.closed()).await);
+            drop(timeout(STARTUP_TIMEOUT, self.recovering.closed()).await);
         }
     }
 }
@@ -92,25 +92,26 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn calls_give_way_only_to_crashed_pages_that_had_to_queue() {
-        let turns = StartupLimiter::of(2);
-        let mut first = turns.take(Start::AfterCrash).await;
-        let mut ordinary = pin!(turns.take(Start::Ordinary));
-        assert!(poll!(&mut ordinary).is_pending() && poll!(pin!(turns.give_way())).is_ready());
+        let limiter = StartupLimiter::of(2);
+        let mut first = limiter.take(Start::AfterCrash).await;
+        let mut ordinary = pin!(limiter.take(Start::Ordinary));
+        assert!(poll!(&mut ordinary).is_pending() && poll!(pin!(limiter.yield_to_recovery())).is_ready());
 
-        let (mut crashed, mut call) = (pin!(turns.take(Start::AfterCrash)), pin!(turns.give_way()));
+        let (mut crashed, mut call) =
+            (pin!(limiter.take(Start::AfterCrash)), pin!(limiter.yield_to_recovery()));
         assert!(poll!(&mut crashed).is_pending() && poll!(&mut call).is_pending());
-        first.pass_on();
+        first.release_cores();
         drop(ordinary.await);
         let (slow_to_load, since) = (crashed.await, Instant::now());
         assert!(slow_to_load.cores.is_some());
         call.await;
-        assert_eq!(since.elapsed(), LONGEST_COMEBACK);
+        assert_eq!(since.elapsed(), RECOVERY_TIMEOUT);
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_start_that_hangs_holds_up_no_other_for_good() {
-        let turns = StartupLimiter::of(2);
-        let _hanging = turns.take(Start::Ordinary).await;
-        assert!(turns.take(Start::AfterCrash).await.cores.is_none());
+        let limiter = StartupLimiter::of(2);
+        let _hanging = limiter.take(Start::Ordinary).await;
+        assert!(limiter.take(Start::AfterCrash).await.cores.is_none());
     }
 }

@@ -6,8 +6,8 @@ use actix::prelude::*;
 use tabherd_config::AgentName;
 
 use super::LeaseCell;
+use super::checkpoint::save;
 use super::messages::{Done, ProfileMessage};
-use super::saving::save;
 use super::state::ProfileState;
 use crate::framework::{Managed, Restarts, SerialQueue};
 use crate::infra::Infra;
@@ -68,7 +68,7 @@ impl Handler<ProfileMessage> for Profile {
             }
             SeedNextDocument { lease, origin, page, ended, done } => {
                 self.enqueue(ctx, "seed", done, async move |state| {
-                    state.carry(&lease, origin, &page, ended).await
+                    state.seed_next_document(&lease, origin, &page, ended).await
                 })
             }
             Save(live, urgency, done) => self

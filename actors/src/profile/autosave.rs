@@ -6,9 +6,9 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::ProfileRef;
+use super::checkpoint::Urgency;
 use super::lease::LiveContext;
 use super::messages::ProfileMessage;
-use super::saving::Urgency;
 
 /// Changes are gathered for this long. A call that made them has mostly saved them by then.
 const SAVE_DELAY: Duration = Duration::from_millis(50);

@@ -7,8 +7,8 @@ use tabherd_providers::browser::state::Entry;
 use tabherd_providers::browser::{Page, PageError};
 use tokio::sync::oneshot;
 
+use super::checkpoint::Urgency;
 use super::messages::{Done, ProfileMessage};
-use super::saving::Urgency;
 use super::{ContextLease, Profile, StorageState};
 use crate::environment::{Environment, Start};
 use crate::framework::{Handle, Managed, Undelivered};
@@ -65,7 +65,7 @@ impl ProfileRef {
 
     /// Has the page's next document bring the origin's storage, which saves a navigation. Says
     /// whether it can. `ended` is called when that document has come, from wherever.
-    pub(crate) async fn carry(
+    pub(crate) async fn seed_next_document(
         &self,
         lease: Arc<ContextLease>,
         origin: Origin,

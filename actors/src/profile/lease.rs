@@ -16,10 +16,10 @@ use tabherd_providers::browser::{
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use crate::environment::Placed;
+use crate::environment::PlacedContext;
 
 /// A tab does not wait longer for another tab's slow server.
-const LONGEST_CARRY: Duration = Duration::from_secs(5);
+const SEED_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Each live tab holds it. After the last of them the context is saved once more, and ends.
 pub struct ContextLease(pub(super) Arc<LiveContext>);
@@ -28,7 +28,7 @@ impl ContextLease {
     /// A person's own context, which is neither saved nor restored.
     pub(crate) fn foreign(context: Arc<BrowserContext>) -> Self {
         Self(Arc::new(LiveContext::new(
-            Placed { context, seat: Arc::default() },
+            PlacedContext { context, seat: Arc::default() },
             Scrubber::default(),
             BTreeSet::new(),
         )))
@@ -50,12 +50,12 @@ impl Drop for ContextLease {
 }
 
 pub struct LiveContext {
-    placed: Placed,
+    placed: PlacedContext,
     scrubber: Scrubber,
     /// The origins whose stored data the context has not been given yet. Most are never visited again.
     pub(super) unrestored: Mutex<BTreeSet<Origin>>,
     /// Held by the tab whose next document brings an origin's storage with it.
-    pub(super) carrying: Arc<tokio::sync::Mutex<()>>,
+    pub(super) seeding: Arc<tokio::sync::Mutex<()>>,
     /// The agent was signed out, and nothing from this context may be saved.
     pub(super) void: CancellationToken,
     /// No tab holds it any more.
@@ -71,12 +71,12 @@ pub struct LiveContext {
 }
 
 impl LiveContext {
-    pub(super) fn new(placed: Placed, scrubber: Scrubber, unrestored: BTreeSet<Origin>) -> Self {
+    pub(super) fn new(placed: PlacedContext, scrubber: Scrubber, unrestored: BTreeSet<Origin>) -> Self {
         Self {
             placed,
             scrubber,
             unrestored: Mutex::new(unrestored),
-            carrying: Arc::default(),
+            seeding: Arc::default(),
             void: CancellationToken::new(),
             released: CancellationToken::new(),
             unstored: AtomicBool::new(false),
@@ -103,8 +103,8 @@ impl LiveContext {
     }
 
     /// Restoring beside another tab's page could undo what that page has just written.
-    pub async fn until_carried(&self) {
-        drop(tokio::time::timeout(LONGEST_CARRY, self.carrying.lock()).await);
+    pub async fn until_seeded(&self) {
+        drop(tokio::time::timeout(SEED_TIMEOUT, self.seeding.lock()).await);
     }
 
     pub fn is_void(&self) -> bool {

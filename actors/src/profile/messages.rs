@@ -7,8 +7,8 @@ use tabherd_providers::browser::state::Entry;
 use tabherd_providers::browser::{Page, PageError};
 use tokio::sync::oneshot;
 
+use super::checkpoint::Urgency;
 use super::lease::LiveContext;
-use super::saving::Urgency;
 use super::{ContextLease, ProfileRef, StorageState};
 use crate::environment::Start;
 use crate::framework::messages;

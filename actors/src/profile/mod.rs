@@ -6,18 +6,18 @@
 
 mod actor;
 mod autosave;
-mod exchange;
+mod checkpoint;
 mod handle;
 mod lease;
 mod messages;
-mod saving;
 mod state;
+mod storage_state;
 mod store;
 
 pub use self::actor::Profile;
 pub(crate) use self::autosave::{RETRY_INTERVAL, pause_after};
-pub use self::exchange::{StorageState, stored_agents};
 pub use self::handle::ProfileRef;
 pub use self::lease::ContextLease;
 pub(crate) use self::messages::FindProfile;
 pub(crate) use self::state::{LeaseCell, OUTDATED, describe_loss};
+pub use self::storage_state::{StorageState, stored_agents};

@@ -8,8 +8,8 @@ use tabherd_providers::browser::{Page, PageError, Seed, Unrestored};
 
 use super::ProfileRef;
 use super::autosave::autosave;
+use super::checkpoint::{Urgency, save, stage_reported};
 use super::lease::{ContextLease, LiveContext};
-use super::saving::{Urgency, save, stage_reported};
 use super::store::ProfileStore;
 use crate::environment::{PlaceAgent, Start};
 use crate::infra::{ClusterNode, Infra};
@@ -131,8 +131,8 @@ impl ProfileState {
                 note_loss(lease, origin, unsaved, "a CryptoKey or the like cannot be saved");
             }
             // The tab opens its page again, and tries again.
-            Err(fault @ PageError::Lost(_)) if through.is_some() || lease.has_crashed() => return Err(fault),
-            Err(fault) => note_failure(lease, origin, &fault),
+            Err(error @ PageError::Lost(_)) if through.is_some() || lease.has_crashed() => return Err(error),
+            Err(error) => note_failure(lease, origin, &error),
         }
         // Only now, and also after a failure: once a document has run, the stored copy is older than its storage.
         if lease.unrestored.lock().remove(origin) {
@@ -143,28 +143,28 @@ impl ProfileState {
     }
 
     /// False if there is more to restore than a little local storage, or another tab is at it.
-    pub async fn carry(
+    pub async fn seed_next_document(
         &mut self,
         lease: &Arc<ContextLease>,
         origin: Origin,
         page: &Page,
         ended: impl FnOnce() + Send + 'static,
     ) -> Result<bool, PageError> {
-        let (true, Ok(carrying)) = (lease.awaits(&origin), lease.carrying.clone().try_lock_owned()) else {
+        let (true, Ok(seeding)) = (lease.awaits(&origin), lease.seeding.clone().try_lock_owned()) else {
             return Ok(false);
         };
         let Some(seed) = self.seed(lease, &origin, Arc::default()).await?.filter(Seed::is_small) else {
             return Ok(false);
         };
         let (lease, restored) = (Arc::downgrade(lease), origin.clone());
-        let alighted = move |arrived| {
+        let on_arrival = move |arrived| {
             if let Some(lease) = lease.upgrade().filter(|_| arrived) {
                 lease.unrestored.lock().remove(&restored);
             }
             ended();
-            drop(carrying);
+            drop(seeding);
         };
-        page.seed_next_document(origin, &seed, alighted).await.map(|()| true)
+        page.seed_next_document(origin, &seed, on_arrival).await.map(|()| true)
     }
 
     pub async fn clear(&mut self) -> Result<(), ToolError> {
@@ -205,7 +205,7 @@ fn note_loss(lease: &ContextLease, origin: &Origin, lost: Unrestored, why: &str)
     describe_loss(origin, lost, why).into_iter().for_each(|note| lease.note(origin, note));
 }
 
-fn note_failure(lease: &ContextLease, origin: &Origin, fault: &PageError) {
-    tracing::warn!(%origin, ?fault, "stored data could not be restored");
+fn note_failure(lease: &ContextLease, origin: &Origin, error: &PageError) {
+    tracing::warn!(%origin, ?error, "stored data could not be restored");
     lease.note(origin, format!("the local storage and IndexedDB of {origin} could not be put back"));
 }

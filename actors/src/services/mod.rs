@@ -25,7 +25,7 @@ use tabherd_providers::store::{Records, Sequence, Store};
 use tabherd_providers::vault::Vault;
 
 use self::cluster::Cluster;
-use self::desktop::Computer;
+use self::desktop::DesktopState;
 use crate::caller::{Caller, ThreadTable};
 use crate::gate::Gates;
 use crate::infra::{Address, ClusterNode, Infra, Policies, Standalone};
@@ -44,7 +44,7 @@ pub struct Services {
     pub gates: Arc<Gates>,
     pub runs: Arc<Runs>,
     pub(crate) tab_ids: Arc<Sequence>,
-    computer: Computer,
+    desktop: DesktopState,
     /// `None` for a machine on its own.
     pub cluster: Option<Arc<Cluster>>,
 }
@@ -77,8 +77,8 @@ impl Services {
         let gates = Arc::new(Gates::new(&infra, threads.clone(), thread_actors.router()));
         let runs = Arc::new(Runs::new(&infra, threads.clone(), gates.clone(), &thread_actors));
         let tab_ids = Arc::new(Sequence::new(infra.records.store().clone(), "tab"));
-        let computer = Computer::default();
-        Arc::new(Self { infra, threads, thread_actors, gates, runs, tab_ids, computer, cluster })
+        let desktop = DesktopState::default();
+        Arc::new(Self { infra, threads, thread_actors, gates, runs, tab_ids, desktop, cluster })
     }
 
     /// Every node's threads. Only those in [`Self::threads`] have an actor.

@@ -16,9 +16,9 @@ use super::{LiveSettings, SetSetting};
 use crate::framework::Managed;
 
 /// An editor's save is several steps. Reading after the last spares agents a moment of refusals.
-const SAVE_TAKES: Duration = Duration::from_millis(40);
+const DEBOUNCE: Duration = Duration::from_millis(40);
 /// For where the system has no watch to give. An edit must still take effect within a second.
-const POLL_EVERY: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(crate) struct SettingsActor {
     live: Arc<LiveSettings>,
@@ -56,19 +56,19 @@ impl SettingsActor {
     }
 
     fn reload(&mut self, ctx: &mut Context<Self>) {
-        self.keep_watch();
+        self.update_watch();
         ctx.wait(self.refresh(|_| Ok(())).into_actor(self).map(|_, _, _| ()));
         let (touched, watching) = (self.touched.clone(), self.watch.is_some());
         let next_change = async move {
             if watching {
                 touched.notified().await;
             }
-            tokio::time::sleep(if watching { SAVE_TAKES } else { POLL_EVERY }).await;
+            tokio::time::sleep(if watching { DEBOUNCE } else { POLL_INTERVAL }).await;
         };
         ctx.spawn(next_change.into_actor(self).map(|(), actor, ctx| actor.reload(ctx)));
     }
 
-    fn keep_watch(&mut self) {
+    fn update_watch(&mut self) {
         let path = self.live.path();
         let names = [Some(path.to_owned()), path.canonicalize().ok()];
         let folders: BTreeSet<PathBuf> =

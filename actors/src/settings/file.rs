@@ -6,7 +6,7 @@ use std::path::Path;
 
 use tabherd_config::Settings;
 
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -40,11 +40,11 @@ pub fn set(path: &Path, key: &str, value: &str) -> Result<(), FileError> {
 
 fn read_text(path: &Path) -> Result<String, FileError> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
+    let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
     match read {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(about(path, "the file is gone")),
         Err(error) => Err(about(path, error)),
-        Ok(size) if size as u64 > MOST_BYTES => Err(about(path, "the file is larger than 1 MiB")),
+        Ok(size) if size as u64 > MAX_FILE_BYTES => Err(about(path, "the file is larger than 1 MiB")),
         Ok(_) => String::from_utf8(bytes).map_err(|error| {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
             let line = valid.split(|&byte| byte == b'\n').count();

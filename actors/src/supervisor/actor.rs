@@ -21,7 +21,7 @@ use crate::thread::{self, Parent, SetStopped, Thread};
 
 /// How soon a dead holder or an expired token is noticed. An expired token is refused at once
 /// regardless; this ends its calls and closes its tabs.
-const SWEEP_EVERY: Duration = Duration::from_secs(1);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 const PARENT_ENDED: &str = "its parent ended";
 
 pub struct Supervisor {
@@ -97,7 +97,7 @@ impl Supervisor {
         let (infra, threads) = (self.infra.clone(), &self.thread_deps.threads);
         threads.forget_token(&caller);
         for child in threads.children(caller.id).into_iter().filter(|child| !child.is_revoked()) {
-            self.end_unasked(child, PARENT_ENDED);
+            self.end_in_background(child, PARENT_ENDED);
         }
         async move {
             let record = ThreadRecord { info: ThreadInfo::clone(&caller), token: None, stopped: false };
@@ -114,7 +114,7 @@ impl Supervisor {
         }
     }
 
-    fn end_unasked(&self, caller: Caller, why: &'static str) {
+    fn end_in_background(&self, caller: Caller, why: &'static str) {
         let ended = self.end_thread(caller, why);
         actix::spawn(async { ended.await.inspect_err(|error| tracing::warn!(%error, "ending a thread")) });
     }
@@ -123,16 +123,16 @@ impl Supervisor {
     fn plan_sweep(&mut self, caller: &Caller, ctx: &mut Context<Self>) {
         if !self.sweep_planned && (caller.holder.is_some() || caller.expires.is_some()) {
             self.sweep_planned = true;
-            ctx.run_later(SWEEP_EVERY, Self::sweep);
+            ctx.run_later(SWEEP_INTERVAL, Self::sweep);
         }
     }
 
     fn sweep(&mut self, ctx: &mut Context<Self>) {
         self.sweep_planned = false;
-        self.end_lapsed(ctx);
+        self.end_expired(ctx);
     }
 
-    fn end_lapsed(&mut self, ctx: &mut Context<Self>) {
+    fn end_expired(&mut self, ctx: &mut Context<Self>) {
         for caller in self.thread_deps.threads.all().into_iter().filter(|caller| !caller.is_revoked()) {
             let why = if !caller.is_valid() {
                 "expired"
@@ -146,7 +146,7 @@ impl Supervisor {
                 self.plan_sweep(&caller, ctx);
                 continue;
             };
-            self.end_unasked(caller, why);
+            self.end_in_background(caller, why);
         }
     }
 }
@@ -225,7 +225,7 @@ impl Handler<NewChild> for Supervisor {
         Box::pin(stored.into_actor(self).map(move |record: Result<_, StoreError>, supervisor, ctx| {
             let child = supervisor.admit(record?, ctx);
             if !parent.is_valid() {
-                supervisor.end_unasked(child, PARENT_ENDED);
+                supervisor.end_in_background(child, PARENT_ENDED);
                 return Err(Caller::revocation());
             }
             if parent.is_stopped() {
@@ -250,7 +250,7 @@ impl Handler<RevokedElsewhere> for Supervisor {
     type Result = ();
 
     fn handle(&mut self, RevokedElsewhere(caller): RevokedElsewhere, _: &mut Context<Self>) {
-        self.end_unasked(caller, "revoked");
+        self.end_in_background(caller, "revoked");
     }
 }
 
@@ -270,6 +270,6 @@ impl Handler<Adopt> for Supervisor {
                 );
             }
         }
-        self.end_lapsed(ctx);
+        self.end_expired(ctx);
     }
 }

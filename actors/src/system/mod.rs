@@ -21,16 +21,17 @@ use crate::supervisor::{CreateThread, FindSettings, Placed, Supervisor};
 use crate::thread::SetStopped;
 use crate::{Services, run, tab, thread};
 
-/// Saved passwords must be masked, and runs known, from the first reply on. But a locked key store
+/// Reads sealed state at the start, and goes on in the background if that takes long. Saved passwords
+/// must be masked, and runs known, from the first reply on. But a locked key store
 /// waits for its owner, and that must not keep the daemon from starting.
 async fn unseal(what: &'static str, reading: impl Future<Output = Result<(), ToolError>> + Send + 'static) {
-    const PATIENCE: Duration = Duration::from_secs(5);
+    const UNSEAL_TIMEOUT: Duration = Duration::from_secs(5);
     let read = tokio::spawn(async move {
         if let Err(error) = reading.await {
             tracing::error!(reason = error.message, "{what} cannot be used yet");
         }
     });
-    drop(tokio::time::timeout(PATIENCE, read).await);
+    drop(tokio::time::timeout(UNSEAL_TIMEOUT, read).await);
 }
 
 fn thread_deps(services: &Arc<Services>) -> thread::Deps {
@@ -79,11 +80,11 @@ impl ActorSystem {
             root.spawn("", move |me| Supervisor::new(me, infra.clone(), deps.clone(), ids.clone()));
         // Any answer means that it has started its children.
         supervisor.send(FindSettings).await?;
-        let herd = Self { services, supervisor, root };
-        if let Some(cluster) = herd.services.cluster.clone() {
-            crate::services::cluster::start(cluster, herd.services.clone(), herd.supervisor.clone());
+        let system = Self { services, supervisor, root };
+        if let Some(cluster) = system.services.cluster.clone() {
+            crate::services::cluster::start(cluster, system.services.clone(), system.supervisor.clone());
         }
-        let (services, revoke) = (herd.services.clone(), herd.supervisor.recipient());
+        let (services, revoke) = (system.services.clone(), system.supervisor.recipient());
         let loading = async move {
             let Some(cluster) = &services.cluster else {
                 return run::load(&services.runs, &revoke, services.threads.list(), |_| true).await;
@@ -93,10 +94,10 @@ impl ActorSystem {
             run::load(&services.runs, &revoke, Vec::new(), is_left).await
         };
         unseal("stored runs", loading).await;
-        Ok(herd)
+        Ok(system)
     }
 
-    /// The token is not kept, and cannot be had again.
+    /// Gives the new thread and its token, which is not kept and cannot be had again.
     pub async fn create_thread(
         &self,
         new: NewThread,

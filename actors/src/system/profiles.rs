@@ -13,7 +13,7 @@ use crate::trust::TrustScope;
 async fn known(services: &Services, agent: &AgentName) -> Result<(), ToolError> {
     let in_use = services.all_threads().list().iter().any(|thread| thread.agent == *agent);
     if in_use
-        || services.trust.trusters().contains(&TrustScope::agent(agent))
+        || services.trust.scopes().contains(&TrustScope::agent(agent))
         || stored_agents(&services.sealed).await?.contains(agent)
     {
         return Ok(());

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::approval::{Approvals, Halt, Question, Subject};
 use super::execute::{CallState, Observer, StepRunner, navigate, record_frame, report_page_events};
-use super::human::{Credentials, pass_on};
+use super::human::{Credentials, release_cores};
 use super::lifecycle::{LivePage, PageLifecycle};
 use super::state::Event;
 use super::{Controller, ManualInput, ManualResult, PageTransfer, Step, TabRef, TabRequest, TabResponse};
@@ -276,7 +276,7 @@ impl Driver {
             return Err(refusal);
         }
         let result = match self.wake(elsewhere).await {
-            Ok(page) => pass_on(&self.tab, &page, &mut self.credentials, input).await,
+            Ok(page) => release_cores(&self.tab, &page, &mut self.credentials, input).await,
             Err(error) => Err(error),
         };
         result.or_else(|error| match error {

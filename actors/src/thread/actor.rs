@@ -56,8 +56,9 @@ impl Thread {
         }));
     }
 
-    /// The record goes last. While it is there, the next start finishes what a crash cut short.
-    fn clear_away(&mut self, ctx: &mut Context<Self>) {
+    /// Removes all that an ended thread has left. Its record goes last: while that is there, the next start
+    /// finishes what a crash cut short.
+    fn clean_up(&mut self, ctx: &mut Context<Self>) {
         let closed = self.close_browsing();
         let (deps, id) = (self.deps.clone(), self.caller.id);
         let fenced = (!self.caller.fences.is_empty()).then(|| TrustScope::of(&self.caller));
@@ -73,8 +74,8 @@ impl Thread {
             for child in deps.threads.children(id) {
                 deps.thread_actors.get(child.id).ended().await;
             }
-            if let Some(truster) = fenced {
-                drop(deps.trust.change(&truster, |trust| *trust = Trust::default()).await);
+            if let Some(scope) = fenced {
+                drop(deps.trust.change(&scope, |trust| *trust = Trust::default()).await);
             }
             if let Some(profile) = throwaway
                 && let Err(error) = async { profile.await?.clear().await }.await
@@ -221,7 +222,7 @@ impl Actor for Thread {
         self.follow_settings(self.deps.settings.subscribe(), ctx);
         self.resume_runs();
         let retired = self.caller.retirement().clone().cancelled_owned();
-        ctx.spawn(retired.into_actor(self).map(|(), thread, ctx| thread.clear_away(ctx)));
+        ctx.spawn(retired.into_actor(self).map(|(), thread, ctx| thread.clean_up(ctx)));
     }
 }
 

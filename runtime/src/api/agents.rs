@@ -52,9 +52,8 @@ async fn list(daemon: State) -> Answer<Vec<Agent>> {
     for thread in services.all_threads().list() {
         agents.entry(thread.agent.to_string()).or_default().threads += 1;
     }
-    for truster in services.trust.trusters() {
-        let (trust, agent) =
-            (services.trust.get(&truster), agents.entry(truster.name().to_owned()).or_default());
+    for scope in services.trust.scopes() {
+        let (trust, agent) = (services.trust.get(&scope), agents.entry(scope.name().to_owned()).or_default());
         (agent.trusted_sites, agent.reads_only) = (trust.sites.clone(), trust.reads_only.clone());
     }
     Ok(Json(agents.into_iter().map(|(name, agent)| Agent { name, ..agent }).collect()))
@@ -75,13 +74,13 @@ async fn forget(
     Path(name): Path<String>,
     Json(site): Json<Option<SitePattern>>,
 ) -> Answer<()> {
-    let truster: TrustScope = name.parse().map_err(ApiError::invalid)?;
+    let scope: TrustScope = name.parse().map_err(ApiError::invalid)?;
     let named = |origin: &Origin| {
         site.as_ref().is_none_or(|site| {
             [Resolved::Public, Resolved::Private].into_iter().any(|resolved| site.matches(origin, resolved))
         })
     };
-    let forgetting = daemon.services.trust.change(&truster, |trust| {
+    let forgetting = daemon.services.trust.change(&scope, |trust| {
         trust.sites.retain(|origin| !named(origin));
         trust.reads_only.retain(|address| {
             !address.split(' ').next().and_then(Origin::of_address).is_some_and(|origin| named(&origin))

@@ -46,11 +46,7 @@ async fn list(daemon: State) -> Json<Vec<Project>> {
         names.extend([Some(thread.grants.project.clone()), thread.agent.project()].into_iter().flatten());
     }
     names.extend(
-        services
-            .trust
-            .trusters()
-            .iter()
-            .filter_map(|truster| truster.name().parse::<AgentName>().ok()?.project()),
+        services.trust.scopes().iter().filter_map(|scope| scope.name().parse::<AgentName>().ok()?.project()),
     );
     let project =
         |name| Project { agent: AgentName::of_project(&name), sharing: services.trust.sharing(&name), name };

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tabherd_actors::caller::Caller;
 use tabherd_actors::gate::{self, Decider, Decision};
-use tabherd_actors::services::cluster::{Cluster, Stay};
+use tabherd_actors::services::cluster::{Cluster, HostedAgent};
 use tabherd_actors::{Call, CallPath};
 use tabherd_config::{ErrorCode, GateId, ThreadId, ToolError};
 use tabherd_protocol::api::approvals::GateView;
@@ -136,7 +136,12 @@ fn only_reads(daemon: &Daemon, caller: &Caller, errand: &Errand) -> bool {
     daemon.dispatcher.tools(caller).iter().any(|tool| tool.name == name && tool.effect == Effect::Reads)
 }
 
-pub async fn host(daemon: &Daemon, stay: &Stay, thread: ThreadId, errand: Errand) -> Result<Done, ToolError> {
+pub async fn host(
+    daemon: &Daemon,
+    stay: &HostedAgent,
+    thread: ThreadId,
+    errand: Errand,
+) -> Result<Done, ToolError> {
     let caller = daemon.services.threads.get(thread).ok_or_else(Caller::revocation)?;
     tokio::select! {
         biased;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tabherd_actors::Services;
-use tabherd_actors::services::cluster::{Cluster, NodeId, Stay};
+use tabherd_actors::services::cluster::{Cluster, HostedAgent, NodeId};
 use tabherd_config::{AgentName, ErrorCode, Grants, ToolError};
 use tokio::time::{Instant, sleep};
 
@@ -14,7 +14,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 pub enum Host {
-    Here(Arc<Stay>),
+    Here(Arc<HostedAgent>),
     There(NodeId),
 }
 
@@ -43,7 +43,7 @@ impl<'a> Search<'a> {
             match self.cluster.host_of(self.services, self.agent, self.grants).await {
                 Ok(node) if node != self.cluster.id() => return Ok(Host::There(node)),
                 Ok(_) => {
-                    if let Some(stay) = self.cluster.keep(self.agent).await {
+                    if let Some(stay) = self.cluster.hold_agent(self.agent).await {
                         return Ok(Host::Here(stay));
                     }
                 }

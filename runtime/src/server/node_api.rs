@@ -13,7 +13,7 @@ use axum::routing::{get, post};
 use axum::{Extension, Json};
 use hyper_util::rt::TokioIo;
 use tabherd_actors::run::{self, Asker};
-use tabherd_actors::services::cluster::Stay;
+use tabherd_actors::services::cluster::HostedAgent;
 use tabherd_actors::supervisor::Placed;
 use tabherd_config::{AgentName, ThreadId, ToolError};
 use tabherd_protocol::api::threads::NewThread;
@@ -63,7 +63,7 @@ async fn admit(daemon: State, mut request: Request, next: Next) -> Result<Respon
     let agent = request.headers().get(AGENT).and_then(|agent| agent.to_str().ok()?.parse::<AgentName>().ok());
     let mut kept = None;
     if let Some(agent) = agent {
-        let stay = cluster.keep(&agent).await.ok_or(StatusCode::MISDIRECTED_REQUEST)?;
+        let stay = cluster.hold_agent(&agent).await.ok_or(StatusCode::MISDIRECTED_REQUEST)?;
         request.extensions_mut().insert(kept.insert(stay).clone());
     }
     let admitted = if request.headers().contains_key(SESSION) { Admitted::Relayed } else { Admitted::Key };
@@ -73,7 +73,7 @@ async fn admit(daemon: State, mut request: Request, next: Next) -> Result<Respon
 
 async fn errand(
     daemon: State,
-    Extension(stay): Extension<Arc<Stay>>,
+    Extension(stay): Extension<Arc<HostedAgent>>,
     Path(thread): Path<ThreadId>,
     Json(errand): Json<Errand>,
 ) -> Json<Result<Done, ToolError>> {

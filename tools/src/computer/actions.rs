@@ -71,18 +71,18 @@ impl DesktopCall {
             arguments.target.as_deref().ok_or_else(|| invalid("Give `ref`: inspect the window first."))?;
         let number = given.trim().strip_prefix('e').and_then(|digits| digits.parse().ok());
         let number = number.ok_or_else(|| invalid("`ref` must be one from inspect, such as e7."))?;
-        let found = self.seat.held_by(&self.context.caller).into_iter().find_map(|session| {
-            let target = session.sight.lock().target(number)?;
+        let found = self.apps.held_by(&self.context.caller).into_iter().find_map(|session| {
+            let target = session.snapshot.lock().target(number)?;
             Some((session.app.clone(), target))
         });
         let (app, target) = found.ok_or_else(stale)?;
-        Ok((self.seat.session(&self.context.caller, &app)?.ok_or_else(stale)?, target))
+        Ok((self.apps.session(&self.context.caller, &app)?.ok_or_else(stale)?, target))
     }
 
     pub(super) async fn act(&self, arguments: &Arguments) -> Result<Reply, ToolError> {
         let (session, aimed) = self.aim(arguments)?;
         let (app, _turn) = (&session.app, session.turn.lock().await);
-        let windows = self.seat.desktop.windows(&app.id).await.map_err(|fault| self.explain(fault))?;
+        let windows = self.apps.desktop.windows(&app.id).await.map_err(|fault| self.explain(fault))?;
         let window = windows.iter().find(|window| window.id == aimed.window).ok_or_else(stale)?;
         if let Some(dialog) = front(&windows).filter(|front| front.modal && front.id != window.id) {
             let fact = format!("It is covered by the dialog \"{}\"", self.clean(&dialog.title));
@@ -107,7 +107,7 @@ impl DesktopCall {
             self.confirm(&session, window, node, deed, is_guarded).await?;
         }
         if act != Act::Toggle || arguments.checked != Some(is_on(node)) {
-            self.seat.desktop.act(&app.id, &node.id, &act).await.map_err(|fault| match fault {
+            self.apps.desktop.act(&app.id, &node.id, &act).await.map_err(|fault| match fault {
                 DesktopError::Silent(_) => ErrorCode::OutcomeUnknown.because(format!(
                     "{} It may have been done, so look before you repeat it.",
                     self.explain(fault).message
@@ -254,7 +254,7 @@ impl DesktopCall {
         let (until, mut last) = (Instant::now() + SETTLE_TIMEOUT, None);
         let (windows, window, root) = loop {
             sleep(SETTLE_INTERVAL).await;
-            let windows = match self.seat.desktop.windows(&app.id).await {
+            let windows = match self.apps.desktop.windows(&app.id).await {
                 Err(DesktopError::Gone) => return unread("The app has closed."),
                 // An app that exits leaves the last question unanswered.
                 Err(_) if Instant::now() < until => continue,
@@ -281,11 +281,11 @@ impl DesktopCall {
         }
         let (mut headers, scrubber) =
             (self.headers(app, &window, &windows), &self.context.services.scrubber.unscoped());
-        let mut sight = session.sight.lock();
-        sight.keep_only(&windows);
+        let mut snapshot = session.snapshot.lock();
+        snapshot.keep_only(&windows);
         let kind = if window.id == acted_in.id {
-            match sight.show_changes(&window.id, &root, scrubber) {
-                0 if sight.listing.1.is_empty() => {
+            match snapshot.show_changes(&window.id, &root, scrubber) {
+                0 if snapshot.listing.1.is_empty() => {
                     headers.push(Header::note("nothing in the window has changed"))
                 }
                 0 => {}
@@ -293,10 +293,10 @@ impl DesktopCall {
             }
             ViewKind::Changes
         } else {
-            sight.show(&window.id, &root, scrubber);
+            snapshot.show(&window.id, &root, scrubber);
             ViewKind::Page
         };
-        (page(headers, Some(kind), &sight.listing, 0), Some(root))
+        (page(headers, Some(kind), &snapshot.listing, 0), Some(root))
     }
 }
 

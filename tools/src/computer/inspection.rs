@@ -36,7 +36,7 @@ pub(super) fn console_error() -> ToolError {
 
 impl DesktopCall {
     pub(super) async fn list(&self) -> Result<Reply, ToolError> {
-        let desktop = &self.seat.desktop;
+        let desktop = &self.apps.desktop;
         let apps = desktop.apps().await.map_err(|fault| self.explain(fault))?;
         let (mut lines, mut count) = (String::new(), 0);
         let quoted = |text: &str| format!("\"{}\"", self.clean(text).replace('"', "\\\""));
@@ -45,7 +45,7 @@ impl DesktopCall {
             if windows.as_ref().is_ok_and(Vec::is_empty) {
                 continue;
             }
-            let held = self.seat.holder(app).map(|holder| holder == self.context.caller.id);
+            let held = self.apps.holder(app).map(|holder| holder == self.context.caller.id);
             let marks = [
                 (held == Some(true), " [yours]"),
                 (held == Some(false), " [held by another thread]"),
@@ -64,8 +64,8 @@ impl DesktopCall {
     }
 
     async fn find_app(&self, name: Option<&str>) -> Result<App, ToolError> {
-        let mut apps = self.seat.desktop.apps().await.map_err(|fault| self.explain(fault))?;
-        let held = self.seat.held_by(&self.context.caller);
+        let mut apps = self.apps.desktop.apps().await.map_err(|fault| self.explain(fault))?;
+        let held = self.apps.held_by(&self.context.caller);
         let is_held = |app: &App| held.iter().any(|session| session.app.id == app.id);
         apps.retain(|app| name.map_or_else(|| is_held(app), |name| is_named(app, name)));
         if apps.iter().any(is_held) {
@@ -87,7 +87,7 @@ impl DesktopCall {
             return Err(console_error());
         }
         let root =
-            self.seat.desktop.inspect(&app.id, &window.id).await.map_err(|fault| self.explain(fault))?;
+            self.apps.desktop.inspect(&app.id, &window.id).await.map_err(|fault| self.explain(fault))?;
         if shows_the_console(&root, |origin| self.context.services.address.is_own(origin)) {
             return Err(console_error());
         }
@@ -97,14 +97,14 @@ impl DesktopCall {
     /// Whether every call on this app needs approval. An editor counts as a terminal from the moment that it
     /// shows one.
     pub(super) fn guards(&self, session: &Session, root: &Node) -> bool {
-        let mut sight = session.sight.lock();
-        sight.has_terminal |= has_terminal(root);
-        sight.has_terminal || is_guarded(&session.app)
+        let mut snapshot = session.snapshot.lock();
+        snapshot.has_terminal |= has_terminal(root);
+        snapshot.has_terminal || is_guarded(&session.app)
     }
 
     pub(super) async fn inspect(&self, arguments: &Arguments) -> Result<Reply, ToolError> {
         let (caller, app) = (&self.context.caller, self.find_app(arguments.app.as_deref()).await?);
-        let held = self.seat.session(caller, &app)?;
+        let held = self.apps.session(caller, &app)?;
         if let Some(cursor) = &arguments.cursor {
             return self.next_page(held, cursor);
         }
@@ -112,7 +112,7 @@ impl DesktopCall {
             Some(session) => Some(session.turn.lock().await),
             None => None,
         };
-        let windows = self.seat.desktop.windows(&app.id).await.map_err(|fault| self.explain(fault))?;
+        let windows = self.apps.desktop.windows(&app.id).await.map_err(|fault| self.explain(fault))?;
         let window = pick(&windows, arguments.window.as_deref())?;
         let root = self.read(&app, window).await?;
         let is_guarded = match &held {
@@ -130,20 +130,20 @@ impl DesktopCall {
             let subject = ApprovedRead { app: app.id.clone(), is_guarded };
             self.context.confirm(self.question(&app, deed, Vec::new()), subject).await?;
         }
-        let session = held.clone().map_or_else(|| self.seat.hold(caller, &app), Ok)?;
+        let session = held.clone().map_or_else(|| self.apps.hold(caller, &app), Ok)?;
         self.guards(&session, &root);
-        let mut sight = session.sight.lock();
-        sight.keep_only(&windows);
-        sight.show(&window.id, &root, &self.context.services.scrubber.unscoped());
-        Ok(page(self.headers(&app, window, &windows), Some(ViewKind::Page), &sight.listing, 0))
+        let mut snapshot = session.snapshot.lock();
+        snapshot.keep_only(&windows);
+        snapshot.show(&window.id, &root, &self.context.services.scrubber.unscoped());
+        Ok(page(self.headers(&app, window, &windows), Some(ViewKind::Page), &snapshot.listing, 0))
     }
 
     fn next_page(&self, session: Option<Arc<Session>>, cursor: &str) -> Result<Reply, ToolError> {
         let reply = session.and_then(|session| {
             let (listing, start) = cursor.trim().strip_prefix('c')?.split_once('.')?;
-            let sight = session.sight.lock();
-            let start = start.parse().ok().filter(|_| listing.parse() == Ok(sight.listing.0))?;
-            Some(page(vec![self.app_header(&session.app)], None, &sight.listing, start))
+            let snapshot = session.snapshot.lock();
+            let start = start.parse().ok().filter(|_| listing.parse() == Ok(snapshot.listing.0))?;
+            Some(page(vec![self.app_header(&session.app)], None, &snapshot.listing, start))
         });
         reply.ok_or_else(|| {
             ErrorCode::StaleRef.because("That cursor is not of the last reply. Inspect without it.")

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tabherd_actors::gate::Question;
-use tabherd_actors::services::desktop::{self, Seat};
+use tabherd_actors::services::desktop::{self, OpenDesktop};
 use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_protocol::desktop::App;
@@ -64,7 +64,7 @@ async fn run(context: Context, mut arguments: Arguments) -> Result<Reply, ToolEr
     for name in [&mut arguments.app, &mut arguments.window] {
         name.take_if(|name| name.trim().is_empty());
     }
-    let desk = DesktopCall { seat: desktop::seat(&context.services)?, context };
+    let desk = DesktopCall { apps: desktop::open_desktop(&context.services)?, context };
     match arguments.action {
         Action::ListApps => desk.list().await,
         Action::Inspect => desk.inspect(&arguments).await,
@@ -76,7 +76,7 @@ async fn run(context: Context, mut arguments: Arguments) -> Result<Reply, ToolEr
 /// One call of `computer_use`.
 struct DesktopCall {
     context: Context,
-    seat: Arc<Seat>,
+    apps: Arc<OpenDesktop>,
 }
 
 fn is_named(app: &App, name: &str) -> bool {
@@ -99,12 +99,12 @@ impl DesktopCall {
     }
 
     fn release(&self, name: Option<&str>) -> Result<Reply, ToolError> {
-        let mut held = self.seat.held_by(&self.context.caller);
+        let mut held = self.apps.held_by(&self.context.caller);
         held.retain(|session| name.is_none_or(|name| is_named(&session.app, name)));
         if held.is_empty() && name.is_some() {
             return Err(ErrorCode::NotFound.because("This thread holds no such app."));
         }
-        held.iter().for_each(|session| self.seat.release(session));
+        held.iter().for_each(|session| self.apps.release(session));
         Ok(Reply::new([Header::field("released", held.len())]))
     }
 }

@@ -1,4 +1,4 @@
-//! Taking in the agents that are placed on this node, and letting them go.
+//! Adopts the agents that are placed on this node, releases idle ones, and drains the node.
 
 use std::any::Any;
 use std::collections::HashSet;
@@ -21,20 +21,20 @@ use crate::supervisor::{Adopt, Supervisor};
 use crate::{Services, run};
 
 /// Another node can know of a placement a moment before this one has taken the agent in.
-const TAKING_IN: Duration = Duration::from_millis(500);
+const ADOPTION_TIMEOUT: Duration = Duration::from_millis(500);
 /// How long a drain waits for an agent's calls in flight.
-const CALLS_GRACE: Duration = Duration::from_secs(20);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// An agent's time on this node. While anyone keeps a clone, only a drain ends it.
+/// An agent that this node hosts. While anyone keeps a clone, only a drain moves it.
 #[derive(Default)]
-pub struct Stay {
+pub struct HostedAgent {
     leaving: AtomicBool,
     /// It had no thread at the last look.
     idle: AtomicBool,
     left: CancellationToken,
 }
 
-impl Stay {
+impl HostedAgent {
     pub(super) fn is_leaving(&self) -> bool {
         self.leaving.load(Ordering::Relaxed)
     }
@@ -54,23 +54,23 @@ impl ClusterNode for Cluster {
                 || host == node.machine.as_str()
                 || host.trim_matches(['[', ']']) == node.listen.ip().to_string()
         };
-        self.roster.borrow().nodes.values().any(|node| {
+        self.membership.borrow().nodes.values().any(|node| {
             node.public_url.as_ref() == Some(origin)
                 || origin.port() == node.listen.port() && is_its_host(node)
         })
     }
 
     async fn delay_move(&self, agent: &AgentName) -> Option<Arc<dyn Any + Send + Sync>> {
-        let stay = self.hosted.borrow().get(agent)?.clone();
-        if stay.left.is_cancelled() {
+        let hosted_agent = self.hosted.borrow().get(agent)?.clone();
+        if hosted_agent.left.is_cancelled() {
             std::future::pending::<()>().await;
         }
-        Some(stay)
+        Some(hosted_agent)
     }
 
     async fn host_project_browser(&self, agent: &AgentName) -> Result<(), ToolError> {
         let Some(project) = agent.project() else { return Ok(()) };
-        if self.place(agent, || Ok(self.id())).await? == self.id() && self.keep(agent).await.is_some() {
+        if self.place(agent, || Ok(self.id())).await? == self.id() && self.hold_agent(agent).await.is_some() {
             return Ok(());
         }
         let fact = format!("The browser of project {project} is on another node than this agent");
@@ -80,26 +80,26 @@ impl ClusterNode for Cluster {
 }
 
 impl Cluster {
-    /// `None` unless the agent is here, and stays.
-    pub async fn keep(&self, agent: &AgentName) -> Option<Arc<Stay>> {
+    /// Keeps an agent on this node while the result is held. `None` if it is elsewhere, or leaving.
+    pub async fn hold_agent(&self, agent: &AgentName) -> Option<Arc<HostedAgent>> {
         if !self.hosted.borrow().contains_key(agent) {
             let mut hosted = self.hosted.subscribe();
-            drop(timeout(TAKING_IN, hosted.wait_for(|hosted| hosted.contains_key(agent))).await);
+            drop(timeout(ADOPTION_TIMEOUT, hosted.wait_for(|hosted| hosted.contains_key(agent))).await);
         }
-        let stay = self.hosted.borrow().get(agent)?.clone();
-        stay.idle.store(false, Ordering::Relaxed);
-        let stays = !stay.is_leaving() && !self.closed.is_cancelled();
-        (stays && self.lease().holds()).then_some(stay)
+        let hosted_agent = self.hosted.borrow().get(agent)?.clone();
+        hosted_agent.idle.store(false, Ordering::Relaxed);
+        let stays = !hosted_agent.is_leaving() && !self.closed.is_cancelled();
+        (stays && self.lease().holds()).then_some(hosted_agent)
     }
 
-    pub(super) async fn take_in(
+    pub(super) async fn adopt_placed(
         &self,
         services: &Services,
         supervisor: &Handle<Supervisor>,
     ) -> Result<(), ToolError> {
         let new: HashSet<AgentName> = {
-            let (roster, hosted) = (self.roster.borrow(), self.hosted.borrow());
-            let mine = roster.placements.iter().filter(|&(_, &node)| node == self.id());
+            let (membership, hosted) = (self.membership.borrow(), self.hosted.borrow());
+            let mine = membership.placements.iter().filter(|&(_, &node)| node == self.id());
             mine.map(|(agent, _)| agent).filter(|agent| !hosted.contains_key(agent)).cloned().collect()
         };
         if new.is_empty() {
@@ -138,11 +138,11 @@ impl Cluster {
     /// Lets go of the agents that have had no thread at two looks in a row.
     pub(super) async fn release_idle(&self, services: &Services) {
         let (in_use, mut idle) = (Self::in_use(services), Vec::new());
-        for (agent, stay) in self.hosted.borrow().iter() {
-            let unused = !in_use.contains(agent) && Arc::strong_count(stay) == 1;
-            if stay.idle.swap(unused, Ordering::Relaxed)
+        for (agent, hosted_agent) in self.hosted.borrow().iter() {
+            let unused = !in_use.contains(agent) && Arc::strong_count(hosted_agent) == 1;
+            if hosted_agent.idle.swap(unused, Ordering::Relaxed)
                 && unused
-                && !stay.leaving.swap(true, Ordering::Relaxed)
+                && !hosted_agent.leaving.swap(true, Ordering::Relaxed)
             {
                 idle.push(agent.clone());
             }
@@ -150,20 +150,20 @@ impl Cluster {
         join_all(idle.iter().map(|agent| self.release(agent))).await;
     }
 
-    /// If the placement stays, the agent is taken in again.
+    /// Removes an agent's placement. If that fails, the agent is adopted again.
     async fn release(&self, agent: &AgentName) {
         if let Err(error) = self.unplace(agent, self.id()).await {
             tracing::warn!(%agent, %error, "an agent cannot be let go");
         }
         self.jobs.lock().remove(agent);
         self.hosted.send_modify(|hosted| drop(hosted.remove(agent)));
-        self.stirred.notify_one();
+        self.changed.notify_one();
     }
 
     /// Takes no more agents, and moves those that it has. Gives how many moved.
     pub async fn drain(&self, services: &Services) -> Result<usize, ToolError> {
         self.describe(|about| about.draining = true).await?;
-        let (give_up, mut moved) = (Instant::now() + CALLS_GRACE, 0);
+        let (give_up, mut moved) = (Instant::now() + DRAIN_TIMEOUT, 0);
         loop {
             let in_use: HashSet<_> =
                 services.threads.all().iter().map(|it| it.grants.project.clone()).collect();
@@ -176,7 +176,7 @@ impl Cluster {
             let here = self.nodes().into_iter().find(|(node, ..)| *node == self.id());
             let (movable, staying): (Vec<_>, Vec<_>) = (here.into_iter().flat_map(|(.., agents)| agents))
                 .partition(|agent| !is_shared(agent) && self.choose(services, agent, None).is_ok());
-            if movable.is_empty() || Instant::now() > give_up + CALLS_GRACE {
+            if movable.is_empty() || Instant::now() > give_up + DRAIN_TIMEOUT {
                 let with_threads =
                     |agent: &&AgentName| !self.threads.matching(|it| it.agent == **agent).is_empty();
                 let names: Vec<_> =
@@ -189,7 +189,7 @@ impl Cluster {
             }
             let moves = join_all(movable.iter().map(|agent| self.move_out(services, agent, give_up))).await;
             moved += moves.into_iter().filter(|&had_threads| had_threads).count();
-            sleep(TAKING_IN / 10).await;
+            sleep(ADOPTION_TIMEOUT / 10).await;
         }
     }
 
@@ -197,17 +197,19 @@ impl Cluster {
         Ok(self.describe(|about| about.draining = false).await?)
     }
 
-    /// Says whether the agent had threads. To them it is as a restart.
+    /// Moves an agent to another node, which to its threads is like a restart. Says whether it had any.
     async fn move_out(&self, services: &Services, agent: &AgentName, give_up: Instant) -> bool {
-        let stay = self.hosted.borrow().get(agent).cloned();
-        let Some(stay) = stay.filter(|stay| !stay.leaving.swap(true, Ordering::Relaxed)) else {
+        let hosted_agent = self.hosted.borrow().get(agent).cloned();
+        let Some(hosted_agent) =
+            hosted_agent.filter(|hosted_agent| !hosted_agent.leaving.swap(true, Ordering::Relaxed))
+        else {
             return false;
         };
-        // The table has one, and so has this.
-        while Arc::strong_count(&stay) > 2 && Instant::now() < give_up {
+        // The table and this function each hold one reference; any other is a call in flight.
+        while Arc::strong_count(&hosted_agent) > 2 && Instant::now() < give_up {
             sleep(Duration::from_millis(10)).await;
         }
-        stay.left.cancel();
+        hosted_agent.left.cancel();
         let mut had_threads = false;
         // Parents first, so that no run sees its child's tabs go.
         while let Some(thread) =

@@ -1,15 +1,16 @@
 //! This node's part in a cluster, for the length of one lease.
 //!
 //! A node is an ordinary daemon that hosts some of the agents, with their threads, gates and runs:
-//! the actors below the Supervisor do not know of any others. `following` keeps what all nodes share
-//! up to date, `placing` gives an agent its node, and `hosting` takes agents in and lets them go.
+//! the actors below the Supervisor do not know of any others. `replication` keeps what all nodes share
+//! up to date, `placement` gives an agent its node, `hosting` adopts and releases agents, and
+//! `reconcile` runs the loops that drive those.
 //! When the lease is lost, all of it is thrown away together with the actors, and made anew.
 
-mod following;
 mod hosting;
-mod importing;
-mod placing;
-mod tending;
+mod migration;
+mod placement;
+mod reconcile;
+mod replication;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::SocketAddr;
@@ -30,9 +31,9 @@ use tabherd_providers::store::{Records, Store, StoreError};
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
-pub use self::hosting::Stay;
-pub use self::importing::import;
-pub(crate) use self::tending::start;
+pub use self::hosting::HostedAgent;
+pub use self::migration::import;
+pub(crate) use self::reconcile::start;
 use crate::caller::{ThreadError, ThreadRecord, ThreadTable};
 
 /// A file in a node's state folder, for when its settings cannot say that it is one. Its random
@@ -64,13 +65,13 @@ fn capacity(settings: &Settings) -> usize {
 }
 
 #[derive(Default)]
-struct Roster {
+struct Membership {
     nodes: BTreeMap<NodeId, NodeInfo>,
-    /// The node may have gone since.
+    /// Each agent's node, which may have left since.
     placements: BTreeMap<AgentName, NodeId>,
 }
 
-impl Roster {
+impl Membership {
     fn host_of(&self, agent: &AgentName) -> Option<NodeId> {
         self.placements.get(agent).copied().filter(|node| self.nodes.contains_key(node))
     }
@@ -78,7 +79,7 @@ impl Roster {
 
 pub struct Cluster {
     pub member: Arc<Member>,
-    /// As they were at the start.
+    /// The cluster's settings as they were at the start.
     pub settings: ClusterSettings,
     /// Every node's threads. These have no actors: [`Services::threads`](crate::Services) has the hosted ones.
     pub threads: Arc<ThreadTable>,
@@ -88,15 +89,15 @@ pub struct Cluster {
     records: Records,
     queue: Queue,
     about: Mutex<NodeInfo>,
-    roster: watch::Sender<Roster>,
-    hosted: watch::Sender<HashMap<AgentName, Arc<Stay>>>,
+    membership: watch::Sender<Membership>,
+    hosted: watch::Sender<HashMap<AgentName, Arc<HostedAgent>>>,
     /// The agents that were taken from the queue.
     jobs: Mutex<HashSet<AgentName>>,
     /// Each choice of a node must see the one before it.
     placing: tokio::sync::Mutex<()>,
     new_secrets: AtomicBool,
-    learning_secrets: tokio::sync::Mutex<()>,
-    stirred: Notify,
+    reloading_secrets: tokio::sync::Mutex<()>,
+    changed: Notify,
     closed: CancellationToken,
 }
 
@@ -109,7 +110,7 @@ impl Cluster {
     ) -> Result<Arc<Self>, StoreError> {
         let member = Member::join(nats, encode_info(&about)).await?;
         let opening = async {
-            importing::refuse_if_unfinished(&*member.store).await?;
+            migration::refuse_if_unfinished(&*member.store).await?;
             tokio::try_join!(
                 member.store.inner_key(),
                 AuditStream::open(nats),
@@ -135,13 +136,13 @@ impl Cluster {
             seal,
             queue,
             about: Mutex::new(about),
-            roster: watch::Sender::default(),
+            membership: watch::Sender::default(),
             hosted: watch::Sender::default(),
             jobs: Mutex::default(),
             placing: Default::default(),
             new_secrets: AtomicBool::new(false),
-            learning_secrets: Default::default(),
-            stirred: Notify::new(),
+            reloading_secrets: Default::default(),
+            changed: Notify::new(),
             closed: CancellationToken::new(),
         }))
     }
@@ -158,15 +159,15 @@ impl Cluster {
         self.about.lock().clone()
     }
 
-    /// Each with the agents that it hosts.
+    /// Every node, with the agents that it hosts.
     pub fn nodes(&self) -> Vec<(NodeId, NodeInfo, Vec<AgentName>)> {
-        let roster = self.roster.borrow();
+        let membership = self.membership.borrow();
         let mut agents = HashMap::<NodeId, Vec<AgentName>>::new();
-        roster
+        membership
             .placements
             .iter()
             .for_each(|(agent, node)| agents.entry(*node).or_default().push(agent.clone()));
-        roster
+        membership
             .nodes
             .iter()
             .map(|(id, about)| (*id, about.clone(), agents.remove(id).unwrap_or_default()))
@@ -174,12 +175,12 @@ impl Cluster {
     }
 
     pub fn others(&self) -> Vec<NodeId> {
-        self.roster.borrow().nodes.keys().copied().filter(|&node| node != self.id()).collect()
+        self.membership.borrow().nodes.keys().copied().filter(|&node| node != self.id()).collect()
     }
 
     /// Resolves once `node` has left or has been given up.
     pub async fn gone(&self, node: NodeId) {
-        drop(self.roster.subscribe().wait_for(|roster| !roster.nodes.contains_key(&node)).await);
+        drop(self.membership.subscribe().wait_for(|membership| !membership.nodes.contains_key(&node)).await);
     }
 
     async fn describe(&self, change: impl FnOnce(&mut NodeInfo)) -> Result<(), StoreError> {
@@ -187,7 +188,7 @@ impl Cluster {
         self.member.describe(encode_info(&self.about())).await
     }
 
-    /// Its host hears of it as every node does, so this works while it has none.
+    /// Revokes a thread through the store, which its node follows. So it also works while the thread has no node.
     pub(crate) async fn revoke(&self, id: ThreadId) -> Result<(), ThreadError> {
         self.threads.get(id).ok_or(ThreadError::Unknown(id))?;
         let revoked =

@@ -3,7 +3,7 @@
 //! All of it is in memory. A restart, the switch, or another `computer.helper` ends every session, and
 //! the next use of an app asks again.
 
-mod sight;
+mod snapshot;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,22 +17,22 @@ use tabherd_protocol::desktop::App;
 use tabherd_providers::desktop::{self, Desktop};
 use tokio::time::Instant;
 
-pub use self::sight::{Sight, targets_in};
+pub use self::snapshot::{AppSnapshot, targets_in};
 use crate::Services;
 use crate::caller::Caller;
 
 /// A thread that has forgotten an app must not keep it from the others for good.
-const IDLE_RELEASE: Duration = Duration::from_mins(15);
+const IDLE_TIMEOUT: Duration = Duration::from_mins(15);
 
 #[derive(Default)]
-pub struct Computer {
-    seat: Mutex<Option<Arc<Seat>>>,
-    /// For all sessions, so that a ref names its app and is never given twice.
+pub struct DesktopState {
+    current: Mutex<Option<Arc<OpenDesktop>>>,
+    /// The counter of refs. All sessions share it, so that a ref names its app and is never given twice.
     refs: Arc<AtomicU64>,
 }
 
 /// The desktop for as long as it is switched on.
-pub struct Seat {
+pub struct OpenDesktop {
     pub desktop: Arc<dyn Desktop>,
     settings: ComputerSettings,
     refs: Arc<AtomicU64>,
@@ -45,36 +45,36 @@ pub struct Session {
     pub app: App,
     holder: Caller,
     used: Mutex<Instant>,
-    /// A call has it from its first look to its last, so calls on one app take turns.
+    /// Held for the whole of a call, so that calls on one app run one at a time.
     pub turn: tokio::sync::Mutex<()>,
-    pub sight: Mutex<Sight>,
+    pub snapshot: Mutex<AppSnapshot>,
 }
 
-pub fn seat(services: &Arc<Services>) -> Result<Arc<Seat>, ToolError> {
+pub fn open_desktop(services: &Arc<Services>) -> Result<Arc<OpenDesktop>, ToolError> {
     let mut settings = services.settings.subscribe();
     let wanted = settings.borrow_and_update().values.computer.clone();
-    let mut current = services.computer.seat.lock();
-    if let Some(seat) = current.as_ref().filter(|seat| seat.settings == wanted) {
-        return Ok(seat.clone());
+    let mut current = services.desktop.current.lock();
+    if let Some(open) = current.as_ref().filter(|open| open.settings == wanted) {
+        return Ok(open.clone());
     }
     let desktop = desktop::open(&wanted).map_err(|fault| fault.explain(&services.scrubber))?;
-    let refs = services.computer.refs.clone();
-    let seat = Arc::new(Seat { desktop, settings: wanted.clone(), refs, sessions: Mutex::default() });
-    let (services, opened) = (services.clone(), Arc::downgrade(&seat));
+    let refs = services.desktop.refs.clone();
+    let open = Arc::new(OpenDesktop { desktop, settings: wanted.clone(), refs, sessions: Mutex::default() });
+    let (services, opened) = (services.clone(), Arc::downgrade(&open));
     tokio::spawn(async move {
         // A file that is merely broken leaves the values as they were.
         let changed = settings.wait_for(|now| !now.values.computer.enabled || now.values.computer != wanted);
         tokio::select! { _ = changed => {}, () = services.cut_off() => {} }
-        services.computer.seat.lock().take_if(|seat| Arc::as_ptr(seat) == opened.as_ptr());
+        services.desktop.current.lock().take_if(|open| Arc::as_ptr(open) == opened.as_ptr());
     });
-    Ok(current.insert(seat).clone())
+    Ok(current.insert(open).clone())
 }
 
-impl Seat {
+impl OpenDesktop {
     fn live(&self) -> parking_lot::MutexGuard<'_, HashMap<String, Arc<Session>>> {
         let mut sessions = self.sessions.lock();
         sessions
-            .retain(|_, session| session.holder.is_valid() && session.used.lock().elapsed() < IDLE_RELEASE);
+            .retain(|_, session| session.holder.is_valid() && session.used.lock().elapsed() < IDLE_TIMEOUT);
         sessions
     }
 
@@ -87,14 +87,14 @@ impl Seat {
         self.live().get(&app.id).map(|session| session.use_as(caller)).transpose()
     }
 
-    /// Only after a person's yes.
+    /// Gives the app to `caller`. Call it only after a person has approved that.
     pub fn hold(&self, caller: &Caller, app: &App) -> Result<Arc<Session>, ToolError> {
         let new = || Session {
             app: app.clone(),
             holder: caller.clone(),
             used: Mutex::new(Instant::now()),
             turn: tokio::sync::Mutex::default(),
-            sight: Mutex::new(Sight::new(self.refs.clone())),
+            snapshot: Mutex::new(AppSnapshot::new(self.refs.clone())),
         };
         self.live().entry(app.id.clone()).or_insert_with(|| Arc::new(new())).use_as(caller)
     }

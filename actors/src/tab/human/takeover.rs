@@ -41,7 +41,7 @@ impl ManualInput {
     }
 }
 
-pub async fn pass_on(
+pub async fn release_cores(
     tab: &TabRef,
     page: &LivePage,
     credentials: &mut Credentials,

@@ -117,7 +117,7 @@ impl TabInterceptor {
         match carried {
             Some(carried) if carried == origin => return,
             Some(_) => {}
-            None => lease.until_carried().await,
+            None => lease.until_seeded().await,
         }
         // It fails only with the browser, and has a note for what did not come back.
         drop(self.tab.profile.restore(lease, origin).await);

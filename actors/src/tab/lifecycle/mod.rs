@@ -132,7 +132,7 @@ impl PageLifecycle {
             .filter(|url| elsewhere.is_none() && url.scheme().starts_with("http"));
         let wanted = elsewhere.or(back_to.as_ref()).and_then(Origin::of);
         restore_storage(&self.tab, page, &mut self.saver, wanted, back_to.is_some()).await?;
-        permit.pass_on();
+        permit.release_cores();
         if !checkpoint.url.is_empty() {
             let how = match &back_to {
                 Some(_) if stepped_back => " at the page before, without sending its approved request again",
@@ -168,7 +168,7 @@ impl PageLifecycle {
     /// whose refs went stale in the crash is not back until it has seen its page.
     pub async fn yield_to_recovering_tabs(&self) {
         if self.page.as_ref().is_some_and(|page| page.loss().is_none()) && !self.recovery.is_unseen() {
-            self.tab.services.startup_limiter.give_way().await;
+            self.tab.services.startup_limiter.yield_to_recovery().await;
         }
     }
 

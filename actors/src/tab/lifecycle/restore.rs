@@ -33,11 +33,11 @@ pub(super) async fn restore_storage(
         if !lease.awaits(origin) && session.is_empty() {
             continue;
         }
-        lease.until_carried().await;
+        lease.until_seeded().await;
         if going_back && session.is_empty() {
             let carrier = std::sync::Arc::downgrade(interceptor);
             let ended = move || carrier.upgrade().into_iter().for_each(|it| it.navigation().carried = None);
-            if tab.profile.carry(lease.clone(), origin.clone(), page.clone(), ended).await? {
+            if tab.profile.seed_next_document(lease.clone(), origin.clone(), page.clone(), ended).await? {
                 interceptor.navigation().carried = Some(origin.clone());
                 continue;
             }

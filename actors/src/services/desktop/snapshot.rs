@@ -9,7 +9,7 @@ use tabherd_policy::desktop::Target;
 use tabherd_protocol::desktop::{Ability, Node, Window};
 use tabherd_providers::browser::Line;
 
-pub struct Sight {
+pub struct AppSnapshot {
     numbers: Arc<AtomicU64>,
     /// By the window's id, as each was last read.
     windows: HashMap<String, Shown>,
@@ -47,7 +47,7 @@ pub fn targets_in<'n>(window: &str, root: &'n Node) -> Vec<(Target, &'n Node)> {
 
 /// What it and all below it say, without what was typed.
 fn words_in(node: &Node) -> String {
-    const LONGEST: usize = 500;
+    const MAX_CONTEXT_BYTES: usize = 500;
     let mut words: Vec<&str> = Vec::new();
     for node in node.all().filter(|node| node.role != "button") {
         let value = matches!(&*node.role, "text" | "cell").then_some(&*node.value);
@@ -60,7 +60,7 @@ fn words_in(node: &Node) -> String {
     let mut length = 0;
     words.retain(|part| {
         length += part.len();
-        length - part.len() < LONGEST
+        length - part.len() < MAX_CONTEXT_BYTES
     });
     words.join(" | ")
 }
@@ -79,7 +79,7 @@ fn name_of(node: &Node) -> String {
     }
 }
 
-impl Sight {
+impl AppSnapshot {
     pub(super) fn new(numbers: Arc<AtomicU64>) -> Self {
         Self { numbers, windows: HashMap::new(), listing: (0, Vec::new()), has_terminal: false }
     }

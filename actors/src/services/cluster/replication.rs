@@ -1,4 +1,4 @@
-//! What this node does with each change to the records that all nodes follow.
+//! Applies each change to the replicated records: threads, trust, switches, nodes, placements and secrets.
 
 use std::sync::atomic::Ordering;
 
@@ -12,7 +12,7 @@ use crate::caller::{Caller, ThreadRecord};
 use crate::framework::Handle;
 use crate::supervisor::{RevokedElsewhere, Supervisor};
 
-/// One that cannot be read counts as absent, which grants nothing.
+/// A record that cannot be read counts as absent, which grants nothing.
 fn read<R: Record>(key: &str, value: Option<&[u8]>) -> Option<R> {
     Records::decode(key, value?).inspect_err(|error| tracing::error!(%error, "skipping a record")).ok()
 }
@@ -42,7 +42,7 @@ impl Cluster {
             }
             _ => {
                 self.new_secrets.store(true, Ordering::Relaxed);
-                self.stirred.notify_one();
+                self.changed.notify_one();
             }
         }
     }
@@ -75,31 +75,31 @@ impl Cluster {
     }
 
     fn follow_node(&self, id: NodeId, value: Option<&[u8]>) {
-        self.roster.send_modify(|roster| {
+        self.membership.send_modify(|membership| {
             match value.and_then(|record| serde_json::from_slice(Member::about(record)).ok()) {
-                Some(about) => drop(roster.nodes.insert(id, about)),
-                None => drop(roster.nodes.remove(&id)),
+                Some(about) => drop(membership.nodes.insert(id, about)),
+                None => drop(membership.nodes.remove(&id)),
             }
         });
-        self.stirred.notify_one();
+        self.changed.notify_one();
     }
 
     fn follow_placement(&self, agent: AgentName, value: Option<&[u8]>) {
-        let node = value.and_then(super::placing::decode);
-        self.roster.send_modify(|roster| {
+        let node = value.and_then(super::placement::decode);
+        self.membership.send_modify(|membership| {
             match node {
-                Some(node) => roster.placements.insert(agent, node),
-                None => roster.placements.remove(&agent),
+                Some(node) => membership.placements.insert(agent, node),
+                None => membership.placements.remove(&agent),
             };
         });
         if node == Some(self.id()) {
-            self.stirred.notify_one();
+            self.changed.notify_one();
         }
     }
 
-    /// Teaches the scrubber what has been saved on any node.
-    pub(super) async fn learn_secrets(&self, services: &Services) {
-        let _one_at_a_time = self.learning_secrets.lock().await;
+    /// Loads the secrets that any node has saved into the scrubber.
+    pub(super) async fn reload_secrets(&self, services: &Services) {
+        let _one_at_a_time = self.reloading_secrets.lock().await;
         if self.new_secrets.swap(false, Ordering::Relaxed)
             && let Err(error) = services.vault.reload_scrubber().await
         {
@@ -108,7 +108,7 @@ impl Cluster {
         }
     }
 
-    /// How far this node has followed.
+    /// The last revision of the store that this node has applied.
     pub fn revision(&self) -> u64 {
         self.member.store.mirror.revision()
     }
@@ -121,7 +121,7 @@ impl Cluster {
     /// Returns once all that another node had followed at `revision` is in force here.
     pub async fn catch_up(&self, services: &Services, revision: u64) -> Result<(), StoreError> {
         self.member.store.mirror.reach(revision).await?;
-        self.learn_secrets(services).await;
+        self.reload_secrets(services).await;
         Ok(())
     }
 }

@@ -15,7 +15,7 @@ use super::lease::LiveContext;
 use super::store::ProfileStore;
 
 /// A reading that takes longer is not waited for before what is out of date leaves the store.
-const QUICK_READ: Duration = Duration::from_millis(100);
+const QUICK_READ_TIMEOUT: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Urgency {
@@ -118,7 +118,7 @@ impl Save<'_> {
             let extent =
                 if !urgent && self.live.budget.lock().is_spent() { Extent::Brief } else { Extent::Whole };
             let mut reading = pin!(access.read(&origin, parts, extent, urgent));
-            let read = match tokio::time::timeout(QUICK_READ, &mut reading).await {
+            let read = match tokio::time::timeout(QUICK_READ_TIMEOUT, &mut reading).await {
                 Ok(read) => read,
                 // The last flush reports a failure.
                 Err(_) => tokio::join!(reading, self.store.flush()).0,

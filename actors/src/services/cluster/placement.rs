@@ -20,7 +20,7 @@ use crate::trust::Sharing;
 /// The lane of the queue that every node pulls from. No environment can have this name.
 pub(super) const ANYWHERE: &str = "*";
 /// An agent whose last thread has just ended is let go well within this.
-const LETTING_GO: Duration = Duration::from_secs(10);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(10);
 
 fn key(agent: &AgentName) -> String {
     format!("placement/{agent}")
@@ -34,7 +34,8 @@ pub(super) fn decode(value: &[u8]) -> Option<NodeId> {
     String::from_utf8_lossy(value).into_owned().try_into().ok()
 }
 
-/// A grant of `localhost` or of a folder must not come to mean another machine's.
+/// Ties grants to `machine` if they depend on it: a grant of `localhost` or of a folder must not
+/// come to mean another machine's.
 pub(super) fn pin(grants: &mut Grants, machine: &EnvironmentName) {
     if grants.environment.is_none() && grants.is_machine_specific() {
         grants.environment = Some(machine.clone());
@@ -58,17 +59,20 @@ impl Cluster {
             self.wait_in_queue(&agent, wanted).await;
         }
         let Some(wanted) = wanted else { return Ok(Placed { agent, asked_at: about.home }) };
-        let misplaced = |roster: &super::Roster| {
-            roster
+        let misplaced = |membership: &super::Membership| {
+            membership
                 .host_of(&agent)
-                .map(|node| roster.nodes[&node].clone())
+                .map(|node| membership.nodes[&node].clone())
                 .filter(|node| !node.goes_by(wanted))
         };
         if self.threads_of(&agent).is_empty() {
-            let mut roster = self.roster.subscribe();
-            drop(timeout(LETTING_GO, roster.wait_for(|roster| misplaced(roster).is_none())).await);
+            let mut membership = self.membership.subscribe();
+            drop(
+                timeout(RELEASE_TIMEOUT, membership.wait_for(|membership| misplaced(membership).is_none()))
+                    .await,
+            );
         }
-        let host = misplaced(&self.roster.borrow());
+        let host = misplaced(&self.membership.borrow());
         match host {
             None => Ok(Placed { agent, asked_at: about.home }),
             Some(host) => Err(ErrorCode::InvalidArgument.because(format!(
@@ -79,15 +83,18 @@ impl Cluster {
         }
     }
 
-    /// If no node has room in time, or the queue fails, it is placed as any other agent is.
+    /// Waits for a node to pull the agent. If none does in time, or the queue fails, it is placed as usual.
     async fn wait_in_queue(&self, agent: &AgentName, lane: Option<&EnvironmentName>) {
         if let Err(error) =
             self.queue.add(lane.map_or(ANYWHERE, EnvironmentName::as_str), agent.as_str()).await
         {
             return tracing::warn!(%agent, %error, "an agent is placed without the queue");
         }
-        let mut roster = self.roster.subscribe();
-        drop(timeout(Queue::MAX_WAIT, roster.wait_for(|roster| roster.host_of(agent).is_some())).await);
+        let mut membership = self.membership.subscribe();
+        drop(
+            timeout(Queue::MAX_WAIT, membership.wait_for(|membership| membership.host_of(agent).is_some()))
+                .await,
+        );
     }
 
     /// Takes agents from one lane of the queue whenever there is room for another.
@@ -132,14 +139,14 @@ impl Cluster {
         agent: &AgentName,
         grants: Option<&Grants>,
     ) -> Result<NodeId, ToolError> {
-        let known = self.roster.borrow().host_of(agent);
+        let known = self.membership.borrow().host_of(agent);
         match known {
             Some(node) => Ok(node),
             None => self.place(agent, || self.choose(services, agent, grants)).await,
         }
     }
 
-    /// Goes by the store and not by the roster, in which a node that has just joined may be missing.
+    /// Places an agent, unless it has a node. It asks the store, since this node's copy may lack a new node.
     pub(super) async fn place(
         &self,
         agent: &AgentName,
@@ -160,7 +167,7 @@ impl Cluster {
         }
     }
 
-    /// For this node's own, and for those of nodes that have gone.
+    /// Removes a placement, if it is on this node or on one that has left.
     pub(super) async fn unplace(&self, agent: &AgentName, from: NodeId) -> Result<(), StoreError> {
         let store = &self.member.store;
         if from == self.id() || store.get(&from.key()).await?.is_none() {
@@ -183,26 +190,26 @@ impl Cluster {
         let threads = self.threads_of(agent);
         let grants: Vec<&Grants> = threads.iter().map(|thread| &thread.grants).chain(new).collect();
         let needed: BTreeSet<_> = grants.iter().filter_map(|grants| grants.environment.as_ref()).collect();
-        let roster = self.roster.borrow();
+        let membership = self.membership.borrow();
 
         // A project's browser is one context, which only agents on its own node can share.
         let mut projects = grants.iter().map(|grants| grants.project.clone());
         let shared =
             agent.project().or_else(|| projects.find(|it| services.trust.sharing(it) != Sharing::default()));
         let beside = shared.and_then(|project| {
-            let fellows = self.threads.matching(|thread| thread.grants.project == project);
+            let peers = self.threads.matching(|thread| thread.grants.project == project);
             let staying_at =
-                |agent: &AgentName| roster.host_of(agent).filter(|node| !roster.nodes[node].draining);
+                |agent: &AgentName| membership.host_of(agent).filter(|node| !membership.nodes[node].draining);
             let host = staying_at(&AgentName::of_project(&project));
-            host.or_else(|| fellows.iter().find_map(|thread| staying_at(&thread.agent)))
+            host.or_else(|| peers.iter().find_map(|thread| staying_at(&thread.agent)))
         });
         let mut hosts = HashMap::<NodeId, usize>::new();
-        roster.placements.values().for_each(|node| *hosts.entry(*node).or_default() += 1);
+        membership.placements.values().for_each(|node| *hosts.entry(*node).or_default() += 1);
         let rank = |&(&id, node): &(&NodeId, &NodeInfo)| {
             let fullness = ((hosts.get(&id).unwrap_or(&0) + 1) << 20).checked_div(node.capacity);
             (fullness.is_none(), Some(id) != beside, fullness, id != self.id())
         };
-        let fitting = roster
+        let fitting = membership
             .nodes
             .iter()
             .filter(|(_, node)| !node.draining && needed.iter().all(|name| node.goes_by(name)));

@@ -8,14 +8,14 @@ use tabherd_providers::nats::{Member, NODES, Nats};
 use tabherd_providers::seal;
 use tabherd_providers::store::{Record, Records, Store, StoreError};
 
-use super::placing;
+use super::placement;
 use crate::caller::ThreadRecord;
 
-/// Is there from before the first write until after the last, so that half a move is never served.
+/// A key that exists while a migration is under way, so that half of one is never served.
 const UNFINISHED: &str = "import/unfinished";
-/// What a cluster that was only started has.
-const UNIMPORTANT: [&str; 4] = [NODES, "placement/", "sequence/", super::SWITCHES];
-const WRITES_AT_ONCE: usize = 32;
+/// The keys that an empty cluster has once it has been started.
+const IGNORED_PREFIXES: [&str; 4] = [NODES, "placement/", "sequence/", super::SWITCHES];
+const MAX_CONCURRENT_WRITES: usize = 32;
 
 fn refused(reason: impl ToString) -> StoreError {
     StoreError::Cluster(reason.to_string())
@@ -50,7 +50,7 @@ async fn copy(member: &Member, about: &NodeInfo, home: &Path, from: &dyn Store) 
         return Err(not_alone());
     }
     let held = store.keys("").await?;
-    let mut held = held.iter().filter(|key| !UNIMPORTANT.iter().any(|kind| key.starts_with(kind)));
+    let mut held = held.iter().filter(|key| !IGNORED_PREFIXES.iter().any(|kind| key.starts_with(kind)));
     if store.get(UNFINISHED).await? != mark {
         if held.next().is_some() || !store.compare_and_swap(UNFINISHED, None, mark).await? {
             return Err(refused(
@@ -69,13 +69,13 @@ async fn copy(member: &Member, about: &NodeInfo, home: &Path, from: &dyn Store) 
         let Some(mut value) = from.get(key).await? else { return Ok(()) };
         if key.split('/').next() == Some(ThreadRecord::KIND) {
             let mut record: ThreadRecord = Records::decode(key, &value)?;
-            placing::pin(&mut record.info.grants, &about.machine);
+            placement::pin(&mut record.info.grants, &about.machine);
             record.info.held_at = record.info.holder.map(|_| about.home.clone());
             value = Records::encode(key, &record)?;
         }
         store.put(key, value).await
     });
-    writes.buffer_unordered(WRITES_AT_ONCE).try_collect::<()>().await?;
+    writes.buffer_unordered(MAX_CONCURRENT_WRITES).try_collect::<()>().await?;
     let files = store.import_project_files(home).await?;
     store.delete(UNFINISHED).await.map(|()| keys.len() + files)
 }

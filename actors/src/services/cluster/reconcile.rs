@@ -1,5 +1,5 @@
-//! The rounds that every node makes, and those that the node with the lowest id makes for all. Two
-//! that both think so do no harm, since every step is a compare-and-swap.
+//! The reconciliation loops: one on every node, and one on the leader, which is the node with the lowest
+//! id. Two nodes that both think that they lead do no harm, since every step is a compare-and-swap.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -10,19 +10,19 @@ use tabherd_config::AgentName;
 use tabherd_providers::nats::Orphans;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::placing::ANYWHERE;
+use super::placement::ANYWHERE;
 use super::{Cluster, capacity};
 use crate::Services;
 use crate::framework::Handle;
 use crate::supervisor::{Adopt, Supervisor};
 
-const ROUND: Duration = Duration::from_millis(500);
+const RECONCILE_INTERVAL: Duration = Duration::from_millis(500);
 /// After an outage of NATS all nodes come back within this, and the first must not get every agent.
-const GATHERING: Duration = Duration::from_secs(2);
-/// Longer than a restart takes. A thread that ends with a process then ends with that process's node.
-const LONGEST_ABSENCE: Duration = Duration::from_mins(5);
-/// Far longer than a write lasts.
-const SWEEP_EVERY: Duration = Duration::from_mins(10);
+const REJOIN_DELAY: Duration = Duration::from_secs(2);
+/// How long a node may be away before the threads that its processes hold are revoked. A restart is shorter.
+const NODE_ABSENCE_TIMEOUT: Duration = Duration::from_mins(5);
+/// How often orphaned chunks are looked for. It is far longer than a write lasts.
+const SWEEP_INTERVAL: Duration = Duration::from_mins(10);
 
 /// Returns once this node knows every token, switch and trusted site.
 pub(crate) fn start(cluster: Arc<Cluster>, services: Arc<Services>, supervisor: Handle<Supervisor>) {
@@ -37,8 +37,8 @@ pub(crate) fn start(cluster: Arc<Cluster>, services: Arc<Services>, supervisor: 
         let lanes = BTreeSet::from([ANYWHERE, about.name().as_str(), about.machine.as_str()]);
         let pulling = join_all(lanes.into_iter().map(|lane| cluster.pull(lane)));
         let work = join4(
-            cluster.tend_own(&services, &supervisor),
-            cluster.tend_all(&services),
+            cluster.reconcile_node(&services, &supervisor),
+            cluster.reconcile_cluster(&services),
             cluster.sweep(),
             pulling,
         );
@@ -47,22 +47,22 @@ pub(crate) fn start(cluster: Arc<Cluster>, services: Arc<Services>, supervisor: 
 }
 
 impl Cluster {
-    async fn tend_own(&self, services: &Services, supervisor: &Handle<Supervisor>) {
-        let mut next_round = Instant::now();
+    async fn reconcile_node(&self, services: &Services, supervisor: &Handle<Supervisor>) {
+        let mut next_check = Instant::now();
         loop {
-            self.learn_secrets(services).await;
-            if let Err(error) = self.take_in(services, supervisor).await {
+            self.reload_secrets(services).await;
+            if let Err(error) = self.adopt_placed(services, supervisor).await {
                 tracing::warn!(reason = error.message, "agents cannot be taken in yet");
             }
-            if Instant::now() >= next_round {
-                self.make_round(services, supervisor).await;
-                next_round = Instant::now() + ROUND;
+            if Instant::now() >= next_check {
+                self.check_hosted(services, supervisor).await;
+                next_check = Instant::now() + RECONCILE_INTERVAL;
             }
-            tokio::select! { () = self.stirred.notified() => {}, () = sleep_until(next_round) => {} }
+            tokio::select! { () = self.changed.notified() => {}, () = sleep_until(next_check) => {} }
         }
     }
 
-    async fn make_round(&self, services: &Services, supervisor: &Handle<Supervisor>) {
+    async fn check_hosted(&self, services: &Services, supervisor: &Handle<Supervisor>) {
         let home = Some(self.about().home);
         for thread in self.threads.matching(|thread| thread.held_at == home && thread.is_valid()) {
             if thread.holder.is_some_and(|holder| holder.is_gone(&services.home)) {
@@ -74,7 +74,7 @@ impl Cluster {
         let is_left_over = move |thread: &crate::caller::Caller| {
             !thread.is_valid()
                 && here.find(thread.id).is_none()
-                && hosted.borrow().get(&thread.agent).is_some_and(|stay| !stay.is_leaving())
+                && hosted.borrow().get(&thread.agent).is_some_and(|hosted_agent| !hosted_agent.is_leaving())
         };
         if !self.threads.matching(&is_left_over).is_empty() {
             let all = self.threads.clone();
@@ -86,52 +86,52 @@ impl Cluster {
         drop(self.describe(|about| about.capacity = room).await);
     }
 
-    fn is_first(&self) -> bool {
-        self.roster.borrow().nodes.keys().next() == Some(&self.id())
+    fn is_leader(&self) -> bool {
+        self.membership.borrow().nodes.keys().next() == Some(&self.id())
     }
 
     async fn sweep(&self) {
-        let mut strays = Orphans::default();
+        let mut orphans = Orphans::default();
         loop {
-            sleep(SWEEP_EVERY).await;
-            if self.is_first() {
-                let swept = self.member.store.sweep(strays).await;
-                strays = swept.inspect_err(|error| tracing::warn!(%error, "no sweep")).unwrap_or_default();
+            sleep(SWEEP_INTERVAL).await;
+            if self.is_leader() {
+                let swept = self.member.store.sweep(orphans).await;
+                orphans = swept.inspect_err(|error| tracing::warn!(%error, "no sweep")).unwrap_or_default();
             }
         }
     }
 
-    async fn tend_all(&self, services: &Services) {
+    async fn reconcile_cluster(&self, services: &Services) {
         let mut last_seen = HashMap::new();
-        sleep(GATHERING).await;
+        sleep(REJOIN_DELAY).await;
         loop {
-            if self.is_first() {
+            if self.is_leader() {
                 self.find_hosts(services).await;
-                self.end_deserted(&mut last_seen).await;
+                self.revoke_abandoned(&mut last_seen).await;
             } else {
                 last_seen.clear();
             }
-            sleep(ROUND).await;
+            sleep(RECONCILE_INTERVAL).await;
         }
     }
 
     /// The agents that have threads and no node.
     pub fn unplaced(&self) -> BTreeSet<AgentName> {
-        let roster = self.roster.borrow();
-        let threads = self.threads.matching(|thread| roster.host_of(&thread.agent).is_none());
+        let membership = self.membership.borrow();
+        let threads = self.threads.matching(|thread| membership.host_of(&thread.agent).is_none());
         threads.iter().map(|thread| thread.agent.clone()).collect()
     }
 
-    /// Their runs go on, and what their ended threads left is cleared away, without anyone calling.
+    /// Places the agents that have no node, so that their runs go on and their ended threads are cleaned up.
     async fn find_hosts(&self, services: &Services) {
         let unplaced = self.unplaced();
         for agent in unplaced.iter().filter(|agent| self.choose(services, agent, None).is_ok()) {
             drop(self.host_of(services, agent, None).await);
         }
         let stale: Vec<_> = {
-            let roster = self.roster.borrow();
-            let stale = |agent: &AgentName| roster.host_of(agent).is_none() && !unplaced.contains(agent);
-            roster
+            let membership = self.membership.borrow();
+            let stale = |agent: &AgentName| membership.host_of(agent).is_none() && !unplaced.contains(agent);
+            membership
                 .placements
                 .iter()
                 .filter(|(agent, _)| stale(agent))
@@ -143,17 +143,17 @@ impl Cluster {
         }
     }
 
-    async fn end_deserted(&self, last_seen: &mut HashMap<String, Instant>) {
+    async fn revoke_abandoned(&self, last_seen: &mut HashMap<String, Instant>) {
         let present: BTreeSet<_> =
-            self.roster.borrow().nodes.values().map(|node| node.home.clone()).collect();
-        let deserted = self.threads.matching(|thread| {
+            self.membership.borrow().nodes.values().map(|node| node.home.clone()).collect();
+        let abandoned = self.threads.matching(|thread| {
             thread.is_valid() && thread.held_at.as_ref().is_some_and(|home| !present.contains(home))
         });
-        last_seen.retain(|home, _| deserted.iter().any(|thread| thread.held_at.as_ref() == Some(home)));
-        for thread in deserted {
+        last_seen.retain(|home, _| abandoned.iter().any(|thread| thread.held_at.as_ref() == Some(home)));
+        for thread in abandoned {
             let since =
                 last_seen.entry(thread.held_at.clone().unwrap_or_default()).or_insert_with(Instant::now);
-            if since.elapsed() > LONGEST_ABSENCE {
+            if since.elapsed() > NODE_ABSENCE_TIMEOUT {
                 drop(self.revoke(thread.id).await);
             }
         }
