@@ -12,7 +12,7 @@ use super::{Handle, Managed, Undelivered};
 /// Reaches an actor that takes `M`, without naming its type. This is how a child knows its parent.
 pub type Recipient<M> = Arc<dyn Mailbox<M>>;
 
-/// Finds the [`Recipient`] for a key in a [`Registry`].
+/// Finds the [`Recipient`] for a key in a [`Registry`], without naming the type of its actors.
 pub type Router<K, M> = Arc<dyn Fn(K) -> Recipient<M> + Send + Sync>;
 
 /// [`Handle::send`] and [`Handle::tell`] for one type of message.

@@ -1,22 +1,20 @@
-//! What a tab depends on, and the messages that it shares with its Thread and the Environment.
+//! What a tab depends on, and the messages that it shares with its Thread.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use tabherd_config::{Scrubber, TabId, ToolError};
-use tabherd_providers::browser::Screen;
 use tabherd_providers::dns::Dns;
 use tabherd_providers::filters::Filters;
 use tabherd_providers::outputs::Outputs;
 use tabherd_providers::store::Records;
 use tabherd_providers::uploads::Uploads;
 use tabherd_providers::vault::Vault;
-use tokio::time::Instant;
 
-use super::{BrowserKind, Controller, PageTransfer, Shared, TabInfo, TabRef};
+use super::{BrowserKind, PageTransfer, TabInfo};
 use crate::activity::Activity;
 use crate::caller::Caller;
-use crate::environment::{LiveTab, StartupLimiter};
+use crate::environment::StartupLimiter;
 use crate::framework::{Recipient, messages};
 use crate::gate::Gates;
 use crate::infra::{Infra, Policies};
@@ -94,34 +92,4 @@ messages! {
     AdoptPopup => Result<Option<TabId>, ToolError>,
     TellAgent => (),
     ListTabs => Result<Vec<TabInfo>, ToolError>,
-}
-
-impl LiveTab for TabRef {
-    fn screen(&self) -> Option<Screen> {
-        Shared::screen(self)
-    }
-
-    fn is_with_person(&self) -> bool {
-        self.controller() == Controller::Person
-    }
-
-    fn idle_since(&self) -> Option<Instant> {
-        Shared::idle_since(self)
-    }
-
-    fn has_unsent_input(&self) -> bool {
-        Shared::has_unsent_input(self)
-    }
-
-    fn is_parking(&self) -> bool {
-        Shared::is_parking(self)
-    }
-
-    fn park(&self) {
-        TabRef::park(self);
-    }
-
-    fn evict(&self, mib: u64, urgent: bool) {
-        TabRef::evict(self, mib, urgent);
-    }
 }

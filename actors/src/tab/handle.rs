@@ -24,6 +24,7 @@ use super::{
     TabRequest, TabResponse, TabStatus,
 };
 use crate::caller::Caller;
+use crate::environment::LiveTab;
 use crate::framework::{Handle, Managed, Undelivered};
 use crate::metrics::Counted;
 use crate::profile::ProfileRef;
@@ -179,10 +180,6 @@ impl Shared {
         self.state().has_page().then(|| self.page.lock().screen.clone())?
     }
 
-    pub(crate) fn has_unsent_input(&self) -> bool {
-        self.page.lock().has_unsent_input
-    }
-
     pub(super) fn publish(&self, facts: PageFacts) {
         *self.page.lock() = facts;
     }
@@ -217,17 +214,6 @@ impl Shared {
     /// Drops the running call and all that are queued.
     pub(super) fn interrupt(&self, reason: ToolError) {
         drop(std::mem::take(&mut self.calls.lock().interruption).set(reason));
-    }
-
-    /// Since when it could have been parked.
-    pub(crate) fn idle_since(&self) -> Option<Instant> {
-        let may_park = self.state().may_park() && !self.is_parking() && !self.browser_kind.is_remote();
-        let calls = self.calls.lock();
-        (may_park && calls.count == 0).then_some(calls.last_ended)
-    }
-
-    pub(crate) fn is_parking(&self) -> bool {
-        self.state().lifecycle() == Lifecycle::Parking
     }
 
     /// Returns once the checkpoint is in the store. Costs nothing if it has not changed.
@@ -326,10 +312,7 @@ impl TabRef {
     }
 
     /// In force at once; the future stores it.
-    pub(crate) fn set_taken_over(
-        &self,
-        taken_over: bool,
-    ) -> impl Future<Output = Result<(), ToolError>> + use<> {
+    pub fn set_taken_over(&self, taken_over: bool) -> impl Future<Output = Result<(), ToolError>> + use<> {
         self.apply(if taken_over { Event::TakeOver } else { Event::GiveBack });
         let tab = self.clone();
         async move { tab.store().await }
@@ -377,21 +360,6 @@ impl TabRef {
         self.state().is_closed() || self.actor.has_ended()
     }
 
-    pub(crate) fn park(&self) {
-        self.apply(Event::Park);
-    }
-
-    /// Closes its page for the memory that it takes. Unless it is `urgent`, a running call ends first.
-    pub(crate) fn evict(&self, mib: u64, urgent: bool) {
-        tracing::warn!(tab = %self.id, mib, "a page takes too much memory, and is closed");
-        if urgent {
-            let fact =
-                format!("The page took {mib} MiB, which is over browser.max_memory_mib, and was closed");
-            self.interrupt(ErrorCode::Unresponsive.because(format!("{fact}. The next call reopens it.")));
-        }
-        self.apply(Event::Evict);
-    }
-
     /// `None` if another thread has it, or it has no page to give.
     pub(crate) async fn lend(&self) -> Option<(PageTransfer, Loan)> {
         let (done, page) = oneshot::channel();
@@ -413,5 +381,43 @@ impl TabRef {
 
     pub(super) fn process_page_events_after(&self, after: Duration) {
         self.actor.tell(TabMessage::ProcessPageEvents { after });
+    }
+}
+
+impl LiveTab for TabRef {
+    fn screen(&self) -> Option<Screen> {
+        Shared::screen(self)
+    }
+
+    fn is_with_person(&self) -> bool {
+        self.controller() == Controller::Person
+    }
+
+    fn has_unsent_input(&self) -> bool {
+        self.page.lock().has_unsent_input
+    }
+
+    fn idle_since(&self) -> Option<Instant> {
+        let may_park = self.state().may_park() && !self.is_parking() && !self.browser_kind.is_remote();
+        let calls = self.calls.lock();
+        (may_park && calls.count == 0).then_some(calls.last_ended)
+    }
+
+    fn is_parking(&self) -> bool {
+        self.state().lifecycle() == Lifecycle::Parking
+    }
+
+    fn park(&self) {
+        self.apply(Event::Park);
+    }
+
+    fn evict(&self, mib: u64, urgent: bool) {
+        tracing::warn!(tab = %self.id, mib, "a page takes too much memory, and is closed");
+        if urgent {
+            let fact =
+                format!("The page took {mib} MiB, which is over browser.max_memory_mib, and was closed");
+            self.interrupt(ErrorCode::Unresponsive.because(format!("{fact}. The next call reopens it.")));
+        }
+        self.apply(Event::Evict);
     }
 }

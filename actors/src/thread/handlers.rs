@@ -10,8 +10,8 @@ use tabherd_providers::browser::UserTab;
 use super::Thread;
 use super::actor::Answer;
 use super::messages::{
-    AskToConnect, BorrowTab, CheckShared, EndSharing, FindRemote, FindTab, HandTab, OfferedTab, OpenShared,
-    ReachTab, SetStopped, SignedOut, TabsAt, UseRemote,
+    AskToConnect, BorrowTab, CheckShared, EndSharing, FindRemote, FindTab, OfferedTab, OpenShared, ReachTab,
+    SetStopped, SignedOut, TabsAt, UseRemote,
 };
 use crate::gate::Duty;
 use crate::run::{self, Resume, RunRef, StartRun};
@@ -55,12 +55,8 @@ impl Handler<FindTab> for Thread {
     fn handle(&mut self, FindTab(which): FindTab, _: &mut Context<Self>) -> Self::Result {
         let remote = self.remote();
         self.with_tabs(move |thread| {
-            match thread.tabs.choose(
-                &thread.caller,
-                &thread.deps.settings.values().browser,
-                which,
-                remote.is_some(),
-            ) {
+            let settings = &thread.deps.settings.values().browser;
+            match thread.tabs.choose(&thread.caller, settings, which, remote.is_some()) {
                 Ok(Err(checkpoint)) => {
                     let browser_kind = remote
                         .map_or(BrowserKind::Own, |remote| BrowserKind::Remote { remote, borrowed: None });
@@ -116,17 +112,6 @@ impl Handler<TellAgent> for Thread {
     fn handle(&mut self, TellAgent(note): TellAgent, _: &mut Context<Self>) {
         self.tabs.open.retain(|tab| !tab.has_ended());
         self.tabs.current().into_iter().for_each(|tab| tab.note(note.clone()));
-    }
-}
-
-impl Handler<HandTab> for Thread {
-    type Result = Answer<()>;
-
-    fn handle(&mut self, HandTab { tab, to_person }: HandTab, _: &mut Context<Self>) -> Self::Result {
-        self.with_tabs(move |thread| {
-            let handed = thread.tabs.find(tab).map(|tab| tab.set_taken_over(to_person));
-            async move { handed?.await }.into_actor(thread)
-        })
     }
 }
 

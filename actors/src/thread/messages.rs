@@ -34,12 +34,6 @@ pub struct FindTab(pub Which);
 /// For the operator, who reaches a tab whoever holds it.
 pub struct ReachTab(pub TabId);
 
-/// The operator takes a tab, or gives it back.
-pub struct HandTab {
-    pub tab: TabId,
-    pub to_person: bool,
-}
-
 /// The operator stops the thread, or resumes it. Answered once that is stored.
 pub(crate) struct SetStopped(pub bool);
 
@@ -81,7 +75,6 @@ pub(crate) enum EndSharing {
 messages! {
     FindTab => Result<TabRef, ToolError>,
     ReachTab => Result<TabRef, ToolError>,
-    HandTab => Result<(), ToolError>,
     SetStopped => Result<(), ToolError>,
     SignedOut => Result<(), ToolError>,
     FindRemote => Option<Arc<Remote>>,

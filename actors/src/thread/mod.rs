@@ -16,7 +16,7 @@ mod tabs;
 pub use self::actor::{Thread, ThreadActors};
 pub(crate) use self::deps::{Deps, Parent, ThreadCleanup};
 pub use self::messages::{
-    AskToConnect, BorrowTab, FindRemote, FindTab, HandTab, OfferedTab, ReachTab, UseRemote, Which,
+    AskToConnect, BorrowTab, FindRemote, FindTab, OfferedTab, ReachTab, UseRemote, Which,
 };
 pub(crate) use self::messages::{EndSharing, SetStopped, SignedOut};
 pub use self::sharing::{SharedTab, open_shared};

@@ -5,7 +5,7 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use futures::future::join_all;
 use tabherd_actors::tab::{Controller, ListTabs, TabInfo, TabRef};
-use tabherd_actors::thread::{HandTab, ReachTab};
+use tabherd_actors::thread::ReachTab;
 use tabherd_config::TabId;
 use tabherd_providers::audit::Entry;
 
@@ -37,15 +37,11 @@ async fn list(daemon: State) -> Answer<Vec<TabInfo>> {
 }
 
 async fn hand(daemon: State, Path(tab): Path<TabId>, Json(to): Json<Controller>) -> Answer<()> {
-    let info = reach(&daemon, tab).await?.info();
+    let reached = reach(&daemon, tab).await?;
+    let info = reached.info();
     let thread = daemon.services.threads.get(info.thread).ok_or_else(|| unknown(tab))?;
     if to != Controller::Stopped {
-        daemon
-            .services
-            .thread_actors
-            .get(thread.id)
-            .send(HandTab { tab, to_person: to == Controller::Person })
-            .await??;
+        reached.set_taken_over(to == Controller::Person).await?;
     }
     if to == Controller::Stopped || to == Controller::Agent && thread.is_stopped() {
         daemon.actors.set_stopped(thread.id, to == Controller::Stopped).await?;

@@ -28,7 +28,7 @@ pub use self::transfer::Loan;
 pub(crate) use self::transfer::PageTransfer;
 use super::state::{Event, Lifecycle};
 use super::{BrowserKind, TabRef};
-use crate::environment::{Start, StartupPermit};
+use crate::environment::{LiveTab, Start, StartupPermit};
 use crate::tab::TellAgent;
 
 /// Closing a page never waits long for it.
