@@ -96,16 +96,16 @@ impl PausedRequest {
         refusal: ErrorReason,
         write: Option<(&Arc<BrowserInterceptor>, String)>,
     ) -> Self {
-        let write = write.map(|(write_interceptor, write)| {
-            write_interceptor.writes.lock().insert(write.clone(), WriteState::Undecided(None));
-            (write_interceptor.clone(), write)
+        let write = write.map(|(interceptor, write)| {
+            interceptor.writes.lock().insert(write.clone(), WriteState::Undecided(None));
+            (interceptor.clone(), write)
         });
         Self { session: session.clone(), id: Some(id), refusal, write }
     }
 
     pub fn continue_request(mut self, intercept_response: Option<bool>) {
-        if let Some((write_interceptor, write)) = self.write.take() {
-            write_interceptor.pass(&write);
+        if let Some((interceptor, write)) = self.write.take() {
+            interceptor.pass(&write);
         }
         if let Some(id) = self.id.take() {
             self.session.post(ContinueRequestParams { intercept_response, ..ContinueRequestParams::new(id) });
@@ -115,8 +115,8 @@ impl PausedRequest {
 
 impl Drop for PausedRequest {
     fn drop(&mut self) {
-        if let Some((write_interceptor, write)) = self.write.take() {
-            write_interceptor.refuse(write);
+        if let Some((interceptor, write)) = self.write.take() {
+            interceptor.refuse(write);
         }
         if let Some(id) = self.id.take() {
             self.session.post(FailRequestParams::new(id, self.refusal.clone()));

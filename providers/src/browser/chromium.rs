@@ -19,7 +19,7 @@ use super::cdp::{Connection, Event, Listener, Session};
 use super::launch::{Launched, Process, launch};
 use super::page::{Attached, Shared, TargetInfo, auto_attach};
 use super::popups::PopupGuard;
-use super::{LaunchOptions, PageError, PageLoss, locate, watchdog};
+use super::{LaunchOptions, PageError, PageLoss, PageResult, locate, watchdog};
 
 /// Long enough for a first start from a cold disk on a busy machine.
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(30);
@@ -34,7 +34,7 @@ pub struct Chromium {
     /// `None` for a person's own browser.
     process: Option<Process>,
     pub(super) targets: Mutex<Targets>,
-    pub(super) write_interceptor: OnceLock<Arc<BrowserInterceptor>>,
+    pub(super) interceptor: OnceLock<Arc<BrowserInterceptor>>,
 }
 
 #[derive(Default)]
@@ -80,12 +80,8 @@ impl Chromium {
     }
 
     pub(super) fn with_session(session: Session, process: Option<Process>) -> Arc<Self> {
-        let browser = Arc::new(Self {
-            session,
-            process,
-            targets: Mutex::default(),
-            write_interceptor: OnceLock::new(),
-        });
+        let browser =
+            Arc::new(Self { session, process, targets: Mutex::default(), interceptor: OnceLock::new() });
         browser.session.attach("", Arc::downgrade(&browser) as Weak<dyn Listener>);
         let (exited, weak) = (browser.exited(), Arc::downgrade(&browser));
         tokio::spawn(async move {
@@ -98,15 +94,15 @@ impl Chromium {
         browser
     }
 
-    pub async fn version(&self) -> Result<String, PageError> {
+    pub async fn version(&self) -> PageResult<String> {
         Ok(self.or_kill_if_frozen(self.session.send(GetVersionParams {})).await?.product)
     }
 
     /// Awaits an answer from the browser's own process, and kills the process if it has frozen.
     pub(super) async fn or_kill_if_frozen<T>(
         &self,
-        answer: impl Future<Output = Result<T, PageError>>,
-    ) -> Result<T, PageError> {
+        answer: impl Future<Output = PageResult<T>>,
+    ) -> PageResult<T> {
         timeout(FREEZE_TIMEOUT, answer).await.unwrap_or_else(|_| {
             tracing::warn!("a browser has frozen and is being replaced");
             self.kill();
@@ -126,7 +122,7 @@ impl Chromium {
     /// little. Never in a person's browser, where it would pause their own tabs' requests.
     pub(super) fn start_interceptor(&self) {
         if self.process.is_some() {
-            self.write_interceptor.get_or_init(|| BrowserInterceptor::start(self.session.clone()));
+            self.interceptor.get_or_init(|| BrowserInterceptor::start(self.session.clone()));
         }
     }
 
@@ -209,11 +205,9 @@ impl Drop for Chromium {
 impl Listener for Chromium {
     fn event(self: Arc<Self>, session: &Session, event: Event<'_>) {
         match event.method {
-            "Fetch.requestPaused" if self.process.is_some() => self
-                .write_interceptor
-                .get()
-                .into_iter()
-                .for_each(|write_interceptor| write_interceptor.on_paused(event)),
+            "Fetch.requestPaused" if self.process.is_some() => {
+                self.interceptor.get().into_iter().for_each(|interceptor| interceptor.on_paused(event))
+            }
             "Target.targetCreated" if self.process.is_some() => {
                 let Some(Discovered { target_info }) = event.read() else { return };
                 self.pages().iter().for_each(|page| page.on_worker(&target_info));

@@ -18,7 +18,7 @@ use tabherd_config::{ErrorCode, Viewport};
 use super::chromium::BLANK;
 use super::page::{FirstDocument, Ownership, Shared};
 use super::state::Cookie;
-use super::{ChangeLog, Chromium, Page, PageError, PageLoss, RequestInterceptor};
+use super::{ChangeLog, Chromium, Page, PageError, PageLoss, PageResult, RequestInterceptor};
 
 /// Dropping it closes its pages and forgets everything in it.
 pub struct BrowserContext {
@@ -29,7 +29,7 @@ pub struct BrowserContext {
 }
 
 impl BrowserContext {
-    pub async fn new(browser: Arc<Chromium>) -> Result<Arc<Self>, PageError> {
+    pub async fn new(browser: Arc<Chromium>) -> PageResult<Arc<Self>> {
         let created =
             browser.or_kill_if_frozen(browser.session.send(CreateBrowserContextParams::default())).await?;
         let id = Some(created.browser_context_id);
@@ -65,7 +65,7 @@ impl BrowserContext {
         self: &Arc<Self>,
         interceptor: Arc<dyn RequestInterceptor>,
         viewport: Viewport,
-    ) -> Result<Page, PageError> {
+    ) -> PageResult<Page> {
         if self.id.is_none() {
             return self.visit(interceptor, viewport).await;
         }
@@ -106,7 +106,7 @@ impl BrowserContext {
         Ok(page)
     }
 
-    pub async fn cookies(&self) -> Result<Vec<Cookie>, PageError> {
+    pub async fn cookies(&self) -> PageResult<Vec<Cookie>> {
         #[derive(Deserialize)]
         struct Cookies {
             cookies: Vec<Cookie>,
@@ -123,7 +123,7 @@ impl BrowserContext {
         .await
     }
 
-    pub async fn set_cookies(&self, cookies: &[Cookie]) -> Result<(), PageError> {
+    pub async fn set_cookies(&self, cookies: &[Cookie]) -> PageResult<()> {
         let set = |cookies: &[Cookie]| {
             let params = json!({ "cookies": cookies, "browserContextId": self.id });
             self.browser.or_kill_if_frozen(

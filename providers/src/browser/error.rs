@@ -2,6 +2,8 @@
 
 use tabherd_config::ToolError;
 
+pub type PageResult<T> = Result<T, PageError>;
+
 /// Why a page is no longer usable.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PageLoss {

@@ -22,7 +22,7 @@ pub mod watchdog;
 
 pub use self::chromium::Chromium;
 pub use self::context::BrowserContext;
-pub use self::error::{PageError, PageLoss};
+pub use self::error::{PageError, PageLoss, PageResult};
 pub use self::interceptor::{InterceptDecision, Request, RequestInterceptor, RequestKind};
 pub use self::launch::LaunchOptions;
 pub use self::locate::locate;

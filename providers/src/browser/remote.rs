@@ -22,7 +22,7 @@ use url::Url;
 use super::cdp::{Connection, MAX_MESSAGE_BYTES, next_message};
 use super::chromium::BLANK;
 use super::page::{FirstDocument, Ownership};
-use super::{BrowserContext, Chromium, Page, PageError, RequestInterceptor};
+use super::{BrowserContext, Chromium, Page, PageResult, RequestInterceptor};
 use crate::http::root_cause;
 
 /// Long enough for Chrome to ask its user whether to let us in.
@@ -133,14 +133,14 @@ impl BrowserContext {
         self: &Arc<Self>,
         interceptor: Arc<dyn RequestInterceptor>,
         viewport: Viewport,
-    ) -> Result<Page, PageError> {
+    ) -> PageResult<Page> {
         let create = CreateTargetParams { background: Some(true), ..CreateTargetParams::new(BLANK) };
         let created = self.browser.or_kill_if_frozen(self.browser.session.send(create)).await?;
         self.enter(created.target_id.into(), Ownership::Guest, interceptor, viewport).await
     }
 
     /// The web pages that the person has open, and no agent on this connection has.
-    pub async fn user_tabs(&self) -> Result<Vec<UserTab>, PageError> {
+    pub async fn user_tabs(&self) -> PageResult<Vec<UserTab>> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Listed {
@@ -160,7 +160,7 @@ impl BrowserContext {
         self: &Arc<Self>,
         tab: &UserTab,
         interceptor: Arc<dyn RequestInterceptor>,
-    ) -> Result<Page, PageError> {
+    ) -> PageResult<Page> {
         self.enter(tab.target_id.clone(), Ownership::Borrowed, interceptor, Viewport::LARGE).await
     }
 
@@ -170,7 +170,7 @@ impl BrowserContext {
         ownership: Ownership,
         interceptor: Arc<dyn RequestInterceptor>,
         viewport: Viewport,
-    ) -> Result<Page, PageError> {
+    ) -> PageResult<Page> {
         let attach =
             AttachToTargetParams { flatten: Some(true), ..AttachToTargetParams::new(target.clone()) };
         let session = self.browser.or_kill_if_frozen(self.browser.session.send(attach)).await?.session_id;

@@ -30,11 +30,11 @@ const RETURNING: [&str; 4] = ["insert", "replace", "update", "delete"];
 impl Session for MySqlConnection {
     type SessionId = (u64, Vec<u8>);
 
-    async fn open(server: &Server, metered: &MeteredSocket) -> sqlx::Result<Self> {
+    async fn open(server: &Server, link: &MeteredSocket) -> sqlx::Result<Self> {
         // The driver would otherwise change what `||` means, and the server's time zone.
         let mut options = MySqlConnectOptions::new()
             .host(&server.host)
-            .socket(metered.socket())
+            .socket(link.socket())
             .username(&server.user)
             .pipes_as_concat(false)
             .no_engine_substitution(false)
@@ -75,11 +75,11 @@ impl Session for MySqlConnection {
         Ok((about.try_get_unchecked(0)?, about.try_get_unchecked(1)?))
     }
 
-    async fn run_statement(
+    async fn perform(
         &mut self,
         statement: &Statement,
         rows: &mut Rows,
-        metered: &MeteredSocket,
+        link: &MeteredSocket,
     ) -> Result<(), RunError> {
         let Statement { sql, params, access, .. } = statement;
         let prepared = self.prepare(AssertSqlSafe(sql.clone()).into_sql_str()).await?;
@@ -109,7 +109,7 @@ impl Session for MySqlConnection {
         self.execute("prepare asked from @statement").await?;
         let using = if names.is_empty() { String::new() } else { format!(" using {}", names.join(", ")) };
         let results = self.fetch_many(AssertSqlSafe(format!("execute asked{using}")));
-        rows.read_stream::<MySql>(results, *access, || metered.end_row()).await?;
+        rows.read_stream::<MySql>(results, *access, || link.end_row()).await?;
         // With RETURNING, MariaDB gives the rows in place of their number.
         if starts_with(&RETURNING) {
             rows.affected = rows.affected.max(rows.count);

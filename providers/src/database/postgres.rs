@@ -29,10 +29,10 @@ impl Session for PgConnection {
 
     /// All that the driver would take from the daemon's environment is set here, but for
     /// [`PG_ENV_VARS`](super::PG_ENV_VARS).
-    async fn open(server: &Server, metered: &MeteredSocket) -> sqlx::Result<Self> {
+    async fn open(server: &Server, link: &MeteredSocket) -> sqlx::Result<Self> {
         let mut options = PgConnectOptions::new_without_pgpass()
             .host(&server.host)
-            .socket(metered.folder())
+            .socket(link.folder())
             .port(MeteredSocket::PORT)
             .username(&server.user)
             .password(server.password.as_ref().map_or("", ExposeSecret::expose_secret))
@@ -62,11 +62,11 @@ impl Session for PgConnection {
         self.fetch_one(AssertSqlSafe(sql)).await?.try_get_unchecked(0)
     }
 
-    async fn run_statement(
+    async fn perform(
         &mut self,
         statement: &Statement,
         rows: &mut Rows,
-        metered: &MeteredSocket,
+        link: &MeteredSocket,
     ) -> Result<(), RunError> {
         let Statement { sql, params, access, .. } = statement;
         let mut types = Vec::new();
@@ -92,8 +92,7 @@ impl Session for PgConnection {
                 params.iter().enumerate().map(|(at, param)| argument(param, types.get(at))).collect();
             run = format!("execute \"{}\"({})", name.replace('"', "\"\""), arguments.join(", "));
         }
-        rows.read_stream::<Postgres>(self.fetch_many(AssertSqlSafe(run)), *access, || metered.end_row())
-            .await?;
+        rows.read_stream::<Postgres>(self.fetch_many(AssertSqlSafe(run)), *access, || link.end_row()).await?;
         if *access == Access::Read && rows.cut.is_none() {
             // Some versions let large objects be changed. That is rolled back, and must not pass for done.
             let wrote = self.fetch_one("select txid_current_if_assigned() is not null").await?;

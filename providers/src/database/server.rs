@@ -46,16 +46,16 @@ pub(super) trait Session: Connection + Sized + 'static {
     /// What tells a session from any other, on any server.
     type SessionId: Send + Sync;
 
-    async fn open(server: &Server, metered: &MeteredSocket) -> sqlx::Result<Self>;
+    async fn open(server: &Server, link: &MeteredSocket) -> sqlx::Result<Self>;
 
     /// Confines the session to that access, and each statement to that time.
     async fn confine(&mut self, access: Access, time: Duration) -> sqlx::Result<Self::SessionId>;
 
-    async fn run_statement(
+    async fn perform(
         &mut self,
         statement: &Statement,
         rows: &mut Rows,
-        metered: &MeteredSocket,
+        link: &MeteredSocket,
     ) -> Result<(), RunError>;
 
     async fn kill_session(&mut self, other: &Self::SessionId) -> sqlx::Result<()>;
@@ -66,13 +66,13 @@ pub(super) trait Session: Connection + Sized + 'static {
 pub(super) async fn run<S: Session>(server: &Server, statement: &Statement) -> Result<Rows, StatementError> {
     let Statement { access, deadline, .. } = *statement;
     let starting = async {
-        let (mut session, metered) = connect::<S>(server).await?;
+        let (mut session, link) = connect::<S>(server).await?;
         let time = deadline.saturating_duration_since(Instant::now()) + SERVER_TIMEOUT_MARGIN;
         let session_id = session.confine(access, time).await?;
-        Ok((session, metered, session_id))
+        Ok((session, link, session_id))
     };
     let started = timeout_at(deadline.min(Instant::now() + CONNECT_TIMEOUT), starting).await;
-    let (mut session, metered, session_id) = match started {
+    let (mut session, link, session_id) = match started {
         Ok(started) => started.map_err(unreachable_server)?,
         Err(_) => {
             return Err(ErrorCode::Timeout.because("The server did not answer. Nothing was run.").into());
@@ -83,8 +83,8 @@ pub(super) async fn run<S: Session>(server: &Server, statement: &Statement) -> R
         biased;
         () = statement.abandoned.cancelled() => (Err(statement.out_of_time().into()), false),
         () = sleep_until(deadline) => (Err(unfinished(statement.out_of_time(), access)), false),
-        () = metered.overflowed() => (Ok(Some(Cut::HugeRow)), false),
-        performed = session.run_statement(statement, &mut rows, &metered) => match performed {
+        () = link.overflowed() => (Ok(Some(Cut::HugeRow)), false),
+        performed = session.perform(statement, &mut rows, &link) => match performed {
             Ok(()) => (Ok(None), true),
             Err(RunError::Statement(error)) => (Err(error), true),
             Err(RunError::Driver(sqlx::Error::Database(error))) => (Err(refusal::<S>(&*error, statement)), true),
@@ -97,11 +97,11 @@ pub(super) async fn run<S: Session>(server: &Server, statement: &Statement) -> R
     let was_left = access == Access::Read && rows.cut.is_some();
     let leaving = async {
         if has_ended && !was_left {
-            return leave(session, metered).await;
+            return leave(session, link).await;
         }
         let (mut second, second_wire) = connect::<S>(server).await?;
         second.kill_session(&session_id).await?;
-        drop((session, metered));
+        drop((session, link));
         leave(second, second_wire).await
     };
     if !matches!(timeout(CLOSE_TIMEOUT, leaving).await, Ok(Ok(()))) && !has_ended {
@@ -117,14 +117,14 @@ pub(super) async fn run<S: Session>(server: &Server, statement: &Statement) -> R
 }
 
 async fn connect<S: Session>(server: &Server) -> sqlx::Result<(S, MeteredSocket)> {
-    let metered = MeteredSocket::open(server).await?;
-    Ok((S::open(server, &metered).await?, metered))
+    let link = MeteredSocket::open(server).await?;
+    Ok((S::open(server, &link).await?, link))
 }
 
 /// Closes the session, which rolls back a transaction that is still open.
-async fn leave(session: impl Connection, metered: MeteredSocket) -> sqlx::Result<()> {
+async fn leave(session: impl Connection, link: MeteredSocket) -> sqlx::Result<()> {
     session.close().await?;
-    metered.drained().await;
+    link.drained().await;
     Ok(())
 }
 

@@ -59,10 +59,8 @@ pub(super) async fn run(path: &Path, statement: &Statement) -> Result<Rows, Stat
         statement.check_params(parsed.params.len())?;
         let mut rows = Rows::default();
         rows.columns = parsed.columns;
-        let performed = timeout_at(
-            statement.deadline + INTERRUPT_TIMEOUT,
-            run_statement(&mut session, statement, &mut rows),
-        );
+        let performed =
+            timeout_at(statement.deadline + INTERRUPT_TIMEOUT, perform(&mut session, statement, &mut rows));
         performed.await.map_err(|_| stuck(statement))?.map_err(explain)?;
         // The driver's thread ends without a word if it cannot copy a row.
         if rows.is_done || statement.access == Access::Read && rows.cut.is_some() {
@@ -93,11 +91,7 @@ fn check_placeholders(marks: &[Option<String>]) -> Result<(), ToolError> {
     ))
 }
 
-async fn run_statement(
-    session: &mut SqliteConnection,
-    statement: &Statement,
-    rows: &mut Rows,
-) -> sqlx::Result<()> {
+async fn perform(session: &mut SqliteConnection, statement: &Statement, rows: &mut Rows) -> sqlx::Result<()> {
     let mut query = sqlx::query::<Sqlite>(AssertSqlSafe(statement.sql.clone())).persistent(false);
     for param in &statement.params {
         query = match (param, param.as_i64(), param.as_f64()) {

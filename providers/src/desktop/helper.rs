@@ -16,7 +16,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::Mutex;
 use tokio_util::codec::{FramedRead, LinesCodec};
 
-use super::{Desktop, DesktopError};
+use super::{Desktop, DesktopError, DesktopResult};
 use crate::blocking;
 
 const VERSION: u32 = 1;
@@ -54,7 +54,7 @@ impl Helper {
         Self { program: program.to_owned(), pass_env: pass_env.to_vec(), idle: Mutex::default() }
     }
 
-    fn start(&self) -> Result<Process, DesktopError> {
+    fn start(&self) -> DesktopResult<Process> {
         let mut command = Command::from(crate::child::configured(&self.program, &self.pass_env));
         let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn();
         let mut child = started.map_err(|error| {
@@ -68,7 +68,7 @@ impl Helper {
         Ok(Process { child, input, output })
     }
 
-    async fn ask<T: DeserializeOwned + Send + 'static>(&self, mut request: Value) -> Result<T, DesktopError> {
+    async fn ask<T: DeserializeOwned + Send + 'static>(&self, mut request: Value) -> DesktopResult<T> {
         let silent = |fact: &str| DesktopError::Silent(format!("computer.helper {fact}"));
         request["version"] = VERSION.into();
         let mut idle = self.idle.lock().await;
@@ -104,19 +104,19 @@ impl Helper {
 
 #[async_trait]
 impl Desktop for Helper {
-    async fn apps(&self) -> Result<Vec<App>, DesktopError> {
+    async fn apps(&self) -> DesktopResult<Vec<App>> {
         self.ask(json!({"request": "apps"})).await
     }
 
-    async fn windows(&self, app: &str) -> Result<Vec<Window>, DesktopError> {
+    async fn windows(&self, app: &str) -> DesktopResult<Vec<Window>> {
         self.ask(json!({"request": "windows", "app": app})).await
     }
 
-    async fn inspect(&self, app: &str, window: &str) -> Result<Node, DesktopError> {
+    async fn inspect(&self, app: &str, window: &str) -> DesktopResult<Node> {
         self.ask(json!({"request": "inspect", "app": app, "window": window})).await
     }
 
-    async fn act(&self, app: &str, node: &str, act: &Act) -> Result<(), DesktopError> {
+    async fn act(&self, app: &str, node: &str, act: &Act) -> DesktopResult<()> {
         let mut request = json!(act);
         (request["request"], request["app"], request["node"]) = ("act".into(), app.into(), node.into());
         self.ask::<IgnoredAny>(request).await.map(drop)

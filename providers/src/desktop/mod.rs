@@ -14,22 +14,24 @@ use tabherd_config::settings::ComputerSettings;
 use tabherd_config::{ErrorCode, Scrubber, ToolError};
 use tabherd_protocol::desktop::{Act, App, Node, Window};
 
+pub type DesktopResult<T> = Result<T, DesktopError>;
+
 /// One platform's desktop. It must never move the pointer, send a key, use the clipboard or raise a window.
 #[async_trait]
 pub trait Desktop: Send + Sync {
-    async fn apps(&self) -> Result<Vec<App>, DesktopError>;
+    async fn apps(&self) -> DesktopResult<Vec<App>>;
 
     /// The app's open windows.
-    async fn windows(&self, app: &str) -> Result<Vec<Window>, DesktopError>;
+    async fn windows(&self, app: &str) -> DesktopResult<Vec<Window>>;
 
     /// What a person could see in the window. A password is not read.
-    async fn inspect(&self, app: &str, window: &str) -> Result<Node, DesktopError>;
+    async fn inspect(&self, app: &str, window: &str) -> DesktopResult<Node>;
 
-    async fn act(&self, app: &str, node: &str, act: &Act) -> Result<(), DesktopError>;
+    async fn act(&self, app: &str, node: &str, act: &Act) -> DesktopResult<()>;
 }
 
 /// The helper if one is named, else this platform's own. Nothing is started before its first use.
-pub fn open(settings: &ComputerSettings) -> Result<Arc<dyn Desktop>, DesktopError> {
+pub fn open(settings: &ComputerSettings) -> DesktopResult<Arc<dyn Desktop>> {
     match &settings.helper {
         Some(program) => Ok(Arc::new(helper::Helper::new(program, &settings.pass_env))),
         #[cfg(target_os = "linux")]

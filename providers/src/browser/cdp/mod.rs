@@ -21,7 +21,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 pub use self::framing::{MAX_MESSAGE_BYTES, next_message, replace_lone_surrogates};
-use super::{PageError, PageLoss};
+use super::{PageError, PageLoss, PageResult};
 use crate::blocking_if_large;
 use crate::lease::Lease;
 
@@ -51,7 +51,7 @@ impl<'a> Event<'a> {
     }
 }
 
-type CdpResult = Result<Box<RawValue>, PageError>;
+type CdpResult = PageResult<Box<RawValue>>;
 
 pub struct Connection {
     /// Holds no more than the commands of the calls in flight, which are bounded where they enter.
@@ -227,7 +227,7 @@ impl Session {
     pub fn send<C: Command<Response: Send + 'static>>(
         &self,
         command: C,
-    ) -> impl Future<Output = Result<C::Response, PageError>> + Send + use<C> {
+    ) -> impl Future<Output = PageResult<C::Response>> + Send + use<C> {
         self.send_for::<C::Response, C>(command)
     }
 
@@ -235,7 +235,7 @@ impl Session {
     pub fn send_for<R: DeserializeOwned + Send + 'static, C: Command>(
         &self,
         command: C,
-    ) -> impl Future<Output = Result<R, PageError>> + Send + use<R, C> {
+    ) -> impl Future<Output = PageResult<R>> + Send + use<R, C> {
         self.send_named(&command.identifier(), &command)
     }
 
@@ -244,7 +244,7 @@ impl Session {
         &self,
         method: &str,
         params: &dyn Params,
-    ) -> impl Future<Output = Result<R, PageError>> + Send + use<R> {
+    ) -> impl Future<Output = PageResult<R>> + Send + use<R> {
         let (answer, answered) = oneshot::channel();
         let id = self.write(method, params, Some(answer));
         let awaited = PendingCall { connection: self.connection.clone(), id };

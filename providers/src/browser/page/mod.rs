@@ -39,7 +39,7 @@ pub use self::read::screenshot::{Format, Picture, ScreenshotArea};
 pub use self::read::snapshot::{Cursor, Excerpt, Reading};
 pub use self::storage::events::SessionChange;
 use super::cdp::Session;
-use super::{BrowserContext, PageError, PageLoss, Request, RequestInterceptor};
+use super::{BrowserContext, PageError, PageLoss, PageResult, Request, RequestInterceptor};
 
 /// A page that answers nothing for this long has hung. It leaves time to replace it within 10 s.
 const HANG_TIMEOUT: Duration = Duration::from_secs(8);
@@ -171,7 +171,7 @@ impl Shared {
     }
 
     /// Fails if the page cannot answer now.
-    fn check(&self) -> Result<(), PageError> {
+    fn check(&self) -> PageResult<()> {
         if let Some(loss) = self.loss() {
             return Err(PageError::Lost(loss));
         }
@@ -189,7 +189,7 @@ impl Shared {
         &self,
         deadline: Instant,
         ready: impl Fn(&State) -> Option<T>,
-    ) -> Result<Option<T>, PageError> {
+    ) -> PageResult<Option<T>> {
         loop {
             let changed = self.changed.notified();
             self.check()?;
@@ -205,7 +205,7 @@ impl Shared {
     }
 
     /// Awaits an answer from the page, unless the page dies, hangs or starts waiting for someone.
-    async fn answer<T>(&self, answer: impl Future<Output = Result<T, PageError>>) -> Result<T, PageError> {
+    async fn answer<T>(&self, answer: impl Future<Output = PageResult<T>>) -> PageResult<T> {
         let mut answer = pin!(answer);
         let mut deadline = Instant::now() + HANG_TIMEOUT;
         loop {
@@ -291,7 +291,7 @@ impl Page {
         self.0.state().network.held()
     }
 
-    pub async fn answer_dialog(&self, accept: bool, text: Option<String>) -> Result<(), PageError> {
+    pub async fn answer_dialog(&self, accept: bool, text: Option<String>) -> PageResult<()> {
         let dialog = self.0.update(|state| {
             state.settle.begin();
             state.input.sent.add();

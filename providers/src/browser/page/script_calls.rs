@@ -18,7 +18,7 @@ use super::frames::{DocumentId, MAIN, World};
 use super::{Point, Shared};
 use crate::browser::cdp::{Session, replace_lone_surrogates};
 use crate::browser::script::{ISOLATED_SCRIPT, WORLD};
-use crate::browser::{PageError, PageLoss};
+use crate::browser::{PageError, PageLoss, PageResult};
 
 /// How long a cross-site frame has to answer. It can hang by itself, and must not take the page with it.
 const FRAME_TIMEOUT: Duration = Duration::from_secs(3);
@@ -86,7 +86,7 @@ fn evaluation(expression: String, world: &World) -> EvaluateParams {
 
 impl Shared {
     /// The document that is in a frame now.
-    pub(super) async fn document(&self, frame: u32) -> Result<DocumentId, PageError> {
+    pub(super) async fn document(&self, frame: u32) -> PageResult<DocumentId> {
         self.until_checked().await?;
         let current = |state: &super::State| state.frames.numbered(frame).map(|frame| frame.document());
         let soon = Instant::now() + Duration::from_millis(50);
@@ -112,17 +112,13 @@ impl Shared {
         current(&self.state()).flatten().ok_or(PageError::DocumentGone)
     }
 
-    pub(super) fn world_of(&self, document: DocumentId) -> Result<(Session, World), PageError> {
+    pub(super) fn world_of(&self, document: DocumentId) -> PageResult<(Session, World)> {
         let state = self.state();
         let frame = state.frames.holding(document).ok_or(PageError::DocumentGone)?;
         Ok((frame.session.clone(), frame.world.clone().ok_or(PageError::DocumentGone)?))
     }
 
-    async fn answer_from<T>(
-        &self,
-        frame: u32,
-        answer: impl Future<Output = Result<T, PageError>>,
-    ) -> Result<T, PageError> {
+    async fn answer_from<T>(&self, frame: u32, answer: impl Future<Output = PageResult<T>>) -> PageResult<T> {
         let session = self.state().frames.numbered(frame).map(|frame| frame.session.id.clone());
         let Some(session) = session.filter(|session| *session != self.session.id) else {
             return self.answer(answer).await;
@@ -153,7 +149,7 @@ impl Shared {
         document: DocumentId,
         method: &str,
         request: &Value,
-    ) -> Result<impl Future<Output = Result<Evaluated, PageError>> + use<>, PageError> {
+    ) -> PageResult<impl Future<Output = PageResult<Evaluated>> + use<>> {
         self.check()?;
         let (session, world) = self.world_of(document)?;
         let next_ref = self.state().frames.next_ref;
@@ -170,16 +166,11 @@ impl Shared {
         document: DocumentId,
         method: &str,
         request: Value,
-    ) -> Result<R, PageError> {
+    ) -> PageResult<R> {
         serde_json::from_value(self.call_untyped(document, method, request).await?).map_err(script_failure)
     }
 
-    async fn call_untyped(
-        &self,
-        document: DocumentId,
-        method: &str,
-        request: Value,
-    ) -> Result<Value, PageError> {
+    async fn call_untyped(&self, document: DocumentId, method: &str, request: Value) -> PageResult<Value> {
         let evaluated = self.answer_from(document.frame, self.send_call(document, method, &request)?).await?;
         let Value::String(json) = evaluated.into_result().map_err(script_failure)?.value else {
             return Err(PageError::DocumentGone);
@@ -203,12 +194,7 @@ impl Shared {
     }
 
     /// Calls a method that answers nothing.
-    pub(super) async fn run(
-        &self,
-        document: DocumentId,
-        method: &str,
-        request: Value,
-    ) -> Result<(), PageError> {
+    pub(super) async fn run(&self, document: DocumentId, method: &str, request: Value) -> PageResult<()> {
         self.call_untyped(document, method, request).await.map(drop)
     }
 
@@ -226,7 +212,7 @@ impl Shared {
         node: BackendNodeId,
         function: &str,
         number: u32,
-    ) -> Result<(), PageError> {
+    ) -> PageResult<()> {
         let (session, world) = self.world_of(document)?;
         let resolve =
             json!({ "backendNodeId": node, "executionContextId": world.id, "objectGroup": OBJECTS });
@@ -245,7 +231,7 @@ impl Shared {
     }
 
     /// Tells a document's script which frame each of its frame elements holds.
-    pub(super) async fn adopt_frames(&self, document: DocumentId) -> Result<(), PageError> {
+    pub(super) async fn adopt_frames(&self, document: DocumentId) -> PageResult<()> {
         let (session, _) = self.world_of(document)?;
         let children: Vec<(String, u32)> = {
             let state = self.state();
@@ -273,7 +259,7 @@ impl Shared {
 
     /// Looks for closed shadow roots that came from markup, which no script ever sees being made.
     /// Says whether there were any.
-    pub(super) async fn adopt_closed_roots(&self, document: DocumentId) -> Result<bool, PageError> {
+    pub(super) async fn adopt_closed_roots(&self, document: DocumentId) -> PageResult<bool> {
         #[derive(Deserialize)]
         struct Properties {
             result: Vec<Property>,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use tabherd_config::{Origin, Viewport};
 
 use crate::browser::{
-    BrowserContext, Extent, Page, PageError, RequestInterceptor, Seed, StorageSnapshot, Unread, Unrestored,
+    BrowserContext, Extent, Page, PageError, PageResult, RequestInterceptor, Seed, StorageSnapshot, Unread,
+    Unrestored,
 };
 
 /// Opens a page of its own when it needs one, which closes with it.
@@ -20,7 +21,7 @@ impl StorageAccess {
         Self { context, interceptor, helper: None }
     }
 
-    async fn helper(&mut self) -> Result<&Page, PageError> {
+    async fn helper(&mut self) -> PageResult<&Page> {
         let helper = match self.helper.take().filter(|helper| helper.loss().is_none()) {
             Some(helper) => helper,
             None => self.context.open(self.interceptor.clone(), Viewport::SMALL).await?,
@@ -36,7 +37,7 @@ impl StorageAccess {
         unread: Unread,
         extent: Extent,
         urgent: bool,
-    ) -> Result<StorageSnapshot, PageError> {
+    ) -> PageResult<StorageSnapshot> {
         let area = unread.local.then_some("localStorage");
         let pages = self.context.pages();
         for page in &pages {
@@ -53,7 +54,7 @@ impl StorageAccess {
         self.helper().await?.read_storage_of(origin, area, unread.databases, extent).await
     }
 
-    pub async fn write(&mut self, origin: &Origin, seed: &Seed) -> Result<Unrestored, PageError> {
+    pub async fn write(&mut self, origin: &Origin, seed: &Seed) -> PageResult<Unrestored> {
         let helper = self.helper().await?;
         let unrestored = helper.seed(origin, seed).await?;
         helper.flush_storage().await?;

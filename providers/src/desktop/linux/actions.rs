@@ -12,9 +12,9 @@ use tabherd_protocol::desktop::{Ability, Act};
 
 use super::object::{Object, answer, optional};
 use super::roles;
-use crate::desktop::DesktopError;
+use crate::desktop::{DesktopError, DesktopResult};
 
-pub(super) async fn act(object: Object, act: &Act) -> Result<(), DesktopError> {
+pub(super) async fn act(object: Object, act: &Act) -> DesktopResult<()> {
     let role = object.role().await?;
     let is_done = match act {
         Act::Press => perform(object, role, Ability::Press).await?,
@@ -34,7 +34,7 @@ pub(super) async fn act(object: Object, act: &Act) -> Result<(), DesktopError> {
     is_done.then_some(()).ok_or_else(|| DesktopError::Unsupported("The app declined to do that".to_owned()))
 }
 
-async fn perform(object: Object, role: Role, ability: Ability) -> Result<bool, DesktopError> {
+async fn perform(object: Object, role: Role, ability: Ability) -> DesktopResult<bool> {
     let Some(index) = roles::action(role, object.states().await?, ability, &object.actions().await?) else {
         return Ok(false);
     };
@@ -55,7 +55,7 @@ async fn on_own_connection(object: &Object) -> Option<Object> {
     Some(Object { bus, ..object.clone() })
 }
 
-async fn select(item: Object) -> Result<bool, DesktopError> {
+async fn select(item: Object) -> DesktopResult<bool> {
     let index: i32 = item.call("Accessible", "GetIndexInParent", &()).await?;
     let mut list = item.parent().await?.ok_or(DesktopError::Gone)?;
     // Selecting in a combo box's own menu would only highlight the option.
@@ -74,7 +74,7 @@ async fn select(item: Object) -> Result<bool, DesktopError> {
     answer(selection.select_child(index)).await
 }
 
-async fn set_number(object: Object, text: &str) -> Result<bool, DesktopError> {
+async fn set_number(object: Object, text: &str) -> DesktopResult<bool> {
     let value: ValueProxy = object.proxy().await?;
     let (least, limit) = (answer(value.minimum_value()).await?, answer(value.maximum_value()).await?);
     let number = text.trim().parse().ok().filter(|number| (least..=limit).contains(number));

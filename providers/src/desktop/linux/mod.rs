@@ -19,7 +19,7 @@ use tokio::time::timeout;
 
 use self::object::{Object, optional};
 use self::tree::Walk;
-use super::{Desktop, DesktopError};
+use super::{Desktop, DesktopError, DesktopResult};
 use crate::blocking;
 
 const REGISTRY: &str = "org.a11y.atspi.Registry";
@@ -42,7 +42,7 @@ fn id_prefix(bus: &Connection) -> &str {
 }
 
 impl AtSpi {
-    async fn connect(&self) -> Result<Connection, DesktopError> {
+    async fn connect(&self) -> DesktopResult<Connection> {
         let connecting = async {
             match std::env::var("AT_SPI_BUS_ADDRESS").ok().and_then(|address| address.parse().ok()) {
                 Some(address) => AccessibilityConnection::from_address(address).await,
@@ -60,13 +60,13 @@ impl AtSpi {
         )))
     }
 
-    fn app(&self, id: &str) -> Result<Object, DesktopError> {
+    fn app(&self, id: &str) -> DesktopResult<Object> {
         let bus = self.connected.lock().clone().ok_or(DesktopError::Gone)?;
         Ok(Object::root(&bus, id.strip_prefix(id_prefix(&bus)).ok_or(DesktopError::Gone)?))
     }
 }
 
-async fn registered(bus: &Connection) -> Result<Vec<Object>, DesktopError> {
+async fn registered(bus: &Connection) -> DesktopResult<Vec<Object>> {
     Ok(Object::root(bus, REGISTRY).children(MAX_APPS).await?.0)
 }
 
@@ -81,7 +81,7 @@ async fn app(root: Object) -> Option<App> {
     Some(App { id: format!("{}{}", id_prefix(&root.bus), root.owner), name, program })
 }
 
-async fn window(object: Object) -> Result<Option<Window>, DesktopError> {
+async fn window(object: Object) -> DesktopResult<Option<Window>> {
     let Some((states, role)) = optional(tokio::try_join!(object.states(), object.role()))? else {
         return Ok(None);
     };
@@ -95,7 +95,7 @@ async fn window(object: Object) -> Result<Option<Window>, DesktopError> {
 
 #[async_trait]
 impl Desktop for AtSpi {
-    async fn apps(&self) -> Result<Vec<App>, DesktopError> {
+    async fn apps(&self) -> DesktopResult<Vec<App>> {
         let known = self.connected.lock().clone();
         let roots = match known {
             Some(bus) => registered(&bus).await.ok(),
@@ -108,16 +108,16 @@ impl Desktop for AtSpi {
         Ok(join_all(roots.into_iter().map(app)).await.into_iter().flatten().collect())
     }
 
-    async fn windows(&self, app: &str) -> Result<Vec<Window>, DesktopError> {
+    async fn windows(&self, app: &str) -> DesktopResult<Vec<Window>> {
         let (windows, _) = self.app(app)?.children(MAX_WINDOWS).await?;
         Ok(try_join_all(windows.into_iter().map(window)).await?.into_iter().flatten().collect())
     }
 
-    async fn inspect(&self, app: &str, window: &str) -> Result<Node, DesktopError> {
+    async fn inspect(&self, app: &str, window: &str) -> DesktopResult<Node> {
         Walk::window(Object::with_id(&self.app(app)?.bus, window)?, &self.secrets).await
     }
 
-    async fn act(&self, app: &str, node: &str, act: &Act) -> Result<(), DesktopError> {
+    async fn act(&self, app: &str, node: &str, act: &Act) -> DesktopResult<()> {
         actions::act(Object::with_id(&self.app(app)?.bus, node)?, act).await
     }
 }

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::layout::Area;
-use crate::desktop::DesktopError;
+use crate::desktop::{DesktopError, DesktopResult};
 
 /// How long an app has to answer. It does so between two frames, so one that takes this long is stuck.
 const CALL_TIMEOUT: Duration = Duration::from_secs(3);
@@ -47,7 +47,7 @@ impl Interfaces {
     }
 }
 
-pub(super) async fn answer<T>(asking: impl Future<Output = zbus::Result<T>>) -> Result<T, DesktopError> {
+pub(super) async fn answer<T>(asking: impl Future<Output = zbus::Result<T>>) -> DesktopResult<T> {
     let silent = || DesktopError::Silent("The app does not answer".to_owned());
     tokio::time::timeout(CALL_TIMEOUT, asking).await.map_err(|_| silent())?.map_err(|error| match &error {
         zbus::Error::MethodError(name, ..) => match name.rsplit('.').next() {
@@ -61,7 +61,7 @@ pub(super) async fn answer<T>(asking: impl Future<Output = zbus::Result<T>>) -> 
 }
 
 /// Turns a failure into `None`, for what an object may lack, or lose while it is read.
-pub(super) fn optional<T>(result: Result<T, DesktopError>) -> Result<Option<T>, DesktopError> {
+pub(super) fn optional<T>(result: DesktopResult<T>) -> DesktopResult<Option<T>> {
     match result {
         Err(silent @ DesktopError::Silent(_)) => Err(silent),
         result => Ok(result.ok()),
@@ -74,7 +74,7 @@ impl Object {
     }
 
     /// An app can embed another's objects, so an id names its owner too.
-    pub fn with_id(bus: &Connection, id: &str) -> Result<Self, DesktopError> {
+    pub fn with_id(bus: &Connection, id: &str) -> DesktopResult<Self> {
         let (owner, path) = id.split_at(id.find('/').ok_or(DesktopError::Gone)?);
         Ok(Self { bus: bus.clone(), owner: owner.to_owned(), path: path.to_owned() })
     }
@@ -93,7 +93,7 @@ impl Object {
         interface: &str,
         method: &str,
         arguments: &(impl Serialize + DynamicType + Sync),
-    ) -> Result<T, DesktopError>
+    ) -> DesktopResult<T>
     where
         T: DeserializeOwned + Type,
     {
@@ -107,11 +107,7 @@ impl Object {
         answer(async { asking.await?.body().deserialize() }).await
     }
 
-    pub async fn get<T: TryFrom<OwnedValue>>(
-        &self,
-        interface: &str,
-        property: &str,
-    ) -> Result<T, DesktopError> {
+    pub async fn get<T: TryFrom<OwnedValue>>(&self, interface: &str, property: &str) -> DesktopResult<T> {
         let which = (format!("org.a11y.atspi.{interface}"), property);
         let value: OwnedValue = self.call("org.freedesktop.DBus.Properties", "Get", &which).await?;
         T::try_from(value)
@@ -119,7 +115,7 @@ impl Object {
     }
 
     /// One of `atspi`'s typed proxies for it.
-    pub async fn proxy<P>(&self) -> Result<P, DesktopError>
+    pub async fn proxy<P>(&self) -> DesktopResult<P>
     where
         P: From<zbus::Proxy<'static>> + zbus::proxy::Defaults,
     {
@@ -130,7 +126,7 @@ impl Object {
         .await
     }
 
-    pub async fn role(&self) -> Result<Role, DesktopError> {
+    pub async fn role(&self) -> DesktopResult<Role> {
         const SWITCH: u32 = 130;
         Ok(match self.call("Accessible", "GetRole", &()).await? {
             SWITCH => Role::ToggleButton,
@@ -138,21 +134,21 @@ impl Object {
         })
     }
 
-    pub async fn states(&self) -> Result<States, DesktopError> {
+    pub async fn states(&self) -> DesktopResult<States> {
         let words: Vec<u32> = self.call("Accessible", "GetState", &()).await?;
         Ok(States(words.iter().take(2).rev().fold(0, |bits, &word| bits << 32 | u64::from(word))))
     }
 
-    pub async fn interfaces(&self) -> Result<Interfaces, DesktopError> {
+    pub async fn interfaces(&self) -> DesktopResult<Interfaces> {
         self.call("Accessible", "GetInterfaces", &()).await.map(Interfaces)
     }
 
-    pub async fn words(&self, property: &str) -> Result<String, DesktopError> {
+    pub async fn words(&self, property: &str) -> DesktopResult<String> {
         Ok(optional(self.get("Accessible", property).await)?.unwrap_or_default())
     }
 
     /// `None` also for what is scrolled away, which GTK puts far out.
-    pub async fn area(&self) -> Result<Option<Area>, DesktopError> {
+    pub async fn area(&self) -> DesktopResult<Option<Area>> {
         const IN_WINDOW: u32 = 1;
         let extents: Option<(i32, i32, i32, i32)> =
             optional(self.call("Component", "GetExtents", &IN_WINDOW).await)?;
@@ -165,16 +161,16 @@ impl Object {
         }))
     }
 
-    pub async fn parent(&self) -> Result<Option<Self>, DesktopError> {
+    pub async fn parent(&self) -> DesktopResult<Option<Self>> {
         Ok(self.follow(self.get("Accessible", "Parent").await?))
     }
 
-    pub async fn child(&self, index: i32) -> Result<Option<Self>, DesktopError> {
+    pub async fn child(&self, index: i32) -> DesktopResult<Option<Self>> {
         Ok(optional(self.call("Accessible", "GetChildAtIndex", &index).await)?.and_then(|it| self.follow(it)))
     }
 
     /// The first `limit`, and whether there are more. A spreadsheet has billions, and must not be asked for all.
-    pub async fn children(&self, limit: i32) -> Result<(Vec<Self>, bool), DesktopError> {
+    pub async fn children(&self, limit: i32) -> DesktopResult<(Vec<Self>, bool)> {
         let count: i32 = self.get("Accessible", "ChildCount").await?;
         let mut children = Vec::new();
         if count > limit {
@@ -189,7 +185,7 @@ impl Object {
     }
 
     /// The untranslated names of its actions, in lower case and in order.
-    pub async fn actions(&self) -> Result<Vec<String>, DesktopError> {
+    pub async fn actions(&self) -> DesktopResult<Vec<String>> {
         let count: i32 = optional(self.get("Action", "NActions").await)?.unwrap_or(0);
         let mut names = Vec::new();
         for index in 0..count.min(MAX_ACTIONS) {

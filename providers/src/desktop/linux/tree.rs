@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 use super::layout::{self, Area};
 use super::object::{Interfaces, Object, Reference, States, optional};
 use super::roles;
-use crate::desktop::DesktopError;
+use crate::desktop::{DesktopError, DesktopResult};
 
 const MAX_NODES: usize = 5000;
 const MAX_CHILDREN: i32 = 1500;
@@ -60,7 +60,7 @@ struct Found {
 }
 
 impl<'a> Walk<'a> {
-    pub async fn window(window: Object, secrets: &'a Mutex<HashSet<String>>) -> Result<Node, DesktopError> {
+    pub async fn window(window: Object, secrets: &'a Mutex<HashSet<String>>) -> DesktopResult<Node> {
         let app = Object::root(&window.bus, &window.owner);
         let version: String = optional(app.get("Application", "Version").await)?.unwrap_or_default();
         let toolkit: String = optional(app.get("Application", "ToolkitName").await)?.unwrap_or_default();
@@ -80,7 +80,7 @@ impl<'a> Walk<'a> {
         &self,
         objects: Vec<Object>,
         ancestry: Ancestry,
-    ) -> BoxFuture<'_, Result<(Vec<Node>, bool), DesktopError>> {
+    ) -> BoxFuture<'_, DesktopResult<(Vec<Node>, bool)>> {
         async move {
             let before = self.read.fetch_add(objects.len(), Ordering::Relaxed);
             let room = if ancestry.depth > MAX_DEPTH { 0 } else { MAX_NODES.saturating_sub(before) };
@@ -99,7 +99,7 @@ impl<'a> Walk<'a> {
     }
 
     /// `None` for what is hidden, decoration, or gone meanwhile.
-    async fn find(&self, object: Object, ancestry: Ancestry) -> Result<Option<Found>, DesktopError> {
+    async fn find(&self, object: Object, ancestry: Ancestry) -> DesktopResult<Option<Found>> {
         let _turn = self.permits.acquire().await;
         if Instant::now() > self.until {
             return Ok(None);
@@ -107,7 +107,7 @@ impl<'a> Walk<'a> {
         Ok(optional(self.describe(object, ancestry).await)?.flatten())
     }
 
-    async fn describe(&self, object: Object, ancestry: Ancestry) -> Result<Option<Found>, DesktopError> {
+    async fn describe(&self, object: Object, ancestry: Ancestry) -> DesktopResult<Option<Found>> {
         let (role, states) = tokio::try_join!(object.role(), object.states())?;
         let counts_unseen = ancestry.within_reach || self.is_gtk4;
         let is_seen = states.has(State::Showing) || (counts_unseen && states.has(State::Visible));
@@ -160,7 +160,7 @@ impl<'a> Walk<'a> {
         }))
     }
 
-    async fn complete(&self, found: Found, ancestry: Ancestry) -> Result<Node, DesktopError> {
+    async fn complete(&self, found: Found, ancestry: Ancestry) -> DesktopResult<Node> {
         let Found { object, mut node, role, interfaces, children, .. } = found;
         let turn = self.permits.acquire().await;
         let may_hide = self.is_gtk4 && node.role == "textbox" && !node.is("multiline");
@@ -200,7 +200,7 @@ async fn abilities(
     states: States,
     interfaces: &Interfaces,
     ancestry: Ancestry,
-) -> Result<Vec<Ability>, DesktopError> {
+) -> DesktopResult<Vec<Ability>> {
     let has_actions = interfaces.has("Action") && !matches!(&*node.role, "text" | "option");
     let actions = if has_actions { object.actions().await? } else { Vec::new() };
     let by_action = |ability| roles::action(role, states, ability, &actions).is_some();
@@ -217,7 +217,7 @@ async fn abilities(
     Ok(abilities.into_iter().filter_map(|(ability, has)| has.then_some(ability)).collect())
 }
 
-async fn label(object: &Object) -> Result<String, DesktopError> {
+async fn label(object: &Object) -> DesktopResult<String> {
     let relations: Option<Vec<(u32, Vec<Reference>)>> =
         optional(object.call("Accessible", "GetRelationSet", &()).await)?;
     let labels =
@@ -230,7 +230,7 @@ async fn label(object: &Object) -> Result<String, DesktopError> {
 
 /// GTK 4 reports a field that hides its text as any other, and gives that text away. What it draws
 /// tells them apart.
-async fn draws_bullets(object: &Object) -> Result<bool, DesktopError> {
+async fn draws_bullets(object: &Object) -> DesktopResult<bool> {
     const CHARACTER: u32 = 0;
     let first: Option<(String, i32, i32)> =
         optional(object.call("Text", "GetTextAtOffset", &(0i32, CHARACTER)).await)?;
@@ -238,7 +238,7 @@ async fn draws_bullets(object: &Object) -> Result<bool, DesktopError> {
 }
 
 /// The option that a combo box shows.
-async fn chosen(object: &Object) -> Result<String, DesktopError> {
+async fn chosen(object: &Object) -> DesktopResult<String> {
     let option = optional(object.call("Selection", "GetSelectedChild", &0i32).await)?;
     match option.and_then(|option| object.follow(option)) {
         Some(option) => option.words("Name").await,
@@ -258,7 +258,7 @@ fn without_filler(name: &str, word: &str) -> String {
     if is_class || (word == "tab" && name == "Tab") { String::new() } else { name.to_owned() }
 }
 
-async fn read_value(object: &Object, node: &mut Node, interfaces: &Interfaces) -> Result<(), DesktopError> {
+async fn read_value(object: &Object, node: &mut Node, interfaces: &Interfaces) -> DesktopResult<()> {
     let shows_text = matches!(&*node.role, "textbox" | "terminal")
         || (node.name.is_empty()
             && matches!(&*node.role, "text" | "heading" | "cell" | "listitem" | "group"));

@@ -3,7 +3,7 @@
 import { projectOf } from "./agents.js";
 import { post, remove } from "./api.js";
 import { h } from "./dom.js";
-import { liveState, isPersonsBrowser } from "./live_state.js";
+import { liveState, isManual } from "./live_state.js";
 import { badge } from "./ui.js";
 import { ago, spaced } from "./format.js";
 
@@ -29,7 +29,7 @@ export const isWorking = (card) =>
 
 /** @param {Card} card */
 export function stateBadge(card) {
-  if (isPersonsBrowser(card)) return badge("Opened by you", "you");
+  if (isManual(card)) return badge("Opened by you", "you");
   if (card.stopped) return badge("Stopped", "bad");
   if (approvalOf(card)) return badge("Waiting for you", "warn");
   if (card.tabs.some((tab) => tab.state === "human")) return badge("You have control", "you");

@@ -5,7 +5,7 @@ import { post, request } from "./api.js";
 import { h, redraw } from "./dom.js";
 import { liveState } from "./live_state.js";
 import { attempt, badge, button, empty, heading, keyHint, linkButton, toast } from "./ui.js";
-import { withoutScheme, capitalize, spaced, within } from "./format.js";
+import { shortUrl, capitalize, spaced, within } from "./format.js";
 
 /** @import { NoteBox } from "./answer_guard.js" */
 /** @import { Approval, Screen } from "./types.js" */
@@ -144,7 +144,7 @@ export function approvalsScreen(wanted) {
       ];
     const shown = chosen?.id === approval.id ? chosen : choose(approval);
     /** @param {Approval} other */
-    const where = ({ kind, url }) => (kind === "task" ? url.split("/").at(-1) : withoutScheme(url).split(/:?\//)[0]);
+    const where = ({ kind, url }) => (kind === "task" ? url.split("/").at(-1) : shortUrl(url).split(/:?\//)[0]);
     /** @param {Approval} other */
     const choice = (other) =>
       button([h("b", {}, other.agent), h("small", {}, where(other))], () => choose(other), {

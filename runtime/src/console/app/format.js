@@ -31,7 +31,7 @@ export function formatBytes(bytes) {
 }
 
 /** @param {string} address */
-export const withoutScheme = (address) => address.replace(/^https?:\/\//, "").replace(/\/$/, "");
+export const shortUrl = (address) => address.replace(/^https?:\/\//, "").replace(/\/$/, "");
 
 /** @param {string} text */
 export const capitalize = (text) => text.charAt(0).toUpperCase() + text.slice(1);

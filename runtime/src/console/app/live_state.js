@@ -52,7 +52,7 @@ export function subscribe() {
 export const cardOf = (thread) => liveState.cards.find((card) => card.id === thread);
 
 /** A thread that can do nothing is a browser that the person opened. @param {Pick<Card, "grants">} card */
-export const isPersonsBrowser = (card) => card.grants.can.length === 0;
+export const isManual = (card) => card.grants.can.length === 0;
 
 /** The tab that a person most wants to see. @param {Card} card */
 export const primaryTab = ({ tabs }) =>

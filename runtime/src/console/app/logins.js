@@ -4,7 +4,7 @@ import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { ask, confirmFirst } from "./modal.js";
 import { button, checkbox, chips, empty, field, heading, loaded, snippet, table } from "./ui.js";
-import { withoutScheme, splitList } from "./format.js";
+import { shortUrl, splitList } from "./format.js";
 
 /** @import { Screen } from "./types.js" */
 /** @typedef {{site: string, username: string, agents: string[], asks: boolean}} Login */
@@ -22,7 +22,7 @@ const askForCode = ({ site, username }) =>
     async submit({ code }) {
       const password = await post("/logins/reveal", { site, username, code });
       ask({
-        title: `${username} at ${withoutScheme(site)}`,
+        title: `${username} at ${shortUrl(site)}`,
         body: [snippet(password), h("p.muted", {}, "The audit log notes that it was shown.")],
       });
     },
@@ -36,10 +36,7 @@ export async function saveLogin(site, username, loss, save) {
   /** @type {Login[]} */
   const saved = await get("/logins");
   if (!saved.some((login) => login.site === site && login.username === username)) await save(false);
-  else
-    confirmFirst(`Replace the saved login of ${username} at ${withoutScheme(site)}?`, loss, "Replace", () =>
-      save(true),
-    );
+  else confirmFirst(`Replace the saved login of ${username} at ${shortUrl(site)}?`, loss, "Replace", () => save(true));
 }
 
 /** @returns {Screen} */
@@ -82,7 +79,7 @@ export function loginsScreen() {
     const { site, username, agents, asks } = login;
     const discard = () =>
       confirmFirst(
-        `Remove ${username} at ${withoutScheme(site)}?`,
+        `Remove ${username} at ${shortUrl(site)}?`,
         "The password is erased. Agents that are signed in stay so.",
         "Remove",
         () => post("/logins/remove", { site, username }).then(list.reload),

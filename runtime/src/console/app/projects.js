@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { liveState } from "./live_state.js";
 import { confirmFirst } from "./modal.js";
 import { button, heading, linkButton, loaded, toast } from "./ui.js";
-import { withoutScheme } from "./format.js";
+import { shortUrl } from "./format.js";
 
 /** @import { Card, WatchedTab, Screen } from "./types.js" */
 /** @typedef {{origins: string[], local: boolean}} Sharing */
@@ -41,7 +41,7 @@ export function sharingPanel() {
       if (!project) return null;
       const { origins, local } = project.sharing;
       const how = isLocal && local ? "local" : origins.includes(origin) && "origin";
-      const reach = how === "local" ? "every site on this machine" : withoutScheme(origin);
+      const reach = how === "local" ? "every site on this machine" : shortUrl(origin);
       return h(
         "section.panel.padded",
         { class: how && "good" },
@@ -117,7 +117,7 @@ export function projectsScreen() {
               h(
                 "li",
                 { key: tab.id },
-                h("span", {}, h("b", {}, tab.title), " ", withoutScheme(tab.url)),
+                h("span", {}, h("b", {}, tab.title), " ", shortUrl(tab.url)),
                 linkButton("Show", `/tabs/${tab.id}`, { class: "small" }),
               ),
             ),

@@ -5,7 +5,7 @@ import { h, redraw } from "./dom.js";
 import { cardOf, primaryTab } from "./live_state.js";
 import { download, fetchOutput } from "./records.js";
 import { badge, button, chips, empty, heading, linkButton, loaded, snippet, table } from "./ui.js";
-import { ago, withoutScheme, pluralize, capitalize, spaced } from "./format.js";
+import { ago, shortUrl, pluralize, capitalize, spaced } from "./format.js";
 
 /** @import { Run, Screen } from "./types.js" */
 /** @typedef {{run: Run, actions: {words: string, error: string | null}[]}} Progress */
@@ -109,7 +109,7 @@ function detailScreen(id) {
           h("h2", {}, run.goal),
           run.summary && [h("h3", {}, isOver ? "Report" : "Last said"), h("p.report", {}, run.summary)],
           run.url && [h("h3", {}, "Last address"), h("p", {}, run.url)],
-          run.sites.length > 0 && [h("h3", {}, "Sites visited"), chips(run.sites.map(withoutScheme))],
+          run.sites.length > 0 && [h("h3", {}, "Sites visited"), chips(run.sites.map(shortUrl))],
           actions.length > 0 && [h("h3", {}, "Steps"), h("ol.numbered", {}, actions.map(step))],
         ),
         h("div.beside", {}, evidence(run.screenshot, "The last page"), evidence(run.recording, "Recording")),

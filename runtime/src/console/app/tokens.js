@@ -3,7 +3,7 @@
 import { agentField } from "./agents.js";
 import { post, remove } from "./api.js";
 import { h } from "./dom.js";
-import { liveState, isPersonsBrowser } from "./live_state.js";
+import { liveState, isManual } from "./live_state.js";
 import { ask, confirmFirst } from "./modal.js";
 import { button, checkbox, chips, empty, field, heading, snippet, table, toast } from "./ui.js";
 import { splitList, within } from "./format.js";
@@ -121,7 +121,7 @@ function row({ id, agent, grants, expires, held, parent }) {
 /** @returns {Screen} */
 export function tokensScreen() {
   function view() {
-    const tokens = liveState.cards.filter((card) => !isPersonsBrowser(card));
+    const tokens = liveState.cards.filter((card) => !isManual(card));
     return [
       heading(
         "Tokens",

@@ -4,11 +4,11 @@ import { approvalOf, stepsView, isWorking, resume, stateBadge, stop, titleOf } f
 import { remove } from "./api.js";
 import { headline } from "./approvals.js";
 import { h } from "./dom.js";
-import { cardOf, liveState, isPersonsBrowser, primaryTab } from "./live_state.js";
+import { cardOf, liveState, isManual, primaryTab } from "./live_state.js";
 import { stepsUsed } from "./runs.js";
 import { thumbnails } from "./thumbnails.js";
 import { button, chips, empty, heading, linkButton, snippet } from "./ui.js";
-import { withoutScheme, pluralize } from "./format.js";
+import { shortUrl, pluralize } from "./format.js";
 
 /** @import { Card, Screen } from "./types.js" */
 
@@ -30,13 +30,8 @@ function controls(card) {
         class: "attention",
         ...named("Review"),
       }),
-    tab &&
-      linkButton(
-        isPersonsBrowser(card) ? "Open" : "Watch",
-        `/tabs/${tab.id}`,
-        named(isPersonsBrowser(card) ? "Open" : "Watch"),
-      ),
-    isPersonsBrowser(card)
+    tab && linkButton(isManual(card) ? "Open" : "Watch", `/tabs/${tab.id}`, named(isManual(card) ? "Open" : "Watch")),
+    isManual(card)
       ? button("Close", () => remove(`/tokens/${card.id}`), named("Close"))
       : [
           held && button("Resume", () => resume(card, tab), named("Resume")),
@@ -68,7 +63,7 @@ export function wallScreen() {
     const run = liveState.runs.find(({ thread }) => thread === card.id);
     const facts = [
       parent ? `for ${parent.id}` : card.grants.project !== "default" && card.grants.project,
-      run ? stepsUsed(run) : !isPersonsBrowser(card) && pluralize(card.count, "step"),
+      run ? stepsUsed(run) : !isManual(card) && pluralize(card.count, "step"),
       card.tabs.length > 1 && pluralize(card.tabs.length, "tab"),
     ];
     return h(
@@ -85,16 +80,16 @@ export function wallScreen() {
         "div.body",
         {},
         run && h("a.place", { href: `#/runs/${run.id}` }, run.goal),
-        tab && h("p.place", {}, h("b", {}, tab.title || "Untitled"), " ", h("span.muted", {}, withoutScheme(tab.url))),
+        tab && h("p.place", {}, h("b", {}, tab.title || "Untitled"), " ", h("span.muted", {}, shortUrl(tab.url))),
         approval && h("p.notice.warn", {}, headline(approval).split("; its form")[0]),
         card.deeds.length
           ? stepsView(card.deeds.slice(approval ? -2 : -MAX_SHOWN_STEPS))
-          : !isPersonsBrowser(card) && h("p.muted", {}, "No steps since the daemon started."),
+          : !isManual(card) && h("p.muted", {}, "No steps since the daemon started."),
       ),
       h(
         "div.bottom",
         {},
-        card.sites.length > 0 && chips(card.sites.map(withoutScheme)),
+        card.sites.length > 0 && chips(card.sites.map(shortUrl)),
         h("div.actions", {}, controls(card)),
       ),
     );
@@ -115,7 +110,7 @@ export function wallScreen() {
 
   function view() {
     if (liveState.link === "connecting") return heading("Wall", "Connecting…");
-    const agents = liveState.cards.filter((card) => !isPersonsBrowser(card));
+    const agents = liveState.cards.filter((card) => !isManual(card));
     const waiting = agents.filter(approvalOf).length;
     const working = agents.filter((card) => isWorking(card) && !approvalOf(card) && !card.stopped).length;
     const tally = [

@@ -6,14 +6,14 @@ import { answerGuard, noteBox } from "./answer_guard.js";
 import { post, remove } from "./api.js";
 import { decide, headline } from "./approvals.js";
 import { h, redraw } from "./dom.js";
-import { liveState, isPersonsBrowser } from "./live_state.js";
+import { liveState, isManual } from "./live_state.js";
 import { openTabSocket } from "./tab_socket.js";
 import { saveLogin } from "./logins.js";
 import { ask } from "./modal.js";
 import { sharingPanel } from "./projects.js";
 import { createLiveCanvas } from "./live_canvas.js";
 import { attempt, button, chips, empty, field, form, iconButton, keyHint, linkButton, toast } from "./ui.js";
-import { withoutScheme } from "./format.js";
+import { shortUrl } from "./format.js";
 
 /** @import { Card, WatchedTab, Screen } from "./types.js" */
 /** @import { Content } from "./dom.js" */
@@ -114,7 +114,7 @@ export function watchScreen(id) {
       h(
         "a",
         { href: `#/tabs/${tab.id}`, "aria-current": tab.id === id && "page" },
-        tab.title || withoutScheme(tab.url) || tab.id,
+        tab.title || shortUrl(tab.url) || tab.id,
       );
     /** @param {import("./ui.js").Fields} fields */
     function go({ address }) {
@@ -163,7 +163,7 @@ export function watchScreen(id) {
       h(
         "p",
         {},
-        `${agent} could then sign in at ${withoutScheme(offer.site)} with your yes, and would never see the password.`,
+        `${agent} could then sign in at ${shortUrl(offer.site)} with your yes, and would never see the password.`,
       ),
       form(
         {},
@@ -213,7 +213,7 @@ export function watchScreen(id) {
       await remove(`/tokens/${card.id}`);
       history.back();
     }
-    if (isPersonsBrowser(card))
+    if (isManual(card))
       return [
         projectOf(card.agent) && linkButton("Hide", "/browser"),
         button("Close this tab", finish, { class: "primary" }),
@@ -257,7 +257,7 @@ export function watchScreen(id) {
     }
     if (!scene || !card) return h("p.muted", {}, "Connecting…");
     followPopups(card);
-    const hint = isPersonsBrowser(card)
+    const hint = isManual(card)
       ? "Sign-ins that you make here are kept in this profile."
       : isHeld()
         ? "The agent can neither see nor touch this tab until you give it back."
@@ -281,7 +281,7 @@ export function watchScreen(id) {
           offerView(scene),
           sharing.view(scene, card),
           card.deeds.length > 0 && panel("Steps", "", stepsView(card.deeds.slice(-14))),
-          card.sites.length > 0 && panel("Sites visited", "", chips(card.sites.map(withoutScheme))),
+          card.sites.length > 0 && panel("Sites visited", "", chips(card.sites.map(shortUrl))),
         ),
       ),
     ];
@@ -290,8 +290,7 @@ export function watchScreen(id) {
   /** @param {KeyboardEvent} event */
   function onKey(event) {
     const [approval, card] = [handoff(), cardNow()];
-    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || !isHeld() || !card || isPersonsBrowser(card))
-      return;
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || !isHeld() || !card || isManual(card)) return;
     event.preventDefault();
     const isInUnsentNote = event.target instanceof Element && event.target.closest(".unsent");
     if (event.repeat || isInUnsentNote || (approval && !guard.admits(event))) return;

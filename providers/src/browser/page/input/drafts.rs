@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::browser::page::frames::DocumentId;
-use crate::browser::{Page, PageError};
+use crate::browser::{Page, PageResult};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 /// One field may bring out another, which the next round fills.
@@ -73,7 +73,7 @@ impl Page {
     }
 
     /// Restores unsent input. The page gets input events, and the interceptor must block what it then sends.
-    pub async fn restore_drafts(&self, drafts: &Drafts) -> Result<Restored, PageError> {
+    pub async fn restore_drafts(&self, drafts: &Drafts) -> PageResult<Restored> {
         self.0.intercept_all_requests();
         let mut restored = Restored::default();
         for _ in 0..RESTORE_ROUNDS {
@@ -88,7 +88,7 @@ impl Page {
         Ok(restored)
     }
 
-    async fn visit_drafts(&self, drafts: &Drafts, write: bool) -> Result<Restored, PageError> {
+    async fn visit_drafts(&self, drafts: &Drafts, write: bool) -> PageResult<Restored> {
         let mut all = Restored::default();
         for FrameDrafts { url, fields } in &drafts.0 {
             let Some(document) = self.only_document_at(url) else {

@@ -6,7 +6,7 @@ use tabherd_config::{Chord, ErrorCode, Origin};
 
 use super::target::unless_gone;
 use crate::browser::page::frames::MAIN;
-use crate::browser::{Button, FieldKind, Page, PageError, Ref, Target};
+use crate::browser::{Button, FieldKind, Page, PageError, PageResult, Ref, Target};
 
 /// The most key presses for each size of a slider's step. Enough for any slider that a person could work by key.
 const MAX_SLIDER_STEPS: usize = 400;
@@ -26,13 +26,13 @@ struct Entered {
     empty: bool,
 }
 
-fn key(name: &str) -> Result<Chord, PageError> {
+fn key(name: &str) -> PageResult<Chord> {
     Ok(name.parse()?)
 }
 
 impl Page {
     /// Puts `text` in place of the field's value. `check_value` tells, after settling, whether it stayed.
-    pub async fn fill(&self, target: &Target, text: &str) -> Result<(), PageError> {
+    pub async fn fill(&self, target: &Target, text: &str) -> PageResult<()> {
         let document = target.document;
         match target.kind.unwrap_or(FieldKind::Text) {
             FieldKind::List => self.choose_native(target, &[text.to_owned()]).await,
@@ -67,7 +67,7 @@ impl Page {
 
     /// Fills a field key by key, as the second try, with a frame between keys for masks that move the caret. False
     /// if that could not help.
-    pub async fn fill_slowly(&self, target: &Target, text: &str) -> Result<bool, PageError> {
+    pub async fn fill_slowly(&self, target: &Target, text: &str) -> PageResult<bool> {
         if target.kind != Some(FieldKind::Text) || text.chars().count() > 64 {
             return Ok(false);
         }
@@ -93,7 +93,7 @@ impl Page {
 
     /// Pastes the whole text, as the last try, for a field that completes each half-typed value, as date pickers
     /// do. False if the field only dropped characters, which is its way of refusing them.
-    pub async fn fill_at_once(&self, target: &Target, text: &str) -> Result<bool, PageError> {
+    pub async fn fill_at_once(&self, target: &Target, text: &str) -> PageResult<bool> {
         let held: String = self.0.call(target.document, "fieldText", json!({})).await?;
         let mut typed = text.chars();
         if held.chars().filter(|held| held.is_alphanumeric()).all(|held| typed.any(|typed| typed == held)) {
@@ -108,14 +108,14 @@ impl Page {
         Ok(true)
     }
 
-    pub async fn check_value(&self, target: &Target, text: &str) -> Result<(), PageError> {
+    pub async fn check_value(&self, target: &Target, text: &str) -> PageResult<()> {
         match target.kind {
             Some(FieldKind::List) => self.check_native(target, &[text.to_owned()]).await,
             _ => unless_gone(self.0.run(target.document, "checkValue", json!({ "text": text })).await),
         }
     }
 
-    async fn step_to(&self, target: &Target, text: &str) -> Result<(), PageError> {
+    async fn step_to(&self, target: &Target, text: &str) -> PageResult<()> {
         let not_a_number =
             || ErrorCode::InvalidArgument.because(format!("{} takes a number.", target.description));
         let wanted: f64 =
@@ -143,7 +143,7 @@ impl Page {
     }
 
     /// The sign-in fields of the page and of each frame that the agent can see.
-    pub async fn sign_in_fields(&self) -> Result<Vec<SignInFields>, PageError> {
+    pub async fn sign_in_fields(&self) -> PageResult<Vec<SignInFields>> {
         let frames: Vec<u32> = {
             let state = self.0.state();
             state

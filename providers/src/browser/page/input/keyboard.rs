@@ -8,7 +8,7 @@ use serde_json::json;
 use tabherd_config::{Chord, ErrorCode};
 
 use super::target::unless_gone;
-use crate::browser::{Page, PageError, Target};
+use crate::browser::{Page, PageResult, Target};
 
 fn key_events(chord: &Chord) -> [DispatchKeyEventParams; 2] {
     let event = |kind| DispatchKeyEventParams {
@@ -26,7 +26,7 @@ fn key_events(chord: &Chord) -> [DispatchKeyEventParams; 2] {
 }
 
 impl Page {
-    pub(crate) async fn send_key(&self, chord: &Chord) -> Result<(), PageError> {
+    pub(crate) async fn send_key(&self, chord: &Chord) -> PageResult<()> {
         self.0.check()?;
         self.0.before_input();
         self.0.state().input.sent.add();
@@ -35,7 +35,7 @@ impl Page {
     }
 
     /// Enters text in one go, as an input method does.
-    pub(crate) async fn insert(&self, text: &str) -> Result<(), PageError> {
+    pub(crate) async fn insert(&self, text: &str) -> PageResult<()> {
         self.0.check()?;
         self.0.state().input.sent.add();
         unless_gone(self.0.answer(self.0.session.send(InsertTextParams::new(text))).await.map(drop))
@@ -43,7 +43,7 @@ impl Page {
 
     /// Presses a key for each character. Line breaks and tabs are inserted, since their keys would
     /// send the form or leave the field.
-    pub(crate) async fn type_keys(&self, text: &str) -> Result<(), PageError> {
+    pub(crate) async fn type_keys(&self, text: &str) -> PageResult<()> {
         for character in text.chars() {
             match character.is_control() || character.len_utf16() > 1 {
                 true => self.insert(character.encode_utf8(&mut [0; 4])).await?,
@@ -53,7 +53,7 @@ impl Page {
         Ok(())
     }
 
-    pub async fn press(&self, target: &Target, chord: &Chord) -> Result<(), PageError> {
+    pub async fn press(&self, target: &Target, chord: &Chord) -> PageResult<()> {
         if chord.key == "Enter" && chord.modifiers != 0 {
             self.0.refuse_new_tab(target)?;
         }
@@ -76,7 +76,7 @@ impl Page {
     }
 
     /// Types at the caret, leaving what is there.
-    pub async fn type_text(&self, target: &Target, text: &str) -> Result<(), PageError> {
+    pub async fn type_text(&self, target: &Target, text: &str) -> PageResult<()> {
         if !target.control.text_entry {
             let why =
                 format!("The focus is on {}, which takes no text. Click a field first.", target.description);
@@ -87,7 +87,7 @@ impl Page {
     }
 
     /// Types a short text. A long one is inserted but for its last key, which the page's scripts wait for.
-    pub(crate) async fn type_or_insert(&self, text: &str) -> Result<(), PageError> {
+    pub(crate) async fn type_or_insert(&self, text: &str) -> PageResult<()> {
         const MAX_TYPED_KEYS: usize = 64;
         if text.chars().count() <= MAX_TYPED_KEYS {
             return self.type_keys(text).await;

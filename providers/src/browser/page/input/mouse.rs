@@ -18,7 +18,7 @@ use super::count::InputCounter;
 use super::target::unless_gone;
 use crate::browser::cdp::{Event, Session};
 use crate::browser::page::frames::MAIN;
-use crate::browser::{Page, PageError, PageEvent, Point, Purpose, Ref, Shared, Target};
+use crate::browser::{Page, PageEvent, PageResult, Point, Purpose, Ref, Shared, Target};
 
 #[derive(Default)]
 pub struct InputState {
@@ -85,7 +85,7 @@ impl Shared {
 
 impl Page {
     /// Sends all the events at once: awaiting each in turn would cost a frame for each.
-    async fn send_mouse(&self, events: Vec<DispatchMouseEventParams>) -> Result<(), PageError> {
+    async fn send_mouse(&self, events: Vec<DispatchMouseEventParams>) -> PageResult<()> {
         self.0.check()?;
         self.0.before_input();
         if let Some(last) = events.last() {
@@ -100,13 +100,13 @@ impl Page {
         unless_gone(self.0.answer(sent).await.map(drop))
     }
 
-    async fn move_to(&self, point: Point, held: Option<Button>) -> Result<(), PageError> {
+    async fn move_to(&self, point: Point, held: Option<Button>) -> PageResult<()> {
         self.send_mouse(vec![mouse(Mouse::MouseMoved, point, held, 0)]).await
     }
 
     /// Moves the pointer until the target's frame gets the event. The browser routes input by what it last drew,
     /// which can lag behind a scroll.
-    async fn reach_frame(&self, target: &Target) -> Result<(), PageError> {
+    async fn reach_frame(&self, target: &Target) -> PageResult<()> {
         if target.document.frame == MAIN {
             return Ok(());
         }
@@ -126,7 +126,7 @@ impl Page {
             .into())
     }
 
-    pub async fn click(&self, target: &Target, button: Button, count: u8) -> Result<(), PageError> {
+    pub async fn click(&self, target: &Target, button: Button, count: u8) -> PageResult<()> {
         if button == Button::Middle {
             self.0.refuse_new_tab(target)?;
         }
@@ -139,7 +139,7 @@ impl Page {
         self.send_mouse(events).await
     }
 
-    pub async fn hover(&self, target: &Target) -> Result<(), PageError> {
+    pub async fn hover(&self, target: &Target) -> PageResult<()> {
         self.reach_frame(target).await?;
         // Some menus open only once the pointer has moved within them.
         self.move_to(Point { x: target.point.x + 0.5, ..target.point }, None).await?;
@@ -155,7 +155,7 @@ impl Page {
     }
 
     /// Drags with real moves. Where the page starts a native drag, the browser hands it to us to finish.
-    pub async fn drag(&self, from: &Target, to: Ref) -> Result<(), PageError> {
+    pub async fn drag(&self, from: &Target, to: Ref) -> PageResult<()> {
         self.reach_frame(from).await?;
         self.0.state().input.dragged = None;
         self.0.session.post(SetInterceptDragsParams::new(true));
@@ -187,7 +187,7 @@ impl Page {
             }
             Ok(())
         };
-        let carried: Result<(), PageError> = carried.await;
+        let carried: PageResult<()> = carried.await;
         let (at, native) = self.0.update(|state| (state.input.pointer, state.input.dragged.take()));
         self.0.session.post(SetInterceptDragsParams::new(false));
         if let Some(data) = native {
@@ -197,7 +197,7 @@ impl Page {
     }
 
     /// Fails if the page showed no sign of having noticed the drag.
-    pub async fn check_drag(&self, dragged: &Target) -> Result<(), PageError> {
+    pub async fn check_drag(&self, dragged: &Target) -> PageResult<()> {
         let elsewhere = self.0.state().frames.iter().any(|frame| frame.shown && frame.number != MAIN);
         if elsewhere {
             Ok(())
@@ -206,7 +206,7 @@ impl Page {
         }
     }
 
-    async fn drag_to(&self, to: Point) -> Result<(), PageError> {
+    async fn drag_to(&self, to: Point) -> PageResult<()> {
         let native = self.0.state().input.dragged.clone();
         match native {
             Some(data) => {
@@ -220,7 +220,7 @@ impl Page {
         self.draw_frames(2).await
     }
 
-    async fn drag_event(&self, kind: &str, at: Point, data: &Value) -> Result<(), PageError> {
+    async fn drag_event(&self, kind: &str, at: Point, data: &Value) -> PageResult<()> {
         let event = json!({ "type": kind, "x": at.x, "y": at.y, "data": data });
         self.0
             .answer(self.0.session.send_named::<IgnoredAny>("Input.dispatchDragEvent", &event))
@@ -235,7 +235,7 @@ impl Page {
         within: Option<Ref>,
         axis: (i8, i8),
         amount: Option<u32>,
-    ) -> Result<Option<Scrolled>, PageError> {
+    ) -> PageResult<Option<Scrolled>> {
         let (across, down) = axis;
         let mut request = json!({ "ref": within, "axis": if down == 0 { "x" } else { "y" }, "sign": across + down, "amount": amount });
         let mut document = match within {
@@ -274,7 +274,7 @@ impl Page {
     }
 
     /// Clicks the target, and gives `file` to the chooser that this opens.
-    pub async fn upload(&self, target: &Target, file: &Path) -> Result<(), PageError> {
+    pub async fn upload(&self, target: &Target, file: &Path) -> PageResult<()> {
         self.0.update(|state| (state.input.expects_chooser, state.input.chooser) = (true, None));
         let opened = async {
             self.click(target, Button::Left, 1).await?;

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::target::unless_gone;
-use crate::browser::{Button, Page, PageError, Purpose, Ref, Target};
+use crate::browser::{Button, Page, PageError, PageResult, Purpose, Ref, Target};
 
 /// An option that is drawn and can be clicked.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,17 +29,17 @@ struct Search {
 }
 
 impl Page {
-    pub async fn choose_native(&self, target: &Target, values: &[String]) -> Result<(), PageError> {
+    pub async fn choose_native(&self, target: &Target, values: &[String]) -> PageResult<()> {
         self.0.state().input.sent.add();
         unless_gone(self.0.run(target.document, "chooseNative", json!({ "values": values })).await)
     }
 
-    pub async fn check_native(&self, target: &Target, values: &[String]) -> Result<(), PageError> {
+    pub async fn check_native(&self, target: &Target, values: &[String]) -> PageResult<()> {
         unless_gone(self.0.run(target.document, "checkNative", json!({ "values": values })).await)
     }
 
     /// Opens the list if need be, and finds the option. A list without it is left as it was found.
-    pub async fn find_option(&self, list: Ref, value: &str) -> Result<Choice, PageError> {
+    pub async fn find_option(&self, list: Ref, value: &str) -> PageResult<Choice> {
         let document = self.document_of(list)?;
         let search = |opened: bool| {
             self.0.call::<Search>(
@@ -87,7 +87,7 @@ impl Page {
     }
 
     /// A list of several choices stays open, over whatever the agent wants next.
-    pub async fn close_list(&self, list: Ref) -> Result<(), PageError> {
+    pub async fn close_list(&self, list: Ref) -> PageResult<()> {
         let Ok(document) = self.document_of(list) else { return self.0.check() };
         if self.0.call(document, "isListOpen", json!({ "ref": list })).await? {
             self.begin().await?;
@@ -97,7 +97,7 @@ impl Page {
         Ok(())
     }
 
-    pub async fn check_choice(&self, list: Ref, choice: &Choice) -> Result<(), PageError> {
+    pub async fn check_choice(&self, list: Ref, choice: &Choice) -> PageResult<()> {
         let Ok(document) = self.document_of(list) else { return self.0.check() };
         unless_gone(self.0.run(document, "checkChoice", json!({ "ref": list, "label": choice.label })).await)
     }

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use super::target::unless_gone;
 use crate::browser::page::frames::DocumentId;
-use crate::browser::{Page, PageError};
+use crate::browser::{Page, PageError, PageResult};
 
 /// How long a frame has to answer, so that a stuck one does not hold up the person's next key.
 const FRAME_TIMEOUT: Duration = Duration::from_millis(400);
@@ -112,7 +112,7 @@ pub struct ListOption {
 
 impl Page {
     /// Sends a person's input to the page. It is no failure if that opens a dialog.
-    pub async fn dispatch_input(&self, input: &Input) -> Result<(), PageError> {
+    pub async fn dispatch_input(&self, input: &Input) -> PageResult<()> {
         let sent = match input {
             Input::Mouse(pointing) => {
                 let sent = self.0.session.send(DispatchMouseEventParams::from(*pointing));

@@ -9,7 +9,7 @@ use tabherd_config::{ErrorCode, Origin, ToolError, text};
 use tabherd_protocol::control::Control;
 
 use crate::browser::page::frames::{DocumentId, MAIN};
-use crate::browser::{Page, PageError};
+use crate::browser::{Page, PageError, PageResult};
 
 /// An element that the agent has been shown, written `e7`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -119,7 +119,7 @@ pub(crate) fn stale(reference: Ref) -> PageError {
 }
 
 impl Page {
-    pub(crate) fn document_of(&self, reference: Ref) -> Result<DocumentId, PageError> {
+    pub(crate) fn document_of(&self, reference: Ref) -> PageResult<DocumentId> {
         self.0.check()?;
         self.0.state().frames.document_of_ref(reference.0).ok_or_else(|| stale(reference))
     }
@@ -135,7 +135,7 @@ impl Page {
     }
 
     /// Brings the element into view and finds where to click it. Starts the watch.
-    pub async fn resolve_ref(&self, reference: Ref, purpose: Purpose) -> Result<Target, PageError> {
+    pub async fn resolve_ref(&self, reference: Ref, purpose: Purpose) -> PageResult<Target> {
         let document = self.document_of(reference)?;
         self.begin_around(Some(document));
         let resolving = async {
@@ -154,7 +154,7 @@ impl Page {
         &self,
         mut document: DocumentId,
         mut point: Point,
-    ) -> Result<Point, PageError> {
+    ) -> PageResult<Point> {
         while document.frame != MAIN {
             let parent = {
                 let state = self.0.state();
@@ -173,14 +173,14 @@ impl Page {
     }
 
     /// Resolves the element at a point of the viewport.
-    pub async fn resolve_point(&self, point: Point) -> Result<Target, PageError> {
+    pub async fn resolve_point(&self, point: Point) -> PageResult<Target> {
         let mut target = self.descend("resolvePoint", point).await?;
         target.point = point;
         Ok(target)
     }
 
     /// Resolves the focused element, after moving the focus to `reference`.
-    pub async fn resolve_focus(&self, reference: Option<Ref>) -> Result<Target, PageError> {
+    pub async fn resolve_focus(&self, reference: Option<Ref>) -> PageResult<Target> {
         let Some(reference) = reference else { return self.descend("resolveFocus", Point::default()).await };
         let document = self.document_of(reference)?;
         self.begin_around(Some(document));
@@ -193,7 +193,7 @@ impl Page {
         }
     }
 
-    async fn descend(&self, method: &str, mut point: Point) -> Result<Target, PageError> {
+    async fn descend(&self, method: &str, mut point: Point) -> PageResult<Target> {
         let mut frame = MAIN;
         loop {
             let document = self.0.document(frame).await?;
@@ -234,7 +234,7 @@ impl Page {
 
     /// The prices around the target that was last resolved. A payment form is often a frame, with the total in the
     /// page that holds it.
-    pub async fn prices_near_target(&self, target: &Target) -> Result<Vec<String>, PageError> {
+    pub async fn prices_near_target(&self, target: &Target) -> PageResult<Vec<String>> {
         let mut prices: Vec<String> =
             self.0.call(target.document, "prices", json!({ "nearTarget": true })).await?;
         if target.document.frame != MAIN {
@@ -246,7 +246,7 @@ impl Page {
 
     /// Fails if the click or key plainly came to nothing: a box that stayed as it was, a form that
     /// the browser would not send.
-    pub async fn check_effect(&self, target: &Target) -> Result<(), PageError> {
+    pub async fn check_effect(&self, target: &Target) -> PageResult<()> {
         let control = &target.control;
         if !(control.submits
             || control.enter_submits
@@ -259,6 +259,6 @@ impl Page {
 }
 
 /// Counts a document that has gone since the input was sent as a success: it has taken the input.
-pub(crate) fn unless_gone(result: Result<(), PageError>) -> Result<(), PageError> {
+pub(crate) fn unless_gone(result: PageResult<()>) -> PageResult<()> {
     if result == Err(PageError::DocumentGone) { Ok(()) } else { result }
 }

@@ -14,7 +14,7 @@ use url::Url;
 
 use crate::browser::chromium::BLANK;
 use crate::browser::page::frames::MAIN;
-use crate::browser::{Page, PageError, Shared, State};
+use crate::browser::{Page, PageError, PageResult, Shared, State};
 
 /// How long a server may take to start answering. It leaves room to settle within a call's 50 s.
 pub const NAVIGATION_TIMEOUT: Duration = Duration::from_secs(30);
@@ -57,7 +57,7 @@ impl Shared {
 }
 
 impl Page {
-    pub async fn navigate(&self, url: &Url) -> Result<(), PageError> {
+    pub async fn navigate(&self, url: &Url) -> PageResult<()> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Started {
@@ -94,7 +94,7 @@ impl Page {
     }
 
     /// Loads the page again. One that answered a POST is asked for by GET instead.
-    pub async fn reload(&self) -> Result<(), PageError> {
+    pub async fn reload(&self) -> PageResult<()> {
         let location = self.location();
         if let Some(mut url) = Url::parse(&location.url).ok().filter(|_| location.posted) {
             url.set_fragment(None);
@@ -105,7 +105,7 @@ impl Page {
     }
 
     /// Goes to the nearest entry of the history whose address is not to be skipped.
-    pub async fn traverse(&self, direction: Direction, skip: impl Fn(&str) -> bool) -> Result<(), PageError> {
+    pub async fn traverse(&self, direction: Direction, skip: impl Fn(&str) -> bool) -> PageResult<()> {
         let History { current_index, entries } =
             self.0.answer(self.0.session.send_for(GetNavigationHistoryParams {})).await?;
         let wanted = |entry: &&HistoryEntry| !skip(&entry.url);
@@ -121,7 +121,7 @@ impl Page {
     }
 
     /// Prepares for a navigation. With `may_stay` the document may live on, and what it does next is waited for.
-    async fn expect_document(&self, may_stay: bool) -> Result<(), PageError> {
+    async fn expect_document(&self, may_stay: bool) -> PageResult<()> {
         match may_stay && self.load_failure().is_none() {
             true => self.begin().await?,
             false => self.0.update(|state| state.settle.begin()),
@@ -145,7 +145,7 @@ impl Page {
     }
 
     /// Waits for a popup's first document. False if it was blocked, or became a download.
-    pub async fn first_document(&self) -> Result<bool, PageError> {
+    pub async fn first_document(&self) -> PageResult<bool> {
         let begun = |state: &State| (state.network.documents_requested > 0).then_some(());
         // One that its opener writes into never requests anything.
         if self.0.until(Instant::now() + Duration::from_millis(300), begun).await?.is_none() {

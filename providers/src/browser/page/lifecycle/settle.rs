@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::navigation::NAVIGATION_TIMEOUT;
 use crate::browser::page::frames::{DocumentId, MAIN};
-use crate::browser::{Page, PageError, State};
+use crate::browser::{Page, PageError, PageResult, State};
 
 /// How long a reply waits for what the action started.
 const ACTION_TIMEOUT: Duration = Duration::from_secs(5);
@@ -144,7 +144,7 @@ impl Deadlines {
 
 impl Page {
     /// Marks the start of an action that has no target, in every frame that the agent has seen.
-    pub async fn begin(&self) -> Result<(), PageError> {
+    pub async fn begin(&self) -> PageResult<()> {
         self.begin_around(None);
         let main = self.0.document(MAIN).await?;
         self.0.run(main, "begin", json!({})).await
@@ -182,14 +182,14 @@ impl Page {
         documents.into_iter().for_each(|document| self.0.notify(document, "end", json!({})));
     }
 
-    pub(crate) async fn draw_frames(&self, count: u32) -> Result<(), PageError> {
+    pub(crate) async fn draw_frames(&self, count: u32) -> PageResult<()> {
         let main = self.0.document(MAIN).await?;
         self.0.run(main, "frames", json!({ "count": count })).await
     }
 
     /// Waits for the page to settle. Fails with [`PageError::Waiting`] as soon as a dialog opens or a request is
     /// held. The watch then stays on, and settling goes on once that is answered.
-    pub async fn settle(&self) -> Result<Settled, PageError> {
+    pub async fn settle(&self) -> PageResult<Settled> {
         let mut settled = Settled::default();
         let called = Instant::now();
         let mut deadlines = Deadlines::new(called);
@@ -227,13 +227,13 @@ impl Page {
         Ok(settled)
     }
 
-    async fn until_fetched(&self, deadline: Instant) -> Result<(), PageError> {
+    async fn until_fetched(&self, deadline: Instant) -> PageResult<()> {
         let arrived = |state: &State| (!state.frames.main()?.is_fetching()).then_some(());
         self.0.until(deadline, arrived).await?.ok_or_else(|| self.0.abort_loading())
     }
 
     /// One slice of waiting in each frame that counts. The main frame's comes first.
-    async fn wait_in_frames(&self, deadline: Instant, other_frames: bool) -> Result<Vec<Slice>, PageError> {
+    async fn wait_in_frames(&self, deadline: Instant, other_frames: bool) -> PageResult<Vec<Slice>> {
         let frames: Vec<u32> = self.0.update(|state| {
             state.settle.active = true;
             state.settle.add_frame(MAIN);

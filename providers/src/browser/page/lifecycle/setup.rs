@@ -23,7 +23,7 @@ use crate::browser::chromium::BLANK;
 use crate::browser::page::frames::Frames;
 use crate::browser::page::{Location, Ownership, Page, PageEvent, Shared, State, Target};
 use crate::browser::script::{ISOLATED_SCRIPT, MAIN_WORLD_HOOK, SAME_TAB_SCRIPT, WORLD};
-use crate::browser::{BrowserContext, PageError, RequestInterceptor};
+use crate::browser::{BrowserContext, PageResult, RequestInterceptor};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -120,7 +120,7 @@ impl Page {
     }
 
     /// Waits until our scripts are installed. A navigation that overtook that would show a document without them.
-    pub(in crate::browser) async fn until_prepared(&self) -> Result<(), PageError> {
+    pub(in crate::browser) async fn until_prepared(&self) -> PageResult<()> {
         let tree: FrameTree = self.0.answer(self.0.session.send_for(page::GetFrameTreeParams {})).await?;
         if self.0.ownership == Ownership::Borrowed {
             self.0.load_frame_tree(tree.frame_tree);
@@ -128,7 +128,7 @@ impl Page {
         Ok(())
     }
 
-    pub async fn resize(&self, viewport: Viewport) -> Result<(), PageError> {
+    pub async fn resize(&self, viewport: Viewport) -> PageResult<()> {
         if self.0.ownership == Ownership::Borrowed {
             return Err(ErrorCode::Unsupported
                 .because("A person's own tab is never resized. Open one of your own.")
@@ -215,7 +215,7 @@ impl Shared {
     }
 
     /// Refuses a new tab in a person's browser. It would have no opener, so nothing would tell it from theirs.
-    pub(crate) fn refuse_new_tab(&self, target: &Target) -> Result<(), PageError> {
+    pub(crate) fn refuse_new_tab(&self, target: &Target) -> PageResult<()> {
         if self.ownership == Ownership::Own || target.control.href.is_none() {
             return Ok(());
         }

@@ -388,13 +388,8 @@ impl Shared {
             RequestKind::Resource(_) => ErrorReason::BlockedByClient,
             _ => ErrorReason::Aborted,
         };
-        let write = self
-            .context
-            .browser
-            .write_interceptor
-            .get()
-            .zip(about.network_id)
-            .filter(|_| request.method != "GET");
+        let write =
+            self.context.browser.interceptor.get().zip(about.network_id).filter(|_| request.method != "GET");
         let held = HeldRequest { paused: PausedRequest::new(session, id, refusal, write), request };
         let page = self.clone();
         tokio::spawn(async move {

@@ -11,7 +11,9 @@ use url::Url;
 
 use crate::browser::chromium::BLANK;
 use crate::browser::page::frames::MAIN;
-use crate::browser::{InterceptDecision, PageError, PageLoss, Request, RequestKind, Shared, State};
+use crate::browser::{
+    InterceptDecision, PageError, PageLoss, PageResult, Request, RequestKind, Shared, State,
+};
 
 /// A page that cannot be left in this time is closed.
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -79,7 +81,7 @@ impl Shared {
         }
     }
 
-    pub(crate) async fn until_checked(&self) -> Result<(), PageError> {
+    pub(crate) async fn until_checked(&self) -> PageResult<()> {
         let vetted = |state: &State| (state.network.document_check.pending == 0).then_some(());
         self.until(Instant::now() + LEAVE_TIMEOUT * 2, vetted).await?.ok_or(PageError::DocumentGone)
     }

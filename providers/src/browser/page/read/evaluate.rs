@@ -11,12 +11,12 @@ use tabherd_config::ErrorCode;
 use tokio::time::Instant;
 
 use crate::browser::page::script_calls::{Evaluated, OBJECTS};
-use crate::browser::{Page, PageError, Shared};
+use crate::browser::{Page, PageError, PageResult, Shared};
 
 impl Page {
     /// Runs an agent's script in the page's own world, and gives its result as JSON text.
     /// It runs only if the page still shows `document`, which is what the policy judged.
-    pub async fn evaluate(&self, script: &str, document: u64) -> Result<String, PageError> {
+    pub async fn evaluate(&self, script: &str, document: u64) -> PageResult<String> {
         const SERIALIZE: &str = "async function() {
             let value = await (typeof this === 'function' ? this() : this);
             const plain = (_, part) => part instanceof Node ? part.outerHTML ?? part.textContent
@@ -61,10 +61,7 @@ impl Page {
 
 impl Shared {
     /// Awaits something that may rightly take long, asking the page now and then whether it lives.
-    async fn slow_answer<T>(
-        &self,
-        answer: impl Future<Output = Result<T, PageError>>,
-    ) -> Result<T, PageError> {
+    async fn slow_answer<T>(&self, answer: impl Future<Output = PageResult<T>>) -> PageResult<T> {
         const SCRIPT_TIMEOUT: Duration = Duration::from_secs(30);
         let heartbeat = async {
             let deadline = Instant::now() + SCRIPT_TIMEOUT;

@@ -9,7 +9,7 @@ use serde_json::json;
 use tabherd_config::ErrorCode;
 
 use crate::browser::page::frames::{DocumentId, MAIN};
-use crate::browser::{FrameSize, Ownership, Page, PageError, Point, Ref, Target};
+use crate::browser::{FrameSize, Ownership, Page, PageResult, Point, Ref, Target};
 
 /// Model providers refuse images of 2,000 pixels a side once a conversation has several.
 const MAX_SIDE_PIXELS: f64 = 1990.0;
@@ -46,12 +46,7 @@ struct Region {
 }
 
 impl Page {
-    pub async fn screenshot(
-        &self,
-        shot: ScreenshotArea,
-        format: Format,
-        quality: u8,
-    ) -> Result<Picture, PageError> {
+    pub async fn screenshot(&self, shot: ScreenshotArea, format: Format, quality: u8) -> PageResult<Picture> {
         self.apply_cosmetic_filters(self.0.document(MAIN).await?).await?;
         let (clip, part) = self.clip_for(shot).await?;
         let documents: Vec<DocumentId> = {
@@ -96,11 +91,7 @@ impl Page {
     }
 
     /// A screenshot for the person who is asked about `target`, with a ring around it.
-    pub async fn screenshot_marking(
-        &self,
-        target: Option<&Target>,
-        quality: u8,
-    ) -> Result<Picture, PageError> {
+    pub async fn screenshot_marking(&self, target: Option<&Target>, quality: u8) -> PageResult<Picture> {
         if let Some(target) = target {
             self.0.run(target.document, "outlineTarget", json!({})).await?;
         }
@@ -109,7 +100,7 @@ impl Page {
         picture
     }
 
-    async fn clip_for(&self, shot: ScreenshotArea) -> Result<(Option<Clip>, Option<[u32; 3]>), PageError> {
+    async fn clip_for(&self, shot: ScreenshotArea) -> PageResult<(Option<Clip>, Option<[u32; 3]>)> {
         let viewport = self.viewport();
         let (width, height) = (f64::from(viewport.width), f64::from(viewport.height));
         if shot == ScreenshotArea::Viewport && width.max(height) <= MAX_SIDE_PIXELS {

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::lines::Line;
 use crate::browser::page::frames::{DocumentId, MAIN};
-use crate::browser::{Page, PageError, Ref};
+use crate::browser::{Page, PageError, PageResult, Ref};
 
 /// How long one call reads. The search of a vast page goes on in the next.
 const READ_TIMEOUT: Duration = Duration::from_secs(15);
@@ -105,7 +105,7 @@ impl Reading {
 }
 
 impl Page {
-    pub async fn read(&self, reading: Reading, budget: usize) -> Result<Excerpt, PageError> {
+    pub async fn read(&self, reading: Reading, budget: usize) -> PageResult<Excerpt> {
         let frame = match reading {
             Reading::Tree(Some(only)) | Reading::Markdown(Some(only)) => self.document_of(only)?.frame,
             _ => MAIN,
@@ -115,7 +115,7 @@ impl Page {
     }
 
     /// Reads at most `budget` bytes more from a cursor.
-    pub async fn read_more(&self, mut cursor: Cursor, budget: usize) -> Result<Excerpt, PageError> {
+    pub async fn read_more(&self, mut cursor: Cursor, budget: usize) -> PageResult<Excerpt> {
         let mut excerpt = Excerpt::default();
         let search_text = cursor.reading.search_text();
         let deadline = Instant::now() + READ_TIMEOUT;
@@ -182,7 +182,7 @@ impl Page {
         room: usize,
         search_text: Option<&str>,
         excerpt: &mut Excerpt,
-    ) -> Result<Vec<Pending>, PageError> {
+    ) -> PageResult<Vec<Pending>> {
         let Pending::Fetch { frame, document, depth, method, mut request } = fetch else {
             return Ok(vec![fetch]);
         };
@@ -237,7 +237,7 @@ impl Page {
         document: Option<DocumentId>,
         method: &str,
         request: &Value,
-    ) -> Result<(DocumentId, Piece), PageError> {
+    ) -> PageResult<(DocumentId, Piece)> {
         let document = match document {
             Some(document) => document,
             None => self.0.document(frame).await?,
@@ -266,7 +266,7 @@ impl Page {
     }
 
     /// Hides what the filter lists name. Banners come late, so each reading looks for new names.
-    pub(crate) async fn apply_cosmetic_filters(&self, document: DocumentId) -> Result<(), PageError> {
+    pub(crate) async fn apply_cosmetic_filters(&self, document: DocumentId) -> PageResult<()> {
         #[derive(Deserialize)]
         struct Names {
             classes: Vec<String>,
@@ -288,12 +288,12 @@ impl Page {
     }
 
     /// Whether the page is scrolled to a part that the last reading did not reach.
-    pub async fn shows_unread_part(&self) -> Result<bool, PageError> {
+    pub async fn shows_unread_part(&self) -> PageResult<bool> {
         self.0.call(self.0.document(MAIN).await?, "showsUnreadPart", json!({})).await
     }
 
     /// Whether a person could see `text` on the page or in one of its frames.
-    pub async fn shows(&self, text: &str) -> Result<bool, PageError> {
+    pub async fn shows(&self, text: &str) -> PageResult<bool> {
         let interceptor = self.0.interceptor();
         let mut frames = vec![MAIN];
         while let Some(frame) = frames.pop() {
@@ -323,7 +323,7 @@ impl Page {
     }
 
     /// Waits for `time`, unless the page dies or starts waiting for someone.
-    pub async fn pause(&self, time: Duration) -> Result<(), PageError> {
+    pub async fn pause(&self, time: Duration) -> PageResult<()> {
         self.0.until(Instant::now() + time, |_| None::<()>).await.map(drop)
     }
 }

@@ -21,7 +21,7 @@ use crate::browser::page::script_calls::script_failure;
 use crate::browser::page::{Page, Point, Shared, State};
 use crate::browser::script::WORLD;
 use crate::browser::storage::snapshot::MAX_ORIGIN_DATABASE_BYTES;
-use crate::browser::{Extent, MAX_DATABASE_BYTES, PageError, Seed, StorageSnapshot, Unrestored};
+use crate::browser::{Extent, MAX_DATABASE_BYTES, PageError, PageResult, Seed, StorageSnapshot, Unrestored};
 
 pub(crate) const SEED_PATH: &str = "/.tabherd-restore";
 /// How long reading storage may take. A page can hold up a database for ever without having hung.
@@ -45,11 +45,7 @@ impl Shared {
     }
 
     /// Runs a script in the isolated world. Neither it nor its result is parsed here, as both may be large.
-    async fn evaluate_raw(
-        &self,
-        document: DocumentId,
-        script: &RawValue,
-    ) -> Result<Box<RawValue>, PageError> {
+    async fn evaluate_raw(&self, document: DocumentId, script: &RawValue) -> PageResult<Box<RawValue>> {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct Evaluate<'a> {
@@ -87,7 +83,7 @@ impl Shared {
         area: Option<&str>,
         databases: bool,
         extent: Extent,
-    ) -> Result<StorageSnapshot, PageError> {
+    ) -> PageResult<StorageSnapshot> {
         let document = {
             let state = self.state();
             let mut frames = self.first_party_frames(&state).filter(|(of, _)| of == origin);
@@ -125,12 +121,12 @@ impl Shared {
 
 impl Page {
     /// Waits for the renderer to hand its writes to the browser, which closing it could cut short.
-    pub async fn flush_storage(&self) -> Result<(), PageError> {
+    pub async fn flush_storage(&self) -> PageResult<()> {
         self.draw_frames(1).await
     }
 
     /// Goes to an empty page of `origin`, which neither its server nor its service worker is asked for.
-    async fn enter(&self, origin: &Origin) -> Result<DocumentId, PageError> {
+    async fn enter(&self, origin: &Origin) -> PageResult<DocumentId> {
         let url = Url::parse(&format!("{origin}{SEED_PATH}")).map_err(script_failure)?;
         self.0.state().network.blank_next = true;
         self.0.session.post(SetBypassServiceWorkerParams::new(true));
@@ -148,13 +144,13 @@ impl Page {
         area: Option<&str>,
         databases: bool,
         extent: Extent,
-    ) -> Result<StorageSnapshot, PageError> {
+    ) -> PageResult<StorageSnapshot> {
         self.enter(origin).await?;
         self.0.read_storage(origin, area, databases, extent).await
     }
 
     /// Writes an origin's storage from an empty page there.
-    pub async fn seed(&self, origin: &Origin, seed: &Seed) -> Result<Unrestored, PageError> {
+    pub async fn seed(&self, origin: &Origin, seed: &Seed) -> PageResult<Unrestored> {
         let document = self.enter(origin).await?;
         // The browser would send all of it back.
         self.0.session.post(dom_storage::DisableParams {});
@@ -170,7 +166,7 @@ impl Page {
         origin: Origin,
         seed: &Seed,
         on_done: impl FnOnce(bool) + Send + 'static,
-    ) -> Result<(), PageError> {
+    ) -> PageResult<()> {
         // A page that moves on at once is ahead of the script's removal, so the script looks back.
         let source = format!(
             "if(self===top&&origin==={}&&!navigation.activation?.from)for(const{{name,value}}of {}.local)localStorage.setItem(name,value)",
@@ -192,7 +188,7 @@ impl Page {
     }
 
     /// Leaves the current page as the only one in the tab's history, scrolled to `scroll`.
-    pub async fn reset_history(&self, scroll: Point) -> Result<(), PageError> {
+    pub async fn reset_history(&self, scroll: Point) -> PageResult<()> {
         self.0.session.post(ResetNavigationHistoryParams {});
         if scroll == Point::default() {
             return Ok(());

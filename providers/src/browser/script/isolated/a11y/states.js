@@ -1,6 +1,6 @@
 // A control's states and value.
 
-import { closestAncestor, referenced, normalizeSpace } from "../dom/utils.js";
+import { closest, referenced, normalizeSpace } from "../dom/utils.js";
 import { renderedText } from "./accessible_name.js";
 import { isEditingHost, isNativeField } from "./roles.js";
 import { MASK, isSecret } from "./secrets.js";
@@ -11,8 +11,7 @@ const CHOSEN_CLASS = /(?<!\b(?:not|non|in|un)-)(?<=^|[\s_-])(active|selected)(?:
 const SPECIAL_TYPES = /^(date|time|datetime-local|month|week|color|file|password)$/;
 
 /** @param {Element} element */
-export const isDisabled = (element) =>
-  element.matches(":disabled") || !!closestAncestor(element, "[aria-disabled=true]");
+export const isDisabled = (element) => element.matches(":disabled") || !!closest(element, "[aria-disabled=true]");
 
 /** @param {Element} element */
 export const isReadOnly = (element) =>

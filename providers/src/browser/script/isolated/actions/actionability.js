@@ -6,7 +6,7 @@ import {
   elementAt,
   encloses,
   lineage,
-  closestAncestor,
+  closest,
   nextFrame,
   parentOf,
   pause,
@@ -111,7 +111,7 @@ function wrappersOf(field) {
 export function hitsTarget(element, hit) {
   if (!hit) return false;
   if (hit === element || isFileInputOverlay(element, hit)) return true;
-  const owner = closestAncestor(hit, `${CONTROL_SELECTOR},label,iframe`);
+  const owner = closest(hit, `${CONTROL_SELECTOR},label,iframe`);
   if (owner instanceof HTMLLabelElement && owner.control === element) return true;
   const foreign = !!owner && !encloses(owner, element);
   if (encloses(element, hit)) return !foreign || isInnerControl(element, /** @type {Element} */ (owner));
@@ -174,7 +174,7 @@ export function obscured(element, cover) {
   const modal = document.querySelector(":modal");
   const blocker = modal && !encloses(modal, element) ? modal : cover;
   if (!blocker) {
-    const inert = closestAncestor(element, "[inert]") || getComputedStyle(element).pointerEvents === "none";
+    const inert = closest(element, "[inert]") || getComputedStyle(element).pointerEvents === "none";
     return inert
       ? new ToolError("disabled", `${describe(element)} takes no clicks at the moment. A dialog or a menu may be open.`)
       : new ToolError(

@@ -1,6 +1,6 @@
 // What the policy needs to know about the live element, and what a person is shown when asked.
 
-import { closestAncestor, normalizeSpace } from "../dom/utils.js";
+import { closest, normalizeSpace } from "../dom/utils.js";
 import { contentText, renderedText, iconName, accessibleName, nearbyText } from "../a11y/accessible_name.js";
 import { CONTROL_SELECTOR, isNativeField, roleOf, takesText } from "../a11y/roles.js";
 import { rowOf } from "../snapshot/rows.js";
@@ -18,7 +18,7 @@ const elementsOf = (form) => [...Reflect.get(HTMLFormElement.prototype, "element
 /** The control that a click on `element` works: a label passes it on, and so does a button's icon.
  * @param {Element} element @returns {Element} */
 export function activatedBy(element) {
-  const owner = closestAncestor(element, `${CONTROL_SELECTOR},label`);
+  const owner = closest(element, `${CONTROL_SELECTOR},label`);
   return (owner instanceof HTMLLabelElement ? owner.control : owner) ?? element;
 }
 
@@ -28,7 +28,7 @@ export function factsOf(element) {
   const role = roleOf(control) || "clickable";
   const page = control === document.body || control === document.documentElement;
   // A web component's button submits the form around its host.
-  const submitter = closestAncestor(control, `${SUBMIT_SELECTOR},[type=submit i]`);
+  const submitter = closest(control, `${SUBMIT_SELECTOR},[type=submit i]`);
   const owned = /** @type {HTMLInputElement} */ (submitter ?? control).form;
   const form =
     (owned instanceof HTMLFormElement ? owned : null) ??
@@ -57,7 +57,7 @@ export function factsOf(element) {
 }
 
 /** @param {Element} element */
-const formAround = (element) => /** @type {HTMLFormElement | null} */ (closestAncestor(element, "form"));
+const formAround = (element) => /** @type {HTMLFormElement | null} */ (closest(element, "form"));
 
 /** @param {Element} control @param {boolean} typed @returns {string[]} */
 function hintsOf(control, typed) {
@@ -75,8 +75,7 @@ function hintsOf(control, typed) {
 
 /** @param {Element} control @returns {string | null} */
 function destinationOf(control) {
-  const address =
-    closestAncestor(control, "a[href],area[href]") === control ? control.getAttribute("href")?.trim() : null;
+  const address = closest(control, "a[href],area[href]") === control ? control.getAttribute("href")?.trim() : null;
   if (!address || /^#!?$/.test(address) || control.matches("[data-method],[data-turbo-method]")) return null;
   const url = URL.parse(address, document.baseURI);
   return url && url.protocol !== "javascript:" ? url.href : null;

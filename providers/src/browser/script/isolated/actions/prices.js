@@ -1,6 +1,6 @@
 // Reads the prices that a person's approval of an action rests on.
 
-import { closestAncestor } from "../dom/utils.js";
+import { closest } from "../dom/utils.js";
 import { markdownOf } from "../snapshot/markdown.js";
 import { rowOf } from "../snapshot/rows.js";
 
@@ -17,8 +17,7 @@ export function pricesAround(element) {
   const number = String.raw`\d(?:[\d.,' ]{0,20}\d)?`;
   const sum = String.raw`${currency} ?${number}|${number} ?${currency}`;
   const total = String.raw`(?:${TOTAL_WORDS})\D{0,40}?(?:${sum}|\d[\d.,' ]{0,20}[.,]\d\d(?!\d))`;
-  const near =
-    element && (closestAncestor(element, "form,dialog,[role=dialog],[role=alertdialog]") ?? rowOf(element)?.element);
+  const near = element && (closest(element, "form,dialog,[role=dialog],[role=alertdialog]") ?? rowOf(element)?.element);
   return [
     ...(near ? (shownIn(near).match(new RegExp(sum, "gu")) ?? []) : []),
     ...(shownIn(document.documentElement).match(new RegExp(total, "giu")) ?? []),

@@ -56,7 +56,7 @@ export function* lineage(node) {
 }
 
 /** @param {Node} node @param {string} selector @returns {Element | null} */
-export function closestAncestor(node, selector) {
+export function closest(node, selector) {
   for (const element of lineage(node)) if (element.matches(selector)) return element;
   return null;
 }

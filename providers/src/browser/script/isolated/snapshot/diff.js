@@ -1,7 +1,7 @@
 // Diffs the snapshot after an action. The range that the agent last saw is walked again, which catches changes made
 // by style alone; beyond it, only the subtrees where the DOM changed are.
 
-import { lineage, closestAncestor, parentOf } from "../dom/utils.js";
+import { lineage, closest, parentOf } from "../dom/utils.js";
 import { hostCandidates } from "../dom/closed_roots.js";
 import { everyItem } from "./items.js";
 import { hasNoLine, lineFor, markShown, shown, signature } from "./lines.js";
@@ -79,9 +79,9 @@ function subtreeOf(node, isNew) {
   const small = (element) =>
     element && element.getElementsByTagName("*").length < MAX_SUBTREE_ELEMENTS ? element : null;
   const unit =
-    small(closestAncestor(node, "tr,[role=row]")) ??
-    small(closestAncestor(node, "li,[role=listitem]")) ??
-    small(closestAncestor(node, "a,button,label,h1,h2,h3,h4,h5,h6,[role=button],[role=option]"));
+    small(closest(node, "tr,[role=row]")) ??
+    small(closest(node, "li,[role=listitem]")) ??
+    small(closest(node, "a,button,label,h1,h2,h3,h4,h5,h6,[role=button],[role=option]"));
   let element = unit ?? (node instanceof Element ? node : parentOf(node));
   while (element && /^(inline|contents)/.test(getComputedStyle(element).display) && small(parentOf(element)))
     element = parentOf(element);
