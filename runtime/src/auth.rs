@@ -1,4 +1,4 @@
-//! How a person gets into the console. The operator's key makes a link, the link is traded once for
+//! The operator's credentials, and the console's sign-in. The key makes a link, which is traded once for
 //! a session, and the session is sent as a bearer. Only hashes are kept, and only in memory.
 
 use std::collections::VecDeque;
@@ -17,23 +17,23 @@ use tabherd_actors::caller::{TokenHash, new_secret};
 use crate::error::ApiError;
 
 pub const NEEDS_KEY: &str = "this takes the operator's key, from operator.key in the state folder";
-/// Of each kind. The oldest gives way.
-const MOST: usize = 64;
+/// How many tokens of one kind are valid at once. The oldest gives way.
+const MAX_TOKENS: usize = 64;
 
-/// How a request to the operator's API got in.
+/// How a request to the operator's API was authenticated.
 #[derive(Clone)]
-pub enum Admitted {
+pub enum OperatorAuth {
     Key,
     Session(TokenHash),
-    /// By a session at another node, which sees to its end.
+    /// A console session at another node, which closes the connection when the session ends.
     Relayed,
 }
 
-impl Admitted {
-    pub fn is_valid(&self, tokens: &Entrance) -> bool {
+impl OperatorAuth {
+    pub fn is_valid(&self, tokens: &ConsoleTokens) -> bool {
         match self {
             Self::Key | Self::Relayed => true,
-            Self::Session(session) => tokens.sessions.holds(session),
+            Self::Session(session) => tokens.sessions.contains(session),
         }
     }
 }
@@ -47,7 +47,7 @@ impl<S: Sync> FromRequestParts<S> for OperatorKey {
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, ApiError> {
         match request.extensions.get() {
-            Some(Admitted::Key) => Ok(Self),
+            Some(OperatorAuth::Key) => Ok(Self),
             _ => Err(ApiError::new(StatusCode::FORBIDDEN, NEEDS_KEY)),
         }
     }
@@ -59,51 +59,51 @@ impl OperationInput for OperatorKey {
     }
 }
 
-/// Secrets that last for a while.
-pub struct Passes {
+/// A set of tokens that expire.
+pub struct ExpiringTokens {
     prefix: &'static str,
-    lasts: Duration,
-    /// By the wall clock, since timers stand still while the machine sleeps.
+    lifetime: Duration,
+    /// Each hash with its expiry by the wall clock, since timers stand still while the machine sleeps.
     valid: Mutex<VecDeque<(TokenHash, SystemTime)>>,
 }
 
-impl Passes {
-    fn new(prefix: &'static str, lasts: Duration) -> Self {
-        Self { prefix, lasts, valid: Mutex::default() }
+impl ExpiringTokens {
+    fn new(prefix: &'static str, lifetime: Duration) -> Self {
+        Self { prefix, lifetime, valid: Mutex::default() }
     }
 
     pub fn issue(&self) -> SecretString {
-        let (pass, mut valid) = (new_secret(self.prefix), self.valid.lock());
-        valid.truncate(MOST - 1);
-        valid.push_front((TokenHash::of(pass.expose_secret()), SystemTime::now() + self.lasts));
-        pass
+        let (token, mut valid) = (new_secret(self.prefix), self.valid.lock());
+        valid.truncate(MAX_TOKENS - 1);
+        valid.push_front((TokenHash::of(token.expose_secret()), SystemTime::now() + self.lifetime));
+        token
     }
 
-    pub fn holds(&self, pass: &TokenHash) -> bool {
-        self.valid.lock().iter().any(|(known, until)| known == pass && SystemTime::now() < *until)
+    pub fn contains(&self, token: &TokenHash) -> bool {
+        self.valid.lock().iter().any(|(known, until)| known == token && SystemTime::now() < *until)
     }
 
-    /// Says whether it was valid. It no longer is.
-    pub fn spend(&self, pass: &TokenHash) -> bool {
-        let held = self.holds(pass);
-        self.valid.lock().retain(|(known, _)| known != pass);
+    /// Invalidates the token, and says whether it was valid.
+    pub fn consume(&self, token: &TokenHash) -> bool {
+        let held = self.contains(token);
+        self.valid.lock().retain(|(known, _)| known != token);
         held
     }
 }
 
-pub struct Entrance {
-    pub links: Passes,
-    pub sessions: Passes,
-    /// Each shows one saved password. A session cannot make one, so an open console shows none.
-    pub codes: Passes,
+pub struct ConsoleTokens {
+    pub links: ExpiringTokens,
+    pub sessions: ExpiringTokens,
+    /// Codes that each reveal one saved password. A session cannot make one, so an open console shows none.
+    pub codes: ExpiringTokens,
 }
 
-impl Default for Entrance {
+impl Default for ConsoleTokens {
     fn default() -> Self {
         Self {
-            links: Passes::new("link", Duration::from_mins(10)),
-            sessions: Passes::new("tabherd_console", Duration::from_hours(24)),
-            codes: Passes::new("code", Duration::from_mins(2)),
+            links: ExpiringTokens::new("link", Duration::from_mins(10)),
+            sessions: ExpiringTokens::new("tabherd_console", Duration::from_hours(24)),
+            codes: ExpiringTokens::new("code", Duration::from_mins(2)),
         }
     }
 }
@@ -119,13 +119,13 @@ mod tests {
 
     #[test]
     fn a_pass_ends_when_spent_expired_or_crowded_out() {
-        let issue = |passes: &Passes| TokenHash::of(passes.issue().expose_secret());
-        let passes = Passes::new("test", Duration::from_hours(1));
-        let (spent, oldest) = (issue(&passes), issue(&passes));
-        assert!(passes.spend(&spent) && !passes.spend(&spent) && passes.holds(&oldest));
-        let newer: Vec<_> = (0..MOST).map(|_| issue(&passes)).collect();
-        assert!(!passes.holds(&oldest) && newer.iter().all(|pass| passes.holds(pass)));
-        let brief = Passes::new("test", Duration::ZERO);
-        assert!(!brief.spend(&issue(&brief)));
+        let issue = |tokens: &ExpiringTokens| TokenHash::of(tokens.issue().expose_secret());
+        let tokens = ExpiringTokens::new("test", Duration::from_hours(1));
+        let (spent, oldest) = (issue(&tokens), issue(&tokens));
+        assert!(tokens.consume(&spent) && !tokens.consume(&spent) && tokens.contains(&oldest));
+        let newer: Vec<_> = (0..MAX_TOKENS).map(|_| issue(&tokens)).collect();
+        assert!(!tokens.contains(&oldest) && newer.iter().all(|token| tokens.contains(token)));
+        let brief = ExpiringTokens::new("test", Duration::ZERO);
+        assert!(!brief.consume(&issue(&brief)));
     }
 }

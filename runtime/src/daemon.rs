@@ -10,7 +10,7 @@ use tabherd_tools::Dispatcher;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::auth::Entrance;
+use crate::auth::ConsoleTokens;
 
 const CONNECTIONS_GRACE: Duration = Duration::from_secs(1);
 
@@ -23,20 +23,20 @@ pub struct Daemon {
     pub services: Arc<Services>,
     pub dispatcher: Arc<Dispatcher>,
     pub started: SystemTime,
-    /// Cancelling it stops the daemon.
+    /// The token whose cancellation stops the daemon.
     pub exit: CancellationToken,
-    /// Follows `exit`, or the loss of a node's lease, after which another `Daemon` takes this one's place.
+    /// Cancelled with `exit`, or when a node loses its lease and another `Daemon` replaces this one.
     pub stopping: CancellationToken,
-    /// Connections that have left the HTTP server's care.
+    /// The upgraded MCP connections, which the HTTP server no longer tracks.
     pub pipes: TaskTracker,
-    pub entrance: Arc<Entrance>,
+    pub console_tokens: Arc<ConsoleTokens>,
     pub operator_key: TokenHash,
     pub allowed_hosts: Vec<String>,
 }
 
 impl Daemon {
     /// Gives calls `grace`, and stops the actors while the last replies leave through `server`.
-    pub async fn wind_down(&self, grace: Duration, server: impl Future) {
+    pub async fn shut_down(&self, grace: Duration, server: impl Future) {
         self.stopping.cancel();
         self.services.cluster.iter().for_each(|cluster| cluster.close());
         self.services.runs.pause();

@@ -9,7 +9,7 @@ use tabherd_config::{ErrorCode, ToolError};
 use tabherd_protocol::api::Refusal;
 use tabherd_providers::store::StoreError;
 
-/// Its message is what the operator reads, so it says what to do.
+/// An HTTP status with a message. The operator reads the message, so it says what to do.
 #[derive(Debug)]
 pub struct ApiError {
     status: StatusCode,

@@ -15,27 +15,27 @@ pub fn is_sealed(key: &str) -> bool {
     SEALED_KEYS.iter().any(|kind| key.starts_with(kind))
 }
 
-/// A node keeps its state in NATS.
+/// Whether the settings make this a cluster node, which keeps its state in NATS.
 pub fn is_node(home: &Home) -> bool {
     file::read(&home.settings_file()).is_ok_and(|settings| settings.cluster.is_configured())
 }
 
-/// Changes nothing. An error names the way out.
+/// Checks the store and the key without changing them. An error says how to recover.
 pub fn inspect(home: &Home) -> Result<StoreFolder> {
     let store = inspect_store(home.path()).map_err(|error| match error {
-        StoreError::Damaged { .. } => anyhow!("{error}. Nothing was changed. Run {}", way_out(home)),
+        StoreError::Damaged { .. } => anyhow!("{error}. Nothing was changed. Run {}", recovery_advice(home)),
         other => other.into(),
     })?;
     seal::check_files(home.path(), SEALED_KEYS.iter().any(|kind| store.has_any(kind))).map_err(|error| {
         anyhow!(
             "{error}. Nothing was changed. Put {KEY_RECORD} and {KEY_FILE} back, or run {}",
-            way_out(home)
+            recovery_advice(home)
         )
     })?;
     Ok(store)
 }
 
-/// The key's record is written after the store is made, so it shows that there has been one.
+/// Checks the store, and that it has not vanished: the key's record is written after a store is made.
 pub fn inspect_store(home: &Path) -> Result<StoreFolder, StoreError> {
     let path = home.join(home::STATE);
     let store = StoreFolder::inspect(&path)?;
@@ -46,7 +46,7 @@ pub fn inspect_store(home: &Path) -> Result<StoreFolder, StoreError> {
     Ok(store)
 }
 
-fn way_out(home: &Home) -> String {
+fn recovery_advice(home: &Home) -> String {
     format!(
         "`tabherd restore --force BACKUP`. To start afresh instead, without tokens, logins or profiles, \
          move {}/, {KEY_RECORD} and {KEY_FILE} out of {}",

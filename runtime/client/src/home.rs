@@ -10,16 +10,16 @@ use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{Settings, private_files};
 
-pub const ANNOUNCEMENT: &str = "daemon.json";
+pub const DAEMON_INFO_FILE: &str = "daemon.json";
 pub const OPERATOR_KEY: &str = "operator.key";
 /// The store's folder.
 pub const STATE: &str = "state";
 pub const LOGS: &str = "logs";
 const DAEMON_LOCK: &str = "daemon.lock";
 
-/// What a daemon writes once it answers.
+/// The contents of `daemon.json`, which a daemon writes once it answers.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Announcement {
+pub struct DaemonInfo {
     pub url: String,
     pub pid: u32,
 }
@@ -59,7 +59,7 @@ impl Home {
             .with_context(|| format!("cannot use {} as the state folder", self.0.display()))
     }
 
-    /// Sole use of the state, until the file is dropped or the process dies.
+    /// Locks the state folder, until the file is dropped or the process dies.
     pub fn lock(&self) -> Result<File> {
         self.prepare()?;
         let file = self.open_lock(DAEMON_LOCK)?;
@@ -72,7 +72,7 @@ impl Home {
             }
         }
         let which =
-            self.announcement().map(|it| format!(" at {} (pid {})", it.url, it.pid)).unwrap_or_default();
+            self.daemon_info().map(|it| format!(" at {} (pid {})", it.url, it.pid)).unwrap_or_default();
         bail!("a daemon is already running{which} on {}; `tabherd stop` ends it", self.0.display())
     }
 
@@ -87,18 +87,18 @@ impl Home {
         file.with_context(|| format!("cannot open {}", path.display()))
     }
 
-    /// It outlasts a daemon that was killed, so it counts only while [`Self::is_locked`].
-    pub fn announcement(&self) -> Option<Announcement> {
-        serde_json::from_slice(&fs::read(self.join(ANNOUNCEMENT)).ok()?).ok()
+    /// Reads `daemon.json`. The file outlasts a killed daemon, so it counts only while [`Self::is_locked`].
+    pub fn daemon_info(&self) -> Option<DaemonInfo> {
+        serde_json::from_slice(&fs::read(self.join(DAEMON_INFO_FILE)).ok()?).ok()
     }
 
-    pub fn announce(&self, announcement: &Announcement) -> Result<()> {
-        self.write(ANNOUNCEMENT, format!("{}\n", serde_json::to_string(announcement)?).as_bytes())
+    pub fn write_daemon_info(&self, daemon_info: &DaemonInfo) -> Result<()> {
+        self.write(DAEMON_INFO_FILE, format!("{}\n", serde_json::to_string(daemon_info)?).as_bytes())
     }
 
-    pub fn withdraw_announcement(&self) {
+    pub fn remove_daemon_info(&self) {
         // One that stays behind does no harm, as after a kill.
-        let _ = fs::remove_file(self.join(ANNOUNCEMENT));
+        let _ = fs::remove_file(self.join(DAEMON_INFO_FILE));
     }
 
     pub fn operator_key(&self) -> Result<SecretString> {
@@ -107,7 +107,7 @@ impl Home {
         Ok(key.trim().into())
     }
 
-    /// With mode 0600. A reader never sees part of it.
+    /// Writes a file atomically, with mode 0600.
     pub fn write(&self, name: &str, contents: &[u8]) -> Result<()> {
         let path = self.join(name);
         private_files::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))

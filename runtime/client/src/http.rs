@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use reqwest::{Client, Response};
 use tabherd_protocol::api::Refusal;
 
-/// Longer than any call, and than anything else that the daemon waits for.
-pub const ANSWER_DEADLINE: Duration = Duration::from_secs(55);
+/// The wait for a response: longer than any call, and than anything else that the daemon waits for.
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(55);
 
 pub fn http_client(url: &str) -> Result<Client> {
     let builder =

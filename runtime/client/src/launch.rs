@@ -24,8 +24,8 @@ pub fn detach() -> Result<()> {
 /// Starts the daemon, and returns once it is ready.
 pub(crate) async fn launch(home: &Home) -> Result<()> {
     // Only what no logger can catch lands here, such as an abort.
-    let last_words = home.join(home::LOGS).join("stderr.log");
-    let stderr = fs::create_dir_all(home.join(home::LOGS)).and_then(|()| File::create(&last_words));
+    let stderr_file = home.join(home::LOGS).join("stderr.log");
+    let stderr = fs::create_dir_all(home.join(home::LOGS)).and_then(|()| File::create(&stderr_file));
     let mut starter = Command::new(tabherd_config::this_program()?)
         .arg(COMMAND)
         .env("TABHERD_HOME", home.path())
@@ -34,7 +34,7 @@ pub(crate) async fn launch(home: &Home) -> Result<()> {
         .current_dir("/")
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
-        .stderr(stderr.with_context(|| format!("cannot write {}", last_words.display()))?)
+        .stderr(stderr.with_context(|| format!("cannot write {}", stderr_file.display()))?)
         .spawn()
         .context("cannot start the daemon")?;
     let stdout = starter.stdout.take().expect("it was piped");
@@ -43,6 +43,6 @@ pub(crate) async fn launch(home: &Home) -> Result<()> {
     match news {
         Some(news) if news == READY => Ok(()),
         Some(reason) => bail!("the daemon cannot start: {reason}"),
-        None => bail!("the daemon died as it started; see {}", last_words.display()),
+        None => bail!("the daemon died as it started; see {}", stderr_file.display()),
     }
 }

@@ -8,6 +8,6 @@ mod operator;
 pub mod output;
 mod thread;
 
-pub use self::http::ANSWER_DEADLINE;
+pub use self::http::REQUEST_TIMEOUT;
 pub use self::operator::Operator;
 pub use self::thread::{Endpoint, HeldThread};

@@ -10,39 +10,39 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tabherd_protocol::api::Health;
 
-use crate::home::{self, Announcement, Home};
-use crate::http::{ANSWER_DEADLINE, http_client, refusal};
+use crate::home::{self, DaemonInfo, Home};
+use crate::http::{REQUEST_TIMEOUT, http_client, refusal};
 use crate::launch::launch;
 
-/// A daemon that is starting or stopping is done well within this.
-const SETTLE_DEADLINE: Duration = Duration::from_secs(20);
-/// Only those two brief states are polled.
-const POLL_EVERY: Duration = Duration::from_millis(5);
+/// The wait for a daemon that is starting or stopping.
+const START_STOP_TIMEOUT: Duration = Duration::from_secs(20);
+/// How often such a daemon is polled. Both states are brief.
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// The operator's API of the daemon that runs on one state folder.
 pub struct Operator {
     pub(crate) http: Client,
     key: SecretString,
-    pub daemon: Announcement,
+    pub daemon: DaemonInfo,
 }
 
 impl Operator {
-    /// `None` if no daemon runs. One that is starting or stopping is waited for.
+    /// Connects to the running daemon, if there is one. One that is starting or stopping is waited for.
     pub async fn find(home: &Home) -> Result<Option<Self>> {
         let settled = async {
             while home.is_locked() {
-                if let Some(daemon) = home.announcement() {
+                if let Some(daemon) = home.daemon_info() {
                     let http = http_client(&daemon.url)?;
                     if is_answering(&http, &daemon).await {
                         return Ok(Some(Self { http, key: home.operator_key()?, daemon }));
                     }
                 }
-                tokio::time::sleep(POLL_EVERY).await;
+                tokio::time::sleep(POLL_INTERVAL).await;
             }
             Ok(None)
         };
-        tokio::time::timeout(SETTLE_DEADLINE, settled).await.map_err(|_| {
-            let pid = home.announcement().map(|daemon| format!(" (pid {})", daemon.pid)).unwrap_or_default();
+        tokio::time::timeout(START_STOP_TIMEOUT, settled).await.map_err(|_| {
+            let pid = home.daemon_info().map(|daemon| format!(" (pid {})", daemon.pid)).unwrap_or_default();
             anyhow!(
                 "the daemon{pid} holds {} but does not answer; its log is in logs/ there",
                 home.path().display()
@@ -62,18 +62,18 @@ impl Operator {
     pub async fn stop(self, home: &Home) -> Result<()> {
         self.post::<()>("/stop", &()).await?;
         let gone = async {
-            // Another process's announcement means that a client has started a new one already.
-            while home.is_locked() && home.announcement().is_none_or(|daemon| daemon == self.daemon) {
-                tokio::time::sleep(POLL_EVERY).await;
+            // Another process's `daemon.json` means that a client has started a new one already.
+            while home.is_locked() && home.daemon_info().is_none_or(|daemon| daemon == self.daemon) {
+                tokio::time::sleep(POLL_INTERVAL).await;
             }
         };
-        let stopped = tokio::time::timeout(SETTLE_DEADLINE, gone).await;
+        let stopped = tokio::time::timeout(START_STOP_TIMEOUT, gone).await;
         stopped.map_err(|_| {
             anyhow!("the daemon (pid {}) was asked to stop and is still running", self.daemon.pid)
         })
     }
 
-    /// `path` follows `/api`.
+    /// Sends a GET. Here and below, `path` is what follows `/api`.
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         answer(self.request(Method::GET, path)).await
     }
@@ -92,17 +92,17 @@ impl Operator {
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let url = format!("{}/api{path}", self.daemon.url);
-        self.http.request(method, url).bearer_auth(self.key.expose_secret()).timeout(ANSWER_DEADLINE)
+        self.http.request(method, url).bearer_auth(self.key.expose_secret()).timeout(REQUEST_TIMEOUT)
     }
 }
 
-/// Of many clients that find no daemon at the same moment, one starts it and the rest find it.
+/// Starts a daemon under a lock, so that of many clients at once one starts it and the rest find it.
 async fn find_or_start(home: &Home) -> Result<Operator> {
     home.prepare()?;
-    let started = tokio::time::timeout(SETTLE_DEADLINE, async {
+    let started = tokio::time::timeout(START_STOP_TIMEOUT, async {
         let turn = home.open_lock("start.lock")?;
         while let Err(TryLockError::WouldBlock) = turn.try_lock() {
-            tokio::time::sleep(POLL_EVERY).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
         if let Some(operator) = Operator::find(home).await? {
             return Ok(operator);
@@ -120,8 +120,9 @@ async fn find_or_start(home: &Home) -> Result<Operator> {
     })?
 }
 
-/// Asked before any key is sent, since a killed daemon's port may be another program's by now.
-async fn is_answering(http: &Client, daemon: &Announcement) -> bool {
+/// Whether that daemon answers. It is asked before any key is sent, since a killed daemon's port may be
+/// another program's by now.
+async fn is_answering(http: &Client, daemon: &DaemonInfo) -> bool {
     // Whatever its status: a node that is cut off can still say so, and be stopped.
     let health = async { http.get(format!("{}/healthz", daemon.url)).send().await?.json::<Health>().await };
     health.await.is_ok_and(|health| health.pid == daemon.pid)

@@ -7,7 +7,7 @@ use serde::Serialize;
 use tabherd_config::text::one_line;
 use tabwriter::TabWriter;
 
-/// Whoever read stdout has had enough, as `head` does. It is no failure.
+/// The error for a closed stdout, as after `head`. It is no failure.
 #[derive(Debug, thiserror::Error)]
 #[error("stdout was closed")]
 pub struct ReaderLeft;
@@ -19,7 +19,7 @@ pub struct Format {
     pub json: bool,
 }
 
-/// Keeps line breaks and tabs.
+/// Removes control characters, but for line breaks and tabs.
 pub fn printable(text: &str) -> String {
     text.chars().filter(|&c| !c.is_control() || matches!(c, '\n' | '\t')).collect()
 }
@@ -31,7 +31,7 @@ pub fn say(text: impl AsRef<str>) -> Result<()> {
     })
 }
 
-/// A remark beside the output, which stays out of pipes.
+/// Prints a line on stderr, so that it stays out of pipes.
 pub fn remark(text: impl AsRef<str>) {
     let _ = writeln!(io::stderr(), "{}", printable(text.as_ref()));
 }
@@ -40,7 +40,7 @@ pub fn json(value: &impl Serialize) -> Result<()> {
     say(serde_json::to_string_pretty(value)?)
 }
 
-/// With no rows it says `none` instead.
+/// Prints a table, or `none` if there are no rows.
 pub fn table<const N: usize>(
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,

@@ -14,15 +14,15 @@ use tokio::time::Instant;
 use url::Url;
 
 use crate::home::Home;
-use crate::http::{ANSWER_DEADLINE, http_client, refusal};
+use crate::http::{REQUEST_TIMEOUT, http_client, refusal};
 use crate::operator::Operator;
 
 /// How long a daemon that someone else restarts is waited for.
-const RESTART_TAKES: Duration = Duration::from_secs(10);
-const RETRY_EVERY: Duration = Duration::from_millis(50);
-/// A restart is noticed soon, and a daemon that stays away for days costs next to nothing.
-const FIRST_LOOK: Duration = Duration::from_millis(250);
-const LOOK_EVERY: Duration = Duration::from_secs(2);
+const RESTART_TIMEOUT: Duration = Duration::from_secs(10);
+const RETRY_INTERVAL: Duration = Duration::from_millis(50);
+/// The backoff while no daemon runs: a restart is noticed soon, and days of waiting cost next to nothing.
+const MIN_BACKOFF: Duration = Duration::from_millis(250);
+const MAX_BACKOFF: Duration = Duration::from_secs(2);
 
 /// A thread that ends with this process, however the process ends.
 pub struct HeldThread {
@@ -42,7 +42,7 @@ impl HeldThread {
     }
 
     pub fn endpoint(&self) -> Endpoint {
-        Endpoint { token: self.credential.token.clone(), place: Place::Home(self.home.clone()) }
+        Endpoint { token: self.credential.token.clone(), location: Location::Home(self.home.clone()) }
     }
 
     /// Ends it now. Should that fail, the daemon ends it on finding the holder gone.
@@ -56,10 +56,10 @@ impl HeldThread {
 
 pub struct Endpoint {
     token: SecretString,
-    place: Place,
+    location: Location,
 }
 
-enum Place {
+enum Location {
     /// The daemon of this state folder, which is started again if need be.
     Home(Home),
     Elsewhere(Url),
@@ -72,9 +72,9 @@ impl Endpoint {
             std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
         };
         let Some(token) = variable("TABHERD_TOKEN") else { return Ok(None) };
-        let own = home.announcement().map(|daemon| format!("{}/mcp", daemon.url));
-        let place = match variable("TABHERD_URL").filter(|url| Some(url) != own.as_ref()) {
-            None => Place::Home(home.clone()),
+        let own = home.daemon_info().map(|daemon| format!("{}/mcp", daemon.url));
+        let location = match variable("TABHERD_URL").filter(|url| Some(url) != own.as_ref()) {
+            None => Location::Home(home.clone()),
             Some(text) => {
                 let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
                 let mut url =
@@ -82,16 +82,16 @@ impl Endpoint {
                 if url.path() == "/" {
                     url.set_path("/mcp");
                 }
-                Place::Elsewhere(url)
+                Location::Elsewhere(url)
             }
         };
-        Ok(Some(Self { token: token.into(), place }))
+        Ok(Some(Self { token: token.into(), location }))
     }
 
     async fn locate(&self) -> Result<(Client, String)> {
-        match &self.place {
-            Place::Home(home) => Operator::connect(home).await.map(mcp_of),
-            Place::Elsewhere(url) => Ok((http_client(url.as_str())?, url.to_string())),
+        match &self.location {
+            Location::Home(home) => Operator::connect(home).await.map(mcp_of),
+            Location::Elsewhere(url) => Ok((http_client(url.as_str())?, url.to_string())),
         }
     }
 
@@ -103,7 +103,7 @@ impl Endpoint {
     pub async fn post(&self, message: &Value) -> Result<Value> {
         let (http, url) = self.locate().await?;
         let response =
-            match self.authorized(http.post(&url)).json(message).timeout(ANSWER_DEADLINE).send().await {
+            match self.authorized(http.post(&url)).json(message).timeout(REQUEST_TIMEOUT).send().await {
                 Ok(response) => response,
                 Err(error) if error.is_connect() || error.is_builder() => {
                     return Err(error).context(format!("cannot reach {url}"));
@@ -124,7 +124,7 @@ impl Endpoint {
 
     /// A connection that carries lines of JSON-RPC. Opening one has no effect, so it is retried.
     pub async fn open_pipe(&self) -> Result<Upgraded, ToolError> {
-        let give_up = Instant::now() + RESTART_TAKES;
+        let give_up = Instant::now() + RESTART_TIMEOUT;
         loop {
             let (http, url) = self.locate().await.map_err(|error| not_done(format!("{error:#}")))?;
             let cause = match self.upgrade(&http, &url).await {
@@ -134,19 +134,19 @@ impl Endpoint {
             if Instant::now() >= give_up {
                 return Err(not_done(format!("{url} cannot be reached ({})", cause.root_cause())));
             }
-            tokio::time::sleep(RETRY_EVERY).await;
+            tokio::time::sleep(RETRY_INTERVAL).await;
         }
     }
 
-    /// A pipe, once someone else has started the daemon. `None` if that refuses the token.
+    /// Opens a pipe once someone else has started the daemon. `None` if that refuses the token.
     pub async fn wait_for_pipe(&self) -> Option<Upgraded> {
-        let mut pause = FIRST_LOOK;
+        let mut pause = MIN_BACKOFF;
         loop {
             tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(LOOK_EVERY);
-            let running = match &self.place {
-                Place::Home(home) => Operator::find(home).await.ok().flatten().map(mcp_of),
-                Place::Elsewhere(_) => self.locate().await.ok(),
+            pause = (pause * 2).min(MAX_BACKOFF);
+            let running = match &self.location {
+                Location::Home(home) => Operator::find(home).await.ok().flatten().map(mcp_of),
+                Location::Elsewhere(_) => self.locate().await.ok(),
             };
             let Some((http, url)) = running else { continue };
             match self.upgrade(&http, &url).await {
@@ -157,11 +157,11 @@ impl Endpoint {
         }
     }
 
-    /// The outer error is for a daemon that gave no answer, and the inner for a refusal.
+    /// Upgrades a connection to a pipe. The outer error is for no answer, and the inner for a refusal.
     async fn upgrade(&self, http: &Client, url: &str) -> Result<Result<Upgraded, ToolError>> {
         let request =
             http.get(url).header(header::CONNECTION, "upgrade").header(header::UPGRADE, PIPE_PROTOCOL);
-        let response = tokio::time::timeout(RESTART_TAKES, self.authorized(request).send()).await??;
+        let response = tokio::time::timeout(RESTART_TIMEOUT, self.authorized(request).send()).await??;
         Ok(match response.status() {
             StatusCode::UNAUTHORIZED => {
                 Err(ErrorCode::NotAllowed.because(format!("Tabherd refuses: {}.", refusal(response).await)))

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::{SinkExt, StreamExt};
 use reqwest::Upgraded;
 use serde_json::{Value, json};
-use tabherd_client::{ANSWER_DEADLINE, Endpoint, HeldThread};
+use tabherd_client::{Endpoint, HeldThread, REQUEST_TIMEOUT};
 use tabherd_config::{ErrorCode, Grants, Scrubber};
 use tabherd_protocol::api::approvals::GateView;
 use tabherd_protocol::api::threads::NewThread;
@@ -73,7 +73,7 @@ impl Session {
                 }
             }
         };
-        let answer = tokio::time::timeout(ANSWER_DEADLINE, answered).await.ok().flatten();
+        let answer = tokio::time::timeout(REQUEST_TIMEOUT, answered).await.ok().flatten();
         typed_reply(answer.ok_or_else(|| Failure::new(Endpoint::lost_call().message))?).map_err(Failure::new)
     }
 

@@ -17,7 +17,7 @@ use crate::auth::OperatorKey;
 use crate::daemon::State;
 use crate::error::ApiError;
 
-pub const LARGEST_PROFILE: usize = 64 << 20;
+pub const MAX_PROFILE_BYTES: usize = 64 << 20;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Agent {
@@ -32,7 +32,7 @@ pub struct Agent {
 pub fn routes() -> Api {
     Api::default()
         .post("/agents/{name}/profile", import, "Add sign-ins from a Playwright storage state")
-        .body_limit(LARGEST_PROFILE)
+        .body_limit(MAX_PROFILE_BYTES)
         .get("/agents", list, "List agents and their trusted sites")
         .post("/agents/{name}/sign-out", sign_out, "Erase an agent's cookies and storage")
         .post(

@@ -17,8 +17,8 @@ use crate::cluster::peers;
 use crate::daemon::State;
 use crate::error::ApiError;
 
-/// Within what the command line waits for an answer.
-const LONGEST_WATCH: Duration = Duration::from_secs(45);
+/// How long a long poll lasts, which is within the command line's request timeout.
+const WATCH_TIMEOUT: Duration = Duration::from_secs(45);
 
 pub fn routes() -> Api {
     Api::default()
@@ -55,7 +55,7 @@ async fn watch(daemon: State, Json(known): Json<BTreeSet<GateId>>) -> Json<Vec<G
             drop(tokio::time::timeout(board::LOOK_EVERY, changes.changed()).await);
         }
     };
-    daemon.stopping.run_until_cancelled(tokio::time::timeout(LONGEST_WATCH, changed)).await;
+    daemon.stopping.run_until_cancelled(tokio::time::timeout(WATCH_TIMEOUT, changed)).await;
     list(daemon).await
 }
 

@@ -20,7 +20,7 @@ pub fn routes() -> Api {
 
 async fn prune(daemon: State) -> Json<()> {
     daemon.services.audit.prune().await;
-    super::audit_deed(&daemon, "prune-audit", "");
+    super::audit_action(&daemon, "prune-audit", "");
     Json(())
 }
 

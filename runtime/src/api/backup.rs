@@ -28,6 +28,6 @@ pub fn routes() -> Api {
 
 async fn state(daemon: State, _: OperatorKey) -> Answer<Vec<StoreEntry>> {
     let entries = daemon.services.records.store().list("").await?;
-    super::audit_deed(&daemon, "backup", "");
+    super::audit_action(&daemon, "backup", "");
     Ok(Json(tabherd_providers::blocking(|| entries.into_iter().map(StoreEntry::from).collect()).await))
 }

@@ -1,4 +1,4 @@
-//! Letting a person into the console, and out again.
+//! Signing in to the console, and out of it.
 
 use axum::http::StatusCode;
 use axum::{Extension, Json};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tabherd_actors::caller::TokenHash;
 
 use super::{Answer, Api};
-use crate::auth::{Admitted, OperatorKey};
+use crate::auth::{OperatorAuth, OperatorKey};
 use crate::daemon::State;
 use crate::error::ApiError;
 
@@ -35,7 +35,7 @@ pub fn open_routes() -> Api {
 }
 
 async fn link(daemon: State, _: OperatorKey) -> Answer<Link> {
-    let pass = daemon.entrance.links.issue();
+    let pass = daemon.console_tokens.links.issue();
     // A fragment is sent to no server, so no proxy's log has it.
     Ok(Json(Link {
         url: format!("{}/#/enter/{}", daemon.services.address.public_url(), pass.expose_secret()),
@@ -43,22 +43,22 @@ async fn link(daemon: State, _: OperatorKey) -> Answer<Link> {
 }
 
 async fn code(daemon: State, _: OperatorKey) -> Answer<Pass> {
-    Ok(Json(Pass { pass: daemon.entrance.codes.issue().expose_secret().to_owned() }))
+    Ok(Json(Pass { pass: daemon.console_tokens.codes.issue().expose_secret().to_owned() }))
 }
 
 async fn enter(daemon: State, Json(Pass { pass }): Json<Pass>) -> Answer<Pass> {
-    if !daemon.entrance.links.spend(&TokenHash::of(&pass)) {
+    if !daemon.console_tokens.links.consume(&TokenHash::of(&pass)) {
         let fact = "this link has been used or has expired; `tabherd console` makes another";
         return Err(ApiError::new(StatusCode::UNAUTHORIZED, fact));
     }
-    super::audit_deed(&daemon, "console-sign-in", "");
-    Ok(Json(Pass { pass: daemon.entrance.sessions.issue().expose_secret().to_owned() }))
+    super::audit_action(&daemon, "console-sign-in", "");
+    Ok(Json(Pass { pass: daemon.console_tokens.sessions.issue().expose_secret().to_owned() }))
 }
 
-async fn leave(daemon: State, Extension(by): Extension<Admitted>) -> Json<()> {
-    if let Admitted::Session(session) = by {
-        daemon.entrance.sessions.spend(&session);
-        super::audit_deed(&daemon, "console-sign-out", "");
+async fn leave(daemon: State, Extension(auth): Extension<OperatorAuth>) -> Json<()> {
+    if let OperatorAuth::Session(session) = auth {
+        daemon.console_tokens.sessions.consume(&session);
+        super::audit_action(&daemon, "console-sign-out", "");
     }
     Json(())
 }

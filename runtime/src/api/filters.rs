@@ -17,6 +17,6 @@ async fn update(daemon: State) -> Answer<Vec<ListStatus>> {
     if let Some(cause) = settings.broken {
         return Err(ApiError::invalid(format!("the settings do not say which lists to use: {cause}")));
     }
-    super::audit_deed(&daemon, "update-filters", "");
+    super::audit_action(&daemon, "update-filters", "");
     Ok(Json(daemon.services.filters.update(&settings.values).await))
 }

@@ -1,4 +1,4 @@
-//! One tab as a person sees and works it: frames out, input in.
+//! The live view of a tab: screencast frames go out, and a person's input comes in.
 
 use std::time::Duration;
 
@@ -24,18 +24,18 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
 
 use super::socket::{self, Outbox};
 use super::{Answer, Api, Jpeg, tabs};
-use crate::auth::Admitted;
+use crate::auth::OperatorAuth;
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
-const SCENE_EVERY: Duration = Duration::from_millis(100);
-const THUMBNAIL_DEADLINE: Duration = Duration::from_secs(2);
+const SCENE_POLL_INTERVAL: Duration = Duration::from_millis(100);
+const THUMBNAIL_TIMEOUT: Duration = Duration::from_secs(2);
 /// After a thumbnail the next waits this many times as long as it took. A busy machine takes longer
 /// over one, so the wall yields to the agents.
-const THUMBNAIL_REST: u32 = 9;
-const SHORTEST_REST: Duration = Duration::from_millis(200);
-/// A browser that was opened to sign in, and then forgotten, closes after this.
-const SIGN_IN_LASTS: Duration = Duration::from_hours(1);
+const THUMBNAIL_DELAY_FACTOR: u32 = 9;
+const MIN_THUMBNAIL_DELAY: Duration = Duration::from_millis(200);
+/// How long a tab that was opened to sign in stays open if it is forgotten.
+const SIGN_IN_TIMEOUT: Duration = Duration::from_hours(1);
 
 /// When the next thumbnail may be taken, for all consoles together.
 static NEXT_THUMBNAIL: Mutex<Option<Instant>> = Mutex::const_new(None);
@@ -55,10 +55,10 @@ struct Username {
 
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
-enum News {
-    /// `None` once the tab has closed.
+enum LiveMessage {
+    /// The tab's state, or `None` once it has closed.
     Scene(Option<Box<Scene>>),
-    /// Each message gets either this or the next, in order.
+    /// An input's result. Each input gets `Done` or `Failed`, in order.
     Done(ManualResult),
     Failed(String),
 }
@@ -87,12 +87,12 @@ pub fn routes() -> Api {
 
 async fn open(
     daemon: State,
-    Extension(by): Extension<Admitted>,
+    Extension(auth): Extension<OperatorAuth>,
     Path(tab): Path<TabId>,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, ApiError> {
     let tab = tabs::reach(&daemon, tab).await?;
-    socket::accept(upgrade, daemon.0.clone(), by, async move |socket| {
+    socket::accept(upgrade, daemon.0.clone(), auth, async move |socket| {
         let ((outbox, inbox), (results, to_send)) = (socket.split(), mpsc::channel(16));
         tokio::select! {
             ended = show(&tab, outbox, to_send) => ended,
@@ -101,9 +101,9 @@ async fn open(
     })
 }
 
-async fn show(tab: &TabRef, mut outbox: Outbox, mut results: mpsc::Receiver<News>) -> Option<()> {
+async fn show(tab: &TabRef, mut outbox: Outbox, mut results: mpsc::Receiver<LiveMessage>) -> Option<()> {
     let (mut screen, mut watching, mut shown) = (None, None::<Screencast>, None);
-    let mut looks = interval(SCENE_EVERY);
+    let mut looks = interval(SCENE_POLL_INTERVAL);
     looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         let message = tokio::select! {
@@ -114,12 +114,12 @@ async fn show(tab: &TabRef, mut outbox: Outbox, mut results: mpsc::Receiver<News
                     watching = screen.as_ref().and_then(|screen| screen.watch(FrameSize::Full));
                 }
                 let Some(scene) = Scene::of(tab) else {
-                    return socket::send(&mut outbox, socket::json(&News::Scene(None))).await;
+                    return socket::send(&mut outbox, socket::json(&LiveMessage::Scene(None))).await;
                 };
                 if shown.replace(scene.clone()).as_ref() == Some(&scene) {
                     continue;
                 }
-                socket::json(&News::Scene(Some(Box::new(scene))))
+                socket::json(&LiveMessage::Scene(Some(Box::new(scene))))
             }
             result = results.recv() => socket::json(&result?),
             Some(frame) = async { watching.as_mut()?.next().await } => Message::binary(STANDARD.decode(&*frame).ok()?),
@@ -128,21 +128,21 @@ async fn show(tab: &TabRef, mut outbox: Outbox, mut results: mpsc::Receiver<News
     }
 }
 
-/// One input at a time, so the socket's own buffer is the bound on those that wait.
+/// Runs the person's inputs one at a time, so the socket's own buffer is the bound on those that wait.
 async fn listen(
     daemon: &Daemon,
     tab: &TabRef,
     mut inbox: SplitStream<WebSocket>,
-    results: mpsc::Sender<News>,
+    results: mpsc::Sender<LiveMessage>,
 ) -> Option<()> {
     loop {
         let Message::Text(text) = inbox.next().await?.ok()? else { continue };
         let result = match serde_json::from_str(&text) {
             Ok(manual) => operate(daemon, tab, manual)
                 .await
-                .map_or_else(|error| News::Failed(error.message), News::Done),
+                .map_or_else(|error| LiveMessage::Failed(error.message), LiveMessage::Done),
             // The parser's own words would repeat what was typed.
-            Err(_) => News::Failed("That is not an input that a tab takes.".to_owned()),
+            Err(_) => LiveMessage::Failed("That is not an input that a tab takes.".to_owned()),
         };
         results.send(result).await.ok()?;
     }
@@ -164,11 +164,12 @@ async fn thumbnail(daemon: State, Path(tab): Path<TabId>) -> Result<Result<Jpeg,
         sleep_until(next).await;
     }
     let started = Instant::now();
-    let drawn =
-        timeout(THUMBNAIL_DEADLINE, async { tab.screen()?.watch(FrameSize::Thumbnail)?.next().await });
+    let drawn = timeout(THUMBNAIL_TIMEOUT, async { tab.screen()?.watch(FrameSize::Thumbnail)?.next().await });
     let jpeg = drawn.await.ok().flatten().and_then(|frame| STANDARD.decode(&*frame).ok());
-    *next =
-        Some(Instant::now() + (started.elapsed() * THUMBNAIL_REST).clamp(SHORTEST_REST, THUMBNAIL_DEADLINE));
+    *next = Some(
+        Instant::now()
+            + (started.elapsed() * THUMBNAIL_DELAY_FACTOR).clamp(MIN_THUMBNAIL_DELAY, THUMBNAIL_TIMEOUT),
+    );
     Ok(jpeg.map(Jpeg).ok_or(NoContent))
 }
 
@@ -191,7 +192,7 @@ async fn discard_login(daemon: State, Path(tab): Path<TabId>) -> Answer<()> {
     Ok(Json(()))
 }
 
-/// The tab belongs to a thread that can do nothing and whose token no one has. Revoking it ends the visit.
+/// Opens a tab for a person. Its thread can do nothing, and no one has its token.
 async fn sign_in(
     daemon: State,
     Path(agent): Path<AgentName>,
@@ -199,7 +200,7 @@ async fn sign_in(
 ) -> Answer<TabId> {
     let url = tabherd_tools::address(&address)?;
     // A tab of a project's browser stays until the person closes it.
-    let expires_in = agent.project().is_none().then_some(SIGN_IN_LASTS);
+    let expires_in = agent.project().is_none().then_some(SIGN_IN_TIMEOUT);
     let grants =
         Grants { can: Default::default(), project: agent.project().unwrap_or_default(), ..Grants::default() };
     daemon.services.settings.in_force().allows(Capability::Browser, &grants.project)?;

@@ -25,7 +25,7 @@ pub struct NewLogin {
     pub replace: bool,
 }
 
-/// A secret on its way to or from the daemon.
+/// A secret that is sent to or from the daemon as plain text.
 #[derive(Deserialize, JsonSchema)]
 pub struct WireSecret(#[schemars(with = "String")] pub SecretString);
 
@@ -96,7 +96,7 @@ fn record(daemon: &State, what: &str, LoginInfo { site, username, agents, asks }
 }
 
 async fn reveal(daemon: State, Json(Reveal { site, username, code }): Json<Reveal>) -> Answer<WireSecret> {
-    if !daemon.entrance.codes.spend(&TokenHash::of(code.trim())) {
+    if !daemon.console_tokens.codes.consume(&TokenHash::of(code.trim())) {
         let fact = "that code is wrong, used or over two minutes old; `tabherd console --code` makes another";
         return Err(ApiError::new(StatusCode::FORBIDDEN, fact));
     }

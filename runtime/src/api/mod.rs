@@ -78,7 +78,7 @@ pub fn routes() -> Routes {
 }
 
 /// Audits a deed of the operator's. `subject` names what it was done to.
-fn audit_deed(daemon: &Daemon, what: &str, subject: impl ToString) {
+fn audit_action(daemon: &Daemon, what: &str, subject: impl ToString) {
     let subject = Some(subject.to_string()).filter(|subject| !subject.is_empty());
     daemon.services.audit.record(Entry::by_operator(what, Entry { subject, ..Entry::default() }));
 }

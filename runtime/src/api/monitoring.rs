@@ -1,4 +1,4 @@
-//! What probes and scrapers read. It holds only counts, so it takes no key: a scraper that had the
+//! The health check and the metrics. They hold only counts, so they take no key: a scraper that had the
 //! operator's could approve anything.
 
 use axum::Json;
@@ -14,7 +14,7 @@ pub fn routes() -> Routes {
     Routes::new().route("/healthz", get(health)).route("/metrics", get(metrics))
 }
 
-/// Broken settings are not ill health: a restart would not mend them.
+/// Answers a health probe. Broken settings do not fail it: a restart would not mend them.
 async fn health(daemon: State) -> Result<(StatusCode, Json<Health>), ApiError> {
     if daemon.exit.is_cancelled() {
         return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "the daemon is stopping"));

@@ -1,4 +1,4 @@
-//! The nodes of a cluster, and emptying this one.
+//! The nodes of a cluster, and draining this one.
 
 use axum::Json;
 use axum::http::StatusCode;
@@ -19,7 +19,7 @@ fn alone() -> ApiError {
     ApiError::new(StatusCode::CONFLICT, "this daemon is on its own; docs/cluster.md says how to join others")
 }
 
-/// A machine on its own has none.
+/// Lists the nodes. A machine on its own has none.
 async fn list(daemon: State) -> Json<Vec<Node>> {
     let nodes = daemon.services.cluster.iter().flat_map(|cluster| {
         cluster.nodes().into_iter().map(|(id, about, agents)| Node {
@@ -37,7 +37,7 @@ async fn list(daemon: State) -> Json<Vec<Node>> {
 /// Gives how many agents have moved.
 async fn drain(daemon: State) -> Answer<usize> {
     let (cluster, services) = (daemon.services.cluster.clone().ok_or_else(alone)?, daemon.services.clone());
-    super::audit_deed(&daemon, "drain", cluster.about().machine);
+    super::audit_action(&daemon, "drain", cluster.about().machine);
     // No agent may be left halfway because the operator has stopped waiting.
     let draining = tokio::spawn(async move { cluster.drain(&services).await });
     Ok(Json(draining.await.map_err(|error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error))??))
@@ -46,6 +46,6 @@ async fn drain(daemon: State) -> Answer<usize> {
 async fn undrain(daemon: State) -> Answer<()> {
     let cluster = daemon.services.cluster.as_ref().ok_or_else(alone)?;
     cluster.undrain().await?;
-    super::audit_deed(&daemon, "undrain", cluster.about().machine);
+    super::audit_action(&daemon, "undrain", cluster.about().machine);
     Ok(Json(()))
 }

@@ -29,7 +29,7 @@ async fn list(daemon: State) -> Answer<Vec<Output>> {
     }))
 }
 
-/// Always as plain bytes: a page chose what is in it.
+/// Sends a file as an attachment of plain bytes, since a page chose what is in it.
 async fn download(
     daemon: State,
     Path((thread, name)): Path<(ThreadId, String)>,

@@ -13,8 +13,8 @@ use tabherd_providers::audit::Entry;
 use super::{Answer, Api};
 use crate::daemon::State;
 
-/// Within what the command line waits for an answer.
-const LONGEST_WAIT: Duration = Duration::from_secs(45);
+/// How long a long poll lasts, which is within the command line's request timeout.
+const WAIT_TIMEOUT: Duration = Duration::from_secs(45);
 
 pub fn routes() -> Api {
     Api::default()
@@ -44,7 +44,7 @@ async fn follow(daemon: State, Path(id): Path<RunId>, Json(known): Json<Follow>)
     let news = run.until(|Progress { run, actions }| {
         actions.len() > known.seen || run.status.is_over() || known.status.is_some_and(|it| it != run.status)
     });
-    daemon.stopping.run_until_cancelled(tokio::time::timeout(LONGEST_WAIT, news)).await;
+    daemon.stopping.run_until_cancelled(tokio::time::timeout(WAIT_TIMEOUT, news)).await;
     Ok(Json(run.progress(known.seen)))
 }
 
@@ -54,7 +54,7 @@ async fn cancel(daemon: State, Path(id): Path<RunId>) -> Answer<RunView> {
     if !view.status.is_over() || view.can_continue {
         record(&daemon, "cancel-run", &view);
     }
-    daemon.stopping.run_until_cancelled(tokio::time::timeout(LONGEST_WAIT, run.cancel())).await;
+    daemon.stopping.run_until_cancelled(tokio::time::timeout(WAIT_TIMEOUT, run.cancel())).await;
     Ok(Json(run.view()))
 }
 

@@ -23,7 +23,7 @@ pub struct Change {
 
 #[derive(Serialize, JsonSchema)]
 struct SettingsView {
-    /// The last valid ones.
+    /// The last valid settings.
     #[schemars(with = "Map<String, Value>")]
     values: Arc<Settings>,
     #[schemars(with = "Map<String, Value>")]
@@ -62,7 +62,7 @@ async fn set(daemon: State, Json(Change { key, value }): Json<Change>) -> Answer
     }
     if let Some((cluster, on)) = shared {
         cluster.set_switch(&key, on).await?;
-        super::audit_deed(&daemon, if on { "switch-on" } else { "switch-off" }, &key);
+        super::audit_action(&daemon, if on { "switch-on" } else { "switch-off" }, &key);
     }
     Ok(Json(()))
 }

@@ -1,4 +1,4 @@
-//! A WebSocket to the operator, which lasts no longer than their admission and the daemon.
+//! A WebSocket to the operator, which closes when their session ends or the daemon stops.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,39 +11,39 @@ use futures::stream::SplitSink;
 use serde::Serialize;
 use tokio::sync::Semaphore;
 
-use crate::auth::Admitted;
+use crate::auth::OperatorAuth;
 use crate::daemon::Daemon;
 use crate::error::ApiError;
 
 pub const PROTOCOL: &str = "tabherd";
-/// Room for a long paste.
-const LONGEST_MESSAGE: usize = 1 << 20;
-/// Someone who takes nothing for this long has gone.
-const SEND_DEADLINE: Duration = Duration::from_secs(20);
-const CHECK_EVERY: Duration = Duration::from_secs(1);
-static OPEN: Semaphore = Semaphore::const_new(128);
+/// The largest incoming message, with room for a long paste.
+const MAX_MESSAGE_BYTES: usize = 1 << 20;
+/// How long a send may block before the client counts as gone.
+const SEND_TIMEOUT: Duration = Duration::from_secs(20);
+const AUTH_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+static SOCKET_PERMITS: Semaphore = Semaphore::const_new(128);
 
 pub type Outbox = SplitSink<WebSocket, Message>;
 
 pub fn accept<F: Future<Output = Option<()>> + Send + 'static>(
     upgrade: WebSocketUpgrade,
     daemon: Arc<Daemon>,
-    by: Admitted,
+    auth: OperatorAuth,
     serve: impl FnOnce(WebSocket) -> F + Send + 'static,
 ) -> Result<Response, ApiError> {
     let full = |_| ApiError::new(StatusCode::TOO_MANY_REQUESTS, "too many consoles are open; close some");
-    let place = OPEN.try_acquire().map_err(full)?;
-    let upgrade = upgrade.protocols([PROTOCOL]).max_message_size(LONGEST_MESSAGE);
+    let permit = SOCKET_PERMITS.try_acquire().map_err(full)?;
+    let upgrade = upgrade.protocols([PROTOCOL]).max_message_size(MAX_MESSAGE_BYTES);
     Ok(upgrade.on_upgrade(async move |socket| {
-        let _place = place;
-        while_admitted(&daemon, &by, serve(socket)).await;
+        let _permit = permit;
+        while_authorized(&daemon, &auth, serve(socket)).await;
     }))
 }
 
-pub async fn while_admitted(daemon: &Daemon, by: &Admitted, work: impl Future) {
+pub async fn while_authorized(daemon: &Daemon, auth: &OperatorAuth, work: impl Future) {
     let signed_out = async {
-        while by.is_valid(&daemon.entrance) {
-            tokio::time::sleep(CHECK_EVERY).await;
+        while auth.is_valid(&daemon.console_tokens) {
+            tokio::time::sleep(AUTH_CHECK_INTERVAL).await;
         }
     };
     tokio::select! {
@@ -53,9 +53,9 @@ pub async fn while_admitted(daemon: &Daemon, by: &Admitted, work: impl Future) {
     }
 }
 
-/// `None` if the other side has gone.
+/// Sends one message. `None` if the client has gone.
 pub async fn send(outbox: &mut Outbox, message: Message) -> Option<()> {
-    tokio::time::timeout(SEND_DEADLINE, outbox.send(message)).await.ok()?.ok()
+    tokio::time::timeout(SEND_TIMEOUT, outbox.send(message)).await.ok()?.ok()
 }
 
 pub fn json(value: &impl Serialize) -> Message {

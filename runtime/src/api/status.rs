@@ -56,7 +56,7 @@ async fn status(daemon: State) -> Json<Status> {
 }
 
 async fn stop(daemon: State) -> Json<()> {
-    super::audit_deed(&daemon, "stop-daemon", "");
+    super::audit_action(&daemon, "stop-daemon", "");
     daemon.exit.cancel();
     Json(())
 }

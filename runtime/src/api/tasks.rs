@@ -14,15 +14,15 @@ use super::{Answer, Api};
 use crate::daemon::State;
 use crate::error::ApiError;
 
-const LONGEST_TITLE: usize = 1000;
-const LINKS_SHOWN: usize = 200;
+const MAX_TITLE_CHARS: usize = 1000;
+const MAX_DEPENDANTS: usize = 200;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Filter {
     archived: bool,
     text: String,
-    /// For each state.
+    /// The most tasks to list in each state.
     limit: usize,
 }
 
@@ -35,7 +35,7 @@ impl Default for Filter {
 #[derive(Serialize, JsonSchema)]
 struct TaskList {
     tasks: Vec<TaskCard>,
-    /// Of all that fit the filter, listed or not.
+    /// How many tasks in each state fit the filter, listed or not.
     counts: BTreeMap<board::State, usize>,
     archived: usize,
 }
@@ -88,7 +88,7 @@ pub fn routes() -> Api {
 fn card(scrubber: &Scrubber, survey: &Survey, task: &Task) -> TaskCard {
     TaskCard {
         id: task.id.clone(),
-        title: scrubber.excerpt(&task.title, LONGEST_TITLE),
+        title: scrubber.excerpt(&task.title, MAX_TITLE_CHARS),
         state: survey.state(task),
         priority: task.priority,
         archived: task.archived,
@@ -109,7 +109,7 @@ fn detail(scrubber: &Scrubber, survey: &Survey, id: &TaskId) -> Answer<TaskDetai
         needs_approval: task.needs_approval,
         depends_on: task.depends_on.clone(),
         dependencies: task.depends_on.iter().filter_map(|id| survey.task(id).ok()).map(card_of).collect(),
-        needed_by: survey.dependants(id).into_iter().take(LINKS_SHOWN).map(card_of).collect(),
+        needed_by: survey.dependants(id).into_iter().take(MAX_DEPENDANTS).map(card_of).collect(),
         comments: task.comments.iter().map(|it| Comment { text: clean(&it.text), ..it.clone() }).collect(),
         history: task.history.iter().map(clean).collect(),
     }))

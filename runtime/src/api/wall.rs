@@ -21,17 +21,17 @@ use tokio::time::{sleep, timeout};
 
 use super::tokens::TokenView;
 use super::{Api, approvals, socket, status};
-use crate::auth::Admitted;
+use crate::auth::OperatorAuth;
 use crate::cluster::peers;
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
-/// However busy the agents are, a person reads no faster.
-const SHORTEST_GAP: Duration = Duration::from_millis(250);
-/// Drawing cards costs the console's browser, which may share the agents' machine.
-const GAP_FOR_A_CARD: Duration = Duration::from_millis(60);
-/// Tabs change without a call too. It also tells the console that the daemon is still there.
-const LONGEST_GAP: Duration = Duration::from_millis(750);
+/// The shortest time between updates. However busy the agents are, a person reads no faster.
+const MIN_UPDATE_INTERVAL: Duration = Duration::from_millis(250);
+/// The delay for each card sent. Drawing it costs a browser that may share the agents' machine.
+const DELAY_PER_CARD: Duration = Duration::from_millis(60);
+/// The longest time between updates. Tabs change without a call too, and an update is also a heartbeat.
+const MAX_UPDATE_INTERVAL: Duration = Duration::from_millis(750);
 
 #[derive(Serialize)]
 struct Card {
@@ -44,19 +44,19 @@ struct Card {
 
 /// What one node has for the wall.
 #[derive(Serialize, Deserialize)]
-pub struct Part {
+pub struct NodeWall {
     cards: Vec<(ThreadId, Box<RawValue>)>,
     runs: Vec<RunView>,
 }
 
 #[derive(Serialize)]
 struct Update {
-    /// All that there are.
+    /// The id of every thread.
     threads: Vec<ThreadId>,
-    /// Those that have changed since the last update.
+    /// The cards that have changed since the last update.
     cards: Vec<Box<RawValue>>,
     approvals: Vec<GateView>,
-    /// Those that are not over.
+    /// The runs that are not over.
     runs: Vec<RunView>,
     problems: Vec<String>,
 }
@@ -72,10 +72,10 @@ pub fn routes() -> Api {
 
 async fn open(
     daemon: State,
-    Extension(by): Extension<Admitted>,
+    Extension(auth): Extension<OperatorAuth>,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, ApiError> {
-    socket::accept(upgrade, daemon.0.clone(), by, move |socket| follow(daemon.0, socket))
+    socket::accept(upgrade, daemon.0.clone(), auth, move |socket| follow(daemon.0, socket))
 }
 
 async fn follow(daemon: Arc<Daemon>, socket: WebSocket) -> Option<()> {
@@ -85,10 +85,11 @@ async fn follow(daemon: Arc<Daemon>, socket: WebSocket) -> Option<()> {
     loop {
         let others = async {
             let Some(cluster) = &services.cluster else { return Vec::new() };
-            peers::gather::<Part>(cluster, "/node/wall").await
+            peers::gather::<NodeWall>(cluster, "/node/wall").await
         };
         let threads = services.all_threads().list();
-        let (waiting, mut all, others) = tokio::join!(approvals::waiting(services), part(&daemon), others);
+        let (waiting, mut all, others) =
+            tokio::join!(approvals::waiting(services), node_wall(&daemon), others);
         for other in others {
             all.cards.extend(other.cards);
             all.runs.extend(other.runs);
@@ -105,29 +106,29 @@ async fn follow(daemon: Arc<Daemon>, socket: WebSocket) -> Option<()> {
         };
         sent.retain(|thread, _| update.threads.binary_search(thread).is_ok());
         socket::send(&mut outbox, socket::json(&update)).await?;
-        sleep(SHORTEST_GAP).await;
-        let rest = (GAP_FOR_A_CARD * update.cards.len() as u32).saturating_sub(SHORTEST_GAP);
+        sleep(MIN_UPDATE_INTERVAL).await;
+        let rest = (DELAY_PER_CARD * update.cards.len() as u32).saturating_sub(MIN_UPDATE_INTERVAL);
         tokio::select! {
             _ = sleep(rest).then(|()| calls.changed()) => {}
             _ = gates.changed() => {}
-            () = sleep(LONGEST_GAP) => {}
+            () = sleep(MAX_UPDATE_INTERVAL) => {}
             message = inbox.next() => drop(message?.ok()?),
         }
     }
 }
 
-pub async fn part(daemon: &Daemon) -> Part {
+pub async fn node_wall(daemon: &Daemon) -> NodeWall {
     let (services, threads) = (&daemon.services, daemon.services.threads.list());
     let cards = join_all(threads.iter().map(|thread| card(daemon, thread))).await.into_iter().flatten();
-    Part {
+    NodeWall {
         cards: cards.filter_map(|card| Some((card.thread.id, to_raw_value(&card).ok()?))).collect(),
         runs: services.runs.list().into_iter().filter(|run| !run.status.is_over()).collect(),
     }
 }
 
-/// `None` if the thread is slow to answer, which must not hold up the others.
+/// A thread's card. `None` if the thread is slow to answer, which must not hold up the others.
 async fn card(daemon: &Daemon, thread: &Caller) -> Option<Card> {
-    let tabs = timeout(LONGEST_GAP, daemon.services.thread_actors.get(thread.id).send(ListTabs))
+    let tabs = timeout(MAX_UPDATE_INTERVAL, daemon.services.thread_actors.get(thread.id).send(ListTabs))
         .await
         .ok()?
         .ok()?

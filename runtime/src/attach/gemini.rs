@@ -1,3 +1,5 @@
+//! Attaches Tabherd to Gemini CLI.
+//!
 //! Gemini CLI has no flag for an MCP server, and reads further settings files only if root owns
 //! them. So it gets a home of links to the real one, with one more extension in it.
 
@@ -10,11 +12,11 @@ use serde_json::{Map, Value, json};
 use tabherd_client::home::Home;
 use tabherd_client::output;
 
-use super::PASSED_ON;
+use super::FORWARDED_ENV_VARS;
 
 pub const HOME: &str = "GEMINI_CLI_HOME";
-/// The way to our extension. Whatever lies beside it is a link.
-const OURS: [&str; 3] = [".gemini", "extensions", "tabherd"];
+/// The path of our extension in the overlay. Whatever lies beside it is a link.
+const EXTENSION_PATH: [&str; 3] = [".gemini", "extensions", "tabherd"];
 
 pub struct Overlay {
     folder: PathBuf,
@@ -28,7 +30,7 @@ impl Overlay {
         let folder = tempfile::Builder::new().prefix("gemini-").tempdir_in(home.path())?.keep();
         let overlay = Self { folder, real };
         let (mut inside, mut outside) = (overlay.folder.clone(), overlay.real.clone());
-        for ours in OURS {
+        for ours in EXTENSION_PATH {
             for entry in fs::read_dir(&outside).into_iter().flatten() {
                 let entry = entry?;
                 if entry.file_name() != ours {
@@ -40,7 +42,7 @@ impl Overlay {
             fs::create_dir(&inside)?;
         }
         let passed: Map<String, Value> =
-            PASSED_ON.iter().map(|&name| (name.to_owned(), format!("${name}").into())).collect();
+            FORWARDED_ENV_VARS.iter().map(|&name| (name.to_owned(), format!("${name}").into())).collect();
         let extension = json!({
             "name": "tabherd",
             "version": env!("CARGO_PKG_VERSION"),
@@ -54,10 +56,10 @@ impl Overlay {
         &self.folder
     }
 
-    /// What Gemini CLI wrote beside the links, such as a first sign-in, was meant for the real home.
+    /// Moves to the real home what Gemini CLI wrote beside the links, such as a first sign-in.
     fn hand_back(&self) -> io::Result<()> {
         let (mut inside, mut outside) = (self.folder.clone(), self.real.clone());
-        for ours in OURS {
+        for ours in EXTENSION_PATH {
             for entry in fs::read_dir(&inside)? {
                 let entry = entry?;
                 if entry.file_name() != ours && !entry.file_type()?.is_symlink() {
@@ -72,7 +74,7 @@ impl Overlay {
     }
 }
 
-/// Copies, since the two may be on different file systems and the real file may be a link itself.
+/// Moves by copying, since the two may be on different file systems and the real file may be a link.
 fn move_over(from: &Path, to: &Path) -> io::Result<()> {
     if !from.symlink_metadata()?.is_dir() {
         return fs::copy(from, to).map(drop);

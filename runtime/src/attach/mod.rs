@@ -14,7 +14,7 @@ use tabherd_client::home::Home;
 use tokio::process::Command;
 
 /// What `tabherd mcp` needs of the environment. Codex and Gemini CLI pass on only what is named.
-const PASSED_ON: [&str; 3] = ["TABHERD_TOKEN", "TABHERD_URL", "TABHERD_HOME"];
+const FORWARDED_ENV_VARS: [&str; 3] = ["TABHERD_TOKEN", "TABHERD_URL", "TABHERD_HOME"];
 const OPENCODE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
 pub struct Attached {
@@ -38,8 +38,11 @@ pub fn command(home: &Home, program: &OsString, arguments: &[OsString]) -> Resul
             command.arg(format!("--mcp-config={servers}"));
         }
         Some("codex") => {
-            let values =
-                [("command", json!(bridge()?)), ("args", json!(["mcp"])), ("env_vars", json!(PASSED_ON))];
+            let values = [
+                ("command", json!(bridge()?)),
+                ("args", json!(["mcp"])),
+                ("env_vars", json!(FORWARDED_ENV_VARS)),
+            ];
             for (key, value) in values {
                 command.arg("-c").arg(format!("mcp_servers.tabherd.{key}={value}"));
             }

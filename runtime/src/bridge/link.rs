@@ -11,7 +11,7 @@ use tokio::task::JoinHandle;
 use super::Conversation;
 
 /// A daemon that cannot echo a line in this long is taken for lost.
-const ECHO_DEADLINE: Duration = Duration::from_secs(20);
+const PING_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(super) struct Link {
     writer: WriteHalf<Upgraded>,
@@ -24,8 +24,8 @@ impl Link {
     pub async fn over(pipe: Upgraded, conversation: Rc<Conversation>) -> Self {
         let (reader, writer) = tokio::io::split(pipe);
         let (echo, echoes) = mpsc::channel(1);
-        let opening = conversation.ledger.borrow_mut().reconnected();
-        let reader = actix::spawn(pass_on(reader, echo, conversation.clone()));
+        let opening = conversation.session.borrow_mut().reconnected();
+        let reader = actix::spawn(forward_to_stdout(reader, echo, conversation.clone()));
         let mut link = Self { writer, echoes, reader, conversation };
         link.send(&opening).await;
         link
@@ -34,7 +34,7 @@ impl Link {
     /// Whether the daemon is alive now. A connection can look open for a moment after its death.
     pub async fn is_alive(&mut self) -> bool {
         self.send(b"\n").await;
-        matches!(tokio::time::timeout(ECHO_DEADLINE, self.echoes.recv()).await, Ok(Some(())))
+        matches!(tokio::time::timeout(PING_TIMEOUT, self.echoes.recv()).await, Ok(Some(())))
     }
 
     pub async fn broken(&mut self) {
@@ -42,7 +42,7 @@ impl Link {
     }
 
     pub async fn send(&mut self, lines: &[u8]) {
-        let written = tokio::time::timeout(ECHO_DEADLINE, self.writer.write_all(lines)).await;
+        let written = tokio::time::timeout(PING_TIMEOUT, self.writer.write_all(lines)).await;
         if !matches!(written, Ok(Ok(()))) {
             // Replies that arrived before the break are still to be read, and then the reader ends.
             let _ = self.writer.shutdown().await;
@@ -57,7 +57,11 @@ impl Drop for Link {
     }
 }
 
-async fn pass_on(reader: ReadHalf<Upgraded>, echo: mpsc::Sender<()>, conversation: Rc<Conversation>) {
+async fn forward_to_stdout(
+    reader: ReadHalf<Upgraded>,
+    echo: mpsc::Sender<()>,
+    conversation: Rc<Conversation>,
+) {
     let mut reader = BufReader::with_capacity(64 << 10, reader);
     let mut line = Vec::new();
     // A line without its end is what a dying daemon got out.

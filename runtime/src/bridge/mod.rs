@@ -5,8 +5,8 @@
 //! before its answer, the client is told that the outcome is unknown. Between requests it rejoins a
 //! daemon that someone else has started, since a client that has no tools sends none.
 
-mod ledger;
 mod link;
+mod session;
 
 use std::cell::RefCell;
 use std::io::{self, BufRead, Read, Write};
@@ -20,37 +20,37 @@ use tabherd_config::ToolError;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, mpsc};
 
-use self::ledger::Ledger;
 use self::link::Link;
+use self::session::SessionState;
 use crate::mcp::message::{self, Envelope};
 
-/// A script that pipes requests in wants their answers; a client that hangs up kills us soon anyway.
-const LAST_ANSWERS_TAKE: Duration = Duration::from_secs(3);
-/// A line over the daemon's limit is still read up to this, to find the id to refuse it by.
-const LONGEST_LINE: u64 = 16 * message::MOST_BYTES as u64;
-const QUEUE: usize = 16;
+/// The wait for open requests once stdin has closed. A script that pipes requests in wants their answers.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
+/// How much of a line is read. It is over the daemon's limit, to find the id to refuse a request by.
+const MAX_LINE_BYTES: u64 = 16 * message::MAX_BYTES as u64;
+const QUEUE_CAPACITY: usize = 16;
 
 #[derive(Default)]
 struct Conversation {
-    ledger: RefCell<Ledger>,
+    session: RefCell<SessionState>,
     answered: Notify,
 }
 
 impl Conversation {
     fn received(&self, line: &[u8]) {
-        if let Some(line) = self.ledger.borrow_mut().received(line) {
-            write_out(&line);
+        if let Some(line) = self.session.borrow_mut().received(line) {
+            write_stdout(&line);
         }
         self.answered.notify_one();
     }
 
     fn disconnected(&self) {
-        self.ledger.borrow_mut().disconnected(&Endpoint::lost_call()).into_iter().for_each(answer);
+        self.session.borrow_mut().disconnected(&Endpoint::lost_call()).into_iter().for_each(answer);
         self.answered.notify_one();
     }
 
     async fn settled(&self) {
-        while !self.ledger.borrow().is_settled() {
+        while !self.session.borrow().is_settled() {
             self.answered.notified().await;
         }
     }
@@ -69,7 +69,7 @@ pub async fn run(endpoint: Endpoint) -> Result<()> {
     let mut bridge = Bridge { endpoint, conversation: Rc::default(), link: None };
     let conversation = async {
         bridge.connect().await.map_err(|error| anyhow!(error.message))?;
-        let mut lines = read_in();
+        let mut lines = read_stdin();
         loop {
             tokio::select! {
                 line = lines.recv() => match line {
@@ -79,7 +79,7 @@ pub async fn run(endpoint: Endpoint) -> Result<()> {
                 Some(pipe) = bridge.next_daemon() => bridge.join(pipe).await,
             }
         }
-        let _ = tokio::time::timeout(LAST_ANSWERS_TAKE, bridge.conversation.settled()).await;
+        let _ = tokio::time::timeout(DRAIN_TIMEOUT, bridge.conversation.settled()).await;
         Ok(())
     };
     tokio::select! {
@@ -101,7 +101,7 @@ impl Bridge {
         self.link = Some(Link::over(pipe, self.conversation.clone()).await);
     }
 
-    /// Starts none, or `tabherd stop` would not last.
+    /// Waits for the link to break and a new daemon to run. It starts none, or `tabherd stop` would not last.
     async fn next_daemon(&mut self) -> Option<Upgraded> {
         if let Some(link) = &mut self.link {
             link.broken().await;
@@ -123,7 +123,7 @@ impl Bridge {
         let envelope = Envelope::of(line);
         let request =
             envelope.as_ref().and_then(|envelope| envelope.id.clone().zip(envelope.method.as_deref()));
-        if line.len() > message::MOST_BYTES {
+        if line.len() > message::MAX_BYTES {
             return answer(message::too_large(request.map(|(id, _)| id)));
         }
         // Only a request is worth starting a daemon for, and only a request is answered.
@@ -133,24 +133,24 @@ impl Bridge {
         if let Some((id, method)) = request
             && let Err(error) = self.ensure_alive().await
         {
-            return answer(ledger::failure(id, method, &error));
+            return answer(session::failure(id, method, &error));
         }
-        self.conversation.ledger.borrow_mut().sending(envelope, line);
+        self.conversation.session.borrow_mut().sending(envelope, line);
         if let Some(link) = &mut self.link {
             link.send(line).await;
         }
     }
 }
 
-/// Lines with their line feed, blank ones left out. It has a thread of its own because a read of
+/// Reads stdin's lines that are not blank, with their line feed. It has a thread of its own because a read of
 /// stdin cannot be cancelled, and the runtime would wait for it at exit.
-fn read_in() -> mpsc::Receiver<Vec<u8>> {
-    let (lines, receiver) = mpsc::channel(QUEUE);
+fn read_stdin() -> mpsc::Receiver<Vec<u8>> {
+    let (lines, receiver) = mpsc::channel(QUEUE_CAPACITY);
     std::thread::spawn(move || -> io::Result<()> {
         let mut stdin = io::stdin().lock();
         loop {
             let mut line = Vec::new();
-            if stdin.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? == 0 {
+            if stdin.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? == 0 {
                 return Ok(());
             }
             if !line.ends_with(b"\n") {
@@ -167,11 +167,11 @@ fn read_in() -> mpsc::Receiver<Vec<u8>> {
 
 fn answer(mut response: String) {
     response.push('\n');
-    write_out(response.as_bytes());
+    write_stdout(response.as_bytes());
 }
 
-/// Blocks while the client does not read, which holds the daemon's replies back in turn.
-fn write_out(line: &[u8]) {
+/// Writes to stdout. It blocks while the client does not read, which holds the daemon's replies back in turn.
+fn write_stdout(line: &[u8]) {
     let mut stdout = io::stdout().lock();
     // A client that has closed our stdout closes stdin too, and that ends the bridge.
     let _ = stdout.write_all(line).and_then(|()| stdout.flush());

@@ -11,7 +11,7 @@ use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
 use tabherd_config::{AgentName, SitePattern};
 
-use crate::api::agents::{Agent, LARGEST_PROFILE};
+use crate::api::agents::{Agent, MAX_PROFILE_BYTES};
 
 #[derive(clap::Subcommand)]
 pub enum Agents {
@@ -67,7 +67,11 @@ fn contents(state: &StorageState) -> String {
 }
 
 fn read(file: &Path) -> Result<StorageState> {
-    ensure!(fs::metadata(file)?.len() <= LARGEST_PROFILE as u64, "it is over {} MiB", LARGEST_PROFILE >> 20);
+    ensure!(
+        fs::metadata(file)?.len() <= MAX_PROFILE_BYTES as u64,
+        "it is over {} MiB",
+        MAX_PROFILE_BYTES >> 20
+    );
     let text = fs::read_to_string(file)?;
     serde_json::from_str(text.trim_start_matches('\u{feff}')).context("it is not a storage-state file")
 }

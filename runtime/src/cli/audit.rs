@@ -9,7 +9,7 @@ use tabherd_client::output::{self, Format};
 use tabherd_config::{AgentName, GateId, Scrubber, ThreadId, parse_duration};
 use tabherd_providers::audit::{self, Entry, Event, Query};
 
-const SHOWN_IN_A_TABLE: usize = 100;
+const DEFAULT_TABLE_ROWS: usize = 100;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -57,7 +57,7 @@ impl Audit {
             Operator::connect(home).await?.post::<()>("/audit/prune", &()).await?;
             return output::say("Pruned the audit log to its present limits.");
         }
-        let usual = if format.json { audit::Audit::MAX_RESULTS } else { SHOWN_IN_A_TABLE };
+        let usual = if format.json { audit::Audit::MAX_RESULTS } else { DEFAULT_TABLE_ROWS };
         let most = Some(limit.map_or(usual, |limit| limit as usize));
         let within_seconds = since.map(|since| since.as_secs_f64().ceil() as u64);
         let query =
@@ -77,7 +77,7 @@ impl Audit {
     }
 }
 
-/// Audits a deed that is done without a daemon. The caller holds the state folder's lock.
+/// Audits an action that is taken without a daemon. The caller holds the state folder's lock.
 pub(super) async fn record_offline(home: &Home, what: &str, subject: impl ToString) {
     let log = audit::Audit::start(home.join("audit"), Scrubber::default());
     log.record(Entry::by_operator(what, Entry { subject: Some(subject.to_string()), ..Entry::default() }));

@@ -52,6 +52,7 @@ impl Call {
     }
 }
 
+/// Parses a call's arguments.
 /// Values stay strings: the daemon knows which are numbers, and `text=007` must keep its zeros.
 fn arguments(words: &[String]) -> Result<Map<String, Value>> {
     if let [only] = words

@@ -13,7 +13,7 @@ use crate::api::console::{Link, Pass};
 #[derive(clap::Args)]
 pub struct Console {
     #[command(flatten)]
-    opening: Opening,
+    open_flags: OpenFlags,
     /// Print a code that lets the console show one saved password, within two minutes
     #[arg(long)]
     code: bool,
@@ -22,7 +22,7 @@ pub struct Console {
 }
 
 #[derive(clap::Args)]
-pub struct Opening {
+pub struct OpenFlags {
     /// Only print the console's link
     #[arg(long)]
     no_open: bool,
@@ -38,7 +38,7 @@ impl Console {
         if self.format.json {
             return output::json(&link(&operator).await?);
         }
-        let opened = self.opening.open(&operator).await?;
+        let opened = self.open_flags.open(&operator).await?;
         let lead = if opened {
             "Opening the console. If no window appears, use this link"
         } else {
@@ -49,7 +49,7 @@ impl Console {
     }
 }
 
-impl Opening {
+impl OpenFlags {
     /// Says whether a browser was asked to show the console.
     pub async fn open(&self, operator: &Operator) -> Result<bool> {
         let has_desktop = cfg!(target_os = "macos")

@@ -19,8 +19,8 @@ use tabherd_providers::nats::Nats;
 use crate::api::status::Status;
 use crate::storage;
 
-/// Below this, browsers' temporary files soon fill the rest.
-const ENOUGH_ROOM_MIB: u64 = 200;
+/// The least free disk space. Below it, browsers' temporary files soon fill the rest.
+const MIN_FREE_MIB: u64 = 200;
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -64,7 +64,7 @@ impl Doctor {
     }
 }
 
-/// `None` for a machine on its own.
+/// Checks the connection to the cluster. `None` for a machine on its own.
 async fn cluster(home: &Home) -> Option<Result<String>> {
     let settings =
         file::read(&home.settings_file()).ok().filter(|settings| settings.cluster.is_configured())?;
@@ -80,7 +80,7 @@ fn state_folder(home: &Home) -> Result<String> {
         .with_context(|| format!("{shown} cannot be written; TABHERD_HOME names another"))?;
     let disk = rustix::fs::statvfs(existing)?;
     let free = disk.f_bavail.saturating_mul(disk.f_frsize) >> 20;
-    ensure!(free >= ENOUGH_ROOM_MIB, "the disk that holds {shown} has only {free} MiB free");
+    ensure!(free >= MIN_FREE_MIB, "the disk that holds {shown} has only {free} MiB free");
     Ok(format!("{shown}, {free} MiB free"))
 }
 
@@ -117,7 +117,7 @@ fn settings(home: &Home) -> Result<String> {
     Ok(format!("{} is valid{switch}", path.display()))
 }
 
-/// Starts it, since a browser that is installed may still lack a library or its sandbox.
+/// Checks the browser by starting it, since one that is installed may still lack a library or its sandbox.
 async fn browser(home: &Home) -> Result<String> {
     let settings = file::read(&home.settings_file()).unwrap_or_default();
     let options = LaunchOptions::from(&settings.browser);

@@ -11,8 +11,8 @@ use tabherd_providers::vault::LoginInfo;
 
 use crate::api::logins::{NewLogin, WhichLogin, WireSecret};
 
-/// Past any secret that the vault takes, so that it is the one to refuse.
-const LONGEST_LINE: u64 = 16 << 10;
+/// How much of stdin is read. It is over the vault's limit, so that the vault is the one to refuse.
+const MAX_LINE_BYTES: u64 = 16 << 10;
 
 #[derive(clap::Subcommand)]
 pub enum Logins {
@@ -88,14 +88,14 @@ pub(super) fn warn_if_unencrypted(site: &Origin, what: &str) {
     }
 }
 
-/// Spaces are part of a password, so only the line's end is taken off.
+/// Reads a secret from the terminal or stdin. Spaces are part of it, so only the line's end is removed.
 pub(super) fn read_secret(what: &str) -> Result<WireSecret> {
     let read = || {
         if io::stdin().is_terminal() {
             return rpassword::prompt_password(format!("The {what} (not shown): "));
         }
         let mut line = String::new();
-        io::stdin().lock().take(LONGEST_LINE).read_line(&mut line)?;
+        io::stdin().lock().take(MAX_LINE_BYTES).read_line(&mut line)?;
         line.truncate(line.trim_end_matches(['\r', '\n']).len());
         Ok(line)
     };

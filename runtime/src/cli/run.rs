@@ -20,8 +20,8 @@ use super::approvals::watch;
 use super::thread::ThreadFlags;
 
 /// How long a daemon that someone else restarts is waited for. Starting one would undo `tabherd stop`.
-const RESTART_TAKES: Duration = Duration::from_secs(30);
-const RECONNECT_EVERY: Duration = Duration::from_millis(250);
+const RESTART_TIMEOUT: Duration = Duration::from_secs(30);
+const RECONNECT_INTERVAL: Duration = Duration::from_millis(250);
 const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Args)]
@@ -82,7 +82,7 @@ async fn attend(home: &Home, start: Start) -> Result<Progress> {
     }
 }
 
-/// The steps go to stderr, so that stdout is the result alone.
+/// Follows a run to its end. The steps go to stderr, so that stdout is the result alone.
 async fn follow(home: &Home, mut operator: Operator, id: RunId) -> Result<Progress> {
     let (mut all, mut status, mut heard) = (Vec::new(), Status::Running, Instant::now());
     loop {
@@ -90,7 +90,7 @@ async fn follow(home: &Home, mut operator: Operator, id: RunId) -> Result<Progre
         let Progress { run, actions } = match operator.post(&format!("/runs/{id}/follow"), &known).await {
             Ok(progress) => progress,
             Err(error) => {
-                if heard.elapsed() > tabherd_client::ANSWER_DEADLINE + RESTART_TAKES {
+                if heard.elapsed() > tabherd_client::REQUEST_TIMEOUT + RESTART_TIMEOUT {
                     return Err(error);
                 }
                 operator = reconnect(home).await?;
@@ -113,9 +113,9 @@ async fn follow(home: &Home, mut operator: Operator, id: RunId) -> Result<Progre
 }
 
 async fn reconnect(home: &Home) -> Result<Operator> {
-    let give_up = Instant::now() + RESTART_TAKES;
+    let give_up = Instant::now() + RESTART_TIMEOUT;
     while Instant::now() < give_up {
-        tokio::time::sleep(RECONNECT_EVERY).await;
+        tokio::time::sleep(RECONNECT_INTERVAL).await;
         if let Some(operator) = Operator::find(home).await? {
             return Ok(operator);
         }

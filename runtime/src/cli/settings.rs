@@ -56,6 +56,7 @@ impl Settings {
     }
 }
 
+/// The settings in force.
 /// A cluster can turn off a switch that the file has on, and only a running node knows of that.
 async fn in_force(file: tabherd_config::Settings, operator: Option<Operator>, key: &str) -> Result<Value> {
     let written = file.get(key)?;

@@ -12,8 +12,8 @@ use tabherd_config::text::one_line;
 
 use crate::api;
 
-/// Further siblings of one kind are only counted, unless something has happened to them.
-const SHOWN_OF_A_KIND: usize = 10;
+/// How many sibling actors of one kind are listed. The rest are only counted, unless they had trouble.
+const MAX_SIBLINGS: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Status {
@@ -60,7 +60,7 @@ fn draw(actors: &[ActorView], depth: usize, lines: &mut Vec<String>) {
         if is_untroubled(actor) {
             let seen = untroubled.entry(&actor.kind).or_default();
             *seen += 1;
-            if *seen > SHOWN_OF_A_KIND {
+            if *seen > MAX_SIBLINGS {
                 continue;
             }
         }
@@ -74,8 +74,8 @@ fn draw(actors: &[ActorView], depth: usize, lines: &mut Vec<String>) {
         lines.push(line);
         draw(&actor.children, depth + 1, lines);
     }
-    for (kind, seen) in untroubled.into_iter().filter(|&(_, seen)| seen > SHOWN_OF_A_KIND) {
-        lines.push(format!("{indent}{kind} … {} more", seen - SHOWN_OF_A_KIND));
+    for (kind, seen) in untroubled.into_iter().filter(|&(_, seen)| seen > MAX_SIBLINGS) {
+        lines.push(format!("{indent}{kind} … {} more", seen - MAX_SIBLINGS));
     }
 }
 

@@ -1,4 +1,4 @@
-//! What a thread's client asks, done at the node that hosts the thread. On a machine on its own that is here.
+//! Runs an MCP client's requests at the node that hosts its thread, which without a cluster is this one.
 
 use std::time::Duration;
 
@@ -14,17 +14,17 @@ use tabherd_protocol::{Image, Reply};
 use tabherd_tools::Effect;
 use tokio::time::{sleep, timeout};
 
-use super::locator::{Host, Search};
-use super::peers::{self, Unanswered};
+use super::locator::{Host, HostLocator};
+use super::peers::{self, PeerError};
 use crate::daemon::Daemon;
 
-/// Just past the host's own deadline, and within the 50 s that callers are promised.
-const LONGEST_CALL: Duration = Duration::from_millis(49_500);
-/// The call that the prompt goes with is waiting.
-const LONGEST_CLAIM: Duration = Duration::from_secs(2);
+/// The wait for a forwarded call: just past the host's own deadline, and within the promised 50 s.
+const CALL_TIMEOUT: Duration = Duration::from_millis(49_500);
+/// The wait for a prompt. It is short, since the call that the prompt goes with is held up.
+const CLAIM_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Errand {
+pub enum NodeRequest {
     Call {
         tool: String,
         arguments: Map<String, Value>,
@@ -38,7 +38,7 @@ pub enum Errand {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Done {
+pub enum NodeResponse {
     Typed(Box<Reply>),
     /// The reply to or from a node of 0.1.0.
     Reply {
@@ -53,29 +53,30 @@ pub async fn call(daemon: &Daemon, caller: &Caller, call: Call) -> Reply {
     if daemon.services.cluster.is_none() {
         return daemon.dispatcher.call(caller, call).await;
     }
-    match run(daemon, caller, Errand::Call { tool: call.tool, arguments: call.arguments, typed: true }).await
+    match run(daemon, caller, NodeRequest::Call { tool: call.tool, arguments: call.arguments, typed: true })
+        .await
     {
-        Ok(Done::Typed(reply)) => *reply,
-        Ok(Done::Reply { text, image, .. }) => Reply {
+        Ok(NodeResponse::Typed(reply)) => *reply,
+        Ok(NodeResponse::Reply { text, image, .. }) => Reply {
             image: image.map(|(mime, base64)| Image { base64, mime: mime.into() }),
             ..Reply::parse(&text)
         },
-        Ok(Done::Gate(_)) => broken_off("The agent's node gave no reply.").into(),
+        Ok(NodeResponse::Gate(_)) => outcome_unknown("The agent's node gave no reply.").into(),
         Err(error) => error.into(),
     }
 }
 
-/// That gate, the first time that its own thread's client asks while it is open.
+/// Gives the gate to prompt for, the first time that its own thread's client asks while it is open.
 pub async fn claim_prompt(daemon: &Daemon, caller: &Caller, gate: GateId) -> Option<GateView> {
-    match timeout(LONGEST_CLAIM, run(daemon, caller, Errand::ClaimPrompt(gate))).await {
-        Ok(Ok(Done::Gate(view))) => view.map(|view| *view),
+    match timeout(CLAIM_TIMEOUT, run(daemon, caller, NodeRequest::ClaimPrompt(gate))).await {
+        Ok(Ok(NodeResponse::Gate(view))) => view.map(|view| *view),
         _ => None,
     }
 }
 
 /// Resolves once that gate takes no answer.
 pub async fn await_gate(daemon: &Daemon, caller: &Caller, gate: GateId) {
-    while run(daemon, caller, Errand::AwaitGate(gate))
+    while run(daemon, caller, NodeRequest::AwaitGate(gate))
         .await
         .is_err_and(|error| error.code == ErrorCode::Timeout)
     {}
@@ -87,21 +88,21 @@ pub async fn decide(
     gate: GateId,
     decision: Decision,
 ) -> Result<(), ToolError> {
-    run(daemon, caller, Errand::Decide(gate, decision)).await.map(drop)
+    run(daemon, caller, NodeRequest::Decide(gate, decision)).await.map(drop)
 }
 
-fn broken_off(fact: &str) -> ToolError {
+fn outcome_unknown(fact: &str) -> ToolError {
     ErrorCode::OutcomeUnknown.because(format!("{fact} It is not sent again: check whether it took effect."))
 }
 
-async fn run(daemon: &Daemon, caller: &Caller, errand: Errand) -> Result<Done, ToolError> {
-    let Some(cluster) = &daemon.services.cluster else { return perform(daemon, caller, errand).await };
-    let routed = route(daemon, cluster, caller, errand);
+async fn run(daemon: &Daemon, caller: &Caller, request: NodeRequest) -> Result<NodeResponse, ToolError> {
+    let Some(cluster) = &daemon.services.cluster else { return perform(daemon, caller, request).await };
+    let routed = route(daemon, cluster, caller, request);
     tokio::select! {
         biased;
         done = routed => done,
         () = caller.revoked() => Err(Caller::revocation()),
-        () = sleep(LONGEST_CALL) => {
+        () = sleep(CALL_TIMEOUT) => {
             Err(ErrorCode::Timeout.because("The call ran out of time. Check whether it took effect before repeating it."))
         }
     }
@@ -111,63 +112,69 @@ async fn route(
     daemon: &Daemon,
     cluster: &Cluster,
     caller: &Caller,
-    errand: Errand,
-) -> Result<Done, ToolError> {
+    request: NodeRequest,
+) -> Result<NodeResponse, ToolError> {
     // The host counts it too. This bounds what waits here.
-    let _admitted = matches!(errand, Errand::Call { .. }).then(|| caller.admit_call()).transpose()?;
-    let (path, mut search) =
-        (format!("/node/threads/{}", caller.id), Search::new(&daemon.services, cluster, &caller.agent));
+    let _admitted = matches!(request, NodeRequest::Call { .. }).then(|| caller.admit_call()).transpose()?;
+    let (path, mut locator) =
+        (format!("/node/threads/{}", caller.id), HostLocator::new(&daemon.services, cluster, &caller.agent));
     loop {
-        let node = match search.next().await? {
-            Host::Here(stay) => return host(daemon, &stay, caller.id, errand).await,
+        let node = match locator.next().await? {
+            Host::Here(hosted) => return host(daemon, &hosted, caller.id, request).await,
             Host::There(node) => node,
         };
-        match peers::ask(cluster, node, Some(&caller.agent), &path, Some(&errand)).await {
+        match peers::ask(cluster, node, Some(&caller.agent), &path, Some(&request)).await {
             Ok(done) => return done,
-            Err(Unanswered::NotThere) => {}
-            Err(Unanswered::Broken) if only_reads(daemon, caller, &errand) => {}
-            Err(_) => return Err(broken_off("The agent's node stopped answering during the call.")),
+            Err(PeerError::NotDelivered) => {}
+            Err(PeerError::OutcomeUnknown) if only_reads(daemon, caller, &request) => {}
+            Err(_) => return Err(outcome_unknown("The agent's node stopped answering during the call.")),
         }
     }
 }
 
-fn only_reads(daemon: &Daemon, caller: &Caller, errand: &Errand) -> bool {
-    let Errand::Call { tool: name, .. } = errand else { return matches!(errand, Errand::AwaitGate(_)) };
+fn only_reads(daemon: &Daemon, caller: &Caller, request: &NodeRequest) -> bool {
+    let NodeRequest::Call { tool: name, .. } = request else {
+        return matches!(request, NodeRequest::AwaitGate(_));
+    };
     daemon.dispatcher.tools(caller).iter().any(|tool| tool.name == name && tool.effect == Effect::Reads)
 }
 
 pub async fn host(
     daemon: &Daemon,
-    stay: &HostedAgent,
+    hosted: &HostedAgent,
     thread: ThreadId,
-    errand: Errand,
-) -> Result<Done, ToolError> {
+    request: NodeRequest,
+) -> Result<NodeResponse, ToolError> {
     let caller = daemon.services.threads.get(thread).ok_or_else(Caller::revocation)?;
     tokio::select! {
         biased;
-        () = stay.left() => Err(broken_off("The agent was moved to another node during the call.")),
-        done = perform(daemon, &caller, errand) => done,
+        () = hosted.left() => Err(outcome_unknown("The agent was moved to another node during the call.")),
+        done = perform(daemon, &caller, request) => done,
     }
 }
 
-async fn perform(daemon: &Daemon, caller: &Caller, errand: Errand) -> Result<Done, ToolError> {
+async fn perform(daemon: &Daemon, caller: &Caller, request: NodeRequest) -> Result<NodeResponse, ToolError> {
     let services = &daemon.services;
-    match errand {
-        Errand::Call { tool, arguments, typed } => {
+    match request {
+        NodeRequest::Call { tool, arguments, typed } => {
             let reply = daemon.dispatcher.call(caller, Call::new(tool, arguments)).await;
             if typed {
-                return Ok(Done::Typed(Box::new(reply)));
+                return Ok(NodeResponse::Typed(Box::new(reply)));
             }
             let (text, error, image) = (reply.to_string(), reply.code(), reply.image);
-            return Ok(Done::Reply { text, image: image.map(|it| (it.mime.into_owned(), it.base64)), error });
+            return Ok(NodeResponse::Reply {
+                text,
+                image: image.map(|it| (it.mime.into_owned(), it.base64)),
+                error,
+            });
         }
-        Errand::ClaimPrompt(gate) => {
-            return Ok(Done::Gate(services.gates.claim_prompt(caller.id, gate).map(Box::new)));
+        NodeRequest::ClaimPrompt(gate) => {
+            return Ok(NodeResponse::Gate(services.gates.claim_prompt(caller.id, gate).map(Box::new)));
         }
-        Errand::AwaitGate(gate) => services.gates.no_longer_open(gate).await,
-        Errand::Decide(gate, decision) => {
+        NodeRequest::AwaitGate(gate) => services.gates.no_longer_open(gate).await,
+        NodeRequest::Decide(gate, decision) => {
             gate::decide(&services.gates, gate, decision, Decider::Client(caller.id)).await?
         }
     }
-    Ok(Done::Gate(None))
+    Ok(NodeResponse::Gate(None))
 }

@@ -1,7 +1,7 @@
-//! The front of a cluster node: whatever reaches it is done at the node that it concerns.
+//! Requests from this node of a cluster to the others.
 //!
-//! Nodes speak HTTP to each other over sealed links (`peers`), to the operator's own API and a few
-//! routes besides (`inside`). `calls` forwards what threads ask, and `steering` what the operator does.
+//! Nodes speak HTTP to each other over encrypted links (`peers`). `locator` finds an agent's node, and
+//! `calls` and `threads` send work there. `server::node_api` is the other end.
 
 pub mod calls;
 pub mod locator;
@@ -21,7 +21,7 @@ use tabherd_providers::nats::Nats;
 
 pub const CUT_OFF: &str = "this node has lost touch with its cluster, and does nothing until NATS is back";
 
-/// The connection and the settings that named it. `None` for a machine on its own.
+/// Connects to NATS, and gives the settings that named it. `None` for a machine on its own.
 pub async fn connect(home: &Home, scrubber: &Scrubber) -> Result<Option<(Nats, Settings)>> {
     let (read, mark) = (file::read(&home.settings_file()), home.join(MARK));
     let settings = match read {

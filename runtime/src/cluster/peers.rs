@@ -20,34 +20,34 @@ use tokio::time::{sleep, timeout};
 use crate::error::ApiError;
 
 /// Names the agent that the other node must be hosting.
-pub const AGENT: &str = "tabherd-agent";
+pub const AGENT_HEADER: &str = "tabherd-agent";
 /// Marks a request that came with a console's session, and not with the operator's key.
-pub const SESSION: &str = "tabherd-session";
-/// The last answers of a node that leaves are a moment behind that news.
-const LAST_WORDS: Duration = Duration::from_millis(200);
-/// A node that takes longer hears of the change by itself, or loses its lease.
-const SETTLING: Duration = Duration::from_secs(1);
-/// A node that is merely busy must not be left out of a list. One that is silent fails much sooner.
-const LISTING: Duration = Duration::from_secs(10);
-const LARGEST_ANSWER: usize = 64 << 20;
+pub const SESSION_HEADER: &str = "tabherd-session";
+/// How long to wait for an answer from a node that has left, which may be a moment behind that news.
+const LEAVE_GRACE: Duration = Duration::from_millis(200);
+/// The wait in [`sync_all`]. A node that takes longer hears of the change by itself, or loses its lease.
+const SYNC_TIMEOUT: Duration = Duration::from_secs(1);
+/// The wait in [`gather`]. A busy node must not be left out of a list, and a silent one fails much sooner.
+const GATHER_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_RESPONSE_BYTES: usize = 64 << 20;
 
 #[derive(Debug)]
-pub enum Unanswered {
+pub enum PeerError {
     /// Nothing was done, and nothing will be.
-    NotThere,
+    NotDelivered,
     /// It may have been done.
-    Broken,
+    OutcomeUnknown,
     Refused(ApiError),
 }
 
-impl From<Unanswered> for ApiError {
-    fn from(unanswered: Unanswered) -> Self {
+impl From<PeerError> for ApiError {
+    fn from(unanswered: PeerError) -> Self {
         match unanswered {
-            Unanswered::Refused(error) => error,
-            Unanswered::NotThere => {
+            PeerError::Refused(error) => error,
+            PeerError::NotDelivered => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, "the node for this does not answer")
             }
-            Unanswered::Broken => Self::new(
+            PeerError::OutcomeUnknown => Self::new(
                 StatusCode::BAD_GATEWAY,
                 "the node that was doing this stopped answering; check whether it was done",
             ),
@@ -60,10 +60,10 @@ pub async fn send(
     node: NodeId,
     agent: Option<&AgentName>,
     mut request: Request,
-) -> Result<Response, Unanswered> {
+) -> Result<Response, PeerError> {
     let agent = agent.and_then(|agent| HeaderValue::from_str(agent.as_str()).ok());
-    request.headers_mut().remove(AGENT);
-    agent.into_iter().for_each(|agent| drop(request.headers_mut().insert(AGENT, agent)));
+    request.headers_mut().remove(AGENT_HEADER);
+    agent.into_iter().for_each(|agent| drop(request.headers_mut().insert(AGENT_HEADER, agent)));
     let Link { stream, refused } = cluster.member.links.connect(node);
     let exchange = async {
         let (mut sender, connection) =
@@ -73,46 +73,49 @@ pub async fn send(
     };
     let given_up = async {
         cluster.gone(node).await;
-        sleep(LAST_WORDS).await;
+        sleep(LEAVE_GRACE).await;
     };
     let answer = tokio::select! { biased; answer = exchange => answer, () = given_up => None };
     match answer {
-        Some(response) if response.status() == StatusCode::MISDIRECTED_REQUEST => Err(Unanswered::NotThere),
+        Some(response) if response.status() == StatusCode::MISDIRECTED_REQUEST => {
+            Err(PeerError::NotDelivered)
+        }
         Some(response) => Ok(response.map(Body::new)),
-        None if refused.load(Ordering::Relaxed) => Err(Unanswered::NotThere),
-        None => Err(Unanswered::Broken),
+        None if refused.load(Ordering::Relaxed) => Err(PeerError::NotDelivered),
+        None => Err(PeerError::OutcomeUnknown),
     }
 }
 
-pub async fn read<T: DeserializeOwned>(response: Response) -> Result<T, Unanswered> {
+pub async fn read<T: DeserializeOwned>(response: Response) -> Result<T, PeerError> {
     let status = response.status();
-    let body =
-        axum::body::to_bytes(response.into_body(), LARGEST_ANSWER).await.map_err(|_| Unanswered::Broken)?;
+    let body = axum::body::to_bytes(response.into_body(), MAX_RESPONSE_BYTES)
+        .await
+        .map_err(|_| PeerError::OutcomeUnknown)?;
     if status.is_success() {
-        return serde_json::from_slice(&body).map_err(|_| Unanswered::Broken);
+        return serde_json::from_slice(&body).map_err(|_| PeerError::OutcomeUnknown);
     }
     let refusal = serde_json::from_slice::<Refusal>(&body).map(|refusal| refusal.error);
-    Err(Unanswered::Refused(ApiError::new(
+    Err(PeerError::Refused(ApiError::new(
         status,
         refusal.unwrap_or_else(|_| format!("another node says {status}")),
     )))
 }
 
-/// Without a body it is a GET.
+/// Sends a POST with a JSON body, or without one a GET, and parses the answer.
 pub async fn ask<T: DeserializeOwned>(
     cluster: &Cluster,
     node: NodeId,
     agent: Option<&AgentName>,
     path: &str,
     body: Option<&impl Serialize>,
-) -> Result<T, Unanswered> {
+) -> Result<T, PeerError> {
     let json = body.and_then(|body| serde_json::to_vec(body).ok());
     let request = Request::builder()
         .method(if json.is_some() { Method::POST } else { Method::GET })
         .uri(path)
         .header(header::CONTENT_TYPE, "application/json")
         .body(json.map_or_else(Body::empty, Body::from));
-    read(send(cluster, node, agent, request.map_err(|_| Unanswered::NotThere)?).await?).await
+    read(send(cluster, node, agent, request.map_err(|_| PeerError::NotDelivered)?).await?).await
 }
 
 /// What the other nodes that answer have at `path`.
@@ -120,11 +123,14 @@ pub async fn gather<T: DeserializeOwned>(cluster: &Cluster, path: &str) -> Vec<T
     let asked = cluster
         .others()
         .into_iter()
-        .map(|node| timeout(LISTING, ask(cluster, node, None, path, None::<&()>)));
+        .map(|node| timeout(GATHER_TIMEOUT, ask(cluster, node, None, path, None::<&()>)));
     join_all(asked).await.into_iter().flatten().flatten().collect()
 }
 
 /// Returns once what this node knows is in force on the others, and they have sent in their audit records.
-pub async fn settle(cluster: &Cluster) {
-    drop(timeout(SETTLING, gather::<()>(cluster, &format!("/node/revisions/{}", cluster.revision()))).await);
+pub async fn sync_all(cluster: &Cluster) {
+    drop(
+        timeout(SYNC_TIMEOUT, gather::<()>(cluster, &format!("/node/revisions/{}", cluster.revision())))
+            .await,
+    );
 }

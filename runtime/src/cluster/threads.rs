@@ -5,8 +5,8 @@ use tabherd_actors::services::cluster::Cluster;
 use tabherd_config::ThreadId;
 use tabherd_protocol::api::threads::NewThread;
 
-use super::locator::{Host, Search};
-use super::peers::{self, Unanswered};
+use super::locator::{Host, HostLocator};
+use super::peers::{self, PeerError};
 use crate::daemon::Daemon;
 use crate::error::ApiError;
 
@@ -17,11 +17,11 @@ pub async fn create(
 ) -> Result<(ThreadId, SecretString), ApiError> {
     let placed = cluster.prepare(&daemon.services, &mut new).await?;
     let order = (new, placed);
-    let mut search = Search::new(&daemon.services, cluster, &order.1.agent);
-    search.grants = Some(&order.0.grants);
+    let mut locator = HostLocator::new(&daemon.services, cluster, &order.1.agent);
+    locator.grants = Some(&order.0.grants);
     let (id, token) = loop {
-        match search.next().await? {
-            Host::Here(_stay) => {
+        match locator.next().await? {
+            Host::Here(_hosted) => {
                 let (new, placed) = order.clone();
                 let (caller, token) = daemon.actors.create_thread(new, Some(placed)).await?;
                 break (caller.id, token);
@@ -29,9 +29,9 @@ pub async fn create(
             Host::There(node) => {
                 match peers::ask(cluster, node, Some(&order.1.agent), "/node/threads", Some(&order)).await {
                     Ok(created) => break created,
-                    Err(Unanswered::Refused(error)) => return Err(error),
+                    Err(PeerError::Refused(error)) => return Err(error),
                     // If a thread was made, no one has its token.
-                    Err(Unanswered::NotThere | Unanswered::Broken) => {}
+                    Err(PeerError::NotDelivered | PeerError::OutcomeUnknown) => {}
                 }
             }
         }

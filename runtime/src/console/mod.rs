@@ -8,8 +8,8 @@ use axum::routing::get;
 
 use crate::daemon::Routes;
 
-/// Trusted Types with no policy make every way of turning text into markup throw.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; \
+/// The console's CSP. Trusted Types with no policy make every way of turning text into markup throw.
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
@@ -43,10 +43,10 @@ fn file(name: &str) -> Response {
     ([(header::CONTENT_TYPE, kind)], *text).into_response()
 }
 
-/// For everything that a browser may be given, so that no other page can frame, embed or keep it.
-pub async fn shield(mut response: Response) -> Response {
+/// Adds the headers that keep other pages from framing or embedding a response, and caches from keeping it.
+pub async fn add_security_headers(mut response: Response) -> Response {
     for (name, value) in [
-        ("content-security-policy", POLICY),
+        ("content-security-policy", CONTENT_SECURITY_POLICY),
         ("cross-origin-opener-policy", "same-origin"),
         ("cross-origin-resource-policy", "same-origin"),
         ("x-content-type-options", "nosniff"),

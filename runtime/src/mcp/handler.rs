@@ -27,7 +27,7 @@ pub(super) struct Handler {
 }
 
 impl Handler {
-    /// Ends with the thread or the daemon.
+    /// Yields each time that the thread's tools change, until the thread or the daemon ends.
     pub fn tool_changes(&self) -> impl Stream<Item = ()> + Send + use<> {
         self.daemon
             .dispatcher

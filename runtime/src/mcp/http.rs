@@ -26,11 +26,11 @@ use super::handler::Handler;
 use super::message::{self, Envelope};
 use super::prompt::{self, Prompt};
 
-const SESSION: &str = "mcp-session-id";
-/// The session id of a client that shows forms starts so, which saves remembering it.
+const SESSION_HEADER: &str = "mcp-session-id";
+/// The prefix of the session id of a client that shows forms, which saves remembering that.
 const PROMPTED_SESSION: &str = "session-forms";
-const BODY_DEADLINE: Duration = Duration::from_secs(30);
-/// The code that the Language Server Protocol gave it, which MCP clients know too.
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+/// The error code for a cancelled request. It is the Language Server Protocol's, which MCP clients know.
 const REQUEST_CANCELLED: ErrorCode = ErrorCode(-32800);
 
 /// The session only tells apart the request ids of two clients that share a token.
@@ -41,7 +41,7 @@ type RequestKey = (ThreadId, Option<HeaderValue>, RequestId);
 pub(super) struct Cancellable(Arc<Mutex<HashMap<RequestKey, Weak<Notify>>>>);
 
 impl Cancellable {
-    /// `None` if it was cancelled.
+    /// Runs `call` under `key`. `None` if it was cancelled.
     async fn run<T>(&self, key: RequestKey, call: impl Future<Output = T>) -> Option<T> {
         struct Listed<'a>(&'a Cancellable, RequestKey);
         impl Drop for Listed<'_> {
@@ -75,7 +75,7 @@ pub(super) async fn post(handler: Handler, cancellable: &Cancellable, request: R
         Ok(parsed) => parsed,
         Err(refusal) => return json(StatusCode::BAD_REQUEST, refusal),
     };
-    let (thread, session) = (handler.caller.id, parts.headers.get(SESSION).cloned());
+    let (thread, session) = (handler.caller.id, parts.headers.get(SESSION_HEADER).cloned());
     let envelope = Envelope::of(&bytes);
     if let Some(id) = envelope.as_ref().and_then(Envelope::cancels) {
         cancellable.cancel(&(thread, session, id));
@@ -93,7 +93,7 @@ pub(super) async fn post(handler: Handler, cancellable: &Cancellable, request: R
     parts.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
     parts.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
     let body = Body::from(serde_json::to_vec(&parsed).expect("it was read from JSON"));
-    // Host and Origin were checked at the door.
+    // Host and Origin were checked by the server's middleware.
     let config =
         StreamableHttpServerConfig::default().with_legacy_session_mode(false).with_json_response(true);
     let config = config.disable_allowed_hosts().with_max_request_body_bytes(usize::MAX);
@@ -121,7 +121,7 @@ pub(super) async fn post(handler: Handler, cancellable: &Cancellable, request: R
         // Clients open the stream of notifications only once they have been given a session.
         Some((method, _)) if method == "initialize" => {
             let kind = if prompt::is_offered(&parsed) { PROMPTED_SESSION } else { "session" };
-            ([(SESSION, new_secret(kind).expose_secret())], answered.await).into_response()
+            ([(SESSION_HEADER, new_secret(kind).expose_secret())], answered.await).into_response()
         }
         _ => answered.await,
     }
@@ -144,12 +144,12 @@ fn prompted(
 }
 
 async fn read(body: Body) -> Result<Bytes, (StatusCode, String)> {
-    match tokio::time::timeout(BODY_DEADLINE, axum::body::to_bytes(body, message::MOST_BYTES)).await {
+    match tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, message::MAX_BYTES)).await {
         Ok(Ok(bytes)) => Ok(bytes),
         // The only other cause is a broken connection, on which nobody reads the answer.
         Ok(Err(_)) => Err((StatusCode::PAYLOAD_TOO_LARGE, message::too_large(None))),
         Err(_) => {
-            let reason = format!("The request's body did not arrive within {BODY_DEADLINE:?}.");
+            let reason = format!("The request's body did not arrive within {BODY_TIMEOUT:?}.");
             Err((StatusCode::REQUEST_TIMEOUT, message::error(None, ErrorCode::INVALID_REQUEST, reason)))
         }
     }

@@ -1,4 +1,4 @@
-//! The outside of a JSON-RPC message, and the errors for messages that are not well formed.
+//! The envelope of a JSON-RPC message, and the errors for messages that are not well formed.
 
 use rmcp::ErrorData;
 use rmcp::model::{ClientJsonRpcMessage, ErrorCode, RequestId, ServerJsonRpcMessage};
@@ -7,14 +7,14 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tabherd_protocol::mcp::CALL;
 
-pub const MOST_BYTES: usize = 4 << 20;
-/// Parsed, each takes forty times its two bytes.
-const MOST_VALUES: usize = 100_000;
+pub const MAX_BYTES: usize = 4 << 20;
+/// The most JSON values in a message. Once parsed, a value of two bytes takes forty times that.
+const MAX_VALUES: usize = 100_000;
 
 const CANCELLED: &str = "notifications/cancelled";
 pub const TOOLS_CHANGED: &str = r#"{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#;
 
-/// Reads no deeper than it must, so that even a message with a flaw inside can be answered by its id.
+/// A message's top-level fields. The rest stays unparsed, so that a flawed message can be answered by id.
 #[derive(Deserialize)]
 pub struct Envelope<'a> {
     pub id: Option<RequestId>,
@@ -52,7 +52,7 @@ pub fn too_large(id: Option<RequestId>) -> String {
     error(
         id,
         ErrorCode::INVALID_REQUEST,
-        format!("The request is larger than the limit of {} MiB.", MOST_BYTES >> 20),
+        format!("The request is larger than the limit of {} MiB.", MAX_BYTES >> 20),
     )
 }
 
@@ -60,7 +60,7 @@ pub fn to_json(message: &ServerJsonRpcMessage) -> String {
     serde_json::to_string(message).expect("MCP messages hold nothing that JSON cannot")
 }
 
-/// Near enough, and without building them.
+/// Estimates the number of JSON values without parsing them.
 fn count_values(json: &[u8]) -> usize {
     let (mut bytes, mut in_string, mut count) = (json.iter(), false, 0);
     while let Some(byte) = bytes.next() {
@@ -74,13 +74,13 @@ fn count_values(json: &[u8]) -> usize {
     count
 }
 
-/// `Err` is the response that says what is wrong with it.
+/// Parses a client's message. `Err` is the response that says what is wrong with it.
 pub fn parse(bytes: &[u8]) -> Result<ClientJsonRpcMessage, String> {
     let refuse =
         |code, reason: &str| error(Envelope::of(bytes).and_then(|envelope| envelope.id), code, reason);
     let invalid = |reason: &str| Err(refuse(ErrorCode::INVALID_REQUEST, reason));
-    if count_values(bytes) > MOST_VALUES {
-        return invalid(&format!("The request holds more than the limit of {MOST_VALUES} values."));
+    if count_values(bytes) > MAX_VALUES {
+        return invalid(&format!("The request holds more than the limit of {MAX_VALUES} values."));
     }
     let mut message: Value = serde_json::from_slice(bytes)
         .map_err(|flaw| refuse(ErrorCode::PARSE_ERROR, &format!("The request is not JSON: {flaw}.")))?;
@@ -127,8 +127,8 @@ mod tests {
             (r#"{"id":"a","method":"ping"}"#.to_owned(), json!("a"), -32600, "`jsonrpc`"),
             (r#"{"jsonrpc":"2.0","id":7}"#.to_owned(), json!(7), -32600, "`method`"),
             (r#"{"jsonrpc":"2.0","id":{},"method":"ping"}"#.to_owned(), json!(null), -32600, "`id`"),
-            (call(&format!("[{}0]", "0,".repeat(MOST_VALUES))), json!(7), -32600, "100000 values"),
-            (call(&format!(r#""\"{}""#, "0,".repeat(MOST_VALUES))), json!(7), -32602, "`params.name`"),
+            (call(&format!("[{}0]", "0,".repeat(MAX_VALUES))), json!(7), -32600, "100000 values"),
+            (call(&format!(r#""\"{}""#, "0,".repeat(MAX_VALUES))), json!(7), -32602, "`params.name`"),
             (call("3"), json!(7), -32602, "`params.name`"),
             (call(r#"{"name":"a","arguments":[]}"#), json!(7), -32602, "`params.arguments`"),
             (call(r#"{"name":"\ud800"}"#), json!(7), -32700, "column"),

@@ -24,7 +24,7 @@ use super::handler::Handler;
 use super::message;
 use super::prompt::{self, Prompt};
 
-const QUEUE: usize = 16;
+const QUEUE_CAPACITY: usize = 16;
 
 pub(super) fn open(listener: OwnedSemaphorePermit, handler: Handler, request: Request) -> Response {
     handler.daemon.pipes.clone().spawn(async move {
@@ -44,10 +44,10 @@ pub(super) fn open(listener: OwnedSemaphorePermit, handler: Handler, request: Re
 /// Reads nothing while a write is held up, so a client that does not read cannot pile up replies.
 async fn serve(connection: impl AsyncRead + AsyncWrite, handler: Handler) -> io::Result<()> {
     let (reader, mut writer) = tokio::io::split(connection);
-    let codec = AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), message::MOST_BYTES);
+    let codec = AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), message::MAX_BYTES);
     let mut lines = FramedRead::new(reader, codec);
-    let (mut to_server, inbound) = mpsc::channel::<ClientJsonRpcMessage>(QUEUE);
-    let (outbound, mut from_server) = mpsc::channel::<ServerJsonRpcMessage>(QUEUE);
+    let (mut to_server, inbound) = mpsc::channel::<ClientJsonRpcMessage>(QUEUE_CAPACITY);
+    let (outbound, mut from_server) = mpsc::channel::<ServerJsonRpcMessage>(QUEUE_CAPACITY);
     let mut changes = pin!(handler.tool_changes().fuse());
     let stopping = handler.daemon.stopping.clone();
     // Dropping it cancels the calls in flight.

@@ -83,7 +83,7 @@ impl Prompt {
     }
 }
 
-/// A client that names no mode takes forms.
+/// Whether the client shows form elicitations. One that names no mode does.
 pub(super) fn shows_forms(capabilities: &ClientCapabilities) -> bool {
     capabilities.elicitation.as_ref().is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
 }
@@ -110,7 +110,7 @@ pub(super) async fn take_response(handler: &Handler, message: &ClientJsonRpcMess
     id.starts_with(NAME_PREFIX)
 }
 
-/// The gate itself refuses a client's answer unless the operator gave `--ask-in-client`.
+/// Passes a client's answer to its gate, which refuses it unless the operator gave `--ask-in-client`.
 pub(super) async fn take_answer(handler: &Handler, name: &str, result: &Value) {
     let Some(gate) = name.strip_prefix(NAME_PREFIX).and_then(|id| id.parse().ok()) else { return };
     let answer = match result["action"].as_str() {

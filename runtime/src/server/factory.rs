@@ -1,4 +1,4 @@
-//! What lasts as long as the process, and the building of a [`Daemon`] on it. A machine on its own
+//! Builds a [`Daemon`] from the parts that last as long as the process. A machine on its own
 //! builds one. A node builds another for each lease, so that nothing it knew under the last is acted on.
 
 use std::net::SocketAddr;
@@ -20,10 +20,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::node_api;
-use crate::auth::Entrance;
+use crate::auth::ConsoleTokens;
 use crate::daemon::Daemon;
 
-const REJOIN_EVERY: Duration = Duration::from_millis(250);
+const REJOIN_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Where the state is kept.
 pub(super) enum Backend {
@@ -31,7 +31,7 @@ pub(super) enum Backend {
     Cluster(Box<(Nats, Settings)>),
 }
 
-pub(super) struct Foundation {
+pub(super) struct DaemonFactory {
     pub home: Home,
     pub listen: SocketAddr,
     pub scrubber: Scrubber,
@@ -39,12 +39,12 @@ pub(super) struct Foundation {
     pub backend: Backend,
     pub started: SystemTime,
     pub exit: CancellationToken,
-    pub entrance: Arc<Entrance>,
+    pub console_tokens: Arc<ConsoleTokens>,
 }
 
-impl Foundation {
-    /// `former` is what a node had under its last lease.
-    pub async fn assemble(&self, former: Option<&Cluster>) -> Result<Arc<Daemon>> {
+impl DaemonFactory {
+    /// Starts the actors and the node API. `former` is a node's membership under its last lease.
+    pub async fn build(&self, former: Option<&Cluster>) -> Result<Arc<Daemon>> {
         let (home, scrubber) = (self.home.path().to_owned(), self.scrubber.clone());
         let operator_key = TokenHash::of(ensure_operator_key(&self.home)?.expose_secret());
         let services = match &self.backend {
@@ -73,7 +73,7 @@ impl Foundation {
             exit: self.exit.clone(),
             stopping: self.exit.child_token(),
             pipes: TaskTracker::new(),
-            entrance: self.entrance.clone(),
+            console_tokens: self.console_tokens.clone(),
             operator_key,
             allowed_hosts: self.allowed_hosts.clone(),
         });
@@ -84,11 +84,11 @@ impl Foundation {
     /// Stops all that ran under a lost lease, and waits for as long as it takes to get another.
     pub async fn rejoin(&self, lost: &Daemon) -> Arc<Daemon> {
         tracing::warn!("this node has lost its lease: it closes its browsers, and joins again when it can");
-        lost.wind_down(Duration::ZERO, async {}).await;
+        lost.shut_down(Duration::ZERO, async {}).await;
         let mut last_told = String::new();
         loop {
             if matches!(&self.backend, Backend::Cluster(cluster) if cluster.0.is_connected()) {
-                match self.assemble(lost.services.cluster.as_deref()).await {
+                match self.build(lost.services.cluster.as_deref()).await {
                     Ok(daemon) => return daemon,
                     Err(error) if error.to_string() == last_told => {}
                     Err(error) => {
@@ -97,7 +97,7 @@ impl Foundation {
                     }
                 }
             }
-            tokio::time::sleep(REJOIN_EVERY).await;
+            tokio::time::sleep(REJOIN_INTERVAL).await;
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Who gets past the door: no web page, and to the operator's API only the operator.
+//! Middleware that refuses requests: from foreign web pages, without the operator's credentials, or to
+//! a node without a lease.
 
 use std::net::IpAddr;
 
@@ -10,40 +11,44 @@ use axum::response::Response;
 use tabherd_actors::caller::TokenHash;
 use tabherd_config::settings::ServerSettings;
 
-use crate::auth::{Admitted, NEEDS_KEY, bearer};
+use crate::auth::{NEEDS_KEY, OperatorAuth, bearer};
 use crate::cluster::CUT_OFF;
 use crate::daemon::State;
 use crate::error::ApiError;
 
-/// A page cannot set a header on a WebSocket, so there the bearer is offered as a second protocol.
+/// The bearer of a WebSocket. A page cannot set a header there, so it is offered as a second protocol.
 fn socket_bearer(headers: &HeaderMap) -> Option<&str> {
     Some(headers.get(header::SEC_WEBSOCKET_PROTOCOL)?.to_str().ok()?.split_once(',')?.1.trim())
 }
 
-pub(super) async fn only_operator(
+pub(super) async fn require_operator(
     daemon: State,
     mut request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
     let shown = bearer(request.headers()).or_else(|| socket_bearer(request.headers())).map(TokenHash::of);
-    let admitted =
-        shown.map(|hash| if hash == daemon.operator_key { Admitted::Key } else { Admitted::Session(hash) });
-    let admitted = admitted.filter(|admitted| admitted.is_valid(&daemon.entrance));
-    request
-        .extensions_mut()
-        .insert(admitted.ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, NEEDS_KEY))?);
+    let auth =
+        shown.map(
+            |hash| if hash == daemon.operator_key { OperatorAuth::Key } else { OperatorAuth::Session(hash) },
+        );
+    let auth = auth.filter(|auth| auth.is_valid(&daemon.console_tokens));
+    request.extensions_mut().insert(auth.ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, NEEDS_KEY))?);
     Ok(next.run(request).await)
 }
 
-pub(super) async fn no_strangers(daemon: State, request: Request, next: Next) -> Result<Response, ApiError> {
+pub(super) async fn check_host_and_origin(
+    daemon: State,
+    request: Request,
+    next: Next,
+) -> Result<Response, ApiError> {
     match refusal(request.headers(), &daemon.allowed_hosts, &daemon.services.settings.values().server) {
         Some(reason) => Err(ApiError::new(StatusCode::FORBIDDEN, reason)),
         None => Ok(next.run(request).await),
     }
 }
 
-/// What it knows may be out of date, so a node without a lease answers only about itself.
-pub(super) async fn only_in_touch(daemon: State, request: Request, next: Next) -> Result<Response, ApiError> {
+/// Lets a node without a lease answer only about itself, since what else it knows may be out of date.
+pub(super) async fn require_lease(daemon: State, request: Request, next: Next) -> Result<Response, ApiError> {
     let is_about_itself =
         ["/healthz", "/metrics", "/api/status", "/api/stop"].contains(&request.uri().path());
     match daemon.services.is_cut_off() && !is_about_itself {
@@ -52,6 +57,7 @@ pub(super) async fn only_in_touch(daemon: State, request: Request, next: Next) -
     }
 }
 
+/// Why the `Host` or `Origin` is refused, if it is. This guards against DNS rebinding and CSRF.
 /// A page can point a name of its own at this machine, but can pass off neither `localhost` nor an
 /// IP address as its own. The port is not compared, since tunnels and containers change it.
 fn refusal(headers: &HeaderMap, allowed_hosts: &[String], server: &ServerSettings) -> Option<&'static str> {

@@ -13,11 +13,12 @@ use tracing_subscriber::{Layer, Registry, fmt};
 use super::rotation::RotatingFile;
 use super::stderr::QueuedStderr;
 
-/// rmcp tells of each client's mistake, with its text, which is the client's business. sqlx would log
+/// The log filter, which silences three libraries.
+/// rmcp logs each client's mistake with its text, which is the client's business. sqlx would log
 /// whatever an agent has a database say, and the NATS client each attempt to reconnect.
 const DEFAULT_FILTER: &str = "warn,tabherd=info,rmcp=off,sqlx=off,async_nats=off";
-const FILE_BYTES: u64 = 5 << 20;
-const OLD_FILES: usize = 3;
+const MAX_FILE_BYTES: u64 = 5 << 20;
+const MAX_OLD_FILES: usize = 3;
 
 static STDERR: OnceLock<QueuedStderr> = OnceLock::new();
 
@@ -33,7 +34,7 @@ pub(super) fn start(home: &Home, on_stderr: Option<LogFormat>, scrubber: &Scrubb
     let filter: Targets = (wanted.as_deref().unwrap_or(DEFAULT_FILTER).parse())
         .context("TABHERD_LOG is not a filter such as `debug` or `warn,tabherd=debug`")?;
     let path = home.join(home::LOGS).join("daemon.log");
-    let file = RotatingFile::open(&path, FILE_BYTES, OLD_FILES)
+    let file = RotatingFile::open(&path, MAX_FILE_BYTES, MAX_OLD_FILES)
         .with_context(|| format!("cannot open {}", path.display()))?;
     let mut layers = vec![layer(LogFormat::Json, file, scrubber)];
     if let Some(format) = on_stderr {
@@ -67,7 +68,7 @@ fn layer(
     }
 }
 
-/// Relies on being given one whole event for each write.
+/// A writer that redacts secrets. It relies on being given one whole event for each write.
 struct Scrubbed<W>(W, Scrubber);
 
 impl<W: Write> Write for Scrubbed<W> {

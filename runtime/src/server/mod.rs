@@ -1,4 +1,5 @@
-//! The daemon from start to exit. All of it runs on one thread: the work is in the browsers.
+//! `tabherd serve`: starts the daemon, assembles its routes and stops it. All of it runs on one thread,
+//! since the work is in the browsers.
 
 mod factory;
 mod guard;
@@ -20,7 +21,7 @@ use axum::{Router, middleware};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tabherd_actors::ledger::LedgeredStore;
 use tabherd_actors::settings::file;
-use tabherd_client::home::{Announcement, Home};
+use tabherd_client::home::{DaemonInfo, Home};
 use tabherd_client::launch::READY;
 use tabherd_config::Scrubber;
 use tokio::net::TcpListener;
@@ -29,13 +30,13 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tower_service::Service;
 
-use self::factory::{Backend, Foundation};
+use self::factory::{Backend, DaemonFactory};
 pub use self::logging::LogFormat;
 use crate::daemon::Daemon;
 use crate::{api, cluster, console, mcp, storage};
 
 const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 7420);
-/// Most calls are over by then. Docker kills 10 s after asking, and the actors need some of that.
+/// How long calls get to finish at shutdown. Docker kills after 10 s, and the actors need some of that.
 const CALLS_GRACE: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
@@ -73,7 +74,7 @@ pub async fn serve(home: Home, options: Options) -> Result<()> {
     let detached = options.detached;
     let served = run(home, options).await;
     if let (Err(error), true) = (&served, detached) {
-        tell_starter(&format!("{error:#}"));
+        report_to_launcher(&format!("{error:#}"));
     }
     if !logging::drain() && served.is_err() {
         // Printing the error would wait for ever.
@@ -82,7 +83,7 @@ pub async fn serve(home: Home, options: Options) -> Result<()> {
     served
 }
 
-fn tell_starter(news: &str) {
+fn report_to_launcher(news: &str) {
     // The starter may have left, which is no reason to stop.
     let _ = writeln!(std::io::stdout(), "{}", news.replace('\n', " "));
 }
@@ -93,15 +94,15 @@ async fn run(home: Home, options: Options) -> Result<()> {
         rustix::process::setsid().context("cannot detach from the terminal")?;
     }
     let _lock = home.lock()?;
-    // Ahead of every write, so that a refusal changes nothing.
+    // The state is checked before any write, so that a refusal changes nothing.
     let inspected = (!storage::is_node(&home)).then(|| storage::inspect(&home)).transpose()?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let listener = listen(&home, &options).await?;
-    home.withdraw_announcement();
+    home.remove_daemon_info();
     let scrubber = Scrubber::default();
     logging::start(&home, (!options.detached && !options.quiet).then_some(options.log_format), &scrubber)?;
-    allow_many_files();
+    raise_file_limit();
 
     let backend = match cluster::connect(&home, &scrubber).await? {
         Some(cluster) => Backend::Cluster(Box::new(cluster)),
@@ -110,7 +111,7 @@ async fn run(home: Home, options: Options) -> Result<()> {
             Backend::Local(Arc::new(LedgeredStore::open(store, home.path()).await?))
         }
     };
-    let foundation = Foundation {
+    let factory = DaemonFactory {
         backend,
         home: home.clone(),
         listen: listener.local_addr()?,
@@ -118,23 +119,23 @@ async fn run(home: Home, options: Options) -> Result<()> {
         allowed_hosts: options.allow_host,
         started: SystemTime::now(),
         exit: CancellationToken::new(),
-        entrance: Arc::default(),
+        console_tokens: Arc::default(),
     };
-    let (mut daemon, exit) = (foundation.assemble(None).await?, foundation.exit.clone());
+    let (mut daemon, exit) = (factory.build(None).await?, factory.exit.clone());
     let listener = listener.tap_io(|connection| {
-        // Without it a reply can wait 40 ms for an acknowledgement.
+        // Without TCP_NODELAY a reply can wait 40 ms for an acknowledgement.
         let _ = connection.set_nodelay(true);
     });
     let (renewed, current) = watch::channel(routes(&daemon));
     let served =
-        if daemon.services.cluster.is_some() { following(current) } else { current.borrow().clone() };
+        if daemon.services.cluster.is_some() { swappable_router(current) } else { current.borrow().clone() };
     let server = axum::serve(listener, served).with_graceful_shutdown(exit.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
     let url = daemon.services.address.url();
-    home.announce(&Announcement { url: url.clone(), pid: std::process::id() })?;
+    home.write_daemon_info(&DaemonInfo { url: url.clone(), pid: std::process::id() })?;
     tracing::info!(mcp = format!("{url}/mcp"), home = %home.path().display(), "Tabherd is ready");
     if options.detached {
-        tell_starter(READY);
+        report_to_launcher(READY);
     }
     // The first start chooses where the key is kept. It comes last, since a key store can be slow.
     let seal = daemon.services.sealed.seal.clone();
@@ -150,7 +151,7 @@ async fn run(home: Home, options: Options) -> Result<()> {
                 never = daemon.services.metrics.sample_lag() => match never {},
                 reason = daemon.actors.failure() => return anyhow!("the daemon gives up: {reason}"),
             }
-            daemon = foundation.rejoin(&daemon).await;
+            daemon = factory.rejoin(&daemon).await;
             drop(renewed.send_replace(routes(&daemon)));
         }
     };
@@ -161,31 +162,32 @@ async fn run(home: Home, options: Options) -> Result<()> {
         failure = serving => Err(failure),
     };
     tracing::info!("stopping");
-    home.withdraw_announcement();
+    home.remove_daemon_info();
     exit.cancel();
-    daemon.wind_down(CALLS_GRACE, server).await;
+    daemon.shut_down(CALLS_GRACE, server).await;
     outcome
 }
 
 fn routes(daemon: &Arc<Daemon>) -> Router {
     let (mut operator, is_node) = (api::routes(), daemon.services.cluster.is_some());
     if is_node {
-        operator = operator.layer(middleware::from_fn_with_state(daemon.clone(), routing::steer));
+        operator = operator.layer(middleware::from_fn_with_state(daemon.clone(), routing::route_request));
     }
-    let operator = operator.layer(middleware::from_fn_with_state(daemon.clone(), guard::only_operator));
+    let operator = operator.layer(middleware::from_fn_with_state(daemon.clone(), guard::require_operator));
     let for_people = console::routes().nest("/api", operator.merge(api::console::open_routes().router));
     let mut all = Router::new()
         .merge(mcp::routes())
         .merge(api::monitoring::routes())
-        .merge(for_people.layer(middleware::map_response(console::shield)));
+        .merge(for_people.layer(middleware::map_response(console::add_security_headers)));
     if is_node {
-        all = all.layer(middleware::from_fn_with_state(daemon.clone(), guard::only_in_touch));
+        all = all.layer(middleware::from_fn_with_state(daemon.clone(), guard::require_lease));
     }
-    all.layer(middleware::from_fn_with_state(daemon.clone(), guard::no_strangers)).with_state(daemon.clone())
+    all.layer(middleware::from_fn_with_state(daemon.clone(), guard::check_host_and_origin))
+        .with_state(daemon.clone())
 }
 
-/// Keeps one listener and its connections from one lease to the next.
-fn following(routes: watch::Receiver<Router>) -> Router {
+/// A router that serves the latest `routes`, so that the listener and its connections outlast a lease.
+fn swappable_router(routes: watch::Receiver<Router>) -> Router {
     Router::new().fallback(move |request: Request| routes.borrow().clone().call(request))
 }
 
@@ -206,15 +208,15 @@ async fn listen(home: &Home, options: &Options) -> Result<TcpListener> {
     }
     // Clients that were given the address of a daemon that has since been killed still hold it.
     let last =
-        home.announcement().and_then(|last| last.url.strip_prefix("http://")?.parse::<SocketAddr>().ok());
+        home.daemon_info().and_then(|last| last.url.strip_prefix("http://")?.parse::<SocketAddr>().ok());
     let free = SocketAddr::new(options.listen.ip(), 0);
     let choices: Vec<SocketAddr> =
         last.filter(|last| last.ip().is_loopback()).into_iter().chain([options.listen, free]).collect();
     TcpListener::bind(choices.as_slice()).await.context("cannot listen on a loopback port")
 }
 
-/// Each client holds a connection, and the usual soft limit is 256 or 1,024 descriptors.
-fn allow_many_files() {
+/// Raises the limit on open files. Each client holds a connection, and the usual limit is 256 or 1,024.
+fn raise_file_limit() {
     /// The most that macOS accepts.
     const WANTED: u64 = 10_240;
     let limit = getrlimit(Resource::Nofile);

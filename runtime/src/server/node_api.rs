@@ -1,4 +1,4 @@
-//! What a node serves to the others. Only a holder of the cluster's key can open a link, and what is
+//! The API that a node serves to the others. Only a holder of the cluster's key can open a link, and what is
 //! asked here is answered from this node alone.
 
 use std::convert::Infallible;
@@ -21,26 +21,26 @@ use tower_service::Service;
 
 use crate::api::logins::WireSecret;
 use crate::api::{self, Answer};
-use crate::auth::Admitted;
-use crate::cluster::calls::{self, Done, Errand};
-use crate::cluster::peers::{AGENT, SESSION};
+use crate::auth::OperatorAuth;
+use crate::cluster::calls::{self, NodeRequest, NodeResponse};
+use crate::cluster::peers::{AGENT_HEADER, SESSION_HEADER};
 use crate::daemon::{Daemon, State};
 
-/// Until the lease is lost or given back.
+/// Serves other nodes in the background, until the lease is lost or given back.
 pub fn serve(daemon: &Arc<Daemon>) {
     let Some(cluster) = daemon.services.cluster.clone() else { return };
     let routes = api::routes()
         .route("/node/threads", post(create))
         // The size of a call was checked where it came in.
-        .route("/node/threads/{id}", post(errand).layer(DefaultBodyLimit::disable()))
+        .route("/node/threads/{id}", post(thread_request).layer(DefaultBodyLimit::disable()))
         .route(
             "/node/things/{id}",
-            get(async |daemon: State, Path(id): Path<String>| Json(has(&daemon, &id).await)),
+            get(async |daemon: State, Path(id): Path<String>| Json(is_here(&daemon, &id).await)),
         )
         .route("/node/revisions/{revision}", get(catch_up))
         .route("/node/gates", get(async |daemon: State| Json(daemon.services.gates.list())))
-        .route("/node/wall", get(async |daemon: State| Json(api::wall::part(&daemon).await)))
-        .layer(middleware::from_fn_with_state(daemon.clone(), admit))
+        .route("/node/wall", get(async |daemon: State| Json(api::wall::node_wall(&daemon).await)))
+        .layer(middleware::from_fn_with_state(daemon.clone(), authorize))
         .with_state(daemon.clone());
     tokio::spawn(async move {
         while let Some(link) = cluster.member.links.accept().await {
@@ -57,27 +57,32 @@ pub fn serve(daemon: &Arc<Daemon>) {
     });
 }
 
-async fn admit(daemon: State, mut request: Request, next: Next) -> Result<Response, StatusCode> {
+async fn authorize(daemon: State, mut request: Request, next: Next) -> Result<Response, StatusCode> {
     let cluster = daemon.services.cluster.as_ref().filter(|cluster| cluster.lease().holds());
     let cluster = cluster.ok_or(StatusCode::MISDIRECTED_REQUEST)?;
-    let agent = request.headers().get(AGENT).and_then(|agent| agent.to_str().ok()?.parse::<AgentName>().ok());
+    let agent =
+        request.headers().get(AGENT_HEADER).and_then(|agent| agent.to_str().ok()?.parse::<AgentName>().ok());
     let mut kept = None;
     if let Some(agent) = agent {
-        let stay = cluster.hold_agent(&agent).await.ok_or(StatusCode::MISDIRECTED_REQUEST)?;
-        request.extensions_mut().insert(kept.insert(stay).clone());
+        let hosted = cluster.hold_agent(&agent).await.ok_or(StatusCode::MISDIRECTED_REQUEST)?;
+        request.extensions_mut().insert(kept.insert(hosted).clone());
     }
-    let admitted = if request.headers().contains_key(SESSION) { Admitted::Relayed } else { Admitted::Key };
-    request.extensions_mut().insert(admitted);
+    let auth = if request.headers().contains_key(SESSION_HEADER) {
+        OperatorAuth::Relayed
+    } else {
+        OperatorAuth::Key
+    };
+    request.extensions_mut().insert(auth);
     Ok(next.run(request).await)
 }
 
-async fn errand(
+async fn thread_request(
     daemon: State,
-    Extension(stay): Extension<Arc<HostedAgent>>,
+    Extension(hosted): Extension<Arc<HostedAgent>>,
     Path(thread): Path<ThreadId>,
-    Json(errand): Json<Errand>,
-) -> Json<Result<Done, ToolError>> {
-    Json(calls::host(&daemon, &stay, thread, errand).await)
+    Json(thread_request): Json<NodeRequest>,
+) -> Json<Result<NodeResponse, ToolError>> {
+    Json(calls::host(&daemon, &hosted, thread, thread_request).await)
 }
 
 async fn create(
@@ -89,7 +94,7 @@ async fn create(
 }
 
 /// Whether the tab, gate or run with that id is here.
-pub(super) async fn has(daemon: &Daemon, id: &str) -> bool {
+pub(super) async fn is_here(daemon: &Daemon, id: &str) -> bool {
     let services = &daemon.services;
     match (id.parse(), id.parse(), id.parse()) {
         (Ok(tab), ..) => api::tabs::reach(daemon, tab).await.is_ok(),

@@ -1,4 +1,4 @@
-//! Takes each of the operator's requests to the node, or the nodes, that can answer it. The handlers
+//! Routes each of the operator's requests to the node, or the nodes, that can answer it. The handlers
 //! know only their own node. A route that is not named here must work from the store alone.
 
 use std::sync::Arc;
@@ -22,35 +22,35 @@ use tabherd_protocol::api::runs;
 use tokio::time::{Instant, sleep};
 
 use super::node_api;
-use crate::api::agents::LARGEST_PROFILE;
+use crate::api::agents::MAX_PROFILE_BYTES;
 use crate::api::socket;
-use crate::auth::Admitted;
-use crate::cluster::locator::{Host, Search};
-use crate::cluster::peers::{self, SESSION, Unanswered};
+use crate::auth::OperatorAuth;
+use crate::cluster::locator::{Host, HostLocator};
+use crate::cluster::peers::{self, PeerError, SESSION_HEADER};
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
-/// What a silent node had is on another by then.
-const FAIL_OVER: Duration = Duration::from_secs(15);
-const SEEK_EVERY: Duration = Duration::from_millis(250);
+/// How long it takes until what a silent node had is on another.
+const FAILOVER_TIMEOUT: Duration = Duration::from_secs(15);
+const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 
-pub async fn steer(daemon: State, request: Request, next: Next) -> Result<Response, ApiError> {
+pub async fn route_request(daemon: State, request: Request, next: Next) -> Result<Response, ApiError> {
     let Some(cluster) = daemon.services.cluster.clone() else { return Ok(next.run(request).await) };
     let (parts, body) = request.into_parts();
     let too_large = |_| ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "the request is too large");
-    let body = axum::body::to_bytes(body, LARGEST_PROFILE).await.map_err(too_large)?;
+    let body = axum::body::to_bytes(body, MAX_PROFILE_BYTES).await.map_err(too_large)?;
     let (path, reads) = (parts.uri.path().to_owned(), parts.method == Method::GET);
-    let request = Steered { daemon: daemon.0.clone(), cluster: &cluster, parts, body };
+    let request = RoutedRequest { daemon: daemon.0.clone(), cluster: &cluster, parts, body };
     let segments: Vec<&str> = path.split('/').skip(1).collect();
     let agent = match segments[..] {
         ["tabs" | "runs"] if reads => return request.gather(next).await,
-        ["approvals", "watch"] => return Ok(request.here(next).await),
+        ["approvals", "watch"] => return Ok(request.run_here(next).await),
         ["tabs" | "approvals" | "runs", id, ..] => {
-            return request.seek(id, reads || path.ends_with("/follow"), next).await;
+            return request.at_owner(id, reads || path.ends_with("/follow"), next).await;
         }
         ["audit", ..] => {
-            peers::settle(&cluster).await;
-            return Ok(request.here(next).await);
+            peers::sync_all(&cluster).await;
+            return Ok(request.run_here(next).await);
         }
         ["runs"] => serde_json::from_slice::<runs::Start>(&request.body)
             .ok()
@@ -62,32 +62,32 @@ pub async fn steer(daemon: State, request: Request, next: Next) -> Result<Respon
     };
     let response = match &agent {
         Some(agent) => request.at_host(agent, next).await?,
-        None => request.here(next).await,
+        None => request.run_here(next).await,
     };
     if !reads && response.status().is_success() && path != "/stop" {
         if agent.is_some() {
             cluster.catch_up_with_store(&daemon.services).await?;
         }
-        peers::settle(&cluster).await;
+        peers::sync_all(&cluster).await;
     }
     Ok(response)
 }
 
-struct Steered<'a> {
+struct RoutedRequest<'a> {
     daemon: Arc<Daemon>,
     cluster: &'a Cluster,
     parts: Parts,
     body: Bytes,
 }
 
-impl Steered<'_> {
-    async fn here(self, next: Next) -> Response {
+impl RoutedRequest<'_> {
+    async fn run_here(self, next: Next) -> Response {
         next.run(Request::from_parts(self.parts, self.body.into())).await
     }
 
-    /// No key or session leaves this node.
-    async fn there(&self, node: NodeId, agent: Option<&AgentName>) -> Result<Response, Unanswered> {
-        let by = self.parts.extensions.get::<Admitted>().cloned().unwrap_or(Admitted::Relayed);
+    /// Sends the request to another node, without the operator's key or session.
+    async fn forward(&self, node: NodeId, agent: Option<&AgentName>) -> Result<Response, PeerError> {
+        let auth = self.parts.extensions.get::<OperatorAuth>().cloned().unwrap_or(OperatorAuth::Relayed);
         let mut request = Request::new(Body::from(self.body.clone()));
         (*request.method_mut(), *request.uri_mut()) = (self.parts.method.clone(), self.parts.uri.clone());
         let headers = request.headers_mut();
@@ -101,8 +101,8 @@ impl Steered<'_> {
         if self.parts.headers.contains_key(header::SEC_WEBSOCKET_PROTOCOL) {
             headers.insert(header::SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(socket::PROTOCOL));
         }
-        if !matches!(by, Admitted::Key) {
-            headers.insert(SESSION, HeaderValue::from_static("yes"));
+        if !matches!(auth, OperatorAuth::Key) {
+            headers.insert(SESSION_HEADER, HeaderValue::from_static("yes"));
         }
         let mut response = peers::send(self.cluster, node, agent, request).await?;
         if let (StatusCode::SWITCHING_PROTOCOLS, Some(outer)) =
@@ -113,7 +113,7 @@ impl Steered<'_> {
                 let (outer, inner) = tokio::try_join!(outer, inner).ok()?;
                 tokio::io::copy_bidirectional(&mut TokioIo::new(outer), &mut TokioIo::new(inner)).await.ok()
             };
-            tokio::spawn(async move { socket::while_admitted(&daemon, &by, joined).await });
+            tokio::spawn(async move { socket::while_authorized(&daemon, &auth, joined).await });
         }
         Ok(response)
     }
@@ -121,7 +121,7 @@ impl Steered<'_> {
     /// Every node's list as one, oldest first.
     async fn gather(self, next: Next) -> Result<Response, ApiError> {
         let (cluster, path) = (self.cluster, self.parts.uri.path().to_owned());
-        let (own, others) = tokio::join!(self.here(next), peers::gather::<Vec<Value>>(cluster, &path));
+        let (own, others) = tokio::join!(self.run_here(next), peers::gather::<Vec<Value>>(cluster, &path));
         let mut all: Vec<Value> = peers::read(own).await?;
         all.extend(others.into_iter().flatten());
         all.sort_by_cached_key(|item| {
@@ -132,43 +132,45 @@ impl Steered<'_> {
         Ok(Json(all).into_response())
     }
 
-    /// If no node has it, this one says so.
-    async fn seek(self, id: &str, only_reads: bool, next: Next) -> Result<Response, ApiError> {
+    /// Runs the request at the node that has that tab, gate or run. If none has, this node says so.
+    async fn at_owner(self, id: &str, only_reads: bool, next: Next) -> Result<Response, ApiError> {
         let (cluster, path) = (self.cluster, &format!("/node/things/{id}"));
         let mut give_up = None;
-        while !node_api::has(&self.daemon, id).await {
+        while !node_api::is_here(&self.daemon, id).await {
             let ask = |node| async move { (node, peers::ask(cluster, node, None, path, None::<&()>).await) };
             let mut answers: FuturesUnordered<_> = cluster.others().into_iter().map(ask).collect();
             while let Some((node, has)) = answers.next().await {
                 let failure = match has {
                     Ok(false) => continue,
-                    Ok(true) => match self.there(node, None).await {
+                    Ok(true) => match self.forward(node, None).await {
                         Ok(response) => return Ok(response),
-                        Err(Unanswered::Broken) if !only_reads => return Err(Unanswered::Broken.into()),
+                        Err(PeerError::OutcomeUnknown) if !only_reads => {
+                            return Err(PeerError::OutcomeUnknown.into());
+                        }
                         Err(failure) => failure,
                     },
                     Err(failure) => failure,
                 };
-                if !matches!(failure, Unanswered::Refused(_)) {
-                    give_up.get_or_insert_with(|| Instant::now() + FAIL_OVER);
+                if !matches!(failure, PeerError::Refused(_)) {
+                    give_up.get_or_insert_with(|| Instant::now() + FAILOVER_TIMEOUT);
                 }
             }
             if give_up.is_none_or(|give_up| Instant::now() > give_up) {
                 break;
             }
-            sleep(SEEK_EVERY).await;
+            sleep(RETRY_INTERVAL).await;
         }
-        Ok(self.here(next).await)
+        Ok(self.run_here(next).await)
     }
 
     async fn at_host(self, agent: &AgentName, next: Next) -> Result<Response, ApiError> {
         let services = self.daemon.services.clone();
-        let mut search = Search::new(&services, self.cluster, agent);
+        let mut locator = HostLocator::new(&services, self.cluster, agent);
         loop {
-            match search.next().await? {
-                Host::Here(_stay) => return Ok(self.here(next).await),
-                Host::There(node) => match self.there(node, Some(agent)).await {
-                    Err(Unanswered::NotThere) => {}
+            match locator.next().await? {
+                Host::Here(_hosted) => return Ok(self.run_here(next).await),
+                Host::There(node) => match self.forward(node, Some(agent)).await {
+                    Err(PeerError::NotDelivered) => {}
                     answered => return Ok(answered?),
                 },
             }

@@ -66,7 +66,7 @@ fn list(gates: Vec<GateView>, format: &Format) -> Result<()> {
     }
 }
 
-/// Not a table, since a summary must be read whole.
+/// Formats a gate as a paragraph. A table would cut the summary, which must be read whole.
 fn describe(gate: &GateView) -> String {
     let tab = gate.tab.map(|tab| format!(" in tab {tab}")).unwrap_or_default();
     let mut lines = vec![

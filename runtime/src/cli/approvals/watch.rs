@@ -15,12 +15,13 @@ use tokio::sync::mpsc;
 
 use super::{decide, describe};
 
+/// How long a prompt is shown before an answer counts.
 /// An agent can withdraw a request and make another while a finger is on its way to Enter. No one
 /// reads a request this fast, so an earlier answer was meant for something else.
-const TIME_TO_READ: Duration = Duration::from_millis(750);
-/// For the reading thread to take a half-typed line from the terminal.
-const HANDOVER: Duration = Duration::from_millis(30);
-const RECONNECT_EVERY: Duration = Duration::from_secs(1);
+const MIN_ANSWER_DELAY: Duration = Duration::from_millis(750);
+/// The time for the reading thread to take a half-typed line from the terminal.
+const STDIN_HANDOVER_DELAY: Duration = Duration::from_millis(30);
+const RECONNECT_INTERVAL: Duration = Duration::from_secs(1);
 
 struct Line {
     text: String,
@@ -44,7 +45,7 @@ pub(super) async fn run(operator: Operator, home: &Home) -> Result<()> {
     prompt(operator, home, None).await
 }
 
-/// With an agent named it asks about that one's requests only, and on stderr, beside a run's steps.
+/// Prompts for each open gate. With an agent named, only for its gates, and on stderr beside a run's steps.
 pub async fn prompt(operator: Operator, home: &Home, only: Option<AgentName>) -> Result<()> {
     let say = |text: &str| match only {
         Some(_) => {
@@ -86,7 +87,7 @@ pub async fn prompt(operator: Operator, home: &Home, only: Option<AgentName>) ->
             };
             let Some(line) = line else { return Ok(()) };
             match parse(&line.text) {
-                _ if at_terminal && line.begun < shown + TIME_TO_READ => {
+                _ if at_terminal && line.begun < shown + MIN_ANSWER_DELAY => {
                     // So that a key which is held down or hammered never gets through.
                     shown = Instant::now();
                     say("That was begun before this request could be read. Read it, then answer again.")?;
@@ -117,7 +118,7 @@ impl Watch<'_> {
             self.open = open;
             return;
         }
-        tokio::time::sleep(RECONNECT_EVERY).await;
+        tokio::time::sleep(RECONNECT_INTERVAL).await;
         self.open.clear();
         if let Ok(Some(operator)) = Operator::find(self.home).await {
             self.operator = operator;
@@ -132,11 +133,11 @@ fn take_half_typed_line() -> io::Result<()> {
     let mut by_key = by_line.clone();
     by_key.local_modes.remove(LocalModes::ICANON);
     tcsetattr(io::stdin(), OptionalActions::Now, &by_key)?;
-    std::thread::sleep(HANDOVER);
+    std::thread::sleep(STDIN_HANDOVER_DELAY);
     Ok(tcsetattr(io::stdin(), OptionalActions::Now, &by_line)?)
 }
 
-/// On a thread of its own, since Tokio's stdin would hold up the exit until one more line came.
+/// Reads stdin on a thread of its own, since Tokio's stdin would hold up the exit until one more line came.
 fn typed_lines() -> mpsc::Receiver<Line> {
     let (sender, lines) = mpsc::channel(1);
     std::thread::spawn(move || {

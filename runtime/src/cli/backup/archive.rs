@@ -20,26 +20,26 @@ const FORMAT: u32 = 2;
 const FORMAT_ENTRY: &str = "tabherd-backup";
 const STORE_ENTRY: &str = "store.json";
 const FILES_ENTRY: &str = "files";
-/// As `sha256sum` writes them. Format 1 has none.
+/// The file of checksums, as `sha256sum` writes them. Format 1 has none.
 const CHECKSUMS_ENTRY: &str = "SHA256SUMS";
 pub(super) const DAMAGED: &str = "it is damaged or cut short";
 const NOT_OURS: &str = "it is not a Tabherd backup";
 
-/// Of the files directly in the state folder: settings and keys, but nothing of one daemon's run.
+/// Whether a file directly in the state folder is backed up: settings and keys, but no lock or address.
 fn is_lasting(name: &str) -> bool {
     !(name.starts_with('.')
         || name.ends_with(".lock")
-        || [home::ANNOUNCEMENT, home::OPERATOR_KEY].contains(&name))
+        || [home::DAEMON_INFO_FILE, home::OPERATOR_KEY].contains(&name))
 }
 
-/// Of the paths within `projects/`: a project's JSON files, but no draft of one.
+/// Whether a path within `projects/` is backed up: a project's JSON files, but no draft of one.
 fn is_project_file(name: &str) -> bool {
     name.split_once('/').is_some_and(|(project, file)| {
         project.parse::<ProjectName>().is_ok() && file.ends_with(".json") && !file.contains('/')
     })
 }
 
-/// Their paths within `projects`.
+/// Lists the projects' files, by their paths within `projects`.
 pub(super) fn project_files(projects: &Path) -> io::Result<Vec<String>> {
     let mut names = Vec::new();
     if !projects.is_dir() {
@@ -94,7 +94,7 @@ pub(super) fn write(file: &Path, home: &Home, entries: &[StoreEntry]) -> io::Res
     private_files::sync_folder(folder)
 }
 
-/// Backups that are kept in the state folder would otherwise each hold all the earlier ones.
+/// Whether a file is a backup. Those in the state folder are left out, or each would hold all the earlier.
 fn is_archive(path: &Path) -> bool {
     let mut start = [0; FORMAT_ENTRY.len()];
     File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()

@@ -119,7 +119,8 @@ fn unused_folder(within: &Path) -> PathBuf {
     within.join(time.replace(':', "-"))
 }
 
-/// The store goes first and comes last. So after a crash in between no daemon starts, on a store with
+/// Moves the staged state into place.
+/// The old store is removed first and the new one comes last. So after a crash in between no daemon starts, on a store with
 /// another's key or on none.
 fn install(staging: &Path, home: &Path, kept: &Path) -> io::Result<()> {
     let names: Vec<_> =

@@ -14,9 +14,9 @@ use tokio::time::sleep;
 
 use super::shop::GOODS;
 
-/// Slow enough for a person to follow.
-const THINKING: Duration = Duration::from_millis(1500);
-const AFTER_A_REFUSAL: Duration = Duration::from_secs(3);
+/// The pause between steps, so that a person can follow.
+const STEP_DELAY: Duration = Duration::from_millis(1500);
+const RETRY_DELAY: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy)]
 pub enum Role {
@@ -33,7 +33,7 @@ impl Role {
 }
 
 /// Why a round of the script ended early.
-enum Setback {
+enum ScriptError {
     /// A call failed, such as after a person has taken the tab. The agent starts over.
     Refused(ToolError),
     Broken(anyhow::Error),
@@ -47,7 +47,7 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub async fn hire(home: &Home, role: Role, shop: &str) -> Result<Self> {
+    pub async fn start(home: &Home, role: Role, shop: &str) -> Result<Self> {
         let (site, plain) = (vec![shop.parse()?], Grants { project: "demo".parse()?, ..Grants::default() });
         let (name, grants) = match role {
             Role::Buyer => ("demo-buyer", Grants { sites: site, ..plain }),
@@ -71,14 +71,14 @@ impl Agent {
             match round {
                 Ok(()) if matches!(self.role, Role::Buyer) => return std::future::pending().await,
                 Ok(()) => {}
-                Err(Setback::Refused(error)) => {
+                Err(ScriptError::Refused(error)) => {
                     if error.to_string() != complaint && error.code != ErrorCode::HumanControl {
                         complaint = error.to_string();
                         output::remark(format!("A demo agent starts over after {complaint}"));
                     }
-                    sleep(AFTER_A_REFUSAL).await;
+                    sleep(RETRY_DELAY).await;
                 }
-                Err(Setback::Broken(error)) => {
+                Err(ScriptError::Broken(error)) => {
                     output::remark(format!("A demo agent has stopped: {error:#}"));
                     return std::future::pending().await;
                 }
@@ -87,7 +87,7 @@ impl Agent {
     }
 
     /// Asks until a person has answered, whichever way.
-    async fn buy(&self) -> Result<(), Setback> {
+    async fn buy(&self) -> Result<(), ScriptError> {
         let page = self.call("browser_navigate", json!({"url": self.shop})).await?;
         let page = self.click(&page, GOODS[0].name).await?;
         let page = self.click(&page, "Buy now").await?;
@@ -96,22 +96,22 @@ impl Agent {
             self.call("browser_fill", json!({"ref": field, "text": text})).await?;
         }
         match self.click(&page, "Place order").await {
-            Err(Setback::Refused(error)) if error.details.contains(&ErrorDetail::PersonSaidNo) => Ok(()),
+            Err(ScriptError::Refused(error)) if error.details.contains(&ErrorDetail::PersonSaidNo) => Ok(()),
             answer => answer.map(drop),
         }
     }
 
-    async fn scout(&self) -> Result<(), Setback> {
+    async fn scout(&self) -> Result<(), ScriptError> {
         for good in GOODS.iter().rev() {
             let page = self.step("browser_navigate", json!({"url": self.shop})).await?;
             self.click(&page, good.name).await?;
             self.step("browser_read", json!({})).await?;
-            sleep(THINKING).await;
+            sleep(STEP_DELAY).await;
         }
         Ok(())
     }
 
-    async fn test(&self) -> Result<(), Setback> {
+    async fn test(&self) -> Result<(), ScriptError> {
         let mut page = self.step("browser_navigate", json!({"url": self.shop})).await?;
         for words in ["stoneware", "oak", "linen"] {
             let field = ref_on(&page, |node| node.role == "searchbox")?;
@@ -122,31 +122,33 @@ impl Agent {
         Ok(())
     }
 
-    async fn click(&self, page: &Reply, name: &str) -> Result<Reply, Setback> {
+    async fn click(&self, page: &Reply, name: &str) -> Result<Reply, ScriptError> {
         self.call("browser_click", json!({"ref": ref_on(page, |node| node.name.contains(name))?})).await
     }
 
-    async fn step(&self, tool: &str, arguments: Value) -> Result<Reply, Setback> {
+    async fn step(&self, tool: &str, arguments: Value) -> Result<Reply, ScriptError> {
         let reply = self.call(tool, arguments).await?;
-        sleep(THINKING).await;
+        sleep(STEP_DELAY).await;
         Ok(reply)
     }
 
     /// Waits at each gate that the call meets.
-    async fn call(&self, tool: &str, arguments: Value) -> Result<Reply, Setback> {
+    async fn call(&self, tool: &str, arguments: Value) -> Result<Reply, ScriptError> {
         let mut request = typed_request(1, tool, arguments);
         loop {
-            let response = self.endpoint.post(&request).await.map_err(Setback::Broken)?;
-            let mut reply = typed_reply(response).map_err(|why| Setback::Broken(anyhow!(why)))?;
+            let response = self.endpoint.post(&request).await.map_err(ScriptError::Broken)?;
+            let mut reply = typed_reply(response).map_err(|why| ScriptError::Broken(anyhow!(why)))?;
             match reply.pending() {
                 Some(gate) => request = typed_request(1, "approval_wait", json!({"approval": gate})),
-                None => return reply.error.take().map_or(Ok(reply), |error| Err(Setback::Refused(error))),
+                None => {
+                    return reply.error.take().map_or(Ok(reply), |error| Err(ScriptError::Refused(error)));
+                }
             }
         }
     }
 }
 
-fn ref_on(page: &Reply, is_wanted: impl Fn(&SnapshotNode) -> bool) -> Result<String, Setback> {
+fn ref_on(page: &Reply, is_wanted: impl Fn(&SnapshotNode) -> bool) -> Result<String, ScriptError> {
     let found = page.view.iter().flat_map(View::nodes).filter(is_wanted).find_map(|node| node.reference);
-    found.ok_or_else(|| Setback::Refused(ErrorCode::NotFound.because("The page lacks the next element.")))
+    found.ok_or_else(|| ScriptError::Refused(ErrorCode::NotFound.because("The page lacks the next element.")))
 }

@@ -13,15 +13,15 @@ use tabherd_client::{Operator, output};
 use tokio::net::TcpListener;
 
 use self::agents::{Agent, Role};
-use super::console::{Opening, link};
+use super::console::{OpenFlags, link};
 use crate::server;
 
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Demo {
     #[command(flatten)]
-    opening: Opening,
+    open_flags: OpenFlags,
     #[command(flatten, next_help_heading = "If no daemon is running")]
     serving: server::Options,
 }
@@ -29,13 +29,13 @@ pub struct Demo {
 impl Demo {
     pub async fn run(self, home: Home) -> Result<()> {
         if let Some(operator) = Operator::find(&home).await? {
-            return play(&home, operator, &self.opening).await;
+            return play(&home, operator, &self.open_flags).await;
         }
         let playing = async {
             loop {
-                tokio::time::sleep(LOOK_EVERY).await;
+                tokio::time::sleep(POLL_INTERVAL).await;
                 if let Some(operator) = Operator::find(&home).await? {
-                    return play(&home, operator, &self.opening).await;
+                    return play(&home, operator, &self.open_flags).await;
                 }
             }
         };
@@ -54,15 +54,15 @@ impl Demo {
 }
 
 /// Lasts until the daemon stops. The agents' threads end with this process.
-async fn play(home: &Home, operator: Operator, opening: &Opening) -> Result<()> {
+async fn play(home: &Home, operator: Operator, open_flags: &OpenFlags) -> Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot open the shop")?;
     let shop = format!("http://{}", listener.local_addr()?);
     tokio::spawn(axum::serve(listener, shop::routes()).into_future());
     let mut agents = Vec::new();
     for role in Role::ALL {
-        agents.push(Agent::hire(home, role, &shop).await?);
+        agents.push(Agent::start(home, role, &shop).await?);
     }
-    opening.open(&operator).await?;
+    open_flags.open(&operator).await?;
     let program = tabherd_config::this_program()?;
     let attach =
         serde_json::json!({"mcpServers": {"tabherd": {"command": program, "args": ["mcp", "--site", shop]}}});
@@ -75,14 +75,14 @@ async fn play(home: &Home, operator: Operator, opening: &Opening) -> Result<()> 
         link(&operator).await?.url,
     ))?;
     let stopped = async {
-        while home.announcement().is_some() {
-            tokio::time::sleep(LOOK_EVERY).await;
+        while home.daemon_info().is_some() {
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     };
     tokio::select! {
         () = stopped => Ok(()),
         worked = try_join_all(agents.iter().map(Agent::work)) => {
-            if home.announcement().is_some() { worked.map(drop) } else { Ok(()) }
+            if home.daemon_info().is_some() { worked.map(drop) } else { Ok(()) }
         }
     }
 }

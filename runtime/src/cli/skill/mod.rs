@@ -8,11 +8,11 @@ use tabherd_client::output;
 
 const SKILLS: [(&str, &str); 2] =
     [("tabherd-browser", include_str!("browser.md")), ("tabherd-computer", include_str!("computer.md"))];
-/// Only a file with this line is replaced or removed.
+/// The line that marks a skill as ours. Only a file with it is replaced or removed.
 const MARK: &str = "<!-- Written by `tabherd skill install`. Delete this line to keep your own changes. -->";
 const SHARED: &str = ".agents";
-const IN_A_PROJECT: [&str; 5] = [".claude", ".codex", ".cursor", ".gemini", ".opencode"];
-const IN_A_HOME: [&str; 6] = [".claude", ".codex", ".copilot", ".cursor", ".gemini", ".config/opencode"];
+const PROJECT_FOLDERS: [&str; 5] = [".claude", ".codex", ".cursor", ".gemini", ".opencode"];
+const HOME_FOLDERS: [&str; 6] = [".claude", ".codex", ".copilot", ".cursor", ".gemini", ".config/opencode"];
 
 #[derive(clap::Subcommand)]
 pub enum Skill {
@@ -33,8 +33,8 @@ impl Place {
     /// Each skill's file in each folder, with what belongs in it.
     fn copies(&self) -> Result<Vec<(PathBuf, &'static str)>> {
         let (root, providers) = match self.global {
-            true => (std::env::home_dir().context("there is no home folder")?, &IN_A_HOME[..]),
-            false => (PathBuf::new(), &IN_A_PROJECT[..]),
+            true => (std::env::home_dir().context("there is no home folder")?, &HOME_FOLDERS[..]),
+            false => (PathBuf::new(), &PROJECT_FOLDERS[..]),
         };
         let existing = providers.iter().map(|name| root.join(name)).filter(|folder| folder.is_dir());
         let in_folder = |folder: PathBuf| {
@@ -67,7 +67,7 @@ impl Skill {
     }
 }
 
-/// `None` if there is no such file.
+/// Whether the file has [`MARK`]. `None` if there is no such file.
 fn is_ours(file: &Path) -> io::Result<Option<bool>> {
     match fs::read(file) {
         Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).contains(MARK))),

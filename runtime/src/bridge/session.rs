@@ -22,7 +22,7 @@ struct Subscription {
 }
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct SessionState {
     /// Sent on the current connection and not yet answered, with their methods.
     waiting: HashMap<RequestId, String>,
     /// The client's handshake and subscriptions, which a new connection has to hear again.
@@ -32,7 +32,7 @@ pub(super) struct Ledger {
     repeated_handshake: Option<RequestId>,
 }
 
-impl Ledger {
+impl SessionState {
     pub fn is_settled(&self) -> bool {
         self.waiting.is_empty()
     }
@@ -119,23 +119,23 @@ mod tests {
 
     use super::*;
 
-    fn send(ledger: &mut Ledger, line: &str) {
-        ledger.sending(&Envelope::of(line.as_bytes()).unwrap(), line.as_bytes());
+    fn send(session: &mut SessionState, line: &str) {
+        session.sending(&Envelope::of(line.as_bytes()).unwrap(), line.as_bytes());
     }
 
     #[test]
     fn a_break_answers_only_what_still_waits() {
-        let mut ledger = Ledger::default();
+        let mut session = SessionState::default();
         for id in 1..=3 {
-            send(&mut ledger, &format!(r#"{{"id":{id},"method":"tools/call"}}"#));
+            send(&mut session, &format!(r#"{{"id":{id},"method":"tools/call"}}"#));
         }
-        assert!(ledger.received(br#"{"id":1,"result":{}}"#).is_some());
-        send(&mut ledger, r#"{"method":"notifications/cancelled","params":{"requestId":2}}"#);
-        let owed = ledger.disconnected(&Endpoint::lost_call());
+        assert!(session.received(br#"{"id":1,"result":{}}"#).is_some());
+        send(&mut session, r#"{"method":"notifications/cancelled","params":{"requestId":2}}"#);
+        let owed = session.disconnected(&Endpoint::lost_call());
         assert!(
             owed.len() == 1 && owed[0].contains(r#""id":3"#) && owed[0].contains("error[outcome_unknown]")
         );
-        assert!(ledger.is_settled() && ledger.reconnected().is_empty());
+        assert!(session.is_settled() && session.reconnected().is_empty());
     }
 
     #[test]
@@ -147,22 +147,22 @@ mod tests {
             json!({"method": SUBSCRIBED, "params": params})
         };
         let answers = [json!({"id": 0, "result": {}}), acknowledgement(1, true), acknowledgement(2, false)];
-        let shown = |ledger: &mut Ledger, line: &Value| -> Option<Value> {
-            ledger.received(line.to_string().as_bytes()).map(|it| serde_json::from_slice(&it).unwrap())
+        let shown = |session: &mut SessionState, line: &Value| -> Option<Value> {
+            session.received(line.to_string().as_bytes()).map(|it| serde_json::from_slice(&it).unwrap())
         };
-        let mut ledger = Ledger::default();
-        send(&mut ledger, hello);
+        let mut session = SessionState::default();
+        send(&mut session, hello);
         for id in 1..=3 {
-            send(&mut ledger, &json!({"id": id, "method": SUBSCRIBE}).to_string());
+            send(&mut session, &json!({"id": id, "method": SUBSCRIBE}).to_string());
         }
-        assert!(answers.iter().all(|answer| shown(&mut ledger, answer).as_ref() == Some(answer)));
-        assert_eq!(shown(&mut ledger, &json!({"id": 1, "result": {}})), None);
-        let opening = String::from_utf8(ledger.reconnected()).unwrap();
+        assert!(answers.iter().all(|answer| shown(&mut session, answer).as_ref() == Some(answer)));
+        assert_eq!(shown(&mut session, &json!({"id": 1, "result": {}})), None);
+        let opening = String::from_utf8(session.reconnected()).unwrap();
         assert!(opening.starts_with(hello) && opening.matches(SUBSCRIBE).count() == 3, "{opening}");
-        let [to_all, to_one, to_none] = answers.map(|answer| shown(&mut ledger, &answer));
+        let [to_all, to_one, to_none] = answers.map(|answer| shown(&mut session, &answer));
         assert_eq!(to_all, serde_json::from_str(message::TOOLS_CHANGED).ok());
         assert_eq!((&to_one.unwrap()["params"]["_meta"][SUBSCRIPTION_ID], to_none), (&json!(1), None));
         // The break came before this one was acknowledged.
-        assert_eq!(shown(&mut ledger, &acknowledgement(3, true)), Some(acknowledgement(3, true)));
+        assert_eq!(shown(&mut session, &acknowledgement(3, true)), Some(acknowledgement(3, true)));
     }
 }
