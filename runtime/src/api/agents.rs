@@ -7,14 +7,16 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tabherd_actors::Services;
 use tabherd_actors::profile::{StorageState, stored_agents};
-use tabherd_actors::trust::TrustScope;
+use tabherd_actors::system::ActorSystem;
+use tabherd_actors::trust::{TrustScope, TrustTable};
 use tabherd_config::{AgentName, Origin, Resolved, SitePattern};
 use tabherd_providers::audit::Entry;
 
+use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
 use crate::auth::OperatorKey;
-use crate::daemon::State;
 use crate::error::ApiError;
 
 pub const MAX_PROFILE_BYTES: usize = 64 << 20;
@@ -29,22 +31,20 @@ pub struct Agent {
     pub reads_only: BTreeSet<String>,
 }
 
-pub fn routes() -> Api {
-    Api::default()
-        .post("/agents/{name}/profile", import, "Add sign-ins from a Playwright storage state")
-        .body_limit(MAX_PROFILE_BYTES)
-        .get("/agents", list, "List agents and their trusted sites")
-        .post("/agents/{name}/sign-out", sign_out, "Erase an agent's cookies and storage")
-        .post(
-            "/agents/{name}/forget",
-            forget,
-            "Stop trusting the sites that match a pattern, or with null all",
-        )
-        .get("/agents/{name}/profile", export, "Export an agent's sign-ins as a Playwright storage state")
+pub fn routes(api: &mut Api) {
+    api.post("/agents/{name}/profile", import, "Add sign-ins from a Playwright storage state");
+    api.body_limit(MAX_PROFILE_BYTES);
+    api.get("/agents", list, "List agents and their trusted sites");
+    api.post("/agents/{name}/sign-out", sign_out, "Erase an agent's cookies and storage");
+    api.post(
+        "/agents/{name}/forget",
+        forget,
+        "Stop trusting the sites that match a pattern, or with null all",
+    );
+    api.get("/agents/{name}/profile", export, "Export an agent's sign-ins as a Playwright storage state");
 }
 
-async fn list(daemon: State) -> Answer<Vec<Agent>> {
-    let services = &daemon.services;
+async fn list(services: Inject<Services>) -> Answer<Vec<Agent>> {
     let mut agents = BTreeMap::<String, Agent>::new();
     for name in stored_agents(&services.sealed).await? {
         agents.entry(name.to_string()).or_default().has_profile = true;
@@ -59,18 +59,23 @@ async fn list(daemon: State) -> Answer<Vec<Agent>> {
     Ok(Json(agents.into_iter().map(|(name, agent)| Agent { name, ..agent }).collect()))
 }
 
-fn record(daemon: &State, what: &str, agent: Option<AgentName>) {
-    daemon.services.audit.record(Entry::by_operator(what, Entry { agent, ..Entry::default() }));
+fn record(audit: &OperatorAudit, what: &str, agent: Option<AgentName>) {
+    audit.record(what, Entry { agent, ..Entry::default() });
 }
 
-async fn sign_out(daemon: State, Path(agent): Path<AgentName>) -> Answer<()> {
-    daemon.actors.sign_out(&agent).await?;
-    record(&daemon, "sign-out", Some(agent));
+async fn sign_out(
+    actors: Inject<ActorSystem>,
+    audit: OperatorAudit,
+    Path(agent): Path<AgentName>,
+) -> Answer<()> {
+    actors.sign_out(&agent).await?;
+    record(&audit, "sign-out", Some(agent));
     Ok(Json(()))
 }
 
 async fn forget(
-    daemon: State,
+    trust: Inject<TrustTable>,
+    audit: OperatorAudit,
     Path(name): Path<String>,
     Json(site): Json<Option<SitePattern>>,
 ) -> Answer<()> {
@@ -80,7 +85,7 @@ async fn forget(
             [Resolved::Public, Resolved::Private].into_iter().any(|resolved| site.matches(origin, resolved))
         })
     };
-    let forgetting = daemon.services.trust.change(&scope, |trust| {
+    let forgetting = trust.change(&scope, |trust| {
         trust.sites.retain(|origin| !named(origin));
         trust.reads_only.retain(|address| {
             !address.split(' ').next().and_then(Origin::of_address).is_some_and(|origin| named(&origin))
@@ -96,18 +101,28 @@ async fn forget(
     let sites = site.map_or("every site".to_owned(), |site| site.to_string());
     let about =
         Entry { agent: name.parse().ok(), subject: Some(format!("{sites} for {name}")), ..Entry::default() };
-    daemon.services.audit.record(Entry::by_operator("forget", about));
+    audit.record("forget", about);
     Ok(Json(()))
 }
 
-async fn export(daemon: State, Path(agent): Path<AgentName>, _: OperatorKey) -> Answer<StorageState> {
-    let state = daemon.actors.export_profile(&agent).await?;
-    record(&daemon, "export", Some(agent));
+async fn export(
+    actors: Inject<ActorSystem>,
+    audit: OperatorAudit,
+    Path(agent): Path<AgentName>,
+    _: OperatorKey,
+) -> Answer<StorageState> {
+    let state = actors.export_profile(&agent).await?;
+    record(&audit, "export", Some(agent));
     Ok(Json(state))
 }
 
-async fn import(daemon: State, Path(agent): Path<AgentName>, Json(state): Json<StorageState>) -> Answer<()> {
-    daemon.actors.import_profile(&agent, state).await?;
-    record(&daemon, "import", Some(agent));
+async fn import(
+    actors: Inject<ActorSystem>,
+    audit: OperatorAudit,
+    Path(agent): Path<AgentName>,
+    Json(state): Json<StorageState>,
+) -> Answer<()> {
+    actors.import_profile(&agent, state).await?;
+    record(&audit, "import", Some(agent));
     Ok(Json(()))
 }

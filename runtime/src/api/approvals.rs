@@ -7,29 +7,29 @@ use axum::Json;
 use axum::extract::Path;
 use axum::http::StatusCode;
 use tabherd_actors::Services;
-use tabherd_actors::gate::{self, Decider, Decision};
+use tabherd_actors::gate::{self, Decider, Decision, Gates};
 use tabherd_actors::services::board::{self, Waiting};
 use tabherd_config::{ErrorCode, GateId};
 use tabherd_protocol::api::approvals::GateView;
+use tokio_util::sync::CancellationToken;
 
+use super::inject::Inject;
 use super::{Answer, Api, Jpeg};
 use crate::cluster::peers;
-use crate::daemon::State;
 use crate::error::ApiError;
 
 /// How long a long poll lasts, which is within the command line's request timeout.
 const WATCH_TIMEOUT: Duration = Duration::from_secs(45);
 
-pub fn routes() -> Api {
-    Api::default()
-        .get("/approvals", list, "List the open approvals")
-        .post(
-            "/approvals/watch",
-            watch,
-            "List the open approvals once they differ from these ids, or after 45 s",
-        )
-        .post("/approvals/{id}", decide, "Answer an approval")
-        .get("/approvals/{id}/picture", picture, "Get the page as it was when the agent asked")
+pub fn routes(api: &mut Api) {
+    api.get("/approvals", list, "List the open approvals");
+    api.post(
+        "/approvals/watch",
+        watch,
+        "List the open approvals once they differ from these ids, or after 45 s",
+    );
+    api.post("/approvals/{id}", decide, "Answer an approval");
+    api.get("/approvals/{id}/picture", picture, "Get the page as it was when the agent asked");
 }
 
 /// The gates of calls and of tasks, oldest first, and the boards that cannot be read.
@@ -43,36 +43,44 @@ pub(super) async fn waiting(services: &Services) -> Waiting {
     waiting
 }
 
-async fn list(daemon: State) -> Json<Vec<GateView>> {
-    Json(waiting(&daemon.services).await.gates)
+async fn list(services: Inject<Services>) -> Json<Vec<GateView>> {
+    Json(waiting(&services).await.gates)
 }
 
 /// Lists the open gates once they are not the `known` ones, or after a while.
-async fn watch(daemon: State, Json(known): Json<BTreeSet<GateId>>) -> Json<Vec<GateView>> {
-    let mut changes = daemon.services.gates.subscribe();
+async fn watch(
+    services: Inject<Services>,
+    stopping: Inject<CancellationToken>,
+    Json(known): Json<BTreeSet<GateId>>,
+) -> Json<Vec<GateView>> {
+    let mut changes = services.gates.subscribe();
     let changed = async {
-        while waiting(&daemon.services).await.gates.iter().map(|gate| &gate.id).eq(&known) {
+        while waiting(&services).await.gates.iter().map(|gate| &gate.id).eq(&known) {
             drop(tokio::time::timeout(board::LOOK_EVERY, changes.changed()).await);
         }
     };
-    daemon.stopping.run_until_cancelled(tokio::time::timeout(WATCH_TIMEOUT, changed)).await;
-    list(daemon).await
+    stopping.run_until_cancelled(tokio::time::timeout(WATCH_TIMEOUT, changed)).await;
+    list(services).await
 }
 
-async fn decide(daemon: State, Path(id): Path<GateId>, Json(decision): Json<Decision>) -> Answer<()> {
-    let decided = match gate::decide(&daemon.services.gates, id, decision.clone(), Decider::Operator).await {
+async fn decide(
+    services: Inject<Services>,
+    Path(id): Path<GateId>,
+    Json(decision): Json<Decision>,
+) -> Answer<()> {
+    let decided = match gate::decide(&services.gates, id, decision.clone(), Decider::Operator).await {
         Err(unknown) if unknown.code == ErrorCode::NotFound => {
-            board::decide(&daemon.services, id, &decision).await.unwrap_or(Err(unknown))
+            board::decide(&services, id, &decision).await.unwrap_or(Err(unknown))
         }
         decided => decided,
     };
     Ok(Json(decided?))
 }
 
-async fn picture(daemon: State, Path(id): Path<GateId>) -> Result<Jpeg, ApiError> {
+async fn picture(gates: Inject<Gates>, Path(id): Path<GateId>) -> Result<Jpeg, ApiError> {
     let missing =
         || ApiError::new(StatusCode::NOT_FOUND, format!("{id} is not an open approval with a picture"));
-    let gate = daemon.services.gates.list().into_iter().find(|gate| gate.id == id);
+    let gate = gates.list().into_iter().find(|gate| gate.id == id);
     let jpeg = tokio::fs::read(gate.and_then(|gate| gate.picture).ok_or_else(missing)?).await;
     Ok(Jpeg(jpeg.map_err(|_| missing())?))
 }

@@ -5,10 +5,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tabherd_providers::store::Records;
 
+use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
 use crate::auth::OperatorKey;
-use crate::daemon::State;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct StoreEntry {
@@ -22,12 +23,12 @@ impl From<(String, Vec<u8>)> for StoreEntry {
     }
 }
 
-pub fn routes() -> Api {
-    Api::default().get("/state", state, "Copy the store, for a backup")
+pub fn routes(api: &mut Api) {
+    api.get("/state", state, "Copy the store, for a backup");
 }
 
-async fn state(daemon: State, _: OperatorKey) -> Answer<Vec<StoreEntry>> {
-    let entries = daemon.services.records.store().list("").await?;
-    super::audit_action(&daemon, "backup", "");
+async fn state(records: Inject<Records>, audit: OperatorAudit, _: OperatorKey) -> Answer<Vec<StoreEntry>> {
+    let entries = records.store().list("").await?;
+    audit.record_subject("backup", "");
     Ok(Json(tabherd_providers::blocking(|| entries.into_iter().map(StoreEntry::from).collect()).await))
 }

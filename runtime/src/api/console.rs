@@ -5,11 +5,12 @@ use axum::{Extension, Json};
 use schemars::JsonSchema;
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
+use tabherd_actors::Services;
 use tabherd_actors::caller::TokenHash;
 
+use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
-use crate::auth::{OperatorAuth, OperatorKey};
-use crate::daemon::State;
+use crate::auth::{ConsoleTokens, OperatorAuth, OperatorKey};
 use crate::error::ApiError;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -22,43 +23,52 @@ pub struct Pass {
     pub pass: String,
 }
 
-pub fn routes() -> Api {
-    Api::default()
-        .post("/console/links", link, "Make a link to the console that works once")
-        .post("/console/codes", code, "Make a code that shows one saved password")
-        .delete("/console/session", leave, "End the session that this is sent with")
+pub fn routes(api: &mut Api) {
+    api.post("/console/links", link, "Make a link to the console that works once");
+    api.post("/console/codes", code, "Make a code that shows one saved password");
+    api.delete("/console/session", leave, "End the session that this is sent with");
 }
 
 /// The one request that takes no bearer, since it is how a browser gets one.
-pub fn open_routes() -> Api {
-    Api::default().post("/console/sessions", enter, "Trade the last part of a link for a session")
+pub fn open_routes(api: &mut Api) {
+    api.post("/console/sessions", enter, "Trade the last part of a link for a session");
 }
 
-async fn link(daemon: State, _: OperatorKey) -> Answer<Link> {
-    let pass = daemon.console_tokens.links.issue();
+async fn link(
+    services: Inject<Services>,
+    console_tokens: Inject<ConsoleTokens>,
+    _: OperatorKey,
+) -> Answer<Link> {
+    let pass = console_tokens.links.issue();
     // A fragment is sent to no server, so no proxy's log has it.
-    Ok(Json(Link {
-        url: format!("{}/#/enter/{}", daemon.services.address.public_url(), pass.expose_secret()),
-    }))
+    Ok(Json(Link { url: format!("{}/#/enter/{}", services.address.public_url(), pass.expose_secret()) }))
 }
 
-async fn code(daemon: State, _: OperatorKey) -> Answer<Pass> {
-    Ok(Json(Pass { pass: daemon.console_tokens.codes.issue().expose_secret().to_owned() }))
+async fn code(console_tokens: Inject<ConsoleTokens>, _: OperatorKey) -> Answer<Pass> {
+    Ok(Json(Pass { pass: console_tokens.codes.issue().expose_secret().to_owned() }))
 }
 
-async fn enter(daemon: State, Json(Pass { pass }): Json<Pass>) -> Answer<Pass> {
-    if !daemon.console_tokens.links.consume(&TokenHash::of(&pass)) {
+async fn enter(
+    console_tokens: Inject<ConsoleTokens>,
+    audit: OperatorAudit,
+    Json(Pass { pass }): Json<Pass>,
+) -> Answer<Pass> {
+    if !console_tokens.links.consume(&TokenHash::of(&pass)) {
         let fact = "this link has been used or has expired; `tabherd console` makes another";
         return Err(ApiError::new(StatusCode::UNAUTHORIZED, fact));
     }
-    super::audit_action(&daemon, "console-sign-in", "");
-    Ok(Json(Pass { pass: daemon.console_tokens.sessions.issue().expose_secret().to_owned() }))
+    audit.record_subject("console-sign-in", "");
+    Ok(Json(Pass { pass: console_tokens.sessions.issue().expose_secret().to_owned() }))
 }
 
-async fn leave(daemon: State, Extension(auth): Extension<OperatorAuth>) -> Json<()> {
+async fn leave(
+    console_tokens: Inject<ConsoleTokens>,
+    audit: OperatorAudit,
+    Extension(auth): Extension<OperatorAuth>,
+) -> Json<()> {
     if let OperatorAuth::Session(session) = auth {
-        daemon.console_tokens.sessions.consume(&session);
-        super::audit_action(&daemon, "console-sign-out", "");
+        console_tokens.sessions.consume(&session);
+        audit.record_subject("console-sign-out", "");
     }
     Json(())
 }

@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize, Serializer};
 use tabherd_actors::caller::TokenHash;
 use tabherd_config::Origin;
 use tabherd_providers::audit::Entry;
-use tabherd_providers::vault::{LoginInfo, Saved};
+use tabherd_providers::vault::{LoginInfo, Saved, Vault};
 
+use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
-use crate::daemon::State;
+use crate::auth::ConsoleTokens;
 use crate::error::ApiError;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -49,59 +50,65 @@ struct Reveal {
     code: String,
 }
 
-pub fn routes() -> Api {
-    Api::default()
-        .get("/logins", list, "List saved logins")
-        .post("/logins", add, "Save a login")
-        .post("/logins/remove", remove, "Remove a login")
-        .post("/logins/reveal", reveal, "Give a saved password for a code")
+pub fn routes(api: &mut Api) {
+    api.get("/logins", list, "List saved logins");
+    api.post("/logins", add, "Save a login");
+    api.post("/logins/remove", remove, "Remove a login");
+    api.post("/logins/reveal", reveal, "Give a saved password for a code");
 }
 
-async fn list(daemon: State) -> Answer<Vec<LoginInfo>> {
-    Ok(Json(daemon.services.vault.list().await?))
+async fn list(vault: Inject<Vault>) -> Answer<Vec<LoginInfo>> {
+    Ok(Json(vault.list().await?))
 }
 
 async fn add(
-    daemon: State,
+    vault: Inject<Vault>,
+    audit: OperatorAudit,
     Json(NewLogin { info, password, totp_seed, replace }): Json<NewLogin>,
 ) -> Answer<()> {
     let seed = totp_seed.map(|seed| seed.0);
-    let saved = daemon.services.vault.add(info.clone(), password.0, seed, replace).await?;
-    record_saving(&daemon, &info, saved);
+    let saved = vault.add(info.clone(), password.0, seed, replace).await?;
+    record_saving(&audit, &info, saved);
     Ok(Json(()))
 }
 
-async fn remove(daemon: State, Json(which): Json<WhichLogin>) -> Answer<LoginInfo> {
-    let info = daemon.services.vault.remove(&which.site, which.username.as_deref()).await?;
-    record(&daemon, "remove-login", &info);
+async fn remove(
+    vault: Inject<Vault>,
+    audit: OperatorAudit,
+    Json(which): Json<WhichLogin>,
+) -> Answer<LoginInfo> {
+    let info = vault.remove(&which.site, which.username.as_deref()).await?;
+    record(&audit, "remove-login", &info);
     Ok(Json(info))
 }
 
-pub(super) fn record_saving(daemon: &State, info: &LoginInfo, saved: Saved) {
+pub(super) fn record_saving(audit: &OperatorAudit, info: &LoginInfo, saved: Saved) {
     match saved {
-        Saved::Added => record(daemon, "add-login", info),
-        Saved::Replaced => record(daemon, "replace-login", info),
+        Saved::Added => record(audit, "add-login", info),
+        Saved::Replaced => record(audit, "replace-login", info),
         Saved::Unchanged => {}
     }
 }
 
-fn record(daemon: &State, what: &str, LoginInfo { site, username, agents, asks }: &LoginInfo) {
+fn record(audit: &OperatorAudit, what: &str, LoginInfo { site, username, agents, asks }: &LoginInfo) {
     let agents: Vec<_> = agents.iter().map(|agent| agent.as_str()).collect();
     let note = format!("for {}{}", agents.join(", "), if *asks { "" } else { ", without asking" });
     let (url, subject) = (Some(site.to_string()), Some(username.clone()));
-    daemon
-        .services
-        .audit
-        .record(Entry::by_operator(what, Entry { url, subject, note: Some(note), ..Entry::default() }));
+    audit.record(what, Entry { url, subject, note: Some(note), ..Entry::default() });
 }
 
-async fn reveal(daemon: State, Json(Reveal { site, username, code }): Json<Reveal>) -> Answer<WireSecret> {
-    if !daemon.console_tokens.codes.consume(&TokenHash::of(code.trim())) {
+async fn reveal(
+    vault: Inject<Vault>,
+    console_tokens: Inject<ConsoleTokens>,
+    audit: OperatorAudit,
+    Json(Reveal { site, username, code }): Json<Reveal>,
+) -> Answer<WireSecret> {
+    if !console_tokens.codes.consume(&TokenHash::of(code.trim())) {
         let fact = "that code is wrong, used or over two minutes old; `tabherd console --code` makes another";
         return Err(ApiError::new(StatusCode::FORBIDDEN, fact));
     }
-    let password = daemon.services.vault.reveal(&site, &username).await?;
+    let password = vault.reveal(&site, &username).await?;
     let which = Entry { url: Some(site.to_string()), note: Some(username), ..Entry::default() };
-    daemon.services.audit.record(Entry::by_operator("show-password", which));
+    audit.record("show-password", which);
     Ok(Json(WireSecret(password)))
 }

@@ -7,6 +7,7 @@ pub mod audit;
 pub mod backup;
 pub mod console;
 pub mod filters;
+mod inject;
 mod jpeg;
 mod live;
 pub mod logins;
@@ -30,43 +31,48 @@ pub mod workspace;
 use axum::Json;
 use axum::http::StatusCode;
 use serde_json::Value;
-use tabherd_providers::audit::Entry;
 
 use self::jpeg::Jpeg;
 use self::openapi::Api;
-use crate::daemon::{Daemon, Routes};
+use crate::daemon::Routes;
 use crate::error::ApiError;
 
 pub type Answer<T> = Result<Json<T>, ApiError>;
 
 fn guarded() -> Api {
-    Api::default()
-        .get("/openapi.json", describe, "Get this document")
-        .merge(agents::routes())
-        .merge(approvals::routes())
-        .merge(audit::routes())
-        .merge(console::routes())
-        .merge(filters::routes())
-        .merge(live::routes())
-        .merge(nodes::routes())
-        .merge(outputs::routes())
-        .merge(logins::routes())
-        .merge(runs::routes())
-        .merge(projects::routes())
-        .merge(remote::routes())
-        .merge(settings::routes())
-        .merge(backup::routes())
-        .merge(status::routes())
-        .merge(tabs::routes())
-        .merge(tasks::routes())
-        .merge(threads::routes())
-        .merge(tokens::routes())
-        .merge(wall::routes())
-        .merge(workspace::routes())
+    Api::of(&[
+        agents::routes,
+        approvals::routes,
+        audit::routes,
+        console::routes,
+        filters::routes,
+        live::routes,
+        nodes::routes,
+        outputs::routes,
+        logins::routes,
+        runs::routes,
+        projects::routes,
+        remote::routes,
+        settings::routes,
+        backup::routes,
+        status::routes,
+        tabs::routes,
+        tasks::routes,
+        threads::routes,
+        tokens::routes,
+        wall::routes,
+        workspace::routes,
+        |api| api.get("/openapi.json", describe, "Get this document"),
+    ])
+}
+
+/// The routes that take no bearer.
+pub fn open() -> Api {
+    Api::of(&[console::open_routes])
 }
 
 async fn describe() -> Json<Value> {
-    Json(tabherd_providers::blocking(|| openapi::document(guarded(), console::open_routes())).await)
+    Json(tabherd_providers::blocking(|| openapi::document(guarded(), open())).await)
 }
 
 /// The routes that take a bearer.
@@ -77,19 +83,13 @@ pub fn routes() -> Routes {
     })
 }
 
-/// Audits a deed of the operator's. `subject` names what it was done to.
-fn audit_action(daemon: &Daemon, what: &str, subject: impl ToString) {
-    let subject = Some(subject.to_string()).filter(|subject| !subject.is_empty());
-    daemon.services.audit.record(Entry::by_operator(what, Entry { subject, ..Entry::default() }));
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn every_route_is_described_with_its_answer() {
-        let document = openapi::document(guarded(), console::open_routes());
+        let document = openapi::document(guarded(), open());
         for (path, item) in document["paths"].as_object().unwrap() {
             for (method, operation) in
                 item.as_object().unwrap().iter().filter(|(key, _)| *key != "parameters")

@@ -3,6 +3,7 @@
 //! aide's own router builds the schemas as routes are added, which the daemon would pay for at every
 //! start. This one keeps function pointers, and calls them when the description is asked for.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use aide::generate::{self, GenContext};
@@ -37,14 +38,14 @@ pub struct Api {
 macro_rules! methods {
     ($($method:ident)*) => {$(
         pub fn $method<T: 'static, I: OperationInput, O: OperationOutput>(
-            mut self,
+            &mut self,
             path: &'static str,
             handler: impl Handler<T, Arc<Daemon>> + OperationHandler<I, O>,
             docs: &'static str,
-        ) -> Self {
+        ) {
             let (describe_input, describe_output) = (I::operation_input, O::inferred_responses);
             self.endpoints.push(Endpoint { method: stringify!($method), path, docs, describe_input, describe_output });
-            Self { router: self.router.route(path, axum::routing::$method(handler)), ..self }
+            self.router = take(&mut self.router).route(path, axum::routing::$method(handler));
         }
     )*};
 }
@@ -52,34 +53,41 @@ macro_rules! methods {
 impl Api {
     methods!(get post patch delete);
 
-    pub fn merge(mut self, other: Self) -> Self {
-        self.endpoints.extend(other.endpoints);
-        Self { router: self.router.merge(other.router), ..self }
+    /// Collects the routes that each function adds.
+    pub fn of(families: &[fn(&mut Self)]) -> Self {
+        let mut all = Self::default();
+        for add_routes in families {
+            let mut family = Self::default();
+            add_routes(&mut family);
+            all.endpoints.extend(family.endpoints);
+            all.router = all.router.merge(family.router);
+        }
+        all
     }
 
-    /// Sets the largest request body for the routes that were added so far.
-    pub fn body_limit(self, bytes: usize) -> Self {
-        Self { router: self.router.layer(DefaultBodyLimit::max(bytes)), ..self }
+    /// Sets the largest request body for the routes that this family has added so far.
+    pub fn body_limit(&mut self, bytes: usize) {
+        self.router = take(&mut self.router).layer(DefaultBodyLimit::max(bytes));
     }
 }
 
 /// Builds the OpenAPI document. The routes of `open` take no bearer.
 pub fn document(guarded: Api, open: Api) -> Value {
-    let (first_open, api) = (guarded.endpoints.len(), guarded.merge(open));
-    let (mut paths, mut operations) = (json!({}), vec![Operation::default(); api.endpoints.len()]);
+    let endpoints: Vec<_> = guarded.endpoints.iter().chain(&open.endpoints).collect();
+    let (mut paths, mut operations) = (json!({}), vec![Operation::default(); endpoints.len()]);
     let (refusal, schemas) = generate::in_context(|context| {
         // Some types go both ways, with other required fields, so only answers get named schemas.
         let settings =
             SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
         context.schema = settings.clone().with(|it| it.inline_subschemas = true).into_generator();
-        for (endpoint, operation) in api.endpoints.iter().zip(&mut operations) {
+        for (endpoint, operation) in endpoints.iter().zip(&mut operations) {
             (endpoint.describe_input)(context, operation);
         }
         context.schema = settings.for_serialize().into_generator();
-        for (index, (endpoint, mut operation)) in api.endpoints.iter().zip(operations).enumerate() {
+        for (index, (endpoint, mut operation)) in endpoints.iter().zip(operations).enumerate() {
             let responses = (endpoint.describe_output)(context, &mut operation);
             let mut operation = endpoint.complete(operation, responses);
-            if index >= first_open {
+            if index >= guarded.endpoints.len() {
                 operation["security"] = json!([]);
             }
             paths[endpoint.path]["parameters"] = path_parameters(endpoint.path);

@@ -6,13 +6,15 @@ use axum::Json;
 use axum::extract::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
+use tabherd_actors::Services;
 use tabherd_actors::services::board::Board;
+use tabherd_actors::system::ActorSystem;
 use tabherd_actors::trust::Sharing;
 use tabherd_config::{AgentName, ProjectName};
 use tabherd_providers::audit::Entry;
 
+use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
-use crate::daemon::State;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Project {
@@ -22,23 +24,21 @@ pub struct Project {
     pub sharing: Sharing,
 }
 
-pub fn routes() -> Api {
-    Api::default()
-        .get("/projects", list, "List the projects, and what their browsers share")
-        .post(
-            "/projects/{name}/sharing",
-            share,
-            "Set what a project's browser shares; tabs on other sites close",
-        )
-        .post(
-            "/projects/{name}/reset",
-            reset,
-            "Clear a project browser's profile and close the agents' tabs in it",
-        )
+pub fn routes(api: &mut Api) {
+    api.get("/projects", list, "List the projects, and what their browsers share");
+    api.post(
+        "/projects/{name}/sharing",
+        share,
+        "Set what a project's browser shares; tabs on other sites close",
+    );
+    api.post(
+        "/projects/{name}/reset",
+        reset,
+        "Clear a project browser's profile and close the agents' tabs in it",
+    );
 }
 
-async fn list(daemon: State) -> Json<Vec<Project>> {
-    let services = &daemon.services;
+async fn list(services: Inject<Services>) -> Json<Vec<Project>> {
     let mut names = BTreeSet::from([ProjectName::default()]);
     names.extend(services.settings.values().projects.keys().cloned());
     names.extend(services.project_files.projects::<Board>().await.unwrap_or_default());
@@ -53,22 +53,31 @@ async fn list(daemon: State) -> Json<Vec<Project>> {
     Json(names.into_iter().map(project).collect())
 }
 
-fn record(daemon: &State, what: &str, project: &ProjectName, subject: Option<String>) {
+fn record(audit: &OperatorAudit, what: &str, project: &ProjectName, subject: Option<String>) {
     let about = Entry { agent: Some(AgentName::of_project(project)), subject, ..Entry::default() };
-    daemon.services.audit.record(Entry::by_operator(what, about));
+    audit.record(what, about);
 }
 
-async fn share(daemon: State, Path(project): Path<ProjectName>, Json(sharing): Json<Sharing>) -> Answer<()> {
+async fn share(
+    actors: Inject<ActorSystem>,
+    audit: OperatorAudit,
+    Path(project): Path<ProjectName>,
+    Json(sharing): Json<Sharing>,
+) -> Answer<()> {
     let sites =
         sharing.origins.iter().map(ToString::to_string).chain(sharing.local.then(|| "local".to_owned()));
     let sites = sites.reduce(|all, site| format!("{all}, {site}")).unwrap_or_else(|| "nothing".to_owned());
-    daemon.actors.share(&project, sharing).await?;
-    record(&daemon, "share", &project, Some(sites));
+    actors.share(&project, sharing).await?;
+    record(&audit, "share", &project, Some(sites));
     Ok(Json(()))
 }
 
-async fn reset(daemon: State, Path(project): Path<ProjectName>) -> Answer<()> {
-    daemon.actors.reset_project(&project).await?;
-    record(&daemon, "reset", &project, None);
+async fn reset(
+    actors: Inject<ActorSystem>,
+    audit: OperatorAudit,
+    Path(project): Path<ProjectName>,
+) -> Answer<()> {
+    actors.reset_project(&project).await?;
+    record(&audit, "reset", &project, None);
     Ok(Json(()))
 }

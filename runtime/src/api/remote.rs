@@ -21,8 +21,8 @@ pub struct RemoteFound {
     pub browser: String,
 }
 
-pub fn routes() -> Api {
-    Api::default().post("/remote/test", test, "Try a browser's debugging address")
+pub fn routes(api: &mut Api) {
+    api.post("/remote/test", test, "Try a browser's debugging address");
 }
 
 async fn test(Json(RemoteToTest { address }): Json<RemoteToTest>) -> Answer<RemoteFound> {

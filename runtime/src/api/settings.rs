@@ -7,11 +7,13 @@ use axum::Json;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tabherd_actors::settings::SetSetting;
+use tabherd_actors::services::cluster::Cluster;
+use tabherd_actors::settings::{LiveSettings, SetSetting};
+use tabherd_actors::system::ActorSystem;
 use tabherd_config::Settings;
 
+use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
-use crate::daemon::State;
 use crate::error::ApiError;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -31,16 +33,12 @@ struct SettingsView {
     file: PathBuf,
 }
 
-pub fn routes() -> Api {
-    Api::default().get("/settings", read, "Get the settings in force, and their defaults").post(
-        "/settings",
-        set,
-        "Change one key, and answer once it is in force",
-    )
+pub fn routes(api: &mut Api) {
+    api.get("/settings", read, "Get the settings in force, and their defaults");
+    api.post("/settings", set, "Change one key, and answer once it is in force");
 }
 
-async fn read(daemon: State) -> Json<SettingsView> {
-    let settings = &daemon.services.settings;
+async fn read(settings: Inject<LiveSettings>) -> Json<SettingsView> {
     Json(SettingsView {
         values: settings.values(),
         defaults: Settings::default(),
@@ -48,21 +46,21 @@ async fn read(daemon: State) -> Json<SettingsView> {
     })
 }
 
-async fn set(daemon: State, Json(Change { key, value }): Json<Change>) -> Answer<()> {
+async fn set(
+    cluster: Inject<Option<Arc<Cluster>>>,
+    actors: Inject<ActorSystem>,
+    audit: OperatorAudit,
+    Json(Change { key, value }): Json<Change>,
+) -> Answer<()> {
     let is_switch = Settings::default().switch(&key).is_some();
-    let shared =
-        daemon.services.cluster.as_ref().filter(|_| is_switch).zip(value.trim().parse::<bool>().ok());
+    let shared = cluster.as_ref().filter(|_| is_switch).zip(value.trim().parse::<bool>().ok());
     // Off stays out of this node's file, so that any node can turn it on again.
     if shared.is_none_or(|(_, on)| on) {
-        daemon
-            .actors
-            .set_setting(SetSetting { key: key.clone(), value })
-            .await?
-            .map_err(ApiError::invalid)?;
+        actors.set_setting(SetSetting { key: key.clone(), value }).await?.map_err(ApiError::invalid)?;
     }
     if let Some((cluster, on)) = shared {
         cluster.set_switch(&key, on).await?;
-        super::audit_action(&daemon, if on { "switch-on" } else { "switch-off" }, &key);
+        audit.record_subject(if on { "switch-on" } else { "switch-off" }, &key);
     }
     Ok(Json(()))
 }

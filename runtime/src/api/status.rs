@@ -11,6 +11,7 @@ use tabherd_actors::framework::ActorView;
 use tabherd_providers::filters::ListStatus;
 
 use super::Api;
+use super::inject::OperatorAudit;
 use crate::daemon::State;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -27,8 +28,9 @@ pub struct Status {
     pub actors: Vec<ActorView>,
 }
 
-pub fn routes() -> Api {
-    Api::default().get("/status", status, "Get the daemon's status").post("/stop", stop, "Stop the daemon")
+pub fn routes(api: &mut Api) {
+    api.get("/status", status, "Get the daemon's status");
+    api.post("/stop", stop, "Stop the daemon");
 }
 
 pub(super) fn problems(services: &Arc<Services>) -> Vec<String> {
@@ -55,8 +57,8 @@ async fn status(daemon: State) -> Json<Status> {
     })
 }
 
-async fn stop(daemon: State) -> Json<()> {
-    super::audit_action(&daemon, "stop-daemon", "");
+async fn stop(daemon: State, audit: OperatorAudit) -> Json<()> {
+    audit.record_subject("stop-daemon", "");
     daemon.exit.cancel();
     Json(())
 }

@@ -4,31 +4,25 @@ use axum::Json;
 use axum::extract::Path;
 use axum::http::StatusCode;
 use futures::future::join_all;
+use tabherd_actors::Services;
+use tabherd_actors::system::ActorSystem;
 use tabherd_actors::tab::{Controller, ListTabs, TabInfo, TabRef};
 use tabherd_actors::thread::ReachTab;
 use tabherd_config::TabId;
 use tabherd_providers::audit::Entry;
 
+use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
-use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
-pub fn routes() -> Api {
-    Api::default().get("/tabs", list, "List every tab").post(
-        "/tabs/{id}/holder",
-        hand,
-        "Resume, take over or stop",
-    )
+pub fn routes(api: &mut Api) {
+    api.get("/tabs", list, "List every tab");
+    api.post("/tabs/{id}/holder", hand, "Resume, take over or stop");
 }
 
-async fn list(daemon: State) -> Answer<Vec<TabInfo>> {
+async fn list(services: Inject<Services>) -> Answer<Vec<TabInfo>> {
     let lists = join_all(
-        daemon
-            .services
-            .threads
-            .list()
-            .iter()
-            .map(|thread| daemon.services.thread_actors.get(thread.id).send(ListTabs)),
+        services.threads.list().iter().map(|thread| services.thread_actors.get(thread.id).send(ListTabs)),
     )
     .await;
     // A thread that has just ended has no tabs.
@@ -36,30 +30,34 @@ async fn list(daemon: State) -> Answer<Vec<TabInfo>> {
     Ok(Json(lists.concat()))
 }
 
-async fn hand(daemon: State, Path(tab): Path<TabId>, Json(to): Json<Controller>) -> Answer<()> {
-    let reached = reach(&daemon, tab).await?;
+async fn hand(
+    actors: Inject<ActorSystem>,
+    audit: OperatorAudit,
+    Path(tab): Path<TabId>,
+    Json(to): Json<Controller>,
+) -> Answer<()> {
+    let reached = reach(&actors.services, tab).await?;
     let info = reached.info();
-    let thread = daemon.services.threads.get(info.thread).ok_or_else(|| unknown(tab))?;
+    let thread = actors.services.threads.get(info.thread).ok_or_else(|| unknown(tab))?;
     if to != Controller::Stopped {
         reached.set_taken_over(to == Controller::Person).await?;
     }
     if to == Controller::Stopped || to == Controller::Agent && thread.is_stopped() {
-        daemon.actors.set_stopped(thread.id, to == Controller::Stopped).await?;
+        actors.set_stopped(thread.id, to == Controller::Stopped).await?;
     }
-    record(&daemon, &info, to);
+    record(&audit, &info, to);
     Ok(Json(()))
 }
 
-pub async fn reach(daemon: &Daemon, tab: TabId) -> Result<TabRef, ApiError> {
-    let threads = daemon.services.threads.list();
-    let answers = join_all(
-        threads.iter().map(|thread| daemon.services.thread_actors.get(thread.id).send(ReachTab(tab))),
-    )
-    .await;
+pub async fn reach(services: &Services, tab: TabId) -> Result<TabRef, ApiError> {
+    let threads = services.threads.list();
+    let answers =
+        join_all(threads.iter().map(|thread| services.thread_actors.get(thread.id).send(ReachTab(tab))))
+            .await;
     answers.into_iter().flatten().flatten().next().ok_or_else(|| unknown(tab))
 }
 
-pub(super) fn record(daemon: &Daemon, tab: &TabInfo, handed_to: Controller) {
+pub(super) fn record(audit: &OperatorAudit, tab: &TabInfo, handed_to: Controller) {
     let what = match handed_to {
         Controller::Agent => "resume",
         Controller::Person => "take-over",
@@ -71,7 +69,7 @@ pub(super) fn record(daemon: &Daemon, tab: &TabInfo, handed_to: Controller) {
         tab: Some(tab.id),
         ..Entry::default()
     };
-    daemon.services.audit.record(Entry::by_operator(what, who));
+    audit.record(what, who);
 }
 
 fn unknown(tab: TabId) -> ApiError {

@@ -6,12 +6,13 @@ use axum::Json;
 use axum::extract::{Path, Query};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tabherd_actors::Services;
 use tabherd_actors::services::board::{self, Author, Comment, Edit, Priority, Survey, Task, TaskId, Worker};
 use tabherd_config::{AgentName, GateId, ProjectName, Scrubber};
 use tabherd_providers::audit::Entry;
 
+use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
-use crate::daemon::State;
 use crate::error::ApiError;
 
 const MAX_TITLE_CHARS: usize = 1000;
@@ -68,21 +69,20 @@ struct TaskDetail {
     history: Vec<String>,
 }
 
-pub fn routes() -> Api {
-    Api::default()
-        .get("/projects/{name}/tasks", list, "List a board's tasks, by state and then by turn")
-        .post("/projects/{name}/tasks", create, "Add a task")
-        .get("/projects/{name}/tasks/{id}", show, "Read a task")
-        .patch(
-            "/projects/{name}/tasks/{id}",
-            update,
-            "Edit, finish, release, comment on, archive or restore a task",
-        )
-        .delete(
-            "/projects/{name}/tasks/{id}",
-            remove,
-            "Delete an archived task for good; what depended on it no longer does",
-        )
+pub fn routes(api: &mut Api) {
+    api.get("/projects/{name}/tasks", list, "List a board's tasks, by state and then by turn");
+    api.post("/projects/{name}/tasks", create, "Add a task");
+    api.get("/projects/{name}/tasks/{id}", show, "Read a task");
+    api.patch(
+        "/projects/{name}/tasks/{id}",
+        update,
+        "Edit, finish, release, comment on, archive or restore a task",
+    );
+    api.delete(
+        "/projects/{name}/tasks/{id}",
+        remove,
+        "Delete an archived task for good; what depended on it no longer does",
+    );
 }
 
 fn card(scrubber: &Scrubber, survey: &Survey, task: &Task) -> TaskCard {
@@ -115,17 +115,17 @@ fn detail(scrubber: &Scrubber, survey: &Survey, id: &TaskId) -> Answer<TaskDetai
     }))
 }
 
-fn record(daemon: &State, what: &str, project: &ProjectName, id: &TaskId) {
+fn record(audit: &OperatorAudit, what: &str, project: &ProjectName, id: &TaskId) {
     let (agent, note) = (Some(AgentName::of_project(project)), Some(id.to_string()));
-    daemon.services.audit.record(Entry::by_operator(what, Entry { agent, note, ..Entry::default() }));
+    audit.record(what, Entry { agent, note, ..Entry::default() });
 }
 
 async fn list(
-    daemon: State,
+    services: Inject<Services>,
     Path(project): Path<ProjectName>,
     Query(filter): Query<Filter>,
 ) -> Answer<TaskList> {
-    let board = board::current(&daemon.services, &project).await?;
+    let board = board::current(&services, &project).await?;
     let (survey, text) = (Survey::of(&board), filter.text.trim().to_lowercase());
     let archived = survey.tasks().filter(|task| task.archived).count();
     let mut listing = TaskList { tasks: Vec::new(), counts: BTreeMap::new(), archived };
@@ -133,42 +133,51 @@ async fn list(
         let count = listing.counts.entry(state).or_default();
         *count += 1;
         if *count <= filter.limit {
-            listing.tasks.push(card(&daemon.services.scrubber, &survey, task));
+            listing.tasks.push(card(&services.scrubber, &survey, task));
         }
     }
     Ok(Json(listing))
 }
 
-async fn show(daemon: State, Path((project, id)): Path<(ProjectName, String)>) -> Answer<TaskDetail> {
-    let board = board::current(&daemon.services, &project).await?;
-    detail(&daemon.services.scrubber, &Survey::of(&board), &task_id(&id)?)
+async fn show(
+    services: Inject<Services>,
+    Path((project, id)): Path<(ProjectName, String)>,
+) -> Answer<TaskDetail> {
+    let board = board::current(&services, &project).await?;
+    detail(&services.scrubber, &Survey::of(&board), &task_id(&id)?)
 }
 
 async fn create(
-    daemon: State,
+    services: Inject<Services>,
+    audit: OperatorAudit,
     Path(project): Path<ProjectName>,
     Json(edit): Json<Edit>,
 ) -> Answer<TaskDetail> {
-    let (board, id) = board::create(&daemon.services, &project, &Author::Operator, edit).await?;
-    record(&daemon, "create_task", &project, &id);
-    detail(&daemon.services.scrubber, &Survey::of(&board), &id)
+    let (board, id) = board::create(&services, &project, &Author::Operator, edit).await?;
+    record(&audit, "create_task", &project, &id);
+    detail(&services.scrubber, &Survey::of(&board), &id)
 }
 
 async fn update(
-    daemon: State,
+    services: Inject<Services>,
+    audit: OperatorAudit,
     Path((project, id)): Path<(ProjectName, String)>,
     Json(edit): Json<Edit>,
 ) -> Answer<TaskDetail> {
     let id = task_id(&id)?;
-    let board = board::update(&daemon.services, &project, &Author::Operator, &id, edit).await?;
-    record(&daemon, "update_task", &project, &id);
-    detail(&daemon.services.scrubber, &Survey::of(&board), &id)
+    let board = board::update(&services, &project, &Author::Operator, &id, edit).await?;
+    record(&audit, "update_task", &project, &id);
+    detail(&services.scrubber, &Survey::of(&board), &id)
 }
 
-async fn remove(daemon: State, Path((project, id)): Path<(ProjectName, String)>) -> Answer<()> {
+async fn remove(
+    services: Inject<Services>,
+    audit: OperatorAudit,
+    Path((project, id)): Path<(ProjectName, String)>,
+) -> Answer<()> {
     let id = task_id(&id)?;
-    board::delete(&daemon.services, &project, &id).await?;
-    record(&daemon, "delete_task", &project, &id);
+    board::delete(&services, &project, &id).await?;
+    record(&audit, "delete_task", &project, &id);
     Ok(Json(()))
 }
 

@@ -6,11 +6,14 @@ use axum::Json;
 use axum::extract::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tabherd_actors::Services;
 use tabherd_actors::caller::Caller;
+use tabherd_actors::system::ActorSystem;
 use tabherd_config::{AgentName, Grants, ThreadId};
 use tabherd_protocol::api::threads::{Credential, NewThread};
 use tabherd_providers::audit::Entry;
 
+use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
 use crate::daemon::State;
 use crate::error::ApiError;
@@ -49,18 +52,17 @@ impl From<Caller> for TokenView {
     }
 }
 
-pub fn routes() -> Api {
-    Api::default()
-        .get("/tokens", list, "List the threads")
-        .post("/tokens", create, "Make a thread, and show its token once")
-        .delete("/tokens/{id}", revoke, "Revoke a token")
+pub fn routes(api: &mut Api) {
+    api.get("/tokens", list, "List the threads");
+    api.post("/tokens", create, "Make a thread, and show its token once");
+    api.delete("/tokens/{id}", revoke, "Revoke a token");
 }
 
-async fn list(daemon: State) -> Json<Vec<TokenView>> {
-    Json(daemon.services.all_threads().list().into_iter().map(TokenView::from).collect())
+async fn list(services: Inject<Services>) -> Json<Vec<TokenView>> {
+    Json(services.all_threads().list().into_iter().map(TokenView::from).collect())
 }
 
-async fn create(daemon: State, Json(new): Json<NewThread>) -> Answer<Credential> {
+async fn create(daemon: State, audit: OperatorAudit, Json(new): Json<NewThread>) -> Answer<Credential> {
     if let Some(agent) = new.agent.as_ref().filter(|agent| agent.project().is_some()) {
         return Err(ApiError::invalid(format!("{agent} is the name of a project's browser; choose another")));
     }
@@ -75,21 +77,26 @@ async fn create(daemon: State, Json(new): Json<NewThread>) -> Answer<Credential>
         Some(cluster) => crate::cluster::threads::create(&daemon, cluster, new).await?,
         None => daemon.actors.create_thread(new, None).await.map(|(caller, token)| (caller.id, token))?,
     };
-    let agent = agent.or_else(|| agent_of(&daemon, id));
+    let agent = agent.or_else(|| agent_of(&daemon.services, id));
     let about = Entry { agent, thread: Some(id), note: Some(terms), ..Entry::default() };
-    daemon.services.audit.record(Entry::by_operator("create-token", about));
+    audit.record("create-token", about);
     Ok(Json(Credential { id, token, url: format!("{base}/mcp") }))
 }
 
-async fn revoke(daemon: State, Path(id): Path<ThreadId>) -> Answer<()> {
-    let about = Entry { agent: agent_of(&daemon, id), thread: Some(id), ..Entry::default() };
-    daemon.actors.revoke(id).await?;
-    daemon.services.audit.record(Entry::by_operator("revoke-token", about));
+async fn revoke(
+    services: Inject<Services>,
+    actors: Inject<ActorSystem>,
+    audit: OperatorAudit,
+    Path(id): Path<ThreadId>,
+) -> Answer<()> {
+    let about = Entry { agent: agent_of(&services, id), thread: Some(id), ..Entry::default() };
+    actors.revoke(id).await?;
+    audit.record("revoke-token", about);
     Ok(Json(()))
 }
 
-fn agent_of(daemon: &State, id: ThreadId) -> Option<AgentName> {
-    Some(daemon.services.all_threads().get(id)?.agent.clone())
+fn agent_of(services: &Services, id: ThreadId) -> Option<AgentName> {
+    Some(services.all_threads().get(id)?.agent.clone())
 }
 
 /// What a token may do, and for how long: its capabilities, and each other grant that is not the default.

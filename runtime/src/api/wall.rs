@@ -66,8 +66,8 @@ About once a second, and sooner on a change, a text message has "threads" (every
 that has changed, with its "tabs", "deeds", "count", "sites" and "running"), "approvals", "runs" (those
 that are not over) and "problems"."#;
 
-pub fn routes() -> Api {
-    Api::default().get("/wall", open, WALL_DOCS)
+pub fn routes(api: &mut Api) {
+    api.get("/wall", open, WALL_DOCS);
 }
 
 async fn open(

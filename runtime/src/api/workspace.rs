@@ -6,13 +6,14 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tabherd_actors::Services;
 use tabherd_config::{Origin, ProjectName, SavedName};
 use tabherd_providers::audit::Entry;
 use tabherd_providers::database::Listed;
 
+use super::inject::{Inject, OperatorAudit};
 use super::logins::WireSecret;
 use super::{Answer, Api};
-use crate::daemon::State;
 use crate::error::ApiError;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -44,30 +45,30 @@ pub struct NewSecret {
     pub value: WireSecret,
 }
 
-pub fn routes() -> Api {
-    Api::default()
-        .get("/projects/{name}/connections", connections, "List a project's database connections")
-        .post(
-            "/projects/{name}/connections",
-            add_connection,
-            "Save a connection, if the database answers on it",
-        )
-        .delete("/projects/{name}/connections/{connection}", remove_connection, "Remove a connection")
-        .get("/projects/{name}/secrets", secrets, "List a project's secret variables, without their values")
-        .post("/projects/{name}/secrets", set_secret, "Save a secret variable")
-        .delete("/projects/{name}/secrets/{environment}/{secret}", remove_secret, "Remove a secret variable")
+pub fn routes(api: &mut Api) {
+    api.get("/projects/{name}/connections", connections, "List a project's database connections");
+    api.post(
+        "/projects/{name}/connections",
+        add_connection,
+        "Save a connection, if the database answers on it",
+    );
+    api.delete("/projects/{name}/connections/{connection}", remove_connection, "Remove a connection");
+    api.get("/projects/{name}/secrets", secrets, "List a project's secret variables, without their values");
+    api.post("/projects/{name}/secrets", set_secret, "Save a secret variable");
+    api.delete("/projects/{name}/secrets/{environment}/{secret}", remove_secret, "Remove a secret variable");
 }
 
-async fn connections(daemon: State, Path(project): Path<ProjectName>) -> Answer<Vec<Listed>> {
-    Ok(Json(daemon.services.connections(&project).list().await?))
+async fn connections(services: Inject<Services>, Path(project): Path<ProjectName>) -> Answer<Vec<Listed>> {
+    Ok(Json(services.connections(&project).list().await?))
 }
 
 async fn add_connection(
-    daemon: State,
+    services: Inject<Services>,
+    audit: OperatorAudit,
     Path(project): Path<ProjectName>,
     Json(NewConnection { name, url, writable, password, replace }): Json<NewConnection>,
 ) -> Answer<Listed> {
-    let connections = daemon.services.connections(&project);
+    let connections = services.connections(&project);
     let url = secrecy::ExposeSecret::expose_secret(&url.0);
     let plan = connections.plan(name, url, writable, password.map(|sent| sent.0)).await?;
     if plan.replaces && !replace && !connections.list().await?.contains(&plan.connection) {
@@ -76,7 +77,7 @@ async fn add_connection(
     }
     connections.add(&plan).await?;
     record(
-        &daemon,
+        &audit,
         if plan.replaces { "replace-connection" } else { "add-connection" },
         format!("{project}/{}", plan.connection.name),
     );
@@ -84,16 +85,17 @@ async fn add_connection(
 }
 
 async fn remove_connection(
-    daemon: State,
+    services: Inject<Services>,
+    audit: OperatorAudit,
     Path((project, name)): Path<(ProjectName, SavedName)>,
 ) -> Answer<()> {
-    daemon.services.connections(&project).remove(name.as_str()).await?;
-    record(&daemon, "remove-connection", format!("{project}/{name}"));
+    services.connections(&project).remove(name.as_str()).await?;
+    record(&audit, "remove-connection", format!("{project}/{name}"));
     Ok(Json(()))
 }
 
-async fn secrets(daemon: State, Path(project): Path<ProjectName>) -> Answer<Vec<SecretInfo>> {
-    let saved = daemon.services.requests(&project).read().await?;
+async fn secrets(services: Inject<Services>, Path(project): Path<ProjectName>) -> Answer<Vec<SecretInfo>> {
+    let saved = services.requests(&project).read().await?;
     let all = saved.environments.iter().flat_map(|(environment, it)| {
         it.secrets.iter().map(|(name, origin)| SecretInfo {
             environment: environment.clone(),
@@ -105,27 +107,29 @@ async fn secrets(daemon: State, Path(project): Path<ProjectName>) -> Answer<Vec<
 }
 
 async fn set_secret(
-    daemon: State,
+    services: Inject<Services>,
+    audit: OperatorAudit,
     Path(project): Path<ProjectName>,
     Json(NewSecret { info: SecretInfo { environment, name, origin }, value }): Json<NewSecret>,
 ) -> Answer<()> {
-    let requests = daemon.services.requests(&project);
+    let requests = services.requests(&project);
     let replaces = requests.has_secret(&environment, &name).await?;
     requests.set_secret(&environment, &name, &origin, &value.0).await?;
     let change = if replaces { ", replacing the saved one" } else { "" };
-    record(&daemon, "set-secret", format!("{project}/{environment}/{name} for {origin}{change}"));
+    record(&audit, "set-secret", format!("{project}/{environment}/{name} for {origin}{change}"));
     Ok(Json(()))
 }
 
 async fn remove_secret(
-    daemon: State,
+    services: Inject<Services>,
+    audit: OperatorAudit,
     Path((project, environment, name)): Path<(ProjectName, SavedName, SavedName)>,
 ) -> Answer<()> {
-    daemon.services.requests(&project).remove_variable(&environment, &name).await?;
-    record(&daemon, "remove-secret", format!("{project}/{environment}/{name}"));
+    services.requests(&project).remove_variable(&environment, &name).await?;
+    record(&audit, "remove-secret", format!("{project}/{environment}/{name}"));
     Ok(Json(()))
 }
 
-fn record(daemon: &State, what: &str, which: String) {
-    daemon.services.audit.record(Entry::by_operator(what, Entry { note: Some(which), ..Entry::default() }));
+fn record(audit: &OperatorAudit, what: &str, which: String) {
+    audit.record(what, Entry { note: Some(which), ..Entry::default() });
 }

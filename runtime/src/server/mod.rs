@@ -174,7 +174,7 @@ fn routes(daemon: &Arc<Daemon>) -> Router {
         operator = operator.layer(middleware::from_fn_with_state(daemon.clone(), routing::route_request));
     }
     let operator = operator.layer(middleware::from_fn_with_state(daemon.clone(), guard::require_operator));
-    let for_people = console::routes().nest("/api", operator.merge(api::console::open_routes().router));
+    let for_people = console::routes().nest("/api", operator.merge(api::open().router));
     let mut all = Router::new()
         .merge(mcp::routes())
         .merge(api::monitoring::routes())

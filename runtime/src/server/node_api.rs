@@ -97,7 +97,7 @@ async fn create(
 pub(super) async fn is_here(daemon: &Daemon, id: &str) -> bool {
     let services = &daemon.services;
     match (id.parse(), id.parse(), id.parse()) {
-        (Ok(tab), ..) => api::tabs::reach(daemon, tab).await.is_ok(),
+        (Ok(tab), ..) => api::tabs::reach(services, tab).await.is_ok(),
         (_, Ok(gate), _) => services.gates.knows(gate),
         (.., Ok(run)) => run::find(&services.runs, run, Asker::Operator).is_ok(),
         _ => false,

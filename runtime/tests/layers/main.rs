@@ -28,7 +28,7 @@ const CONFINED: [(&str, &[&str]); 5] = [
 ];
 
 /// Crates whose modules may form a cycle.
-const UNORDERED: [&str; 3] = ["providers", "tools", "farm"];
+const UNORDERED: [&str; 2] = ["providers", "farm"];
 
 /// The workspace's packages.
 fn packages() -> Vec<Value> {
