@@ -53,7 +53,7 @@ pub enum Event {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(rename = "AuditEntry")]
+#[schemars(rename = "AuditEntry", !default)]
 pub struct Entry {
     /// RFC 3339 in UTC. The log fills it in.
     #[schemars(extend("format" = "date-time"))]
