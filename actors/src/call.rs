@@ -1,7 +1,6 @@
 //! A tool call, and the way in for actors that make calls themselves.
 
 use std::any::Any;
-use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -71,29 +70,26 @@ pub struct Approval {
     pub note: Option<String>,
     /// The person also vouches that the held request's address only reads.
     pub reads_only: bool,
-    /// What a tool without a tab noted when it asked.
-    pub held: Option<Held>,
+    pub payload: Option<Payload>,
 }
 
-/// What a tool noted when it asked, which comes back to it with the yes.
-#[derive(Clone)]
-pub struct Held(pub(crate) Arc<dyn Any + Send + Sync>);
+/// What the opener of a gate leaves with it, and gets back with the yes.
+#[derive(Debug, Clone)]
+pub struct Payload(Arc<dyn Any + Send + Sync>);
 
-impl Held {
+impl Payload {
+    pub fn new(value: impl Any + Send + Sync) -> Self {
+        Self(Arc::new(value))
+    }
+
     pub fn get<T: Any>(&self) -> Option<&T> {
         self.0.downcast_ref()
     }
 }
 
-impl PartialEq for Held {
+impl PartialEq for Payload {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl fmt::Debug for Held {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Held")
     }
 }
 

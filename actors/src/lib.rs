@@ -29,5 +29,5 @@ pub mod tab;
 pub mod thread;
 pub mod trust;
 
-pub use call::{Approval, Call, CallPath, Held, Offer, SideEffects};
+pub use call::{Approval, Call, CallPath, Offer, Payload, SideEffects};
 pub use services::Services;

@@ -12,7 +12,7 @@ use tabherd_actors::caller::Caller;
 use tabherd_actors::framework::Handle;
 use tabherd_actors::gate::{self, Question};
 use tabherd_actors::thread::Thread;
-use tabherd_actors::{Call, Services, SideEffects};
+use tabherd_actors::{Call, Payload, Services, SideEffects};
 use tabherd_config::text::{cut, exact, quoted};
 use tabherd_config::{Capability, ErrorCode, Scrubber, Settings, ToolError};
 use tabherd_protocol::Reply;
@@ -58,9 +58,12 @@ impl Context {
     }
 
     /// Opens a gate, and gives the error to reply with. On a yes this call is made again, once, and
-    /// finds `held` through [`Self::allowed`].
-    pub async fn ask(&self, question: Question, held: impl Any + Send + Sync) -> ToolError {
-        gate::ask(&self.services.gates, &self.caller, &self.call, question, held).await
+    /// finds `payload` through [`Self::allowed`].
+    pub async fn ask(&self, question: Question, payload: impl Any + Send + Sync) -> ToolError {
+        let new = question.into_gate(self.call.clone(), Payload::new(payload));
+        gate::open(&self.services.gates, &self.caller, new)
+            .await
+            .map_or_else(|error| error, |gate| gate.pending())
     }
 
     /// Shows `text` exactly, scrubbed and on one line. Of more than about `room` bytes, it shows the
@@ -80,7 +83,7 @@ impl Context {
 
     /// What the person said yes to, if that is why this call is made.
     pub fn allowed<T: Any>(&self) -> Option<&T> {
-        self.call.approval.as_ref()?.held.as_ref()?.get()
+        self.call.approval.as_ref()?.payload.as_ref()?.get()
     }
 }
 

@@ -97,6 +97,22 @@ impl<A: Managed> Handle<A> {
         Handle::start(&self.node, name.to_string(), factory)
     }
 
+    /// As [`Self::spawn`], from any task of the actors' thread, such as a tool call's. The child takes
+    /// messages at once, and starts when the current task yields.
+    pub fn spawn_from_task<C: Managed>(
+        &self,
+        name: impl ToString,
+        factory: impl FnMut(Handle<C>) -> C + Send + 'static,
+    ) -> Handle<C> {
+        let (sender, receiver) = actix::dev::channel::channel(0);
+        let node = self.node.add_child::<C>(name.to_string());
+        let handle = Handle { address: Arc::new(Mutex::new(Addr::new(sender))), node };
+        let child = handle.clone();
+        actix::Arbiter::current()
+            .spawn_fn(move || monitor::spawn(child, Context::with_receiver(receiver), Box::new(factory)));
+        handle
+    }
+
     /// Queues the message now, and gives its answer. It is skipped if the future is dropped before
     /// its turn comes.
     pub fn send<M>(

@@ -1,153 +1,89 @@
-//! The Gate actor, one for each request to a person.
+//! The Gate actor, one for each call that waits for a person.
 //!
-//! Owns the held call, the deadline and the picture. Supervised by its Thread, and never restarted:
-//! a second life could run the call twice. If it is lost, an open gate is withdrawn and a running
-//! call's outcome is unknown.
+//! Owns the gate's stage, the held call with its payload, the deadline and the picture. Supervised by
+//! its Thread, and never restarted: a second life could run the call twice. If it is lost, an open gate
+//! is withdrawn and a running call's outcome is unknown.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use actix::prelude::*;
-use tabherd_config::ToolError;
-use tabherd_config::text::excerpt;
-use tabherd_protocol::api::approvals::GateView;
-use tabherd_protocol::{Header, Note, Reply};
-use tabherd_providers::notify::{self, Notice};
+use tabherd_config::{Capability, ToolError};
+use tabherd_protocol::api::approvals::{GateKind, GateView};
+use tabherd_protocol::{Header, Note};
+use tempfile::TempPath;
+use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::record::{self, Stored};
-use super::stage::{Answer, Command, Decision, Stage};
-use super::table::Shared;
-use super::{Gates, LONGEST_SUMMARY};
+use super::record::{self, GateRecord};
+use super::stage::{Command, Stage};
+use super::{Answer, Decider, Decision, Gates, report};
 use crate::caller::Caller;
-use crate::framework::{Handle, Managed, Restarts};
-use crate::{Approval, Call, Held};
+use crate::framework::{Handle, Managed, Restarts, messages};
+use crate::{Approval, Call, Payload};
 
-/// What a gate must see through. Dropping it closes the gate, whatever became of its actor.
-pub(crate) struct Duty {
-    pub(super) gate: Arc<Shared>,
+/// Gives a person's answer. Is answered once that is in the store and the audit log.
+pub(super) struct Decide(pub Decision, pub Decider);
+
+/// Closes the gate unanswered, for this reason. Is answered as [`Decide`] is.
+pub(super) struct Withdraw(pub &'static str);
+
+messages! {
+    Decide => Result<(), ToolError>,
+    Withdraw => Result<(), ToolError>,
+}
+
+pub(super) struct Gate {
     pub gates: Arc<Gates>,
     pub caller: Caller,
+    pub view: Arc<GateView>,
+    pub stage: watch::Sender<Stage>,
+    pub capability: Capability,
     pub call: Call,
-    pub held: Option<Held>,
+    pub payload: Option<Payload>,
     pub deadline: Instant,
+    /// The file is deleted when this is dropped.
+    pub _picture: Option<TempPath>,
 }
 
-impl Duty {
-    async fn see_through(&self) {
-        let unanswered = tokio::select! {
-            biased;
-            () = self.gate.no_longer_open() => None,
-            () = self.caller.revoked() => Some(Command::Withdraw("its thread ended")),
-            () = self.caller.stopped() => Some(Command::Withdraw("the operator stopped its thread")),
-            () = self.switched_off() => Some(Command::Withdraw("its tool was switched off")),
-            () = tokio::time::sleep_until(self.deadline) => Some(Command::TimeOut),
-        };
-        if let Some(command) = unanswered {
-            self.apply(command);
-        }
-        let stage = self.gate.stage.borrow().clone();
-        let _stay = match stage {
-            Stage::Running(_) => self.gates.node.delay_move(&self.caller.agent).await,
-            _ => None,
-        };
-        let (stored, ()) = tokio::join!(self.store(None), self.gates.audit.flush());
-        if let Stage::Running(decision) = stage {
-            self.gate.stored.send_replace(Some(stored.clone()));
-            // A yes that is not on record would read as "not done" after a crash.
-            let reply = match stored {
-                Ok(()) => self.run(&decision).await,
-                Err(error) => error.into(),
-            };
-            self.apply(Command::Finish(reply));
-            drop(self.store(decision.note).await);
-        } else {
-            // A no holds even unrecorded: a gate that is found open counts as withdrawn.
-            self.gate.stored.send_replace(Some(Ok(())));
-        }
-        if let Err(error) =
-            record::prune(&self.gates.records, self.caller.id, record::KEPT_FOR_A_THREAD).await
-        {
-            tracing::warn!(%error, "old gates stay on record");
-        }
-    }
+type Stored = ResponseActFuture<Gate, Result<(), ToolError>>;
 
-    async fn run(&self, decision: &Decision) -> Reply {
-        let Decision { answer, note } = decision.clone();
-        let approval = Approval {
-            gate: self.gate.view.id,
-            tab: self.gate.view.tab,
-            note,
-            reads_only: answer == Answer::ReadsOnly,
-            held: self.held.clone(),
-        };
-        let call = Call { approval: Some(approval), ..self.call.clone() };
-        let mut reply = self.gates.calls.call(&self.caller, call).await;
-        // The tool may have passed the note on itself.
-        let is_new = |words: &String| !reply.notes().any(|note| note.to_string().ends_with(words));
-        let note = decision.note.clone().filter(is_new);
-        reply.headers.extend(note.map(Note::FromPerson).map(Header::Note));
-        reply
-    }
+impl Handler<Decide> for Gate {
+    type Result = Stored;
 
-    async fn switched_off(&self) {
-        let mut settings = self.gates.settings.subscribe();
-        let project = &self.caller.grants.project;
-        // The sender lives in the registry that `self` holds, so this cannot fail.
-        drop(settings.wait_for(|settings| settings.is_switched_off(self.gate.capability, project)).await);
-    }
-
-    fn apply(&self, command: Command) {
-        self.gate.apply(&self.gates, command, None);
-    }
-
-    async fn store(&self, note: Option<String>) -> Result<(), ToolError> {
-        // Its records are being cleared away, and no one can ask for them.
-        if !self.caller.is_valid() {
-            return Err(Caller::revocation());
-        }
-        let (id, stored) = (self.gate.view.id, Stored::of(&self.gate.stage.borrow(), note));
-        let put = self.gates.records.put(record::id(self.caller.id, id), &stored).await;
-        Ok(put.inspect_err(|error| tracing::warn!(gate = %id, %error, "a gate cannot be recorded"))?)
-    }
-}
-
-/// Tells the operator of a gate that has opened.
-pub(crate) fn announce(gates: &Gates, view: &GateView) {
-    let answer = format!("Answer with: tabherd approvals allow {0}, or: tabherd approvals deny {0}", view.id);
-    let console = format!("Or in the console: {}", super::console_address(gates, view.id));
-    let notice = Notice {
-        title: format!("Tabherd: {} needs your approval", view.agent),
-        lines: vec![excerpt(&view.summary, LONGEST_SUMMARY), view.url.clone(), answer, console],
-    };
-    let settings = gates.settings.values();
-    tokio::spawn(async move { notify::send(&settings.approvals, &notice).await });
-}
-
-impl Drop for Duty {
-    fn drop(&mut self) {
-        self.apply(Command::Interrupt);
-        self.gate.stored.send_modify(|stored| {
-            stored.get_or_insert_with(|| Err(crate::framework::Undelivered::Interrupted(Gate::KIND).into()));
-        });
-        self.gates.retire(&self.gate);
-        if let Some(picture) = &self.gate.view.picture {
-            drop(std::fs::remove_file(picture));
+    fn handle(&mut self, Decide(decision, by): Decide, _: &mut Context<Self>) -> Stored {
+        match self.check(decision) {
+            Ok(decision) => self.resolve(Command::Decide(decision, by)),
+            Err(refusal) => Box::pin(fut::err(refusal)),
         }
     }
 }
 
-struct Gate(Rc<Duty>);
+impl Handler<Withdraw> for Gate {
+    type Result = Stored;
+
+    fn handle(&mut self, Withdraw(reason): Withdraw, _: &mut Context<Self>) -> Stored {
+        self.resolve(Command::Withdraw(reason))
+    }
+}
 
 impl Actor for Gate {
     type Context = Context<Self>;
 
+    /// Watches for what closes a gate that no one answers.
     fn started(&mut self, ctx: &mut Context<Self>) {
-        let duty = self.0.clone();
-        if duty.gate.is_open() {
-            announce(&duty.gates, &duty.gate.view);
-        }
-        ctx.spawn(async move { duty.see_through().await }.into_actor(self).map(|(), _, ctx| ctx.stop()));
+        let (caller, capability, deadline) = (self.caller.clone(), self.capability, self.deadline);
+        let mut settings = self.gates.settings.subscribe();
+        let unanswered = async move {
+            let switched_off = settings.wait_for(|it| it.is_switched_off(capability, &caller.grants.project));
+            tokio::select! {
+                biased;
+                () = caller.revoked() => Command::Withdraw("its thread ended"),
+                () = caller.stopped() => Command::Withdraw("the operator stopped its thread"),
+                _ = switched_off => Command::Withdraw("its tool was switched off"),
+                () = tokio::time::sleep_until(deadline) => Command::TimeOut,
+            }
+        };
+        ctx.spawn(unanswered.into_actor(self).then(|it, gate, _| gate.resolve(it)).map(|_, _, _| ()));
     }
 }
 
@@ -156,14 +92,117 @@ impl Managed for Gate {
     const RESTARTS: Restarts = Restarts { budget: 0, ..Restarts::CONTAINED };
 }
 
-impl Message for Duty {
-    type Result = ();
+impl Drop for Gate {
+    fn drop(&mut self) {
+        self.apply(Command::Interrupt);
+        self.gates.retire(self.view.id);
+    }
 }
 
-impl Duty {
-    /// Starts the gate's actor as a child of `thread`.
-    pub(crate) fn start(self, thread: &Handle<impl Managed>) {
-        let (id, duty) = (self.gate.view.id, Rc::new(self));
-        thread.spawn(id, move |_| Gate(duty.clone()));
+impl Gate {
+    /// Starts the actor as a child of its Thread.
+    pub fn start(self, thread: &Handle<impl Managed>) -> Handle<Self> {
+        let (id, mut gate) = (self.view.id, Some(self));
+        thread.spawn_from_task(id, move |_| gate.take().expect("a Gate is never restarted"))
+    }
+
+    fn check(&self, decision: Decision) -> Result<Decision, ToolError> {
+        let decision = decision.checked(&self.view, &self.gates.scrubber)?;
+        if decision.answer != Answer::Deny {
+            // Otherwise a half-saved settings file would use up the yes.
+            self.gates.settings.in_force().allows(self.capability, &self.caller.grants.project)?;
+        }
+        Ok(decision)
+    }
+
+    /// Takes the gate out of `Open` and stores that. After a yes it goes on to run the held call.
+    fn resolve(&mut self, command: Command) -> Stored {
+        if let Err(too_late) = self.stage.borrow().check_open(self.view.id) {
+            return Box::pin(fut::err(too_late));
+        }
+        self.apply(command);
+        let (gates, store) = (self.gates.clone(), self.store(None));
+        let store = async move { tokio::join!(store, gates.audit.flush()).0 };
+        let Stage::Running(decision) = self.stage.borrow().clone() else {
+            // A no holds even if it cannot be stored: a gate that is found open counts as withdrawn.
+            return Box::pin(store.into_actor(self).map(|_, gate, ctx| {
+                gate.finish(ctx);
+                Ok(())
+            }));
+        };
+        let (gates, agent) = (self.gates.clone(), self.caller.agent.clone());
+        let store = async move { (gates.node.delay_move(&agent).await, store.await) };
+        Box::pin(store.into_actor(self).map(|(stay, stored), gate, ctx| {
+            ctx.spawn(gate.run(decision, stored.clone()).map(|(), gate, ctx| {
+                // Until here, the agent does not move to another node.
+                drop(stay);
+                gate.finish(ctx);
+            }));
+            stored
+        }))
+    }
+
+    /// Makes the held call through the dispatcher, and stores how it went.
+    fn run(
+        &mut self,
+        Decision { answer, note }: Decision,
+        stored: Result<(), ToolError>,
+    ) -> ResponseActFuture<Self, ()> {
+        let approval = Approval {
+            gate: self.view.id,
+            tab: self.view.tab,
+            note: note.clone(),
+            reads_only: answer == Answer::ReadsOnly,
+            payload: self.payload.take(),
+        };
+        let call = Call { approval: Some(approval), ..self.call.clone() };
+        let (gates, caller) = (self.gates.clone(), self.caller.clone());
+        let called = async move {
+            // A yes that is not stored would read as "not done" after a crash.
+            if let Err(error) = stored {
+                return (error.into(), note);
+            }
+            let mut reply = gates.calls.call(&caller, call).await;
+            // The tool may have passed the note on itself.
+            let is_new = |words: &String| !reply.notes().any(|note| note.to_string().ends_with(words));
+            let unsaid = note.clone().filter(is_new);
+            reply.headers.extend(unsaid.map(Note::FromPerson).map(Header::Note));
+            (reply, note)
+        };
+        Box::pin(called.into_actor(self).then(|(reply, note), gate, _| {
+            gate.apply(Command::Finish(reply));
+            gate.store(note).into_actor(gate).map(|_, _, _| ())
+        }))
+    }
+
+    /// Prunes the thread's old records, and stops.
+    fn finish(&self, ctx: &mut Context<Self>) {
+        let (records, thread) = (self.gates.records.clone(), self.caller.id);
+        let pruned = async move { record::prune(&records, thread, record::MAX_PER_THREAD).await };
+        ctx.spawn(pruned.into_actor(self).map(|(), _, ctx| ctx.stop()));
+    }
+
+    /// Steps the state machine, and publishes the new stage. Nothing else writes it.
+    fn apply(&mut self, command: Command) {
+        if *self.stage.borrow() == Stage::Open {
+            report::resolved(&self.gates, &self.view, &command);
+        }
+        let Some(next) = self.stage.borrow().after(command) else { return };
+        let is_request = self.view.kind == GateKind::Request;
+        self.stage.send_replace(if is_request { next.with_request_note() } else { next });
+        self.gates.notify_changed();
+    }
+
+    fn store(&self, note: Option<String>) -> impl Future<Output = Result<(), ToolError>> + use<> {
+        let (records, caller) = (self.gates.records.clone(), self.caller.clone());
+        let (id, record) = (self.view.id, GateRecord::of(&self.stage.borrow(), note));
+        async move {
+            // An ended thread's records are being deleted, and no one can ask for them.
+            if !caller.is_valid() {
+                return Err(Caller::revocation());
+            }
+            let put = records.put(record::key(caller.id, id), &record).await;
+            Ok(put.inspect_err(|error| tracing::warn!(gate = %id, %error, "a gate cannot be recorded"))?)
+        }
     }
 }

@@ -3,18 +3,19 @@
 use serde::{Deserialize, Serialize};
 use tabherd_config::{ErrorCode, GateId, ThreadId};
 use tabherd_protocol::{Header, Note, Reply};
-use tabherd_providers::store::{Record, Records, StoreError};
+use tabherd_providers::store::{Record, Records};
 
-use super::stage::{Answer, Command, Decision, Outcome, Stage};
+use super::stage::{Command, Outcome, Stage};
+use super::{Answer, Decision};
 
-/// An agent asks about its latest few. The audit log has the rest.
-pub(super) const KEPT_FOR_A_THREAD: usize = 50;
+/// Records kept for each thread. An agent asks about its latest few, and the audit log has the rest.
+pub(super) const MAX_PER_THREAD: usize = 50;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Stored {
+pub(super) enum GateRecord {
     Open,
-    /// For a request of the page's, whose action has been made.
+    /// Open for a page's request, so the action that caused it has been made.
     OpenRequest,
     Running,
     /// It was found `Running` after a restart, which the audit log has been told.
@@ -28,11 +29,11 @@ pub(super) enum Stored {
     },
 }
 
-impl Record for Stored {
+impl Record for GateRecord {
     const KIND: &'static str = "gate";
 }
 
-impl Stored {
+impl GateRecord {
     pub fn of(stage: &Stage, note: Option<String>) -> Self {
         match stage {
             Stage::Open => Self::Open,
@@ -42,16 +43,15 @@ impl Stored {
         }
     }
 
-    /// For a gate whose actor is gone.
+    /// What `approval_wait` replies once the gate is no longer in memory.
     pub fn reply(self) -> Reply {
         let interrupted = |stage: Stage| stage.after(Command::Interrupt);
-        let ending = |stage| match stage {
-            Some(Stage::Closed(_, reply)) => Reply::clone(&reply),
-            _ => unreachable!("an interruption closes every gate"),
+        let ending = |stage: Option<Stage>| {
+            Reply::clone(&stage.and_then(|it| it.ending()).expect("an interruption closes every gate").1)
         };
         match self {
             Self::Open => ending(interrupted(Stage::Open)),
-            Self::OpenRequest => ending(interrupted(Stage::Open).map(Stage::of_a_request)),
+            Self::OpenRequest => ending(interrupted(Stage::Open).map(Stage::with_request_note)),
             Self::Running | Self::Interrupted => {
                 ending(interrupted(Stage::Running(Decision { answer: Answer::Allow, note: None })))
             }
@@ -74,14 +74,19 @@ impl Stored {
     }
 }
 
-/// Padded, so that a thread's keys sort by age.
-pub(super) fn id(thread: ThreadId, gate: GateId) -> String {
+/// A record's key. The number is padded, so that a thread's keys sort by age.
+pub(super) fn key(thread: ThreadId, gate: GateId) -> String {
     format!("{thread}/{:020}", gate.0)
 }
 
-/// Deletes all but the newest `keep` of a thread's records.
-pub(super) async fn prune(records: &Records, thread: ThreadId, keep: usize) -> Result<(), StoreError> {
-    let keys = records.store().keys(&format!("{}/{thread}/", Stored::KIND)).await?;
-    let old = &keys[..keys.len().saturating_sub(keep)];
-    futures::future::try_join_all(old.iter().map(|key| records.store().delete(key))).await.map(drop)
+/// Deletes all but the newest `keep` of a thread's records. A failure is only logged.
+pub(super) async fn prune(records: &Records, thread: ThreadId, keep: usize) {
+    let pruned = async {
+        let keys = records.store().keys(&format!("{}/{thread}/", GateRecord::KIND)).await?;
+        let old = &keys[..keys.len().saturating_sub(keep)];
+        futures::future::try_join_all(old.iter().map(|key| records.store().delete(key))).await
+    };
+    if let Err(error) = pruned.await {
+        tracing::warn!(%thread, %error, "old gates stay on record");
+    }
 }

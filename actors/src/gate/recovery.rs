@@ -8,10 +8,10 @@ use tabherd_providers::audit::{Entry, Event, Query};
 use tabherd_providers::store::StoreError;
 
 use super::Gates;
-use super::record::Stored;
+use super::record::GateRecord;
 use crate::caller::Caller;
 
-/// Call it before `threads` take calls on this machine: any gate that is then on record as open has no actor.
+/// Closes the stored gates of `threads`. Call it before they take calls on this machine, when none has an actor.
 pub(crate) async fn close_interrupted(gates: &Arc<Gates>, threads: &[Caller]) {
     for closed in join_all(threads.iter().map(|thread| close_records(gates, thread))).await {
         if let Err(error) = closed {
@@ -21,13 +21,13 @@ pub(crate) async fn close_interrupted(gates: &Arc<Gates>, threads: &[Caller]) {
 }
 
 async fn close_records(gates: &Arc<Gates>, thread: &Caller) -> Result<(), StoreError> {
-    for (key, stored) in gates.records.list::<Stored>(format!("{}/", thread.id)).await? {
+    for (key, stored) in gates.records.list::<GateRecord>(format!("{}/", thread.id)).await? {
         let Some(id) = key.rsplit('/').next().and_then(|number| number.parse().ok()) else { continue };
         let (verdict, closed) = match stored {
-            Stored::Open | Stored::OpenRequest => {
-                ("withdrawn", Stored::Refused { text: stored.reply().to_string() })
+            GateRecord::Open | GateRecord::OpenRequest => {
+                ("withdrawn", GateRecord::Refused { text: stored.reply().to_string() })
             }
-            Stored::Running => ("outcome_unknown", Stored::Interrupted),
+            GateRecord::Running => ("outcome_unknown", GateRecord::Interrupted),
             _ => continue,
         };
         gates.records.put(key, &closed).await?;
@@ -37,7 +37,7 @@ async fn close_records(gates: &Arc<Gates>, thread: &Caller) -> Result<(), StoreE
     Ok(())
 }
 
-/// A record holds no text from a page, so the gate's last line in the log says what it was about.
+/// Writes the closing entry. A record holds no text from a page, so that is copied from the gate's last entry.
 async fn audit(gates: Arc<Gates>, thread: Caller, id: GateId, verdict: &'static str) {
     let (event, approval) = (Event::Gate, Some(id));
     let last = gates

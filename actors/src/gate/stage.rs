@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use tabherd_config::{ErrorCode, ErrorDetail};
+use tabherd_config::{ErrorCode, ErrorDetail, GateId, ToolError};
 use tabherd_protocol::{Header, Note, Reply};
+
+use super::{Answer, Decider, Decision};
 
 /// How a gate closed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,25 +18,6 @@ pub enum Outcome {
     Withdrawn,
 }
 
-/// A person's answer.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Decision {
-    pub answer: Answer,
-    /// Is passed on to the agent.
-    #[serde(default)]
-    pub note: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Answer {
-    Allow,
-    /// Allows a held request, and vouches that its address only reads.
-    ReadsOnly,
-    Deny,
-}
-
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Stage {
     Open,
@@ -46,10 +27,10 @@ pub(super) enum Stage {
 }
 
 #[derive(Debug, Clone)]
-pub(super) enum Command {
-    Decide(Decision),
+pub(crate) enum Command {
+    Decide(Decision, Decider),
     TimeOut,
-    /// With the reason, as a clause.
+    /// The reason completes "The request was withdrawn, since …".
     Withdraw(&'static str),
     Finish(Reply),
     /// Its actor, or the whole daemon, is gone.
@@ -57,12 +38,12 @@ pub(super) enum Command {
 }
 
 impl Stage {
-    /// `None` if the command comes too late to change anything.
+    /// The next stage, or `None` if the command comes too late to change anything.
     pub fn after(&self, command: Command) -> Option<Self> {
         let refused =
             |outcome, text: String| Self::Closed(outcome, Arc::new(ErrorCode::Denied.because(text).into()));
         Some(match (self, command) {
-            (Self::Open, Command::Decide(Decision { answer: Answer::Deny, note })) => {
+            (Self::Open, Command::Decide(Decision { answer: Answer::Deny, note }, _)) => {
                 let no = ErrorCode::Denied
                     .because("The person said no, so it was not done. Do not try it another way.")
                     .with(ErrorDetail::PersonSaidNo);
@@ -71,7 +52,7 @@ impl Stage {
                     Arc::new(Reply::from(no).with(note.map(Note::FromPerson).map(Header::Note))),
                 )
             }
-            (Self::Open, Command::Decide(decision)) => Self::Running(decision),
+            (Self::Open, Command::Decide(decision, _)) => Self::Running(decision),
             (Self::Open, Command::TimeOut) => refused(
                 Outcome::TimedOut,
                 "No one answered in time, so it was not done. Ask again only if it is still needed."
@@ -94,8 +75,8 @@ impl Stage {
         })
     }
 
-    /// A held request comes after its action, which a refusal does not undo.
-    pub fn of_a_request(self) -> Self {
+    /// Adds to the refusal of a page's request that the action which caused it was not undone.
+    pub fn with_request_note(self) -> Self {
         match self {
             Self::Closed(outcome, reply) if outcome != Outcome::Ran => {
                 let note = "only the page's request was stopped. The action before it was made, and may have \
@@ -106,17 +87,24 @@ impl Stage {
         }
     }
 
-    /// What the audit log and the metrics call the step into this stage. The held call has its own record.
-    pub fn verdict(&self) -> Option<&'static str> {
+    /// How it closed, and what `approval_wait` replies. `None` while it is open or its call runs.
+    pub fn ending(&self) -> Option<(Outcome, Arc<Reply>)> {
         match self {
-            Self::Open => Some("opened"),
-            Self::Running(Decision { answer: Answer::ReadsOnly, .. }) => Some("allowed_as_read"),
-            Self::Running(_) => Some("allowed"),
-            Self::Closed(Outcome::Ran, _) => None,
-            Self::Closed(Outcome::Denied, _) => Some("denied"),
-            Self::Closed(Outcome::TimedOut, _) => Some("timed_out"),
-            Self::Closed(Outcome::Withdrawn, _) => Some("withdrawn"),
+            Self::Closed(outcome, reply) => Some((*outcome, reply.clone())),
+            _ => None,
         }
+    }
+
+    /// Refuses an answer that comes too late, and says why.
+    pub fn check_open(&self, id: GateId) -> Result<(), ToolError> {
+        let fate = match self {
+            Self::Open => return Ok(()),
+            Self::Running(_) | Self::Closed(Outcome::Ran, _) => "has already been allowed",
+            Self::Closed(Outcome::Denied, _) => "has already been denied",
+            Self::Closed(Outcome::TimedOut, _) => "has timed out",
+            Self::Closed(Outcome::Withdrawn, _) => "was withdrawn",
+        };
+        Err(ErrorCode::NotFound.because(format!("{id} {fate}, and takes no answer")))
     }
 }
 
@@ -126,7 +114,7 @@ mod tests {
 
     #[test]
     fn in_any_order_a_call_runs_at_most_once_and_only_on_a_first_yes() {
-        let decide = |answer| Command::Decide(Decision { answer, note: None });
+        let decide = |answer| Command::Decide(Decision { answer, note: None }, Decider::Operator);
         let commands = [
             decide(Answer::Allow),
             decide(Answer::Deny),

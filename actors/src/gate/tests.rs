@@ -1,9 +1,12 @@
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use tabherd_config::Scrubber;
+use tabherd_config::{Capability, Scrubber, TabId};
 use tabherd_protocol::Reply;
+use tabherd_protocol::api::approvals::GateKind;
 use tabherd_protocol::api::threads::NewThread;
 use tabherd_providers::audit::Query;
 use tabherd_providers::store::{LocalStore, Store};
@@ -11,7 +14,7 @@ use tabherd_providers::store::{LocalStore, Store};
 use super::*;
 use crate::settings::SetSetting;
 use crate::system::ActorSystem;
-use crate::{Approval, CallPath, Services};
+use crate::{Approval, Call, CallPath, Payload, Services};
 
 /// Stands in for the tools: notes each call, and answers unless the tool is `hang`.
 #[derive(Default)]
@@ -60,8 +63,11 @@ impl Daemon {
         self.herd.set_setting(SetSetting { key: key.into(), value: value.into() }).await.unwrap().unwrap();
     }
 
-    async fn open(&self, tool: &str) -> OpenGate {
+    async fn open(&self, tool: &str) -> GateHandle {
         let new = NewGate {
+            capability: Capability::Browser,
+            payload: None,
+            detached: false,
             values: Vec::new(),
             kind: GateKind::Action,
             url: "https://shop.example/cart".into(),
@@ -81,8 +87,11 @@ impl Daemon {
         let question =
             Question { capability, kind: GateKind::Database, url: "db".into(), deed: "write".into(), values };
         let call = Call::new("write", Default::default());
-        let error = ask(&self.herd.services.gates, &self.caller, &call, question, number).await;
-        Reply::from(error.clone()).approval().ok_or(error.code)
+        let new = question.into_gate(call, Payload::new(number));
+        open(&self.herd.services.gates, &self.caller, new)
+            .await
+            .map(|gate| gate.id())
+            .map_err(|error| error.code)
     }
 
     async fn answer(&self, id: GateId, answer: Answer) -> Result<(), ErrorCode> {
@@ -118,7 +127,7 @@ fn a_yes_runs_the_call_once_unawaited_and_keeps_its_reply() {
         let answers =
             tokio::join!(daemon.answer(gate.id(), Answer::Allow), daemon.answer(gate.id(), Answer::Allow));
         assert_eq!(answers, (Ok(()), Err(ErrorCode::NotFound)));
-        assert!(!gate.withdraw("it lost the race"));
+        gate.withdraw("it lost the race");
         assert_eq!(gate.closed().await, Outcome::Ran);
         for _ in 0..2 {
             let text = "tab: t1\nnote: the person wrote: Be quick\n<page>\n- text: Paid\n</page>";
@@ -129,12 +138,25 @@ fn a_yes_runs_the_call_once_unawaited_and_keeps_its_reply() {
             tab: Some(TabId(1)),
             note: Some("Be quick".into()),
             reads_only: false,
-            held: None,
+            payload: None,
         };
         assert_eq!(daemon.approvals(), [approval]);
         let log = daemon.herd.services.audit.find(Query::default()).await.unwrap();
         let log: Vec<_> = log.iter().map(|entry| (&*entry.verdict, entry.by.as_deref())).collect();
         assert_eq!(log, [("opened", None), ("allowed", Some("operator"))]);
+    });
+}
+
+#[test]
+fn of_a_yes_and_a_withdrawal_the_first_to_be_sent_wins() {
+    with_daemon(async |daemon| {
+        let (first, second) = (daemon.open("click").await, daemon.open("click").await);
+        first.withdraw("it came first");
+        assert_eq!(daemon.answer(first.id(), Answer::Allow).await, Err(ErrorCode::NotFound));
+        let withdrawal = async { second.withdraw("it came second") };
+        assert_eq!(tokio::join!(biased; daemon.answer(second.id(), Answer::Allow), withdrawal).0, Ok(()));
+        assert_eq!((first.closed().await, second.closed().await), (Outcome::Withdrawn, Outcome::Ran));
+        assert_eq!(daemon.approvals().iter().map(|yes| yes.gate).collect::<Vec<_>>(), [second.id()]);
     });
 }
 
@@ -159,7 +181,7 @@ fn a_gate_closed_in_any_way_runs_nothing_and_takes_no_yes() {
         let denied = daemon.open("click").await;
         daemon.answer(denied.id(), Answer::Deny).await.unwrap();
         let withdrawn = daemon.open("click").await;
-        assert!(withdrawn.withdraw("of another action"));
+        withdrawn.withdraw("of another action");
         let dropped = daemon.open("click").await.id();
         let switched_off = daemon.open("click").await;
         daemon.set("browser.enabled", "false").await;
@@ -259,10 +281,13 @@ fn open_and_remembered_gates_are_bounded() {
     with_daemon(async |daemon| {
         let services = &daemon.herd.services;
         let gates =
-            futures::future::join_all((0..table::OPEN_IN_A_THREAD).map(|_| daemon.open("click"))).await;
+            futures::future::join_all((0..registry::MAX_OPEN_PER_THREAD).map(|_| daemon.open("click"))).await;
         let call = Call::new("click", Default::default());
         let (url, summary) = Default::default();
         let new = NewGate {
+            capability: Capability::Browser,
+            payload: None,
+            detached: false,
             subject: String::new(),
             values: Vec::new(),
             kind: GateKind::Site,
@@ -281,7 +306,7 @@ fn open_and_remembered_gates_are_bounded() {
         while !daemon.herd.services.thread_actors.get(daemon.caller.id).view().children.is_empty() {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
-        assert_eq!(services.records.store().keys("gate/").await.unwrap().len(), record::KEPT_FOR_A_THREAD);
+        assert_eq!(services.records.store().keys("gate/").await.unwrap().len(), record::MAX_PER_THREAD);
     });
 }
 
@@ -299,7 +324,7 @@ fn a_question_ends_with_its_own_switch_and_its_yes_carries_what_was_held() {
         daemon.answer(write, Answer::Allow).await.unwrap();
         assert_eq!(daemon.wait(write).await.code(), None);
         let held: Vec<_> =
-            daemon.approvals().into_iter().map(|yes| yes.held.unwrap().get().copied()).collect();
+            daemon.approvals().into_iter().map(|yes| yes.payload.unwrap().get().copied()).collect();
         assert_eq!(held, [Some(7usize)]);
     });
 }
@@ -308,7 +333,7 @@ fn a_question_ends_with_its_own_switch_and_its_yes_carries_what_was_held() {
 fn a_repeated_question_has_one_gate_and_a_thread_has_only_so_many() {
     with_daemon(async |daemon| {
         let first = daemon.ask(Capability::Http, 0).await;
-        for number in 1..table::QUESTIONS_IN_A_THREAD {
+        for number in 1..registry::MAX_DETACHED_PER_THREAD {
             daemon.ask(Capability::Http, number).await.unwrap();
         }
         assert_eq!(daemon.ask(Capability::Http, 0).await, first);

@@ -190,7 +190,7 @@ impl Job {
         let charter = Charter { terms: self.run.terms.clone(), progress };
         self.store(&charter).await;
         if thread == self.owner.id {
-            gate::withdraw_all(&runs.gates, thread, "its run has ended");
+            gate::withdraw_all(&runs.gates, thread, "its run has ended").await;
         } else {
             // It fails only if the child has ended already.
             drop(self.revoke.send(Revoke(thread)).await);

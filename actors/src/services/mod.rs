@@ -74,7 +74,7 @@ impl Services {
 
     fn assemble(infra: Infra, cluster: Option<Arc<Cluster>>) -> Arc<Self> {
         let (threads, thread_actors) = <(Arc<ThreadTable>, Arc<ThreadActors>)>::default();
-        let gates = Arc::new(Gates::new(&infra, threads.clone(), thread_actors.router()));
+        let gates = Arc::new(Gates::new(&infra, threads.clone(), thread_actors.clone()));
         let runs = Arc::new(Runs::new(&infra, threads.clone(), gates.clone(), &thread_actors));
         let tab_ids = Arc::new(Sequence::new(infra.records.store().clone(), "tab"));
         let desktop = DesktopState::default();

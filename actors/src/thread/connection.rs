@@ -3,17 +3,16 @@
 use std::sync::Arc;
 
 use tabherd_config::settings::BrowserSettings;
-use tabherd_providers::browser::UserTab;
 
 use crate::caller::Caller;
-use crate::gate::OpenGate;
+use crate::gate::GateHandle;
 use crate::tab::{BrowserKind, Remote, TabRef};
 
 #[derive(Default)]
 pub(super) struct Connection {
     pub remote: Option<Arc<Remote>>,
-    /// The last question, with the tab that it offers to borrow. A new one withdraws it.
-    pub asked: Option<(OpenGate, Option<UserTab>)>,
+    /// The last gate about a connection. A new one withdraws it.
+    pub asked: Option<GateHandle>,
 }
 
 impl Connection {

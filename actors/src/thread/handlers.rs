@@ -5,25 +5,15 @@ use std::sync::Arc;
 use actix::prelude::*;
 use futures::future::{join_all, try_join_all};
 use tabherd_config::{ErrorCode, TabId, ToolError};
-use tabherd_providers::browser::UserTab;
 
 use super::Thread;
 use super::actor::Answer;
 use super::messages::{
-    AskToConnect, BorrowTab, CheckShared, EndSharing, FindRemote, FindTab, OfferedTab, OpenShared, ReachTab,
-    SetStopped, SignedOut, TabsAt, UseRemote,
+    AskToConnect, BorrowTab, CheckShared, EndSharing, FindRemote, FindTab, OpenShared, ReachTab, SetStopped,
+    SignedOut, TabsAt, UseRemote,
 };
-use crate::gate::Duty;
 use crate::run::{self, Resume, RunRef, StartRun};
 use crate::tab::{AdoptPopup, BrowserKind, Checkpoint, ListTabs, Remote, TabInfo, TabRef, TellAgent};
-
-impl Handler<Duty> for Thread {
-    type Result = ();
-
-    fn handle(&mut self, duty: Duty, _: &mut Context<Self>) {
-        duty.start(&self.me);
-    }
-}
 
 impl Handler<StartRun> for Thread {
     /// Atomic, so that the limits hold in a race.
@@ -162,16 +152,8 @@ impl Handler<UseRemote> for Thread {
 impl Handler<AskToConnect> for Thread {
     type Result = ();
 
-    fn handle(&mut self, AskToConnect(gate, tab): AskToConnect, _: &mut Context<Self>) {
-        self.connection.asked = Some((gate, tab));
-    }
-}
-
-impl Handler<OfferedTab> for Thread {
-    type Result = Option<UserTab>;
-
-    fn handle(&mut self, OfferedTab(id): OfferedTab, _: &mut Context<Self>) -> Self::Result {
-        self.connection.asked.take_if(|(gate, _)| gate.id() == id).and_then(|(_, tab)| tab)
+    fn handle(&mut self, AskToConnect(gate): AskToConnect, _: &mut Context<Self>) {
+        self.connection.asked = Some(gate);
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use tabherd_config::{GateId, Origin, TabId, ToolError, Viewport};
+use tabherd_config::{Origin, TabId, ToolError, Viewport};
 use tabherd_providers::browser::UserTab;
 use url::Url;
 
 use crate::framework::messages;
-use crate::gate::OpenGate;
+use crate::gate::GateHandle;
 use crate::tab::{Loan, PageTransfer, Remote, TabRef};
 
 /// Which tab a call means.
@@ -46,10 +46,7 @@ pub struct FindRemote;
 pub struct UseRemote(pub Option<Arc<Remote>>);
 
 /// Keeps a gate about a connection open.
-pub struct AskToConnect(pub OpenGate, pub Option<UserTab>);
-
-/// The tab that the person was shown when they said yes to that gate.
-pub struct OfferedTab(pub GateId);
+pub struct AskToConnect(pub GateHandle);
 
 pub struct BorrowTab {
     pub remote: Arc<Remote>,
@@ -80,7 +77,6 @@ messages! {
     FindRemote => Option<Arc<Remote>>,
     UseRemote => (),
     AskToConnect => (),
-    OfferedTab => Option<UserTab>,
     BorrowTab => Result<TabRef, ToolError>,
     TabsAt => Result<Vec<TabRef>, ToolError>,
     CheckShared => Result<(), ToolError>,

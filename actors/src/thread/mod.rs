@@ -15,8 +15,6 @@ mod tabs;
 
 pub use self::actor::{Thread, ThreadActors};
 pub(crate) use self::deps::{Deps, Parent, ThreadCleanup};
-pub use self::messages::{
-    AskToConnect, BorrowTab, FindRemote, FindTab, OfferedTab, ReachTab, UseRemote, Which,
-};
+pub use self::messages::{AskToConnect, BorrowTab, FindRemote, FindTab, ReachTab, UseRemote, Which};
 pub(crate) use self::messages::{EndSharing, SetStopped, SignedOut};
 pub use self::sharing::{SharedTab, open_shared};

@@ -70,7 +70,7 @@ async fn decide(
 ) -> Answer<()> {
     let decided = match gate::decide(&services.gates, id, decision.clone(), Decider::Operator).await {
         Err(unknown) if unknown.code == ErrorCode::NotFound => {
-            board::decide(&services, id, &decision).await.unwrap_or(Err(unknown))
+            board::decide(&services, id, decision).await.unwrap_or(Err(unknown))
         }
         decided => decided,
     };

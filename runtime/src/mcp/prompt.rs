@@ -119,7 +119,7 @@ pub(super) async fn take_answer(handler: &Handler, name: &str, result: &Value) {
         Some("accept" | "decline") => Answer::Deny,
         _ => return,
     };
-    let note = result["content"]["note"].as_str().map(|note| cut(note, gate::LONGEST_NOTE).to_owned());
+    let note = result["content"]["note"].as_str().map(|note| cut(note, gate::MAX_NOTE_BYTES).to_owned());
     if let Err(error) = calls::decide(&handler.daemon, &handler.caller, gate, Decision { answer, note }).await
     {
         tracing::debug!(%gate, %error, "a client's answer does not count");

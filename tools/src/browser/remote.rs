@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::Call;
-use tabherd_actors::gate::{self, NewGate};
+use tabherd_actors::gate::{self, NewGate, Question};
 use tabherd_actors::tab::{Remote, Show};
-use tabherd_actors::thread::{AskToConnect, BorrowTab, FindRemote, OfferedTab, UseRemote};
+use tabherd_actors::thread::{AskToConnect, BorrowTab, FindRemote, UseRemote};
+use tabherd_actors::{Call, Payload};
 use tabherd_config::{Capability, DebugAddress, ErrorCode, Origin, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_protocol::api::approvals::GateKind;
@@ -48,26 +48,14 @@ async fn connect(
     }
 }
 
-async fn ask(
-    context: &Context,
-    url: String,
-    summary: String,
-    tab: Option<UserTab>,
-) -> Result<Reply, ToolError> {
-    let new = NewGate {
-        kind: GateKind::Connect,
-        url,
-        tab: None,
-        subject: summary.clone(),
-        summary,
-        values: Vec::new(),
-        picture: None,
-        reads_only: None,
-        call: context.call.clone(),
-    };
+/// Opens a gate, which the thread keeps until it asks again or disconnects. `tab` comes back with the yes.
+async fn ask(context: &Context, url: String, deed: String, tab: Option<UserTab>) -> Result<Reply, ToolError> {
+    let (capability, kind) = (Capability::Browser, GateKind::Connect);
+    let question = Question { capability, kind, url, deed, values: Vec::new() };
+    let new = NewGate { detached: false, ..question.into_gate(context.call.clone(), Payload::new(tab)) };
     let gate = gate::open(&context.services.gates, &context.caller, new).await?;
     let pending = gate.pending();
-    context.thread().send(AskToConnect(gate, tab)).await?;
+    context.thread().send(AskToConnect(gate)).await?;
     Err(pending)
 }
 
@@ -92,7 +80,7 @@ async fn borrow_tab(context: Context, wanted: &str) -> Result<Reply, ToolError> 
     tabs.retain(|tab| {
         Origin::of_address(&tab.url).is_some_and(|origin| !context.services.address.is_own(&origin))
     });
-    let Some(approval) = &context.call.approval else {
+    let Some(offered) = context.allowed::<Option<UserTab>>() else {
         // It asks even if nothing matches, and only the person sees the address, so that an agent
         // cannot learn by guessing what they have open.
         let folded = wanted.trim().to_lowercase();
@@ -104,11 +92,10 @@ async fn borrow_tab(context: Context, wanted: &str) -> Result<Reply, ToolError> 
         return ask(&context, tab.as_ref().map(|tab| tab.url.clone()).unwrap_or_default(), summary, tab)
             .await;
     };
-    let offered = thread.send(OfferedTab(approval.gate)).await?;
-    let offered = offered.ok_or_else(|| {
+    let offered = offered.as_ref().ok_or_else(|| {
         ErrorCode::NotFound.because("None of the person's tabs matches that. Ask them for its address.")
     })?;
-    let tab = tabs.into_iter().find(|tab| tab.is_still(&offered));
+    let tab = tabs.into_iter().find(|tab| tab.is_still(offered));
     let tab = tab.ok_or_else(|| {
         ErrorCode::StaleRef.because("That tab has closed or moved on since the person was asked. Ask again.")
     })?;

@@ -17,7 +17,7 @@ use super::document::{Board, Consent, Task, TaskId};
 use super::entry::Entry;
 use super::{Author, Survey, current};
 use crate::Services;
-use crate::gate::{self, Answer, Decision, Question};
+use crate::gate::{self, Answer, Command, Decider, Decision, report};
 
 /// How soon those who wait learn of an edit by hand, or of an answer on another node.
 pub const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -73,8 +73,7 @@ pub(super) async fn open(services: &Services, project: &ProjectName, board: &Boa
         Ok(opened.collect::<Vec<_>>())
     });
     for view in opened.await? {
-        gate::report(&services.gates, &view, "opened", None, None);
-        gate::announce(&services.gates, &view);
+        report::opened(&services.gates, &view);
     }
     Ok(())
 }
@@ -84,18 +83,12 @@ pub(super) fn report_withdrawn(services: &Services, project: &ProjectName, befor
     let standing: HashSet<_> = after.tasks.iter().filter_map(|task| task.gate_id()).collect();
     let gone = |task: &&Entry| task.is_asking() && task.gate_id().is_some_and(|id| !standing.contains(&id));
     for view in before.tasks.iter().filter(gone).filter_map(|task| view(services, project, task)) {
-        gate::report(
-            &services.gates,
-            &view,
-            "withdrawn",
-            None,
-            Some("its task was changed or deleted".to_owned()),
-        );
+        report::resolved(&services.gates, &view, &Command::Withdraw("its task was changed or deleted"));
     }
 }
 
 fn view(services: &Services, project: &ProjectName, task: &Task) -> Option<GateView> {
-    let clean = |text: &str| services.scrubber.excerpt(text, Question::LONGEST);
+    let clean = |text: &str| services.scrubber.excerpt(text, gate::MAX_QUESTION_BYTES);
     let after = task.depends_on.iter().map(TaskId::to_string).collect::<Vec<_>>().join(", ");
     let values = [("description", clean(&task.description)), ("depends on", after)];
     let values: Vec<_> = (values.into_iter().filter(|(_, value)| !value.is_empty()))
@@ -157,42 +150,36 @@ async fn boards(services: &Services) -> Vec<Result<(ProjectName, Arc<Board>), To
     futures::future::join_all(each).await
 }
 
-/// Answers a task's gate, durably. `None` if no task asks under that id.
-pub async fn decide(services: &Services, id: GateId, decision: &Decision) -> Option<Result<(), ToolError>> {
-    let has_it =
-        |board: &Board| board.tasks.iter().any(|task| task.is_asking() && task.gate_id() == Some(id));
-    let (project, _) = boards(services).await.into_iter().flatten().find(|(_, board)| has_it(board))?;
-    Some(answer(services, &project, id, decision).await)
+/// Answers a task's gate, and returns once that is stored. `None` if no task asks under that id.
+pub async fn decide(services: &Services, id: GateId, decision: Decision) -> Option<Result<(), ToolError>> {
+    let (project, gate) = boards(services).await.into_iter().flatten().find_map(|(project, board)| {
+        let task = board.tasks.iter().find(|task| task.is_asking() && task.gate_id() == Some(id))?;
+        view(services, &project, task).map(|gate| (project, gate))
+    })?;
+    Some(answer(services, &project, &gate, decision).await)
 }
 
 async fn answer(
     services: &Services,
     project: &ProjectName,
-    id: GateId,
-    decision: &Decision,
+    gate: &GateView,
+    decision: Decision,
 ) -> Result<(), ToolError> {
-    let (state, verdict) = match decision.answer {
-        Answer::Allow => (Consent::Allowed, "allowed"),
-        Answer::Deny => (Consent::Denied, "denied"),
-        Answer::ReadsOnly => {
-            return Err(
-                ErrorCode::InvalidArgument.because(format!("--reads-only is not for a task, as {id} is"))
-            );
-        }
-    };
-    let note = gate::clean_note(&services.gates, decision.note.clone())?;
+    let (id, decision) = (gate.id, decision.checked(gate, &services.scrubber)?);
+    let state = if decision.answer == Answer::Allow { Consent::Allowed } else { Consent::Denied };
     let marker = Marker::of(services, project).await?;
     let answered = services.project_files.change(project, |board: &mut Board| {
         let is_it = |task: &Task| task.is_asking() && task.gate_id() == Some(id) && !marker.lacks_id(task);
         let gone = || ErrorCode::NotFound.because(format!("{id} has just closed, and takes no answer"));
         let task = board.tasks.iter_mut().find(|task| is_it(task)).ok_or_else(gone)?.edit();
-        let gate = task.approval.get_or_insert_default();
-        (gate.state, gate.note) = (state, note.clone());
-        let words = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
-        task.record(Author::Operator, format_args!("{verdict} it{words}"));
-        view(services, project, task).ok_or_else(gone)
+        let stored = task.approval.get_or_insert_default();
+        (stored.state, stored.note) = (state, decision.note.clone());
+        let words = decision.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+        task.record(Author::Operator, format_args!("{} it{words}", decision.answer.verdict()));
+        Ok(())
     });
-    gate::report(&services.gates, &answered.await?, verdict, Some("operator"), note.clone());
+    answered.await?;
+    report::resolved(&services.gates, gate, &Command::Decide(decision, Decider::Operator));
     services.audit.flush().await;
     Ok(())
 }
@@ -213,7 +200,7 @@ pub async fn wait(
         }
         if !task.is_asking() {
             let note = task.approval.as_ref().and_then(|gate| gate.note.as_deref());
-            let note = note.map(|note| Note::FromPerson(excerpt(note, gate::LONGEST_NOTE)).to_string());
+            let note = note.map(|note| Note::FromPerson(excerpt(note, gate::MAX_NOTE_BYTES)).to_string());
             let no =
                 ErrorCode::Denied.because(format!("The person said no to {id}. Do not do it another way."));
             return Err(note
@@ -226,7 +213,7 @@ pub async fn wait(
                 "No one has answered for {id} yet, and its gate never times out. Call tasks_wait again, or do \
                  other work meanwhile."
             ));
-            return Err(gate::awaiting(
+            return Err(report::awaiting(
                 &services.gates,
                 gate,
                 pending.with(ErrorDetail::Task(id.to_string())),

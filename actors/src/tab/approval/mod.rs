@@ -9,7 +9,7 @@ use std::rc::{Rc, Weak};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use tabherd_config::{ErrorCode, GateId, Origin, ToolError};
+use tabherd_config::{Capability, ErrorCode, GateId, Origin, ToolError};
 use tabherd_policy::{Action, Verdict};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::{PageError, RequestKind};
@@ -21,7 +21,7 @@ use super::intercept::{ApprovedInput, Cause, for_policy};
 use super::lifecycle::LivePage;
 use super::state::Event;
 use super::{Controller, Step, TabRef};
-use crate::gate::{self, NewGate, OpenGate};
+use crate::gate::{self, GateHandle, NewGate};
 use crate::trust::TrustScope;
 use crate::{Approval, Call};
 
@@ -36,7 +36,7 @@ pub(super) struct Approvals {
 
 /// A call that waits for a person.
 struct Pending {
-    gate: OpenGate,
+    gate: GateHandle,
     /// `None` for an address that is asked about before the tab has a page.
     page: Option<Weak<LivePage>>,
     question: Question,
@@ -180,6 +180,7 @@ impl Approvals {
         };
         let scrubber = self.tab.scrubber();
         NewGate {
+            capability: Capability::Browser,
             kind: question.kind,
             url,
             tab: Some(self.tab.id),
@@ -189,6 +190,8 @@ impl Approvals {
             picture: picture.and_then(|picture| BASE64_STANDARD.decode(picture.base64).ok()),
             reads_only,
             call: Call { approval: None, ..call.clone() },
+            payload: None,
+            detached: false,
         }
     }
 

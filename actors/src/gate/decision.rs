@@ -1,0 +1,65 @@
+//! A person's answer to a gate.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tabherd_config::{ErrorCode, Scrubber, ThreadId, ToolError};
+use tabherd_protocol::api::approvals::{GateKind, GateView};
+
+pub const MAX_NOTE_BYTES: usize = 1000;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Decision {
+    pub answer: Answer,
+    /// Is passed on to the agent.
+    #[serde(default)]
+    pub note: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Allow,
+    /// Allows a held request, and vouches that its address only reads.
+    ReadsOnly,
+    Deny,
+}
+
+/// Who gave an answer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Decider {
+    /// Someone with the operator's key.
+    Operator,
+    /// The prompt of a thread's own MCP client, which counts only under `--ask-in-client`.
+    Client(ThreadId),
+}
+
+impl Decision {
+    /// Checks that `gate` can take this answer, and makes the note one scrubbed line.
+    pub(crate) fn checked(self, gate: &GateView, scrubber: &Scrubber) -> Result<Self, ToolError> {
+        let (id, invalid) = (gate.id, |fact: String| Err(ErrorCode::InvalidArgument.because(fact)));
+        if self.answer == Answer::ReadsOnly && gate.reads_only.is_none() {
+            let rule = "--reads-only is for a held POST request that does not itself say that it writes";
+            return invalid(match gate.kind {
+                GateKind::Task => format!("--reads-only is not for a task, as {id} is"),
+                _ => format!("{rule}, and {id} is not one"),
+            });
+        }
+        if self.note.as_ref().is_some_and(|note| note.len() > MAX_NOTE_BYTES) {
+            return invalid(format!("a note has at most {MAX_NOTE_BYTES} bytes"));
+        }
+        let note = self.note.filter(|note| !note.trim().is_empty());
+        Ok(Self { note: note.map(|note| scrubber.excerpt(note.trim(), MAX_NOTE_BYTES)), ..self })
+    }
+}
+
+impl Answer {
+    /// What the audit log, the metrics and a task's history call it.
+    pub(crate) fn verdict(self) -> &'static str {
+        match self {
+            Self::Allow => "allowed",
+            Self::ReadsOnly => "allowed_as_read",
+            Self::Deny => "denied",
+        }
+    }
+}

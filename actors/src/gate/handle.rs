@@ -1,0 +1,82 @@
+//! How others reach a Gate actor: its address, and a copy of its state.
+
+use std::sync::Arc;
+
+use tabherd_config::{GateId, ToolError};
+use tabherd_protocol::Reply;
+use tabherd_protocol::api::approvals::GateView;
+use tokio::sync::watch;
+
+use super::Outcome;
+use super::actor::{Gate, Withdraw};
+use super::stage::Stage;
+use crate::framework::Handle;
+
+/// A reference to one gate. It still gives the last stage once the actor has ended.
+#[derive(Clone)]
+pub(super) struct GateRef {
+    pub view: Arc<GateView>,
+    pub stage: watch::Receiver<Stage>,
+    pub actor: Handle<Gate>,
+}
+
+impl GateRef {
+    pub fn is_open(&self) -> bool {
+        *self.stage.borrow() == Stage::Open
+    }
+
+    pub async fn no_longer_open(&self) {
+        drop(self.stage.clone().wait_for(|stage| *stage != Stage::Open).await);
+    }
+
+    pub async fn closed(&self) -> (Outcome, Arc<Reply>) {
+        drop(self.stage.clone().wait_for(|stage| stage.ending().is_some()).await);
+        self.stage.borrow().ending().expect("a Gate closes as it is dropped")
+    }
+}
+
+/// What the opener keeps of a gate. Dropping it withdraws the gate, so that none outlives its tab,
+/// unless the gate is [detached](super::NewGate::detached).
+#[must_use = "dropping it withdraws the gate"]
+pub struct GateHandle {
+    pub(super) gate: GateRef,
+    pub(super) pending: ToolError,
+    pub(super) detached: bool,
+}
+
+impl GateHandle {
+    pub fn id(&self) -> GateId {
+        self.gate.view.id
+    }
+
+    /// The `approval_pending` error to reply with.
+    pub fn pending(&self) -> ToolError {
+        self.pending.clone()
+    }
+
+    /// Withdraws the gate, without waiting. `reason` completes "The request was withdrawn, since …".
+    /// If a yes has come first, the held call still arrives, and its opener must refuse it.
+    pub fn withdraw(&self, reason: &'static str) {
+        self.gate.actor.tell(Withdraw(reason));
+    }
+
+    /// How the gate closed. `None` while it is open, and while its call runs.
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.gate.stage.borrow().ending().map(|(outcome, _)| outcome)
+    }
+
+    /// Resolves with [`Self::outcome`]. Release whatever is still held after [`Outcome::Ran`] too: the
+    /// call may have been refused before it reached the opener.
+    pub fn closed(&self) -> impl Future<Output = Outcome> + Send + use<> {
+        let gate = self.gate.clone();
+        async move { gate.closed().await.0 }
+    }
+}
+
+impl Drop for GateHandle {
+    fn drop(&mut self) {
+        if !self.detached {
+            self.withdraw("its tab has moved on or closed");
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! The gates that can be looked up by id: those with an actor, and the last few that closed.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tabherd_config::{ErrorCode, GateId, Scrubber, ThreadId, ToolError};
+use tabherd_protocol::Reply;
+use tabherd_protocol::api::approvals::GateView;
+use tabherd_providers::audit::Audit;
+use tabherd_providers::store::{Records, Sequence};
+use tokio::sync::watch;
+
+use super::actor::Gate;
+use super::handle::GateRef;
+use crate::call::CallRouter;
+use crate::caller::ThreadTable;
+use crate::framework::{Handle, Managed, Registry};
+use crate::infra::{Address, ClusterNode, Infra};
+use crate::metrics::Metrics;
+use crate::settings::LiveSettings;
+
+/// A tab has one gate at a time, so only a fault reaches this limit or [`MAX_OPEN`].
+pub(super) const MAX_OPEN_PER_THREAD: usize = 128;
+/// Tools without a tab can ask call after call, and a person must still be able to keep up.
+pub(super) const MAX_DETACHED_PER_THREAD: usize = 16;
+const MAX_OPEN: usize = 4096;
+/// Closed gates keep their replies for `approval_wait`. An older one answers from its record, without the page.
+const MAX_CLOSED_BYTES: usize = 8 << 20;
+/// What a closed gate is charged besides its reply.
+const OVERHEAD_BYTES: usize = 8 << 10;
+
+/// The registry of gates, and what they depend on.
+pub struct Gates {
+    known: Mutex<Known>,
+    hasher: RandomState,
+    changed: watch::Sender<()>,
+    pub(crate) ids: Sequence,
+    pub(super) threads: Arc<ThreadTable>,
+    /// Starts a gate's actor under its Thread.
+    pub(super) spawn: Box<dyn Fn(Gate) -> Handle<Gate> + Send + Sync>,
+    pub(super) home: PathBuf,
+    pub(super) address: Address,
+    pub(super) settings: Arc<LiveSettings>,
+    pub(super) records: Records,
+    pub(super) scrubber: Scrubber,
+    pub(super) audit: Audit,
+    pub(super) metrics: Arc<Metrics>,
+    pub(super) calls: Arc<CallRouter>,
+    pub(super) node: Arc<dyn ClusterNode>,
+}
+
+#[derive(Default)]
+struct Known {
+    live: BTreeMap<GateId, Entry>,
+    /// Oldest first, each with the bytes that it holds.
+    closed: VecDeque<(GateRef, usize)>,
+}
+
+struct Entry {
+    gate: GateRef,
+    /// A hash of a detached gate's call and text, by which a repeated call finds it.
+    fingerprint: Option<u64>,
+    /// Whether an MCP client has been asked to show it.
+    prompted: bool,
+}
+
+impl Gates {
+    pub(crate) fn new(
+        infra: &Infra,
+        threads: Arc<ThreadTable>,
+        parents: Arc<Registry<ThreadId, impl Managed>>,
+    ) -> Self {
+        Self {
+            known: Mutex::default(),
+            hasher: RandomState::new(),
+            changed: watch::Sender::default(),
+            ids: Sequence::new(infra.records.store().clone(), "gate"),
+            threads,
+            spawn: Box::new(move |gate| {
+                let thread = parents.get(gate.caller.id);
+                gate.start(&thread)
+            }),
+            home: infra.home.clone(),
+            address: infra.address.clone(),
+            settings: infra.settings.clone(),
+            records: infra.records.clone(),
+            scrubber: infra.scrubber.clone(),
+            audit: infra.audit.clone(),
+            metrics: infra.metrics.clone(),
+            calls: infra.calls.clone(),
+            node: infra.node.clone(),
+        }
+    }
+
+    /// The open gates, oldest first.
+    pub fn list(&self) -> Vec<GateView> {
+        let known = self.known.lock();
+        let open = known.live.values().filter(|entry| entry.gate.is_open());
+        open.map(|entry| GateView::clone(&entry.gate.view)).collect()
+    }
+
+    /// Gives an open gate to its own thread's client to show, the first time that the client asks.
+    pub fn claim_prompt(&self, thread: ThreadId, id: GateId) -> Option<GateView> {
+        let mut known = self.known.lock();
+        let Entry { gate, prompted, .. } = known.live.get_mut(&id)?;
+        let is_first = gate.view.thread == thread && gate.is_open() && !std::mem::replace(prompted, true);
+        is_first.then(|| GateView::clone(&gate.view))
+    }
+
+    /// Whether that gate is open here, or has lately closed.
+    pub fn knows(&self, id: GateId) -> bool {
+        self.get(id).is_some()
+    }
+
+    /// Signals whenever a gate opens or closes.
+    pub fn subscribe(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    /// Resolves once that gate takes no answer.
+    pub async fn no_longer_open(&self, id: GateId) {
+        if let Some(gate) = self.get(id) {
+            gate.no_longer_open().await;
+        }
+    }
+
+    pub(super) fn notify_changed(&self) {
+        self.changed.send_replace(());
+    }
+
+    pub(super) fn get(&self, id: GateId) -> Option<GateRef> {
+        let known = self.known.lock();
+        let closed = || known.closed.iter().rev().map(|(gate, _)| gate).find(|gate| gate.view.id == id);
+        known.live.get(&id).map(|entry| &entry.gate).or_else(closed).cloned()
+    }
+
+    pub(super) fn fingerprint(&self, of: impl Hash) -> u64 {
+        self.hasher.hash_one(of)
+    }
+
+    /// The open gate with that fingerprint.
+    pub(super) fn duplicate(&self, fingerprint: u64) -> Option<GateRef> {
+        let is_it = |entry: &&Entry| entry.fingerprint == Some(fingerprint) && entry.gate.is_open();
+        self.known.lock().live.values().find(is_it).map(|entry| entry.gate.clone())
+    }
+
+    /// Refuses one more gate for `thread` if that would pass a limit.
+    pub(super) fn check_room(&self, thread: ThreadId, detached: bool) -> Result<(), ToolError> {
+        let known = self.known.lock();
+        let own = || known.live.values().filter(|entry| entry.gate.view.thread == thread);
+        let own_detached = own().filter(|entry| entry.fingerprint.is_some() && entry.gate.is_open());
+        let asks_too_much = detached && own_detached.count() >= MAX_DETACHED_PER_THREAD;
+        if asks_too_much || own().count() >= MAX_OPEN_PER_THREAD || known.live.len() >= MAX_OPEN {
+            return Err(ErrorCode::Busy.because(
+                "Too many requests wait for a person. Nothing was done. Retry when one is answered.",
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn insert(&self, gate: GateRef, fingerprint: Option<u64>) {
+        self.known.lock().live.insert(gate.view.id, Entry { gate, fingerprint, prompted: false });
+        self.notify_changed();
+    }
+
+    /// Moves a gate whose actor has ended to the closed ones, and drops the oldest of those.
+    pub(super) fn retire(&self, id: GateId) {
+        let size = |reply: &Reply| {
+            reply.to_string().len() + reply.image.as_ref().map_or(0, |image| image.base64.len())
+        };
+        let mut known = self.known.lock();
+        let Some(Entry { gate, .. }) = known.live.remove(&id) else { return };
+        // The values repeat the summary.
+        let shown = 2 * gate.view.summary.len();
+        let bytes =
+            OVERHEAD_BYTES + shown + gate.stage.borrow().ending().map_or(0, |(_, reply)| size(&reply));
+        known.closed.push_back((gate, bytes));
+        let mut total: usize = known.closed.iter().map(|(_, bytes)| bytes).sum();
+        while total > MAX_CLOSED_BYTES
+            && let Some((_, bytes)) = known.closed.pop_front()
+        {
+            total -= bytes;
+        }
+    }
+
+    pub(super) fn forget(&self, thread: ThreadId) {
+        self.known.lock().closed.retain(|(gate, _)| gate.view.thread != thread);
+    }
+}

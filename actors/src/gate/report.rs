@@ -1,0 +1,85 @@
+//! Tells others what happens to a gate, a task's included: the audit log, the metrics, the operator
+//! and the agent.
+
+use tabherd_config::text::excerpt;
+use tabherd_config::{ErrorCode, ErrorDetail, GateId, ToolError};
+use tabherd_protocol::api::approvals::{GateKind, GateView};
+use tabherd_providers::audit::{Entry, Event};
+use tabherd_providers::notify::{self, Notice};
+
+use super::request::MAX_SUMMARY_BYTES;
+use super::{Command, Decider, Gates};
+
+/// Audits a new gate, and notifies the operator.
+pub fn opened(gates: &Gates, gate: &GateView) {
+    audit(gates, gate, "opened", None, None);
+    let answer = format!("Answer with: tabherd approvals allow {0}, or: tabherd approvals deny {0}", gate.id);
+    let console = format!("Or in the console: {}", console_url(gates, gate.id));
+    let notice = Notice {
+        title: format!("Tabherd: {} needs your approval", gate.agent),
+        lines: vec![excerpt(&gate.summary, MAX_SUMMARY_BYTES), gate.url.clone(), answer, console],
+    };
+    let settings = gates.settings.values();
+    tokio::spawn(async move { notify::send(&settings.approvals, &notice).await });
+}
+
+/// Audits the command that an open gate has taken. The held call has an entry of its own.
+pub fn resolved(gates: &Gates, gate: &GateView, command: &Command) {
+    let (verdict, by, note) = match command {
+        Command::Decide(decision, by) => {
+            let by = if *by == Decider::Operator { "operator" } else { "client" };
+            (decision.answer.verdict(), Some(by), decision.note.as_deref())
+        }
+        Command::TimeOut => ("timed_out", None, None),
+        Command::Withdraw(reason) => ("withdrawn", None, Some(*reason)),
+        Command::Interrupt => ("withdrawn", None, None),
+        Command::Finish(_) => return,
+    };
+    audit(gates, gate, verdict, by, note);
+}
+
+fn audit(gates: &Gates, gate: &GateView, verdict: &'static str, by: Option<&str>, note: Option<&str>) {
+    gates.metrics.count_gate(verdict);
+    // The summary stays out: it shows what was typed into a form.
+    gates.audit.record(Entry {
+        event: Event::Gate,
+        agent: Some(gate.agent.clone()),
+        thread: Some(gate.thread),
+        what: gate.kind.to_string(),
+        subject: Some(gate.subject.clone()),
+        tab: gate.tab,
+        url: Some(gate.url.clone()),
+        verdict: verdict.to_owned(),
+        approval: Some(gate.id),
+        by: by.map(str::to_owned),
+        note: note.map(str::to_owned),
+        ..Entry::default()
+    });
+}
+
+/// The `approval_pending` error that a held call is answered with.
+pub(super) fn pending(gates: &Gates, gate: &GateView) -> ToolError {
+    let GateView { id, summary, kind, tab, .. } = gate;
+    let summary = excerpt(summary.trim_end_matches('.'), MAX_SUMMARY_BYTES);
+    let rule = if tab.is_some() { "; another action in this tab withdraws the request" } else { "" };
+    let fact = match kind {
+        GateKind::Handoff => "A person has been asked to take over",
+        _ => "Held for a person's approval",
+    };
+    let held = ErrorCode::ApprovalPending.because(format!("{fact}: {summary}. Call approval_wait{rule}."));
+    awaiting(gates, *id, held)
+}
+
+/// Adds to `error` the gate that holds its call, and where a person answers that.
+pub fn awaiting(gates: &Gates, id: GateId, error: ToolError) -> ToolError {
+    error.with(ErrorDetail::Approval(id)).with(ErrorDetail::Note(format!(
+        "only a person may answer, in the console at {} (`tabherd console` signs them in) or with \
+         `tabherd approvals watch`",
+        console_url(gates, id)
+    )))
+}
+
+/// The gate's page in the console. The address alone lets no one in.
+fn console_url(gates: &Gates, id: GateId) -> String {
+    format!("{}/#/approvals/{id}", gates.address.public_url())
+}

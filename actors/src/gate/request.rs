@@ -1,0 +1,185 @@
+//! Opening a gate, for a tab or for a tool without one.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use tabherd_config::{Capability, GateId, Origin, Scrubber, TabId, ToolError};
+use tabherd_protocol::api::approvals::{GateKind, GateView};
+use tempfile::TempPath;
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::actor::Gate;
+use super::handle::{GateHandle, GateRef};
+use super::record::{self, GateRecord};
+use super::stage::Stage;
+use super::{Gates, report};
+use crate::caller::Caller;
+use crate::{Call, Payload};
+
+pub(super) const MAX_SUMMARY_BYTES: usize = 4000;
+const MAX_URL_BYTES: usize = 2000;
+/// The most that is shown of a [`Question`]. A tool that a cut would make misleading refuses to ask
+/// about more.
+pub(crate) const MAX_QUESTION_BYTES: usize = 32 << 10;
+
+/// A gate to be opened. Its text may come straight from a page: [`open`] scrubs it, makes it one line
+/// and cuts it.
+pub struct NewGate {
+    /// Switching this off withdraws the gate.
+    pub capability: Capability,
+    pub kind: GateKind,
+    pub url: String,
+    pub tab: Option<TabId>,
+    /// What is asked about, for the audit log: the summary without anything that was typed.
+    pub subject: String,
+    /// What is held, in words that both the person and the agent can act on.
+    pub summary: String,
+    /// The names and values that the summary lists, for showing as a table.
+    pub values: Vec<[String; 2]>,
+    /// A JPEG.
+    pub picture: Option<Vec<u8>>,
+    /// For a held request, its [`reads_only_address`](tabherd_policy::Request::reads_only_address).
+    pub reads_only: Option<String>,
+    /// The call that a yes makes again, once.
+    pub call: Call,
+    /// What the opener gets back in that call's [`Approval`](crate::Approval).
+    pub payload: Option<Payload>,
+    /// Whether the gate stays open without its handle. A call that is repeated meanwhile gets the same
+    /// gate, so that an impatient agent does not have one thing allowed twice.
+    pub detached: bool,
+}
+
+/// The short form of a [`NewGate`], for a tool without a tab.
+pub struct Question {
+    pub capability: Capability,
+    pub kind: GateKind,
+    /// Where it would happen: an address, a database, an app.
+    pub url: String,
+    /// What would be done, such as `write to the database "shop"`.
+    pub deed: String,
+    /// Names and values, shown after the deed.
+    pub values: Vec<[String; 2]>,
+}
+
+impl Question {
+    pub fn into_gate(self, call: Call, payload: Payload) -> NewGate {
+        let Self { capability, kind, url, deed, values } = self;
+        NewGate {
+            capability,
+            kind,
+            url,
+            tab: None,
+            summary: summary(deed.clone(), &values),
+            subject: deed,
+            values,
+            picture: None,
+            reads_only: None,
+            call,
+            payload: Some(payload),
+            detached: true,
+        }
+    }
+}
+
+/// Joins a deed and its values, in the form from which the console takes the values out again.
+pub(crate) fn summary(deed: String, values: &[[String; 2]]) -> String {
+    let listed = values.iter().map(|pair| pair.join(" = ")).collect::<Vec<_>>().join(", ");
+    if values.is_empty() { deed } else { format!("{deed} with {listed}") }
+}
+
+/// Opens a gate, and returns once it is stored and listed.
+pub async fn open(gates: &Arc<Gates>, caller: &Caller, mut new: NewGate) -> Result<GateHandle, ToolError> {
+    let detached = new.detached;
+    let handle = |gate: GateRef| GateHandle { pending: report::pending(gates, &gate.view), gate, detached };
+    let asked = (caller.id, &new.call.tool, &new.call.arguments, &new.url, &new.summary);
+    let fingerprint = detached.then(|| gates.fingerprint(asked));
+    if let Some(gate) = fingerprint.and_then(|fingerprint| gates.duplicate(fingerprint)) {
+        return Ok(handle(gate));
+    }
+    let id = GateId(gates.ids.next().await?);
+    if !caller.is_valid() {
+        return Err(Caller::revocation());
+    }
+    let record = if new.kind == GateKind::Request { GateRecord::OpenRequest } else { GateRecord::Open };
+    gates.records.put(record::key(caller.id, id), &record).await?;
+    let picture = match new.picture.take() {
+        Some(jpeg) => save_picture(&gates.home, id, jpeg).await,
+        None => None,
+    };
+    if let Err(refusal) = gates.check_room(caller.id, detached) {
+        // No actor will prune it, and an agent may keep asking.
+        gates.records.delete::<GateRecord>(record::key(caller.id, id)).await?;
+        return Err(refusal);
+    }
+    let timeout = gates.settings.values().approvals.timeout;
+    let view = Arc::new(GateView {
+        picture: picture.as_deref().map(Path::to_owned),
+        expires: Some(humantime::format_rfc3339_seconds(SystemTime::now() + timeout).to_string()),
+        ..new.view(id, caller, &gates.scrubber)
+    });
+    let (sender, stage) = watch::channel(Stage::Open);
+    report::opened(gates, &view);
+    let actor = (gates.spawn)(Gate {
+        gates: gates.clone(),
+        caller: caller.clone(),
+        view: view.clone(),
+        stage: sender,
+        capability: new.capability,
+        call: new.call,
+        payload: new.payload,
+        deadline: Instant::now() + timeout,
+        _picture: picture,
+    });
+    let gate = GateRef { view, stage, actor };
+    gates.insert(gate.clone(), fingerprint);
+    Ok(handle(gate))
+}
+
+impl NewGate {
+    fn view(&self, id: GateId, caller: &Caller, scrubber: &Scrubber) -> GateView {
+        let scrubber = scrubber.scoped(Origin::of_address(&self.url));
+        let clean = |text: &str, limit| scrubber.excerpt(text, limit);
+        let (max_summary, max_value) = match self.detached {
+            true => (MAX_QUESTION_BYTES, MAX_QUESTION_BYTES),
+            false => (MAX_SUMMARY_BYTES, MAX_URL_BYTES),
+        };
+        GateView {
+            id,
+            kind: self.kind,
+            agent: caller.agent.clone(),
+            thread: caller.id,
+            tab: self.tab,
+            url: clean(&self.url, MAX_URL_BYTES),
+            subject: clean(&self.subject, MAX_URL_BYTES),
+            summary: clean(&self.summary, max_summary),
+            values: self.values.iter().map(|pair| pair.each_ref().map(|it| clean(it, max_value))).collect(),
+            picture: None,
+            reads_only: self.reads_only.as_ref().map(|address| clean(address, MAX_URL_BYTES)),
+            expires: None,
+        }
+    }
+}
+
+/// Removes the pictures that a crash left. No gate is open across a start.
+pub(crate) fn clear_pictures(home: &Path) {
+    drop(std::fs::remove_dir_all(pictures(home)));
+}
+
+fn pictures(home: &Path) -> PathBuf {
+    home.join("approvals")
+}
+
+/// Writes a gate's picture to a file. A failure is only logged: the gate is still worth asking.
+async fn save_picture(home: &Path, id: GateId, jpeg: Vec<u8>) -> Option<TempPath> {
+    let folder = pictures(home);
+    let kept = tokio::task::spawn_blocking(move || {
+        std::fs::create_dir_all(&folder)?;
+        let name = id.to_string();
+        let mut file =
+            tempfile::Builder::new().prefix(&name).rand_bytes(0).suffix(".jpg").tempfile_in(folder)?;
+        std::io::Write::write_all(&mut file, &jpeg).map(|()| file.into_temp_path())
+    });
+    kept.await.ok()?.inspect_err(|error| tracing::warn!(gate = %id, %error, "a picture cannot be kept")).ok()
+}
