@@ -104,7 +104,7 @@ impl Dispatcher {
         // A held call was admitted when it was made, and a person's yes must not be lost to a limit.
         let _admitted = call.approval.is_none().then(|| caller.admit_call()).transpose()?;
         if caller.run.is_some() && call.approval.is_none() && !call.only_waits() {
-            self.services.runs.admit_step(caller, &self.services.settings.values().runs)?;
+            self.services.runs.admit_step(caller).await?;
         }
 
         let deadline = Instant::now() + CALL_TIMEOUT;

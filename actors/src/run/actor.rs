@@ -5,15 +5,18 @@
 //! sent again, and the reply to a call in flight, which is not made again. It also loses a coding
 //! agent, whose run then fails: what that has done cannot be told to a new one.
 
+use std::cell::Cell;
+use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use actix::prelude::*;
-use tabherd_config::ToolError;
 use tabherd_config::text::cut;
-use tabherd_protocol::api::runs::{Progress, Status};
+use tabherd_config::{ErrorCode, ToolError};
+use tabherd_protocol::api::runs::{Progress, RunView, Status};
 use tabherd_providers::audit;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::journal::{Charter, Journal};
@@ -22,7 +25,7 @@ use super::steering::Steering;
 use super::table::{Shared, prune};
 use super::{Runs, evidence, program, watching};
 use crate::caller::{Caller, Revoke};
-use crate::framework::{Handle, Managed, Recipient, Restarts};
+use crate::framework::{Handle, Managed, Recipient, Restarts, messages};
 use crate::gate;
 
 /// How long a run at its limit keeps its tabs, for the parent to ask for more.
@@ -31,19 +34,104 @@ const KEPT_FOR: Duration = Duration::from_secs(30 * 60);
 const MOST_RESTARTS: u32 = 3;
 pub(super) const LONGEST_SUMMARY: usize = 10_000;
 
-/// What every part of a run's work needs.
+/// The actor's state, which its handlers share with the future that does the run's work.
 pub(super) struct Job {
     pub run: Arc<Shared>,
     pub runs: Arc<Runs>,
     pub owner: Caller,
     /// Whose tools it uses. `None` if that thread has ended.
     pub worker: Option<Caller>,
+    /// Whether it waits for a person to give a tab back.
+    pub yields_to_person: Cell<bool>,
+    /// Fires when a coding agent is refused a call for being out of steps.
+    pub out_of_steps: CancellationToken,
+    /// Whether a coding agent is at work. The run's own call for evidence comes after that.
+    counts_calls: Cell<bool>,
+    /// A [`Continue`] that has been accepted, until the run goes on.
+    continued: watch::Sender<Option<Continue>>,
     revoke: Recipient<Revoke>,
 }
 
 pub(super) struct Run {
-    job: Option<Job>,
+    job: Rc<Job>,
     keeps_failing: bool,
+}
+
+/// Ends the run. Is answered once its end is stored.
+pub(super) struct Cancel;
+
+/// Gives a run that is at a limit more steps, with the parent's words. Is answered once that is stored.
+#[derive(Clone)]
+pub(super) struct Continue {
+    pub words: String,
+    pub steps: u32,
+}
+
+/// Counts a coding agent's call as a step, or refuses it if the steps are used up.
+pub(super) struct AdmitStep;
+
+messages! {
+    Cancel => (),
+    Continue => Result<(), ToolError>,
+    AdmitStep => Result<(), ToolError>,
+}
+
+impl Handler<Cancel> for Run {
+    type Result = ResponseFuture<()>;
+
+    fn handle(&mut self, _: Cancel, _: &mut Context<Self>) -> Self::Result {
+        let run = self.job.run.clone();
+        run.cancelled.cancel();
+        Box::pin(async move { run.until(|progress| progress.run.is_closed()).await })
+    }
+}
+
+impl Handler<Continue> for Run {
+    type Result = ResponseFuture<Result<(), ToolError>>;
+
+    fn handle(&mut self, more: Continue, _: &mut Context<Self>) -> Self::Result {
+        let run = self.job.run.clone();
+        if !run.see(|run| run.can_continue) || self.job.continued.borrow().is_some() {
+            return Box::pin(std::future::ready(Err(run.see(cannot_continue))));
+        }
+        let before = run.see(|run| run.max_steps);
+        self.job.continued.send_replace(Some(more));
+        Box::pin(async move {
+            // The first sign may be missed if the run is at its next limit already.
+            run.until(|progress| !progress.run.can_continue || progress.run.max_steps != before).await;
+            Ok(())
+        })
+    }
+}
+
+impl Handler<AdmitStep> for Run {
+    type Result = Result<(), ToolError>;
+
+    fn handle(&mut self, _: AdmitStep, _: &mut Context<Self>) -> Self::Result {
+        let Job { run, runs, counts_calls, out_of_steps, .. } = &*self.job;
+        if !counts_calls.get() {
+            return Ok(());
+        }
+        let exhausted = runs.exhausted(run.terms.root, &runs.settings.values().runs);
+        if run.see(|run| run.steps >= run.max_steps) || exhausted.is_some() {
+            out_of_steps.cancel();
+            return Err(ErrorCode::NotAllowed.because(
+                "This task has used all its steps. Call no more tools: answer with what you found.",
+            ));
+        }
+        self.job.change(|progress| progress.run.steps += 1);
+        Ok(())
+    }
+}
+
+/// The refusal of a [`Continue`].
+pub(super) fn cannot_continue(&RunView { id, status, .. }: &RunView) -> ToolError {
+    let advice = match status {
+        _ if !status.is_over() => "Wait for it with task_status",
+        _ if status.is_at_a_limit() => "Its tabs have closed, so start a new one",
+        _ => "Only a task at its limit can go on, so start a new one",
+    };
+    ErrorCode::InvalidArgument.because(format!("The status of {id} is {status}. {advice}."))
 }
 
 impl Run {
@@ -55,8 +143,18 @@ impl Run {
         revoke: Recipient<Revoke>,
     ) -> Self {
         let worker = runs.threads.get(run.see(|run| run.thread));
-        let job = Job { run, runs, owner, worker, revoke };
-        Self { job: Some(job), keeps_failing: me.restarts() >= MOST_RESTARTS }
+        let job = Job {
+            yields_to_person: false.into(),
+            out_of_steps: CancellationToken::new(),
+            counts_calls: run.terms.is_program.into(),
+            continued: watch::Sender::default(),
+            run,
+            runs,
+            owner,
+            worker,
+            revoke,
+        };
+        Self { job: Rc::new(job), keeps_failing: me.restarts() >= MOST_RESTARTS }
     }
 }
 
@@ -64,7 +162,7 @@ impl Actor for Run {
     type Context = Context<Self>;
 
     fn started(&mut self, ctx: &mut Context<Self>) {
-        let (Some(job), keeps_failing) = (self.job.take(), self.keeps_failing) else { return };
+        let (job, keeps_failing) = (self.job.clone(), self.keeps_failing);
         let span = tracing::info_span!("run", run = %job.run.id);
         let life = async move {
             match keeps_failing {
@@ -90,7 +188,7 @@ impl Job {
         let Some(worker) = &self.worker else { return self.end(watching::interrupted(self).await).await };
         if self.run.terms.is_program {
             let ending = self.watched(worker, program::employ(self, worker)).await;
-            self.run.counts_calls.store(false, Ordering::Relaxed);
+            self.counts_calls.set(false);
             return self.end(ending).await;
         }
         let mut steering = match Steering::recall(self, worker).await {
@@ -114,7 +212,7 @@ impl Job {
                 progress.run.can_continue = true;
                 self.publish(progress).await;
             }
-            let mut asked = self.run.further.subscribe();
+            let mut asked = self.continued.subscribe();
             let further = async { asked.wait_for(Option::is_some).await.ok()?.clone() };
             let further = tokio::select! {
                 biased;
@@ -122,7 +220,7 @@ impl Job {
                 further = further => further,
                 () = tokio::time::sleep(KEPT_FOR) => None,
             };
-            let Some((words, steps)) = further else {
+            let Some(Continue { words, steps }) = further else {
                 let progress = self.run.progress.borrow().clone();
                 return self.close(progress).await;
             };
@@ -140,7 +238,7 @@ impl Job {
         (run.status, run.can_continue, run.screenshot, run.recording) = (Status::Queued, false, None, None);
         run.summary.clear();
         self.publish(progress).await;
-        self.run.further.send_replace(None);
+        self.continued.send_replace(None);
         Ok(())
     }
 
@@ -149,7 +247,7 @@ impl Job {
         let admitted = async {
             let (runs, settings) = (&self.runs, &self.runs.settings);
             let (mut others, mut limits) = (runs.subscribe(), settings.subscribe());
-            self.run.yields_to_person.store(false, Ordering::Relaxed);
+            self.yields_to_person.set(false);
             self.change(|progress| progress.run.status = Status::Queued);
             while !runs.has_room_for(&self.run, &settings.values().runs) {
                 tokio::select! { _ = others.changed() => {}, _ = limits.changed() => {} }

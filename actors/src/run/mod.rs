@@ -20,14 +20,17 @@ mod watching;
 
 use std::sync::Arc;
 
+use actix::{Handler, Message};
 use tabherd_config::{ErrorCode, RunId, ThreadId, ToolError};
 use tabherd_protocol::api::runs::{DEFAULT_STEPS, MOST_STEPS, NewRun, Progress, RunView};
 
+use self::actor::{Cancel, Continue, Run};
 pub use self::narrowing::passable;
 pub(crate) use self::starting::{ChildThreads, NewChild, Resume, StartRun, enrol, load, resume};
 pub use self::table::Runs;
 use self::table::Shared;
 use crate::caller::Caller;
+use crate::framework::{Handle, Managed, Undelivered};
 
 /// Far more than a goal needs, and it is sent with every request.
 const LONGEST_GOAL: usize = 32_000;
@@ -56,7 +59,7 @@ pub fn find(runs: &Runs, id: RunId, asker: Asker) -> Result<RunRef, ToolError> {
 /// Resolves once an ended thread's runs have recorded their own ends.
 pub(crate) async fn closed(runs: &Runs, owner: ThreadId) {
     for run in runs.unclosed_of(owner) {
-        let actor = run.actor.lock().clone();
+        let actor = run.actor.borrow().clone();
         if let Some(actor) = actor {
             actor.ended().await;
         }
@@ -92,33 +95,41 @@ impl RunRef {
         self.0.until(holds).await;
     }
 
-    /// Resolves once it has ended and its child's token is refused. One that is over stays as it is.
+    /// Cancels the run. Returns once its end is stored and its child's token is refused.
     pub async fn cancel(&self) {
-        self.0.cancelled.cancel();
-        self.until(|progress| progress.run.status.is_over() && !progress.run.can_continue).await;
+        while self.send(Cancel).await.is_err() && !self.0.is_closed() {}
     }
 
-    /// Gives a run that is at a limit more steps and more time. Resolves once that is on record.
+    /// Gives a run that is at a limit more steps and more time. Returns once that is stored.
     pub async fn go_on(&self, runs: &Runs, words: String, steps: Option<u32>) -> Result<(), ToolError> {
-        let (run, steps) = (&self.0, checked(&words, steps)?);
-        if let Some(fact) = runs.exhausted(run.terms.root, &runs.settings.values().runs) {
+        let steps = checked(&words, steps)?;
+        if let Some(fact) = runs.exhausted(self.0.terms.root, &runs.settings.values().runs) {
             return Err(ErrorCode::NotAllowed.because(format!("{fact} Only the operator can raise that.")));
         }
-        let (status, before) = run.see(|run| (run.status, run.max_steps));
-        if !run.see(|run| run.can_continue) || run.further.borrow().is_some() {
-            let advice = match status {
-                _ if !status.is_over() => "Wait for it with task_status",
-                _ if status.is_at_a_limit() => "Its tabs have closed, so start a new one",
-                _ => "Only a task at its limit can go on, so start a new one",
-            };
-            let id = run.id;
-            return Err(
-                ErrorCode::InvalidArgument.because(format!("The status of {id} is {status}. {advice}."))
-            );
+        match self.send(Continue { words, steps }).await {
+            Err(_) if self.0.is_closed() => Err(self.0.see(actor::cannot_continue)),
+            answer => answer?,
         }
-        run.further.send_replace(Some((words, steps)));
-        // The first sign may be missed if the run is at its next limit already.
-        self.until(|progress| !progress.run.can_continue || progress.run.max_steps != before).await;
-        Ok(())
+    }
+
+    /// Sends a message to the run's actor. While its Thread restarts, this waits for the next one.
+    async fn send<M>(&self, message: M) -> Result<M::Result, Undelivered>
+    where
+        Run: Handler<M>,
+        M: Message<Result: Send> + Send + 'static,
+    {
+        let mut actors = self.0.actor.subscribe();
+        let is_live = |actor: &Option<Handle<Run>>| actor.as_ref().is_some_and(|actor| !actor.has_ended());
+        let actor = tokio::select! {
+            biased;
+            () = self.until(|progress| progress.run.is_closed()) => None,
+            actor = actors.wait_for(is_live) => actor.ok().and_then(|actor| actor.clone()),
+        };
+        let answer = actor.ok_or(Undelivered::Ended(Run::KIND))?.send(message).await;
+        if answer.is_err() {
+            // An actor that is ending needs a turn before it counts as ended.
+            tokio::task::yield_now().await;
+        }
+        answer
     }
 }

@@ -33,7 +33,7 @@ pub(super) async fn employ(job: &Job, worker: &Caller) -> Ending {
         token,
     };
     let overdue = async {
-        job.run.overdrawn.cancelled().await;
+        job.out_of_steps.cancelled().await;
         tokio::time::sleep(TIME_FOR_LAST_WORDS).await;
     };
     let mut seen = 0;
@@ -50,7 +50,7 @@ pub(super) async fn employ(job: &Job, worker: &Caller) -> Ending {
     };
     copy_deeds(job, worker, &mut seen);
     match outcome {
-        Ok(words) | Err(words) if job.run.overdrawn.is_cancelled() => {
+        Ok(words) | Err(words) if job.out_of_steps.is_cancelled() => {
             Ending::new(Status::StepLimit, format!("It ran out of steps.\n{words}"))
         }
         Ok(answer) => Ending::new(Status::Done, answer),

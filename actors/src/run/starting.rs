@@ -157,7 +157,7 @@ pub(crate) fn resume(
     children: &ChildThreads,
 ) {
     for run in runs.unclosed_of(owner.id) {
-        if run.actor.lock().as_ref().is_some_and(|actor| !actor.has_ended()) {
+        if run.actor.borrow().as_ref().is_some_and(|actor| !actor.has_ended()) {
             continue;
         }
         let (runs, owner) = (runs.clone(), owner.clone());
@@ -165,7 +165,7 @@ pub(crate) fn resume(
         let actor = thread.spawn(run.id, move |me| {
             Run::new(&me, shared.clone(), runs.clone(), owner.clone(), revoke.clone())
         });
-        *run.actor.lock() = Some(actor);
+        run.actor.send_replace(Some(actor));
     }
 }
 

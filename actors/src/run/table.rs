@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use actix::Handler;
 use parking_lot::Mutex;
 use secrecy::SecretString;
 use tabherd_config::settings::RunSettings;
-use tabherd_config::{ErrorCode, RunId, Scrubber, ThreadId, ToolError};
+use tabherd_config::{RunId, Scrubber, ThreadId, ToolError};
 use tabherd_protocol::api::runs::{Progress, RunView, Status};
 use tabherd_providers::audit::Audit;
 use tabherd_providers::models::Models;
@@ -18,7 +17,7 @@ use tabherd_providers::store::Sequence;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::actor::Run;
+use super::actor::{AdmitStep, Run};
 use super::journal::{Charter, Terms};
 use super::{Resume, StartRun};
 use crate::activity::Activity;
@@ -36,25 +35,19 @@ use crate::trust::TrustTable;
 /// Reports that are kept for each thread, and for all threads together that have ended.
 const REPORTS_KEPT: usize = 50;
 
-/// One run's state, which its actor writes and all others read. It outlives the actor.
+/// The part of a run's state that outlives its actor's restarts and end. The actor writes it, and others
+/// get copies through a [`RunRef`](super::RunRef).
 pub(super) struct Shared {
     pub id: RunId,
     pub terms: Terms,
     pub progress: watch::Sender<Progress>,
     pub cancelled: CancellationToken,
-    /// The parent's words and number of steps, from its asking the run to go on until the run does.
-    pub further: watch::Sender<Option<(String, u32)>>,
-    /// Of its time limit.
+    /// How much of its time limit is used.
     pub used: Mutex<Duration>,
-    /// A coding agent's, until it is started. No restart starts it again.
+    /// A coding agent's token, until the agent is started. No restart starts it again.
     pub token: Mutex<Option<SecretString>>,
-    /// While it waits for a person to give a tab back.
-    pub yields_to_person: AtomicBool,
-    /// While a coding agent works. The run's own call for evidence comes after that.
-    pub counts_calls: AtomicBool,
-    /// A coding agent has been refused a call for being out of steps.
-    pub overdrawn: CancellationToken,
-    pub actor: Mutex<Option<Handle<Run>>>,
+    /// The current actor. A Thread that restarts gives the run a new one.
+    pub actor: watch::Sender<Option<Handle<Run>>>,
 }
 
 impl Shared {
@@ -63,13 +56,9 @@ impl Shared {
             id: progress.run.id,
             progress: watch::Sender::new(progress),
             cancelled: CancellationToken::new(),
-            further: watch::Sender::default(),
             used: Mutex::default(),
             token: Mutex::default(),
-            yields_to_person: false.into(),
-            counts_calls: terms.is_program.into(),
-            overdrawn: CancellationToken::new(),
-            actor: Mutex::default(),
+            actor: watch::Sender::default(),
             terms,
         })
     }
@@ -175,19 +164,10 @@ impl Runs {
     }
 
     /// Counts a coding agent's call as a step. A model's steps are counted as it takes them.
-    pub fn admit_step(&self, caller: &Caller, limits: &RunSettings) -> Result<(), ToolError> {
-        let Some(run) = caller.run.and_then(|id| self.get(id)) else { return Ok(()) };
-        if !run.counts_calls.load(Ordering::Relaxed) {
-            return Ok(());
-        }
-        if run.see(|run| run.steps >= run.max_steps) || self.exhausted(run.terms.root, limits).is_some() {
-            run.overdrawn.cancel();
-            return Err(ErrorCode::NotAllowed.because(
-                "This task has used all its steps. Call no more tools: answer with what you found.",
-            ));
-        }
-        run.progress.send_modify(|progress| progress.run.steps += 1);
-        Ok(())
+    pub async fn admit_step(&self, caller: &Caller) -> Result<(), ToolError> {
+        let run = caller.run.and_then(|id| self.get(id)).filter(|run| run.terms.is_program);
+        let Some(actor) = run.and_then(|run| run.actor.borrow().clone()) else { return Ok(()) };
+        actor.send(AdmitStep).await?
     }
 
     /// Says which total the runs under `root` have used up, if any.

@@ -1,7 +1,6 @@
 //! What ends a run from outside: its parent, the operator, the clock, or a gate that no one attends.
 
 use std::future::pending;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tabherd_config::{Capability, ThreadId};
@@ -55,8 +54,7 @@ pub(super) async fn out_of_patience(job: &Job, worker: &Caller) -> Ending {
             return Ending::failed(gate.unattended(&worker.grants));
         }
         let in_force = runs.settings.in_force();
-        let is_waiting =
-            gate.is_some() || job.run.yields_to_person.load(Ordering::Relaxed) || in_force.broken.is_some();
+        let is_waiting = gate.is_some() || job.yields_to_person.get() || in_force.broken.is_some();
         let status = if is_waiting { Status::Waiting } else { Status::Running };
         if job.run.see(|run| run.status) != status {
             job.change(|progress| progress.run.status = status);
@@ -82,7 +80,7 @@ pub(super) async fn out_of_patience(job: &Job, worker: &Caller) -> Ending {
 
 /// Waits for a person who has taken a tab or stopped the thread, for as long as a gate would. Says whether they gave it back.
 pub(super) async fn tabs_returned(job: &Job, worker: &Caller) -> bool {
-    let set_yielding = |yields| job.change(|_| job.run.yields_to_person.store(yields, Ordering::Relaxed));
+    let set_yielding = |yields| job.change(|_| job.yields_to_person.set(yields));
     let returned = async {
         while let Ok(Ok(tabs)) = (job.runs.list_tabs)(worker.id).send(ListTabs).await
             && (worker.is_stopped() || tabs.iter().any(|tab| tab.state == TabStatus::Human))
