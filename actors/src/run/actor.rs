@@ -19,24 +19,24 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::journal::{Charter, Journal};
+use super::agent_loop::AgentLoop;
+use super::journal::{Journal, RunRecord};
 use super::machine::Ending;
-use super::steering::Steering;
-use super::table::{Shared, prune};
-use super::{Runs, evidence, program, watching};
+use super::registry::{RunState, prune};
+use super::{Runs, coding_agent, evidence, watchdog};
 use crate::caller::{Caller, Revoke};
 use crate::framework::{Handle, Managed, Recipient, Restarts, messages};
 use crate::gate;
 
 /// How long a run at its limit keeps its tabs, for the parent to ask for more.
-const KEPT_FOR: Duration = Duration::from_secs(30 * 60);
+const CONTINUE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// Within the restart budget, so that a run which keeps failing still gets an ending.
-const MOST_RESTARTS: u32 = 3;
-pub(super) const LONGEST_SUMMARY: usize = 10_000;
+const MAX_RESTARTS: u32 = 3;
+pub(super) const MAX_SUMMARY_BYTES: usize = 10_000;
 
 /// The actor's state, which its handlers share with the future that does the run's work.
 pub(super) struct Job {
-    pub run: Arc<Shared>,
+    pub run: Arc<RunState>,
     pub runs: Arc<Runs>,
     pub owner: Caller,
     /// Whose tools it uses. `None` if that thread has ended.
@@ -137,7 +137,7 @@ pub(super) fn cannot_continue(&RunView { id, status, .. }: &RunView) -> ToolErro
 impl Run {
     pub fn new(
         me: &Handle<Self>,
-        run: Arc<Shared>,
+        run: Arc<RunState>,
         runs: Arc<Runs>,
         owner: Caller,
         revoke: Recipient<Revoke>,
@@ -154,7 +154,7 @@ impl Run {
             worker,
             revoke,
         };
-        Self { job: Rc::new(job), keeps_failing: me.restarts() >= MOST_RESTARTS }
+        Self { job: Rc::new(job), keeps_failing: me.restarts() >= MAX_RESTARTS }
     }
 }
 
@@ -185,27 +185,27 @@ impl Job {
     }
 
     async fn live(&self) {
-        let Some(worker) = &self.worker else { return self.end(watching::interrupted(self).await).await };
+        let Some(worker) = &self.worker else { return self.end(watchdog::interrupted(self).await).await };
         if self.run.terms.is_program {
-            let ending = self.watched(worker, program::employ(self, worker)).await;
+            let ending = self.watched(worker, coding_agent::run(self, worker)).await;
             self.counts_calls.set(false);
             return self.end(ending).await;
         }
-        let mut steering = match Steering::recall(self, worker).await {
-            Ok(steering) => steering,
+        let mut agent = match AgentLoop::replay(self, worker).await {
+            Ok(agent) => agent,
             Err(error) => return self.end(Ending::failed(error.message)).await,
         };
         loop {
             if !self.run.see(|run| run.status.is_over()) {
-                let mut ending = self.watched(worker, steering.drive()).await;
+                let mut ending = self.watched(worker, agent.drive()).await;
                 if ending.status == Status::TimedOut {
-                    ending.summary = steering.with_findings(&ending.summary);
+                    ending.summary = agent.with_findings(&ending.summary);
                 }
                 let limits = self.runs.settings.values().runs;
                 let can_continue = ending.status.is_at_a_limit()
                     && worker.id != self.owner.id
                     && self.runs.exhausted(self.run.terms.root, &limits).is_none();
-                if !can_continue || steering.flush().await.is_err() {
+                if !can_continue || agent.flush().await.is_err() {
                     return self.end(ending).await;
                 }
                 let mut progress = self.concluded(ending).await;
@@ -216,25 +216,25 @@ impl Job {
             let further = async { asked.wait_for(Option::is_some).await.ok()?.clone() };
             let further = tokio::select! {
                 biased;
-                _ = watching::interrupted(self) => None,
+                _ = watchdog::interrupted(self) => None,
                 further = further => further,
-                () = tokio::time::sleep(KEPT_FOR) => None,
+                () = tokio::time::sleep(CONTINUE_TIMEOUT) => None,
             };
             let Some(Continue { words, steps }) = further else {
                 let progress = self.run.progress.borrow().clone();
                 return self.close(progress).await;
             };
-            if let Err(error) = self.go_on(&mut steering, words, steps).await {
+            if let Err(error) = self.go_on(&mut agent, words, steps).await {
                 return self.end(Ending::failed(error.message)).await;
             }
         }
     }
 
-    async fn go_on(&self, steering: &mut Steering<'_>, words: String, steps: u32) -> Result<(), ToolError> {
+    async fn go_on(&self, agent: &mut AgentLoop<'_>, words: String, steps: u32) -> Result<(), ToolError> {
         *self.run.used.lock() = Duration::ZERO;
         let mut progress = self.run.progress.borrow().clone();
         let run = &mut progress.run;
-        run.max_steps = steering.go_on(words, steps).await?;
+        run.max_steps = agent.go_on(words, steps).await?;
         (run.status, run.can_continue, run.screenshot, run.recording) = (Status::Queued, false, None, None);
         run.summary.clear();
         self.publish(progress).await;
@@ -256,13 +256,13 @@ impl Job {
             evidence::begin(self, worker);
             tokio::select! {
                 biased;
-                ending = watching::out_of_patience(self, worker) => ending,
+                ending = watchdog::enforce_limits(self, worker) => ending,
                 ending = work => ending,
             }
         };
         tokio::select! {
             biased;
-            ending = watching::interrupted(self) => ending,
+            ending = watchdog::interrupted(self) => ending,
             ending = admitted => ending,
         }
     }
@@ -274,7 +274,7 @@ impl Job {
     async fn concluded(&self, Ending { status, summary }: Ending) -> Progress {
         let mut progress = self.run.progress.borrow().clone();
         progress.run.status = status;
-        progress.run.summary = cut(&self.runs.scrubber.scrub(summary.trim()), LONGEST_SUMMARY).to_owned();
+        progress.run.summary = cut(&self.runs.scrubber.scrub(summary.trim()), MAX_SUMMARY_BYTES).to_owned();
         if let Some(worker) = &self.worker {
             evidence::collect(self, worker, &mut progress.run).await;
         }
@@ -285,16 +285,16 @@ impl Job {
     async fn close(&self, mut progress: Progress) {
         progress.run.can_continue = false;
         let (runs, thread) = (&self.runs, progress.run.thread);
-        let charter = Charter { terms: self.run.terms.clone(), progress };
-        self.store(&charter).await;
+        let record = RunRecord { terms: self.run.terms.clone(), progress };
+        self.store(&record).await;
         if thread == self.owner.id {
             gate::withdraw_all(&runs.gates, thread, "its run has ended").await;
         } else {
             // It fails only if the child has ended already.
             drop(self.revoke.send(Revoke(thread)).await);
         }
-        tracing::info!(status = %charter.progress.run.status, steps = charter.progress.run.steps, "run ended");
-        let run = &charter.progress.run;
+        tracing::info!(status = %record.progress.run.status, steps = record.progress.run.steps, "run ended");
+        let run = &record.progress.run;
         runs.audit.record(audit::Entry {
             event: audit::Event::Run,
             agent: Some(self.owner.agent.clone()),
@@ -306,7 +306,7 @@ impl Job {
             note: (run.status == Status::Cancelled).then(|| run.summary.clone()),
             ..audit::Entry::default()
         });
-        self.change(|progress| *progress = charter.progress);
+        self.change(|progress| *progress = record.progress);
         if let Err(error) = Journal::new(self.run.id).delete(runs).await {
             tracing::warn!(reason = error.message, "a journal stays on record");
         }
@@ -314,14 +314,14 @@ impl Job {
     }
 
     async fn publish(&self, progress: Progress) {
-        let charter = Charter { terms: self.run.terms.clone(), progress };
-        self.store(&charter).await;
-        self.change(|progress| *progress = charter.progress);
+        let record = RunRecord { terms: self.run.terms.clone(), progress };
+        self.store(&record).await;
+        self.change(|progress| *progress = record.progress);
     }
 
     /// The parent gets its report even from a full disk.
-    async fn store(&self, charter: &Charter) {
-        if let Err(error) = charter.store(&self.runs).await {
+    async fn store(&self, record: &RunRecord) {
+        if let Err(error) = record.store(&self.runs).await {
             tracing::error!(reason = error.message, "a run's status cannot be recorded");
         }
     }

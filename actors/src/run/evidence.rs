@@ -9,12 +9,12 @@ use tabherd_protocol::api::runs::{RunView, Status};
 use tabherd_providers::outputs::SavedOutput;
 
 use super::actor::Job;
-use super::steering::note_place;
+use super::agent_loop::note_place;
 use crate::Call;
 use crate::caller::Caller;
 
-/// A page that hangs must not hold up the report.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// The wait for the last screenshot. A page that hangs must not hold up the report.
+const SCREENSHOT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) fn begin(job: &Job, worker: &Caller) {
     if job.run.terms.order.record {
@@ -40,7 +40,7 @@ pub(super) async fn collect(job: &Job, worker: &Caller, run: &mut RunView) {
     };
     if !run.sites.is_empty() {
         let shot = runs.calls.call(worker, Call::new("browser_screenshot", Default::default()));
-        if let Ok(reply) = tokio::time::timeout(PATIENCE, shot).await {
+        if let Ok(reply) = tokio::time::timeout(SCREENSHOT_TIMEOUT, shot).await {
             note_place(run, &reply);
             if let Some(jpeg) = reply.image.and_then(|image| BASE64_STANDARD.decode(image.base64).ok()) {
                 run.screenshot = kept(runs.outputs.save(run.owner, &format!("{id}.jpg"), jpeg).await);

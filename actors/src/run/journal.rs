@@ -1,6 +1,6 @@
 //! A run in the store, sealed, since it holds pages and what was typed into them.
 //!
-//! The charter is written when the run starts and when it ends. The journal gains an entry for each
+//! The record is written when the run starts and when it ends. The journal gains an entry for each
 //! step, and goes once the run can no longer go on.
 
 use std::time::Duration;
@@ -13,7 +13,7 @@ use tabherd_protocol::api::runs::{Action, NewRun, Progress};
 use super::Runs;
 use super::machine::Event;
 
-const CHARTERS: &str = "run/";
+const RECORD_PREFIX: &str = "run/";
 
 /// What is fixed when a run starts.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -30,32 +30,33 @@ pub(super) struct Terms {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Charter {
+pub(super) struct RunRecord {
     pub terms: Terms,
     pub progress: Progress,
 }
 
-impl Charter {
+impl RunRecord {
     pub async fn store(&self, runs: &Runs) -> Result<(), ToolError> {
-        runs.sealed.put(&format!("{CHARTERS}{}", self.progress.run.id), self).await
+        runs.sealed.put(&format!("{RECORD_PREFIX}{}", self.progress.run.id), self).await
     }
 
     /// One that cannot be read costs the others nothing.
     pub async fn all(runs: &Runs) -> Result<Vec<Self>, ToolError> {
-        let mut charters = Vec::new();
-        let read = |name: String| async move { (runs.sealed.get(&format!("{CHARTERS}{name}")).await, name) };
-        let mut reads = futures::stream::iter(runs.sealed.names(CHARTERS).await?).map(read).buffered(32);
-        while let Some((charter, name)) = reads.next().await {
-            match charter {
-                Ok(charter) => charters.extend(charter),
+        let mut records = Vec::new();
+        let read =
+            |name: String| async move { (runs.sealed.get(&format!("{RECORD_PREFIX}{name}")).await, name) };
+        let mut reads = futures::stream::iter(runs.sealed.names(RECORD_PREFIX).await?).map(read).buffered(32);
+        while let Some((record, name)) = reads.next().await {
+            match record {
+                Ok(record) => records.extend(record),
                 Err(error) => tracing::error!(run = name, reason = error.message, "skipping a run"),
             }
         }
-        Ok(charters)
+        Ok(records)
     }
 
     pub async fn delete(runs: &Runs, id: RunId) -> Result<(), ToolError> {
-        Ok(runs.sealed.store.delete(&format!("{CHARTERS}{id}")).await?)
+        Ok(runs.sealed.store.delete(&format!("{RECORD_PREFIX}{id}")).await?)
     }
 }
 

@@ -15,7 +15,7 @@ use tabherd_providers::models::{ToolCall, Turn};
 use super::transcript::Transcript;
 
 pub(super) const FINISH: &str = "finish";
-const MOST_CALLS_IN_A_TURN: usize = 25;
+const MAX_CALLS_PER_TURN: usize = 25;
 /// Turns in a row that only did and saw what earlier turns had.
 const STALE_TURNS_TO_WARN: u32 = 3;
 const STALE_TURNS_TO_END: u32 = 6;
@@ -128,7 +128,7 @@ impl Machine {
             _ if round.has_failed() => {
                 Move::Decline(ErrorCode::NotAllowed, "Not tried, since an earlier call of this turn failed.")
             }
-            _ if round.results.len() >= MOST_CALLS_IN_A_TURN => {
+            _ if round.results.len() >= MAX_CALLS_PER_TURN => {
                 Move::Decline(ErrorCode::Busy, "Not tried, since this turn has too many calls.")
             }
             _ if !call.arguments.is_object() && !call.arguments.is_null() => {

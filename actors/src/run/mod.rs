@@ -1,22 +1,22 @@
 //! Delegated runs: a model or a coding agent works towards a goal with a thread's tools.
 //!
 //! A thread [`start`]s one and gets its id. From then on it is reached by [`find`], which knows only
-//! the asker's own. `actor` sees it through, `machine` decides each of a model's moves, `steering`
-//! makes them, `watching` ends it from outside, and `journal` lets it go on after a restart.
+//! the asker's own. `actor` sees it through, `machine` decides each of a model's moves, `agent_loop`
+//! makes them, `watchdog` ends it from outside, and `journal` lets it go on after a restart.
 
 mod actor;
+mod agent_loop;
+mod child_grants;
+mod coding_agent;
 mod evidence;
 mod journal;
 mod machine;
-mod narrowing;
-mod program;
-mod starting;
-mod steering;
-mod table;
+mod registry;
+mod start;
 #[cfg(test)]
 mod tests;
 mod transcript;
-mod watching;
+mod watchdog;
 
 use std::sync::Arc;
 
@@ -25,15 +25,15 @@ use tabherd_config::{ErrorCode, RunId, ThreadId, ToolError};
 use tabherd_protocol::api::runs::{DEFAULT_STEPS, MOST_STEPS, NewRun, Progress, RunView};
 
 use self::actor::{Cancel, Continue, Run};
-pub use self::narrowing::passable;
-pub(crate) use self::starting::{ChildThreads, NewChild, Resume, StartRun, enrol, load, resume};
-pub use self::table::Runs;
-use self::table::Shared;
+pub use self::child_grants::passable;
+use self::registry::RunState;
+pub use self::registry::Runs;
+pub(crate) use self::start::{ChildThreads, NewChild, Resume, StartRun, enrol, load, resume};
 use crate::caller::Caller;
 use crate::framework::{Handle, Managed, Undelivered};
 
-/// Far more than a goal needs, and it is sent with every request.
-const LONGEST_GOAL: usize = 32_000;
+/// The limit is far more than a goal needs, and a goal is sent with every request.
+const MAX_GOAL_BYTES: usize = 32_000;
 
 /// Who asks about a run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,7 +50,7 @@ pub async fn start(runs: &Runs, owner: &Caller, order: NewRun) -> Result<RunRef,
 /// Another thread's run gets the same answer as one that does not exist.
 pub fn find(runs: &Runs, id: RunId, asker: Asker) -> Result<RunRef, ToolError> {
     let may_see =
-        |run: &Arc<Shared>| [Asker::Operator, Asker::Thread(run.see(|run| run.owner))].contains(&asker);
+        |run: &Arc<RunState>| [Asker::Operator, Asker::Thread(run.see(|run| run.owner))].contains(&asker);
     let unknown =
         || ErrorCode::NotFound.because("There is no such task. Use the id on a reply's `task:` line.");
     runs.get(id).filter(may_see).map(RunRef).ok_or_else(unknown)
@@ -69,16 +69,16 @@ pub(crate) async fn closed(runs: &Runs, owner: ThreadId) {
 fn checked(goal: &str, max_steps: Option<u32>) -> Result<u32, ToolError> {
     let fact = match max_steps.unwrap_or(DEFAULT_STEPS) {
         _ if goal.trim().is_empty() => "The goal is empty. Say what is to be done.".to_owned(),
-        _ if goal.len() > LONGEST_GOAL => format!("The goal is over {LONGEST_GOAL} bytes."),
+        _ if goal.len() > MAX_GOAL_BYTES => format!("The goal is over {MAX_GOAL_BYTES} bytes."),
         steps @ 1..=MOST_STEPS => return Ok(steps),
         _ => format!("`max_steps` must be from 1 to {MOST_STEPS}."),
     };
     Err(ErrorCode::InvalidArgument.because(fact))
 }
 
-/// The way to one run. Its waits have no deadline of their own.
+/// A reference to one run. Its waits have no deadline of their own.
 #[derive(Clone)]
-pub struct RunRef(Arc<Shared>);
+pub struct RunRef(Arc<RunState>);
 
 impl RunRef {
     pub fn view(&self) -> RunView {

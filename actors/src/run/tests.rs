@@ -4,8 +4,8 @@ use tabherd_protocol::api::runs::{Narrowing, Status};
 use tabherd_protocol::{Image, Reply};
 use tabherd_providers::models::{Message, ToolCall, Turn};
 
+use super::child_grants::{Parent, narrow};
 use super::machine::{Ending, Event, Machine, Move};
-use super::narrowing::{Parent, narrow};
 use super::transcript::Transcript;
 
 fn machine(max_steps: u32) -> Machine {

@@ -56,7 +56,7 @@ async fn watch(
     let mut changes = services.gates.subscribe();
     let changed = async {
         while waiting(&services).await.gates.iter().map(|gate| &gate.id).eq(&known) {
-            drop(tokio::time::timeout(board::LOOK_EVERY, changes.changed()).await);
+            drop(tokio::time::timeout(board::POLL_INTERVAL, changes.changed()).await);
         }
     };
     stopping.run_until_cancelled(tokio::time::timeout(WATCH_TIMEOUT, changed)).await;

@@ -20,7 +20,7 @@ use crate::Services;
 use crate::gate::{self, Answer, Command, Decider, Decision, report};
 
 /// How soon those who wait learn of an edit by hand, or of an answer on another node.
-pub const LOOK_EVERY: Duration = Duration::from_millis(500);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Tells which gate ids are good. An id is good for one task as it read when the id was given, among
 /// the ids of one store, so a task that is edited, copied or brought from elsewhere gets another.
@@ -219,6 +219,6 @@ pub async fn wait(
                 pending.with(ErrorDetail::Task(id.to_string())),
             ));
         }
-        drop(timeout_at(until.min(Instant::now() + LOOK_EVERY), changes.changed()).await);
+        drop(timeout_at(until.min(Instant::now() + POLL_INTERVAL), changes.changed()).await);
     }
 }

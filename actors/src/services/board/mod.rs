@@ -19,7 +19,7 @@ use tabherd_config::{Capability, ProjectName, ToolError};
 use tabherd_providers::project_files::Growth;
 
 pub use self::document::{Board, Comment, Consent, Priority, Status, Task, TaskGate, TaskId, Worker};
-pub use self::gates::{LOOK_EVERY, Waiting, decide, wait, waiting};
+pub use self::gates::{POLL_INTERVAL, Waiting, decide, wait, waiting};
 pub use self::rules::{Author, Edit};
 pub use self::survey::{State, Survey};
 use crate::Services;
@@ -33,11 +33,11 @@ impl From<&Caller> for Worker {
 
 /// The board as it is now, with no claim of an ended thread, and an id for each gate.
 pub async fn current(services: &Services, project: &ProjectName) -> Result<Arc<Board>, ToolError> {
-    tidy(services, project).await?;
+    reconcile(services, project).await?;
     Ok(services.project_files.read(project).await?)
 }
 
-async fn tidy(services: &Services, project: &ProjectName) -> Result<(), ToolError> {
+async fn reconcile(services: &Services, project: &ProjectName) -> Result<(), ToolError> {
     let files = &services.project_files;
     let board = files.read::<Board>(project).await?;
     let claimants: HashSet<&Worker> =
@@ -126,7 +126,7 @@ async fn change<T>(
 /// Writes down that an ended thread's claims are released. If that fails, the board's next use does it.
 pub(crate) async fn forget(services: &Services, caller: &Caller) {
     if caller.grants.can.contains(&Capability::Tasks)
-        && let Err(error) = tidy(services, &caller.grants.project).await
+        && let Err(error) = reconcile(services, &caller.grants.project).await
     {
         tracing::debug!(thread = %caller.id, reason = error.message, "claims stay on the board for now");
     }

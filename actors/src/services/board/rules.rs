@@ -12,14 +12,14 @@ use super::document::{Board, Comment, Consent, Priority, Status, Task, TaskGate,
 use super::entry::Entry;
 use super::survey::{Survey, no_such_task};
 
-const LONGEST_TITLE: usize = 500;
-const LONGEST_TEXT: usize = 10_000;
-const MOST_DEPENDENCIES: usize = 200;
-const MOST_COMMENTS: usize = 1000;
-/// Besides its first. Claiming and letting go in a loop must not fill the file.
-const EVENTS_KEPT: usize = 200;
-/// The console is sent all of them again and again.
-const MOST_ASKING: usize = 500;
+const MAX_TITLE_BYTES: usize = 500;
+const MAX_TEXT_BYTES: usize = 10_000;
+const MAX_DEPENDENCIES: usize = 200;
+const MAX_COMMENTS: usize = 1000;
+/// History lines kept besides the first. Claiming and letting go in a loop must not fill the file.
+const MAX_HISTORY: usize = 200;
+/// Open gates on one board. The console is sent all of them again and again.
+const MAX_OPEN_GATES: usize = 500;
 
 /// Who changes a board.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -87,7 +87,7 @@ fn now() -> String {
 
 impl Task {
     pub(super) fn record(&mut self, by: impl fmt::Display, deed: impl fmt::Display) {
-        if self.history.len() > EVENTS_KEPT {
+        if self.history.len() > MAX_HISTORY {
             self.history.remove(1);
         }
         self.history.push(format!("{} {by} {deed}", now()));
@@ -100,10 +100,10 @@ impl Task {
 
     fn write(&mut self, edit: &Edit) -> Result<(), ToolError> {
         if let Some(title) = &edit.title {
-            self.title = bounded("title", title, LONGEST_TITLE)?;
+            self.title = bounded("title", title, MAX_TITLE_BYTES)?;
         }
         if let Some(description) = &edit.description {
-            self.description = bounded("description", description, LONGEST_TEXT)?;
+            self.description = bounded("description", description, MAX_TEXT_BYTES)?;
         }
         if let Some(ids) = &edit.depends_on {
             let mut seen = HashSet::new();
@@ -112,8 +112,8 @@ impl Task {
             if ids != self.depends_on {
                 self.depends_on = ids;
             }
-            if self.depends_on.len() > MOST_DEPENDENCIES {
-                return Err(invalid(format!("A task has at most {MOST_DEPENDENCIES} dependencies.")));
+            if self.depends_on.len() > MAX_DEPENDENCIES {
+                return Err(invalid(format!("A task has at most {MAX_DEPENDENCIES} dependencies.")));
             }
         }
         self.priority = edit.priority.unwrap_or(self.priority);
@@ -160,7 +160,7 @@ impl Board {
         // What is checked and asked is then the same as for a task that gains these.
         let (depends_on, needs_approval) = (std::mem::take(&mut task.depends_on), task.needs_approval);
         let old = Task { needs_approval: false, ..task.clone() };
-        let new = self.vetted(by, &old, Task { depends_on, needs_approval, ..task }, edit)?;
+        let new = self.validated(by, &old, Task { depends_on, needs_approval, ..task }, edit)?;
         let id = new.id.clone();
         self.add(new);
         Ok(id)
@@ -179,17 +179,17 @@ impl Board {
             }
         }
         new.record_changes(&old, by);
-        *self.task_mut(id)? = self.vetted(by, &old, new, edit)?;
+        *self.task_mut(id)? = self.validated(by, &old, new, edit)?;
         Ok(())
     }
 
     /// `new` with its comment and its gate, if it may follow `old`.
-    fn vetted(&self, by: &Author, old: &Task, mut new: Task, edit: &Edit) -> Result<Task, ToolError> {
+    fn validated(&self, by: &Author, old: &Task, mut new: Task, edit: &Edit) -> Result<Task, ToolError> {
         if let Some(text) = &edit.comment {
-            if new.comments.len() >= MOST_COMMENTS {
-                return Err(invalid(format!("A task has at most {MOST_COMMENTS} comments.")));
+            if new.comments.len() >= MAX_COMMENTS {
+                return Err(invalid(format!("A task has at most {MAX_COMMENTS} comments.")));
             }
-            let text = bounded("comment", text, LONGEST_TEXT)?;
+            let text = bounded("comment", text, MAX_TEXT_BYTES)?;
             new.comments.push(Comment { at: now(), by: by.to_string(), text });
         }
         let is_new_question = !old.needs_approval
@@ -199,8 +199,9 @@ impl Board {
         if !new.needs_approval {
             new.approval = None;
         } else if is_new_question && (new.status == Status::Open || old.status == Status::Open) {
-            if !old.is_asking() && self.tasks.iter().filter(|task| task.is_asking()).count() >= MOST_ASKING {
-                let fact = format!("{MOST_ASKING} tasks of this board already wait for a person");
+            if !old.is_asking() && self.tasks.iter().filter(|task| task.is_asking()).count() >= MAX_OPEN_GATES
+            {
+                let fact = format!("{MAX_OPEN_GATES} tasks of this board already wait for a person");
                 return Err(ErrorCode::Busy.because(format!("{fact}. Retry when one is answered.")));
             }
             new.approval = Some(Box::new(TaskGate { asked_by: by.worker().cloned(), ..TaskGate::default() }));

@@ -8,16 +8,16 @@ use tabherd_config::{Capability, ErrorCode, Grants, RunId, SitePattern, ToolErro
 use tabherd_protocol::api::runs::{Narrowing, NewRun, Progress, RunView, Status};
 
 use super::actor::Run;
-use super::journal::{Charter, Journal, Terms};
-use super::narrowing::{Parent, narrow};
-use super::table::Shared;
+use super::child_grants::{Parent, narrow};
+use super::journal::{Journal, RunRecord, Terms};
+use super::registry::RunState;
 use super::{RunRef, Runs, checked};
 use crate::caller::{Caller, Revoke};
 use crate::framework::{Handle, Managed, Recipient, messages};
 use crate::trust::TrustScope;
 
 /// Bounds the queue, and the tabs that runs at their limit keep.
-const MOST_IN_A_THREAD: usize = 32;
+const MAX_PER_THREAD: usize = 32;
 
 /// Asks a Thread for a run of its own.
 pub(crate) struct StartRun(pub NewRun);
@@ -124,14 +124,14 @@ pub(crate) async fn enrol(
     };
     let (root, context_bytes) = (above.map_or(id, |above| above.terms.root), model.context_kib << 10);
     let terms = Terms { order, root, depth, is_program, context_bytes, starts_on_a_page };
-    let charter = Charter { terms, progress: Progress { run, actions: Vec::new() } };
-    if let Err(error) = charter.store(runs).await {
+    let record = RunRecord { terms, progress: Progress { run, actions: Vec::new() } };
+    if let Err(error) = record.store(runs).await {
         if thread != owner.id {
             drop(children.revoke.send(Revoke(thread)).await);
         }
         return Err(error);
     }
-    let run = Shared::new(charter);
+    let run = RunState::new(record);
     *run.token.lock() = token;
     runs.insert(run.clone());
     Ok(RunRef(run))
@@ -139,8 +139,8 @@ pub(crate) async fn enrol(
 
 fn check_room(runs: &Runs, owner: &Caller, in_own_tabs: bool) -> Result<(), ToolError> {
     let unclosed = runs.unclosed_of(owner.id);
-    if unclosed.len() >= MOST_IN_A_THREAD {
-        let fact = format!("This thread has {MOST_IN_A_THREAD} tasks under way or at their limit");
+    if unclosed.len() >= MAX_PER_THREAD {
+        let fact = format!("This thread has {MAX_PER_THREAD} tasks under way or at their limit");
         return Err(ErrorCode::Busy.because(format!("{fact}. Retry when one has ended, or cancel one.")));
     }
     match unclosed.iter().find(|run| in_own_tabs && run.see(|run| run.thread) == owner.id) {
@@ -177,8 +177,8 @@ pub(crate) async fn load(
     threads: Vec<Caller>,
     is_here: impl Fn(&RunView) -> bool,
 ) -> Result<(), ToolError> {
-    for mut charter in Charter::all(runs).await? {
-        let run = &mut charter.progress.run;
+    for mut record in RunRecord::all(runs).await? {
+        let run = &mut record.progress.run;
         let id = run.id;
         if runs.get(id).is_some() || !is_here(run) {
             continue;
@@ -186,10 +186,10 @@ pub(crate) async fn load(
         if runs.threads.get(run.owner).is_none() && !run.is_closed() {
             (run.status, run.can_continue) = (Status::Cancelled, false);
             run.summary = "The thread that started it has ended.".to_owned();
-            charter.store(runs).await?;
+            record.store(runs).await?;
             Journal::new(id).delete(runs).await?;
         }
-        runs.insert(Shared::new(charter));
+        runs.insert(RunState::new(record));
     }
     for thread in threads {
         if thread.run.is_some_and(|id| runs.get(id).is_none_or(|run| run.is_closed())) {

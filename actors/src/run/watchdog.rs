@@ -14,7 +14,7 @@ use crate::caller::Caller;
 use crate::tab::{ListTabs, TabStatus};
 
 /// Only while a person has a tab, and quick enough to seem prompt to them.
-const LOOK_EVERY: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(super) async fn interrupted(job: &Job) -> Ending {
     let revoked = async {
@@ -44,7 +44,7 @@ pub(super) async fn interrupted(job: &Job) -> Ending {
 
 /// Keeps the run's clock and its status. The clock stands still while a person is waited for, by the
 /// run or by one below it, and while the settings are broken.
-pub(super) async fn out_of_patience(job: &Job, worker: &Caller) -> Ending {
+pub(super) async fn enforce_limits(job: &Job, worker: &Caller) -> Ending {
     let runs = &job.runs;
     let (mut gates, mut settings) = (runs.gates.subscribe(), runs.settings.subscribe());
     let mut progress = job.run.progress.subscribe();
@@ -85,7 +85,7 @@ pub(super) async fn tabs_returned(job: &Job, worker: &Caller) -> bool {
         while let Ok(Ok(tabs)) = (job.runs.list_tabs)(worker.id).send(ListTabs).await
             && (worker.is_stopped() || tabs.iter().any(|tab| tab.state == TabStatus::Human))
         {
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     };
     set_yielding(true);

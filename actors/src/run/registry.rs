@@ -18,7 +18,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::actor::{AdmitStep, Run};
-use super::journal::{Charter, Terms};
+use super::journal::{RunRecord, Terms};
 use super::{Resume, StartRun};
 use crate::activity::Activity;
 use crate::call::CallRouter;
@@ -33,11 +33,11 @@ use crate::tab::ListTabs;
 use crate::trust::TrustTable;
 
 /// Reports that are kept for each thread, and for all threads together that have ended.
-const REPORTS_KEPT: usize = 50;
+const MAX_REPORTS: usize = 50;
 
 /// The part of a run's state that outlives its actor's restarts and end. The actor writes it, and others
 /// get copies through a [`RunRef`](super::RunRef).
-pub(super) struct Shared {
+pub(super) struct RunState {
     pub id: RunId,
     pub terms: Terms,
     pub progress: watch::Sender<Progress>,
@@ -50,8 +50,8 @@ pub(super) struct Shared {
     pub actor: watch::Sender<Option<Handle<Run>>>,
 }
 
-impl Shared {
-    pub fn new(Charter { terms, progress }: Charter) -> Arc<Self> {
+impl RunState {
+    pub fn new(RunRecord { terms, progress }: RunRecord) -> Arc<Self> {
         Arc::new(Self {
             id: progress.run.id,
             progress: watch::Sender::new(progress),
@@ -88,7 +88,7 @@ impl Shared {
 
 /// The registry of runs, and what they depend on.
 pub struct Runs {
-    known: Mutex<BTreeMap<RunId, Arc<Shared>>>,
+    known: Mutex<BTreeMap<RunId, Arc<RunState>>>,
     changed: watch::Sender<()>,
     pub(super) paused: CancellationToken,
     pub(crate) ids: Sequence,
@@ -187,8 +187,8 @@ impl Runs {
     }
 
     /// Whether a queued run may start, the oldest first.
-    pub(super) fn has_room_for(&self, run: &Shared, limits: &RunSettings) -> bool {
-        let is_ahead = |other: &&Arc<Shared>| match other.see(|other| other.status) {
+    pub(super) fn has_room_for(&self, run: &RunState, limits: &RunSettings) -> bool {
+        let is_ahead = |other: &&Arc<RunState>| match other.see(|other| other.status) {
             _ if other.terms.depth != run.terms.depth => false,
             Status::Queued => other.id < run.id,
             status => !status.is_over(),
@@ -196,15 +196,15 @@ impl Runs {
         self.known.lock().values().filter(is_ahead).count() < limits.max_running
     }
 
-    pub(super) fn get(&self, id: RunId) -> Option<Arc<Shared>> {
+    pub(super) fn get(&self, id: RunId) -> Option<Arc<RunState>> {
         self.known.lock().get(&id).cloned()
     }
 
-    pub(super) fn all(&self) -> Vec<Arc<Shared>> {
+    pub(super) fn all(&self) -> Vec<Arc<RunState>> {
         self.known.lock().values().cloned().collect()
     }
 
-    pub(super) fn unclosed_of(&self, owner: ThreadId) -> Vec<Arc<Shared>> {
+    pub(super) fn unclosed_of(&self, owner: ThreadId) -> Vec<Arc<RunState>> {
         let known = self.known.lock();
         known.values().filter(|run| run.see(|run| run.owner) == owner && !run.is_closed()).cloned().collect()
     }
@@ -215,7 +215,7 @@ impl Runs {
         self.changed.send_replace(());
     }
 
-    pub(super) fn insert(&self, run: Arc<Shared>) {
+    pub(super) fn insert(&self, run: Arc<RunState>) {
         self.known.lock().insert(run.id, run);
         self.changed.send_replace(());
     }
@@ -228,9 +228,9 @@ pub(super) async fn prune(runs: &Runs) {
         let owner = runs.threads.get(run.see(|run| run.owner)).map(|owner| owner.id);
         let count: &mut usize = kept.entry(owner).or_default();
         *count += 1;
-        if *count > REPORTS_KEPT && runs.get(run.terms.root).is_none_or(|root| root.is_closed()) {
+        if *count > MAX_REPORTS && runs.get(run.terms.root).is_none_or(|root| root.is_closed()) {
             runs.known.lock().remove(&run.id);
-            if let Err(error) = Charter::delete(runs, run.id).await {
+            if let Err(error) = RunRecord::delete(runs, run.id).await {
                 tracing::warn!(run = %run.id, reason = error.message, "an old run stays on record");
             }
         }

@@ -9,11 +9,11 @@ use tabherd_protocol::Reply;
 use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, RunView, Status};
 use tabherd_providers::models::{Model, Prompt, ToolCall, ToolSpec};
 
-use super::actor::{Job, LONGEST_SUMMARY};
+use super::actor::{Job, MAX_SUMMARY_BYTES};
 use super::journal::Journal;
 use super::machine::{Ending, Event, FINISH, Machine, Move, finish_schema};
 use super::transcript::Transcript;
-use super::watching;
+use super::watchdog;
 use crate::caller::Caller;
 use crate::{Call, Offer};
 
@@ -23,18 +23,18 @@ the result; its summary is all that the other agent reads. Each of your turns is
 several calls in a turn when none needs an earlier one's result. Old page views are dropped as you go: state in \
 your own words whatever you will need later. Do only what the task asks. If a person refuses something, do not \
 look for a way round: finish, and say so.";
-const MOST_SITES: usize = 30;
+const MAX_SITES: usize = 30;
 
-pub(super) struct Steering<'a> {
+pub(super) struct AgentLoop<'a> {
     job: &'a Job,
     worker: &'a Caller,
     machine: Machine,
     journal: Journal,
 }
 
-impl<'a> Steering<'a> {
+impl<'a> AgentLoop<'a> {
     /// Brings the run to where its journal ends.
-    pub async fn recall(job: &'a Job, worker: &'a Caller) -> Result<Self, ToolError> {
+    pub async fn replay(job: &'a Job, worker: &'a Caller) -> Result<Self, ToolError> {
         let (terms, order) = (&job.run.terms, &job.run.terms.order);
         let call = |tool: &str, arguments| ToolCall { id: String::new(), tool: tool.to_owned(), arguments };
         let opening = match &order.url {
@@ -82,13 +82,13 @@ impl<'a> Steering<'a> {
 
     async fn make_moves(&mut self) -> Result<Ending, ToolError> {
         let runs = &self.job.runs;
-        self.until_free().await?;
+        self.wait_while_paused().await?;
         let (settings, name) = (runs.settings.values(), self.job.run.see(|run| run.model.clone()));
         let model = runs.models.model(&name, settings.model(Some(&name))?.1)?;
         // Fixed from here on, since a change would void the provider's cache.
         let offer = self.offer(&model);
         loop {
-            self.until_free().await?;
+            self.wait_while_paused().await?;
             let next = self.machine.next();
             let late = if matches!(next, Move::Await(_)) { None } else { self.late_request().await? };
             if let Some(news) = &late {
@@ -139,8 +139,8 @@ impl<'a> Steering<'a> {
         offer
     }
 
-    /// A call now would only be refused, and the model would spend its steps on that.
-    async fn until_free(&mut self) -> Result<(), ToolError> {
+    /// Waits while the settings are broken or the daemon stops, since refused calls would use up steps.
+    async fn wait_while_paused(&mut self) -> Result<(), ToolError> {
         let runs = &self.job.runs;
         if runs.settings.in_force().broken.is_some() {
             self.flush().await?;
@@ -180,7 +180,7 @@ impl<'a> Steering<'a> {
         let (turn, stored) = tokio::join!(model.ask(&prompt), self.journal.flush(&job.runs, used));
         stored?;
         let turn = turn.map_err(|fact| ErrorCode::Unsupported.because(self.with_findings(&fact)))?;
-        let remark = cut(&job.runs.scrubber.scrub(&turn.text), LONGEST_SUMMARY).to_owned();
+        let remark = cut(&job.runs.scrubber.scrub(&turn.text), MAX_SUMMARY_BYTES).to_owned();
         self.apply(Event::Answered(turn));
         job.change(|progress| {
             count(&mut progress.run, &self.machine);
@@ -202,7 +202,7 @@ impl<'a> Steering<'a> {
                 }
             }
             // The daemon's stop is no answer. The next start finds out what can be known.
-            (Some(_), _) if runs.paused.is_cancelled() => self.until_free().await?,
+            (Some(_), _) if runs.paused.is_cancelled() => self.wait_while_paused().await?,
             _ => {
                 let deed = runs.activity.latest(self.worker.id);
                 // A call that was refused at its gate has been worded only when it was held.
@@ -211,7 +211,7 @@ impl<'a> Steering<'a> {
                 self.answer(reply, deed.filter(|_| is_its_own).map(|deed| deed.words));
                 if is_taken {
                     self.flush().await?;
-                    if watching::tabs_returned(self.job, self.worker).await {
+                    if watchdog::tabs_returned(self.job, self.worker).await {
                         self.apply(Event::Told(
                             "The person has given the tab back. Look, then go on.".to_owned(),
                         ));
@@ -261,7 +261,7 @@ pub(super) fn note_place(run: &mut RunView, reply: &Reply) {
 }
 
 pub(super) fn note_site(run: &mut RunView, site: Option<Origin>) {
-    run.sites.extend(site.filter(|site| !run.sites.contains(site) && run.sites.len() < MOST_SITES));
+    run.sites.extend(site.filter(|site| !run.sites.contains(site) && run.sites.len() < MAX_SITES));
 }
 
 fn object(arguments: Value) -> Map<String, Value> {

@@ -6,14 +6,14 @@ use tabherd_protocol::api::runs::{Action, Status};
 use tabherd_providers::coding_agents::{self, Assignment};
 
 use super::actor::Job;
+use super::agent_loop::note_site;
 use super::machine::Ending;
-use super::steering::note_site;
 use crate::caller::Caller;
 
-/// After its last step it may still say what it found.
-const TIME_FOR_LAST_WORDS: Duration = Duration::from_secs(30);
+/// How long a coding agent may take to answer after its last step.
+const FINAL_ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(super) async fn employ(job: &Job, worker: &Caller) -> Ending {
+pub(super) async fn run(job: &Job, worker: &Caller) -> Ending {
     let (runs, order) = (&job.runs, &job.run.terms.order);
     let Some(token) = job.run.token.lock().take() else {
         let fact = "Tabherd restarted, and a coding agent cannot be resumed";
@@ -34,13 +34,13 @@ pub(super) async fn employ(job: &Job, worker: &Caller) -> Ending {
     };
     let overdue = async {
         job.out_of_steps.cancelled().await;
-        tokio::time::sleep(TIME_FOR_LAST_WORDS).await;
+        tokio::time::sleep(FINAL_ANSWER_TIMEOUT).await;
     };
     let mut seen = 0;
     let following = async {
         let mut activity = runs.activity.subscribe();
         while activity.changed().await.is_ok() {
-            copy_deeds(job, worker, &mut seen);
+            copy_activity(job, worker, &mut seen);
         }
     };
     let outcome = tokio::select! {
@@ -48,7 +48,7 @@ pub(super) async fn employ(job: &Job, worker: &Caller) -> Ending {
         () = overdue => Ok(String::new()),
         () = following => Ok(String::new()),
     };
-    copy_deeds(job, worker, &mut seen);
+    copy_activity(job, worker, &mut seen);
     match outcome {
         Ok(words) | Err(words) if job.out_of_steps.is_cancelled() => {
             Ending::new(Status::StepLimit, format!("It ran out of steps.\n{words}"))
@@ -58,7 +58,7 @@ pub(super) async fn employ(job: &Job, worker: &Caller) -> Ending {
     }
 }
 
-fn copy_deeds(job: &Job, worker: &Caller, seen: &mut u64) {
+fn copy_activity(job: &Job, worker: &Caller, seen: &mut u64) {
     if job.runs.activity.count(worker.id) <= *seen {
         return;
     }
