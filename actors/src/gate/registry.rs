@@ -173,8 +173,10 @@ impl Gates {
         };
         let mut known = self.known.lock();
         let Some(Entry { gate, .. }) = known.live.remove(&id) else { return };
-        // The values repeat the summary.
-        let shown = 2 * gate.view.summary.len();
+        let view = &gate.view;
+        let changes = view.changes.iter().flat_map(|change| [&change.name, &change.old, &change.new]);
+        let shown: usize =
+            view.values.iter().flatten().chain(changes).chain([&view.summary]).map(String::len).sum();
         let bytes =
             OVERHEAD_BYTES + shown + gate.stage.borrow().ending().map_or(0, |(_, reply)| size(&reply));
         known.closed.push_back((gate, bytes));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use tabherd_config::{Capability, GateId, Origin, Scrubber, TabId, ToolError};
-use tabherd_protocol::api::approvals::{GateKind, GateView};
+use tabherd_protocol::api::approvals::{FieldChange, GateKind, GateView};
 use tempfile::TempPath;
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -36,8 +36,10 @@ pub struct NewGate {
     pub subject: String,
     /// What is held, in words that both the person and the agent can act on.
     pub summary: String,
-    /// The names and values that the summary lists, for showing as a table.
+    /// The names and values of all that would be sent, for showing as a table.
     pub values: Vec<[String; 2]>,
+    /// The fields that the agent changed.
+    pub changes: Vec<FieldChange>,
     /// A JPEG.
     pub picture: Option<Vec<u8>>,
     /// For a held request, its [`reads_only_address`](tabherd_policy::Request::reads_only_address).
@@ -74,6 +76,7 @@ impl Question {
             summary: summary(deed.clone(), &values),
             subject: deed,
             values,
+            changes: Vec::new(),
             picture: None,
             reads_only: None,
             call,
@@ -141,9 +144,12 @@ impl NewGate {
     fn view(&self, id: GateId, caller: &Caller, scrubber: &Scrubber) -> GateView {
         let scrubber = scrubber.scoped(Origin::of_address(&self.url));
         let clean = |text: &str, limit| scrubber.excerpt(text, limit);
-        let (max_summary, max_value) = match self.detached {
-            true => (MAX_QUESTION_BYTES, MAX_QUESTION_BYTES),
-            false => (MAX_SUMMARY_BYTES, MAX_URL_BYTES),
+        let max_summary = if self.detached { MAX_QUESTION_BYTES } else { MAX_SUMMARY_BYTES };
+        let value = |text: &String| clean(text, MAX_QUESTION_BYTES);
+        let change = |FieldChange { name, old, new }: &FieldChange| FieldChange {
+            name: value(name),
+            old: value(old),
+            new: value(new),
         };
         GateView {
             id,
@@ -154,7 +160,8 @@ impl NewGate {
             url: clean(&self.url, MAX_URL_BYTES),
             subject: clean(&self.subject, MAX_URL_BYTES),
             summary: clean(&self.summary, max_summary),
-            values: self.values.iter().map(|pair| pair.each_ref().map(|it| clean(it, max_value))).collect(),
+            values: self.values.iter().map(|pair| pair.each_ref().map(value)).collect(),
+            changes: self.changes.iter().map(change).collect(),
             picture: None,
             reads_only: self.reads_only.as_ref().map(|address| clean(address, MAX_URL_BYTES)),
             expires: None,

@@ -107,6 +107,7 @@ fn view(services: &Services, project: &ProjectName, task: &Task) -> Option<GateV
         subject: deed.clone(),
         summary: gate::summary(deed, &values),
         values,
+        changes: Vec::new(),
         picture: None,
         reads_only: None,
         expires: None,

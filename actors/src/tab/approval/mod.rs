@@ -187,6 +187,7 @@ impl Approvals {
             subject: summary::subject(question, scrubber),
             summary: summary::of(question, scrubber),
             values: summary::values(question, scrubber),
+            changes: Vec::new(),
             picture: picture.and_then(|picture| BASE64_STANDARD.decode(picture.base64).ok()),
             reads_only,
             call: Call { approval: None, ..call.clone() },

@@ -61,9 +61,12 @@ pub struct GateView {
     #[serde(default)]
     pub subject: String,
     pub summary: String,
-    /// The names and values that the summary lists.
+    /// The names and values of all that would be sent, each up to 32 KiB.
     #[serde(default)]
     pub values: Vec<[String; 2]>,
+    /// The fields that the agent changed.
+    #[serde(default)]
+    pub changes: Vec<FieldChange>,
     /// A JPEG file that is there while the gate is open.
     pub picture: Option<PathBuf>,
     /// The address that `--reads-only` would vouch for, where it applies.
@@ -71,6 +74,15 @@ pub struct GateView {
     /// When silence becomes a no, in RFC 3339. For a task it never does.
     #[schemars(extend("format" = "date-time"))]
     pub expires: Option<String>,
+}
+
+/// A field that an agent changed. A secret's values are masked.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct FieldChange {
+    pub name: String,
+    /// What it held before the agent's first input. Empty also if that is not known.
+    pub old: String,
+    pub new: String,
 }
 
 impl GateView {
