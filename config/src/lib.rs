@@ -2,6 +2,7 @@
 
 mod debug_address;
 mod duration;
+mod effect;
 mod error;
 mod grants;
 mod ids;
@@ -18,6 +19,7 @@ mod viewport;
 
 pub use debug_address::DebugAddress;
 pub use duration::parse_duration;
+pub use effect::Effect;
 pub use error::{ErrorCode, ErrorDetail, ToolError};
 pub use grants::{Capability, Grants};
 pub use ids::{

@@ -6,7 +6,7 @@ use tabherd_protocol::control::Control;
 use tabherd_protocol::desktop::{Act, App, Node};
 
 use super::Verdict;
-use super::effect::{self, Effect};
+use super::effect::{self, Care};
 use super::words::Words;
 
 /// Anywhere in the name of an app or its program.
@@ -78,8 +78,8 @@ pub fn judge(target: &Target, node: &Node, act: &Act, ask_always: bool) -> Verdi
     let is_command = matches!(&*node.role, "button" | "menuitem" | "link");
     let label = if name.has_letters() { name } else { Words::of(&format!("{} {}", target.name, node.hint)) };
     let effect = match act {
-        _ if node.is_secret() => Effect::Secret,
-        Act::Fill { .. } | Act::Select => Effect::Input,
+        _ if node.is_secret() => Care::Secret,
+        Act::Fill { .. } | Act::Select => Care::Input,
         _ if is_command && label.start_with_the_clipboard() => {
             let fact = "That control uses the person's clipboard, which Tabherd never does";
             return Verdict::Refuse(
@@ -87,23 +87,21 @@ pub fn judge(target: &Target, node: &Node, act: &Act, ask_always: bool) -> Verdi
             );
         }
         Act::Press if is_field => effect::of_enter(&control),
-        Act::Toggle if node.role != "button" => Effect::Input,
+        Act::Toggle if node.role != "button" => Care::Input,
         // It opens or runs whatever the row stands for.
-        Act::Press if !is_command => Effect::Consequential,
-        _ if target.in_dialog && label.decline() => Effect::Operate,
-        Act::Press if target.in_dialog || label.count() == 0 && target.name.is_empty() => {
-            Effect::Consequential
-        }
-        _ if label.start_like_a_command() => Effect::Consequential,
+        Act::Press if !is_command => Care::Consequential,
+        _ if target.in_dialog && label.decline() => Care::Operate,
+        Act::Press if target.in_dialog || label.count() == 0 && target.name.is_empty() => Care::Consequential,
+        _ if label.start_like_a_command() => Care::Consequential,
         _ => effect::of_click(&control),
     };
     match effect {
-        Effect::Secret => Verdict::Refuse(
+        Care::Secret => Verdict::Refuse(
             ErrorCode::NeedsHuman
                 .because("That is a password field. Ask your user to fill it in themselves."),
         ),
-        Effect::Consequential => Verdict::Ask(GateKind::Computer),
-        Effect::Input if ask_always => Verdict::Ask(GateKind::Computer),
+        Care::Consequential => Verdict::Ask(GateKind::Computer),
+        Care::Input if ask_always => Verdict::Ask(GateKind::Computer),
         _ => Verdict::Allow,
     }
 }

@@ -8,7 +8,7 @@ use super::words::Words;
 
 /// In order of how much care it takes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Effect {
+pub(super) enum Care {
     /// Looks around or follows a link.
     Look,
     /// Works a control.
@@ -30,58 +30,58 @@ const LONGEST_LABEL: usize = 10;
 /// How much of content, or of a link's text, can still be a command.
 const COMMAND_WORDS: usize = 3;
 
-pub(super) fn of_click(control: &Control) -> Effect {
+pub(super) fn of_click(control: &Control) -> Care {
     let role = control.role.as_str();
     match &control.href {
         _ if control.submits => of_submit(control),
-        Some(href) if link_acts(control, href) => Effect::Consequential,
-        Some(_) => Effect::Look,
-        None if CHOICES.contains(&role) => Effect::Input,
-        None if control.text_entry || role == "tab" => Effect::Operate,
-        None if is_named_as_deed(control) => Effect::Consequential,
-        None if role == "option" => Effect::Input,
-        None => Effect::Operate,
+        Some(href) if link_acts(control, href) => Care::Consequential,
+        Some(_) => Care::Look,
+        None if CHOICES.contains(&role) => Care::Input,
+        None if control.text_entry || role == "tab" => Care::Operate,
+        None if is_named_as_deed(control) => Care::Consequential,
+        None if role == "option" => Care::Input,
+        None => Care::Operate,
     }
 }
 
-pub(super) fn of_typing(control: &Control) -> Effect {
-    if control.secret { Effect::Secret } else { Effect::Input }
+pub(super) fn of_typing(control: &Control) -> Care {
+    if control.secret { Care::Secret } else { Care::Input }
 }
 
-pub(super) fn of_drop(target: &Control) -> Effect {
+pub(super) fn of_drop(target: &Control) -> Care {
     let name = Words::of(&target.name);
     if target.secret {
-        Effect::Secret
+        Care::Secret
     } else if is_named_as_deed(target) || name.count() <= COMMAND_WORDS && name.name_a_deed_icon() {
-        Effect::Consequential
+        Care::Consequential
     } else {
-        Effect::Operate
+        Care::Operate
     }
 }
 
 /// `chord` is written as agents write it: `a`, `Enter`, `Control+Enter`.
-pub(super) fn of_key(control: &Control, chord: &str) -> Effect {
+pub(super) fn of_key(control: &Control, chord: &str) -> Care {
     let chord = chord.to_lowercase();
     let (modifiers, key) = chord.rsplit_once('+').unwrap_or(("", &chord));
     let held = |names: &[&str]| names.iter().any(|name| modifiers.contains(name));
     let command = held(&["control", "ctrl", "meta", "cmd", "command", "super"]);
     let key = if key == " " { "space" } else { key.trim() };
     match key {
-        "tab" | "escape" | "esc" => Effect::Look,
+        "tab" | "escape" | "esc" => Care::Look,
         // The usual shortcuts for send and save.
-        _ if command && (is_enter(key) || key == "s") => Effect::Consequential,
-        _ if is_enter(key) && control.multiline && held(&["shift"]) => Effect::Input,
+        _ if command && (is_enter(key) || key == "s") => Care::Consequential,
+        _ if is_enter(key) && control.multiline && held(&["shift"]) => Care::Input,
         _ if is_enter(key) => of_enter(control),
-        _ if control.secret => Effect::Secret,
+        _ if control.secret => Care::Secret,
         // An access key clicks an element that we have not looked at.
-        _ if held(&["alt", "option"]) && key.chars().count() == 1 => Effect::Consequential,
-        _ if control.text_entry => Effect::Input,
+        _ if held(&["alt", "option"]) && key.chars().count() == 1 => Care::Consequential,
+        _ if control.text_entry => Care::Input,
         "space" | "spacebar" => of_click(control),
-        "delete" | "del" | "backspace" => Effect::Consequential,
-        _ if CHOICES.contains(&control.role.as_str()) => Effect::Input,
-        "pageup" | "pagedown" | "home" | "end" => Effect::Look,
-        _ if key.starts_with("arrow") => Effect::Look,
-        _ => Effect::Input,
+        "delete" | "del" | "backspace" => Care::Consequential,
+        _ if CHOICES.contains(&control.role.as_str()) => Care::Input,
+        "pageup" | "pagedown" | "home" | "end" => Care::Look,
+        _ if key.starts_with("arrow") => Care::Look,
+        _ => Care::Input,
     }
 }
 
@@ -89,9 +89,9 @@ fn is_enter(key: &str) -> bool {
     matches!(key, "enter" | "numpadenter" | "return" | "\n" | "\r")
 }
 
-pub(super) fn of_enter(control: &Control) -> Effect {
+pub(super) fn of_enter(control: &Control) -> Care {
     if control.enter_submits {
-        return of_submit(control).max(Effect::Input);
+        return of_submit(control).max(Care::Input);
     }
     if !control.text_entry {
         return of_click(control);
@@ -106,11 +106,11 @@ pub(super) fn of_enter(control: &Control) -> Effect {
         }
         _ => control.role != "combobox",
     };
-    if sends { Effect::Consequential } else { Effect::Input }
+    if sends { Care::Consequential } else { Care::Input }
 }
 
-fn of_submit(control: &Control) -> Effect {
-    let Some(form) = &control.form else { return Effect::Consequential };
+fn of_submit(control: &Control) -> Care {
+    let Some(form) = &control.form else { return Care::Consequential };
     let button = Words::of(if control.submits { &control.name } else { &form.submit_name });
     let named = button.name_a_deed() || button.start_like_a_deed();
     let mut fields = typed_fields(form);
@@ -129,7 +129,7 @@ fn of_submit(control: &Control) -> Effect {
         }
         _ => false,
     };
-    if harmless { Effect::Operate } else { Effect::Consequential }
+    if harmless { Care::Operate } else { Care::Consequential }
 }
 
 fn typed_fields(form: &Form) -> impl Iterator<Item = &Field> {

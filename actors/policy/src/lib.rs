@@ -11,13 +11,13 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 
 use tabherd_config::settings::ServerSettings;
-use tabherd_config::{ErrorCode, Grants, Origin, Resolved, SitePattern, ToolError};
+use tabherd_config::{Effect, ErrorCode, Grants, Origin, Resolved, SitePattern, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_protocol::control::Control;
 use url::Host;
 
-use effect::Effect;
-pub use request::Request;
+use effect::Care;
+pub use request::{Request, Write, statement_effect};
 
 /// What holds for one thread at this moment.
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ pub struct Policy<'a> {
     pub trusted: &'a BTreeSet<Origin>,
     /// Origins where a person or a saved login signed this profile in.
     pub signed_in: &'a BTreeSet<Origin>,
-    /// Each [`Request::reads_only_address`] that a person has vouched for.
+    /// Each [`Write::shape`] that a person has vouched for.
     pub reads_only: &'a BTreeSet<String>,
     /// For a child that was given only some of its parent's sites.
     pub fence: Option<Fence<'a>>,
@@ -77,12 +77,27 @@ pub enum Action<'a> {
     },
     Upload,
     RunScript,
-    /// A request caused by input that did not ask. Its origin is that of the frame that sends it.
-    Send(Request<'a>),
+    /// A request or socket message that is not known to read. Its origin is that of the frame that sends it.
+    Send {
+        to: &'a Origin,
+        write: &'a Write,
+    },
     /// A request that the agent sends itself, or one of its redirects.
     Fetch {
         only_reads: bool,
     },
+}
+
+impl Action<'_> {
+    /// The strictest effect that its control, dialog or form suggests. `None` if none is recognised.
+    pub fn suggested_effect(&self) -> Option<Effect> {
+        match self {
+            Self::Upload => Some(Effect::Upload),
+            Self::UseLogin { .. } => Some(Effect::Account),
+            Self::Type(_) | Self::Choose | Self::Drag { .. } => Some(Effect::Edit),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -109,14 +124,14 @@ impl Policy<'_> {
         }
         let standing = origin.map_or(Standing::Elsewhere, |origin| self.standing(origin, resolved));
         let effect = match action {
-            Action::Read => Effect::Look,
+            Action::Read => Care::Look,
             Action::Type(control) => effect::of_typing(control),
             Action::TypeAndSubmit(control) => effect::of_typing(control).max(effect::of_enter(control)),
-            Action::Choose => Effect::Input,
+            Action::Choose => Care::Input,
             Action::Click(control) => effect::of_click(control),
             Action::Press { on, key } => effect::of_key(on, key),
             Action::Drag { onto } => effect::of_drop(onto),
-            Action::AcceptDialog => Effect::Consequential,
+            Action::AcceptDialog => Care::Consequential,
             Action::Navigate | Action::Arrive => {
                 return match origin {
                     None => refuse(ErrorCode::SiteBlocked, "Only http and https addresses can be opened."),
@@ -145,18 +160,18 @@ impl Policy<'_> {
                 let needs = if only_reads { Standing::Granted } else { Standing::Test };
                 return if standing >= needs { Verdict::Allow } else { Verdict::Ask(GateKind::Http) };
             }
-            Action::Send(request) => return self.request(origin, resolved, &request),
+            Action::Send { to, write } => return self.write(origin, resolved, to, write),
         };
-        let typed = effect == Effect::Input || matches!(action, Action::Type(_) | Action::TypeAndSubmit(_));
+        let typed = effect == Care::Input || matches!(action, Action::Type(_) | Action::TypeAndSubmit(_));
         match (effect, standing) {
-            (Effect::Look, _) => Verdict::Allow,
+            (Care::Look, _) => Verdict::Allow,
             (_, Standing::Test) if typed && self.grants.ask_always => Verdict::Ask(GateKind::Input),
             (_, Standing::Test) => Verdict::Allow,
-            (Effect::Secret, _) => refuse(
+            (Care::Secret, _) => refuse(
                 ErrorCode::NeedsHuman,
                 "This is a password or one-time code field. Use browser_login, or browser_handoff to ask a person.",
             ),
-            (Effect::Consequential, _) => Verdict::Ask(GateKind::Action),
+            (Care::Consequential, _) => Verdict::Ask(GateKind::Action),
             // There is no origin that a yes could trust.
             (_, Standing::Elsewhere) if origin.is_none() => Verdict::Ask(GateKind::Input),
             (_, Standing::Elsewhere) => Verdict::Ask(GateKind::Site),
@@ -212,9 +227,8 @@ impl Policy<'_> {
         refuse(ErrorCode::SiteBlocked, message + " Navigate there to ask for it.")
     }
 
-    fn request(&self, page: Option<&Origin>, resolved: Resolved, request: &Request<'_>) -> Verdict {
-        let Some(target) = Origin::of(request.url) else { return Verdict::Allow };
-        if let Some(refusal) = self.off_limits(&target) {
+    fn write(&self, page: Option<&Origin>, resolved: Resolved, target: &Origin, write: &Write) -> Verdict {
+        if let Some(refusal) = self.off_limits(target) {
             return refusal;
         }
         // Another host has not been looked up, so it gets the stricter of its two standings.
@@ -222,22 +236,17 @@ impl Policy<'_> {
             Some(page) if page.host() == target.host() => [resolved; 2],
             _ => [Resolved::Public, Resolved::Private],
         }
-        .map(|resolved| self.standing(&target, resolved));
+        .map(|resolved| self.standing(target, resolved));
         let watched = match page {
             _ if standings == [Standing::Test; 2] => false,
             _ if standings.contains(&Standing::Granted) => true,
             Some(page) if self.standing(page, resolved) == Standing::Test => false,
-            // A document is a submitted form, wherever it goes.
-            Some(page) => page.same_site(&target) || request.resource_type == "Document",
+            // Another site may be the app's own backend, which it tells who is asking.
+            Some(page) => page.same_site(target) || !write.is_anonymous,
             None => true,
         };
-        let vouched_for =
-            || request.reads_only_address().is_some_and(|address| self.reads_only.contains(&address));
-        if watched && request.may_write() && !vouched_for() {
-            Verdict::Ask(GateKind::Request)
-        } else {
-            Verdict::Allow
-        }
+        let is_vouched_for = write.may_only_read && self.reads_only.contains(&write.shape);
+        if watched && !is_vouched_for { Verdict::Ask(GateKind::Request) } else { Verdict::Allow }
     }
 }
 

@@ -20,6 +20,10 @@ pub struct Control {
     /// A field in which Enter submits its form.
     pub enter_submits: bool,
     pub form: Option<Form>,
+    /// The text of the dialog that it is in.
+    pub dialog: Option<String>,
+    /// It is a terminal, which sends each key as it is typed and acts only on a whole line.
+    pub terminal: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -43,6 +43,8 @@ pub enum Event {
     Call,
     /// A gate opened or closed.
     Gate,
+    /// A page sent a request that may have changed something. `by` names what allowed it.
+    Write,
     /// The operator did something, which `what` names.
     Operator,
     /// A run ended.

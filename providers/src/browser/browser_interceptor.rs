@@ -13,15 +13,15 @@ use chromiumoxide_cdp::cdp::browser_protocol::fetch::{
 };
 use chromiumoxide_cdp::cdp::browser_protocol::network::{ErrorReason, ResourceType};
 use parking_lot::Mutex;
-use serde::Deserialize;
 use tokio::time::Instant;
 
-use super::cdp::{Event, Session};
+use super::cdp::Session;
+use super::page::NetworkEvent;
 
 /// How long a refused write may still take to arrive here, if its page let go of it just before.
 const ESCAPE_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) struct BrowserInterceptor {
+pub struct BrowserInterceptor {
     session: Session,
     /// The writes that a page has paused, by the network id that both sessions know.
     writes: Mutex<HashMap<String, WriteState>>,
@@ -33,24 +33,17 @@ enum WriteState {
     Refused(Instant),
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct RequestPaused {
-    request_id: String,
-    network_id: Option<String>,
-}
-
 impl BrowserInterceptor {
     /// Starts intercepting, for the documents that load from now on.
     pub fn start(session: Session) -> Arc<Self> {
         let pattern = |kind| RequestPattern { resource_type: Some(kind), ..RequestPattern::default() };
-        let patterns = [ResourceType::Document, ResourceType::Xhr, ResourceType::Fetch].map(pattern);
+        let patterns =
+            [ResourceType::Document, ResourceType::Xhr, ResourceType::Fetch, ResourceType::Ping].map(pattern);
         session.post(fetch::EnableParams { patterns: Some(patterns.to_vec()), handle_auth_requests: None });
         Arc::new(Self { session, writes: Mutex::default() })
     }
 
-    pub fn on_paused(&self, event: Event<'_>) {
-        let Some(RequestPaused { request_id, network_id }) = event.read() else { return };
+    pub fn on_paused(&self, NetworkEvent { request_id, network_id, .. }: NetworkEvent) {
         let mut writes = self.writes.lock();
         match network_id.and_then(|write| writes.get_mut(&write)) {
             Some(WriteState::Undecided(waiting)) => *waiting = Some(request_id),
@@ -81,7 +74,7 @@ impl BrowserInterceptor {
 }
 
 /// A request that a page's session has paused. Dropping it refuses the request.
-pub(super) struct PausedRequest {
+pub struct PausedRequest {
     session: Session,
     /// `None` once the request has been continued.
     id: Option<String>,

@@ -6,7 +6,9 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use chromiumoxide_cdp::cdp::browser_protocol::browser::GetVersionParams;
-use chromiumoxide_cdp::cdp::browser_protocol::target::{CloseTargetParams, DetachFromTargetParams};
+use chromiumoxide_cdp::cdp::browser_protocol::target::{
+    AttachToTargetParams, CloseTargetParams, DetachFromTargetParams,
+};
 use chromiumoxide_cdp::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -18,7 +20,9 @@ use super::browser_interceptor::BrowserInterceptor;
 use super::cdp::{Connection, Event, Listener, Session};
 use super::launch::{Launched, Process, launch};
 use super::page::{Attached, Shared, TargetInfo, auto_attach};
+use super::page::{NetworkEvent, intercept_worker_messages};
 use super::popups::PopupGuard;
+use super::workers::Workers;
 use super::{LaunchOptions, PageError, PageLoss, PageResult, locate, watchdog};
 
 /// Long enough for a first start from a cold disk on a busy machine.
@@ -44,6 +48,7 @@ pub(super) struct Targets {
     pub creating: Vec<String>,
     /// The sessions of pages that were just created, until their creator takes them.
     pub unclaimed: HashMap<String, String>,
+    pub workers: Workers,
     /// In a person's browser.
     pub popups: PopupGuard,
 }
@@ -157,7 +162,33 @@ impl Chromium {
         self.targets.lock().pages.get(target)?.upgrade()
     }
 
-    fn on_attached(&self, Attached { session_id, target_info: target }: Attached) {
+    fn on_paused(&self, about: NetworkEvent) {
+        let worker = self.targets.lock().workers.of_request(&about);
+        match (worker, self.write_interceptor.get()) {
+            (Some(worker), _) => worker.on_paused(self.pages(), &self.session, about),
+            (None, Some(interceptor)) => interceptor.on_paused(about),
+            (None, None) => {}
+        }
+    }
+
+    fn on_worker(&self, worker: &TargetInfo) {
+        self.targets.lock().workers.add(worker);
+        self.pages().iter().for_each(|page| page.on_worker(worker));
+        // A service worker that is attached to never sleeps, and one that sleeps can keep no socket.
+        if worker.kind == "shared_worker" && self.write_interceptor.get().is_some() {
+            self.session.post(AttachToTargetParams {
+                flatten: Some(true),
+                ..AttachToTargetParams::new(worker.target_id.clone())
+            });
+        }
+    }
+
+    fn on_attached(self: &Arc<Self>, Attached { session_id, target_info: target }: Attached) {
+        if target.kind == "shared_worker" {
+            self.targets.lock().workers.attach(&target.target_id, &session_id);
+            let worker = self.session.attach(&session_id, Arc::downgrade(self) as Weak<dyn Listener>);
+            return intercept_worker_messages(&worker, false);
+        }
         if target.kind != "page" {
             self.session.sibling(session_id.as_str()).post(RunIfWaitingForDebuggerParams {});
             let detach = DetachFromTargetParams::builder().session_id(session_id).build();
@@ -196,6 +227,12 @@ struct Discovered {
     target_info: TargetInfo,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Destroyed {
+    target_id: String,
+}
+
 impl Drop for Chromium {
     fn drop(&mut self) {
         self.kill();
@@ -206,11 +243,20 @@ impl Listener for Chromium {
     fn event(self: Arc<Self>, session: &Session, event: Event<'_>) {
         match event.method {
             "Fetch.requestPaused" if self.process.is_some() => {
-                self.interceptor.get().into_iter().for_each(|interceptor| interceptor.on_paused(event))
+                event.read().into_iter().for_each(|it| self.on_paused(it))
             }
             "Target.targetCreated" if self.process.is_some() => {
-                let Some(Discovered { target_info }) = event.read() else { return };
-                self.pages().iter().for_each(|page| page.on_worker(&target_info));
+                event.read().into_iter().for_each(|Discovered { target_info }| self.on_worker(&target_info));
+            }
+            "Target.targetDestroyed" => {
+                event
+                    .read()
+                    .into_iter()
+                    .for_each(|Destroyed { target_id }| self.targets.lock().workers.remove(&target_id));
+            }
+            "Runtime.bindingCalled" => {
+                let worker = self.targets.lock().workers.of_session(session);
+                worker.inspect(|worker| worker.on_socket_message(self.pages(), session, event));
             }
             "Target.targetCreated" | "Fetch.requestPaused" => drop(self.on_user_tab_event(event)),
             "Target.attachedToTarget" if self.process.is_some() => {

@@ -1,5 +1,7 @@
 //! The interface through which a page's owner allows, blocks or holds its requests.
 
+use std::collections::BTreeMap;
+
 use futures::future::BoxFuture;
 use tabherd_config::Scrubber;
 use url::Url;
@@ -13,6 +15,10 @@ pub enum RequestKind {
     Frame,
     /// Anything else, by the protocol's name for it: `Fetch`, `XHR`, `Ping`, `Script`, `Image`.
     Resource(String),
+    /// A WebSocket message. Its address is the socket's, with http for ws.
+    Message {
+        binary: bool,
+    },
 }
 
 /// A request that has not left the browser yet.
@@ -25,8 +31,8 @@ pub struct Request {
     pub body: Option<String>,
     /// Which of the tab's documents was showing, as [`Location`](super::Location) counts them.
     pub document: u64,
-    /// That document has had input, which may have caused the request.
-    pub after_input: bool,
+    /// Their names are in lower case.
+    pub headers: BTreeMap<String, String>,
     /// The address of the frame that it comes from.
     pub source: String,
     pub redirected: bool,
@@ -41,6 +47,10 @@ pub enum InterceptDecision {
     Block,
     /// It waits for [`Page::release`](super::Page::release) or [`Page::drop_held`](super::Page::drop_held).
     Hold,
+    /// As `Allow`, and a socket message does not wait behind one that is held.
+    Overtake,
+    /// As `Block`, but it is listed among the held requests, so that a person can be asked about it.
+    BlockAndList,
 }
 
 /// Decides what a page may load and download. The default methods refuse.
@@ -76,4 +86,14 @@ pub trait RequestInterceptor: Send + Sync {
     fn notify_changed(&self) {}
 
     fn scrubber(&self) -> &Scrubber;
+}
+
+impl RequestKind {
+    pub fn is_document(&self) -> bool {
+        self.is_main_document() || *self == Self::Frame
+    }
+
+    pub fn is_main_document(&self) -> bool {
+        matches!(self, Self::TypedNavigation | Self::PageNavigation)
+    }
 }

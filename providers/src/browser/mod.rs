@@ -19,6 +19,7 @@ mod remote;
 mod script;
 mod storage;
 pub mod watchdog;
+mod workers;
 
 pub use self::chromium::Chromium;
 pub use self::context::BrowserContext;

@@ -1,5 +1,4 @@
 mod controls;
-mod requests;
 mod table;
 
 use tabherd_protocol::control::{Field, Form};

@@ -48,6 +48,8 @@ pub struct Frame {
     pub navigation: Option<Navigation>,
     /// Its last navigation was a reload, or a move through the history.
     pub revisiting: bool,
+    /// Where its last navigation first went.
+    pub destination: String,
     /// Its fields held input that had not been sent, when it was last read.
     pub unsent_input: bool,
     /// The renderer that its document is in, once a request has told.
@@ -157,6 +159,7 @@ impl Frames {
                 embedded: None,
                 navigation: None,
                 revisiting: false,
+                destination: String::new(),
                 unsent_input: false,
                 process: None,
                 adopted: false,

@@ -14,6 +14,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use chromiumoxide_cdp::cdp::browser_protocol::emulation::SetScriptExecutionDisabledParams;
 use chromiumoxide_cdp::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
 use chromiumoxide_cdp::cdp::browser_protocol::target::{CloseTargetParams, DetachFromTargetParams};
 use chromiumoxide_cdp::cdp::js_protocol::runtime::TerminateExecutionParams;
@@ -24,7 +25,7 @@ use tokio::time::{Instant, sleep_until};
 
 use self::frames::Frames;
 pub use self::input::count::InputCount;
-pub use self::input::drafts::{Drafts, Restored};
+pub use self::input::drafts::Drafts;
 pub use self::input::fill::SignInFields;
 pub use self::input::mouse::{Button, Scrolled};
 pub use self::input::select::Choice;
@@ -33,6 +34,9 @@ pub use self::input::target::{FieldKind, Point, Purpose, Ref, Target};
 pub use self::lifecycle::navigation::Direction;
 pub use self::lifecycle::settle::{InputDelivery, Settled};
 pub(super) use self::lifecycle::setup::{Attached, FirstDocument, TargetInfo, auto_attach};
+pub(super) use self::network::requests::{NetworkEvent, Sent};
+pub(super) use self::network::sockets::intercept_worker_messages;
+use self::network::sockets::{WorkerListener, stop_intercepting_messages};
 pub use self::read::lines::Line;
 pub use self::read::screencast::{FrameSize, Screen, Screencast};
 pub use self::read::screenshot::{Format, Picture, ScreenshotArea};
@@ -66,6 +70,7 @@ pub struct Shared {
     session: Session,
     state: Mutex<State>,
     changed: Notify,
+    worker_listener: Arc<WorkerListener>,
 }
 
 pub(crate) struct State {
@@ -177,7 +182,7 @@ impl Shared {
         }
         let state = self.state();
         // The browser holds back all messages to a page while its next document is being fetched.
-        if state.dialog.is_some() || state.network.holds_the_document() {
+        if state.dialog.is_some() || state.network.held.blocks_the_page() {
             Err(PageError::Waiting)
         } else {
             Ok(())
@@ -288,7 +293,7 @@ impl Page {
 
     /// The requests that are waiting for a decision.
     pub fn held(&self) -> Vec<Request> {
-        self.0.state().network.held()
+        self.0.state().network.held.requests()
     }
 
     pub async fn answer_dialog(&self, accept: bool, text: Option<String>) -> PageResult<()> {
@@ -320,10 +325,17 @@ impl Drop for Page {
         let browser = &self.0.context.browser;
         let (lost, sessions) =
             self.0.update(|state| (*state.lost.get_or_insert(PageLoss::Closed), state.frames.sessions()));
+        let intercepted_all = self.0.state().network.intercepts_all;
         for session in sessions.iter().chain([&self.0.session]) {
             // The agent's other tabs on that site share the renderer, and are stuck until this ends.
             if lost == PageLoss::Hung && self.0.ownership == Ownership::Own {
                 session.post(TerminateExecutionParams {});
+            }
+            match self.0.tenure {
+                // What it sent as it unloaded would leave with nobody left to ask.
+                Tenure::Own if intercepted_all => session.post(SetScriptExecutionDisabledParams::new(true)),
+                Tenure::Own => {}
+                _ => stop_intercepting_messages(session),
             }
             session.forget(&session.id);
         }

@@ -15,9 +15,25 @@ macro_rules! modules {
 /// The name of the events between the two worlds. Random, so that no page has it built in.
 static CHANNEL: LazyLock<String> = LazyLock::new(|| format!("{:x}", rand::random::<u64>()));
 
+/// The function by which a page asks whether it may send a socket message.
+pub static SOCKET_BINDING: LazyLock<String> = LazyLock::new(|| format!("tabherd{}", *CHANNEL));
+
+/// Runs in workers, which do not get the hook.
+pub static SOCKET_GATE: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "(()=>{{'use strict';{}gateSockets('{}')}})()",
+        bundle(&modules!("main_world": "sockets")),
+        *SOCKET_BINDING
+    )
+});
+
 /// Runs in the page's own world.
 pub static MAIN_WORLD_HOOK: LazyLock<String> = LazyLock::new(|| {
-    format!("(()=>{{'use strict';{}installHook('{}')}})()", bundle(&modules!("main_world": "hook")), *CHANNEL)
+    format!(
+        "(()=>{{'use strict';{}installHook('{}')}})()",
+        bundle(&modules!("main_world": "sockets" "hook")),
+        *CHANNEL
+    )
 });
 
 /// Runs in the page's own world, in the tabs that an agent opens in a person's browser.

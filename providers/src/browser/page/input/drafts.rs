@@ -38,14 +38,6 @@ struct Among {
     count: usize,
 }
 
-#[derive(Default, Deserialize)]
-pub struct Restored {
-    /// The labels of the fields that are not back.
-    pub missing: Vec<String>,
-    /// The page tried to send a socket message, which was kept back.
-    pub muted: bool,
-}
-
 impl Drafts {
     /// How many fields there are.
     pub fn count(&self) -> usize {
@@ -73,26 +65,27 @@ impl Page {
     }
 
     /// Restores unsent input. The page gets input events, and the interceptor must block what it then sends.
-    pub async fn restore_drafts(&self, drafts: &Drafts) -> PageResult<Restored> {
+    /// Gives the labels of the fields that are not back.
+    pub async fn restore_drafts(&self, drafts: &Drafts) -> PageResult<Vec<String>> {
         self.0.intercept_all_requests();
-        let mut restored = Restored::default();
+        let mut missing = Vec::new();
         for _ in 0..RESTORE_ROUNDS {
             self.begin().await?;
             self.visit_drafts(drafts, true).await?;
             self.settle().await?;
-            restored = self.visit_drafts(drafts, false).await?;
-            if restored.missing.is_empty() {
+            missing = self.visit_drafts(drafts, false).await?;
+            if missing.is_empty() {
                 break;
             }
         }
-        Ok(restored)
+        Ok(missing)
     }
 
-    async fn visit_drafts(&self, drafts: &Drafts, write: bool) -> PageResult<Restored> {
-        let mut all = Restored::default();
+    async fn visit_drafts(&self, drafts: &Drafts, write: bool) -> PageResult<Vec<String>> {
+        let mut all = Vec::new();
         for FrameDrafts { url, fields } in &drafts.0 {
             let Some(document) = self.only_document_at(url) else {
-                all.missing.extend(fields.iter().map(|field| field.label.clone()));
+                all.extend(fields.iter().map(|field| field.label.clone()));
                 continue;
             };
             if write {
@@ -100,9 +93,8 @@ impl Page {
                 self.0.run(document, "begin", json!({})).await?;
             }
             let request = json!({ "drafts": fields, "write": write });
-            let Restored { missing, muted } = self.0.call(document, "restoreDrafts", request).await?;
-            all.missing.extend(missing);
-            all.muted |= muted;
+            let missing: Vec<String> = self.0.call(document, "restoreDrafts", request).await?;
+            all.extend(missing);
         }
         Ok(all)
     }

@@ -75,6 +75,8 @@ pub struct Target {
     pub description: String,
     /// The words of the row that it is in.
     pub row: String,
+    /// It is in a dialog that has opened since the last click or key.
+    pub in_new_dialog: bool,
     /// What it holds, if it is a field that is no secret.
     pub text: String,
     /// Changes with any value of its form.
@@ -102,6 +104,7 @@ struct ResolvedTarget {
     control: Control,
     description: String,
     row: String,
+    in_new_dialog: bool,
     text: String,
     digest: i64,
     kind: Option<FieldKind>,
@@ -210,9 +213,32 @@ impl Page {
     fn target(&self, document: DocumentId, resolved: ResolvedTarget) -> Target {
         let (origin, url) = self.origin_and_url(document);
         let origin = origin.or_else(|| self.author_of(document));
-        let ResolvedTarget { control, description, row, text, digest, kind, point, watches_keys, .. } =
-            resolved;
-        Target { control, description, row, text, digest, kind, origin, url, document, point, watches_keys }
+        let ResolvedTarget {
+            control,
+            description,
+            row,
+            in_new_dialog,
+            text,
+            digest,
+            kind,
+            point,
+            watches_keys,
+            ..
+        } = resolved;
+        Target {
+            control,
+            description,
+            row,
+            in_new_dialog,
+            text,
+            digest,
+            kind,
+            origin,
+            url,
+            document,
+            point,
+            watches_keys,
+        }
     }
 
     pub(crate) fn origin_and_url(&self, document: DocumentId) -> (Option<Origin>, String) {

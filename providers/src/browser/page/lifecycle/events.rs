@@ -106,6 +106,7 @@ impl Shared {
             ("Storage", _) => self.on_database_event(event)?,
             ("Runtime", "bindingCalled") => self.changes().mark_cookies(),
             ("Runtime", "consoleAPICalled" | "exceptionThrown") => self.on_console(session, event)?,
+            ("Runtime", "bindingCalled") => self.on_socket_message(session, event)?,
             ("Runtime", "executionContextCreated") => {
                 self.on_world(session, event.read::<WorldCreated>()?.context)
             }
@@ -205,7 +206,8 @@ impl Shared {
                 "frameStartedNavigating"
                     if !about.navigation_type.to_lowercase().contains("samedocument") =>
                 {
-                    frame.revisiting = about.navigation_type != "differentDocument";
+                    (frame.revisiting, frame.destination) =
+                        (about.navigation_type != "differentDocument", about.url);
                     frame.navigation = Some(Navigation::Fetching { loader: about.loader_id });
                     state.settle.new_document(frame.number);
                 }
@@ -251,6 +253,7 @@ impl Shared {
             (location.title, location.scroll) = (String::new(), Point::default());
             location.navigations += 1;
             location.document += 1;
+            state.network.left = Some((before.clone(), tokio::time::Instant::now()));
             state.network.forget_others(&committed.loader_id);
             Some(before)
         });

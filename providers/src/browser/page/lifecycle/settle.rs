@@ -45,6 +45,10 @@ impl SettleState {
         self.frames.insert(MAIN);
     }
 
+    pub fn is_active(&self) -> bool {
+        self.active
+    }
+
     pub fn add_frame(&mut self, frame: u32) {
         self.frames.insert(frame);
     }
@@ -155,7 +159,7 @@ impl Page {
         let others: Vec<DocumentId> = self.0.update(|state| {
             state.settle.begin();
             state.settle.acted_in = target;
-            state.network.last_input_document = state.location.document;
+            state.network.last_input = Some(Instant::now());
             let shown =
                 state.frames.iter().filter(|frame| (frame.shown || frame.number == MAIN) && !frame.silent);
             let documents: Vec<_> =
@@ -217,9 +221,8 @@ impl Page {
                 break;
             }
             if quiet {
-                let moved = |state: &State| {
-                    (!is_busy(state, other_frames) || state.network.holds_any()).then_some(())
-                };
+                let moved =
+                    |state: &State| (!is_busy(state, other_frames) || state.network.held.any()).then_some(());
                 self.0.until(Instant::now() + SLICE / 5, moved).await?;
             }
         }
@@ -259,7 +262,7 @@ impl Page {
         }));
         let held = self
             .0
-            .until(Instant::now() + NAVIGATION_TIMEOUT * 2, |state| state.network.holds_any().then_some(()));
+            .until(Instant::now() + NAVIGATION_TIMEOUT * 2, |state| state.network.held.any().then_some(()));
         tokio::select! {
             biased;
             held = held => held.and(Err(PageError::Waiting)),
@@ -279,5 +282,5 @@ fn is_busy(state: &State, other_frames: bool) -> bool {
         || (other_frames || state.settle.acted_in.is_some()) && !state.settle.code.is_empty()
         || state.settle.expects_popup()
         || state.downloads.in_progress()
-        || state.network.holds_any()
+        || state.network.held.any()
 }

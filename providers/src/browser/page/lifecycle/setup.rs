@@ -21,6 +21,7 @@ use super::events::FrameTree;
 use crate::browser::cdp::{Listener, Session};
 use crate::browser::chromium::BLANK;
 use crate::browser::page::frames::Frames;
+use crate::browser::page::network::sockets::{WorkerListener, intercept_worker_messages};
 use crate::browser::page::{Location, Ownership, Page, PageEvent, Shared, State, Target};
 use crate::browser::script::{ISOLATED_SCRIPT, MAIN_WORLD_HOOK, SAME_TAB_SCRIPT, WORLD};
 use crate::browser::{BrowserContext, PageResult, RequestInterceptor};
@@ -108,7 +109,15 @@ impl Page {
                 storage: Default::default(),
                 screencast: Default::default(),
             };
-            Shared { context, target, ownership, session, state: Mutex::new(state), changed: Notify::new() }
+            Shared {
+                context,
+                target,
+                ownership,
+                session,
+                state: Mutex::new(state),
+                changed: Notify::new(),
+                worker_listener: Arc::new(WorkerListener(weak.clone())),
+            }
         });
         if ownership == Ownership::Borrowed {
             shared.state().network.intercepts_all = true;
@@ -173,11 +182,13 @@ impl Shared {
 
     pub(crate) fn on_attached(self: &Arc<Self>, Attached { session_id, target_info }: Attached) {
         if target_info.kind != "iframe" {
-            let worker = self.session.sibling(session_id);
+            let worker =
+                self.session.attach(&session_id, Arc::downgrade(&self.worker_listener) as Weak<dyn Listener>);
             self.changes().worker_started(Origin::of_address(&target_info.url));
             // Without this its requests have no network id for the `BrowserInterceptor` to know them by.
             if self.state().network.intercepts_all {
                 worker.post(network_events());
+                intercept_worker_messages(&worker, self.tenure != Tenure::Own);
             }
             return worker.post(RunIfWaitingForDebuggerParams {});
         }

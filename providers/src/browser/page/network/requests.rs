@@ -1,4 +1,4 @@
-//! Intercepts a page's requests before they are sent, and follows them until they end.
+//! Follows a page's requests until they end, and answers their responses and challenges.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,42 +6,38 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use chromiumoxide_cdp::cdp::browser_protocol::fetch::{
-    self, AuthChallengeResponse, AuthChallengeResponseResponse, ContinueRequestParams,
-    ContinueWithAuthParams, FailRequestParams, FulfillRequestParams, GetResponseBodyParams, HeaderEntry,
-    RequestPattern,
-};
-use chromiumoxide_cdp::cdp::browser_protocol::network::{
-    ErrorReason, ResourceType, SetBypassServiceWorkerParams,
+    AuthChallengeResponse, AuthChallengeResponseResponse, ContinueRequestParams, ContinueWithAuthParams,
+    FulfillRequestParams, GetResponseBodyParams, HeaderEntry,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
 use tabherd_config::Origin;
+use tokio::time::Instant;
 use url::Url;
 
+use super::held::HeldRequests;
 use super::unintercepted::DocumentCheck;
-use crate::browser::browser_interceptor::PausedRequest;
 use crate::browser::cdp::{Event, Session};
 use crate::browser::page::frames::Navigation;
 use crate::browser::page::lifecycle::navigation::NAVIGATION_TIMEOUT;
 use crate::browser::page::lifecycle::processes::note_request;
 use crate::browser::page::storage::access::StorageSeed;
-use crate::browser::{InterceptDecision, Page, PageEvent, Request, RequestKind, Shared, Unread, pdf};
+use crate::browser::{Page, PageEvent, Shared, Unread, pdf};
 
 /// A page that starts more than this without finishing them is not followed in detail.
 const MAX_OPEN_REQUESTS: usize = 2000;
-const MAX_HELD_REQUESTS: usize = 32;
 
 #[derive(Default)]
 pub struct NetworkState {
     open: HashMap<String, OpenRequest>,
-    held: Vec<HeldRequest>,
+    pub held: HeldRequests,
     /// Every request is intercepted, not only documents.
     pub intercepts_all: bool,
     /// The next request for the tab's document comes from an address that was typed.
     pub typed_navigation: bool,
     /// The last request that descends from such an address.
-    typed_request: Option<String>,
+    pub(super) typed_request: Option<String>,
     /// The next request for the tab's document gets an empty page, and never leaves.
     pub blank_next: bool,
     pub seed: Option<StorageSeed>,
@@ -56,8 +52,10 @@ pub struct NetworkState {
     pub documents_abandoned: u64,
     /// The last document that was given the style that hides banners.
     pub last_styled_document: u64,
-    /// The last document that had input.
-    pub last_input_document: u64,
+    /// When the page last had input.
+    pub last_input: Option<Instant>,
+    /// The address of the document before this one, and when that was left.
+    pub left: Option<(String, Instant)>,
     /// The count of requests when the last navigation by address began.
     pub requested_before: u64,
 }
@@ -77,26 +75,7 @@ pub struct OpenRequest {
     cleared: Vec<Origin>,
 }
 
-struct HeldRequest {
-    paused: PausedRequest,
-    request: Request,
-}
-
 impl NetworkState {
-    pub fn held(&self) -> Vec<Request> {
-        self.held.iter().map(|held| held.request.clone()).collect()
-    }
-
-    pub fn holds_any(&self) -> bool {
-        !self.held.is_empty()
-    }
-
-    pub fn holds_the_document(&self) -> bool {
-        self.held.iter().any(|held| {
-            matches!(held.request.kind, RequestKind::TypedNavigation | RequestKind::PageNavigation)
-        })
-    }
-
     pub fn is_posting(&self) -> bool {
         self.open.iter().any(|(id, open)| open.posted && open.loader == *id)
     }
@@ -108,24 +87,24 @@ impl NetworkState {
 
     pub fn forget_others(&mut self, loader: &str) {
         self.open.retain(|id, open| open.loader == loader || open.loader == *id);
-        self.held.clear();
+        self.held.leave_document();
     }
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct NetworkEvent {
-    request_id: String,
-    network_id: Option<String>,
+pub(crate) struct NetworkEvent {
+    pub request_id: String,
+    pub network_id: Option<String>,
     loader_id: String,
-    frame_id: String,
+    pub frame_id: String,
     #[serde(rename = "type", alias = "resourceType")]
-    kind: String,
-    request: Sent,
+    pub kind: String,
+    pub request: Sent,
     response: Received,
     error_text: String,
     canceled: bool,
-    redirected_request_id: Option<String>,
+    pub redirected_request_id: Option<String>,
     response_status_code: Option<i64>,
     response_error_reason: Option<String>,
     response_headers: Vec<Header>,
@@ -134,11 +113,12 @@ struct NetworkEvent {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Sent {
-    url: String,
-    method: String,
-    post_data: Option<String>,
-    has_post_data: bool,
+pub(crate) struct Sent {
+    pub url: String,
+    pub method: String,
+    pub post_data: Option<String>,
+    pub has_post_data: bool,
+    pub headers: HashMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -170,24 +150,6 @@ struct RawHeaders {
 }
 
 impl Shared {
-    pub(crate) fn intercept(&self, session: &Session) {
-        let intercepts_all = self.state().network.intercepts_all;
-        let only = (!intercepts_all).then_some(ResourceType::Document);
-        let patterns = Some(vec![RequestPattern { resource_type: only, ..RequestPattern::default() }]);
-        session.post(fetch::EnableParams { patterns, handle_auth_requests: Some(true) });
-        // What a service worker fetches for the page would go unseen.
-        session.post(SetBypassServiceWorkerParams::new(intercepts_all));
-    }
-
-    /// Starts intercepting every request, only once that is needed: each costs about a millisecond.
-    pub(crate) fn intercept_all_requests(&self) {
-        if !std::mem::replace(&mut self.state().network.intercepts_all, true) {
-            self.context.browser.start_interceptor();
-            let sessions = self.state().frames.sessions();
-            sessions.iter().for_each(|session| self.intercept(session));
-        }
-    }
-
     pub(crate) fn on_network(self: &Arc<Self>, session: &Session, event: Event<'_>) -> Option<()> {
         match event.method {
             "Fetch.requestPaused" => match event.read::<NetworkEvent>() {
@@ -196,7 +158,7 @@ impl Shared {
                 {
                     self.on_response(session, about);
                 }
-                about => self.on_paused(session, about?),
+                about => self.on_paused(session, about?, None),
             },
             "Fetch.authRequired" => self.on_challenge(session, event.read()?),
             "Network.requestWillBeSent" => self.on_sent(event.read()?),
@@ -343,85 +305,6 @@ impl Shared {
             .for_each(|line| self.log_failure(line));
     }
 
-    fn on_paused(self: &Arc<Self>, session: &Session, about: NetworkEvent) {
-        let id = about.request_id;
-        let Ok(url) = Url::parse(&about.request.url) else {
-            return session.post(FailRequestParams::new(id, ErrorReason::Aborted));
-        };
-        let is_main = about.kind == "Document" && about.frame_id == self.target;
-        let mut state = self.state();
-        let network = &mut state.network;
-        if is_main && std::mem::take(&mut network.blank_next) {
-            network.document_check.origin = Origin::of(&url);
-            return session.post(page_of(id, "<!doctype html><link rel=icon href=data:,>"));
-        }
-        if is_main {
-            network.last_document = Some(url.to_string());
-            network.documents_requested += 1;
-        }
-        let redirected = about.redirected_request_id.is_some();
-        let typed_navigation = is_main
-            && (std::mem::take(&mut network.typed_navigation)
-                || redirected && network.typed_request == about.redirected_request_id);
-        if typed_navigation {
-            network.typed_request = Some(id.clone());
-        }
-        let kind = match &*about.kind {
-            _ if typed_navigation => RequestKind::TypedNavigation,
-            _ if is_main => RequestKind::PageNavigation,
-            "Document" => RequestKind::Frame,
-            _ => RequestKind::Resource(about.kind),
-        };
-        let revisit = state.frames.get(&about.frame_id).is_some_and(|frame| frame.revisiting);
-        let frame = state.frames.get(&about.frame_id).filter(|frame| frame.url.starts_with("http"));
-        let source = frame.map_or(&state.location.url, |frame| &frame.url).clone();
-        let (document, after_input) =
-            (state.location.document, state.network.last_input_document == state.location.document);
-        drop(state);
-        self.changed.notify_waiters();
-        let Sent { method, post_data, has_post_data, .. } = about.request;
-        let body = post_data.or_else(|| (!has_post_data).then(String::new));
-        let request = Request { url, method, kind, body, document, after_input, source, redirected, revisit };
-        let decision = self.interceptor().decide(&request);
-        // An aborted document leaves the page as it was; any other failure would show an error page.
-        let refusal = match request.kind {
-            RequestKind::Resource(_) => ErrorReason::BlockedByClient,
-            _ => ErrorReason::Aborted,
-        };
-        let write =
-            self.context.browser.interceptor.get().zip(about.network_id).filter(|_| request.method != "GET");
-        let held = HeldRequest { paused: PausedRequest::new(session, id, refusal, write), request };
-        let page = self.clone();
-        tokio::spawn(async move {
-            match decision.await {
-                InterceptDecision::Allow => page.continue_request(held),
-                InterceptDecision::Hold if page.state().network.held.len() < MAX_HELD_REQUESTS => {
-                    page.update(|state| state.network.held.push(held));
-                    page.interceptor().notify_changed();
-                }
-                InterceptDecision::Hold | InterceptDecision::Block => {
-                    page.update(|state| state.network.documents_abandoned += u64::from(is_main));
-                    drop(held);
-                }
-            }
-        });
-    }
-
-    fn continue_request(&self, HeldRequest { paused, request }: HeldRequest) {
-        let is_document = !matches!(request.kind, RequestKind::Resource(_));
-        if is_document {
-            self.track_databases(Origin::of(&request.url));
-        }
-        if is_document && self.interceptor().intercepts_all(&request.url) {
-            self.intercept_all_requests();
-        }
-        if matches!(request.kind, RequestKind::TypedNavigation | RequestKind::PageNavigation) {
-            self.state().network.document_check.origin = Origin::of(&request.url);
-        }
-        // A document's headers are looked at too, since it may be a PDF.
-        paused.continue_request(is_document.then_some(true));
-    }
-
     fn on_response(self: &Arc<Self>, session: &Session, about: NetworkEvent) {
         let header = |name: &str| {
             let found = about.response_headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
@@ -473,7 +356,7 @@ impl Shared {
     }
 }
 
-fn page_of(request: String, html: &str) -> FulfillRequestParams {
+pub(super) fn page_of(request: String, html: &str) -> FulfillRequestParams {
     let headers = [("Content-Type", "text/html; charset=utf-8"), ("Cache-Control", "no-store")];
     FulfillRequestParams {
         response_headers: Some(headers.map(|(name, value)| HeaderEntry::new(name, value)).to_vec()),
@@ -483,20 +366,6 @@ fn page_of(request: String, html: &str) -> FulfillRequestParams {
 }
 
 impl Page {
-    /// Lets the first `count` held requests go.
-    pub fn release(&self, count: usize) {
-        let released: Vec<HeldRequest> = self.0.update(|state| {
-            state.settle.begin();
-            state.input.sent.add();
-            state.network.held.drain(..count.min(state.network.held.len())).collect()
-        });
-        released.into_iter().for_each(|held| self.0.continue_request(held));
-    }
-
-    pub fn drop_held(&self) {
-        self.0.update(|state| state.network.held.clear());
-    }
-
     /// The origin that asked for HTTP authentication instead of giving the document.
     pub fn auth_origin(&self) -> Option<Origin> {
         let state = self.0.state();

@@ -52,7 +52,7 @@ impl Shared {
             kind,
             body,
             document,
-            after_input: false,
+            headers: Default::default(),
             source,
             redirected: false,
             revisit: false,

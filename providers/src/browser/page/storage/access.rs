@@ -131,7 +131,7 @@ impl Page {
         self.0.state().network.blank_next = true;
         self.0.session.post(SetBypassServiceWorkerParams::new(true));
         let navigated = self.navigate(&url).await;
-        self.0.session.post(SetBypassServiceWorkerParams::new(self.0.state().network.intercepts_all));
+        self.0.session.post(SetBypassServiceWorkerParams::new(self.0.bypasses_service_workers()));
         navigated?;
         self.settle().await?;
         self.0.document(MAIN).await

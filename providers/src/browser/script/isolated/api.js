@@ -116,7 +116,7 @@ const METHODS = {
   chooseInFocusedList,
 
   readDrafts,
-  restoreDrafts: async ({ drafts, write }) => ({ missing: await restoreDrafts(drafts, write), muted: reported.muted }),
+  restoreDrafts: ({ drafts, write }) => restoreDrafts(drafts, write),
 
   coverSecrets,
   outlineTarget: () => outline(action.target),

@@ -12,8 +12,6 @@ export const reported = {
   /** The page reacts to layout, so a frame must be drawn before it counts as settled. */
   observesLayout: false,
   hasFramework: false,
-  /** A socket message was kept back while drafts were restored. */
-  muted: false,
   cookiesChanged: false,
 };
 
@@ -46,7 +44,6 @@ export function openChannel(name) {
     shadow: (_, root) => root instanceof ShadowRoot && adoptRoot(root),
     observer: () => (reported.observesLayout = true),
     framework: () => (reported.hasFramework = true),
-    muted: () => (reported.muted = true),
     cookie() {
       if (!reported.cookiesChanged) setTimeout(announceCookies, COOKIE_DELAY);
       reported.cookiesChanged = true;
@@ -60,7 +57,7 @@ export function openChannel(name) {
   }
 }
 
-/** @param {"begin" | "end" | "mute" | "delegates" | "props"} topic @param {Element} [about] */
+/** @param {"begin" | "end" | "delegates" | "props"} topic @param {Element} [about] */
 export function tellHook(topic, about) {
   performance.dispatchEvent(new MouseEvent(channelName + topic, { relatedTarget: about }));
 }

@@ -2,9 +2,11 @@
 // see: the work that an action starts, listeners, closed shadow roots and writes to cookies. A page can lie through
 // it, so nothing that guards the person depends on it.
 
+import { gateSockets } from "./sockets.js";
+
 /**
- * @typedef {{loading: boolean, since: number, pending: Set<object>, muted?: boolean}} Watch
- *   One page load or one action, with the work it has started and not finished. A muted one sends no socket message.
+ * @typedef {{loading: boolean, since: number, pending: Set<object>}} Watch
+ *   One page load or one action, with the work it has started and not finished.
  * @typedef {{watch: Watch | null, hops: number, delay: number, repeats: number, source?: string}} Cause
  *   Why code is running: the watch it descends from, and how long the chain has become.
  * @typedef {(native: Function, self: any, args: any[]) => any} Around
@@ -36,7 +38,6 @@ export function installHook(channel) {
   let running = null;
   bus.addEventListener(`${channel}begin`, () => (watch = { loading: false, since: now(), pending: new Set() }));
   bus.addEventListener(`${channel}end`, () => (watch = null));
-  bus.addEventListener(`${channel}mute`, () => watch && (watch.muted = true));
 
   /** Code of unknown descent, such as an input event or a framework's scheduler, belongs to the watch.
    * @returns {Cause} */
@@ -210,9 +211,8 @@ export function installHook(channel) {
     if (watch) apply(listen, self, ["message", trackBriefly(descend()), { once: true }]);
     return result;
   }
-  wrap(WebSocket.prototype, "send", (native, self, args) =>
-    descend().watch?.muted ? tell("muted") : awaitAnswer(native, self, args),
-  );
+  gateSockets(`tabherd${channel}`, (socket) => awaitAnswer(() => {}, socket, []));
+  wrap(WebSocket.prototype, "send", awaitAnswer);
   wrap(Worker.prototype, "postMessage", awaitAnswer);
 
   window.EventSource = new NativeProxy(EventSource, {

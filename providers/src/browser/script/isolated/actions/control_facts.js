@@ -53,6 +53,7 @@ export function factsOf(element) {
       !submitter &&
       control.matches("input:not([type=button],[type=reset],[type=file]),select[multiple],select[size]"),
     form: form ? formFacts(form, submitter) : null,
+    dialog: dialogText(control),
   };
 }
 
@@ -139,3 +140,12 @@ export function valuesDigest(element) {
 
 /** Random, so that a page cannot prepare two values with the same digest. */
 const DIGEST_FACTOR = Math.floor(Math.random() * 2 ** 31) | 0x10001;
+
+export const DIALOG_SELECTOR = "dialog[open],[role=dialog],[role=alertdialog],[aria-modal=true]";
+const MAX_DIALOG_CHARACTERS = 600;
+
+/** @param {Element} control @returns {string | null} */
+function dialogText(control) {
+  const dialog = /** @type {HTMLElement | null} */ (nearest(control, DIALOG_SELECTOR));
+  return dialog && squeeze(dialog.innerText).slice(0, MAX_DIALOG_CHARACTERS);
+}

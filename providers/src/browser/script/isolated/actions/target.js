@@ -2,7 +2,7 @@
 
 import { clickablePoint, frameMatrix, pointInView } from "./actionability.js";
 import { ToolError, elementAt, encloses, focusedElement, pause, queryAllDeep, referenced } from "../dom/utils.js";
-import { activatedBy, factsOf, rowText, valuesDigest } from "./control_facts.js";
+import { DIALOG_SELECTOR, activatedBy, factsOf, rowText, valuesDigest } from "./control_facts.js";
 import { currentText, fieldIn, fieldKind, watchesKeys } from "./fill.js";
 import { armGuard, observedInput } from "./input_guard.js";
 import { frameNumbers } from "../snapshot/lines.js";
@@ -72,6 +72,7 @@ function setActionTarget(element, input, field = element) {
     control,
     description: describe(element),
     row: rowText(element),
+    inNewDialog: !!input && isInNewDialog(element),
     text: control.textEntry && !control.secret ? currentText(field).slice(0, 20_000) : "",
     digest: asks ? valuesDigest(field) : 0,
   };
@@ -180,4 +181,16 @@ export function checkEffect() {
     "disabled",
     `${describe(worked)} was clicked, but the page kept it ${checked === "true" ? "checked" : "unchecked"}.`,
   );
+}
+
+/** The dialogs that were showing at the last click or key.
+ * @type {Element[]} */
+let knownDialogs = [];
+
+/** Whether the element's dialog has opened since then.
+ * @param {Element} element */
+function isInNewDialog(element) {
+  const before = knownDialogs;
+  knownDialogs = queryEverywhere(DIALOG_SELECTOR).filter(isRendered);
+  return knownDialogs.some((dialog) => encloses(dialog, element) && !before.includes(dialog));
 }

@@ -1,6 +1,5 @@
 // Input that has been typed into a page and not sent. It is read before parking, and put back after.
 
-import { tellHook } from "../channel.js";
 import { focusedElement, nextTask, queryAllDeep } from "../dom/utils.js";
 import { announceChange, fieldKind } from "../actions/fill.js";
 import { mutations } from "../dom/mutations.js";
@@ -158,7 +157,6 @@ function setDraftValue(field, value) {
 /** Restores drafts, and gives the labels of those that are not back.
  * @param {Draft[]} drafts @param {boolean} write Without it, it only looks. @returns {Promise<string[]>} */
 export async function restoreDrafts(drafts, write) {
-  if (write) tellHook("mute");
   const missing = [];
   let [fields, countAtLook] = [fieldsByKey(), mutations.count];
   for (const draft of drafts) {

@@ -1,0 +1,97 @@
+//! The requests and socket messages that wait for a person.
+
+use chromiumoxide_cdp::cdp::browser_protocol::page::StopLoadingParams;
+
+use super::sockets::PausedMessage;
+use crate::browser::browser_interceptor::PausedRequest;
+use crate::browser::cdp::Session;
+use crate::browser::{Page, Request};
+
+/// Past this a page's requests are refused.
+const MAX_HELD_REQUESTS: usize = 256;
+
+/// Dropping it refuses the request.
+pub struct Paused {
+    pub request: Request,
+    /// It was sent as its page was leaving, or is a beacon, so the browser sends it even without that page.
+    pub outlives_document: bool,
+    /// It comes before `pause`, so that it is dropped first.
+    pub worker_navigation: StopLoading,
+    pub pause: Pause,
+}
+
+pub enum Pause {
+    Http(PausedRequest),
+    Message(PausedMessage),
+    /// It has been refused, and is only listed.
+    Over,
+}
+
+/// Stops the navigation of this session when it is dropped. A service worker whose request is refused
+/// would show an error page instead.
+pub struct StopLoading(pub Option<Session>);
+
+impl Drop for StopLoading {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|session| session.post(StopLoadingParams {}));
+    }
+}
+
+#[derive(Default)]
+pub struct HeldRequests(Vec<Paused>);
+
+impl HeldRequests {
+    pub fn push(&mut self, paused: Paused) {
+        if self.0.len() < MAX_HELD_REQUESTS {
+            self.0.push(paused);
+        }
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.0.iter().map(|held| held.request.clone()).collect()
+    }
+
+    pub fn any(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    /// The browser holds back all messages to a page while its next document is being fetched.
+    pub fn blocks_the_page(&self) -> bool {
+        self.0.iter().any(|held| held.request.kind.is_main_document() && !matches!(held.pause, Pause::Over))
+    }
+
+    pub fn leave_document(&mut self) {
+        self.0.retain(|held| held.outlives_document);
+    }
+}
+
+impl Page {
+    pub fn holds_requests(&self) -> bool {
+        self.0.state().network.held.any()
+    }
+
+    /// Sends the held requests that `allowed` picks, by their place and themselves. Settling then waits
+    /// for their answers.
+    pub async fn release(&self, mut allowed: impl FnMut(usize, &Request) -> bool) {
+        if !self.0.state().settle.is_active() {
+            let _blocked_by_its_own_request = self.begin().await;
+        }
+        let held = self.0.update(|state| {
+            state.settle.begin();
+            state.input.sent.add();
+            std::mem::take(&mut state.network.held.0)
+        });
+        let mut kept = Vec::new();
+        for (place, paused) in held.into_iter().enumerate() {
+            match allowed(place, &paused.request) {
+                true => self.0.continue_request(paused, false),
+                false => kept.push(paused),
+            }
+        }
+        self.0.update(|state| drop(state.network.held.0.splice(..0, kept)));
+    }
+
+    pub fn drop_held(&self) {
+        self.0.update(|state| state.network.held.0.clear());
+    }
+}

@@ -1,0 +1,208 @@
+//! Pauses a page's requests, and those of the workers that serve it, until its interceptor has decided.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chromiumoxide_cdp::cdp::browser_protocol::fetch::{self, FailRequestParams, RequestPattern};
+use chromiumoxide_cdp::cdp::browser_protocol::network::{
+    ErrorReason, ResourceType, SetBypassServiceWorkerParams,
+};
+use tabherd_config::Origin;
+use tokio::time::Instant;
+use url::Url;
+
+use super::held::{Pause, Paused, StopLoading};
+use super::requests::{NetworkEvent, Sent, page_of};
+use super::sockets::intercept_messages;
+use crate::browser::browser_interceptor::PausedRequest;
+use crate::browser::cdp::Session;
+use crate::browser::page::{State, Tenure};
+use crate::browser::{InterceptDecision, Request, RequestKind, Shared};
+
+/// A longer body counts as one that cannot be seen, which bounds the work of judging it.
+const MAX_BODY_BYTES: usize = 256 << 10;
+/// What a page sends as it unloads is paused within this time of the next page's arrival.
+const UNLOAD_WINDOW: Duration = Duration::from_secs(3);
+
+/// How surely a worker's request is made for a page: by its address, its worker's origin, and the page's last input.
+pub(crate) type Claim = (bool, bool, Option<Instant>);
+
+impl Shared {
+    pub(crate) fn intercept(&self, session: &Session) {
+        let intercepts_all = self.state().network.intercepts_all;
+        let only = (!intercepts_all).then_some(ResourceType::Document);
+        let patterns = Some(vec![RequestPattern { resource_type: only, ..RequestPattern::default() }]);
+        session.post(fetch::EnableParams { patterns, handle_auth_requests: Some(true) });
+        session.post(SetBypassServiceWorkerParams::new(self.bypasses_service_workers()));
+        if intercepts_all {
+            intercept_messages(session, self.tenure != Tenure::Own);
+        }
+    }
+
+    /// In a person's browser a service worker's requests cannot be told from those for their own tabs.
+    pub(crate) fn bypasses_service_workers(&self) -> bool {
+        self.tenure != Tenure::Own && self.state().network.intercepts_all
+    }
+
+    /// Starts intercepting every request, only once that is needed: each costs about a millisecond.
+    pub(crate) fn intercept_all_requests(&self) {
+        if !std::mem::replace(&mut self.state().network.intercepts_all, true) {
+            self.context.browser.start_interceptor();
+            let sessions = self.state().frames.sessions();
+            sessions.iter().for_each(|session| self.intercept(session));
+        }
+    }
+
+    /// `None` if the worker, which runs at `origin`, is in another context.
+    pub(crate) fn claim(&self, context: &str, origin: Option<&Origin>, sent: Option<&Sent>) -> Option<Claim> {
+        self.context.id.as_ref().filter(|id| id.as_ref() == context)?;
+        let state = self.state();
+        let is_from_here = |sent: &Sent| {
+            is_awaited(&state, sent)
+                || state.frames.iter().any(|frame| referrer(sent) == frame.url.split('#').next())
+        };
+        let shows_origin =
+            state.frames.iter().any(|frame| Origin::of_address(&frame.origin).as_ref() == origin);
+        Some((sent.is_some_and(is_from_here), shows_origin, state.network.last_input))
+    }
+
+    /// `worker` is the address of the shared or service worker that makes the request, if one does.
+    pub(crate) fn on_paused(self: &Arc<Self>, session: &Session, about: NetworkEvent, worker: Option<&str>) {
+        let NetworkEvent {
+            request_id: id,
+            network_id,
+            frame_id,
+            kind,
+            request: sent,
+            redirected_request_id,
+            ..
+        } = about;
+        let Ok(url) = Url::parse(&sent.url) else {
+            return session.post(FailRequestParams::new(id, ErrorReason::Aborted));
+        };
+        let mut state = self.state();
+        let is_by_worker = worker.is_some() && is_awaited(&state, &sent);
+        let is_main = is_by_worker || kind == "Document" && frame_id == self.target;
+        let network = &mut state.network;
+        if is_main && std::mem::take(&mut network.blank_next) {
+            network.document_check.origin = Origin::of(&url);
+            return session.post(page_of(id, "<!doctype html><link rel=icon href=data:,>"));
+        }
+        if is_main {
+            network.last_document = Some(url.to_string());
+            network.documents_requested += 1;
+        }
+        let redirected = redirected_request_id.is_some();
+        let is_typed = is_main
+            && (std::mem::take(&mut network.typed_navigation)
+                || redirected && network.typed_request == redirected_request_id);
+        if is_typed {
+            network.typed_request = Some(id.clone());
+        }
+        let kind = match &*kind {
+            _ if is_typed => RequestKind::TypedNavigation,
+            _ if is_main => RequestKind::PageNavigation,
+            "Document" => RequestKind::Frame,
+            _ => RequestKind::Resource(kind),
+        };
+        let frame = state.frames.get(if is_main { &self.target } else { &frame_id });
+        let revisit = frame.is_some_and(|frame| frame.revisiting);
+        let in_frame = frame.map(|frame| &*frame.url).filter(|url| url.starts_with("http"));
+        let left = page_left(&state, &kind, &sent);
+        let source =
+            left.or(worker.filter(|_| !is_main)).or(in_frame).unwrap_or(&state.location.url).to_owned();
+        let document = state.location.document - u64::from(left.is_some());
+        let is_leaving = left.is_some() || state.frames.main().is_some_and(|main| main.is_fetching());
+        let outlives_document = !kind.is_document() && (is_leaving || worker.is_some() || is_beacon(&kind));
+        drop(state);
+        self.changed.notify_waiters();
+
+        // An aborted document leaves the page as it was; any other failure would show an error page.
+        let refusal = if kind.is_document() { ErrorReason::Aborted } else { ErrorReason::BlockedByClient };
+        let may_write = worker.is_none() && (sent.method != "GET" || url.query().is_some());
+        let write = self.context.browser.write_interceptor.get().zip(network_id).filter(|_| may_write);
+        let pause = Pause::Http(PausedRequest::new(session, id, refusal, write));
+        let Sent { method, post_data, has_post_data, headers, .. } = sent;
+        let body = post_data
+            .or_else(|| (!has_post_data).then(String::new))
+            .filter(|body| body.len() <= MAX_BODY_BYTES);
+        let headers = headers.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
+        let request = Request { url, method, kind, body, document, headers, source, redirected, revisit };
+        let worker_navigation = StopLoading(is_by_worker.then(|| self.session.clone()));
+        self.submit(Paused { request, outlives_document, worker_navigation, pause });
+    }
+
+    /// Asks the interceptor now, so that it sees requests in their order, and acts on its answer later.
+    pub(super) fn submit(self: &Arc<Self>, mut paused: Paused) {
+        let (page, decision) = (self.clone(), self.interceptor().decide(&paused.request));
+        tokio::spawn(async move {
+            let decision = decision.await;
+            if let InterceptDecision::Allow | InterceptDecision::Overtake = decision {
+                return page.continue_request(paused, decision == InterceptDecision::Overtake);
+            }
+            match &paused.pause {
+                Pause::Message(message) if decision != InterceptDecision::Block => message.hold(),
+                _ if decision == InterceptDecision::Hold => {}
+                _ => {
+                    (paused.worker_navigation, paused.pause) = (StopLoading(None), Pause::Over);
+                    page.update(|state| {
+                        state.network.documents_abandoned += u64::from(paused.request.kind.is_main_document())
+                    });
+                }
+            }
+            if decision != InterceptDecision::Block {
+                page.update(|state| state.network.held.push(paused));
+                page.interceptor().notify_changed();
+            }
+        });
+    }
+
+    pub(super) fn continue_request(
+        &self,
+        Paused { request, mut worker_navigation, pause, .. }: Paused,
+        overtake: bool,
+    ) {
+        let is_by_worker = worker_navigation.0.take().is_some();
+        if request.kind.is_document() {
+            self.track_databases(Origin::of(&request.url));
+            if self.interceptor().intercepts_all(&request.url) {
+                self.intercept_all_requests();
+            }
+        }
+        if request.kind.is_main_document() {
+            self.state().network.document_check.origin = Origin::of(&request.url);
+        }
+        match pause {
+            // A document's headers are looked at too, since it may be a PDF.
+            Pause::Http(paused) => {
+                paused.continue_request((request.kind.is_document() && !is_by_worker).then_some(true))
+            }
+            Pause::Message(message) => message.send(overtake),
+            Pause::Over => {}
+        }
+    }
+}
+
+fn referrer(sent: &Sent) -> Option<&str> {
+    sent.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("referer")).map(|(_, value)| &**value)
+}
+
+fn is_beacon(kind: &RequestKind) -> bool {
+    matches!(kind, RequestKind::Resource(kind) if kind == "Ping")
+}
+
+/// Whether it is for the document that the tab is going to.
+fn is_awaited(state: &State, sent: &Sent) -> bool {
+    state
+        .frames
+        .main()
+        .is_some_and(|main| main.is_fetching() && main.destination.split('#').next() == Some(&sent.url))
+}
+
+/// The address of the document that has just been left, if that sent this request as it unloaded.
+fn page_left<'a>(state: &'a State, kind: &RequestKind, sent: &Sent) -> Option<&'a str> {
+    let (left, when) = state.network.left.as_ref().filter(|_| sent.method != "GET" && !kind.is_document())?;
+    let is_from = |page: &str| referrer(sent).is_some_and(|referrer| page.starts_with(referrer));
+    let is_from_it = is_from(left) && (is_beacon(kind) || !is_from(&state.location.url));
+    (is_from_it && when.elapsed() < UNLOAD_WINDOW).then_some(left)
+}

@@ -1,0 +1,111 @@
+//! Pauses WebSocket messages, through `script/main_world/sockets.js`.
+
+use std::sync::{Arc, Weak};
+
+use chromiumoxide_cdp::cdp::js_protocol::runtime::{AddBindingParams, EvaluateParams, ExecutionContextId};
+use serde::Deserialize;
+use url::Url;
+
+use super::held::{Pause, Paused, StopLoading};
+use crate::browser::cdp::{Event, Listener, Session};
+use crate::browser::script::{SOCKET_BINDING, SOCKET_GATE};
+use crate::browser::{Request, RequestKind, Shared};
+
+/// From now on the session's documents ask before they send. A `guest` page stops asking if no answer comes.
+pub(crate) fn intercept_messages(session: &Session, guest: bool) {
+    session.post(AddBindingParams::new(format!("{}{}", *SOCKET_BINDING, if guest { "Guest" } else { "" })));
+}
+
+/// The same for a worker, which has not been given the script.
+pub(crate) fn intercept_worker_messages(worker: &Session, guest: bool) {
+    worker.post(EvaluateParams::new(&*SOCKET_GATE));
+    intercept_messages(worker, guest);
+}
+
+/// A person's page goes back to sending unasked.
+pub(crate) fn stop_intercepting_messages(session: &Session) {
+    session.post(EvaluateParams::new(format!("{}Decide()", *SOCKET_BINDING)));
+}
+
+/// Dropping it drops the message.
+pub struct PausedMessage {
+    session: Session,
+    context: i64,
+    id: u64,
+    verdict: &'static str,
+}
+
+impl PausedMessage {
+    pub fn hold(&self) {
+        self.tell("held");
+    }
+
+    pub fn send(mut self, overtake: bool) {
+        self.verdict = if overtake { "overtake" } else { "send" };
+    }
+
+    fn tell(&self, verdict: &str) {
+        let call = EvaluateParams::new(format!("{}Decide({},'{verdict}')", *SOCKET_BINDING, self.id));
+        self.session.post(EvaluateParams { context_id: Some(ExecutionContextId::new(self.context)), ..call });
+    }
+}
+
+impl Drop for PausedMessage {
+    fn drop(&mut self) {
+        self.tell(self.verdict);
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct BindingCalled {
+    payload: String,
+    execution_context_id: i64,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    id: u64,
+    url: String,
+    source: String,
+    binary: bool,
+    text: Option<String>,
+}
+
+impl Shared {
+    pub(crate) fn on_socket_message(self: &Arc<Self>, session: &Session, event: Event<'_>) -> Option<()> {
+        let BindingCalled { payload, execution_context_id: context } = event.read()?;
+        let Message { id, url, source, binary, text } = serde_json::from_str(&payload).ok()?;
+        let pause = Pause::Message(PausedMessage { session: session.clone(), context, id, verdict: "drop" });
+        let here = self.state().location.clone();
+        let request = Request {
+            url: Url::parse(&url.replacen("ws", "http", 1)).ok()?,
+            method: "MESSAGE".to_owned(),
+            kind: RequestKind::Message { binary },
+            body: text,
+            document: here.document,
+            headers: Default::default(),
+            source: if source.starts_with("http") { source } else { here.url },
+            redirected: false,
+            revisit: false,
+        };
+        self.submit(Paused {
+            request,
+            outlives_document: false,
+            worker_navigation: StopLoading(None),
+            pause,
+        });
+        Some(())
+    }
+}
+
+/// Passes the socket messages of a page's own workers to that page, and none of their other events.
+pub struct WorkerListener(pub Weak<Shared>);
+
+impl Listener for WorkerListener {
+    fn event(self: Arc<Self>, session: &Session, event: Event<'_>) {
+        if let (Some(page), "Runtime.bindingCalled") = (self.0.upgrade(), event.method) {
+            page.on_socket_message(session, event);
+        }
+    }
+}
