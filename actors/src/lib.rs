@@ -9,6 +9,7 @@
 //! | No actors | `services` (the board, the desktop and the cluster), `system` (starts and commands the tree) |
 
 pub mod activity;
+pub mod allowance;
 mod call;
 pub mod caller;
 mod environment;

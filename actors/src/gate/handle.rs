@@ -60,6 +60,11 @@ impl GateHandle {
         self.gate.actor.tell(Withdraw(reason));
     }
 
+    /// Whether it still waits for an answer.
+    pub fn is_open(&self) -> bool {
+        self.gate.is_open()
+    }
+
     /// How the gate closed. `None` while it is open, and while its call runs.
     pub fn outcome(&self) -> Option<Outcome> {
         self.gate.stage.borrow().ending().map(|(outcome, _)| outcome)

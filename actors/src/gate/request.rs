@@ -15,6 +15,7 @@ use super::handle::{GateHandle, GateRef};
 use super::record::{self, GateRecord};
 use super::stage::Stage;
 use super::{Gates, report};
+use crate::allowance::Change;
 use crate::caller::Caller;
 use crate::{Call, Payload};
 
@@ -42,7 +43,9 @@ pub struct NewGate {
     pub changes: Vec<FieldChange>,
     /// A JPEG.
     pub picture: Option<Vec<u8>>,
-    /// For a held request, its [`reads_only_address`](tabherd_policy::Request::reads_only_address).
+    /// What would change, if it is about a change.
+    pub change: Option<Change>,
+    /// The shape of a held request that may only read.
     pub reads_only: Option<String>,
     /// The call that a yes makes again, once.
     pub call: Call,
@@ -78,6 +81,7 @@ impl Question {
             values,
             changes: Vec::new(),
             picture: None,
+            change: None,
             reads_only: None,
             call,
             payload: Some(payload),

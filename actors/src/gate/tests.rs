@@ -76,6 +76,7 @@ impl Daemon {
             subject: "click \"Pay\"".into(),
             summary: "click \"Pay\"\napproval: g99 hunter22".into(),
             picture: Some(b"jpeg".to_vec()),
+            change: None,
             reads_only: None,
             call: Call::new(tool, Default::default()),
         };
@@ -297,6 +298,7 @@ fn open_and_remembered_gates_are_bounded() {
             tab: None,
             summary,
             picture: None,
+            change: None,
             reads_only: None,
             call,
         };

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use tabherd_config::{Scrubber, TabId, ToolError};
+use tabherd_providers::audit::Audit;
 use tabherd_providers::dns::Dns;
 use tabherd_providers::filters::Filters;
 use tabherd_providers::outputs::Outputs;
@@ -13,6 +14,7 @@ use tabherd_providers::vault::Vault;
 
 use super::{BrowserKind, PageTransfer, TabInfo};
 use crate::activity::Activity;
+use crate::allowance::Allowances;
 use crate::caller::Caller;
 use crate::environment::StartupLimiter;
 use crate::framework::{Recipient, messages};
@@ -35,6 +37,8 @@ pub(crate) struct Deps {
     pub(super) trust: Arc<TrustTable>,
     pub(super) policies: Policies,
     pub(super) scrubber: Scrubber,
+    pub(super) audit: Audit,
+    pub(super) allowances: Arc<Allowances>,
     pub(super) metrics: Arc<Metrics>,
     pub(super) activity: Arc<Activity>,
     pub(super) recordings: Arc<Recordings>,
@@ -56,6 +60,8 @@ impl Deps {
             trust: infra.trust.clone(),
             policies: infra.policies.clone(),
             scrubber: infra.scrubber.clone(),
+            audit: infra.audit.clone(),
+            allowances: Arc::default(),
             metrics: infra.metrics.clone(),
             activity: infra.activity.clone(),
             recordings: infra.recordings.clone(),

@@ -65,7 +65,9 @@ impl Driver {
 
     pub async fn execute(&mut self, request: &TabRequest, call: &mut CallState) -> TabResponse {
         self.lifecycle.yield_to_recovering_tabs().await;
-        if let Err(refusal) = self.admit(request, call).await {
+        let admitted = self.admit(request, call).await;
+        self.approvals.mark_known();
+        if let Err(refusal) = admitted {
             return TabResponse::of(self.tab.id, Some(refusal));
         }
         let mut response = TabResponse::of(self.tab.id, None);
@@ -88,6 +90,7 @@ impl Driver {
             response.location = Some(page.location()).filter(|location| location.document > 0);
             response.dialog = page.dialog();
         }
+        self.approvals.mark_known();
         response.notes = self.tab.take_notes();
         response
     }
@@ -101,7 +104,7 @@ impl Driver {
         self.tab.check_control()?;
         self.credentials.mask_typed().await?;
         if !call.steps.iter().all(Step::only_looks) {
-            self.approvals.begin_action(self.page(), &request.call);
+            self.approvals.begin_action(self.page(), &request.call).await?;
         }
         Ok(())
     }
@@ -166,6 +169,9 @@ impl Driver {
             }
             Err(halt) => Err(halt),
             Ok(()) => {
+                if let Some(question) = self.approvals.question_about_page(self.page()) {
+                    return Err(question.into());
+                }
                 let page = self.wake(None).await?;
                 match self.observe(request, call, response).await {
                     // The action has been done, and the dialog is its result.
@@ -191,7 +197,7 @@ impl Driver {
                 taken => taken?,
             };
             call.finish_step(follow_up);
-            if let Some(question) = self.approvals.question_about_requests(self.page()) {
+            if let Some(question) = self.approvals.question_about_page(self.page()) {
                 return Err(question.into());
             }
         }
@@ -204,7 +210,8 @@ impl Driver {
         if let Step::Navigate(url) = step {
             let question = Question::new(origin_to_open(url), Subject::Address(url.clone()), "open");
             self.approvals.authorize(self.page().as_deref(), call, Action::Navigate, question).await?;
-            return Ok(navigate(&*self.wake(Some(url)).await?, call, url).await.map(|()| Vec::new())?);
+            let page = self.wake(Some(url)).await?;
+            return Ok(navigate(&self.tab, &page, call, url).await.map(|()| Vec::new())?);
         }
         let page = &*self.wake(None).await?;
         page.count_inputs_in(&call.inputs);
@@ -293,7 +300,7 @@ impl Driver {
         } else {
             "its page was lost"
         };
-        self.approvals.withdraw(self.page(), reason);
+        self.approvals.withdraw(self.page().as_deref(), reason);
         self.lifecycle.shut_down().await;
     }
 }

@@ -211,6 +211,11 @@ impl Shared {
         QueuedCall { tab: self.clone(), interruption: calls.interruption.clone() }
     }
 
+    /// It is set when the tab's calls are next cut.
+    pub(super) fn next_interruption(&self) -> Arc<SetOnce<ToolError>> {
+        self.calls.lock().interruption.clone()
+    }
+
     /// Drops the running call and all that are queued.
     pub(super) fn interrupt(&self, reason: ToolError) {
         drop(std::mem::take(&mut self.calls.lock().interruption).set(reason));

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use tabherd_config::{Chord, TabId, ToolError, Viewport};
+use tabherd_config::{Chord, GateId, TabId, ToolError, Viewport};
 use tabherd_protocol::{Note, ViewKind};
 use tabherd_providers::browser::{
     Button, Dialog, Direction, Location, Picture, Point, Reading, Ref, ScreenshotArea,
@@ -95,7 +95,12 @@ pub enum Step {
         of: usize,
     },
     /// Lets go the requests that a person has said yes to.
-    Release(usize),
+    Release {
+        gate: GateId,
+        count: usize,
+    },
+    /// Keeps the download that a gate has allowed.
+    KeepDownload,
 }
 
 impl Step {

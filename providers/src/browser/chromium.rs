@@ -164,7 +164,7 @@ impl Chromium {
 
     fn on_paused(&self, about: NetworkEvent) {
         let worker = self.targets.lock().workers.of_request(&about);
-        match (worker, self.write_interceptor.get()) {
+        match (worker, self.interceptor.get()) {
             (Some(worker), _) => worker.on_paused(self.pages(), &self.session, about),
             (None, Some(interceptor)) => interceptor.on_paused(about),
             (None, None) => {}
@@ -175,7 +175,7 @@ impl Chromium {
         self.targets.lock().workers.add(worker);
         self.pages().iter().for_each(|page| page.on_worker(worker));
         // A service worker that is attached to never sleeps, and one that sleeps can keep no socket.
-        if worker.kind == "shared_worker" && self.write_interceptor.get().is_some() {
+        if worker.kind == "shared_worker" && self.interceptor.get().is_some() {
             self.session.post(AttachToTargetParams {
                 flatten: Some(true),
                 ..AttachToTargetParams::new(worker.target_id.clone())

@@ -76,8 +76,8 @@ pub trait RequestInterceptor: Send + Sync {
         false
     }
 
-    /// The most bytes that a download may have, if a frame at that address may make one.
-    fn download_limit(&self, _source: &str) -> Option<u64> {
+    /// The most bytes that a download may have. `None` refuses it.
+    fn download_limit(&self) -> Option<u64> {
         None
     }
 

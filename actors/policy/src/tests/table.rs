@@ -92,7 +92,7 @@ prop_compose! {
         let [text_entry, multiline, secret, submits, enter_submits, in_form, leads] = flags;
         let form = form(&method, &[("text", &name)], &name).filter(|_| in_form);
         let href = leads.then(|| format!("{GRANTED}/?{name}"));
-        Control { role, hints: vec![], href, text_entry, multiline, secret, submits, enter_submits, form, name }
+        Control { role, hints: vec![], href, text_entry, multiline, secret, submits, enter_submits, form, name, dialog: None, terminal: false }
     }
 }
 

@@ -1,23 +1,28 @@
 //! Where the policy meets a step: asking a person, holding the call meanwhile, and making sure that
 //! what then runs is what they were shown.
 
+mod approved;
+mod held;
 mod question;
 mod summary;
 
 use std::collections::VecDeque;
 use std::rc::{Rc, Weak};
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use tabherd_config::{Capability, ErrorCode, GateId, Origin, ToolError};
+use tabherd_config::{Capability, Effect, ErrorCode, Origin, ToolError};
 use tabherd_policy::{Action, Verdict};
 use tabherd_protocol::api::approvals::GateKind;
-use tabherd_providers::browser::{PageError, RequestKind};
+use tabherd_providers::browser::RequestKind;
 
+pub(super) use self::approved::Approved;
+pub(super) use self::held::release;
 pub(super) use self::question::{Halt, Question, Subject};
 use super::execute::CallState;
 use super::human::record_sign_in;
-use super::intercept::{ApprovedInput, Cause, for_policy};
+use super::intercept::{AllowedBy, Input, InputKind, Permit};
 use super::lifecycle::LivePage;
 use super::state::Event;
 use super::{Controller, Step, TabRef};
@@ -30,8 +35,6 @@ pub(super) struct Approvals {
     pending: Option<Pending>,
     /// The last call that acted, for a gate about a request that came after its reply.
     last_call: Option<Call>,
-    /// In words, the input without a gate that the page's writes are put down to.
-    last_input: Option<String>,
 }
 
 /// A call that waits for a person.
@@ -44,18 +47,20 @@ struct Pending {
     steps: VecDeque<Step>,
     /// The sums of money on the page as the person was asked about a consequential action.
     prices: Option<Vec<String>>,
+    /// A reply has told the agent of the gate.
+    is_known: bool,
 }
 
-/// A yes, which lets one step go ahead if that is still what the person saw.
-pub struct Approved {
-    gate: GateId,
-    question: Question,
-    prices: Option<Vec<String>>,
+impl Pending {
+    /// Whether it is about something that the page waits for, and not about a step.
+    fn holds_page(&self) -> bool {
+        matches!(self.question.subject, Subject::Requests(_) | Subject::Download(_))
+    }
 }
 
 impl Approvals {
     pub fn new(tab: TabRef, last_call: Option<Call>) -> Self {
-        Self { tab, pending: None, last_call, last_input: None }
+        Self { tab, pending: None, last_call }
     }
 
     pub fn is_pending(&self) -> bool {
@@ -66,15 +71,40 @@ impl Approvals {
         self.last_call.as_ref()
     }
 
-    /// A call is about to act. Unless it brings a yes, it takes the place of the one that waits.
-    pub fn begin_action(&mut self, page: Option<Rc<LivePage>>, call: &Call) {
-        if call.approval.is_none() {
-            self.withdraw(page, "the agent did something else in that tab");
+    /// A call is about to act. It must not drop a write that the agent does not know to be waiting.
+    pub async fn begin_action(&mut self, page: Option<Rc<LivePage>>, call: &Call) -> Result<(), ToolError> {
+        if let Some(page) = page.filter(|_| call.approval.is_none()) {
+            self.ask_about_late_requests(&page).await;
+            match self.pending.as_ref().filter(|pending| pending.holds_page()) {
+                Some(pending) if !pending.is_known || !pending.gate.is_open() => {
+                    let mut error = pending.gate.pending();
+                    error.message.insert_str(0, "This action was not done: an earlier one is waiting. ");
+                    return Err(error);
+                }
+                // Nothing can be aimed at while the next document is held.
+                Some(_) if page.held().iter().any(|request| request.kind.is_main_document()) => {
+                    self.make_way(Some(&page))
+                }
+                _ => {}
+            }
         }
         self.last_call = Some(Call { approval: None, ..call.clone() });
+        Ok(())
     }
 
-    /// Returns only if the action may go ahead. `question` is what is asked otherwise.
+    /// A reply is about to leave, with the note about any gate that opened after the last one.
+    pub fn mark_known(&mut self) {
+        self.pending.iter_mut().for_each(|pending| pending.is_known = true);
+    }
+
+    /// A step is going ahead or asking, and takes the place of the one that waits. One that fails
+    /// before that leaves the gate open.
+    pub fn make_way(&mut self, page: Option<&LivePage>) {
+        self.withdraw(page, "the agent did something else in that tab");
+    }
+
+    /// The first checkpoint of a deed. Returns only if the action may go ahead, and `question` is what
+    /// is asked otherwise.
     pub async fn authorize(
         &mut self,
         page: Option<&LivePage>,
@@ -82,48 +112,69 @@ impl Approvals {
         action: Action<'_>,
         question: Question,
     ) -> Result<(), Halt> {
-        match (self.tab.policy().verdict(question.origin.as_ref(), action).await, &call.approved) {
-            (Verdict::Refuse(refusal), _) => return Err(refusal.into()),
-            (Verdict::Ask(kind), None) => return Err(question.of_kind(kind).into()),
-            (_, Some(yes)) => {
-                yes.apply(page, &question).await?;
-                self.last_input = None;
-            }
-            (Verdict::Allow, None) => {
-                // Typing saves drafts and fetches suggestions, and asking about those would be endless.
-                let typing = matches!(action, Action::Type(_) | Action::UseLogin { .. });
-                if let Some(page) = page {
-                    let input = Cause::Input { document: page.location().document, until: None };
-                    page.interceptor.attribution().set_cause(if typing { Cause::Page } else { input });
-                }
-                self.last_input = match question.subject {
-                    Subject::Element(target) if !typing => {
-                        Some(format!("{} {}", question.verb, target.description))
-                    }
-                    _ => None,
-                };
-            }
+        let mut asks = match self.tab.policy().verdict(question.origin.as_ref(), action).await {
+            Verdict::Refuse(refusal) => return Err(refusal.into()),
+            Verdict::Ask(kind) => Some(kind),
+            Verdict::Allow => None,
+        };
+        if let Some(yes) = &call.approved {
+            yes.check(page, &question).await?;
+            asks = None;
         }
+        self.make_way(page);
+        let Some(page) = page.filter(|_| !matches!(action, Action::Navigate)) else {
+            return asks.map_or(Ok(()), |kind| Err(question.of_kind(kind).into()));
+        };
+        let input = input_of(page, call, action, &question);
+        let permit = match &call.approved {
+            Some(yes) => yes.permit(&self.tab),
+            None if asks.is_none_or(|kind| kind == GateKind::Action)
+                && page.interceptor.supervision().confirm(&input) =>
+            {
+                return Ok(());
+            }
+            None => self.permit_or_ask(action, &input, asks, question).await?,
+        };
+        page.interceptor.supervision().begin(input, permit);
         Ok(())
     }
 
-    /// `None` if the page has no held request, or a gate is open already.
-    pub fn question_about_requests(&self, page: Option<Rc<LivePage>>) -> Option<Question> {
-        let mut requests = page.filter(|_| self.pending.is_none())?.held();
-        let first = requests.first()?;
-        let repeated = first.method == "GET"
-            && self.tab.checkpoint.read(|checkpoint| checkpoint.approved_gets.contains(first.url.as_str()));
-        let (origin, redirected) = (Origin::of(&first.url), first.kind == RequestKind::TypedNavigation);
-        if redirected || repeated {
-            requests.truncate(1);
-        }
-        let (kind, verb) = match &self.last_input {
-            _ if repeated => (GateKind::Request, "send again what was allowed once already:".to_owned()),
-            _ if redirected => (GateKind::Site, "follow a redirect to".to_owned()),
-            Some(input) => (GateKind::Request, format!("after {input}, which was done, let the page send")),
-            None => (GateKind::Request, "let the page send".to_owned()),
+    /// What an input that has no yes may send without asking.
+    async fn permit_or_ask(
+        &self,
+        action: Action<'_>,
+        input: &Input,
+        asks: Option<GateKind>,
+        question: Question,
+    ) -> Result<Option<Permit>, Halt> {
+        let (tab, change) = (&self.tab, input.change(question.origin.clone(), None));
+        let permit = |by, effect| Ok(Some(Permit::new(tab, by, effect)));
+        // A person's browser cannot hold a request safely, and a switch cannot be set a second time.
+        let cannot_wait = tab.browser_kind.is_remote()
+            && input.kind == InputKind::Setting
+            && !matches!(action, Action::Choose)
+            && input.target.as_ref().is_some_and(|target| {
+                target.control.form.is_none() && !tab.policy().is_test_site(&target.url)
+            });
+        let kind = match asks.or(cannot_wait.then_some(GateKind::Action)) {
+            Some(kind) => kind,
+            None if matches!(action, Action::UseLogin { .. }) => {
+                return permit(AllowedBy::Login, Effect::Account);
+            }
+            None if input.is_in_terminal() => return permit(AllowedBy::Terminal, Effect::Other),
+            None => return Ok(None),
         };
-        Some(Question { kind, origin, subject: Subject::Requests(requests), verb })
+        if matches!(kind, GateKind::Action | GateKind::Upload)
+            && let Some(allowance) = tab.policy().spend_allowance(&change).await
+        {
+            return permit(AllowedBy::Allowance(allowance), change.effect);
+        }
+        Err(Question { kind, change: (kind != GateKind::Site).then_some(change), ..question }.into())
+    }
+
+    /// `None` if the page waits for nothing, or a gate is open already.
+    pub fn question_about_page(&self, page: Option<Rc<LivePage>>) -> Option<Question> {
+        held::question(&self.tab, &*page.filter(|_| self.pending.is_none())?)
     }
 
     /// Opens a gate that makes `call` again on a yes, and gives the error that says so.
@@ -134,6 +185,9 @@ impl Approvals {
         call: &Call,
         state: &mut CallState,
     ) -> ToolError {
+        if question.kind == GateKind::Handoff {
+            self.make_way(page.as_deref());
+        }
         let prices = match (&page, &question.subject) {
             (Some(page), Subject::Element(target)) if question.kind == GateKind::Action => {
                 Some(page.prices_near_target(target).await.unwrap_or_default())
@@ -144,14 +198,14 @@ impl Approvals {
         let gate = match gate::open(&tab.services.gates, &tab.caller, new).await {
             Ok(gate) => gate,
             Err(error) => {
-                page.inspect(|page| page.refuse_held());
+                page.inspect(|page| page.refuse_waiting(&question.subject));
                 return error;
             }
         };
         let (closed, pending) = (gate.closed(), gate.pending());
         tab.apply(Event::GateOpened { hand_off: question.kind == GateKind::Handoff });
         let (page, steps) = (page.as_ref().map(Rc::downgrade), std::mem::take(&mut state.steps));
-        self.pending = Some(Pending { gate, page, question, steps, prices });
+        self.pending = Some(Pending { gate, page, question, steps, prices, is_known: false });
         tokio::spawn(async move {
             closed.await;
             tab.process_page_events_after(std::time::Duration::ZERO);
@@ -161,14 +215,13 @@ impl Approvals {
 
     async fn describe(&self, page: Option<&LivePage>, question: &Question, call: &Call) -> NewGate {
         let here = page.map(|page| page.location().url).unwrap_or_default();
-        let (url, reads_only) = match &question.subject {
-            Subject::Element(target) if target.url.starts_with("http") => (target.url.clone(), None),
-            Subject::Address(url) => (url.to_string(), None),
-            Subject::Requests(requests) if question.kind == GateKind::Site => {
-                (requests[0].url.to_string(), None)
+        let url = match &question.subject {
+            Subject::Element(target) if target.url.starts_with("http") => target.url.clone(),
+            Subject::Address(url) => url.to_string(),
+            Subject::Requests(requests) if requests[0].kind == RequestKind::TypedNavigation => {
+                requests[0].url.to_string()
             }
-            Subject::Requests(requests) => (here, for_policy(&requests[0]).reads_only_address()),
-            _ => (here, None),
+            _ => here,
         };
         let quality = self.tab.services.settings.values().browser.screenshot_quality;
         let picture = match (page, &question.subject) {
@@ -189,7 +242,8 @@ impl Approvals {
             values: summary::values(question, scrubber),
             changes: Vec::new(),
             picture: picture.and_then(|picture| BASE64_STANDARD.decode(picture.base64).ok()),
-            reads_only,
+            change: question.change.clone(),
+            reads_only: question.reads_only.clone(),
             call: Call { approval: None, ..call.clone() },
             payload: None,
             detached: false,
@@ -208,7 +262,7 @@ impl Approvals {
         if let Some(pending) = &self.pending {
             return pending.gate.pending();
         }
-        match self.question_about_requests(page.clone()).zip(self.last_call.clone()) {
+        match self.question_about_page(page.clone()).zip(self.last_call.clone()) {
             Some((question, call)) => self.ask(page, question, &call, state).await,
             None => ErrorCode::Busy.because("The page was waiting for a request. Try again."),
         }
@@ -216,15 +270,13 @@ impl Approvals {
 
     /// Asks about a write that a click caused after its reply had left.
     pub async fn ask_about_late_requests(&mut self, page: &Rc<LivePage>) {
-        let Some(question) = self.question_about_requests(Some(page.clone())) else { return };
+        let Some(question) = self.question_about_page(Some(page.clone())) else { return };
         let Some(call) = self.last_call.clone().filter(|_| self.tab.controller() == Controller::Agent) else {
-            return page.refuse_held();
+            return page.refuse_waiting(&question.subject);
         };
         let error = self.ask(Some(page.clone()), question, &call, &mut CallState::default()).await;
-        if let Some(pending) = &self.pending {
-            let fact = &error.message;
-            self.tab.note(format!("approval {}, after the last action: {fact}", pending.gate.id()));
-        }
+        let gate = self.pending.as_ref().map(|pending| format!("approval {}, ", pending.gate.id()));
+        self.tab.note(format!("{}after the last action: {}", gate.unwrap_or_default(), error.message));
     }
 
     /// Gives `call` the steps that waited for `approval`, and the yes.
@@ -249,16 +301,30 @@ impl Approvals {
         }
         match &question.subject {
             Subject::Requests(requests) => {
-                let address = for_policy(&requests[0]).reads_only_address().filter(|_| approval.reads_only);
-                trust.change(&scope, |trust| trust.reads_only.extend(address)).await?;
+                let vouched = question.reads_only.clone().filter(|_| approval.reads_only);
+                trust.change(&scope, |trust| trust.reads_only.extend(vouched)).await?;
                 let Some(page) = page.filter(|page| page.held().starts_with(requests)) else {
                     return Err(ErrorCode::StaleRef
                         .because("The page has given up that request, so it was not sent.")
                         .advise("Take a snapshot."));
                 };
-                page.interceptor.attribution().allow(requests);
-                steps.push_front(Step::Release(requests.len()));
+                let was_blocked = self.tab.browser_kind.is_remote()
+                    && question.kind == GateKind::Request
+                    && !matches!(requests[0].kind, RequestKind::Message { .. });
+                let input = page.interceptor.supervision().waiting_deed().input.step.clone();
+                if let Some(input) = input.filter(|_| was_blocked) {
+                    page.drop_held();
+                    page.interceptor.supervision().forget_waiting();
+                    steps.push_front(input);
+                    call.approved = Some(Approved { gate: approval.gate, question, prices });
+                } else {
+                    if !approval.reads_only {
+                        held::permit_deed(&self.tab, &page, approval.gate, &question);
+                    }
+                    steps.push_front(Step::Release { gate: approval.gate, count: requests.len() });
+                }
             }
+            Subject::Download(_) => steps.push_front(Step::KeepDownload),
             Subject::HandOff => {
                 steps.pop_front();
                 record_sign_in(&self.tab, page.and_then(|page| Origin::of_address(&page.location().url)))
@@ -291,46 +357,32 @@ impl Approvals {
             }
             _ => return,
         };
-        self.withdraw(page, reason);
+        self.withdraw(page.as_deref(), reason);
     }
 
-    /// Whatever the page has held is never sent.
-    pub fn withdraw(&mut self, page: Option<Rc<LivePage>>, reason: &'static str) {
+    /// What the page was waiting for at that gate never happens.
+    pub fn withdraw(&mut self, page: Option<&LivePage>, reason: &'static str) {
         if let Some(pending) = self.pending.take() {
             pending.gate.withdraw(reason);
             self.tab.apply(Event::GateClosed);
+            page.inspect(|page| page.refuse_waiting(&pending.question.subject));
         }
-        page.inspect(|page| page.refuse_held());
     }
 }
 
-impl Approved {
-    /// Fails unless `now` is what the person saw. What the page sends next is then covered by the yes.
-    async fn apply(&self, page: Option<&LivePage>, now: &Question) -> Result<(), PageError> {
-        let Self { gate, question: shown, prices } = self;
-        let target = if let Subject::Element(target) = &now.subject { Some(&**target) } else { None };
-        if let (Some(page), Some(target), Some(prices)) = (page, target, prices)
-            && page.prices_near_target(target).await? != *prices
-        {
-            let fact = format!("A price has changed since the person saw {gate}, so nothing was done");
-            return Err(ErrorCode::StaleRef
-                .because(format!("{fact}."))
-                .advise("Take a snapshot, and check it.")
-                .into());
-        }
-        if shown.origin != now.origin || !now.subject.is_unchanged_from(&shown.subject) {
-            let fact =
-                format!("What {gate} allowed has changed since the person saw it, so nothing was done");
-            return Err(ErrorCode::StaleRef
-                .because(format!("{fact}."))
-                .advise("Take a snapshot and try again.")
-                .into());
-        }
-        if let Some(page) = page {
-            let input = || ApprovedInput::new(page.location().document, target.map(|target| &target.control));
-            let input = matches!(shown.kind, GateKind::Action | GateKind::Input).then(input);
-            page.interceptor.attribution().approve(input);
-        }
-        Ok(())
+fn input_of(page: &LivePage, call: &CallState, action: Action<'_>, question: &Question) -> Input {
+    let (target, kind) = match &question.subject {
+        Subject::Element(target) => (Some(Arc::new(*target.clone())), InputKind::of(action, target)),
+        // The answer to a prompt is something new, which the person has not seen.
+        Subject::Dialog(dialog) if dialog.kind.to_string() != "prompt" => (None, InputKind::Confirming),
+        _ => (None, InputKind::Other),
+    };
+    Input {
+        kind,
+        verb: question.verb.clone(),
+        target,
+        effect: action.suggested_effect(),
+        document: page.location().document,
+        step: call.steps.front().cloned(),
     }
 }

@@ -1,9 +1,13 @@
 //! What a person is asked, and how a step is halted for it.
 
+use std::sync::Arc;
+
 use tabherd_config::{Origin, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::{Dialog, PageError, Request, Target};
 use url::Url;
+
+use crate::allowance::Change;
 
 pub struct Question {
     pub kind: GateKind,
@@ -11,12 +15,26 @@ pub struct Question {
     pub subject: Subject,
     /// The start of the summary, such as `click`.
     pub verb: String,
+    /// What would change, if it is about a change.
+    pub change: Option<Change>,
+    /// The target of the input that has caused the requests.
+    pub cause: Option<Arc<Target>>,
+    /// The shape that `--reads-only` would vouch for.
+    pub reads_only: Option<String>,
 }
 
 impl Question {
     /// It is about an action, until the policy names its kind.
     pub fn new(origin: Option<Origin>, subject: Subject, verb: &str) -> Self {
-        Self { kind: GateKind::Action, origin, subject, verb: verb.to_owned() }
+        Self {
+            kind: GateKind::Action,
+            origin,
+            subject,
+            verb: verb.to_owned(),
+            change: None,
+            cause: None,
+            reads_only: None,
+        }
     }
 
     pub fn of_kind(self, kind: GateKind) -> Self {
@@ -36,6 +54,8 @@ pub enum Subject {
         document: u64,
     },
     Requests(Vec<Request>),
+    /// The file's name.
+    Download(String),
     HandOff,
 }
 

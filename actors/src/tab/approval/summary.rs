@@ -12,7 +12,7 @@ const MAX_FIELDS: usize = 24;
 const MAX_REQUESTS: usize = 5;
 const SECRET_NAMES: [&str; 8] = ["pass", "pwd", "secret", "token", "csrf", "otp", "nonce", "cvv"];
 
-pub(super) fn of(Question { kind, origin, subject, verb }: &Question, scrubber: &Scrubber) -> String {
+pub(super) fn of(Question { kind, origin, subject, verb, .. }: &Question, scrubber: &Scrubber) -> String {
     let short = |text: &str, limit| scrubber.excerpt(text, limit);
     let site = origin.as_ref().map_or("a page without an origin".to_owned(), ToString::to_string);
     let verb = short(verb, 600);
@@ -27,6 +27,7 @@ pub(super) fn of(Question { kind, origin, subject, verb }: &Question, scrubber: 
             format!("{verb} the {} \"{}\" on {site}", dialog.kind, short(&dialog.message, 600))
         }
         Subject::Login { username, .. } => format!("{verb} {} on {site}", short(username, 200)),
+        Subject::Download(name) => format!("{verb} \"{}\" from {site}", short(name, 200)),
         Subject::HandOff => format!("the agent's reason, on {site}: \"{verb}\""),
         Subject::Requests(requests) => {
             let listed: Vec<String> =
@@ -52,6 +53,7 @@ pub(super) fn subject(Question { subject, verb, .. }: &Question, scrubber: &Scru
         Subject::Address(url) => format!("{verb} {url}"),
         Subject::Dialog(dialog) => format!("{verb} the {} \"{}\"", dialog.kind, dialog.message),
         Subject::Login { username, .. } => format!("{verb} {username}"),
+        Subject::Download(name) => format!("{verb} \"{name}\""),
         Subject::HandOff => "hand the tab to a person".to_owned(),
         Subject::Requests(requests) => {
             let each = requests.iter().take(MAX_REQUESTS).map(|it| format!("send {} {}", it.method, it.url));
@@ -145,7 +147,7 @@ fn body_values(request: &Request, short: &Shorten<'_>) -> Vec<[String; 2]> {
             })
             .collect(),
         Err(_) if body.contains('\n') && !body.starts_with("--") => Vec::new(),
-        Err(_) => for_policy(request).form_fields(),
+        Err(_) => for_policy(request).fields(),
     };
     pairs
         .iter()

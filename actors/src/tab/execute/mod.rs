@@ -1,7 +1,9 @@
 //! The parts of an agent's call: its state, its steps, and reading the page afterwards.
 
 mod call_state;
+mod downloads;
 mod login;
+
 mod navigation;
 mod observer;
 mod page_events;
@@ -10,6 +12,7 @@ mod steps;
 mod wait;
 
 pub(super) use self::call_state::CallState;
+pub(super) use self::downloads::Download;
 pub(super) use self::navigation::navigate;
 pub(super) use self::observer::Observer;
 pub(super) use self::page_events::report_page_events;

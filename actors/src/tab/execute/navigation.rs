@@ -5,11 +5,21 @@ use url::Url;
 
 use super::CallState;
 use crate::tab::TabRef;
-use crate::tab::intercept::Cause;
 use crate::tab::lifecycle::LivePage;
 
-pub async fn navigate(page: &LivePage, call: &mut CallState, url: &Url) -> Result<(), PageError> {
-    page.interceptor.attribution().set_cause(Cause::Page);
+/// Says that the running step takes the tab elsewhere without an input.
+pub(super) fn depart(tab: &TabRef, page: &LivePage, call: &CallState) {
+    let permit = call.approved.as_ref().and_then(|yes| yes.permit(tab));
+    page.interceptor.supervision().depart(page.location().document, call.steps.front().cloned(), permit);
+}
+
+pub async fn navigate(
+    tab: &TabRef,
+    page: &LivePage,
+    call: &mut CallState,
+    url: &Url,
+) -> Result<(), PageError> {
+    depart(tab, page, call);
     call.loading = true;
     page.navigate(url).await?;
     page.until_arrived().await?;
@@ -18,7 +28,6 @@ pub async fn navigate(page: &LivePage, call: &mut CallState, url: &Url) -> Resul
 }
 
 pub(super) async fn traverse(tab: &TabRef, page: &LivePage, direction: Direction) -> Result<(), PageError> {
-    page.interceptor.attribution().set_cause(Cause::Page);
     let skip = |address: &str| {
         let is_approved = tab.checkpoint.read(|checkpoint| checkpoint.approved_gets.contains(address));
         if is_approved {
@@ -31,7 +40,6 @@ pub(super) async fn traverse(tab: &TabRef, page: &LivePage, direction: Direction
 }
 
 pub(super) async fn reload(tab: &TabRef, page: &LivePage) -> Result<(), PageError> {
-    page.interceptor.attribution().set_cause(Cause::Page);
     let here = page.location();
     let safe_address =
         tab.checkpoint.read(|checkpoint| checkpoint.approved_gets.safe_address(&here.url).to_owned());

@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use tabherd_providers::browser::{Page, PageError, PageEvent};
+use tempfile::TempPath;
 
+use super::Download;
 use crate::Call;
 use crate::tab::lifecycle::LivePage;
 use crate::tab::{AdoptPopup, Controller, PageTransfer, TabRef};
@@ -31,21 +33,15 @@ pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&
             }
             PageEvent::Alert(message) => format!("alert \"{message}\""),
             PageEvent::Downloaded { name, file, sources } => {
-                let outputs = tab.services.outputs.scrubbed_by(tab.scrubber_for_file(sources));
-                match outputs.adopt(tab.caller.id, &name, file).await {
-                    Ok(kept) => {
-                        tab.note(format!("downloaded {}", kept.path.display()));
-                        let Some(note) = kept.redaction_note() else { continue };
-                        note
-                    }
-                    Err(error) => format!("the download \"{name}\" was not kept: {}", error.message),
-                }
+                let Ok(file) = TempPath::try_from_path(file) else { continue };
+                Download { name, file, sources }.receive(tab, opener).await;
+                continue;
             }
             PageEvent::DownloadRefused { name, limit: Some(limit) } => {
                 format!("the download \"{name}\" was stopped: it is over {} MiB", limit >> 20)
             }
             PageEvent::DownloadRefused { name, limit: None } => {
-                format!("the download \"{name}\" was refused: only test sites and a person may download")
+                format!("the download \"{name}\" was refused: too many are under way")
             }
             PageEvent::FileChooser => {
                 "the page asked for a file; give one with browser_upload on that ref".to_owned()

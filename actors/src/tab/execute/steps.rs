@@ -9,8 +9,7 @@ use tabherd_providers::browser::{
 
 use super::wait::wait;
 use super::{CallState, login, navigation};
-use crate::tab::approval::{Approvals, Halt, Question, Subject};
-use crate::tab::intercept::Cause;
+use crate::tab::approval::{Approvals, Halt, Question, Subject, release};
 use crate::tab::lifecycle::LivePage;
 use crate::tab::{Aim, Step, TabRef};
 
@@ -28,6 +27,10 @@ impl StepRunner<'_> {
     /// Gives the steps that must follow it at once.
     pub async fn run(mut self, step: &Step) -> Result<Vec<Step>, Halt> {
         let (tab, page) = (self.tab, self.page);
+        if matches!(step, Step::Go(_) | Step::Reload) {
+            self.approvals.make_way(Some(page));
+            navigation::depart(tab, page, self.call);
+        }
         match step {
             Step::Navigate(_) | Step::Count { .. } => {}
             Step::Go(direction) => navigation::traverse(tab, page, *direction).await?,
@@ -75,9 +78,14 @@ impl StepRunner<'_> {
                     .into());
             }
             Step::Evaluate(script) => self.call.result = Some(login::evaluate(&mut self, script).await?),
-            Step::Release(count) => {
-                page.interceptor.attribution().set_cause(Cause::Approved);
-                page.release(*count);
+            Step::KeepDownload => {
+                let download = page.unapproved_downloads.borrow_mut().pop_front();
+                if let Some(download) = download {
+                    download.keep(tab).await;
+                }
+            }
+            Step::Release { gate, count } => {
+                release(page, *gate, *count).await;
                 page.until_arrived().await?;
             }
         }
@@ -114,7 +122,7 @@ impl StepRunner<'_> {
             page.click(&target, button, count).await?;
             match page.settle().await? {
                 // The page has acted on the press alone, which used up the yes.
-                Some(InputDelivery::Swallowed) if page.interceptor.attribution().approved_input_wrote() => {
+                Some(InputDelivery::Swallowed) if page.interceptor.supervision().approved_input_wrote() => {
                     return Ok(());
                 }
                 Some(InputDelivery::Swallowed) => description = target.description,
@@ -241,6 +249,8 @@ impl StepRunner<'_> {
             let verb = text.as_ref().map_or("accept".to_owned(), |text| format!("answer \"{text}\" to"));
             self.authorize(Action::AcceptDialog, Question::new(origin, Subject::Dialog(dialog), &verb))
                 .await?;
+        } else {
+            self.approvals.make_way(Some(page));
         }
         page.answer_dialog(accept, text).await?;
         Ok(page.until_arrived().await?)

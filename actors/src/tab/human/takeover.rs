@@ -6,7 +6,6 @@ use url::Url;
 
 use super::Credentials;
 use crate::tab::TabRef;
-use crate::tab::intercept::Cause;
 use crate::tab::lifecycle::LivePage;
 
 #[derive(Deserialize)]
@@ -48,7 +47,7 @@ pub async fn release_cores(
     input: ManualInput,
 ) -> Result<ManualResult, PageError> {
     page.cancel_settle();
-    page.interceptor.attribution().set_cause(Cause::Page);
+    page.interceptor.supervision().depart(page.location().document, None, None);
     let mut result = ManualResult::default();
     match input {
         ManualInput::Take => {}

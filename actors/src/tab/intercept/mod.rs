@@ -1,9 +1,11 @@
 //! Decides on a tab's requests before they leave: the site policy on every hop, frame and popup,
 //! approval for the writes that input causes, and the filter lists.
 
-mod attribution;
+mod deed;
 mod replay;
 mod site_policy;
+mod supervision;
+mod writes;
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -12,26 +14,27 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::{Mutex, MutexGuard};
 use tabherd_config::{Origin, Scrubber, ToolError};
-use tabherd_policy::{self as policy, Action, Verdict};
+use tabherd_policy::{self as policy, Action, Verdict, Write};
 use tabherd_providers::browser::{InterceptDecision, Request, RequestInterceptor, RequestKind};
 use url::Url;
 
-pub(super) use self::attribution::Cause;
-use self::attribution::{Suspicion, WriteAttribution};
+pub(super) use self::deed::{AllowedBy, Input, InputKind, Permit};
 pub use self::replay::ApprovedGets;
-pub(super) use self::replay::ApprovedInput;
 pub(super) use self::site_policy::TabPolicy;
-use super::{Checkpoint, Controller, TabRef};
+use self::supervision::Cause;
+pub(crate) use self::supervision::Supervision;
+use self::writes::PendingWrite;
+use super::{Checkpoint, TabRef};
 use crate::profile::ContextLease;
 
 const FILTER_LOAD_TIMEOUT: Duration = Duration::from_millis(500);
-pub(super) const MUTED_NOTE: &str = "what the page tried to send as its fields were put back was blocked; fill a field again if the page should react to it";
+const MUTED_NOTE: &str = "what the page tried to send as its fields were put back was blocked; fill a field again if the page should react to it";
 
 #[derive(Clone)]
 pub(super) struct TabInterceptor {
     tab: TabRef,
     lease: Weak<ContextLease>,
-    attribution: Arc<Mutex<WriteAttribution>>,
+    supervision: Arc<Mutex<Supervision>>,
     navigation: Arc<Mutex<NavigationState>>,
 }
 
@@ -48,23 +51,41 @@ pub(super) struct NavigationState {
 pub(super) fn for_policy(request: &Request) -> policy::Request<'_> {
     let resource_type = match &request.kind {
         RequestKind::Resource(kind) => kind,
+        RequestKind::Message { binary: true } => "BinarySocket",
+        RequestKind::Message { binary: false } => "Socket",
         _ => "Document",
     };
     policy::Request {
         method: &request.method,
         url: &request.url,
+        headers: &request.headers,
         body: request.body.as_deref(),
         resource_type,
     }
 }
 
+fn remember_approved_get(tab: &TabRef, request: &Request) {
+    tab.checkpoint.update(|Checkpoint { url: here, approved_gets, .. }| {
+        // A popup has no page before it, so its opener's stands in.
+        let source = if request.source.starts_with("http") { &request.source } else { &*here };
+        approved_gets.add(request.url.as_str(), source);
+    });
+}
+
 impl TabInterceptor {
-    pub fn new(tab: TabRef, lease: &Arc<ContextLease>) -> Self {
-        Self { tab, lease: Arc::downgrade(lease), attribution: Arc::default(), navigation: Arc::default() }
+    pub fn new(tab: TabRef, lease: &Arc<ContextLease>, supervision: Supervision) -> Self {
+        let (lease, supervision) = (Arc::downgrade(lease), Arc::new(Mutex::new(supervision)));
+        Self { tab, lease, supervision, navigation: Arc::default() }
     }
 
-    pub fn attribution(&self) -> MutexGuard<'_, WriteAttribution> {
-        self.attribution.lock()
+    pub fn supervision(&self) -> MutexGuard<'_, Supervision> {
+        self.supervision.lock()
+    }
+
+    /// `None` if the request is known to read.
+    pub fn pending_write<'a>(&'a self, request: &'a Request) -> Option<PendingWrite<'a>> {
+        let write = self.supervision().write_of(request)?;
+        Some(PendingWrite { tab: &self.tab, supervision: &self.supervision, request, write })
     }
 
     pub fn navigation(&self) -> MutexGuard<'_, NavigationState> {
@@ -124,27 +145,27 @@ impl TabInterceptor {
     }
 
     /// Records the GET that an approved input sends, and says whether `request` repeats an earlier one.
-    fn repeats_approved_get(&self, request: &Request) -> bool {
-        let mut attribution = self.attribution();
-        let is_approved_get = attribution.is_approved_get(request);
-        self.tab.checkpoint.update(|Checkpoint { url: here, approved_gets, .. }| {
-            if is_approved_get {
-                // A popup has no page before it, so its opener's stands in.
-                let source = if request.source.starts_with("http") { &request.source } else { &*here };
-                approved_gets.add(request.url.as_str(), source);
-            }
-            !is_approved_get && !attribution.is_approved() && approved_gets.is_repeated_by(request)
-        })
+    fn repeats_approved_get(&self, request: &Request, is_write: bool) -> bool {
+        let mut supervision = self.supervision();
+        if supervision.is_approved_get(request, is_write) {
+            remember_approved_get(&self.tab, request);
+            return false;
+        }
+        request.kind.is_document()
+            && !(supervision.has_approved_input() && request.redirected)
+            && self.tab.checkpoint.update(|checkpoint| checkpoint.approved_gets.is_repeated_by(request))
     }
 
+    /// `cause` is that of `write`, unless a person operates the tab.
     async fn decide_on(
         self,
         request: Request,
-        suspicion: Option<Suspicion>,
+        write: Option<Write>,
+        cause: Option<Cause>,
         repeated: bool,
     ) -> InterceptDecision {
         let tab = &self.tab;
-        let is_document = !matches!(request.kind, RequestKind::Resource(_));
+        let is_document = request.kind.is_document();
         let is_own_page = is_document && request.kind != RequestKind::Frame;
         let filtered = || {
             tab.services.filters.blocks(
@@ -164,21 +185,11 @@ impl TabInterceptor {
             if is_document { self.decide_on_document(&request).await } else { InterceptDecision::Allow };
         if repeated && decision == InterceptDecision::Allow {
             decision = InterceptDecision::Hold;
-        } else if suspicion.is_some() && decision == InterceptDecision::Allow {
-            decision = match tab
-                .policy()
-                .verdict(Origin::of_address(&request.source).as_ref(), Action::Send(for_policy(&request)))
-                .await
-            {
-                Verdict::Allow => InterceptDecision::Allow,
-                Verdict::Ask(_) if suspicion == Some(Suspicion::Retry) => {
-                    let what = format!("{} to {}", request.method, &request.url[..url::Position::AfterPath]);
-                    tab.note(format!("blocked another {what}, since the last was not allowed"));
-                    InterceptDecision::Block
-                }
-                Verdict::Ask(_) => InterceptDecision::Hold,
-                Verdict::Refuse(_) => InterceptDecision::Block,
-            };
+        } else if let Some(write) = write.filter(|_| decision == InterceptDecision::Allow) {
+            let write = PendingWrite { tab, supervision: &self.supervision, request: &request, write };
+            decision = write.decide(cause).await;
+        } else if for_policy(&request).is_heartbeat() {
+            decision = InterceptDecision::Overtake;
         }
         if is_document && decision != InterceptDecision::Block {
             self.restore_storage(&request.url).await;
@@ -189,14 +200,17 @@ impl TabInterceptor {
 
 impl RequestInterceptor for TabInterceptor {
     fn decide(&self, request: &Request) -> BoxFuture<'static, InterceptDecision> {
-        if self.attribution().mutes(request) {
+        let write = self.supervision().write_of(request);
+        if self.supervision().mutes(request, write.as_ref()) {
             self.tab.note(MUTED_NOTE);
             return std::future::ready(InterceptDecision::Block).boxed();
         }
+        // The cause is taken now, since the next input may come before the decision.
         let supervised = !self.tab.state().is_operated_by_person();
-        let suspicion = supervised.then(|| self.attribution().suspects(request)).flatten();
-        let repeated = supervised && self.repeats_approved_get(request);
-        self.clone().decide_on(request.clone(), suspicion, repeated).boxed()
+        let cause = write.as_ref().filter(|_| supervised).map(|it| self.supervision().cause_of(request, it));
+        let is_write = matches!(cause, Some(Cause::Deed(_) | Cause::Doubtful(_)));
+        let repeated = supervised && self.repeats_approved_get(request, is_write);
+        self.clone().decide_on(request.clone(), write, cause, repeated).boxed()
     }
 
     fn intercepts_all(&self, url: &Url) -> bool {
@@ -218,9 +232,8 @@ impl RequestInterceptor for TabInterceptor {
         })
     }
 
-    fn download_limit(&self, source: &str) -> Option<u64> {
-        let allowed = self.tab.policy().is_test_site(source) || self.tab.controller() == Controller::Person;
-        allowed.then(|| self.tab.services.outputs.limits().file_bytes)
+    fn download_limit(&self) -> Option<u64> {
+        Some(self.tab.services.outputs.limits().file_bytes)
     }
 
     fn notify_changed(&self) {

@@ -5,11 +5,10 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 use tabherd_config::Origin;
-use tabherd_protocol::control::Control;
 use tabherd_providers::browser::{Request, RequestKind};
 use url::{Position, Url};
 
-use super::for_policy;
+use super::{Input, for_policy};
 
 /// As many as a tab's history has entries.
 const MAX_APPROVED_GETS: usize = 50;
@@ -69,7 +68,7 @@ impl ApprovedGets {
 }
 
 fn is_get_document(request: &Request) -> bool {
-    request.method == "GET" && !matches!(request.kind, RequestKind::Resource(_))
+    request.method == "GET" && request.kind.is_document()
 }
 
 fn is_for_its_own_page(request: &Request) -> bool {
@@ -88,26 +87,24 @@ pub struct ApprovedInput {
 }
 
 impl ApprovedInput {
-    pub fn new(document: u64, control: Option<&Control>) -> Self {
-        let destination = control.and_then(|control| {
+    pub fn new(input: &Input) -> Self {
+        let destination = input.target.as_ref().map(|target| &target.control).and_then(|control| {
             let sends = control.submits || control.enter_submits;
             let form = control.form.as_ref().filter(|form| sends && form.method != "post");
             Url::parse(control.href.as_ref().or(form.map(|form| &form.action))?).ok()
         });
-        Self { document, destination, wrote: false, deed: None }
+        Self { document: input.document, destination, wrote: false, deed: None }
     }
 
     /// Sees every request, and says whether it is a GET that carries the input out.
-    pub fn is_done_by(&mut self, request: &Request) -> bool {
+    pub fn is_done_by(&mut self, request: &Request, is_write: bool) -> bool {
         // A request from no document at all is the first of a popup.
         if ![self.document, 0].contains(&request.document) {
             return false;
         }
         if !is_get_document(request) {
             let sites = Origin::of(&request.url).zip(Origin::of_address(&request.source));
-            self.wrote |= !self.wrote
-                && sites.is_some_and(|(to, from)| to.same_site(&from))
-                && for_policy(request).may_write();
+            self.wrote |= is_write && sites.is_some_and(|(to, from)| to.same_site(&from));
             return false;
         }
         let is_destination = |to: &Url| to[..Position::AfterPath] == request.url[..Position::AfterPath];

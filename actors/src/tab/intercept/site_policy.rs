@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use tabherd_config::{ErrorCode, Origin, Resolved};
 use tabherd_policy::{Action, Policy, Standing, Verdict};
 
+use crate::allowance::{Allowance, Change};
 use crate::tab::{BrowserKind, TabRef};
 
 pub struct TabPolicy<'a>(pub &'a TabRef);
@@ -55,6 +56,20 @@ impl TabPolicy<'_> {
             })
         };
         Origin::of_address(address).is_some_and(tested)
+    }
+
+    /// Whether it is granted or trusted, by its name alone. A page that is open there has passed the look-up.
+    pub fn is_granted(&self, origin: Option<&Origin>) -> bool {
+        origin.is_some_and(|origin| {
+            let resolved = if origin.is_private() { Resolved::Private } else { Resolved::Public };
+            self.with_policy(|policy| policy.standing(origin, resolved) > Standing::Elsewhere)
+        })
+    }
+
+    /// Spends what the person has allowed ahead, if that covers `change`.
+    pub async fn spend_allowance(&self, change: &Change) -> Option<Allowance> {
+        let granted = self.is_granted(change.origin.as_ref());
+        self.0.services.allowances.spend(&self.0.caller, change, granted).await
     }
 
     /// Filter lists are for the public web, and would falsify a test.

@@ -1,10 +1,9 @@
 //! Keeps a half-filled form while its tab is parked.
 
-use tabherd_providers::browser::{Drafts, PageError, Restored};
+use tabherd_providers::browser::{Drafts, PageError};
 
 use super::LivePage;
 use crate::tab::TabRef;
-use crate::tab::intercept::{Cause, MUTED_NOTE};
 
 const MAX_FIELDS_NAMED: usize = 8;
 
@@ -25,11 +24,11 @@ pub(super) async fn restore_drafts(tab: &TabRef, page: &LivePage) -> Result<(), 
         return Ok(());
     }
     let document = page.location().document;
-    page.interceptor.attribution().set_cause(Cause::Restoring { document, until: None });
+    page.interceptor.supervision().mute(document);
     let restored = page.restore_drafts(&drafts).await;
-    page.interceptor.attribution().end_action();
+    page.interceptor.supervision().end_mute_soon();
     tab.checkpoint.update(|checkpoint| checkpoint.drafts = Drafts::default());
-    let Restored { missing, muted } = restored.inspect_err(|_| {
+    let missing = restored.inspect_err(|_| {
         tab.note("the page broke off while its unsent input was put back; check the fields")
     })?;
     match drafts.count() - missing.len() {
@@ -42,9 +41,6 @@ pub(super) async fn restore_drafts(tab: &TabRef, page: &LivePage) -> Result<(), 
             missing.iter().take(MAX_FIELDS_NAMED).map(|label| format!("\"{label}\"")).collect();
         let more = if missing.len() > named.len() { " and more" } else { "" };
         tab.note(format!("unsent input is gone from {}{more}", named.join(", ")));
-    }
-    if muted {
-        tab.note(MUTED_NOTE);
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! A tab's page while it is open, with all that lasts just as long.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +14,9 @@ use tokio::time::timeout;
 use super::{OpenerGroup, PageTransfer};
 use crate::environment::{Admit, LiveSlot, Start, StartupPermit};
 use crate::profile::ContextLease;
-use crate::tab::intercept::TabInterceptor;
+use crate::tab::approval::Subject;
+use crate::tab::execute::Download;
+use crate::tab::intercept::{Supervision, TabInterceptor};
 use crate::tab::{BrowserKind, Controller, TabRef};
 
 /// How long a call queues for room before it is told to come back.
@@ -27,6 +30,8 @@ pub struct LivePage {
     pub(super) page: Arc<Page>,
     pub interceptor: Arc<TabInterceptor>,
     pub openers: Arc<OpenerGroup>,
+    /// Those from a site that is not granted, oldest first.
+    pub unapproved_downloads: RefCell<VecDeque<Download>>,
     pub(super) lease: Arc<ContextLease>,
     settled_document: Cell<u64>,
     /// The tab counts as live for as long as this is kept.
@@ -68,7 +73,7 @@ impl LivePage {
                 tab.profile.lease(start).await?,
             ),
         };
-        let interceptor = Arc::new(TabInterceptor::new(tab.clone(), &lease));
+        let interceptor = Arc::new(TabInterceptor::new(tab.clone(), &lease, Supervision::default()));
         let (context, viewport) = (lease.context(), tab.checkpoint.read(|checkpoint| checkpoint.viewport));
         let page = Arc::new(match &tab.browser_kind {
             BrowserKind::Remote { borrowed: Some(tab), .. } => {
@@ -77,19 +82,40 @@ impl LivePage {
             _ => context.open(interceptor.clone(), viewport).await?,
         });
         let (tab, openers) = (tab.clone(), Arc::default());
-        Ok((Self { tab, page, interceptor, openers, lease, settled_document: Cell::new(0), _slot }, permit))
+        Ok((
+            Self {
+                tab,
+                page,
+                interceptor,
+                openers,
+                lease,
+                unapproved_downloads: RefCell::default(),
+                settled_document: Cell::new(0),
+                _slot,
+            },
+            permit,
+        ))
     }
 
     pub(super) fn adopt(
         tab: &TabRef,
-        PageTransfer { page, lease, openers, approved_gets, .. }: PageTransfer,
+        PageTransfer { page, lease, openers, approved_gets, supervision, .. }: PageTransfer,
     ) -> Self {
-        let interceptor = Arc::new(TabInterceptor::new(tab.clone(), &lease));
+        let interceptor = Arc::new(TabInterceptor::new(tab.clone(), &lease, supervision));
         page.set_interceptor(interceptor.clone());
         let arrived = (page.destination(), page.location().title, approved_gets);
         tab.checkpoint.update(|it| (it.url, it.title, it.approved_gets) = arrived);
         let (tab, _slot) = (tab.clone(), Some(request_slot(tab, true)));
-        Self { tab, page, interceptor, openers, lease, settled_document: Cell::new(0), _slot }
+        Self {
+            tab,
+            page,
+            interceptor,
+            openers,
+            lease,
+            unapproved_downloads: RefCell::default(),
+            settled_document: Cell::new(0),
+            _slot,
+        }
     }
 
     /// What another tab needs to take this page over.
@@ -99,6 +125,7 @@ impl LivePage {
             lease: self.lease.clone(),
             openers: self.openers.clone(),
             approved_gets: self.tab.checkpoint.read(|checkpoint| checkpoint.approved_gets.clone()),
+            supervision: self.interceptor.supervision().for_popup(),
             controller: Controller::Agent,
             pictured: false,
             opened_by: None,
@@ -137,17 +164,27 @@ impl LivePage {
 
     /// The action is over, unless it waits for a dialog or a held request.
     pub fn end_action(&self) {
-        if self.dialog().is_none() && self.held().is_empty() {
+        if self.dialog().is_none() && !self.holds_requests() {
             self.cancel_settle();
-            self.interceptor.attribution().end_action();
+        }
+    }
+
+    /// What the page waits for never happens, if that is what `subject` is about.
+    pub fn refuse_waiting(&self, subject: &Subject) {
+        match subject {
+            Subject::Requests(_) => self.refuse_held(),
+            Subject::Download(_) => self.unapproved_downloads.borrow_mut().clear(),
+            _ => {}
         }
     }
 
     /// The requests that are held are never sent.
     pub fn refuse_held(&self) {
         let held = self.held();
-        if !held.is_empty() {
-            self.interceptor.attribution().refuse(&held);
+        if held.is_empty() {
+            self.interceptor.supervision().forget_waiting();
+        } else {
+            self.interceptor.supervision().refuse(&held);
             self.drop_held();
             self.cancel_settle();
         }

@@ -20,6 +20,8 @@ pub enum GateKind {
     Request,
     Login,
     Upload,
+    /// Keeping a download from a site that was not granted.
+    Download,
     Handoff,
     /// Connecting to a person's browser, or borrowing one of their tabs.
     Connect,
@@ -69,7 +71,7 @@ pub struct GateView {
     pub changes: Vec<FieldChange>,
     /// A JPEG file that is there while the gate is open.
     pub picture: Option<PathBuf>,
-    /// The address that `--reads-only` would vouch for, where it applies.
+    /// The request's shape, which `--reads-only` would vouch for, where it applies.
     pub reads_only: Option<String>,
     /// When silence becomes a no, in RFC 3339. For a task it never does.
     #[schemars(extend("format" = "date-time"))]
@@ -93,7 +95,9 @@ impl GateView {
     pub fn unattended(&self, grants: &Grants) -> String {
         let site = Origin::of_address(&self.url).map_or("SITE".to_owned(), |origin| origin.to_string());
         let remedy = match self.kind {
-            GateKind::Site => format!("--site {site} would allow it, or --test-site for a system under test"),
+            GateKind::Site | GateKind::Download => {
+                format!("--site {site} would allow it, or --test-site for a system under test")
+            }
             GateKind::Input if grants.ask_always => "It would not ask without --ask-always".to_owned(),
             GateKind::Login => "A login that is saved with --no-ask would not ask".to_owned(),
             GateKind::Handoff => "No grant avoids that; a saved login may".to_owned(),

@@ -331,10 +331,12 @@ impl Drop for Page {
             if lost == PageLoss::Hung && self.0.ownership == Ownership::Own {
                 session.post(TerminateExecutionParams {});
             }
-            match self.0.tenure {
+            match self.0.ownership {
                 // What it sent as it unloaded would leave with nobody left to ask.
-                Tenure::Own if intercepted_all => session.post(SetScriptExecutionDisabledParams::new(true)),
-                Tenure::Own => {}
+                Ownership::Own if intercepted_all => {
+                    session.post(SetScriptExecutionDisabledParams::new(true))
+                }
+                Ownership::Own => {}
                 _ => stop_intercepting_messages(session),
             }
             session.forget(&session.id);

@@ -10,6 +10,7 @@ use tabherd_config::Origin;
 use crate::browser::cdp::{Event, Listener, Session};
 use crate::browser::page::frames::{MAIN, Navigation, World};
 use crate::browser::page::storage::access::SEED_PATH;
+use crate::browser::page::storage::events::COOKIE_BINDING;
 use crate::browser::script::WORLD;
 use crate::browser::{Dialog, PageEvent, PageLoss, Point, Shared};
 
@@ -98,15 +99,22 @@ impl Listener for Shared {
     }
 }
 
+#[derive(Deserialize)]
+struct BindingCalled {
+    name: String,
+}
+
 impl Shared {
     fn handle_event(self: &Arc<Self>, session: &Session, event: Event<'_>) -> Option<()> {
         match event.method.split_once('.')? {
             ("Fetch" | "Network" | "Security", _) => self.on_network(session, event)?,
             ("DOMStorage", _) => self.on_storage(event)?,
             ("Storage", _) => self.on_database_event(event)?,
-            ("Runtime", "bindingCalled") => self.changes().mark_cookies(),
             ("Runtime", "consoleAPICalled" | "exceptionThrown") => self.on_console(session, event)?,
-            ("Runtime", "bindingCalled") => self.on_socket_message(session, event)?,
+            ("Runtime", "bindingCalled") => match event.read::<BindingCalled>()?.name == COOKIE_BINDING {
+                true => self.changes().mark_cookies(),
+                false => self.on_socket_message(session, event)?,
+            },
             ("Runtime", "executionContextCreated") => {
                 self.on_world(session, event.read::<WorldCreated>()?.context)
             }

@@ -188,7 +188,7 @@ impl Shared {
             // Without this its requests have no network id for the `BrowserInterceptor` to know them by.
             if self.state().network.intercepts_all {
                 worker.post(network_events());
-                intercept_worker_messages(&worker, self.tenure != Tenure::Own);
+                intercept_worker_messages(&worker, self.ownership != Ownership::Own);
             }
             return worker.post(RunIfWaitingForDebuggerParams {});
         }

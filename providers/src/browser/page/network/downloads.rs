@@ -58,7 +58,7 @@ impl Shared {
             let source = source.or_else(|| self.state().network.last_document.clone()).unwrap_or_default();
             let limit = self
                 .interceptor()
-                .download_limit(&source)
+                .download_limit()
                 .filter(|_| self.state().downloads.0.len() < MAX_CONCURRENT);
             let sources = [address, source].iter().filter_map(|it| Origin::of_address(it)).collect();
             self.update(|state| {

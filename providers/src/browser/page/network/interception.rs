@@ -16,7 +16,7 @@ use super::requests::{NetworkEvent, Sent, page_of};
 use super::sockets::intercept_messages;
 use crate::browser::browser_interceptor::PausedRequest;
 use crate::browser::cdp::Session;
-use crate::browser::page::{State, Tenure};
+use crate::browser::page::{Ownership, State};
 use crate::browser::{InterceptDecision, Request, RequestKind, Shared};
 
 /// A longer body counts as one that cannot be seen, which bounds the work of judging it.
@@ -35,13 +35,13 @@ impl Shared {
         session.post(fetch::EnableParams { patterns, handle_auth_requests: Some(true) });
         session.post(SetBypassServiceWorkerParams::new(self.bypasses_service_workers()));
         if intercepts_all {
-            intercept_messages(session, self.tenure != Tenure::Own);
+            intercept_messages(session, self.ownership != Ownership::Own);
         }
     }
 
     /// In a person's browser a service worker's requests cannot be told from those for their own tabs.
     pub(crate) fn bypasses_service_workers(&self) -> bool {
-        self.tenure != Tenure::Own && self.state().network.intercepts_all
+        self.ownership != Ownership::Own && self.state().network.intercepts_all
     }
 
     /// Starts intercepting every request, only once that is needed: each costs about a millisecond.
@@ -120,7 +120,7 @@ impl Shared {
         // An aborted document leaves the page as it was; any other failure would show an error page.
         let refusal = if kind.is_document() { ErrorReason::Aborted } else { ErrorReason::BlockedByClient };
         let may_write = worker.is_none() && (sent.method != "GET" || url.query().is_some());
-        let write = self.context.browser.write_interceptor.get().zip(network_id).filter(|_| may_write);
+        let write = self.context.browser.interceptor.get().zip(network_id).filter(|_| may_write);
         let pause = Pause::Http(PausedRequest::new(session, id, refusal, write));
         let Sent { method, post_data, has_post_data, headers, .. } = sent;
         let body = post_data

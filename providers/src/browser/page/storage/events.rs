@@ -22,7 +22,7 @@ use crate::browser::{ByteBudget, ChangeLog, Extent, Ownership, Page, Shared, Sta
 /// Of the events that are on their way as a page is muted, only those up to this size keep their value.
 const MAX_LATE_EVENT_BYTES: usize = 16 << 10;
 /// The binding that the isolated script calls when the page has set a cookie.
-const COOKIE_BINDING: &str = "tabherdCookiesChanged";
+pub(in crate::browser) const COOKIE_BINDING: &str = "tabherdCookiesChanged";
 
 #[derive(Default)]
 pub struct StorageWatch {

@@ -60,7 +60,7 @@ export function gateSockets(name, onRelease) {
 
   /** @param {"send" | "close"} method @param {(socket: WebSocket, args: any[], go: () => void) => void} around */
   function wrap(method, around) {
-    WebSocket.prototype[method] = new Proxy(WebSocket.prototype[method], {
+    /** @type {any} */ (WebSocket.prototype)[method] = new Proxy(WebSocket.prototype[method], {
       apply(native, socket, args) {
         const go = () => apply(native, socket, args);
         return socket.readyState === WebSocket.OPEN ? around(socket, args, go) : go();

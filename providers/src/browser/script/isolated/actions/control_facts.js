@@ -146,6 +146,6 @@ const MAX_DIALOG_CHARACTERS = 600;
 
 /** @param {Element} control @returns {string | null} */
 function dialogText(control) {
-  const dialog = /** @type {HTMLElement | null} */ (nearest(control, DIALOG_SELECTOR));
-  return dialog && squeeze(dialog.innerText).slice(0, MAX_DIALOG_CHARACTERS);
+  const dialog = /** @type {HTMLElement | null} */ (closest(control, DIALOG_SELECTOR));
+  return dialog && normalizeSpace(dialog.innerText).slice(0, MAX_DIALOG_CHARACTERS);
 }

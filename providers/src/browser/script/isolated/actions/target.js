@@ -191,6 +191,6 @@ let knownDialogs = [];
  * @param {Element} element */
 function isInNewDialog(element) {
   const before = knownDialogs;
-  knownDialogs = queryEverywhere(DIALOG_SELECTOR).filter(isRendered);
+  knownDialogs = queryAllDeep(DIALOG_SELECTOR).filter(isRendered);
   return knownDialogs.some((dialog) => encloses(dialog, element) && !before.includes(dialog));
 }

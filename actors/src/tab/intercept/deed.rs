@@ -1,0 +1,199 @@
+//! A deed is one input and all that it causes. It asks once, and its permit covers the rest.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tabherd_config::{Effect, GateId, Origin, ToolError};
+use tabherd_policy::{Action, Write};
+use tabherd_providers::browser::Target;
+use tokio::sync::SetOnce;
+use tokio::time::Instant;
+
+use crate::allowance::{Allowance, Change};
+use crate::tab::{Step, TabRef};
+
+/// What the agent did to a page.
+#[derive(Clone, Default)]
+pub struct Input {
+    pub kind: InputKind,
+    /// Such as `click`.
+    pub verb: String,
+    pub target: Option<Arc<Target>>,
+    /// What its control, dialog or form suggests.
+    pub effect: Option<Effect>,
+    pub document: u64,
+    /// For doing it again, where its request could not be held.
+    pub step: Option<Step>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum InputKind {
+    /// Text for a field or an editor.
+    Typing,
+    /// Ticking, choosing or dragging, which cannot simply be done again.
+    Setting,
+    /// A click or a key in a dialog that the last input opened, or OK in the browser's own.
+    Confirming,
+    #[default]
+    Other,
+}
+
+impl InputKind {
+    pub fn of(action: Action<'_>, target: &Target) -> Self {
+        match action {
+            Action::Type(_) => Self::Typing,
+            Action::Press { on, .. } if on.multiline && on.text_entry || on.terminal => Self::Typing,
+            Action::Press { on, key } if on.text_entry && !key.ends_with("Enter") => Self::Typing,
+            Action::Choose | Action::Drag { .. } => Self::Setting,
+            Action::Click(on) | Action::Press { on, .. } => match &*on.role {
+                "checkbox" | "switch" | "radio" | "slider" | "menuitemcheckbox" => Self::Setting,
+                _ if target.in_new_dialog => Self::Confirming,
+                _ => Self::Other,
+            },
+            _ => Self::Other,
+        }
+    }
+}
+
+impl Input {
+    /// Its control's role and name. Numbers are blanked, so that each row's button is the same control.
+    pub fn control(&self) -> String {
+        let Some(target) = &self.target else { return String::new() };
+        let name: String = target.control.name.chars().filter(|it| !it.is_numeric()).collect();
+        format!("{} \"{}\"", target.control.role, name.trim())
+    }
+
+    pub fn is_in_terminal(&self) -> bool {
+        self.target.as_ref().is_some_and(|target| target.control.terminal)
+    }
+
+    /// The change that it makes, by itself or through `write`.
+    pub fn change(&self, origin: Option<Origin>, write: Option<&Write>) -> Change {
+        let edits = matches!(self.kind, InputKind::Typing | InputKind::Setting) && !self.is_in_terminal();
+        let effect = self.effect.max(write.and_then(|write| write.suspected_effect));
+        Change {
+            effect: effect.unwrap_or(if edits { Effect::Edit } else { Effect::Other }),
+            origin,
+            control: self.control(),
+            shape: write.map(|write| write.shape.clone()),
+        }
+    }
+}
+
+/// Why a write may leave.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AllowedBy {
+    Gate(GateId),
+    Allowance(Allowance),
+    /// A login that was saved with `--no-ask`.
+    Login,
+    /// It is a key for a terminal, which runs nothing before Enter.
+    Terminal,
+    /// The page sent it before any input.
+    Page,
+    Person,
+    TestSite,
+}
+
+/// What a deed may send.
+#[derive(Clone)]
+pub struct Permit {
+    pub by: AllowedBy,
+    pub effect: Effect,
+    /// Only these, if the permit has passed on to further typing.
+    shapes: Option<HashSet<String>>,
+    expires: Instant,
+    /// It is set by a take-over or a stop.
+    interruption: Arc<SetOnce<ToolError>>,
+}
+
+impl Permit {
+    pub fn new(tab: &TabRef, by: AllowedBy, effect: Effect) -> Self {
+        let expires = Instant::now() + tab.services.settings.values().approvals.timeout;
+        Self { by, effect, shapes: None, expires, interruption: tab.next_interruption() }
+    }
+
+    fn is_in_force(&self) -> bool {
+        Instant::now() < self.expires && !self.interruption.initialized()
+    }
+
+    fn covers(&self, write: &Write, is_message: bool) -> bool {
+        let within = |effect: Option<Effect>| effect.is_none_or(|effect| effect <= self.effect);
+        let is_allowed = match self.by {
+            AllowedBy::Terminal => is_message,
+            // No person has seen this deed, so a suspicion is enough to ask.
+            AllowedBy::Allowance(_) => within(write.suspected_effect),
+            _ => within(write.effect),
+        };
+        is_allowed && self.shapes.as_ref().is_none_or(|shapes| shapes.contains(&write.shape))
+    }
+}
+
+#[derive(Default)]
+pub struct Deed {
+    pub input: Input,
+    progress: Mutex<Progress>,
+    /// Held while an allowance is spent, so that two requests of one deed spend it once.
+    pub(super) spending: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct Progress {
+    permit: Option<Permit>,
+    /// The shapes that have left.
+    sent: HashSet<String>,
+    /// It has caused an HTTP write, or has had its confirmation.
+    is_past_confirming: bool,
+}
+
+impl Deed {
+    pub fn new(input: Input, permit: Option<Permit>) -> Arc<Self> {
+        let progress = Mutex::new(Progress { permit, ..Progress::default() });
+        Arc::new(Self { input, progress, ..Self::default() })
+    }
+
+    pub fn permit(&self) -> Option<Permit> {
+        self.progress.lock().permit.clone().filter(Permit::is_in_force)
+    }
+
+    pub fn set_permit(&self, permit: Option<Permit>) {
+        self.progress.lock().permit = permit;
+    }
+
+    /// What allows `write`, if the deed's permit covers it.
+    pub fn allowed_by(&self, write: &Write, is_message: bool) -> Option<AllowedBy> {
+        self.permit().filter(|permit| permit.covers(write, is_message)).map(|permit| permit.by)
+    }
+
+    /// Says whether this is the first of that shape.
+    pub(super) fn note_sent(&self, shape: &str, is_message: bool) -> bool {
+        let mut progress = self.progress.lock();
+        progress.is_past_confirming |= !is_message;
+        progress.sent.insert(shape.to_owned())
+    }
+
+    /// Takes `next` for this deed's confirmation, if it can be that. Paying is confirmed by a person.
+    pub fn confirm_with(&self, next: &Input) -> bool {
+        let covers = |permit: Permit| {
+            permit.by != AllowedBy::Terminal
+                && permit.effect != Effect::Pay
+                && next.effect <= Some(permit.effect)
+        };
+        next.kind == InputKind::Confirming
+            && next.document == self.input.document
+            && self.permit().is_some_and(covers)
+            && !std::mem::replace(&mut self.progress.lock().is_past_confirming, true)
+    }
+
+    /// The permit for the autosaves of `next`, if that is more typing into the same field.
+    pub(super) fn permit_for_more_typing(&self, next: &Input) -> Option<Permit> {
+        let field = |input: &Input| {
+            let target = input.target.as_ref().filter(|_| input.kind == InputKind::Typing)?;
+            Some((input.document, target.description.clone(), target.row.clone()))
+        };
+        let permit = self.permit().filter(|_| field(next).is_some() && field(next) == field(&self.input))?;
+        let shapes = permit.shapes.clone().unwrap_or_else(|| self.progress.lock().sent.clone());
+        (permit.effect == Effect::Edit).then_some(Permit { shapes: Some(shapes), ..permit })
+    }
+}

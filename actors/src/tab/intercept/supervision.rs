@@ -1,0 +1,224 @@
+//! Puts each write of a page down to a deed, or to the page itself.
+//!
+//! A document is supervised from the first input on, and so is each that an input leads to. One that is
+//! reached by its address, a reload or the history is not, until it gets input.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tabherd_policy::Write;
+use tabherd_providers::browser::{Request, RequestKind};
+use tokio::time::Instant;
+
+use super::deed::{Deed, Input, InputKind, Permit};
+use super::for_policy;
+use super::replay::ApprovedInput;
+use crate::tab::Step;
+
+/// A page may answer restored input with an autosave this much later, which is blocked without asking.
+const MUTE_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_REMEMBERED: usize = 500;
+const MAX_TYPED_TEXTS: usize = 16;
+const MAX_TYPED_CHARS: usize = 100;
+
+#[derive(Default)]
+pub struct Supervision {
+    /// That of the last input.
+    deed: Option<Arc<Deed>>,
+    /// Going elsewhere without an input, if that came after it.
+    departure: Option<Arc<Deed>>,
+    /// The deed of the oldest request that is held.
+    waiting: Option<Arc<Deed>>,
+    /// The start of each text that the agent has typed of late.
+    typed: Vec<String>,
+    /// The fingerprints of the writes that pages in this tab have made by themselves.
+    routines: HashSet<u64>,
+    /// The shapes that were held and not allowed.
+    refused: HashMap<String, Refusal>,
+    /// How many inputs there have been, typing aside.
+    inputs: u64,
+    muted: Option<Muted>,
+    /// It ends with the next input.
+    approved_input: Option<ApprovedInput>,
+}
+
+struct Refusal {
+    after_inputs: u64,
+    control: String,
+}
+
+/// Unsent input is being put back into a document, which must send nothing.
+#[derive(Clone, Copy)]
+struct Muted {
+    document: u64,
+    /// `None` until it is all back.
+    until: Option<Instant>,
+}
+
+/// What a write is put down to.
+pub(super) enum Cause {
+    /// The page, before any input.
+    Page,
+    /// The page, which has sent the very same before.
+    Routine,
+    Deed(Arc<Deed>),
+    /// A deed, but it may be the retry of a write that was refused earlier, so no permit covers it.
+    Doubtful(Arc<Deed>),
+    /// It has been refused, and no input since can have caused it anew.
+    Retry,
+}
+
+impl Supervision {
+    /// For a popup of this page, whose documents the same input has led to.
+    pub fn for_popup(&self) -> Self {
+        let deed = self.deed.clone().filter(|_| self.departure.is_none());
+        Self { deed, typed: self.typed.clone(), routines: self.routines.clone(), ..Self::default() }
+    }
+
+    /// An input is about to be sent.
+    pub fn begin(&mut self, input: Input, permit: Option<Permit>) {
+        self.approved_input = permit.as_ref().map(|_| ApprovedInput::new(&input));
+        if let Some(Step::Fill { text, .. } | Step::Type(text)) = &input.step {
+            self.typed.push(text.lines().next().unwrap_or_default().chars().take(MAX_TYPED_CHARS).collect());
+            self.typed.drain(..self.typed.len().saturating_sub(MAX_TYPED_TEXTS));
+        }
+        self.inputs += u64::from(input.kind != InputKind::Typing);
+        let permit = permit.or_else(|| self.deed.as_ref()?.permit_for_more_typing(&input));
+        (self.deed, self.departure, self.muted) = (Some(Deed::new(input, permit)), None, None);
+    }
+
+    /// Lets `input` go on with the last deed, if it is its confirmation.
+    pub fn confirm(&mut self, input: &Input) -> bool {
+        let confirms =
+            self.departure.is_none() && self.deed.as_ref().is_some_and(|it| it.confirm_with(input));
+        if confirms && input.target.is_some() {
+            self.approved_input = Some(ApprovedInput::new(input));
+        }
+        confirms
+    }
+
+    /// The tab is sent elsewhere from `document`, by the agent's `step` or by a person. What that
+    /// document sends as it goes is still its deed's.
+    pub fn depart(&mut self, document: u64, step: Option<Step>, permit: Option<Permit>) {
+        if self.departure.as_ref().is_some_and(|earlier| earlier.input.document < document) {
+            self.deed = None;
+        }
+        if step.is_none() {
+            self.deed.iter().for_each(|deed| deed.set_permit(None));
+        }
+        self.inputs += 1;
+        self.departure = Some(Deed::new(Input { document, step, ..Input::default() }, permit));
+        (self.approved_input, self.muted) = (None, None);
+    }
+
+    /// Unsent input is about to be put back. From then on the document is as one that was typed into.
+    pub fn mute(&mut self, document: u64) {
+        self.begin(Input { kind: InputKind::Typing, document, ..Input::default() }, None);
+        self.muted = Some(Muted { document, until: None });
+    }
+
+    pub fn end_mute_soon(&mut self) {
+        self.muted.iter_mut().for_each(|muted| muted.until = Some(Instant::now() + MUTE_TIMEOUT));
+    }
+
+    /// Whether restored input may have caused the request. Later on only a write or a form is taken for that.
+    pub(super) fn mutes(&self, request: &Request, write: Option<&Write>) -> bool {
+        let Some(Muted { document, until }) = self.muted else { return false };
+        let is_suspect = match (&request.kind, until, write) {
+            (_, Some(until), _) if Instant::now() >= until => false,
+            (.., Some(write)) => !self.is_routine(write),
+            (RequestKind::Message { .. }, ..) => false,
+            (RequestKind::Resource(kind), None, _) => {
+                !matches!(&**kind, "Script" | "Stylesheet" | "Font" | "Image" | "Media")
+            }
+            (kind, ..) => *kind == RequestKind::PageNavigation || until.is_none(),
+        };
+        is_suspect && [document, 0].contains(&request.document)
+    }
+
+    /// `None` if the request is known to read.
+    pub fn write_of(&self, request: &Request) -> Option<Write> {
+        for_policy(request).as_write(&self.typed)
+    }
+
+    fn is_routine(&self, write: &Write) -> bool {
+        write.fingerprint.is_some_and(|fingerprint| self.routines.contains(&fingerprint))
+    }
+
+    pub(super) fn learn_routine(&mut self, write: &Write) {
+        if self.routines.len() >= MAX_REMEMBERED {
+            self.routines.clear();
+        }
+        self.routines.extend(write.fingerprint);
+    }
+
+    pub(super) fn cause_of(&mut self, request: &Request, write: &Write) -> Cause {
+        // An address that carries a command acts however it is reached.
+        let is_command = request.method == "GET" && request.kind.is_document();
+        if !is_command && self.is_routine(write) {
+            return Cause::Routine;
+        }
+        let is_elsewhere = |departure: &&Arc<Deed>| {
+            request.kind == RequestKind::TypedNavigation
+                || request.revisit && is_command
+                || request.document > departure.input.document
+        };
+        let deed = match self.departure.as_ref().filter(is_elsewhere) {
+            Some(departure) => is_command.then(|| departure.clone()),
+            None => self.deed.clone().or_else(|| is_command.then(Arc::default)),
+        };
+        let Some(deed) = deed else {
+            self.learn_routine(write);
+            return Cause::Page;
+        };
+        match self.refused.get(&write.shape) {
+            Some(refusal) if refusal.after_inputs == self.inputs => Cause::Retry,
+            Some(refusal) if refusal.control != deed.input.control() => Cause::Doubtful(deed),
+            _ => Cause::Deed(deed),
+        }
+    }
+
+    /// A request of `deed` is held.
+    pub(super) fn hold(&mut self, deed: Arc<Deed>) {
+        self.waiting.get_or_insert(deed);
+    }
+
+    /// The deed that the held requests are asked about as.
+    pub fn waiting_deed(&self) -> Arc<Deed> {
+        self.waiting.clone().or_else(|| self.deed.clone()).unwrap_or_default()
+    }
+
+    /// Many pages send a write again when it fails, and a no must not be asked for again each time.
+    pub fn refuse(&mut self, requests: &[Request]) {
+        let control = self.waiting_deed().input.control();
+        if self.refused.len() >= MAX_REMEMBERED {
+            self.refused.clear();
+        }
+        for write in requests.iter().filter_map(|request| for_policy(request).as_write(&self.typed)) {
+            self.refused.insert(write.shape, Refusal { after_inputs: self.inputs, control: control.clone() });
+        }
+        self.forget_waiting();
+    }
+
+    pub fn forget_waiting(&mut self) {
+        self.waiting = None;
+    }
+
+    pub fn forget_refusal(&mut self, shape: &str) {
+        self.refused.remove(shape);
+    }
+
+    pub fn approved_input_wrote(&self) -> bool {
+        self.approved_input.as_ref().is_some_and(|input| input.wrote)
+    }
+
+    pub(super) fn has_approved_input(&self) -> bool {
+        self.approved_input.is_some()
+    }
+
+    /// Sees every request, and says whether it is a GET that carries an approved input out.
+    pub(super) fn is_approved_get(&mut self, request: &Request, is_write: bool) -> bool {
+        self.approved_input.as_mut().is_some_and(|input| input.is_done_by(request, is_write))
+    }
+}
