@@ -32,14 +32,12 @@ pub(crate) fn invalid(fact: impl Into<String>) -> ToolError {
 
 /// An argument that only some of a tool's actions need.
 pub(crate) fn needed(value: Option<String>, name: &str) -> Result<String, ToolError> {
-    value.ok_or_else(|| {
-        ErrorCode::InvalidArgument.because(format!("That action needs the argument `{name}`."))
-    })
+    value.ok_or_else(|| invalid(format!("That action needs the argument `{name}`.")))
 }
 
 pub(crate) fn saved_name(value: Option<String>, name: &str) -> Result<SavedName, ToolError> {
     let parsed = needed(value, name)?.trim().parse();
-    parsed.map_err(|error| ErrorCode::InvalidArgument.because(format!("`{name}`: {error}.")))
+    parsed.map_err(|error| invalid(format!("`{name}`: {error}.")))
 }
 
 pub(crate) fn parse<A: DeserializeOwned>(schema: &Object, given: &Object) -> Result<A, ToolError> {
@@ -51,7 +49,7 @@ pub(crate) fn parse<A: DeserializeOwned>(schema: &Object, given: &Object) -> Res
             }
         })
     });
-    typed.map_err(|fact| ErrorCode::InvalidArgument.because(format!("{fact}.")))
+    typed.map_err(|fact| invalid(format!("{fact}.")))
 }
 
 /// `inside` is empty, or the path to this object with a closing dot.

@@ -70,21 +70,13 @@ impl ThreadTable {
     }
 
     pub(crate) fn all(&self) -> Vec<Caller> {
-        let mut callers: Vec<Caller> = self.by_id.iter().map(|caller| caller.clone()).collect();
+        let mut callers = self.matching(|_| true);
         callers.sort_by_key(|caller| caller.id);
         callers
     }
 
-    pub(crate) fn insert(&self, caller: &Caller, metrics: &Metrics) {
-        self.add(caller, Some(metrics));
-    }
-
-    /// For a thread that may be on another node, which counts it.
-    pub(crate) fn insert_uncounted(&self, caller: &Caller) {
-        self.add(caller, None);
-    }
-
-    fn add(&self, caller: &Caller, metrics: Option<&Metrics>) {
+    /// `metrics` is `None` for a thread that may be on another node, which counts it.
+    pub(crate) fn insert(&self, caller: &Caller, metrics: Option<&Metrics>) {
         if let Some(token) = caller.token() {
             self.by_token.insert(token.clone(), (caller.clone(), metrics.map(Metrics::count_thread)));
         }

@@ -1,6 +1,5 @@
 //! How the rest of the program reaches a supervised actor.
 
-use std::fmt;
 use std::sync::Arc;
 
 use actix::{Addr, AsyncContext, Context, Handler, Message};
@@ -43,18 +42,6 @@ pub struct Handle<A: Managed> {
 impl<A: Managed> Clone for Handle<A> {
     fn clone(&self) -> Self {
         Self { address: self.address.clone(), node: self.node.clone() }
-    }
-}
-
-impl<A: Managed> PartialEq for Handle<A> {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.node, &other.node)
-    }
-}
-
-impl<A: Managed> fmt::Debug for Handle<A> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Handle({} {})", A::KIND, self.node.name)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The task that runs one actor: builds it, polls it, and decides what follows its end.
 
 use std::any::Any;
-use std::future::{pending, poll_fn};
+use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use std::task::Poll;
 
 use actix::dev::ContextFut;
 use actix::{ActorContext, ActorFutureExt, AsyncContext, Context, fut};
+use futures::future::OptionFuture;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -84,7 +85,7 @@ impl<A: Managed> Incarnation<A> {
                 ended = self.run() => return ended.and_then(|()| node.take_failure().map_or(Ok(()), Err)),
                 () = &mut stop => break,
                 () = node.mail.notified(), if probe.is_none() => probe = Some(Box::pin(self.probe())),
-                answered = optional(&mut probe) => match answered {
+                Some(answered) = OptionFuture::from(probe.as_mut()) => match answered {
                     true => probe = None,
                     false => return Err(format!("it took no message for {:?}", A::FROZEN_AFTER)),
                 },
@@ -145,13 +146,6 @@ impl<A: Managed> Drop for Incarnation<A> {
                 tracing::error!(kind = A::KIND, reason, "an actor failed while being dropped");
             }
         }
-    }
-}
-
-async fn optional<F: Future + Unpin>(future: &mut Option<F>) -> F::Output {
-    match future {
-        Some(future) => future.await,
-        None => pending().await,
     }
 }
 

@@ -72,7 +72,7 @@ impl Supervisor {
         let caller = Caller::new(record);
         tracing::info!(thread = %caller.id, agent = %caller.agent, "thread started");
         self.start_thread(&caller);
-        self.thread_deps.threads.insert(&caller, &self.infra.metrics);
+        self.thread_deps.threads.insert(&caller, Some(&self.infra.metrics));
         self.plan_sweep(&caller, ctx);
         caller
     }

@@ -68,7 +68,7 @@ impl ActorSystem {
         if services.cluster.is_none() {
             services.trust.load().await?;
             for (_, record) in services.records.list::<ThreadRecord>("").await? {
-                services.threads.insert(&Caller::new(record), &services.metrics);
+                services.threads.insert(&Caller::new(record), Some(&services.metrics));
             }
             crate::gate::close_interrupted(&services.gates, &services.threads.all()).await;
         }

@@ -12,12 +12,11 @@ use super::tabs::{Profiles, Tabs};
 use super::{Deps, Parent};
 use crate::caller::{Caller, ThreadRecord};
 use crate::framework::{Handle, Managed, Registry, Restarts};
-use crate::gate;
 use crate::profile::FindProfile;
-use crate::run;
 use crate::settings::InForce;
 use crate::tab::{self, BrowserKind, Checkpoint, PageTransfer, Remote, TabRef};
 use crate::trust::{Trust, TrustScope};
+use crate::{gate, run};
 
 /// The Thread actor of each thread on this machine.
 pub type ThreadActors = Registry<ThreadId, Thread>;

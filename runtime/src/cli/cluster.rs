@@ -1,8 +1,7 @@
 //! `nodes`, `drain` and `migrate`.
 
 use anyhow::{Context, Result, ensure};
-use tabherd_actors::services::cluster;
-use tabherd_actors::services::cluster::describe_node;
+use tabherd_actors::services::cluster::{self, describe_node};
 use tabherd_client::Operator;
 use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};

@@ -22,12 +22,6 @@ use crate::storage;
 /// The least free disk space. Below it, browsers' temporary files soon fill the rest.
 const MIN_FREE_MIB: u64 = 200;
 
-#[derive(clap::Args)]
-pub struct Doctor {
-    #[command(flatten)]
-    format: Format,
-}
-
 #[derive(Serialize)]
 struct Finding {
     check: &'static str,
@@ -35,33 +29,31 @@ struct Finding {
     detail: String,
 }
 
-impl Doctor {
-    pub async fn run(self, home: &Home) -> Result<ExitCode> {
-        let checks = [
-            ("state folder", state_folder(home)),
-            ("store", store(home)),
-            ("permissions", permissions(home)),
-            ("settings", settings(home)),
-            ("browser", browser(home).await),
-            ("daemon", daemon(home).await),
-        ];
-        let checks = checks.into_iter().chain(cluster(home).await.map(|result| ("cluster", result)));
-        let findings: Vec<_> = checks
-            .map(|(check, result)| Finding {
-                check,
-                ok: result.is_ok(),
-                detail: result.unwrap_or_else(|fault| format!("{fault:#}")),
-            })
-            .collect();
-        if self.format.json {
-            output::json(&findings)?;
-        } else {
-            for Finding { check, ok, detail } in &findings {
-                output::say(format!("{:<5} {check:<13} {detail}", if *ok { "ok" } else { "FAULT" }))?;
-            }
+pub async fn run(home: &Home, format: &Format) -> Result<ExitCode> {
+    let checks = [
+        ("state folder", state_folder(home)),
+        ("store", store(home)),
+        ("permissions", permissions(home)),
+        ("settings", settings(home)),
+        ("browser", browser(home).await),
+        ("daemon", daemon(home).await),
+    ];
+    let checks = checks.into_iter().chain(cluster(home).await.map(|result| ("cluster", result)));
+    let findings: Vec<_> = checks
+        .map(|(check, result)| Finding {
+            check,
+            ok: result.is_ok(),
+            detail: result.unwrap_or_else(|fault| format!("{fault:#}")),
+        })
+        .collect();
+    if format.json {
+        output::json(&findings)?;
+    } else {
+        for Finding { check, ok, detail } in &findings {
+            output::say(format!("{:<5} {check:<13} {detail}", if *ok { "ok" } else { "FAULT" }))?;
         }
-        Ok(if findings.iter().all(|finding| finding.ok) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
+    Ok(if findings.iter().all(|finding| finding.ok) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// Checks the connection to the cluster. `None` for a machine on its own.

@@ -51,7 +51,7 @@ enum Command {
     /// Serve MCP over stdio for a new thread; starts the daemon if none runs
     ///
     /// With TABHERD_TOKEN set it makes no thread, and serves that one from the daemon at TABHERD_URL.
-    Mcp(thread::Mcp),
+    Mcp(thread::ThreadFlags),
     /// Run a command as a new thread; claude, codex, opencode and gemini get its tools
     Exec(thread::Exec),
     /// Call one tool as the thread in TABHERD_TOKEN
@@ -116,7 +116,7 @@ enum Command {
     /// Show the daemon and its actors
     ///
     /// It fails if no daemon runs.
-    Status(status::Status),
+    Status(output::Format),
     /// Stop the daemon; tokens, tabs and sign-ins are kept
     Stop,
     /// List the nodes of the cluster
@@ -128,7 +128,7 @@ enum Command {
     /// Check that this machine can run Tabherd
     ///
     /// It exits with 1 if it finds a fault.
-    Doctor(doctor::Doctor),
+    Doctor(output::Format),
     /// Write the state to an archive
     Backup(backup::Backup),
     /// Bring back the state from an archive
@@ -163,12 +163,12 @@ impl CommandLine {
             Command::Exec(command) => return command.run(&home).await,
             Command::Run(command) => return command.run(&home).await,
             Command::Call(command) => return command.run(&home).await,
-            Command::Doctor(command) => return command.run(&home).await,
+            Command::Doctor(format) => return doctor::run(&home, &format).await,
             Command::Farm { options, grants } => {
                 return tabherd_farm::run(&home, options, grants.into()).await;
             }
             Command::Skill(command) => command.run()?,
-            Command::Mcp(command) => command.run(&home).await?,
+            Command::Mcp(flags) => thread::mcp(&home, flags.into()).await?,
             Command::Console(command) => command.run(&home).await?,
             Command::Demo(command) => command.run(home).await?,
             Command::Token(command) => command.run(&home).await?,
@@ -192,7 +192,7 @@ impl CommandLine {
             Command::Filters(command) => command.run(&home).await?,
             Command::Settings(command) => command.run(&home).await?,
             Command::Serve(options) => server::serve(home, options).await?,
-            Command::Status(command) => command.run(&home).await?,
+            Command::Status(format) => status::run(&home, &format).await?,
             Command::Stop => status::stop(&home).await?,
             Command::Nodes(format) => cluster::nodes(&home, &format).await?,
             Command::Drain(command) => command.run(&home).await?,

@@ -10,43 +10,34 @@ use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
 use tabherd_config::text::one_line;
 
-use crate::api;
+use crate::api::status::Status;
 
 /// How many sibling actors of one kind are listed. The rest are only counted, unless they had trouble.
 const MAX_SIBLINGS: usize = 10;
 
-#[derive(clap::Args)]
-pub struct Status {
-    #[command(flatten)]
-    format: Format,
-}
-
-impl Status {
-    pub async fn run(self, home: &Home) -> Result<()> {
-        let operator = Operator::find(home).await?.with_context(|| {
-            format!(
-                "no daemon is running on {}; `tabherd mcp` or `tabherd serve` starts one",
-                home.path().display()
-            )
-        })?;
-        let status: api::status::Status = operator.get("/status").await?;
-        if self.format.json {
-            return output::json(&status);
-        }
-        let uptime = humantime::format_duration(Duration::from_secs(status.uptime_seconds));
-        let mut lines = vec![
-            format!("Tabherd {}, pid {}, up {uptime}", status.version, status.pid),
-            format!("mcp:     {}/mcp", status.url),
-            format!("state:   {}", status.home.display()),
-            format!("threads: {}", status.threads),
-        ];
-        lines
-            .extend(status.filters.iter().map(|list| format!("filters: {}", super::filters::describe(list))));
-        lines.extend(status.problems.iter().map(|problem| format!("problem: {}", one_line(problem))));
-        lines.push(String::new());
-        draw(&status.actors, 0, &mut lines);
-        output::say(lines.join("\n"))
+pub async fn run(home: &Home, format: &Format) -> Result<()> {
+    let operator = Operator::find(home).await?.with_context(|| {
+        format!(
+            "no daemon is running on {}; `tabherd mcp` or `tabherd serve` starts one",
+            home.path().display()
+        )
+    })?;
+    let status: Status = operator.get("/status").await?;
+    if format.json {
+        return output::json(&status);
     }
+    let uptime = humantime::format_duration(Duration::from_secs(status.uptime_seconds));
+    let mut lines = vec![
+        format!("Tabherd {}, pid {}, up {uptime}", status.version, status.pid),
+        format!("mcp:     {}/mcp", status.url),
+        format!("state:   {}", status.home.display()),
+        format!("threads: {}", status.threads),
+    ];
+    lines.extend(status.filters.iter().map(|list| format!("filters: {}", super::filters::describe(list))));
+    lines.extend(status.problems.iter().map(|problem| format!("problem: {}", one_line(problem))));
+    lines.push(String::new());
+    draw(&status.actors, 0, &mut lines);
+    output::say(lines.join("\n"))
 }
 
 fn is_untroubled(actor: &ActorView) -> bool {

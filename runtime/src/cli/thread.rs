@@ -32,33 +32,21 @@ impl From<ThreadFlags> for NewThread {
     }
 }
 
-#[derive(clap::Args)]
-pub struct Mcp {
-    #[command(flatten)]
-    thread: ThreadFlags,
-}
-
-impl Mcp {
-    pub async fn run(self, home: &Home) -> Result<()> {
-        let new = NewThread::from(self.thread);
-        if let Some(endpoint) = Endpoint::from_environment(home)? {
-            if new.agent.is_some() || new.grants != Grants::default() {
-                output::remark(
-                    "tabherd: TABHERD_TOKEN is set, so its thread's agent and grants apply, not the flags",
-                );
-            }
-            return bridge::run(endpoint).await;
+pub async fn mcp(home: &Home, new: NewThread) -> Result<()> {
+    if let Some(endpoint) = Endpoint::from_environment(home)? {
+        if new.agent.is_some() || new.grants != Grants::default() {
+            output::remark(
+                "tabherd: TABHERD_TOKEN is set, so its thread's agent and grants apply, not the flags",
+            );
         }
-        let elsewhere = std::env::var_os("TABHERD_URL").is_some_and(|url| !url.is_empty());
-        ensure!(
-            !elsewhere,
-            "TABHERD_URL is set without TABHERD_TOKEN; set both, or neither for a new thread"
-        );
-        let thread = HeldThread::start(home, new).await?;
-        let bridged = bridge::run(thread.endpoint()).await;
-        thread.end().await;
-        bridged
+        return bridge::run(endpoint).await;
     }
+    let elsewhere = std::env::var_os("TABHERD_URL").is_some_and(|url| !url.is_empty());
+    ensure!(!elsewhere, "TABHERD_URL is set without TABHERD_TOKEN; set both, or neither for a new thread");
+    let thread = HeldThread::start(home, new).await?;
+    let bridged = bridge::run(thread.endpoint()).await;
+    thread.end().await;
+    bridged
 }
 
 #[derive(clap::Args)]

@@ -33,7 +33,7 @@ struct Create {
 struct Update {
     task: String,
     /// `open` releases your claim, or reopens it.
-    status: Option<NewStatus>,
+    status: Option<Status>,
     title: Option<String>,
     description: Option<String>,
     #[schemars(range(max = 3))]
@@ -41,13 +41,6 @@ struct Update {
     /// Replaces the list.
     depends_on: Option<Vec<String>>,
     needs_approval: Option<bool>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum NewStatus {
-    Open,
-    Done,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -167,10 +160,7 @@ async fn update(context: Context, update: Update) -> Answer {
         priority: update.priority.map(Priority),
         depends_on: ids(update.depends_on)?.filter(|ids| means_blanks || !ids.is_empty()),
         needs_approval: update.needs_approval.filter(|&needs| means_blanks || needs),
-        status: update.status.map(|status| match status {
-            NewStatus::Open => Status::Open,
-            NewStatus::Done => Status::Done,
-        }),
+        status: update.status,
         ..Edit::default()
     };
     change(&context, &update.task, edit).await

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::de::{Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Error, IntoDeserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use tabherd_config::text::excerpt;
@@ -337,29 +337,14 @@ fn meant_by(key: &str) -> Option<&'static str> {
 
 impl<'de> Deserialize<'de> for Extras {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Keys;
-        impl<'de> Visitor<'de> for Keys {
-            type Value = Extras;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("an object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Extras, A::Error> {
-                let mut extras = Map::new();
-                while let Some((key, value)) = object.next_entry::<String, Value>()? {
-                    match meant_by(&excerpt(&key, 40)) {
-                        // Only out of its place does one of ours come here.
-                        Some(known) if known != key => {
-                            let slip = format!("the object that ends here has `{key}`; write `{known}`");
-                            return Err(A::Error::custom(slip));
-                        }
-                        _ => extras.insert(key, value),
-                    };
-                }
-                Ok(Extras(extras))
+        let extras = Map::deserialize(deserializer)?;
+        for key in extras.keys() {
+            // Only out of its place does one of ours come here.
+            if let Some(known) = meant_by(&excerpt(key, 40)).filter(|known| known != key) {
+                let slip = format!("the object that ends here has `{key}`; write `{known}`");
+                return Err(D::Error::custom(slip));
             }
         }
-        deserializer.deserialize_map(Keys)
+        Ok(Self(extras))
     }
 }

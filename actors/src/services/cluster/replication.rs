@@ -70,7 +70,7 @@ impl Cluster {
             supervisor.tell(RevokedElsewhere(hosted));
         }
         if let Some(record) = record {
-            self.threads.insert_uncounted(&Caller::new(record));
+            self.threads.insert(&Caller::new(record), None);
         }
     }
 
