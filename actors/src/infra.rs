@@ -20,6 +20,7 @@ use tabherd_providers::store::Records;
 use tabherd_providers::vault::Vault;
 
 use crate::activity::Activity;
+use crate::allowance::Allowances;
 use crate::call::CallRouter;
 use crate::caller::Caller;
 use crate::metrics::Metrics;
@@ -40,6 +41,7 @@ pub struct Infra {
     pub project_files: Arc<ProjectFiles>,
     pub outputs: Outputs,
     pub trust: Arc<TrustTable>,
+    pub allowances: Arc<Allowances>,
     pub policies: Policies,
     pub scrubber: Scrubber,
     pub audit: Audit,

@@ -4,7 +4,7 @@
 //! | Layer | Modules |
 //! |---|---|
 //! | Supervision | `framework` |
-//! | Shared state | `metrics`, `sealed`, `recording`, `settings`, `caller`, `trust`, `ledger`, `allowance`, `call`, `activity`, `infra` |
+//! | Shared state | `metrics`, `sealed`, `recording`, `settings`, `caller`, `trust`, `allowance`, `ledger`, `call`, `activity`, `infra` |
 //! | Actors, children first | `environment`, `profile`, `gate`, `tab`, `run`, `thread`, `supervisor` |
 //! | No actors | `services` (the board, the desktop and the cluster), `system` (starts and commands the tree) |
 

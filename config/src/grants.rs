@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -9,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::as_text;
-use crate::{AgentName, EnvironmentName, InvalidValue, ProjectName, SitePattern};
+use crate::{AgentName, Effect, EnvironmentName, InvalidValue, ProjectName, SitePattern};
 
 /// A family of tools that is granted as a whole. None implies another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -101,6 +102,15 @@ pub struct Grants {
     pub folders: Vec<PathBuf>,
     /// Typing and choosing ask too.
     pub ask_always: bool,
+    /// The changes that do not ask on a granted or trusted site.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub allow: BTreeSet<Effect>,
+    /// How many changes `allow` covers, for the thread and all its children together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow_times: Option<NonZeroU32>,
+    /// A change that would ask is refused.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub read_only: bool,
     /// The MCP client's own prompt may decide a gate.
     pub ask_in_client: bool,
     /// In a cluster, what the node that hosts it must go by.
@@ -109,6 +119,26 @@ pub struct Grants {
 }
 
 impl Grants {
+    /// Refuses what cannot be allowed ahead, and flags that contradict each other.
+    pub fn check_allowances(&self) -> Result<(), String> {
+        let ungrantable = self.allow.iter().find(|effect| !effect.can_be_granted());
+        let rule = "--allow takes edit, upload, send and delete";
+        Err(match ungrantable {
+            Some(effect) if effect.always_asks() => format!("`{effect}` always asks; {rule}"),
+            Some(effect) => format!(
+                "`{effect}` could be anything, so allow one when it asks, with `tabherd approvals allow ID --for DUR`; \
+                 {rule}"
+            ),
+            None if self.read_only && !self.allow.is_empty() => {
+                "--read-only refuses the changes that --allow lets through; give only one of them".to_owned()
+            }
+            None if self.allow_times.is_some() && self.allow.is_empty() => {
+                "--allow-times caps --allow, so give that too, as in --allow edit".to_owned()
+            }
+            None => return Ok(()),
+        })
+    }
+
     /// Whether the grants would mean something else on another machine.
     pub fn is_machine_specific(&self) -> bool {
         !self.folders.is_empty()
@@ -127,6 +157,9 @@ impl Default for Grants {
             profile_from: None,
             folders: Vec::new(),
             ask_always: false,
+            allow: BTreeSet::new(),
+            allow_times: None,
+            read_only: false,
             ask_in_client: false,
             environment: None,
         }

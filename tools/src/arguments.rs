@@ -10,6 +10,14 @@ use serde_json::{Map, Value};
 use tabherd_config::text::excerpt;
 use tabherd_config::{ErrorCode, SavedName, ToolError};
 
+// The argument in which an agent may say why it makes a call that can ask. The gate reads it from the held
+// call. A doc comment here would be repeated in each tool's schema.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(crate) struct Reason {
+    #[serde(rename = "reason")]
+    _text: Option<String>,
+}
+
 type Object = Map<String, Value>;
 
 /// The arguments for which "" means absent. Models that must fill in every field send it.

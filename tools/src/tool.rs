@@ -16,6 +16,7 @@ use tabherd_actors::{Call, Payload, Services, SideEffects};
 use tabherd_config::text::{cut, exact, quoted};
 use tabherd_config::{Capability, ErrorCode, Scrubber, Settings, ToolError};
 use tabherd_protocol::Reply;
+use tabherd_providers::audit::{Entry, Event};
 use tokio::time::Instant;
 
 use crate::{arguments, schema};
@@ -41,7 +42,8 @@ impl Context {
     }
 
     /// Requires a person's approval. It succeeds only in the call that their yes makes, and only if `subject`
-    /// is still what they were asked about. Otherwise it asks, and gives `approval_pending`.
+    /// is still what they were asked about. Otherwise it asks, and gives `approval_pending`, unless
+    /// a standing allowance covers it.
     ///
     /// A yes to a subject of another type is a yes to another question, and does not count.
     pub async fn confirm<T>(&self, question: Question, subject: T) -> Result<(), ToolError>
@@ -53,8 +55,33 @@ impl Context {
             Some(_) => Err(ErrorCode::StaleRef.because(
                 "What was allowed has changed since the person saw it, so nothing was done. Look again.",
             )),
+            None if self.spend_allowance(&question, false).await => Ok(()),
             None => Err(self.ask(question, subject).await),
         }
+    }
+
+    /// Takes one use of what a person has allowed ahead in place of asking `question`, and says whether
+    /// there was one. `granted` says that its site is granted or trusted.
+    pub async fn spend_allowance(&self, question: &Question, granted: bool) -> bool {
+        let Some(change) = &question.change else { return false };
+        let Some(allowance) = self.services.allowances.spend(&self.caller, change, granted).await else {
+            return false;
+        };
+        let (by, approval) = allowance.source();
+        self.services.audit.record(Entry {
+            event: Event::Write,
+            agent: Some(self.caller.agent.clone()),
+            thread: Some(self.caller.id),
+            what: self.call.tool.clone(),
+            subject: Some(change.control.clone()),
+            url: Some(question.url.clone()),
+            effect: Some(change.effect),
+            verdict: "sent".to_owned(),
+            approval,
+            by: Some(by.to_owned()),
+            ..Entry::default()
+        });
+        true
     }
 
     /// Opens a gate, and gives the error to reply with. On a yes this call is made again, once, and

@@ -17,6 +17,7 @@ use tokio::time::Instant;
 use super::record::{self, GateRecord};
 use super::stage::{Command, Stage};
 use super::{Answer, Decider, Decision, Gates, report};
+use crate::allowance::Change;
 use crate::caller::Caller;
 use crate::framework::{Handle, Managed, Restarts, messages};
 use crate::{Approval, Call, Payload};
@@ -38,6 +39,7 @@ pub(super) struct Gate {
     pub view: Arc<GateView>,
     pub stage: watch::Sender<Stage>,
     pub capability: Capability,
+    pub change: Option<Change>,
     pub call: Call,
     pub payload: Option<Payload>,
     pub deadline: Instant,
@@ -131,7 +133,19 @@ impl Gate {
             }));
         };
         let (gates, agent) = (self.gates.clone(), self.caller.agent.clone());
-        let store = async move { (gates.node.delay_move(&agent).await, store.await) };
+        let (view, standing) =
+            (self.view.clone(), self.change.clone().zip(decision.term(&self.view).ok().flatten()));
+        let store = async move {
+            let stay = gates.node.delay_move(&agent).await;
+            let stored = match (store.await, standing) {
+                // Before the call runs, so that it learns which requests that sends.
+                (Ok(()), Some((change, term))) => {
+                    gates.allowances.make(&view, &change, term).await.map_err(ToolError::from)
+                }
+                (stored, _) => stored,
+            };
+            (stay, stored)
+        };
         Box::pin(store.into_actor(self).map(|(stay, stored), gate, ctx| {
             ctx.spawn(gate.run(decision, stored.clone()).map(|(), gate, ctx| {
                 // Until here, the agent does not move to another node.
@@ -145,7 +159,7 @@ impl Gate {
     /// Makes the held call through the dispatcher, and stores how it went.
     fn run(
         &mut self,
-        Decision { answer, note }: Decision,
+        Decision { answer, note, .. }: Decision,
         stored: Result<(), ToolError>,
     ) -> ResponseActFuture<Self, ()> {
         let approval = Approval {

@@ -1,9 +1,13 @@
 //! A person's answer to a gate.
 
+use std::num::NonZeroU32;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tabherd_config::{ErrorCode, Scrubber, ThreadId, ToolError};
+use tabherd_config::{ErrorCode, Scrubber, ThreadId, ToolError, parse_duration};
 use tabherd_protocol::api::approvals::{GateKind, GateView};
+
+use crate::allowance::Term;
 
 pub const MAX_NOTE_BYTES: usize = 1000;
 
@@ -14,6 +18,12 @@ pub struct Decision {
     /// Is passed on to the agent.
     #[serde(default)]
     pub note: Option<String>,
+    /// With a yes, also allows the same control and requests for this long, such as `1h`.
+    #[serde(rename = "for", default, skip_serializing_if = "Option::is_none")]
+    pub duration: Option<String>,
+    /// Caps `for`. What was asked about is the first of these.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub times: Option<NonZeroU32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +45,31 @@ pub enum Decider {
 }
 
 impl Decision {
+    pub fn once(answer: Answer, note: Option<String>) -> Self {
+        Self { answer, note, duration: None, times: None }
+    }
+
+    /// The term of the standing allowance that it makes at `gate`, if it makes one.
+    pub(crate) fn term(&self, gate: &GateView) -> Result<Option<Term>, ToolError> {
+        let (id, invalid) = (gate.id, |fact: String| ErrorCode::InvalidArgument.because(fact));
+        let fact = match &self.duration {
+            None if self.times.is_none() => return Ok(None),
+            None => "--times caps --for, so give that too, as in --for 1h".to_owned(),
+            Some(_) if self.answer != Answer::Allow => "--for goes only with a plain yes".to_owned(),
+            Some(_) if gate.effect.always_asks() => {
+                format!("`{}` always asks, so {id} takes no --for", gate.effect)
+            }
+            Some(_) if !gate.repeatable => {
+                format!("--for is for a change in a page, a request or a statement, and {id} is none")
+            }
+            Some(text) => {
+                let duration = parse_duration(text).map_err(|error| invalid(format!("--for: {error}")))?;
+                return Ok(Some(Term { duration, times: self.times }));
+            }
+        };
+        Err(invalid(format!("{fact}. It still waits for an answer")))
+    }
+
     /// Checks that `gate` can take this answer, and makes the note one scrubbed line.
     pub(crate) fn checked(self, gate: &GateView, scrubber: &Scrubber) -> Result<Self, ToolError> {
         let (id, invalid) = (gate.id, |fact: String| Err(ErrorCode::InvalidArgument.because(fact)));
@@ -45,6 +80,7 @@ impl Decision {
                 _ => format!("{rule}, and {id} is not one"),
             });
         }
+        self.term(gate)?;
         if self.note.as_ref().is_some_and(|note| note.len() > MAX_NOTE_BYTES) {
             return invalid(format!("a note has at most {MAX_NOTE_BYTES} bytes"));
         }

@@ -29,6 +29,7 @@ pub use self::handle::GateHandle;
 use self::record::GateRecord;
 pub(crate) use self::recovery::close_interrupted;
 pub use self::registry::Gates;
+pub(crate) use self::registry::Tasks;
 pub(crate) use self::request::{MAX_QUESTION_BYTES, clear_pictures, summary};
 pub use self::request::{NewGate, Question, open};
 pub(crate) use self::stage::Command;

@@ -53,7 +53,7 @@ impl GateRecord {
             Self::Open => ending(interrupted(Stage::Open)),
             Self::OpenRequest => ending(interrupted(Stage::Open).map(Stage::with_request_note)),
             Self::Running | Self::Interrupted => {
-                ending(interrupted(Stage::Running(Decision { answer: Answer::Allow, note: None })))
+                ending(interrupted(Stage::Running(Decision::once(Answer::Allow, None))))
             }
             Self::Refused { text } => Reply::parse(&text),
             Self::Ran { error, note } => {

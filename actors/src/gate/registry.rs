@@ -3,18 +3,19 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 use tabherd_config::{ErrorCode, GateId, Scrubber, ThreadId, ToolError};
 use tabherd_protocol::Reply;
-use tabherd_protocol::api::approvals::GateView;
+use tabherd_protocol::api::approvals::{GateTask, GateView};
 use tabherd_providers::audit::Audit;
 use tabherd_providers::store::{Records, Sequence};
 use tokio::sync::watch;
 
 use super::actor::Gate;
 use super::handle::GateRef;
+use crate::allowance::Allowances;
 use crate::call::CallRouter;
 use crate::caller::ThreadTable;
 use crate::framework::{Handle, Managed, Registry};
@@ -32,11 +33,20 @@ const MAX_CLOSED_BYTES: usize = 8 << 20;
 /// What a closed gate is charged besides its reply.
 const OVERHEAD_BYTES: usize = 8 << 10;
 
+/// The runs, as far as a gate needs to know them.
+pub(crate) trait Tasks: Send + Sync {
+    /// The delegated task that is working in that thread.
+    fn task_of(&self, thread: ThreadId) -> Option<GateTask>;
+}
+
 /// The registry of gates, and what they depend on.
 pub struct Gates {
     known: Mutex<Known>,
     hasher: RandomState,
     changed: watch::Sender<()>,
+    /// They are built after the gates, and hold them.
+    tasks: OnceLock<Weak<dyn Tasks>>,
+    pub(super) allowances: Arc<Allowances>,
     pub(crate) ids: Sequence,
     pub(super) threads: Arc<ThreadTable>,
     /// Starts a gate's actor under its Thread.
@@ -77,6 +87,8 @@ impl Gates {
             known: Mutex::default(),
             hasher: RandomState::new(),
             changed: watch::Sender::default(),
+            tasks: OnceLock::new(),
+            allowances: infra.allowances.clone(),
             ids: Sequence::new(infra.records.store().clone(), "gate"),
             threads,
             spawn: Box::new(move |gate| {
@@ -93,6 +105,14 @@ impl Gates {
             calls: infra.calls.clone(),
             node: infra.node.clone(),
         }
+    }
+
+    pub(crate) fn connect(&self, tasks: Weak<dyn Tasks>) {
+        self.tasks.get_or_init(|| tasks);
+    }
+
+    pub(super) fn task_of(&self, thread: ThreadId) -> Option<GateTask> {
+        self.tasks.get()?.upgrade()?.task_of(thread)
     }
 
     /// The open gates, oldest first.

@@ -10,6 +10,9 @@ use tabherd_providers::notify::{self, Notice};
 use super::request::MAX_SUMMARY_BYTES;
 use super::{Command, Decider, Gates};
 
+/// How much of the summary the agent is told. It knows what it asked for, and pays for each byte.
+const MAX_PENDING_BYTES: usize = 160;
+
 /// Audits a new gate, and notifies the operator.
 pub fn opened(gates: &Gates, gate: &GateView) {
     audit(gates, gate, "opened", None, None);
@@ -47,6 +50,7 @@ fn audit(gates: &Gates, gate: &GateView, verdict: &'static str, by: Option<&str>
         thread: Some(gate.thread),
         what: gate.kind.to_string(),
         subject: Some(gate.subject.clone()),
+        effect: Some(gate.effect),
         tab: gate.tab,
         url: Some(gate.url.clone()),
         verdict: verdict.to_owned(),
@@ -60,8 +64,9 @@ fn audit(gates: &Gates, gate: &GateView, verdict: &'static str, by: Option<&str>
 /// The `approval_pending` error that a held call is answered with.
 pub(super) fn pending(gates: &Gates, gate: &GateView) -> ToolError {
     let GateView { id, summary, kind, tab, .. } = gate;
-    let summary = excerpt(summary.trim_end_matches('.'), MAX_SUMMARY_BYTES);
-    let rule = if tab.is_some() { "; another action in this tab withdraws the request" } else { "" };
+    let summary = excerpt(summary.trim_end_matches('.'), MAX_PENDING_BYTES);
+    let is_withdrawable = tab.is_some() && *kind != GateKind::Request;
+    let rule = if is_withdrawable { "; another action in this tab withdraws it" } else { "" };
     let fact = match kind {
         GateKind::Handoff => "A person has been asked to take over",
         _ => "Held for a person's approval",
@@ -73,8 +78,7 @@ pub(super) fn pending(gates: &Gates, gate: &GateView) -> ToolError {
 /// Adds to `error` the gate that holds its call, and where a person answers that.
 pub fn awaiting(gates: &Gates, id: GateId, error: ToolError) -> ToolError {
     error.with(ErrorDetail::Approval(id)).with(ErrorDetail::Note(format!(
-        "only a person may answer, in the console at {} (`tabherd console` signs them in) or with \
-         `tabherd approvals watch`",
+        "only a person may answer, at {} or with `tabherd approvals watch`",
         console_url(gates, id)
     )))
 }

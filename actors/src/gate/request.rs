@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use tabherd_config::{Capability, GateId, Origin, Scrubber, TabId, ToolError};
+use tabherd_config::{Capability, ErrorCode, GateId, Origin, Scrubber, TabId, ToolError};
 use tabherd_protocol::api::approvals::{FieldChange, GateKind, GateView};
 use tempfile::TempPath;
 use tokio::sync::watch;
@@ -21,6 +21,9 @@ use crate::{Call, Payload};
 
 pub(super) const MAX_SUMMARY_BYTES: usize = 4000;
 const MAX_URL_BYTES: usize = 2000;
+/// The argument in which an agent may say why it makes a call.
+const REASON: &str = "reason";
+const MAX_REASON_BYTES: usize = 500;
 /// The most that is shown of a [`Question`]. A tool that a cut would make misleading refuses to ask
 /// about more.
 pub(crate) const MAX_QUESTION_BYTES: usize = 32 << 10;
@@ -66,11 +69,13 @@ pub struct Question {
     pub deed: String,
     /// Names and values, shown after the deed.
     pub values: Vec<[String; 2]>,
+    /// `None` if it changes nothing, as in using an app or reading an address.
+    pub change: Option<Change>,
 }
 
 impl Question {
     pub fn into_gate(self, call: Call, payload: Payload) -> NewGate {
-        let Self { capability, kind, url, deed, values } = self;
+        let Self { capability, kind, url, deed, values, change } = self;
         NewGate {
             capability,
             kind,
@@ -81,7 +86,7 @@ impl Question {
             values,
             changes: Vec::new(),
             picture: None,
-            change: None,
+            change,
             reads_only: None,
             call,
             payload: Some(payload),
@@ -98,9 +103,14 @@ pub(crate) fn summary(deed: String, values: &[[String; 2]]) -> String {
 
 /// Opens a gate, and returns once it is stored and listed.
 pub async fn open(gates: &Arc<Gates>, caller: &Caller, mut new: NewGate) -> Result<GateHandle, ToolError> {
+    // Signing in is how a thread comes to read.
+    if caller.grants.read_only && new.change.is_some() && new.kind != GateKind::Login {
+        return Err(new.read_only_refusal(&gates.scrubber));
+    }
     let detached = new.detached;
     let handle = |gate: GateRef| GateHandle { pending: report::pending(gates, &gate.view), gate, detached };
-    let asked = (caller.id, &new.call.tool, &new.call.arguments, &new.url, &new.summary);
+    let arguments: Vec<_> = new.call.arguments.iter().filter(|(name, _)| *name != REASON).collect();
+    let asked = (caller.id, &new.call.tool, arguments, &new.url, &new.summary);
     let fingerprint = detached.then(|| gates.fingerprint(asked));
     if let Some(gate) = fingerprint.and_then(|fingerprint| gates.duplicate(fingerprint)) {
         return Ok(handle(gate));
@@ -124,6 +134,7 @@ pub async fn open(gates: &Arc<Gates>, caller: &Caller, mut new: NewGate) -> Resu
     let view = Arc::new(GateView {
         picture: picture.as_deref().map(Path::to_owned),
         expires: Some(humantime::format_rfc3339_seconds(SystemTime::now() + timeout).to_string()),
+        task: gates.task_of(caller.id),
         ..new.view(id, caller, &gates.scrubber)
     });
     let (sender, stage) = watch::channel(Stage::Open);
@@ -134,6 +145,7 @@ pub async fn open(gates: &Arc<Gates>, caller: &Caller, mut new: NewGate) -> Resu
         view: view.clone(),
         stage: sender,
         capability: new.capability,
+        change: new.change,
         call: new.call,
         payload: new.payload,
         deadline: Instant::now() + timeout,
@@ -145,6 +157,14 @@ pub async fn open(gates: &Arc<Gates>, caller: &Caller, mut new: NewGate) -> Resu
 }
 
 impl NewGate {
+    fn read_only_refusal(&self, scrubber: &Scrubber) -> ToolError {
+        let subject = scrubber.scoped(Origin::of_address(&self.url)).excerpt(&self.subject, MAX_REASON_BYTES);
+        let fate = if self.kind == GateKind::Request { "The request was stopped" } else { "It was not done" };
+        ErrorCode::NotAllowed.because(format!(
+            "This thread is read-only, and that is a change: {subject}. {fate}. Do not try it another way."
+        ))
+    }
+
     fn view(&self, id: GateId, caller: &Caller, scrubber: &Scrubber) -> GateView {
         let scrubber = scrubber.scoped(Origin::of_address(&self.url));
         let clean = |text: &str, limit| scrubber.excerpt(text, limit);
@@ -155,9 +175,18 @@ impl NewGate {
             old: value(old),
             new: value(new),
         };
+        // A hand-off's reason is its summary.
+        let reason = self.call.arguments.get(REASON).filter(|_| self.kind != GateKind::Handoff);
+        let reason = reason.and_then(|it| it.as_str()).map(str::trim).filter(|it| !it.is_empty());
         GateView {
             id,
             kind: self.kind,
+            effect: self.change.as_ref().map(|change| change.effect).unwrap_or_default(),
+            // `--ask-always` means what it says.
+            repeatable: self.kind != GateKind::Input
+                && self.change.as_ref().is_some_and(Change::is_repeatable),
+            task: None,
+            reason: reason.map(|reason| clean(reason, MAX_REASON_BYTES)),
             agent: caller.agent.clone(),
             thread: caller.id,
             tab: self.tab,

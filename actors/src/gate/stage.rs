@@ -43,7 +43,7 @@ impl Stage {
         let refused =
             |outcome, text: String| Self::Closed(outcome, Arc::new(ErrorCode::Denied.because(text).into()));
         Some(match (self, command) {
-            (Self::Open, Command::Decide(Decision { answer: Answer::Deny, note }, _)) => {
+            (Self::Open, Command::Decide(Decision { answer: Answer::Deny, note, .. }, _)) => {
                 let no = ErrorCode::Denied
                     .because("The person said no, so it was not done. Do not try it another way.")
                     .with(ErrorDetail::PersonSaidNo);
@@ -114,7 +114,7 @@ mod tests {
 
     #[test]
     fn in_any_order_a_call_runs_at_most_once_and_only_on_a_first_yes() {
-        let decide = |answer| Command::Decide(Decision { answer, note: None }, Decider::Operator);
+        let decide = |answer| Command::Decide(Decision::once(answer, None), Decider::Operator);
         let commands = [
             decide(Answer::Allow),
             decide(Answer::Deny),

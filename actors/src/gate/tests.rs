@@ -86,8 +86,14 @@ impl Daemon {
     /// Asks as a tool without a tab does, and gives the gate's id.
     async fn ask(&self, capability: Capability, number: usize) -> Result<GateId, ErrorCode> {
         let values = vec![["number".to_owned(), number.to_string()]];
-        let question =
-            Question { capability, kind: GateKind::Database, url: "db".into(), deed: "write".into(), values };
+        let question = Question {
+            capability,
+            kind: GateKind::Database,
+            url: "db".into(),
+            deed: "write".into(),
+            values,
+            change: None,
+        };
         let call = Call::new("write", Default::default());
         let new = question.into_gate(call, Payload::new(number));
         open(&self.herd.services.gates, &self.caller, new)
@@ -97,7 +103,7 @@ impl Daemon {
     }
 
     async fn answer(&self, id: GateId, answer: Answer) -> Result<(), ErrorCode> {
-        let decision = Decision { answer, note: Some("Be quick".into()) };
+        let decision = Decision::once(answer, Some("Be quick".into()));
         decide(&self.herd.services.gates, id, decision, Decider::Operator).await.map_err(|error| error.code)
     }
 
@@ -216,7 +222,7 @@ fn a_refused_answer_leaves_the_gate_open() {
     with_daemon(async |daemon| {
         let (gate, services) = (daemon.open("click").await, &daemon.herd.services);
         assert_eq!(daemon.answer(gate.id(), Answer::ReadsOnly).await, Err(ErrorCode::InvalidArgument));
-        let yes = Decision { answer: Answer::Allow, note: None };
+        let yes = Decision::once(Answer::Allow, None);
         assert!(decide(&services.gates, gate.id(), yes, Decider::Client(daemon.caller.id)).await.is_err());
         std::fs::write(services.settings.path(), "[browser").unwrap();
         drop(services.settings.subscribe().wait_for(|settings| settings.broken.is_some()).await);

@@ -8,6 +8,7 @@ use tabherd_config::ThreadId;
 use tabherd_providers::store::{Entries, Records, Sequence, StoreFolder};
 
 use super::{Ledger, Line, reservations, thread_in, thread_keys, tokens};
+use crate::allowance;
 
 /// Ids skip this many where nothing is left that says how far they had got.
 const UNKNOWN_IDS: u64 = 1_000_000;
@@ -42,6 +43,10 @@ pub fn reconcile(
             stored.extend(store.entries(prefix).map_err(io::Error::other)?);
         }
     }
+    allowance::restore::drop_standing(entries);
+    if let Present::Intact(store) = present {
+        allowance::restore::keep_counts(entries, store)?;
+    }
     let (mut ledger, archived) = (Ledger::read(home)?, Ledger::read(unpacked)?);
     let is_unknown = matches!(present, Present::Lost) && !ledger.has_begun();
     let mut known: HashSet<Line> = ledger.lines.iter().cloned().collect();
@@ -60,6 +65,9 @@ pub fn reconcile(
             ended.insert(thread.info.id);
             continue;
         };
+        if matches!(present, Present::Lost) && thread.info.grants.allow_times.is_some() {
+            allowance::restore::spend_all(entries, thread.info.id)?;
+        }
         let is_revoked = known.contains(&Line::Revoked(token.clone()))
             || thread.info.parent.is_some_and(|parent| ended.contains(&parent));
         if !is_revoked && (knows_all_revocations || known.contains(&Line::Valid(token.clone()))) {

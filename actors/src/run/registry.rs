@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use secrecy::SecretString;
 use tabherd_config::settings::RunSettings;
 use tabherd_config::{RunId, Scrubber, ThreadId, ToolError};
+use tabherd_protocol::api::approvals::GateTask;
 use tabherd_protocol::api::runs::{Progress, RunView, Status};
 use tabherd_providers::audit::Audit;
 use tabherd_providers::models::Models;
@@ -234,5 +235,12 @@ pub(super) async fn prune(runs: &Runs) {
                 tracing::warn!(run = %run.id, reason = error.message, "an old run stays on record");
             }
         }
+    }
+}
+
+impl crate::gate::Tasks for Runs {
+    fn task_of(&self, thread: ThreadId) -> Option<GateTask> {
+        let run = self.list().into_iter().rfind(|run| run.thread == thread && !run.status.is_over())?;
+        Some(GateTask { id: run.id, goal: run.goal })
     }
 }

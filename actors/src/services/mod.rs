@@ -26,6 +26,7 @@ use tabherd_providers::vault::Vault;
 
 use self::cluster::Cluster;
 use self::desktop::DesktopState;
+use crate::allowance::Allowances;
 use crate::caller::{Caller, ThreadTable};
 use crate::gate::Gates;
 use crate::infra::{Address, ClusterNode, Infra, Policies, Standalone};
@@ -76,6 +77,7 @@ impl Services {
         let (threads, thread_actors) = <(Arc<ThreadTable>, Arc<ThreadActors>)>::default();
         let gates = Arc::new(Gates::new(&infra, threads.clone(), thread_actors.clone()));
         let runs = Arc::new(Runs::new(&infra, threads.clone(), gates.clone(), &thread_actors));
+        gates.connect(Arc::<Runs>::downgrade(&runs));
         let tab_ids = Arc::new(Sequence::new(infra.records.store().clone(), "tab"));
         let desktop = DesktopState::default();
         Arc::new(Self { infra, threads, thread_actors, gates, runs, tab_ids, desktop, cluster })
@@ -140,7 +142,14 @@ fn infra(
     let (trust, settings) = (Arc::new(trust), Arc::new(LiveSettings::load(home.join(Settings::FILE_NAME))));
     tabherd_providers::child::protect_secrets(&settings.values(), &scrubber);
     let address = Address { listen, settings: settings.clone(), node: node.clone() };
+    let audit = Audit::sharing(home.join("audit"), scrubber.clone(), cluster.map(|it| it.audit.clone()));
     Infra {
+        allowances: Arc::new(Allowances::new(
+            records.clone(),
+            scrubber.clone(),
+            audit.clone(),
+            cluster.is_some(),
+        )),
         vault: Vault::new(records.clone(), seal.clone(), scrubber.clone()),
         sealed: Sealed { store, seal },
         project_files: Arc::new(ProjectFiles::new(match cluster {
@@ -150,7 +159,7 @@ fn infra(
         outputs: Outputs::new(home.join("outputs"), Limits::DEFAULT, scrubber.clone())
             .sharing(cluster.map(|it| it.evidence.clone())),
         policies: Policies { address: address.clone(), trust: trust.clone() },
-        audit: Audit::sharing(home.join("audit"), scrubber.clone(), cluster.map(|it| it.audit.clone())),
+        audit,
         metrics: Arc::default(),
         activity: Arc::default(),
         recordings: Arc::default(),

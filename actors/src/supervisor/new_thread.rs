@@ -13,6 +13,7 @@ use crate::settings::LiveSettings;
 
 pub(crate) fn check_new_thread(new: &NewThread, settings: &LiveSettings) -> Result<(), String> {
     let grants = &new.grants;
+    grants.check_allowances()?;
     grants
         .test_sites
         .iter()

@@ -39,6 +39,7 @@ fn thread_deps(services: &Arc<Services>) -> thread::Deps {
         settings: services.settings.clone(),
         records: services.records.clone(),
         trust: services.trust.clone(),
+        allowances: services.allowances.clone(),
         activity: services.activity.clone(),
         recordings: services.recordings.clone(),
         threads: services.threads.clone(),
@@ -67,6 +68,7 @@ impl ActorSystem {
         unseal("saved logins", async move { vault.load_scrubber().await }).await;
         if services.cluster.is_none() {
             services.trust.load().await?;
+            services.allowances.load().await?;
             for (_, record) in services.records.list::<ThreadRecord>("").await? {
                 services.threads.insert(&Caller::new(record), Some(&services.metrics));
             }

@@ -61,7 +61,7 @@ impl Deps {
             policies: infra.policies.clone(),
             scrubber: infra.scrubber.clone(),
             audit: infra.audit.clone(),
-            allowances: Arc::default(),
+            allowances: infra.allowances.clone(),
             metrics: infra.metrics.clone(),
             activity: infra.activity.clone(),
             recordings: infra.recordings.clone(),

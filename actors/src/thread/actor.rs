@@ -43,7 +43,11 @@ impl Thread {
 
     fn follow_settings(&mut self, mut settings: watch::Receiver<InForce>, ctx: &mut Context<Self>) {
         if settings.borrow_and_update().is_switched_off(Capability::Browser, &self.caller.grants.project) {
-            ctx.wait(self.close_browsing().into_actor(self));
+            let (deps, id, closed) = (self.deps.clone(), self.caller.id, self.close_browsing());
+            let ended = async move {
+                tokio::join!(closed, deps.allowances.browser_switched_off(id));
+            };
+            ctx.wait(ended.into_actor(self));
         } else if self.connection.is_withdrawn(&self.tabs.open, &self.deps.settings.values().browser) {
             ctx.wait(self.disconnect().into_actor(self));
         }
@@ -82,6 +86,7 @@ impl Thread {
                 return tracing::warn!(thread = %id, reason = error.message, "a profile stays on record until the next start");
             }
             gate::forget(&deps.gates, id).await;
+            deps.allowances.forget(&caller).await;
             if let Err(error) = deps.records.delete::<ThreadRecord>(id).await {
                 tracing::warn!(thread = %id, %error, "an ended thread stays on record until the next start");
             }

@@ -7,6 +7,7 @@ use tabherd_providers::store::{Records, Sequence};
 
 use super::ThreadActors;
 use crate::activity::Activity;
+use crate::allowance::Allowances;
 use crate::caller::{Caller, ThreadTable};
 use crate::framework::Recipient;
 use crate::gate::Gates;
@@ -28,6 +29,7 @@ pub(crate) struct Deps {
     pub settings: Arc<LiveSettings>,
     pub records: Records,
     pub trust: Arc<TrustTable>,
+    pub allowances: Arc<Allowances>,
     pub activity: Arc<Activity>,
     pub recordings: Arc<Recordings>,
     pub threads: Arc<ThreadTable>,

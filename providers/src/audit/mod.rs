@@ -20,7 +20,7 @@ use std::time::{Duration, SystemTime};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tabherd_config::{AgentName, GateId, Origin, Scrubber, Settings, TabId, ThreadId};
+use tabherd_config::{AgentName, Effect, GateId, Origin, Scrubber, Settings, TabId, ThreadId};
 use tokio::sync::{mpsc, oneshot};
 
 use self::segments::Segments;
@@ -45,6 +45,8 @@ pub enum Event {
     Gate,
     /// A page sent a request that may have changed something. `by` names what allowed it.
     Write,
+    /// An allowance was made, spent out or revoked.
+    Allowance,
     /// The operator did something, which `what` names.
     Operator,
     /// A run ended.
@@ -72,6 +74,9 @@ pub struct Entry {
     pub tab: Option<TabId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
+    /// The kind of change that a gate or an allowance is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effect: Option<Effect>,
     /// `ok` or an error's code for a call; `opened` or how it closed for a gate.
     pub verdict: String,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -16,7 +16,8 @@ use crate::seal::SealKey;
 use crate::store::{Store, StoreError};
 
 /// The kinds of record that every node keeps a copy of. They are small, and seldom written.
-const FOLLOWED: [&str; 7] = ["thread", "trust", "login", "secret", "node", "placement", "switch"];
+const FOLLOWED: [&str; 8] =
+    ["thread", "trust", "allowance", "login", "secret", "node", "placement", "switch"];
 const STATE: &str = "tabherd_state";
 const MAX_INLINE_BYTES: usize = 64 << 10;
 /// Raised when older versions could no longer be members safely.

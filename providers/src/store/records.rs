@@ -47,13 +47,23 @@ impl Records {
         id: impl Display,
         change: impl Fn(Option<R>) -> Option<R>,
     ) -> Result<(), StoreError> {
+        self.replace(id, change).await.map(drop)
+    }
+
+    /// As [`Self::update`], and gives the record that was replaced.
+    pub async fn replace<R: Record>(
+        &self,
+        id: impl Display,
+        change: impl Fn(Option<R>) -> Option<R>,
+    ) -> Result<Option<R>, StoreError> {
         let key = key_of::<R>(id);
         loop {
             let before = self.store.get(&key).await?;
-            let record = change(before.as_deref().map(|bytes| Self::decode(&key, bytes)).transpose()?);
+            let decoded = || before.as_deref().map(|bytes| Self::decode(&key, bytes)).transpose();
+            let record = change(decoded()?);
             let after = record.map(|record| Self::encode(&key, &record)).transpose()?;
-            if self.store.compare_and_swap(&key, before, after).await? {
-                return Ok(());
+            if self.store.compare_and_swap(&key, before.clone(), after).await? {
+                return decoded();
             }
         }
     }

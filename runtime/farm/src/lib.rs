@@ -99,7 +99,9 @@ pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<Ex
         return report::list(&scenarios, &options).map(|()| ExitCode::SUCCESS);
     }
     if grants.sites.is_empty() && grants.test_sites.is_empty() {
-        grants.test_sites.push("local".parse()?);
+        // On a test site nothing asks, so there would be nothing to refuse or to count.
+        let is_limited = grants.read_only || !grants.allow.is_empty();
+        if is_limited { &mut grants.sites } else { &mut grants.test_sites }.push("local".parse()?);
     }
     let farm =
         Arc::new(Farm { home: home.clone(), options, grants, saved, image_bytes: AtomicUsize::new(0) });

@@ -2,6 +2,7 @@
 //! clients, and `/api/openapi.json` describes it.
 
 pub mod agents;
+mod allowances;
 pub mod approvals;
 pub mod audit;
 pub mod backup;
@@ -42,6 +43,7 @@ pub type Answer<T> = Result<Json<T>, ApiError>;
 fn guarded() -> Api {
     Api::of(&[
         agents::routes,
+        allowances::routes,
         approvals::routes,
         audit::routes,
         console::routes,

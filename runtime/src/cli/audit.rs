@@ -92,7 +92,8 @@ fn row(entry: Entry) -> [String; 8] {
         entry.time,
         or_dash(entry.agent),
         or_dash(entry.thread),
-        if entry.event == Event::Gate { format!("gate: {}", entry.what) } else { entry.what },
+        if entry.event == Event::Gate { format!("gate: {}", entry.what) } else { entry.what }
+            + &entry.effect.map(|effect| format!(" ({effect})")).unwrap_or_default(),
         entry.verdict + &entry.by.map(|by| format!(" by {by}")).unwrap_or_default(),
         or_dash(entry.approval),
         or_dash(entry.url),

@@ -1,8 +1,9 @@
 //! The flags that say what a new thread may do.
 
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use tabherd_config::{AgentName, Capability, EnvironmentName, Grants, ProjectName, SitePattern};
+use tabherd_config::{AgentName, Capability, Effect, EnvironmentName, Grants, ProjectName, SitePattern};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Grants")]
@@ -16,6 +17,15 @@ pub struct GrantFlags {
     /// As --site, and nothing asks there; `local` is every loopback address (repeatable)
     #[arg(long, value_name = "PATTERN", value_parser = test_site)]
     test_site: Vec<SitePattern>,
+    /// On granted sites these changes do not ask: edit, upload, send, delete
+    #[arg(long, value_name = "EFFECT,…", value_delimiter = ',')]
+    allow: Vec<Effect>,
+    /// How many changes --allow covers, for the thread and its children together
+    #[arg(long, value_name = "N")]
+    allow_times: Option<NonZeroU32>,
+    /// Refuse every change that would ask
+    #[arg(long)]
+    read_only: bool,
     /// The project that the thread belongs to
     #[arg(long, value_name = "NAME", default_value_t)]
     project: ProjectName,
@@ -58,6 +68,9 @@ impl From<GrantFlags> for Grants {
             profile_from: flags.profile_from,
             folders: flags.folder,
             ask_always: flags.ask_always,
+            allow: flags.allow.into_iter().collect(),
+            allow_times: flags.allow_times,
+            read_only: flags.read_only,
             ask_in_client: flags.ask_in_client,
             environment: flags.environment,
         }

@@ -8,7 +8,7 @@ use serde_json::json;
 use tabherd_client::Operator;
 use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
-use tabherd_config::{AgentName, ThreadId, parse_duration};
+use tabherd_config::{AgentName, Grants, ThreadId, parse_duration};
 use tabherd_protocol::api::threads::{Credential, NewThread};
 
 use super::grants::GrantFlags;
@@ -80,8 +80,20 @@ fn list(tokens: Vec<TokenView>) -> Result<()> {
             grants.project.to_string(),
             grants.can.iter().map(|capability| capability.name()).collect::<Vec<_>>().join(","),
             if sites.is_empty() { "-".to_owned() } else { sites.join(", ") },
+            changes(&grants),
             expires.unwrap_or_else(|| if held { "with its process" } else { "when revoked" }.to_owned()),
         ]
     });
-    output::table(["ID", "AGENT", "PROJECT", "CAN", "SITES", "ENDS"], rows, "There are no tokens.")
+    output::table(["ID", "AGENT", "PROJECT", "CAN", "SITES", "CHANGES", "ENDS"], rows, "There are no tokens.")
+}
+
+/// What happens to a thread's changes on its sites.
+fn changes(grants: &Grants) -> String {
+    let allowed = grants.allow.iter().map(|effect| effect.name()).collect::<Vec<_>>().join(",");
+    match grants.allow_times {
+        _ if grants.read_only => "refused".to_owned(),
+        _ if allowed.is_empty() => "ask".to_owned(),
+        Some(times) => format!("allow {allowed} ({times} in all)"),
+        None => format!("allow {allowed}"),
+    }
 }

@@ -29,9 +29,11 @@ impl Prompt {
     pub async fn for_call(handler: &Handler, call: &CallToolRequestParams) -> Option<Self> {
         let arguments = call.arguments.as_ref().filter(|_| call.name == "approval_wait")?;
         let gate = arguments.get("approval")?.as_str()?.parse().ok()?;
-        let GateView { agent, summary, url, .. } =
+        let GateView { agent, summary, url, task, reason, .. } =
             calls::claim_prompt(&handler.daemon, &handler.caller, gate).await?;
-        let asked = format!("Tabherd: {agent} needs your approval.\n{summary}\n{url}");
+        let task = task.map(|task| format!("\nFor the task {}: {}", task.id, task.goal)).unwrap_or_default();
+        let reason = reason.map(|reason| format!("\nThe agent says: {reason}")).unwrap_or_default();
+        let asked = format!("Tabherd: {agent} needs your approval.\n{summary}\n{url}{task}{reason}");
         let (message, schema) = if handler.caller.grants.ask_in_client {
             let allow = json!({"type": "boolean", "title": "Allow it, once", "default": false});
             let note = json!({"type": "string", "title": "A note for the agent", "maxLength": 250});
@@ -120,7 +122,8 @@ pub(super) async fn take_answer(handler: &Handler, name: &str, result: &Value) {
         _ => return,
     };
     let note = result["content"]["note"].as_str().map(|note| cut(note, gate::MAX_NOTE_BYTES).to_owned());
-    if let Err(error) = calls::decide(&handler.daemon, &handler.caller, gate, Decision { answer, note }).await
+    if let Err(error) =
+        calls::decide(&handler.daemon, &handler.caller, gate, Decision::once(answer, note)).await
     {
         tracing::debug!(%gate, %error, "a client's answer does not count");
     }

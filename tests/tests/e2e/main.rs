@@ -1,5 +1,6 @@
 //! The end-to-end tests, a module for each subject. They are one binary because each costs a link.
 
+mod allowances;
 mod answering;
 mod arrivals;
 mod asking;

@@ -11,7 +11,7 @@ use tabherd_config::{Capability, Chord, ToolError};
 use tabherd_providers::browser;
 
 use super::{CommonArgs, optional_ref};
-use crate::arguments::{invalid, wait_time};
+use crate::arguments::{Reason, invalid, wait_time};
 use crate::{Effect, Tool};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(10);
@@ -27,6 +27,8 @@ struct ActionArgs<A> {
     action: A,
     #[serde(flatten)]
     common: CommonArgs,
+    #[serde(flatten)]
+    _reason: Reason,
 }
 
 pub(super) fn tool<A: Action>(name: &'static str, description: &'static str) -> Tool {
@@ -34,7 +36,9 @@ pub(super) fn tool<A: Action>(name: &'static str, description: &'static str) -> 
         name,
         Capability::Browser,
         description,
-        |context, ActionArgs::<A> { action, common }| async move { common.act(context, action.steps()?).await },
+        |context, ActionArgs::<A> { action, common, .. }| async move {
+            common.act(context, action.steps()?).await
+        },
     )
 }
 

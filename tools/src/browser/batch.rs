@@ -9,7 +9,7 @@ use tabherd_protocol::Reply;
 
 use super::CommonArgs;
 use super::actions::{Action, Answer, Click, Drag, Fill, Hover, Press, Scroll, Select, Wait};
-use crate::arguments::invalid;
+use crate::arguments::{Reason, invalid};
 use crate::{Context, Tool, arguments, schema};
 
 const MAX_STEPS: usize = 50;
@@ -60,6 +60,8 @@ struct Batch {
     steps: Vec<BatchStep>,
     #[serde(flatten)]
     common: CommonArgs,
+    #[serde(flatten)]
+    _reason: Reason,
 }
 
 fn steps_of<A: Action>(listed: &BatchStep) -> Result<Vec<Step>, ToolError> {
@@ -73,7 +75,7 @@ fn steps_of<A: Action>(listed: &BatchStep) -> Result<Vec<Step>, ToolError> {
     arguments::parse::<A>(&schema, &given)?.steps()
 }
 
-async fn batch(context: Context, Batch { steps, common }: Batch) -> Result<Reply, ToolError> {
+async fn batch(context: Context, Batch { steps, common, .. }: Batch) -> Result<Reply, ToolError> {
     if steps.is_empty() || steps.len() > MAX_STEPS {
         return Err(invalid(format!("`steps` must have 1 to {MAX_STEPS} steps.")));
     }

@@ -51,7 +51,7 @@ async fn connect(
 /// Opens a gate, which the thread keeps until it asks again or disconnects. `tab` comes back with the yes.
 async fn ask(context: &Context, url: String, deed: String, tab: Option<UserTab>) -> Result<Reply, ToolError> {
     let (capability, kind) = (Capability::Browser, GateKind::Connect);
-    let question = Question { capability, kind, url, deed, values: Vec::new() };
+    let question = Question { capability, kind, url, deed, values: Vec::new(), change: None };
     let new = NewGate { detached: false, ..question.into_gate(context.call.clone(), Payload::new(tab)) };
     let gate = gate::open(&context.services.gates, &context.caller, new).await?;
     let pending = gate.pending();

@@ -4,6 +4,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tabherd_actors::allowance::Change;
+use tabherd_actors::gate::Question;
 use tabherd_actors::services::desktop::{Session, targets_in};
 use tabherd_config::text::exact;
 use tabherd_config::{ErrorCode, ToolError};
@@ -235,7 +237,8 @@ impl DesktopCall {
         }
         let (name, app) = (self.clean(if name.is_empty() { &node.hint } else { name }), &session.app);
         let words = format!("{verb} {} \"{name}\" in \"{}\"", self.clean(role), self.clean(&app.name));
-        self.context.confirm(self.question(app, words, values), deed).await
+        let question = Question { change: Some(Change::unique()), ..self.question(app, words, values) };
+        self.context.confirm(question, deed).await
     }
 
     /// Waits for the app to settle, and gives the reply and the window's tree. The action was done, so

@@ -95,7 +95,14 @@ impl DesktopCall {
 
     fn question(&self, app: &App, deed: String, values: Vec<[String; 2]>) -> Question {
         let url = format!("app:{}", if app.program.is_empty() { &app.name } else { &app.program });
-        Question { capability: Capability::Computer, kind: GateKind::Computer, url, deed, values }
+        Question {
+            capability: Capability::Computer,
+            kind: GateKind::Computer,
+            url,
+            deed,
+            values,
+            change: None,
+        }
     }
 
     fn release(&self, name: Option<&str>) -> Result<Reply, ToolError> {

@@ -5,6 +5,7 @@ mod table;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use tabherd_actors::allowance::Change;
 use tabherd_actors::gate::Question;
 use tabherd_config::text::{exact, one_line};
 use tabherd_config::{Capability, ErrorCode, ToolError};
@@ -12,7 +13,7 @@ use tabherd_protocol::api::approvals::GateKind;
 use tabherd_protocol::{Header, Reply};
 use tabherd_providers::database::{Access, Database, Engine, Listed, Plan, Rows, StatementError};
 
-use crate::arguments::{invalid, needed, saved_name};
+use crate::arguments::{Reason, invalid, needed, saved_name};
 use crate::{Context, Effect, Registry, Tool};
 
 /// The limit on a statement that writes. A person is shown all of it, so it must fit in a question beside its
@@ -117,6 +118,7 @@ fn question_about(Plan { connection, creates, replaces, uses_kept_password, .. }
             exact(url)
         ),
         values: values.into_iter().flatten().map(|pair| pair.map(str::to_owned)).collect(),
+        change: (*writable || *creates || *replaces).then(Change::unique),
     }
 }
 
@@ -158,13 +160,15 @@ struct Query {
     // Numbers and nulls keep their types, but a schema may name only one.
     #[schemars(with = "Option<Vec<String>>")]
     params: Option<Vec<Value>>,
+    #[serde(flatten)]
+    _reason: Reason,
 }
 
 /// The database that a person allowed a statement to write on.
 #[derive(PartialEq)]
 struct WriteOn(String);
 
-async fn query(context: Context, Query { connection, sql, params }: Query) -> Result<Reply, ToolError> {
+async fn query(context: Context, Query { connection, sql, params, .. }: Query) -> Result<Reply, ToolError> {
     let (database, params) = (open(&context, &connection).await?, params.unwrap_or_default());
     let (connection, scrubber) = (connection.trim(), &database.scrubber);
     if context.allowed::<WriteOn>().is_none() {
@@ -211,7 +215,15 @@ fn question_about_write(
         };
         [format!("parameter {number}"), shown]
     });
+    let change = Change {
+        effect: tabherd_policy::statement_effect(sql).unwrap_or_default(),
+        origin: None,
+        control: format!("the database \"{connection}\" at {}", database.address()),
+        // Only its parameters may differ.
+        shape: Some(statement.clone()),
+    };
     Ok(Question {
+        change: Some(change),
         capability: Capability::Database,
         kind: GateKind::Database,
         url: database.address().to_string(),

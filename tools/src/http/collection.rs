@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use tabherd_actors::allowance::Change;
 use tabherd_actors::gate::Question;
 use tabherd_config::text::one_line;
 use tabherd_config::{Capability, Origin, SavedName, ToolError};
@@ -114,6 +115,7 @@ fn question(environment: &SavedName, name: &SavedName, origin: &Origin, replaces
              and have it masked in replies and approvals"
         ),
         values: Vec::new(),
+        change: Some(Change::unique()),
     }
 }
 

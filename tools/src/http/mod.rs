@@ -13,7 +13,7 @@ use tabherd_config::{Capability, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_providers::http::{Environment, Request, Template, Variables};
 
-use crate::arguments::saved_name;
+use crate::arguments::{Reason, saved_name};
 use crate::{Context, Registry, Tool};
 
 /// The schema of a map of texts. Numbers and the like are taken as their text, but a schema may name only one
@@ -51,11 +51,13 @@ struct SendOne {
     body: Option<Value>,
     /// Fills in {{variables}}.
     environment: Option<String>,
+    #[serde(flatten)]
+    _reason: Reason,
 }
 
 async fn send(
     context: Context,
-    SendOne { url, method, headers, body, environment }: SendOne,
+    SendOne { url, method, headers, body, environment, .. }: SendOne,
 ) -> Result<Reply, ToolError> {
     if let Some(held) = context.allowed() {
         return redirects::resume(&context, held).await;

@@ -3,9 +3,10 @@
 
 use std::net::IpAddr;
 
+use tabherd_actors::allowance::Change;
 use tabherd_actors::gate::Question;
 use tabherd_config::text::excerpt;
-use tabherd_config::{Capability, ErrorCode, Resolved, Scrubber, ToolError, is_private_address};
+use tabherd_config::{Capability, Effect, ErrorCode, Resolved, Scrubber, ToolError, is_private_address};
 use tabherd_policy::{Action, Verdict};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_protocol::{Header, Reply};
@@ -63,9 +64,17 @@ async fn follow(
         let request = &chain.request;
         chain.scrubber.include(&request.origin());
         scrubber.include_scope_of(&chain.scrubber);
-        let addresses = match authorize(context, request, permission).await {
+        let addresses = match authorize(context, request, request.only_reads(), permission).await {
             Ok(Some(addresses)) => addresses,
-            Ok(None) => return Err(context.ask(question(context, &chain), chain).await),
+            Ok(None) => {
+                let question = question(context, &chain);
+                let granted = matches!(authorize(context, request, true, permission).await, Ok(Some(_)));
+                if !context.spend_allowance(&question, granted).await {
+                    return Err(context.ask(question, chain).await);
+                }
+                permission = Permission::Given;
+                continue;
+            }
             Err(refusal) => break refusal,
         };
         let response = match http::send(request, &addresses, &settings.browser, deadline).await {
@@ -98,10 +107,11 @@ async fn follow(
 async fn authorize(
     context: &Context,
     request: &Request,
+    only_reads: bool,
     permission: Permission,
 ) -> Result<Option<Vec<IpAddr>>, ToolError> {
     let (services, origin) = (&context.services, request.origin());
-    let action = Action::Fetch { only_reads: request.only_reads() };
+    let action = Action::Fetch { only_reads };
     let may = |resolved| match services
         .policies
         .with(&context.caller, |it| it.decide(Some(&origin), resolved, action))
@@ -140,5 +150,23 @@ fn question(context: &Context, RedirectChain { request, sent, .. }: &RedirectCha
         url: context.scrubber.scrub(url.as_str()).into_owned(),
         deed: context.scrubber.scrub(&deed).into_owned(),
         values: headers.chain(body).collect(),
+        change: (!request.only_reads()).then(|| change(request)),
+    }
+}
+
+/// The change that a request makes. No control says what it does, so it is at least `other`.
+fn change(request: &Request) -> Change {
+    let Request { method, url, headers, body } = request;
+    let text = |value: &[u8]| String::from_utf8_lossy(value).into_owned();
+    let headers = headers.iter().map(|(name, value)| (name.to_string(), text(value.as_bytes()))).collect();
+    let (method, body) = (method.as_str(), Some(body.as_deref().unwrap_or_default()));
+    let write = tabherd_policy::Request { method, url, headers: &headers, body, resource_type: "Fetch" }
+        .as_write(&[]);
+    let least = if method == "DELETE" { Effect::Delete } else { Effect::Other };
+    Change {
+        effect: write.as_ref().and_then(|write| write.suspected_effect).map_or(least, |it| it.max(least)),
+        origin: Some(request.origin()),
+        control: format!("an HTTP {method} request"),
+        shape: Some(write.map_or_else(|| format!("{method} {url}"), |write| write.shape)),
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 use tabherd_config::text::excerpt;
-use tabherd_config::{AgentName, ErrorCode, ErrorDetail, GateId, ProjectName, ThreadId, ToolError};
+use tabherd_config::{AgentName, Effect, ErrorCode, ErrorDetail, GateId, ProjectName, ThreadId, ToolError};
 use tabherd_protocol::Note;
 use tabherd_protocol::api::approvals::{GateKind, GateView};
 use tabherd_providers::store::StoreError;
@@ -100,6 +100,10 @@ fn view(services: &Services, project: &ProjectName, task: &Task) -> Option<GateV
     Some(GateView {
         id: task.gate_id()?,
         kind: GateKind::Task,
+        effect: Effect::Other,
+        repeatable: false,
+        task: None,
+        reason: None,
         agent: asker.map_or_else(|| AgentName::of_project(project), |asker| asker.agent.clone()),
         thread: asker.map_or(ThreadId(0), |asker| asker.thread),
         tab: None,

@@ -33,6 +33,9 @@ impl Cluster {
                     .for_each(|id| self.follow_thread(services, supervisor, id, read(key, value)));
             }
             Some(("trust", name)) => services.trust.follow(name, read(key, value)),
+            Some(("allowance", id)) => {
+                id.parse().into_iter().for_each(|id| services.allowances.follow(id, read(key, value)));
+            }
             Some(("switch", name)) => services.settings.follow_switch(name, value.is_none()),
             Some(("node", id)) => {
                 id.to_owned().try_into().into_iter().for_each(|id| self.follow_node(id, value));

@@ -9,7 +9,6 @@ use url::Position;
 
 use super::deed::{AllowedBy, Deed, Permit};
 use super::supervision::{Cause, Supervision};
-use crate::allowance::Allowance;
 use crate::tab::TabRef;
 
 const MAX_AUDITED_BYTES: usize = 1000;
@@ -121,8 +120,7 @@ impl PendingWrite<'_> {
         let Self { tab, request, write, .. } = self;
         let (by, approval) = match by {
             AllowedBy::Gate(gate) => ("approval", Some(gate)),
-            AllowedBy::Allowance(Allowance::Standing(gate)) => ("standing", Some(gate)),
-            AllowedBy::Allowance(Allowance::Grant) => ("grant", None),
+            AllowedBy::Allowance(allowance) => allowance.source(),
             AllowedBy::Login => ("login", None),
             AllowedBy::Terminal => ("terminal", None),
             AllowedBy::Page => ("page", None),

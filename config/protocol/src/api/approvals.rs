@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tabherd_config::{AgentName, GateId, Grants, Origin, TabId, ThreadId};
+use tabherd_config::{AgentName, Effect, GateId, Grants, Origin, RunId, TabId, ThreadId};
 
 /// What a person is asked about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -55,9 +55,19 @@ impl std::fmt::Display for GateKind {
 pub struct GateView {
     pub id: GateId,
     pub kind: GateKind,
+    /// The kind of change. It is `other` for a gate that is about none.
+    #[serde(default)]
+    pub effect: Effect,
+    /// Whether a yes may have `for`, and so allow more of the same.
+    #[serde(default)]
+    pub repeatable: bool,
     pub agent: AgentName,
     pub thread: ThreadId,
     pub tab: Option<TabId>,
+    /// The delegated task that asks.
+    pub task: Option<GateTask>,
+    /// Why the agent says that it asks. Nothing checks these words.
+    pub reason: Option<String>,
     pub url: String,
     /// What it asks about, without anything that was typed.
     #[serde(default)]
@@ -87,6 +97,33 @@ pub struct FieldChange {
     pub new: String,
 }
 
+/// The delegated run that a gate belongs to.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct GateTask {
+    pub id: RunId,
+    pub goal: String,
+}
+
+/// A yes with `for`, which allows the same control and requests for one thread and site.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct AllowanceView {
+    /// That of the gate which made it.
+    pub id: GateId,
+    pub agent: AgentName,
+    pub thread: ThreadId,
+    /// A stricter one asks again.
+    pub effect: Effect,
+    pub site: String,
+    /// What the gate asked about.
+    pub subject: String,
+    /// The shapes of the requests that it allows.
+    pub shapes: Vec<String>,
+    /// How many more times it allows that, if it has a count.
+    pub left: Option<u32>,
+    #[schemars(extend("format" = "date-time"))]
+    pub expires: String,
+}
+
 impl GateView {
     /// How [`Self::unattended`] begins.
     pub(super) const UNATTENDED: &str = "It needs a person's approval, and no one is there to ask";
@@ -102,6 +139,10 @@ impl GateView {
             GateKind::Login => "A login that is saved with --no-ask would not ask".to_owned(),
             GateKind::Handoff => "No grant avoids that; a saved login may".to_owned(),
             GateKind::Database | GateKind::Secret | GateKind::Computer => "No grant avoids that".to_owned(),
+            _ if self.effect.can_be_granted() && !grants.allow.contains(&self.effect) => format!(
+                "With --site {site}, --allow {} would allow it; so would --test-site {site}, for a system under test",
+                self.effect
+            ),
             _ => format!("If that is a system under test, --test-site {site} would allow it"),
         };
         format!("{}: {}. {remedy}.", Self::UNATTENDED, self.summary.trim_end_matches('.'))

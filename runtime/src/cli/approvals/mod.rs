@@ -1,32 +1,48 @@
 //! `approvals`: answering what agents ask.
 
+mod describe;
 pub(super) mod watch;
 
-use anyhow::Result;
+use std::num::NonZeroU32;
+
+use anyhow::{Context, Result};
 use tabherd_actors::gate::{Answer, Decision};
 use tabherd_client::Operator;
 use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
 use tabherd_config::GateId;
-use tabherd_config::text::one_line;
-use tabherd_protocol::api::approvals::GateView;
+use tabherd_protocol::api::approvals::{AllowanceView, GateView};
+
+use self::describe::{Fields, describe};
 
 #[derive(clap::Subcommand)]
 pub enum Approvals {
     /// List the requests that wait for an answer
     List(Format),
-    /// Let one held action happen, once
+    /// Show one request with all its fields
+    Show { id: GateId },
+    /// Let one held action happen
     Allow {
         #[command(flatten)]
         request: Request,
         /// Also remember that this held request's address only reads
         #[arg(long)]
         reads_only: bool,
+        /// Also allow the same control and requests, for that thread and site, for a time such as 30m or 8h
+        #[arg(long = "for", value_name = "DUR")]
+        duration: Option<String>,
+        /// With --for, allow it this often at most; this one is the first
+        #[arg(long, value_name = "N")]
+        times: Option<NonZeroU32>,
     },
     /// Refuse one held action
     Deny(Request),
     /// Prompt for each request as it comes
     Watch,
+    /// List the standing allowances, which `allow --for` makes
+    Standing(Format),
+    /// End a standing allowance
+    Revoke { id: GateId },
 }
 
 #[derive(clap::Args)]
@@ -40,20 +56,49 @@ pub struct Request {
 impl Approvals {
     pub async fn run(self, home: &Home) -> Result<()> {
         let operator = Operator::connect(home).await?;
-        let (Request { id, note }, answer) = match self {
-            Self::List(format) => return list(operator.get("/approvals").await?, &format),
-            Self::Watch => return watch::run(operator, home).await,
-            Self::Allow { request, reads_only: false } => (request, Answer::Allow),
-            Self::Allow { request, reads_only: true } => (request, Answer::ReadsOnly),
-            Self::Deny(request) => (request, Answer::Deny),
-        };
-        decide(&operator, id, Decision { answer, note }).await
+        match self {
+            Self::List(format) => list(operator.get("/approvals").await?, &format),
+            Self::Show { id } => {
+                let gates: Vec<GateView> = operator.get("/approvals").await?;
+                let missing =
+                    || format!("{id} is not an open approval; `tabherd approvals list` shows those");
+                output::say(describe(
+                    gates.iter().find(|gate| gate.id == id).with_context(missing)?,
+                    Fields::All,
+                ))
+            }
+            Self::Watch => watch::run(operator, home).await,
+            Self::Allow { request: Request { id, note }, reads_only, duration, times } => {
+                let answer = if reads_only { Answer::ReadsOnly } else { Answer::Allow };
+                decide(&operator, id, Decision { answer, note, duration, times }).await
+            }
+            Self::Deny(Request { id, note }) => {
+                decide(&operator, id, Decision::once(Answer::Deny, note)).await
+            }
+            Self::Standing(format) => {
+                let allowances: Vec<AllowanceView> = operator.get("/allowances").await?;
+                if format.json { output::json(&allowances) } else { standing(allowances) }
+            }
+            Self::Revoke { id } => {
+                operator.delete::<()>(&format!("/allowances/{id}")).await?;
+                output::say(format!("Revoked {id}."))
+            }
+        }
     }
 }
 
 async fn decide(operator: &Operator, id: GateId, decision: Decision) -> Result<()> {
     operator.post::<()>(&format!("/approvals/{id}"), &decision).await?;
-    output::say(format!("{} {id}.", if decision.answer == Answer::Deny { "Denied" } else { "Allowed" }))
+    let times = decision.times.map(|times| format!(", up to {times} in all")).unwrap_or_default();
+    output::say(match (decision.answer, decision.duration) {
+        (Answer::Deny, _) => format!("Denied {id}."),
+        (_, None) => format!("Allowed {id}."),
+        (_, Some(duration)) => {
+            format!(
+                "Allowed {id}, and the same for {duration}{times}. `tabherd approvals revoke {id}` ends that."
+            )
+        }
+    })
 }
 
 fn list(gates: Vec<GateView>, format: &Format) -> Result<()> {
@@ -62,20 +107,16 @@ fn list(gates: Vec<GateView>, format: &Format) -> Result<()> {
     } else if gates.is_empty() {
         output::say("Nothing waits for an answer.")
     } else {
-        output::say(gates.iter().map(describe).collect::<Vec<_>>().join("\n\n"))
+        output::say(gates.iter().map(|gate| describe(gate, Fields::Changed)).collect::<Vec<_>>().join("\n\n"))
     }
 }
 
-/// Formats a gate as a paragraph. A table would cut the summary, which must be read whole.
-fn describe(gate: &GateView) -> String {
-    let tab = gate.tab.map(|tab| format!(" in tab {tab}")).unwrap_or_default();
-    let mut lines = vec![
-        format!("{}: {} asks{tab} ({})", gate.id, gate.agent, gate.kind),
-        format!("  what:    {}", gate.summary),
-        format!("  where:   {}", gate.url),
-    ];
-    lines.extend(gate.picture.iter().map(|path| format!("  picture: {}", path.display())));
-    lines.extend(gate.reads_only.iter().map(|address| format!("  address: {address}")));
-    lines.extend(gate.expires.iter().map(|time| format!("  until:   {time}")));
-    lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n")
+fn standing(allowances: Vec<AllowanceView>) -> Result<()> {
+    let rows = allowances.into_iter().map(|it| {
+        let left = it.left.map_or("no limit".to_owned(), |left| left.to_string());
+        let (id, agent, thread) = (it.id.to_string(), it.agent.to_string(), it.thread.to_string());
+        [id, agent, thread, it.effect.to_string(), left, it.expires, it.site, it.subject]
+    });
+    let headings = ["ID", "AGENT", "THREAD", "EFFECT", "LEFT", "ENDS", "WHERE", "WHAT"];
+    output::table(headings, rows, "There are no standing allowances.")
 }

@@ -13,7 +13,8 @@ use tabherd_config::{AgentName, GateId};
 use tabherd_protocol::api::approvals::GateView;
 use tokio::sync::mpsc;
 
-use super::{decide, describe};
+use super::decide;
+use super::describe::{Fields, describe};
 
 /// How long a prompt is shown before an answer counts.
 /// An agent can withdraw a request and make another while a finger is on its way to Enter. No one
@@ -32,6 +33,7 @@ struct Line {
 enum Typed {
     Decision(Decision),
     Skip,
+    ViewAll,
 }
 
 struct Watch<'a> {
@@ -73,7 +75,11 @@ pub async fn prompt(operator: Operator, home: &Home, only: Option<AgentName>) ->
             take_half_typed_line()?;
         }
         let reads_only = if gate.reads_only.is_some() { "r(eads only), " } else { "" };
-        say(&format!("\n{}\nAllow? y(es), n(o), {reads_only}s(kip); a note may follow", describe(&gate)))?;
+        let for_a_while = if gate.repeatable { "f(or) DUR [TIMES], " } else { "" };
+        let view = if gate.changes.is_empty() { "" } else { "v(iew all), " };
+        let question =
+            format!("Allow? y(es), n(o), {for_a_while}{reads_only}{view}s(kip); a note may follow");
+        say(&format!("\n{}\n{question}", describe(&gate, Fields::Changed)))?;
         let mut shown = Instant::now();
         while watch.is_open(gate.id) && !skipped.contains(&gate.id) {
             let line = tokio::select! {
@@ -92,7 +98,8 @@ pub async fn prompt(operator: Operator, home: &Home, only: Option<AgentName>) ->
                     shown = Instant::now();
                     say("That was begun before this request could be read. Read it, then answer again.")?;
                 }
-                None => say("Answer y, n or s.")?,
+                None => say(&format!("That is no answer. {question}"))?,
+                Some(Typed::ViewAll) => say(&format!("{}\n{question}", describe(&gate, Fields::All)))?,
                 Some(Typed::Skip) => {
                     skipped.insert(gate.id);
                     say(&format!("{0} still waits: `tabherd approvals allow {0}` or `deny {0}`.", gate.id))?;
@@ -154,15 +161,31 @@ fn typed_lines() -> mpsc::Receiver<Line> {
 }
 
 fn parse(line: &str) -> Option<Typed> {
-    let line = line.trim();
-    let (word, note) =
-        line.split_once(char::is_whitespace).map_or((line, None), |(word, note)| (word, Some(note)));
+    let (word, mut rest) = first_word(line);
+    let (mut duration, mut times) = (None, None);
     let answer = match word.to_lowercase().as_str() {
         "y" | "yes" => Answer::Allow,
+        "f" | "for" => {
+            let (written, after) = first_word(rest);
+            (duration, rest) = (Some(written.to_owned()), after);
+            // A mistyped count must not pass for a note, and leave the allowance without one.
+            if after.starts_with(|it: char| it.is_ascii_digit() || it == '-') {
+                let (count, after) = first_word(after);
+                (times, rest) = (Some(count.parse().ok()?), after);
+            }
+            Answer::Allow
+        }
         "n" | "no" => Answer::Deny,
         "r" => Answer::ReadsOnly,
         "s" | "skip" => return Some(Typed::Skip),
+        "v" | "view" => return Some(Typed::ViewAll),
         _ => return None,
     };
-    Some(Typed::Decision(Decision { answer, note: note.map(str::to_owned) }))
+    let note = (!rest.is_empty()).then(|| rest.to_owned());
+    Some(Typed::Decision(Decision { answer, note, duration, times }))
+}
+
+fn first_word(text: &str) -> (&str, &str) {
+    let text = text.trim();
+    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
 }

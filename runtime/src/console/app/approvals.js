@@ -1,14 +1,18 @@
 // Approvals: what an agent wants to do, the page as it was then, and one key for the answer.
 
+import { allowanceList, askForTerm, effectBadge } from "./allowances.js";
 import { answerGuard, isTyping, noteBox } from "./answer_guard.js";
 import { post, request } from "./api.js";
 import { h, redraw } from "./dom.js";
+import { fieldsView, valueList } from "./fields.js";
 import { liveState } from "./live_state.js";
+import { isAsking } from "./modal.js";
 import { attempt, badge, button, empty, heading, keyHint, linkButton, toast } from "./ui.js";
 import { shortUrl, capitalize, spaced, within } from "./format.js";
 
 /** @import { NoteBox } from "./answer_guard.js" */
-/** @import { Approval, Screen } from "./types.js" */
+/** @import { Content } from "./dom.js" */
+/** @import { Approval, Screen, Term } from "./types.js" */
 
 /** @type {Record<string, string>} */
 const KINDS = {
@@ -33,15 +37,12 @@ export function headline({ summary, values }) {
   return capitalize(values.length && summary.endsWith(listed) ? summary.slice(0, -listed.length) : summary);
 }
 
-/** A line break keeps its mark, which tells it from a line that only wraps. @param {string} value */
-const readable = (value) =>
-  value.replace(/^"(.+)"$/, "$1").replace(/\\./g, (escape) => (escape === "\\n" ? "\\n\n" : escape));
-
-/** @param {Approval} approval @param {"allow" | "deny" | "reads_only"} answer @param {NoteBox} note */
-export async function decide({ id, agent, kind }, answer, note) {
+/** @param {Approval} approval @param {"allow" | "deny" | "reads_only"} answer @param {NoteBox} note
+ * @param {Term} [term] */
+export async function decide({ id, agent, kind }, answer, note, term) {
   // Before the post, since news that the request has closed can overtake the reply.
   note.sent();
-  await post(`/approvals/${id}`, { answer, note: note.text() });
+  await post(`/approvals/${id}`, { answer, note: note.text(), ...term });
   liveState.approvals = liveState.approvals.filter((open) => open.id !== id);
   const [yes, no] = kind === "handoff" ? ["Handed back to", "Declined for"] : ["Allowed for", "Denied for"];
   toast(`${answer === "deny" ? no : yes} ${agent}.`);
@@ -49,15 +50,18 @@ export async function decide({ id, agent, kind }, answer, note) {
 
 /** @param {string} wanted @returns {Screen} */
 export function approvalsScreen(wanted) {
-  /** @type {{id: string, picture: string} | null} */
+  /** @type {{id: string, picture: string, fields: Content} | null} */
   let chosen = null;
   const [guard, note] = [answerGuard(), noteBox()];
+  const allowances = allowanceList();
   const release = () => URL.revokeObjectURL(chosen?.picture ?? "");
 
   /** @param {Approval} approval */
-  function choose({ id, picture }) {
+  function choose(approval) {
     release();
-    const now = (chosen = { id, picture: "" });
+    const { id, picture } = approval;
+    // The fields are made once, since a diff takes time.
+    const now = (chosen = { id, picture: "", fields: fieldsView(approval) });
     const fetchPicture = async () => {
       const jpeg = await (await request("GET", `/approvals/${id}/picture`)).blob();
       if (chosen === now) now.picture = URL.createObjectURL(jpeg);
@@ -70,10 +74,21 @@ export function approvalsScreen(wanted) {
   const current = () => liveState.approvals.find(({ id }) => id === (chosen?.id ?? wanted));
 
   /** @param {Approval} approval @param {NonNullable<typeof chosen>} shown */
-  function detail(approval, { picture }) {
-    const { id, agent, kind, tab, url, values, expires, reads_only } = approval;
+  function detail(approval, { picture, fields }) {
+    const { id, agent, kind, effect, repeatable, task, reason, tab, url, expires, reads_only } = approval;
     /** @param {"allow" | "deny" | "reads_only"} answer */
     const answering = (answer) => () => decide(approval, answer, note);
+    const allowForAWhile = () => {
+      // The note is for this request, whichever is shown by the time that the dialog is answered.
+      const text = note.text();
+      const kept = { ...note, text: () => text };
+      askForTerm(approval, (term) => decide(approval, "allow", kept, term).then(allowances.reload));
+    };
+    /** @type {[string, string][]} */
+    const context = [
+      [tab ? "Page" : "Where", kind === "task" ? "" : url],
+      ["Task", task ? `${task.id}: ${task.goal}` : ""],
+    ];
     const [isHandoff, isTask] = [kind === "handoff", kind === "task"];
     return h(
       "article.approval.panel",
@@ -92,17 +107,14 @@ export function approvalsScreen(wanted) {
           "div.top",
           {},
           badge(KINDS[kind] ?? capitalize(spaced(kind)), "warn"),
+          (effect !== "other" || repeatable) && effectBadge(effect),
           h("small.muted", {}, `${id} · ${expires ? `counts as a no ${within(expires)}` : "waits until you answer"}`),
         ),
         h("h2", {}, `${agent} ${isHandoff ? "needs you to take over" : "asks first"}`),
         h("p.deed", {}, headline(approval)),
-        h(
-          "dl.values",
-          {},
-          [[tab ? "Page" : "Where", isTask ? "" : url], ...values].map(
-            ([name, value]) => value && [h("dt", {}, name), h("dd", {}, readable(value))],
-          ),
-        ),
+        valueList(context.filter(([, value]) => value)),
+        fields,
+        reason && h("blockquote", {}, h("small.muted", {}, `In ${agent}'s own words, which nothing checks`), reason),
         note.view(),
         h(
           "div.actions",
@@ -111,6 +123,7 @@ export function approvalsScreen(wanted) {
             ? linkButton("Take over", `/tabs/${tab}`, { class: "primary" })
             : guard.button(["Allow", keyHint("A")], answering("allow"), { class: "primary", "aria-keyshortcuts": "A" }),
           guard.button([isHandoff ? "Decline" : "Deny", keyHint("D")], answering("deny"), { "aria-keyshortcuts": "D" }),
+          repeatable && guard.button("Allow for a while…", allowForAWhile),
           tab && !isHandoff && linkButton("Watch the tab", `/tabs/${tab}`, { class: "bare" }),
           isTask && linkButton("Show the task", url.split("#")[1], { class: "bare" }),
         ),
@@ -163,6 +176,7 @@ export function approvalsScreen(wanted) {
   function onKey(event) {
     const [approval, { key, target, repeat, ctrlKey, metaKey, altKey }] = [current(), event];
     if (!approval || repeat || ctrlKey || metaKey || altKey || target instanceof HTMLInputElement) return;
+    if (isAsking()) return;
     const step = { j: 1, k: -1 }[key];
     if (step) attempt(() => choose(liveState.approvals[liveState.approvals.indexOf(approval) + step] ?? approval));
     const answer = /** @type {const} */ ({ a: "allow", d: "deny" })[key.toLowerCase()];
@@ -173,7 +187,8 @@ export function approvalsScreen(wanted) {
   function close() {
     release();
     guard.close();
+    allowances.close();
   }
 
-  return { view, onKey, close };
+  return { view: () => [view(), allowances.view()], onKey, close };
 }

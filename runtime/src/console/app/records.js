@@ -8,7 +8,7 @@ import { formatDate, formatBytes, spaced } from "./format.js";
 
 /** @import { Screen } from "./types.js" */
 /** @typedef {{thread: string, name: string, bytes: number, made: string}} Output */
-/** @typedef {{time: string, agent: string | null, what: string, verdict: string, event: string, thread: string | null, subject?: string, url?: string, by?: string, note?: string, approval?: string}} Entry */
+/** @typedef {{time: string, agent: string | null, what: string, verdict: string, event: string, thread: string | null, subject?: string, effect?: string, url?: string, by?: string, note?: string, approval?: string}} Entry */
 
 const AUDIT_PAGE = 100;
 
@@ -53,8 +53,10 @@ export function outputsScreen() {
 
 /** @param {string} verdict */
 function toneOf(verdict) {
-  if (/^(ok|done|allowed)/.test(verdict)) return "good";
-  return ["opened", "approval_pending", "withdrawn", "cancelled"].includes(verdict) ? "warn" : "bad";
+  if (/^(ok|done|allowed|made|sent)/.test(verdict)) return "good";
+  return ["opened", "approval_pending", "withdrawn", "cancelled", "spent_out", "revoked"].includes(verdict)
+    ? "warn"
+    : "bad";
 }
 
 /** @returns {Screen} */
@@ -80,7 +82,7 @@ export function auditScreen() {
   }
 
   /** @param {Entry} entry */
-  const row = ({ time, event, agent, thread, what, subject, verdict, url, by, note, approval }) => ({
+  const row = ({ time, event, agent, thread, what, subject, effect, verdict, url, by, note, approval }) => ({
     cells: [
       h("span.when", {}, formatDate(time)),
       [h("b", {}, agent), " ", h("span.muted", {}, thread)],
@@ -90,7 +92,7 @@ export function auditScreen() {
         subject && h("div", {}, subject),
         url,
         " ",
-        h("span.muted", {}, [approval, by && `by ${by}`, note].filter(Boolean).join(" · ")),
+        h("span.muted", {}, [effect, approval, by && `by ${by}`, note].filter(Boolean).join(" · ")),
       ],
     ],
   });

@@ -21,6 +21,7 @@ const CAPABILITIES = {
   database: "Query databases",
   http: "Send HTTP requests",
 };
+const EFFECTS = { edit: "Edit and save", upload: "Upload files", send: "Send and post", delete: "Delete" };
 const LIFETIMES = { "When revoked": 0, "In an hour": 3600, "In a day": 86_400, "In 30 days": 2_592_000 };
 
 /** @param {import("./ui.js").Fields} fields */
@@ -33,6 +34,9 @@ async function create(fields) {
     project,
     sites: splitList(sites),
     test_sites: splitList(test_sites),
+    allow: Object.keys(EFFECTS).filter((effect) => fields[`allow_${effect}`]),
+    allow_times: fields.allow_times ? Number(fields.allow_times) : null,
+    read_only: !!fields.read_only,
     ask_always: !!fields.ask_always,
   };
   const { token, url } = await post("/tokens", {
@@ -74,6 +78,13 @@ const askForToken = () =>
         Object.entries(CAPABILITIES).map(([name, label]) => checkbox(label, name, name === "browser")),
       ),
       h(
+        "fieldset",
+        {},
+        h("legend", {}, "On its sites it may, without asking"),
+        Object.entries(EFFECTS).map(([effect, label]) => checkbox(label, `allow_${effect}`)),
+      ),
+      field("At most this often", "allow_times", { type: "number", min: 1, placeholder: "No limit" }),
+      h(
         "div.pair",
         {},
         field("Project", "project", { value: "default", required: true }),
@@ -89,8 +100,15 @@ const askForToken = () =>
         ),
       ),
       checkbox("Ask me before it types or chooses anything", "ask_always"),
+      checkbox("Read-only: refuse every change that would ask", "read_only"),
     ],
   });
+
+/** @param {Token["grants"]} grants */
+function changes({ allow, allow_times, read_only }) {
+  if (!allow) return h("span.muted", {}, read_only ? "Refused" : "Each asks");
+  return [chips(allow), allow_times && h("div.muted", {}, `${allow_times} in all`)];
+}
 
 /** @param {Token} token */
 function row({ id, agent, grants, expires, held, parent }) {
@@ -112,6 +130,7 @@ function row({ id, agent, grants, expires, held, parent }) {
       grants.project,
       chips(grants.can),
       sites.length ? chips(sites) : h("span.muted", {}, "Each asks"),
+      changes(grants),
       parent ? "With its run" : expires ? within(expires) : held ? "With its process" : "When revoked",
       button("Revoke", revoke, { class: "small", "aria-label": `Revoke ${id} of ${agent}` }),
     ],
@@ -129,7 +148,7 @@ export function tokensScreen() {
         button("New token", askForToken, { class: "primary" }),
       ),
       tokens.length
-        ? table(["Agent", "Project", "Can", "Sites", "Ends", ""], tokens.map(row))
+        ? table(["Agent", "Project", "Can", "Sites", "Changes", "Ends", ""], tokens.map(row))
         : liveState.link !== "connecting" &&
           empty("tokens", "No tokens", h("p.muted", {}, "Make one for each MCP client that connects over HTTP.")),
     ];

@@ -15,7 +15,7 @@
  * @typedef {object} Token
  * @property {string} id
  * @property {string} agent
- * @property {{can: string[], sites: string[], test_sites: string[], project: string}} grants
+ * @property {{can: string[], sites: string[], test_sites: string[], project: string, allow?: string[], allow_times?: number, read_only?: boolean}} grants
  * @property {string} created
  * @property {string | null} expires
  * @property {boolean} held
@@ -30,6 +30,12 @@
  * @typedef {object} Approval
  * @property {string} id
  * @property {string} kind
+ * @property {string} effect
+ * @property {boolean} repeatable
+ * @property {{id: string, goal: string} | null} task
+ * @property {string | null} reason
+ * @property {string} subject
+ * @property {FieldChange[]} changes
  * @property {string} agent
  * @property {string} thread
  * @property {string | null} tab
@@ -39,6 +45,22 @@
  * @property {string | null} picture
  * @property {string | null} reads_only
  * @property {string | null} expires
+ */
+
+/** @typedef {{name: string, old: string, new: string}} FieldChange */
+/** @typedef {{for: string, times?: number}} Term */
+
+/**
+ * @typedef {object} Allowance
+ * @property {string} id
+ * @property {string} agent
+ * @property {string} thread
+ * @property {string} effect
+ * @property {string} site
+ * @property {string} subject
+ * @property {string[]} shapes
+ * @property {number | null} left
+ * @property {string} expires
  */
 
 /**
