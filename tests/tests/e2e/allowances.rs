@@ -120,7 +120,8 @@ async fn read_only_refuses_changes_and_still_asks_for_a_site() {
     assert!(daemon.site.hits("/w").is_empty() && daemon.list("approvals").await.is_empty());
     ada.call("http_send", json!({"url": url})).await.ok();
     let bob = daemon.agent("bob", &["--read-only"]).await;
-    daemon.allow(&bob, bob.navigate(&url).await, "site").await.ok();
+    daemon.allow(&bob, bob.navigate(&app(&daemon.site)).await, "site").await.ok();
+    click(&bob, "Save").await.refused("not_allowed");
 }
 
 #[tokio::test]

@@ -81,11 +81,13 @@ struct Run {
     /// Values for this run only.
     #[schemars(with = "NamedText")]
     variables: Option<Named>,
+    #[serde(flatten)]
+    _reason: Reason,
 }
 
 async fn run(
     context: Context,
-    Run { request, environment, variables: given }: Run,
+    Run { request, environment, variables: given, .. }: Run,
 ) -> Result<Reply, ToolError> {
     if let Some(held) = context.allowed() {
         return redirects::resume(&context, held).await;
