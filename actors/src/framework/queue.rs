@@ -12,11 +12,17 @@ use tokio::task::unconstrained;
 use tokio::time::timeout;
 
 /// Runs jobs on `S` one at a time, in the order in which they were queued. Unlike `ctx.wait`, it
-/// leaves the actor's mailbox open meanwhile.
+/// leaves the actor's mailbox open meanwhile. Clones share the queue.
 pub struct SerialQueue<S> {
     state: Arc<Mutex<S>>,
     stuck_after: Duration,
     on_stuck: Rc<dyn Fn(String)>,
+}
+
+impl<S> Clone for SerialQueue<S> {
+    fn clone(&self) -> Self {
+        Self { state: self.state.clone(), stuck_after: self.stuck_after, on_stuck: self.on_stuck.clone() }
+    }
 }
 
 impl<S> SerialQueue<S> {
@@ -32,9 +38,9 @@ impl<S> SerialQueue<S> {
     where
         F: AsyncFnOnce(&mut S) -> T,
     {
-        let (stuck_after, on_stuck) = (self.stuck_after, self.on_stuck.clone());
+        let Self { state, stuck_after, on_stuck } = self.clone();
         // The lock is fair from its first poll on, and actix polls an actor's futures in no fixed order.
-        let mut turn = Box::pin(maybe_done(self.state.clone().lock_owned()));
+        let mut turn = Box::pin(maybe_done(state.lock_owned()));
         unconstrained(turn.as_mut()).now_or_never();
         async move {
             turn.as_mut().await;

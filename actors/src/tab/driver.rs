@@ -10,7 +10,7 @@ use url::Url;
 
 use super::approval::{Approvals, Halt, Question, Subject};
 use super::execute::{CallState, Observer, StepRunner, navigate, record_frame, report_page_events};
-use super::human::{Credentials, release_cores};
+use super::human::{Credentials, perform};
 use super::lifecycle::{LivePage, PageLifecycle};
 use super::state::Event;
 use super::{Controller, ManualInput, ManualResult, PageTransfer, Step, TabRef, TabRequest, TabResponse};
@@ -83,7 +83,7 @@ impl Driver {
             response.view = None;
         }
         if let Some(error) = &response.error {
-            call.batch_note(error.code).into_iter().for_each(|note| self.tab.note(note));
+            call.batch.note(error.code).into_iter().for_each(|note| self.tab.note(note));
             self.close_if_unused();
         }
         if let Some(page) = self.page().filter(|_| !self.tab.has_ended()) {
@@ -283,7 +283,7 @@ impl Driver {
             return Err(refusal);
         }
         let result = match self.wake(elsewhere).await {
-            Ok(page) => release_cores(&self.tab, &page, &mut self.credentials, input).await,
+            Ok(page) => perform(&self.tab, &page, &mut self.credentials, input).await,
             Err(error) => Err(error),
         };
         result.or_else(|error| match error {

@@ -29,10 +29,6 @@ impl PartialEq for SessionStorage {
 }
 
 impl SessionStorage {
-    pub fn clear(&mut self) {
-        *self = Self::default();
-    }
-
     pub(super) fn is_empty(&self) -> bool {
         self.items.is_empty() && self.missing.is_empty()
     }

@@ -2,7 +2,8 @@
 //!
 //! The browser lets a session's paused requests go as soon as that session ends, which it does when
 //! a cross-site frame is removed or a popup closes. So writes also pass by the browser's own session,
-//! where one that has not been sent on waits for the same decision.
+//! where one that has not been sent on waits for the same decision. One that comes only after its
+//! frame has ended can be judged by nobody, and is refused.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -25,11 +26,14 @@ pub struct BrowserInterceptor {
     session: Session,
     /// The writes that a page has paused, by the network id that both sessions know.
     writes: Mutex<HashMap<String, WriteState>>,
+    /// The supervised frames whose session has just ended.
+    ended_frames: Mutex<HashMap<String, Instant>>,
 }
 
 enum WriteState {
     /// Holds its request id in this session, once its page has let go of it.
     Undecided(Option<String>),
+    Passed(Instant),
     Refused(Instant),
 }
 
@@ -40,34 +44,51 @@ impl BrowserInterceptor {
         let patterns =
             [ResourceType::Document, ResourceType::Xhr, ResourceType::Fetch, ResourceType::Ping].map(pattern);
         session.post(fetch::EnableParams { patterns: Some(patterns.to_vec()), handle_auth_requests: None });
-        Arc::new(Self { session, writes: Mutex::default() })
+        Arc::new(Self { session, writes: Mutex::default(), ended_frames: Mutex::default() })
     }
 
-    pub fn on_paused(&self, NetworkEvent { request_id, network_id, .. }: NetworkEvent) {
+    pub fn on_paused(&self, NetworkEvent { request_id, network_id, frame_id, request, .. }: NetworkEvent) {
+        let is_orphan = || request.method != "GET" && self.ended_frames.lock().contains_key(&frame_id);
         let mut writes = self.writes.lock();
         match network_id.and_then(|write| writes.get_mut(&write)) {
             Some(WriteState::Undecided(waiting)) => *waiting = Some(request_id),
             Some(WriteState::Refused(_)) => self.fail(request_id),
-            None => self.session.post(ContinueRequestParams::new(request_id)),
+            None if is_orphan() => self.fail(request_id),
+            Some(WriteState::Passed(_)) | None => self.session.post(ContinueRequestParams::new(request_id)),
         }
+    }
+
+    pub fn on_frames_ended(&self, frames: impl IntoIterator<Item = String>) {
+        let mut ended = self.ended_frames.lock();
+        ended.retain(|_, at| at.elapsed() < ESCAPE_TIMEOUT);
+        ended.extend(frames.into_iter().map(|frame| (frame, Instant::now())));
     }
 
     fn fail(&self, id: String) {
         self.session.post(FailRequestParams::new(id, ErrorReason::Aborted));
     }
 
-    fn pass(&self, write: &str) {
-        if let Some(WriteState::Undecided(Some(waiting))) = self.writes.lock().remove(write) {
+    /// Gives the write's id in this session, if it waits here.
+    fn decide(&self, write: String, decided: WriteState) -> Option<String> {
+        let mut writes = self.writes.lock();
+        writes.retain(|_, state| match state {
+            WriteState::Undecided(_) => true,
+            WriteState::Passed(at) | WriteState::Refused(at) => at.elapsed() < ESCAPE_TIMEOUT,
+        });
+        match writes.insert(write, decided)? {
+            WriteState::Undecided(waiting) => waiting,
+            _ => None,
+        }
+    }
+
+    fn pass(&self, write: String) {
+        if let Some(waiting) = self.decide(write, WriteState::Passed(Instant::now())) {
             self.session.post(ContinueRequestParams::new(waiting));
         }
     }
 
     fn refuse(&self, write: String) {
-        let mut writes = self.writes.lock();
-        writes.retain(|_, fate| !matches!(fate, WriteState::Refused(at) if at.elapsed() > ESCAPE_TIMEOUT));
-        if let Some(WriteState::Undecided(Some(waiting))) =
-            writes.insert(write, WriteState::Refused(Instant::now()))
-        {
+        if let Some(waiting) = self.decide(write, WriteState::Refused(Instant::now())) {
             self.fail(waiting);
         }
     }
@@ -98,7 +119,7 @@ impl PausedRequest {
 
     pub fn continue_request(mut self, intercept_response: Option<bool>) {
         if let Some((interceptor, write)) = self.write.take() {
-            interceptor.pass(&write);
+            interceptor.pass(write);
         }
         if let Some(id) = self.id.take() {
             self.session.post(ContinueRequestParams { intercept_response, ..ContinueRequestParams::new(id) });

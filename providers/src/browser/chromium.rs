@@ -267,6 +267,7 @@ impl Listener for Chromium {
                 session.forget(&session_id);
                 self.targets.lock().unclaimed.remove(&target_id);
                 if let Some(page) = self.page(&target_id) {
+                    page.on_session_ended(None);
                     page.lose(PageLoss::Closed);
                 }
             }

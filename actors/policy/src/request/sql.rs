@@ -71,7 +71,7 @@ fn effect_of(words: &[&str]) -> Option<Effect> {
         ["create" | "alter" | "rename", object, ..] if OBJECTS.contains(&object) => Effect::Edit,
         ["insert" | "replace" | "merge", "into" | "ignore" | "or", ..] => Effect::Edit,
         ["update", ..] if words.iter().take(12).any(|word| *word == "set") => Effect::Edit,
-        ["call" | "exec", _] | ["load", "data", ..] => Effect::Other,
+        ["call" | "exec", _] | ["call" | "exec", _, ")"] | ["load", "data", ..] => Effect::Other,
         _ => return None,
     })
 }

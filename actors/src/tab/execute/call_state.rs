@@ -1,6 +1,8 @@
 //! What belongs to one call in a tab. It is dropped with the call, however that ends.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use tabherd_config::ErrorCode;
 use tabherd_providers::browser::InputCount;
@@ -13,8 +15,7 @@ pub struct CallState {
     /// Those that are still to be taken.
     pub steps: VecDeque<Step>,
     pub done: usize,
-    /// Which step of a batch it is at, and of how many.
-    batch: Option<(usize, usize)>,
+    pub batch: BatchProgress,
     pub inputs: InputCount,
     /// The yes that the running step has.
     pub approved: Option<Approved>,
@@ -36,7 +37,7 @@ impl CallState {
     /// The step to take now. It stays first in line until [`Self::finish_step`].
     pub fn next_step(&mut self) -> Option<Step> {
         while let Some(&Step::Count { number, of }) = self.steps.front() {
-            self.batch = Some((number, of));
+            self.batch.0.set(Some((number, of)));
             self.steps.pop_front();
         }
         self.steps.front().cloned()
@@ -53,10 +54,16 @@ impl CallState {
     pub fn acted(&self) -> bool {
         self.inputs.get() > 0
     }
+}
 
+/// Which step of a batch a call is at, and of how many. A clone still knows after the call has been cut.
+#[derive(Clone, Default)]
+pub struct BatchProgress(Rc<Cell<Option<(usize, usize)>>>);
+
+impl BatchProgress {
     /// Says how far a batch got that ended with this error.
-    pub fn batch_note(&self, code: ErrorCode) -> Option<String> {
-        let (number, of) = self.batch?;
+    pub fn note(&self, code: ErrorCode) -> Option<String> {
+        let (number, of) = self.0.get()?;
         let rest =
             if code == ErrorCode::ApprovalPending { "follow once it is allowed" } else { "were not tried" };
         Some(format!(

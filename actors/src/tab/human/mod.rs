@@ -7,5 +7,5 @@ mod takeover;
 pub use self::credentials::LoginOffer;
 pub(super) use self::credentials::{Credentials, record_sign_in};
 pub use self::scene::Scene;
-pub(super) use self::takeover::release_cores;
+pub(super) use self::takeover::perform;
 pub use self::takeover::{ManualInput, ManualResult};

@@ -40,7 +40,7 @@ impl ManualInput {
     }
 }
 
-pub async fn release_cores(
+pub async fn perform(
     tab: &TabRef,
     page: &LivePage,
     credentials: &mut Credentials,

@@ -127,6 +127,7 @@ impl Shared {
             ("Target", "detachedFromTarget") => {
                 let ended = event.read::<Ended>()?.session_id;
                 session.forget(&ended);
+                self.on_session_ended(Some(&ended));
                 self.drop_worlds(|owner, _| *owner.id == ended);
             }
             ("Inspector", "targetCrashed") if session.id == self.session.id => self.lose(PageLoss::Crashed),

@@ -53,6 +53,17 @@ impl Shared {
         }
     }
 
+    /// Keeps the frames of `session`, or else all, from sending a write now that nothing pauses it.
+    pub(crate) fn on_session_ended(&self, session: Option<&str>) {
+        let state = self.state();
+        let ended = state.frames.iter().filter(|frame| session.is_none_or(|id| *frame.session.id == *id));
+        if let Some(interceptor) =
+            self.context.browser.interceptor.get().filter(|_| state.network.intercepts_all)
+        {
+            interceptor.on_frames_ended(ended.map(|frame| frame.id.clone()));
+        }
+    }
+
     /// `None` if the worker, which runs at `origin`, is in another context.
     pub(crate) fn claim(&self, context: &str, origin: Option<&Origin>, sent: Option<&Sent>) -> Option<Claim> {
         self.context.id.as_ref().filter(|id| id.as_ref() == context)?;
