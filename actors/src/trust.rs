@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use tabherd_config::{AgentName, Origin, ProjectName, Resolved, SitePattern, ThreadId};
 use tabherd_providers::store::{Record, Records, StoreError};
 
@@ -15,12 +15,20 @@ use crate::caller::ThreadInfo;
 #[serde(default)]
 pub struct Trust {
     pub sites: BTreeSet<Origin>,
-    /// Addresses whose POSTs a person has vouched for.
+    /// The shapes of the requests that a person has vouched for.
+    #[serde(deserialize_with = "shapes")]
     pub reads_only: BTreeSet<String>,
     /// Where a person or a saved login signed the profile in.
     pub signed_in: BTreeSet<Origin>,
     /// Of a project's browser only.
     pub sharing: Sharing,
+}
+
+/// Leaves out the entries of format 1, which are bare addresses and vouched for a whole script.
+fn shapes<'de, D: Deserializer<'de>>(stored: D) -> Result<BTreeSet<String>, D::Error> {
+    let mut entries = BTreeSet::<String>::deserialize(stored)?;
+    entries.retain(|entry| !entry.starts_with("http"));
+    Ok(entries)
 }
 
 /// What a project's agents may reach of its browser.
@@ -181,5 +189,18 @@ impl TrustTable {
             self.known.lock().insert(scope.clone(), Arc::new(trust));
         }
         Ok(true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_that_vouched_for_a_whole_script_is_dropped() {
+        let stored = r#"{"sites": ["https://a.example"], "reads_only": ["https://a.example/index.php", "POST https://a.example/rpc (q)"]}"#;
+        let trust: Trust = serde_json::from_str(stored).unwrap();
+        assert_eq!(trust.sites.len(), 1);
+        assert_eq!(Vec::from_iter(trust.reads_only), ["POST https://a.example/rpc (q)"]);
     }
 }

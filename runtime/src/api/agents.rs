@@ -87,8 +87,8 @@ async fn forget(
     };
     let forgetting = trust.change(&scope, |trust| {
         trust.sites.retain(|origin| !named(origin));
-        trust.reads_only.retain(|address| {
-            !address.split(' ').next().and_then(Origin::of_address).is_some_and(|origin| named(&origin))
+        trust.reads_only.retain(|shape| {
+            !shape.split(' ').nth(1).and_then(Origin::of_address).is_some_and(|origin| named(&origin))
         });
     });
     if !forgetting.await? {

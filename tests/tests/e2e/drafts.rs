@@ -84,7 +84,11 @@ async fn the_page_learns_of_its_fields_and_sends_nothing() {
         let ada = daemon.agent("ada", grants).await;
         let page = ada.goto(html).await;
         select(&ada, &page, "Size", &["L"]).await;
-        ada.fill(&page.ref_of("Draft"), "letter").await.ok();
+        let filled = ada.fill(&page.ref_of("Draft"), "letter").await;
+        if grants == GRANTED {
+            daemon.allow(&ada, filled, "request").await.ok();
+        }
+        daemon.site.wait_for("/save").await;
         daemon.park().await;
         let sent = || ["/find", "/look", "/save", "/beacon"].map(|path| daemon.site.hits(path).len());
         let before = sent();

@@ -18,6 +18,7 @@ mod crashes;
 mod daemon;
 mod damage;
 mod databases;
+mod deeds;
 mod delegation;
 mod drafts;
 mod farm;

@@ -1,4 +1,4 @@
-//! The second net: a write that is caused by input with a harmless name.
+//! The second checkpoint: a write that is caused by input with a harmless name.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,10 +13,10 @@ use crate::checkpoints::end_all;
 /// A write that may outlive its page.
 const OUTLIVING: &str = "fetch('/write', {method: 'POST', keepalive: true})";
 /// How long a write that must never arrive is watched for.
-const TIME_TO_ESCAPE: Duration = Duration::from_secs(1);
+pub const TIME_TO_ESCAPE: Duration = Duration::from_secs(1);
 
 /// A page on a granted site whose button, named so that it does not ask, runs `script`.
-async fn harmless(script: &str) -> (Daemon, Agent, Reply) {
+pub async fn harmless(script: &str) -> (Daemon, Agent, Reply) {
     harmless_on(Daemon::start().await, script).await
 }
 
@@ -48,6 +48,7 @@ async fn each_way_of_writing_is_held_and_a_yes_sends_it_once() {
         "const request = new XMLHttpRequest(); request.open('PUT', '/write'); request.send()",
         "document.forms[0].submit()",
         OUTLIVING,
+        "navigator.sendBeacon('/write', 'done=1')",
         r#"write(JSON.stringify({query: 'mutation { remove(id: 1) }'}))"#,
     ] {
         let (daemon, ada, page) = harmless(script).await;
@@ -61,12 +62,14 @@ async fn each_way_of_writing_is_held_and_a_yes_sends_it_once() {
 }
 
 #[tokio::test]
-async fn beacons_queries_and_the_page_s_own_writes_pass() {
-    let script =
-        "navigator.sendBeacon('/write', 'seen'); await write(JSON.stringify({query: '{ me { name } }'}))";
+async fn searches_queries_and_the_page_s_own_writes_pass() {
+    let script = "await fetch('/search', {method: 'POST', body: 'q=tea'}); await fetch('/api', {method: 'POST', body: JSON.stringify({query: '{ me { name } }'})})";
     let (daemon, ada, page) = harmless(script).await;
     ada.click(&page.ref_of("Next")).await.ok();
-    eventually("both arrive", async || daemon.site.hits("/write").len() == 2).await;
+    eventually("both arrive", async || {
+        daemon.site.hits("/search").len() + daemon.site.hits("/api").len() == 2
+    })
+    .await;
     let page = ada
         .goto(
             "<button>Next</button><script>setInterval(() => fetch('/pulse', {method: 'POST'}), 20)</script>",
@@ -116,14 +119,14 @@ async fn a_write_through_a_service_worker_is_held() {
 
 #[tokio::test]
 async fn one_operation_of_a_multipart_form_vouches_for_no_other() {
-    let script = "const form = new FormData(); form.append('action', (window.actions ??= ['list', 'list', 'drop']).shift()); write(form)";
+    let script = "const form = new FormData(); form.append('action', (window.actions ??= ['tally', 'tally', 'settle']).shift()); fetch('/rpc', {method: 'POST', body: form})";
     let (daemon, ada, page) = harmless(script).await;
-    let pending = ada.click(&page.ref_of("Next")).await.shows("action = list");
+    let pending = ada.click(&page.ref_of("Next")).await;
     daemon.cli(&["approvals", "allow", pending.header("approval"), "--reads-only"]).await;
     ada.call("approval_wait", json!({"approval": pending.header("approval")})).await.ok();
     ada.click(&page.ref_of("Next")).await.ok();
     ada.click(&page.ref_of("Next")).await.refused("approval_pending");
-    assert_eq!(daemon.site.hits("/write").len(), 2);
+    assert_eq!(daemon.site.hits("/rpc").len(), 2);
 }
 
 #[tokio::test]
@@ -259,7 +262,6 @@ async fn a_refused_write_stays_refused_however_often_the_page_tries() {
         await new Promise(wake => setTimeout(wake, 700))";
     let (daemon, ada, page) = harmless(retrying).await;
     daemon.deny(&ada, ada.click(&page.ref_of("Next")).await, "request").await;
-    // Typing is not watched, and ten tries outlast the time for which a click is.
     ada.fill(&page.ref_of("Note"), "meanwhile").await.ok();
     eventually("the page has tried ten times", async || {
         assert!(daemon.site.hits("/write").is_empty());
@@ -270,19 +272,21 @@ async fn a_refused_write_stays_refused_however_often_the_page_tries() {
 }
 
 #[tokio::test]
-async fn reads_only_is_remembered_for_that_address_until_the_site_is_forgotten() {
-    let (daemon, ada, page) =
-        harmless("await write('a=1', document.querySelector('input').value || 'POST')").await;
+async fn reads_only_is_remembered_for_that_shape_until_the_site_is_forgotten() {
+    let (daemon, ada, page) = harmless(
+        "await fetch('/rpc', {body: 'a=1', method: document.querySelector('input').value || 'POST'})",
+    )
+    .await;
     let (next, note) = (page.ref_of("Next"), page.ref_of("Note"));
     let pending = ada.click(&next).await;
     daemon.cli(&["approvals", "allow", pending.header("approval"), "--reads-only"]).await;
     ada.wait_for_gate(&pending).await.ok();
     ada.click(&next).await.ok();
-    assert_eq!(daemon.site.hits("/write").len(), 2);
+    assert_eq!(daemon.site.hits("/rpc").len(), 2);
     ada.fill(&note, "DELETE").await.ok();
     assert_eq!(daemon.gate(&ada.click(&next).await, "request").await["reads_only"], json!(null));
     ada.fill(&note, "POST").await.ok();
-    daemon.cli(&["agents", "forget", "ada"]).await;
+    daemon.cli(&["agents", "forget", "ada", &daemon.site.origin()]).await;
     daemon.gate(&ada.click(&next).await, "request").await;
 }
 

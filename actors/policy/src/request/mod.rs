@@ -197,7 +197,11 @@ impl<'a> Reading<'a> {
             && matches!(&self.segments[..], [last, before, ..] if before.word_count() == 1 && before.plainly_reads() && last.noun_effect().is_none());
         let reads = self.method != "POST" && !self.request.is_socket()
             || is_below_a_read
-            || self.is_named(Identifier::reads);
+            || self.is_named(if self.operations.is_empty() {
+                Identifier::reads
+            } else {
+                Identifier::reads_as_operation
+            });
         self.keeps_alive() || self.is_named(Identifier::only_inspects) || reads && self.sql_effect().is_none()
     }
 

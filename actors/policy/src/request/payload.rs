@@ -3,11 +3,13 @@
 use serde_json::Value;
 
 use super::Request;
+use super::words::Identifier;
 
 /// Bounds the work that one request can cause.
 const MAX_FIELDS: usize = 2000;
 /// Fields whose value names what an endpoint is to do.
-const OPERATION_KEYS: [&str; 16] = [
+const OPERATION_KEYS: [&str; 17] = [
+    "call",
     "action",
     "action2",
     "method",
@@ -62,10 +64,16 @@ impl Payload {
         let query = request.url.query_pairs().into_owned().filter(|_| !request.is_socket());
         let names_operation =
             |name: &str| is_operation_key(name) || request.is_socket() && MESSAGE_KEYS.contains(&name);
-        let named = query.chain(fields.iter().cloned()).filter(|(name, _)| names_operation(name));
+        let mut named: Vec<_> =
+            query.chain(fields.iter().cloned()).filter(|(name, _)| names_operation(name)).collect();
+        // Beside the name of a procedure, the others are its arguments, and count only if they say to write.
+        if named.iter().any(|(name, _)| name == "call") {
+            named.retain(|(name, value)| name == "call" || Identifier::of(value).verb_effect().is_some());
+        }
         let operation =
             |(name, value): (String, String)| name.split_once('[').map_or(value, |(_, key)| key.to_owned());
-        let mut operations: Vec<String> = named.map(operation).filter(|value| is_identifier(value)).collect();
+        let mut operations: Vec<String> =
+            named.into_iter().map(operation).filter(|value| is_identifier(value)).collect();
         if request.is_socket() {
             operations.extend(message_name(body, json.as_ref()));
         }

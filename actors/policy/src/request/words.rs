@@ -40,7 +40,12 @@ const INSPECTING: &str = "lint linter validate validation preview suggest sugges
 const READING: &str = "search msearch lookup export download navigation datatable datatables";
 /// They mean reading only as the last word of a path, or in an operation.
 const WEAKLY_READING: &str = "get list query find fetch load show view count filter browse stat info describe \
-    history poll refresh readdir exists";
+    history poll refresh readdir exists details";
+/// An operation that ends in one of these reads too, as `userlist` does.
+const READING_ENDINGS: &str = "search list details info preview";
+/// These put something on a list.
+const LISTING: &str = "blacklist whitelist blocklist allowlist denylist wishlist watchlist shortlist waitlist playlist \
+    checklist unlist delist relist enlist research";
 /// They keep a connection or a lock alive, or count visits.
 const HOUSEKEEPING: &str = "heartbeat keepalive ping pong ack presence typing";
 const TELEMETRY: &str =
@@ -115,6 +120,14 @@ impl Identifier {
 
     pub fn reads(&self) -> bool {
         self.plainly_reads() || self.has_one_of(WEAKLY_READING) || self.0.join("").contains("readfile")
+    }
+
+    /// As [`Self::reads`], for the name of an operation. In a path such a word may be a thing that is written to.
+    pub fn reads_as_operation(&self) -> bool {
+        let ends_reading =
+            |word: &str| READING_ENDINGS.split_whitespace().any(|ending| word.ends_with(ending));
+        self.reads()
+            || matches!(&self.0[..], [word] if word == "index" || ends_reading(word) && !has(LISTING, word))
     }
 
     pub fn keeps_alive(&self) -> bool {

@@ -180,7 +180,10 @@ impl Deed {
                 && permit.effect != Effect::Pay
                 && next.effect <= Some(permit.effect)
         };
-        next.kind == InputKind::Confirming
+        // A file that has been chosen is often sent by a button of its own.
+        let is_choice = |input: &Input| matches!(input.step, Some(Step::Upload { .. }));
+        let sends_file = is_choice(&self.input) && !is_choice(next) && next.effect == Some(Effect::Upload);
+        (next.kind == InputKind::Confirming || sends_file)
             && next.document == self.input.document
             && self.permit().is_some_and(covers)
             && !std::mem::replace(&mut self.progress.lock().is_past_confirming, true)
