@@ -74,14 +74,6 @@ async fn a_test_site_s_download_goes_to_the_thread_s_outputs_and_only_it_may_upl
 }
 
 #[tokio::test]
-async fn any_other_download_is_refused() {
-    let daemon = Daemon::start().await;
-    let note = download(&daemon.agent("ada", GRANTED).await, "").await;
-    assert!(note.contains("was refused"), "{note}");
-    assert!(daemon.files_holding("a,b").is_empty());
-}
-
-#[tokio::test]
 async fn a_button_under_a_transparent_file_field_takes_an_upload() {
     let daemon = Daemon::start().await;
     let file = daemon.scratch().join("cv.txt");

@@ -194,3 +194,23 @@ async fn the_settings_decide_whether_there_is_a_connection() {
     agent.navigate(&url).await.refused("navigation_failed").shows("no browser to connect to");
     assert_eq!(theirs.tabs().await, [url]);
 }
+
+#[tokio::test]
+async fn no_write_waits_in_their_browser_to_be_sent_when_the_daemon_dies() {
+    let mut daemon = Daemon::with_settings(&[("browser.allow_connect", "true")]).await;
+    let theirs = Theirs::start(&daemon).await;
+    let agent = connected(&daemon, &theirs).await;
+    let write = "fetch('/write', {method: 'POST', body: 'a=1'})";
+    let html = format!(
+        "<button onclick=\"{write}\">Next</button><label><input type=checkbox onchange=\"{write}\">Done</label>"
+    );
+    let page = agent.goto(&html).await;
+    allowed(&daemon, &agent, agent.click(&page.ref_of("Next")).await).await.ok();
+    assert_eq!(daemon.site.hits("/write").len(), 1);
+    daemon.allow(&agent, agent.click(&page.ref_of("Done")).await, "action").await.ok().shows("[checked]");
+    assert_eq!(daemon.site.hits("/write").len(), 2);
+    daemon.gate(&agent.click(&page.ref_of("Next")).await, "request").await;
+    daemon.crash().await;
+    tokio::time::sleep(crate::writes::TIME_TO_ESCAPE).await;
+    assert_eq!(daemon.site.hits("/write").len(), 2);
+}

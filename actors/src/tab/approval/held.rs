@@ -46,6 +46,9 @@ pub(super) fn question(tab: &TabRef, page: &LivePage) -> Option<Question> {
         _ if first.kind == RequestKind::TypedNavigation => {
             "open an address that carries a command:".to_owned()
         }
+        Some(target) if was_blocked(tab, &first) => {
+            format!("{} {} again, and this time let the page send", input.verb, target.description)
+        }
         Some(target) if input.kind == InputKind::Typing => {
             format!(
                 "after typing into {}, let the page save it, with its further autosaves:",
@@ -63,6 +66,11 @@ pub(super) fn question(tab: &TabRef, page: &LivePage) -> Option<Question> {
         reads_only: first_write.filter(|write| write.may_only_read).map(|write| write.shape),
         ..Question::new(origin, Subject::Requests(requests), &verb).of_kind(GateKind::Request)
     })
+}
+
+/// Whether a request that is asked about has been refused already, as it is in a person's browser.
+pub(super) fn was_blocked(tab: &TabRef, request: &Request) -> bool {
+    tab.browser_kind.is_remote() && !matches!(request.kind, RequestKind::Message { .. })
 }
 
 /// Gives the deed whose requests were asked about its permit.

@@ -308,9 +308,8 @@ impl Approvals {
                         .because("The page has given up that request, so it was not sent.")
                         .advise("Take a snapshot."));
                 };
-                let was_blocked = self.tab.browser_kind.is_remote()
-                    && question.kind == GateKind::Request
-                    && !matches!(requests[0].kind, RequestKind::Message { .. });
+                let was_blocked =
+                    question.kind == GateKind::Request && held::was_blocked(&self.tab, &requests[0]);
                 let input = page.interceptor.supervision().waiting_deed().input.step.clone();
                 if let Some(input) = input.filter(|_| was_blocked) {
                     page.drop_held();

@@ -166,6 +166,10 @@ impl Deed {
         self.permit().filter(|permit| permit.covers(write, is_message)).map(|permit| permit.by)
     }
 
+    pub(super) fn has_written(&self) -> bool {
+        !self.progress.lock().sent.is_empty()
+    }
+
     /// Says whether this is the first of that shape.
     pub(super) fn note_sent(&self, shape: &str, is_message: bool) -> bool {
         let mut progress = self.progress.lock();

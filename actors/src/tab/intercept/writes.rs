@@ -63,12 +63,16 @@ impl PendingWrite<'_> {
                 None => deed,
             },
         };
-        self.supervision.lock().hold(deed);
-        // A person's browser outlives the daemon, and would then send what it had paused.
-        match tab.browser_kind.is_remote() && !self.is_message() {
-            true => InterceptDecision::BlockAndList,
-            false => InterceptDecision::Hold,
+        // A person's browser outlives the daemon, and would then send what it had paused. So there the
+        // request is refused, and a yes makes the input again.
+        let can_wait = !tab.browser_kind.is_remote() || self.is_message();
+        if !can_wait && deed.has_written() {
+            let what = format!("{} to {}", request.method, &request.url[..Position::AfterPath]);
+            tab.note(format!("blocked a {what}, which the last yes does not cover; a person must do that"));
+            return InterceptDecision::Block;
         }
+        self.supervision.lock().hold(deed);
+        if can_wait { InterceptDecision::Hold } else { InterceptDecision::BlockAndList }
     }
 
     /// What allows it: the deed's permit, or else an allowance, which is spent on the whole deed.
