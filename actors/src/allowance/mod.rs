@@ -18,7 +18,7 @@ use tabherd_providers::store::{Records, StoreError};
 pub(crate) use self::standing::{Standing, Term};
 use crate::caller::Caller;
 
-/// A change that would ask.
+/// A change that needs a person's yes, in the terms that allowances are matched by.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Change {
     pub effect: Effect,
@@ -30,7 +30,7 @@ pub struct Change {
 }
 
 impl Change {
-    /// A change that there is nothing to recognise again by, so that it asks each time.
+    /// A change with no control and no shape. No allowance can match it, so it asks each time.
     pub fn unique() -> Self {
         Self { effect: Effect::Other, origin: None, control: String::new(), shape: None }
     }
@@ -66,7 +66,8 @@ pub struct Allowances {
     /// A copy of the stored standing allowances, since each request of a page is checked against them.
     standing: Mutex<BTreeMap<GateId, Standing>>,
     writing: tokio::sync::Mutex<()>,
-    /// Other nodes write too, and every change comes by [`Self::follow`].
+    /// True in a cluster, where replication keeps `standing` up to date through [`Self::follow`], for
+    /// this node's writes too.
     is_followed: bool,
 }
 
@@ -89,6 +90,7 @@ impl Allowances {
         Ok(())
     }
 
+    /// Sets the copy of one standing allowance to what the store has.
     pub(crate) fn follow(&self, id: GateId, stored: Option<Standing>) {
         match stored {
             Some(standing) => self.standing.lock().insert(id, standing),

@@ -29,7 +29,8 @@ impl fmt::Display for Term {
     }
 }
 
-/// It is kept until it expires, since its last use may still have requests to send.
+/// A standing allowance as it is stored. One with no uses left is kept until it expires, since its last
+/// use may still have requests to send.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Standing {
     pub(super) view: AllowanceView,

@@ -117,7 +117,8 @@ impl Gate {
         Ok(decision)
     }
 
-    /// Takes the gate out of `Open` and stores that. After a yes it goes on to run the held call.
+    /// Takes the gate out of `Open`, and resolves once that is stored. After a yes it also starts the
+    /// held call, without waiting for it.
     fn resolve(&mut self, command: Command) -> Stored {
         if let Err(too_late) = self.stage.borrow().check_open(self.view.id) {
             return Box::pin(fut::err(too_late));
@@ -138,7 +139,7 @@ impl Gate {
         let store = async move {
             let stay = gates.node.delay_move(&agent).await;
             let stored = match (store.await, standing) {
-                // Before the call runs, so that it learns which requests that sends.
+                // The allowance is made before the call runs, to learn the shapes that the call sends.
                 (Ok(()), Some((change, term))) => {
                     gates.allowances.make(&view, &change, term).await.map_err(ToolError::from)
                 }

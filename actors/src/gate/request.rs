@@ -103,7 +103,7 @@ pub(crate) fn summary(deed: String, values: &[[String; 2]]) -> String {
 
 /// Opens a gate, and returns once it is stored and listed.
 pub async fn open(gates: &Arc<Gates>, caller: &Caller, mut new: NewGate) -> Result<GateHandle, ToolError> {
-    // Signing in is how a thread comes to read.
+    // A read-only thread may still sign in, or it could read nothing behind a login.
     if caller.grants.read_only && new.change.is_some() && new.kind != GateKind::Login {
         return Err(new.read_only_refusal(&gates.scrubber));
     }

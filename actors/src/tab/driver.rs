@@ -15,8 +15,8 @@ use super::lifecycle::{LivePage, PageLifecycle};
 use super::state::Event;
 use super::{Controller, ManualInput, ManualResult, PageTransfer, Step, TabRef, TabRequest, TabResponse};
 
-/// A loss that cost nothing is made good within the call, but not for ever. These are enough to meet
-/// a loss, fail to reopen the page three times, and say that it is given up on.
+/// How often a call is tried if its page is lost before any input: once to meet the loss, three times
+/// to fail to reopen the page, and once to report that it is given up on.
 const MAX_ATTEMPTS: usize = 5;
 
 pub(super) struct Driver {
@@ -204,9 +204,9 @@ impl Driver {
         Ok(())
     }
 
-    /// Gives the steps that must follow it at once.
+    /// Takes one step, and returns any steps to put next in line.
     async fn take_step(&mut self, step: &Step, call: &mut CallState) -> Result<Vec<Step>, Halt> {
-        // It is judged before any page is opened for it.
+        // The policy judges an address before a page is opened for it.
         if let Step::Navigate(url) = step {
             let question = Question::new(origin_to_open(url), Subject::Address(url.clone()), "open");
             self.approvals.authorize(self.page().as_deref(), call, Action::Navigate, question).await?;

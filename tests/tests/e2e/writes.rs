@@ -1,4 +1,4 @@
-//! The second checkpoint: a write that is caused by input with a harmless name.
+//! The second check of a deed: a write that is caused by input with a harmless name.
 
 use std::sync::Arc;
 use std::time::Duration;

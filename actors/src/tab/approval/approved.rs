@@ -16,7 +16,7 @@ pub struct Approved {
 }
 
 impl Approved {
-    /// What the step may then send. A yes to a site is none to a change.
+    /// What the step may then send. `None` if the gate was not about a change, such as one about a site.
     pub fn permit(&self, tab: &TabRef) -> Option<Permit> {
         let change = self.question.change.as_ref()?;
         Some(Permit::new(tab, AllowedBy::Gate(self.gate), change.effect))

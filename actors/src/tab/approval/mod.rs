@@ -92,19 +92,19 @@ impl Approvals {
         Ok(())
     }
 
-    /// A reply is about to leave, with the note about any gate that opened after the last one.
+    /// Records that the agent knows of the open gate, since the reply to this call tells of it.
     pub fn mark_known(&mut self) {
         self.pending.iter_mut().for_each(|pending| pending.is_known = true);
     }
 
-    /// A step is going ahead or asking, and takes the place of the one that waits. One that fails
-    /// before that leaves the gate open.
+    /// Withdraws the open gate, since a new step is about to act or ask. A step that fails before it
+    /// gets this far leaves the gate open.
     pub fn make_way(&mut self, page: Option<&LivePage>) {
         self.withdraw(page, "the agent did something else in that tab");
     }
 
-    /// The first checkpoint of a deed. Returns only if the action may go ahead, and `question` is what
-    /// is asked otherwise.
+    /// The first check of a deed, before its input. `Ok` lets the action go ahead. If a person must be
+    /// asked, it halts with `question`, and the driver opens the gate.
     pub async fn authorize(
         &mut self,
         page: Option<&LivePage>,
@@ -139,7 +139,8 @@ impl Approvals {
         Ok(())
     }
 
-    /// What an input that has no yes may send without asking.
+    /// For an input without a yes: halts with `question` if it must ask and no allowance covers it.
+    /// Otherwise gives its permit, or `None` if its writes are left to the second check.
     async fn permit_or_ask(
         &self,
         action: Action<'_>,
@@ -149,7 +150,8 @@ impl Approvals {
     ) -> Result<Option<Permit>, Halt> {
         let (tab, change) = (&self.tab, input.change(question.origin.clone(), None));
         let permit = |by, effect| Ok(Some(Permit::new(tab, by, effect)));
-        // A person's browser cannot hold a request safely, and a switch cannot be set a second time.
+        // In a person's browser a write is blocked, and a yes repeats the input. That would flip a switch
+        // back, so a switch asks before the input.
         let cannot_wait = tab.browser_kind.is_remote()
             && input.kind == InputKind::Setting
             && !matches!(action, Action::Choose)
@@ -359,7 +361,7 @@ impl Approvals {
         self.withdraw(page.as_deref(), reason);
     }
 
-    /// What the page was waiting for at that gate never happens.
+    /// Withdraws the open gate, and refuses the requests or the download that it held.
     pub fn withdraw(&mut self, page: Option<&LivePage>, reason: &'static str) {
         if let Some(pending) = self.pending.take() {
             pending.gate.withdraw(reason);

@@ -24,7 +24,7 @@ pub struct StepRunner<'a> {
 }
 
 impl StepRunner<'_> {
-    /// Gives the steps that must follow it at once.
+    /// Takes one step, and returns any steps to put next in line, such as a select's picks.
     pub async fn run(mut self, step: &Step) -> Result<Vec<Step>, Halt> {
         let (tab, page) = (self.tab, self.page);
         if matches!(step, Step::Go(_) | Step::Reload) {

@@ -177,7 +177,8 @@ impl Deed {
         progress.sent.insert(shape.to_owned())
     }
 
-    /// Takes `next` for this deed's confirmation, if it can be that. Paying is confirmed by a person.
+    /// Whether `next` confirms this deed and so shares its permit, which one input at most may. Never for
+    /// a payment, whose confirmation is checked as a deed of its own.
     pub fn confirm_with(&self, next: &Input) -> bool {
         let covers = |permit: Permit| {
             permit.by != AllowedBy::Terminal

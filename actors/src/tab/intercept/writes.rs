@@ -1,4 +1,4 @@
-//! The second checkpoint of a deed: lets a write leave, holds it or blocks it, and audits those that leave.
+//! The second check of a deed: lets a write leave, holds it or blocks it, and audits those that leave.
 
 use parking_lot::Mutex;
 use tabherd_config::Origin;
