@@ -6,7 +6,8 @@ use tabherd_protocol::control::Control;
 use tabherd_protocol::desktop::{Act, App, Node};
 
 use super::Verdict;
-use super::effect::{self, Care};
+use super::care::{self, Care};
+use super::control::is_search_box;
 use super::words::Words;
 
 /// Anywhere in the name of an app or its program.
@@ -86,14 +87,15 @@ pub fn judge(target: &Target, node: &Node, act: &Act, ask_always: bool) -> Verdi
                 ErrorCode::Unsupported.because(format!("{fact}. Read the text, and fill it in.")),
             );
         }
-        Act::Press if is_field => effect::of_enter(&control),
+        Act::Press if is_field && is_search_box(&control) => Care::Input,
+        Act::Press if is_field => Care::Consequential,
         Act::Toggle if node.role != "button" => Care::Input,
         // It opens or runs whatever the row stands for.
         Act::Press if !is_command => Care::Consequential,
         _ if target.in_dialog && label.decline() => Care::Operate,
         Act::Press if target.in_dialog || label.count() == 0 && target.name.is_empty() => Care::Consequential,
         _ if label.start_like_a_command() => Care::Consequential,
-        _ => effect::of_click(&control),
+        _ => care::of_click(&control),
     };
     match effect {
         Care::Secret => Verdict::Refuse(

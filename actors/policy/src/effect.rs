@@ -1,171 +1,136 @@
-//! What a click, a key or a drag on a live element would do, as far as its page shows.
+//! The effect that an input's control, dialog or form suggests. In doubt it is the stricter.
 
-use tabherd_protocol::control::{Control, Field, Form};
-use url::Url;
+use tabherd_config::Effect;
+use tabherd_protocol::control::{Control, Field};
 
-use super::request::names_a_token;
+use super::care::{self, Care};
+use super::control::{Key, Labels, form_write, is_choice, link_write, prompt_of, visible_fields};
 use super::words::Words;
+use super::{Action, statement_effect};
 
-/// In order of how much care it takes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Care {
-    /// Looks around or follows a link.
-    Look,
-    /// Works a control.
-    Operate,
-    /// Types or chooses.
-    Input,
-    Consequential,
-    /// Changes or copies a secret field.
-    Secret,
-}
+/// A user name, a password and a code, with a server's or a database's name.
+const MAX_SIGN_IN_FIELDS: usize = 4;
 
-/// Their names say what is chosen, not what is done: "Pay by card", "Send me news".
-const CHOICES: [&str; 8] =
-    ["checkbox", "radio", "switch", "menuitemcheckbox", "menuitemradio", "combobox", "listbox", "slider"];
-
-/// Past this, a clickable row or card is showing content, which may mention anything.
-const LONGEST_LABEL: usize = 10;
-
-/// How much of content, or of a link's text, can still be a command.
-const COMMAND_WORDS: usize = 3;
-
-pub(super) fn of_click(control: &Control) -> Care {
-    let role = control.role.as_str();
-    match &control.href {
-        _ if control.submits => of_submit(control),
-        Some(href) if link_acts(control, href) => Care::Consequential,
-        Some(_) => Care::Look,
-        None if CHOICES.contains(&role) => Care::Input,
-        None if control.text_entry || role == "tab" => Care::Operate,
-        None if is_named_as_deed(control) => Care::Consequential,
-        None if role == "option" => Care::Input,
-        None => Care::Operate,
-    }
-}
-
-pub(super) fn of_typing(control: &Control) -> Care {
-    if control.secret { Care::Secret } else { Care::Input }
-}
-
-pub(super) fn of_drop(target: &Control) -> Care {
-    let name = Words::of(&target.name);
-    if target.secret {
-        Care::Secret
-    } else if is_named_as_deed(target) || name.count() <= COMMAND_WORDS && name.name_a_deed_icon() {
-        Care::Consequential
-    } else {
-        Care::Operate
-    }
-}
-
-/// `chord` is written as agents write it: `a`, `Enter`, `Control+Enter`.
-pub(super) fn of_key(control: &Control, chord: &str) -> Care {
-    let chord = chord.to_lowercase();
-    let (modifiers, key) = chord.rsplit_once('+').unwrap_or(("", &chord));
-    let held = |names: &[&str]| names.iter().any(|name| modifiers.contains(name));
-    let command = held(&["control", "ctrl", "meta", "cmd", "command", "super"]);
-    let key = if key == " " { "space" } else { key.trim() };
-    match key {
-        "tab" | "escape" | "esc" => Care::Look,
-        // The usual shortcuts for send and save.
-        _ if command && (is_enter(key) || key == "s") => Care::Consequential,
-        _ if is_enter(key) && control.multiline && held(&["shift"]) => Care::Input,
-        _ if is_enter(key) => of_enter(control),
-        _ if control.secret => Care::Secret,
-        // An access key clicks an element that we have not looked at.
-        _ if held(&["alt", "option"]) && key.chars().count() == 1 => Care::Consequential,
-        _ if control.text_entry => Care::Input,
-        "space" | "spacebar" => of_click(control),
-        "delete" | "del" | "backspace" => Care::Consequential,
-        _ if CHOICES.contains(&control.role.as_str()) => Care::Input,
-        "pageup" | "pagedown" | "home" | "end" => Care::Look,
-        _ if key.starts_with("arrow") => Care::Look,
-        _ => Care::Input,
-    }
-}
-
-fn is_enter(key: &str) -> bool {
-    matches!(key, "enter" | "numpadenter" | "return" | "\n" | "\r")
-}
-
-pub(super) fn of_enter(control: &Control) -> Care {
-    if control.enter_submits {
-        return of_submit(control).max(Care::Input);
-    }
-    if !control.text_entry {
-        return of_click(control);
-    }
-    // A chat box sends over a socket, where no request can be held, so doubt has to ask here.
-    let sends = match &control.form {
-        _ if control.secret => true,
-        _ if is_search_box(control) => false,
-        _ if Words::of(&control.name).speak_of_a_message() => true,
-        Some(form) if control.multiline => {
-            typed_fields(form).count() <= 1 && Words::of(&form.submit_name).name_a_deed()
-        }
-        _ => control.role != "combobox",
-    };
-    if sends { Care::Consequential } else { Care::Input }
-}
-
-fn of_submit(control: &Control) -> Care {
-    let Some(form) = &control.form else { return Care::Consequential };
-    let button = Words::of(if control.submits { &control.name } else { &form.submit_name });
-    let named = button.name_a_deed() || button.start_like_a_deed();
-    let mut fields = typed_fields(form);
-    let harmless = match (form.method.to_lowercase().as_str(), fields.next(), fields.next()) {
-        // It only closes its dialog.
-        ("dialog", ..) => !named && !is_named_as_deed(control),
-        ("get" | "", Some(field), None)
-            if !field.secret && matches!(field.kind.as_str(), "search" | "text") =>
-        {
-            let label = Words::of(&field.label);
-            if field.kind == "search" || label.speak_of_search() {
-                !named || button.are_a_default_label()
-            } else {
-                !named && !label.speak_of_a_message()
+impl Action<'_> {
+    /// The strictest effect that its control, dialog or form suggests. `None` if none is recognised.
+    pub fn suggested_effect(&self) -> Option<Effect> {
+        match *self {
+            Self::Upload => Some(Effect::Upload),
+            Self::UseLogin { .. } => Some(Effect::Account),
+            Self::Type(on) | Self::TypeAndSubmit(on) | Self::Press { on, .. } if on.terminal => {
+                Some(Effect::Other)
             }
+            Self::Type(field) | Self::Choose(field) => of_changing(field),
+            Self::TypeAndSubmit(field) => of_enter(field),
+            Self::Click(control) => of_click(control),
+            Self::Press { on, key } => of_key(on, &Key::of(key)),
+            Self::Drag { onto } if care::of_drop(onto) == Care::Consequential => {
+                let labels = Labels::of(onto);
+                labels.effect().max(labels.name.icon_effect()).or(Some(Effect::Other))
+            }
+            Self::Drag { .. } => Some(Effect::Edit),
+            Self::AcceptDialog { message } => of_prompt(&Words::of(message)).max(statement_effect(message)),
+            _ => None,
         }
-        _ => false,
+    }
+}
+
+/// Whether a click on `control`, or Enter in it, does no more than sign in. A password is also asked for
+/// to confirm a deed, and a saved login is no yes to that.
+pub fn only_signs_in(control: &Control) -> bool {
+    let form = control.form.as_ref();
+    let button = match form {
+        Some(form) if control.text_entry => Labels::of_submit(control, form),
+        _ if control.text_entry => Labels::of(&Control::default()),
+        _ => Labels::of(control),
     };
-    if harmless { Care::Operate } else { Care::Consequential }
+    let is_graver = |effect: Option<Effect>| matches!(effect, Some(Effect::Delete | Effect::Pay));
+    let is_secret_or_text = |field: &&Field| !matches!(&*field.kind, "checkbox" | "radio" | "select");
+    let typed: Vec<&Field> = form.into_iter().flat_map(visible_fields).filter(is_secret_or_text).collect();
+    let is_one_code = typed.iter().all(|field| field.secret && field.kind != "password");
+    let asks_no_more = is_one_code
+        || typed.len() <= MAX_SIGN_IN_FIELDS
+            && typed.iter().filter(|field| field.kind == "password").count() < 2;
+    let is_unspecific = (button.effect().is_none() || button.name.are_a_default_label())
+        && !prompt_of(control).is_some_and(|prompt| prompt.name_more_than_signing_in())
+        && !form.and_then(form_write).is_some_and(|write| is_graver(write.effect));
+    let is_named_so = button.name.speak_of_signing_in() && !button.name.name_more_than_signing_in();
+    asks_no_more && !control.near_total && (is_named_so || is_unspecific)
 }
 
-fn typed_fields(form: &Form) -> impl Iterator<Item = &Field> {
-    let is_button = |field: &Field| matches!(field.kind.as_str(), "submit" | "button" | "reset" | "image");
-    form.fields.iter().filter(move |field| !field.hidden && !is_button(field))
+fn of_changing(field: &Control) -> Option<Effect> {
+    let secret = field.secret.then_some(Effect::Account);
+    Words::of(&field.name).field_effect().max(secret).or(Some(Effect::Edit))
 }
 
-fn is_search_box(control: &Control) -> bool {
-    control.role == "searchbox" || Words::of(&control.name).speak_of_search()
+fn of_click(control: &Control) -> Option<Effect> {
+    match &control.href {
+        _ if control.submits => of_deed(control, &Labels::of(control)),
+        Some(href) => Labels::of(control).effect().max(link_write(href).and_then(|write| write.effect)),
+        None if is_choice(control) => of_changing(control),
+        None if control.text_entry => None,
+        None => of_deed(control, &Labels::of(control)),
+    }
 }
 
-/// A link named "Delete" mostly leads to a form. One that carries a token, a command or a record's id acts.
-fn link_acts(control: &Control, href: &str) -> bool {
-    let acts = |key: &str| {
-        matches!(key, "action" | "do" | "op" | "cmd" | "id" | "confirm" | "_method")
-            || names_a_token(key)
-            || ["delete", "remove"].iter().any(|part| key.contains(part))
+fn of_key(control: &Control, key: &Key) -> Option<Effect> {
+    match &*key.name {
+        "s" if key.command => of_form(control).max(of_changing(control)),
+        "enter" if control.multiline && !key.command => of_message(control),
+        "enter" if control.text_entry || control.enter_submits => of_enter(control),
+        _ if key.command || key.alt => None,
+        _ if control.text_entry || is_choice(control) => of_changing(control),
+        "enter" | "space" => of_click(control),
+        "delete" | "backspace" => Some(Effect::Delete),
+        _ => None,
+    }
+}
+
+fn of_enter(field: &Control) -> Option<Effect> {
+    let button = match &field.form {
+        Some(form) => Labels::of_submit(field, form),
+        None => Labels::of(&Control::default()),
     };
-    let query =
-        href.split('#').next().and_then(|address| address.split_once('?')).map_or("", |(_, query)| query);
-    let carries = url::form_urlencoded::parse(query.as_bytes()).any(|(key, _)| acts(&key.to_lowercase()));
-    let hands_off = Url::parse(href).is_ok_and(|url| !matches!(url.scheme(), "http" | "https"));
-    (carries || hands_off) && Words::of(&control.name).count() <= COMMAND_WORDS && is_named_as_deed(control)
+    let own = of_changing(field).filter(|effect| *effect > Effect::Edit);
+    of_deed(field, &button).max(of_message(field)).max(own)
 }
 
-fn is_named_as_deed(control: &Control) -> bool {
-    let label = |words: Words| {
-        let content = control.role != "button" && words.count() > LONGEST_LABEL;
-        if content { words.first(COMMAND_WORDS) } else { words }
+fn of_message(field: &Control) -> Option<Effect> {
+    Words::of(&field.name).speak_of_a_message().then_some(Effect::Send)
+}
+
+/// `button` names what `control` sets off. A dialog's words count for less than the button's own: they can
+/// make a deed stricter, but only explain a button that leaves that to them.
+fn of_deed(control: &Control, button: &Labels) -> Option<Effect> {
+    let own = button.effect();
+    let answers = own.is_none() && (button.name.affirm() || button.name_a_deed());
+    let asked = match answers {
+        true => prompt_of(control).and_then(|prompt| of_prompt(&prompt)),
+        false => control
+            .dialog
+            .as_deref()
+            .and_then(|text| Words::of(text).effect())
+            .filter(|it| *it > Effect::Other),
     };
-    let name = label(Words::of(&control.name));
-    let wordless = !name.has_letters();
-    // Class names are full of "post" and "order", so those count only when nothing else names it.
-    let hinted =
-        control.hints.iter().map(|hint| label(Words::of_identifier(hint))).any(|hint| {
-            hint.name_a_deed() || wordless && (hint.name_a_deed_icon() || hint.start_like_a_deed())
-        });
-    hinted || name.name_a_deed() || name.start_like_a_deed() || wordless && name.name_a_deed_icon()
+    own.max(asked).max(of_form(control))
+}
+
+fn of_prompt(prompt: &Words) -> Option<Effect> {
+    prompt.effect().max(prompt.field_effect())
+}
+
+fn of_form(control: &Control) -> Option<Effect> {
+    let total = control.near_total.then_some(Effect::Pay);
+    let Some(form) = &control.form else { return total };
+    let of_field = |field: &Field| {
+        let label = Words::of_identifier(&format!("{} {}", field.label, field.name));
+        let is_message = field.kind == "textarea" && !field.value.is_empty() && label.speak_of_a_message();
+        // A card's security code is often a secret field too.
+        let named = label.field_effect().or(field.secret.then_some(Effect::Account));
+        named.or(is_message.then_some(Effect::Send))
+    };
+    let statements = form.fields.iter().filter_map(|field| statement_effect(&field.value));
+    let is_sent = control.submits || control.text_entry || control.enter_submits;
+    let sent = is_sent.then(|| form_write(form)?.effect).flatten();
+    visible_fields(form).filter_map(of_field).chain(statements).max().max(total).max(sent)
 }

@@ -1,5 +1,7 @@
 //! Allow, ask or refuse: one pure function of what is granted, where, and what is about to happen.
 
+mod care;
+mod control;
 pub mod desktop;
 mod effect;
 mod request;
@@ -11,12 +13,13 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 
 use tabherd_config::settings::ServerSettings;
-use tabherd_config::{Effect, ErrorCode, Grants, Origin, Resolved, SitePattern, ToolError};
+use tabherd_config::{ErrorCode, Grants, Origin, Resolved, SitePattern, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_protocol::control::Control;
 use url::Host;
 
-use effect::Care;
+use care::Care;
+pub use effect::only_signs_in;
 pub use request::{Request, Write, statement_effect};
 
 /// What holds for one thread at this moment.
@@ -59,7 +62,7 @@ pub enum Action<'a> {
     Type(&'a Control),
     /// Typing, then Enter.
     TypeAndSubmit(&'a Control),
-    Choose,
+    Choose(&'a Control),
     Click(&'a Control),
     /// `key` is a chord such as `Control+Enter`; `on` has the focus.
     Press {
@@ -70,7 +73,9 @@ pub enum Action<'a> {
         onto: &'a Control,
     },
     /// A `confirm`, `prompt` or `beforeunload`. Dismissing one is a [`Action::Read`].
-    AcceptDialog,
+    AcceptDialog {
+        message: &'a str,
+    },
     /// `asks` is false for a login saved with `--no-ask`.
     UseLogin {
         asks: bool,
@@ -86,18 +91,6 @@ pub enum Action<'a> {
     Fetch {
         only_reads: bool,
     },
-}
-
-impl Action<'_> {
-    /// The strictest effect that its control, dialog or form suggests. `None` if none is recognised.
-    pub fn suggested_effect(&self) -> Option<Effect> {
-        match self {
-            Self::Upload => Some(Effect::Upload),
-            Self::UseLogin { .. } => Some(Effect::Account),
-            Self::Type(_) | Self::Choose | Self::Drag { .. } => Some(Effect::Edit),
-            _ => None,
-        }
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -123,15 +116,15 @@ impl Policy<'_> {
             return refusal;
         }
         let standing = origin.map_or(Standing::Elsewhere, |origin| self.standing(origin, resolved));
-        let effect = match action {
+        let care = match action {
             Action::Read => Care::Look,
-            Action::Type(control) => effect::of_typing(control),
-            Action::TypeAndSubmit(control) => effect::of_typing(control).max(effect::of_enter(control)),
-            Action::Choose => Care::Input,
-            Action::Click(control) => effect::of_click(control),
-            Action::Press { on, key } => effect::of_key(on, key),
-            Action::Drag { onto } => effect::of_drop(onto),
-            Action::AcceptDialog => Care::Consequential,
+            Action::Type(control) => care::of_typing(control),
+            Action::TypeAndSubmit(control) => care::of_typing(control).max(care::of_enter(control)),
+            Action::Choose(_) => Care::Input,
+            Action::Click(control) => care::of_click(control),
+            Action::Press { on, key } => care::of_key(on, key),
+            Action::Drag { onto } => care::of_drop(onto),
+            Action::AcceptDialog { .. } => Care::Consequential,
             Action::Navigate | Action::Arrive => {
                 return match origin {
                     None => refuse(ErrorCode::SiteBlocked, "Only http and https addresses can be opened."),
@@ -162,8 +155,8 @@ impl Policy<'_> {
             }
             Action::Send { to, write } => return self.write(origin, resolved, to, write),
         };
-        let typed = effect == Care::Input || matches!(action, Action::Type(_) | Action::TypeAndSubmit(_));
-        match (effect, standing) {
+        let typed = care == Care::Input || matches!(action, Action::Type(_) | Action::TypeAndSubmit(_));
+        match (care, standing) {
             (Care::Look, _) => Verdict::Allow,
             (_, Standing::Test) if typed && self.grants.ask_always => Verdict::Ask(GateKind::Input),
             (_, Standing::Test) => Verdict::Allow,

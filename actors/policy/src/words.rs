@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, Match};
+use tabherd_config::Effect;
 use unicode_normalization::UnicodeNormalization;
 
 /// Text in the one form that entries are matched against: ` lower case words `.
@@ -36,6 +37,13 @@ impl Words {
         Self(words)
     }
 
+    /// For a control's name, which may quote the title of what it acts on.
+    pub fn of_label(text: &str) -> Self {
+        let unquoted = text.split(['"', '“', '”', '„', '«', '»', '「', '」']).step_by(2);
+        let words = Self::of(&unquoted.collect::<Vec<_>>().join(" "));
+        if words.has_letters() { words } else { Self::of(text) }
+    }
+
     /// For ids and class names, where a capital starts a word.
     pub fn of_identifier(text: &str) -> Self {
         let mut spaced = String::with_capacity(text.len());
@@ -60,26 +68,65 @@ impl Words {
         self.0.contains(char::is_alphabetic)
     }
 
-    /// Whether a word that is only ever a deed stands anywhere.
-    pub fn name_a_deed(&self) -> bool {
-        LISTS.acts.is_match(&self.without_harmless())
-    }
-
-    /// Whether they start with a word that may be a deed or a thing, and go on like a deed.
-    pub fn start_like_a_deed(&self) -> bool {
+    /// The entries of the effects' lists that count where they stand.
+    fn deeds(&self) -> Vec<Deed> {
         let text = self.without_harmless();
-        LISTS.leading.find_overlapping_iter(&text).any(|found| {
+        let leads = |found: &Match| {
             let spaced = text[found.start()..].starts_with(' ');
             let before = &text[..found.start()];
             let after = &text[found.end() - usize::from(spaced)..];
             let topic = LISTS.topics.find_overlapping_iter(after).any(|topic| topic.start() == 0);
             // Chinese and Japanese put the verb anywhere.
             !(topic || spaced && before.contains(char::is_alphabetic))
-        })
+        };
+        let (finder, deeds) = &*DEEDS;
+        let counting = |found: Match| Some(deeds[found.pattern()]).filter(|it| !it.is_noun || leads(&found));
+        finder.find_overlapping_iter(&text).filter_map(counting).collect()
     }
 
-    pub fn name_a_deed_icon(&self) -> bool {
-        LISTS.icons.is_match(&self.0)
+    /// Whether a word that is only ever a deed stands anywhere.
+    pub fn name_a_deed(&self) -> bool {
+        self.deeds().iter().any(|deed| deed.asks && !deed.is_noun)
+    }
+
+    /// As [`Self::name_a_deed`], or they start with a word that may be a deed or a thing, and go on like a deed.
+    pub fn read_as_a_deed(&self) -> bool {
+        self.deeds().iter().any(|deed| deed.asks)
+    }
+
+    /// The strictest that they suggest.
+    pub fn effect(&self) -> Option<Effect> {
+        self.deeds().iter().filter_map(|deed| deed.effect).max()
+    }
+
+    pub fn name_more_than_signing_in(&self) -> bool {
+        let is_more = |deed: &Deed| matches!(deed.effect, Some(Effect::Delete | Effect::Pay | Effect::Other));
+        self.deeds().iter().any(is_more)
+    }
+
+    pub fn icon_effect(&self) -> Option<Effect> {
+        self.strictest_of(&LISTS.icons)
+    }
+
+    /// What changing a field with this label does, if that is more than an edit.
+    pub fn field_effect(&self) -> Option<Effect> {
+        self.strictest_of(&LISTS.fields)
+    }
+
+    fn strictest_of(&self, lists: &[(Effect, AhoCorasick)]) -> Option<Effect> {
+        lists.iter().filter(|(_, list)| list.is_match(&self.0)).map(|(effect, _)| *effect).max()
+    }
+
+    pub fn affirm(&self) -> bool {
+        self.start_with_one_of(&LISTS.affirming)
+    }
+
+    pub fn only_show(&self) -> bool {
+        self.start_with_one_of(&LISTS.showing) || self.speak_of_search()
+    }
+
+    pub fn speak_of_signing_in(&self) -> bool {
+        LISTS.signing_in.is_match(&self.0)
     }
 
     pub fn are_a_default_label(&self) -> bool {
@@ -145,23 +192,48 @@ impl Script {
     }
 }
 
+/// An entry of an effect's list.
+#[derive(Clone, Copy)]
+struct Deed {
+    effect: Option<Effect>,
+    asks: bool,
+    is_noun: bool,
+}
+
+static DEEDS: LazyLock<(AhoCorasick, Vec<Deed>)> = LazyLock::new(|| {
+    let effects = Effect::ALL.into_iter().map(Some).chain([None]);
+    let section = |effect: Option<Effect>| {
+        entries(effect.map_or("unspecific", Effect::name)).map(move |entry| {
+            let deed = Deed { effect, asks: !entry.contains('~'), is_noun: entry.contains('^') };
+            (entry.trim_start_matches(['~', '^']), deed)
+        })
+    };
+    let (words, deeds): (Vec<_>, _) = effects.flat_map(section).unzip();
+    (finder(words.into_iter()), deeds)
+});
+
 struct Lists {
-    acts: AhoCorasick,
-    leading: AhoCorasick,
     topics: AhoCorasick,
     harmless: AhoCorasick,
-    icons: AhoCorasick,
+    icons: [(Effect, AhoCorasick); 3],
+    fields: [(Effect, AhoCorasick); 2],
+    affirming: AhoCorasick,
+    showing: AhoCorasick,
+    signing_in: AhoCorasick,
     unnamed: AhoCorasick,
     search: AhoCorasick,
     message: AhoCorasick,
 }
 
 static LISTS: LazyLock<Lists> = LazyLock::new(|| Lists {
-    acts: list("acts"),
-    leading: list("leading"),
     topics: list("topics"),
     harmless: list("harmless"),
-    icons: list("icons"),
+    icons: [Effect::Delete, Effect::Send, Effect::Edit]
+        .map(|effect| (effect, list(&format!("{effect} icons")))),
+    fields: [(Effect::Pay, list("card fields")), (Effect::Account, list("account fields"))],
+    affirming: list("affirming"),
+    showing: list("showing"),
+    signing_in: list("signing in"),
     unnamed: list("unnamed"),
     search: list("search"),
     message: list("message"),
@@ -180,13 +252,20 @@ static DESKTOP: LazyLock<DesktopLists> = LazyLock::new(|| DesktopLists {
 });
 
 fn list(name: &str) -> AhoCorasick {
+    finder(entries(name))
+}
+
+fn entries(name: &str) -> impl Iterator<Item = &'static str> + use<> {
     let heading = format!("[{name}]");
-    let lines = include_str!("words.txt").lines().skip_while(|line| *line != heading).skip(1);
-    let entries = lines
+    let lines = include_str!("words.txt").lines().skip_while(move |line| *line != heading).skip(1);
+    lines
         .take_while(|line| !line.is_empty())
         .flat_map(|line| line.split_once(':').map_or(line, |(_language, entries)| entries).split(','))
         .map(str::trim)
-        .filter(|entry| !entry.is_empty());
+        .filter(|entry| !entry.is_empty())
+}
+
+fn finder<'a>(entries: impl Iterator<Item = &'a str>) -> AhoCorasick {
     let patterns = entries.map(|entry| {
         let Words(padded) = Words::of(entry);
         if entry.starts_with(|c| Script::of(c) == Script::Unspaced) {

@@ -80,10 +80,11 @@ pub enum Step {
     Resize(Viewport),
     Upload {
         field: Ref,
-        path: String,
+        paths: Vec<String>,
     },
     Login {
         username: Option<String>,
+        submit: bool,
     },
     HandOff {
         reason: String,

@@ -24,6 +24,12 @@ pub struct Control {
     pub dialog: Option<String>,
     /// It is a terminal, which sends each key as it is typed and acts only on a whole line.
     pub terminal: bool,
+    /// The question that stands just before it, if it is in no dialog or row.
+    pub question: Option<String>,
+    /// It says that it opens a menu, a panel or a dialog.
+    pub opens: bool,
+    /// Its form or dialog shows a total sum of money.
+    pub near_total: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,12 +40,16 @@ pub struct Form {
     /// The name of its default button.
     pub submit_name: String,
     pub fields: Vec<Field>,
+    /// What it would send, as a query: without secrets, and with the starts of long values.
+    pub encoded: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Field {
     pub label: String,
+    /// Its `name` and `autocomplete` attributes.
+    pub name: String,
     /// An input's type, `select` or `textarea`.
     pub kind: String,
     /// Empty for a secret.

@@ -14,6 +14,7 @@ mod coding_agents;
 mod computer;
 mod console;
 mod control;
+mod controls;
 mod crashes;
 mod daemon;
 mod damage;

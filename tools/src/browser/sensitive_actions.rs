@@ -18,26 +18,38 @@ pub(super) fn tools() -> [Tool; 4] {
     [
         tool::<Upload>(
             "browser_upload",
-            "Give a file from a granted folder, or a download, to a file field or its button.",
+            "Give files from a granted folder, or downloads, to a file field or its button.",
         ),
         tool::<Login>(
             "browser_login",
-            "Type a saved login into the page's sign-in fields, without submitting. Call it on each page of a sign-in.",
+            "Type a saved login into the page's sign-in fields; submit also signs in. Call it on each page of a sign-in.",
         ),
         tool::<HandOff>("browser_handoff", "Ask a person to take the tab, for a code or a captcha."),
         evaluate,
     ]
 }
 
+/// A person must be able to read all their names.
+const MAX_UPLOADED_FILES: usize = 20;
+
 #[derive(Deserialize, JsonSchema)]
 struct Upload {
     r#ref: String,
-    path: String,
+    path: Option<String>,
+    /// For several.
+    paths: Option<Vec<String>>,
 }
 
 impl Action for Upload {
     fn steps(self) -> Result<Vec<Step>, ToolError> {
-        Ok(vec![Step::Upload { field: self.r#ref.parse()?, path: self.path }])
+        let path = self.path.filter(|path| !path.is_empty());
+        let paths: Vec<String> = path.into_iter().chain(self.paths.unwrap_or_default()).collect();
+        if !(1..=MAX_UPLOADED_FILES).contains(&paths.len()) {
+            return Err(invalid(format!(
+                "Give one file as `path`, or up to {MAX_UPLOADED_FILES} as `paths`."
+            )));
+        }
+        Ok(vec![Step::Upload { field: self.r#ref.parse()?, paths }])
     }
 }
 
@@ -45,11 +57,15 @@ impl Action for Upload {
 struct Login {
     /// Only if several are saved.
     username: Option<String>,
+    submit: Option<bool>,
 }
 
 impl Action for Login {
     fn steps(self) -> Result<Vec<Step>, ToolError> {
-        Ok(vec![Step::Login { username: self.username.filter(|name| !name.is_empty()) }])
+        Ok(vec![Step::Login {
+            username: self.username.filter(|name| !name.is_empty()),
+            submit: self.submit == Some(true),
+        }])
     }
 }
 

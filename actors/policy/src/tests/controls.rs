@@ -24,7 +24,7 @@ fn no_labelled_consequential_control_is_missed_and_few_harmless_ones_ask() {
 }
 
 #[test]
-fn only_a_one_field_get_search_is_submitted_unasked() {
+fn only_a_form_that_searches_or_shows_is_submitted_unasked() {
     for (method, fields, button, expected) in [
         ("get", &[("search", "")][..], "", false),
         ("get", &[("text", "Search"), ("hidden", "is_staff"), ("submit", "Search")], "Search", false),
@@ -34,9 +34,14 @@ fn only_a_one_field_get_search_is_submitted_unasked() {
         ("get", &[("search", "User")], "Delete", true),
         ("get", &[("text", "Message")], "", true),
         ("get", &[("email", "Address")], "Go", true),
-        ("get", &[("text", "From"), ("text", "To")], "Search", true),
-        ("get", &[], "Next", true),
-        ("post", &[("search", "Search")], "Search", true),
+        ("get", &[("text", "From"), ("text", "To")], "Search", false),
+        ("get", &[("text", "Street"), ("text", "City")], "Continue", true),
+        ("get", &[("hidden", "action")], "Attach file", false),
+        ("post", &[("search", "Search")], "Search", false),
+        ("post", &[("textarea", "Text")], "Preview", false),
+        ("post", &[("textarea", "Text")], "Preview and send", true),
+        ("post", &[("hidden", "page")], ">", false),
+        ("post", &[("text", "Name")], "Add", true),
         ("dialog", &[], "Close", false),
         ("dialog", &[], "Delete", true),
     ] {
@@ -58,13 +63,14 @@ fn keys_are_judged_by_what_has_the_focus() {
     let area = |name, form| Control { multiline: true, form, ..control("textbox", name) };
     let article = form("post", &[("text", "Title"), ("textarea", "Body")], "Save");
     for (on, key, expected) in [
-        (control("textbox", "Ask anything"), "Enter", true),
+        (control("textbox", "Message"), "Enter", true),
+        (control("textbox", "Tags"), "Enter", false),
         (control("textbox", "Ask anything"), "a", false),
         (control("textbox", "Filter rows"), "Enter", false),
         (control("combobox", "Country"), "Enter", false),
-        (area("", None), "Enter", true),
+        (area("", None), "Enter", false),
         (area("", None), "Shift+Enter", false),
-        (area("", form("get", &[("textarea", "")], "Send")), "Enter", true),
+        (area("", form("get", &[("textarea", "")], "Send")), "Enter", false),
         (area("Body", article.clone()), "Enter", false),
         (area("Body", article.clone()), "Meta+Enter", true),
         (area("Body", article), "Backspace", false),
@@ -86,11 +92,44 @@ fn a_link_asks_only_if_its_address_acts() {
         ("Delete", "/users/2/delete/?_changelist_filters=q%3Dada", false),
         ("Sign in", "/login?next=/", false),
         ("How to delete a branch", "/article?id=7", false),
+        ("Log In", "/wiki?id=start&do=login&sectok=", false),
+        ("Shop Hours", "/plugins?action=activate&plugin=hours&_nonce=709cf1", true),
         ("Delete", "/delete.php?id=7", true),
         ("Trash", "/post.php?post=7&action=trash&_wpnonce=1f", true),
     ] {
         assert_eq!(asks(Action::Click(&link(name, path))), expected, "{path}");
     }
+}
+
+#[test]
+fn yes_is_judged_by_its_question_and_what_only_opens_goes_ahead() {
+    let under = |name, text: &str| Control { dialog: Some(text.into()), ..control("button", name) };
+    for (button, expected) in [
+        (under("Yes", "Delete for good?"), true),
+        (under("Ja", "Wirklich löschen?"), true),
+        (under("No", "Delete for good?"), false),
+        (under("OK", "Your export is ready."), false),
+        (Control { question: Some("Remove Flo?".into()), ..control("button", "Yes") }, true),
+        (Control { opens: true, ..control("button", "Delete") }, false),
+        (control("button", "Reply"), false),
+        (control("button", "Edit “How to pay”"), false),
+    ] {
+        assert_eq!(asks(Action::Click(&button)), expected, "{button:?}");
+    }
+}
+
+#[test]
+fn a_terminal_asks_for_every_key_that_may_run_its_line() {
+    let on = Control { terminal: true, multiline: true, ..control("textbox", "Terminal input") };
+    for key in
+        ["Enter", "Shift+Enter", "Control+o", "Control+j", "Control+m", "Control+d", "Control+v", "Alt+#"]
+    {
+        assert!(asks(Action::Press { on: &on, key }), "{key}");
+    }
+    for key in ["f", "Tab", "Backspace", "ArrowUp", "Control+u", "Control+r"] {
+        assert!(!asks(Action::Press { on: &on, key }), "{key}");
+    }
+    assert!(asks(Action::TypeAndSubmit(&on)) && !asks(Action::Type(&on)));
 }
 
 #[test]

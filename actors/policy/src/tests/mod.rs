@@ -1,4 +1,5 @@
 mod controls;
+mod effects;
 mod table;
 
 use tabherd_protocol::control::{Field, Form};
@@ -82,13 +83,14 @@ fn form(method: &str, fields: &[(&str, &str)], button: &str) -> Option<Form> {
         label: label.into(),
         hidden: kind == "hidden",
         secret: kind == "password",
-        value: String::new(),
+        ..Field::default()
     });
     Some(Form {
         method: method.into(),
         action: GRANTED.into(),
         submit_name: button.into(),
         fields: fields.collect(),
+        ..Form::default()
     })
 }
 

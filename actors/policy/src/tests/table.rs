@@ -14,11 +14,11 @@ fn what_asks_first() {
         (Action::Click(&next), "no no no no"),
         (Action::Click(&details), "no no site input"),
         (Action::Type(&field), "no no site input"),
-        (Action::Choose, "no no site input"),
+        (Action::Choose(&field), "no no site input"),
         (Action::Drag { onto: &details }, "no no site input"),
         (Action::Click(&pay), "no action action action"),
         (Action::Drag { onto: &control("listitem", "Trash") }, "no action action action"),
-        (Action::AcceptDialog, "no action action action"),
+        (Action::AcceptDialog { message: "Go on?" }, "no action action action"),
         (Action::Type(&secret), "no needs_human needs_human needs_human"),
         (Action::TypeAndSubmit(&secret), "no needs_human needs_human needs_human"),
         (Action::UseLogin { asks: true }, "login login login not_allowed"),
@@ -63,7 +63,7 @@ fn ask_always_adds_typing_and_choosing_on_every_site() {
     let (field, checkbox) = (control("textbox", "Name"), control("checkbox", "Paid"));
     for address in [TEST, GRANTED] {
         let key = Action::Press { on: &field, key: "a" };
-        for action in [Action::Type(&field), Action::Choose, Action::Click(&checkbox), key] {
+        for action in [Action::Type(&field), Action::Choose(&field), Action::Click(&checkbox), key] {
             assert_eq!(world.asks(address, action), "input", "{action:?}");
         }
         assert_eq!(world.asks(address, Action::Click(&control("button", "Details"))), "no");
@@ -92,7 +92,7 @@ prop_compose! {
         let [text_entry, multiline, secret, submits, enter_submits, in_form, leads] = flags;
         let form = form(&method, &[("text", &name)], &name).filter(|_| in_form);
         let href = leads.then(|| format!("{GRANTED}/?{name}"));
-        Control { role, hints: vec![], href, text_entry, multiline, secret, submits, enter_submits, form, name, dialog: None, terminal: false }
+        Control { role, hints: vec![], href, text_entry, multiline, secret, submits, enter_submits, form, name, ..Control::default() }
     }
 }
 
@@ -110,7 +110,8 @@ proptest! {
     }
 
     #[test]
-    fn a_posted_form_asks_whatever_its_button_says(on in any_control(), key in "Enter|Space| ") {
+    fn a_posted_form_asks_unless_its_button_only_shows(on in any_control(), key in "Enter|Space| ") {
+        prop_assume!(on.name != "Search" && !on.name.starts_with(['<', '>']));
         let on = Control { submits: true, text_entry: false, form: form("POST", &[], &on.name), ..on };
         for action in [Action::Click(&on), Action::Press { on: &on, key: &key }] {
             prop_assert_ne!(World::new().asks(GRANTED, action), "no");

@@ -5,6 +5,7 @@ mod approved;
 mod held;
 mod question;
 mod summary;
+mod values;
 
 use std::collections::VecDeque;
 use std::rc::{Rc, Weak};
@@ -154,7 +155,7 @@ impl Approvals {
         // back, so a switch asks before the input.
         let cannot_wait = tab.browser_kind.is_remote()
             && input.kind == InputKind::Setting
-            && !matches!(action, Action::Choose)
+            && !matches!(action, Action::Choose(_))
             && input.target.as_ref().is_some_and(|target| {
                 target.control.form.is_none() && !tab.policy().is_test_site(&target.url)
             });
@@ -241,8 +242,8 @@ impl Approvals {
             tab: Some(self.tab.id),
             subject: summary::subject(question, scrubber),
             summary: summary::of(question, scrubber),
-            values: summary::values(question, scrubber),
-            changes: Vec::new(),
+            values: values::of(question, scrubber),
+            changes: values::changes(question, scrubber),
             picture: picture.and_then(|picture| BASE64_STANDARD.decode(picture.base64).ok()),
             change: question.change.clone(),
             reads_only: question.reads_only.clone(),

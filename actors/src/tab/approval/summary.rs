@@ -1,27 +1,40 @@
 //! What a person is told when asked, written from the live page and never from the agent's words.
 
-use tabherd_config::{MASK, Scrubber};
-use tabherd_protocol::api::approvals::GateKind;
-use tabherd_protocol::control::{Field, Form};
+use std::time::Duration;
+
+use similar::TextDiff;
+use tabherd_config::{MASK, Scrubber, text};
+use tabherd_protocol::api::approvals::{FieldChange, GateKind};
 use tabherd_providers::browser::{Request, Target};
 
-use super::{Question, Subject};
-use crate::tab::intercept::for_policy;
+use super::{Question, Subject, values};
 
-const MAX_FIELDS: usize = 24;
+pub(super) const MAX_VERB_BYTES: usize = 1500;
 const MAX_REQUESTS: usize = 5;
-const SECRET_NAMES: [&str; 8] = ["pass", "pwd", "secret", "token", "csrf", "otp", "nonce", "cvv"];
+/// The most of one value, and of all that are listed together. The rest is in the gate's values.
+const MAX_VALUE_BYTES: usize = 1000;
+const MAX_LIST_BYTES: usize = 1800;
+const MAX_REQUEST_FIELDS: usize = 10;
+/// Longer text is shown by the passages that differ.
+const MAX_UNDIFFED_BYTES: usize = 120;
+/// The words and spaces that are shown on either side of a difference.
+const DIFF_CONTEXT: usize = 8;
+const DIFF_TIMEOUT: Duration = Duration::from_millis(50);
 
-pub(super) fn of(Question { kind, origin, subject, verb, .. }: &Question, scrubber: &Scrubber) -> String {
+/// Starts with the effect and the row or dialog, and goes on with the input and what the agent changed.
+pub(super) fn of(question: &Question, scrubber: &Scrubber) -> String {
+    let Question { kind, origin, subject, verb, change, cause, .. } = question;
     let short = |text: &str, limit| scrubber.excerpt(text, limit);
     let site = origin.as_ref().map_or("a page without an origin".to_owned(), ToString::to_string);
-    let verb = short(verb, 600);
+    let verb = short(verb, MAX_VERB_BYTES);
+    let changes = values::changes(question, scrubber);
+    let changed = listed(changes.iter().flat_map(differences), "more changes");
+    let changed = if changes.is_empty() { changed } else { format!("{changed}; ") };
     let deed = match subject {
-        Subject::Element(target) => format!(
-            "{verb} {} on {site}{}",
-            short(&target.description, 200),
-            surroundings(target, *kind, &short)
-        ),
+        Subject::Element(target) => {
+            let details = details(target, *kind, &changes, scrubber);
+            format!("{changed}{verb} {} on {site}{details}", short(&target.description, 200))
+        }
         Subject::Address(url) => format!("{verb} {}", short(url.as_str(), 500)),
         Subject::Dialog(dialog) => {
             format!("{verb} the {} \"{}\" on {site}", dialog.kind, short(&dialog.message, 600))
@@ -30,16 +43,14 @@ pub(super) fn of(Question { kind, origin, subject, verb, .. }: &Question, scrubb
         Subject::Download(name) => format!("{verb} \"{}\" from {site}", short(name, 200)),
         Subject::HandOff => format!("the agent's reason, on {site}: \"{verb}\""),
         Subject::Requests(requests) => {
-            let listed: Vec<String> =
-                requests.iter().take(MAX_REQUESTS).map(|request| sent(request, &short)).collect();
-            let more = requests.len().saturating_sub(MAX_REQUESTS);
-            format!(
-                "{verb} {}{}",
-                listed.join("; "),
-                if more > 0 { format!("; and {more} more") } else { String::new() }
-            )
+            let each = requests.iter().map(|request| sent(request, cause.as_deref(), scrubber));
+            format!("{changed}{verb} {}", listed(each, "more requests"))
         }
     };
+    let target = if let Subject::Element(target) = subject { Some(&**target) } else { cause.as_deref() };
+    let effect = change.as_ref().map(|change| change.effect.to_string());
+    let lead: Vec<String> = effect.into_iter().chain(target.and_then(|it| place(it, scrubber))).collect();
+    let deed = if lead.is_empty() { deed } else { format!("{}: {deed}", lead.join(", ")) };
     if kind.trusts_site() { format!("{deed}; a yes trusts {site} for this agent") } else { deed }
 }
 
@@ -62,105 +73,106 @@ pub(super) fn subject(Question { subject, verb, .. }: &Question, scrubber: &Scru
     })
 }
 
-/// The values that [`of`] lists for a form or a single request.
-pub(super) fn values(question: &Question, scrubber: &Scrubber) -> Vec<[String; 2]> {
-    let short = |text: &str, limit| scrubber.excerpt(text, limit);
-    match &question.subject {
-        Subject::Element(target) if question.kind == GateKind::Action => {
-            target.control.form.as_ref().map(|form| field_values(form, &short).0).unwrap_or_default()
+fn place(target: &Target, scrubber: &Scrubber) -> Option<String> {
+    let quoted = |place, text: &str| format!("{place} \"{}\"", scrubber.excerpt(text, 240));
+    let row = Some(&target.row).filter(|row| !row.is_empty()).map(|row| quoted("in the row", row));
+    let dialog = target.control.dialog.as_ref().filter(|text| !text.is_empty());
+    let question = || target.control.question.as_ref().map(|text| quoted("under", text));
+    row.or(dialog.map(|text| quoted("in the dialog", text))).or_else(question)
+}
+
+/// Joins as many as fit, and counts the rest.
+fn listed(items: impl Iterator<Item = String>, rest: &str) -> String {
+    let (mut shown, mut bytes, mut left_out) = (Vec::new(), 0, 0);
+    for item in items {
+        bytes += item.len();
+        if shown.is_empty() || bytes <= MAX_LIST_BYTES { shown.push(item) } else { left_out += 1 }
+    }
+    shown.extend((left_out > 0).then(|| format!("and {left_out} {rest}")));
+    shown.join(", ")
+}
+
+/// A change as `Name: "old" → "new"`, or one such for each passage of a long text that differs.
+fn differences(FieldChange { name, old, new }: &FieldChange) -> Vec<String> {
+    let shown = |old: &str, new: &str| {
+        let (old, new) = (text::excerpt(old, MAX_VALUE_BYTES / 3), text::excerpt(new, MAX_VALUE_BYTES));
+        match (&*old, &*new) {
+            ("false", "true") => format!("{name}: ticked"),
+            ("true", "false") => format!("{name}: unticked"),
+            (_, MASK) => format!("{name} = {MASK}"),
+            ("", _) => format!("{name} = \"{new}\""),
+            _ => format!("{name}: \"{old}\" → \"{new}\""),
         }
-        Subject::Requests(requests) if requests.len() == 1 => body_values(&requests[0], &short),
-        _ => Vec::new(),
-    }
-}
-
-fn listed(values: &[[String; 2]]) -> String {
-    let pairs: Vec<String> = values.iter().map(|pair| pair.join(" = ")).collect();
-    if pairs.is_empty() { String::new() } else { format!(" with {}", pairs.join(", ")) }
-}
-
-type Shorten<'a> = dyn Fn(&str, usize) -> String + 'a;
-
-fn surroundings(target: &Target, kind: GateKind, short: &Shorten<'_>) -> String {
-    let mut text = String::new();
-    if !target.row.is_empty() {
-        text += &format!(", in the row \"{}\"", short(&target.row, 200));
-    }
-    if let Some(href) = &target.control.href {
-        text += &format!(", leading to {}", short(href, 300));
-    }
-    match &target.control.form {
-        Some(form) if kind == GateKind::Action => text + &form_values(form, short),
-        None if target.control.text_entry && !target.text.is_empty() => {
-            text + &format!(", which holds \"{}\"", short(&target.text, 600))
-        }
-        _ => text,
-    }
-}
-
-/// Also says how many more there are.
-fn field_values(form: &Form, short: &Shorten<'_>) -> (Vec<[String; 2]>, usize) {
-    let unticked = |field: &&Field| field.kind == "checkbox" && field.value == "false";
-    let filled: Vec<&Field> = form
-        .fields
-        .iter()
-        .filter(|field| (field.secret || !field.value.is_empty()) && !unticked(field))
-        .collect();
-    let values = filled
-        .iter()
-        .take(MAX_FIELDS)
-        .map(|field| {
-            let masked = field.secret
-                || field.hidden
-                    && (is_secret_name(&field.label) || field.value.len() > 24 && !field.value.contains(' '));
-            let value = if masked { MASK.to_owned() } else { format!("\"{}\"", short(&field.value, 100)) };
-            let hidden = if field.hidden { " (hidden)" } else { "" };
-            [short(field.label.trim_end_matches(':'), 40) + hidden, value]
-        })
-        .collect();
-    (values, filled.len().saturating_sub(MAX_FIELDS))
-}
-
-fn form_values(form: &Form, short: &Shorten<'_>) -> String {
-    let (values, more) = field_values(form, short);
-    let with = listed(&values) + &if more > 0 { format!(", and {more} more") } else { String::new() };
-    format!(
-        "; its form goes by {} to {}{with}",
-        short(&form.method.to_uppercase(), 10),
-        short(&form.action, 200)
-    )
-}
-
-fn is_secret_name(name: &str) -> bool {
-    let name = name.to_lowercase();
-    SECRET_NAMES.iter().any(|secret| name.contains(secret))
-}
-
-/// The agent reads the summary too, so of a body only plain, short values are shown.
-fn body_values(request: &Request, short: &Shorten<'_>) -> Vec<[String; 2]> {
-    let body = request.body.as_deref().unwrap_or_default();
-    let pairs: Vec<(String, String)> = match serde_json::from_str::<serde_json::Map<_, _>>(body) {
-        Ok(object) => object
-            .into_iter()
-            .map(|(name, value)| {
-                (name, if value.is_object() || value.is_array() { "…".to_owned() } else { value.to_string() })
-            })
-            .collect(),
-        Err(_) if body.contains('\n') && !body.starts_with("--") => Vec::new(),
-        Err(_) => for_policy(request).fields(),
     };
-    pairs
-        .iter()
-        .take(12)
-        .map(|(name, value)| {
-            let masked = is_secret_name(name) || value.len() > 24 && !value.contains(' ');
-            [short(name, 40), if masked { MASK.to_owned() } else { short(value, 80) }]
-        })
-        .collect()
+    if old.len() <= MAX_UNDIFFED_BYTES || old == new {
+        return vec![shown(old, new)];
+    }
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_words(old.as_str(), new.as_str());
+    let passage = |words: Vec<&str>, range: std::ops::Range<usize>| {
+        let dots = |is_cut| if is_cut { "…" } else { "" };
+        format!("{}{}{}", dots(range.start > 0), words[range.clone()].concat(), dots(range.end < words.len()))
+    };
+    let groups = diff.grouped_ops(DIFF_CONTEXT);
+    let difference = |group: &Vec<similar::DiffOp>| {
+        let (first, last) = (group.first()?, group.last()?);
+        let old = passage(diff.iter_old_slices().collect(), first.old_range().start..last.old_range().end);
+        let new = passage(diff.iter_new_slices().collect(), first.new_range().start..last.new_range().end);
+        Some(shown(&old, &new))
+    };
+    groups.iter().filter_map(difference).collect()
 }
 
-fn sent(request: &Request, short: &Shorten<'_>) -> String {
-    let with = listed(&body_values(request, short));
+/// Where the input leads, and what it sends besides `changes`.
+fn details(target: &Target, kind: GateKind, changes: &[FieldChange], scrubber: &Scrubber) -> String {
+    let short = |text: &str, limit| scrubber.excerpt(text, limit);
+    let Target { control, text, typed, .. } = target;
+    match (&control.href, &control.form) {
+        (Some(href), _) => format!(", leading to {}", short(href, 300)),
+        _ if control.terminal => {
+            let line = format!(", whose line reads \"{}\"", short(text, MAX_VALUE_BYTES));
+            let keys = format!(", after typing \"{}\"", short(typed, MAX_VALUE_BYTES));
+            match text.ends_with(typed.trim_end()) {
+                true if text.is_empty() => String::new(),
+                true => line,
+                false if text.is_empty() => keys,
+                false => line + &keys,
+            }
+        }
+        (_, Some(form)) if kind == GateKind::Action => {
+            let is_changed =
+                |label: &str| changes.iter().any(|change| change.name == label.trim_end_matches(':'));
+            let untouched = values::filled_fields(form).filter(|field| !is_changed(&field.label)).count();
+            let with = match untouched {
+                0 => String::new(),
+                1 => " with 1 untouched field".to_owned(),
+                _ => format!(" with {untouched} untouched fields"),
+            };
+            let (method, action) = (short(&form.method.to_uppercase(), 10), short(&form.action, 200));
+            format!("; its form goes by {method} to {action}{with}")
+        }
+        (_, None) if !text.is_empty() && changes.is_empty() => {
+            format!(", which holds \"{}\"", short(text, MAX_VALUE_BYTES))
+        }
+        _ => String::new(),
+    }
+}
+
+/// A request with its most telling values: sentences first, then words, then numbers.
+fn sent(request: &Request, cause: Option<&Target>, scrubber: &Scrubber) -> String {
+    let short = |text: &str, limit| scrubber.excerpt(text, limit);
+    let mut fields = values::of_request(request, cause);
+    if fields.len() > MAX_REQUEST_FIELDS {
+        fields.sort_by_key(|[_, value]| {
+            (value == MASK, !value.contains(' '), !value.contains(char::is_alphabetic))
+        });
+    }
+    let pair =
+        |[name, value]: &[String; 2]| format!("{} = {}", short(name, 60), short(value, MAX_VALUE_BYTES));
+    let with = match (fields.len(), listed(fields.iter().take(MAX_REQUEST_FIELDS).map(pair), "long values")) {
+        (0, _) => String::new(),
+        (..=MAX_REQUEST_FIELDS, pairs) => format!(" with {pairs}"),
+        (count, pairs) => format!(" with {pairs}, and {} more fields", count - MAX_REQUEST_FIELDS),
+    };
     let method =
         if request.method == "GET" { String::new() } else { format!("{} ", short(&request.method, 10)) };
     format!("{method}{}{with}", short(request.url.as_str(), 300))

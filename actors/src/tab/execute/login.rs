@@ -3,16 +3,16 @@
 use std::time::SystemTime;
 
 use secrecy::{ExposeSecret, SecretString};
-use tabherd_config::{ErrorCode, Origin, ToolError};
-use tabherd_policy::Action;
-use tabherd_providers::browser::{Purpose, SignInFields};
+use tabherd_config::{Chord, ErrorCode, Origin, ToolError};
+use tabherd_policy::{Action, only_signs_in};
+use tabherd_providers::browser::{Button, InputDelivery, Purpose, Ref, SignInFields, Target};
 use tabherd_providers::vault::Login;
 
 use super::steps::{StepRunner, put_text};
-use crate::tab::TabRef;
 use crate::tab::approval::{Halt, Question, Subject};
 use crate::tab::human::record_sign_in;
 use crate::tab::lifecycle::Given;
+use crate::tab::{Aim, Step, TabRef};
 
 pub(super) async fn evaluate(step: &mut StepRunner<'_>, script: &str) -> Result<String, Halt> {
     let (page, document) = (step.page, step.page.location().document);
@@ -24,7 +24,12 @@ pub(super) async fn evaluate(step: &mut StepRunner<'_>, script: &str) -> Result<
     Ok(result)
 }
 
-pub(super) async fn log_in(step: &mut StepRunner<'_>, username: Option<&str>) -> Result<(), Halt> {
+/// Gives the step that must follow, if submitting needs a yes of its own.
+pub(super) async fn log_in(
+    step: &mut StepRunner<'_>,
+    username: Option<&str>,
+    submit: bool,
+) -> Result<Vec<Step>, Halt> {
     let (tab, page) = (step.tab, step.page);
     let document = page.location().document;
     let challenger = page.auth_origin();
@@ -35,7 +40,8 @@ pub(super) async fn log_in(step: &mut StepRunner<'_>, username: Option<&str>) ->
     let (fields, login) = choose_login(tab, forms, username).await?;
     let Login { info, password, totp } = login;
     let subject = Subject::Login { username: info.username.clone(), document };
-    let question = Question::new(Some(info.site.clone()), subject, "use the saved login of");
+    let verb = if submit { "sign in with the saved login of" } else { "use the saved login of" };
+    let question = Question::new(Some(info.site.clone()), subject, verb);
     step.authorize(Action::UseLogin { asks: info.asks }, question).await?;
     page.openers.give(Given::Password, document)?;
     record_sign_in(tab, Some(info.site.clone())).await?;
@@ -43,7 +49,7 @@ pub(super) async fn log_in(step: &mut StepRunner<'_>, username: Option<&str>) ->
         page.offer_credentials(info.site, info.username, password);
         page.reload().await?;
         page.settle().await?;
-        return Ok(());
+        return Ok(Vec::new());
     }
     let code = totp.map(|totp| totp.code_at(SystemTime::now()));
     if fields.code.is_some() && code.is_none() && fields.password.is_none() {
@@ -56,24 +62,70 @@ pub(super) async fn log_in(step: &mut StepRunner<'_>, username: Option<&str>) ->
         ("password", fields.password, Some(password)),
         ("one-time code", fields.code, code),
     ];
-    let mut typed = Vec::new();
+    let (mut typed, mut last) = (Vec::new(), None);
     for (what, field, text) in
         entries.into_iter().filter_map(|(what, field, text)| Some((what, field?, text?)))
     {
         let target = page.resolve_ref(field, Purpose::Fill).await?;
-        let goes_to = target.control.form.as_ref().and_then(|form| Origin::of_address(&form.action));
-        if target.origin.as_ref() != Some(&info.site)
-            || goes_to.is_some_and(|origin| !origin.same_site(&info.site))
-        {
+        if !stays_on(&target, &info.site) {
             return Err(ErrorCode::NotAllowed
                 .because(format!("That form does not go to {}, so it gets no saved login.", info.site))
                 .into());
         }
         put_text(page, &target, text.expose_secret()).await?;
         typed.push(what);
+        last = Some(field);
     }
-    tab.note(format!("typed the saved {}; nothing was submitted", typed.join(" and ")));
-    Ok(())
+    let typed = typed.join(" and ");
+    match last.filter(|_| submit) {
+        Some(field) => {
+            tab.note(format!("typed the saved {typed}"));
+            // A page may send a finished code by itself.
+            let has_left = page.location().document != document || page.holds_requests();
+            if has_left { Ok(Vec::new()) } else { sign_in(step, field, &info.site).await }
+        }
+        None => {
+            tab.note(format!("typed the saved {typed}; nothing was submitted"));
+            Ok(Vec::new())
+        }
+    }
+}
+
+/// Presses the sign-in button, or else Enter in `field`, as part of the login's deed.
+async fn sign_in(step: &StepRunner<'_>, field: Ref, site: &Origin) -> Result<Vec<Step>, Halt> {
+    let page = step.page;
+    // Typing may have brought out the button, or the page may have moved on to its next question.
+    let holds_field = |it: &SignInFields| [it.username, it.password, it.code].contains(&Some(field));
+    let Some(fields) = page.sign_in_fields().await?.into_iter().find(holds_field) else {
+        return Ok(Vec::new());
+    };
+    let (target, own_step) = match fields.button {
+        Some(button) => (
+            page.resolve_ref(button, Purpose::Click).await?,
+            Step::Click { at: Aim::Ref(button), button: Button::Left, count: 1 },
+        ),
+        None => {
+            (page.resolve_focus(Some(field)).await?, Step::Press { key: Chord::enter(), on: Some(field) })
+        }
+    };
+    if !stays_on(&target, site) || !only_signs_in(&target.control) {
+        return Ok(vec![own_step]);
+    }
+    match fields.button {
+        Some(_) => page.click(&target, Button::Left, 1).await?,
+        None => page.press(&target, &Chord::enter()).await?,
+    }
+    if page.settle().await? == Some(InputDelivery::Swallowed) {
+        return Ok(vec![own_step]);
+    }
+    page.check_effect(&target).await?;
+    Ok(Vec::new())
+}
+
+/// Whether the target is on the login's site, and its form goes there too.
+fn stays_on(target: &Target, site: &Origin) -> bool {
+    let goes_to = target.control.form.as_ref().and_then(|form| Origin::of_address(&form.action));
+    target.origin.as_ref() == Some(site) && goes_to.is_none_or(|origin| origin.same_site(site))
 }
 
 /// The first form that has a login, those with a password first: a page may also have a newsletter box.

@@ -43,7 +43,9 @@ impl StepRunner<'_> {
             Step::Fill { field, text } => self.fill(*field, text).await?,
             Step::Type(text) => {
                 let target = page.resolve_focus(None).await?;
-                self.authorize_input(&target, Action::Type(&target.control), "type into").await?;
+                let verb =
+                    if target.control.terminal { typing_verb(&target, text) } else { "type into".into() };
+                self.authorize_input(&target, typing(&target, text), &verb).await?;
                 page.type_text(&target, text).await?;
                 page.settle().await?;
             }
@@ -63,15 +65,10 @@ impl StepRunner<'_> {
                 page.resize(*viewport).await?;
                 page.settle().await?;
             }
-            Step::Upload { field, path } => {
-                let file = tab.services.uploads(&tab.caller).resolve(path).await?;
-                let target = page.resolve_ref(*field, Purpose::Click).await?;
-                self.authorize_input(&target, Action::Upload, &format!("upload {} through", file.display()))
-                    .await?;
-                page.upload(&target, &file).await?;
-                page.settle().await?;
+            Step::Upload { field, paths } => self.upload(*field, paths).await?,
+            Step::Login { username, submit } => {
+                return login::log_in(&mut self, username.as_deref(), *submit).await;
             }
-            Step::Login { username } => login::log_in(&mut self, username.as_deref()).await?,
             Step::HandOff { reason } => {
                 return Err(Question::new(page.origin(), Subject::HandOff, reason)
                     .of_kind(GateKind::Handoff)
@@ -170,14 +167,31 @@ impl StepRunner<'_> {
         let target = page.resolve_ref(field, Purpose::Fill).await?;
         match target.kind {
             Some(FieldKind::List) => {
-                self.authorize_input(&target, Action::Choose, &format!("choose \"{text}\" in")).await?
+                self.authorize_input(
+                    &target,
+                    Action::Choose(&target.control),
+                    &format!("choose \"{text}\" in"),
+                )
+                .await?
             }
-            _ => {
-                self.authorize_input(&target, Action::Type(&target.control), &typing_verb(&target, text))
-                    .await?
-            }
+            _ => self.authorize_input(&target, typing(&target, text), &typing_verb(&target, text)).await?,
         }
         Ok(put_text(page, &target, text).await?)
+    }
+
+    async fn upload(&mut self, field: Ref, paths: &[String]) -> Result<(), Halt> {
+        let (tab, page) = (self.tab, self.page);
+        let mut files = Vec::new();
+        for path in paths {
+            files.push(tab.services.uploads(&tab.caller).resolve(path).await?);
+        }
+        let target = page.resolve_ref(field, Purpose::Click).await?;
+        let names: Vec<String> = files.iter().map(|file| file.display().to_string()).collect();
+        self.authorize_input(&target, Action::Upload, &format!("upload {} through", names.join(", ")))
+            .await?;
+        page.upload(&target, &files).await?;
+        page.settle().await?;
+        Ok(())
     }
 
     async fn select(&mut self, list: Ref, values: &[String]) -> Result<Vec<Step>, Halt> {
@@ -185,7 +199,7 @@ impl StepRunner<'_> {
         let target = page.resolve_ref(list, Purpose::Choose).await?;
         let verb = format!("choose \"{}\" in", values.join("\", \""));
         if target.kind == Some(FieldKind::List) {
-            self.authorize_input(&target, Action::Choose, &verb).await?;
+            self.authorize_input(&target, Action::Choose(&target.control), &verb).await?;
             page.choose_native(&target, values).await?;
             page.settle().await?;
             page.check_native(&target, values).await?;
@@ -201,8 +215,11 @@ impl StepRunner<'_> {
             &*target.control.role,
             "combobox" | "listbox" | "radiogroup" | "menu" | "tree" | "textbox"
         );
-        let action =
-            if is_list && !target.control.submits { Action::Choose } else { Action::Click(&target.control) };
+        let action = if is_list && !target.control.submits {
+            Action::Choose(&target.control)
+        } else {
+            Action::Click(&target.control)
+        };
         self.authorize_input(&target, action, &verb).await?;
         let picks = values.iter().enumerate();
         Ok(picks
@@ -227,12 +244,17 @@ impl StepRunner<'_> {
         let page = self.page;
         let onto = page.resolve_ref(to, Purpose::Point).await?;
         let held = page.resolve_ref(from, Purpose::Point).await?;
-        let verb = format!("drag {} onto", held.description);
         // Pressing a button is half a click, and some pages need no more.
-        let (judged, action) =
+        let (judged, action, verb) =
             match self.tab.policy().verdict(held.origin.as_ref(), Action::Click(&held.control)).await {
-                Verdict::Ask(GateKind::Action) => (&held, Action::Click(&held.control)),
-                _ => (&onto, Action::Drag { onto: &onto.control }),
+                Verdict::Ask(GateKind::Action) => {
+                    (&held, Action::Click(&held.control), format!("drag, onto {}, the", onto.description))
+                }
+                _ => (
+                    &onto,
+                    Action::Drag { onto: &onto.control },
+                    format!("drag {} onto", dragged(&held, &onto)),
+                ),
             };
         self.authorize_input(judged, action, &verb).await?;
         page.drag(&held, to).await?;
@@ -247,8 +269,8 @@ impl StepRunner<'_> {
         if accept {
             let origin = Origin::of_address(&dialog.url).or_else(|| Origin::of_address(&page.location().url));
             let verb = text.as_ref().map_or("accept".to_owned(), |text| format!("answer \"{text}\" to"));
-            self.authorize(Action::AcceptDialog, Question::new(origin, Subject::Dialog(dialog), &verb))
-                .await?;
+            let question = Question::new(origin, Subject::Dialog(dialog.clone()), &verb);
+            self.authorize(Action::AcceptDialog { message: &dialog.message }, question).await?;
         } else {
             self.approvals.make_way(Some(page));
         }
@@ -267,8 +289,26 @@ fn click_verb(button: Button, count: u8) -> String {
     if count > 1 { format!("{verb} {count} times") } else { verb.to_owned() }
 }
 
+/// Two handles of a list have the same name, and only their rows tell them apart.
+fn dragged(held: &Target, onto: &Target) -> String {
+    match &held.row {
+        row if row.is_empty() || *row == onto.row => held.description.clone(),
+        row => format!("{} of the row \"{row}\"", held.description),
+    }
+}
+
+/// In a terminal, a line break or another control character runs the line.
+fn typing<'a>(target: &'a Target, text: &str) -> Action<'a> {
+    let runs = target.control.terminal && text.contains(|c: char| c.is_control() && c != '\t');
+    if runs { Action::TypeAndSubmit(&target.control) } else { Action::Type(&target.control) }
+}
+
 fn typing_verb(target: &Target, text: &str) -> String {
-    if target.control.secret { "type into".to_owned() } else { format!("type \"{text}\" into") }
+    match &target.control {
+        control if control.secret => "type into".to_owned(),
+        control if control.terminal => format!("type \"{}\" into", text.replace(['\n', '\r'], "‹Enter›")),
+        _ => format!("type \"{text}\" into"),
+    }
 }
 
 fn scroll_note(scrolled: Option<Scrolled>) -> String {

@@ -45,10 +45,10 @@ impl InputKind {
             Action::Type(_) => Self::Typing,
             Action::Press { on, .. } if on.multiline && on.text_entry || on.terminal => Self::Typing,
             Action::Press { on, key } if on.text_entry && !key.ends_with("Enter") => Self::Typing,
-            Action::Choose | Action::Drag { .. } => Self::Setting,
+            Action::Choose(_) | Action::Drag { .. } => Self::Setting,
             Action::Click(on) | Action::Press { on, .. } => match &*on.role {
                 "checkbox" | "switch" | "radio" | "slider" | "menuitemcheckbox" => Self::Setting,
-                _ if target.in_new_dialog => Self::Confirming,
+                _ if target.in_new_dialog || target.confirms_address => Self::Confirming,
                 _ => Self::Other,
             },
             _ => Self::Other,
@@ -62,6 +62,14 @@ impl Input {
         let Some(target) = &self.target else { return String::new() };
         let name: String = target.control.name.chars().filter(|it| !it.is_numeric()).collect();
         format!("{} \"{}\"", target.control.role, name.trim())
+    }
+
+    /// Whether `next` answers the confirmation page that this input's link or GET form has opened.
+    fn leads_to(&self, next: &Self) -> bool {
+        let (Some(own), Some(answer)) = (&self.target, &next.target) else { return false };
+        let address = own.control.href.as_ref().or(own.control.form.as_ref().map(|form| &form.action));
+        let page = |address: &str| address.split(['?', '#']).next().map(str::to_owned);
+        answer.confirms_address && address.is_some_and(|address| page(address) == page(&answer.url))
     }
 
     pub fn is_in_terminal(&self) -> bool {
@@ -189,7 +197,7 @@ impl Deed {
         let is_choice = |input: &Input| matches!(input.step, Some(Step::Upload { .. }));
         let sends_file = is_choice(&self.input) && !is_choice(next) && next.effect == Some(Effect::Upload);
         (next.kind == InputKind::Confirming || sends_file)
-            && next.document == self.input.document
+            && (next.document == self.input.document || self.input.leads_to(next))
             && self.permit().is_some_and(covers)
             && !std::mem::replace(&mut self.progress.lock().is_past_confirming, true)
     }

@@ -30,7 +30,7 @@ pub use self::input::fill::SignInFields;
 pub use self::input::mouse::{Button, Scrolled};
 pub use self::input::select::Choice;
 pub use self::input::takeover::{Credentials, Input, Motion, OpenList};
-pub use self::input::target::{FieldKind, Point, Purpose, Ref, Target};
+pub use self::input::target::{ChangedField, FieldKind, Point, Purpose, Ref, Target};
 pub use self::lifecycle::navigation::Direction;
 pub use self::lifecycle::settle::{InputDelivery, Settled};
 pub(super) use self::lifecycle::setup::{Attached, FirstDocument, TargetInfo, auto_attach};

@@ -17,6 +17,8 @@ pub struct SignInFields {
     pub username: Option<Ref>,
     pub password: Option<Ref>,
     pub code: Option<Ref>,
+    /// The button that signs in, if its name says so.
+    pub button: Option<Ref>,
     #[serde(skip)]
     pub origin: Option<Origin>,
 }
@@ -35,6 +37,15 @@ impl Page {
     pub async fn fill(&self, target: &Target, text: &str) -> PageResult<()> {
         let document = target.document;
         match target.kind.unwrap_or(FieldKind::Text) {
+            _ if target.control.terminal => {
+                self.0.run(document, "enterField", json!({})).await?;
+                // Any shell clears its line on Control+u, along with an End that it did not understand.
+                if !target.typed.is_empty() {
+                    self.send_key(&key("End")?).await?;
+                    self.send_key(&key("Control+u")?).await?;
+                }
+                self.type_lines(text).await
+            }
             FieldKind::List => self.choose_native(target, &[text.to_owned()]).await,
             FieldKind::Picked => {
                 self.0.state().input.sent.add();
@@ -110,6 +121,7 @@ impl Page {
 
     pub async fn check_value(&self, target: &Target, text: &str) -> PageResult<()> {
         match target.kind {
+            _ if target.control.terminal => Ok(()),
             Some(FieldKind::List) => self.check_native(target, &[text.to_owned()]).await,
             _ => unless_gone(self.0.run(target.document, "checkValue", json!({ "text": text })).await),
         }

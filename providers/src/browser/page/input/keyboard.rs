@@ -83,7 +83,18 @@ impl Page {
             return Err(ErrorCode::InvalidArgument.because(why).into());
         }
         self.0.run(target.document, "guardTyping", json!({})).await?;
-        self.type_or_insert(text).await
+        if target.control.terminal { self.type_lines(text).await } else { self.type_or_insert(text).await }
+    }
+
+    /// Types into a terminal, with Enter for each line break.
+    pub(crate) async fn type_lines(&self, text: &str) -> PageResult<()> {
+        for (at, line) in text.split(['\n', '\r']).enumerate() {
+            if at > 0 {
+                self.send_key(&Chord::enter()).await?;
+            }
+            self.type_or_insert(line).await?;
+        }
+        Ok(())
     }
 
     /// Types a short text. A long one is inserted but for its last key, which the page's scripts wait for.

@@ -1,6 +1,6 @@
 //! The mouse: clicks, hovering, dragging, scrolling and picking files.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use chromiumoxide_cdp::cdp::browser_protocol::dom::{BackendNodeId, SetFileInputFilesParams};
@@ -28,7 +28,8 @@ pub struct InputState {
     pointer: Point,
     dragged: Option<Value>,
     expects_chooser: bool,
-    chooser: Option<(Session, BackendNodeId)>,
+    /// The open file chooser's session and field, and whether it takes several files.
+    chooser: Option<(Session, BackendNodeId, bool)>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -71,11 +72,15 @@ impl Shared {
         struct DragIntercepted {
             data: Option<Value>,
             backend_node_id: Option<BackendNodeId>,
+            mode: Option<String>,
         }
         match event.read::<DragIntercepted>()? {
             DragIntercepted { data: Some(data), .. } => self.update(|state| state.input.dragged = Some(data)),
-            DragIntercepted { backend_node_id: Some(node), .. } if self.state().input.expects_chooser => {
-                self.update(|state| state.input.chooser = Some((session.clone(), node)));
+            DragIntercepted { backend_node_id: Some(node), mode, .. }
+                if self.state().input.expects_chooser =>
+            {
+                let takes_several = mode.is_some_and(|mode| mode == "selectMultiple");
+                self.update(|state| state.input.chooser = Some((session.clone(), node, takes_several)));
             }
             _ => self.report(PageEvent::FileChooser),
         }
@@ -273,8 +278,8 @@ impl Page {
         Ok(scrolled)
     }
 
-    /// Clicks the target, and gives `file` to the chooser that this opens.
-    pub async fn upload(&self, target: &Target, file: &Path) -> PageResult<()> {
+    /// Clicks the target, and gives `files` to the chooser that this opens.
+    pub async fn upload(&self, target: &Target, files: &[PathBuf]) -> PageResult<()> {
         self.0.update(|state| (state.input.expects_chooser, state.input.chooser) = (true, None));
         let opened = async {
             self.click(target, Button::Left, 1).await?;
@@ -283,7 +288,8 @@ impl Page {
         let opened = opened.await;
         self.0.state().input.expects_chooser = false;
         let own_frame = self.0.state().frames.holding(target.document).map(|frame| frame.session.id.clone());
-        let Some((session, node)) = opened?.filter(|(session, _)| Some(&session.id) == own_frame.as_ref())
+        let Some((session, node, takes_several)) =
+            opened?.filter(|(session, ..)| Some(&session.id) == own_frame.as_ref())
         else {
             let name = &target.description;
             return Err(ErrorCode::InvalidArgument
@@ -292,7 +298,12 @@ impl Page {
                 ))
                 .into());
         };
-        let files = vec![file.to_string_lossy().into_owned()];
+        if files.len() > 1 && !takes_several {
+            let why =
+                format!("{} takes one file at a time, so it got none. Give one `path`.", target.description);
+            return Err(ErrorCode::InvalidArgument.because(why).into());
+        }
+        let files = files.iter().map(|file| file.to_string_lossy().into_owned()).collect();
         let give =
             SetFileInputFilesParams { backend_node_id: Some(node), ..SetFileInputFilesParams::new(files) };
         self.0.answer(session.send(give)).await?;

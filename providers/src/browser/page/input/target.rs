@@ -77,10 +77,16 @@ pub struct Target {
     pub row: String,
     /// It is in a dialog that has opened since the last click or key.
     pub in_new_dialog: bool,
-    /// What it holds, if it is a field that is no secret.
+    /// It answers the question of a confirmation page, and is the first input there.
+    pub confirms_address: bool,
+    /// What it holds, if it is a field that is no secret. Of a terminal, the line that it shows.
     pub text: String,
-    /// Changes with any value of its form.
-    pub digest: i64,
+    /// What has been typed since a terminal's last line.
+    pub typed: String,
+    /// The changed fields of its form, or of its document if it has none.
+    pub changes: Vec<ChangedField>,
+    /// Changes with any value of its form, and with what it, its row or its dialog says.
+    digest: [i64; 2],
     pub kind: Option<FieldKind>,
     /// That of its frame, or of whoever wrote the frame if it is sandboxed.
     pub origin: Option<Origin>,
@@ -93,9 +99,26 @@ pub struct Target {
 impl Target {
     /// Whether a person who approved `other` approved this.
     pub fn is_unchanged_from(&self, other: &Self) -> bool {
-        (self.document, &self.control, &self.text, self.digest)
-            == (other.document, &other.control, &other.text, other.digest)
+        self.identity() == other.identity()
     }
+
+    /// Its words count through the digest, which no tooltip or ticking time changes.
+    fn identity(&self) -> impl PartialEq {
+        let Control { role, href, secret, submits, enter_submits, terminal, form, .. } = &self.control;
+        let form = form.as_ref().map(|form| (&form.method, &form.action, &form.encoded));
+        let control = (role, href, secret, submits, enter_submits, terminal, form);
+        (self.document, control, &self.text, &self.typed, &self.changes, self.digest)
+    }
+}
+
+/// A field whose value is not what it was before the agent's first input. A secret's values are empty.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+pub struct ChangedField {
+    pub name: String,
+    pub old: String,
+    pub new: String,
+    pub secret: bool,
+    pub hidden: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -105,8 +128,11 @@ struct ResolvedTarget {
     description: String,
     row: String,
     in_new_dialog: bool,
+    confirms_address: bool,
     text: String,
-    digest: i64,
+    typed: String,
+    changes: Vec<ChangedField>,
+    digest: [i64; 2],
     kind: Option<FieldKind>,
     point: Point,
     watches_keys: bool,
@@ -218,7 +244,10 @@ impl Page {
             description,
             row,
             in_new_dialog,
+            confirms_address,
             text,
+            typed,
+            changes,
             digest,
             kind,
             point,
@@ -230,7 +259,10 @@ impl Page {
             description,
             row,
             in_new_dialog,
+            confirms_address,
             text,
+            typed,
+            changes,
             digest,
             kind,
             origin,

@@ -1,6 +1,7 @@
 // Fields whose value must never be shown, even after the page reveals it.
 
-import { queryAllDeep } from "../dom/utils.js";
+import { lineage, queryAllDeep } from "../dom/utils.js";
+import { accessibleName, nearbyText } from "./accessible_name.js";
 
 export const MASK = "••••••••";
 /** Shorter values, such as "admin", are ordinary words too often to be blanked out of a page. */
@@ -15,11 +16,48 @@ const secretValues = new Map();
 /** @param {Element} field */
 export const markSecret = (field) => void secretFields.add(field);
 
-/** @param {Element} element */
+const CODE_WORDS = new RegExp(
+  String.raw`(?:verification|authenticat\w+|one.?time|two.?(?:factor|step)|sms|log.?in|sign.?in|backup|recovery|\d.digit) (?:pass)?code|` +
+    String.raw`\b(?:passcode|t?otp|2fa|mfa)\b|one.?time (?:password|pin)|code (?:from|in) your|code (?:we|that we) |` +
+    "c[oó]digo de (?:verifica|autentica|un solo uso)|(?:bestätigungs|verifizierungs|einmal|verificatie)-?code|" +
+    "code (?:de vérification|d.authentification|à usage unique)|codice di verifica|kod (?:weryfikacyjny|jednorazowy)|" +
+    "код подтверждения|одноразовый (?:код|пароль)|確認コード|認証コード|ワンタイム|验证码|驗證碼",
+  "i",
+);
+const OTHER_CODE_WORDS = /\b(post(al|code)|zip|site|domain|search|card)\b/i;
+const MAX_CODE_BOXES = 8;
+const MIN_CODE_BOXES = 4;
+const MAX_CODE_BOX_PIXELS = 72;
+
+/** @param {string} text */
+const speaksOfCode = (text) => CODE_WORDS.test(text) && !OTHER_CODE_WORDS.test(text);
+
+/** Whether it is one of a row of boxes that take one character of a code each.
+ * @param {HTMLInputElement} input */
+function isCodeBox(input) {
+  /** @param {HTMLInputElement} box */
+  const isBox = (box) => box.maxLength === 1 || (box.clientWidth > 0 && box.clientWidth < MAX_CODE_BOX_PIXELS);
+  if (!isBox(input)) return false;
+  const around = [...lineage(input)].slice(1, 6);
+  const row = around.slice(0, 3).find((at) => at.getElementsByTagName("input")[MIN_CODE_BOXES - 1]);
+  const inputs = row?.getElementsByTagName("input");
+  if (!inputs || inputs[MAX_CODE_BOXES + 2]) return false;
+  const boxes = [...inputs].filter((box) => box.type === input.type && isBox(box));
+  if (boxes.length < MIN_CODE_BOXES || boxes.length > MAX_CODE_BOXES) return false;
+  const texts = around.map((at) => /** @type {HTMLElement} */ (at).innerText ?? "").filter((text) => text.length < 500);
+  const isNumeric = /^(numeric|tel)$/.test(input.inputMode) || input.type !== "text" || !!input.pattern;
+  const words = texts.at(-1) ?? "";
+  return CODE_WORDS.test(words) || (input.maxLength === 1 && isNumeric && !OTHER_CODE_WORDS.test(words));
+}
+
+/** @param {HTMLInputElement} element */
 export function isOneTimeCode(element) {
   if (/one-time-code/i.test(element.getAttribute("autocomplete") ?? "")) return true;
   const naming = `${element.getAttribute("name")} ${element.getAttribute("id")}`;
-  return /(^|[^a-z])(t?otp|2fa|mfa)([^a-z]|code|token|$)|one.?time.?(code|pass)/i.test(naming);
+  if (/(^|[^a-z])(t?otp|2fa|mfa)([^a-z]|code|token|$)|one.?time.?(code|pass)/i.test(naming)) return true;
+  if (!/^(password|text|tel|number)$/.test(element.type)) return false;
+  const label = accessibleName(element, "textbox") || nearbyText(element);
+  return speaksOfCode(`${label} ${element.placeholder}`) || isCodeBox(element);
 }
 
 /** @param {Element} element */
@@ -38,7 +76,8 @@ export function isSecret(element) {
     );
   if (!secret) return false;
   secretFields.add(element);
-  if (value && secretValues.size < 100) secretValues.set(element, value);
+  // One box of a code holds a digit, which any other field may hold too.
+  if (value.length > 1 && secretValues.size < 100) secretValues.set(element, value);
   return true;
 }
 

@@ -1,14 +1,23 @@
 // What the policy needs to know about the live element, and what a person is shown when asked.
 
 import { closest, normalizeSpace } from "../dom/utils.js";
-import { contentText, renderedText, iconName, accessibleName, nearbyText } from "../a11y/accessible_name.js";
+import { contentText, renderedText, iconName, accessibleName } from "../a11y/accessible_name.js";
 import { CONTROL_SELECTOR, isNativeField, roleOf, takesText } from "../a11y/roles.js";
-import { rowOf } from "../snapshot/rows.js";
+import { steadyName } from "../a11y/tooltips.js";
+import { withoutTimes } from "../dom/times.js";
+import { MAX_SHOWN_VALUE_CHARS, fieldLabel, shownValue } from "./field_changes.js";
+import { showsTotal } from "./prices.js";
+import { DIALOG_SELECTOR, dialogText, questionText } from "./surroundings.js";
+import { isTerminal } from "./terminal.js";
+import { rowOf, subjectOf } from "../snapshot/rows.js";
 import { isSecret } from "../a11y/secrets.js";
 import { checkedState, valueOf } from "../a11y/states.js";
 
-const MAX_FORM_FIELDS = 80;
-const MAX_SHOWN_VALUE_CHARS = 4000;
+const MAX_FORM_FIELDS = 200;
+const MAX_ENCODED_FIELDS = 500;
+const MAX_ENCODED_CHARS = 1000;
+/** A longer name is no Yes or OK. */
+const MAX_ANSWER_CHARS = 40;
 const SUBMIT_SELECTOR = "button:not([type=button i],[type=reset i]),input[type=submit i],input[type=image i]";
 
 /** A form's fields can shadow its properties, so they are read through the prototype.
@@ -35,6 +44,8 @@ export function factsOf(element) {
     (submitter?.matches("[type=submit i]") ? formAround(submitter) : null);
   const name = page ? "" : accessibleName(control, role);
   const typed = takesText(control);
+  const isAnswer = /^(button|link|clickable)$/.test(role) && !page && name.length <= MAX_ANSWER_CHARS;
+  const box = form ?? closest(control, DIALOG_SELECTOR);
   return {
     role: page ? "document" : role,
     name,
@@ -54,6 +65,11 @@ export function factsOf(element) {
       control.matches("input:not([type=button],[type=reset],[type=file]),select[multiple],select[size]"),
     form: form ? formFacts(form, submitter) : null,
     dialog: dialogText(control),
+    question: isAnswer || isSecret(control) ? questionText(control) : null,
+    terminal: isTerminal(control),
+    opens:
+      control.matches("[aria-haspopup]:not([aria-haspopup=false]),[aria-expanded],summary") || /(…|\.{3})$/.test(name),
+    nearTotal: !!box && showsTotal(box),
   };
 }
 
@@ -92,60 +108,85 @@ function formFacts(form, submitter) {
       (field) =>
         !field.matches(":disabled,[type=submit],[type=button],[type=reset],[type=image],[type=radio]:not(:checked)"),
     );
-  const visibleFirst = fields.sort((a, b) => Number(a.type === "hidden") - Number(b.type === "hidden"));
+  const sent = [...(button ? [/** @type {HTMLInputElement} */ (button)] : []), ...fields]
+    .filter((field) => field.name && !field.matches("[type=checkbox]:not(:checked)"))
+    .slice(0, MAX_ENCODED_FIELDS)
+    .map((field) => [field.name, isSecret(field) ? "" : String(field.value).slice(0, MAX_ENCODED_CHARS)]);
+  /** @param {Element} field */
+  const rank = (field) => (field.matches("[type=checkbox]:not(:checked)") ? 2 : Number(field.matches("[type=hidden]")));
   return {
     method: (button?.getAttribute("formmethod") ?? form.getAttribute("method") ?? "get").toLowerCase(),
     action:
       URL.parse(button?.getAttribute("formaction") ?? form.getAttribute("action") ?? "", document.baseURI)?.href ?? "",
     submitName: button ? accessibleName(button, "button") : "",
-    fields: visibleFirst.slice(0, MAX_FORM_FIELDS).map((field) => {
-      const secret = isSecret(field);
-      const label =
-        accessibleName(field, "textbox") || (field.type === "hidden" ? "" : nearbyText(field)) || field.name;
-      const value = secret ? "" : (checkedState(field) ?? valueOf(field));
-      const kind = field instanceof HTMLInputElement ? field.type : field.localName;
-      return {
-        label,
-        kind,
-        value: value.length > MAX_SHOWN_VALUE_CHARS ? `(${value.length} characters)` : value,
-        secret,
-        hidden: field.type === "hidden",
-      };
-    }),
+    encoded: String(new URLSearchParams(sent)),
+    fields: fields
+      .sort((a, b) => rank(a) - rank(b))
+      .slice(0, MAX_FORM_FIELDS)
+      .map((field) => {
+        const secret = isSecret(field);
+        return {
+          label: fieldLabel(field),
+          name: `${field.name} ${field.getAttribute("autocomplete") ?? ""}`.trim(),
+          kind: field instanceof HTMLInputElement ? field.type : field.localName,
+          value: secret ? "" : shownValue(field).slice(0, MAX_SHOWN_VALUE_CHARS + 1),
+          secret,
+          hidden: field.type === "hidden",
+        };
+      }),
   };
 }
 
-/** The words of the row that the element is in, which tell a person what "Delete" would delete.
- * @param {Element} element */
-export const rowText = (element) => normalizeSpace(rowOf(element)?.pieces.join(" | ") ?? "");
+/** The fields that input on `element` may change or send, and their form.
+ * @param {Element} element @returns {{form: HTMLFormElement | null, fields: Element[]}} */
+export function fieldsAround(element) {
+  const control = activatedBy(element);
+  const owner = /** @type {HTMLInputElement} */ (control).form ?? formAround(control);
+  const form = owner instanceof HTMLFormElement ? owner : null;
+  const isField = isNativeField(control) || takesText(control) || checkedState(control) !== null;
+  const fields = [...(form ? elementsOf(form).filter(isNativeField) : []), ...(isField ? [control] : [])];
+  return { form, fields: fields.filter((field) => !field.matches("[type=submit i],[type=button i]")) };
+}
 
 /** A digest of the values that the action would send, secret and hidden ones included.
  * @param {Element} element @returns {number} */
 export function valuesDigest(element) {
+  const { form } = fieldsAround(element);
+  const all = form ? elementsOf(form) : [...document.querySelectorAll("input:not([type=hidden]),select,textarea")];
+  return digestOf(
+    all
+      .filter(isNativeField)
+      .flatMap((field) => [
+        field.name,
+        field.value,
+        String(checkedState(field)),
+        field instanceof HTMLSelectElement ? valueOf(field) : "",
+      ]),
+  );
+}
+
+/** A digest of what the control, its row and its dialog say, which no tooltip or ticking time changes.
+ * @param {Element} element @param {string | null} prompt @returns {number} */
+export function wordsDigest(element, prompt) {
   const control = activatedBy(element);
-  const form = /** @type {HTMLInputElement} */ (control).form ?? formAround(control);
-  const fields = (
-    form instanceof HTMLFormElement
-      ? elementsOf(form)
-      : [...document.querySelectorAll("input:not([type=hidden]),select,textarea")]
-  ).filter(isNativeField);
+  if (control === document.body || control === document.documentElement) return 0;
+  const isButton = !takesText(control) && !isNativeField(control) && control.matches(CONTROL_SELECTOR);
+  const tooltip = control.querySelector("[role=tooltip]")?.textContent ?? "";
+  const drawn = isButton ? normalizeSpace((control.textContent ?? "").replace(tooltip, "")) : "";
+  const name = steadyName(control, accessibleName(control, roleOf(control) || "clickable"));
+  const icon = name || drawn ? "" : iconName(control);
+  const method = control.getAttribute("data-method") ?? control.getAttribute("data-turbo-method") ?? "";
+  return digestOf([name, drawn, icon, method, subjectOf(rowOf(element)), prompt ?? ""].map(withoutTimes));
+}
+
+/** @param {string[]} texts @returns {number} */
+function digestOf(texts) {
+  const text = texts.join("\0");
   let digest = 0;
-  for (const field of fields) {
-    const text = `${field.name}\0${field.value}\0${checkedState(field)}\0${field instanceof HTMLSelectElement ? valueOf(field) : ""}`;
-    for (let at = 0; at < text.length; at++)
-      digest = (Math.imul(digest ^ text.charCodeAt(at), DIGEST_FACTOR) + (digest >>> 15)) | 0;
-  }
+  for (let at = 0; at < text.length; at++)
+    digest = (Math.imul(digest ^ text.charCodeAt(at), DIGEST_FACTOR) + (digest >>> 15)) | 0;
   return digest;
 }
 
 /** Random, so that a page cannot prepare two values with the same digest. */
 const DIGEST_FACTOR = Math.floor(Math.random() * 2 ** 31) | 0x10001;
-
-export const DIALOG_SELECTOR = "dialog[open],[role=dialog],[role=alertdialog],[aria-modal=true]";
-const MAX_DIALOG_CHARACTERS = 600;
-
-/** @param {Element} control @returns {string | null} */
-function dialogText(control) {
-  const dialog = /** @type {HTMLElement | null} */ (closest(control, DIALOG_SELECTOR));
-  return dialog && normalizeSpace(dialog.innerText).slice(0, MAX_DIALOG_CHARACTERS);
-}

@@ -5,6 +5,8 @@ import { ToolError, encloses, focusedElement, folded, lineage, nextTask } from "
 import { describe } from "../snapshot/refs.js";
 import { roleOf, takesText } from "../a11y/roles.js";
 import { isSecret } from "../a11y/secrets.js";
+import { codeEditorOf } from "./field_changes.js";
+import { isTerminal } from "./terminal.js";
 import { pageChangedSinceBegin } from "./settle.js";
 import { isVisible } from "../dom/visibility.js";
 import { editorText, isReadOnly } from "../a11y/states.js";
@@ -40,8 +42,7 @@ export function fieldKind(field) {
   // Code editors take keys through a text area that nobody sees.
   const { width, height } = field.getBoundingClientRect();
   const proxy =
-    field instanceof HTMLTextAreaElement &&
-    (width < 12 || height < 4 || !!field.closest(".CodeMirror,.monaco-editor,.ace_editor"));
+    field instanceof HTMLTextAreaElement && (width < 12 || height < 4 || !!codeEditorOf(field) || isTerminal(field));
   return proxy || /** @type {HTMLElement} */ (field).isContentEditable ? "editor" : "text";
 }
 

@@ -2,8 +2,12 @@
 
 import { clickablePoint, frameMatrix, pointInView } from "./actionability.js";
 import { ToolError, elementAt, encloses, focusedElement, pause, queryAllDeep, referenced } from "../dom/utils.js";
-import { DIALOG_SELECTOR, activatedBy, factsOf, rowText, valuesDigest } from "./control_facts.js";
-import { currentText, fieldIn, fieldKind, watchesKeys } from "./fill.js";
+import { activatedBy, factsOf, fieldsAround, valuesDigest, wordsDigest } from "./control_facts.js";
+import { MAX_SHOWN_VALUE_CHARS, fieldChanges, rememberValues, shownValue } from "./field_changes.js";
+import { confirmationFacts, rowText } from "./surroundings.js";
+import { isTerminal, shownLine, typedLine, untilEchoed, watchTerminal } from "./terminal.js";
+import { isSameName } from "../a11y/tooltips.js";
+import { fieldIn, fieldKind, watchesKeys } from "./fill.js";
 import { armGuard, observedInput } from "./input_guard.js";
 import { frameNumbers } from "../snapshot/lines.js";
 import { mutations } from "../dom/mutations.js";
@@ -64,17 +68,24 @@ function setActionTarget(element, input, field = element) {
     focus: input === "key" ? activeItem() : null,
   });
   noteTarget(element);
-  const unchanged = () => control.role === "document" || accessibleName(worked, control.role) === control.name;
+  const unchanged = () =>
+    control.role === "document" || isSameName(worked, control.name, accessibleName(worked, control.role));
   if (input) armGuard(input, element, unchanged);
   beginWatch();
   const asks = control.form || !control.href;
+  const { form, fields } = fieldsAround(field);
+  if (control.terminal) watchTerminal(field);
+  else rememberValues(fields);
+  const held = control.terminal ? shownLine(field) : control.textEntry && !control.secret ? shownValue(field) : "";
   return {
     control,
     description: describe(element),
     row: rowText(element),
-    inNewDialog: !!input && isInNewDialog(element),
-    text: control.textEntry && !control.secret ? currentText(field).slice(0, 20_000) : "",
-    digest: asks ? valuesDigest(field) : 0,
+    ...(input && confirmationFacts(element, control.question ? control.form?.action : undefined)),
+    text: held.slice(0, MAX_SHOWN_VALUE_CHARS),
+    typed: typedLine(field),
+    changes: asks && !control.terminal ? fieldChanges(form) : [],
+    digest: [asks ? valuesDigest(field) : 0, wordsDigest(field, control.dialog ?? control.question)],
   };
 }
 
@@ -142,6 +153,8 @@ export async function resolveFocus({ ref }) {
         );
     }
   }
+  const focused = focusedElement();
+  if (focused && isTerminal(focused)) await untilEchoed(focused);
   const element = focusedElement() ?? document.documentElement;
   return roleOf(element) === "iframe" ? { frame: frameNumbers.get(element) ?? -1 } : setActionTarget(element, "key");
 }
@@ -181,16 +194,4 @@ export function checkEffect() {
     "disabled",
     `${describe(worked)} was clicked, but the page kept it ${checked === "true" ? "checked" : "unchecked"}.`,
   );
-}
-
-/** The dialogs that were showing at the last click or key.
- * @type {Element[]} */
-let knownDialogs = [];
-
-/** Whether the element's dialog has opened since then.
- * @param {Element} element */
-function isInNewDialog(element) {
-  const before = knownDialogs;
-  knownDialogs = queryAllDeep(DIALOG_SELECTOR).filter(isRendered);
-  return knownDialogs.some((dialog) => encloses(dialog, element) && !before.includes(dialog));
 }

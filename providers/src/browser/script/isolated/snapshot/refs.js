@@ -3,6 +3,7 @@
 import { Listens, listenersOf } from "../channel.js";
 import { ToolError, encloses } from "../dom/utils.js";
 import { authoredName, contentText, accessibleName } from "../a11y/accessible_name.js";
+import { isSameName } from "../a11y/tooltips.js";
 import { CONTROL_SELECTOR, isControl, roleOf } from "../a11y/roles.js";
 import { actedOn, isSameRow, rowOf, subjectOf, withoutNumbers } from "./rows.js";
 
@@ -51,7 +52,9 @@ export function refFor(element, identity = identify(element)) {
   let sighting = refEntryOf.get(element);
   if (
     sighting &&
-    (sighting.role !== identity.role || sighting.name !== identity.name || isRecycled(sighting.row, row))
+    (sighting.role !== identity.role ||
+      !isSameName(element, sighting.name, identity.name) ||
+      isRecycled(sighting.row, row))
   ) {
     refEntries.delete(sighting.ref);
     sighting = undefined;
@@ -107,7 +110,7 @@ export function targetFor(ref) {
   const element = elementFor(ref);
   const seen = /** @type {RefEntry} */ (refEntries.get(ref));
   const { role, name } = identify(element);
-  if (role !== seen.role || name !== seen.name)
+  if (role !== seen.role || !isSameName(element, seen.name, name))
     throw stale(ref, `was ${seen.role} "${seen.name}" and is now ${role} "${name}"`);
   if (!isSameRow(seen.row, rowOf(element))) throw stale(ref, "is in a row that has come to show something else");
   return element;

@@ -3,6 +3,7 @@
 
 import { isRepeated } from "../a11y/interactivity.js";
 import { childrenOf, lineage, normalizeSpace } from "../dom/utils.js";
+import { withoutTimes } from "../dom/times.js";
 import { isSecret } from "../a11y/secrets.js";
 
 const ROW_SELECTOR = "tr,li,article,[role=row],[role=listitem],[role=article]";
@@ -53,7 +54,7 @@ function hasSimilarSibling(box, control) {
 
 /** The row's own words, without its buttons and nested lists.
  * @param {Element} row @param {Element} control @returns {string[]} */
-function piecesOf(row, control) {
+export function piecesOf(row, control) {
   /** @type {string[]} */
   const pieces = [];
   /** @param {Element} parent */
@@ -77,12 +78,16 @@ function piecesOf(row, control) {
   return pieces;
 }
 
-/** What a row is about: its words up to the first that has letters.
+/** What a row is about: its words up to the first that has letters and is no time.
  * @param {Row | null} row */
 export function subjectOf(row) {
-  const pieces = row?.pieces ?? [];
-  const end = pieces.findIndex((piece) => /\p{L}/u.test(piece));
-  return pieces.slice(0, Math.max(end, 0) + 1).join("|");
+  const subject = [];
+  for (const piece of row?.pieces ?? []) {
+    const words = withoutTimes(piece);
+    if (words) subject.push(words);
+    if (/\p{L}/u.test(words)) return subject.join("|");
+  }
+  return subject[0] ?? "";
 }
 
 /** @param {string} text */
@@ -103,7 +108,9 @@ export function isSameRow(seen, now) {
   /** @param {string} piece */
   const steady = (piece) =>
     /#\d|\d{4,}/.test(piece) && !/^[\d.,:\s]{9,}$/.test(piece) ? piece : withoutNumbers(piece);
-  return unique && oneWithinOther(seen.pieces.map(steady), now.pieces.map(steady));
+  /** @param {Row} row */
+  const steadyPieces = (row) => row.pieces.map(withoutTimes).map(steady);
+  return unique && oneWithinOther(steadyPieces(seen), steadyPieces(now));
 }
 
 /** @param {string[]} a @param {string[]} b */

@@ -1,0 +1,97 @@
+//! The values that a gate is about, with secrets masked. The agent reads them too.
+
+use tabherd_config::{MASK, Scrubber};
+use tabherd_protocol::api::approvals::{FieldChange, GateKind};
+use tabherd_protocol::control::{Field, Form};
+use tabherd_providers::browser::{ChangedField, Request, Target};
+
+use super::{Question, Subject};
+use crate::gate::MAX_QUESTION_BYTES;
+use crate::tab::intercept::for_policy;
+
+/// Bounds what one gate keeps. Values past it are cut short.
+const MAX_TOTAL_BYTES: usize = 256 << 10;
+const MAX_NAME_BYTES: usize = 120;
+const SECRET_NAMES: [&str; 8] = ["pass", "pwd", "secret", "token", "csrf", "otp", "nonce", "cvv"];
+
+/// Every field of the form or the requests, in full.
+pub(super) fn of(question: &Question, scrubber: &Scrubber) -> Vec<[String; 2]> {
+    let values = match &question.subject {
+        Subject::Element(target) if question.kind == GateKind::Action => of_target(target),
+        Subject::Requests(requests) => {
+            requests.iter().flat_map(|request| of_request(request, question.cause.as_deref())).collect()
+        }
+        _ => Vec::new(),
+    };
+    let is_cut = question.verb.len() > super::summary::MAX_VERB_BYTES;
+    let input = is_cut.then(|| ["Input".to_owned(), question.verb.clone()]);
+    let mut room = MAX_TOTAL_BYTES;
+    let clean = |[name, value]: [String; 2]| {
+        let value = scrubber.excerpt(&value, room.clamp(MAX_NAME_BYTES, MAX_QUESTION_BYTES));
+        room = room.saturating_sub(value.len());
+        [scrubber.excerpt(&name, MAX_NAME_BYTES), value]
+    };
+    input.into_iter().chain(values).map(clean).collect()
+}
+
+/// The fields that the agent has changed, those that it could see first.
+pub(super) fn changes(question: &Question, scrubber: &Scrubber) -> Vec<FieldChange> {
+    let target = match &question.subject {
+        Subject::Element(target) if question.kind == GateKind::Action => Some(&**target),
+        Subject::Requests(_) => question.cause.as_deref(),
+        _ => None,
+    };
+    let is_shown = |field: &&ChangedField| !(field.hidden && looks_secret(&field.name, &field.new));
+    let mut changed: Vec<&ChangedField> = target.iter().flat_map(|it| &it.changes).filter(is_shown).collect();
+    changed.sort_by_key(|field| field.hidden);
+    let clean = |field: &ChangedField| FieldChange {
+        name: scrubber.excerpt(name_of(&field.name), MAX_NAME_BYTES),
+        old: scrubber.excerpt(&field.old, MAX_QUESTION_BYTES),
+        new: scrubber.excerpt(if field.secret { MASK } else { &field.new }, MAX_QUESTION_BYTES),
+    };
+    changed.into_iter().map(clean).collect()
+}
+
+fn name_of(label: &str) -> &str {
+    if label.is_empty() { "Text" } else { label.trim_end_matches(':') }
+}
+
+fn of_target(target: &Target) -> Vec<[String; 2]> {
+    let Some(form) = &target.control.form else {
+        let held = [("Holds", &target.text), ("Typed", &target.typed)];
+        let held = held.into_iter().filter(|(_, text)| !text.is_empty());
+        return held.map(|(name, text)| [name.to_owned(), text.clone()]).collect();
+    };
+    let value = |field: &Field| {
+        let masked = field.secret || field.hidden && looks_secret(&field.label, &field.value);
+        let name = name_of(&field.label).to_owned() + if field.hidden { " (hidden)" } else { "" };
+        [name, if masked { MASK.to_owned() } else { field.value.clone() }]
+    };
+    filled_fields(form).map(value).collect()
+}
+
+pub(super) fn filled_fields(form: &Form) -> impl Iterator<Item = &Field> {
+    let is_unticked = |field: &Field| field.kind == "checkbox" && field.value == "false";
+    form.fields.iter().filter(move |field| (field.secret || !field.value.is_empty()) && !is_unticked(field))
+}
+
+/// `cause` is the target of the input that caused it.
+pub(super) fn of_request(request: &Request, cause: Option<&Target>) -> Vec<[String; 2]> {
+    let is_agents = |value: &str| {
+        cause.is_some_and(|cause| cause.changes.iter().any(|field| !field.hidden && field.new == value))
+    };
+    let value = |(name, value): (String, String)| {
+        let masked = looks_secret(&name, &value) && !is_agents(&value);
+        [name_of(&name).to_owned(), if masked { MASK.to_owned() } else { value }]
+    };
+    for_policy(request).fields().into_iter().filter(|(_, value)| !value.is_empty()).map(value).collect()
+}
+
+/// By its name, or by a run of characters that is too long for a word.
+fn looks_secret(name: &str, value: &str) -> bool {
+    const MIN_TOKEN_CHARS: usize = 20;
+    let name = name.to_lowercase();
+    let is_token = |run: &str| run.len() >= MIN_TOKEN_CHARS;
+    let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric() && !"+-_=%".contains(c));
+    SECRET_NAMES.iter().any(|secret| name.contains(secret)) || !value.contains(' ') && runs.any(is_token)
+}

@@ -1,0 +1,91 @@
+// Terminals, which take keys through a field that nobody sees and draw the line themselves.
+
+import { closest, focusedElement, lineage, pause } from "../dom/utils.js";
+
+/** How long a terminal gets to echo what was typed. */
+const ECHO_TIMEOUT = 600;
+const ECHO_POLL_MS = 60;
+
+/** What has been typed into each terminal since its last line ended.
+ * @type {WeakMap<Element, string>} */
+const typedLines = new WeakMap();
+let keyIsDown = false;
+
+/** @param {Element} field */
+export function isTerminal(field) {
+  if (!(field instanceof HTMLTextAreaElement)) return false;
+  if (closest(field, ".xterm")) return true;
+  const { width, height } = field.getBoundingClientRect();
+  const isUnseen = width < 12 || height < 4 || getComputedStyle(field).opacity === "0";
+  const naming = [field.ariaLabel, ...[...lineage(field)].slice(0, 3).map((at) => at.getAttribute("class"))];
+  return isUnseen && /\bterminal\b/i.test(naming.join(" "));
+}
+
+/** Starts to record the keys that a terminal gets, since it may draw on a canvas or not echo them.
+ * @param {Element} terminal */
+export function watchTerminal(terminal) {
+  if (!typedLines.has(terminal)) typedLines.set(terminal, "");
+  for (const type of ["keydown", "keyup", "beforeinput"]) addEventListener(type, recordKey, true);
+}
+
+/** @param {Event} event */
+function recordKey(event) {
+  const terminal = focusedElement();
+  const typed = terminal && typedLines.get(terminal);
+  if (!terminal || typeof typed !== "string" || !event.isTrusted) return;
+  if (event instanceof KeyboardEvent) {
+    keyIsDown = event.type === "keydown";
+    if (keyIsDown) typedLines.set(terminal, afterKey(typed, event));
+  } else if (event instanceof InputEvent && !keyIsDown) {
+    typedLines.set(terminal, typed + (event.data ?? ""));
+  }
+}
+
+/** Keys that are no characters are written as `‹ArrowUp›`.
+ * @param {string} typed @param {KeyboardEvent} event */
+function afterKey(typed, { key, ctrlKey, altKey }) {
+  const name = `${ctrlKey ? "Control+" : ""}${altKey ? "Alt+" : ""}${key}`;
+  if (/^(Enter|Control\+[cjmo])$/.test(name) || (name === "Control+u" && typed.endsWith("‹End›"))) return "";
+  if (name === "Backspace" && /^[^‹]+$/.test(typed)) return typed.slice(0, -1);
+  return typed + ([...name].length === 1 ? name : `‹${name}›`);
+}
+
+/** @param {Element} terminal */
+export const typedLine = (terminal) => typedLines.get(terminal) ?? "";
+
+/** The line that the cursor is in, with the rows that it wraps over. Empty if the terminal is a canvas.
+ * @param {Element} terminal @returns {string} */
+export function shownLine(terminal) {
+  const screen = closest(terminal, ".xterm");
+  const rows = [...(screen?.querySelector(".xterm-rows")?.children ?? [])];
+  const cursor = rows.findIndex((row) => row.querySelector(".xterm-cursor"));
+  let first = cursor >= 0 ? cursor : rows.findLastIndex((row) => row.textContent?.trim());
+  if (first < 0) return "";
+  let last = first;
+  while (first > 0 && fillsItsRow(rows[first - 1])) first--;
+  while (last + 1 < rows.length && fillsItsRow(rows[last])) last++;
+  const pieces = rows.slice(first, last + 1).map((row) => row.textContent);
+  return pieces.join("").replaceAll("\u00a0", " ").trim();
+}
+
+/** @param {Element} row */
+function fillsItsRow(row) {
+  const text = new Range();
+  text.selectNodeContents(row);
+  const { width } = text.getBoundingClientRect();
+  const length = row.textContent?.trimEnd().length ?? 0;
+  const cell = width / (row.textContent?.length || 1);
+  return length > 0 && (length + 1.5) * cell >= row.getBoundingClientRect().width;
+}
+
+/** Waits until the terminal shows what was typed, or has had time to answer keys such as ArrowUp.
+ * @param {Element} terminal */
+export async function untilEchoed(terminal) {
+  const typed = typedLine(terminal).trim();
+  for (let waited = 0; typed && waited < ECHO_TIMEOUT; waited += ECHO_POLL_MS) {
+    const line = shownLine(terminal);
+    if (!line || line.endsWith(typed)) return;
+    await pause(ECHO_POLL_MS);
+    if (typed.includes("‹") && waited > ECHO_POLL_MS && shownLine(terminal) === line) return;
+  }
+}
