@@ -66,6 +66,9 @@ async fn a_yes_covers_further_autosaves_of_that_field_alone() {
     assert!(saved >= 2);
     daemon.deny(&ada, ada.fill(&page.ref_of("Price"), "0").await, "request").await;
     assert_eq!(written(&daemon), saved);
+    daemon.allow(&ada, ada.fill(&page.ref_of("Price"), "12.50").await, "request").await.ok();
+    ada.call("browser_navigate", json!({"url": format!("{}#next", page.header("url"))})).await.ok();
+    ada.fill(&page.ref_of("Price"), "13.50").await.refused("approval_pending");
 }
 
 #[tokio::test]

@@ -50,6 +50,8 @@ pub struct Write {
     pub is_anonymous: bool,
     /// Nothing in it suggests a change, so a person may vouch that it only reads.
     pub may_only_read: bool,
+    /// It holds something that the agent typed.
+    pub carries_typed: bool,
 }
 
 pub(crate) fn names_a_token(key: &str) -> bool {
@@ -256,6 +258,7 @@ impl<'a> Reading<'a> {
                 && !self.carries_typed
                 && !self.has_credentials()
                 && request.resource_type != "Document",
+            carries_typed: self.carries_typed,
             may_only_read: (is_post || request.is_socket()) && request.body.is_some() && !suggests_change,
         }
     }

@@ -66,6 +66,8 @@ impl Payload {
             |name: &str| is_operation_key(name) || request.is_socket() && MESSAGE_KEYS.contains(&name);
         let mut named: Vec<_> =
             query.chain(fields.iter().cloned()).filter(|(name, _)| names_operation(name)).collect();
+        // A saved webhook or form may have a method of its own.
+        named.retain(|(name, value)| name != "method" || !value.eq_ignore_ascii_case("get"));
         // Beside the name of a procedure, the others are its arguments, and count only if they say to write.
         if named.iter().any(|(name, _)| name == "call") {
             named.retain(|(name, value)| name == "call" || Identifier::of(value).verb_effect().is_some());

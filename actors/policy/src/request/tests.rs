@@ -59,6 +59,8 @@ fn these_may_write_and_say_this_of_their_effect() {
         ("POST /ajax", "action=blacklist&user=5", None),
         ("POST /ajax", "call=filelist&do=delete", Some(Delete)),
         ("POST /index.php", "title=x", None),
+        ("POST /webhooks", r#"{"url":"https://a.example","method":"GET"}"#, None),
+        ("MESSAGE /", r#"{"type":"config/auth/delete","user":7}"#, Some(Delete)),
         ("POST /list/5/items", "name=tea", None),
         ("POST /ada/search-app/issues/5", "title=x", None),
         ("POST /search/save", "q=tea", Some(Edit)),

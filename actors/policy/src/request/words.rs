@@ -135,7 +135,8 @@ impl Identifier {
     }
 
     pub fn connects(&self) -> bool {
-        self.has_one_of(CONNECTING)
+        let others = Self(self.0.iter().filter(|word| !has(CONNECTING, word)).cloned().collect());
+        self.has_one_of(CONNECTING) && others.verb_effect().is_none()
     }
 }
 

@@ -5,13 +5,16 @@ use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::{Request, RequestKind};
 
 use super::{Question, Subject};
-use crate::tab::TabRef;
 use crate::tab::intercept::{AllowedBy, InputKind, Permit};
 use crate::tab::lifecycle::LivePage;
+use crate::tab::{Step, TabRef};
 
 /// `None` if the page waits for nothing.
 pub(super) fn question(tab: &TabRef, page: &LivePage) -> Option<Question> {
     if !page.holds_requests() {
+        if page.interceptor.supervision().forget_waiting() {
+            tab.note("the page left while a write of an earlier action was waiting, so that was not sent");
+        }
         let downloads = page.unapproved_downloads.borrow();
         let download = downloads.front()?;
         let subject = Subject::Download(download.name.clone());
@@ -46,7 +49,7 @@ pub(super) fn question(tab: &TabRef, page: &LivePage) -> Option<Question> {
         _ if first.kind == RequestKind::TypedNavigation => {
             "open an address that carries a command:".to_owned()
         }
-        Some(target) if was_blocked(tab, &first) => {
+        Some(target) if was_blocked(tab, &first) && input.repeatable_step().is_some() => {
             format!("{} {} again, and this time let the page send", input.verb, target.description)
         }
         Some(target) if input.kind == InputKind::Typing => {
@@ -71,6 +74,16 @@ pub(super) fn question(tab: &TabRef, page: &LivePage) -> Option<Question> {
 /// Whether a request that is asked about has been refused already, as it is in a person's browser.
 pub(super) fn was_blocked(tab: &TabRef, request: &Request) -> bool {
     tab.browser_kind.is_remote() && !matches!(request.kind, RequestKind::Message { .. })
+}
+
+/// Takes the requests that were refused off the list, and gives `input` back, to be made again.
+pub(super) fn forget_blocked(tab: &TabRef, page: &LivePage, input: Option<Step>) -> Option<Step> {
+    page.drop_held();
+    page.interceptor.supervision().forget_waiting();
+    if input.is_none() {
+        tab.note("a request cannot wait in a person's browser, so that one was not sent; the page's next try will be");
+    }
+    input
 }
 
 /// Gives the deed whose requests were asked about its permit.

@@ -313,17 +313,15 @@ impl Approvals {
                 };
                 let was_blocked =
                     question.kind == GateKind::Request && held::was_blocked(&self.tab, &requests[0]);
-                let input = page.interceptor.supervision().waiting_deed().input.step.clone();
-                if let Some(input) = input.filter(|_| was_blocked) {
-                    page.drop_held();
-                    page.interceptor.supervision().forget_waiting();
+                let input = page.interceptor.supervision().waiting_deed().input.repeatable_step();
+                if !approval.reads_only {
+                    held::permit_deed(&self.tab, &page, approval.gate, &question);
+                }
+                if !was_blocked {
+                    steps.push_front(Step::Release { gate: approval.gate, count: requests.len() });
+                } else if let Some(input) = held::forget_blocked(&self.tab, &page, input) {
                     steps.push_front(input);
                     call.approved = Some(Approved { gate: approval.gate, question, prices });
-                } else {
-                    if !approval.reads_only {
-                        held::permit_deed(&self.tab, &page, approval.gate, &question);
-                    }
-                    steps.push_front(Step::Release { gate: approval.gate, count: requests.len() });
                 }
             }
             Subject::Download(_) => steps.push_front(Step::KeepDownload),

@@ -72,6 +72,11 @@ impl Input {
         answer.confirms_address && address.is_some_and(|address| page(address) == page(&answer.url))
     }
 
+    /// Its step, unless taking that again would add the same text once more.
+    pub fn repeatable_step(&self) -> Option<Step> {
+        self.step.clone().filter(|step| self.kind != InputKind::Typing || matches!(step, Step::Fill { .. }))
+    }
+
     pub fn is_in_terminal(&self) -> bool {
         self.target.as_ref().is_some_and(|target| target.control.terminal)
     }

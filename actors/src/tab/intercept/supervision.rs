@@ -4,7 +4,7 @@
 //! reached by its address, a reload or the history is not, until it gets input.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tabherd_policy::Write;
@@ -45,6 +45,7 @@ pub struct Supervision {
 
 struct Refusal {
     after_inputs: u64,
+    deed: Weak<Deed>,
     control: String,
 }
 
@@ -70,9 +71,14 @@ pub(super) enum Cause {
 }
 
 impl Supervision {
+    /// That of the last input, unless the tab has been sent elsewhere since.
+    fn current_deed(&self) -> Option<&Arc<Deed>> {
+        self.deed.as_ref().filter(|_| self.departure.is_none())
+    }
+
     /// For a popup of this page, whose documents the same input has led to.
     pub fn for_popup(&self) -> Self {
-        let deed = self.deed.clone().filter(|_| self.departure.is_none());
+        let deed = self.current_deed().cloned();
         Self { deed, typed: self.typed.clone(), routines: self.routines.clone(), ..Self::default() }
     }
 
@@ -80,18 +86,18 @@ impl Supervision {
     pub fn begin(&mut self, input: Input, permit: Option<Permit>) {
         self.approved_input = permit.as_ref().map(|_| ApprovedInput::new(&input));
         if let Some(Step::Fill { text, .. } | Step::Type(text)) = &input.step {
-            self.typed.push(text.lines().next().unwrap_or_default().chars().take(MAX_TYPED_CHARS).collect());
+            let line = text.lines().find(|line| !line.trim().is_empty());
+            self.typed.extend(line.map(|line| line.chars().take(MAX_TYPED_CHARS).collect()));
             self.typed.drain(..self.typed.len().saturating_sub(MAX_TYPED_TEXTS));
         }
         self.inputs += u64::from(input.kind != InputKind::Typing);
-        let permit = permit.or_else(|| self.deed.as_ref()?.permit_for_more_typing(&input));
+        let permit = permit.or_else(|| self.current_deed()?.permit_for_more_typing(&input));
         (self.deed, self.departure, self.muted) = (Some(Deed::new(input, permit)), None, None);
     }
 
     /// Lets `input` go on with the last deed, if it is its confirmation.
     pub fn confirm(&mut self, input: &Input) -> bool {
-        let confirms =
-            self.departure.is_none() && self.deed.as_ref().is_some_and(|it| it.confirm_with(input));
+        let confirms = self.current_deed().is_some_and(|it| it.confirm_with(input));
         if confirms && input.target.is_some() {
             self.approved_input = Some(ApprovedInput::new(input));
         }
@@ -159,10 +165,12 @@ impl Supervision {
         if !is_command && self.is_routine(write) {
             return Cause::Routine;
         }
+        // What a page sends as it goes cannot always be told from what the next one sends as it comes.
+        let may_be_from_unloading = write.carries_typed && !is_command;
         let is_elsewhere = |departure: &&Arc<Deed>| {
             request.kind == RequestKind::TypedNavigation
                 || request.revisit && is_command
-                || request.document > departure.input.document
+                || request.document > departure.input.document + u64::from(may_be_from_unloading)
         };
         let deed = match self.departure.as_ref().filter(is_elsewhere) {
             Some(departure) => is_command.then(|| departure.clone()),
@@ -172,8 +180,10 @@ impl Supervision {
             self.learn_routine(write);
             return Cause::Page;
         };
+        let saves_new_text =
+            |refusal: &Refusal| write.fingerprint.is_none() && !refusal.deed.ptr_eq(&Arc::downgrade(&deed));
         match self.refused.get(&write.shape) {
-            Some(refusal) if refusal.after_inputs == self.inputs => Cause::Retry,
+            Some(refusal) if refusal.after_inputs == self.inputs && !saves_new_text(refusal) => Cause::Retry,
             Some(refusal) if refusal.control != deed.input.control() => Cause::Doubtful(deed),
             _ => Cause::Deed(deed),
         }
@@ -191,18 +201,20 @@ impl Supervision {
 
     /// Many pages send a write again when it fails, and a no must not be asked for again each time.
     pub fn refuse(&mut self, requests: &[Request]) {
-        let control = self.waiting_deed().input.control();
+        let deed = self.waiting_deed();
         if self.refused.len() >= MAX_REMEMBERED {
             self.refused.clear();
         }
         for write in requests.iter().filter_map(|request| for_policy(request).as_write(&self.typed)) {
-            self.refused.insert(write.shape, Refusal { after_inputs: self.inputs, control: control.clone() });
+            let (deed, control) = (Arc::downgrade(&deed), deed.input.control());
+            self.refused.insert(write.shape, Refusal { after_inputs: self.inputs, deed, control });
         }
         self.forget_waiting();
     }
 
-    pub fn forget_waiting(&mut self) {
-        self.waiting = None;
+    /// Says whether any request was waiting.
+    pub fn forget_waiting(&mut self) -> bool {
+        self.waiting.take().is_some()
     }
 
     pub fn forget_refusal(&mut self, shape: &str) {
