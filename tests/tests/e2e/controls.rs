@@ -64,9 +64,9 @@ async fn a_tooltip_or_a_ticking_time_voids_no_yes_but_another_record_does() {
         let page = ada
             .goto(&format!(
                 r#"<table><tr><td id=t>1 minute ago<td id=n>Invoice 12<td><button id=b title=Delete class=fa-trash></button></table>
-                <script>const poll = setInterval(async () => {{
-                  if (await (await fetch('{go}')).text().then(text => !text.includes('proceed'))) return;
-                  clearInterval(poll); {change}; fetch('{go}/done') }}, 50)</script>"#
+                <script>(async () => {{
+                  while (!(await (await fetch('{go}')).text()).includes('proceed')) await new Promise(go => setTimeout(go, 50));
+                  {change}; fetch('{go}/done') }})()</script>"#
             ))
             .await;
         let pending = ada.click(&page.ref_of("Delete")).await;
