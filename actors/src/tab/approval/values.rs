@@ -12,7 +12,21 @@ use crate::tab::intercept::for_policy;
 /// Bounds what one gate keeps. Values past it are cut short.
 const MAX_TOTAL_BYTES: usize = 256 << 10;
 const MAX_NAME_BYTES: usize = 120;
-const SECRET_NAMES: [&str; 8] = ["pass", "pwd", "secret", "token", "csrf", "otp", "nonce", "cvv"];
+const SECRET_NAMES: [&str; 13] = [
+    "pass",
+    "pwd",
+    "secret",
+    "token",
+    "csrf",
+    "otp",
+    "nonce",
+    "cvv",
+    "cvc",
+    "apikey",
+    "api_key",
+    "authorization",
+    "credential",
+];
 
 /// Every field of the form or the requests, in full.
 pub(super) fn of(question: &Question, scrubber: &Scrubber) -> Vec<[String; 2]> {

@@ -27,6 +27,7 @@ const CODE_WORDS = new RegExp(
 const OTHER_CODE_WORDS = /\b(post(al|code)|zip|site|domain|search|card)\b/i;
 const MAX_CODE_BOXES = 8;
 const MIN_CODE_BOXES = 4;
+const MAX_CODE_PROMPT_CHARS = 500;
 const MAX_CODE_BOX_PIXELS = 72;
 
 /** @param {string} text */
@@ -44,9 +45,15 @@ function isCodeBox(input) {
   if (!inputs || inputs[MAX_CODE_BOXES + 2]) return false;
   const boxes = [...inputs].filter((box) => box.type === input.type && isBox(box));
   if (boxes.length < MIN_CODE_BOXES || boxes.length > MAX_CODE_BOXES) return false;
-  const texts = around.map((at) => /** @type {HTMLElement} */ (at).innerText ?? "").filter((text) => text.length < 500);
+  let words = "";
+  // A table of narrow fields would be read once for each of them.
+  for (const at of around) {
+    if (at.getElementsByTagName("input")[2 * MAX_CODE_BOXES]) break;
+    const text = /** @type {HTMLElement} */ (at).innerText ?? "";
+    if (text.length > MAX_CODE_PROMPT_CHARS) break;
+    words = text;
+  }
   const isNumeric = /^(numeric|tel)$/.test(input.inputMode) || input.type !== "text" || !!input.pattern;
-  const words = texts.at(-1) ?? "";
   return CODE_WORDS.test(words) || (input.maxLength === 1 && isNumeric && !OTHER_CODE_WORDS.test(words));
 }
 

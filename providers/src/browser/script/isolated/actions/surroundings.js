@@ -46,8 +46,8 @@ export function questionText(control) {
       box.querySelector("input:not([type=hidden i],[type=submit i],[type=button i],[type=password i]),textarea,select")
     )
       break;
+    if (!/[?？]/.test(box.textContent ?? "")) continue;
     const text = proseOf(box);
-    if (text.length >= MAX_PROMPT_CHARS && box === document.body) break;
     if (/[?？]/.test(text)) return text;
     if (text.length >= MAX_PROMPT_CHARS) break;
   }
