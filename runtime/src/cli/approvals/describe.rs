@@ -3,10 +3,13 @@
 use tabherd_config::text::one_line;
 use tabherd_protocol::api::approvals::{FieldChange, GateKind, GateView};
 
+/// More fields than this are folded, also if the agent changed none.
+const MAX_UNFOLDED_FIELDS: usize = 12;
+
 /// How much of a gate's fields is shown.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fields {
-    /// Those that the agent changed, if it changed any.
+    /// Those that the agent changed, or else the first few.
     Changed,
     All,
 }
@@ -30,17 +33,17 @@ pub(super) fn describe(gate: &GateView, fields: Fields) -> String {
             format!("    to:    {new}"),
         ]);
     }
-    let is_unsaid = |pair: &&[String; 2]| fields == Fields::All || !gate.summary.contains(&pair.join(" = "));
-    if fields == Fields::All || gate.changes.is_empty() {
-        lines.extend(
-            gate.values.iter().filter(is_unsaid).map(|pair| format!("  field:   {}", pair.join(" = "))),
-        );
-    } else if !gate.values.is_empty() {
-        lines.push(format!(
-            "  fields:  {} in all, which `tabherd approvals show {}` lists",
-            gate.values.len(),
-            gate.id
-        ));
+    let is_unsaid = |field: &String| fields == Fields::All || !gate.summary.contains(field);
+    let unsaid: Vec<String> = gate.values.iter().map(|pair| pair.join(" = ")).filter(is_unsaid).collect();
+    let room = match fields {
+        Fields::All => usize::MAX,
+        Fields::Changed if gate.changes.is_empty() => MAX_UNFOLDED_FIELDS,
+        Fields::Changed => 0,
+    };
+    lines.extend(unsaid.iter().take(room).map(|field| format!("  field:   {field}")));
+    if unsaid.len() > room {
+        let (count, id) = (gate.values.len(), gate.id);
+        lines.push(format!("  fields:  {count} in all, which `tabherd approvals show {id}` lists"));
     }
     lines.extend(gate.picture.iter().map(|path| format!("  picture: {}", path.display())));
     lines.extend(gate.reads_only.iter().map(|address| format!("  address: {address}")));

@@ -76,7 +76,7 @@ pub async fn prompt(operator: Operator, home: &Home, only: Option<AgentName>) ->
         }
         let reads_only = if gate.reads_only.is_some() { "r(eads only), " } else { "" };
         let for_a_while = if gate.repeatable { "f(or) DUR [TIMES], " } else { "" };
-        let view = if gate.changes.is_empty() { "" } else { "v(iew all), " };
+        let view = if gate.values.is_empty() { "" } else { "v(iew all), " };
         let question =
             format!("Allow? y(es), n(o), {for_a_while}{reads_only}{view}s(kip); a note may follow");
         say(&format!("\n{}\n{question}", describe(&gate, Fields::Changed)))?;

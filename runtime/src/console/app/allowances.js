@@ -4,7 +4,7 @@ import { get, remove } from "./api.js";
 import { h } from "./dom.js";
 import { ask } from "./modal.js";
 import { badge, button, chips, field, loaded, table, toast } from "./ui.js";
-import { capitalize, shortUrl, within } from "./format.js";
+import { capitalize, formatDate, shortUrl } from "./format.js";
 
 /** @import { Allowance, Approval, Term } from "./types.js" */
 
@@ -47,7 +47,7 @@ export function allowanceList() {
         [h("div", {}, effectBadge(effect), " ", capitalize(subject)), chips(shapes)],
         shortUrl(site),
         left === null ? "No limit" : left,
-        within(expires),
+        formatDate(expires),
         button("Revoke", revoke, { class: "small", "aria-label": `Revoke ${id} of ${agent}` }),
       ],
     };

@@ -9,6 +9,8 @@ import { pluralize } from "./format.js";
 
 /** A longer value is shown as a diff. */
 const MAX_SHORT_CHARS = 80;
+/** More fields than this are folded, also if the agent changed none. */
+const MAX_UNFOLDED_FIELDS = 12;
 /** How much unchanged text stays on each side of a change. */
 const CONTEXT_CHARS = 60;
 
@@ -35,11 +37,13 @@ export const valueList = (values) => values.length > 0 && list(values.map(([name
 /** @param {string} label @param {Content} content */
 const folded = (label, content) => h("details", {}, h("summary", {}, label), content);
 
-/** @param {string} text */
-const elided = (text) =>
-  text.length > 3 * CONTEXT_CHARS
-    ? [withBreaks(text.slice(0, CONTEXT_CHARS)), h("span.muted", {}, " […] "), withBreaks(text.slice(-CONTEXT_CHARS))]
-    : withBreaks(text);
+/** Leaves out the middle of a long text, between words where it has them. @param {string} text */
+function elided(text) {
+  if (text.length <= 3 * CONTEXT_CHARS) return withBreaks(text);
+  const start = text.slice(0, CONTEXT_CHARS).replace(/ \S*$/, "");
+  const end = text.slice(-CONTEXT_CHARS).replace(/^\S* /, "");
+  return [withBreaks(start), h("span.muted", {}, " […] "), withBreaks(end)];
+}
 
 /** @param {FieldChange} change @returns {Content} */
 function changeView(change) {
@@ -58,7 +62,10 @@ function changeView(change) {
 
 /** @param {Approval} approval @returns {Content} */
 export function fieldsView({ changes, values }) {
-  if (!changes.length) return valueList(values);
+  if (!changes.length) {
+    const [first, rest] = [values.slice(0, MAX_UNFOLDED_FIELDS), values.slice(MAX_UNFOLDED_FIELDS)];
+    return [valueList(first), rest.length > 0 && folded(pluralize(rest.length, "more field"), valueList(rest))];
+  }
   return [
     h("section", {}, h("h3", {}, "What it changed"), list(changes.map((change) => [change.name, changeView(change)]))),
     values.length > 0 && folded(`All that is sent: ${pluralize(values.length, "field")}`, valueList(values)),
