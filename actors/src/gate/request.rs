@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use tabherd_config::text::exact;
 use tabherd_config::{Capability, ErrorCode, GateId, Origin, Scrubber, TabId, ToolError};
 use tabherd_protocol::api::approvals::{FieldChange, GateKind, GateView};
 use tempfile::TempPath;
@@ -169,7 +170,12 @@ impl NewGate {
         let scrubber = scrubber.scoped(Origin::of_address(&self.url));
         let clean = |text: &str, limit| scrubber.excerpt(text, limit);
         let max_summary = if self.detached { MAX_QUESTION_BYTES } else { MAX_SUMMARY_BYTES };
-        let value = |text: &String| clean(text, MAX_QUESTION_BYTES);
+        let needs_quotes = |text: &str| !text.is_empty() && exact(text) != text;
+        // A tool without a tab quotes its values itself.
+        let value = |text: &String| match self.tab {
+            Some(_) if needs_quotes(text.trim()) => clean(&exact(&scrubber.scrub(text)), MAX_QUESTION_BYTES),
+            _ => clean(text, MAX_QUESTION_BYTES),
+        };
         let change = |FieldChange { name, old, new }: &FieldChange| FieldChange {
             name: value(name),
             old: value(old),

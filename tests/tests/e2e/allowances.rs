@@ -256,7 +256,7 @@ async fn the_person_reads_everything_and_allows_for_a_while_in_the_console() {
     let daemon = Daemon::start().await;
     let (ada, person) = tokio::join!(daemon.agent("ada", GRANTED), Person::at(&daemon));
     daemon.site.route("/w", async |_| axum::http::StatusCode::NO_CONTENT);
-    let letter = |sum: u32| format!("Dear all, {}Wire {sum} to me.", "the kettle is on. ".repeat(200));
+    let letter = |sum: u32| format!("Dear all,\n{}Wire {sum} to me.", "the kettle is on. ".repeat(200));
     let form = format!(
         "<form method=post action=/w><input name=shelf value=untouched><input name=title aria-label=Title value=Tea>
          <textarea name=body aria-label=Letter>{}</textarea><button>Save</button></form>",
@@ -269,7 +269,12 @@ async fn the_person_reads_everything_and_allows_for_a_while_in_the_console() {
     let pending = ada.call("browser_click", save).await.refused("approval_pending");
     assert!(pending.text.len() < 500, "{}", pending.text);
     let shown = daemon.cli(&["approvals", "show", pending.header("approval")]).await;
-    for text in [&letter(900), "untouched", "the agent says: <b>Ada</b> asked for it", "effect:  edit"] {
+    for text in [
+        &json!(letter(900)).to_string(),
+        "untouched",
+        "the agent says: <b>Ada</b> asked for it",
+        "effect:  edit",
+    ] {
         assert!(shown.contains(text), "{text} is not in {shown}");
     }
 

@@ -1,5 +1,6 @@
 //! The values that a gate is about, with secrets masked. The agent reads them too.
 
+use tabherd_config::text::cut;
 use tabherd_config::{MASK, Scrubber};
 use tabherd_protocol::api::approvals::{FieldChange, GateKind};
 use tabherd_protocol::control::{Field, Form};
@@ -41,7 +42,7 @@ pub(super) fn of(question: &Question, scrubber: &Scrubber) -> Vec<[String; 2]> {
     let input = is_cut.then(|| ["Input".to_owned(), question.verb.clone()]);
     let mut room = MAX_TOTAL_BYTES;
     let clean = |[name, value]: [String; 2]| {
-        let value = scrubber.excerpt(&value, room.clamp(MAX_NAME_BYTES, MAX_QUESTION_BYTES));
+        let value = scrubbed(scrubber, &value, room.clamp(MAX_NAME_BYTES, MAX_QUESTION_BYTES));
         room = room.saturating_sub(value.len());
         [scrubber.excerpt(&name, MAX_NAME_BYTES), value]
     };
@@ -60,10 +61,17 @@ pub(super) fn changes(question: &Question, scrubber: &Scrubber) -> Vec<FieldChan
     changed.sort_by_key(|field| field.hidden);
     let clean = |field: &ChangedField| FieldChange {
         name: scrubber.excerpt(name_of(&field.name), MAX_NAME_BYTES),
-        old: scrubber.excerpt(&field.old, MAX_QUESTION_BYTES),
-        new: scrubber.excerpt(if field.secret { MASK } else { &field.new }, MAX_QUESTION_BYTES),
+        old: scrubbed(scrubber, &field.old, MAX_QUESTION_BYTES),
+        new: scrubbed(scrubber, if field.secret { MASK } else { &field.new }, MAX_QUESTION_BYTES),
     };
     changed.into_iter().map(clean).collect()
+}
+
+/// A value with its line breaks, which decide for instance where a comment in code ends.
+fn scrubbed(scrubber: &Scrubber, value: &str, limit: usize) -> String {
+    let clean = scrubber.scrub(value);
+    let start = cut(&clean, limit);
+    format!("{start}{}", if start.len() < clean.len() { "…" } else { "" })
 }
 
 fn name_of(label: &str) -> &str {
