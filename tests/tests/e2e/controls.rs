@@ -180,3 +180,28 @@ async fn several_files_are_uploaded_under_one_ask() {
     daemon.site.expect(&["a.txt,b.txt"]).await;
     ada.call("browser_upload", json!({"ref": page.ref_of("One")})).await.refused("invalid_argument");
 }
+
+#[tokio::test]
+async fn a_summary_says_which_way_a_box_is_ticked_and_keeps_text_through_a_preview() {
+    let daemon = Daemon::start().await;
+    let ada = daemon.agent("ada", GRANTED).await;
+    let form = |text| {
+        format!(
+            r#"<form method=post action=/page><textarea name=body aria-label=Body>{text}</textarea>
+            <input type=submit id=post-submit value=Preview formaction=/preview><button>Save</button></form>
+            <label><input type=checkbox onchange="fetch('/done', {{method: 'PUT', body: checked}})">Done</label>"#
+        )
+    };
+    daemon.site.page_at("/preview", &form("Take the night train."));
+    let page = ada.goto(&form("")).await;
+    ada.fill(&page.ref_of("Body"), "Take the night train.").await.ok();
+    let page = ada.click(&page.ref_of("Preview")).await.ok();
+    let gate = daemon.gate(&ada.click(&page.ref_of("Save")).await, "action").await;
+    assert!(summary(&gate).starts_with("edit: Body = \"Take the night train.\";"), "{gate}");
+    for way in ["ticked", "unticked"] {
+        let pending = ada.click(&page.ref_of("Done")).await;
+        let gate = daemon.gate(&pending, "request").await;
+        assert!(summary(&gate).starts_with(&format!("edit: Done: {way};")), "{gate}");
+        daemon.allow(&ada, pending, "request").await.ok();
+    }
+}

@@ -235,15 +235,17 @@ impl Approvals {
             (Some(page), _) => page.screenshot_marking(None, quality).await.ok(),
         };
         let scrubber = self.tab.scrubber();
+        let typed = page.map(|page| page.interceptor.supervision().typed().to_vec()).unwrap_or_default();
+        let changes = values::changes(question, &typed, scrubber);
         NewGate {
             capability: Capability::Browser,
             kind: question.kind,
             url,
             tab: Some(self.tab.id),
             subject: summary::subject(question, scrubber),
-            summary: summary::of(question, scrubber),
+            summary: summary::of(question, &changes, scrubber),
             values: values::of(question, scrubber),
-            changes: values::changes(question, scrubber),
+            changes,
             picture: picture.and_then(|picture| BASE64_STANDARD.decode(picture.base64).ok()),
             change: question.change.clone(),
             reads_only: question.reads_only.clone(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use similar::TextDiff;
 use tabherd_config::{MASK, Scrubber, text};
 use tabherd_protocol::api::approvals::{FieldChange, GateKind};
-use tabherd_providers::browser::{Request, Target};
+use tabherd_providers::browser::{Request, RequestKind, Target};
 
 use super::{Question, Subject, values};
 
@@ -22,17 +22,16 @@ const DIFF_CONTEXT: usize = 8;
 const DIFF_TIMEOUT: Duration = Duration::from_millis(50);
 
 /// Starts with the effect and the row or dialog, and goes on with the input and what the agent changed.
-pub(super) fn of(question: &Question, scrubber: &Scrubber) -> String {
+pub(super) fn of(question: &Question, changes: &[FieldChange], scrubber: &Scrubber) -> String {
     let Question { kind, origin, subject, verb, change, cause, .. } = question;
     let short = |text: &str, limit| scrubber.excerpt(text, limit);
     let site = origin.as_ref().map_or("a page without an origin".to_owned(), ToString::to_string);
     let verb = short(verb, MAX_VERB_BYTES);
-    let changes = values::changes(question, scrubber);
     let changed = listed(changes.iter().flat_map(differences), "more changes");
     let changed = if changes.is_empty() { changed } else { format!("{changed}; ") };
     let deed = match subject {
         Subject::Element(target) => {
-            let details = details(target, *kind, &changes, scrubber);
+            let details = details(target, *kind, changes, scrubber);
             format!("{changed}{verb} {} on {site}{details}", short(&target.description, 200))
         }
         Subject::Address(url) => format!("{verb} {}", short(url.as_str(), 500)),
@@ -139,9 +138,8 @@ fn details(target: &Target, kind: GateKind, changes: &[FieldChange], scrubber: &
             }
         }
         (_, Some(form)) if kind == GateKind::Action => {
-            let is_changed =
-                |label: &str| changes.iter().any(|change| change.name == label.trim_end_matches(':'));
-            let untouched = values::filled_fields(form).filter(|field| !is_changed(&field.label)).count();
+            let filled = changes.iter().filter(|change| !matches!(&*change.new, "" | "false")).count();
+            let untouched = values::filled_fields(form).count().saturating_sub(filled);
             let with = match untouched {
                 0 => String::new(),
                 1 => " with 1 untouched field".to_owned(),
@@ -175,5 +173,8 @@ fn sent(request: &Request, cause: Option<&Target>, scrubber: &Scrubber) -> Strin
     };
     let method =
         if request.method == "GET" { String::new() } else { format!("{} ", short(&request.method, 10)) };
-    format!("{method}{}{with}", short(request.url.as_str(), 300))
+    // A socket's query was for opening it.
+    let is_message = matches!(request.kind, RequestKind::Message { .. });
+    let address = if is_message { &request.url[..url::Position::AfterPath] } else { request.url.as_str() };
+    format!("{method}{}{with}", short(address, 300))
 }

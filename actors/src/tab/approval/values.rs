@@ -1,7 +1,7 @@
 //! The values that a gate is about, with secrets masked. The agent reads them too.
 
 use tabherd_config::text::cut;
-use tabherd_config::{MASK, Scrubber};
+use tabherd_config::{MASK, Scrubber, text};
 use tabherd_protocol::api::approvals::{FieldChange, GateKind};
 use tabherd_protocol::control::{Field, Form};
 use tabherd_providers::browser::{ChangedField, Request, Target};
@@ -49,22 +49,47 @@ pub(super) fn of(question: &Question, scrubber: &Scrubber) -> Vec<[String; 2]> {
     input.into_iter().chain(values).map(clean).collect()
 }
 
-/// The fields that the agent has changed, those that it could see first.
-pub(super) fn changes(question: &Question, scrubber: &Scrubber) -> Vec<FieldChange> {
-    let target = match &question.subject {
-        Subject::Element(target) if question.kind == GateKind::Action => Some(&**target),
-        Subject::Requests(_) => question.cause.as_deref(),
-        _ => None,
+/// The fields that the agent has changed, those that it could see first. `typed` is what it has typed of late.
+pub(super) fn changes(question: &Question, typed: &[String], scrubber: &Scrubber) -> Vec<FieldChange> {
+    let mut changed = match (&question.subject, question.cause.as_deref()) {
+        (Subject::Element(target), _) if question.kind == GateKind::Action => changed_around(target, typed),
+        (Subject::Requests(_), Some(cause)) if !cause.control.text_entry && cause.kind.is_none() => {
+            changed_around(cause, typed)
+        }
+        // A field was read before its input, so only what is really sent is still true.
+        (Subject::Requests(requests), Some(cause)) => {
+            let fields = requests.iter().flat_map(|request| for_policy(request).fields());
+            let sent: Vec<String> = fields.map(|(_, value)| text::folded(&value)).collect();
+            cause.changes.iter().filter(|field| sent.contains(&text::folded(&field.new))).cloned().collect()
+        }
+        _ => Vec::new(),
     };
-    let is_shown = |field: &&ChangedField| !(field.hidden && looks_secret(&field.name, &field.new));
-    let mut changed: Vec<&ChangedField> = target.iter().flat_map(|it| &it.changes).filter(is_shown).collect();
+    changed.retain(|field| !(field.hidden && looks_secret(&field.name, &field.new)));
     changed.sort_by_key(|field| field.hidden);
     let clean = |field: &ChangedField| FieldChange {
         name: scrubber.excerpt(name_of(&field.name), MAX_NAME_BYTES),
         old: scrubbed(scrubber, &field.old, MAX_QUESTION_BYTES),
         new: scrubbed(scrubber, if field.secret { MASK } else { &field.new }, MAX_QUESTION_BYTES),
     };
-    changed.into_iter().map(clean).collect()
+    changed.iter().map(clean).collect()
+}
+
+/// A preview or a later page of a form comes with the agent's text already in its fields.
+fn changed_around(target: &Target, typed: &[String]) -> Vec<ChangedField> {
+    const MIN_TYPED_CHARS: usize = 8;
+    let is_carried_over = |field: &&Field| {
+        typed.iter().any(|text| text.len() >= MIN_TYPED_CHARS && field.value.contains(text.trim()))
+            && !target.changes.iter().any(|known| known.new == field.value)
+    };
+    let change = |Field { label, value, hidden, .. }: &Field| ChangedField {
+        name: label.clone(),
+        old: String::new(),
+        new: value.clone(),
+        secret: false,
+        hidden: *hidden,
+    };
+    let fields = target.control.form.iter().flat_map(|form| &form.fields);
+    target.changes.iter().cloned().chain(fields.filter(is_carried_over).map(change)).collect()
 }
 
 /// A value with its line breaks, which decide for instance where a comment in code ends.

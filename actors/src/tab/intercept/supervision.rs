@@ -118,6 +118,11 @@ impl Supervision {
         (self.approved_input, self.muted) = (None, None);
     }
 
+    /// The start of each text that the agent has typed of late.
+    pub fn typed(&self) -> &[String] {
+        &self.typed
+    }
+
     /// Unsent input is about to be put back. From then on the document is as one that was typed into.
     pub fn mute(&mut self, document: u64) {
         self.begin(Input { kind: InputKind::Typing, document, ..Input::default() }, None);

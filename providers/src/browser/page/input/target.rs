@@ -83,7 +83,7 @@ pub struct Target {
     pub text: String,
     /// What has been typed since a terminal's last line.
     pub typed: String,
-    /// The changed fields of its form, or of its document if it has none.
+    /// The changed fields of its form, or of its document if it has none. Of a tick box, what a click changes.
     pub changes: Vec<ChangedField>,
     /// Changes with any value of its form, and with what it, its row or its dialog says.
     digest: [i64; 2],

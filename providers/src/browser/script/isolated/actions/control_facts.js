@@ -82,7 +82,8 @@ function hintsOf(control, typed) {
     (name) => control.getAttribute(name) ?? "",
   );
   if (typed || control instanceof HTMLSelectElement) return attributes;
-  const drawn = renderedText(control).slice(0, 200);
+  const value = control.matches("input:is([type=submit i],[type=button i])") && control.getAttribute("value");
+  const drawn = (value || renderedText(control)).slice(0, 200);
   const wordless = !/\p{L}/u.test(drawn + contentText(control));
   const markup = wordless
     ? [iconName(control), control.getAttribute("id") ?? "", control.getAttribute("class") ?? ""]

@@ -47,6 +47,12 @@ export function rememberValues(fields) {
   for (const field of fields) if (!originalValues.has(field)) originalValues.set(field, shownValue(field));
 }
 
+/** The change that a click on a tick box or a switch is about to make.
+ * @param {Element} toggle @param {string} checked */
+export const toggling = (toggle, checked) => [
+  { name: fieldLabel(toggle), old: checked, new: String(checked !== "true"), secret: false, hidden: false },
+];
+
 /** The changed fields that an input would send: those of its form, or else all but search boxes.
  * @param {Element | null} form @returns {{name: string, old: string, new: string, secret: boolean, hidden: boolean}[]} */
 export function fieldChanges(form) {
@@ -69,8 +75,10 @@ export function fieldChanges(form) {
     const shown = (/** @type {string} */ value) => (secret ? "" : value.slice(0, MAX_SHOWN_VALUE_CHARS));
     const label = fieldLabel(field);
     // The fields of a table all have their column's name.
-    const row = field.matches("tr [type=checkbox i]") ? subjectOf(rowOf(field)) : "";
-    const name = row && !label.includes(row) ? `${label} (${row})`.trim() : label;
+    const isUnlabelled = !label || label === field.getAttribute("name");
+    const row = field.matches(isUnlabelled ? "tr *" : "tr [type=checkbox i]") ? subjectOf(rowOf(field)) : "";
+    const name =
+      !row || label.includes(row) ? label : isUnlabelled && takesText(field) ? row : `${label} (${row})`.trim();
     // A cut must not hide a change far into a long text.
     let same = 0;
     if (Math.max(old.length, now.length) > MAX_SHOWN_VALUE_CHARS) while (old[same] === now[same]) same++;

@@ -3,7 +3,8 @@
 import { childrenOf, closest, encloses, hasWords, lineage, normalizeSpace, queryAllDeep } from "../dom/utils.js";
 import { isRendered } from "../dom/visibility.js";
 import { isRepeated } from "../a11y/interactivity.js";
-import { piecesOf, rowOf } from "../snapshot/rows.js";
+import { withoutTimes } from "../dom/times.js";
+import { ROW_SELECTOR, piecesOf, rowOf } from "../snapshot/rows.js";
 
 export const DIALOG_SELECTOR = "dialog[open],[role=dialog],[role=alertdialog],[aria-modal=true],.modal";
 const MAX_PROMPT_CHARS = 600;
@@ -61,7 +62,7 @@ export function rowText(element) {
   // The nearest box may be no more than the row's own strip of links.
   /** @param {string[]} pieces @param {Element} box */
   const onlyLinks = (pieces, box) => {
-    const links = [...box.querySelectorAll("a")].map((link) => normalizeSpace(link.textContent ?? ""));
+    const links = linkTexts(box);
     return !box.matches("tr,[role=row]") && pieces.every((piece) => !hasWords(piece) || links.includes(piece));
   };
   for (let level = 0; row && level < 3 && onlyLinks(row.pieces, row.element); level++) {
@@ -71,8 +72,18 @@ export function rowText(element) {
     if (!outer) break;
     row = { element: outer, pieces: piecesOf(outer, element) };
   }
-  return [...new Set(row?.pieces.filter(hasWords))].join(" | ");
+  if (!row || (!row.element.matches(ROW_SELECTOR) && closest(row.element, "header,[role=banner],.navbar"))) return "";
+  // Links that the next row has too are its commands, such as Edit.
+  const neighbour = row.element.nextElementSibling ?? row.element.previousElementSibling;
+  const commands = neighbour ? linkTexts(neighbour) : [];
+  const shown = piecesOf(row.element, element, true).filter(hasWords);
+  const telling = shown.filter((piece) => !commands.includes(piece));
+  const pieces = [telling, shown, row.pieces.filter(hasWords)].find((some) => some.length) ?? [];
+  return pieces.some(withoutTimes) ? [...new Set(pieces)].join(" | ") : "";
 }
+
+/** @param {Element} box */
+const linkTexts = (box) => [...box.querySelectorAll("a")].map((link) => normalizeSpace(link.textContent ?? ""));
 
 /** The dialogs that were showing at the last click or key. Null before the document's first.
  * @type {Element[] | null} */

@@ -3,7 +3,7 @@
 import { clickablePoint, frameMatrix, pointInView } from "./actionability.js";
 import { ToolError, elementAt, encloses, focusedElement, pause, queryAllDeep, referenced } from "../dom/utils.js";
 import { activatedBy, factsOf, fieldsAround, valuesDigest, wordsDigest } from "./control_facts.js";
-import { MAX_SHOWN_VALUE_CHARS, fieldChanges, rememberValues, shownValue } from "./field_changes.js";
+import { MAX_SHOWN_VALUE_CHARS, fieldChanges, rememberValues, shownValue, toggling } from "./field_changes.js";
 import { confirmationFacts, rowText } from "./surroundings.js";
 import { isTerminal, shownLine, typedLine, untilEchoed, watchTerminal } from "./terminal.js";
 import { isSameName } from "../a11y/tooltips.js";
@@ -84,7 +84,8 @@ function setActionTarget(element, input, field = element) {
     ...(input && confirmationFacts(element, control.question ? control.form?.action : undefined)),
     text: held.slice(0, MAX_SHOWN_VALUE_CHARS),
     typed: typedLine(field),
-    changes: asks && !control.terminal ? fieldChanges(form) : [],
+    changes:
+      checked !== null && !settled ? toggling(worked, checked) : asks && !control.terminal ? fieldChanges(form) : [],
     digest: [asks ? valuesDigest(field) : 0, wordsDigest(field, control.dialog ?? control.question)],
   };
 }

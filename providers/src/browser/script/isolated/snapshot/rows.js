@@ -6,7 +6,7 @@ import { childrenOf, lineage, normalizeSpace } from "../dom/utils.js";
 import { withoutTimes } from "../dom/times.js";
 import { isSecret } from "../a11y/secrets.js";
 
-const ROW_SELECTOR = "tr,li,article,[role=row],[role=listitem],[role=article]";
+export const ROW_SELECTOR = "tr,li,article,[role=row],[role=listitem],[role=article]";
 /** Control names that make their box count as a row even with no similar sibling, since a mistake would cost most. */
 const DESTRUCTIVE_WORDS = /^\s*(delete|remove|archive|revoke|approve|reject)\s*$/i;
 const MAX_ROW_PIECES = 30;
@@ -53,8 +53,8 @@ function hasSimilarSibling(box, control) {
 }
 
 /** The row's own words, without its buttons and nested lists.
- * @param {Element} row @param {Element} control @returns {string[]} */
-export function piecesOf(row, control) {
+ * @param {Element} row @param {Element} control @param {boolean} [onlyShown] @returns {string[]} */
+export function piecesOf(row, control, onlyShown = false) {
   /** @type {string[]} */
   const pieces = [];
   /** @param {Element} parent */
@@ -65,6 +65,7 @@ export function piecesOf(row, control) {
         const text = normalizeSpace(child.data);
         if (text) pieces.push(text);
       } else if (child instanceof Element && child !== control) {
+        if (onlyShown && getComputedStyle(child).display === "none") continue;
         if (
           !child.matches(
             "button,select,textarea,script,style,ul,ol,[role=button],[role=menu],[role=listbox],[role=tooltip]",
