@@ -114,6 +114,8 @@ fn of_submit(control: &Control) -> Care {
     let shows = button.name.only_show() || turns_a_page;
     let harmless = match form.method.to_lowercase().as_str() {
         "get" | "" if is_plain_search => form_write(form).is_none(),
+        // Its own words outweigh an id such as `search-submit`.
+        "get" | "" if shows && !button.name.read_as_a_deed() => form_write(form).is_none(),
         _ if does_a_deed(control, &button) => false,
         // It only closes its dialog.
         "dialog" => true,

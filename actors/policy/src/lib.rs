@@ -19,7 +19,7 @@ use tabherd_protocol::control::Control;
 use url::Host;
 
 use care::Care;
-pub use effect::only_signs_in;
+pub use effect::{only_shows, only_signs_in};
 pub use request::{Request, Write, statement_effect};
 
 /// What holds for one thread at this moment.

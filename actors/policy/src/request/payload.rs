@@ -61,7 +61,13 @@ impl Payload {
             None if request.is_socket() => fields.push((String::new(), body.to_owned())),
             None => fields = form_fields(body),
         }
-        let query = request.url.query_pairs().into_owned().filter(|_| !request.is_socket());
+        // The button that was pressed, as in `do[preview]`, replaces the `do` of the form's address.
+        let is_replaced = |name: &str| fields.iter().any(|(field, _)| field.starts_with(&format!("{name}[")));
+        let query = request
+            .url
+            .query_pairs()
+            .into_owned()
+            .filter(|(name, _)| !request.is_socket() && !is_replaced(name));
         let names_operation =
             |name: &str| is_operation_key(name) || request.is_socket() && MESSAGE_KEYS.contains(&name);
         let mut named: Vec<_> =
@@ -72,8 +78,9 @@ impl Payload {
         if named.iter().any(|(name, _)| name == "call") {
             named.retain(|(name, value)| name == "call" || Identifier::of(value).verb_effect().is_some());
         }
-        let operation =
-            |(name, value): (String, String)| name.split_once('[').map_or(value, |(_, key)| key.to_owned());
+        let operation = |(name, value): (String, String)| {
+            name.split_once('[').map_or(value, |(_, key)| key.trim_end_matches(']').to_owned())
+        };
         let mut operations: Vec<String> =
             named.into_iter().map(operation).filter(|value| is_identifier(value)).collect();
         if request.is_socket() {

@@ -30,6 +30,7 @@ fn these_are_known_to_read() {
         ("POST /ajax", "action=remove-post-lock&post=5"),
         ("POST /ajax", "call=filelist&do=media"),
         ("POST /ajax", "call=index&section=wiki"),
+        ("PAGE POST /wiki?do=edit", "text=tea&do%5Bpreview%5D=1"),
         ("POST /api/search/users", r#"{"q":"ada"}"#),
         ("POST /api/GetInvoices", "{}"),
         ("POST /query", r#"{"sql":"select * from customers"}"#),

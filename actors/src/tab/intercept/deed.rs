@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tabherd_config::{Effect, GateId, Origin, ToolError};
-use tabherd_policy::{Action, Write};
+use tabherd_policy::{Action, Write, only_shows};
 use tabherd_providers::browser::Target;
 use tokio::sync::SetOnce;
 use tokio::time::Instant;
@@ -177,6 +177,11 @@ impl Deed {
     /// What allows `write`, if the deed's permit covers it.
     pub fn allowed_by(&self, write: &Write, is_message: bool) -> Option<AllowedBy> {
         self.permit().filter(|permit| permit.covers(write, is_message)).map(|permit| permit.by)
+    }
+
+    /// Whether its control is named like one that searches, shows or exports.
+    pub(super) fn only_shows(&self) -> bool {
+        self.input.target.as_ref().is_some_and(|target| only_shows(&target.control))
     }
 
     pub(super) fn has_written(&self) -> bool {

@@ -54,6 +54,14 @@ impl PendingWrite<'_> {
                 tab.note(format!("blocked another {what}, since the last was not allowed"));
                 return InterceptDecision::Block;
             }
+            // Nothing says what a binary message does, so it is judged by its control.
+            Some(Cause::Deed(deed))
+                if request.kind == (RequestKind::Message { binary: true })
+                    && write.effect.is_none()
+                    && deed.only_shows() =>
+            {
+                return InterceptDecision::Allow;
+            }
             Some(Cause::Doubtful(deed)) => deed,
             Some(Cause::Deed(deed)) => match self.allow_without_asking(&deed, page.unwrap_or(to)).await {
                 Some(by) => {
