@@ -196,7 +196,7 @@ async fn queued_jobs_keep_their_order_can_be_cancelled_and_are_reported_when_stu
     let (slow, dropped, stuck, last) =
         (job("slow", 50), job("dropped", 0), job("stuck", 61), job("last", 50));
     drop(dropped);
-    assert!(tokio::join!(last, stuck, slow, async { cut_short.await }).3.is_err());
+    assert!(tokio::join!(last, stuck, slow, cut_short).3.is_err());
     assert_eq!(queue.run("read", async |done| done.clone()).await, ["slow", "stuck", "last"]);
     assert_eq!(reports.try_recv().unwrap(), "its job `stuck` has been running for 60s");
     assert!(reports.is_empty());

@@ -116,10 +116,12 @@ impl Handler<TabMessage> for Tab {
             TabMessage::Park => self.enqueue(ctx, "park", async |driver| driver.lifecycle().park().await),
             TabMessage::Evict => self.enqueue(ctx, "evict", async |driver| driver.lifecycle().evict().await),
             TabMessage::Lend(done) => self.enqueue(ctx, "lend", async |driver| {
-                drop(driver.lifecycle().lend().await.map(|lent| done.send(lent)));
+                if let Some(lent) = driver.lifecycle().lend().await {
+                    drop(done.send(lent));
+                }
             }),
             TabMessage::Return(page, loan) => self.enqueue(ctx, "return", async move |driver| {
-                driver.lifecycle().adopt(page);
+                driver.lifecycle().adopt(*page);
                 drop(loan);
             }),
         }

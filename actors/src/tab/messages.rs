@@ -29,7 +29,7 @@ pub(super) enum TabMessage {
     /// Asks for its page. There is no answer if it has none to give.
     Lend(oneshot::Sender<(PageTransfer, Loan)>),
     /// Gives back the page that was lent.
-    Return(PageTransfer, Loan),
+    Return(Box<PageTransfer>, Loan),
 }
 
 impl Message for TabMessage {

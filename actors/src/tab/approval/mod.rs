@@ -376,7 +376,7 @@ fn input_of(page: &LivePage, call: &CallState, action: Action<'_>, question: &Qu
     let (target, kind) = match &question.subject {
         Subject::Element(target) => (Some(Arc::new(*target.clone())), InputKind::of(action, target)),
         // The answer to a prompt is something new, which the person has not seen.
-        Subject::Dialog(dialog) if dialog.kind.to_string() != "prompt" => (None, InputKind::Confirming),
+        Subject::Dialog(dialog) if dialog.kind != "prompt" => (None, InputKind::Confirming),
         _ => (None, InputKind::Other),
     };
     Input {

@@ -35,7 +35,7 @@ impl Loan {
     }
 
     pub(super) fn repay(self, page: PageTransfer) {
-        self.0.actor.clone().tell(TabMessage::Return(page, self));
+        self.0.actor.clone().tell(TabMessage::Return(Box::new(page), self));
     }
 }
 

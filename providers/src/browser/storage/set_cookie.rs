@@ -17,11 +17,7 @@ impl SetCookie {
         let mut pairs = self.header.split(';').map(|pair| pair.split_once('=').unwrap_or((pair, "")));
         let Some((name, value)) = pairs.next() else { return };
         let attribute = |name: &str| {
-            pairs
-                .clone()
-                .filter(|(key, _)| key.trim().eq_ignore_ascii_case(name))
-                .last()
-                .map(|it| it.1.trim())
+            pairs.clone().rfind(|(key, _)| key.trim().eq_ignore_ascii_case(name)).map(|it| it.1.trim())
         };
         let host = self.origin.host().to_string();
         let domain = attribute("domain").map_or(host.clone(), |it| it.trim_start_matches('.').to_lowercase());
