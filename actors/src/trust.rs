@@ -117,16 +117,16 @@ pub struct TrustTable {
     known: Mutex<BTreeMap<TrustScope, Arc<Trust>>>,
     writing: tokio::sync::Mutex<()>,
     /// Other nodes write too, and every change comes by [`Self::follow`].
-    is_followed: bool,
+    is_replicated: bool,
 }
 
 impl TrustTable {
     pub(crate) fn new(records: Records) -> Self {
-        Self { records, known: Mutex::default(), writing: Default::default(), is_followed: false }
+        Self { records, known: Mutex::default(), writing: Default::default(), is_replicated: false }
     }
 
     pub(crate) fn followed(records: Records) -> Self {
-        Self { is_followed: true, ..Self::new(records) }
+        Self { is_replicated: true, ..Self::new(records) }
     }
 
     pub(crate) fn follow(&self, name: &str, trust: Option<Trust>) {
@@ -176,7 +176,7 @@ impl TrustTable {
         if trust == *before {
             return Ok(false);
         }
-        if self.is_followed {
+        if self.is_replicated {
             let merged = |stored: Option<Trust>| {
                 Some(stored.unwrap_or_default().merge(&before, &trust)).filter(|it| *it != Trust::default())
             };

@@ -68,18 +68,18 @@ pub struct Allowances {
     writing: tokio::sync::Mutex<()>,
     /// True in a cluster, where replication keeps `standing` up to date through [`Self::follow`], for
     /// this node's writes too.
-    is_followed: bool,
+    is_replicated: bool,
 }
 
 impl Allowances {
-    pub(crate) fn new(records: Records, scrubber: Scrubber, audit: Audit, is_followed: bool) -> Self {
+    pub(crate) fn new(records: Records, scrubber: Scrubber, audit: Audit, is_replicated: bool) -> Self {
         Self {
             records,
             scrubber,
             audit,
             standing: Mutex::default(),
             writing: Default::default(),
-            is_followed,
+            is_replicated,
         }
     }
 
@@ -212,7 +212,7 @@ impl Allowances {
     ) -> Result<Option<Standing>, StoreError> {
         let _writing = self.writing.lock().await;
         let before = self.records.replace(id, &change).await?;
-        if !self.is_followed {
+        if !self.is_replicated {
             self.follow(id, change(before.clone()));
         }
         Ok(before)

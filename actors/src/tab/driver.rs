@@ -66,7 +66,7 @@ impl Driver {
     pub async fn execute(&mut self, request: &TabRequest, call: &mut CallState) -> TabResponse {
         self.lifecycle.yield_to_recovering_tabs().await;
         let admitted = self.admit(request, call).await;
-        self.approvals.mark_known();
+        self.approvals.mark_gate_reported();
         if let Err(refusal) = admitted {
             return TabResponse::of(self.tab.id, Some(refusal));
         }
@@ -90,7 +90,7 @@ impl Driver {
             response.location = Some(page.location()).filter(|location| location.document > 0);
             response.dialog = page.dialog();
         }
-        self.approvals.mark_known();
+        self.approvals.mark_gate_reported();
         response.notes = self.tab.take_notes();
         response
     }

@@ -8,14 +8,14 @@ use crate::tab::TabRef;
 use crate::tab::intercept::{AllowedBy, Permit};
 use crate::tab::lifecycle::LivePage;
 
-pub struct Approved {
+pub struct ApprovedStep {
     pub(super) gate: GateId,
     pub(super) question: Question,
     /// The sums of money on the page as the person was asked about a consequential action.
     pub(super) prices: Option<Vec<String>>,
 }
 
-impl Approved {
+impl ApprovedStep {
     /// What the step may then send. `None` if the gate was not about a change, such as one about a site.
     pub fn permit(&self, tab: &TabRef) -> Option<Permit> {
         let change = self.question.change.as_ref()?;

@@ -12,7 +12,7 @@ use crate::tab::{Step, TabRef};
 /// `None` if the page waits for nothing.
 pub(super) fn question(tab: &TabRef, page: &LivePage) -> Option<Question> {
     if !page.holds_requests() {
-        if page.interceptor.supervision().forget_waiting() {
+        if page.interceptor.attribution().forget_waiting() {
             tab.note("the page left while a write of an earlier action was waiting, so that was not sent");
         }
         let downloads = page.unapproved_downloads.borrow();
@@ -25,7 +25,7 @@ pub(super) fn question(tab: &TabRef, page: &LivePage) -> Option<Question> {
     let mut requests = page.held();
     let first = requests.first()?.clone();
     let origin = Origin::of(&first.url);
-    let supervision = page.interceptor.supervision();
+    let attribution = page.interceptor.attribution();
     if first.kind == RequestKind::TypedNavigation
         && first.redirected
         && !tab.policy().is_granted(origin.as_ref())
@@ -38,8 +38,8 @@ pub(super) fn question(tab: &TabRef, page: &LivePage) -> Option<Question> {
     if repeated {
         requests.truncate(1);
     }
-    let deed = supervision.waiting_deed();
-    let (input, mut writes) = (&deed.input, requests.iter().filter_map(|it| supervision.write_of(it)));
+    let deed = attribution.waiting_deed();
+    let (input, mut writes) = (&deed.input, requests.iter().filter_map(|it| attribution.write_of(it)));
     let site = Origin::of_address(&first.source).filter(|_| first.kind != RequestKind::TypedNavigation);
     let first_write = writes.next();
     let mut change = input.change(site.or(origin.clone()), first_write.as_ref());
@@ -79,7 +79,7 @@ pub(super) fn was_blocked(tab: &TabRef, request: &Request) -> bool {
 /// Takes the requests that were refused off the list, and gives `input` back, to be made again.
 pub(super) fn forget_blocked(tab: &TabRef, page: &LivePage, input: Option<Step>) -> Option<Step> {
     page.drop_held();
-    page.interceptor.supervision().forget_waiting();
+    page.interceptor.attribution().forget_waiting();
     if input.is_none() {
         tab.note("a request cannot wait in a person's browser, so that one was not sent; the page's next try will be");
     }
@@ -89,12 +89,12 @@ pub(super) fn forget_blocked(tab: &TabRef, page: &LivePage, input: Option<Step>)
 /// Gives the deed whose requests were asked about its permit.
 pub(super) fn permit_deed(tab: &TabRef, page: &LivePage, gate: GateId, question: &Question) {
     let permit = question.change.as_ref().map(|it| Permit::new(tab, AllowedBy::Gate(gate), it.effect));
-    page.interceptor.supervision().waiting_deed().set_permit(permit);
+    page.interceptor.attribution().waiting_deed().set_permit(permit);
 }
 
 /// Sends the first `count` held requests, which `gate` has allowed, and those behind them that it covers.
 pub async fn release(page: &LivePage, gate: GateId, count: usize) {
-    let deed = page.interceptor.supervision().waiting_deed();
+    let deed = page.interceptor.attribution().waiting_deed();
     let held = page.held();
     let mut allowed: Vec<&Request> = Vec::new();
     for (place, request) in held.iter().enumerate() {
@@ -109,7 +109,7 @@ pub async fn release(page: &LivePage, gate: GateId, count: usize) {
         allowed.push(request);
     }
     if allowed.len() == held.len() {
-        page.interceptor.supervision().forget_waiting();
+        page.interceptor.attribution().forget_waiting();
     }
     page.release(|place, request| allowed.get(place) == Some(&request)).await;
 }

@@ -3,27 +3,26 @@
 
 mod approved;
 mod held;
+mod input;
 mod question;
 mod summary;
 mod values;
 
 use std::collections::VecDeque;
 use std::rc::{Rc, Weak};
-use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use tabherd_config::{Capability, Effect, ErrorCode, Origin, ToolError};
+use tabherd_config::{Capability, ErrorCode, Origin, ToolError};
 use tabherd_policy::{Action, Verdict};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::RequestKind;
 
-pub(super) use self::approved::Approved;
+pub(super) use self::approved::ApprovedStep;
 pub(super) use self::held::release;
 pub(super) use self::question::{Halt, Question, Subject};
 use super::execute::CallState;
 use super::human::record_sign_in;
-use super::intercept::{AllowedBy, Input, InputKind, Permit};
 use super::lifecycle::LivePage;
 use super::state::Event;
 use super::{Controller, Step, TabRef};
@@ -49,7 +48,7 @@ struct Pending {
     /// The sums of money on the page as the person was asked about a consequential action.
     prices: Option<Vec<String>>,
     /// A reply has told the agent of the gate.
-    is_known: bool,
+    is_reported: bool,
 }
 
 impl Pending {
@@ -77,14 +76,14 @@ impl Approvals {
         if let Some(page) = page.filter(|_| call.approval.is_none()) {
             self.ask_about_late_requests(&page).await;
             match self.pending.as_ref().filter(|pending| pending.holds_page()) {
-                Some(pending) if !pending.is_known || !pending.gate.is_open() => {
+                Some(pending) if !pending.is_reported || !pending.gate.is_open() => {
                     let mut error = pending.gate.pending();
                     error.message.insert_str(0, "This action was not done: an earlier one is waiting. ");
                     return Err(error);
                 }
                 // Nothing can be aimed at while the next document is held.
                 Some(_) if page.held().iter().any(|request| request.kind.is_main_document()) => {
-                    self.make_way(Some(&page))
+                    self.withdraw_for_new_step(Some(&page))
                 }
                 _ => {}
             }
@@ -94,13 +93,13 @@ impl Approvals {
     }
 
     /// Records that the agent knows of the open gate, since the reply to this call tells of it.
-    pub fn mark_known(&mut self) {
-        self.pending.iter_mut().for_each(|pending| pending.is_known = true);
+    pub fn mark_gate_reported(&mut self) {
+        self.pending.iter_mut().for_each(|pending| pending.is_reported = true);
     }
 
     /// Withdraws the open gate, since a new step is about to act or ask. A step that fails before it
     /// gets this far leaves the gate open.
-    pub fn make_way(&mut self, page: Option<&LivePage>) {
+    pub fn withdraw_for_new_step(&mut self, page: Option<&LivePage>) {
         self.withdraw(page, "the agent did something else in that tab");
     }
 
@@ -122,57 +121,22 @@ impl Approvals {
             yes.check(page, &question).await?;
             asks = None;
         }
-        self.make_way(page);
+        self.withdraw_for_new_step(page);
         let Some(page) = page.filter(|_| !matches!(action, Action::Navigate)) else {
             return asks.map_or(Ok(()), |kind| Err(question.of_kind(kind).into()));
         };
-        let input = input_of(page, call, action, &question);
+        let input = input::describe(page, call, action, &question);
         let permit = match &call.approved {
             Some(yes) => yes.permit(&self.tab),
             None if asks.is_none_or(|kind| kind == GateKind::Action)
-                && page.interceptor.supervision().confirm(&input) =>
+                && page.interceptor.attribution().confirm(&input) =>
             {
                 return Ok(());
             }
-            None => self.permit_or_ask(action, &input, asks, question).await?,
+            None => input::permit_or_ask(&self.tab, action, &input, asks, question).await?,
         };
-        page.interceptor.supervision().begin(input, permit);
+        page.interceptor.attribution().begin(input, permit);
         Ok(())
-    }
-
-    /// For an input without a yes: halts with `question` if it must ask and no allowance covers it.
-    /// Otherwise gives its permit, or `None` if its writes are left to the second check.
-    async fn permit_or_ask(
-        &self,
-        action: Action<'_>,
-        input: &Input,
-        asks: Option<GateKind>,
-        question: Question,
-    ) -> Result<Option<Permit>, Halt> {
-        let (tab, change) = (&self.tab, input.change(question.origin.clone(), None));
-        let permit = |by, effect| Ok(Some(Permit::new(tab, by, effect)));
-        // In a person's browser a write is blocked, and a yes repeats the input. That would flip a switch
-        // back, so a switch asks before the input.
-        let cannot_wait = tab.browser_kind.is_remote()
-            && input.kind == InputKind::Setting
-            && !matches!(action, Action::Choose(_))
-            && input.target.as_ref().is_some_and(|target| {
-                target.control.form.is_none() && !tab.policy().is_test_site(&target.url)
-            });
-        let kind = match asks.or(cannot_wait.then_some(GateKind::Action)) {
-            Some(kind) => kind,
-            None if matches!(action, Action::UseLogin { .. }) => {
-                return permit(AllowedBy::Login, Effect::Account);
-            }
-            None if input.is_in_terminal() => return permit(AllowedBy::Terminal, Effect::Other),
-            None => return Ok(None),
-        };
-        if matches!(kind, GateKind::Action | GateKind::Upload)
-            && let Some(allowance) = tab.policy().spend_allowance(&change).await
-        {
-            return permit(AllowedBy::Allowance(allowance), change.effect);
-        }
-        Err(Question { kind, change: (kind != GateKind::Site).then_some(change), ..question }.into())
     }
 
     /// `None` if the page waits for nothing, or a gate is open already.
@@ -189,7 +153,7 @@ impl Approvals {
         state: &mut CallState,
     ) -> ToolError {
         if question.kind == GateKind::Handoff {
-            self.make_way(page.as_deref());
+            self.withdraw_for_new_step(page.as_deref());
         }
         let prices = match (&page, &question.subject) {
             (Some(page), Subject::Element(target)) if question.kind == GateKind::Action => {
@@ -208,7 +172,7 @@ impl Approvals {
         let (closed, pending) = (gate.closed(), gate.pending());
         tab.apply(Event::GateOpened { hand_off: question.kind == GateKind::Handoff });
         let (page, steps) = (page.as_ref().map(Rc::downgrade), std::mem::take(&mut state.steps));
-        self.pending = Some(Pending { gate, page, question, steps, prices, is_known: false });
+        self.pending = Some(Pending { gate, page, question, steps, prices, is_reported: false });
         tokio::spawn(async move {
             closed.await;
             tab.process_page_events_after(std::time::Duration::ZERO);
@@ -235,7 +199,7 @@ impl Approvals {
             (Some(page), _) => page.screenshot_marking(None, quality).await.ok(),
         };
         let scrubber = self.tab.scrubber();
-        let typed = page.map(|page| page.interceptor.supervision().typed().to_vec()).unwrap_or_default();
+        let typed = page.map(|page| page.interceptor.attribution().typed().to_vec()).unwrap_or_default();
         let changes = values::changes(question, &typed, scrubber);
         NewGate {
             capability: Capability::Browser,
@@ -315,7 +279,7 @@ impl Approvals {
                 };
                 let was_blocked =
                     question.kind == GateKind::Request && held::was_blocked(&self.tab, &requests[0]);
-                let input = page.interceptor.supervision().waiting_deed().input.repeatable_step();
+                let input = page.interceptor.attribution().waiting_deed().input.repeatable_step();
                 if !approval.reads_only {
                     held::permit_deed(&self.tab, &page, approval.gate, &question);
                 }
@@ -323,7 +287,7 @@ impl Approvals {
                     steps.push_front(Step::Release { gate: approval.gate, count: requests.len() });
                 } else if let Some(input) = held::forget_blocked(&self.tab, &page, input) {
                     steps.push_front(input);
-                    call.approved = Some(Approved { gate: approval.gate, question, prices });
+                    call.approved = Some(ApprovedStep { gate: approval.gate, question, prices });
                 }
             }
             Subject::Download(_) => steps.push_front(Step::KeepDownload),
@@ -333,7 +297,7 @@ impl Approvals {
                     .await?;
                 record_sign_in(&self.tab, question.origin).await?;
             }
-            _ => call.approved = Some(Approved { gate: approval.gate, question, prices }),
+            _ => call.approved = Some(ApprovedStep { gate: approval.gate, question, prices }),
         }
         call.steps = steps;
         Ok(())
@@ -369,22 +333,5 @@ impl Approvals {
             self.tab.apply(Event::GateClosed);
             page.inspect(|page| page.refuse_waiting(&pending.question.subject));
         }
-    }
-}
-
-fn input_of(page: &LivePage, call: &CallState, action: Action<'_>, question: &Question) -> Input {
-    let (target, kind) = match &question.subject {
-        Subject::Element(target) => (Some(Arc::new(*target.clone())), InputKind::of(action, target)),
-        // The answer to a prompt is something new, which the person has not seen.
-        Subject::Dialog(dialog) if dialog.kind != "prompt" => (None, InputKind::Confirming),
-        _ => (None, InputKind::Other),
-    };
-    Input {
-        kind,
-        verb: question.verb.clone(),
-        target,
-        effect: action.suggested_effect(),
-        document: page.location().document,
-        step: call.steps.front().cloned(),
     }
 }

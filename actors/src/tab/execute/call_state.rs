@@ -8,7 +8,7 @@ use tabherd_config::ErrorCode;
 use tabherd_providers::browser::InputCount;
 
 use crate::tab::Step;
-use crate::tab::approval::Approved;
+use crate::tab::approval::ApprovedStep;
 
 #[derive(Default)]
 pub struct CallState {
@@ -18,7 +18,7 @@ pub struct CallState {
     pub batch: BatchProgress,
     pub inputs: InputCount,
     /// The yes that the running step has.
-    pub approved: Option<Approved>,
+    pub approved: Option<ApprovedStep>,
     /// An address that the agent gave is being loaded.
     pub loading: bool,
     /// The last step only put text into a field.

@@ -10,7 +10,7 @@ use crate::tab::lifecycle::LivePage;
 /// Says that the running step takes the tab elsewhere without an input.
 pub(super) fn depart(tab: &TabRef, page: &LivePage, call: &CallState) {
     let permit = call.approved.as_ref().and_then(|yes| yes.permit(tab));
-    page.interceptor.supervision().depart(page.location().document, call.steps.front().cloned(), permit);
+    page.interceptor.attribution().depart(page.location().document, call.steps.front().cloned(), permit);
 }
 
 pub async fn navigate(

@@ -28,7 +28,7 @@ impl StepRunner<'_> {
     pub async fn run(mut self, step: &Step) -> Result<Vec<Step>, Halt> {
         let (tab, page) = (self.tab, self.page);
         if matches!(step, Step::Go(_) | Step::Reload) {
-            self.approvals.make_way(Some(page));
+            self.approvals.withdraw_for_new_step(Some(page));
             navigation::depart(tab, page, self.call);
         }
         match step {
@@ -119,7 +119,7 @@ impl StepRunner<'_> {
             page.click(&target, button, count).await?;
             match page.settle().await? {
                 // The page has acted on the press alone, which used up the yes.
-                Some(InputDelivery::Swallowed) if page.interceptor.supervision().approved_input_wrote() => {
+                Some(InputDelivery::Swallowed) if page.interceptor.attribution().approved_input_wrote() => {
                     return Ok(());
                 }
                 Some(InputDelivery::Swallowed) => description = target.description,
@@ -272,7 +272,7 @@ impl StepRunner<'_> {
             let question = Question::new(origin, Subject::Dialog(dialog.clone()), &verb);
             self.authorize(Action::AcceptDialog { message: &dialog.message }, question).await?;
         } else {
-            self.approvals.make_way(Some(page));
+            self.approvals.withdraw_for_new_step(Some(page));
         }
         page.answer_dialog(accept, text).await?;
         Ok(page.until_arrived().await?)

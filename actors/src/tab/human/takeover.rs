@@ -47,7 +47,7 @@ pub async fn perform(
     input: ManualInput,
 ) -> Result<ManualResult, PageError> {
     page.cancel_settle();
-    page.interceptor.supervision().depart(page.location().document, None, None);
+    page.interceptor.attribution().depart(page.location().document, None, None);
     let mut result = ManualResult::default();
     match input {
         ManualInput::Take => {}

@@ -1,10 +1,10 @@
 //! Decides on a tab's requests before they leave: the site policy on every hop, frame and popup,
 //! approval for the writes that input causes, and the filter lists.
 
+mod attribution;
 mod deed;
 mod replay;
 mod site_policy;
-mod supervision;
 mod writes;
 
 use std::sync::{Arc, Weak};
@@ -18,11 +18,11 @@ use tabherd_policy::{self as policy, Action, Verdict, Write};
 use tabherd_providers::browser::{InterceptDecision, Request, RequestInterceptor, RequestKind};
 use url::Url;
 
+use self::attribution::Cause;
+pub(crate) use self::attribution::WriteAttribution;
 pub(super) use self::deed::{AllowedBy, Input, InputKind, Permit};
 pub use self::replay::ApprovedGets;
 pub(super) use self::site_policy::TabPolicy;
-use self::supervision::Cause;
-pub(crate) use self::supervision::Supervision;
 use self::writes::PendingWrite;
 use super::{Checkpoint, TabRef};
 use crate::profile::ContextLease;
@@ -34,7 +34,7 @@ const MUTED_NOTE: &str = "what the page tried to send as its fields were put bac
 pub(super) struct TabInterceptor {
     tab: TabRef,
     lease: Weak<ContextLease>,
-    supervision: Arc<Mutex<Supervision>>,
+    attribution: Arc<Mutex<WriteAttribution>>,
     navigation: Arc<Mutex<NavigationState>>,
 }
 
@@ -73,19 +73,19 @@ fn remember_approved_get(tab: &TabRef, request: &Request) {
 }
 
 impl TabInterceptor {
-    pub fn new(tab: TabRef, lease: &Arc<ContextLease>, supervision: Supervision) -> Self {
-        let (lease, supervision) = (Arc::downgrade(lease), Arc::new(Mutex::new(supervision)));
-        Self { tab, lease, supervision, navigation: Arc::default() }
+    pub fn new(tab: TabRef, lease: &Arc<ContextLease>, attribution: WriteAttribution) -> Self {
+        let (lease, attribution) = (Arc::downgrade(lease), Arc::new(Mutex::new(attribution)));
+        Self { tab, lease, attribution, navigation: Arc::default() }
     }
 
-    pub fn supervision(&self) -> MutexGuard<'_, Supervision> {
-        self.supervision.lock()
+    pub fn attribution(&self) -> MutexGuard<'_, WriteAttribution> {
+        self.attribution.lock()
     }
 
     /// `None` if the request is known to read.
     pub fn pending_write<'a>(&'a self, request: &'a Request) -> Option<PendingWrite<'a>> {
-        let write = self.supervision().write_of(request)?;
-        Some(PendingWrite { tab: &self.tab, supervision: &self.supervision, request, write })
+        let write = self.attribution().write_of(request)?;
+        Some(PendingWrite { tab: &self.tab, attribution: &self.attribution, request, write })
     }
 
     pub fn navigation(&self) -> MutexGuard<'_, NavigationState> {
@@ -146,13 +146,13 @@ impl TabInterceptor {
 
     /// Records the GET that an approved input sends, and says whether `request` repeats an earlier one.
     fn repeats_approved_get(&self, request: &Request, is_write: bool) -> bool {
-        let mut supervision = self.supervision();
-        if supervision.is_approved_get(request, is_write) {
+        let mut attribution = self.attribution();
+        if attribution.is_approved_get(request, is_write) {
             remember_approved_get(&self.tab, request);
             return false;
         }
         request.kind.is_document()
-            && !(supervision.has_approved_input() && request.redirected)
+            && !(attribution.has_approved_input() && request.redirected)
             && self.tab.checkpoint.update(|checkpoint| checkpoint.approved_gets.is_repeated_by(request))
     }
 
@@ -186,7 +186,7 @@ impl TabInterceptor {
         if repeated && decision == InterceptDecision::Allow {
             decision = InterceptDecision::Hold;
         } else if let Some(write) = write.filter(|_| decision == InterceptDecision::Allow) {
-            let write = PendingWrite { tab, supervision: &self.supervision, request: &request, write };
+            let write = PendingWrite { tab, attribution: &self.attribution, request: &request, write };
             decision = write.decide(cause).await;
         } else if for_policy(&request).is_heartbeat() {
             decision = InterceptDecision::Overtake;
@@ -200,14 +200,14 @@ impl TabInterceptor {
 
 impl RequestInterceptor for TabInterceptor {
     fn decide(&self, request: &Request) -> BoxFuture<'static, InterceptDecision> {
-        let write = self.supervision().write_of(request);
-        if self.supervision().mutes(request, write.as_ref()) {
+        let write = self.attribution().write_of(request);
+        if self.attribution().mutes(request, write.as_ref()) {
             self.tab.note(MUTED_NOTE);
             return std::future::ready(InterceptDecision::Block).boxed();
         }
         // The cause is taken now, since the next input may come before the decision.
         let supervised = !self.tab.state().is_operated_by_person();
-        let cause = write.as_ref().filter(|_| supervised).map(|it| self.supervision().cause_of(request, it));
+        let cause = write.as_ref().filter(|_| supervised).map(|it| self.attribution().cause_of(request, it));
         let is_write = matches!(cause, Some(Cause::Deed(_) | Cause::Doubtful(_)));
         let repeated = supervised && self.repeats_approved_get(request, is_write);
         self.clone().decide_on(request.clone(), write, cause, repeated).boxed()

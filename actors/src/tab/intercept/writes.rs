@@ -7,8 +7,8 @@ use tabherd_providers::audit::{Entry, Event};
 use tabherd_providers::browser::{InterceptDecision, Request, RequestKind};
 use url::Position;
 
+use super::attribution::{Cause, WriteAttribution};
 use super::deed::{AllowedBy, Deed, Permit};
-use super::supervision::{Cause, Supervision};
 use crate::tab::TabRef;
 
 const MAX_AUDITED_BYTES: usize = 1000;
@@ -16,7 +16,7 @@ const MAX_AUDITED_BYTES: usize = 1000;
 /// A request that is not known to read.
 pub struct PendingWrite<'a> {
     pub tab: &'a TabRef,
-    pub supervision: &'a Mutex<Supervision>,
+    pub attribution: &'a Mutex<WriteAttribution>,
     pub request: &'a Request,
     pub write: Write,
 }
@@ -79,7 +79,7 @@ impl PendingWrite<'_> {
             tab.note(format!("blocked a {what}, which the last yes does not cover; a person must do that"));
             return InterceptDecision::Block;
         }
-        self.supervision.lock().hold(deed);
+        self.attribution.lock().hold(deed);
         if can_wait { InterceptDecision::Hold } else { InterceptDecision::BlockAndList }
     }
 
@@ -107,13 +107,13 @@ impl PendingWrite<'_> {
 
     /// Notes that it leaves as part of `deed`.
     pub async fn record(&self, deed: &Deed, by: AllowedBy) {
-        let Self { tab, request, write, supervision } = self;
+        let Self { tab, request, write, attribution } = self;
         let is_first = deed.note_sent(&write.shape, self.is_message());
         // A terminal sends a message for each key.
         if is_first || by != AllowedBy::Terminal {
             self.audit(by);
         }
-        supervision.lock().forget_refusal(&write.shape);
+        attribution.lock().forget_refusal(&write.shape);
         if request.method == "GET" && request.kind.is_document() {
             super::remember_approved_get(tab, request);
         } else if request.document > deed.input.document
@@ -121,7 +121,7 @@ impl PendingWrite<'_> {
             && !request.kind.is_document()
         {
             // The page that the deed has led to sends this as it starts, without any input.
-            supervision.lock().learn_routine(write);
+            attribution.lock().learn_routine(write);
         }
         if let (AllowedBy::Gate(gate), true) = (by, is_first) {
             tab.services.allowances.add_shape(&tab.caller, gate, &write.shape).await;

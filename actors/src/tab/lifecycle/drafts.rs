@@ -24,9 +24,9 @@ pub(super) async fn restore_drafts(tab: &TabRef, page: &LivePage) -> Result<(), 
         return Ok(());
     }
     let document = page.location().document;
-    page.interceptor.supervision().mute(document);
+    page.interceptor.attribution().mute(document);
     let restored = page.restore_drafts(&drafts).await;
-    page.interceptor.supervision().end_mute_soon();
+    page.interceptor.attribution().end_mute_soon();
     tab.checkpoint.update(|checkpoint| checkpoint.drafts = Drafts::default());
     let missing = restored.inspect_err(|_| {
         tab.note("the page broke off while its unsent input was put back; check the fields")

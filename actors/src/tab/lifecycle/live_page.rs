@@ -16,7 +16,7 @@ use crate::environment::{Admit, LiveSlot, Start, StartupPermit};
 use crate::profile::ContextLease;
 use crate::tab::approval::Subject;
 use crate::tab::execute::Download;
-use crate::tab::intercept::{Supervision, TabInterceptor};
+use crate::tab::intercept::{TabInterceptor, WriteAttribution};
 use crate::tab::{BrowserKind, Controller, TabRef};
 
 /// How long a call queues for room before it is told to come back.
@@ -73,7 +73,7 @@ impl LivePage {
                 tab.profile.lease(start).await?,
             ),
         };
-        let interceptor = Arc::new(TabInterceptor::new(tab.clone(), &lease, Supervision::default()));
+        let interceptor = Arc::new(TabInterceptor::new(tab.clone(), &lease, WriteAttribution::default()));
         let (context, viewport) = (lease.context(), tab.checkpoint.read(|checkpoint| checkpoint.viewport));
         let page = Arc::new(match &tab.browser_kind {
             BrowserKind::Remote { borrowed: Some(tab), .. } => {
@@ -81,41 +81,30 @@ impl LivePage {
             }
             _ => context.open(interceptor.clone(), viewport).await?,
         });
-        let (tab, openers) = (tab.clone(), Arc::default());
-        Ok((
-            Self {
-                tab,
-                page,
-                interceptor,
-                openers,
-                lease,
-                unapproved_downloads: RefCell::default(),
-                settled_document: Cell::new(0),
-                _slot,
-            },
-            permit,
-        ))
+        Ok((Self::new(tab, page, interceptor, Arc::default(), lease, _slot), permit))
     }
 
     pub(super) fn adopt(
         tab: &TabRef,
-        PageTransfer { page, lease, openers, approved_gets, supervision, .. }: PageTransfer,
+        PageTransfer { page, lease, openers, approved_gets, attribution, .. }: PageTransfer,
     ) -> Self {
-        let interceptor = Arc::new(TabInterceptor::new(tab.clone(), &lease, supervision));
+        let interceptor = Arc::new(TabInterceptor::new(tab.clone(), &lease, attribution));
         page.set_interceptor(interceptor.clone());
         let arrived = (page.destination(), page.location().title, approved_gets);
         tab.checkpoint.update(|it| (it.url, it.title, it.approved_gets) = arrived);
-        let (tab, _slot) = (tab.clone(), Some(request_slot(tab, true)));
-        Self {
-            tab,
-            page,
-            interceptor,
-            openers,
-            lease,
-            unapproved_downloads: RefCell::default(),
-            settled_document: Cell::new(0),
-            _slot,
-        }
+        Self::new(tab, page, interceptor, openers, lease, Some(request_slot(tab, true)))
+    }
+
+    fn new(
+        tab: &TabRef,
+        page: Arc<Page>,
+        interceptor: Arc<TabInterceptor>,
+        openers: Arc<OpenerGroup>,
+        lease: Arc<ContextLease>,
+        _slot: Option<oneshot::Receiver<LiveSlot>>,
+    ) -> Self {
+        let (tab, unapproved_downloads, settled_document) = (tab.clone(), RefCell::default(), Cell::new(0));
+        Self { tab, page, interceptor, openers, unapproved_downloads, lease, settled_document, _slot }
     }
 
     /// What another tab needs to take this page over.
@@ -125,7 +114,7 @@ impl LivePage {
             lease: self.lease.clone(),
             openers: self.openers.clone(),
             approved_gets: self.tab.checkpoint.read(|checkpoint| checkpoint.approved_gets.clone()),
-            supervision: self.interceptor.supervision().for_popup(),
+            attribution: self.interceptor.attribution().for_popup(),
             controller: Controller::Agent,
             pictured: false,
             opened_by: None,
@@ -182,9 +171,9 @@ impl LivePage {
     pub fn refuse_held(&self) {
         let held = self.held();
         if held.is_empty() {
-            self.interceptor.supervision().forget_waiting();
+            self.interceptor.attribution().forget_waiting();
         } else {
-            self.interceptor.supervision().refuse(&held);
+            self.interceptor.attribution().refuse(&held);
             self.drop_held();
             self.cancel_settle();
         }

@@ -8,7 +8,7 @@ use tabherd_providers::browser::Page;
 use super::OpenerGroup;
 use crate::Call;
 use crate::profile::ContextLease;
-use crate::tab::intercept::{ApprovedGets, Supervision};
+use crate::tab::intercept::{ApprovedGets, WriteAttribution};
 use crate::tab::messages::TabMessage;
 use crate::tab::state::Event;
 use crate::tab::{Controller, TabRef};
@@ -20,7 +20,7 @@ pub(crate) struct PageTransfer {
     pub lease: Arc<ContextLease>,
     pub openers: Arc<OpenerGroup>,
     pub approved_gets: ApprovedGets,
-    pub supervision: Supervision,
+    pub attribution: WriteAttribution,
     /// The call that opened it, for a gate about its first request.
     pub opened_by: Option<Call>,
 }

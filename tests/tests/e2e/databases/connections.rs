@@ -81,7 +81,8 @@ async fn the_state_folder_is_never_a_database() {
 
     let later = scratch.join("later.db");
     add(&agent, "later", later.to_str().unwrap(), false).await.refused("invalid_argument");
-    let pending = add(&agent, "later", later.to_str().unwrap(), true).await.shows("made anew");
+    let pending = add(&agent, "later", later.to_str().unwrap(), true).await;
+    assert!(daemon.gate(&pending, "database").await["summary"].as_str().unwrap().contains("made anew"));
     assert!(!later.exists());
     daemon.allow(&agent, pending, "database").await.ok();
     fs::remove_file(&later).unwrap();

@@ -23,7 +23,7 @@ const MAX_TYPED_TEXTS: usize = 16;
 const MAX_TYPED_CHARS: usize = 100;
 
 #[derive(Default)]
-pub struct Supervision {
+pub struct WriteAttribution {
     /// That of the last input.
     deed: Option<Arc<Deed>>,
     /// Going elsewhere without an input, if that came after it.
@@ -70,7 +70,7 @@ pub(super) enum Cause {
     Retry,
 }
 
-impl Supervision {
+impl WriteAttribution {
     /// That of the last input, unless the tab has been sent elsewhere since.
     fn current_deed(&self) -> Option<&Arc<Deed>> {
         self.deed.as_ref().filter(|_| self.departure.is_none())
