@@ -205,3 +205,14 @@ async fn a_summary_says_which_way_a_box_is_ticked_and_keeps_text_through_a_previ
         daemon.allow(&ada, pending, "request").await.ok();
     }
 }
+
+#[tokio::test]
+async fn a_button_is_known_by_its_icon_s_ligature() {
+    let daemon = Daemon::start().await;
+    let ada = daemon.agent("ada", GRANTED).await;
+    let page = ada
+        .goto("<button><i role=img aria-hidden=true style='font-family: Material Icons'>delete</i></button>")
+        .await;
+    let gate = daemon.gate(&ada.click(&page.ref_of("icon=delete")).await, "action").await;
+    assert_eq!(gate["effect"], "delete");
+}

@@ -106,6 +106,15 @@ const ICON_CLASS = /(?:^|\s)(?:fa|bi|mdi|ti|ri|pi|lucide|glyphicon|anticon|octic
 const ICON_STYLES =
   /^(solid|regular|light|brands|fw|xs|sm|md|lg|xl|\dx|button|btn|only|root|wrapper|small|large|size.*)$/i;
 
+/** The word that an icon font draws as a picture, such as `delete`.
+ * @param {Element} element @returns {string | null} */
+function ligatureOf(element) {
+  const word = element.childElementCount ? "" : (element.textContent?.trim() ?? "");
+  return /^[a-z][a-z\d_]+$/.test(word) && /icon|material symbols/i.test(getComputedStyle(element).fontFamily)
+    ? word
+    : null;
+}
+
 /** What an icon's markup calls it.
  * @param {Element} element @returns {string} */
 export function iconName(element) {
@@ -119,6 +128,7 @@ export function iconName(element) {
       (at.localName.includes("icon") ? at.getAttribute("name") : null) ??
       (at.localName === "svg" ? at.getAttribute("data-testid") : null) ??
       (at !== element ? (at.getAttribute("aria-label") ?? at.getAttribute("title")) : null) ??
+      ligatureOf(at) ??
       classes.find((word) => !ICON_STYLES.test(word)) ??
       (file ? fileStem(file) : "");
     if (name) return name;
