@@ -101,6 +101,10 @@ pub(super) fn of_enter(control: &Control) -> Care {
     }
 }
 
+pub(super) fn turns_a_page(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| "<>‹›«» ".contains(c))
+}
+
 fn of_submit(control: &Control) -> Care {
     let Some(form) = &control.form else { return Care::Consequential };
     let button = Labels::of_submit(control, form);
@@ -109,9 +113,7 @@ fn of_submit(control: &Control) -> Care {
     let is_private = |field: &&Field| field.secret || Words::of(&field.label).speak_of_a_message();
     let is_plain_search =
         matches!(fields[..], [field] if searches(&field)) && button.name.are_a_default_label();
-    let turns_a_page =
-        !form.submit_name.is_empty() && form.submit_name.chars().all(|c| "<>‹›«» ".contains(c));
-    let shows = button.name.only_show() || turns_a_page;
+    let shows = button.name.only_show() || turns_a_page(&form.submit_name);
     let harmless = match form.method.to_lowercase().as_str() {
         "get" | "" if is_plain_search => form_write(form).is_none(),
         // Its own words outweigh an id such as `search-submit`.

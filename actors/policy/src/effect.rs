@@ -38,7 +38,9 @@ impl Action<'_> {
 /// Whether `control` is named like one that searches, shows or exports, and like no deed.
 pub fn only_shows(control: &Control) -> bool {
     let labels = Labels::of(control);
-    labels.name.only_show() && labels.effect().is_none() && !is_choice(control)
+    (labels.name.only_show() || care::turns_a_page(&control.name))
+        && labels.effect().is_none()
+        && !is_choice(control)
 }
 
 /// Whether a click on `control`, or Enter in it, does no more than sign in. A password is also asked for

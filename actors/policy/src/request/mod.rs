@@ -50,6 +50,8 @@ pub struct Write {
     pub is_anonymous: bool,
     /// Nothing in it suggests a change, so a person may vouch that it only reads.
     pub may_only_read: bool,
+    /// It is too little by itself to pass for a read, but enough after a control that is named like one.
+    pub may_follow_its_control: bool,
     /// It holds something that the agent typed.
     pub carries_typed: bool,
 }
@@ -258,9 +260,23 @@ impl<'a> Reading<'a> {
                 && !self.carries_typed
                 && !self.has_credentials()
                 && request.resource_type != "Document",
+            may_follow_its_control: effect.is_none() && self.hints_at_reading(),
             carries_typed: self.carries_typed,
             may_only_read: (is_post || request.is_socket()) && request.body.is_some() && !suggests_change,
         }
+    }
+
+    /// Nothing says what a binary message does. A POST must carry a SELECT, or go to an address such as `?export=`.
+    fn hints_at_reading(&self) -> bool {
+        let selects = |(name, value): &(String, String)| {
+            name.to_lowercase().contains("sql") && sql::statements(value).next().is_some()
+        };
+        let mut flags = self.request.url.query_pairs().filter(|(_, value)| value.is_empty());
+        self.request.resource_type == "BinarySocket"
+            || self.method == "POST"
+                && self.verb_effect(usize::MAX).is_none()
+                && (self.payload.fields.iter().any(selects)
+                    || flags.any(|(name, _)| matches!(&*name, "export" | "dump" | "download")))
     }
 
     fn has_credentials(&self) -> bool {

@@ -132,3 +132,17 @@ fn only_a_plain_post_without_credentials_or_typed_text_is_anonymous() {
         assert!(!is_anonymous(line, body, &[]), "{line} {body}");
     }
 }
+
+#[test]
+fn only_a_second_sign_lets_a_post_follow_a_control_that_reads() {
+    for (line, body, follows) in [
+        ("POST /index.php", "sql_query=SELECT+*+FROM+t&pos=25", true),
+        ("POST /admin?db=app&dump=", "format=sql", true),
+        ("POST /index.php", "sql_query=SELECT+1;+DELETE+FROM+t", false),
+        ("POST /table/replace/save", "sql_query=SELECT+*+FROM+t", false),
+        ("POST /notes", "text=Select+the+best", false),
+        ("POST /notes?search=", "text=x", false),
+    ] {
+        assert_eq!(write(line, body).may_follow_its_control, follows, "{line} {body}");
+    }
+}

@@ -54,12 +54,7 @@ impl PendingWrite<'_> {
                 tab.note(format!("blocked another {what}, since the last was not allowed"));
                 return InterceptDecision::Block;
             }
-            // Nothing says what a binary message does, so it is judged by its control.
-            Some(Cause::Deed(deed))
-                if request.kind == (RequestKind::Message { binary: true })
-                    && write.effect.is_none()
-                    && deed.only_shows() =>
-            {
+            Some(Cause::Deed(deed)) if write.may_follow_its_control && deed.only_shows() => {
                 return InterceptDecision::Allow;
             }
             Some(Cause::Doubtful(deed)) => deed,
