@@ -5,7 +5,7 @@ use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::{Request, RequestKind};
 
 use super::{Question, Subject};
-use crate::tab::intercept::{AllowedBy, InputKind, Permit};
+use crate::tab::intercept::{AllowedBy, InputKind, Permit, can_wait};
 use crate::tab::lifecycle::LivePage;
 use crate::tab::{Step, TabRef};
 
@@ -49,7 +49,7 @@ pub(super) fn question(tab: &TabRef, page: &LivePage) -> Option<Question> {
         _ if first.kind == RequestKind::TypedNavigation => {
             "open an address that carries a command:".to_owned()
         }
-        Some(target) if was_blocked(tab, &first) && input.repeatable_step().is_some() => {
+        Some(target) if !can_wait(tab, &first) && input.repeatable_step().is_some() => {
             format!("{} {} again, and this time let the page send", input.verb, target.description)
         }
         Some(target) if input.kind == InputKind::Typing => {
@@ -69,11 +69,6 @@ pub(super) fn question(tab: &TabRef, page: &LivePage) -> Option<Question> {
         reads_only: first_write.filter(|write| write.may_only_read).map(|write| write.shape),
         ..Question::new(origin, Subject::Requests(requests), &verb).of_kind(GateKind::Request)
     })
-}
-
-/// Whether a request that is asked about has been refused already, as it is in a person's browser.
-pub(super) fn was_blocked(tab: &TabRef, request: &Request) -> bool {
-    tab.browser_kind.is_remote() && !matches!(request.kind, RequestKind::Message { .. })
 }
 
 /// Takes the requests that were refused off the list, and gives `input` back, to be made again.

@@ -23,6 +23,7 @@ pub(super) use self::held::release;
 pub(super) use self::question::{Halt, Question, Subject};
 use super::execute::CallState;
 use super::human::record_sign_in;
+use super::intercept::can_wait;
 use super::lifecycle::LivePage;
 use super::state::Event;
 use super::{Controller, Step, TabRef};
@@ -277,8 +278,7 @@ impl Approvals {
                         .because("The page has given up that request, so it was not sent.")
                         .advise("Take a snapshot."));
                 };
-                let was_blocked =
-                    question.kind == GateKind::Request && held::was_blocked(&self.tab, &requests[0]);
+                let was_blocked = question.kind == GateKind::Request && !can_wait(&self.tab, &requests[0]);
                 let input = page.interceptor.attribution().waiting_deed().input.repeatable_step();
                 if !approval.reads_only {
                     held::permit_deed(&self.tab, &page, approval.gate, &question);

@@ -24,6 +24,7 @@ pub(super) use self::deed::{AllowedBy, Input, InputKind, Permit};
 pub use self::replay::ApprovedGets;
 pub(super) use self::site_policy::TabPolicy;
 use self::writes::PendingWrite;
+pub(super) use self::writes::can_wait;
 use super::{Checkpoint, TabRef};
 use crate::profile::ContextLease;
 
@@ -166,7 +167,6 @@ impl TabInterceptor {
     ) -> InterceptDecision {
         let tab = &self.tab;
         let is_document = request.kind.is_document();
-        let is_own_page = is_document && request.kind != RequestKind::Frame;
         let filtered = || {
             tab.services.filters.blocks(
                 request.url.as_str(),
@@ -174,7 +174,7 @@ impl TabInterceptor {
                 for_policy(&request).resource_type,
             )
         };
-        if !is_own_page
+        if !request.kind.is_main_document()
             && tab.policy().filters_apply(&request.source)
             && !tab.policy().is_test_site(request.url.as_str())
             && filtered()

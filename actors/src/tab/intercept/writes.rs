@@ -13,6 +13,12 @@ use crate::tab::TabRef;
 
 const MAX_AUDITED_BYTES: usize = 1000;
 
+/// Whether `request` can be held for a yes. A person's browser outlives the daemon, and would then send
+/// what it had paused. So there an HTTP request is refused, and a yes makes the input again.
+pub fn can_wait(tab: &TabRef, request: &Request) -> bool {
+    !tab.browser_kind.is_remote() || matches!(request.kind, RequestKind::Message { .. })
+}
+
 /// A request that is not known to read.
 pub struct PendingWrite<'a> {
     pub tab: &'a TabRef,
@@ -41,6 +47,7 @@ impl PendingWrite<'_> {
             Verdict::Allow => return InterceptDecision::Overtake,
             Verdict::Ask(_) => {}
         }
+        let what = || format!("{} to {}", request.method, &request.url[..Position::AfterPath]);
         let deed = match cause {
             Some(Cause::Routine) => return InterceptDecision::Overtake,
             Some(Cause::Page) | None => {
@@ -50,8 +57,7 @@ impl PendingWrite<'_> {
                 return InterceptDecision::Allow;
             }
             Some(Cause::Retry) => {
-                let what = format!("{} to {}", request.method, &request.url[..Position::AfterPath]);
-                tab.note(format!("blocked another {what}, since the last was not allowed"));
+                tab.note(format!("blocked another {}, since the last was not allowed", what()));
                 return InterceptDecision::Block;
             }
             Some(Cause::Deed(deed)) if write.may_follow_its_control && deed.only_shows() => {
@@ -66,12 +72,12 @@ impl PendingWrite<'_> {
                 None => deed,
             },
         };
-        // A person's browser outlives the daemon, and would then send what it had paused. So there the
-        // request is refused, and a yes makes the input again.
-        let can_wait = !tab.browser_kind.is_remote() || self.is_message();
+        let can_wait = can_wait(tab, request);
         if !can_wait && deed.has_written() {
-            let what = format!("{} to {}", request.method, &request.url[..Position::AfterPath]);
-            tab.note(format!("blocked a {what}, which the last yes does not cover; a person must do that"));
+            tab.note(format!(
+                "blocked a {}, which the last yes does not cover; a person must do that",
+                what()
+            ));
             return InterceptDecision::Block;
         }
         self.attribution.lock().hold(deed);
