@@ -18,7 +18,7 @@ pub struct Call {
     pub tool: String,
     pub arguments: Map<String, Value>,
     /// Present only when a gate runs the call that it held. No client can set it.
-    pub approval: Option<Approval>,
+    pub approval: Option<GateApproval>,
 }
 
 impl Call {
@@ -62,7 +62,7 @@ impl SideEffects {
 
 /// A person's yes to one held call.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Approval {
+pub struct GateApproval {
     pub gate: GateId,
     /// The tab that asked.
     pub tab: Option<TabId>,
@@ -95,11 +95,11 @@ impl PartialEq for Payload {
 
 /// What a thread can use at one moment, as a model is told of it.
 #[derive(Debug, Clone, Default)]
-pub struct Offer {
+pub struct Toolset {
     pub instructions: String,
     pub tools: Vec<ToolSpec>,
     /// The names of those that change nothing.
-    pub reading: Vec<&'static str>,
+    pub read_only: Vec<&'static str>,
 }
 
 /// The one path that every call takes. The `tools` crate implements it, so that a call made by a
@@ -108,7 +108,7 @@ pub struct Offer {
 pub trait CallPath: Send + Sync {
     async fn call(&self, caller: &Caller, call: Call) -> Reply;
 
-    fn offer(&self, caller: &Caller) -> Offer;
+    fn toolset(&self, caller: &Caller) -> Toolset;
 }
 
 /// The actors' end of the [`CallPath`]. The path is built after them, and holds them, so it is held weakly.
@@ -121,8 +121,8 @@ impl CallRouter {
         self.0.get_or_init(|| path);
     }
 
-    pub(crate) fn offer(&self, caller: &Caller) -> Offer {
-        self.0.get().and_then(Weak::upgrade).map(|path| path.offer(caller)).unwrap_or_default()
+    pub(crate) fn toolset(&self, caller: &Caller) -> Toolset {
+        self.0.get().and_then(Weak::upgrade).map(|path| path.toolset(caller)).unwrap_or_default()
     }
 
     /// Makes a call as `caller`, with every check that a client's call gets.

@@ -30,5 +30,5 @@ pub mod tab;
 pub mod thread;
 pub mod trust;
 
-pub use call::{Approval, Call, CallPath, Offer, Payload, SideEffects};
+pub use call::{Call, CallPath, GateApproval, Payload, SideEffects, Toolset};
 pub use services::Services;

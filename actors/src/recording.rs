@@ -12,9 +12,9 @@ pub struct Recordings(Mutex<HashMap<ThreadId, Animation>>);
 impl Recordings {
     /// False if the thread is recording already, which it goes on doing.
     pub fn start(&self, thread: ThreadId) -> bool {
-        let mut films = self.0.lock();
-        let is_new = !films.contains_key(&thread);
-        films.entry(thread).or_default();
+        let mut animations = self.0.lock();
+        let is_new = !animations.contains_key(&thread);
+        animations.entry(thread).or_default();
         is_new
     }
 
@@ -27,8 +27,8 @@ impl Recordings {
     }
 
     pub(crate) fn add(&self, thread: ThreadId, jpeg: Vec<u8>) {
-        if let Some(film) = self.0.lock().get_mut(&thread) {
-            film.add(jpeg);
+        if let Some(animation) = self.0.lock().get_mut(&thread) {
+            animation.add(jpeg);
         }
     }
 }

@@ -8,7 +8,7 @@ use tabherd_protocol::Reply;
 use tokio::time::Instant;
 
 use crate::arguments::{MAX_WAIT, wait_time};
-use crate::{Context, Effect, Registry, Tool};
+use crate::{Context, Registry, Tool};
 
 #[derive(Deserialize, JsonSchema)]
 struct Wait {
@@ -26,7 +26,7 @@ pub(crate) fn register(registry: &mut Registry) {
     let tool = Tool::new("approval_wait", Capability::Browser, description, wait)
         .also_for([Capability::Vision, Capability::Tasks])
         .also_for(asking);
-    registry.add([tool.with_effect(Effect::Reads).even_when_stopped()]);
+    registry.add([tool.read_only().even_when_stopped()]);
     // The browser's own guide says this.
     for capability in asking {
         registry.guide(

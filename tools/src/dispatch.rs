@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::{FutureExt, Stream};
 use tabherd_actors::caller::Caller;
-use tabherd_actors::{Call, CallPath, Offer, Services, SideEffects};
+use tabherd_actors::{Call, CallPath, Services, SideEffects, Toolset};
 use tabherd_config::{ErrorCode, Scrubber, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_providers::models::ToolSpec;
@@ -18,8 +18,8 @@ use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 use crate::record::CallRecord;
-use crate::registry::permit;
-use crate::{Context, Effect, Registry, Tool};
+use crate::registry::check_access;
+use crate::{Context, Impact, Registry, Tool};
 
 /// The deadline of a call. It leaves the reply time to travel before the 50 s that callers are promised,
 /// itself short of the 60 s at which MCP clients commonly give up.
@@ -29,7 +29,8 @@ pub struct Dispatcher {
     services: Arc<Services>,
     registry: Registry,
     in_flight: TaskTracker,
-    cut_off: CancellationToken,
+    /// Ends the calls in flight, once [`Self::drain`] has waited for them long enough.
+    abort: CancellationToken,
 }
 
 impl Dispatcher {
@@ -39,7 +40,7 @@ impl Dispatcher {
             services,
             registry,
             in_flight: TaskTracker::new(),
-            cut_off: CancellationToken::new(),
+            abort: CancellationToken::new(),
         });
         dispatcher.services.calls.connect(Arc::<Self>::downgrade(&dispatcher));
         dispatcher
@@ -75,11 +76,11 @@ impl Dispatcher {
         })
     }
 
-    /// Refuses new calls, gives those in flight `grace` to finish, and then cuts them off.
+    /// Refuses new calls, gives those in flight `grace` to finish, and then aborts them.
     pub async fn drain(&self, grace: Duration) {
         self.in_flight.close();
         if tokio::time::timeout(grace, self.in_flight.wait()).await.is_err() {
-            self.cut_off.cancel();
+            self.abort.cancel();
             self.in_flight.wait().await;
         }
     }
@@ -91,7 +92,7 @@ impl Dispatcher {
         call: Call,
         scrubber: Scrubber,
     ) -> Result<Reply, ToolError> {
-        permit(tool, caller, &self.services.settings.in_force())?;
+        check_access(tool, caller, &self.services.settings.in_force())?;
         if tool.held_by_stop && caller.is_stopped() {
             return Err(Caller::stop_refusal());
         }
@@ -121,14 +122,14 @@ impl Dispatcher {
             deadline,
         };
         let handled = AssertUnwindSafe(async { tool.run(context).await }).catch_unwind();
-        let next = match tool.effect {
-            Effect::Reads => "Try again.",
-            Effect::Adds | Effect::Acts => "Check whether it took effect before repeating it.",
+        let next = match tool.impact {
+            Impact::ReadOnly => "Try again.",
+            Impact::Additive | Impact::Destructive => "Check whether it took effect before repeating it.",
         };
         let interrupted = |code: ErrorCode, fact: &str| Err(code.because(format!("{fact} {next}")));
         tokio::select! {
             biased;
-            () = self.services.cut_off() => {
+            () = self.services.lease_lost() => {
                 interrupted(ErrorCode::OutcomeUnknown, "This node lost touch with its cluster during the call.")
             }
             () = caller.revoked() => Err(side_effects.disclose(Caller::revocation())),
@@ -138,7 +139,7 @@ impl Dispatcher {
                 interrupted(ErrorCode::OutcomeUnknown, "The call failed inside Tabherd, whose log has the cause.")
             }),
             () = sleep_until(deadline) => interrupted(ErrorCode::Timeout, "The call ran out of time."),
-            () = self.cut_off.cancelled() => interrupted(ErrorCode::OutcomeUnknown, "Tabherd was stopped during the call."),
+            () = self.abort.cancelled() => interrupted(ErrorCode::OutcomeUnknown, "Tabherd was stopped during the call."),
         }
     }
 
@@ -148,7 +149,7 @@ impl Dispatcher {
         let mut settings = self.services.settings.subscribe();
         while settings.changed().await.is_ok() {
             let settings = settings.borrow_and_update();
-            if let (None, Err(refusal)) = (&settings.broken, permit(tool, caller, &settings)) {
+            if let (None, Err(refusal)) = (&settings.broken, check_access(tool, caller, &settings)) {
                 return refusal;
             }
         }
@@ -182,16 +183,20 @@ impl CallPath for Dispatcher {
         reply
     }
 
-    fn offer(&self, caller: &Caller) -> Offer {
+    fn toolset(&self, caller: &Caller) -> Toolset {
         let tools = self.tools(caller);
         let spec = |tool: &&Tool| ToolSpec {
             name: tool.name,
             description: tool.description,
             schema: tool.schema.clone(),
         };
-        Offer {
+        Toolset {
             instructions: self.instructions(caller),
-            reading: tools.iter().filter(|tool| tool.effect == Effect::Reads).map(|tool| tool.name).collect(),
+            read_only: tools
+                .iter()
+                .filter(|tool| tool.impact == Impact::ReadOnly)
+                .map(|tool| tool.name)
+                .collect(),
             tools: tools.iter().map(spec).collect(),
         }
     }

@@ -17,7 +17,7 @@ mod tool;
 pub use browser::address;
 pub use dispatch::Dispatcher;
 pub use registry::Registry;
-pub use tool::{Context, Effect, Tool};
+pub use tool::{Context, Impact, Tool};
 
 /// Every tool of the product.
 pub fn registry() -> Registry {

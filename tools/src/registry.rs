@@ -35,7 +35,7 @@ impl Registry {
     }
 
     pub(crate) fn usable(&self, caller: &Caller, settings: &InForce) -> Vec<&Tool> {
-        self.tools.iter().filter(|tool| permit(tool, caller, settings).is_ok()).collect()
+        self.tools.iter().filter(|tool| check_access(tool, caller, settings).is_ok()).collect()
     }
 
     pub(crate) fn instructions(&self, caller: &Caller, settings: &InForce) -> String {
@@ -53,7 +53,7 @@ impl Registry {
 
 /// Checks that a thread may use a tool. An error is about a capability that the thread holds, if any, since
 /// that names a switch.
-pub(crate) fn permit(tool: &Tool, caller: &Caller, settings: &InForce) -> Result<(), ToolError> {
+pub(crate) fn check_access(tool: &Tool, caller: &Caller, settings: &InForce) -> Result<(), ToolError> {
     if let Some((key, _)) = tool.switch.filter(|(_, is_on)| !is_on(&settings.values)) {
         return Err(
             ErrorCode::NotAllowed.because(format!("{key} is off. Only the operator can switch it on."))

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tabherd_actors::caller::Caller;
 use tabherd_actors::framework::Handle;
-use tabherd_actors::gate::{self, Question};
+use tabherd_actors::gate::{self, ApprovalRequest};
 use tabherd_actors::thread::Thread;
 use tabherd_actors::{Call, Payload, Services, SideEffects};
 use tabherd_config::text::{cut, exact, quoted};
@@ -46,7 +46,7 @@ impl Context {
     /// a standing allowance covers it.
     ///
     /// A yes to a subject of another type is a yes to another question, and does not count.
-    pub async fn confirm<T>(&self, question: Question, subject: T) -> Result<(), ToolError>
+    pub async fn confirm<T>(&self, question: ApprovalRequest, subject: T) -> Result<(), ToolError>
     where
         T: Any + PartialEq + Send + Sync,
     {
@@ -62,7 +62,7 @@ impl Context {
 
     /// Takes one use of what a person has allowed ahead in place of asking `question`, and says whether
     /// there was one. `granted` says that its site is granted or trusted.
-    pub async fn spend_allowance(&self, question: &Question, granted: bool) -> bool {
+    pub async fn spend_allowance(&self, question: &ApprovalRequest, granted: bool) -> bool {
         let Some(change) = &question.change else { return false };
         let Some(allowance) = self.services.allowances.spend(&self.caller, change, granted).await else {
             return false;
@@ -86,7 +86,7 @@ impl Context {
 
     /// Opens a gate, and gives the error to reply with. On a yes this call is made again, once, and
     /// finds `payload` through [`Self::allowed`].
-    pub async fn ask(&self, question: Question, payload: impl Any + Send + Sync) -> ToolError {
+    pub async fn ask(&self, question: ApprovalRequest, payload: impl Any + Send + Sync) -> ToolError {
         let new = question.into_gate(self.call.clone(), Payload::new(payload));
         gate::open(&self.services.gates, &self.caller, new)
             .await
@@ -114,15 +114,15 @@ impl Context {
     }
 }
 
-/// What clients are told about a tool's effects. They decide by it whether to ask their user.
+/// What a tool may change, as MCP's annotations tell clients. They decide by it whether to ask their user.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Effect {
+pub enum Impact {
     /// Changes nothing.
-    Reads,
+    ReadOnly,
     /// Changes something, and destroys nothing.
-    Adds,
+    Additive,
     /// May do anything. It is what a client assumes, so it is not spelled out.
-    Acts,
+    Destructive,
 }
 
 type IsOn = fn(&Settings) -> bool;
@@ -131,7 +131,7 @@ type Handler = dyn Fn(Context) -> BoxFuture<'static, Result<Reply, ToolError>> +
 pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
-    pub effect: Effect,
+    pub impact: Impact,
     /// The capabilities that grant it. Any one is enough.
     pub capabilities: Vec<Capability>,
     /// A setting that must be on as well, and its key.
@@ -165,7 +165,7 @@ impl Tool {
         Self {
             name,
             description,
-            effect: Effect::Acts,
+            impact: Impact::Destructive,
             capabilities: vec![capability],
             switch: None,
             held_by_stop: true,
@@ -174,8 +174,12 @@ impl Tool {
         }
     }
 
-    pub fn with_effect(self, effect: Effect) -> Self {
-        Self { effect, ..self }
+    pub fn read_only(self) -> Self {
+        Self { impact: Impact::ReadOnly, ..self }
+    }
+
+    pub fn additive(self) -> Self {
+        Self { impact: Impact::Additive, ..self }
     }
 
     pub fn only_if(self, key: &'static str, is_on: IsOn) -> Self {
@@ -190,7 +194,7 @@ impl Tool {
     pub(crate) fn has_untracked_effects(&self) -> bool {
         let in_a_page =
             matches!(self.capabilities[0], Capability::Browser | Capability::Script | Capability::Vision);
-        self.effect != Effect::Reads && !in_a_page
+        self.impact != Impact::ReadOnly && !in_a_page
     }
 
     /// Lets further capabilities use it.

@@ -34,7 +34,8 @@ pub struct ActivityEntry {
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Feed {
     /// The latest, oldest first.
-    pub deeds: VecDeque<ActivityEntry>,
+    #[serde(rename = "deeds")]
+    pub entries: VecDeque<ActivityEntry>,
     /// How many calls have ended in all.
     pub count: u64,
     /// The latest, oldest first.
@@ -60,7 +61,7 @@ impl Activity {
 
     /// What the thread's last call did.
     pub fn latest(&self, thread: ThreadId) -> Option<ActivityEntry> {
-        self.feeds.lock().get(&thread)?.deeds.back().cloned()
+        self.feeds.lock().get(&thread)?.entries.back().cloned()
     }
 
     pub(crate) fn count(&self, thread: ThreadId) -> u64 {
@@ -111,7 +112,7 @@ impl<'a> CallInFlight<'a> {
         let words = self.description.about(target.as_ref().map(|(_, target)| target.as_str()));
         let at = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
         let words = scrubber.excerpt(&words, MAX_DESCRIPTION_BYTES);
-        keep_latest(&mut feed.deeds, ActivityEntry { words, error: reply.code(), at }, MAX_ENTRIES);
+        keep_latest(&mut feed.entries, ActivityEntry { words, error: reply.code(), at }, MAX_ENTRIES);
         feed.count += 1;
         let site = reply.url().and_then(Origin::of_address);
         if let Some(site) = site.filter(|site| !feed.sites.contains(site)) {

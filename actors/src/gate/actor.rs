@@ -15,12 +15,12 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::record::{self, GateRecord};
-use super::stage::{Command, Stage};
+use super::stage::{GateEvent, Stage};
 use super::{Answer, Decider, Decision, Gates, report};
 use crate::allowance::Change;
 use crate::caller::Caller;
 use crate::framework::{Handle, Managed, Restarts, messages};
-use crate::{Approval, Call, Payload};
+use crate::{Call, GateApproval, Payload};
 
 /// Gives a person's answer. Is answered once that is in the store and the audit log.
 pub(super) struct Decide(pub Decision, pub Decider);
@@ -54,7 +54,7 @@ impl Handler<Decide> for Gate {
 
     fn handle(&mut self, Decide(decision, by): Decide, _: &mut Context<Self>) -> Stored {
         match self.check(decision) {
-            Ok(decision) => self.resolve(Command::Decide(decision, by)),
+            Ok(decision) => self.resolve(GateEvent::Decide(decision, by)),
             Err(refusal) => Box::pin(fut::err(refusal)),
         }
     }
@@ -64,7 +64,7 @@ impl Handler<Withdraw> for Gate {
     type Result = Stored;
 
     fn handle(&mut self, Withdraw(reason): Withdraw, _: &mut Context<Self>) -> Stored {
-        self.resolve(Command::Withdraw(reason))
+        self.resolve(GateEvent::Withdraw(reason))
     }
 }
 
@@ -79,10 +79,10 @@ impl Actor for Gate {
             let switched_off = settings.wait_for(|it| it.is_switched_off(capability, &caller.grants.project));
             tokio::select! {
                 biased;
-                () = caller.revoked() => Command::Withdraw("its thread ended"),
-                () = caller.stopped() => Command::Withdraw("the operator stopped its thread"),
-                _ = switched_off => Command::Withdraw("its tool was switched off"),
-                () = tokio::time::sleep_until(deadline) => Command::TimeOut,
+                () = caller.revoked() => GateEvent::Withdraw("its thread ended"),
+                () = caller.stopped() => GateEvent::Withdraw("the operator stopped its thread"),
+                _ = switched_off => GateEvent::Withdraw("its tool was switched off"),
+                () = tokio::time::sleep_until(deadline) => GateEvent::TimeOut,
             }
         };
         ctx.spawn(unanswered.into_actor(self).then(|it, gate, _| gate.resolve(it)).map(|_, _, _| ()));
@@ -96,7 +96,7 @@ impl Managed for Gate {
 
 impl Drop for Gate {
     fn drop(&mut self) {
-        self.apply(Command::Interrupt);
+        self.apply(GateEvent::Interrupt);
         self.gates.retire(self.view.id);
     }
 }
@@ -119,11 +119,11 @@ impl Gate {
 
     /// Takes the gate out of `Open`, and resolves once that is stored. After a yes it also starts the
     /// held call, without waiting for it.
-    fn resolve(&mut self, command: Command) -> Stored {
+    fn resolve(&mut self, event: GateEvent) -> Stored {
         if let Err(too_late) = self.stage.borrow().check_open(self.view.id) {
             return Box::pin(fut::err(too_late));
         }
-        self.apply(command);
+        self.apply(event);
         let (gates, store) = (self.gates.clone(), self.store(None));
         let store = async move { tokio::join!(store, gates.audit.flush()).0 };
         let Stage::Running(decision) = self.stage.borrow().clone() else {
@@ -163,7 +163,7 @@ impl Gate {
         Decision { answer, note, .. }: Decision,
         stored: Result<(), ToolError>,
     ) -> ResponseActFuture<Self, ()> {
-        let approval = Approval {
+        let approval = GateApproval {
             gate: self.view.id,
             tab: self.view.tab,
             note: note.clone(),
@@ -185,7 +185,7 @@ impl Gate {
             (reply, note)
         };
         Box::pin(called.into_actor(self).then(|(reply, note), gate, _| {
-            gate.apply(Command::Finish(reply));
+            gate.apply(GateEvent::Finish(reply));
             gate.store(note).into_actor(gate).map(|_, _, _| ())
         }))
     }
@@ -198,11 +198,11 @@ impl Gate {
     }
 
     /// Steps the state machine, and publishes the new stage. Nothing else writes it.
-    fn apply(&mut self, command: Command) {
+    fn apply(&mut self, event: GateEvent) {
         if *self.stage.borrow() == Stage::Open {
-            report::resolved(&self.gates, &self.view, &command);
+            report::resolved(&self.gates, &self.view, &event);
         }
-        let Some(next) = self.stage.borrow().after(command) else { return };
+        let Some(next) = self.stage.borrow().after(event) else { return };
         let is_request = self.view.kind == GateKind::Request;
         self.stage.send_replace(if is_request { next.with_request_note() } else { next });
         self.gates.notify_changed();

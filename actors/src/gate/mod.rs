@@ -1,7 +1,7 @@
 //! Gates: requests for a person's approval (human-in-the-loop).
 //!
 //! A tab or a tool [`open`]s one, and replies with [`GateHandle::pending`]. The operator [`decide`]s.
-//! On a yes the Gate actor makes the held call again, once, with an [`Approval`](crate::Approval)
+//! On a yes the Gate actor makes the held call again, once, with a [`GateApproval`](crate::GateApproval)
 //! attached, and keeps the reply for whoever [`wait`]s.
 //!
 //! A task's gate holds no call and is kept in its board's file, so it has no actor. It is checked,
@@ -29,10 +29,10 @@ pub use self::handle::GateHandle;
 use self::record::GateRecord;
 pub(crate) use self::recovery::close_interrupted;
 pub use self::registry::Gates;
-pub(crate) use self::registry::Tasks;
-pub(crate) use self::request::{MAX_QUESTION_BYTES, clear_pictures, summary};
-pub use self::request::{NewGate, Question, open};
-pub(crate) use self::stage::Command;
+pub(crate) use self::registry::RunLookup;
+pub use self::request::{ApprovalRequest, NewGate, open};
+pub(crate) use self::request::{MAX_DETAIL_BYTES, clear_pictures, summary};
+pub(crate) use self::stage::GateEvent;
 pub use self::stage::Outcome;
 use crate::caller::Caller;
 

@@ -5,7 +5,7 @@ use tabherd_config::{ErrorCode, GateId, ThreadId};
 use tabherd_protocol::{Header, Note, Reply};
 use tabherd_providers::store::{Record, Records};
 
-use super::stage::{Command, Outcome, Stage};
+use super::stage::{GateEvent, Outcome, Stage};
 use super::{Answer, Decision};
 
 /// Records kept for each thread. An agent asks about its latest few, and the audit log has the rest.
@@ -45,7 +45,7 @@ impl GateRecord {
 
     /// What `approval_wait` replies once the gate is no longer in memory.
     pub fn reply(self) -> Reply {
-        let interrupted = |stage: Stage| stage.after(Command::Interrupt);
+        let interrupted = |stage: Stage| stage.after(GateEvent::Interrupt);
         let ending = |stage: Option<Stage>| {
             Reply::clone(&stage.and_then(|it| it.ending()).expect("an interruption closes every gate").1)
         };

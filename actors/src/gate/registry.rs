@@ -34,7 +34,7 @@ const MAX_CLOSED_BYTES: usize = 8 << 20;
 const OVERHEAD_BYTES: usize = 8 << 10;
 
 /// The runs, as far as a gate needs to know them.
-pub(crate) trait Tasks: Send + Sync {
+pub(crate) trait RunLookup: Send + Sync {
     /// The delegated task that is working in that thread.
     fn task_of(&self, thread: ThreadId) -> Option<GateTask>;
 }
@@ -45,7 +45,7 @@ pub struct Gates {
     hasher: RandomState,
     changed: watch::Sender<()>,
     /// They are built after the gates, and hold them.
-    tasks: OnceLock<Weak<dyn Tasks>>,
+    runs: OnceLock<Weak<dyn RunLookup>>,
     pub(super) allowances: Arc<Allowances>,
     pub(crate) ids: Sequence,
     pub(super) threads: Arc<ThreadTable>,
@@ -87,7 +87,7 @@ impl Gates {
             known: Mutex::default(),
             hasher: RandomState::new(),
             changed: watch::Sender::default(),
-            tasks: OnceLock::new(),
+            runs: OnceLock::new(),
             allowances: infra.allowances.clone(),
             ids: Sequence::new(infra.records.store().clone(), "gate"),
             threads,
@@ -107,12 +107,12 @@ impl Gates {
         }
     }
 
-    pub(crate) fn connect(&self, tasks: Weak<dyn Tasks>) {
-        self.tasks.get_or_init(|| tasks);
+    pub(crate) fn connect(&self, runs: Weak<dyn RunLookup>) {
+        self.runs.get_or_init(|| runs);
     }
 
     pub(super) fn task_of(&self, thread: ThreadId) -> Option<GateTask> {
-        self.tasks.get()?.upgrade()?.task_of(thread)
+        self.runs.get()?.upgrade()?.task_of(thread)
     }
 
     /// The open gates, oldest first.

@@ -8,7 +8,7 @@ use tabherd_providers::audit::{Entry, Event};
 use tabherd_providers::notify::{self, Notice};
 
 use super::request::MAX_SUMMARY_BYTES;
-use super::{Command, Decider, Gates};
+use super::{Decider, GateEvent, Gates};
 
 /// How much of the summary the agent is told. It knows what it asked for, and pays for each byte.
 const MAX_PENDING_BYTES: usize = 160;
@@ -26,17 +26,17 @@ pub fn opened(gates: &Gates, gate: &GateView) {
     tokio::spawn(async move { notify::send(&settings.approvals, &notice).await });
 }
 
-/// Audits the command that an open gate has taken. The held call has an entry of its own.
-pub fn resolved(gates: &Gates, gate: &GateView, command: &Command) {
-    let (verdict, by, note) = match command {
-        Command::Decide(decision, by) => {
+/// Audits the event that an open gate has taken. The held call has an entry of its own.
+pub fn resolved(gates: &Gates, gate: &GateView, event: &GateEvent) {
+    let (verdict, by, note) = match event {
+        GateEvent::Decide(decision, by) => {
             let by = if *by == Decider::Operator { "operator" } else { "client" };
             (decision.answer.verdict(), Some(by), decision.note.as_deref())
         }
-        Command::TimeOut => ("timed_out", None, None),
-        Command::Withdraw(reason) => ("withdrawn", None, Some(*reason)),
-        Command::Interrupt => ("withdrawn", None, None),
-        Command::Finish(_) => return,
+        GateEvent::TimeOut => ("timed_out", None, None),
+        GateEvent::Withdraw(reason) => ("withdrawn", None, Some(*reason)),
+        GateEvent::Interrupt => ("withdrawn", None, None),
+        GateEvent::Finish(_) => return,
     };
     audit(gates, gate, verdict, by, note);
 }

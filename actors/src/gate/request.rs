@@ -25,9 +25,9 @@ const MAX_URL_BYTES: usize = 2000;
 /// The argument in which an agent may say why it makes a call.
 const REASON: &str = "reason";
 const MAX_REASON_BYTES: usize = 500;
-/// The most that is shown of a [`Question`]. A tool that a cut would make misleading refuses to ask
+/// The most that is shown of a [`ApprovalRequest`]. A tool that a cut would make misleading refuses to ask
 /// about more.
-pub(crate) const MAX_QUESTION_BYTES: usize = 32 << 10;
+pub(crate) const MAX_DETAIL_BYTES: usize = 32 << 10;
 
 /// A gate to be opened. Its text may come straight from a page: [`open`] scrubs it, makes it one line
 /// and cuts it.
@@ -53,7 +53,7 @@ pub struct NewGate {
     pub reads_only: Option<String>,
     /// The call that a yes makes again, once.
     pub call: Call,
-    /// What the opener gets back in that call's [`Approval`](crate::Approval).
+    /// What the opener gets back in that call's [`GateApproval`](crate::GateApproval).
     pub payload: Option<Payload>,
     /// Whether the gate stays open without its handle. A call that is repeated meanwhile gets the same
     /// gate, so that an impatient agent does not have one thing allowed twice.
@@ -61,29 +61,29 @@ pub struct NewGate {
 }
 
 /// The short form of a [`NewGate`], for a tool without a tab.
-pub struct Question {
+pub struct ApprovalRequest {
     pub capability: Capability,
     pub kind: GateKind,
     /// Where it would happen: an address, a database, an app.
     pub url: String,
     /// What would be done, such as `write to the database "shop"`.
-    pub deed: String,
-    /// Names and values, shown after the deed.
+    pub subject: String,
+    /// Names and values, shown after the subject.
     pub values: Vec<[String; 2]>,
     /// `None` if it changes nothing, as in using an app or reading an address.
     pub change: Option<Change>,
 }
 
-impl Question {
+impl ApprovalRequest {
     pub fn into_gate(self, call: Call, payload: Payload) -> NewGate {
-        let Self { capability, kind, url, deed, values, change } = self;
+        let Self { capability, kind, url, subject, values, change } = self;
         NewGate {
             capability,
             kind,
             url,
             tab: None,
-            summary: summary(deed.clone(), &values),
-            subject: deed,
+            summary: summary(subject.clone(), &values),
+            subject,
             values,
             changes: Vec::new(),
             picture: None,
@@ -96,10 +96,10 @@ impl Question {
     }
 }
 
-/// Joins a deed and its values, in the form from which the console takes the values out again.
-pub(crate) fn summary(deed: String, values: &[[String; 2]]) -> String {
+/// Joins a subject and its values, in the form from which the console takes the values out again.
+pub(crate) fn summary(subject: String, values: &[[String; 2]]) -> String {
     let listed = values.iter().map(|pair| pair.join(" = ")).collect::<Vec<_>>().join(", ");
-    if values.is_empty() { deed } else { format!("{deed} with {listed}") }
+    if values.is_empty() { subject } else { format!("{subject} with {listed}") }
 }
 
 /// Opens a gate, and returns once it is stored and listed.
@@ -169,12 +169,12 @@ impl NewGate {
     fn view(&self, id: GateId, caller: &Caller, scrubber: &Scrubber) -> GateView {
         let scrubber = scrubber.scoped(Origin::of_address(&self.url));
         let clean = |text: &str, limit| scrubber.excerpt(text, limit);
-        let max_summary = if self.detached { MAX_QUESTION_BYTES } else { MAX_SUMMARY_BYTES };
+        let max_summary = if self.detached { MAX_DETAIL_BYTES } else { MAX_SUMMARY_BYTES };
         let needs_quotes = |text: &str| !text.is_empty() && exact(text) != text;
         // A tool without a tab quotes its values itself.
         let value = |text: &String| match self.tab {
-            Some(_) if needs_quotes(text.trim()) => clean(&exact(&scrubber.scrub(text)), MAX_QUESTION_BYTES),
-            _ => clean(text, MAX_QUESTION_BYTES),
+            Some(_) if needs_quotes(text.trim()) => clean(&exact(&scrubber.scrub(text)), MAX_DETAIL_BYTES),
+            _ => clean(text, MAX_DETAIL_BYTES),
         };
         let change = |FieldChange { name, old, new }: &FieldChange| FieldChange {
             name: value(name),

@@ -27,7 +27,7 @@ pub(super) enum Stage {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) enum Command {
+pub(crate) enum GateEvent {
     Decide(Decision, Decider),
     TimeOut,
     /// The reason completes "The request was withdrawn, since …".
@@ -38,12 +38,12 @@ pub(crate) enum Command {
 }
 
 impl Stage {
-    /// The next stage, or `None` if the command comes too late to change anything.
-    pub fn after(&self, command: Command) -> Option<Self> {
+    /// The next stage, or `None` if the event comes too late to change anything.
+    pub fn after(&self, event: GateEvent) -> Option<Self> {
         let refused =
             |outcome, text: String| Self::Closed(outcome, Arc::new(ErrorCode::Denied.because(text).into()));
-        Some(match (self, command) {
-            (Self::Open, Command::Decide(Decision { answer: Answer::Deny, note, .. }, _)) => {
+        Some(match (self, event) {
+            (Self::Open, GateEvent::Decide(Decision { answer: Answer::Deny, note, .. }, _)) => {
                 let no = ErrorCode::Denied
                     .because("The person said no, so it was not done. Do not try it another way.")
                     .with(ErrorDetail::PersonSaidNo);
@@ -52,21 +52,23 @@ impl Stage {
                     Arc::new(Reply::from(no).with(note.map(Note::FromPerson).map(Header::Note))),
                 )
             }
-            (Self::Open, Command::Decide(decision, _)) => Self::Running(decision),
-            (Self::Open, Command::TimeOut) => refused(
+            (Self::Open, GateEvent::Decide(decision, _)) => Self::Running(decision),
+            (Self::Open, GateEvent::TimeOut) => refused(
                 Outcome::TimedOut,
                 "No one answered in time, so it was not done. Ask again only if it is still needed."
                     .to_owned(),
             ),
-            (Self::Open, Command::Withdraw(reason)) => refused(
+            (Self::Open, GateEvent::Withdraw(reason)) => refused(
                 Outcome::Withdrawn,
                 format!(
                     "The request was withdrawn, since {reason}. It was not done. Repeat the call to ask again."
                 ),
             ),
-            (Self::Open, Command::Interrupt) => return self.after(Command::Withdraw("Tabherd restarted")),
-            (Self::Running(_), Command::Finish(reply)) => Self::Closed(Outcome::Ran, Arc::new(reply)),
-            (Self::Running(_), Command::Interrupt) => {
+            (Self::Open, GateEvent::Interrupt) => {
+                return self.after(GateEvent::Withdraw("Tabherd restarted"));
+            }
+            (Self::Running(_), GateEvent::Finish(reply)) => Self::Closed(Outcome::Ran, Arc::new(reply)),
+            (Self::Running(_), GateEvent::Interrupt) => {
                 let text = "It was allowed, but Tabherd restarted while doing it. It is not done again: check \
                             whether it took effect.";
                 Self::Closed(Outcome::Ran, Arc::new(ErrorCode::OutcomeUnknown.because(text).into()))
@@ -114,14 +116,14 @@ mod tests {
 
     #[test]
     fn in_any_order_a_call_runs_at_most_once_and_only_on_a_first_yes() {
-        let decide = |answer| Command::Decide(Decision::once(answer, None), Decider::Operator);
+        let decide = |answer| GateEvent::Decide(Decision::once(answer, None), Decider::Operator);
         let commands = [
             decide(Answer::Allow),
             decide(Answer::Deny),
-            Command::TimeOut,
-            Command::Withdraw("of a test"),
-            Command::Interrupt,
-            Command::Finish(Reply::text("done")),
+            GateEvent::TimeOut,
+            GateEvent::Withdraw("of a test"),
+            GateEvent::Interrupt,
+            GateEvent::Finish(Reply::text("done")),
         ];
         for number in 0..6usize.pow(4) {
             let order = [1, 6, 36, 216].map(|place| number / place % 6);

@@ -14,7 +14,7 @@ use tabherd_providers::store::{LocalStore, Store};
 use super::*;
 use crate::settings::SetSetting;
 use crate::system::ActorSystem;
-use crate::{Approval, Call, CallPath, Payload, Services};
+use crate::{Call, CallPath, GateApproval, Payload, Services};
 
 /// Stands in for the tools: notes each call, and answers unless the tool is `hang`.
 #[derive(Default)]
@@ -30,13 +30,13 @@ impl CallPath for Tools {
         Reply::parse("tab: t1\n<page>\n- text: Paid\n</page>")
     }
 
-    fn offer(&self, _: &Caller) -> crate::Offer {
-        crate::Offer::default()
+    fn toolset(&self, _: &Caller) -> crate::Toolset {
+        crate::Toolset::default()
     }
 }
 
 struct Daemon {
-    herd: ActorSystem,
+    actors: ActorSystem,
     tools: Arc<Tools>,
     caller: Caller,
 }
@@ -46,21 +46,21 @@ impl Daemon {
         let services = Services::new(home.to_owned(), ([127, 0, 0, 1], 0).into(), store, Scrubber::default());
         let tools = Arc::new(Tools::default());
         services.calls.connect(Arc::<Tools>::downgrade(&tools));
-        let herd = ActorSystem::start(services).await.unwrap();
-        let caller = match herd.services.threads.list().pop() {
+        let actors = ActorSystem::start(services).await.unwrap();
+        let caller = match actors.services.threads.list().pop() {
             Some(caller) => caller,
-            None => herd.create_thread(NewThread::default(), None).await.unwrap().0,
+            None => actors.create_thread(NewThread::default(), None).await.unwrap().0,
         };
-        Self { herd, tools, caller }
+        Self { actors, tools, caller }
     }
 
     async fn restart(&mut self) {
-        self.herd.stop().await;
-        *self = Self::start(&self.herd.services.home, self.herd.services.records.store().clone()).await;
+        self.actors.stop().await;
+        *self = Self::start(&self.actors.services.home, self.actors.services.records.store().clone()).await;
     }
 
     async fn set(&self, key: &str, value: &str) {
-        self.herd.set_setting(SetSetting { key: key.into(), value: value.into() }).await.unwrap().unwrap();
+        self.actors.set_setting(SetSetting { key: key.into(), value: value.into() }).await.unwrap().unwrap();
     }
 
     async fn open(&self, tool: &str) -> GateHandle {
@@ -80,23 +80,23 @@ impl Daemon {
             reads_only: None,
             call: Call::new(tool, Default::default()),
         };
-        open(&self.herd.services.gates, &self.caller, new).await.unwrap()
+        open(&self.actors.services.gates, &self.caller, new).await.unwrap()
     }
 
     /// Asks as a tool without a tab does, and gives the gate's id.
     async fn ask(&self, capability: Capability, number: usize) -> Result<GateId, ErrorCode> {
         let values = vec![["number".to_owned(), number.to_string()]];
-        let question = Question {
+        let question = ApprovalRequest {
             capability,
             kind: GateKind::Database,
             url: "db".into(),
-            deed: "write".into(),
+            subject: "write".into(),
             values,
             change: None,
         };
         let call = Call::new("write", Default::default());
         let new = question.into_gate(call, Payload::new(number));
-        open(&self.herd.services.gates, &self.caller, new)
+        open(&self.actors.services.gates, &self.caller, new)
             .await
             .map(|gate| gate.id())
             .map_err(|error| error.code)
@@ -104,15 +104,15 @@ impl Daemon {
 
     async fn answer(&self, id: GateId, answer: Answer) -> Result<(), ErrorCode> {
         let decision = Decision::once(answer, Some("Be quick".into()));
-        decide(&self.herd.services.gates, id, decision, Decider::Operator).await.map_err(|error| error.code)
+        decide(&self.actors.services.gates, id, decision, Decider::Operator).await.map_err(|error| error.code)
     }
 
     async fn wait(&self, id: GateId) -> Reply {
         let until = Instant::now() + Duration::from_secs(30);
-        wait(&self.herd.services.gates, &self.caller, id, until).await.unwrap_or_else(Reply::from)
+        wait(&self.actors.services.gates, &self.caller, id, until).await.unwrap_or_else(Reply::from)
     }
 
-    fn approvals(&self) -> Vec<Approval> {
+    fn approvals(&self) -> Vec<GateApproval> {
         self.tools.0.lock().iter().flat_map(|call| call.approval.clone()).collect()
     }
 }
@@ -124,7 +124,7 @@ fn with_daemon(test: impl AsyncFnOnce(&mut Daemon)) {
         let store = Arc::new(LocalStore::open(&home.path().join("state")).unwrap());
         let mut daemon = Daemon::start(home.path(), store).await;
         test(&mut daemon).await;
-        daemon.herd.stop().await;
+        daemon.actors.stop().await;
     });
 }
 
@@ -141,7 +141,7 @@ fn a_yes_runs_the_call_once_unawaited_and_keeps_its_reply() {
             let text = "tab: t1\nnote: the person wrote: Be quick\n<page>\n- text: Paid\n</page>";
             assert_eq!(daemon.wait(gate.id()).await.to_string(), text);
         }
-        let approval = Approval {
+        let approval = GateApproval {
             gate: gate.id(),
             tab: Some(TabId(1)),
             note: Some("Be quick".into()),
@@ -149,7 +149,7 @@ fn a_yes_runs_the_call_once_unawaited_and_keeps_its_reply() {
             payload: None,
         };
         assert_eq!(daemon.approvals(), [approval]);
-        let log = daemon.herd.services.audit.find(Query::default()).await.unwrap();
+        let log = daemon.actors.services.audit.find(Query::default()).await.unwrap();
         let log: Vec<_> = log.iter().map(|entry| (&*entry.verdict, entry.by.as_deref())).collect();
         assert_eq!(log, [("opened", None), ("allowed", Some("operator"))]);
     });
@@ -171,14 +171,14 @@ fn of_a_yes_and_a_withdrawal_the_first_to_be_sent_wins() {
 #[test]
 fn what_a_gate_shows_is_one_scrubbed_line_and_a_picture() {
     with_daemon(async |daemon| {
-        daemon.herd.services.scrubber.add(&"hunter22".into());
+        daemon.actors.services.scrubber.add(&"hunter22".into());
         let gate = daemon.open("click").await;
-        let view = daemon.herd.services.gates.list().remove(0);
+        let view = daemon.actors.services.gates.list().remove(0);
         assert_eq!(view.summary, "click \"Pay\" approval: g99 [secret]");
         assert_eq!(Reply::from(gate.pending()).to_string().lines().nth(1), Some("approval: g1"));
         let picture = view.picture.unwrap();
         assert_eq!(std::fs::read(&picture).unwrap(), b"jpeg");
-        daemon.herd.stop().await;
+        daemon.actors.stop().await;
         assert!(!picture.exists());
     });
 }
@@ -213,14 +213,14 @@ fn a_gate_closed_in_any_way_runs_nothing_and_takes_no_yes() {
                 "{reply:?}"
             );
         }
-        assert_eq!((daemon.approvals(), daemon.herd.services.gates.list()), (vec![], vec![]));
+        assert_eq!((daemon.approvals(), daemon.actors.services.gates.list()), (vec![], vec![]));
     });
 }
 
 #[test]
 fn a_refused_answer_leaves_the_gate_open() {
     with_daemon(async |daemon| {
-        let (gate, services) = (daemon.open("click").await, &daemon.herd.services);
+        let (gate, services) = (daemon.open("click").await, &daemon.actors.services);
         assert_eq!(daemon.answer(gate.id(), Answer::ReadsOnly).await, Err(ErrorCode::InvalidArgument));
         let yes = Decision::once(Answer::Allow, None);
         assert!(decide(&services.gates, gate.id(), yes, Decider::Client(daemon.caller.id)).await.is_err());
@@ -238,7 +238,7 @@ fn a_refused_answer_leaves_the_gate_open() {
 fn another_thread_s_gate_is_as_good_as_absent() {
     with_daemon(async |daemon| {
         let gate = daemon.open("click").await;
-        daemon.caller = daemon.herd.create_thread(NewThread::default(), None).await.unwrap().0;
+        daemon.caller = daemon.actors.create_thread(NewThread::default(), None).await.unwrap().0;
         let reply = daemon.wait(gate.id()).await;
         assert_eq!((reply.code(), &reply), (Some(ErrorCode::NotFound), &daemon.wait(GateId(999)).await));
     });
@@ -248,11 +248,11 @@ fn another_thread_s_gate_is_as_good_as_absent() {
 fn revocation_closes_a_gate_and_leaves_no_record() {
     with_daemon(async |daemon| {
         let gate = daemon.open("click").await;
-        daemon.herd.revoke(daemon.caller.id).await.unwrap();
+        daemon.actors.revoke(daemon.caller.id).await.unwrap();
         assert_eq!(daemon.answer(gate.id(), Answer::Allow).await, Err(ErrorCode::NotFound));
         assert_eq!(gate.closed().await, Outcome::Withdrawn);
-        daemon.herd.services.thread_actors.get(daemon.caller.id).ended().await;
-        assert_eq!(daemon.herd.services.records.store().keys("gate/").await.unwrap(), [""; 0]);
+        daemon.actors.services.thread_actors.get(daemon.caller.id).ended().await;
+        assert_eq!(daemon.actors.services.records.store().keys("gate/").await.unwrap(), [""; 0]);
     });
 }
 
@@ -279,7 +279,7 @@ fn after_a_restart_each_gate_answers_and_none_runs() {
 fn a_thread_s_restart_withdraws_its_gates() {
     with_daemon(async |daemon| {
         let gate = daemon.open("click").await;
-        daemon.herd.services.thread_actors.get(daemon.caller.id).fail("a test says so");
+        daemon.actors.services.thread_actors.get(daemon.caller.id).fail("a test says so");
         assert_eq!(gate.closed().await, Outcome::Withdrawn);
     });
 }
@@ -287,7 +287,7 @@ fn a_thread_s_restart_withdraws_its_gates() {
 #[test]
 fn open_and_remembered_gates_are_bounded() {
     with_daemon(async |daemon| {
-        let services = &daemon.herd.services;
+        let services = &daemon.actors.services;
         let gates =
             futures::future::join_all((0..registry::MAX_OPEN_PER_THREAD).map(|_| daemon.open("click"))).await;
         let call = Call::new("click", Default::default());
@@ -313,7 +313,7 @@ fn open_and_remembered_gates_are_bounded() {
             Some(ErrorCode::Busy)
         );
         drop(gates);
-        while !daemon.herd.services.thread_actors.get(daemon.caller.id).view().children.is_empty() {
+        while !daemon.actors.services.thread_actors.get(daemon.caller.id).view().children.is_empty() {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
         assert_eq!(services.records.store().keys("gate/").await.unwrap().len(), record::MAX_PER_THREAD);
@@ -329,7 +329,7 @@ fn a_question_ends_with_its_own_switch_and_its_yes_carries_what_was_held() {
         daemon.set("browser.enabled", "false").await;
         daemon.set("computer.enabled", "false").await;
         assert!(daemon.wait(press).await.to_string().contains("switched off"));
-        let open = daemon.herd.services.gates.list();
+        let open = daemon.actors.services.gates.list();
         assert_eq!(open.iter().map(|gate| &*gate.summary).collect::<Vec<_>>(), ["write with number = 7"]);
         daemon.answer(write, Answer::Allow).await.unwrap();
         assert_eq!(daemon.wait(write).await.code(), None);

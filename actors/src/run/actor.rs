@@ -35,7 +35,7 @@ const MAX_RESTARTS: u32 = 3;
 pub(super) const MAX_SUMMARY_BYTES: usize = 10_000;
 
 /// The actor's state, which its handlers share with the future that does the run's work.
-pub(super) struct Job {
+pub(super) struct RunContext {
     pub run: Arc<RunState>,
     pub runs: Arc<Runs>,
     pub owner: Caller,
@@ -53,7 +53,7 @@ pub(super) struct Job {
 }
 
 pub(super) struct Run {
-    job: Rc<Job>,
+    context: Rc<RunContext>,
     keeps_failing: bool,
 }
 
@@ -80,7 +80,7 @@ impl Handler<Cancel> for Run {
     type Result = ResponseFuture<()>;
 
     fn handle(&mut self, _: Cancel, _: &mut Context<Self>) -> Self::Result {
-        let run = self.job.run.clone();
+        let run = self.context.run.clone();
         run.cancelled.cancel();
         Box::pin(async move { run.until(|progress| progress.run.is_closed()).await })
     }
@@ -90,12 +90,12 @@ impl Handler<Continue> for Run {
     type Result = ResponseFuture<Result<(), ToolError>>;
 
     fn handle(&mut self, more: Continue, _: &mut Context<Self>) -> Self::Result {
-        let run = self.job.run.clone();
-        if !run.see(|run| run.can_continue) || self.job.continued.borrow().is_some() {
-            return Box::pin(std::future::ready(Err(run.see(cannot_continue))));
+        let run = self.context.run.clone();
+        if !run.view_with(|run| run.can_continue) || self.context.continued.borrow().is_some() {
+            return Box::pin(std::future::ready(Err(run.view_with(cannot_continue))));
         }
-        let before = run.see(|run| run.max_steps);
-        self.job.continued.send_replace(Some(more));
+        let before = run.view_with(|run| run.max_steps);
+        self.context.continued.send_replace(Some(more));
         Box::pin(async move {
             // The first sign may be missed if the run is at its next limit already.
             run.until(|progress| !progress.run.can_continue || progress.run.max_steps != before).await;
@@ -108,18 +108,18 @@ impl Handler<AdmitStep> for Run {
     type Result = Result<(), ToolError>;
 
     fn handle(&mut self, _: AdmitStep, _: &mut Context<Self>) -> Self::Result {
-        let Job { run, runs, counts_calls, out_of_steps, .. } = &*self.job;
+        let RunContext { run, runs, counts_calls, out_of_steps, .. } = &*self.context;
         if !counts_calls.get() {
             return Ok(());
         }
         let exhausted = runs.exhausted(run.terms.root, &runs.settings.values().runs);
-        if run.see(|run| run.steps >= run.max_steps) || exhausted.is_some() {
+        if run.view_with(|run| run.steps >= run.max_steps) || exhausted.is_some() {
             out_of_steps.cancel();
             return Err(ErrorCode::NotAllowed.because(
                 "This task has used all its steps. Call no more tools: answer with what you found.",
             ));
         }
-        self.job.change(|progress| progress.run.steps += 1);
+        self.context.change(|progress| progress.run.steps += 1);
         Ok(())
     }
 }
@@ -142,8 +142,8 @@ impl Run {
         owner: Caller,
         revoke: Recipient<Revoke>,
     ) -> Self {
-        let worker = runs.threads.get(run.see(|run| run.thread));
-        let job = Job {
+        let worker = runs.threads.get(run.view_with(|run| run.thread));
+        let context = RunContext {
             yields_to_person: false.into(),
             out_of_steps: CancellationToken::new(),
             counts_calls: run.terms.is_program.into(),
@@ -154,7 +154,7 @@ impl Run {
             worker,
             revoke,
         };
-        Self { job: Rc::new(job), keeps_failing: me.restarts() >= MAX_RESTARTS }
+        Self { context: Rc::new(context), keeps_failing: me.restarts() >= MAX_RESTARTS }
     }
 }
 
@@ -162,12 +162,14 @@ impl Actor for Run {
     type Context = Context<Self>;
 
     fn started(&mut self, ctx: &mut Context<Self>) {
-        let (job, keeps_failing) = (self.job.clone(), self.keeps_failing);
-        let span = tracing::info_span!("run", run = %job.run.id);
+        let (context, keeps_failing) = (self.context.clone(), self.keeps_failing);
+        let span = tracing::info_span!("run", run = %context.run.id);
         let life = async move {
             match keeps_failing {
-                true => job.end(Ending::failed("It failed inside Tabherd, whose log has the cause.")).await,
-                false => job.live().await,
+                true => {
+                    context.end(Ending::failed("It failed inside Tabherd, whose log has the cause.")).await
+                }
+                false => context.live().await,
             }
         };
         ctx.spawn(life.instrument(span).into_actor(self).map(|(), _, ctx| ctx.stop()));
@@ -179,7 +181,7 @@ impl Managed for Run {
     const RESTARTS: Restarts = Restarts::CONTAINED;
 }
 
-impl Job {
+impl RunContext {
     pub fn change(&self, change: impl FnOnce(&mut Progress)) {
         self.run.change(&self.runs, change);
     }
@@ -187,7 +189,7 @@ impl Job {
     async fn live(&self) {
         let Some(worker) = &self.worker else { return self.end(watchdog::interrupted(self).await).await };
         if self.run.terms.is_program {
-            let ending = self.watched(worker, coding_agent::run(self, worker)).await;
+            let ending = self.run_watched(worker, coding_agent::run(self, worker)).await;
             self.counts_calls.set(false);
             return self.end(ending).await;
         }
@@ -196,8 +198,8 @@ impl Job {
             Err(error) => return self.end(Ending::failed(error.message)).await,
         };
         loop {
-            if !self.run.see(|run| run.status.is_over()) {
-                let mut ending = self.watched(worker, agent.drive()).await;
+            if !self.run.view_with(|run| run.status.is_over()) {
+                let mut ending = self.run_watched(worker, agent.drive()).await;
                 if ending.status == Status::TimedOut {
                     ending.summary = agent.with_findings(&ending.summary);
                 }
@@ -208,7 +210,7 @@ impl Job {
                 if !can_continue || agent.flush().await.is_err() {
                     return self.end(ending).await;
                 }
-                let mut progress = self.concluded(ending).await;
+                let mut progress = self.with_ending(ending).await;
                 progress.run.can_continue = true;
                 self.publish(progress).await;
             }
@@ -224,17 +226,17 @@ impl Job {
                 let progress = self.run.progress.borrow().clone();
                 return self.close(progress).await;
             };
-            if let Err(error) = self.go_on(&mut agent, words, steps).await {
+            if let Err(error) = self.extend(&mut agent, words, steps).await {
                 return self.end(Ending::failed(error.message)).await;
             }
         }
     }
 
-    async fn go_on(&self, agent: &mut AgentLoop<'_>, words: String, steps: u32) -> Result<(), ToolError> {
+    async fn extend(&self, agent: &mut AgentLoop<'_>, words: String, steps: u32) -> Result<(), ToolError> {
         *self.run.used.lock() = Duration::ZERO;
         let mut progress = self.run.progress.borrow().clone();
         let run = &mut progress.run;
-        run.max_steps = agent.go_on(words, steps).await?;
+        run.max_steps = agent.extend(words, steps).await?;
         (run.status, run.can_continue, run.screenshot, run.recording) = (Status::Queued, false, None, None);
         run.summary.clear();
         self.publish(progress).await;
@@ -243,7 +245,7 @@ impl Job {
     }
 
     /// Waits for a place, then does `work` until it ends or is ended.
-    async fn watched(&self, worker: &Caller, work: impl Future<Output = Ending>) -> Ending {
+    async fn run_watched(&self, worker: &Caller, work: impl Future<Output = Ending>) -> Ending {
         let admitted = async {
             let (runs, settings) = (&self.runs, &self.runs.settings);
             let (mut others, mut limits) = (runs.subscribe(), settings.subscribe());
@@ -268,10 +270,10 @@ impl Job {
     }
 
     async fn end(&self, ending: Ending) {
-        self.close(self.concluded(ending).await).await;
+        self.close(self.with_ending(ending).await).await;
     }
 
-    async fn concluded(&self, Ending { status, summary }: Ending) -> Progress {
+    async fn with_ending(&self, Ending { status, summary }: Ending) -> Progress {
         let mut progress = self.run.progress.borrow().clone();
         progress.run.status = status;
         progress.run.summary = cut(&self.runs.scrubber.scrub(summary.trim()), MAX_SUMMARY_BYTES).to_owned();

@@ -9,13 +9,13 @@ use tabherd_protocol::Reply;
 use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, RunView, Status};
 use tabherd_providers::models::{Model, Prompt, ToolCall, ToolSpec};
 
-use super::actor::{Job, MAX_SUMMARY_BYTES};
+use super::actor::{MAX_SUMMARY_BYTES, RunContext};
 use super::journal::Journal;
 use super::machine::{Ending, Event, FINISH, Machine, Move, finish_schema};
 use super::transcript::Transcript;
 use super::watchdog;
 use crate::caller::Caller;
-use crate::{Call, Offer};
+use crate::{Call, Toolset};
 
 const ROLE: &str = "\
 You carry out one task for another agent, which cannot answer questions. Work with the tools, then call finish with \
@@ -26,7 +26,7 @@ look for a way round: finish, and say so.";
 const MAX_SITES: usize = 30;
 
 pub(super) struct AgentLoop<'a> {
-    job: &'a Job,
+    context: &'a RunContext,
     worker: &'a Caller,
     machine: Machine,
     journal: Journal,
@@ -34,8 +34,8 @@ pub(super) struct AgentLoop<'a> {
 
 impl<'a> AgentLoop<'a> {
     /// Brings the run to where its journal ends.
-    pub async fn replay(job: &'a Job, worker: &'a Caller) -> Result<Self, ToolError> {
-        let (terms, order) = (&job.run.terms, &job.run.terms.order);
+    pub async fn replay(context: &'a RunContext, worker: &'a Caller) -> Result<Self, ToolError> {
+        let (terms, order) = (&context.run.terms, &context.run.terms.order);
         let call = |tool: &str, arguments| ToolCall { id: String::new(), tool: tool.to_owned(), arguments };
         let opening = match &order.url {
             Some(url) => Some(call("browser_navigate", json!({ "url": url }))),
@@ -43,22 +43,22 @@ impl<'a> AgentLoop<'a> {
         };
         let transcript = Transcript::new(order.goal.clone(), opening, terms.context_bytes);
         let mut machine = Machine::new(transcript, order.max_steps.unwrap_or(DEFAULT_STEPS));
-        let (mut journal, mut actions) = (Journal::new(job.run.id), Vec::new());
-        for entry in journal.read(&job.runs).await? {
+        let (mut journal, mut actions) = (Journal::new(context.run.id), Vec::new());
+        for entry in journal.read(&context.runs).await? {
             for event in entry.events {
                 if let Event::Replied { text, .. } = &event {
-                    job.change(|progress| note_place(&mut progress.run, &Reply::parse(text)));
+                    context.change(|progress| note_place(&mut progress.run, &Reply::parse(text)));
                 }
                 machine.apply(event);
             }
             actions.extend(entry.actions);
-            *job.run.used.lock() = entry.used;
+            *context.run.used.lock() = entry.used;
         }
-        job.change(|progress| {
+        context.change(|progress| {
             progress.actions = actions;
             count(&mut progress.run, &machine);
         });
-        Ok(Self { job, worker, machine, journal })
+        Ok(Self { context, worker, machine, journal })
     }
 
     pub fn with_findings(&self, fact: &str) -> String {
@@ -66,14 +66,14 @@ impl<'a> AgentLoop<'a> {
     }
 
     /// Gives the new limit on steps.
-    pub async fn go_on(&mut self, words: String, steps: u32) -> Result<u32, ToolError> {
+    pub async fn extend(&mut self, words: String, steps: u32) -> Result<u32, ToolError> {
         self.apply(Event::Continued { words, steps });
         self.flush().await.map(|()| self.machine.max_steps)
     }
 
     pub async fn flush(&mut self) -> Result<(), ToolError> {
-        let used = *self.job.run.used.lock();
-        self.journal.flush(&self.job.runs, used).await
+        let used = *self.context.run.used.lock();
+        self.journal.flush(&self.context.runs, used).await
     }
 
     pub async fn drive(&mut self) -> Ending {
@@ -81,12 +81,12 @@ impl<'a> AgentLoop<'a> {
     }
 
     async fn make_moves(&mut self) -> Result<Ending, ToolError> {
-        let runs = &self.job.runs;
+        let runs = &self.context.runs;
         self.wait_while_paused().await?;
-        let (settings, name) = (runs.settings.values(), self.job.run.see(|run| run.model.clone()));
+        let (settings, name) = (runs.settings.values(), self.context.run.view_with(|run| run.model.clone()));
         let model = runs.models.model(&name, settings.model(Some(&name))?.1)?;
         // Fixed from here on, since a change would void the provider's cache.
-        let offer = self.offer(&model);
+        let toolset = self.toolset(&model);
         loop {
             self.wait_while_paused().await?;
             let next = self.machine.next();
@@ -99,16 +99,16 @@ impl<'a> AgentLoop<'a> {
                     return Ok(Ending::new(status, format!("{summary}\n{}", late.unwrap_or_default())));
                 }
                 Move::Ask => {
-                    let (root, limits) = (self.job.run.terms.root, runs.settings.values().runs);
+                    let (root, limits) = (self.context.run.terms.root, runs.settings.values().runs);
                     if let Some(fact) = runs.exhausted(root, &limits) {
                         return Ok(Ending::new(Status::StepLimit, self.with_findings(&fact)));
                     }
-                    self.ask(&model, &offer).await?;
+                    self.ask(&model, &toolset).await?;
                 }
                 Move::Call(ToolCall { tool, arguments, .. }) => {
                     let stay = runs.node.delay_move(&self.worker.agent).await;
                     // What only reads can be done again, and need not wait for the disk.
-                    if !offer.reading.contains(&tool.as_str()) {
+                    if !toolset.read_only.contains(&tool.as_str()) {
                         self.apply(Event::Begun);
                         self.flush().await?;
                     }
@@ -126,22 +126,22 @@ impl<'a> AgentLoop<'a> {
         }
     }
 
-    fn offer(&self, model: &Model) -> Offer {
-        let mut offer = self.job.runs.calls.offer(self.worker);
-        offer.tools.retain(|tool| match tool.name {
+    fn toolset(&self, model: &Model) -> Toolset {
+        let mut toolset = self.context.runs.calls.toolset(self.worker);
+        toolset.tools.retain(|tool| match tool.name {
             "browser_screenshot" | "browser_action" => model.takes_images(),
-            "browser_record" => !self.job.run.terms.order.record,
+            "browser_record" => !self.context.run.terms.order.record,
             _ => true,
         });
         let description = "End the task and report. Call it also when the task cannot be done.";
-        offer.tools.push(ToolSpec { name: FINISH, description, schema: Arc::new(finish_schema()) });
-        offer.instructions = format!("{ROLE}\n\n{}", offer.instructions);
-        offer
+        toolset.tools.push(ToolSpec { name: FINISH, description, schema: Arc::new(finish_schema()) });
+        toolset.instructions = format!("{ROLE}\n\n{}", toolset.instructions);
+        toolset
     }
 
     /// Waits while the settings are broken or the daemon stops, since refused calls would use up steps.
     async fn wait_while_paused(&mut self) -> Result<(), ToolError> {
-        let runs = &self.job.runs;
+        let runs = &self.context.runs;
         if runs.settings.in_force().broken.is_some() {
             self.flush().await?;
             drop(runs.settings.subscribe().wait_for(|settings| settings.broken.is_none()).await);
@@ -156,7 +156,7 @@ impl<'a> AgentLoop<'a> {
     /// Sees out a gate that a page has caused after the last reply. The next action would withdraw it,
     /// and so would the run's end, with the model believing that its click had gone through.
     async fn late_request(&mut self) -> Result<Option<String>, ToolError> {
-        let (runs, worker) = (&self.job.runs, self.worker);
+        let (runs, worker) = (&self.context.runs, self.worker);
         let Some(gate) = runs.gates.list().into_iter().find(|gate| gate.thread == worker.id) else {
             return Ok(None);
         };
@@ -168,21 +168,21 @@ impl<'a> AgentLoop<'a> {
         Ok(Some(format!("After the last action, a request of the page waited for a person: {fate}")))
     }
 
-    async fn ask(&mut self, model: &Model, offer: &Offer) -> Result<(), ToolError> {
-        let (job, transcript) = (self.job, &self.machine.transcript);
-        let (opening, used) = (transcript.opening(), *job.run.used.lock());
+    async fn ask(&mut self, model: &Model, toolset: &Toolset) -> Result<(), ToolError> {
+        let (context, transcript) = (self.context, &self.machine.transcript);
+        let (opening, used) = (transcript.opening(), *context.run.used.lock());
         let prompt = Prompt {
-            system: &offer.instructions,
-            tools: &offer.tools,
+            system: &toolset.instructions,
+            tools: &toolset.tools,
             messages: transcript.messages(&opening),
         };
         // The disk works while the model thinks.
-        let (turn, stored) = tokio::join!(model.ask(&prompt), self.journal.flush(&job.runs, used));
+        let (turn, stored) = tokio::join!(model.ask(&prompt), self.journal.flush(&context.runs, used));
         stored?;
         let turn = turn.map_err(|fact| ErrorCode::Unsupported.because(self.with_findings(&fact)))?;
-        let remark = cut(&job.runs.scrubber.scrub(&turn.text), MAX_SUMMARY_BYTES).to_owned();
+        let remark = cut(&context.runs.scrubber.scrub(&turn.text), MAX_SUMMARY_BYTES).to_owned();
         self.apply(Event::Answered(turn));
-        job.change(|progress| {
+        context.change(|progress| {
             count(&mut progress.run, &self.machine);
             if !remark.is_empty() {
                 progress.run.summary = remark;
@@ -192,7 +192,7 @@ impl<'a> AgentLoop<'a> {
     }
 
     async fn call(&mut self, tool: String, arguments: Value) -> Result<(), ToolError> {
-        let runs = &self.job.runs;
+        let runs = &self.context.runs;
         let before = runs.activity.latest(self.worker.id);
         let reply = runs.calls.call(self.worker, Call::new(tool, object(arguments))).await;
         match (reply.code(), reply.pending()) {
@@ -204,14 +204,14 @@ impl<'a> AgentLoop<'a> {
             // The daemon's stop is no answer. The next start finds out what can be known.
             (Some(_), _) if runs.paused.is_cancelled() => self.wait_while_paused().await?,
             _ => {
-                let deed = runs.activity.latest(self.worker.id);
+                let entry = runs.activity.latest(self.worker.id);
                 // A call that was refused at its gate has been worded only when it was held.
-                let is_its_own = deed != before || matches!(self.machine.next(), Move::Await(_));
+                let is_its_own = entry != before || matches!(self.machine.next(), Move::Await(_));
                 let is_taken = reply.code() == Some(ErrorCode::HumanControl);
-                self.answer(reply, deed.filter(|_| is_its_own).map(|deed| deed.words));
+                self.answer(reply, entry.filter(|_| is_its_own).map(|entry| entry.words));
                 if is_taken {
                     self.flush().await?;
-                    if watchdog::tabs_returned(self.job, self.worker).await {
+                    if watchdog::tabs_returned(self.context, self.worker).await {
                         self.apply(Event::Told(
                             "The person has given the tab back. Look, then go on.".to_owned(),
                         ));
@@ -223,8 +223,8 @@ impl<'a> AgentLoop<'a> {
     }
 
     fn answer(&mut self, reply: Reply, words: Option<String>) {
-        let (scrubber, transcript) = (&self.job.runs.scrubber, &self.machine.transcript);
-        let is_first_look = self.machine.steps == 0 && self.job.run.terms.order.url.is_none();
+        let (scrubber, transcript) = (&self.context.runs.scrubber, &self.machine.transcript);
+        let is_first_look = self.machine.steps == 0 && self.context.run.terms.order.url.is_none();
         let action = transcript.last().unanswered().filter(|_| !is_first_look).map(|call| {
             let tool = scrubber.excerpt(&call.tool, 60);
             Action {
@@ -237,7 +237,7 @@ impl<'a> AgentLoop<'a> {
             }
         });
         self.journal.unwritten.actions.extend(action.clone());
-        self.job.change(|progress| {
+        self.context.change(|progress| {
             note_place(&mut progress.run, &reply);
             progress.actions.extend(action);
         });

@@ -8,7 +8,7 @@ use tabherd_config::ToolError;
 use tabherd_protocol::api::runs::{RunView, Status};
 use tabherd_providers::outputs::SavedOutput;
 
-use super::actor::Job;
+use super::actor::RunContext;
 use super::agent_loop::note_place;
 use crate::Call;
 use crate::caller::Caller;
@@ -16,16 +16,16 @@ use crate::caller::Caller;
 /// The wait for the last screenshot. A page that hangs must not hold up the report.
 const SCREENSHOT_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) fn begin(job: &Job, worker: &Caller) {
-    if job.run.terms.order.record {
-        job.runs.recordings.start(worker.id);
+pub(super) fn begin(context: &RunContext, worker: &Caller) {
+    if context.run.terms.order.record {
+        context.runs.recordings.start(worker.id);
     }
 }
 
 /// The files are the owner's, whose folder outlives the child. A run without them is still reported.
-pub(super) async fn collect(job: &Job, worker: &Caller, run: &mut RunView) {
-    let (runs, id) = (&job.runs, run.id);
-    let film = job.run.terms.order.record.then(|| runs.recordings.stop(worker.id)).flatten();
+pub(super) async fn collect(context: &RunContext, worker: &Caller, run: &mut RunView) {
+    let (runs, id) = (&context.runs, run.id);
+    let animation = context.run.terms.order.record.then(|| runs.recordings.stop(worker.id)).flatten();
     // A cancellation takes effect at once.
     if run.status == Status::Cancelled {
         return;
@@ -47,9 +47,9 @@ pub(super) async fn collect(job: &Job, worker: &Caller, run: &mut RunView) {
             }
         }
     }
-    if let Some(film) = film {
+    if let Some(animation) = animation {
         let saved =
-            async { runs.outputs.save(run.owner, &format!("{id}.gif"), film.encode_gif().await?).await };
+            async { runs.outputs.save(run.owner, &format!("{id}.gif"), animation.encode_gif().await?).await };
         run.recording = kept(saved.await);
     }
 }

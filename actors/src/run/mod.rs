@@ -22,13 +22,13 @@ use std::sync::Arc;
 
 use actix::{Handler, Message};
 use tabherd_config::{ErrorCode, RunId, ThreadId, ToolError};
-use tabherd_protocol::api::runs::{DEFAULT_STEPS, MOST_STEPS, NewRun, Progress, RunView};
+use tabherd_protocol::api::runs::{DEFAULT_STEPS, MAX_STEPS, NewRun, Progress, RunView};
 
 use self::actor::{Cancel, Continue, Run};
 pub use self::child_grants::passable;
 use self::registry::RunState;
 pub use self::registry::Runs;
-pub(crate) use self::start::{ChildThreads, NewChild, Resume, StartRun, enrol, load, resume};
+pub(crate) use self::start::{ChildThreads, NewChild, Resume, StartRun, load, register, resume};
 use crate::caller::Caller;
 use crate::framework::{Handle, Managed, Undelivered};
 
@@ -49,8 +49,9 @@ pub async fn start(runs: &Runs, owner: &Caller, order: NewRun) -> Result<RunRef,
 
 /// Another thread's run gets the same answer as one that does not exist.
 pub fn find(runs: &Runs, id: RunId, asker: Asker) -> Result<RunRef, ToolError> {
-    let may_see =
-        |run: &Arc<RunState>| [Asker::Operator, Asker::Thread(run.see(|run| run.owner))].contains(&asker);
+    let may_see = |run: &Arc<RunState>| {
+        [Asker::Operator, Asker::Thread(run.view_with(|run| run.owner))].contains(&asker)
+    };
     let unknown =
         || ErrorCode::NotFound.because("There is no such task. Use the id on a reply's `task:` line.");
     runs.get(id).filter(may_see).map(RunRef).ok_or_else(unknown)
@@ -70,8 +71,8 @@ fn checked(goal: &str, max_steps: Option<u32>) -> Result<u32, ToolError> {
     let fact = match max_steps.unwrap_or(DEFAULT_STEPS) {
         _ if goal.trim().is_empty() => "The goal is empty. Say what is to be done.".to_owned(),
         _ if goal.len() > MAX_GOAL_BYTES => format!("The goal is over {MAX_GOAL_BYTES} bytes."),
-        steps @ 1..=MOST_STEPS => return Ok(steps),
-        _ => format!("`max_steps` must be from 1 to {MOST_STEPS}."),
+        steps @ 1..=MAX_STEPS => return Ok(steps),
+        _ => format!("`max_steps` must be from 1 to {MAX_STEPS}."),
     };
     Err(ErrorCode::InvalidArgument.because(fact))
 }
@@ -82,7 +83,7 @@ pub struct RunRef(Arc<RunState>);
 
 impl RunRef {
     pub fn view(&self) -> RunView {
-        self.0.see(RunView::clone)
+        self.0.view_with(RunView::clone)
     }
 
     /// Leaves out the first `seen` actions.
@@ -101,13 +102,13 @@ impl RunRef {
     }
 
     /// Gives a run that is at a limit more steps and more time. Returns once that is stored.
-    pub async fn go_on(&self, runs: &Runs, words: String, steps: Option<u32>) -> Result<(), ToolError> {
+    pub async fn extend(&self, runs: &Runs, words: String, steps: Option<u32>) -> Result<(), ToolError> {
         let steps = checked(&words, steps)?;
         if let Some(fact) = runs.exhausted(self.0.terms.root, &runs.settings.values().runs) {
             return Err(ErrorCode::NotAllowed.because(format!("{fact} Only the operator can raise that.")));
         }
         match self.send(Continue { words, steps }).await {
-            Err(_) if self.0.is_closed() => Err(self.0.see(actor::cannot_continue)),
+            Err(_) if self.0.is_closed() => Err(self.0.view_with(actor::cannot_continue)),
             answer => answer?,
         }
     }

@@ -64,13 +64,13 @@ impl RunState {
         })
     }
 
-    pub fn see<T>(&self, read: impl FnOnce(&RunView) -> T) -> T {
+    pub fn view_with<T>(&self, read: impl FnOnce(&RunView) -> T) -> T {
         read(&self.progress.borrow().run)
     }
 
     /// Whether nothing more can happen to it.
     pub fn is_closed(&self) -> bool {
-        self.see(RunView::is_closed)
+        self.view_with(RunView::is_closed)
     }
 
     pub async fn until(&self, holds: impl Fn(&Progress) -> bool) {
@@ -79,9 +79,9 @@ impl RunState {
     }
 
     pub fn change(&self, runs: &Runs, change: impl FnOnce(&mut Progress)) {
-        let before = self.see(|run| run.status);
+        let before = self.view_with(|run| run.status);
         self.progress.send_modify(change);
-        if self.see(|run| run.status) != before {
+        if self.view_with(|run| run.status) != before {
             runs.changed.send_replace(());
         }
     }
@@ -146,7 +146,7 @@ impl Runs {
 
     /// Oldest first.
     pub fn list(&self) -> Vec<RunView> {
-        self.all().iter().map(|run| run.see(RunView::clone)).collect()
+        self.all().iter().map(|run| run.view_with(RunView::clone)).collect()
     }
 
     /// Is told whenever a run comes, or its status changes.
@@ -175,7 +175,7 @@ impl Runs {
     pub(super) fn exhausted(&self, root: RunId, limits: &RunSettings) -> Option<String> {
         let (mut steps, mut tokens) = (0, 0u64);
         for run in self.known.lock().range(root..).map(|(_, run)| run).filter(|run| run.terms.root == root) {
-            run.see(|run| (steps, tokens) = (steps + run.steps, tokens.saturating_add(run.tokens)));
+            run.view_with(|run| (steps, tokens) = (steps + run.steps, tokens.saturating_add(run.tokens)));
         }
         let (what, most) = if steps >= limits.max_total_steps {
             ("steps", limits.max_total_steps.into())
@@ -189,7 +189,7 @@ impl Runs {
 
     /// Whether a queued run may start, the oldest first.
     pub(super) fn has_room_for(&self, run: &RunState, limits: &RunSettings) -> bool {
-        let is_ahead = |other: &&Arc<RunState>| match other.see(|other| other.status) {
+        let is_ahead = |other: &&Arc<RunState>| match other.view_with(|other| other.status) {
             _ if other.terms.depth != run.terms.depth => false,
             Status::Queued => other.id < run.id,
             status => !status.is_over(),
@@ -207,12 +207,16 @@ impl Runs {
 
     pub(super) fn unclosed_of(&self, owner: ThreadId) -> Vec<Arc<RunState>> {
         let known = self.known.lock();
-        known.values().filter(|run| run.see(|run| run.owner) == owner && !run.is_closed()).cloned().collect()
+        known
+            .values()
+            .filter(|run| run.view_with(|run| run.owner) == owner && !run.is_closed())
+            .cloned()
+            .collect()
     }
 
     /// For an owner that has moved to another node.
     pub(crate) fn forget(&self, owner: ThreadId) {
-        self.known.lock().retain(|_, run| run.see(|run| run.owner) != owner);
+        self.known.lock().retain(|_, run| run.view_with(|run| run.owner) != owner);
         self.changed.send_replace(());
     }
 
@@ -226,7 +230,7 @@ impl Runs {
 pub(super) async fn prune(runs: &Runs) {
     let mut kept = HashMap::new();
     for run in runs.all().iter().rev().filter(|run| run.is_closed()) {
-        let owner = runs.threads.get(run.see(|run| run.owner)).map(|owner| owner.id);
+        let owner = runs.threads.get(run.view_with(|run| run.owner)).map(|owner| owner.id);
         let count: &mut usize = kept.entry(owner).or_default();
         *count += 1;
         if *count > MAX_REPORTS && runs.get(run.terms.root).is_none_or(|root| root.is_closed()) {
@@ -238,7 +242,7 @@ pub(super) async fn prune(runs: &Runs) {
     }
 }
 
-impl crate::gate::Tasks for Runs {
+impl crate::gate::RunLookup for Runs {
     fn task_of(&self, thread: ThreadId) -> Option<GateTask> {
         let run = self.list().into_iter().rfind(|run| run.thread == thread && !run.status.is_over())?;
         Some(GateTask { id: run.id, goal: run.goal })

@@ -46,7 +46,7 @@ pub(crate) struct ChildThreads {
     pub revoke: Recipient<Revoke>,
 }
 
-pub(crate) async fn enrol(
+pub(crate) async fn register(
     runs: &Runs,
     owner: &Caller,
     children: &ChildThreads,
@@ -75,7 +75,7 @@ pub(crate) async fn enrol(
     let asked = order.child.clone().or_else(|| is_program.then(Narrowing::default));
     check_room(runs, owner, asked.is_none())?;
 
-    let trust = [TrustScope::of(owner), TrustScope::inherited(owner)].map(|truster| runs.trust.get(&truster));
+    let trust = [TrustScope::of(owner), TrustScope::inherited(owner)].map(|scope| runs.trust.get(&scope));
     let parent = Parent {
         grants: &owner.grants,
         fences: &owner.fences,
@@ -143,7 +143,7 @@ fn check_room(runs: &Runs, owner: &Caller, in_own_tabs: bool) -> Result<(), Tool
         let fact = format!("This thread has {MAX_PER_THREAD} tasks under way or at their limit");
         return Err(ErrorCode::Busy.because(format!("{fact}. Retry when one has ended, or cancel one.")));
     }
-    match unclosed.iter().find(|run| in_own_tabs && run.see(|run| run.thread) == owner.id) {
+    match unclosed.iter().find(|run| in_own_tabs && run.view_with(|run| run.thread) == owner.id) {
         Some(run) => Err(ErrorCode::Busy.because(format!("{} is using this thread's tabs.", run.id))),
         None => Ok(()),
     }

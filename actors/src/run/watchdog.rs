@@ -8,7 +8,7 @@ use tabherd_protocol::api::runs::Status;
 use tokio::time::Instant;
 
 use super::Runs;
-use super::actor::Job;
+use super::actor::RunContext;
 use super::machine::Ending;
 use crate::caller::Caller;
 use crate::tab::{ListTabs, TabStatus};
@@ -16,17 +16,17 @@ use crate::tab::{ListTabs, TabStatus};
 /// Only while a person has a tab, and quick enough to seem prompt to them.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
-pub(super) async fn interrupted(job: &Job) -> Ending {
+pub(super) async fn interrupted(context: &RunContext) -> Ending {
     let revoked = async {
-        if let Some(worker) = &job.worker {
+        if let Some(worker) = &context.worker {
             worker.revoked().await;
         }
     };
     let switched_off = async {
-        let grants = &job.worker.as_ref().unwrap_or(&job.owner).grants;
+        let grants = &context.worker.as_ref().unwrap_or(&context.owner).grants;
         let governed =
             |capability: &&Capability| capability.uses_browser() || **capability == Capability::Computer;
-        let mut settings = job.runs.settings.subscribe();
+        let mut settings = context.runs.settings.subscribe();
         let is_off = |settings: &crate::settings::InForce| {
             grants.can.iter().filter(governed).any(|&it| settings.is_switched_off(it, &grants.project))
         };
@@ -34,8 +34,8 @@ pub(super) async fn interrupted(job: &Job) -> Ending {
     };
     let why = tokio::select! {
         biased;
-        () = job.run.cancelled.cancelled() => "It was cancelled.",
-        () = job.owner.revoked() => "The thread that started it has ended.",
+        () = context.run.cancelled.cancelled() => "It was cancelled.",
+        () = context.owner.revoked() => "The thread that started it has ended.",
         () = revoked => "Its token was revoked.",
         () = switched_off => "The operator switched its tools off.",
     };
@@ -44,23 +44,23 @@ pub(super) async fn interrupted(job: &Job) -> Ending {
 
 /// Keeps the run's clock and its status. The clock stands still while a person is waited for, by the
 /// run or by one below it, and while the settings are broken.
-pub(super) async fn enforce_limits(job: &Job, worker: &Caller) -> Ending {
-    let runs = &job.runs;
+pub(super) async fn enforce_limits(context: &RunContext, worker: &Caller) -> Ending {
+    let runs = &context.runs;
     let (mut gates, mut settings) = (runs.gates.subscribe(), runs.settings.subscribe());
-    let mut progress = job.run.progress.subscribe();
+    let mut progress = context.run.progress.subscribe();
     loop {
         let gate = runs.gates.list().into_iter().find(|gate| descends(runs, gate.thread, worker.id));
-        if let Some(gate) = gate.as_ref().filter(|_| job.run.terms.order.unattended) {
+        if let Some(gate) = gate.as_ref().filter(|_| context.run.terms.order.unattended) {
             return Ending::failed(gate.unattended(&worker.grants));
         }
         let in_force = runs.settings.in_force();
-        let is_waiting = gate.is_some() || job.yields_to_person.get() || in_force.broken.is_some();
+        let is_waiting = gate.is_some() || context.yields_to_person.get() || in_force.broken.is_some();
         let status = if is_waiting { Status::Waiting } else { Status::Running };
-        if job.run.see(|run| run.status) != status {
-            job.change(|progress| progress.run.status = status);
+        if context.run.view_with(|run| run.status) != status {
+            context.change(|progress| progress.run.status = status);
         }
         let limit = in_force.values.runs.timeout;
-        let (since, left) = (Instant::now(), limit.saturating_sub(*job.run.used.lock()));
+        let (since, left) = (Instant::now(), limit.saturating_sub(*context.run.used.lock()));
         let time_up = async { if is_waiting { pending().await } else { tokio::time::sleep(left).await } };
         tokio::select! {
             () = time_up => {
@@ -73,23 +73,23 @@ pub(super) async fn enforce_limits(job: &Job, worker: &Caller) -> Ending {
             _ = progress.changed() => {}
         }
         if !is_waiting {
-            *job.run.used.lock() += since.elapsed();
+            *context.run.used.lock() += since.elapsed();
         }
     }
 }
 
 /// Waits for a person who has taken a tab or stopped the thread, for as long as a gate would. Says whether they gave it back.
-pub(super) async fn tabs_returned(job: &Job, worker: &Caller) -> bool {
-    let set_yielding = |yields| job.change(|_| job.yields_to_person.set(yields));
+pub(super) async fn tabs_returned(context: &RunContext, worker: &Caller) -> bool {
+    let set_yielding = |yields| context.change(|_| context.yields_to_person.set(yields));
     let returned = async {
-        while let Ok(Ok(tabs)) = (job.runs.list_tabs)(worker.id).send(ListTabs).await
+        while let Ok(Ok(tabs)) = (context.runs.list_tabs)(worker.id).send(ListTabs).await
             && (worker.is_stopped() || tabs.iter().any(|tab| tab.state == TabStatus::Human))
         {
             tokio::time::sleep(POLL_INTERVAL).await;
         }
     };
     set_yielding(true);
-    let returned = tokio::time::timeout(job.runs.settings.values().approvals.timeout, returned).await;
+    let returned = tokio::time::timeout(context.runs.settings.values().approvals.timeout, returned).await;
     set_yielding(false);
     returned.is_ok()
 }

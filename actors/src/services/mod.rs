@@ -89,12 +89,12 @@ impl Services {
     }
 
     /// Whether this is a node that has lost its lease, and may do nothing.
-    pub fn is_cut_off(&self) -> bool {
+    pub fn has_lost_lease(&self) -> bool {
         self.cluster.as_ref().is_some_and(|cluster| !cluster.lease().holds())
     }
 
-    /// Resolves, ahead of whatever it is selected before, once [`Self::is_cut_off`].
-    pub async fn cut_off(&self) {
+    /// Resolves once [`Self::has_lost_lease`]. Put it first in a biased `select!`, so that no other branch acts after that.
+    pub async fn lease_lost(&self) {
         match &self.cluster {
             Some(cluster) => cluster.lease().lost().await,
             None => std::future::pending().await,

@@ -23,8 +23,9 @@ impl Handler<StartRun> for Thread {
         let (runs, owner, children) =
             (self.deps.runs.clone(), self.caller.clone(), self.parent.children.clone());
         let starts_on_a_page = self.has_tabs();
-        let enrolled = async move { run::enrol(&runs, &owner, &children, order, starts_on_a_page).await };
-        AtomicResponse::new(Box::pin(enrolled.into_actor(self).map_ok(|run, thread, _| {
+        let registered =
+            async move { run::register(&runs, &owner, &children, order, starts_on_a_page).await };
+        AtomicResponse::new(Box::pin(registered.into_actor(self).map_ok(|run, thread, _| {
             thread.resume_runs();
             run
         })))

@@ -28,46 +28,51 @@ pub enum Verb {
 }
 
 /// How a verb is written: `{ KEY = …, COMPANION = … }`.
-pub struct Form {
+pub struct Syntax {
     pub verb: Verb,
     pub key: &'static str,
     /// Whether the key's value is an element. Otherwise it is the first of the action's words.
-    pub aims: bool,
+    pub takes_element: bool,
     pub companion: Option<&'static str>,
 }
 
 /// The companion keys whose value is an element.
 pub const ELEMENT_KEYS: [&str; 2] = ["on", "to"];
 
-const fn form(verb: Verb, key: &'static str, aims: bool, companion: Option<&'static str>) -> Form {
-    Form { verb, key, aims, companion }
+const fn syntax(
+    verb: Verb,
+    key: &'static str,
+    takes_element: bool,
+    companion: Option<&'static str>,
+) -> Syntax {
+    Syntax { verb, key, takes_element, companion }
 }
 
-pub const FORMS: [Form; 19] = [
-    form(Verb::Open, "open", false, None),
-    form(Verb::Go, "go", false, None),
-    form(Verb::Click, "click", true, None),
-    form(Verb::DoubleClick, "double_click", true, None),
-    form(Verb::RightClick, "right_click", true, None),
-    form(Verb::Hover, "hover", true, None),
-    form(Verb::Fill, "fill", true, Some("with")),
-    form(Verb::Select, "select", true, Some("option")),
-    form(Verb::Check, "check", true, None),
-    form(Verb::Uncheck, "uncheck", true, None),
-    form(Verb::Press, "press", false, Some("on")),
-    form(Verb::Upload, "upload", true, Some("file")),
-    form(Verb::Drag, "drag", true, Some("to")),
-    form(Verb::Scroll, "scroll", false, Some("on")),
-    form(Verb::Dialog, "dialog", false, Some("with")),
-    form(Verb::Login, "login", false, None),
-    form(Verb::Tab, "tab", false, None),
-    form(Verb::Resize, "resize", false, None),
-    form(Verb::Pause, "pause", false, None),
+pub const SYNTAX: [Syntax; 19] = [
+    syntax(Verb::Open, "open", false, None),
+    syntax(Verb::Go, "go", false, None),
+    syntax(Verb::Click, "click", true, None),
+    syntax(Verb::DoubleClick, "double_click", true, None),
+    syntax(Verb::RightClick, "right_click", true, None),
+    syntax(Verb::Hover, "hover", true, None),
+    syntax(Verb::Fill, "fill", true, Some("with")),
+    syntax(Verb::Select, "select", true, Some("option")),
+    syntax(Verb::Check, "check", true, None),
+    syntax(Verb::Uncheck, "uncheck", true, None),
+    syntax(Verb::Press, "press", false, Some("on")),
+    syntax(Verb::Upload, "upload", true, Some("file")),
+    syntax(Verb::Drag, "drag", true, Some("to")),
+    syntax(Verb::Scroll, "scroll", false, Some("on")),
+    syntax(Verb::Dialog, "dialog", false, Some("with")),
+    syntax(Verb::Login, "login", false, None),
+    syntax(Verb::Tab, "tab", false, None),
+    syntax(Verb::Resize, "resize", false, None),
+    syntax(Verb::Pause, "pause", false, None),
 ];
 
 impl Verb {
-    pub fn form(self) -> &'static Form {
-        FORMS.iter().find(|form| form.verb == self).expect("each verb has a form")
+    pub fn syntax(self) -> &'static Syntax {
+        SYNTAX.iter().find(|syntax| syntax.verb == self).expect("each verb has a syntax")
     }
 }
 
@@ -96,13 +101,16 @@ impl Action {
 
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let form = self.verb.form();
+        let syntax = self.verb.syntax();
         let targets = self.targets.iter().map(Target::to_string);
         let words = self.words.iter().map(|word| format!("\"{word}\""));
-        let parts: Vec<String> =
-            if form.aims { targets.chain(words).collect() } else { words.chain(targets).collect() };
-        write!(f, "{} {}", form.key, parts[0])?;
-        match form.companion.filter(|_| parts.len() > 1) {
+        let parts: Vec<String> = if syntax.takes_element {
+            targets.chain(words).collect()
+        } else {
+            words.chain(targets).collect()
+        };
+        write!(f, "{} {}", syntax.key, parts[0])?;
+        match syntax.companion.filter(|_| parts.len() > 1) {
             Some(companion) => write!(f, " {companion} {}", parts[1..].join(", ")),
             None => Ok(()),
         }

@@ -21,7 +21,7 @@ async fn health(daemon: State) -> Result<(StatusCode, Json<Health>), ApiError> {
     if daemon.exit.is_cancelled() {
         return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "the daemon is stopping"));
     }
-    let (code, status) = match daemon.services.is_cut_off() {
+    let (code, status) = match daemon.services.has_lost_lease() {
         true => (StatusCode::SERVICE_UNAVAILABLE, "cut off"),
         false => (StatusCode::OK, "ok"),
     };

@@ -17,7 +17,7 @@ use crate::error::ApiError;
 
 pub fn routes(api: &mut Api) {
     api.get("/tabs", list, "List every tab");
-    api.post("/tabs/{id}/holder", hand, "Resume, take over or stop");
+    api.post("/tabs/{id}/holder", set_controller, "Resume, take over or stop");
 }
 
 async fn list(services: Inject<Services>) -> Answer<Vec<TabInfo>> {
@@ -30,7 +30,7 @@ async fn list(services: Inject<Services>) -> Answer<Vec<TabInfo>> {
     Ok(Json(lists.concat()))
 }
 
-async fn hand(
+async fn set_controller(
     actors: Inject<ActorSystem>,
     audit: OperatorAudit,
     Path(tab): Path<TabId>,
@@ -57,8 +57,8 @@ pub async fn reach(services: &Services, tab: TabId) -> Result<TabRef, ApiError> 
     answers.into_iter().flatten().flatten().next().ok_or_else(|| unknown(tab))
 }
 
-pub(super) fn record(audit: &OperatorAudit, tab: &TabInfo, handed_to: Controller) {
-    let what = match handed_to {
+pub(super) fn record(audit: &OperatorAudit, tab: &TabInfo, controller: Controller) {
+    let what = match controller {
         Controller::Agent => "resume",
         Controller::Person => "take-over",
         Controller::Stopped => "stop",

@@ -11,7 +11,7 @@ use tabherd_client::{HeldThread, Operator};
 use tabherd_config::RunId;
 use tabherd_config::text::one_line;
 use tabherd_protocol::api::runs::{
-    Action, DEFAULT_STEPS, Follow, MOST_STEPS, NewRun, Progress, RunView, Start, Status,
+    Action, DEFAULT_STEPS, Follow, MAX_STEPS, NewRun, Progress, RunView, Start, Status,
 };
 use tabherd_protocol::api::threads::NewThread;
 use tokio::time::Instant;
@@ -36,7 +36,7 @@ pub struct Run {
     model: Option<String>,
     /// The most turns that the model may take
     #[arg(long, value_name = "N", default_value_t = DEFAULT_STEPS)]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_STEPS)))]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_STEPS)))]
     max_steps: u32,
     /// Also make a GIF
     #[arg(long)]

@@ -11,7 +11,7 @@ use tabherd_actors::{Call, CallPath};
 use tabherd_config::{ErrorCode, GateId, ThreadId, ToolError};
 use tabherd_protocol::api::approvals::GateView;
 use tabherd_protocol::{Image, Reply};
-use tabherd_tools::Effect;
+use tabherd_tools::Impact;
 use tokio::time::{sleep, timeout};
 
 use super::locator::{Host, HostLocator};
@@ -136,7 +136,7 @@ fn only_reads(daemon: &Daemon, caller: &Caller, request: &NodeRequest) -> bool {
     let NodeRequest::Call { tool: name, .. } = request else {
         return matches!(request, NodeRequest::AwaitGate(_));
     };
-    daemon.dispatcher.tools(caller).iter().any(|tool| tool.name == name && tool.effect == Effect::Reads)
+    daemon.dispatcher.tools(caller).iter().any(|tool| tool.name == name && tool.impact == Impact::ReadOnly)
 }
 
 pub async fn host(

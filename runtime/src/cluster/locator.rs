@@ -47,7 +47,7 @@ impl<'a> HostLocator<'a> {
                         return Ok(Host::Here(hosted));
                     }
                 }
-                Err(_) if self.services.is_cut_off() => break,
+                Err(_) if self.services.has_lost_lease() => break,
                 Err(error) => return Err(error),
             }
         }

@@ -19,7 +19,7 @@ use tabherd_client::home::Home;
 use tabherd_config::{Scrubber, Settings, private_files};
 use tabherd_providers::nats::Nats;
 
-pub const CUT_OFF: &str = "this node has lost touch with its cluster, and does nothing until NATS is back";
+pub const LEASE_LOST: &str = "this node has lost touch with its cluster, and does nothing until NATS is back";
 
 /// Connects to NATS, and gives the settings that named it. `None` for a machine on its own.
 pub async fn connect(home: &Home, scrubber: &Scrubber) -> Result<Option<(Nats, Settings)>> {
@@ -54,8 +54,8 @@ pub fn problems(services: &Arc<Services>) -> Vec<String> {
         let waits = services.settings.values().cluster.is_configured();
         return waits.then(|| "[cluster] counts from the next start".to_owned()).into_iter().collect();
     };
-    if services.is_cut_off() {
-        return vec![CUT_OFF.to_owned()];
+    if services.has_lost_lease() {
+        return vec![LEASE_LOST.to_owned()];
     }
     let (changed, unplaced) = (services.settings.values().cluster != cluster.settings, cluster.unplaced());
     let problems = [

@@ -14,7 +14,7 @@ use tabherd_actors::Call;
 use tabherd_actors::caller::Caller;
 use tabherd_protocol::Reply;
 use tabherd_protocol::mcp::TYPED_REPLY;
-use tabherd_tools::Effect;
+use tabherd_tools::Impact;
 
 use super::prompt::{self, Prompt};
 use crate::cluster::calls;
@@ -92,10 +92,10 @@ impl ServerHandler for Handler {
 
 fn listed(tool: &tabherd_tools::Tool) -> Tool {
     let listed = Tool::new(tool.name, tool.description, tool.schema.clone());
-    match tool.effect {
-        Effect::Reads => listed.with_annotations(ToolAnnotations::new().read_only(true)),
-        Effect::Adds => listed.with_annotations(ToolAnnotations::new().destructive(false)),
-        Effect::Acts => listed,
+    match tool.impact {
+        Impact::ReadOnly => listed.with_annotations(ToolAnnotations::new().read_only(true)),
+        Impact::Additive => listed.with_annotations(ToolAnnotations::new().destructive(false)),
+        Impact::Destructive => listed,
     }
 }
 

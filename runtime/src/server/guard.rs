@@ -12,7 +12,7 @@ use tabherd_actors::caller::TokenHash;
 use tabherd_config::settings::ServerSettings;
 
 use crate::auth::{NEEDS_KEY, OperatorAuth, bearer};
-use crate::cluster::CUT_OFF;
+use crate::cluster::LEASE_LOST;
 use crate::daemon::State;
 use crate::error::ApiError;
 
@@ -51,8 +51,8 @@ pub(super) async fn check_host_and_origin(
 pub(super) async fn require_lease(daemon: State, request: Request, next: Next) -> Result<Response, ApiError> {
     let is_about_itself =
         ["/healthz", "/metrics", "/api/status", "/api/stop"].contains(&request.uri().path());
-    match daemon.services.is_cut_off() && !is_about_itself {
-        true => Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, CUT_OFF)),
+    match daemon.services.has_lost_lease() && !is_about_itself {
+        true => Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, LEASE_LOST)),
         false => Ok(next.run(request).await),
     }
 }

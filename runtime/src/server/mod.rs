@@ -147,7 +147,7 @@ async fn run(home: Home, options: Options) -> Result<()> {
         loop {
             tokio::select! {
                 biased;
-                () = daemon.services.cut_off() => {}
+                () = daemon.services.lease_lost() => {}
                 never = daemon.services.metrics.sample_lag() => match never {},
                 reason = daemon.actors.failure() => return anyhow!("the daemon gives up: {reason}"),
             }

@@ -6,17 +6,17 @@ use std::path::{Path, PathBuf};
 
 pub(super) struct RotatingFile {
     path: PathBuf,
-    most_bytes: u64,
+    max_bytes: u64,
     old_files: usize,
     file: File,
     written: u64,
 }
 
 impl RotatingFile {
-    pub fn open(path: &Path, most_bytes: u64, old_files: usize) -> io::Result<Self> {
+    pub fn open(path: &Path, max_bytes: u64, old_files: usize) -> io::Result<Self> {
         path.parent().map(fs::create_dir_all).transpose()?;
         let file = File::options().create(true).append(true).open(path)?;
-        Ok(Self { path: path.to_owned(), most_bytes, old_files, written: file.metadata()?.len(), file })
+        Ok(Self { path: path.to_owned(), max_bytes, old_files, written: file.metadata()?.len(), file })
     }
 
     fn rotate(&mut self) -> io::Result<()> {
@@ -29,14 +29,14 @@ impl RotatingFile {
                 _ => {}
             }
         }
-        *self = Self::open(&self.path, self.most_bytes, self.old_files)?;
+        *self = Self::open(&self.path, self.max_bytes, self.old_files)?;
         Ok(())
     }
 }
 
 impl Write for RotatingFile {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        if self.written > 0 && self.written + line.len() as u64 > self.most_bytes {
+        if self.written > 0 && self.written + line.len() as u64 > self.max_bytes {
             self.rotate()?;
         }
         self.file.write_all(line)?;

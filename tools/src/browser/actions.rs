@@ -11,8 +11,8 @@ use tabherd_config::{Capability, Chord, ToolError};
 use tabherd_providers::browser;
 
 use super::{CommonArgs, optional_ref};
+use crate::Tool;
 use crate::arguments::{Reason, invalid, wait_time};
-use crate::{Effect, Tool};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 const MAX_TEXT_BYTES: usize = 200_000;
@@ -57,18 +57,18 @@ pub(super) fn tools() -> [Tool; 9] {
             "browser_press",
             "Press a key, such as Enter or Control+a, on `ref` or where the focus is.",
         ),
-        tool::<Hover>("browser_hover", "Move the pointer onto an element.").with_effect(Effect::Adds),
+        tool::<Hover>("browser_hover", "Move the pointer onto an element.").additive(),
         tool::<Scroll>(
             "browser_scroll",
             "Scroll the page or the region `ref`, to load more. Clicks scroll by themselves.",
         )
-        .with_effect(Effect::Adds),
+        .additive(),
         tool::<Drag>("browser_drag", "Drag `ref` onto the ref `to`."),
         tool::<Wait>(
             "browser_wait",
             "Wait until `text` shows, `text_gone` has gone, or the address holds `url`.",
         )
-        .with_effect(Effect::Reads),
+        .read_only(),
         tool::<Answer>("browser_dialog", "Answer a confirm or prompt dialog."),
     ]
 }

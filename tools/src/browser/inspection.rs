@@ -9,7 +9,7 @@ use tabherd_providers::browser::{Reading, Ref, ScreenshotArea};
 
 use super::{CommonArgs, optional_ref};
 use crate::arguments::invalid;
-use crate::{Context, Effect, Tool};
+use crate::{Context, Tool};
 
 pub(super) fn tools() -> [Tool; 5] {
     let browser = Capability::Browser;
@@ -45,7 +45,7 @@ pub(super) fn tools() -> [Tool; 5] {
             |context, common: CommonArgs| common.look(context, Show::Logs),
         ),
     ]
-    .map(|tool| tool.with_effect(Effect::Reads))
+    .map(|tool| tool.read_only())
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -12,7 +12,7 @@ use tabherd_providers::browser::Direction;
 
 use super::{CommonArgs, address, find_tab, perform, perform_in, tab_id};
 use crate::arguments::invalid;
-use crate::{Context, Effect, Tool};
+use crate::{Context, Tool};
 
 pub(super) fn tools() -> [Tool; 5] {
     let browser = Capability::Browser;
@@ -23,14 +23,13 @@ pub(super) fn tools() -> [Tool; 5] {
             "Go to `url`, or `go` back, forward or reload. Shows the page.",
             navigate,
         )
-        .with_effect(Effect::Adds),
-        Tool::new("browser_open", browser, "Open a new tab, which becomes the current one.", open)
-            .with_effect(Effect::Adds),
+        .additive(),
+        Tool::new("browser_open", browser, "Open a new tab, which becomes the current one.", open).additive(),
         Tool::new("browser_tabs", browser, "List your tabs. `select` makes one current.", tabs)
-            .with_effect(Effect::Reads)
+            .read_only()
             .even_when_stopped(),
         Tool::new("browser_close", browser, "Close a tab.", close),
-        Tool::new("browser_resize", browser, "Set the tab's size.", resize).with_effect(Effect::Adds),
+        Tool::new("browser_resize", browser, "Set the tab's size.", resize).additive(),
     ]
 }
 

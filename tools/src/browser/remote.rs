@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::gate::{self, NewGate, Question};
+use tabherd_actors::gate::{self, ApprovalRequest, NewGate};
 use tabherd_actors::tab::{Remote, Show};
 use tabherd_actors::thread::{AskToConnect, BorrowTab, FindRemote, UseRemote};
 use tabherd_actors::{Call, Payload};
@@ -49,9 +49,14 @@ async fn connect(
 }
 
 /// Opens a gate, which the thread keeps until it asks again or disconnects. `tab` comes back with the yes.
-async fn ask(context: &Context, url: String, deed: String, tab: Option<UserTab>) -> Result<Reply, ToolError> {
+async fn ask(
+    context: &Context,
+    url: String,
+    subject: String,
+    tab: Option<UserTab>,
+) -> Result<Reply, ToolError> {
     let (capability, kind) = (Capability::Browser, GateKind::Connect);
-    let question = Question { capability, kind, url, deed, values: Vec::new(), change: None };
+    let question = ApprovalRequest { capability, kind, url, subject, values: Vec::new(), change: None };
     let new = NewGate { detached: false, ..question.into_gate(context.call.clone(), Payload::new(tab)) };
     let gate = gate::open(&context.services.gates, &context.caller, new).await?;
     let pending = gate.pending();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tabherd_actors::allowance::Change;
-use tabherd_actors::gate::Question;
+use tabherd_actors::gate::ApprovalRequest;
 use tabherd_actors::services::desktop::{Session, targets_in};
 use tabherd_config::text::exact;
 use tabherd_config::{ErrorCode, ToolError};
@@ -105,8 +105,8 @@ impl DesktopCall {
             return Err(refusal);
         }
         if verdict != Verdict::Allow || is_guarded || self.context.allowed::<ApprovedAction>().is_some() {
-            let deed = ApprovedAction { target: target.clone(), act: act.clone(), form: form(&root) };
-            self.confirm(&session, window, node, deed, is_guarded).await?;
+            let action = ApprovedAction { target: target.clone(), act: act.clone(), form: form(&root) };
+            self.confirm(&session, window, node, action, is_guarded).await?;
         }
         if act != Act::Toggle || arguments.checked != Some(is_on(node)) {
             self.apps.desktop.act(&app.id, &node.id, &act).await.map_err(|fault| match fault {
@@ -204,12 +204,12 @@ impl DesktopCall {
         session: &Session,
         window: &Window,
         node: &Node,
-        deed: ApprovedAction,
+        action: ApprovedAction,
         is_guarded: bool,
     ) -> Result<(), ToolError> {
         let shown = |text: &str| self.context.services.scrubber.unscoped().excerpt(text, 500);
-        let (Target { role, name, context, .. }, mut values) = (&deed.target, Vec::new());
-        let verb = match &deed.act {
+        let (Target { role, name, context, .. }, mut values) = (&action.target, Vec::new());
+        let verb = match &action.act {
             Act::Press if role.ends_with("box") => "submit",
             Act::Press => "press",
             Act::Select => "select",
@@ -230,15 +230,16 @@ impl DesktopCall {
         if !is_guarded {
             values.push(["window".to_owned(), shown(&window.title)]);
             values.extend(
-                deed.form.iter().take(MAX_SHOWN_FIELDS).map(|pair| pair.each_ref().map(|it| shown(it))),
+                action.form.iter().take(MAX_SHOWN_FIELDS).map(|pair| pair.each_ref().map(|it| shown(it))),
             );
-            let more = deed.form.len().saturating_sub(MAX_SHOWN_FIELDS);
+            let more = action.form.len().saturating_sub(MAX_SHOWN_FIELDS);
             values.extend((more > 0).then(|| ["more fields".to_owned(), more.to_string()]));
         }
         let (name, app) = (self.clean(if name.is_empty() { &node.hint } else { name }), &session.app);
         let words = format!("{verb} {} \"{name}\" in \"{}\"", self.clean(role), self.clean(&app.name));
-        let question = Question { change: Some(Change::unique()), ..self.question(app, words, values) };
-        self.context.confirm(question, deed).await
+        let question =
+            ApprovalRequest { change: Some(Change::unique()), ..self.question(app, words, values) };
+        self.context.confirm(question, action).await
     }
 
     /// Waits for the app to settle, and gives the reply and the window's tree. The action was done, so

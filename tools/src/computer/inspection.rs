@@ -121,14 +121,14 @@ impl DesktopCall {
         };
         if held.is_none() || is_guarded {
             let name = self.clean(&app.name);
-            let deed = match is_guarded {
+            let subject = match is_guarded {
                 true => format!("read all that \"{name}\" shows, which is a terminal or a password manager"),
                 false => {
                     format!("use the app \"{name}\": read its windows, and fill, choose and press in them")
                 }
             };
-            let subject = ApprovedRead { app: app.id.clone(), is_guarded };
-            self.context.confirm(self.question(&app, deed, Vec::new()), subject).await?;
+            let read = ApprovedRead { app: app.id.clone(), is_guarded };
+            self.context.confirm(self.question(&app, subject, Vec::new()), read).await?;
         }
         let session = held.clone().map_or_else(|| self.apps.hold(caller, &app), Ok)?;
         self.guards(&session, &root);

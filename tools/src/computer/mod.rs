@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::gate::Question;
+use tabherd_actors::gate::ApprovalRequest;
 use tabherd_actors::services::desktop::{self, OpenDesktop};
 use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
@@ -64,12 +64,12 @@ async fn run(context: Context, mut arguments: Arguments) -> Result<Reply, ToolEr
     for name in [&mut arguments.app, &mut arguments.window] {
         name.take_if(|name| name.trim().is_empty());
     }
-    let desk = DesktopCall { apps: desktop::open_desktop(&context.services)?, context };
+    let call = DesktopCall { apps: desktop::open_desktop(&context.services)?, context };
     match arguments.action {
-        Action::ListApps => desk.list().await,
-        Action::Inspect => desk.inspect(&arguments).await,
-        Action::Release => desk.release(arguments.app.as_deref()),
-        Action::Press | Action::Fill | Action::Select | Action::Toggle => desk.act(&arguments).await,
+        Action::ListApps => call.list().await,
+        Action::Inspect => call.inspect(&arguments).await,
+        Action::Release => call.release(arguments.app.as_deref()),
+        Action::Press | Action::Fill | Action::Select | Action::Toggle => call.act(&arguments).await,
     }
 }
 
@@ -93,13 +93,13 @@ impl DesktopCall {
         self.context.services.scrubber.unscoped().excerpt(text, MAX_NAME_BYTES)
     }
 
-    fn question(&self, app: &App, deed: String, values: Vec<[String; 2]>) -> Question {
+    fn question(&self, app: &App, subject: String, values: Vec<[String; 2]>) -> ApprovalRequest {
         let url = format!("app:{}", if app.program.is_empty() { &app.name } else { &app.program });
-        Question {
+        ApprovalRequest {
             capability: Capability::Computer,
             kind: GateKind::Computer,
             url,
-            deed,
+            subject,
             values,
             change: None,
         }

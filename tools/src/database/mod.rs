@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use tabherd_actors::allowance::Change;
-use tabherd_actors::gate::Question;
+use tabherd_actors::gate::ApprovalRequest;
 use tabherd_config::text::{exact, one_line};
 use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
@@ -14,7 +14,7 @@ use tabherd_protocol::{Header, Reply};
 use tabherd_providers::database::{Access, Database, Engine, Listed, Plan, Rows, StatementError};
 
 use crate::arguments::{Reason, invalid, needed, saved_name};
-use crate::{Context, Effect, Registry, Tool};
+use crate::{Context, Registry, Tool};
 
 /// The limit on a statement that writes. A person is shown all of it, so it must fit in a question beside its
 /// parameters.
@@ -38,8 +38,8 @@ pub(crate) fn register(registry: &mut Registry) {
             "List the tables, or one table's columns, keys and indexes.",
             describe,
         )
-        .with_effect(Effect::Reads),
-        Tool::new("database_preview", can, "Show a table's first rows.", preview).with_effect(Effect::Reads),
+        .read_only(),
+        Tool::new("database_preview", can, "Show a table's first rows.", preview).read_only(),
         Tool::new("database_query", can, querying, query),
     ]);
     registry.guide(
@@ -100,7 +100,7 @@ fn listed(Listed { name, url, writable }: &Listed) -> Header {
     Header::field("connection", format!("{name} ({access}) {}", one_line(url)))
 }
 
-fn question_about(Plan { connection, creates, replaces, uses_kept_password, .. }: &Plan) -> Question {
+fn question_about(Plan { connection, creates, replaces, uses_kept_password, .. }: &Plan) -> ApprovalRequest {
     let Listed { name, url, writable } = connection;
     let access = if *writable { "read, and ask before each write" } else { "read only" };
     let values = [
@@ -108,11 +108,11 @@ fn question_about(Plan { connection, creates, replaces, uses_kept_password, .. }
         creates.then_some(["file", "made anew"]),
         uses_kept_password.then_some(["password", "the one that is kept for that account"]),
     ];
-    Question {
+    ApprovalRequest {
         capability: Capability::Database,
         kind: GateKind::Database,
         url: url.clone(),
-        deed: format!(
+        subject: format!(
             "{} the connection \"{name}\", for all of the project's agents, to {}",
             if *replaces { "change" } else { "add" },
             exact(url)
@@ -196,7 +196,7 @@ fn question_about_write(
     database: &Database,
     sql: &str,
     params: &[Value],
-) -> Result<Question, ToolError> {
+) -> Result<ApprovalRequest, ToolError> {
     // Exactly, since a line break decides where a comment ends.
     let statement = exact(sql.trim()).into_owned();
     if statement.len() > MAX_WRITE_BYTES || params.len() > MAX_PARAM_BYTES / 50 {
@@ -222,12 +222,12 @@ fn question_about_write(
         // Only its parameters may differ.
         shape: Some(statement.clone()),
     };
-    Ok(Question {
+    Ok(ApprovalRequest {
         change: Some(change),
         capability: Capability::Database,
         kind: GateKind::Database,
         url: database.address().to_string(),
-        deed: format!("write on the database \"{connection}\""),
+        subject: format!("write on the database \"{connection}\""),
         values: [["statement".to_owned(), statement]].into_iter().chain(params).collect(),
     })
 }

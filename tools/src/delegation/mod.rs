@@ -12,7 +12,7 @@ use tabherd_protocol::Reply;
 use tabherd_protocol::api::runs::{Narrowing, NewRun, Status};
 
 use crate::arguments::{MAX_WAIT, invalid, wait_time};
-use crate::{Context, Effect, Registry, Tool};
+use crate::{Context, Registry, Tool};
 
 const GUIDE: &str = "\
 A delegated task is done by another model, which knows only what you write: give it the whole goal and say what to \
@@ -38,7 +38,7 @@ pub(crate) fn register(registry: &mut Registry) {
         Tool::new("task_status", BrowserUse, "A delegated task's status and report.", task_status)
             .also_for([Delegate])
             .even_when_stopped()
-            .with_effect(Effect::Reads),
+            .read_only(),
         Tool::new("task_cancel", BrowserUse, "End a delegated task and all that it started.", task_cancel)
             .also_for([Delegate])
             .even_when_stopped(),
@@ -48,7 +48,7 @@ pub(crate) fn register(registry: &mut Registry) {
             "The models, grants and limits that delegate_task can use, and your tasks.",
             async |context: Context, _: NoArguments| Ok(report::capabilities(&context)),
         )
-        .with_effect(Effect::Reads),
+        .read_only(),
     ]);
     registry.guide(BrowserUse, GUIDE);
     registry.guide(Delegate, GUIDE);
@@ -135,7 +135,7 @@ async fn delegate(
         }
         Some(id) => {
             let run = find(context, &id)?;
-            run.go_on(&context.services.runs, order.goal, max_steps).await?;
+            run.extend(&context.services.runs, order.goal, max_steps).await?;
             run
         }
         None => {

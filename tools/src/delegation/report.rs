@@ -6,7 +6,7 @@ use tabherd_actors::trust::TrustScope;
 use tabherd_actors::{Services, run};
 use tabherd_config::ErrorCode;
 use tabherd_config::text::{excerpt, one_line};
-use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, MOST_STEPS, Progress, RunView, Status};
+use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, MAX_STEPS, Progress, RunView, Status};
 use tabherd_protocol::{Header, Image, Reply, View};
 
 use crate::Context;
@@ -98,7 +98,7 @@ pub(super) fn capabilities(Context { services, caller, .. }: &Context) -> Reply 
         }
     }
     let limits = format!(
-        "{DEFAULT_STEPS} steps a task unless you ask for up to {MOST_STEPS}; {} s; {} at once, then they \
+        "{DEFAULT_STEPS} steps a task unless you ask for up to {MAX_STEPS}; {} s; {} at once, then they \
          queue; {levels} more levels; {} steps and {} tokens for a task with all below it",
         limits.timeout.as_secs(),
         limits.max_running,

@@ -29,7 +29,7 @@ async fn obey(_: Context, order: Order) -> Result<Reply, ToolError> {
 }
 
 struct Bench {
-    herd: ActorSystem,
+    actors: ActorSystem,
     dispatcher: Arc<Dispatcher>,
     caller: Caller,
 }
@@ -37,12 +37,12 @@ struct Bench {
 impl Bench {
     async fn call(&self, tool: &str, text: &str) -> Reply {
         let arguments = json!({"text": text}).as_object().unwrap().clone();
-        self.herd.services.calls.call(&self.caller, Call::new(tool, arguments)).await
+        self.actors.services.calls.call(&self.caller, Call::new(tool, arguments)).await
     }
 
     async fn switch_browser(&self, value: &str) {
         let change = SetSetting { key: "browser.enabled".to_owned(), value: value.to_owned() };
-        self.herd.set_setting(change).await.unwrap().unwrap();
+        self.actors.set_setting(change).await.unwrap().unwrap();
     }
 
     fn tool_names(&self) -> Vec<&str> {
@@ -64,11 +64,11 @@ fn with_bench(test: impl AsyncFnOnce(&Bench)) {
         registry.guide(Capability::Browser, "Use obey.");
         registry.guide(Capability::Http, "Use send.");
         let dispatcher = Dispatcher::new(services.clone(), registry);
-        let herd = ActorSystem::start(services).await.unwrap();
-        let (caller, _) = herd.create_thread(NewThread::default(), None).await.unwrap();
-        let bench = Bench { herd, dispatcher, caller };
+        let actors = ActorSystem::start(services).await.unwrap();
+        let (caller, _) = actors.create_thread(NewThread::default(), None).await.unwrap();
+        let bench = Bench { actors, dispatcher, caller };
         test(&bench).await;
-        bench.herd.stop().await;
+        bench.actors.stop().await;
     });
 }
 
@@ -87,7 +87,7 @@ fn a_thread_sees_and_calls_only_what_it_was_granted() {
 #[test]
 fn a_reply_is_scrubbed_and_then_bounded() {
     with_bench(async |bench| {
-        bench.herd.services.scrubber.add(&"hunter2".into());
+        bench.actors.services.scrubber.add(&"hunter2".into());
         let reply = bench.call("obey", &"hunter2 ".repeat(5000)).await;
         assert!(reply.to_string().len() <= Reply::MAX_BYTES && reply.to_string().starts_with("[secret] "));
         assert!(!reply.to_string().contains("hun"));
@@ -111,12 +111,12 @@ fn a_panic_or_a_hang_costs_one_call() {
 #[test]
 fn revoking_cuts_a_call_in_flight_and_refuses_the_next() {
     with_bench(async |bench| {
-        let (cut, revoked) = tokio::join!(bench.call("obey", "hang"), bench.herd.revoke(bench.caller.id));
+        let (cut, revoked) = tokio::join!(bench.call("obey", "hang"), bench.actors.revoke(bench.caller.id));
         revoked.unwrap();
         assert_eq!(cut, Caller::revocation().into());
         assert_eq!(bench.call("obey", "hello").await, cut);
-        bench.herd.services.thread_actors.get(bench.caller.id).ended().await;
-        assert_eq!(bench.herd.services.records.store().keys("thread/").await, Ok(Vec::new()));
+        bench.actors.services.thread_actors.get(bench.caller.id).ended().await;
+        assert_eq!(bench.actors.services.records.store().keys("thread/").await, Ok(Vec::new()));
     });
 }
 
@@ -140,7 +140,7 @@ fn broken_settings_refuse_new_calls_and_let_running_ones_be() {
     with_bench(async |bench| {
         let mut running = pin!(bench.call("obey", "hang"));
         assert!(poll!(&mut running).is_pending());
-        let settings = &bench.herd.services.settings;
+        let settings = &bench.actors.services.settings;
         std::fs::write(settings.path(), "[browser]\nenabeld = true").unwrap();
         let names_the_line = |cause: &dyn ToString| cause.to_string().contains("line 2: browser.enabeld");
         settings
@@ -177,7 +177,7 @@ fn a_burst_passes_and_a_flood_is_told_to_wait() {
             }
         };
         assert!(refusal.starts_with("error[busy]") && refusal.contains("Retry in"), "{refusal}");
-        let metrics = bench.herd.services.metrics.render().unwrap();
+        let metrics = bench.actors.services.metrics.render().unwrap();
         assert!(metrics.contains(r#"tabherd_calls_total{tool="obey",outcome="cancelled"} 256"#), "{metrics}");
     });
 }
@@ -194,11 +194,11 @@ fn stopping_cuts_off_what_outlasts_the_grace() {
 #[test]
 fn a_token_outlives_the_supervisor() {
     with_bench(async |bench| {
-        let first = bench.herd.services.thread_actors.get(bench.caller.id);
-        bench.herd.supervisor.fail("as ordered");
+        let first = bench.actors.services.thread_actors.get(bench.caller.id);
+        bench.actors.supervisor.fail("as ordered");
         first.ended().await;
         bench.switch_browser("true").await;
-        assert!(!bench.herd.services.thread_actors.get(bench.caller.id).has_ended());
+        assert!(!bench.actors.services.thread_actors.get(bench.caller.id).has_ended());
         assert_eq!(bench.call("obey", "hello").await.code(), None);
     });
 }
@@ -208,7 +208,7 @@ fn a_call_is_audited_by_its_header_lines_and_never_by_its_text() {
     with_bench(async |bench| {
         bench.call("obey", "tab: t3\nurl: https://a.example/b?q=typed\n<page>\napproval: g1\n</page>").await;
         bench.call("send", "typed").await;
-        let log = bench.herd.services.audit.find(Default::default()).await.unwrap();
+        let log = bench.actors.services.audit.find(Default::default()).await.unwrap();
         let log: Vec<_> =
             log.iter().map(|it| json!([it.what, it.verdict, it.tab, it.url, it.approval])).collect();
         let refused = json!(["send", "not_allowed", null, null, null]);

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use tabherd_actors::allowance::Change;
-use tabherd_actors::gate::Question;
+use tabherd_actors::gate::ApprovalRequest;
 use tabherd_config::text::one_line;
 use tabherd_config::{Capability, Origin, SavedName, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
@@ -104,13 +104,13 @@ pub(super) async fn manage(context: Context, arguments: Manage) -> Result<Reply,
     Ok(Reply::note(done))
 }
 
-fn question(environment: &SavedName, name: &SavedName, origin: &Origin, replaces: bool) -> Question {
+fn question(environment: &SavedName, name: &SavedName, origin: &Origin, replaces: bool) -> ApprovalRequest {
     let loss = if replaces { ", replacing the saved one" } else { "" };
-    Question {
+    ApprovalRequest {
         capability: Capability::Http,
         kind: GateKind::Secret,
         url: origin.to_string(),
-        deed: format!(
+        subject: format!(
             "keep a value of its own as the secret \"{name}\" of the environment \"{environment}\", for {origin}{loss}, \
              and have it masked in replies and approvals"
         ),

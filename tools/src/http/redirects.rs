@@ -4,7 +4,7 @@
 use std::net::IpAddr;
 
 use tabherd_actors::allowance::Change;
-use tabherd_actors::gate::Question;
+use tabherd_actors::gate::ApprovalRequest;
 use tabherd_config::text::excerpt;
 use tabherd_config::{Capability, Effect, ErrorCode, Resolved, Scrubber, ToolError, is_private_address};
 use tabherd_policy::{Action, Verdict};
@@ -129,7 +129,7 @@ async fn authorize(
     Ok(may(if is_private { Resolved::Private } else { Resolved::Public })?.then_some(addresses))
 }
 
-fn question(context: &Context, RedirectChain { request, sent, .. }: &RedirectChain) -> Question {
+fn question(context: &Context, RedirectChain { request, sent, .. }: &RedirectChain) -> ApprovalRequest {
     let Request { method, url, headers, body } = request;
     let each = MAX_SHOWN_HEADER_BYTES / headers.len().max(1);
     let headers = headers.iter().map(|(name, value)| {
@@ -140,15 +140,15 @@ fn question(context: &Context, RedirectChain { request, sent, .. }: &RedirectCha
         [excerpt(name.as_str(), 40), value]
     });
     let body = body.iter().map(|body| ["body".to_owned(), context.quote(body, MAX_SHOWN_BODY_BYTES)]);
-    let deed = match sent.last() {
+    let subject = match sent.last() {
         Some(sent) => format!("send {method} {url}, to which {sent} has redirected"),
         None => format!("send {method} {url}"),
     };
-    Question {
+    ApprovalRequest {
         capability: Capability::Http,
         kind: GateKind::Http,
         url: context.scrubber.scrub(url.as_str()).into_owned(),
-        deed: context.scrubber.scrub(&deed).into_owned(),
+        subject: context.scrubber.scrub(&subject).into_owned(),
         values: headers.chain(body).collect(),
         change: (!request.only_reads()).then(|| change(request)),
     }

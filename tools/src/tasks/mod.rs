@@ -12,7 +12,7 @@ use tabherd_protocol::Reply;
 use tokio::time::Instant;
 
 use crate::arguments::{MAX_WAIT, wait_time};
-use crate::{Context, Effect, Registry, Tool};
+use crate::{Context, Registry, Tool};
 
 type Answer = Result<Reply, ToolError>;
 
@@ -93,18 +93,17 @@ struct Wait {
 
 pub(crate) fn register(registry: &mut Registry) {
     use Capability::Tasks;
-    use Effect::{Adds, Reads};
     registry.add([
-        Tool::new("tasks_create", Tasks, "Add a task to the project's board.", create).with_effect(Adds),
+        Tool::new("tasks_create", Tasks, "Add a task to the project's board.", create).additive(),
         Tool::new("tasks_next", Tasks, "Claim the next ready task. No other thread gets it.", next)
-            .with_effect(Adds),
+            .additive(),
         Tool::new("tasks_update", Tasks, "Finish, release or edit a task.", update),
-        Tool::new("tasks_list", Tasks, "List the board's tasks.", list).with_effect(Reads),
-        Tool::new("tasks_get", Tasks, "Read a task with its comments and history.", get).with_effect(Reads),
-        Tool::new("tasks_comment", Tasks, "Add a comment to a task.", comment).with_effect(Adds),
+        Tool::new("tasks_list", Tasks, "List the board's tasks.", list).read_only(),
+        Tool::new("tasks_get", Tasks, "Read a task with its comments and history.", get).read_only(),
+        Tool::new("tasks_comment", Tasks, "Add a comment to a task.", comment).additive(),
         Tool::new("tasks_archive", Tasks, "Put a task away. If unfinished, it still blocks others.", archive),
         Tool::new("tasks_wait", Tasks, "Wait for a person to allow a task that needs approval.", wait)
-            .with_effect(Reads)
+            .read_only()
             .even_when_stopped(),
     ]);
     registry.guide(

@@ -17,7 +17,7 @@ use super::document::{Board, Consent, Task, TaskId};
 use super::entry::Entry;
 use super::{Author, Survey, current};
 use crate::Services;
-use crate::gate::{self, Answer, Command, Decider, Decision, report};
+use crate::gate::{self, Answer, Decider, Decision, GateEvent, report};
 
 /// How soon those who wait learn of an edit by hand, or of an answer on another node.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -83,19 +83,19 @@ pub(super) fn report_withdrawn(services: &Services, project: &ProjectName, befor
     let standing: HashSet<_> = after.tasks.iter().filter_map(|task| task.gate_id()).collect();
     let gone = |task: &&Entry| task.is_asking() && task.gate_id().is_some_and(|id| !standing.contains(&id));
     for view in before.tasks.iter().filter(gone).filter_map(|task| view(services, project, task)) {
-        report::resolved(&services.gates, &view, &Command::Withdraw("its task was changed or deleted"));
+        report::resolved(&services.gates, &view, &GateEvent::Withdraw("its task was changed or deleted"));
     }
 }
 
 fn view(services: &Services, project: &ProjectName, task: &Task) -> Option<GateView> {
-    let clean = |text: &str| services.scrubber.excerpt(text, gate::MAX_QUESTION_BYTES);
+    let clean = |text: &str| services.scrubber.excerpt(text, gate::MAX_DETAIL_BYTES);
     let after = task.depends_on.iter().map(TaskId::to_string).collect::<Vec<_>>().join(", ");
     let values = [("description", clean(&task.description)), ("depends on", after)];
     let values: Vec<_> = (values.into_iter().filter(|(_, value)| !value.is_empty()))
         .map(|(name, value)| [name.to_owned(), value])
         .collect();
     let archived = if task.archived { "archived " } else { "" };
-    let deed = format!("start the {archived}task {} of {project}: \"{}\"", task.id, clean(&task.title));
+    let subject = format!("start the {archived}task {} of {project}: \"{}\"", task.id, clean(&task.title));
     let asker = task.approval.as_ref()?.asked_by.as_ref();
     Some(GateView {
         id: task.gate_id()?,
@@ -108,8 +108,8 @@ fn view(services: &Services, project: &ProjectName, task: &Task) -> Option<GateV
         thread: asker.map_or(ThreadId(0), |asker| asker.thread),
         tab: None,
         url: format!("{}/#/tasks/{project}/{}", services.address.public_url(), task.id),
-        subject: deed.clone(),
-        summary: gate::summary(deed, &values),
+        subject: subject.clone(),
+        summary: gate::summary(subject, &values),
         values,
         changes: Vec::new(),
         picture: None,
@@ -184,7 +184,7 @@ async fn answer(
         Ok(())
     });
     answered.await?;
-    report::resolved(&services.gates, gate, &Command::Decide(decision, Decider::Operator));
+    report::resolved(&services.gates, gate, &GateEvent::Decide(decision, Decider::Operator));
     services.audit.flush().await;
     Ok(())
 }

@@ -86,11 +86,11 @@ fn now() -> String {
 }
 
 impl Task {
-    pub(super) fn record(&mut self, by: impl fmt::Display, deed: impl fmt::Display) {
+    pub(super) fn record(&mut self, by: impl fmt::Display, what: impl fmt::Display) {
         if self.history.len() > MAX_HISTORY {
             self.history.remove(1);
         }
-        self.history.push(format!("{} {by} {deed}", now()));
+        self.history.push(format!("{} {by} {what}", now()));
     }
 
     /// What a yes is given to.
@@ -133,7 +133,7 @@ impl Task {
         let fields: Vec<_> =
             fields.into_iter().filter_map(|(name, changed)| changed.then_some(name)).collect();
         let is_done = self.status == Status::Done;
-        for (happened, deed) in [
+        for (happened, what) in [
             (!fields.is_empty(), &*format!("changed its {}", fields.join(", "))),
             (self.status != old.status, if is_done { "finished it" } else { "opened it again" }),
             (old.claimed_by.is_some() && self.claimed_by.is_none() && !is_done, "released it"),
@@ -141,7 +141,7 @@ impl Task {
             (old.needs_approval && !self.needs_approval, "removed its gate"),
         ] {
             if happened {
-                self.record(by, deed);
+                self.record(by, what);
             }
         }
     }

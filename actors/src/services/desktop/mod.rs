@@ -64,7 +64,7 @@ pub fn open_desktop(services: &Arc<Services>) -> Result<Arc<OpenDesktop>, ToolEr
     tokio::spawn(async move {
         // A file that is merely broken leaves the values as they were.
         let changed = settings.wait_for(|now| !now.values.computer.enabled || now.values.computer != wanted);
-        tokio::select! { _ = changed => {}, () = services.cut_off() => {} }
+        tokio::select! { _ = changed => {}, () = services.lease_lost() => {} }
         services.desktop.current.lock().take_if(|open| Arc::as_ptr(open) == opened.as_ptr());
     });
     Ok(current.insert(open).clone())

@@ -29,7 +29,7 @@ use super::state::Event;
 use super::{Controller, Step, TabRef};
 use crate::gate::{self, GateHandle, NewGate};
 use crate::trust::TrustScope;
-use crate::{Approval, Call};
+use crate::{Call, GateApproval};
 
 pub(super) struct Approvals {
     tab: TabRef,
@@ -253,7 +253,7 @@ impl Approvals {
     pub async fn resume(
         &mut self,
         page: Option<Rc<LivePage>>,
-        approval: &Approval,
+        approval: &GateApproval,
         call: &mut CallState,
     ) -> Result<(), ToolError> {
         let Some(Pending { question, mut steps, prices, .. }) =

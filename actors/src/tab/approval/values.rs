@@ -7,7 +7,7 @@ use tabherd_protocol::control::{Field, Form};
 use tabherd_providers::browser::{ChangedField, Request, Target};
 
 use super::{Question, Subject};
-use crate::gate::MAX_QUESTION_BYTES;
+use crate::gate::MAX_DETAIL_BYTES;
 use crate::tab::intercept::for_policy;
 
 /// Bounds what one gate keeps. Values past it are cut short.
@@ -42,7 +42,7 @@ pub(super) fn of(question: &Question, scrubber: &Scrubber) -> Vec<[String; 2]> {
     let input = is_cut.then(|| ["Input".to_owned(), question.verb.clone()]);
     let mut room = MAX_TOTAL_BYTES;
     let clean = |[name, value]: [String; 2]| {
-        let value = scrubbed(scrubber, &value, room.clamp(MAX_NAME_BYTES, MAX_QUESTION_BYTES));
+        let value = scrubbed(scrubber, &value, room.clamp(MAX_NAME_BYTES, MAX_DETAIL_BYTES));
         room = room.saturating_sub(value.len());
         [scrubber.excerpt(&name, MAX_NAME_BYTES), value]
     };
@@ -68,8 +68,8 @@ pub(super) fn changes(question: &Question, typed: &[String], scrubber: &Scrubber
     changed.sort_by_key(|field| field.hidden);
     let clean = |field: &ChangedField| FieldChange {
         name: scrubber.excerpt(name_of(&field.name), MAX_NAME_BYTES),
-        old: scrubbed(scrubber, &field.old, MAX_QUESTION_BYTES),
-        new: scrubbed(scrubber, if field.secret { MASK } else { &field.new }, MAX_QUESTION_BYTES),
+        old: scrubbed(scrubber, &field.old, MAX_DETAIL_BYTES),
+        new: scrubbed(scrubber, if field.secret { MASK } else { &field.new }, MAX_DETAIL_BYTES),
     };
     changed.iter().map(clean).collect()
 }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use tabherd_config::{AgentName, Capability, ErrorCode, Origin, RunId, SitePattern, ThreadId};
 
 pub const DEFAULT_STEPS: u32 = 24;
-pub const MOST_STEPS: u32 = 100;
+pub const MAX_STEPS: u32 = 100;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

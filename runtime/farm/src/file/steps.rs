@@ -4,7 +4,7 @@ use tabherd_config::{Chord, Viewport, parse_duration};
 use toml_edit::{Array, InlineTable, Value};
 
 use super::entry::{Content, Entry, Read, advice};
-use crate::action::{Action, Check, Command, ELEMENT_KEYS, FORMS, Form, Verb};
+use crate::action::{Action, Check, Command, ELEMENT_KEYS, SYNTAX, Syntax, Verb};
 use crate::scenario::{Goal, StepKind};
 use crate::target::{Target, roles};
 
@@ -39,7 +39,7 @@ pub fn read(step: &Entry) -> Read<Vec<StepKind>> {
     if step.fields().is_empty() {
         return Err(step.mistake("a step is a table, such as { click = 'button \"Save\"' }"));
     }
-    let verbs: Vec<&str> = FORMS.iter().map(|form| form.key).chain(["expect", "goal"]).collect();
+    let verbs: Vec<&str> = SYNTAX.iter().map(|syntax| syntax.key).chain(["expect", "goal"]).collect();
     let mut given = step.fields().iter().filter(|field| verbs.contains(&&*field.key));
     let (first, second) = (given.next(), given.next());
     if let (Some(first), Some(second)) = (first, second) {
@@ -50,8 +50,8 @@ pub fn read(step: &Entry) -> Read<Vec<StepKind>> {
     let Some(main) = first else {
         return step.only("a step", &[&verbs[..], &["as"]].concat()).map(|()| Vec::new());
     };
-    match FORMS.iter().find(|form| form.key == main.key) {
-        Some(form) => Ok(vec![StepKind::Command(Command::Act(action(form, main, step)?))]),
+    match SYNTAX.iter().find(|syntax| syntax.key == main.key) {
+        Some(syntax) => Ok(vec![StepKind::Command(Command::Act(action(syntax, main, step)?))]),
         None if main.key == "goal" => {
             step.only("a goal", &["goal", "criteria", "max_steps", "as"])?;
             Ok(vec![goal(main, step)?])
@@ -69,25 +69,25 @@ pub fn goal(text: &Entry, beside: &Entry) -> Read<StepKind> {
     }))
 }
 
-fn action(form: &Form, main: &Entry, step: &Entry) -> Read<Action> {
-    let placing = (form.aims || form.companion == Some("on")).then_some(["in", "nth"]);
+fn action(syntax: &Syntax, main: &Entry, step: &Entry) -> Read<Action> {
+    let placing = (syntax.takes_element || syntax.companion == Some("on")).then_some(["in", "nth"]);
     let known: Vec<&str> =
-        [form.key, "as"].into_iter().chain(form.companion).chain(placing.into_iter().flatten()).collect();
-    step.only(&format!("`{}`", form.key), &known)?;
-    let mut action = Action { verb: form.verb, targets: Vec::new(), words: Vec::new() };
-    if form.aims {
+        [syntax.key, "as"].into_iter().chain(syntax.companion).chain(placing.into_iter().flatten()).collect();
+    step.only(&format!("`{}`", syntax.key), &known)?;
+    let mut action = Action { verb: syntax.verb, targets: Vec::new(), words: Vec::new() };
+    if syntax.takes_element {
         action.targets.push(target(main, Some(step))?);
     } else {
-        action.words.push(word(form.verb, main)?);
+        action.words.push(word(syntax.verb, main)?);
     }
-    match (form.companion, form.companion.and_then(|key| step.get(key))) {
-        (Some(key), None) if form.aims => {
-            return Err(main.mistake(format!("`{0}` needs `{key}`: {{ {0} = …, {key} = … }}", form.key)));
+    match (syntax.companion, syntax.companion.and_then(|key| step.get(key))) {
+        (Some(key), None) if syntax.takes_element => {
+            return Err(main.mistake(format!("`{0}` needs `{key}`: {{ {0} = …, {key} = … }}", syntax.key)));
         }
         (Some(key), Some(other)) if ELEMENT_KEYS.contains(&key) => {
-            action.targets.push(target(other, (!form.aims).then_some(step))?);
+            action.targets.push(target(other, (!syntax.takes_element).then_some(step))?);
         }
-        (_, Some(options)) if form.verb == Verb::Select => {
+        (_, Some(options)) if syntax.verb == Verb::Select => {
             let options: Read<Vec<&str>> = options.list().iter().map(Entry::text).collect();
             action.words.extend(options?.into_iter().map(str::to_owned));
         }
@@ -181,12 +181,12 @@ pub fn write(step: &Command) -> InlineTable {
     let mut table = InlineTable::new();
     match step {
         Command::Act(Action { verb, targets, words }) => {
-            let (form, mut targets, mut words) = (verb.form(), targets.iter(), words.iter());
-            match if form.aims { targets.next() } else { None } {
-                Some(target) => write_target(&mut table, form.key, target),
-                None => table.extend(words.next().map(|word| (form.key, word))),
+            let (syntax, mut targets, mut words) = (verb.syntax(), targets.iter(), words.iter());
+            match if syntax.takes_element { targets.next() } else { None } {
+                Some(target) => write_target(&mut table, syntax.key, target),
+                None => table.extend(words.next().map(|word| (syntax.key, word))),
             }
-            match (form.companion, targets.next(), words.as_slice()) {
+            match (syntax.companion, targets.next(), words.as_slice()) {
                 (Some(key), Some(target), _) => {
                     let mut own = InlineTable::new();
                     own.extend(target.role.iter().map(|role| ("role", role)));
@@ -195,7 +195,7 @@ pub fn write(step: &Command) -> InlineTable {
                     table.insert(key, own.into());
                 }
                 (Some(key), None, [word]) => table.extend([(key, word)]),
-                (Some(key), None, words) if form.aims => {
+                (Some(key), None, words) if syntax.takes_element => {
                     table.extend([(key, words.iter().collect::<Array>())])
                 }
                 _ => {}
