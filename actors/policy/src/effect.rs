@@ -35,14 +35,6 @@ impl Action<'_> {
     }
 }
 
-/// Whether `control` is named like one that searches, shows or exports, and like no deed.
-pub fn only_shows(control: &Control) -> bool {
-    let labels = Labels::of(control);
-    (labels.name.only_show() || care::turns_a_page(&control.name))
-        && labels.effect().is_none()
-        && !is_choice(control)
-}
-
 /// Whether a click on `control`, or Enter in it, does no more than sign in. A password is also asked for
 /// to confirm a deed, and a saved login is no yes to that.
 pub fn only_signs_in(control: &Control) -> bool {

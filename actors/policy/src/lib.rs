@@ -5,6 +5,7 @@ mod control;
 pub mod desktop;
 mod effect;
 mod request;
+mod sequel;
 #[cfg(test)]
 mod tests;
 mod words;
@@ -19,8 +20,9 @@ use tabherd_protocol::control::Control;
 use url::Host;
 
 use care::Care;
-pub use effect::{only_shows, only_signs_in};
+pub use effect::only_signs_in;
 pub use request::{Request, Write, statement_effect};
+pub use sequel::{changes_nothing, reads_after, repeats_form};
 
 /// What holds for one thread at this moment.
 #[derive(Clone, Copy)]

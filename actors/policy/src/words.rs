@@ -125,6 +125,10 @@ impl Words {
         self.start_with_one_of(&LISTS.showing) || self.speak_of_search()
     }
 
+    pub fn open_an_editor(&self) -> bool {
+        self.start_with_one_of(&LISTS.editing)
+    }
+
     pub fn speak_of_signing_in(&self) -> bool {
         LISTS.signing_in.is_match(&self.0)
     }
@@ -219,6 +223,7 @@ struct Lists {
     fields: [(Effect, AhoCorasick); 2],
     affirming: AhoCorasick,
     showing: AhoCorasick,
+    editing: AhoCorasick,
     signing_in: AhoCorasick,
     unnamed: AhoCorasick,
     search: AhoCorasick,
@@ -233,6 +238,7 @@ static LISTS: LazyLock<Lists> = LazyLock::new(|| Lists {
     fields: [(Effect::Pay, list("card fields")), (Effect::Account, list("account fields"))],
     affirming: list("affirming"),
     showing: list("showing"),
+    editing: list("editing"),
     signing_in: list("signing in"),
     unnamed: list("unnamed"),
     search: list("search"),

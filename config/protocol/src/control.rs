@@ -40,6 +40,8 @@ pub struct Form {
     /// The name of its default button.
     pub submit_name: String,
     pub fields: Vec<Field>,
+    /// Its submit buttons that have a `name` attribute.
+    pub buttons: Vec<Button>,
     /// What it would send, as a query: without secrets, and with the starts of long values.
     pub encoded: String,
 }
@@ -56,4 +58,10 @@ pub struct Field {
     pub value: String,
     pub secret: bool,
     pub hidden: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Button {
+    pub label: String,
+    pub name: String,
 }

@@ -174,8 +174,8 @@ impl Chromium {
     fn on_worker(&self, worker: &TargetInfo) {
         self.targets.lock().workers.add(worker);
         self.pages().iter().for_each(|page| page.on_worker(worker));
-        // A service worker that is attached to never sleeps, and one that sleeps can keep no socket.
-        if worker.kind == "shared_worker" && self.interceptor.get().is_some() {
+        // Only for its sockets, since a service worker that is attached to never sleeps.
+        if self.interceptor.get().is_some() {
             self.session.post(AttachToTargetParams {
                 flatten: Some(true),
                 ..AttachToTargetParams::new(worker.target_id.clone())
@@ -184,7 +184,7 @@ impl Chromium {
     }
 
     fn on_attached(self: &Arc<Self>, Attached { session_id, target_info: target }: Attached) {
-        if target.kind == "shared_worker" {
+        if matches!(&*target.kind, "shared_worker" | "service_worker") {
             self.targets.lock().workers.attach(&target.target_id, &session_id);
             let worker = self.session.attach(&session_id, Arc::downgrade(self) as Weak<dyn Listener>);
             return intercept_worker_messages(&worker, false);

@@ -1,6 +1,7 @@
 //! The interface through which a page's owner allows, blocks or holds its requests.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use tabherd_config::Scrubber;
@@ -15,7 +16,7 @@ pub enum RequestKind {
     Frame,
     /// Anything else, by the protocol's name for it: `Fetch`, `XHR`, `Ping`, `Script`, `Image`.
     Resource(String),
-    /// A WebSocket message. Its address is the socket's, with http for ws.
+    /// A message on a WebSocket or a data channel. Its address is the socket's, with http for ws.
     Message {
         binary: bool,
     },
@@ -28,7 +29,7 @@ pub struct Request {
     pub method: String,
     pub kind: RequestKind,
     /// `None` if it has one that cannot be seen: a file, a stream, or a huge one.
-    pub body: Option<String>,
+    pub body: Option<Arc<str>>,
     /// Which of the tab's documents was showing, as [`Location`](super::Location) counts them.
     pub document: u64,
     /// Their names are in lower case.

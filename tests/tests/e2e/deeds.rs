@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use axum::extract::ws::{Message, WebSocketUpgrade};
+use axum::extract::ws::WebSocketUpgrade;
 use serde_json::json;
 use tabherd_tests::{Agent, Daemon, GRANTED, PUBLIC_NAMES, Reply, eventually};
+use tokio::sync::Notify;
 
 use crate::writes::{TIME_TO_ESCAPE, harmless};
 
@@ -152,8 +153,8 @@ async fn socket_server() -> (String, Arc<Mutex<Vec<String>>>) {
     let kept = messages.clone();
     let upgrade = async move |upgrade: WebSocketUpgrade| {
         upgrade.on_upgrade(async move |mut socket| {
-            while let Some(Ok(Message::Text(text))) = socket.recv().await {
-                kept.lock().unwrap().push(text.to_string());
+            while let Some(Ok(message)) = socket.recv().await {
+                kept.lock().unwrap().push(message.to_text().unwrap().to_owned());
             }
         })
     };
@@ -179,6 +180,168 @@ async fn socket_messages_are_held_in_order_while_heartbeats_pass() {
     assert!(others().is_empty());
     daemon.allow(&ada, pending, "request").await.ok();
     eventually("both arrive", async || others() == ["first", "second"]).await;
+}
+
+#[tokio::test]
+async fn a_binary_message_passes_after_a_search_only_if_nothing_waits_to_be_saved() {
+    let (address, messages) = socket_server().await;
+    let (daemon, ada, page) = open(&format!(
+        "<textarea aria-label=Minutes></textarea><button onclick=\"line.send(new Uint8Array([49, 50]))\">Search</button>
+        <script>const line = new WebSocket('{address}'); line.onopen = () => report('open')</script>"
+    ))
+    .await;
+    daemon.site.expect(&["open"]).await;
+    ada.click(&page.ref_of("Search")).await.ok();
+    eventually("it arrives", async || messages.lock().unwrap().len() == 1).await;
+    ada.fill(&page.ref_of("Minutes"), "Nobody came").await.ok();
+    daemon.deny(&ada, ada.click(&page.ref_of("Search")).await, "request").await;
+    assert_eq!(messages.lock().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_service_worker_s_own_socket_is_held() {
+    let (address, messages) = socket_server().await;
+    let (daemon, ada, _) = harmless("").await;
+    let worker = format!(
+        "onactivate = event => event.waitUntil(clients.claim());
+        onmessage = () => {{ const line = new WebSocket('{address}'); line.onopen = () => line.send('stock 0') }}"
+    );
+    daemon.site.route("/socket.js", move |_| {
+        std::future::ready(([("content-type", "text/javascript")], worker.clone()))
+    });
+    let html = "<button onclick=\"navigator.serviceWorker.controller.postMessage('go')\">Next</button>
+        <script>navigator.serviceWorker.oncontrollerchange = () => report('controlled');
+        navigator.serviceWorker.register('/socket.js')</script>";
+    let page = ada.goto(html).await;
+    daemon.site.expect(&["controlled"]).await;
+    ada.click(&page.ref_of("Next")).await;
+    let gate = daemon.late_gate().await;
+    assert!(messages.lock().unwrap().is_empty());
+    daemon.cli(&["approvals", "allow", &gate]).await;
+    eventually("it arrives", async || *messages.lock().unwrap() == ["stock 0"]).await;
+}
+
+#[tokio::test]
+async fn a_data_channel_s_message_is_held_and_streams_that_cannot_be_are_absent() {
+    let daemon =
+        Daemon::with_settings(&[("browser.args", r#"["--allow-loopback-in-peer-connection"]"#)]).await;
+    let ada = daemon.agent("ada", GRANTED).await;
+    let page = ada.goto(
+        "<button onclick=\"near.send('stock 0')\">Next</button><script>
+        const [a, b] = [new RTCPeerConnection(), new RTCPeerConnection()], near = a.createDataChannel('sync');
+        for (const [from, to] of [[a, b], [b, a]]) from.onicecandidate = ({candidate}) => candidate &&
+            to.addIceCandidate({...candidate.toJSON(), candidate: candidate.candidate.replace(/\\S+\\.local/, '127.0.0.1')});
+        b.ondatachannel = ({channel}) => channel.onmessage = event => report(event.data);
+        near.onopen = () => report([typeof WebTransport, typeof WebSocketStream]);
+        a.setLocalDescription().then(() => b.setRemoteDescription(a.localDescription))
+            .then(() => b.setLocalDescription()).then(() => a.setRemoteDescription(b.localDescription))</script>",
+    )
+    .await;
+    daemon.site.expect(&["undefined,undefined"]).await;
+    let pending = ada.click(&page.ref_of("Next")).await;
+    assert_eq!(daemon.site.reports().len(), 1);
+    daemon.allow(&ada, pending, "request").await.ok();
+    daemon.site.expect(&["undefined,undefined", "stock 0"]).await;
+}
+
+#[tokio::test]
+async fn a_write_that_a_linked_page_makes_by_itself_asks_on_each_such_page() {
+    let (daemon, ada, _) = harmless("").await;
+    let links = "<a href=/visit?n=1>First</a> <a href=/visit?n=2>Second</a>";
+    daemon.site.page_at("/visit", &format!("{links}<script>fetch('/write', {{method: 'POST'}})</script>"));
+    let page = ada.goto(links).await;
+    daemon.allow(&ada, ada.click(&page.ref_of("First")).await, "request").await.ok();
+    daemon.deny(&ada, ada.click(&ada.snapshot().await.ref_of("Second")).await, "request").await;
+    assert_eq!(written(&daemon), 1);
+}
+
+#[tokio::test]
+async fn a_heartbeat_that_a_linked_page_starts_passes_whatever_it_reports() {
+    let (daemon, ada, _) = harmless("").await;
+    let html = "<button onclick='beat(1)'>Next</button><button onclick=\"fetch('/ping/hosts/4', {method: 'POST'})\">Other</button>
+        <script>const beat = busy => fetch('/ping/pages/4', {method: 'POST', body: 'busy=' + busy}); beat(0)</script>";
+    let page = ada.goto(&format!("<a href={}>Open</a>", daemon.site.page(html))).await;
+    let page = ada.click(&page.ref_of("Open")).await.ok();
+    ada.click(&page.ref_of("Next")).await.ok();
+    assert_eq!(daemon.site.hits("/ping/pages/4").len(), 2);
+    ada.click(&page.ref_of("Other")).await.refused("approval_pending");
+}
+
+#[tokio::test]
+async fn a_yes_to_an_action_sends_the_autosave_of_the_text_that_it_showed() {
+    let (daemon, ada, _) = harmless("").await;
+    let asked = Arc::new(Notify::new());
+    let told = asked.clone();
+    daemon.site.route("/asked", move |_| told.clone().notified_owned());
+    let html = "<form method=post action=/done><input name=title aria-label=Title><button>Publish</button></form><script>
+        fetch('/asked').then(() => { fetch('/write', {method: 'PUT', body: document.forms[0].title.value}); report('tried') })</script>";
+    let page = ada.goto(html).await;
+    ada.fill(&page.ref_of("Title"), "Harvest").await.ok();
+    let pending = ada.click(&page.ref_of("Publish")).await;
+    asked.notify_one();
+    daemon.site.expect(&["tried"]).await;
+    assert_eq!(written(&daemon), 0);
+    daemon.allow(&ada, pending, "action").await.ok();
+    daemon.site.wait_for("/write").await;
+}
+
+#[tokio::test]
+async fn a_request_for_a_form_s_preview_button_reads() {
+    let form = |extra| {
+        format!(
+            "<form method=post action=/write><textarea aria-label=Reply name=text
+                oninput=\"fetch('/write', {{method: 'POST', body: 'preview=1&{extra}text=' + value}})\"></textarea>
+            <button name=preview>Preview</button><button name=keep>Save</button></form>"
+        )
+    };
+    let (daemon, ada, page) = open(&form("")).await;
+    ada.fill(&page.ref_of("Reply"), "Agreed").await.ok();
+    ada.click(&page.ref_of("Preview")).await.ok();
+    let previews = written(&daemon);
+    assert!(previews >= 2);
+    for html in [
+        form("keep=1&"),
+        form("").replace("<button name=preview>", "<input type=checkbox name=preview><button>"),
+    ] {
+        let page = ada.goto(&html).await;
+        daemon.deny(&ada, ada.fill(&page.ref_of("Reply"), "Agreed").await, "request").await;
+    }
+    assert_eq!(written(&daemon), previews);
+}
+
+#[tokio::test]
+async fn an_edit_link_may_fetch_its_form_by_post_while_nothing_is_changed() {
+    let (daemon, ada, page) = open(
+        "<input type=checkbox aria-label=Paid> <a href=/write onclick=\"fetch(href, {method: 'POST', body: 'row=4'}); return false\">Edit</a>",
+    )
+    .await;
+    ada.click(&page.ref_of("Edit")).await.ok();
+    ada.click(&page.ref_of("Paid")).await.ok();
+    daemon.deny(&ada, ada.click(&page.ref_of("Edit")).await, "request").await;
+    assert_eq!(written(&daemon), 1);
+}
+
+#[tokio::test]
+async fn a_deletion_s_form_and_the_page_that_sends_it_again_ask_once() {
+    let (daemon, ada, _) = harmless("").await;
+    let form = |row, button| {
+        format!("<form method=post action=/rows><input type=hidden name=row value={row}>{button}</form>")
+    };
+    for (row, asks_again) in [(7, false), (8, true)] {
+        daemon.site.page_at(
+            "/rows",
+            &format!("<p>Delete this row?</p>{}", form(row, "<button name=sure value=yes>Yes</button>")),
+        );
+        let page = ada.goto(&form(7, "<button>Delete</button>")).await;
+        let page = daemon.allow(&ada, ada.click(&page.ref_of("Delete")).await, "action").await.ok();
+        let confirmed = ada.click(&page.ref_of("Yes")).await;
+        if asks_again {
+            confirmed.refused("approval_pending")
+        } else {
+            confirmed.ok()
+        };
+    }
+    assert_eq!(daemon.site.hits("/rows").len(), 3);
 }
 
 #[tokio::test]

@@ -130,22 +130,21 @@ async fn one_operation_of_a_multipart_form_vouches_for_no_other() {
 }
 
 #[tokio::test]
-async fn a_gate_goes_with_the_page_whose_request_it_holds() {
-    let script =
-        "fetch('/write', {method: 'POST', keepalive: true}); await fetch('/leave'); location = '/gone'";
-    let (daemon, ada, page) = harmless(script).await;
-    let leave = Arc::new(Notify::new());
-    let told = leave.clone();
-    daemon.site.route("/leave", move |_| told.clone().notified_owned());
-    let pending = ada.click(&page.ref_of("Next")).await.refused("approval_pending");
-    leave.notify_one();
-    ada.call("approval_wait", json!({"approval": pending.header("approval")}))
-        .await
-        .refused("denied")
-        .shows("not sent");
-    ada.call("browser_close", json!({})).await.ok();
-    tokio::time::sleep(TIME_TO_ESCAPE).await;
-    assert!(daemon.site.hits("/write").is_empty());
+async fn a_page_s_way_onward_waits_behind_its_held_write() {
+    for (write, allowed) in [("write()", true), (OUTLIVING, true), (OUTLIVING, false)] {
+        let (daemon, ada, page) = harmless(&format!("{write}; location = '/onward'")).await;
+        daemon.site.page_at("/onward", "<h1>Step two</h1>");
+        let pending = ada.click(&page.ref_of("Next")).await;
+        assert!(daemon.site.hits("/onward").is_empty());
+        match allowed {
+            true => daemon.allow(&ada, pending, "request").await.ok().shows("Step two"),
+            false => daemon.deny(&ada, pending, "request").await,
+        };
+        daemon.site.wait_for("/onward").await;
+        ada.call("browser_close", json!({})).await.ok();
+        tokio::time::sleep(TIME_TO_ESCAPE).await;
+        assert_eq!(daemon.site.hits("/write").len(), usize::from(allowed), "{write}");
+    }
 }
 
 /// Clicks a button in a frame of another site, which runs `writing` and has its page run `leaving`.

@@ -8,7 +8,7 @@ mod sql;
 mod tests;
 mod words;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tabherd_config::Effect;
 use url::Url;
@@ -52,8 +52,18 @@ pub struct Write {
     pub may_only_read: bool,
     /// It is too little by itself to pass for a read, but enough after a control that is named like one.
     pub may_follow_its_control: bool,
+    /// Some part of its path is named like a read or a heartbeat, which is enough if a page sends it as it starts.
+    pub may_be_routine: bool,
     /// It holds something that the agent typed.
     pub carries_typed: bool,
+    /// Those in its body.
+    pub field_names: BTreeSet<String>,
+}
+
+/// Whether an identifier has a word such as search or preview, and no verb that writes.
+pub(crate) fn plainly_reads(identifier: &str) -> bool {
+    let identifier = Identifier::of(identifier);
+    identifier.plainly_reads() && identifier.verb_effect().is_none()
 }
 
 pub(crate) fn names_a_token(key: &str) -> bool {
@@ -251,17 +261,28 @@ impl<'a> Reading<'a> {
         let is_post = method == "POST";
         let suggests_change =
             self.verb_effect(2).or(effect).is_some() || matches!(self.graphql, Some(GraphQl::Mutation));
+        let says_nothing_worse =
+            is_post && !self.carries_typed && self.verb_effect(usize::MAX).or(effect).is_none();
+        let is_heartbeat = says_nothing_worse && self.segments.iter().any(Identifier::keeps_alive);
         Write {
             shape: shape::shape(request, method, payload, graphql_names, typed),
             effect,
             suspected_effect,
-            fingerprint: shape::fingerprint(request, method, payload).filter(|_| !self.carries_typed),
+            fingerprint: shape::fingerprint(
+                request,
+                method,
+                if is_heartbeat { &[] } else { &payload.fields },
+            )
+            .filter(|_| !self.carries_typed),
             is_anonymous: is_post
                 && !self.carries_typed
                 && !self.has_credentials()
                 && request.resource_type != "Document",
             may_follow_its_control: effect.is_none() && self.hints_at_reading(),
+            may_be_routine: is_heartbeat
+                || says_nothing_worse && self.segments.iter().any(Identifier::plainly_reads),
             carries_typed: self.carries_typed,
+            field_names: payload.fields.iter().map(|(name, _)| name.clone()).collect(),
             may_only_read: (is_post || request.is_socket()) && request.body.is_some() && !suggests_change,
         }
     }

@@ -1,10 +1,10 @@
 //! Asks about what a page is waiting for: its held requests, and its downloads from a site that is not granted.
 
-use tabherd_config::{GateId, Origin};
+use tabherd_config::{Effect, GateId, Origin};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::{Request, RequestKind};
 
-use super::{Question, Subject};
+use super::{ApprovedStep, Question, Subject, values};
 use crate::tab::intercept::{AllowedBy, InputKind, Permit, can_wait};
 use crate::tab::lifecycle::LivePage;
 use crate::tab::{Step, TabRef};
@@ -85,6 +85,22 @@ pub(super) fn forget_blocked(tab: &TabRef, page: &LivePage, input: Option<Step>)
 pub(super) fn permit_deed(tab: &TabRef, page: &LivePage, gate: GateId, question: &Question) {
     let permit = question.change.as_ref().map(|it| Permit::new(tab, AllowedBy::Gate(gate), it.effect));
     page.interceptor.attribution().waiting_deed().set_permit(permit);
+}
+
+/// Sends the autosave that was held while the person looked at an action, if that gate showed them its text.
+/// The action may rely on it, or leave the page.
+pub(super) async fn release_autosave(tab: &TabRef, page: &LivePage, yes: &ApprovedStep) {
+    if !page.holds_requests() || yes.question.kind != GateKind::Action || tab.browser_kind.is_remote() {
+        return;
+    }
+    let deed = page.interceptor.attribution().waiting_deed();
+    let typed = page.interceptor.attribution().typed().to_vec();
+    let shown = values::changes(&yes.question, &typed, tab.scrubber());
+    let was_shown = |text: &String| shown.iter().any(|change| change.new.contains(text.trim()));
+    if deed.input.kind == InputKind::Typing && typed.last().is_some_and(was_shown) {
+        deed.set_permit(Some(Permit::new(tab, AllowedBy::Gate(yes.gate), Effect::Edit)));
+        release(page, yes.gate, 0).await;
+    }
 }
 
 /// Sends the first `count` held requests, which `gate` has allowed, and those behind them that it covers.

@@ -128,7 +128,10 @@ impl Approvals {
         };
         let input = input::describe(page, call, action, &question);
         let permit = match &call.approved {
-            Some(yes) => yes.permit(&self.tab),
+            Some(yes) => {
+                held::release_autosave(&self.tab, page, yes).await;
+                yes.permit(&self.tab)
+            }
             None if asks.is_none_or(|kind| kind == GateKind::Action)
                 && page.interceptor.attribution().confirm(&input) =>
             {

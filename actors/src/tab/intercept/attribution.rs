@@ -3,7 +3,7 @@
 //! A document is supervised from the first input on, and so is each that an input leads to. One that is
 //! reached by its address, a reload or the history is not, until it gets input.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -22,22 +22,31 @@ const MAX_REMEMBERED: usize = 500;
 const MAX_TYPED_TEXTS: usize = 16;
 const MAX_TYPED_CHARS: usize = 100;
 
-#[derive(Default)]
-pub struct WriteAttribution {
+/// The deeds that a request which is paused now may belong to.
+#[derive(Clone, Default)]
+pub(super) struct RecentDeeds {
     /// That of the last input.
-    deed: Option<Arc<Deed>>,
+    last: Option<Arc<Deed>>,
     /// Going elsewhere without an input, if that came after it.
     departure: Option<Arc<Deed>>,
+    /// How many inputs there have been, typing aside.
+    inputs: u64,
+}
+
+#[derive(Default)]
+pub struct WriteAttribution {
+    recent: RecentDeeds,
+    /// The document that has had input which may be saved later, if no write has left since.
+    unsent_input: Option<u64>,
     /// The deed of the oldest request that is held.
     waiting: Option<Arc<Deed>>,
     /// The start of each text that the agent has typed of late.
     typed: Vec<String>,
-    /// The fingerprints of the writes that pages in this tab have made by themselves.
-    routines: HashSet<u64>,
+    /// The fingerprints of the writes that pages in this tab have made by themselves, each with the
+    /// one document for which it counts, if it does not for all.
+    routines: HashMap<u64, Option<u64>>,
     /// The shapes that were held and not allowed.
     refused: HashMap<String, Refusal>,
-    /// How many inputs there have been, typing aside.
-    inputs: u64,
     muted: Option<Muted>,
     /// It ends with the next input.
     approved_input: Option<ApprovedInput>,
@@ -73,13 +82,15 @@ pub(super) enum Cause {
 impl WriteAttribution {
     /// That of the last input, unless the tab has been sent elsewhere since.
     fn current_deed(&self) -> Option<&Arc<Deed>> {
-        self.deed.as_ref().filter(|_| self.departure.is_none())
+        self.recent.last.as_ref().filter(|_| self.recent.departure.is_none())
     }
 
     /// For a popup of this page, whose documents the same input has led to.
     pub fn for_popup(&self) -> Self {
-        let deed = self.current_deed().cloned();
-        Self { deed, typed: self.typed.clone(), routines: self.routines.clone(), ..Self::default() }
+        let recent = RecentDeeds { last: self.current_deed().cloned(), ..RecentDeeds::default() };
+        let mut routines = self.routines.clone();
+        routines.retain(|_, only_in| only_in.is_none());
+        Self { recent, typed: self.typed.clone(), routines, ..Self::default() }
     }
 
     /// An input is about to be sent.
@@ -90,9 +101,13 @@ impl WriteAttribution {
             self.typed.extend(line.map(|line| line.chars().take(MAX_TYPED_CHARS).collect()));
             self.typed.drain(..self.typed.len().saturating_sub(MAX_TYPED_TEXTS));
         }
-        self.inputs += u64::from(input.kind != InputKind::Typing);
+        if input.may_change_the_page() {
+            self.unsent_input = Some(input.document);
+        }
+        let inputs = self.recent.inputs + u64::from(input.kind != InputKind::Typing);
         let permit = permit.or_else(|| self.current_deed()?.permit_for_more_typing(&input));
-        (self.deed, self.departure, self.muted) = (Some(Deed::new(input, permit)), None, None);
+        self.recent = RecentDeeds { last: Some(Deed::new(input, permit)), departure: None, inputs };
+        self.muted = None;
     }
 
     /// Lets `input` go on with the last deed, if it is its confirmation.
@@ -107,14 +122,14 @@ impl WriteAttribution {
     /// The tab is sent elsewhere from `document`, by the agent's `step` or by a person. What that
     /// document sends as it goes is still its deed's.
     pub fn depart(&mut self, document: u64, step: Option<Step>, permit: Option<Permit>) {
-        if self.departure.as_ref().is_some_and(|earlier| earlier.input.document < document) {
-            self.deed = None;
+        if self.recent.departure.as_ref().is_some_and(|earlier| earlier.input.document < document) {
+            self.recent.last = None;
         }
         if step.is_none() {
-            self.deed.iter().for_each(|deed| deed.set_permit(None));
+            self.recent.last.iter().for_each(|deed| deed.set_permit(None));
         }
-        self.inputs += 1;
-        self.departure = Some(Deed::new(Input { document, step, ..Input::default() }, permit));
+        self.recent.inputs += 1;
+        self.recent.departure = Some(Deed::new(Input { document, step, ..Input::default() }, permit));
         (self.approved_input, self.muted) = (None, None);
     }
 
@@ -138,7 +153,7 @@ impl WriteAttribution {
         let Some(Muted { document, until }) = self.muted else { return false };
         let is_suspect = match (&request.kind, until, write) {
             (_, Some(until), _) if Instant::now() >= until => false,
-            (.., Some(write)) => !self.is_routine(write),
+            (.., Some(write)) => !self.is_routine(request, write),
             (RequestKind::Message { .. }, ..) => false,
             (RequestKind::Resource(kind), None, _) => {
                 !matches!(&**kind, "Script" | "Stylesheet" | "Font" | "Image" | "Media")
@@ -153,21 +168,27 @@ impl WriteAttribution {
         for_policy(request).as_write(&self.typed)
     }
 
-    fn is_routine(&self, write: &Write) -> bool {
-        write.fingerprint.is_some_and(|fingerprint| self.routines.contains(&fingerprint))
+    fn is_routine(&self, request: &Request, write: &Write) -> bool {
+        let known = write.fingerprint.and_then(|fingerprint| self.routines.get(&fingerprint));
+        known.is_some_and(|only_in| only_in.is_none_or(|document| document == request.document))
     }
 
-    pub(super) fn learn_routine(&mut self, write: &Write) {
+    pub(super) fn learn_routine(&mut self, write: &Write, only_in: Option<u64>) {
         if self.routines.len() >= MAX_REMEMBERED {
             self.routines.clear();
         }
-        self.routines.extend(write.fingerprint);
+        self.routines.extend(write.fingerprint.map(|fingerprint| (fingerprint, only_in)));
     }
 
-    pub(super) fn cause_of(&mut self, request: &Request, write: &Write) -> Cause {
+    pub(super) fn recent_deeds(&self) -> RecentDeeds {
+        self.recent.clone()
+    }
+
+    /// `recent` is as it was when the request was paused.
+    pub(super) fn cause_of(&mut self, recent: RecentDeeds, request: &Request, write: &Write) -> Cause {
         // An address that carries a command acts however it is reached.
         let is_command = request.method == "GET" && request.kind.is_document();
-        if !is_command && self.is_routine(write) {
+        if !is_command && self.is_routine(request, write) {
             return Cause::Routine;
         }
         // What a page sends as it goes cannot always be told from what the next one sends as it comes.
@@ -177,18 +198,26 @@ impl WriteAttribution {
                 || request.revisit && is_command
                 || request.document > departure.input.document + u64::from(may_be_from_unloading)
         };
-        let deed = match self.departure.as_ref().filter(is_elsewhere) {
+        let deed = match recent.departure.as_ref().filter(is_elsewhere) {
             Some(departure) => is_command.then(|| departure.clone()),
-            None => self.deed.clone().or_else(|| is_command.then(Arc::default)),
+            None => recent.last.or_else(|| is_command.then(Arc::default)),
         };
-        let Some(deed) = deed else {
-            self.learn_routine(write);
+        let only_led_here = |deed: &Arc<Deed>| {
+            write.may_be_routine
+                && request.document > deed.input.document
+                && !request.kind.is_document()
+                && !deed.is_confirmed()
+        };
+        let Some(deed) = deed.filter(|deed| !only_led_here(deed)) else {
+            self.learn_routine(write, None);
             return Cause::Page;
         };
         let saves_new_text =
             |refusal: &Refusal| write.fingerprint.is_none() && !refusal.deed.ptr_eq(&Arc::downgrade(&deed));
         match self.refused.get(&write.shape) {
-            Some(refusal) if refusal.after_inputs == self.inputs && !saves_new_text(refusal) => Cause::Retry,
+            Some(refusal) if refusal.after_inputs >= recent.inputs && !saves_new_text(refusal) => {
+                Cause::Retry
+            }
             Some(refusal) if refusal.control != deed.input.control() => Cause::Doubtful(deed),
             _ => Cause::Deed(deed),
         }
@@ -201,7 +230,7 @@ impl WriteAttribution {
 
     /// The deed that the held requests are asked about as.
     pub fn waiting_deed(&self) -> Arc<Deed> {
-        self.waiting.clone().or_else(|| self.deed.clone()).unwrap_or_default()
+        self.waiting.clone().or_else(|| self.recent.last.clone()).unwrap_or_default()
     }
 
     /// Many pages send a write again when it fails, and a no must not be asked for again each time.
@@ -212,7 +241,7 @@ impl WriteAttribution {
         }
         for write in requests.iter().filter_map(|request| for_policy(request).as_write(&self.typed)) {
             let (deed, control) = (Arc::downgrade(&deed), deed.input.control());
-            self.refused.insert(write.shape, Refusal { after_inputs: self.inputs, deed, control });
+            self.refused.insert(write.shape, Refusal { after_inputs: self.recent.inputs, deed, control });
         }
         self.forget_waiting();
     }
@@ -222,8 +251,14 @@ impl WriteAttribution {
         self.waiting.take().is_some()
     }
 
-    pub fn forget_refusal(&mut self, shape: &str) {
+    /// A deed's write of that shape leaves.
+    pub(super) fn note_sent(&mut self, shape: &str) {
         self.refused.remove(shape);
+        self.unsent_input = None;
+    }
+
+    pub(super) fn has_unsent_input(&self, document: u64) -> bool {
+        self.unsent_input == Some(document)
     }
 
     pub fn approved_input_wrote(&self) -> bool {

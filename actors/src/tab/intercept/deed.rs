@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tabherd_config::{Effect, GateId, Origin, ToolError};
-use tabherd_policy::{Action, Write, only_shows};
-use tabherd_providers::browser::Target;
+use tabherd_policy::{Action, Write, changes_nothing, repeats_form};
+use tabherd_providers::browser::{Request, RequestKind, Target};
 use tokio::sync::SetOnce;
 use tokio::time::Instant;
 
@@ -64,12 +64,25 @@ impl Input {
         format!("{} \"{}\"", target.control.role, name.trim())
     }
 
-    /// Whether `next` answers the confirmation page that this input's link or GET form has opened.
+    /// Whether `next` answers the confirmation page that this input's link or form has opened.
     fn leads_to(&self, next: &Self) -> bool {
         let (Some(own), Some(answer)) = (&self.target, &next.target) else { return false };
         let address = own.control.href.as_ref().or(own.control.form.as_ref().map(|form| &form.action));
         let page = |address: &str| address.split(['?', '#']).next().map(str::to_owned);
         answer.confirms_address && address.is_some_and(|address| page(address) == page(&answer.url))
+    }
+
+    /// Whether `next` sends this input's form again.
+    fn is_repeated_by(&self, next: &Self) -> bool {
+        let [own, answer] = [self, next].map(|input| input.target.as_ref()?.control.form.as_ref());
+        own.zip(answer).is_some_and(|(own, answer)| repeats_form(own, answer))
+    }
+
+    /// Whether it may leave something in the page that is saved later.
+    pub(super) fn may_change_the_page(&self) -> bool {
+        !self.target.as_ref().is_some_and(|target| {
+            changes_nothing(&target.control) || target.control.text_entry && self.kind != InputKind::Typing
+        })
     }
 
     /// Its step, unless taking that again would add the same text once more.
@@ -156,8 +169,13 @@ struct Progress {
     permit: Option<Permit>,
     /// The shapes that have left.
     sent: HashSet<String>,
-    /// It has caused an HTTP write, or has had its confirmation.
-    is_past_confirming: bool,
+    /// It has sent a form, or gone to an address that acts.
+    has_submitted: bool,
+    /// It has caused any other HTTP write.
+    has_fetched: bool,
+    /// The document that had the input has written, and not only one that it led to.
+    wrote_from_its_page: bool,
+    is_confirmed: bool,
 }
 
 impl Deed {
@@ -179,9 +197,12 @@ impl Deed {
         self.permit().filter(|permit| permit.covers(write, is_message)).map(|permit| permit.by)
     }
 
-    /// Whether its control is named like one that searches, shows or exports.
-    pub(super) fn only_shows(&self) -> bool {
-        self.input.target.as_ref().is_some_and(|target| only_shows(&target.control))
+    pub(super) fn wrote_from_its_page(&self) -> bool {
+        self.progress.lock().wrote_from_its_page
+    }
+
+    pub(super) fn is_confirmed(&self) -> bool {
+        self.progress.lock().is_confirmed
     }
 
     pub(super) fn has_written(&self) -> bool {
@@ -189,27 +210,36 @@ impl Deed {
     }
 
     /// Says whether this is the first of that shape.
-    pub(super) fn note_sent(&self, shape: &str, is_message: bool) -> bool {
+    pub(super) fn note_sent(&self, shape: &str, request: &Request) -> bool {
         let mut progress = self.progress.lock();
-        progress.is_past_confirming |= !is_message;
+        progress.wrote_from_its_page |= request.document == self.input.document;
+        match &request.kind {
+            RequestKind::Message { .. } => {}
+            kind if kind.is_document() => progress.has_submitted = true,
+            _ => progress.has_fetched = true,
+        }
         progress.sent.insert(shape.to_owned())
     }
 
     /// Whether `next` confirms this deed and so shares its permit, which one input at most may. Never for
     /// a payment, whose confirmation is checked as a deed of its own.
     pub fn confirm_with(&self, next: &Input) -> bool {
-        let covers = |permit: Permit| {
-            permit.by != AllowedBy::Terminal
-                && permit.effect != Effect::Pay
-                && next.effect <= Some(permit.effect)
-        };
+        let Some(permit) = self.permit() else { return false };
+        let covers = permit.by != AllowedBy::Terminal
+            && permit.effect != Effect::Pay
+            && next.effect <= Some(permit.effect);
         // A file that has been chosen is often sent by a button of its own.
         let is_choice = |input: &Input| matches!(input.step, Some(Step::Upload { .. }));
         let sends_file = is_choice(&self.input) && !is_choice(next) && next.effect == Some(Effect::Upload);
-        (next.kind == InputKind::Confirming || sends_file)
+        // A form may have done the deed already. Only a deletion does no more for being sent again.
+        let may_be_sent_again = || permit.effect == Effect::Delete && self.input.is_repeated_by(next);
+        let mut progress = self.progress.lock();
+        covers
+            && (next.kind == InputKind::Confirming || sends_file)
             && (next.document == self.input.document || self.input.leads_to(next))
-            && self.permit().is_some_and(covers)
-            && !std::mem::replace(&mut self.progress.lock().is_past_confirming, true)
+            && !progress.has_fetched
+            && (!progress.has_submitted || may_be_sent_again())
+            && !std::mem::replace(&mut progress.is_confirmed, true)
     }
 
     /// The permit for the autosaves of `next`, if that is more typing into the same field.

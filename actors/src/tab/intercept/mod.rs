@@ -14,12 +14,13 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::{Mutex, MutexGuard};
 use tabherd_config::{Origin, Scrubber, ToolError};
-use tabherd_policy::{self as policy, Action, Verdict, Write};
+use tabherd_policy::{self as policy, Action, Verdict};
+use tabherd_providers::blocking_if_large;
 use tabherd_providers::browser::{InterceptDecision, Request, RequestInterceptor, RequestKind};
 use url::Url;
 
-use self::attribution::Cause;
 pub(crate) use self::attribution::WriteAttribution;
+use self::attribution::{Cause, RecentDeeds};
 pub(super) use self::deed::{AllowedBy, Input, InputKind, Permit};
 pub use self::replay::ApprovedGets;
 pub(super) use self::site_policy::TabPolicy;
@@ -157,15 +158,27 @@ impl TabInterceptor {
             && self.tab.checkpoint.update(|checkpoint| checkpoint.approved_gets.is_repeated_by(request))
     }
 
-    /// `cause` is that of `write`, unless a person operates the tab.
-    async fn decide_on(
-        self,
-        request: Request,
-        write: Option<Write>,
-        cause: Option<Cause>,
-        repeated: bool,
-    ) -> InterceptDecision {
+    /// `recent` is `None` while a person operates the tab.
+    async fn decide_on(self, request: Request, recent: Option<RecentDeeds>) -> InterceptDecision {
         let tab = &self.tab;
+        let (typed, bytes) =
+            (self.attribution().typed().to_vec(), request.body.as_deref().map_or(0, str::len));
+        let (write, is_heartbeat, request) = blocking_if_large(bytes, move || {
+            let write = for_policy(&request).as_write(&typed);
+            let is_heartbeat = write.is_none() && for_policy(&request).is_heartbeat();
+            (write, is_heartbeat, request)
+        })
+        .await;
+        if self.attribution().mutes(&request, write.as_ref()) {
+            tab.note(MUTED_NOTE);
+            return InterceptDecision::Block;
+        }
+        let is_supervised = recent.is_some();
+        let cause = recent
+            .zip(write.as_ref())
+            .map(|(recent, write)| self.attribution().cause_of(recent, &request, write));
+        let is_write = matches!(cause, Some(Cause::Deed(_) | Cause::Doubtful(_)));
+        let repeated = is_supervised && self.repeats_approved_get(&request, is_write);
         let is_document = request.kind.is_document();
         let filtered = || {
             tab.services.filters.blocks(
@@ -188,7 +201,7 @@ impl TabInterceptor {
         } else if let Some(write) = write.filter(|_| decision == InterceptDecision::Allow) {
             let write = PendingWrite { tab, attribution: &self.attribution, request: &request, write };
             decision = write.decide(cause).await;
-        } else if for_policy(&request).is_heartbeat() {
+        } else if is_heartbeat {
             decision = InterceptDecision::Overtake;
         }
         if is_document && decision != InterceptDecision::Block {
@@ -200,17 +213,9 @@ impl TabInterceptor {
 
 impl RequestInterceptor for TabInterceptor {
     fn decide(&self, request: &Request) -> BoxFuture<'static, InterceptDecision> {
-        let write = self.attribution().write_of(request);
-        if self.attribution().mutes(request, write.as_ref()) {
-            self.tab.note(MUTED_NOTE);
-            return std::future::ready(InterceptDecision::Block).boxed();
-        }
-        // The cause is taken now, since the next input may come before the decision.
-        let supervised = !self.tab.state().is_operated_by_person();
-        let cause = write.as_ref().filter(|_| supervised).map(|it| self.attribution().cause_of(request, it));
-        let is_write = matches!(cause, Some(Cause::Deed(_) | Cause::Doubtful(_)));
-        let repeated = supervised && self.repeats_approved_get(request, is_write);
-        self.clone().decide_on(request.clone(), write, cause, repeated).boxed()
+        // The deeds are taken now, since the next input may come before the decision.
+        let recent = (!self.tab.state().is_operated_by_person()).then(|| self.attribution().recent_deeds());
+        self.clone().decide_on(request.clone(), recent).boxed()
     }
 
     fn intercepts_all(&self, url: &Url) -> bool {

@@ -2,13 +2,14 @@
 
 use parking_lot::Mutex;
 use tabherd_config::Origin;
-use tabherd_policy::{Action, Verdict, Write};
+use tabherd_policy::{Action, Verdict, Write, reads_after};
 use tabherd_providers::audit::{Entry, Event};
 use tabherd_providers::browser::{InterceptDecision, Request, RequestKind};
 use url::Position;
 
 use super::attribution::{Cause, WriteAttribution};
 use super::deed::{AllowedBy, Deed, Permit};
+use super::for_policy;
 use crate::tab::TabRef;
 
 const MAX_AUDITED_BYTES: usize = 1000;
@@ -60,9 +61,7 @@ impl PendingWrite<'_> {
                 tab.note(format!("blocked another {}, since the last was not allowed", what()));
                 return InterceptDecision::Block;
             }
-            Some(Cause::Deed(deed)) if write.may_follow_its_control && deed.only_shows() => {
-                return InterceptDecision::Allow;
-            }
+            Some(Cause::Deed(deed)) if self.reads_after_input_of(&deed) => return InterceptDecision::Allow,
             Some(Cause::Doubtful(deed)) => deed,
             Some(Cause::Deed(deed)) => match self.allow_without_asking(&deed, page.unwrap_or(to)).await {
                 Some(by) => {
@@ -82,6 +81,12 @@ impl PendingWrite<'_> {
         }
         self.attribution.lock().hold(deed);
         if can_wait { InterceptDecision::Hold } else { InterceptDecision::BlockAndList }
+    }
+
+    fn reads_after_input_of(&self, deed: &Deed) -> bool {
+        let (request, Some(target)) = (for_policy(self.request), &deed.input.target) else { return false };
+        let has_unsent_input = self.attribution.lock().has_unsent_input(self.request.document);
+        reads_after(&target.control, &request, &self.write, has_unsent_input)
     }
 
     /// What allows it: the deed's permit, or else an allowance, which is spent on the whole deed.
@@ -109,20 +114,24 @@ impl PendingWrite<'_> {
     /// Notes that it leaves as part of `deed`.
     pub async fn record(&self, deed: &Deed, by: AllowedBy) {
         let Self { tab, request, write, attribution } = self;
-        let is_first = deed.note_sent(&write.shape, self.is_message());
+        let is_first = deed.note_sent(&write.shape, request);
         // A terminal sends a message for each key.
         if is_first || by != AllowedBy::Terminal {
             self.audit(by);
         }
-        attribution.lock().forget_refusal(&write.shape);
+        attribution.lock().note_sent(&write.shape);
         if request.method == "GET" && request.kind.is_document() {
             super::remember_approved_get(tab, request);
         } else if request.document > deed.input.document
             && write.effect.is_none()
             && !request.kind.is_document()
+            && !deed.is_confirmed()
         {
-            // The page that the deed has led to sends this as it starts, without any input.
-            attribution.lock().learn_routine(write);
+            // The page that the deed has led to sends this as it starts, without any input. If nothing came
+            // before, it may be the deed itself, which must ask again on the next such page.
+            attribution
+                .lock()
+                .learn_routine(write, (!deed.wrote_from_its_page()).then_some(request.document));
         }
         if let (AllowedBy::Gate(gate), true) = (by, is_first) {
             tab.services.allowances.add_shape(&tab.caller, gate, &write.shape).await;

@@ -5,10 +5,11 @@ use chromiumoxide_cdp::cdp::browser_protocol::page::StopLoadingParams;
 use super::sockets::PausedMessage;
 use crate::browser::browser_interceptor::PausedRequest;
 use crate::browser::cdp::Session;
-use crate::browser::{Page, Request};
+use crate::browser::{Page, Request, RequestKind};
 
-/// Past this a page's requests are refused.
+/// Past either of these a page's requests are refused.
 const MAX_HELD_REQUESTS: usize = 256;
+const MAX_HELD_BYTES: usize = 8 << 20;
 
 /// Dropping it refuses the request.
 pub struct Paused {
@@ -38,30 +39,52 @@ impl Drop for StopLoading {
 }
 
 #[derive(Default)]
-pub struct HeldRequests(Vec<Paused>);
+pub struct HeldRequests {
+    requests: Vec<Paused>,
+    /// The page's own way to its next document. It is allowed, but leaving would drop what is held.
+    navigation: Option<Paused>,
+}
 
 impl HeldRequests {
     pub fn push(&mut self, paused: Paused) {
-        if self.0.len() < MAX_HELD_REQUESTS {
-            self.0.push(paused);
+        let bytes: usize =
+            self.requests.iter().filter_map(|held| held.request.body.as_deref()).map(str::len).sum();
+        if self.requests.len() < MAX_HELD_REQUESTS && bytes < MAX_HELD_BYTES {
+            self.requests.push(paused);
         }
     }
 
+    /// Gives an allowed request back, unless it is a navigation that must wait behind the held ones.
+    pub fn queue_navigation(&mut self, paused: Paused) -> Option<Paused> {
+        let would_be_lost = |held: &Paused| !held.outlives_document && !matches!(held.pause, Pause::Over);
+        if paused.request.kind != RequestKind::PageNavigation
+            || self.requests.iter().any(|held| held.request.kind.is_main_document())
+            || !self.requests.iter().any(would_be_lost)
+        {
+            return Some(paused);
+        }
+        self.navigation = Some(paused);
+        None
+    }
+
     pub fn requests(&self) -> Vec<Request> {
-        self.0.iter().map(|held| held.request.clone()).collect()
+        self.requests.iter().map(|held| held.request.clone()).collect()
     }
 
     pub fn any(&self) -> bool {
-        !self.0.is_empty()
+        !self.requests.is_empty()
     }
 
     /// The browser holds back all messages to a page while its next document is being fetched.
     pub fn blocks_the_page(&self) -> bool {
-        self.0.iter().any(|held| held.request.kind.is_main_document() && !matches!(held.pause, Pause::Over))
+        let is_fetching =
+            |held: &Paused| held.request.kind.is_main_document() && !matches!(held.pause, Pause::Over);
+        self.requests.iter().chain(&self.navigation).any(is_fetching)
     }
 
     pub fn leave_document(&mut self) {
-        self.0.retain(|held| held.outlives_document);
+        self.requests.retain(|held| held.outlives_document);
+        self.navigation = None;
     }
 }
 
@@ -79,7 +102,7 @@ impl Page {
         let held = self.0.update(|state| {
             state.settle.begin();
             state.input.sent.add();
-            std::mem::take(&mut state.network.held.0)
+            std::mem::take(&mut state.network.held.requests)
         });
         let mut kept = Vec::new();
         for (place, paused) in held.into_iter().enumerate() {
@@ -88,10 +111,17 @@ impl Page {
                 false => kept.push(paused),
             }
         }
-        self.0.update(|state| drop(state.network.held.0.splice(..0, kept)));
+        self.0.update(|state| drop(state.network.held.requests.splice(..0, kept)));
+        self.continue_navigation();
     }
 
     pub fn drop_held(&self) {
-        self.0.update(|state| state.network.held.0.clear());
+        self.0.update(|state| state.network.held.requests.clear());
+        self.continue_navigation();
+    }
+
+    fn continue_navigation(&self) {
+        let navigation = self.0.update(|state| state.network.held.navigation.take());
+        navigation.into_iter().for_each(|paused| self.0.continue_in_turn(paused, false));
     }
 }

@@ -136,7 +136,8 @@ impl Shared {
         let Sent { method, post_data, has_post_data, headers, .. } = sent;
         let body = post_data
             .or_else(|| (!has_post_data).then(String::new))
-            .filter(|body| body.len() <= MAX_BODY_BYTES);
+            .filter(|body| body.len() <= MAX_BODY_BYTES)
+            .map(Arc::from);
         let headers = headers.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
         let request = Request { url, method, kind, body, document, headers, source, redirected, revisit };
         let worker_navigation = StopLoading(is_by_worker.then(|| self.session.clone()));
@@ -149,7 +150,7 @@ impl Shared {
         tokio::spawn(async move {
             let decision = decision.await;
             if let InterceptDecision::Allow | InterceptDecision::Overtake = decision {
-                return page.continue_request(paused, decision == InterceptDecision::Overtake);
+                return page.continue_in_turn(paused, decision == InterceptDecision::Overtake);
             }
             match &paused.pause {
                 Pause::Message(message) if decision != InterceptDecision::Block => message.hold(),
@@ -166,6 +167,15 @@ impl Shared {
                 page.interceptor().notify_changed();
             }
         });
+    }
+
+    /// Continues an allowed request, once it would not take the page away from under a held one.
+    pub(super) fn continue_in_turn(&self, paused: Paused, overtake: bool) {
+        let next = self.state().network.held.queue_navigation(paused);
+        match next {
+            Some(paused) => self.continue_request(paused, overtake),
+            None => self.changed.notify_waiters(),
+        }
     }
 
     pub(super) fn continue_request(

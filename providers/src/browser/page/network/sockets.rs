@@ -79,10 +79,11 @@ impl Shared {
         let pause = Pause::Message(PausedMessage { session: session.clone(), context, id, verdict: "drop" });
         let here = self.state().location.clone();
         let request = Request {
-            url: Url::parse(&url.replacen("ws", "http", 1)).ok()?,
+            url: Url::parse(&url.strip_prefix("ws").map_or(url.clone(), |rest| format!("http{rest}")))
+                .ok()?,
             method: "MESSAGE".to_owned(),
             kind: RequestKind::Message { binary },
-            body: text,
+            body: text.map(Arc::from),
             document: here.document,
             headers: Default::default(),
             source: if source.starts_with("http") { source } else { here.url },

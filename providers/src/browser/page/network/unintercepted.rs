@@ -50,7 +50,7 @@ impl Shared {
             url,
             method,
             kind,
-            body,
+            body: body.map(Into::into),
             document,
             headers: Default::default(),
             source,

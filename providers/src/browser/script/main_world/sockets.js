@@ -1,14 +1,15 @@
-// Lets the daemon judge each WebSocket message before it is sent. It runs in a page's own world and in
-// workers, since the browser cannot pause a message. The site is taken to be honest: one that is not can
-// get round it.
+// Lets the daemon judge each message of a WebSocket or a WebRTC data channel before it is sent. It runs
+// in a page's own world and in workers, since the browser cannot pause a message. The site is taken to be
+// honest: one that is not can get round it.
 
 /**
  * @typedef {"undecided" | "held" | "send" | "overtake" | "drop"} Verdict
- * @typedef {{socket: WebSocket, verdict: Verdict, go: () => void}} Queued
+ * @typedef {WebSocket | RTCDataChannel} Socket
+ * @typedef {{socket: Socket, verdict: Verdict, go: () => void}} Queued
  */
 
 /** It does nothing until the daemon adds a binding: `name`, or in a person's browser `name` with "Guest".
- * @param {string} name @param {(socket: WebSocket) => void} [onRelease] Is told when a held message goes. */
+ * @param {string} name @param {(socket: Socket) => void} [onRelease] Is told when a held message goes. */
 export function gateSockets(name, onRelease) {
   const MAX_SHOWN_CHARACTERS = 65_536;
   const MAX_SCANNED_BYTES = 400;
@@ -24,6 +25,9 @@ export function gateSockets(name, onRelease) {
   const queue = new Map();
   let lastId = 0;
   let abandoned = false;
+  const binding = () => !abandoned && (scope[name] ?? scope[`${name}Guest`]);
+  /** @param {Socket} socket */
+  const isOpen = (socket) => socket.readyState === WebSocket.OPEN || socket.readyState === "open";
 
   function flush() {
     const waiting = new Set();
@@ -33,7 +37,7 @@ export function gateSockets(name, onRelease) {
         continue;
       }
       queue.delete(id);
-      if (verdict !== "drop" && socket.readyState === WebSocket.OPEN) go();
+      if (verdict !== "drop" && isOpen(socket)) go();
     }
   }
 
@@ -58,19 +62,30 @@ export function gateSockets(name, onRelease) {
     return [bytes[0], bytes.length, ...words].join(" ");
   }
 
-  /** @param {"send" | "close"} method @param {(socket: WebSocket, args: any[], go: () => void) => void} around */
+  /** @param {"send" | "close"} method @param {(socket: Socket, args: any[], go: () => void) => void} around */
   function wrap(method, around) {
-    /** @type {any} */ (WebSocket.prototype)[method] = new Proxy(WebSocket.prototype[method], {
-      apply(native, socket, args) {
-        const go = () => apply(native, socket, args);
-        return socket.readyState === WebSocket.OPEN ? around(socket, args, go) : go();
-      },
+    for (const { prototype } of [scope.WebSocket, scope.RTCDataChannel].filter(Boolean)) {
+      prototype[method] = new Proxy(prototype[method], {
+        apply(native, socket, args) {
+          const go = () => apply(native, socket, args);
+          return isOpen(socket) ? around(socket, args, go) : go();
+        },
+      });
+    }
+  }
+
+  // Their streams cannot be held message by message. Pages fall back to WebSocket, as in browsers that lack them.
+  for (const api of ["WebTransport", "WebSocketStream"].filter((api) => api in scope)) {
+    const native = scope[api];
+    Object.defineProperty(scope, api, {
+      get: () => (binding() ? undefined : native),
+      set: (value) => Object.defineProperty(scope, api, { value, writable: true }),
     });
   }
 
   wrap("send", (socket, args, go) => {
-    const ask = scope[name] ?? scope[`${name}Guest`];
-    if (!ask || abandoned) return go();
+    const ask = binding();
+    if (!ask) return go();
     const [data] = args;
     const view = ArrayBuffer.isView(data) && new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
     // A copy, since the page may use its buffer again at once.
@@ -80,7 +95,8 @@ export function gateSockets(name, onRelease) {
     const text = bytes ? outline(bytes) : binary || args[0].length > MAX_SHOWN_CHARACTERS ? null : args[0];
     const id = ++lastId;
     queue.set(id, { socket, verdict: "undecided", go });
-    ask(JSON.stringify({ id, url: socket.url, source: location.href, binary, text: text?.toWellFormed() }));
+    const url = "url" in socket ? socket.url : `${location.origin}/data-channel/${encodeURIComponent(socket.label)}`;
+    ask(JSON.stringify({ id, url, source: location.href, binary, text: text?.toWellFormed() }));
     if (!scope[name]) later(() => queue.get(id)?.verdict === "undecided" && decide(), GUEST_TIMEOUT);
   });
   wrap("close", (socket, _, go) => {

@@ -14,6 +14,7 @@ import { isSecret } from "../a11y/secrets.js";
 import { checkedState, valueOf } from "../a11y/states.js";
 
 const MAX_FORM_FIELDS = 200;
+const MAX_FORM_BUTTONS = 20;
 const MAX_ENCODED_FIELDS = 500;
 const MAX_ENCODED_CHARS = 1000;
 /** A longer name is no Yes or OK. */
@@ -120,6 +121,10 @@ function formFacts(form, submitter) {
     action:
       URL.parse(button?.getAttribute("formaction") ?? form.getAttribute("action") ?? "", document.baseURI)?.href ?? "",
     submitName: button ? accessibleName(button, "button") : "",
+    buttons: elements
+      .filter((element) => element.matches(SUBMIT_SELECTOR) && element.hasAttribute("name"))
+      .slice(0, MAX_FORM_BUTTONS)
+      .map((named) => ({ label: accessibleName(named, "button"), name: named.getAttribute("name") })),
     encoded: String(new URLSearchParams(sent)),
     fields: fields
       .sort((a, b) => rank(a) - rank(b))
