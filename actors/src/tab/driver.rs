@@ -9,7 +9,9 @@ use tabherd_providers::browser::{PageError, PageLoss};
 use url::Url;
 
 use super::approval::{Approvals, Halt, Question, Subject};
-use super::execute::{CallState, Observer, StepRunner, navigate, record_frame, report_page_events};
+use super::execute::{
+    CallState, Observer, StepRunner, navigate, record_frame, report_missed_toasts, report_page_events,
+};
 use super::human::{Credentials, perform};
 use super::lifecycle::{LivePage, PageLifecycle};
 use super::state::Event;
@@ -74,6 +76,7 @@ impl Driver {
         response.error = self.execute_with_recovery(request, call, &mut response).await.err();
         if let Some(page) = self.page() {
             page.end_action();
+            report_missed_toasts(&self.tab, &page);
             record_frame(&self.tab, &page, request, call).await;
         }
         // What the reply shows must be in the store before the reply leaves.

@@ -15,6 +15,6 @@ pub(super) use self::call_state::CallState;
 pub(super) use self::downloads::Download;
 pub(super) use self::navigation::navigate;
 pub(super) use self::observer::Observer;
-pub(super) use self::page_events::report_page_events;
+pub(super) use self::page_events::{report_missed_toasts, report_page_events};
 pub(super) use self::recording::record_frame;
 pub(super) use self::steps::StepRunner;

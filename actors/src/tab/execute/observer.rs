@@ -10,7 +10,7 @@ use tabherd_providers::browser::{Cursor, Excerpt, Format, Page, PageError, Readi
 
 use super::CallState;
 use crate::tab::lifecycle::LivePage;
-use crate::tab::{Show, TabRef, TabRequest, TabResponse, View};
+use crate::tab::{Show, Step, TabRef, TabRequest, TabResponse, View};
 
 /// Leaves room in a reply's 20,000 bytes for its header lines.
 const PAGE_BUDGET: usize = 15_000;
@@ -24,6 +24,7 @@ pub struct Observer {
     page: Weak<LivePage>,
     document: u64,
     navigations: u64,
+    url: String,
     cursors: VecDeque<(String, u64, Cursor)>,
     /// It counts on in a new page, so that an old cursor finds nothing.
     last_cursor: u64,
@@ -31,7 +32,15 @@ pub struct Observer {
 
 impl Observer {
     pub fn new(tab: TabRef) -> Self {
-        Self { tab, page: Weak::new(), document: 0, navigations: 0, cursors: VecDeque::new(), last_cursor: 0 }
+        Self {
+            tab,
+            page: Weak::new(),
+            document: 0,
+            navigations: 0,
+            url: String::new(),
+            cursors: VecDeque::new(),
+            last_cursor: 0,
+        }
     }
 
     /// Waits for a document that the page has gone to by itself. Logs can be read at any time.
@@ -63,7 +72,7 @@ impl Observer {
         let quality = settings.screenshot_quality;
         match (&request.show, call.result.take()) {
             (Show::Result, Some(result)) => response.view = Some(self.script_result(&result)),
-            (Show::Result, None) => response.view = Some(self.result(page, call).await?),
+            (Show::Result, None) => response.view = Some(self.result(page, request, call).await?),
             (Show::Read(reading), _) => response.view = Some(self.read(page, reading.clone()).await?),
             (Show::More(name), _) => {
                 let cursor = self.cursor(name, page.location().document)?;
@@ -90,14 +99,25 @@ impl Observer {
             self.tab
                 .note(format!("the picture shows {from} to {to} of the page's {of} px; scroll for the rest"));
         }
+        if response.picture.as_ref().is_some_and(|picture| picture.moving) {
+            self.tab.note("the page was still moving when the picture was taken");
+        }
         Ok(())
     }
 
-    async fn result(&mut self, page: &Page, call: &CallState) -> Result<View, PageError> {
+    async fn result(
+        &mut self,
+        page: &Page,
+        request: &TabRequest,
+        call: &CallState,
+    ) -> Result<View, PageError> {
         let here = page.location();
         // A search box that keeps its text in the address has not gone anywhere.
-        let navigated = here.document != self.document || here.navigations != self.navigations && !call.typed;
-        let out_of_sight = call.scrolled && page.shows_unread_part().await?;
+        let jumped = here.url != self.url && !call.typed;
+        let navigated = here.document != self.document
+            || here.navigations != self.navigations && !call.typed
+            || jumped && request.steps.iter().any(|step| matches!(step, Step::Navigate(_)));
+        let out_of_sight = !navigated && (call.scrolled || jumped) && page.shows_unread_part().await?;
         self.read(page, if navigated || out_of_sight { Reading::TreeHere } else { Reading::Changes }).await
     }
 
@@ -119,7 +139,7 @@ impl Observer {
         let before = page.location();
         let excerpt = page.read(reading.clone(), PAGE_BUDGET).await?;
         if matches!(reading, Reading::Tree(None) | Reading::TreeHere | Reading::Changes) {
-            (self.document, self.navigations) = (before.document, before.navigations);
+            (self.document, self.navigations, self.url) = (before.document, before.navigations, before.url);
         }
         if excerpt.skipped_top {
             self.tab.note("this starts where the page is scrolled to; browser_snapshot starts at the top");

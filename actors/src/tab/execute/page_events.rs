@@ -11,6 +11,8 @@ use crate::Call;
 use crate::tab::lifecycle::LivePage;
 use crate::tab::{AdoptPopup, Controller, PageTransfer, TabRef};
 
+const MAX_TOAST_BYTES: usize = 300;
+
 /// `cause` is the last call that acted.
 pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&Call>) {
     let mut events = VecDeque::from(opener.take_events());
@@ -54,6 +56,14 @@ pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&
             }
         };
         tab.note(note);
+    }
+}
+
+/// Comes last in a call, since only reading the page tells which toasts the reply lacks.
+pub fn report_missed_toasts(tab: &TabRef, page: &Page) {
+    for toast in page.take_missed_toasts() {
+        let text = tab.scrubber().excerpt(&toast, MAX_TOAST_BYTES).replace('"', "'");
+        tab.note(format!("the page showed a message that has gone again: \"{text}\""));
     }
 }
 

@@ -19,7 +19,7 @@ pub async fn record_frame(tab: &TabRef, page: &Page, request: &TabRequest, call:
         && tab.controller() == Controller::Agent
         && page.dialog().is_none()
         && page.held().is_empty()
-        && let Ok(picture) = page.screenshot(ScreenshotArea::Viewport, Format::Jpeg, QUALITY).await
+        && let Ok(picture) = page.screenshot_now(ScreenshotArea::Viewport, Format::Jpeg, QUALITY).await
         && let Ok(jpeg) = BASE64_STANDARD.decode(picture.base64)
     {
         recordings.add(thread, jpeg);

@@ -45,6 +45,7 @@ async fn unmet(
     for (text, wanted, otherwise) in [(text, true, "did not show"), (text_gone, false, "still showed")] {
         if let Some(text) = text
             && page.shows(text).await? != wanted
+            && !(wanted && page.missed_toast_holds(text))
         {
             return Ok(Some(format!("the page {otherwise} \"{text}\"")));
         }

@@ -88,6 +88,9 @@ pub(crate) struct State {
     input: input::mouse::InputState,
     storage: storage::events::StorageWatch,
     screencast: read::screencast::ScreencastState,
+    missed_toasts: Vec<String>,
+    /// The document whose last picture was still moving when time ran out.
+    restless_document: Option<u64>,
 }
 
 /// Where the page is.
@@ -99,7 +102,7 @@ pub struct Location {
     /// The document is the answer to a POST, which must never be sent again.
     pub posted: bool,
     pub scroll: Point,
-    /// Goes up with every navigation, also one within the document.
+    /// Goes up with every navigation, also one within the document, unless only the fragment changed.
     pub navigations: u64,
     /// Goes up with every new document.
     pub document: u64,

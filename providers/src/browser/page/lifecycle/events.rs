@@ -9,6 +9,7 @@ use tabherd_config::Origin;
 
 use crate::browser::cdp::{Event, Listener, Session};
 use crate::browser::page::frames::{MAIN, Navigation, World};
+use crate::browser::page::read::toasts::TOAST_BINDING;
 use crate::browser::page::storage::access::SEED_PATH;
 use crate::browser::page::storage::events::COOKIE_BINDING;
 use crate::browser::script::WORLD;
@@ -111,9 +112,10 @@ impl Shared {
             ("DOMStorage", _) => self.on_storage(event)?,
             ("Storage", _) => self.on_database_event(event)?,
             ("Runtime", "consoleAPICalled" | "exceptionThrown") => self.on_console(session, event)?,
-            ("Runtime", "bindingCalled") => match event.read::<BindingCalled>()?.name == COOKIE_BINDING {
-                true => self.changes().mark_cookies(),
-                false => self.on_socket_message(session, event)?,
+            ("Runtime", "bindingCalled") => match event.read::<BindingCalled>()?.name.as_str() {
+                COOKIE_BINDING => self.changes().mark_cookies(),
+                TOAST_BINDING => self.on_missed_toast(event)?,
+                _ => self.on_socket_message(session, event)?,
             },
             ("Runtime", "executionContextCreated") => {
                 self.on_world(session, event.read::<WorldCreated>()?.context)
@@ -224,9 +226,10 @@ impl Shared {
                 "navigatedWithinDocument" => {
                     frame.navigation.take_if(|navigation| matches!(navigation, Navigation::Asked(_)));
                     frame.url = about.url;
-                    if frame.number == MAIN && state.location.url != frame.url {
-                        state.location.url.clone_from(&frame.url);
-                        state.location.navigations += 1;
+                    if frame.number == MAIN {
+                        let before = std::mem::replace(&mut state.location.url, frame.url.clone());
+                        state.location.navigations +=
+                            u64::from(before.split('#').next() != frame.url.split('#').next());
                     }
                 }
                 _ => {}

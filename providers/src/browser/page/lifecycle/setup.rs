@@ -108,6 +108,8 @@ impl Page {
                 input: Default::default(),
                 storage: Default::default(),
                 screencast: Default::default(),
+                missed_toasts: Vec::new(),
+                restless_document: None,
             };
             Shared {
                 context,
@@ -158,6 +160,7 @@ impl Shared {
         session.post(runtime::EnableParams {});
         session.post(network_events());
         self.watch_storage(session);
+        self.watch_toasts(session);
         if self.ownership == Ownership::Own {
             session.post(security::EnableParams {});
             session.post_named("Security.setOverrideCertificateErrors", &json!({ "override": true }));

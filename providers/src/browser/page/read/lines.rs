@@ -69,7 +69,9 @@ impl Line {
     pub fn print(&self, sought: Option<&str>) -> Vec<String> {
         if self.role.is_empty() {
             let lines = self.value.split('\n').filter(|_| self.frame.is_none());
-            return lines.flat_map(|line| pieces(line).map(markdown_line)).collect();
+            return lines
+                .flat_map(|line| pieces(line).map(|piece| text::page_line(&expand_tabs(piece))))
+                .collect();
         }
         let indent = "  ".repeat(self.depth.min(MAX_INDENT));
         let mut head = format!("{indent}- {}", self.role);
@@ -105,7 +107,10 @@ impl Line {
         }
         let rest = format!("{indent}{}- text", if self.role == "text" { "" } else { "  " });
         let heads = std::iter::once(&head).chain(std::iter::repeat(&rest));
-        heads.zip(all).map(|(head, piece)| format!("{head}: {}", text::one_line(piece.trim_end()))).collect()
+        heads
+            .zip(all)
+            .map(|(head, piece)| format!("{head}: {}", text::one_line(&expand_tabs(piece.trim_end()))))
+            .collect()
     }
 }
 
@@ -123,8 +128,8 @@ fn pieces(line: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-fn markdown_line(line: &str) -> String {
-    text::page_line(&line.replace('\t', "    "))
+fn expand_tabs(line: &str) -> String {
+    line.replace('\t', "    ")
 }
 
 #[cfg(test)]

@@ -6,3 +6,4 @@ pub mod lines;
 pub mod screencast;
 pub mod screenshot;
 pub mod snapshot;
+pub mod toasts;

@@ -1,5 +1,7 @@
 //! Screenshots, with secret fields blacked out.
 
+use std::time::Duration;
+
 use chromiumoxide_cdp::cdp::browser_protocol::page::{
     CaptureScreenshotFormat, CaptureScreenshotParams, Viewport as Clip,
 };
@@ -7,6 +9,7 @@ use futures::future::join_all;
 use serde::Deserialize;
 use serde_json::json;
 use tabherd_config::ErrorCode;
+use tokio::time::Instant;
 
 use crate::browser::page::frames::{DocumentId, MAIN};
 use crate::browser::{FrameSize, Ownership, Page, PageResult, Point, Ref, Target};
@@ -15,6 +18,10 @@ use crate::browser::{FrameSize, Ownership, Page, PageResult, Point, Ref, Target}
 const MAX_SIDE_PIXELS: f64 = 1990.0;
 /// More of a page than this would be scaled down past reading.
 const MAX_PAGE_HEIGHT: f64 = 5000.0;
+/// How long a picture waits for the page to stop moving. Charts grow for a second or two.
+const MOTION_TIMEOUT: Duration = Duration::from_millis(2500);
+/// Long enough for the slow end of an animation to move a pixel.
+const MOTION_INTERVAL: Duration = Duration::from_millis(150);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ScreenshotArea {
@@ -35,6 +42,8 @@ pub struct Picture {
     pub mime: &'static str,
     /// It shows only a part of a very long page: from and to which height, of how many pixels.
     pub part: Option<[u32; 3]>,
+    /// The page was still moving when the time to wait for it ran out.
+    pub moving: bool,
 }
 
 #[derive(Deserialize)]
@@ -46,13 +55,62 @@ struct Region {
 }
 
 impl Page {
+    /// A picture of the page once it has stopped moving. A full page takes in the pane that scrolls in its place.
     pub async fn screenshot(&self, shot: ScreenshotArea, format: Format, quality: u8) -> PageResult<Picture> {
+        if shot != ScreenshotArea::FullPage {
+            return self.screenshot_when_still(shot, format, quality).await;
+        }
+        let main = self.0.document(MAIN).await?;
+        let pane_part: Option<[u32; 3]> =
+            self.0.call(main, "expandPage", json!({ "maxHeight": MAX_PAGE_HEIGHT })).await?;
+        let picture = self.screenshot_when_still(shot, format, quality).await;
+        self.0.notify(main, "restorePage", json!({}));
+        picture.map(|picture| Picture { part: pane_part.or(picture.part), ..picture })
+    }
+
+    /// Takes pictures until two are the same, if any frame may be animating.
+    async fn screenshot_when_still(
+        &self,
+        shot: ScreenshotArea,
+        format: Format,
+        quality: u8,
+    ) -> PageResult<Picture> {
+        let asked =
+            self.answering_documents().into_iter().map(|it| self.0.call(it, "mayBeMoving", json!({})));
+        let may_be_moving = join_all(asked).await.contains(&Ok(true));
+        let mut picture = self.screenshot_now(shot, format, quality).await?;
+        // A page that never rests, such as a game, is waited for only once.
+        let document = Some(self.location().document);
+        let is_restless = self.0.state().restless_document == document;
+        let deadline = Instant::now() + if is_restless { Duration::ZERO } else { MOTION_TIMEOUT };
+        picture.moving = may_be_moving;
+        while picture.moving {
+            self.pause(MOTION_INTERVAL).await?;
+            let next = self.screenshot_now(shot, format, quality).await?;
+            picture = Picture { moving: next.base64 != picture.base64, ..next };
+            if Instant::now() >= deadline {
+                break;
+            }
+        }
+        self.0.state().restless_document = document.filter(|_| picture.moving);
+        Ok(picture)
+    }
+
+    fn answering_documents(&self) -> Vec<DocumentId> {
+        let state = self.0.state();
+        state.frames.iter().filter(|frame| !frame.silent).filter_map(|frame| frame.document()).collect()
+    }
+
+    /// A picture of the page as it is at this moment.
+    pub async fn screenshot_now(
+        &self,
+        shot: ScreenshotArea,
+        format: Format,
+        quality: u8,
+    ) -> PageResult<Picture> {
         self.apply_cosmetic_filters(self.0.document(MAIN).await?).await?;
         let (clip, part) = self.clip_for(shot).await?;
-        let documents: Vec<DocumentId> = {
-            let state = self.0.state();
-            state.frames.iter().filter(|frame| !frame.silent).filter_map(|frame| frame.document()).collect()
-        };
+        let documents = self.answering_documents();
         let covers =
             documents.iter().map(|&document| self.0.call::<u32>(document, "coverSecrets", json!({})));
         let covered = join_all(covers).await;
@@ -87,7 +145,7 @@ impl Page {
         for (&document, _) in documents.iter().zip(&covered).filter(|(_, count)| **count != Ok(0)) {
             self.0.notify(document, "uncover", json!({}));
         }
-        Ok(Picture { base64: captured?.data.into(), mime, part })
+        Ok(Picture { base64: captured?.data.into(), mime, part, moving: false })
     }
 
     /// A screenshot for the person who is asked about `target`, with a ring around it.
@@ -95,7 +153,7 @@ impl Page {
         if let Some(target) = target {
             self.0.run(target.document, "outlineTarget", json!({})).await?;
         }
-        let picture = self.screenshot(ScreenshotArea::Viewport, Format::Jpeg, quality).await;
+        let picture = self.screenshot_now(ScreenshotArea::Viewport, Format::Jpeg, quality).await;
         target.iter().for_each(|target| self.0.notify(target.document, "uncover", json!({})));
         picture
     }

@@ -294,7 +294,6 @@ impl Page {
 
     /// Whether a person could see `text` on the page or in one of its frames.
     pub async fn shows(&self, text: &str) -> PageResult<bool> {
-        let interceptor = self.0.interceptor();
         let mut frames = vec![MAIN];
         while let Some(frame) = frames.pop() {
             #[derive(Deserialize)]
@@ -311,15 +310,17 @@ impl Page {
                 Err(PageError::DocumentGone | PageError::Refused(_)) if frame != MAIN => continue,
                 sighting => sighting?,
             };
-            if sighting
-                .words
-                .is_some_and(|words| folded(&interceptor.scrubber().scrub(&words)).contains(&folded(text)))
-            {
+            if sighting.words.is_some_and(|words| self.holds_once_scrubbed(&words, text)) {
                 return Ok(true);
             }
             frames.extend(sighting.frames);
         }
         Ok(false)
+    }
+
+    /// Looks for a text without finding secrets, which could otherwise be guessed a letter at a time.
+    pub(super) fn holds_once_scrubbed(&self, words: &str, text: &str) -> bool {
+        folded(&self.0.interceptor().scrubber().scrub(words)).contains(&folded(text))
     }
 
     /// Waits for `time`, unless the page dies or starts waiting for someone.

@@ -24,6 +24,9 @@ import { readStorage, restoreStorage } from "./storage/origin_storage.js";
 import { pricesAround } from "./actions/prices.js";
 import { action, resolveRef, resolvePoint, resolveFocus, checkDrag, checkEffect, slippedTo } from "./actions/target.js";
 import { read, showsUnreadPart } from "./snapshot/read.js";
+import { withFadeIns } from "./dom/fade_ins.js";
+import { expandPage, mayBeMoving, restorePage } from "./snapshot/picture.js";
+import { findToasts, markToastsTold, watchToasts } from "./snapshot/toasts.js";
 
 /** @type {Map<number, WeakRef<HTMLElement>>} */
 const frameElements = new Map();
@@ -37,7 +40,7 @@ function frameElement(frame) {
 
 /** @type {Record<string, (request: any) => unknown>} */
 const METHODS = {
-  read,
+  read: (reading) => withFadeIns(() => read(reading)),
   showsUnreadPart,
   newNames,
   changes: ({ budget }) => changes(budget),
@@ -46,7 +49,11 @@ const METHODS = {
   wordsAround: ({ text }) => wordsAround(text),
 
   begin: beginWatch,
-  settle: async ({ ms }) => ({ quiet: await untilQuiet(ms), stage: currentStage(), input: disarmGuard() }),
+  async settle({ ms }) {
+    const quiet = await untilQuiet(ms);
+    if (!quiet && currentStage() !== "acting") findToasts();
+    return { quiet, stage: currentStage(), input: disarmGuard() };
+  },
   frames: async ({ count }) => {
     for (let drawn = 0; drawn < count; drawn++) await nextFrame();
   },
@@ -119,6 +126,8 @@ const METHODS = {
   restoreDrafts: ({ drafts, write }) => restoreDrafts(drafts, write),
 
   coverSecrets,
+  mayBeMoving,
+  expandPage,
   outlineTarget: () => outline(action.target),
   /** An element's box, or else the page's size and where it is scrolled to. */
   region({ ref }) {
@@ -154,6 +163,7 @@ const NOTICES = {
     endWatch();
   },
   uncover,
+  restorePage,
   addStyle({ css }) {
     const sheet = new CSSStyleSheet();
     sheet.replaceSync(css);
@@ -166,15 +176,18 @@ export function install(channel) {
   openChannel(channel);
   installGuard();
   watchEdits();
+  watchToasts();
   return {
     /** @param {string} method @param {number} nextRef @param {Record<string, unknown>} request @returns {Promise<string>} */
     async call(method, nextRef, request) {
       refCounter.next = Math.max(refCounter.next, nextRef);
       for (const name in request) request[name] ??= undefined;
       if (typeof request.tinted === "boolean") backdrop.tinted = request.tinted;
+      const looks = method === "read" || method === "changes";
       let answer;
       try {
         answer = { value: (await METHODS[method](request)) ?? null };
+        if (looks) markToastsTold();
       } catch (error) {
         if (!(error instanceof ToolError)) throw error;
         answer = { refusal: { code: error.code, message: withoutSecrets(error.message), details: error.details } };
@@ -182,7 +195,6 @@ export function install(channel) {
       const { cookiesChanged } = reported;
       reported.cookiesChanged = false;
       const title = withoutSecrets(document.title.slice(0, 5000));
-      const looks = method === "read" || method === "changes";
       const pageInfo = { title, ...(looks && { scroll: { x: scrollX, y: scrollY }, unsentInput: hasUnsentInput() }) };
       return JSON.stringify({ ...answer, nextRef: refCounter.next, cookiesChanged, ...pageInfo });
     },

@@ -12,6 +12,8 @@ export const reported = {
   /** The page reacts to layout, so a frame must be drawn before it counts as settled. */
   observesLayout: false,
   hasFramework: false,
+  /** Whether a script was waiting to draw its next frame when the hook was last asked. */
+  ticking: false,
   cookiesChanged: false,
 };
 
@@ -43,6 +45,7 @@ export function openChannel(name) {
     listener: (kind, node) => node && listenerKinds.set(node, (listenerKinds.get(node) ?? 0) | kind),
     shadow: (_, root) => root instanceof ShadowRoot && adoptRoot(root),
     observer: () => (reported.observesLayout = true),
+    ticking: (count) => (reported.ticking = count > 0),
     framework: () => (reported.hasFramework = true),
     cookie() {
       if (!reported.cookiesChanged) setTimeout(announceCookies, COOKIE_DELAY);
@@ -57,7 +60,7 @@ export function openChannel(name) {
   }
 }
 
-/** @param {"begin" | "end" | "delegates" | "props"} topic @param {Element} [about] */
+/** @param {"begin" | "end" | "delegates" | "props" | "ticks"} topic @param {Element} [about] */
 export function tellHook(topic, about) {
   performance.dispatchEvent(new MouseEvent(channelName + topic, { relatedTarget: about }));
 }

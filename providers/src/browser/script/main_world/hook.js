@@ -18,6 +18,7 @@ export function installHook(channel) {
   /** A chain that goes on for longer is a clock or a poller, not the answer to an action. */
   const MAX_CHAIN = { delay: 1500, hops: 24, repeats: 3 };
   const MAX_ANIMATION_DURATION = 700;
+  const MAX_TICK_DELAY = 120;
   /** Sockets, workers and streams may never answer. */
   const ANSWER_TIMEOUT = 400;
 
@@ -104,12 +105,18 @@ export function installHook(channel) {
   const animating = (cause) =>
     !!cause.watch && (cause.watch.loading ? cause.hops <= 3 : now() - cause.watch.since < MAX_ANIMATION_DURATION);
 
+  /** The frames and short timers that are still to come, by which a script animates. */
+  const ticks = new Set();
+  bus.addEventListener(`${channel}ticks`, () => tell("ticking", ticks.size));
+
   /**
    * @param {string} name @param {string[]} cancellers
    * @param {Map<number, () => void>} waiting What marks each id as done.
    * @param {(cause: Cause, delay: number, callback: Function) => boolean} counts
    */
   function wrapScheduler(name, cancellers, waiting, counts) {
+    /** Timers and frames are numbered apart. @param {number} id */
+    const tickKey = (id) => (name.startsWith("set") ? id : name + id);
     wrap(window, name, (native, self, [callback, ...rest]) => {
       const delay = typeof rest[0] === "object" ? 0 : Math.max(0, Number(rest[0]) || 0);
       if (typeof callback !== "function") {
@@ -119,9 +126,11 @@ export function installHook(channel) {
         return id;
       }
       const cause = descend(delay);
+      const isTick = delay <= MAX_TICK_DELAY && name !== "requestIdleCallback";
       const counted = !!watch && cause.watch === watch && counts(cause, delay, callback);
       /** @this {unknown} @param {unknown[]} args */
       function fire(...args) {
+        if (name !== "setInterval") ticks.delete(tickKey(id));
         enter(counted ? cause : { ...cause, watch: null });
         try {
           return apply(/** @type {Function} */ (callback), this, args);
@@ -132,11 +141,16 @@ export function installHook(channel) {
         }
       }
       const id = apply(native, self, [fire, ...rest]);
+      if (isTick) ticks.add(tickKey(id));
       if (counted) waiting.set(id, track(cause));
       return id;
     });
     for (const canceller of cancellers) {
-      wrap(window, canceller, (native, self, args) => (finish(waiting, args[0]), apply(native, self, args)));
+      wrap(window, canceller, (native, self, args) => {
+        ticks.delete(tickKey(args[0]));
+        finish(waiting, args[0]);
+        return apply(native, self, args);
+      });
     }
   }
 

@@ -1,157 +1,146 @@
-// Accessible names, and what tells a control apart when it has none.
+// Accessible names, as the accname specification has them, but without text that is transparent.
 
 import { childrenOf, hasWords, referenced, normalizeSpace } from "../dom/utils.js";
-import { CELLS, CONTROL_SELECTOR, PRESSABLE, isNativeField, labelsOf } from "./roles.js";
+import { CELLS, FIELDS, PRESSABLE, isNativeField, labelsOf, roleOf } from "./roles.js";
+import { generatedText, hasGeneratedWords } from "../dom/generated_content.js";
+import { finishText, isStruck, scriptMarks, struckText } from "../dom/typography.js";
 import { isTransparent } from "../dom/visibility.js";
 
 /** Names are cut for display after secrets are scrubbed; this only bounds the work. */
 const MAX_NAME_CHARS = 2000;
-const NO_TEXT_TAGS = new Set(["script", "style", "noscript", "template", "select", "textarea", "datalist", "desc"]);
+const NO_TEXT_TAGS = new Set(["script", "style", "noscript", "template", "datalist", "desc"]);
 
-/** @param {Element} element @param {string} role @returns {string} */
-export function accessibleName(element, role) {
+/**
+ * @typedef {(field: Element) => string} Embed Gives the value of a field that stands in another control's label.
+ *   Without it such fields are left out, so that a name holds nothing typed and stays the same while they change.
+ *
+ * @typedef {object} Traversal
+ * @property {Element} named The element whose name is sought.
+ * @property {Embed} [embed]
+ * @property {boolean} [referenced] Inside a target of `aria-labelledby`, from where no further one is followed.
+ * @property {string} [leftOut] A selector.
+ */
+
+/** @param {Element} element @param {string} role @param {Embed} [embed] @returns {string} */
+export function accessibleName(element, role, embed) {
   const fromContent = PRESSABLE.has(role) || CELLS.has(role) || /^(heading|clickable|row|listitem)$/.test(role);
+  const traversal = { named: element, embed };
   return (
-    authoredName(element) ||
-    nativeName(element) ||
-    (fromContent ? contentText(element) : "") ||
-    normalizeSpace(element.getAttribute("title") ?? "") ||
-    normalizeSpace(element.getAttribute("placeholder") ?? element.getAttribute("aria-placeholder") ?? "")
+    ariaName(element, traversal) ||
+    nativeName(element, traversal) ||
+    (fromContent ? textInside(element, traversal) : "") ||
+    attributeText(element, "title") ||
+    attributeText(element, "placeholder") ||
+    attributeText(element, "aria-placeholder")
   );
 }
 
-/** @param {Element} element @returns {string} */
-export function authoredName(element) {
-  if (element.hasAttribute("aria-labelledby")) {
+/** @param {Element} element */
+export const authoredName = (element) => ariaName(element, { named: element });
+
+/** The words inside an element, as a screen reader would say them.
+ * @param {Element} element @param {string} [leftOut] A selector. */
+export const contentText = (element, leftOut) => textInside(element, { named: element, leftOut });
+
+/** @param {Element} element @param {string} attribute */
+const attributeText = (element, attribute) => normalizeSpace(element.getAttribute(attribute) ?? "");
+
+/** @param {Element} element @param {Traversal} traversal @returns {string} */
+function ariaName(element, traversal) {
+  if (!traversal.referenced && element.hasAttribute("aria-labelledby")) {
     const labels = element.ariaLabelledByElements ?? referenced(element, "aria-labelledby");
     // Lists add their choice to their name, which would make them something else with each choice.
     const own = element.role === "combobox" ? labels.filter((label) => !element.contains(label)) : labels;
-    const parts = own.map((label) => label.getAttribute("aria-label") || contentText(label, element));
-    const name = normalizeSpace(parts.join(" "));
+    const name = normalizeSpace(own.map((label) => labelText(label, { ...traversal, referenced: true })).join(" "));
     if (name) return name;
   }
-  return normalizeSpace(element.getAttribute("aria-label") ?? "");
+  return attributeText(element, "aria-label");
 }
 
-/** @param {Element} element @returns {string} */
-function nativeName(element) {
+/** @param {Element} element @param {Traversal} traversal @returns {string} */
+function nativeName(element, traversal) {
+  const isLabelable = isNativeField(element) || /^(button|meter|progress|output)$/.test(element.localName);
+  // `labels` searches the whole document.
+  if (isLabelable && element === traversal.named && (element.hasAttribute("id") || element.closest("label"))) {
+    const labels = labelsOf(element).map((label) => labelText(label, traversal));
+    if (labels.some(Boolean)) return normalizeSpace(labels.join(" "));
+  }
   if (element instanceof HTMLInputElement && /^(submit|reset|button|image)$/.test(element.type)) {
     const fallback = { submit: "Submit", image: "Submit", reset: "Reset" }[element.type];
     return normalizeSpace(element.alt || element.value || element.title || fallback || "");
   }
-  if (isNativeField(element) || /^(button|meter|progress|output)$/.test(element.localName)) {
-    // `labels` searches the whole document.
-    if (!element.hasAttribute("id") && !element.closest("label")) return "";
-    return normalizeSpace(
-      labelsOf(element)
-        .map((label) => contentText(label, element))
-        .join(" "),
-    );
-  }
   const caption = element instanceof SVGElement ? "title" : { fieldset: "legend", table: "caption" }[element.localName];
   const captionElement = typeof caption === "string" && element.querySelector(`:scope > ${caption}`);
-  if (captionElement) return normalizeSpace(captionElement.textContent ?? "");
-  return element.matches("img,area") ? normalizeSpace(element.getAttribute("alt") ?? "") : "";
+  if (captionElement) return labelText(captionElement, traversal);
+  if (element instanceof SVGElement) return attributeText(element, "xlink:title");
+  return /^(img|area)$/.test(element.localName) ? attributeText(element, "alt") : "";
 }
 
-/** The words inside an element, as a screen reader would say them.
- * @param {Element} element @param {Element} [except] @param {string} [leftOut] A selector. @returns {string} */
-export function contentText(element, except, leftOut = "input,[role=group],[role=menu]") {
+/** What an element says as the label of another, or of itself.
+ * @param {Element} label @param {Traversal} traversal @returns {string} */
+const labelText = (label, traversal) =>
+  textInPlaceOf(label, traversal) ?? (textInside(label, traversal) || attributeText(label, "title"));
+
+/** What stands for an element within a name, or null if its content does.
+ * @param {Element} element @param {Traversal} traversal @returns {string | null} */
+function textInPlaceOf(element, traversal) {
+  const role = element.hasAttribute("role") || isNativeField(element) ? roleOf(element) : undefined;
+  if (element !== traversal.named && role && (FIELDS.has(role) || role === "listbox"))
+    return traversal.embed?.(element) ?? "";
+  if (role === "" && element.localName === "img" && /^(none|presentation)$/.test(element.role ?? "")) return "";
+  return ariaName(element, traversal) || nativeName(element, traversal) || (isNativeField(element) ? "" : null);
+}
+
+/** @param {Element} element @param {Traversal} traversal @returns {string} */
+function textInside(element, traversal) {
   const only = element.firstChild;
-  if (only instanceof Text && !only.nextSibling && hasWords(only.data) && !element.localName.includes("-")) {
-    return normalizeSpace(only.data);
-  }
-  const hidden = !element.checkVisibility() && getComputedStyle(element).display !== "contents";
+  const isPlain = only instanceof Text && !only.nextSibling && hasWords(only.data) && !element.localName.includes("-");
+  if (isPlain && !hasGeneratedWords(element) && !element.hasAttribute("aria-owns")) return normalizeSpace(only.data);
+  const { named, leftOut = "[role=group],[role=menu]" } = traversal;
+  const { display, visibility } = getComputedStyle(element);
+  // A label that is hidden as a whole still names its control, with all that is in it.
+  const hidden = (!element.checkVisibility() && display !== "contents") || visibility !== "visible";
   let text = "";
-  /** @param {Element} parent */
-  const gather = (parent) => {
-    text += generatedText(parent, "::before");
-    for (const child of childrenOf(parent)) {
+  /** @param {Element} parent @param {boolean} visible @param {boolean} struck */
+  const gather = (parent, visible, struck) => {
+    text += generatedText(parent, "::before", true);
+    const owned = parent === element && PRESSABLE.has(parent.role ?? "") ? referenced(parent, "aria-owns") : [];
+    for (const child of [...childrenOf(parent), ...owned.filter((other) => !other.role && !parent.contains(other))]) {
       if (text.length > MAX_NAME_CHARS) return;
-      if (child instanceof Text) text += child.data;
-      if (!(child instanceof Element) || child === except || NO_TEXT_TAGS.has(child.localName)) continue;
-      if (child.getAttribute("aria-hidden") === "true" || child.matches(leftOut)) continue;
+      if (child instanceof Text && visible) text += struck ? struckText(child.data) : child.data;
+      if (!(child instanceof Element) || child === named || NO_TEXT_TAGS.has(child.localName)) continue;
+      if ((child.ariaHidden === "true" && !hidden) || child.matches(leftOut)) continue;
       const style = getComputedStyle(child);
-      if (!hidden && (style.display === "none" || style.visibility !== "visible" || isTransparent(style))) continue;
-      const own = child.getAttribute("aria-label") ?? child.getAttribute("alt");
-      const gap = own || child.localName === "br" || !/^(inline|contents)$/.test(style.display) ? " " : "";
-      text += gap;
-      if (own) text += own;
-      else if (child.localName === "svg") text += ` ${child.querySelector("title,text")?.textContent ?? ""} `;
-      else gather(child);
-      text += gap;
+      if (!hidden && (style.display === "none" || isTransparent(style))) continue;
+      const shows = hidden || style.visibility === "visible";
+      const own = shows ? textInPlaceOf(child, traversal) : null;
+      const gap = own !== null || child.localName === "br" || !/^(inline|contents)$/.test(style.display) ? " " : "";
+      const [before, after] = scriptMarks(child, style) ?? [gap, gap];
+      text += before;
+      const length = text.length;
+      if (own === null) gather(child, shows, isStruck(child, style, struck));
+      else text += own;
+      if (
+        shows &&
+        text.length === length &&
+        !child.matches("img[alt],input,select,textarea") &&
+        child.hasAttribute("title")
+      )
+        text += ` ${child.getAttribute("title")} `;
+      text += after;
     }
-    text += generatedText(parent, "::after");
+    text += generatedText(parent, "::after", true);
   };
-  gather(element);
-  return normalizeSpace(text);
-}
-
-/** Text that a style sheet adds, without the private code points of icon fonts.
- * @param {Element} element @param {"::before" | "::after"} pseudo */
-export function generatedText(element, pseudo) {
-  const style = getComputedStyle(element, pseudo);
-  const { content } = style;
-  if (content[0] !== '"' || style.display === "none" || style.visibility !== "visible" || isTransparent(style))
-    return "";
-  return content.slice(1, content.indexOf('"', 1)).replace(/\\[0-9a-f]+ ?|\p{Co}/gu, " ");
+  gather(element, true, false);
+  const name = normalizeSpace(finishText(text.replace(/\s+/g, " ")));
+  // A name that is struck out as a whole is told by a state, so that ticking off a task does not rename it.
+  return /^~~[^~]*~~$/.test(name) ? name.slice(2, -2) : name;
 }
 
 /** The text that the element draws, whatever it tells a screen reader.
  * @param {Element} element */
 export const renderedText = (element) =>
   normalizeSpace(/** @type {HTMLElement} */ (element).innerText ?? element.textContent ?? "");
-
-const ICON_CLASS = /(?:^|\s)(?:fa|bi|mdi|ti|ri|pi|lucide|glyphicon|anticon|octicon|[\w-]*icons?)[-_]+([a-z][\w-]*)/gi;
-const ICON_STYLES =
-  /^(solid|regular|light|brands|fw|xs|sm|md|lg|xl|\dx|button|btn|only|root|wrapper|small|large|size.*)$/i;
-
-/** The word that an icon font draws as a picture, such as `delete`.
- * @param {Element} element @returns {string | null} */
-function ligatureOf(element) {
-  const word = element.childElementCount ? "" : (element.textContent?.trim() ?? "");
-  return /^[a-z][a-z\d_]+$/.test(word) && /icon|material symbols/i.test(getComputedStyle(element).fontFamily)
-    ? word
-    : null;
-}
-
-/** What an icon's markup calls it.
- * @param {Element} element @returns {string} */
-export function iconName(element) {
-  for (const at of [element, ...[...element.querySelectorAll("svg,use,i,img,span,[icon],[name]")].slice(0, 8)]) {
-    const file =
-      at.matches("use,img") && (at.getAttribute("href") ?? at.getAttribute("xlink:href") ?? at.getAttribute("src"));
-    const classes = [...(at.getAttribute("class") ?? "").matchAll(ICON_CLASS)].map((match) => match[1]);
-    const name =
-      at.getAttribute("data-icon") ??
-      at.getAttribute("icon") ??
-      (at.localName.includes("icon") ? at.getAttribute("name") : null) ??
-      (at.localName === "svg" ? at.getAttribute("data-testid") : null) ??
-      (at !== element ? (at.getAttribute("aria-label") ?? at.getAttribute("title")) : null) ??
-      ligatureOf(at) ??
-      classes.find((word) => !ICON_STYLES.test(word)) ??
-      (file ? fileStem(file) : "");
-    if (name) return name;
-  }
-  const style = getComputedStyle(element);
-  return fileStem(/url\("(.*?)"\)/.exec(`${style.content} ${style.backgroundImage} ${style.maskImage}`)?.[1] ?? "");
-}
-
-const MAX_SYMBOL_PIXELS = 40;
-
-/** What a small picture with no text stands for: a dot with a title, or the tick that is all of a table's cell.
- * @param {Element} element @param {DOMRect} box @returns {string} */
-export function symbolName(element, { width, height }) {
-  if (Math.min(width, height) < 4 || Math.max(width, height) > MAX_SYMBOL_PIXELS) return "";
-  if (element instanceof SVGElement && element.localName !== "svg") return "";
-  if (element.closest(`${CONTROL_SELECTOR},label,h1,h2,h3,h4,h5,h6`)) return "";
-  const cell = element.closest("td,[role=cell],[role=gridcell]");
-  return accessibleName(element, "") || (cell && !cell.textContent?.trim() ? iconName(element) : "");
-}
-
-/** @param {string} address */
-const fileStem = (address) =>
-  /^(data|blob):/.test(address) ? "" : (address.split("?")[0].split(/[/#]/).pop() ?? "").replace(/\.\w+$/, "");
 
 /** The words beside a field that has no label: after a tick box, before anything else.
  * @param {Element} field @returns {string} */
@@ -176,41 +165,4 @@ export function nearbyText(field) {
     }
   }
   return "";
-}
-
-/** @param {Element} field @returns {string} */
-function columnTitle(field) {
-  const cell = field.closest("td");
-  const titles = cell?.closest("table")?.rows[0]?.cells;
-  const title = cell && titles?.length === cell.parentElement?.childElementCount ? titles?.[cell.cellIndex] : null;
-  return title?.localName === "th" ? renderedText(title) : "";
-}
-
-/** Ids and class names that a library made up. */
-const GENERATED = /^css-[a-z\d]+$|^sc-|\d{3}|^[:«_]r/;
-
-/** What tells apart a control that has no name, as a state such as `icon=trash`.
- * @param {Element} element @returns {string} */
-export function identifyingHint(element) {
-  if (isNativeField(element) || /^(combobox|slider)$/.test(element.role ?? "")) {
-    const column = columnTitle(element);
-    if (column) return `column=${column}`;
-    const near = nearbyText(element);
-    if (near) return `near=${near}`;
-    if (element.getAttribute("name")) return `name=${element.getAttribute("name")}`;
-  }
-  const icon = iconName(element);
-  if (icon) return `icon=${icon}`;
-  const style = getComputedStyle(element);
-  if (element.getAttribute("style")?.includes("background") && style.backgroundImage === "none")
-    return `color=${style.backgroundColor}`;
-  for (const attribute of ["href", "data-placeholder", "data-testid", "id"]) {
-    const value = element.getAttribute(attribute);
-    if (value && value !== "#" && !(attribute === "id" && GENERATED.test(value)))
-      return `${attribute.replace("data-", "")}=${value}`;
-  }
-  if (element instanceof SVGGeometryElement)
-    return `shape=${element.localName} ${element.getAttribute("fill") ?? style.fill}`;
-  const classes = [...element.classList].filter((name) => !GENERATED.test(name)).slice(0, 3);
-  return classes.length ? `class=${classes.join(" ")}` : "";
 }

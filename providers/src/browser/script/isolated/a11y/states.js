@@ -1,12 +1,13 @@
 // A control's states and value.
 
-import { closest, referenced, normalizeSpace } from "../dom/utils.js";
+import { closest, lineage, referenced, normalizeSpace } from "../dom/utils.js";
+import { isStruck } from "../dom/typography.js";
 import { renderedText } from "./accessible_name.js";
-import { isEditingHost, isNativeField } from "./roles.js";
+import { isEditingHost, isNativeField, labelsOf } from "./roles.js";
 import { MASK, isSecret } from "./secrets.js";
 
 const MAX_LISTED_OPTIONS = 25;
-const CHOSEN_CLASS = /(?<!\b(?:not|non|in|un)-)(?<=^|[\s_-])(active|selected)(?:\s|$)/;
+const CHOSEN_CLASS = /(?<!\b(?:not|non|in|un)-)(?<=^|[\s_-])(active|selected|checked)(?:\s|$)/;
 /** Input types whose value has a form that the agent needs to know. */
 const SPECIAL_TYPES = /^(date|time|datetime-local|month|week|color|file|password)$/;
 
@@ -87,6 +88,31 @@ export function valueOf(element) {
   }
   if (isEditingHost(element)) return editorText(element);
   return element.getAttribute("aria-valuetext") ?? element.getAttribute("aria-valuenow") ?? renderedText(element);
+}
+
+/** The value of a field as part of another control's name, as in "Repeat 3 times". A secret is no part of one.
+ * @param {Element} field @returns {string} */
+export function embeddedValue(field) {
+  if (isSecret(field)) return "";
+  if (field.role !== "listbox") return field.getAttribute("aria-valuetext") ?? valueOf(field);
+  return [...field.querySelectorAll("[aria-selected=true]")].map(renderedText).join(" ");
+}
+
+/** Whether all the words of a control, or of its label, are struck out.
+ * @param {Element} control @param {boolean} struck Its own box is. */
+export function isStruckOut(control, struck) {
+  const isTickBox = control.matches("input[type=checkbox],input[type=radio]");
+  const holder = isTickBox && (control.id || control.closest("label")) ? labelsOf(control)[0] : control;
+  if (!holder || struck || (holder === control && !holder.firstElementChild)) return struck;
+  const texts = document.createTreeWalker(holder, NodeFilter.SHOW_TEXT);
+  let found = false;
+  while (texts.nextNode()) {
+    if (!texts.currentNode.nodeValue?.trim()) continue;
+    const above = [...lineage(texts.currentNode)];
+    found = above.slice(0, above.indexOf(holder) + 1).some((at) => isStruck(at, getComputedStyle(at), false));
+    if (!found) break;
+  }
+  return found;
 }
 
 /** @param {Element} editor */

@@ -27,7 +27,11 @@ function tooltipsOf(element) {
 
 /** @param {Element} element @param {string} before @param {string} now */
 export function isSameName(element, before, now) {
-  if (before === now || (withoutTimes(now) && withoutTimes(before) === withoutTimes(now))) return true;
+  if (
+    before.replaceAll("~~", "") === now.replaceAll("~~", "") ||
+    (withoutTimes(now) && withoutTimes(before) === withoutTimes(now))
+  )
+    return true;
   const [short, long] = before.length < now.length ? [before, now] : [now, before];
   if (!long.includes(short)) return false;
   const tooltips = tooltipsOf(element);

@@ -1,7 +1,8 @@
 // What the policy needs to know about the live element, and what a person is shown when asked.
 
 import { closest, normalizeSpace } from "../dom/utils.js";
-import { contentText, renderedText, iconName, accessibleName } from "../a11y/accessible_name.js";
+import { contentText, renderedText, accessibleName } from "../a11y/accessible_name.js";
+import { iconName } from "../a11y/icons.js";
 import { CONTROL_SELECTOR, isNativeField, roleOf, takesText } from "../a11y/roles.js";
 import { steadyName } from "../a11y/tooltips.js";
 import { withoutTimes } from "../dom/times.js";

@@ -36,10 +36,11 @@ export function pricesAround(element) {
   ];
 }
 
-/** @param {Element} element */
+/** The text of an element without what is struck out, since an old price would be taken for the total.
+ * @param {Element} element */
 const shownIn = (element) =>
   markdownOf({ budget: MAX_PRICE_SCAN_CHARS, only: new Set([element]) })
     .lines.map((line) => line.value)
     .join(" ")
-    .replace(/[*`^|]/g, "")
+    .replace(/~~.*?~~|[*`|]/g, "")
     .replace(/\s+/g, " ");

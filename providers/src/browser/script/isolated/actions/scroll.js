@@ -21,6 +21,18 @@ function scrollerFor(element, axis) {
   if (element) return [...lineage(element)].find((at) => canScroll(at, axis));
   const page = document.scrollingElement;
   if (page && canScroll(page, axis) && !openModals().length) return page;
+  return largestScroller(axis);
+}
+
+/** The largest region on screen that scrolls up and down apart from the page. */
+export function largestPane() {
+  const scroller = largestScroller("y");
+  return scroller === document.scrollingElement ? undefined : scroller;
+}
+
+/** @param {"x" | "y"} axis @returns {Element | undefined} */
+function largestScroller(axis) {
+  const page = document.scrollingElement;
   const spots = [0.5, 0.25, 0.75].flatMap((y) =>
     [0.5, 0.15, 0.85].map((x) => elementAt(innerWidth * x, innerHeight * y)),
   );

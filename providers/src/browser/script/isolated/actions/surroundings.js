@@ -3,6 +3,7 @@
 import { childrenOf, closest, encloses, hasWords, lineage, normalizeSpace, queryAllDeep } from "../dom/utils.js";
 import { isRendered } from "../dom/visibility.js";
 import { isRepeated } from "../a11y/interactivity.js";
+import { finishText, isStruck, scriptMarks, struckText } from "../dom/typography.js";
 import { withoutTimes } from "../dom/times.js";
 import { ROW_SELECTOR, piecesOf, rowOf } from "../snapshot/rows.js";
 
@@ -15,21 +16,24 @@ const NO_PROSE_SELECTOR =
  * @param {Element} element @param {number} [limit] @returns {string} */
 export function proseOf(element, limit = MAX_PROMPT_CHARS) {
   let text = "";
-  /** @param {Element} parent */
-  const gather = (parent) => {
+  /** @param {Element} parent @param {boolean} struck */
+  const gather = (parent, struck) => {
     for (const child of childrenOf(parent)) {
       if (text.length > limit) return;
-      if (child instanceof Text) text += child.data.replace(/\s+/g, " ");
+      if (child instanceof Text) text += (struck ? struckText(child.data) : child.data).replace(/\s+/g, " ");
       if (!(child instanceof Element) || child.matches(NO_PROSE_SELECTOR)) continue;
-      const { display, visibility } = getComputedStyle(child);
+      const style = getComputedStyle(child);
+      const { display, visibility } = style;
       if (display === "none" || visibility === "hidden" || /** @type {HTMLElement} */ (child).isContentEditable)
         continue;
-      gather(child);
-      if (display !== "inline" && !text.endsWith(" ")) text += " ";
+      const marks = scriptMarks(child, style);
+      text += marks?.[0] ?? "";
+      gather(child, isStruck(child, style, struck));
+      text += marks?.[1] ?? (display !== "inline" && !text.endsWith(" ") ? " " : "");
     }
   };
-  gather(element);
-  return normalizeSpace(text).slice(0, limit);
+  gather(element, false);
+  return normalizeSpace(finishText(text)).slice(0, limit);
 }
 
 /** @param {Element} control @returns {string | null} */

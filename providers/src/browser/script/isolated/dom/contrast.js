@@ -39,8 +39,9 @@ function channels(colour) {
 /** @param {number[]} a @param {number[]} b */
 const contrast = (a, b) => Math.abs(a[0] - b[0]) > 8 || Math.abs(a[1] - b[1]) > 8 || Math.abs(a[2] - b[2]) > 8;
 
-/** @param {Element} element @param {CSSStyleDeclaration} style */
-export function isLegible(element, style) {
+/** @param {Element} element @param {CSSStyleDeclaration} style
+ * @param {boolean} [generated] The style is that of the element's `::before` or `::after`. */
+export function isLegible(element, style, generated = false) {
   if (element instanceof SVGElement && !(element instanceof SVGForeignObjectElement))
     return (
       style.stroke !== "none" ||
@@ -49,7 +50,7 @@ export function isLegible(element, style) {
   if (parseFloat(style.fontSize) < 3 || isPaintedOver(element, style)) return false;
   const foreground = channels(style.webkitTextFillColor);
   if (foreground[3] < 0.05) return [...lineage(element)].some((at) => getComputedStyle(at).backgroundClip === "text");
-  const background = backgroundOf(element, style);
+  const background = generated ? paintedBackground(style, element) : backgroundOf(element, style);
   if (!background || contrast(foreground, background)) return true;
   return (
     style.textShadow !== "none" || parseFloat(style.webkitTextStrokeWidth) > 0 || hasContentBehind(element, foreground)
@@ -99,15 +100,18 @@ export const forgetBackgrounds = () => void (backgrounds = new WeakMap());
 function backgroundOf(element, known) {
   let background = backgrounds.get(element);
   if (background !== undefined) return background;
-  const style = known ?? getComputedStyle(element);
-  const colour = channels(style.backgroundColor);
-  const parent = parentOf(element);
-  if (style.backgroundImage !== "none") background = null;
-  else if (colour[3] > 0) background = colour[3] === 1 ? colour : null;
-  else if (parent) background = backgroundOf(parent);
-  else background = backdrop.tinted || style.colorScheme.includes("dark") ? null : [255, 255, 255, 1];
+  background = paintedBackground(known ?? getComputedStyle(element), parentOf(element));
   backgrounds.set(element, background);
   return background;
+}
+
+/** @param {CSSStyleDeclaration} style @param {Element | null} parent @returns {number[] | null} */
+function paintedBackground(style, parent) {
+  const colour = channels(style.backgroundColor);
+  if (style.backgroundImage !== "none") return null;
+  if (colour[3] > 0) return colour[3] === 1 ? colour : null;
+  if (parent) return backgroundOf(parent);
+  return backdrop.tinted || style.colorScheme.includes("dark") ? null : [255, 255, 255, 1];
 }
 
 /** Whether another element is painted behind the text, as a photograph or the sliding mark of a tab bar is.

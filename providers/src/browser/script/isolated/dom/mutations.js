@@ -18,6 +18,9 @@ export const mutations = {
   acting: false,
   /** When a script last moved something or the page last scrolled. */
   movedAt: -Infinity,
+  /** Called with each node that was added or changed.
+   * @type {(node: Node) => void} */
+  onChange: () => {},
 };
 
 /** @type {WeakSet<Node>} */
@@ -37,6 +40,7 @@ function remember(records) {
       mutations.caused++;
     if (attributeName === "type" && oldValue?.toLowerCase() === "password") markSecret(/** @type {Element} */ (target));
     if (attributeName === "style") mutations.movedAt = performance.now();
+    mutations.onChange(addedNodes.length === 1 ? addedNodes[0] : target);
     if (fresh.size + touched.size > MAX_MUTATED_NODES) continue;
     if (type === "characterData") fresh.add(target);
     else if (addedNodes.length) for (const node of addedNodes) fresh.add(node);

@@ -56,7 +56,11 @@ function scanRules(rules, outer, findings) {
       if (!PERMALINK.test(selector)) findings.hover.push(...ownersIn(selector, /^(.*[^\s>+~]):hover\s*[\s>+~]\s*\S/));
       findings.hover.push(...ownersIn(selector, /:where\(([^()]+)\):hover [*~]/));
     }
-    if (style && selector.includes("::") && /attr\(|"[^"]*[\p{L}\p{N}]/u.test(style.content.replace(/\\\w+/g, "")))
+    if (
+      style &&
+      selector.includes("::") &&
+      /(attr|counters?)\(|"[^"]*[\p{L}\p{N}\p{Sc}%✓✔✗✘−-]/u.test(style.content.replace(/\\\w+/g, ""))
+    )
       findings.worded.push(...ownersIn(selector, /^(.+)::(before|after)\s*$/));
     if (cssRules?.length && !(rule instanceof CSSKeyframesRule)) scanRules(cssRules, selector, findings);
   }

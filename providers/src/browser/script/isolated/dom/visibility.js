@@ -30,6 +30,15 @@ export const overlaps = (a, b) =>
   Math.min(a.right, b.right) - Math.max(a.left, b.left) > MIN_VISIBLE_PIXELS &&
   Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > MIN_VISIBLE_PIXELS;
 
+/** An element's box. That of a straight line in SVG has no thickness, so it is given its stroke's.
+ * @param {Element} element @param {CSSStyleDeclaration} style @returns {DOMRect} */
+export function paintedBox(element, style) {
+  const box = element.getBoundingClientRect();
+  if (!(element instanceof SVGGraphicsElement) || box.width > 2 === box.height > 2) return box;
+  const stroke = Math.max(2, parseFloat(style.strokeWidth) || 0);
+  return new DOMRect(box.x - stroke / 2, box.y - stroke / 2, box.width + stroke, box.height + stroke);
+}
+
 /** @returns {Clips} */
 export function documentClips() {
   const rightToLeft = getComputedStyle(document.body ?? document.documentElement).direction === "rtl";

@@ -6,6 +6,8 @@ import { hostCandidates } from "../dom/closed_roots.js";
 import { everyItem } from "./items.js";
 import { hasNoLine, lineFor, markShown, shown, signature } from "./lines.js";
 import { forgetMutations, mutations } from "../dom/mutations.js";
+import { isRecord, isShuffled, rankLine, withGaps } from "./order.js";
+import { foldShapes } from "./shapes.js";
 import { currentTarget } from "./refs.js";
 import { isRendered, isVisible } from "../dom/visibility.js";
 import { takeKeyFocus } from "../actions/target.js";
@@ -47,6 +49,10 @@ export function changes(budget) {
   forgetMutations();
 
   const gone = takeGone(new Set([...nearKeys, ...everyItem(far).map((item) => item.key)]));
+  // An app that keeps its route in the fragment has gone to another page.
+  if (shownRange.fragment !== location.hash && [...gone.values()].flat().length > shown.size)
+    return { ...read({ kind: "tree", budget, here: true }), whole: true };
+  shownRange.fragment = location.hash;
   /** @param {Item} item */
   const isFresh = ({ key }) =>
     fresh.has(key) ||
@@ -69,7 +75,7 @@ function walkChangedSubtrees(fresh, except, budget) {
     (node) => node.isConnected,
   );
   const only = new Set(nodes.slice(0, MAX_SUBTREES).flatMap((node) => subtreeOf(node, fresh.has(node)) ?? []));
-  return only.size ? new Walk({ budget: budget * 4, only, except }).items() : [];
+  return only.size ? foldShapes(new Walk({ budget: budget * 4, only, except }).items()) : [];
 }
 
 /** The smallest element around a node that makes the same lines as it does in a whole walk.
@@ -133,15 +139,25 @@ function takeGone(present) {
  * @param {Set<Node>} [done] @returns {Line[]}
  */
 function changedLines(items, depth, gone, isNew, done) {
-  return items.flatMap((item) => {
+  const current = items.map((item) => {
+    const known = hasNoLine(item) || item.context || item.role === "options" || done?.has(item.key);
+    return !known && (shown.has(item.key) || item.key === keyFocus || isNew(item)) ? lineFor(item, depth) : null;
+  });
+  // A page that sorts a table by drawing it anew changes no line, only their order.
+  const earlier = current.map((line, at) => {
+    if (!line) return undefined;
+    const twins = gone.get(signature(line));
+    return shown.get(items[at].key) ?? (twins?.length === 1 ? twins[0] : undefined);
+  });
+  if (!done && isShuffled(earlier) && isShuffled(earlier.filter((_, at) => isRecord(items[at]))))
+    for (const item of items.filter(isRecord)) reordered.add(item);
+  const lines = items.map((item, at) => {
     if (hasNoLine(item)) return changedLines(item.children ?? [], depth, gone, isNew, done);
-    const before = shown.get(item.key);
-    const known = item.context || item.role === "options" || done?.has(item.key);
-    const reportable = !known && (!!before || item.key === keyFocus || isNew(item));
-    const line = reportable ? lineFor(item, depth) : null;
+    const [before, line] = [shown.get(item.key), current[at]];
     // Text that was drawn again just as it was has not changed.
     const changed = !!line && (before ? signature(before) !== signature(line) : !gone.get(signature(line))?.pop());
     if (line) markShown(item, line);
+    if (line && !done) rankLine(line);
     if (line && !before && !line.ref && changed) replaceOne(gone, line);
     const below = changedLines(item.children ?? [], depth + 1, gone, isNew, done);
     if (line && item.key === keyFocus) return [{ ...line, states: [...(line.states ?? []), "focused"] }, ...below];
@@ -152,6 +168,7 @@ function changedLines(items, depth, gone, isNew, done) {
     const isFrame = item.role === "iframe" && !done?.has(item.key);
     return below.length || isFrame ? [{ ...(line ?? lineFor(item, depth)), context: true }, ...below] : [];
   });
+  return withGaps(items, lines, depth);
 }
 
 /** New text in place of old text is a change, and the old text is not also a loss.

@@ -4,8 +4,11 @@ import { isRepeated, pointerKinds } from "../a11y/interactivity.js";
 import { Listens, shadowOf } from "../channel.js";
 import { elementAt, encloses, folded, hasWords, parentOf, normalizeSpace } from "../dom/utils.js";
 import { isLegible, hasContrast } from "../dom/contrast.js";
-import { everyItem, hasTarget, isIcon, wordsOf } from "./items.js";
-import { authoredName, renderedText, accessibleName, symbolName, identifyingHint } from "../a11y/accessible_name.js";
+import { everyItem, hasTarget, isIcon, outermostTargets, wordsOf } from "./items.js";
+import { authoredName, renderedText, accessibleName } from "../a11y/accessible_name.js";
+import { identifyingHint, isVerdictIcon, symbolName, tickState } from "../a11y/icons.js";
+import { withoutMarks } from "../dom/typography.js";
+import { fallbackItems } from "./canvas.js";
 import {
   CELLS,
   CONTROL_SELECTOR,
@@ -19,20 +22,27 @@ import {
   labelsOf,
 } from "../a11y/roles.js";
 import { hasRoomToShow, isVisible, overlaps } from "../dom/visibility.js";
-import { listed, optionLabels, statesOf, valueOf } from "../a11y/states.js";
+import { embeddedValue, isStruckOut, listed, optionLabels, statesOf, valueOf } from "../a11y/states.js";
 import { joinRows, tableRow } from "./tables.js";
 
 /** @typedef {import("./items.js").Item} Item @typedef {import("./walk.js").Visit} Visit */
 
 /** More text than this reads better as lines below a control than as its name. */
 const MAX_LABEL_CHARS = 200;
+const MAX_ICON_PIXELS = 48;
+const MAX_TRIED_SHAPES = 300;
 const OPAQUE = new Set(["img", "iframe", "canvas", "video", "audio", "embed", "progressbar", "meter"]);
 
 /** Whether the walk has nothing to find inside.
  * @param {Element} element @param {string} role */
 export function isLeaf(element, role) {
   if (isNativeField(element)) return true;
-  if (role === "img") return element.localName === "img" || !element.querySelector(CONTROL_SELECTOR);
+  if (role === "img")
+    return (
+      element.localName === "img" ||
+      element.localName === "canvas" ||
+      !(element.querySelector(CONTROL_SELECTOR) || hasLiveShapes(element))
+    );
   if (OPAQUE.has(role) || (role === "textbox" && isEditingHost(element))) return true;
   return (
     PRESSABLE.has(role) &&
@@ -41,6 +51,14 @@ export function isLeaf(element, role) {
     (element.textContent ?? "").length <= MAX_LABEL_CHARS
   );
 }
+
+/** Whether a picture is a chart or a map with parts that answer to the pointer.
+ * @param {Element} picture */
+const hasLiveShapes = (picture) =>
+  picture.clientWidth > MAX_ICON_PIXELS &&
+  [...picture.querySelectorAll("svg *")]
+    .slice(0, MAX_TRIED_SHAPES)
+    .some((it) => pointerKinds(it) || ownsPointerCursor(it));
 
 /** Whether the element is shown as a unit, so that a walk must not stop inside it.
  * @param {Element} element @param {string} role */
@@ -61,10 +79,15 @@ export const isInvisibleLink = (link, style) =>
   !!link.textContent?.trim() &&
   ["::before", "::after"].every((pseudo) => getComputedStyle(link, pseudo).content === "none");
 
-/** @param {Element} element @param {string} role @returns {Item | null} */
-export function addLeaf(element, role) {
-  if (isControl(role) || isNativeField(element)) return control(element, role, []);
+/** @param {Element} element @param {string} role @param {boolean} [struck] @returns {Item | null} */
+export function addLeaf(element, role, struck = false) {
+  if (isControl(role) || isNativeField(element)) return control(element, role, [], struck);
   const name = accessibleName(element, role);
+  const described = element.localName === "canvas" ? fallbackItems(element) : [];
+  if (described.length) {
+    const value = "the page describes it as below; take a screenshot to see it";
+    return { key: element, role: "canvas", name, value, target: element, children: described };
+  }
   if (role === "img") {
     const pressable = pointerKinds(element) || ownsPointerCursor(element);
     const areas = imageAreas(element).map((area) => control(area, "link", []));
@@ -100,10 +123,15 @@ function ownsPointerCursor(element) {
   return getComputedStyle(element).cursor === "pointer" && !!parent && getComputedStyle(parent).cursor !== "pointer";
 }
 
-/** @param {Element} element @param {string} role @param {Item[]} inside @returns {Item} */
-function control(element, role, inside) {
-  const name = accessibleName(element, role);
+/** @param {Element} element @param {string} role @param {Item[]} inside @param {boolean} [struck] @returns {Item} */
+function control(element, role, inside, struck = false) {
+  let embeds = false;
+  const name = accessibleName(element, role, (field) => ((embeds = true), embeddedValue(field)));
+  const identity = embeds ? accessibleName(element, role) : undefined;
   const states = statesOf(element, role).filter((state) => state !== `placeholder=${name}`);
+  if (isStruckOut(element, struck)) states.push("struck");
+  if (name && PRESSABLE.has(role) && !element.matches("[aria-checked],[aria-selected=true]"))
+    states.push(tickState(element));
   const all = everyItem(inside);
   const shown = normalizeSpace(
     all
@@ -113,21 +141,23 @@ function control(element, role, inside) {
   );
   let value = "";
   /** @type {Item[]} */
-  let children = all.filter((item) => item.target && !isPartOf(item, role, name));
+  let children = outermostTargets(inside, (item) => !isPartOf(item, role, name));
   if (isNativeField(element) || isEditingHost(element) || element.hasAttribute("aria-valuenow")) {
-    value = valueOf(element);
+    const face = element.matches("input:is([type=submit],[type=button],[type=reset])") && element.getAttribute("value");
+    value = face && normalizeSpace(face) !== name ? face : valueOf(element);
     const options = optionLabels(element);
     if (options.length) children = [{ key: element.firstChild ?? element, role: "options", value: listed(options) }];
   } else if (shown.length > MAX_LABEL_CHARS || (role === "treeitem" && children.length)) {
     children = inside.filter((item) => wordsOf(item) !== name);
   } else {
     const drawn = element.firstElementChild || shadowOf(element) || FIELDS.has(role) ? shown : renderedText(element);
-    const fresh =
-      (hasWords(drawn) || !name) && !folded(name).replaceAll(" ", "").includes(folded(drawn).replaceAll(" ", ""));
+    /** @param {string} words */
+    const bare = (words) => folded(withoutMarks(words)).replaceAll(" ", "");
+    const fresh = (hasWords(drawn) || !name) && !bare(name).includes(bare(drawn));
     if (fresh) value = drawn;
   }
   if (!name && (!hasWords(value) || FIELDS.has(role))) states.push(identifyingHint(element));
-  return { key: element, role, name, states, value, target: element, children };
+  return { key: element, role, name, identity, states, value, target: element, children };
 }
 
 /** Whether something with a ref inside a control is just that control again.
@@ -135,9 +165,8 @@ function control(element, role, inside) {
 function isPartOf(item, role, name) {
   if (isLoose(item.role))
     return wordsOf(item) === name || (!hasWords(wordsOf(item)) && /slider|checkbox|radio|switch/.test(role));
-  return (
-    item.name === name && !isNativeField(/** @type {Element} */ (item.target)) && /^(link|textbox)$/.test(item.role)
-  );
+  const isPlain = /^(link|textbox)$/.test(item.role) || (item.role === "button" && !item.states?.some(Boolean));
+  return item.name === name && !isNativeField(/** @type {Element} */ (item.target)) && isPlain;
 }
 
 /** @param {string} role */
@@ -176,7 +205,7 @@ export function addElement(visit, inner, run) {
     const worthALine = children.length && (LANDMARKS.has(role) || name);
     return worthALine ? run.add({ key: element, role, name, children, context: true }) : run.splice(children);
   }
-  const item = isControl(role) ? control(element, role, children) : structure(visit, children);
+  const item = isControl(role) ? control(element, role, children, visit.struck) : structure(visit, children);
   if (item?.role === "" && !item.children?.length) return;
   if (item && /grid$/.test(item.role)) joinRows(item);
   if (item) run.add(item);
@@ -197,12 +226,11 @@ function structure(visit, children) {
   if (role === "heading") {
     const all = everyItem(children);
     const name = normalizeSpace(all.map((child) => (hasWords(wordsOf(child)) ? wordsOf(child) : "")).join(" "));
-    return name
-      ? { ...item, name, states: statesOf(element, role), children: all.filter((child) => child.target) }
-      : null;
+    return name ? { ...item, name, states: statesOf(element, role), children: outermostTargets(children) } : null;
   }
   if (role === "row" && isAtomic(element, role)) return tableRow(item);
   if (CELLS.has(role)) return item;
+  if (role === "img" && !target) return { ...item, name: accessibleName(element, role) };
   if (role === "row")
     return { ...item, children: children.flatMap((cell) => (CELLS.has(cell.role) ? (cell.children ?? []) : cell)) };
   if (LANDMARKS.has(role) || SECTIONS.has(role) || scrolls) {
@@ -303,7 +331,9 @@ function wrapsField(children, box) {
 /** @param {Item} item @param {Visit} visit @returns {Item} */
 function clickable(item, { kinds, invites }) {
   const element = /** @type {Element} */ (item.target);
-  const children = item.children ?? [];
+  const children = (item.children ?? []).filter(
+    (child) => !(child.role === "img" && isVerdictIcon(child.name ?? "") && item.children?.[1]),
+  );
   const role = item.role === "listitem" ? item.role : kinds === Listens.hover && !invites ? "hoverable" : "clickable";
   const leaves = children.filter((child) => !child.target && !child.children?.length);
   const plain = leaves.every(isIcon) ? leaves : leaves.filter((child) => !isIcon(child));
@@ -317,7 +347,7 @@ function clickable(item, { kinds, invites }) {
     authoredName(element) ||
     (element instanceof SVGElement ? accessibleName(element, "") : "") ||
     (hasWords(words) ? "" : normalizeSpace(element.getAttribute("title") ?? ""));
-  const states = label || hasWords(words) ? item.states : [...(item.states ?? []), identifyingHint(element)];
+  const states = [...(item.states ?? []), label || hasWords(words) ? tickState(element) : identifyingHint(element)];
   const value = label && !label.includes(words) ? words : "";
   return {
     ...item,

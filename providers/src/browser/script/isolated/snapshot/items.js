@@ -1,6 +1,7 @@
 // The items of a snapshot's tree, and the joining of loose text into lines.
 
 import { hasWords } from "../dom/utils.js";
+import { finishText, spacedText } from "../dom/typography.js";
 import { FIELDS } from "../a11y/roles.js";
 
 /**
@@ -8,6 +9,7 @@ import { FIELDS } from "../a11y/roles.js";
  * @property {Node} key What the line is recognised by in the next view.
  * @property {string} role
  * @property {string} [name]
+ * @property {string} [identity] The name that its ref stands for, if that is not `name`.
  * @property {string[]} [states]
  * @property {string} [value]
  * @property {Element} [target] The element that gets a ref.
@@ -26,7 +28,6 @@ export class ItemList {
     this.words = "";
     /** @type {Node | null} */
     this.key = null;
-    this.keepsLines = false;
     this.inSentence = false;
     this.nested = !!outer?.midLine;
   }
@@ -36,20 +37,19 @@ export class ItemList {
     return this.key !== null || this.nested;
   }
 
-  /** @param {Node} node @param {string} text @param {boolean} keepsLines */
-  text(node, text, keepsLines) {
-    this.key ??= node;
-    this.keepsLines ||= keepsLines;
-    this.words += keepsLines ? text : text.replace(/\s+/g, " ");
+  /** @param {Node} node @param {string} text @param {boolean} [keepsSpaces] */
+  text(node, text, keepsSpaces = false) {
+    this.spaced(node, spacedText(text, keepsSpaces ? "preserve" : "collapse", false));
   }
 
-  /** @param {string} blank */
-  gap(blank) {
-    if (this.key) this.words += blank;
+  /** @param {Node} node @param {string} text As `spacedText` gives it. */
+  spaced(node, text) {
+    if (/\S/.test(text)) this.key ??= node;
+    this.words += text;
   }
 
   space() {
-    this.gap(" ");
+    this.words += " ";
   }
 
   /** @param {Item} item */
@@ -65,16 +65,16 @@ export class ItemList {
 
   /** @param {boolean} [beforeItem] */
   endLine(beforeItem = false) {
-    if (!this.key) return;
-    const words = this.words.replace(/[\u00ad\u200b\ufeff]|\p{Co}/gu, "");
-    const value = (this.keepsLines ? words : words.replace(/ {2,}/g, " ")).trim();
+    if (!this.key) return void (this.words = "");
+    const words = this.inSentence ? this.words.replace(/^[^\S\n]+/, "") : this.words;
+    const value = finishText(words.replace(/\p{Co}/gu, ""));
     // The commas and bars between links say nothing.
     const filler = (beforeItem || this.inSentence) && !hasWords(value) && /^[.,;:|·•»›/()[\]\s–—-]*$/.test(value);
     if (value && !filler) {
       this.items.push({ key: this.key, role: "text", value, continues: this.inSentence });
       this.inSentence = beforeItem;
     }
-    [this.key, this.words, this.keepsLines] = [null, "", false];
+    [this.key, this.words] = [null, ""];
   }
 
   endBlock() {
@@ -88,7 +88,7 @@ export class ItemList {
   splice(items) {
     if (items.length === 1 && items[0].role === "text") {
       const [{ key, value = "" }] = items;
-      return this.text(key, value, value.includes("\n"));
+      return this.text(key, value, true);
     }
     if (!items.length) return;
     this.endLine(true);
@@ -122,7 +122,7 @@ const isArrowOf = (arrow, list) =>
 /** A picture from an icon set, named for its shape.
  * @param {Item} item */
 export const isIcon = ({ role, key, name = "" }) =>
-  role === "img" && !(key instanceof HTMLImageElement) && /^[a-z-]+$/.test(name);
+  role === "img" && !(key instanceof HTMLImageElement) && /^[a-z_-]+$/.test(name);
 
 /** @param {Item} item @returns {string} */
 export const wordsOf = (item) => [item.name, item.value].filter(Boolean).join(" ");
@@ -135,6 +135,11 @@ export function everyItem(items, all = []) {
   }
   return all;
 }
+
+/** The outermost items with a ref that pass a test. Each keeps the lines below it, so none is printed twice.
+ * @param {Item[]} items @param {(item: Item) => boolean} [passes] @returns {Item[]} */
+export const outermostTargets = (items, passes = () => true) =>
+  items.flatMap((item) => (item.target && passes(item) ? item : outermostTargets(item.children ?? [], passes)));
 
 /** @param {Item[]} items @returns {boolean} */
 export const hasTarget = (items) => items.some((item) => item.target || hasTarget(item.children ?? []));

@@ -1,6 +1,7 @@
 // Serialises items as lines for the daemon, and remembers which the agent has been shown.
 
 import { isTinted } from "../dom/contrast.js";
+import { rankLine } from "./order.js";
 import { refFor } from "./refs.js";
 import { isControl } from "../a11y/roles.js";
 import { withoutSecrets } from "../a11y/secrets.js";
@@ -38,7 +39,7 @@ export function lineFor(item, depth) {
     role,
     name: name || undefined,
     states: states?.length ? states : undefined,
-    ref: target && refFor(target, isControl(role) ? { role, name } : undefined),
+    ref: target && refFor(target, isControl(role) ? { role, name: item.identity ?? name } : undefined),
     value: item.value ? withoutSecrets(item.value.slice(0, MAX_VALUE_CHARS)) : undefined,
     frame: role === "iframe" ? (frameNumbers.get(key) ?? -1) : undefined,
     tinted: role === "iframe" ? isTinted(/** @type {Element} */ (key)) : undefined,
@@ -91,6 +92,7 @@ export function allLines(items, depth = 0, lines = []) {
     }
     const line = lineFor(item, depth);
     markShown(item, line);
+    rankLine(line);
     lines.push(line);
     allLines(item.children ?? [], depth + 1, lines);
   }

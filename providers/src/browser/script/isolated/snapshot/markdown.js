@@ -3,7 +3,13 @@
 import { childrenOf, lineage, normalizeSpace } from "../dom/utils.js";
 import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
 import { frameNumbers } from "./lines.js";
-import { symbolName } from "../a11y/accessible_name.js";
+import { fallbackItems } from "./canvas.js";
+import { AS_ABOVE, slotsOf } from "./spans.js";
+import { FADE_IN_HINT, hasFadedIn, noteFadeIn } from "../dom/fade_ins.js";
+import { generatedText, hasGeneratedWords } from "../dom/generated_content.js";
+import { scanStylesheets } from "../dom/stylesheets.js";
+import { finishText, isStruck, scriptMarks, spacedText, struckText } from "../dom/typography.js";
+import { ligatureOf, symbolName } from "../a11y/icons.js";
 import { isNativeField, roleOf } from "../a11y/roles.js";
 import { withoutSecrets } from "../a11y/secrets.js";
 import {
@@ -20,14 +26,16 @@ import { checkedState, valueOf } from "../a11y/states.js";
 /** @typedef {import("../dom/visibility.js").Clips} Clips */
 
 const NOT_CONTENT = "script,style,noscript,template,head,defs,symbol,title,desc,datalist";
+const BLOCKS = "div,p,pre,ul,ol,table,br,h1,h2,h3,h4,h5,h6,section,article";
 /** @type {Record<string, string>} */
-const EMPHASIS = { strong: "**", b: "**", em: "*", i: "*", code: "`", kbd: "`", del: "~~", s: "~~" };
+const EMPHASIS = { strong: "**", b: "**", em: "*", i: "*", code: "`", kbd: "`" };
 
 /** @param {import("./walk.js").Extent} extent */
 export function markdownOf(extent) {
   const writer = new MarkdownWriter(extent);
   const [root = document.body ?? document.documentElement] = extent.only ?? [];
   forgetBackgrounds();
+  scanStylesheets();
   if (root instanceof Element) writer.element(root, documentClips(), "");
   writer.endBlock("");
   return { lines: writer.lines, stop: writer.stop };
@@ -47,6 +55,8 @@ class MarkdownWriter {
     /** Above zero inside a link or a cell, where blocks cannot start. */
     this.inline = 0;
     this.preformatted = 0;
+    /** What the element being written has from its parent. */
+    this.parent = { struck: false, visible: true, inRow: false };
     this.spent = 0;
     /** @type {Node | null} */
     this.stop = null;
@@ -65,10 +75,11 @@ class MarkdownWriter {
   /** @param {string} indent */
   endBlock(indent) {
     if (this.inline) return void (this.words += " ");
-    const words = this.preformatted ? this.words.replace(/\n$/, "") : normalizeSpace(this.words);
+    const words = finishText(this.words);
+    if (!words && this.preformatted && this.words.includes("\n")) this.line("");
     this.words = "";
-    if (!words.trim()) return;
-    this.line((this.marker || indent) + words);
+    if (!words) return;
+    this.line((this.marker || indent) + (indent ? words.replaceAll("\n", `\n${indent}`) : words));
     this.marker = "";
   }
 
@@ -76,7 +87,17 @@ class MarkdownWriter {
   element(element, outer, indent) {
     if (element.matches(NOT_CONTENT)) return;
     const style = getComputedStyle(element);
-    if (style.display === "none" || isTransparent(style) || style.contentVisibility === "hidden") return;
+    if (style.display === "none" || style.contentVisibility === "hidden") return;
+    const [visible, transparent] = [style.visibility === "visible", isTransparent(style) && !hasFadedIn(element)];
+    if (
+      (transparent || (!visible && this.parent.visible)) &&
+      noteFadeIn(element, style, element.getBoundingClientRect())
+    ) {
+      this.endBlock(indent);
+      this.words += `(unread: a section that ${FADE_IN_HINT})`;
+      this.endBlock(indent);
+    }
+    if (transparent) return;
     if (isBackfaceHidden(element, style)) return;
     const role = roleOf(element);
     const chosen = this.extent.only?.has(element);
@@ -84,35 +105,42 @@ class MarkdownWriter {
     const box = element.getBoundingClientRect();
     const { own, inner: clips } = chosen ? { own: box, inner: outer } : clipsOf(element, style, box, outer);
     const tag = element.localName;
+    const drawn = visible && overlaps(box, own);
     /** @param {string} [inner] */
-    const content = (inner = indent) => this.children(element, style, clips, inner);
+    const content = (inner = indent) => this.children(element, style, clips, inner, drawn);
 
     if (tag === "br") return this.preformatted ? void (this.words += "\n") : this.endBlock(indent);
     if (isNativeField(element) || tag === "img" || role === "iframe") {
-      if (style.visibility !== "visible" || !overlaps(box, own) || !hasRoomToShow(element)) return;
+      if (!drawn || !hasRoomToShow(element)) return;
     }
     if (isNativeField(element)) return void (this.words += fieldText(element));
-    const bare = (!element.firstChild || tag === "svg") && style.visibility === "visible" && overlaps(box, own);
-    const picture = (role === "img" && element.getAttribute("alt")) || (bare ? symbolName(element, box) : "");
-    if (picture) this.words += ` ![${picture}]`;
-    if (role === "img") return;
+    const bare = (!element.firstChild || element instanceof SVGElement) && drawn;
+    const ligature = drawn && ligatureOf(element) && isLegible(element, style) ? ligatureOf(element) : null;
+    const picture =
+      (role === "img" && element.getAttribute("alt")) || ligature || (bare ? symbolName(element, box) : "");
+    if (picture) this.words += ` ![${picture}]${tag === "img" ? "" : " "}`;
+    if (tag === "canvas") return drawn && hasRoomToShow(element) ? this.canvas(element, indent) : undefined;
+    if (role === "img" || ligature) return;
     if (role === "iframe") {
       this.endBlock(indent);
       return void this.lines.push({ depth: 0, role: "", frame: frameNumbers.get(element) ?? -1, context: true });
     }
-    if (!this.preformatted && !this.from && (role === "link" || Object.hasOwn(EMPHASIS, tag))) {
+    const isCode =
+      tag === "pre" || (tag === "code" && style.display === "block" && style.whiteSpaceCollapse !== "collapse");
+    if (!this.preformatted && !this.from && !isCode && (role === "link" || Object.hasOwn(EMPHASIS, tag))) {
       const raw = this.capture(content);
       const text = normalizeSpace(raw);
       const marked = role === "link" ? `[${text}](${linkAddress(element)})` : EMPHASIS[tag] + text + EMPHASIS[tag];
       this.words += text && text !== "¶" ? `${/^\s/.test(raw) ? " " : ""}${marked}${/\s$/.test(raw) ? " " : ""}` : "";
       return;
     }
-    if (tag === "sup" && /\d$/.test(this.words)) this.words += "^";
-    if (/^(inline|contents)/.test(style.display) && !(element instanceof SVGTextElement)) {
-      const gap = style.display.startsWith("inline-") && !this.preformatted ? " " : "";
-      this.words += gap;
+    const marks = drawn ? scriptMarks(element, style) : null;
+    const sideBySide = this.parent.inRow && /^(span|div)$/.test(tag) && !role && !element.querySelector(BLOCKS);
+    if (marks || sideBySide || (/^(inline|contents)/.test(style.display) && !(element instanceof SVGTextElement))) {
+      const gap = sideBySide || (style.display.startsWith("inline-") && !this.preformatted) ? " " : "";
+      this.words += marks?.[0] ?? gap;
       content();
-      return void (this.words += gap);
+      return void (this.words += marks?.[1] ?? gap);
     }
 
     this.endBlock(indent);
@@ -120,7 +148,7 @@ class MarkdownWriter {
     if (spaced) this.blank();
     if (this.inline) content();
     else if (role === "row" && !this.from && !element.querySelector("table")) this.row(element, clips);
-    else if (tag === "pre") this.code(content);
+    else if (isCode && !this.preformatted) this.code(content);
     else {
       const bullet = role === "listitem" ? bulletOf(element) : "";
       const inner = role === "blockquote" ? `${indent}> ` : indent + " ".repeat(bullet.length);
@@ -134,8 +162,14 @@ class MarkdownWriter {
     if (spaced) this.blank();
   }
 
-  /** @param {Element} element @param {CSSStyleDeclaration} style @param {Clips} clips @param {string} indent */
-  children(element, style, clips, indent) {
+  /** @param {Element} element @param {CSSStyleDeclaration} style @param {Clips} clips @param {string} indent
+   * @param {boolean} drawn */
+  children(element, style, clips, indent, drawn) {
+    const outer = this.parent;
+    const [struck, visible] = [isStruck(element, style, outer.struck), style.visibility === "visible"];
+    this.parent = { struck, visible, inRow: style.display.endsWith("flex") && style.flexDirection.startsWith("row") };
+    const worded = drawn && (!element.firstChild || hasGeneratedWords(element));
+    if (worded && !this.from) this.words += generatedText(element, "::before");
     for (const child of childrenOf(element)) {
       if (this.from && !this.pathToStart.has(child)) continue;
       if (child === this.from) this.from = null;
@@ -145,10 +179,22 @@ class MarkdownWriter {
         this.element(child, clips, indent);
         if (this.pathToStart.has(child)) this.from = null;
         if (this.stop) return;
-      } else if (child instanceof Text && style.visibility === "visible") {
-        if (!child.data.trim() || (isLegible(element, style) && textReaches(child, clips.flow)))
-          this.words += child.data;
+      } else if (child instanceof Text && visible) {
+        if (child.data.trim() && !(isLegible(element, style) && textReaches(child, clips.flow))) continue;
+        const text = spacedText(child.data, style.whiteSpaceCollapse, !/\S/.test(this.words));
+        this.words += struck ? struckText(text) : text;
       }
+    }
+    if (worded) this.words += generatedText(element, "::after");
+    this.parent = outer;
+  }
+
+  /** @param {Element} canvas @param {string} indent */
+  canvas(canvas, indent) {
+    for (const { role, value } of fallbackItems(canvas)) {
+      this.endBlock(indent);
+      this.words += role === "row" ? `| ${value} |` : value;
+      this.endBlock(indent);
     }
   }
 
@@ -177,9 +223,14 @@ class MarkdownWriter {
   /** @param {Element} row @param {Clips} clips */
   row(row, clips) {
     const cells = childrenOf(row).filter((cell) => cell instanceof Element && cell.checkVisibility());
-    const texts = cells.map((cell) =>
-      normalizeSpace(this.capture(() => this.element(/** @type {Element} */ (cell), clips, ""))),
-    );
+    const outer = this.parent;
+    this.parent = { ...outer, struck: isStruck(row, getComputedStyle(row), outer.struck), inRow: false };
+    const slots = slotsOf(row) ?? cells.map((cell) => ({ cell: /** @type {Element} */ (cell), shows: "own" }));
+    const texts = slots.map(({ cell, shows }) => {
+      if (shows === "blank" || shows === "above") return shows === "above" ? AS_ABOVE : "";
+      return finishText(this.capture(() => this.element(cell, clips, ""))).replaceAll("\n", "<br>");
+    });
+    this.parent = outer;
     if (!texts.some(Boolean)) return;
     this.line(`| ${texts.map((text) => text.replaceAll("|", "\\|")).join(" | ")} |`);
     if (row.closest("table,[role=table],[role=grid]")?.querySelector("tr,[role=row]") === row)
@@ -190,10 +241,16 @@ class MarkdownWriter {
 /** @param {Element} item */
 function bulletOf(item) {
   const list = item.parentElement;
-  if (!(list instanceof HTMLOListElement)) return "- ";
-  let number = list.start;
-  for (let before = item.previousElementSibling; before; before = before.previousElementSibling) number++;
-  return `${number}. `;
+  if (!(list instanceof HTMLOListElement) || getComputedStyle(item).listStyleType === "none") return "- ";
+  const step = list.reversed ? -1 : 1;
+  let distance = 0;
+  for (let at = /** @type {Element | null} */ (item); at; at = at.previousElementSibling) {
+    if (!(at instanceof HTMLLIElement)) continue;
+    if (at.hasAttribute("value")) return `${at.value + distance * step}. `;
+    distance++;
+  }
+  const start = list.reversed && !list.hasAttribute("start") ? list.childElementCount : list.start;
+  return `${start + (distance - 1) * step}. `;
 }
 
 /** @param {Element} field */

@@ -7,6 +7,7 @@ import { markdownOf } from "./markdown.js";
 import { forgetMutations } from "../dom/mutations.js";
 import { elementFor } from "./refs.js";
 import { matchingLines } from "./search.js";
+import { foldShapes } from "./shapes.js";
 import { isVisible, overlaps } from "../dom/visibility.js";
 import { Walk, foundHidden } from "./walk.js";
 
@@ -32,8 +33,8 @@ const bookmarks = new Map();
 let lastBookmark = 0;
 
 /** The range of the page that the agent was last shown. `null` ends are those of the page.
- * @type {{read: boolean, from: Node | null, until: Node | null}} */
-export const shownRange = { read: false, from: null, until: null };
+ * @type {{read: boolean, from: Node | null, until: Node | null, fragment: string}} */
+export const shownRange = { read: false, from: null, until: null, fragment: "" };
 
 /** The dialogs that block the page, the topmost first.
  * @returns {Element[]} */
@@ -76,7 +77,7 @@ export function walkWithModals(extent) {
     if (!walk.stop) except.add(modal);
   }
   const walk = new Walk({ ...extent, except });
-  return { items: [...items, ...walk.items()], stop: walk.stop, except };
+  return { items: foldShapes([...items, ...walk.items()]), stop: walk.stop, except };
 }
 
 /** @param {Reading} reading @returns {Piece} */
@@ -98,7 +99,7 @@ export function read(reading) {
   }
   if (!extent.only) Object.assign(shownRange, { from: extent.from, until: walk.stop });
   return {
-    lines: disambiguated(allLines(items)),
+    lines: disambiguated(allLines(extent.only ? items : foldShapes(items))),
     next: bookmark(extent, walk.stop),
     unexplained: hostCandidates.length > 0,
   };
@@ -113,7 +114,12 @@ function readFromTop({ budget, here }) {
   const skippedTop =
     !!from && !!(/** @type {Node} */ (walked.stop).compareDocumentPosition(from) & Node.DOCUMENT_POSITION_FOLLOWING);
   if (skippedTop) walked = walkWithModals({ budget, from });
-  Object.assign(shownRange, { read: true, from: skippedTop ? from : null, until: walked.stop });
+  Object.assign(shownRange, {
+    read: true,
+    from: skippedTop ? from : null,
+    until: walked.stop,
+    fragment: location.hash,
+  });
   forgetMutations();
   const next = bookmark({ budget, except: walked.except }, walked.stop);
   return { lines: disambiguated(allLines(walked.items)), next, skippedTop, unexplained: hostCandidates.length > 0 };

@@ -40,8 +40,7 @@ function identify(element) {
     return { role, name: accessibleName(element, "region") };
   // Nor are the buttons and menus that hovering brings out.
   const worded = /^(clickable|row|listitem)$/.test(role) && element.firstElementChild;
-  const own =
-    worded && (authoredName(element) || contentText(element, undefined, `${CONTROL_SELECTOR},ul,[role=menu]`));
+  const own = worded && (authoredName(element) || contentText(element, `${CONTROL_SELECTOR},ul,[role=menu]`));
   return { role, name: own || accessibleName(element, role) };
 }
 

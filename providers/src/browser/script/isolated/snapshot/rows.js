@@ -4,12 +4,15 @@
 import { isRepeated } from "../a11y/interactivity.js";
 import { childrenOf, lineage, normalizeSpace } from "../dom/utils.js";
 import { withoutTimes } from "../dom/times.js";
+import { finishText, isStruck, scriptMarks, struckText } from "../dom/typography.js";
 import { isSecret } from "../a11y/secrets.js";
 
 export const ROW_SELECTOR = "tr,li,article,[role=row],[role=listitem],[role=article]";
 /** Control names that make their box count as a row even with no similar sibling, since a mistake would cost most. */
 const DESTRUCTIVE_WORDS = /^\s*(delete|remove|archive|revoke|approve|reject)\s*$/i;
 const MAX_ROW_PIECES = 30;
+const NO_ROW_WORDS =
+  "button,select,textarea,script,style,ul,ol,[role=button],[role=menu],[role=listbox],[role=tooltip]";
 
 /** @type {WeakSet<Element>} */
 export const actedOn = new WeakSet();
@@ -57,26 +60,24 @@ function hasSimilarSibling(box, control) {
 export function piecesOf(row, control, onlyShown = false) {
   /** @type {string[]} */
   const pieces = [];
-  /** @param {Element} parent */
-  const gather = (parent) => {
+  /** @param {Element} parent @param {boolean} struck */
+  const gather = (parent, struck) => {
     for (const child of childrenOf(parent)) {
       if (pieces.length >= MAX_ROW_PIECES) return;
       if (child instanceof Text) {
         const text = normalizeSpace(child.data);
-        if (text) pieces.push(text);
+        if (text) pieces.push(struck ? struckText(text) : text);
       } else if (child instanceof Element && child !== control) {
-        if (onlyShown && getComputedStyle(child).display === "none") continue;
-        if (
-          !child.matches(
-            "button,select,textarea,script,style,ul,ol,[role=button],[role=menu],[role=listbox],[role=tooltip]",
-          )
-        )
-          gather(child);
+        const style = onlyShown ? getComputedStyle(child) : null;
+        if (style?.display === "none" || child.matches(NO_ROW_WORDS)) continue;
+        const marks = style && pieces.length ? scriptMarks(child, style) : null;
+        if (marks) pieces[pieces.length - 1] += marks.join(normalizeSpace(child.textContent ?? ""));
+        else gather(child, !!style && isStruck(child, style, struck));
       }
     }
   };
-  gather(row);
-  return pieces;
+  gather(row, false);
+  return onlyShown ? pieces.map(finishText) : pieces;
 }
 
 /** What a row is about: its words up to the first that has letters and is no time.

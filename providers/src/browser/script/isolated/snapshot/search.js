@@ -1,6 +1,7 @@
 // Picks from a tree the lines that match a text, with enough around them to tell where they are.
 
 import { folded, parentOf, normalizeSpace } from "../dom/utils.js";
+import { withoutMarks } from "../dom/typography.js";
 import { everyItem, wordsOf } from "./items.js";
 import { frameNumbers, hasNoLine, lineFor, markShown } from "./lines.js";
 import { isControl } from "../a11y/roles.js";
@@ -97,9 +98,9 @@ function hitsIn(sentence, wanted) {
   };
   const texts = sentence.map(searchable);
   const hits = sentence.filter((_, index) => texts[index].includes(wanted));
-  if (hits.length || sentence.length === 1) return hits;
+  if (hits.length || (sentence.length === 1 && !/[~^_]/.test(texts[0]))) return hits;
   /** @param {string} words */
-  const bare = (words) => words.replace(/[\s.,;:|·•/()[\]–—-]/g, "");
+  const bare = (words) => withoutMarks(words.normalize("NFKC")).replace(/[\s.,;:|·•/()[\]–—-]/g, "");
   return bare(wanted) && bare(texts.join("")).includes(bare(wanted)) ? sentence : [];
 }
 

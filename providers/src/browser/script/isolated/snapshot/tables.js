@@ -2,6 +2,8 @@
 
 import { normalizeSpace } from "../dom/utils.js";
 import { everyItem, hasTarget, isIcon, wordsOf } from "./items.js";
+import { AS_ABOVE, slotsOf } from "./spans.js";
+import { isVerdictIcon, ligatureOf } from "../a11y/icons.js";
 import { CELLS, isControl } from "../a11y/roles.js";
 
 /** @typedef {import("./items.js").Item} Item */
@@ -10,26 +12,52 @@ import { CELLS, isControl } from "../a11y/roles.js";
 export function tableRow(row) {
   /** @type {Item[]} */
   const children = [];
-  const cells = (row.children ?? []).map((cell) => {
+  const element = /** @type {Element} */ (row.key);
+  const walked = (row.children ?? []).map((cell) => {
     const isCell = CELLS.has(cell.role);
     const inside = everyItem(isCell ? (cell.children ?? []) : [cell]);
     const spoken = inside.filter(
       (item) => item.role !== "options" && !(item.target && isControl(item.role) && item.role !== "link"),
     );
-    const worded = spoken.filter((item) => !isIcon(item));
+    const worded = spoken.filter((item) => !isIcon(item) || tellsState(item));
     // The button that sorts a column is its title, too.
     const title = cell.role === "columnheader" ? inside.filter((item) => item.role === "button").slice(0, 1) : [];
     const name = normalizeSpace(([worded, title, spoken].find((items) => items.length) ?? []).map(wordsOf).join(" "));
+    const isFromAbove =
+      isCell && cell.key.parentNode !== element && cell.key.parentNode?.parentNode === element.parentNode;
+    if (isFromAbove) return { key: cell.key, role: "", name };
     if (isCell && cell.target && (name || !hasTarget(inside))) children.push({ ...cell, name, children: [] });
     for (const item of inside) {
       if (cell.target && item.role === "hoverable") continue;
       if (item.target || item.role === "iframe")
         children.push({ ...item, children: item.children?.filter((child) => child.role === "options") });
     }
-    return { key: cell.key, role: isCell ? cell.role : "", name };
+    // A listing that numbers its lines is a table, with a line of code in each row.
+    const indent = name && inside[0]?.role === "text" ? /^ */.exec(inside[0].value ?? "")?.[0] : "";
+    return { key: cell.key, role: isCell ? cell.role : "", name: indent + name };
   });
+  const cells = inColumns(element, walked);
   const value = valueOfCells(cells);
   return value || children.length ? { ...row, value, cells, children } : { ...row, role: "" };
+}
+
+/** Whether an icon beside a cell's words adds to them.
+ * @param {Item} icon */
+const tellsState = ({ key, name = "", target }) =>
+  !target && (isVerdictIcon(name) || !!ligatureOf(/** @type {Element} */ (key)));
+
+/** One cell for each column.
+ * @param {Element} row @param {Item[]} walked @returns {Item[]} */
+function inColumns(row, walked) {
+  const byElement = new Map(walked.map((cell) => [cell.key, cell]));
+  const slots = walked.every(({ key }) => key.parentNode?.parentNode === row.parentNode) && slotsOf(row);
+  if (!slots) return walked;
+  return slots.map(({ cell, shows }) => {
+    const own = byElement.get(cell) ?? { key: cell, role: "", name: "" };
+    return shows === "own"
+      ? own
+      : { key: cell, role: "", name: { repeated: own.name, above: AS_ABOVE, blank: "" }[shows] };
+  });
 }
 
 /** @param {Item[]} cells */

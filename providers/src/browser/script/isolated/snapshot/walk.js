@@ -9,10 +9,13 @@ import { noteHostCandidate } from "../dom/closed_roots.js";
 import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
 import { ItemList } from "./items.js";
 import { observeRoot } from "../dom/mutations.js";
-import { generatedText, symbolName } from "../a11y/accessible_name.js";
-import { isNativeField, roleOf } from "../a11y/roles.js";
+import { ligatureOf, symbolName } from "../a11y/icons.js";
+import { FADE_IN_HINT, hasFadedIn, noteFadeIn } from "../dom/fade_ins.js";
+import { generatedText, hasGeneratedWords } from "../dom/generated_content.js";
+import { isStruck, scriptMarks, spacedText, struckText } from "../dom/typography.js";
+import { slotsOf } from "./spans.js";
+import { CELLS, isNativeField, roleOf } from "../a11y/roles.js";
 import { isInvisibleLink, isLeaf, isAtomic, labelPlan, addElement, addLeaf, isStyledOver } from "./element_items.js";
-import { styled } from "../dom/stylesheets.js";
 import {
   clipsOf,
   documentClips,
@@ -20,6 +23,7 @@ import {
   isRendered,
   isTransparent,
   overlaps,
+  paintedBox,
   scrollAxes,
   surrounds,
   textReaches,
@@ -37,9 +41,6 @@ const NEVER_RENDERED = new Set([
   "desc",
   "datalist",
 ]);
-/** Without these an old price reads as a second one.
- * @type {Record<string, string[]>} */
-const MARKS = { del: ["~~", "~~"], s: ["~~", "~~"], strike: ["~~", "~~"] };
 /** Keeps one call short on a page that is mostly empty boxes. */
 const MAX_WALKED_ELEMENTS = 20_000;
 /** Deeper than any page that a person wrote, and well inside the script's stack. */
@@ -64,6 +65,8 @@ const MAX_DEPTH = 600;
  * @property {boolean} mute The text is already shown as a control's name.
  * @property {boolean} clipping The parent cuts off what overflows it.
  * @property {boolean} inRow Children are laid out side by side.
+ * @property {boolean} struck A line runs through the text.
+ * @property {boolean} visible
  *
  * @typedef {object} Visit What the walk knows of one element.
  * @property {Element} element
@@ -71,6 +74,7 @@ const MAX_DEPTH = 600;
  * @property {number} kinds How it answers to the pointer, as bits of `Listens`.
  * @property {boolean} invites Its cursor invites a click.
  * @property {boolean} scrolls
+ * @property {boolean} struck
  * @property {boolean} partial Only some of it was walked.
  * @property {DOMRect} box
  * @property {CSSStyleDeclaration} style
@@ -108,6 +112,8 @@ export class Walk {
       depth: 0,
       partial: !!this.extent.only,
       overheard: hasClickListener(document),
+      struck: false,
+      visible: true,
       ...flags,
     });
     const items = run.finish();
@@ -126,11 +132,12 @@ export class Walk {
     if (tag === "br") return run.endLine();
     if (outer.depth > MAX_DEPTH) return run.add({ key: element, role: "unread", value: "nested too deeply" });
 
-    const box = element.getBoundingClientRect();
+    const box = paintedBox(element, style);
     const { own, inner } = clipsOf(element, style, box, outer.clips);
     const role = roleOf(element);
     const visible = style.visibility === "visible";
-    const transparent = isTransparent(style) || (display !== "inline" && isBackfaceHidden(element, style));
+    const transparent =
+      (isTransparent(style) && !hasFadedIn(element)) || (display !== "inline" && isBackfaceHidden(element, style));
     const drawn =
       visible &&
       !transparent &&
@@ -140,36 +147,43 @@ export class Walk {
       return;
     }
     if (!drawn) hide(element);
+    // An empty cell keeps the others in their columns.
+    if (!drawn && outer.whole && CELLS.has(role) && box.width > 2 && (transparent || !visible || !element.firstChild))
+      return run.add({ key: element, role, children: [] });
+    if ((transparent || (!visible && outer.visible)) && noteFadeIn(element, style, box))
+      run.add({ key: element, role: "unread", value: FADE_IN_HINT, target: element });
     if (transparent) {
       const field = element.firstElementChild;
       if (field?.matches("input[role=combobox]") && isRendered(field) && isStyledOver(field, box, own))
         return this.leaf(field, "combobox", run);
-      return hintAtScrolling(element, style, box, run);
+      return;
     }
 
     const block =
       !display.startsWith("inline") && display !== "contents" && !(outer.inRow && !element.firstElementChild);
-    const gap = block
-      ? () => run.endBlock()
-      : display === "inline" || display === "contents"
-        ? () => {}
-        : () => run.space();
+    const marks = drawn && !outer.mute ? scriptMarks(element, style) : null;
+    const struck = isStruck(element, style, outer.struck);
+    const gap =
+      block && !marks
+        ? () => run.endBlock()
+        : marks || display === "inline" || display === "contents"
+          ? () => {}
+          : () => run.space();
     gap();
+    if (marks) run.text(element, marks[0]);
     if (drawn && role === "button" && element.hasAttribute("aria-roledescription")) noteIfDraggable(element, style, 0);
     if (drawn && isLeaf(element, role)) {
-      if (role !== "link" || !isInvisibleLink(element, style)) this.leaf(element, role, run);
+      if (role !== "link" || !isInvisibleLink(element, style)) this.leaf(element, role, run, struck);
     } else if (role !== "iframe") {
-      const marks = drawn && !outer.mute && Object.hasOwn(MARKS, tag) && element.firstChild ? MARKS[tag] : null;
-      if (marks) run.text(element, marks[0], false);
-      this.container(element, drawn ? role : "", style, box, run, outer, { drawn, inner });
-      if (marks) run.gap(marks[1]);
+      this.container(element, drawn ? role : "", style, box, run, outer, { drawn, inner, struck, visible });
     }
+    if (marks) run.text(element, marks[1]);
     gap();
   }
 
-  /** @param {Element} element @param {string} role @param {ItemList} run */
-  leaf(element, role, run) {
-    const item = addLeaf(element, role);
+  /** @param {Element} element @param {string} role @param {ItemList} run @param {boolean} [struck] */
+  leaf(element, role, run, struck) {
+    const item = addLeaf(element, role, struck);
     if (!item) return;
     this.spent += 18 + (item.name?.length ?? 0) + (item.value?.length ?? 0);
     run.add(item);
@@ -177,9 +191,10 @@ export class Walk {
 
   /**
    * @param {Element} element @param {string} role @param {CSSStyleDeclaration} style @param {DOMRect} box
-   * @param {ItemList} run @param {Scope} outer @param {{drawn: boolean, inner: import("../dom/visibility.js").Clips}} sight
+   * @param {ItemList} run @param {Scope} outer
+   * @param {{drawn: boolean, inner: import("../dom/visibility.js").Clips, struck: boolean, visible: boolean}} sight
    */
-  container(element, role, style, box, run, outer, { drawn, inner }) {
+  container(element, role, style, box, run, outer, { drawn, inner, struck, visible }) {
     const page = element === document.body || element === document.documentElement;
     const label = element instanceof HTMLLabelElement && drawn ? labelPlan(element) : null;
     if (label?.standsIn) this.leaf(label.control, roleOf(label.control), run);
@@ -211,26 +226,29 @@ export class Walk {
       mute: outer.mute || !!label?.names,
       clipping: overflow !== "visible",
       inRow: display.endsWith("flex") && style.flexDirection.startsWith("row"),
+      struck,
+      visible,
     };
     const resumed = partial || (!!this.from && this.pathToStart.has(element) && !scope.whole);
     const own = role || kinds || invites || scrolls || mayBeCard(element, display) ? new ItemList(run) : run;
-    const worded =
-      drawn &&
-      !scope.mute &&
-      !partial &&
-      !!styled.worded &&
-      element.matches(styled.worded) &&
-      !!element.textContent?.trim();
+    const worded = drawn && !scope.mute && !partial && hasGeneratedWords(element) && !isEmpty(childrenOf(element));
     const bare =
-      drawn && own === run && !pointer && !scope.mute && (!element.firstChild || element.localName === "svg");
+      drawn && own === run && !pointer && !scope.mute && (!element.firstChild || element instanceof SVGElement);
     const symbol = bare ? symbolName(element, box) : "";
     if (symbol) run.add({ key: element, role: "img", name: symbol });
-    if (worded && !resumed) own.text(element, generatedText(element, "::before"), false);
-    if (display === "inline" || style.contentVisibility !== "hidden") this.children(element, style, box, own, scope);
-    if (worded && !this.stop) own.text(element, generatedText(element, "::after"), false);
+    if (worded && !resumed) own.text(element.firstChild ?? element, generatedText(element, "::before"));
+    const ligature = drawn && !scope.mute ? ligatureOf(element) : null;
+    if (ligature && isLegible(element, style)) own.add({ key: element, role: "img", name: ligature });
+    else if (display === "inline" || style.contentVisibility !== "hidden")
+      this.children(element, style, box, own, scope);
+    if (worded && !this.stop) own.text(element, generatedText(element, "::after"));
+    if (role === "row" && scope.whole && !partial) {
+      const above = slotsOf(element)?.filter(({ cell, shows }) => shows === "repeated" && cell.parentNode !== element);
+      for (const cell of new Set(above?.map((slot) => slot.cell))) this.element(cell, own, scope);
+    }
     if (own === run) return;
     this.spent += role ? 6 : 0;
-    addElement({ element, role, kinds, invites, scrolls, box, style, partial: resumed }, own, run);
+    addElement({ element, role, kinds, invites, scrolls, struck, box, style, partial: resumed }, own, run);
   }
 
   /** @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box @param {ItemList} run @param {Scope} scope */
@@ -244,7 +262,9 @@ export class Walk {
     if (!root) this.explain(element, style, box, children, run, scope);
     if (scope.whole || element === this.from) this.from = null;
     /** @type {boolean | undefined} */
-    let legible, plain, keepsLines;
+    let legible, plain;
+    /** @type {string | undefined} */
+    let collapse;
     for (const child of children) {
       if (scope.partial && !this.pathToOnly.has(child)) continue;
       if (this.from && !this.pathToStart.has(child)) continue;
@@ -255,12 +275,13 @@ export class Walk {
         if (this.pathToStart.has(child)) this.from = null;
         if (this.stop) return;
       } else if (child instanceof Text && !scope.mute) {
-        keepsLines ??= style.whiteSpaceCollapse !== "collapse";
-        if (!/\S/.test(child.data)) {
-          run.gap(keepsLines ? child.data : " ");
+        collapse ??= style.whiteSpaceCollapse;
+        const text = spacedText(child.data, collapse, !run.midLine);
+        if (!/\S/.test(text)) {
+          run.spaced(child, text);
           continue;
         }
-        legible ??= style.visibility === "visible" && isLegible(element, style);
+        legible ??= scope.visible && isLegible(element, style);
         plain ??=
           !scope.clipping &&
           box.height > 2 &&
@@ -269,7 +290,7 @@ export class Walk {
           style.textIndent === "0px";
         if (!legible || !(plain || textReaches(child, scope.clips.flow))) continue;
         this.spent += child.length + (run.midLine ? 0 : 9);
-        run.text(child, child.data, keepsLines);
+        run.spaced(child, scope.struck ? struckText(text) : text);
       }
     }
   }
@@ -285,10 +306,10 @@ export class Walk {
    * @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box
    * @param {Node[]} children @param {ItemList} run @param {Scope} scope */
   explain(element, style, box, children, run, scope) {
-    const empty = children.every((child) => child instanceof Text && !child.data.trim());
-    const shows = empty && !scope.mute && overlaps(box, scope.clips.flow) && style.visibility === "visible";
+    const empty = isEmpty(children);
+    const shows = empty && !scope.mute && overlaps(box, scope.clips.flow) && scope.visible;
     const generated = shows ? generatedText(element, "::before") + generatedText(element, "::after") : "";
-    if (generated.trim()) run.text(element, generated, false);
+    if (generated.trim()) run.text(element, generated);
     else noteHostCandidate(element, style, box, empty);
   }
 }
@@ -296,6 +317,9 @@ export class Walk {
 /** Whether a target has a click listener. A framework's, which listens for everything, says nothing.
  * @param {EventTarget} target */
 const hasClickListener = (target) => !reported.hasFramework && !!(listenersOf(target) & Listens.click);
+
+/** @param {Node[]} children */
+const isEmpty = (children) => children.every((child) => child instanceof Text && !child.data.trim());
 
 /** @param {Element} element */
 function hide(element) {
@@ -307,15 +331,6 @@ function hide(element) {
 function hasOverflowingContent(element, role, box, area) {
   if (!role || (box.width > 2 && box.height > 2) || getComputedStyle(element).overflow !== "visible") return false;
   return [...element.querySelectorAll("*")].slice(0, 12).some((child) => overlaps(child.getBoundingClientRect(), area));
-}
-
-/** Pages fade sections in as they come into view; until then the agent is told that more is there.
- * @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box @param {ItemList} run */
-function hintAtScrolling(element, style, box, run) {
-  const fadesIn = box.top > innerHeight && box.height > 40 && /static|relative/.test(style.position);
-  if (fadesIn && /[1-9]/.test(style.transitionDuration) && element.textContent?.trim()) {
-    run.add({ key: element, role: "unread", value: "appears when scrolled into view", target: element });
-  }
 }
 
 /** Whether an element scrolls apart from the page, whose own scrolling needs no ref.

@@ -1,0 +1,160 @@
+// Toasts and other passing messages. One that goes before a reply has shown it is reported to the daemon.
+
+import { withoutSecrets } from "../a11y/secrets.js";
+import { mutations } from "../dom/mutations.js";
+import { encloses, hasWords, lineage, normalizeSpace, parentOf, queryAllDeep } from "../dom/utils.js";
+import { everyItem, wordsOf } from "./items.js";
+import { shown } from "./lines.js";
+import { currentTarget } from "./refs.js";
+import { withoutNumbers } from "./rows.js";
+import { Walk } from "./walk.js";
+
+const LIVE_REGION = "[role=alert],[role=status],[role=alertdialog],[aria-live=polite],[aria-live=assertive],output";
+const TOAST_SELECTOR = [
+  LIVE_REGION,
+  ..."toast snack flash notif notice alert growl message msg error success"
+    .split(" ")
+    .map((word) => `[class*=${word} i],[id*=${word} i]`),
+].join();
+/** Other things that come and go. */
+const NO_TOAST_SELECTOR =
+  "[role=tooltip],[role=menu],[role=listbox],[role=log],[role=timer],[role=row],tr,[class*=tooltip i]," +
+  "[class*=carousel i],[aria-roledescription=carousel],[aria-roledescription=slide],[class*=swiper]";
+const PROGRESS = /^\D{0,40}(…|\.{3})$|^(loading|please wait|processing|saving)\W*$/i;
+/** A toast is looked at after it has had time to fade in, and once more if it had not. */
+const TOAST_CHECK_DELAY = 120;
+const MAX_TOAST_CHECKS = 5;
+const MAX_TOAST_CANDIDATES = 40;
+const MAX_TOASTS = 8;
+const MAX_TOAST_CHARS = 600;
+const MAX_TOAST_ELEMENTS = 60;
+/** A box with no sign of being a message counts as one if it stays long enough to be read. */
+const MIN_UNMARKED_DURATION = 600;
+
+/** @typedef {{items: import("./items.js").Item[], text: string, told: boolean, countsFrom: number}} Toast */
+
+/** The messages that are showing.
+ * @type {Map<Element, Toast>} */
+const toasts = new Map();
+/** Elements that have changed, and how often each has been looked at since.
+ * @type {Map<Element, number>} */
+const toastCandidates = new Map();
+/** Elements that have lost a message. What they show next is new, even if it is the same.
+ * @type {WeakSet<Element>} */
+const reusedToasts = new WeakSet();
+let toastTimer = 0;
+
+export function watchToasts() {
+  mutations.onChange = (node) => {
+    const element = node instanceof Element ? node : node.parentElement;
+    if (element && toastCandidates.size < MAX_TOAST_CANDIDATES) toastCandidates.set(element, 0);
+    else if (element?.parentElement === document.body || element?.matches(LIVE_REGION)) toastCandidates.set(element, 0);
+    toastTimer ||= setTimeout(checkToasts, TOAST_CHECK_DELAY);
+  };
+  // Pages say "Saved" and then go elsewhere.
+  /** @type {any} */ (globalThis).navigation?.addEventListener("navigate", (/** @type {any} */ event) => {
+    if (event.destination.sameDocument || event.downloadRequest !== null) return;
+    checkToasts();
+    for (const toast of toasts.values()) reportToast(toast);
+  });
+}
+
+/** Looks for messages that came with the document, whose changes nothing has watched yet. */
+export function findToasts() {
+  for (const element of queryAllDeep(TOAST_SELECTOR).slice(0, MAX_TOAST_CANDIDATES)) toastCandidates.set(element, 0);
+  checkToasts();
+}
+
+/** Notes which messages the reading that was just made has shown. */
+export function markToastsTold() {
+  checkToasts();
+  for (const toast of toasts.values()) toast.told ||= wasShown(toast);
+}
+
+/** Takes in the messages that have come, and reports those that have gone untold. */
+function checkToasts() {
+  clearTimeout(toastTimer);
+  toastTimer = 0;
+  for (const [element, toast] of toasts) {
+    const now = readToast(element);
+    if (now.text === toast.text) continue;
+    // A count that moves, or a message that grows, is still the same one.
+    const goesOn = withoutNumbers(now.text).includes(withoutNumbers(toast.text));
+    if (!goesOn && !isActedIn(element) && !(now.text && toast.countsFrom)) reportToast(toast);
+    if (now.text) toasts.set(element, { ...toast, ...now, told: goesOn && toast.told });
+    else toasts.delete(element);
+    reusedToasts.add(element);
+  }
+  for (const [element, checks] of [...toastCandidates]) {
+    toastCandidates.delete(element);
+    const holder = toastAround(element);
+    if (!holder || [...toasts.keys()].some((known) => encloses(known, holder) || encloses(holder, known))) continue;
+    const countsFrom = holder.closest(TOAST_SELECTOR) ? 0 : performance.now() + MIN_UNMARKED_DURATION;
+    const toast = { ...readToast(holder), told: false, countsFrom };
+    if (!toast.text) {
+      if (checks < MAX_TOAST_CHECKS && holder.checkVisibility()) toastCandidates.set(holder, checks + 1);
+      continue;
+    }
+    toasts.set(holder, { ...toast, told: !reusedToasts.has(holder) && wasShown(toast) });
+    if (toasts.size > MAX_TOASTS) toasts.delete([...toasts.keys()][0]);
+  }
+  if (toastCandidates.size) toastTimer = setTimeout(checkToasts, TOAST_CHECK_DELAY);
+}
+
+/** The message that a changed element is, holds or is a part of.
+ * @param {Element} element @returns {Element | null} */
+function toastAround(element) {
+  if (!element.isConnected || !isToastSized(element) || element.closest(NO_TOAST_SELECTOR)) return null;
+  const isPinned = (/** @type {Element} */ at) => getComputedStyle(at).position === "fixed";
+  const above = [...lineage(element)].slice(0, 4);
+  const holder =
+    element.closest(LIVE_REGION) || above.some((at) => at !== document.body && at.matches(TOAST_SELECTOR))
+      ? element
+      : (element.querySelector(TOAST_SELECTOR) ??
+        (above.slice(0, 2).some(isPinned) || [...element.children].some(isPinned) ? element : null));
+  if (!holder || holder.querySelector(`input,select,textarea,${NO_TOAST_SELECTOR}`) || isActedIn(holder)) return null;
+  return hasWords(holder.textContent ?? "") || holder.shadowRoot ? holder : null;
+}
+
+/** @param {Element} element */
+const isToastSized = (element) =>
+  element !== document.body && !!parentOf(element) && !element.getElementsByTagName("*")[MAX_TOAST_ELEMENTS];
+
+/** A menu or a dialog that the agent has used, or the ghost of what it drags, is nothing that it has missed.
+ * @param {Element} element */
+function isActedIn(element) {
+  const target = currentTarget();
+  return (
+    !!target && (encloses(element, target) || (!!target.textContent && target.textContent === element.textContent))
+  );
+}
+
+/** What a person can see of an element.
+ * @param {Element} element */
+function readToast(element) {
+  const isShowing = element.isConnected && isToastSized(element);
+  const walked = isShowing
+    ? everyItem(new Walk({ budget: MAX_TOAST_CHARS * 4, only: new Set([element]) }).items())
+    : [];
+  const items = walked.filter(
+    (item) => !item.context && !/^(button|img|unread|progressbar)$/.test(item.role) && hasWords(wordsOf(item)),
+  );
+  const text = normalizeSpace(items.map(wordsOf).join(" "));
+  return { items, text: text.length > MAX_TOAST_CHARS || PROGRESS.test(text) ? "" : text };
+}
+
+/** @param {Toast} toast */
+const wasShown = ({ items }) =>
+  items.every((item) =>
+    [item.key, ...lineage(item.key)].some((at) => {
+      const line = shown.get(at);
+      return !!line && normalizeSpace(`${line.name ?? ""} ${line.value ?? ""}`).includes(normalizeSpace(wordsOf(item)));
+    }),
+  );
+
+/** @param {Toast} toast */
+function reportToast(toast) {
+  if (toast.told || performance.now() < toast.countsFrom) return;
+  toast.told = true;
+  /** @type {any} */ (globalThis).tabherdToastMissed?.(withoutSecrets(toast.text).toWellFormed());
+}
