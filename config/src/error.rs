@@ -1,15 +1,15 @@
 //! What a failed tool call says: a code that programs branch on, then the fact and the next step.
 
-use std::fmt;
-
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::GateId;
 
 /// The kinds of failure that an agent can be told of.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
+#[display(rename_all = "snake_case")]
 pub enum ErrorCode {
     /// An argument is wrong or missing, a field dropped or cut the value, or a list has no such option.
     /// Mend the call.
@@ -59,12 +59,6 @@ impl ErrorCode {
     /// An error of this kind. The message gives the fact, then what to do next.
     pub fn because(self, message: impl Into<String>) -> ToolError {
         ToolError { code: self, message: message.into(), details: Vec::new() }
-    }
-}
-
-impl fmt::Display for ErrorCode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 

@@ -1,13 +1,14 @@
 //! What the operator lets one thread do.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, VariantArray};
 
 use crate::ids::as_text;
 use crate::{AgentName, Effect, EnvironmentName, InvalidValue, ProjectName, SitePattern};
@@ -15,6 +16,8 @@ use crate::{AgentName, Effect, EnvironmentName, InvalidValue, ProjectName, SiteP
 /// A family of tools that is granted as a whole. None implies another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[derive(Display, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Capability {
     Browser,
     Script,
@@ -28,32 +31,6 @@ pub enum Capability {
 }
 
 impl Capability {
-    pub const ALL: [Self; 9] = [
-        Self::Browser,
-        Self::Script,
-        Self::Vision,
-        Self::BrowserUse,
-        Self::Computer,
-        Self::Delegate,
-        Self::Tasks,
-        Self::Database,
-        Self::Http,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Browser => "browser",
-            Self::Script => "script",
-            Self::Vision => "vision",
-            Self::BrowserUse => "browser_use",
-            Self::Computer => "computer",
-            Self::Delegate => "delegate",
-            Self::Tasks => "tasks",
-            Self::Database => "database",
-            Self::Http => "http",
-        }
-    }
-
     /// Whether the browser switches govern it.
     pub fn uses_browser(self) -> bool {
         matches!(self, Self::Browser | Self::Script | Self::Vision | Self::BrowserUse)
@@ -69,18 +46,9 @@ impl FromStr for Capability {
     type Err = InvalidValue;
 
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        Self::ALL.into_iter().find(|known| known.name() == text.trim()).ok_or_else(|| {
-            InvalidValue::new(
-                text,
-                format_args!("a capability: use {}", Self::ALL.map(Self::name).join(", ")),
-            )
-        })
-    }
-}
-
-impl fmt::Display for Capability {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        let found = Self::VARIANTS.iter().copied().find(|known| known.to_string() == text.trim());
+        let expected = || format!("a capability: use {}", Self::VARIANTS.iter().join(", "));
+        found.ok_or_else(|| InvalidValue::new(text, expected()))
     }
 }
 

@@ -38,13 +38,15 @@ macro_rules! as_text {
     };
 }
 pub(crate) use as_text;
+use derive_more::Display;
 use schemars::JsonSchema;
 
 macro_rules! numbered_id {
     ($(#[$doc:meta])* $name:ident, $prefix:literal, $what:literal) => {
         $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema, Display)]
         #[serde(try_from = "String", into = "String")]
+        #[display("{}{_0}", $prefix)]
         pub struct $name(pub u64);
 
         impl FromStr for $name {
@@ -57,12 +59,6 @@ macro_rules! numbered_id {
                     .and_then(|digits| digits.parse().ok())
                     .map(Self)
                     .ok_or_else(|| InvalidValue::new(text, concat!($what, ", such as ", $prefix, "7")))
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, concat!($prefix, "{}"), self.0)
             }
         }
 
@@ -100,7 +96,7 @@ fn is_plain_name(text: &str) -> bool {
 macro_rules! plain_name {
     ($(#[$doc:meta])* $name:ident, $what:literal) => {
         $(#[$doc])*
-        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema, Display)]
         #[serde(try_from = "String", into = "String")]
         pub struct $name(String);
 
@@ -119,12 +115,6 @@ macro_rules! plain_name {
                 }
                 let rule = "ASCII letters, digits, `-` and `_`, starting with a letter or digit";
                 Err(InvalidValue::new(text, format_args!("{}: use 1 to {MAX_NAME_BYTES} {rule}", $what)))
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(&self.0)
             }
         }
 

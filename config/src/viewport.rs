@@ -1,17 +1,18 @@
 //! The size of a tab's window.
 
-use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::InvalidValue;
 use crate::ids::as_text;
 
 /// In CSS pixels. Written `1280x800`, or by name.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
 #[serde(try_from = "String", into = "String")]
+#[display("{width}x{height}")]
 pub struct Viewport {
     pub width: u32,
     pub height: u32,
@@ -51,12 +52,6 @@ impl FromStr for Viewport {
                 )
             }),
         }
-    }
-}
-
-impl fmt::Display for Viewport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}x{}", self.width, self.height)
     }
 }
 

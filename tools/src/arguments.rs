@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tabherd_config::text::excerpt;
@@ -68,7 +69,7 @@ fn object(schema: &Object, given: &Object, inside: &str) -> Result<Object, Strin
     let mut tidy = Object::new();
     for (name, value) in given.iter().filter(|(_, value)| !value.is_null()) {
         let Some(property) = properties.get(name).and_then(Value::as_object) else {
-            let known = match properties.keys().map(String::as_str).collect::<Vec<_>>().join(", ") {
+            let known = match properties.keys().join(", ") {
                 known if known.is_empty() => "This tool takes none".to_owned(),
                 known => format!("The arguments are: {known}"),
             };
@@ -112,9 +113,7 @@ fn conform(schema: &Object, value: &Value, path: &str) -> Result<Value, String> 
             let Some(options) = schema.get("enum").and_then(Value::as_array) else { return Ok(text.into()) };
             let options = || options.iter().filter_map(Value::as_str);
             let chosen = options().find(|option| option.eq_ignore_ascii_case(text.trim()));
-            chosen
-                .map(Value::from)
-                .ok_or_else(|| wrong(&format!("one of: {}", options().collect::<Vec<_>>().join(", "))))
+            chosen.map(Value::from).ok_or_else(|| wrong(&format!("one of: {}", options().join(", "))))
         }
         Some("boolean") => {
             let spelled = || value.as_str()?.trim().to_ascii_lowercase().parse().ok();

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use itertools::Itertools;
 use tabherd_config::text::exact;
 use tabherd_config::{Capability, ErrorCode, GateId, Origin, Scrubber, TabId, ToolError};
 use tabherd_protocol::api::approvals::{FieldChange, GateKind, GateView};
@@ -98,7 +99,7 @@ impl ApprovalRequest {
 
 /// Joins a subject and its values, in the form from which the console takes the values out again.
 pub(crate) fn summary(subject: String, values: &[[String; 2]]) -> String {
-    let listed = values.iter().map(|pair| pair.join(" = ")).collect::<Vec<_>>().join(", ");
+    let listed = values.iter().map(|pair| pair.join(" = ")).join(", ");
     if values.is_empty() { subject } else { format!("{subject} with {listed}") }
 }
 

@@ -6,12 +6,13 @@
 mod restore;
 mod store;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tabherd_config::private_files;
@@ -77,20 +78,16 @@ impl Ledger {
     }
 
     /// The highest for each sequence.
-    fn reserved(&self) -> BTreeMap<String, u64> {
-        let mut highest = BTreeMap::new();
-        for line in &self.lines {
-            if let Line::Reserved(key, end) = line {
-                let known = highest.entry(key.clone()).or_default();
-                *known = (*end).max(*known);
-            }
-        }
-        highest
+    fn reserved(&self) -> HashMap<String, u64> {
+        let reservations = self.lines.iter().filter_map(|line| match line {
+            Line::Reserved(key, end) => Some((key.clone(), *end)),
+            _ => None,
+        });
+        reservations.into_grouping_map().max()
     }
 
     fn write(&self, home: &Path) -> io::Result<()> {
-        let mut seen = HashSet::new();
-        let text: String = self.lines.iter().filter(|&line| seen.insert(line)).map(Line::encode).collect();
+        let text: String = self.lines.iter().unique().map(Line::encode).collect();
         private_files::write(&home.join(FILE), text.as_bytes())
     }
 }

@@ -1,11 +1,11 @@
 //! An agent's live browser context, and the hold that tabs have on it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use derive_more::Deref;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
@@ -22,6 +22,8 @@ use crate::environment::PlacedContext;
 const SEED_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Each live tab holds it. After the last of them the context is saved once more, and ends.
+#[derive(Deref)]
+#[deref(forward)]
 pub struct ContextLease(pub(super) Arc<LiveContext>);
 
 impl ContextLease {
@@ -32,14 +34,6 @@ impl ContextLease {
             Scrubber::default(),
             BTreeSet::new(),
         )))
-    }
-}
-
-impl Deref for ContextLease {
-    type Target = LiveContext;
-
-    fn deref(&self) -> &LiveContext {
-        &self.0
     }
 }
 

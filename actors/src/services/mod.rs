@@ -6,11 +6,11 @@ pub mod cluster;
 pub mod desktop;
 
 use std::net::SocketAddr;
-use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use derive_more::Deref;
 use tabherd_config::{ProjectName, Scrubber, Settings};
 use tabherd_providers::audit::Audit;
 use tabherd_providers::database::Connections;
@@ -37,8 +37,10 @@ use crate::thread::{ThreadActors, ThreadCleanup};
 use crate::trust::TrustTable;
 
 /// Reads as its [`Infra`]. Nothing here is lost when an actor restarts, and no actor names it.
+#[derive(Deref)]
 pub struct Services {
-    pub(crate) infra: Infra,
+    #[deref(forward)]
+    pub(crate) infra: Arc<Infra>,
     /// The threads that this machine hosts.
     pub threads: Arc<ThreadTable>,
     pub thread_actors: Arc<ThreadActors>,
@@ -48,14 +50,6 @@ pub struct Services {
     desktop: DesktopState,
     /// `None` for a machine on its own.
     pub cluster: Option<Arc<Cluster>>,
-}
-
-impl Deref for Services {
-    type Target = Infra;
-
-    fn deref(&self) -> &Infra {
-        &self.infra
-    }
 }
 
 impl Services {
@@ -74,6 +68,7 @@ impl Services {
     }
 
     fn assemble(infra: Infra, cluster: Option<Arc<Cluster>>) -> Arc<Self> {
+        let infra = Arc::new(infra);
         let (threads, thread_actors) = <(Arc<ThreadTable>, Arc<ThreadActors>)>::default();
         let gates = Arc::new(Gates::new(&infra, threads.clone(), thread_actors.clone()));
         let runs = Arc::new(Runs::new(&infra, threads.clone(), gates.clone(), &thread_actors));

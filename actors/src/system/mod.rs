@@ -76,7 +76,7 @@ impl ActorSystem {
         }
         let metrics = services.metrics.clone();
         let root = Root::new(move |kind| metrics.count_restart(kind));
-        let (infra, deps) = (Arc::new(services.infra.clone()), Arc::new(thread_deps(&services)));
+        let (infra, deps) = (services.infra.clone(), Arc::new(thread_deps(&services)));
         let ids = Arc::new(Sequence::new(services.records.store().clone(), "thread"));
         let supervisor =
             root.spawn("", move |me| Supervisor::new(me, infra.clone(), deps.clone(), ids.clone()));

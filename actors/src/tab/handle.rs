@@ -1,10 +1,10 @@
 //! The way to a tab, and the part of it that is reached without its queue and outlives its actor's restarts.
 
-use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use derive_more::Deref;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -247,18 +247,11 @@ impl Drop for QueuedCall {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Deref)]
 pub struct TabRef {
+    #[deref(forward)]
     pub(super) shared: Arc<Shared>,
     pub(super) actor: Handle<Tab>,
-}
-
-impl Deref for TabRef {
-    type Target = Shared;
-
-    fn deref(&self) -> &Shared {
-        &self.shared
-    }
 }
 
 impl TabRef {

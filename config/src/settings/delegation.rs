@@ -1,9 +1,9 @@
 //! The models and coding agents that runs are given to, and the limits on runs.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use derive_more::Display;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use url::Url;
 
@@ -12,8 +12,9 @@ use super::values::{duration, within};
 use crate::text::excerpt;
 use crate::{ErrorCode, ToolError};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
 #[serde(rename_all = "lowercase")]
+#[display(rename_all = "lowercase")]
 pub enum Provider {
     #[default]
     OpenAi,
@@ -37,12 +38,6 @@ impl Provider {
     /// Whether it is a program that makes its own tool calls, and not a model's API.
     pub fn is_program(self) -> bool {
         matches!(self, Self::Acp | Self::Command)
-    }
-}
-
-impl fmt::Display for Provider {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 

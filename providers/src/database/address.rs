@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use derive_more::Display;
 use percent_encoding::percent_decode_str;
 use secrecy::SecretString;
 use url::{ParseError, Url};
@@ -14,22 +15,14 @@ const FORMS: &str =
     "write sqlite:///path/to/file, postgres://USER:PASSWORD@HOST/NAME or mysql://USER:PASSWORD@HOST/NAME";
 const ESCAPING: &str = "in a password, write / as %2F, ? as %3F, # as %23 and @ as %40";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
 pub enum Engine {
+    #[display("SQLite")]
     Sqlite,
+    #[display("PostgreSQL")]
     Postgres,
-    /// MariaDB too.
+    #[display("MySQL or MariaDB")]
     MySql,
-}
-
-impl fmt::Display for Engine {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Sqlite => "SQLite",
-            Self::Postgres => "PostgreSQL",
-            Self::MySql => "MySQL or MariaDB",
-        })
-    }
 }
 
 /// It is displayed without its password.

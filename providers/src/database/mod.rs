@@ -19,6 +19,7 @@ mod sqlite_guard;
 
 use std::time::Duration;
 
+use derive_more::From;
 use serde_json::Value;
 use sqlx::{MySqlConnection, PgConnection};
 use tabherd_config::{ErrorCode, Scrubber, ToolError};
@@ -48,17 +49,12 @@ pub enum Access {
     Write,
 }
 
-#[derive(Debug)]
+#[derive(Debug, From)]
 pub enum StatementError {
     /// It is more than a query, and was given only [`Access::Read`]. Nothing was changed.
     Writes,
+    #[from]
     Failed(ToolError),
-}
-
-impl From<ToolError> for StatementError {
-    fn from(error: ToolError) -> Self {
-        Self::Failed(error)
-    }
 }
 
 impl From<StatementError> for ToolError {

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use derive_more::From;
 use sqlx::Connection;
 use sqlx::error::DatabaseError;
 use tabherd_config::{ErrorCode, ToolError};
@@ -24,21 +25,12 @@ const SERVER_TIMEOUT_MARGIN: Duration = Duration::from_secs(2);
 const READ_ONLY_TRANSACTION: &str = "25006";
 
 /// Why a statement did not run to its end.
+#[derive(From)]
 pub(super) enum RunError {
+    #[from(ToolError)]
     Statement(StatementError),
+    #[from]
     Driver(sqlx::Error),
-}
-
-impl From<sqlx::Error> for RunError {
-    fn from(error: sqlx::Error) -> Self {
-        Self::Driver(error)
-    }
-}
-
-impl From<ToolError> for RunError {
-    fn from(error: ToolError) -> Self {
-        Self::Statement(error.into())
-    }
 }
 
 #[async_trait]

@@ -6,10 +6,10 @@
 //! clock, and no two clocks are ever compared.
 
 use std::collections::VecDeque;
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use derive_more::Display;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout};
@@ -27,19 +27,14 @@ const MARGIN: Duration = Duration::from_millis(1500);
 const EXPIRY_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 
 /// One node for the length of one lease. A node that joins again has another.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display)]
 #[serde(try_from = "String", into = "String")]
+#[display("{_0:012x}")]
 pub struct NodeId(u64);
 
 impl NodeId {
     pub fn key(self) -> String {
         format!("{NODES}{self}")
-    }
-}
-
-impl fmt::Display for NodeId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:012x}", self.0)
     }
 }
 

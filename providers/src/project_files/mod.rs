@@ -15,6 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use derive_more::Display;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -45,16 +46,11 @@ pub trait Document:
 }
 
 /// Which file of which project. It reads as its path within the state folder.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Display)]
+#[display("{FOLDER}/{project}/{file}")]
 pub struct FileName {
     pub project: ProjectName,
     pub file: &'static str,
-}
-
-impl std::fmt::Display for FileName {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{FOLDER}/{}/{}", self.project, self.file)
-    }
 }
 
 /// Differs whenever the bytes do. Where one is optional, `None` is a file that is absent.

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use derive_more::Display;
+
 use super::target::Target;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -165,7 +167,7 @@ impl fmt::Display for Check {
 }
 
 /// A step that needs no model.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Display)]
 pub enum Command {
     Act(Action),
     Expect(Check),
@@ -176,15 +178,6 @@ impl Command {
         match self {
             Self::Act(action) => Self::Act(action.map(rewrite)),
             Self::Expect(check) => Self::Expect(check.map(rewrite)),
-        }
-    }
-}
-
-impl fmt::Display for Command {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Act(action) => action.fmt(f),
-            Self::Expect(check) => check.fmt(f),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A goal: replayed from its saved steps if it has them, and given to the model only where it must be.
 
+use itertools::Itertools;
 use tabherd_config::ErrorCode;
 use url::{Position, Url};
 
@@ -60,8 +61,8 @@ impl Runner<'_> {
             })?;
             let actions = healed.into_iter().filter(|healed| matches!(healed, Command::Act(_)));
             let actions: Vec<Command> = actions.map(|action| self.reusable(step, goal, &action)).collect();
-            let told: Vec<String> = actions.iter().map(|action| self.shown(action)).collect();
-            let told = if told.is_empty() { "nothing".to_owned() } else { told.join(", then ") };
+            let told = actions.iter().map(|action| self.shown(action)).join(", then ");
+            let told = if told.is_empty() { "nothing" } else { &told };
             self.attempt.steps[record].mark = StepStatus::Healed;
             self.note(record, &format!("replaced by {told}"));
             now.extend(actions);
@@ -119,9 +120,9 @@ impl Runner<'_> {
             return Ok(commands);
         }
         let url = Url::parse(&self.session(step).url().await?).map_err(anyhow::Error::new)?;
-        let parts =
+        let mut parts =
             url.path().split('/').map(|part| if part.contains(char::is_numeric) { "*" } else { part });
-        let arrived = Command::Expect(Check::Url(parts.collect::<Vec<_>>().join("/")));
+        let arrived = Command::Expect(Check::Url(parts.join("/")));
         commands.push(self.reusable(step, goal, &arrived));
         Ok(commands)
     }

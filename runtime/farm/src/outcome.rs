@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::Serialize;
+use strum::{Display, VariantArray};
 use tabherd_config::{ErrorCode, ErrorDetail, ToolError};
 use tabherd_protocol::Image;
 
@@ -140,7 +141,8 @@ impl Attempt {
 }
 
 /// A scenario's result, from the most to the least important.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Status {
     Failed,
     Flaky,
@@ -148,20 +150,6 @@ pub enum Status {
     Passed,
     /// The farm was interrupted first.
     Skipped,
-}
-
-impl Status {
-    pub const ALL: [Self; 5] = [Self::Failed, Self::Flaky, Self::Healed, Self::Passed, Self::Skipped];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Failed => "failed",
-            Self::Flaky => "flaky",
-            Self::Healed => "healed",
-            Self::Passed => "passed",
-            Self::Skipped => "skipped",
-        }
-    }
 }
 
 pub struct Outcome {
@@ -188,5 +176,5 @@ impl Outcome {
 /// Counts the scenarios of each status that occurs.
 pub fn tally(outcomes: &[Outcome]) -> Vec<(Status, usize)> {
     let count = |status| (status, outcomes.iter().filter(|outcome| outcome.status() == status).count());
-    Status::ALL.into_iter().map(count).filter(|&(_, count)| count > 0).collect()
+    Status::VARIANTS.iter().copied().map(count).filter(|&(_, count)| count > 0).collect()
 }

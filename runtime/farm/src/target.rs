@@ -5,6 +5,7 @@
 
 use std::fmt;
 
+use itertools::Itertools;
 use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::snapshot::{ancestors, descendants};
 
@@ -126,8 +127,7 @@ impl Target {
             (None, _) => {
                 let choices =
                     found.iter().take(MAX_LISTED).map(|&at| Self::of(nodes, at, verb.unwrap_or(Verb::Click)));
-                let choices: Vec<String> = choices.map(|choice| choice.to_string()).collect();
-                let fact = format!("{} elements match {self}: {}", found.len(), choices.join(", "));
+                let fact = format!("{} elements match {self}: {}", found.len(), choices.format(", "));
                 Err(FindError::Several(format!("{fact}. Tell them apart with `in` or `nth`.")))
             }
         }
@@ -184,21 +184,15 @@ impl Target {
                 return format!(" Nothing is in a row, dialog or section that says \"{within}\".");
             }
         }
-        let mut names: Vec<String> =
-            near.iter().map(|&(_, at)| Self::naming(&nodes[at]).to_string()).collect();
-        names.dedup();
-        names.truncate(MAX_LISTED);
+        let names = near.iter().map(|&(_, at)| Self::naming(&nodes[at]).to_string());
+        let names = names.dedup().take(MAX_LISTED).join(", ");
         let is_part = |&(_, at): &(f64, usize)| {
             let name = folded(&nodes[at].name);
             !wanted.is_empty() && name != wanted && name.contains(&wanted)
         };
         let advice =
             if near.iter().any(is_part) { " Write a name whole, or with * for the rest." } else { "" };
-        if names.is_empty() {
-            String::new()
-        } else {
-            format!(" The nearest are: {}.{advice}", names.join(", "))
-        }
+        if names.is_empty() { names } else { format!(" The nearest are: {names}.{advice}") }
     }
 }
 
@@ -208,9 +202,8 @@ fn folded(text: &str) -> String {
 }
 
 fn keep_best<R: Ord + Copy>(found: &mut Vec<usize>, rank: impl Fn(usize) -> Option<R>) {
-    let ranked: Vec<(R, usize)> = found.iter().filter_map(|&at| Some((rank(at)?, at))).collect();
-    let best = ranked.iter().map(|&(rank, _)| rank).min();
-    *found = ranked.into_iter().filter(|&(rank, _)| Some(rank) == best).map(|(_, at)| at).collect();
+    let ranked = found.iter().filter_map(|&at| Some((rank(at)?, at)));
+    *found = ranked.min_set_by_key(|&(rank, _)| rank).into_iter().map(|(_, at)| at).collect();
 }
 
 /// Ranks how well a name matches; lower is closer. A label's colon or star, or an icon before it, need not be

@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use axum::Json;
 use axum::extract::Path;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::Services;
@@ -108,5 +109,5 @@ fn terms(new: &NewThread) -> String {
         format!("{name}: {}", value.to_string().trim_matches(['[', ']']).replace('"', ""))
     });
     let expiry = new.expires_in.map(|lasts| format!("expires in {}", humantime::format_duration(lasts)));
-    grants.chain(expiry).collect::<Vec<_>>().join("; ")
+    grants.chain(expiry).join("; ")
 }

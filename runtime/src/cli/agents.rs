@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use tabherd_actors::profile::StorageState;
 use tabherd_actors::trust::TrustScope;
 use tabherd_client::Operator;
@@ -85,7 +86,7 @@ fn list(agents: Vec<Agent>, format: &Format) -> Result<()> {
         return output::json(&agents);
     }
     let rows = agents.into_iter().map(|Agent { name, threads, has_profile, trusted_sites, reads_only }| {
-        let trusted = trusted_sites
+        let mut trusted = trusted_sites
             .iter()
             .map(ToString::to_string)
             .chain(reads_only.iter().map(|address| format!("{address} (reads only)")));
@@ -93,7 +94,7 @@ fn list(agents: Vec<Agent>, format: &Format) -> Result<()> {
             name,
             threads.to_string(),
             if has_profile { "stored" } else { "empty" }.to_owned(),
-            trusted.collect::<Vec<_>>().join(", "),
+            trusted.join(", "),
         ]
     });
     output::table(["NAME", "THREADS", "PROFILE", "TRUSTED"], rows, "There are no agents yet.")

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use itertools::Itertools;
 use tabherd_client::Operator;
 use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
@@ -97,6 +98,6 @@ fn row(entry: Entry) -> [String; 8] {
         entry.verdict + &entry.by.map(|by| format!(" by {by}")).unwrap_or_default(),
         or_dash(entry.approval),
         or_dash(entry.url),
-        entry.subject.into_iter().chain(entry.note).collect::<Vec<_>>().join(": "),
+        entry.subject.into_iter().chain(entry.note).join(": "),
     ]
 }

@@ -1,6 +1,7 @@
 //! `filters`: the lists that block ads, trackers and cookie banners.
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 use tabherd_client::Operator;
 use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
@@ -24,7 +25,7 @@ impl Filters {
         } else if lists.is_empty() {
             output::say("The setting filters.lists names no list.")?;
         } else {
-            output::say(lists.iter().map(describe).collect::<Vec<_>>().join("\n"))?;
+            output::say(lists.iter().map(describe).join("\n"))?;
         }
         let failed = lists.iter().filter(|list| list.problem.is_some()).count();
         ensure!(failed == 0, "{failed} of {} lists could not be updated", lists.len());

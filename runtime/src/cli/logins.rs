@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, IsTerminal, Read};
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use tabherd_client::Operator;
 use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
@@ -106,7 +107,7 @@ pub(super) fn read_secret(what: &str) -> Result<WireSecret> {
 
 fn list(logins: Vec<LoginInfo>) -> Result<()> {
     let rows = logins.into_iter().map(|LoginInfo { site, username, agents, asks }| {
-        let agents = agents.iter().map(AgentName::as_str).collect::<Vec<_>>().join(", ");
+        let agents = agents.iter().join(", ");
         [site.to_string(), username, agents, if asks { "yes" } else { "no" }.to_owned()]
     });
     output::table(["SITE", "USERNAME", "AGENTS", "ASKS"], rows, "No logins are saved.")

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
 use tabherd_client::{HeldThread, Operator};
@@ -125,7 +126,7 @@ async fn reconnect(home: &Home) -> Result<Operator> {
 
 fn report(run: &RunView) -> Result<()> {
     let RunView { status, steps, tokens, .. } = run;
-    output::say(run.summary.lines().map(one_line).collect::<Vec<_>>().join("\n"))?;
+    output::say(run.summary.lines().map(one_line).join("\n"))?;
     output::remark(format!("\nstatus: {status}\nsteps: {steps}\ntokens: {tokens}"));
     run.url.iter().for_each(|url| output::remark(format!("url: {url}")));
     for (name, path) in [("screenshot", &run.screenshot), ("recording", &run.recording)] {

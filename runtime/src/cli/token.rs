@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use itertools::Itertools;
 use secrecy::ExposeSecret;
 use serde_json::json;
 use tabherd_client::Operator;
@@ -78,7 +79,7 @@ fn list(tokens: Vec<TokenView>) -> Result<()> {
             id.to_string(),
             agent.to_string(),
             grants.project.to_string(),
-            grants.can.iter().map(|capability| capability.name()).collect::<Vec<_>>().join(","),
+            grants.can.iter().join(","),
             if sites.is_empty() { "-".to_owned() } else { sites.join(", ") },
             changes(&grants),
             expires.unwrap_or_else(|| if held { "with its process" } else { "when revoked" }.to_owned()),
@@ -89,7 +90,7 @@ fn list(tokens: Vec<TokenView>) -> Result<()> {
 
 /// What happens to a thread's changes on its sites.
 fn changes(grants: &Grants) -> String {
-    let allowed = grants.allow.iter().map(|effect| effect.name()).collect::<Vec<_>>().join(",");
+    let allowed = grants.allow.iter().join(",");
     match grants.allow_times {
         _ if grants.read_only => "refused".to_owned(),
         _ if allowed.is_empty() => "ask".to_owned(),

@@ -1,7 +1,10 @@
 //! The replies of the delegation tools. Whatever a child wrote goes into the view, as untrusted text.
 
+use std::fmt::Display;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use itertools::Itertools;
 use tabherd_actors::trust::TrustScope;
 use tabherd_actors::{Services, run};
 use tabherd_config::ErrorCode;
@@ -112,7 +115,7 @@ pub(super) fn capabilities(Context { services, caller, .. }: &Context) -> Reply 
     Reply::new(headers).with(tasks.map(|task| Header::field("task", task)))
 }
 
-fn joined(items: impl IntoIterator<Item: ToString>) -> String {
-    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
-    if items.is_empty() { "none".to_owned() } else { items.join(", ") }
+fn joined(items: impl IntoIterator<Item: Display>) -> String {
+    let list = items.into_iter().join(", ");
+    if list.is_empty() { "none".to_owned() } else { list }
 }

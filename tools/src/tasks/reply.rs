@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use tabherd_actors::services::board::{Board, Consent, State, Survey, Task, TaskId, Worker};
 use tabherd_config::ToolError;
 use tabherd_config::text::{cut, excerpt, one_line};
@@ -118,7 +119,7 @@ fn title(context: &Context, task: &Task) -> String {
 }
 
 fn some_of<'a>(mut ids: impl Iterator<Item = &'a TaskId>) -> String {
-    let shown = ids.by_ref().take(MAX_SHOWN_IDS).map(TaskId::to_string).collect::<Vec<_>>().join(", ");
+    let shown = ids.by_ref().take(MAX_SHOWN_IDS).join(", ");
     match ids.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),

@@ -6,6 +6,7 @@ use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 use std::sync::Arc;
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::de::{Error, IntoDeserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -169,7 +170,7 @@ impl Task {
 }
 
 /// `k7` where Tabherd chose it. A person may write any plain name, whose letter case does not count.
-#[derive(Debug, Clone, Default, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(try_from = "Value")]
 #[schemars(!try_from)]
 pub struct TaskId(String);
@@ -210,12 +211,6 @@ impl TryFrom<Value> for TaskId {
     }
 }
 
-impl fmt::Display for TaskId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
-
 /// The lowest number goes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Value")]
@@ -247,17 +242,12 @@ pub enum Status {
     Done,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(deny_unknown_fields)]
+#[display("{agent} ({thread})")]
 pub struct Worker {
     pub agent: AgentName,
     pub thread: ThreadId,
-}
-
-impl fmt::Display for Worker {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", self.agent, self.thread)
-    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use itertools::Itertools;
 use sha2::{Digest, Sha256};
 use tabherd_config::text::excerpt;
 use tabherd_config::{AgentName, Effect, ErrorCode, ErrorDetail, GateId, ProjectName, ThreadId, ToolError};
@@ -89,7 +90,7 @@ pub(super) fn report_withdrawn(services: &Services, project: &ProjectName, befor
 
 fn view(services: &Services, project: &ProjectName, task: &Task) -> Option<GateView> {
     let clean = |text: &str| services.scrubber.excerpt(text, gate::MAX_DETAIL_BYTES);
-    let after = task.depends_on.iter().map(TaskId::to_string).collect::<Vec<_>>().join(", ");
+    let after = task.depends_on.iter().join(", ");
     let values = [("description", clean(&task.description)), ("depends on", after)];
     let values: Vec<_> = (values.into_iter().filter(|(_, value)| !value.is_empty()))
         .map(|(name, value)| [name.to_owned(), value])

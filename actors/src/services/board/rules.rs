@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::fmt;
 use std::time::SystemTime;
 
+use derive_more::Display;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tabherd_config::{ErrorCode, Scrubber, ToolError};
@@ -22,9 +24,10 @@ const MAX_HISTORY: usize = 200;
 const MAX_OPEN_GATES: usize = 500;
 
 /// Who changes a board.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Display)]
 pub enum Author {
     Thread(Worker),
+    #[display("operator")]
     Operator,
 }
 
@@ -34,12 +37,6 @@ impl Author {
             Self::Thread(worker) => Some(worker),
             Self::Operator => None,
         }
-    }
-}
-
-impl fmt::Display for Author {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.worker().map_or("operator".to_owned(), Worker::to_string).fmt(f)
     }
 }
 
@@ -106,8 +103,7 @@ impl Task {
             self.description = bounded("description", description, MAX_TEXT_BYTES)?;
         }
         if let Some(ids) = &edit.depends_on {
-            let mut seen = HashSet::new();
-            let ids: Vec<_> = ids.iter().filter(|&id| seen.insert(id)).cloned().collect();
+            let ids: Vec<_> = ids.iter().unique().cloned().collect();
             // The same ids in other letter case leave a gate's question as it is.
             if ids != self.depends_on {
                 self.depends_on = ids;
@@ -130,11 +126,10 @@ impl Task {
             ("priority", self.priority != old.priority),
             ("dependencies", self.depends_on != old.depends_on),
         ];
-        let fields: Vec<_> =
-            fields.into_iter().filter_map(|(name, changed)| changed.then_some(name)).collect();
+        let fields = fields.into_iter().filter_map(|(name, changed)| changed.then_some(name)).join(", ");
         let is_done = self.status == Status::Done;
         for (happened, what) in [
-            (!fields.is_empty(), &*format!("changed its {}", fields.join(", "))),
+            (!fields.is_empty(), &*format!("changed its {fields}")),
             (self.status != old.status, if is_done { "finished it" } else { "opened it again" }),
             (old.claimed_by.is_some() && self.claimed_by.is_none() && !is_done, "released it"),
             (self.archived != old.archived, if self.archived { "archived it" } else { "restored it" }),

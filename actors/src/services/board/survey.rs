@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{ErrorCode, ToolError};
@@ -9,9 +10,10 @@ use tabherd_config::{ErrorCode, ToolError};
 use super::document::{Board, Consent, Status, Task, TaskId};
 
 /// In the order in which tasks are listed. Being archived is apart from it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "TaskState")]
+#[display(rename_all = "snake_case")]
 pub enum State {
     Claimed,
     Ready,
@@ -19,12 +21,6 @@ pub enum State {
     Blocked,
     Denied,
     Done,
-}
-
-impl std::fmt::Display for State {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
 }
 
 pub struct Survey<'b> {

@@ -18,6 +18,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use itertools::Itertools;
 use parking_lot::Mutex;
 use tabherd_config::settings::ClusterSettings;
 use tabherd_config::{AgentName, Settings, ThreadId};
@@ -162,16 +163,10 @@ impl Cluster {
     /// Every node, with the agents that it hosts.
     pub fn nodes(&self) -> Vec<(NodeId, NodeInfo, Vec<AgentName>)> {
         let membership = self.membership.borrow();
-        let mut agents = HashMap::<NodeId, Vec<AgentName>>::new();
-        membership
-            .placements
-            .iter()
-            .for_each(|(agent, node)| agents.entry(*node).or_default().push(agent.clone()));
-        membership
-            .nodes
-            .iter()
-            .map(|(id, about)| (*id, about.clone(), agents.remove(id).unwrap_or_default()))
-            .collect()
+        let mut agents =
+            membership.placements.iter().map(|(agent, &node)| (node, agent.clone())).into_group_map();
+        let nodes = membership.nodes.iter();
+        nodes.map(|(id, about)| (*id, about.clone(), agents.remove(id).unwrap_or_default())).collect()
     }
 
     pub fn others(&self) -> Vec<NodeId> {

@@ -1,9 +1,10 @@
 //! Which node an agent lives on. A placement names one lease of one node. Only that node may remove
 //! it, or anyone once that lease is over, so no agent is ever in two places.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use itertools::Itertools;
 use tabherd_config::{AgentName, EnvironmentName, ErrorCode, Grants, ToolError};
 use tabherd_protocol::api::nodes::NodeInfo;
 use tabherd_protocol::api::threads::NewThread;
@@ -203,8 +204,7 @@ impl Cluster {
             let host = staying_at(&AgentName::of_project(&project));
             host.or_else(|| peers.iter().find_map(|thread| staying_at(&thread.agent)))
         });
-        let mut hosts = HashMap::<NodeId, usize>::new();
-        membership.placements.values().for_each(|node| *hosts.entry(*node).or_default() += 1);
+        let hosts = membership.placements.values().counts();
         let rank = |&(&id, node): &(&NodeId, &NodeInfo)| {
             let fullness = ((hosts.get(&id).unwrap_or(&0) + 1) << 20).checked_div(node.capacity);
             (fullness.is_none(), Some(id) != beside, fullness, id != self.id())
@@ -214,9 +214,8 @@ impl Cluster {
             .iter()
             .filter(|(_, node)| !node.draining && needed.iter().all(|name| node.goes_by(name)));
         fitting.min_by_key(rank).map(|(id, _)| *id).ok_or_else(|| {
-            let names: Vec<String> =
-                needed.iter().map(|name| format!(" of the environment {name}")).collect();
-            let fact = format!("No node{} takes agents now", names.join(" and"));
+            let names = needed.iter().map(|name| format!(" of the environment {name}")).join(" and");
+            let fact = format!("No node{names} takes agents now");
             ErrorCode::Busy.because(format!("{fact} (`tabherd nodes` shows them). Nothing was done."))
         })
     }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use itertools::Itertools;
 use tabherd_config::Scrubber;
 use tabherd_policy::desktop::Target;
 use tabherd_protocol::desktop::{Ability, Node, Window};
@@ -73,7 +74,7 @@ fn name_of(node: &Node) -> String {
         "" if is_named_by_content && node.value.is_empty() => {
             let said = node.all().filter(|inner| matches!(&*inner.role, "text" | "cell" | "img"));
             let said = said.map(|inner| if inner.name.is_empty() { &*inner.value } else { &*inner.name });
-            said.filter(|words| !words.is_empty()).take(3).collect::<Vec<_>>().join(" ")
+            said.filter(|words| !words.is_empty()).take(3).join(" ")
         }
         name => name.trim().to_owned(),
     }

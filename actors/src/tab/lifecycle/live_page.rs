@@ -2,10 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
+use derive_more::Deref;
 use tabherd_config::{ErrorCode, ToolError};
 use tabherd_providers::browser::{InputDelivery, Page, PageError, PageLoss};
 use tokio::sync::oneshot;
@@ -25,8 +25,10 @@ const SLOT_TIMEOUT: Duration = Duration::from_secs(20);
 const BROWSER_EXIT_TIMEOUT: Duration = Duration::from_millis(300);
 
 /// Reads as its [`Page`].
+#[derive(Deref)]
 pub struct LivePage {
     tab: TabRef,
+    #[deref(forward)]
     pub(super) page: Arc<Page>,
     pub interceptor: Arc<TabInterceptor>,
     pub openers: Arc<OpenerGroup>,
@@ -36,14 +38,6 @@ pub struct LivePage {
     settled_document: Cell<u64>,
     /// The tab counts as live for as long as this is kept.
     _slot: Option<oneshot::Receiver<LiveSlot>>,
-}
-
-impl Deref for LivePage {
-    type Target = Page;
-
-    fn deref(&self) -> &Page {
-        &self.page
-    }
 }
 
 fn request_slot(tab: &TabRef, is_open: bool) -> oneshot::Receiver<LiveSlot> {

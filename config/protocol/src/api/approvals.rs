@@ -2,13 +2,15 @@
 
 use std::path::PathBuf;
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, Effect, GateId, Grants, Origin, RunId, TabId, ThreadId};
 
 /// What a person is asked about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
+#[display(rename_all = "snake_case")]
 pub enum GateKind {
     /// Opening or using a site that was not granted.
     Site,
@@ -41,12 +43,6 @@ impl GateKind {
     /// Whether a yes also trusts the origin for that agent.
     pub fn trusts_site(self) -> bool {
         self == Self::Site
-    }
-}
-
-impl std::fmt::Display for GateKind {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
     }
 }
 

@@ -1,9 +1,9 @@
 //! What a run is asked to do, and what others see of it.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::path::PathBuf;
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -41,9 +41,10 @@ pub struct Narrowing {
     pub sites: Option<Vec<SitePattern>>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "RunStatus")]
+#[display(rename_all = "snake_case")]
 pub enum Status {
     Queued,
     Running,
@@ -63,12 +64,6 @@ impl Status {
 
     pub fn is_at_a_limit(self) -> bool {
         matches!(self, Self::StepLimit | Self::TimedOut)
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 

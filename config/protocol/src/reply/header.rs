@@ -1,5 +1,6 @@
 //! The facts that a reply states before its view, one to a line.
 
+use derive_more::From;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{GateId, TabId};
 
@@ -55,7 +56,7 @@ impl Header {
 }
 
 /// A remark for the agent. One that a program acts on, or that several places write, has a variant.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, From)]
 #[serde(rename_all = "snake_case")]
 pub enum Note {
     /// What a person wrote with their answer to a gate.
@@ -64,6 +65,7 @@ pub enum Note {
     LogsWaiting(usize),
     RecordingStarted,
     Truncated,
+    #[from(String, &str)]
     Text(String),
 }
 
@@ -74,17 +76,5 @@ impl Note {
             Self::FromPerson(text) | Self::Text(text) => Some(text),
             Self::LogsWaiting(_) | Self::RecordingStarted | Self::Truncated => None,
         }
-    }
-}
-
-impl From<String> for Note {
-    fn from(text: String) -> Self {
-        Self::Text(text)
-    }
-}
-
-impl From<&str> for Note {
-    fn from(text: &str) -> Self {
-        Self::Text(text.to_owned())
     }
 }

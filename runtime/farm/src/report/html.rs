@@ -33,13 +33,13 @@ pub fn render(outcomes: &[Outcome], took: Duration) -> String {
                         @if tokens > 0 { " · " (tokens) " model tokens" }
                     }
                     div.bar aria-hidden="true" {
-                        @for (status, count) in &tally { span class=(status.name()) style={ "flex:" (count) } {} }
+                        @for (status, count) in &tally { span class=(status) style={ "flex:" (count) } {} }
                     }
                     div.filters role="group" aria-label="Show" {
                         @for (status, count) in &tally {
-                            label class=(status.name()) {
-                                input type="checkbox" id={ "show-" (status.name()) } checked;
-                                b { (count) } " " (status.name())
+                            label class=(status) {
+                                input type="checkbox" id={ "show-" (status) } checked;
+                                b { (count) } " " (status)
                             }
                         }
                     }
@@ -54,9 +54,9 @@ pub fn render(outcomes: &[Outcome], took: Duration) -> String {
 fn scenario(outcome: &Outcome) -> Markup {
     let (Outcome { scenario, attempts }, status) = (outcome, outcome.status());
     html! {
-        details class={ "scenario " (status.name()) } open[matches!(status, Status::Failed | Status::Healed)] {
+        details class={ "scenario " (status) } open[matches!(status, Status::Failed | Status::Healed)] {
             summary {
-                span.status { (status.name()) }
+                span.status { (status) }
                 h2 { (scenario.name) }
                 @for tag in &scenario.tags { span.tag { (tag) } }
                 span.quiet.place { (scenario.place(scenario.line)) " · " (time(outcome.took())) }

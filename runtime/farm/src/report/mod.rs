@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use itertools::Itertools;
 use serde_json::{Value, json};
 use tabherd_client::output;
 use tabherd_config::text::one_line;
@@ -40,7 +41,7 @@ impl Progress {
         }
         let Outcome { scenario, attempts } = outcome;
         let mut text =
-            format!("{:7} {} ({})", outcome.status().name(), one_line(&scenario.name), time(outcome.took()));
+            format!("{:7} {} ({})", outcome.status(), one_line(&scenario.name), time(outcome.took()));
         let failure_message = attempts.iter().rev().find_map(|attempt| attempt.failure_message(scenario));
         let failed = attempts.iter().rev().find_map(|attempt| attempt.failed_step());
         let healed = attempts.last().into_iter().flat_map(|attempt| attempt.healed());
@@ -96,15 +97,14 @@ pub fn write(outcomes: &[Outcome], took: Duration, options: &Options) -> Result<
     let said = if options.json {
         let whole = |outcome: &Outcome| {
             let mut whole = identity(&outcome.scenario);
-            whole["status"] = outcome.status().name().into();
+            whole["status"] = outcome.status().to_string().into();
             whole["attempts"] = json!(outcome.attempts);
             whole
         };
         output::json(&outcomes.iter().map(whole).collect::<Vec<_>>())
     } else {
-        let counts: Vec<String> =
-            tally(outcomes).iter().map(|(status, n)| format!("{n} {}", status.name())).collect();
-        let counts = if counts.is_empty() { "No scenarios".to_owned() } else { counts.join(", ") };
+        let counts = tally(outcomes).iter().map(|(status, count)| format!("{count} {status}")).join(", ");
+        let counts = if counts.is_empty() { "No scenarios" } else { &counts };
         output::say(format!("\n{counts} in {}. Report: {}", time(took), options.report.display()))
     };
     // A reader that has left must not turn a failed run's exit code into 0.

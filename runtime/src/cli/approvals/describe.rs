@@ -1,5 +1,6 @@
 //! Formats a gate as a paragraph. A table would cut the summary, which must be read whole.
 
+use itertools::Itertools;
 use tabherd_config::text::one_line;
 use tabherd_protocol::api::approvals::{FieldChange, GateKind, GateView};
 
@@ -48,5 +49,5 @@ pub(super) fn describe(gate: &GateView, fields: Fields) -> String {
     lines.extend(gate.picture.iter().map(|path| format!("  picture: {}", path.display())));
     lines.extend(gate.reads_only.iter().map(|address| format!("  address: {address}")));
     lines.extend(gate.expires.iter().map(|time| format!("  until:   {time}")));
-    lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n")
+    lines.iter().map(|line| one_line(line)).join("\n")
 }

@@ -6,6 +6,7 @@ pub(super) mod watch;
 use std::num::NonZeroU32;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use tabherd_actors::gate::{Answer, Decision};
 use tabherd_client::Operator;
 use tabherd_client::home::Home;
@@ -107,7 +108,7 @@ fn list(gates: Vec<GateView>, format: &Format) -> Result<()> {
     } else if gates.is_empty() {
         output::say("Nothing waits for an answer.")
     } else {
-        output::say(gates.iter().map(|gate| describe(gate, Fields::Changed)).collect::<Vec<_>>().join("\n\n"))
+        output::say(gates.iter().map(|gate| describe(gate, Fields::Changed)).join("\n\n"))
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use tabherd_actors::ledger::{self, Present, Reconciled};
 use tabherd_client::home::{self, Home};
 use tabherd_client::output;
@@ -53,7 +54,7 @@ impl Restore {
         if kept.exists() {
             output::say(format!("What it replaced is in {}.", kept.display()))?;
         }
-        let list = |ids: &[ThreadId]| ids.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+        let list = |ids: &[ThreadId]| ids.iter().join(", ");
         if !revoked.is_empty() {
             output::say(format!(
                 "These tokens have ended since the backup, and stay revoked: {}.",
