@@ -1,6 +1,4 @@
 //! The infrastructure that actors and tools are built on. It imports no actor, and outlasts their restarts.
-//!
-//! No actor holds [`Infra`] but the Supervisor, which builds the others: each is given the parts that it uses.
 
 use std::any::Any;
 use std::net::{IpAddr, SocketAddr, UdpSocket};
@@ -29,7 +27,6 @@ use crate::sealed::Sealed;
 use crate::settings::LiveSettings;
 use crate::trust::{TrustScope, TrustTable};
 
-#[derive(Clone)]
 pub struct Infra {
     /// The state folder.
     pub home: PathBuf,

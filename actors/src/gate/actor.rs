@@ -74,7 +74,7 @@ impl Actor for Gate {
     /// Watches for what closes a gate that no one answers.
     fn started(&mut self, ctx: &mut Context<Self>) {
         let (caller, capability, deadline) = (self.caller.clone(), self.capability, self.deadline);
-        let mut settings = self.gates.settings.subscribe();
+        let mut settings = self.gates.infra.settings.subscribe();
         let unanswered = async move {
             let switched_off = settings.wait_for(|it| it.is_switched_off(capability, &caller.grants.project));
             tokio::select! {
@@ -109,10 +109,10 @@ impl Gate {
     }
 
     fn check(&self, decision: Decision) -> Result<Decision, ToolError> {
-        let decision = decision.checked(&self.view, &self.gates.scrubber)?;
+        let decision = decision.checked(&self.view, &self.gates.infra.scrubber)?;
         if decision.answer != Answer::Deny {
             // Otherwise a half-saved settings file would use up the yes.
-            self.gates.settings.in_force().allows(self.capability, &self.caller.grants.project)?;
+            self.gates.infra.settings.in_force().allows(self.capability, &self.caller.grants.project)?;
         }
         Ok(decision)
     }
@@ -125,7 +125,7 @@ impl Gate {
         }
         self.apply(event);
         let (gates, store) = (self.gates.clone(), self.store(None));
-        let store = async move { tokio::join!(store, gates.audit.flush()).0 };
+        let store = async move { tokio::join!(store, gates.infra.audit.flush()).0 };
         let Stage::Running(decision) = self.stage.borrow().clone() else {
             // A no holds even if it cannot be stored: a gate that is found open counts as withdrawn.
             return Box::pin(store.into_actor(self).map(|_, gate, ctx| {
@@ -137,11 +137,11 @@ impl Gate {
         let (view, standing) =
             (self.view.clone(), self.change.clone().zip(decision.term(&self.view).ok().flatten()));
         let store = async move {
-            let stay = gates.node.delay_move(&agent).await;
+            let stay = gates.infra.node.delay_move(&agent).await;
             let stored = match (store.await, standing) {
                 // The allowance is made before the call runs, to learn the shapes that the call sends.
                 (Ok(()), Some((change, term))) => {
-                    gates.allowances.make(&view, &change, term).await.map_err(ToolError::from)
+                    gates.infra.allowances.make(&view, &change, term).await.map_err(ToolError::from)
                 }
                 (stored, _) => stored,
             };
@@ -177,7 +177,7 @@ impl Gate {
             if let Err(error) = stored {
                 return (error.into(), note);
             }
-            let mut reply = gates.calls.call(&caller, call).await;
+            let mut reply = gates.infra.calls.call(&caller, call).await;
             // The tool may have passed the note on itself.
             let is_new = |words: &String| !reply.notes().any(|note| note.to_string().ends_with(words));
             let unsaid = note.clone().filter(is_new);
@@ -192,7 +192,7 @@ impl Gate {
 
     /// Prunes the thread's old records, and stops.
     fn finish(&self, ctx: &mut Context<Self>) {
-        let (records, thread) = (self.gates.records.clone(), self.caller.id);
+        let (records, thread) = (self.gates.infra.records.clone(), self.caller.id);
         let pruned = async move { record::prune(&records, thread, record::MAX_PER_THREAD).await };
         ctx.spawn(pruned.into_actor(self).map(|(), _, ctx| ctx.stop()));
     }
@@ -209,7 +209,7 @@ impl Gate {
     }
 
     fn store(&self, note: Option<String>) -> impl Future<Output = Result<(), ToolError>> + use<> {
-        let (records, caller) = (self.gates.records.clone(), self.caller.clone());
+        let (records, caller) = (self.gates.infra.records.clone(), self.caller.clone());
         let (id, record) = (self.view.id, GateRecord::of(&self.stage.borrow(), note));
         async move {
             // An ended thread's records are being deleted, and no one can ask for them.

@@ -62,7 +62,7 @@ pub(crate) async fn withdraw_all(gates: &Gates, thread: ThreadId, reason: &'stat
 /// Waits for the held call's reply or a refusal. At `until` it gives `approval_pending`.
 pub async fn wait(gates: &Gates, caller: &Caller, id: GateId, until: Instant) -> Result<Reply, ToolError> {
     let Some(gate) = gates.get(id).filter(|gate| gate.view.thread == caller.id) else {
-        let record = gates.records.get::<GateRecord>(record::key(caller.id, id)).await?;
+        let record = gates.infra.records.get::<GateRecord>(record::key(caller.id, id)).await?;
         let unknown = "This thread has no such approval. Use the id on the `approval:` line of a reply.";
         return record.map(GateRecord::reply).ok_or_else(|| ErrorCode::NotFound.because(unknown));
     };
@@ -88,6 +88,6 @@ pub async fn allowed(gates: &Gates, caller: &Caller, id: GateId) {
 
 /// Deletes what is kept of an ended thread's gates.
 pub(crate) async fn forget(gates: &Gates, thread: ThreadId) {
-    record::prune(&gates.records, thread, 0).await;
+    record::prune(&gates.infra.records, thread, 0).await;
     gates.forget(thread);
 }

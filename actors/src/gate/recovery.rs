@@ -21,7 +21,7 @@ pub(crate) async fn close_interrupted(gates: &Arc<Gates>, threads: &[Caller]) {
 }
 
 async fn close_records(gates: &Arc<Gates>, thread: &Caller) -> Result<(), StoreError> {
-    for (key, stored) in gates.records.list::<GateRecord>(format!("{}/", thread.id)).await? {
+    for (key, stored) in gates.infra.records.list::<GateRecord>(format!("{}/", thread.id)).await? {
         let Some(id) = key.rsplit('/').next().and_then(|number| number.parse().ok()) else { continue };
         let (verdict, closed) = match stored {
             GateRecord::Open | GateRecord::OpenRequest => {
@@ -30,7 +30,7 @@ async fn close_records(gates: &Arc<Gates>, thread: &Caller) -> Result<(), StoreE
             GateRecord::Running => ("outcome_unknown", GateRecord::Interrupted),
             _ => continue,
         };
-        gates.records.put(key, &closed).await?;
+        gates.infra.records.put(key, &closed).await?;
         // Searching the log can take seconds, which the thread need not wait for.
         tokio::spawn(audit(gates.clone(), thread.clone(), GateId(id), verdict));
     }
@@ -41,6 +41,7 @@ async fn close_records(gates: &Arc<Gates>, thread: &Caller) -> Result<(), StoreE
 async fn audit(gates: Arc<Gates>, thread: Caller, id: GateId, verdict: &'static str) {
     let (event, approval) = (Event::Gate, Some(id));
     let last = gates
+        .infra
         .audit
         .find(Query {
             event: Some(event),
@@ -55,7 +56,7 @@ async fn audit(gates: Arc<Gates>, thread: Caller, id: GateId, verdict: &'static 
     if last.as_ref().is_some_and(|last| last.verdict != "opened" && !last.verdict.starts_with("allowed")) {
         return;
     }
-    gates.audit.record(Entry {
+    gates.infra.audit.record(Entry {
         event,
         agent: Some(thread.agent.clone()),
         thread: Some(thread.id),

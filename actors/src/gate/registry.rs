@@ -2,26 +2,20 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::{BuildHasher, Hash, RandomState};
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
-use tabherd_config::{ErrorCode, GateId, Scrubber, ThreadId, ToolError};
+use tabherd_config::{ErrorCode, GateId, ThreadId, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_protocol::api::approvals::{GateTask, GateView};
-use tabherd_providers::audit::Audit;
-use tabherd_providers::store::{Records, Sequence};
+use tabherd_providers::store::Sequence;
 use tokio::sync::watch;
 
 use super::actor::Gate;
 use super::handle::GateRef;
-use crate::allowance::Allowances;
-use crate::call::CallRouter;
 use crate::caller::ThreadTable;
 use crate::framework::{Handle, Managed, Registry};
-use crate::infra::{Address, ClusterNode, Infra};
-use crate::metrics::Metrics;
-use crate::settings::LiveSettings;
+use crate::infra::Infra;
 
 /// A tab has one gate at a time, so only a fault reaches this limit or [`MAX_OPEN`].
 pub(super) const MAX_OPEN_PER_THREAD: usize = 128;
@@ -46,20 +40,11 @@ pub struct Gates {
     changed: watch::Sender<()>,
     /// They are built after the gates, and hold them.
     runs: OnceLock<Weak<dyn RunLookup>>,
-    pub(super) allowances: Arc<Allowances>,
+    pub(super) infra: Arc<Infra>,
     pub(crate) ids: Sequence,
     pub(super) threads: Arc<ThreadTable>,
     /// Starts a gate's actor under its Thread.
     pub(super) spawn: Box<dyn Fn(Gate) -> Handle<Gate> + Send + Sync>,
-    pub(super) home: PathBuf,
-    pub(super) address: Address,
-    pub(super) settings: Arc<LiveSettings>,
-    pub(super) records: Records,
-    pub(super) scrubber: Scrubber,
-    pub(super) audit: Audit,
-    pub(super) metrics: Arc<Metrics>,
-    pub(super) calls: Arc<CallRouter>,
-    pub(super) node: Arc<dyn ClusterNode>,
 }
 
 #[derive(Default)]
@@ -79,7 +64,7 @@ struct Entry {
 
 impl Gates {
     pub(crate) fn new(
-        infra: &Infra,
+        infra: &Arc<Infra>,
         threads: Arc<ThreadTable>,
         parents: Arc<Registry<ThreadId, impl Managed>>,
     ) -> Self {
@@ -88,22 +73,13 @@ impl Gates {
             hasher: RandomState::new(),
             changed: watch::Sender::default(),
             runs: OnceLock::new(),
-            allowances: infra.allowances.clone(),
+            infra: infra.clone(),
             ids: Sequence::new(infra.records.store().clone(), "gate"),
             threads,
             spawn: Box::new(move |gate| {
                 let thread = parents.get(gate.caller.id);
                 gate.start(&thread)
             }),
-            home: infra.home.clone(),
-            address: infra.address.clone(),
-            settings: infra.settings.clone(),
-            records: infra.records.clone(),
-            scrubber: infra.scrubber.clone(),
-            audit: infra.audit.clone(),
-            metrics: infra.metrics.clone(),
-            calls: infra.calls.clone(),
-            node: infra.node.clone(),
         }
     }
 

@@ -22,7 +22,7 @@ pub fn opened(gates: &Gates, gate: &GateView) {
         title: format!("Tabherd: {} needs your approval", gate.agent),
         lines: vec![excerpt(&gate.summary, MAX_SUMMARY_BYTES), gate.url.clone(), answer, console],
     };
-    let settings = gates.settings.values();
+    let settings = gates.infra.settings.values();
     tokio::spawn(async move { notify::send(&settings.approvals, &notice).await });
 }
 
@@ -42,9 +42,9 @@ pub fn resolved(gates: &Gates, gate: &GateView, event: &GateEvent) {
 }
 
 fn audit(gates: &Gates, gate: &GateView, verdict: &'static str, by: Option<&str>, note: Option<&str>) {
-    gates.metrics.count_gate(verdict);
+    gates.infra.metrics.count_gate(verdict);
     // The summary stays out: it shows what was typed into a form.
-    gates.audit.record(Entry {
+    gates.infra.audit.record(Entry {
         event: Event::Gate,
         agent: Some(gate.agent.clone()),
         thread: Some(gate.thread),
@@ -85,5 +85,5 @@ pub fn awaiting(gates: &Gates, id: GateId, error: ToolError) -> ToolError {
 
 /// The gate's page in the console. The address alone lets no one in.
 fn console_url(gates: &Gates, id: GateId) -> String {
-    format!("{}/#/approvals/{id}", gates.address.public_url())
+    format!("{}/#/approvals/{id}", gates.infra.address.public_url())
 }

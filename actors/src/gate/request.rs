@@ -107,7 +107,7 @@ pub(crate) fn summary(subject: String, values: &[[String; 2]]) -> String {
 pub async fn open(gates: &Arc<Gates>, caller: &Caller, mut new: NewGate) -> Result<GateHandle, ToolError> {
     // A read-only thread may still sign in, or it could read nothing behind a login.
     if caller.grants.read_only && new.change.is_some() && new.kind != GateKind::Login {
-        return Err(new.read_only_refusal(&gates.scrubber));
+        return Err(new.read_only_refusal(&gates.infra.scrubber));
     }
     let detached = new.detached;
     let handle = |gate: GateRef| GateHandle { pending: report::pending(gates, &gate.view), gate, detached };
@@ -122,22 +122,22 @@ pub async fn open(gates: &Arc<Gates>, caller: &Caller, mut new: NewGate) -> Resu
         return Err(Caller::revocation());
     }
     let record = if new.kind == GateKind::Request { GateRecord::OpenRequest } else { GateRecord::Open };
-    gates.records.put(record::key(caller.id, id), &record).await?;
+    gates.infra.records.put(record::key(caller.id, id), &record).await?;
     let picture = match new.picture.take() {
-        Some(jpeg) => save_picture(&gates.home, id, jpeg).await,
+        Some(jpeg) => save_picture(&gates.infra.home, id, jpeg).await,
         None => None,
     };
     if let Err(refusal) = gates.check_room(caller.id, detached) {
         // No actor will prune it, and an agent may keep asking.
-        gates.records.delete::<GateRecord>(record::key(caller.id, id)).await?;
+        gates.infra.records.delete::<GateRecord>(record::key(caller.id, id)).await?;
         return Err(refusal);
     }
-    let timeout = gates.settings.values().approvals.timeout;
+    let timeout = gates.infra.settings.values().approvals.timeout;
     let view = Arc::new(GateView {
         picture: picture.as_deref().map(Path::to_owned),
         expires: Some(humantime::format_rfc3339_seconds(SystemTime::now() + timeout).to_string()),
         task: gates.task_of(caller.id),
-        ..new.view(id, caller, &gates.scrubber)
+        ..new.view(id, caller, &gates.infra.scrubber)
     });
     let (sender, stage) = watch::channel(Stage::Open);
     report::opened(gates, &view);

@@ -1,5 +1,6 @@
 //! Turns each message into a job on the profile's state.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use actix::prelude::*;
@@ -19,7 +20,7 @@ const STUCK_AFTER: Duration = Duration::from_secs(60);
 pub struct Profile(SerialQueue<ProfileState>);
 
 impl Profile {
-    pub(crate) fn new(agent: AgentName, infra: &Infra, lease: LeaseCell) -> Self {
+    pub(crate) fn new(agent: AgentName, infra: Arc<Infra>, lease: LeaseCell) -> Self {
         let state = ProfileState::new(agent.clone(), infra, lease);
         let report = move |reason| tracing::error!(%agent, reason, "a profile is stuck");
         Self(SerialQueue::new(state, STUCK_AFTER, report))

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use tabherd_config::{AgentName, Origin, Scrubber, ToolError};
+use tabherd_config::{AgentName, Origin, ToolError};
 use tabherd_providers::browser::state::{Entry, OriginStorage};
 use tabherd_providers::browser::{Page, PageError, Seed, Unrestored};
 
@@ -12,8 +12,8 @@ use super::checkpoint::{Urgency, save, stage_reported};
 use super::lease::{ContextLease, LiveContext};
 use super::store::ProfileStore;
 use crate::environment::{PlaceAgent, Start};
-use crate::infra::{ClusterNode, Infra};
-use crate::trust::{TrustScope, TrustTable};
+use crate::infra::Infra;
+use crate::trust::TrustScope;
 
 /// The context in use. It is kept outside the actor, so that a restart does not give the agent two.
 pub(crate) type LeaseCell = Arc<parking_lot::Mutex<Weak<ContextLease>>>;
@@ -21,19 +21,16 @@ pub(crate) type LeaseCell = Arc<parking_lot::Mutex<Weak<ContextLease>>>;
 pub(super) struct ProfileState {
     agent: AgentName,
     pub store: ProfileStore,
-    scrubber: Scrubber,
-    trust: Arc<TrustTable>,
-    node: Arc<dyn ClusterNode>,
+    infra: Arc<Infra>,
     lease: LeaseCell,
     /// The last context, until it has had its last save.
     current: Option<Arc<LiveContext>>,
 }
 
 impl ProfileState {
-    pub fn new(agent: AgentName, infra: &Infra, lease: LeaseCell) -> Self {
+    pub fn new(agent: AgentName, infra: Arc<Infra>, lease: LeaseCell) -> Self {
         let current = lease.lock().upgrade().map(|lease| lease.0.clone());
-        let Infra { sealed, scrubber, trust, node, .. } = infra.clone();
-        Self { store: ProfileStore::new(&agent, sealed), agent, scrubber, trust, node, lease, current }
+        Self { store: ProfileStore::new(&agent, infra.sealed.clone()), agent, infra, lease, current }
     }
 
     pub fn live(&self) -> Option<Arc<ContextLease>> {
@@ -50,12 +47,12 @@ impl ProfileState {
         }
         // What the store refuses stays staged, and is restored from there.
         drop(self.catch_up().await);
-        self.node.host_project_browser(&self.agent).await?;
+        self.infra.node.host_project_browser(&self.agent).await?;
         let placing = profile.environment.send(PlaceAgent(start));
         let (cookies, origins) = (self.store.cookies().await?, self.store.origins().await?);
         let placed = placing.await.map_err(ToolError::from)??;
         placed.context.set_cookies(&cookies).await?;
-        let live = Arc::new(LiveContext::new(placed, self.scrubber.clone(), origins));
+        let live = Arc::new(LiveContext::new(placed, self.infra.scrubber.clone(), origins));
         self.current = Some(live.clone());
         tokio::spawn(autosave(profile, live.clone()));
         let lease = Arc::new(ContextLease(live));
@@ -173,7 +170,8 @@ impl ProfileState {
             lease.void.cancel();
         }
         self.store.clear().await?;
-        self.trust.change(&TrustScope::agent(&self.agent), |trust| trust.signed_in.clear()).await?;
+        let scope = TrustScope::agent(&self.agent);
+        self.infra.trust.change(&scope, |trust| trust.signed_in.clear()).await?;
         Ok(())
     }
 }

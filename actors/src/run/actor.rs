@@ -27,6 +27,7 @@ use super::{Runs, coding_agent, evidence, watchdog};
 use crate::caller::{Caller, Revoke};
 use crate::framework::{Handle, Managed, Recipient, Restarts, messages};
 use crate::gate;
+use crate::infra::Infra;
 
 /// How long a run at its limit keeps its tabs, for the parent to ask for more.
 const CONTINUE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -38,6 +39,7 @@ pub(super) const MAX_SUMMARY_BYTES: usize = 10_000;
 pub(super) struct RunContext {
     pub run: Arc<RunState>,
     pub runs: Arc<Runs>,
+    pub infra: Arc<Infra>,
     pub owner: Caller,
     /// Whose tools it uses. `None` if that thread has ended.
     pub worker: Option<Caller>,
@@ -112,7 +114,7 @@ impl Handler<AdmitStep> for Run {
         if !counts_calls.get() {
             return Ok(());
         }
-        let exhausted = runs.exhausted(run.terms.root, &runs.settings.values().runs);
+        let exhausted = runs.exhausted(run.terms.root, &runs.infra.settings.values().runs);
         if run.view_with(|run| run.steps >= run.max_steps) || exhausted.is_some() {
             out_of_steps.cancel();
             return Err(ErrorCode::NotAllowed.because(
@@ -148,6 +150,7 @@ impl Run {
             out_of_steps: CancellationToken::new(),
             counts_calls: run.terms.is_program.into(),
             continued: watch::Sender::default(),
+            infra: runs.infra.clone(),
             run,
             runs,
             owner,
@@ -203,7 +206,7 @@ impl RunContext {
                 if ending.status == Status::TimedOut {
                     ending.summary = agent.with_findings(&ending.summary);
                 }
-                let limits = self.runs.settings.values().runs;
+                let limits = self.infra.settings.values().runs;
                 let can_continue = ending.status.is_at_a_limit()
                     && worker.id != self.owner.id
                     && self.runs.exhausted(self.run.terms.root, &limits).is_none();
@@ -247,7 +250,7 @@ impl RunContext {
     /// Waits for a place, then does `work` until it ends or is ended.
     async fn run_watched(&self, worker: &Caller, work: impl Future<Output = Ending>) -> Ending {
         let admitted = async {
-            let (runs, settings) = (&self.runs, &self.runs.settings);
+            let (runs, settings) = (&self.runs, &self.infra.settings);
             let (mut others, mut limits) = (runs.subscribe(), settings.subscribe());
             self.yields_to_person.set(false);
             self.change(|progress| progress.run.status = Status::Queued);
@@ -276,7 +279,7 @@ impl RunContext {
     async fn with_ending(&self, Ending { status, summary }: Ending) -> Progress {
         let mut progress = self.run.progress.borrow().clone();
         progress.run.status = status;
-        progress.run.summary = cut(&self.runs.scrubber.scrub(summary.trim()), MAX_SUMMARY_BYTES).to_owned();
+        progress.run.summary = cut(&self.infra.scrubber.scrub(summary.trim()), MAX_SUMMARY_BYTES).to_owned();
         if let Some(worker) = &self.worker {
             evidence::collect(self, worker, &mut progress.run).await;
         }
@@ -297,7 +300,7 @@ impl RunContext {
         }
         tracing::info!(status = %record.progress.run.status, steps = record.progress.run.steps, "run ended");
         let run = &record.progress.run;
-        runs.audit.record(audit::Entry {
+        runs.infra.audit.record(audit::Entry {
             event: audit::Event::Run,
             agent: Some(self.owner.agent.clone()),
             thread: Some(thread),
@@ -309,7 +312,7 @@ impl RunContext {
             ..audit::Entry::default()
         });
         self.change(|progress| *progress = record.progress);
-        if let Err(error) = Journal::new(self.run.id).delete(runs).await {
+        if let Err(error) = Journal::new(self.run.id).delete(&runs.infra.sealed).await {
             tracing::warn!(reason = error.message, "a journal stays on record");
         }
         prune(runs).await;
@@ -323,7 +326,7 @@ impl RunContext {
 
     /// The parent gets its report even from a full disk.
     async fn store(&self, record: &RunRecord) {
-        if let Err(error) = record.store(&self.runs).await {
+        if let Err(error) = record.store(&self.infra.sealed).await {
             tracing::error!(reason = error.message, "a run's status cannot be recorded");
         }
     }

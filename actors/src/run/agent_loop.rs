@@ -44,7 +44,7 @@ impl<'a> AgentLoop<'a> {
         let transcript = Transcript::new(order.goal.clone(), opening, terms.context_bytes);
         let mut machine = Machine::new(transcript, order.max_steps.unwrap_or(DEFAULT_STEPS));
         let (mut journal, mut actions) = (Journal::new(context.run.id), Vec::new());
-        for entry in journal.read(&context.runs).await? {
+        for entry in journal.read(&context.infra.sealed).await? {
             for event in entry.events {
                 if let Event::Replied { text, .. } = &event {
                     context.change(|progress| note_place(&mut progress.run, &Reply::parse(text)));
@@ -73,7 +73,7 @@ impl<'a> AgentLoop<'a> {
 
     pub async fn flush(&mut self) -> Result<(), ToolError> {
         let used = *self.context.run.used.lock();
-        self.journal.flush(&self.context.runs, used).await
+        self.journal.flush(&self.context.infra.sealed, used).await
     }
 
     pub async fn drive(&mut self) -> Ending {
@@ -83,8 +83,9 @@ impl<'a> AgentLoop<'a> {
     async fn make_moves(&mut self) -> Result<Ending, ToolError> {
         let runs = &self.context.runs;
         self.wait_while_paused().await?;
-        let (settings, name) = (runs.settings.values(), self.context.run.view_with(|run| run.model.clone()));
-        let model = runs.models.model(&name, settings.model(Some(&name))?.1)?;
+        let (settings, name) =
+            (runs.infra.settings.values(), self.context.run.view_with(|run| run.model.clone()));
+        let model = runs.infra.models.model(&name, settings.model(Some(&name))?.1)?;
         // Fixed from here on, since a change would void the provider's cache.
         let toolset = self.toolset(&model);
         loop {
@@ -99,14 +100,14 @@ impl<'a> AgentLoop<'a> {
                     return Ok(Ending::new(status, format!("{summary}\n{}", late.unwrap_or_default())));
                 }
                 Move::Ask => {
-                    let (root, limits) = (self.context.run.terms.root, runs.settings.values().runs);
+                    let (root, limits) = (self.context.run.terms.root, runs.infra.settings.values().runs);
                     if let Some(fact) = runs.exhausted(root, &limits) {
                         return Ok(Ending::new(Status::StepLimit, self.with_findings(&fact)));
                     }
                     self.ask(&model, &toolset).await?;
                 }
                 Move::Call(ToolCall { tool, arguments, .. }) => {
-                    let stay = runs.node.delay_move(&self.worker.agent).await;
+                    let stay = runs.infra.node.delay_move(&self.worker.agent).await;
                     // What only reads can be done again, and need not wait for the disk.
                     if !toolset.read_only.contains(&tool.as_str()) {
                         self.apply(Event::Begun);
@@ -127,7 +128,7 @@ impl<'a> AgentLoop<'a> {
     }
 
     fn toolset(&self, model: &Model) -> Toolset {
-        let mut toolset = self.context.runs.calls.toolset(self.worker);
+        let mut toolset = self.context.infra.calls.toolset(self.worker);
         toolset.tools.retain(|tool| match tool.name {
             "browser_screenshot" | "browser_action" => model.takes_images(),
             "browser_record" => !self.context.run.terms.order.record,
@@ -142,9 +143,9 @@ impl<'a> AgentLoop<'a> {
     /// Waits while the settings are broken or the daemon stops, since refused calls would use up steps.
     async fn wait_while_paused(&mut self) -> Result<(), ToolError> {
         let runs = &self.context.runs;
-        if runs.settings.in_force().broken.is_some() {
+        if runs.infra.settings.in_force().broken.is_some() {
             self.flush().await?;
-            drop(runs.settings.subscribe().wait_for(|settings| settings.broken.is_none()).await);
+            drop(runs.infra.settings.subscribe().wait_for(|settings| settings.broken.is_none()).await);
         }
         if runs.paused.is_cancelled() {
             self.flush().await?;
@@ -163,7 +164,7 @@ impl<'a> AgentLoop<'a> {
         self.flush().await?;
         runs.gates.no_longer_open(gate.id).await;
         let wait = Call::new("approval_wait", object(json!({ "approval": gate.id })));
-        let reply = runs.calls.call(worker, wait).await;
+        let reply = runs.infra.calls.call(worker, wait).await;
         let fate = reply.error.map_or("it was sent".to_owned(), |error| error.to_string());
         Ok(Some(format!("After the last action, a request of the page waited for a person: {fate}")))
     }
@@ -177,10 +178,11 @@ impl<'a> AgentLoop<'a> {
             messages: transcript.messages(&opening),
         };
         // The disk works while the model thinks.
-        let (turn, stored) = tokio::join!(model.ask(&prompt), self.journal.flush(&context.runs, used));
+        let (turn, stored) =
+            tokio::join!(model.ask(&prompt), self.journal.flush(&context.infra.sealed, used));
         stored?;
         let turn = turn.map_err(|fact| ErrorCode::Unsupported.because(self.with_findings(&fact)))?;
-        let remark = cut(&context.runs.scrubber.scrub(&turn.text), MAX_SUMMARY_BYTES).to_owned();
+        let remark = cut(&context.infra.scrubber.scrub(&turn.text), MAX_SUMMARY_BYTES).to_owned();
         self.apply(Event::Answered(turn));
         context.change(|progress| {
             count(&mut progress.run, &self.machine);
@@ -193,8 +195,8 @@ impl<'a> AgentLoop<'a> {
 
     async fn call(&mut self, tool: String, arguments: Value) -> Result<(), ToolError> {
         let runs = &self.context.runs;
-        let before = runs.activity.latest(self.worker.id);
-        let reply = runs.calls.call(self.worker, Call::new(tool, object(arguments))).await;
+        let before = runs.infra.activity.latest(self.worker.id);
+        let reply = runs.infra.calls.call(self.worker, Call::new(tool, object(arguments))).await;
         match (reply.code(), reply.pending()) {
             (_, Some(gate)) => {
                 if self.machine.next() != Move::Await(gate) {
@@ -204,7 +206,7 @@ impl<'a> AgentLoop<'a> {
             // The daemon's stop is no answer. The next start finds out what can be known.
             (Some(_), _) if runs.paused.is_cancelled() => self.wait_while_paused().await?,
             _ => {
-                let entry = runs.activity.latest(self.worker.id);
+                let entry = runs.infra.activity.latest(self.worker.id);
                 // A call that was refused at its gate has been worded only when it was held.
                 let is_its_own = entry != before || matches!(self.machine.next(), Move::Await(_));
                 let is_taken = reply.code() == Some(ErrorCode::HumanControl);
@@ -223,7 +225,7 @@ impl<'a> AgentLoop<'a> {
     }
 
     fn answer(&mut self, reply: Reply, words: Option<String>) {
-        let (scrubber, transcript) = (&self.context.runs.scrubber, &self.machine.transcript);
+        let (scrubber, transcript) = (&self.context.infra.scrubber, &self.machine.transcript);
         let is_first_look = self.machine.steps == 0 && self.context.run.terms.order.url.is_none();
         let action = transcript.last().unanswered().filter(|_| !is_first_look).map(|call| {
             let tool = scrubber.excerpt(&call.tool, 60);

@@ -19,7 +19,7 @@ pub(super) async fn run(context: &RunContext, worker: &Caller) -> Ending {
         let fact = "Tabherd restarted, and a coding agent cannot be resumed";
         return Ending::failed(format!("{fact}. `tabherd audit --thread {}` shows what it did.", worker.id));
     };
-    let (settings, name) = (runs.settings.values(), context.run.view_with(|run| run.model.clone()));
+    let (settings, name) = (runs.infra.settings.values(), context.run.view_with(|run| run.model.clone()));
     let settings = match settings.model(Some(&name)) {
         Ok((_, settings)) => settings,
         Err(error) => return Ending::failed(error.message),
@@ -28,8 +28,8 @@ pub(super) async fn run(context: &RunContext, worker: &Caller) -> Ending {
     let assignment = Assignment {
         task: format!("{}{start}", order.goal),
         max_steps: context.run.view_with(|run| run.max_steps),
-        tools: runs.calls.toolset(worker).tools.iter().map(|tool| tool.name).collect(),
-        url: format!("{}/mcp", runs.address.url()),
+        tools: runs.infra.calls.toolset(worker).tools.iter().map(|tool| tool.name).collect(),
+        url: format!("{}/mcp", runs.infra.address.url()),
         token,
     };
     let overdue = async {
@@ -38,13 +38,13 @@ pub(super) async fn run(context: &RunContext, worker: &Caller) -> Ending {
     };
     let mut seen = 0;
     let following = async {
-        let mut activity = runs.activity.subscribe();
+        let mut activity = runs.infra.activity.subscribe();
         while activity.changed().await.is_ok() {
             copy_activity(context, worker, &mut seen);
         }
     };
     let outcome = tokio::select! {
-        outcome = coding_agents::run(settings, &assignment, &runs.scrubber) => outcome,
+        outcome = coding_agents::run(settings, &assignment, &runs.infra.scrubber) => outcome,
         () = overdue => Ok(String::new()),
         () = following => Ok(String::new()),
     };
@@ -59,10 +59,10 @@ pub(super) async fn run(context: &RunContext, worker: &Caller) -> Ending {
 }
 
 fn copy_activity(context: &RunContext, worker: &Caller, seen: &mut u64) {
-    if context.runs.activity.count(worker.id) <= *seen {
+    if context.infra.activity.count(worker.id) <= *seen {
         return;
     }
-    let feed = context.runs.activity.of(worker.id);
+    let feed = context.infra.activity.of(worker.id);
     let old = feed.entries.len().saturating_sub((feed.count - *seen) as usize);
     *seen = feed.count;
     context.change(|progress| {

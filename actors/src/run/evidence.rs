@@ -18,14 +18,14 @@ const SCREENSHOT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) fn begin(context: &RunContext, worker: &Caller) {
     if context.run.terms.order.record {
-        context.runs.recordings.start(worker.id);
+        context.infra.recordings.start(worker.id);
     }
 }
 
 /// The files are the owner's, whose folder outlives the child. A run without them is still reported.
 pub(super) async fn collect(context: &RunContext, worker: &Caller, run: &mut RunView) {
     let (runs, id) = (&context.runs, run.id);
-    let animation = context.run.terms.order.record.then(|| runs.recordings.stop(worker.id)).flatten();
+    let animation = context.run.terms.order.record.then(|| runs.infra.recordings.stop(worker.id)).flatten();
     // A cancellation takes effect at once.
     if run.status == Status::Cancelled {
         return;
@@ -39,17 +39,18 @@ pub(super) async fn collect(context: &RunContext, worker: &Caller, run: &mut Run
         )
     };
     if !run.sites.is_empty() {
-        let shot = runs.calls.call(worker, Call::new("browser_screenshot", Default::default()));
+        let shot = runs.infra.calls.call(worker, Call::new("browser_screenshot", Default::default()));
         if let Ok(reply) = tokio::time::timeout(SCREENSHOT_TIMEOUT, shot).await {
             note_place(run, &reply);
             if let Some(jpeg) = reply.image.and_then(|image| BASE64_STANDARD.decode(image.base64).ok()) {
-                run.screenshot = kept(runs.outputs.save(run.owner, &format!("{id}.jpg"), jpeg).await);
+                run.screenshot = kept(runs.infra.outputs.save(run.owner, &format!("{id}.jpg"), jpeg).await);
             }
         }
     }
     if let Some(animation) = animation {
-        let saved =
-            async { runs.outputs.save(run.owner, &format!("{id}.gif"), animation.encode_gif().await?).await };
+        let saved = async {
+            runs.infra.outputs.save(run.owner, &format!("{id}.gif"), animation.encode_gif().await?).await
+        };
         run.recording = kept(saved.await);
     }
 }

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use tabherd_config::{RunId, ToolError};
 use tabherd_protocol::api::runs::{Action, NewRun, Progress};
 
-use super::Runs;
 use super::machine::Event;
+use crate::sealed::Sealed;
 
 const RECORD_PREFIX: &str = "run/";
 
@@ -36,16 +36,15 @@ pub(super) struct RunRecord {
 }
 
 impl RunRecord {
-    pub async fn store(&self, runs: &Runs) -> Result<(), ToolError> {
-        runs.sealed.put(&format!("{RECORD_PREFIX}{}", self.progress.run.id), self).await
+    pub async fn store(&self, sealed: &Sealed) -> Result<(), ToolError> {
+        sealed.put(&format!("{RECORD_PREFIX}{}", self.progress.run.id), self).await
     }
 
     /// One that cannot be read costs the others nothing.
-    pub async fn all(runs: &Runs) -> Result<Vec<Self>, ToolError> {
+    pub async fn all(sealed: &Sealed) -> Result<Vec<Self>, ToolError> {
         let mut records = Vec::new();
-        let read =
-            |name: String| async move { (runs.sealed.get(&format!("{RECORD_PREFIX}{name}")).await, name) };
-        let mut reads = futures::stream::iter(runs.sealed.names(RECORD_PREFIX).await?).map(read).buffered(32);
+        let read = |name: String| async move { (sealed.get(&format!("{RECORD_PREFIX}{name}")).await, name) };
+        let mut reads = futures::stream::iter(sealed.names(RECORD_PREFIX).await?).map(read).buffered(32);
         while let Some((record, name)) = reads.next().await {
             match record {
                 Ok(record) => records.extend(record),
@@ -55,8 +54,8 @@ impl RunRecord {
         Ok(records)
     }
 
-    pub async fn delete(runs: &Runs, id: RunId) -> Result<(), ToolError> {
-        Ok(runs.sealed.store.delete(&format!("{RECORD_PREFIX}{id}")).await?)
+    pub async fn delete(sealed: &Sealed, id: RunId) -> Result<(), ToolError> {
+        Ok(sealed.store.delete(&format!("{RECORD_PREFIX}{id}")).await?)
     }
 }
 
@@ -82,16 +81,16 @@ impl Journal {
         Self { prefix: format!("journal/{id}/"), written: 0, unwritten: Entry::default(), writing: None }
     }
 
-    pub async fn read(&mut self, runs: &Runs) -> Result<Vec<Entry>, ToolError> {
+    pub async fn read(&mut self, sealed: &Sealed) -> Result<Vec<Entry>, ToolError> {
         let mut entries = Vec::new();
-        while let Some(entry) = runs.sealed.get(&self.next_key()).await? {
+        while let Some(entry) = sealed.get(&self.next_key()).await? {
             entries.push(entry);
             self.written += 1;
         }
         Ok(entries)
     }
 
-    pub async fn flush(&mut self, runs: &Runs, used: Duration) -> Result<(), ToolError> {
+    pub async fn flush(&mut self, sealed: &Sealed, used: Duration) -> Result<(), ToolError> {
         while self.writing.is_some()
             || !self.unwritten.events.is_empty()
             || !self.unwritten.actions.is_empty()
@@ -99,14 +98,14 @@ impl Journal {
             let key = self.next_key();
             let entry =
                 self.writing.get_or_insert_with(|| Entry { used, ..std::mem::take(&mut self.unwritten) });
-            runs.sealed.put(&key, entry).await?;
+            sealed.put(&key, entry).await?;
             (self.writing, self.written) = (None, self.written + 1);
         }
         Ok(())
     }
 
-    pub async fn delete(&self, runs: &Runs) -> Result<(), ToolError> {
-        runs.sealed.delete_all(&self.prefix).await
+    pub async fn delete(&self, sealed: &Sealed) -> Result<(), ToolError> {
+        sealed.delete_all(&self.prefix).await
     }
 
     fn next_key(&self) -> String {

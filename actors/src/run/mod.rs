@@ -104,7 +104,7 @@ impl RunRef {
     /// Gives a run that is at a limit more steps and more time. Returns once that is stored.
     pub async fn extend(&self, runs: &Runs, words: String, steps: Option<u32>) -> Result<(), ToolError> {
         let steps = checked(&words, steps)?;
-        if let Some(fact) = runs.exhausted(self.0.terms.root, &runs.settings.values().runs) {
+        if let Some(fact) = runs.exhausted(self.0.terms.root, &runs.infra.settings.values().runs) {
             return Err(ErrorCode::NotAllowed.because(format!("{fact} Only the operator can raise that.")));
         }
         match self.send(Continue { words, steps }).await {

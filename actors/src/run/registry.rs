@@ -8,12 +8,9 @@ use actix::Handler;
 use parking_lot::Mutex;
 use secrecy::SecretString;
 use tabherd_config::settings::RunSettings;
-use tabherd_config::{RunId, Scrubber, ThreadId, ToolError};
+use tabherd_config::{RunId, ThreadId, ToolError};
 use tabherd_protocol::api::approvals::GateTask;
 use tabherd_protocol::api::runs::{Progress, RunView, Status};
-use tabherd_providers::audit::Audit;
-use tabherd_providers::models::Models;
-use tabherd_providers::outputs::Outputs;
 use tabherd_providers::store::Sequence;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -21,17 +18,11 @@ use tokio_util::sync::CancellationToken;
 use super::actor::{AdmitStep, Run};
 use super::journal::{RunRecord, Terms};
 use super::{Resume, StartRun};
-use crate::activity::Activity;
-use crate::call::CallRouter;
 use crate::caller::{Caller, ThreadTable};
 use crate::framework::{Handle, Managed, Registry, Router};
 use crate::gate::Gates;
-use crate::infra::{Address, ClusterNode, Infra};
-use crate::recording::Recordings;
-use crate::sealed::Sealed;
-use crate::settings::LiveSettings;
+use crate::infra::Infra;
 use crate::tab::ListTabs;
-use crate::trust::TrustTable;
 
 /// Reports that are kept for each thread, and for all threads together that have ended.
 const MAX_REPORTS: usize = 50;
@@ -98,23 +89,12 @@ pub struct Runs {
     pub(super) start: Router<ThreadId, StartRun>,
     pub(super) resume: Router<ThreadId, Resume>,
     pub(super) list_tabs: Router<ThreadId, ListTabs>,
-    pub(super) address: Address,
-    pub(super) settings: Arc<LiveSettings>,
-    pub(super) sealed: Sealed,
-    pub(super) outputs: Outputs,
-    pub(super) trust: Arc<TrustTable>,
-    pub(super) scrubber: Scrubber,
-    pub(super) audit: Audit,
-    pub(super) activity: Arc<Activity>,
-    pub(super) recordings: Arc<Recordings>,
-    pub(super) models: Arc<Models>,
-    pub(super) calls: Arc<CallRouter>,
-    pub(super) node: Arc<dyn ClusterNode>,
+    pub(super) infra: Arc<Infra>,
 }
 
 impl Runs {
     pub(crate) fn new<Thread: Managed + Handler<StartRun> + Handler<Resume> + Handler<ListTabs>>(
-        infra: &Infra,
+        infra: &Arc<Infra>,
         threads: Arc<ThreadTable>,
         gates: Arc<Gates>,
         owners: &Arc<Registry<ThreadId, Thread>>,
@@ -129,18 +109,7 @@ impl Runs {
             start: owners.router(),
             resume: owners.router(),
             list_tabs: owners.router(),
-            address: infra.address.clone(),
-            settings: infra.settings.clone(),
-            sealed: infra.sealed.clone(),
-            outputs: infra.outputs.clone(),
-            trust: infra.trust.clone(),
-            scrubber: infra.scrubber.clone(),
-            audit: infra.audit.clone(),
-            activity: infra.activity.clone(),
-            recordings: infra.recordings.clone(),
-            models: infra.models.clone(),
-            calls: infra.calls.clone(),
-            node: infra.node.clone(),
+            infra: infra.clone(),
         }
     }
 
@@ -235,7 +204,7 @@ pub(super) async fn prune(runs: &Runs) {
         *count += 1;
         if *count > MAX_REPORTS && runs.get(run.terms.root).is_none_or(|root| root.is_closed()) {
             runs.known.lock().remove(&run.id);
-            if let Err(error) = RunRecord::delete(runs, run.id).await {
+            if let Err(error) = RunRecord::delete(&runs.infra.sealed, run.id).await {
                 tracing::warn!(run = %run.id, reason = error.message, "an old run stays on record");
             }
         }

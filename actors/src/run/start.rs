@@ -53,14 +53,14 @@ pub(crate) async fn register(
     order: NewRun,
     starts_on_a_page: bool,
 ) -> Result<RunRef, ToolError> {
-    let (max_steps, settings) = (checked(&order.goal, order.max_steps)?, runs.settings.in_force());
+    let (max_steps, settings) = (checked(&order.goal, order.max_steps)?, runs.infra.settings.in_force());
     if let Some(cause) = &settings.broken {
         return Err(ErrorCode::NotAllowed.because(format!("Tabherd's settings cannot be used ({cause}).")));
     }
     let (name, model) = settings.values.model(order.model.as_deref())?;
     let (is_program, limits) = (model.provider.is_program(), &settings.values.runs);
     if !is_program {
-        runs.models.model(name, model)?;
+        runs.infra.models.model(name, model)?;
     }
     let above = owner.run.and_then(|id| runs.get(id));
     let depth = runs.depth_of(owner) + 1;
@@ -75,7 +75,8 @@ pub(crate) async fn register(
     let asked = order.child.clone().or_else(|| is_program.then(Narrowing::default));
     check_room(runs, owner, asked.is_none())?;
 
-    let trust = [TrustScope::of(owner), TrustScope::inherited(owner)].map(|scope| runs.trust.get(&scope));
+    let trust =
+        [TrustScope::of(owner), TrustScope::inherited(owner)].map(|scope| runs.infra.trust.get(&scope));
     let parent = Parent {
         grants: &owner.grants,
         fences: &owner.fences,
@@ -108,7 +109,7 @@ pub(crate) async fn register(
         owner: owner.id,
         thread,
         parent: owner.run,
-        goal: runs.scrubber.excerpt(&order.goal, 300),
+        goal: runs.infra.scrubber.excerpt(&order.goal, 300),
         model: name.to_owned(),
         status: Status::Queued,
         steps: 0,
@@ -125,7 +126,7 @@ pub(crate) async fn register(
     let (root, context_bytes) = (above.map_or(id, |above| above.terms.root), model.context_kib << 10);
     let terms = Terms { order, root, depth, is_program, context_bytes, starts_on_a_page };
     let record = RunRecord { terms, progress: Progress { run, actions: Vec::new() } };
-    if let Err(error) = record.store(runs).await {
+    if let Err(error) = record.store(&runs.infra.sealed).await {
         if thread != owner.id {
             drop(children.revoke.send(Revoke(thread)).await);
         }
@@ -177,7 +178,7 @@ pub(crate) async fn load(
     threads: Vec<Caller>,
     is_here: impl Fn(&RunView) -> bool,
 ) -> Result<(), ToolError> {
-    for mut record in RunRecord::all(runs).await? {
+    for mut record in RunRecord::all(&runs.infra.sealed).await? {
         let run = &mut record.progress.run;
         let id = run.id;
         if runs.get(id).is_some() || !is_here(run) {
@@ -186,8 +187,8 @@ pub(crate) async fn load(
         if runs.threads.get(run.owner).is_none() && !run.is_closed() {
             (run.status, run.can_continue) = (Status::Cancelled, false);
             run.summary = "The thread that started it has ended.".to_owned();
-            record.store(runs).await?;
-            Journal::new(id).delete(runs).await?;
+            record.store(&runs.infra.sealed).await?;
+            Journal::new(id).delete(&runs.infra.sealed).await?;
         }
         runs.insert(RunState::new(record));
     }

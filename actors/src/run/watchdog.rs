@@ -26,7 +26,7 @@ pub(super) async fn interrupted(context: &RunContext) -> Ending {
         let grants = &context.worker.as_ref().unwrap_or(&context.owner).grants;
         let governed =
             |capability: &&Capability| capability.uses_browser() || **capability == Capability::Computer;
-        let mut settings = context.runs.settings.subscribe();
+        let mut settings = context.infra.settings.subscribe();
         let is_off = |settings: &crate::settings::InForce| {
             grants.can.iter().filter(governed).any(|&it| settings.is_switched_off(it, &grants.project))
         };
@@ -46,14 +46,14 @@ pub(super) async fn interrupted(context: &RunContext) -> Ending {
 /// run or by one below it, and while the settings are broken.
 pub(super) async fn enforce_limits(context: &RunContext, worker: &Caller) -> Ending {
     let runs = &context.runs;
-    let (mut gates, mut settings) = (runs.gates.subscribe(), runs.settings.subscribe());
+    let (mut gates, mut settings) = (runs.gates.subscribe(), runs.infra.settings.subscribe());
     let mut progress = context.run.progress.subscribe();
     loop {
         let gate = runs.gates.list().into_iter().find(|gate| descends(runs, gate.thread, worker.id));
         if let Some(gate) = gate.as_ref().filter(|_| context.run.terms.order.unattended) {
             return Ending::failed(gate.unattended(&worker.grants));
         }
-        let in_force = runs.settings.in_force();
+        let in_force = runs.infra.settings.in_force();
         let is_waiting = gate.is_some() || context.yields_to_person.get() || in_force.broken.is_some();
         let status = if is_waiting { Status::Waiting } else { Status::Running };
         if context.run.view_with(|run| run.status) != status {
@@ -89,7 +89,7 @@ pub(super) async fn tabs_returned(context: &RunContext, worker: &Caller) -> bool
         }
     };
     set_yielding(true);
-    let returned = tokio::time::timeout(context.runs.settings.values().approvals.timeout, returned).await;
+    let returned = tokio::time::timeout(context.infra.settings.values().approvals.timeout, returned).await;
     set_yielding(false);
     returned.is_ok()
 }

@@ -2,18 +2,18 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use actix::prelude::*;
 use secrecy::{ExposeSecret, SecretString};
-use tabherd_config::{AgentName, ThreadId, ToolError};
-use tabherd_providers::store::{Sequence, StoreError};
+use tabherd_config::{AgentName, ToolError};
+use tabherd_providers::store::StoreError;
 
+use super::new_thread::child_info;
 use super::{Adopt, CreateThread, FindSettings, RevokedElsewhere};
 use crate::caller::{Caller, Revoke, ThreadError, ThreadInfo, ThreadRecord, TokenHash, new_secret};
 use crate::environment::Environment;
 use crate::framework::{Handle, Managed};
-use crate::infra::Infra;
 use crate::profile::{FindProfile, LeaseCell, Profile, ProfileRef};
 use crate::run::{ChildThreads, NewChild};
 use crate::settings::SettingsActor;
@@ -26,9 +26,7 @@ const PARENT_ENDED: &str = "its parent ended";
 
 pub struct Supervisor {
     me: Handle<Self>,
-    infra: Arc<Infra>,
-    thread_deps: Arc<thread::Deps>,
-    thread_ids: Arc<Sequence>,
+    deps: Arc<thread::Deps>,
     settings: Handle<SettingsActor>,
     environment: Handle<Environment>,
     /// An agent has a Profile actor only while something refers to it.
@@ -37,19 +35,13 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    pub(crate) fn new(
-        me: Handle<Self>,
-        infra: Arc<Infra>,
-        thread_deps: Arc<thread::Deps>,
-        thread_ids: Arc<Sequence>,
-    ) -> Self {
-        let Infra { settings: live, scrubber, audit, .. } = Infra::clone(&infra);
-        let settings =
-            me.spawn("", move |_| SettingsActor::new(live.clone(), scrubber.clone(), audit.clone()));
-        let live = infra.settings.clone();
+    pub(crate) fn new(me: Handle<Self>, deps: Arc<thread::Deps>) -> Self {
+        let (infra, live) = (deps.infra.clone(), deps.settings.clone());
+        let settings = me.spawn("", move |_| {
+            SettingsActor::new(infra.settings.clone(), infra.scrubber.clone(), infra.audit.clone())
+        });
         let environment = me.spawn("", move |me| Environment::new(me, live.clone()));
-        let profiles = HashMap::new();
-        Self { me, infra, thread_deps, thread_ids, settings, environment, profiles, sweep_planned: false }
+        Self { me, deps, settings, environment, profiles: HashMap::new(), sweep_planned: false }
     }
 
     fn profile(&mut self, agent: &AgentName) -> Arc<ProfileRef> {
@@ -60,19 +52,36 @@ impl Supervisor {
         if self.profiles.len() == self.profiles.capacity() {
             self.profiles.retain(|_, profile| profile.strong_count() > 0);
         }
-        let (name, infra) = (agent.clone(), self.infra.clone());
+        let (name, infra) = (agent.clone(), self.deps.infra.clone());
         let lease = LeaseCell::default();
-        let actor = self.me.spawn(agent, move |_| Profile::new(name.clone(), &infra, lease.clone()));
+        let actor = self.me.spawn(agent, move |_| Profile::new(name.clone(), infra.clone(), lease.clone()));
         let profile = Arc::new(ProfileRef { actor, environment: self.environment.clone() });
         self.profiles.insert(agent.clone(), Arc::downgrade(&profile));
         profile
+    }
+
+    /// Gives a new thread its token, stores it, and starts it.
+    fn create<E: From<StoreError> + 'static>(
+        &self,
+        info: impl Future<Output = Result<ThreadInfo, E>> + 'static,
+    ) -> ResponseActFuture<Self, Result<(Caller, SecretString), E>> {
+        let (deps, token) = (self.deps.clone(), new_secret("tabherd"));
+        let hash = TokenHash::of(token.expose_secret());
+        let stored = async move {
+            let record = ThreadRecord { info: info.await?, token: Some(hash), stopped: false };
+            deps.records.put(record.info.id, &record).await?;
+            Ok(record)
+        };
+        Box::pin(
+            stored.into_actor(self).map_ok(|record, supervisor, ctx| (supervisor.admit(record, ctx), token)),
+        )
     }
 
     fn admit(&mut self, record: ThreadRecord, ctx: &mut Context<Self>) -> Caller {
         let caller = Caller::new(record);
         tracing::info!(thread = %caller.id, agent = %caller.agent, "thread started");
         self.start_thread(&caller);
-        self.thread_deps.threads.insert(&caller, Some(&self.infra.metrics));
+        self.deps.threads.insert(&caller, Some(&self.deps.metrics));
         self.plan_sweep(&caller, ctx);
         caller
     }
@@ -80,11 +89,11 @@ impl Supervisor {
     fn start_thread(&self, caller: &Caller) {
         let children = ChildThreads { start: self.me.recipient(), revoke: self.me.recipient() };
         let parent = Parent { find_profile: self.me.recipient(), children };
-        let (owned, deps) = (caller.clone(), self.thread_deps.clone());
+        let (owned, deps) = (caller.clone(), self.deps.clone());
         let name = format!("{} {}", caller.id, caller.agent);
         let actor =
             self.me.spawn(name, move |me| Thread::new(me, parent.clone(), owned.clone(), deps.clone()));
-        self.thread_deps.thread_actors.insert(caller.id, actor);
+        self.deps.thread_actors.insert(caller.id, actor);
     }
 
     fn end_thread(
@@ -94,7 +103,7 @@ impl Supervisor {
     ) -> impl Future<Output = Result<(), StoreError>> + use<> {
         tracing::info!(thread = %caller.id, why, "thread ended");
         caller.revoke();
-        let (infra, threads) = (self.infra.clone(), &self.thread_deps.threads);
+        let (infra, threads) = (self.deps.infra.clone(), &self.deps.threads);
         threads.forget_token(&caller);
         for child in threads.children(caller.id).into_iter().filter(|child| !child.is_revoked()) {
             self.end_in_background(child, PARENT_ENDED);
@@ -133,14 +142,14 @@ impl Supervisor {
     }
 
     fn end_expired(&mut self, ctx: &mut Context<Self>) {
-        for caller in self.thread_deps.threads.all().into_iter().filter(|caller| !caller.is_revoked()) {
+        for caller in self.deps.threads.all().into_iter().filter(|caller| !caller.is_revoked()) {
             let why = if !caller.is_valid() {
                 "expired"
             } else if caller.held_at.is_none()
-                && caller.holder.is_some_and(|holder| holder.is_gone(&self.infra.home))
+                && caller.holder.is_some_and(|holder| holder.is_gone(&self.deps.home))
             {
                 "its process is gone"
-            } else if caller.parent.is_some_and(|parent| self.thread_deps.threads.get(parent).is_none()) {
+            } else if caller.parent.is_some_and(|parent| self.deps.threads.get(parent).is_none()) {
                 PARENT_ENDED
             } else {
                 self.plan_sweep(&caller, ctx);
@@ -155,7 +164,7 @@ impl Actor for Supervisor {
     type Context = Context<Self>;
 
     fn started(&mut self, ctx: &mut Context<Self>) {
-        for caller in self.thread_deps.threads.all() {
+        for caller in self.deps.threads.all() {
             self.start_thread(&caller);
         }
         self.sweep(ctx);
@@ -186,51 +195,26 @@ impl Handler<CreateThread> for Supervisor {
     type Result = ResponseActFuture<Self, Result<(Caller, SecretString), ThreadError>>;
 
     fn handle(&mut self, new: CreateThread, _: &mut Context<Self>) -> Self::Result {
-        let (infra, ids, token) = (self.infra.clone(), self.thread_ids.clone(), new_secret("tabherd"));
-        let hash = TokenHash::of(token.expose_secret());
-        let stored = async move { new.store(&infra, &ids, hash).await };
-        Box::pin(
-            stored
-                .into_actor(self)
-                .map(|record, supervisor, ctx| Ok((supervisor.admit(record?, ctx), token))),
-        )
+        let deps = self.deps.clone();
+        self.create(async move { new.into_info(&deps).await })
     }
 }
 
 impl Handler<NewChild> for Supervisor {
     type Result = ResponseActFuture<Self, Result<(Caller, SecretString), ToolError>>;
 
-    fn handle(
-        &mut self,
-        NewChild { parent, run, grants, fences }: NewChild,
-        _: &mut Context<Self>,
-    ) -> Self::Result {
-        let (infra, ids, token) = (self.infra.clone(), self.thread_ids.clone(), new_secret("tabherd"));
-        let (inherited, hash) = (ThreadInfo::clone(&parent), TokenHash::of(token.expose_secret()));
-        let stored = async move {
-            let info = ThreadInfo {
-                id: ThreadId(ids.next().await?),
-                created: SystemTime::now(),
-                holder: None,
-                held_at: None,
-                parent: Some(inherited.id),
-                run: Some(run),
-                grants,
-                fences,
-                ..inherited
-            };
-            let record = ThreadRecord { info, token: Some(hash), stopped: false };
-            infra.records.put(record.info.id, &record).await.map(|()| record)
-        };
-        Box::pin(stored.into_actor(self).map(move |record: Result<_, StoreError>, supervisor, ctx| {
-            let child = supervisor.admit(record?, ctx);
+    fn handle(&mut self, child: NewChild, _: &mut Context<Self>) -> Self::Result {
+        let (deps, parent) = (self.deps.clone(), child.parent.clone());
+        let created = self.create(async move { child_info(child, &deps).await });
+        Box::pin(created.map(move |created: Result<_, StoreError>, supervisor, _| {
+            let (child, token) = created?;
             if !parent.is_valid() {
                 supervisor.end_in_background(child, PARENT_ENDED);
                 return Err(Caller::revocation());
             }
             if parent.is_stopped() {
                 child.set_stopped(true);
-                supervisor.thread_deps.thread_actors.get(child.id).tell(SetStopped(true));
+                supervisor.deps.thread_actors.get(child.id).tell(SetStopped(true));
             }
             Ok((child, token))
         }))
@@ -241,7 +225,7 @@ impl Handler<Revoke> for Supervisor {
     type Result = ResponseFuture<Result<(), ThreadError>>;
 
     fn handle(&mut self, Revoke(id): Revoke, _: &mut Context<Self>) -> Self::Result {
-        let ended = self.thread_deps.threads.get(id).map(|caller| self.end_thread(caller, "revoked"));
+        let ended = self.deps.threads.get(id).map(|caller| self.end_thread(caller, "revoked"));
         Box::pin(async move { Ok(ended.ok_or(ThreadError::Unknown(id))?.await?) })
     }
 }
@@ -259,15 +243,9 @@ impl Handler<Adopt> for Supervisor {
 
     fn handle(&mut self, Adopt(pick): Adopt, ctx: &mut Context<Self>) {
         for thread in pick() {
-            if self.thread_deps.threads.find(thread.id).is_none() {
-                self.admit(
-                    ThreadRecord {
-                        info: ThreadInfo::clone(&thread),
-                        token: thread.token().cloned(),
-                        stopped: thread.is_stopped(),
-                    },
-                    ctx,
-                );
+            if self.deps.threads.find(thread.id).is_none() {
+                let (token, stopped) = (thread.token().cloned(), thread.is_stopped());
+                self.admit(ThreadRecord { info: ThreadInfo::clone(&thread), token, stopped }, ctx);
             }
         }
         self.end_expired(ctx);

@@ -1,24 +1,21 @@
-//! Checks a request for a thread, and stores its record.
+//! Checks a request for a thread, and works out what is fixed about it.
 
 use std::time::SystemTime;
 
-use tabherd_config::{AgentName, Capability, ThreadId};
+use tabherd_config::{AgentName, Capability, SitePattern, ThreadId};
 use tabherd_protocol::api::threads::NewThread;
-use tabherd_providers::store::Sequence;
+use tabherd_providers::store::StoreError;
 
 use super::{CreateThread, Placed};
-use crate::caller::{ThreadError, ThreadInfo, ThreadRecord, TokenHash};
-use crate::infra::Infra;
+use crate::caller::{ThreadError, ThreadInfo};
+use crate::run::NewChild;
 use crate::settings::LiveSettings;
+use crate::thread::Deps;
 
 pub(crate) fn check_new_thread(new: &NewThread, settings: &LiveSettings) -> Result<(), String> {
     let grants = &new.grants;
     grants.check_allowances()?;
-    grants
-        .test_sites
-        .iter()
-        .try_for_each(|site| site.check_test_site())
-        .map_err(|error| error.to_string())?;
+    grants.test_sites.iter().try_for_each(SitePattern::check_test_site).map_err(|it| it.to_string())?;
     if let Some(folder) = grants.folders.iter().find(|folder| !folder.is_absolute()) {
         return Err(format!("the folder {folder:?} is not an absolute path"));
     }
@@ -40,27 +37,18 @@ pub(crate) fn check_new_thread(new: &NewThread, settings: &LiveSettings) -> Resu
 }
 
 impl CreateThread {
-    pub(super) async fn store(
-        self,
-        infra: &Infra,
-        ids: &Sequence,
-        token: TokenHash,
-    ) -> Result<ThreadRecord, ThreadError> {
+    pub(super) async fn into_info(self, deps: &Deps) -> Result<ThreadInfo, ThreadError> {
         let Self { new, placed } = self;
-        let (placed_as, asked_at) = match placed {
-            Some(Placed { agent, asked_at }) => (Some(agent), Some(asked_at)),
-            None => check_new_thread(&new, &infra.settings)
-                .map(|()| (None, None))
-                .map_err(ThreadError::Refused)?,
-        };
+        if placed.is_none() {
+            check_new_thread(&new, &deps.settings).map_err(ThreadError::Refused)?;
+        }
+        let (placed_as, asked_at) = placed.map(|Placed { agent, asked_at }| (agent, asked_at)).unzip();
         let created = SystemTime::now();
         let too_far = || ThreadError::Refused("the expiry is too far away".to_owned());
-        let info = ThreadInfo {
-            expires: new
-                .expires_in
-                .map(|lasts| created.checked_add(lasts).ok_or_else(too_far))
-                .transpose()?,
-            id: ThreadId(ids.next().await?),
+        let expires = new.expires_in.map(|lasts| created.checked_add(lasts).ok_or_else(too_far));
+        Ok(ThreadInfo {
+            expires: expires.transpose()?,
+            id: ThreadId(deps.thread_ids.next().await?),
             throwaway: new.agent.is_none(),
             agent: new.agent.or(placed_as).unwrap_or_else(|| AgentName::generated(rand::random())),
             grants: new.grants,
@@ -70,9 +58,14 @@ impl CreateThread {
             parent: None,
             run: None,
             fences: Vec::new(),
-        };
-        let record = ThreadRecord { info, token: Some(token), stopped: false };
-        infra.records.put(record.info.id, &record).await?;
-        Ok(record)
+        })
     }
+}
+
+/// A child has its parent's agent and expiry, and no process holds it.
+pub(super) async fn child_info(child: NewChild, deps: &Deps) -> Result<ThreadInfo, StoreError> {
+    let NewChild { parent, run, grants, fences } = child;
+    let (id, created) = (ThreadId(deps.thread_ids.next().await?), SystemTime::now());
+    let inherited = ThreadInfo { holder: None, held_at: None, ..ThreadInfo::clone(&parent) };
+    Ok(ThreadInfo { id, created, parent: Some(parent.id), run: Some(run), grants, fences, ..inherited })
 }

@@ -36,18 +36,14 @@ async fn unseal(what: &'static str, reading: impl Future<Output = Result<(), Too
 
 fn thread_deps(services: &Arc<Services>) -> thread::Deps {
     thread::Deps {
-        settings: services.settings.clone(),
-        records: services.records.clone(),
-        trust: services.trust.clone(),
-        allowances: services.allowances.clone(),
-        activity: services.activity.clone(),
-        recordings: services.recordings.clone(),
+        infra: services.infra.clone(),
+        thread_ids: Sequence::new(services.records.store().clone(), "thread"),
         threads: services.threads.clone(),
         thread_actors: services.thread_actors.clone(),
         gates: services.gates.clone(),
         runs: services.runs.clone(),
         tab_ids: services.tab_ids.clone(),
-        tab: Arc::new(tab::Deps::new(services, services.gates.clone())),
+        tab: Arc::new(tab::Deps::new(services.infra.clone(), services.gates.clone())),
         cleanup: services.clone(),
     }
 }
@@ -76,10 +72,8 @@ impl ActorSystem {
         }
         let metrics = services.metrics.clone();
         let root = Root::new(move |kind| metrics.count_restart(kind));
-        let (infra, deps) = (services.infra.clone(), Arc::new(thread_deps(&services)));
-        let ids = Arc::new(Sequence::new(services.records.store().clone(), "thread"));
-        let supervisor =
-            root.spawn("", move |me| Supervisor::new(me, infra.clone(), deps.clone(), ids.clone()));
+        let deps = Arc::new(thread_deps(&services));
+        let supervisor = root.spawn("", move |me| Supervisor::new(me, deps.clone()));
         // Any answer means that it has started its children.
         supervisor.send(FindSettings).await?;
         let system = Self { services, supervisor, root };

@@ -3,20 +3,17 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use tabherd_providers::store::{Records, Sequence};
+use derive_more::Deref;
+use tabherd_providers::store::Sequence;
 
 use super::ThreadActors;
-use crate::activity::Activity;
-use crate::allowance::Allowances;
 use crate::caller::{Caller, ThreadTable};
 use crate::framework::Recipient;
 use crate::gate::Gates;
+use crate::infra::Infra;
 use crate::profile::FindProfile;
-use crate::recording::Recordings;
 use crate::run::{ChildThreads, Runs};
-use crate::settings::LiveSettings;
 use crate::tab;
-use crate::trust::TrustTable;
 
 /// Clears away what an ended thread has left outside the actors, such as its claims on the board.
 #[async_trait]
@@ -24,18 +21,16 @@ pub(crate) trait ThreadCleanup: Send + Sync {
     async fn thread_ended(&self, thread: &Caller);
 }
 
-/// Shared by all Threads.
+/// Shared by the Supervisor and all Threads. Reads as its [`Infra`].
+#[derive(Deref)]
 pub(crate) struct Deps {
-    pub settings: Arc<LiveSettings>,
-    pub records: Records,
-    pub trust: Arc<TrustTable>,
-    pub allowances: Arc<Allowances>,
-    pub activity: Arc<Activity>,
-    pub recordings: Arc<Recordings>,
+    #[deref(forward)]
+    pub infra: Arc<Infra>,
     pub threads: Arc<ThreadTable>,
     pub thread_actors: Arc<ThreadActors>,
     pub gates: Arc<Gates>,
     pub runs: Arc<Runs>,
+    pub thread_ids: Sequence,
     pub tab_ids: Arc<Sequence>,
     pub tab: Arc<tab::Deps>,
     pub cleanup: Arc<dyn ThreadCleanup>,
