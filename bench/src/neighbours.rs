@@ -1,11 +1,13 @@
 //! Measures how much one noisy page slows another agent.
 
 use std::process::{ExitCode, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use reqwest::Method;
 use serde_json::json;
-use tabherd_tests::{Agent, Api, Daemon, GRANTED, eventually, http_client};
+use tabherd_tests::{Agent, Api, Daemon, GRANTED, eventually, http_client, socket_server};
 use tokio::process::Child;
 
 use crate::measure::{Samples, print_heads, print_row};
@@ -19,10 +21,12 @@ const MAX_REVOCATION_MS: f64 = 50.0;
 enum Noise {
     /// A page runs this, again and again, with so many milliseconds between.
     Script(&'static str, u32),
+    /// A page runs this 20 times a second, with 200 kB of JSON in `body`. That is within what is judged.
+    Writes(&'static str),
     StalledStderr,
 }
 
-const NOISES: [(&str, Noise); 6] = [
+const NOISES: [(&str, Noise); 8] = [
     (
         "60,000 storage keys, every 2 s",
         Noise::Script("for (let i = 0; i < 60000; i++) localStorage['k' + i] = turn", 2000),
@@ -37,6 +41,8 @@ const NOISES: [(&str, Noise); 6] = [
         "a page that grows to 2 GiB",
         Noise::Script("turn < 41 && kept.push(new Uint8Array(50 << 20).fill(1))", 100),
     ),
+    ("200 kB POSTs, 20 a second", Noise::Writes("fetch('/sink', {method: 'POST', body})")),
+    ("200 kB socket messages, 20 a second", Noise::Writes("line.readyState == 1 && line.send(body)")),
     ("a stalled stderr", Noise::StalledStderr),
 ];
 
@@ -106,14 +112,21 @@ async fn start() -> (Daemon, Child) {
 
 async fn make(noise: &Noise, daemon: &Daemon, agent: &Agent) {
     match noise {
-        Noise::Script(script, every) => {
-            // Longer than any call waits for, so that the noise starts after the reply.
-            let html = format!(
-                "<script>let turn = 0, kept = []; const go = () => {{ turn++; {script} }};
-                setTimeout(() => {{ report('started'); go(); setInterval(go, {every}) }}, 600)</script>"
+        Noise::Script(script, every) => repeat(agent, "", script, *every).await,
+        Noise::Writes(send) => {
+            let arrived = Arc::new(AtomicBool::new(false));
+            let (by_socket, by_post) = (arrived.clone(), arrived.clone());
+            let socket = socket_server(move |_| by_socket.store(true, Ordering::Relaxed)).await;
+            daemon.site.route("/sink", move |_| {
+                by_post.store(true, Ordering::Relaxed);
+                std::future::ready(())
+            });
+            let setup = format!(
+                "const line = new WebSocket('{socket}');
+                const rows = Array.from({{length: 2000}}, (_, id) => ({{id, note: 'some words, '.repeat(6)}}))"
             );
-            agent.goto(&html).await;
-            daemon.site.expect(&["started"]).await;
+            repeat(agent, &setup, &format!("const body = JSON.stringify({{turn, rows}}); {send}"), 50).await;
+            eventually("the writes arrive", async || arrived.load(Ordering::Relaxed)).await;
         }
         // Each leaves a line in the log, and together they fill a pipe twice over.
         Noise::StalledStderr => {
@@ -124,6 +137,16 @@ async fn make(noise: &Noise, daemon: &Daemon, agent: &Agent) {
             }
         }
     }
+}
+
+async fn repeat(agent: &Agent, setup: &str, script: &str, every_ms: u32) {
+    // Longer than any call waits for, so that the noise starts after the reply.
+    let html = format!(
+        "<script>{setup}; let turn = 0, kept = []; const go = () => {{ turn++; {script} }};
+        setTimeout(() => {{ report('started'); go(); setInterval(go, {every_ms}) }}, 600)</script>"
+    );
+    agent.goto(&html).await;
+    agent.site.expect(&["started"]).await;
 }
 
 /// The upper bound of the highest bucket of the daemon's own metric that has a sample.

@@ -30,7 +30,7 @@ pub use keys::Chord;
 pub use origin::{Origin, OriginError, Resolved, is_private_address};
 pub use process_lock::ProcessLock;
 pub use program::this_program;
-pub use scrub::{MASK, Recipient, Scrubber};
+pub use scrub::{MASK, Recipient, Scrubber, is_secret_name, mask_named_secrets};
 pub use settings::Settings;
 pub use site::{SitePattern, SitePatternError};
 pub use viewport::Viewport;

@@ -45,7 +45,7 @@ pub use processes::{Process, full_browser};
 pub use prompted::Prompted;
 pub use reply::Reply;
 pub use shop::Shop;
-pub use site::{Seen, Site};
+pub use site::{Seen, Site, socket_server};
 
 /// Grants under which nothing on the test site asks.
 pub const LOCAL: &[&str] = &["--test-site", "local"];

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::State;
+use axum::extract::ws::WebSocketUpgrade;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Response};
 use futures::FutureExt;
@@ -138,6 +139,21 @@ impl Site {
             .await;
         assert_eq!(self.reports(), reports);
     }
+}
+
+/// Serves a WebSocket that hands each text to `on_message`, and gives its address.
+pub async fn socket_server(on_message: impl Fn(&str) + Clone + Send + Sync + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = format!("ws://{}", listener.local_addr().unwrap());
+    let upgrade = async move |upgrade: WebSocketUpgrade| {
+        upgrade.on_upgrade(async move |mut socket| {
+            while let Some(Ok(message)) = socket.recv().await {
+                on_message(message.to_text().unwrap());
+            }
+        })
+    };
+    tokio::spawn(axum::serve(listener, Router::new().fallback(upgrade)).into_future());
+    address
 }
 
 async fn serve(

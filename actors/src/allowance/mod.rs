@@ -35,6 +35,10 @@ impl Change {
         Self { effect: Effect::Other, origin: None, control: String::new(), shape: None }
     }
 
+    pub fn unique_deletion() -> Self {
+        Self { effect: Effect::Delete, ..Self::unique() }
+    }
+
     /// Whether a yes to it may have `--for`.
     pub(crate) fn is_repeatable(&self) -> bool {
         !self.effect.always_asks() && (!self.control.is_empty() || self.shape.is_some())

@@ -32,7 +32,7 @@ const MIN_RECASED: usize = 10;
 static LEGACY_ENCODINGS: [&Encoding; 7] =
     [WINDOWS_1252, WINDOWS_1250, WINDOWS_1251, SHIFT_JIS, GBK, BIG5, EUC_KR];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Finder {
     secrets: Vec<SecretString>,
     /// Built on first use, so that adding many secrets builds it once.
@@ -40,11 +40,14 @@ pub(super) struct Finder {
 }
 
 impl Finder {
-    /// A finder for `secret` too, or `None` if this one knows it.
-    pub fn with(&self, secret: &SecretString) -> Option<Self> {
+    /// Says whether `secret` was new.
+    pub fn add(&mut self, secret: &SecretString) -> bool {
         let is_new = self.secrets.iter().all(|known| known.expose_secret() != secret.expose_secret());
-        let secrets = is_new.then(|| self.secrets.iter().chain([secret]).cloned().collect())?;
-        Some(Self { secrets, automaton: OnceLock::new() })
+        if is_new {
+            self.secrets.push(secret.clone());
+            self.automaton = OnceLock::new();
+        }
+        is_new
     }
 
     /// No secret takes up more of a text than this.

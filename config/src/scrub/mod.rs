@@ -5,6 +5,7 @@
 
 mod escapes;
 mod finder;
+mod named;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +19,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use secrecy::{ExposeSecret, SecretString};
 
 use self::finder::{Finder, find};
+pub use self::named::{is_secret_name, mask_named_secrets};
 use crate::Origin;
 
 /// What stands where a secret was.
@@ -164,9 +166,7 @@ impl Scrubber {
         if secret.expose_secret().trim().is_empty() {
             return false;
         }
-        let mut secrets = lock(&self.secrets);
-        let finder = secrets.entry(recipient).or_default();
-        finder.with(secret).map(|wider| *finder = Arc::new(wider)).is_some()
+        Arc::make_mut(lock(&self.secrets).entry(recipient).or_default()).add(secret)
     }
 
     fn finders(&self) -> Vec<Arc<Finder>> {

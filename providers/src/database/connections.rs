@@ -186,6 +186,15 @@ impl Connections<'_> {
         }
     }
 
+    /// The connection's address, if removing it would also delete the password that is kept for it.
+    pub async fn last_user_of_password(&self, name: &str) -> Result<Option<String>, ToolError> {
+        let saved = self.files.read::<Saved>(self.project).await?;
+        let entry = find_named(&saved.connections, name, "connection")?;
+        let Some(secret) = self.secret_of_entry(entry) else { return Ok(None) };
+        let is_lost = self.users_of(&saved, &secret) == 1 && self.vault.secret(&secret).await?.is_some();
+        Ok(is_lost.then(|| entry.address().to_string()))
+    }
+
     pub async fn remove(&self, name: &str) -> Result<(), ToolError> {
         let remove = |saved: &mut Saved| remove_named(&mut saved.connections, name, "connection");
         let removed = self.files.change(self.project, remove).await?;
@@ -230,16 +239,25 @@ impl Connections<'_> {
         format!("db/{}/{}", self.project, server.account())
     }
 
-    async fn drop_unused_password(&self, gone: &Entry) -> Result<(), ToolError> {
-        let secret = |entry: &Entry| match entry.address() {
+    fn secret_of_entry(&self, entry: &Entry) -> Option<String> {
+        match entry.address() {
             Address::Server(server) => Some(self.secret_of(&server)),
             Address::File(_) => None,
-        };
+        }
+    }
+
+    fn users_of(&self, saved: &Saved, secret: &str) -> usize {
+        saved
+            .connections
+            .values()
+            .filter(|entry| self.secret_of_entry(entry).as_deref() == Some(secret))
+            .count()
+    }
+
+    async fn drop_unused_password(&self, gone: &Entry) -> Result<(), ToolError> {
         let saved = self.files.read::<Saved>(self.project).await?;
-        match secret(gone) {
-            Some(name) if !saved.connections.values().filter_map(secret).any(|used| used == name) => {
-                self.vault.drop_secrets(&name, None).await
-            }
+        match self.secret_of_entry(gone) {
+            Some(name) if self.users_of(&saved, &name) == 0 => self.vault.drop_secrets(&name, None).await,
             _ => Ok(()),
         }
     }

@@ -131,9 +131,9 @@ impl Collection<'_> {
         self.files.extend(self.project, set).await
     }
 
-    /// Whether the environment has a secret of that name, which [`Self::set_secret`] would replace.
-    pub async fn has_secret(&self, environment: &SavedName, name: &SavedName) -> Result<bool, ToolError> {
-        Ok(self.read().await?.environments.get(environment).is_some_and(|it| it.secrets.contains_key(name)))
+    /// The environment's secrets, each with its origin.
+    pub async fn secrets(&self, environment: &SavedName) -> Result<BTreeMap<SavedName, Origin>, ToolError> {
+        Ok(self.read().await?.environments.get(environment).map(|it| it.secrets.clone()).unwrap_or_default())
     }
 
     pub async fn set_secret(

@@ -138,9 +138,8 @@ impl Vault {
                 )));
             }
         };
-        if let Some(old) = old_password.filter(|_| !same_password) {
-            self.retire(&named::site_name(&info.site), &old).await;
-        }
+        let old_seed = old_seed.filter(|_| !same_seed).and_then(|seed| Totp::parse(&seed).ok());
+        self.retire_login(&info.site, old_password.filter(|_| !same_password), old_seed).await;
         let plain = Zeroizing::new(serde_json::json!((password.expose_secret(), seed)).to_string());
         let sealed = BASE64.encode(&key.seal(&context(&info), plain.as_bytes()));
         self.mask(&info.site, &password, totp.as_ref());
@@ -183,7 +182,7 @@ impl Vault {
         if let Ok(key) = self.seal.key().await
             && let Ok(login) = self.open(&key, stored)
         {
-            self.retire(&named::site_name(site), &login.password).await;
+            self.retire_login(site, Some(login.password), login.totp).await;
         }
         self.records.delete::<Stored>(id(site, &info.username)).await?;
         Ok(info)

@@ -20,7 +20,7 @@ const SITE: &str = "site/";
 #[derive(Serialize, Deserialize)]
 pub(super) struct Named {
     /// In base64.
-    sealed: String,
+    pub sealed: String,
 }
 
 impl Record for Named {

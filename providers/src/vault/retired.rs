@@ -9,11 +9,12 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use secrecy::SecretString;
 use tabherd_config::{Origin, ToolError};
 
-use super::Vault;
 use super::named::{Named, site_name};
+use super::{Totp, Vault};
 
-/// How many secrets of each kind are kept. The oldest go first.
-const MAX_RETIRED: usize = 200;
+/// How much is kept for one site, account or variable, so that a token that a job renews all day neither
+/// fills the scrubber nor pushes out another's secret. It holds some 3,000 passwords. The oldest go first.
+const MAX_RETIRED_BYTES: usize = 256 << 10;
 
 impl Vault {
     /// Masks what a person has typed into a secret field at `site`.
@@ -33,12 +34,27 @@ impl Vault {
         }
     }
 
+    pub(super) async fn retire_login(
+        &self,
+        site: &Origin,
+        password: Option<SecretString>,
+        totp: Option<Totp>,
+    ) {
+        for secret in password.iter().chain(totp.as_ref().map(|totp| &totp.seed)) {
+            self.retire(&site_name(site), secret).await;
+        }
+    }
+
     async fn keep_retired(&self, kind: &str, name: &str, secret: &SecretString) -> Result<(), ToolError> {
         let prefix = format!("retired/{kind}/");
         let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
         self.put_named(&format!("{prefix}{time:020}/{name}"), secret).await?;
-        for (name, _) in self.records.list::<Named>(prefix).await?.into_iter().rev().skip(MAX_RETIRED) {
-            self.records.delete::<Named>(name).await?;
+        let (all, mut bytes) = (self.records.list::<Named>(prefix).await?, 0);
+        for (id, kept) in all.into_iter().rev().filter(|(id, _)| former_name(id) == name) {
+            bytes += kept.sealed.len();
+            if bytes > MAX_RETIRED_BYTES {
+                self.records.delete::<Named>(id).await?;
+            }
         }
         Ok(())
     }

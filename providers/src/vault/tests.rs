@@ -153,3 +153,25 @@ async fn secrets_that_are_gone_stay_masked_at_their_recipients_after_a_restart()
     scoped.include(recipient("db/a"));
     assert_eq!(scoped.scrub("6666"), "[secret]");
 }
+
+#[tokio::test]
+async fn a_removed_login_stays_masked_with_its_seed_however_many_secrets_follow() {
+    let ((vault, _home), site) = (vault(), SITE.parse::<Origin>().unwrap());
+    vault.add(info("a"), PASSWORD.into(), Some("JBSWY3DPEHPK3PXP".into()), false).await.unwrap();
+    vault.remove(&site, None).await.unwrap();
+    for turn in 0..210 {
+        vault.save_secret("http/key", &format!("renewed-{turn:04}").into()).await.unwrap();
+    }
+    for turn in 0..40 {
+        vault.save_secret("http/large", &format!("{turn:08000}").into()).await.unwrap();
+    }
+    let kept = vault.records.list::<named::Named>("retired/").await.unwrap();
+    let large: Vec<_> = kept.into_iter().map(|(id, _)| id).filter(|id| id.ends_with("large")).collect();
+    assert_eq!(large.len(), 24);
+    let vault = Vault::new(vault.records, vault.seal, Scrubber::default());
+    vault.load_scrubber().await.unwrap();
+    assert_eq!(
+        vault.scrubber.scrub("correct horse JBSWY3DPEHPK3PXP renewed-0000"),
+        "[secret] [secret] [secret]"
+    );
+}

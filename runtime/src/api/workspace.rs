@@ -113,7 +113,7 @@ async fn set_secret(
     Json(NewSecret { info: SecretInfo { environment, name, origin }, value }): Json<NewSecret>,
 ) -> Answer<()> {
     let requests = services.requests(&project);
-    let replaces = requests.has_secret(&environment, &name).await?;
+    let replaces = requests.secrets(&environment).await?.contains_key(&name);
     requests.set_secret(&environment, &name, &origin, &value.0).await?;
     let change = if replaces { ", replacing the saved one" } else { "" };
     record(&audit, "set-secret", format!("{project}/{environment}/{name} for {origin}{change}"));

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result};
+use serde_json::{Map, Value};
 use tabherd_client::home::{self, Home};
 use tabherd_config::Scrubber;
 use tracing_subscriber::filter::Targets;
@@ -60,25 +61,51 @@ fn layer(
     scrubber: &Scrubber,
 ) -> Box<dyn Layer<Registry> + Send + Sync> {
     // A full disk or a closed terminal is no reason for more output.
-    let layer =
-        fmt::layer().log_internal_errors(false).with_writer(Mutex::new(Scrubbed(to, scrubber.clone())));
+    let scrubbed = Scrubbed { to, format, scrubber: scrubber.unscoped() };
+    let layer = fmt::layer().log_internal_errors(false).with_writer(Mutex::new(scrubbed));
     match format {
         LogFormat::Json => layer.json().flatten_event(true).with_current_span(false).boxed(),
         LogFormat::Text => layer.with_target(false).with_ansi(io::stderr().is_terminal()).boxed(),
     }
 }
 
-/// A writer that redacts secrets. It relies on being given one whole event for each write.
-struct Scrubbed<W>(W, Scrubber);
+/// A writer that redacts secrets, short ones too, since an error may quote any site. It relies on being
+/// given one whole event for each write.
+struct Scrubbed<W> {
+    to: W,
+    format: LogFormat,
+    scrubber: Scrubber,
+}
+
+impl<W> Scrubbed<W> {
+    /// Spares the time and JSON's own syntax, where a secret such as `2027` would spoil each line and give itself away.
+    fn scrub(&self, event: &str) -> String {
+        if let LogFormat::Json = self.format
+            && let Ok(mut fields) = serde_json::from_str::<Map<String, Value>>(event)
+        {
+            for (name, value) in &mut fields {
+                if let (Value::String(text), false) =
+                    (value, matches!(&**name, "timestamp" | "level" | "target"))
+                {
+                    self.scrubber.scrub_in_place(text);
+                }
+            }
+            return format!("{}\n", Value::Object(fields));
+        }
+        let (time, rest) = event.split_at(event.find(' ').unwrap_or_default());
+        format!("{time}{}", self.scrubber.scrub(rest))
+    }
+}
 
 impl<W: Write> Write for Scrubbed<W> {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        self.0.write_all(self.1.scrub(&String::from_utf8_lossy(event)).as_bytes())?;
+        let clean = self.scrub(&String::from_utf8_lossy(event));
+        self.to.write_all(clean.as_bytes())?;
         Ok(event.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        self.to.flush()
     }
 }
 
@@ -97,5 +124,21 @@ mod tests {
         });
         let event: serde_json::Value = serde_json::from_reader(file).unwrap();
         assert_eq!((&event["message"], &event["title"]), (&"opened".into(), &"Hi [secret]".into()));
+    }
+
+    #[test]
+    fn a_short_secret_is_masked_in_what_is_said_and_not_in_the_time() {
+        let (scrubber, year) =
+            (Scrubber::default(), &humantime::format_rfc3339(std::time::SystemTime::now()).to_string()[..4]);
+        scrubber.add_for(&year.into(), tabherd_config::Recipient::named("a database"));
+        for format in [LogFormat::Json, LogFormat::Text] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            let subscriber = Registry::default().with(layer(format, file.reopen().unwrap(), &scrubber));
+            tracing::subscriber::with_default(subscriber, || {
+                tracing::warn!(reason = format!("bad pin {year}"), "refused")
+            });
+            let line = io::read_to_string(file).unwrap();
+            assert!(line.contains("bad pin [secret]") && line.contains(&format!("{year}-")), "{line}");
+        }
     }
 }

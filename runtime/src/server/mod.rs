@@ -98,6 +98,8 @@ async fn run(home: Home, options: Options) -> Result<()> {
     let inspected = (!storage::is_node(&home)).then(|| storage::inspect(&home)).transpose()?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
+    // A file size limit then fails the write, as a full disk does, instead of killing the daemon.
+    let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     let listener = listen(&home, &options).await?;
     home.remove_daemon_info();
     let scrubber = Scrubber::default();

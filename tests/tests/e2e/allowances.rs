@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 use tabherd_tests::{Agent, Daemon, GRANTED, Model, Move, Nats, Person, Reply, Site, eventually};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 const WORKSPACE: &[(&str, &str)] = &[("tokens.allow_workspace", "true")];
 
@@ -199,7 +199,10 @@ async fn a_statement_is_allowed_with_other_parameters_from_watch() {
 
     let pending = run("insert into teas values (?)", json!(["Assam"])).await;
     let mut watch =
-        daemon.command(&["approvals", "watch"]).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+        daemon.command(&["approvals", "watch"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut screen = BufReader::new(watch.stdout.take().unwrap()).lines();
+    while !screen.next_line().await.unwrap().unwrap().starts_with("Allow?") {}
+    crate::answering::read().await;
     watch.stdin.as_mut().unwrap().write_all(b"f 1h 2x\nf 1h 2 Only teas\n").await.unwrap();
     ada.wait_for_gate(&pending).await.ok().shows("Only teas");
     assert_eq!(daemon.gate(&run("delete from teas", json!([])).await, "database").await["effect"], "delete");

@@ -18,6 +18,11 @@ async fn wait(agent: &Agent, gate: &str) -> Reply {
     agent.call("approval_wait", json!({"approval": gate})).await
 }
 
+/// Takes as long as a person does to read a prompt.
+pub async fn read() {
+    tokio::time::sleep(Duration::from_millis(1500)).await;
+}
+
 fn accepting(content: serde_json::Value) -> Prompted {
     Prompted::answering(ElicitResult::new(ElicitationAction::Accept).with_content(content))
 }
@@ -67,10 +72,21 @@ async fn watch_prompts_for_each_gate_as_it_comes() {
     for (name, typed, shown) in [("ada", "maybe\nn Not now\n", "Not now"), ("bob", "y\n", "Hello")] {
         let agent = daemon.agent(name, &[]).await;
         let gate = ask(&agent).await;
+        while !screen.next_line().await.unwrap().unwrap().starts_with(&format!("{gate}: {name} asks")) {}
+        read().await;
         keys.write_all(typed.as_bytes()).await.unwrap();
         wait(&agent, &gate).await.shows(shown);
-        while !screen.next_line().await.unwrap().unwrap().starts_with(&format!("{gate}: {name} asks")) {}
     }
+}
+
+#[tokio::test]
+async fn a_yes_that_waits_in_a_pipe_answers_nothing() {
+    let daemon = Daemon::start().await;
+    ask(&daemon.agent("ada", &[]).await).await;
+    assert!(daemon.try_cli(&["approvals", "watch"], "y\ny\n").await.stdout.contains("answer again"));
+    let endless = daemon.try_cli(&["approvals", "watch"], &"y\n".repeat(1000)).await;
+    assert!(endless.code == Some(1) && endless.stderr.contains("approvals allow ID"), "{endless:?}");
+    assert_eq!(daemon.list("approvals").await.len(), 1);
 }
 
 #[tokio::test]
@@ -132,7 +148,6 @@ async fn at_a_terminal_a_line_that_was_begun_for_one_request_does_not_answer_the
         let shown = async { while !screen.next_line().await.unwrap().unwrap().contains(text) {} };
         tokio::time::timeout(Duration::from_secs(60), shown).await.expect(text);
     };
-    let read = || tokio::time::sleep(Duration::from_millis(1500));
     sees("ada asks").await;
     read().await;
     keys.write_all(b"n I would only say ").await.unwrap();

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex};
 
-use axum::extract::ws::WebSocketUpgrade;
 use serde_json::json;
 use tabherd_tests::{Agent, Daemon, GRANTED, PUBLIC_NAMES, Reply, eventually};
 use tokio::sync::Notify;
@@ -147,18 +146,9 @@ async fn a_service_worker_runs_and_its_own_writes_are_held() {
 
 /// Gives its address, and the messages that it has had.
 async fn socket_server() -> (String, Arc<Mutex<Vec<String>>>) {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (address, messages) =
-        (format!("ws://{}", listener.local_addr().unwrap()), Arc::new(Mutex::new(Vec::new())));
+    let messages = Arc::new(Mutex::new(Vec::new()));
     let kept = messages.clone();
-    let upgrade = async move |upgrade: WebSocketUpgrade| {
-        upgrade.on_upgrade(async move |mut socket| {
-            while let Some(Ok(message)) = socket.recv().await {
-                kept.lock().unwrap().push(message.to_text().unwrap().to_owned());
-            }
-        })
-    };
-    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(upgrade)).into_future());
+    let address = tabherd_tests::socket_server(move |text| kept.lock().unwrap().push(text.to_owned())).await;
     (address, messages)
 }
 

@@ -220,3 +220,27 @@ async fn a_self_signed_certificate_is_accepted_only_where_the_settings_say() {
     daemon.cli(&["settings", "set", "browser.insecure_origins", &json!([secure]).to_string()]).await;
     get(&ada, &format!("{secure}/front")).await.shows("directly");
 }
+
+#[tokio::test]
+async fn an_agent_deletes_or_replaces_a_secret_only_on_a_yes() {
+    let daemon = start().await;
+    let origin = daemon.site.origin();
+    assert_eq!(daemon.try_cli(&["secrets", "set", "key", "--origin", &origin], KEY).await.code, Some(0));
+    let ada = agent(&daemon, &["--site", "local", "--allow", "edit,delete"]).await;
+    let set = |name| json!({"action": "set_variable", "name": name, "value": "plain"});
+    let remove = |name| json!({"action": "remove_variable", "name": name});
+    manage(&ada, set("key")).await.refused("invalid_argument");
+    manage(&ada, set("other")).await.ok();
+    manage(&ada, remove("other")).await.ok();
+    for loss in [
+        remove("key"),
+        json!({"action": "remove_environment", "environment": "default"}),
+        json!({"action": "set_secret", "name": "key", "value": "another one", "origin": origin}),
+    ] {
+        daemon.deny(&ada, manage(&ada, loss).await, "secret").await;
+    }
+    ada.call("http_send", json!({"url": format!("{origin}/me"), "headers": {"x-key": "{{key}}"}})).await.ok();
+    assert_eq!(daemon.site.hits("/me")[0].header("x-key"), KEY);
+    daemon.allow(&ada, manage(&ada, remove("key")).await, "secret").await.ok();
+    assert!(daemon.list("secrets").await.is_empty());
+}

@@ -79,7 +79,11 @@ async fn manage(
             Ok(Reply::new(all.iter().map(listed)).with(none))
         }
         Action::Remove => {
-            connections.remove(&needed(name, "name")?).await?;
+            let name = needed(name, "name")?;
+            if let Some(url) = connections.last_user_of_password(&name).await? {
+                context.confirm(question_about_removing(name.trim(), &url), url).await?;
+            }
+            connections.remove(&name).await?;
             Ok(Reply::note("the connection is removed; its database is as it was"))
         }
         Action::Add => {
@@ -98,6 +102,20 @@ async fn manage(
 fn listed(Listed { name, url, writable }: &Listed) -> Header {
     let access = if *writable { "writable" } else { "read-only" };
     Header::field("connection", format!("{name} ({access}) {}", one_line(url)))
+}
+
+fn question_about_removing(name: &str, url: &str) -> ApprovalRequest {
+    ApprovalRequest {
+        capability: Capability::Database,
+        kind: GateKind::Database,
+        url: url.to_owned(),
+        subject: format!(
+            "remove the connection \"{name}\", and delete the password that is kept for {}",
+            exact(url)
+        ),
+        values: Vec::new(),
+        change: Some(Change::unique_deletion()),
+    }
 }
 
 fn question_about(Plan { connection, creates, replaces, uses_kept_password, .. }: &Plan) -> ApprovalRequest {

@@ -1,5 +1,7 @@
 //! `http_manage`: saved requests, environments and their variables.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -88,20 +90,48 @@ pub(super) async fn manage(context: Context, arguments: Manage) -> Result<Reply,
             let secret = needed(value, "value")?.into();
             check_secret(&secret)?;
             // It will be masked in all that people are shown too, so an agent may not choose it unasked.
-            let replaces = collection.has_secret(&environment, &name).await?;
+            let replaces = collection.secrets(&environment).await?.contains_key(&name);
             context.confirm(question(&environment, &name, &origin, replaces), replaces).await?;
             collection.set_secret(&environment, &name, &origin, &secret).await?;
             "set; it is sent only to that origin, and never shown"
         }
         Action::RemoveVariable => {
-            collection.remove_variable(&chosen()?, &saved_name(name, "name")?).await.map(|()| "removed")?
+            let (environment, name) = (chosen()?, saved_name(name, "name")?);
+            let mut secrets = collection.secrets(&environment).await?;
+            secrets.retain(|other, _| *other == name);
+            confirm_removal(&context, &environment, secrets).await?;
+            collection.remove_variable(&environment, &name).await.map(|()| "removed")?
         }
-        Action::RemoveEnvironment => collection
-            .remove_environment(&saved_name(environment, "environment")?)
-            .await
-            .map(|()| "removed")?,
+        Action::RemoveEnvironment => {
+            let environment = saved_name(environment, "environment")?;
+            confirm_removal(&context, &environment, collection.secrets(&environment).await?).await?;
+            collection.remove_environment(&environment).await.map(|()| "removed")?
+        }
     };
     Ok(Reply::note(done))
+}
+
+/// Asks before `secrets` are deleted, since no agent could put them back.
+async fn confirm_removal(
+    context: &Context,
+    environment: &SavedName,
+    secrets: BTreeMap<SavedName, Origin>,
+) -> Result<(), ToolError> {
+    let Some(origin) = secrets.values().next() else { return Ok(()) };
+    let names: Vec<_> = secrets.keys().map(|name| format!("\"{name}\"")).collect();
+    let plural = if names.len() == 1 { "" } else { "s" };
+    let question = ApprovalRequest {
+        capability: Capability::Http,
+        kind: GateKind::Secret,
+        url: origin.to_string(),
+        subject: format!(
+            "delete the secret{plural} {} of the environment \"{environment}\"",
+            names.join(", ")
+        ),
+        values: Vec::new(),
+        change: Some(Change::unique_deletion()),
+    };
+    context.confirm(question, secrets).await
 }
 
 fn question(environment: &SavedName, name: &SavedName, origin: &Origin, replaces: bool) -> ApprovalRequest {

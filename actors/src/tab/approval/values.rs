@@ -1,7 +1,7 @@
 //! The values that a gate is about, with secrets masked. The agent reads them too.
 
 use tabherd_config::text::cut;
-use tabherd_config::{MASK, Scrubber, text};
+use tabherd_config::{MASK, Scrubber, is_secret_name, text};
 use tabherd_protocol::api::approvals::{FieldChange, GateKind};
 use tabherd_protocol::control::{Field, Form};
 use tabherd_providers::browser::{ChangedField, Request, Target};
@@ -13,21 +13,6 @@ use crate::tab::intercept::for_policy;
 /// Bounds what one gate keeps. Values past it are cut short.
 const MAX_TOTAL_BYTES: usize = 256 << 10;
 const MAX_NAME_BYTES: usize = 120;
-const SECRET_NAMES: [&str; 13] = [
-    "pass",
-    "pwd",
-    "secret",
-    "token",
-    "csrf",
-    "otp",
-    "nonce",
-    "cvv",
-    "cvc",
-    "apikey",
-    "api_key",
-    "authorization",
-    "credential",
-];
 
 /// Every field of the form or the requests, in full.
 pub(super) fn of(question: &Question, scrubber: &Scrubber) -> Vec<[String; 2]> {
@@ -137,8 +122,7 @@ pub(super) fn of_request(request: &Request, cause: Option<&Target>) -> Vec<[Stri
 /// By its name, or by a run of characters that is too long for a word.
 fn looks_secret(name: &str, value: &str) -> bool {
     const MIN_TOKEN_CHARS: usize = 20;
-    let name = name.to_lowercase();
     let is_token = |run: &str| run.len() >= MIN_TOKEN_CHARS;
     let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric() && !"+-_=%".contains(c));
-    SECRET_NAMES.iter().any(|secret| name.contains(secret)) || !value.contains(' ') && runs.any(is_token)
+    is_secret_name(name) || !value.contains(' ') && runs.any(is_token)
 }

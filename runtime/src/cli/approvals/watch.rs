@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, BufRead, IsTerminal};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use tabherd_actors::gate::{Answer, Decision};
 use tabherd_client::home::Home;
@@ -20,6 +20,8 @@ use super::describe::{Fields, describe};
 /// An agent can withdraw a request and make another while a finger is on its way to Enter. No one
 /// reads a request this fast, so an earlier answer was meant for something else.
 const MIN_ANSWER_DELAY: Duration = Duration::from_millis(750);
+/// A pipe that sends this many early lines for one request has no person behind it.
+const MAX_EARLY_LINES: usize = 100;
 /// The time for the reading thread to take a half-typed line from the terminal.
 const STDIN_HANDOVER_DELAY: Duration = Duration::from_millis(30);
 const RECONNECT_INTERVAL: Duration = Duration::from_secs(1);
@@ -80,7 +82,7 @@ pub async fn prompt(operator: Operator, home: &Home, only: Option<AgentName>) ->
         let question =
             format!("Allow? y(es), n(o), {for_a_while}{reads_only}{view}s(kip); a note may follow");
         say(&format!("\n{}\n{question}", describe(&gate, Fields::Changed)))?;
-        let mut shown = Instant::now();
+        let (mut shown, mut early_lines) = (Instant::now(), 0);
         while watch.is_open(gate.id) && !skipped.contains(&gate.id) {
             let line = tokio::select! {
                 line = lines.recv() => line,
@@ -93,10 +95,15 @@ pub async fn prompt(operator: Operator, home: &Home, only: Option<AgentName>) ->
             };
             let Some(line) = line else { return Ok(()) };
             match parse(&line.text) {
-                _ if at_terminal && line.begun < shown + MIN_ANSWER_DELAY => {
+                _ if line.begun < shown + MIN_ANSWER_DELAY => {
+                    early_lines += 1;
+                    ensure!(
+                        at_terminal || early_lines < MAX_EARLY_LINES,
+                        "the input answers before a request can be read; a script uses `tabherd approvals allow ID`"
+                    );
+                    say("That was begun before this request could be read. Read it, then answer again.")?;
                     // So that a key which is held down or hammered never gets through.
                     shown = Instant::now();
-                    say("That was begun before this request could be read. Read it, then answer again.")?;
                 }
                 None => say(&format!("That is no answer. {question}"))?,
                 Some(Typed::ViewAll) => say(&format!("{}\n{question}", describe(&gate, Fields::All)))?,

@@ -38,6 +38,9 @@ pub async fn a_password_is_kept_only_in_the_vault(shop: &mut Shop) {
     let other = shop.daemon.agent("bob", &["--can", "database", "--project", "other"]).await;
     other.call("database_preview", json!({"connection": "ours", "table": "orders"})).await.shows("tea");
     other.call("database_describe", json!({"connection": "shop"})).await.refused("not_found");
+    let removing =
+        other.call("database_manage_connections", json!({"action": "remove", "name": "ours"})).await;
+    shop.daemon.deny(&other, removing.shows("delete the password"), "database").await;
     shop.daemon.cli(&["connections", "remove", "ours", "--project", "other"]).await;
     shop.daemon.refused(&add).await;
 }

@@ -1,0 +1,123 @@
+//! Finds secrets whose values are not known by their names, as in `password=…` or `"access_token": "…"`.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+/// These mark a name wherever they stand in it.
+const STEMS: [&str; 18] = [
+    "passw",
+    "passphrase",
+    "passcode",
+    "pwd",
+    "secret",
+    "token",
+    "csrf",
+    "xsrf",
+    "nonce",
+    "apikey",
+    "privatekey",
+    "authorization",
+    "credential",
+    "cookie",
+    "sessionid",
+    "sessid",
+    "cvv",
+    "cvc",
+];
+/// These do so only at the end of one of its words.
+const ENDINGS: [&str; 3] = ["pass", "otp", "jwt"];
+const WORDS: [&str; 4] = ["pin", "pw", "sid", "auth"];
+
+/// Whether a field, a parameter or a header of that name holds a secret.
+pub fn is_secret_name(name: &str) -> bool {
+    let mut spaced = String::new();
+    for (before, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
+        if before.is_lowercase() && letter.is_uppercase() {
+            spaced.push(' ');
+        }
+        spaced.push(if letter.is_ascii_alphabetic() { letter.to_ascii_lowercase() } else { ' ' });
+    }
+    let joined = spaced.replace(' ', "");
+    STEMS.iter().any(|stem| joined.contains(stem))
+        || spaced
+            .split(' ')
+            .any(|word| WORDS.contains(&word) || ENDINGS.iter().any(|end| word.ends_with(end)))
+}
+
+/// Masks the values of secret names in a query, a form, JSON or markup, and leaves all else as it is written.
+pub fn mask_named_secrets(text: &str) -> Cow<'_, str> {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    let (mut found, mut at) = (Vec::new(), 0);
+    while let Some(start) = text[at..].find(is_in_name).map(|offset| at + offset) {
+        at = text[start..].find(|c| !is_in_name(c)).map_or(text.len(), |length| start + length);
+        if is_secret_name(&text[start..at])
+            && let Some(value) = value_after(text, at)
+        {
+            at = value.end;
+            found.push(value);
+        }
+    }
+    super::mask(text, found)
+}
+
+/// Where the value is of the name that ends at `name_end`.
+fn value_after(text: &str, name_end: usize) -> Option<Range<usize>> {
+    let rest = text[name_end..].trim_start_matches("%5D").trim_start_matches(']');
+    let unquoted = rest.trim_start_matches(['\\', '"', '\'']);
+    let is_quoted = unquoted.len() < rest.len();
+    let (value, length) = match unquoted.strip_prefix("\r\n\r\n").filter(|_| is_quoted) {
+        Some(part) => (part, part.find("\r\n--")),
+        None => {
+            let separators: &[&str] = if is_quoted { &[":", "value=", "content="] } else { &["="] };
+            let rest = unquoted.trim_start_matches(' ');
+            extent(separators.iter().find_map(|it| rest.strip_prefix(it))?.trim_start_matches(' '))?
+        }
+    };
+    let (start, length) = (text.len() - value.len(), length.unwrap_or(value.len()));
+    (!matches!(&value[..length], "" | "true" | "false" | "null")).then_some(start..start + length)
+}
+
+/// The text from a value's first character on, and the value's length if it ends. A list or an object is no value.
+fn extent(text: &str) -> Option<(&str, Option<usize>)> {
+    if let Some(value) = text.strip_prefix("\\\"") {
+        return Some((value, value.find("\\\"")));
+    }
+    match text.chars().next()? {
+        '[' | '{' | '=' => None,
+        quote @ ('"' | '\'') => {
+            let mut is_escaped = false;
+            let ends = |c| {
+                !std::mem::replace(&mut is_escaped, false) && {
+                    is_escaped = c == '\\';
+                    c == quote
+                }
+            };
+            Some((&text[1..], text[1..].find(ends)))
+        }
+        _ => Some((text, text.find(|c: char| c.is_whitespace() || "&,;}\"<>".contains(c)))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_values_of_secret_names_are_masked() {
+        for (text, masked) in [
+            ("/in?user%5Bpassword%5D=a+b&passenger=ada", "/in?user%5Bpassword%5D=#&passenger=ada"),
+            (
+                r#"{"accessToken": "a\"b", "total": 1.10, "pin":1234}"#,
+                r##"{"accessToken": "#", "total": 1.10, "pin":#}"##,
+            ),
+            (r#"{"data":"{\"api_key\":\"é\"}"}"#, r##"{"data":"{\"api_key\":\"#\"}"}"##),
+            ("name=\"pwd\"\r\n\r\na b\r\n--x", "name=\"pwd\"\r\n\r\n#\r\n--x"),
+            ("<input name='csrf' value='abc'>", "<input name='csrf' value='#'>"),
+            (r#"{"password": ["is short"], "token": null}"#, r#"{"password": ["is short"], "token": null}"#),
+            ("Password: too short; author=ada; secret=", "Password: too short; author=ada; secret="),
+            (r#"{"secret": "cut sho"#, r##"{"secret": "#"##),
+        ] {
+            assert_eq!(mask_named_secrets(text), masked.replace('#', crate::MASK));
+        }
+    }
+}
