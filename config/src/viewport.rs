@@ -12,17 +12,19 @@ use crate::ids::as_text;
 /// In CSS pixels. Written `1280x800`, or by name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
 #[serde(try_from = "String", into = "String")]
-#[display("{width}x{height}")]
+#[display("{}", if *touch { "mobile".to_owned() } else { format!("{width}x{height}") })]
 pub struct Viewport {
     pub width: u32,
     pub height: u32,
+    /// It is a touch screen, which only `mobile` is.
+    pub touch: bool,
 }
 
 impl Viewport {
-    pub const LARGE: Self = Self { width: 1280, height: 800 };
-    pub const SMALL: Self = Self { width: 900, height: 600 };
-    pub const TABLET: Self = Self { width: 768, height: 1024 };
-    pub const MOBILE: Self = Self { width: 360, height: 640 };
+    pub const LARGE: Self = Self { width: 1280, height: 800, touch: false };
+    pub const SMALL: Self = Self { width: 900, height: 600, touch: false };
+    pub const TABLET: Self = Self { width: 768, height: 1024, touch: false };
+    pub const MOBILE: Self = Self { width: 360, height: 640, touch: true };
 
     /// Up to a 4K screen. Each pixel costs the renderer memory, so there has to be an end.
     const SIDE: RangeInclusive<u32> = 200..=3840;
@@ -30,7 +32,7 @@ impl Viewport {
     fn from_pixels(text: &str) -> Option<Self> {
         let side = |text: &str| text.trim().parse().ok().filter(|side| Self::SIDE.contains(side));
         let (width, height) = text.split_once(['x', '×'])?;
-        Some(Self { width: side(width)?, height: side(height)? })
+        Some(Self { width: side(width)?, height: side(height)?, touch: false })
     }
 }
 
@@ -64,6 +66,7 @@ mod tests {
     #[test]
     fn takes_names_and_pixels_within_bounds() {
         assert_eq!("Mobile".parse(), Ok(Viewport::MOBILE));
+        assert_eq!(Viewport::MOBILE.to_string().parse(), Ok(Viewport::MOBILE));
         assert_eq!(" 1280 X 800".parse(), Ok(Viewport::LARGE));
         for wrong in ["", "huge", "1280", "199x800", "800x3841", "-1x800", "1x2x3"] {
             assert!(wrong.parse::<Viewport>().is_err(), "{wrong}");

@@ -64,6 +64,7 @@ impl Description {
             ("screenshot", _) => plain("Take a screenshot"),
             ("logs", _) => plain("Read the page's log"),
             ("resize", _) => plain("Resize the window"),
+            ("emulate", _) => plain("Change what the tab emulates"),
             ("record", _) if given("action") == Some("stop") => plain("Stop recording"),
             ("record", _) => plain("Start recording"),
             ("upload", _) => targeted("Upload a file through", "a field"),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{TabId, ThreadId, ToolError, Viewport};
-use tabherd_providers::browser::{Drafts, Point};
+use tabherd_providers::browser::{Drafts, Emulation, Point};
 
 use super::intercept::ApprovedGets;
 use super::session_storage::SessionStorage;
@@ -22,6 +22,8 @@ pub struct Checkpoint {
     #[serde(flatten)]
     pub session: SessionStorage,
     pub viewport: Viewport,
+    #[serde(default)]
+    pub emulation: Emulation,
     /// Above every ref that has been given out.
     pub ref_ceiling: u64,
     /// The thread's current tab has the highest.
@@ -54,6 +56,7 @@ impl Checkpoint {
             scroll: Point::default(),
             session: SessionStorage::default(),
             viewport,
+            emulation: Emulation::default(),
             ref_ceiling: 1,
             selected,
             controller: Controller::Agent,
@@ -63,6 +66,10 @@ impl Checkpoint {
             approved_gets: ApprovedGets::default(),
             drafts: Drafts::default(),
         }
+    }
+
+    pub(super) fn emulates(&self) -> bool {
+        self.emulation != Emulation::default()
     }
 
     fn key(thread: ThreadId, tab: TabId) -> String {
@@ -125,7 +132,11 @@ impl StoredCheckpoint {
         let mut stored = self.stored.lock().await;
         let is_news = |checkpoint: &Checkpoint| match &*stored {
             Some(stored) => stored != checkpoint,
-            None => !checkpoint.url.is_empty() || checkpoint.controller != Controller::Agent,
+            None => {
+                !checkpoint.url.is_empty()
+                    || checkpoint.controller != Controller::Agent
+                    || checkpoint.emulates()
+            }
         };
         let changed = self.read(|checkpoint| is_news(checkpoint).then(|| checkpoint.clone()));
         let Some(checkpoint) = changed.filter(|_| is_kept()) else { return Ok(()) };

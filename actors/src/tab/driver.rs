@@ -266,7 +266,9 @@ impl Driver {
     /// A tab that never got to a page would only use up the thread's limit.
     fn close_if_unused(&self) {
         let is_the_agent_s = self.tab.controller() == Controller::Agent && !self.approvals.is_pending();
-        if self.tab.url().is_empty() && is_the_agent_s && self.tab.calls() <= 1 {
+        let is_unused =
+            self.tab.checkpoint.read(|checkpoint| checkpoint.url.is_empty() && !checkpoint.emulates());
+        if is_unused && is_the_agent_s && self.tab.calls() <= 1 {
             self.tab.discard_after_reply();
         }
     }

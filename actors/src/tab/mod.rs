@@ -40,6 +40,7 @@ pub use self::browser_kind::{BrowserKind, Remote};
 pub use self::checkpoint::Checkpoint;
 pub use self::deps::ListTabs;
 pub(crate) use self::deps::{AdoptPopup, Deps, Parent, TellAgent};
+pub use self::execute::EmulationChange;
 pub(crate) use self::handle::Shared;
 pub use self::handle::{TabInfo, TabRef};
 pub use self::human::{ManualInput, ManualResult, Scene};

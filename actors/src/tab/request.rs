@@ -10,6 +10,7 @@ use tabherd_providers::browser::{
 };
 use url::Url;
 
+use super::execute::EmulationChange;
 use crate::{Call, SideEffects};
 
 /// Steps to take, then something to show.
@@ -78,6 +79,7 @@ pub enum Step {
         at_most: Duration,
     },
     Resize(Viewport),
+    Emulate(EmulationChange),
     Upload {
         field: Ref,
         paths: Vec<String>,
@@ -131,6 +133,9 @@ pub enum Show {
     Read(Reading),
     More(String),
     Logs,
+    Requests,
+    /// By its id in the list, or a part of its address.
+    Request(String),
     Screenshot(ScreenshotArea),
     /// A WebP screenshot and the new console messages.
     Screen,

@@ -90,6 +90,7 @@ impl Handler<AdoptPopup> for Thread {
             let checkpoint = Checkpoint {
                 pictured: popup.pictured,
                 controller: popup.controller,
+                emulation: popup.page.emulation(),
                 ..Checkpoint::new(popup.page.viewport(), selected)
             };
             Box::pin(thread.open_tab(checkpoint, browser_kind, Some(popup)).map_ok(|tab, _, _| Some(tab.id)))

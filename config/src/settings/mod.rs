@@ -62,6 +62,9 @@ pub struct BrowserSettings {
     pub allow_connect: bool,
     /// A running browser in which every thread opens its tabs.
     pub remote: Option<DebugAddress>,
+    /// Left out, it is the browser's own.
+    #[serde(deserialize_with = "values::header_value")]
+    pub user_agent: Option<String>,
     pub headed: bool,
     pub sandbox: bool,
     /// `scheme://host:port`, as the browser takes it.
@@ -110,6 +113,7 @@ impl Default for BrowserSettings {
             follow_links: true,
             allow_connect: false,
             remote: None,
+            user_agent: None,
             headed: false,
             sandbox: true,
             proxy: None,

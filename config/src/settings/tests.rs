@@ -47,6 +47,7 @@ fn a_refusal_names_the_line_and_the_key() {
             "line 3: browser.max_tabs: invalid value: integer `0`, expected a whole",
         ),
         ("[browser]\nenabled = \"no\"", "line 2: browser.enabled: invalid type"),
+        ("[browser]\nuser_agent = \"a\\nb\"", "line 2: browser.user_agent: expected one line"),
         ("[browser]\nviewport = \"huge\"", "line 2: browser.viewport: \"huge\" is not a viewport"),
         ("[browser]\nproxy = \"http://a:b@proxy\"", "line 2: browser.proxy: the browser takes no user name"),
         (

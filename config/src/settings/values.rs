@@ -58,6 +58,15 @@ pub(super) fn proxy<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String
     Ok(Some(format!("{}://{}", url.scheme(), url.authority())))
 }
 
+pub(super) fn header_value<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    let text = String::deserialize(input)?;
+    let is_printable = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    if text.trim().is_empty() || text.len() > 1000 || !is_printable {
+        return Err(de::Error::custom("expected one line of 1 to 1000 ASCII characters"));
+    }
+    Ok(Some(text))
+}
+
 pub(super) mod duration {
     use std::time::Duration;
 

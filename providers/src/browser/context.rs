@@ -1,6 +1,7 @@
 //! One agent's part of a browser: its cookies, storage and cache, held in memory and shared with nobody.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use chromiumoxide_cdp::cdp::browser_protocol::browser::{
     BrowserContextId, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
@@ -26,6 +27,8 @@ pub struct BrowserContext {
     /// `None` for the default context of a person's browser.
     pub(super) id: Option<BrowserContextId>,
     pub changes: ChangeLog,
+    /// Its pages may ask where they are, since one of them emulates a place.
+    pub(super) allows_geolocation: AtomicBool,
 }
 
 impl BrowserContext {
@@ -42,12 +45,12 @@ impl BrowserContext {
         // "Copy" buttons work as for a person. No page may read the clipboard, which all contexts share.
         let write = json!({ "permission": { "name": "clipboard-write" }, "setting": "granted", "browserContextId": id });
         browser.session.post_named("Browser.setPermission", &write);
-        Ok(Arc::new(Self { browser, id, changes: ChangeLog::default() }))
+        Ok(Arc::new(Self { browser, id, changes: ChangeLog::default(), allows_geolocation: false.into() }))
     }
 
     /// The context that a person's own tabs are in. It is never ours to change or to end.
     pub fn user_default(browser: Arc<Chromium>) -> Arc<Self> {
-        Arc::new(Self { browser, id: None, changes: ChangeLog::default() })
+        Arc::new(Self { browser, id: None, changes: ChangeLog::default(), allows_geolocation: false.into() })
     }
 
     pub fn browser(&self) -> &Arc<Chromium> {
@@ -96,7 +99,7 @@ impl BrowserContext {
                 target,
                 &session,
                 interceptor,
-                viewport,
+                viewport.into(),
                 Ownership::Own,
                 FirstDocument::PassedThrough,
             ))

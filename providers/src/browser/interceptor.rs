@@ -82,6 +82,11 @@ pub trait RequestInterceptor: Send + Sync {
         None
     }
 
+    /// Whether a request that starts now is kept for [`Page::list_requests`](super::Page::list_requests).
+    fn logs_requests(&self) -> bool {
+        false
+    }
+
     /// Wakes the owner, even if no call is running, for a popup, a download, a navigation, a write to storage, or
     /// the loss of the page.
     fn notify_changed(&self) {}

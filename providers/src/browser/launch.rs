@@ -24,12 +24,14 @@ pub struct LaunchOptions {
     sandbox: bool,
     proxy: Option<String>,
     proxy_bypass: Vec<String>,
+    user_agent: Option<String>,
 }
 
 impl From<&BrowserSettings> for LaunchOptions {
     fn from(settings: &BrowserSettings) -> Self {
-        let BrowserSettings { executable, headed, args, sandbox, proxy, proxy_bypass, .. } = settings.clone();
-        Self { executable, headed, args, sandbox, proxy, proxy_bypass }
+        let BrowserSettings { executable, headed, args, sandbox, proxy, proxy_bypass, user_agent, .. } =
+            settings.clone();
+        Self { executable, headed, args, sandbox, proxy, proxy_bypass, user_agent }
     }
 }
 
@@ -118,6 +120,7 @@ impl LaunchOptions {
             flags.push(format!("--proxy-server={proxy}"));
             flags.push(format!("--proxy-bypass-list={}", self.proxy_bypass.join(";")));
         }
+        flags.extend(self.user_agent.iter().map(|name| format!("--user-agent={name}")));
         flags.extend(self.args.iter().cloned());
         // Only the last such flag counts, so ours comes last and takes in the operator's.
         for (flag, ours) in

@@ -179,7 +179,7 @@ impl BrowserContext {
             target,
             session.as_ref(),
             interceptor,
-            viewport,
+            viewport.into(),
             ownership,
             FirstDocument::Used,
         );

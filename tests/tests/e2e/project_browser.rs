@@ -50,6 +50,8 @@ async fn a_thread_reaches_only_what_its_own_project_shares() {
     let lent = open_shared(&ada, &url).await.ok();
     ada.fill(&lent.ref_of("Draft"), "From Ada").await.ok();
     assert_eq!(daemon.site.hits("/desk").len(), 1, "the person's page is lent as it is");
+    ada.call("browser_emulate", json!({"offline": true})).await.refused("unsupported");
+    ada.call("browser_logs", json!({"requests": true})).await.ok().lacks("GET");
     ada.click(&lent.ref_of("Away")).await.shows("does not share");
     let own = open_shared(&bob, &url).await.ok().shows("Sent: who=person").lacks("From Ada");
     ada.call("browser_snapshot", json!({"tab": own.header("tab")})).await.refused("not_found");

@@ -59,7 +59,7 @@ async fn restart(daemon: &mut Daemon) {
     daemon.serve().await;
 }
 
-async fn both_browsers(test: impl AsyncFn(Daemon, Agent)) {
+pub async fn both_browsers(test: impl AsyncFn(Daemon, Agent)) {
     let full = full_browser();
     for settings in [&[][..], &[("browser.executable", full.to_str().unwrap())]] {
         let daemon = Daemon::with_settings(settings).await;
@@ -181,6 +181,95 @@ async fn a_sign_out_is_not_undone() {
         }
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_sign_out_in_the_answer_to_a_worker_is_not_undone() {
+    both_browsers(async |mut daemon, ada| {
+        let site = daemon.site.clone();
+        let who = serve_who(&site);
+        site.route("/out", async |_| [("clear-site-data", "\"storage\"")]);
+        serve_script(&site, "/dedicated.js", "fetch('/out').then(() => postMessage(0))");
+        serve_script(
+            &site,
+            "/shared.js",
+            "onconnect = e => fetch('/out').then(() => e.ports[0].postMessage(0))",
+        );
+        serve_script(&site, "/service.js", "onmessage = e => e.waitUntil(fetch('/out'))");
+        // The sign-out ends this worker too, so it cannot answer.
+        let by_service_worker = "navigator.serviceWorker.register('/service.js'); (await navigator.serviceWorker.ready).active.postMessage(0);
+            setInterval(async () => (await indexedDB.databases()).length || finish(), 50)";
+        for sign_out in [
+            "new Worker('/dedicated.js').onmessage = finish",
+            "new SharedWorker('/shared.js').port.onmessage = finish",
+            by_service_worker,
+        ] {
+            // With nothing in local storage, no event of that tells of the sign-out.
+            run(&ada, "await put('user', 'ada'); finish()").await;
+            run(&ada, sign_out).await;
+            restart(&mut daemon).await;
+            ada.navigate(&who).await.lacks("did not come back");
+            wait_for(&ada, "Database nobody,").await;
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_worker_s_sign_out_holds_at_an_origin_that_no_page_shows() {
+    let (mut daemon, accounts) = (Daemon::start().await, Site::start().await);
+    let (ada, site) = (daemon.agent("ada", LOCAL).await, daemon.site.clone());
+    let (who, sign_in) = (serve_who(&accounts), accounts.page("<script>localStorage.user = 'ada'</script>"));
+    let out = accounts.route("/out", async |_| [("clear-site-data", "\"storage\"")]);
+    let leave = format!("fetch('{out}', {{mode: 'no-cors', credentials: 'include'}})");
+    serve_script(&site, "/dedicated.js", &format!("{leave}.then(() => postMessage(0))"));
+    serve_script(
+        &site,
+        "/service.js",
+        "onactivate = () => clients.claim(); onfetch = e => e.respondWith(fetch(e.request))",
+    );
+    let through_service_worker = format!(
+        "navigator.serviceWorker.oncontrollerchange = () => {leave}.then(finish); navigator.serviceWorker.register('/service.js')"
+    );
+    for sign_out in ["new Worker('/dedicated.js').onmessage = finish", &through_service_worker] {
+        ada.navigate(&sign_in).await.ok();
+        run(&ada, sign_out).await;
+        restart(&mut daemon).await;
+        ada.navigate(&who).await.ok();
+        wait_for(&ada, "local nobody,").await;
+    }
+}
+
+/// A file size limit fails the store's writes as a full disk does, and takes no privilege.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_save_that_a_full_disk_cut_short_is_made_up() {
+    use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+
+    let mut daemon = Daemon::start().await;
+    let ada = daemon.agent("ada", LOCAL).await;
+    let shown = "document.write(`Cookie ${document.cookie}, local ${localStorage.user}, session ${sessionStorage.user}.`)";
+    daemon.site.page_at("/account", &format!("<script>{shown}</script>"));
+    let sign_in = "document.cookie = 'user=ada'; localStorage.user = sessionStorage.user = 'ada'; history.pushState(0, '', '/account')";
+    let page = ada.goto(&format!("<button onclick=\"{sign_in}\">Go</button>")).await;
+
+    let stored_bytes = || fs::metadata(daemon.home().join("state/pages")).unwrap().len();
+    let (pid, usual, before) =
+        (Pid::from_raw(daemon.pid() as i32), getrlimit(Resource::Fsize), stored_bytes());
+    // Room for the start of one record.
+    prlimit(pid, Resource::Fsize, Rlimit { current: Some(before + 10), ..usual }).unwrap();
+    ada.click(&page.ref_of("Go")).await.refused("unsupported").shows("The action was carried out, but");
+    prlimit(pid, Resource::Fsize, usual).unwrap();
+
+    // No call follows, so the daemon has to try again by itself.
+    let is_stored = |key: &str| {
+        let log = fs::read(daemon.home().join("state/pages")).unwrap();
+        String::from_utf8_lossy(&log[before as usize..]).contains(key)
+    };
+    let keys = ["ada/cookies", "ada/http://", "tab/"];
+    eventually("all of it is stored", async || keys.into_iter().all(is_stored)).await;
+    restart(&mut daemon).await;
+    ada.snapshot().await.shows("Cookie user=ada, local ada, session ada.");
 }
 
 #[tokio::test]

@@ -41,8 +41,8 @@ pub(super) fn tools() -> [Tool; 5] {
         Tool::new(
             "browser_logs",
             browser,
-            "Console messages and failed requests since the last call.",
-            |context, common: CommonArgs| common.look(context, Show::Logs),
+            "New console messages and failures; or list `requests`; or show a `request`.",
+            logs,
         ),
     ]
     .map(|tool| tool.read_only())
@@ -101,4 +101,21 @@ async fn screenshot(
         (None, false) => ScreenshotArea::Viewport,
     };
     common.look(context, Show::Screenshot(shot)).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Logs {
+    requests: Option<bool>,
+    request: Option<String>,
+    #[serde(flatten)]
+    common: CommonArgs,
+}
+
+async fn logs(context: Context, Logs { requests, request, common }: Logs) -> Result<Reply, ToolError> {
+    let show = match request.as_deref().unwrap_or_default().trim() {
+        "" if requests == Some(true) => Show::Requests,
+        "" => Show::Logs,
+        which => Show::Request(which.to_owned()),
+    };
+    common.look(context, show).await
 }

@@ -2,6 +2,7 @@
 
 mod actions;
 mod batch;
+mod emulation;
 mod inspection;
 mod navigation;
 mod recording;
@@ -32,6 +33,7 @@ approval_pending, call approval_wait; do not repeat the action or look for anoth
 
 pub(crate) fn register(registry: &mut Registry) {
     registry.add(navigation::tools());
+    registry.add(emulation::tools());
     registry.add(inspection::tools());
     registry.add(actions::tools());
     registry.add(batch::tools());

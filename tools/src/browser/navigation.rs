@@ -1,4 +1,4 @@
-//! The tools that navigate, and that open, list, close and resize tabs.
+//! The tools that navigate, and that open, list and close tabs.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -6,15 +6,16 @@ use tabherd_actors::Services;
 use tabherd_actors::tab::{ListTabs, Show, Step, TabStatus};
 use tabherd_actors::thread::{SharedTab, Which, open_shared};
 use tabherd_config::text::excerpt;
-use tabherd_config::{Capability, ToolError, Viewport};
+use tabherd_config::{Capability, ToolError};
 use tabherd_protocol::{Header, Reply, View, ViewKind};
 use tabherd_providers::browser::Direction;
 
+use super::emulation::size;
 use super::{CommonArgs, address, find_tab, perform, perform_in, tab_id};
 use crate::arguments::invalid;
 use crate::{Context, Tool};
 
-pub(super) fn tools() -> [Tool; 5] {
+pub(super) fn tools() -> [Tool; 4] {
     let browser = Capability::Browser;
     [
         Tool::new(
@@ -24,12 +25,11 @@ pub(super) fn tools() -> [Tool; 5] {
             navigate,
         )
         .additive(),
-        Tool::new("browser_open", browser, "Open a new tab, which becomes the current one.", open).additive(),
+        Tool::new("browser_open", browser, "Open a new current tab.", open).additive(),
         Tool::new("browser_tabs", browser, "List your tabs. `select` makes one current.", tabs)
             .read_only()
             .even_when_stopped(),
         Tool::new("browser_close", browser, "Close a tab.", close),
-        Tool::new("browser_resize", browser, "Set the tab's size.", resize).additive(),
     ]
 }
 
@@ -70,7 +70,7 @@ async fn navigate(context: Context, navigate: Navigate) -> Result<Reply, ToolErr
 #[derive(Deserialize, JsonSchema)]
 struct Open {
     url: String,
-    /// In the project's browser, with the sign-ins that a person shares there.
+    /// With the sign-ins that a person shares.
     shared_project: Option<bool>,
     /// Lasts for this tab.
     include_image: Option<bool>,
@@ -138,20 +138,4 @@ async fn close(context: Context, common: CommonArgs) -> Result<Reply, ToolError>
     let tab = find_tab(&context, common.which(Which::Current)?).await?;
     tab.close().await?;
     list(&context, Some(Header::note(format!("closed tab {}", tab.id)))).await
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Resize {
-    /// WIDTHxHEIGHT, or large, small, tablet, mobile.
-    viewport: String,
-    #[serde(flatten)]
-    common: CommonArgs,
-}
-
-async fn resize(context: Context, Resize { viewport, common }: Resize) -> Result<Reply, ToolError> {
-    common.act(context, [Step::Resize(size(&viewport)?)]).await
-}
-
-fn size(written: &str) -> Result<Viewport, ToolError> {
-    written.parse().map_err(|error| invalid(format!("`viewport`: {error}.")))
 }

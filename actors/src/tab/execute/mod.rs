@@ -2,8 +2,8 @@
 
 mod call_state;
 mod downloads;
+mod emulation;
 mod login;
-
 mod navigation;
 mod observer;
 mod page_events;
@@ -13,6 +13,7 @@ mod wait;
 
 pub(super) use self::call_state::CallState;
 pub(super) use self::downloads::Download;
+pub use self::emulation::EmulationChange;
 pub(super) use self::navigation::navigate;
 pub(super) use self::observer::Observer;
 pub(super) use self::page_events::{report_missed_toasts, report_page_events};

@@ -52,7 +52,7 @@ impl Observer {
                 ..Self::new(self.tab.clone())
             };
         }
-        if *show == Show::Logs {
+        if matches!(show, Show::Logs | Show::Requests | Show::Request(_)) {
             return Ok(());
         }
         if !page.has_settled() {
@@ -80,6 +80,10 @@ impl Observer {
                 response.view = Some(self.view(page, &reading, page.read_more(cursor, PAGE_BUDGET).await?));
             }
             (Show::Logs, _) => response.view = Some(self.logs(page, PAGE_BUDGET)),
+            (Show::Requests, _) => response.view = Some(log_view(page.list_requests(PAGE_BUDGET).await?)),
+            (Show::Request(which), _) => {
+                response.view = Some(log_view(page.show_request(which, PAGE_BUDGET).await?))
+            }
             (Show::Screenshot(shot), _) => {
                 response.picture = Some(page.screenshot(*shot, Format::Jpeg, quality).await?)
             }
@@ -172,7 +176,7 @@ impl Observer {
         if left > 0 {
             self.tab.note(Note::LogsWaiting(left));
         }
-        View { kind: ViewKind::Logs, text, ..View::default() }
+        log_view(text)
     }
 
     fn script_result(&self, result: &str) -> View {
@@ -183,4 +187,8 @@ impl Observer {
         }
         View { kind: ViewKind::Result, text: format!("{}\n", cut(&line, PAGE_BUDGET)), ..View::default() }
     }
+}
+
+fn log_view(text: String) -> View {
+    View { kind: ViewKind::Logs, text, ..View::default() }
 }

@@ -8,7 +8,7 @@ use tabherd_providers::browser::{
 };
 
 use super::wait::wait;
-use super::{CallState, login, navigation};
+use super::{CallState, emulation, login, navigation};
 use crate::tab::approval::{Approvals, Halt, Question, Subject, release};
 use crate::tab::lifecycle::LivePage;
 use crate::tab::{Aim, Step, TabRef};
@@ -61,10 +61,8 @@ impl StepRunner<'_> {
             Step::Drag { from, to } => self.drag(*from, *to).await?,
             Step::Answer { accept, text } => self.answer_dialog(*accept, text.clone()).await?,
             Step::Wait { until, at_most } => wait(page, until, *at_most).await?,
-            Step::Resize(viewport) => {
-                page.resize(*viewport).await?;
-                page.settle().await?;
-            }
+            Step::Resize(viewport) => emulation::apply(tab, page, *viewport, page.emulation()).await?,
+            Step::Emulate(change) => return Ok(emulation::change(&mut self, change).await?),
             Step::Upload { field, paths } => self.upload(*field, paths).await?,
             Step::Login { username, submit } => {
                 return login::log_in(&mut self, username.as_deref(), *submit).await;

@@ -241,6 +241,11 @@ impl RequestInterceptor for TabInterceptor {
         Some(self.tab.services.outputs.limits().file_bytes)
     }
 
+    /// What a person does in a tab is not the agent's to see.
+    fn logs_requests(&self) -> bool {
+        self.tab.controller() == crate::tab::Controller::Agent
+    }
+
     fn notify_changed(&self) {
         self.tab.notify_changed();
     }

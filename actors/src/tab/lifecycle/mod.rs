@@ -84,6 +84,7 @@ impl PageLifecycle {
         if self.recovery.reopening {
             self.reopen(&page, permit, elsewhere).await?;
         }
+        self.restore_emulation(&page, true).await?;
         if elsewhere.is_none() {
             restore_drafts(&self.tab, &page).await?;
         }
@@ -117,6 +118,19 @@ impl PageLifecycle {
         Ok((self.set_page(page), permit))
     }
 
+    /// Offline a page could not be reopened at all, so it goes offline only once it `is_back`.
+    async fn restore_emulation(&self, page: &LivePage, is_back: bool) -> Result<(), PageError> {
+        let mut emulation = self.tab.checkpoint.read(|checkpoint| checkpoint.emulation.clone());
+        emulation.offline &= is_back;
+        if emulation == page.emulation() {
+            return Ok(());
+        }
+        if emulation.offline && !page.is_blank() {
+            self.tab.note("it was online while it loaded, and is offline again");
+        }
+        page.emulate(page.viewport(), emulation).await
+    }
+
     /// Gives a blank page its storage, and takes it back to the checkpoint's address.
     async fn reopen(
         &mut self,
@@ -131,6 +145,7 @@ impl PageLifecycle {
             .ok()
             .filter(|url| elsewhere.is_none() && url.scheme().starts_with("http"));
         let wanted = elsewhere.or(back_to.as_ref()).and_then(Origin::of);
+        self.restore_emulation(page, false).await?;
         restore_storage(&self.tab, page, &mut self.saver, wanted, back_to.is_some()).await?;
         permit.release_cores();
         if !checkpoint.url.is_empty() {
@@ -289,6 +304,7 @@ impl PageLifecycle {
 
     pub async fn lend(&mut self) -> Option<(PageTransfer, Loan)> {
         let page = self.wake(None).await.ok().filter(|page| page.loss().is_none())?.transfer();
+        page.page.forget_requests();
         self.close_page(CloseReason::Lent);
         Some((page, Loan::from(&self.tab)))
     }

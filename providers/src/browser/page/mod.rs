@@ -1,6 +1,7 @@
 //! One page: what is known about it, kept up to date from its events, and the waiting that every
 //! operation on it shares. Each kind of operation has a folder of its own.
 
+mod emulation;
 mod frames;
 mod input;
 mod lifecycle;
@@ -23,6 +24,8 @@ use tabherd_config::{Origin, Viewport};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
+use self::emulation::Overrides;
+pub use self::emulation::{ColorScheme, Device, Emulation};
 use self::frames::Frames;
 pub use self::input::count::InputCount;
 pub use self::input::drafts::Drafts;
@@ -75,7 +78,7 @@ pub struct Shared {
 
 pub(crate) struct State {
     interceptor: Arc<dyn RequestInterceptor>,
-    viewport: Viewport,
+    overrides: Overrides,
     lost: Option<PageLoss>,
     frames: Frames,
     location: Location,
@@ -84,6 +87,7 @@ pub(crate) struct State {
     network: network::requests::NetworkState,
     settle: lifecycle::settle::SettleState,
     logs: read::console::Logs,
+    request_log: network::log::RequestLog,
     downloads: network::downloads::Downloads,
     input: input::mouse::InputState,
     storage: storage::events::StorageWatch,
@@ -266,7 +270,7 @@ impl Page {
     }
 
     pub fn viewport(&self) -> Viewport {
-        self.0.state().viewport
+        self.0.state().overrides.viewport
     }
 
     pub fn loss(&self) -> Option<PageLoss> {

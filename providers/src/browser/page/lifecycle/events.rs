@@ -9,6 +9,7 @@ use tabherd_config::Origin;
 
 use crate::browser::cdp::{Event, Listener, Session};
 use crate::browser::page::frames::{MAIN, Navigation, World};
+use crate::browser::page::network::log::SECRET_BINDING;
 use crate::browser::page::read::toasts::TOAST_BINDING;
 use crate::browser::page::storage::access::SEED_PATH;
 use crate::browser::page::storage::events::COOKIE_BINDING;
@@ -110,11 +111,13 @@ impl Shared {
         match event.method.split_once('.')? {
             ("Fetch" | "Network" | "Security", _) => self.on_network(session, event)?,
             ("DOMStorage", _) => self.on_storage(event)?,
+            ("Storage", name) if name.starts_with("storageBucket") => self.on_bucket_event(event)?,
             ("Storage", _) => self.on_database_event(event)?,
             ("Runtime", "consoleAPICalled" | "exceptionThrown") => self.on_console(session, event)?,
             ("Runtime", "bindingCalled") => match event.read::<BindingCalled>()?.name.as_str() {
                 COOKIE_BINDING => self.changes().mark_cookies(),
                 TOAST_BINDING => self.on_missed_toast(event)?,
+                SECRET_BINDING => self.on_secret_typed(event)?,
                 _ => self.on_socket_message(session, event)?,
             },
             ("Runtime", "executionContextCreated") => {
@@ -129,6 +132,7 @@ impl Shared {
             ("Target", "detachedFromTarget") => {
                 let ended = event.read::<Ended>()?.session_id;
                 session.forget(&ended);
+                self.state().network.service_workers.retain(|worker| *worker.id != ended);
                 self.on_session_ended(Some(&ended));
                 self.drop_worlds(|owner, _| *owner.id == ended);
             }

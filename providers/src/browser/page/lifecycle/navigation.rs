@@ -188,6 +188,9 @@ fn explain(code: &str) -> String {
         "ERR_CONNECTION_RESET" | "ERR_CONNECTION_CLOSED" | "ERR_EMPTY_RESPONSE" => {
             "the server closed the connection"
         }
+        "ERR_INTERNET_DISCONNECTED" => {
+            "there is no network. If browser_emulate set `offline`, set it to false"
+        }
         "ERR_TOO_MANY_REDIRECTS" => "it redirects in a circle",
         "ERR_UNSAFE_PORT" => "browsers do not connect to that port",
         "ERR_SSL_PROTOCOL_ERROR" => "the server does not speak https there. Try http://",

@@ -2,9 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use chromiumoxide_cdp::cdp::browser_protocol::emulation::{
-    SetDeviceMetricsOverrideParams, SetFocusEmulationEnabledParams,
-};
+use chromiumoxide_cdp::cdp::browser_protocol::emulation::SetFocusEmulationEnabledParams;
 use chromiumoxide_cdp::cdp::browser_protocol::page::{
     AddScriptToEvaluateOnNewDocumentParams, SetInterceptFileChooserDialogParams,
 };
@@ -14,13 +12,15 @@ use chromiumoxide_cdp::cdp::js_protocol::runtime::{self, RunIfWaitingForDebugger
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
-use tabherd_config::{ErrorCode, Origin, Viewport};
+use tabherd_config::{ErrorCode, Origin};
 use tokio::sync::Notify;
 
 use super::events::FrameTree;
 use crate::browser::cdp::{Listener, Session};
 use crate::browser::chromium::BLANK;
+use crate::browser::page::emulation::Overrides;
 use crate::browser::page::frames::Frames;
+use crate::browser::page::network::log::SECRET_BINDING;
 use crate::browser::page::network::sockets::{WorkerListener, intercept_worker_messages};
 use crate::browser::page::{Location, Ownership, Page, PageEvent, Shared, State, Target};
 use crate::browser::script::{ISOLATED_SCRIPT, MAIN_WORLD_HOOK, SAME_TAB_SCRIPT, WORLD};
@@ -68,16 +68,13 @@ pub fn auto_attach(kinds: &[&str]) -> SetAutoAttachParams {
 
 fn network_events() -> network::EnableParams {
     network::EnableParams {
-        // Bodies are never asked for, so none need be kept.
-        max_total_buffer_size: Some(0),
-        max_resource_buffer_size: Some(0),
-        max_post_data_size: Some(1),
+        // The latest bodies stay in the renderer, and reach us only if they are asked for.
+        max_total_buffer_size: Some(4 << 20),
+        max_resource_buffer_size: Some(1 << 20),
+        // A form's is gone with its page, so a small one comes with the event.
+        max_post_data_size: Some(8 << 10),
         ..Default::default()
     }
-}
-
-fn metrics(viewport: Viewport) -> SetDeviceMetricsOverrideParams {
-    SetDeviceMetricsOverrideParams::new(viewport.width, viewport.height, 1.0, false)
 }
 
 impl Page {
@@ -86,7 +83,7 @@ impl Page {
         target: String,
         session: &str,
         interceptor: Arc<dyn RequestInterceptor>,
-        viewport: Viewport,
+        overrides: Overrides,
         ownership: Ownership,
         first: FirstDocument,
     ) -> Self {
@@ -95,7 +92,7 @@ impl Page {
             context.browser.targets.lock().pages.insert(target.clone(), weak.clone());
             let state = State {
                 interceptor,
-                viewport,
+                overrides,
                 lost: None,
                 frames: Frames::new(&target, &session),
                 location: Location { url: BLANK.to_owned(), ..Location::default() },
@@ -104,6 +101,7 @@ impl Page {
                 network: Default::default(),
                 settle: Default::default(),
                 logs: Default::default(),
+                request_log: Default::default(),
                 downloads: Default::default(),
                 input: Default::default(),
                 storage: Default::default(),
@@ -123,8 +121,6 @@ impl Page {
         });
         if ownership == Ownership::Borrowed {
             shared.state().network.intercepts_all = true;
-        } else {
-            shared.session.post(metrics(viewport));
         }
         shared.prepare(&shared.session, first);
         Self(shared)
@@ -138,18 +134,6 @@ impl Page {
         }
         Ok(())
     }
-
-    pub async fn resize(&self, viewport: Viewport) -> PageResult<()> {
-        if self.0.ownership == Ownership::Borrowed {
-            return Err(ErrorCode::Unsupported
-                .because("A person's own tab is never resized. Open one of your own.")
-                .into());
-        }
-        self.begin().await?;
-        self.0.answer(self.0.session.send(metrics(viewport))).await?;
-        self.0.state().viewport = viewport;
-        self.draw_frames(2).await
-    }
 }
 
 impl Shared {
@@ -161,6 +145,11 @@ impl Shared {
         session.post(network_events());
         self.watch_storage(session);
         self.watch_toasts(session);
+        session.post_named(
+            "Runtime.addBinding",
+            &json!({ "name": SECRET_BINDING, "executionContextName": WORLD }),
+        );
+        self.apply_overrides(session);
         if self.ownership == Ownership::Own {
             session.post(security::EnableParams {});
             session.post_named("Security.setOverrideCertificateErrors", &json!({ "override": true }));
@@ -178,19 +167,34 @@ impl Shared {
                 ..AddScriptToEvaluateOnNewDocumentParams::new(source)
             });
         }
-        // The renderer pauses its workers whatever the filter says, so they must be met and let go.
-        session.post(auto_attach(&["iframe", "worker", "worklet"]));
+        self.attach_to_children(session);
         session.post(RunIfWaitingForDebuggerParams {});
     }
 
+    pub(crate) fn attach_to_children(&self, session: &Session) {
+        // The renderer pauses its workers whatever the filter says, so they must be met and let go.
+        let mut kinds = vec!["iframe", "worker", "worklet"];
+        // A service worker has a network of its own. In a person's browser it serves their tabs too.
+        if self.state().overrides.emulation.offline && self.ownership == Ownership::Own {
+            kinds.push("service_worker");
+        }
+        session.post(auto_attach(&kinds));
+    }
+
     pub(crate) fn on_attached(self: &Arc<Self>, Attached { session_id, target_info }: Attached) {
+        if target_info.kind == "service_worker" {
+            let worker = self.session.sibling(session_id);
+            worker.post(network_events());
+            self.share_network_conditions(&worker);
+            return worker.post(RunIfWaitingForDebuggerParams {});
+        }
         if target_info.kind != "iframe" {
             let worker =
                 self.session.attach(&session_id, Arc::downgrade(&self.worker_listener) as Weak<dyn Listener>);
             self.changes().worker_started(Origin::of_address(&target_info.url));
-            // Without this its requests have no network id for the `BrowserInterceptor` to know them by.
+            // This also gives its requests the network id that the `BrowserInterceptor` knows them by.
+            worker.post(network_events());
             if self.state().network.intercepts_all {
-                worker.post(network_events());
                 intercept_worker_messages(&worker, self.ownership != Ownership::Own);
             }
             return worker.post(RunIfWaitingForDebuggerParams {});
@@ -209,16 +213,16 @@ impl Shared {
 
     /// Attaches to a popup, which uses its opener's interceptor until it gets one of its own.
     pub(in crate::browser) fn adopt_popup(&self, target: String, session: &str) {
-        let (interceptor, viewport, intercepts_all) = self.update(|state| {
+        let (interceptor, overrides, intercepts_all) = self.update(|state| {
             state.settle.popup_expected = None;
-            (state.interceptor.clone(), state.viewport, state.network.intercepts_all)
+            (state.interceptor.clone(), state.overrides.clone(), state.network.intercepts_all)
         });
         let popup = Page::attach(
             self.context.clone(),
             target,
             session,
             interceptor,
-            viewport,
+            overrides,
             Ownership::Own,
             FirstDocument::Used,
         );

@@ -92,6 +92,9 @@ impl Shared {
             return session.post(FailRequestParams::new(id, ErrorReason::Aborted));
         };
         let mut state = self.state();
+        if worker.is_some() && state.overrides.emulation.offline {
+            return session.post(FailRequestParams::new(id, ErrorReason::InternetDisconnected));
+        }
         let is_by_worker = worker.is_some() && is_awaited(&state, &sent);
         let is_main = is_by_worker || kind == "Document" && frame_id == self.target;
         let network = &mut state.network;

@@ -3,6 +3,7 @@
 pub mod downloads;
 pub mod held;
 pub mod interception;
+pub mod log;
 pub mod requests;
 pub mod sockets;
 pub mod unintercepted;

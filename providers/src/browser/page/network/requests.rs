@@ -12,6 +12,7 @@ use chromiumoxide_cdp::cdp::browser_protocol::fetch::{
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
+use serde_json::value::RawValue;
 use tabherd_config::Origin;
 use tokio::time::Instant;
 use url::Url;
@@ -40,6 +41,8 @@ pub struct NetworkState {
     pub(super) typed_request: Option<String>,
     /// The next request for the tab's document gets an empty page, and never leaves.
     pub blank_next: bool,
+    /// Those that go offline with the page.
+    pub service_workers: Vec<Session>,
     pub seed: Option<StorageSeed>,
     pub document_check: DocumentCheck,
     credentials: Option<(Origin, String, SecretString)>,
@@ -102,6 +105,7 @@ pub(crate) struct NetworkEvent {
     pub kind: String,
     pub request: Sent,
     response: Received,
+    redirect_response: Option<Received>,
     error_text: String,
     canceled: bool,
     pub redirected_request_id: Option<String>,
@@ -122,9 +126,13 @@ pub(crate) struct Sent {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
-struct Received {
-    status: u16,
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Received {
+    pub status: u16,
+    /// Left unparsed until someone asks.
+    pub headers: Option<Box<RawValue>>,
+    url: String,
+    from_service_worker: bool,
 }
 
 #[derive(Deserialize)]
@@ -161,14 +169,16 @@ impl Shared {
                 about => self.on_paused(session, about?, None),
             },
             "Fetch.authRequired" => self.on_challenge(session, event.read()?),
-            "Network.requestWillBeSent" => self.on_sent(event.read()?),
+            "Network.requestWillBeSent" => self.on_sent(session, event.read()?),
             "Network.responseReceived" => {
                 let NetworkEvent { request_id, response, .. } = event.read()?;
                 self.changes().request_answered(&request_id);
-                let mut state = self.state();
+                self.reread_if_cleared_in_worker(&response);
+                let (mut state, status) = (self.state(), response.status);
+                state.request_log.answered(&request_id, Some(session), response);
                 let open = state.network.open.get_mut(&request_id)?;
-                open.status = Some(response.status);
-                let failed = (response.status >= 400).then(|| format!("{} {}", response.status, open.label));
+                open.status = Some(status);
+                let failed = (status >= 400).then(|| format!("{status} {}", open.label));
                 drop(state);
                 self.log_failure(&failed?);
             }
@@ -210,6 +220,9 @@ impl Shared {
         let clears_storage =
             clears.is_some_and(|types| types.contains("\"storage\"") || types.contains("\"*\""));
         let mut state = self.state();
+        header("set-cookie")
+            .into_iter()
+            .for_each(|(_, lines)| state.request_log.set_cookies(&request_id, lines));
         let Some(open) = state.network.open.get_mut(&request_id) else {
             // The headers have overtaken the request's own event, so any origin here may have sent them.
             let shown = self.first_party_frames(&state).filter(|_| clears_storage);
@@ -245,11 +258,27 @@ impl Shared {
         }
     }
 
-    fn on_sent(&self, about: NetworkEvent) {
+    /// A service worker's own requests are not reported, but the response that it hands to the page is.
+    fn reread_if_cleared_in_worker(&self, response: &Received) -> Option<()> {
+        let headers = response.headers.as_ref().filter(|_| response.from_service_worker)?;
+        if headers.get().to_ascii_lowercase().contains("\"clear-site-data\"") {
+            self.changes().mark_unread(Origin::of_address(&response.url)?, Unread::ALL);
+        }
+        Some(())
+    }
+
+    fn on_sent(&self, session: &Session, mut about: NetworkEvent) {
+        let is_logged = self.interceptor().logs_requests();
         if matches!(&*about.kind, "Fetch" | "Ping") && about.request.url.starts_with("http") {
             self.changes().request_sent(&about.request_id);
         }
         let mut state = self.state();
+        if let Some(redirect) = about.redirect_response.take() {
+            state.request_log.redirected(&about.request_id, redirect);
+        }
+        if is_logged {
+            state.request_log.sent(session, &mut about);
+        }
         // A worker's script has no loader, and is requested from wherever the worker is.
         if !about.loader_id.is_empty() {
             note_request(&mut state.frames, &about.frame_id, &about.request_id);
@@ -280,6 +309,7 @@ impl Shared {
     fn on_ended(&self, NetworkEvent { request_id, error_text, canceled, .. }: NetworkEvent) {
         let failed = self.update(|state| {
             state.settle.code_arrived(&request_id);
+            state.request_log.ended(&request_id, &error_text);
             let mut open = state.network.open.remove(&request_id)?;
             self.reread_cleared(&open);
             let failed = !error_text.is_empty() && !canceled && open.status.is_none_or(|status| status < 400);

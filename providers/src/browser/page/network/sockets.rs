@@ -100,13 +100,16 @@ impl Shared {
     }
 }
 
-/// Passes the socket messages of a page's own workers to that page, and none of their other events.
+/// Passes the socket messages and the requests of a page's own workers to that page, and none of their other events.
 pub struct WorkerListener(pub Weak<Shared>);
 
 impl Listener for WorkerListener {
     fn event(self: Arc<Self>, session: &Session, event: Event<'_>) {
-        if let (Some(page), "Runtime.bindingCalled") = (self.0.upgrade(), event.method) {
+        let Some(page) = self.0.upgrade() else { return };
+        if event.method == "Runtime.bindingCalled" {
             page.on_socket_message(session, event);
+        } else if event.method.starts_with("Network.") {
+            page.on_network(session, event);
         }
     }
 }

@@ -1,8 +1,9 @@
-//! Reads a page: as a snapshot, a picture, a live stream, its console, or by a script.
+//! Reads a page: as a snapshot, a picture, a live stream, its console and requests, or by a script.
 
 pub mod console;
 pub mod evaluate;
 pub mod lines;
+pub mod requests;
 pub mod screencast;
 pub mod screenshot;
 pub mod snapshot;

@@ -142,6 +142,7 @@ impl Page {
             self.0.answer(self.0.session.send(capture)).await
         };
         let captured = capture.await;
+        self.0.restore_touch();
         for (&document, _) in documents.iter().zip(&covered).filter(|(_, count)| **count != Ok(0)) {
             self.0.notify(document, "uncover", json!({}));
         }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use chromiumoxide_cdp::cdp::browser_protocol::dom_storage;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tabherd_config::Origin;
 
 use crate::browser::cdp::{Event, Session};
@@ -30,6 +30,8 @@ pub struct StorageWatch {
     muted: bool,
     /// The origins whose IndexedDB writes the browser reports to this page.
     tracked: BTreeSet<Origin>,
+    /// Their default storage buckets, by id. `Clear-Site-Data` deletes the bucket, whoever was sent it.
+    buckets: BTreeMap<String, Origin>,
     /// The origins that it has reported writes of, as a first party.
     writers: BTreeSet<Origin>,
     session: BTreeMap<Origin, SessionChange>,
@@ -91,8 +93,10 @@ impl Shared {
         let recent = if tracked.is_empty() { self.changes().recent_origins() } else { Default::default() };
         self.changes().visit(&origin);
         for origin in recent.into_iter().chain([origin]).filter(|origin| tracked.insert(origin.clone())) {
-            let key = json!({ "storageKey": format!("{origin}/") });
-            self.session.post_named("Storage.trackIndexedDBForStorageKey", &key);
+            let key = format!("{origin}/");
+            self.session.post_named("Storage.trackIndexedDBForStorageKey", &json!({ "storageKey": key }));
+            let buckets = json!({ "storageKey": key, "enable": true });
+            self.session.post_named("Storage.setStorageBucketTracking", &buckets);
         }
     }
 
@@ -105,6 +109,20 @@ impl Shared {
         }
         let Updated { storage_key, database_name } = event.read()?;
         self.changes().mark_database(first_party(&storage_key)?, database_name);
+        Some(())
+    }
+
+    pub(crate) fn on_bucket_event(&self, event: Event<'_>) -> Option<()> {
+        let about: Value = event.read()?;
+        if let Some(deleted) = about["bucketId"].as_str() {
+            let origin = self.state().storage.buckets.remove(deleted)?;
+            self.changes().mark_cookies();
+            self.on_clear_site_data(origin);
+            return Some(());
+        }
+        let (id, bucket) = (about["bucketInfo"]["id"].as_str()?, &about["bucketInfo"]["bucket"]);
+        let origin = first_party(bucket["storageKey"].as_str()?).filter(|_| bucket["name"].is_null())?;
+        self.state().storage.buckets.insert(id.to_owned(), origin);
         Some(())
     }
 
@@ -123,8 +141,6 @@ impl Shared {
                 self.changes().change(origin, |changes| {
                     changes.local.push(write, keep_value);
                     changes.unread.local |= !keep_value;
-                    // This is all that shows of a `Clear-Site-Data` that a worker is sent.
-                    changes.unread.databases |= event.method.ends_with("Cleared");
                 });
             } else {
                 state.storage.session.entry(origin).or_default().update.push(write, keep_value);

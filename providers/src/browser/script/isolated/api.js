@@ -8,6 +8,7 @@ import { ToolError, focusedElement, nextFrame, nextTask, runsScripts } from "./d
 import { hasUnsentInput, readDrafts, restoreDrafts, watchEdits } from "./storage/drafts.js";
 import { checkValue, currentText, enterField, pickValue } from "./actions/fill.js";
 import { armGuard, installGuard, disarmGuard, observedInput } from "./actions/input_guard.js";
+import { canonicalNames } from "./dom/locales.js";
 import { hostCandidates } from "./dom/closed_roots.js";
 import { backdrop } from "./dom/contrast.js";
 import { frameNumbers } from "./snapshot/lines.js";
@@ -124,6 +125,8 @@ const METHODS = {
 
   readDrafts,
   restoreDrafts: ({ drafts, write }) => restoreDrafts(drafts, write),
+
+  canonicalNames,
 
   coverSecrets,
   mayBeMoving,

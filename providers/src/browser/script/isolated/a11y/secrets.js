@@ -1,6 +1,6 @@
 // Fields whose value must never be shown, even after the page reveals it.
 
-import { lineage, queryAllDeep } from "../dom/utils.js";
+import { focusedElement, lineage, queryAllDeep } from "../dom/utils.js";
 import { accessibleName, nearbyText } from "./accessible_name.js";
 
 export const MASK = "••••••••";
@@ -86,6 +86,15 @@ export function isSecret(element) {
   // One box of a code holds a digit, which any other field may hold too.
   if (value.length > 1 && secretValues.size < 100) secretValues.set(element, value);
   return true;
+}
+
+/** Tells the daemon what is typed into a secret field, to be masked in the requests that it lists.
+ * @param {Event} event */
+export function reportSecretInput(event) {
+  const field = focusedElement();
+  if (!event.isTrusted || !(field instanceof HTMLInputElement)) return;
+  if (secretFields.has(field) || field.type === "password")
+    /** @type {any} */ (globalThis).tabherdSecretTyped?.(field.value.slice(0, 1024));
 }
 
 /** @param {string} text */

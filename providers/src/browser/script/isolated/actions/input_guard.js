@@ -6,7 +6,7 @@ import { elementAt, focusedElement, runsScripts } from "../dom/utils.js";
 import { mutations } from "../dom/mutations.js";
 import { describe } from "../snapshot/refs.js";
 import { takesText } from "../a11y/roles.js";
-import { isSecret } from "../a11y/secrets.js";
+import { isSecret, reportSecretInput } from "../a11y/secrets.js";
 import { isRendered } from "../dom/visibility.js";
 
 const POINTER_EVENTS = [
@@ -54,6 +54,7 @@ export function installGuard() {
   for (const type of KEY_EVENTS) addEventListener(type, checkKey, true);
   addEventListener("pointermove", countMove, true);
   for (const type of ["pointerdown", "dragstart", "drop"]) addEventListener(type, noteDrag, true);
+  addEventListener("input", reportSecretInput, true);
   addEventListener("invalid", noteInvalid, true);
 }
 

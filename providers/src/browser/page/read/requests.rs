@@ -1,0 +1,226 @@
+//! Prints the page's requests: as a list, or one with its headers and bodies. Secrets are masked before anything is cut.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use secrecy::ExposeSecret;
+use serde::Deserialize;
+use serde_json::json;
+use tabherd_config::text::{cut, excerpt, one_line};
+use tabherd_config::{ErrorCode, MASK, Origin, Scrubber, is_secret_name, mask_named_secrets};
+
+use crate::blocking;
+use crate::browser::page::network::log::LoggedRequest;
+use crate::browser::{Page, PageResult};
+use crate::vault::MIN_PASSWORD_CHARS;
+
+const MAX_ROUTINE_LISTED: usize = 20;
+const MAX_LISTED_URL_BYTES: usize = 200;
+const MAX_LINE_BYTES: usize = 1000;
+const MAX_HEADERS_BYTES: usize = 2500;
+const MAX_REQUEST_BODY_BYTES: usize = 5000;
+/// How much of a body is redacted. It is far more than is shown, so a secret that this cuts in two is never shown.
+const MAX_REDACTED_BYTES: usize = 256 << 10;
+/// A shorter value of a cookie, such as `true`, stands in innocent text. It is masked only after its name.
+const MIN_CREDENTIAL_BYTES: usize = 8;
+/// A worker or a frame that has ended never answers.
+const BODY_TIMEOUT: Duration = Duration::from_secs(3);
+
+enum Body {
+    Text(String),
+    /// Why it is not shown.
+    Absent(&'static str),
+}
+
+/// Masks what the tab's scrubber knows, what was typed into secret fields, and the values of cookies and of
+/// headers such as `Authorization`, wherever a server repeats them.
+struct Redactor {
+    scrubbers: [Scrubber; 2],
+    /// The longest come first.
+    credentials: Vec<String>,
+}
+
+impl Redactor {
+    fn redact(&self, text: &str) -> String {
+        let mut text = cut(text, MAX_REDACTED_BYTES).to_owned();
+        self.scrubbers.iter().for_each(|scrubber| scrubber.scrub_in_place(&mut text));
+        let text = self.credentials.iter().fold(text, |text, value| text.replace(value, MASK));
+        mask_named_secrets(&text).into_owned()
+    }
+
+    fn summary(&self, request: &LoggedRequest, url_bytes: usize) -> String {
+        let LoggedRequest { number, method, kind, status, error, .. } = request;
+        let outcome = match (status, error.as_deref().unwrap_or_default()) {
+            (Some(status), "" | "net::ERR_ABORTED") => status.to_string(),
+            (Some(status), error) => format!("{status} {error}"),
+            (None, "") => "unanswered".to_owned(),
+            (None, error) => error.to_owned(),
+        };
+        let url = excerpt(&self.redact(&request.url), url_bytes);
+        format!("- r{number} {} {url} {outcome} ({})\n", one_line(method), kind.to_lowercase())
+    }
+
+    fn headers(&self, side: &str, headers: BTreeMap<String, String>) -> String {
+        let mut text = format!("- {side} headers:\n");
+        for (name, value) in headers {
+            let value = if is_secret_name(&name) && value != "true" { MASK } else { &value };
+            let line = excerpt(&self.redact(&format!("{}: {value}", name.to_lowercase())), MAX_LINE_BYTES);
+            if text.len() + line.len() > MAX_HEADERS_BYTES {
+                return text + "- more headers are left out\n";
+            }
+            text += &format!("  {line}\n");
+        }
+        text
+    }
+
+    fn body(&self, side: &str, body: Body, budget: usize) -> String {
+        let whole = match body {
+            Body::Text(whole) if whole.is_empty() => return String::new(),
+            Body::Text(whole) => whole,
+            Body::Absent(why) => return format!("- {side} body: {why}\n"),
+        };
+        let lines: String =
+            self.redact(&whole).lines().flat_map(|line| ["  ".into(), one_line(line), "\n".into()]).collect();
+        if lines.len() <= budget && whole.len() <= MAX_REDACTED_BYTES {
+            return format!("- {side} body:\n{lines}");
+        }
+        format!("- {side} body, the start of {} bytes:\n{}…\n", whole.len(), cut(&lines, budget))
+    }
+}
+
+fn cookie_forms(name: &str, value: &str) -> Vec<String> {
+    match value.trim_matches('"') {
+        trivial if trivial.len() < MIN_PASSWORD_CHARS => Vec::new(),
+        short if short.len() < MIN_CREDENTIAL_BYTES => vec![format!("{name}={value}")],
+        long => {
+            vec![long.to_owned(), percent_encoding::percent_decode_str(long).decode_utf8_lossy().into_owned()]
+        }
+    }
+}
+
+fn set_cookies(request: &LoggedRequest) -> impl Iterator<Item = (&str, &str)> {
+    request.set_cookies.lines().filter_map(|line| line.split(';').next()?.split_once('='))
+}
+
+fn credentials_in(request: &LoggedRequest) -> impl Iterator<Item = String> {
+    let secret = request.headers.iter().filter(|(name, _)| is_secret_name(name));
+    let tokens = secret
+        .filter_map(|(_, value)| value.rsplit(' ').next())
+        .filter(|it| it.len() >= MIN_CREDENTIAL_BYTES);
+    tokens.map(str::to_owned).chain(set_cookies(request).flat_map(|(name, value)| cookie_forms(name, value)))
+}
+
+fn response_headers(request: &LoggedRequest) -> BTreeMap<String, String> {
+    let parsed = request.response_headers.as_ref().and_then(|json| serde_json::from_str(json.get()).ok());
+    let mut headers: BTreeMap<_, _> = parsed.unwrap_or_default();
+    headers.extend(set_cookies(request).map(|(name, _)| (format!("set-cookie {name}"), String::new())));
+    headers
+}
+
+async fn fetch_body(request: &LoggedRequest, method: &str) -> Body {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Fetched {
+        #[serde(alias = "postData")]
+        body: String,
+        #[serde(default)]
+        base64_encoded: bool,
+    }
+    let Some(id) = &request.id else { return Body::Absent("not kept after a redirect") };
+    let fetching = request.session.send_named::<Fetched>(method, &json!({ "requestId": id }));
+    match tokio::time::timeout(BODY_TIMEOUT, fetching).await {
+        Ok(Ok(Fetched { base64_encoded: true, body })) if !body.is_empty() => Body::Absent("not text"),
+        Ok(Ok(Fetched { body, .. })) => Body::Text(body),
+        _ if request.error.is_none() => Body::Absent("not complete, or not read by the page"),
+        _ => Body::Absent(
+            "not kept: it is empty or over 1 MiB, its page has been left, or newer ones took its place",
+        ),
+    }
+}
+
+impl Page {
+    async fn logged_requests(&self) -> PageResult<(Vec<LoggedRequest>, Redactor)> {
+        let (requests, typed) = (Vec::from(self.0.state().request_log.requests.clone()), Scrubber::default());
+        for (secret, _) in &self.0.state().request_log.typed {
+            if secret.expose_secret().chars().count() >= MIN_PASSWORD_CHARS {
+                typed.add(secret);
+            }
+        }
+        let origins: BTreeSet<_> =
+            requests.iter().filter_map(|request| Origin::of_address(&request.url)).collect();
+        let known = self.0.interceptor().scrubber().scoped(origins.iter().cloned());
+        known.include_scope_of(self.0.interceptor().scrubber());
+        let mut cookies = self.0.context.cookies().await?;
+        let hosts: Vec<_> = origins.iter().map(|origin| origin.host().to_string()).collect();
+        cookies
+            .retain(|cookie| hosts.iter().any(|host| host.ends_with(cookie.domain.trim_start_matches('.'))));
+        let values = cookies.iter().flat_map(|cookie| cookie_forms(&cookie.name, &cookie.value));
+        let values: BTreeSet<_> = values.chain(requests.iter().flat_map(credentials_in)).collect();
+        let mut credentials = Vec::from_iter(values);
+        credentials.sort_by_key(|value| Reverse(value.len()));
+        Ok((requests, Redactor { scrubbers: [known, typed], credentials }))
+    }
+
+    /// The latest requests that fit in `budget` bytes, one on each line. Routine ones are left out first.
+    pub async fn list_requests(&self, budget: usize) -> PageResult<String> {
+        let (mut requests, redactor) = self.logged_requests().await?;
+        let count = self.0.state().request_log.count;
+        Ok(blocking(move || {
+            requests.sort_by_key(|request| (request.is_routine(), Reverse(request.number)));
+            let wanted = requests.partition_point(|request| !request.is_routine()) + MAX_ROUTINE_LISTED;
+            let (mut lines, mut bytes) = (BTreeMap::new(), 0);
+            for request in requests.iter().take(wanted) {
+                let line = redactor.summary(request, MAX_LISTED_URL_BYTES);
+                bytes += line.len();
+                if bytes > budget {
+                    break;
+                }
+                lines.insert(request.number, line);
+            }
+            let left_out = count - lines.len() as u64;
+            let head = (left_out > 0)
+                .then(|| format!("- unread: {left_out} older requests, scripts and pictures first\n"));
+            head.into_iter().chain(lines.into_values()).collect()
+        })
+        .await)
+    }
+
+    /// The request with that id, or else the latest whose address holds `which`, in about `budget` bytes.
+    pub async fn show_request(&self, which: &str, budget: usize) -> PageResult<String> {
+        let ((requests, redactor), which) = (self.logged_requests().await?, which.to_owned());
+        let (found, redactor) = blocking(move || {
+            let number = which.strip_prefix('r').unwrap_or(&which).parse::<u64>().ok();
+            // By the redacted address, or a secret in it could be guessed piece by piece.
+            let is_meant = |it: &LoggedRequest| {
+                number.map_or_else(|| redactor.redact(&it.url).contains(&which), |n| n == it.number)
+            };
+            (requests.into_iter().rfind(is_meant), redactor)
+        })
+        .await;
+        let request = found.ok_or_else(|| {
+            ErrorCode::NotFound.because(
+                "This tab has kept no such `request`. List them with `requests`, and give an id such as r3.",
+            )
+        })?;
+        let sent = match &request.body {
+            Some(body) => Body::Text(body.clone()),
+            None => fetch_body(&request, "Network.getRequestPostData").await,
+        };
+        let received = match request.status {
+            Some(_) if request.id.is_some() => fetch_body(&request, "Network.getResponseBody").await,
+            _ => Body::Text(String::new()),
+        };
+        Ok(blocking(move || {
+            let mut text = redactor.summary(&request, MAX_LINE_BYTES);
+            text += &redactor.headers("request", request.headers.clone().into_iter().collect());
+            text += &redactor.body("request", sent, MAX_REQUEST_BODY_BYTES);
+            if request.status.is_some() {
+                text += &redactor.headers("response", response_headers(&request));
+            }
+            let room = budget.saturating_sub(text.len());
+            text + &redactor.body("response", received, room)
+        })
+        .await)
+    }
+}
