@@ -110,6 +110,11 @@ impl Chord {
         self.modifiers & !SHIFT != 0
     }
 
+    /// Whether it is a single character with Control alone, as in `Control+c`.
+    pub fn is_control_character(&self) -> bool {
+        self.modifiers == CONTROL && self.key.len() == 1
+    }
+
     /// What it types, if anything.
     pub fn text(&self) -> Option<&str> {
         match &*self.key {

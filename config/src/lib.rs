@@ -3,6 +3,7 @@
 mod debug_address;
 mod duration;
 mod effect;
+pub mod encoding;
 mod error;
 mod grants;
 mod ids;

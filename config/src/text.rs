@@ -45,6 +45,11 @@ pub fn page_line(line: &str) -> String {
     if is_header || line.starts_with("error[") { format!("\\{line}") } else { line }
 }
 
+/// [`page_line`] with its tabs kept, which are part of the data in many formats.
+pub fn data_line(line: &str) -> String {
+    line.split('\t').map(page_line).collect::<Vec<_>>().join("\t")
+}
+
 /// One safe line from which `text` can be read back: itself if it [`is_plain`], else [`quoted`].
 /// A backslash is always doubled, so that `\n` is always a line break.
 pub fn exact(text: &str) -> Cow<'_, str> {

@@ -40,6 +40,8 @@ impl Description {
             ("tabs", _) => plain("List its tabs"),
             ("close", _) | (_, "close") => plain("Close the tab"),
             ("snapshot", _) => plain("Look at the page"),
+            ("read", _) if given("file").is_some() => plain("Read a file"),
+            ("save", _) => plain("Save the page"),
             ("read", _) => plain("Read the page"),
             ("find", _) => plain(&format!("Look for \"{}\"", given("text").unwrap_or_default())),
             ("click", _) | (_, "click") => targeted("Click", "an element"),

@@ -7,10 +7,12 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use tabherd_config::{
     AgentName, Capability, ErrorCode, Grants, ProcessLock, RunId, SitePattern, ThreadId, ToolError,
 };
+use tabherd_providers::browser::Clipboard;
 use tabherd_providers::store::{Record, Records, StoreError};
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio_util::sync::CancellationToken;
@@ -65,6 +67,7 @@ struct Shared {
     info: ThreadInfo,
     token: Option<TokenHash>,
     limits: Limits,
+    clipboard: Mutex<Clipboard>,
     stopped: watch::Sender<bool>,
     revoked: CancellationToken,
     /// Follows `revoked`, once the store knows.
@@ -94,6 +97,7 @@ impl Caller {
             info,
             token,
             limits: Limits::default(),
+            clipboard: Mutex::default(),
             stopped: watch::Sender::new(stopped),
             revoked,
             retired,
@@ -167,6 +171,11 @@ impl Caller {
     /// Counts one connection that stays open, for as long as the result is kept.
     pub fn admit_listener(&self) -> Result<OwnedSemaphorePermit, ToolError> {
         self.0.limits.admit_listener()
+    }
+
+    /// What was last copied in any of its tabs, redacted. It is never stored.
+    pub(crate) fn clipboard(&self) -> MutexGuard<'_, Clipboard> {
+        self.0.clipboard.lock()
     }
 
     pub(crate) fn token(&self) -> Option<&TokenHash> {

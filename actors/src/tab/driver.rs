@@ -93,6 +93,10 @@ impl Driver {
             response.location = Some(page.location()).filter(|location| location.document > 0);
             response.dialog = page.dialog();
         }
+        for name in self.page().iter().flat_map(|page| page.running_downloads()) {
+            self.tab
+                .note(format!("\"{name}\" is still downloading; a later reply of this tab names its file"));
+        }
         self.approvals.mark_gate_reported();
         response.notes = self.tab.take_notes();
         response

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tabherd_config::{Chord, GateId, TabId, ToolError, Viewport};
 use tabherd_protocol::{Note, ViewKind};
 use tabherd_providers::browser::{
-    Button, Dialog, Direction, Location, Picture, Point, Reading, Ref, ScreenshotArea,
+    Button, Clipboard, Dialog, Direction, Location, Picture, Point, Reading, Ref, ScreenshotArea,
 };
 use url::Url;
 
@@ -60,6 +60,12 @@ pub enum Step {
         key: Chord,
         on: Option<Ref>,
     },
+    /// A `Press` of a key that pastes turns into this, so that a yes is for the text that the person saw.
+    Paste {
+        key: Chord,
+        on: Option<Ref>,
+        clipboard: Clipboard,
+    },
     /// `axis` is (0, 1) for down.
     Scroll {
         within: Option<Ref>,
@@ -84,6 +90,7 @@ pub enum Step {
         field: Ref,
         paths: Vec<String>,
     },
+    Save(SaveFormat),
     Login {
         username: Option<String>,
         submit: bool,
@@ -106,6 +113,13 @@ pub enum Step {
     KeepDownload,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SaveFormat {
+    Pdf,
+    Png,
+    Markdown,
+}
+
 impl Step {
     /// Whether it may make the page wait for a dialog or a request without sending it any input.
     pub(super) fn sets_page_going(&self) -> bool {
@@ -114,7 +128,7 @@ impl Step {
 
     /// Whether it only looks on, so that an open gate can stay open.
     pub(super) fn only_looks(&self) -> bool {
-        matches!(self, Self::Wait { .. } | Self::Count { .. })
+        matches!(self, Self::Wait { .. } | Self::Count { .. } | Self::Save(_))
     }
 }
 

@@ -70,11 +70,11 @@ impl Finder {
 }
 
 /// Where the secrets are, in order and without overlaps.
-pub(super) fn find(finders: &[impl AsRef<Finder>], text: &str) -> Vec<Range<usize>> {
+pub(super) fn find(finders: &[impl AsRef<Finder>], text: impl AsRef<[u8]>) -> Vec<Range<usize>> {
     if finders.is_empty() {
         return Vec::new();
     }
-    search(finders, text.as_bytes(), &[Escapes::ALL; MAX_ESCAPE_DEPTH].concat())
+    search(finders, text.as_ref(), &[Escapes::ALL; MAX_ESCAPE_DEPTH].concat())
 }
 
 /// Searches `text`, and then what each of `passes` in turn makes of it. A pass that finds no escape

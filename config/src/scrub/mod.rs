@@ -4,6 +4,7 @@
 //! it is masked only in text that may come from the [`Recipient`] that was given it.
 
 mod escapes;
+mod file;
 mod finder;
 mod named;
 #[cfg(test)]
@@ -32,9 +33,6 @@ const MIN_UNIQUE_MIXED_CHARS: usize = 8;
 
 /// A page can load frames from any number of sites. Past this, a scope counts as including them all.
 const MAX_SCOPE: usize = 1000;
-
-/// How much of a file is searched at a time.
-const CHUNK_BYTES: usize = 1 << 20;
 
 /// Whoever was given a secret, and so may show it: a site, a database account or a program.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -133,33 +131,10 @@ impl Scrubber {
         }
     }
 
-    /// Copies text of any size with its secrets masked, and says whether there were any. What is not
-    /// UTF-8 fails with [`io::ErrorKind::InvalidData`].
-    pub fn copy(&self, mut source: impl Read, mut sink: impl Write) -> io::Result<bool> {
-        let (finders, mut buffer, mut is_changed) = (self.finders(), Vec::new(), false);
-        let margin = max_match_bytes(&finders);
-        loop {
-            let wanted = CHUNK_BYTES + margin;
-            let is_last = source.by_ref().take(wanted as u64).read_to_end(&mut buffer)? < wanted;
-            let text = match str::from_utf8(&buffer) {
-                Err(cut) if cut.error_len().is_none() && !is_last => {
-                    str::from_utf8(&buffer[..cut.valid_up_to()])
-                }
-                whole => whole,
-            };
-            let text = text.map_err(|_| io::ErrorKind::InvalidData)?;
-            let mut found = find(&finders, text);
-            // A secret that starts in the margin may go on in the next chunk, so the margin is read again.
-            let sure = if is_last { text.len() } else { text.len() - margin };
-            found.retain(|range| range.start < sure);
-            let end = text.ceil_char_boundary(found.last().map_or(sure, |last| last.end.max(sure)));
-            is_changed |= !found.is_empty();
-            sink.write_all(mask(&text[..end], found).as_bytes())?;
-            if is_last {
-                return Ok(is_changed);
-            }
-            buffer.drain(..end);
-        }
+    /// Copies text of any size and encoding with its secrets masked, and says whether there were any. What is
+    /// not text fails with [`io::ErrorKind::InvalidData`].
+    pub fn copy(&self, source: impl Read, sink: impl Write) -> io::Result<bool> {
+        file::copy(&self.finders(), source, sink)
     }
 
     fn insert(&self, secret: &SecretString, recipient: Option<Recipient>) -> bool {

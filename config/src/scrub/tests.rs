@@ -150,11 +150,25 @@ fn every_secret_in_a_long_line_of_escapes_is_masked() {
 #[test]
 fn a_copy_masks_the_secrets_that_its_chunks_would_halve() {
     let scrubber = knowing(&["correct hörse"]);
-    let text = "éé correct%20hörse".repeat(3 * CHUNK_BYTES / 20);
+    let text = "éé correct%20hörse".repeat(3 * file::CHUNK_BYTES / 20);
     for shift in ["", "a", "abcdefghi"] {
         let (text, mut copy) = (format!("{shift}{text}"), Vec::new());
         assert!(scrubber.copy(text.as_bytes(), &mut copy).unwrap());
         assert!(copy == text.replace("correct%20hörse", MASK).as_bytes());
     }
-    assert_eq!(scrubber.copy(&b"a\xc3"[..], io::sink()).unwrap_err().kind(), io::ErrorKind::InvalidData);
+    assert_eq!(scrubber.copy(&b"\x89\0\0\0"[..], io::sink()).unwrap_err().kind(), io::ErrorKind::InvalidData);
+}
+
+#[test]
+fn a_copy_in_another_encoding_changes_only_its_secrets() {
+    let scrubber = knowing(&["correct hörse"]);
+    let latin: fn(&str) -> Vec<u8> = |text| text.chars().map(|c| c as u8).collect();
+    let little: fn(&str) -> Vec<u8> = |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let big: fn(&str) -> Vec<u8> = |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    for (encode, start, word) in [(latin, "", "Zoë"), (little, "\u{feff}", "😀é"), (big, "", "😀")] {
+        let text = start.to_owned() + &format!("{word};correct hörse\r\n").repeat(file::CHUNK_BYTES / 16);
+        let mut copy = Vec::new();
+        assert!(scrubber.copy(&encode(&text)[..], &mut copy).unwrap());
+        assert!(copy == encode(&text.replace("correct hörse", MASK)), "{word}");
+    }
 }

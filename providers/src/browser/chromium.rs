@@ -154,6 +154,15 @@ impl Chromium {
         Some(self.process.as_ref()?.folder.path().join("downloads"))
     }
 
+    /// Where to put files for the browser to read. That of a browser of our own goes with it, even after a crash.
+    pub(super) fn scratch_folder(&self) -> PathBuf {
+        self.process.as_ref().map_or_else(std::env::temp_dir, |process| process.folder.path().to_owned())
+    }
+
+    pub(super) fn has_windows(&self) -> bool {
+        self.process.as_ref().is_none_or(|process| process.headed)
+    }
+
     pub(super) fn pages(&self) -> Vec<Arc<Shared>> {
         self.targets.lock().pages.values().filter_map(Weak::upgrade).collect()
     }

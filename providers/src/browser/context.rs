@@ -42,7 +42,7 @@ impl BrowserContext {
             events_enabled: Some(true),
             behavior: SetDownloadBehaviorBehavior::AllowAndName,
         });
-        // "Copy" buttons work as for a person. No page may read the clipboard, which all contexts share.
+        // Some pages ask for this before they copy. Their hook then sends the text to the agent's own clipboard.
         let write = json!({ "permission": { "name": "clipboard-write" }, "setting": "granted", "browserContextId": id });
         browser.session.post_named("Browser.setPermission", &write);
         Ok(Arc::new(Self { browser, id, changes: ChangeLog::default(), allows_geolocation: false.into() }))

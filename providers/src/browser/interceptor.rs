@@ -7,6 +7,8 @@ use futures::future::BoxFuture;
 use tabherd_config::Scrubber;
 use url::Url;
 
+use super::Clipboard;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum RequestKind {
     /// The tab's document, at an address that was typed or that one redirected to.
@@ -84,6 +86,13 @@ pub trait RequestInterceptor: Send + Sync {
 
     /// Whether a request that starts now is kept for [`Page::list_requests`](super::Page::list_requests).
     fn logs_requests(&self) -> bool {
+        false
+    }
+
+    /// Takes what the page has copied.
+    fn copied(&self, _clipboard: Clipboard) {}
+
+    fn is_operated_by_person(&self) -> bool {
         false
     }
 

@@ -98,6 +98,9 @@ const ENABLED_FEATURES: &[&str] = &[
     "NetworkServiceInProcess2",
 ];
 
+/// A PDF that has no request to intercept, such as a blob's, is then downloaded. Its viewer could not be read.
+const PREFERENCES: &str = r#"{"plugins": {"always_open_pdf_externally": true}}"#;
+
 /// A shell script that kills the browser once the daemon is gone, which closes its stdin. Until then it keeps the
 /// browser's pipe open. Left to itself a frozen browser would never exit, and its folder would stay.
 const REAPER: &str = r#"read -r _; kill -s KILL -- "-$1"; rm -rf -- "$2" || rm -rf -- "$2""#;
@@ -143,6 +146,7 @@ fn shared_memory_is_scarce() -> bool {
 pub(super) struct Process {
     pub group: Pid,
     pub folder: TempDir,
+    pub headed: bool,
     /// `None` once it has ended.
     reaper: Mutex<Option<Child>>,
 }
@@ -179,6 +183,9 @@ pub(super) struct Launched {
 
 pub(super) fn launch(executable: &Path, options: &LaunchOptions) -> io::Result<Launched> {
     let folder = tempfile::Builder::new().prefix("tabherd-").tempdir()?;
+    let profile = folder.path().join("profile/Default");
+    std::fs::create_dir_all(&profile)?;
+    std::fs::write(profile.join("Preferences"), PREFERENCES)?;
     let (their_input, commands) = io::pipe()?;
     let (messages, their_output) = io::pipe()?;
     let mut command = Command::from(crate::child::command(executable));
@@ -214,7 +221,7 @@ pub(super) fn launch(executable: &Path, options: &LaunchOptions) -> io::Result<L
     let stderr = child.stderr.take();
     let stderr_tail = tokio::spawn(async move { tokio::join!(last_lines(stderr), child.wait()).0 });
     Ok(Launched {
-        process: Process { group, folder, reaper: Mutex::new(Some(reaper)) },
+        process: Process { group, folder, headed: options.headed, reaper: Mutex::new(Some(reaper)) },
         commands: pipe::Sender::from_owned_fd(commands.into())?,
         messages: pipe::Receiver::from_owned_fd(messages.into())?,
         stderr_tail,

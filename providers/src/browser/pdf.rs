@@ -1,21 +1,23 @@
-//! Shows a PDF as a page of its text, so that it can be read and searched like any other.
+//! Reads the text of a PDF, so that it can be shown and searched like any page.
 //!
 //! The file is a stranger's, so a process of its own parses it, under a limit on time and memory. It
 //! writes the number of pages and then each page's text, with [`PAGE_BREAK`] after each. So whatever
 //! ends it early, the pages so far are shown, with a note on what is missing.
 
+use std::borrow::Cow;
 use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Stdio;
 use std::time::Duration;
 
 use pdf_extract::{Document, PlainTextOutput, output_doc_page};
+use tabherd_config::Scrubber;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 /// The hidden command of the `tabherd` binary that runs [`extract`].
 pub const COMMAND: &str = "pdf-text";
-pub(super) const MAX_FILE_BYTES: u64 = 32 << 20;
+pub(crate) const MAX_FILE_BYTES: u64 = 32 << 20;
 const MAX_TEXT_BYTES: u64 = 8 << 20;
 const PARSE_TIMEOUT: Duration = Duration::from_secs(15);
 const PAGE_BREAK: char = '\u{c}';
@@ -23,7 +25,7 @@ const PAGE_BREAK: char = '\u{c}';
 const PAGE_FAILED: char = '\0';
 
 /// Why there is no file to parse.
-pub(super) enum FetchError {
+pub(crate) enum FetchError {
     TooLarge,
     Failed,
 }
@@ -79,71 +81,104 @@ async fn parse(file: Vec<u8>, output: &mut Vec<u8>) -> io::Result<()> {
     Ok(())
 }
 
-pub(super) async fn as_html(name: &str, file: Result<Vec<u8>, FetchError>) -> String {
-    let unread = |why: &str| head(name, "PDF") + &format!("<p>This PDF was not read: {}.", escape(why));
+/// What could be read of a PDF, with paragraphs of our own on what could not.
+pub(crate) struct PdfText {
+    blocks: Vec<Block>,
+    is_partial: bool,
+}
+
+enum Block {
+    Page(usize),
+    Paragraph(String),
+}
+
+pub(crate) async fn read(file: Result<Vec<u8>, FetchError>) -> PdfText {
     let file = match file {
         Ok(file) if file.len() as u64 <= MAX_FILE_BYTES => file,
         Ok(_) | Err(FetchError::TooLarge) => {
-            return unread(&format!("it is over {} MiB", MAX_FILE_BYTES >> 20));
+            return PdfText::unread(&format!("it is over {} MiB", MAX_FILE_BYTES >> 20));
         }
-        Err(FetchError::Failed) => return unread("its download failed or took too long"),
+        Err(FetchError::Failed) => return PdfText::unread("its download failed or took too long"),
     };
     let mut output = Vec::new();
     let limit = match tokio::time::timeout(PARSE_TIMEOUT, parse(file, &mut output)).await {
         Ok(Ok(())) => (output.len() as u64 == MAX_TEXT_BYTES).then_some(Limit::Text),
-        Ok(Err(error)) => return unread(&format!("the program that reads it failed ({error})")),
+        Ok(Err(error)) => return PdfText::unread(&format!("the program that reads it failed ({error})")),
         Err(_) => Some(Limit::Time),
     };
-    let name = name.to_owned();
-    crate::blocking(move || render(&name, &String::from_utf8_lossy(&output), limit)).await
+    crate::blocking(move || PdfText::of(&String::from_utf8_lossy(&output), limit)).await
+}
+
+impl PdfText {
+    fn saying(fact: String) -> Self {
+        Self { blocks: vec![Block::Paragraph(fact)], is_partial: false }
+    }
+
+    fn unread(why: &str) -> Self {
+        Self::saying(format!("This PDF was not read: {why}."))
+    }
+
+    fn of(output: &str, limit: Option<Limit>) -> Self {
+        let (count, text) = output.split_once(PAGE_BREAK).unwrap_or_default();
+        let (count, whole) = (count.parse::<usize>().ok(), text.matches(PAGE_BREAK).count());
+        let cause = match limit {
+            Some(Limit::Text) => format!("it has over {} MiB of text", MAX_TEXT_BYTES >> 20),
+            Some(Limit::Time) => format!("reading it took too long (over {} s)", PARSE_TIMEOUT.as_secs()),
+            None => "the next page could not be parsed".to_owned(),
+        };
+        let empty = |why| Self::saying(format!("This PDF has no text that could be read: it is {why}."));
+        let note = match count {
+            None if limit.is_some() => return Self::unread(&cause),
+            None => return empty("locked or damaged"),
+            Some(count) if whole < count => Some(format!(
+                "This PDF is cut short: only the first {whole} of its {count} pages were read whole, since {cause}."
+            )),
+            Some(_) if text.chars().all(char::is_whitespace) => return empty("scanned or empty"),
+            Some(_) => None,
+        };
+        let is_partial = note.is_some() || text.contains(PAGE_FAILED);
+        let mut blocks = Vec::from_iter(note.clone().map(Block::Paragraph));
+        for (index, page) in text.split_terminator(PAGE_BREAK).enumerate() {
+            let read = page.trim_end_matches(PAGE_FAILED);
+            let failure = (read.len() < page.len()).then_some("(The rest of this page could not be parsed.)");
+            let paragraphs = read.split("\n\n").map(str::trim).filter(|it| !it.is_empty()).chain(failure);
+            blocks.push(Block::Page(index + 1));
+            blocks.extend(paragraphs.map(|paragraph| Block::Paragraph(paragraph.to_owned())));
+        }
+        blocks.extend(note.map(Block::Paragraph));
+        Self { blocks, is_partial }
+    }
+
+    pub(super) fn html(&self, name: &str) -> String {
+        // The title is in every reply, also in that of a search which finds nothing.
+        let kind = if self.is_partial { "PDF, with parts unread" } else { "PDF" };
+        let head = format!("<!doctype html><meta charset=utf-8><title>{} ({kind})</title>", escape(name));
+        self.blocks.iter().fold(head, |html, block| match block {
+            Block::Page(number) => html + &format!("<h2 id='page={number}'>Page {number}</h2>"),
+            Block::Paragraph(text) => html + &format!("<p>{}</p>", escape(text)),
+        })
+    }
+
+    /// Each page's heading and each paragraph, redacted.
+    pub fn lines<'a>(&'a self, scrubber: &'a Scrubber) -> impl Iterator<Item = String> + 'a {
+        self.blocks.iter().map(|block| match block {
+            Block::Page(number) => format!("## Page {number}"),
+            Block::Paragraph(text) => {
+                // A secret may have been wrapped at one of its spaces.
+                let (clean, unwrapped) = (scrubber.scrub(text), |text: &str| {
+                    text.split_whitespace().collect::<Vec<_>>().join(" ")
+                });
+                match scrubber.scrub(&unwrapped(&clean)) {
+                    Cow::Owned(cleaner) => cleaner,
+                    Cow::Borrowed(_) => clean.into_owned(),
+                }
+            }
+        })
+    }
 }
 
 fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;")
-}
-
-fn head(name: &str, kind: &str) -> String {
-    format!("<!doctype html><meta charset=utf-8><title>{} ({kind})</title>", escape(name))
-}
-
-fn render(name: &str, output: &str, limit: Option<Limit>) -> String {
-    let (count, text) = output.split_once(PAGE_BREAK).unwrap_or_default();
-    let (count, whole) = (count.parse::<usize>().ok(), text.matches(PAGE_BREAK).count());
-    let cause = match limit {
-        Some(Limit::Text) => format!("it has over {} MiB of text", MAX_TEXT_BYTES >> 20),
-        Some(Limit::Time) => format!("reading it took too long (over {} s)", PARSE_TIMEOUT.as_secs()),
-        None => "the next page could not be parsed".to_owned(),
-    };
-    let note = match count {
-        None if limit.is_some() => return head(name, "PDF") + &format!("<p>This PDF was not read: {cause}."),
-        None => {
-            return head(name, "PDF")
-                + "<p>This PDF has no text that could be read: it is locked or damaged.";
-        }
-        Some(count) if whole < count => Some(format!(
-            "<p>This PDF is cut short: only the first {whole} of its {count} pages were read whole, since {cause}.</p>"
-        )),
-        Some(_) if text.trim().is_empty() => {
-            return head(name, "PDF") + "<p>This PDF has no text that could be read: it is scanned or empty.";
-        }
-        Some(_) => None,
-    };
-    // The title is in every reply, also in that of a search which finds nothing.
-    let is_partial = note.is_some() || text.contains(PAGE_FAILED);
-    let mut html = head(name, if is_partial { "PDF, with parts unread" } else { "PDF" });
-    html.extend(note.as_deref());
-    for (index, page) in text.split_terminator(PAGE_BREAK).enumerate() {
-        html += &format!("<h2 id='page={0}'>Page {0}</h2>", index + 1);
-        let read = page.trim_end_matches(PAGE_FAILED);
-        for paragraph in read.split("\n\n").filter(|paragraph| !paragraph.trim().is_empty()) {
-            html += &format!("<p>{}</p>", escape(paragraph));
-        }
-        if read.len() < page.len() {
-            html += "<p>(The rest of this page could not be parsed.)</p>";
-        }
-    }
-    html.extend(note);
-    html
 }
 
 #[cfg(test)]
@@ -174,7 +209,7 @@ mod tests {
             ("2\u{c}\n\u{c}\u{c}", None, "scanned"),
             ("1\u{c}One\u{c}", Some(Limit::Time), "(PDF)</title><h2 id='page=1'>Page 1</h2><p>One</p>"),
         ] {
-            let html = render("a.pdf", output, limit);
+            let html = PdfText::of(output, limit).html("a.pdf");
             assert!(html.contains(said) && html.contains("scanned") == (said == "scanned"), "{html}");
         }
     }

@@ -15,13 +15,14 @@ use super::target::Target;
 
 const MAX_REASON_BYTES: usize = 800;
 /// The tools whose calls a replay need not repeat.
-const READ_ONLY_TOOLS: [&str; 7] = [
+const READ_ONLY_TOOLS: [&str; 8] = [
     "browser_snapshot",
     "browser_find",
     "browser_read",
     "browser_screenshot",
     "browser_logs",
     "browser_record",
+    "browser_save",
     "finish",
 ];
 

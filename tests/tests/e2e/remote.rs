@@ -214,3 +214,27 @@ async fn no_write_waits_in_their_browser_to_be_sent_when_the_daemon_dies() {
     tokio::time::sleep(crate::writes::TIME_TO_ESCAPE).await;
     assert_eq!(daemon.site.hits("/write").len(), 2);
 }
+
+#[tokio::test]
+async fn the_agent_s_copies_and_passkeys_stay_out_of_their_browser_and_their_own_reach_it() {
+    let daemon = Daemon::with_settings(&[("browser.allow_connect", "true")]).await;
+    let (site, theirs) = (&daemon.site, Theirs::start(&daemon).await);
+    // The browser itself finds this request incomplete, so the error tells who has answered it.
+    let page = site.page_at(
+        "/keys",
+        "<button onclick=\"navigator.clipboard.writeText('invite'); signIn()\">Go</button><script>
+        const signIn = () => navigator.credentials.get({publicKey: {}}).catch(error => report(error.name));
+        fetch('/person').then(signIn)</script>",
+    );
+    let person = std::sync::Arc::new(tokio::sync::Notify::new());
+    let acts = person.clone();
+    site.route("/person", move |_| acts.clone().notified_owned());
+    theirs.open(&page).await;
+    site.wait_for("/person").await;
+    let agent = connected(&daemon, &theirs).await;
+    let page =
+        allowed(&daemon, &agent, agent.call("browser_connect", json!({"borrow": "/keys"})).await).await;
+    agent.click(&page.ref_of("Go")).await.shows("copied \"invite\"").shows("asked for a passkey");
+    person.notify_one();
+    site.expect(&["NotAllowedError", "TypeError"]).await;
+}

@@ -7,7 +7,7 @@ use tabherd_config::{Capability, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_providers::browser::{Reading, Ref, ScreenshotArea};
 
-use super::{CommonArgs, optional_ref};
+use super::{CommonArgs, files, optional_ref};
 use crate::arguments::invalid;
 use crate::{Context, Tool};
 
@@ -29,8 +29,8 @@ pub(super) fn tools() -> [Tool; 5] {
         Tool::new(
             "browser_read",
             browser,
-            "Read the page, or the part under `ref`, as Markdown.",
-            |context, part: Part| part.read(context, Reading::Markdown),
+            "Read the page or `ref` as Markdown, or a downloaded `file`.",
+            read,
         ),
         Tool::new(
             "browser_screenshot",
@@ -64,6 +64,23 @@ impl Part {
             None => Show::Read(reading(optional_ref(self.r#ref.as_deref())?)),
         };
         self.common.look(context, show).await
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Read {
+    #[serde(flatten)]
+    part: Part,
+    file: Option<String>,
+}
+
+async fn read(context: Context, Read { part, file }: Read) -> Result<Reply, ToolError> {
+    match files::named(file.as_deref(), part.cursor.as_deref())? {
+        Some(_) if part.r#ref.as_ref().is_some_and(|it| !it.is_empty()) => {
+            Err(invalid("Give either `ref` or `file`."))
+        }
+        Some((file, from)) => files::read(&context, file, from).await,
+        None => part.read(context, Reading::Markdown).await,
     }
 }
 

@@ -3,6 +3,7 @@
 mod actions;
 mod batch;
 mod emulation;
+mod files;
 mod inspection;
 mod navigation;
 mod recording;
@@ -38,6 +39,7 @@ pub(crate) fn register(registry: &mut Registry) {
     registry.add(actions::tools());
     registry.add(batch::tools());
     registry.add(sensitive_actions::tools());
+    registry.add(files::tools());
     registry.add(recording::tools());
     registry.add(remote::tools());
     registry.add(vision::tools());

@@ -18,7 +18,7 @@ pub(super) fn tools() -> [Tool; 4] {
     [
         tool::<Upload>(
             "browser_upload",
-            "Give files from a granted folder, or downloads, to a file field or its button.",
+            "Give granted files, a folder or downloads to a file field, button or drop zone.",
         ),
         tool::<Login>(
             "browser_login",
@@ -36,7 +36,6 @@ const MAX_UPLOADED_FILES: usize = 20;
 struct Upload {
     r#ref: String,
     path: Option<String>,
-    /// For several.
     paths: Option<Vec<String>>,
 }
 
@@ -46,7 +45,7 @@ impl Action for Upload {
         let paths: Vec<String> = path.into_iter().chain(self.paths.unwrap_or_default()).collect();
         if !(1..=MAX_UPLOADED_FILES).contains(&paths.len()) {
             return Err(invalid(format!(
-                "Give one file as `path`, or up to {MAX_UPLOADED_FILES} as `paths`."
+                "Give one file or folder as `path`, or up to {MAX_UPLOADED_FILES} as `paths`."
             )));
         }
         Ok(vec![Step::Upload { field: self.r#ref.parse()?, paths }])

@@ -1,7 +1,7 @@
 //! Builds the reply from an HTTP response. A body that does not fit, or is not text, goes to the thread's
 //! files.
 
-use tabherd_config::text::{cut, page_line};
+use tabherd_config::text::{cut, data_line};
 use tabherd_config::{ErrorCode, Scrubber};
 use tabherd_protocol::{Header, Reply, View};
 use tabherd_providers::http::{BodyEnd, Content, Response};
@@ -85,8 +85,7 @@ fn add_text(page: &mut String, text: &str, scrubber: &Scrubber) -> bool {
         page.push('\n');
     }
     for line in scrubber.scrub(start).lines() {
-        // A tab is part of the data in many formats.
-        let line = line.split('\t').map(page_line).collect::<Vec<_>>().join("\t");
+        let line = data_line(line);
         let room = MAX_VIEW_BYTES.saturating_sub(page.len());
         *page += &format!("{}\n", excerpt_keeping_tabs(&line, room));
         if line.len() > room || room == 0 {

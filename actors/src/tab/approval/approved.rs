@@ -1,6 +1,7 @@
 //! A yes, which lets one step go ahead if that is still what the person saw.
 
 use tabherd_config::{ErrorCode, GateId};
+use tabherd_protocol::api::approvals::GateKind;
 use tabherd_providers::browser::PageError;
 
 use super::{Question, Subject};
@@ -36,6 +37,8 @@ impl ApprovedStep {
             // The input is sent again, since its request could not be held.
             (Subject::Requests(_), Some(cause), Subject::Element(target)) => target.is_unchanged_from(cause),
             (Subject::Requests(_), ..) => true,
+            // A folder may have gained files.
+            _ if shown.kind == GateKind::Upload && shown.verb != now.verb => false,
             (subject, ..) => shown.origin == now.origin && now.subject.is_unchanged_from(subject),
         };
         if !is_unchanged {

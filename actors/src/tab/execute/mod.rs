@@ -7,8 +7,11 @@ mod login;
 mod navigation;
 mod observer;
 mod page_events;
+mod paste;
 mod recording;
+mod save;
 mod steps;
+mod upload;
 mod wait;
 
 pub(super) use self::call_state::CallState;

@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use tabherd_providers::browser::{Page, PageError, PageEvent};
+use tabherd_providers::browser::{DownloadFailure, Page, PageError, PageEvent};
 use tempfile::TempPath;
 
 use super::Download;
+use super::save::receive_printout;
 use crate::Call;
 use crate::tab::lifecycle::LivePage;
 use crate::tab::{AdoptPopup, Controller, PageTransfer, TabRef};
@@ -22,12 +23,15 @@ pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&
                 Ok(true) | Err(PageError::Waiting) => adopt_popup(tab, opener, page, cause).await,
                 // It was blocked, which has its own note, or was only there for a download or a cookie.
                 unfit => {
-                    page.finish_downloads().await;
+                    let is_download = page.has_begun_download().await;
+                    let note = (unfit.is_err() && !is_download)
+                        .then(|| format!("a popup opened {} and closed again", page.destination()));
                     events.extend(page.take_events());
-                    match unfit {
-                        Ok(_) => continue,
-                        Err(_) => format!("a popup opened {} and closed again", page.destination()),
-                    }
+                    drop(page);
+                    opener.finish_downloads().await;
+                    events.extend(opener.take_events());
+                    let Some(note) = note else { continue };
+                    note
                 }
             },
             PageEvent::PopupRefused => {
@@ -39,11 +43,27 @@ pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&
                 Download { name, file, sources }.receive(tab, opener).await;
                 continue;
             }
-            PageEvent::DownloadRefused { name, limit: Some(limit) } => {
-                format!("the download \"{name}\" was stopped: it is over {} MiB", limit >> 20)
+            PageEvent::DownloadFailed { name, failure } => match failure {
+                DownloadFailure::TooLarge { limit } => {
+                    format!("the download \"{name}\" was stopped: it is over {} MiB", limit >> 20)
+                }
+                DownloadFailure::TooMany => {
+                    format!("the download \"{name}\" was refused: too many are under way")
+                }
+                DownloadFailure::BrokenOff => {
+                    format!("the download \"{name}\" failed: the server refused it or broke off")
+                }
+            },
+            // A person has not asked for a file among the agent's.
+            PageEvent::Print(_) | PageEvent::PasskeyRefused if tab.state().is_operated_by_person() => {
+                continue;
             }
-            PageEvent::DownloadRefused { name, limit: None } => {
-                format!("the download \"{name}\" was refused: too many are under way")
+            PageEvent::Print(printout) => {
+                receive_printout(tab, opener, printout).await;
+                continue;
+            }
+            PageEvent::PasskeyRefused => {
+                "the page asked for a passkey, which was refused; choose another way to sign in".to_owned()
             }
             PageEvent::FileChooser => {
                 "the page asked for a file; give one with browser_upload on that ref".to_owned()

@@ -7,6 +7,9 @@ use tabherd_providers::browser::{
     Button, FieldKind, InputDelivery, PageError, Purpose, Ref, Scrolled, Target,
 };
 
+use super::paste::paste;
+use super::save::save;
+use super::upload::upload;
 use super::wait::wait;
 use super::{CallState, emulation, login, navigation};
 use crate::tab::approval::{Approvals, Halt, Question, Subject, release};
@@ -51,7 +54,12 @@ impl StepRunner<'_> {
             }
             Step::Select { list, values } => return self.select(*list, values).await,
             Step::Pick { list, value, last } => self.pick(*list, value, *last).await?,
+            Step::Press { key, on } if key.command() == Some("paste") => {
+                let clipboard = tab.caller.clipboard().clone();
+                return Ok(vec![Step::Paste { key: key.clone(), on: *on, clipboard }]);
+            }
             Step::Press { key, on } => self.press(key, *on).await?,
+            Step::Paste { key, on, clipboard } => paste(&mut self, key, *on, clipboard).await?,
             Step::Scroll { within, axis, amount } => {
                 let scrolled = page.scroll(*within, *axis, *amount).await?;
                 page.settle().await?;
@@ -63,7 +71,8 @@ impl StepRunner<'_> {
             Step::Wait { until, at_most } => wait(page, until, *at_most).await?,
             Step::Resize(viewport) => emulation::apply(tab, page, *viewport, page.emulation()).await?,
             Step::Emulate(change) => return Ok(emulation::change(&mut self, change).await?),
-            Step::Upload { field, paths } => self.upload(*field, paths).await?,
+            Step::Upload { field, paths } => upload(&mut self, *field, paths).await?,
+            Step::Save(format) => save(tab, page, *format).await?,
             Step::Login { username, submit } => {
                 return login::log_in(&mut self, username.as_deref(), *submit).await;
             }
@@ -91,7 +100,12 @@ impl StepRunner<'_> {
         self.approvals.authorize(Some(self.page), self.call, action, question).await
     }
 
-    async fn authorize_input(&mut self, target: &Target, action: Action<'_>, verb: &str) -> Result<(), Halt> {
+    pub(super) async fn authorize_input(
+        &mut self,
+        target: &Target,
+        action: Action<'_>,
+        verb: &str,
+    ) -> Result<(), Halt> {
         self.tab.services.activity.aim(self.tab.caller.id, self.tab.id, &target.description);
         self.authorize(
             action,
@@ -175,21 +189,6 @@ impl StepRunner<'_> {
             _ => self.authorize_input(&target, typing(&target, text), &typing_verb(&target, text)).await?,
         }
         Ok(put_text(page, &target, text).await?)
-    }
-
-    async fn upload(&mut self, field: Ref, paths: &[String]) -> Result<(), Halt> {
-        let (tab, page) = (self.tab, self.page);
-        let mut files = Vec::new();
-        for path in paths {
-            files.push(tab.services.uploads(&tab.caller).resolve(path).await?);
-        }
-        let target = page.resolve_ref(field, Purpose::Click).await?;
-        let names: Vec<String> = files.iter().map(|file| file.display().to_string()).collect();
-        self.authorize_input(&target, Action::Upload, &format!("upload {} through", names.join(", ")))
-            .await?;
-        page.upload(&target, &files).await?;
-        page.settle().await?;
-        Ok(())
     }
 
     async fn select(&mut self, list: Ref, values: &[String]) -> Result<Vec<Step>, Halt> {

@@ -16,7 +16,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tabherd_config::{Origin, Scrubber, ToolError};
 use tabherd_policy::{self as policy, Action, Verdict};
 use tabherd_providers::blocking_if_large;
-use tabherd_providers::browser::{InterceptDecision, Request, RequestInterceptor, RequestKind};
+use tabherd_providers::browser::{Clipboard, InterceptDecision, Request, RequestInterceptor, RequestKind};
 use url::Url;
 
 pub(crate) use self::attribution::WriteAttribution;
@@ -26,7 +26,7 @@ pub use self::replay::ApprovedGets;
 pub(super) use self::site_policy::TabPolicy;
 use self::writes::PendingWrite;
 pub(super) use self::writes::can_wait;
-use super::{Checkpoint, TabRef};
+use super::{Checkpoint, TabRef, clipboard};
 use crate::profile::ContextLease;
 
 const FILTER_LOAD_TIMEOUT: Duration = Duration::from_millis(500);
@@ -244,6 +244,14 @@ impl RequestInterceptor for TabInterceptor {
     /// What a person does in a tab is not the agent's to see.
     fn logs_requests(&self) -> bool {
         self.tab.controller() == crate::tab::Controller::Agent
+    }
+
+    fn copied(&self, clipboard: Clipboard) {
+        clipboard::copy(&self.tab, clipboard);
+    }
+
+    fn is_operated_by_person(&self) -> bool {
+        self.tab.state().is_operated_by_person()
     }
 
     fn notify_changed(&self) {

@@ -5,6 +5,7 @@
 
 mod framing;
 mod oversized;
+mod stream;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -21,6 +22,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 pub use self::framing::{MAX_MESSAGE_BYTES, next_message, replace_lone_surrogates};
+pub use self::stream::read_stream;
 use super::{PageError, PageLoss, PageResult};
 use crate::blocking_if_large;
 use crate::lease::Lease;

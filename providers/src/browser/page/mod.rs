@@ -1,6 +1,7 @@
 //! One page: what is known about it, kept up to date from its events, and the waiting that every
 //! operation on it shares. Each kind of operation has a folder of its own.
 
+mod browser_ui;
 mod emulation;
 mod frames;
 mod input;
@@ -12,7 +13,7 @@ mod storage;
 
 use std::path::PathBuf;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use chromiumoxide_cdp::cdp::browser_protocol::emulation::SetScriptExecutionDisabledParams;
@@ -27,6 +28,7 @@ use tokio::time::{Instant, sleep_until};
 use self::emulation::Overrides;
 pub use self::emulation::{ColorScheme, Device, Emulation};
 use self::frames::Frames;
+pub use self::input::clipboard::{Clipboard, Pasted};
 pub use self::input::count::InputCount;
 pub use self::input::drafts::Drafts;
 pub use self::input::fill::SignInFields;
@@ -34,13 +36,16 @@ pub use self::input::mouse::{Button, Scrolled};
 pub use self::input::select::Choice;
 pub use self::input::takeover::{Credentials, Input, Motion, OpenList};
 pub use self::input::target::{ChangedField, FieldKind, Point, Purpose, Ref, Target};
+pub use self::input::upload::Delivery;
 pub use self::lifecycle::navigation::Direction;
 pub use self::lifecycle::settle::{InputDelivery, Settled};
 pub(super) use self::lifecycle::setup::{Attached, FirstDocument, TargetInfo, auto_attach};
+pub use self::network::downloads::DownloadFailure;
 pub(super) use self::network::requests::{NetworkEvent, Sent};
 pub(super) use self::network::sockets::intercept_worker_messages;
 use self::network::sockets::{WorkerListener, stop_intercepting_messages};
 pub use self::read::lines::Line;
+pub use self::read::print::{Printed, Printout};
 pub use self::read::screencast::{FrameSize, Screen, Screencast};
 pub use self::read::screenshot::{Format, Picture, ScreenshotArea};
 pub use self::read::snapshot::{Cursor, Excerpt, Reading};
@@ -51,6 +56,8 @@ use super::{BrowserContext, PageError, PageLoss, PageResult, Request, RequestInt
 /// A page that answers nothing for this long has hung. It leaves time to replace it within 10 s.
 const HANG_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_PAGE_EVENTS: usize = 20;
+/// Downloads have more room, since a page may start one for each file that is ticked.
+const MAX_DOWNLOAD_EVENTS: usize = 200;
 
 /// Dropping it closes the page, or in a person's browser lets go of it.
 pub struct Page(Arc<Shared>);
@@ -80,6 +87,7 @@ pub(crate) struct State {
     interceptor: Arc<dyn RequestInterceptor>,
     overrides: Overrides,
     lost: Option<PageLoss>,
+    opener: Weak<Shared>,
     frames: Frames,
     location: Location,
     dialog: Option<Dialog>,
@@ -89,6 +97,8 @@ pub(crate) struct State {
     logs: read::console::Logs,
     request_log: network::log::RequestLog,
     downloads: network::downloads::Downloads,
+    uploads: input::upload::UploadState,
+    embedded_pdfs: read::embedded_pdfs::EmbeddedPdfs,
     input: input::mouse::InputState,
     storage: storage::events::StorageWatch,
     screencast: read::screencast::ScreencastState,
@@ -134,10 +144,13 @@ pub enum PageEvent {
         /// The origins of the file's address and of the frame that asked for it.
         sources: Vec<Origin>,
     },
-    DownloadRefused {
+    DownloadFailed {
         name: String,
-        limit: Option<u64>,
+        failure: DownloadFailure,
     },
+    /// The page called `print()`.
+    Print(Printout),
+    PasskeyRefused,
     /// The page asked the person to pick a file.
     FileChooser,
     /// The server asked for HTTP authentication.
@@ -164,11 +177,31 @@ impl Shared {
 
     fn report(&self, page_event: PageEvent) {
         // One that does not fit is dropped outside the lock, since a popup closes itself then.
+        let is_download =
+            matches!(page_event, PageEvent::Downloaded { .. } | PageEvent::DownloadFailed { .. });
+        let room = if is_download { MAX_DOWNLOAD_EVENTS } else { MAX_PAGE_EVENTS };
         let _surplus = self.update(|state| {
+            let fits = state.page_events.len() < room;
             state.page_events.push(page_event);
-            state.page_events.split_off(state.page_events.len().min(MAX_PAGE_EVENTS))
+            state.page_events.pop_if(|_| !fits)
         });
         self.interceptor().notify_changed();
+    }
+
+    /// The page that opened this one, if it is still there and the agent has them both.
+    fn opener(&self) -> Option<Arc<Self>> {
+        let opener = self.state().opener.upgrade()?;
+        (opener.loss().is_none() && !self.interceptor().is_operated_by_person()).then_some(opener)
+    }
+
+    /// The page whose tab is told of this one's files. A popup that the agent has not worked in is often only there
+    /// to download or print, and closes itself.
+    fn file_recipient(self: &Arc<Self>) -> Arc<Self> {
+        let is_worked_in = {
+            let state = self.state();
+            state.network.last_input.is_some() || state.settle.is_active()
+        };
+        self.opener().filter(|_| !is_worked_in).map_or_else(|| self.clone(), |opener| opener.file_recipient())
     }
 
     pub(super) fn lose(&self, loss: PageLoss) {
@@ -329,6 +362,7 @@ impl Drop for Page {
         if !self.is_blank() {
             self.0.mark_documents_changed();
         }
+        self.0.abandon_downloads();
         let browser = &self.0.context.browser;
         let (lost, sessions) =
             self.0.update(|state| (*state.lost.get_or_insert(PageLoss::Closed), state.frames.sessions()));

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 
 use super::frames::{DocumentId, MAIN, World};
 use super::{Point, Shared};
-use crate::browser::cdp::{Session, replace_lone_surrogates};
+use crate::browser::cdp::{Session, read_stream, replace_lone_surrogates};
 use crate::browser::script::{ISOLATED_SCRIPT, WORLD};
 use crate::browser::{PageError, PageLoss, PageResult};
 
@@ -205,8 +205,36 @@ impl Shared {
         }
     }
 
+    /// Reads the `Blob` that one of the script's functions gives, up to just over `limit` bytes. If it gives a text
+    /// instead, that is the error.
+    pub(super) async fn read_blob(
+        &self,
+        document: DocumentId,
+        call: &str,
+        limit: u64,
+    ) -> PageResult<Result<Vec<u8>, String>> {
+        #[derive(Deserialize)]
+        struct Resolved {
+            uuid: String,
+        }
+        let (session, world) = self.world_of(document)?;
+        let given = session.send_for::<Evaluated, _>(evaluation(format!("tabherd.{call}"), &world));
+        let given = self.answer_from(document.frame, given).await?.into_result().map_err(script_failure)?;
+        let Some(blob) = given.object_id else {
+            return Ok(Err(given.value.as_str().unwrap_or_default().to_owned()));
+        };
+        let read = async {
+            let Resolved { uuid } =
+                session.send_named("IO.resolveBlob", &json!({ "objectId": blob })).await?;
+            read_stream(&session, &format!("blob:{uuid}"), limit).await
+        };
+        let bytes = self.answer(read).await;
+        session.post(ReleaseObjectGroupParams::new(OBJECTS));
+        bytes.map(Ok)
+    }
+
     /// Hands a node to one of the script's `adopt` functions.
-    async fn adopt(
+    pub(super) async fn adopt(
         &self,
         document: DocumentId,
         node: BackendNodeId,

@@ -4,6 +4,7 @@ use serde_json::json;
 use tabherd_tests::{Daemon, Tester};
 
 use super::read;
+use crate::files::small_pdf;
 
 #[tokio::test]
 async fn documents_of_other_types_are_read() {
@@ -22,23 +23,6 @@ async fn documents_of_other_types_are_read() {
         agent.navigate(&url).await.shows("Marmalade");
         read(&agent).await.shows("Marmalade");
     }
-}
-
-fn small_pdf(text: &str) -> String {
-    let content = format!("BT /F 12 Tf 20 50 Td ({text}) Tj ET");
-    let objects = [
-        "<</Type/Catalog/Pages 2 0 R>>",
-        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
-        "<</Type/Page/Parent 2 0 R/MediaBox[0 0 200 100]/Contents 4 0 R/Resources<</Font<</F 5 0 R>>>>>>",
-        &format!("<</Length {}>>\nstream\n{content}\nendstream", content.len()),
-        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
-    ];
-    let (mut file, mut offsets) = ("%PDF-1.4\n".to_owned(), "0000000000 65535 f \n".to_owned());
-    for (index, object) in objects.iter().enumerate() {
-        offsets += &format!("{:010} 00000 n \n", file.len());
-        file += &format!("{} 0 obj\n{object}\nendobj\n", index + 1);
-    }
-    format!("{file}xref\n0 6\n{offsets}trailer\n<</Size 6/Root 1 0 R>>\nstartxref\n{}\n%%EOF", file.len())
 }
 
 #[tokio::test]

@@ -58,21 +58,15 @@ impl Page {
             self.0.refuse_new_tab(target)?;
         }
         match chord.command() {
-            Some("copy" | "cut") => {
-                let selected = self.0.call(target.document, "selectedText", json!({})).await?;
-                self.0.state().input.clipboard = selected;
+            // In a terminal these keys interrupt and edit.
+            Some("copy" | "cut") if target.control.terminal && chord.is_control_character() => {
+                self.send_key(chord).await
             }
-            Some("paste") => {
-                let copied = self.0.state().input.clipboard.clone();
-                if copied.is_empty() {
-                    let why = "Nothing has been copied with Control+c in this tab. Use browser_fill.";
-                    return Err(ErrorCode::Unsupported.because(why).into());
-                }
-                return self.insert(&copied).await;
+            Some(command @ ("copy" | "cut" | "paste")) => {
+                self.press_clipboard_key(target, chord, command, None).await.map(drop)
             }
-            _ => {}
+            _ => self.send_key(chord).await,
         }
-        self.send_key(chord).await
     }
 
     /// Types at the caret, leaving what is there.

@@ -1,5 +1,6 @@
 //! Sends input to a page: finds the target, then clicks, types, fills or selects.
 
+pub mod clipboard;
 pub mod count;
 pub mod drafts;
 pub mod fill;
@@ -8,3 +9,4 @@ pub mod mouse;
 pub mod select;
 pub mod takeover;
 pub mod target;
+pub mod upload;

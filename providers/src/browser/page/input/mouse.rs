@@ -1,9 +1,5 @@
-//! The mouse: clicks, hovering, dragging, scrolling and picking files.
+//! The mouse: clicks, hovering, dragging and scrolling.
 
-use std::path::PathBuf;
-use std::time::Duration;
-
-use chromiumoxide_cdp::cdp::browser_protocol::dom::{BackendNodeId, SetFileInputFilesParams};
 use chromiumoxide_cdp::cdp::browser_protocol::input::{
     DispatchMouseEventParams, DispatchMouseEventType as Mouse, MouseButton, SetInterceptDragsParams,
 };
@@ -12,24 +8,18 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tabherd_config::ErrorCode;
-use tokio::time::Instant;
 
 use super::count::InputCounter;
 use super::target::unless_gone;
-use crate::browser::cdp::{Event, Session};
+use crate::browser::cdp::Event;
 use crate::browser::page::frames::MAIN;
-use crate::browser::{Page, PageEvent, PageResult, Point, Purpose, Ref, Shared, Target};
+use crate::browser::{Page, PageResult, Point, Purpose, Ref, Shared, Target};
 
 #[derive(Default)]
 pub struct InputState {
     pub(crate) sent: InputCounter,
-    /// What was last copied in this tab. The browser's own clipboard is shared by all agents.
-    pub clipboard: String,
     pointer: Point,
     dragged: Option<Value>,
-    expects_chooser: bool,
-    /// The open file chooser's session and field, and whether it takes several files.
-    chooser: Option<(Session, BackendNodeId, bool)>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -66,24 +56,9 @@ fn mouse(kind: Mouse, at: Point, button: Option<Button>, clicks: u8) -> Dispatch
 }
 
 impl Shared {
-    pub(crate) fn on_input(&self, session: &Session, event: Event<'_>) -> Option<()> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct DragIntercepted {
-            data: Option<Value>,
-            backend_node_id: Option<BackendNodeId>,
-            mode: Option<String>,
-        }
-        match event.read::<DragIntercepted>()? {
-            DragIntercepted { data: Some(data), .. } => self.update(|state| state.input.dragged = Some(data)),
-            DragIntercepted { backend_node_id: Some(node), mode, .. }
-                if self.state().input.expects_chooser =>
-            {
-                let takes_several = mode.is_some_and(|mode| mode == "selectMultiple");
-                self.update(|state| state.input.chooser = Some((session.clone(), node, takes_several)));
-            }
-            _ => self.report(PageEvent::FileChooser),
-        }
+    pub(crate) fn on_drag_intercepted(&self, event: Event<'_>) -> Option<()> {
+        let data = event.read::<Value>()?.get_mut("data")?.take();
+        self.update(|state| state.input.dragged = Some(data));
         Some(())
     }
 }
@@ -225,7 +200,7 @@ impl Page {
         self.draw_frames(2).await
     }
 
-    async fn drag_event(&self, kind: &str, at: Point, data: &Value) -> PageResult<()> {
+    pub(super) async fn drag_event(&self, kind: &str, at: Point, data: &Value) -> PageResult<()> {
         let event = json!({ "type": kind, "x": at.x, "y": at.y, "data": data });
         self.0
             .answer(self.0.session.send_named::<IgnoredAny>("Input.dispatchDragEvent", &event))
@@ -276,38 +251,5 @@ impl Page {
             self.draw_frames(2).await?;
         }
         Ok(scrolled)
-    }
-
-    /// Clicks the target, and gives `files` to the chooser that this opens.
-    pub async fn upload(&self, target: &Target, files: &[PathBuf]) -> PageResult<()> {
-        self.0.update(|state| (state.input.expects_chooser, state.input.chooser) = (true, None));
-        let opened = async {
-            self.click(target, Button::Left, 1).await?;
-            self.0.until(Instant::now() + Duration::from_secs(2), |state| state.input.chooser.clone()).await
-        };
-        let opened = opened.await;
-        self.0.state().input.expects_chooser = false;
-        let own_frame = self.0.state().frames.holding(target.document).map(|frame| frame.session.id.clone());
-        let Some((session, node, takes_several)) =
-            opened?.filter(|(session, ..)| Some(&session.id) == own_frame.as_ref())
-        else {
-            let name = &target.description;
-            return Err(ErrorCode::InvalidArgument
-                .because(format!(
-                    "{name} was clicked and asked for no file. Use the ref of the file field or its button."
-                ))
-                .into());
-        };
-        if files.len() > 1 && !takes_several {
-            let why =
-                format!("{} takes one file at a time, so it got none. Give one `path`.", target.description);
-            return Err(ErrorCode::InvalidArgument.because(why).into());
-        }
-        let files = files.iter().map(|file| file.to_string_lossy().into_owned()).collect();
-        let give =
-            SetFileInputFilesParams { backend_node_id: Some(node), ..SetFileInputFilesParams::new(files) };
-        self.0.answer(session.send(give)).await?;
-        // The page reads the file in the background, where its hook sees nothing.
-        self.draw_frames(3).await
     }
 }

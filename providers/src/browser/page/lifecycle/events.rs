@@ -8,6 +8,7 @@ use serde::Deserialize;
 use tabherd_config::Origin;
 
 use crate::browser::cdp::{Event, Listener, Session};
+use crate::browser::page::browser_ui::{GUEST_UI_BINDING, OWN_UI_BINDING};
 use crate::browser::page::frames::{MAIN, Navigation, World};
 use crate::browser::page::network::log::SECRET_BINDING;
 use crate::browser::page::read::toasts::TOAST_BINDING;
@@ -118,6 +119,7 @@ impl Shared {
                 COOKIE_BINDING => self.changes().mark_cookies(),
                 TOAST_BINDING => self.on_missed_toast(event)?,
                 SECRET_BINDING => self.on_secret_typed(event)?,
+                OWN_UI_BINDING | GUEST_UI_BINDING => self.on_browser_ui(session, event)?,
                 _ => self.on_socket_message(session, event)?,
             },
             ("Runtime", "executionContextCreated") => {
@@ -142,7 +144,8 @@ impl Shared {
                     (frame.world, frame.failure) = (None, Some("it crashed".to_owned()));
                 }
             }),
-            ("Input", "dragIntercepted") | ("Page", "fileChooserOpened") => self.on_input(session, event)?,
+            ("Input", "dragIntercepted") => self.on_drag_intercepted(event)?,
+            ("Page", "fileChooserOpened") => self.on_file_chooser(session, event)?,
             ("Page", "frameNavigated") => self.on_committed(session, event.read::<Navigated>()?.frame),
             ("Page", "javascriptDialogOpening") => self.on_dialog(session, event.read()?),
             ("Page", "javascriptDialogClosed") => self.update(|state| state.dialog = None),

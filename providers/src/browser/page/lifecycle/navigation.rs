@@ -146,13 +146,17 @@ impl Page {
 
     /// Waits for a popup's first document. False if it was blocked, or became a download.
     pub async fn first_document(&self) -> PageResult<bool> {
-        let begun = |state: &State| (state.network.documents_requested > 0).then_some(());
+        let begun = |state: &State| {
+            (state.network.documents_requested > 0 || state.downloads.has_begun).then_some(())
+        };
         // One that its opener writes into never requests anything.
         if self.0.until(Instant::now() + Duration::from_millis(300), begun).await?.is_none() {
             return Ok(true);
         }
         let ended = |state: &State| {
-            (state.location.url != BLANK || state.network.documents_abandoned > 0)
+            (state.location.url != BLANK
+                || state.network.documents_abandoned > 0
+                || state.downloads.has_begun)
                 .then(|| state.location.url != BLANK)
         };
         Ok(self.0.until(Instant::now() + Duration::from_secs(5), ended).await?.unwrap_or(true))

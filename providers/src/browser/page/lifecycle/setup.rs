@@ -94,6 +94,7 @@ impl Page {
                 interceptor,
                 overrides,
                 lost: None,
+                opener: Weak::new(),
                 frames: Frames::new(&target, &session),
                 location: Location { url: BLANK.to_owned(), ..Location::default() },
                 dialog: None,
@@ -103,6 +104,8 @@ impl Page {
                 logs: Default::default(),
                 request_log: Default::default(),
                 downloads: Default::default(),
+                uploads: Default::default(),
+                embedded_pdfs: Default::default(),
                 input: Default::default(),
                 storage: Default::default(),
                 screencast: Default::default(),
@@ -150,6 +153,7 @@ impl Shared {
             &json!({ "name": SECRET_BINDING, "executionContextName": WORLD }),
         );
         self.apply_overrides(session);
+        self.stand_in_for_browser_ui(session);
         if self.ownership == Ownership::Own {
             session.post(security::EnableParams {});
             session.post_named("Security.setOverrideCertificateErrors", &json!({ "override": true }));
@@ -212,7 +216,7 @@ impl Shared {
     }
 
     /// Attaches to a popup, which uses its opener's interceptor until it gets one of its own.
-    pub(in crate::browser) fn adopt_popup(&self, target: String, session: &str) {
+    pub(in crate::browser) fn adopt_popup(self: &Arc<Self>, target: String, session: &str) {
         let (interceptor, overrides, intercepts_all) = self.update(|state| {
             state.settle.popup_expected = None;
             (state.interceptor.clone(), state.overrides.clone(), state.network.intercepts_all)
@@ -226,6 +230,7 @@ impl Shared {
             Ownership::Own,
             FirstDocument::Used,
         );
+        popup.0.state().opener = Arc::downgrade(self);
         if intercepts_all {
             popup.0.intercept_all_requests();
         }

@@ -1,18 +1,29 @@
 //! Follows downloads, and cancels those that the interceptor refuses or that outgrow its limit.
 
 use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
 
 use chromiumoxide_cdp::cdp::browser_protocol::browser::CancelDownloadParams;
 use serde::Deserialize;
 use tabherd_config::Origin;
+use tokio::time::Instant;
 
 use crate::browser::cdp::Event;
 use crate::browser::page::{Page, PageEvent, Shared, State};
 
-const MAX_CONCURRENT: usize = 8;
+const MAX_CONCURRENT: usize = 32;
+/// A download is announced within this time of the end of its request.
+const ANNOUNCEMENT_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long a reply waits for a popup's download.
+const POPUP_DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub struct Downloads(HashMap<String, Download>);
+pub struct Downloads {
+    open: HashMap<String, Download>,
+    /// One has begun in this page, whichever page follows it.
+    pub has_begun: bool,
+}
 
 #[derive(Clone)]
 struct Download {
@@ -22,9 +33,20 @@ struct Download {
     limit: Option<u64>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DownloadFailure {
+    TooMany,
+    TooLarge { limit: u64 },
+    BrokenOff,
+}
+
 impl Downloads {
+    fn running(&self) -> impl Iterator<Item = &Download> {
+        self.open.values().filter(|download| download.limit.is_some())
+    }
+
     pub fn in_progress(&self) -> bool {
-        self.0.values().any(|download| download.limit.is_some())
+        self.running().next().is_some()
     }
 }
 
@@ -42,64 +64,101 @@ struct Progress {
 
 impl Shared {
     /// Handles a download event. Every page of the browser gets it, and ignores the others' downloads.
-    pub(in crate::browser) fn on_download(&self, event: Event<'_>) -> Option<()> {
-        let Progress {
-            guid,
-            url: address,
-            frame_id,
-            suggested_filename: name,
-            total_bytes,
-            received_bytes,
-            state,
-        } = event.read()?;
+    pub(in crate::browser) fn on_download(self: &Arc<Self>, event: Event<'_>) -> Option<()> {
+        let Progress { guid, url, frame_id, suggested_filename, total_bytes, received_bytes, state } =
+            event.read()?;
         if let Some(frame) = frame_id {
-            let url = self.state().frames.get(&frame)?.url.clone();
-            let source = Some(url).filter(|url| url.starts_with("http"));
-            let source = source.or_else(|| self.state().network.last_document.clone()).unwrap_or_default();
-            let limit = self
-                .interceptor()
-                .download_limit()
-                .filter(|_| self.state().downloads.0.len() < MAX_CONCURRENT);
-            let sources = [address, source].iter().filter_map(|it| Origin::of_address(it)).collect();
-            self.update(|state| {
-                state.downloads.0.insert(guid.clone(), Download { name: name.clone(), sources, limit })
-            });
-            if limit.is_none() {
-                self.refuse_download(guid, name, None);
-            }
+            let page = self.page_behind(&frame)?;
+            let sources = [url, page].iter().filter_map(|it| Origin::of_address(it)).collect();
+            self.file_recipient().begin_download(guid, suggested_filename, sources);
+            self.update(|state| state.downloads.has_begun = true);
             return Some(());
         }
-        let Download { name, sources, mut limit } = self.state().downloads.0.get(&guid)?.clone();
-        if let Some(exceeded) = limit.take_if(|limit| total_bytes.max(received_bytes) > *limit as f64) {
-            self.update(|state| state.downloads.0.get_mut(&guid).map(|download| download.limit = None));
-            self.refuse_download(guid.clone(), name.clone(), Some(exceeded));
+        let Download { name, sources, mut limit } = self.state().downloads.open.get(&guid)?.clone();
+        if let Some(limit) = limit.take_if(|limit| total_bytes.max(received_bytes) > *limit as f64) {
+            self.update(|state| state.downloads.open.get_mut(&guid).map(|download| download.limit = None));
+            self.refuse_download(guid.clone(), name.clone(), DownloadFailure::TooLarge { limit });
         }
         if state != "inProgress" {
             let file = self.context.browser.downloads_folder()?.join(&guid);
             match limit {
                 Some(_) if state == "completed" => self.report(PageEvent::Downloaded { name, file, sources }),
+                Some(_) => {
+                    self.report(PageEvent::DownloadFailed { name, failure: DownloadFailure::BrokenOff })
+                }
                 // A small file is complete before it can be cancelled.
-                _ => drop(std::fs::remove_file(file)),
+                None => drop(std::fs::remove_file(file)),
             }
-            self.update(|state| state.downloads.0.remove(&guid));
+            self.update(|state| state.downloads.open.remove(&guid));
         }
         Some(())
     }
 
-    fn refuse_download(&self, guid: String, name: String, limit: Option<u64>) {
+    /// The address of the web page that asks for a download in `frame`, if that frame is this page's. A frame or
+    /// popup that has shown none acts for the page that made it.
+    fn page_behind(&self, frame: &str) -> Option<String> {
+        let state = self.state();
+        let around =
+            std::iter::successors(Some(state.frames.get(frame)?), |frame| state.frames.parent_of(frame));
+        let shown = around.map(|frame| &frame.url).find(|url| url.starts_with("http")).cloned();
+        let (opener, requested) = (state.opener.upgrade(), state.network.last_document.clone());
+        drop(state);
+        let of_opener = || opener.and_then(|opener| opener.page_behind(&opener.target));
+        Some(shown.or_else(of_opener).or(requested).unwrap_or_default())
+    }
+
+    fn begin_download(&self, guid: String, name: String, sources: Vec<Origin>) {
+        let limit = self
+            .interceptor()
+            .download_limit()
+            .filter(|_| self.state().downloads.open.len() < MAX_CONCURRENT);
+        self.update(|state| {
+            state.downloads.open.insert(guid.clone(), Download { name: name.clone(), sources, limit })
+        });
+        if limit.is_none() {
+            self.refuse_download(guid, name, DownloadFailure::TooMany);
+        }
+    }
+
+    fn refuse_download(&self, guid: String, name: String, failure: DownloadFailure) {
+        self.cancel_download(guid);
+        self.report(PageEvent::DownloadFailed { name, failure });
+    }
+
+    fn cancel_download(&self, guid: String) {
         let browser_context_id = self.context.id.clone();
         self.context.browser.session.post(CancelDownloadParams { guid, browser_context_id });
-        self.report(PageEvent::DownloadRefused { name, limit });
+    }
+
+    /// Leaves the downloads of a page that is closing to its opener, or else cancels them.
+    pub(crate) fn abandon_downloads(&self) {
+        let open = std::mem::take(&mut self.state().downloads.open);
+        if open.is_empty() {
+            return;
+        }
+        match self.opener() {
+            Some(opener) => opener.update(|state| state.downloads.open.extend(open)),
+            None => open.into_keys().for_each(|guid| self.cancel_download(guid)),
+        }
     }
 }
 
 impl Page {
-    /// Waits for the download that a popup was opened for, if there is one.
+    /// The names of the downloads that are under way.
+    pub fn running_downloads(&self) -> Vec<String> {
+        self.0.state().downloads.running().map(|download| download.name.clone()).collect()
+    }
+
+    /// Waits for the download that a popup without a document may have been opened for, and says whether there is one.
+    pub async fn has_begun_download(&self) -> bool {
+        let begun = |state: &State| state.downloads.has_begun.then_some(());
+        let _lost = self.0.until(Instant::now() + ANNOUNCEMENT_TIMEOUT, begun).await;
+        self.0.state().downloads.has_begun
+    }
+
+    /// Waits a while for the downloads that are under way.
     pub async fn finish_downloads(&self) {
-        let deadline = tokio::time::Instant::now() + std::time::Duration::from_secs(5);
         let done = |state: &State| (!state.downloads.in_progress()).then_some(());
-        // A download is announced a moment after its request has ended.
-        let _lost = self.pause(std::time::Duration::from_millis(100)).await;
-        let _lost = self.0.until(deadline, done).await;
+        let _lost = self.0.until(Instant::now() + POPUP_DOWNLOAD_TIMEOUT, done).await;
     }
 }

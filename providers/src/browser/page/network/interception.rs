@@ -98,9 +98,9 @@ impl Shared {
         let is_by_worker = worker.is_some() && is_awaited(&state, &sent);
         let is_main = is_by_worker || kind == "Document" && frame_id == self.target;
         let network = &mut state.network;
-        if is_main && std::mem::take(&mut network.blank_next) {
+        if let Some(html) = network.next_document.take_if(|_| is_main) {
             network.document_check.origin = Origin::of(&url);
-            return session.post(page_of(id, "<!doctype html><link rel=icon href=data:,>"));
+            return session.post(page_of(id, &html));
         }
         if is_main {
             network.last_document = Some(url.to_string());

@@ -39,10 +39,10 @@ pub struct NetworkState {
     pub typed_navigation: bool,
     /// The last request that descends from such an address.
     pub(super) typed_request: Option<String>,
-    /// The next request for the tab's document gets an empty page, and never leaves.
-    pub blank_next: bool,
     /// Those that go offline with the page.
     pub service_workers: Vec<Session>,
+    /// The next request for the tab's document gets this markup, and never leaves.
+    pub next_document: Option<String>,
     pub seed: Option<StorageSeed>,
     pub document_check: DocumentCheck,
     credentials: Option<(Origin, String, SecretString)>,
@@ -350,16 +350,17 @@ impl Shared {
         let session = session.clone();
         tokio::spawn(async move {
             let id = about.request_id.clone();
-            let fetch = async { session.send(GetResponseBodyParams::new(id)).await.ok() };
+            let fetch = || session.send(GetResponseBodyParams::new(id));
             let file = if too_large {
                 Err(pdf::FetchError::TooLarge)
             } else {
-                let body = tokio::time::timeout(NAVIGATION_TIMEOUT, fetch).await.ok().flatten();
+                let body = tokio::time::timeout(NAVIGATION_TIMEOUT, fetch()).await.ok().and_then(Result::ok);
                 let decode = || body.and_then(|body| BASE64_STANDARD.decode(body.body).ok());
                 crate::blocking(decode).await.ok_or(pdf::FetchError::Failed)
             };
             let name = about.request.url.split('?').next().and_then(|path| path.rsplit('/').next());
-            session.post(page_of(about.request_id, &pdf::as_html(name.unwrap_or_default(), file).await));
+            let (name, text) = (name.unwrap_or_default().to_owned(), pdf::read(file).await);
+            crate::blocking(move || session.post(page_of(about.request_id, &text.html(&name)))).await;
         });
     }
 

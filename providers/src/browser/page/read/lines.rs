@@ -25,6 +25,8 @@ pub struct Line {
     reference: Option<u64>,
     value: String,
     pub frame: Option<i64>,
+    /// The script's number for a PDF whose lines go below this one.
+    pub pdf: Option<u32>,
     /// The frame lies on something other than white, which shows through it.
     pub tinted: bool,
     /// Shown only if something below it is.

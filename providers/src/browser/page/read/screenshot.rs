@@ -34,6 +34,8 @@ pub enum ScreenshotArea {
 pub enum Format {
     Jpeg,
     Webp,
+    /// For a file, so it is not scaled down for a model.
+    Png,
 }
 
 #[derive(Debug, Clone)]
@@ -109,7 +111,8 @@ impl Page {
         quality: u8,
     ) -> PageResult<Picture> {
         self.apply_cosmetic_filters(self.0.document(MAIN).await?).await?;
-        let (clip, part) = self.clip_for(shot).await?;
+        let (mut clip, part) = self.clip_for(shot).await?;
+        clip.iter_mut().filter(|_| format == Format::Png).for_each(|clip| clip.scale = 1.0);
         let documents = self.answering_documents();
         let covers =
             documents.iter().map(|&document| self.0.call::<u32>(document, "coverSecrets", json!({})));
@@ -117,6 +120,7 @@ impl Page {
         let (format, mime) = match format {
             Format::Jpeg => (CaptureScreenshotFormat::Jpeg, "image/jpeg"),
             Format::Webp => (CaptureScreenshotFormat::Webp, "image/webp"),
+            Format::Png => (CaptureScreenshotFormat::Png, "image/png"),
         };
         let capture = async {
             self.0.check()?;

@@ -44,6 +44,11 @@ impl Cursor {
 enum Pending {
     Line(Line),
     Printed(String),
+    Pdf {
+        document: DocumentId,
+        number: u32,
+        depth: usize,
+    },
     /// A call to the script that yields more lines. `document` is `None` for a frame's current one.
     Fetch {
         frame: u32,
@@ -99,7 +104,7 @@ impl Reading {
         }
     }
 
-    fn search_text(&self) -> Option<String> {
+    pub(super) fn search_text(&self) -> Option<String> {
         if let Self::Search(text) = self { Some(folded(text)) } else { None }
     }
 }
@@ -140,6 +145,10 @@ impl Page {
                 }
                 fetch @ Pending::Fetch { .. } if room > 300 && Instant::now() < deadline => {
                     self.fetch(fetch, room, search_text.as_deref(), &mut excerpt).await?
+                }
+                Pending::Pdf { document, number, depth } if room > 300 && Instant::now() < deadline => {
+                    let lines = self.embedded_pdf(document, number, depth, &cursor.reading).await?;
+                    lines.into_iter().map(Pending::Line).collect()
                 }
                 rest => {
                     cursor.queue.push_front(rest);
@@ -222,7 +231,10 @@ impl Page {
         let mut expanded: Vec<Pending> = Vec::with_capacity(piece.lines.len() + 1);
         for mut line in piece.lines {
             line.depth += depth;
-            expanded.push(Pending::Line(line));
+            // A PDF does not change.
+            let pdf = line.pdf.filter(|_| method != "changes" || !line.context);
+            let pdf = pdf.map(|number| Pending::Pdf { document, number, depth: line.depth + 1 });
+            expanded.extend([Pending::Line(line)].into_iter().chain(pdf));
         }
         if let Some(bookmark) = piece.next {
             let request = json!({ "kind": request["kind"].as_str().unwrap_or("tree"), "text": request["text"], "resume": bookmark });

@@ -125,10 +125,11 @@ impl Page {
         self.draw_frames(1).await
     }
 
-    /// Goes to an empty page of `origin`, which neither its server nor its service worker is asked for.
-    async fn enter(&self, origin: &Origin) -> PageResult<DocumentId> {
+    /// Shows `html` as a page of `origin`, which neither its server nor its service worker is asked for.
+    pub(crate) async fn enter(&self, origin: &Origin, html: &str) -> PageResult<DocumentId> {
         let url = Url::parse(&format!("{origin}{SEED_PATH}")).map_err(script_failure)?;
-        self.0.state().network.blank_next = true;
+        self.0.state().network.next_document =
+            Some(format!("<!doctype html><link rel=icon href=data:,>{html}"));
         self.0.session.post(SetBypassServiceWorkerParams::new(true));
         let navigated = self.navigate(&url).await;
         self.0.session.post(SetBypassServiceWorkerParams::new(self.0.bypasses_service_workers()));
@@ -145,13 +146,13 @@ impl Page {
         databases: bool,
         extent: Extent,
     ) -> PageResult<StorageSnapshot> {
-        self.enter(origin).await?;
+        self.enter(origin, "").await?;
         self.0.read_storage(origin, area, databases, extent).await
     }
 
     /// Writes an origin's storage from an empty page there.
     pub async fn seed(&self, origin: &Origin, seed: &Seed) -> PageResult<Unrestored> {
-        let document = self.enter(origin).await?;
+        let document = self.enter(origin, "").await?;
         // The browser would send all of it back.
         self.0.session.post(dom_storage::DisableParams {});
         let written = self.0.answer(self.0.evaluate_raw(document, &seed.script)).await;

@@ -1,10 +1,15 @@
 // The methods that the daemon calls in a document. This runs in an isolated world, out of the page's reach.
 
 import { pointThroughFrame, pointInView } from "./actions/actionability.js";
+import { answerPasskey, standInForBrowserUi } from "./actions/browser_ui.js";
+import { pressClipboardKey, selectedText } from "./actions/clipboard.js";
+import { acceptsDrop, expectDrop, opensChooser, tookDrop, untilFilesChosen, watchFileField } from "./actions/upload.js";
+import { loadPdf } from "./dom/pdfs.js";
+import { printoutFile } from "./dom/printout.js";
 import { changes } from "./snapshot/diff.js";
 import { adoptRoot, openChannel, reported } from "./channel.js";
 import { newNames } from "./dom/class_names.js";
-import { ToolError, focusedElement, nextFrame, nextTask, runsScripts } from "./dom/utils.js";
+import { ToolError, nextFrame, nextTask, runsScripts } from "./dom/utils.js";
 import { hasUnsentInput, readDrafts, restoreDrafts, watchEdits } from "./storage/drafts.js";
 import { checkValue, currentText, enterField, pickValue } from "./actions/fill.js";
 import { armGuard, installGuard, disarmGuard, observedInput } from "./actions/input_guard.js";
@@ -18,7 +23,7 @@ import { describe, elementFor, isOnPage, refCounter, targetFor } from "./snapsho
 import { takesText } from "./a11y/roles.js";
 import { scrollNear } from "./actions/scroll.js";
 import { wordsAround } from "./snapshot/search.js";
-import { coverSecrets, isSecret, outline, uncover, withoutSecrets } from "./a11y/secrets.js";
+import { coverSecrets, outline, uncover, withoutSecrets } from "./a11y/secrets.js";
 import { beginWatch, currentStage, endWatch, pageChangedSinceBegin, untilQuiet } from "./actions/settle.js";
 import { signInFields } from "./actions/login_fields.js";
 import { readStorage, restoreStorage } from "./storage/origin_storage.js";
@@ -91,11 +96,14 @@ const METHODS = {
     return currentText(action.field);
   },
   checkValue: ({ text }) => checkValue(action.target, action.field, text),
-  selectedText() {
-    const field = focusedElement();
-    if (!(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return String(getSelection());
-    return isSecret(field) ? "" : field.value.slice(field.selectionStart ?? 0, field.selectionEnd ?? undefined);
-  },
+  selectedText,
+  pressClipboardKey,
+
+  opensChooser,
+  untilFilesChosen,
+  expectDrop,
+  acceptsDrop,
+  tookDrop,
 
   chooseNative: ({ values }) => chooseNative(/** @type {HTMLSelectElement} */ (action.field), values),
   checkNative({ values }) {
@@ -167,6 +175,7 @@ const NOTICES = {
   },
   uncover,
   restorePage,
+  answerPasskey,
   addStyle({ css }) {
     const sheet = new CSSStyleSheet();
     sheet.replaceSync(css);
@@ -180,6 +189,7 @@ export function install(channel) {
   installGuard();
   watchEdits();
   watchToasts();
+  standInForBrowserUi();
   return {
     /** @param {string} method @param {number} nextRef @param {Record<string, unknown>} request @returns {Promise<string>} */
     async call(method, nextRef, request) {
@@ -207,10 +217,13 @@ export function install(channel) {
     // These move megabytes, which the daemon parses apart from a call's answer.
     readStorage,
     restoreStorage,
+    loadPdf,
+    printoutFile,
 
     // These pass elements to and from the daemon, so they cannot go through JSON.
     takeUnexplained: () => hostCandidates.splice(0),
     adoptRoot,
+    watchFileField,
     /** @param {HTMLElement} element @param {number} frame */
     adoptFrame(element, frame) {
       frameNumbers.set(element, frame);

@@ -65,6 +65,19 @@ export function tellHook(topic, about) {
   performance.dispatchEvent(new MouseEvent(channelName + topic, { relatedTarget: about }));
 }
 
+/** @param {string} topic @param {unknown} detail A copy of it reaches the hook. */
+export function sendToHook(topic, detail) {
+  performance.dispatchEvent(new CustomEvent(channelName + topic, { detail }));
+}
+
+/** @param {Record<string, (facts: any) => unknown>} answers By kind. One that gives `false` leaves the request. */
+export function answerHook(answers) {
+  performance.addEventListener(`${channelName}ask`, (event) => {
+    const { detail } = /** @type {CustomEvent} */ (event);
+    if (answers[detail.kind](detail) !== false) event.preventDefault();
+  });
+}
+
 /** @param {EventTarget} target @returns {number} Bits of `Listens`. */
 export const listenersOf = (target) => listenerKinds.get(target) ?? 0;
 

@@ -2,6 +2,8 @@
 // see: the work that an action starts, listeners, closed shadow roots and writes to cookies. A page can lie through
 // it, so nothing that guards the person depends on it.
 
+import { redirectBrowserUi } from "./browser_ui.js";
+import { standInForFilePickers } from "./file_pickers.js";
 import { gateSockets } from "./sockets.js";
 
 /**
@@ -27,7 +29,7 @@ export function installHook(channel) {
   const dispatch = bus.dispatchEvent.bind(bus);
   const now = bus.now.bind(bus);
   const later = setTimeout.bind(window);
-  const { MouseEvent: Message, Promise: NativePromise, Proxy: NativeProxy } = window;
+  const { CustomEvent: Question, MouseEvent: Message, Promise: NativePromise, Proxy: NativeProxy } = window;
 
   /** @type {(topic: string, detail?: number, node?: EventTarget) => void} */
   const tell = (topic, detail = 0, node) =>
@@ -239,6 +241,16 @@ export function installHook(channel) {
       return source;
     },
   });
+
+  /** @type {import("./browser_ui.js").Hook} */
+  const lent = {
+    wrap,
+    ask: (kind, facts) => !dispatch(new Question(`${channel}ask`, { detail: { kind, ...facts }, cancelable: true })),
+    on: (topic, listener, options) => apply(listen, bus, [channel + topic, listener, options]),
+    awaited: (promise) => follow(promise, descend(), track(descend())),
+  };
+  redirectBrowserUi(lent);
+  standInForFilePickers(lent);
 
   // The browser reports a download a moment after it was asked for.
   /** @type {any} */ (window).navigation?.addEventListener("navigate", (/** @type {any} */ { downloadRequest }) => {

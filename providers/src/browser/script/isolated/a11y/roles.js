@@ -1,5 +1,7 @@
 // Roles: what kind of thing an element is.
 
+import { holdsDocument } from "../dom/pdfs.js";
+
 /** @param {string} words */
 const setOf = (words) => new Set(words.split(" "));
 
@@ -31,7 +33,7 @@ const TAG_ROLES = {
   ...{ ul: "list", ol: "list", menu: "list", li: "listitem", article: "article", figure: "figure" },
   ...{ table: "table", tr: "row", td: "cell", th: "columnheader", fieldset: "group", output: "status" },
   ...{ progress: "progressbar", meter: "meter", blockquote: "blockquote", iframe: "iframe", frame: "iframe" },
-  ...{ canvas: "canvas", video: "video", audio: "audio", embed: "embed" },
+  ...{ canvas: "canvas", video: "video", audio: "audio" },
 };
 
 /** @type {Record<string, string>} */
@@ -73,8 +75,9 @@ function implicitRole(element) {
     case "footer":
       if (element.parentElement?.closest("article,aside,main,nav,section,dialog,[role]")) return "";
       return tag === "header" ? "banner" : "contentinfo";
+    case "embed":
     case "object":
-      return /** @type {HTMLObjectElement} */ (element).contentWindow ? "iframe" : "embed";
+      return holdsDocument(element) ? "iframe" : "embed";
     default:
       return isEditingHost(element) ? "textbox" : Object.hasOwn(TAG_ROLES, tag) ? TAG_ROLES[tag] : "";
   }

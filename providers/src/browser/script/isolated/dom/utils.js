@@ -106,6 +106,11 @@ export const normalizeSpace = (text) =>
  * @param {string} text */
 export const folded = (text) => normalizeSpace(text).normalize("NFC").toLowerCase();
 
+/** JSON without half an emoji in it, which the daemon could not hold.
+ * @param {unknown} value */
+export const wellFormedJson = (value) =>
+  JSON.stringify(value, (_, part) => (typeof part === "string" ? part.toWellFormed() : part));
+
 /** @param {string} text */
 export const hasWords = (text) => /[\p{L}\p{N}]/u.test(text);
 

@@ -2,6 +2,7 @@
 
 import { isTinted } from "../dom/contrast.js";
 import { rankLine } from "./order.js";
+import { contentOf } from "../dom/pdfs.js";
 import { refFor } from "./refs.js";
 import { isControl } from "../a11y/roles.js";
 import { withoutSecrets } from "../a11y/secrets.js";
@@ -16,6 +17,7 @@ import { withoutSecrets } from "../a11y/secrets.js";
  * @property {number} [ref]
  * @property {string} [value]
  * @property {number} [frame] The frame whose lines go below this one.
+ * @property {number} [pdf] The PDF whose lines do.
  * @property {boolean} [tinted] The frame lies on something other than white.
  * @property {boolean} [context] Not new in itself.
  * @property {number} [match] Which match of a search it belongs to.
@@ -41,7 +43,7 @@ export function lineFor(item, depth) {
     states: states?.length ? states : undefined,
     ref: target && refFor(target, isControl(role) ? { role, name: item.identity ?? name } : undefined),
     value: item.value ? withoutSecrets(item.value.slice(0, MAX_VALUE_CHARS)) : undefined,
-    frame: role === "iframe" ? (frameNumbers.get(key) ?? -1) : undefined,
+    ...(role === "iframe" && contentOf(/** @type {Element} */ (key))),
     tinted: role === "iframe" ? isTinted(/** @type {Element} */ (key)) : undefined,
     context: item.context,
   };

@@ -2,7 +2,6 @@
 
 import { childrenOf, lineage, normalizeSpace } from "../dom/utils.js";
 import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
-import { frameNumbers } from "./lines.js";
 import { fallbackItems } from "./canvas.js";
 import { AS_ABOVE, slotsOf } from "./spans.js";
 import { FADE_IN_HINT, hasFadedIn, noteFadeIn } from "../dom/fade_ins.js";
@@ -10,6 +9,7 @@ import { generatedText, hasGeneratedWords } from "../dom/generated_content.js";
 import { scanStylesheets } from "../dom/stylesheets.js";
 import { finishText, isStruck, scriptMarks, spacedText, struckText } from "../dom/typography.js";
 import { ligatureOf, symbolName } from "../a11y/icons.js";
+import { contentOf } from "../dom/pdfs.js";
 import { isNativeField, roleOf } from "../a11y/roles.js";
 import { withoutSecrets } from "../a11y/secrets.js";
 import {
@@ -123,7 +123,7 @@ class MarkdownWriter {
     if (role === "img" || ligature) return;
     if (role === "iframe") {
       this.endBlock(indent);
-      return void this.lines.push({ depth: 0, role: "", frame: frameNumbers.get(element) ?? -1, context: true });
+      return void this.lines.push({ depth: 0, role: "", ...contentOf(element), context: true });
     }
     const isCode =
       tag === "pre" || (tag === "code" && style.display === "block" && style.whiteSpaceCollapse !== "collapse");

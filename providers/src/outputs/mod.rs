@@ -1,5 +1,8 @@
 //! Files that a thread makes or downloads: a folder for each thread, and one bound for all of them.
 
+mod text;
+
+use std::collections::HashMap;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Cursor, Read, Seek};
@@ -13,8 +16,13 @@ use tabherd_config::text::cut;
 use tabherd_config::{ErrorCode, Scrubber, ThreadId, ToolError};
 use tempfile::NamedTempFile;
 
+pub use self::text::Passage;
+use self::text::TextCache;
 use crate::blocking;
 use crate::nats::SharedOutputs;
+
+/// How many of its files a thread is told of when it names one that is not there.
+const MAX_LISTED_FILES: usize = 40;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -79,11 +87,22 @@ pub struct Outputs {
     /// Keeps pruning from removing a folder that another file is about to enter.
     writing: Arc<Mutex<()>>,
     shared: Option<SharedOutputs>,
+    /// The scrubber that each file was kept with, whose scope says where it came from.
+    sources: Arc<Mutex<HashMap<PathBuf, Scrubber>>>,
+    texts: Arc<TextCache>,
 }
 
 impl Outputs {
     pub fn new(root: PathBuf, limits: Limits, scrubber: Scrubber) -> Self {
-        Self { root, limits, scrubber, writing: Arc::default(), shared: None }
+        Self {
+            root,
+            limits,
+            scrubber,
+            writing: Arc::default(),
+            shared: None,
+            sources: Arc::default(),
+            texts: Arc::default(),
+        }
     }
 
     /// In a cluster each file is also copied to where every node finds it.
@@ -176,6 +195,46 @@ impl Outputs {
         Ok(self.share(thread, kept.await?).await)
     }
 
+    /// Reads one of the thread's own files as text: from its start, or from where an earlier passage ended.
+    /// `file` is its name or its path.
+    pub async fn read(&self, thread: ThreadId, file: &str, from: Option<u64>) -> Result<Passage, ToolError> {
+        let path = self.find(thread, file).await?;
+        // A file from before a restart, or from another node, may be from any site.
+        let scrubber = self.sources.lock().get(&path).cloned().unwrap_or_else(|| self.scrubber.unscoped());
+        self.texts.read(path, scrubber, from).await
+    }
+
+    async fn find(&self, thread: ThreadId, file: &str) -> Result<PathBuf, ToolError> {
+        let (folder, name) = (self.folder(thread), safe_name(file));
+        let parent = Path::new(file).parent().filter(|parent| !parent.as_os_str().is_empty());
+        // In a cluster the path may be in another node's state folder.
+        if parent.is_some_and(|parent| parent.file_name() != folder.file_name()) {
+            let why =
+                "That is not one of this thread's own files. Give a name or path that a reply gave you.";
+            return Err(ErrorCode::NotAllowed.because(why));
+        }
+        let path = folder.join(&name);
+        if tokio::fs::symlink_metadata(&path).await.is_ok_and(|facts| facts.is_file()) {
+            return Ok(path);
+        }
+        if let Some(shared) = &self.shared
+            && let Some(bytes) = shared.get(thread, &name).await?
+        {
+            let (outputs, name) = (self.clone(), Name { safe: name, copy: 1 });
+            let kept =
+                blocking(move || outputs.keep(thread, name, bytes.len() as u64, Cursor::new(bytes))).await?;
+            self.sources.lock().remove(&kept.path);
+            return Ok(kept.path);
+        }
+        let own = self.list().await.into_iter().filter(|output| output.thread == thread);
+        let others = match own.take(MAX_LISTED_FILES).map(|output| output.name).collect::<Vec<_>>().join(", ")
+        {
+            names if names.is_empty() => "It has downloaded and saved none".to_owned(),
+            names => format!("Its newest are {names}"),
+        };
+        Err(ErrorCode::NotFound.because(format!("This thread has no file {name}. {others}.")))
+    }
+
     fn keep(
         &self,
         thread: ThreadId,
@@ -196,7 +255,9 @@ impl Outputs {
             Some(copy) => Self::write(&folder, name, copy),
             None => source.rewind().and_then(|()| Self::write(&folder, name, source.take(size))),
         };
-        Ok(SavedOutput { path: written.map_err(failed)?, is_redacted })
+        let path = written.map_err(failed)?;
+        self.sources.lock().insert(path.clone(), self.scrubber.clone());
+        Ok(SavedOutput { path, is_redacted })
     }
 
     /// A copy without its secrets, if it is text and has any. Masks would spoil any other file.
@@ -234,6 +295,7 @@ impl Outputs {
                 break;
             }
             total -= size;
+            self.sources.lock().remove(path);
             if let Err(error) = fs::remove_file(path) {
                 tracing::warn!(?path, %error, "an old output cannot be removed");
             }
@@ -327,7 +389,7 @@ mod tests {
         assert!(is_redacted);
         assert!(path.ends_with("th1/secret_.csv") && !download.exists(), "{path:?}");
         assert_eq!(fs::read_to_string(path).unwrap(), "ada,[secret]");
-        let binary = outputs.save(ThreadId(1), "a.bin", b"hunter22\xff".into()).await.unwrap();
-        assert!(!binary.is_redacted && fs::read(binary.path).unwrap() == b"hunter22\xff");
+        let binary = outputs.save(ThreadId(1), "a.bin", b"hunter22\xff\0\0".into()).await.unwrap();
+        assert!(!binary.is_redacted && fs::read(binary.path).unwrap() == b"hunter22\xff\0\0");
     }
 }

@@ -1,0 +1,42 @@
+//! The thread's own clipboard: what goes into it, and what its agent is told of that.
+
+use tabherd_config::MASK;
+use tabherd_config::text::{cut, quoted};
+use tabherd_providers::browser::Clipboard;
+
+use super::TabRef;
+
+/// How much of it a note shows.
+const MAX_SHOWN_BYTES: usize = 400;
+
+pub(super) fn copy(tab: &TabRef, mut clipboard: Clipboard) {
+    // What a person copies, such as a recovery code, is not for the agent.
+    if tab.state().is_operated_by_person() {
+        return;
+    }
+    let redacted = match clipboard.redact(tab.scrubber()) {
+        true => format!("; its secret was redacted, and pastes as {MASK}"),
+        false => String::new(),
+    };
+    tab.note(match clipboard.is_empty() {
+        true => {
+            "the page copied something that is no text or is too large, so your clipboard is empty".to_owned()
+        }
+        false => {
+            format!("copied {} to your clipboard, which Control+v pastes{redacted}", describe(&clipboard))
+        }
+    });
+    *tab.caller.clipboard() = clipboard;
+}
+
+pub(super) fn describe(clipboard: &Clipboard) -> String {
+    let (text, mut room) = (clipboard.text(), MAX_SHOWN_BYTES);
+    while quoted(cut(text, room)).len() > MAX_SHOWN_BYTES + 2 {
+        room /= 2;
+    }
+    match cut(text, room) {
+        "" => "the page's own data".to_owned(),
+        start if start.len() < text.len() => format!("{}… ({} bytes)", quoted(start), text.len()),
+        whole => quoted(whole),
+    }
+}

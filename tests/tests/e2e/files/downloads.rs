@@ -1,0 +1,102 @@
+use std::fs;
+
+use tabherd_tests::{Daemon, GRANTED, LOCAL, Tester};
+
+use super::{PASSWORD, download, downloads, on_both_browsers, read_file, small_pdf};
+
+const WAYS: &str = r#"<script>
+  const link = (href, download) => Object.assign(document.createElement('a'), {href, download}).click();
+  const blob = () => URL.createObjectURL(new Blob(['a,b']));
+  async function pick() {
+    const stream = await (await showSaveFilePicker({suggestedName: 'picked.csv'})).createWritable();
+    await stream.write('x,b and more');
+    await stream.write({type: 'write', position: 0, data: new Blob(['a'])});
+    await stream.truncate(3);
+    await stream.close();
+  }</script>
+  <button onclick="link(blob(), 'blob.csv')">Way</button>
+  <a href="data:text/csv,a,b" download=data.csv>Way</a>
+  <button onclick="window.open('/sheet')">Way</button>
+  <a href=/sheet target=_blank>Way</a>
+  <button onclick="window.open('/starting')">Way</button>
+  <a href=/sheet target=inner>Way</a><iframe name=inner hidden></iframe>
+  <form action=/sheet target=_blank><button>Way</button></form>
+  <button onclick="pick()">Way</button>
+  <button onclick="for (let n = 0; n < 12; n++) link(blob(), n + '.csv')">All</button>"#;
+
+#[tokio::test]
+async fn every_way_of_making_a_download_gives_a_file_unasked_on_a_granted_site() {
+    for daemon in on_both_browsers().await {
+        let site = &daemon.site;
+        site.route("/sheet", async |_| ([("content-disposition", "attachment; filename=sheet.csv")], "a,b"));
+        site.page_at("/starting", "Starting<script>onload = () => location = '/sheet'</script>");
+        let ada = daemon.agent("ada", GRANTED).await;
+        let page = ada.goto(WAYS).await;
+        let ways = page.refs_of("\"Way\"").into_iter().map(|way| (way, 1));
+        for (way, count) in ways.chain([(page.ref_of("All"), 12)]) {
+            for file in downloads(&ada, ada.click(&way).await, count).await {
+                assert_eq!(fs::read_to_string(file).unwrap(), "a,b", "{way}");
+            }
+        }
+        read_file(&ada, "picked.csv").await.shows("a,b");
+    }
+}
+
+#[tokio::test]
+async fn a_download_that_fails_is_told() {
+    let agent = Tester::start().await;
+    let link = agent.goto("<a href=/missing download=list.csv>Fetch</a>").await.ref_of("Fetch");
+    let mut reply = agent.click(&link).await;
+    tabherd_tests::eventually("a reply tells of it", async || {
+        let is_told = reply.text.contains("failed: the server refused it");
+        reply = agent.snapshot().await;
+        is_told
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_pdf_is_read_wherever_a_page_shows_it() {
+    for daemon in on_both_browsers().await {
+        daemon.site.route("/bill", async |_| ([("content-type", "application/pdf")], small_pdf("Quince 88")));
+        let ada = daemon.agent("ada", GRANTED).await;
+        let with_blob = |statement| {
+            format!(
+                "<button onclick=\"fetch('/bill').then(r => r.blob()).then(b => {{
+                   const address = window.URL.createObjectURL(b); {statement} }})\">View</button><p id=out>"
+            )
+        };
+        for markup in [
+            "<embed src=/bill type=application/pdf>",
+            "<object data=/bill type=application/pdf></object>",
+            "<embed src=/bill>",
+        ] {
+            ada.goto(markup).await.shows("Quince 88");
+        }
+        for tag in ["iframe", "embed type=application/pdf"] {
+            let page =
+                ada.goto(&with_blob(format!("out.innerHTML = `<${{'{tag}'}} src=${{address}}>`"))).await;
+            ada.click(&page.ref_of("View")).await.shows("Quince 88");
+            ada.call("browser_read", serde_json::json!({})).await.shows("Quince 88");
+            ada.call("browser_find", serde_json::json!({"text": "quince"})).await.shows("Quince 88");
+        }
+        let page = ada.goto(&with_blob("window.open(address)".to_owned())).await;
+        let files = downloads(&ada, ada.click(&page.ref_of("View")).await, 1).await;
+        read_file(&ada, &files[0]).await.shows("Quince 88");
+    }
+}
+
+#[tokio::test]
+async fn a_download_in_another_encoding_loses_its_secret_and_nothing_else() {
+    let daemon = Daemon::start().await;
+    daemon.save_login(&daemon.site.origin(), PASSWORD, &[]).await;
+    let ada = daemon.agent("ada", LOCAL).await;
+    let latin: fn(&str) -> Vec<u8> = |text| text.chars().map(|c| c as u8).collect();
+    let wide: fn(&str) -> Vec<u8> =
+        |text| [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    for encode in [latin, wide] {
+        let file = download(&ada, "users.csv", encode(&format!("Zoë\t{PASSWORD}\r\nRené\t7\r\n"))).await;
+        assert_eq!(fs::read(&file).unwrap(), encode("Zoë\t[secret]\r\nRené\t7\r\n"));
+        read_file(&ada, file).await.shows("<page>\nZoë\t[secret]\nRené\t7\n</page>");
+    }
+}
