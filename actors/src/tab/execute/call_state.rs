@@ -23,6 +23,8 @@ pub struct CallState {
     pub loading: bool,
     /// The last step only put text into a field.
     pub typed: bool,
+    /// The last step went to an address that the agent gave.
+    pub navigated: bool,
     /// The whole page has been scrolled, perhaps to a part that has not been shown.
     pub scrolled: bool,
     /// The result of a script.
@@ -45,6 +47,7 @@ impl CallState {
 
     /// A yes is for one step, so it ends here.
     pub fn finish_step(&mut self, follow_up: Vec<Step>) {
+        self.navigated = matches!(self.steps.front(), Some(Step::Navigate(_)));
         self.typed = matches!(self.steps.pop_front(), Some(Step::Fill { .. } | Step::Type(_)));
         (self.approved, self.done) = (None, self.done + 1);
         follow_up.into_iter().rev().for_each(|step| self.steps.push_front(step));

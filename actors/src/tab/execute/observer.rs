@@ -10,7 +10,7 @@ use tabherd_providers::browser::{Cursor, Excerpt, Format, Page, PageError, Readi
 
 use super::CallState;
 use crate::tab::lifecycle::LivePage;
-use crate::tab::{Show, Step, TabRef, TabRequest, TabResponse, View};
+use crate::tab::{Show, TabRef, TabRequest, TabResponse, View};
 
 /// Leaves room in a reply's 20,000 bytes for its header lines.
 const PAGE_BUDGET: usize = 15_000;
@@ -72,7 +72,7 @@ impl Observer {
         let quality = settings.screenshot_quality;
         match (&request.show, call.result.take()) {
             (Show::Result, Some(result)) => response.view = Some(self.script_result(&result)),
-            (Show::Result, None) => response.view = Some(self.result(page, request, call).await?),
+            (Show::Result, None) => response.view = Some(self.result(page, call).await?),
             (Show::Read(reading), _) => response.view = Some(self.read(page, reading.clone()).await?),
             (Show::More(name), _) => {
                 let cursor = self.cursor(name, page.location().document)?;
@@ -109,18 +109,13 @@ impl Observer {
         Ok(())
     }
 
-    async fn result(
-        &mut self,
-        page: &Page,
-        request: &TabRequest,
-        call: &CallState,
-    ) -> Result<View, PageError> {
+    async fn result(&mut self, page: &Page, call: &CallState) -> Result<View, PageError> {
         let here = page.location();
         // A search box that keeps its text in the address has not gone anywhere.
         let jumped = here.url != self.url && !call.typed;
         let navigated = here.document != self.document
             || here.navigations != self.navigations && !call.typed
-            || jumped && request.steps.iter().any(|step| matches!(step, Step::Navigate(_)));
+            || jumped && call.navigated;
         let out_of_sight = !navigated && (call.scrolled || jumped) && page.shows_unread_part().await?;
         self.read(page, if navigated || out_of_sight { Reading::TreeHere } else { Reading::Changes }).await
     }

@@ -1,16 +1,20 @@
 //! Reading pages and acting on them. Each test is one kind of page that is easy to get wrong.
 
 mod acting;
+mod changes;
 mod dialogs;
 mod documents;
 mod fields;
 mod frames;
 mod lists;
+mod names;
 mod pictures;
 mod reading;
 mod refs;
 mod settling;
 mod sight;
+mod toasts;
+mod typography;
 
 use serde_json::json;
 use tabherd_tests::{Agent, Reply};

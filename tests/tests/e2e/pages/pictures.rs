@@ -41,3 +41,41 @@ async fn a_page_is_worked_from_pictures_between_launch_and_close() {
     act(json!({ "action": "close" })).await.ok();
     agent.navigate(&url).await.ok();
 }
+
+#[tokio::test]
+async fn a_full_picture_takes_in_the_pane_that_scrolls_and_leaves_it_as_it_was() {
+    let agent = Tester::start().await;
+    let app = |height, end| {
+        format!(
+            "<div style='position:fixed;inset:0;display:grid;grid-template-rows:auto 1fr'>
+            <button onclick='report([m.scrollTop, m.clientHeight < innerHeight])'>Where</button>
+            <main id=m style=overflow:auto><div style=height:{height}px></div>{end}</main></div><script>m.scrollTop = 70</script>"
+        )
+    };
+    let full = async || agent.call("browser_screenshot", json!({ "full_page": true })).await;
+    agent.goto(&app(2000, "One end")).await;
+    let first = picture(full().await.lacks("scroll for the rest"), "image/jpeg");
+    let page = agent.goto(&app(2000, "Another")).await;
+    assert_ne!(picture(full().await, "image/jpeg"), first);
+    agent.click(&page.ref_of("Where")).await.ok();
+    agent.site.expect(&["70,true"]).await;
+    agent.goto(&app(9000, "")).await;
+    full().await.shows("scroll for the rest");
+}
+
+#[tokio::test]
+async fn a_picture_waits_for_a_chart_or_says_that_it_still_moves() {
+    let agent = Tester::start().await;
+    let chart = |frames| {
+        format!(
+            "<svg width=600 height=90><rect id=bar height=90 /></svg><script>let drawn = 0;
+            (function grow() {{ bar.setAttribute('width', ++drawn * 7 % 599); if (drawn < {frames}) requestAnimationFrame(grow) }})()</script>"
+        )
+    };
+    let shot = async || agent.call("browser_screenshot", json!({})).await;
+    agent.goto(&chart("45")).await;
+    let first = picture(shot().await.lacks("moving"), "image/jpeg");
+    assert_eq!(picture(shot().await, "image/jpeg"), first);
+    agent.goto(&chart("Infinity")).await;
+    shot().await.shows("still moving");
+}

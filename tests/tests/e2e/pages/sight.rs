@@ -65,3 +65,20 @@ async fn a_revealed_password_stays_masked() {
     agent.click(&page.ref_of("Reveal")).await.ok().lacks("sesame");
     read(&agent).await.lacks("sesame");
 }
+
+#[tokio::test]
+async fn sections_that_fade_in_are_read_and_those_that_never_do_are_not() {
+    let agent = Tester::start().await;
+    let html = "<style>section {opacity:0;transform:translateX(-99px);transition:.5s;margin-bottom:1200px}
+        .in {opacity:1;transform:none}</style>
+        <section>First</section><section>Second<section>Inner</section></section><section id=never>Unseen</section>
+        <button onclick=report(scrollY) style=position:fixed;top:0;right:0>Where</button><script>
+        const watch = new IntersectionObserver(all => all.forEach(it => it.target.classList.toggle('in', it.isIntersecting)));
+        document.querySelectorAll('section:not(#never)').forEach(it => watch.observe(it))</script>";
+    let page = agent.goto(html).await;
+    agent.click(&page.ref_of("Where")).await.ok();
+    agent.site.expect(&["0"]).await;
+    for reply in [page, read(&agent).await] {
+        reply.shows("First").shows("Second").shows("Inner").lacks("Unseen");
+    }
+}

@@ -30,7 +30,7 @@ import { readStorage, restoreStorage } from "./storage/origin_storage.js";
 import { pricesAround } from "./actions/prices.js";
 import { action, resolveRef, resolvePoint, resolveFocus, checkDrag, checkEffect, slippedTo } from "./actions/target.js";
 import { read, showsUnreadPart } from "./snapshot/read.js";
-import { withFadeIns } from "./dom/fade_ins.js";
+import { withFadeIns, withSeenSections } from "./dom/fade_ins.js";
 import { expandPage, mayBeMoving, restorePage } from "./snapshot/picture.js";
 import { findToasts, markToastsTold, watchToasts } from "./snapshot/toasts.js";
 
@@ -49,10 +49,10 @@ const METHODS = {
   read: (reading) => withFadeIns(() => read(reading)),
   showsUnreadPart,
   newNames,
-  changes: ({ budget }) => changes(budget),
+  changes: ({ budget }) => withSeenSections(() => changes(budget)),
 
   /** The words around a text, if the page shows it. The daemon decides, once it has scrubbed them. */
-  wordsAround: ({ text }) => wordsAround(text),
+  wordsAround: ({ text }) => withSeenSections(() => wordsAround(text)),
 
   begin: beginWatch,
   async settle({ ms }) {

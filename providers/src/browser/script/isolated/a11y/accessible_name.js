@@ -1,6 +1,7 @@
 // Accessible names, as the accname specification has them, but without text that is transparent.
 
 import { childrenOf, hasWords, referenced, normalizeSpace } from "../dom/utils.js";
+import { shadowOf } from "../channel.js";
 import { CELLS, FIELDS, PRESSABLE, isNativeField, labelsOf, roleOf } from "./roles.js";
 import { generatedText, hasGeneratedWords } from "../dom/generated_content.js";
 import { finishText, isStruck, scriptMarks, struckText } from "../dom/typography.js";
@@ -50,7 +51,9 @@ function ariaName(element, traversal) {
   if (!traversal.referenced && element.hasAttribute("aria-labelledby")) {
     const labels = element.ariaLabelledByElements ?? referenced(element, "aria-labelledby");
     // Lists add their choice to their name, which would make them something else with each choice.
-    const own = element.role === "combobox" ? labels.filter((label) => !element.contains(label)) : labels;
+    // Nor are a control's words said again for a part of it that they label.
+    const { named } = traversal;
+    const own = element.role === "combobox" || element !== named ? labels.filter((it) => !named.contains(it)) : labels;
     const name = normalizeSpace(own.map((label) => labelText(label, { ...traversal, referenced: true })).join(" "));
     if (name) return name;
   }
@@ -61,8 +64,9 @@ function ariaName(element, traversal) {
 function nativeName(element, traversal) {
   const isLabelable = isNativeField(element) || /^(button|meter|progress|output)$/.test(element.localName);
   // `labels` searches the whole document.
-  if (isLabelable && element === traversal.named && (element.hasAttribute("id") || element.closest("label"))) {
-    const labels = labelsOf(element).map((label) => labelText(label, traversal));
+  const isAsked = element === traversal.named || (traversal.referenced && isNativeField(element));
+  if (isLabelable && isAsked && (element.hasAttribute("id") || element.closest("label"))) {
+    const labels = labelsOf(element).map((label) => labelText(label, { ...traversal, named: element }));
     if (labels.some(Boolean)) return normalizeSpace(labels.join(" "));
   }
   if (element instanceof HTMLInputElement && /^(submit|reset|button|image)$/.test(element.type)) {
@@ -84,19 +88,22 @@ const labelText = (label, traversal) =>
 /** What stands for an element within a name, or null if its content does.
  * @param {Element} element @param {Traversal} traversal @returns {string | null} */
 function textInPlaceOf(element, traversal) {
-  const role = element.hasAttribute("role") || isNativeField(element) ? roleOf(element) : undefined;
-  if (element !== traversal.named && role && (FIELDS.has(role) || role === "listbox"))
-    return traversal.embed?.(element) ?? "";
-  if (role === "" && element.localName === "img" && /^(none|presentation)$/.test(element.role ?? "")) return "";
+  const role = element.matches("[role],input,select,textarea,meter,progress") ? roleOf(element) : undefined;
+  if (element !== traversal.named && role && (FIELDS.has(role) || /^(listbox|meter|progressbar)$/.test(role))) {
+    if (!traversal.embed) return "";
+    return traversal.embed(element) || attributeText(element, "aria-label") || attributeText(element, "placeholder");
+  }
+  if (element.localName === "slot") return null;
+  if (role === "" && element.localName === "img" && /^(none|presentation)$/.test(element.role ?? "")) return null;
   return ariaName(element, traversal) || nativeName(element, traversal) || (isNativeField(element) ? "" : null);
 }
 
 /** @param {Element} element @param {Traversal} traversal @returns {string} */
 function textInside(element, traversal) {
   const only = element.firstChild;
-  const isPlain = only instanceof Text && !only.nextSibling && hasWords(only.data) && !element.localName.includes("-");
+  const isPlain = only instanceof Text && !only.nextSibling && hasWords(only.data) && !shadowOf(element);
   if (isPlain && !hasGeneratedWords(element) && !element.hasAttribute("aria-owns")) return normalizeSpace(only.data);
-  const { named, leftOut = "[role=group],[role=menu]" } = traversal;
+  const { named, leftOut = "[role=group],[role=menu],input:is([type=checkbox],[type=radio],[type=file])" } = traversal;
   const { display, visibility } = getComputedStyle(element);
   // A label that is hidden as a whole still names its control, with all that is in it.
   const hidden = (!element.checkVisibility() && display !== "contents") || visibility !== "visible";
@@ -109,23 +116,25 @@ function textInside(element, traversal) {
       if (text.length > MAX_NAME_CHARS) return;
       if (child instanceof Text && visible) text += struck ? struckText(child.data) : child.data;
       if (!(child instanceof Element) || child === named || NO_TEXT_TAGS.has(child.localName)) continue;
-      if ((child.ariaHidden === "true" && !hidden) || child.matches(leftOut)) continue;
+      if (
+        (child.ariaHidden === "true" && !hidden && !(traversal.referenced && element.ariaHidden === "true")) ||
+        child.matches(leftOut)
+      )
+        continue;
       const style = getComputedStyle(child);
       if (!hidden && (style.display === "none" || isTransparent(style))) continue;
       const shows = hidden || style.visibility === "visible";
       const own = shows ? textInPlaceOf(child, traversal) : null;
-      const gap = own !== null || child.localName === "br" || !/^(inline|contents)$/.test(style.display) ? " " : "";
-      const [before, after] = scriptMarks(child, style) ?? [gap, gap];
+      const gap =
+        own !== null || child.localName === "br" || owned.includes(child) || !/^(inline|contents)$/.test(style.display)
+          ? " "
+          : "";
+      const [before, after] = child.localName === "wbr" ? ["", ""] : (scriptMarks(child, style) ?? [gap, gap]);
       text += before;
       const length = text.length;
       if (own === null) gather(child, shows, isStruck(child, style, struck));
       else text += own;
-      if (
-        shows &&
-        text.length === length &&
-        !child.matches("img[alt],input,select,textarea") &&
-        child.hasAttribute("title")
-      )
+      if (shows && text.length === length && child.matches("[title]:is(img:not([alt]),svg,a,[role=img])"))
         text += ` ${child.getAttribute("title")} `;
       text += after;
     }

@@ -22,7 +22,10 @@ export function ligatureOf(element) {
 /** What an icon's markup calls it.
  * @param {Element} element @returns {string} */
 export function iconName(element) {
-  for (const at of [element, ...[...element.querySelectorAll("svg,use,i,img,span,[icon],[name]")].slice(0, 8)]) {
+  for (const at of [
+    element,
+    ...[...element.querySelectorAll("svg,use,i,img,span,[icon],[name],[class*=material-] > *")].slice(0, 8),
+  ]) {
     const file =
       at.matches("use,img") && (at.getAttribute("href") ?? at.getAttribute("xlink:href") ?? at.getAttribute("src"));
     const classes = [...(at.getAttribute("class") ?? "").matchAll(ICON_CLASS)].map((match) => match[1]);
@@ -73,7 +76,8 @@ export function tickState(control) {
   for (const icon of [...control.querySelectorAll("svg,i,img,span,[icon]")].slice(0, 8)) {
     const isPicture = icon.localName === "svg" || !icon.firstChild || ligatureOf(icon);
     const name = isPicture && /check|tick|done/i.test(icon.outerHTML) ? iconName(icon) : "";
-    if (TICK.test(name) && isVisible(icon) && hasContrast(icon, getComputedStyle(icon))) return `icon=${name}`;
+    if (!TICK.test(name) || icon.closest(CONTROL_SELECTOR)?.contains(control) === false) continue;
+    if (isVisible(icon) && hasContrast(icon, getComputedStyle(icon))) return `icon=${name}`;
   }
   return "";
 }

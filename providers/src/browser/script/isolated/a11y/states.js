@@ -28,6 +28,26 @@ export function checkedState(element) {
   return element.indeterminate ? "mixed" : String(element.checked);
 }
 
+/** How a column is sorted, by its heading's markup.
+ * @param {Element} heading @returns {string} */
+export function sortState(heading) {
+  const [, asc, desc] =
+    /(?:^|\s|sort\w*[_-])(?:(asc)|(desc))(?:ending)?(?:\s|$)/.exec(heading.getAttribute("class") ?? "") ?? [];
+  // `desc` is also short for a description.
+  const order =
+    heading.ariaSort ??
+    (asc ? "ascending" : desc && !/^\s*desc/i.test(heading.textContent ?? "") ? "descending" : "none");
+  return order === "none" ? "" : `sorted=${order}`;
+}
+
+/** The class that marks a control as the chosen one. A menu puts it on the item around the link.
+ * @param {Element} element @param {string} role */
+function chosenClass(element, role) {
+  const item = role === "link" && !element.previousElementSibling ? element.parentElement : null;
+  const classes = `${element.getAttribute("class")} ${item?.localName === "li" ? item.getAttribute("class") : ""}`;
+  return CHOSEN_CLASS.exec(classes)?.[1];
+}
+
 /** @param {Element} element @param {string} role @returns {string[]} */
 export function statesOf(element, role) {
   /** @type {string[]} */
@@ -49,10 +69,10 @@ export function statesOf(element, role) {
   add("pressed", aria("pressed") === "true");
   add("selected", aria("selected") === "true");
   add("current", aria("current") && aria("current") !== "false");
-  add(`sorted=${aria("sort")}`, aria("sort") && aria("sort") !== "none");
+  if (aria("sort") || role === "columnheader") add(sortState(element), sortState(element));
   // Many pages mark the chosen tab or tile by a class alone.
-  const marked = !states.length && !isNativeField(element) && CHOSEN_CLASS.exec(element.getAttribute("class") ?? "");
-  if (marked && !aria("selected") && !aria("pressed") && checked === null) states.push(marked[1]);
+  const marked = !states.length && !isNativeField(element) && chosenClass(element, role);
+  if (marked && !aria("selected") && !aria("pressed") && checked === null) states.push(marked);
   add("busy", aria("busy") === "true");
   add("disabled", element.matches(":disabled") || element.closest("[aria-disabled=true]"));
   add("readonly", isReadOnly(element) && role !== "combobox");
@@ -94,6 +114,7 @@ export function valueOf(element) {
  * @param {Element} field @returns {string} */
 export function embeddedValue(field) {
   if (isSecret(field)) return "";
+  if (field instanceof HTMLProgressElement || field instanceof HTMLMeterElement) return String(field.value);
   if (field.role !== "listbox") return field.getAttribute("aria-valuetext") ?? valueOf(field);
   return [...field.querySelectorAll("[aria-selected=true]")].map(renderedText).join(" ");
 }
@@ -108,8 +129,11 @@ export function isStruckOut(control, struck) {
   let found = false;
   while (texts.nextNode()) {
     if (!texts.currentNode.nodeValue?.trim()) continue;
-    const above = [...lineage(texts.currentNode)];
-    found = above.slice(0, above.indexOf(holder) + 1).some((at) => isStruck(at, getComputedStyle(at), false));
+    found = false;
+    for (const at of lineage(texts.currentNode)) {
+      found = isStruck(at, getComputedStyle(at), false);
+      if (found || at === holder) break;
+    }
     if (!found) break;
   }
   return found;
@@ -136,5 +160,6 @@ export function optionLabels(element) {
 /** @param {string[]} labels @param {number} [most] */
 export function listed(labels, most = MAX_LISTED_OPTIONS) {
   const rest = labels.length - most;
-  return labels.slice(0, most).join(" | ") + (rest > 0 ? ` | and ${rest} more` : "");
+  const quoted = labels.slice(0, most).map((label) => (label.includes("|") ? `"${label}"` : label));
+  return quoted.join(" | ") + (rest > 0 ? ` | and ${rest} more` : "");
 }

@@ -16,7 +16,7 @@ import { mutations } from "../dom/mutations.js";
 import { authoredName, renderedText, accessibleName } from "../a11y/accessible_name.js";
 import { describe, refFor } from "../snapshot/refs.js";
 import { CONTROL_SELECTOR, isNativeField, labelsOf, roleOf } from "../a11y/roles.js";
-import { intersection, isRendered, overlaps, viewportArea } from "../dom/visibility.js";
+import { intersection, isRendered, overlaps, paintedBox, viewportArea } from "../dom/visibility.js";
 
 /** @typedef {{x: number, y: number}} Point */
 
@@ -89,7 +89,7 @@ function clickSurfaces(element) {
     ? [...labelsOf(element), ...wrappersOf(element)]
     : [...element.querySelectorAll("*")].slice(0, 12);
   return [element, ...stand].filter((surface) => {
-    const { width, height } = surface.getBoundingClientRect();
+    const { width, height } = paintedBox(surface, getComputedStyle(surface));
     return width > 1 && height > 1 && isRendered(surface);
   });
 }
@@ -151,7 +151,9 @@ function findHitPoint(element, surfaces, cover = null) {
   let inside;
   const spots = element instanceof HTMLAreaElement ? fineHitPoints() : HIT_POINTS;
   for (const surface of surfaces) {
-    for (const box of [...surface.getClientRects()].slice(0, 4)) {
+    for (const box of surface instanceof SVGGeometryElement
+      ? shapeBoxes(surface)
+      : [...surface.getClientRects()].slice(0, 4)) {
       if (!overlaps(box, screen)) continue;
       const { left, top, right, bottom } = intersection(box, screen);
       for (const [across, down] of spots) {
@@ -164,6 +166,16 @@ function findHitPoint(element, surfaces, cover = null) {
     }
   }
   return { inside, cover };
+}
+
+/** A shape's box, and then spots along its outline, since a thin curve fills little of its box.
+ * @param {SVGGeometryElement} shape @returns {DOMRect[]} */
+function shapeBoxes(shape) {
+  const length = shape.getTotalLength();
+  const spots = (length ? [0.5, 0.25, 0.75] : []).map((share) =>
+    shape.getPointAtLength(length * share).matrixTransform(shape.getScreenCTM() ?? undefined),
+  );
+  return [paintedBox(shape, getComputedStyle(shape)), ...spots.map(({ x, y }) => new DOMRect(x - 2, y - 2, 4, 4))];
 }
 
 const fineHitPoints = () =>

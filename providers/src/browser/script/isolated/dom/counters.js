@@ -1,4 +1,4 @@
-// The values of CSS counters, which number lines, steps and headings. The browser does not tell them to scripts.
+// The values of CSS counters, which number lists, lines and headings. The browser does not tell them to scripts.
 
 import { mutations, observeRoot } from "./mutations.js";
 import { childrenOf, lineage } from "./utils.js";
@@ -68,11 +68,38 @@ export function counterValues(element, pseudo, name) {
   return values?.length ? values : [0];
 }
 
+/** The item that was last numbered, from which the next one counts on.
+ * @type {{item: Element | null, value: number, at: number}} */
+let lastNumbered = { item: null, value: 0, at: -1 };
+
+/** The number that an ordered list draws before an item, such as `3.`, or "".
+ * @param {Element} item @param {CSSStyleDeclaration} style @returns {string} */
+export function listNumber(item, style) {
+  const list = item.parentElement;
+  if (!(list instanceof HTMLOListElement) || style.display !== "list-item") return "";
+  observeRoot(document);
+  const step = list.reversed ? -1 : 1;
+  let base = (list.reversed && !list.hasAttribute("start") ? list.childElementCount : list.start) - step;
+  let distance = 0;
+  for (let at = /** @type {Element | null} */ (item); at; at = at.previousElementSibling) {
+    if (!(at instanceof HTMLLIElement) || !at.checkVisibility()) continue;
+    const isKnown = at === lastNumbered.item && lastNumbered.at === mutations.count;
+    if (isKnown || at.hasAttribute("value")) {
+      base = isKnown ? lastNumbered.value : at.value;
+      break;
+    }
+    distance++;
+  }
+  lastNumbered = { item, value: base + distance * step, at: mutations.count };
+  const text = counterText(lastNumbered.value, style.listStyleType);
+  return text && `${text}.`;
+}
+
 const ROMAN = { m: 1000, cm: 900, d: 500, cd: 400, c: 100, xc: 90, l: 50, xl: 40, x: 10, ix: 9, v: 5, iv: 4, i: 1 };
 
 /** @param {number} value @param {string} style A list style, such as `upper-roman`. @returns {string} */
 export function counterText(value, style) {
-  if (/^(none|disc|circle|square)$/.test(style)) return "";
+  if (/^(none|disc|circle|square)$|^"/.test(style)) return "";
   if (style === "decimal-leading-zero") return String(value).padStart(2, "0");
   if (value < 1 || value > 3999 || !/alpha|latin|roman/.test(style)) return String(value);
   let [text, left] = ["", value];

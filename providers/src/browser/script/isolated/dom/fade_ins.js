@@ -8,23 +8,33 @@ const REVEAL_TIMEOUT = 4000;
 const FADE_START_TIMEOUT = 350;
 /** Sections fade in within sections. */
 const MAX_REVEAL_ROUNDS = 3;
+const MAX_SECTIONS = 500;
+/** Pages look at where they are scrolled to about ten times a second. */
+const SCROLL_THROTTLE = 110;
+
+/** A page that was restyled for a reading or a picture is put back by itself after this long. */
+export const RESTYLE_TIMEOUT = 20_000;
+const MAX_FADE_DURATION = 2500;
 
 export const FADE_IN_HINT = "appears when scrolled into view";
 
 /** The hidden sections that the running reading has met.
  * @type {Set<Element>} */
 const metSections = new Set();
-/** @type {Set<Element>} */
-const rehiddenSections = new Set();
-/** The text that each section had when it appeared, or null if it did not. Some pages hide them again.
- * @type {WeakMap<Element, string | null>} */
-const triedSections = new WeakMap();
+/** @type {WeakSet<Element>} */
+const triedSections = new WeakSet();
+/** The sections that appeared, with the words that they had then.
+ * @type {Map<Element, string>} */
+const seenSections = new Map();
 /** The kinds of element that stayed hidden, such as a toolbar that each row shows on hover.
  * @type {Set<string>} */
 const hiddenKinds = new Set();
 
 /** @param {Element} element */
 const kindOf = (element) => `${element.localName} ${element.getAttribute("class")} ${element.getAttribute("style")}`;
+
+/** @param {Element} section */
+const isUntried = (section) => !triedSections.has(section) && !hiddenKinds.has(kindOf(section));
 
 /** @param {DOMRect} box */
 const isOutOfFocus = (box) => box.top > innerHeight / 2 || box.bottom < 0;
@@ -34,29 +44,51 @@ const isOutOfFocus = (box) => box.top > innerHeight / 2 || box.bottom < 0;
 export function noteFadeIn(element, style, box) {
   const inFlow = isOutOfFocus(box) && box.height > 12 && box.width > 60 && /static|relative/.test(style.position);
   if (!inFlow || !element.textContent?.trim()) return false;
-  if (!triedSections.has(element) && metSections.size < 500) metSections.add(element);
-  return box.top > innerHeight && box.height > 40 && /[1-9]/.test(style.transitionDuration);
+  if (isUntried(element) && metSections.size < MAX_SECTIONS) metSections.add(element);
+  return box.top > innerHeight && box.height > 40 && (isUntried(element) || /[1-9]/.test(style.transitionDuration));
 }
 
-/** Whether a transparent element was seen to appear, with the same text, and only waits to be scrolled to again.
- * @param {Element} element */
-export function hasFadedIn(element) {
-  const text = triedSections.get(element);
-  const waits = !!text && text === element.textContent && isOutOfFocus(element.getBoundingClientRect());
-  if (waits) rehiddenSections.add(element);
-  return waits;
+/** A section's words without its numbers, which often count up as it appears.
+ * @param {Element} section */
+const wordingOf = (section) => (section.textContent ?? "").replace(/[\d.,]/g, "");
+
+/** Shows the sections that were seen to appear and have hidden again, until the animations are cancelled.
+ * @returns {Animation[]} */
+export function showSeenSections() {
+  const shown = { opacity: 1, transform: "none" };
+  const hidden = [...seenSections].filter(([section, wording]) => {
+    if (!section.isConnected) seenSections.delete(section);
+    const isHidden = section.isConnected && isTransparent(getComputedStyle(section));
+    return isHidden && wording === wordingOf(section) && isOutOfFocus(section.getBoundingClientRect());
+  });
+  return hidden.map(([section]) => section.animate([shown, shown], RESTYLE_TIMEOUT));
 }
 
-/** The sections of the last reading that have hidden again since they were seen. */
-export const fadedInSections = () => [...rehiddenSections];
+/** @template T @param {() => T | Promise<T>} read @returns {Promise<T>} */
+export async function withSeenSections(read) {
+  const styles = showSeenSections();
+  try {
+    return await read();
+  } finally {
+    for (const style of styles) style.cancel();
+  }
+}
+
+/** @param {Animation} animation */
+export const isRunningToEnd = ({ playState, playbackRate, effect }) =>
+  playState === "running" && !!playbackRate && Number.isFinite(effect?.getComputedTiming().endTime);
+
+/** Skips to the end of a fade or a slide. A long animation may be a timer, such as the bar of a toast.
+ * @param {Animation} animation */
+function finishAnimation(animation) {
+  if (isRunningToEnd(animation) && Number(animation.effect?.getComputedTiming().duration) <= MAX_FADE_DURATION)
+    animation.finish();
+}
 
 /** Ends the element's fade, if one has begun, and says whether it then shows.
  * @param {Element} element */
 function finishFade(element) {
-  for (const animation of element.getAnimations({ subtree: true })) {
-    const ends = Number.isFinite(animation.effect?.getComputedTiming().endTime);
-    if (ends && animation.playState === "running" && animation.playbackRate) animation.finish();
-  }
+  element.getAnimations({ subtree: true }).forEach(finishAnimation);
   const style = getComputedStyle(element);
   return style.visibility === "visible" && !isTransparent(style);
 }
@@ -65,26 +97,35 @@ function finishFade(element) {
 async function scrollThrough(sections, deadline) {
   const scrollers = [...new Set(sections.flatMap((section) => [...lineage(section)]))];
   const offsets = scrollers.map((scroller) => ({ left: scroller.scrollLeft, top: scroller.scrollTop }));
-  /** @param {Element} section */
-  const isDue = (section) => !triedSections.has(section) && !hiddenKinds.has(kindOf(section));
+  const startedAt = performance.now();
+  let scrolled = false;
   for (const section of sections) {
     if (performance.now() > deadline) break;
-    if (!isDue(section)) continue;
+    if (!isUntried(section)) continue;
     const { top, height } = section.getBoundingClientRect();
     section.scrollIntoView({ block: height > innerHeight ? "start" : "center", behavior: "instant" });
     const moved = section.getBoundingClientRect().top !== top;
     const until = performance.now() + (moved ? FADE_START_TIMEOUT : 0);
+    scrolled ||= moved;
     if (moved) await nextFrame().then(nextFrame);
     while (!finishFade(section) && performance.now() < until) await pause(20);
-    for (const other of sections.filter(isDue)) {
+    for (const other of sections.filter(isUntried)) {
       const box = other.getBoundingClientRect();
-      if (box.top < innerHeight && box.bottom > 0 && finishFade(other)) triedSections.set(other, other.textContent);
+      if (box.top >= innerHeight || box.bottom <= 0 || !finishFade(other)) continue;
+      triedSections.add(other);
+      seenSections.set(other, wordingOf(other));
     }
-    if (triedSections.has(section)) continue;
-    triedSections.set(section, null);
-    if (moved) hiddenKinds.add(kindOf(section));
+    triedSections.add(section);
+    if (moved && !seenSections.has(section)) hiddenKinds.add(kindOf(section));
   }
   scrollers.forEach((scroller, at) => scroller.scrollTo({ ...offsets[at], behavior: "instant" }));
+  if (!scrolled) return;
+  // What was in view at the start may have faded out meanwhile.
+  await nextFrame()
+    .then(() => pause(SCROLL_THROTTLE))
+    .then(nextFrame);
+  for (const animation of document.getAnimations())
+    if (Number(animation.startTime ?? Infinity) >= startedAt) finishAnimation(animation);
 }
 
 /** Makes a reading, and makes it again if it met sections that appear once they are scrolled to.
@@ -93,12 +134,11 @@ export async function withFadeIns(read) {
   const deadline = performance.now() + REVEAL_TIMEOUT;
   for (let round = 0; ; round++) {
     metSections.clear();
-    rehiddenSections.clear();
-    const result = await read();
+    const result = await withSeenSections(read);
     // Scrolling in a frame would move the pages around it.
     if (!metSections.size || round === MAX_REVEAL_ROUNDS || window !== top || !runsScripts()) return result;
     const sections = [...metSections];
     await scrollThrough(sections, deadline);
-    if (!sections.some((section) => triedSections.get(section))) return result;
+    if (!sections.some((section) => seenSections.has(section))) return result;
   }
 }

@@ -24,6 +24,8 @@ export function generatedText(element, pseudo, spoken = false) {
       if (!spoken) break;
       [text, apart] = ["", true];
     } else if (counter) {
+      // A gutter that is apart from its code would read as a run of numbers after it.
+      if (!element.firstChild && !element.parentElement?.textContent && element.closest("pre")) return "";
       const values = counterValues(element, pseudo, counter).slice(separator === undefined ? -1 : 0);
       text += values.map((value) => counterText(value, listStyle)).join(separator);
     } else {

@@ -4,6 +4,8 @@
 const STRIKE = "\ufdd0";
 const CENTS = "\ufdd1";
 const MAX_SCRIPT_CHARS = 40;
+const MIN_GAP_PIXELS = 4;
+const TWO_DIGITS = /^\s*\d\d\s*$/;
 const CURRENCY = /\p{Sc}|[円元]|zł|руб|\bkr\b|\b(USD|EUR|GBP|CHF|lei|Kč)/u;
 
 /** Whether a line runs through the element's text. A parent's line stops at boxes that are laid out apart.
@@ -41,33 +43,55 @@ function adjoins(text, element) {
   return !!end && Math.abs(box.left - end.right) < end.height / 3 && box.top < end.bottom && box.bottom > end.top;
 }
 
+/** @param {Element} element @param {CSSStyleDeclaration} style @returns {string | undefined} `sup` or `sub`. */
+const scriptPosition = (element, style) =>
+  /^su[bp]$/.exec(element.localName)?.[0] ?? /^su[bp]/.exec(style.verticalAlign)?.[0];
+
+/** The spaces before and after an inline element that is drawn apart from its neighbours, though the markup has none.
+ * @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box @returns {[string, string]} */
+export function gapsAround(element, style, box) {
+  const { display } = style;
+  if (display !== "inline") return display !== "contents" && box.width > 0 ? [" ", " "] : ["", ""];
+  const { previousSibling: before, nextSibling: after, localName } = element;
+  /** @param {Node | null} node @param {RegExp} joins @param {"Left" | "Right"} side */
+  const gap = (node, joins, side) =>
+    (node instanceof Text ? joins.test(side === "Left" ? node.data.slice(-2) : node.data) : node) &&
+    localName !== "mark" &&
+    parseFloat(style[`margin${side}`]) + parseFloat(style[`padding${side}`]) >= MIN_GAP_PIXELS
+      ? " "
+      : "";
+  return [gap(before, /[\p{L}\p{N}]$/u, "Left"), gap(after, /^([\p{L}\p{N}\p{Sc}]|\s\s|\t)/u, "Right")];
+}
+
 /** What goes before and after a superscript, a subscript or a price's small cents, which would otherwise run into the
  * text before them: `m^2`, `H_(2)O`, `$19.99`.
  * @param {Element} element @param {CSSStyleDeclaration} style @returns {[string, string] | null} */
 export function scriptMarks(element, style) {
   const { localName, firstChild } = element;
   if (!firstChild || (firstChild !== element.lastChild && !/^su[bp]$/.test(localName))) return null;
-  const isPair = firstChild instanceof Text && firstChild.length < 40 && /^\s*\d\d\s*$/.test(firstChild.data);
-  const align = /^su[bp]$/.test(localName) ? localName : style.verticalAlign.slice(0, 3);
-  if (!(align === "sup" || align === "sub" || (isPair && style.display !== "table-cell"))) return null;
-  const text = element.textContent?.trim() ?? "";
+  const align = scriptPosition(element, style);
+  const mayBeCents = firstChild instanceof Text && firstChild.length < 40 && TWO_DIGITS.test(firstChild.data);
+  if (!align && (!mayBeCents || style.display === "table-cell")) return null;
+  const [text, parent] = [element.textContent?.trim() ?? "", element.parentElement];
   if (text.length > MAX_SCRIPT_CHARS || !/^[\p{L}\p{N}+−-]/u.test(text)) return null;
+  if (parent?.firstChild === element && scriptPosition(parent, getComputedStyle(parent))) return null;
+  const isLink = localName === "a" || !!element.querySelector("a");
   const earlier = textsBeside(element, "previous");
-  if (!earlier.length || !adjoins(earlier[0], element)) return null;
   const before = earlier.reduce((words, { data }) => data.slice(-20).trim() + words, "");
+  if (!(align ? before : /\d[.,]?$/.test(before)) || !adjoins(earlier[0], element)) return null;
   const after = textsBeside(element, "next")[0]?.data ?? "";
-  if (isPair && /\d[.,]?$/.test(before)) {
+  if (TWO_DIGITS.test(text) && /\d[.,]?$/.test(before)) {
     const size = parseFloat(getComputedStyle(earlier[0].parentElement ?? element).fontSize);
-    if (align !== "sup" && parseFloat(style.fontSize) >= size && !(parseFloat(style.top) < 0)) return null;
+    if (!align && parseFloat(style.fontSize) >= size && !(parseFloat(style.top) < 0)) return null;
     const [, unit] = /(\D{0,4})[\d.,\s]*$/.exec(before) ?? [];
-    if (localName !== "a" && CURRENCY.test(`${unit} ${after.trim().slice(0, 3)}`)) return [CENTS, ""];
-    if (align !== "sup" && align !== "sub") return /\d$/.test(before) ? [" ", ""] : null;
+    if (!isLink && CURRENCY.test(`${unit} ${after.trim().slice(0, 3)}`)) return [CENTS, ""];
+    if (!align) return /\d$/.test(before) ? [" ", ""] : null;
   }
   const isOrdinal = /\d$/.test(before) && /^(st|nd|rd|th|er?|re|ème|[oaºª])$/.test(text);
-  if (isOrdinal || (align !== "sup" && align !== "sub")) return null;
+  if (isOrdinal) return null;
   const mark = align === "sup" ? "^" : "_";
   const runsOn = element.nextSibling instanceof Text && /^[\p{L}\p{N}]/u.test(element.nextSibling.data);
-  return runsOn || /.[^\p{L}\p{N}]/u.test(text) ? [`${mark}(`, ")"] : [mark, ""];
+  return !isLink && (runsOn || /.[^\p{L}\p{N}]/u.test(text)) ? [`${mark}(`, ")"] : [mark, ""];
 }
 
 /** @param {string} blank */

@@ -162,7 +162,8 @@ function changedLines(items, depth, gone, isNew, done) {
     const below = changedLines(item.children ?? [], depth + 1, gone, isNew, done);
     if (line && item.key === keyFocus) return [{ ...line, states: [...(line.states ?? []), "focused"] }, ...below];
     if (line && (changed || reordered.has(item))) {
-      const options = before?.ref === line.ref ? [] : (item.children ?? []).filter((child) => child.role === "options");
+      const isKnownList = before?.ref === line.ref && before?.options === line.options;
+      const options = isKnownList ? [] : (item.children ?? []).filter((child) => child.role === "options");
       return [addedPart(line, before), ...options.map((child) => lineFor(child, depth + 1)), ...below];
     }
     const isFrame = item.role === "iframe" && !done?.has(item.key);

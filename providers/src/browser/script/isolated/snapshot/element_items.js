@@ -8,6 +8,7 @@ import { everyItem, hasTarget, isIcon, outermostTargets, wordsOf } from "./items
 import { authoredName, renderedText, accessibleName } from "../a11y/accessible_name.js";
 import { identifyingHint, isVerdictIcon, symbolName, tickState } from "../a11y/icons.js";
 import { withoutMarks } from "../dom/typography.js";
+import { listNumber } from "../dom/counters.js";
 import { fallbackItems } from "./canvas.js";
 import {
   CELLS,
@@ -250,6 +251,13 @@ function structure(visit, children) {
   }
   if (target)
     return customSelect(children, visit.box) ?? (wrapsField(children, visit.box) ? null : clickable(item, visit));
+  const number = role === "listitem" && children.length ? listNumber(element, visit.style) : "";
+  if (number) {
+    const [first, ...rest] = children;
+    return first.role === "text"
+      ? { ...item, value: `${number} ${first.value}`, children: rest }
+      : { ...item, value: number };
+  }
   if (role === "listitem") return children.length > 1 || children[0]?.role === "text" ? withHeadLine(item) : null;
   const card = (role === "article" || isRepeated(element)) && children.length > 1 && children.length < 30;
   return card && isCard(children) ? withHeadLine({ ...item, role: role || "group" }) : null;

@@ -48,10 +48,6 @@ export class ItemList {
     this.words += text;
   }
 
-  space() {
-    this.words += " ";
-  }
-
   /** @param {Item} item */
   add(item) {
     this.endLine(true);

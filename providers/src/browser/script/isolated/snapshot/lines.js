@@ -16,6 +16,7 @@ import { withoutSecrets } from "../a11y/secrets.js";
  * @property {string[]} [states]
  * @property {number} [ref]
  * @property {string} [value]
+ * @property {string} [options] The choices below a list, which are a part of what it shows.
  * @property {number} [frame] The frame whose lines go below this one.
  * @property {number} [pdf] The PDF whose lines do.
  * @property {boolean} [tinted] The frame lies on something other than white.
@@ -44,13 +45,15 @@ export function lineFor(item, depth) {
     ref: target && refFor(target, isControl(role) ? { role, name: item.identity ?? name } : undefined),
     value: item.value ? withoutSecrets(item.value.slice(0, MAX_VALUE_CHARS)) : undefined,
     ...(role === "iframe" && contentOf(/** @type {Element} */ (key))),
+    options: item.children?.[0]?.role === "options" ? item.children[0].value : undefined,
     tinted: role === "iframe" ? isTinted(/** @type {Element} */ (key)) : undefined,
     context: item.context,
   };
 }
 
 /** @param {Line} line */
-export const signature = ({ role, name, states, ref, value }) => `${role}\0${name}\0${states}\0${ref}\0${value}`;
+export const signature = ({ role, name, states, ref, value, options }) =>
+  [role, name, states, ref, value, options].join("\0");
 
 /** @param {Item} item @param {Line} line */
 export function markShown(item, line) {

@@ -2,12 +2,13 @@
 
 import { childrenOf, lineage, normalizeSpace } from "../dom/utils.js";
 import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
+import { listNumber } from "../dom/counters.js";
 import { fallbackItems } from "./canvas.js";
 import { AS_ABOVE, slotsOf } from "./spans.js";
-import { FADE_IN_HINT, hasFadedIn, noteFadeIn } from "../dom/fade_ins.js";
+import { FADE_IN_HINT, noteFadeIn } from "../dom/fade_ins.js";
 import { generatedText, hasGeneratedWords } from "../dom/generated_content.js";
 import { scanStylesheets } from "../dom/stylesheets.js";
-import { finishText, isStruck, scriptMarks, spacedText, struckText } from "../dom/typography.js";
+import { finishText, gapsAround, isStruck, scriptMarks, spacedText, struckText } from "../dom/typography.js";
 import { ligatureOf, symbolName } from "../a11y/icons.js";
 import { contentOf } from "../dom/pdfs.js";
 import { isNativeField, roleOf } from "../a11y/roles.js";
@@ -88,7 +89,7 @@ class MarkdownWriter {
     if (element.matches(NOT_CONTENT)) return;
     const style = getComputedStyle(element);
     if (style.display === "none" || style.contentVisibility === "hidden") return;
-    const [visible, transparent] = [style.visibility === "visible", isTransparent(style) && !hasFadedIn(element)];
+    const [visible, transparent] = [style.visibility === "visible", isTransparent(style)];
     if (
       (transparent || (!visible && this.parent.visible)) &&
       noteFadeIn(element, style, element.getBoundingClientRect())
@@ -125,22 +126,24 @@ class MarkdownWriter {
       this.endBlock(indent);
       return void this.lines.push({ depth: 0, role: "", ...contentOf(element), context: true });
     }
+    const marks = drawn && role !== "link" ? scriptMarks(element, style) : null;
     const isCode =
       tag === "pre" || (tag === "code" && style.display === "block" && style.whiteSpaceCollapse !== "collapse");
-    if (!this.preformatted && !this.from && !isCode && (role === "link" || Object.hasOwn(EMPHASIS, tag))) {
+    if (!this.preformatted && !this.from && !isCode && !marks && (role === "link" || Object.hasOwn(EMPHASIS, tag))) {
       const raw = this.capture(content);
       const text = normalizeSpace(raw);
       const marked = role === "link" ? `[${text}](${linkAddress(element)})` : EMPHASIS[tag] + text + EMPHASIS[tag];
       this.words += text && text !== "¶" ? `${/^\s/.test(raw) ? " " : ""}${marked}${/\s$/.test(raw) ? " " : ""}` : "";
       return;
     }
-    const marks = drawn ? scriptMarks(element, style) : null;
     const sideBySide = this.parent.inRow && /^(span|div)$/.test(tag) && !role && !element.querySelector(BLOCKS);
     if (marks || sideBySide || (/^(inline|contents)/.test(style.display) && !(element instanceof SVGTextElement))) {
-      const gap = sideBySide || (style.display.startsWith("inline-") && !this.preformatted) ? " " : "";
-      this.words += marks?.[0] ?? gap;
+      // In code, only a line's number is set apart.
+      const joined = this.preformatted && !/^\s*\d+\s*$/.test(element.firstChild?.nodeValue ?? "");
+      const [before, after] = marks ?? (joined && !sideBySide ? ["", ""] : gapsAround(element, style, box));
+      this.words += before;
       content();
-      return void (this.words += marks?.[1] ?? gap);
+      return void (this.words += after);
     }
 
     this.endBlock(indent);
@@ -150,7 +153,7 @@ class MarkdownWriter {
     else if (role === "row" && !this.from && !element.querySelector("table")) this.row(element, clips);
     else if (isCode && !this.preformatted) this.code(content);
     else {
-      const bullet = role === "listitem" ? bulletOf(element) : "";
+      const bullet = role === "listitem" ? `${listNumber(element, style) || "-"} ` : "";
       const inner = role === "blockquote" ? `${indent}> ` : indent + " ".repeat(bullet.length);
       if (role === "heading") this.marker = `${"#".repeat(Number(element.ariaLevel ?? tag[1]) || 2)} `;
       else if (bullet && !this.from) this.marker = indent + bullet;
@@ -236,21 +239,6 @@ class MarkdownWriter {
     if (row.closest("table,[role=table],[role=grid]")?.querySelector("tr,[role=row]") === row)
       this.line(`|${" --- |".repeat(texts.length)}`);
   }
-}
-
-/** @param {Element} item */
-function bulletOf(item) {
-  const list = item.parentElement;
-  if (!(list instanceof HTMLOListElement) || getComputedStyle(item).listStyleType === "none") return "- ";
-  const step = list.reversed ? -1 : 1;
-  let distance = 0;
-  for (let at = /** @type {Element | null} */ (item); at; at = at.previousElementSibling) {
-    if (!(at instanceof HTMLLIElement)) continue;
-    if (at.hasAttribute("value")) return `${at.value + distance * step}. `;
-    distance++;
-  }
-  const start = list.reversed && !list.hasAttribute("start") ? list.childElementCount : list.start;
-  return `${start + (distance - 1) * step}. `;
 }
 
 /** @param {Element} field */

@@ -2,8 +2,8 @@
 
 import { allRoots, reported, tellHook } from "../channel.js";
 import { largestPane } from "../actions/scroll.js";
-import { fadedInSections, withFadeIns } from "../dom/fade_ins.js";
-import { lineage, nextFrame, queryAllDeep } from "../dom/utils.js";
+import { RESTYLE_TIMEOUT, isRunningToEnd, showSeenSections, withFadeIns } from "../dom/fade_ins.js";
+import { elementAt, lineage, nextFrame, queryAllDeep } from "../dom/utils.js";
 import { isRendered } from "../dom/visibility.js";
 import { markdownOf } from "./markdown.js";
 
@@ -11,18 +11,11 @@ import { markdownOf } from "./markdown.js";
 const MIN_CHART_PIXELS = 50;
 /** More text than a picture of a whole page can show. */
 const MAX_PICTURED_CHARS = 30_000;
-/** A page is put back by itself if the daemon never says so. */
-const EXPANSION_TIMEOUT = 20_000;
 
 /** Whether something may be on its way to how it will look: a transition, or a chart whose script has more to draw. */
 export function mayBeMoving() {
   const animations = allRoots().flatMap((root) => root.getAnimations());
-  /** @param {Animation} animation */
-  const willEnd = (animation) =>
-    animation.playState === "running" &&
-    !expansion.styles.includes(animation) &&
-    Number.isFinite(animation.effect?.getComputedTiming().endTime);
-  if (animations.some(willEnd)) return true;
+  if (animations.some((animation) => isRunningToEnd(animation) && !expansion.styles.includes(animation))) return true;
   tellHook("ticks");
   return queryAllDeep(reported.ticking ? "canvas,svg" : "svg:has(animate,animateTransform,animateMotion)").some(
     (chart) => Math.min(chart.clientWidth, chart.clientHeight) >= MIN_CHART_PIXELS && isRendered(chart),
@@ -34,20 +27,23 @@ export function mayBeMoving() {
 const expansion = { styles: [], pane: null, scrollTop: 0 };
 
 /** @param {Element} element @param {Keyframe} style */
-const restyle = (element, style) => expansion.styles.push(element.animate([style, style], EXPANSION_TIMEOUT));
+const restyle = (element, style) => expansion.styles.push(element.animate([style, style], RESTYLE_TIMEOUT));
 
 /** Shows the sections that fade in, and stretches the pane that scrolls in the page's place to hold all its content.
  * @param {{maxHeight: number}} request
  * @returns {Promise<number[] | null>} If only a part of the pane fits: from and to which height, of how many pixels. */
 export async function expandPage({ maxHeight }) {
   await withFadeIns(() => markdownOf({ budget: MAX_PICTURED_CHARS }));
-  for (const section of fadedInSections()) restyle(section, { opacity: 1, transform: "none" });
-  const pane = largestPane();
+  expansion.styles.push(...showSeenSections());
+  const middle = elementAt(innerWidth / 2, innerHeight / 2);
+  const framed = middle instanceof HTMLIFrameElement ? middle.contentDocument?.scrollingElement : null;
+  const pane = framed ? middle : largestPane();
   if (!pane || pane.clientHeight < innerHeight / 3 || pane.clientWidth < innerWidth / 3) return null;
   const room = maxHeight - document.documentElement.scrollHeight;
-  const growth = Math.min(pane.scrollHeight - pane.clientHeight, room);
+  const scroller = framed ?? pane;
+  const growth = Math.min(scroller.scrollHeight - scroller.clientHeight, room);
   if (growth <= 0) return null;
-  Object.assign(expansion, { pane, scrollTop: pane.scrollTop });
+  Object.assign(expansion, { pane: scroller, scrollTop: scroller.scrollTop });
   const boxes = [...lineage(pane)].map((at) => ({ at, height: parseFloat(getComputedStyle(at).height) || 0 }));
   for (const { at, height } of boxes) {
     const least = at === document.documentElement ? Math.max(height, innerHeight) : height;
@@ -55,7 +51,7 @@ export async function expandPage({ maxHeight }) {
   }
   // A list that draws only its visible rows needs a frame to notice, and one to draw.
   await nextFrame().then(nextFrame);
-  const { scrollTop, clientHeight, scrollHeight } = pane;
+  const { scrollTop, clientHeight, scrollHeight } = scroller;
   return scrollHeight > clientHeight + 2 ? [scrollTop, scrollTop + clientHeight, scrollHeight].map(Math.round) : null;
 }
 

@@ -98,9 +98,9 @@ function hitsIn(sentence, wanted) {
   };
   const texts = sentence.map(searchable);
   const hits = sentence.filter((_, index) => texts[index].includes(wanted));
-  if (hits.length || (sentence.length === 1 && !/[~^_]/.test(texts[0]))) return hits;
+  if (hits.length || (sentence.length === 1 && !/[~^_\\]/.test(texts[0]))) return hits;
   /** @param {string} words */
-  const bare = (words) => withoutMarks(words.normalize("NFKC")).replace(/[\s.,;:|·•/()[\]–—-]/g, "");
+  const bare = (words) => withoutMarks(words.normalize("NFKC")).replace(/[\s.,;:|\\·•/()[\]–—-]/g, "");
   return bare(wanted) && bare(texts.join("")).includes(bare(wanted)) ? sentence : [];
 }
 

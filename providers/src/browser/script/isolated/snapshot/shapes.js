@@ -35,10 +35,14 @@ export function foldShapes(items) {
   return runs.flatMap((run) => {
     if (run.length <= MAX_UNFOLDED_SHAPES) return run;
     const kept = run.filter((item, at) => at < SAMPLE_SHAPES || shown.has(item.key));
-    if (kept.length === run.length) return run;
     const [first, last] = [run[0].key, run[run.length - 1].key];
     const key = foldKeys.get(first) ?? new Comment();
     foldKeys.set(first, key);
+    if (kept.length === run.length) {
+      // The line that stood for them is not reported as gone.
+      shown.delete(key);
+      return run;
+    }
     const target = [...lineage(first)].find((at) => encloses(at, last));
     const value = `${run.length - kept.length} more shapes; a snapshot of this ref lists them`;
     return [...kept, { key, role: "unread", value, target }];

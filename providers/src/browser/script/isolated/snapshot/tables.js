@@ -1,6 +1,6 @@
 // Tables and grids: a row on one line, and below it whatever in it has a ref.
 
-import { normalizeSpace } from "../dom/utils.js";
+import { sortState } from "../a11y/states.js";
 import { everyItem, hasTarget, isIcon, wordsOf } from "./items.js";
 import { AS_ABOVE, slotsOf } from "./spans.js";
 import { isVerdictIcon, ligatureOf } from "../a11y/icons.js";
@@ -19,27 +19,44 @@ export function tableRow(row) {
     const spoken = inside.filter(
       (item) => item.role !== "options" && !(item.target && isControl(item.role) && item.role !== "link"),
     );
-    const worded = spoken.filter((item) => !isIcon(item) || tellsState(item));
+    const worded = spoken.filter((item) => (!isIcon(item) || tellsState(item)) && !isIconLink(item));
     // The button that sorts a column is its title, too.
     const title = cell.role === "columnheader" ? inside.filter((item) => item.role === "button").slice(0, 1) : [];
-    const name = normalizeSpace(([worded, title, spoken].find((items) => items.length) ?? []).map(wordsOf).join(" "));
+    const name = cellText([worded, title, spoken].find((items) => items.length) ?? []);
     const isFromAbove =
       isCell && cell.key.parentNode !== element && cell.key.parentNode?.parentNode === element.parentNode;
     if (isFromAbove) return { key: cell.key, role: "", name };
-    if (isCell && cell.target && (name || !hasTarget(inside))) children.push({ ...cell, name, children: [] });
+    if (isCell && cell.target && (name || !hasTarget(inside)))
+      children.push({ ...cell, name: name.trim(), children: [] });
+    const sorter =
+      cell.role === "columnheader" && !cell.target
+        ? inside.find((item) => item.target && !isIconLink(item))
+        : undefined;
+    if (sorter) sorter.states = [...(sorter.states ?? []), sortState(/** @type {Element} */ (cell.key))];
     for (const item of inside) {
       if (cell.target && item.role === "hoverable") continue;
       if (item.target || item.role === "iframe")
         children.push({ ...item, children: item.children?.filter((child) => child.role === "options") });
     }
-    // A listing that numbers its lines is a table, with a line of code in each row.
-    const indent = name && inside[0]?.role === "text" ? /^ */.exec(inside[0].value ?? "")?.[0] : "";
-    return { key: cell.key, role: isCell ? cell.role : "", name: indent + name };
+    return { key: cell.key, role: isCell ? cell.role : "", name };
   });
   const cells = inColumns(element, walked);
   const value = valueOfCells(cells);
   return value || children.length ? { ...row, value, cells, children } : { ...row, role: "" };
 }
+
+/** A cell's words on one line. Code keeps its indentation, and then its line breaks too, as `\n`.
+ * @param {Item[]} items */
+function cellText(items) {
+  const lines = items.flatMap((item) =>
+    item.states?.includes("struck") ? `~~${wordsOf(item)}~~` : wordsOf(item).split("\n"),
+  );
+  return lines.slice(1).some((line) => line.startsWith("  ")) ? lines.join("\\n") : lines.filter(Boolean).join(" ");
+}
+
+/** A link that is named by its title alone, and has a line of its own.
+ * @param {Item} item */
+const isIconLink = ({ role, key }) => role === "link" && !key.firstChild;
 
 /** Whether an icon beside a cell's words adds to them.
  * @param {Item} icon */
@@ -64,7 +81,7 @@ function inColumns(row, walked) {
 const valueOfCells = (cells) =>
   cells
     .slice(0, cells.findLastIndex((cell) => cell.name) + 1)
-    .map((cell) => cell.name)
+    .map(({ name = "" }) => (cells.length > 1 ? name.replaceAll("|", "\\|") : name))
     .join(" | ")
     .trim();
 

@@ -31,7 +31,7 @@ const MAX_TOAST_ELEMENTS = 60;
 /** A box with no sign of being a message counts as one if it stays long enough to be read. */
 const MIN_UNMARKED_DURATION = 600;
 
-/** @typedef {{items: import("./items.js").Item[], text: string, told: boolean, countsFrom: number}} Toast */
+/** @typedef {{items: import("./items.js").Item[], text: string, look: string, told: boolean, countsFrom: number}} Toast */
 
 /** The messages that are showing.
  * @type {Map<Element, Toast>} */
@@ -47,8 +47,14 @@ let toastTimer = 0;
 export function watchToasts() {
   mutations.onChange = (node) => {
     const element = node instanceof Element ? node : node.parentElement;
-    if (element && toastCandidates.size < MAX_TOAST_CANDIDATES) toastCandidates.set(element, 0);
-    else if (element?.parentElement === document.body || element?.matches(LIVE_REGION)) toastCandidates.set(element, 0);
+    const room = MAX_TOAST_CANDIDATES - toastCandidates.size;
+    // A toast often comes with a page that is drawn anew.
+    if (
+      element &&
+      (room > 0 || element.parentElement === document.body || element.closest(LIVE_REGION)) &&
+      room > -MAX_TOAST_CANDIDATES
+    )
+      toastCandidates.set(element, 0);
     toastTimer ||= setTimeout(checkToasts, TOAST_CHECK_DELAY);
   };
   // Pages say "Saved" and then go elsewhere.
@@ -67,6 +73,8 @@ export function findToasts() {
 
 /** Notes which messages the reading that was just made has shown. */
 export function markToastsTold() {
+  // Style alone may have moved one away.
+  for (const toast of toasts.values()) if (!toast.told) toast.look = "";
   checkToasts();
   for (const toast of toasts.values()) toast.told ||= wasShown(toast);
 }
@@ -74,31 +82,42 @@ export function markToastsTold() {
 /** Takes in the messages that have come, and reports those that have gone untold. */
 function checkToasts() {
   clearTimeout(toastTimer);
-  toastTimer = 0;
+  const gone = takeGoneToasts();
+  admitToasts();
+  const showing = new Set([...toasts.values()].map(({ text }) => text));
+  for (const toast of gone) if (!showing.has(toast.text)) reportToast(toast);
+  toastTimer = toastCandidates.size ? setTimeout(checkToasts, TOAST_CHECK_DELAY) : 0;
+}
+
+/** @returns {Toast[]} */
+function takeGoneToasts() {
+  const gone = [];
   for (const [element, toast] of toasts) {
+    if (toast.look === lookOf(element)) continue;
     const now = readToast(element);
-    if (now.text === toast.text) continue;
     // A count that moves, or a message that grows, is still the same one.
     const goesOn = withoutNumbers(now.text).includes(withoutNumbers(toast.text));
-    if (!goesOn && !isActedIn(element) && !(now.text && toast.countsFrom)) reportToast(toast);
+    if (!goesOn && !isActedIn(element) && !(now.text && toast.countsFrom)) gone.push(toast);
     if (now.text) toasts.set(element, { ...toast, ...now, told: goesOn && toast.told });
     else toasts.delete(element);
-    reusedToasts.add(element);
+    if (!goesOn) reusedToasts.add(element);
   }
-  for (const [element, checks] of [...toastCandidates]) {
-    toastCandidates.delete(element);
-    const holder = toastAround(element);
+  return gone;
+}
+
+function admitToasts() {
+  const holders = [...toastCandidates].map(([element, checks]) => ({ holder: toastAround(element), checks }));
+  toastCandidates.clear();
+  for (const { holder, checks } of holders.filter(({ holder }) => holder).slice(-MAX_TOASTS)) {
     if (!holder || [...toasts.keys()].some((known) => encloses(known, holder) || encloses(holder, known))) continue;
-    const countsFrom = holder.closest(TOAST_SELECTOR) ? 0 : performance.now() + MIN_UNMARKED_DURATION;
+    const countsFrom = holder.closest(`:is(${TOAST_SELECTOR}):not(html,body)`)
+      ? 0
+      : performance.now() + MIN_UNMARKED_DURATION;
     const toast = { ...readToast(holder), told: false, countsFrom };
-    if (!toast.text) {
-      if (checks < MAX_TOAST_CHECKS && holder.checkVisibility()) toastCandidates.set(holder, checks + 1);
-      continue;
-    }
-    toasts.set(holder, { ...toast, told: !reusedToasts.has(holder) && wasShown(toast) });
+    if (toast.text) toasts.set(holder, { ...toast, told: !reusedToasts.has(holder) && wasShown(toast) });
+    else if (checks < MAX_TOAST_CHECKS) toastCandidates.set(holder, checks + 1);
     if (toasts.size > MAX_TOASTS) toasts.delete([...toasts.keys()][0]);
   }
-  if (toastCandidates.size) toastTimer = setTimeout(checkToasts, TOAST_CHECK_DELAY);
 }
 
 /** The message that a changed element is, holds or is a part of.
@@ -108,12 +127,13 @@ function toastAround(element) {
   const isPinned = (/** @type {Element} */ at) => getComputedStyle(at).position === "fixed";
   const above = [...lineage(element)].slice(0, 4);
   const holder =
-    element.closest(LIVE_REGION) || above.some((at) => at !== document.body && at.matches(TOAST_SELECTOR))
+    element.closest(LIVE_REGION) || above.some((at) => !at.matches("html,body") && at.matches(TOAST_SELECTOR))
       ? element
       : (element.querySelector(TOAST_SELECTOR) ??
         (above.slice(0, 2).some(isPinned) || [...element.children].some(isPinned) ? element : null));
   if (!holder || holder.querySelector(`input,select,textarea,${NO_TOAST_SELECTOR}`) || isActedIn(holder)) return null;
-  return hasWords(holder.textContent ?? "") || holder.shadowRoot ? holder : null;
+  const maySpeak = hasWords(holder.textContent ?? "") || holder.shadowRoot || holder.querySelector("slot");
+  return maySpeak && holder.checkVisibility() ? holder : null;
 }
 
 /** @param {Element} element */
@@ -129,6 +149,11 @@ function isActedIn(element) {
   );
 }
 
+/** What changes when a message does, and is quicker to get than its visible words.
+ * @param {Element} element */
+const lookOf = (element) =>
+  `${element.checkVisibility({ opacityProperty: true, visibilityProperty: true })} ${element.getAttribute("class")} ${element.textContent}`;
+
 /** What a person can see of an element.
  * @param {Element} element */
 function readToast(element) {
@@ -140,7 +165,7 @@ function readToast(element) {
     (item) => !item.context && !/^(button|img|unread|progressbar)$/.test(item.role) && hasWords(wordsOf(item)),
   );
   const text = normalizeSpace(items.map(wordsOf).join(" "));
-  return { items, text: text.length > MAX_TOAST_CHARS || PROGRESS.test(text) ? "" : text };
+  return { items, look: lookOf(element), text: text.length > MAX_TOAST_CHARS || PROGRESS.test(text) ? "" : text };
 }
 
 /** @param {Toast} toast */

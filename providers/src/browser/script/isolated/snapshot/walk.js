@@ -10,9 +10,9 @@ import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
 import { ItemList } from "./items.js";
 import { observeRoot } from "../dom/mutations.js";
 import { ligatureOf, symbolName } from "../a11y/icons.js";
-import { FADE_IN_HINT, hasFadedIn, noteFadeIn } from "../dom/fade_ins.js";
+import { FADE_IN_HINT, noteFadeIn } from "../dom/fade_ins.js";
 import { generatedText, hasGeneratedWords } from "../dom/generated_content.js";
-import { isStruck, scriptMarks, spacedText, struckText } from "../dom/typography.js";
+import { gapsAround, isStruck, scriptMarks, spacedText, struckText } from "../dom/typography.js";
 import { slotsOf } from "./spans.js";
 import { CELLS, isNativeField, roleOf } from "../a11y/roles.js";
 import { isInvisibleLink, isLeaf, isAtomic, labelPlan, addElement, addLeaf, isStyledOver } from "./element_items.js";
@@ -136,8 +136,7 @@ export class Walk {
     const { own, inner } = clipsOf(element, style, box, outer.clips);
     const role = roleOf(element);
     const visible = style.visibility === "visible";
-    const transparent =
-      (isTransparent(style) && !hasFadedIn(element)) || (display !== "inline" && isBackfaceHidden(element, style));
+    const transparent = isTransparent(style) || (display !== "inline" && isBackfaceHidden(element, style));
     const drawn =
       visible &&
       !transparent &&
@@ -161,24 +160,18 @@ export class Walk {
 
     const block =
       !display.startsWith("inline") && display !== "contents" && !(outer.inRow && !element.firstElementChild);
-    const marks = drawn && !outer.mute ? scriptMarks(element, style) : null;
+    const around = (drawn && !outer.mute && scriptMarks(element, style)) || (!block && gapsAround(element, style, box));
     const struck = isStruck(element, style, outer.struck);
-    const gap =
-      block && !marks
-        ? () => run.endBlock()
-        : marks || display === "inline" || display === "contents"
-          ? () => {}
-          : () => run.space();
-    gap();
-    if (marks) run.text(element, marks[0]);
+    if (around) run.spaced(element, around[0]);
+    else run.endBlock();
     if (drawn && role === "button" && element.hasAttribute("aria-roledescription")) noteIfDraggable(element, style, 0);
     if (drawn && isLeaf(element, role)) {
       if (role !== "link" || !isInvisibleLink(element, style)) this.leaf(element, role, run, struck);
     } else if (role !== "iframe") {
       this.container(element, drawn ? role : "", style, box, run, outer, { drawn, inner, struck, visible });
     }
-    if (marks) run.text(element, marks[1]);
-    gap();
+    if (around) run.spaced(element, around[1]);
+    else run.endBlock();
   }
 
   /** @param {Element} element @param {string} role @param {ItemList} run @param {boolean} [struck] */
@@ -236,7 +229,7 @@ export class Walk {
       drawn && own === run && !pointer && !scope.mute && (!element.firstChild || element instanceof SVGElement);
     const symbol = bare ? symbolName(element, box) : "";
     if (symbol) run.add({ key: element, role: "img", name: symbol });
-    if (worded && !resumed) own.text(element.firstChild ?? element, generatedText(element, "::before"));
+    if (worded && !resumed) own.text(element, generatedText(element, "::before"));
     const ligature = drawn && !scope.mute ? ligatureOf(element) : null;
     if (ligature && isLegible(element, style)) own.add({ key: element, role: "img", name: ligature });
     else if (display === "inline" || style.contentVisibility !== "hidden")
