@@ -156,6 +156,15 @@ pub async fn socket_server(on_message: impl Fn(&str) + Clone + Send + Sync + 'st
     address
 }
 
+/// A file of one of the `devDependencies`, such as an editor.
+fn package_file(path: &str) -> Response {
+    let kind = if path.ends_with(".css") { "text/css" } else { "text/javascript; charset=utf-8" };
+    match std::fs::read(format!("{}/..{path}", env!("CARGO_MANIFEST_DIR"))) {
+        Ok(bytes) => ([("content-type", kind)], bytes).into_response(),
+        Err(_) => StatusCode::NOT_FOUND.into_response(),
+    }
+}
+
 async fn serve(
     State(shared): State<Arc<Shared>>,
     method: Method,
@@ -169,6 +178,7 @@ async fn serve(
     match route {
         Some(route) => route(seen).await,
         None if seen.uri.path() == REPORTS => StatusCode::NO_CONTENT.into_response(),
+        None if seen.uri.path().starts_with("/node_modules/") => package_file(seen.uri.path()),
         None => (StatusCode::NOT_FOUND, Site::html("<h1>Not found</h1>")).into_response(),
     }
 }

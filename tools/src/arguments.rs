@@ -22,7 +22,7 @@ pub(crate) struct Reason {
 type Object = Map<String, Value>;
 
 /// The arguments for which "" means absent. Models that must fill in every field send it.
-const NEVER_EMPTY: [&str; 5] = ["tab", "ref", "cursor", "url", "select"];
+const NEVER_EMPTY: [&str; 6] = ["tab", "ref", "cursor", "url", "select", "replace"];
 
 /// The arguments that may be, or list, any JSON, though their schemas say text.
 const ANY_JSON: [&str; 2] = ["params", "body"];

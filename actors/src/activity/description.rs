@@ -46,7 +46,7 @@ impl Description {
             ("find", _) => plain(&format!("Look for \"{}\"", given("text").unwrap_or_default())),
             ("click", _) | (_, "click") => targeted("Click", "an element"),
             ("hover", _) => plain("Point at an element"),
-            ("fill", _) | (_, "type") => targeted("Type into", "a field"),
+            ("fill" | "type", _) | (_, "type") => targeted("Type into", "a field"),
             ("select", _) => targeted("Choose in", "a list"),
             ("press", _) => press(given("key")),
             (_, "press") => press(given("text")),

@@ -43,9 +43,14 @@ pub enum Step {
     Fill {
         field: Ref,
         text: String,
+        /// The one passage to change, instead of everything.
+        replace: Option<String>,
     },
-    /// At the caret of whatever has the focus.
-    Type(String),
+    /// At the caret of `into`, or of whatever has the focus.
+    Type {
+        text: String,
+        into: Option<Ref>,
+    },
     Select {
         list: Ref,
         values: Vec<String>,

@@ -42,21 +42,19 @@ pub(super) fn tool<A: Action>(name: &'static str, description: &'static str) -> 
     )
 }
 
-pub(super) fn tools() -> [Tool; 9] {
+pub(super) fn tools() -> [Tool; 10] {
     [
         tool::<Click>("browser_click", "Click an element."),
         tool::<Fill>(
             "browser_fill",
-            "Replace a field's text. Dates and times in ISO form, sliders by number. `submit` then presses Enter.",
+            "Set a field's text, or only its passage `replace`. ISO dates, sliders by number. `submit` adds Enter.",
         ),
+        tool::<Type>("browser_type", "Type at the caret."),
         tool::<Select>(
             "browser_select",
             "Choose options of a list or combobox by label or value. It opens the list itself.",
         ),
-        tool::<Press>(
-            "browser_press",
-            "Press a key, such as Enter or Control+a, on `ref` or where the focus is.",
-        ),
+        tool::<Press>("browser_press", "Press a key, such as Enter or Control+a."),
         tool::<Hover>("browser_hover", "Move the pointer onto an element.").additive(),
         tool::<Scroll>(
             "browser_scroll",
@@ -104,6 +102,7 @@ impl Action for Click {
 pub(super) struct Fill {
     r#ref: String,
     text: String,
+    replace: Option<String>,
     submit: Option<bool>,
 }
 
@@ -116,9 +115,26 @@ pub(super) fn checked_text(text: String) -> Result<String, ToolError> {
 
 impl Action for Fill {
     fn steps(self) -> Result<Vec<Step>, ToolError> {
-        let mut steps = vec![Step::Fill { field: self.r#ref.parse()?, text: checked_text(self.text)? }];
+        let replace = self.replace.map(|passage| passage.replace("\r\n", "\n"));
+        let mut steps =
+            vec![Step::Fill { field: self.r#ref.parse()?, text: checked_text(self.text)?, replace }];
         steps.extend((self.submit == Some(true)).then(|| Step::Press { key: Chord::enter(), on: None }));
         Ok(steps)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Type {
+    text: String,
+    r#ref: Option<String>,
+}
+
+impl Action for Type {
+    fn steps(self) -> Result<Vec<Step>, ToolError> {
+        if self.text.is_empty() {
+            return Err(invalid("`text` is empty. To empty a field, use browser_fill."));
+        }
+        Ok(vec![Step::Type { text: checked_text(self.text)?, into: optional_ref(self.r#ref.as_deref())? }])
     }
 }
 

@@ -8,7 +8,7 @@ use tabherd_config::{Capability, ToolError};
 use tabherd_protocol::Reply;
 
 use super::CommonArgs;
-use super::actions::{Action, Answer, Click, Drag, Fill, Hover, Press, Scroll, Select, Wait};
+use super::actions::{Action, Answer, Click, Drag, Fill, Hover, Press, Scroll, Select, Type, Wait};
 use crate::arguments::{Reason, invalid};
 use crate::{Context, Tool, arguments, schema};
 
@@ -25,6 +25,7 @@ pub(super) fn tools() -> [Tool; 1] {
 enum Kind {
     Click,
     Fill,
+    Type,
     Select,
     Press,
     Hover,
@@ -41,6 +42,7 @@ struct BatchStep {
     action: Kind,
     r#ref: Option<String>,
     text: Option<String>,
+    replace: Option<String>,
     submit: Option<bool>,
     values: Option<Vec<String>>,
     key: Option<String>,
@@ -84,6 +86,7 @@ async fn batch(context: Context, Batch { steps, common, .. }: Batch) -> Result<R
         let parsed = match listed.action {
             Kind::Click => steps_of::<Click>(listed),
             Kind::Fill => steps_of::<Fill>(listed),
+            Kind::Type => steps_of::<Type>(listed),
             Kind::Select => steps_of::<Select>(listed),
             Kind::Press => steps_of::<Press>(listed),
             Kind::Hover => steps_of::<Hover>(listed),

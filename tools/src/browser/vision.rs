@@ -62,6 +62,7 @@ impl Action {
                 .ok_or_else(|| invalid(format!("This action needs `{name}`.")))
         };
         let scroll = |sign| Step::Scroll { within: None, axis: (0, sign), amount: None };
+        let typed = |text| Step::Type { text, into: None };
         Ok(match self.action {
             Kind::Launch => vec![Step::Navigate(address(&needed(self.url, "url")?)?)],
             Kind::Click => {
@@ -74,9 +75,9 @@ impl Action {
                 match text.strip_suffix('\n') {
                     Some("") => vec![Step::Press { key: Chord::enter(), on: None }],
                     Some(line) => {
-                        vec![Step::Type(line.to_owned()), Step::Press { key: Chord::enter(), on: None }]
+                        vec![typed(line.to_owned()), Step::Press { key: Chord::enter(), on: None }]
                     }
-                    None => vec![Step::Type(text)],
+                    None => vec![typed(text)],
                 }
             }
             Kind::Press => vec![Step::Press { key: needed(self.text, "text")?.parse()?, on: None }],

@@ -48,7 +48,7 @@ impl CallState {
     /// A yes is for one step, so it ends here.
     pub fn finish_step(&mut self, follow_up: Vec<Step>) {
         self.navigated = matches!(self.steps.front(), Some(Step::Navigate(_)));
-        self.typed = matches!(self.steps.pop_front(), Some(Step::Fill { .. } | Step::Type(_)));
+        self.typed = matches!(self.steps.pop_front(), Some(Step::Fill { .. } | Step::Type { .. }));
         (self.approved, self.done) = (None, self.done + 1);
         follow_up.into_iter().rev().for_each(|step| self.steps.push_front(step));
     }

@@ -8,7 +8,8 @@ use tabherd_policy::{Action, only_signs_in};
 use tabherd_providers::browser::{Button, InputDelivery, Purpose, Ref, SignInFields, Target};
 use tabherd_providers::vault::Login;
 
-use super::steps::{StepRunner, put_text};
+use super::steps::StepRunner;
+use super::typing::put_text;
 use crate::tab::approval::{Halt, Question, Subject};
 use crate::tab::human::record_sign_in;
 use crate::tab::lifecycle::Given;

@@ -11,6 +11,7 @@ mod paste;
 mod recording;
 mod save;
 mod steps;
+mod typing;
 mod upload;
 mod wait;
 

@@ -3,15 +3,13 @@
 use tabherd_config::{Chord, ErrorCode, Origin};
 use tabherd_policy::{Action, Verdict};
 use tabherd_protocol::api::approvals::GateKind;
-use tabherd_providers::browser::{
-    Button, FieldKind, InputDelivery, PageError, Purpose, Ref, Scrolled, Target,
-};
+use tabherd_providers::browser::{Button, FieldKind, InputDelivery, Purpose, Ref, Scrolled, Target};
 
 use super::paste::paste;
 use super::save::save;
 use super::upload::upload;
 use super::wait::wait;
-use super::{CallState, emulation, login, navigation};
+use super::{CallState, emulation, login, navigation, typing};
 use crate::tab::approval::{Approvals, Halt, Question, Subject, release};
 use crate::tab::lifecycle::LivePage;
 use crate::tab::{Aim, Step, TabRef};
@@ -43,15 +41,10 @@ impl StepRunner<'_> {
                 page.hover(&page.resolve_ref(*reference, Purpose::Point).await?).await?;
                 page.settle().await?;
             }
-            Step::Fill { field, text } => self.fill(*field, text).await?,
-            Step::Type(text) => {
-                let target = page.resolve_focus(None).await?;
-                let verb =
-                    if target.control.terminal { typing_verb(&target, text) } else { "type into".into() };
-                self.authorize_input(&target, typing(&target, text), &verb).await?;
-                page.type_text(&target, text).await?;
-                page.settle().await?;
+            Step::Fill { field, text, replace } => {
+                typing::fill(&mut self, *field, text, replace.as_deref()).await?
             }
+            Step::Type { text, into } => return typing::type_text(&mut self, text, *into).await,
             Step::Select { list, values } => return self.select(*list, values).await,
             Step::Pick { list, value, last } => self.pick(*list, value, *last).await?,
             Step::Press { key, on } if key.command() == Some("paste") => {
@@ -174,23 +167,6 @@ impl StepRunner<'_> {
         Ok(page.check_effect(&target).await?)
     }
 
-    async fn fill(&mut self, field: Ref, text: &str) -> Result<(), Halt> {
-        let page = self.page;
-        let target = page.resolve_ref(field, Purpose::Fill).await?;
-        match target.kind {
-            Some(FieldKind::List) => {
-                self.authorize_input(
-                    &target,
-                    Action::Choose(&target.control),
-                    &format!("choose \"{text}\" in"),
-                )
-                .await?
-            }
-            _ => self.authorize_input(&target, typing(&target, text), &typing_verb(&target, text)).await?,
-        }
-        Ok(put_text(page, &target, text).await?)
-    }
-
     async fn select(&mut self, list: Ref, values: &[String]) -> Result<Vec<Step>, Halt> {
         let page = self.page;
         let target = page.resolve_ref(list, Purpose::Choose).await?;
@@ -294,39 +270,10 @@ fn dragged(held: &Target, onto: &Target) -> String {
     }
 }
 
-/// In a terminal, a line break or another control character runs the line.
-fn typing<'a>(target: &'a Target, text: &str) -> Action<'a> {
-    let runs = target.control.terminal && text.contains(|c: char| c.is_control() && c != '\t');
-    if runs { Action::TypeAndSubmit(&target.control) } else { Action::Type(&target.control) }
-}
-
-fn typing_verb(target: &Target, text: &str) -> String {
-    match &target.control {
-        control if control.secret => "type into".to_owned(),
-        control if control.terminal => format!("type \"{}\" into", text.replace(['\n', '\r'], "‹Enter›")),
-        _ => format!("type \"{text}\" into"),
-    }
-}
-
 fn scroll_note(scrolled: Option<Scrolled>) -> String {
     match scrolled {
         None => "nothing there has a scroll bar, so the wheel was turned over it".to_owned(),
         Some(Scrolled { moved: 0.0, .. }) => "it was at its end already, and did not move".to_owned(),
         Some(Scrolled { position, end, .. }) => format!("scrolled to {position} of {end} px"),
     }
-}
-
-/// Fills a field, in up to three ways if it does not keep the text.
-pub(super) async fn put_text(page: &LivePage, target: &Target, text: &str) -> Result<(), PageError> {
-    page.fill(target, text).await?;
-    page.settle().await?;
-    match page.check_value(target, text).await {
-        Err(PageError::Refused(_)) if page.fill_slowly(target, text).await? => page.settle().await?,
-        checked => return checked,
-    };
-    match page.check_value(target, text).await {
-        Err(PageError::Refused(_)) if page.fill_at_once(target, text).await? => page.settle().await?,
-        checked => return checked,
-    };
-    page.check_value(target, text).await
 }

@@ -96,7 +96,7 @@ impl WriteAttribution {
     /// An input is about to be sent.
     pub fn begin(&mut self, input: Input, permit: Option<Permit>) {
         self.approved_input = permit.as_ref().map(|_| ApprovedInput::new(&input));
-        if let Some(Step::Fill { text, .. } | Step::Type(text)) = &input.step {
+        if let Some(Step::Fill { text, .. } | Step::Type { text, .. }) = &input.step {
             let line = text.lines().find(|line| !line.trim().is_empty());
             self.typed.extend(line.map(|line| line.chars().take(MAX_TYPED_CHARS).collect()));
             self.typed.drain(..self.typed.len().saturating_sub(MAX_TYPED_TEXTS));

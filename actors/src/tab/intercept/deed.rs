@@ -87,7 +87,9 @@ impl Input {
 
     /// Its step, unless taking that again would add the same text once more.
     pub fn repeatable_step(&self) -> Option<Step> {
-        self.step.clone().filter(|step| self.kind != InputKind::Typing || matches!(step, Step::Fill { .. }))
+        self.step
+            .clone()
+            .filter(|step| self.kind != InputKind::Typing || matches!(step, Step::Fill { replace: None, .. }))
     }
 
     pub fn is_in_terminal(&self) -> bool {

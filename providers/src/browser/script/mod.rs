@@ -31,7 +31,7 @@ pub static SOCKET_GATE: LazyLock<String> = LazyLock::new(|| {
 pub static MAIN_WORLD_HOOK: LazyLock<String> = LazyLock::new(|| {
     format!(
         "(()=>{{'use strict';{}installHook('{}')}})()",
-        bundle(&modules!("main_world": "sockets" "file_pickers" "browser_ui" "hook")),
+        bundle(&modules!("main_world": "sockets" "file_pickers" "browser_ui" "editor_models" "hook")),
         *CHANNEL
     )
 });
@@ -53,7 +53,8 @@ pub static ISOLATED_SCRIPT: LazyLock<String> = LazyLock::new(|| {
         "actions/terminal" "actions/surroundings" "actions/field_changes"
         "actions/control_facts" "actions/fill" "actions/select" "actions/scroll" "actions/settle"
         "storage/origin_storage" "actions/login_fields" "actions/takeover" "dom/class_names" "actions/prices"
-        "storage/drafts" "actions/target"
+        "editors/kinds" "editors/models" "editors/rich_text" "editors/showing" "editors/writing" "actions/fill_check"
+        "actions/passage" "storage/drafts" "actions/target"
         "dom/pdfs" "dom/printout" "actions/browser_ui" "actions/clipboard" "actions/upload" "api"
     );
     format!(

@@ -56,6 +56,39 @@ async fn a_value_that_is_dropped_or_cut_is_an_error() {
 }
 
 #[tokio::test]
+async fn text_that_the_page_has_changed_is_an_error() {
+    let agent = Tester::start().await;
+    let cases = [
+        ("textarea", "value=value.replaceAll(`\\n`,` `)", "one\ntwo"),
+        ("textarea", "value=value.replace(/^ +/gm,``)", "a:\n  b: 1"),
+        ("textarea", "value=value.replace(`\\n\\n`,`\\n`)", "one\n\ntwo"),
+        ("input", "value=value.replace(/}*$/,`}}`)", "f(a, {b}"),
+        ("input", "value=value.replaceAll(` `,``)", "Ada Lovelace"),
+        ("div contenteditable", "textContent=textContent", "one\ntwo"),
+    ];
+    for (tag, script, text) in cases {
+        let page = agent.goto(&format!("<{tag} aria-label=Field oninput='{script}'></textarea>")).await;
+        agent.fill(&page.ref_of("Field"), text).await.refused("invalid_argument").shows("did not take");
+    }
+    let mask = r"value=value.replace(/\D/g,``).replace(/(...)(...)(....)/,`($1) $2-$3`)";
+    let page = agent.goto(&format!("<input aria-label=Phone oninput='{mask}'>")).await;
+    agent.fill(&page.ref_of("Phone"), "2025550143").await.ok().shows("(202) 555-0143");
+}
+
+#[tokio::test]
+async fn a_slider_behind_its_thumb_sends_its_value() {
+    let agent = Tester::start().await;
+    for event in ["keyup", "pointerup", "change"] {
+        let html = format!(
+            "<div style='width:16px;height:16px;background:blue'><div style='position:absolute;clip:rect(0,0,0,0)'>
+            <input type=range aria-label=Volume on{event}='report(value)'></div></div>"
+        );
+        agent.fill(&agent.goto(&html).await.ref_of("slider \"Volume\""), "70").await.ok();
+    }
+    agent.site.expect(&["70"; 3]).await;
+}
+
+#[tokio::test]
 async fn text_that_the_page_takes_out_of_the_field_is_typed_once() {
     let agent = Tester::start().await;
     let boxes = "<input maxlength=1 aria-label=Digit oninput=this.nextSibling?.focus()>".repeat(4);

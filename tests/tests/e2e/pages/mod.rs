@@ -4,6 +4,7 @@ mod acting;
 mod changes;
 mod dialogs;
 mod documents;
+mod editors;
 mod fields;
 mod frames;
 mod lists;

@@ -29,6 +29,8 @@ struct Draft {
     label: String,
     value: Option<String>,
     edited: bool,
+    #[serde(default)]
+    base: Option<i64>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tabherd_config::{Chord, ErrorCode, Origin};
 
+use super::keyboard::{MAX_TYPED_KEYS, key};
 use super::target::unless_gone;
 use crate::browser::page::frames::MAIN;
 use crate::browser::{Button, FieldKind, Page, PageError, PageResult, Ref, Target};
@@ -28,11 +29,26 @@ struct Entered {
     empty: bool,
 }
 
-fn key(name: &str) -> PageResult<Chord> {
-    Ok(name.parse()?)
-}
-
 impl Page {
+    /// Makes the next fill of `target` replace only `passage`, which must stand in it exactly once.
+    pub async fn find_passage(&self, target: &mut Target, passage: &str) -> PageResult<()> {
+        let places: Vec<String> =
+            self.0.call(target.document, "findPassage", json!({ "passage": passage })).await?;
+        // A part of a secret must not be found, or it could be guessed a letter at a time.
+        let interceptor = self.0.interceptor();
+        let is_shown = places.iter().any(|around| interceptor.scrubber().scrub(around).contains(passage));
+        let (problem, advice) = match places.len() {
+            _ if !is_shown => ("is not", "browser_read with its ref gives the exact text."),
+            1 => {
+                target.has_passage = true;
+                return Ok(());
+            }
+            _ => ("stands more than once", "Add some of the text around it."),
+        };
+        let fact = format!("The `replace` text {problem} in {}, so nothing was changed.", target.description);
+        Err(ErrorCode::InvalidArgument.because(format!("{fact} {advice}")).into())
+    }
+
     /// Puts `text` in place of the field's value. `check_value` tells, after settling, whether it stayed.
     pub async fn fill(&self, target: &Target, text: &str) -> PageResult<()> {
         let document = target.document;
@@ -52,17 +68,17 @@ impl Page {
                 self.0.run(document, "pickValue", json!({ "text": text })).await
             }
             FieldKind::Stepped => self.step_to(target, text).await,
-            FieldKind::Editor => {
+            FieldKind::Editor if !target.has_passage => {
                 // Editors keep their own selection, and learn of it only through real input.
                 self.click(target, Button::Left, 1).await?;
                 self.0.run(document, "enterField", json!({})).await?;
                 self.send_key(&Chord::select_all()).await?;
                 self.draw_frames(1).await?;
-                if text.is_empty() {
-                    self.send_key(&key("Backspace")?).await
-                } else {
-                    self.insert(text).await
-                }
+                self.overwrite_selection(target, text).await
+            }
+            FieldKind::Editor | FieldKind::Structured => {
+                self.0.run(document, "enterField", json!({})).await?;
+                self.overwrite_selection(target, text).await
             }
             FieldKind::Text => {
                 let Entered { empty } = self.0.call(document, "enterField", json!({ "text": text })).await?;
@@ -76,14 +92,37 @@ impl Page {
         }
     }
 
-    /// Fills a field key by key, as the second try, with a frame between keys for masks that move the caret. False
-    /// if that could not help.
-    pub async fn fill_slowly(&self, target: &Target, text: &str) -> PageResult<bool> {
-        if target.kind != Some(FieldKind::Text) || text.chars().count() > 64 {
-            return Ok(false);
+    async fn overwrite_selection(&self, target: &Target, text: &str) -> PageResult<()> {
+        match text {
+            _ if self.write_in_editor(target, text).await? => Ok(()),
+            "" => self.send_key(&key("Backspace")?).await,
+            _ => self.insert(text).await,
         }
+    }
+
+    /// The second try, in the way that suits the field. False if there is none that could help.
+    pub async fn fill_again(&self, target: &Target, text: &str) -> PageResult<bool> {
+        match target.kind {
+            Some(FieldKind::Text) if !target.has_passage && text.chars().count() <= MAX_TYPED_KEYS => {
+                self.watch_again(target).await?;
+                self.fill_slowly(target, text).await
+            }
+            Some(FieldKind::Editor | FieldKind::Structured) => {
+                self.watch_again(target).await?;
+                self.0.run(target.document, "pasteAgain", json!({ "text": text })).await?;
+                Ok(true)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    async fn watch_again(&self, target: &Target) -> PageResult<()> {
         self.begin_around(Some(target.document));
-        self.0.run(target.document, "begin", json!({})).await?;
+        self.0.run(target.document, "begin", json!({})).await
+    }
+
+    /// Fills a field key by key, with a frame between keys for masks that move the caret.
+    async fn fill_slowly(&self, target: &Target, text: &str) -> PageResult<bool> {
         let Entered { empty } = self.0.call(target.document, "enterField", json!({})).await?;
         // The page has used up the keys, as when it sends a finished code: it must not get them twice.
         if empty && target.watches_keys {
@@ -105,13 +144,15 @@ impl Page {
     /// Pastes the whole text, as the last try, for a field that completes each half-typed value, as date pickers
     /// do. False if the field only dropped characters, which is its way of refusing them.
     pub async fn fill_at_once(&self, target: &Target, text: &str) -> PageResult<bool> {
+        if target.kind != Some(FieldKind::Text) {
+            return Ok(false);
+        }
         let held: String = self.0.call(target.document, "fieldText", json!({})).await?;
         let mut typed = text.chars();
         if held.chars().filter(|held| held.is_alphanumeric()).all(|held| typed.any(|typed| typed == held)) {
             return Ok(false);
         }
-        self.begin_around(Some(target.document));
-        self.0.run(target.document, "begin", json!({})).await?;
+        self.watch_again(target).await?;
         self.0.run(target.document, "enterField", json!({})).await?;
         self.insert(text).await?;
         // Such a script reads the field when a key comes up.

@@ -5,10 +5,18 @@ use chromiumoxide_cdp::cdp::browser_protocol::input::{
 };
 use futures::future::try_join_all;
 use serde_json::json;
-use tabherd_config::{Chord, ErrorCode};
+use tabherd_config::Chord;
+use tabherd_protocol::control::Control;
 
 use super::target::unless_gone;
 use crate::browser::{Page, PageResult, Target};
+
+/// A longer text is inserted, and not typed key by key.
+pub(super) const MAX_TYPED_KEYS: usize = 64;
+
+pub(super) fn key(name: &str) -> PageResult<Chord> {
+    Ok(name.parse()?)
+}
 
 fn key_events(chord: &Chord) -> [DispatchKeyEventParams; 2] {
     let event = |kind| DispatchKeyEventParams {
@@ -69,15 +77,28 @@ impl Page {
         }
     }
 
-    /// Types at the caret, leaving what is there.
+    /// Types at the caret, leaving what is there. What is no text field, such as a canvas, gets a key for each
+    /// character.
     pub async fn type_text(&self, target: &Target, text: &str) -> PageResult<()> {
-        if !target.control.text_entry {
-            let why =
-                format!("The focus is on {}, which takes no text. Click a field first.", target.description);
-            return Err(ErrorCode::InvalidArgument.because(why).into());
+        self.0.run(target.document, "beginTyping", json!({ "text": text })).await?;
+        match &target.control {
+            Control { terminal: true, .. } => self.type_lines(text).await,
+            Control { text_entry: false, .. } => self.type_keys(text).await,
+            Control { multiline: true, .. } if self.write_in_editor(target, text).await? => Ok(()),
+            _ => self.type_or_insert(text).await,
         }
-        self.0.run(target.document, "guardTyping", json!({})).await?;
-        if target.control.terminal { self.type_lines(text).await } else { self.type_or_insert(text).await }
+    }
+
+    /// Has the page script put `text` in place of an editor's selection, since editors indent and complete what is
+    /// typed. False if the text needs real input.
+    pub(super) async fn write_in_editor(&self, target: &Target, text: &str) -> PageResult<bool> {
+        self.0.state().input.sent.add();
+        let is_written = self.0.call(target.document, "writeInEditor", json!({ "text": text })).await?;
+        if is_written {
+            // Some pages read an editor when a key comes up.
+            self.send_key(&key("Shift")?).await?;
+        }
+        Ok(is_written)
     }
 
     /// Types into a terminal, with Enter for each line break.
@@ -93,7 +114,6 @@ impl Page {
 
     /// Types a short text. A long one is inserted but for its last key, which the page's scripts wait for.
     pub(crate) async fn type_or_insert(&self, text: &str) -> PageResult<()> {
-        const MAX_TYPED_KEYS: usize = 64;
         if text.chars().count() <= MAX_TYPED_KEYS {
             return self.type_keys(text).await;
         }

@@ -58,7 +58,10 @@ pub enum Purpose {
 #[serde(rename_all = "lowercase")]
 pub enum FieldKind {
     Text,
+    /// Rich text, or whatever else takes real input and draws the text itself.
     Editor,
+    /// A code or block editor, in which the page script makes the selection.
+    Structured,
     /// A date, a colour or a range.
     Picked,
     /// A slider that is moved by arrow keys.
@@ -94,6 +97,8 @@ pub struct Target {
     pub(crate) document: DocumentId,
     pub(crate) point: Point,
     pub(crate) watches_keys: bool,
+    /// A fill replaces the passage that was found in it, and not all of its text.
+    pub(crate) has_passage: bool,
 }
 
 impl Target {
@@ -270,6 +275,7 @@ impl Page {
             document,
             point,
             watches_keys,
+            has_passage: false,
         }
     }
 

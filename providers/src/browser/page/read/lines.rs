@@ -11,13 +11,14 @@ const MAX_STATE_BYTES: usize = 120;
 /// A longer text goes on over several lines, so that a reply can end in the middle of it.
 const MAX_PIECE_BYTES: usize = 2000;
 const MAX_FIELD_BYTES: usize = 4000;
+const MAX_BARE_LINE_BYTES: usize = 10_000;
 const MAX_INDENT: usize = 12;
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Line {
     pub depth: usize,
-    /// Empty for Markdown.
+    /// Empty for Markdown, and `verbatim` for a field's exact text.
     pub role: String,
     name: String,
     states: Vec<String>,
@@ -75,6 +76,9 @@ impl Line {
                 .flat_map(|line| pieces(line).map(|piece| text::page_line(&expand_tabs(piece))))
                 .collect();
         }
+        if self.role == "verbatim" {
+            return verbatim(&self.value);
+        }
         let indent = "  ".repeat(self.depth.min(MAX_INDENT));
         let mut head = format!("{indent}- {}", self.role);
         if !self.name.is_empty() {
@@ -94,10 +98,13 @@ impl Line {
             return vec![head];
         }
         if matches!(&*self.role, "textbox" | "searchbox" | "combobox") {
-            return vec![format!(
-                "{head}: {}",
-                text::excerpt(&self.value.replace('\n', "\\n"), MAX_FIELD_BYTES)
-            )];
+            let is_found = |line: &&str| sought.is_some_and(|sought| text::folded(line).contains(sought));
+            let found: Vec<&str> = self.value.lines().filter(is_found).collect();
+            let value = match self.value.len() > MAX_FIELD_BYTES && !found.is_empty() {
+                true => format!("…\\n{}\\n…", found.join("\\n…\\n")),
+                false => self.value.replace('\n', "\\n"),
+            };
+            return vec![format!("{head}: {}", text::excerpt(&value, MAX_FIELD_BYTES))];
         }
         let lines = self.value.split('\n').filter(|line| !line.trim().is_empty());
         let mut all: Vec<&str> = lines.flat_map(pieces).collect();
@@ -128,6 +135,31 @@ fn pieces(line: &str) -> impl Iterator<Item = &str> {
         rest = Some(after).filter(|after| !after.is_empty());
         Some(piece)
     })
+}
+
+/// A code block from which the text can be read back exactly. A line that cannot stand as it is becomes JSON.
+fn verbatim(value: &str) -> Vec<String> {
+    const MARKS: [&str; 2] = ["\\\"", "\\+\""];
+    const LEGEND: &str = r#"Below, \"…" is a line as a JSON string, and \+"…" continues it."#;
+    let stands_bare = |line: &str| {
+        let spaced = line.replace('\t', " ");
+        line.len() <= MAX_BARE_LINE_BYTES
+            && text::page_line(&spaced) == spaced
+            && !MARKS.iter().any(|mark| line.starts_with(mark))
+    };
+    let longest_run = value.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(longest_run.clamp(2, MAX_PIECE_BYTES) + 1);
+    let (mut lines, mut has_json) = (vec![fence.clone()], false);
+    for line in value.split('\n') {
+        if stands_bare(line) {
+            lines.push(line.to_owned());
+            continue;
+        }
+        has_json = true;
+        let marks = std::iter::once("\\").chain(std::iter::repeat("\\+"));
+        lines.extend(marks.zip(pieces(line)).map(|(mark, piece)| format!("{mark}{}", text::quoted(piece))));
+    }
+    has_json.then(|| LEGEND.to_owned()).into_iter().chain(lines).chain([fence]).collect()
 }
 
 fn expand_tabs(line: &str) -> String {

@@ -10,8 +10,12 @@ import { changes } from "./snapshot/diff.js";
 import { adoptRoot, openChannel, reported } from "./channel.js";
 import { newNames } from "./dom/class_names.js";
 import { ToolError, nextFrame, nextTask, runsScripts } from "./dom/utils.js";
-import { hasUnsentInput, readDrafts, restoreDrafts, watchEdits } from "./storage/drafts.js";
-import { checkValue, currentText, enterField, pickValue } from "./actions/fill.js";
+import { hasUnsentInput, noteField, readDrafts, restoreDrafts, watchEdits } from "./storage/drafts.js";
+import { checkTypable, currentText, enterField, fieldKind, pickValue } from "./actions/fill.js";
+import { checkValue } from "./actions/fill_check.js";
+import { NOTHING_KEPT, findPassage } from "./actions/passage.js";
+import { editorRootOf } from "./editors/kinds.js";
+import { leaveStartOfText, pasteAgain, writeInEditor } from "./editors/writing.js";
 import { armGuard, installGuard, disarmGuard, observedInput } from "./actions/input_guard.js";
 import { canonicalNames } from "./dom/locales.js";
 import { hostCandidates } from "./dom/closed_roots.js";
@@ -79,8 +83,13 @@ const METHODS = {
     return scrollNear(ref === undefined ? null : elementFor(ref), axis, sign, amount);
   },
 
+  findPassage({ passage }) {
+    const { places, kept } = findPassage(action.field, passage);
+    action.kept = kept;
+    return places;
+  },
   async enterField({ text }) {
-    const { field, empty } = await enterField(action.field, text);
+    const { field, empty } = await enterField(action.field, text, action.kept);
     action.field = field;
     disarmGuard();
     if (takesText(action.field)) armGuard("text", action.field, () => true);
@@ -90,12 +99,21 @@ const METHODS = {
     await enterField(action.field);
     pickValue(action.field, text);
   },
-  guardTyping: () => armGuard("text", action.field, () => true),
+  async beginTyping({ text }) {
+    checkTypable(action.field, text);
+    if (action.gotFocus) await leaveStartOfText(action.field);
+    armGuard("text", action.field, () => true);
+  },
+  writeInEditor({ text }) {
+    noteField(action.field);
+    return fieldKind(action.field) !== "text" && writeInEditor(action.field, text);
+  },
+  pasteAgain: ({ text }) => pasteAgain(action.field, text, action.kept ?? NOTHING_KEPT),
   async fieldText() {
     await nextTask();
     return currentText(action.field);
   },
-  checkValue: ({ text }) => checkValue(action.target, action.field, text),
+  checkValue: ({ text }) => checkValue(action.field, text, action.kept),
   selectedText,
   pressClipboardKey,
 
@@ -149,7 +167,7 @@ const METHODS = {
         width: Math.max(innerWidth, document.documentElement.scrollWidth),
         height: Math.max(innerHeight, document.documentElement.scrollHeight),
       };
-    const element = elementFor(ref);
+    const element = editorRootOf(elementFor(ref)) ?? elementFor(ref);
     element.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
     const { x, y, width, height } = element.getBoundingClientRect();
     return { x, y, width, height };

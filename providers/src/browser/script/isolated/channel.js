@@ -60,7 +60,7 @@ export function openChannel(name) {
   }
 }
 
-/** @param {"begin" | "end" | "delegates" | "props" | "ticks"} topic @param {Element} [about] */
+/** @param {"begin" | "end" | "delegates" | "props" | "ticks" | "editor"} topic @param {Element} [about] */
 export function tellHook(topic, about) {
   performance.dispatchEvent(new MouseEvent(channelName + topic, { relatedTarget: about }));
 }
@@ -76,6 +76,19 @@ export function answerHook(answers) {
     const { detail } = /** @type {CustomEvent} */ (event);
     if (answers[detail.kind](detail) !== false) event.preventDefault();
   });
+}
+
+/** Gives the hook a command for the editor in `root`. It answers at once, or not at all.
+ * @param {Element} root @param {unknown[]} command @returns {unknown} */
+export function askHook(root, command) {
+  let answer;
+  /** @param {Event} event */
+  const hear = (event) => (answer = JSON.parse(/** @type {CustomEvent<string>} */ (event).detail));
+  performance.addEventListener(`${channelName}answer`, hear);
+  tellHook("editor", root);
+  sendToHook("command", JSON.stringify(command));
+  performance.removeEventListener(`${channelName}answer`, hear);
+  return answer;
 }
 
 /** @param {EventTarget} target @returns {number} Bits of `Listens`. */

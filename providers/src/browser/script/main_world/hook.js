@@ -4,6 +4,7 @@
 
 import { redirectBrowserUi } from "./browser_ui.js";
 import { standInForFilePickers } from "./file_pickers.js";
+import { catchEditor, serveEditorModels } from "./editor_models.js";
 import { gateSockets } from "./sockets.js";
 
 /**
@@ -291,6 +292,7 @@ export function installHook(channel) {
     ...{ keydown: 4, keypress: 4, keyup: 4, wheel: 8, drop: 16, dragover: 16 },
   };
   wrap(EventTarget.prototype, "addEventListener", (native, self, args) => {
+    if (args[0] === "focus" || args[0] === "drop") catchEditor(self);
     const kind = KINDS[args[0]];
     if (typeof kind === "number" && args[1]) tell("listener", kind, self ?? window);
     // React listens for this on the document as it mounts.
@@ -298,10 +300,12 @@ export function installHook(channel) {
     return apply(native, self, args);
   });
   for (const [type, kind] of Object.entries(KINDS)) {
-    for (const owner of [HTMLElement.prototype, SVGElement.prototype, Document.prototype]) {
+    for (const owner of [HTMLElement.prototype, SVGElement.prototype, Document.prototype, window]) {
       afterSetting(owner, `on${type}`, (self, handler) => handler && tell("listener", kind, self));
     }
   }
+
+  serveEditorModels(channel);
 
   // Some libraries keep handlers out of the DOM, so the isolated script asks about them before it walks.
   bus.addEventListener(`${channel}delegates`, () => {

@@ -5,6 +5,7 @@ import { shadowOf } from "../channel.js";
 import { CELLS, FIELDS, PRESSABLE, isNativeField, labelsOf, roleOf } from "./roles.js";
 import { generatedText, hasGeneratedWords } from "../dom/generated_content.js";
 import { finishText, isStruck, scriptMarks, struckText } from "../dom/typography.js";
+import { editorRootOf } from "../editors/kinds.js";
 import { isTransparent } from "../dom/visibility.js";
 
 /** Names are cut for display after secrets are scrubbed; this only bounds the work. */
@@ -24,6 +25,7 @@ const NO_TEXT_TAGS = new Set(["script", "style", "noscript", "template", "datali
 
 /** @param {Element} element @param {string} role @param {Embed} [embed] @returns {string} */
 export function accessibleName(element, role, embed) {
+  if (role === "textbox" && editorRootOf(element)) return editorName(element);
   const fromContent = PRESSABLE.has(role) || CELLS.has(role) || /^(heading|clickable|row|listitem)$/.test(role);
   const traversal = { named: element, embed };
   return (
@@ -33,6 +35,21 @@ export function accessibleName(element, role, embed) {
     attributeText(element, "title") ||
     attributeText(element, "placeholder") ||
     attributeText(element, "aria-placeholder")
+  );
+}
+
+/** What editors and terminals add to their names for screen readers. Some of it changes as the caret moves. */
+const SCREEN_READER_HELP = /[,;]? ?(Cursor at row|(Press|Use) \S+F1|The editor is not accessible|Run the command:).*/;
+
+/** An editor's own name, or else that of the text area that it has replaced, or of its file.
+ * @param {Element} input @returns {string} */
+function editorName(input) {
+  const root = editorRootOf(input);
+  const replaced = root?.parentElement?.querySelector(":scope > textarea:only-of-type");
+  return (
+    authoredName(input).replace(SCREEN_READER_HELP, "") ||
+    (replaced && !replaced.checkVisibility() ? accessibleName(replaced, "textbox") : "") ||
+    (/[^/]+\.\w+$/.exec(root?.getAttribute("data-uri") ?? "")?.[0] ?? "")
   );
 }
 

@@ -1,6 +1,7 @@
 // Roles: what kind of thing an element is.
 
 import { holdsDocument } from "../dom/pdfs.js";
+import { isBlockEditor } from "../editors/kinds.js";
 
 /** @param {string} words */
 const setOf = (words) => new Set(words.split(" "));
@@ -89,7 +90,7 @@ export const isControl = (role) => PRESSABLE.has(role) || FIELDS.has(role);
 /** The outermost element of a rich-text editor.
  * @param {Element} element */
 export function isEditingHost(element) {
-  if (!element.hasAttribute("contenteditable") && element.localName !== "body") return false;
+  if (!element.hasAttribute("contenteditable") && element.localName !== "body") return isBlockEditor(element);
   const { isContentEditable, parentElement } = /** @type {HTMLElement} */ (element);
   return isContentEditable && (element.localName === "body" || !parentElement?.isContentEditable);
 }
@@ -102,7 +103,10 @@ export const isNativeField = (element) =>
  * @param {Element} element */
 export function takesText(element) {
   if (element instanceof HTMLInputElement) return /^(text|search|email|url|tel|password|number)$/.test(element.type);
-  return element instanceof HTMLTextAreaElement || /** @type {HTMLElement} */ (element).isContentEditable === true;
+  const { isContentEditable, editContext } = /** @type {HTMLElement & {editContext?: object}} */ (element);
+  return (
+    element instanceof HTMLTextAreaElement || isContentEditable === true || !!editContext || isBlockEditor(element)
+  );
 }
 
 /** @param {Element} element @returns {HTMLLabelElement[]} */

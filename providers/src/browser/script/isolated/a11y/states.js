@@ -2,6 +2,8 @@
 
 import { closest, lineage, referenced, normalizeSpace } from "../dom/utils.js";
 import { isStruck } from "../dom/typography.js";
+import { editorRootOf } from "../editors/kinds.js";
+import { askModel, fieldText } from "../editors/models.js";
 import { renderedText } from "./accessible_name.js";
 import { isEditingHost, isNativeField, labelsOf } from "./roles.js";
 import { MASK, isSecret } from "./secrets.js";
@@ -16,7 +18,8 @@ export const isDisabled = (element) => element.matches(":disabled") || !!closest
 
 /** @param {Element} element */
 export const isReadOnly = (element) =>
-  (isNativeField(element) && element.hasAttribute("readonly")) || element.getAttribute("aria-readonly") === "true";
+  askModel(element, "isReadOnly") ??
+  ((isNativeField(element) && element.hasAttribute("readonly")) || element.getAttribute("aria-readonly") === "true");
 
 /** @param {Element} element @returns {string | null} "true", "false" or "mixed"; null if it cannot be ticked. */
 export function checkedState(element) {
@@ -102,11 +105,11 @@ export function valueOf(element) {
     if (/^(checkbox|radio|submit|reset|button|image)$/.test(element.type)) return "";
     return isSecret(element) ? element.value && MASK : element.value;
   }
-  if (element instanceof HTMLTextAreaElement) return element.value;
+  if (element instanceof HTMLTextAreaElement || isEditingHost(element) || editorRootOf(element))
+    return fieldText(element);
   if (element instanceof HTMLProgressElement || element instanceof HTMLMeterElement) {
     return element.hasAttribute("value") ? `${element.value} of ${element.max}` : "";
   }
-  if (isEditingHost(element)) return editorText(element);
   return element.getAttribute("aria-valuetext") ?? element.getAttribute("aria-valuenow") ?? renderedText(element);
 }
 
@@ -138,13 +141,6 @@ export function isStruckOut(control, struck) {
   }
   return found;
 }
-
-/** @param {Element} editor */
-export const editorText = (editor) =>
-  /** @type {HTMLElement} */ (editor).innerText
-    .replace(/[\u200b\ufeff]/g, "")
-    .replace(/\n{2,}/g, "\n")
-    .trim();
 
 /** The choices of a native list, for the line below it.
  * @param {Element} element @returns {string[]} */

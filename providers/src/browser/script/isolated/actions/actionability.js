@@ -12,6 +12,7 @@ import {
   pause,
   normalizeSpace,
 } from "../dom/utils.js";
+import { editorRootOf, isBlockEditor, widgetsIn } from "../editors/kinds.js";
 import { mutations } from "../dom/mutations.js";
 import { authoredName, renderedText, accessibleName } from "../a11y/accessible_name.js";
 import { describe, refFor } from "../snapshot/refs.js";
@@ -85,6 +86,8 @@ async function waitForStable(element) {
 function clickSurfaces(element) {
   if (element instanceof HTMLAreaElement)
     return [...document.querySelectorAll(`img[usemap="#${CSS.escape(element.closest("map")?.name ?? "")}"]`)];
+  const editor = editorRootOf(element);
+  if (editor) return isRendered(editor) ? [editor] : [];
   const stand = isNativeField(element)
     ? [...labelsOf(element), ...wrappersOf(element)]
     : [...element.querySelectorAll("*")].slice(0, 12);
@@ -114,6 +117,8 @@ export function hitsTarget(element, hit) {
   const owner = closest(hit, `${CONTROL_SELECTOR},label,iframe`);
   if (owner instanceof HTMLLabelElement && owner.control === element) return true;
   const foreign = !!owner && !encloses(owner, element);
+  const editor = editorRootOf(element) ?? (isBlockEditor(element) ? element : null);
+  if (editor) return encloses(editor, hit) && !widgetsIn(editor).some((widget) => encloses(widget, hit));
   if (encloses(element, hit)) return !foreign || isInnerControl(element, /** @type {Element} */ (owner));
   return (
     !foreign &&

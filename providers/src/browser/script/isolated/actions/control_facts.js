@@ -6,7 +6,8 @@ import { iconName } from "../a11y/icons.js";
 import { CONTROL_SELECTOR, isNativeField, roleOf, takesText } from "../a11y/roles.js";
 import { steadyName } from "../a11y/tooltips.js";
 import { withoutTimes } from "../dom/times.js";
-import { MAX_SHOWN_VALUE_CHARS, fieldLabel, shownValue } from "./field_changes.js";
+import { wholeField } from "../editors/kinds.js";
+import { MAX_SHOWN_VALUE_CHARS, editorBehind, fieldLabel, shownValue } from "./field_changes.js";
 import { showsTotal } from "./prices.js";
 import { DIALOG_SELECTOR, dialogText, questionText } from "./surroundings.js";
 import { isTerminal } from "./terminal.js";
@@ -105,8 +106,10 @@ function destinationOf(control) {
 function formFacts(form, submitter) {
   const elements = elementsOf(form);
   const button = submitter ?? elements.find((element) => element.matches(SUBMIT_SELECTOR));
+  const doubles = new Set(elements.map(editorBehind));
   const fields = elements
     .filter(isNativeField)
+    .filter((field) => !doubles.has(field))
     .filter(
       (field) =>
         !field.matches(":disabled,[type=submit],[type=button],[type=reset],[type=image],[type=radio]:not(:checked)"),
@@ -114,7 +117,7 @@ function formFacts(form, submitter) {
   const sent = [...(button ? [/** @type {HTMLInputElement} */ (button)] : []), ...fields]
     .filter((field) => field.name && !field.matches("[type=checkbox]:not(:checked)"))
     .slice(0, MAX_ENCODED_FIELDS)
-    .map((field) => [field.name, isSecret(field) ? "" : String(field.value).slice(0, MAX_ENCODED_CHARS)]);
+    .map((field) => [field.name, isSecret(field) ? "" : sentValue(field).slice(0, MAX_ENCODED_CHARS)]);
   /** @param {Element} field */
   const rank = (field) => (field.matches("[type=checkbox]:not(:checked)") ? 2 : Number(field.matches("[type=hidden]")));
   return {
@@ -144,6 +147,9 @@ function formFacts(form, submitter) {
   };
 }
 
+/** @param {{value: string} & Element} field */
+const sentValue = (field) => (field instanceof HTMLTextAreaElement ? shownValue(field) : String(field.value));
+
 /** The fields that input on `element` may change or send, and their form.
  * @param {Element} element @returns {{form: HTMLFormElement | null, fields: Element[]}} */
 export function fieldsAround(element) {
@@ -151,7 +157,7 @@ export function fieldsAround(element) {
   const owner = /** @type {HTMLInputElement} */ (control).form ?? formAround(control);
   const form = owner instanceof HTMLFormElement ? owner : null;
   const isField = isNativeField(control) || takesText(control) || checkedState(control) !== null;
-  const fields = [...(form ? elementsOf(form).filter(isNativeField) : []), ...(isField ? [control] : [])];
+  const fields = [...(form ? elementsOf(form).filter(isNativeField) : []), ...(isField ? [wholeField(control)] : [])];
   return { form, fields: fields.filter((field) => !field.matches("[type=submit i],[type=button i]")) };
 }
 

@@ -3,35 +3,36 @@
 import { accessibleName, nearbyText } from "../a11y/accessible_name.js";
 import { isNativeField, takesText } from "../a11y/roles.js";
 import { isSecret } from "../a11y/secrets.js";
-import { checkedState, editorText, valueOf } from "../a11y/states.js";
+import { checkedState, valueOf } from "../a11y/states.js";
 import { closest, encloses } from "../dom/utils.js";
+import { EDITOR_INPUT_SELECTOR, editorRootOf } from "../editors/kinds.js";
+import { fieldText, hasModel } from "../editors/models.js";
 import { rowOf, subjectOf } from "../snapshot/rows.js";
 
 /** The most of a value that a person is shown. */
 export const MAX_SHOWN_VALUE_CHARS = 32_000;
 const MAX_CHANGES = 200;
-const CODE_EDITOR_SELECTOR = ".CodeMirror,.monaco-editor,.ace_editor";
 
 /** What each field held when the agent first came to it or to its form.
  * @type {Map<Element, string>} */
 const originalValues = new Map();
 
-/** The code editor that takes its keys through this text area.
- * @param {Element} field */
-export const codeEditorOf = (field) =>
-  field instanceof HTMLTextAreaElement ? field.closest(CODE_EDITOR_SELECTOR) : null;
+/** The code editor that stands in for a hidden text area. Many write their text into it only as its form is sent.
+ * @param {Element} field @returns {Element | undefined} */
+export function editorBehind(field) {
+  if (!(field instanceof HTMLTextAreaElement) || editorRootOf(field) || field.checkVisibility()) return undefined;
+  const editors = [...(field.parentElement?.querySelectorAll(EDITOR_INPUT_SELECTOR) ?? [])];
+  const copies = [field.value, originalValues.get(field)];
+  return editors.find((editor) => hasModel(editor) && copies.includes(originalValues.get(editor)));
+}
 
-/** A field's value as a person reads it. Of a code editor, the lines that it has drawn.
+/** A field's value as a person reads it.
  * @param {Element} field @returns {string} */
 export function shownValue(field) {
-  const lines = codeEditorOf(field)?.querySelectorAll(".CodeMirror-line,.view-line,.ace_line");
-  if (lines) {
-    const top = (/** @type {Element} */ line) => line.getBoundingClientRect().top;
-    const texts = [...lines].sort((a, b) => top(a) - top(b)).map((line) => line.textContent);
-    return texts.join("\n").replaceAll("\u00a0", " ").replaceAll("\u200b", "");
-  }
+  const editor = editorBehind(field);
+  if (editor) return fieldText(editor);
   if (field instanceof HTMLInputElement && takesText(field)) return field.value;
-  return checkedState(field) ?? (isNativeField(field) ? valueOf(field) : editorText(field));
+  return checkedState(field) ?? (isNativeField(field) ? valueOf(field) : fieldText(field));
 }
 
 /** @param {Element} field */
@@ -65,10 +66,12 @@ export function fieldChanges(form) {
     .filter(([field]) => belongs(field) && !field.matches("[type=radio i]:not(:checked)"))
     .map(([field, old]) => ({ field, old, now: shownValue(field) }))
     .filter(({ old, now }) => old !== now);
-  // An editor draws only a part of its text, and often keeps the whole in a text area that it hides.
-  const hasCopy = changed.some(({ field }) => field.matches("textarea") && !field.checkVisibility());
-  const kept = changed.filter(
-    ({ field }) => !(hasCopy && (codeEditorOf(field) || (!isNativeField(field) && takesText(field)))),
+  // An editor often keeps a copy in a text area that it hides, which has the label. That of rich text is its markup.
+  const copies = changed.filter(({ field }) => field.matches("textarea") && !field.checkVisibility());
+  const kept = changed.filter(({ field, now }) =>
+    editorRootOf(field)
+      ? !copies.some((copy) => copy.field !== field && copy.now === now)
+      : !copies.length || isNativeField(field) || !takesText(field),
   );
   return kept.slice(0, MAX_CHANGES).map(({ field, old, now }) => {
     const secret = isSecret(field);

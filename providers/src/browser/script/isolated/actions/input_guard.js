@@ -7,6 +7,7 @@ import { mutations } from "../dom/mutations.js";
 import { describe } from "../snapshot/refs.js";
 import { takesText } from "../a11y/roles.js";
 import { isSecret, reportSecretInput } from "../a11y/secrets.js";
+import { isTerminal } from "./terminal.js";
 import { isRendered } from "../dom/visibility.js";
 
 const POINTER_EVENTS = [
@@ -113,9 +114,9 @@ function checkKey(event) {
   if (armed.input === "key" && armed.outcome === "waiting") {
     armed.outcome = focused === armed.element && armed.unchanged() ? "passed" : "swallowed";
   } else if (armed.input === "text" && armed.outcome !== "swallowed" && event.type !== "keyup") {
-    const fitting =
-      !!focused && takesText(focused) && (focused === armed.element || isSecret(focused) === isSecret(armed.element));
-    armed.outcome = fitting ? "passed" : "swallowed";
+    const isAlike = (/** @type {Element} */ field) =>
+      takesText(field) && !isTerminal(field) && isSecret(field) === isSecret(armed.element);
+    armed.outcome = focused && (focused === armed.element || isAlike(focused)) ? "passed" : "swallowed";
   }
   if (armed.outcome === "swallowed") swallow(event);
 }

@@ -9,6 +9,8 @@ import { isTerminal, shownLine, typedLine, untilEchoed, watchTerminal } from "./
 import { isSameName } from "../a11y/tooltips.js";
 import { fieldIn, fieldKind, watchesKeys } from "./fill.js";
 import { armGuard, observedInput } from "./input_guard.js";
+import { isBlockEditor } from "../editors/kinds.js";
+import { focusBlocks } from "../editors/writing.js";
 import { frameNumbers } from "../snapshot/lines.js";
 import { mutations } from "../dom/mutations.js";
 import { accessibleName } from "../a11y/accessible_name.js";
@@ -36,6 +38,11 @@ export const action = {
   /** Where the focus was before a key.
    * @type {Element | null} */
   focus: null,
+  /** The text around the passage that a fill replaces.
+   * @type {import("./passage.js").Kept | null} */
+  kept: null,
+  /** The focus was put on the target for this action. */
+  gotFocus: false,
 };
 
 /** The focused element, or the option that the arrow keys have reached in it. */
@@ -66,6 +73,8 @@ function setActionTarget(element, input, field = element) {
     submits: control.submits || control.enterSubmits,
     identity: toggles ? describe(element) + rowText(element) : "",
     focus: input === "key" ? activeItem() : null,
+    kept: null,
+    gotFocus: false,
   });
   noteTarget(element);
   const unchanged = () =>
@@ -139,9 +148,11 @@ export function resolvePoint(point) {
 /** The element that keys go to, or the frame to look in next.
  * @param {{ref?: number}} request */
 export async function resolveFocus({ ref }) {
+  const before = focusedElement();
   if (ref !== undefined) {
     const element = targetFor(ref);
     await waitForEnabled(element);
+    if (isBlockEditor(element) && !(before && encloses(element, before))) await focusBlocks(element);
     const active = focusedElement();
     if (!active || !encloses(element, active)) {
       const inner = element.querySelector("input,textarea,button,a[href],[tabindex]");
@@ -150,14 +161,17 @@ export async function resolveFocus({ ref }) {
       if (focusedElement() === active)
         throw new ToolError(
           "invalid_argument",
-          `${describe(element)} does not take the focus. Click it, then press the key without a ref.`,
+          `${describe(element)} does not take the focus. Click it, then try again without a ref.`,
         );
     }
   }
   const focused = focusedElement();
   if (focused && isTerminal(focused)) await untilEchoed(focused);
   const element = focusedElement() ?? document.documentElement;
-  return roleOf(element) === "iframe" ? { frame: frameNumbers.get(element) ?? -1 } : setActionTarget(element, "key");
+  if (roleOf(element) === "iframe") return { frame: frameNumbers.get(element) ?? -1 };
+  const target = setActionTarget(element, "key");
+  action.gotFocus = element !== before;
+  return target;
 }
 
 /** Where the target can be reached now, if the pointer is no longer on it. */

@@ -1,6 +1,8 @@
 // Terminals, which take keys through a field that nobody sees and draw the line themselves.
 
 import { closest, focusedElement, lineage, pause } from "../dom/utils.js";
+import { editorRootOf } from "../editors/kinds.js";
+import { askModel, fieldText } from "../editors/models.js";
 
 /** How long a terminal gets to echo what was typed. */
 const ECHO_TIMEOUT = 600;
@@ -53,29 +55,11 @@ function afterKey(typed, { key, ctrlKey, altKey }) {
 /** @param {Element} terminal */
 export const typedLine = (terminal) => typedLines.get(terminal) ?? "";
 
-/** The line that the cursor is in, with the rows that it wraps over. Empty if the terminal is a canvas.
+/** The line that the cursor is in, with the rows that it wraps over. Empty if that cannot be told.
  * @param {Element} terminal @returns {string} */
 export function shownLine(terminal) {
-  const screen = closest(terminal, ".xterm");
-  const rows = [...(screen?.querySelector(".xterm-rows")?.children ?? [])];
-  const cursor = rows.findIndex((row) => row.querySelector(".xterm-cursor"));
-  let first = cursor >= 0 ? cursor : rows.findLastIndex((row) => row.textContent?.trim());
-  if (first < 0) return "";
-  let last = first;
-  while (first > 0 && fillsItsRow(rows[first - 1])) first--;
-  while (last + 1 < rows.length && fillsItsRow(rows[last])) last++;
-  const pieces = rows.slice(first, last + 1).map((row) => row.textContent);
-  return pieces.join("").replaceAll("\u00a0", " ").trim();
-}
-
-/** @param {Element} row */
-function fillsItsRow(row) {
-  const text = new Range();
-  text.selectNodeContents(row);
-  const { width } = text.getBoundingClientRect();
-  const length = row.textContent?.trimEnd().length ?? 0;
-  const cell = width / (row.textContent?.length || 1);
-  return length > 0 && (length + 1.5) * cell >= row.getBoundingClientRect().width;
+  const line = askModel(terminal, "line") ?? (editorRootOf(terminal) ? fieldText(terminal).split("\n").at(-1) : "");
+  return line.trim();
 }
 
 /** Waits until the terminal shows what was typed, or has had time to answer keys such as ArrowUp.

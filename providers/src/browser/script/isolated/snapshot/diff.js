@@ -180,10 +180,24 @@ function replaceOne(gone, line) {
   }
 }
 
-/** Of a long log that has grown, only the new lines.
+/** The lines of a text from the first that has changed to the last, with one more on either side.
+ * @param {string} old @param {string} now */
+function changedPart(old, now) {
+  const [before, after] = [old.split("\n"), now.split("\n")];
+  let [head, tail] = [0, 0];
+  const most = Math.min(before.length, after.length);
+  while (head < most && before[head] === after[head]) head++;
+  while (head + tail < most && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
+  const lines = after.slice(Math.max(0, head - 1), after.length - Math.max(0, tail - 1));
+  return [...(head > 1 ? ["…"] : []), ...lines, ...(tail > 1 ? ["…"] : [])].join("\n");
+}
+
+/** Of a long log that has grown, only the new lines. Of a long text in a field, only those that have changed.
  * @param {Line} line @param {Line | undefined} before @returns {Line} */
 function addedPart(line, before) {
   const old = before?.value ?? "";
+  if (line.role === "textbox" && old.length > 1000 && line.value)
+    return { ...line, value: changedPart(old, line.value) };
   const grown = line.role === "text" && old.length > 1000 && line.value?.startsWith(`${old}\n`);
   return grown ? { ...line, value: line.value?.slice(old.length + 1) } : line;
 }

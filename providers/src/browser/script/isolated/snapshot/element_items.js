@@ -2,13 +2,14 @@
 
 import { isRepeated, pointerKinds } from "../a11y/interactivity.js";
 import { Listens, shadowOf } from "../channel.js";
-import { elementAt, encloses, folded, hasWords, parentOf, normalizeSpace } from "../dom/utils.js";
+import { elementAt, encloses, folded, hasWords, lineage, parentOf, normalizeSpace } from "../dom/utils.js";
 import { isLegible, hasContrast } from "../dom/contrast.js";
 import { everyItem, hasTarget, isIcon, outermostTargets, wordsOf } from "./items.js";
 import { authoredName, renderedText, accessibleName } from "../a11y/accessible_name.js";
 import { identifyingHint, isVerdictIcon, symbolName, tickState } from "../a11y/icons.js";
 import { withoutMarks } from "../dom/typography.js";
 import { listNumber } from "../dom/counters.js";
+import { editorIn } from "../editors/kinds.js";
 import { fallbackItems } from "./canvas.js";
 import {
   CELLS,
@@ -194,10 +195,14 @@ export function isStyledOver(field, box, area) {
   const parent = parentOf(field);
   if (!parent || field.getAttribute("aria-hidden") === "true") return false;
   if (field.matches("[type=checkbox],[type=radio],[type=file]") && labelsOf(field).some(isVisible)) return false;
+  if (field.matches("[type=range]") && [...lineage(parent)].slice(0, 3).some(isSmallAndVisible)) return true;
   if (box.width > 4 && box.height > 4) return overlaps(box, area) && getComputedStyle(field).pointerEvents !== "none";
-  const holder = [parent, parentOf(parent)].some((at) => at && at.clientHeight < 100 && isVisible(at));
-  return holder && field.matches("[type=checkbox],[type=radio],[type=range],[role=combobox]");
+  const holder = [parent, parentOf(parent)].some(isSmallAndVisible);
+  return holder && field.matches("[type=checkbox],[type=radio],[role=combobox]");
 }
+
+/** @param {Element | null} holder */
+const isSmallAndVisible = (holder) => !!holder && holder.clientHeight < 100 && isVisible(holder);
 
 /** Adds to `run` what an element with content comes to.
  * @param {Visit} visit @param {import("./items.js").ItemList} inner @param {import("./items.js").ItemList} run */
@@ -309,6 +314,8 @@ function customSelect(children, box) {
 /** @param {Visit} visit @param {Item[]} children */
 function isActionable({ element, role, kinds, invites, box, style }, children) {
   if (!kinds && !invites) return false;
+  // An editor listens on the box that it was put into.
+  if (element.firstElementChild && editorIn(element.firstElementChild)) return false;
   if (kinds & Listens.drop) return box.height < innerHeight * 2 && !(kinds & Listens.hover && kinds & Listens.press);
   if (kinds === Listens.hover && !invites && CELLS.has(role)) return false;
   if (!children.length) return style.pointerEvents !== "none" && !style.cursor.endsWith("resize");

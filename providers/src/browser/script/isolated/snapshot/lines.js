@@ -24,7 +24,7 @@ import { withoutSecrets } from "../a11y/secrets.js";
  * @property {number} [match] Which match of a search it belongs to.
  */
 
-const MAX_VALUE_CHARS = 2_000_000;
+export const MAX_VALUE_CHARS = 2_000_000;
 
 /** The line that was last shown for each node.
  * @type {Map<Node, Line>} */

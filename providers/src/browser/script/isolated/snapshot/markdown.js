@@ -3,6 +3,8 @@
 import { childrenOf, lineage, normalizeSpace } from "../dom/utils.js";
 import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
 import { listNumber } from "../dom/counters.js";
+import { editorIn, isBlockEditor } from "../editors/kinds.js";
+import { verbatimLines } from "../editors/showing.js";
 import { fallbackItems } from "./canvas.js";
 import { AS_ABOVE, slotsOf } from "./spans.js";
 import { FADE_IN_HINT, noteFadeIn } from "../dom/fade_ins.js";
@@ -35,6 +37,8 @@ const EMPHASIS = { strong: "**", b: "**", em: "*", i: "*", code: "`", kbd: "`" }
 export function markdownOf(extent) {
   const writer = new MarkdownWriter(extent);
   const [root = document.body ?? document.documentElement] = extent.only ?? [];
+  const verbatim = extent.only && root instanceof Element && verbatimLines(root);
+  if (verbatim) return { lines: verbatim, stop: null };
   forgetBackgrounds();
   scanStylesheets();
   if (root instanceof Element) writer.element(root, documentClips(), "");
@@ -110,6 +114,13 @@ class MarkdownWriter {
     /** @param {string} [inner] */
     const content = (inner = indent) => this.children(element, style, clips, inner, drawn);
 
+    const isEditor = !isBlockEditor(element) && editorIn(element) && drawn;
+    const verbatim = isEditor ? verbatimLines(element) : null;
+    if (verbatim) {
+      this.endBlock(indent);
+      this.spent += verbatim.at(-1)?.value?.length ?? 0;
+      return void this.lines.push(...verbatim);
+    }
     if (tag === "br") return this.preformatted ? void (this.words += "\n") : this.endBlock(indent);
     if (isNativeField(element) || tag === "img" || role === "iframe") {
       if (!drawn || !hasRoomToShow(element)) return;

@@ -7,6 +7,8 @@ import { childrenOf, lineage } from "../dom/utils.js";
 import { noteIfDraggable, offerDropPlaces } from "./drop_targets.js";
 import { noteHostCandidate } from "../dom/closed_roots.js";
 import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
+import { editorIn, widgetsIn } from "../editors/kinds.js";
+import { editorItem } from "../editors/showing.js";
 import { ItemList } from "./items.js";
 import { observeRoot } from "../dom/mutations.js";
 import { ligatureOf, symbolName } from "../a11y/icons.js";
@@ -45,6 +47,8 @@ const NEVER_RENDERED = new Set([
 const MAX_WALKED_ELEMENTS = 20_000;
 /** Deeper than any page that a person wrote, and well inside the script's stack. */
 const MAX_DEPTH = 600;
+/** The daemon prints no more of a field's value. */
+const MAX_PRINTED_FIELD_CHARS = 4000;
 
 /**
  * @typedef {object} Extent What to walk.
@@ -165,7 +169,12 @@ export class Walk {
     if (around) run.spaced(element, around[0]);
     else run.endBlock();
     if (drawn && role === "button" && element.hasAttribute("aria-roledescription")) noteIfDraggable(element, style, 0);
-    if (drawn && isLeaf(element, role)) {
+    const editor = drawn ? editorIn(element) : undefined;
+    if (editor) {
+      this.add(editorItem(editor), run);
+      const scope = { ...outer, clips: inner, depth: outer.depth + 1, partial: false, whole: true };
+      for (const widget of widgetsIn(element)) this.element(widget, run, scope);
+    } else if (drawn && isLeaf(element, role)) {
       if (role !== "link" || !isInvisibleLink(element, style)) this.leaf(element, role, run, struck);
     } else if (role !== "iframe") {
       this.container(element, drawn ? role : "", style, box, run, outer, { drawn, inner, struck, visible });
@@ -176,9 +185,13 @@ export class Walk {
 
   /** @param {Element} element @param {string} role @param {ItemList} run @param {boolean} [struck] */
   leaf(element, role, run, struck) {
-    const item = addLeaf(element, role, struck);
+    this.add(addLeaf(element, role, struck), run);
+  }
+
+  /** @param {import("./items.js").Item | null} item @param {ItemList} run */
+  add(item, run) {
     if (!item) return;
-    this.spent += 18 + (item.name?.length ?? 0) + (item.value?.length ?? 0);
+    this.spent += 18 + (item.name?.length ?? 0) + Math.min(item.value?.length ?? 0, MAX_PRINTED_FIELD_CHARS);
     run.add(item);
   }
 

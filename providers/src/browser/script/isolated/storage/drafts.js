@@ -1,7 +1,20 @@
 // Input that has been typed into a page and not sent. It is read before parking, and put back after.
 
 import { focusedElement, nextTask, queryAllDeep } from "../dom/utils.js";
-import { announceChange, fieldKind } from "../actions/fill.js";
+import { editorBehind } from "../actions/field_changes.js";
+import { announceChange, fieldKind, isOpaqueEditor } from "../actions/fill.js";
+import { NOTHING_KEPT } from "../actions/passage.js";
+import { isTerminal } from "../actions/terminal.js";
+import { isNativeField } from "../a11y/roles.js";
+import {
+  BLOCK_EDITOR_SELECTOR,
+  EDITOR_INPUT_SELECTOR,
+  editorRootOf,
+  isBlockEditor,
+  wholeField,
+} from "../editors/kinds.js";
+import { fieldText, hasModel } from "../editors/models.js";
+import { selectBetween, writeInEditor } from "../editors/writing.js";
 import { mutations } from "../dom/mutations.js";
 import { accessibleName, nearbyText } from "../a11y/accessible_name.js";
 import { rowOf, subjectOf } from "../snapshot/rows.js";
@@ -13,11 +26,12 @@ import { isSecret } from "../a11y/secrets.js";
  * @property {{row: string, index: number, count: number}} among Where it stands among the fields with that key.
  * @property {string} label
  * @property {string | null} value Null if it must not be kept, or could not be put back as it is.
+ * @property {number} [base] A digest of the text that a code editor started from. It goes back only over that text.
  * @property {boolean} edited False if a script of the page set it, as a date picker does.
  */
 
 const DRAFT_FIELDS =
-  "textarea,select,[contenteditable]:not([contenteditable=false])," +
+  `textarea,select,[contenteditable]:not([contenteditable=false]),${EDITOR_INPUT_SELECTOR},${BLOCK_EDITOR_SELECTOR},` +
   "input:not([type=hidden i],[type=submit i],[type=button i],[type=reset i],[type=image i])";
 const MAX_DRAFT_CHARACTERS = 500_000;
 
@@ -26,7 +40,7 @@ const MAX_DRAFT_CHARACTERS = 500_000;
 const editedFields = new Map();
 
 export function watchEdits() {
-  for (const type of ["beforeinput", "input"]) addEventListener(type, noteEdit, true);
+  for (const type of ["keydown", "paste", "beforeinput", "input"]) addEventListener(type, noteEdit, true);
 }
 
 /** @param {Event} event */
@@ -35,9 +49,17 @@ function noteEdit(event) {
   const field = [event.composedPath()[0], focusedElement()].find(
     (at) => at instanceof Element && at.matches(DRAFT_FIELDS),
   );
-  if (!(field instanceof Element) || editedFields.has(field)) return;
-  const before = isToggle(field) ? String(!field.checked) : undefined;
-  editedFields.set(field, event.type === "beforeinput" ? draftValue(field) : before);
+  if (!(field instanceof Element)) return;
+  // Editors act on keys and pastes themselves, and then there is no input event.
+  if (event.type !== "input" || wholeField(field) !== field || editorRootOf(field)) return noteField(field);
+  if (!editedFields.has(field)) editedFields.set(field, isToggle(field) ? String(!field.checked) : undefined);
+}
+
+/** Notes what a field holds before input reaches it. A terminal's line is no draft: it has been sent.
+ * @param {Element} field */
+export function noteField(field) {
+  const whole = wholeField(field);
+  if (!editedFields.has(whole) && !isTerminal(whole)) editedFields.set(whole, draftValue(whole));
 }
 
 /** @param {Element} field @returns {field is HTMLInputElement} */
@@ -50,9 +72,8 @@ const optionKey = (option) => `${option.value}\t${option.label}`;
 function draftValue(field) {
   if (isToggle(field)) return String(field.checked);
   if (field instanceof HTMLSelectElement) return JSON.stringify([...field.selectedOptions].map(optionKey));
-  if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) return field.value;
-  const text = /** @type {HTMLElement} */ (field).innerText;
-  return (field.querySelector("p") ? text.replaceAll("\n\n", "\n") : text).trimEnd();
+  const isRich = !isNativeField(field) && !editorRootOf(field);
+  return isRich ? fieldText(field).trimEnd() : fieldText(field);
 }
 
 /** Whether it holds what its markup gives it.
@@ -94,10 +115,12 @@ function isRestorable(field) {
     const isCard = /\bcc-(number|csc)|card.?(number|no\b)|\b(cv[cv]2?|csc)\b|security.code/i.test(naming);
     return field.type !== "file" && !isSecret(field) && !isCard;
   }
+  if (hasModel(field)) return true;
+  if (isBlockEditor(field) || isOpaqueEditor(field)) return false;
   if (fieldKind(field) !== "editor") return true;
-  // Only plain text can be typed again, and a code editor shows no more than a part of its own.
+  // Only plain text can be typed again.
   const isPlain = !field.querySelector(":not(p,div,br,span),[contenteditable=false]");
-  return !(field instanceof HTMLTextAreaElement) && isPlain && editedFields.get(field) === "";
+  return isPlain && editedFields.get(field) === "";
 }
 
 /** Reads the drafts in the page's order, in which one field may bring out the next.
@@ -115,15 +138,28 @@ export function readDrafts() {
     for (const [index, field] of fields.entries()) {
       const edited = changed.has(field);
       if (!edited && (!forms.has(formOf(field)) || isPristine(field))) continue;
-      if (field.matches("[type=radio i]:not(:checked)")) continue;
+      // The text area that an editor stands in for is written by that editor.
+      if (field.matches("[type=radio i]:not(:checked)") || (!edited && isPartOfEditor(field))) continue;
       const value = draftValue(field);
       const kept = value.length <= room && isRestorable(field);
       if (kept) room -= value.length;
       const among = { row: subjectOf(rowOf(field)), index, count: fields.length };
-      drafts.set(field, { key, among, label: draftLabel(field), value: kept ? value : null, edited });
+      const base = editorRootOf(field) ? textDigest(editedFields.get(field) ?? "") : undefined;
+      drafts.set(field, { key, among, label: draftLabel(field), value: kept ? value : null, base, edited });
     }
   }
   return queryAllDeep(DRAFT_FIELDS).flatMap((field) => drafts.get(field) ?? []);
+}
+
+/** @param {Element} field */
+const isPartOfEditor = (field) => !!editorRootOf(field) || !!editorBehind(field);
+
+/** The same in every document, unlike the digests that a gate compares.
+ * @param {string} text */
+function textDigest(text) {
+  let digest = 0;
+  for (let at = 0; at < text.length; at++) digest = Math.imul(digest ^ text.charCodeAt(at), 16777619);
+  return digest;
 }
 
 /** The field that a draft belongs to. In doubt there is none: text in another row's field would be worse.
@@ -137,9 +173,13 @@ function fieldOfDraft({ among: { row, index, count } }, fields) {
 
 /** Sets a field's value with the events of real input, so that the page's scripts learn of it.
  * @param {Element} field @param {string} value */
-function setDraftValue(field, value) {
+async function setDraftValue(field, value) {
   editedFields.set(field, editedFields.get(field) ?? draftValue(field));
   if (isToggle(field)) return field.click();
+  if (hasModel(field)) {
+    await selectBetween(field, NOTHING_KEPT);
+    return void (await writeInEditor(field, value));
+  }
   if (field instanceof HTMLSelectElement) {
     const chosen = new Set(JSON.parse(value));
     if ([...field.options].filter((option) => chosen.has(optionKey(option))).length < chosen.size) return;
@@ -149,7 +189,8 @@ function setDraftValue(field, value) {
   } else {
     if (draftValue(field)) return;
     /** @type {HTMLElement} */ (field).focus({ preventScroll: true });
-    return void (focusedElement() === field && document.execCommand("insertText", false, value));
+    if (focusedElement() !== field || (await writeInEditor(field, value))) return;
+    return void document.execCommand("insertText", false, value);
   }
   announceChange(field);
 }
@@ -171,10 +212,11 @@ export async function restoreDrafts(drafts, write) {
       field &&
       value !== null &&
       draftValue(field) !== value &&
+      (!editorRootOf(field) || (hasModel(field) && textDigest(draftValue(field)) === draft.base)) &&
       !isSecret(field) &&
       !field.matches(":disabled")
     ) {
-      setDraftValue(field, value);
+      await setDraftValue(field, value);
       await nextTask();
     }
     if (!field?.isConnected || draftValue(field) !== value) missing.push(draft.label);
