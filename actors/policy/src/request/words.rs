@@ -35,7 +35,7 @@ const NOUNS: [(Effect, &str); 3] = [
 
 /// They only look at what they are given, so even a statement that would write is not run.
 const INSPECTING: &str = "lint linter validate validation preview suggest suggestion suggestions autocomplete \
-    autocompletion typeahead completions highlight markup markdown render spellcheck inspect";
+    autocompletion typeahead completions highlight markup markdown render spellcheck inspect diff";
 /// They only read, wherever in a short path they stand.
 const READING: &str = "search msearch lookup export download navigation datatable datatables";
 /// They mean reading only as the last word of a path, or in an operation.
