@@ -51,7 +51,7 @@ pub static ISOLATED_SCRIPT: LazyLock<String> = LazyLock::new(|| {
         "snapshot/spans" "snapshot/shapes" "snapshot/canvas" "snapshot/order" "snapshot/toasts" "snapshot/picture"
         "snapshot/markdown" "snapshot/read" "snapshot/diff" "actions/actionability" "actions/input_guard"
         "actions/terminal" "actions/surroundings" "actions/field_changes"
-        "actions/control_facts" "actions/fill" "actions/select" "actions/scroll" "actions/settle"
+        "actions/control_facts" "actions/fill" "actions/select" "actions/scroll" "actions/completeness" "actions/settle"
         "storage/origin_storage" "actions/login_fields" "actions/takeover" "dom/class_names" "actions/prices"
         "editors/kinds" "editors/models" "editors/rich_text" "editors/showing" "editors/writing" "actions/fill_check"
         "actions/passage" "storage/drafts" "actions/target"

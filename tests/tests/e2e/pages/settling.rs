@@ -1,7 +1,9 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
 use tabherd_tests::{Daemon, Tester, eventually};
+use tokio::sync::Notify;
 
 use super::{BUTTON, press_the_button};
 
@@ -68,4 +70,58 @@ async fn workers_run_and_their_writes_are_held() {
     agent.click(&page.ref_of("Next")).await;
     eventually("the write asks", async || !daemon.list("approvals").await.is_empty()).await;
     assert!(agent.site.hits("/save").is_empty());
+}
+
+/// Markup with enough text to pass for a finished page or result.
+fn parcels() -> String {
+    (1..=30).map(|n| format!("<p>Parcel {n}</p>")).collect()
+}
+
+#[tokio::test]
+async fn a_finished_page_s_timers_are_not_waited_for_and_what_they_bring_leads_the_next_reply() {
+    let agent = Tester::start().await;
+    let reply_has_left = Arc::new(Notify::new());
+    let told = reply_has_left.clone();
+    agent.site.route("/late", move |_| told.clone().notified_owned());
+    let script = "setTimeout(() => fetch('/late').then(() => { out.textContent = 'Two are late'; report('shown') }), 490)";
+    let page = agent
+        .goto(&format!("<p id=out></p>{BUTTON}{}<script>onload = () => {script}</script>", parcels()))
+        .await;
+    let page = page.shows("Parcel 30").lacks("busy");
+    reply_has_left.notify_one();
+    agent.site.expect(&["shown"]).await;
+    agent.click(&page.ref_of("Press")).await.shows("Two are late");
+}
+
+#[tokio::test]
+async fn a_full_page_s_timer_is_waited_for_while_something_shows_that_it_is_at_work() {
+    let agent = Tester::start().await;
+    for sign in [
+        "<p>Fetching rates…</p>",
+        "<p aria-busy=true>Rates</p>",
+        "<div class=spinner-border style=height:9px></div>",
+        "<style>@keyframes turn {to {rotate: 1turn}}</style><div style='height:9px; animation:turn 1s infinite'></div>",
+        "<main></main>",
+    ] {
+        let content = format!("{}<div id=out>{sign}</div>", parcels());
+        let finish = "setTimeout(() => out.textContent = 'Rate ' + 12, 300)";
+        agent.goto(&format!("{content}<script>{finish}</script>")).await.shows("Rate 12");
+        let opens = format!(
+            "<template id=more>{content}</template><button onclick=\"this.after(more.content); {finish}\">Open</button>"
+        );
+        agent.click(&agent.goto(&opens).await.ref_of("Open")).await.shows("Rate 12");
+    }
+}
+
+#[tokio::test]
+async fn a_debounced_result_is_waited_for_though_the_input_has_shown_much_at_once() {
+    let agent = Tester::start().await;
+    let html = format!(
+        "<template id=stale>{}</template><p id=out></p><input aria-label=Search><input type=checkbox aria-label=Late><script>let n = 0;
+        oninput = () => {{ out.after(stale.content.cloneNode(true)); setTimeout(() => out.textContent = 'Found ' + ++n, 300) }}</script>",
+        parcels()
+    );
+    let page = agent.goto(&html).await;
+    agent.fill(&page.ref_of("Search"), "7").await.shows("Found 1");
+    agent.click(&page.ref_of("Late")).await.shows("Found 2");
 }

@@ -5,8 +5,10 @@
 export const Listens = { press: 1, hover: 2, keys: 4, wheel: 8, drop: 16, down: 32, click: 64 };
 
 export const reported = {
-  /** Whether timers or requests that the load or the action started are still open. */
+  /** Whether requests or other work that the load or the action started are still open. */
   pending: false,
+  /** Whether timers that it set have yet to fire. */
+  sleeping: false,
   /** @type {() => void} */
   onIdle: () => {},
   /** The page reacts to layout, so a frame must be drawn before it counts as settled. */
@@ -42,6 +44,10 @@ export function openChannel(name) {
       reported.pending = count > 0;
       if (!count) reported.onIdle();
     },
+    sleeping(count) {
+      reported.sleeping = count > 0;
+      if (!count) reported.onIdle();
+    },
     listener: (kind, node) => node && listenerKinds.set(node, (listenerKinds.get(node) ?? 0) | kind),
     shadow: (_, root) => root instanceof ShadowRoot && adoptRoot(root),
     observer: () => (reported.observesLayout = true),
@@ -60,7 +66,7 @@ export function openChannel(name) {
   }
 }
 
-/** @param {"begin" | "end" | "delegates" | "props" | "ticks" | "editor"} topic @param {Element} [about] */
+/** @param {"begin" | "end" | "finish" | "delegates" | "props" | "ticks" | "editor"} topic @param {Element} [about] */
 export function tellHook(topic, about) {
   performance.dispatchEvent(new MouseEvent(channelName + topic, { relatedTarget: about }));
 }

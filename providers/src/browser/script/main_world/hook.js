@@ -8,8 +8,8 @@ import { catchEditor, serveEditorModels } from "./editor_models.js";
 import { gateSockets } from "./sockets.js";
 
 /**
- * @typedef {{loading: boolean, since: number, pending: Set<object>}} Watch
- *   One page load or one action, with the work it has started and not finished.
+ * @typedef {{loading: boolean, since: number, pending: Set<object>, sleeping: Set<object>}} Watch
+ *   One page load or one action, with the work that it has started and not finished, and the timers that it has set.
  * @typedef {{watch: Watch | null, hops: number, delay: number, repeats: number, source?: string}} Cause
  *   Why code is running: the watch it descends from, and how long the chain has become.
  * @typedef {(native: Function, self: any, args: any[]) => any} Around
@@ -18,6 +18,8 @@ import { gateSockets } from "./sockets.js";
 /** @param {string} channel */
 export function installHook(channel) {
   const MAX_TIMER_DELAY = 500;
+  /** Timers that add up to no more than this only split up a piece of work. */
+  const MAX_YIELD_DELAY = 20;
   /** A chain that goes on for longer is a clock or a poller, not the answer to an action. */
   const MAX_CHAIN = { delay: 1500, hops: 24, repeats: 3 };
   const MAX_ANIMATION_DURATION = 700;
@@ -36,11 +38,13 @@ export function installHook(channel) {
   const tell = (topic, detail = 0, node) =>
     void dispatch(new Message(channel + topic, { detail, relatedTarget: node }));
 
+  /** @type {(loading: boolean) => Watch} */
+  const newWatch = (loading) => ({ loading, since: now(), pending: new Set(), sleeping: new Set() });
   /** @type {Watch | null} */
-  let watch = { loading: true, since: now(), pending: new Set() };
+  let watch = newWatch(true);
   /** @type {Cause | null} */
   let running = null;
-  bus.addEventListener(`${channel}begin`, () => (watch = { loading: false, since: now(), pending: new Set() }));
+  bus.addEventListener(`${channel}begin`, () => (watch = newWatch(false)));
   bus.addEventListener(`${channel}end`, () => (watch = null));
 
   /** Code of unknown descent, such as an input event or a framework's scheduler, belongs to the watch.
@@ -61,17 +65,20 @@ export function installHook(channel) {
     })();
   }
 
-  /** Counts work as pending if it descends from the watch. Returns what marks it as done.
-   * @param {Cause} cause @returns {() => void} */
-  function track(cause) {
+  /** Counts work as open if it descends from the watch. Returns what marks it as done.
+   * @param {Cause} cause @param {"pending" | "sleeping"} kind @returns {() => void} */
+  function track(cause, kind = "pending") {
     const owner = cause.watch;
     if (!owner || owner !== watch || cause.hops > MAX_CHAIN.hops) return () => {};
     const work = {};
-    if (owner.pending.add(work).size === 1) tell("pending", 1);
+    if (owner[kind].add(work).size === 1) tell(kind, 1);
     return () => {
-      if (owner.pending.delete(work) && !owner.pending.size && owner === watch) tell("pending", 0);
+      if (owner[kind].delete(work) && !owner[kind].size && owner === watch) tell(kind, 0);
     };
   }
+
+  /** @type {(cause: Cause) => () => void} */
+  const trackTimer = (cause) => track(cause, cause.delay > MAX_YIELD_DELAY ? "sleeping" : "pending");
 
   /** @param {Cause} cause @returns {() => void} */
   function trackBriefly(cause) {
@@ -125,7 +132,8 @@ export function installHook(channel) {
       if (typeof callback !== "function") {
         const id = apply(native, self, [callback, ...rest]);
         // Code in a string cannot be followed, and old pages repeat it for ever.
-        if (watch && !watch.loading && delay <= MAX_TIMER_DELAY && animating(descend())) later(track(descend()), delay);
+        if (watch && !watch.loading && delay <= MAX_TIMER_DELAY && animating(descend()))
+          later(trackTimer(descend(delay)), delay);
         return id;
       }
       const cause = descend(delay);
@@ -145,7 +153,7 @@ export function installHook(channel) {
       }
       const id = apply(native, self, [fire, ...rest]);
       if (isTick) ticks.add(tickKey(id));
-      if (counted) waiting.set(id, track(cause));
+      if (counted) waiting.set(id, /Interval|Idle/.test(name) ? track(cause, "sleeping") : trackTimer(cause));
       return id;
     });
     for (const canceller of cancellers) {
@@ -182,7 +190,9 @@ export function installHook(channel) {
   wrap(/** @type {any} */ (window).Scheduler?.prototype, "postTask", (native, self, args) => {
     const [promise, delay] = [apply(native, self, args), Number(args[1]?.delay) || 0];
     const cause = descend(delay);
-    return delay <= MAX_TIMER_DELAY && cause.delay <= MAX_CHAIN.delay ? follow(promise, cause, track(cause)) : promise;
+    return delay <= MAX_TIMER_DELAY && cause.delay <= MAX_CHAIN.delay
+      ? follow(promise, cause, trackTimer(cause))
+      : promise;
   });
 
   /** @type {WeakMap<object, Cause>} */
@@ -306,6 +316,14 @@ export function installHook(channel) {
   }
 
   serveEditorModels(channel);
+
+  // jQuery slides and fades by script, which the browser's own list of animations lacks.
+  bus.addEventListener(`${channel}finish`, () => {
+    const { jQuery } = /** @type {any} */ (window);
+    for (const { anim } of [...(jQuery?.timers ?? [])]) {
+      if (anim?.duration <= MAX_ANIMATION_DURATION) anim.stop(true);
+    }
+  });
 
   // Some libraries keep handlers out of the DOM, so the isolated script asks about them before it walks.
   bus.addEventListener(`${channel}delegates`, () => {

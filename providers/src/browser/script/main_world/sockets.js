@@ -79,7 +79,9 @@ export function gateSockets(name, onRelease) {
     const native = scope[api];
     Object.defineProperty(scope, api, {
       get: () => (binding() ? undefined : native),
-      set: (value) => Object.defineProperty(scope, api, { value, writable: true }),
+      set(value) {
+        Object.defineProperty(scope, api, { value, writable: true });
+      },
     });
   }
 

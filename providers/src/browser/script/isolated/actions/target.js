@@ -80,7 +80,9 @@ function setActionTarget(element, input, field = element) {
   const unchanged = () =>
     control.role === "document" || isSameName(worked, control.name, accessibleName(worked, control.role));
   if (input) armGuard(input, element, unchanged);
-  beginWatch();
+  beginWatch({
+    mayOpen: input === "click" && !/^(checkbox|switch|radio|option|combobox|menuitem.+)$/.test(control.role),
+  });
   const asks = control.form || !control.href;
   const { form, fields } = fieldsAround(field);
   if (control.terminal) watchTerminal(field);
