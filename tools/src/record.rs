@@ -6,7 +6,7 @@ use tabherd_actors::{Call, Services};
 use tabherd_config::Scrubber;
 use tabherd_config::text::cut;
 use tabherd_protocol::Reply;
-use tabherd_providers::audit::Entry;
+use tabherd_providers::audit::{Entry, Event};
 use tokio::time::Instant;
 
 /// The limit on an address or name in a queued record. The log keeps far less, so a secret that this cuts in
@@ -26,30 +26,17 @@ impl<'a> CallRecord<'a> {
     /// Starts the record. Of the arguments it keeps only the call's target: the rest may be a typed secret.
     pub fn start(services: &'a Services, caller: &Caller, tool: &'static str, call: &Call) -> Self {
         let argument = |name| call.arguments.get(name)?.as_str();
+        let bounded = |text| cut(text, MAX_URL_BYTES).to_owned();
+        let approved = call.approval.as_ref().map(|yes| yes.gate);
         let entry = Entry {
-            agent: Some(caller.agent.clone()),
-            thread: Some(caller.id),
-            what: tool.to_owned(),
             tab: argument("tab").and_then(|id| id.parse().ok()),
-            url: argument("url").map(|url| cut(url, MAX_URL_BYTES).to_owned()),
-            note: argument("connection")
-                .or_else(|| argument("request"))
-                .map(|name| cut(name, MAX_URL_BYTES).to_owned()),
-            verdict: "cancelled".to_owned(),
-            approval: call
-                .approval
-                .as_ref()
-                .map(|yes| yes.gate)
-                .or_else(|| argument("approval")?.parse().ok()),
-            ..Entry::default()
+            url: argument("url").map(bounded),
+            note: argument("connection").or_else(|| argument("request")).map(bounded),
+            approval: approved.or_else(|| argument("approval")?.parse().ok()),
+            ..Entry::new(Event::Call, &caller.agent, caller.id, tool, "cancelled")
         };
-        Self {
-            services,
-            tool,
-            started: Instant::now(),
-            entry,
-            in_flight: CallInFlight::start(&services.activity, caller, tool, call),
-        }
+        let in_flight = CallInFlight::start(&services.activity, caller, tool, call);
+        Self { services, tool, started: Instant::now(), entry, in_flight }
     }
 
     pub fn end(mut self, reply: &Reply, scrubber: &Scrubber) {

@@ -69,17 +69,12 @@ impl Context {
         };
         let (by, approval) = allowance.source();
         self.services.audit.record(Entry {
-            event: Event::Write,
-            agent: Some(self.caller.agent.clone()),
-            thread: Some(self.caller.id),
-            what: self.call.tool.clone(),
             subject: Some(change.control.clone()),
             url: Some(question.url.clone()),
             effect: Some(change.effect),
-            verdict: "sent".to_owned(),
             approval,
             by: Some(by.to_owned()),
-            ..Entry::default()
+            ..Entry::new(Event::Write, &self.caller.agent, self.caller.id, &self.call.tool, "sent")
         });
         true
     }

@@ -30,15 +30,8 @@ pub(super) async fn spend(
     let count = |spent: Option<Spent>| Some(Spent(spent.unwrap_or_default().0.saturating_add(1).min(cap)));
     let Spent(before) = records.replace(root, count).await?.unwrap_or_default();
     if before == cap - 1 {
-        audit.record(Entry {
-            event: Event::Allowance,
-            agent: Some(caller.agent.clone()),
-            thread: Some(root),
-            what: "allowance".to_owned(),
-            subject: Some(format!("--allow-times {cap}")),
-            verdict: "spent_out".to_owned(),
-            ..Entry::default()
-        });
+        let spent_out = Entry::new(Event::Allowance, &caller.agent, root, "allowance", "spent_out");
+        audit.record(Entry { subject: Some(format!("--allow-times {cap}")), ..spent_out });
     }
     Ok(before < cap)
 }

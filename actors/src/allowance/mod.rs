@@ -234,18 +234,13 @@ impl Allowances {
 
     fn record(&self, allowance: &AllowanceView, verdict: &str, by: Option<&str>, note: Option<&str>) {
         self.audit.record(Entry {
-            event: Event::Allowance,
-            agent: Some(allowance.agent.clone()),
-            thread: Some(allowance.thread),
-            what: "allowance".to_owned(),
             subject: Some(allowance.subject.clone()),
             url: Some(allowance.site.clone()),
             effect: Some(allowance.effect),
-            verdict: verdict.to_owned(),
             approval: Some(allowance.id),
             by: by.map(str::to_owned),
             note: note.map(str::to_owned),
-            ..Entry::default()
+            ..Entry::new(Event::Allowance, &allowance.agent, allowance.thread, "allowance", verdict)
         });
     }
 }

@@ -39,31 +39,18 @@ async fn close_records(gates: &Arc<Gates>, thread: &Caller) -> Result<(), StoreE
 
 /// Writes the closing entry. A record holds no text from a page, so that is copied from the gate's last entry.
 async fn audit(gates: Arc<Gates>, thread: Caller, id: GateId, verdict: &'static str) {
-    let (event, approval) = (Event::Gate, Some(id));
-    let last = gates
-        .infra
-        .audit
-        .find(Query {
-            event: Some(event),
-            thread: Some(thread.id),
-            approval,
-            limit: Some(1),
-            ..Query::default()
-        })
-        .await;
-    let last = last.ok().and_then(|mut found| found.pop());
+    let (event, approval) = (Some(Event::Gate), Some(id));
+    let query = Query { event, thread: Some(thread.id), approval, limit: Some(1), ..Query::default() };
+    let last = gates.infra.audit.find(query).await.ok().and_then(|mut found| found.pop());
     // A daemon that is stopped in good order writes the line itself.
     if last.as_ref().is_some_and(|last| last.verdict != "opened" && !last.verdict.starts_with("allowed")) {
         return;
     }
     gates.infra.audit.record(Entry {
-        event,
-        agent: Some(thread.agent.clone()),
-        thread: Some(thread.id),
         approval,
         verdict: verdict.to_owned(),
         by: None,
         note: Some("Tabherd restarted".to_owned()),
-        ..last.unwrap_or_else(|| Entry { what: "unknown".to_owned(), ..Entry::default() })
+        ..last.unwrap_or_else(|| Entry::new(Event::Gate, &thread.agent, thread.id, "unknown", verdict))
     });
 }

@@ -45,19 +45,14 @@ fn audit(gates: &Gates, gate: &GateView, verdict: &'static str, by: Option<&str>
     gates.infra.metrics.count_gate(verdict);
     // The summary stays out: it shows what was typed into a form.
     gates.infra.audit.record(Entry {
-        event: Event::Gate,
-        agent: Some(gate.agent.clone()),
-        thread: Some(gate.thread),
-        what: gate.kind.to_string(),
         subject: Some(gate.subject.clone()),
         effect: Some(gate.effect),
         tab: gate.tab,
         url: Some(gate.url.clone()),
-        verdict: verdict.to_owned(),
         approval: Some(gate.id),
         by: by.map(str::to_owned),
         note: note.map(str::to_owned),
-        ..Entry::default()
+        ..Entry::new(Event::Gate, &gate.agent, gate.thread, &gate.kind.to_string(), verdict)
     });
 }
 

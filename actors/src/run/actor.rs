@@ -14,7 +14,7 @@ use actix::prelude::*;
 use tabherd_config::text::cut;
 use tabherd_config::{ErrorCode, ToolError};
 use tabherd_protocol::api::runs::{Progress, RunView, Status};
-use tabherd_providers::audit;
+use tabherd_providers::audit::{Entry, Event};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -300,16 +300,11 @@ impl RunContext {
         }
         tracing::info!(status = %record.progress.run.status, steps = record.progress.run.steps, "run ended");
         let run = &record.progress.run;
-        runs.infra.audit.record(audit::Entry {
-            event: audit::Event::Run,
-            agent: Some(self.owner.agent.clone()),
-            thread: Some(thread),
-            what: "run".to_owned(),
+        runs.infra.audit.record(Entry {
             subject: Some(run.id.to_string()),
-            verdict: run.status.to_string(),
             // Any other summary is a model's words.
             note: (run.status == Status::Cancelled).then(|| run.summary.clone()),
-            ..audit::Entry::default()
+            ..Entry::new(Event::Run, &self.owner.agent, thread, "run", &run.status.to_string())
         });
         self.change(|progress| *progress = record.progress);
         if let Err(error) = Journal::new(self.run.id).delete(&runs.infra.sealed).await {

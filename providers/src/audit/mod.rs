@@ -91,6 +91,12 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// An entry about one thread.
+    pub fn new(event: Event, agent: &AgentName, thread: ThreadId, what: &str, verdict: &str) -> Self {
+        let (agent, thread) = (Some(agent.clone()), Some(thread));
+        Self { event, agent, thread, what: what.to_owned(), verdict: verdict.to_owned(), ..Self::default() }
+    }
+
     /// The operator has done `what` to whatever `about` names.
     pub fn by_operator(what: &str, about: Self) -> Self {
         let (what, verdict, by) = (what.to_owned(), "ok".to_owned(), Some("operator".to_owned()));
