@@ -66,8 +66,6 @@ pub struct GateApproval {
     pub gate: GateId,
     /// The tab that asked.
     pub tab: Option<TabId>,
-    /// What the person wrote, as one scrubbed line. The gate adds it to the reply.
-    pub note: Option<String>,
     /// The person also vouches that the held request's address only reads.
     pub reads_only: bool,
     pub payload: Option<Payload>,

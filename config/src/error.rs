@@ -94,6 +94,11 @@ impl ToolError {
         self
     }
 
+    /// A fault that only the operator can mend. They read it without the advice to tell them.
+    pub fn for_the_operator(fact: impl Into<String>) -> Self {
+        ErrorCode::Unsupported.because(fact).advise("Tell the operator.")
+    }
+
     /// Ends the message with advice that only a model can act on, such as to take a snapshot.
     pub fn advise(mut self, advice: &str) -> Self {
         self.message.extend([" ", advice]);

@@ -55,14 +55,13 @@ impl From<Undelivered> for ApiError {
 }
 
 impl From<ToolError> for ApiError {
-    fn from(ToolError { code, message, .. }: ToolError) -> Self {
-        let status = match code {
+    fn from(error: ToolError) -> Self {
+        let status = match error.code {
             ErrorCode::InvalidArgument => StatusCode::BAD_REQUEST,
             ErrorCode::NotFound => StatusCode::NOT_FOUND,
             _ => StatusCode::CONFLICT,
         };
-        // The operator is the one who reads it here.
-        Self::new(status, message.trim_end_matches(" Tell the operator."))
+        Self::new(status, error.fact())
     }
 }
 

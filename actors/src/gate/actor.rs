@@ -166,7 +166,6 @@ impl Gate {
         let approval = GateApproval {
             gate: self.view.id,
             tab: self.view.tab,
-            note: note.clone(),
             reads_only: answer == Answer::ReadsOnly,
             payload: self.payload.take(),
         };
@@ -177,12 +176,8 @@ impl Gate {
             if let Err(error) = stored {
                 return (error.into(), note);
             }
-            let mut reply = gates.infra.calls.call(&caller, call).await;
-            // The tool may have passed the note on itself.
-            let is_new = |words: &String| !reply.notes().any(|note| note.to_string().ends_with(words));
-            let unsaid = note.clone().filter(is_new);
-            reply.headers.extend(unsaid.map(Note::FromPerson).map(Header::Note));
-            (reply, note)
+            let reply = gates.infra.calls.call(&caller, call).await;
+            (reply.with(note.clone().map(Note::FromPerson).map(Header::Note)), note)
         };
         Box::pin(called.into_actor(self).then(|(reply, note), gate, _| {
             gate.apply(GateEvent::Finish(reply));

@@ -141,13 +141,8 @@ fn a_yes_runs_the_call_once_unawaited_and_keeps_its_reply() {
             let text = "tab: t1\nnote: the person wrote: Be quick\n<page>\n- text: Paid\n</page>";
             assert_eq!(daemon.wait(gate.id()).await.to_string(), text);
         }
-        let approval = GateApproval {
-            gate: gate.id(),
-            tab: Some(TabId(1)),
-            note: Some("Be quick".into()),
-            reads_only: false,
-            payload: None,
-        };
+        let approval =
+            GateApproval { gate: gate.id(), tab: Some(TabId(1)), reads_only: false, payload: None };
         assert_eq!(daemon.approvals(), [approval]);
         let log = daemon.actors.services.audit.find(Query::default()).await.unwrap();
         let log: Vec<_> = log.iter().map(|entry| (&*entry.verdict, entry.by.as_deref())).collect();

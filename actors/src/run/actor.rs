@@ -276,9 +276,9 @@ impl RunContext {
         self.close(self.with_ending(ending).await).await;
     }
 
-    async fn with_ending(&self, Ending { status, summary }: Ending) -> Progress {
+    async fn with_ending(&self, Ending { status, summary, at_gate }: Ending) -> Progress {
         let mut progress = self.run.progress.borrow().clone();
-        progress.run.status = status;
+        (progress.run.status, progress.run.ended_at_gate) = (status, at_gate);
         progress.run.summary = cut(&self.infra.scrubber.scrub(summary.trim()), MAX_SUMMARY_BYTES).to_owned();
         if let Some(worker) = &self.worker {
             evidence::collect(self, worker, &mut progress.run).await;

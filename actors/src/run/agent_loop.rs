@@ -96,7 +96,7 @@ impl<'a> AgentLoop<'a> {
                 self.apply(Event::Told(news.clone()));
             }
             match next {
-                Move::End(Ending { status, summary }) => {
+                Move::End(Ending { status, summary, .. }) => {
                     return Ok(Ending::new(status, format!("{summary}\n{}", late.unwrap_or_default())));
                 }
                 Move::Ask => {

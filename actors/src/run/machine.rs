@@ -54,15 +54,17 @@ impl From<Reply> for Event {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub(super) struct Ending {
     pub status: Status,
     pub summary: String,
+    /// It met a gate that no one attends.
+    pub at_gate: bool,
 }
 
 impl Ending {
     pub fn new(status: Status, summary: impl Into<String>) -> Self {
-        Self { status, summary: summary.into() }
+        Self { status, summary: summary.into(), at_gate: false }
     }
 
     pub fn failed(summary: impl Into<String>) -> Self {

@@ -121,6 +121,7 @@ pub(crate) async fn register(
         screenshot: None,
         recording: None,
         can_continue: false,
+        ended_at_gate: false,
         started: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64,
     };
     let (root, context_bytes) = (above.map_or(id, |above| above.terms.root), model.context_kib << 10);

@@ -51,7 +51,7 @@ pub(super) async fn enforce_limits(context: &RunContext, worker: &Caller) -> End
     loop {
         let gate = runs.gates.list().into_iter().find(|gate| descends(runs, gate.thread, worker.id));
         if let Some(gate) = gate.as_ref().filter(|_| context.run.terms.order.unattended) {
-            return Ending::failed(gate.unattended(&worker.grants));
+            return Ending { at_gate: true, ..Ending::failed(gate.unattended(&worker.grants)) };
         }
         let in_force = runs.infra.settings.in_force();
         let is_waiting = gate.is_some() || context.yields_to_person.get() || in_force.broken.is_some();

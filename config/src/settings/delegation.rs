@@ -167,7 +167,8 @@ impl Settings {
         };
         match lacking {
             Some(key) => Err(ErrorCode::Unsupported
-                .because(format!("The setting models.{name}.{key} is missing. Tell the operator."))),
+                .because(format!("The setting models.{name}.{key} is missing."))
+                .advise("Tell the operator.")),
             None => Ok((name.as_str(), model)),
         }
     }

@@ -320,7 +320,7 @@ fn files_under(root: &Path) -> Vec<(std::time::SystemTime, PathBuf, u64)> {
 }
 
 fn failed(error: io::Error) -> ToolError {
-    ErrorCode::Unsupported.because(format!("The file could not be kept: {error}. Tell the operator."))
+    ToolError::for_the_operator(format!("The file could not be kept: {error}."))
 }
 
 /// One path component that is no dot file, no option and nothing to a shell.

@@ -100,7 +100,7 @@ impl From<FileError> for ToolError {
     fn from(error: FileError) -> Self {
         match error {
             FileError::Contended { .. } => ErrorCode::Busy.because(format!("{error}. Retry in a second.")),
-            _ => ErrorCode::Unsupported.because(format!("{error}. Tell the operator.")),
+            _ => ToolError::for_the_operator(format!("{error}.")),
         }
     }
 }

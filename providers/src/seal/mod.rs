@@ -15,7 +15,7 @@ use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use secrecy::zeroize::Zeroizing;
 use secrecy::{ExposeSecret, SecretString};
-use tabherd_config::{ErrorCode, ToolError};
+use tabherd_config::ToolError;
 
 pub use self::key::{
     KEY_FILE, KeyStore, RECORD as KEY_RECORD, SystemKeyStore, check_files, recorded_fingerprint,
@@ -37,8 +37,7 @@ pub enum SealError {
 
 impl From<SealError> for ToolError {
     fn from(error: SealError) -> Self {
-        ErrorCode::Unsupported
-            .because(format!("Tabherd cannot use its sealed state: {error}. Tell the operator."))
+        ToolError::for_the_operator(format!("Tabherd cannot use its sealed state: {error}."))
     }
 }
 

@@ -18,7 +18,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use tabherd_config::{ErrorCode, ToolError};
+use tabherd_config::ToolError;
 
 pub use self::folder::StoreFolder;
 pub use self::local::LocalStore;
@@ -74,7 +74,7 @@ pub enum StoreError {
 
 impl From<StoreError> for ToolError {
     fn from(error: StoreError) -> Self {
-        ErrorCode::Unsupported.because(format!("Tabherd cannot keep its state: {error}. Tell the operator."))
+        ToolError::for_the_operator(format!("Tabherd cannot keep its state: {error}."))
     }
 }
 

@@ -61,7 +61,7 @@ impl Runner<'_> {
         self.attempt.model_tokens += run.tokens;
         if run.status != Status::Done {
             actions.iter().for_each(|action| self.note(record, &format!("the model: {}", action.words)));
-            let gate = run.ended_at_gate().then_some(Cause::Refused(ErrorCode::ApprovalPending));
+            let gate = run.ended_at_gate.then_some(Cause::Refused(ErrorCode::ApprovalPending));
             let message = format!(
                 "The model's run ended as {}: {}",
                 run.status,

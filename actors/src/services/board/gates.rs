@@ -136,7 +136,7 @@ pub async fn waiting(services: &Services) -> Waiting {
                 waiting.gates.extend(asking.filter_map(|task| view(services, &project, task)));
             }
             Err(error) => {
-                let problem = error.message.trim_end_matches(". Tell the operator.");
+                let problem = error.fact().trim_end_matches('.');
                 waiting.problems.push(services.scrubber.scrub(problem).into_owned());
             }
         }

@@ -74,8 +74,8 @@ impl ClusterNode for Cluster {
             return Ok(());
         }
         let fact = format!("The browser of project {project} is on another node than this agent");
-        let advice = "Agents that start while it shares a site are placed beside it. Tell the operator.";
-        Err(ErrorCode::Unsupported.because(format!("{fact}. {advice}")))
+        let advice = "Agents that start while it shares a site are placed beside it.";
+        Err(ToolError::for_the_operator(format!("{fact}. {advice}")))
     }
 }
 

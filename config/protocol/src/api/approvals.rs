@@ -121,9 +121,6 @@ pub struct AllowanceView {
 }
 
 impl GateView {
-    /// How [`Self::unattended`] begins.
-    pub(super) const UNATTENDED: &str = "It needs a person's approval, and no one is there to ask";
-
     /// Why work ends at this gate when no one attends it, and the grant that would avoid it.
     pub fn unattended(&self, grants: &Grants) -> String {
         let site = Origin::of_address(&self.url).map_or("SITE".to_owned(), |origin| origin.to_string());
@@ -141,6 +138,7 @@ impl GateView {
             ),
             _ => format!("If that is a system under test, --test-site {site} would allow it"),
         };
-        format!("{}: {}. {remedy}.", Self::UNATTENDED, self.summary.trim_end_matches('.'))
+        let summary = self.summary.trim_end_matches('.');
+        format!("It needs a person's approval, and no one is there to ask: {summary}. {remedy}.")
     }
 }

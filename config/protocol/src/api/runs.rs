@@ -97,16 +97,14 @@ pub struct RunView {
     pub recording: Option<PathBuf>,
     /// It is at a limit and still has its tabs.
     pub can_continue: bool,
+    /// It was unattended, and failed because it met a gate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ended_at_gate: bool,
     /// Milliseconds since 1970.
     pub started: u64,
 }
 
 impl RunView {
-    /// Whether it was unattended, and failed because it met a gate.
-    pub fn ended_at_gate(&self) -> bool {
-        self.summary.starts_with(super::approvals::GateView::UNATTENDED)
-    }
-
     pub fn is_closed(&self) -> bool {
         self.status.is_over() && !self.can_continue
     }
