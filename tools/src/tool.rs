@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use tabherd_actors::caller::Caller;
 use tabherd_actors::framework::Handle;
 use tabherd_actors::gate::{self, ApprovalRequest};
+use tabherd_actors::services::board::BoardFile;
 use tabherd_actors::thread::Thread;
 use tabherd_actors::{Call, Payload, Services, SideEffects};
 use tabherd_config::text::{cut, exact, quoted};
@@ -39,6 +40,10 @@ impl Context {
     /// The caller's own Thread actor, through which alone its tabs are reached.
     pub fn thread(&self) -> Handle<Thread> {
         self.services.thread_actors.get(self.caller.id)
+    }
+
+    pub fn board(&self) -> BoardFile<'_> {
+        self.services.board(&self.caller.grants.project)
     }
 
     /// Requires a person's approval. It succeeds only in the call that their yes makes, and only if `subject`

@@ -5,7 +5,8 @@
 //! attached, and keeps the reply for whoever [`wait`]s.
 //!
 //! A task's gate holds no call and is kept in its board's file, so it has no actor. It is checked,
-//! audited and announced by the same code: [`Decision::checked`] and [`report`].
+//! audited and announced by the same code, [`Decision::checked`] and [`report`], and `services::approvals`
+//! lists and answers both kinds.
 
 mod actor;
 mod decision;

@@ -1,6 +1,7 @@
 //! What is no actor and sits above them: the task board, the desktop and the cluster. [`Services`]
 //! puts these together with the infrastructure and the registries, for the tools and the operator's API.
 
+pub mod approvals;
 pub mod board;
 pub mod cluster;
 pub mod desktop;
@@ -24,6 +25,7 @@ use tabherd_providers::seal::{Seal, SystemKeyStore};
 use tabherd_providers::store::{Records, Sequence, Store};
 use tabherd_providers::vault::Vault;
 
+use self::board::BoardFile;
 use self::cluster::Cluster;
 use self::desktop::DesktopState;
 use crate::allowance::Allowances;
@@ -94,6 +96,10 @@ impl Services {
             Some(cluster) => cluster.lease().lost().await,
             None => std::future::pending().await,
         }
+    }
+
+    pub fn board<'a>(&'a self, project: &'a ProjectName) -> BoardFile<'a> {
+        BoardFile { services: self, project }
     }
 
     pub fn connections<'a>(&'a self, project: &'a ProjectName) -> Connections<'a> {

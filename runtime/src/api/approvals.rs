@@ -7,9 +7,10 @@ use axum::Json;
 use axum::extract::Path;
 use axum::http::StatusCode;
 use tabherd_actors::Services;
-use tabherd_actors::gate::{self, Decider, Decision, Gates};
-use tabherd_actors::services::board::{self, Waiting};
-use tabherd_config::{ErrorCode, GateId};
+use tabherd_actors::gate::{Decision, Gates};
+use tabherd_actors::services::approvals::{self, Waiting};
+use tabherd_actors::services::board;
+use tabherd_config::GateId;
 use tabherd_protocol::api::approvals::GateView;
 use tokio_util::sync::CancellationToken;
 
@@ -34,8 +35,7 @@ pub fn routes(api: &mut Api) {
 
 /// The gates of calls and of tasks, oldest first, and the boards that cannot be read.
 pub(super) async fn waiting(services: &Services) -> Waiting {
-    let mut waiting = board::waiting(services).await;
-    waiting.gates.extend(services.gates.list());
+    let mut waiting = approvals::waiting(services).await;
     if let Some(cluster) = &services.cluster {
         waiting.gates.extend(peers::gather::<Vec<GateView>>(cluster, "/node/gates").await.concat());
     }
@@ -68,13 +68,7 @@ async fn decide(
     Path(id): Path<GateId>,
     Json(decision): Json<Decision>,
 ) -> Answer<()> {
-    let decided = match gate::decide(&services.gates, id, decision.clone(), Decider::Operator).await {
-        Err(unknown) if unknown.code == ErrorCode::NotFound => {
-            board::decide(&services, id, decision).await.unwrap_or(Err(unknown))
-        }
-        decided => decided,
-    };
-    Ok(Json(decided?))
+    Ok(Json(approvals::decide(&services, id, decision).await?))
 }
 
 async fn picture(gates: Inject<Gates>, Path(id): Path<GateId>) -> Result<Jpeg, ApiError> {

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::Services;
 use tabherd_actors::framework::ActorView;
+use tabherd_actors::services::approvals;
 use tabherd_providers::filters::ListStatus;
 
 use super::Api;
@@ -50,8 +51,7 @@ async fn status(daemon: State) -> Json<Status> {
         home: services.home.clone(),
         uptime_seconds: daemon.started.elapsed().unwrap_or_default().as_secs(),
         threads: services.all_threads().list().len(),
-        problems: [problems(services), tabherd_actors::services::board::waiting(services).await.problems]
-            .concat(),
+        problems: [problems(services), approvals::waiting(services).await.problems].concat(),
         filters: services.filters.status(&services.settings.values()),
         actors: daemon.actors.view(),
     })

@@ -7,7 +7,7 @@ use axum::extract::{Path, Query};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::Services;
-use tabherd_actors::services::board::{self, Author, Comment, Edit, Priority, Survey, Task, TaskId, Worker};
+use tabherd_actors::services::board::{self, Author, Board, Comment, Edit, Priority, Task, TaskId, Worker};
 use tabherd_config::{AgentName, GateId, ProjectName, Scrubber};
 use tabherd_providers::audit::Entry;
 
@@ -85,31 +85,31 @@ pub fn routes(api: &mut Api) {
     );
 }
 
-fn card(scrubber: &Scrubber, survey: &Survey, task: &Task) -> TaskCard {
+fn card(scrubber: &Scrubber, board: &Board, task: &Task) -> TaskCard {
     TaskCard {
         id: task.id.clone(),
         title: scrubber.excerpt(&task.title, MAX_TITLE_CHARS),
-        state: survey.state(task),
+        state: board.state(task),
         priority: task.priority,
         archived: task.archived,
         claimed_by: task.claimed_by.clone(),
-        waits_for: survey.waits_for(task).cloned().collect(),
+        waits_for: board.waits_for(task).cloned().collect(),
         approval: task.gate_id().filter(|_| task.is_asking()),
         comment_count: task.comments.len(),
     }
 }
 
-fn detail(scrubber: &Scrubber, survey: &Survey, id: &TaskId) -> Answer<TaskDetail> {
-    let task = survey.task(id)?;
+fn detail(scrubber: &Scrubber, board: &Board, id: &TaskId) -> Answer<TaskDetail> {
+    let task = board.task(id)?;
     let clean = |text: &String| scrubber.scrub(text).into_owned();
-    let card_of = |task| card(scrubber, survey, task);
+    let card_of = |task| card(scrubber, board, task);
     Ok(Json(TaskDetail {
         card: card_of(task),
         description: clean(&task.description),
         needs_approval: task.needs_approval,
         depends_on: task.depends_on.clone(),
-        dependencies: task.depends_on.iter().filter_map(|id| survey.task(id).ok()).map(card_of).collect(),
-        needed_by: survey.dependants(id).into_iter().take(MAX_DEPENDANTS).map(card_of).collect(),
+        dependencies: task.depends_on.iter().filter_map(|id| board.task(id).ok()).map(card_of).collect(),
+        needed_by: board.dependants(id).into_iter().take(MAX_DEPENDANTS).map(card_of).collect(),
         comments: task.comments.iter().map(|it| Comment { text: clean(&it.text), ..it.clone() }).collect(),
         history: task.history.iter().map(clean).collect(),
     }))
@@ -125,15 +125,15 @@ async fn list(
     Path(project): Path<ProjectName>,
     Query(filter): Query<Filter>,
 ) -> Answer<TaskList> {
-    let board = board::current(&services, &project).await?;
-    let (survey, text) = (Survey::of(&board), filter.text.trim().to_lowercase());
-    let archived = survey.tasks().filter(|task| task.archived).count();
+    let board = services.board(&project).read().await?;
+    let text = filter.text.trim().to_lowercase();
+    let archived = board.tasks().filter(|task| task.archived).count();
     let mut listing = TaskList { tasks: Vec::new(), counts: BTreeMap::new(), archived };
-    for (state, task) in survey.listed(|_, task| task.archived == filter.archived && task.mentions(&text)) {
+    for (state, task) in board.listed(|_, task| task.archived == filter.archived && task.mentions(&text)) {
         let count = listing.counts.entry(state).or_default();
         *count += 1;
         if *count <= filter.limit {
-            listing.tasks.push(card(&services.scrubber, &survey, task));
+            listing.tasks.push(card(&services.scrubber, &board, task));
         }
     }
     Ok(Json(listing))
@@ -143,8 +143,8 @@ async fn show(
     services: Inject<Services>,
     Path((project, id)): Path<(ProjectName, String)>,
 ) -> Answer<TaskDetail> {
-    let board = board::current(&services, &project).await?;
-    detail(&services.scrubber, &Survey::of(&board), &task_id(&id)?)
+    let board = services.board(&project).read().await?;
+    detail(&services.scrubber, &board, &task_id(&id)?)
 }
 
 async fn create(
@@ -153,9 +153,9 @@ async fn create(
     Path(project): Path<ProjectName>,
     Json(edit): Json<Edit>,
 ) -> Answer<TaskDetail> {
-    let (board, id) = board::create(&services, &project, &Author::Operator, edit).await?;
+    let (board, id) = services.board(&project).create(&Author::Operator, edit).await?;
     record(&audit, "create_task", &project, &id);
-    detail(&services.scrubber, &Survey::of(&board), &id)
+    detail(&services.scrubber, &board, &id)
 }
 
 async fn update(
@@ -165,9 +165,9 @@ async fn update(
     Json(edit): Json<Edit>,
 ) -> Answer<TaskDetail> {
     let id = task_id(&id)?;
-    let board = board::update(&services, &project, &Author::Operator, &id, edit).await?;
+    let board = services.board(&project).update(&Author::Operator, &id, edit).await?;
     record(&audit, "update_task", &project, &id);
-    detail(&services.scrubber, &Survey::of(&board), &id)
+    detail(&services.scrubber, &board, &id)
 }
 
 async fn remove(
@@ -176,7 +176,7 @@ async fn remove(
     Path((project, id)): Path<(ProjectName, String)>,
 ) -> Answer<()> {
     let id = task_id(&id)?;
-    board::delete(&services, &project, &id).await?;
+    services.board(&project).delete(&id).await?;
     record(&audit, "delete_task", &project, &id);
     Ok(Json(()))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::services::board::{self, Author, Edit, Priority, State, Status, Survey, TaskId};
+use tabherd_actors::services::board::{self, Author, Edit, Priority, State, Status, TaskId};
 use tabherd_config::{Capability, ErrorCode, GateId, ToolError};
 use tabherd_protocol::Reply;
 use tokio::time::Instant;
@@ -139,14 +139,13 @@ async fn create(context: Context, new: Create) -> Answer {
         needs_approval: new.needs_approval,
         ..Edit::default()
     };
-    let (project, by) = (&context.caller.grants.project, author(&context));
-    let (board, id) = board::create(&context.services, project, &by, edit).await?;
+    let (board, id) = context.board().create(&author(&context), edit).await?;
     reply::brief(&context, &board, &id)
 }
 
 async fn change(context: &Context, task: &str, edit: Edit) -> Answer {
-    let (project, id) = (&context.caller.grants.project, id(task)?);
-    let board = board::update(&context.services, project, &author(context), &id, edit).await?;
+    let id = id(task)?;
+    let board = context.board().update(&author(context), &id, edit).await?;
     reply::brief(context, &board, &id)
 }
 
@@ -174,21 +173,21 @@ async fn archive(context: Context, Archive { task }: Archive) -> Answer {
 }
 
 async fn next(context: Context, _: NoArguments) -> Answer {
-    match board::claim(&context.services, &context.caller).await? {
+    match context.board().claim(&(&context.caller).into()).await? {
         (board, Some(id)) => reply::whole(&context, &board, &id, None),
-        (board, None) => Ok(Reply::text("No task is ready.").with([reply::tally(&Survey::of(&board))])),
+        (board, None) => Ok(Reply::text("No task is ready.").with([reply::tally(&board)])),
     }
 }
 
 async fn get(context: Context, Get { task, cursor }: Get) -> Answer {
-    let board = board::current(&context.services, &context.caller.grants.project).await?;
+    let board = context.board().read().await?;
     reply::whole(&context, &board, &id(&task)?, cursor.as_deref())
 }
 
 async fn list(context: Context, List { status, text, cursor }: List) -> Answer {
-    let board = board::current(&context.services, &context.caller.grants.project).await?;
-    let (survey, text) = (Survey::of(&board), text.unwrap_or_default().trim().to_lowercase());
-    let tasks = survey.listed(|state, task| {
+    let board = context.board().read().await?;
+    let text = text.unwrap_or_default().trim().to_lowercase();
+    let tasks = board.listed(|state, task| {
         let fits = match status {
             None | Some(Shown::Archived) => true,
             Some(Shown::Open) => state != State::Done,
@@ -198,7 +197,7 @@ async fn list(context: Context, List { status, text, cursor }: List) -> Answer {
         };
         fits && task.archived == (status == Some(Shown::Archived)) && task.mentions(&text)
     });
-    reply::list(&context, &survey, &tasks, cursor.as_deref())
+    reply::list(&context, &board, &tasks, cursor.as_deref())
 }
 
 async fn wait(context: Context, Wait { task, timeout_ms }: Wait) -> Answer {
@@ -206,15 +205,14 @@ async fn wait(context: Context, Wait { task, timeout_ms }: Wait) -> Answer {
 }
 
 async fn wait_for(context: &Context, id: &TaskId, timeout: Duration) -> Answer {
-    let (project, until) = (&context.caller.grants.project, Instant::now() + timeout);
-    reply::brief(context, &*board::wait(&context.services, project, id, until).await?, id)
+    let board = board::wait(context.board(), id, Instant::now() + timeout).await?;
+    reply::brief(context, &board, id)
 }
 
 /// Waits for a task's gate. `None` if it is not the gate of a task which the thread may see.
 pub(crate) async fn wait_for_gate(context: &Context, gate: GateId, timeout: Duration) -> Option<Answer> {
-    let (services, caller) = (&context.services, &context.caller);
-    caller.may(Capability::Tasks, &services.settings.in_force()).ok()?;
-    let board = match board::current(services, &caller.grants.project).await {
+    context.caller.may(Capability::Tasks, &context.services.settings.in_force()).ok()?;
+    let board = match context.board().read().await {
         Ok(board) => board,
         Err(error) => return Some(Err(error)),
     };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use tabherd_actors::services::board::{Board, Consent, State, Survey, Task, TaskId, Worker};
+use tabherd_actors::services::board::{Board, Consent, State, Task, TaskId, Worker};
 use tabherd_config::ToolError;
 use tabherd_config::text::{cut, excerpt, one_line};
 use tabherd_protocol::{Header, Note, Reply};
@@ -18,8 +18,7 @@ const MAX_SHOWN_IDS: usize = 40;
 const SPARE_BYTES: usize = 200;
 
 pub(super) fn brief(context: &Context, board: &Board, id: &TaskId) -> Result<Reply, ToolError> {
-    let survey = Survey::of(board);
-    Ok(Reply::new(headers(context, &survey, survey.task(id)?)))
+    Ok(Reply::new(headers(context, board, board.task(id)?)))
 }
 
 pub(super) fn whole(
@@ -28,8 +27,7 @@ pub(super) fn whole(
     id: &TaskId,
     cursor: Option<&str>,
 ) -> Result<Reply, ToolError> {
-    let survey = Survey::of(board);
-    let task = survey.task(id)?;
+    let task = board.task(id)?;
     let mut lines = vec![format!("Title: {}", title(context, task))];
     if !task.description.is_empty() {
         lines.push("Description:".to_owned());
@@ -42,20 +40,20 @@ pub(super) fn whole(
     lines.extend((!task.history.is_empty()).then(|| "History:".to_owned()));
     lines.extend(task.history.iter().flat_map(|event| indented(context, event)));
     let start = start(cursor, lines.len())?;
-    Ok(paged(headers(context, &survey, task), lines.into_iter().enumerate().skip(start)))
+    Ok(paged(headers(context, board, task), lines.into_iter().enumerate().skip(start)))
 }
 
 pub(super) fn list(
     context: &Context,
-    survey: &Survey,
+    board: &Board,
     tasks: &[(State, &Task)],
     cursor: Option<&str>,
 ) -> Result<Reply, ToolError> {
-    let headers = vec![tally(survey), Header::field("listed", tasks.len())];
+    let headers = vec![tally(board), Header::field("listed", tasks.len())];
     let line = |(state, task): &(State, &Task)| {
         let state = match (state, &task.claimed_by) {
             (State::Claimed, Some(worker)) => format!("claimed by {}", who(context, worker)),
-            (State::Blocked, _) => format!("blocked by {}", some_of(survey.waits_for(task))),
+            (State::Blocked, _) => format!("blocked by {}", some_of(board.waits_for(task))),
             (State::Ready, _) if task.archived => "open".to_owned(),
             _ => state.to_string(),
         };
@@ -66,18 +64,18 @@ pub(super) fn list(
 }
 
 /// How many tasks are in each state.
-pub(super) fn tally(survey: &Survey) -> Header {
+pub(super) fn tally(board: &Board) -> Header {
     let (mut counts, mut archived) = (BTreeMap::<State, usize>::new(), 0);
-    for task in survey.tasks() {
-        *(if task.archived { &mut archived } else { counts.entry(survey.state(task)).or_default() }) += 1;
+    for task in board.tasks() {
+        *(if task.archived { &mut archived } else { counts.entry(board.state(task)).or_default() }) += 1;
     }
     let mut parts: Vec<_> = counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
     parts.extend((archived > 0).then(|| format!("{archived} archived")));
     Header::field("board", if parts.is_empty() { "empty".to_owned() } else { parts.join(", ") })
 }
 
-fn headers(context: &Context, survey: &Survey, task: &Task) -> Vec<Header> {
-    let state = match survey.state(task) {
+fn headers(context: &Context, board: &Board, task: &Task) -> Vec<Header> {
+    let state = match board.state(task) {
         State::Ready if task.archived => "open".to_owned(),
         state => state.to_string(),
     };
@@ -90,8 +88,8 @@ fn headers(context: &Context, survey: &Survey, task: &Task) -> Vec<Header> {
     headers.extend(task.claimed_by.iter().map(|worker| Header::field("claimed_by", who(context, worker))));
     for (name, ids) in [
         ("depends_on", some_of(task.depends_on.iter())),
-        ("waits_for", some_of(survey.waits_for(task))),
-        ("needed_by", some_of(survey.dependants(&task.id).into_iter().map(|task| &task.id))),
+        ("waits_for", some_of(board.waits_for(task))),
+        ("needed_by", some_of(board.dependants(&task.id).into_iter().map(|task| &task.id))),
     ] {
         headers.extend((!ids.is_empty()).then(|| Header::field(name, ids)));
     }

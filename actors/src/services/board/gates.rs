@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::document::{Board, Consent, Task, TaskId};
 use super::entry::Entry;
-use super::{Author, Survey, current};
+use super::{Author, BoardFile};
 use crate::Services;
 use crate::gate::{self, Answer, Decider, Decision, GateEvent, report};
 
@@ -28,7 +28,7 @@ pub const POLL_INTERVAL: Duration = Duration::from_millis(500);
 struct Marker(Sha256);
 
 impl Marker {
-    async fn of(services: &Services, project: &ProjectName) -> Result<Self, StoreError> {
+    async fn of(BoardFile { services, project }: BoardFile<'_>) -> Result<Self, StoreError> {
         const KEY: &str = "board/salt";
         let store = services.records.store();
         loop {
@@ -51,11 +51,12 @@ impl Marker {
 }
 
 /// Puts before a person each task that asks and has no good id.
-pub(super) async fn open(services: &Services, project: &ProjectName, board: &Board) -> Result<(), ToolError> {
+pub(super) async fn open(file: BoardFile<'_>, board: &Board) -> Result<(), ToolError> {
+    let BoardFile { services, project } = file;
     if !board.tasks.iter().any(|task| task.is_asking()) {
         return Ok(());
     }
-    let marker = Marker::of(services, project).await?;
+    let marker = Marker::of(file).await?;
     let mut ids = Vec::new();
     for _ in 0..board.tasks.iter().filter(|task| marker.lacks_id(task)).count() {
         ids.push(GateId(services.gates.ids.next().await?));
@@ -69,7 +70,7 @@ pub(super) async fn open(services: &Services, project: &ProjectName, board: &Boa
             let mark = marker.mark(task, id);
             let gate = task.approval.get_or_insert_default();
             (gate.id, gate.mark) = (Some(id), mark);
-            view(services, project, task)
+            view(file, task)
         });
         Ok(opened.collect::<Vec<_>>())
     });
@@ -80,15 +81,19 @@ pub(super) async fn open(services: &Services, project: &ProjectName, board: &Boa
 }
 
 /// Audits the gates that were open on the board `before` an edit, and are not `after` it.
-pub(super) fn report_withdrawn(services: &Services, project: &ProjectName, before: &Board, after: &Board) {
+pub(super) fn report_withdrawn(file: BoardFile, before: &Board, after: &Board) {
     let standing: HashSet<_> = after.tasks.iter().filter_map(|task| task.gate_id()).collect();
     let gone = |task: &&Entry| task.is_asking() && task.gate_id().is_some_and(|id| !standing.contains(&id));
-    for view in before.tasks.iter().filter(gone).filter_map(|task| view(services, project, task)) {
-        report::resolved(&services.gates, &view, &GateEvent::Withdraw("its task was changed or deleted"));
+    for view in before.tasks.iter().filter(gone).filter_map(|task| view(file, task)) {
+        report::resolved(
+            &file.services.gates,
+            &view,
+            &GateEvent::Withdraw("its task was changed or deleted"),
+        );
     }
 }
 
-fn view(services: &Services, project: &ProjectName, task: &Task) -> Option<GateView> {
+fn view(BoardFile { services, project }: BoardFile, task: &Task) -> Option<GateView> {
     let clean = |text: &str| services.scrubber.excerpt(text, gate::MAX_DETAIL_BYTES);
     let after = task.depends_on.iter().join(", ");
     let values = [("description", clean(&task.description)), ("depends on", after)];
@@ -119,61 +124,34 @@ fn view(services: &Services, project: &ProjectName, task: &Task) -> Option<GateV
     })
 }
 
-/// What the boards of all projects want of the operator.
-#[derive(Default)]
-pub struct Waiting {
-    pub gates: Vec<GateView>,
-    /// Why a board cannot be read. Its gates are then not listed.
-    pub problems: Vec<String>,
-}
-
-pub async fn waiting(services: &Services) -> Waiting {
-    let mut waiting = Waiting::default();
-    for board in boards(services).await {
-        match board {
-            Ok((project, board)) => {
-                let asking = board.tasks.iter().filter(|task| task.is_asking());
-                waiting.gates.extend(asking.filter_map(|task| view(services, &project, task)));
-            }
-            Err(error) => {
-                let problem = error.fact().trim_end_matches('.');
-                waiting.problems.push(services.scrubber.scrub(problem).into_owned());
-            }
-        }
-    }
-    waiting
-}
-
-async fn boards(services: &Services) -> Vec<Result<(ProjectName, Arc<Board>), ToolError>> {
+/// The open gates of each project's board, or why that cannot be read.
+pub(crate) async fn open_on_all_boards(
+    services: &Services,
+) -> Vec<Result<(ProjectName, Vec<GateView>), ToolError>> {
     let projects = match services.project_files.projects::<Board>().await {
         Ok(projects) => projects,
         Err(error) => return vec![Err(error.into())],
     };
     let each = projects.into_iter().map(async |project| {
-        let board = current(services, &project).await?;
-        Ok((project, board))
+        let file = services.board(&project);
+        let board = file.read().await?;
+        let open =
+            board.tasks().filter(|task| task.is_asking()).filter_map(|task| view(file, task)).collect();
+        Ok((project, open))
     });
     futures::future::join_all(each).await
 }
 
-/// Answers a task's gate, and returns once that is stored. `None` if no task asks under that id.
-pub async fn decide(services: &Services, id: GateId, decision: Decision) -> Option<Result<(), ToolError>> {
-    let (project, gate) = boards(services).await.into_iter().flatten().find_map(|(project, board)| {
-        let task = board.tasks.iter().find(|task| task.is_asking() && task.gate_id() == Some(id))?;
-        view(services, &project, task).map(|gate| (project, gate))
-    })?;
-    Some(answer(services, &project, &gate, decision).await)
-}
-
-async fn answer(
-    services: &Services,
-    project: &ProjectName,
+/// Answers a task's gate, and returns once that is stored.
+pub(crate) async fn decide(
+    file: BoardFile<'_>,
     gate: &GateView,
     decision: Decision,
 ) -> Result<(), ToolError> {
+    let BoardFile { services, project } = file;
     let (id, decision) = (gate.id, decision.checked(gate, &services.scrubber)?);
     let state = if decision.answer == Answer::Allow { Consent::Allowed } else { Consent::Denied };
-    let marker = Marker::of(services, project).await?;
+    let marker = Marker::of(file).await?;
     let answered = services.project_files.change(project, |board: &mut Board| {
         let is_it = |task: &Task| task.is_asking() && task.gate_id() == Some(id) && !marker.lacks_id(task);
         let gone = || ErrorCode::NotFound.because(format!("{id} has just closed, and takes no answer"));
@@ -191,39 +169,29 @@ async fn answer(
 }
 
 /// The board once that task needs no yes, or has one. Otherwise `denied`, or at `until` `approval_pending`.
-pub async fn wait(
-    services: &Services,
-    project: &ProjectName,
-    id: &TaskId,
-    until: Instant,
-) -> Result<Arc<Board>, ToolError> {
-    let mut changes = services.project_files.subscribe();
+pub async fn wait(file: BoardFile<'_>, id: &TaskId, until: Instant) -> Result<Arc<Board>, ToolError> {
+    let mut changes = file.services.project_files.subscribe();
     loop {
-        let board = current(services, project).await?;
-        let task = Survey::of(&board).task(id)?;
+        let board = file.read().await?;
+        let task = board.task(id)?;
         if !task.is_held() {
             return Ok(board);
         }
         if !task.is_asking() {
+            let no = format!("The person said no to {id}. Do not do it another way.");
+            let mut no = ErrorCode::Denied.because(no).with(ErrorDetail::Task(id.to_string()));
             let note = task.approval.as_ref().and_then(|gate| gate.note.as_deref());
-            let note = note.map(|note| Note::FromPerson(excerpt(note, gate::MAX_NOTE_BYTES)).to_string());
-            let no =
-                ErrorCode::Denied.because(format!("The person said no to {id}. Do not do it another way."));
-            return Err(note
-                .into_iter()
-                .map(ErrorDetail::Note)
-                .fold(no.with(ErrorDetail::Task(id.to_string())), ToolError::with));
+            let note = note.map(|note| Note::FromPerson(excerpt(note, gate::MAX_NOTE_BYTES)));
+            no.details.extend(note.map(|note| ErrorDetail::Note(note.to_string())));
+            return Err(no);
         }
         if let Some(gate) = task.gate_id().filter(|_| Instant::now() >= until) {
             let pending = ErrorCode::ApprovalPending.because(format!(
                 "No one has answered for {id} yet, and its gate never times out. Call tasks_wait again, or do \
                  other work meanwhile."
             ));
-            return Err(report::awaiting(
-                &services.gates,
-                gate,
-                pending.with(ErrorDetail::Task(id.to_string())),
-            ));
+            let pending = pending.with(ErrorDetail::Task(id.to_string()));
+            return Err(report::awaiting(&file.services.gates, gate, pending));
         }
         drop(timeout_at(until.min(Instant::now() + POLL_INTERVAL), changes.changed()).await);
     }

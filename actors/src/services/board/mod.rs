@@ -19,9 +19,10 @@ use tabherd_config::{Capability, ProjectName, ToolError};
 use tabherd_providers::project_files::Growth;
 
 pub use self::document::{Board, Comment, Consent, Priority, Status, Task, TaskGate, TaskId, Worker};
-pub use self::gates::{POLL_INTERVAL, Waiting, decide, wait, waiting};
+pub use self::gates::{POLL_INTERVAL, wait};
+pub(super) use self::gates::{decide, open_on_all_boards};
 pub use self::rules::{Author, Edit};
-pub use self::survey::{State, Survey};
+pub use self::survey::State;
 use crate::Services;
 use crate::caller::{Caller, ThreadRecord};
 
@@ -31,31 +32,78 @@ impl From<&Caller> for Worker {
     }
 }
 
-/// The board as it is now, with no claim of an ended thread, and an id for each gate.
-pub async fn current(services: &Services, project: &ProjectName) -> Result<Arc<Board>, ToolError> {
-    reconcile(services, project).await?;
-    Ok(services.project_files.read(project).await?)
+/// One project's `tasks.json`.
+#[derive(Clone, Copy)]
+pub struct BoardFile<'a> {
+    pub(super) services: &'a Services,
+    pub(super) project: &'a ProjectName,
 }
 
-async fn reconcile(services: &Services, project: &ProjectName) -> Result<(), ToolError> {
-    let files = &services.project_files;
-    let board = files.read::<Board>(project).await?;
-    let claimants: HashSet<&Worker> =
-        board.tasks.iter().filter_map(|task| task.claimed_by.as_ref()).collect();
-    let mut ended = HashSet::new();
-    for worker in claimants {
-        if has_ended(services, worker).await? {
-            ended.insert(worker.clone());
+impl BoardFile<'_> {
+    /// The board as it is now, with no claim of an ended thread, and an id for each gate.
+    pub async fn read(self) -> Result<Arc<Board>, ToolError> {
+        self.reconcile().await?;
+        Ok(self.services.project_files.read(self.project).await?)
+    }
+
+    pub async fn create(self, by: &Author, mut edit: Edit) -> Result<(Arc<Board>, TaskId), ToolError> {
+        edit.scrub(&self.services.scrubber);
+        self.change(Growth::Adds, |board| board.create(by, &edit)).await
+    }
+
+    pub async fn update(self, by: &Author, id: &TaskId, mut edit: Edit) -> Result<Arc<Board>, ToolError> {
+        edit.scrub(&self.services.scrubber);
+        let growth = if edit.adds_text() { Growth::Adds } else { Growth::Slight };
+        Ok(self.change(growth, |board| board.update(by, id, &edit)).await?.0)
+    }
+
+    /// Claims the next ready task, if there is one.
+    pub async fn claim(self, worker: &Worker) -> Result<(Arc<Board>, Option<TaskId>), ToolError> {
+        self.change(Growth::Slight, |board| board.claim(worker)).await
+    }
+
+    /// For the operator alone.
+    pub async fn delete(self, id: &TaskId) -> Result<(), ToolError> {
+        self.change(Growth::Slight, |board| board.delete(id)).await.map(drop)
+    }
+
+    /// Gives the board as `edit` left it. A later failure, or a later change by someone else, must not
+    /// make the reply deny what was stored.
+    async fn change<T>(
+        self,
+        growth: Growth,
+        edit: impl Fn(&mut Board) -> Result<T, ToolError> + Send + Sync,
+    ) -> Result<(Arc<Board>, T), ToolError> {
+        let before = self.read().await?;
+        let (board, result) = self.services.project_files.revise(self.project, growth, edit).await?;
+        gates::report_withdrawn(self, &before, &board);
+        if board.tasks.iter().any(|task| task.is_asking() && task.gate_id().is_none())
+            && let Ok(with_gate) = self.read().await
+        {
+            return Ok((with_gate, result));
         }
+        Ok((board, result))
     }
-    if !ended.is_empty() {
-        let release = |board: &mut Board| {
-            board.release(&ended);
-            Ok(())
-        };
-        files.change(project, release).await?;
+
+    /// Releases the claims of ended threads, and opens the gates that have no id yet.
+    async fn reconcile(self) -> Result<(), ToolError> {
+        let files = &self.services.project_files;
+        let board = files.read::<Board>(self.project).await?;
+        let mut ended = HashSet::new();
+        for worker in board.tasks.iter().filter_map(|task| task.claimed_by.as_ref()).collect::<HashSet<_>>() {
+            if has_ended(self.services, worker).await? {
+                ended.insert(worker.clone());
+            }
+        }
+        if !ended.is_empty() {
+            let release = |board: &mut Board| {
+                board.release(&ended);
+                Ok(())
+            };
+            files.change(self.project, release).await?;
+        }
+        gates::open(self, &board).await
     }
-    gates::open(services, project, &board).await
 }
 
 /// The store also knows the threads that other nodes run.
@@ -71,62 +119,10 @@ async fn has_ended(services: &Services, worker: &Worker) -> Result<bool, ToolErr
         || info.expires.is_some_and(|end| end <= SystemTime::now()))
 }
 
-pub async fn create(
-    services: &Services,
-    project: &ProjectName,
-    by: &Author,
-    mut edit: Edit,
-) -> Result<(Arc<Board>, TaskId), ToolError> {
-    edit.scrub(&services.scrubber);
-    change(services, project, Growth::Adds, |board| board.create(by, &edit)).await
-}
-
-pub async fn update(
-    services: &Services,
-    project: &ProjectName,
-    by: &Author,
-    id: &TaskId,
-    mut edit: Edit,
-) -> Result<Arc<Board>, ToolError> {
-    edit.scrub(&services.scrubber);
-    let growth = if edit.adds_text() { Growth::Adds } else { Growth::Slight };
-    Ok(change(services, project, growth, |board| board.update(by, id, &edit)).await?.0)
-}
-
-/// Claims the next ready task, if there is one.
-pub async fn claim(services: &Services, caller: &Caller) -> Result<(Arc<Board>, Option<TaskId>), ToolError> {
-    let worker = Worker::from(caller);
-    change(services, &caller.grants.project, Growth::Slight, |board| board.claim(&worker)).await
-}
-
-/// For the operator alone.
-pub async fn delete(services: &Services, project: &ProjectName, id: &TaskId) -> Result<(), ToolError> {
-    change(services, project, Growth::Slight, |board| board.delete(id)).await.map(drop)
-}
-
-/// Gives the board as `edit` left it. A later failure, or a later change by someone else, must not
-/// make the reply deny what was stored.
-async fn change<T>(
-    services: &Services,
-    project: &ProjectName,
-    growth: Growth,
-    edit: impl Fn(&mut Board) -> Result<T, ToolError> + Send + Sync,
-) -> Result<(Arc<Board>, T), ToolError> {
-    let before = current(services, project).await?;
-    let (board, result) = services.project_files.revise(project, growth, edit).await?;
-    gates::report_withdrawn(services, project, &before, &board);
-    if board.tasks.iter().any(|task| task.is_asking() && task.gate_id().is_none())
-        && let Ok(with_gate) = current(services, project).await
-    {
-        return Ok((with_gate, result));
-    }
-    Ok((board, result))
-}
-
 /// Writes down that an ended thread's claims are released. If that fails, the board's next use does it.
 pub(crate) async fn forget(services: &Services, caller: &Caller) {
     if caller.grants.can.contains(&Capability::Tasks)
-        && let Err(error) = reconcile(services, &caller.grants.project).await
+        && let Err(error) = services.board(&caller.grants.project).reconcile().await
     {
         tracing::debug!(thread = %caller.id, reason = error.message, "claims stay on the board for now");
     }

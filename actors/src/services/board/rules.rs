@@ -12,7 +12,7 @@ use tabherd_config::{ErrorCode, Scrubber, ToolError};
 
 use super::document::{Board, Comment, Consent, Priority, Status, Task, TaskGate, TaskId, Worker};
 use super::entry::Entry;
-use super::survey::{Survey, no_such_task};
+use super::survey::no_such_task;
 
 const MAX_TITLE_BYTES: usize = 500;
 const MAX_TEXT_BYTES: usize = 10_000;
@@ -204,16 +204,15 @@ impl Board {
         } else if !old.needs_approval {
             return Err(invalid(format!("{} is done, so there is nothing left to approve.", new.id)));
         }
-        let survey = Survey::of(self);
-        check_dependencies(&survey, old, &new)?;
+        check_dependencies(self, old, &new)?;
         if *by != Author::Operator {
-            check_gates(&survey, old, &new)?;
+            check_gates(self, old, &new)?;
         }
         Ok(new)
     }
 
     pub(super) fn claim(&mut self, worker: &Worker) -> Result<Option<TaskId>, ToolError> {
-        let Some(id) = Survey::of(self).next().map(|task| task.id.clone()) else { return Ok(None) };
+        let Some(id) = self.next().map(|task| task.id.clone()) else { return Ok(None) };
         let task = self.task_mut(&id)?;
         task.claimed_by = Some(worker.clone());
         task.record(worker, "claimed it");
@@ -244,7 +243,7 @@ impl Board {
     }
 }
 
-fn check_dependencies(survey: &Survey, old: &Task, new: &Task) -> Result<(), ToolError> {
+fn check_dependencies(board: &Board, old: &Task, new: &Task) -> Result<(), ToolError> {
     let id = &new.id;
     let added: Vec<_> =
         new.depends_on.iter().filter(|other| !old.depends_on.contains(other)).cloned().collect();
@@ -252,9 +251,9 @@ fn check_dependencies(survey: &Survey, old: &Task, new: &Task) -> Result<(), Too
         if other == id {
             return Err(invalid(format!("{id} cannot depend on itself.")));
         }
-        survey.task(other).map_err(|error| error.code.because(format!("`depends_on`: {}", error.message)))?;
+        board.task(other).map_err(|error| error.code.because(format!("`depends_on`: {}", error.message)))?;
     }
-    match survey.reach(&added, |task| task.id != *id).into_iter().find(|task| task.depends_on.contains(id)) {
+    match board.reach(&added, |task| task.id != *id).into_iter().find(|task| task.depends_on.contains(id)) {
         Some(back) => Err(invalid(format!(
             "That would make a cycle: {id} would wait for {0}, and {0} depends on {id}. Nothing was changed.",
             back.id
@@ -264,7 +263,7 @@ fn check_dependencies(survey: &Survey, old: &Task, new: &Task) -> Result<(), Too
 }
 
 /// No tool removes a gate, finishes a task past one, or takes a task out from behind one.
-fn check_gates(survey: &Survey, old: &Task, new: &Task) -> Result<(), ToolError> {
+fn check_gates(board: &Board, old: &Task, new: &Task) -> Result<(), ToolError> {
     let refuse = |fact: String| Err(ErrorCode::NotAllowed.because(format!("{fact}. Nothing was changed.")));
     let id = &new.id;
     if old.needs_approval && !new.needs_approval {
@@ -278,7 +277,7 @@ fn check_gates(survey: &Survey, old: &Task, new: &Task) -> Result<(), ToolError>
         true => old.depends_on.iter().chain(&new.depends_on).cloned().collect(),
         false => old.depends_on.iter().filter(|other| !new.depends_on.contains(other)).cloned().collect(),
     };
-    match survey.reach(&left, |task| task.status == Status::Open).into_iter().find(|task| task.is_held()) {
+    match board.reach(&left, |task| task.status == Status::Open).into_iter().find(|task| task.is_held()) {
         Some(held) => refuse(format!("{id} waits behind {}, which a person has not allowed", held.id)),
         None => Ok(()),
     }

@@ -1,4 +1,4 @@
-//! Where each task of one version of a board stands.
+//! Queries on a board: the state of each task, and which comes next.
 
 use std::collections::HashSet;
 
@@ -23,30 +23,22 @@ pub enum State {
     Done,
 }
 
-pub struct Survey<'b> {
-    board: &'b Board,
-}
-
 pub(super) fn no_such_task(id: &TaskId) -> ToolError {
     ErrorCode::NotFound.because(format!("This project's board has no task {id}."))
 }
 
-impl<'b> Survey<'b> {
-    pub fn of(board: &'b Board) -> Self {
-        Self { board }
+impl Board {
+    fn find(&self, id: &TaskId) -> Option<&Task> {
+        self.place_of(id).map(|at| &*self.tasks[at])
     }
 
-    fn find(&self, id: &TaskId) -> Option<&'b Task> {
-        self.board.place_of(id).map(|at| &*self.board.tasks[at])
-    }
-
-    pub fn task(&self, id: &TaskId) -> Result<&'b Task, ToolError> {
+    pub fn task(&self, id: &TaskId) -> Result<&Task, ToolError> {
         self.find(id).ok_or_else(|| no_such_task(id))
     }
 
     /// Oldest first.
-    pub fn tasks(&self) -> impl Iterator<Item = &'b Task> + use<'b> {
-        self.board.tasks.iter().map(|task| &**task)
+    pub fn tasks(&self) -> impl Iterator<Item = &Task> {
+        self.tasks.iter().map(|task| &**task)
     }
 
     pub fn state(&self, task: &Task) -> State {
@@ -65,12 +57,12 @@ impl<'b> Survey<'b> {
         task.depends_on.iter().filter(|id| self.find(id).is_none_or(|other| other.status != Status::Done))
     }
 
-    pub fn dependants(&self, of: &TaskId) -> Vec<&'b Task> {
+    pub fn dependants(&self, of: &TaskId) -> Vec<&Task> {
         self.tasks().filter(|task| task.depends_on.contains(of)).collect()
     }
 
     /// The oldest of the ready tasks with the highest priority.
-    pub fn next(&self) -> Option<&'b Task> {
+    pub fn next(&self) -> Option<&Task> {
         self.tasks().fold(None, |best: Option<&Task>, task| {
             let goes_before = best.is_none_or(|best| task.priority < best.priority);
             if goes_before && !task.archived && self.state(task) == State::Ready { Some(task) } else { best }
@@ -78,7 +70,7 @@ impl<'b> Survey<'b> {
     }
 
     /// Those that `is_wanted`, by state and then in the order of their turn. Done ones are newest first.
-    pub fn listed(&self, is_wanted: impl Fn(State, &Task) -> bool) -> Vec<(State, &'b Task)> {
+    pub fn listed(&self, is_wanted: impl Fn(State, &Task) -> bool) -> Vec<(State, &Task)> {
         let mut tasks: Vec<_> = self.tasks().map(|task| (self.state(task), task)).collect();
         tasks.retain(|(state, task)| is_wanted(*state, task));
         tasks.sort_by_key(|(state, task)| (*state, (*state != State::Done).then_some(task.priority)));
@@ -88,7 +80,7 @@ impl<'b> Survey<'b> {
     }
 
     /// Every task that `from` leads to, itself included, going only through those that `goes_on`.
-    pub(super) fn reach(&self, from: &[TaskId], goes_on: impl Fn(&Task) -> bool) -> Vec<&'b Task> {
+    pub(super) fn reach(&self, from: &[TaskId], goes_on: impl Fn(&Task) -> bool) -> Vec<&Task> {
         let (mut reached, mut seen) = (Vec::new(), HashSet::new());
         let mut next: Vec<&TaskId> = from.iter().collect();
         while let Some(id) = next.pop() {

@@ -82,7 +82,7 @@ fn a_deleted_task_frees_what_waited_and_its_id_is_not_given_again() {
     assert!(board.clone().delete(&id).is_err());
     update(&mut board, 1, "k2", json!({"archived": true})).unwrap();
     board.delete(&id).unwrap();
-    assert!(Survey::of(&board).task(&id).is_err());
+    assert!(board.task(&id).is_err());
     let mut board: Board = serde_json::from_str(&serde_json::to_string(&board).unwrap()).unwrap();
     board.create(&Author::Operator, &Edit { title: Some("c".into()), ..Edit::default() }).unwrap();
     assert_eq!(claims(&mut board), ["k1", "k3"]);
@@ -139,12 +139,11 @@ proptest! {
         ]));
         for (id, edit) in edits {
             let _refused = update(&mut board, 1, &id, edit);
-            let survey = Survey::of(&board);
-            for task in survey.tasks() {
-                prop_assert!(survey.reach(&task.depends_on, |_| true).iter().all(|other| other.id != task.id));
+            for task in board.tasks() {
+                prop_assert!(board.reach(&task.depends_on, |_| true).iter().all(|other| other.id != task.id));
             }
-            for task in survey.tasks().take(3) {
-                prop_assert!(matches!(survey.state(task), State::NeedsApproval | State::Blocked));
+            for task in board.tasks().take(3) {
+                prop_assert!(matches!(board.state(task), State::NeedsApproval | State::Blocked));
             }
         }
     }
