@@ -19,7 +19,7 @@ pub mod infra;
 pub mod ledger;
 pub mod metrics;
 pub mod profile;
-mod recording;
+pub mod recording;
 pub mod run;
 mod sealed;
 pub mod services;

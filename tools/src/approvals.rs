@@ -8,6 +8,7 @@ use tabherd_protocol::Reply;
 use tokio::time::Instant;
 
 use crate::arguments::{MAX_WAIT, wait_time};
+use crate::context::Tasks;
 use crate::{Context, Registry, Tool};
 
 #[derive(Deserialize, JsonSchema)]
@@ -36,18 +37,18 @@ pub(crate) fn register(registry: &mut Registry) {
     }
 }
 
-async fn wait(context: Context, Wait { approval, timeout_ms }: Wait) -> Result<Reply, ToolError> {
+async fn wait(context: Context<Tasks>, Wait { approval, timeout_ms }: Wait) -> Result<Reply, ToolError> {
     let id =
         approval.parse().map_err(|error| ErrorCode::NotFound.because(format!("`approval`: {error}.")))?;
     let timeout = wait_time(timeout_ms, MAX_WAIT);
-    let Context { services, caller, side_effects, .. } = &context;
+    let (gates, caller) = (context.gates(), &context.caller);
     let following = async {
-        gate::allowed(&services.gates, caller, id).await;
-        side_effects.assume();
+        gate::allowed(gates, caller, id).await;
+        context.side_effects.assume();
         std::future::pending().await
     };
     let answer = tokio::select! {
-        answer = gate::wait(&services.gates, caller, id, Instant::now() + timeout) => answer,
+        answer = gate::wait(gates, caller, id, Instant::now() + timeout) => answer,
         never = following => never,
     };
     match answer {

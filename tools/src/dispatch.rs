@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::{FutureExt, Stream};
 use tabherd_actors::caller::Caller;
-use tabherd_actors::{Call, CallPath, Services, SideEffects, Toolset};
+use tabherd_actors::{Call, CallPath, Services, Toolset};
 use tabherd_config::{ErrorCode, Scrubber, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_providers::models::ToolSpec;
@@ -109,18 +109,11 @@ impl Dispatcher {
         }
 
         let deadline = Instant::now() + CALL_TIMEOUT;
-        let side_effects = SideEffects::default();
+        let context = Context::new(self.services.clone(), caller.clone(), scrubber, call, deadline);
+        let side_effects = context.side_effects.clone();
         if tool.has_untracked_effects() {
             side_effects.assume();
         }
-        let context = Context {
-            services: self.services.clone(),
-            caller: caller.clone(),
-            scrubber,
-            call,
-            side_effects: side_effects.clone(),
-            deadline,
-        };
         let handled = AssertUnwindSafe(async { tool.run(context).await }).catch_unwind();
         let next = match tool.impact {
             Impact::ReadOnly => "Try again.",

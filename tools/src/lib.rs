@@ -4,6 +4,7 @@ mod approvals;
 mod arguments;
 mod browser;
 mod computer;
+mod context;
 mod database;
 mod delegation;
 mod dispatch;
@@ -15,9 +16,10 @@ mod tasks;
 mod tool;
 
 pub use browser::address;
+pub use context::Context;
 pub use dispatch::Dispatcher;
 pub use registry::Registry;
-pub use tool::{Context, Impact, Tool};
+pub use tool::{Impact, Tool};
 
 /// Every tool of the product.
 pub fn registry() -> Registry {

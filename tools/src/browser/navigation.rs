@@ -2,9 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::Services;
 use tabherd_actors::tab::{ListTabs, Show, Step, TabStatus};
-use tabherd_actors::thread::{SharedTab, Which, open_shared};
+use tabherd_actors::thread::{SharedTab, Which};
 use tabherd_config::text::excerpt;
 use tabherd_config::{Capability, ToolError};
 use tabherd_protocol::{Header, Reply, View, ViewKind};
@@ -96,9 +95,7 @@ async fn open(
         )
         .await;
     }
-    let Services { threads, thread_actors, .. } = &*context.services;
-    let opened = open_shared(threads, thread_actors, &context.caller, &url, include_image);
-    let (tab, steps) = match opened.await? {
+    let (tab, steps) = match context.open_shared(&url, include_image).await? {
         SharedTab::Lent(tab) => (tab, Vec::new()),
         SharedTab::New(tab) => (tab, vec![Step::Navigate(url)]),
     };

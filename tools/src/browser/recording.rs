@@ -30,25 +30,25 @@ struct Record {
 }
 
 async fn record(context: Context, Record { action, common }: Record) -> Result<Reply, ToolError> {
-    let (services, thread) = (context.services.clone(), context.caller.id);
+    let thread = context.caller.id;
     let not_recording = || invalid("Nothing is being recorded. A restart of Tabherd loses a recording.");
     let mut headers = match action {
-        Switch::Start if services.recordings.start(thread) => vec![Header::Note(Note::RecordingStarted)],
+        Switch::Start if context.recordings().start(thread) => vec![Header::Note(Note::RecordingStarted)],
         Switch::Start => vec![Header::note("already recording")],
-        Switch::Stop if services.recordings.is_on(thread) => Vec::new(),
+        Switch::Stop if context.recordings().is_on(thread) => Vec::new(),
         Switch::Stop => return Err(not_recording()),
     };
     // The first or the last frame. A recording is the thread's, and needs no tab to start or stop.
     let wants_image = common.include_image == Some(true);
     let page = common
-        .look(context, Show::Screenshot(ScreenshotArea::Viewport))
+        .look(context.clone(), Show::Screenshot(ScreenshotArea::Viewport))
         .await
         .ok()
         .filter(|page| page.error.is_none());
     if action == Switch::Stop {
-        let film = services.recordings.stop(thread).ok_or_else(not_recording)?;
+        let film = context.recordings().stop(thread).ok_or_else(not_recording)?;
         let frames = film.frames();
-        let path = services.outputs.save(thread, "recording.gif", film.encode_gif().await?).await?.path;
+        let path = context.outputs().save(thread, "recording.gif", film.encode_gif().await?).await?.path;
         headers.push(Header::note(format!("the recording has {frames} frames")));
         headers.push(Header::Recording(path.display().to_string()));
     }

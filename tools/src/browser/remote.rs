@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::gate::{self, ApprovalRequest, NewGate};
+use tabherd_actors::Payload;
+use tabherd_actors::gate::{ApprovalRequest, NewGate};
 use tabherd_actors::tab::{Remote, Show};
 use tabherd_actors::thread::{AskToConnect, BorrowTab, FindRemote, UseRemote};
-use tabherd_actors::{Call, Payload};
 use tabherd_config::{Capability, DebugAddress, ErrorCode, Origin, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_protocol::api::approvals::GateKind;
@@ -58,7 +58,7 @@ async fn ask(
     let (capability, kind) = (Capability::Browser, GateKind::Connect);
     let question = ApprovalRequest { capability, kind, url, subject, values: Vec::new(), change: None };
     let new = NewGate { detached: false, ..question.into_gate(context.call.clone(), Payload::new(tab)) };
-    let gate = gate::open(&context.services.gates, &context.caller, new).await?;
+    let gate = context.open_gate(new).await?;
     let pending = gate.pending();
     context.thread().send(AskToConnect(gate)).await?;
     Err(pending)
@@ -82,9 +82,7 @@ async fn borrow_tab(context: Context, wanted: &str) -> Result<Reply, ToolError> 
     let gone = |_| ErrorCode::NavigationFailed.because("The browser does not answer. Connect again.");
     let mut tabs = remote.lease().await?.context().user_tabs().await.map_err(gone)?;
     // The console holds the operator's session.
-    tabs.retain(|tab| {
-        Origin::of_address(&tab.url).is_some_and(|origin| !context.services.address.is_own(&origin))
-    });
+    tabs.retain(|tab| Origin::of_address(&tab.url).is_some_and(|origin| !context.address().is_own(&origin)));
     let Some(offered) = context.allowed::<Option<UserTab>>() else {
         // It asks even if nothing matches, and only the person sees the address, so that an agent
         // cannot learn by guessing what they have open.
@@ -105,6 +103,5 @@ async fn borrow_tab(context: Context, wanted: &str) -> Result<Reply, ToolError> 
         ErrorCode::StaleRef.because("That tab has closed or moved on since the person was asked. Ask again.")
     })?;
     let tab = thread.send(BorrowTab { remote, tab }).await??;
-    let context = Context { call: Call { approval: None, ..context.call.clone() }, ..context };
-    perform_in(&tab, context, Vec::new(), Show::Result, None).await
+    perform_in(&tab, context.without_approval(), Vec::new(), Show::Result, None).await
 }

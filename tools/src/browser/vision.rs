@@ -117,8 +117,7 @@ async fn act(context: Context, action: Action) -> Result<Reply, ToolError> {
     };
     let mut outcome = tab.execute(order(steps, context.call.clone())).await?;
     // A popup has opened or closed, so another tab is in front.
-    let plain =
-        Context { call: tabherd_actors::Call { approval: None, ..context.call.clone() }, ..context.clone() };
+    let plain = context.without_approval();
     if let Some(front) = find_tab(&plain, Which::Pictured)
         .await
         .ok()

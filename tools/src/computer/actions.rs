@@ -144,7 +144,7 @@ impl DesktopCall {
                 if text.len() > MAX_TEXT_BYTES {
                     return Err(invalid(format!("`text` has at most {MAX_TEXT_BYTES} bytes.")));
                 }
-                if addresses_the_console(&text, |origin| self.context.services.address.is_own(origin)) {
+                if addresses_the_console(&text, |origin| self.context.address().is_own(origin)) {
                     return Err(console_error());
                 }
                 if node.is("readonly") {
@@ -207,7 +207,7 @@ impl DesktopCall {
         action: ApprovedAction,
         is_guarded: bool,
     ) -> Result<(), ToolError> {
-        let shown = |text: &str| self.context.services.scrubber.unscoped().excerpt(text, 500);
+        let shown = |text: &str| self.context.scrubber.unscoped().excerpt(text, 500);
         let (Target { role, name, context, .. }, mut values) = (&action.target, Vec::new());
         let verb = match &action.act {
             Act::Press if role.ends_with("box") => "submit",
@@ -284,7 +284,7 @@ impl DesktopCall {
             return unread("The app now shows a terminal. Inspect it, which asks.");
         }
         let (mut headers, scrubber) =
-            (self.headers(app, &window, &windows), &self.context.services.scrubber.unscoped());
+            (self.headers(app, &window, &windows), &self.context.scrubber.unscoped());
         let mut snapshot = session.snapshot.lock();
         snapshot.keep_only(&windows);
         let kind = if window.id == acted_in.id {

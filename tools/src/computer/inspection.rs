@@ -88,7 +88,7 @@ impl DesktopCall {
         }
         let root =
             self.apps.desktop.inspect(&app.id, &window.id).await.map_err(|fault| self.explain(fault))?;
-        if shows_the_console(&root, |origin| self.context.services.address.is_own(origin)) {
+        if shows_the_console(&root, |origin| self.context.address().is_own(origin)) {
             return Err(console_error());
         }
         Ok(root)
@@ -134,7 +134,7 @@ impl DesktopCall {
         self.guards(&session, &root);
         let mut snapshot = session.snapshot.lock();
         snapshot.keep_only(&windows);
-        snapshot.show(&window.id, &root, &self.context.services.scrubber.unscoped());
+        snapshot.show(&window.id, &root, &self.context.scrubber.unscoped());
         Ok(page(self.headers(&app, window, &windows), Some(ViewKind::Page), &snapshot.listing, 0))
     }
 

@@ -8,14 +8,16 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tabherd_actors::gate::ApprovalRequest;
-use tabherd_actors::services::desktop::{self, OpenDesktop};
+use tabherd_actors::services::desktop::OpenDesktop;
 use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_protocol::desktop::App;
 use tabherd_protocol::{Header, Reply};
 use tabherd_providers::desktop::DesktopError;
 
-use crate::{Context, Registry, Tool};
+use crate::{Registry, Tool};
+
+type Context = crate::Context<crate::context::Computer>;
 
 const MAX_NAME_BYTES: usize = 200;
 
@@ -64,7 +66,7 @@ async fn run(context: Context, mut arguments: Arguments) -> Result<Reply, ToolEr
     for name in [&mut arguments.app, &mut arguments.window] {
         name.take_if(|name| name.trim().is_empty());
     }
-    let call = DesktopCall { apps: desktop::open_desktop(&context.services)?, context };
+    let call = DesktopCall { apps: context.desktop()?, context };
     match arguments.action {
         Action::ListApps => call.list().await,
         Action::Inspect => call.inspect(&arguments).await,
@@ -85,12 +87,12 @@ fn is_named(app: &App, name: &str) -> bool {
 
 impl DesktopCall {
     fn explain(&self, fault: DesktopError) -> ToolError {
-        fault.explain(&self.context.services.scrubber.unscoped())
+        fault.explain(&self.context.scrubber.unscoped())
     }
 
     /// Redacts and shortens an app's text, for a header or a sentence.
     fn clean(&self, text: &str) -> String {
-        self.context.services.scrubber.unscoped().excerpt(text, MAX_NAME_BYTES)
+        self.context.scrubber.unscoped().excerpt(text, MAX_NAME_BYTES)
     }
 
     fn question(&self, app: &App, subject: String, values: Vec<[String; 2]>) -> ApprovalRequest {

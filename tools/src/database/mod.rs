@@ -14,7 +14,9 @@ use tabherd_protocol::{Header, Reply};
 use tabherd_providers::database::{Access, Database, Engine, Listed, Plan, Rows, StatementError};
 
 use crate::arguments::{Reason, invalid, needed, saved_name};
-use crate::{Context, Registry, Tool};
+use crate::{Registry, Tool};
+
+type Context = crate::Context<crate::context::Database>;
 
 /// The limit on a statement that writes. A person is shown all of it, so it must fit in a question beside its
 /// parameters.
@@ -71,7 +73,7 @@ async fn manage(
     context: Context,
     Manage { action, name, url, writable }: Manage,
 ) -> Result<Reply, ToolError> {
-    let connections = context.services.connections(&context.caller.grants.project);
+    let connections = context.connections();
     match action {
         Action::List => {
             let all = connections.list().await?;
@@ -147,7 +149,7 @@ struct Describe {
 }
 
 async fn describe(context: Context, Describe { connection, table }: Describe) -> Result<Reply, ToolError> {
-    let database = open(&context, &connection).await?;
+    let database = context.connections().open(&connection).await?;
     let (header, rows) = match table.filter(|name| !name.is_empty()) {
         None => (Header::field("engine", database.address().engine()), database.tables().await?),
         Some(name) => {
@@ -165,7 +167,7 @@ struct Preview {
 }
 
 async fn preview(context: Context, Preview { connection, table }: Preview) -> Result<Reply, ToolError> {
-    let database = open(&context, &connection).await?;
+    let database = context.connections().open(&connection).await?;
     let table = database.table(&table).await?;
     let rows = database.preview(&table).await?;
     Ok(table::reply(vec![table::header(&table.quoted, &database.scrubber)], &rows, &database.scrubber))
@@ -187,7 +189,7 @@ struct Query {
 struct WriteOn(String);
 
 async fn query(context: Context, Query { connection, sql, params, .. }: Query) -> Result<Reply, ToolError> {
-    let (database, params) = (open(&context, &connection).await?, params.unwrap_or_default());
+    let (database, params) = (context.connections().open(&connection).await?, params.unwrap_or_default());
     let (connection, scrubber) = (connection.trim(), &database.scrubber);
     if context.allowed::<WriteOn>().is_none() {
         match database.query(&sql, &params, Access::Read).await {
@@ -257,8 +259,4 @@ fn hints(database: &Database, params: &[Value], rows: &Rows) -> Vec<Header> {
     let applies = database.address().engine() == Engine::Sqlite && rows.rows.is_empty();
     let hint = "to compare a text parameter with a computed number, write cast(? as numeric)";
     (applies && params.iter().any(is_number)).then(|| Header::note(hint)).into_iter().collect()
-}
-
-async fn open(context: &Context, name: &str) -> Result<Database, ToolError> {
-    context.services.connections(&context.caller.grants.project).open(name).await
 }

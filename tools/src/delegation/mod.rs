@@ -12,7 +12,9 @@ use tabherd_protocol::Reply;
 use tabherd_protocol::api::runs::{Narrowing, NewRun, Status};
 
 use crate::arguments::{MAX_WAIT, invalid, wait_time};
-use crate::{Context, Registry, Tool};
+use crate::{Registry, Tool};
+
+type Context = crate::Context<crate::context::Delegation>;
 
 const GUIDE: &str = "\
 A delegated task is done by another model, which knows only what you write: give it the whole goal and say what to \
@@ -135,22 +137,18 @@ async fn delegate(
         }
         Some(id) => {
             let run = find(context, &id)?;
-            run.extend(&context.services.runs, order.goal, max_steps).await?;
+            run.extend(context.runs(), order.goal, max_steps).await?;
             run
         }
         None => {
-            run::start(
-                &context.services.runs,
-                &context.caller,
-                NewRun { max_steps, record: record == Some(true), ..order },
-            )
-            .await?
+            let order = NewRun { max_steps, record: record == Some(true), ..order };
+            run::start(context.runs(), &context.caller, order).await?
         }
     };
     // The parent should hear that a person is needed, who may be its own user.
     let timeout = wait_time(wait_ms, MAX_WAIT);
     wait(context, &run, timeout, |status| status.is_over() || status == Status::Waiting).await;
-    Ok(report::of(&context.services, &run.progress(0)))
+    Ok(report::of(context, &run.progress(0)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -169,7 +167,7 @@ async fn task_status(
     let run = find(&context, &task)?;
     wait(&context, &run, wait_time(wait_ms, Duration::ZERO), Status::is_over).await;
     let progress = run.progress(0);
-    let mut reply = report::of(&context.services, &progress);
+    let mut reply = report::of(&context, &progress);
     if include_image == Some(true) {
         reply.image = report::screenshot(&progress.run).await;
     }
@@ -184,12 +182,12 @@ struct Cancel {
 async fn task_cancel(context: Context, Cancel { task }: Cancel) -> Result<Reply, ToolError> {
     let run = find(&context, &task)?;
     run.cancel().await;
-    Ok(report::of(&context.services, &run.progress(0)))
+    Ok(report::of(&context, &run.progress(0)))
 }
 
 fn find(context: &Context, id: &str) -> Result<RunRef, ToolError> {
     let id = id.parse().map_err(|error| ErrorCode::NotFound.because(format!("{error}.")))?;
-    run::find(&context.services.runs, id, Asker::Thread(context.caller.id))
+    run::find(context.runs(), id, Asker::Thread(context.caller.id))
 }
 
 async fn wait(context: &Context, run: &RunRef, timeout: Duration, is_done: fn(Status) -> bool) {

@@ -5,14 +5,13 @@ use std::fmt::Display;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use itertools::Itertools;
-use tabherd_actors::trust::TrustScope;
-use tabherd_actors::{Services, run};
+use tabherd_actors::run;
 use tabherd_config::ErrorCode;
 use tabherd_config::text::{excerpt, one_line};
 use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, MAX_STEPS, Progress, RunView, Status};
 use tabherd_protocol::{Header, Image, Reply, View};
 
-use crate::Context;
+use super::Context;
 
 /// How many of a long run's first and last actions are listed.
 const FIRST_ACTIONS: usize = 5;
@@ -20,7 +19,7 @@ const LAST_ACTIONS: usize = 25;
 const MAX_SUMMARY_LINES: usize = 200;
 const MAX_LISTED_TASKS: usize = 20;
 
-pub(super) fn of(services: &Services, Progress { run, actions }: &Progress) -> Reply {
+pub(super) fn of(context: &Context, Progress { run, actions }: &Progress) -> Reply {
     let RunView { id, status, steps, tokens, .. } = run;
     let mut headers =
         vec![Header::field("task", id), Header::field("status", status), Header::field("steps", steps)];
@@ -35,8 +34,7 @@ pub(super) fn of(services: &Services, Progress { run, actions }: &Progress) -> R
         let note = format!("a person did not allow step {}, whatever the summary says", joined(denied));
         headers.push(Header::note(note));
     }
-    let gate = services.gates.list().into_iter().find(|gate| gate.thread == run.thread);
-    let next = match (status, gate) {
+    let next = match (status, context.gate_of(run)) {
         (Status::Waiting, Some(gate)) => Some(format!(
             "a person has been asked ({}: {}); only they can answer, with `tabherd approvals watch`",
             gate.id,
@@ -73,30 +71,28 @@ pub(super) async fn screenshot(run: &RunView) -> Option<Image> {
     Some(Image { base64: BASE64_STANDARD.encode(jpeg), mime: "image/jpeg".into() })
 }
 
-pub(super) fn capabilities(Context { services, caller, .. }: &Context) -> Reply {
-    let settings = services.settings.values();
+pub(super) fn capabilities(context: &Context) -> Reply {
+    let (caller, settings) = (&context.caller, context.settings().values());
     let (limits, grants) = (&settings.runs, &caller.grants);
     let mut headers = Vec::new();
     for name in settings.models.keys() {
         let usable = settings.model(Some(name.as_str())).and_then(|(name, model)| match model.provider {
             provider if provider.is_program() => Ok(format!("a coding agent ({provider})")),
-            provider => services.models.model(name, model).map(|_| format!("{} ({provider})", model.model)),
+            provider => context.models().model(name, model).map(|_| format!("{} ({provider})", model.model)),
         });
         let what = usable.unwrap_or_else(|error| format!("cannot be used: {}", error.message));
         headers.push(Header::field("model", format!("{name}: {}", one_line(&what))));
     }
     headers.extend(settings.model(None).err().map(|error| Header::note(error.message)));
-    let levels = limits.max_depth.saturating_sub(services.runs.depth_of(caller));
+    let levels = limits.max_depth.saturating_sub(context.runs().depth_of(caller));
     headers.push(Header::field("can", joined(run::passable(grants, levels > 1))));
     match caller.fences.last() {
         Some(fence) => headers.push(Header::field("sites", joined(fence))),
         None => {
-            let trusted = services.trust.get(&TrustScope::of(caller));
+            let trusted = context.trust();
             let sites = grants.sites.iter().map(ToString::to_string);
-            headers.push(Header::field(
-                "sites",
-                joined(sites.chain(trusted.sites.iter().map(ToString::to_string))),
-            ));
+            let sites = sites.chain(trusted.sites.iter().map(ToString::to_string));
+            headers.push(Header::field("sites", joined(sites)));
             headers.push(Header::field("test sites", joined(&grants.test_sites)));
         }
     }
@@ -110,7 +106,7 @@ pub(super) fn capabilities(Context { services, caller, .. }: &Context) -> Reply 
     );
     headers.push(Header::field("limits", limits));
     let own =
-        services.runs.list().into_iter().rev().filter(|run| run.owner == caller.id).take(MAX_LISTED_TASKS);
+        context.runs().list().into_iter().rev().filter(|run| run.owner == caller.id).take(MAX_LISTED_TASKS);
     let tasks = own.map(|run| format!("{} {} {}", run.id, run.status, excerpt(&run.goal, 100)));
     Reply::new(headers).with(tasks.map(|task| Header::field("task", task)))
 }

@@ -13,8 +13,7 @@ use tabherd_protocol::api::approvals::GateKind;
 use tabherd_protocol::{Reply, View};
 use tabherd_providers::http::{Saved, Template, check_secret};
 
-use super::{Named, NamedText, or_default};
-use crate::Context;
+use super::{Context, Named, NamedText, or_default};
 use crate::arguments::{invalid, needed, saved_name};
 
 const MAX_LISTED_VALUE_BYTES: usize = 300;
@@ -52,7 +51,7 @@ pub(super) struct Manage {
 
 pub(super) async fn manage(context: Context, arguments: Manage) -> Result<Reply, ToolError> {
     let Manage { action, name, url, method, headers, body, environment, value, origin } = arguments;
-    let collection = context.services.requests(&context.caller.grants.project);
+    let collection = context.requests();
     let chosen = || saved_name(Some(or_default(environment.clone())), "environment");
     let done = match action {
         Action::List => {

@@ -14,7 +14,9 @@ use tabherd_protocol::Reply;
 use tabherd_providers::http::{Environment, Request, Template, Variables};
 
 use crate::arguments::{Reason, saved_name};
-use crate::{Context, Registry, Tool};
+use crate::{Registry, Tool};
+
+type Context = crate::Context<crate::context::Http>;
 
 /// The schema of a map of texts. Numbers and the like are taken as their text, but a schema may name only one
 /// type.
@@ -67,7 +69,7 @@ async fn send(
         environment.as_ref().is_some_and(|name| !name.is_empty()) || template.plainly_has_variables();
     let mut variables = None;
     if is_plain || template.has_variables_in_body() {
-        let known = variables_of(&context, &or_default(environment)).await?;
+        let known = context.requests().variables(&or_default(environment)).await?;
         variables = (is_plain || template.body_is_covered_by(&known)).then_some(known);
     }
     redirects::start(&context, fill(&context, &template, variables.as_ref())?).await
@@ -92,9 +94,9 @@ async fn run(
     if let Some(held) = context.allowed() {
         return redirects::resume(&context, held).await;
     }
-    let saved = context.services.requests(&context.caller.grants.project).read().await?;
+    let saved = context.requests().read().await?;
     let template = saved.request(&request)?;
-    let mut variables = variables_of(&context, &or_default(environment)).await?;
+    let mut variables = context.requests().variables(&or_default(environment)).await?;
     for (name, value) in given.into_iter().flatten().filter(|(_, value)| !value.is_null()) {
         variables.set(saved_name(Some(name), "variables")?, &value);
     }
@@ -105,15 +107,9 @@ async fn run(
 /// site's secrets it can hold.
 fn fill(context: &Context, template: &Template, variables: Option<&Variables>) -> Result<Request, ToolError> {
     template.fill(variables).inspect_err(|_| {
-        variables
-            .into_iter()
-            .flat_map(Variables::secret_origins)
-            .for_each(|origin| context.scrubber.include(origin));
+        let origins = variables.into_iter().flat_map(Variables::secret_origins);
+        origins.for_each(|origin| context.scrubber.include(origin));
     })
-}
-
-async fn variables_of(context: &Context, environment: &str) -> Result<Variables, ToolError> {
-    context.services.requests(&context.caller.grants.project).variables(environment).await
 }
 
 fn or_default(environment: Option<String>) -> String {

@@ -13,8 +13,7 @@ use tabherd_protocol::{Header, Reply};
 use tabherd_providers::http::{self, Request};
 use tokio::time::Instant;
 
-use super::reply;
-use crate::Context;
+use super::{Context, reply};
 
 const MAX_REDIRECTS: usize = 10;
 /// How much of a request a person is shown. With the longest address, it fits in a question.
@@ -34,12 +33,8 @@ pub(super) struct RedirectChain {
 
 pub(super) async fn start(context: &Context, request: Request) -> Result<Reply, ToolError> {
     let scrubber = context.scrubber.clone();
-    follow(
-        context,
-        RedirectChain { request, sent: Vec::new(), lost_headers: false, scrubber },
-        Permission::None,
-    )
-    .await
+    let chain = RedirectChain { request, sent: Vec::new(), lost_headers: false, scrubber };
+    follow(context, chain, Permission::None).await
 }
 
 pub(super) async fn resume(context: &Context, held: &RedirectChain) -> Result<Reply, ToolError> {
@@ -58,7 +53,7 @@ async fn follow(
     mut chain: RedirectChain,
     mut permission: Permission,
 ) -> Result<Reply, ToolError> {
-    let (settings, scrubber) = (context.services.settings.values(), &context.scrubber);
+    let (settings, scrubber) = (context.settings().values(), &context.scrubber);
     let deadline = Instant::now() + settings.http.timeout;
     let ended = loop {
         let request = &chain.request;
@@ -110,12 +105,10 @@ async fn authorize(
     only_reads: bool,
     permission: Permission,
 ) -> Result<Option<Vec<IpAddr>>, ToolError> {
-    let (services, origin) = (&context.services, request.origin());
-    let action = Action::Fetch { only_reads };
-    let may = |resolved| match services
-        .policies
-        .with(&context.caller, |it| it.decide(Some(&origin), resolved, action))
-    {
+    let (origin, action) = (request.origin(), Action::Fetch { only_reads });
+    let verdict =
+        |resolved| context.policies().with(&context.caller, |it| it.decide(Some(&origin), resolved, action));
+    let may = |resolved| match verdict(resolved) {
         Verdict::Refuse(refusal) => Err(refusal),
         verdict => Ok(verdict == Verdict::Allow || permission == Permission::Given),
     };
@@ -123,8 +116,8 @@ async fn authorize(
     if !may(Resolved::Public)? && !may(Resolved::Private)? {
         return Ok(None);
     }
-    let addresses = services.dns.addresses(&origin).await;
-    services.address.check_resolved(&origin, &addresses)?;
+    let addresses = context.dns().addresses(&origin).await;
+    context.address().check_resolved(&origin, &addresses)?;
     let is_private = origin.name_to_resolve().is_some() && addresses.iter().copied().any(is_private_address);
     Ok(may(if is_private { Resolved::Private } else { Resolved::Public })?.then_some(addresses))
 }

@@ -7,8 +7,8 @@ use tabherd_protocol::{Header, Reply, View};
 use tabherd_providers::http::{BodyEnd, Content, Response};
 use tabherd_providers::outputs::SavedOutput;
 
+use super::Context;
 use super::redirects::RedirectChain;
-use crate::Context;
 
 /// The limit on the response's headers and body. The rest is for the reply's own headers.
 const MAX_VIEW_BYTES: usize = Reply::MAX_BYTES - 2500;
@@ -115,6 +115,6 @@ async fn keep(context: &Context, name: &str, bytes: Vec<u8>) -> Result<SavedOutp
     let Ok(Some(bytes)) = checked.await else {
         return Err(", since it holds a secret".to_owned());
     };
-    let outputs = context.services.outputs.scrubbed_by(context.scrubber.clone());
-    outputs.save(context.caller.id, name, bytes).await.map_err(|error| format!(": {}", error.message))
+    let saved = context.outputs().save(context.caller.id, name, bytes).await;
+    saved.map_err(|error| format!(": {}", error.message))
 }

@@ -12,7 +12,9 @@ use tabherd_protocol::Reply;
 use tokio::time::Instant;
 
 use crate::arguments::{MAX_WAIT, wait_time};
-use crate::{Context, Registry, Tool};
+use crate::{Registry, Tool};
+
+type Context = crate::Context<crate::context::Tasks>;
 
 type Answer = Result<Reply, ToolError>;
 
@@ -211,7 +213,7 @@ async fn wait_for(context: &Context, id: &TaskId, timeout: Duration) -> Answer {
 
 /// Waits for a task's gate. `None` if it is not the gate of a task which the thread may see.
 pub(crate) async fn wait_for_gate(context: &Context, gate: GateId, timeout: Duration) -> Option<Answer> {
-    context.caller.may(Capability::Tasks, &context.services.settings.in_force()).ok()?;
+    context.caller.may(Capability::Tasks, &context.settings().in_force()).ok()?;
     let board = match context.board().read().await {
         Ok(board) => board,
         Err(error) => return Some(Err(error)),

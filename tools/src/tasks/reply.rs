@@ -8,7 +8,7 @@ use tabherd_config::ToolError;
 use tabherd_config::text::{cut, excerpt, one_line};
 use tabherd_protocol::{Header, Note, Reply};
 
-use crate::Context;
+use super::Context;
 use crate::arguments::invalid;
 
 /// The limit on a line. A longer one is wrapped, so that any line fits a reply.
@@ -113,7 +113,7 @@ fn who(context: &Context, worker: &Worker) -> String {
 }
 
 fn title(context: &Context, task: &Task) -> String {
-    context.services.scrubber.excerpt(&task.title, MAX_LINE_BYTES)
+    context.scrubber.excerpt(&task.title, MAX_LINE_BYTES)
 }
 
 fn some_of<'a>(mut ids: impl Iterator<Item = &'a TaskId>) -> String {
@@ -127,7 +127,7 @@ fn some_of<'a>(mut ids: impl Iterator<Item = &'a TaskId>) -> String {
 /// Redacts, wraps and indents a text. Indented, it cannot pass for one of the lines that say who wrote what.
 fn indented(context: &Context, text: &str) -> Vec<String> {
     let mut lines = Vec::new();
-    for line in context.services.scrubber.scrub(text).lines() {
+    for line in context.scrubber.scrub(text).lines() {
         let line = one_line(line);
         let mut rest = &*line;
         loop {
