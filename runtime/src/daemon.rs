@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use tabherd_actors::Services;
 use tabherd_actors::caller::TokenHash;
 use tabherd_actors::system::ActorSystem;
+use tabherd_providers::audit::Entry;
 use tabherd_tools::Dispatcher;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -35,6 +36,17 @@ pub struct Daemon {
 }
 
 impl Daemon {
+    /// Audits an action as the operator's.
+    pub fn record(&self, what: &str, about: Entry) {
+        self.services.audit.record(Entry::by_operator(what, about));
+    }
+
+    /// As [`Self::record`], with only what it was done to, which may be empty.
+    pub fn record_subject(&self, what: &str, subject: impl ToString) {
+        let subject = Some(subject.to_string()).filter(|subject| !subject.is_empty());
+        self.record(what, Entry { subject, ..Entry::default() });
+    }
+
     /// Gives calls `grace`, and stops the actors while the last replies leave through `server`.
     pub async fn shut_down(&self, grace: Duration, server: impl Future) {
         self.stopping.cancel();

@@ -21,6 +21,14 @@ impl ApiError {
         Self { status, message: message.to_string() }
     }
 
+    pub fn not_found(message: impl ToString) -> Self {
+        Self::new(StatusCode::NOT_FOUND, message)
+    }
+
+    pub fn internal(message: impl ToString) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, message)
+    }
+
     pub fn invalid(message: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
@@ -43,7 +51,7 @@ impl From<StoreError> for ApiError {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::DiskFull(_) => Self::new(StatusCode::INSUFFICIENT_STORAGE, error),
-            _ => Self::new(StatusCode::INTERNAL_SERVER_ERROR, error),
+            _ => Self::internal(error),
         }
     }
 }
@@ -69,7 +77,7 @@ impl From<ThreadError> for ApiError {
     fn from(error: ThreadError) -> Self {
         match error {
             ThreadError::Refused(_) => Self::invalid(error),
-            ThreadError::Unknown(_) => Self::new(StatusCode::NOT_FOUND, error),
+            ThreadError::Unknown(_) => Self::not_found(error),
             ThreadError::Store(error) => error.into(),
             ThreadError::Undelivered(error) => error.into(),
         }

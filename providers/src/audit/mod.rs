@@ -91,10 +91,13 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// An entry about one thread.
+    /// An entry that names only a thread.
+    pub fn about(agent: &AgentName, thread: ThreadId) -> Self {
+        Self { agent: Some(agent.clone()), thread: Some(thread), ..Self::default() }
+    }
+
     pub fn new(event: Event, agent: &AgentName, thread: ThreadId, what: &str, verdict: &str) -> Self {
-        let (agent, thread) = (Some(agent.clone()), Some(thread));
-        Self { event, agent, thread, what: what.to_owned(), verdict: verdict.to_owned(), ..Self::default() }
+        Self { event, what: what.to_owned(), verdict: verdict.to_owned(), ..Self::about(agent, thread) }
     }
 
     /// The operator has done `what` to whatever `about` names.

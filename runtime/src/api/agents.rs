@@ -4,19 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use axum::Json;
 use axum::extract::Path;
-use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tabherd_actors::Services;
 use tabherd_actors::profile::{StorageState, stored_agents};
-use tabherd_actors::system::ActorSystem;
-use tabherd_actors::trust::{TrustScope, TrustTable};
+use tabherd_actors::trust::TrustScope;
 use tabherd_config::{AgentName, Origin, Resolved, SitePattern};
 use tabherd_providers::audit::Entry;
 
-use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
 use crate::auth::OperatorKey;
+use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
 pub const MAX_PROFILE_BYTES: usize = 64 << 20;
@@ -44,7 +41,8 @@ pub fn routes(api: &mut Api) {
     api.get("/agents/{name}/profile", export, "Export an agent's sign-ins as a Playwright storage state");
 }
 
-async fn list(services: Inject<Services>) -> Answer<Vec<Agent>> {
+async fn list(daemon: State) -> Answer<Vec<Agent>> {
+    let services = &daemon.services;
     let mut agents = BTreeMap::<String, Agent>::new();
     for name in stored_agents(&services.sealed).await? {
         agents.entry(name.to_string()).or_default().has_profile = true;
@@ -59,23 +57,18 @@ async fn list(services: Inject<Services>) -> Answer<Vec<Agent>> {
     Ok(Json(agents.into_iter().map(|(name, agent)| Agent { name, ..agent }).collect()))
 }
 
-fn record(audit: &OperatorAudit, what: &str, agent: Option<AgentName>) {
-    audit.record(what, Entry { agent, ..Entry::default() });
+fn record(daemon: &Daemon, what: &str, agent: Option<AgentName>) {
+    daemon.record(what, Entry { agent, ..Entry::default() });
 }
 
-async fn sign_out(
-    actors: Inject<ActorSystem>,
-    audit: OperatorAudit,
-    Path(agent): Path<AgentName>,
-) -> Answer<()> {
-    actors.sign_out(&agent).await?;
-    record(&audit, "sign-out", Some(agent));
+async fn sign_out(daemon: State, Path(agent): Path<AgentName>) -> Answer<()> {
+    daemon.actors.sign_out(&agent).await?;
+    record(&daemon, "sign-out", Some(agent));
     Ok(Json(()))
 }
 
 async fn forget(
-    trust: Inject<TrustTable>,
-    audit: OperatorAudit,
+    daemon: State,
     Path(name): Path<String>,
     Json(site): Json<Option<SitePattern>>,
 ) -> Answer<()> {
@@ -85,7 +78,7 @@ async fn forget(
             [Resolved::Public, Resolved::Private].into_iter().any(|resolved| site.matches(origin, resolved))
         })
     };
-    let forgetting = trust.change(&scope, |trust| {
+    let forgetting = daemon.services.trust.change(&scope, |trust| {
         trust.sites.retain(|origin| !named(origin));
         trust.reads_only.retain(|shape| {
             !shape.split(' ').nth(1).and_then(Origin::of_address).is_some_and(|origin| named(&origin))
@@ -93,36 +86,24 @@ async fn forget(
     });
     if !forgetting.await? {
         let what = site.map_or("no site".to_owned(), |site| format!("nothing that matches {site}"));
-        return Err(ApiError::new(
-            StatusCode::NOT_FOUND,
-            format!("{name} trusts {what}; `tabherd agents list` shows what is trusted"),
-        ));
+        let fact = format!("{name} trusts {what}; `tabherd agents list` shows what is trusted");
+        return Err(ApiError::not_found(fact));
     }
     let sites = site.map_or("every site".to_owned(), |site| site.to_string());
     let about =
         Entry { agent: name.parse().ok(), subject: Some(format!("{sites} for {name}")), ..Entry::default() };
-    audit.record("forget", about);
+    daemon.record("forget", about);
     Ok(Json(()))
 }
 
-async fn export(
-    actors: Inject<ActorSystem>,
-    audit: OperatorAudit,
-    Path(agent): Path<AgentName>,
-    _: OperatorKey,
-) -> Answer<StorageState> {
-    let state = actors.export_profile(&agent).await?;
-    record(&audit, "export", Some(agent));
+async fn export(daemon: State, Path(agent): Path<AgentName>, _: OperatorKey) -> Answer<StorageState> {
+    let state = daemon.actors.export_profile(&agent).await?;
+    record(&daemon, "export", Some(agent));
     Ok(Json(state))
 }
 
-async fn import(
-    actors: Inject<ActorSystem>,
-    audit: OperatorAudit,
-    Path(agent): Path<AgentName>,
-    Json(state): Json<StorageState>,
-) -> Answer<()> {
-    actors.import_profile(&agent, state).await?;
-    record(&audit, "import", Some(agent));
+async fn import(daemon: State, Path(agent): Path<AgentName>, Json(state): Json<StorageState>) -> Answer<()> {
+    daemon.actors.import_profile(&agent, state).await?;
+    record(&daemon, "import", Some(agent));
     Ok(Json(()))
 }

@@ -5,18 +5,16 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::Path;
-use axum::http::StatusCode;
 use tabherd_actors::Services;
-use tabherd_actors::gate::{Decision, Gates};
+use tabherd_actors::gate::Decision;
 use tabherd_actors::services::approvals::{self, Waiting};
 use tabherd_actors::services::board;
 use tabherd_config::GateId;
 use tabherd_protocol::api::approvals::GateView;
-use tokio_util::sync::CancellationToken;
 
-use super::inject::Inject;
 use super::{Answer, Api, Jpeg};
 use crate::cluster::peers;
+use crate::daemon::State;
 use crate::error::ApiError;
 
 /// How long a long poll lasts, which is within the command line's request timeout.
@@ -43,38 +41,30 @@ pub(super) async fn waiting(services: &Services) -> Waiting {
     waiting
 }
 
-async fn list(services: Inject<Services>) -> Json<Vec<GateView>> {
-    Json(waiting(&services).await.gates)
+async fn list(daemon: State) -> Json<Vec<GateView>> {
+    Json(waiting(&daemon.services).await.gates)
 }
 
 /// Lists the open gates once they are not the `known` ones, or after a while.
-async fn watch(
-    services: Inject<Services>,
-    stopping: Inject<CancellationToken>,
-    Json(known): Json<BTreeSet<GateId>>,
-) -> Json<Vec<GateView>> {
+async fn watch(daemon: State, Json(known): Json<BTreeSet<GateId>>) -> Json<Vec<GateView>> {
+    let services = &daemon.services;
     let mut changes = services.gates.subscribe();
     let changed = async {
-        while waiting(&services).await.gates.iter().map(|gate| &gate.id).eq(&known) {
+        while waiting(services).await.gates.iter().map(|gate| &gate.id).eq(&known) {
             drop(tokio::time::timeout(board::POLL_INTERVAL, changes.changed()).await);
         }
     };
-    stopping.run_until_cancelled(tokio::time::timeout(WATCH_TIMEOUT, changed)).await;
-    list(services).await
+    daemon.stopping.run_until_cancelled(tokio::time::timeout(WATCH_TIMEOUT, changed)).await;
+    list(daemon).await
 }
 
-async fn decide(
-    services: Inject<Services>,
-    Path(id): Path<GateId>,
-    Json(decision): Json<Decision>,
-) -> Answer<()> {
-    Ok(Json(approvals::decide(&services, id, decision).await?))
+async fn decide(daemon: State, Path(id): Path<GateId>, Json(decision): Json<Decision>) -> Answer<()> {
+    Ok(Json(approvals::decide(&daemon.services, id, decision).await?))
 }
 
-async fn picture(gates: Inject<Gates>, Path(id): Path<GateId>) -> Result<Jpeg, ApiError> {
-    let missing =
-        || ApiError::new(StatusCode::NOT_FOUND, format!("{id} is not an open approval with a picture"));
-    let gate = gates.list().into_iter().find(|gate| gate.id == id);
+async fn picture(daemon: State, Path(id): Path<GateId>) -> Result<Jpeg, ApiError> {
+    let missing = || ApiError::not_found(format!("{id} is not an open approval with a picture"));
+    let gate = daemon.services.gates.list().into_iter().find(|gate| gate.id == id);
     let jpeg = tokio::fs::read(gate.and_then(|gate| gate.picture).ok_or_else(missing)?).await;
     Ok(Jpeg(jpeg.map_err(|_| missing())?))
 }

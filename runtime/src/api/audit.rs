@@ -2,12 +2,11 @@
 
 use aide::UseApi;
 use axum::Json;
-use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use tabherd_providers::audit::{Entry, Query};
 
 use super::Api;
-use super::inject::OperatorAudit;
+use crate::daemon::State;
 use crate::error::ApiError;
 
 pub fn routes(api: &mut Api) {
@@ -15,22 +14,19 @@ pub fn routes(api: &mut Api) {
     api.post("/audit/prune", prune, "Erase the records that the present audit limits would not keep");
 }
 
-async fn prune(audit: OperatorAudit) -> Json<()> {
-    audit.0.prune().await;
-    audit.record_subject("prune-audit", "");
+async fn prune(daemon: State) -> Json<()> {
+    daemon.services.audit.prune().await;
+    daemon.record_subject("prune-audit", "");
     Json(())
 }
 
 async fn search(
-    audit: OperatorAudit,
+    daemon: State,
     Json(query): Json<Query>,
 ) -> Result<UseApi<Response, Json<Vec<Entry>>>, ApiError> {
-    let failed = |error: std::io::Error| {
-        ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, format!("the audit log cannot be read: {error}"))
-    };
-    let entries = audit.0.find(query).await.map_err(failed)?;
+    let entries = daemon.services.audit.find(query).await;
+    let entries =
+        entries.map_err(|error| ApiError::internal(format!("the audit log cannot be read: {error}")))?;
     // It can be megabytes of JSON, which calls must not wait for.
-    tokio::task::spawn_blocking(|| Json(entries).into_response().into())
-        .await
-        .map_err(|error| failed(error.into()))
+    Ok(tabherd_providers::blocking(|| Json(entries).into_response().into()).await)
 }

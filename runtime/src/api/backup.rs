@@ -5,11 +5,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tabherd_providers::store::Records;
 
-use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
 use crate::auth::OperatorKey;
+use crate::daemon::State;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct StoreEntry {
@@ -27,8 +26,8 @@ pub fn routes(api: &mut Api) {
     api.get("/state", state, "Copy the store, for a backup");
 }
 
-async fn state(records: Inject<Records>, audit: OperatorAudit, _: OperatorKey) -> Answer<Vec<StoreEntry>> {
-    let entries = records.store().list("").await?;
-    audit.record_subject("backup", "");
+async fn state(daemon: State, _: OperatorKey) -> Answer<Vec<StoreEntry>> {
+    let entries = daemon.services.records.store().list("").await?;
+    daemon.record_subject("backup", "");
     Ok(Json(tabherd_providers::blocking(|| entries.into_iter().map(StoreEntry::from).collect()).await))
 }

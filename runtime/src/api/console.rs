@@ -5,12 +5,11 @@ use axum::{Extension, Json};
 use schemars::JsonSchema;
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
-use tabherd_actors::Services;
 use tabherd_actors::caller::TokenHash;
 
-use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
-use crate::auth::{ConsoleTokens, OperatorAuth, OperatorKey};
+use crate::auth::{OperatorAuth, OperatorKey};
+use crate::daemon::State;
 use crate::error::ApiError;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -34,41 +33,31 @@ pub fn open_routes(api: &mut Api) {
     api.post("/console/sessions", enter, "Trade the last part of a link for a session");
 }
 
-async fn link(
-    services: Inject<Services>,
-    console_tokens: Inject<ConsoleTokens>,
-    _: OperatorKey,
-) -> Answer<Link> {
-    let pass = console_tokens.links.issue();
+async fn link(daemon: State, _: OperatorKey) -> Answer<Link> {
+    let pass = daemon.console_tokens.links.issue();
     // A fragment is sent to no server, so no proxy's log has it.
-    Ok(Json(Link { url: format!("{}/#/enter/{}", services.address.public_url(), pass.expose_secret()) }))
+    Ok(Json(Link {
+        url: format!("{}/#/enter/{}", daemon.services.address.public_url(), pass.expose_secret()),
+    }))
 }
 
-async fn code(console_tokens: Inject<ConsoleTokens>, _: OperatorKey) -> Answer<Pass> {
-    Ok(Json(Pass { pass: console_tokens.codes.issue().expose_secret().to_owned() }))
+async fn code(daemon: State, _: OperatorKey) -> Answer<Pass> {
+    Ok(Json(Pass { pass: daemon.console_tokens.codes.issue().expose_secret().to_owned() }))
 }
 
-async fn enter(
-    console_tokens: Inject<ConsoleTokens>,
-    audit: OperatorAudit,
-    Json(Pass { pass }): Json<Pass>,
-) -> Answer<Pass> {
-    if !console_tokens.links.consume(&TokenHash::of(&pass)) {
+async fn enter(daemon: State, Json(Pass { pass }): Json<Pass>) -> Answer<Pass> {
+    if !daemon.console_tokens.links.consume(&TokenHash::of(&pass)) {
         let fact = "this link has been used or has expired; `tabherd console` makes another";
         return Err(ApiError::new(StatusCode::UNAUTHORIZED, fact));
     }
-    audit.record_subject("console-sign-in", "");
-    Ok(Json(Pass { pass: console_tokens.sessions.issue().expose_secret().to_owned() }))
+    daemon.record_subject("console-sign-in", "");
+    Ok(Json(Pass { pass: daemon.console_tokens.sessions.issue().expose_secret().to_owned() }))
 }
 
-async fn leave(
-    console_tokens: Inject<ConsoleTokens>,
-    audit: OperatorAudit,
-    Extension(auth): Extension<OperatorAuth>,
-) -> Json<()> {
+async fn leave(daemon: State, Extension(auth): Extension<OperatorAuth>) -> Json<()> {
     if let OperatorAuth::Session(session) = auth {
-        console_tokens.sessions.consume(&session);
-        audit.record_subject("console-sign-out", "");
+        daemon.console_tokens.sessions.consume(&session);
+        daemon.record_subject("console-sign-out", "");
     }
     Json(())
 }

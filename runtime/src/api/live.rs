@@ -12,8 +12,6 @@ use futures::StreamExt;
 use futures::stream::SplitStream;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tabherd_actors::Services;
-use tabherd_actors::system::ActorSystem;
 use tabherd_actors::tab::{Controller, ManualInput, ManualResult, Scene, TabRef};
 use tabherd_actors::thread::{FindTab, Which};
 use tabherd_config::{AgentName, Capability, Grants, TabId, ToolError};
@@ -24,11 +22,10 @@ use tabherd_providers::vault::LoginInfo;
 use tokio::sync::{Mutex, mpsc};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
 
-use super::inject::{Inject, OperatorAudit};
 use super::socket::{self, Outbox};
 use super::{Answer, Api, Jpeg, tabs};
 use crate::auth::OperatorAuth;
-use crate::daemon::State;
+use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
 const SCENE_POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -89,7 +86,6 @@ pub fn routes(api: &mut Api) {
 
 async fn open(
     daemon: State,
-    audit: OperatorAudit,
     Extension(auth): Extension<OperatorAuth>,
     Path(tab): Path<TabId>,
     upgrade: WebSocketUpgrade,
@@ -99,7 +95,7 @@ async fn open(
         let ((outbox, inbox), (results, to_send)) = (socket.split(), mpsc::channel(16));
         tokio::select! {
             ended = show(&tab, outbox, to_send) => ended,
-            ended = listen(&audit, &tab, inbox, results) => ended,
+            ended = listen(&daemon, &tab, inbox, results) => ended,
         }
     })
 }
@@ -133,7 +129,7 @@ async fn show(tab: &TabRef, mut outbox: Outbox, mut results: mpsc::Receiver<Live
 
 /// Runs the person's inputs one at a time, so the socket's own buffer is the bound on those that wait.
 async fn listen(
-    audit: &OperatorAudit,
+    daemon: &Daemon,
     tab: &TabRef,
     mut inbox: SplitStream<WebSocket>,
     results: mpsc::Sender<LiveMessage>,
@@ -141,7 +137,7 @@ async fn listen(
     loop {
         let Message::Text(text) = inbox.next().await?.ok()? else { continue };
         let result = match serde_json::from_str(&text) {
-            Ok(manual) => operate(audit, tab, manual)
+            Ok(manual) => operate(daemon, tab, manual)
                 .await
                 .map_or_else(|error| LiveMessage::Failed(error.message), LiveMessage::Done),
             // The parser's own words would repeat what was typed.
@@ -151,24 +147,17 @@ async fn listen(
     }
 }
 
-async fn operate(
-    audit: &OperatorAudit,
-    tab: &TabRef,
-    manual: ManualInput,
-) -> Result<ManualResult, ToolError> {
+async fn operate(daemon: &Daemon, tab: &TabRef, manual: ManualInput) -> Result<ManualResult, ToolError> {
     let before = tab.controller();
     let echo = tab.operate(manual).await;
     if before == Controller::Agent && tab.controller() == Controller::Person {
-        tabs::record(audit, &tab.info(), Controller::Person);
+        tabs::record(daemon, &tab.info(), Controller::Person);
     }
     echo
 }
 
-async fn thumbnail(
-    services: Inject<Services>,
-    Path(tab): Path<TabId>,
-) -> Result<Result<Jpeg, NoContent>, ApiError> {
-    let tab = tabs::reach(&services, tab).await?;
+async fn thumbnail(daemon: State, Path(tab): Path<TabId>) -> Result<Result<Jpeg, NoContent>, ApiError> {
+    let tab = tabs::reach(&daemon.services, tab).await?;
     let mut next = NEXT_THUMBNAIL.lock().await;
     if let Some(next) = *next {
         sleep_until(next).await;
@@ -176,47 +165,33 @@ async fn thumbnail(
     let started = Instant::now();
     let drawn = timeout(THUMBNAIL_TIMEOUT, async { tab.screen()?.watch(FrameSize::Thumbnail)?.next().await });
     let jpeg = drawn.await.ok().flatten().and_then(|frame| STANDARD.decode(&*frame).ok());
-    *next = Some(
-        Instant::now()
-            + (started.elapsed() * THUMBNAIL_DELAY_FACTOR).clamp(MIN_THUMBNAIL_DELAY, THUMBNAIL_TIMEOUT),
-    );
+    let delay = (started.elapsed() * THUMBNAIL_DELAY_FACTOR).clamp(MIN_THUMBNAIL_DELAY, THUMBNAIL_TIMEOUT);
+    *next = Some(Instant::now() + delay);
     Ok(jpeg.map(Jpeg).ok_or(NoContent))
 }
 
-async fn go(
-    services: Inject<Services>,
-    audit: OperatorAudit,
-    Path(tab): Path<TabId>,
-    Json(Address { address }): Json<Address>,
-) -> Answer<()> {
-    let (url, tab) = (tabherd_tools::address(&address)?, tabs::reach(&services, tab).await?);
-    operate(&audit, &tab, ManualInput::Open(url)).await?;
+async fn go(daemon: State, Path(tab): Path<TabId>, Json(Address { address }): Json<Address>) -> Answer<()> {
+    let (url, tab) = (tabherd_tools::address(&address)?, tabs::reach(&daemon.services, tab).await?);
+    operate(&daemon, &tab, ManualInput::Open(url)).await?;
     Ok(Json(()))
 }
 
-async fn save_login(
-    services: Inject<Services>,
-    audit: OperatorAudit,
-    Path(tab): Path<TabId>,
-    Json(who): Json<Username>,
-) -> Answer<LoginInfo> {
-    let tab = tabs::reach(&services, tab).await?;
+async fn save_login(daemon: State, Path(tab): Path<TabId>, Json(who): Json<Username>) -> Answer<LoginInfo> {
+    let tab = tabs::reach(&daemon.services, tab).await?;
     let (info, saved) =
-        tab.login_offer.save(&services.vault, tab.info().agent, who.username, who.replace).await?;
-    super::logins::record_saving(&audit, &info, saved);
+        tab.login_offer.save(&daemon.services.vault, tab.info().agent, who.username, who.replace).await?;
+    super::logins::record_saving(&daemon, &info, saved);
     Ok(Json(info))
 }
 
-async fn discard_login(services: Inject<Services>, Path(tab): Path<TabId>) -> Answer<()> {
-    tabs::reach(&services, tab).await?.login_offer.discard();
+async fn discard_login(daemon: State, Path(tab): Path<TabId>) -> Answer<()> {
+    tabs::reach(&daemon.services, tab).await?.login_offer.discard();
     Ok(Json(()))
 }
 
 /// Opens a tab for a person. Its thread can do nothing, and no one has its token.
 async fn sign_in(
-    services: Inject<Services>,
-    actors: Inject<ActorSystem>,
-    audit: OperatorAudit,
+    daemon: State,
     Path(agent): Path<AgentName>,
     Json(Address { address }): Json<Address>,
 ) -> Answer<TabId> {
@@ -225,28 +200,19 @@ async fn sign_in(
     let expires_in = agent.project().is_none().then_some(SIGN_IN_TIMEOUT);
     let grants =
         Grants { can: Default::default(), project: agent.project().unwrap_or_default(), ..Grants::default() };
-    services.settings.in_force().allows(Capability::Browser, &grants.project)?;
+    daemon.services.settings.in_force().allows(Capability::Browser, &grants.project)?;
     let new = NewThread { agent: Some(agent), grants, expires_in, ..NewThread::default() };
-    let (thread, _) = actors.create_thread(new, None).await?;
-    let about = Entry {
-        agent: Some(thread.agent.clone()),
-        thread: Some(thread.id),
-        url: Some(url.to_string()),
-        ..Entry::default()
-    };
-    audit.record("sign-in", about);
+    let (thread, _) = daemon.actors.create_thread(new, None).await?;
+    daemon.record("sign-in", Entry { url: Some(url.to_string()), ..Entry::about(&thread.agent, thread.id) });
     let opened = async {
-        let tab = services
-            .thread_actors
-            .get(thread.id)
-            .send(FindTab(Which::New { include_image: None, viewport: None }))
-            .await??;
-        operate(&audit, &tab, ManualInput::Open(url)).await?;
+        let new_tab = FindTab(Which::New { include_image: None, viewport: None });
+        let tab = daemon.services.thread_actors.get(thread.id).send(new_tab).await??;
+        operate(&daemon, &tab, ManualInput::Open(url)).await?;
         Ok(Json(tab.id))
     };
     let opened = opened.await;
     if opened.is_err() {
-        actors.revoke(thread.id).await?;
+        daemon.actors.revoke(thread.id).await?;
     }
     opened
 }

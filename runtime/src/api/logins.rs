@@ -8,11 +8,10 @@ use serde::{Deserialize, Serialize, Serializer};
 use tabherd_actors::caller::TokenHash;
 use tabherd_config::Origin;
 use tabherd_providers::audit::Entry;
-use tabherd_providers::vault::{LoginInfo, Saved, Vault};
+use tabherd_providers::vault::{LoginInfo, Saved};
 
-use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
-use crate::auth::ConsoleTokens;
+use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -57,58 +56,48 @@ pub fn routes(api: &mut Api) {
     api.post("/logins/reveal", reveal, "Give a saved password for a code");
 }
 
-async fn list(vault: Inject<Vault>) -> Answer<Vec<LoginInfo>> {
-    Ok(Json(vault.list().await?))
+async fn list(daemon: State) -> Answer<Vec<LoginInfo>> {
+    Ok(Json(daemon.services.vault.list().await?))
 }
 
 async fn add(
-    vault: Inject<Vault>,
-    audit: OperatorAudit,
+    daemon: State,
     Json(NewLogin { info, password, totp_seed, replace }): Json<NewLogin>,
 ) -> Answer<()> {
     let seed = totp_seed.map(|seed| seed.0);
-    let saved = vault.add(info.clone(), password.0, seed, replace).await?;
-    record_saving(&audit, &info, saved);
+    let saved = daemon.services.vault.add(info.clone(), password.0, seed, replace).await?;
+    record_saving(&daemon, &info, saved);
     Ok(Json(()))
 }
 
-async fn remove(
-    vault: Inject<Vault>,
-    audit: OperatorAudit,
-    Json(which): Json<WhichLogin>,
-) -> Answer<LoginInfo> {
-    let info = vault.remove(&which.site, which.username.as_deref()).await?;
-    record(&audit, "remove-login", &info);
+async fn remove(daemon: State, Json(which): Json<WhichLogin>) -> Answer<LoginInfo> {
+    let info = daemon.services.vault.remove(&which.site, which.username.as_deref()).await?;
+    record(&daemon, "remove-login", &info);
     Ok(Json(info))
 }
 
-pub(super) fn record_saving(audit: &OperatorAudit, info: &LoginInfo, saved: Saved) {
+pub(super) fn record_saving(daemon: &Daemon, info: &LoginInfo, saved: Saved) {
     match saved {
-        Saved::Added => record(audit, "add-login", info),
-        Saved::Replaced => record(audit, "replace-login", info),
+        Saved::Added => record(daemon, "add-login", info),
+        Saved::Replaced => record(daemon, "replace-login", info),
         Saved::Unchanged => {}
     }
 }
 
-fn record(audit: &OperatorAudit, what: &str, LoginInfo { site, username, agents, asks }: &LoginInfo) {
+fn record(daemon: &Daemon, what: &str, LoginInfo { site, username, agents, asks }: &LoginInfo) {
     let agents: Vec<_> = agents.iter().map(|agent| agent.as_str()).collect();
     let note = format!("for {}{}", agents.join(", "), if *asks { "" } else { ", without asking" });
     let (url, subject) = (Some(site.to_string()), Some(username.clone()));
-    audit.record(what, Entry { url, subject, note: Some(note), ..Entry::default() });
+    daemon.record(what, Entry { url, subject, note: Some(note), ..Entry::default() });
 }
 
-async fn reveal(
-    vault: Inject<Vault>,
-    console_tokens: Inject<ConsoleTokens>,
-    audit: OperatorAudit,
-    Json(Reveal { site, username, code }): Json<Reveal>,
-) -> Answer<WireSecret> {
-    if !console_tokens.codes.consume(&TokenHash::of(code.trim())) {
+async fn reveal(daemon: State, Json(Reveal { site, username, code }): Json<Reveal>) -> Answer<WireSecret> {
+    if !daemon.console_tokens.codes.consume(&TokenHash::of(code.trim())) {
         let fact = "that code is wrong, used or over two minutes old; `tabherd console --code` makes another";
         return Err(ApiError::new(StatusCode::FORBIDDEN, fact));
     }
-    let password = vault.reveal(&site, &username).await?;
+    let password = daemon.services.vault.reveal(&site, &username).await?;
     let which = Entry { url: Some(site.to_string()), note: Some(username), ..Entry::default() };
-    audit.record("show-password", which);
+    daemon.record("show-password", which);
     Ok(Json(WireSecret(password)))
 }

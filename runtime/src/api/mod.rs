@@ -8,7 +8,6 @@ pub mod audit;
 pub mod backup;
 pub mod console;
 pub mod filters;
-mod inject;
 mod jpeg;
 mod live;
 pub mod logins;
@@ -30,7 +29,6 @@ pub mod wall;
 pub mod workspace;
 
 use axum::Json;
-use axum::http::StatusCode;
 use serde_json::Value;
 
 use self::jpeg::Jpeg;
@@ -81,7 +79,7 @@ async fn describe() -> Json<Value> {
 pub fn routes() -> Routes {
     guarded().router.fallback(async || {
         let advice = "if Tabherd was upgraded while the daemon ran, `tabherd stop` lets the new one start";
-        ApiError::new(StatusCode::NOT_FOUND, format!("the daemon does not know this request; {advice}"))
+        ApiError::not_found(format!("the daemon does not know this request; {advice}"))
     })
 }
 

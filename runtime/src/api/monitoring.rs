@@ -5,10 +5,8 @@ use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
-use tabherd_actors::metrics::Metrics;
 use tabherd_protocol::api::Health;
 
-use super::inject::Inject;
 use crate::daemon::{Routes, State};
 use crate::error::ApiError;
 
@@ -28,7 +26,7 @@ async fn health(daemon: State) -> Result<(StatusCode, Json<Health>), ApiError> {
     Ok((code, Json(Health { status: status.to_owned(), pid: std::process::id() })))
 }
 
-async fn metrics(metrics: Inject<Metrics>) -> Result<impl IntoResponse, ApiError> {
-    let text = metrics.render().map_err(|error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+async fn metrics(daemon: State) -> Result<impl IntoResponse, ApiError> {
+    let text = daemon.services.metrics.render().map_err(|error| ApiError::internal(error))?;
     Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }

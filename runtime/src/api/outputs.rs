@@ -1,20 +1,17 @@
 //! The files that threads have made or downloaded.
 
-use std::sync::Arc;
-
 use aide::UseApi;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::Path;
-use axum::http::{StatusCode, header};
+use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use tabherd_actors::services::cluster::Cluster;
 use tabherd_config::ThreadId;
-use tabherd_providers::outputs::{Output, Outputs};
+use tabherd_providers::outputs::Output;
 use tokio_util::io::ReaderStream;
 
-use super::inject::Inject;
 use super::{Answer, Api};
+use crate::daemon::State;
 use crate::error::ApiError;
 
 pub fn routes(api: &mut Api) {
@@ -22,25 +19,24 @@ pub fn routes(api: &mut Api) {
     api.get("/outputs/{thread}/{name}", download, "Download a file");
 }
 
-async fn list(cluster: Inject<Option<Arc<Cluster>>>, outputs: Inject<Outputs>) -> Answer<Vec<Output>> {
-    Ok(Json(match &*cluster {
+async fn list(daemon: State) -> Answer<Vec<Output>> {
+    Ok(Json(match &daemon.services.cluster {
         Some(cluster) => cluster.evidence.list().await?,
-        None => outputs.list().await,
+        None => daemon.services.outputs.list().await,
     }))
 }
 
 /// Sends a file as an attachment of plain bytes, since a page chose what is in it.
 async fn download(
-    outputs: Inject<Outputs>,
-    cluster: Inject<Option<Arc<Cluster>>>,
+    daemon: State,
     Path((thread, name)): Path<(ThreadId, String)>,
 ) -> Result<UseApi<Response, Vec<u8>>, ApiError> {
-    let missing = || ApiError::new(StatusCode::NOT_FOUND, format!("{thread} has no such output"));
+    let missing = || ApiError::not_found(format!("{thread} has no such output"));
     if name.starts_with('.') || name.contains(['/', '\\']) {
         return Err(missing());
     }
-    let file = tokio::fs::File::open(outputs.folder(thread).join(&name)).await;
-    let body = match (file, &*cluster) {
+    let file = tokio::fs::File::open(daemon.services.outputs.folder(thread).join(&name)).await;
+    let body = match (file, &daemon.services.cluster) {
         (Ok(file), _) => Body::from_stream(ReaderStream::new(file)),
         (Err(_), Some(cluster)) => cluster.evidence.get(thread, &name).await?.ok_or_else(missing)?.into(),
         (Err(_), None) => return Err(missing()),

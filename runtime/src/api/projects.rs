@@ -6,15 +6,13 @@ use axum::Json;
 use axum::extract::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
-use tabherd_actors::Services;
 use tabherd_actors::services::board::Board;
-use tabherd_actors::system::ActorSystem;
 use tabherd_actors::trust::Sharing;
 use tabherd_config::{AgentName, ProjectName};
 use tabherd_providers::audit::Entry;
 
-use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
+use crate::daemon::{Daemon, State};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Project {
@@ -38,7 +36,8 @@ pub fn routes(api: &mut Api) {
     );
 }
 
-async fn list(services: Inject<Services>) -> Json<Vec<Project>> {
+async fn list(daemon: State) -> Json<Vec<Project>> {
+    let services = &daemon.services;
     let mut names = BTreeSet::from([ProjectName::default()]);
     names.extend(services.settings.values().projects.keys().cloned());
     names.extend(services.project_files.projects::<Board>().await.unwrap_or_default());
@@ -53,31 +52,22 @@ async fn list(services: Inject<Services>) -> Json<Vec<Project>> {
     Json(names.into_iter().map(project).collect())
 }
 
-fn record(audit: &OperatorAudit, what: &str, project: &ProjectName, subject: Option<String>) {
+fn record(daemon: &Daemon, what: &str, project: &ProjectName, subject: Option<String>) {
     let about = Entry { agent: Some(AgentName::of_project(project)), subject, ..Entry::default() };
-    audit.record(what, about);
+    daemon.record(what, about);
 }
 
-async fn share(
-    actors: Inject<ActorSystem>,
-    audit: OperatorAudit,
-    Path(project): Path<ProjectName>,
-    Json(sharing): Json<Sharing>,
-) -> Answer<()> {
+async fn share(daemon: State, Path(project): Path<ProjectName>, Json(sharing): Json<Sharing>) -> Answer<()> {
     let sites =
         sharing.origins.iter().map(ToString::to_string).chain(sharing.local.then(|| "local".to_owned()));
     let sites = sites.reduce(|all, site| format!("{all}, {site}")).unwrap_or_else(|| "nothing".to_owned());
-    actors.share(&project, sharing).await?;
-    record(&audit, "share", &project, Some(sites));
+    daemon.actors.share(&project, sharing).await?;
+    record(&daemon, "share", &project, Some(sites));
     Ok(Json(()))
 }
 
-async fn reset(
-    actors: Inject<ActorSystem>,
-    audit: OperatorAudit,
-    Path(project): Path<ProjectName>,
-) -> Answer<()> {
-    actors.reset_project(&project).await?;
-    record(&audit, "reset", &project, None);
+async fn reset(daemon: State, Path(project): Path<ProjectName>) -> Answer<()> {
+    daemon.actors.reset_project(&project).await?;
+    record(&daemon, "reset", &project, None);
     Ok(Json(()))
 }

@@ -4,15 +4,14 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::Path;
-use tabherd_actors::caller::{ThreadError, ThreadTable};
-use tabherd_actors::run::{self, Asker, Runs};
+use tabherd_actors::caller::ThreadError;
+use tabherd_actors::run::{self, Asker};
 use tabherd_config::RunId;
 use tabherd_protocol::api::runs::{Follow, Progress, RunView, Start};
 use tabherd_providers::audit::Entry;
-use tokio_util::sync::CancellationToken;
 
-use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
+use crate::daemon::{Daemon, State};
 
 /// How long a long poll lasts, which is within the command line's request timeout.
 const WAIT_TIMEOUT: Duration = Duration::from_secs(45);
@@ -28,52 +27,36 @@ pub fn routes(api: &mut Api) {
     );
 }
 
-async fn list(runs: Inject<Runs>) -> Json<Vec<RunView>> {
-    Json(runs.list())
+async fn list(daemon: State) -> Json<Vec<RunView>> {
+    Json(daemon.services.runs.list())
 }
 
-async fn start(
-    threads: Inject<ThreadTable>,
-    runs: Inject<Runs>,
-    audit: OperatorAudit,
-    Json(Start { thread, order }): Json<Start>,
-) -> Answer<RunView> {
-    let owner = threads.get(thread).ok_or(ThreadError::Unknown(thread))?;
-    let view = run::start(&runs, &owner, order).await?.view();
-    record(&audit, "start-run", &view);
+async fn start(daemon: State, Json(Start { thread, order }): Json<Start>) -> Answer<RunView> {
+    let owner = daemon.services.threads.get(thread).ok_or(ThreadError::Unknown(thread))?;
+    let view = run::start(&daemon.services.runs, &owner, order).await?.view();
+    record(&daemon, "start-run", &view);
     Ok(Json(view))
 }
 
-async fn follow(
-    runs: Inject<Runs>,
-    stopping: Inject<CancellationToken>,
-    Path(id): Path<RunId>,
-    Json(known): Json<Follow>,
-) -> Answer<Progress> {
-    let run = run::find(&runs, id, Asker::Operator)?;
+async fn follow(daemon: State, Path(id): Path<RunId>, Json(known): Json<Follow>) -> Answer<Progress> {
+    let run = run::find(&daemon.services.runs, id, Asker::Operator)?;
     let news = run.until(|Progress { run, actions }| {
         actions.len() > known.seen || run.status.is_over() || known.status.is_some_and(|it| it != run.status)
     });
-    stopping.run_until_cancelled(tokio::time::timeout(WAIT_TIMEOUT, news)).await;
+    daemon.stopping.run_until_cancelled(tokio::time::timeout(WAIT_TIMEOUT, news)).await;
     Ok(Json(run.progress(known.seen)))
 }
 
-async fn cancel(
-    runs: Inject<Runs>,
-    stopping: Inject<CancellationToken>,
-    audit: OperatorAudit,
-    Path(id): Path<RunId>,
-) -> Answer<RunView> {
-    let run = run::find(&runs, id, Asker::Operator)?;
+async fn cancel(daemon: State, Path(id): Path<RunId>) -> Answer<RunView> {
+    let run = run::find(&daemon.services.runs, id, Asker::Operator)?;
     let view = run.view();
     if !view.status.is_over() || view.can_continue {
-        record(&audit, "cancel-run", &view);
+        record(&daemon, "cancel-run", &view);
     }
-    stopping.run_until_cancelled(tokio::time::timeout(WAIT_TIMEOUT, run.cancel())).await;
+    daemon.stopping.run_until_cancelled(tokio::time::timeout(WAIT_TIMEOUT, run.cancel())).await;
     Ok(Json(run.view()))
 }
 
-fn record(audit: &OperatorAudit, what: &str, run: &RunView) {
-    let (agent, thread, subject) = (Some(run.agent.clone()), Some(run.thread), Some(run.id.to_string()));
-    audit.record(what, Entry { agent, thread, subject, ..Entry::default() });
+fn record(daemon: &Daemon, what: &str, run: &RunView) {
+    daemon.record(what, Entry { subject: Some(run.id.to_string()), ..Entry::about(&run.agent, run.thread) });
 }

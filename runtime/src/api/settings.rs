@@ -7,13 +7,11 @@ use axum::Json;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tabherd_actors::services::cluster::Cluster;
-use tabherd_actors::settings::{LiveSettings, SetSetting};
-use tabherd_actors::system::ActorSystem;
+use tabherd_actors::settings::SetSetting;
 use tabherd_config::Settings;
 
-use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
+use crate::daemon::State;
 use crate::error::ApiError;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -38,29 +36,27 @@ pub fn routes(api: &mut Api) {
     api.post("/settings", set, "Change one key, and answer once it is in force");
 }
 
-async fn read(settings: Inject<LiveSettings>) -> Json<SettingsView> {
-    Json(SettingsView {
-        values: settings.values(),
-        defaults: Settings::default(),
-        file: settings.path().to_owned(),
-    })
+async fn read(daemon: State) -> Json<SettingsView> {
+    let settings = &daemon.services.settings;
+    let (values, file) = (settings.values(), settings.path().to_owned());
+    Json(SettingsView { values, defaults: Settings::default(), file })
 }
 
-async fn set(
-    cluster: Inject<Option<Arc<Cluster>>>,
-    actors: Inject<ActorSystem>,
-    audit: OperatorAudit,
-    Json(Change { key, value }): Json<Change>,
-) -> Answer<()> {
+async fn set(daemon: State, Json(Change { key, value }): Json<Change>) -> Answer<()> {
     let is_switch = Settings::default().switch(&key).is_some();
-    let shared = cluster.as_ref().filter(|_| is_switch).zip(value.trim().parse::<bool>().ok());
+    let shared =
+        daemon.services.cluster.as_ref().filter(|_| is_switch).zip(value.trim().parse::<bool>().ok());
     // Off stays out of this node's file, so that any node can turn it on again.
     if shared.is_none_or(|(_, on)| on) {
-        actors.set_setting(SetSetting { key: key.clone(), value }).await?.map_err(ApiError::invalid)?;
+        daemon
+            .actors
+            .set_setting(SetSetting { key: key.clone(), value })
+            .await?
+            .map_err(ApiError::invalid)?;
     }
     if let Some((cluster, on)) = shared {
         cluster.set_switch(&key, on).await?;
-        audit.record_subject(if on { "switch-on" } else { "switch-off" }, &key);
+        daemon.record_subject(if on { "switch-on" } else { "switch-off" }, &key);
     }
     Ok(Json(()))
 }

@@ -12,7 +12,6 @@ use tabherd_actors::services::approvals;
 use tabherd_providers::filters::ListStatus;
 
 use super::Api;
-use super::inject::OperatorAudit;
 use crate::daemon::State;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -57,8 +56,8 @@ async fn status(daemon: State) -> Json<Status> {
     })
 }
 
-async fn stop(daemon: State, audit: OperatorAudit) -> Json<()> {
-    audit.record_subject("stop-daemon", "");
+async fn stop(daemon: State) -> Json<()> {
+    daemon.record_subject("stop-daemon", "");
     daemon.exit.cancel();
     Json(())
 }

@@ -6,13 +6,12 @@ use axum::Json;
 use axum::extract::{Path, Query};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tabherd_actors::Services;
 use tabherd_actors::services::board::{self, Author, Board, Comment, Edit, Priority, Task, TaskId, Worker};
 use tabherd_config::{AgentName, GateId, ProjectName, Scrubber};
 use tabherd_providers::audit::Entry;
 
-use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
+use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
 const MAX_TITLE_CHARS: usize = 1000;
@@ -115,17 +114,17 @@ fn detail(scrubber: &Scrubber, board: &Board, id: &TaskId) -> Answer<TaskDetail>
     }))
 }
 
-fn record(audit: &OperatorAudit, what: &str, project: &ProjectName, id: &TaskId) {
+fn record(daemon: &Daemon, what: &str, project: &ProjectName, id: &TaskId) {
     let (agent, note) = (Some(AgentName::of_project(project)), Some(id.to_string()));
-    audit.record(what, Entry { agent, note, ..Entry::default() });
+    daemon.record(what, Entry { agent, note, ..Entry::default() });
 }
 
 async fn list(
-    services: Inject<Services>,
+    daemon: State,
     Path(project): Path<ProjectName>,
     Query(filter): Query<Filter>,
 ) -> Answer<TaskList> {
-    let board = services.board(&project).read().await?;
+    let board = daemon.services.board(&project).read().await?;
     let text = filter.text.trim().to_lowercase();
     let archived = board.tasks().filter(|task| task.archived).count();
     let mut listing = TaskList { tasks: Vec::new(), counts: BTreeMap::new(), archived };
@@ -133,51 +132,42 @@ async fn list(
         let count = listing.counts.entry(state).or_default();
         *count += 1;
         if *count <= filter.limit {
-            listing.tasks.push(card(&services.scrubber, &board, task));
+            listing.tasks.push(card(&daemon.services.scrubber, &board, task));
         }
     }
     Ok(Json(listing))
 }
 
-async fn show(
-    services: Inject<Services>,
-    Path((project, id)): Path<(ProjectName, String)>,
-) -> Answer<TaskDetail> {
-    let board = services.board(&project).read().await?;
-    detail(&services.scrubber, &board, &task_id(&id)?)
+async fn show(daemon: State, Path((project, id)): Path<(ProjectName, String)>) -> Answer<TaskDetail> {
+    let board = daemon.services.board(&project).read().await?;
+    detail(&daemon.services.scrubber, &board, &task_id(&id)?)
 }
 
 async fn create(
-    services: Inject<Services>,
-    audit: OperatorAudit,
+    daemon: State,
     Path(project): Path<ProjectName>,
     Json(edit): Json<Edit>,
 ) -> Answer<TaskDetail> {
-    let (board, id) = services.board(&project).create(&Author::Operator, edit).await?;
-    record(&audit, "create_task", &project, &id);
-    detail(&services.scrubber, &board, &id)
+    let (board, id) = daemon.services.board(&project).create(&Author::Operator, edit).await?;
+    record(&daemon, "create_task", &project, &id);
+    detail(&daemon.services.scrubber, &board, &id)
 }
 
 async fn update(
-    services: Inject<Services>,
-    audit: OperatorAudit,
+    daemon: State,
     Path((project, id)): Path<(ProjectName, String)>,
     Json(edit): Json<Edit>,
 ) -> Answer<TaskDetail> {
     let id = task_id(&id)?;
-    let board = services.board(&project).update(&Author::Operator, &id, edit).await?;
-    record(&audit, "update_task", &project, &id);
-    detail(&services.scrubber, &board, &id)
+    let board = daemon.services.board(&project).update(&Author::Operator, &id, edit).await?;
+    record(&daemon, "update_task", &project, &id);
+    detail(&daemon.services.scrubber, &board, &id)
 }
 
-async fn remove(
-    services: Inject<Services>,
-    audit: OperatorAudit,
-    Path((project, id)): Path<(ProjectName, String)>,
-) -> Answer<()> {
+async fn remove(daemon: State, Path((project, id)): Path<(ProjectName, String)>) -> Answer<()> {
     let id = task_id(&id)?;
-    services.board(&project).delete(&id).await?;
-    record(&audit, "delete_task", &project, &id);
+    daemon.services.board(&project).delete(&id).await?;
+    record(&daemon, "delete_task", &project, &id);
     Ok(Json(()))
 }
 

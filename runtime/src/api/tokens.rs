@@ -9,12 +9,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::Services;
 use tabherd_actors::caller::Caller;
-use tabherd_actors::system::ActorSystem;
 use tabherd_config::{AgentName, Grants, ThreadId};
 use tabherd_protocol::api::threads::{Credential, NewThread};
 use tabherd_providers::audit::Entry;
 
-use super::inject::{Inject, OperatorAudit};
 use super::{Answer, Api};
 use crate::daemon::State;
 use crate::error::ApiError;
@@ -59,20 +57,17 @@ pub fn routes(api: &mut Api) {
     api.delete("/tokens/{id}", revoke, "Revoke a token");
 }
 
-async fn list(services: Inject<Services>) -> Json<Vec<TokenView>> {
-    Json(services.all_threads().list().into_iter().map(TokenView::from).collect())
+async fn list(daemon: State) -> Json<Vec<TokenView>> {
+    Json(daemon.services.all_threads().list().into_iter().map(TokenView::from).collect())
 }
 
-async fn create(daemon: State, audit: OperatorAudit, Json(new): Json<NewThread>) -> Answer<Credential> {
+async fn create(daemon: State, Json(new): Json<NewThread>) -> Answer<Credential> {
     if let Some(agent) = new.agent.as_ref().filter(|agent| agent.project().is_some()) {
         return Err(ApiError::invalid(format!("{agent} is the name of a project's browser; choose another")));
     }
     // A thread that ends with a process is used on this machine.
-    let base = if new.holder.is_some() {
-        daemon.services.address.url()
-    } else {
-        daemon.services.address.public_url()
-    };
+    let address = &daemon.services.address;
+    let base = if new.holder.is_some() { address.url() } else { address.public_url() };
     let (agent, terms) = (new.agent.clone(), terms(&new));
     let (id, token) = match &daemon.services.cluster {
         Some(cluster) => crate::cluster::threads::create(&daemon, cluster, new).await?,
@@ -80,19 +75,14 @@ async fn create(daemon: State, audit: OperatorAudit, Json(new): Json<NewThread>)
     };
     let agent = agent.or_else(|| agent_of(&daemon.services, id));
     let about = Entry { agent, thread: Some(id), note: Some(terms), ..Entry::default() };
-    audit.record("create-token", about);
+    daemon.record("create-token", about);
     Ok(Json(Credential { id, token, url: format!("{base}/mcp") }))
 }
 
-async fn revoke(
-    services: Inject<Services>,
-    actors: Inject<ActorSystem>,
-    audit: OperatorAudit,
-    Path(id): Path<ThreadId>,
-) -> Answer<()> {
-    let about = Entry { agent: agent_of(&services, id), thread: Some(id), ..Entry::default() };
-    actors.revoke(id).await?;
-    audit.record("revoke-token", about);
+async fn revoke(daemon: State, Path(id): Path<ThreadId>) -> Answer<()> {
+    let about = Entry { agent: agent_of(&daemon.services, id), thread: Some(id), ..Entry::default() };
+    daemon.actors.revoke(id).await?;
+    daemon.record("revoke-token", about);
     Ok(Json(()))
 }
 

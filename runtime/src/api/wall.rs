@@ -128,10 +128,7 @@ pub async fn node_wall(daemon: &Daemon) -> NodeWall {
 
 /// A thread's card. `None` if the thread is slow to answer, which must not hold up the others.
 async fn card(daemon: &Daemon, thread: &Caller) -> Option<Card> {
-    let tabs = timeout(MAX_UPDATE_INTERVAL, daemon.services.thread_actors.get(thread.id).send(ListTabs))
-        .await
-        .ok()?
-        .ok()?
-        .unwrap_or_default();
+    let listed = daemon.services.thread_actors.get(thread.id).send(ListTabs);
+    let tabs = timeout(MAX_UPDATE_INTERVAL, listed).await.ok()?.ok()?.unwrap_or_default();
     Some(Card { thread: thread.clone().into(), tabs, feed: daemon.services.activity.of(thread.id) })
 }

@@ -6,14 +6,13 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tabherd_actors::Services;
 use tabherd_config::{Origin, ProjectName, SavedName};
 use tabherd_providers::audit::Entry;
 use tabherd_providers::database::Listed;
 
-use super::inject::{Inject, OperatorAudit};
 use super::logins::WireSecret;
 use super::{Answer, Api};
+use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -58,17 +57,16 @@ pub fn routes(api: &mut Api) {
     api.delete("/projects/{name}/secrets/{environment}/{secret}", remove_secret, "Remove a secret variable");
 }
 
-async fn connections(services: Inject<Services>, Path(project): Path<ProjectName>) -> Answer<Vec<Listed>> {
-    Ok(Json(services.connections(&project).list().await?))
+async fn connections(daemon: State, Path(project): Path<ProjectName>) -> Answer<Vec<Listed>> {
+    Ok(Json(daemon.services.connections(&project).list().await?))
 }
 
 async fn add_connection(
-    services: Inject<Services>,
-    audit: OperatorAudit,
+    daemon: State,
     Path(project): Path<ProjectName>,
     Json(NewConnection { name, url, writable, password, replace }): Json<NewConnection>,
 ) -> Answer<Listed> {
-    let connections = services.connections(&project);
+    let connections = daemon.services.connections(&project);
     let url = secrecy::ExposeSecret::expose_secret(&url.0);
     let plan = connections.plan(name, url, writable, password.map(|sent| sent.0)).await?;
     if plan.replaces && !replace && !connections.list().await?.contains(&plan.connection) {
@@ -76,26 +74,22 @@ async fn add_connection(
         return Err(ApiError::new(StatusCode::CONFLICT, format!("{fact}. Add --replace to change it.")));
     }
     connections.add(&plan).await?;
-    record(
-        &audit,
-        if plan.replaces { "replace-connection" } else { "add-connection" },
-        format!("{project}/{}", plan.connection.name),
-    );
+    let what = if plan.replaces { "replace-connection" } else { "add-connection" };
+    record(&daemon, what, format!("{project}/{}", plan.connection.name));
     Ok(Json(plan.connection))
 }
 
 async fn remove_connection(
-    services: Inject<Services>,
-    audit: OperatorAudit,
+    daemon: State,
     Path((project, name)): Path<(ProjectName, SavedName)>,
 ) -> Answer<()> {
-    services.connections(&project).remove(name.as_str()).await?;
-    record(&audit, "remove-connection", format!("{project}/{name}"));
+    daemon.services.connections(&project).remove(name.as_str()).await?;
+    record(&daemon, "remove-connection", format!("{project}/{name}"));
     Ok(Json(()))
 }
 
-async fn secrets(services: Inject<Services>, Path(project): Path<ProjectName>) -> Answer<Vec<SecretInfo>> {
-    let saved = services.requests(&project).read().await?;
+async fn secrets(daemon: State, Path(project): Path<ProjectName>) -> Answer<Vec<SecretInfo>> {
+    let saved = daemon.services.requests(&project).read().await?;
     let all = saved.environments.iter().flat_map(|(environment, it)| {
         it.secrets.iter().map(|(name, origin)| SecretInfo {
             environment: environment.clone(),
@@ -107,29 +101,27 @@ async fn secrets(services: Inject<Services>, Path(project): Path<ProjectName>) -
 }
 
 async fn set_secret(
-    services: Inject<Services>,
-    audit: OperatorAudit,
+    daemon: State,
     Path(project): Path<ProjectName>,
     Json(NewSecret { info: SecretInfo { environment, name, origin }, value }): Json<NewSecret>,
 ) -> Answer<()> {
-    let requests = services.requests(&project);
+    let requests = daemon.services.requests(&project);
     let replaces = requests.secrets(&environment).await?.contains_key(&name);
     requests.set_secret(&environment, &name, &origin, &value.0).await?;
     let change = if replaces { ", replacing the saved one" } else { "" };
-    record(&audit, "set-secret", format!("{project}/{environment}/{name} for {origin}{change}"));
+    record(&daemon, "set-secret", format!("{project}/{environment}/{name} for {origin}{change}"));
     Ok(Json(()))
 }
 
 async fn remove_secret(
-    services: Inject<Services>,
-    audit: OperatorAudit,
+    daemon: State,
     Path((project, environment, name)): Path<(ProjectName, SavedName, SavedName)>,
 ) -> Answer<()> {
-    services.requests(&project).remove_variable(&environment, &name).await?;
-    record(&audit, "remove-secret", format!("{project}/{environment}/{name}"));
+    daemon.services.requests(&project).remove_variable(&environment, &name).await?;
+    record(&daemon, "remove-secret", format!("{project}/{environment}/{name}"));
     Ok(Json(()))
 }
 
-fn record(audit: &OperatorAudit, what: &str, which: String) {
-    audit.record(what, Entry { note: Some(which), ..Entry::default() });
+fn record(daemon: &Daemon, what: &str, which: String) {
+    daemon.record(what, Entry { note: Some(which), ..Entry::default() });
 }
