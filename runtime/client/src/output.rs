@@ -19,6 +19,13 @@ pub struct Format {
     pub json: bool,
 }
 
+impl Format {
+    /// Prints `value` as JSON if that was asked for, and otherwise has `for_people` print it.
+    pub fn print<T: Serialize>(&self, value: T, for_people: impl FnOnce(T) -> Result<()>) -> Result<()> {
+        if self.json { json(&value) } else { for_people(value) }
+    }
+}
+
 /// Removes control characters, but for line breaks and tabs.
 pub fn printable(text: &str) -> String {
     text.chars().filter(|&c| !c.is_control() || matches!(c, '\n' | '\t')).collect()

@@ -8,7 +8,6 @@ use itertools::Itertools;
 use tabherd_actors::profile::StorageState;
 use tabherd_actors::trust::TrustScope;
 use tabherd_client::Operator;
-use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
 use tabherd_config::{AgentName, SitePattern};
 
@@ -33,10 +32,9 @@ pub enum Agents {
 }
 
 impl Agents {
-    pub async fn run(self, home: &Home) -> Result<()> {
-        let operator = Operator::connect(home).await?;
+    pub async fn run(self, operator: Operator) -> Result<()> {
         match self {
-            Self::List(format) => list(operator.get("/agents").await?, &format),
+            Self::List(format) => format.print(operator.get("/agents").await?, list),
             Self::SignOut { name } => {
                 operator.post::<()>(&format!("/agents/{name}/sign-out"), &()).await?;
                 output::say(format!("{name} is signed out of everything."))
@@ -48,10 +46,9 @@ impl Agents {
             Self::Export { name, file } => {
                 let state: StorageState = operator.get(&format!("/agents/{name}/profile")).await?;
                 write_privately(&file, &state).with_context(|| format!("cannot write {}", file.display()))?;
+                let (contents, file) = (contents(&state), file.display());
                 output::say(format!(
-                    "Wrote {} to {}. Whoever has that file is signed in as {name}.",
-                    contents(&state),
-                    file.display()
+                    "Wrote {contents} to {file}. Whoever has that file is signed in as {name}."
                 ))
             }
             Self::Import { name, file } => {
@@ -68,11 +65,8 @@ fn contents(state: &StorageState) -> String {
 }
 
 fn read(file: &Path) -> Result<StorageState> {
-    ensure!(
-        fs::metadata(file)?.len() <= MAX_PROFILE_BYTES as u64,
-        "it is over {} MiB",
-        MAX_PROFILE_BYTES >> 20
-    );
+    let fits = fs::metadata(file)?.len() <= MAX_PROFILE_BYTES as u64;
+    ensure!(fits, "it is over {} MiB", MAX_PROFILE_BYTES >> 20);
     let text = fs::read_to_string(file)?;
     serde_json::from_str(text.trim_start_matches('\u{feff}')).context("it is not a storage-state file")
 }
@@ -81,21 +75,12 @@ fn write_privately(file: &Path, state: &StorageState) -> Result<()> {
     Ok(tabherd_config::private_files::write(&std::path::absolute(file)?, &serde_json::to_vec_pretty(state)?)?)
 }
 
-fn list(agents: Vec<Agent>, format: &Format) -> Result<()> {
-    if format.json {
-        return output::json(&agents);
-    }
+fn list(agents: Vec<Agent>) -> Result<()> {
     let rows = agents.into_iter().map(|Agent { name, threads, has_profile, trusted_sites, reads_only }| {
-        let mut trusted = trusted_sites
-            .iter()
-            .map(ToString::to_string)
-            .chain(reads_only.iter().map(|address| format!("{address} (reads only)")));
-        [
-            name,
-            threads.to_string(),
-            if has_profile { "stored" } else { "empty" }.to_owned(),
-            trusted.join(", "),
-        ]
+        let sites = trusted_sites.iter().map(ToString::to_string);
+        let trusted =
+            sites.chain(reads_only.iter().map(|address| format!("{address} (reads only)"))).join(", ");
+        [name, threads.to_string(), if has_profile { "stored" } else { "empty" }.to_owned(), trusted]
     });
     output::table(["NAME", "THREADS", "PROFILE", "TRUSTED"], rows, "There are no agents yet.")
 }

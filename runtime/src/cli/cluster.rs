@@ -4,17 +4,13 @@ use anyhow::{Context, Result, ensure};
 use tabherd_actors::services::cluster::{self, describe_node};
 use tabherd_client::Operator;
 use tabherd_client::home::Home;
-use tabherd_client::output::{self, Format};
+use tabherd_client::output;
 use tabherd_config::Scrubber;
 use tabherd_protocol::api::nodes::Node;
 
 use crate::storage;
 
-pub async fn nodes(home: &Home, format: &Format) -> Result<()> {
-    let nodes: Vec<Node> = Operator::connect(home).await?.get("/nodes").await?;
-    if format.json {
-        return output::json(&nodes);
-    }
+pub fn list_nodes(nodes: Vec<Node>) -> Result<()> {
     let rows = nodes.into_iter().map(|Node { id, this, about, agents }| {
         let state = match about.capacity {
             _ if about.draining => "draining",

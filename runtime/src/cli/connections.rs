@@ -56,26 +56,20 @@ impl Connections {
                     if url.contains(':') { url } else { std::path::absolute(url)?.display().to_string() };
                 let new = NewConnection { name, url: WireSecret(url.into()), writable, password, replace };
                 let saved: Listed = Operator::connect(home).await?.post(&path, &new).await?;
-                if format.json {
-                    output::json(&saved)
-                } else {
-                    output::say(format!("Saved {} as {}.", saved.url, saved.name))
-                }
+                format.print(saved, |Listed { url, name, .. }| output::say(format!("Saved {url} as {name}.")))
             }
-            Command::List(format) => {
-                let all: Vec<Listed> = Operator::connect(home).await?.get(&path).await?;
-                if format.json {
-                    return output::json(&all);
-                }
-                let rows = all.into_iter().map(|Listed { name, url, writable }| {
-                    [name.to_string(), if writable { "writable" } else { "read-only" }.to_owned(), url]
-                });
-                output::table(["NAME", "ACCESS", "ADDRESS"], rows, "The project has no connections.")
-            }
+            Command::List(format) => format.print(Operator::connect(home).await?.get(&path).await?, list),
             Command::Remove { name } => {
                 Operator::connect(home).await?.delete::<()>(&format!("{path}/{name}")).await?;
                 output::say(format!("Removed {name}."))
             }
         }
     }
+}
+
+fn list(connections: Vec<Listed>) -> Result<()> {
+    let rows = connections.into_iter().map(|Listed { name, url, writable }| {
+        [name.to_string(), if writable { "writable" } else { "read-only" }.to_owned(), url]
+    });
+    output::table(["NAME", "ACCESS", "ADDRESS"], rows, "The project has no connections.")
 }

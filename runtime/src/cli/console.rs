@@ -5,7 +5,6 @@ use std::process::Stdio;
 
 use anyhow::Result;
 use tabherd_client::Operator;
-use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
 
 use crate::api::console::{Link, Pass};
@@ -29,11 +28,10 @@ pub struct OpenFlags {
 }
 
 impl Console {
-    pub async fn run(self, home: &Home) -> Result<()> {
-        let operator = Operator::connect(home).await?;
+    pub async fn run(self, operator: Operator) -> Result<()> {
         if self.code {
             let code: Pass = operator.post("/console/codes", &()).await?;
-            return if self.format.json { output::json(&code) } else { output::say(code.pass) };
+            return self.format.print(code, |code| output::say(code.pass));
         }
         if self.format.json {
             return output::json(&link(&operator).await?);
@@ -57,17 +55,10 @@ impl OpenFlags {
         if self.no_open || !has_desktop || !std::io::stdout().is_terminal() {
             return Ok(false);
         }
-        let mut opener =
-            tokio::process::Command::from(tabherd_providers::child::command(if cfg!(target_os = "macos") {
-                "open"
-            } else {
-                "xdg-open"
-            }));
-        opener
-            .arg(link(operator).await?.url)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
+        let program = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+        let mut opener = tokio::process::Command::from(tabherd_providers::child::command(program));
+        opener.arg(link(operator).await?.url);
+        opener.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         Ok(opener.spawn().is_ok())
     }
 }

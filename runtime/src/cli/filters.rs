@@ -3,7 +3,6 @@
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use tabherd_client::Operator;
-use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
 use tabherd_config::text::one_line;
 use tabherd_providers::filters::{ListState, ListStatus};
@@ -17,16 +16,13 @@ pub enum Filters {
 }
 
 impl Filters {
-    pub async fn run(self, home: &Home) -> Result<()> {
+    pub async fn run(self, operator: Operator) -> Result<()> {
         let Self::Update(format) = self;
-        let lists: Vec<ListStatus> = Operator::connect(home).await?.post("/filters/update", &()).await?;
-        if format.json {
-            output::json(&lists)?;
-        } else if lists.is_empty() {
-            output::say("The setting filters.lists names no list.")?;
-        } else {
-            output::say(lists.iter().map(describe).join("\n"))?;
-        }
+        let lists: Vec<ListStatus> = operator.post("/filters/update", &()).await?;
+        format.print(&lists, |lists| match lists.is_empty() {
+            true => output::say("The setting filters.lists names no list."),
+            false => output::say(lists.iter().map(describe).join("\n")),
+        })?;
         let failed = lists.iter().filter(|list| list.problem.is_some()).count();
         ensure!(failed == 0, "{failed} of {} lists could not be updated", lists.len());
         Ok(())

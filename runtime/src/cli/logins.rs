@@ -64,16 +64,9 @@ impl Logins {
                 Operator::connect(home).await?.post::<()>("/logins", &new).await?;
                 let LoginInfo { site, username, .. } = &new.info;
                 warn_if_unencrypted(site, "password");
-                if format.json {
-                    output::json(&new.info)
-                } else {
-                    output::say(format!("Saved {username} at {site}."))
-                }
+                format.print(&new.info, |_| output::say(format!("Saved {username} at {site}.")))
             }
-            Self::List(format) => {
-                let logins: Vec<LoginInfo> = Operator::connect(home).await?.get("/logins").await?;
-                if format.json { output::json(&logins) } else { list(logins) }
-            }
+            Self::List(format) => format.print(Operator::connect(home).await?.get("/logins").await?, list),
             Self::Remove { site, username } => {
                 let which = WhichLogin { site, username };
                 let gone: LoginInfo = Operator::connect(home).await?.post("/logins/remove", &which).await?;
@@ -107,8 +100,7 @@ pub(super) fn read_secret(what: &str) -> Result<WireSecret> {
 
 fn list(logins: Vec<LoginInfo>) -> Result<()> {
     let rows = logins.into_iter().map(|LoginInfo { site, username, agents, asks }| {
-        let agents = agents.iter().join(", ");
-        [site.to_string(), username, agents, if asks { "yes" } else { "no" }.to_owned()]
+        [site.to_string(), username, agents.iter().join(", "), if asks { "yes" } else { "no" }.to_owned()]
     });
     output::table(["SITE", "USERNAME", "AGENTS", "ASKS"], rows, "No logins are saved.")
 }

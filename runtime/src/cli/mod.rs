@@ -32,7 +32,7 @@ use anyhow::Result;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tabherd_client::home::Home;
-use tabherd_client::{launch, output};
+use tabherd_client::{Operator, launch, output};
 use tabherd_providers::browser::{pdf, watchdog};
 
 use crate::server;
@@ -159,6 +159,7 @@ impl CommandLine {
 
     pub async fn run(self) -> Result<ExitCode> {
         let home = Home::locate()?;
+        let connect = || Operator::connect(&home);
         match self.command {
             Command::Exec(command) => return command.run(&home).await,
             Command::Run(command) => return command.run(&home).await,
@@ -169,12 +170,12 @@ impl CommandLine {
             }
             Command::Skill(command) => command.run()?,
             Command::Mcp(flags) => thread::mcp(&home, flags.into()).await?,
-            Command::Console(command) => command.run(&home).await?,
-            Command::Demo(command) => command.run(home).await?,
-            Command::Token(command) => command.run(&home).await?,
-            Command::Threads(command) => command.run(&home).await?,
-            Command::Tabs(command) => command.run(&home).await?,
-            Command::Agents(command) => command.run(&home).await?,
+            Command::Console(command) => command.run(connect().await?).await?,
+            Command::Demo(command) => command.run(home.clone()).await?,
+            Command::Token(command) => command.run(connect().await?).await?,
+            Command::Threads(command) => command.run(connect().await?).await?,
+            Command::Tabs(command) => command.run(connect().await?).await?,
+            Command::Agents(command) => command.run(connect().await?).await?,
             Command::Watchdog { group } => watchdog::run(group),
             Command::Completions { shell } => {
                 // Through a buffer, since the generator panics if its reader leaves.
@@ -189,12 +190,14 @@ impl CommandLine {
             Command::Connections(command) => command.run(&home).await?,
             Command::Secrets(command) => command.run(&home).await?,
             Command::Audit(command) => command.run(&home).await?,
-            Command::Filters(command) => command.run(&home).await?,
+            Command::Filters(command) => command.run(connect().await?).await?,
             Command::Settings(command) => command.run(&home).await?,
-            Command::Serve(options) => server::serve(home, options).await?,
+            Command::Serve(options) => server::serve(home.clone(), options).await?,
             Command::Status(format) => status::run(&home, &format).await?,
             Command::Stop => status::stop(&home).await?,
-            Command::Nodes(format) => cluster::nodes(&home, &format).await?,
+            Command::Nodes(format) => {
+                format.print(connect().await?.get("/nodes").await?, cluster::list_nodes)?
+            }
             Command::Drain(command) => command.run(&home).await?,
             Command::Migrate => cluster::migrate(&home).await?,
             Command::Backup(command) => command.run(&home).await?,

@@ -61,11 +61,7 @@ impl Run {
         // Which also cancels a run that is still going.
         thread.end().await;
         let Some(progress) = ended.transpose()? else { return Ok(INTERRUPTED.into()) };
-        if format.json {
-            output::json(&progress)?;
-        } else {
-            report(&progress.run)?;
-        }
+        format.print(&progress, |progress| report(&progress.run))?;
         Ok(if progress.run.status == Status::Done { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }

@@ -51,12 +51,10 @@ impl Secrets {
         let path = format!("/projects/{}/secrets", self.project);
         match self.command {
             Command::Set { which: Which { name, environment }, origin, format } => {
-                let new = NewSecret {
-                    info: SecretInfo { environment, name, origin },
-                    value: read_secret("secret")?,
-                };
-                let (operator, SecretInfo { environment, name, origin }) =
-                    (Operator::connect(home).await?, &new.info);
+                let info = SecretInfo { environment, name, origin };
+                let new = NewSecret { info, value: read_secret("secret")? };
+                let SecretInfo { environment, name, origin } = &new.info;
+                let operator = Operator::connect(home).await?;
                 let saved: Vec<SecretInfo> = operator.get(&path).await?;
                 operator.post::<()>(&path, &new).await?;
                 if let Some(old) = saved.iter().find(|it| it.environment == *environment && it.name == *name)
@@ -64,26 +62,19 @@ impl Secrets {
                     output::remark(format!("This replaced the {name} that was saved for {}.", old.origin));
                 }
                 warn_if_unencrypted(origin, "secret");
-                if format.json {
-                    output::json(&new.info)
-                } else {
-                    output::say(format!("Saved {name} for {origin}."))
-                }
+                format.print(&new.info, |_| output::say(format!("Saved {name} for {origin}.")))
             }
-            Command::List(format) => {
-                let all: Vec<SecretInfo> = Operator::connect(home).await?.get(&path).await?;
-                if format.json {
-                    return output::json(&all);
-                }
-                let rows = all
-                    .iter()
-                    .map(|it| [it.environment.to_string(), it.name.to_string(), it.origin.to_string()]);
-                output::table(["ENVIRONMENT", "NAME", "ORIGIN"], rows, "The project has no secrets.")
-            }
+            Command::List(format) => format.print(Operator::connect(home).await?.get(&path).await?, list),
             Command::Remove(Which { name, environment }) => {
                 Operator::connect(home).await?.delete::<()>(&format!("{path}/{environment}/{name}")).await?;
                 output::say(format!("Removed {name}."))
             }
         }
     }
+}
+
+fn list(secrets: Vec<SecretInfo>) -> Result<()> {
+    let rows =
+        secrets.iter().map(|it| [it.environment.to_string(), it.name.to_string(), it.origin.to_string()]);
+    output::table(["ENVIRONMENT", "NAME", "ORIGIN"], rows, "The project has no secrets.")
 }

@@ -16,16 +16,12 @@ use crate::api::status::Status;
 const MAX_SIBLINGS: usize = 10;
 
 pub async fn run(home: &Home, format: &Format) -> Result<()> {
-    let operator = Operator::find(home).await?.with_context(|| {
-        format!(
-            "no daemon is running on {}; `tabherd mcp` or `tabherd serve` starts one",
-            home.path().display()
-        )
-    })?;
-    let status: Status = operator.get("/status").await?;
-    if format.json {
-        return output::json(&status);
-    }
+    let folder = home.path().display();
+    let none = || format!("no daemon is running on {folder}; `tabherd mcp` or `tabherd serve` starts one");
+    format.print(Operator::find(home).await?.with_context(none)?.get("/status").await?, show)
+}
+
+fn show(status: Status) -> Result<()> {
     let uptime = humantime::format_duration(Duration::from_secs(status.uptime_seconds));
     let mut lines = vec![
         format!("Tabherd {}, pid {}, up {uptime}", status.version, status.pid),

@@ -3,7 +3,6 @@
 use anyhow::Result;
 use tabherd_actors::tab::{Controller, TabInfo};
 use tabherd_client::Operator;
-use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
 use tabherd_config::TabId;
 use tabherd_config::text::excerpt;
@@ -25,10 +24,9 @@ pub enum Tabs {
 }
 
 impl Tabs {
-    pub async fn run(self, home: &Home) -> Result<()> {
-        let operator = Operator::connect(home).await?;
+    pub async fn run(self, operator: Operator) -> Result<()> {
         let (id, to, done) = match self {
-            Self::List(format) => return list(operator.get("/tabs").await?, &format),
+            Self::List(format) => return format.print(operator.get("/tabs").await?, list),
             Self::TakeOver { id } => (id, Controller::Person, "is yours"),
             Self::Stop { id } => (id, Controller::Stopped, "and its thread are stopped"),
             Self::Resume { id } => (id, Controller::Agent, "is its agent's again"),
@@ -38,10 +36,7 @@ impl Tabs {
     }
 }
 
-fn list(tabs: Vec<TabInfo>, format: &Format) -> Result<()> {
-    if format.json {
-        return output::json(&tabs);
-    }
+fn list(tabs: Vec<TabInfo>) -> Result<()> {
     let rows = tabs.into_iter().map(|TabInfo { id, agent, state, title, url, .. }| {
         [id.to_string(), agent.to_string(), state.name().to_owned(), excerpt(&title, 40), excerpt(&url, 80)]
     });

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use tabherd_client::Operator;
-use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
 use tabherd_config::ThreadId;
 
@@ -21,10 +20,9 @@ pub enum Threads {
 }
 
 impl Threads {
-    pub async fn run(self, home: &Home) -> Result<()> {
-        let operator = Operator::connect(home).await?;
+    pub async fn run(self, operator: Operator) -> Result<()> {
         let (id, verb, done) = match self {
-            Self::List(format) => return list(operator.get("/tokens").await?, &format),
+            Self::List(format) => return format.print(operator.get("/tokens").await?, list),
             Self::Stop { id } => (id, "stop", "is stopped"),
             Self::Resume { id } => (id, "resume", "may go on"),
         };
@@ -33,18 +31,11 @@ impl Threads {
     }
 }
 
-fn list(threads: Vec<TokenView>, format: &Format) -> Result<()> {
-    if format.json {
-        return output::json(&threads);
-    }
+fn list(threads: Vec<TokenView>) -> Result<()> {
     let rows = threads.into_iter().map(|TokenView { id, agent, stopped, parent, .. }| {
         let state = if stopped { "stopped" } else { "active" };
-        [
-            id.to_string(),
-            agent.to_string(),
-            state.to_owned(),
-            parent.map_or("-".to_owned(), |id| id.to_string()),
-        ]
+        let parent = parent.map_or("-".to_owned(), |id| id.to_string());
+        [id.to_string(), agent.to_string(), state.to_owned(), parent]
     });
     output::table(["ID", "AGENT", "STATE", "PARENT"], rows, "There are no threads.")
 }

@@ -7,7 +7,6 @@ use itertools::Itertools;
 use secrecy::ExposeSecret;
 use serde_json::json;
 use tabherd_client::Operator;
-use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
 use tabherd_config::{AgentName, Grants, ThreadId, parse_duration};
 use tabherd_protocol::api::threads::{Credential, NewThread};
@@ -38,23 +37,14 @@ pub enum Token {
 }
 
 impl Token {
-    pub async fn run(self, home: &Home) -> Result<()> {
-        let operator = Operator::connect(home).await?;
+    pub async fn run(self, operator: Operator) -> Result<()> {
         match self {
             Self::Create { agent, expires, format, grants } => {
-                let new = NewThread {
-                    agent: Some(agent),
-                    grants: (*grants).into(),
-                    expires_in: expires,
-                    ..NewThread::default()
-                };
-                let credential: Credential = operator.post("/tokens", &new).await?;
-                if format.json { output::json(&credential) } else { show(&credential) }
+                let (agent, grants) = (Some(agent), (*grants).into());
+                let new = NewThread { agent, grants, expires_in: expires, ..NewThread::default() };
+                format.print(operator.post("/tokens", &new).await?, show)
             }
-            Self::List(format) => {
-                let tokens: Vec<TokenView> = operator.get("/tokens").await?;
-                if format.json { output::json(&tokens) } else { list(tokens) }
-            }
+            Self::List(format) => format.print(operator.get("/tokens").await?, list),
             Self::Revoke { id } => {
                 operator.delete::<()>(&format!("/tokens/{id}")).await?;
                 output::say(format!("Revoked {id}."))
@@ -63,7 +53,7 @@ impl Token {
     }
 }
 
-fn show(Credential { id, token, url }: &Credential) -> Result<()> {
+fn show(Credential { id, token, url }: Credential) -> Result<()> {
     let token = token.expose_secret();
     output::say(format!("id:    {id}\ntoken: {token}\nurl:   {url}\n"))?;
     output::say("The token is not shown again. For an MCP client's configuration:\n")?;

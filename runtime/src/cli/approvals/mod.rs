@@ -58,15 +58,13 @@ impl Approvals {
     pub async fn run(self, home: &Home) -> Result<()> {
         let operator = Operator::connect(home).await?;
         match self {
-            Self::List(format) => list(operator.get("/approvals").await?, &format),
+            Self::List(format) => format.print(operator.get("/approvals").await?, list),
             Self::Show { id } => {
                 let gates: Vec<GateView> = operator.get("/approvals").await?;
                 let missing =
                     || format!("{id} is not an open approval; `tabherd approvals list` shows those");
-                output::say(describe(
-                    gates.iter().find(|gate| gate.id == id).with_context(missing)?,
-                    Fields::All,
-                ))
+                let gate = gates.iter().find(|gate| gate.id == id).with_context(missing)?;
+                output::say(describe(gate, Fields::All))
             }
             Self::Watch => watch::run(operator, home).await,
             Self::Allow { request: Request { id, note }, reads_only, duration, times } => {
@@ -76,10 +74,7 @@ impl Approvals {
             Self::Deny(Request { id, note }) => {
                 decide(&operator, id, Decision::once(Answer::Deny, note)).await
             }
-            Self::Standing(format) => {
-                let allowances: Vec<AllowanceView> = operator.get("/allowances").await?;
-                if format.json { output::json(&allowances) } else { standing(allowances) }
-            }
+            Self::Standing(format) => format.print(operator.get("/allowances").await?, standing),
             Self::Revoke { id } => {
                 operator.delete::<()>(&format!("/allowances/{id}")).await?;
                 output::say(format!("Revoked {id}."))
@@ -102,10 +97,8 @@ async fn decide(operator: &Operator, id: GateId, decision: Decision) -> Result<(
     })
 }
 
-fn list(gates: Vec<GateView>, format: &Format) -> Result<()> {
-    if format.json {
-        output::json(&gates)
-    } else if gates.is_empty() {
+fn list(gates: Vec<GateView>) -> Result<()> {
+    if gates.is_empty() {
         output::say("Nothing waits for an answer.")
     } else {
         output::say(gates.iter().map(|gate| describe(gate, Fields::Changed)).join("\n\n"))
