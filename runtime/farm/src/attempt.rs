@@ -8,15 +8,17 @@ use tabherd_config::{Grants, Scrubber};
 use tabherd_protocol::Image;
 use tokio::time::Instant;
 
-use super::action::{Action, Check, Command, Verb};
+use super::action::{Action, Check, Command};
 use super::file::address;
 use super::outcome::{Attempt, Evidence, Failure, StepRecord, StepStatus};
 use super::saved_steps::SavedGoal;
 use super::scenario::{Scenario, Step, StepKind};
 use super::session::Session;
 
+use super::farm::Farm;
+use super::options::Screenshots;
 use super::variables::Variables;
-use super::{Farm, Screenshots};
+use super::verb::Verb;
 
 pub struct Runner<'s> {
     pub farm: &'s Arc<Farm>,

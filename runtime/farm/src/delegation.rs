@@ -7,11 +7,12 @@ use tabherd_config::ErrorCode;
 use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::api::runs::{self, Element, Follow, NewRun, Progress, RunView, Start, Status};
 
-use super::action::{Action, Check, Command, Verb};
+use super::action::{Action, Check, Command};
 use super::attempt::Runner;
 use super::outcome::{Cause, Failure};
 use super::scenario::Step;
 use super::target::Target;
+use super::verb::Verb;
 
 const MAX_REASON_BYTES: usize = 800;
 /// The tools whose calls a replay need not repeat.

@@ -10,13 +10,14 @@ use tabherd_protocol::SnapshotNode;
 use tokio::time::Instant;
 use url::{Position, Url};
 
-use super::action::{Action, Check, Command, Verb};
+use super::action::{Action, Check, Command};
 use super::outcome::{Cause, Failure};
 use super::pattern::matches_pattern;
 use super::scenario::Scenario;
 use super::session::Session;
 use super::target::{FindError, Target};
 use super::text_search::{TextMatch, alerts, find_text};
+use super::verb::Verb;
 
 const MIN_RETRY_DELAY: Duration = Duration::from_millis(25);
 const MAX_RETRY_DELAY: Duration = Duration::from_millis(400);

@@ -4,11 +4,12 @@ use itertools::Itertools;
 use tabherd_config::ErrorCode;
 use url::{Position, Url};
 
-use super::action::{Action, Check, Command, Verb};
+use super::action::{Action, Check, Command};
 use super::attempt::Runner;
 use super::outcome::{Cause, Failure, NOT_SAVED, StepStatus};
 use super::saved_steps::Key;
 use super::scenario::{Goal, Step, StepKind};
+use super::verb::Verb;
 
 /// The model's steps for healing: enough to look, open a menu, press what was moved into it, and finish.
 const MAX_HEALING_STEPS: usize = 8;

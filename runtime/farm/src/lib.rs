@@ -7,6 +7,7 @@ mod action;
 mod attempt;
 mod delegation;
 mod execution;
+mod farm;
 mod file;
 mod goal;
 mod loader;
@@ -20,55 +21,30 @@ mod session;
 mod target;
 mod text_search;
 mod variables;
+mod verb;
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use futures::StreamExt;
 use tabherd_client::home::Home;
-use tabherd_client::{Operator, output};
+use tabherd_client::output;
 use tabherd_config::Grants;
-use tabherd_protocol::Image;
 use tabherd_protocol::api::nodes::Node;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::Instant;
 
-use self::options::Screenshots;
+use self::farm::Farm;
 use self::outcome::{Outcome, Status};
 use self::report::Progress;
-use self::saved_steps::SavedSteps;
 
 pub use self::options::{EXAMPLE, Options};
 
-/// The limit on a report's images. A browser still opens one of this size.
-const MAX_IMAGE_BYTES: usize = 200 << 20;
 const EXIT_INVALID_INPUT: u8 = 2;
 const EXIT_INTERRUPTED: u8 = 130;
-
-/// What all attempts share.
-struct Farm {
-    home: Home,
-    options: Options,
-    grants: Grants,
-    saved: SavedSteps,
-    image_bytes: AtomicUsize,
-}
-
-impl Farm {
-    /// Connects to the daemon anew each time, since a restarted daemon may be on another port.
-    async fn operator(&self) -> Result<Operator> {
-        Operator::connect(&self.home).await
-    }
-
-    fn reserve_image(&self, picture: Image) -> Result<Image, String> {
-        let before = self.image_bytes.fetch_add(picture.base64.len(), Ordering::Relaxed);
-        if before < MAX_IMAGE_BYTES { Ok(picture) } else { Err("the report is full".to_owned()) }
-    }
-}
 
 /// Counts the cores of the machines that scenarios with these grants can run on.
 fn cores(nodes: &[Node], grants: &Grants) -> usize {
@@ -103,8 +79,7 @@ pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<Ex
         let is_limited = grants.read_only || !grants.allow.is_empty();
         if is_limited { &mut grants.sites } else { &mut grants.test_sites }.push("local".parse()?);
     }
-    let farm =
-        Arc::new(Farm { home: home.clone(), options, grants, saved, image_bytes: AtomicUsize::new(0) });
+    let farm = Arc::new(Farm { home: home.clone(), options, grants, saved, image_bytes: 0.into() });
     let mut outcomes: Vec<Outcome> =
         scenarios.into_iter().map(|scenario| Outcome { scenario, attempts: Vec::new() }).collect();
     // A path that cannot be written shows now, and no earlier run's report is taken for this one's.

@@ -15,7 +15,7 @@ use tabherd_protocol::snapshot::descendants;
 use tabherd_protocol::{Header, Image, Note, Reply, SnapshotNode, View, ViewKind};
 use tokio_util::codec::{Framed, LinesCodec};
 
-use super::Farm;
+use super::farm::Farm;
 use super::outcome::{Cause, Failure};
 
 /// The limit on the replies of one snapshot, each of 15 kB.

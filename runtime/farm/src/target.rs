@@ -9,8 +9,8 @@ use itertools::Itertools;
 use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::snapshot::{ancestors, descendants};
 
-use super::action::Verb;
 use super::pattern::matches_pattern;
+use super::verb::Verb;
 
 const FIELDS: [&str; 5] = ["textbox", "searchbox", "combobox", "spinbutton", "slider"];
 pub const TEXT_FIELDS: [&str; 3] = ["textbox", "searchbox", "spinbutton"];

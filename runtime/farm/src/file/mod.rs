@@ -13,9 +13,10 @@ use tabherd_config::{Viewport, parse_duration};
 use url::Url;
 
 use self::entry::{Content, Entry, FileError, Read, advice};
-use super::action::{Action, Command, Verb};
+use super::action::{Action, Command};
 use super::scenario::{Agent, Scenario, Step, StepKind};
 use super::variables::{Variable, Variables, names_in};
+use super::verb::Verb;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The keys that, at the top of a file, hold for each of its scenarios.

@@ -4,9 +4,10 @@ use tabherd_config::{Chord, Viewport, parse_duration};
 use toml_edit::{Array, InlineTable, Value};
 
 use super::entry::{Content, Entry, Read, advice};
-use crate::action::{Action, Check, Command, ELEMENT_KEYS, SYNTAX, Syntax, Verb};
+use crate::action::{Action, Check, Command};
 use crate::scenario::{Goal, StepKind};
 use crate::target::{Target, roles};
+use crate::verb::{ELEMENT_KEYS, SYNTAX, Syntax, Verb};
 
 const CHECKS: [&str; 11] = [
     "text",
