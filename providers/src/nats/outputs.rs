@@ -6,11 +6,12 @@ use async_nats::jetstream::object_store::{GetErrorKind, InfoErrorKind, ObjectMet
 use async_nats::jetstream::stream::{Config, DiscardPolicy};
 use data_encoding::BASE64;
 use futures::TryStreamExt;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tabherd_config::ThreadId;
 use tokio::io::AsyncReadExt;
 
 use super::{ClusterKey, Nats, REQUEST_TIMEOUT, RETRY_TIMEOUT, failed, retry};
-use crate::outputs::{Limits, Output};
 use crate::store::StoreError;
 
 const BUCKET: &str = "tabherd_outputs";
@@ -26,9 +27,9 @@ async fn in_time<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result
 }
 
 impl SharedOutputs {
-    pub async fn open(nats: &Nats) -> Result<Self, StoreError> {
+    pub async fn open(nats: &Nats, max_bytes: u64) -> Result<Self, StoreError> {
         let limits = Config {
-            max_bytes: Limits::DEFAULT.total_bytes.cast_signed(),
+            max_bytes: max_bytes.cast_signed(),
             max_age: Duration::from_hours(7 * 24),
             discard: DiscardPolicy::Old,
             ..Config::default()
@@ -40,8 +41,15 @@ impl SharedOutputs {
         self.key.token(&format!("{thread}/{file}"))
     }
 
-    pub(crate) async fn put(&self, output: &Output, bytes: Vec<u8>) -> Result<(), StoreError> {
-        let name = self.name(output.thread, &output.name);
+    /// Stores a file, and `output` as what [`Self::list`] gives for it.
+    pub(crate) async fn put(
+        &self,
+        thread: ThreadId,
+        file: &str,
+        output: &impl Serialize,
+        bytes: Vec<u8>,
+    ) -> Result<(), StoreError> {
+        let name = self.name(thread, file);
         let sealed = self.key.seal_large(&name, bytes).await;
         let about = self.key.sealing.seal(BUCKET, &serde_json::to_vec(output).map_err(failed)?);
         let about = ObjectMetadata { name, description: Some(BASE64.encode(&about)), ..Default::default() };
@@ -69,8 +77,8 @@ impl SharedOutputs {
         self.key.open_large(&name, sealed).await.map(Some)
     }
 
-    /// The newest that one machine would keep, newest first.
-    pub async fn list(&self) -> Result<Vec<Output>, StoreError> {
+    /// The newest `count`, newest first.
+    pub async fn list<T: DeserializeOwned>(&self, count: usize) -> Result<Vec<T>, StoreError> {
         let listing = async {
             self.objects.list().await.map_err(failed)?.try_collect::<Vec<_>>().await.map_err(failed)
         };
@@ -78,6 +86,6 @@ impl SharedOutputs {
             let sealed = BASE64.decode(object.description?.as_bytes()).ok()?;
             serde_json::from_slice(&self.key.sealing.open(BUCKET, &sealed).ok()?).ok()
         });
-        Ok(described.take(Limits::DEFAULT.files).collect())
+        Ok(described.take(count).collect())
     }
 }

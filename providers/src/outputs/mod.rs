@@ -122,9 +122,8 @@ impl Outputs {
             let bytes = tokio::fs::read(path).await.map_err(failed)?;
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             let made = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
-            Ok::<(), ToolError>(
-                shared.put(&Output { thread, name, bytes: bytes.len() as u64, made }, bytes).await?,
-            )
+            let output = Output { thread, name, bytes: bytes.len() as u64, made };
+            Ok::<(), ToolError>(shared.put(thread, &output.name, &output, bytes).await?)
         };
         if let Err(error) = copying.await {
             tracing::warn!(?path, reason = error.message, "a file stays on this node only");

@@ -21,7 +21,7 @@ pub fn routes(api: &mut Api) {
 
 async fn list(daemon: State) -> Answer<Vec<Output>> {
     Ok(Json(match &daemon.services.cluster {
-        Some(cluster) => cluster.evidence.list().await?,
+        Some(cluster) => cluster.evidence.list(daemon.services.outputs.limits().files).await?,
         None => daemon.services.outputs.list().await,
     }))
 }

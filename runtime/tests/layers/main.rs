@@ -27,9 +27,6 @@ const CONFINED: [(&str, &[&str]); 5] = [
     ("tokio", &["tabherd", "farm", "client", "tools", "actors", "providers", "tests", "bench"]),
 ];
 
-/// Crates whose modules may form a cycle.
-const UNORDERED: [&str; 2] = ["providers", "farm"];
-
 /// The workspace's packages.
 fn packages() -> Vec<Value> {
     let output = Command::new(env!("CARGO"))
@@ -67,7 +64,7 @@ fn dependencies_point_one_way() {
 #[test]
 fn modules_form_no_cycle() {
     let packages = packages();
-    let is_held = |name| LAYERS.concat().contains(&name) && !UNORDERED.contains(&name);
+    let is_held = |name| LAYERS.concat().contains(&name);
     let cycles = packages.iter().filter(|package| is_held(short_name(package))).filter_map(|package| {
         let source = Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("src");
         Some(format!("\nA cycle in {}:\n{}", source.display(), ModuleGraph::read(&source).cycle()?))

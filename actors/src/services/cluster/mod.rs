@@ -27,6 +27,7 @@ use tabherd_providers::lease::Lease;
 use tabherd_providers::machine;
 pub use tabherd_providers::nats::NodeId;
 use tabherd_providers::nats::{AuditStream, Member, Nats, Queue, SharedOutputs};
+use tabherd_providers::outputs::Limits;
 use tabherd_providers::seal::SealKey;
 use tabherd_providers::store::{Records, Store, StoreError};
 use tokio::sync::{Notify, watch};
@@ -115,7 +116,7 @@ impl Cluster {
             tokio::try_join!(
                 member.store.inner_key(),
                 AuditStream::open(nats),
-                SharedOutputs::open(nats),
+                SharedOutputs::open(nats, Limits::DEFAULT.total_bytes),
                 Queue::open(nats)
             )
         };
