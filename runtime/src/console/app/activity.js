@@ -42,10 +42,9 @@ export function stepsView(deeds) {
   const row = ({ words, error, at }) =>
     h(
       "li",
-      {},
       h("span.words", { title: words }, words),
       error && h("span.outcome", { class: error in OUTCOMES ? "warn" : "bad" }, OUTCOMES[error] ?? spaced(error)),
-      h("span.when", {}, ago(at)),
+      h("span.when", ago(at)),
     );
   return h("ol.deeds", { "aria-label": "Latest steps" }, deeds.toReversed().map(row));
 }

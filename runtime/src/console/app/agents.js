@@ -3,7 +3,7 @@
 import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { ask, confirmFirst } from "./modal.js";
-import { badge, button, empty, field, heading, loaded, table, toast } from "./ui.js";
+import { badge, button, empty, field, heading, loaded, smallButton, table, toast } from "./ui.js";
 import { pluralize } from "./format.js";
 
 /** @import { Screen } from "./types.js" */
@@ -60,18 +60,15 @@ export function agentsScreen() {
   const row = ({ name, threads, has_profile, trusted_sites }) => ({
     key: name,
     cells: [
-      h("b", {}, name),
-      threads ? badge(pluralize(threads, "thread"), "good") : h("span.muted", {}, "None"),
-      has_profile ? "Cookies or storage" : h("span.muted", {}, "Empty"),
+      h("b", name),
+      threads ? badge(pluralize(threads, "thread"), "good") : h("span.muted", "None"),
+      has_profile ? "Cookies or storage" : h("span.muted", "Empty"),
       trusted_sites.length
         ? h("a", { href: "#/sites" }, pluralize(trusted_sites.length, "site"))
-        : h("span.muted", {}, "None"),
+        : h("span.muted", "None"),
       [
-        button("Sign in…", () => askForAddress(name), { class: "small", "aria-label": `Sign in for ${name}` }),
-        button("Sign out of everything", () => signOut(name), {
-          class: "small",
-          "aria-label": `Sign out of everything: ${name}`,
-        }),
+        smallButton("Sign in…", () => askForAddress(name), `Sign in for ${name}`),
+        smallButton("Sign out of everything", () => signOut(name), `Sign out of everything: ${name}`),
       ],
     ],
   });
@@ -86,11 +83,7 @@ export function agentsScreen() {
       const named = all.filter(({ name }) => !name.includes(":") && !projectOf(name));
       return named.length
         ? table(["Agent", "Connected", "Profile", "Trusted", ""], named.map(row))
-        : empty(
-            "agents",
-            "No agents yet",
-            h("p.muted", {}, "An agent appears when it gets a token, or when you sign in for it."),
-          );
+        : empty("agents", "No agents yet", "An agent appears when it gets a token, or when you sign in for it.");
     }),
   ];
   return { view, close: list.close };
@@ -109,10 +102,10 @@ export function sitesScreen() {
       return {
         key: `${name} ${trusted}`,
         cells: [
-          h("b", {}, trusted),
+          h("b", trusted),
           name.replace("project:", "Unnamed agents of "),
           meaning,
-          button("Forget site", forget, { class: "small", "aria-label": `Forget site ${origin} for ${name}` }),
+          smallButton("Forget site", forget, `Forget site ${origin} for ${name}`),
         ],
       };
     };
@@ -131,7 +124,7 @@ export function sitesScreen() {
         : empty(
             "sites",
             "No site is trusted",
-            h("p.muted", {}, "When you let an agent open a site that it was not granted, the site is listed here."),
+            "When you let an agent open a site that it was not granted, the site is listed here.",
           );
     }),
   ];

@@ -3,7 +3,7 @@
 import { get, remove } from "./api.js";
 import { h } from "./dom.js";
 import { ask } from "./modal.js";
-import { badge, button, chips, field, loaded, table, toast } from "./ui.js";
+import { badge, chips, field, loaded, smallButton, table, toast } from "./ui.js";
 import { capitalize, formatDate, shortUrl } from "./format.js";
 
 /** @import { Allowance, Approval, Term } from "./types.js" */
@@ -19,11 +19,10 @@ export const askForTerm = ({ agent, subject }, allow) =>
     verb: "Allow",
     submit: ({ duration, times }) => allow({ for: duration, times: times ? Number(times) : undefined }),
     body: [
-      h("p", {}, h("b", {}, capitalize(subject))),
-      h("p", {}, `${agent} may then do the same there again without asking, also with other values and in other rows.`),
+      h("p", h("b", capitalize(subject))),
+      h("p", `${agent} may then do the same there again without asking, also with other values and in other rows.`),
       h(
         "div.pair",
-        {},
         field("For", "duration", { value: "1h", required: true, hint: "Such as 30m, 8h or 2d." }),
         field("At most this often", "times", { type: "number", min: 1, hint: "This one is the first." }),
       ),
@@ -43,18 +42,18 @@ export function allowanceList() {
     return {
       key: id,
       cells: [
-        [h("b", {}, agent), " ", h("span.muted", {}, thread)],
-        [h("div", {}, effectBadge(effect), " ", capitalize(subject)), chips(shapes)],
+        [h("b", agent), " ", h("span.muted", thread)],
+        [h("div", effectBadge(effect), " ", capitalize(subject)), chips(shapes)],
         shortUrl(site),
         left === null ? "No limit" : left,
         formatDate(expires),
-        button("Revoke", revoke, { class: "small", "aria-label": `Revoke ${id} of ${agent}` }),
+        smallButton("Revoke", revoke, `Revoke ${id} of ${agent}`),
       ],
     };
   }
 
   const columns = ["Agent", "May", "Where", "Times left", "Ends", ""];
   const view = () =>
-    list.show((all) => all.length > 0 && [h("h2", {}, "Allowed for a while"), table(columns, all.map(row))]);
+    list.show((all) => all.length > 0 && [h("h2", "Allowed for a while"), table(columns, all.map(row))]);
   return { view, reload: list.reload, close: list.close };
 }

@@ -96,7 +96,7 @@ export function noteBox() {
       return h(
         "label.field",
         { key: mine },
-        h("span", {}, "Note to the agent (optional)"),
+        h("span", "Note to the agent (optional)"),
         h("input", { maxlength: 500, autocomplete: "off", oninput: follow, onfocus: follow }),
       );
     },
@@ -105,7 +105,7 @@ export function noteBox() {
       h(
         "label.field.unsent",
         { key: unsent },
-        h("span", {}, `${unsent.request} closed while you wrote this note, so it was not sent`),
+        h("span", `${unsent.request} closed while you wrote this note, so it was not sent`),
         h("input", { value: unsent.text, autocomplete: "off", autofocus: true }),
       ),
   };

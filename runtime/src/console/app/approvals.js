@@ -96,29 +96,25 @@ export function approvalsScreen(wanted) {
       approval.picture &&
         h(
           "div.evidence",
-          {},
           picture &&
             h("img", { src: picture, alt: "The page when the agent asked. A ring marks what it would act on." }),
         ),
       h(
         "div.question",
-        {},
         h(
           "div.top",
-          {},
           badge(KINDS[kind] ?? capitalize(spaced(kind)), "warn"),
           (effect !== "other" || repeatable) && effectBadge(effect),
-          h("small.muted", {}, `${id} · ${expires ? `counts as a no ${within(expires)}` : "waits until you answer"}`),
+          h("small.muted", `${id} · ${expires ? `counts as a no ${within(expires)}` : "waits until you answer"}`),
         ),
-        h("h2", {}, `${agent} ${isHandoff ? "needs you to take over" : "asks first"}`),
-        h("p.deed", {}, headline(approval)),
+        h("h2", `${agent} ${isHandoff ? "needs you to take over" : "asks first"}`),
+        h("p.deed", headline(approval)),
         valueList(context.filter(([, value]) => value)),
         fields,
-        reason && h("blockquote", {}, h("small.muted", {}, `In ${agent}'s own words, which nothing checks`), reason),
+        reason && h("blockquote", h("small.muted", `In ${agent}'s own words, which nothing checks`), reason),
         note.view(),
         h(
           "div.actions",
-          {},
           isHandoff
             ? linkButton("Take over", `/tabs/${tab}`, { class: "primary" })
             : guard.button(["Allow", keyHint("A")], answering("allow"), { class: "primary", "aria-keyshortcuts": "A" }),
@@ -128,8 +124,8 @@ export function approvalsScreen(wanted) {
           isTask && linkButton("Show the task", url.split("#")[1], { class: "bare" }),
         ),
         reads_only && [
-          h("p.muted", {}, `If ${reads_only} only fetches data, say so, and it will not ask again.`),
-          h("div.actions", {}, guard.button("Allow: this address only reads", answering("reads_only"))),
+          h("p.muted", `If ${reads_only} only fetches data, say so, and it will not ask again.`),
+          h("div.actions", guard.button("Allow: this address only reads", answering("reads_only"))),
         ],
       ),
     );
@@ -152,7 +148,7 @@ export function approvalsScreen(wanted) {
           empty(
             "approvals",
             "Nothing is waiting for you",
-            h("p.muted", {}, "When an agent wants to buy, send, delete or open a new site, it asks here."),
+            "When an agent wants to buy, send, delete or open a new site, it asks here.",
           ),
       ];
     const shown = chosen?.id === approval.id ? chosen : choose(approval);
@@ -160,14 +156,14 @@ export function approvalsScreen(wanted) {
     const where = ({ kind, url }) => (kind === "task" ? url.split("/").at(-1) : shortUrl(url).split(/:?\//)[0]);
     /** @param {Approval} other */
     const choice = (other) =>
-      button([h("b", {}, other.agent), h("small", {}, where(other))], () => choose(other), {
+      button([h("b", other.agent), h("small", where(other))], () => choose(other), {
         key: other.id,
         "aria-pressed": String(other === approval),
       });
     return [
       top,
-      gone && h("p.notice", {}, `${wanted} is no longer open. This is another request.`),
-      approvals.length > 1 && h("div.choices", {}, approvals.map(choice)),
+      gone && h("p.notice", `${wanted} is no longer open. This is another request.`),
+      approvals.length > 1 && h("div.choices", approvals.map(choice)),
       detail(approval, shown),
     ];
   }

@@ -12,6 +12,8 @@ const LIVE_PROPERTIES = new Set(["value", "checked"]);
 
 /** @type {WeakMap<Node, VNode>} */
 const drawn = new WeakMap();
+/** What `h` has made, to tell a first child from attributes. */
+const shapes = new WeakSet();
 
 /** @param {Content} content @returns {Part[]} */
 function parts(content) {
@@ -21,12 +23,21 @@ function parts(content) {
 }
 
 /** @param {string} selector A tag and its classes, such as `p.muted`.
- * @param {Props} props Attributes, `on…` handlers, and a `key` that tells siblings apart.
- * @param {...Content} children @returns {VNode} */
-export function h(selector, props = {}, ...children) {
+ * @param {...(Props | Content)} children The first may be an object of attributes, `on…` handlers, and a `key` that
+ * tells siblings apart. @returns {VNode} */
+export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const names = [...classes, props.class].filter(Boolean).join(" ");
-  return { selector, tag, props: { ...props, class: names || undefined }, children: parts(children) };
+  const hasProps = children[0]?.constructor === Object && !shapes.has(/** @type {object} */ (children[0]));
+  const props = /** @type {Props} */ (hasProps ? children.shift() : {});
+  const names = [...classes, props.class].filter(Boolean).join(" ") || undefined;
+  const shape = {
+    selector,
+    tag,
+    props: { ...props, class: names },
+    children: parts(/** @type {Content} */ (children)),
+  };
+  shapes.add(shape);
+  return shape;
 }
 
 /** @param {Node} node @param {Part} part */

@@ -21,37 +21,36 @@ const unquoted = (value) => value.replace(/^"(.*)"$/, "$1");
 const withBreaks = (text) => text.replace(/\\./g, (escape) => (escape === "\\n" ? "\\n\n" : escape));
 
 /** @param {string} value */
-const readable = (value) => withBreaks(unquoted(value)) || h("i.muted", {}, "empty");
+const readable = (value) => withBreaks(unquoted(value)) || h("i.muted", "empty");
 
 /** @param {[string, Content][]} rows */
 const list = (rows) =>
   h(
     "dl.values",
-    {},
-    rows.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+    rows.map(([name, value]) => [h("dt", name), h("dd", value)]),
   );
 
 /** @param {[string, string][]} values */
 export const valueList = (values) => values.length > 0 && list(values.map(([name, value]) => [name, readable(value)]));
 
 /** @param {string} label @param {Content} content */
-const folded = (label, content) => h("details", {}, h("summary", {}, label), content);
+const folded = (label, content) => h("details", h("summary", label), content);
 
 /** Leaves out the middle of a long text, between words where it has them. @param {string} text */
 function elided(text) {
   if (text.length <= 3 * CONTEXT_CHARS) return withBreaks(text);
   const start = text.slice(0, CONTEXT_CHARS).replace(/ \S*$/, "");
   const end = text.slice(-CONTEXT_CHARS).replace(/^\S* /, "");
-  return [withBreaks(start), h("span.muted", {}, " […] "), withBreaks(end)];
+  return [withBreaks(start), h("span.muted", " […] "), withBreaks(end)];
 }
 
 /** @param {FieldChange} change @returns {Content} */
 function changeView(change) {
   const [old, now] = [unquoted(change.old), unquoted(change.new)];
   if (!old || Math.max(old.length, now.length) <= MAX_SHORT_CHARS)
-    return [old && [h("del.bad", {}, readable(change.old)), " → "], h("ins.good", {}, readable(change.new))];
+    return [old && [h("del.bad", readable(change.old)), " → "], h("ins.good", readable(change.new))];
   const runs = diff(old, now).map(({ kind, text }) =>
-    kind === "same" ? elided(text) : h(kind === "del" ? "del.bad" : "ins.good", {}, withBreaks(text)),
+    kind === "same" ? elided(text) : h(kind === "del" ? "del.bad" : "ins.good", withBreaks(text)),
   );
   const whole = valueList([
     ["Old", change.old],
@@ -67,7 +66,7 @@ export function fieldsView({ changes, values }) {
     return [valueList(first), rest.length > 0 && folded(pluralize(rest.length, "more field"), valueList(rest))];
   }
   return [
-    h("section", {}, h("h3", {}, "What it changed"), list(changes.map((change) => [change.name, changeView(change)]))),
+    h("section", h("h3", "What it changed"), list(changes.map((change) => [change.name, changeView(change)]))),
     values.length > 0 && folded(`All that is sent: ${pluralize(values.length, "field")}`, valueList(values)),
   ];
 }

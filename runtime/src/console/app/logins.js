@@ -3,7 +3,7 @@
 import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { ask, confirmFirst } from "./modal.js";
-import { button, checkbox, chips, empty, field, heading, loaded, snippet, table } from "./ui.js";
+import { button, checkbox, chips, empty, field, heading, loaded, smallButton, snippet, table } from "./ui.js";
 import { shortUrl, splitList } from "./format.js";
 
 /** @import { Screen } from "./types.js" */
@@ -14,7 +14,7 @@ const askForCode = ({ site, username }) =>
   ask({
     title: "Prove that it is you",
     body: [
-      h("p", {}, "Run this where the daemon runs, and paste what it prints."),
+      h("p", "Run this where the daemon runs, and paste what it prints."),
       snippet("tabherd console --code"),
       field("Code", "code", { required: true, autofocus: true }),
     ],
@@ -23,7 +23,7 @@ const askForCode = ({ site, username }) =>
       const password = await post("/logins/reveal", { site, username, code });
       ask({
         title: `${username} at ${shortUrl(site)}`,
-        body: [snippet(password), h("p.muted", {}, "The audit log notes that it was shown.")],
+        body: [snippet(password), h("p.muted", "The audit log notes that it was shown.")],
       });
     },
   });
@@ -56,7 +56,6 @@ export function loginsScreen() {
         }),
         h(
           "div.pair",
-          {},
           field("User name", "username", { required: true }),
           field("Password", "password", { required: true, type: "password", autocomplete: "new-password" }),
         ),
@@ -87,14 +86,11 @@ export function loginsScreen() {
     return {
       key: `${site} ${username}`,
       cells: [
-        h("b", {}, site),
+        h("b", site),
         username,
         chips(agents),
         asks ? "Asks you" : "Does not ask",
-        [
-          button("Show password", () => askForCode(login), { class: "small" }),
-          button("Remove", discard, { class: "small" }),
-        ],
+        [smallButton("Show password", () => askForCode(login)), smallButton("Remove", discard)],
       ],
     };
   }
@@ -111,7 +107,7 @@ export function loginsScreen() {
         : empty(
             "logins",
             "No saved logins",
-            h("p.muted", {}, "Add one here, or sign in by hand in an agent's tab and accept the offer to save it."),
+            "Add one here, or sign in by hand in an agent's tab and accept the offer to save it.",
           ),
     ),
   ];

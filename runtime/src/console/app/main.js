@@ -14,7 +14,7 @@ import { runsScreen } from "./runs.js";
 import { settingsScreen } from "./settings.js";
 import { archivedScreen, tasksScreen } from "./tasks.js";
 import { tokensScreen } from "./tokens.js";
-import { button, iconButton, reasonOf, snippet, toastsView } from "./ui.js";
+import { button, errorNotice, iconButton, reasonOf, snippet, toastsView } from "./ui.js";
 import { wallScreen } from "./wall.js";
 import { watchScreen } from "./watch.js";
 
@@ -103,18 +103,17 @@ function switchTheme() {
 
 const signOut = () => remove("/console/session").finally(() => saveSession(null));
 
-const brand = () => h("span.brand", {}, h("img", { src: "/console/logo.svg", alt: "" }), "Tabherd");
+const brand = () => h("span.brand", h("img", { src: "/console/logo.svg", alt: "" }), "Tabherd");
 
 const signInView = () =>
   h(
     "main.entrance",
-    {},
     brand(),
-    h("h1", {}, "Sign in from your terminal"),
-    refusal && h("p.notice.bad", { role: "alert" }, refusal),
-    h("p.muted", {}, "Run this where the daemon runs. It gives you a link that works once."),
+    h("h1", "Sign in from your terminal"),
+    refusal && errorNotice(refusal),
+    h("p.muted", "Run this where the daemon runs. It gives you a link that works once."),
     snippet("tabherd console"),
-    h("p.muted", {}, "A session lasts for a day, or until the daemon restarts."),
+    h("p.muted", "A session lasts for a day, or until the daemon restarts."),
   );
 
 /** @param {NavItem} current */
@@ -126,17 +125,16 @@ function sidebar(current) {
       { href: `#/${name}`, "aria-current": name === current[0] && "page" },
       icon(name),
       label,
-      name === "approvals" && liveState.approvals.length > 0 && h("span.count", {}, liveState.approvals.length),
+      name === "approvals" && liveState.approvals.length > 0 && h("span.count", liveState.approvals.length),
     );
   const state = { connecting: "Connecting", live: "Live", broken: "Offline" }[liveState.link];
   return h(
     "header.sidebar",
-    {},
     brand(),
     h(
       "nav",
       { "aria-label": "Screens", class: menuOpen && "open" },
-      NAV_ITEMS.map((group) => h("div", {}, group.map(link))),
+      NAV_ITEMS.map((group) => h("div", group.map(link))),
       button([icon("more"), menuOpen ? "Less" : "More"], () => (menuOpen = !menuOpen), {
         class: "bare more",
         "aria-expanded": String(menuOpen),
@@ -144,7 +142,6 @@ function sidebar(current) {
     ),
     h(
       "div.foot",
-      {},
       h("span.link", { class: liveState.link }, state),
       iconButton("theme", "Switch between light and dark", switchTheme),
       iconButton("leave", "Sign out of the console", signOut),
@@ -166,7 +163,7 @@ function view() {
     h(
       "main.content",
       { tabindex: -1, class: broken && "stale" },
-      (broken ? [offline] : liveState.problems).map((text) => h("p.notice.bad", { role: "alert" }, reasonOf(text))),
+      (broken ? [offline] : liveState.problems).map((text) => errorNotice(reasonOf(text))),
       h("div.screen", { key: now.address }, now.screen.view()),
     ),
     modalView(),

@@ -1,7 +1,7 @@
 // Modal dialogs, one at a time.
 
 import { h, redraw } from "./dom.js";
-import { button, form, reasonOf } from "./ui.js";
+import { button, errorNotice, form, reasonOf } from "./ui.js";
 
 /** @import { Content } from "./dom.js" */
 
@@ -29,7 +29,7 @@ export function ask(question) {
 
 /** @param {string} title @param {string} consequence @param {string} verb @param {() => unknown} submit */
 export const confirmFirst = (title, consequence, verb, submit) =>
-  ask({ title, body: h("p", {}, consequence), verb, destroys: true, submit });
+  ask({ title, body: h("p", consequence), verb, destroys: true, submit });
 
 export function modalView() {
   const question = asked;
@@ -53,12 +53,11 @@ export function modalView() {
     form(
       {},
       submit,
-      h("h2", {}, title),
+      h("h2", title),
       body,
-      failure && h("p.notice.bad", { role: "alert" }, failure),
+      failure && errorNotice(failure),
       h(
         "div.actions",
-        {},
         button(verb ? "Cancel" : "Done", () => ask(null)),
         verb && h("button.button", { class: destroys ? "danger" : "primary" }, verb),
       ),

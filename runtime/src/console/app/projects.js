@@ -5,10 +5,10 @@ import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { liveState } from "./live_state.js";
 import { confirmFirst } from "./modal.js";
-import { button, heading, linkButton, loaded, toast } from "./ui.js";
+import { button, heading, linkButton, loaded, smallButton, toast } from "./ui.js";
 import { shortUrl } from "./format.js";
 
-/** @import { Card, WatchedTab, Screen } from "./types.js" */
+/** @import { Card, Tab, WatchedTab, Screen } from "./types.js" */
 /** @typedef {{origins: string[], local: boolean}} Sharing */
 /** @typedef {{name: string, agent: string, sharing: Sharing}} Project */
 
@@ -45,11 +45,10 @@ export function sharingPanel() {
       return h(
         "section.panel.padded",
         { class: how && "good" },
-        h("h2", {}, how ? "Shared with agents" : "Only you can use this site"),
-        h("p", {}, `Agents of ${project.name} ${how ? "can" : "cannot"} open ${reach} with your sign-in.`),
+        h("h2", how ? "Shared with agents" : "Only you can use this site"),
+        h("p", `Agents of ${project.name} ${how ? "can" : "cannot"} open ${reach} with your sign-in.`),
         h(
           "div.actions",
-          {},
           how
             ? button("Stop sharing", () =>
                 how === "local" ? share(project, { local: false }) : unshare(project, origin),
@@ -68,6 +67,15 @@ export function sharingPanel() {
   return { view, close: () => known?.list.close() };
 }
 
+/** @param {Tab} tab */
+const tabRow = ({ id, title, url }) =>
+  h(
+    "li",
+    { key: id },
+    h("span", h("b", title), " ", shortUrl(url)),
+    linkButton("Show", `/tabs/${id}`, { class: "small" }),
+  );
+
 /** @returns {Screen} */
 export function projectsScreen() {
   const { list, share, unshare } = projects();
@@ -78,12 +86,7 @@ export function projectsScreen() {
     const tabs = liveState.cards.filter((card) => card.agent === agent).flatMap((card) => card.tabs);
     /** @param {string} what @param {() => unknown} stop */
     const shared = (what, stop) =>
-      h(
-        "li",
-        { key: what },
-        h("span", {}, what),
-        button("Stop sharing", stop, { class: "small", "aria-label": `Stop sharing ${what}` }),
-      );
+      h("li", { key: what }, h("span", what), smallButton("Stop sharing", stop, `Stop sharing ${what}`));
     const reset = () =>
       confirmFirst(
         `Reset the profile of ${name}?`,
@@ -99,39 +102,23 @@ export function projectsScreen() {
       { key: name },
       h(
         "div.top",
-        {},
-        h("h2", {}, name),
+        h("h2", name),
         h(
           "div.actions",
-          {},
           button("Open a tab", () => askForAddress(agent), { class: "primary" }),
           button("Reset profile", reset),
         ),
       ),
-      h("h3", {}, "Your tabs"),
-      tabs.length
-        ? h(
-            "ul.rows",
-            {},
-            tabs.map((tab) =>
-              h(
-                "li",
-                { key: tab.id },
-                h("span", {}, h("b", {}, tab.title), " ", shortUrl(tab.url)),
-                linkButton("Show", `/tabs/${tab.id}`, { class: "small" }),
-              ),
-            ),
-          )
-        : h("p.muted", {}, "None is open."),
-      h("h3", {}, "Shared with its agents"),
+      h("h3", "Your tabs"),
+      tabs.length ? h("ul.rows", tabs.map(tabRow)) : h("p.muted", "None is open."),
+      h("h3", "Shared with its agents"),
       sharing.local || sharing.origins.length
         ? h(
             "ul.rows",
-            {},
             sharing.local && shared("All local sites", () => share(project, { local: false })),
             sharing.origins.map((origin) => shared(origin, () => unshare(project, origin))),
           )
-        : h("p.muted", {}, "Nothing. Open a site, sign in, and choose Share with agent."),
+        : h("p.muted", "Nothing. Open a site, sign in, and choose Share with agent."),
     );
   }
 

@@ -3,7 +3,7 @@
 import { get, post, request } from "./api.js";
 import { h } from "./dom.js";
 import { cardOf } from "./live_state.js";
-import { badge, button, empty, field, form, heading, loaded, table } from "./ui.js";
+import { badge, button, empty, field, form, heading, loaded, smallButton, table } from "./ui.js";
 import { formatDate, formatBytes, spaced } from "./format.js";
 
 /** @import { Screen } from "./types.js" */
@@ -30,14 +30,11 @@ export function outputsScreen() {
   const row = ({ thread, name, bytes, made }) => ({
     key: `${thread}/${name}`,
     cells: [
-      h("b", {}, name),
-      [cardOf(thread)?.agent, " ", h("span.muted", {}, thread)],
+      h("b", name),
+      [cardOf(thread)?.agent, " ", h("span.muted", thread)],
       formatBytes(bytes),
       formatDate(made),
-      button("Download", async () => download(await fetchOutput(thread, name), name), {
-        class: "small",
-        "aria-label": `Download ${name}`,
-      }),
+      smallButton("Download", async () => download(await fetchOutput(thread, name), name), `Download ${name}`),
     ],
   });
   const view = () => [
@@ -45,7 +42,7 @@ export function outputsScreen() {
     list.show((all) =>
       all.length
         ? table(["File", "From", "Size", "Made", ""], all.map(row))
-        : empty("outputs", "No files yet", h("p.muted", {}, "What an agent downloads or records is kept here.")),
+        : empty("outputs", "No files yet", "What an agent downloads or records is kept here."),
     ),
   ];
   return { view, close: list.close };
@@ -84,15 +81,15 @@ export function auditScreen() {
   /** @param {Entry} entry */
   const row = ({ time, event, agent, thread, what, subject, effect, verdict, url, by, note, approval }) => ({
     cells: [
-      h("span.when", {}, formatDate(time)),
-      [h("b", {}, agent), " ", h("span.muted", {}, thread)],
-      h("code", {}, event === "gate" ? `gate: ${what}` : what),
+      h("span.when", formatDate(time)),
+      [h("b", agent), " ", h("span.muted", thread)],
+      h("code", event === "gate" ? `gate: ${what}` : what),
       badge(spaced(verdict), toneOf(verdict)),
       [
-        subject && h("div", {}, subject),
+        subject && h("div", subject),
         url,
         " ",
-        h("span.muted", {}, [effect, approval, by && `by ${by}`, note].filter(Boolean).join(" · ")),
+        h("span.muted", [effect, approval, by && `by ${by}`, note].filter(Boolean).join(" · ")),
       ],
     ],
   });
@@ -109,13 +106,13 @@ export function auditScreen() {
       field("What", "what", { placeholder: "browser_click" }),
       field("Outcome", "verdict", { placeholder: "denied" }),
       field("Address contains", "site"),
-      h("button.button", {}, "Filter"),
+      h("button.button", "Filter"),
     ),
     list.show((all) =>
       all.length
         ? [
             table(["When", "Agent", "What", "Outcome", "Details"], all.toReversed().map(row)),
-            all.length >= limit && h("div.actions", {}, button("Show older", showMore)),
+            all.length >= limit && h("div.actions", button("Show older", showMore)),
           ]
         : empty("audit", Object.keys(filter).length ? "Nothing matches" : "Nothing has happened yet"),
     ),

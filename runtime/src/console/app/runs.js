@@ -4,7 +4,7 @@ import { get, post, remove } from "./api.js";
 import { h, redraw } from "./dom.js";
 import { cardOf, primaryTab } from "./live_state.js";
 import { download, fetchOutput } from "./records.js";
-import { badge, button, chips, empty, heading, linkButton, loaded, snippet, table } from "./ui.js";
+import { badge, button, chips, empty, heading, linkButton, loaded, smallButton, snippet, table } from "./ui.js";
 import { ago, shortUrl, pluralize, capitalize, spaced } from "./format.js";
 
 /** @import { Run, Screen } from "./types.js" */
@@ -29,15 +29,15 @@ function listScreen() {
       h("a", { href: `#/runs/${run.id}` }, run.goal),
       run.agent,
       statusBadge(run),
-      h("span.when", {}, stepsUsed(run)),
-      h("span.when", {}, ago(run.started)),
+      h("span.when", stepsUsed(run)),
+      h("span.when", ago(run.started)),
     ],
   });
   const none = () =>
     empty(
       "runs",
       "No runs yet",
-      h("p.muted", {}, "A run is a goal that a model works on by itself. An agent can delegate one, and so can you:"),
+      "A run is a goal that a model works on by itself. An agent can delegate one, and so can you:",
       snippet('tabherd run "Find the price of the lamp" --test-site local'),
     );
   const view = () => [
@@ -69,13 +69,12 @@ function detailScreen(id) {
       shown.then((address) => pictures.set(path, address)).then(redraw);
     }
     const src = pictures.get(path);
-    const save = button("Download", async () => download(await fetchOutput(thread, name), name), { class: "small" });
+    const save = smallButton("Download", async () => download(await fetchOutput(thread, name), name));
     return h(
       "section.panel.padded",
-      {},
-      h("div.top", {}, h("h2", {}, label), src && save),
-      src && h("div.evidence", {}, h("img", { src, alt: label })),
-      src === null && h("p.muted", {}, "This file is no longer kept."),
+      h("div.top", h("h2", label), src && save),
+      src && h("div.evidence", h("img", { src, alt: label })),
+      src === null && h("p.muted", "This file is no longer kept."),
     );
   }
 
@@ -91,7 +90,7 @@ function detailScreen(id) {
       ago(run.started),
     ];
     /** @param {Progress["actions"][number]} action */
-    const step = ({ words, error }) => h("li", {}, words, " ", error && h("span.outcome.bad", {}, spaced(error)));
+    const step = ({ words, error }) => h("li", words, " ", error && h("span.outcome.bad", spaced(error)));
     return [
       heading(
         `Run ${run.id}`,
@@ -102,17 +101,15 @@ function detailScreen(id) {
       ),
       h(
         "div.halves",
-        {},
         h(
           "section.panel.padded",
-          {},
-          h("h2", {}, run.goal),
-          run.summary && [h("h3", {}, isOver ? "Report" : "Last said"), h("p.report", {}, run.summary)],
-          run.url && [h("h3", {}, "Last address"), h("p", {}, run.url)],
-          run.sites.length > 0 && [h("h3", {}, "Sites visited"), chips(run.sites.map(shortUrl))],
-          actions.length > 0 && [h("h3", {}, "Steps"), h("ol.numbered", {}, actions.map(step))],
+          h("h2", run.goal),
+          run.summary && [h("h3", isOver ? "Report" : "Last said"), h("p.report", run.summary)],
+          run.url && [h("h3", "Last address"), h("p", run.url)],
+          run.sites.length > 0 && [h("h3", "Sites visited"), chips(run.sites.map(shortUrl))],
+          actions.length > 0 && [h("h3", "Steps"), h("ol.numbered", actions.map(step))],
         ),
-        h("div.beside", {}, evidence(run.screenshot, "The last page"), evidence(run.recording, "Recording")),
+        h("div.beside", evidence(run.screenshot, "The last page"), evidence(run.recording, "Recording")),
       ),
     ];
   }

@@ -4,7 +4,7 @@ import { get, post } from "./api.js";
 import { h, redraw } from "./dom.js";
 import { liveState } from "./live_state.js";
 import { confirmFirst } from "./modal.js";
-import { attempt, button, empty, heading, loaded, reasonOf, toast } from "./ui.js";
+import { attempt, button, empty, heading, loaded, reasonOf, searchBox, toast } from "./ui.js";
 
 /** @import { Screen } from "./types.js" */
 /** @typedef {[key: string, label: string, about: string]} Setting */
@@ -125,14 +125,12 @@ export function settingsScreen() {
       { key },
       h(
         "div",
-        {},
         h("label", { for: key }, label),
         h("p.muted", { id: `${key}-about` }, about),
         h("p.outcome", { role: "status", class: outcome?.tone }, outcome?.text),
       ),
       h(
         "div.actions",
-        {},
         h("input", { id: key, "aria-describedby": `${key}-about`, onchange: isRemote ? undefined : onchange, ...kind }),
         isRemote && [
           button("Test connection", () => report(key, test)),
@@ -154,9 +152,9 @@ export function settingsScreen() {
     });
   }
 
-  /** @param {{target: HTMLInputElement}} event */
-  function oninput({ target }) {
-    search = target.value.trim().toLowerCase();
+  /** @param {string} text */
+  function onSearch(text) {
+    search = text.trim().toLowerCase();
     redraw();
   }
 
@@ -164,36 +162,21 @@ export function settingsScreen() {
   function body(shown) {
     const sections = groups(shown).flatMap(([title, group]) => {
       const found = group.filter((setting) => `${title} ${setting.join(" ")}`.toLowerCase().includes(search));
-      return found.length
-        ? h(
-            "section.panel.padded",
-            { key: title },
-            h("h2", {}, title),
-            h(
-              "ul.rows.settings",
-              {},
-              found.map((setting) => row(shown, setting)),
-            ),
-          )
-        : [];
+      const rows = found.map((setting) => row(shown, setting));
+      return rows.length ? h("section.panel.padded", { key: title }, h("h2", title), h("ul.rows.settings", rows)) : [];
     });
     return [
       sections.length ? sections : empty("settings", "No setting here matches"),
       h(
         "div.top",
-        {},
-        h("p.muted", {}, "These and the rest are in ", h("code", {}, shown.file)),
+        h("p.muted", "These and the rest are in ", h("code", shown.file)),
         button("Restore defaults", () => restore(shown)),
       ),
     ];
   }
 
   const view = () => [
-    heading(
-      "Settings",
-      "A change is in force at once, with no restart.",
-      h("input", { type: "search", "aria-label": "Search the settings", placeholder: "Search", oninput }),
-    ),
+    heading("Settings", "A change is in force at once, with no restart.", searchBox("Search the settings", onSearch)),
     settings.show(body),
   ];
   return { view, close: settings.close };

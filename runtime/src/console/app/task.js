@@ -3,7 +3,7 @@
 import { get, post, remove, request } from "./api.js";
 import { h } from "./dom.js";
 import { ask, confirmFirst } from "./modal.js";
-import { badge, button, checkbox, field, heading, linkButton, loaded, toast } from "./ui.js";
+import { badge, button, checkbox, field, heading, labelled, linkButton, loaded, smallButton, toast } from "./ui.js";
 import { formatDate, splitList } from "./format.js";
 
 /** @import { Screen } from "./types.js" */
@@ -55,8 +55,7 @@ const pathOf = (project, id) => `/projects/${project}/tasks/${id}`;
 export const change = (project, id, edit) => request("PATCH", pathOf(project, id), edit);
 
 /** @param {string} label @param {string} name */
-const textBox = (label, name, value = "") =>
-  h("label.field", {}, h("span", {}, label), h("textarea", { name, rows: 4, value }));
+const textBox = (label, name, value = "") => labelled(label, h("textarea", { name, rows: 4, value }));
 
 /** Adds a task, or with `task` edits it. @param {string} project @param {() => unknown} then @param {Task} [task] */
 export function askForTask(project, then, task) {
@@ -70,8 +69,7 @@ export function askForTask(project, then, task) {
       textBox("Description", "description", task?.description),
       h(
         "div.pair",
-        {},
-        h("label.field", {}, h("span", {}, "Priority"), h("select", { name: "priority" }, PRIORITIES.map(option))),
+        labelled("Priority", h("select", { name: "priority" }, PRIORITIES.map(option))),
         field("Depends on", "depends_on", { placeholder: "k3, k4", value: task?.depends_on.join(", ") }),
       ),
       checkbox("Needs approval before it starts", "needs_approval", task?.needs_approval),
@@ -103,12 +101,12 @@ export async function askToDelete(project, id, then) {
 }
 
 /** A person may have written anything for a time. @param {string} time */
-const when = (time) => h("span.when", {}, Date.parse(time) ? formatDate(time) : time);
+const when = (time) => h("span.when", Date.parse(time) ? formatDate(time) : time);
 
 /** @param {string} event */
 function eventView(event) {
   const [, time = "", words] = /^(?:(\d{4}-\S+) )?(.*)$/s.exec(event) ?? [];
-  return h("li", {}, h("span", {}, words), when(time));
+  return h("li", h("span", words), when(time));
 }
 
 /** @param {string} project @param {string} id @returns {Screen} */
@@ -147,23 +145,16 @@ export function taskScreen(project, id) {
     ];
   }
 
+  /** @param {TaskCard} card */
+  const linkRow = (card) =>
+    h(
+      "li",
+      { key: card.id },
+      h("span", h("span.muted", card.id, " "), taskLink(project, card)),
+      h("span.actions", card.archived && badge("Archived"), stateBadge(card)),
+    );
   /** @param {string} title @param {TaskCard[]} cards */
-  const links = (title, cards) =>
-    cards.length > 0 && [
-      h("h3", {}, title),
-      h(
-        "ul.rows",
-        {},
-        cards.map((card) =>
-          h(
-            "li",
-            { key: card.id },
-            h("span", {}, h("span.muted", {}, card.id, " "), taskLink(project, card)),
-            h("span.actions", {}, card.archived && badge("Archived"), stateBadge(card)),
-          ),
-        ),
-      ),
-    ];
+  const links = (title, cards) => cards.length > 0 && [h("h3", title), h("ul.rows", cards.map(linkRow))];
 
   /** @param {Task} task */
   function body(task) {
@@ -175,28 +166,20 @@ export function taskScreen(project, id) {
       heading(task.title || id, lead, actions(task)),
       h(
         "div.halves.task",
-        {},
         h(
           "section.panel.padded",
-          {},
-          h("div.actions", {}, stateBadge(task), task.archived && badge("Archived")),
-          task.description ? h("p.report", {}, task.description) : h("p.muted", {}, "It has no description."),
-          missing.length > 0 && h("p.notice.warn", {}, `It waits for what is not on the board: ${missing.join(", ")}`),
+          h("div.actions", stateBadge(task), task.archived && badge("Archived")),
+          task.description ? h("p.report", task.description) : h("p.muted", "It has no description."),
+          missing.length > 0 && h("p.notice.warn", `It waits for what is not on the board: ${missing.join(", ")}`),
           links("Depends on", task.dependencies),
           links("Needed by", task.needed_by),
         ),
         h(
           "section.panel.padded",
-          {},
-          h("div.top", {}, h("h2", {}, "Comments"), button("Comment", comment, { class: "small" })),
-          task.comments.map(({ at, by, text }) =>
-            h("div", {}, h("div.top", {}, h("b", {}, by), when(at)), h("p.report", {}, text)),
-          ),
-          task.comments.length === 0 && h("p.muted", {}, "None yet."),
-          task.history.length > 0 && [
-            h("h3", {}, "History"),
-            h("ol.deeds", {}, task.history.toReversed().map(eventView)),
-          ],
+          h("div.top", h("h2", "Comments"), smallButton("Comment", comment)),
+          task.comments.map(({ at, by, text }) => h("div", h("div.top", h("b", by), when(at)), h("p.report", text))),
+          task.comments.length === 0 && h("p.muted", "None yet."),
+          task.history.length > 0 && [h("h3", "History"), h("ol.deeds", task.history.toReversed().map(eventView))],
         ),
       ),
     ];

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { PRIORITIES, askForTask, askToDelete, change, stateBadge, taskLink, taskScreen } from "./task.js";
-import { button, empty, heading, linkButton, loaded, table, toast } from "./ui.js";
+import { button, empty, heading, linkButton, loaded, searchBox, smallButton, table, toast } from "./ui.js";
 import { pluralize } from "./format.js";
 
 /** @import { TaskCard } from "./task.js" */
@@ -32,12 +32,11 @@ function cardView(project, task) {
     taskLink(project, task),
     h(
       "div.top",
-      {},
-      h("small.muted", {}, facts.filter(Boolean).join(" · ")),
+      h("small.muted", facts.filter(Boolean).join(" · ")),
       priority !== 2 && state !== "done" && h("span.chip", { class: priority === 0 && "bad" }, PRIORITIES[priority]),
     ),
-    state !== "done" && waits_for.length > 0 && h("small.muted", {}, `Waits for ${waits_for.join(", ")}`),
-    state === "denied" && h("div", {}, stateBadge(task)),
+    state !== "done" && waits_for.length > 0 && h("small.muted", `Waits for ${waits_for.join(", ")}`),
+    state === "denied" && h("div", stateBadge(task)),
     approval &&
       linkButton("Review", `/approvals/${approval}`, { class: "attention small", "aria-label": `Review ${id}` }),
   );
@@ -68,26 +67,17 @@ function boardScreen(project, place) {
 
   /** @param {Listing} found */
   const columns = ({ tasks, counts }) =>
-    h(
-      "div.columns",
-      {},
-      COLUMNS.map(([title, states]) => {
-        const cards = tasks.filter(({ state }) => states.includes(state));
-        const count = sum(states.map((state) => counts[state] ?? 0));
-        return h(
-          "section",
-          { "aria-label": title },
-          h("h2", {}, title, " ", h("span.muted", {}, count)),
-          cards.length > 0 &&
-            h(
-              "ul",
-              {},
-              cards.map((card) => cardView(project, card)),
-            ),
-          more(count - cards.length),
-        );
-      }),
-    );
+    COLUMNS.map(([title, states]) => {
+      const cards = tasks.filter(({ state }) => states.includes(state)).map((task) => cardView(project, task));
+      const count = sum(states.map((state) => counts[state] ?? 0));
+      return h(
+        "section",
+        { "aria-label": title },
+        h("h2", title, " ", h("span.muted", count)),
+        cards.length > 0 && h("ul", cards),
+        more(count - cards.length),
+      );
+    });
 
   /** @param {TaskCard} task */
   function archivedRow(task) {
@@ -98,18 +88,15 @@ function boardScreen(project, place) {
       await listing.reload();
     }
     const actions = [
-      button("Restore", restore, { class: "small", "aria-label": `Restore ${id}` }),
-      button("Delete", () => askToDelete(project, id, listing.reload), {
-        class: "small",
-        "aria-label": `Delete ${id}`,
-      }),
+      smallButton("Restore", restore, `Restore ${id}`),
+      smallButton("Delete", () => askToDelete(project, id, listing.reload), `Delete ${id}`),
     ];
-    return { key: id, cells: [h("span.when", {}, id), taskLink(project, task), stateBadge(task), actions] };
+    return { key: id, cells: [h("span.when", id), taskLink(project, task), stateBadge(task), actions] };
   }
 
   /** @param {Listing} found */
   function body(found) {
-    if (found.tasks.length && !archived) return columns(found);
+    if (found.tasks.length && !archived) return h("div.columns", columns(found));
     if (found.tasks.length)
       return [
         table(["Id", "Task", "State", ""], found.tasks.map(archivedRow)),
@@ -119,12 +106,12 @@ function boardScreen(project, place) {
     const [title, advice] = archived
       ? ["Nothing is archived", "An archived task keeps its history and links, and can be restored from here."]
       : ["No tasks yet", "Add one here, or let an agent do it: a thread with --can tasks creates and claims them."];
-    return empty("tasks", title, h("p.muted", {}, advice));
+    return empty("tasks", title, advice);
   }
 
-  /** @param {{target: HTMLInputElement}} event */
-  function oninput({ target }) {
-    text = target.value;
+  /** @param {string} typed */
+  function onSearch(typed) {
+    text = typed;
     listing.reload();
   }
 
@@ -154,11 +141,10 @@ function boardScreen(project, place) {
     ),
     h(
       "div.actions.views",
-      {},
       projects.show(chooser),
       tab("Board", "tasks"),
       tab(archivedCount ? `Archived (${archivedCount})` : "Archived", "archived"),
-      h("input", { type: "search", "aria-label": "Search the tasks", placeholder: "Search", oninput }),
+      searchBox("Search the tasks", onSearch),
     ),
     listing.show(body),
   ];

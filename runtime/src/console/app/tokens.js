@@ -5,7 +5,7 @@ import { post, remove } from "./api.js";
 import { h } from "./dom.js";
 import { liveState, isManual } from "./live_state.js";
 import { ask, confirmFirst } from "./modal.js";
-import { button, checkbox, chips, empty, field, heading, snippet, table, toast } from "./ui.js";
+import { button, checkbox, chips, empty, field, heading, labelled, smallButton, snippet, table, toast } from "./ui.js";
 import { splitList, within } from "./format.js";
 
 /** @import { Screen, Token } from "./types.js" */
@@ -48,13 +48,16 @@ async function create(fields) {
   ask({
     title: `The token of ${agent}`,
     body: [
-      h("p.notice.warn", {}, "Copy it now. It is not shown again."),
+      h("p.notice.warn", "Copy it now. It is not shown again."),
       snippet(token),
-      h("p", {}, "For an MCP client's configuration:"),
+      h("p", "For an MCP client's configuration:"),
       snippet(JSON.stringify({ mcpServers: { tabherd: server } }, null, 2)),
     ],
   });
 }
+
+/** @param {[string, number]} lifetime */
+const option = ([label, seconds]) => h("option", { value: String(seconds) }, label);
 
 const askForToken = () =>
   ask({
@@ -73,31 +76,19 @@ const askForToken = () =>
       }),
       h(
         "fieldset",
-        {},
-        h("legend", {}, "It can"),
+        h("legend", "It can"),
         Object.entries(CAPABILITIES).map(([name, label]) => checkbox(label, name, name === "browser")),
       ),
       h(
         "fieldset",
-        {},
-        h("legend", {}, "On its sites it may, without asking"),
+        h("legend", "On its sites it may, without asking"),
         Object.entries(EFFECTS).map(([effect, label]) => checkbox(label, `allow_${effect}`)),
       ),
       field("At most this often", "allow_times", { type: "number", min: 1, placeholder: "No limit" }),
       h(
         "div.pair",
-        {},
         field("Project", "project", { value: "default", required: true }),
-        h(
-          "label.field",
-          {},
-          h("span", {}, "Ends"),
-          h(
-            "select",
-            { name: "lifetime" },
-            Object.entries(LIFETIMES).map(([label, value]) => h("option", { value: String(value) }, label)),
-          ),
-        ),
+        labelled("Ends", h("select", { name: "lifetime" }, Object.entries(LIFETIMES).map(option))),
       ),
       checkbox("Ask me before it types or chooses anything", "ask_always"),
       checkbox("Read-only: refuse every change that would ask", "read_only"),
@@ -106,8 +97,8 @@ const askForToken = () =>
 
 /** @param {Token["grants"]} grants */
 function changes({ allow, allow_times, read_only }) {
-  if (!allow) return h("span.muted", {}, read_only ? "Refused" : "Each asks");
-  return [chips(allow), allow_times && h("div.muted", {}, `${allow_times} in all`)];
+  if (!allow) return h("span.muted", read_only ? "Refused" : "Each asks");
+  return [chips(allow), allow_times && h("div.muted", `${allow_times} in all`)];
 }
 
 /** @param {Token} token */
@@ -126,13 +117,13 @@ function row({ id, agent, grants, expires, held, parent }) {
   return {
     key: id,
     cells: [
-      [h("b", {}, agent), " ", h("span.muted", {}, id)],
+      [h("b", agent), " ", h("span.muted", id)],
       grants.project,
       chips(grants.can),
-      sites.length ? chips(sites) : h("span.muted", {}, "Each asks"),
+      sites.length ? chips(sites) : h("span.muted", "Each asks"),
       changes(grants),
       parent ? "With its run" : expires ? within(expires) : held ? "With its process" : "When revoked",
-      button("Revoke", revoke, { class: "small", "aria-label": `Revoke ${id} of ${agent}` }),
+      smallButton("Revoke", revoke, `Revoke ${id} of ${agent}`),
     ],
   };
 }
@@ -150,7 +141,7 @@ export function tokensScreen() {
       tokens.length
         ? table(["Agent", "Project", "Can", "Sites", "Changes", "Ends", ""], tokens.map(row))
         : liveState.link !== "connecting" &&
-          empty("tokens", "No tokens", h("p.muted", {}, "Make one for each MCP client that connects over HTTP.")),
+          empty("tokens", "No tokens", "Make one for each MCP client that connects over HTTP."),
     ];
   }
   return { view };

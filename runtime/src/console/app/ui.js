@@ -61,6 +61,9 @@ export function button(label, work, props = {}) {
   return h("button.button", { type: "button", onclick, ...props }, label);
 }
 
+/** @param {string} label @param {() => unknown} work @param {string} [name] Tells it from those in other rows. */
+export const smallButton = (label, work, name) => button(label, work, { class: "small", "aria-label": name });
+
 /** @param {IconName} name @param {string} label @param {() => unknown} work */
 export const iconButton = (name, label, work) =>
   button(icon(name), work, { class: "bare", "aria-label": label, title: label });
@@ -75,8 +78,7 @@ export const badge = (label, tone = "") => h("span.badge", { class: tone }, labe
 export const chips = (items) =>
   h(
     "span.chips",
-    {},
-    [...items].map((item) => h("span.chip", {}, item)),
+    [...items].map((item) => h("span.chip", item)),
   );
 
 /** @param {string} keys */
@@ -84,10 +86,14 @@ export const keyHint = (keys) => h("kbd", { "aria-hidden": "true" }, keys);
 
 /** @param {string} title @param {Content} lead @param {...Content} actions */
 export const heading = (title, lead, ...actions) =>
-  h("div.heading", {}, h("div", {}, h("h1", {}, title), h("p.muted", {}, lead)), h("div.actions", {}, actions));
+  h("div.heading", h("div", h("h1", title), h("p.muted", lead)), h("div.actions", actions));
 
-/** @param {IconName} name @param {string} title @param {...Content} more */
-export const empty = (name, title, ...more) => h("div.empty", {}, icon(name), h("h2", {}, title), more);
+/** @param {IconName} name @param {string} title @param {string} [hint] @param {...Content} more */
+export const empty = (name, title, hint, ...more) =>
+  h("div.empty", icon(name), h("h2", title), hint && h("p.muted", hint), more);
+
+/** @param {string} text */
+export const errorNotice = (text) => h("p.notice.bad", { role: "alert" }, text);
 
 /** Text to paste somewhere else. @param {string} text */
 export function snippet(text) {
@@ -96,34 +102,39 @@ export function snippet(text) {
     await navigator.clipboard.writeText(text);
     toast("Copied.");
   }
-  return h("div.snippet", {}, h("pre", {}, text), button("Copy", copy, { class: "small" }));
+  return h("div.snippet", h("pre", text), smallButton("Copy", copy));
 }
 
 /** A table. On a narrow screen each row becomes a card.
  * @param {string[]} columns A last one without a name holds buttons.
  * @param {{key?: string, cells: Content[]}[]} rows */
 export function table(columns, rows) {
-  const head = columns.map((name) => h("th", {}, name || h("span.unseen", {}, "Actions")));
+  const head = columns.map((name) => h("th", name || h("span.unseen", "Actions")));
   /** @param {Content} cell @param {number} at */
-  const cellView = (cell, at) =>
-    h("td", { "data-name": columns[at] }, h(columns[at] ? "div" : "div.actions", {}, cell));
+  const cellView = (cell, at) => h("td", { "data-name": columns[at] }, h(columns[at] ? "div" : "div.actions", cell));
   const body = rows.map(({ key, cells }) => h("tr", { key }, cells.map(cellView)));
-  return h("div.panel", {}, h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)));
+  return h("div.panel", h("table", h("thead", h("tr", head)), h("tbody", body)));
 }
 
+/** @param {string} label @param {...Content} control */
+export const labelled = (label, ...control) => h("label.field", h("span", label), control);
+
 /** @param {string} label @param {string} name @param {Props} props */
-export const field = (label, name, { hint, ...props } = {}) =>
-  h(
-    "label.field",
-    {},
-    h("span", {}, label),
-    h("input", { name, autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...props }),
-    hint && h("small.muted", {}, hint),
-  );
+export function field(label, name, { hint, ...props } = {}) {
+  const input = h("input", { name, autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...props });
+  return labelled(label, input, hint && h("small.muted", hint));
+}
+
+/** @param {string} label @param {(text: string) => void} search */
+export function searchBox(label, search) {
+  /** @param {{target: HTMLInputElement}} event */
+  const oninput = ({ target }) => search(target.value);
+  return h("input", { type: "search", "aria-label": label, placeholder: "Search", oninput });
+}
 
 /** @param {string} label @param {string} name @param {boolean} checked */
 export const checkbox = (label, name, checked = false) =>
-  h("label.check", {}, h("input", { type: "checkbox", name, checked }), label);
+  h("label.check", h("input", { type: "checkbox", name, checked }), label);
 
 /** @param {Props} props @param {(fields: Fields, event: Event) => unknown} submit @param {...Content} children */
 export function form(props, submit, ...children) {
@@ -159,8 +170,8 @@ export function loaded(load, every = 3000) {
     close: () => clearInterval(timer),
     /** @param {(value: T) => Content} view @returns {Content} */
     show: (view) => [
-      failure && h("p.notice.bad", { role: "alert" }, failure),
-      value === undefined ? !failure && h("p.muted", {}, "Loading…") : view(value),
+      failure && errorNotice(failure),
+      value === undefined ? !failure && h("p.muted", "Loading…") : view(value),
     ],
   };
 }

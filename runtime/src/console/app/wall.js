@@ -47,13 +47,13 @@ export function wallScreen() {
   /** @param {Card} card */
   function picture(card) {
     const tab = primaryTab(card);
-    if (!tab) return h("div.picture", {}, h("span.muted", {}, "No tab is open"));
+    if (!tab) return h("div.picture", h("span.muted", "No tab is open"));
     const parked = tab.state === "parked";
     return h(
       "a.picture",
       { href: `#/tabs/${tab.id}`, tabindex: -1, "aria-hidden": "true", class: parked && "parked" },
       pictures.of(tab.id, parked ? null : `${card.count} ${tab.url}`),
-      parked && h("span.chip", {}, "Parked until it is used"),
+      parked && h("span.chip", "Parked until it is used"),
     );
   }
 
@@ -67,31 +67,24 @@ export function wallScreen() {
       card.tabs.length > 1 && pluralize(card.tabs.length, "tab"),
     ];
     return h(
-      "article.card",
+      "article.card.panel",
       { key: card.id, class: approval && "waiting", "aria-label": `${card.agent}, ${card.id}` },
       h(
         "div.top",
-        {},
-        h("div", {}, h("h2", {}, titleOf(card)), h("small.muted", {}, [card.id, ...facts].filter(Boolean).join(" · "))),
+        h("div", h("h2", titleOf(card)), h("small.muted", [card.id, ...facts].filter(Boolean).join(" · "))),
         stateBadge(card),
       ),
       picture(card),
       h(
         "div.body",
-        {},
         run && h("a.place", { href: `#/runs/${run.id}` }, run.goal),
-        tab && h("p.place", {}, h("b", {}, tab.title || "Untitled"), " ", h("span.muted", {}, shortUrl(tab.url))),
-        approval && h("p.notice.warn", {}, headline(approval).split("; its form")[0]),
+        tab && h("p.place", h("b", tab.title || "Untitled"), " ", h("span.muted", shortUrl(tab.url))),
+        approval && h("p.notice.warn", headline(approval).split("; its form")[0]),
         card.deeds.length
           ? stepsView(card.deeds.slice(approval ? -2 : -MAX_SHOWN_STEPS))
-          : !isManual(card) && h("p.muted", {}, "No steps since the daemon started."),
+          : !isManual(card) && h("p.muted", "No steps since the daemon started."),
       ),
-      h(
-        "div.bottom",
-        {},
-        card.sites.length > 0 && chips(card.sites.map(shortUrl)),
-        h("div.actions", {}, controls(card)),
-      ),
+      h("div.bottom", card.sites.length > 0 && chips(card.sites.map(shortUrl)), h("div.actions", controls(card))),
     );
   }
 
@@ -103,8 +96,8 @@ export function wallScreen() {
     return h(
       "section.family",
       { key: card.id, "aria-label": `${title}, ${card.id}` },
-      h("p.muted", {}, title),
-      h("div.cards", {}, [card, ...children].map(cardView)),
+      h("p.muted", title),
+      h("div.cards", [card, ...children].map(cardView)),
     );
   }
 
@@ -121,17 +114,13 @@ export function wallScreen() {
     return [
       heading("Wall", tally.filter(Boolean).join(" · ")),
       liveState.cards.length
-        ? h("div.cards", {}, liveState.cards.filter((card) => !cardOf(card.parent ?? "")).map(familyView))
+        ? h("div.cards", liveState.cards.filter((card) => !cardOf(card.parent ?? "")).map(familyView))
         : empty(
             "wall",
             "No agents yet",
-            h(
-              "p.muted",
-              {},
-              "Each agent gets a live card here as soon as it connects. Give an MCP client this command:",
-            ),
+            "Each agent gets a live card here as soon as it connects. Give an MCP client this command:",
             snippet("tabherd mcp --test-site local"),
-            h("p.muted", {}, "Or watch three scripted ones first:"),
+            h("p.muted", "Or watch three scripted ones first:"),
             snippet("tabherd demo"),
           ),
     ];

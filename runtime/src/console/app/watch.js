@@ -20,7 +20,7 @@ import { shortUrl } from "./format.js";
 
 /** @param {string} title @param {string} tone @param {...Content} content */
 const panel = (title, tone, ...content) =>
-  h("section.panel.padded", { key: title, class: tone }, h("h2", {}, title), content);
+  h("section.panel.padded", { key: title, class: tone }, h("h2", title), content);
 
 /** @param {string} id @returns {Screen} */
 export function watchScreen(id) {
@@ -62,7 +62,7 @@ export function watchScreen(id) {
     const choices = options.map(({ label, selected, disabled }, at) =>
       button(label || "(empty)", () => pick(at), { disabled, autofocus: selected, "aria-pressed": String(selected) }),
     );
-    ask({ title: "Choose from the page's list", body: h("div.options", {}, choices) });
+    ask({ title: "Choose from the page's list", body: h("div.options", choices) });
   }
 
   const handoff = () => liveState.approvals.find(({ tab, kind }) => tab === id && kind === "handoff");
@@ -74,12 +74,11 @@ export function watchScreen(id) {
     return form(
       { class: "overlay panel padded", role: "alertdialog", "aria-label": "The page asks" },
       ({ text }, event) => dialogGuard.admits(event) && socket.send({ answer: { accept: true, text } }),
-      h("small.muted", {}, "The page asks"),
-      h("p", {}, leaving ? "Leave this page? Changes may not be saved." : dialog.message),
+      h("small.muted", "The page asks"),
+      h("p", leaving ? "Leave this page? Changes may not be saved." : dialog.message),
       dialog.kind === "prompt" && field("Answer", "text", { value: dialog.default_text }),
       h(
         "div.actions",
-        {},
         h("button.button.primary", { disabled: !dialogGuard.isReady() }, leaving ? "Leave" : "OK"),
         dialogGuard.button(leaving ? "Stay" : "Cancel", () => socket.send({ answer: { accept: false } })),
       ),
@@ -89,20 +88,15 @@ export function watchScreen(id) {
   /** Says why the picture is not live. @param {WatchedTab} scene */
   function veilView({ awake, lent }) {
     /** @param {string} reason @param {Content} [way] */
-    const veil = (reason, way) => h("div.overlay.panel.padded", {}, h("p", {}, reason), way);
+    const veil = (reason, way) => h("div.overlay.panel.padded", h("p", reason), way);
     if (broken) return veil("The picture has stopped. Reconnecting…");
     if (lent)
       return veil(
         "An agent has this page now. It comes back when the agent closes it.",
         linkButton("Watch it on the wall", "/wall"),
       );
-    return (
-      !awake &&
-      veil(
-        "This tab is parked to save memory.",
-        button("Take over and reopen it", () => socket.send("take")),
-      )
-    );
+    const reopen = () => socket.send("take");
+    return !awake && veil("This tab is parked to save memory.", button("Take over and reopen it", reopen));
   }
 
   /** @param {WatchedTab} scene @param {Card} card */
@@ -122,7 +116,7 @@ export function watchScreen(id) {
       return post(`/tabs/${id}/address`, { address });
     }
     return h(
-      "div.window",
+      "div.window.panel",
       { class: isHeld() && "held" },
       card.tabs.length > 1 && h("nav.strip", { "aria-label": "Tabs" }, card.tabs.map(tabLink)),
       form(
@@ -142,7 +136,7 @@ export function watchScreen(id) {
         }),
         iconButton("keyboard", "Type into the page", () => live.keys.focus({ preventScroll: true })),
       ),
-      h("div.stage", {}, live.canvas, live.keys, veilView(scene) || dialogView(scene)),
+      h("div.stage", live.canvas, live.keys, veilView(scene) || dialogView(scene)),
     );
   }
 
@@ -160,19 +154,14 @@ export function watchScreen(id) {
     return panel(
       "Save this login?",
       "you",
-      h(
-        "p",
-        {},
-        `${agent} could then sign in at ${shortUrl(offer.site)} with your yes, and would never see the password.`,
-      ),
+      h("p", `${agent} could then sign in at ${shortUrl(offer.site)} with your yes, and would never see the password.`),
       form(
         {},
         save,
         field("User name", "username", { value: offer.username, required: true }),
         h(
           "div.actions",
-          {},
-          h("button.button.primary", {}, "Save login"),
+          h("button.button.primary", "Save login"),
           button("Not now", () => remove(`/tabs/${id}/login`)),
         ),
       ),
@@ -186,18 +175,17 @@ export function watchScreen(id) {
       return panel(
         "Waiting for you",
         "warn",
-        h("p", {}, headline(approval)),
-        h("p.muted", {}, "Taking over withdraws the request."),
-        h("div.actions", {}, linkButton("Review", `/approvals/${approval.id}`, { class: "attention" })),
+        h("p", headline(approval)),
+        h("p.muted", "Taking over withdraws the request."),
+        h("div.actions", linkButton("Review", `/approvals/${approval.id}`, { class: "attention" })),
       );
     return panel(
       `${approval.agent} needs you`,
       "warn",
-      h("p", {}, headline(approval)),
+      h("p", headline(approval)),
       note.view(),
       h(
         "div.actions",
-        {},
         guard.button(["Hand back", keyHint("Ctrl+Enter")], () => decide(approval, "allow", note), {
           class: "primary",
           "aria-keyshortcuts": "Control+Enter",
@@ -251,11 +239,11 @@ export function watchScreen(id) {
         .findLast((tab) => tab.id !== id && knownTabs?.has(tab.id) && tab.state === "human");
       if (opener) location.replace(`#/tabs/${opener.id}`);
       return [
-        h("h1.unseen", {}, `Tab ${id}`),
-        empty("browser", "This tab has closed", linkButton("Back to the wall", "/wall")),
+        h("h1.unseen", `Tab ${id}`),
+        empty("browser", "This tab has closed", "", linkButton("Back to the wall", "/wall")),
       ];
     }
-    if (!scene || !card) return h("p.muted", {}, "Connecting…");
+    if (!scene || !card) return h("p.muted", "Connecting…");
     followPopups(card);
     const hint = isManual(card)
       ? "Sign-ins that you make here are kept in this profile."
@@ -265,17 +253,14 @@ export function watchScreen(id) {
     return [
       h(
         "div.heading",
-        {},
-        h("div", {}, h("div.titled", {}, h("h1", {}, titleOf(card)), stateBadge(card)), h("p.muted", {}, hint)),
-        h("div.actions", {}, controls(card)),
+        h("div", h("div.titled", h("h1", titleOf(card)), stateBadge(card)), h("p.muted", hint)),
+        h("div.actions", controls(card)),
       ),
       h(
         "div.watch",
-        {},
         browserView(scene, card),
         h(
           "div.beside",
-          {},
           note.unsentView(),
           askingView(),
           offerView(scene),
