@@ -19,6 +19,7 @@ pub enum Provider {
     #[default]
     OpenAi,
     #[serde(rename = "openai_responses")]
+    #[display("openai_responses")]
     OpenAiResponses,
     Anthropic,
     Gemini,
@@ -170,6 +171,18 @@ impl Settings {
                 .because(format!("The setting models.{name}.{key} is missing."))
                 .advise("Tell the operator.")),
             None => Ok((name.as_str(), model)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_provider_is_shown_as_it_is_written() {
+        for name in ["openai", "openai_responses", "openrouter", "acp"] {
+            assert_eq!(serde_json::from_value::<Provider>(name.into()).unwrap().to_string(), name);
         }
     }
 }
