@@ -8,6 +8,7 @@ use std::str::FromStr;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 use strum::{Display, VariantArray};
 
 use crate::ids::as_text;
@@ -55,9 +56,10 @@ impl FromStr for Capability {
 as_text!(Capability);
 
 /// Fixed when a thread is made; switches in the settings can only take away from it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, SmartDefault)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grants {
+    #[default(BTreeSet::from([Capability::Browser]))]
     pub can: BTreeSet<Capability>,
     /// Where it may open and type. A consequential action asks.
     pub sites: Vec<SitePattern>,
@@ -112,24 +114,5 @@ impl Grants {
         !self.folders.is_empty()
             || self.can.contains(&Capability::Computer)
             || self.sites.iter().chain(&self.test_sites).any(SitePattern::is_loopback)
-    }
-}
-
-impl Default for Grants {
-    fn default() -> Self {
-        Self {
-            can: BTreeSet::from([Capability::Browser]),
-            sites: Vec::new(),
-            test_sites: Vec::new(),
-            project: ProjectName::default(),
-            profile_from: None,
-            folders: Vec::new(),
-            ask_always: false,
-            allow: BTreeSet::new(),
-            allow_times: None,
-            read_only: false,
-            ask_in_client: false,
-            environment: None,
-        }
     }
 }

@@ -12,6 +12,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
+use smart_default::SmartDefault;
 use tabherd_actors::caller::{TokenHash, new_secret};
 
 use crate::error::ApiError;
@@ -91,21 +92,15 @@ impl ExpiringTokens {
     }
 }
 
+#[derive(SmartDefault)]
 pub struct ConsoleTokens {
+    #[default(ExpiringTokens::new("link", Duration::from_mins(10)))]
     pub links: ExpiringTokens,
+    #[default(ExpiringTokens::new("tabherd_console", Duration::from_hours(24)))]
     pub sessions: ExpiringTokens,
     /// Codes that each reveal one saved password. A session cannot make one, so an open console shows none.
+    #[default(ExpiringTokens::new("code", Duration::from_mins(2)))]
     pub codes: ExpiringTokens,
-}
-
-impl Default for ConsoleTokens {
-    fn default() -> Self {
-        Self {
-            links: ExpiringTokens::new("link", Duration::from_mins(10)),
-            sessions: ExpiringTokens::new("tabherd_console", Duration::from_hours(24)),
-            codes: ExpiringTokens::new("code", Duration::from_mins(2)),
-        }
-    }
 }
 
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {

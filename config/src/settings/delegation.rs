@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use derive_more::Display;
 use serde::{Deserialize, Deserializer, Serialize, de};
+use smart_default::SmartDefault;
 use url::Url;
 
 use super::Settings;
@@ -43,7 +44,7 @@ impl Provider {
 }
 
 /// Every key has a default, so that `settings set` can fill the table one key at a time.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, SmartDefault)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct ModelSettings {
     pub provider: Provider,
@@ -52,14 +53,18 @@ pub struct ModelSettings {
     pub base_url: Option<Url>,
     #[serde(deserialize_with = "variable")]
     pub api_key_env: Option<String>,
+    #[default(true)]
     pub images: bool,
     /// For one request.
     #[serde(with = "duration")]
+    #[default(Duration::from_mins(3))]
     pub timeout: Duration,
     #[serde(deserialize_with = "within::<_, _, 1, 10_000_000>")]
+    #[default(600)]
     pub requests_per_minute: u32,
     /// How much of the pages that a run has seen stays in the model's context.
     #[serde(deserialize_with = "within::<_, _, 1, 4096>")]
+    #[default(96)]
     pub context_kib: usize,
     pub command: Vec<String>,
     /// The secret variables of the daemon's environment that the program gets.
@@ -69,25 +74,6 @@ pub struct ModelSettings {
     pub folder: Option<PathBuf>,
     /// Says yes when an ACP agent asks to use a tool that is not Tabherd's, such as its shell.
     pub allow_own_tools: bool,
-}
-
-impl Default for ModelSettings {
-    fn default() -> Self {
-        Self {
-            provider: Provider::default(),
-            model: String::new(),
-            base_url: None,
-            api_key_env: None,
-            images: true,
-            timeout: Duration::from_secs(3 * 60),
-            requests_per_minute: 600,
-            context_kib: 96,
-            command: Vec::new(),
-            pass_env: Vec::new(),
-            folder: None,
-            allow_own_tools: false,
-        }
-    }
 }
 
 /// Parses `base_url`. Like `variable`, it never quotes a wrong value, since people put keys in both.
@@ -115,34 +101,27 @@ fn variable_name<E: de::Error>(name: String) -> Result<String, E> {
     Ok(name)
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, SmartDefault)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct RunSettings {
     /// Time at a gate or in the queue does not count.
     #[serde(with = "duration")]
+    #[default(Duration::from_mins(15))]
     pub timeout: Duration,
     #[serde(deserialize_with = "within::<_, _, 1, 8>")]
+    #[default(2)]
     pub max_depth: usize,
     /// Runs at once at each depth, so that parents who wait for their children cannot take every slot.
     #[serde(deserialize_with = "within::<_, _, 1, 1000>")]
+    #[default(8)]
     pub max_running: usize,
     /// For a run, its continuations and all runs below it together.
     #[serde(deserialize_with = "within::<_, _, 1, 10_000>")]
+    #[default(500)]
     pub max_total_steps: u32,
     #[serde(deserialize_with = "within::<_, _, 1, 10_000_000_000>")]
+    #[default(5_000_000)]
     pub max_total_tokens: u64,
-}
-
-impl Default for RunSettings {
-    fn default() -> Self {
-        Self {
-            timeout: Duration::from_secs(15 * 60),
-            max_depth: 2,
-            max_running: 8,
-            max_total_steps: 500,
-            max_total_tokens: 5_000_000,
-        }
-    }
 }
 
 impl Settings {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 use url::Url;
 
 use crate::InvalidValue;
@@ -21,16 +22,11 @@ const BUILT_IN: [(&str, &str); 3] = [
     ("easylist-cookie", "03053470785e40aabdb90d9c9cfd95bc44d68653332bd9b24adbfef138e5f18f"),
 ];
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, SmartDefault)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct FilterSettings {
+    #[default(BUILT_IN.map(|(name, sha256)| FilterList::built_in(name, sha256)).into())]
     pub lists: Vec<FilterList>,
-}
-
-impl Default for FilterSettings {
-    fn default() -> Self {
-        Self { lists: BUILT_IN.map(|(name, sha256)| FilterList::built_in(name, sha256)).into() }
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

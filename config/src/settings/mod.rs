@@ -14,6 +14,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 pub use self::cluster::ClusterSettings;
 pub use self::delegation::{ModelSettings, Provider, RunSettings};
@@ -42,22 +43,29 @@ pub struct Settings {
     pub cluster: ClusterSettings,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, SmartDefault)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct BrowserSettings {
+    #[default(true)]
     pub enabled: bool,
     pub executable: Option<PathBuf>,
     pub args: Vec<String>,
     #[serde(deserialize_with = "within::<_, _, 1, 100>")]
+    #[default(3)]
     pub max_tabs: usize,
+    #[default(Viewport::LARGE)]
     pub viewport: Viewport,
     /// The window of `browser_action`, whose every reply carries a picture.
+    #[default(Viewport::SMALL)]
     pub action_viewport: Viewport,
     #[serde(deserialize_with = "within::<_, _, 1, 100>")]
+    #[default(75)]
     pub screenshot_quality: u8,
     pub include_image: bool,
     #[serde(with = "duration")]
+    #[default(Duration::from_mins(15))]
     pub idle_close: Duration,
+    #[default(true)]
     pub follow_links: bool,
     pub allow_connect: bool,
     /// A running browser in which every thread opens its tabs.
@@ -66,6 +74,7 @@ pub struct BrowserSettings {
     #[serde(deserialize_with = "values::header_value")]
     pub user_agent: Option<String>,
     pub headed: bool,
+    #[default(true)]
     pub sandbox: bool,
     /// `scheme://host:port`, as the browser takes it.
     #[serde(deserialize_with = "proxy")]
@@ -74,6 +83,7 @@ pub struct BrowserSettings {
     /// Where a certificate that does not verify is accepted.
     pub insecure_origins: Vec<Origin>,
     #[serde(deserialize_with = "within::<_, _, 1, 1000>")]
+    #[default(32)]
     pub contexts_per_process: usize,
     /// Left out, it follows from the machine's size.
     #[serde(deserialize_with = "values::some_within::<_, _, 1, 100_000>")]
@@ -98,34 +108,6 @@ impl BrowserSettings {
     }
 }
 
-impl Default for BrowserSettings {
-    fn default() -> Self {
-        Self {
-            enabled: true,
-            executable: None,
-            args: Vec::new(),
-            max_tabs: 3,
-            viewport: Viewport::LARGE,
-            action_viewport: Viewport::SMALL,
-            screenshot_quality: 75,
-            include_image: false,
-            idle_close: Duration::from_secs(15 * 60),
-            follow_links: true,
-            allow_connect: false,
-            remote: None,
-            user_agent: None,
-            headed: false,
-            sandbox: true,
-            proxy: None,
-            proxy_bypass: Vec::new(),
-            insecure_origins: Vec::new(),
-            contexts_per_process: 32,
-            max_live_tabs: None,
-            max_memory_mib: None,
-        }
-    }
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct ComputerSettings {
@@ -143,55 +125,37 @@ pub struct TokenSettings {
     pub allow_workspace: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, SmartDefault)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct ApprovalSettings {
     #[serde(with = "duration")]
+    #[default(Duration::from_mins(5))]
     pub timeout: Duration,
     /// A program and its arguments; empty for none.
     pub notify_command: Vec<String>,
     /// The secret variables of the daemon's environment that the command gets.
     #[serde(deserialize_with = "delegation::variables")]
     pub pass_env: Vec<String>,
+    #[default(true)]
     pub desktop_notifications: bool,
 }
 
-impl Default for ApprovalSettings {
-    fn default() -> Self {
-        Self {
-            timeout: Duration::from_secs(5 * 60),
-            notify_command: Vec::new(),
-            pass_env: Vec::new(),
-            desktop_notifications: true,
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, SmartDefault)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct AuditSettings {
     #[serde(with = "duration")]
+    #[default(Duration::from_hours(30 * 24))]
     pub keep_for: Duration,
     #[serde(deserialize_with = "within::<_, _, 1, 1_048_576>")]
+    #[default(256)]
     pub max_mib: u64,
 }
 
-impl Default for AuditSettings {
-    fn default() -> Self {
-        Self { keep_for: Duration::from_secs(30 * 24 * 60 * 60), max_mib: 256 }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, SmartDefault)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct ProjectSettings {
+    #[default(true)]
     pub browser: bool,
-}
-
-impl Default for ProjectSettings {
-    fn default() -> Self {
-        Self { browser: true }
-    }
 }
 
 impl Settings {

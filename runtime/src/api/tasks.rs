@@ -6,6 +6,7 @@ use axum::Json;
 use axum::extract::{Path, Query};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 use tabherd_actors::services::board::{self, Author, Board, Comment, Edit, Priority, Task, TaskId, Worker};
 use tabherd_config::{AgentName, GateId, ProjectName, Scrubber};
 use tabherd_providers::audit::Entry;
@@ -17,19 +18,14 @@ use crate::error::ApiError;
 const MAX_TITLE_CHARS: usize = 1000;
 const MAX_DEPENDANTS: usize = 200;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema, SmartDefault)]
 #[serde(default, deny_unknown_fields)]
 struct Filter {
     archived: bool,
     text: String,
     /// The most tasks to list in each state.
+    #[default(100)]
     limit: usize,
-}
-
-impl Default for Filter {
-    fn default() -> Self {
-        Self { archived: false, text: String::new(), limit: 100 }
-    }
 }
 
 #[derive(Serialize, JsonSchema)]
