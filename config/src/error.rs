@@ -62,6 +62,11 @@ impl ErrorCode {
     }
 }
 
+/// An [`ErrorCode::InvalidArgument`].
+pub fn invalid(message: impl Into<String>) -> ToolError {
+    ErrorCode::InvalidArgument.because(message)
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("error[{code}]: {message}")]
 pub struct ToolError {

@@ -21,7 +21,7 @@ mod viewport;
 pub use debug_address::DebugAddress;
 pub use duration::parse_duration;
 pub use effect::Effect;
-pub use error::{ErrorCode, ErrorDetail, ToolError};
+pub use error::{ErrorCode, ErrorDetail, ToolError, invalid};
 pub use grants::{Capability, Grants};
 pub use ids::{
     AgentName, EnvironmentName, GateId, InvalidValue, ModelName, ProjectName, RunId, SavedName, TabId,

@@ -8,8 +8,9 @@ use std::time::Duration;
 use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+pub(crate) use tabherd_config::invalid;
 use tabherd_config::text::excerpt;
-use tabherd_config::{ErrorCode, SavedName, ToolError};
+use tabherd_config::{SavedName, ToolError};
 
 // The argument in which an agent may say why it makes a call that can ask. The gate reads it from the held
 // call. A doc comment here would be repeated in each tool's schema.
@@ -18,6 +19,9 @@ pub(crate) struct Reason {
     #[serde(rename = "reason")]
     _text: Option<String>,
 }
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub(crate) struct NoArguments {}
 
 type Object = Map<String, Value>;
 
@@ -33,10 +37,6 @@ pub(crate) const MAX_WAIT: Duration = Duration::from_secs(45);
 /// How long to wait, from an argument in milliseconds.
 pub(crate) fn wait_time(millis: Option<u64>, default: Duration) -> Duration {
     millis.map_or(default, Duration::from_millis).min(MAX_WAIT)
-}
-
-pub(crate) fn invalid(fact: impl Into<String>) -> ToolError {
-    ErrorCode::InvalidArgument.because(fact)
 }
 
 /// An argument that only some of a tool's actions need.

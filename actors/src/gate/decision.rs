@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tabherd_config::{ErrorCode, Scrubber, ThreadId, ToolError, parse_duration};
+use tabherd_config::{Scrubber, ThreadId, ToolError, invalid, parse_duration};
 use tabherd_protocol::api::approvals::{GateKind, GateView};
 
 use crate::allowance::Term;
@@ -51,7 +51,7 @@ impl Decision {
 
     /// The term of the standing allowance that it makes at `gate`, if it makes one.
     pub(crate) fn term(&self, gate: &GateView) -> Result<Option<Term>, ToolError> {
-        let (id, invalid) = (gate.id, |fact: String| ErrorCode::InvalidArgument.because(fact));
+        let id = gate.id;
         let fact = match &self.duration {
             None if self.times.is_none() => return Ok(None),
             None => "--times caps --for, so give that too, as in --for 1h".to_owned(),
@@ -72,17 +72,17 @@ impl Decision {
 
     /// Checks that `gate` can take this answer, and makes the note one scrubbed line.
     pub(crate) fn checked(self, gate: &GateView, scrubber: &Scrubber) -> Result<Self, ToolError> {
-        let (id, invalid) = (gate.id, |fact: String| Err(ErrorCode::InvalidArgument.because(fact)));
+        let id = gate.id;
         if self.answer == Answer::ReadsOnly && gate.reads_only.is_none() {
             let rule = "--reads-only is for a held POST request that does not itself say that it writes";
-            return invalid(match gate.kind {
+            return Err(invalid(match gate.kind {
                 GateKind::Task => format!("--reads-only is not for a task, as {id} is"),
                 _ => format!("{rule}, and {id} is not one"),
-            });
+            }));
         }
         self.term(gate)?;
         if self.note.as_ref().is_some_and(|note| note.len() > MAX_NOTE_BYTES) {
-            return invalid(format!("a note has at most {MAX_NOTE_BYTES} bytes"));
+            return Err(invalid(format!("a note has at most {MAX_NOTE_BYTES} bytes")));
         }
         let note = self.note.filter(|note| !note.trim().is_empty());
         Ok(Self { note: note.map(|note| scrubber.excerpt(note.trim(), MAX_NOTE_BYTES)), ..self })

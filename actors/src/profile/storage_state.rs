@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tabherd_config::{AgentName, ErrorCode, Origin, ToolError};
+use tabherd_config::{AgentName, Origin, ToolError, invalid};
 use tabherd_providers::blocking;
 use tabherd_providers::browser::Seed;
 use tabherd_providers::browser::state::{Cookie, MAX_LOCAL_STORAGE_UNITS, OriginStorage};
@@ -62,7 +62,7 @@ impl ProfileState {
     pub async fn import(&mut self, state: StorageState) -> Result<(), ToolError> {
         if let Some(at) = state.cookies.iter().position(|cookie| !cookie.is_well_formed()) {
             let rule = "needs a name and a value without semicolons or control characters, a host as its domain, a path that starts with /, and a sameSite of Strict, Lax or None";
-            return Err(ErrorCode::InvalidArgument.because(format!("cookies[{at}] {rule}")));
+            return Err(invalid(format!("cookies[{at}] {rule}")));
         }
         self.catch_up().await?;
         let live = self.live();
@@ -77,7 +77,7 @@ impl ProfileState {
             };
             let (record, (seed, units)) = self.store.record(&origin).await?.change(merge).await?;
             if units > MAX_LOCAL_STORAGE_UNITS {
-                return Err(ErrorCode::InvalidArgument.because(format!(
+                return Err(invalid(format!(
                     "the local storage of {origin} would hold {units} characters, and a browser's quota is {MAX_LOCAL_STORAGE_UNITS}, so nothing was imported. Take its largest items out of the file."
                 )));
             }
@@ -103,7 +103,7 @@ impl ProfileState {
         }
         self.store.flush().await?;
         refused.map_or(Ok(()), |origin| {
-            Err(ErrorCode::InvalidArgument.because(format!(
+            Err(invalid(format!(
                 "the agent's open browser did not take all the storage of {origin}; the rest was imported. Close its tabs, and import again."
             )))
         })

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use actix::prelude::*;
 use tabherd_config::text::cut;
-use tabherd_config::{ErrorCode, ToolError};
+use tabherd_config::{ErrorCode, ToolError, invalid};
 use tabherd_protocol::api::runs::{Progress, RunView, Status};
 use tabherd_providers::audit::{Entry, Event};
 use tokio::sync::watch;
@@ -133,7 +133,7 @@ pub(super) fn cannot_continue(&RunView { id, status, .. }: &RunView) -> ToolErro
         _ if status.is_at_a_limit() => "Its tabs have closed, so start a new one",
         _ => "Only a task at its limit can go on, so start a new one",
     };
-    ErrorCode::InvalidArgument.because(format!("The status of {id} is {status}. {advice}."))
+    invalid(format!("The status of {id} is {status}. {advice}."))
 }
 
 impl Run {

@@ -21,7 +21,7 @@ mod watchdog;
 use std::sync::Arc;
 
 use actix::{Handler, Message};
-use tabherd_config::{ErrorCode, RunId, ThreadId, ToolError};
+use tabherd_config::{ErrorCode, RunId, ThreadId, ToolError, invalid};
 use tabherd_protocol::api::runs::{DEFAULT_STEPS, MAX_STEPS, NewRun, Progress, RunView};
 
 use self::actor::{Cancel, Continue, Run};
@@ -74,7 +74,7 @@ fn checked(goal: &str, max_steps: Option<u32>) -> Result<u32, ToolError> {
         steps @ 1..=MAX_STEPS => return Ok(steps),
         _ => format!("`max_steps` must be from 1 to {MAX_STEPS}."),
     };
-    Err(ErrorCode::InvalidArgument.because(fact))
+    Err(invalid(fact))
 }
 
 /// A reference to one run. Its waits have no deadline of their own.

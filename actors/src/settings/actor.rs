@@ -9,6 +9,7 @@ use actix::prelude::*;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tabherd_config::Scrubber;
 use tabherd_providers::audit::Audit;
+use tabherd_providers::blocking;
 use tokio::sync::Notify;
 
 use super::file::{self, FileError};
@@ -43,9 +44,7 @@ impl SettingsActor {
         let (live, scrubber, audit) = (self.live.clone(), self.scrubber.clone(), self.audit.clone());
         async move {
             let path = live.path().to_owned();
-            let (edited, read) = tokio::task::spawn_blocking(move || (edit(&path), file::read(&path)))
-                .await
-                .expect("reading and editing settings do not panic");
+            let (edited, read) = blocking(move || (edit(&path), file::read(&path))).await;
             if let Ok(settings) = &read {
                 tabherd_providers::child::protect_secrets(settings, &scrubber);
                 audit.configure(settings);
@@ -107,8 +106,7 @@ impl Handler<SetSetting> for SettingsActor {
     type Result = AtomicResponse<Self, Result<(), FileError>>;
 
     fn handle(&mut self, SetSetting { key, value }: SetSetting, _: &mut Context<Self>) -> Self::Result {
-        AtomicResponse::new(Box::pin(
-            self.refresh(move |path| file::set(path, &key, &value)).into_actor(self),
-        ))
+        let changed = self.refresh(move |path| file::set(path, &key, &value));
+        AtomicResponse::new(Box::pin(changed.into_actor(self)))
     }
 }

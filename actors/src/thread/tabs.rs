@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tabherd_config::settings::BrowserSettings;
 use tabherd_config::text::excerpt;
-use tabherd_config::{ErrorCode, TabId, ToolError};
+use tabherd_config::{ErrorCode, TabId, ToolError, invalid};
 
 use super::messages::Which;
 use crate::caller::Caller;
@@ -85,17 +85,13 @@ impl Tabs {
         match (which, pictured) {
             (Which::Approved(id), _) => Ok(Ok(self.find(id)?.clone())),
             (Which::Pictured, Some(tab)) => Ok(Ok(tab.clone())),
-            (Which::Pictured, None) => {
-                Err(ErrorCode::InvalidArgument.because("No browser is launched. Start with action launch."))
-            }
+            (Which::Pictured, None) => Err(invalid("No browser is launched. Start with action launch.")),
             (Which::NewPictured, None) => Ok(Err(Checkpoint {
                 pictured: true,
                 viewport: settings.action_viewport,
                 ..self.room_for_a_tab(caller, settings)?
             })),
-            (Which::NewPictured, Some(_)) => {
-                Err(ErrorCode::InvalidArgument.because("A browser is launched already. Close it first."))
-            }
+            (Which::NewPictured, Some(_)) => Err(invalid("A browser is launched already. Close it first.")),
             (_, Some(_)) => Err(pictures_first()),
             (Which::Named(id), _) => Ok(Ok(self.find(id)?.clone())),
             (Which::Selected(id), _) => {

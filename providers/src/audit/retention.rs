@@ -27,11 +27,7 @@ impl Retention {
     }
 
     pub fn store(&self, folder: &Path) -> io::Result<()> {
-        tabherd_config::private_files::create_folder(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        serde_json::to_writer(&mut file, self)?;
-        file.as_file().sync_all()?;
-        Ok(file.persist(folder.join(FILE)).map(drop)?)
+        tabherd_config::private_files::write(&folder.join(FILE), &serde_json::to_vec(self)?)
     }
 
     /// `newest` is the number of the log's last file.

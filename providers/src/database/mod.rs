@@ -22,7 +22,7 @@ use std::time::Duration;
 use derive_more::From;
 use serde_json::Value;
 use sqlx::{MySqlConnection, PgConnection};
-use tabherd_config::{ErrorCode, Scrubber, ToolError};
+use tabherd_config::{ErrorCode, Scrubber, ToolError, invalid};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -181,8 +181,4 @@ fn text_of(param: &Value) -> Option<String> {
         Value::String(text) => Some(text.clone()),
         other => Some(other.to_string()),
     }
-}
-
-fn invalid(message: impl Into<String>) -> ToolError {
-    ErrorCode::InvalidArgument.because(message)
 }

@@ -192,10 +192,6 @@ fn unanswered(request: &Request, code: ErrorCode, fact: &str) -> ToolError {
     ErrorCode::OutcomeUnknown.because(format!("{fact} Check whether it took effect before repeating it."))
 }
 
-fn invalid(message: impl Into<String>) -> ToolError {
-    ErrorCode::InvalidArgument.because(message)
-}
-
 #[cfg(test)]
 mod tests {
     use std::time::Duration;

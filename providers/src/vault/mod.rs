@@ -17,7 +17,7 @@ use secrecy::zeroize::Zeroizing;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use tabherd_config::text::{excerpt, one_line};
-use tabherd_config::{AgentName, ErrorCode, Origin, Scrubber, ToolError};
+use tabherd_config::{AgentName, ErrorCode, Origin, Scrubber, ToolError, invalid};
 
 pub use self::named::recipient;
 pub use self::totp::Totp;
@@ -113,10 +113,12 @@ impl Vault {
         totp_seed: Option<SecretString>,
         replace: bool,
     ) -> Result<Saved, ToolError> {
-        check(&info, &password).map_err(|reason| ErrorCode::InvalidArgument.because(reason))?;
-        let totp = totp_seed.as_ref().map(Totp::parse).transpose().map_err(|reason| {
-            ErrorCode::InvalidArgument.because(format!("The TOTP seed is not usable: {reason}."))
-        })?;
+        check(&info, &password).map_err(invalid)?;
+        let totp = totp_seed
+            .as_ref()
+            .map(Totp::parse)
+            .transpose()
+            .map_err(|reason| invalid(format!("The TOTP seed is not usable: {reason}.")))?;
         let (id, key) = (id(&info.site, &info.username), self.seal.key().await?);
         let stored = self.records.get::<Stored>(&id).await?;
         let old = stored.as_ref().and_then(|stored| unseal(&key, stored).ok());
@@ -260,8 +262,7 @@ fn the_one(mut logins: Vec<Stored>, site: &Origin, username: Option<&str>) -> Re
     logins.retain(|stored| username.is_none_or(|name| name == stored.info.username));
     match (logins.pop(), username) {
         (Some(stored), _) if logins.is_empty() => Ok(stored),
-        (Some(_), _) => Err(ErrorCode::InvalidArgument
-            .because(format!("{site} has several logins. Give a username: {names}."))),
+        (Some(_), _) => Err(invalid(format!("{site} has several logins. Give a username: {names}."))),
         (None, Some(name)) if !names.is_empty() => Err(ErrorCode::NotFound
             .because(format!("{site} has no login for \"{}\". It has: {names}.", excerpt(name, 80)))),
         (None, _) => Err(ErrorCode::NotFound.because(format!(

@@ -6,7 +6,7 @@ use data_encoding::BASE64;
 use secrecy::zeroize::Zeroizing;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
-use tabherd_config::{ErrorCode, Origin, Recipient, ToolError};
+use tabherd_config::{Origin, Recipient, ToolError, invalid};
 
 use super::retired::former_name;
 use super::{MIN_PASSWORD_CHARS, Vault};
@@ -31,9 +31,7 @@ impl Vault {
     /// Replaces the secret of that name, if there is one.
     pub async fn save_secret(&self, name: &str, secret: &SecretString) -> Result<(), ToolError> {
         if secret.expose_secret().len() > MAX_SECRET_BYTES {
-            return Err(
-                ErrorCode::InvalidArgument.because(format!("A secret has at most {MAX_SECRET_BYTES} bytes."))
-            );
+            return Err(invalid(format!("A secret has at most {MAX_SECRET_BYTES} bytes.")));
         }
         self.retire_named(name, Some(secret)).await?;
         self.put_named(name, secret).await

@@ -34,7 +34,6 @@ use tabherd_client::home::Home;
 use tabherd_client::output;
 use tabherd_config::Grants;
 use tabherd_protocol::api::nodes::Node;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::Instant;
 
 use self::farm::Farm;
@@ -87,7 +86,7 @@ pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<Ex
     let nodes: Vec<Node> = farm.operator().await?.get("/nodes").await?;
 
     let (started, progress) = (Instant::now(), Progress::new(outcomes.len(), &farm.options));
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let asked_to_exit = tabherd_client::asked_to_exit()?;
     // A scenario waits for its page about as long as it computes.
     let usual_jobs = || 2 * cores(&nodes, &farm.grants);
     let jobs = farm.options.jobs.map_or_else(usual_jobs, NonZeroUsize::get);
@@ -103,8 +102,7 @@ pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<Ex
     });
     let interrupted = tokio::select! {
         () = running => false,
-        _ = interrupt.recv() => true,
-        _ = terminate.recv() => true,
+        () = asked_to_exit => true,
     };
     drop(progress);
 

@@ -17,7 +17,6 @@ use anyhow::{Result, anyhow};
 use reqwest::Upgraded;
 use tabherd_client::Endpoint;
 use tabherd_config::ToolError;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, mpsc};
 
 use self::link::Link;
@@ -64,8 +63,7 @@ struct Bridge {
 
 /// Returns when stdin closes or the process is asked to end.
 pub async fn run(endpoint: Endpoint) -> Result<()> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
+    let asked_to_exit = tabherd_client::asked_to_exit()?;
     let mut bridge = Bridge { endpoint, conversation: Rc::default(), link: None };
     let conversation = async {
         bridge.connect().await.map_err(|error| anyhow!(error.message))?;
@@ -84,8 +82,7 @@ pub async fn run(endpoint: Endpoint) -> Result<()> {
     };
     tokio::select! {
         ended = conversation => ended,
-        _ = terminate.recv() => Ok(()),
-        _ = interrupt.recv() => Ok(()),
+        () = asked_to_exit => Ok(()),
     }
 }
 

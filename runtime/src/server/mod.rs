@@ -96,8 +96,7 @@ async fn run(home: Home, options: Options) -> Result<()> {
     let _lock = home.lock()?;
     // The state is checked before any write, so that a refusal changes nothing.
     let inspected = (!storage::is_node(&home)).then(|| storage::inspect(&home)).transpose()?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
+    let asked_to_exit = tabherd_client::asked_to_exit()?;
     // A file size limit then fails the write, as a full disk does, instead of killing the daemon.
     let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     let listener = listen(&home, &options).await?;
@@ -158,8 +157,7 @@ async fn run(home: Home, options: Options) -> Result<()> {
         }
     };
     let outcome = tokio::select! {
-        _ = terminate.recv() => Ok(()),
-        _ = interrupt.recv() => Ok(()),
+        () = asked_to_exit => Ok(()),
         () = exit.cancelled() => Ok(()),
         failure = serving => Err(failure),
     };

@@ -11,7 +11,7 @@ use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_protocol::api::runs::{Narrowing, NewRun, Status};
 
-use crate::arguments::{MAX_WAIT, invalid, wait_time};
+use crate::arguments::{MAX_WAIT, NoArguments, invalid, wait_time};
 use crate::{Registry, Tool};
 
 type Context = crate::Context<crate::context::Delegation>;
@@ -55,9 +55,6 @@ pub(crate) fn register(registry: &mut Registry) {
     registry.guide(BrowserUse, GUIDE);
     registry.guide(Delegate, GUIDE);
 }
-
-#[derive(Deserialize, JsonSchema)]
-struct NoArguments {}
 
 /// The arguments that `browser_use` and `delegate_task` share.
 #[derive(Deserialize, JsonSchema)]

@@ -11,7 +11,7 @@ use tabherd_config::{Capability, ErrorCode, GateId, ToolError};
 use tabherd_protocol::Reply;
 use tokio::time::Instant;
 
-use crate::arguments::{MAX_WAIT, wait_time};
+use crate::arguments::{MAX_WAIT, NoArguments, wait_time};
 use crate::{Registry, Tool};
 
 type Context = crate::Context<crate::context::Tasks>;
@@ -44,9 +44,6 @@ struct Update {
     depends_on: Option<Vec<String>>,
     needs_approval: Option<bool>,
 }
-
-#[derive(Deserialize, JsonSchema)]
-struct NoArguments {}
 
 #[derive(Deserialize, JsonSchema)]
 struct List {

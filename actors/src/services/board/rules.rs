@@ -8,7 +8,7 @@ use derive_more::Display;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_config::{ErrorCode, Scrubber, ToolError};
+use tabherd_config::{ErrorCode, Scrubber, ToolError, invalid};
 
 use super::document::{Board, Comment, Consent, Priority, Status, Task, TaskGate, TaskId, Worker};
 use super::entry::Entry;
@@ -64,10 +64,6 @@ impl Edit {
     pub(super) fn adds_text(&self) -> bool {
         self.title.is_some() || self.description.is_some() || self.comment.is_some()
     }
-}
-
-fn invalid(fact: String) -> ToolError {
-    ErrorCode::InvalidArgument.because(fact)
 }
 
 fn bounded(name: &str, text: &str, limit: usize) -> Result<String, ToolError> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use itertools::Itertools;
-use tabherd_config::{AgentName, EnvironmentName, ErrorCode, Grants, ToolError};
+use tabherd_config::{AgentName, EnvironmentName, ErrorCode, Grants, ToolError, invalid};
 use tabherd_protocol::api::nodes::NodeInfo;
 use tabherd_protocol::api::threads::NewThread;
 use tabherd_providers::nats::Queue;
@@ -48,8 +48,7 @@ impl Cluster {
     pub async fn prepare(&self, services: &Services, new: &mut NewThread) -> Result<Placed, ToolError> {
         let about = self.about();
         pin(&mut new.grants, &about.machine);
-        check_new_thread(new, &services.settings)
-            .map_err(|reason| ErrorCode::InvalidArgument.because(reason))?;
+        check_new_thread(new, &services.settings).map_err(invalid)?;
         let agent = new.agent.clone().unwrap_or_else(|| AgentName::generated(rand::random()));
         let wanted = new.grants.environment.as_ref();
         if new.queued
@@ -76,7 +75,7 @@ impl Cluster {
         let host = misplaced(&self.membership.borrow());
         match host {
             None => Ok(Placed { agent, asked_at: about.home }),
-            Some(host) => Err(ErrorCode::InvalidArgument.because(format!(
+            Some(host) => Err(invalid(format!(
                 "{agent} lives on {} for as long as it has threads, and this one needs {wanted}; \
                  revoke those, or use another agent",
                 host.name()
