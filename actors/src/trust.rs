@@ -121,12 +121,8 @@ pub struct TrustTable {
 }
 
 impl TrustTable {
-    pub(crate) fn new(records: Records) -> Self {
-        Self { records, known: Mutex::default(), writing: Default::default(), is_replicated: false }
-    }
-
-    pub(crate) fn followed(records: Records) -> Self {
-        Self { is_replicated: true, ..Self::new(records) }
+    pub(crate) fn new(records: Records, is_replicated: bool) -> Self {
+        Self { records, known: Mutex::default(), writing: Default::default(), is_replicated }
     }
 
     pub(crate) fn follow(&self, name: &str, trust: Option<Trust>) {

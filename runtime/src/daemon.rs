@@ -56,7 +56,7 @@ impl Daemon {
         self.pipes.close();
         let connections =
             tokio::time::timeout(CONNECTIONS_GRACE, async { tokio::join!(server, self.pipes.wait()) });
-        let _ = tokio::join!(connections, self.actors.stop());
+        let _ = tokio::join!(connections, self.actors.root.stop());
         self.services.audit.flush().await;
         if let Err(error) = self.services.records.store().sync().await {
             tracing::error!(%error, "the last page checkpoints cannot be synced");

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::prelude::*;
-use tabherd_providers::browser::{Chromium, LaunchOptions, PageError, PageLoss};
+use itertools::Itertools;
+use tabherd_providers::browser::{BrowserContext, Chromium, LaunchOptions, PageError};
 use tokio::time::Instant;
 
-use super::browser::{self, Browser, Launch, NewContext};
+use super::browser::{self, Browser, Launch};
 use super::memory::Usage;
 use super::messages::Vacate;
 use super::pool::LiveTabPool;
@@ -75,26 +76,22 @@ impl Environment {
             Start::AfterCrash => settings.contexts_per_process.min(MAX_CONTEXTS_AFTER_CRASH),
         };
         self.browsers.retain(|browser| !browser.is_gone());
-        let fitting = self.browsers.iter().enumerate();
-        let fitting =
-            fitting.filter(|(_, browser)| browser.options == options && browser.contexts() < max_contexts);
-        let index = fitting
-            .max_by_key(|(_, browser)| browser.contexts())
-            .map(|(index, _)| index)
-            .unwrap_or_else(|| {
-                self.launched += 1;
-                let launch = browser::launch(options.clone());
-                let shared = launch.clone();
-                let actor = self.me.spawn(self.launched, move |_| Browser { launch: shared.clone() });
-                self.browsers.push(RunningBrowser {
-                    actor,
-                    launch,
-                    options,
-                    seats: Arc::default(),
-                    empty_since: None,
-                });
-                self.browsers.len() - 1
+        let fits = |browser: &RunningBrowser| browser.options == options && browser.contexts() < max_contexts;
+        let fullest = self.browsers.iter().positions(fits).max_by_key(|&at| self.browsers[at].contexts());
+        let index = fullest.unwrap_or(self.browsers.len());
+        if fullest.is_none() {
+            self.launched += 1;
+            let launch = browser::launch(options.clone());
+            let shared = launch.clone();
+            let actor = self.me.spawn(self.launched, move |_| Browser { launch: shared.clone() });
+            self.browsers.push(RunningBrowser {
+                actor,
+                launch,
+                options,
+                seats: Arc::default(),
+                empty_since: None,
             });
+        }
         &mut self.browsers[index]
     }
 
@@ -160,16 +157,13 @@ impl Handler<PlaceAgent> for Environment {
     fn handle(&mut self, PlaceAgent(start): PlaceAgent, ctx: &mut Context<Self>) -> Self::Result {
         let browser = self.browser_with_room(start);
         browser.empty_since = None;
-        let (seat, launch, made) =
-            (browser.seats.clone(), browser.launch.clone(), browser.actor.send(NewContext));
+        let (seat, launch) = (browser.seats.clone(), browser.launch.clone());
         if self.next_check.is_none() {
             self.schedule_check(ctx);
         }
-        Box::pin(async move {
-            launch.await?;
-            let context = made.await.map_err(|_| PageError::Lost(PageLoss::BrowserGone))??;
-            Ok(PlacedContext { context, seat })
-        })
+        Box::pin(
+            async move { Ok(PlacedContext { context: BrowserContext::new(launch.await?).await?, seat }) },
+        )
     }
 }
 

@@ -1,6 +1,6 @@
 //! The Browser actor, one for each Chromium process.
 //!
-//! Owns the process, and makes contexts in it. Supervised by the Environment. It is never
+//! Owns the process. Supervised by the Environment. It is never
 //! restarted: when the process dies the actor ends, and each agent's next call is placed anew, so a
 //! browser that nobody needs is not started again.
 
@@ -10,9 +10,9 @@ use actix::prelude::*;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use tabherd_config::ToolError;
-use tabherd_providers::browser::{BrowserContext, Chromium, LaunchOptions, PageError};
+use tabherd_providers::browser::{Chromium, LaunchOptions};
 
-use crate::framework::{Managed, Restarts, messages};
+use crate::framework::{Managed, Restarts};
 
 /// A process that is starting or has started.
 pub type Launch = Shared<BoxFuture<'static, Result<Arc<Chromium>, ToolError>>>;
@@ -55,18 +55,5 @@ impl Drop for Browser {
         if let Some(Ok(chromium)) = self.launch.peek() {
             chromium.kill();
         }
-    }
-}
-
-pub struct NewContext;
-
-messages! { NewContext => Result<Arc<BrowserContext>, PageError> }
-
-impl Handler<NewContext> for Browser {
-    type Result = ResponseFuture<Result<Arc<BrowserContext>, PageError>>;
-
-    fn handle(&mut self, _: NewContext, _: &mut Context<Self>) -> Self::Result {
-        let launch = self.launch.clone();
-        Box::pin(async move { BrowserContext::new(launch.await?).await })
     }
 }

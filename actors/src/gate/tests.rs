@@ -55,7 +55,7 @@ impl Daemon {
     }
 
     async fn restart(&mut self) {
-        self.actors.stop().await;
+        self.actors.root.stop().await;
         *self = Self::start(&self.actors.services.home, self.actors.services.records.store().clone()).await;
     }
 
@@ -124,7 +124,7 @@ fn with_daemon(test: impl AsyncFnOnce(&mut Daemon)) {
         let store = Arc::new(LocalStore::open(&home.path().join("state")).unwrap());
         let mut daemon = Daemon::start(home.path(), store).await;
         test(&mut daemon).await;
-        daemon.actors.stop().await;
+        daemon.actors.root.stop().await;
     });
 }
 
@@ -173,7 +173,7 @@ fn what_a_gate_shows_is_one_scrubbed_line_and_a_picture() {
         assert_eq!(Reply::from(gate.pending()).to_string().lines().nth(1), Some("approval: g1"));
         let picture = view.picture.unwrap();
         assert_eq!(std::fs::read(&picture).unwrap(), b"jpeg");
-        daemon.actors.stop().await;
+        daemon.actors.root.stop().await;
         assert!(!picture.exists());
     });
 }

@@ -202,9 +202,11 @@ impl RunContext {
         };
         loop {
             if !self.run.view_with(|run| run.status.is_over()) {
-                let mut ending = self.run_watched(worker, agent.drive()).await;
+                let work =
+                    async { agent.drive().await.unwrap_or_else(|error| Ending::failed(error.message)) };
+                let mut ending = self.run_watched(worker, work).await;
                 if ending.status == Status::TimedOut {
-                    ending.summary = agent.with_findings(&ending.summary);
+                    ending.summary = agent.machine.with_findings(&ending.summary);
                 }
                 let limits = self.infra.settings.values().runs;
                 let can_continue = ending.status.is_at_a_limit()
@@ -290,8 +292,7 @@ impl RunContext {
     async fn close(&self, mut progress: Progress) {
         progress.run.can_continue = false;
         let (runs, thread) = (&self.runs, progress.run.thread);
-        let record = RunRecord { terms: self.run.terms.clone(), progress };
-        self.store(&record).await;
+        let record = self.store(progress).await;
         if thread == self.owner.id {
             gate::withdraw_all(&runs.gates, thread, "its run has ended").await;
         } else {
@@ -314,15 +315,16 @@ impl RunContext {
     }
 
     async fn publish(&self, progress: Progress) {
-        let record = RunRecord { terms: self.run.terms.clone(), progress };
-        self.store(&record).await;
+        let record = self.store(progress).await;
         self.change(|progress| *progress = record.progress);
     }
 
     /// The parent gets its report even from a full disk.
-    async fn store(&self, record: &RunRecord) {
+    async fn store(&self, progress: Progress) -> RunRecord {
+        let record = RunRecord { terms: self.run.terms.clone(), progress };
         if let Err(error) = record.store(&self.infra.sealed).await {
             tracing::error!(reason = error.message, "a run's status cannot be recorded");
         }
+        record
     }
 }

@@ -28,7 +28,7 @@ const MAX_SITES: usize = 30;
 pub(super) struct AgentLoop<'a> {
     context: &'a RunContext,
     worker: &'a Caller,
-    machine: Machine,
+    pub machine: Machine,
     journal: Journal,
 }
 
@@ -61,10 +61,6 @@ impl<'a> AgentLoop<'a> {
         Ok(Self { context, worker, machine, journal })
     }
 
-    pub fn with_findings(&self, fact: &str) -> String {
-        self.machine.with_findings(fact)
-    }
-
     /// Gives the new limit on steps.
     pub async fn extend(&mut self, words: String, steps: u32) -> Result<u32, ToolError> {
         self.apply(Event::Continued { words, steps });
@@ -76,11 +72,8 @@ impl<'a> AgentLoop<'a> {
         self.journal.flush(&self.context.infra.sealed, used).await
     }
 
-    pub async fn drive(&mut self) -> Ending {
-        self.make_moves().await.unwrap_or_else(|error| Ending::failed(error.message))
-    }
-
-    async fn make_moves(&mut self) -> Result<Ending, ToolError> {
+    /// Makes moves until the run ends.
+    pub async fn drive(&mut self) -> Result<Ending, ToolError> {
         let runs = &self.context.runs;
         self.wait_while_paused().await?;
         let (settings, name) =
@@ -102,7 +95,7 @@ impl<'a> AgentLoop<'a> {
                 Move::Ask => {
                     let (root, limits) = (self.context.run.terms.root, runs.infra.settings.values().runs);
                     if let Some(fact) = runs.exhausted(root, &limits) {
-                        return Ok(Ending::new(Status::StepLimit, self.with_findings(&fact)));
+                        return Ok(Ending::new(Status::StepLimit, self.machine.with_findings(&fact)));
                     }
                     self.ask(&model, &toolset).await?;
                 }
@@ -181,7 +174,7 @@ impl<'a> AgentLoop<'a> {
         let (turn, stored) =
             tokio::join!(model.ask(&prompt), self.journal.flush(&context.infra.sealed, used));
         stored?;
-        let turn = turn.map_err(|fact| ErrorCode::Unsupported.because(self.with_findings(&fact)))?;
+        let turn = turn.map_err(|fact| ErrorCode::Unsupported.because(self.machine.with_findings(&fact)))?;
         let remark = cut(&context.infra.scrubber.scrub(&turn.text), MAX_SUMMARY_BYTES).to_owned();
         self.apply(Event::Answered(turn));
         context.change(|progress| {

@@ -31,12 +31,8 @@ pub(super) async fn collect(context: &RunContext, worker: &Caller, run: &mut Run
         return;
     }
     let kept = |saved: Result<SavedOutput, ToolError>| {
-        Some(
-            saved
-                .inspect_err(|error| tracing::warn!(reason = error.message, "evidence is missing"))
-                .ok()?
-                .path,
-        )
+        let saved = saved.inspect_err(|error| tracing::warn!(reason = error.message, "evidence is missing"));
+        Some(saved.ok()?.path)
     };
     if !run.sites.is_empty() {
         let shot = runs.infra.calls.call(worker, Call::new("browser_screenshot", Default::default()));

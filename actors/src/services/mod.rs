@@ -136,21 +136,18 @@ fn infra(
     cluster: Option<&Arc<Cluster>>,
 ) -> Infra {
     let (records, seal) = (Records::new(store.clone()), Seal::new(&home, Arc::new(SystemKeyStore)));
-    let (seal, trust, node): (_, _, Arc<dyn ClusterNode>) = match cluster {
-        Some(it) => (seal.with_key(it.seal.clone()), TrustTable::followed(records.clone()), it.clone()),
-        None => (seal, TrustTable::new(records.clone()), Arc::new(Standalone)),
+    let (seal, node): (_, Arc<dyn ClusterNode>) = match cluster {
+        Some(cluster) => (seal.with_key(cluster.seal.clone()), cluster.clone()),
+        None => (seal, Arc::new(Standalone)),
     };
-    let (trust, settings) = (Arc::new(trust), Arc::new(LiveSettings::load(home.join(Settings::FILE_NAME))));
+    let trust = Arc::new(TrustTable::new(records.clone(), cluster.is_some()));
+    let settings = Arc::new(LiveSettings::load(home.join(Settings::FILE_NAME)));
     tabherd_providers::child::protect_secrets(&settings.values(), &scrubber);
     let address = Address { listen, settings: settings.clone(), node: node.clone() };
     let audit = Audit::sharing(home.join("audit"), scrubber.clone(), cluster.map(|it| it.audit.clone()));
+    let allowances = Allowances::new(records.clone(), scrubber.clone(), audit.clone(), cluster.is_some());
     Infra {
-        allowances: Arc::new(Allowances::new(
-            records.clone(),
-            scrubber.clone(),
-            audit.clone(),
-            cluster.is_some(),
-        )),
+        allowances: Arc::new(allowances),
         vault: Vault::new(records.clone(), seal.clone(), scrubber.clone()),
         sealed: Sealed { store, seal },
         project_files: Arc::new(ProjectFiles::new(match cluster {

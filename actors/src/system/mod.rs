@@ -14,7 +14,7 @@ use tabherd_protocol::api::threads::NewThread;
 use tabherd_providers::store::Sequence;
 
 use crate::caller::{Caller, Revoke, ThreadError, ThreadRecord};
-use crate::framework::{ActorView, Handle, Root, Undelivered};
+use crate::framework::{Handle, Root, Undelivered};
 use crate::settings::SetSetting;
 use crate::settings::file::FileError;
 use crate::supervisor::{CreateThread, FindSettings, Placed, Supervisor};
@@ -53,7 +53,8 @@ fn thread_deps(services: &Arc<Services>) -> thread::Deps {
 pub struct ActorSystem {
     pub services: Arc<Services>,
     pub supervisor: Handle<Supervisor>,
-    root: Root,
+    /// Stopping it stops every actor. Threads and tabs stay on record.
+    pub root: Root,
 }
 
 impl ActorSystem {
@@ -126,29 +127,13 @@ impl ActorSystem {
         let family = self.services.threads.family(id);
         // A thread's actor may be busy, and a stop does not wait for it.
         family.iter().filter(|_| stopped).for_each(|thread| thread.set_stopped(true));
-        let stored = join_all(
-            family.iter().map(|thread| self.services.thread_actors.get(thread.id).send(SetStopped(stopped))),
-        )
-        .await;
+        let ask = |thread: &Caller| self.services.thread_actors.get(thread.id).send(SetStopped(stopped));
+        let stored = join_all(family.iter().map(ask)).await;
         // A thread that has just ended has no answer, and needs none.
         stored.into_iter().flatten().collect()
     }
 
     pub async fn set_setting(&self, change: SetSetting) -> Result<Result<(), FileError>, Undelivered> {
         self.supervisor.send(FindSettings).await?.send(change).await
-    }
-
-    pub fn view(&self) -> Vec<ActorView> {
-        self.root.view()
-    }
-
-    /// Resolves with the reason if supervision gives up at the very top.
-    pub async fn failure(&self) -> String {
-        self.root.failure().await
-    }
-
-    /// Stops every actor. Threads and tabs stay on record.
-    pub async fn stop(&self) {
-        self.root.stop().await;
     }
 }

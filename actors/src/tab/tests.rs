@@ -127,6 +127,6 @@ fn the_tab_and_its_sign_in_outlast_a_panic_in_any_actor() {
             );
             tab = again;
         }
-        herd.stop().await;
+        herd.root.stop().await;
     });
 }

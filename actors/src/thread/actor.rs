@@ -144,19 +144,10 @@ impl Thread {
         let in_project = matches!(browser_kind, BrowserKind::Project { .. });
         let profile = if in_project { &profiles.project } else { &profiles.own }.clone();
         let checkpoint = Checkpoint { in_project, ..checkpoint };
-        tab::start(
-            &self.me,
-            tab::Shared::new(
-                id,
-                checkpoint,
-                browser_kind,
-                self.caller.clone(),
-                self.deps.tab.clone(),
-                tab::Parent { adopt_popup: self.me.recipient(), tell_agent: self.me.recipient() },
-                profile,
-            ),
-            popup,
-        )
+        let parent = tab::Parent { adopt_popup: self.me.recipient(), tell_agent: self.me.recipient() };
+        let (caller, deps) = (self.caller.clone(), self.deps.tab.clone());
+        let shared = tab::Shared::new(id, checkpoint, browser_kind, caller, deps, parent, profile);
+        tab::start(&self.me, shared, popup)
     }
 
     pub(super) fn open_tab(
@@ -182,6 +173,18 @@ impl Thread {
         }))
     }
 
+    pub(super) fn open_if_room(
+        &self,
+        kind: BrowserKind,
+        page: Option<PageTransfer>,
+        include_image: Option<bool>,
+    ) -> Answer<TabRef> {
+        self.with_tabs(move |thread| match thread.room_for_a_tab() {
+            Ok(checkpoint) => thread.open_tab(Checkpoint { include_image, ..checkpoint }, kind, page),
+            Err(error) => Box::pin(fut::err(error)),
+        })
+    }
+
     /// False until the stored tabs have been read.
     pub(super) fn has_tabs(&self) -> bool {
         self.tabs.open.iter().any(|tab| !tab.has_ended())
@@ -204,9 +207,8 @@ impl Thread {
     /// Leaves the person's browser, and every tab in it, open.
     pub(super) fn disconnect(&mut self) -> impl Future<Output = ()> + use<> {
         self.connection = Connection::default();
-        let leaving = join_all(
-            self.tabs.open.iter().filter(|tab| tab.browser_kind.is_remote()).map(|tab| tab.discard()),
-        );
+        let remote = self.tabs.open.iter().filter(|tab| tab.browser_kind.is_remote());
+        let leaving = join_all(remote.map(TabRef::discard));
         async move { drop(leaving.await) }
     }
 

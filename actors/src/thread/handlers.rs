@@ -12,6 +12,7 @@ use super::messages::{
     AskToConnect, BorrowTab, CheckShared, EndSharing, FindRemote, FindTab, OpenShared, ReachTab, SetStopped,
     SignedOut, TabsAt, UseRemote,
 };
+use super::tabs::Choice;
 use crate::run::{self, Resume, RunRef, StartRun};
 use crate::tab::{AdoptPopup, BrowserKind, Checkpoint, ListTabs, Remote, TabInfo, TabRef, TellAgent};
 
@@ -48,12 +49,12 @@ impl Handler<FindTab> for Thread {
         self.with_tabs(move |thread| {
             let settings = &thread.deps.settings.values().browser;
             match thread.tabs.choose(&thread.caller, settings, which, remote.is_some()) {
-                Ok(Err(checkpoint)) => {
+                Ok(Choice::New(checkpoint)) => {
                     let browser_kind = remote
                         .map_or(BrowserKind::Own, |remote| BrowserKind::Remote { remote, borrowed: None });
                     thread.open_tab(checkpoint, browser_kind, None)
                 }
-                Ok(Ok(tab)) => Box::pin(fut::ok(tab)),
+                Ok(Choice::Open(tab)) => Box::pin(fut::ok(tab)),
                 Err(error) => Box::pin(fut::err(error)),
             }
         })
@@ -163,12 +164,7 @@ impl Handler<BorrowTab> for Thread {
     type Result = Answer<TabRef>;
 
     fn handle(&mut self, BorrowTab { remote, tab }: BorrowTab, _: &mut Context<Self>) -> Self::Result {
-        self.with_tabs(move |thread| match thread.room_for_a_tab() {
-            Ok(checkpoint) => {
-                thread.open_tab(checkpoint, BrowserKind::Remote { remote, borrowed: Some(tab) }, None)
-            }
-            Err(error) => Box::pin(fut::err(error)),
-        })
+        self.open_if_room(BrowserKind::Remote { remote, borrowed: Some(tab) }, None, None)
     }
 }
 
@@ -201,19 +197,9 @@ impl Handler<CheckShared> for Thread {
 impl Handler<OpenShared> for Thread {
     type Result = Answer<TabRef>;
 
-    fn handle(
-        &mut self,
-        OpenShared { loan, include_image }: OpenShared,
-        _: &mut Context<Self>,
-    ) -> Self::Result {
-        self.with_tabs(move |thread| match thread.room_for_a_tab() {
-            Ok(checkpoint) => {
-                let (page, loan) = loan.unzip();
-                let browser_kind = BrowserKind::Project { loan: Arc::new(loan.into()) };
-                thread.open_tab(Checkpoint { include_image, ..checkpoint }, browser_kind, page)
-            }
-            Err(error) => Box::pin(fut::err(error)),
-        })
+    fn handle(&mut self, shared: OpenShared, _: &mut Context<Self>) -> Self::Result {
+        let (page, loan) = shared.loan.unzip();
+        self.open_if_room(BrowserKind::Project { loan: Arc::new(loan.into()) }, page, shared.include_image)
     }
 }
 
@@ -227,12 +213,9 @@ impl Handler<EndSharing> for Thread {
                 matches!(which, EndSharing::Unshared)
                     && tab.origins().iter().all(|origin| sharing.covers(origin))
             };
-            let ended = thread
-                .tabs
-                .open
-                .iter()
-                .filter(|tab| matches!(tab.browser_kind, BrowserKind::Project { .. }) && !stays(tab));
-            let closing = join_all(ended.map(TabRef::discard));
+            let shared =
+                thread.tabs.open.iter().filter(|tab| matches!(tab.browser_kind, BrowserKind::Project { .. }));
+            let closing = join_all(shared.filter(|tab| !stays(tab)).map(TabRef::discard));
             async move { closing.await.into_iter().collect() }.into_actor(thread)
         })
     }

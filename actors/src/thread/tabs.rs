@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use tabherd_config::settings::BrowserSettings;
 use tabherd_config::text::excerpt;
 use tabherd_config::{ErrorCode, TabId, ToolError, invalid};
@@ -24,6 +25,12 @@ pub(super) struct Tabs {
 pub(super) struct Profiles {
     pub own: Arc<ProfileRef>,
     pub project: Arc<ProfileRef>,
+}
+
+/// The tab that a call means.
+pub(super) enum Choice {
+    Open(TabRef),
+    New(Checkpoint),
 }
 
 impl Tabs {
@@ -62,60 +69,54 @@ impl Tabs {
         if self.open.len() < settings.max_tabs {
             return Ok(Checkpoint::new(settings.viewport, self.next_selection()));
         }
-        let listed: Vec<String> =
-            self.list().iter().map(|tab| format!("{} {}", tab.id, excerpt(&tab.url, 200))).collect();
-        let (limit, listed) = (settings.max_tabs, listed.join(", "));
+        let listed =
+            self.list().iter().map(|tab| format!("{} {}", tab.id, excerpt(&tab.url, 200))).join(", ");
+        let limit = settings.max_tabs;
         Err(ErrorCode::TabLimit.because(format!(
             "This thread may have {limit} tabs, and has: {listed}. Close one, or navigate in it."
         )))
     }
 
-    /// `Ok(Err(_))` is the checkpoint of a tab to open.
     pub fn choose(
         &self,
         caller: &Caller,
         settings: &BrowserSettings,
         which: Which,
         remote: bool,
-    ) -> Result<Result<TabRef, Checkpoint>, ToolError> {
+    ) -> Result<Choice, ToolError> {
         if caller.is_stopped() {
             return Err(Caller::stop_refusal());
         }
         let pictured = self.open.iter().filter(|tab| is_pictured(tab)).max_by_key(|tab| selected(tab));
+        // Having connected, the agent means the person's browser.
+        let wants_remote = remote && self.open.iter().all(|tab| matches!(tab.browser_kind, BrowserKind::Own));
+        let open = |tab: &TabRef| Choice::Open(tab.clone());
         match (which, pictured) {
-            (Which::Approved(id), _) => Ok(Ok(self.find(id)?.clone())),
-            (Which::Pictured, Some(tab)) => Ok(Ok(tab.clone())),
+            (Which::Approved(id), _) | (Which::Named(id), None) => self.find(id).map(open),
+            (Which::Pictured, Some(tab)) => Ok(open(tab)),
             (Which::Pictured, None) => Err(invalid("No browser is launched. Start with action launch.")),
-            (Which::NewPictured, None) => Ok(Err(Checkpoint {
-                pictured: true,
-                viewport: settings.action_viewport,
-                ..self.room_for_a_tab(caller, settings)?
-            })),
             (Which::NewPictured, Some(_)) => Err(invalid("A browser is launched already. Close it first.")),
+            (Which::NewPictured, None) => {
+                let usual = self.room_for_a_tab(caller, settings)?;
+                Ok(Choice::New(Checkpoint { pictured: true, viewport: settings.action_viewport, ..usual }))
+            }
             (_, Some(_)) => Err(pictures_first()),
-            (Which::Named(id), _) => Ok(Ok(self.find(id)?.clone())),
             (Which::Selected(id), _) => {
-                Ok(Ok(self.find(id).inspect(|tab| select(tab, self.next_selection()))?.clone()))
+                self.find(id).inspect(|tab| select(tab, self.next_selection())).map(open)
             }
             (Which::New { include_image, viewport }, _) => {
                 let usual = self.room_for_a_tab(caller, settings)?;
-                Ok(Err(Checkpoint { include_image, viewport: viewport.unwrap_or(usual.viewport), ..usual }))
+                let viewport = viewport.unwrap_or(usual.viewport);
+                Ok(Choice::New(Checkpoint { include_image, viewport, ..usual }))
             }
-            (Which::Current | Which::CurrentOrFirst, _) => match self.current() {
-                // Having connected, the agent means the person's browser.
-                Some(_)
-                    if which == Which::CurrentOrFirst
-                        && remote
-                        && self.open.iter().all(|tab| matches!(tab.browser_kind, BrowserKind::Own)) =>
-                {
-                    Ok(Err(self.room_for_a_tab(caller, settings)?))
-                }
-                Some(tab) => Ok(Ok(tab.clone())),
-                None if which == Which::CurrentOrFirst => Ok(Err(self.room_for_a_tab(caller, settings)?)),
-                None => {
-                    Err(ErrorCode::NotFound.because("This thread has no tab. browser_navigate opens one."))
-                }
-            },
+            (Which::CurrentOrFirst, _) if wants_remote || self.open.is_empty() => {
+                self.room_for_a_tab(caller, settings).map(Choice::New)
+            }
+            (Which::Current | Which::CurrentOrFirst, _) => {
+                let none =
+                    || ErrorCode::NotFound.because("This thread has no tab. browser_navigate opens one.");
+                self.current().map(open).ok_or_else(none)
+            }
         }
     }
 }

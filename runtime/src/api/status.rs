@@ -52,7 +52,7 @@ async fn status(daemon: State) -> Json<Status> {
         threads: services.all_threads().list().len(),
         problems: [problems(services), approvals::waiting(services).await.problems].concat(),
         filters: services.filters.status(&services.settings.values()),
-        actors: daemon.actors.view(),
+        actors: daemon.actors.root.view(),
     })
 }
 

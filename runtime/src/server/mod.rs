@@ -150,7 +150,7 @@ async fn run(home: Home, options: Options) -> Result<()> {
                 biased;
                 () = daemon.services.lease_lost() => {}
                 never = daemon.services.metrics.sample_lag() => match never {},
-                reason = daemon.actors.failure() => return anyhow!("the daemon gives up: {reason}"),
+                reason = daemon.actors.root.failure() => return anyhow!("the daemon gives up: {reason}"),
             }
             daemon = factory.rejoin(&daemon).await;
             drop(renewed.send_replace(routes(&daemon)));

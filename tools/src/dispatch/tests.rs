@@ -68,7 +68,7 @@ fn with_bench(test: impl AsyncFnOnce(&Bench)) {
         let (caller, _) = actors.create_thread(NewThread::default(), None).await.unwrap();
         let bench = Bench { actors, dispatcher, caller };
         test(&bench).await;
-        bench.actors.stop().await;
+        bench.actors.root.stop().await;
     });
 }
 

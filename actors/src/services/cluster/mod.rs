@@ -176,7 +176,11 @@ impl Cluster {
 
     /// Resolves once `node` has left or has been given up.
     pub async fn gone(&self, node: NodeId) {
-        drop(self.membership.subscribe().wait_for(|membership| !membership.nodes.contains_key(&node)).await);
+        self.until(|membership| !membership.nodes.contains_key(&node)).await;
+    }
+
+    async fn until(&self, holds: impl FnMut(&Membership) -> bool) {
+        drop(self.membership.subscribe().wait_for(holds).await);
     }
 
     async fn describe(&self, change: impl FnOnce(&mut NodeInfo)) -> Result<(), StoreError> {

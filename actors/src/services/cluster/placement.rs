@@ -60,17 +60,11 @@ impl Cluster {
         }
         let Some(wanted) = wanted else { return Ok(Placed { agent, asked_at: about.home }) };
         let misplaced = |membership: &super::Membership| {
-            membership
-                .host_of(&agent)
-                .map(|node| membership.nodes[&node].clone())
-                .filter(|node| !node.goes_by(wanted))
+            let host = &membership.nodes[&membership.host_of(&agent)?];
+            (!host.goes_by(wanted)).then(|| host.clone())
         };
         if self.threads_of(&agent).is_empty() {
-            let mut membership = self.membership.subscribe();
-            drop(
-                timeout(RELEASE_TIMEOUT, membership.wait_for(|membership| misplaced(membership).is_none()))
-                    .await,
-            );
+            drop(timeout(RELEASE_TIMEOUT, self.until(|membership| misplaced(membership).is_none())).await);
         }
         let host = misplaced(&self.membership.borrow());
         match host {
@@ -90,11 +84,7 @@ impl Cluster {
         {
             return tracing::warn!(%agent, %error, "an agent is placed without the queue");
         }
-        let mut membership = self.membership.subscribe();
-        drop(
-            timeout(Queue::MAX_WAIT, membership.wait_for(|membership| membership.host_of(agent).is_some()))
-                .await,
-        );
+        drop(timeout(Queue::MAX_WAIT, self.until(|membership| membership.host_of(agent).is_some())).await);
     }
 
     /// Takes agents from one lane of the queue whenever there is room for another.

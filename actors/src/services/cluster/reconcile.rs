@@ -128,16 +128,10 @@ impl Cluster {
         for agent in unplaced.iter().filter(|agent| self.choose(services, agent, None).is_ok()) {
             drop(self.host_of(services, agent, None).await);
         }
-        let stale: Vec<_> = {
-            let membership = self.membership.borrow();
-            let stale = |agent: &AgentName| membership.host_of(agent).is_none() && !unplaced.contains(agent);
-            membership
-                .placements
-                .iter()
-                .filter(|(agent, _)| stale(agent))
-                .map(|(agent, node)| (agent.clone(), *node))
-                .collect()
-        };
+        let mut stale = self.membership.borrow().placements.clone();
+        stale.retain(|agent, _| {
+            self.membership.borrow().host_of(agent).is_none() && !unplaced.contains(agent)
+        });
         for (agent, node) in stale {
             drop(self.unplace(&agent, node).await);
         }

@@ -26,23 +26,16 @@ impl Cluster {
         key: &str,
         value: Option<&[u8]>,
     ) {
-        match key.split_once('/') {
-            Some(("thread", id)) => {
-                id.parse()
-                    .into_iter()
-                    .for_each(|id| self.follow_thread(services, supervisor, id, read(key, value)));
+        let (kind, name) = key.split_once('/').unwrap_or_default();
+        match kind {
+            "thread" if let Ok(id) = name.parse() => {
+                self.follow_thread(services, supervisor, id, read(key, value))
             }
-            Some(("trust", name)) => services.trust.follow(name, read(key, value)),
-            Some(("allowance", id)) => {
-                id.parse().into_iter().for_each(|id| services.allowances.follow(id, read(key, value)));
-            }
-            Some(("switch", name)) => services.settings.follow_switch(name, value.is_none()),
-            Some(("node", id)) => {
-                id.to_owned().try_into().into_iter().for_each(|id| self.follow_node(id, value));
-            }
-            Some(("placement", agent)) => {
-                agent.parse().into_iter().for_each(|agent| self.follow_placement(agent, value));
-            }
+            "allowance" if let Ok(id) = name.parse() => services.allowances.follow(id, read(key, value)),
+            "trust" => services.trust.follow(name, read(key, value)),
+            "switch" => services.settings.follow_switch(name, value.is_none()),
+            "node" if let Ok(id) = name.to_owned().try_into() => self.follow_node(id, value),
+            "placement" if let Ok(agent) = name.parse() => self.follow_placement(agent, value),
             _ => {
                 self.new_secrets.store(true, Ordering::Relaxed);
                 self.changed.notify_one();
