@@ -6,10 +6,8 @@ use percent_encoding::percent_decode_str;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode};
 use tabherd_config::text::excerpt;
-use tabherd_config::{ErrorCode, Origin, Scrubber, ToolError};
+use tabherd_config::{ErrorCode, Origin, Scrubber, ToolError, invalid};
 use url::{ParseError, Url};
-
-use super::invalid;
 
 const MAX_URL_BYTES: usize = 8192;
 const MAX_HEADER_BYTES: usize = 16 << 10;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
-use tabherd_config::{ErrorCode, Origin, ProjectName, SavedName, ToolError};
+use tabherd_config::{ErrorCode, Origin, ProjectName, SavedName, ToolError, invalid};
 
-use super::{Template, Variables, invalid};
+use super::{Template, Variables};
 use crate::project_files::{Document, ProjectFiles, find_named, no_name_twice, remove_named};
 use crate::vault::Vault;
 

@@ -139,7 +139,7 @@ async fn only_pruning_lowers_a_limit_of_the_audit_log() {
 #[tokio::test]
 async fn an_output_does_not_replace_one_from_another_node() {
     let server = Server::start();
-    let shared = SharedOutputs::open(&server.connect().await).await.unwrap();
+    let shared = SharedOutputs::open(&server.connect().await, Limits::DEFAULT.total_bytes).await.unwrap();
     for node in ["a", "b"] {
         let outputs = Outputs::new(server.folder.path().join(node), Limits::DEFAULT, Scrubber::default());
         outputs.sharing(Some(shared.clone())).save(ThreadId(1), "bill.pdf", node.into()).await.unwrap();

@@ -1,4 +1,4 @@
-//! The open gates, and answering them.
+//! The open gates and their answers, and the standing allowances that a yes with `for` makes.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use tabherd_actors::gate::Decision;
 use tabherd_actors::services::approvals::{self, Waiting};
 use tabherd_actors::services::board;
 use tabherd_config::GateId;
-use tabherd_protocol::api::approvals::GateView;
+use tabherd_protocol::api::approvals::{AllowanceView, GateView};
 
 use super::{Answer, Api, Jpeg};
 use crate::cluster::peers;
@@ -29,6 +29,8 @@ pub fn routes(api: &mut Api) {
     );
     api.post("/approvals/{id}", decide, "Answer an approval");
     api.get("/approvals/{id}/picture", picture, "Get the page as it was when the agent asked");
+    api.get("/allowances", list_allowances, "List the standing allowances");
+    api.delete("/allowances/{id}", revoke_allowance, "End a standing allowance");
 }
 
 /// The gates of calls and of tasks, oldest first, and the boards that cannot be read.
@@ -67,4 +69,22 @@ async fn picture(daemon: State, Path(id): Path<GateId>) -> Result<Jpeg, ApiError
     let gate = daemon.services.gates.list().into_iter().find(|gate| gate.id == id);
     let jpeg = tokio::fs::read(gate.and_then(|gate| gate.picture).ok_or_else(missing)?).await;
     Ok(Jpeg(jpeg.map_err(|_| missing())?))
+}
+
+async fn list_allowances(daemon: State) -> Answer<Vec<AllowanceView>> {
+    let services = &daemon.services;
+    if let Some(cluster) = &services.cluster {
+        cluster.catch_up_with_store(services).await?;
+    }
+    let mut allowances = services.allowances.list_allowances();
+    allowances.retain(|allowance| services.all_threads().get(allowance.thread).is_some());
+    Ok(Json(allowances))
+}
+
+async fn revoke_allowance(daemon: State, Path(id): Path<GateId>) -> Answer<()> {
+    if !daemon.services.allowances.revoke_allowance(id).await? {
+        let fact = format!("{id} is not a standing allowance; `tabherd approvals standing` shows those");
+        return Err(ApiError::not_found(fact));
+    }
+    Ok(Json(()))
 }

@@ -2,7 +2,6 @@
 //! clients, and `/api/openapi.json` describes it.
 
 pub mod agents;
-mod allowances;
 pub mod approvals;
 pub mod audit;
 pub mod backup;
@@ -16,14 +15,12 @@ pub mod nodes;
 mod openapi;
 mod outputs;
 pub mod projects;
-pub mod remote;
 pub mod runs;
 pub mod settings;
 pub mod socket;
 pub mod status;
 pub mod tabs;
 mod tasks;
-mod threads;
 pub mod tokens;
 pub mod wall;
 pub mod workspace;
@@ -31,7 +28,6 @@ pub mod workspace;
 use axum::Json;
 use serde_json::Value;
 
-use self::jpeg::Jpeg;
 use self::openapi::Api;
 use crate::daemon::Routes;
 use crate::error::ApiError;
@@ -41,7 +37,6 @@ pub type Answer<T> = Result<Json<T>, ApiError>;
 fn guarded() -> Api {
     Api::of(&[
         agents::routes,
-        allowances::routes,
         approvals::routes,
         audit::routes,
         console::routes,
@@ -52,13 +47,11 @@ fn guarded() -> Api {
         logins::routes,
         runs::routes,
         projects::routes,
-        remote::routes,
         settings::routes,
         backup::routes,
         status::routes,
         tabs::routes,
         tasks::routes,
-        threads::routes,
         tokens::routes,
         wall::routes,
         workspace::routes,

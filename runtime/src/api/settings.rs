@@ -1,4 +1,4 @@
-//! Reading the settings, changing one, and knowing when the change is in force.
+//! Reading the settings, changing one, and trying a remote browser before it goes into them.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tabherd_actors::settings::SetSetting;
-use tabherd_config::Settings;
+use tabherd_config::{DebugAddress, Settings};
+use tabherd_providers::browser::Chromium;
 
 use super::{Answer, Api};
 use crate::daemon::State;
@@ -34,6 +35,7 @@ struct SettingsView {
 pub fn routes(api: &mut Api) {
     api.get("/settings", read, "Get the settings in force, and their defaults");
     api.post("/settings", set, "Change one key, and answer once it is in force");
+    api.post("/remote/test", test_remote, "Try a browser's debugging address");
 }
 
 async fn read(daemon: State) -> Json<SettingsView> {
@@ -59,4 +61,24 @@ async fn set(daemon: State, Json(Change { key, value }): Json<Change>) -> Answer
         daemon.record_subject(if on { "switch-on" } else { "switch-off" }, &key);
     }
     Ok(Json(()))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RemoteToTest {
+    pub address: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RemoteFound {
+    /// Such as `Chrome/156.0.8078.73`.
+    pub browser: String,
+}
+
+async fn test_remote(Json(RemoteToTest { address }): Json<RemoteToTest>) -> Answer<RemoteFound> {
+    let address: DebugAddress = address.parse().map_err(ApiError::invalid)?;
+    let version = Chromium::connect(&address).await?.version().await;
+    let browser =
+        version.map_err(|_| ApiError::invalid(format!("what answers at {address} is not a browser")))?;
+    Ok(Json(RemoteFound { browser }))
 }

@@ -1,4 +1,4 @@
-//! Making, listing and revoking threads.
+//! Making, listing, stopping and revoking threads.
 
 use std::time::SystemTime;
 
@@ -8,7 +8,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::Services;
-use tabherd_actors::caller::Caller;
+use tabherd_actors::caller::{Caller, ThreadError};
 use tabherd_config::{AgentName, Grants, ThreadId};
 use tabherd_protocol::api::threads::{Credential, NewThread};
 use tabherd_providers::audit::Entry;
@@ -55,6 +55,10 @@ pub fn routes(api: &mut Api) {
     api.get("/tokens", list, "List the threads");
     api.post("/tokens", create, "Make a thread, and show its token once");
     api.delete("/tokens/{id}", revoke, "Revoke a token");
+    let stop = |daemon, id| set_stopped(daemon, id, true);
+    let resume = |daemon, id| set_stopped(daemon, id, false);
+    api.post("/threads/{id}/stop", stop, "Hold all calls of a thread and its children");
+    api.post("/threads/{id}/resume", resume, "Resume a stopped thread and its children");
 }
 
 async fn list(daemon: State) -> Json<Vec<TokenView>> {
@@ -100,4 +104,11 @@ fn terms(new: &NewThread) -> String {
     });
     let expiry = new.expires_in.map(|lasts| format!("expires in {}", humantime::format_duration(lasts)));
     grants.chain(expiry).join("; ")
+}
+
+async fn set_stopped(daemon: State, Path(id): Path<ThreadId>, stopped: bool) -> Answer<()> {
+    let thread = daemon.services.threads.get(id).ok_or(ThreadError::Unknown(id))?;
+    daemon.actors.set_stopped(id, stopped).await?;
+    daemon.record(if stopped { "stop" } else { "resume" }, Entry::about(&thread.agent, id));
+    Ok(Json(()))
 }

@@ -9,9 +9,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
-use tabherd_config::{ErrorCode, Origin, SavedName, ToolError};
+use tabherd_config::{ErrorCode, Origin, SavedName, ToolError, invalid};
 
-use super::invalid;
 use super::request::{Request, address, header_name, method_of};
 use crate::project_files::no_name_twice;
 
