@@ -32,16 +32,16 @@ impl Action {
 
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let syntax = self.verb.syntax();
+        let verb = self.verb;
         let targets = self.targets.iter().map(Target::to_string);
         let words = self.words.iter().map(|word| format!("\"{word}\""));
-        let parts: Vec<String> = if syntax.takes_element {
+        let parts: Vec<String> = if verb.takes_element() {
             targets.chain(words).collect()
         } else {
             words.chain(targets).collect()
         };
-        write!(f, "{} {}", syntax.key, parts[0])?;
-        match syntax.companion.filter(|_| parts.len() > 1) {
+        write!(f, "{} {}", verb.key(), parts[0])?;
+        match verb.companion().filter(|_| parts.len() > 1) {
             Some(companion) => write!(f, " {companion} {}", parts[1..].join(", ")),
             None => Ok(()),
         }

@@ -1,5 +1,6 @@
 //! Reads one step, and writes one so that it reads back the same.
 
+use strum::VariantArray;
 use tabherd_config::{Chord, Viewport, parse_duration};
 use toml_edit::{Array, InlineTable, Value};
 
@@ -7,7 +8,7 @@ use super::entry::{Content, Entry, Read, advice};
 use crate::action::{Action, Check, Command};
 use crate::scenario::{Goal, StepKind};
 use crate::target::{Target, roles};
-use crate::verb::{ELEMENT_KEYS, SYNTAX, Syntax, Verb};
+use crate::verb::{ELEMENT_KEYS, Verb};
 
 const CHECKS: [&str; 11] = [
     "text",
@@ -40,7 +41,7 @@ pub fn read(step: &Entry) -> Read<Vec<StepKind>> {
     if step.fields().is_empty() {
         return Err(step.mistake("a step is a table, such as { click = 'button \"Save\"' }"));
     }
-    let verbs: Vec<&str> = SYNTAX.iter().map(|syntax| syntax.key).chain(["expect", "goal"]).collect();
+    let verbs: Vec<&str> = Verb::VARIANTS.iter().map(|verb| verb.key()).chain(["expect", "goal"]).collect();
     let mut given = step.fields().iter().filter(|field| verbs.contains(&&*field.key));
     let (first, second) = (given.next(), given.next());
     if let (Some(first), Some(second)) = (first, second) {
@@ -51,8 +52,8 @@ pub fn read(step: &Entry) -> Read<Vec<StepKind>> {
     let Some(main) = first else {
         return step.only("a step", &[&verbs[..], &["as"]].concat()).map(|()| Vec::new());
     };
-    match SYNTAX.iter().find(|syntax| syntax.key == main.key) {
-        Some(syntax) => Ok(vec![StepKind::Command(Command::Act(action(syntax, main, step)?))]),
+    match Verb::VARIANTS.iter().find(|verb| verb.key() == main.key) {
+        Some(&verb) => Ok(vec![StepKind::Command(Command::Act(action(verb, main, step)?))]),
         None if main.key == "goal" => {
             step.only("a goal", &["goal", "criteria", "max_steps", "as"])?;
             Ok(vec![goal(main, step)?])
@@ -70,25 +71,25 @@ pub fn goal(text: &Entry, beside: &Entry) -> Read<StepKind> {
     }))
 }
 
-fn action(syntax: &Syntax, main: &Entry, step: &Entry) -> Read<Action> {
-    let placing = (syntax.takes_element || syntax.companion == Some("on")).then_some(["in", "nth"]);
+fn action(verb: Verb, main: &Entry, step: &Entry) -> Read<Action> {
+    let placing = (verb.takes_element() || verb.companion() == Some("on")).then_some(["in", "nth"]);
     let known: Vec<&str> =
-        [syntax.key, "as"].into_iter().chain(syntax.companion).chain(placing.into_iter().flatten()).collect();
-    step.only(&format!("`{}`", syntax.key), &known)?;
-    let mut action = Action { verb: syntax.verb, targets: Vec::new(), words: Vec::new() };
-    if syntax.takes_element {
+        [verb.key(), "as"].into_iter().chain(verb.companion()).chain(placing.into_iter().flatten()).collect();
+    step.only(&format!("`{}`", verb.key()), &known)?;
+    let mut action = Action { verb, targets: Vec::new(), words: Vec::new() };
+    if verb.takes_element() {
         action.targets.push(target(main, Some(step))?);
     } else {
-        action.words.push(word(syntax.verb, main)?);
+        action.words.push(word(verb, main)?);
     }
-    match (syntax.companion, syntax.companion.and_then(|key| step.get(key))) {
-        (Some(key), None) if syntax.takes_element => {
-            return Err(main.mistake(format!("`{0}` needs `{key}`: {{ {0} = …, {key} = … }}", syntax.key)));
+    match (verb.companion(), verb.companion().and_then(|key| step.get(key))) {
+        (Some(key), None) if verb.takes_element() => {
+            return Err(main.mistake(format!("`{0}` needs `{key}`: {{ {0} = …, {key} = … }}", verb.key())));
         }
         (Some(key), Some(other)) if ELEMENT_KEYS.contains(&key) => {
-            action.targets.push(target(other, (!syntax.takes_element).then_some(step))?);
+            action.targets.push(target(other, (!verb.takes_element()).then_some(step))?);
         }
-        (_, Some(options)) if syntax.verb == Verb::Select => {
+        (_, Some(options)) if verb == Verb::Select => {
             let options: Read<Vec<&str>> = options.list().iter().map(Entry::text).collect();
             action.words.extend(options?.into_iter().map(str::to_owned));
         }
@@ -182,12 +183,12 @@ pub fn write(step: &Command) -> InlineTable {
     let mut table = InlineTable::new();
     match step {
         Command::Act(Action { verb, targets, words }) => {
-            let (syntax, mut targets, mut words) = (verb.syntax(), targets.iter(), words.iter());
-            match if syntax.takes_element { targets.next() } else { None } {
-                Some(target) => write_target(&mut table, syntax.key, target),
-                None => table.extend(words.next().map(|word| (syntax.key, word))),
+            let (mut targets, mut words) = (targets.iter(), words.iter());
+            match if verb.takes_element() { targets.next() } else { None } {
+                Some(target) => write_target(&mut table, verb.key(), target),
+                None => table.extend(words.next().map(|word| (verb.key(), word))),
             }
-            match (syntax.companion, targets.next(), words.as_slice()) {
+            match (verb.companion(), targets.next(), words.as_slice()) {
                 (Some(key), Some(target), _) => {
                     let mut own = InlineTable::new();
                     own.extend(target.role.iter().map(|role| ("role", role)));
@@ -196,7 +197,7 @@ pub fn write(step: &Command) -> InlineTable {
                     table.insert(key, own.into());
                 }
                 (Some(key), None, [word]) => table.extend([(key, word)]),
-                (Some(key), None, words) if syntax.takes_element => {
+                (Some(key), None, words) if verb.takes_element() => {
                     table.extend([(key, words.iter().collect::<Array>())])
                 }
                 _ => {}
