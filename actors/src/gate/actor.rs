@@ -111,7 +111,7 @@ impl Gate {
     fn check(&self, decision: Decision) -> Result<Decision, ToolError> {
         let decision = decision.checked(&self.view, &self.gates.infra.scrubber)?;
         if decision.answer != Answer::Deny {
-            // Otherwise a half-saved settings file would use up the yes.
+            // Checked before the gate closes, since a call that broken settings refuse would use up the yes.
             self.gates.infra.settings.in_force().allows(self.capability, &self.caller.grants.project)?;
         }
         Ok(decision)

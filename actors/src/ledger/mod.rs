@@ -56,7 +56,7 @@ struct Ledger {
 }
 
 impl Ledger {
-    /// One with a bad line may lack a revocation, so it no longer vouches for any token.
+    /// Reads the ledger. One with a bad line may lack a revocation, so it vouches for no token.
     fn read(home: &Path) -> io::Result<Self> {
         let bytes = match fs::read(home.join(FILE)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),

@@ -96,7 +96,7 @@ impl LiveContext {
         self.unrestored.lock().contains(origin)
     }
 
-    /// Restoring beside another tab's page could undo what that page has just written.
+    /// Waits for another tab's restore. A second one beside it could undo what its page has just written.
     pub async fn until_seeded(&self) {
         drop(tokio::time::timeout(SEED_TIMEOUT, self.seeding.lock()).await);
     }

@@ -99,7 +99,7 @@ impl Handler<Continue> for Run {
         let before = run.view_with(|run| run.max_steps);
         self.context.continued.send_replace(Some(more));
         Box::pin(async move {
-            // The first sign may be missed if the run is at its next limit already.
+            // `can_continue` may be true again by now, if the run has reached its next limit.
             run.until(|progress| !progress.run.can_continue || progress.run.max_steps != before).await;
             Ok(())
         })
@@ -319,7 +319,7 @@ impl RunContext {
         self.change(|progress| *progress = record.progress);
     }
 
-    /// The parent gets its report even from a full disk.
+    /// Stores the run. A failure is only logged, so that the parent gets its report even from a full disk.
     async fn store(&self, progress: Progress) -> RunRecord {
         let record = RunRecord { terms: self.run.terms.clone(), progress };
         if let Err(error) = record.store(&self.infra.sealed).await {

@@ -147,7 +147,7 @@ impl<'a> AgentLoop<'a> {
         Ok(())
     }
 
-    /// Sees out a gate that a page has caused after the last reply. The next action would withdraw it,
+    /// Waits for a gate that a page has opened after the last reply. The next action would withdraw it,
     /// and so would the run's end, with the model believing that its click had gone through.
     async fn late_request(&mut self) -> Result<Option<String>, ToolError> {
         let (runs, worker) = (&self.context.runs, self.worker);
@@ -170,7 +170,7 @@ impl<'a> AgentLoop<'a> {
             tools: &toolset.tools,
             messages: transcript.messages(&opening),
         };
-        // The disk works while the model thinks.
+        // The journal is written while the model answers.
         let (turn, stored) =
             tokio::join!(model.ask(&prompt), self.journal.flush(&context.infra.sealed, used));
         stored?;
@@ -196,11 +196,11 @@ impl<'a> AgentLoop<'a> {
                     self.apply(Event::Held(gate));
                 }
             }
-            // The daemon's stop is no answer. The next start finds out what can be known.
+            // An error while the daemon stops is not shown to the model. The next start replays the journal.
             (Some(_), _) if runs.paused.is_cancelled() => self.wait_while_paused().await?,
             _ => {
                 let entry = runs.infra.activity.latest(self.worker.id);
-                // A call that was refused at its gate has been worded only when it was held.
+                // A call that was refused at its gate has only the activity entry from when it was held.
                 let is_its_own = entry != before || matches!(self.machine.next(), Move::Await(_));
                 let is_taken = reply.code() == Some(ErrorCode::HumanControl);
                 self.answer(reply, entry.filter(|_| is_its_own).map(|entry| entry.words));

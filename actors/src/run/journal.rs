@@ -17,7 +17,7 @@ const RECORD_PREFIX: &str = "run/";
 
 /// What is fixed when a run starts.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Terms {
+pub(super) struct RunSpec {
     pub order: NewRun,
     /// The topmost run above it, or itself. Limits on totals count by it.
     pub root: RunId,
@@ -31,7 +31,7 @@ pub(super) struct Terms {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct RunRecord {
-    pub terms: Terms,
+    pub terms: RunSpec,
     pub progress: Progress,
 }
 
@@ -40,7 +40,7 @@ impl RunRecord {
         sealed.put(&format!("{RECORD_PREFIX}{}", self.progress.run.id), self).await
     }
 
-    /// One that cannot be read costs the others nothing.
+    /// Reads every run's record, and skips those that cannot be read.
     pub async fn all(sealed: &Sealed) -> Result<Vec<Self>, ToolError> {
         let mut records = Vec::new();
         let read = |name: String| async move { (sealed.get(&format!("{RECORD_PREFIX}{name}")).await, name) };
@@ -63,7 +63,7 @@ impl RunRecord {
 pub(super) struct Entry {
     pub events: Vec<Event>,
     pub actions: Vec<Action>,
-    /// Of the run's time limit.
+    /// How much of the run's time limit was used by then.
     pub used: Duration,
 }
 

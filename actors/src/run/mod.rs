@@ -37,7 +37,7 @@ const MAX_GOAL_BYTES: usize = 32_000;
 
 /// Who asks about a run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Asker {
+pub enum Requester {
     Operator,
     Thread(ThreadId),
 }
@@ -48,9 +48,9 @@ pub async fn start(runs: &Runs, owner: &Caller, order: NewRun) -> Result<RunRef,
 }
 
 /// Another thread's run gets the same answer as one that does not exist.
-pub fn find(runs: &Runs, id: RunId, asker: Asker) -> Result<RunRef, ToolError> {
+pub fn find(runs: &Runs, id: RunId, requester: Requester) -> Result<RunRef, ToolError> {
     let may_see = |run: &Arc<RunState>| {
-        [Asker::Operator, Asker::Thread(run.view_with(|run| run.owner))].contains(&asker)
+        [Requester::Operator, Requester::Thread(run.view_with(|run| run.owner))].contains(&requester)
     };
     let unknown =
         || ErrorCode::NotFound.because("There is no such task. Use the id on a reply's `task:` line.");

@@ -16,7 +16,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::actor::{AdmitStep, Run};
-use super::journal::{RunRecord, Terms};
+use super::journal::{RunRecord, RunSpec};
 use super::{Resume, StartRun};
 use crate::caller::{Caller, ThreadTable};
 use crate::framework::{Handle, Managed, Registry, Router};
@@ -31,7 +31,7 @@ const MAX_REPORTS: usize = 50;
 /// get copies through a [`RunRef`](super::RunRef).
 pub(super) struct RunState {
     pub id: RunId,
-    pub terms: Terms,
+    pub terms: RunSpec,
     pub progress: watch::Sender<Progress>,
     pub cancelled: CancellationToken,
     /// How much of its time limit is used.

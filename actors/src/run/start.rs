@@ -9,7 +9,7 @@ use tabherd_protocol::api::runs::{Narrowing, NewRun, Progress, RunView, Status};
 
 use super::actor::Run;
 use super::child_grants::{Parent, narrow};
-use super::journal::{Journal, RunRecord, Terms};
+use super::journal::{Journal, RunRecord, RunSpec};
 use super::registry::RunState;
 use super::{RunRef, Runs, checked};
 use crate::caller::{Caller, Revoke};
@@ -125,7 +125,7 @@ pub(crate) async fn register(
         started: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64,
     };
     let (root, context_bytes) = (above.map_or(id, |above| above.terms.root), model.context_kib << 10);
-    let terms = Terms { order, root, depth, is_program, context_bytes, starts_on_a_page };
+    let terms = RunSpec { order, root, depth, is_program, context_bytes, starts_on_a_page };
     let record = RunRecord { terms, progress: Progress { run, actions: Vec::new() } };
     if let Err(error) = record.store(&runs.infra.sealed).await {
         if thread != owner.id {

@@ -19,14 +19,14 @@ const REMARKS_REPORTED: usize = 5;
 /// Bounds what one element adds to the journal.
 const VIEWS_OF_A_PAGE: usize = 24;
 
-pub(super) struct Shown {
+pub(super) struct ToolResult {
     reply: Reply,
     /// The rendered reply, which each prompt borrows.
     pub text: String,
     pub image_hash: Option<u64>,
 }
 
-impl Shown {
+impl ToolResult {
     fn view(&self) -> Option<&View> {
         self.reply.view.as_ref()
     }
@@ -50,7 +50,7 @@ impl Shown {
 #[derive(Default)]
 pub(super) struct Round {
     pub turn: Turn,
-    pub results: Vec<Shown>,
+    pub results: Vec<ToolResult>,
     /// What the parent, or Tabherd, said after it.
     told: Vec<String>,
 }
@@ -91,7 +91,7 @@ impl Transcript {
     }
 
     pub fn add_result(&mut self, reply: Reply, image_hash: Option<u64>) {
-        self.last_mut().results.push(Shown { text: reply.to_string(), reply, image_hash });
+        self.last_mut().results.push(ToolResult { text: reply.to_string(), reply, image_hash });
     }
 
     pub fn tell(&mut self, words: String) {
@@ -105,17 +105,17 @@ impl Transcript {
         }
     }
 
-    fn results(&self) -> impl DoubleEndedIterator<Item = &Shown> {
+    fn results(&self) -> impl DoubleEndedIterator<Item = &ToolResult> {
         self.rounds.iter().flat_map(|round| &round.results)
     }
 
-    /// Spares the last round, and the last whole view, which later changes refer to.
+    /// Drops old views once over budget, but not the last round or the last whole view, which changes refer to.
     pub fn trim(&mut self) {
-        if self.results().map(Shown::weight).sum::<usize>() <= self.budget {
+        if self.results().map(ToolResult::weight).sum::<usize>() <= self.budget {
             return;
         }
         let (last, older) = self.rounds.split_last_mut().expect("there is always the first round");
-        let mut spare_one = !last.results.iter().any(Shown::is_whole);
+        let mut spare_one = !last.results.iter().any(ToolResult::is_whole);
         for result in older.iter_mut().flat_map(|round| &mut round.results).rev() {
             result.reply.image = None;
             if result.is_whole() && std::mem::take(&mut spare_one) || result.weight() == 0 {
@@ -160,7 +160,7 @@ impl Transcript {
         let mut remarks: Vec<&str> = self.remarks().take(REMARKS_REPORTED).map(|it| cut(it, 800)).collect();
         remarks.reverse();
         let mut found = remarks.iter().map(|remark| format!("It noted: {remark}\n")).collect::<String>();
-        if let Some(view) = self.results().rev().find(|result| result.is_whole()).and_then(Shown::view) {
+        if let Some(view) = self.results().rev().find(|result| result.is_whole()).and_then(ToolResult::view) {
             found += "The last page began:\n";
             // Its refs mean nothing in the parent's tabs.
             found += &without_refs(cut(&view.text, FOUND_BYTES));
@@ -182,7 +182,7 @@ impl Transcript {
     /// The views since the last whole tree, unless `element` is the only one of its kind in them.
     fn namesakes(&self, element: &Element) -> Option<String> {
         let mut views = Vec::new();
-        for view in self.results().rev().filter_map(Shown::view).take(VIEWS_OF_A_PAGE) {
+        for view in self.results().rev().filter_map(ToolResult::view).take(VIEWS_OF_A_PAGE) {
             views.push(&*view.text);
             if view.kind == Some(ViewKind::Page) {
                 break;

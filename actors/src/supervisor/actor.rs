@@ -128,7 +128,7 @@ impl Supervisor {
         actix::spawn(async { ended.await.inspect_err(|error| tracing::warn!(%error, "ending a thread")) });
     }
 
-    /// There is a timer only while some thread can end by itself.
+    /// Schedules a sweep if `caller` can expire or lose its process. Otherwise no timer runs.
     fn plan_sweep(&mut self, caller: &Caller, ctx: &mut Context<Self>) {
         if !self.sweep_planned && (caller.holder.is_some() || caller.expires.is_some()) {
             self.sweep_planned = true;

@@ -18,7 +18,7 @@ pub(crate) struct CreateThread {
     pub placed: Option<Placed>,
 }
 
-/// The thread is refused already. This clears it away.
+/// Ends a thread that another node has revoked. Its token is refused already.
 pub(crate) struct RevokedElsewhere(pub Caller);
 
 /// Starts those of some threads that are not here yet. They are picked in the handler, so

@@ -21,7 +21,7 @@ use crate::{gate, run};
 /// The Thread actor of each thread on this machine.
 pub type ThreadActors = Registry<ThreadId, Thread>;
 
-pub(super) type Answer<T> = AtomicResponse<Thread, Result<T, ToolError>>;
+pub(super) type AtomicResult<T> = AtomicResponse<Thread, Result<T, ToolError>>;
 
 pub struct Thread {
     pub(super) me: Handle<Self>,
@@ -99,7 +99,10 @@ impl Thread {
 
     /// Runs `then` once the stored tabs are there. No other message is handled meanwhile, so the
     /// limit on tabs holds in a race.
-    pub(super) fn with_tabs<T: 'static, F>(&self, then: impl FnOnce(&mut Self) -> F + 'static) -> Answer<T>
+    pub(super) fn with_tabs<T: 'static, F>(
+        &self,
+        then: impl FnOnce(&mut Self) -> F + 'static,
+    ) -> AtomicResult<T>
     where
         F: ActorFuture<Self, Output = Result<T, ToolError>> + 'static,
     {
@@ -178,7 +181,7 @@ impl Thread {
         kind: BrowserKind,
         page: Option<PageTransfer>,
         include_image: Option<bool>,
-    ) -> Answer<TabRef> {
+    ) -> AtomicResult<TabRef> {
         self.with_tabs(move |thread| match thread.room_for_a_tab() {
             Ok(checkpoint) => thread.open_tab(Checkpoint { include_image, ..checkpoint }, kind, page),
             Err(error) => Box::pin(fut::err(error)),

@@ -7,7 +7,7 @@ use futures::future::{join_all, try_join_all};
 use tabherd_config::{ErrorCode, TabId, ToolError};
 
 use super::Thread;
-use super::actor::Answer;
+use super::actor::AtomicResult;
 use super::messages::{
     AskToConnect, BorrowTab, CheckShared, EndSharing, FindRemote, FindTab, OpenShared, ReachTab, SetStopped,
     SignedOut, TabsAt, UseRemote,
@@ -42,7 +42,7 @@ impl Handler<Resume> for Thread {
 }
 
 impl Handler<FindTab> for Thread {
-    type Result = Answer<TabRef>;
+    type Result = AtomicResult<TabRef>;
 
     fn handle(&mut self, FindTab(which): FindTab, _: &mut Context<Self>) -> Self::Result {
         let remote = self.remote();
@@ -62,7 +62,7 @@ impl Handler<FindTab> for Thread {
 }
 
 impl Handler<ListTabs> for Thread {
-    type Result = Answer<Vec<TabInfo>>;
+    type Result = AtomicResult<Vec<TabInfo>>;
 
     fn handle(&mut self, _: ListTabs, _: &mut Context<Self>) -> Self::Result {
         self.with_tabs(|thread| fut::ok(thread.tabs.list()))
@@ -70,7 +70,7 @@ impl Handler<ListTabs> for Thread {
 }
 
 impl Handler<ReachTab> for Thread {
-    type Result = Answer<TabRef>;
+    type Result = AtomicResult<TabRef>;
 
     fn handle(&mut self, ReachTab(id): ReachTab, _: &mut Context<Self>) -> Self::Result {
         self.with_tabs(move |thread| fut::ready(thread.tabs.find(id).cloned()))
@@ -78,7 +78,7 @@ impl Handler<ReachTab> for Thread {
 }
 
 impl Handler<AdoptPopup> for Thread {
-    type Result = Answer<Option<TabId>>;
+    type Result = AtomicResult<Option<TabId>>;
 
     fn handle(&mut self, AdoptPopup(popup, browser_kind): AdoptPopup, _: &mut Context<Self>) -> Self::Result {
         self.with_tabs(move |thread| -> ResponseActFuture<Self, _> {
@@ -109,7 +109,7 @@ impl Handler<TellAgent> for Thread {
 }
 
 impl Handler<SetStopped> for Thread {
-    type Result = Answer<()>;
+    type Result = AtomicResult<()>;
 
     fn handle(&mut self, SetStopped(stopped): SetStopped, _: &mut Context<Self>) -> Self::Result {
         self.with_tabs(move |thread| {
@@ -124,7 +124,7 @@ impl Handler<SetStopped> for Thread {
 }
 
 impl Handler<SignedOut> for Thread {
-    type Result = Answer<()>;
+    type Result = AtomicResult<()>;
 
     fn handle(&mut self, _: SignedOut, _: &mut Context<Self>) -> Self::Result {
         self.with_tabs(|thread| {
@@ -161,7 +161,7 @@ impl Handler<AskToConnect> for Thread {
 }
 
 impl Handler<BorrowTab> for Thread {
-    type Result = Answer<TabRef>;
+    type Result = AtomicResult<TabRef>;
 
     fn handle(&mut self, BorrowTab { remote, tab }: BorrowTab, _: &mut Context<Self>) -> Self::Result {
         self.open_if_room(BrowserKind::Remote { remote, borrowed: Some(tab) }, None, None)
@@ -169,7 +169,7 @@ impl Handler<BorrowTab> for Thread {
 }
 
 impl Handler<TabsAt> for Thread {
-    type Result = Answer<Vec<TabRef>>;
+    type Result = AtomicResult<Vec<TabRef>>;
 
     fn handle(&mut self, TabsAt(url): TabsAt, _: &mut Context<Self>) -> Self::Result {
         self.with_tabs(move |thread| {
@@ -180,7 +180,7 @@ impl Handler<TabsAt> for Thread {
 }
 
 impl Handler<CheckShared> for Thread {
-    type Result = Answer<()>;
+    type Result = AtomicResult<()>;
 
     fn handle(&mut self, CheckShared(origin): CheckShared, _: &mut Context<Self>) -> Self::Result {
         if !origin.is_some_and(|origin| self.deps.trust.shares_with(&self.caller, &origin)) {
@@ -195,7 +195,7 @@ impl Handler<CheckShared> for Thread {
 }
 
 impl Handler<OpenShared> for Thread {
-    type Result = Answer<TabRef>;
+    type Result = AtomicResult<TabRef>;
 
     fn handle(&mut self, shared: OpenShared, _: &mut Context<Self>) -> Self::Result {
         let (page, loan) = shared.loan.unzip();
@@ -204,7 +204,7 @@ impl Handler<OpenShared> for Thread {
 }
 
 impl Handler<EndSharing> for Thread {
-    type Result = Answer<()>;
+    type Result = AtomicResult<()>;
 
     fn handle(&mut self, which: EndSharing, _: &mut Context<Self>) -> Self::Result {
         self.with_tabs(move |thread| {

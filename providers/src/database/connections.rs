@@ -20,12 +20,12 @@ use crate::vault::Vault;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Saved {
+struct SavedConnections {
     #[serde(deserialize_with = "no_name_twice")]
     connections: BTreeMap<SavedName, Entry>,
 }
 
-impl Document for Saved {
+impl Document for SavedConnections {
     const FILE: &'static str = "connections.json";
     const MAX_BYTES: usize = 256 << 10;
 }
@@ -57,7 +57,9 @@ impl Entry {
 /// One machine's project file as a cluster needs it. One that is broken stays so, and says why when used.
 pub(crate) fn for_a_cluster(file: &str, bytes: Vec<u8>, machine: &EnvironmentName) -> Vec<u8> {
     let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    let saved = (file == Saved::FILE).then(|| serde_json::from_slice::<Saved>(json).ok()).flatten();
+    let saved = (file == SavedConnections::FILE)
+        .then(|| serde_json::from_slice::<SavedConnections>(json).ok())
+        .flatten();
     let Some(mut saved) = saved else { return bytes };
     saved.connections.values_mut().for_each(|entry| entry.machine = Some(machine.clone()));
     serde_json::to_vec_pretty(&saved).unwrap_or(bytes)
@@ -66,7 +68,7 @@ pub(crate) fn for_a_cluster(file: &str, bytes: Vec<u8>, machine: &EnvironmentNam
 /// A connection without its password.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Connection")]
-pub struct Listed {
+pub struct ConnectionInfo {
     pub name: SavedName,
     pub url: String,
     pub writable: bool,
@@ -74,7 +76,7 @@ pub struct Listed {
 
 /// What adding a connection would do. Making one touches no database.
 pub struct Plan {
-    pub connection: Listed,
+    pub connection: ConnectionInfo,
     /// The SQLite file is not there yet.
     pub creates: bool,
     pub replaces: bool,
@@ -97,9 +99,9 @@ pub struct Connections<'a> {
 }
 
 impl Connections<'_> {
-    pub async fn list(&self) -> Result<Vec<Listed>, ToolError> {
-        let saved = self.files.read::<Saved>(self.project).await?;
-        let listed = saved.connections.iter().map(|(name, entry)| Listed {
+    pub async fn list(&self) -> Result<Vec<ConnectionInfo>, ToolError> {
+        let saved = self.files.read::<SavedConnections>(self.project).await?;
+        let listed = saved.connections.iter().map(|(name, entry)| ConnectionInfo {
             name: name.clone(),
             url: entry.address().to_string(),
             writable: entry.writable,
@@ -109,7 +111,7 @@ impl Connections<'_> {
 
     /// Opens a connection. A file is checked each time, since the list can be edited and a link can be moved.
     pub async fn open(&self, name: &str) -> Result<Database, ToolError> {
-        let saved = self.files.read::<Saved>(self.project).await?;
+        let saved = self.files.read::<SavedConnections>(self.project).await?;
         let entry = find_named(&saved.connections, name, "connection")?;
         if let (Some(here), Some(there)) = (&self.machine, &entry.machine)
             && here != there
@@ -132,7 +134,8 @@ impl Connections<'_> {
     ) -> Result<Plan, ToolError> {
         let mut address: Address =
             url.parse().map_err(|why| invalid(format!("That is not a usable address: {why}.")))?;
-        let replaces = self.files.read::<Saved>(self.project).await?.connections.contains_key(&name);
+        let replaces =
+            self.files.read::<SavedConnections>(self.project).await?.connections.contains_key(&name);
         let (mut creates, mut uses_kept_password) = (false, false);
         match &mut address {
             Address::File(_) if password.is_some() => return Err(invalid("A SQLite file has no password.")),
@@ -149,13 +152,13 @@ impl Connections<'_> {
                     server.password.is_none() && self.vault.secret(&self.secret_of(server)).await?.is_some();
             }
         }
-        let connection = Listed { name, url: address.to_string(), writable };
+        let connection = ConnectionInfo { name, url: address.to_string(), writable };
         Ok(Plan { connection, creates, replaces, uses_kept_password, address })
     }
 
     /// Saves the connection if the database answers on it.
     pub async fn add(&self, plan: &Plan) -> Result<(), ToolError> {
-        let Plan { connection: Listed { name, url, writable }, address, .. } = plan;
+        let Plan { connection: ConnectionInfo { name, url, writable }, address, .. } = plan;
         if let Address::File(path) = address {
             let found = self.find(path).await?;
             if found.path != *path {
@@ -179,7 +182,7 @@ impl Connections<'_> {
             self.vault.save_secret(&self.secret_of(server), password).await?;
         }
         let entry = Entry { url: url.clone(), writable: *writable, machine: self.machine.clone() };
-        let insert = |saved: &mut Saved| Ok(saved.connections.insert(name.clone(), entry.clone()));
+        let insert = |saved: &mut SavedConnections| Ok(saved.connections.insert(name.clone(), entry.clone()));
         match self.files.extend(self.project, insert).await? {
             Some(replaced) => self.drop_unused_password(&replaced).await,
             None => Ok(()),
@@ -188,7 +191,7 @@ impl Connections<'_> {
 
     /// The connection's address, if removing it would also delete the password that is kept for it.
     pub async fn last_user_of_password(&self, name: &str) -> Result<Option<String>, ToolError> {
-        let saved = self.files.read::<Saved>(self.project).await?;
+        let saved = self.files.read::<SavedConnections>(self.project).await?;
         let entry = find_named(&saved.connections, name, "connection")?;
         let Some(secret) = self.secret_of_entry(entry) else { return Ok(None) };
         let is_lost = self.users_of(&saved, &secret) == 1 && self.vault.secret(&secret).await?.is_some();
@@ -196,7 +199,7 @@ impl Connections<'_> {
     }
 
     pub async fn remove(&self, name: &str) -> Result<(), ToolError> {
-        let remove = |saved: &mut Saved| remove_named(&mut saved.connections, name, "connection");
+        let remove = |saved: &mut SavedConnections| remove_named(&mut saved.connections, name, "connection");
         let removed = self.files.change(self.project, remove).await?;
         self.drop_unused_password(&removed).await
     }
@@ -246,7 +249,7 @@ impl Connections<'_> {
         }
     }
 
-    fn users_of(&self, saved: &Saved, secret: &str) -> usize {
+    fn users_of(&self, saved: &SavedConnections, secret: &str) -> usize {
         saved
             .connections
             .values()
@@ -255,7 +258,7 @@ impl Connections<'_> {
     }
 
     async fn drop_unused_password(&self, gone: &Entry) -> Result<(), ToolError> {
-        let saved = self.files.read::<Saved>(self.project).await?;
+        let saved = self.files.read::<SavedConnections>(self.project).await?;
         match self.secret_of_entry(gone) {
             Some(name) if self.users_of(&saved, &name) == 0 => self.vault.drop_secrets(&name, None).await,
             _ => Ok(()),

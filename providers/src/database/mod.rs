@@ -30,7 +30,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::address::{Address, Engine};
 pub use self::catalog::Table;
 pub(crate) use self::connections::for_a_cluster;
-pub use self::connections::{Connections, Listed, Plan};
+pub use self::connections::{ConnectionInfo, Connections, Plan};
 pub use self::rows::{Cell, Cut, Kind, Rows};
 use crate::lease;
 

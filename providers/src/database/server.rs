@@ -91,10 +91,10 @@ pub(super) async fn run<S: Session>(server: &Server, statement: &Statement) -> R
         if has_ended && !was_left {
             return leave(session, link).await;
         }
-        let (mut second, second_wire) = connect::<S>(server).await?;
+        let (mut second, second_link) = connect::<S>(server).await?;
         second.kill_session(&session_id).await?;
         drop((session, link));
-        leave(second, second_wire).await
+        leave(second, second_link).await
     };
     if !matches!(timeout(CLOSE_TIMEOUT, leaving).await, Ok(Ok(()))) && !has_ended {
         tracing::warn!(host = server.host, "a statement is left to the server's own time limit");

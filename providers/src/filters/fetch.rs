@@ -35,7 +35,7 @@ pub(super) struct Fetched {
 pub(super) async fn fetch(
     list: &FilterList,
     edition: Edition,
-    plan: &LoadSettings,
+    wanted: &LoadSettings,
     folder: &Path,
 ) -> Fetched {
     let (name, address, sha256) = match list {
@@ -53,7 +53,7 @@ pub(super) async fn fetch(
     if kept.is_some() && edition == Edition::Cached {
         return Fetched { text: kept, problem: None };
     }
-    let (downloaded, sha256) = (download(address, plan).await, sha256.map(str::to_owned));
+    let (downloaded, sha256) = (download(address, wanted).await, sha256.map(str::to_owned));
     blocking(move || match downloaded.and_then(|bytes| checked(bytes, sha256.as_deref())) {
         Ok(text) => {
             let problem = private_files::write(&copy, text.as_bytes()).err();
@@ -81,11 +81,11 @@ async fn read(path: PathBuf) -> Result<String, String> {
     .await
 }
 
-async fn download(address: &str, plan: &LoadSettings) -> Result<Vec<u8>, String> {
+async fn download(address: &str, wanted: &LoadSettings) -> Result<Vec<u8>, String> {
     let exchange = async {
         let origin = tabherd_config::Origin::of_address(address);
-        let client =
-            client_for(origin.as_ref(), plan.proxy.as_deref(), &plan.proxy_bypass)?.timeout(DOWNLOAD_TIMEOUT);
+        let client = client_for(origin.as_ref(), wanted.proxy.as_deref(), &wanted.proxy_bypass)?
+            .timeout(DOWNLOAD_TIMEOUT);
         let mut response =
             blocking(|| client.build()).await?.get(address).send().await?.error_for_status()?;
         let mut bytes = Vec::new();

@@ -71,7 +71,7 @@ impl LoadSettings {
 
 #[derive(Default)]
 struct State {
-    plan: LoadSettings,
+    wanted: LoadSettings,
     /// Counts loads, so that a slow one cannot replace a later one.
     load: u64,
     engine: Option<Arc<Engine>>,
@@ -94,13 +94,13 @@ impl Filters {
     /// Makes sure that the lists are loading, whenever a public site is opened. It starts a load in the background
     /// the first time, after the settings have changed, and some while after a failure.
     pub fn wake(&self, settings: &Settings) {
-        let plan = LoadSettings::of(settings);
+        let wanted = LoadSettings::of(settings);
         let due = {
             let state = self.state.borrow();
-            state.plan != plan || state.retry_at.is_some_and(|time| time <= Instant::now())
+            state.wanted != wanted || state.retry_at.is_some_and(|time| time <= Instant::now())
         };
         if due {
-            self.start(plan, Edition::Cached);
+            self.start(wanted, Edition::Cached);
         }
     }
 
@@ -118,8 +118,8 @@ impl Filters {
     }
 
     pub fn status(&self, settings: &Settings) -> Vec<ListStatus> {
-        let (plan, state) = (LoadSettings::of(settings), self.state.borrow());
-        if state.plan == plan { state.lists.clone() } else { plan.all(ListState::Unused) }
+        let (wanted, state) = (LoadSettings::of(settings), self.state.borrow());
+        if state.wanted == wanted { state.lists.clone() } else { wanted.all(ListState::Unused) }
     }
 
     /// Whether any rules are loaded. While none are, requests need not be intercepted for them.
@@ -161,14 +161,14 @@ impl Filters {
         self.state.borrow().engine.clone()
     }
 
-    fn start(&self, plan: LoadSettings, edition: Edition) {
+    fn start(&self, wanted: LoadSettings, edition: Edition) {
         let mut load = 0;
         self.state.send_modify(|state| {
             load = state.load + 1;
-            let engine = state.engine.take().filter(|_| !plan.lists.is_empty());
+            let engine = state.engine.take().filter(|_| !wanted.lists.is_empty());
             *state = State {
-                lists: plan.all(ListState::Loading),
-                plan: plan.clone(),
+                lists: wanted.all(ListState::Loading),
+                wanted: wanted.clone(),
                 load,
                 engine,
                 retry_at: None,
@@ -176,20 +176,21 @@ impl Filters {
         });
         let filters = self.clone();
         tokio::spawn(async move {
-            let (engine, lists) = filters.load(&plan, edition).await;
+            let (engine, lists) = filters.load(&wanted, edition).await;
             let failed = lists.iter().any(|list| list.state == ListState::Failed);
             let retry_at = failed.then(|| Instant::now() + RETRY_AFTER);
             filters.state.send_modify(|state| {
                 if state.load == load {
-                    *state = State { plan, load, engine, lists, retry_at };
+                    *state = State { wanted, load, engine, lists, retry_at };
                 }
             });
         });
     }
 
-    async fn load(&self, plan: &LoadSettings, edition: Edition) -> (Option<Arc<Engine>>, Vec<ListStatus>) {
-        let fetched = join_all(plan.lists.iter().map(|list| fetch(list, edition, plan, &self.folder))).await;
-        let mut lists = plan.all(ListState::Failed);
+    async fn load(&self, wanted: &LoadSettings, edition: Edition) -> (Option<Arc<Engine>>, Vec<ListStatus>) {
+        let fetched =
+            join_all(wanted.lists.iter().map(|list| fetch(list, edition, wanted, &self.folder))).await;
+        let mut lists = wanted.all(ListState::Failed);
         blocking(move || {
             let mut rules = FilterSet::new(false);
             for (status, fetched) in lists.iter_mut().zip(fetched) {

@@ -18,7 +18,7 @@ use tokio::time::{Instant, timeout_at};
 
 pub use self::body::Content;
 pub use self::request::Request;
-pub use self::saved::{Collection, Environment, Saved, check_secret};
+pub use self::saved::{Collection, Environment, SavedRequests, check_secret};
 pub use self::template::{Template, Variables};
 use crate::blocking;
 

@@ -17,19 +17,19 @@ const MIN_SECRET_CHARS: usize = 6;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Saved {
+pub struct SavedRequests {
     #[serde(deserialize_with = "no_name_twice")]
     pub requests: BTreeMap<SavedName, Template>,
     #[serde(deserialize_with = "no_name_twice")]
     pub environments: BTreeMap<SavedName, Environment>,
 }
 
-impl Document for Saved {
+impl Document for SavedRequests {
     const FILE: &'static str = "http.json";
     const MAX_BYTES: usize = 4 << 20;
 }
 
-impl Saved {
+impl SavedRequests {
     pub fn request(&self, name: &str) -> Result<&Template, ToolError> {
         find_named(&self.requests, name, "request")
     }
@@ -77,7 +77,7 @@ pub struct Collection<'a> {
 }
 
 impl Collection<'_> {
-    pub async fn read(&self) -> Result<Arc<Saved>, ToolError> {
+    pub async fn read(&self) -> Result<Arc<SavedRequests>, ToolError> {
         Ok(self.files.read(self.project).await?)
     }
 
@@ -103,12 +103,13 @@ impl Collection<'_> {
     pub async fn save_request(&self, name: SavedName, template: Template) -> Result<bool, ToolError> {
         template.check_for_saving()?;
         self.check_for_secrets(&serde_json::json!(template)).await?;
-        let save = |saved: &mut Saved| Ok(saved.requests.insert(name.clone(), template.clone()).is_some());
+        let save =
+            |saved: &mut SavedRequests| Ok(saved.requests.insert(name.clone(), template.clone()).is_some());
         self.files.extend(self.project, save).await
     }
 
     pub async fn remove_request(&self, name: &str) -> Result<(), ToolError> {
-        let remove = |saved: &mut Saved| remove_named(&mut saved.requests, name, "request").map(drop);
+        let remove = |saved: &mut SavedRequests| remove_named(&mut saved.requests, name, "request").map(drop);
         self.files.change(self.project, remove).await
     }
 
@@ -120,7 +121,7 @@ impl Collection<'_> {
         value: &str,
     ) -> Result<(), ToolError> {
         self.check_for_secrets(&value.into()).await?;
-        let set = |saved: &mut Saved| {
+        let set = |saved: &mut SavedRequests| {
             let environment = saved.environments.entry(environment.clone()).or_default();
             if environment.secrets.contains_key(name) {
                 return Err(invalid(format!("`{name}` is a secret. Set it as one, or remove it first.")));
@@ -152,7 +153,7 @@ impl Collection<'_> {
         // A broken file must not cost the secret its old value.
         self.read().await?;
         self.vault.save_secret(&kept_as, secret).await?;
-        let set = |saved: &mut Saved| {
+        let set = |saved: &mut SavedRequests| {
             let environment = saved.environments.entry(environment.clone()).or_default();
             environment.variables.remove(name);
             environment.secrets.insert(name.clone(), origin.clone());
@@ -164,7 +165,7 @@ impl Collection<'_> {
 
     /// Removes a variable, plain or secret.
     pub async fn remove_variable(&self, environment: &SavedName, name: &SavedName) -> Result<(), ToolError> {
-        let remove = |saved: &mut Saved| {
+        let remove = |saved: &mut SavedRequests| {
             let removed = saved.environments.get_mut(environment).map(|environment| {
                 environment.variables.remove(name).is_some() | environment.secrets.remove(name).is_some()
             });
@@ -178,7 +179,8 @@ impl Collection<'_> {
 
     pub async fn remove_environment(&self, environment: &SavedName) -> Result<(), ToolError> {
         let name = environment.as_str();
-        let remove = |saved: &mut Saved| remove_named(&mut saved.environments, name, "environment").map(drop);
+        let remove =
+            |saved: &mut SavedRequests| remove_named(&mut saved.environments, name, "environment").map(drop);
         self.files.change(self.project, remove).await?;
         self.vault.drop_secrets(&self.prefix(&[name]), None).await
     }

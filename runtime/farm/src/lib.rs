@@ -65,8 +65,8 @@ pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<Ex
     });
     let (scenarios, saved) = match loaded {
         Ok(loaded) => loaded,
-        Err(mistakes) => {
-            mistakes.iter().for_each(output::remark);
+        Err(errors) => {
+            errors.iter().for_each(output::remark);
             return Ok(EXIT_INVALID_INPUT.into());
         }
     };

@@ -17,11 +17,11 @@ const MAX_DEPTH: usize = 16;
 pub fn load(options: &Options) -> Result<(Vec<Scenario>, SavedSteps), Vec<String>> {
     let given: BTreeMap<String, String> = options.var.iter().cloned().collect();
     let outside = ExternalValues { given: &given, environment: &|name| std::env::var(name).ok() };
-    let (mut scenarios, mut saved, mut mistakes) = (Vec::new(), SavedSteps::default(), Vec::new());
+    let (mut scenarios, mut saved, mut errors) = (Vec::new(), SavedSteps::default(), Vec::new());
     let mut files = Vec::new();
     for path in &options.files {
         if let Err(error) = collect_files(path, 0, &mut files) {
-            mistakes.push(format!("{}: cannot be read: {error}", path.display()));
+            errors.push(format!("{}: cannot be read: {error}", path.display()));
         }
     }
     let (mut seen, mut unused) = (BTreeSet::new(), Vec::from_iter(given.keys()));
@@ -31,21 +31,21 @@ pub fn load(options: &Options) -> Result<(Vec<Scenario>, SavedSteps), Vec<String
         unused.retain(|&name| !text.iter().flat_map(|text| names_in(text)).any(|used| used == name));
         match text.map(|text| file::read(path, &text, &outside)) {
             Ok(Ok(read)) => {
-                mistakes.extend(saved.load(path, &read).err().map(|error| format!("{error:#}")));
+                errors.extend(saved.load(path, &read).err().map(|error| format!("{error:#}")));
                 scenarios.extend(read);
             }
             Ok(Err(found)) => {
-                mistakes.extend(found.iter().map(|it| format!("{place}:{}: {}", it.line, it.message)))
+                errors.extend(found.iter().map(|it| format!("{place}:{}: {}", it.line, it.message)))
             }
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                mistakes.push(format!("{place}: this is not UTF-8, as TOML must be; save it as UTF-8"));
+                errors.push(format!("{place}: this is not UTF-8, as TOML must be; save it as UTF-8"));
             }
-            Err(error) => mistakes.push(format!("{place}: cannot be read: {error}")),
+            Err(error) => errors.push(format!("{place}: cannot be read: {error}")),
         }
     }
     // A misspelt one would leave the tests running against the file's own address.
-    mistakes.extend(unused.iter().map(|name| format!("tabherd: --var {name}: no file uses ${{{name}}}")));
-    if mistakes.is_empty() { Ok((scenarios, saved)) } else { Err(mistakes) }
+    errors.extend(unused.iter().map(|name| format!("tabherd: --var {name}: no file uses ${{{name}}}")));
+    if errors.is_empty() { Ok((scenarios, saved)) } else { Err(errors) }
 }
 
 /// Collects scenario files, in the same order on every machine, as shards need. A shell's `*.toml` also names

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Table, value};
 
 use super::action::Command;
-use super::file::entry::{self, Entry, Read};
+use super::file::entry::{self, Entry, FileResult};
 use super::file::steps;
 use super::scenario::{Scenario, StepKind};
 
@@ -119,15 +119,15 @@ fn read(path: &Path) -> Result<SavedGoals> {
     }
 }
 
-fn parse(text: &str) -> Read<SavedGoals> {
+fn parse(text: &str) -> FileResult<SavedGoals> {
     let top = entry::parse(text)?;
     top.only("a file of saved steps", &["saved"])?;
     top.get("saved").map_or(&[][..], Entry::list).iter().map(parse_saved_goal).collect()
 }
 
-fn parse_saved_goal(saved: &Entry) -> Read<SavedGoal> {
+fn parse_saved_goal(saved: &Entry) -> FileResult<SavedGoal> {
     saved.only("a saved goal", &["scenario", "number", "goal", "criteria", "steps"])?;
-    let field = |key| saved.get(key).ok_or_else(|| saved.mistake(format!("`{key}` is missing")));
+    let field = |key| saved.get(key).ok_or_else(|| saved.error(format!("`{key}` is missing")));
     let key = Key {
         scenario: field("scenario")?.text()?.to_owned(),
         number: saved.get("number").map_or(Ok(1), |number| number.number(100_000))?,
@@ -138,7 +138,7 @@ fn parse_saved_goal(saved: &Entry) -> Read<SavedGoal> {
     for step in field("steps")?.list() {
         for what in steps::read(step)? {
             let StepKind::Command(what) = what else {
-                return Err(step.mistake("a saved step cannot be a goal"));
+                return Err(step.error("a saved step cannot be a goal"));
             };
             commands.push(what);
         }

@@ -11,7 +11,7 @@ use tabherd_actors::trust::TrustScope;
 use tabherd_config::{AgentName, Origin, Resolved, SitePattern};
 use tabherd_providers::audit::Entry;
 
-use super::{Answer, Api};
+use super::{Api, ApiResult};
 use crate::auth::OperatorKey;
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
@@ -41,7 +41,7 @@ pub fn routes(api: &mut Api) {
     api.get("/agents/{name}/profile", export, "Export an agent's sign-ins as a Playwright storage state");
 }
 
-async fn list(daemon: State) -> Answer<Vec<Agent>> {
+async fn list(daemon: State) -> ApiResult<Vec<Agent>> {
     let services = &daemon.services;
     let mut agents = BTreeMap::<String, Agent>::new();
     for name in stored_agents(&services.sealed).await? {
@@ -61,7 +61,7 @@ fn record(daemon: &Daemon, what: &str, agent: Option<AgentName>) {
     daemon.record(what, Entry { agent, ..Entry::default() });
 }
 
-async fn sign_out(daemon: State, Path(agent): Path<AgentName>) -> Answer<()> {
+async fn sign_out(daemon: State, Path(agent): Path<AgentName>) -> ApiResult<()> {
     daemon.actors.sign_out(&agent).await?;
     record(&daemon, "sign-out", Some(agent));
     Ok(Json(()))
@@ -71,7 +71,7 @@ async fn forget(
     daemon: State,
     Path(name): Path<String>,
     Json(site): Json<Option<SitePattern>>,
-) -> Answer<()> {
+) -> ApiResult<()> {
     let scope: TrustScope = name.parse().map_err(ApiError::invalid)?;
     let named = |origin: &Origin| {
         site.as_ref().is_none_or(|site| {
@@ -96,13 +96,17 @@ async fn forget(
     Ok(Json(()))
 }
 
-async fn export(daemon: State, Path(agent): Path<AgentName>, _: OperatorKey) -> Answer<StorageState> {
+async fn export(daemon: State, Path(agent): Path<AgentName>, _: OperatorKey) -> ApiResult<StorageState> {
     let state = daemon.actors.export_profile(&agent).await?;
     record(&daemon, "export", Some(agent));
     Ok(Json(state))
 }
 
-async fn import(daemon: State, Path(agent): Path<AgentName>, Json(state): Json<StorageState>) -> Answer<()> {
+async fn import(
+    daemon: State,
+    Path(agent): Path<AgentName>,
+    Json(state): Json<StorageState>,
+) -> ApiResult<()> {
     daemon.actors.import_profile(&agent, state).await?;
     record(&daemon, "import", Some(agent));
     Ok(Json(()))

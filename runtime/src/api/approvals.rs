@@ -12,7 +12,8 @@ use tabherd_actors::services::board;
 use tabherd_config::GateId;
 use tabherd_protocol::api::approvals::{AllowanceView, GateView};
 
-use super::{Answer, Api, Jpeg};
+use super::jpeg::Jpeg;
+use super::{Api, ApiResult};
 use crate::cluster::peers;
 use crate::daemon::State;
 use crate::error::ApiError;
@@ -60,7 +61,7 @@ async fn watch(daemon: State, Json(known): Json<BTreeSet<GateId>>) -> Json<Vec<G
     list(daemon).await
 }
 
-async fn decide(daemon: State, Path(id): Path<GateId>, Json(decision): Json<Decision>) -> Answer<()> {
+async fn decide(daemon: State, Path(id): Path<GateId>, Json(decision): Json<Decision>) -> ApiResult<()> {
     Ok(Json(approvals::decide(&daemon.services, id, decision).await?))
 }
 
@@ -71,18 +72,18 @@ async fn picture(daemon: State, Path(id): Path<GateId>) -> Result<Jpeg, ApiError
     Ok(Jpeg(jpeg.map_err(|_| missing())?))
 }
 
-async fn list_allowances(daemon: State) -> Answer<Vec<AllowanceView>> {
+async fn list_allowances(daemon: State) -> ApiResult<Vec<AllowanceView>> {
     let services = &daemon.services;
     if let Some(cluster) = &services.cluster {
         cluster.catch_up_with_store(services).await?;
     }
-    let mut allowances = services.allowances.list_allowances();
+    let mut allowances = services.allowances.list();
     allowances.retain(|allowance| services.all_threads().get(allowance.thread).is_some());
     Ok(Json(allowances))
 }
 
-async fn revoke_allowance(daemon: State, Path(id): Path<GateId>) -> Answer<()> {
-    if !daemon.services.allowances.revoke_allowance(id).await? {
+async fn revoke_allowance(daemon: State, Path(id): Path<GateId>) -> ApiResult<()> {
+    if !daemon.services.allowances.revoke(id).await? {
         let fact = format!("{id} is not a standing allowance; `tabherd approvals standing` shows those");
         return Err(ApiError::not_found(fact));
     }

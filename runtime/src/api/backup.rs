@@ -6,7 +6,7 @@ use base64::engine::general_purpose::STANDARD;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Api};
+use super::{Api, ApiResult};
 use crate::auth::OperatorKey;
 use crate::daemon::State;
 
@@ -26,7 +26,7 @@ pub fn routes(api: &mut Api) {
     api.get("/state", state, "Copy the store, for a backup");
 }
 
-async fn state(daemon: State, _: OperatorKey) -> Answer<Vec<StoreEntry>> {
+async fn state(daemon: State, _: OperatorKey) -> ApiResult<Vec<StoreEntry>> {
     let entries = daemon.services.records.store().list("").await?;
     daemon.record_subject("backup", "");
     Ok(Json(tabherd_providers::blocking(|| entries.into_iter().map(StoreEntry::from).collect()).await))

@@ -7,7 +7,7 @@ use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::caller::TokenHash;
 
-use super::{Answer, Api};
+use super::{Api, ApiResult};
 use crate::auth::{OperatorAuth, OperatorKey};
 use crate::daemon::State;
 use crate::error::ApiError;
@@ -33,7 +33,7 @@ pub fn open_routes(api: &mut Api) {
     api.post("/console/sessions", enter, "Trade the last part of a link for a session");
 }
 
-async fn link(daemon: State, _: OperatorKey) -> Answer<Link> {
+async fn link(daemon: State, _: OperatorKey) -> ApiResult<Link> {
     let pass = daemon.console_tokens.links.issue();
     // A fragment is sent to no server, so no proxy's log has it.
     Ok(Json(Link {
@@ -41,11 +41,11 @@ async fn link(daemon: State, _: OperatorKey) -> Answer<Link> {
     }))
 }
 
-async fn code(daemon: State, _: OperatorKey) -> Answer<Pass> {
+async fn code(daemon: State, _: OperatorKey) -> ApiResult<Pass> {
     Ok(Json(Pass { pass: daemon.console_tokens.codes.issue().expose_secret().to_owned() }))
 }
 
-async fn enter(daemon: State, Json(Pass { pass }): Json<Pass>) -> Answer<Pass> {
+async fn enter(daemon: State, Json(Pass { pass }): Json<Pass>) -> ApiResult<Pass> {
     if !daemon.console_tokens.links.consume(&TokenHash::of(&pass)) {
         let fact = "this link has been used or has expired; `tabherd console` makes another";
         return Err(ApiError::new(StatusCode::UNAUTHORIZED, fact));

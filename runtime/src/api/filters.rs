@@ -3,7 +3,7 @@
 use axum::Json;
 use tabherd_providers::filters::ListStatus;
 
-use super::{Answer, Api};
+use super::{Api, ApiResult};
 use crate::daemon::State;
 use crate::error::ApiError;
 
@@ -11,7 +11,7 @@ pub fn routes(api: &mut Api) {
     api.post("/filters/update", update, "Download the current filter lists");
 }
 
-async fn update(daemon: State) -> Answer<Vec<ListStatus>> {
+async fn update(daemon: State) -> ApiResult<Vec<ListStatus>> {
     let settings = daemon.services.settings.in_force();
     // The last valid settings may be the defaults, whose addresses the operator has turned down.
     if let Some(cause) = settings.broken {

@@ -22,8 +22,9 @@ use tabherd_providers::vault::LoginInfo;
 use tokio::sync::{Mutex, mpsc};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
 
+use super::jpeg::Jpeg;
 use super::socket::{self, Outbox};
-use super::{Answer, Api, Jpeg, tabs};
+use super::{Api, ApiResult, tabs};
 use crate::auth::OperatorAuth;
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
@@ -170,13 +171,21 @@ async fn thumbnail(daemon: State, Path(tab): Path<TabId>) -> Result<Result<Jpeg,
     Ok(jpeg.map(Jpeg).ok_or(NoContent))
 }
 
-async fn go(daemon: State, Path(tab): Path<TabId>, Json(Address { address }): Json<Address>) -> Answer<()> {
+async fn go(
+    daemon: State,
+    Path(tab): Path<TabId>,
+    Json(Address { address }): Json<Address>,
+) -> ApiResult<()> {
     let (url, tab) = (tabherd_tools::address(&address)?, tabs::reach(&daemon.services, tab).await?);
     operate(&daemon, &tab, ManualInput::Open(url)).await?;
     Ok(Json(()))
 }
 
-async fn save_login(daemon: State, Path(tab): Path<TabId>, Json(who): Json<Username>) -> Answer<LoginInfo> {
+async fn save_login(
+    daemon: State,
+    Path(tab): Path<TabId>,
+    Json(who): Json<Username>,
+) -> ApiResult<LoginInfo> {
     let tab = tabs::reach(&daemon.services, tab).await?;
     let (info, saved) =
         tab.login_offer.save(&daemon.services.vault, tab.info().agent, who.username, who.replace).await?;
@@ -184,7 +193,7 @@ async fn save_login(daemon: State, Path(tab): Path<TabId>, Json(who): Json<Usern
     Ok(Json(info))
 }
 
-async fn discard_login(daemon: State, Path(tab): Path<TabId>) -> Answer<()> {
+async fn discard_login(daemon: State, Path(tab): Path<TabId>) -> ApiResult<()> {
     tabs::reach(&daemon.services, tab).await?.login_offer.discard();
     Ok(Json(()))
 }
@@ -194,7 +203,7 @@ async fn sign_in(
     daemon: State,
     Path(agent): Path<AgentName>,
     Json(Address { address }): Json<Address>,
-) -> Answer<TabId> {
+) -> ApiResult<TabId> {
     let url = tabherd_tools::address(&address)?;
     // A tab of a project's browser stays until the person closes it.
     let expires_in = agent.project().is_none().then_some(SIGN_IN_TIMEOUT);

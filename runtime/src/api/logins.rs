@@ -10,7 +10,7 @@ use tabherd_config::Origin;
 use tabherd_providers::audit::Entry;
 use tabherd_providers::vault::{LoginInfo, Saved};
 
-use super::{Answer, Api};
+use super::{Api, ApiResult};
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
@@ -56,21 +56,21 @@ pub fn routes(api: &mut Api) {
     api.post("/logins/reveal", reveal, "Give a saved password for a code");
 }
 
-async fn list(daemon: State) -> Answer<Vec<LoginInfo>> {
+async fn list(daemon: State) -> ApiResult<Vec<LoginInfo>> {
     Ok(Json(daemon.services.vault.list().await?))
 }
 
 async fn add(
     daemon: State,
     Json(NewLogin { info, password, totp_seed, replace }): Json<NewLogin>,
-) -> Answer<()> {
+) -> ApiResult<()> {
     let seed = totp_seed.map(|seed| seed.0);
     let saved = daemon.services.vault.add(info.clone(), password.0, seed, replace).await?;
     record_saving(&daemon, &info, saved);
     Ok(Json(()))
 }
 
-async fn remove(daemon: State, Json(which): Json<WhichLogin>) -> Answer<LoginInfo> {
+async fn remove(daemon: State, Json(which): Json<WhichLogin>) -> ApiResult<LoginInfo> {
     let info = daemon.services.vault.remove(&which.site, which.username.as_deref()).await?;
     record(&daemon, "remove-login", &info);
     Ok(Json(info))
@@ -91,7 +91,7 @@ fn record(daemon: &Daemon, what: &str, LoginInfo { site, username, agents, asks 
     daemon.record(what, Entry { url, subject, note: Some(note), ..Entry::default() });
 }
 
-async fn reveal(daemon: State, Json(Reveal { site, username, code }): Json<Reveal>) -> Answer<WireSecret> {
+async fn reveal(daemon: State, Json(Reveal { site, username, code }): Json<Reveal>) -> ApiResult<WireSecret> {
     if !daemon.console_tokens.codes.consume(&TokenHash::of(code.trim())) {
         let fact = "that code is wrong, used or over two minutes old; `tabherd console --code` makes another";
         return Err(ApiError::new(StatusCode::FORBIDDEN, fact));

@@ -32,7 +32,7 @@ use self::openapi::Api;
 use crate::daemon::Routes;
 use crate::error::ApiError;
 
-pub type Answer<T> = Result<Json<T>, ApiError>;
+pub type ApiResult<T> = Result<Json<T>, ApiError>;
 
 fn guarded() -> Api {
     Api::of(&[

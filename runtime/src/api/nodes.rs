@@ -6,7 +6,7 @@ use itertools::Itertools;
 use tabherd_actors::services::cluster::NodeId;
 use tabherd_protocol::api::nodes::Node;
 
-use super::{Answer, Api};
+use super::{Api, ApiResult};
 use crate::daemon::State;
 use crate::error::ApiError;
 
@@ -28,7 +28,7 @@ async fn list(daemon: State) -> Json<Vec<Node>> {
 }
 
 /// Gives how many agents have moved.
-async fn drain(daemon: State) -> Answer<usize> {
+async fn drain(daemon: State) -> ApiResult<usize> {
     let (cluster, services) = (daemon.services.cluster.clone().ok_or_else(alone)?, daemon.services.clone());
     daemon.record_subject("drain", cluster.about().machine);
     // No agent may be left halfway because the operator has stopped waiting.
@@ -36,7 +36,7 @@ async fn drain(daemon: State) -> Answer<usize> {
     Ok(Json(draining.await.map_err(|error| ApiError::internal(error))??))
 }
 
-async fn undrain(daemon: State) -> Answer<()> {
+async fn undrain(daemon: State) -> ApiResult<()> {
     let cluster = daemon.services.cluster.as_ref().ok_or_else(alone)?;
     cluster.undrain().await?;
     daemon.record_subject("undrain", cluster.about().machine);

@@ -10,7 +10,7 @@ use tabherd_config::ThreadId;
 use tabherd_providers::outputs::Output;
 use tokio_util::io::ReaderStream;
 
-use super::{Answer, Api};
+use super::{Api, ApiResult};
 use crate::daemon::State;
 use crate::error::ApiError;
 
@@ -19,7 +19,7 @@ pub fn routes(api: &mut Api) {
     api.get("/outputs/{thread}/{name}", download, "Download a file");
 }
 
-async fn list(daemon: State) -> Answer<Vec<Output>> {
+async fn list(daemon: State) -> ApiResult<Vec<Output>> {
     Ok(Json(match &daemon.services.cluster {
         Some(cluster) => cluster.evidence.list(daemon.services.outputs.limits().files).await?,
         None => daemon.services.outputs.list().await,

@@ -11,7 +11,7 @@ use tabherd_actors::trust::Sharing;
 use tabherd_config::{AgentName, ProjectName};
 use tabherd_providers::audit::Entry;
 
-use super::{Answer, Api};
+use super::{Api, ApiResult};
 use crate::daemon::{Daemon, State};
 
 #[derive(Serialize, JsonSchema)]
@@ -57,7 +57,11 @@ fn record(daemon: &Daemon, what: &str, project: &ProjectName, subject: Option<St
     daemon.record(what, about);
 }
 
-async fn share(daemon: State, Path(project): Path<ProjectName>, Json(sharing): Json<Sharing>) -> Answer<()> {
+async fn share(
+    daemon: State,
+    Path(project): Path<ProjectName>,
+    Json(sharing): Json<Sharing>,
+) -> ApiResult<()> {
     let sites =
         sharing.origins.iter().map(ToString::to_string).chain(sharing.local.then(|| "local".to_owned()));
     let sites = sites.reduce(|all, site| format!("{all}, {site}")).unwrap_or_else(|| "nothing".to_owned());
@@ -66,7 +70,7 @@ async fn share(daemon: State, Path(project): Path<ProjectName>, Json(sharing): J
     Ok(Json(()))
 }
 
-async fn reset(daemon: State, Path(project): Path<ProjectName>) -> Answer<()> {
+async fn reset(daemon: State, Path(project): Path<ProjectName>) -> ApiResult<()> {
     daemon.actors.reset_project(&project).await?;
     record(&daemon, "reset", &project, None);
     Ok(Json(()))

@@ -5,12 +5,12 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::Path;
 use tabherd_actors::caller::ThreadError;
-use tabherd_actors::run::{self, Asker};
+use tabherd_actors::run::{self, Requester};
 use tabherd_config::RunId;
 use tabherd_protocol::api::runs::{Follow, Progress, RunView, Start};
 use tabherd_providers::audit::Entry;
 
-use super::{Answer, Api};
+use super::{Api, ApiResult};
 use crate::daemon::{Daemon, State};
 
 /// How long a long poll lasts, which is within the command line's request timeout.
@@ -31,15 +31,15 @@ async fn list(daemon: State) -> Json<Vec<RunView>> {
     Json(daemon.services.runs.list())
 }
 
-async fn start(daemon: State, Json(Start { thread, order }): Json<Start>) -> Answer<RunView> {
+async fn start(daemon: State, Json(Start { thread, order }): Json<Start>) -> ApiResult<RunView> {
     let owner = daemon.services.threads.get(thread).ok_or(ThreadError::Unknown(thread))?;
     let view = run::start(&daemon.services.runs, &owner, order).await?.view();
     record(&daemon, "start-run", &view);
     Ok(Json(view))
 }
 
-async fn follow(daemon: State, Path(id): Path<RunId>, Json(known): Json<Follow>) -> Answer<Progress> {
-    let run = run::find(&daemon.services.runs, id, Asker::Operator)?;
+async fn follow(daemon: State, Path(id): Path<RunId>, Json(known): Json<Follow>) -> ApiResult<Progress> {
+    let run = run::find(&daemon.services.runs, id, Requester::Operator)?;
     let news = run.until(|Progress { run, actions }| {
         actions.len() > known.seen || run.status.is_over() || known.status.is_some_and(|it| it != run.status)
     });
@@ -47,8 +47,8 @@ async fn follow(daemon: State, Path(id): Path<RunId>, Json(known): Json<Follow>)
     Ok(Json(run.progress(known.seen)))
 }
 
-async fn cancel(daemon: State, Path(id): Path<RunId>) -> Answer<RunView> {
-    let run = run::find(&daemon.services.runs, id, Asker::Operator)?;
+async fn cancel(daemon: State, Path(id): Path<RunId>) -> ApiResult<RunView> {
+    let run = run::find(&daemon.services.runs, id, Requester::Operator)?;
     let view = run.view();
     if !view.status.is_over() || view.can_continue {
         record(&daemon, "cancel-run", &view);

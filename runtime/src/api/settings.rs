@@ -11,12 +11,12 @@ use tabherd_actors::settings::SetSetting;
 use tabherd_config::{DebugAddress, Settings};
 use tabherd_providers::browser::Chromium;
 
-use super::{Answer, Api};
+use super::{Api, ApiResult};
 use crate::daemon::State;
 use crate::error::ApiError;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Change {
+pub struct SettingChange {
     pub key: String,
     /// TOML, or a string without its quotes.
     pub value: String,
@@ -44,7 +44,7 @@ async fn read(daemon: State) -> Json<SettingsView> {
     Json(SettingsView { values, defaults: Settings::default(), file })
 }
 
-async fn set(daemon: State, Json(Change { key, value }): Json<Change>) -> Answer<()> {
+async fn set(daemon: State, Json(SettingChange { key, value }): Json<SettingChange>) -> ApiResult<()> {
     let is_switch = Settings::default().switch(&key).is_some();
     let shared =
         daemon.services.cluster.as_ref().filter(|_| is_switch).zip(value.trim().parse::<bool>().ok());
@@ -75,7 +75,7 @@ pub struct RemoteFound {
     pub browser: String,
 }
 
-async fn test_remote(Json(RemoteToTest { address }): Json<RemoteToTest>) -> Answer<RemoteFound> {
+async fn test_remote(Json(RemoteToTest { address }): Json<RemoteToTest>) -> ApiResult<RemoteFound> {
     let address: DebugAddress = address.parse().map_err(ApiError::invalid)?;
     let version = Chromium::connect(&address).await?.version().await;
     let browser =

@@ -10,7 +10,7 @@ use tabherd_actors::thread::ReachTab;
 use tabherd_config::TabId;
 use tabherd_providers::audit::Entry;
 
-use super::{Answer, Api};
+use super::{Api, ApiResult};
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
@@ -19,7 +19,7 @@ pub fn routes(api: &mut Api) {
     api.post("/tabs/{id}/holder", set_controller, "Resume, take over or stop");
 }
 
-async fn list(daemon: State) -> Answer<Vec<TabInfo>> {
+async fn list(daemon: State) -> ApiResult<Vec<TabInfo>> {
     let services = &daemon.services;
     let ask = |thread: &Caller| services.thread_actors.get(thread.id).send(ListTabs);
     let lists = join_all(services.threads.list().iter().map(ask)).await;
@@ -28,7 +28,7 @@ async fn list(daemon: State) -> Answer<Vec<TabInfo>> {
     Ok(Json(lists.concat()))
 }
 
-async fn set_controller(daemon: State, Path(tab): Path<TabId>, Json(to): Json<Controller>) -> Answer<()> {
+async fn set_controller(daemon: State, Path(tab): Path<TabId>, Json(to): Json<Controller>) -> ApiResult<()> {
     let reached = reach(&daemon.services, tab).await?;
     let info = reached.info();
     let thread = daemon.services.threads.get(info.thread).ok_or_else(|| unknown(tab))?;

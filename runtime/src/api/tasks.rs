@@ -11,7 +11,7 @@ use tabherd_actors::services::board::{self, Author, Board, Comment, Edit, Priori
 use tabherd_config::{AgentName, GateId, ProjectName, Scrubber};
 use tabherd_providers::audit::Entry;
 
-use super::{Answer, Api};
+use super::{Api, ApiResult};
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
@@ -94,7 +94,7 @@ fn card(scrubber: &Scrubber, board: &Board, task: &Task) -> TaskCard {
     }
 }
 
-fn detail(scrubber: &Scrubber, board: &Board, id: &TaskId) -> Answer<TaskDetail> {
+fn detail(scrubber: &Scrubber, board: &Board, id: &TaskId) -> ApiResult<TaskDetail> {
     let task = board.task(id)?;
     let clean = |text: &String| scrubber.scrub(text).into_owned();
     let card_of = |task| card(scrubber, board, task);
@@ -119,7 +119,7 @@ async fn list(
     daemon: State,
     Path(project): Path<ProjectName>,
     Query(filter): Query<Filter>,
-) -> Answer<TaskList> {
+) -> ApiResult<TaskList> {
     let board = daemon.services.board(&project).read().await?;
     let text = filter.text.trim().to_lowercase();
     let archived = board.tasks().filter(|task| task.archived).count();
@@ -134,7 +134,7 @@ async fn list(
     Ok(Json(listing))
 }
 
-async fn show(daemon: State, Path((project, id)): Path<(ProjectName, String)>) -> Answer<TaskDetail> {
+async fn show(daemon: State, Path((project, id)): Path<(ProjectName, String)>) -> ApiResult<TaskDetail> {
     let board = daemon.services.board(&project).read().await?;
     detail(&daemon.services.scrubber, &board, &task_id(&id)?)
 }
@@ -143,7 +143,7 @@ async fn create(
     daemon: State,
     Path(project): Path<ProjectName>,
     Json(edit): Json<Edit>,
-) -> Answer<TaskDetail> {
+) -> ApiResult<TaskDetail> {
     let (board, id) = daemon.services.board(&project).create(&Author::Operator, edit).await?;
     record(&daemon, "create_task", &project, &id);
     detail(&daemon.services.scrubber, &board, &id)
@@ -153,14 +153,14 @@ async fn update(
     daemon: State,
     Path((project, id)): Path<(ProjectName, String)>,
     Json(edit): Json<Edit>,
-) -> Answer<TaskDetail> {
+) -> ApiResult<TaskDetail> {
     let id = task_id(&id)?;
     let board = daemon.services.board(&project).update(&Author::Operator, &id, edit).await?;
     record(&daemon, "update_task", &project, &id);
     detail(&daemon.services.scrubber, &board, &id)
 }
 
-async fn remove(daemon: State, Path((project, id)): Path<(ProjectName, String)>) -> Answer<()> {
+async fn remove(daemon: State, Path((project, id)): Path<(ProjectName, String)>) -> ApiResult<()> {
     let id = task_id(&id)?;
     daemon.services.board(&project).delete(&id).await?;
     record(&daemon, "delete_task", &project, &id);

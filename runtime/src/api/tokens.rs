@@ -13,7 +13,7 @@ use tabherd_config::{AgentName, Grants, ThreadId};
 use tabherd_protocol::api::threads::{Credential, NewThread};
 use tabherd_providers::audit::Entry;
 
-use super::{Answer, Api};
+use super::{Api, ApiResult};
 use crate::daemon::State;
 use crate::error::ApiError;
 
@@ -65,7 +65,7 @@ async fn list(daemon: State) -> Json<Vec<TokenView>> {
     Json(daemon.services.all_threads().list().into_iter().map(TokenView::from).collect())
 }
 
-async fn create(daemon: State, Json(new): Json<NewThread>) -> Answer<Credential> {
+async fn create(daemon: State, Json(new): Json<NewThread>) -> ApiResult<Credential> {
     if let Some(agent) = new.agent.as_ref().filter(|agent| agent.project().is_some()) {
         return Err(ApiError::invalid(format!("{agent} is the name of a project's browser; choose another")));
     }
@@ -83,7 +83,7 @@ async fn create(daemon: State, Json(new): Json<NewThread>) -> Answer<Credential>
     Ok(Json(Credential { id, token, url: format!("{base}/mcp") }))
 }
 
-async fn revoke(daemon: State, Path(id): Path<ThreadId>) -> Answer<()> {
+async fn revoke(daemon: State, Path(id): Path<ThreadId>) -> ApiResult<()> {
     let about = Entry { agent: agent_of(&daemon.services, id), thread: Some(id), ..Entry::default() };
     daemon.actors.revoke(id).await?;
     daemon.record("revoke-token", about);
@@ -106,7 +106,7 @@ fn terms(new: &NewThread) -> String {
     grants.chain(expiry).join("; ")
 }
 
-async fn set_stopped(daemon: State, Path(id): Path<ThreadId>, stopped: bool) -> Answer<()> {
+async fn set_stopped(daemon: State, Path(id): Path<ThreadId>, stopped: bool) -> ApiResult<()> {
     let thread = daemon.services.threads.get(id).ok_or(ThreadError::Unknown(id))?;
     daemon.actors.set_stopped(id, stopped).await?;
     daemon.record(if stopped { "stop" } else { "resume" }, Entry::about(&thread.agent, id));

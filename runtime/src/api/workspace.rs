@@ -8,10 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_config::{Origin, ProjectName, SavedName};
 use tabherd_providers::audit::Entry;
-use tabherd_providers::database::Listed;
+use tabherd_providers::database::ConnectionInfo;
 
 use super::logins::WireSecret;
-use super::{Answer, Api};
+use super::{Api, ApiResult};
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
@@ -57,7 +57,7 @@ pub fn routes(api: &mut Api) {
     api.delete("/projects/{name}/secrets/{environment}/{secret}", remove_secret, "Remove a secret variable");
 }
 
-async fn connections(daemon: State, Path(project): Path<ProjectName>) -> Answer<Vec<Listed>> {
+async fn connections(daemon: State, Path(project): Path<ProjectName>) -> ApiResult<Vec<ConnectionInfo>> {
     Ok(Json(daemon.services.connections(&project).list().await?))
 }
 
@@ -65,7 +65,7 @@ async fn add_connection(
     daemon: State,
     Path(project): Path<ProjectName>,
     Json(NewConnection { name, url, writable, password, replace }): Json<NewConnection>,
-) -> Answer<Listed> {
+) -> ApiResult<ConnectionInfo> {
     let connections = daemon.services.connections(&project);
     let url = secrecy::ExposeSecret::expose_secret(&url.0);
     let plan = connections.plan(name, url, writable, password.map(|sent| sent.0)).await?;
@@ -82,13 +82,13 @@ async fn add_connection(
 async fn remove_connection(
     daemon: State,
     Path((project, name)): Path<(ProjectName, SavedName)>,
-) -> Answer<()> {
+) -> ApiResult<()> {
     daemon.services.connections(&project).remove(name.as_str()).await?;
     record(&daemon, "remove-connection", format!("{project}/{name}"));
     Ok(Json(()))
 }
 
-async fn secrets(daemon: State, Path(project): Path<ProjectName>) -> Answer<Vec<SecretInfo>> {
+async fn secrets(daemon: State, Path(project): Path<ProjectName>) -> ApiResult<Vec<SecretInfo>> {
     let saved = daemon.services.requests(&project).read().await?;
     let all = saved.environments.iter().flat_map(|(environment, it)| {
         it.secrets.iter().map(|(name, origin)| SecretInfo {
@@ -104,7 +104,7 @@ async fn set_secret(
     daemon: State,
     Path(project): Path<ProjectName>,
     Json(NewSecret { info: SecretInfo { environment, name, origin }, value }): Json<NewSecret>,
-) -> Answer<()> {
+) -> ApiResult<()> {
     let requests = daemon.services.requests(&project);
     let replaces = requests.secrets(&environment).await?.contains_key(&name);
     requests.set_secret(&environment, &name, &origin, &value.0).await?;
@@ -116,7 +116,7 @@ async fn set_secret(
 async fn remove_secret(
     daemon: State,
     Path((project, environment, name)): Path<(ProjectName, SavedName, SavedName)>,
-) -> Answer<()> {
+) -> ApiResult<()> {
     daemon.services.requests(&project).remove_variable(&environment, &name).await?;
     record(&daemon, "remove-secret", format!("{project}/{environment}/{name}"));
     Ok(Json(()))

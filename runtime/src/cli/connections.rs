@@ -5,7 +5,7 @@ use tabherd_client::Operator;
 use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
 use tabherd_config::{ProjectName, SavedName};
-use tabherd_providers::database::Listed;
+use tabherd_providers::database::ConnectionInfo;
 
 use super::logins::read_secret;
 use crate::api::logins::WireSecret;
@@ -55,8 +55,10 @@ impl Connections {
                 let url =
                     if url.contains(':') { url } else { std::path::absolute(url)?.display().to_string() };
                 let new = NewConnection { name, url: WireSecret(url.into()), writable, password, replace };
-                let saved: Listed = Operator::connect(home).await?.post(&path, &new).await?;
-                format.print(saved, |Listed { url, name, .. }| output::say(format!("Saved {url} as {name}.")))
+                let saved: ConnectionInfo = Operator::connect(home).await?.post(&path, &new).await?;
+                format.print(saved, |ConnectionInfo { url, name, .. }| {
+                    output::say(format!("Saved {url} as {name}."))
+                })
             }
             Command::List(format) => format.print(Operator::connect(home).await?.get(&path).await?, list),
             Command::Remove { name } => {
@@ -67,8 +69,8 @@ impl Connections {
     }
 }
 
-fn list(connections: Vec<Listed>) -> Result<()> {
-    let rows = connections.into_iter().map(|Listed { name, url, writable }| {
+fn list(connections: Vec<ConnectionInfo>) -> Result<()> {
+    let rows = connections.into_iter().map(|ConnectionInfo { name, url, writable }| {
         [name.to_string(), if writable { "writable" } else { "read-only" }.to_owned(), url]
     });
     output::table(["NAME", "ACCESS", "ADDRESS"], rows, "The project has no connections.")

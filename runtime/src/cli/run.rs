@@ -55,7 +55,7 @@ impl Run {
         let order = NewRun { goal, url, model, max_steps: Some(max_steps), record, unattended, child: None };
         let thread = HeldThread::start(home, NewThread { queued: true, ..thread.into() }).await?;
         let ended = tokio::select! {
-            ended = attend(home, Start { thread: thread.credential.id, order }) => Some(ended),
+            ended = start_and_follow(home, Start { thread: thread.credential.id, order }) => Some(ended),
             _ = tokio::signal::ctrl_c() => None,
         };
         // Which also cancels a run that is still going.
@@ -66,7 +66,7 @@ impl Run {
     }
 }
 
-async fn attend(home: &Home, start: Start) -> Result<Progress> {
+async fn start_and_follow(home: &Home, start: Start) -> Result<Progress> {
     let operator = Operator::connect(home).await?;
     let run: RunView = operator.post("/runs", &start).await?;
     if start.order.unattended {

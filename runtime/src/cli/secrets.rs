@@ -24,7 +24,7 @@ enum Command {
     /// Save a secret, or replace it; the value comes from a hidden prompt or stdin
     Set {
         #[command(flatten)]
-        which: Which,
+        which: SecretName,
         /// The one origin that it may be sent to, such as https://api.example.com
         #[arg(long)]
         origin: Origin,
@@ -34,11 +34,11 @@ enum Command {
     /// List the secrets, without their values
     List(Format),
     /// Forget a secret
-    Remove(Which),
+    Remove(SecretName),
 }
 
 #[derive(clap::Args)]
-struct Which {
+struct SecretName {
     /// What requests call it, between double braces
     name: SavedName,
     /// The set of variables that it belongs to
@@ -50,7 +50,7 @@ impl Secrets {
     pub async fn run(self, home: &Home) -> Result<()> {
         let path = format!("/projects/{}/secrets", self.project);
         match self.command {
-            Command::Set { which: Which { name, environment }, origin, format } => {
+            Command::Set { which: SecretName { name, environment }, origin, format } => {
                 let info = SecretInfo { environment, name, origin };
                 let new = NewSecret { info, value: read_secret("secret")? };
                 let SecretInfo { environment, name, origin } = &new.info;
@@ -65,7 +65,7 @@ impl Secrets {
                 format.print(&new.info, |_| output::say(format!("Saved {name} for {origin}.")))
             }
             Command::List(format) => format.print(Operator::connect(home).await?.get(&path).await?, list),
-            Command::Remove(Which { name, environment }) => {
+            Command::Remove(SecretName { name, environment }) => {
                 Operator::connect(home).await?.delete::<()>(&format!("{path}/{environment}/{name}")).await?;
                 output::say(format!("Removed {name}."))
             }

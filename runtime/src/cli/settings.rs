@@ -7,7 +7,7 @@ use tabherd_client::Operator;
 use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
 
-use crate::api::settings::Change;
+use crate::api::settings::SettingChange;
 
 #[derive(clap::Subcommand)]
 pub enum Settings {
@@ -49,7 +49,7 @@ impl Settings {
                 }
             }
             (Self::Set { key, value }, Some(operator)) => {
-                operator.post("/settings", &Change { key, value }).await
+                operator.post("/settings", &SettingChange { key, value }).await
             }
             (Self::Set { key, value }, None) => Ok(file::set(&path, &key, &value)?),
         }

@@ -12,7 +12,7 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Extension, Json};
 use hyper_util::rt::TokioIo;
-use tabherd_actors::run::{self, Asker};
+use tabherd_actors::run::{self, Requester};
 use tabherd_actors::services::cluster::HostedAgent;
 use tabherd_actors::supervisor::Placed;
 use tabherd_config::{AgentName, ThreadId, ToolError};
@@ -20,7 +20,7 @@ use tabherd_protocol::api::threads::NewThread;
 use tower_service::Service;
 
 use crate::api::logins::WireSecret;
-use crate::api::{self, Answer};
+use crate::api::{self, ApiResult};
 use crate::auth::OperatorAuth;
 use crate::cluster::calls::{self, NodeRequest, NodeResponse};
 use crate::cluster::peers::{AGENT_HEADER, SESSION_HEADER};
@@ -88,7 +88,7 @@ async fn thread_request(
 async fn create(
     daemon: State,
     Json((new, placed)): Json<(NewThread, Placed)>,
-) -> Answer<(ThreadId, WireSecret)> {
+) -> ApiResult<(ThreadId, WireSecret)> {
     let (caller, token) = daemon.actors.create_thread(new, Some(placed)).await?;
     Ok(Json((caller.id, WireSecret(token))))
 }
@@ -99,12 +99,12 @@ pub(super) async fn is_here(daemon: &Daemon, id: &str) -> bool {
     match (id.parse(), id.parse(), id.parse()) {
         (Ok(tab), ..) => api::tabs::reach(services, tab).await.is_ok(),
         (_, Ok(gate), _) => services.gates.knows(gate),
-        (.., Ok(run)) => run::find(&services.runs, run, Asker::Operator).is_ok(),
+        (.., Ok(run)) => run::find(&services.runs, run, Requester::Operator).is_ok(),
         _ => false,
     }
 }
 
-async fn catch_up(daemon: State, Path(revision): Path<u64>) -> Answer<()> {
+async fn catch_up(daemon: State, Path(revision): Path<u64>) -> ApiResult<()> {
     let services = &daemon.services;
     if let Some(cluster) = &services.cluster {
         cluster.catch_up(services, revision).await?;

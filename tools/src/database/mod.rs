@@ -11,7 +11,7 @@ use tabherd_config::text::{exact, one_line};
 use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_protocol::{Header, Reply};
-use tabherd_providers::database::{Access, Database, Engine, Listed, Plan, Rows, StatementError};
+use tabherd_providers::database::{Access, ConnectionInfo, Database, Engine, Plan, Rows, StatementError};
 
 use crate::arguments::{Reason, invalid, needed, saved_name};
 use crate::{Registry, Tool};
@@ -101,7 +101,7 @@ async fn manage(
     }
 }
 
-fn listed(Listed { name, url, writable }: &Listed) -> Header {
+fn listed(ConnectionInfo { name, url, writable }: &ConnectionInfo) -> Header {
     let access = if *writable { "writable" } else { "read-only" };
     Header::field("connection", format!("{name} ({access}) {}", one_line(url)))
 }
@@ -121,7 +121,7 @@ fn question_about_removing(name: &str, url: &str) -> ApprovalRequest {
 }
 
 fn question_about(Plan { connection, creates, replaces, uses_kept_password, .. }: &Plan) -> ApprovalRequest {
-    let Listed { name, url, writable } = connection;
+    let ConnectionInfo { name, url, writable } = connection;
     let access = if *writable { "read, and ask before each write" } else { "read only" };
     let values = [
         Some(["access", access]),

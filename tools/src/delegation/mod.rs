@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::run::{self, Asker, RunRef};
+use tabherd_actors::run::{self, Requester, RunRef};
 use tabherd_config::{Capability, ErrorCode, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_protocol::api::runs::{Narrowing, NewRun, Status};
@@ -58,7 +58,7 @@ pub(crate) fn register(registry: &mut Registry) {
 
 /// The arguments that `browser_use` and `delegate_task` share.
 #[derive(Deserialize, JsonSchema)]
-struct Terms {
+struct RunOptions {
     /// Default 24.
     #[schemars(range(min = 1, max = 100))]
     max_steps: Option<u32>,
@@ -76,18 +76,18 @@ struct BrowserUse {
     /// Where to start.
     url: Option<String>,
     #[serde(flatten)]
-    terms: Terms,
+    options: RunOptions,
 }
 
 async fn browser_use(
     context: Context,
-    BrowserUse { goal, url, terms }: BrowserUse,
+    BrowserUse { goal, url, options }: BrowserUse,
 ) -> Result<Reply, ToolError> {
     let url = url.map(|url| crate::browser::address(&url).map(String::from)).transpose()?;
     let child = Some(Narrowing { can: Some([Capability::Browser].into()), sites: None });
     let order = NewRun { goal, url, child, ..NewRun::default() };
-    let adds_terms = order.url.is_some();
-    delegate(&context, order, terms, adds_terms).await
+    let changes_setup = order.url.is_some();
+    delegate(&context, order, options, changes_setup).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -100,7 +100,7 @@ struct Delegation {
     /// Default: all your sites.
     sites: Option<Vec<String>>,
     #[serde(flatten)]
-    terms: Terms,
+    options: RunOptions,
 }
 
 async fn delegate_task(context: Context, given: Delegation) -> Result<Reply, ToolError> {
@@ -111,23 +111,23 @@ async fn delegate_task(context: Context, given: Delegation) -> Result<Reply, Too
         let wrong = |error| invalid(format!("`{name}`: {error}."));
         list.map(|list| list.iter().map(|item| item.trim().parse().map_err(wrong)).collect()).transpose()
     }
-    let Delegation { task, model, can, sites, terms } = given;
+    let Delegation { task, model, can, sites, options } = given;
     let child = Narrowing { can: parsed("can", can)?, sites: parsed("sites", sites)? };
     let model = model.filter(|name| !name.is_empty());
-    let adds_terms = model.is_some() || child != Narrowing::default();
+    let changes_setup = model.is_some() || child != Narrowing::default();
     let order = NewRun { goal: task, model, child: Some(child), ..NewRun::default() };
-    delegate(&context, order, terms, adds_terms).await
+    delegate(&context, order, options, changes_setup).await
 }
 
 async fn delegate(
     context: &Context,
     order: NewRun,
-    terms: Terms,
-    adds_terms: bool,
+    options: RunOptions,
+    changes_setup: bool,
 ) -> Result<Reply, ToolError> {
-    let Terms { max_steps, wait_ms, record, resume } = terms;
+    let RunOptions { max_steps, wait_ms, record, resume } = options;
     let run = match resume.filter(|id| !id.is_empty()) {
-        Some(_) if adds_terms => {
+        Some(_) if changes_setup => {
             return Err(invalid(
                 "A resumed task keeps its page, model and grants. Leave those arguments out.",
             ));
@@ -184,7 +184,7 @@ async fn task_cancel(context: Context, Cancel { task }: Cancel) -> Result<Reply,
 
 fn find(context: &Context, id: &str) -> Result<RunRef, ToolError> {
     let id = id.parse().map_err(|error| ErrorCode::NotFound.because(format!("{error}.")))?;
-    run::find(context.runs(), id, Asker::Thread(context.caller.id))
+    run::find(context.runs(), id, Requester::Thread(context.caller.id))
 }
 
 async fn wait(context: &Context, run: &RunRef, timeout: Duration, is_done: fn(Status) -> bool) {

@@ -11,7 +11,7 @@ use tabherd_config::text::one_line;
 use tabherd_config::{Capability, Origin, SavedName, ToolError};
 use tabherd_protocol::api::approvals::GateKind;
 use tabherd_protocol::{Reply, View};
-use tabherd_providers::http::{Saved, Template, check_secret};
+use tabherd_providers::http::{SavedRequests, Template, check_secret};
 
 use super::{Context, Named, NamedText, or_default};
 use crate::arguments::{invalid, needed, saved_name};
@@ -148,7 +148,7 @@ fn question(environment: &SavedName, name: &SavedName, origin: &Origin, replaces
     }
 }
 
-fn everything(context: &Context, saved: &Saved) -> Vec<String> {
+fn everything(context: &Context, saved: &SavedRequests) -> Vec<String> {
     let mut lines = Vec::new();
     for (name, template) in &saved.requests {
         let url = context.quote(&template.url, MAX_LISTED_VALUE_BYTES);

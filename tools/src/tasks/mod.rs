@@ -16,7 +16,7 @@ use crate::{Registry, Tool};
 
 type Context = crate::Context<crate::context::Tasks>;
 
-type Answer = Result<Reply, ToolError>;
+type ToolResult = Result<Reply, ToolError>;
 
 #[derive(Deserialize, JsonSchema)]
 struct Create {
@@ -48,7 +48,7 @@ struct Update {
 #[derive(Deserialize, JsonSchema)]
 struct List {
     /// Default: all that are not archived.
-    status: Option<Shown>,
+    status: Option<StatusFilter>,
     /// Only those that mention it.
     text: Option<String>,
     /// From a `more:` line.
@@ -57,7 +57,7 @@ struct List {
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Shown {
+enum StatusFilter {
     Open,
     Ready,
     Claimed,
@@ -129,7 +129,7 @@ fn author(context: &Context) -> Author {
     Author::Thread((&context.caller).into())
 }
 
-async fn create(context: Context, new: Create) -> Answer {
+async fn create(context: Context, new: Create) -> ToolResult {
     let edit = Edit {
         title: Some(new.title),
         description: new.description,
@@ -142,13 +142,13 @@ async fn create(context: Context, new: Create) -> Answer {
     reply::brief(&context, &board, &id)
 }
 
-async fn change(context: &Context, task: &str, edit: Edit) -> Answer {
+async fn change(context: &Context, task: &str, edit: Edit) -> ToolResult {
     let id = id(task)?;
     let board = context.board().update(&author(context), &id, edit).await?;
     reply::brief(context, &board, &id)
 }
 
-async fn update(context: Context, update: Update) -> Answer {
+async fn update(context: Context, update: Update) -> ToolResult {
     // No task can be called "". A model that sends it fills in every field, and means nothing by a blank one.
     let means_blanks = update.title.as_deref() != Some("");
     let edit = Edit {
@@ -163,53 +163,53 @@ async fn update(context: Context, update: Update) -> Answer {
     change(&context, &update.task, edit).await
 }
 
-async fn comment(context: Context, Comment { task, text }: Comment) -> Answer {
+async fn comment(context: Context, Comment { task, text }: Comment) -> ToolResult {
     change(&context, &task, Edit { comment: Some(text), ..Edit::default() }).await
 }
 
-async fn archive(context: Context, Archive { task }: Archive) -> Answer {
+async fn archive(context: Context, Archive { task }: Archive) -> ToolResult {
     change(&context, &task, Edit { archived: Some(true), ..Edit::default() }).await
 }
 
-async fn next(context: Context, _: NoArguments) -> Answer {
+async fn next(context: Context, _: NoArguments) -> ToolResult {
     match context.board().claim(&(&context.caller).into()).await? {
         (board, Some(id)) => reply::whole(&context, &board, &id, None),
         (board, None) => Ok(Reply::text("No task is ready.").with([reply::tally(&board)])),
     }
 }
 
-async fn get(context: Context, Get { task, cursor }: Get) -> Answer {
+async fn get(context: Context, Get { task, cursor }: Get) -> ToolResult {
     let board = context.board().read().await?;
     reply::whole(&context, &board, &id(&task)?, cursor.as_deref())
 }
 
-async fn list(context: Context, List { status, text, cursor }: List) -> Answer {
+async fn list(context: Context, List { status, text, cursor }: List) -> ToolResult {
     let board = context.board().read().await?;
     let text = text.unwrap_or_default().trim().to_lowercase();
     let tasks = board.listed(|state, task| {
         let fits = match status {
-            None | Some(Shown::Archived) => true,
-            Some(Shown::Open) => state != State::Done,
-            Some(Shown::Ready) => state == State::Ready,
-            Some(Shown::Claimed) => state == State::Claimed,
-            Some(Shown::Done) => state == State::Done,
+            None | Some(StatusFilter::Archived) => true,
+            Some(StatusFilter::Open) => state != State::Done,
+            Some(StatusFilter::Ready) => state == State::Ready,
+            Some(StatusFilter::Claimed) => state == State::Claimed,
+            Some(StatusFilter::Done) => state == State::Done,
         };
-        fits && task.archived == (status == Some(Shown::Archived)) && task.mentions(&text)
+        fits && task.archived == (status == Some(StatusFilter::Archived)) && task.mentions(&text)
     });
     reply::list(&context, &board, &tasks, cursor.as_deref())
 }
 
-async fn wait(context: Context, Wait { task, timeout_ms }: Wait) -> Answer {
+async fn wait(context: Context, Wait { task, timeout_ms }: Wait) -> ToolResult {
     wait_for(&context, &id(&task)?, wait_time(timeout_ms, MAX_WAIT)).await
 }
 
-async fn wait_for(context: &Context, id: &TaskId, timeout: Duration) -> Answer {
+async fn wait_for(context: &Context, id: &TaskId, timeout: Duration) -> ToolResult {
     let board = board::wait(context.board(), id, Instant::now() + timeout).await?;
     reply::brief(context, &board, id)
 }
 
 /// Waits for a task's gate. `None` if it is not the gate of a task which the thread may see.
-pub(crate) async fn wait_for_gate(context: &Context, gate: GateId, timeout: Duration) -> Option<Answer> {
+pub(crate) async fn wait_for_gate(context: &Context, gate: GateId, timeout: Duration) -> Option<ToolResult> {
     context.caller.may(Capability::Tasks, &context.settings().in_force()).ok()?;
     let board = match context.board().read().await {
         Ok(board) => board,

@@ -15,7 +15,7 @@ use tabherd_config::text::excerpt;
 use tabherd_config::{AgentName, GateId, ThreadId};
 use tabherd_providers::project_files::Document;
 
-use super::entry::Entry;
+use super::entry::SharedTask;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(remote = "Self", default)]
@@ -23,7 +23,7 @@ pub struct Board {
     /// The highest number given out, so that a deleted task's id is not used again.
     pub(super) last_id: u64,
     #[serde(deserialize_with = "distinct")]
-    pub tasks: Vec<Entry>,
+    pub tasks: Vec<SharedTask>,
     /// Where each is in `tasks`. Versions of a board share it until a task is added or deleted.
     #[serde(skip)]
     places: Arc<HashMap<TaskId, usize>>,
@@ -89,10 +89,10 @@ impl<'de> Deserialize<'de> for Board {
 }
 
 /// Checked as the list is read, so that the error has the line of the second one.
-fn distinct<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Entry>, D::Error> {
+fn distinct<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<SharedTask>, D::Error> {
     struct Tasks;
     impl<'de> Visitor<'de> for Tasks {
-        type Value = Vec<Entry>;
+        type Value = Vec<SharedTask>;
 
         fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
             f.write_str("a list of tasks")

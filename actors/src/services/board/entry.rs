@@ -10,9 +10,9 @@ use serde_json::value::RawValue;
 use super::document::Task;
 
 #[derive(Debug, Clone)]
-pub struct Entry(Arc<(Task, OnceLock<Box<RawValue>>)>);
+pub struct SharedTask(Arc<(Task, OnceLock<Box<RawValue>>)>);
 
-impl Entry {
+impl SharedTask {
     pub(super) fn edit(&mut self) -> &mut Task {
         let (task, text) = Arc::make_mut(&mut self.0);
         text.take();
@@ -20,13 +20,13 @@ impl Entry {
     }
 }
 
-impl From<Task> for Entry {
+impl From<Task> for SharedTask {
     fn from(task: Task) -> Self {
         Self(Arc::new((task, OnceLock::new())))
     }
 }
 
-impl Deref for Entry {
+impl Deref for SharedTask {
     type Target = Task;
 
     fn deref(&self) -> &Task {
@@ -34,13 +34,13 @@ impl Deref for Entry {
     }
 }
 
-impl PartialEq for Entry {
+impl PartialEq for SharedTask {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0) || **self == **other
     }
 }
 
-impl Serialize for Entry {
+impl Serialize for SharedTask {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         // Indented for its place in the list. No string in JSON holds a line break.
         let text = || RawValue::from_string(serde_json::to_string_pretty(&**self)?.replace('\n', "\n    "));

@@ -15,7 +15,7 @@ use tabherd_providers::store::StoreError;
 use tokio::time::{Instant, timeout_at};
 
 use super::document::{Board, Consent, Task, TaskId};
-use super::entry::Entry;
+use super::entry::SharedTask;
 use super::{Author, BoardFile};
 use crate::Services;
 use crate::gate::{self, Answer, Decider, Decision, GateEvent, report};
@@ -25,9 +25,9 @@ pub const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Tells which gate ids are good. An id is good for one task as it read when the id was given, among
 /// the ids of one store, so a task that is edited, copied or brought from elsewhere gets another.
-struct Marker(Sha256);
+struct GateIdCheck(Sha256);
 
-impl Marker {
+impl GateIdCheck {
     async fn of(BoardFile { services, project }: BoardFile<'_>) -> Result<Self, StoreError> {
         const KEY: &str = "board/salt";
         let store = services.records.store();
@@ -56,7 +56,7 @@ pub(super) async fn open(file: BoardFile<'_>, board: &Board) -> Result<(), ToolE
     if !board.tasks.iter().any(|task| task.is_asking()) {
         return Ok(());
     }
-    let marker = Marker::of(file).await?;
+    let marker = GateIdCheck::of(file).await?;
     let mut ids = Vec::new();
     for _ in 0..board.tasks.iter().filter(|task| marker.lacks_id(task)).count() {
         ids.push(GateId(services.gates.ids.next().await?));
@@ -65,7 +65,7 @@ pub(super) async fn open(file: BoardFile<'_>, board: &Board) -> Result<(), ToolE
         return Ok(());
     }
     let opened = services.project_files.change(project, |board: &mut Board| {
-        let lacking = board.tasks.iter_mut().filter(|task| marker.lacks_id(task)).map(Entry::edit);
+        let lacking = board.tasks.iter_mut().filter(|task| marker.lacks_id(task)).map(SharedTask::edit);
         let opened = lacking.zip(&ids).filter_map(|(task, &id)| {
             let mark = marker.mark(task, id);
             let gate = task.approval.get_or_insert_default();
@@ -83,7 +83,8 @@ pub(super) async fn open(file: BoardFile<'_>, board: &Board) -> Result<(), ToolE
 /// Audits the gates that were open on the board `before` an edit, and are not `after` it.
 pub(super) fn report_withdrawn(file: BoardFile, before: &Board, after: &Board) {
     let standing: HashSet<_> = after.tasks.iter().filter_map(|task| task.gate_id()).collect();
-    let gone = |task: &&Entry| task.is_asking() && task.gate_id().is_some_and(|id| !standing.contains(&id));
+    let gone =
+        |task: &&SharedTask| task.is_asking() && task.gate_id().is_some_and(|id| !standing.contains(&id));
     for view in before.tasks.iter().filter(gone).filter_map(|task| view(file, task)) {
         report::resolved(
             &file.services.gates,
@@ -151,7 +152,7 @@ pub(crate) async fn decide(
     let BoardFile { services, project } = file;
     let (id, decision) = (gate.id, decision.checked(gate, &services.scrubber)?);
     let state = if decision.answer == Answer::Allow { Consent::Allowed } else { Consent::Denied };
-    let marker = Marker::of(file).await?;
+    let marker = GateIdCheck::of(file).await?;
     let answered = services.project_files.change(project, |board: &mut Board| {
         let is_it = |task: &Task| task.is_asking() && task.gate_id() == Some(id) && !marker.lacks_id(task);
         let gone = || ErrorCode::NotFound.because(format!("{id} has just closed, and takes no answer"));

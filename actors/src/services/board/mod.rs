@@ -106,7 +106,7 @@ impl BoardFile<'_> {
     }
 }
 
-/// The store also knows the threads that other nodes run.
+/// Whether a claim's thread has ended. The store is asked too, since it knows other nodes' threads.
 async fn has_ended(services: &Services, worker: &Worker) -> Result<bool, ToolError> {
     if let Some(caller) = services.threads.get(worker.thread) {
         return Ok(caller.agent != worker.agent);

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use tabherd_config::{ErrorCode, Scrubber, ToolError, invalid};
 
 use super::document::{Board, Comment, Consent, Priority, Status, Task, TaskGate, TaskId, Worker};
-use super::entry::Entry;
+use super::entry::SharedTask;
 use super::survey::no_such_task;
 
 const MAX_TITLE_BYTES: usize = 500;
@@ -231,7 +231,7 @@ impl Board {
             return Err(invalid(format!("Only an archived task can be deleted, and {id} is not archived.")));
         }
         self.remove(id);
-        for task in self.tasks.iter_mut().filter(|task| task.depends_on.contains(id)).map(Entry::edit) {
+        for task in self.tasks.iter_mut().filter(|task| task.depends_on.contains(id)).map(SharedTask::edit) {
             task.depends_on.retain(|other| other != id);
             task.record(Author::Operator, format_args!("deleted {id}, on which it depended"));
         }

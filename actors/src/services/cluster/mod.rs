@@ -95,7 +95,7 @@ pub struct Cluster {
     hosted: watch::Sender<HashMap<AgentName, Arc<HostedAgent>>>,
     /// The agents that were taken from the queue.
     jobs: Mutex<HashSet<AgentName>>,
-    /// Each choice of a node must see the one before it.
+    /// Held while an agent is placed, so that each choice of a node sees the one before it.
     placing: tokio::sync::Mutex<()>,
     new_secrets: AtomicBool,
     reloading_secrets: tokio::sync::Mutex<()>,

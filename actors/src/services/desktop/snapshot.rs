@@ -13,7 +13,7 @@ use tabherd_providers::browser::Line;
 pub struct AppSnapshot {
     numbers: Arc<AtomicU64>,
     /// By the window's id, as each was last read.
-    windows: HashMap<String, Shown>,
+    windows: HashMap<String, WindowSnapshot>,
     /// The lines of the last reply, and a number that tells its cursors from older ones.
     pub listing: (u64, Vec<String>),
     /// Whether a terminal has been seen in the app.
@@ -21,7 +21,7 @@ pub struct AppSnapshot {
 }
 
 #[derive(Default)]
-struct Shown {
+struct WindowSnapshot {
     refs: HashMap<Target, u64>,
     lines: Vec<String>,
 }
@@ -118,7 +118,7 @@ impl AppSnapshot {
     /// Gives the lines that it had before.
     fn read(&mut self, window: &str, root: &Node, scrubber: &Scrubber) -> Vec<String> {
         let old = self.windows.remove(window).unwrap_or_default();
-        let (mut shown, mut by_id) = (Shown::default(), HashMap::new());
+        let (mut shown, mut by_id) = (WindowSnapshot::default(), HashMap::new());
         for (target, node) in targets_in(window, root) {
             let new = || self.numbers.fetch_add(1, Ordering::Relaxed) + 1;
             let number = old.refs.get(&target).copied().unwrap_or_else(new);

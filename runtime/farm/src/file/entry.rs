@@ -29,9 +29,9 @@ pub struct FileError {
     pub message: String,
 }
 
-pub type Read<T> = Result<T, FileError>;
+pub type FileResult<T> = Result<T, FileError>;
 
-pub fn parse(text: &str) -> Read<Entry> {
+pub fn parse(text: &str) -> FileResult<Entry> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let document = Document::parse(text).map_err(|error| {
         let SettingsError { line, reason, .. } = SettingsError::at(text, error.span(), error.message());
@@ -120,33 +120,33 @@ pub fn advice(written: &str, known: &[&str]) -> String {
 }
 
 impl Entry {
-    pub fn mistake(&self, message: impl Into<String>) -> FileError {
+    pub fn error(&self, message: impl Into<String>) -> FileError {
         FileError { line: self.line, message: message.into() }
     }
 
-    pub fn text(&self) -> Read<&str> {
+    pub fn text(&self) -> FileResult<&str> {
         match &self.content {
             Content::Text(text) => Ok(text),
-            _ => Err(self.mistake(format!("`{}` must be one text, in quotes", self.key))),
+            _ => Err(self.error(format!("`{}` must be one text, in quotes", self.key))),
         }
     }
 
     /// The value as a text that is not blank.
-    pub fn words(&self) -> Read<&str> {
+    pub fn words(&self) -> FileResult<&str> {
         Some(self.text()?)
             .filter(|text| !text.trim().is_empty())
-            .ok_or_else(|| self.mistake(format!("`{}` is empty", self.key)))
+            .ok_or_else(|| self.error(format!("`{}` is empty", self.key)))
     }
 
-    pub fn parsed<T: FromStr<Err: ToString>>(&self) -> Read<T> {
+    pub fn parsed<T: FromStr<Err: ToString>>(&self) -> FileResult<T> {
         self.text()?
             .parse()
-            .map_err(|error: T::Err| self.mistake(format!("`{}`: {}", self.key, error.to_string())))
+            .map_err(|error: T::Err| self.error(format!("`{}`: {}", self.key, error.to_string())))
     }
 
-    pub fn number(&self, most: usize) -> Read<usize> {
+    pub fn number(&self, most: usize) -> FileResult<usize> {
         let number = self.text()?.parse().ok().filter(|number| (1..=most).contains(number));
-        number.ok_or_else(|| self.mistake(format!("`{}` must be a whole number from 1 to {most}", self.key)))
+        number.ok_or_else(|| self.error(format!("`{}` must be a whole number from 1 to {most}", self.key)))
     }
 
     /// The value's items. A single value counts as a list of one.
@@ -157,7 +157,7 @@ impl Entry {
         }
     }
 
-    pub fn all_words(&self) -> Read<Vec<String>> {
+    pub fn all_words(&self) -> FileResult<Vec<String>> {
         self.list().iter().map(|entry| entry.words().map(str::to_owned)).collect()
     }
 
@@ -174,11 +174,11 @@ impl Entry {
     pub fn unknown_keys(&self, place: &str, known: &[&str]) -> impl Iterator<Item = FileError> {
         let unknown = self.fields().iter().filter(|field| !known.contains(&&*field.key));
         unknown.map(move |field| {
-            field.mistake(format!("{place} has no key `{}`; {}", field.key, advice(&field.key, known)))
+            field.error(format!("{place} has no key `{}`; {}", field.key, advice(&field.key, known)))
         })
     }
 
-    pub fn only(&self, place: &str, known: &[&str]) -> Read<()> {
+    pub fn only(&self, place: &str, known: &[&str]) -> FileResult<()> {
         self.unknown_keys(place, known).next().map_or(Ok(()), Err)
     }
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 use tabherd_config::{Viewport, parse_duration};
 use url::Url;
 
-use self::entry::{Content, Entry, FileError, Read, advice};
+use self::entry::{Content, Entry, FileError, FileResult, advice};
 use super::action::{Action, Command};
 use super::scenario::{Agent, Scenario, Step, StepKind};
 use super::variables::{Variable, Variables, names_in};
@@ -42,33 +42,33 @@ pub struct ExternalValues<'a> {
 }
 
 pub fn read(file: &Path, text: &str, outside: &ExternalValues) -> Result<Vec<Scenario>, BTreeSet<FileError>> {
-    let top = entry::parse(text).map_err(|mistake| BTreeSet::from([mistake]))?;
-    let mut reader = Reader { file, outside, mistakes: BTreeSet::new() };
+    let top = entry::parse(text).map_err(|error| BTreeSet::from([error]))?;
+    let mut reader = Reader { file, outside, errors: BTreeSet::new() };
     let mut scenarios: Vec<Scenario> = Vec::new();
     let listed = top.get("scenario");
     let top_keys =
         [&SHARED_KEYS[..], &["scenario"], if listed.is_some() { &[] } else { &OWN_KEYS[..] }].concat();
-    reader.mistakes.extend(top.unknown_keys("the top of this file", &top_keys));
+    reader.errors.extend(top.unknown_keys("the top of this file", &top_keys));
     for own in listed.map_or(std::slice::from_ref(&top), Entry::list) {
         let layers = if listed.is_some() { vec![&top, own] } else { vec![own] };
         if listed.is_some() {
-            reader.mistakes.extend(own.unknown_keys("a scenario", &[&OWN_KEYS[..], &SHARED_KEYS].concat()));
+            reader.errors.extend(own.unknown_keys("a scenario", &[&OWN_KEYS[..], &SHARED_KEYS].concat()));
         }
         for scenario in reader.scenarios(&layers) {
             if let Some(first) = scenarios.iter().find(|earlier| earlier.name == scenario.name) {
                 let fact = format!("the scenario at line {} is named \"{}\" too", first.line, first.name);
-                reader.mistakes.insert(own.mistake(format!("{fact}; give each its own `name`")));
+                reader.errors.insert(own.error(format!("{fact}; give each its own `name`")));
             }
             scenarios.push(scenario);
         }
     }
-    if reader.mistakes.is_empty() { Ok(scenarios) } else { Err(reader.mistakes) }
+    if reader.errors.is_empty() { Ok(scenarios) } else { Err(reader.errors) }
 }
 
 struct Reader<'a> {
     file: &'a Path,
     outside: &'a ExternalValues<'a>,
-    mistakes: BTreeSet<FileError>,
+    errors: BTreeSet<FileError>,
 }
 
 /// The file's value for `key`, then the scenario's.
@@ -77,15 +77,15 @@ fn each<'e>(layers: &[&'e Entry], key: &str) -> Vec<&'e Entry> {
 }
 
 impl Reader<'_> {
-    fn note<T>(&mut self, read: Read<T>) -> Option<T> {
-        read.map_err(|mistake| self.mistakes.insert(mistake)).ok()
+    fn note<T>(&mut self, read: FileResult<T>) -> Option<T> {
+        read.map_err(|error| self.errors.insert(error)).ok()
     }
 
     /// Reads a value if there is one.
     fn given<'e, T>(
         &mut self,
         entry: Option<&'e Entry>,
-        read: impl FnOnce(&'e Entry) -> Read<T>,
+        read: impl FnOnce(&'e Entry) -> FileResult<T>,
     ) -> Option<T> {
         self.note(read(entry?))
     }
@@ -96,11 +96,11 @@ impl Reader<'_> {
 
     /// Reads a scenario, once for each of its viewports.
     fn scenarios(&mut self, layers: &[&Entry]) -> Vec<Scenario> {
-        let (own, known_before) = (layers[layers.len() - 1], self.mistakes.len());
+        let (own, known_before) = (layers[layers.len() - 1], self.errors.len());
         let variables = self.variables(layers);
         let stem = self.file.file_stem().unwrap_or_default().to_string_lossy();
         let timeout = self.given(each(layers, "timeout").pop(), |entry| {
-            parse_duration(entry.text()?).map_err(|error| entry.mistake(error.to_string()))
+            parse_duration(entry.text()?).map_err(|error| entry.error(error.to_string()))
         });
         let mut scenario = Scenario {
             file: self.file.to_owned(),
@@ -115,7 +115,7 @@ impl Reader<'_> {
         };
         self.steps(layers, &mut scenario);
         // Otherwise it would only echo a step or an address that could not be read.
-        if self.mistakes.len() == known_before {
+        if self.errors.len() == known_before {
             self.note(check_whole(&scenario));
         }
         let sizes = layers.iter().rev().find_map(|layer| layer.get("viewports").or(layer.get("viewport")));
@@ -139,7 +139,7 @@ impl Reader<'_> {
         }
         for table in each(layers, "vars") {
             if !matches!(table.content, Content::Table(_)) {
-                self.mistakes.insert(table.mistake("`vars` must be a table, such as { user = \"ada\" }"));
+                self.errors.insert(table.error("`vars` must be a table, such as { user = \"ada\" }"));
             }
             for entry in table.fields() {
                 self.check_names(entry, &variables);
@@ -162,20 +162,18 @@ impl Reader<'_> {
             let text = entry.text().unwrap_or_default();
             for name in names_in(text).filter(|name| !known.contains(name)) {
                 let advice = format!("define it under [vars], or {}", advice(name, &known));
-                self.mistakes.insert(entry.mistake(format!("there is no variable `{name}`; {advice}")));
+                self.errors.insert(entry.error(format!("there is no variable `{name}`; {advice}")));
             }
             if ["goal", "criteria"].contains(&&*entry.key) && variables.is_secret(text) {
                 let advice = "type it in a `fill` step before the goal";
-                self.mistakes.insert(
-                    entry.mistake(format!(
-                        "a goal is sent to the model, so it cannot hold a secret; {advice}"
-                    )),
+                self.errors.insert(
+                    entry.error(format!("a goal is sent to the model, so it cannot hold a secret; {advice}")),
                 );
             }
         }
     }
 
-    fn variable(&self, entry: &Entry) -> Read<Variable> {
+    fn variable(&self, entry: &Entry) -> FileResult<Variable> {
         let given = self.outside.given.get(&entry.key).cloned();
         match &entry.content {
             Content::Text(text) => Ok(given.map_or_else(|| Variable::Written(text.clone()), Variable::Given)),
@@ -188,10 +186,10 @@ impl Reader<'_> {
                     (Some(value), _) if secret => Ok(Variable::Secret(value.into())),
                     (Some(value), _) => Ok(Variable::Given(value)),
                     (None, Some(default)) => Ok(Variable::Written(default.text()?.to_owned())),
-                    (None, None) => Err(entry.mistake(format!("the environment variable {name} is not set"))),
+                    (None, None) => Err(entry.error(format!("the environment variable {name} is not set"))),
                 }
             }
-            _ => Err(entry.mistake(format!(
+            _ => Err(entry.error(format!(
                 "the variable `{}` must be a text or {{ env = \"NAME\" }}; a key that is no variable goes above [vars]",
                 entry.key
             ))),
@@ -204,10 +202,9 @@ impl Reader<'_> {
         let mut agents = Vec::new();
         for entry in listed.fields() {
             if let Content::Text(_) | Content::List(_) = entry.content {
-                self.mistakes
-                    .insert(entry.mistake("an agent is a table, such as { profile = \"ada\" } or {}"));
+                self.errors.insert(entry.error("an agent is a table, such as { profile = \"ada\" } or {}"));
             }
-            self.mistakes.extend(entry.unknown_keys("an agent", &["url", "profile", "viewport"]));
+            self.errors.extend(entry.unknown_keys("an agent", &["url", "profile", "viewport"]));
             let viewport = self.given(entry.get("viewport"), Entry::parsed);
             agents.push(Agent {
                 name: entry.key.clone(),
@@ -226,12 +223,10 @@ impl Reader<'_> {
         let url = self.given(entry.get("url"), |url| {
             let (written, base) = (url.words()?, usual.url.as_deref().map(|base| variables.fill(base)));
             let address =
-                address(base.as_deref(), &variables.fill(written)).map_err(|advice| url.mistake(advice));
+                address(base.as_deref(), &variables.fill(written)).map_err(|advice| url.error(advice));
             // What is wrong with its variables has been said.
             let unknown = names_in(written).any(|name| variables.fill(&format!("${{{name}}}")).is_empty());
-            address
-                .map(String::from)
-                .or_else(|mistake| if unknown { Ok(String::new()) } else { Err(mistake) })
+            address.map(String::from).or_else(|error| if unknown { Ok(String::new()) } else { Err(error) })
         });
         // Parsing has escaped the braces of the one variable that is left.
         let url = url.map(|url| url.replace("$%7Bunique%7D", "${unique}"));
@@ -248,9 +243,9 @@ impl Reader<'_> {
                 let name = entry.words()?;
                 names.iter().position(|&known| known == name).ok_or_else(|| match names[..] {
                     [""] => {
-                        entry.mistake(format!("name the scenario's agents first: agents = [\"{name}\", …]"))
+                        entry.error(format!("name the scenario's agents first: agents = [\"{name}\", …]"))
                     }
-                    _ => entry.mistake(format!("there is no agent `{name}`; {}", advice(name, &names))),
+                    _ => entry.error(format!("there is no agent `{name}`; {}", advice(name, &names))),
                 })
             });
             agent = named.unwrap_or(agent);
@@ -259,8 +254,8 @@ impl Reader<'_> {
         match (own.get("goal"), own.get("criteria").or(own.get("max_steps"))) {
             (Some(goal), _) => read.push((goal.line, agent, steps::goal(goal, own).map(|goal| vec![goal]))),
             (None, Some(stray)) => {
-                self.mistakes
-                    .insert(stray.mistake(format!("`{}` needs a `goal`; checks go in `expect`", stray.key)));
+                self.errors
+                    .insert(stray.error(format!("`{}` needs a `goal`; checks go in `expect`", stray.key)));
             }
             (None, None) => {}
         }
@@ -274,19 +269,19 @@ impl Reader<'_> {
     }
 }
 
-fn check_whole(scenario: &Scenario) -> Read<()> {
+fn check_whole(scenario: &Scenario) -> FileResult<()> {
     if scenario.steps.is_empty() {
         let message = "this scenario does nothing; give it `steps`, a `goal` or `expect`".to_owned();
         return Err(FileError { line: scenario.line, message });
     }
     let mut bases: Vec<Option<String>> = scenario.agents.iter().map(|agent| agent.url.clone()).collect();
     for Step { line, agent, what } in &scenario.steps {
-        let (base, mistake) = (&mut bases[*agent], |message| FileError { line: *line, message });
+        let (base, error) = (&mut bases[*agent], |message| FileError { line: *line, message });
         if let StepKind::Command(Command::Act(Action { verb: Verb::Open, words, .. })) = what {
-            let url = address(base.as_deref(), &scenario.variables.fill(&words[0])).map_err(mistake)?;
+            let url = address(base.as_deref(), &scenario.variables.fill(&words[0])).map_err(error)?;
             base.get_or_insert(url.into());
         } else if base.is_none() {
-            return Err(mistake("no page is open yet; give the file or the scenario a `url`".to_owned()));
+            return Err(error("no page is open yet; give the file or the scenario a `url`".to_owned()));
         }
     }
     Ok(())

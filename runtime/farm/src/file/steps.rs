@@ -4,7 +4,7 @@ use strum::VariantArray;
 use tabherd_config::{Chord, Viewport, parse_duration};
 use toml_edit::{Array, InlineTable, Value};
 
-use super::entry::{Content, Entry, Read, advice};
+use super::entry::{Content, Entry, FileResult, advice};
 use crate::action::{Action, Check, Command};
 use crate::scenario::{Goal, StepKind};
 use crate::target::{Target, roles};
@@ -37,17 +37,15 @@ const STATES: [&str; 10] = [
 ];
 
 /// Reads one entry of `steps`. A lone `as` gives no step.
-pub fn read(step: &Entry) -> Read<Vec<StepKind>> {
+pub fn read(step: &Entry) -> FileResult<Vec<StepKind>> {
     if step.fields().is_empty() {
-        return Err(step.mistake("a step is a table, such as { click = 'button \"Save\"' }"));
+        return Err(step.error("a step is a table, such as { click = 'button \"Save\"' }"));
     }
     let verbs: Vec<&str> = Verb::VARIANTS.iter().map(|verb| verb.key()).chain(["expect", "goal"]).collect();
     let mut given = step.fields().iter().filter(|field| verbs.contains(&&*field.key));
     let (first, second) = (given.next(), given.next());
     if let (Some(first), Some(second)) = (first, second) {
-        return Err(
-            second.mistake(format!("`{}` and `{}` must be steps of their own", first.key, second.key))
-        );
+        return Err(second.error(format!("`{}` and `{}` must be steps of their own", first.key, second.key)));
     }
     let Some(main) = first else {
         return step.only("a step", &[&verbs[..], &["as"]].concat()).map(|()| Vec::new());
@@ -63,7 +61,7 @@ pub fn read(step: &Entry) -> Read<Vec<StepKind>> {
 }
 
 /// Reads a goal. `beside` is the table that holds `text`.
-pub fn goal(text: &Entry, beside: &Entry) -> Read<StepKind> {
+pub fn goal(text: &Entry, beside: &Entry) -> FileResult<StepKind> {
     Ok(StepKind::Goal(Goal {
         text: text.words()?.trim().to_owned(),
         criteria: beside.get("criteria").map_or(Ok(Vec::new()), Entry::all_words)?,
@@ -71,7 +69,7 @@ pub fn goal(text: &Entry, beside: &Entry) -> Read<StepKind> {
     }))
 }
 
-fn action(verb: Verb, main: &Entry, step: &Entry) -> Read<Action> {
+fn action(verb: Verb, main: &Entry, step: &Entry) -> FileResult<Action> {
     let placing = (verb.takes_element() || verb.companion() == Some("on")).then_some(["in", "nth"]);
     let known: Vec<&str> =
         [verb.key(), "as"].into_iter().chain(verb.companion()).chain(placing.into_iter().flatten()).collect();
@@ -84,13 +82,13 @@ fn action(verb: Verb, main: &Entry, step: &Entry) -> Read<Action> {
     }
     match (verb.companion(), verb.companion().and_then(|key| step.get(key))) {
         (Some(key), None) if verb.takes_element() => {
-            return Err(main.mistake(format!("`{0}` needs `{key}`: {{ {0} = …, {key} = … }}", verb.key())));
+            return Err(main.error(format!("`{0}` needs `{key}`: {{ {0} = …, {key} = … }}", verb.key())));
         }
         (Some(key), Some(other)) if ELEMENT_KEYS.contains(&key) => {
             action.targets.push(target(other, (!verb.takes_element()).then_some(step))?);
         }
         (_, Some(options)) if verb == Verb::Select => {
-            let options: Read<Vec<&str>> = options.list().iter().map(Entry::text).collect();
+            let options: FileResult<Vec<&str>> = options.list().iter().map(Entry::text).collect();
             action.words.extend(options?.into_iter().map(str::to_owned));
         }
         (_, Some(text)) => action.words.push(text.text()?.to_owned()),
@@ -99,28 +97,28 @@ fn action(verb: Verb, main: &Entry, step: &Entry) -> Read<Action> {
     Ok(action)
 }
 
-fn word(verb: Verb, entry: &Entry) -> Read<String> {
+fn word(verb: Verb, entry: &Entry) -> FileResult<String> {
     let text = if verb == Verb::Login { entry.text()? } else { entry.words()? };
     let among = |known: &[&str]| match known.contains(&text) {
         true => Ok(()),
-        false => Err(entry.mistake(format!("`{}` cannot be \"{text}\"; {}", entry.key, advice(text, known)))),
+        false => Err(entry.error(format!("`{}` cannot be \"{text}\"; {}", entry.key, advice(text, known)))),
     };
     match verb {
         _ if text.contains("${") && matches!(verb, Verb::Press | Verb::Resize) => {}
         Verb::Go => among(&["back", "forward", "reload"])?,
         Verb::Scroll => among(&["up", "down", "left", "right"])?,
         Verb::Dialog => among(&["accept", "dismiss"])?,
-        Verb::Press => drop(text.parse::<Chord>().map_err(|error| entry.mistake(error.message))?),
+        Verb::Press => drop(text.parse::<Chord>().map_err(|error| entry.error(error.message))?),
         Verb::Resize => drop(entry.parsed::<Viewport>()?),
         Verb::Tab => drop(entry.number(100)?),
-        Verb::Pause => drop(parse_duration(text).map_err(|error| entry.mistake(error.to_string()))?),
+        Verb::Pause => drop(parse_duration(text).map_err(|error| entry.error(error.to_string()))?),
         _ => {}
     }
     Ok(text.to_owned())
 }
 
 /// Reads a target. `in` and `nth` may stand in the element's own table, or `beside` it.
-fn target(entry: &Entry, beside: Option<&Entry>) -> Read<Target> {
+fn target(entry: &Entry, beside: Option<&Entry>) -> FileResult<Target> {
     let mut target = match &entry.content {
         Content::Table(_) => {
             entry.only("an element", &["role", "name", "in", "nth"])?;
@@ -133,16 +131,16 @@ fn target(entry: &Entry, beside: Option<&Entry>) -> Read<Target> {
     target.within = placing("in").map(|within| within.words().map(str::to_owned)).transpose()?;
     target.nth = placing("nth").map(|nth| nth.number(100_000)).transpose()?;
     match (&target.role, &target.name) {
-        (None, None) => Err(entry.mistake("an element needs a role or a name")),
+        (None, None) => Err(entry.error("an element needs a role or a name")),
         (Some(role), _) if !roles().contains(&&**role) => {
-            Err(entry.mistake(format!("there is no role `{role}`; {}", advice(role, &roles()))))
+            Err(entry.error(format!("there is no role `{role}`; {}", advice(role, &roles()))))
         }
         _ => Ok(target),
     }
 }
 
 /// The value of an `expect`: a text to see, a table of checks, or a list of either.
-pub fn checks(expect: &Entry) -> Read<Vec<StepKind>> {
+pub fn checks(expect: &Entry) -> FileResult<Vec<StepKind>> {
     let mut all = Vec::new();
     for entry in expect.list() {
         if entry.fields().is_empty() {
@@ -161,20 +159,18 @@ pub fn checks(expect: &Entry) -> Read<Vec<StepKind>> {
                 "no_console_errors" => all.extend(field.parsed::<bool>()?.then_some(Check::NoConsoleErrors)),
                 _ if has("element") => {}
                 "in" | "nth" if has("no_element") => {}
-                key => return Err(field.mistake(format!("`{key}` needs an `element` beside it"))),
+                key => return Err(field.error(format!("`{key}` needs an `element` beside it"))),
             }
         }
     }
     Ok(all.into_iter().map(|check| StepKind::Command(Command::Expect(check))).collect())
 }
 
-fn element_check(element: &Entry, beside: &Entry) -> Read<Check> {
+fn element_check(element: &Entry, beside: &Entry) -> FileResult<Check> {
     let text = |key| beside.get(key).map(|entry| entry.text().map(str::to_owned)).transpose();
     let (value, state) = (text("value")?, text("state")?);
     match state.as_deref().filter(|state| !STATES.contains(state)) {
-        Some(state) => {
-            Err(element.mistake(format!("there is no state `{state}`; {}", advice(state, &STATES))))
-        }
+        Some(state) => Err(element.error(format!("there is no state `{state}`; {}", advice(state, &STATES)))),
         None => Ok(Check::Element { target: target(element, Some(beside))?, value, state }),
     }
 }

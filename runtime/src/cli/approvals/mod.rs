@@ -25,7 +25,7 @@ pub enum Approvals {
     /// Let one held action happen
     Allow {
         #[command(flatten)]
-        request: Request,
+        request: AnswerArgs,
         /// Also remember that this held request's address only reads
         #[arg(long)]
         reads_only: bool,
@@ -37,7 +37,7 @@ pub enum Approvals {
         times: Option<NonZeroU32>,
     },
     /// Refuse one held action
-    Deny(Request),
+    Deny(AnswerArgs),
     /// Prompt for each request as it comes
     Watch,
     /// List the standing allowances, which `allow --for` makes
@@ -47,7 +47,7 @@ pub enum Approvals {
 }
 
 #[derive(clap::Args)]
-pub struct Request {
+pub struct AnswerArgs {
     id: GateId,
     /// Words for the agent
     #[arg(long, value_name = "TEXT")]
@@ -67,11 +67,11 @@ impl Approvals {
                 output::say(describe(gate, Fields::All))
             }
             Self::Watch => watch::run(operator, home).await,
-            Self::Allow { request: Request { id, note }, reads_only, duration, times } => {
+            Self::Allow { request: AnswerArgs { id, note }, reads_only, duration, times } => {
                 let answer = if reads_only { Answer::ReadsOnly } else { Answer::Allow };
                 decide(&operator, id, Decision { answer, note, duration, times }).await
             }
-            Self::Deny(Request { id, note }) => {
+            Self::Deny(AnswerArgs { id, note }) => {
                 decide(&operator, id, Decision::once(Answer::Deny, note)).await
             }
             Self::Standing(format) => format.print(operator.get("/allowances").await?, standing),

@@ -32,7 +32,7 @@ struct Line {
     begun: Instant,
 }
 
-enum Typed {
+enum Choice {
     Decision(Decision),
     Skip,
     ViewAll,
@@ -106,12 +106,12 @@ pub async fn prompt(operator: Operator, home: &Home, only: Option<AgentName>) ->
                     shown = Instant::now();
                 }
                 None => say(&format!("That is no answer. {question}"))?,
-                Some(Typed::ViewAll) => say(&format!("{}\n{question}", describe(&gate, Fields::All)))?,
-                Some(Typed::Skip) => {
+                Some(Choice::ViewAll) => say(&format!("{}\n{question}", describe(&gate, Fields::All)))?,
+                Some(Choice::Skip) => {
                     skipped.insert(gate.id);
                     say(&format!("{0} still waits: `tabherd approvals allow {0}` or `deny {0}`.", gate.id))?;
                 }
-                Some(Typed::Decision(decision)) => match decide(&watch.operator, gate.id, decision).await {
+                Some(Choice::Decision(decision)) => match decide(&watch.operator, gate.id, decision).await {
                     Ok(()) => watch.open.retain(|open| open.id != gate.id),
                     Err(error) => output::remark(format!("{error:#}")),
                 },
@@ -167,7 +167,7 @@ fn typed_lines() -> mpsc::Receiver<Line> {
     lines
 }
 
-fn parse(line: &str) -> Option<Typed> {
+fn parse(line: &str) -> Option<Choice> {
     let (word, mut rest) = first_word(line);
     let (mut duration, mut times) = (None, None);
     let answer = match word.to_lowercase().as_str() {
@@ -184,12 +184,12 @@ fn parse(line: &str) -> Option<Typed> {
         }
         "n" | "no" => Answer::Deny,
         "r" => Answer::ReadsOnly,
-        "s" | "skip" => return Some(Typed::Skip),
-        "v" | "view" => return Some(Typed::ViewAll),
+        "s" | "skip" => return Some(Choice::Skip),
+        "v" | "view" => return Some(Choice::ViewAll),
         _ => return None,
     };
     let note = (!rest.is_empty()).then(|| rest.to_owned());
-    Some(Typed::Decision(Decision { answer, note, duration, times }))
+    Some(Choice::Decision(Decision { answer, note, duration, times }))
 }
 
 fn first_word(text: &str) -> (&str, &str) {

@@ -39,7 +39,7 @@ impl Demo {
                 }
             }
         };
-        // The daemon ends the play, never the other way round, so that it always stops in order.
+        // The daemon's end stops the agents, never the other way round, so that it always shuts down in order.
         let mut serving = std::pin::pin!(server::serve(home.clone(), self.serving.quietly()));
         tokio::select! {
             served = &mut serving => served,

@@ -17,19 +17,19 @@ const HOME_FOLDERS: [&str; 6] = [".claude", ".codex", ".copilot", ".cursor", ".g
 #[derive(clap::Subcommand)]
 pub enum Skill {
     /// Write the skills to .agents/skills, and to the agents' own folders that exist
-    Install(Place),
+    Install(Scope),
     /// Remove the copies that `install` wrote
-    Remove(Place),
+    Remove(Scope),
 }
 
 #[derive(clap::Args)]
-pub struct Place {
+pub struct Scope {
     /// Under your home folder, for every project, instead of the current folder
     #[arg(long)]
     global: bool,
 }
 
-impl Place {
+impl Scope {
     /// Each skill's file in each folder, with what belongs in it.
     fn copies(&self) -> Result<Vec<(PathBuf, &'static str)>> {
         let (root, providers) = match self.global {
@@ -46,9 +46,9 @@ impl Place {
 
 impl Skill {
     pub fn run(self) -> Result<()> {
-        let (Self::Install(place) | Self::Remove(place)) = &self;
+        let (Self::Install(scope) | Self::Remove(scope)) = &self;
         let mut said = Vec::new();
-        for (file, text) in place.copies()? {
+        for (file, text) in scope.copies()? {
             let done =
                 match (&self, is_ours(&file).with_context(|| format!("cannot read {}", file.display()))?) {
                     (_, Some(false)) => Ok("Left alone, since it is yours:"),
