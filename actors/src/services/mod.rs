@@ -1,5 +1,5 @@
 //! What is no actor and sits above them: the task board, the desktop and the cluster. [`Services`]
-//! puts these together with the infrastructure and the registries, for the tools and the operator's API.
+//! puts these together with the infrastructure and the registries, for the dispatcher and the operator's API.
 
 pub mod approvals;
 pub mod board;
