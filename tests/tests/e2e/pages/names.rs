@@ -56,10 +56,15 @@ async fn a_control_inside_others_is_listed_once() {
     let page = agent
         .goto(
             "<div role=menuitem>Recent <span onclick=1>files <a href=/all>All</a></span></div>
-            <div role=menuitem><button>Rename</button></div>",
+            <div role=menuitem><button>Rename</button></div>
+            <div role=option aria-label='Notes, a file'><span onclick=1>Notes</span> <span onclick=1>Close</span></div>
+            <table><tr><th aria-sort=ascending><a href=/by>Size</a></table>",
         )
         .await;
-    assert_eq!((page.refs_of("link").len(), page.refs_of("Rename").len()), (1, 1), "{}", page.text);
+    for control in [r#"link "All""#, "Rename", r#""Notes"#, r#"clickable "Close""#, "Size"] {
+        assert_eq!(page.refs_of(control).len(), 1, "{control}\n{}", page.text);
+    }
+    page.shows(r#"link "Size" [sorted=ascending]"#);
 }
 
 #[tokio::test]

@@ -168,8 +168,11 @@ function control(element, role, inside, struck = false) {
 /** Whether something with a ref inside a control is just that control again.
  * @param {Item} item @param {string} role @param {string} name */
 function isPartOf(item, role, name) {
-  if (isLoose(item.role))
-    return wordsOf(item) === name || (!hasWords(wordsOf(item)) && /slider|checkbox|radio|switch/.test(role));
+  if (isLoose(item.role)) {
+    const words = wordsOf(item);
+    // What follows its label, such as the Close of a tab, does something else.
+    return words === name || (hasWords(words) ? name.startsWith(words) : /slider|checkbox|radio|switch/.test(role));
+  }
   const isPlain = /^(link|textbox)$/.test(item.role) || (item.role === "button" && !item.states?.some(Boolean));
   return item.name === name && !isNativeField(/** @type {Element} */ (item.target)) && isPlain;
 }

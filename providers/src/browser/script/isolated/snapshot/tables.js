@@ -26,13 +26,12 @@ export function tableRow(row) {
     const isFromAbove =
       isCell && cell.key.parentNode !== element && cell.key.parentNode?.parentNode === element.parentNode;
     if (isFromAbove) return { key: cell.key, role: "", name };
-    if (isCell && cell.target && (name || !hasTarget(inside)))
+    const sorter = cell.role === "columnheader" && inside.find((item) => item.target && !isIconLink(item));
+    // A heading whose whole title is a link or a button is that control.
+    if (sorter && (!cell.target || sorter.name === name))
+      sorter.states = [...new Set([...(sorter.states ?? []), sortState(/** @type {Element} */ (cell.key))])];
+    else if (isCell && cell.target && (name || !hasTarget(inside)))
       children.push({ ...cell, name: name.trim(), children: [] });
-    const sorter =
-      cell.role === "columnheader" && !cell.target
-        ? inside.find((item) => item.target && !isIconLink(item))
-        : undefined;
-    if (sorter) sorter.states = [...(sorter.states ?? []), sortState(/** @type {Element} */ (cell.key))];
     for (const item of inside) {
       if (cell.target && item.role === "hoverable") continue;
       if (item.target || item.role === "iframe")
