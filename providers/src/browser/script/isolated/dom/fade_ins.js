@@ -93,7 +93,8 @@ function finishFade(element) {
   return style.visibility === "visible" && !isTransparent(style);
 }
 
-/** Scrolls to each section and back. @param {Element[]} sections @param {number} deadline */
+/** Scrolls to each section and back.
+ * @param {Element[]} sections @param {number} deadline */
 async function scrollThrough(sections, deadline) {
   const scrollers = [...new Set(sections.flatMap((section) => [...lineage(section)]))];
   const offsets = scrollers.map((scroller) => ({ left: scroller.scrollLeft, top: scroller.scrollTop }));

@@ -6,7 +6,7 @@ import { elementAt, encloses, folded, hasWords, lineage, parentOf, normalizeSpac
 import { isLegible, hasContrast } from "../dom/contrast.js";
 import { everyItem, hasTarget, isIcon, outermostTargets, wordsOf } from "./items.js";
 import { authoredName, renderedText, accessibleName } from "../a11y/accessible_name.js";
-import { identifyingHint, isVerdictIcon, symbolName, tickState } from "../a11y/icons.js";
+import { identifyingHint, symbolName, tickState } from "../a11y/icons.js";
 import { withoutMarks } from "../dom/typography.js";
 import { listNumber } from "../dom/counters.js";
 import { editorIn } from "../editors/kinds.js";
@@ -352,9 +352,7 @@ function wrapsField(children, box) {
 /** @param {Item} item @param {Visit} visit @returns {Item} */
 function clickable(item, { kinds, invites }) {
   const element = /** @type {Element} */ (item.target);
-  const children = (item.children ?? []).filter(
-    (child) => !(child.role === "img" && isVerdictIcon(child.name ?? "") && item.children?.[1]),
-  );
+  const children = item.children ?? [];
   const role = item.role === "listitem" ? item.role : kinds === Listens.hover && !invites ? "hoverable" : "clickable";
   const leaves = children.filter((child) => !child.target && !child.children?.length);
   const plain = leaves.every(isIcon) ? leaves : leaves.filter((child) => !isIcon(child));
