@@ -42,7 +42,11 @@ pub(super) fn of_click(control: &Control) -> Care {
 }
 
 pub(super) fn of_typing(control: &Control) -> Care {
-    if control.secret { Care::Secret } else { Care::Input }
+    match control {
+        Control { secret: true, .. } => Care::Secret,
+        Control { acts_on_keys: true, .. } => Care::Consequential,
+        _ => Care::Input,
+    }
 }
 
 pub(super) fn of_drop(target: &Control) -> Care {
@@ -63,6 +67,7 @@ pub(super) fn of_key(control: &Control, chord: &str) -> Care {
     match &*key.name {
         _ if control.terminal && may_run_a_line(&key) => Care::Consequential,
         "tab" | "escape" => Care::Look,
+        name if control.acts_on_keys && !moves_around(name) => Care::Consequential,
         // The usual shortcuts for send and save.
         "enter" | "s" if key.command => Care::Consequential,
         "enter" => of_enter(control),
@@ -73,10 +78,13 @@ pub(super) fn of_key(control: &Control, chord: &str) -> Care {
         "space" => of_click(control),
         "delete" | "backspace" => Care::Consequential,
         _ if is_choice(control) => Care::Input,
-        "pageup" | "pagedown" | "home" | "end" => Care::Look,
-        name if name.starts_with("arrow") => Care::Look,
+        name if moves_around(name) => Care::Look,
         _ => Care::Input,
     }
+}
+
+fn moves_around(key: &str) -> bool {
+    matches!(key, "pageup" | "pagedown" | "home" | "end") || key.starts_with("arrow")
 }
 
 /// What is pasted may hold a line break.

@@ -24,6 +24,8 @@ pub struct Control {
     pub dialog: Option<String>,
     /// It is a terminal, which sends each key as it is typed and acts only on a whole line.
     pub terminal: bool,
+    /// Its terminal runs a program that acts on single keys instead.
+    pub acts_on_keys: bool,
     /// The question that stands just before it, if it is in no dialog or row.
     pub question: Option<String>,
     /// It says that it opens a menu, a panel or a dialog.

@@ -201,6 +201,23 @@ async fn a_terminal_shows_its_text_however_it_is_drawn() {
 }
 
 #[tokio::test]
+async fn a_key_asks_where_a_terminal_s_program_may_act_on_it_alone() {
+    let daemon = Daemon::start().await;
+    let ada = daemon.agent("ada", GRANTED).await;
+    for prompt in [r"\x1b[?1049hfiles", "Wipe it? [y/N] "] {
+        let page = ada.goto(&XTERM.replacen("'$ '", &format!("'{prompt}'"), 1)).await;
+        let typed = ada.call("browser_type", json!({"ref": page.ref_of("[terminal]"), "text": "y"})).await;
+        daemon.allow(&ada, typed, "action").await.ok();
+    }
+    ada.goto(
+        &XTERM.replacen("'$ '", r"'\x1b[?1049hfiles'", 1).replace("/* renderer */", "terminal.focus();"),
+    )
+    .await;
+    ada.press("ArrowDown").await.ok();
+    daemon.deny(&ada, ada.press("d").await, "action").await;
+}
+
+#[tokio::test]
 async fn typing_outside_a_field_is_judged_key_by_key() {
     let daemon = Daemon::start().await;
     let ada = daemon.agent("ada", GRANTED).await;

@@ -91,6 +91,7 @@ const XTERM = {
     text: ({ buffer }) => terminalRows(buffer.lines, 0, buffer.lines.length),
     screen: ({ buffer, rows }) => terminalRows(buffer.lines, buffer.ydisp, buffer.ydisp + rows),
     line: ({ buffer: { lines, ybase, y } }) => terminalRows(lines, ybase + y, ybase + y + 1),
+    isFullScreen: ({ buffers }) => buffers.active === buffers.alt,
   },
 };
 

@@ -10,7 +10,7 @@ import { wholeField } from "../editors/kinds.js";
 import { MAX_SHOWN_VALUE_CHARS, editorBehind, fieldLabel, shownValue } from "./field_changes.js";
 import { showsTotal } from "./prices.js";
 import { DIALOG_SELECTOR, dialogText, questionText } from "./surroundings.js";
-import { isTerminal } from "./terminal.js";
+import { actsOnKeys, isTerminal } from "./terminal.js";
 import { rowOf, subjectOf } from "../snapshot/rows.js";
 import { isSecret } from "../a11y/secrets.js";
 import { checkedState, valueOf } from "../a11y/states.js";
@@ -70,6 +70,7 @@ export function factsOf(element) {
     dialog: dialogText(control),
     question: isAnswer || isSecret(control) ? questionText(control) : null,
     terminal: isTerminal(control),
+    actsOnKeys: isTerminal(control) && actsOnKeys(control),
     opens:
       control.matches("[aria-haspopup]:not([aria-haspopup=false]),[aria-expanded],summary") || /(…|\.{3})$/.test(name),
     nearTotal: !!box && showsTotal(box),

@@ -7,6 +7,7 @@ import { askModel, fieldText } from "../editors/models.js";
 /** How long a terminal gets to echo what was typed. */
 const ECHO_TIMEOUT = 600;
 const ECHO_POLL_MS = 60;
+const QUESTION = /([[(]\w+( ?[/,] ?[\w?]+)+[\])][?:]?|\?|any key.*)$/i;
 
 /** What has been typed into each terminal since its last line ended.
  * @type {WeakMap<Element, string>} */
@@ -60,6 +61,13 @@ export const typedLine = (terminal) => typedLines.get(terminal) ?? "";
 export function shownLine(terminal) {
   const line = askModel(terminal, "line") ?? (editorRootOf(terminal) ? fieldText(terminal).split("\n").at(-1) : "");
   return line.trim();
+}
+
+/** Whether a key may act without Enter: in a program that has the whole screen, or at a question such as `[y/N]`.
+ * @param {Element} terminal */
+export function actsOnKeys(terminal) {
+  const [line, typed] = [shownLine(terminal), typedLine(terminal).trim()];
+  return askModel(terminal, "isFullScreen") === true || (QUESTION.test(line) && !(typed && line.endsWith(typed)));
 }
 
 /** Waits until the terminal shows what was typed, or has had time to answer keys such as ArrowUp.
