@@ -15,7 +15,8 @@ use tabherd_config::{ErrorCode, ToolError};
 use tokio::time::Instant;
 
 use super::frames::{DocumentId, MAIN, World};
-use super::{Point, Shared};
+use super::input::target::unless_gone;
+use super::{HANG_TIMEOUT, Point, Shared};
 use crate::browser::cdp::{Session, read_stream, replace_lone_surrogates};
 use crate::browser::script::{ISOLATED_SCRIPT, WORLD};
 use crate::browser::{PageError, PageLoss, PageResult};
@@ -118,15 +119,43 @@ impl Shared {
         Ok((frame.session.clone(), frame.world.clone().ok_or(PageError::DocumentGone)?))
     }
 
-    async fn answer_from<T>(&self, frame: u32, answer: impl Future<Output = PageResult<T>>) -> PageResult<T> {
-        let session = self.state().frames.numbered(frame).map(|frame| frame.session.id.clone());
-        let Some(session) = session.filter(|session| *session != self.session.id) else {
-            return self.answer(answer).await;
+    /// That of a cross-site frame, which has a process of its own.
+    fn own_session_of(&self, frame: u32) -> Option<Session> {
+        let session = self.state().frames.numbered(frame)?.session.clone();
+        (session.id != self.session.id).then_some(session)
+    }
+
+    /// A frame that is removed, or moves to another process, leaves its calls and its input unanswered.
+    async fn until_frame_leaves(
+        &self,
+        frame: u32,
+        session: &Session,
+        timeout: Duration,
+    ) -> PageResult<Option<()>> {
+        let has_left = |state: &super::State| {
+            state.frames.numbered(frame).is_none_or(|frame| frame.session.id != session.id).then_some(())
         };
-        // A frame that is removed, or moves to another process, leaves its calls unanswered.
-        let left = self.until(Instant::now() + FRAME_TIMEOUT, |state| {
-            state.frames.numbered(frame).is_none_or(|frame| frame.session.id != session).then_some(())
-        });
+        self.until(Instant::now() + timeout, has_left).await
+    }
+
+    /// Waits until the page has taken input. A document that has gone meanwhile has.
+    pub(super) async fn until_input_taken<T>(
+        &self,
+        sent: impl Future<Output = PageResult<T>>,
+    ) -> PageResult<()> {
+        let frame = self.state().settle.acted_in.map_or(MAIN, |document| document.frame);
+        let left =
+            async { self.until_frame_leaves(frame, &self.own_session_of(frame)?, HANG_TIMEOUT).await.ok()? };
+        tokio::select! {
+            biased;
+            taken = self.answer(sent) => unless_gone(taken.map(drop)),
+            Some(()) = left => Ok(()),
+        }
+    }
+
+    async fn answer_from<T>(&self, frame: u32, answer: impl Future<Output = PageResult<T>>) -> PageResult<T> {
+        let Some(session) = self.own_session_of(frame) else { return self.answer(answer).await };
+        let left = self.until_frame_leaves(frame, &session, FRAME_TIMEOUT);
         tokio::select! {
             biased;
             answer = self.answer(answer) => match answer {

@@ -8,7 +8,6 @@ use serde_json::json;
 use tabherd_config::Chord;
 use tabherd_protocol::control::Control;
 
-use super::target::unless_gone;
 use crate::browser::{Page, PageResult, Target};
 
 /// A longer text is inserted, and not typed key by key.
@@ -39,14 +38,14 @@ impl Page {
         self.0.before_input();
         self.0.state().input.sent.add();
         let sent = try_join_all(key_events(chord).map(|event| self.0.session.send(event)));
-        unless_gone(self.0.answer(sent).await.map(drop))
+        self.0.until_input_taken(sent).await
     }
 
     /// Enters text in one go, as an input method does.
     pub(crate) async fn insert(&self, text: &str) -> PageResult<()> {
         self.0.check()?;
         self.0.state().input.sent.add();
-        unless_gone(self.0.answer(self.0.session.send(InsertTextParams::new(text))).await.map(drop))
+        self.0.until_input_taken(self.0.session.send(InsertTextParams::new(text))).await
     }
 
     /// Presses a key for each character. Line breaks and tabs are inserted, since their keys would

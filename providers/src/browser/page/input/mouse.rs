@@ -77,7 +77,7 @@ impl Page {
         }
         let sent =
             try_join_all(events.into_iter().map(|event| self.0.session.send(event)).collect::<Vec<_>>());
-        unless_gone(self.0.answer(sent).await.map(drop))
+        self.0.until_input_taken(sent).await
     }
 
     async fn move_to(&self, point: Point, held: Option<Button>) -> PageResult<()> {

@@ -13,7 +13,6 @@ use serde_json::{Value, json};
 use tabherd_config::Origin;
 use tokio::time::timeout;
 
-use super::target::unless_gone;
 use crate::browser::page::frames::DocumentId;
 use crate::browser::{Page, PageError, PageResult};
 
@@ -116,7 +115,7 @@ impl Page {
         let sent = match input {
             Input::Mouse(pointing) => {
                 let sent = self.0.session.send(DispatchMouseEventParams::from(*pointing));
-                unless_gone(self.0.answer(sent).await.map(drop))
+                self.0.until_input_taken(sent).await
             }
             Input::Key(chord) => self.send_key(&chord.parse()?).await,
             Input::Text(text) => self.insert(text).await,
