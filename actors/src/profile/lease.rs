@@ -11,7 +11,8 @@ use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tabherd_config::{Origin, Scrubber};
 use tabherd_providers::browser::{
-    BrowserContext, ByteBudget, ChangeLog, InterceptDecision, Request, RequestInterceptor, StorageAccess,
+    BrowserContext, ByteBudget, ChangeLog, InterceptDecision, Interception, Request, RequestInterceptor,
+    StorageAccess,
 };
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -135,8 +136,8 @@ impl RequestInterceptor for BlockAll {
         std::future::ready(InterceptDecision::Block).boxed()
     }
 
-    fn intercepts_all(&self, _: &Url) -> bool {
-        false
+    fn interception(&self, _: &Url) -> Interception {
+        Interception::Documents
     }
 
     fn scrubber(&self) -> &Scrubber {

@@ -56,13 +56,23 @@ pub enum InterceptDecision {
     BlockAndList,
 }
 
+/// Which requests are paused. Each costs about a millisecond.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Interception {
+    #[default]
+    Documents,
+    /// Also socket messages, and each request that can change something: not styles, fonts and plain pictures.
+    Writes,
+    All,
+}
+
 /// Decides what a page may load and download. The default methods refuse.
 pub trait RequestInterceptor: Send + Sync {
     fn decide(&self, request: &Request) -> BoxFuture<'static, InterceptDecision>;
 
-    /// Whether all requests of a document at that origin are intercepted, and not only its navigations.
-    fn intercepts_all(&self, _url: &Url) -> bool {
-        true
+    /// Which requests of a document at that address it must see.
+    fn interception(&self, _url: &Url) -> Interception {
+        Interception::All
     }
 
     /// Style rules that hide advertisements and cookie banners on a page. `None` if none are hidden there.

@@ -24,7 +24,7 @@ mod workers;
 pub use self::chromium::Chromium;
 pub use self::context::BrowserContext;
 pub use self::error::{PageError, PageLoss, PageResult};
-pub use self::interceptor::{InterceptDecision, Request, RequestInterceptor, RequestKind};
+pub use self::interceptor::{InterceptDecision, Interception, Request, RequestInterceptor, RequestKind};
 pub use self::launch::LaunchOptions;
 pub use self::locate::locate;
 pub use self::page::*;

@@ -49,6 +49,8 @@ async fn each_way_of_writing_is_held_and_a_yes_sends_it_once() {
         "document.forms[0].submit()",
         OUTLIVING,
         "navigator.sendBeacon('/write', 'done=1')",
+        "new Image().src = '/write?action=delete&_nonce=709cf14885&' + Math.random()",
+        "document.head.appendChild(document.createElement('script')).src = '/write?action=delete&_nonce=709cf14885'",
         r#"write(JSON.stringify({query: 'mutation { remove(id: 1) }'}))"#,
     ] {
         let (daemon, ada, page) = harmless(script).await;

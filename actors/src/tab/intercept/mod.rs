@@ -16,7 +16,9 @@ use parking_lot::{Mutex, MutexGuard};
 use tabherd_config::{Origin, Scrubber, ToolError};
 use tabherd_policy::{self as policy, Action, Verdict};
 use tabherd_providers::blocking_if_large;
-use tabherd_providers::browser::{Clipboard, InterceptDecision, Request, RequestInterceptor, RequestKind};
+use tabherd_providers::browser::{
+    Clipboard, InterceptDecision, Interception, Request, RequestInterceptor, RequestKind,
+};
 use url::Url;
 
 pub(crate) use self::attribution::WriteAttribution;
@@ -218,8 +220,13 @@ impl RequestInterceptor for TabInterceptor {
         self.clone().decide_on(request.clone(), recent).boxed()
     }
 
-    fn intercepts_all(&self, url: &Url) -> bool {
-        !self.tab.policy().is_test_site(url.as_str())
+    fn interception(&self, url: &Url) -> Interception {
+        let (policy, url) = (self.tab.policy(), url.as_str());
+        match policy.filters_apply(url) && !self.tab.services.settings.values().filters.lists.is_empty() {
+            true => Interception::All,
+            false if policy.is_test_site(url) => Interception::Documents,
+            false => Interception::Writes,
+        }
     }
 
     fn hiding_style(&self, url: &str) -> Option<String> {

@@ -366,7 +366,7 @@ impl Drop for Page {
         let browser = &self.0.context.browser;
         let (lost, sessions) =
             self.0.update(|state| (*state.lost.get_or_insert(PageLoss::Closed), state.frames.sessions()));
-        let intercepted_all = self.0.state().network.intercepts_all;
+        let intercepted_writes = self.0.state().network.intercepts_writes();
         for session in sessions.iter().chain([&self.0.session]) {
             // The agent's other tabs on that site share the renderer, and are stuck until this ends.
             if lost == PageLoss::Hung && self.0.ownership == Ownership::Own {
@@ -374,7 +374,7 @@ impl Drop for Page {
             }
             match self.0.ownership {
                 // What it sent as it unloaded would leave with nobody left to ask.
-                Ownership::Own if intercepted_all => {
+                Ownership::Own if intercepted_writes => {
                     session.post(SetScriptExecutionDisabledParams::new(true))
                 }
                 Ownership::Own => {}

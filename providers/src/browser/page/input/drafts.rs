@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::browser::page::frames::DocumentId;
-use crate::browser::{Page, PageResult};
+use crate::browser::{Interception, Page, PageResult};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 /// One field may bring out another, which the next round fills.
@@ -69,7 +69,7 @@ impl Page {
     /// Restores unsent input. The page gets input events, and the interceptor must block what it then sends.
     /// Gives the labels of the fields that are not back.
     pub async fn restore_drafts(&self, drafts: &Drafts) -> PageResult<Vec<String>> {
-        self.0.intercept_all_requests();
+        self.0.intercept_at_least(Interception::All);
         let mut missing = Vec::new();
         for _ in 0..RESTORE_ROUNDS {
             self.begin().await?;

@@ -24,7 +24,7 @@ use crate::browser::page::network::log::SECRET_BINDING;
 use crate::browser::page::network::sockets::{WorkerListener, intercept_worker_messages};
 use crate::browser::page::{Location, Ownership, Page, PageEvent, Shared, State, Target};
 use crate::browser::script::{ISOLATED_SCRIPT, MAIN_WORLD_HOOK, SAME_TAB_SCRIPT, WORLD};
-use crate::browser::{BrowserContext, PageResult, RequestInterceptor};
+use crate::browser::{BrowserContext, Interception, PageResult, RequestInterceptor};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -123,7 +123,7 @@ impl Page {
             }
         });
         if ownership == Ownership::Borrowed {
-            shared.state().network.intercepts_all = true;
+            shared.state().network.interception = Interception::All;
         }
         shared.prepare(&shared.session, first);
         Self(shared)
@@ -198,7 +198,7 @@ impl Shared {
             self.changes().worker_started(Origin::of_address(&target_info.url));
             // This also gives its requests the network id that the `BrowserInterceptor` knows them by.
             worker.post(network_events());
-            if self.state().network.intercepts_all {
+            if self.state().network.intercepts_writes() {
                 intercept_worker_messages(&worker, self.ownership != Ownership::Own);
             }
             return worker.post(RunIfWaitingForDebuggerParams {});
@@ -217,9 +217,9 @@ impl Shared {
 
     /// Attaches to a popup, which uses its opener's interceptor until it gets one of its own.
     pub(in crate::browser) fn adopt_popup(self: &Arc<Self>, target: String, session: &str) {
-        let (interceptor, overrides, intercepts_all) = self.update(|state| {
+        let (interceptor, overrides, interception) = self.update(|state| {
             state.settle.popup_expected = None;
-            (state.interceptor.clone(), state.overrides.clone(), state.network.intercepts_all)
+            (state.interceptor.clone(), state.overrides.clone(), state.network.interception)
         });
         let popup = Page::attach(
             self.context.clone(),
@@ -231,9 +231,7 @@ impl Shared {
             FirstDocument::Used,
         );
         popup.0.state().opener = Arc::downgrade(self);
-        if intercepts_all {
-            popup.0.intercept_all_requests();
-        }
+        popup.0.intercept_at_least(interception);
         self.report(PageEvent::Popup(popup));
     }
 

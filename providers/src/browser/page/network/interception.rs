@@ -17,7 +17,7 @@ use super::sockets::intercept_messages;
 use crate::browser::browser_interceptor::PausedRequest;
 use crate::browser::cdp::Session;
 use crate::browser::page::{Ownership, State};
-use crate::browser::{InterceptDecision, Request, RequestKind, Shared};
+use crate::browser::{InterceptDecision, Interception, Request, RequestKind, Shared};
 
 /// A longer body counts as one that cannot be seen, which bounds the work of judging it.
 const MAX_BODY_BYTES: usize = 256 << 10;
@@ -29,24 +29,24 @@ pub(crate) type Claim = (bool, bool, Option<Instant>);
 
 impl Shared {
     pub(crate) fn intercept(&self, session: &Session) {
-        let intercepts_all = self.state().network.intercepts_all;
-        let only = (!intercepts_all).then_some(ResourceType::Document);
-        let patterns = Some(vec![RequestPattern { resource_type: only, ..RequestPattern::default() }]);
+        let interception = self.state().network.interception;
+        let patterns = Some(patterns_for(interception));
         session.post(fetch::EnableParams { patterns, handle_auth_requests: Some(true) });
         session.post(SetBypassServiceWorkerParams::new(self.bypasses_service_workers()));
-        if intercepts_all {
+        if interception > Interception::Documents {
             intercept_messages(session, self.ownership != Ownership::Own);
         }
     }
 
     /// In a person's browser a service worker's requests cannot be told from those for their own tabs.
     pub(crate) fn bypasses_service_workers(&self) -> bool {
-        self.ownership != Ownership::Own && self.state().network.intercepts_all
+        self.ownership != Ownership::Own && self.state().network.intercepts_writes()
     }
 
-    /// Starts intercepting every request, only once that is needed: each costs about a millisecond.
-    pub(crate) fn intercept_all_requests(&self) {
-        if !std::mem::replace(&mut self.state().network.intercepts_all, true) {
+    /// Widens what is intercepted. It never narrows, since an earlier document may still be sending.
+    pub(crate) fn intercept_at_least(&self, interception: Interception) {
+        if interception > self.state().network.interception {
+            self.state().network.interception = interception;
             self.context.browser.start_interceptor();
             let sessions = self.state().frames.sessions();
             sessions.iter().for_each(|session| self.intercept(session));
@@ -58,7 +58,7 @@ impl Shared {
         let state = self.state();
         let ended = state.frames.iter().filter(|frame| session.is_none_or(|id| *frame.session.id == *id));
         if let Some(interceptor) =
-            self.context.browser.interceptor.get().filter(|_| state.network.intercepts_all)
+            self.context.browser.interceptor.get().filter(|_| state.network.intercepts_writes())
         {
             interceptor.on_frames_ended(ended.map(|frame| frame.id.clone()));
         }
@@ -189,9 +189,7 @@ impl Shared {
         let is_by_worker = worker_navigation.0.take().is_some();
         if request.kind.is_document() {
             self.track_databases(Origin::of(&request.url));
-            if self.interceptor().intercepts_all(&request.url) {
-                self.intercept_all_requests();
-            }
+            self.intercept_at_least(self.interceptor().interception(&request.url));
         }
         if request.kind.is_main_document() {
             self.state().network.document_check.origin = Origin::of(&request.url);
@@ -204,6 +202,26 @@ impl Shared {
             Pause::Message(message) => message.send(overtake),
             Pause::Over => {}
         }
+    }
+}
+
+fn patterns_for(interception: Interception) -> Vec<RequestPattern> {
+    use ResourceType::{Document, EventSource, Fetch, Image, Other, Ping, Script, Xhr};
+    let pattern = |(kind, url): (ResourceType, &str)| RequestPattern {
+        resource_type: Some(kind),
+        url_pattern: Some(url.to_owned()),
+        request_stage: None,
+    };
+    match interception {
+        Interception::Documents => vec![pattern((Document, "*"))],
+        // A picture or a script acts only by its query. That of a script mostly holds a version alone.
+        Interception::Writes => [Document, Xhr, Fetch, Ping, EventSource, Other]
+            .map(|kind| (kind, "*"))
+            .into_iter()
+            .chain([(Image, r"*\?*"), (Script, r"*\?*&*")])
+            .map(pattern)
+            .collect(),
+        Interception::All => vec![RequestPattern::default()],
     }
 }
 

@@ -24,7 +24,7 @@ use crate::browser::page::frames::Navigation;
 use crate::browser::page::lifecycle::navigation::NAVIGATION_TIMEOUT;
 use crate::browser::page::lifecycle::processes::note_request;
 use crate::browser::page::storage::access::StorageSeed;
-use crate::browser::{Page, PageEvent, Shared, Unread, pdf};
+use crate::browser::{Interception, Page, PageEvent, Shared, Unread, pdf};
 
 /// A page that starts more than this without finishing them is not followed in detail.
 const MAX_OPEN_REQUESTS: usize = 2000;
@@ -33,8 +33,7 @@ const MAX_OPEN_REQUESTS: usize = 2000;
 pub struct NetworkState {
     open: HashMap<String, OpenRequest>,
     pub held: HeldRequests,
-    /// Every request is intercepted, not only documents.
-    pub intercepts_all: bool,
+    pub interception: Interception,
     /// The next request for the tab's document comes from an address that was typed.
     pub typed_navigation: bool,
     /// The last request that descends from such an address.
@@ -79,6 +78,10 @@ pub struct OpenRequest {
 }
 
 impl NetworkState {
+    pub fn intercepts_writes(&self) -> bool {
+        self.interception >= Interception::Writes
+    }
+
     pub fn is_posting(&self) -> bool {
         self.open.iter().any(|(id, open)| open.posted && open.loader == *id)
     }

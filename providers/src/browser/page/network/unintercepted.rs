@@ -34,9 +34,7 @@ impl Shared {
         else {
             return;
         };
-        if self.interceptor().intercepts_all(&url) {
-            self.intercept_all_requests();
-        }
+        self.intercept_at_least(self.interceptor().interception(&url));
         let Some(source) = before.filter(|_| self.state().network.document_check.origin != Some(origin))
         else {
             return;

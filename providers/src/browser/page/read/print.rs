@@ -16,7 +16,7 @@ use url::Url;
 use crate::browser::cdp::read_stream;
 use crate::browser::page::frames::{DocumentId, MAIN};
 use crate::browser::{
-    InterceptDecision, Page, PageError, PageResult, Request, RequestInterceptor, RequestKind,
+    InterceptDecision, Interception, Page, PageError, PageResult, Request, RequestInterceptor, RequestKind,
 };
 
 const PRINT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -79,8 +79,8 @@ impl RequestInterceptor for CopyInterceptor {
         self.0.decide(request).map(allowed).boxed()
     }
 
-    fn intercepts_all(&self, url: &Url) -> bool {
-        self.0.intercepts_all(url)
+    fn interception(&self, url: &Url) -> Interception {
+        self.0.interception(url)
     }
 
     fn accepts_certificate(&self, url: &Url) -> bool {
@@ -144,9 +144,8 @@ impl Page {
         let interceptor = Arc::new(CopyInterceptor(self.0.interceptor()));
         let printed = async {
             let helper = self.0.context.open(interceptor, self.viewport()).await?;
-            if self.0.state().network.intercepts_all {
-                helper.0.intercept_all_requests();
-            }
+            let interception = self.0.state().network.interception;
+            helper.0.intercept_at_least(interception);
             let entered =
                 helper.enter(&origin, &(COPY_POLICY.to_owned() + &printout.html.unwrap_or_default())).await;
             let file = if entered.is_ok() { helper.pdf().await } else { entered.map(|_| Vec::new()) };
