@@ -152,14 +152,7 @@ impl FromStr for Chord {
         let mut rest = if written.trim().is_empty() { written } else { written.trim() };
         let mut modifiers = 0;
         while let Some((held, key)) = rest.split_once('+').filter(|(held, _)| !held.is_empty()) {
-            modifiers |= match &*held.trim().to_lowercase() {
-                "alt" | "option" => ALT,
-                "control" | "ctrl" => CONTROL,
-                "meta" | "cmd" | "command" => META,
-                "controlormeta" => COMMAND,
-                "shift" => SHIFT,
-                _ => return Err(unknown()),
-            };
+            modifiers |= modifier_bit(held).ok_or_else(unknown)?;
             rest = key.trim();
         }
         let letter = rest.len() == 1 && modifiers != 0;
@@ -176,12 +169,52 @@ impl FromStr for Chord {
 
 impl fmt::Display for Chord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (bit, name) in [(CONTROL, "Control"), (ALT, "Alt"), (META, "Meta"), (SHIFT, "Shift")] {
-            if self.modifiers & bit != 0 {
-                write!(f, "{name}+")?;
-            }
-        }
-        f.write_str(if self.key == " " { "Space" } else { &self.key })
+        write!(f, "{}{}", Modifiers(self.modifiers), if self.key == " " { "Space" } else { &self.key })
+    }
+}
+
+fn modifier_bit(name: &str) -> Option<i64> {
+    match &*name.trim().to_lowercase() {
+        "alt" | "option" => Some(ALT),
+        "control" | "ctrl" => Some(CONTROL),
+        "meta" | "cmd" | "command" => Some(META),
+        "controlormeta" => Some(COMMAND),
+        "shift" => Some(SHIFT),
+        _ => None,
+    }
+}
+
+/// The keys that are held during a click, a hover or a drag, as the browser's bits. Written as `Control+Shift+`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Modifiers(pub i64);
+
+impl Modifiers {
+    pub fn named(names: &[String]) -> Result<Self, ToolError> {
+        let mut each = names.iter().flat_map(|name| name.split('+')).filter(|name| !name.trim().is_empty());
+        each.try_fold(Self::default(), |held, name| {
+            modifier_bit(name).map(|bit| Self(held.0 | bit)).ok_or_else(|| {
+                ErrorCode::InvalidArgument.because(format!(
+                    "\"{}\" is no modifier. `modifiers` takes Control, Shift, Alt and Meta.",
+                    text::excerpt(name, 60)
+                ))
+            })
+        })
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// Each key's bit and name.
+    pub fn keys(self) -> impl Iterator<Item = (i64, &'static str)> {
+        let all = [(CONTROL, "Control"), (ALT, "Alt"), (META, "Meta"), (SHIFT, "Shift")];
+        all.into_iter().filter(move |(bit, _)| self.0 & bit != 0)
+    }
+}
+
+impl fmt::Display for Modifiers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.keys().try_for_each(|(_, name)| write!(f, "{name}+"))
     }
 }
 

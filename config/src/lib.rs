@@ -27,7 +27,7 @@ pub use ids::{
     AgentName, EnvironmentName, GateId, InvalidValue, ModelName, ProjectName, RunId, SavedName, TabId,
     ThreadId,
 };
-pub use keys::Chord;
+pub use keys::{Chord, Modifiers};
 pub use origin::{Origin, OriginError, Resolved, is_private_address};
 pub use process_lock::ProcessLock;
 pub use program::this_program;

@@ -26,7 +26,7 @@ pub(crate) struct NoArguments {}
 type Object = Map<String, Value>;
 
 /// The arguments for which "" means absent. Models that must fill in every field send it.
-const NEVER_EMPTY: [&str; 6] = ["tab", "ref", "cursor", "url", "select", "replace"];
+const NEVER_EMPTY: [&str; 9] = ["tab", "ref", "cursor", "url", "select", "replace", "at", "to", "to_at"];
 
 /// The arguments that may be, or list, any JSON, though their schemas say text.
 const ANY_JSON: [&str; 2] = ["params", "body"];

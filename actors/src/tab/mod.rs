@@ -47,5 +47,5 @@ pub use self::handle::{TabInfo, TabRef};
 pub use self::human::{ManualInput, ManualResult, Scene};
 pub use self::lifecycle::Loan;
 pub(crate) use self::lifecycle::PageTransfer;
-pub use self::request::{Aim, Condition, SaveFormat, Show, Step, TabRequest, TabResponse, View};
+pub use self::request::{Condition, SaveFormat, Show, Step, TabRequest, TabResponse, View};
 pub use self::state::{Controller, TabStatus};

@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use tabherd_config::{Chord, GateId, TabId, ToolError, Viewport};
+use tabherd_config::{Chord, GateId, Modifiers, TabId, ToolError, Viewport};
 use tabherd_protocol::{Note, ViewKind};
 use tabherd_providers::browser::{
-    Button, Clipboard, Dialog, Direction, Location, Picture, Point, Reading, Ref, ScreenshotArea,
+    Aim, Button, Clipboard, Dialog, Direction, Location, Picture, Reading, Ref, ScreenshotArea,
 };
 use url::Url;
 
@@ -23,12 +23,6 @@ pub struct TabRequest {
     pub side_effects: SideEffects,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Aim {
-    Ref(Ref),
-    Point(Point),
-}
-
 #[derive(Debug, Clone, PartialEq)]
 pub enum Step {
     Navigate(Url),
@@ -38,8 +32,12 @@ pub enum Step {
         at: Aim,
         button: Button,
         count: u8,
+        modifiers: Modifiers,
     },
-    Hover(Ref),
+    Hover {
+        at: Aim,
+        modifiers: Modifiers,
+    },
     Fill {
         field: Ref,
         text: String,
@@ -78,8 +76,9 @@ pub enum Step {
         amount: Option<u32>,
     },
     Drag {
-        from: Ref,
-        to: Ref,
+        from: Aim,
+        to: Aim,
+        modifiers: Modifiers,
     },
     Answer {
         accept: bool,
@@ -126,9 +125,17 @@ pub enum SaveFormat {
 }
 
 impl Step {
+    /// A plain click.
+    pub fn click(at: Aim) -> Self {
+        Self::Click { at, button: Button::Left, count: 1, modifiers: Modifiers::default() }
+    }
+
     /// Whether it may make the page wait for a dialog or a request without sending it any input.
     pub(super) fn sets_page_going(&self) -> bool {
-        matches!(self, Self::Navigate(_) | Self::Go(_) | Self::Reload | Self::Hover(_) | Self::Wait { .. })
+        matches!(
+            self,
+            Self::Navigate(_) | Self::Go(_) | Self::Reload | Self::Hover { .. } | Self::Wait { .. }
+        )
     }
 
     /// Whether it only looks on, so that an open gate can stay open.

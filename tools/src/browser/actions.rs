@@ -6,10 +6,10 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tabherd_actors::tab::{Aim, Condition, Step};
+use tabherd_actors::tab::{Condition, Step};
 use tabherd_config::{Capability, Chord, ToolError};
-use tabherd_providers::browser;
 
+use super::pointer::{Click, Drag, Hover};
 use super::{CommonArgs, optional_ref};
 use crate::Tool;
 use crate::arguments::{Reason, invalid, wait_time};
@@ -44,24 +44,24 @@ pub(super) fn tool<A: Action>(name: &'static str, description: &'static str) -> 
 
 pub(super) fn tools() -> [Tool; 10] {
     [
-        tool::<Click>("browser_click", "Click an element."),
+        tool::<Click>(
+            "browser_click",
+            "Click `ref`, or `at` x,y from its corner or the viewport's. `modifiers`: held keys.",
+        ),
         tool::<Fill>(
             "browser_fill",
             "Set a field's text, or only its passage `replace`. ISO dates, sliders by number. `submit` adds Enter.",
         ),
         tool::<Type>("browser_type", "Type at the caret."),
-        tool::<Select>(
-            "browser_select",
-            "Choose options of a list or combobox by label or value. It opens the list itself.",
-        ),
+        tool::<Select>("browser_select", "Open a list or combobox and choose by label or value."),
         tool::<Press>("browser_press", "Press a key, such as Enter or Control+a."),
-        tool::<Hover>("browser_hover", "Move the pointer onto an element.").additive(),
+        tool::<Hover>("browser_hover", "Move the pointer there.").additive(),
         tool::<Scroll>(
             "browser_scroll",
-            "Scroll the page or the region `ref`, to load more. Clicks scroll by themselves.",
+            "Scroll the page or `ref`, to load more. Clicks scroll by themselves.",
         )
         .additive(),
-        tool::<Drag>("browser_drag", "Drag `ref` onto the ref `to`."),
+        tool::<Drag>("browser_drag", "Drag `ref`/`at` to the ref `to`/`to_at`."),
         tool::<Wait>(
             "browser_wait",
             "Wait until `text` shows, `text_gone` has gone, or the address holds `url`.",
@@ -69,33 +69,6 @@ pub(super) fn tools() -> [Tool; 10] {
         .read_only(),
         tool::<Answer>("browser_dialog", "Answer a confirm or prompt dialog."),
     ]
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Button {
-    Left,
-    Right,
-    Middle,
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Click {
-    r#ref: String,
-    button: Option<Button>,
-    #[schemars(range(min = 1, max = 3))]
-    count: Option<u8>,
-}
-
-impl Action for Click {
-    fn steps(self) -> Result<Vec<Step>, ToolError> {
-        let button = match self.button {
-            None | Some(Button::Left) => browser::Button::Left,
-            Some(Button::Right) => browser::Button::Right,
-            Some(Button::Middle) => browser::Button::Middle,
-        };
-        Ok(vec![Step::Click { at: Aim::Ref(self.r#ref.parse()?), button, count: self.count.unwrap_or(1) }])
-    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -163,17 +136,6 @@ impl Action for Press {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Hover {
-    r#ref: String,
-}
-
-impl Action for Hover {
-    fn steps(self) -> Result<Vec<Step>, ToolError> {
-        Ok(vec![Step::Hover(self.r#ref.parse()?)])
-    }
-}
-
-#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Direction {
     Up,
@@ -200,18 +162,6 @@ impl Action for Scroll {
         };
         let amount = self.amount.filter(|&amount| amount > 0);
         Ok(vec![Step::Scroll { within: optional_ref(self.r#ref.as_deref())?, axis, amount }])
-    }
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Drag {
-    r#ref: String,
-    to: String,
-}
-
-impl Action for Drag {
-    fn steps(self) -> Result<Vec<Step>, ToolError> {
-        Ok(vec![Step::Drag { from: self.r#ref.parse()?, to: self.to.parse()? }])
     }
 }
 

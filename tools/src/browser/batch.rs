@@ -8,7 +8,8 @@ use tabherd_config::{Capability, ToolError};
 use tabherd_protocol::Reply;
 
 use super::CommonArgs;
-use super::actions::{Action, Answer, Click, Drag, Fill, Hover, Press, Scroll, Select, Type, Wait};
+use super::actions::{Action, Answer, Fill, Press, Scroll, Select, Type, Wait};
+use super::pointer::{Click, Drag, Hover};
 use crate::arguments::{Reason, invalid};
 use crate::{Context, Tool, arguments, schema};
 
@@ -51,6 +52,9 @@ struct BatchStep {
     direction: Option<String>,
     amount: Option<u64>,
     to: Option<String>,
+    at: Option<String>,
+    to_at: Option<String>,
+    modifiers: Option<Vec<String>>,
     text_gone: Option<String>,
     url: Option<String>,
     timeout_ms: Option<u64>,

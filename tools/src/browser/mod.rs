@@ -6,6 +6,7 @@ mod emulation;
 mod files;
 mod inspection;
 mod navigation;
+mod pointer;
 mod recording;
 mod remote;
 mod reply;

@@ -2,13 +2,14 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tabherd_actors::tab::{Aim, Show, Step, TabRequest};
+use tabherd_actors::tab::{Show, Step, TabRequest};
 use tabherd_actors::thread::Which;
 use tabherd_config::{Capability, Chord, ErrorCode, ToolError};
 use tabherd_protocol::Reply;
-use tabherd_providers::browser::{Button, Point};
+use tabherd_providers::browser::Aim;
 
 use super::actions::checked_text;
+use super::pointer::point;
 use super::{address, find_tab, reply};
 use crate::arguments::invalid;
 use crate::{Context, Tool};
@@ -48,12 +49,6 @@ struct Action {
     text: Option<String>,
 }
 
-fn point(written: &str) -> Option<Point> {
-    let (x, y) = written.trim_matches(|c: char| "()[] ".contains(c)).split_once(',')?;
-    let number = |text: &str| text.trim().parse().ok().filter(|number: &f64| number.is_finite());
-    Some(Point { x: number(x)?, y: number(y)? })
-}
-
 impl Action {
     fn steps(self) -> Result<Vec<Step>, ToolError> {
         let needed = |value: Option<String>, name| {
@@ -66,9 +61,7 @@ impl Action {
         Ok(match self.action {
             Kind::Launch => vec![Step::Navigate(address(&needed(self.url, "url")?)?)],
             Kind::Click => {
-                let point = point(&needed(self.coordinate, "coordinate")?)
-                    .ok_or_else(|| invalid("`coordinate` must be x,y, such as 450,300."))?;
-                vec![Step::Click { at: Aim::Point(point), button: Button::Left, count: 1 }]
+                vec![Step::click(Aim::Point(point(&needed(self.coordinate, "coordinate")?, "coordinate")?))]
             }
             Kind::Type => {
                 let text = checked_text(needed(self.text, "text")?)?;

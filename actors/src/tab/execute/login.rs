@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use secrecy::{ExposeSecret, SecretString};
 use tabherd_config::{Chord, ErrorCode, Origin, ToolError};
 use tabherd_policy::{Action, only_signs_in};
-use tabherd_providers::browser::{Button, InputDelivery, Purpose, Ref, SignInFields, Target};
+use tabherd_providers::browser::{Aim, Button, InputDelivery, Purpose, Ref, SignInFields, Target};
 use tabherd_providers::vault::Login;
 
 use super::steps::StepRunner;
@@ -13,7 +13,7 @@ use super::typing::put_text;
 use crate::tab::approval::{Halt, Question, Subject};
 use crate::tab::human::record_sign_in;
 use crate::tab::lifecycle::Given;
-use crate::tab::{Aim, Step, TabRef};
+use crate::tab::{Step, TabRef};
 
 pub(super) async fn evaluate(step: &mut StepRunner<'_>, script: &str) -> Result<String, Halt> {
     let (page, document) = (step.page, step.page.location().document);
@@ -101,10 +101,7 @@ async fn sign_in(step: &StepRunner<'_>, field: Ref, site: &Origin) -> Result<Vec
         return Ok(Vec::new());
     };
     let (target, own_step) = match fields.button {
-        Some(button) => (
-            page.resolve_ref(button, Purpose::Click).await?,
-            Step::Click { at: Aim::Ref(button), button: Button::Left, count: 1 },
-        ),
+        Some(button) => (page.resolve_ref(button, Purpose::Click).await?, Step::click(Aim::Ref(button))),
         None => {
             (page.resolve_focus(Some(field)).await?, Step::Press { key: Chord::enter(), on: Some(field) })
         }

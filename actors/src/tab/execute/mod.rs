@@ -2,6 +2,7 @@
 
 mod call_state;
 mod downloads;
+mod drag;
 mod emulation;
 mod login;
 mod navigation;

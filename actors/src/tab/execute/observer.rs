@@ -150,7 +150,8 @@ impl Observer {
     }
 
     fn view(&mut self, page: &Page, reading: &Reading, excerpt: Excerpt) -> View {
-        let Excerpt { text, rest, whole, gone_lines, gone_refs, .. } = excerpt;
+        let Excerpt { text, rest, whole, gone_lines, gone_refs, coverage, .. } = excerpt;
+        coverage.into_iter().for_each(|list| self.tab.note(list.note));
         let kind = match reading {
             Reading::Changes if !whole => ViewKind::Changes,
             Reading::Search(_) => ViewKind::Matches,

@@ -1,10 +1,11 @@
 //! One step of a call: aim, ask the policy, send the input, settle, and check that it took effect.
 
-use tabherd_config::{Chord, ErrorCode, Origin};
-use tabherd_policy::{Action, Verdict};
+use tabherd_config::{Chord, ErrorCode, Modifiers, Origin};
+use tabherd_policy::Action;
 use tabherd_protocol::api::approvals::GateKind;
-use tabherd_providers::browser::{Button, FieldKind, InputDelivery, Purpose, Ref, Scrolled, Target};
+use tabherd_providers::browser::{Aim, Button, FieldKind, InputDelivery, Purpose, Ref, Scrolled, Target};
 
+use super::drag::drag;
 use super::paste::paste;
 use super::save::save;
 use super::upload::upload;
@@ -12,7 +13,7 @@ use super::wait::wait;
 use super::{CallState, emulation, login, navigation, typing};
 use crate::tab::approval::{Approvals, Halt, Question, Subject, release};
 use crate::tab::lifecycle::LivePage;
-use crate::tab::{Aim, Step, TabRef};
+use crate::tab::{Step, TabRef};
 
 /// Input that the page script's guard swallowed never reached the page, so it is safe to aim again.
 const MAX_AIMS: usize = 3;
@@ -36,9 +37,11 @@ impl StepRunner<'_> {
             Step::Navigate(_) | Step::Count { .. } => {}
             Step::Go(direction) => navigation::traverse(tab, page, *direction).await?,
             Step::Reload => navigation::reload(tab, page).await?,
-            Step::Click { at, button, count } => self.click(*at, *button, *count).await?,
-            Step::Hover(reference) => {
-                page.hover(&page.resolve_ref(*reference, Purpose::Point).await?).await?;
+            Step::Click { at, button, count, modifiers } => {
+                self.click(*at, *button, *count, *modifiers).await?
+            }
+            Step::Hover { at, modifiers } => {
+                page.hover(&page.resolve(*at, Purpose::Point).await?, *modifiers).await?;
                 page.settle().await?;
             }
             Step::Fill { field, text, replace } => {
@@ -59,7 +62,7 @@ impl StepRunner<'_> {
                 self.call.scrolled = within.is_none();
                 tab.note(scroll_note(scrolled));
             }
-            Step::Drag { from, to } => self.drag(*from, *to).await?,
+            Step::Drag { from, to, modifiers } => drag(&mut self, *from, *to, *modifiers).await?,
             Step::Answer { accept, text } => self.answer_dialog(*accept, text.clone()).await?,
             Step::Wait { until, at_most } => wait(page, until, *at_most).await?,
             Step::Resize(viewport) => emulation::apply(tab, page, *viewport, page.emulation()).await?,
@@ -107,20 +110,19 @@ impl StepRunner<'_> {
         .await
     }
 
-    async fn click(&mut self, at: Aim, button: Button, count: u8) -> Result<(), Halt> {
-        let page = self.page;
+    async fn click(&mut self, at: Aim, button: Button, count: u8, modifiers: Modifiers) -> Result<(), Halt> {
+        let (page, is_checked) = (self.page, !matches!(at, Aim::Point(_)));
         let mut description = String::new();
         for _ in 0..MAX_AIMS {
-            let target = match at {
-                Aim::Ref(reference) => page.resolve_ref(reference, Purpose::Click).await?,
-                Aim::Point(point) => page.resolve_point(point).await?,
-            };
-            if target.kind == Some(FieldKind::List) && matches!(at, Aim::Ref(_)) {
+            let target = page.resolve(at, Purpose::Click).await?;
+            if target.kind == Some(FieldKind::List) && is_checked {
                 // Its popup is drawn outside the page, where it would swallow the next click.
                 self.tab.note(format!("{} needs no opening: choose with browser_select", target.description));
                 return Ok(());
             }
-            self.authorize_input(&target, Action::Click(&target.control), &click_verb(button, count)).await?;
+            let verb = format!("{modifiers}{}{}", click_verb(button, count), position(at, &target));
+            self.authorize_input(&target, Action::Click(&target.control), &verb).await?;
+            let _keys = page.hold(modifiers).await?;
             page.click(&target, button, count).await?;
             match page.settle().await? {
                 // The page has acted on the press alone, which used up the yes.
@@ -128,7 +130,7 @@ impl StepRunner<'_> {
                     return Ok(());
                 }
                 Some(InputDelivery::Swallowed) => description = target.description,
-                Some(InputDelivery::Waiting) if matches!(at, Aim::Ref(_)) => {
+                Some(InputDelivery::Waiting) if is_checked => {
                     let fact = format!(
                         "The click did not arrive at {}; a frame may have moved over it",
                         target.description
@@ -204,35 +206,13 @@ impl StepRunner<'_> {
         let page = self.page;
         let choice = page.find_option(list, value).await?;
         if !choice.selected {
-            self.click(Aim::Ref(choice.option), Button::Left, 1).await?;
+            self.click(Aim::Ref(choice.option), Button::Left, 1, Modifiers::default()).await?;
             page.check_choice(list, &choice).await?;
         }
         if last {
             page.close_list(list).await?;
         }
         Ok(())
-    }
-
-    async fn drag(&mut self, from: Ref, to: Ref) -> Result<(), Halt> {
-        let page = self.page;
-        let onto = page.resolve_ref(to, Purpose::Point).await?;
-        let held = page.resolve_ref(from, Purpose::Point).await?;
-        // Pressing a button is half a click, and some pages need no more.
-        let (judged, action, verb) =
-            match self.tab.policy().verdict(held.origin.as_ref(), Action::Click(&held.control)).await {
-                Verdict::Ask(GateKind::Action) => {
-                    (&held, Action::Click(&held.control), format!("drag, onto {}, the", onto.description))
-                }
-                _ => (
-                    &onto,
-                    Action::Drag { onto: &onto.control },
-                    format!("drag {} onto", dragged(&held, &onto)),
-                ),
-            };
-        self.authorize_input(judged, action, &verb).await?;
-        page.drag(&held, to).await?;
-        page.settle().await?;
-        Ok(page.check_drag(&held).await?)
     }
 
     async fn answer_dialog(&mut self, accept: bool, text: Option<String>) -> Result<(), Halt> {
@@ -262,11 +242,13 @@ fn click_verb(button: Button, count: u8) -> String {
     if count > 1 { format!("{verb} {count} times") } else { verb.to_owned() }
 }
 
-/// Two handles of a list have the same name, and only their rows tell them apart.
-fn dragged(held: &Target, onto: &Target) -> String {
-    match &held.row {
-        row if row.is_empty() || *row == onto.row => held.description.clone(),
-        row => format!("{} of the row \"{row}\"", held.description),
+/// Where in the target the pointer goes, if the target's own name does not say what that is.
+pub(super) fn position(aim: Aim, target: &Target) -> String {
+    match aim {
+        Aim::Offset(_, at) if target.control.role == "canvas" || target.control.name.is_empty() => {
+            format!(" the point {},{} on", at.x, at.y)
+        }
+        _ => String::new(),
     }
 }
 

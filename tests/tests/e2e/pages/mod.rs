@@ -7,15 +7,18 @@ mod documents;
 mod editors;
 mod fields;
 mod frames;
+mod grids;
 mod lists;
 mod names;
 mod pictures;
+mod pointer;
 mod reading;
 mod refs;
 mod settling;
 mod sight;
 mod toasts;
 mod typography;
+mod virtual_lists;
 
 use serde_json::json;
 use tabherd_tests::{Agent, Reply};

@@ -83,16 +83,6 @@ async fn a_modal_comes_first_with_or_without_a_role() {
 }
 
 #[tokio::test]
-async fn a_grid_with_pinned_columns_has_whole_rows_in_order() {
-    let agent = Tester::start().await;
-    let row =
-        |index, text| format!("<div role=row aria-rowindex={index}><div role=gridcell>{text}</div></div>");
-    let rows = [row(2, "Bob"), row(1, "Ada"), row(2, "Oslo"), row(1, "Lagos")].concat();
-    let page = agent.goto(&format!("<div role=grid>{rows}</div>")).await;
-    assert_eq!(outline(&page), "- grid\n  - row: Ada | Lagos\n  - row: Bob | Oslo\n");
-}
-
-#[tokio::test]
 async fn markdown_keeps_the_structure_and_a_subtree_only_its_own_lines() {
     let agent = Tester::start().await;
     let page = agent

@@ -1,13 +1,12 @@
-//! The mouse: clicks, hovering, dragging and scrolling.
+//! The mouse: clicks, hovering and scrolling.
 
 use chromiumoxide_cdp::cdp::browser_protocol::input::{
-    DispatchMouseEventParams, DispatchMouseEventType as Mouse, MouseButton, SetInterceptDragsParams,
+    DispatchMouseEventParams, DispatchMouseEventType as Mouse, MouseButton,
 };
 use futures::future::try_join_all;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use tabherd_config::ErrorCode;
+use tabherd_config::{ErrorCode, Modifiers};
 
 use super::count::InputCounter;
 use super::target::unless_gone;
@@ -18,8 +17,10 @@ use crate::browser::{Page, PageResult, Point, Purpose, Ref, Shared, Target};
 #[derive(Default)]
 pub struct InputState {
     pub(crate) sent: InputCounter,
-    pointer: Point,
-    dragged: Option<Value>,
+    pub(super) pointer: Point,
+    pub(super) modifiers: Modifiers,
+    /// What the browser's own drag carries, once the page has started one.
+    pub(super) dragged: Option<Value>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -38,7 +39,7 @@ pub struct Scrolled {
     pub end: f64,
 }
 
-fn mouse(kind: Mouse, at: Point, button: Option<Button>, clicks: u8) -> DispatchMouseEventParams {
+pub(super) fn mouse(kind: Mouse, at: Point, button: Option<Button>, clicks: u8) -> DispatchMouseEventParams {
     let (name, bit) = match button {
         Some(Button::Left) => (MouseButton::Left, 1),
         Some(Button::Right) => (MouseButton::Right, 2),
@@ -65,7 +66,7 @@ impl Shared {
 
 impl Page {
     /// Sends all the events at once: awaiting each in turn would cost a frame for each.
-    async fn send_mouse(&self, events: Vec<DispatchMouseEventParams>) -> PageResult<()> {
+    pub(super) async fn send_mouse(&self, mut events: Vec<DispatchMouseEventParams>) -> PageResult<()> {
         self.0.check()?;
         self.0.before_input();
         if let Some(last) = events.last() {
@@ -74,19 +75,22 @@ impl Page {
             if events.iter().any(|event| event.r#type == Mouse::MousePressed) {
                 input.sent.add();
             }
+            for event in &mut events {
+                event.modifiers.get_or_insert(input.modifiers.0);
+            }
         }
         let sent =
             try_join_all(events.into_iter().map(|event| self.0.session.send(event)).collect::<Vec<_>>());
         self.0.until_input_taken(sent).await
     }
 
-    async fn move_to(&self, point: Point, held: Option<Button>) -> PageResult<()> {
+    pub(super) async fn move_to(&self, point: Point, held: Option<Button>) -> PageResult<()> {
         self.send_mouse(vec![mouse(Mouse::MouseMoved, point, held, 0)]).await
     }
 
     /// Moves the pointer until the target's frame gets the event. The browser routes input by what it last drew,
     /// which can lag behind a scroll.
-    async fn reach_frame(&self, target: &Target) -> PageResult<()> {
+    pub(super) async fn reach_frame(&self, target: &Target) -> PageResult<()> {
         if target.document.frame == MAIN {
             return Ok(());
         }
@@ -107,7 +111,8 @@ impl Page {
     }
 
     pub async fn click(&self, target: &Target, button: Button, count: u8) -> PageResult<()> {
-        if button == Button::Middle {
+        let has_modifiers = !self.0.state().input.modifiers.is_empty();
+        if button == Button::Middle || has_modifiers {
             self.0.refuse_new_tab(target)?;
         }
         self.reach_frame(target).await?;
@@ -119,93 +124,24 @@ impl Page {
         self.send_mouse(events).await
     }
 
-    pub async fn hover(&self, target: &Target) -> PageResult<()> {
+    /// The keys are only said to be down: letting them go would undo what the hover is for.
+    pub async fn hover(&self, target: &Target, modifiers: Modifiers) -> PageResult<()> {
+        let move_to = |point| {
+            let event = mouse(Mouse::MouseMoved, point, None, 0);
+            self.send_mouse(vec![DispatchMouseEventParams { modifiers: Some(modifiers.0), ..event }])
+        };
         self.reach_frame(target).await?;
         // Some menus open only once the pointer has moved within them.
-        self.move_to(Point { x: target.point.x + 0.5, ..target.point }, None).await?;
-        self.move_to(target.point, None).await?;
+        move_to(Point { x: target.point.x + 0.5, ..target.point }).await?;
+        move_to(target.point).await?;
         // Leaving an open menu closes it, which can move the target from under the pointer.
         let follow = async {
             match self.0.call(target.document, "slippedTo", json!({})).await? {
-                Some(point) => self.move_to(self.through_frames(target.document, point).await?, None).await,
+                Some(point) => move_to(self.through_frames(target.document, point).await?).await,
                 None => Ok(()),
             }
         };
         unless_gone(follow.await)
-    }
-
-    /// Drags with real moves. Where the page starts a native drag, the browser hands it to us to finish.
-    pub async fn drag(&self, from: &Target, to: Ref) -> PageResult<()> {
-        self.reach_frame(from).await?;
-        self.0.state().input.dragged = None;
-        self.0.session.post(SetInterceptDragsParams::new(true));
-        let start = from.point;
-        let grab = vec![
-            mouse(Mouse::MouseMoved, start, None, 0),
-            mouse(Mouse::MousePressed, start, Some(Button::Left), 1),
-        ];
-        let carried = async {
-            // Where the drop goes is found first: once it is lifted, the dragged thing covers it.
-            let seen = self
-                .0
-                .call::<Option<Point>>(self.document_of(to)?, "pointInView", json!({ "ref": to }))
-                .await?;
-            self.send_mouse(grab).await?;
-            for offset in [3.0, 8.0] {
-                self.drag_to(Point { x: start.x + offset, y: start.y + offset }).await?;
-            }
-            let end = match seen {
-                Some(point) => self.through_frames(self.document_of(to)?, point).await?,
-                None => self.resolve_ref(to, Purpose::Point).await?.point,
-            };
-            for step in [0.25, 0.5, 0.75, 0.95, 1.0, 1.0] {
-                self.drag_to(Point {
-                    x: start.x + (end.x - start.x) * step,
-                    y: start.y + (end.y - start.y) * step,
-                })
-                .await?;
-            }
-            Ok(())
-        };
-        let carried: PageResult<()> = carried.await;
-        let (at, native) = self.0.update(|state| (state.input.pointer, state.input.dragged.take()));
-        self.0.session.post(SetInterceptDragsParams::new(false));
-        if let Some(data) = native {
-            self.drag_event(if carried.is_ok() { "drop" } else { "dragCancel" }, at, &data).await?;
-        }
-        self.send_mouse(vec![mouse(Mouse::MouseReleased, at, Some(Button::Left), 1)]).await.and(carried)
-    }
-
-    /// Fails if the page showed no sign of having noticed the drag.
-    pub async fn check_drag(&self, dragged: &Target) -> PageResult<()> {
-        let elsewhere = self.0.state().frames.iter().any(|frame| frame.shown && frame.number != MAIN);
-        if elsewhere {
-            Ok(())
-        } else {
-            unless_gone(self.0.run(dragged.document, "checkDrag", json!({})).await)
-        }
-    }
-
-    async fn drag_to(&self, to: Point) -> PageResult<()> {
-        let native = self.0.state().input.dragged.clone();
-        match native {
-            Some(data) => {
-                self.0.state().input.pointer = to;
-                self.drag_event("dragEnter", to, &data).await?;
-                self.drag_event("dragOver", to, &data).await?;
-            }
-            None => self.move_to(to, Some(Button::Left)).await?,
-        }
-        // Libraries follow a drag from timers and animation frames.
-        self.draw_frames(2).await
-    }
-
-    pub(super) async fn drag_event(&self, kind: &str, at: Point, data: &Value) -> PageResult<()> {
-        let event = json!({ "type": kind, "x": at.x, "y": at.y, "data": data });
-        self.0
-            .answer(self.0.session.send_named::<IgnoredAny>("Input.dispatchDragEvent", &event))
-            .await
-            .map(drop)
     }
 
     /// Scrolls by `amount` or one screen along `axis`, which is (0, 1) for down. `None` says that
@@ -218,10 +154,7 @@ impl Page {
     ) -> PageResult<Option<Scrolled>> {
         let (across, down) = axis;
         let mut request = json!({ "ref": within, "axis": if down == 0 { "x" } else { "y" }, "sign": across + down, "amount": amount });
-        let mut document = match within {
-            Some(reference) => self.document_of(reference)?,
-            None => self.0.document(MAIN).await?,
-        };
+        let mut document = self.document_around(within).await?;
         self.begin_around(Some(document));
         let mut scrolled = self.0.call::<Option<Scrolled>>(document, "scroll", request.clone()).await?;
         let viewport = self.viewport();
@@ -231,7 +164,7 @@ impl Page {
             let other = if within.is_some() {
                 self.0.document(MAIN).await?
             } else {
-                self.resolve_point(centre).await?.document
+                self.resolve_point(centre, Purpose::Point).await?.document
             };
             if std::mem::replace(&mut document, other) != other {
                 request["ref"] = Value::Null;

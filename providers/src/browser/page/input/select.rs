@@ -1,11 +1,17 @@
 //! Selects an option. A native one is set at once; one that the page draws is opened, searched and clicked, as a
 //! person would.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde_json::json;
+use tokio::time::Instant;
 
 use super::target::unless_gone;
 use crate::browser::{Button, Page, PageError, PageResult, Purpose, Ref, Target};
+
+/// How long a list that draws only its visible options is gone through.
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(35);
 
 /// An option that is drawn and can be clicked.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -26,6 +32,8 @@ struct Search {
     selected: bool,
     labels: Vec<String>,
     search_box: Option<Ref>,
+    /// The list has more options, which another call goes on to.
+    unfinished: bool,
 }
 
 impl Page {
@@ -41,18 +49,16 @@ impl Page {
     /// Opens the list if need be, and finds the option. A list without it is left as it was found.
     pub async fn find_option(&self, list: Ref, value: &str) -> PageResult<Choice> {
         let document = self.document_of(list)?;
-        let search = |opened: bool| {
-            self.0.call::<Search>(
-                document,
-                "findOption",
-                json!({ "ref": list, "value": value, "opened": opened }),
-            )
+        let deadline = Instant::now() + SEARCH_TIMEOUT;
+        let search = |opened: bool, resume: bool| {
+            let request = json!({ "ref": list, "value": value, "opened": opened, "resume": resume });
+            self.0.call::<Search>(document, "findOption", request)
         };
-        let mut found = search(false).await?;
+        let mut found = search(false, false).await?;
         if !found.open {
             self.click(&self.resolve_ref(list, Purpose::Click).await?, Button::Left, 1).await?;
             self.settle().await?;
-            found = search(true).await?;
+            found = search(true, false).await?;
         }
         let offered = found.labels.clone();
         let mut typed_into = None;
@@ -62,9 +68,12 @@ impl Page {
             if !field.control.secret {
                 self.fill(&field, value).await?;
                 self.settle().await?;
-                found = search(true).await?;
+                found = search(true, false).await?;
                 typed_into = Some((search_box, field.text));
             }
+        }
+        while found.unfinished && Instant::now() < deadline {
+            found = search(true, true).await?;
         }
         if let Some(option) = found.option {
             return Ok(Choice { option, label: found.label, selected: found.selected });

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use tabherd_config::{ErrorCode, Origin, ToolError, text};
 use tabherd_protocol::control::Control;
 
@@ -49,6 +49,8 @@ pub enum Purpose {
     Click,
     /// Only the pointer goes there, so it may be disabled.
     Point,
+    /// As `Point`, for the end of a drag, which may lie beyond the element that it is counted from.
+    Drop,
     Fill,
     Choose,
 }
@@ -105,6 +107,12 @@ impl Target {
     /// Whether a person who approved `other` approved this.
     pub fn is_unchanged_from(&self, other: &Self) -> bool {
         self.identity() == other.identity()
+    }
+
+    /// The same target, which counts as changed once `other` has: a yes to a drag is about both of its ends.
+    pub fn tied_to(&self, other: &Self) -> Self {
+        let [values, words] = self.digest;
+        Self { digest: [values, words ^ other.digest[1].rotate_left(32)], ..self.clone() }
     }
 
     /// Its words count through the digest, which no tooltip or ticking time changes.
@@ -207,37 +215,38 @@ impl Page {
     }
 
     /// Resolves the element at a point of the viewport.
-    pub async fn resolve_point(&self, point: Point) -> PageResult<Target> {
-        let mut target = self.descend("resolvePoint", point).await?;
+    pub async fn resolve_point(&self, point: Point, purpose: Purpose) -> PageResult<Target> {
+        let mut target = self.descend("resolvePoint", json!({ "point": point, "purpose": purpose })).await?;
         target.point = point;
         Ok(target)
     }
 
     /// Resolves the focused element, after moving the focus to `reference`.
     pub async fn resolve_focus(&self, reference: Option<Ref>) -> PageResult<Target> {
-        let Some(reference) = reference else { return self.descend("resolveFocus", Point::default()).await };
+        let Some(reference) = reference else { return self.descend("resolveFocus", json!({})).await };
         let document = self.document_of(reference)?;
         self.begin_around(Some(document));
         let resolved: ResolvedTarget =
             self.0.call(document, "resolveFocus", json!({ "ref": reference })).await?;
         if resolved.frame.is_some() {
-            self.descend("resolveFocus", Point::default()).await
+            self.descend("resolveFocus", json!({})).await
         } else {
             Ok(self.target(document, resolved))
         }
     }
 
-    async fn descend(&self, method: &str, mut point: Point) -> PageResult<Target> {
+    async fn descend(&self, method: &str, mut request: Value) -> PageResult<Target> {
         let mut frame = MAIN;
         loop {
             let document = self.0.document(frame).await?;
             self.0.adopt_frames(document).await?;
-            let resolved: ResolvedTarget = self.0.call(document, method, json!(point)).await?;
+            let resolved: ResolvedTarget = self.0.call(document, method, request.clone()).await?;
             let Some(inner) = resolved.frame else {
                 self.begin_around(Some(document));
                 return Ok(self.target(document, resolved));
             };
-            (frame, point) = (u32::try_from(inner).map_err(|_| PageError::DocumentGone)?, resolved.point);
+            frame = u32::try_from(inner).map_err(|_| PageError::DocumentGone)?;
+            request["point"] = json!(resolved.point);
         }
     }
 

@@ -237,11 +237,11 @@ impl Shared {
 
     /// Refuses a new tab in a person's browser. It would have no opener, so nothing would tell it from theirs.
     pub(crate) fn refuse_new_tab(&self, target: &Target) -> PageResult<()> {
-        if self.ownership == Ownership::Own || target.control.href.is_none() {
+        if self.ownership == Ownership::Own || target.control.href.is_none() && !target.control.submits {
             return Ok(());
         }
         Err(ErrorCode::Unsupported
-            .because("In a person's browser a link opens no new tab. Use browser_open.")
+            .because("In a person's browser a link or a form opens no new tab. Use browser_open.")
             .into())
     }
 

@@ -14,6 +14,9 @@ use crate::browser::{Page, PageError, PageResult, Ref};
 
 /// How long one call reads. The search of a vast page goes on in the next.
 const READ_TIMEOUT: Duration = Duration::from_secs(15);
+/// The same for a list that draws only its visible rows: while nothing has been found, and once something has.
+const LIST_TIMEOUT: Duration = Duration::from_secs(35);
+const LIST_TIMEOUT_WITH_RESULTS: Duration = Duration::from_secs(6);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Reading {
@@ -68,6 +71,25 @@ pub struct Excerpt {
     pub skipped_top: bool,
     pub gone_lines: usize,
     pub gone_refs: Vec<Ref>,
+    /// How much was covered of each list that draws only its visible rows.
+    pub coverage: Vec<Coverage>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Coverage {
+    /// The script's own words, with none of the page's.
+    pub note: String,
+    finished: bool,
+}
+
+impl Excerpt {
+    fn timeout(&self) -> Duration {
+        match self.coverage.last() {
+            None => READ_TIMEOUT,
+            Some(list) if list.finished || self.text.is_empty() => LIST_TIMEOUT,
+            Some(_) => LIST_TIMEOUT_WITH_RESULTS,
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -80,6 +102,7 @@ struct Piece {
     unexplained: bool,
     gone_lines: usize,
     gone_refs: Vec<Ref>,
+    coverage: Option<Coverage>,
 }
 
 impl Reading {
@@ -123,7 +146,7 @@ impl Page {
     pub async fn read_more(&self, mut cursor: Cursor, budget: usize) -> PageResult<Excerpt> {
         let mut excerpt = Excerpt::default();
         let search_text = cursor.reading.search_text();
-        let deadline = Instant::now() + READ_TIMEOUT;
+        let started = Instant::now();
         // The lines that say where we are, held back until something below them is printed.
         let mut context: Vec<Line> = Vec::new();
         while let Some(pending) = cursor.queue.pop_front() {
@@ -143,10 +166,12 @@ impl Page {
                     context.extend(line.context.then_some(line));
                     expanded
                 }
-                fetch @ Pending::Fetch { .. } if room > 300 && Instant::now() < deadline => {
+                fetch @ Pending::Fetch { .. } if room > 300 && started.elapsed() < excerpt.timeout() => {
                     self.fetch(fetch, room, search_text.as_deref(), &mut excerpt).await?
                 }
-                Pending::Pdf { document, number, depth } if room > 300 && Instant::now() < deadline => {
+                Pending::Pdf { document, number, depth }
+                    if room > 300 && started.elapsed() < excerpt.timeout() =>
+                {
                     let lines = self.embedded_pdf(document, number, depth, &cursor.reading).await?;
                     lines.into_iter().map(Pending::Line).collect()
                 }
@@ -211,6 +236,8 @@ impl Page {
         }
         excerpt.gone_lines += piece.gone_lines;
         excerpt.gone_refs.append(&mut piece.gone_refs);
+        excerpt.coverage.retain(|list| list.finished);
+        excerpt.coverage.extend(piece.coverage);
 
         let interceptor = self.0.interceptor();
         let masked: HashSet<Option<u32>> = piece

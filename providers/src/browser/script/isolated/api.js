@@ -1,6 +1,9 @@
 // The methods that the daemon calls in a document. This runs in an isolated world, out of the page's reach.
 
-import { pointThroughFrame, pointInView } from "./actions/actionability.js";
+import { pointThroughFrame } from "./actions/actionability.js";
+import { beforeDrop, beforePress, dragOutcome, holdPress } from "./actions/drag.js";
+import { acceptHoverEffects } from "./actions/hover_effects.js";
+import { readThroughLists } from "./lists/reading.js";
 import { answerPasskey, standInForBrowserUi } from "./actions/browser_ui.js";
 import { pressClipboardKey, selectedText } from "./actions/clipboard.js";
 import { acceptsDrop, expectDrop, opensChooser, tookDrop, untilFilesChosen, watchFileField } from "./actions/upload.js";
@@ -23,7 +26,7 @@ import { backdrop } from "./dom/contrast.js";
 import { frameNumbers } from "./snapshot/lines.js";
 import { checkChoice, chooseNative, findOption, isListOpen, noSuchOption, nativeOptions } from "./actions/select.js";
 import { chooseInFocusedList, heldCredentials, takeOpenList } from "./actions/takeover.js";
-import { describe, elementFor, isOnPage, refCounter, targetFor } from "./snapshot/refs.js";
+import { describe, elementFor, isOnPage, refCounter, restoreRef } from "./snapshot/refs.js";
 import { takesText } from "./a11y/roles.js";
 import { scrollNear } from "./actions/scroll.js";
 import { wordsAround } from "./snapshot/search.js";
@@ -32,9 +35,18 @@ import { beginWatch, currentStage, endWatch, pageChangedSinceBegin, untilQuiet }
 import { signInFields } from "./actions/login_fields.js";
 import { readStorage, restoreStorage } from "./storage/origin_storage.js";
 import { pricesAround } from "./actions/prices.js";
-import { action, resolveRef, resolvePoint, resolveFocus, checkDrag, checkEffect, slippedTo } from "./actions/target.js";
-import { read, showsUnreadPart } from "./snapshot/read.js";
-import { withFadeIns, withSeenSections } from "./dom/fade_ins.js";
+import {
+  action,
+  resolveRef,
+  resolvePoint,
+  resolveFocus,
+  checkEffect,
+  offsetPoint,
+  placeInView,
+  slippedTo,
+} from "./actions/target.js";
+import { showsUnreadPart } from "./snapshot/read.js";
+import { withSeenSections } from "./dom/fade_ins.js";
 import { expandPage, mayBeMoving, restorePage } from "./snapshot/picture.js";
 import { findToasts, markToastsTold, watchToasts } from "./snapshot/toasts.js";
 
@@ -50,7 +62,7 @@ function frameElement(frame) {
 
 /** @type {Record<string, (request: any) => unknown>} */
 const METHODS = {
-  read: (reading) => withFadeIns(() => read(reading)),
+  read: readThroughLists,
   showsUnreadPart,
   newNames,
   changes: ({ budget }) => withSeenSections(() => changes(budget)),
@@ -72,12 +84,16 @@ const METHODS = {
   resolvePoint,
   resolveFocus,
   checkEffect,
-  checkDrag,
+  beforePress,
+  holdPress,
+  beforeDrop,
+  dragOutcome,
+  offsetPoint,
   slippedTo,
   prices: ({ nearTarget }) => pricesAround(nearTarget ? action.target : null),
   pointThroughFrame: ({ frame, point }) => pointThroughFrame(frameElement(frame), point),
   pointerMoves: () => (runsScripts() ? observedInput.pointerMoves : null),
-  pointInView: ({ ref }) => pointInView(targetFor(ref)),
+  pointInView: placeInView,
   scroll({ ref, axis, sign, amount }) {
     beginWatch();
     return scrollNear(ref === undefined ? null : elementFor(ref), axis, sign, amount);
@@ -136,7 +152,7 @@ const METHODS = {
       return;
     throw new ToolError("invalid_argument", `${describe(select)} did not keep the choice. The page put it back.`);
   },
-  findOption: ({ ref, value, opened }) => findOption(elementFor(ref), value, opened),
+  findOption: ({ ref, value, opened, resume }) => findOption(elementFor(ref), value, opened, resume),
   noSuchOption({ ref, value, labels }) {
     throw noSuchOption(elementFor(ref), value, labels);
   },
@@ -183,12 +199,16 @@ const METHODS = {
   scrollTo: ({ x, y }) => scrollTo({ left: x, top: y, behavior: "instant" }),
 };
 
+/** The methods that must not scroll a list in order to have their ref's row drawn. */
+const ONLY_LOOKING = new Set(["pointInView", "isListOpen", "checkChoice"]);
+
 /** What the daemon says without waiting for an answer.
  * @type {Record<string, (request: any) => void>} */
 const NOTICES = {
   begin: beginWatch,
   end() {
     disarmGuard();
+    acceptHoverEffects(false);
     endWatch();
   },
   uncover,
@@ -217,6 +237,7 @@ export function install(channel) {
       const looks = method === "read" || method === "changes";
       let answer;
       try {
+        if (typeof request.ref === "number") await restoreRef(request.ref, !ONLY_LOOKING.has(method));
         answer = { value: (await METHODS[method](request)) ?? null };
         if (looks) markToastsTold();
       } catch (error) {

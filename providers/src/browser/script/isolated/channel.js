@@ -13,6 +13,10 @@ export const reported = {
   onIdle: () => {},
   /** The page reacts to layout, so a frame must be drawn before it counts as settled. */
   observesLayout: false,
+  /** When the last of the timers of up to a second that the action has set is due. */
+  timersDueAt: 0,
+  /** How many requests and socket messages actions have sent. */
+  requests: 0,
   hasFramework: false,
   /** Whether a script was waiting to draw its next frame when the hook was last asked. */
   ticking: false,
@@ -50,6 +54,8 @@ export function openChannel(name) {
     },
     listener: (kind, node) => node && listenerKinds.set(node, (listenerKinds.get(node) ?? 0) | kind),
     shadow: (_, root) => root instanceof ShadowRoot && adoptRoot(root),
+    timer: (delay) => (reported.timersDueAt = Math.max(reported.timersDueAt, performance.now() + delay)),
+    request: () => reported.requests++,
     observer: () => (reported.observesLayout = true),
     ticking: (count) => (reported.ticking = count > 0),
     framework: () => (reported.hasFramework = true),

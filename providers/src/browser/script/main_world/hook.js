@@ -23,6 +23,8 @@ export function installHook(channel) {
   /** A chain that goes on for longer is a clock or a poller, not the answer to an action. */
   const MAX_CHAIN = { delay: 1500, hops: 24, repeats: 3 };
   const MAX_ANIMATION_DURATION = 700;
+  /** The longest that a page makes a button be held before a drag. */
+  const MAX_HOLD_DELAY = 1000;
   const MAX_TICK_DELAY = 120;
   /** Sockets, workers and streams may never answer. */
   const ANSWER_TIMEOUT = 400;
@@ -115,6 +117,16 @@ export function installHook(channel) {
   const animating = (cause) =>
     !!cause.watch && (cause.watch.loading ? cause.hops <= 3 : now() - cause.watch.since < MAX_ANIMATION_DURATION);
 
+  /** @param {Cause} cause */
+  const isActing = (cause) => !!watch && cause.watch === watch && !watch.loading;
+
+  /** The cause of a request that is being sent. */
+  function sending() {
+    const cause = descend();
+    if (isActing(cause)) tell("request");
+    return cause;
+  }
+
   /** The frames and short timers that are still to come, by which a script animates. */
   const ticks = new Set();
   bus.addEventListener(`${channel}ticks`, () => tell("ticking", ticks.size));
@@ -138,6 +150,7 @@ export function installHook(channel) {
       }
       const cause = descend(delay);
       const isTick = delay <= MAX_TICK_DELAY && name !== "requestIdleCallback";
+      if (delay > 0 && delay <= MAX_HOLD_DELAY && isActing(cause)) tell("timer", delay);
       const counted = !!watch && cause.watch === watch && counts(cause, delay, callback);
       /** @this {unknown} @param {unknown[]} args */
       function fire(...args) {
@@ -198,7 +211,7 @@ export function installHook(channel) {
   /** @type {WeakMap<object, Cause>} */
   const responses = new WeakMap();
   wrap(window, "fetch", (native, self, args) => {
-    const cause = descend();
+    const cause = sending();
     const promise = apply(native, self, args).then((/** @type {Response} */ response) => {
       responses.set(response, cause);
       return response;
@@ -220,7 +233,7 @@ export function installHook(channel) {
 
   const listen = EventTarget.prototype.addEventListener;
   wrap(XMLHttpRequest.prototype, "send", (native, self, args) => {
-    const cause = descend();
+    const cause = sending();
     const done = track(cause);
     apply(listen, self, ["readystatechange", () => enter(cause), true]);
     apply(listen, self, ["loadend", done, { once: true }]);
@@ -235,12 +248,13 @@ export function installHook(channel) {
   /** @type {Around} */
   function awaitAnswer(native, self, args) {
     const result = apply(native, self, args);
-    if (watch) apply(listen, self, ["message", trackBriefly(descend()), { once: true }]);
+    if (watch) apply(listen, self, ["message", trackBriefly(sending()), { once: true }]);
     return result;
   }
   gateSockets(`tabherd${channel}`, (socket) => awaitAnswer(() => {}, socket, []));
   wrap(WebSocket.prototype, "send", awaitAnswer);
   wrap(Worker.prototype, "postMessage", awaitAnswer);
+  wrap(Navigator.prototype, "sendBeacon", (native, self, args) => (sending(), apply(native, self, args)));
 
   window.EventSource = new NativeProxy(EventSource, {
     construct(native, args, target) {

@@ -40,6 +40,20 @@ export function isSameName(element, before, now) {
   return isLabelShown || tooltips.includes(long.replace(short, "").trim());
 }
 
+/** The names that an element has with the pointer on it and off it.
+ * @type {WeakMap<Element, Set<string>>} */
+const hoverNames = new WeakMap();
+
+/** @param {Element} element @param {string} before @param {string} now */
+export function noteHoverName(element, before, now) {
+  if (before !== now) hoverNames.set(element, new Set([before, now]));
+}
+
+/** As `isSameName`, and also if only our own pointer has changed the name.
+ * @param {Element} element @param {string} before @param {string} now */
+export const isKeptName = (element, before, now) =>
+  isSameName(element, before, now) || [before, now].every((name) => hoverNames.get(element)?.has(name));
+
 /** @type {WeakMap<Element, string>} */
 const steadyNames = new WeakMap();
 
@@ -47,7 +61,7 @@ const steadyNames = new WeakMap();
  * @param {Element} element @param {string} name @returns {string} */
 export function steadyName(element, name) {
   const before = steadyNames.get(element);
-  if (before !== undefined && isSameName(element, before, name)) return before;
+  if (before !== undefined && isKeptName(element, before, name)) return before;
   steadyNames.set(element, name);
   return name;
 }

@@ -23,6 +23,7 @@ import { intersection, isRendered, overlaps, paintedBox, viewportArea } from "..
 
 /** How long a covered element is waited for: enough for a spinner or a closing menu to get out of the way. */
 const ACTIONABLE_TIMEOUT = 1200;
+const MAX_SCROLL_PAUSE = 700;
 /** Where to try, as fractions of a box: the middle, then around it. */
 const HIT_POINTS = [0.5, 0.25, 0.75, 0.06, 0.94].flatMap((y) => [0.5, 0.25, 0.75, 0.04, 0.96].map((x) => [x, y]));
 /** The scroll alignments to try, since sticky bars cover one part of the screen or another. A number is a share of
@@ -43,7 +44,9 @@ export async function clickablePoint(element, where) {
       return { ...found, point: found.point ?? (where === "anywhere" ? found.inside : undefined) };
     };
     let attempt = tryToReach();
-    for (const block of attempt.point ? [] : ALIGNMENTS) {
+    // A list may turn the pointer off while it scrolls, and more scrolling would keep it so.
+    const isPaused = !attempt.point && inScrollPause(element);
+    for (const block of attempt.point || isPaused ? [] : ALIGNMENTS) {
       if (typeof block === "string") surfaces[0].scrollIntoView({ block, inline: "nearest", behavior: "instant" });
       else scrollBy({ top: surfaces[0].getBoundingClientRect().top - innerHeight * block, behavior: "instant" });
       attempt = tryToReach(attempt.cover);
@@ -59,6 +62,12 @@ export async function clickablePoint(element, where) {
   }
 }
 
+/** @param {Element} element */
+const inScrollPause = (element) =>
+  performance.now() - mutations.movedAt < MAX_SCROLL_PAUSE &&
+  getComputedStyle(element).pointerEvents === "none" &&
+  overlaps(element.getBoundingClientRect(), viewportArea());
+
 /** Where the element can be reached without scrolling, if anywhere.
  * @param {Element} element @returns {Point | undefined} */
 export function pointInView(element) {
@@ -67,7 +76,7 @@ export function pointInView(element) {
 }
 
 /** @param {Element} element */
-async function waitForStable(element) {
+export async function waitForStable(element) {
   const animated = [...lineage(element)].some((at) =>
     at.getAnimations().some(({ playState }) => playState === "running"),
   );

@@ -2,6 +2,7 @@
 // something else under the pointer, or moved the focus.
 
 import { hitsTarget } from "./actionability.js";
+import { acceptHoverEffects } from "./hover_effects.js";
 import { elementAt, focusedElement, runsScripts } from "../dom/utils.js";
 import { mutations } from "../dom/mutations.js";
 import { describe } from "../snapshot/refs.js";
@@ -40,8 +41,6 @@ let guard = null;
 export const observedInput = {
   pointerMoves: 0,
   pointer: { x: 0, y: 0 },
-  /** How far the browser's own dragging got. */
-  drag: "pointerdown",
   /** The last press was a single one of the main button. */
   plainClick: true,
   /** The first field that kept the browser from sending a form.
@@ -51,10 +50,10 @@ export const observedInput = {
 
 /** Installs the guard's listeners, ahead of the page's. Calling it again does no harm. */
 export function installGuard() {
+  addEventListener("pointerdown", endHover, true);
   for (const type of POINTER_EVENTS) addEventListener(type, checkPointer, true);
   for (const type of KEY_EVENTS) addEventListener(type, checkKey, true);
   addEventListener("pointermove", countMove, true);
-  for (const type of ["pointerdown", "dragstart", "drop"]) addEventListener(type, noteDrag, true);
   addEventListener("input", reportSecretInput, true);
   addEventListener("invalid", noteInvalid, true);
 }
@@ -121,9 +120,9 @@ function checkKey(event) {
   if (armed.outcome === "swallowed") swallow(event);
 }
 
-/** @param {Event} event */
-function noteDrag(event) {
-  observedInput.drag = event.type;
+/** What changes from the press on is no effect of hovering. */
+function endHover() {
+  acceptHoverEffects(false);
 }
 
 /** @param {PointerEvent} event */

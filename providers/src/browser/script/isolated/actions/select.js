@@ -5,34 +5,32 @@ import {
   encloses,
   folded,
   lineage,
-  nextFrame,
   parentOf,
   queryAllDeep,
   referenced,
   normalizeSpace,
 } from "../dom/utils.js";
 import { announceChange, currentText } from "./fill.js";
-import { everyItem, wordsOf } from "../snapshot/items.js";
+import { LIST_SELECTOR, OptionSearch } from "./option_search.js";
 import { mutations } from "../dom/mutations.js";
 import { renderedText } from "../a11y/accessible_name.js";
 import { describe, refFor } from "../snapshot/refs.js";
 import { takesText } from "../a11y/roles.js";
-import { isVisible, scrollAxes } from "../dom/visibility.js";
-import { checkedState, listed, optionLabels } from "../a11y/states.js";
-import { Walk, foundHidden } from "../snapshot/walk.js";
+import { isVisible } from "../dom/visibility.js";
+import { listed, optionLabels } from "../a11y/states.js";
+import { foundHidden } from "../snapshot/walk.js";
 
-/** @typedef {import("../snapshot/items.js").Item} Item */
-
-const LIST_SELECTOR = "[role=listbox],[role=menu],[role=tree],[role=radiogroup]";
-const MAX_SCROLLED_SCREENS = 150;
+/** @type {OptionSearch | null} */
+let optionSearch = null;
 let textBeforeChoice = "";
 
 /** @param {Element} list @param {string} value @param {string[]} labels */
-export const noSuchOption = (list, value, labels) =>
-  new ToolError(
-    "invalid_argument",
-    `${describe(list)} has no option "${value}". ${labels.length ? `It has: ${listed(labels, 60)}` : "It shows none."}`,
-  );
+export function noSuchOption(list, value, labels) {
+  const offered = labels.length ? `It has: ${listed(labels, 60)}` : "It shows none.";
+  const covered = optionSearch?.list === list && optionSearch.sweep?.coverage("searched");
+  const how = covered ? ` (${covered})` : "";
+  return new ToolError("invalid_argument", `${describe(list)} has no option "${value}"${how}. ${offered}`);
+}
 
 /** @param {HTMLSelectElement | HTMLInputElement} select A list, or a field with suggestions. @param {string[]} values @returns {HTMLOptionElement[]} */
 export function nativeOptions(select, values) {
@@ -81,48 +79,11 @@ function popupsOf(list, opened) {
   return fresh.length ? fresh : appeared.length && opened ? /** @type {Element[]} */ (appeared) : lists;
 }
 
-/** @param {Element} list @param {Element[]} popups @returns {{options: Item[], scroller?: Element}} */
-function optionsIn(list, popups) {
-  const items = everyItem(new Walk({ budget: 200_000, only: new Set(popups) }).items());
-  const targets = items.filter(
-    (item) =>
-      item.target &&
-      item.target !== list &&
-      !item.target.matches(LIST_SELECTOR) &&
-      !item.states?.includes("scrollable") &&
-      !takesText(item.target),
-  );
-  const proper = targets.filter((item) => /^(option|menuitem.*|treeitem|radio)$/.test(item.role));
-  const inner = items.find((item) => item.states?.includes("scrollable"))?.target;
-  const scroller =
-    inner ??
-    [...lineage(popups[0])]
-      .slice(0, 3)
-      .find((at) => scrollAxes(at, getComputedStyle(at)).y && at !== document.documentElement);
-  return { options: proper.length ? proper : targets, scroller };
-}
-
-/** @param {Item[]} options @param {string} value @returns {Item | undefined} */
-function exactOption(options, value) {
-  /** @param {Item} option */
-  const spellings = ({ name, target }) => [
-    name,
-    target?.getAttribute("data-value"),
-    target?.getAttribute("value"),
-    target?.getAttribute("title"),
-  ];
-  return (
-    options.find((option) => option.name === value) ??
-    options.find((option) => spellings(option).some((text) => text && folded(text) === folded(value)))
-  );
-}
-
 /**
- * Looks for an option, scrolling through a list that draws only what is in view.
- * @param {Element} list @param {string} value @param {boolean} opened
- * @returns {Promise<{open: boolean, ref?: number, label?: string, selected?: boolean, labels: string[], searchBox?: number}>}
+ * Looks for an option. A long list takes several calls, of which all but the first `resume`.
+ * @param {Element} list @param {string} value @param {boolean} opened @param {boolean} resume
  */
-export async function findOption(list, value, opened) {
+export async function findOption(list, value, opened, resume) {
   textBeforeChoice = currentText(list);
   const popups = popupsOf(list, opened);
   const boxes = [
@@ -134,32 +95,10 @@ export async function findOption(list, value, opened) {
   const searchBox = box && refFor(box);
   if (!popups.length) return { open: false, labels: [], searchBox };
 
-  let { options, scroller } = optionsIn(list, popups);
-  const labels = new Set(options.map(wordsOf));
-  let option = exactOption(options, value);
-  for (let screen = 0; !option && scroller && screen < (box ? 8 : MAX_SCROLLED_SCREENS); screen++) {
-    const before = scroller.scrollTop;
-    scroller.scrollTo({ top: screen && before + scroller.clientHeight, behavior: "instant" });
-    if (screen && scroller.scrollTop === before) break;
-    await nextFrame();
-    await nextFrame();
-    const known = labels.size;
-    ({ options } = optionsIn(list, popups));
-    for (const item of options) labels.add(wordsOf(item));
-    option = exactOption(options, value);
-    // A list that shows nothing new after several screens has had all of its options drawn.
-    if (screen > 3 && labels.size === known) break;
-  }
-  // An option often carries a flag or a second line beside its label.
-  const words = ` ${folded(value)} `;
-  const partial = options.filter((item) => ` ${folded(wordsOf(item)).replace(/[,()]/g, " ")} `.includes(words));
-  option ??= partial.length === 1 ? partial[0] : undefined;
-  if (!option?.target) return { open: options.length > 0 || opened, labels: [...labels], searchBox };
-  const selected = option.target.getAttribute("aria-selected") === "true" || checkedState(option.target) === "true";
-  // In a list of one choice, `aria-selected` often marks only the highlighted option.
-  const several =
-    popups.some((popup) => popup.matches("[aria-multiselectable=true]")) || option.role === "menuitemcheckbox";
-  return { open: true, ref: refFor(option.target), label: option.name, selected: selected && several, labels: [] };
+  if (!resume || !optionSearch) optionSearch = new OptionSearch(list, popups, value);
+  if (!optionSearch.finished) await optionSearch.goOn();
+  const { option, labels, finished } = optionSearch;
+  return { open: labels.size > 0 || opened, ...option, labels: [...labels], searchBox, unfinished: !finished };
 }
 
 /** Whether the list's popup is drawn over the page.

@@ -40,6 +40,7 @@ export function beginWatch(input) {
   countAtBegin = mutations.caused;
   mutations.acting = true;
   reported.pending = reported.sleeping = false;
+  reported.timersDueAt = 0;
   tellHook("begin");
 }
 

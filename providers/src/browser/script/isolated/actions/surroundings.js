@@ -5,7 +5,7 @@ import { isRendered } from "../dom/visibility.js";
 import { isRepeated } from "../a11y/interactivity.js";
 import { finishText, isStruck, scriptMarks, struckText } from "../dom/typography.js";
 import { withoutTimes } from "../dom/times.js";
-import { ROW_SELECTOR, piecesOf, rowOf } from "../snapshot/rows.js";
+import { ROW_SELECTOR, piecesOf, piecesOfWhole, rowOf } from "../snapshot/rows.js";
 
 export const DIALOG_SELECTOR = "dialog[open],[role=dialog],[role=alertdialog],[aria-modal=true],.modal";
 const MAX_PROMPT_CHARS = 600;
@@ -80,7 +80,7 @@ export function rowText(element) {
   // Links that the next row has too are its commands, such as Edit.
   const neighbour = row.element.nextElementSibling ?? row.element.previousElementSibling;
   const commands = neighbour ? linkTexts(neighbour) : [];
-  const shown = piecesOf(row.element, element, true).filter(hasWords);
+  const shown = piecesOfWhole(row.element, element, true).filter(hasWords);
   const telling = shown.filter((piece) => !commands.includes(piece));
   const pieces = [telling, shown, row.pieces.filter(hasWords)].find((some) => some.length) ?? [];
   return pieces.some(withoutTimes) ? [...new Set(pieces)].join(" | ") : "";

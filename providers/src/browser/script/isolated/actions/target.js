@@ -12,9 +12,10 @@ import { armGuard, observedInput } from "./input_guard.js";
 import { isBlockEditor } from "../editors/kinds.js";
 import { focusBlocks } from "../editors/writing.js";
 import { frameNumbers } from "../snapshot/lines.js";
-import { mutations } from "../dom/mutations.js";
+import { acceptHoverEffects, watchHover } from "./hover_effects.js";
+import { controlAt, offsetInView, reachOffset, viewportPoint } from "./points.js";
 import { accessibleName } from "../a11y/accessible_name.js";
-import { describe, noteTarget, targetFor } from "../snapshot/refs.js";
+import { describe, isAnchored, isDrawn, noteTarget, revealRef, targetFor } from "../snapshot/refs.js";
 import { roleOf } from "../a11y/roles.js";
 import { isRendered } from "../dom/visibility.js";
 import { beginWatch, pageChangedSinceBegin } from "./settle.js";
@@ -22,6 +23,7 @@ import { checkedState, isDisabled } from "../a11y/states.js";
 
 /** How long a disabled control is waited for. A form often enables its button a moment after the last field. */
 const ENABLED_TIMEOUT = 250;
+const MAX_REDRAWS = 3;
 
 /** What the action in progress is about. */
 export const action = {
@@ -77,6 +79,7 @@ function setActionTarget(element, input, field = element) {
     gotFocus: false,
   });
   noteTarget(element);
+  if (input !== "key") watchHover(element);
   const unchanged = () =>
     control.role === "document" || isSameName(worked, control.name, accessibleName(worked, control.role));
   if (input) armGuard(input, element, unchanged);
@@ -113,14 +116,36 @@ async function waitForEnabled(element) {
   }
 }
 
-/** @param {{ref: number, purpose: "click" | "point" | "fill" | "choose"}} request */
+/** @typedef {"click" | "point" | "drop" | "fill" | "choose"} Purpose @typedef {import("./actionability.js").Point} Point */
+
+/** Brings a ref's element to where the pointer can reach it.
+ * @param {number} ref @param {(element: Element) => Promise<Point>} reach @returns {Promise<{element: Element, point: Point}>} */
+async function reachRef(ref, reach) {
+  for (let attempt = 1; ; attempt++) {
+    await revealRef(ref);
+    const element = targetFor(ref);
+    try {
+      watchHover(element);
+      const point = await reach(element);
+      // Waiting and scrolling gave the page time to change.
+      acceptHoverEffects(true);
+      targetFor(ref);
+      return { element, point };
+    } catch (error) {
+      // A virtual list may have drawn its rows anew meanwhile.
+      if (attempt === MAX_REDRAWS || !isAnchored(ref) || isDrawn(ref)) throw error;
+    }
+  }
+}
+
+/** @param {{ref: number, purpose: Purpose}} request */
 export async function resolveRef({ ref, purpose }) {
-  const element = targetFor(ref);
+  const onlyPoints = purpose === "point" || purpose === "drop";
+  const { element, point } = await reachRef(ref, async (found) => {
+    if (!onlyPoints) await waitForEnabled(purpose === "fill" ? fieldIn(found) : found);
+    return clickablePoint(found, onlyPoints || purpose === "choose" ? "anywhere" : "itself");
+  });
   const field = purpose === "fill" ? fieldIn(element) : element;
-  if (purpose !== "point") await waitForEnabled(field);
-  const point = await clickablePoint(element, purpose === "point" || purpose === "choose" ? "anywhere" : "itself");
-  // Waiting and scrolling gave the page time to change.
-  targetFor(ref);
   const suggests = purpose === "choose" && element instanceof HTMLInputElement && !!element.list;
   const kind = suggests
     ? "list"
@@ -136,11 +161,30 @@ export async function resolveRef({ ref, purpose }) {
   };
 }
 
-/** The element under a point, or the frame to look in next.
- * @param {import("./actionability.js").Point} point */
-export function resolvePoint(point) {
-  const element = elementAt(point.x, point.y) ?? document.documentElement;
-  if (roleOf(element) !== "iframe") return { ...setActionTarget(element, "click"), point };
+/** Where an offset from a ref's corner, or from the viewport's, is once it has been scrolled into view.
+ * @param {{ref?: number, at: Point, purpose: Purpose}} request @returns {Promise<Point>} */
+export async function offsetPoint({ ref, at, purpose }) {
+  if (ref === undefined) return viewportPoint(at);
+  return (await reachRef(ref, (element) => reachOffset(element, at, purpose))).point;
+}
+
+/** Where a ref or an offset can be reached without scrolling, if anywhere.
+ * @param {{ref?: number, at?: Point}} request @returns {Point | undefined} */
+export function placeInView({ ref, at }) {
+  if (ref === undefined) return at;
+  if (isAnchored(ref) && !isDrawn(ref)) return undefined;
+  return at ? offsetInView(targetFor(ref), at) : pointInView(targetFor(ref));
+}
+
+/** The control under a point, or the frame to look in next.
+ * @param {{point: Point, purpose: Purpose}} request */
+export async function resolvePoint({ point, purpose }) {
+  const element = controlAt(elementAt(point.x, point.y) ?? document.documentElement);
+  if (roleOf(element) !== "iframe") {
+    if (purpose === "click") await waitForEnabled(element);
+    const kind = element instanceof HTMLSelectElement ? fieldKind(element) : undefined;
+    return { ...setActionTarget(element, purpose === "click" ? "click" : null), point, kind };
+  }
   const { x, y } = frameMatrix(/** @type {HTMLElement} */ (element))
     .inverse()
     .transformPoint(point);
@@ -181,18 +225,6 @@ export function slippedTo() {
   const { left, top, right, bottom } = action.target.getBoundingClientRect();
   const { x, y } = observedInput.pointer;
   return x < left || x > right || y < top || y > bottom ? pointInView(action.target) : null;
-}
-
-/** Fails if a drag plainly came to nothing. */
-export function checkDrag() {
-  const { target } = action;
-  // Pages restyle what is lifted, wherever it then goes.
-  const changed = observedInput.drag === "dragstart" ? mutations.fresh.size > 0 : pageChangedSinceBegin();
-  if (changed || observedInput.drag === "drop" || target.matches("input,canvas")) return;
-  throw new ToolError(
-    "invalid_argument",
-    `The page did not react to dragging ${describe(target)} there. It may have a handle, or take no drop there.`,
-  );
 }
 
 /** Fails if the click or key plainly came to nothing. */

@@ -64,6 +64,10 @@ export function observeRoot(root) {
   root.addEventListener("scroll", () => (mutations.movedAt = performance.now()), { capture: true, passive: true });
 }
 
+/** Whether a node has changed between actions, as a clock does.
+ * @param {Node} node */
+export const changesByItself = (node) => selfChanging.has(node);
+
 export function forgetMutations() {
   remember(observer?.takeRecords() ?? []);
   mutations.fresh.clear();

@@ -26,7 +26,8 @@ import {
 import { pdfAddress } from "../dom/pdfs.js";
 import { hasRoomToShow, isVisible, overlaps } from "../dom/visibility.js";
 import { embeddedValue, isStruckOut, listed, optionLabels, statesOf, valueOf } from "../a11y/states.js";
-import { joinRows, tableRow } from "./tables.js";
+import { arrangeGrid } from "./grids.js";
+import { tableRow } from "./tables.js";
 
 /** @typedef {import("./items.js").Item} Item @typedef {import("./walk.js").Visit} Visit */
 
@@ -215,12 +216,13 @@ export function addElement(visit, inner, run) {
   if (visit.partial) {
     const name = LANDMARKS.has(role) || SECTIONS.has(role) ? accessibleName(element, role) : "";
     const worthALine = children.length && (LANDMARKS.has(role) || name);
-    return worthALine ? run.add({ key: element, role, name, children, context: true }) : run.splice(children);
+    return worthALine
+      ? run.add(arrangeGrid({ key: element, role, name, children, context: true }))
+      : run.splice(children);
   }
   const item = isControl(role) ? control(element, role, children, visit.struck) : structure(visit, children);
   if (item?.role === "" && !item.children?.length) return;
-  if (item && /grid$/.test(item.role)) joinRows(item);
-  if (item) run.add(item);
+  if (item) run.add(arrangeGrid(item));
   else
     run.splice(visit.kinds && wrapsField(children, visit.box) ? children.filter((child) => !isIcon(child)) : children);
 }
@@ -231,7 +233,7 @@ function structure(visit, children) {
   const target =
     scrolls || role === "listbox" || role === "radiogroup" || isActionable(visit, children) ? element : undefined;
   const states = target || role === "row" ? statesOf(element, role) : [];
-  if (scrolls) states.push("scrollable");
+  if (scrolls) states.push("scrollable", visit.rows ? `rows=${visit.rows}` : "");
   if (visit.kinds & Listens.drop) states.push("droppable");
   const item = { key: element, role, states, target, children };
 

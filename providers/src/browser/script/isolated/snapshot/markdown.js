@@ -5,6 +5,7 @@ import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
 import { listNumber } from "../dom/counters.js";
 import { editorIn, isBlockEditor } from "../editors/kinds.js";
 import { verbatimLines } from "../editors/showing.js";
+import { listAt } from "../lists/reading.js";
 import { fallbackItems } from "./canvas.js";
 import { AS_ABOVE, slotsOf } from "./spans.js";
 import { FADE_IN_HINT, noteFadeIn } from "../dom/fade_ins.js";
@@ -33,23 +34,38 @@ const BLOCKS = "div,p,pre,ul,ol,table,br,h1,h2,h3,h4,h5,h6,section,article";
 /** @type {Record<string, string>} */
 const EMPHASIS = { strong: "**", b: "**", em: "*", i: "*", code: "`", kbd: "`" };
 
-/** @param {import("./walk.js").Extent} extent */
-export function markdownOf(extent) {
-  const writer = new MarkdownWriter(extent);
+const EVERYWHERE = { left: -Infinity, top: -Infinity, right: Infinity, bottom: Infinity };
+
+/** @param {import("./walk.js").Extent} extent @param {boolean} [stopsAtLists] At a grid or a virtual list, which the caller goes through. */
+export function markdownOf(extent, stopsAtLists = false) {
   const [root = document.body ?? document.documentElement] = extent.only ?? [];
   const verbatim = extent.only && root instanceof Element && verbatimLines(root);
-  if (verbatim) return { lines: verbatim, stop: null };
+  if (verbatim) return { lines: verbatim, stop: null, list: null };
+  const writer = new MarkdownWriter(extent.from === root ? { ...extent, from: null } : extent, stopsAtLists);
   forgetBackgrounds();
   scanStylesheets();
   if (root instanceof Element) writer.element(root, documentClips(), "");
   writer.endBlock("");
-  return { lines: writer.lines, stop: writer.stop };
+  return { lines: writer.lines, stop: writer.stop, list: writer.list };
+}
+
+/** A row or a cell of a list, which may have been scrolled to above the top of the page.
+ * @param {Element} element */
+export function markdownOfPart(element) {
+  const writer = new MarkdownWriter({ budget: Infinity, only: new Set([element]) }, false);
+  writer.element(element, { flow: EVERYWHERE, absolute: EVERYWHERE }, "");
+  writer.endBlock("");
+  return writer.lines;
 }
 
 class MarkdownWriter {
-  /** @param {import("./walk.js").Extent} extent */
-  constructor(extent) {
+  /** @param {import("./walk.js").Extent} extent @param {boolean} stopsAtLists */
+  constructor(extent, stopsAtLists) {
     this.extent = extent;
+    this.stopsAtLists = stopsAtLists;
+    /** The list that it has stopped at.
+     * @type {import("../lists/virtual_lists.js").RowList | null} */
+    this.list = null;
     this.from = extent.from ?? null;
     this.pathToStart = new Set(this.from ? [this.from, ...lineage(this.from)] : []);
     /** @type {import("./lines.js").Line[]} */
@@ -137,6 +153,12 @@ class MarkdownWriter {
       this.endBlock(indent);
       return void this.lines.push({ depth: 0, role: "", ...contentOf(element), context: true });
     }
+    const list = this.stopsAtLists && !this.inline && !this.from && listAt(element, role, style, this.extent.except);
+    if (list) {
+      this.endBlock(indent);
+      if (list !== "pass") [this.list, this.stop] = [list, element];
+      return;
+    }
     const marks = drawn && role !== "link" ? scriptMarks(element, style) : null;
     const isCode =
       tag === "pre" || (tag === "code" && style.display === "block" && style.whiteSpaceCollapse !== "collapse");
@@ -173,7 +195,7 @@ class MarkdownWriter {
       if (bullet || role === "heading") this.marker = "";
     }
     this.endBlock(indent);
-    if (spaced) this.blank();
+    if (spaced && !this.list) this.blank();
   }
 
   /** @param {Element} element @param {CSSStyleDeclaration} style @param {Clips} clips @param {string} indent

@@ -23,6 +23,8 @@ import { Walk, foundHidden } from "./walk.js";
  * @typedef {object} Piece
  * @property {import("./lines.js").Line[]} lines
  * @property {number} [next] The bookmark to go on from.
+ * @property {{list: import("../lists/virtual_lists.js").RowList, extent: import("./walk.js").Extent}} [stoppedAt]
+ *   The list that comes next, and the extent that starts with it.
  * @property {boolean} [skippedTop]
  * @property {boolean} [unexplained] Some boxes may hold closed shadow roots.
  */
@@ -84,7 +86,8 @@ export function walkWithModals(extent) {
 export function read(reading) {
   const extent = extentOf(reading);
   if (reading.kind === "markdown") {
-    const { lines, stop } = markdownOf(extent);
+    const { lines, stop, list } = markdownOf(extent, true);
+    if (list) return { lines, stoppedAt: { list, extent: { ...extent, from: stop } } };
     return { lines, next: bookmark(extent, stop) };
   }
   if (reading.kind === "tree" && !extent.only && !extent.from) return readFromTop(reading);
@@ -158,11 +161,14 @@ function extentOf({ ref, resume, budget }) {
   if (resume === undefined) return { budget, only: ref === undefined ? undefined : new Set([elementFor(ref)]) };
   const extent = bookmarks.get(resume);
   if (extent?.from?.isConnected) return { ...extent, budget };
-  throw new ToolError("invalid_argument", "The page has changed at that cursor. Read it again without one.");
+  throw changedAtCursor();
 }
 
+export const changedAtCursor = () =>
+  new ToolError("invalid_argument", "The page has changed at that cursor. Read it again without one.");
+
 /** @param {import("./walk.js").Extent} extent @param {Node | null} stop @returns {number | undefined} */
-function bookmark(extent, stop) {
+export function bookmark(extent, stop) {
   if (!stop) return undefined;
   bookmarks.delete(lastBookmark - MAX_BOOKMARKS);
   bookmarks.set(++lastBookmark, { ...extent, from: stop });

@@ -5,6 +5,7 @@ import { isRepeated } from "../a11y/interactivity.js";
 import { childrenOf, lineage, normalizeSpace } from "../dom/utils.js";
 import { withoutTimes } from "../dom/times.js";
 import { finishText, isStruck, scriptMarks, struckText } from "../dom/typography.js";
+import { partsOfRow } from "./grids.js";
 import { isSecret } from "../a11y/secrets.js";
 
 export const ROW_SELECTOR = "tr,li,article,[role=row],[role=listitem],[role=article]";
@@ -32,7 +33,7 @@ export function rowOf(control) {
       !(costly && level < 4 && element.clientHeight < 100)
     )
       continue;
-    const pieces = piecesOf(element, control);
+    const pieces = piecesOfWhole(element, control);
     if (pieces.length) return { element, pieces };
     // A row of fields is about what the first one holds, unless the agent put that there.
     const field = element.querySelector("input:not([type]),input[type=text],input[type=email]");
@@ -80,6 +81,11 @@ export function piecesOf(row, control, onlyShown = false) {
   return onlyShown ? pieces.map(finishText) : pieces;
 }
 
+/** The words of a row, with those of its other parts where a grid has pinned columns.
+ * @param {Element} row @param {Element} control @param {boolean} [onlyShown] */
+export const piecesOfWhole = (row, control, onlyShown) =>
+  partsOfRow(row).flatMap((part) => piecesOf(part, control, onlyShown));
+
 /** What a row is about: its words up to the first that has letters and is no time.
  * @param {Row | null} row */
 export function subjectOf(row) {
@@ -116,7 +122,7 @@ export function isSameRow(seen, now) {
 }
 
 /** @param {string[]} a @param {string[]} b */
-function oneWithinOther(a, b) {
+export function oneWithinOther(a, b) {
   const [short, long] = a.length < b.length ? [a, b] : [b, a];
   let matched = 0;
   for (const piece of long) if (piece === short[matched]) matched++;

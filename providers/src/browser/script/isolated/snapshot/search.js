@@ -92,7 +92,7 @@ function offerRefs(hit, wanted) {
 function hitsIn(sentence, wanted) {
   /** @param {Item} item */
   const searchable = (item) => {
-    const hints = item.states?.filter((state) => /^(?!level|type|range).*=/.test(state)) ?? [];
+    const hints = item.states?.filter((state) => /^(?!level|type|range|rows|columns).*=/.test(state)) ?? [];
     const options = item.target instanceof HTMLSelectElement ? optionLabels(item.target) : [];
     return folded([wordsOf(item), ...hints, ...options].join(" "));
   };

@@ -1,4 +1,4 @@
-// Tables and grids: a row on one line, and below it whatever in it has a ref.
+// Tables: a row on one line, and below it whatever in it has a ref.
 
 import { sortState } from "../a11y/states.js";
 import { everyItem, hasTarget, isIcon, wordsOf } from "./items.js";
@@ -77,37 +77,9 @@ function inColumns(row, walked) {
 }
 
 /** @param {Item[]} cells */
-const valueOfCells = (cells) =>
+export const valueOfCells = (cells) =>
   cells
     .slice(0, cells.findLastIndex((cell) => cell.name) + 1)
     .map(({ name = "" }) => (cells.length > 1 ? name.replaceAll("|", "\\|") : name))
     .join(" | ")
     .trim();
-
-/** Joins and sorts a grid's rows: pinned columns split each in parts, and recycled rows come in any order.
- * @param {Item} grid */
-export function joinRows(grid) {
-  /** @param {Item} item */
-  const indexOf = ({ role, key }) => (role === "row" ? Number(/** @type {Element} */ (key).ariaRowIndex) : 0);
-  /** @type {Map<number, Item>} */
-  const firstParts = new Map();
-  /** @param {Item} parent */
-  const join = (parent) => {
-    parent.children = parent.children?.filter((item) => {
-      const index = indexOf(item);
-      const first = firstParts.get(index);
-      if (!index) join(item);
-      else if (!first) firstParts.set(index, item);
-      else {
-        first.cells = [...(first.cells ?? []), ...(item.cells ?? [])];
-        first.value = valueOfCells(first.cells);
-        first.children = [...(first.children ?? []), ...(item.children ?? [])];
-        first.target ??= item.target;
-      }
-      return !first;
-    });
-    const rows = parent.children?.filter(indexOf).sort((a, b) => indexOf(b) - indexOf(a)) ?? [];
-    parent.children = parent.children?.map((item) => (indexOf(item) ? (rows.pop() ?? item) : item));
-  };
-  join(grid);
-}

@@ -9,6 +9,7 @@ import { noteHostCandidate } from "../dom/closed_roots.js";
 import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
 import { editorIn, widgetsIn } from "../editors/kinds.js";
 import { editorItem } from "../editors/showing.js";
+import { undrawnSize } from "../lists/drawn_rows.js";
 import { ItemList } from "./items.js";
 import { observeRoot } from "../dom/mutations.js";
 import { ligatureOf, symbolName } from "../a11y/icons.js";
@@ -78,6 +79,7 @@ const MAX_PRINTED_FIELD_CHARS = 4000;
  * @property {number} kinds How it answers to the pointer, as bits of `Listens`.
  * @property {boolean} invites Its cursor invites a click.
  * @property {boolean} scrolls
+ * @property {string} rows How many it has, if it scrolls and draws only those in view.
  * @property {boolean} struck
  * @property {boolean} partial Only some of it was walked.
  * @property {DOMRect} box
@@ -120,6 +122,9 @@ export class Walk {
       visible: true,
       ...flags,
     });
+    const rows = this.extent.only ? "" : undrawnSize(document.scrollingElement);
+    if (rows)
+      run.add({ key: document, role: "unread", value: `a list has ${rows} rows, and draws only those in view` });
     const items = run.finish();
     offerDropPlaces(items);
     return items;
@@ -254,7 +259,8 @@ export class Walk {
     }
     if (own === run) return;
     this.spent += role ? 6 : 0;
-    addElement({ element, role, kinds, invites, scrolls, struck, box, style, partial: resumed }, own, run);
+    const rows = axes?.y && !partial ? undrawnSize(element) : "";
+    addElement({ element, role, kinds, invites, scrolls, rows, struck, box, style, partial: resumed }, own, run);
   }
 
   /** @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box @param {ItemList} run @param {Scope} scope */

@@ -1,0 +1,65 @@
+//! Where the pointer is sent: to an element, or to a point.
+
+use serde_json::json;
+
+use crate::browser::page::frames::{DocumentId, MAIN};
+use crate::browser::{Page, PageResult, Point, Purpose, Ref, Target};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Aim {
+    Ref(Ref),
+    /// From the top left corner of an element, or else of the viewport.
+    Offset(Option<Ref>, Point),
+    /// A pixel of a screenshot. Its sender sees for itself what came of the input.
+    Point(Point),
+}
+
+impl Aim {
+    /// The element that it counts from, and how far.
+    fn parts(self) -> (Option<Ref>, Option<Point>) {
+        match self {
+            Self::Ref(reference) => (Some(reference), None),
+            Self::Offset(within, offset) => (within, Some(offset)),
+            Self::Point(point) => (None, Some(point)),
+        }
+    }
+
+    /// Whether scrolling would make it mean something else.
+    pub fn is_in_viewport(self) -> bool {
+        self.parts().0.is_none()
+    }
+}
+
+impl Page {
+    /// Brings the place into view, and resolves whatever is there, in whichever frame.
+    pub async fn resolve(&self, aim: Aim, purpose: Purpose) -> PageResult<Target> {
+        match aim {
+            Aim::Ref(reference) => self.resolve_ref(reference, purpose).await,
+            Aim::Point(point) => self.resolve_point(point, purpose).await,
+            Aim::Offset(within, at) => {
+                let document = self.document_around(within).await?;
+                let request = json!({ "ref": within, "at": at, "purpose": purpose });
+                let point = self.0.call(document, "offsetPoint", request).await?;
+                self.resolve_point(self.through_frames(document, point).await?, purpose).await
+            }
+        }
+    }
+
+    /// Where the place is on the screen, if it can be reached without scrolling.
+    pub async fn point_in_view(&self, aim: Aim) -> PageResult<Option<Point>> {
+        let (within, at) = aim.parts();
+        let document = self.document_around(within).await?;
+        match self.0.call(document, "pointInView", json!({ "ref": within, "at": at })).await? {
+            Some(point) => self.through_frames(document, point).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// The element's document, or else the page's.
+    pub(crate) async fn document_around(&self, element: Option<Ref>) -> PageResult<DocumentId> {
+        match element {
+            Some(reference) => self.document_of(reference),
+            None => self.0.document(MAIN).await,
+        }
+    }
+}

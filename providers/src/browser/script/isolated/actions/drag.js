@@ -1,0 +1,125 @@
+// The page's side of a drag: holds the press for as long as the page wants, and tells whether anything took the drop.
+
+import { reported } from "../channel.js";
+import { childrenOf, closest, focusedElement, nextFrame, pause } from "../dom/utils.js";
+import { changesByItself } from "../dom/mutations.js";
+import { takesText } from "../a11y/roles.js";
+import { withoutTimes } from "../dom/times.js";
+import { beginWatch, untilQuiet } from "./settle.js";
+import { action } from "./target.js";
+
+/** Sortable lists look at what is under the pointer from a timer, and make room with a transition. */
+const DWELL = { least: 100, most: 400 };
+/** Names of classes and attributes that say where the pointer or the focus is, or that something is being dragged. */
+const TRANSIENT_NAME =
+  /hover|focus|ghost|(^|[-_])(over|active|press(ed|ing)?|lifted|chosen|drag(g(ed|ing|able)|over)?|grab\w*|moving)($|[-_])/i;
+const TRANSIENT_ATTRIBUTE = /^(id|tabindex|title|aria-(describedby|labelledby|activedescendant|controls))$/;
+const TRANSIENT_STYLE = /^(cursor|z-index|opacity|transition|will-change|pointer-events|outline|touch|.*user-select)/;
+const NO_TRANSFORM = /^(none|translate(3d)?\((0(px)?,? ?)+\))$/;
+
+/** @typedef {Map<string, Node>} Facts What is where in a document, each fact with the node that it is about. */
+
+/** The drag in progress.
+ * @type {{before: Facts, pressed: Facts, rendered: WeakSet<Node>, requests: number} | null} */
+let drag = null;
+
+/** @param {Element} element @returns {string[]} */
+function lastingTraits(element) {
+  const traits = [element.localName];
+  for (const { name, value } of element.attributes) {
+    if (name === "class") traits.push(...[...element.classList].filter((word) => !TRANSIENT_NAME.test(word)));
+    else if (name === "style") {
+      const { style } = /** @type {HTMLElement} */ (element);
+      for (const property of style ?? []) {
+        const set = style.getPropertyValue(property);
+        if (!TRANSIENT_STYLE.test(property) && !(property === "transform" && NO_TRANSFORM.test(set)))
+          traits.push(`${property}:${set}`);
+      }
+    } else if (!TRANSIENT_ATTRIBUTE.test(name) && !TRANSIENT_NAME.test(name)) traits.push(`${name}=${value}`);
+  }
+  if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) traits.push(`=${element.value}`);
+  return traits;
+}
+
+/** Facts go by a node's place in the tree, so a list that is drawn anew just as it was has not changed.
+ * @param {WeakSet<Node>} rendered Gets the nodes that are drawn. @returns {Facts} */
+function pageFacts(rendered) {
+  /** @type {Facts} */
+  const facts = new Map();
+  /** @type {[Element, number][]} */
+  const open = [[document.documentElement, 1]];
+  for (let next; (next = open.pop());) {
+    const [element, place] = next;
+    if (element.matches("head,script,style,[role=tooltip]")) continue;
+    if (element.hasAttribute("aria-live") && element.clientWidth <= 1 && element.clientHeight <= 1) continue;
+    if (element.checkVisibility({ visibilityProperty: true })) rendered.add(element);
+    for (const trait of lastingTraits(element)) facts.set(`${place} ${trait}`, element);
+    let [text, count] = ["", 0];
+    for (const child of childrenOf(element)) {
+      if (child instanceof Element) open.push([child, (Math.imul(place, 1_000_003) + ++count) | 0]);
+      else if (child instanceof Text && !changesByItself(child)) text += child.data;
+    }
+    const ticks = !count && changesByItself(element);
+    if (text.trim() && !ticks) facts.set(`${place} "${withoutTimes(text)}`, element);
+  }
+  return facts;
+}
+
+/** Waits for the timers that the page has set since the watch began. */
+async function untilTimersRan() {
+  const left = reported.timersDueAt - performance.now();
+  if (left > 0) await pause(left + 30);
+}
+
+export function beforePress() {
+  // A press on selected text would drag that text.
+  const focused = focusedElement();
+  if (!focused || !takesText(focused)) getSelection()?.removeAllRanges();
+  const rendered = new WeakSet();
+  const before = pageFacts(rendered);
+  drag = { before, pressed: before, rendered, requests: 0 };
+  beginWatch();
+}
+
+/** A list that wants a hold first sets a timer as the button goes down, and gives up if the pointer moves too soon. */
+export async function holdPress() {
+  await nextFrame();
+  await untilTimersRan();
+  if (drag) drag.pressed = pageFacts(drag.rendered);
+}
+
+export async function beforeDrop() {
+  await pause(DWELL.least);
+  await untilQuiet(DWELL.most - DWELL.least);
+  if (drag) drag.requests = reported.requests;
+  beginWatch();
+}
+
+/** Whether the page differs both from how it was and from what the press alone made of it, such as a selection.
+ * @param {NonNullable<typeof drag>} watched */
+function hasLastingChange({ before, pressed, rendered }) {
+  const now = pageFacts(rendered);
+  /** @param {Node} node */
+  const counts = (node) => {
+    const element = /** @type {Element} */ (node);
+    const { width, height } = element.getBoundingClientRect();
+    const isEmpty = width * height <= 1 && element.checkVisibility() && !element.firstChild;
+    return rendered.has(node) && (!isEmpty || element instanceof SVGElement);
+  };
+  for (const [fact, node] of now) if (!before.has(fact) && !pressed.has(fact) && counts(node)) return true;
+  for (const [fact, node] of before) if (!now.has(fact) && pressed.has(fact) && counts(node)) return true;
+  return false;
+}
+
+/** @returns {Promise<"change" | "request" | "canvas" | "nothing">} As the daemon's `DragOutcome`. */
+export async function dragOutcome() {
+  const watched = drag;
+  drag = null;
+  if (!watched || hasLastingChange(watched)) return "change";
+  // In a field, a drag selects text.
+  if (action.target.isConnected && takesText(action.target)) return "change";
+  await untilTimersRan();
+  if (hasLastingChange(watched)) return "change";
+  if (reported.requests > watched.requests) return "request";
+  return closest(action.target, "canvas") ? "canvas" : "nothing";
+}

@@ -1,0 +1,115 @@
+// Points that the agent gives: from an element's corner or in the viewport, and the control that is at one.
+
+import { obscured, waitForStable } from "./actionability.js";
+import { DIALOG_SELECTOR } from "./surroundings.js";
+import { Listens } from "../channel.js";
+import { ToolError, elementAt, encloses, hasWords, lineage, nextFrame, parentOf } from "../dom/utils.js";
+import { isInteractiveCursor, pointerKinds } from "../a11y/interactivity.js";
+import { describe } from "../snapshot/refs.js";
+import { CONTROL_SELECTOR } from "../a11y/roles.js";
+import { isRendered, scrollAxes, viewportArea } from "../dom/visibility.js";
+
+/** @typedef {import("./actionability.js").Point} Point @typedef {import("../dom/visibility.js").Area} Area */
+
+/** A box with more text is a panel, and no one control. */
+const MAX_CONTROL_CHARS = 200;
+
+/** @param {Area} area @param {Point} point */
+const holdsPoint = ({ left, top, right, bottom }, { x, y }) => x >= left && x < right && y >= top && y < bottom;
+
+/** @param {Element} element @param {Point} at @returns {Point} */
+function fromCorner(element, at) {
+  const { left, top } = element.getBoundingClientRect();
+  return { x: left + at.x, y: top + at.y };
+}
+
+/** @param {Point} at @returns {Point} */
+export function viewportPoint(at) {
+  if (holdsPoint(viewportArea(), at)) return at;
+  const size = `${innerWidth} by ${innerHeight} pixels`;
+  throw new ToolError("invalid_argument", `${at.x},${at.y} is outside the viewport, which is ${size}. Give a ref too.`);
+}
+
+/** The regions around an element that scroll, innermost first, each with what it shows.
+ * @param {Element} element @returns {{scroller: Element, view: Area}[]} */
+function viewsAround(element) {
+  const regions = [...lineage(element)].slice(1).filter((at) => {
+    const { x, y } = scrollAxes(at, getComputedStyle(at));
+    return (x || y) && at !== document.documentElement && at.clientHeight < document.documentElement.scrollHeight + 1;
+  });
+  return [
+    ...regions.map((scroller) => ({ scroller, view: scroller.getBoundingClientRect() })),
+    { scroller: document.scrollingElement ?? document.documentElement, view: viewportArea() },
+  ];
+}
+
+/** What keeps the pointer from the element at a point. Maps and calendars are made of layers that lie over each
+ * other, so only what is pinned to the screen counts, and for a click another control.
+ * @param {Element} element @param {Point} point @param {boolean} isClick @returns {Element | null} */
+function coverAt(element, { x, y }, isClick) {
+  const hit = elementAt(x, y);
+  if (!hit || encloses(element, hit)) return null;
+  const layers = [...lineage(hit)].filter((at) => !encloses(at, element));
+  const covers = layers.some(
+    (at) =>
+      at.matches(DIALOG_SELECTOR) ||
+      /fixed|sticky/.test(getComputedStyle(at).position) ||
+      (isClick && at.matches(CONTROL_SELECTOR) && controlAt(hit) !== element),
+  );
+  return covers ? hit : null;
+}
+
+/** Where an offset from the element's corner is, if that can be reached without scrolling.
+ * @param {Element} element @param {Point} at @param {boolean} [isClick] @returns {Point | undefined} */
+export function offsetInView(element, at, isClick = false) {
+  const point = fromCorner(element, at);
+  const shows = viewsAround(element).every(({ view }) => holdsPoint(view, point));
+  return shows && !coverAt(element, point, isClick) ? point : undefined;
+}
+
+/** Scrolls an offset from the element's corner into view.
+ * @param {Element} element @param {Point} at @param {string} purpose @returns {Promise<Point>} */
+export async function reachOffset(element, at, purpose) {
+  await waitForStable(element);
+  if (!isRendered(element)) throw ToolError.stale(`${describe(element)} is no longer shown.`);
+  const { width, height } = element.getBoundingClientRect();
+  const size = `${describe(element)}, which is ${Math.round(width)} by ${Math.round(height)} pixels`;
+  const isWithin = holdsPoint({ left: 0, top: 0, right: width, bottom: height }, at);
+  if (!isWithin && purpose !== "drop")
+    throw new ToolError("invalid_argument", `${at.x},${at.y} is outside ${size}. Count from its top left corner.`);
+  const isClick = purpose === "click";
+  if (!offsetInView(element, at, isClick)) {
+    for (const { scroller, view } of viewsAround(element)) {
+      const { x, y } = fromCorner(element, at);
+      const left = x < view.left || x >= view.right ? x - (view.left + view.right) / 2 : 0;
+      scroller.scrollBy({ left, top: y - (view.top + view.bottom) / 2, behavior: "instant" });
+    }
+    await nextFrame();
+  }
+  const point = fromCorner(element, at);
+  const cover = coverAt(element, point, isClick);
+  if (offsetInView(element, at, isClick) || (!isWithin && !cover && holdsPoint(viewportArea(), point))) return point;
+  if (cover || isWithin) throw obscured(element, cover);
+  throw new ToolError("invalid_argument", `${at.x},${at.y} from the corner of ${size}, is off the page.`);
+}
+
+/** What a snapshot would give a ref for, given the innermost element at a point, which may be just its icon.
+ * @param {Element} hit @returns {Element} */
+export function controlAt(hit) {
+  if (hit.matches("canvas,iframe,frame,object")) return hit;
+  /** @param {Element | null} at */
+  const invites = (at) => !!at && isInteractiveCursor(getComputedStyle(at).cursor);
+  /** @type {Element | undefined} */
+  let named;
+  let isPanel = false;
+  for (const at of lineage(hit)) {
+    if (at instanceof HTMLLabelElement && at.control) return at.control;
+    if (at.matches(CONTROL_SELECTOR)) return at;
+    const { width, height } = at.getBoundingClientRect();
+    isPanel ||= width * height > (innerWidth * innerHeight) / 3 || (at.textContent ?? "").length > MAX_CONTROL_CHARS;
+    if (isPanel) continue;
+    if (pointerKinds(at) & Listens.press || (invites(at) && !invites(parentOf(at)))) return at;
+    if (hasWords(at.textContent ?? "") && !at.querySelector(CONTROL_SELECTOR)) named ??= at;
+  }
+  return named ?? hit;
+}

@@ -1,0 +1,207 @@
+// The rows that a list has drawn, and scrolling it so that it draws others.
+
+import { reported } from "../channel.js";
+import { childrenOf, encloses, lineage, nextFrame, nextTask, normalizeSpace } from "../dom/utils.js";
+import { cellsOfRow, gridRows, isHeaderRow, rowBox, rowIndex } from "../snapshot/grids.js";
+import { mutations } from "../dom/mutations.js";
+import { beginWatch } from "../actions/settle.js";
+import { bodyOf, boxesIn, contentTop, leastScroll, listIn, sizeOfList } from "./virtual_lists.js";
+import { scrollAxes } from "../dom/visibility.js";
+
+/**
+ * @typedef {import("./virtual_lists.js").RowList} RowList
+ * @typedef {object} DrawnRow
+ * @property {Element[]} parts
+ * @property {string} place Its index, or else its height in the list.
+ * @property {number} top
+ * @property {number} bottom
+ * @property {boolean} fixed A header or a total, which does not scroll.
+ *
+ * @typedef {{top: number, left: number}} ScrollPosition
+ */
+
+/** How long rows are waited for while the page is busy with requests or timers. */
+const DRAW_TIMEOUT = 1400;
+/** The same, when a list is only put back where it was. */
+export const WAY_BACK_TIMEOUT = 400;
+/** After this many frames without a change, an idle page is not going to draw more. */
+const MAX_IDLE_FRAMES = 6;
+/** Less room than this between boxes is a margin. */
+const MAX_MARGIN_PIXELS = 40;
+const PLACEHOLDER_TEXT = /^(loading|scrolling)?[\s.…]*$|\b(loading|scrolling) ?(\.{3}|…)/i;
+
+/** @param {RowList} list @returns {DrawnRow[]} With the fixed ones. */
+export function allRowsOf(list) {
+  const { scroller, grid } = list;
+  const body = bodyOf(list);
+  if (grid) {
+    const origin = scroller ? contentTop(scroller) : grid.getBoundingClientRect().top;
+    return gridRows(grid).map((parts, at) => {
+      const box = rowBox(parts[0]);
+      const [top, bottom] = [box.top - origin, box.bottom - origin];
+      const fixed = isHeaderRow(parts[0]) || !parts.some((part) => encloses(body, part));
+      const place = fixed || !scroller ? `fixed ${rowIndex(parts[0]) || at}` : rowPlace(parts[0], top);
+      return { parts, place: fixed || scroller ? place : `row ${at}`, top, bottom, fixed };
+    });
+  }
+  /** @type {DrawnRow[]} */
+  const rows = [];
+  const boxes = scroller ? boxesIn(body, scroller) : [];
+  for (const { element, top, bottom } of boxes.sort((a, b) => a.top - b.top)) {
+    if (/sticky|fixed/.test(getComputedStyle(element).position)) continue;
+    const last = rows.at(-1);
+    if (last && top - last.top < 1) last.parts.push(element);
+    else rows.push({ parts: [element], place: rowPlace(element, top), top, bottom, fixed: false });
+  }
+  return rows;
+}
+
+/** @param {Element} row @param {number} top */
+const rowPlace = (row, top) => (rowIndex(row) ? `row ${rowIndex(row)}` : `at ${Math.round(top)}`);
+
+/** The unbroken run of rows around the list's view. A row that has the focus may be kept far from it.
+ * @param {RowList} list @returns {DrawnRow[]} */
+export function drawnRows(list) {
+  const rows = allRowsOf(list).filter((row) => !row.fixed);
+  if (!list.scroller) return rows;
+  const { top, bottom } = viewOf(list.scroller);
+  /** @type {DrawnRow[][]} */
+  const runs = [];
+  for (const [at, row] of rows.entries()) {
+    const isApart = !at || Math.abs(row.top - rows[at - 1].bottom) > Math.max(row.bottom - row.top, bottom - top) / 2;
+    if (isApart) runs.push([]);
+    runs[runs.length - 1].push(row);
+  }
+  return runs.filter((run) => run.some((row) => row.bottom > top && row.top < bottom)).flat();
+}
+
+/** How many rows there are in what scrolls, if it is a virtual list and no grid that says so itself.
+ * @param {Element | null} scroller @returns {string} */
+export function undrawnSize(scroller) {
+  const list = listIn(scroller);
+  if (!list || Number(list.grid?.ariaRowCount) > 0) return "";
+  const rows = drawnRows(list);
+  const { count, exact } = sizeOfList(list, rows);
+  const isLikely = () => count > rows.length * 3 && drawingState(list, null, rows) !== "missing";
+  return exact ? String(count) : list.confirmed || isLikely() ? `~${count}` : "";
+}
+
+/** The stretch of its content that a scroller shows.
+ * @param {Element} scroller */
+export function viewOf(scroller) {
+  const top = scroller.scrollTop - leastScroll(scroller);
+  return { top, bottom: top + scroller.clientHeight };
+}
+
+/** The text in an element and the values of its fields, drawn or not.
+ * @param {Node} node @param {boolean} [withLabels] @returns {string} */
+export function rawText(node, withLabels = false) {
+  if (!(node instanceof Element)) return node instanceof Text ? node.data : "";
+  const isField = node.matches("textarea,input:not([type=checkbox],[type=radio])");
+  const labels = withLabels ? ["aria-label", "title", "alt"].map((name) => node.getAttribute(name) ?? "") : [];
+  const inside = childrenOf(node).map((child) => rawText(child, withLabels));
+  return (isField ? /** @type {HTMLInputElement} */ (node).value : inside.join("")) + labels.join("");
+}
+
+/** @param {DrawnRow} row */
+export const rowWords = (row) => normalizeSpace(row.parts.map((part) => rawText(part)).join(" "));
+
+/** Whether a row stands in for one that is still to come.
+ * @param {DrawnRow} row */
+export const isPlaceholder = (row) => row.parts[0].ariaBusy === "true" || PLACEHOLDER_TEXT.test(rowWords(row));
+
+/** What scrolls a list sideways, if it draws only its visible columns too.
+ * @param {RowList} list @param {DrawnRow | undefined} row @returns {Element | null} */
+export function columnScroller(list, row) {
+  const cells = row ? cellsOfRow(row.parts).map((cell) => cell.element) : [];
+  if (cells.length < 2) return null;
+  /** @type {Element | undefined} */
+  let scroller;
+  for (const at of lineage(cells[cells.length >> 1])) {
+    if (!cells.includes(at) && scrollAxes(at, getComputedStyle(at)).x) scroller ??= at;
+    if (at === (list.grid ?? list.scroller)) break;
+  }
+  if (!scroller) return null;
+  const { scrollWidth, clientWidth } = scroller;
+  const widths = cells.map((cell) => (encloses(scroller, cell) ? cell.getBoundingClientRect().width : 0));
+  const drawn = widths.filter((width, at) => width < clientWidth / 2 || rawText(cells[at]));
+  return drawn.reduce((sum, width) => sum + width + 8, MAX_MARGIN_PIXELS) < scrollWidth ? scroller : null;
+}
+
+/** How far from its start a sideways scroller is covered by a row's cells without a break, in pixels.
+ * @param {Element} across @param {DrawnRow} row */
+export function drawnWidth(across, row) {
+  const view = across.getBoundingClientRect();
+  const isReversed = getComputedStyle(across).direction === "rtl";
+  const spans = cellsOfRow(row.parts).map(({ element }) => {
+    const { left, right } = element.getBoundingClientRect();
+    return isReversed ? [view.right - right, view.right - left] : [left - view.left, right - view.left];
+  });
+  let reached = 0;
+  for (const [from, to] of spans.sort((a, b) => a[0] - b[0]))
+    if (from <= reached + MAX_MARGIN_PIXELS) reached = Math.max(reached, to);
+  return reached;
+}
+
+/** @param {RowList} list @param {Element | null} across @returns {ScrollPosition} */
+export const scrollPosition = ({ scroller }, across) => ({
+  top: scroller ? viewOf(scroller).top : 0,
+  left: Math.abs(across?.scrollLeft ?? 0),
+});
+
+/** @param {Element} scroller @param {ScrollToOptions} to @returns {boolean} Whether it moved. */
+function jump(scroller, to) {
+  const { scrollTop, scrollLeft } = scroller;
+  scroller.scrollTo({ ...to, behavior: "instant" });
+  if (scroller.scrollTop === scrollTop && scroller.scrollLeft === scrollLeft) return false;
+  // The browser's own event comes only with the next frame, and a long list takes a thousand jumps.
+  const isPage = scroller === document.scrollingElement;
+  (isPage ? document : scroller).dispatchEvent(new Event("scroll", { bubbles: isPage }));
+  return true;
+}
+
+/** How completely the rows fill the list's view. A "thin" row has fewer cells than another.
+ * @param {RowList} list @param {Element | null} across @param {DrawnRow[]} rows @returns {"full" | "thin" | "missing"} */
+function drawingState(list, across, rows) {
+  const { scroller } = list;
+  const [first, last] = [rows[0], rows.at(-1)];
+  if (!last) return "missing";
+  let inView = rows;
+  if (scroller) {
+    const [view, body, origin] = [viewOf(scroller), bodyOf(list), contentTop(scroller)];
+    const box = body === scroller ? { top: origin, bottom: origin + body.scrollHeight } : body.getBoundingClientRect();
+    const slack = Math.max(MAX_MARGIN_PIXELS, last.bottom - last.top);
+    if (first.top > Math.max(view.top, box.top - origin) + slack) return "missing";
+    if (last.bottom < Math.min(view.bottom, box.bottom - origin) - slack) return "missing";
+    inView = rows.filter((row) => row.bottom > view.top && row.top < view.bottom);
+  }
+  if (inView.some(isPlaceholder)) return "missing";
+  if (across && inView.some((row) => drawnWidth(across, row) < across.clientWidth - MAX_MARGIN_PIXELS))
+    return "missing";
+  const counts = list.grid ? rows.map((row) => row.parts.reduce((sum, part) => sum + part.childElementCount, 0)) : [];
+  return new Set(counts).size > 1 ? "thin" : "full";
+}
+
+/** Scrolls a list, and waits until it has drawn what is there.
+ * @param {RowList} list @param {Element | null} across @param {ScrollPosition} to @param {number} [timeout]
+ * @returns {Promise<{rows: DrawnRow[], loading: boolean}>} `loading` says that the page is still at work on them. */
+export async function scrollList(list, across, { top, left }, timeout = DRAW_TIMEOUT) {
+  const { scroller } = list;
+  beginWatch();
+  const movedDown = !!scroller && jump(scroller, { top: top + leastScroll(scroller) });
+  const movedAcross = !!across && jump(across, { left: getComputedStyle(across).direction === "rtl" ? -left : left });
+  if (!movedDown && !movedAcross) return { rows: drawnRows(list), loading: false };
+  const deadline = performance.now() + timeout;
+  await nextTask();
+  for (let idleFrames = 0; ;) {
+    const rows = drawnRows(list);
+    const state = drawingState(list, across, rows);
+    const isOver = state === "thin" ? idleFrames > 0 : idleFrames >= MAX_IDLE_FRAMES && !reported.pending;
+    if (state === "full" || isOver) return { rows, loading: false };
+    if (performance.now() > deadline) return { rows, loading: state === "missing" && reported.pending };
+    const { count } = mutations;
+    await nextFrame();
+    await nextTask();
+    idleFrames = mutations.count === count ? idleFrames + 1 : 0;
+  }
+}

@@ -1,0 +1,169 @@
+// Goes through a list from its first row to its last, a slice of time per call, and leaves it where it was.
+
+import { nextFrame } from "../dom/utils.js";
+import { shown } from "../snapshot/lines.js";
+import { forgetMutations, mutations } from "../dom/mutations.js";
+import { endWatch } from "../actions/settle.js";
+import {
+  WAY_BACK_TIMEOUT,
+  allRowsOf,
+  columnScroller,
+  drawnRows,
+  drawnWidth,
+  isPlaceholder,
+  rowWords,
+  scrollList,
+  scrollPosition,
+  viewOf,
+} from "./drawn_rows.js";
+import { Trail } from "./trail.js";
+import { bodyOf, contentTop, dismissList, sizeOfList } from "./virtual_lists.js";
+
+/** @typedef {import("./drawn_rows.js").DrawnRow} DrawnRow @typedef {{rows: DrawnRow[], top: number}} Batch */
+
+const MAX_SWEPT_ROWS = 100_000;
+/** A call into a cross-site frame has to end within 3 s, with its last wait for rows and the way back. */
+const SWEEP_SLICE = 800;
+/** How often rows that are still being fetched are waited for again. */
+const MAX_LOAD_WAITS = 4;
+/** How many rows are taken at a time from a grid that has drawn them all. */
+const MAX_BATCH_ROWS = 100;
+
+export class Sweep {
+  /** @param {import("./virtual_lists.js").RowList} list */
+  constructor(list) {
+    this.list = list;
+    const rows = drawnRows(list);
+    this.across = columnScroller(list, rows[rows.length >> 1]);
+    this.size = sizeOfList(list, rows);
+    this.hasUndrawn = !!list.scroller || !!this.across || rows.length < this.size.count - 1;
+    this.covered = 0;
+    this.unloaded = 0;
+    this.finished = false;
+    /** It only looked like a virtual list. */
+    this.dismissed = false;
+  }
+
+  /** @param {number} top @param {number} [left] */
+  goTo(top, left = 0) {
+    return scrollList(this.list, this.across, { top, left });
+  }
+
+  /** Takes what `work` yields for one slice of time, or until `isEnough`. Whatever it needs drawn after a yield, it
+   * must scroll to again.
+   * @template T @param {AsyncGenerator<T[]>} work @param {(found: T[]) => boolean} isEnough @returns {Promise<T[]>} */
+  async slice(work, isEnough) {
+    const home = scrollPosition(this.list, this.across);
+    const [seen, fresh, touched] = [new Map(shown), [...mutations.fresh], [...mutations.touched]];
+    const deadline = performance.now() + SWEEP_SLICE;
+    /** @type {T[]} */
+    const found = [];
+    try {
+      while (!this.finished && performance.now() < deadline && !isEnough(found)) {
+        const { value, done } = await work.next();
+        if (done) this.finished = true;
+        else found.push(...value);
+      }
+    } finally {
+      await scrollList(this.list, this.across, home, WAY_BACK_TIMEOUT);
+      endWatch();
+      // The next list of changes is about the page as the agent saw it, and not about the rows that went by.
+      shown.clear();
+      for (const [key, line] of seen) shown.set(key, line);
+      forgetMutations();
+      for (const node of fresh) mutations.fresh.add(node);
+      for (const node of touched) mutations.touched.add(node);
+    }
+    return found;
+  }
+
+  /** Each row once, in order. A batch's rows are drawn as it is yielded, and it may have none.
+   * @returns {AsyncGenerator<Batch>} */
+  async *batches() {
+    const { list } = this;
+    if (!list.scroller) {
+      for (let rows; (rows = drawnRows(list).slice(this.covered, this.covered + MAX_BATCH_ROWS)).length;) {
+        this.covered += rows.length;
+        yield { rows, top: 0 };
+      }
+      return;
+    }
+    if (!list.confirmed) {
+      const { rows, loading } = await this.goTo(list.blankAt - list.scroller.clientHeight / 2);
+      const reach = Math.min(list.scroller.clientHeight / 2, 30);
+      list.confirmed =
+        loading ||
+        rows.some((row) => Math.abs((row.top + row.bottom) / 2 - list.blankAt) < Math.max(reach, row.bottom - row.top));
+      this.dismissed = !list.confirmed;
+      if (this.dismissed) return dismissList(list);
+      yield { rows: [], top: 0 };
+    }
+    yield* this.scrolledBatches(list.scroller);
+  }
+
+  /** @param {Element} scroller @returns {AsyncGenerator<Batch>} */
+  async *scrolledBatches(scroller) {
+    const extent = () => extentOfList(this.list, scroller);
+    const trail = new Trail(extent().top);
+    for (let waits = 0; this.covered < MAX_SWEPT_ROWS && scroller.isConnected;) {
+      const top = trail.next;
+      let { rows, loading } = await this.goTo(top);
+      const view = viewOf(scroller);
+      if (view.bottom >= extent().bottom - 1) {
+        // The last jump is short, so the rows from before it may seem to fill the view.
+        for (let frames = 0; frames < 3; frames++) await nextFrame();
+        rows = drawnRows(this.list);
+      }
+      const batch = loading && ++waits < MAX_LOAD_WAITS ? null : trail.follow(rows, view);
+      if (batch) waits = 0;
+      this.covered += batch?.length ?? 0;
+      this.unloaded += batch?.filter((row) => isPlaceholder(row) && (loading || rowWords(row))).length ?? 0;
+      // A list may end above blank space, and then has been passed once it draws nothing new.
+      const end = batch?.length ? scroller.scrollHeight : extent().bottom;
+      const isDone = batch && (view.bottom >= end - 1 || (!batch.length && view.top < top - 1));
+      yield { rows: batch ?? [], top: view.top };
+      if (isDone) return;
+    }
+  }
+
+  /** The rows of a batch, and the fixed ones, at each stop from the first column to the last.
+   * @param {Batch} batch @returns {AsyncGenerator<DrawnRow[]>} */
+  async *columns({ rows, top }) {
+    const { list, across } = this;
+    const places = new Set(rows.map((row) => row.place));
+    for (let left = 0; ;) {
+      await this.goTo(top, left);
+      const drawn = allRowsOf(list).filter((row) => row.fixed || places.has(row.place));
+      const isLast = !across || left + across.clientWidth >= across.scrollWidth - 1;
+      const sample = drawn.find((row) => !row.fixed);
+      // Pinned columns may hide a part of the view.
+      if (across)
+        left += Math.max(sample ? drawnWidth(across, sample) : 0, across.clientWidth) - across.clientWidth / 4;
+      yield drawn;
+      if (isLast) return;
+    }
+  }
+
+  /** Says how much has been covered, unless that is plainly everything.
+   * @param {string} verb Such as `searched`. @returns {string} */
+  coverage(verb) {
+    const { covered, unloaded, size, list } = this;
+    const kind = list.grid ? "grid" : "list";
+    const total = `${size.exact ? "" : "about "}${Math.max(size.count, covered)} rows of a ${kind}`;
+    const lacking = unloaded ? `; ${unloaded} of them had not loaded` : "";
+    if (this.dismissed || !this.hasUndrawn) return "";
+    if (!this.finished) return `${verb} the first ${covered} of ${total} so far${lacking}`;
+    if (covered >= MAX_SWEPT_ROWS) return `${verb} the first ${covered} of ${total}, which is the limit; filter it`;
+    if (size.exact && covered < size.count - 1)
+      return `${verb} ${covered} of ${total}${lacking}; it does not scroll to the others, and may have pages`;
+    return `${verb} all ${covered} rows of a ${kind} that draws only what is in view${lacking}`;
+  }
+}
+
+/** The stretch of what scrolls that a list takes up.
+ * @param {import("./virtual_lists.js").RowList} list @param {Element} scroller */
+function extentOfList(list, scroller) {
+  if (bodyOf(list) === scroller) return { top: 0, bottom: scroller.scrollHeight };
+  const [{ top, bottom }, origin] = [bodyOf(list).getBoundingClientRect(), contentTop(scroller)];
+  return { top: top - origin, bottom: Math.min(bottom - origin, scroller.scrollHeight) };
+}

@@ -1,0 +1,59 @@
+use tabherd_tests::Tester;
+
+use super::{outline, read};
+
+fn row(attributes: &str, cells: &[(usize, &str)]) -> String {
+    let cell =
+        |(column, text): &(usize, &str)| format!("<div role=gridcell aria-colindex={column}>{text}</div>");
+    format!("<div role=row {attributes}>{}</div>", cells.iter().map(cell).collect::<String>())
+}
+
+#[tokio::test]
+async fn a_grid_goes_by_its_indexes_and_says_its_size() {
+    let agent = Tester::start().await;
+    let header =
+        row("aria-rowindex=1", &[(1, "Name"), (2, "Team"), (3, "City")]).replace("gridcell", "columnheader");
+    let rows = [
+        row("aria-rowindex=3", &[(3, "Oslo")]),
+        row("aria-rowindex=2", &[(3, "Lagos"), (2, "Red")]),
+        row("aria-rowindex=3", &[(1, "Bob")]),
+        row("aria-rowindex=2", &[(1, "Ada")]),
+    ];
+    let page =
+        agent.goto(&format!("<div role=grid aria-rowcount=41>{header}{}</div><p>End", rows.concat())).await;
+    assert_eq!(
+        outline(&page),
+        "- grid [rows=40]\n  - row: Name | Team | City\n  - row: Ada | Red | Lagos\n  - row: Bob |  | Oslo\n- text: End\n"
+    );
+    let table = read(&agent).await.shows("2 of 40 rows");
+    assert_eq!(
+        outline(&table).trim_end(),
+        "Table: 40 rows\n\n| Name | Team | City |\n| --- | --- | --- |\n| Ada | Red | Lagos |\n| Bob |  | Oslo |\n\nEnd"
+    );
+}
+
+#[tokio::test]
+async fn a_grid_without_indexes_goes_by_position() {
+    let agent = Tester::start().await;
+    let pane = |left: u32, rows: [(u32, &str); 2]| {
+        let row = |(top, text)| format!("<div role=row style=top:{top}px><div role=cell>{text}</div></div>");
+        format!("<div style=left:{left}px>{}</div>", rows.map(row).concat())
+    };
+    let panes = pane(100, [(30, "Oslo"), (0, "Lagos")]) + &pane(0, [(0, "Ada"), (30, "Bob")]);
+    let style = "<style>[style]{position:absolute;top:0;width:90px}</style>";
+    let page =
+        agent.goto(&format!("{style}<div role=table style=width:200px;height:60px>{panes}</div>")).await;
+    assert_eq!(outline(&page), "- table\n  - row: Ada | Lagos\n  - row: Bob | Oslo\n");
+    read(&agent).await.shows("| Ada | Lagos |\n| Bob | Oslo |");
+}
+
+#[tokio::test]
+async fn a_pinned_button_belongs_to_its_whole_row() {
+    let agent = Tester::start().await;
+    let rows = row("aria-rowindex=1", &[(1, "<b id=who>Ada</b>")])
+        + &row("aria-rowindex=1", &[(2, "<button onclick=report(who.textContent)>Open</button>")]);
+    let sort = "<button onclick=who.textContent=`Bob`>Sort</button>";
+    let page = agent.goto(&format!("{sort}<div role=grid>{rows}</div>")).await;
+    agent.click(&page.ref_of("Sort")).await.ok();
+    agent.click(&page.ref_of("Open")).await.refused("stale_ref");
+}

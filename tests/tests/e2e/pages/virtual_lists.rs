@@ -1,0 +1,151 @@
+use serde_json::json;
+use tabherd_tests::{Agent, Tester};
+
+use super::{find, read, select};
+
+/// A list of `names` that has ten elements, and gives each another row as it scrolls. `row` is a script's template
+/// for the row `n`.
+fn recycling_list(names: &str, row: &str) -> String {
+    format!(
+        "<div id=pane style=height:200px;overflow:auto><div id=rows style=position:relative></div></div><p>End</p>
+        <script>const names = {names};
+        rows.innerHTML = '<div style=position:absolute;height:25px><span></span><button>Drop</button></div>'.repeat(10);
+        const draw = pane.onscroll = () => {{
+          rows.style.height = names.length * 25 + 'px';
+          const first = Math.min(pane.scrollTop / 25 | 0, names.length - 10);
+          [...rows.children].forEach((box, k) => {{
+            const n = first + k;
+            box.style.top = n * 25 + 'px';
+            box.firstChild.innerHTML = `{row}`;
+            box.lastChild.onclick = () => {{ report(names.splice(n, 1) + '@' + n); draw() }};
+          }});
+        }};
+        draw()</script>"
+    )
+}
+
+fn crates(count: usize) -> String {
+    recycling_list(&format!("Array.from({{length: {count}}}, (_, n) => `Crate ${{n}}.`)"), "${names[n]}")
+}
+
+/// All of a reading, through its cursors.
+async fn read_whole(agent: &Agent) -> String {
+    let mut reply = read(agent).await;
+    let mut text = reply.text.clone();
+    while let Some(cursor) = reply.headers("more").first().map(ToString::to_string) {
+        reply = agent.call("browser_read", json!({ "cursor": cursor })).await.ok();
+        text += &reply.text;
+    }
+    text
+}
+
+fn numbers_after(text: &str, word: &str) -> Vec<usize> {
+    text.split(word).skip(1).filter_map(|rest| rest.split('.').next()?.parse().ok()).collect()
+}
+
+#[tokio::test]
+async fn a_search_goes_through_a_virtual_list_and_its_refs_keep_their_rows() {
+    let agent = Tester::start().await;
+    let page = agent.goto(&crates(10_000)).await.shows("[rows=~10000]");
+    find(&agent, "Barrel").await.shows("searched all 10000 rows");
+    assert_eq!(agent.snapshot().await.refs_of("Drop"), page.refs_of("Drop"));
+    let found = find(&agent, "Crate 9876.").await;
+    agent.click(&found.ref_of("Drop")).await.ok();
+    agent.click(&page.refs_of("Drop")[2]).await.ok();
+    agent.click(&page.refs_of("Drop")[2]).await.refused("stale_ref");
+    agent.click(&page.refs_of("Drop")[5]).await.ok();
+    agent.site.expect(&["Crate 9876.@9876", "Crate 2.@2", "Crate 5.@4"]).await;
+}
+
+#[tokio::test]
+async fn rows_that_say_the_same_are_told_apart_by_their_place() {
+    let agent = Tester::start().await;
+    let page = agent.goto(&recycling_list("Array(500).fill('Untitled')", "${names[n]}")).await;
+    let scroll = json!({ "ref": page.ref_of("scrollable"), "direction": "down", "amount": 5000 });
+    agent.call("browser_scroll", scroll).await.ok();
+    agent.click(&page.refs_of("Drop")[3]).await.ok();
+    agent.site.expect(&["Untitled@3"]).await;
+}
+
+#[tokio::test]
+async fn a_reading_has_every_row_once_and_what_follows() {
+    let agent = Tester::start().await;
+    agent.goto(&crates(2000)).await;
+    let text = read_whole(&agent).await;
+    assert_eq!(numbers_after(&text, "Crate "), Vec::from_iter(0..2000));
+    assert!(text.contains("all 2000 rows") && text.contains("End"), "{text}");
+    agent.snapshot().await.shows("Crate 0.");
+}
+
+#[tokio::test]
+async fn rows_that_are_fetched_as_they_come_into_view_are_waited_for() {
+    let agent = Tester::start().await;
+    let list = recycling_list("Array(60)", "${names[n] ?? (wanted.push(n), 'Loading…')}");
+    let fetching = "const fetchRows = () => setTimeout(() => { for (const n of wanted.splice(0)) names[n] = `Crate ${n}.`; draw() }, 150);
+        pane.addEventListener('scroll', fetchRows); fetchRows()";
+    agent.goto(&format!("<script>const wanted = []</script>{list}<script>{fetching}</script>")).await;
+    assert_eq!(numbers_after(&read_whole(&agent).await, "Crate "), Vec::from_iter(0..60));
+}
+
+#[tokio::test]
+async fn a_list_that_guesses_where_its_rows_are_loses_none() {
+    let agent = Tester::start().await;
+    // It takes each row to be 20 pixels high, and they are 30.
+    agent
+        .goto(
+            "<div id=pane style=height:200px;overflow:auto><div id=rows style=height:4000px;box-sizing:border-box></div></div>
+            <script>(pane.onscroll = () => { const first = pane.scrollTop / 20 | 0;
+              rows.style.paddingTop = Math.min(first * 20, 3790) + 'px';
+              rows.innerHTML = Array.from({length: 7}, (_, k) => `<div style=height:30px>Crate ${first + k}.</div>`).join('') })()
+            </script>",
+        )
+        .await;
+    assert_eq!(numbers_after(&read_whole(&agent).await, "Crate "), Vec::from_iter(0..197));
+}
+
+#[tokio::test]
+async fn a_grid_that_draws_only_its_visible_columns_has_whole_rows() {
+    let agent = Tester::start().await;
+    agent
+        .goto(
+            "<style>#rows div{position:absolute;height:25px;width:100px}</style>
+            <div id=pane role=grid style=height:200px;width:300px;overflow:auto>
+            <div id=rows style=position:relative;height:1500px;width:1200px></div></div>
+            <script>const span = (first, count, end) => Array.from({length: count}, (_, k) => first + k).filter((n) => n < end);
+            (pane.onscroll = () => rows.innerHTML = span(pane.scrollTop / 25 | 0, 9, 60).map((r) =>
+              `<div role=row style=top:${r * 25}px>` + span(pane.scrollLeft / 100 | 0, 4, 12).map((c) =>
+                `<div role=gridcell style=left:${c * 100}px onclick=report(textContent)>r${r}c${c};</div>`).join('') + '</div>').join(''))()
+            </script>",
+        )
+        .await;
+    let row = (0..12).map(|column| format!("r47c{column};")).collect::<Vec<_>>().join(" | ");
+    read(&agent).await.shows(&format!("| {row} |")).shows("all 60 rows");
+    let found = find(&agent, "r47c10;").await.shows(&row);
+    agent.click(&found.ref_of(r#"gridcell "r47c10;""#)).await.ok();
+    agent.site.expect(&["r47c10;"]).await;
+}
+
+#[tokio::test]
+async fn a_blank_stretch_alone_makes_no_virtual_list() {
+    let agent = Tester::start().await;
+    agent.goto("<div style=height:9000px><p>One<p>Two<p>Three</div><h2>End</h2>").await.lacks("rows");
+    read(&agent).await.shows("One\n\nTwo\n\nThree\n\n## End").lacks("note:");
+}
+
+#[tokio::test]
+async fn a_far_option_of_a_virtual_list_is_chosen() {
+    let agent = Tester::start().await;
+    let page = agent
+        .goto(
+            "<div role=combobox id=box aria-label=Dock aria-controls=pane onclick=pane.hidden=false;draw()>None</div>
+            <div id=pane role=listbox hidden style=height:200px;overflow:auto onscroll=draw()
+              onclick=box.textContent=event.target.textContent;hidden=true><div id=rows style=height:250000px;position:relative></div></div>
+            <script>const draw = () => { const first = Math.min(pane.scrollTop / 25 | 0, 9990);
+              rows.innerHTML = Array.from({length: 10}, (_, k) =>
+                `<div role=option style=position:absolute;height:25px;top:${(first + k) * 25}px>Dock ${first + k}</div>`).join('') }</script>",
+        )
+        .await;
+    let list = page.ref_of("Dock");
+    select(&agent, &list, &["Dock 9990"]).await.ok().shows(": Dock 9990");
+    select(&agent, &list, &["Pier 1"]).await.refused("invalid_argument").shows("searched all 10000 rows");
+}
