@@ -141,7 +141,7 @@ class MarkdownWriter {
     if (isNativeField(element) || tag === "img" || role === "iframe") {
       if (!drawn || !hasRoomToShow(element)) return;
     }
-    if (isNativeField(element)) return void (this.words += fieldText(element));
+    if (isNativeField(element)) return void (this.words += fieldMarkdown(element));
     const bare = (!element.firstChild || element instanceof SVGElement) && drawn;
     const ligature = drawn && ligatureOf(element) && isLegible(element, style) ? ligatureOf(element) : null;
     const picture =
@@ -275,7 +275,7 @@ class MarkdownWriter {
 }
 
 /** @param {Element} field */
-function fieldText(field) {
+function fieldMarkdown(field) {
   const checked = checkedState(field);
   if (checked !== null) return checked === "true" ? "[x] " : "[ ] ";
   const value = valueOf(field);
