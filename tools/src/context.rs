@@ -30,10 +30,10 @@ use tabherd_providers::outputs::Outputs;
 use tokio::time::Instant;
 use url::Url;
 
-/// What a handler knows of the call besides its arguments.
+/// What a handler knows of the call besides its arguments. Most tools are the browser's, so that family is the default.
 #[derive(Clone)]
 pub struct Context<Family = Browser> {
-    pub(crate) services: Arc<Services>,
+    services: Arc<Services>,
     family: PhantomData<fn() -> Family>,
     pub caller: Caller,
     /// The scrubber that redacts the reply. A handler widens its scope to wherever it gets text from.

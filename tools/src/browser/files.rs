@@ -63,8 +63,7 @@ pub(super) fn named<'a>(
 }
 
 pub(super) async fn read(context: &Context, file: &str, from: Option<u64>) -> Result<Reply, ToolError> {
-    let Passage { name, text, next, notes } =
-        context.services.outputs.read(context.caller.id, file, from).await?;
+    let Passage { name, text, next, notes } = context.outputs().read(context.caller.id, file, from).await?;
     let view = View { more: next.map(|next| format!("{name}{CURSOR_MARK}{next}")), ..View::new(text) };
     Ok(Reply::new([Header::field("file", &name)]).with(notes.into_iter().map(Header::note)).with_view(view))
 }
