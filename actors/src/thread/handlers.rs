@@ -52,7 +52,7 @@ impl Handler<FindTab> for Thread {
                 Ok(Choice::New(checkpoint)) => {
                     let browser_kind = remote
                         .map_or(BrowserKind::Own, |remote| BrowserKind::Remote { remote, borrowed: None });
-                    thread.open_tab(checkpoint, browser_kind, None)
+                    thread.open_tab(*checkpoint, browser_kind, None)
                 }
                 Ok(Choice::Open(tab)) => Box::pin(fut::ok(tab)),
                 Err(error) => Box::pin(fut::err(error)),

@@ -30,7 +30,7 @@ pub(super) struct Profiles {
 /// The tab that a call means.
 pub(super) enum Choice {
     Open(TabRef),
-    New(Checkpoint),
+    New(Box<Checkpoint>),
 }
 
 impl Tabs {
@@ -98,7 +98,8 @@ impl Tabs {
             (Which::NewPictured, Some(_)) => Err(invalid("A browser is launched already. Close it first.")),
             (Which::NewPictured, None) => {
                 let usual = self.room_for_a_tab(caller, settings)?;
-                Ok(Choice::New(Checkpoint { pictured: true, viewport: settings.action_viewport, ..usual }))
+                let viewport = settings.action_viewport;
+                Ok(Choice::New(Box::new(Checkpoint { pictured: true, viewport, ..usual })))
             }
             (_, Some(_)) => Err(pictures_first()),
             (Which::Selected(id), _) => {
@@ -107,10 +108,10 @@ impl Tabs {
             (Which::New { include_image, viewport }, _) => {
                 let usual = self.room_for_a_tab(caller, settings)?;
                 let viewport = viewport.unwrap_or(usual.viewport);
-                Ok(Choice::New(Checkpoint { include_image, viewport, ..usual }))
+                Ok(Choice::New(Box::new(Checkpoint { include_image, viewport, ..usual })))
             }
             (Which::CurrentOrFirst, _) if wants_remote || self.open.is_empty() => {
-                self.room_for_a_tab(caller, settings).map(Choice::New)
+                self.room_for_a_tab(caller, settings).map(Box::new).map(Choice::New)
             }
             (Which::Current | Which::CurrentOrFirst, _) => {
                 let none =
