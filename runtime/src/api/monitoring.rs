@@ -27,6 +27,6 @@ async fn health(daemon: State) -> Result<(StatusCode, Json<Health>), ApiError> {
 }
 
 async fn metrics(daemon: State) -> Result<impl IntoResponse, ApiError> {
-    let text = daemon.services.metrics.render().map_err(|error| ApiError::internal(error))?;
+    let text = daemon.services.metrics.render().map_err(ApiError::internal)?;
     Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }

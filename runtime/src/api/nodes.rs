@@ -33,7 +33,7 @@ async fn drain(daemon: State) -> ApiResult<usize> {
     daemon.record_subject("drain", cluster.about().machine);
     // No agent may be left halfway because the operator has stopped waiting.
     let draining = tokio::spawn(async move { cluster.drain(&services).await });
-    Ok(Json(draining.await.map_err(|error| ApiError::internal(error))??))
+    Ok(Json(draining.await.map_err(ApiError::internal)??))
 }
 
 async fn undrain(daemon: State) -> ApiResult<()> {
