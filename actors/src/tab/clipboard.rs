@@ -10,18 +10,12 @@ use super::TabRef;
 const MAX_SHOWN_BYTES: usize = 400;
 
 pub(super) fn copy(tab: &TabRef, mut clipboard: Clipboard) {
-    // What a person copies, such as a recovery code, is not for the agent.
-    if tab.state().is_operated_by_person() {
-        return;
-    }
     let redacted = match clipboard.redact(tab.scrubber()) {
         true => format!("; its secret was redacted, and pastes as {MASK}"),
         false => String::new(),
     };
     tab.note(match clipboard.is_empty() {
-        true => {
-            "the page copied something that is no text or is too large, so your clipboard is empty".to_owned()
-        }
+        true => "the page copied no text, or too much, so your clipboard is empty".to_owned(),
         false => {
             format!("copied {} to your clipboard, which Control+v pastes{redacted}", describe(&clipboard))
         }

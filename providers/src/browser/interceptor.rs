@@ -94,17 +94,14 @@ pub trait RequestInterceptor: Send + Sync {
         None
     }
 
-    /// Whether a request that starts now is kept for [`Page::list_requests`](super::Page::list_requests).
-    fn logs_requests(&self) -> bool {
+    /// Whether the agent has the page. What a person does in it, such as their requests and copies, is not the
+    /// agent's to see.
+    fn is_with_agent(&self) -> bool {
         false
     }
 
     /// Takes what the page has copied.
     fn copied(&self, _clipboard: Clipboard) {}
-
-    fn is_operated_by_person(&self) -> bool {
-        false
-    }
 
     /// Wakes the owner, even if no call is running, for a popup, a download, a navigation, a write to storage, or
     /// the loss of the page.

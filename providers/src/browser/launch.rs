@@ -63,8 +63,10 @@ const FLAGS: &[&str] = &[
     "--force-color-profile=srgb",
     // Left alone, each renderer keeps megabytes of dead documents before it first collects them.
     "--js-flags=--optimize-for-size --initial-heap-size=2",
-    // Without a mouse attached, pages would hide their hover menus.
-    "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
+    // Without a mouse attached, pages would hide their hover menus. And on Linux the middle button would paste what
+    // any agent has last selected.
+    "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4,\
+     selectionClipboardBufferAvailable=false",
 ];
 
 const DISABLED_FEATURES: &[&str] = &[

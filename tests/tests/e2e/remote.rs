@@ -237,4 +237,9 @@ async fn the_agent_s_copies_and_passkeys_stay_out_of_their_browser_and_their_own
     agent.click(&page.ref_of("Go")).await.shows("copied \"invite\"").shows("asked for a passkey");
     person.notify_one();
     site.expect(&["NotAllowedError", "TypeError"]).await;
+
+    agent.call("browser_open", json!({"url": site.origin() + "/keys"})).await.ok();
+    agent.call("browser_handoff", json!({"reason": "Use your passkey"})).await.refused("approval_pending");
+    person.notify_one();
+    site.expect(&["NotAllowedError", "TypeError", "TypeError"]).await;
 }

@@ -12,7 +12,8 @@ use crate::tab::{Step, TabRef};
 /// `None` if the page waits for nothing.
 pub(super) fn question(tab: &TabRef, page: &LivePage) -> Option<Question> {
     if !page.holds_requests() {
-        if page.interceptor.attribution().forget_waiting() {
+        // A form that was sent to a new window goes on waiting in that tab.
+        if page.interceptor.attribution().forget_waiting() && !page.has_popup_that_waits() {
             tab.note("the page left while a write of an earlier action was waiting, so that was not sent");
         }
         let downloads = page.unapproved_downloads.borrow();

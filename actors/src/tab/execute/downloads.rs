@@ -1,7 +1,7 @@
 //! Keeps what a page has downloaded among the thread's files.
 
 use tabherd_config::Origin;
-use tempfile::TempPath;
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::tab::lifecycle::LivePage;
 use crate::tab::{Controller, TabRef};
@@ -17,6 +17,17 @@ pub struct Download {
 }
 
 impl Download {
+    /// For a file that the page has given in another way.
+    pub(super) async fn of_bytes(
+        name: String,
+        bytes: Vec<u8>,
+        sources: Vec<Origin>,
+    ) -> std::io::Result<Self> {
+        let file = NamedTempFile::new()?.into_temp_path();
+        tokio::fs::write(&file, bytes).await?;
+        Ok(Self { name, file, sources })
+    }
+
     pub fn site(&self) -> Option<&Origin> {
         self.sources.last()
     }

@@ -54,10 +54,6 @@ pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&
                     format!("the download \"{name}\" failed: the server refused it or broke off")
                 }
             },
-            // A person has not asked for a file among the agent's.
-            PageEvent::Print(_) | PageEvent::PasskeyRefused if tab.state().is_operated_by_person() => {
-                continue;
-            }
             PageEvent::Print(printout) => {
                 receive_printout(tab, opener, printout).await;
                 continue;

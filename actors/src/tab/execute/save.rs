@@ -1,14 +1,12 @@
 //! Saves a page among the thread's files: at the agent's word, or because the page called `print()`.
 
-use std::io::Write;
 use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use tabherd_config::{ErrorCode, ToolError};
 use tabherd_providers::blocking;
-use tabherd_providers::browser::{Format, PageError, Printed, Printout, Reading, ScreenshotArea};
-use tempfile::NamedTempFile;
+use tabherd_providers::browser::{Format, PageError, Printed, Printout, Reading, ScreenshotArea, ShownPdf};
 
 use super::Download;
 use crate::tab::lifecycle::LivePage;
@@ -27,6 +25,13 @@ pub(super) async fn save(tab: &TabRef, page: &LivePage, format: SaveFormat) -> R
     }
     let (extension, file, notes) = match format {
         SaveFormat::Pdf => {
+            // A printout has only their text, or an empty box in their place.
+            for ShownPdf { name, file, sources, is_page } in page.shown_pdfs().await? {
+                Download::of_bytes(name, file, sources).await.map_err(failed)?.receive(tab, page).await;
+                if is_page {
+                    return Ok(());
+                }
+            }
             let Printed { file, notes } = page.print().await?;
             ("pdf", file, notes.into_iter().map(str::to_owned).collect())
         }
@@ -73,14 +78,10 @@ pub(super) async fn receive_printout(tab: &TabRef, page: &LivePage, printout: Pr
         (file_name(tab, &printout.title, "pdf"), printout.origin.clone().or_else(|| page.origin()));
     let printing = async {
         let Printed { file, notes } = page.print_copy(printout).await?;
-        let write = move || {
-            let mut temporary = NamedTempFile::new()?;
-            temporary.write_all(&file).map(|()| temporary.into_temp_path())
-        };
-        Ok((blocking(write).await.map_err(failed)?, notes))
+        Ok((Download::of_bytes(name, file, Vec::from_iter(origin)).await.map_err(failed)?, notes))
     };
     match printing.await {
-        Ok((file, notes)) => {
+        Ok((download, notes)) => {
             tab.note(
                 ["the page asked to print, which gives a PDF"]
                     .into_iter()
@@ -88,7 +89,7 @@ pub(super) async fn receive_printout(tab: &TabRef, page: &LivePage, printout: Pr
                     .collect::<Vec<_>>()
                     .join("; "),
             );
-            Download { name, file, sources: Vec::from_iter(origin) }.receive(tab, page).await;
+            download.receive(tab, page).await;
         }
         Err(PageError::Refused(error)) => {
             tab.note(format!("the page asked to print, which failed: {}", error.message))

@@ -248,17 +248,12 @@ impl RequestInterceptor for TabInterceptor {
         Some(self.tab.services.outputs.limits().file_bytes)
     }
 
-    /// What a person does in a tab is not the agent's to see.
-    fn logs_requests(&self) -> bool {
+    fn is_with_agent(&self) -> bool {
         self.tab.controller() == crate::tab::Controller::Agent
     }
 
     fn copied(&self, clipboard: Clipboard) {
         clipboard::copy(&self.tab, clipboard);
-    }
-
-    fn is_operated_by_person(&self) -> bool {
-        self.tab.state().is_operated_by_person()
     }
 
     fn notify_changed(&self) {

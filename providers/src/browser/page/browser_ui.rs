@@ -6,6 +6,7 @@ use std::sync::Arc;
 use chromiumoxide_cdp::cdp::js_protocol::runtime::{EvaluateParams, ExecutionContextId};
 use serde::Deserialize;
 use serde_json::json;
+use tabherd_config::Origin;
 
 use super::{Clipboard, Ownership, PageEvent, Printout, Shared};
 use crate::browser::cdp::{Event, Session};
@@ -39,12 +40,15 @@ impl Shared {
 
     pub(super) fn on_browser_ui(self: &Arc<Self>, session: &Session, event: Event<'_>) -> Option<()> {
         let BindingCalled { payload, execution_context_id: context } = event.read()?;
+        let is_with_agent = self.interceptor().is_with_agent();
         match serde_json::from_str(&payload).ok()? {
+            // What a person copies or prints, such as their recovery codes, is not for the agent.
+            UiRequest::Copy(_) | UiRequest::Print(_) if !is_with_agent => {}
             UiRequest::Copy(clipboard) => self.interceptor().copied(clipboard),
             UiRequest::Print(printout) => {
                 let origin = self.state().frames.iter().find_map(|frame| {
                     let is_source = frame.session.id == session.id && frame.world.as_ref()?.id == context;
-                    is_source.then(|| tabherd_config::Origin::of_address(&frame.origin))?
+                    is_source.then(|| Origin::of_address(&frame.origin))?
                 });
                 self.file_recipient().report(PageEvent::Print(printout.of(origin)));
             }
@@ -56,7 +60,7 @@ impl Shared {
                 );
                 let context_id = Some(ExecutionContextId::new(context));
                 session.post(EvaluateParams { context_id, ..EvaluateParams::new(answer) });
-                if is_refused {
+                if is_refused && is_with_agent {
                     self.report(PageEvent::PasskeyRefused);
                 }
             }
@@ -67,6 +71,6 @@ impl Shared {
     /// Whether a person is working this page in a window, where they can answer the browser's own prompts.
     fn has_person_at_hand(&self) -> bool {
         let is_theirs = self.ownership == Ownership::Borrowed && !self.state().settle.is_active();
-        is_theirs || self.interceptor().is_operated_by_person() && self.context.browser.has_windows()
+        is_theirs || !self.interceptor().is_with_agent() && self.context.browser.has_windows()
     }
 }

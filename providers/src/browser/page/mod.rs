@@ -7,6 +7,7 @@ mod frames;
 mod input;
 mod lifecycle;
 mod network;
+mod pdfs;
 mod read;
 mod script_calls;
 mod storage;
@@ -47,6 +48,7 @@ pub use self::network::downloads::DownloadFailure;
 pub(super) use self::network::requests::{NetworkEvent, Sent};
 pub(super) use self::network::sockets::intercept_worker_messages;
 use self::network::sockets::{WorkerListener, stop_intercepting_messages};
+pub use self::pdfs::ShownPdf;
 pub use self::read::lines::Line;
 pub use self::read::print::{Printed, Printout};
 pub use self::read::screencast::{FrameSize, Screen, Screencast};
@@ -101,7 +103,7 @@ pub(crate) struct State {
     request_log: network::log::RequestLog,
     downloads: network::downloads::Downloads,
     uploads: input::upload::UploadState,
-    embedded_pdfs: read::embedded_pdfs::EmbeddedPdfs,
+    pdfs: pdfs::Pdfs,
     input: input::mouse::InputState,
     storage: storage::events::StorageWatch,
     screencast: read::screencast::ScreencastState,
@@ -162,6 +164,12 @@ pub enum PageEvent {
     ExternalProtocol(String),
 }
 
+impl PageEvent {
+    fn is_download(&self) -> bool {
+        matches!(self, Self::Downloaded { .. } | Self::DownloadFailed { .. })
+    }
+}
+
 impl Shared {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock()
@@ -180,9 +188,7 @@ impl Shared {
 
     fn report(&self, page_event: PageEvent) {
         // One that does not fit is dropped outside the lock, since a popup closes itself then.
-        let is_download =
-            matches!(page_event, PageEvent::Downloaded { .. } | PageEvent::DownloadFailed { .. });
-        let room = if is_download { MAX_DOWNLOAD_EVENTS } else { MAX_PAGE_EVENTS };
+        let room = if page_event.is_download() { MAX_DOWNLOAD_EVENTS } else { MAX_PAGE_EVENTS };
         let _surplus = self.update(|state| {
             let fits = state.page_events.len() < room;
             state.page_events.push(page_event);
@@ -194,7 +200,7 @@ impl Shared {
     /// The page that opened this one, if it is still there and the agent has them both.
     fn opener(&self) -> Option<Arc<Self>> {
         let opener = self.state().opener.upgrade()?;
-        (opener.loss().is_none() && !self.interceptor().is_operated_by_person()).then_some(opener)
+        (opener.loss().is_none() && self.interceptor().is_with_agent()).then_some(opener)
     }
 
     /// The page whose tab is told of this one's files. A popup that the agent has not worked in is often only there
@@ -328,6 +334,12 @@ impl Page {
 
     pub fn take_events(&self) -> Vec<PageEvent> {
         std::mem::take(&mut self.0.state().page_events)
+    }
+
+    /// Whether one of the events that have not been taken is a popup with a held request.
+    pub fn has_popup_that_waits(&self) -> bool {
+        let waits = |event: &PageEvent| matches!(event, PageEvent::Popup(popup) if !popup.held().is_empty());
+        self.0.state().page_events.iter().any(waits)
     }
 
     pub fn dialog(&self) -> Option<Dialog> {

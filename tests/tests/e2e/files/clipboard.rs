@@ -65,3 +65,17 @@ async fn a_copied_secret_stays_redacted_and_no_paste_reaches_a_password_field() 
     }
     daemon.site.expect(&["key [secret]"; 2]).await;
 }
+
+#[tokio::test]
+async fn the_middle_button_pastes_no_other_agent_s_selection() {
+    for daemon in on_both_browsers().await {
+        let (ada, bob) = (daemon.agent("ada", GRANTED).await, daemon.agent("bob", GRANTED).await);
+        let own = ada.goto("<input aria-label=Note value=private>").await.ref_of("Note");
+        ada.call("browser_click", json!({"ref": own, "count": 3})).await.ok();
+        for markup in [FIELD.to_owned(), format!("<iframe sandbox srcdoc='{FIELD}'></iframe>")] {
+            let field = bob.goto(&markup).await.ref_of("Scratch");
+            bob.call("browser_click", json!({"ref": field, "button": "middle"})).await.ok();
+            bob.snapshot().await.shows("Scratch").lacks("private");
+        }
+    }
+}

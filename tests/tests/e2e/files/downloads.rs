@@ -1,6 +1,7 @@
 use std::fs;
 
-use tabherd_tests::{Daemon, GRANTED, LOCAL, Tester};
+use serde_json::json;
+use tabherd_tests::{Agent, Daemon, GRANTED, LOCAL, Tester, eventually};
 
 use super::{PASSWORD, download, downloads, on_both_browsers, read_file, small_pdf};
 
@@ -21,6 +22,8 @@ const WAYS: &str = r#"<script>
   <button onclick="window.open('/starting')">Way</button>
   <a href=/sheet target=inner>Way</a><iframe name=inner hidden></iframe>
   <form action=/sheet target=_blank><button>Way</button></form>
+  <button onclick="location = 'data:text/csv,a,b'">Way</button>
+  <button onclick="const popup = window.open(); setTimeout(() => popup.location = '/sheet', 100)">Way</button>
   <button onclick="pick()">Way</button>
   <button onclick="for (let n = 0; n < 12; n++) link(blob(), n + '.csv')">All</button>"#;
 
@@ -34,7 +37,7 @@ async fn every_way_of_making_a_download_gives_a_file_unasked_on_a_granted_site()
         let page = ada.goto(WAYS).await;
         let ways = page.refs_of("\"Way\"").into_iter().map(|way| (way, 1));
         for (way, count) in ways.chain([(page.ref_of("All"), 12)]) {
-            for file in downloads(&ada, ada.click(&way).await, count).await {
+            for file in downloads(&ada, ada.click(&way).await.lacks("not a web page"), count).await {
                 assert_eq!(fs::read_to_string(file).unwrap(), "a,b", "{way}");
             }
         }
@@ -47,7 +50,7 @@ async fn a_download_that_fails_is_told() {
     let agent = Tester::start().await;
     let link = agent.goto("<a href=/missing download=list.csv>Fetch</a>").await.ref_of("Fetch");
     let mut reply = agent.click(&link).await;
-    tabherd_tests::eventually("a reply tells of it", async || {
+    eventually("a reply tells of it", async || {
         let is_told = reply.text.contains("failed: the server refused it");
         reply = agent.snapshot().await;
         is_told
@@ -55,8 +58,26 @@ async fn a_download_that_fails_is_told() {
     .await;
 }
 
+async fn saves_the_original(agent: &Agent) {
+    let files = downloads(agent, agent.call("browser_save", json!({"as": "pdf"})).await, 1).await;
+    assert_eq!(fs::read_to_string(&files[0]).unwrap(), small_pdf("Quince 88"));
+}
+
 #[tokio::test]
-async fn a_pdf_is_read_wherever_a_page_shows_it() {
+async fn a_form_s_download_in_a_new_window_comes_after_its_yes() {
+    for daemon in on_both_browsers().await {
+        daemon.site.route("/make", async |_| ([("content-disposition", "attachment")], "a,b"));
+        let ada = daemon.agent("ada", GRANTED).await;
+        let page = ada.goto("<form method=post action=/make target=_blank hidden></form><button onclick=document.forms[0].submit()>Next</button>").await;
+        ada.click(&page.ref_of("Next")).await.shows("whose form is held").lacks("was not sent");
+        let pending = ada.call("browser_snapshot", json!({"tab": "t2"})).await;
+        let files = downloads(&ada, daemon.allow(&ada, pending, "request").await, 1).await;
+        assert_eq!(fs::read_to_string(&files[0]).unwrap(), "a,b");
+    }
+}
+
+#[tokio::test]
+async fn a_pdf_is_read_and_saved_wherever_a_page_shows_it() {
     for daemon in on_both_browsers().await {
         daemon.site.route("/bill", async |_| ([("content-type", "application/pdf")], small_pdf("Quince 88")));
         let ada = daemon.agent("ada", GRANTED).await;
@@ -68,17 +89,21 @@ async fn a_pdf_is_read_wherever_a_page_shows_it() {
         };
         for markup in [
             "<embed src=/bill type=application/pdf>",
-            "<object data=/bill type=application/pdf></object>",
+            "<object data=/bill type=application/pdf>No viewer</object>",
             "<embed src=/bill>",
         ] {
             ada.goto(markup).await.shows("Quince 88");
+            saves_the_original(&ada).await;
         }
+        ada.navigate(&(daemon.site.origin() + "/bill")).await.shows("Quince 88");
+        saves_the_original(&ada).await;
         for tag in ["iframe", "embed type=application/pdf"] {
             let page =
                 ada.goto(&with_blob(format!("out.innerHTML = `<${{'{tag}'}} src=${{address}}>`"))).await;
             ada.click(&page.ref_of("View")).await.shows("Quince 88");
-            ada.call("browser_read", serde_json::json!({})).await.shows("Quince 88");
-            ada.call("browser_find", serde_json::json!({"text": "quince"})).await.shows("Quince 88");
+            ada.call("browser_read", json!({})).await.shows("Quince 88");
+            ada.call("browser_find", json!({"text": "quince"})).await.shows("Quince 88");
+            saves_the_original(&ada).await;
         }
         let page = ada.goto(&with_blob("window.open(address)".to_owned())).await;
         let files = downloads(&ada, ada.click(&page.ref_of("View")).await, 1).await;

@@ -115,7 +115,7 @@ async fn a_drop_asks_like_any_upload_and_fails_if_nothing_takes_it() {
     const PAGE: &str = r#"<script>const names = entry => entry.isFile ? entry.fullPath
         : new Promise(done => entry.createReader().readEntries(done)).then(all => Promise.all(all.map(names))).then(all => all.sort());
       document.ondragover = document.ondrop = () => false</script>
-      <p style=padding:40px ondrop="Promise.all([...event.dataTransfer.items].map(it => names(it.webkitGetAsEntry()))).then(report)">Inbox</p>
+      <p style=padding:40px;cursor:pointer onclick="report('clicked')" ondrop="Promise.all([...event.dataTransfer.items].map(it => names(it.webkitGetAsEntry()))).then(report)">Inbox</p>
       <p style=padding:40px>Imprint</p>"#;
     for daemon in on_both_browsers().await {
         let ada = with_folders(&daemon, GRANTED).await;

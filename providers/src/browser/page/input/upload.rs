@@ -81,7 +81,7 @@ impl Page {
             Delivery::Dropped
         } else {
             return Err(invalid(format!(
-                "{} was clicked, but asked for no file and took no drop. Use the ref of the file field, its button or a drop zone.",
+                "{} was clicked, but asked for no file and took no drop. It may have opened a menu. Use the ref of the file field, its button or a drop zone.",
                 target.description
             )));
         };

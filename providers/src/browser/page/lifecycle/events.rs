@@ -189,7 +189,10 @@ impl Shared {
     fn on_frame(&self, session: &Session, name: &str, about: FrameEvent) {
         let on_the_web = about.url.starts_with("http") || about.url.starts_with("blob:");
         let embeds = about.reason == "initialFrameNavigation" && about.url.starts_with("data:");
-        if name == "frameRequestedNavigation" && !on_the_web && !embeds && !about.url.starts_with("about:") {
+        let is_blank = about.url.is_empty() || about.url.starts_with("about:");
+        // Any other data becomes a download.
+        let is_file = about.url.starts_with("data:") && !about.url.starts_with("data:text/html");
+        if name == "frameRequestedNavigation" && !(on_the_web || embeds || is_blank || is_file) {
             return self.report(PageEvent::ExternalProtocol(about.url));
         }
         match name {

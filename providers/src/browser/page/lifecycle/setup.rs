@@ -105,7 +105,7 @@ impl Page {
                 request_log: Default::default(),
                 downloads: Default::default(),
                 uploads: Default::default(),
-                embedded_pdfs: Default::default(),
+                pdfs: Default::default(),
                 input: Default::default(),
                 storage: Default::default(),
                 screencast: Default::default(),

@@ -132,14 +132,18 @@ impl Shared {
 
     /// Leaves the downloads of a page that is closing to its opener, or else cancels them.
     pub(crate) fn abandon_downloads(&self) {
-        let open = std::mem::take(&mut self.state().downloads.open);
-        if open.is_empty() {
+        let (open, finished) = self.update(|state| {
+            let finished = state.page_events.extract_if(.., |event| event.is_download());
+            (std::mem::take(&mut state.downloads.open), Vec::from_iter(finished))
+        });
+        if open.is_empty() && finished.is_empty() {
             return;
         }
-        match self.opener() {
-            Some(opener) => opener.update(|state| state.downloads.open.extend(open)),
-            None => open.into_keys().for_each(|guid| self.cancel_download(guid)),
-        }
+        let Some(opener) = self.opener() else {
+            return open.into_keys().for_each(|guid| self.cancel_download(guid));
+        };
+        opener.update(|state| state.downloads.open.extend(open));
+        finished.into_iter().for_each(|event| opener.report(event));
     }
 }
 

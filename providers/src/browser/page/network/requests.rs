@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use chromiumoxide_cdp::cdp::browser_protocol::fetch::{
     AuthChallengeResponse, AuthChallengeResponseResponse, ContinueRequestParams, ContinueWithAuthParams,
-    FulfillRequestParams, GetResponseBodyParams, HeaderEntry,
+    FulfillRequestParams, HeaderEntry,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -21,7 +21,6 @@ use super::held::HeldRequests;
 use super::unintercepted::DocumentCheck;
 use crate::browser::cdp::{Event, Session};
 use crate::browser::page::frames::Navigation;
-use crate::browser::page::lifecycle::navigation::NAVIGATION_TIMEOUT;
 use crate::browser::page::lifecycle::processes::note_request;
 use crate::browser::page::storage::access::StorageSeed;
 use crate::browser::{Interception, Page, PageEvent, Shared, Unread, pdf};
@@ -271,7 +270,7 @@ impl Shared {
     }
 
     fn on_sent(&self, session: &Session, mut about: NetworkEvent) {
-        let is_logged = self.interceptor().logs_requests();
+        let is_logged = self.interceptor().is_with_agent();
         if matches!(&*about.kind, "Fetch" | "Ping") && about.request.url.starts_with("http") {
             self.changes().request_sent(&about.request_id);
         }
@@ -350,20 +349,10 @@ impl Shared {
         }
         let too_large =
             header("content-length").parse().is_ok_and(|length: u64| length > pdf::MAX_FILE_BYTES);
-        let session = session.clone();
+        let NetworkEvent { request_id, frame_id, request, .. } = about;
+        let (page, session) = (self.clone(), session.clone());
         tokio::spawn(async move {
-            let id = about.request_id.clone();
-            let fetch = || session.send(GetResponseBodyParams::new(id));
-            let file = if too_large {
-                Err(pdf::FetchError::TooLarge)
-            } else {
-                let body = tokio::time::timeout(NAVIGATION_TIMEOUT, fetch()).await.ok().and_then(Result::ok);
-                let decode = || body.and_then(|body| BASE64_STANDARD.decode(body.body).ok());
-                crate::blocking(decode).await.ok_or(pdf::FetchError::Failed)
-            };
-            let name = about.request.url.split('?').next().and_then(|path| path.rsplit('/').next());
-            let (name, text) = (name.unwrap_or_default().to_owned(), pdf::read(file).await);
-            crate::blocking(move || session.post(page_of(about.request_id, &text.html(&name)))).await;
+            page.show_as_text(session, request_id, frame_id, request.url, too_large).await
         });
     }
 
@@ -390,7 +379,7 @@ impl Shared {
     }
 }
 
-pub(super) fn page_of(request: String, html: &str) -> FulfillRequestParams {
+pub(crate) fn page_of(request: String, html: &str) -> FulfillRequestParams {
     let headers = [("Content-Type", "text/html; charset=utf-8"), ("Cache-Control", "no-store")];
     FulfillRequestParams {
         response_headers: Some(headers.map(|(name, value)| HeaderEntry::new(name, value)).to_vec()),

@@ -1,7 +1,6 @@
 //! Reads a page: as a snapshot, a picture, a live stream, its console and requests, or by a script.
 
 pub mod console;
-pub mod embedded_pdfs;
 pub mod evaluate;
 pub mod lines;
 pub mod print;

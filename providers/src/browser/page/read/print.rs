@@ -57,9 +57,11 @@ impl Printout {
         let Some(html) = &mut self.html else { return refused("The page is too large to print.") };
         let has_secret = scrubber.finds_any_in(html);
         scrubber.scrub_in_place(html);
-        // The script escapes every angle bracket that is not a tag's.
-        let text: String = html.split('<').filter_map(|tag| Some(tag.split_once('>')?.1)).collect();
-        if scrubber.finds_any_in(&text) {
+        // The script escapes every angle bracket that is not a tag's, and so also the tags of a frame's markup.
+        let text =
+            |html: &str| html.split('<').filter_map(|tag| Some(tag.split_once('>')?.1)).collect::<String>();
+        let with_frames = html.replace("&#60;", "<").replace("&#62;", ">");
+        if scrubber.finds_any_in(&text(html)) || scrubber.finds_any_in(&text(&with_frames)) {
             return refused("The page shows a secret that cannot be redacted in a PDF.");
         }
         Ok(has_secret || self.hides_fields)

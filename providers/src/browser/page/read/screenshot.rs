@@ -98,7 +98,7 @@ impl Page {
         Ok(picture)
     }
 
-    fn answering_documents(&self) -> Vec<DocumentId> {
+    pub(crate) fn answering_documents(&self) -> Vec<DocumentId> {
         let state = self.0.state();
         state.frames.iter().filter(|frame| !frame.silent).filter_map(|frame| frame.document()).collect()
     }

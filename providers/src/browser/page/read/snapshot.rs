@@ -127,7 +127,7 @@ impl Reading {
         }
     }
 
-    pub(super) fn search_text(&self) -> Option<String> {
+    pub(crate) fn search_text(&self) -> Option<String> {
         if let Self::Search(text) = self { Some(folded(text)) } else { None }
     }
 }

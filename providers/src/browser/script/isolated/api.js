@@ -7,7 +7,7 @@ import { readThroughLists } from "./lists/reading.js";
 import { answerPasskey, standInForBrowserUi } from "./actions/browser_ui.js";
 import { pressClipboardKey, selectedText } from "./actions/clipboard.js";
 import { acceptsDrop, expectDrop, opensChooser, tookDrop, untilFilesChosen, watchFileField } from "./actions/upload.js";
-import { loadPdf } from "./dom/pdfs.js";
+import { loadPdf, shownPdfList } from "./dom/pdfs.js";
 import { printoutFile } from "./dom/printout.js";
 import { changes } from "./snapshot/diff.js";
 import { adoptRoot, openChannel, reported } from "./channel.js";
@@ -64,6 +64,7 @@ function frameElement(frame) {
 const METHODS = {
   read: readThroughLists,
   showsUnreadPart,
+  shownPdfList,
   newNames,
   changes: ({ budget }) => withSeenSections(() => changes(budget)),
 

@@ -29,7 +29,7 @@ export function selectedText() {
 export function copyFormats(formats) {
   // A page or frame that has had no input, such as an advertisement, may not replace what was copied.
   if (!isPressingKey && !navigator.userActivation.hasBeenActive) return;
-  const all = Object.entries(formats);
+  const all = Object.entries(formats).filter(([, content]) => content);
   const fits = all.reduce((sum, [, content]) => sum + content.length, 0) <= MAX_CLIPBOARD_CHARS;
   requestOfDaemon({ copy: Object.fromEntries(fits ? all.map(([type, text]) => [type, withoutSecrets(text)]) : []) });
 }

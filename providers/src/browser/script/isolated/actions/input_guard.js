@@ -55,6 +55,7 @@ export function installGuard() {
   for (const type of KEY_EVENTS) addEventListener(type, checkKey, true);
   addEventListener("pointermove", countMove, true);
   addEventListener("input", reportSecretInput, true);
+  addEventListener("paste", refuseBrowserPaste, true);
   addEventListener("invalid", noteInvalid, true);
 }
 
@@ -129,6 +130,12 @@ function endHover() {
 function countMove({ clientX, clientY }) {
   observedInput.pointer = { x: clientX, y: clientY };
   observedInput.pointerMoves++;
+}
+
+/** The browser's own clipboard is not the agent's. On Linux the middle button pastes from it.
+ * @param {Event} event */
+function refuseBrowserPaste(event) {
+  if (event.isTrusted && mutations.acting) swallow(event);
 }
 
 /** @param {Event} event */

@@ -3,13 +3,15 @@
 import { Listens } from "../channel.js";
 import { pointerKinds } from "../a11y/interactivity.js";
 import { CONTROL_SELECTOR, takesText } from "../a11y/roles.js";
-import { closest, elementAt, encloses, nextTask, pause } from "../dom/utils.js";
+import { closest, elementAt, encloses, lineage, nextTask, pause } from "../dom/utils.js";
 import { pointInView } from "./actionability.js";
 import { disarmGuard } from "./input_guard.js";
 import { action } from "./target.js";
 
 /** How long the browser may take to list a folder. */
 const FOLDER_TIMEOUT = 2500;
+/** How far above its words a drop zone is looked for. */
+const MAX_ZONE_DEPTH = 3;
 
 const fileDrop = {
   /** @type {Event | null} */
@@ -21,15 +23,14 @@ const fileDrop = {
 /** @type {Promise<unknown>} */
 let filesChosen = Promise.resolve();
 
-/** Whether a click is the likelier way. */
+/** Whether a click is the likelier way. A drop zone's click may lead to a menu, or to a chooser that takes less. */
 export function opensChooser() {
   const { target } = action;
   if (takesText(target)) return false;
-  return (
-    !!closest(target, `${CONTROL_SELECTOR},label`) ||
-    getComputedStyle(target).cursor === "pointer" ||
-    (pointerKinds(target, false) & (Listens.press | Listens.drop)) === Listens.press
-  );
+  if (closest(target, `${CONTROL_SELECTOR},label`)) return true;
+  const near = [...lineage(target)].slice(0, MAX_ZONE_DEPTH).filter((at) => !at.contains(document.body));
+  const kinds = near.reduce((all, at) => all | pointerKinds(at, false), 0);
+  return !(kinds & Listens.drop) && (!!(kinds & Listens.press) || getComputedStyle(target).cursor === "pointer");
 }
 
 /** @param {Element} field */
@@ -58,10 +59,11 @@ export function expectDrop() {
 function keepDropInPage(drop) {
   fileDrop.isDropped = true;
   const [first] = drop.composedPath();
-  if (isFileField(first)) return void (fileDrop.isRead = true);
+  const { signal } = fileDrop.watch;
+  if (isFileField(first)) return first.addEventListener("change", noteTransferRead, { signal });
   for (const node of drop.composedPath()) {
     const cancelIfLast = () => (drop.cancelBubble || node === window) && drop.preventDefault();
-    node.addEventListener("drop", cancelIfLast, { signal: fileDrop.watch.signal });
+    node.addEventListener("drop", cancelIfLast, { signal });
   }
 }
 

@@ -2,7 +2,7 @@
 // a `blob:` or `data:` address. The daemon loads them from here.
 
 import { frameNumbers } from "../snapshot/lines.js";
-import { pause } from "./utils.js";
+import { pause, queryAllDeep } from "./utils.js";
 
 const MAX_REMEMBERED_PDFS = 8;
 /** Less than a frame has to answer in. The download goes on for the next reading. */
@@ -37,6 +37,17 @@ export function pdfAddress(element) {
  * @param {Element} element */
 export const holdsDocument = (element) =>
   frameNumbers.has(element) || !!(/** @type {HTMLObjectElement} */ (element).contentWindow) || !!pdfAddress(element);
+
+/** An `object` whose PDF the browser cannot draw is only as large as its fallback.
+ * @param {Element} element */
+export const isUndrawnPdf = (element) => element.localName === "object" && !!pdfAddress(element);
+
+/** The PDFs that this document shows. */
+export function shownPdfList() {
+  const elements = queryAllDeep("embed,object,iframe,frame").filter((it) => pdfAddress(it) && it.checkVisibility());
+  const isWeb = (/** @type {string} */ address = "") => address.startsWith("http");
+  return elements.map((it) => ({ ...contentOf(it), address: isWeb(pdfAddress(it)) ? pdfAddress(it) : "" }));
+}
 
 /** What the daemon needs to read what is in a frame's element.
  * @param {Element} element @returns {{frame: number} | {pdf: number}} */

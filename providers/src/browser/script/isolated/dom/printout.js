@@ -39,8 +39,9 @@ export function printout() {
   const copyDocument = (source) =>
     `<base href="${escapeMarkup(source.baseURI)}">${copy(source.documentElement)}${adoptedStyles(source).join("")}`;
 
-  /** @param {Node} parent @returns {string} */
-  const copyChildren = (parent) => [...parent.childNodes].map(copy).join("");
+  /** A form's fields shadow its properties.
+   * @param {Node} parent @returns {string} */
+  const copyChildren = (parent) => [...Reflect.get(Node.prototype, "childNodes", parent)].map(copy).join("");
 
   /** A frame's nodes have classes of their own, so they are told apart by name.
    * @param {any} node @returns {string} */
@@ -48,8 +49,10 @@ export function printout() {
     if (node?.nodeType === Node.TEXT_NODE) return escapeMarkup(withoutSecrets(node.data));
     if (node?.nodeType !== Node.ELEMENT_NODE || node.matches(UNPRINTED)) return "";
     let tag = node.localName;
+    /** @type {string[]} */
+    const names = node.getAttributeNames();
     /** @type {Record<string, string | null>} */
-    const attributes = Object.fromEntries([...node.attributes].map(({ name, value }) => [name, value]));
+    const attributes = Object.fromEntries(names.map((name) => [name, node.getAttribute(name)]));
     let content;
     if (tag === "input") {
       const hidden = !!node.value && (node.type === "password" || isSecret(node));

@@ -23,7 +23,7 @@ import {
   isNativeField,
   labelsOf,
 } from "../a11y/roles.js";
-import { pdfAddress } from "../dom/pdfs.js";
+import { isUndrawnPdf, pdfAddress } from "../dom/pdfs.js";
 import { hasRoomToShow, isVisible, overlaps } from "../dom/visibility.js";
 import { embeddedValue, isStruckOut, listed, optionLabels, statesOf, valueOf } from "../a11y/states.js";
 import { arrangeGrid } from "./grids.js";
@@ -109,9 +109,11 @@ export function addLeaf(element, role, struck = false) {
 
 /** @param {HTMLIFrameElement} frame @param {string} name @returns {Item | null} */
 function addFrame(frame, name) {
-  if (!hasRoomToShow(frame)) return null;
+  if (!hasRoomToShow(frame) && !isUndrawnPdf(frame)) return null;
   const pdf = pdfAddress(frame);
-  if (pdf) return { key: frame, role: "iframe", name: name || "PDF", states: [`url=${pdf.slice(0, MAX_LABEL_CHARS)}`] };
+  // The line changes with its source, so that another PDF in the same place is shown as a change.
+  const source = pdf?.startsWith("data:") ? `url=data:…${pdf.length}` : `url=${pdf}`;
+  if (pdf) return { key: frame, role: "iframe", name: name || "PDF", states: [source] };
   if (frame.loading === "lazy" && /^http/.test(frame.src) && frame.contentDocument?.URL === "about:blank")
     return { key: frame, role: "unread", name, value: "a frame that loads once in view; hover it", target: frame };
   return { key: frame, role: "iframe", name: name || frame.getAttribute("name") || "" };

@@ -13,7 +13,7 @@ import { generatedText, hasGeneratedWords } from "../dom/generated_content.js";
 import { scanStylesheets } from "../dom/stylesheets.js";
 import { finishText, gapsAround, isStruck, scriptMarks, spacedText, struckText } from "../dom/typography.js";
 import { ligatureOf, symbolName } from "../a11y/icons.js";
-import { contentOf } from "../dom/pdfs.js";
+import { contentOf, isUndrawnPdf } from "../dom/pdfs.js";
 import { isNativeField, roleOf } from "../a11y/roles.js";
 import { withoutSecrets } from "../a11y/secrets.js";
 import {
@@ -139,7 +139,7 @@ class MarkdownWriter {
     }
     if (tag === "br") return this.preformatted ? void (this.words += "\n") : this.endBlock(indent);
     if (isNativeField(element) || tag === "img" || role === "iframe") {
-      if (!drawn || !hasRoomToShow(element)) return;
+      if (!drawn || !(hasRoomToShow(element) || isUndrawnPdf(element))) return;
     }
     if (isNativeField(element)) return void (this.words += fieldMarkdown(element));
     const bare = (!element.firstChild || element instanceof SVGElement) && drawn;
