@@ -53,7 +53,7 @@ pub static ISOLATED_SCRIPT: LazyLock<String> = LazyLock::new(|| {
         "actions/terminal" "actions/surroundings" "actions/field_changes"
         "actions/control_facts" "actions/fill" "actions/select" "actions/scroll" "actions/completeness" "actions/settle"
         "storage/origin_storage" "actions/login_fields" "actions/takeover" "dom/class_names" "actions/prices"
-        "snapshot/grids" "lists/virtual_lists" "lists/drawn_rows" "lists/trail" "lists/sweep" "lists/anchors"
+        "snapshot/grids" "lists/scrollers" "lists/virtual_lists" "lists/drawn_rows" "lists/trail" "lists/sweep" "lists/anchors"
         "lists/reading" "lists/row_lines" "actions/points" "actions/drag" "actions/hover_effects"
         "actions/option_search"
         "editors/kinds" "editors/models" "editors/rich_text" "editors/showing" "editors/writing" "actions/fill_check"

@@ -123,3 +123,30 @@ async fn what_our_own_pointer_changes_makes_no_ref_stale() {
     }
     agent.site.expect(&["1"; 8]).await;
 }
+
+#[tokio::test]
+async fn words_elsewhere_on_a_board_do_not_name_its_background() {
+    let daemon = Daemon::start().await;
+    let agent = daemon.agent("ada", &["--site", "local"]).await;
+    let click = json!({ "at": "600,400" });
+    for board in [
+        "<svg width=900 height=700 onclick=report(1)><text y=20>Pay invoice</text></svg>",
+        "<div style=height:700px onclick=report(1)><span style=cursor:grab>Pay invoice</span></div>",
+    ] {
+        agent.goto(board).await;
+        agent.call("browser_click", click.clone()).await.ok();
+    }
+    agent.goto("<div style=height:700px onclick=report(2)><span>Pay invoice</span></div>").await;
+    daemon.deny(&agent, agent.call("browser_click", click).await, "action").await;
+    agent.site.expect(&["1", "1"]).await;
+}
+
+#[tokio::test]
+async fn a_row_that_lays_out_a_calendar_is_not_quoted_as_a_record() {
+    let daemon = Daemon::start().await;
+    let agent = daemon.agent("ada", &["--site", "local"]).await;
+    let page =
+        agent.goto("<table><tr style=height:900px><td>Lunch<td><button>Delete all</button></table>").await;
+    let gate = daemon.gate(&agent.click(&page.ref_of("Delete all")).await, "action").await;
+    assert!(!gate["summary"].to_string().contains("Lunch"), "{gate}");
+}

@@ -149,3 +149,21 @@ async fn a_far_option_of_a_virtual_list_is_chosen() {
     select(&agent, &list, &["Dock 9990"]).await.ok().shows(": Dock 9990");
     select(&agent, &list, &["Pier 1"]).await.refused("invalid_argument").shows("searched all 10000 rows");
 }
+
+#[tokio::test]
+async fn a_list_that_only_the_wheel_moves_is_gone_through() {
+    let agent = Tester::start().await;
+    agent
+        .goto(
+            "<div id=pane style=height:200px;overflow:hidden onscroll=scrollTop=0><div id=rows style=position:relative;height:7500px></div></div>
+            <script>let shift = 0; const draw = () => { const first = Math.min(shift / 25 | 0, 291); rows.style.top = -shift + 'px';
+              rows.innerHTML = Array.from({length: 9}, (_, k) => `<button onclick=report(textContent)
+                style=position:absolute;height:25px;top:${(first + k) * 25}px>Crate ${first + k}.</button>`).join('') };
+            pane.addEventListener('wheel', (event) => { shift = Math.max(0, Math.min(7300, Math.round(shift + event.deltaY * 0.4))); draw() });
+            draw()</script>",
+        )
+        .await;
+    assert_eq!(numbers_after(&read_whole(&agent).await, "Crate "), Vec::from_iter(0..300));
+    agent.click(&find(&agent, "Crate 250.").await.ref_of("Crate 250.")).await.ok();
+    agent.site.expect(&["Crate 250."]).await;
+}

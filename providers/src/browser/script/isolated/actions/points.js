@@ -3,9 +3,10 @@
 import { obscured, waitForStable } from "./actionability.js";
 import { DIALOG_SELECTOR } from "./surroundings.js";
 import { Listens } from "../channel.js";
-import { ToolError, elementAt, encloses, hasWords, lineage, nextFrame, parentOf } from "../dom/utils.js";
+import { ToolError, childrenOf, elementAt, encloses, hasWords, lineage, nextFrame, parentOf } from "../dom/utils.js";
 import { isInteractiveCursor, pointerKinds } from "../a11y/interactivity.js";
-import { describe } from "../snapshot/refs.js";
+import { accessibleName, authoredName } from "../a11y/accessible_name.js";
+import { describe, entryOf } from "../snapshot/refs.js";
 import { CONTROL_SELECTOR } from "../a11y/roles.js";
 import { isRendered, scrollAxes, viewportArea } from "../dom/visibility.js";
 
@@ -93,23 +94,47 @@ export async function reachOffset(element, at, purpose) {
   throw new ToolError("invalid_argument", `${at.x},${at.y} from the corner of ${size}, is off the page.`);
 }
 
+/** @param {Element | null} element */
+const invitesClick = (element) => !!element && isInteractiveCursor(getComputedStyle(element).cursor);
+
+/** @param {Element} element */
+const answersToPress = (element) =>
+  !!(pointerKinds(element) & Listens.press) || (invitesClick(element) && !invitesClick(parentOf(element)));
+
+/** Whether an element has words that are no label in a drawing, and belong to no control inside it.
+ * @param {Element} element @returns {boolean} */
+const hasOwnWords = (element) =>
+  !(element instanceof SVGSVGElement) &&
+  childrenOf(element).some((child) =>
+    child instanceof Element
+      ? !child.matches(`${CONTROL_SELECTOR},script,style`) && !answersToPress(child) && hasOwnWords(child)
+      : child instanceof Text && hasWords(child.data),
+  );
+
 /** What a snapshot would give a ref for, given the innermost element at a point, which may be just its icon.
- * @param {Element} hit @returns {Element} */
+ * @param {Element} hit @returns {Element | null} Null for the background of a board or a diagram, which the words
+ *   that lie elsewhere on it do not name. */
 export function controlAt(hit) {
   if (hit.matches("canvas,iframe,frame,object")) return hit;
-  /** @param {Element | null} at */
-  const invites = (at) => !!at && isInteractiveCursor(getComputedStyle(at).cursor);
   /** @type {Element | undefined} */
   let named;
-  let isPanel = false;
+  /** @type {Element | null} */
+  let small = null;
   for (const at of lineage(hit)) {
     if (at instanceof HTMLLabelElement && at.control) return at.control;
     if (at.matches(CONTROL_SELECTOR)) return at;
     const { width, height } = at.getBoundingClientRect();
-    isPanel ||= width * height > (innerWidth * innerHeight) / 3 || (at.textContent ?? "").length > MAX_CONTROL_CHARS;
-    if (isPanel) continue;
-    if (pointerKinds(at) & Listens.press || (invites(at) && !invites(parentOf(at)))) return at;
+    const isWordy = (at.textContent ?? "").length > MAX_CONTROL_CHARS;
+    if (isWordy || width * height > (innerWidth * innerHeight) / 3) {
+      const isOneControl = !isWordy || !!entryOf(at) || invitesClick(at);
+      if (!named && isOneControl && answersToPress(at) && (authoredName(at) || hasOwnWords(at))) return at;
+      continue;
+    }
+    small ??= at;
+    // A diagram lays a bare shape over each of its things to catch the pointer.
+    const isCatcher = at instanceof SVGGeometryElement && !accessibleName(at, "");
+    if (!isCatcher && answersToPress(at)) return at;
     if (hasWords(at.textContent ?? "") && !at.querySelector(CONTROL_SELECTOR)) named ??= at;
   }
-  return named ?? hit;
+  return named ?? small;
 }

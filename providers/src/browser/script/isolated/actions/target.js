@@ -180,10 +180,12 @@ export function placeInView({ ref, at }) {
  * @param {{point: Point, purpose: Purpose}} request */
 export async function resolvePoint({ point, purpose }) {
   const element = controlAt(elementAt(point.x, point.y) ?? document.documentElement);
+  const input = purpose === "click" ? "click" : null;
+  if (!element) return { ...setActionTarget(document.documentElement, input), description: "the background", point };
   if (roleOf(element) !== "iframe") {
     if (purpose === "click") await waitForEnabled(element);
     const kind = element instanceof HTMLSelectElement ? fieldKind(element) : undefined;
-    return { ...setActionTarget(element, purpose === "click" ? "click" : null), point, kind };
+    return { ...setActionTarget(element, input), point, kind };
   }
   const { x, y } = frameMatrix(/** @type {HTMLElement} */ (element))
     .inverse()

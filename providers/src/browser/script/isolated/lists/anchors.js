@@ -8,6 +8,7 @@ import { endWatch } from "../actions/settle.js";
 import { withoutTimes } from "../dom/times.js";
 import { WAY_BACK_TIMEOUT, allRowsOf, columnScroller, scrollList, scrollPosition } from "./drawn_rows.js";
 import { viewportArea } from "../dom/visibility.js";
+import { contentLength } from "./scrollers.js";
 import { bodyOf, knownLists } from "./virtual_lists.js";
 
 /**
@@ -100,7 +101,7 @@ export function anchorOf(element) {
     ...{ list, address: location.href, place, top, words, across, column, tag },
     neighbours: neighboursOf(row, rows),
     hasTwin: rows.some((other) => other !== row && saySame(other.words, words)),
-    length: list.scroller?.scrollHeight ?? 0,
+    length: list.scroller ? contentLength(list.scroller) : 0,
     scrolledTo: scrollPosition(list, across),
     nth: elementsAt(row, column, tag).indexOf(element),
   };
@@ -117,7 +118,7 @@ export const anchorKey = ({ place, column, tag, nth }) => `${place} ${column} ${
 export function isAnchoredRow(seen, now, hasMoved = false) {
   const { scroller } = seen.list;
   if (!scroller || seen.address !== location.href || !saySame(seen.words, now.words)) return false;
-  if (seen.hasTwin) return now.place === seen.place && scroller.scrollHeight === seen.length;
+  if (seen.hasTwin) return now.place === seen.place && contentLength(scroller) === seen.length;
   if (now.place === seen.place || Math.abs(now.top - seen.top) < scroller.clientHeight) return true;
   return hasMoved && seen.neighbours.some((words) => now.neighbours.some((other) => saySame(words, other)));
 }

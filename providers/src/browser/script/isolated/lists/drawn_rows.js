@@ -5,7 +5,8 @@ import { childrenOf, encloses, lineage, nextFrame, nextTask, normalizeSpace } fr
 import { cellsOfRow, gridRows, isHeaderRow, rowBox, rowIndex } from "../snapshot/grids.js";
 import { mutations } from "../dom/mutations.js";
 import { beginWatch } from "../actions/settle.js";
-import { bodyOf, boxesIn, contentTop, leastScroll, listIn, sizeOfList } from "./virtual_lists.js";
+import { contentLength, contentTop, jumpAcross, jumpDown, viewOf } from "./scrollers.js";
+import { bodyOf, boxesIn, listIn, sizeOfList } from "./virtual_lists.js";
 import { scrollAxes } from "../dom/visibility.js";
 
 /**
@@ -86,13 +87,6 @@ export function undrawnSize(scroller) {
   return exact ? String(count) : list.confirmed || isLikely() ? `~${count}` : "";
 }
 
-/** The stretch of its content that a scroller shows.
- * @param {Element} scroller */
-export function viewOf(scroller) {
-  const top = scroller.scrollTop - leastScroll(scroller);
-  return { top, bottom: top + scroller.clientHeight };
-}
-
 /** The text in an element and the values of its fields, drawn or not.
  * @param {Node} node @param {boolean} [withLabels] @returns {string} */
 export function rawText(node, withLabels = false) {
@@ -149,17 +143,6 @@ export const scrollPosition = ({ scroller }, across) => ({
   left: Math.abs(across?.scrollLeft ?? 0),
 });
 
-/** @param {Element} scroller @param {ScrollToOptions} to @returns {boolean} Whether it moved. */
-function jump(scroller, to) {
-  const { scrollTop, scrollLeft } = scroller;
-  scroller.scrollTo({ ...to, behavior: "instant" });
-  if (scroller.scrollTop === scrollTop && scroller.scrollLeft === scrollLeft) return false;
-  // The browser's own event comes only with the next frame, and a long list takes a thousand jumps.
-  const isPage = scroller === document.scrollingElement;
-  (isPage ? document : scroller).dispatchEvent(new Event("scroll", { bubbles: isPage }));
-  return true;
-}
-
 /** How completely the rows fill the list's view. A "thin" row has fewer cells than another.
  * @param {RowList} list @param {Element | null} across @param {DrawnRow[]} rows @returns {"full" | "thin" | "missing"} */
 function drawingState(list, across, rows) {
@@ -169,7 +152,7 @@ function drawingState(list, across, rows) {
   let inView = rows;
   if (scroller) {
     const [view, body, origin] = [viewOf(scroller), bodyOf(list), contentTop(scroller)];
-    const box = body === scroller ? { top: origin, bottom: origin + body.scrollHeight } : body.getBoundingClientRect();
+    const box = body === scroller ? { top: origin, bottom: origin + contentLength(body) } : body.getBoundingClientRect();
     const slack = Math.max(MAX_MARGIN_PIXELS, last.bottom - last.top);
     if (first.top > Math.max(view.top, box.top - origin) + slack) return "missing";
     if (last.bottom < Math.min(view.bottom, box.bottom - origin) - slack) return "missing";
@@ -188,8 +171,8 @@ function drawingState(list, across, rows) {
 export async function scrollList(list, across, { top, left }, timeout = DRAW_TIMEOUT) {
   const { scroller } = list;
   beginWatch();
-  const movedDown = !!scroller && jump(scroller, { top: top + leastScroll(scroller) });
-  const movedAcross = !!across && jump(across, { left: getComputedStyle(across).direction === "rtl" ? -left : left });
+  const movedDown = !!scroller && (await jumpDown(scroller, top));
+  const movedAcross = !!across && jumpAcross(across, left);
   if (!movedDown && !movedAcross) return { rows: drawnRows(list), loading: false };
   const deadline = performance.now() + timeout;
   await nextTask();

@@ -14,10 +14,10 @@ import {
   rowWords,
   scrollList,
   scrollPosition,
-  viewOf,
 } from "./drawn_rows.js";
 import { Trail } from "./trail.js";
-import { bodyOf, contentTop, dismissList, sizeOfList } from "./virtual_lists.js";
+import { contentLength, contentTop, viewOf } from "./scrollers.js";
+import { bodyOf, dismissList, sizeOfList } from "./virtual_lists.js";
 
 /** @typedef {import("./drawn_rows.js").DrawnRow} DrawnRow @typedef {{rows: DrawnRow[], top: number}} Batch */
 
@@ -95,7 +95,10 @@ export class Sweep {
         loading ||
         rows.some((row) => Math.abs((row.top + row.bottom) / 2 - list.blankAt) < Math.max(reach, row.bottom - row.top));
       this.dismissed = !list.confirmed;
-      if (this.dismissed) return dismissList(list);
+      if (this.dismissed) {
+        this.covered = allRowsOf(list).filter((row) => !row.fixed).length;
+        return dismissList(list);
+      }
       yield { rows: [], top: 0 };
     }
     yield* this.scrolledBatches(list.scroller);
@@ -119,7 +122,7 @@ export class Sweep {
       this.covered += batch?.length ?? 0;
       this.unloaded += batch?.filter((row) => isPlaceholder(row) && (loading || rowWords(row))).length ?? 0;
       // A list may end above blank space, and then has been passed once it draws nothing new.
-      const end = batch?.length ? scroller.scrollHeight : extent().bottom;
+      const end = batch?.length ? contentLength(scroller) : extent().bottom;
       const isDone = batch && (view.bottom >= end - 1 || (!batch.length && view.top < top - 1));
       yield { rows: batch ?? [], top: view.top };
       if (isDone) return;
@@ -151,7 +154,7 @@ export class Sweep {
     const kind = list.grid ? "grid" : "list";
     const total = `${size.exact ? "" : "about "}${Math.max(size.count, covered)} rows of a ${kind}`;
     const lacking = unloaded ? `; ${unloaded} of them had not loaded` : "";
-    if (this.dismissed || !this.hasUndrawn) return "";
+    if (!this.hasUndrawn || (this.dismissed && !(size.exact && covered < size.count - 1))) return "";
     if (!this.finished) return `${verb} the first ${covered} of ${total} so far${lacking}`;
     if (covered >= MAX_SWEPT_ROWS) return `${verb} the first ${covered} of ${total}, which is the limit; filter it`;
     if (size.exact && covered < size.count - 1)
@@ -163,7 +166,7 @@ export class Sweep {
 /** The stretch of what scrolls that a list takes up.
  * @param {import("./virtual_lists.js").RowList} list @param {Element} scroller */
 function extentOfList(list, scroller) {
-  if (bodyOf(list) === scroller) return { top: 0, bottom: scroller.scrollHeight };
+  if (bodyOf(list) === scroller) return { top: 0, bottom: contentLength(scroller) };
   const [{ top, bottom }, origin] = [bodyOf(list).getBoundingClientRect(), contentTop(scroller)];
-  return { top: top - origin, bottom: Math.min(bottom - origin, scroller.scrollHeight) };
+  return { top: top - origin, bottom: Math.min(bottom - origin, contentLength(scroller)) };
 }

@@ -2,7 +2,8 @@
 
 import { shadowOf } from "../channel.js";
 import { childrenOf, encloses, lineage, parentOf } from "../dom/utils.js";
-import { declaredRows, gridAround, gridRows } from "../snapshot/grids.js";
+import { declaredRows, gridAround, gridRows, rowBox } from "../snapshot/grids.js";
+import { contentLength, contentTop } from "./scrollers.js";
 import { scrollAxes } from "../dom/visibility.js";
 
 /**
@@ -31,18 +32,6 @@ const activeLists = new Set();
  * @type {WeakMap<Element, number>} */
 const ordinaryScrollers = new WeakMap();
 
-/** The least `scrollTop`, which is negative in a list that starts at its end, such as a chat.
- * @param {Element} scroller */
-export const leastScroll = (scroller) =>
-  getComputedStyle(scroller).flexDirection === "column-reverse" ? scroller.clientHeight - scroller.scrollHeight : 0;
-
-/** Where on the screen the top of the scroller's content is.
- * @param {Element} scroller */
-export function contentTop(scroller) {
-  if (scroller === document.scrollingElement) return -scrollY;
-  return scroller.getBoundingClientRect().top + scroller.clientTop - scroller.scrollTop + leastScroll(scroller);
-}
-
 /** @param {RowList} list */
 export const bodyOf = ({ holders }) => holders.find((holder) => holder.isConnected) ?? holders[0];
 
@@ -56,7 +45,7 @@ export function boxesIn(root, scroller) {
   const visit = (children) => {
     for (const element of children) {
       if (!(element instanceof Element) || boxes.length > MAX_DRAWN_BOXES) continue;
-      const { top, bottom, height } = element.getBoundingClientRect();
+      const { top, bottom, height } = element.role === "row" ? rowBox(element) : element.getBoundingClientRect();
       const isShort = height > 0 && height <= screen / 2;
       if (isShort && !element.firstChild && !shadowOf(element) && !element.matches(OPAQUE_SELECTOR)) continue;
       if (!height && getComputedStyle(element).display === "none") continue;
@@ -90,7 +79,7 @@ function blankStretches(scroller, boxes) {
     ).length >= (isPage ? 2 : 1);
   const stretches = [];
   let top = 0;
-  const end = { top: scroller.scrollHeight, bottom: 0 };
+  const end = { top: contentLength(scroller), bottom: 0 };
   for (const next of [...boxes.toSorted((a, b) => a.top - b.top), end]) {
     const length = next.top - top;
     if (length >= (isPage ? innerHeight : MIN_BLANK_PIXELS)) {
@@ -106,13 +95,13 @@ function blankStretches(scroller, boxes) {
 /** Looks at an element that scrolls, or at the page's `scrollingElement`.
  * @param {Element | null} scroller @returns {RowList | null} */
 export function listIn(scroller) {
-  if (!scroller || ordinaryScrollers.get(scroller) === scroller.scrollHeight) return null;
+  if (!scroller || ordinaryScrollers.get(scroller) === contentLength(scroller)) return null;
   const known = listsByScroller.get(scroller);
   if (known) activeLists.delete(known);
   const least = scroller.clientHeight * (scroller === document.scrollingElement ? 2 : 1) + MIN_BLANK_PIXELS;
-  if (scroller.scrollHeight < least) return null;
+  if (contentLength(scroller) < least) return null;
   const boxes = boxesIn(scroller, scroller);
-  if (boxes.length > MAX_DRAWN_BOXES) ordinaryScrollers.set(scroller, scroller.scrollHeight);
+  if (boxes.length > MAX_DRAWN_BOXES) ordinaryScrollers.set(scroller, contentLength(scroller));
   const stretches = boxes.length > MAX_DRAWN_BOXES ? [] : blankStretches(scroller, boxes);
   if (!stretches.length) return null;
 
@@ -137,7 +126,7 @@ export function listIn(scroller) {
  * @param {RowList} list */
 export function dismissList(list) {
   activeLists.delete(list);
-  if (list.scroller) ordinaryScrollers.set(list.scroller, list.scroller.scrollHeight);
+  if (list.scroller) ordinaryScrollers.set(list.scroller, contentLength(list.scroller));
 }
 
 /** @returns {RowList[]} */
@@ -172,5 +161,5 @@ export function sizeOfList(list, rows) {
   if (declared > 0) return { count: declared, exact: true };
   if (!list.scroller || !last) return { count: rows.length, exact: true };
   const { count, length } = { count: rows.length, length: last.bottom - first.top };
-  return { count: Math.round((bodyOf(list).scrollHeight * count) / length), exact: false };
+  return { count: Math.round((contentLength(bodyOf(list)) * count) / length), exact: false };
 }
