@@ -106,6 +106,18 @@ async fn a_drag_that_leaves_the_page_as_it_was_is_an_error() {
 }
 
 #[tokio::test]
+async fn a_drop_that_glides_into_place_is_waited_for() {
+    let agent = Tester::start().await;
+    let page = agent
+        .goto(
+            "<div role=button id=card style='transition:translate .6s' onmousedown='window.onmouseup = () => card.style.translate = `0 40px`'
+            ontransitionend=this.after(`Landed`+`!`)>Card</div><p><button>Done</button>",
+        )
+        .await;
+    drag(&agent, &page, "Card", "Done").await.ok().shows("Landed!");
+}
+
+#[tokio::test]
 async fn what_our_own_pointer_changes_makes_no_ref_stale() {
     let agent = Tester::start().await;
     let pages = [

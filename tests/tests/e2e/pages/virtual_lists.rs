@@ -167,3 +167,17 @@ async fn a_list_that_only_the_wheel_moves_is_gone_through() {
     agent.click(&find(&agent, "Crate 250.").await.ref_of("Crate 250.")).await.ok();
     agent.site.expect(&["Crate 250."]).await;
 }
+
+#[tokio::test]
+async fn a_scroll_bar_that_the_page_draws_does_not_end_a_reading_early() {
+    let agent = Tester::start().await;
+    // Each of the two follows the other, and skips the one event that it expects in return.
+    let bar = "<div id=bar style=height:200px;width:20px;overflow:auto><div style=height:7500px></div></div>
+        <script>let echo = false, last = 0;
+        const follow = (from, to) => (echo = !echo) && (to.scrollTop = from.scrollTop);
+        pane.addEventListener('scroll', () => last !== (last = pane.scrollTop) && follow(pane, bar));
+        bar.onscroll = () => follow(bar, pane)</script>";
+    agent.goto(&(crates(300) + bar)).await;
+    assert_eq!(numbers_after(&read_whole(&agent).await, "Crate "), Vec::from_iter(0..300));
+    agent.snapshot().await.shows("Crate 0.");
+}

@@ -5,11 +5,12 @@ import { childrenOf, closest, focusedElement, nextFrame, pause } from "../dom/ut
 import { changesByItself } from "../dom/mutations.js";
 import { takesText } from "../a11y/roles.js";
 import { withoutTimes } from "../dom/times.js";
-import { beginWatch, untilQuiet } from "./settle.js";
+import { beginWatch, endWatch, untilQuiet } from "./settle.js";
 import { action } from "./target.js";
 
 /** Sortable lists look at what is under the pointer from a timer, and make room with a transition. */
 const DWELL = { least: 100, most: 400 };
+const MAX_GLIDE_DURATION = 1000;
 /** Names of classes and attributes that say where the pointer or the focus is, or that something is being dragged. */
 const TRANSIENT_NAME =
   /hover|focus|ghost|(^|[-_])(over|active|press(ed|ing)?|lifted|chosen|drag(g(ed|ing|able)|over)?|grab\w*|moving)($|[-_])/i;
@@ -111,10 +112,27 @@ function hasLastingChange({ before, pressed, rendered }) {
   return false;
 }
 
+/** Some lists let the dropped thing glide to its place, and only then take it. */
+async function untilLanded() {
+  const glides = document
+    .getAnimations()
+    .filter(
+      ({ effect, playState }) =>
+        playState === "running" && Number(effect?.getComputedTiming().endTime) <= MAX_GLIDE_DURATION,
+    );
+  if (!glides.length) return;
+  beginWatch();
+  await Promise.race([Promise.allSettled(glides.map((glide) => glide.finished)), pause(MAX_GLIDE_DURATION)]);
+  await nextFrame();
+  await untilQuiet(MAX_GLIDE_DURATION / 2);
+  endWatch();
+}
+
 /** @returns {Promise<"change" | "request" | "canvas" | "nothing">} As the daemon's `DragOutcome`. */
 export async function dragOutcome() {
   const watched = drag;
   drag = null;
+  await untilLanded();
   if (!watched || hasLastingChange(watched)) return "change";
   // In a field, a drag selects text.
   if (action.target.isConnected && takesText(action.target)) return "change";

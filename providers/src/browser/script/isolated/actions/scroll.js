@@ -2,6 +2,7 @@
 
 import { elementAt, lineage, nextFrame } from "../dom/utils.js";
 import { scrollAxes } from "../dom/visibility.js";
+import { contentLength, jumpDown, shiftedContent, viewOf } from "../lists/scrollers.js";
 import { openModals } from "../snapshot/read.js";
 
 /** @param {Element} element @param {"x" | "y"} axis */
@@ -51,6 +52,7 @@ export async function scrollNear(element, axis, sign, amount) {
   if (!scroller) return null;
   const isPage = scroller === document.scrollingElement;
   if (!isPage) scroller.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
+  if (axis === "y" && shiftedContent(scroller)) return turnWheel(scroller, sign * (amount ?? scroller.clientHeight));
   const offset = axis === "y" ? "scrollTop" : "scrollLeft";
   const length = axis === "y" ? "scrollHeight" : "scrollWidth";
   const screen = axis === "y" ? "clientHeight" : "clientWidth";
@@ -65,5 +67,17 @@ export async function scrollNear(element, axis, sign, amount) {
     moved: Math.abs(position - Math.round(before)),
     position: Math.abs(position),
     end: scroller[length] - scroller[screen],
+  };
+}
+
+/** @param {Element} scroller One that a script moves. @param {number} distance */
+async function turnWheel(scroller, distance) {
+  const before = viewOf(scroller).top;
+  await jumpDown(scroller, before + distance);
+  const position = Math.round(viewOf(scroller).top);
+  return {
+    moved: Math.abs(position - Math.round(before)),
+    position,
+    end: contentLength(scroller) - scroller.clientHeight,
   };
 }

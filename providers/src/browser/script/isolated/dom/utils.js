@@ -114,6 +114,18 @@ export const wellFormedJson = (value) =>
 /** @param {string} text */
 export const hasWords = (text) => /[\p{L}\p{N}]/u.test(text);
 
+/** Remembers what `measure` gives until the script next yields, before which the page cannot change.
+ * @template K, V @param {(key: K) => V} measure @returns {(key: K) => V} */
+export function perWalk(measure) {
+  /** @type {Map<K, V>} */
+  const known = new Map();
+  return (key) => {
+    if (!known.size) queueMicrotask(() => known.clear());
+    if (!known.has(key)) known.set(key, measure(key));
+    return /** @type {V} */ (known.get(key));
+  };
+}
+
 /** Whether scripts run. In a sandbox without them no timer or listener fires, so nothing needs waiting for. */
 export const runsScripts = () => !matchMedia("(scripting: none)").matches;
 

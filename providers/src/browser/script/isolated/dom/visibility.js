@@ -117,12 +117,16 @@ function overflowArea(element, style, box, own) {
 /** The directions in which a person can scroll the element, also where a script draws the scroll bar.
  * @param {Element} element @param {CSSStyleDeclaration} style @returns {{x: boolean, y: boolean}} */
 export function scrollAxes(element, style) {
+  const content = /** @type {HTMLElement | null} */ (element.firstElementChild);
+  const hearsWheel = () =>
+    !!((listenersOf(element) | (content?.role === "presentation" ? listenersOf(content) : 0)) & Listens.wheel);
   /** @param {string} overflow */
-  const allowed = (overflow) =>
-    overflow === "auto" || overflow === "scroll" || (overflow === "hidden" && !!(listenersOf(element) & Listens.wheel));
+  const allowed = (overflow) => overflow === "auto" || overflow === "scroll" || (overflow === "hidden" && hearsWheel());
   return {
     x: allowed(style.overflowX) && element.scrollWidth > element.clientWidth + 2,
-    y: allowed(style.overflowY) && element.scrollHeight > element.clientHeight + 2,
+    y:
+      allowed(style.overflowY) &&
+      (element.scrollHeight > element.clientHeight + 2 || parseFloat(content?.style?.top ?? "") < -2),
   };
 }
 

@@ -1,12 +1,12 @@
 // Anchors a ref to its row in a virtual list. The list drops or recycles the row's elements as it scrolls, so the ref
 // goes by the row's place and words, and is bound to whichever element shows it.
 
-import { childrenOf, encloses, nextFrame } from "../dom/utils.js";
+import { childrenOf, encloses, perWalk } from "../dom/utils.js";
 import { cellsOfRow } from "../snapshot/grids.js";
-import { isSameRow, piecesOf } from "../snapshot/rows.js";
+import { isSameRow, oneWithinOther, piecesOf, subjectOf } from "../snapshot/rows.js";
 import { endWatch } from "../actions/settle.js";
 import { withoutTimes } from "../dom/times.js";
-import { WAY_BACK_TIMEOUT, allRowsOf, columnScroller, scrollList, scrollPosition } from "./drawn_rows.js";
+import { WAY_BACK_TIMEOUT, allRowsOf, columnScroller, restListAt, scrollList, scrollPosition } from "./drawn_rows.js";
 import { viewportArea } from "../dom/visibility.js";
 import { contentLength } from "./scrollers.js";
 import { bodyOf, knownLists } from "./virtual_lists.js";
@@ -32,24 +32,14 @@ import { bodyOf, knownLists } from "./virtual_lists.js";
 
 const ANCHOR_TIMEOUT = 800;
 
-/** Holds until the script next yields, which is for one walk.
- * @type {Map<RowList, {rows: WordedRow[], across: Element | null}>} */
-const measuredLists = new Map();
-
-/** @param {RowList} list */
-function measured(list) {
-  let found = measuredLists.get(list);
-  if (found) return found;
+const measured = perWalk((/** @type {RowList} */ list) => {
   const drawn = allRowsOf(list).filter((row) => !row.fixed);
   const rows = drawn.map((row) => {
     const cells = cellsOfRow(row.parts);
     return { ...row, cells, words: new Map(cells.map(({ element, column }) => [column, wordsOfCell(element)])) };
   });
-  found = { rows, across: columnScroller(list, rows[rows.length >> 1]) };
-  measuredLists.set(list, found);
-  queueMicrotask(() => measuredLists.clear());
-  return found;
-}
+  return { rows, across: columnScroller(list, rows[rows.length >> 1]) };
+});
 
 /** @param {Element} cell */
 function wordsOfCell(cell) {
@@ -132,9 +122,12 @@ export function staysInRow(seen, now, mayBeEdited = false) {
     return wasScrolled ? !now.hasTwin && isAnchoredRow(seen, now) : saySame(seen.words, now.words);
   }
   if (seen.across && seen.column !== now.column) return false;
-  /** @param {Anchor} anchor */
-  const asRow = ({ words }) => ({ element: document.documentElement, pieces: [...words.values()].flat() });
-  return mayBeEdited || saySame(seen.words, now.words) || isSameRow(asRow(seen), asRow(now));
+  if (mayBeEdited || saySame(seen.words, now.words)) return true;
+  /** @param {Anchor["words"]} words */
+  const asRow = (words) => ({ element: document.documentElement, pieces: [...words.values()].flat() });
+  const [before, after] = [asRow(seen.words), asRow(now.words)];
+  const standsOut = now.neighbours.every((words) => subjectOf(asRow(words)) !== subjectOf(after));
+  return (standsOut || oneWithinOther(before.pieces, after.pieces)) && isSameRow(before, after);
 }
 
 /** Whether the row is known by its columns, since the ones that are drawn change as the grid is scrolled sideways.
@@ -144,7 +137,6 @@ export const agreesInColumns = (seen, now) => !!seen?.across && !!now && saySame
 /** The element that is drawn for an anchor now.
  * @param {Anchor} anchor @param {(element: Element) => boolean} fits @param {boolean} hasMoved @returns {Element | undefined} */
 export function anchoredElement(anchor, fits, hasMoved) {
-  measuredLists.clear();
   const drawn = measured(anchor.list).rows;
   const rows = drawn.filter((row) => isAnchoredRow(anchor, { ...row, neighbours: neighboursOf(row, drawn) }, hasMoved));
   const row = rows.find(({ place }) => place === anchor.place) ?? (rows.length === 1 ? rows[0] : undefined);
@@ -174,12 +166,12 @@ export async function scrollToAnchor({ list, across, top, scrolledTo }, isThere)
   let found = false;
   // Where rows have come or gone, or differ in height, it may be some screens away: 1, -1, 2, -2 and so on.
   for (let screens = 0; !found && performance.now() < deadline; screens = screens > 0 ? -screens : 1 - screens) {
-    await scrollList(list, across, { top: top + (screens - 0.45) * scroller.clientHeight, left: scrolledTo.left });
+    const to = { top: top + (screens - 0.45) * scroller.clientHeight, left: scrolledTo.left };
+    await scrollList(list, across, to);
+    if (!isThere(true)) continue;
+    await restListAt(list, across, to, WAY_BACK_TIMEOUT);
     found = isThere(true);
   }
-  // The browser's own scroll event is still to come, and some lists draw every row anew for each.
-  await nextFrame();
-  await nextFrame();
-  if (!isThere(true)) await scrollList(list, across, home, WAY_BACK_TIMEOUT);
+  if (!found) await restListAt(list, across, home, WAY_BACK_TIMEOUT);
   endWatch();
 }

@@ -27,6 +27,7 @@ const DRAW_TIMEOUT = 1400;
 export const WAY_BACK_TIMEOUT = 400;
 /** After this many frames without a change, an idle page is not going to draw more. */
 const MAX_IDLE_FRAMES = 6;
+const MAX_UNDONE_JUMPS = 2;
 /** Less room than this between boxes is a margin. */
 const MAX_MARGIN_PIXELS = 40;
 const PLACEHOLDER_TEXT = /^(loading|scrolling)?[\s.…]*$|\b(loading|scrolling) ?(\.{3}|…)/i;
@@ -37,12 +38,13 @@ export function allRowsOf(list) {
   const body = bodyOf(list);
   if (grid) {
     const origin = scroller ? contentTop(scroller) : grid.getBoundingClientRect().top;
+    let fixedRows = 0;
     return gridRows(grid).map((parts, at) => {
       const box = rowBox(parts[0]);
       const [top, bottom] = [box.top - origin, box.bottom - origin];
       const fixed = isHeaderRow(parts[0]) || !parts.some((part) => encloses(body, part));
-      const place = fixed || !scroller ? `fixed ${rowIndex(parts[0]) || at}` : rowPlace(parts[0], top);
-      return { parts, place: fixed || scroller ? place : `row ${at}`, top, bottom, fixed };
+      const scrolling = scroller ? rowPlace(parts[0], top) : `row ${at}`;
+      return { parts, place: fixed ? `fixed ${fixedRows++}` : scrolling, top, bottom, fixed };
     });
   }
   /** @type {DrawnRow[]} */
@@ -152,7 +154,8 @@ function drawingState(list, across, rows) {
   let inView = rows;
   if (scroller) {
     const [view, body, origin] = [viewOf(scroller), bodyOf(list), contentTop(scroller)];
-    const box = body === scroller ? { top: origin, bottom: origin + contentLength(body) } : body.getBoundingClientRect();
+    const box =
+      body === scroller ? { top: origin, bottom: origin + contentLength(body) } : body.getBoundingClientRect();
     const slack = Math.max(MAX_MARGIN_PIXELS, last.bottom - last.top);
     if (first.top > Math.max(view.top, box.top - origin) + slack) return "missing";
     if (last.bottom < Math.min(view.bottom, box.bottom - origin) - slack) return "missing";
@@ -175,8 +178,12 @@ export async function scrollList(list, across, { top, left }, timeout = DRAW_TIM
   const movedAcross = !!across && jumpAcross(across, left);
   if (!movedDown && !movedAcross) return { rows: drawnRows(list), loading: false };
   const deadline = performance.now() + timeout;
+  const landed = scrollPosition(list, null).top;
   await nextTask();
-  for (let idleFrames = 0; ;) {
+  for (let idleFrames = 0, retries = 0; ;) {
+    // A scroll bar that the page draws may answer an earlier jump only now, and undo this one.
+    const isUndone = scroller && Math.abs(viewOf(scroller).top - landed) > scroller.clientHeight / 2;
+    if (isUndone && retries++ < MAX_UNDONE_JUMPS) await jumpDown(scroller, top);
     const rows = drawnRows(list);
     const state = drawingState(list, across, rows);
     const isOver = state === "thin" ? idleFrames > 0 : idleFrames >= MAX_IDLE_FRAMES && !reported.pending;
@@ -187,4 +194,16 @@ export async function scrollList(list, across, { top, left }, timeout = DRAW_TIM
     await nextTask();
     idleFrames = mutations.count === count ? idleFrames + 1 : 0;
   }
+}
+
+/** As `scrollList`, and waits for the browser's own scroll events too, on which some lists draw anew or move.
+ * @param {RowList} list @param {Element | null} across @param {ScrollPosition} to @param {number} [timeout] */
+export async function restListAt(list, across, to, timeout) {
+  await scrollList(list, across, to, timeout);
+  await nextFrame().then(nextFrame);
+  const { top, left } = scrollPosition(list, across);
+  const drawn = await scrollList(list, across, to, timeout);
+  const now = scrollPosition(list, across);
+  if (now.top !== top || now.left !== left) await nextFrame().then(nextFrame);
+  return { ...drawn, rows: drawnRows(list) };
 }

@@ -4,7 +4,7 @@ import { nextFrame } from "../dom/utils.js";
 
 const MAX_WHEEL_TURNS = 8;
 
-/** The scrollers that undo native scrolling, each with how many pixels it moves for one of the wheel's.
+/** How many pixels each scripted scroller moves for one of the wheel's.
  * @type {WeakMap<Element, number>} */
 const wheelGains = new WeakMap();
 
@@ -13,18 +13,21 @@ const wheelGains = new WeakMap();
 const leastScroll = (scroller) =>
   getComputedStyle(scroller).flexDirection === "column-reverse" ? scroller.clientHeight - scroller.scrollHeight : 0;
 
-/** How far a script has shifted the content up.
- * @param {Element} scroller */
-function scriptedShift(scroller) {
-  const content = scroller.firstElementChild;
-  if (!content || scroller.scrollTop || getComputedStyle(scroller).overflowY !== "hidden") return 0;
-  return Math.max(0, Math.round(scroller.getBoundingClientRect().top - content.getBoundingClientRect().top));
+/** The content that a script shifts by its `top`, in a box that does not scroll natively.
+ * @param {Element} scroller @returns {HTMLElement | undefined} */
+export function shiftedContent(scroller) {
+  const first = scroller.firstElementChild;
+  const content = [first, first?.firstElementChild].find((at) => at instanceof HTMLElement && at.style.top);
+  const isShifted = content && getComputedStyle(content).position === "relative";
+  return isShifted && getComputedStyle(scroller).overflowY === "hidden"
+    ? /** @type {HTMLElement} */ (content)
+    : undefined;
 }
 
 /** The stretch of its content that a scroller shows.
  * @param {Element} scroller */
 export function viewOf(scroller) {
-  const top = scroller.scrollTop - leastScroll(scroller) + scriptedShift(scroller);
+  const top = scroller.scrollTop - leastScroll(scroller) - parseFloat(shiftedContent(scroller)?.style.top ?? "0");
   return { top, bottom: top + scroller.clientHeight };
 }
 
@@ -36,7 +39,7 @@ export function contentTop(scroller) {
 }
 
 /** @param {Element} scroller */
-export const contentLength = (scroller) => scroller.scrollHeight + scriptedShift(scroller);
+export const contentLength = (scroller) => shiftedContent(scroller)?.offsetHeight ?? scroller.scrollHeight;
 
 /** @param {Element} scroller @param {ScrollToOptions} to @returns {boolean} Whether it moved. */
 function jump(scroller, to) {
@@ -55,16 +58,15 @@ export const jumpAcross = (scroller, left) =>
 
 /** @param {Element} scroller @param {number} top @returns {Promise<boolean>} Whether it moved. */
 export async function jumpDown(scroller, top) {
-  if (!wheelGains.has(scroller) && !scriptedShift(scroller)) {
-    if (!jump(scroller, { top: top + leastScroll(scroller) })) return false;
-    if (scroller.scrollTop || top < 1 || getComputedStyle(scroller).overflowY !== "hidden") return true;
-  }
+  const content = shiftedContent(scroller);
+  if (!content) return jump(scroller, { top: top + leastScroll(scroller) });
   const start = viewOf(scroller).top;
   const goal = Math.max(0, Math.min(top, contentLength(scroller) - scroller.clientHeight));
   let gain = wheelGains.get(scroller) ?? 1;
   for (let turn = 0, at = start; turn < MAX_WHEEL_TURNS && Math.abs(goal - at) > 1; turn++) {
     const deltaY = (goal - at) / gain;
-    scroller.firstElementChild?.dispatchEvent(new WheelEvent("wheel", { deltaY, bubbles: true, cancelable: true }));
+    const turned = { deltaY, wheelDeltaY: -deltaY, bubbles: true, cancelable: true };
+    content.dispatchEvent(new WheelEvent("wheel", turned));
     if (viewOf(scroller).top === at) await nextFrame().then(nextFrame);
     const moved = viewOf(scroller).top - at;
     if (moved / deltaY <= 0) break;

@@ -1,6 +1,5 @@
 // Goes through a list from its first row to its last, a slice of time per call, and leaves it where it was.
 
-import { nextFrame } from "../dom/utils.js";
 import { shown } from "../snapshot/lines.js";
 import { forgetMutations, mutations } from "../dom/mutations.js";
 import { endWatch } from "../actions/settle.js";
@@ -11,6 +10,7 @@ import {
   drawnRows,
   drawnWidth,
   isPlaceholder,
+  restListAt,
   rowWords,
   scrollList,
   scrollPosition,
@@ -39,6 +39,7 @@ export class Sweep {
     this.hasUndrawn = !!list.scroller || !!this.across || rows.length < this.size.count - 1;
     this.covered = 0;
     this.unloaded = 0;
+    this.isBroken = false;
     this.finished = false;
     /** It only looked like a virtual list. */
     this.dismissed = false;
@@ -65,7 +66,7 @@ export class Sweep {
         else found.push(...value);
       }
     } finally {
-      await scrollList(this.list, this.across, home, WAY_BACK_TIMEOUT);
+      if (this.list.scroller || this.across) await restListAt(this.list, this.across, home, WAY_BACK_TIMEOUT);
       endWatch();
       // The next list of changes is about the page as the agent saw it, and not about the rows that went by.
       shown.clear();
@@ -111,14 +112,13 @@ export class Sweep {
     for (let waits = 0; this.covered < MAX_SWEPT_ROWS && scroller.isConnected;) {
       const top = trail.next;
       let { rows, loading } = await this.goTo(top);
+      // The last jump is short, so the rows from before it may seem to fill the view.
+      if (viewOf(scroller).bottom >= extent().bottom - 1)
+        ({ rows } = await restListAt(this.list, this.across, { top, left: 0 }, WAY_BACK_TIMEOUT));
       const view = viewOf(scroller);
-      if (view.bottom >= extent().bottom - 1) {
-        // The last jump is short, so the rows from before it may seem to fill the view.
-        for (let frames = 0; frames < 3; frames++) await nextFrame();
-        rows = drawnRows(this.list);
-      }
       const batch = loading && ++waits < MAX_LOAD_WAITS ? null : trail.follow(rows, view);
       if (batch) waits = 0;
+      this.isBroken = trail.isBroken;
       this.covered += batch?.length ?? 0;
       this.unloaded += batch?.filter((row) => isPlaceholder(row) && (loading || rowWords(row))).length ?? 0;
       // A list may end above blank space, and then has been passed once it draws nothing new.
@@ -159,6 +159,8 @@ export class Sweep {
     if (covered >= MAX_SWEPT_ROWS) return `${verb} the first ${covered} of ${total}, which is the limit; filter it`;
     if (size.exact && covered < size.count - 1)
       return `${verb} ${covered} of ${total}${lacking}; it does not scroll to the others, and may have pages`;
+    if (this.isBroken && covered !== size.count)
+      return `${verb} ${covered} rows of a ${kind} that changed as it scrolled, so some may be missing${lacking}`;
     return `${verb} all ${covered} rows of a ${kind} that draws only what is in view${lacking}`;
   }
 }

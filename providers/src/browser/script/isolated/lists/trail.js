@@ -29,6 +29,8 @@ export class Trail {
     this.bounds = { short: -Infinity, past: Infinity, misses: 0 };
     /** Until a jump misses, each may count on the rows that the list draws above its view. */
     this.leaps = true;
+    /** Rows have been taken that may not follow on those before. */
+    this.isBroken = false;
   }
 
   /** Takes the new ones among the rows that are drawn, and sets `next`.
@@ -45,7 +47,8 @@ export class Trail {
     const taken = early < 0 ? fresh : fresh.slice(0, early);
     const last = taken.at(-1);
     if (!last) {
-      this.narrow({ short: view.top }, view);
+      if (rows.length) this.narrow({ short: view.top }, view);
+      else this.next = view.bottom;
       return taken;
     }
     for (const row of taken) this.words.add(rowWords(row));
@@ -62,15 +65,19 @@ export class Trail {
     if (!last || !rows.length) return rows;
     const isIndexed = !!rowIndex(rows[0].parts[0]);
     /** @param {DrawnRow} row */
+    const isEdited = (row) => rows.every((other) => (subjectOfRow(other) === last.subject) === (other === row));
+    /** @param {DrawnRow} row */
     const isInPlace = (row) =>
-      row.place === last.place && (isIndexed || !last.subject || subjectOfRow(row) === last.subject);
+      row.place === last.place && (isIndexed || !last.subject || rowWords(row) === last.words || isEdited(row));
     /** @param {DrawnRow} row @param {number} at */
     const isMoved = (row, at) => rowWords(row) === last.words && (!at || this.words.has(rowWords(rows[at - 1])));
     const found = rows.find(isInPlace) ?? (isIndexed ? undefined : rows.find(isMoved));
     if (found) return rows.slice(rows.indexOf(found) + 1);
     // Some lists draw a page of rows at a time, with none of the page before.
-    if (view.top - bounds.short <= 2) return rows;
-    return bounds.misses >= MAX_MISSED_JUMPS ? rows.filter((row) => row.top > last.top + 1) : null;
+    const isNextPage = view.top - bounds.short <= 2 && Math.abs(rows[0].top - last.bottom) < last.bottom - last.top;
+    if (!isNextPage && bounds.misses < MAX_MISSED_JUMPS) return null;
+    this.isBroken ||= !isNextPage;
+    return rows.filter((row) => row.top > last.top + 1);
   }
 
   /** @param {DrawnRow[]} rows @param {{top: number, bottom: number}} view */
@@ -89,6 +96,9 @@ export class Trail {
     const screen = view.bottom - view.top;
     if (past === Infinity || past <= short || misses >= MAX_MISSED_JUMPS) this.next = view.top + screen;
     else if (short === -Infinity) this.next = past - screen * 0.8 * (misses + 1);
-    else this.next = past - short <= 2 ? past : Math.round((short + past) / 2);
+    else if (past - short > 2) this.next = Math.round((short + past) / 2);
+    else if (view.top !== past) this.next = past;
+    // The list has moved its rows since the bounds were found.
+    else [this.next, this.bounds.short] = [past - screen, -Infinity];
   }
 }

@@ -1,7 +1,7 @@
 // ARIA grids, whose markup says little of their layout: recycled rows come in any order, and pinned columns split
 // each row in parts.
 
-import { childrenOf, closest, encloses, lineage, parentOf } from "../dom/utils.js";
+import { childrenOf, closest, encloses, lineage, parentOf, perWalk } from "../dom/utils.js";
 import { valueOfCells } from "./tables.js";
 
 /** @typedef {import("./items.js").Item} Item @typedef {{element: Element, column: number}} Cell */
@@ -85,18 +85,22 @@ function byPosition(parts) {
   });
 }
 
+/** For each part of a grid's rows, all parts of that row. Only a grid with pinned columns is measured. */
+const splitRows = perWalk((/** @type {Element} */ grid) => {
+  const parts = [...grid.querySelectorAll("[role=row]")].filter((part) => gridAround(part) === grid);
+  const indexes = parts.map(rowIndex).filter(Boolean);
+  const holders = new Set(parts.map((part) => part.parentNode));
+  const isSplit = indexes.length
+    ? new Set(indexes).size < indexes.length
+    : holders.size > 1 && holders.size < parts.length;
+  return new Map((isSplit ? orderedRows(parts) : []).flatMap((row) => row.map((part) => [part, row])));
+});
+
 /** The parts of the row that `part` is one of.
  * @param {Element} part @returns {Element[]} */
 export function partsOfRow(part) {
   const grid = part.role === "row" ? gridAround(part) : null;
-  if (!grid) return [part];
-  const index = part.ariaRowIndex;
-  if (index) return [...grid.querySelectorAll(`[role=row][aria-rowindex="${Number(index)}"]`)];
-  const { top, width } = rowBox(part);
-  if (width > grid.clientWidth * 0.9) return [part];
-  return [...grid.querySelectorAll("[role=row]")].filter(
-    (other) => other === part || (parentOf(other) !== parentOf(part) && Math.abs(rowBox(other).top - top) < 1),
-  );
+  return (grid && splitRows(grid).get(part)) ?? [part];
 }
 
 /** How far along its row an element starts, from the start of `holder`.
