@@ -61,6 +61,7 @@ pub(super) async fn type_text(
         let fact = format!("The focus left {description}, so not all of the text was typed.");
         return Err(ErrorCode::StaleRef.because(fact).advise("Take a snapshot.").into());
     }
+    page.check_typed(&target, text).await?;
     if !control.text_entry {
         step.tab.note(format!("{description} is no text field, so it got the text as key presses"));
     }

@@ -94,7 +94,7 @@ impl Page {
 
     async fn overwrite_selection(&self, target: &Target, text: &str) -> PageResult<()> {
         match text {
-            _ if self.write_in_editor(target, text).await? => Ok(()),
+            _ if self.write_in_editor(target, text, target.has_passage).await? => Ok(()),
             "" => self.send_key(&key("Backspace")?).await,
             _ => self.insert(text).await,
         }

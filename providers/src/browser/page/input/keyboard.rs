@@ -83,16 +83,30 @@ impl Page {
         match &target.control {
             Control { terminal: true, .. } => self.type_lines(text).await,
             Control { text_entry: false, .. } => self.type_keys(text).await,
-            Control { multiline: true, .. } if self.write_in_editor(target, text).await? => Ok(()),
+            Control { multiline: true, .. } if self.write_in_editor(target, text, true).await? => Ok(()),
             _ => self.type_or_insert(text).await,
         }
     }
 
+    /// Fails if several lines were typed into a field, and it does not hold them as they were.
+    pub async fn check_typed(&self, target: &Target, text: &str) -> PageResult<()> {
+        if !text.contains('\n') {
+            return Ok(());
+        }
+        unless_gone(self.0.run(target.document, "checkTyped", json!({ "text": text })).await)
+    }
+
     /// Has the page script put `text` in place of an editor's selection, since editors indent and complete what is
-    /// typed. False if the text needs real input.
-    pub(super) async fn write_in_editor(&self, target: &Target, text: &str) -> PageResult<bool> {
+    /// typed. `is_part` says that other text stays around it. False if the text needs real input.
+    pub(super) async fn write_in_editor(
+        &self,
+        target: &Target,
+        text: &str,
+        is_part: bool,
+    ) -> PageResult<bool> {
         self.0.state().input.sent.add();
-        let is_written = self.0.call(target.document, "writeInEditor", json!({ "text": text })).await?;
+        let is_written =
+            self.0.call(target.document, "writeInEditor", json!({ "text": text, "isPart": is_part })).await?;
         if is_written {
             // Some pages read an editor when a key comes up.
             self.send_key(&key("Shift")?).await?;

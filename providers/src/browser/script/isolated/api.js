@@ -15,7 +15,7 @@ import { newNames } from "./dom/class_names.js";
 import { ToolError, nextFrame, nextTask, runsScripts } from "./dom/utils.js";
 import { hasUnsentInput, noteField, readDrafts, restoreDrafts, watchEdits } from "./storage/drafts.js";
 import { checkTypable, currentText, enterField, fieldKind, pickValue } from "./actions/fill.js";
-import { checkValue } from "./actions/fill_check.js";
+import { checkTyped, checkValue } from "./actions/fill_check.js";
 import { NOTHING_KEPT, findPassage } from "./actions/passage.js";
 import { editorRootOf } from "./editors/kinds.js";
 import { leaveStartOfText, pasteAgain, writeInEditor } from "./editors/writing.js";
@@ -121,15 +121,16 @@ const METHODS = {
     if (action.gotFocus) await leaveStartOfText(action.field);
     armGuard("text", action.field, () => true);
   },
-  writeInEditor({ text }) {
+  writeInEditor({ text, isPart }) {
     noteField(action.field);
-    return fieldKind(action.field) !== "text" && writeInEditor(action.field, text);
+    return fieldKind(action.field) !== "text" && writeInEditor(action.field, text, isPart);
   },
   pasteAgain: ({ text }) => pasteAgain(action.field, text, action.kept ?? NOTHING_KEPT),
   async fieldText() {
     await nextTask();
     return currentText(action.field);
   },
+  checkTyped: ({ text }) => checkTyped(action.field, text),
   checkValue: ({ text }) => checkValue(action.field, text, action.kept),
   selectedText,
   pressClipboardKey,

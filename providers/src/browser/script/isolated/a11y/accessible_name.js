@@ -5,7 +5,7 @@ import { shadowOf } from "../channel.js";
 import { CELLS, FIELDS, PRESSABLE, isNativeField, labelsOf, roleOf } from "./roles.js";
 import { generatedText, hasGeneratedWords } from "../dom/generated_content.js";
 import { finishText, isStruck, scriptMarks, struckText } from "../dom/typography.js";
-import { editorRootOf } from "../editors/kinds.js";
+import { editorRootOf, isBlockEditor } from "../editors/kinds.js";
 import { isTransparent } from "../dom/visibility.js";
 
 /** Names are cut for display after secrets are scrubbed; this only bounds the work. */
@@ -26,6 +26,7 @@ const NO_TEXT_TAGS = new Set(["script", "style", "noscript", "template", "datali
 /** @param {Element} element @param {string} role @param {Embed} [embed] @returns {string} */
 export function accessibleName(element, role, embed) {
   if (role === "textbox" && editorRootOf(element)) return editorName(element);
+  if (role === "textbox" && isBlockEditor(element)) return authoredName(element) || "Content";
   const fromContent = PRESSABLE.has(role) || CELLS.has(role) || /^(heading|clickable|row|listitem)$/.test(role);
   const traversal = { named: element, embed };
   return (

@@ -6,7 +6,7 @@ import { takesText } from "../a11y/roles.js";
 import { isSecret } from "../a11y/secrets.js";
 import { ToolError, focusedElement, folded, lineage } from "../dom/utils.js";
 import { isVisible } from "../dom/visibility.js";
-import { editorRootOf, isBlockEditor } from "../editors/kinds.js";
+import { editorRootOf, isBlockEditor, wholeField } from "../editors/kinds.js";
 import { fieldText, hasModel } from "../editors/models.js";
 import { richText } from "../editors/rich_text.js";
 import { copiedText } from "../editors/writing.js";
@@ -16,6 +16,7 @@ import { pageChangedSinceBegin } from "./settle.js";
 
 /** A longer line is not quoted, since cutting it here could leave half a secret. */
 const MAX_QUOTED_CHARS = 1000;
+const READ_ADVICE = "browser_read with its ref gives what it holds now.";
 
 /** Fails unless the field now holds `text`, and on either side of it what was to be kept.
  * @param {Element} original @param {string} text @param {import("./passage.js").Kept | null} kept */
@@ -30,6 +31,16 @@ export function checkValue(original, text, kept) {
   const mustBeExact = kept || hasModel(field) || (held.trimEnd() + wanted.trimEnd()).includes("\n");
   if (mustBeExact && !(field instanceof HTMLInputElement)) checkLines(field, held, wanted);
   else checkLine(field, held, wanted);
+}
+
+/** Fails unless a field holds the lines that were typed into it, as they were.
+ * @param {Element} typedInto @param {string} text */
+export function checkTyped(typedInto, text) {
+  const field = wholeField(typedInto.isConnected ? typedInto : (focusedElement() ?? typedInto));
+  if (!field.isConnected || !takesText(field) || isOpaqueEditor(field)) return;
+  const held = fieldText(field);
+  const [heldLines, typedLines] = [held, text].map((lines) => comparableLines(field, lines).join("\n"));
+  if (!heldLines.includes(typedLines)) throw notTaken(field, held, text, "the page changed it", READ_ADVICE);
 }
 
 /** @param {Element} field @param {string} held @param {string} wanted */
@@ -47,7 +58,7 @@ function checkLines(field, held, wanted) {
   const fact = held
     ? `the page changed it, and line ${at + 1} holds ${quoted(heldLines[at])} in place of ${quoted(wantedLines[at])}`
     : "it stayed empty";
-  throw notTaken(field, held, wanted, fact, "browser_read with its ref gives what it holds now.");
+  throw notTaken(field, held, wanted, fact, READ_ADVICE);
 }
 
 /** A text's lines, without what the field has no way to keep.

@@ -3,6 +3,7 @@
 import { takesText } from "../a11y/roles.js";
 import { isSecret, withoutSecrets } from "../a11y/secrets.js";
 import { ToolError } from "../dom/utils.js";
+import { isBlockEditor } from "../editors/kinds.js";
 import { fieldText } from "../editors/models.js";
 import { describe } from "../snapshot/refs.js";
 import { fieldKind, isOpaqueEditor } from "./fill.js";
@@ -22,6 +23,8 @@ export function findPassage(field, passage) {
   const isText = fieldKind(field) === "structured" || takesText(field);
   if (!isText || isSecret(field) || isTerminal(field) || isOpaqueEditor(field))
     throw new ToolError("invalid_argument", `${describe(field)} can only be filled whole. Leave out \`replace\`.`);
+  if (isBlockEditor(field) && passage.includes("\n"))
+    throw new ToolError("invalid_argument", `In ${describe(field)}, \`replace\` takes text from one paragraph at a time.`);
   const text = fieldText(field);
   const first = text.indexOf(passage);
   const starts = [first, text.indexOf(passage, first + 1)].filter((start) => start >= 0);

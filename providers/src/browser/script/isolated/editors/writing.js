@@ -2,7 +2,7 @@
 
 import { takesText } from "../a11y/roles.js";
 import { focusedElement, nextFrame, pause } from "../dom/utils.js";
-import { editorRootOf, isBlockEditor, wholeField } from "./kinds.js";
+import { BLOCK_EDITOR_SELECTOR, editorRootOf, isBlockEditor, wholeField } from "./kinds.js";
 import { askModel, fieldText, hasModel } from "./models.js";
 import { richText } from "./rich_text.js";
 
@@ -11,6 +11,7 @@ import { richText } from "./rich_text.js";
 const EDITABLE_SELECTOR = "[contenteditable]:not([contenteditable=false])";
 /** Spacing that HTML does not keep by itself. */
 const SIGNIFICANT_SPACE = /^ | {2}|\t| $/m;
+const MAX_TYPED_PARAGRAPHS = 12;
 
 /** Selects all of a focused field's text but what is to be kept.
  * @param {Element} field @param {Kept} kept */
@@ -106,14 +107,30 @@ export function copiedText(input) {
 }
 
 /** Puts `text` in place of an editor's selection.
- * @param {Element} editor @param {string} text @returns {Promise<boolean>} False if it must be sent as real input. */
-export async function writeInEditor(editor, text) {
+ * @param {Element} editor @param {string} text @param {boolean} [isPart] Other text stays around it.
+ * @returns {Promise<boolean>} False if it must be sent as real input. */
+export async function writeInEditor(editor, text, isPart) {
   if (hasModel(editor)) return askModel(editor, "insert", text) !== undefined;
-  const isRich = /** @type {HTMLElement} */ (editor).isContentEditable || isBlockEditor(editor);
+  const hasBlocks = isBlockEditor(wholeField(editor));
+  const isRich = hasBlocks || (editor instanceof HTMLElement && editor.isContentEditable);
   // A rich editor takes one line best as typing, unless whole blocks are selected.
-  const spansBlocks = isBlockEditor(wholeField(editor)) && !isWithinOneParagraph();
-  if (!text || (isRich && !text.includes("\n") && !spansBlocks)) return false;
+  if (!text || (isRich && !text.includes("\n") && (!hasBlocks || isWithinOneParagraph()))) return false;
+  const lines = text.split(/\n+/);
+  if (hasBlocks && isPart && lines.length <= MAX_TYPED_PARAGRAPHS) return typeParagraphs(lines);
   return paste(editor, text, isRich && !SIGNIFICANT_SPACE.test(text));
+}
+
+/** Types into a block editor, which would make a block of its own of each pasted line, the first and last too.
+ * @param {string[]} lines */
+async function typeParagraphs(lines) {
+  for (const [index, line] of lines.entries()) {
+    if (index) pressKey(focusedElement() ?? document.body, { key: "Enter", code: "Enter", keyCode: 13 });
+    await editorHasCaughtUp();
+    if (!focusedElement()?.closest(BLOCK_EDITOR_SELECTOR)) break;
+    if (line || !getSelection()?.isCollapsed) document.execCommand("insertText", false, line);
+    await editorHasCaughtUp();
+  }
+  return true;
 }
 
 function isWithinOneParagraph() {
