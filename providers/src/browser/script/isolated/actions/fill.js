@@ -1,13 +1,13 @@
 // Putting a value into a field, and reading it back.
 
 import { Listens, listenersOf, shadowOf } from "../channel.js";
-import { ToolError, encloses, focusedElement, lineage, nextTask } from "../dom/utils.js";
+import { ToolError, focusedElement, lineage, nextTask } from "../dom/utils.js";
 import { describe } from "../snapshot/refs.js";
 import { isControl, roleOf, takesText } from "../a11y/roles.js";
 import { isSecret } from "../a11y/secrets.js";
 import { EDITOR_ROOT_SELECTOR, editorIn, editorRootOf, isBlockEditor } from "../editors/kinds.js";
 import { fieldText, hasModel } from "../editors/models.js";
-import { focusBlocks, selectBetween, selectBlocks } from "../editors/writing.js";
+import { clearBlocks, focusBlocks, focusIn, selectBetween } from "../editors/writing.js";
 import { NOTHING_KEPT } from "./passage.js";
 import { isTerminal } from "./terminal.js";
 import { isVisible } from "../dom/visibility.js";
@@ -102,15 +102,8 @@ export function checkTypable(element, text) {
  * @param {import("./passage.js").Kept | null} [kept] @returns {Promise<{field: Element, empty: boolean}>} */
 export async function enterField(field, text = "", kept = null) {
   checkLineBreaks(field, text);
-  if (isBlockEditor(field)) {
-    await focusBlocks(field);
-    await (kept ? selectBetween(field, kept) : selectBlocks(field));
-    return { field, empty: false };
-  }
-  const focused = () => {
-    const active = focusedElement();
-    return !!active && (encloses(field, active) || (takesText(active) && encloses(active, field)));
-  };
+  if (isBlockEditor(field)) await focusBlocks(field);
+  const focused = () => !!focusIn(field);
   if (!focused()) {
     const before = focusedElement();
     /** @type {HTMLElement} */ (field).focus({ preventScroll: true });
@@ -124,7 +117,8 @@ export async function enterField(field, text = "", kept = null) {
   checkWritable(field);
   if (!focused())
     throw new ToolError("obscured", `${describe(field)} does not take the focus. A dialog may be holding it.`);
-  if (kept || fieldKind(field) === "structured") await selectBetween(field, kept ?? NOTHING_KEPT);
+  if (!kept && isBlockEditor(field)) await clearBlocks(field);
+  else if (kept || fieldKind(field) === "structured") await selectBetween(field, kept ?? NOTHING_KEPT);
   else if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) field.select();
   return { field, empty: !currentText(field) };
 }

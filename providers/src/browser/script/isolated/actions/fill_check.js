@@ -71,8 +71,10 @@ function comparableLines(field, text) {
     .replace(/[\u200b\ufeff]/g, "")
     .trimEnd()
     .split("\n");
-  // Between blocks there are no empty lines.
-  return lines.map((line) => line.trimEnd()).filter((line) => line || !isBlockEditor(field));
+  // An empty line may have become the gap between two paragraphs.
+  const paragraph = field.querySelector("p + p");
+  const hasGaps = isBlockEditor(field) || (!!paragraph && parseFloat(getComputedStyle(paragraph).marginBottom) > 0);
+  return lines.map((line) => line.trimEnd()).filter((line) => line || !hasGaps);
 }
 
 /** Goes by what the editor copies, or else by what is drawn around it.

@@ -1,8 +1,8 @@
 // Selecting and replacing text in editors, in ways that do not set off their indenting, completing and Enter keys.
 
 import { takesText } from "../a11y/roles.js";
-import { focusedElement, nextFrame, pause } from "../dom/utils.js";
-import { BLOCK_EDITOR_SELECTOR, editorRootOf, isBlockEditor, wholeField } from "./kinds.js";
+import { encloses, focusedElement, nextFrame, pause } from "../dom/utils.js";
+import { editorRootOf, isBlockEditor, wholeField } from "./kinds.js";
 import { askModel, fieldText, hasModel } from "./models.js";
 import { richText } from "./rich_text.js";
 
@@ -12,6 +12,8 @@ const EDITABLE_SELECTOR = "[contenteditable]:not([contenteditable=false])";
 /** Spacing that HTML does not keep by itself. */
 const SIGNIFICANT_SPACE = /^ | {2}|\t| $/m;
 const MAX_TYPED_PARAGRAPHS = 12;
+/** Some editors, such as Slate, look at the selection no more often than this. */
+const SELECTION_THROTTLE = 110;
 
 /** Selects all of a focused field's text but what is to be kept.
  * @param {Element} field @param {Kept} kept */
@@ -49,6 +51,19 @@ export async function leaveStartOfText(field) {
   await selectBetween(field, { before: fieldText(field), after: "" });
 }
 
+/** The focused element, if keys for it reach this editor. The input guard sees only real input, and not what is
+ * made here.
+ * @param {Element} editor */
+export function focusIn(editor) {
+  const focused = focusedElement();
+  return focused && (encloses(editor, focused) || (takesText(focused) && encloses(focused, editor))) ? focused : null;
+}
+
+/** @param {Element} editor @param {string} text */
+export function insertText(editor, text) {
+  if (focusIn(editor)) document.execCommand("insertText", false, text);
+}
+
 /** Editors learn of a selection from an event, and some only draw it in the frame after that. */
 async function editorHasCaughtUp() {
   await nextFrame();
@@ -70,15 +85,21 @@ export async function focusBlocks(editor) {
   await editorHasCaughtUp();
 }
 
-/** Selects every block. Each press of the shortcut takes in more: the text, its block, the blocks around that.
+/** Empties a block editor, or selects the text of its only paragraph. Each press of the shortcut takes in more: the
+ * text, its block, the blocks around that.
  * @param {Element} editor */
-export async function selectBlocks(editor) {
+export async function clearBlocks(editor) {
   const MAX_PRESSES = 5;
-  for (let press = 0; press < MAX_PRESSES && fieldText(editor); press++) {
-    const focused = focusedElement();
+  if (!fieldText(editor) && editor.childElementCount < 2) return;
+  for (let press = 0; press < MAX_PRESSES; press++) {
+    const focused = focusIn(editor);
     if (focused && pressSelectAll(focused) && press === 0) getSelection()?.selectAllChildren(focused);
     await editorHasCaughtUp();
   }
+  if (isWithinOneParagraph()) return;
+  pressKey(focusIn(editor) ?? editor, { key: "Backspace", code: "Backspace", keyCode: 8 });
+  await editorHasCaughtUp();
+  await focusBlocks(editor);
 }
 
 /** @param {Element} target @returns {boolean} False if the page has handled it. */
@@ -113,21 +134,24 @@ export async function writeInEditor(editor, text, isPart) {
   if (hasModel(editor)) return askModel(editor, "insert", text) !== undefined;
   const hasBlocks = isBlockEditor(wholeField(editor));
   const isRich = hasBlocks || (editor instanceof HTMLElement && editor.isContentEditable);
-  // A rich editor takes one line best as typing, unless whole blocks are selected.
-  if (!text || (isRich && !text.includes("\n") && (!hasBlocks || isWithinOneParagraph()))) return false;
+  // A rich editor takes one line best as typing.
+  if (!text || (isRich && !text.includes("\n"))) return false;
   const lines = text.split(/\n+/);
-  if (hasBlocks && isPart && lines.length <= MAX_TYPED_PARAGRAPHS) return typeParagraphs(lines);
-  return paste(editor, text, isRich && !SIGNIFICANT_SPACE.test(text));
+  if (hasBlocks && isPart && lines.length <= MAX_TYPED_PARAGRAPHS) return typeParagraphs(wholeField(editor), lines);
+  return paste(editor, text, isRich && pastesBestAsHtml(text));
 }
 
+/** HTML keeps empty lines and is not read as Markdown. Plain text keeps spacing.
+ * @param {string} text */
+const pastesBestAsHtml = (text) => text.includes("\n\n") || (text.includes("\n") && !SIGNIFICANT_SPACE.test(text));
+
 /** Types into a block editor, which would make a block of its own of each pasted line, the first and last too.
- * @param {string[]} lines */
-async function typeParagraphs(lines) {
+ * @param {Element} editor @param {string[]} lines */
+async function typeParagraphs(editor, lines) {
   for (const [index, line] of lines.entries()) {
-    if (index) pressKey(focusedElement() ?? document.body, { key: "Enter", code: "Enter", keyCode: 13 });
+    if (index) pressKey(focusIn(editor) ?? editor, { key: "Enter", code: "Enter", keyCode: 13 });
     await editorHasCaughtUp();
-    if (!focusedElement()?.closest(BLOCK_EDITOR_SELECTOR)) break;
-    if (line || !getSelection()?.isCollapsed) document.execCommand("insertText", false, line);
+    if (line || !getSelection()?.isCollapsed) insertText(editor, line);
     await editorHasCaughtUp();
   }
   return true;
@@ -148,29 +172,32 @@ export async function pasteAgain(editor, text, kept) {
     held.length >= kept.before.length + kept.after.length && held.startsWith(kept.before) && held.endsWith(kept.after);
   if (!text || !isIntact || hasModel(editor) || !(/** @type {HTMLElement} */ (editor).isContentEditable)) return;
   await selectBetween(editor, kept);
-  await paste(editor, text, !text.includes("\n") || SIGNIFICANT_SPACE.test(text));
+  if (!(await paste(editor, text, !pastesBestAsHtml(text)))) insertText(editor, text);
 }
 
 /** Offers the editor a paste, without the clipboard.
- * @param {Element} editor @param {string} text @param {boolean} asHtml Also as paragraphs, in which empty lines stay
- *   and nothing is read as Markdown. @returns {Promise<boolean>} Whether it took it. */
+ * @param {Element} editor @param {string} text @param {boolean} asHtml
+ * @returns {Promise<boolean>} Whether it took it. */
 async function paste(editor, text, asHtml) {
   const clipboardData = new DataTransfer();
   clipboardData.setData("text/plain", text);
-  if (asHtml) clipboardData.setData("text/html", paragraphsOf(text));
+  if (asHtml) clipboardData.setData("text/html", paragraphsOf(text, editor));
+  await pause(SELECTION_THROTTLE);
   const before = fieldText(editor);
   const event = new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true, composed: true });
-  (focusedElement() ?? editor).dispatchEvent(event);
-  // Older editors lend the focus to a hidden box for a moment.
-  await pause(10);
-  return event.defaultPrevented || fieldText(editor) !== before;
+  (focusIn(editor) ?? editor).dispatchEvent(event);
+  // Older editors lend the focus to a hidden box for the browser to paste into, and only lose their selection.
+  await editorHasCaughtUp();
+  const now = fieldText(editor);
+  return event.defaultPrevented || (now !== before && now.includes(text.trim()));
 }
 
-/** @param {string} text @returns {string} */
-function paragraphsOf(text) {
-  const start = SIGNIFICANT_SPACE.test(text) ? '<p style="white-space:pre-wrap">' : "<p>";
+/** @param {string} text @param {Element} editor @returns {string} */
+function paragraphsOf(text, editor) {
+  const keepsSpaces = getComputedStyle(editor).whiteSpaceCollapse !== "collapse";
+  const start = keepsSpaces && SIGNIFICANT_SPACE.test(text) ? '<p style="white-space:pre-wrap">' : "<p>";
   const escaped = text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-  return escaped
+  return (keepsSpaces ? escaped : escaped.replace(/(?<=^| ) /gm, "&nbsp;"))
     .split("\n")
     .map((line) => `${start}${line || "<br>"}</p>`)
     .join("");

@@ -2,7 +2,7 @@
 
 import { isRepeated, pointerKinds } from "../a11y/interactivity.js";
 import { Listens, shadowOf } from "../channel.js";
-import { elementAt, encloses, folded, hasWords, lineage, parentOf, normalizeSpace } from "../dom/utils.js";
+import { elementAt, encloses, folded, hasWords, parentOf, normalizeSpace } from "../dom/utils.js";
 import { isLegible, hasContrast } from "../dom/contrast.js";
 import { everyItem, hasTarget, isIcon, outermostTargets, wordsOf } from "./items.js";
 import { authoredName, renderedText, accessibleName } from "../a11y/accessible_name.js";
@@ -201,14 +201,12 @@ export function isStyledOver(field, box, area) {
   const parent = parentOf(field);
   if (!parent || field.getAttribute("aria-hidden") === "true") return false;
   if (field.matches("[type=checkbox],[type=radio],[type=file]") && labelsOf(field).some(isVisible)) return false;
-  if (field.matches("[type=range]") && [...lineage(parent)].slice(0, 3).some(isSmallAndVisible)) return true;
+  const isHeld = () => [parent, parentOf(parent)].some((at) => at && at.clientHeight < 100 && isVisible(at));
+  // A slider's field keeps its size, and is clipped away inside the thumb.
+  if (field.matches("[type=range]") && isHeld()) return true;
   if (box.width > 4 && box.height > 4) return overlaps(box, area) && getComputedStyle(field).pointerEvents !== "none";
-  const holder = [parent, parentOf(parent)].some(isSmallAndVisible);
-  return holder && field.matches("[type=checkbox],[type=radio],[role=combobox]");
+  return field.matches("[type=checkbox],[type=radio],[role=combobox]") && isHeld();
 }
-
-/** @param {Element | null} holder */
-const isSmallAndVisible = (holder) => !!holder && holder.clientHeight < 100 && isVisible(holder);
 
 /** Adds to `run` what an element with content comes to.
  * @param {Visit} visit @param {import("./items.js").ItemList} inner @param {import("./items.js").ItemList} run */

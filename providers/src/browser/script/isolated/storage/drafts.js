@@ -14,7 +14,7 @@ import {
   wholeField,
 } from "../editors/kinds.js";
 import { fieldText, hasModel } from "../editors/models.js";
-import { selectBetween, writeInEditor } from "../editors/writing.js";
+import { insertText, selectBetween, writeInEditor } from "../editors/writing.js";
 import { mutations } from "../dom/mutations.js";
 import { accessibleName, nearbyText } from "../a11y/accessible_name.js";
 import { rowOf, subjectOf } from "../snapshot/rows.js";
@@ -189,8 +189,7 @@ async function setDraftValue(field, value) {
   } else {
     if (draftValue(field)) return;
     /** @type {HTMLElement} */ (field).focus({ preventScroll: true });
-    if (focusedElement() !== field || (await writeInEditor(field, value))) return;
-    return void document.execCommand("insertText", false, value);
+    return void ((await writeInEditor(field, value)) || insertText(field, value));
   }
   announceChange(field);
 }
