@@ -103,14 +103,22 @@ fn typing_verb(target: &Target, text: &str) -> String {
 /// Fills a field, in up to three ways if it does not keep the text.
 pub(super) async fn put_text(page: &LivePage, target: &Target, text: &str) -> Result<(), PageError> {
     page.fill(target, text).await?;
-    page.settle().await?;
-    match page.check_value(target, text).await {
-        Err(PageError::Refused(_)) if page.fill_again(target, text).await? => page.settle().await?,
+    match settle_and_check(page, target, text).await {
+        Err(PageError::Refused(_)) if page.fill_again(target, text).await? => {}
         checked => return checked,
-    };
-    match page.check_value(target, text).await {
-        Err(PageError::Refused(_)) if page.fill_at_once(target, text).await? => page.settle().await?,
+    }
+    match settle_and_check(page, target, text).await {
+        Err(PageError::Refused(_)) if page.fill_at_once(target, text).await? => {}
         checked => return checked,
-    };
-    page.check_value(target, text).await
+    }
+    settle_and_check(page, target, text).await
+}
+
+/// An autosave that waits for a yes ends the settling, but must not spare the field its check.
+async fn settle_and_check(page: &LivePage, target: &Target, text: &str) -> Result<(), PageError> {
+    let settled = page.settle().await.map(drop);
+    if matches!(settled, Ok(()) | Err(PageError::Waiting)) {
+        page.check_value(target, text).await?;
+    }
+    settled
 }

@@ -25,6 +25,10 @@ ready(() => editor.getValue())</script>";
 const QUILL: &str = "<link rel=stylesheet href=/node_modules/quill/dist/quill.core.css>
 <script src=/node_modules/quill/dist/quill.js></script><script>
 const quill = new Quill(box); quill.setText(OLD); ready(() => quill.getText().slice(0, -1))</script>";
+const EDITOR_JS: &str = r"<script src=/node_modules/@editorjs/editorjs/dist/editorjs.umd.js></script><script>
+box.style.height = ''; const blocks = OLD.split('\n').map(text => ({type: 'paragraph', data: {text}}));
+const text = () => [...box.querySelectorAll('.ce-paragraph')].map(it => it.textContent).filter(Boolean).join('|');
+new EditorJS({holder: box, data: {blocks}, onReady: () => ready(text)})</script>";
 
 /// A shell that answers each line with 30 more.
 const XTERM: &str = r"<link rel=stylesheet href=/node_modules/@xterm/xterm/css/xterm.css><div id=box></div>
@@ -104,6 +108,28 @@ async fn an_editor_is_one_text_box_that_is_read_and_written_exactly() {
             assert_eq!(held(&agent, &page).await, text, "{editor}");
         }
     }
+}
+
+#[tokio::test]
+async fn a_block_editor_is_one_text_box_with_a_line_for_each_paragraph() {
+    let agent = Tester::start().await;
+    let page = open(&agent, EDITOR_JS, "One two.\nThree.").await;
+    let [field] = &page.refs_of("textbox")[..] else { panic!("{}", page.text) };
+    replace(&agent, field, ".\nT", "").await.refused("invalid_argument").shows("one paragraph");
+    replace(&agent, field, "two", "more").await.ok();
+    assert_eq!(held(&agent, &page).await, "One more.|Three.");
+    agent.fill(field, "First.\n\nSecond.").await.ok();
+    assert_eq!(held(&agent, &page).await, "First.|Second.");
+}
+
+#[tokio::test]
+async fn an_autosave_that_waits_for_a_yes_hides_no_changed_text() {
+    let daemon = Daemon::start().await;
+    let ada = daemon.agent("ada", GRANTED).await;
+    let script = "value = value.replaceAll(`\\n`, ``); fetch(`/save`, {method: `POST`, body: value})";
+    let page = ada.goto(&format!("<textarea aria-label=Note oninput='{script}'></textarea>")).await;
+    ada.fill(&page.ref_of("Note"), "one\ntwo").await.refused("invalid_argument");
+    assert!(daemon.site.hits("/save").is_empty());
 }
 
 #[tokio::test]

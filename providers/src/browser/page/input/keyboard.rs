@@ -8,6 +8,7 @@ use serde_json::json;
 use tabherd_config::Chord;
 use tabherd_protocol::control::Control;
 
+use super::target::unless_gone;
 use crate::browser::{Page, PageResult, Target};
 
 /// A longer text is inserted, and not typed key by key.

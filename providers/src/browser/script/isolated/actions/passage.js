@@ -24,7 +24,10 @@ export function findPassage(field, passage) {
   if (!isText || isSecret(field) || isTerminal(field) || isOpaqueEditor(field))
     throw new ToolError("invalid_argument", `${describe(field)} can only be filled whole. Leave out \`replace\`.`);
   if (isBlockEditor(field) && passage.includes("\n"))
-    throw new ToolError("invalid_argument", `In ${describe(field)}, \`replace\` takes text from one paragraph at a time.`);
+    throw new ToolError(
+      "invalid_argument",
+      `In ${describe(field)}, \`replace\` takes text from one paragraph at a time.`,
+    );
   const text = fieldText(field);
   const first = text.indexOf(passage);
   const starts = [first, text.indexOf(passage, first + 1)].filter((start) => start >= 0);
