@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use tabherd_config::{AgentName, Origin, ToolError};
-use tabherd_providers::browser::state::{Entry, OriginStorage};
+use tabherd_providers::browser::state::{Entry, Missing, OriginStorage};
 use tabherd_providers::browser::{Page, PageError, Seed, Unrestored};
 
 use super::ProfileRef;
@@ -93,12 +93,18 @@ impl ProfileState {
             }
             let session = session.clone();
             let read = move |storage: OriginStorage| {
-                let (local, databases) = (storage.missing.items.len(), storage.missing.databases.len());
-                (Seed::new(&storage, &session), Unrestored { local, databases, ..Unrestored::default() })
+                let Missing { items, databases, files } = &storage.missing;
+                let (local, databases, files) = (items.len(), databases.len(), *files);
+                (
+                    Seed::new(&storage, &session),
+                    Unrestored { local, databases, files, ..Unrestored::default() },
+                )
             };
             match self.store.record(origin).await?.read(read).await {
                 Ok((seed, missing)) => {
-                    note_loss(lease, origin, missing, OUTDATED);
+                    note_loss(lease, origin, Unrestored { files: 0, ..missing }, OUTDATED);
+                    let files = Unrestored { files: missing.files, ..Unrestored::default() };
+                    note_loss(lease, origin, files, "a site's private file system is not saved");
                     return Ok(seed);
                 }
                 Err(error) => note_failure(lease, origin, &error.into()),
@@ -184,6 +190,7 @@ pub(crate) fn describe_loss(origin: &Origin, lost: Unrestored, why: &str) -> Opt
     let kinds = [
         (lost.databases, "IndexedDB database"),
         (lost.values, "IndexedDB value"),
+        (lost.files, "OPFS item"),
         (lost.local, "local storage item"),
         (lost.session, "session storage item"),
     ];

@@ -3,6 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::text::cut;
+
+const MAX_TAG_BYTES: usize = 2000;
+
 /// These mark a name wherever they stand in it.
 const STEMS: [&str; 18] = [
     "passw",
@@ -50,9 +54,12 @@ pub fn mask_named_secrets(text: &str) -> Cow<'_, str> {
     let (mut found, mut at) = (Vec::new(), 0);
     while let Some(start) = text[at..].find(is_in_name).map(|offset| at + offset) {
         at = text[start..].find(|c| !is_in_name(c)).map_or(text.len(), |length| start + length);
-        if is_secret_name(&text[start..at])
-            && let Some(value) = value_after(text, at)
-        {
+        let value = match &text[start..at] {
+            "input" | "meta" if text[..start].ends_with('<') => secret_attribute(text, at),
+            name if is_secret_name(name) => value_after(text, at),
+            _ => None,
+        };
+        if let Some(value) = value {
             at = value.end;
             found.push(value);
         }
@@ -68,11 +75,28 @@ fn value_after(text: &str, name_end: usize) -> Option<Range<usize>> {
     let (value, length) = match unquoted.strip_prefix("\r\n\r\n").filter(|_| is_quoted) {
         Some(part) => (part, part.find("\r\n--")),
         None => {
-            let separators: &[&str] = if is_quoted { &[":", "value=", "content="] } else { &["="] };
-            let rest = unquoted.trim_start_matches(' ');
-            extent(separators.iter().find_map(|it| rest.strip_prefix(it))?.trim_start_matches(' '))?
+            let separator = if is_quoted { ':' } else { '=' };
+            extent(unquoted.trim_start_matches(' ').strip_prefix(separator)?.trim_start_matches(' '))?
         }
     };
+    range_of(text, value, length)
+}
+
+/// Where the value is of the tag whose attributes start at `start`, if its type or name says that it is secret.
+fn secret_attribute(text: &str, start: usize) -> Option<Range<usize>> {
+    let tag = cut(&text[start..], MAX_TAG_BYTES).split('>').next()?;
+    let attribute = |name: &str| {
+        let (at, _) = tag.match_indices(name).find(|(at, _)| tag[..*at].ends_with(char::is_whitespace))?;
+        let (value, length) = extent(&text[start + at + name.len()..])?;
+        range_of(text, value, length)
+    };
+    let mut names = ["type=", "name=", "id="].into_iter().filter_map(attribute);
+    names.find(|name| is_secret_name(cut(&text[name.clone()], MAX_TAG_BYTES)))?;
+    attribute("value=").or_else(|| attribute("content="))
+}
+
+/// `value` is the rest of `text`. What says only whether there is a secret is left alone.
+fn range_of(text: &str, value: &str, length: Option<usize>) -> Option<Range<usize>> {
     let (start, length) = (text.len() - value.len(), length.unwrap_or(value.len()));
     (!matches!(&value[..length], "" | "true" | "false" | "null")).then_some(start..start + length)
 }
@@ -113,6 +137,10 @@ mod tests {
             (r#"{"data":"{\"api_key\":\"é\"}"}"#, r##"{"data":"{\"api_key\":\"#\"}"}"##),
             ("name=\"pwd\"\r\n\r\na b\r\n--x", "name=\"pwd\"\r\n\r\n#\r\n--x"),
             ("<input name='csrf' value='abc'>", "<input name='csrf' value='#'>"),
+            (
+                "<input value=a\ntype=password><input value=b>",
+                "<input value=#\ntype=password><input value=b>",
+            ),
             (r#"{"password": ["is short"], "token": null}"#, r#"{"password": ["is short"], "token": null}"#),
             ("Password: too short; author=ada; secret=", "Password: too short; author=ada; secret="),
             (r#"{"secret": "cut sho"#, r##"{"secret": "#"##),

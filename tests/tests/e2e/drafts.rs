@@ -125,3 +125,17 @@ async fn a_tab_with_unsent_input_is_parked_last() {
     }
     assert_eq!(daemon.tab_states().await, ["live", "parked", "live"]);
 }
+
+#[tokio::test]
+async fn a_gate_shows_input_that_was_put_back_as_the_agent_s_change() {
+    let daemon = Daemon::start().await;
+    let ada = daemon.agent("ada", GRANTED).await;
+    let page = ada
+        .goto("<form method=post><label>Payee <input name=to value=Bo></label><button>Save</button></form>")
+        .await;
+    ada.fill(&page.ref_of("Payee"), "Cy").await.ok();
+    daemon.park().await;
+    let pending = ada.click(&ada.snapshot().await.ref_of("Save")).await;
+    let changes = &daemon.gate(&pending, "action").await["changes"];
+    assert_eq!(*changes, json!([{"name": "Payee", "old": "Bo", "new": "Cy"}]));
+}

@@ -164,3 +164,21 @@ async fn the_mobile_size_is_a_touch_screen_and_the_user_agent_is_the_operator_s(
     ada.call("browser_resize", json!({"viewport": "360x640"})).await.ok();
     wait_for(&ada, "Top has mouse").await;
 }
+
+#[tokio::test]
+async fn on_a_touch_screen_a_click_is_one_tap() {
+    both_browsers(async |daemon, ada| {
+        emulate(&ada, json!({"device": "tablet"})).await.ok();
+        let button = "<button ontouchend=\"report('touch')\" onclick=\"report('click')\" ondblclick=\"report('double')\">Add</button>";
+        daemon.site.page_at("/frame", "<label><input type=checkbox> Agree</label><a href=/next target=_top>Next</a>");
+        daemon.site.page_at("/next", "Arrived");
+        let page = ada.goto(&format!("{button}<p style=height:3000px></p><iframe src={}/frame></iframe>", daemon.site.other_origin())).await;
+        for _ in 0..2 {
+            ada.click(&page.ref_of("Add")).await.ok();
+        }
+        ada.click(&page.ref_of("Agree")).await.ok().shows("[checked]");
+        assert_eq!(daemon.site.reports(), ["touch", "click", "touch", "click"]);
+        ada.click(&page.ref_of("Next")).await.ok().shows("Arrived");
+    })
+    .await;
+}

@@ -165,6 +165,9 @@ async fn a_tab_is_borrowed_only_with_a_yes_and_outlasts_the_daemon() {
 
     let own = site.page_at("/own", "<h1>Own</h1>");
     agent.navigate(&own).await.ok();
+    agent.call("browser_emulate", json!({"device": "mobile", "color_scheme": "dark"})).await.ok();
+    agent.call("browser_emulate", json!({"location": "1,2"})).await.refused("unsupported");
+    agent.call("browser_logs", json!({"requests": true})).await.shows("/own 200").lacks("/draft");
     daemon.end_with(Signal::TERM).await;
     assert_eq!(theirs.tabs().await, [draft, own]);
     assert_eq!(site.reports(), ["open"]);

@@ -232,7 +232,10 @@ async fn a_worker_s_sign_out_holds_at_an_origin_that_no_page_shows() {
         "navigator.serviceWorker.oncontrollerchange = () => {leave}.then(finish); navigator.serviceWorker.register('/service.js')"
     );
     for sign_out in ["new Worker('/dedicated.js').onmessage = finish", &through_service_worker] {
-        ada.navigate(&sign_in).await.ok();
+        // In a tab of its own, whose renderer is gone by then.
+        ada.goto("Home").await;
+        ada.call("browser_open", json!({"url": sign_in})).await.ok();
+        ada.call("browser_close", json!({})).await.ok();
         run(&ada, sign_out).await;
         restart(&mut daemon).await;
         ada.navigate(&who).await.ok();
@@ -387,4 +390,18 @@ async fn a_key_that_cannot_be_saved_is_named_though_its_site_sends_the_tab_elsew
     end_all(ada.daemon.browsers(), Signal::KILL).await;
     let away = format!("<script>location.replace('{}')</script>", ada.site.other_origin());
     ada.goto(&away).await.shows("Not found").shows("1 IndexedDB value of").shows("CryptoKey");
+}
+
+#[tokio::test]
+async fn private_files_that_parking_loses_are_named() {
+    let ada = Tester::start().await;
+    run(
+        &ada,
+        "await (await navigator.storage.getDirectory()).getFileHandle('notes.db', {create: true}); finish()",
+    )
+    .await;
+    park(&ada.daemon).await;
+    ada.snapshot().await.ok().shows("1 OPFS item of").shows("did not come back");
+    park(&ada.daemon).await;
+    ada.snapshot().await.ok().lacks("did not come back");
 }

@@ -53,8 +53,9 @@ impl Credentials {
             let is_long =
                 |secret: &&SecretString| secret.expose_secret().chars().count() >= MIN_PASSWORD_CHARS;
             for secret in secrets.iter().filter(is_long) {
-                match &origin {
-                    Some(site) => typed.push((site.clone(), secret.clone())),
+                // A sandboxed frame has no origin, and its text reaches the agent through the site around it.
+                match origin.clone().or_else(|| Origin::of_address(&self.tab.url())) {
+                    Some(site) => typed.push((site, secret.clone())),
                     None => self.tab.services.scrubber.add(secret),
                 }
             }

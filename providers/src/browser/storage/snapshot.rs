@@ -32,6 +32,7 @@ pub struct StorageSnapshot(pub(crate) Box<RawValue>);
 struct Read {
     items: Option<BTreeMap<String, Option<String>>>,
     databases: Option<BTreeMap<String, Option<Database>>>,
+    files: Option<usize>,
 }
 
 impl StorageSnapshot {
@@ -43,9 +44,10 @@ impl StorageSnapshot {
     pub fn apply_to(self, storage: &mut OriginStorage) {
         let mut json = serde_json::from_str::<String>(self.0.get()).unwrap_or_default().into_bytes();
         replace_lone_surrogates(&mut json);
-        let Ok(Read { items, databases }) = serde_json::from_slice(&json) else {
+        let Ok(Read { items, databases, files }) = serde_json::from_slice(&json) else {
             return tracing::warn!("what a page read of its storage has an unknown shape");
         };
+        storage.missing.files = files.unwrap_or(storage.missing.files);
         if let Some(items) = items {
             (storage.local, storage.missing.items) = Default::default();
             for (name, value) in items {
@@ -114,4 +116,7 @@ pub struct Unrestored {
     pub databases: usize,
     /// Values in a database that have no JSON, such as a `CryptoKey`.
     pub values: usize,
+    /// Entries of the origin private file system.
+    #[serde(default)]
+    pub files: usize,
 }

@@ -74,11 +74,13 @@ pub struct Database {
 pub struct Missing {
     pub items: BTreeSet<String>,
     pub databases: BTreeSet<String>,
+    /// How many entries its origin private file system has, none of which is saved.
+    pub files: usize,
 }
 
 impl Missing {
     pub fn is_empty(&self) -> bool {
-        self.items.is_empty() && self.databases.is_empty()
+        self.items.is_empty() && self.databases.is_empty() && self.files == 0
     }
 }
 

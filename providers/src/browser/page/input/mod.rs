@@ -12,4 +12,5 @@ pub mod mouse;
 pub mod select;
 pub mod takeover;
 pub mod target;
+mod touch;
 pub mod upload;

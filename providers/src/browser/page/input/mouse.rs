@@ -7,6 +7,7 @@ use futures::future::try_join_all;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tabherd_config::{ErrorCode, Modifiers};
+use tokio::time::Instant;
 
 use super::count::InputCounter;
 use super::target::unless_gone;
@@ -21,6 +22,7 @@ pub struct InputState {
     pub(super) modifiers: Modifiers,
     /// What the browser's own drag carries, once the page has started one.
     pub(super) dragged: Option<Value>,
+    pub(super) last_tap: Option<Instant>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -116,6 +118,9 @@ impl Page {
             self.0.refuse_new_tab(target)?;
         }
         self.reach_frame(target).await?;
+        if (button, count) == (Button::Left, 1) && !has_modifiers && self.takes_taps() {
+            return self.tap(target.point).await;
+        }
         let mut events = vec![mouse(Mouse::MouseMoved, target.point, None, 0)];
         for click in 1..=count {
             events.push(mouse(Mouse::MousePressed, target.point, Some(button), click));

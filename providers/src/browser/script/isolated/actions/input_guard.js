@@ -14,7 +14,9 @@ import { isRendered } from "../dom/visibility.js";
 const POINTER_EVENTS = [
   "pointerdown",
   "mousedown",
+  "touchstart",
   "pointerup",
+  "touchend",
   "mouseup",
   "click",
   "auxclick",

@@ -1,5 +1,6 @@
 // Input that has been typed into a page and not sent. It is read before parking, and put back after.
 
+import { rememberValues } from "../actions/field_changes.js";
 import { focusedElement, nextTask, queryAllDeep } from "../dom/utils.js";
 import { editorBehind } from "../actions/field_changes.js";
 import { announceChange, fieldKind, isOpaqueEditor } from "../actions/fill.js";
@@ -175,6 +176,8 @@ function fieldOfDraft({ among: { row, index, count } }, fields) {
  * @param {Element} field @param {string} value */
 async function setDraftValue(field, value) {
   editedFields.set(field, editedFields.get(field) ?? draftValue(field));
+  // A person who is asked must see it as the agent's change.
+  rememberValues([field]);
   if (isToggle(field)) return field.click();
   if (hasModel(field)) {
     await selectBetween(field, NOTHING_KEPT);

@@ -160,15 +160,26 @@ async function dumpDatabase(name, room) {
   }
 }
 
+const MAX_COUNTED_FILES = 1000;
+
+/** How many files and folders are at the top of the origin private file system, which is not saved. */
+async function countFiles() {
+  const names = /** @type {any} */ (await navigator.storage.getDirectory()).keys();
+  let count = 0;
+  while (count < MAX_COUNTED_FILES && !(await names.next()).done) count++;
+  return count;
+}
+
 /**
  * A value or a database that is past its limit, or cannot be read, is given as null.
  * @param {{area: "localStorage" | "sessionStorage" | null, maxValue: number, databases: boolean, maxDatabase: number, maxDatabases: number}} request
  * @returns {Promise<string>} JSON.
  */
 export async function readStorage({ area, maxValue, databases, maxDatabase, maxDatabases }) {
-  /** @type {Record<string, Record<string, unknown>>} */
+  /** @type {{files?: number, databases?: any, items?: any}} */
   const found = {};
   if (databases) {
+    found.files = await countFiles().catch(() => 0);
     found.databases = Object.create(null);
     let left = maxDatabases;
     for (const { name = "" } of await indexedDB.databases()) {
