@@ -189,6 +189,41 @@ async fn a_gate_shows_what_an_editor_held_and_holds() {
 }
 
 #[tokio::test]
+async fn a_gate_shows_changes_that_are_far_apart_or_in_a_frame() {
+    let daemon = Daemon::start().await;
+    let ada = daemon.agent("ada", GRANTED).await;
+    let file = (0..9000).map(|n| format!("line {n};")).collect::<Vec<_>>().join("\n");
+    let page = open(&ada, CODEMIRROR_6, &file).await;
+    replace(&ada, &page.ref_of("textbox"), "line 3;", "near").await.ok();
+    replace(&ada, &page.ref_of("textbox"), "line 8000;", "distant").await.ok();
+    let summary = daemon.gate(&ada.click(&page.ref_of("Save")).await, "action").await["summary"].to_string();
+    assert!(["near", "8000", "distant"].iter().all(|word| summary.contains(word)), "{summary}");
+
+    let frame = "<iframe srcdoc='<body contenteditable aria-label=Letter>Dear Bob'></iframe>";
+    let page = ada.goto(&format!("<form method=post>{frame}<button>Save</button></form>")).await;
+    replace(&ada, &page.ref_of("Letter"), "Bob", "Cy").await.ok();
+    let gate = daemon.gate(&ada.click(&page.ref_of("Save")).await, "action").await;
+    assert!(gate["summary"].as_str().unwrap().contains(r#"Letter: "Dear Bob" → "Dear Cy""#), "{gate}");
+}
+
+#[tokio::test]
+async fn an_editor_that_does_not_answer_is_filled_by_a_paste_and_says_what_it_cannot_show() {
+    let agent = Tester::start().await;
+    let page = open(
+        &agent,
+        &CODEMIRROR_5.replace("ready(", "delete box.lastChild.CodeMirror; ready("),
+        &long_text(),
+    )
+    .await;
+    let field = page.ref_of("drawn lines only");
+    read_box(&agent, &field).await.shows("only the lines that it has drawn").lacks("key_299");
+    replace(&agent, &field, "key_1:", "x").await.refused("invalid_argument").shows("whole");
+    let text = long_text().replace("key", "  new");
+    agent.fill(&field, &text).await.ok();
+    assert_eq!(held(&agent, &page).await, text);
+}
+
+#[tokio::test]
 async fn an_editor_s_draft_comes_back_only_over_the_text_that_it_started_from() {
     let agent = Tester::start().await;
     for editor in [CODEMIRROR_5, CODEMIRROR_6] {

@@ -15,6 +15,7 @@ import { newNames } from "./dom/class_names.js";
 import { ToolError, nextFrame, nextTask, runsScripts } from "./dom/utils.js";
 import { hasUnsentInput, noteField, readDrafts, restoreDrafts, watchEdits } from "./storage/drafts.js";
 import { checkTypable, currentText, enterField, fieldKind, pickValue } from "./actions/fill.js";
+import { editorChanges } from "./actions/field_changes.js";
 import { checkTyped, checkValue } from "./actions/fill_check.js";
 import { NOTHING_KEPT, findPassage } from "./actions/passage.js";
 import { editorRootOf } from "./editors/kinds.js";
@@ -254,6 +255,7 @@ export function install(channel) {
     },
 
     notices: NOTICES,
+    editorChanges,
 
     // These move megabytes, which the daemon parses apart from a call's answer.
     readStorage,

@@ -133,9 +133,11 @@ function watchForMonaco() {
     }
   };
   /** @type {any} */ (window).monaco?.editor?.onDidCreateEditor?.(note);
-  Reflect.construct = new Proxy(Reflect.construct, {
+  const watcher = new Proxy(Reflect.construct, {
     apply: (construct, self, args) => (note(args[1]?.[0]), Reflect.apply(construct, self, args)),
   });
+  // An assignment would throw on a page that has frozen the built-in objects.
+  Reflect.set(Reflect, "construct", watcher);
 }
 
 /** xterm.js keeps its services in a map, and adds to that right after it has made its text area.
@@ -153,7 +155,7 @@ function catchTerminalBuffer(textArea) {
     },
   });
   const stop = () => Map.prototype.set === watcher && (Map.prototype.set = set);
-  Map.prototype.set = watcher;
+  Reflect.set(Map.prototype, "set", watcher);
   queueMicrotask(stop);
 }
 

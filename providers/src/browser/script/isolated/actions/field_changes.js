@@ -1,13 +1,15 @@
 // What the agent has changed in a page's fields, old and new, for the person who is asked.
 
 import { accessibleName, nearbyText } from "../a11y/accessible_name.js";
-import { isNativeField, takesText } from "../a11y/roles.js";
+import { isEditingHost, isNativeField, takesText } from "../a11y/roles.js";
 import { isSecret } from "../a11y/secrets.js";
 import { checkedState, valueOf } from "../a11y/states.js";
 import { closest, encloses } from "../dom/utils.js";
 import { EDITOR_INPUT_SELECTOR, editorRootOf } from "../editors/kinds.js";
 import { fieldText, hasModel } from "../editors/models.js";
 import { rowOf, subjectOf } from "../snapshot/rows.js";
+
+/** @typedef {{name: string, old: string, new: string, secret: boolean, hidden: boolean}} Change */
 
 /** The most of a value that a person is shown. */
 export const MAX_SHOWN_VALUE_CHARS = 32_000;
@@ -21,7 +23,8 @@ const originalValues = new Map();
  * @param {Element} field @returns {Element | undefined} */
 export function editorBehind(field) {
   if (!(field instanceof HTMLTextAreaElement) || editorRootOf(field) || field.checkVisibility()) return undefined;
-  const editors = [...(field.parentElement?.querySelectorAll(EDITOR_INPUT_SELECTOR) ?? [])];
+  const beside = [field.nextElementSibling, field.previousElementSibling];
+  const editors = beside.flatMap((box) => box?.querySelector(EDITOR_INPUT_SELECTOR) ?? []);
   const copies = [field.value, originalValues.get(field)];
   return editors.find((editor) => hasModel(editor) && copies.includes(originalValues.get(editor)));
 }
@@ -55,13 +58,31 @@ export const toggling = (toggle, checked) => [
 ];
 
 /** The changed fields that an input would send: those of its form, or else all but search boxes.
- * @param {Element | null} form @returns {{name: string, old: string, new: string, secret: boolean, hidden: boolean}[]} */
+ * @param {Element | null} form @returns {Change[]} */
 export function fieldChanges(form) {
   /** @param {Element} field */
   const belongs = (field) =>
     form
       ? /** @type {HTMLInputElement} */ (field).form === form || encloses(form, field)
       : !field.matches("[type=search i],[type=hidden i],[role=searchbox]") && !closest(field, "search,[role=search]");
+  return [...changesOf(belongs), ...framedEditorChanges(form)];
+}
+
+/** The changes of this document's editors, for the document that frames it. */
+export const editorChanges = () => changesOf((field) => isEditingHost(field) || !!editorRootOf(field));
+
+/** TinyMCE and Gutenberg keep their text in a frame, and their buttons outside it.
+ * @param {Element | null} form @returns {Change[]} */
+function framedEditorChanges(form) {
+  const frames = window.length ? [...(form ?? document).querySelectorAll("iframe")] : [];
+  // Only a frame of the same origin has a document here, and it shares this isolated world.
+  return frames.flatMap(
+    (frame) => /** @type {any} */ (frame.contentDocument?.defaultView)?.tabherd?.editorChanges?.() ?? [],
+  );
+}
+
+/** @param {(field: Element) => boolean} belongs @returns {Change[]} */
+function changesOf(belongs) {
   const changed = [...originalValues]
     .filter(([field]) => belongs(field) && !field.matches("[type=radio i]:not(:checked)"))
     .map(([field, old]) => ({ field, old, now: shownValue(field) }))
@@ -82,10 +103,30 @@ export function fieldChanges(form) {
     const row = field.matches(isUnlabelled ? "tr *" : "tr [type=checkbox i]") ? subjectOf(rowOf(field)) : "";
     const name =
       !row || label.includes(row) ? label : isUnlabelled && takesText(field) ? row : `${label} (${row})`.trim();
-    // A cut must not hide a change far into a long text.
-    let same = 0;
-    if (Math.max(old.length, now.length) > MAX_SHOWN_VALUE_CHARS) while (old[same] === now[same]) same++;
-    const from = (/** @type {string} */ value) => (same > 200 ? `…${value.slice(same - 200)}` : value);
-    return { name, old: shown(from(old)), new: shown(from(now)), secret, hidden: field.matches("[type=hidden i]") };
+    const [was, is] = Math.max(old.length, now.length) > MAX_SHOWN_VALUE_CHARS ? differingParts(old, now) : [old, now];
+    return { name, old: shown(was), new: shown(is), secret, hidden: field.matches("[type=hidden i]") };
   });
+}
+
+/** Two long texts without most of what they share, so that cutting them hides no change.
+ * @param {string} old @param {string} now @returns {string[]} */
+function differingParts(old, now) {
+  const CONTEXT_CHARS = 200;
+  const lines = [linesNotIn(old, now), linesNotIn(now, old)];
+  const [was, is] = lines[0] === lines[1] ? [old, now] : lines;
+  let same = 0;
+  while (was[same] === is[same]) same++;
+  return [was, is].map((text) => (same > CONTEXT_CHARS ? `…${text.slice(same - CONTEXT_CHARS)}` : text));
+}
+
+/** The lines that `other` does not have between the same neighbours, with `…` for each run of the rest.
+ * @param {string} text @param {string} other */
+function linesNotIn(text, other) {
+  /** @type {(line: string, at: number, lines: string[]) => string} */
+  const withNeighbours = (line, at, lines) => `${lines[at - 1]}\n${line}\n${lines[at + 1]}`;
+  const unmatched = Map.groupBy(other.split("\n").map(withNeighbours), (key) => key);
+  const marked = text
+    .split("\n")
+    .map((line, at, lines) => (unmatched.get(withNeighbours(line, at, lines))?.pop() ? null : line));
+  return marked.flatMap((line, at) => line ?? (marked[at - 1] === null ? [] : "…")).join("\n");
 }
