@@ -47,6 +47,20 @@ async fn a_terminal_asks_for_each_line_and_quotes_it() {
 }
 
 #[tokio::test]
+async fn a_paste_into_a_terminal_is_quoted_and_keeps_its_lines() {
+    let daemon = Daemon::start().await;
+    let ada = daemon.agent("ada", GRANTED).await;
+    let copy = r#"<button onclick="navigator.clipboard.writeText('date\r\nls\n')">Copy</button>"#;
+    let page = ada.goto(&format!("{copy}{TERMINAL}")).await;
+    ada.click(&page.ref_of("Copy")).await.ok();
+    let pending =
+        ada.call("browser_press", json!({"ref": page.ref_of("Terminal input"), "key": "Control+v"})).await;
+    assert!(summary(&daemon.gate(&pending, "action").await).contains("‹Enter›ls‹Enter›"));
+    daemon.allow(&ada, pending, "action").await.ok();
+    daemon.site.expect(&["date", "ls"]).await;
+}
+
+#[tokio::test]
 async fn a_tooltip_or_a_ticking_time_voids_no_yes_but_another_record_does() {
     let daemon = Daemon::start().await;
     let ada = daemon.agent("ada", GRANTED).await;

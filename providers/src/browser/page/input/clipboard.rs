@@ -81,7 +81,9 @@ impl Page {
             let why = "Nothing has been copied, with Control+c or by a page. Use browser_fill.";
             return Err(ErrorCode::Unsupported.because(why).into());
         }
-        if pasted == Pasted::Inserted {
+        if target.control.terminal {
+            self.type_lines(&clipboard.text().replace("\r\n", "\n")).await?;
+        } else if pasted == Pasted::Inserted {
             self.insert(clipboard.text()).await?;
         }
         Ok(pasted)
