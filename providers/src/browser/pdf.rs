@@ -10,7 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Stdio;
 use std::time::Duration;
 
-use pdf_extract::{Document, PlainTextOutput, output_doc_page};
+use pdf_extract::{Dictionary, Document, Object, ObjectId, PlainTextOutput, output_doc_page};
 use tabherd_config::Scrubber;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
@@ -23,6 +23,11 @@ const PARSE_TIMEOUT: Duration = Duration::from_secs(15);
 const PAGE_BREAK: char = '\u{c}';
 /// Follows what could be read of a page that the parser failed on.
 const PAGE_FAILED: char = '\0';
+/// A number that no object of a file has.
+const ONE_PAGE_TREE: ObjectId = (u32::MAX, 0);
+/// A long PDF is shown in parts, and the browser lays out each after the first only once it is read.
+const PAGES_PER_PART: usize = 40;
+const STYLE: &str = "<style>div{content-visibility:auto;contain-intrinsic-height:auto 20000px}</style>";
 
 /// Why there is no file to parse.
 pub(crate) enum FetchError {
@@ -53,10 +58,14 @@ pub fn extract() -> io::Result<()> {
     let send = |part: &str| write!(io::stdout(), "{part}{PAGE_BREAK}").and_then(|()| io::stdout().flush());
     let pages = document.get_pages();
     send(&pages.len().to_string())?;
-    for &number in pages.keys() {
+    // The parser lists the whole page tree to find one page, so it gets a tree of that page alone.
+    document.catalog_mut().map_err(io::Error::other)?.set("Pages", ONE_PAGE_TREE);
+    for &page in pages.values() {
+        let tree = Dictionary::from_iter([("Kids", Object::Array(vec![page.into()]))]);
+        document.objects.insert(ONE_PAGE_TREE, tree.into());
         let mut text = String::new();
         // The parser panics on much that it does not know.
-        let parse = || output_doc_page(&document, &mut PlainTextOutput::new(&mut text), number);
+        let parse = || output_doc_page(&document, &mut PlainTextOutput::new(&mut text), 1);
         let is_whole = matches!(catch_unwind(AssertUnwindSafe(parse)), Ok(Ok(())));
         let mut text = text.replace([PAGE_BREAK, PAGE_FAILED], " ");
         text.extend((!is_whole).then_some(PAGE_FAILED));
@@ -152,9 +161,13 @@ impl PdfText {
     pub(super) fn html(&self, name: &str) -> String {
         // The title is in every reply, also in that of a search which finds nothing.
         let kind = if self.is_partial { "PDF, with parts unread" } else { "PDF" };
-        let head = format!("<!doctype html><meta charset=utf-8><title>{} ({kind})</title>", escape(name));
+        let head =
+            format!("<!doctype html><meta charset=utf-8>{STYLE}<title>{} ({kind})</title>", escape(name));
         self.blocks.iter().fold(head, |html, block| match block {
-            Block::Page(number) => html + &format!("<h2 id='page={number}'>Page {number}</h2>"),
+            Block::Page(number) => {
+                let part = if number % PAGES_PER_PART == 0 { "</div><div>" } else { "" };
+                html + &format!("{part}<h2 id='page={number}'>Page {number}</h2>")
+            }
             Block::Paragraph(text) => html + &format!("<p>{}</p>", escape(text)),
         })
     }

@@ -4,7 +4,7 @@ use serde_json::json;
 use tabherd_tests::{Daemon, Tester};
 
 use super::read;
-use crate::files::small_pdf;
+use crate::files::{pdf_of_pages, small_pdf};
 
 #[tokio::test]
 async fn documents_of_other_types_are_read() {
@@ -22,6 +22,19 @@ async fn documents_of_other_types_are_read() {
         let url = agent.site.route(&format!("/{kind}"), move |_| std::future::ready(answer.clone()));
         agent.navigate(&url).await.shows("Marmalade");
         read(&agent).await.shows("Marmalade");
+    }
+}
+
+#[tokio::test]
+async fn each_page_of_a_long_pdf_is_read() {
+    let agent = Tester::start().await;
+    let sheets: Vec<String> = (1..=130).map(|number| format!("Sheet {number}.")).collect();
+    let answer = ([("content-type", "application/pdf")], pdf_of_pages(&sheets));
+    let url = agent.site.route("/long.pdf", move |_| std::future::ready(answer.clone()));
+    let (mut page, mut text) = (agent.navigate(&url).await, read(&agent).await);
+    for (index, sheet) in sheets.iter().enumerate() {
+        page = page.shows(&format!("\"Page {}\" [level=2]\n- text: {sheet}", index + 1));
+        text = text.shows(sheet);
     }
 }
 
