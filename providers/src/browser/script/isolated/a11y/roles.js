@@ -109,8 +109,20 @@ export function takesText(element) {
   );
 }
 
-/** @param {Element} element @returns {HTMLLabelElement[]} */
+/** Each root's labels by their control, kept until the running script yields.
+ * @type {Map<Node, Map<Element | null, HTMLLabelElement[]>>} */
+const labelsByRoot = new Map();
+
+/** A control's `labels`. The browser's own list searches the whole document for each control.
+ * @param {Element} element @returns {HTMLLabelElement[]} */
 export function labelsOf(element) {
-  const { labels } = /** @type {HTMLInputElement} */ (element);
-  return labels ? [...labels] : [];
+  if (!("labels" in element)) return [];
+  const root = /** @type {ParentNode} */ (element.getRootNode());
+  let labels = labelsByRoot.get(root);
+  if (!labels) {
+    labels = Map.groupBy(root.querySelectorAll("label"), (label) => label.control);
+    labelsByRoot.set(root, labels);
+    Promise.resolve().then(() => labelsByRoot.delete(root));
+  }
+  return labels.get(element) ?? [];
 }

@@ -85,7 +85,7 @@ export function statesOf(element, role) {
   add("draggable", element.getAttribute("draggable") === "true");
   if (element instanceof HTMLInputElement) {
     add(`type=${element.type}`, SPECIAL_TYPES.test(element.type));
-    const named = element.labels?.length || element.matches("[aria-label],[aria-labelledby],[title]");
+    const named = labelsOf(element).length || element.matches("[aria-label],[aria-labelledby],[title]");
     add(`placeholder=${element.placeholder}`, named && element.placeholder && !element.value);
   }
   add(`position=${aria("posinset")}`, role === "radio" && aria("posinset"));

@@ -43,8 +43,9 @@ export function matchingLines(items, text) {
         for (const item of [heading, ...ancestors]) pick(item);
         if (parent && /^(row|listitem|group|article)$/.test(parent.role)) pick(parent, 1);
         for (const hit of hits) offerRefs(hit, wanted);
+        const isHit = new Set(hits);
         const around = sentence.filter((_, at) =>
-          sentence.slice(Math.max(0, at - 2), at + 3).some((item) => hits.includes(item)),
+          sentence.slice(Math.max(0, at - 2), at + 3).some((item) => isHit.has(item)),
         );
         for (const item of around) pick(item, 2);
         // A label or a heading is looked for because of what follows it.
