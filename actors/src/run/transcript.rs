@@ -163,7 +163,7 @@ impl Transcript {
         if let Some(view) = self.results().rev().find(|result| result.is_whole()).and_then(ToolResult::view) {
             found += "The last page began:\n";
             // Its refs mean nothing in the parent's tabs.
-            found += &without_refs(cut(&view.text, FOUND_BYTES));
+            found += &without_refs(cut(&view.unfolded(), FOUND_BYTES));
         }
         found
     }
@@ -183,7 +183,7 @@ impl Transcript {
     fn namesakes(&self, element: &Element) -> Option<String> {
         let mut views = Vec::new();
         for view in self.results().rev().filter_map(ToolResult::view).take(VIEWS_OF_A_PAGE) {
-            views.push(&*view.text);
+            views.push(view.unfolded());
             if view.kind == Some(ViewKind::Page) {
                 break;
             }
@@ -201,7 +201,8 @@ impl Transcript {
 }
 
 fn element(view: &View, reference: &str) -> Option<Element> {
-    let parsed = view.text.lines().filter_map(|line| Some((line.trim_start(), SnapshotNode::parse(line)?)));
+    let text = view.unfolded();
+    let parsed = text.lines().filter_map(|line| Some((line.trim_start(), SnapshotNode::parse(line)?)));
     let (lines, nodes): (Vec<_>, Vec<_>) = parsed.unzip();
     let at = nodes.iter().position(|node| node.reference.as_deref() == Some(reference))?;
     Some(Element {

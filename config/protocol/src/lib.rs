@@ -3,6 +3,7 @@
 pub mod api;
 pub mod control;
 pub mod desktop;
+pub mod folding;
 pub mod mcp;
 mod reply;
 pub mod snapshot;

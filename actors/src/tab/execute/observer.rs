@@ -5,6 +5,7 @@ use std::rc::{Rc, Weak};
 
 use tabherd_config::text::{cut, one_line};
 use tabherd_config::{ErrorCode, ToolError};
+use tabherd_protocol::folding::{MIN_FOLDED_CONTROLS, Menus};
 use tabherd_protocol::{Note, ViewKind};
 use tabherd_providers::browser::{Cursor, Excerpt, Format, Page, PageError, Reading, ScreenshotArea};
 
@@ -25,6 +26,8 @@ pub struct Observer {
     document: u64,
     navigations: u64,
     url: String,
+    /// Those of the last page that was shown.
+    menus: Menus,
     cursors: VecDeque<(String, u64, Cursor)>,
     /// It counts on in a new page, so that an old cursor finds nothing.
     last_cursor: u64,
@@ -38,6 +41,7 @@ impl Observer {
             document: 0,
             navigations: 0,
             url: String::new(),
+            menus: Menus::default(),
             cursors: VecDeque::new(),
             last_cursor: 0,
         }
@@ -73,7 +77,13 @@ impl Observer {
         match (&request.show, call.result.take()) {
             (Show::Result, Some(result)) => response.view = Some(self.script_result(&result)),
             (Show::Result, None) => response.view = Some(self.result(page, call).await?),
-            (Show::Read(reading), _) => response.view = Some(self.read(page, reading.clone()).await?),
+            (Show::Read(reading), _) => {
+                let view = self.read(page, reading.clone()).await?;
+                if *reading == Reading::Tree(None) {
+                    self.menus = Menus::of(&view.text);
+                }
+                response.view = Some(view);
+            }
             (Show::More(name), _) => {
                 let cursor = self.cursor(name, page.location().document)?;
                 let reading = cursor.reading().clone();
@@ -103,6 +113,11 @@ impl Observer {
             self.tab
                 .note(format!("the picture shows {from} to {to} of the page's {of} px; scroll for the rest"));
         }
+        if let Some([from, to, of]) = response.picture.as_ref().and_then(|picture| picture.frame_part) {
+            self.tab.note(format!(
+                "the picture shows {from} to {to} of a frame's {of} px; scroll it for the rest"
+            ));
+        }
         if response.picture.as_ref().is_some_and(|picture| picture.moving) {
             self.tab.note("the page was still moving when the picture was taken");
         }
@@ -117,7 +132,21 @@ impl Observer {
             || here.navigations != self.navigations && !call.typed
             || jumped && call.navigated;
         let out_of_sight = !navigated && (call.scrolled || jumped) && page.shows_unread_part().await?;
-        self.read(page, if navigated || out_of_sight { Reading::TreeHere } else { Reading::Changes }).await
+        let reading = if navigated || out_of_sight { Reading::TreeHere } else { Reading::Changes };
+        let view = self.read(page, reading).await?;
+        Ok(self.folded(view, call))
+    }
+
+    /// Shortens what repeats. Menus stay in full at an address that the agent gave, and when they have only just appeared.
+    fn folded(&mut self, view: View, call: &CallState) -> View {
+        let is_page = view.kind == ViewKind::Page;
+        let is_redrawn = view.gone_refs.len() >= MIN_FOLDED_CONTROLS;
+        let known = if !call.navigated && (is_page || is_redrawn) { &self.menus } else { &Menus::default() };
+        let text = known.fold(&view.text);
+        if is_page {
+            self.menus = Menus::of(&view.text);
+        }
+        View { text, ..view }
     }
 
     fn keep_cursor(&mut self, cursor: Cursor, document: u64) -> String {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::SnapshotNode;
+use crate::folding::unfold;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct View {
@@ -40,8 +41,16 @@ impl View {
         Self::new(lines.into_iter().map(|line| line + "\n").collect())
     }
 
+    /// The text with each control on a line of its own. Only a tree is ever folded: in Markdown such a line is the page's.
+    pub fn unfolded(&self) -> String {
+        match self.kind {
+            Some(ViewKind::Page | ViewKind::Changes) => unfold(&self.text),
+            _ => self.text.clone(),
+        }
+    }
+
     pub fn nodes(&self) -> Vec<SnapshotNode> {
-        SnapshotNode::parse_all(&self.text)
+        SnapshotNode::parse_all(&self.unfolded())
     }
 
     /// The ids in a view of tabs.

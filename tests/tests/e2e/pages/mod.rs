@@ -14,6 +14,7 @@ mod pictures;
 mod pointer;
 mod reading;
 mod refs;
+mod repeats;
 mod settling;
 mod sight;
 mod toasts;

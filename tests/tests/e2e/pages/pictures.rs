@@ -64,6 +64,20 @@ async fn a_full_picture_takes_in_the_pane_that_scrolls_and_leaves_it_as_it_was()
 }
 
 #[tokio::test]
+async fn a_full_picture_says_when_another_site_s_frame_scrolls() {
+    let agent = Tester::start().await;
+    let site = &agent.site;
+    let full = async |height: u32| {
+        let inner = site.page(&format!("<!doctype html><div style=height:{height}px>Terms</div>"));
+        let inner = inner.replace(&site.origin(), &site.other_origin());
+        agent.goto(&format!("<iframe width=900 height=500 src={inner}></iframe>")).await.shows("Terms");
+        agent.call("browser_screenshot", json!({ "full_page": true })).await
+    };
+    full(3000).await.shows("0 to 500 of a frame's");
+    full(300).await.lacks("for the rest");
+}
+
+#[tokio::test]
 async fn a_picture_waits_for_a_chart_or_says_that_it_still_moves() {
     let agent = Tester::start().await;
     let chart = |frames| {

@@ -44,6 +44,8 @@ pub struct Picture {
     pub mime: &'static str,
     /// It shows only a part of a very long page: from and to which height, of how many pixels.
     pub part: Option<[u32; 3]>,
+    /// The same for a large frame that scrolls, and could not be stretched.
+    pub frame_part: Option<[u32; 3]>,
     /// The page was still moving when the time to wait for it ran out.
     pub moving: bool,
 }
@@ -66,8 +68,17 @@ impl Page {
         let pane_part: Option<[u32; 3]> =
             self.0.call(main, "expandPage", json!({ "maxHeight": MAX_PAGE_HEIGHT })).await?;
         let picture = self.screenshot_when_still(shot, format, quality).await;
+        let frame_part = if pane_part.is_none() { self.scrolled_frame_part().await } else { None };
         self.0.notify(main, "restorePage", json!({}));
-        picture.map(|picture| Picture { part: pane_part.or(picture.part), ..picture })
+        picture.map(|picture| Picture { part: pane_part.or(picture.part), frame_part, ..picture })
+    }
+
+    async fn scrolled_frame_part(&self) -> Option<[u32; 3]> {
+        let viewport = self.viewport();
+        let screen = json!({ "width": viewport.width, "height": viewport.height });
+        let frames = self.answering_documents().into_iter().filter(|document| document.frame != MAIN);
+        let parts = frames.map(|it| self.0.call::<Option<[u32; 3]>>(it, "scrolledPart", screen.clone()));
+        join_all(parts).await.into_iter().find_map(|part| part.ok().flatten())
     }
 
     /// Takes pictures until two are the same, if any frame may be animating.
@@ -150,7 +161,7 @@ impl Page {
         for (&document, _) in documents.iter().zip(&covered).filter(|(_, count)| **count != Ok(0)) {
             self.0.notify(document, "uncover", json!({}));
         }
-        Ok(Picture { base64: captured?.data.into(), mime, part, moving: false })
+        Ok(Picture { base64: captured?.data.into(), mime, part, frame_part: None, moving: false })
     }
 
     /// A screenshot for the person who is asked about `target`, with a ring around it.

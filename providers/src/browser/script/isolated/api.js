@@ -48,7 +48,7 @@ import {
 } from "./actions/target.js";
 import { showsUnreadPart } from "./snapshot/read.js";
 import { withSeenSections } from "./dom/fade_ins.js";
-import { expandPage, mayBeMoving, restorePage } from "./snapshot/picture.js";
+import { expandPage, mayBeMoving, restorePage, scrolledPart } from "./snapshot/picture.js";
 import { findToasts, markToastsTold, watchToasts } from "./snapshot/toasts.js";
 
 /** @type {Map<number, WeakRef<HTMLElement>>} */
@@ -176,6 +176,7 @@ const METHODS = {
   coverSecrets,
   mayBeMoving,
   expandPage,
+  scrolledPart,
   outlineTarget: () => outline(action.target),
   /** An element's box, or else the page's size and where it is scrolled to. */
   region({ ref }) {

@@ -1,6 +1,6 @@
 // Accessible names, as the accname specification has them, but without text that is transparent.
 
-import { childrenOf, hasWords, referenced, normalizeSpace } from "../dom/utils.js";
+import { childrenOf, folded, hasWords, referenced, normalizeSpace } from "../dom/utils.js";
 import { shadowOf } from "../channel.js";
 import { CELLS, FIELDS, PRESSABLE, isNativeField, labelsOf, roleOf } from "./roles.js";
 import { generatedText, hasGeneratedWords } from "../dom/generated_content.js";
@@ -81,11 +81,10 @@ function ariaName(element, traversal) {
 /** @param {Element} element @param {Traversal} traversal @returns {string} */
 function nativeName(element, traversal) {
   const isLabelable = isNativeField(element) || /^(button|meter|progress|output)$/.test(element.localName);
-  // `labels` searches the whole document.
   const isAsked = element === traversal.named || (traversal.referenced && isNativeField(element));
   if (isLabelable && isAsked && (element.hasAttribute("id") || element.closest("label"))) {
     const labels = labelsOf(element).map((label) => labelText(label, { ...traversal, named: element }));
-    if (labels.some(Boolean)) return normalizeSpace(labels.join(" "));
+    if (labels.some(Boolean)) return normalizeSpace([...new Set(labels)].join(" "));
   }
   if (element instanceof HTMLInputElement && /^(submit|reset|button|image)$/.test(element.type)) {
     const fallback = { submit: "Submit", image: "Submit", reset: "Reset" }[element.type];
@@ -126,6 +125,9 @@ function textInside(element, traversal) {
   // A label that is hidden as a whole still names its control, with all that is in it.
   const hidden = (!element.checkVisibility() && display !== "contents") || visibility !== "visible";
   let text = "";
+  /** Where the words of each picture are in `text`.
+   * @type {[number, number][]} */
+  const pictures = [];
   /** @param {Element} parent @param {boolean} visible @param {boolean} struck */
   const gather = (parent, visible, struck) => {
     text += generatedText(parent, "::before", true);
@@ -154,14 +156,29 @@ function textInside(element, traversal) {
       else text += own;
       if (shows && text.length === length && child.matches("[title]:is(img:not([alt]),svg,a,[role=img])"))
         text += ` ${child.getAttribute("title")} `;
+      if (text.length > length && child.matches("img,svg,[role=img]")) pictures.push([length, text.length]);
       text += after;
     }
     text += generatedText(parent, "::after", true);
   };
   gather(element, true, false);
-  const name = normalizeSpace(finishText(text.replace(/\s+/g, " ")));
+  const name = normalizeSpace(finishText(withoutEchoes(text, pictures).replace(/\s+/g, " ")));
   // A name that is struck out as a whole is told by a state, so that ticking off a task does not rename it.
   return /^~~[^~]*~~$/.test(name) ? name.slice(2, -2) : name;
+}
+
+/** Blanks out the words of each picture that only says the words before or after it again, as an icon's often do.
+ * @param {string} text @param {[number, number][]} pictures */
+function withoutEchoes(text, pictures) {
+  for (const [start, end] of pictures) {
+    const [before, words, after] = [text.slice(0, start), text.slice(start, end), text.slice(end)];
+    const isEcho =
+      ` ${folded(before)}`.endsWith(` ${folded(words)}`) || `${folded(after)} `.startsWith(`${folded(words)} `);
+    // Pictures that are alike, such as a rating's stars, are there to be counted.
+    const hasTwin = pictures.some(([from, to]) => from !== start && text.slice(from, to) === words);
+    if (isEcho && !hasTwin) text = before + " ".repeat(words.length) + after;
+  }
+  return text;
 }
 
 /** The text that the element draws, whatever it tells a screen reader.

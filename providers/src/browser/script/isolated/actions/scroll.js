@@ -32,7 +32,7 @@ export function largestPane() {
 }
 
 /** @param {"x" | "y"} axis @returns {Element | undefined} */
-function largestScroller(axis) {
+export function largestScroller(axis) {
   const page = document.scrollingElement;
   const spots = [0.5, 0.25, 0.75].flatMap((y) =>
     [0.5, 0.15, 0.85].map((x) => elementAt(innerWidth * x, innerHeight * y)),

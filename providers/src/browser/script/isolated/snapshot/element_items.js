@@ -35,6 +35,8 @@ import { tableRow } from "./tables.js";
 const MAX_LABEL_CHARS = 200;
 const MAX_ICON_PIXELS = 48;
 const MAX_TRIED_SHAPES = 300;
+/** The gaps in a menu, which its one handler hears as it does the entries. */
+const DIVIDER = "li:is([role=separator],[class*=separator],[class*=divider])";
 const OPAQUE = new Set(["img", "iframe", "canvas", "video", "audio", "embed", "progressbar", "meter"]);
 
 /** Whether the walk has nothing to find inside.
@@ -323,7 +325,8 @@ function isActionable({ element, role, kinds, invites, box, style }, children) {
   if (element.firstElementChild && editorIn(element.firstElementChild)) return false;
   if (kinds & Listens.drop) return box.height < innerHeight * 2 && !(kinds & Listens.hover && kinds & Listens.press);
   if (kinds === Listens.hover && !invites && CELLS.has(role)) return false;
-  if (!children.length) return style.pointerEvents !== "none" && !style.cursor.endsWith("resize");
+  if (!children.length)
+    return style.pointerEvents !== "none" && !style.cursor.endsWith("resize") && (invites || !element.matches(DIVIDER));
   if (role === "row" || role === "columnheader") return true;
   if ((hasTarget(children) || children.every((child) => LANDMARKS.has(child.role))) && !hasLooseText(children))
     return element.getAttribute("draggable") === "true";

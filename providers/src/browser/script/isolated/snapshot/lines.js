@@ -25,6 +25,8 @@ import { withoutSecrets } from "../a11y/secrets.js";
  */
 
 export const MAX_VALUE_CHARS = 2_000_000;
+/** How much may be spent on repeating one heading. The first control below it always gets it. */
+const MAX_UNDER_CHARS = 80;
 
 /** The line that was last shown for each node.
  * @type {Map<Node, Line>} */
@@ -67,22 +69,30 @@ export const hasNoLine = (item) => !item.role || (!item.target && /cell|header$/
 /** Adds its heading to each control that shares its name with one under another heading.
  * @param {Line[]} lines @returns {Line[]} */
 export function disambiguated(lines) {
-  /** @type {Map<string, Map<number, string>>} */
+  /** The controls of each name, and the line of the heading above each.
+   * @type {Map<string, {index: number, heading: Line}[]>} */
   const namesakes = new Map();
-  let heading = "";
+  /** @type {Line | undefined} */
+  let heading;
   let rowDepth = Infinity;
-  for (const [index, { role, name = "", depth, ref, value }] of lines.entries()) {
+  for (const [index, { role, name = "", depth, ref, value, states }] of lines.entries()) {
     if (depth <= rowDepth) rowDepth = value && /^(row|listitem|group|article)$/.test(role) ? depth : Infinity;
-    if (role === "heading") heading = name;
+    if (role === "heading") heading = lines[index];
     // Documentation repeats its links within sentences, where they need no telling apart.
     const inSentence = role === "link" && lines[index + 1]?.role === "text";
-    if (!ref || !heading || heading === name || depth > rowDepth || inSentence) continue;
-    namesakes.set(role + name, (namesakes.get(role + name) ?? new Map()).set(index, heading));
+    if (!ref || !heading?.name || heading.name === name || depth > rowDepth || inSentence) continue;
+    const key = role + (name || states?.at(-1));
+    if (!namesakes.has(key)) namesakes.set(key, []);
+    namesakes.get(key)?.push({ index, heading });
   }
-  for (const headings of namesakes.values()) {
-    if (new Set(headings.values()).size < 2) continue;
-    for (const [index, under] of headings)
-      lines[index] = { ...lines[index], states: [...(lines[index].states ?? []), `under=${under}`] };
+  const ambiguous = [...namesakes.values()].filter((all) => all.some((it) => it.heading.name !== all[0].heading.name));
+  /** @type {Map<Line, number>} */
+  const spent = new Map();
+  for (const { index, heading } of ambiguous.flat().sort((a, b) => a.index - b.index)) {
+    const chars = (spent.get(heading) ?? 0) + (heading.name ?? "").length;
+    if (spent.has(heading) && chars > MAX_UNDER_CHARS) continue;
+    spent.set(heading, chars);
+    lines[index] = { ...lines[index], states: [...(lines[index].states ?? []), `under=${heading.name}`] };
   }
   return lines;
 }

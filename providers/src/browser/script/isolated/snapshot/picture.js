@@ -1,7 +1,7 @@
 // Gets a page ready for its picture.
 
 import { allRoots, reported, tellHook } from "../channel.js";
-import { largestPane } from "../actions/scroll.js";
+import { largestPane, largestScroller } from "../actions/scroll.js";
 import { RESTYLE_TIMEOUT, isRunningToEnd, showSeenSections, withFadeIns } from "../dom/fade_ins.js";
 import { elementAt, lineage, nextFrame, queryAllDeep } from "../dom/utils.js";
 import { isRendered } from "../dom/visibility.js";
@@ -38,7 +38,7 @@ export async function expandPage({ maxHeight }) {
   const middle = elementAt(innerWidth / 2, innerHeight / 2);
   const framed = middle instanceof HTMLIFrameElement ? middle.contentDocument?.scrollingElement : null;
   const pane = framed ? middle : largestPane();
-  if (!pane || pane.clientHeight < innerHeight / 3 || pane.clientWidth < innerWidth / 3) return null;
+  if (!pane || !isLarge(pane, { width: innerWidth, height: innerHeight })) return null;
   const room = maxHeight - document.documentElement.scrollHeight;
   const scroller = framed ?? pane;
   const growth = Math.min(scroller.scrollHeight - scroller.clientHeight, room);
@@ -51,9 +51,22 @@ export async function expandPage({ maxHeight }) {
   }
   // A list that draws only its visible rows needs a frame to notice, and one to draw.
   await nextFrame().then(nextFrame);
-  const { scrollTop, clientHeight, scrollHeight } = scroller;
-  return scrollHeight > clientHeight + 2 ? [scrollTop, scrollTop + clientHeight, scrollHeight].map(Math.round) : null;
+  return partInView(scroller);
 }
+
+/** What shows of a frame that scrolls, as `expandPage` says it.
+ * @param {{width: number, height: number}} screen */
+export function scrolledPart(screen) {
+  const scroller = largestScroller("y");
+  return scroller && isLarge(scroller, screen) ? partInView(scroller) : null;
+}
+
+/** @param {Element} pane @param {{width: number, height: number}} screen */
+const isLarge = (pane, { width, height }) => pane.clientHeight >= height / 3 && pane.clientWidth >= width / 3;
+
+/** @param {Element} scroller */
+const partInView = ({ scrollTop, clientHeight, scrollHeight }) =>
+  scrollHeight > clientHeight + 2 ? [scrollTop, scrollTop + clientHeight, scrollHeight].map(Math.round) : null;
 
 export function restorePage() {
   for (const style of expansion.styles.splice(0)) style.cancel();
