@@ -4,6 +4,7 @@
 import { allRoots } from "../channel.js";
 
 const REVEALING = ["display", "visibility", "opacity", "max-height", "height", "left", "transform", "clip"];
+const TELLING_SELECTOR = /:hover |::[ab]/;
 /** Documentation shows one of these beside each heading. */
 const PERMALINK = /headerlink|anchor|permalink|hash-link/;
 
@@ -44,26 +45,33 @@ function findingsIn(sheet) {
 
 /** @param {CSSRuleList} rules @param {string} outer The selector of the rule that they are nested in. @param {Findings} findings */
 function scanRules(rules, outer, findings) {
-  for (const rule of rules) {
-    if (rule instanceof CSSImportRule && rule.styleSheet) {
+  // An app has tens of thousands of rules, and each part of one that is read is a new object.
+  for (let at = 0, count = rules.length; at < count; at++) {
+    const rule = /** @type {CSSStyleRule} */ (rules[at]);
+    const own = rule.selectorText;
+    if (own === undefined && rule instanceof CSSImportRule && rule.styleSheet) {
       const { hover, worded } = findingsIn(rule.styleSheet);
       findings.hover.push(...hover);
       findings.worded.push(...worded);
     }
-    const { selectorText, style, cssRules } = /** @type {Partial<CSSStyleRule>} */ (rule);
-    const selector = selectorText?.replaceAll("&", () => (outer.includes(",") ? `:is(${outer})` : outer)) ?? outer;
-    if (style && selector.includes(":hover") && REVEALING.some((name) => style.getPropertyValue(name))) {
-      if (!PERMALINK.test(selector)) findings.hover.push(...ownersIn(selector, /^(.*[^\s>+~]):hover\s*[\s>+~]\s*\S/));
-      findings.hover.push(...ownersIn(selector, /:where\(([^()]+)\):hover [*~]/));
-    }
-    if (
-      style &&
-      selector.includes("::") &&
-      /(attr|counters?)\(|"[^"]*[\p{L}\p{N}\p{Sc}%✓✔✗✘−-]/u.test(style.content.replace(/\\\w+/g, ""))
-    )
-      findings.worded.push(...ownersIn(selector, /^(.+)::(before|after)\s*$/));
-    if (cssRules?.length && !(rule instanceof CSSKeyframesRule)) scanRules(cssRules, selector, findings);
+    const selector = outer
+      ? (own?.replaceAll("&", () => (outer.includes(",") ? `:is(${outer})` : outer)) ?? outer)
+      : (own ?? "");
+    if (TELLING_SELECTOR.test(selector) && rule.style) noteRule(selector, rule.style, findings);
+    const nested = rule.cssRules;
+    if (nested?.length && !(rule instanceof CSSKeyframesRule)) scanRules(nested, selector, findings);
   }
+}
+
+/** @param {string} selector @param {CSSStyleDeclaration} style @param {Findings} findings */
+function noteRule(selector, style, findings) {
+  if (selector.includes(":hover") && REVEALING.some((name) => style.getPropertyValue(name))) {
+    if (!PERMALINK.test(selector)) findings.hover.push(...ownersIn(selector, /^(.*[^\s>+~]):hover\s*[\s>+~]\s*\S/));
+    findings.hover.push(...ownersIn(selector, /:where\(([^()]+)\):hover [*~]/));
+  }
+  const content = selector.includes("::") ? style.getPropertyValue("content") : "";
+  if (content && /(attr|counters?)\(|"[^"]*[\p{L}\p{N}\p{Sc}%✓✔✗✘−-]/u.test(content.replace(/\\\w+/g, "")))
+    findings.worded.push(...ownersIn(selector, /^(.+)::(before|after)\s*$/));
 }
 
 /** @param {string} selectors @param {RegExp} pattern @returns {string[]} */
