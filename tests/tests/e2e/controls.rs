@@ -230,3 +230,16 @@ async fn a_button_is_known_by_its_icon_s_ligature() {
     let gate = daemon.gate(&ada.click(&page.ref_of("icon=delete")).await, "action").await;
     assert_eq!(gate["effect"], "delete");
 }
+
+#[tokio::test]
+async fn a_summary_names_an_icon_and_what_was_moved_into_a_picker_s_list() {
+    let daemon = Daemon::start().await;
+    let ada = daemon.agent("ada", GRANTED).await;
+    let html = "<form method=post><select multiple name=crew aria-label=Crew><option>Ada</select>
+        <button type=button onclick=\"form.crew.add(new Option('Bo'))\">Choose</button>
+        <button><i class='fa fa-check'></i></button></form>";
+    let page = ada.goto(html).await;
+    ada.click(&page.ref_of("Choose")).await.ok();
+    let gate = daemon.gate(&ada.click(&page.ref_of("icon=check")).await, "action").await;
+    assert!(summary(&gate).contains(r#"Crew: "Ada" → "Ada, Bo"; click button [icon=check]"#), "{gate}");
+}

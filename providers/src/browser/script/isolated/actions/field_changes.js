@@ -18,6 +18,16 @@ const MAX_CHANGES = 200;
 /** What each field held when the agent first came to it or to its form.
  * @type {Map<Element, string>} */
 const originalValues = new Map();
+/** The same for the options of lists that take several choices. A picker made of two lists moves options into one,
+ * and selects them only as its form is sent.
+ * @type {WeakMap<Element, string>} */
+const originalOptions = new WeakMap();
+
+/** @param {Element} field */
+const optionsOf = (field) =>
+  field instanceof HTMLSelectElement && field.multiple && field.name
+    ? [...field.options].map(({ label }) => label).join(", ")
+    : "";
 
 /** The code editor that stands in for a hidden text area. Many write their text into it only as its form is sent.
  * @param {Element} field @returns {Element | undefined} */
@@ -48,7 +58,10 @@ export function fieldLabel(field) {
  * @param {Element[]} fields */
 export function rememberValues(fields) {
   for (const field of originalValues.keys()) if (!field.isConnected) originalValues.delete(field);
-  for (const field of fields) if (!originalValues.has(field)) originalValues.set(field, shownValue(field));
+  for (const field of fields.filter((field) => !originalValues.has(field))) {
+    originalValues.set(field, shownValue(field));
+    originalOptions.set(field, optionsOf(field));
+  }
 }
 
 /** The change that a click on a tick box or a switch is about to make.
@@ -85,7 +98,10 @@ function framedEditorChanges(form) {
 function changesOf(belongs) {
   const changed = [...originalValues]
     .filter(([field]) => belongs(field) && !field.matches("[type=radio i]:not(:checked)"))
-    .map(([field, old]) => ({ field, old, now: shownValue(field) }))
+    .map(([field, old]) => {
+      const options = { old: originalOptions.get(field) ?? "", now: optionsOf(field) };
+      return options.old === options.now ? { field, old, now: shownValue(field) } : { field, ...options };
+    })
     .filter(({ old, now }) => old !== now);
   // An editor often keeps a copy in a text area that it hides, which has the label. That of rich text is its markup.
   const copies = changed.filter(({ field }) => field.matches("textarea") && !field.checkVisibility());

@@ -16,6 +16,7 @@ import { acceptHoverEffects, watchHover } from "./hover_effects.js";
 import { controlAt, offsetInView, reachOffset, viewportPoint } from "./points.js";
 import { accessibleName } from "../a11y/accessible_name.js";
 import { describe, isAnchored, isDrawn, noteTarget, revealRef, targetFor } from "../snapshot/refs.js";
+import { iconName } from "../a11y/icons.js";
 import { roleOf } from "../a11y/roles.js";
 import { isRendered } from "../dom/visibility.js";
 import { beginWatch, pageChangedSinceBegin } from "./settle.js";
@@ -86,6 +87,7 @@ function setActionTarget(element, input, field = element) {
   beginWatch({
     mayOpen: input === "click" && !/^(checkbox|switch|radio|option|combobox|menuitem.+)$/.test(control.role),
   });
+  const icon = control.name || control.textEntry || control.role === "document" ? "" : iconName(worked);
   const asks = control.form || !control.href;
   const { form, fields } = fieldsAround(field);
   if (control.terminal) watchTerminal(field);
@@ -93,7 +95,7 @@ function setActionTarget(element, input, field = element) {
   const held = control.terminal ? shownLine(field) : control.textEntry && !control.secret ? shownValue(field) : "";
   return {
     control,
-    description: describe(element),
+    description: describe(element) + (icon && ` [icon=${icon}]`),
     row: rowText(element),
     ...(input && confirmationFacts(element, control.question ? control.form?.action : undefined)),
     text: held.slice(0, MAX_SHOWN_VALUE_CHARS),
