@@ -7,7 +7,7 @@ use tabherd_protocol::control::{Control, Form};
 use url::{Position, Url, form_urlencoded};
 
 use super::care::turns_a_page;
-use super::control::{Labels, is_choice};
+use super::control::{Labels, is_choice, is_search_box};
 use super::request::{Request, Write, names_a_token, plainly_reads};
 use super::words::Words;
 
@@ -16,7 +16,8 @@ const MAX_CONFIRMING_FIELDS: usize = 2;
 
 /// Whether input on `control` leaves nothing in the page that a later request could save.
 pub fn changes_nothing(control: &Control) -> bool {
-    only_shows(control) || control.href.is_some() || control.opens || control.role == "tab"
+    only_shows(control)
+        || !control.text_entry && (control.href.is_some() || control.opens || control.role == "tab")
 }
 
 /// Whether a write that is not known to read by itself is, after input on `control`.
@@ -24,7 +25,11 @@ pub fn changes_nothing(control: &Control) -> bool {
 pub fn reads_after(control: &Control, request: &Request<'_>, write: &Write, has_unsent_input: bool) -> bool {
     let is_plain_post = request.method == "POST" && write.effect <= Some(Effect::Edit);
     let is_form = request.resource_type == "Document";
-    is_plain_post && control.form.as_ref().is_some_and(|form| is_for_a_showing_button(form, write))
+    is_plain_post
+        && control
+            .form
+            .as_ref()
+            .is_some_and(|form| is_sent_to(&form.action, request.url) && is_for_a_showing_button(form, write))
         || (is_form || !has_unsent_input) && write.may_follow_its_control && only_shows(control)
         || is_plain_post && !has_unsent_input && !write.carries_typed && opens_an_editor(control, request.url)
 }
@@ -32,9 +37,11 @@ pub fn reads_after(control: &Control, request: &Request<'_>, write: &Write, has_
 /// Whether `control` is named like one that searches, shows or exports, and like no deed.
 fn only_shows(control: &Control) -> bool {
     let labels = Labels::of(control);
-    (labels.name.only_show() || turns_a_page(&control.name))
-        && labels.effect().is_none()
-        && !is_choice(control)
+    let is_named_so = match control.text_entry {
+        true => is_search_box(control),
+        false => labels.name.only_show() || turns_a_page(&control.name),
+    };
+    is_named_so && labels.effect().is_none() && !is_choice(control)
 }
 
 /// A server tells a form's buttons apart by the one name that is sent. That name and its label must both say
@@ -49,9 +56,12 @@ fn is_for_a_showing_button(form: &Form, write: &Write) -> bool {
 
 /// A link named Edit, which a script follows by POST.
 fn opens_an_editor(control: &Control, to: &Url) -> bool {
-    let href = control.href.as_deref().and_then(|href| Url::parse(href).ok());
-    href.is_some_and(|href| href[..Position::AfterPath] == to[..Position::AfterPath])
+    control.href.as_ref().is_some_and(|href| is_sent_to(href, to))
         && Words::of_label(&control.name).open_an_editor()
+}
+
+fn is_sent_to(address: &str, to: &Url) -> bool {
+    Url::parse(address).is_ok_and(|address| address[..Position::AfterPath] == to[..Position::AfterPath])
 }
 
 /// Whether `again` sends what `first` did, to the same address, with no more than a flag such as `confirm=yes`.

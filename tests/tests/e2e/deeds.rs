@@ -176,14 +176,14 @@ async fn socket_messages_are_held_in_order_while_heartbeats_pass() {
 async fn a_binary_message_passes_after_a_search_only_if_nothing_waits_to_be_saved() {
     let (address, messages) = socket_server().await;
     let (daemon, ada, page) = open(&format!(
-        "<textarea aria-label=Minutes></textarea><button onclick=\"line.send(new Uint8Array([49, 50]))\">Search</button>
+        "<input aria-label='Display name' aria-expanded=false><button onclick=\"line.send(new Uint8Array([49, 50]))\">Search</button>
         <script>const line = new WebSocket('{address}'); line.onopen = () => report('open')</script>"
     ))
     .await;
     daemon.site.expect(&["open"]).await;
     ada.click(&page.ref_of("Search")).await.ok();
     eventually("it arrives", async || messages.lock().unwrap().len() == 1).await;
-    ada.fill(&page.ref_of("Minutes"), "Nobody came").await.ok();
+    ada.fill(&page.ref_of("Display name"), "Nobody").await.ok();
     daemon.deny(&ada, ada.click(&page.ref_of("Search")).await, "request").await;
     assert_eq!(messages.lock().unwrap().len(), 1);
 }
@@ -248,13 +248,28 @@ async fn a_write_that_a_linked_page_makes_by_itself_asks_on_each_such_page() {
 #[tokio::test]
 async fn a_heartbeat_that_a_linked_page_starts_passes_whatever_it_reports() {
     let (daemon, ada, _) = harmless("").await;
-    let html = "<button onclick='beat(1)'>Next</button><button onclick=\"fetch('/ping/hosts/4', {method: 'POST'})\">Other</button>
+    let html = "<button onclick='beat(1)'>Next</button><button onclick='beat(`away`)'>Away</button><button onclick=\"fetch('/ping/hosts/4', {method: 'POST'})\">Other</button>
         <script>const beat = busy => fetch('/ping/pages/4', {method: 'POST', body: 'busy=' + busy}); beat(0)</script>";
     let page = ada.goto(&format!("<a href={}>Open</a>", daemon.site.page(html))).await;
     let page = ada.click(&page.ref_of("Open")).await.ok();
     ada.click(&page.ref_of("Next")).await.ok();
     assert_eq!(daemon.site.hits("/ping/pages/4").len(), 2);
     ada.click(&page.ref_of("Other")).await.refused("approval_pending");
+    ada.click(&page.ref_of("Away")).await.refused("approval_pending");
+}
+
+#[tokio::test]
+async fn text_that_is_pasted_or_typed_in_pieces_makes_a_heartbeat_an_autosave() {
+    let html = "<button onclick=\"navigator.clipboard.writeText('Dear all')\">Copy</button><input aria-label=Letter
+        oninput=\"value.length > 3 && fetch('/write', {method: 'POST', body: 'action=heartbeat&text=' + encodeURI(value)})\">";
+    let (daemon, ada, page) = open(html).await;
+    ada.click(&page.ref_of("Copy")).await.ok();
+    let pasted = ada.call("browser_press", json!({"ref": page.ref_of("Letter"), "key": "Control+v"})).await;
+    daemon.deny(&ada, pasted, "request").await;
+    let letter = ada.goto(html).await.ref_of("Letter");
+    ada.call("browser_type", json!({"ref": letter, "text": "Hu"})).await.ok();
+    daemon.deny(&ada, ada.call("browser_type", json!({"ref": letter, "text": "go"})).await, "request").await;
+    assert_eq!(written(&daemon), 0);
 }
 
 #[tokio::test]
@@ -291,6 +306,8 @@ async fn a_request_for_a_form_s_preview_button_reads() {
     assert!(previews >= 2);
     for html in [
         form("keep=1&"),
+        form("").replace("preview=1", "preview=false"),
+        form("").replace("action=/write", "action=/elsewhere"),
         form("").replace("<button name=preview>", "<input type=checkbox name=preview><button>"),
     ] {
         let page = ada.goto(&html).await;

@@ -56,7 +56,7 @@ pub struct Write {
     pub may_be_routine: bool,
     /// It holds something that the agent typed.
     pub carries_typed: bool,
-    /// Those in its body.
+    /// Those in its body, but for flags that are off.
     pub field_names: BTreeSet<String>,
 }
 
@@ -264,16 +264,14 @@ impl<'a> Reading<'a> {
         let says_nothing_worse =
             is_post && !self.carries_typed && self.verb_effect(usize::MAX).or(effect).is_none();
         let is_heartbeat = says_nothing_worse && self.segments.iter().any(Identifier::keeps_alive);
+        // A heartbeat's numbers report on the page: whether it is being edited, and for how long.
+        let telling =
+            payload.fields.iter().filter(|(_, value)| !is_heartbeat || value.contains(char::is_alphabetic));
         Write {
             shape: shape::shape(request, method, payload, graphql_names, typed),
             effect,
             suspected_effect,
-            fingerprint: shape::fingerprint(
-                request,
-                method,
-                if is_heartbeat { &[] } else { &payload.fields },
-            )
-            .filter(|_| !self.carries_typed),
+            fingerprint: shape::fingerprint(request, method, telling).filter(|_| !self.carries_typed),
             is_anonymous: is_post
                 && !self.carries_typed
                 && !self.has_credentials()
@@ -282,7 +280,12 @@ impl<'a> Reading<'a> {
             may_be_routine: is_heartbeat
                 || says_nothing_worse && self.segments.iter().any(Identifier::plainly_reads),
             carries_typed: self.carries_typed,
-            field_names: payload.fields.iter().map(|(name, _)| name.clone()).collect(),
+            field_names: payload
+                .fields
+                .iter()
+                .filter(|(_, value)| !matches!(&**value, "false" | "0" | "null" | "no" | "off"))
+                .map(|(name, _)| name.clone())
+                .collect(),
             may_only_read: (is_post || request.is_socket()) && request.body.is_some() && !suggests_change,
         }
     }

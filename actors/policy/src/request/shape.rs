@@ -84,14 +84,18 @@ pub(super) fn shape(
 }
 
 /// Equal for two requests that differ only in ids and times. `None` if the body cannot be seen.
-pub(super) fn fingerprint(request: &Request<'_>, method: &str, fields: &[(String, String)]) -> Option<u64> {
+pub(super) fn fingerprint<'a>(
+    request: &Request<'_>,
+    method: &str,
+    fields: impl Iterator<Item = &'a (String, String)>,
+) -> Option<u64> {
     request.body?;
     let mut hasher = DefaultHasher::new();
     // To delete another thing is to do something else.
     let exact = method == "DELETE";
     let path = if exact { request.url.path().to_owned() } else { without_ids(request.url.path(), &['/']) };
     (method, request.url.origin().ascii_serialization(), path).hash(&mut hasher);
-    for (name, value) in request.url.query_pairs().into_owned().chain(fields.iter().cloned()) {
+    for (name, value) in request.url.query_pairs().into_owned().chain(fields.cloned()) {
         // A short number is as likely a quantity that the agent has changed.
         let varies = |part: &str| is_id(part) && (part.len() >= 8 || is_counter(&name));
         let kept: Vec<&str> = value.split([' ', ',', '|']).filter(|part| exact || !varies(part)).collect();

@@ -97,8 +97,9 @@ pub(super) async fn release_autosave(tab: &TabRef, page: &LivePage, yes: &Approv
     let deed = page.interceptor.attribution().waiting_deed();
     let typed = page.interceptor.attribution().typed().to_vec();
     let shown = values::changes(&yes.question, &typed, tab.scrubber());
-    let was_shown = |text: &String| shown.iter().any(|change| change.new.contains(text.trim()));
-    if deed.input.kind == InputKind::Typing && typed.last().is_some_and(was_shown) {
+    let was_shown =
+        |text: &str| !text.trim().is_empty() && shown.iter().any(|change| change.new.contains(text.trim()));
+    if deed.input.text().is_some_and(was_shown) {
         deed.set_permit(Some(Permit::new(tab, AllowedBy::Gate(yes.gate), Effect::Edit)));
         release(page, yes.gate, 0).await;
     }

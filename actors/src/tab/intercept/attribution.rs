@@ -21,6 +21,8 @@ const MUTE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_REMEMBERED: usize = 500;
 const MAX_TYPED_TEXTS: usize = 16;
 const MAX_TYPED_CHARS: usize = 100;
+/// Text that is typed in shorter pieces is joined, so that it can be recognised in a request.
+const MIN_TELLING_BYTES: usize = 8;
 
 /// The deeds that a request which is paused now may belong to.
 #[derive(Clone, Default)]
@@ -96,9 +98,14 @@ impl WriteAttribution {
     /// An input is about to be sent.
     pub fn begin(&mut self, input: Input, permit: Option<Permit>) {
         self.approved_input = permit.as_ref().map(|_| ApprovedInput::new(&input));
-        if let Some(Step::Fill { text, .. } | Step::Type { text, .. }) = &input.step {
-            let line = text.lines().find(|line| !line.trim().is_empty());
-            self.typed.extend(line.map(|line| line.chars().take(MAX_TYPED_CHARS).collect()));
+        if let Some(line) = input.text().and_then(|text| text.lines().find(|line| !line.trim().is_empty())) {
+            let goes_on = matches!(input.step, Some(Step::Type { .. }))
+                && self
+                    .current_deed()
+                    .is_some_and(|last| last.input.text().is_some() && input.types_on_from(&last.input));
+            let start =
+                self.typed.pop_if(|last| goes_on && last.len() < MIN_TELLING_BYTES).unwrap_or_default();
+            self.typed.push(start.chars().chain(line.chars()).take(MAX_TYPED_CHARS).collect());
             self.typed.drain(..self.typed.len().saturating_sub(MAX_TYPED_TEXTS));
         }
         if input.may_change_the_page() {

@@ -72,6 +72,24 @@ impl Input {
         answer.confirms_address && address.is_some_and(|address| page(address) == page(&answer.url))
     }
 
+    /// What it types, fills in or pastes.
+    pub fn text(&self) -> Option<&str> {
+        match self.step.as_ref()? {
+            Step::Fill { text, .. } | Step::Type { text, .. } => Some(text),
+            Step::Paste { clipboard, .. } => Some(clipboard.text()),
+            _ => None,
+        }
+    }
+
+    /// Whether both are typing into the same field.
+    pub(super) fn types_on_from(&self, earlier: &Self) -> bool {
+        let [own, other] = [self, earlier].map(|input| {
+            let target = input.target.as_ref().filter(|_| input.kind == InputKind::Typing)?;
+            Some((input.document, &target.description, &target.row))
+        });
+        own.is_some() && own == other
+    }
+
     /// Whether `next` sends this input's form again.
     fn is_repeated_by(&self, next: &Self) -> bool {
         let [own, answer] = [self, next].map(|input| input.target.as_ref()?.control.form.as_ref());
@@ -246,11 +264,7 @@ impl Deed {
 
     /// The permit for the autosaves of `next`, if that is more typing into the same field.
     pub(super) fn permit_for_more_typing(&self, next: &Input) -> Option<Permit> {
-        let field = |input: &Input| {
-            let target = input.target.as_ref().filter(|_| input.kind == InputKind::Typing)?;
-            Some((input.document, target.description.clone(), target.row.clone()))
-        };
-        let permit = self.permit().filter(|_| field(next).is_some() && field(next) == field(&self.input))?;
+        let permit = self.permit().filter(|_| next.types_on_from(&self.input))?;
         let shapes = permit.shapes.clone().unwrap_or_else(|| self.progress.lock().sent.clone());
         (permit.effect == Effect::Edit).then_some(Permit { shapes: Some(shapes), ..permit })
     }
