@@ -9,7 +9,7 @@ use chromiumoxide_cdp::cdp::browser_protocol::browser::GetVersionParams;
 use chromiumoxide_cdp::cdp::browser_protocol::target::{
     AttachToTargetParams, CloseTargetParams, DetachFromTargetParams,
 };
-use chromiumoxide_cdp::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
+use chromiumoxide_cdp::cdp::js_protocol::runtime::{self, RunIfWaitingForDebuggerParams};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
@@ -199,7 +199,8 @@ impl Chromium {
         if matches!(&*target.kind, "shared_worker" | "service_worker") {
             self.targets.lock().workers.attach(&target.target_id, &session_id);
             let worker = self.session.attach(&session_id, Arc::downgrade(self) as Weak<dyn Listener>);
-            return intercept_worker_messages(&worker, false);
+            // It may not have a context yet, and gets a new one each time that it starts.
+            return worker.post(runtime::EnableParams {});
         }
         if target.kind != "page" {
             self.session.sibling(session_id.as_str()).post(RunIfWaitingForDebuggerParams {});
@@ -266,6 +267,7 @@ impl Listener for Chromium {
                     .into_iter()
                     .for_each(|Destroyed { target_id }| self.targets.lock().workers.remove(&target_id));
             }
+            "Runtime.executionContextCreated" => intercept_worker_messages(session, false),
             "Runtime.bindingCalled" => {
                 let worker = self.targets.lock().workers.of_session(session);
                 worker.inspect(|worker| worker.on_socket_message(self.pages(), session, event));
