@@ -57,3 +57,11 @@ async fn a_pinned_button_belongs_to_its_whole_row() {
     agent.click(&page.ref_of("Sort")).await.ok();
     agent.click(&page.ref_of("Open")).await.refused("stale_ref");
 }
+
+#[tokio::test]
+async fn a_tree_grid_shows_its_levels() {
+    let agent = Tester::start().await;
+    let rows = row("aria-level=1", &[(1, "Docs")]) + &row("aria-level=2", &[(1, "Plan")]);
+    agent.goto(&format!("<div role=treegrid>{rows}</div>")).await.shows("row [level=2]: Plan");
+    read(&agent).await.shows("| Docs |\n| › Plan |");
+}

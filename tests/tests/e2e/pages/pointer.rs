@@ -162,3 +162,26 @@ async fn a_row_that_lays_out_a_calendar_is_not_quoted_as_a_record() {
     let gate = daemon.gate(&agent.click(&page.ref_of("Delete all")).await, "action").await;
     assert!(!gate["summary"].to_string().contains("Lunch"), "{gate}");
 }
+
+#[tokio::test]
+async fn a_control_that_shows_on_hover_is_brought_out_again() {
+    let agent = Tester::start().await;
+    for (head, row) in [
+        (
+            "<style>button{display:none} li:hover button{display:inline}</style>",
+            "<li>NAME <button onclick=report(`NAME`)>Edit</button>",
+        ),
+        (
+            "",
+            "<li onmouseenter=\"innerHTML += '<button onclick=report(`NAME`)>Edit</button>'\" onmouseleave=lastChild.remove()>NAME ",
+        ),
+    ] {
+        let rows = ["Ada", "Bob"].map(|name| row.replace("NAME", name)).concat();
+        let page = agent.goto(&format!("{head}<ul>{rows}</ul>")).await;
+        hover(&agent, &page.ref_of("Ada")).await;
+        let edit = agent.snapshot().await.ref_of("Edit");
+        hover(&agent, &page.ref_of("Bob")).await;
+        agent.click(&edit).await.ok();
+    }
+    agent.site.expect(&["Ada", "Ada"]).await;
+}

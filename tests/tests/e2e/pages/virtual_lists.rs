@@ -181,3 +181,21 @@ async fn a_scroll_bar_that_the_page_draws_does_not_end_a_reading_early() {
     assert_eq!(numbers_after(&read_whole(&agent).await, "Crate "), Vec::from_iter(0..300));
     agent.snapshot().await.shows("Crate 0.");
 }
+
+#[tokio::test]
+async fn a_row_whose_figures_tick_keeps_its_ref() {
+    let agent = Tester::start().await;
+    let names = "Array.from({length: 300}, (_, n) => `Crate ${n}.`)";
+    agent.goto(&recycling_list(names, "${names[n]} <b>${(Math.random() * 9).toFixed(2)}</b>")).await;
+    agent.click(&find(&agent, "Crate 250.").await.ref_of("Drop")).await.ok();
+    agent.site.expect(&["Crate 250.@250"]).await;
+}
+
+#[tokio::test]
+async fn rows_that_a_drag_scrolls_by_are_no_sign_of_a_drop() {
+    let agent = Tester::start().await;
+    let page = agent.goto(&crates(300)).await;
+    let far = find(&agent, "Crate 250.").await.ref_of("Crate 250.");
+    let drag = json!({ "ref": page.ref_of("Drop"), "to": far });
+    agent.call("browser_drag", drag).await.refused("invalid_argument").shows("Nothing took");
+}

@@ -1,9 +1,12 @@
 //! Where the pointer is sent: to an element, or to a point.
 
 use serde_json::json;
+use tabherd_config::ErrorCode;
 
 use crate::browser::page::frames::{DocumentId, MAIN};
-use crate::browser::{Page, PageResult, Point, Purpose, Ref, Target};
+use crate::browser::{Page, PageError, PageResult, Point, Purpose, Ref, Target};
+
+const MAX_MENU_DEPTH: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Aim {
@@ -34,7 +37,7 @@ impl Page {
     /// Brings the place into view, and resolves whatever is there, in whichever frame.
     pub async fn resolve(&self, aim: Aim, purpose: Purpose) -> PageResult<Target> {
         match aim {
-            Aim::Ref(reference) => self.resolve_ref(reference, purpose).await,
+            Aim::Ref(reference) => self.resolve_hovering(reference, purpose).await,
             Aim::Point(point) => self.resolve_point(point, purpose).await,
             Aim::Offset(within, at) => {
                 let document = self.document_around(within).await?;
@@ -43,6 +46,24 @@ impl Page {
                 self.resolve_point(self.through_frames(document, point).await?, purpose).await
             }
         }
+    }
+
+    /// A control that shows only while the pointer is on its row or menu is brought out again.
+    async fn resolve_hovering(&self, reference: Ref, purpose: Purpose) -> PageResult<Target> {
+        for _ in 0..MAX_MENU_DEPTH {
+            let stale = match self.resolve_ref(reference, purpose).await {
+                Err(PageError::Refused(error)) if error.code == ErrorCode::StaleRef => error,
+                resolved => return resolved,
+            };
+            let document = self.document_of(reference)?;
+            let Ok(Some(point)) = self.0.call(document, "hoverHolder", json!({ "ref": reference })).await
+            else {
+                return Err(stale.into());
+            };
+            self.move_to(self.through_frames(document, point).await?, None).await?;
+            self.settle().await?;
+        }
+        self.resolve_ref(reference, purpose).await
     }
 
     /// Where the place is on the screen, if it can be reached without scrolling.

@@ -96,7 +96,12 @@ impl Drag<'_> {
         }
         let end = match end {
             Some(end) => end,
-            None => page.resolve(to, Purpose::Drop).await?.point,
+            None => {
+                let onto = page.resolve(to, Purpose::Drop).await?;
+                // What a list draws as it is scrolled is no effect of the drop.
+                self.tell("holdPress").await?;
+                onto.point
+            }
         };
         let lifted = page.0.state().input.pointer;
         for share in CARRYING_MOVES {

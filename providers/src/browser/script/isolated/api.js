@@ -2,7 +2,7 @@
 
 import { pointThroughFrame } from "./actions/actionability.js";
 import { beforeDrop, beforePress, dragOutcome, holdPress } from "./actions/drag.js";
-import { acceptHoverEffects } from "./actions/hover_effects.js";
+import { acceptHoverEffects, hoverHolder } from "./actions/hover_effects.js";
 import { readThroughLists } from "./lists/reading.js";
 import { answerPasskey, standInForBrowserUi } from "./actions/browser_ui.js";
 import { pressClipboardKey, selectedText } from "./actions/clipboard.js";
@@ -91,6 +91,7 @@ const METHODS = {
   beforeDrop,
   dragOutcome,
   offsetPoint,
+  hoverHolder,
   slippedTo,
   prices: ({ nearTarget }) => pricesAround(nearTarget ? action.target : null),
   pointThroughFrame: ({ frame, point }) => pointThroughFrame(frameElement(frame), point),
@@ -204,7 +205,7 @@ const METHODS = {
 };
 
 /** The methods that must not scroll a list in order to have their ref's row drawn. */
-const ONLY_LOOKING = new Set(["pointInView", "isListOpen", "checkChoice"]);
+const ONLY_LOOKING = new Set(["pointInView", "hoverHolder", "isListOpen", "checkChoice"]);
 
 /** What the daemon says without waiting for an answer.
  * @type {Record<string, (request: any) => void>} */

@@ -1,10 +1,12 @@
 // Keeps refs good while our own pointer changes what their elements show: a size that fades in, a label that swaps,
 // a row that draws its buttons.
 
+import { clickablePoint } from "./actionability.js";
+import { isRendered } from "../dom/visibility.js";
 import { elementAt, lineage, parentOf } from "../dom/utils.js";
 import { observedInput } from "./input_guard.js";
 import { mutations } from "../dom/mutations.js";
-import { bindRef, entryOf, identify, whyStale } from "../snapshot/refs.js";
+import { bindRef, entryFor, entryOf, identify, whyStale } from "../snapshot/refs.js";
 import { isSameRow, oneWithinOther, rowOf, subjectOf } from "../snapshot/rows.js";
 import { noteHoverName } from "../a11y/tooltips.js";
 
@@ -17,6 +19,10 @@ const MAX_HOVER_BOX_ELEMENTS = 120;
  * @type {{entry: RefEntry, element: Element, box: Element, hovered: string, text: string | null}[]} */
 let watchedRefs = [];
 
+/** The elements that the pointer has been sent to, and those around them.
+ * @type {WeakSet<Element>} */
+const visitedBoxes = new WeakSet();
+
 /** @param {Element} element @param {RefEntry} entry */
 const hoverState = (element, entry) =>
   String([element, parentOf(element), entry.row?.element].map((at) => at?.matches(":hover")));
@@ -24,13 +30,14 @@ const hoverState = (element, entry) =>
 /** @param {Element} element @returns {Element} */
 function hoverBox(element) {
   const around = [...lineage(element)].slice(0, 6);
-  return around.findLast((at) => at.getElementsByTagName("*").length < MAX_HOVER_BOX_ELEMENTS) ?? element;
+  return around.findLast((at) => !at.getElementsByTagName("*").item(MAX_HOVER_BOX_ELEMENTS)) ?? element;
 }
 
 /** @param {Element} target Where the pointer is about to go. */
 export function watchHover(target) {
   const resting = elementAt(observedInput.pointer.x, observedInput.pointer.y);
   watchedRefs = [];
+  for (const at of lineage(target)) visitedBoxes.add(at);
   const changed = [...mutations.fresh, ...mutations.touched];
   for (const box of new Set([target, resting ?? target].map(hoverBox))) {
     const isUntouched = !changed.some((node) => box.contains(node));
@@ -69,4 +76,20 @@ function followRedrawn(entry, gone, box) {
   const fresh = [...box.querySelectorAll(CSS.escape(gone.localName))].filter((element) => !entryOf(element));
   const twins = fresh.filter((element) => !whyStale(entry, element));
   if (box.isConnected && twins.length === 1) bindRef(entry, twins[0]);
+}
+
+/** Where to hover so that a ref's control shows again, if it may have gone only because our pointer left: a row's
+ * buttons, or a menu.
+ * @param {{ref: number}} request @returns {Promise<import("./actionability.js").Point | null>} */
+export async function hoverHolder({ ref }) {
+  const entry = entryFor(ref);
+  const element = entry?.element?.deref();
+  if (!entry || !element || (element.isConnected && isRendered(element))) return null;
+  const holder = element.isConnected ? [...lineage(element)].find(isRendered) : entry.row?.element;
+  if (!holder?.isConnected || !visitedBoxes.has(holder) || holder.matches(":hover,body")) return null;
+  if (holder.getElementsByTagName("*").item(MAX_HOVER_BOX_ELEMENTS)) return null;
+  const point = await clickablePoint(holder, "anywhere");
+  watchHover(holder);
+  if (!element.isConnected) watchedRefs.push({ entry, element, box: holder, hovered: "", text: null });
+  return point;
 }

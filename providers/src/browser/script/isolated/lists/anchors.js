@@ -107,7 +107,11 @@ export const anchorKey = ({ place, column, tag, nth }) => `${place} ${column} ${
  * @param {boolean} [hasMoved] It was not in its place, so it may be far from there. */
 export function isAnchoredRow(seen, now, hasMoved = false) {
   const { scroller } = seen.list;
-  if (!scroller || seen.address !== location.href || !saySame(seen.words, now.words)) return false;
+  if (!scroller || seen.address !== location.href) return false;
+  if (!saySame(seen.words, now.words)) {
+    const isComparable = !seen.across && !seen.hasTwin && [...now.words.values()].some((words) => words.length);
+    return isComparable && now.place === seen.place && isUpdated(seen, now);
+  }
   if (seen.hasTwin) return now.place === seen.place && contentLength(scroller) === seen.length;
   if (now.place === seen.place || Math.abs(now.top - seen.top) < scroller.clientHeight) return true;
   return hasMoved && seen.neighbours.some((words) => now.neighbours.some((other) => saySame(words, other)));
@@ -122,7 +126,12 @@ export function staysInRow(seen, now, mayBeEdited = false) {
     return wasScrolled ? !now.hasTwin && isAnchoredRow(seen, now) : saySame(seen.words, now.words);
   }
   if (seen.across && seen.column !== now.column) return false;
-  if (mayBeEdited || saySame(seen.words, now.words)) return true;
+  return mayBeEdited || saySame(seen.words, now.words) || isUpdated(seen, now);
+}
+
+/** Whether a row in the same place has only had a count or a price change, or words come or go.
+ * @param {Anchor} seen @param {Pick<Anchor, "words" | "neighbours">} now */
+function isUpdated(seen, now) {
   /** @param {Anchor["words"]} words */
   const asRow = (words) => ({ element: document.documentElement, pieces: [...words.values()].flat() });
   const [before, after] = [asRow(seen.words), asRow(now.words)];

@@ -18,6 +18,8 @@ import { allRowsOf, drawnRows, rawText } from "./drawn_rows.js";
  * @typedef {import("./sweep.js").Sweep} Sweep
  */
 
+const MAX_SHOWN_LEVELS = 12;
+
 /** @param {DrawnRow} row */
 const hasColumns = ({ parts }) => parts.length > 1 || parts[0].matches("tr,[role=row]");
 
@@ -47,10 +49,13 @@ class RowTexts {
   }
 
   /** @param {DrawnRow} row @returns {string[]} */
-  take({ place }) {
+  take({ place, parts }) {
     const texts = alignedCells(this.rows.get(place) ?? new Map(), this.numbered);
     this.rows.delete(place);
-    return texts.map((text) => text ?? "");
+    // A tree grid's rows are indented, which a table's cell cannot be.
+    const depth = "› ".repeat(Math.min(Math.max(Number(parts[0].ariaLevel) - 1, 0) || 0, MAX_SHOWN_LEVELS));
+    const first = texts.findIndex(Boolean);
+    return texts.map((text, at) => (at === first ? depth : "") + (text ?? ""));
   }
 }
 

@@ -34,6 +34,7 @@ export class Sweep {
   constructor(list) {
     this.list = list;
     const rows = drawnRows(list);
+    this.fixedRows = allRowsOf(list).filter((row) => row.fixed);
     this.across = columnScroller(list, rows[rows.length >> 1]);
     this.size = sizeOfList(list, rows);
     this.hasUndrawn = !!list.scroller || !!this.across || rows.length < this.size.count - 1;
@@ -83,7 +84,8 @@ export class Sweep {
   async *batches() {
     const { list } = this;
     if (!list.scroller) {
-      for (let rows; (rows = drawnRows(list).slice(this.covered, this.covered + MAX_BATCH_ROWS)).length;) {
+      for (const all = drawnRows(list); this.covered < all.length;) {
+        const rows = all.slice(this.covered, this.covered + MAX_BATCH_ROWS);
         this.covered += rows.length;
         yield { rows, top: 0 };
       }
@@ -133,6 +135,7 @@ export class Sweep {
    * @param {Batch} batch @returns {AsyncGenerator<DrawnRow[]>} */
   async *columns({ rows, top }) {
     const { list, across } = this;
+    if (!list.scroller && !across) return yield [...this.fixedRows, ...rows];
     const places = new Set(rows.map((row) => row.place));
     for (let left = 0; ;) {
       await this.goTo(top, left);

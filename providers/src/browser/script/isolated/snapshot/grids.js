@@ -203,7 +203,9 @@ export function arrangeGrid(grid) {
 /** @param {Item[]} parts @param {Cell[]} order @param {Set<number>} numbered @returns {Item} */
 function joinedRow(parts, order, numbered) {
   const children = parts.flatMap((part) => part.children ?? []);
-  const row = { ...parts[0], target: parts.find((part) => part.target)?.target, children };
+  const level = Number(/** @type {Element} */ (parts[0].key).ariaLevel);
+  const states = [...(parts[0].states ?? []), level > 1 ? `level=${level}` : ""];
+  const row = { ...parts[0], states, target: parts.find((part) => part.target)?.target, children };
   const all = parts.flatMap((part) => part.cells ?? []);
   if (!all.length || row.key instanceof HTMLTableRowElement) return parts.length > 1 ? withCells(row, all) : row;
   /** @type {Map<number, Item>} */

@@ -94,6 +94,9 @@ export function refFor(element, identity = identify(element)) {
   return entry.ref;
 }
 
+/** @param {number} ref */
+export const entryFor = (ref) => refEntries.get(ref);
+
 /** @param {Element} element @returns {RefEntry | undefined} */
 export function entryOf(element) {
   const entry = refEntryOf.get(element);
