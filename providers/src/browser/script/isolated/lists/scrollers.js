@@ -27,7 +27,7 @@ export function shiftedContent(scroller) {
 /** The stretch of its content that a scroller shows.
  * @param {Element} scroller */
 export function viewOf(scroller) {
-  const top = scroller.scrollTop - leastScroll(scroller) - parseFloat(shiftedContent(scroller)?.style.top ?? "0");
+  const top = scroller.scrollTop - leastScroll(scroller) - (parseFloat(shiftedContent(scroller)?.style.top ?? "") || 0);
   return { top, bottom: top + scroller.clientHeight };
 }
 

@@ -22,8 +22,8 @@ import { bodyOf, dismissList, sizeOfList } from "./virtual_lists.js";
 /** @typedef {import("./drawn_rows.js").DrawnRow} DrawnRow @typedef {{rows: DrawnRow[], top: number}} Batch */
 
 const MAX_SWEPT_ROWS = 100_000;
-/** A call into a cross-site frame has to end within 3 s, with its last wait for rows and the way back. */
-const SWEEP_SLICE = 800;
+/** With its last wait for rows and the way back, a call has to end within 8 s, and in a cross-site frame within 3 s. */
+const SWEEP_SLICE = window === top ? 2000 : 800;
 /** How often rows that are still being fetched are waited for again. */
 const MAX_LOAD_WAITS = 4;
 /** How many rows are taken at a time from a grid that has drawn them all. */
