@@ -143,6 +143,7 @@ async fn words_elsewhere_on_a_board_do_not_name_its_background() {
     let click = json!({ "at": "600,400" });
     for board in [
         "<svg width=900 height=700 onclick=report(1)><text y=20>Pay invoice</text></svg>",
+        "<svg width=900 height=700 onclick=report(1)><g><text x=300 y=400>Pay invoice</text><circle cx=592 cy=392 r=20 /></g></svg>",
         "<div style=height:700px onclick=report(1)><span style=cursor:grab>Pay invoice</span></div>",
     ] {
         agent.goto(board).await;
@@ -150,7 +151,7 @@ async fn words_elsewhere_on_a_board_do_not_name_its_background() {
     }
     agent.goto("<div style=height:700px onclick=report(2)><span>Pay invoice</span></div>").await;
     daemon.deny(&agent, agent.call("browser_click", click).await, "action").await;
-    agent.site.expect(&["1", "1"]).await;
+    agent.site.expect(&["1"; 3]).await;
 }
 
 #[tokio::test]

@@ -12,8 +12,10 @@ import { isRendered, scrollAxes, viewportArea } from "../dom/visibility.js";
 
 /** @typedef {import("./actionability.js").Point} Point @typedef {import("../dom/visibility.js").Area} Area */
 
-/** A box with more text is a panel, and no one control. */
+/** A box with more text or more elements is a panel, and no one control. */
 const MAX_CONTROL_CHARS = 200;
+const MAX_CONTROL_ELEMENTS = 10;
+const MAX_LABEL_MARGIN = 40;
 
 /** @param {Area} area @param {Point} point */
 const holdsPoint = ({ left, top, right, bottom }, { x, y }) => x >= left && x < right && y >= top && y < bottom;
@@ -111,6 +113,15 @@ const hasOwnWords = (element) =>
       : child instanceof Text && hasWords(child.data),
   );
 
+/** Whether a box is no more than `part` with its label, as a shape in a diagram or an icon beside a word is.
+ * @param {Element} box @param {Element} part */
+function isLabelled(box, part) {
+  if (!hasWords(box.textContent ?? "") || box.querySelector(CONTROL_SELECTOR)) return false;
+  const [outer, inner] = [box.getBoundingClientRect(), part.getBoundingClientRect()];
+  const fits = (/** @type {"width" | "height"} */ side) => outer[side] <= inner[side] + MAX_LABEL_MARGIN;
+  return fits("height") && (fits("width") || !(box instanceof SVGElement));
+}
+
 /** What a snapshot would give a ref for, given the innermost element at a point, which may be just its icon.
  * @param {Element} hit @returns {Element | null} Null for the background of a board or a diagram, which the words
  *   that lie elsewhere on it do not name. */
@@ -126,7 +137,8 @@ export function controlAt(hit) {
     const { width, height } = at.getBoundingClientRect();
     const isWordy = (at.textContent ?? "").length > MAX_CONTROL_CHARS;
     if (isWordy || width * height > (innerWidth * innerHeight) / 3) {
-      const isOneControl = !isWordy || !!entryOf(at) || invitesClick(at);
+      const isPlain = !isWordy && !at.getElementsByTagName("*").item(MAX_CONTROL_ELEMENTS);
+      const isOneControl = isPlain || !!entryOf(at) || invitesClick(at);
       if (!named && isOneControl && answersToPress(at) && (authoredName(at) || hasOwnWords(at))) return at;
       continue;
     }
@@ -134,7 +146,7 @@ export function controlAt(hit) {
     // A diagram lays a bare shape over each of its things to catch the pointer.
     const isCatcher = at instanceof SVGGeometryElement && !accessibleName(at, "");
     if (!isCatcher && answersToPress(at)) return at;
-    if (hasWords(at.textContent ?? "") && !at.querySelector(CONTROL_SELECTOR)) named ??= at;
+    if (isLabelled(at, small)) named ??= at;
   }
   return named ?? small;
 }
