@@ -68,8 +68,7 @@ pub(super) fn of_key(control: &Control, chord: &str) -> Care {
         _ if control.terminal && may_run_a_line(&key) => Care::Consequential,
         "tab" | "escape" => Care::Look,
         name if control.acts_on_keys && !moves_around(name) => Care::Consequential,
-        // The usual shortcuts for send and save.
-        "enter" | "s" if key.command => Care::Consequential,
+        _ if key.saves_or_sends() => Care::Consequential,
         "enter" => of_enter(control),
         _ if control.secret => Care::Secret,
         // An access key clicks an element that we have not looked at.

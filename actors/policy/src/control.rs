@@ -96,6 +96,10 @@ impl Key {
             alt: held(&["alt", "option"]),
         }
     }
+
+    pub fn saves_or_sends(&self) -> bool {
+        self.command && matches!(&*self.name, "enter" | "s")
+    }
 }
 
 pub(super) fn is_choice(control: &Control) -> bool {

@@ -12,6 +12,11 @@ use super::{Action, statement_effect};
 const MAX_SIGN_IN_FIELDS: usize = 4;
 
 impl Action<'_> {
+    /// Whether it is one of the usual keys for save and send.
+    pub fn is_a_shortcut(&self) -> bool {
+        matches!(self, Self::Press { key, .. } if Key::of(key).saves_or_sends())
+    }
+
     /// The strictest effect that its control, dialog or form suggests. `None` if none is recognised.
     pub fn suggested_effect(&self) -> Option<Effect> {
         match *self {

@@ -20,6 +20,11 @@ pub fn changes_nothing(control: &Control) -> bool {
         || !control.text_entry && (control.href.is_some() || control.opens || control.role == "tab")
 }
 
+/// Whether it is named like Yes or OK.
+pub fn affirms(control: &Control) -> bool {
+    Labels::of(control).name.affirm()
+}
+
 /// Whether a write that is not known to read by itself is, after input on `control`.
 /// `has_unsent_input` says that the page may be saving earlier input instead.
 pub fn reads_after(control: &Control, request: &Request<'_>, write: &Write, has_unsent_input: bool) -> bool {

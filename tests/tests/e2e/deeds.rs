@@ -72,6 +72,23 @@ async fn a_yes_covers_further_autosaves_of_that_field_alone() {
 }
 
 #[tokio::test]
+async fn a_refused_write_that_comes_back_after_another_yes_asks_as_a_retry() {
+    let (daemon, ada, page) = open(
+        "<input aria-label=Title oninput='save()'><button onclick='save()'>Send report</button>
+        <script>const save = () => fetch('/write', {method: 'PUT', body: 'title=x'})</script>",
+    )
+    .await;
+    daemon.deny(&ada, ada.fill(&page.ref_of("Title"), "Tea").await, "request").await;
+    let retry = daemon.allow(&ada, ada.click(&page.ref_of("Send")).await, "action").await;
+    let summary = daemon.gate(&retry, "request").await["summary"].to_string();
+    assert!(
+        summary.contains("retry of a write that was refused") && !summary.contains("report"),
+        "{summary}"
+    );
+    assert_eq!(written(&daemon), 0);
+}
+
+#[tokio::test]
 async fn a_stricter_request_asks_again() {
     let (daemon, ada, page) = harmless("await write('a=1', 'PUT'); await write('', 'DELETE')").await;
     let second = daemon.allow(&ada, ada.click(&page.ref_of("Next")).await, "request").await;

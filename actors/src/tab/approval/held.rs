@@ -45,8 +45,12 @@ pub(super) fn question(tab: &TabRef, page: &LivePage) -> Option<Question> {
     let first_write = writes.next();
     let mut change = input.change(site.or(origin.clone()), first_write.as_ref());
     change.effect = writes.filter_map(|write| write.suspected_effect).fold(change.effect, Ord::max);
+    let may_be_a_retry = first_write.as_ref().is_some_and(|write| attribution.may_be_a_retry(write));
     let verb = match &input.target {
         _ if repeated => "send again what was allowed once already:".to_owned(),
+        _ if may_be_a_retry => {
+            "let the page send what may be its retry of a write that was refused:".to_owned()
+        }
         _ if first.kind == RequestKind::TypedNavigation => {
             "open an address that carries a command:".to_owned()
         }
@@ -66,7 +70,7 @@ pub(super) fn question(tab: &TabRef, page: &LivePage) -> Option<Question> {
     };
     Some(Question {
         change: Some(change),
-        cause: input.target.clone().filter(|_| !repeated),
+        cause: input.target.clone().filter(|_| !repeated && !may_be_a_retry),
         reads_only: first_write.filter(|write| write.may_only_read).map(|write| write.shape),
         ..Question::new(origin, Subject::Requests(requests), &verb).of_kind(GateKind::Request)
     })

@@ -219,12 +219,12 @@ impl WriteAttribution {
             self.learn_routine(write, None);
             return Cause::Page;
         };
-        let saves_new_text =
-            |refusal: &Refusal| write.fingerprint.is_none() && !refusal.deed.ptr_eq(&Arc::downgrade(&deed));
+        let is_new_text = |refusal: &Refusal| {
+            (write.fingerprint.is_none() || deed.input.is_in_terminal())
+                && !refusal.deed.ptr_eq(&Arc::downgrade(&deed))
+        };
         match self.refused.get(&write.shape) {
-            Some(refusal) if refusal.after_inputs >= recent.inputs && !saves_new_text(refusal) => {
-                Cause::Retry
-            }
+            Some(refusal) if refusal.after_inputs >= recent.inputs && !is_new_text(refusal) => Cause::Retry,
             Some(refusal) if refusal.control != deed.input.control() => Cause::Doubtful(deed),
             _ => Cause::Deed(deed),
         }
@@ -233,6 +233,13 @@ impl WriteAttribution {
     /// A request of `deed` is held.
     pub(super) fn hold(&mut self, deed: Arc<Deed>) {
         self.waiting.get_or_insert(deed);
+    }
+
+    /// Whether a write like this one was refused, after input on another control than the one that is asked about.
+    pub fn may_be_a_retry(&self, write: &Write) -> bool {
+        self.refused
+            .get(&write.shape)
+            .is_some_and(|refusal| refusal.control != self.waiting_deed().input.control())
     }
 
     /// The deed that the held requests are asked about as.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tabherd_config::{Effect, GateId, Origin, ToolError};
-use tabherd_policy::{Action, Write, changes_nothing, repeats_form};
+use tabherd_policy::{Action, Write, affirms, changes_nothing, repeats_form};
 use tabherd_providers::browser::{Request, RequestKind, Target};
 use tokio::sync::SetOnce;
 use tokio::time::Instant;
@@ -43,6 +43,7 @@ impl InputKind {
     pub fn of(action: Action<'_>, target: &Target) -> Self {
         match action {
             Action::Type(_) => Self::Typing,
+            Action::Press { on, .. } if !on.terminal && action.is_a_shortcut() => Self::Other,
             Action::Press { on, .. } if on.multiline && on.text_entry || on.terminal => Self::Typing,
             Action::Press { on, key } if on.text_entry && !key.ends_with("Enter") => Self::Typing,
             Action::Choose(_) | Action::Drag { .. } => Self::Setting,
@@ -250,7 +251,10 @@ impl Deed {
             && next.effect <= Some(permit.effect);
         // A file that has been chosen is often sent by a button of its own.
         let is_choice = |input: &Input| matches!(input.step, Some(Step::Upload { .. }));
-        let sends_file = is_choice(&self.input) && !is_choice(next) && next.effect == Some(Effect::Upload);
+        let sends_file = is_choice(&self.input)
+            && !is_choice(next)
+            && (next.effect == Some(Effect::Upload)
+                || next.target.as_ref().is_some_and(|it| affirms(&it.control)));
         // A form may have done the deed already. Only a deletion does no more for being sent again.
         let may_be_sent_again = || permit.effect == Effect::Delete && self.input.is_repeated_by(next);
         let mut progress = self.progress.lock();
