@@ -111,19 +111,24 @@ impl Chromium {
         &self,
         answer: impl Future<Output = PageResult<T>>,
     ) -> PageResult<T> {
-        timeout(FREEZE_TIMEOUT, answer).await.unwrap_or_else(|_| {
-            tracing::warn!("a browser has frozen and is being replaced");
-            self.kill();
-            Err(PageError::Lost(PageLoss::BrowserGone))
-        })
+        self.or_kill_after_silence(FREEZE_TIMEOUT, answer).await
     }
 
     /// Tells a frozen browser from a page that has hung, and kills the former.
     pub(super) async fn check_liveness(&self) {
-        if timeout(LIVENESS_TIMEOUT, self.session.send(GetVersionParams {})).await.is_err() {
+        drop(self.or_kill_after_silence(LIVENESS_TIMEOUT, self.session.send(GetVersionParams {})).await);
+    }
+
+    async fn or_kill_after_silence<T>(
+        &self,
+        silence: Duration,
+        answer: impl Future<Output = PageResult<T>>,
+    ) -> PageResult<T> {
+        self.session.connection.unless_silent(silence, answer).await.unwrap_or_else(|| {
             tracing::warn!("a browser has frozen and is being replaced");
             self.kill();
-        }
+            Err(PageError::Lost(PageLoss::BrowserGone))
+        })
     }
 
     /// Starts the [`BrowserInterceptor`] with the first page whose writes can be held, since it slows every page a

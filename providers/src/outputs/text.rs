@@ -144,5 +144,5 @@ fn decode(bytes: &[u8], scrubber: &Scrubber) -> Option<(String, Vec<String>)> {
 }
 
 fn unreadable(error: io::Error) -> ToolError {
-    ErrorCode::Unsupported.because(format!("The file could not be read: {error}. Tell the operator."))
+    ToolError::for_the_operator(format!("The file could not be read: {error}."))
 }

@@ -8,8 +8,10 @@ mod oversized;
 mod stream;
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use chromiumoxide_types::Command;
 use parking_lot::Mutex;
@@ -59,6 +61,7 @@ pub struct Connection {
     /// Holds no more than the commands of the calls in flight, which are bounded where they enter.
     outgoing: mpsc::UnboundedSender<Vec<u8>>,
     last_id: AtomicU32,
+    messages_read: AtomicU32,
     awaited: Mutex<HashMap<u32, oneshot::Sender<CdpResult>>>,
     listeners: Mutex<HashMap<Arc<str>, Weak<dyn Listener>>>,
     pub closed: CancellationToken,
@@ -103,6 +106,7 @@ impl Connection {
         let connection = Arc::new(Self {
             outgoing,
             last_id: AtomicU32::new(0),
+            messages_read: AtomicU32::new(0),
             awaited: Mutex::default(),
             listeners: Mutex::default(),
             closed: CancellationToken::new(),
@@ -124,6 +128,19 @@ impl Connection {
         Session { connection, id: Arc::from("") }
     }
 
+    /// `None` once the browser has said nothing at all for `silence`. An answer may wait longer than that
+    /// behind a flood of events.
+    pub async fn unless_silent<T>(&self, silence: Duration, answer: impl Future<Output = T>) -> Option<T> {
+        let mut answer = pin!(answer);
+        loop {
+            let before = self.messages_read.load(Ordering::Relaxed);
+            let answered = tokio::time::timeout(silence, &mut answer).await.ok();
+            if answered.is_some() || self.messages_read.load(Ordering::Relaxed) == before {
+                return answered;
+            }
+        }
+    }
+
     async fn read(self: Arc<Self>, messages: impl AsyncRead + Unpin) {
         // Also on a listener's panic: nobody may be left waiting for an answer.
         let _close = self.closed.clone().drop_guard();
@@ -133,6 +150,7 @@ impl Connection {
             self.closed.run_until_cancelled(next_message(&mut pipe, &mut message)).await
         {
             read_this_turn += message.len();
+            self.messages_read.fetch_add(1, Ordering::Relaxed);
             let connection = self.clone();
             message = blocking_if_large(message.len(), move || connection.handle_message(message)).await;
             if read_this_turn > MAX_TURN_BYTES {
