@@ -1,7 +1,8 @@
 //! Joins the modules in this folder into the two programs that every document gets.
 //!
 //! They are ES modules so that the linter and `tsc` can follow them. Top-level names are unique
-//! across them, so leaving out `import` and `export` is all the bundling that they need.
+//! across them, so leaving out `import` and `export` is all the bundling that they need. They are
+//! joined in a block, where a name that is declared twice is a syntax error.
 
 use std::sync::LazyLock;
 
@@ -30,7 +31,7 @@ pub static SOCKET_GATE: LazyLock<String> = LazyLock::new(|| {
 /// Runs in the page's own world.
 pub static MAIN_WORLD_HOOK: LazyLock<String> = LazyLock::new(|| {
     format!(
-        "(()=>{{'use strict';{}installHook('{}')}})()",
+        "(()=>{{'use strict';{{{}installHook('{}')}}}})()",
         bundle(&modules!("main_world": "sockets" "file_pickers" "browser_ui" "editor_models" "hook")),
         *CHANNEL
     )
@@ -61,7 +62,7 @@ pub static ISOLATED_SCRIPT: LazyLock<String> = LazyLock::new(|| {
         "dom/pdfs" "dom/printout" "actions/browser_ui" "actions/clipboard" "actions/upload" "api"
     );
     format!(
-        "globalThis.tabherd??=(()=>{{'use strict';{}return install('{}')}})();0",
+        "globalThis.tabherd??=(()=>{{'use strict';{{{}return install('{}')}}}})();0",
         bundle(&modules),
         *CHANNEL
     )
