@@ -52,16 +52,16 @@ pub(super) fn tools() -> [Tool; 10] {
             "browser_fill",
             "Set a field's text, or only its passage `replace`. ISO dates, sliders by number. `submit` adds Enter.",
         ),
-        tool::<Type>("browser_type", "Type at the caret."),
+        tool::<Type>("browser_type", "Type at the caret, also into a canvas or terminal."),
         tool::<Select>("browser_select", "Open a list or combobox and choose by label or value."),
         tool::<Press>("browser_press", "Press a key, such as Enter or Control+a."),
-        tool::<Hover>("browser_hover", "Move the pointer there.").additive(),
+        tool::<Hover>("browser_hover", "Move the pointer to `ref` or `at`.").additive(),
         tool::<Scroll>(
             "browser_scroll",
             "Scroll the page or `ref`, to load more. Clicks scroll by themselves.",
         )
         .additive(),
-        tool::<Drag>("browser_drag", "Drag `ref`/`at` to the ref `to`/`to_at`."),
+        tool::<Drag>("browser_drag", "Drag `ref` onto the ref `to`. `at`, `to_at`: x,y from their corners."),
         tool::<Wait>(
             "browser_wait",
             "Wait until `text` shows, `text_gone` has gone, or the address holds `url`.",

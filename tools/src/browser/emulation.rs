@@ -17,7 +17,12 @@ const MAX_NAME_BYTES: usize = 64;
 pub(super) fn tools() -> [Tool; 2] {
     [
         Tool::new("browser_resize", Capability::Browser, "Set the tab's size.", resize),
-        Tool::new("browser_emulate", Capability::Browser, "Lasts for the tab; `none` resets.", emulate),
+        Tool::new(
+            "browser_emulate",
+            Capability::Browser,
+            "Emulate a device, dark mode and more, for this tab. `none` resets one.",
+            emulate,
+        ),
     ]
     .map(Tool::additive)
 }
