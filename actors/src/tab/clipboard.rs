@@ -2,15 +2,21 @@
 
 use tabherd_config::MASK;
 use tabherd_config::text::{cut, quoted};
-use tabherd_providers::browser::Clipboard;
+use tabherd_providers::blocking_if_large;
+use tabherd_providers::browser::{Clipboard, Page};
 
 use super::TabRef;
 
 /// How much of it a note shows.
 const MAX_SHOWN_BYTES: usize = 400;
 
-pub(super) fn copy(tab: &TabRef, mut clipboard: Clipboard) {
-    let redacted = match clipboard.redact(tab.scrubber()) {
+/// Takes in what the page has copied, if anything.
+pub(super) async fn receive_copy(tab: &TabRef, page: &Page) {
+    let Some(mut clipboard) = page.take_copied().await else { return };
+    let scrubber = tab.scrubber().clone();
+    let (had_secret, clipboard) =
+        blocking_if_large(clipboard.bytes(), move || (clipboard.redact(&scrubber), clipboard)).await;
+    let redacted = match had_secret {
         true => format!("; its secret was redacted, and pastes as {MASK}"),
         false => String::new(),
     };

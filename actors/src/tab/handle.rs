@@ -62,6 +62,10 @@ pub struct Shared {
     calls: Mutex<Calls>,
     page: Mutex<PageFacts>,
     notes: Mutex<Vec<Note>>,
+    /// The latest note, if that is not for the agent.
+    person_note: Mutex<Option<String>>,
+    /// When the agent last got the tab back.
+    returned_at: Mutex<Option<Instant>>,
     page_events_pending: AtomicBool,
 }
 
@@ -100,6 +104,8 @@ impl Shared {
             login_offer: LoginOffer::default(),
             page: Mutex::default(),
             notes: Mutex::default(),
+            person_note: Mutex::default(),
+            returned_at: Mutex::default(),
             page_events_pending: AtomicBool::new(false),
             id,
             browser_kind,
@@ -186,14 +192,26 @@ impl Shared {
 
     /// Adds a line to the next reply about this tab.
     pub(crate) fn note(&self, note: impl Into<Note>) {
+        *self.person_note.lock() = None;
         let (note, mut notes) = (note.into(), self.notes.lock());
         if notes.len() < MAX_NOTES && !notes.contains(&note) {
             notes.push(note);
         }
     }
 
+    /// Tells the person who has the tab, and not the agent.
+    pub(super) fn note_for_person(&self, note: String) {
+        *self.person_note.lock() = Some(note);
+    }
+
     pub(super) fn last_note(&self) -> Option<String> {
-        self.notes.lock().last().map(Note::to_string)
+        let for_person = self.person_note.lock().clone();
+        for_person.or_else(|| self.notes.lock().last().map(Note::to_string))
+    }
+
+    /// `None` if the agent has never lost the tab and got it back.
+    pub(super) fn time_since_return(&self) -> Option<Duration> {
+        self.returned_at.lock().map(|at| at.elapsed())
     }
 
     pub(super) fn take_notes(&self) -> Vec<Note> {
@@ -259,7 +277,11 @@ impl TabRef {
     pub(super) fn apply(&self, event: Event) {
         let (effects, state) = {
             let (state, counted) = &mut *self.state.lock();
+            let was_away = state.controller() != Controller::Agent;
             let effects = state.apply(event);
+            if was_away && state.controller() == Controller::Agent {
+                (*self.returned_at.lock(), *self.person_note.lock()) = (Some(Instant::now()), None);
+            }
             *counted = self.services.metrics.count_tab(state.status().name());
             (effects, *state)
         };

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::text::cut;
-
-const MAX_TAG_BYTES: usize = 2000;
+/// Bounds the work on markup whose tags stand inside each other's attributes.
+const MAX_ATTRIBUTES: usize = 64;
+/// The attributes that say what a field is for.
+const NAMING_ATTRIBUTES: [&str; 4] = ["type", "name", "id", "autocomplete"];
 
 /// These mark a name wherever they stand in it.
 const STEMS: [&str; 18] = [
@@ -54,16 +55,18 @@ pub fn mask_named_secrets(text: &str) -> Cow<'_, str> {
     let (mut found, mut at) = (Vec::new(), 0);
     while let Some(start) = text[at..].find(is_in_name).map(|offset| at + offset) {
         at = text[start..].find(|c| !is_in_name(c)).map_or(text.len(), |length| start + length);
-        let value = match &text[start..at] {
-            "input" | "meta" if text[..start].ends_with('<') => secret_attribute(text, at),
-            name if is_secret_name(name) => value_after(text, at),
-            _ => None,
-        };
-        if let Some(value) = value {
+        let (before, name) = (&text[..start], &text[start..at]);
+        // JSON often writes `<` as an escape.
+        let escaped_tag = name.strip_prefix("u003c").or(name.strip_prefix("u003C"));
+        if let Some(tag) = escaped_tag.or(before.ends_with('<').then_some(name)) {
+            found.extend(secrets_of_tag(text, tag, at));
+        }
+        if let Some(value) = is_secret_name(name).then(|| value_after(text, at)).flatten() {
             at = value.end;
             found.push(value);
         }
     }
+    found.sort_by_key(|value| value.start);
     super::mask(text, found)
 }
 
@@ -82,17 +85,49 @@ fn value_after(text: &str, name_end: usize) -> Option<Range<usize>> {
     range_of(text, value, length)
 }
 
-/// Where the value is of the tag whose attributes start at `start`, if its type or name says that it is secret.
-fn secret_attribute(text: &str, start: usize) -> Option<Range<usize>> {
-    let tag = cut(&text[start..], MAX_TAG_BYTES).split('>').next()?;
-    let attribute = |name: &str| {
-        let (at, _) = tag.match_indices(name).find(|(at, _)| tag[..*at].ends_with(char::is_whitespace))?;
-        let (value, length) = extent(&text[start + at + name.len()..])?;
-        range_of(text, value, length)
+/// Where the values are of the tag whose attributes start at `start`, if they say that it holds a secret.
+fn secrets_of_tag(text: &str, tag: &str, start: usize) -> Vec<Range<usize>> {
+    let (mut rest, mut is_secret, mut values) = (&text[start..], false, Vec::new());
+    for _ in 0..MAX_ATTRIBUTES {
+        let Some((name, value, length, after)) = next_attribute(rest) else { break };
+        let is_among = |names: &[&str]| names.iter().any(|known| known.eq_ignore_ascii_case(name));
+        let words = &value[..length];
+        is_secret |= is_among(&NAMING_ATTRIBUTES) && (is_secret_name(words) || words == "one-time-code");
+        if is_among(&["value", "content"]) {
+            values.extend(range_of(text, value, Some(length)));
+        }
+        rest = after;
+    }
+    if !is_secret {
+        return Vec::new();
+    }
+    if let Some(content) =
+        rest.trim_start().strip_prefix('>').filter(|_| tag.eq_ignore_ascii_case("textarea"))
+    {
+        values.extend(range_of(text, content, content.find('<')));
+    }
+    values
+}
+
+/// The next attribute of a tag, which may stand in a JSON string: its name, the text from its value on, the value's
+/// length, and the text after it.
+fn next_attribute(mut text: &str) -> Option<(&str, &str, usize, &str)> {
+    const GAPS: [&str; 8] = [" ", "\n", "\r", "\t", "/", "\\n", "\\r", "\\t"];
+    while let Some(rest) = GAPS.iter().find_map(|gap| text.strip_prefix(gap)) {
+        text = rest;
+    }
+    let name_length =
+        text.find(|c: char| c.is_whitespace() || "=<>\"'/\\".contains(c)).filter(|&it| it > 0)?;
+    let (name, rest) = text.split_at(name_length);
+    let Some(value) = rest.trim_start().strip_prefix('=').map(str::trim_start) else {
+        return Some((name, rest, 0, rest));
     };
-    let mut names = ["type=", "name=", "id="].into_iter().filter_map(attribute);
-    names.find(|name| is_secret_name(cut(&text[name.clone()], MAX_TAG_BYTES)))?;
-    attribute("value=").or_else(|| attribute("content="))
+    let quoted = ["\\\"", "\"", "'"].into_iter().find_map(|quote| Some((quote, value.strip_prefix(quote)?)));
+    let (quote, value, end) = match quoted {
+        Some((quote, inner)) => (quote, inner, inner.find(quote)),
+        None => ("", value, value.find(|c: char| c.is_whitespace() || c == '<' || c == '>')),
+    };
+    Some((name, value, end.unwrap_or(value.len()), end.map_or("", |end| &value[end + quote.len()..])))
 }
 
 /// `value` is the rest of `text`. What says only whether there is a secret is left alone.

@@ -7,8 +7,6 @@ use futures::future::BoxFuture;
 use tabherd_config::Scrubber;
 use url::Url;
 
-use super::Clipboard;
-
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum RequestKind {
     /// The tab's document, at an address that was typed or that one redirected to.
@@ -100,8 +98,10 @@ pub trait RequestInterceptor: Send + Sync {
         false
     }
 
-    /// Takes what the page has copied.
-    fn copied(&self, _clipboard: Clipboard) {}
+    /// Whether the agent has had the page all through the last `span`.
+    fn has_been_with_agent(&self, _span: std::time::Duration) -> bool {
+        false
+    }
 
     /// Wakes the owner, even if no call is running, for a popup, a download, a navigation, a write to storage, or
     /// the loss of the page.

@@ -21,6 +21,9 @@ use self::text::TextCache;
 use crate::blocking;
 use crate::nats::SharedOutputs;
 
+/// Stands for the operator, whose files no thread can read: threads are numbered from 1.
+pub const OPERATOR: ThreadId = ThreadId(0);
+
 /// How many of its files a thread is told of when it names one that is not there.
 const MAX_LISTED_FILES: usize = 40;
 

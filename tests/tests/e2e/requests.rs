@@ -74,3 +74,27 @@ async fn pictures_push_out_no_call_and_what_a_person_sent_is_not_listed() {
     ada.daemon.cli(&["tabs", "resume", page.header("tab")]).await;
     list(&ada).await.lacks(&hidden);
 }
+
+#[tokio::test]
+async fn secret_fields_in_served_markup_are_masked_however_they_are_written() {
+    let ada = Tester::start().await;
+    ada.goto(r#"<h1>Shop</h1><input type="password" name="password" class="x" value="plum-a">
+        <INPUT VALUE = 'plum-b' data-rule="a > b" required TYPE = "password"><x-field value=plum&c name=api_key></x-field>
+        <textarea name=private_key>plum-d</textarea><input name=fruit value=quince>
+        <script type=application/json>"\u003cinput\ntype=\"password\" value=\"plum-e\"\u003e"</script>"#).await;
+    show(&ada, "r1").await.ok().shows("value=quince").lacks("plum");
+}
+
+#[tokio::test]
+async fn an_escaped_cookie_and_a_code_from_a_row_of_boxes_are_masked() {
+    let ada = Tester::start().await;
+    ada.site.route("/check", async |_| r#"{"heard": "plum\/pear+fig=="}"#);
+    let boxes =
+        "<input aria-label=Digit maxlength=1 inputmode=numeric oninput=nextElementSibling.focus()>".repeat(6);
+    let page = ada.goto(&format!("<script>document.cookie = 'visit=plum/pear+fig=='</script><div>Verification code {boxes}
+        <button onclick=\"fetch('/check?code=' + [...document.querySelectorAll('input')].map(box => box.value).join('')
+          + '&from=' + encodeURIComponent('plum/pear+fig==')).then(it => it.text())\">Go</button></div>")).await;
+    ada.fill(&page.refs_of("Digit")[0], "481516").await.ok();
+    ada.click(&page.ref_of("Go")).await.ok();
+    show(&ada, "/check").await.ok().shows("code=[secret]&from=[secret]").shows("heard").lacks("plum");
+}

@@ -26,8 +26,9 @@ pub(super) async fn drag(
     let onto = page.resolve(to, Purpose::Drop).await?;
     let held = page.resolve(from, Purpose::Point).await?;
 
-    // Pressing a button is half a click, and some pages need no more.
-    let (press, drop) = (Action::Click(&held.control), Action::Drag { onto: &onto.control });
+    // Pressing a button is half a click, and some pages need no more. A drag out of a secret field edits it.
+    let press = if held.control.secret { Action::Type(&held.control) } else { Action::Click(&held.control) };
+    let drop = Action::Drag { onto: &onto.control };
     let is_about_press = match tab.policy().verdict(held.origin.as_ref(), press).await {
         Verdict::Allow => false,
         Verdict::Ask(GateKind::Action) | Verdict::Refuse(_) => true,

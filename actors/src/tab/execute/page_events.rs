@@ -9,15 +9,22 @@ use tempfile::TempPath;
 use super::Download;
 use super::save::receive_printout;
 use crate::Call;
+use crate::tab::clipboard::receive_copy;
 use crate::tab::lifecycle::LivePage;
 use crate::tab::{AdoptPopup, Controller, PageTransfer, TabRef};
 
 const MAX_TOAST_BYTES: usize = 300;
+const MAX_ALERT_BYTES: usize = 580;
 
 /// `cause` is the last call that acted.
 pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&Call>) {
+    receive_copy(tab, opener).await;
     let mut events = VecDeque::from(opener.take_events());
     while let Some(event) = events.pop_front() {
+        let is_for_person = matches!(
+            event,
+            PageEvent::Alert { for_person: true, .. } | PageEvent::DownloadFailed { for_person: true, .. }
+        );
         let note = match event {
             PageEvent::Popup(page) => match page.first_document().await {
                 Ok(true) | Err(PageError::Waiting) => adopt_popup(tab, opener, page, cause).await,
@@ -37,13 +44,19 @@ pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&
             PageEvent::PopupRefused => {
                 "a popup was closed, as they are in a person's browser; open its address instead".to_owned()
             }
-            PageEvent::Alert(message) => format!("alert \"{message}\""),
-            PageEvent::Downloaded { name, file, sources } => {
+            PageEvent::Alert { message, .. } => {
+                format!("alert {}", page_words(tab, &message, MAX_ALERT_BYTES))
+            }
+            PageEvent::Downloaded { name, file, sources, for_person } => {
                 let Ok(file) = TempPath::try_from_path(file) else { continue };
-                Download { name, file, sources }.receive(tab, opener).await;
+                let download = Download { name, file, sources };
+                match for_person {
+                    true => download.receive_for_person(tab, opener).await,
+                    false => download.receive(tab, opener).await,
+                }
                 continue;
             }
-            PageEvent::DownloadFailed { name, failure } => match failure {
+            PageEvent::DownloadFailed { name, failure, .. } => match failure {
                 DownloadFailure::TooLarge { limit } => {
                     format!("the download \"{name}\" was stopped: it is over {} MiB", limit >> 20)
                 }
@@ -54,8 +67,8 @@ pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&
                     format!("the download \"{name}\" failed: the server refused it or broke off")
                 }
             },
-            PageEvent::Print(printout) => {
-                receive_printout(tab, opener, printout).await;
+            PageEvent::Print(request) => {
+                receive_printout(tab, opener, request).await;
                 continue;
             }
             PageEvent::PasskeyRefused => {
@@ -71,16 +84,21 @@ pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&
                 format!("the page led to {url}, which is not a web page and was not opened")
             }
         };
-        tab.note(note);
+        if is_for_person { tab.note_for_person(note) } else { tab.note(note) }
     }
 }
 
 /// Comes last in a call, since only reading the page tells which toasts the reply lacks.
 pub fn report_missed_toasts(tab: &TabRef, page: &Page) {
     for toast in page.take_missed_toasts() {
-        let text = tab.scrubber().excerpt(&toast, MAX_TOAST_BYTES).replace('"', "'");
-        tab.note(format!("the page showed a message that has gone again: \"{text}\""));
+        let words = page_words(tab, &toast, MAX_TOAST_BYTES);
+        tab.note(format!("the page showed a message that has gone again: {words}"));
     }
+}
+
+/// A page's words in quotes that they cannot close, so that none of them reads as the note's own.
+fn page_words(tab: &TabRef, text: &str, limit: usize) -> String {
+    format!("\"{}\"", tab.scrubber().excerpt(text, limit).replace('"', "'"))
 }
 
 async fn adopt_popup(tab: &TabRef, opener: &LivePage, page: Page, cause: Option<&Call>) -> String {
@@ -97,6 +115,10 @@ async fn adopt_popup(tab: &TabRef, opener: &LivePage, page: Page, cause: Option<
         opened_by: cause.cloned(),
         ..opener.transfer()
     };
+    // The write that waits is the popup's from here on, and was not given up.
+    if !held.is_empty() && !opener.holds_requests() {
+        opener.interceptor.attribution().forget_waiting();
+    }
     match tab.parent.adopt_popup.send(AdoptPopup(popup, tab.browser_kind.for_popup())).await {
         Ok(Ok(Some(tab))) => format!("opened tab {tab} {url}{held}"),
         _ => format!("a popup for {url} was closed, since this thread has no room for another tab"),

@@ -5,6 +5,7 @@ use tabherd_policy::Action;
 use tabherd_providers::browser::{Clipboard, Pasted, Ref};
 
 use super::StepRunner;
+use super::typing::settle_entry;
 use crate::tab::approval::Halt;
 use crate::tab::clipboard::describe;
 
@@ -23,13 +24,13 @@ pub(super) async fn paste(
     };
     runner.authorize_input(&target, Action::Press { on: &target.control, key: &name }, &verb).await?;
     let pasted = page.paste(&target, key, clipboard).await?;
-    page.settle().await?;
+    let is_entered = settle_entry(runner, &target, clipboard.text()).await?;
     match pasted {
         Pasted::Ignored => runner.tab.note(format!(
             "the focus is on {}, which takes no text, and the page did not say that it took the paste",
             target.description
         )),
-        _ if clipboard.is_empty() => {}
+        _ if clipboard.is_empty() || !is_entered => {}
         _ => runner.tab.note(format!("pasted {}", describe(clipboard))),
     }
     Ok(())

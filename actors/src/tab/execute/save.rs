@@ -6,7 +6,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use tabherd_config::{ErrorCode, ToolError};
 use tabherd_providers::blocking;
-use tabherd_providers::browser::{Format, PageError, Printed, Printout, Reading, ScreenshotArea, ShownPdf};
+use tabherd_providers::browser::{
+    Format, PageError, PrintRequest, Printed, Reading, ScreenshotArea, ShownPdf,
+};
 
 use super::Download;
 use crate::tab::lifecycle::LivePage;
@@ -73,7 +75,13 @@ async fn markdown(page: &LivePage) -> Result<(String, bool), PageError> {
 }
 
 /// A printout is a file that the page has made, so it is kept as a download is.
-pub(super) async fn receive_printout(tab: &TabRef, page: &LivePage, printout: Printout) {
+pub(super) async fn receive_printout(tab: &TabRef, page: &LivePage, request: PrintRequest) {
+    if request.dropped > 0 {
+        tab.note("the page asked to print again before its first PDF was made, and only that one is kept");
+    }
+    let Some(printout) = request.printout().await else {
+        return tab.note("the page asked to print, which failed; try browser_save");
+    };
     let (name, origin) =
         (file_name(tab, &printout.title, "pdf"), printout.origin.clone().or_else(|| page.origin()));
     let printing = async {

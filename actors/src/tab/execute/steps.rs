@@ -12,6 +12,7 @@ use super::upload::upload;
 use super::wait::wait;
 use super::{CallState, emulation, login, navigation, typing};
 use crate::tab::approval::{Approvals, Halt, Question, Subject, release};
+use crate::tab::clipboard::receive_copy;
 use crate::tab::lifecycle::LivePage;
 use crate::tab::{Step, TabRef};
 
@@ -51,6 +52,7 @@ impl StepRunner<'_> {
             Step::Select { list, values } => return self.select(*list, values).await,
             Step::Pick { list, value, last } => self.pick(*list, value, *last).await?,
             Step::Press { key, on } if key.command() == Some("paste") => {
+                receive_copy(tab, page).await;
                 let clipboard = tab.caller.clipboard().clone();
                 return Ok(vec![Step::Paste { key: key.clone(), on: *on, clipboard }]);
             }

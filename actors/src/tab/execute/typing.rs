@@ -57,15 +57,32 @@ pub(super) async fn type_text(
     let action = if control.text_entry { typing(&target, text) } else { pressing(step, &target, text).await };
     step.authorize_input(&target, action, &typing_verb(&target, text)).await?;
     page.type_text(&target, text).await?;
-    if page.settle().await? == Some(InputDelivery::Swallowed) {
-        let fact = format!("The focus left {description}, so not all of the text was typed.");
-        return Err(ErrorCode::StaleRef.because(fact).advise("Take a snapshot.").into());
-    }
+    settle_entry(step, &target, text).await?;
     page.check_typed(&target, text).await?;
     if !control.text_entry {
         step.tab.note(format!("{description} is no text field, so it got the text as key presses"));
     }
     Ok(Vec::new())
+}
+
+/// Settles after typing or pasting at the caret, and fails if the text did not go in. False if that is in doubt,
+/// which a note then says.
+pub(super) async fn settle_entry(
+    step: &StepRunner<'_>,
+    target: &Target,
+    text: &str,
+) -> Result<bool, PageError> {
+    let description = &target.description;
+    if step.page.settle().await? == Some(InputDelivery::Swallowed) {
+        let fact = format!("The focus left {description}, so not all of the text was typed.");
+        return Err(ErrorCode::StaleRef.because(fact).advise("Take a snapshot.").into());
+    }
+    let is_entered = step.page.check_entered(target, text).await?;
+    if !is_entered {
+        step.tab
+            .note(format!("{description} holds what it held before: the page refused the text, or moved it"));
+    }
+    Ok(is_entered)
 }
 
 /// Makes the first line break Enter, or the first tab Tab, which may act or move the focus.

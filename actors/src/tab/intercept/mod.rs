@@ -16,9 +16,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tabherd_config::{Origin, Scrubber, ToolError};
 use tabherd_policy::{self as policy, Action, Verdict};
 use tabherd_providers::blocking_if_large;
-use tabherd_providers::browser::{
-    Clipboard, InterceptDecision, Interception, Request, RequestInterceptor, RequestKind,
-};
+use tabherd_providers::browser::{InterceptDecision, Interception, Request, RequestInterceptor, RequestKind};
 use url::Url;
 
 pub(crate) use self::attribution::WriteAttribution;
@@ -28,7 +26,7 @@ pub use self::replay::ApprovedGets;
 pub(super) use self::site_policy::TabPolicy;
 use self::writes::PendingWrite;
 pub(super) use self::writes::can_wait;
-use super::{Checkpoint, TabRef, clipboard};
+use super::{Checkpoint, TabRef};
 use crate::profile::ContextLease;
 
 const FILTER_LOAD_TIMEOUT: Duration = Duration::from_millis(500);
@@ -252,8 +250,8 @@ impl RequestInterceptor for TabInterceptor {
         self.tab.controller() == crate::tab::Controller::Agent
     }
 
-    fn copied(&self, clipboard: Clipboard) {
-        clipboard::copy(&self.tab, clipboard);
+    fn has_been_with_agent(&self, span: Duration) -> bool {
+        self.is_with_agent() && self.tab.time_since_return().is_none_or(|since| since >= span)
     }
 
     fn notify_changed(&self) {

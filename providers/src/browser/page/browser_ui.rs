@@ -5,65 +5,83 @@ use std::sync::Arc;
 
 use chromiumoxide_cdp::cdp::js_protocol::runtime::{EvaluateParams, ExecutionContextId};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use tabherd_config::Origin;
 
-use super::{Clipboard, Ownership, PageEvent, Printout, Shared};
+use super::{Clipboard, Ownership, Page, PageEvent, PrintRequest, Shared};
+use crate::blocking_if_large;
 use crate::browser::cdp::{Event, Session};
 use crate::browser::script::WORLD;
 
-/// The bindings that the isolated script calls. Which of them it finds tells it whose browser it is in.
+pub(super) const COPY_BINDING: &str = "tabherdCopy";
+pub(super) const PRINT_BINDING: &str = "tabherdPrint";
+/// The bindings for the passkey prompt. Which of them the isolated script finds tells it whose browser it is in.
 pub(super) const OWN_UI_BINDING: &str = "tabherdOwnUi";
 pub(super) const GUEST_UI_BINDING: &str = "tabherdGuestUi";
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 struct BindingCalled {
     payload: String,
-    execution_context_id: i64,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum UiRequest {
-    Copy(Clipboard),
-    Print(Printout),
-    /// With the number that its answer must have.
-    Passkey(u64),
+/// A binding's call as it came. It may have megabytes, which the event handler must not parse.
+pub(crate) struct UnparsedPayload(String);
+
+impl UnparsedPayload {
+    pub(crate) async fn parse<T: DeserializeOwned + Send + 'static>(self) -> Option<T> {
+        blocking_if_large(self.0.len(), move || {
+            serde_json::from_str(&serde_json::from_str::<BindingCalled>(&self.0).ok()?.payload).ok()
+        })
+        .await
+    }
 }
 
 impl Shared {
     pub(super) fn stand_in_for_browser_ui(&self, session: &Session) {
-        let name = if self.ownership == Ownership::Own { OWN_UI_BINDING } else { GUEST_UI_BINDING };
-        session.post_named("Runtime.addBinding", &json!({ "name": name, "executionContextName": WORLD }));
+        let passkey = if self.ownership == Ownership::Own { OWN_UI_BINDING } else { GUEST_UI_BINDING };
+        for name in [COPY_BINDING, PRINT_BINDING, passkey] {
+            session.post_named("Runtime.addBinding", &json!({ "name": name, "executionContextName": WORLD }));
+        }
     }
 
-    pub(super) fn on_browser_ui(self: &Arc<Self>, session: &Session, event: Event<'_>) -> Option<()> {
-        let BindingCalled { payload, execution_context_id: context } = event.read()?;
-        let is_with_agent = self.interceptor().is_with_agent();
-        match serde_json::from_str(&payload).ok()? {
-            // What a person copies or prints, such as their recovery codes, is not for the agent.
-            UiRequest::Copy(_) | UiRequest::Print(_) if !is_with_agent => {}
-            UiRequest::Copy(clipboard) => self.interceptor().copied(clipboard),
-            UiRequest::Print(printout) => {
-                let origin = self.state().frames.iter().find_map(|frame| {
-                    let is_source = frame.session.id == session.id && frame.world.as_ref()?.id == context;
-                    is_source.then(|| Origin::of_address(&frame.origin))?
-                });
-                self.file_recipient().report(PageEvent::Print(printout.of(origin)));
+    /// What a person copies or prints, such as their recovery codes, is not for the agent.
+    pub(super) fn on_copy(self: &Arc<Self>, event: Event<'_>) {
+        if self.interceptor().is_with_agent() {
+            let recipient = self.file_recipient();
+            recipient.state().copied = Some(UnparsedPayload(event.json().to_owned()));
+            recipient.interceptor().notify_changed();
+        }
+    }
+
+    pub(super) fn on_print(self: &Arc<Self>, session: &Session, context: i64, event: Event<'_>) {
+        if !self.interceptor().is_with_agent() {
+            return;
+        }
+        let recipient = self.file_recipient();
+        for waiting in &mut recipient.state().page_events {
+            if let PageEvent::Print(request) = waiting {
+                request.dropped += 1;
+                return;
             }
-            UiRequest::Passkey(number) => {
-                let is_refused = !self.has_person_at_hand();
-                let answer = format!(
-                    "tabherd.notices.answerPasskey({})",
-                    json!({ "number": number, "refused": is_refused })
-                );
-                let context_id = Some(ExecutionContextId::new(context));
-                session.post(EvaluateParams { context_id, ..EvaluateParams::new(answer) });
-                if is_refused && is_with_agent {
-                    self.report(PageEvent::PasskeyRefused);
-                }
-            }
+        }
+        let origin = self.state().frames.iter().find_map(|frame| {
+            let is_source = frame.session.id == session.id && frame.world.as_ref()?.id == context;
+            is_source.then(|| Origin::of_address(&frame.origin))?
+        });
+        let printout = UnparsedPayload(event.json().to_owned());
+        recipient.report(PageEvent::Print(PrintRequest { printout, origin, dropped: 0 }));
+    }
+
+    pub(super) fn on_passkey(&self, session: &Session, context: i64, event: Event<'_>) -> Option<()> {
+        let number: u64 = event.read::<BindingCalled>()?.payload.parse().ok()?;
+        let is_refused = !self.has_person_at_hand();
+        let answer =
+            format!("tabherd.notices.answerPasskey({})", json!({ "number": number, "refused": is_refused }));
+        let context_id = Some(ExecutionContextId::new(context));
+        session.post(EvaluateParams { context_id, ..EvaluateParams::new(answer) });
+        if is_refused && self.interceptor().is_with_agent() {
+            self.report(PageEvent::PasskeyRefused);
         }
         Some(())
     }
@@ -72,5 +90,13 @@ impl Shared {
     fn has_person_at_hand(&self) -> bool {
         let is_theirs = self.ownership == Ownership::Borrowed && !self.state().settle.is_active();
         is_theirs || !self.interceptor().is_with_agent() && self.context.browser.has_windows()
+    }
+}
+
+impl Page {
+    /// What the page last copied, once, and not yet redacted.
+    pub async fn take_copied(&self) -> Option<Clipboard> {
+        let copied = self.0.state().copied.take()?;
+        copied.parse().await
     }
 }

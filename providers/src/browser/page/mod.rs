@@ -50,7 +50,7 @@ pub(super) use self::network::sockets::intercept_worker_messages;
 use self::network::sockets::{WorkerListener, stop_intercepting_messages};
 pub use self::pdfs::ShownPdf;
 pub use self::read::lines::Line;
-pub use self::read::print::{Printed, Printout};
+pub use self::read::print::{PrintRequest, Printed, Printout};
 pub use self::read::screencast::{FrameSize, Screen, Screencast};
 pub use self::read::screenshot::{Format, Picture, ScreenshotArea};
 pub use self::read::snapshot::{Coverage, Cursor, Excerpt, Reading};
@@ -108,6 +108,8 @@ pub(crate) struct State {
     storage: storage::events::StorageWatch,
     screencast: read::screencast::ScreencastState,
     missed_toasts: Vec<String>,
+    /// What the page last copied, until its tab takes that.
+    copied: Option<browser_ui::UnparsedPayload>,
     /// The document whose last picture was still moving when time ran out.
     restless_document: Option<u64>,
 }
@@ -139,7 +141,11 @@ pub struct Dialog {
 
 /// Something that the page did besides changing what it shows.
 pub enum PageEvent {
-    Alert(String),
+    Alert {
+        message: String,
+        /// The agent did not have the page, so it is not for the agent.
+        for_person: bool,
+    },
     Popup(Page),
     /// In a person's browser there are none.
     PopupRefused,
@@ -148,13 +154,16 @@ pub enum PageEvent {
         file: PathBuf,
         /// The origins of the file's address and of the frame that asked for it.
         sources: Vec<Origin>,
+        /// It began while the agent did not have the page.
+        for_person: bool,
     },
     DownloadFailed {
         name: String,
         failure: DownloadFailure,
+        for_person: bool,
     },
     /// The page called `print()`.
-    Print(Printout),
+    Print(PrintRequest),
     PasskeyRefused,
     /// The page asked the person to pick a file.
     FileChooser,

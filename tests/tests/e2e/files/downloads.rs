@@ -1,4 +1,6 @@
 use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 use tabherd_tests::{Agent, Daemon, GRANTED, LOCAL, Tester, eventually};
@@ -124,4 +126,39 @@ async fn a_download_in_another_encoding_loses_its_secret_and_nothing_else() {
         assert_eq!(fs::read(&file).unwrap(), encode("Zoë\t[secret]\r\nRené\t7\r\n"));
         read_file(&ada, file).await.shows("<page>\nZoë\t[secret]\nRené\t7\n</page>");
     }
+}
+
+#[tokio::test]
+async fn what_a_page_gives_a_person_reaches_the_agent_only_on_a_yes() {
+    const PAGE: &str =
+        "<p role=alert id=spot></p><a id=link download=codes.txt href=data:,plum-4711></a><script>
+        fetch('/turn').then(() => setInterval(async () => {
+          if (await (await fetch('/turn')).text() != 'true') return;
+          spot.textContent = 'Code plum-4711'; alert('plum-4711'); link.click();
+          setTimeout(() => { spot.textContent = ''; setTimeout(report, 500, 'gone') }, 700);
+        }, 1200))</script>";
+    let ada = Tester::start().await;
+    let is_due = Arc::new(AtomicBool::new(false));
+    let turn = is_due.clone();
+    ada.site.route("/turn", move |_| std::future::ready(turn.swap(false, Ordering::SeqCst).to_string()));
+    let give = async |reports: &[&str], kept: &str| {
+        is_due.store(true, Ordering::SeqCst);
+        ada.site.expect(reports).await;
+        let kept = ada.daemon.home().join("outputs/th0").join(kept);
+        eventually("the operator has the file", async || kept.exists()).await;
+        kept
+    };
+    let page = ada.goto(PAGE).await;
+    ada.daemon.cli(&["tabs", "take-over", page.header("tab")]).await;
+    let kept = give(&["gone"], "codes.txt").await;
+    ada.daemon.cli(&["tabs", "resume", page.header("tab")]).await;
+    ada.snapshot().await.ok().lacks("plum").lacks("codes.txt");
+    read_file(&ada, "codes.txt").await.refused("not_found");
+    read_file(&ada, kept).await.refused("not_allowed");
+
+    let hand_off = ada.call("browser_handoff", json!({"reason": "Fetch the file"})).await;
+    give(&["gone", "gone"], "codes-2.txt").await;
+    let asked = ada.daemon.allow(&ada, hand_off, "handoff").await.lacks("plum");
+    let files = downloads(&ada, ada.daemon.allow(&ada, asked, "download").await.lacks("plum"), 1).await;
+    read_file(&ada, &files[0]).await.shows("plum-4711");
 }

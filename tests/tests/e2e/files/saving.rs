@@ -2,7 +2,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use serde_json::json;
-use tabherd_tests::{Agent, GRANTED};
+use tabherd_tests::{Agent, Daemon, GRANTED};
 
 use super::{PASSWORD, downloads, on_both_browsers, read_file};
 
@@ -52,4 +52,25 @@ async fn print_gives_what_the_page_showed_at_that_moment() {
             read_file(&ada, &files[0]).await.shows(&format!("Receipt {}", at + 1)).lacks("Menu");
         }
     }
+}
+
+#[tokio::test]
+async fn a_password_that_has_left_its_field_is_not_printed() {
+    let daemon = Daemon::start().await;
+    let ada = daemon.agent("ada", GRANTED).await;
+    for shown in ["Yours is gooseberry", "<textarea>gooseberry</textarea>", "<input value=my-gooseberry>"] {
+        let page = ada.goto(&format!("<h1>Plums</h1>{shown}<input type=password id=word value=gooseberry><button onclick=word.remove()>Hide</button>")).await;
+        ada.click(&page.ref_of("Hide")).await.ok();
+        read_file(&ada, save(&ada, "pdf").await).await.shows("Plums").lacks("gooseberry");
+    }
+}
+
+#[tokio::test]
+async fn a_page_that_prints_in_a_loop_gives_one_pdf() {
+    let daemon = Daemon::start().await;
+    let ada = daemon.agent("ada", GRANTED).await;
+    let page = ada.goto("<button onclick=\"this.dataset.filler = 'x'.repeat(2e5); for (let n = 0; n < 5; n++) print()\">Print</button>").await;
+    let reply = ada.click(&page.ref_of("Print")).await.shows("only that one is kept");
+    read_file(&ada, &downloads(&ada, reply, 1).await[0]).await.shows("Print");
+    assert_eq!(ada.snapshot().await.headers("note"), [] as [&str; 0]);
 }

@@ -22,6 +22,10 @@ impl Clipboard {
         self.0.is_empty()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.0.values().map(String::len).sum()
+    }
+
     pub fn text(&self) -> &str {
         self.0.get(PLAIN_TEXT).map_or("", String::as_str)
     }

@@ -9,7 +9,7 @@ use tabherd_config::Chord;
 use tabherd_protocol::control::Control;
 
 use super::target::unless_gone;
-use crate::browser::{Page, PageResult, Target};
+use crate::browser::{Page, PageError, PageResult, Target};
 
 /// A longer text is inserted, and not typed key by key.
 pub(super) const MAX_TYPED_KEYS: usize = 64;
@@ -86,6 +86,14 @@ impl Page {
             Control { text_entry: false, .. } => self.type_keys(text).await,
             Control { multiline: true, .. } if self.write_in_editor(target, text, true).await? => Ok(()),
             _ => self.type_or_insert(text).await,
+        }
+    }
+
+    /// Fails if the field refused what was typed or pasted. False if it is as it was, but the page has answered.
+    pub async fn check_entered(&self, target: &Target, text: &str) -> PageResult<bool> {
+        match self.0.call(target.document, "checkEntered", json!({ "text": text })).await {
+            Err(PageError::DocumentGone) => Ok(true),
+            checked => checked,
         }
     }
 

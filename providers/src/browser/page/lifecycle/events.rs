@@ -8,7 +8,7 @@ use serde::Deserialize;
 use tabherd_config::Origin;
 
 use crate::browser::cdp::{Event, Listener, Session};
-use crate::browser::page::browser_ui::{GUEST_UI_BINDING, OWN_UI_BINDING};
+use crate::browser::page::browser_ui::{COPY_BINDING, GUEST_UI_BINDING, OWN_UI_BINDING, PRINT_BINDING};
 use crate::browser::page::frames::{MAIN, Navigation, World};
 use crate::browser::page::network::log::SECRET_BINDING;
 use crate::browser::page::read::toasts::TOAST_BINDING;
@@ -105,6 +105,8 @@ impl Listener for Shared {
 #[derive(Deserialize)]
 struct BindingCalled {
     name: String,
+    #[serde(rename = "executionContextId")]
+    context: i64,
 }
 
 impl Shared {
@@ -115,13 +117,18 @@ impl Shared {
             ("Storage", name) if name.starts_with("storageBucket") => self.on_bucket_event(event)?,
             ("Storage", _) => self.on_database_event(event)?,
             ("Runtime", "consoleAPICalled" | "exceptionThrown") => self.on_console(session, event)?,
-            ("Runtime", "bindingCalled") => match event.read::<BindingCalled>()?.name.as_str() {
-                COOKIE_BINDING => self.changes().mark_cookies(),
-                TOAST_BINDING => self.on_missed_toast(event)?,
-                SECRET_BINDING => self.on_secret_typed(event)?,
-                OWN_UI_BINDING | GUEST_UI_BINDING => self.on_browser_ui(session, event)?,
-                _ => self.on_socket_message(session, event)?,
-            },
+            ("Runtime", "bindingCalled") => {
+                let BindingCalled { name, context } = event.read()?;
+                match name.as_str() {
+                    COOKIE_BINDING => self.changes().mark_cookies(),
+                    TOAST_BINDING => self.on_missed_toast(event)?,
+                    SECRET_BINDING => self.on_secret_typed(event)?,
+                    COPY_BINDING => self.on_copy(event),
+                    PRINT_BINDING => self.on_print(session, context, event),
+                    OWN_UI_BINDING | GUEST_UI_BINDING => self.on_passkey(session, context, event)?,
+                    _ => self.on_socket_message(session, event)?,
+                }
+            }
             ("Runtime", "executionContextCreated") => {
                 self.on_world(session, event.read::<WorldCreated>()?.context)
             }
@@ -317,7 +324,8 @@ impl Shared {
     fn on_dialog(&self, session: &Session, opened: DialogOpened) {
         if opened.kind == "alert" {
             session.post(HandleJavaScriptDialogParams::new(true));
-            return self.report(PageEvent::Alert(opened.message));
+            let for_person = !self.interceptor().is_with_agent();
+            return self.report(PageEvent::Alert { message: opened.message, for_person });
         }
         let DialogOpened { kind, message, url, default_prompt } = opened;
         self.update(|state| state.dialog = Some(Dialog { kind, message, url, default_text: default_prompt }));

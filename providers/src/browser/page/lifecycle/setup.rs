@@ -110,6 +110,7 @@ impl Page {
                 storage: Default::default(),
                 screencast: Default::default(),
                 missed_toasts: Vec::new(),
+                copied: None,
                 restless_document: None,
             };
             Shared {

@@ -31,6 +31,7 @@ struct Download {
     sources: Vec<Origin>,
     /// `None` once it has been refused.
     limit: Option<u64>,
+    for_person: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,22 +71,28 @@ impl Shared {
         if let Some(frame) = frame_id {
             let page = self.page_behind(&frame)?;
             let sources = [url, page].iter().filter_map(|it| Origin::of_address(it)).collect();
-            self.file_recipient().begin_download(guid, suggested_filename, sources);
+            let for_person = !self.interceptor().is_with_agent();
+            self.file_recipient().begin_download(guid, suggested_filename, sources, for_person);
             self.update(|state| state.downloads.has_begun = true);
             return Some(());
         }
-        let Download { name, sources, mut limit } = self.state().downloads.open.get(&guid)?.clone();
+        let Download { name, sources, mut limit, for_person } =
+            self.state().downloads.open.get(&guid)?.clone();
         if let Some(limit) = limit.take_if(|limit| total_bytes.max(received_bytes) > *limit as f64) {
             self.update(|state| state.downloads.open.get_mut(&guid).map(|download| download.limit = None));
-            self.refuse_download(guid.clone(), name.clone(), DownloadFailure::TooLarge { limit });
+            self.refuse_download(guid.clone(), name.clone(), DownloadFailure::TooLarge { limit }, for_person);
         }
         if state != "inProgress" {
             let file = self.context.browser.downloads_folder()?.join(&guid);
             match limit {
-                Some(_) if state == "completed" => self.report(PageEvent::Downloaded { name, file, sources }),
-                Some(_) => {
-                    self.report(PageEvent::DownloadFailed { name, failure: DownloadFailure::BrokenOff })
+                Some(_) if state == "completed" => {
+                    self.report(PageEvent::Downloaded { name, file, sources, for_person })
                 }
+                Some(_) => self.report(PageEvent::DownloadFailed {
+                    name,
+                    failure: DownloadFailure::BrokenOff,
+                    for_person,
+                }),
                 // A small file is complete before it can be cancelled.
                 None => drop(std::fs::remove_file(file)),
             }
@@ -107,22 +114,25 @@ impl Shared {
         Some(shown.or_else(of_opener).or(requested).unwrap_or_default())
     }
 
-    fn begin_download(&self, guid: String, name: String, sources: Vec<Origin>) {
+    fn begin_download(&self, guid: String, name: String, sources: Vec<Origin>, for_person: bool) {
         let limit = self
             .interceptor()
             .download_limit()
             .filter(|_| self.state().downloads.open.len() < MAX_CONCURRENT);
         self.update(|state| {
-            state.downloads.open.insert(guid.clone(), Download { name: name.clone(), sources, limit })
+            state
+                .downloads
+                .open
+                .insert(guid.clone(), Download { name: name.clone(), sources, limit, for_person })
         });
         if limit.is_none() {
-            self.refuse_download(guid, name, DownloadFailure::TooMany);
+            self.refuse_download(guid, name, DownloadFailure::TooMany, for_person);
         }
     }
 
-    fn refuse_download(&self, guid: String, name: String, failure: DownloadFailure) {
+    fn refuse_download(&self, guid: String, name: String, failure: DownloadFailure, for_person: bool) {
         self.cancel_download(guid);
-        self.report(PageEvent::DownloadFailed { name, failure });
+        self.report(PageEvent::DownloadFailed { name, failure, for_person });
     }
 
     fn cancel_download(&self, guid: String) {
@@ -148,9 +158,15 @@ impl Shared {
 }
 
 impl Page {
-    /// The names of the downloads that are under way.
+    /// The names of the agent's downloads that are under way.
     pub fn running_downloads(&self) -> Vec<String> {
-        self.0.state().downloads.running().map(|download| download.name.clone()).collect()
+        self.0
+            .state()
+            .downloads
+            .running()
+            .filter(|download| !download.for_person)
+            .map(|download| download.name.clone())
+            .collect()
     }
 
     /// Waits for the download that a popup without a document may have been opened for, and says whether there is one.

@@ -100,7 +100,9 @@ impl Shared {
         let network = &mut state.network;
         if let Some(html) = network.next_document.take_if(|_| is_main) {
             network.document_check.origin = Origin::of(&url);
-            return session.post(page_of(id, &html));
+            let session = session.clone();
+            tokio::spawn(crate::blocking_if_large(html.len(), move || session.post(page_of(id, &html))));
+            return;
         }
         if is_main {
             network.last_document = Some(url.to_string());

@@ -18,6 +18,7 @@ const MAX_REQUESTS: usize = 200;
 const MAX_TYPED_SECRETS: usize = 200;
 /// The limit on an address, and on a request's or a response's headers. Servers refuse less.
 const MAX_PART_BYTES: usize = 32 << 10;
+const MAX_EARLY_COOKIES: usize = 16;
 
 #[derive(Default)]
 pub struct RequestLog {
@@ -26,6 +27,8 @@ pub struct RequestLog {
     pub count: u64,
     /// What was typed into secret fields, each with the count at that time.
     pub typed: VecDeque<(SecretString, u64)>,
+    /// `Set-Cookie` lines that have overtaken their request's own event, with its id.
+    early_cookies: VecDeque<(String, String)>,
 }
 
 /// One hop of a request.
@@ -77,6 +80,8 @@ impl RequestLog {
             bytes += name.len() + value.len();
             bytes <= MAX_PART_BYTES
         });
+        let early = self.early_cookies.iter().position(|(id, _)| *id == about.request_id);
+        let early = early.and_then(|at| self.early_cookies.remove(at));
         self.count += 1;
         self.requests.push_back(LoggedRequest {
             number: self.count,
@@ -89,7 +94,7 @@ impl RequestLog {
             body: sent.post_data.take().or_else(|| (!sent.has_post_data).then(String::new)),
             status: None,
             response_headers: None,
-            set_cookies: String::new(),
+            set_cookies: early.map(|(_, lines)| lines).unwrap_or_default(),
             error: None,
         });
     }
@@ -110,9 +115,15 @@ impl RequestLog {
     }
 
     pub(super) fn set_cookies(&mut self, id: &str, lines: &str) {
-        self.find(id)
-            .into_iter()
-            .for_each(|request| request.set_cookies = cut(lines, MAX_PART_BYTES).to_owned());
+        let lines = cut(lines, MAX_PART_BYTES).to_owned();
+        if let Some(request) = self.find(id) {
+            request.set_cookies = lines;
+            return;
+        }
+        if self.early_cookies.len() == MAX_EARLY_COOKIES {
+            self.early_cookies.pop_front();
+        }
+        self.early_cookies.push_back((id.to_owned(), lines));
     }
 
     pub(super) fn ended(&mut self, id: &str, error: &str) {

@@ -14,6 +14,7 @@ use tabherd_config::{ErrorCode, Origin, Scrubber};
 use url::Url;
 
 use crate::browser::cdp::read_stream;
+use crate::browser::page::browser_ui::UnparsedPayload;
 use crate::browser::page::frames::{DocumentId, MAIN};
 use crate::browser::{
     InterceptDecision, Interception, Page, PageError, PageResult, Request, RequestInterceptor, RequestKind,
@@ -33,8 +34,8 @@ pub struct Printout {
     pub origin: Option<Origin>,
     /// `None` if it is too large.
     html: Option<String>,
-    /// The value of a password field, or the like, was left out.
-    hides_fields: bool,
+    /// The page script has masked a secret in it, such as what a password field holds.
+    hides_secrets: bool,
     /// It has frames from other sites, whose content is not in it.
     lacks_frames: bool,
 }
@@ -45,11 +46,21 @@ pub struct Printed {
     pub notes: Vec<&'static str>,
 }
 
-impl Printout {
-    pub(crate) fn of(self, origin: Option<Origin>) -> Self {
-        Self { origin, ..self }
-    }
+/// A call of `print()` that waits for the tab.
+pub struct PrintRequest {
+    pub(crate) printout: UnparsedPayload,
+    pub(crate) origin: Option<Origin>,
+    /// How many later calls were dropped because this one was waiting.
+    pub dropped: usize,
+}
 
+impl PrintRequest {
+    pub async fn printout(self) -> Option<Printout> {
+        Some(Printout { origin: self.origin, ..self.printout.parse::<Printout>().await? })
+    }
+}
+
+impl Printout {
     /// Says whether it had a secret.
     fn redact(&mut self, scrubber: &Scrubber) -> PageResult<bool> {
         let refused =
@@ -64,7 +75,7 @@ impl Printout {
         if scrubber.finds_any_in(&text(html)) || scrubber.finds_any_in(&text(&with_frames)) {
             return refused("The page shows a secret that cannot be redacted in a PDF.");
         }
-        Ok(has_secret || self.hides_fields)
+        Ok(has_secret || self.hides_secrets)
     }
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
 use tabherd_config::text::{cut, excerpt, one_line};
@@ -24,6 +24,8 @@ const MAX_REQUEST_BODY_BYTES: usize = 5000;
 const MAX_REDACTED_BYTES: usize = 256 << 10;
 /// A shorter value of a cookie, such as `true`, stands in innocent text. It is masked only after its name.
 const MIN_CREDENTIAL_BYTES: usize = 8;
+/// How much of the cookies and tokens is looked for in every encoding, which takes far more memory than they do.
+const MAX_SCRUBBED_CREDENTIAL_BYTES: usize = 64 << 10;
 /// A worker or a frame that has ended never answers.
 const BODY_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -37,15 +39,31 @@ enum Body {
 /// headers such as `Authorization`, wherever a server repeats them.
 struct Redactor {
     scrubbers: [Scrubber; 2],
-    /// The longest come first.
-    credentials: Vec<String>,
+    /// Those past [`MAX_SCRUBBED_CREDENTIAL_BYTES`], which are found only as they are. The longest come first.
+    surplus: Vec<String>,
 }
 
 impl Redactor {
+    /// The `credentials` that matter most come first.
+    fn new(known: Scrubber, own: Scrubber, credentials: impl Iterator<Item = String>) -> Self {
+        let (mut seen, mut surplus, mut room) = (BTreeSet::new(), Vec::new(), MAX_SCRUBBED_CREDENTIAL_BYTES);
+        for value in credentials.filter(|value| seen.insert(value.clone())) {
+            match room.checked_sub(value.len()) {
+                Some(left) => {
+                    room = left;
+                    own.add(&SecretString::from(value));
+                }
+                None => surplus.push(value),
+            }
+        }
+        surplus.sort_by_key(|value| Reverse(value.len()));
+        Self { scrubbers: [known, own], surplus }
+    }
+
     fn redact(&self, text: &str) -> String {
         let mut text = cut(text, MAX_REDACTED_BYTES).to_owned();
         self.scrubbers.iter().for_each(|scrubber| scrubber.scrub_in_place(&mut text));
-        let text = self.credentials.iter().fold(text, |text, value| text.replace(value, MASK));
+        let text = self.surplus.iter().fold(text, |text, value| text.replace(value, MASK));
         mask_named_secrets(&text).into_owned()
     }
 
@@ -89,13 +107,11 @@ impl Redactor {
     }
 }
 
-fn cookie_forms(name: &str, value: &str) -> Vec<String> {
+fn cookie_secret(name: &str, value: &str) -> Option<String> {
     match value.trim_matches('"') {
-        trivial if trivial.len() < MIN_PASSWORD_CHARS => Vec::new(),
-        short if short.len() < MIN_CREDENTIAL_BYTES => vec![format!("{name}={value}")],
-        long => {
-            vec![long.to_owned(), percent_encoding::percent_decode_str(long).decode_utf8_lossy().into_owned()]
-        }
+        trivial if trivial.len() < MIN_PASSWORD_CHARS => None,
+        short if short.len() < MIN_CREDENTIAL_BYTES => Some(format!("{name}={value}")),
+        long => Some(long.to_owned()),
     }
 }
 
@@ -108,7 +124,9 @@ fn credentials_in(request: &LoggedRequest) -> impl Iterator<Item = String> {
     let tokens = secret
         .filter_map(|(_, value)| value.rsplit(' ').next())
         .filter(|it| it.len() >= MIN_CREDENTIAL_BYTES);
-    tokens.map(str::to_owned).chain(set_cookies(request).flat_map(|(name, value)| cookie_forms(name, value)))
+    tokens
+        .map(str::to_owned)
+        .chain(set_cookies(request).filter_map(|(name, value)| cookie_secret(name, value)))
 }
 
 fn response_headers(request: &LoggedRequest) -> BTreeMap<String, String> {
@@ -155,11 +173,13 @@ impl Page {
         let hosts: Vec<_> = origins.iter().map(|origin| origin.host().to_string()).collect();
         cookies
             .retain(|cookie| hosts.iter().any(|host| host.ends_with(cookie.domain.trim_start_matches('.'))));
-        let values = cookies.iter().flat_map(|cookie| cookie_forms(&cookie.name, &cookie.value));
-        let values: BTreeSet<_> = values.chain(requests.iter().flat_map(credentials_in)).collect();
-        let mut credentials = Vec::from_iter(values);
-        credentials.sort_by_key(|value| Reverse(value.len()));
-        Ok((requests, Redactor { scrubbers: [known, typed], credentials }))
+        Ok(blocking(move || {
+            let values = cookies.iter().filter_map(|cookie| cookie_secret(&cookie.name, &cookie.value));
+            let redactor =
+                Redactor::new(known, typed, values.chain(requests.iter().rev().flat_map(credentials_in)));
+            (requests, redactor)
+        })
+        .await)
     }
 
     /// The latest requests that fit in `budget` bytes, one on each line. Routine ones are left out first.

@@ -1,5 +1,7 @@
 //! Toasts and other messages that a page showed and took away before any reply had them.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde_json::json;
 
@@ -26,9 +28,14 @@ impl Shared {
             payload: String,
         }
         let Reported { payload } = event.read()?;
+        let (text, age_ms): (String, u64) = serde_json::from_str(&payload).ok()?;
+        // What was shown to a person, such as their recovery codes, is not for the agent.
+        if !self.interceptor().has_been_with_agent(Duration::from_millis(age_ms)) {
+            return None;
+        }
         let missed = &mut self.state().missed_toasts;
-        missed.retain(|earlier| *earlier != payload);
-        missed.push(payload);
+        missed.retain(|earlier| *earlier != text);
+        missed.push(text);
         missed.drain(..missed.len().saturating_sub(MAX_MISSED_TOASTS));
         Some(())
     }

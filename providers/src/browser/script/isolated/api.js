@@ -1,7 +1,7 @@
 // The methods that the daemon calls in a document. This runs in an isolated world, out of the page's reach.
 
 import { pointThroughFrame } from "./actions/actionability.js";
-import { beforeDrop, beforePress, dragOutcome, holdPress } from "./actions/drag.js";
+import { beforeDrop, beforePress, dragOutcome, guardSecretDrags, holdPress } from "./actions/drag.js";
 import { acceptHoverEffects, hoverHolder } from "./actions/hover_effects.js";
 import { readThroughLists } from "./lists/reading.js";
 import { answerPasskey, standInForBrowserUi } from "./actions/browser_ui.js";
@@ -16,7 +16,7 @@ import { ToolError, nextFrame, nextTask, runsScripts } from "./dom/utils.js";
 import { hasUnsentInput, noteField, readDrafts, restoreDrafts, watchEdits } from "./storage/drafts.js";
 import { checkTypable, currentText, enterField, fieldKind, pickValue } from "./actions/fill.js";
 import { editorChanges } from "./actions/field_changes.js";
-import { checkTyped, checkValue } from "./actions/fill_check.js";
+import { checkEntered, checkTyped, checkValue, noteBeforeEntry } from "./actions/fill_check.js";
 import { NOTHING_KEPT, findPassage } from "./actions/passage.js";
 import { editorRootOf } from "./editors/kinds.js";
 import { leaveStartOfText, pasteAgain, writeInEditor } from "./editors/writing.js";
@@ -121,6 +121,7 @@ const METHODS = {
   async beginTyping({ text }) {
     checkTypable(action.field, text);
     if (action.gotFocus) await leaveStartOfText(action.field);
+    noteBeforeEntry(action.field);
     armGuard("text", action.field, () => true);
   },
   writeInEditor({ text, isPart }) {
@@ -132,6 +133,7 @@ const METHODS = {
     await nextTask();
     return currentText(action.field);
   },
+  checkEntered: ({ text }) => checkEntered(action.field, text),
   checkTyped: ({ text }) => checkTyped(action.field, text),
   checkValue: ({ text }) => checkValue(action.field, text, action.kept),
   selectedText,
@@ -230,6 +232,7 @@ const NOTICES = {
 export function install(channel) {
   openChannel(channel);
   installGuard();
+  guardSecretDrags();
   watchEdits();
   watchToasts();
   standInForBrowserUi();

@@ -33,18 +33,24 @@ const MAX_CODE_BOX_PIXELS = 72;
 /** @param {string} text */
 const speaksOfCode = (text) => CODE_WORDS.test(text) && !OTHER_CODE_WORDS.test(text);
 
+/** The row of boxes for one character each that it is in, if any.
+ * @param {HTMLInputElement} input @returns {HTMLInputElement[]} */
+function rowOfBoxes(input) {
+  /** @param {HTMLInputElement} box */
+  const isBox = (box) => box.maxLength === 1 || (box.clientWidth > 0 && box.clientWidth < MAX_CODE_BOX_PIXELS);
+  if (!isBox(input)) return [];
+  const row = [...lineage(input)].slice(1, 4).find((at) => at.getElementsByTagName("input")[MIN_CODE_BOXES - 1]);
+  const inputs = row?.getElementsByTagName("input");
+  if (!inputs || inputs[MAX_CODE_BOXES + 2]) return [];
+  const boxes = [...inputs].filter((box) => box.type === input.type && isBox(box));
+  return boxes.length < MIN_CODE_BOXES || boxes.length > MAX_CODE_BOXES ? [] : boxes;
+}
+
 /** Whether it is one of a row of boxes that take one character of a code each.
  * @param {HTMLInputElement} input */
 function isCodeBox(input) {
-  /** @param {HTMLInputElement} box */
-  const isBox = (box) => box.maxLength === 1 || (box.clientWidth > 0 && box.clientWidth < MAX_CODE_BOX_PIXELS);
-  if (!isBox(input)) return false;
+  if (!rowOfBoxes(input).length) return false;
   const around = [...lineage(input)].slice(1, 6);
-  const row = around.slice(0, 3).find((at) => at.getElementsByTagName("input")[MIN_CODE_BOXES - 1]);
-  const inputs = row?.getElementsByTagName("input");
-  if (!inputs || inputs[MAX_CODE_BOXES + 2]) return false;
-  const boxes = [...inputs].filter((box) => box.type === input.type && isBox(box));
-  if (boxes.length < MIN_CODE_BOXES || boxes.length > MAX_CODE_BOXES) return false;
   let words = "";
   // A table of narrow fields would be read once for each of them.
   for (const at of around) {
@@ -93,8 +99,15 @@ export function isSecret(element) {
 export function reportSecretInput(event) {
   const field = focusedElement();
   if (!event.isTrusted || !(field instanceof HTMLInputElement)) return;
-  if (secretFields.has(field) || field.type === "password")
-    /** @type {any} */ (globalThis).tabherdSecretTyped?.(field.value.slice(0, 1024));
+  if (!secretFields.has(field) && field.type !== "password") return;
+  const boxes = field.value.length > 1 ? [] : rowOfBoxes(field);
+  const report = () => {
+    const typed = boxes.length ? boxes.map((box) => box.value).join("") : field.value;
+    if (typed) /** @type {any} */ (globalThis).tabherdSecretTyped?.(typed.slice(0, 1024));
+  };
+  if (event.type === "input") report();
+  // A row of boxes may take the key itself, and then there is no input event.
+  else if (boxes.length) setTimeout(report);
 }
 
 /** @param {string} text */

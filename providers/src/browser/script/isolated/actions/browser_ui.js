@@ -17,9 +17,9 @@ const bindings = /** @type {Record<string, ((payload: string) => void) | undefin
 );
 let agentGaveLastInput = false;
 
-/** @param {object} request As the daemon's `UiRequest`. */
-export function requestOfDaemon(request) {
-  (bindings.tabherdOwnUi ?? bindings.tabherdGuestUi)?.(wellFormedJson(request));
+/** @param {string} binding @param {unknown} request */
+export function requestOfDaemon(binding, request) {
+  bindings[binding]?.(wellFormedJson(request));
 }
 
 /** @param {{number: number, refused: boolean}} answer */
@@ -32,10 +32,10 @@ export function standInForBrowserUi() {
     standsIn: () => !!bindings.tabherdOwnUi || mutations.acting || agentGaveLastInput,
     copy: ({ formats }) => copyFormats(formats),
     copySelection: ({ command }) => copySelection(command),
-    print: () => requestOfDaemon({ print: printout() }),
+    print: () => requestOfDaemon("tabherdPrint", printout()),
     passkey({ number }) {
       if (!bindings.tabherdOwnUi) setTimeout(answerPasskey, GUEST_PASSKEY_TIMEOUT, { number, refused: false });
-      requestOfDaemon({ passkey: number });
+      requestOfDaemon(bindings.tabherdOwnUi ? "tabherdOwnUi" : "tabherdGuestUi", number);
     },
     pdf: ({ address, blob }) => rememberPdf(address, blob),
     readsTransfer: noteTransferRead,

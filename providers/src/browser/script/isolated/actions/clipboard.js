@@ -6,6 +6,7 @@ import { isSecret, withoutSecrets } from "../a11y/secrets.js";
 import { ToolError, focusedElement, nextTask } from "../dom/utils.js";
 import { describe } from "../snapshot/refs.js";
 import { requestOfDaemon } from "./browser_ui.js";
+import { noteBeforeEntry } from "./fill_check.js";
 import { armGuard, disarmGuard } from "./input_guard.js";
 import { action } from "./target.js";
 
@@ -20,6 +21,10 @@ const keyTarget = () => focusedElement() ?? document.documentElement;
 /** Empty in a secret field. */
 export function selectedText() {
   const field = focusedElement();
+  // A field can keep its selection after it has lost the focus.
+  const { anchorNode, anchorOffset = 0, isCollapsed } = getSelection() ?? {};
+  const holder = isCollapsed && anchorNode?.childNodes[anchorOffset];
+  if (holder instanceof Element && isSecret(holder)) return "";
   if (!(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return String(getSelection());
   if (isSecret(field)) return "";
   return field.value.slice(field.selectionStart ?? 0, field.selectionEnd ?? undefined) || String(getSelection());
@@ -31,7 +36,10 @@ export function copyFormats(formats) {
   if (!isPressingKey && !navigator.userActivation.hasBeenActive) return;
   const all = Object.entries(formats).filter(([, content]) => content);
   const fits = all.reduce((sum, [, content]) => sum + content.length, 0) <= MAX_CLIPBOARD_CHARS;
-  requestOfDaemon({ copy: Object.fromEntries(fits ? all.map(([type, text]) => [type, withoutSecrets(text)]) : []) });
+  requestOfDaemon(
+    "tabherdCopy",
+    Object.fromEntries(fits ? all.map(([type, text]) => [type, withoutSecrets(text)]) : []),
+  );
 }
 
 /** @param {"copy" | "cut"} command */
@@ -69,6 +77,7 @@ export async function pressClipboardKey({ key, code, keyCode, modifiers, command
     throw ToolError.stale(`The focus left ${describe(action.target)} just before the key, which was not pressed.`);
   const [altKey, ctrlKey, metaKey, shiftKey] = [1, 2, 4, 8].map((bit) => !!(modifiers & bit));
   const init = { key, code, keyCode, which: keyCode, altKey, ctrlKey, metaKey, shiftKey, view: window, ...LIKE_INPUT };
+  if (command === "paste") noteBeforeEntry(action.field);
   isPressingKey = true;
   sendToHook("pasting", command === "paste" ? formats : null);
   let outcome = "handled";

@@ -1,9 +1,10 @@
 // The page's side of a drag: holds the press for as long as the page wants, and tells whether anything took the drop.
 
 import { reported } from "../channel.js";
-import { childrenOf, closest, focusedElement, nextFrame, pause } from "../dom/utils.js";
+import { childrenOf, closest, encloses, focusedElement, nextFrame, pause } from "../dom/utils.js";
 import { changesByItself } from "../dom/mutations.js";
 import { takesText } from "../a11y/roles.js";
+import { isSecret } from "../a11y/secrets.js";
 import { withoutTimes } from "../dom/times.js";
 import { beginWatch, endWatch, untilQuiet } from "./settle.js";
 import { action } from "./target.js";
@@ -70,6 +71,18 @@ function pageFacts(rendered) {
 async function untilTimersRan() {
   const left = reported.timersDueAt - performance.now();
   if (left > 0) await pause(left + 30);
+}
+
+/** Keeps text from being dragged out of a secret field that the policy has not judged, as when the press is aimed at
+ * a box or a frame around it. */
+export function guardSecretDrags() {
+  /** @param {DragEvent} event */
+  const check = (event) => {
+    const field = focusedElement();
+    if (!event.isTrusted || !field || (drag && action.target === field)) return;
+    if (encloses(/** @type {Element} */ (event.target), field) && isSecret(field)) event.preventDefault();
+  };
+  addEventListener("dragstart", check, true);
 }
 
 export function beforePress() {

@@ -33,6 +33,40 @@ export function checkValue(original, text, kept) {
   else checkLine(field, held, wanted);
 }
 
+/** What the field held before text was typed or pasted at its caret. */
+let beforeEntry = { text: "", hadSelection: false };
+
+/** @param {Element} field */
+export function noteBeforeEntry(field) {
+  const text = takesText(field) && !isOpaqueEditor(field) ? fieldText(wholeField(field)) : "";
+  beforeEntry = { text, hadSelection: getSelection()?.type === "Range" };
+}
+
+/** Fails if a field has refused what was typed or pasted at its caret.
+ * @param {Element} field @param {string} text
+ * @returns {boolean} False if it holds what it held, but the page has answered, as a field for tags does. */
+export function checkEntered(field, text) {
+  if (!text || !field.isConnected || !takesText(field) || isOpaqueEditor(field)) return true;
+  const held = fieldText(wholeField(field));
+  const isSame = held === beforeEntry.text && !(beforeEntry.hadSelection && held.includes(text));
+  /** @param {string} why */
+  const refusal = (why) =>
+    new ToolError("invalid_argument", `${describe(field)} took ${isSame ? "none" : "only a part"} of the text. ${why}`);
+  if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) {
+    if (field.type === "number") {
+      if (/[^\p{Nd}\s.,e+-]/iu.test(text)) throw refusal("It takes a number.");
+      // Half a number, such as "-", has no value yet.
+      if (!/\d/.test(text) || field.validity.badInput) return true;
+    }
+    // In a row of boxes, the rest goes into the next ones.
+    const isFull = field.maxLength > 1 && held.length >= field.maxLength && focusedElement() === field;
+    if (isFull && (isSame || !comparableText(held).includes(comparableText(text))))
+      throw refusal(`It takes at most ${field.maxLength} characters.`);
+  } else if (!text.trim()) return true;
+  if (isSame && !pageChangedSinceBegin()) throw refusal("The page refused it. Try browser_fill, or another value.");
+  return !isSame;
+}
+
 /** Fails unless a field holds the lines that were typed into it, as they were.
  * @param {Element} typedInto @param {string} text */
 export function checkTyped(typedInto, text) {

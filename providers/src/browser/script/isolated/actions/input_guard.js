@@ -56,7 +56,7 @@ export function installGuard() {
   for (const type of POINTER_EVENTS) addEventListener(type, checkPointer, true);
   for (const type of KEY_EVENTS) addEventListener(type, checkKey, true);
   addEventListener("pointermove", countMove, true);
-  addEventListener("input", reportSecretInput, true);
+  for (const type of ["keydown", "input"]) addEventListener(type, reportSecretInput, true);
   addEventListener("paste", refuseBrowserPaste, true);
   addEventListener("invalid", noteInvalid, true);
 }

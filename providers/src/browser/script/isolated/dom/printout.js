@@ -2,10 +2,11 @@
 
 import { shadowOf } from "../channel.js";
 import { MASK, isSecret, withoutSecrets } from "../a11y/secrets.js";
-import { wellFormedJson } from "./utils.js";
+import { queryAllDeep, wellFormedJson } from "./utils.js";
 
 const MAX_PRINTOUT_CHARS = 16_000_000;
 const UNPRINTED = "script,noscript,template,meta,base,link:not([rel~=stylesheet i]),input[type=hidden i]";
+const PRINTED_ATTRIBUTES = ["value", "placeholder", "alt", "label", "title", "aria-label", "href"];
 const VOID_TAGS = /^(area|br|col|embed|hr|img|input|link|source|track|wbr)$/;
 
 /** @param {string} text */
@@ -29,7 +30,16 @@ function pictureOf(canvas) {
 
 /** As the daemon's `Printout`. */
 export function printout() {
-  const facts = { hidesFields: false, lacksFrames: false };
+  const facts = { hidesSecrets: false, lacksFrames: false };
+  // What a secret field holds may also stand earlier in the page.
+  queryAllDeep("input").forEach(isSecret);
+
+  /** @param {string} text */
+  function redacted(text) {
+    const masked = withoutSecrets(text);
+    facts.hidesSecrets ||= masked !== text;
+    return masked;
+  }
 
   /** @param {Document | ShadowRoot} root */
   const adoptedStyles = (root) =>
@@ -46,7 +56,7 @@ export function printout() {
   /** A frame's nodes have classes of their own, so they are told apart by name.
    * @param {any} node @returns {string} */
   function copy(node) {
-    if (node?.nodeType === Node.TEXT_NODE) return escapeMarkup(withoutSecrets(node.data));
+    if (node?.nodeType === Node.TEXT_NODE) return escapeMarkup(redacted(node.data));
     if (node?.nodeType !== Node.ELEMENT_NODE || node.matches(UNPRINTED)) return "";
     let tag = node.localName;
     /** @type {string[]} */
@@ -56,10 +66,10 @@ export function printout() {
     let content;
     if (tag === "input") {
       const hidden = !!node.value && (node.type === "password" || isSecret(node));
-      facts.hidesFields ||= hidden;
+      facts.hidesSecrets ||= hidden;
       Object.assign(attributes, { value: hidden ? MASK : node.value || null, checked: node.checked ? "" : null });
     } else if (tag === "option") attributes.selected = node.selected ? "" : null;
-    else if (tag === "textarea") content = escapeMarkup(withoutSecrets(node.value));
+    else if (tag === "textarea") content = escapeMarkup(redacted(node.value));
     // A library may have put its rules straight into the sheet.
     else if (tag === "style") content = escapeStyle(node.textContent.trim() || rulesOf(node.sheet));
     else if (tag === "canvas") {
@@ -70,6 +80,7 @@ export function printout() {
       facts.lacksFrames ||= !inner && node.checkVisibility();
       Object.assign(attributes, { src: null, srcdoc: inner ? copyDocument(inner) : "" });
     }
+    for (const name of PRINTED_ATTRIBUTES) if (attributes[name]) attributes[name] = redacted(attributes[name]);
     const written = Object.entries(attributes).filter(([name, value]) => value !== null && /^[\w:-]+$/.test(name));
     const start = `<${tag}${written.map(([name, value]) => ` ${name}="${escapeMarkup(value ?? "")}"`).join("")}>`;
     if (VOID_TAGS.test(tag)) return start;

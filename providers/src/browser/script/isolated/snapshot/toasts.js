@@ -2,7 +2,7 @@
 
 import { withoutSecrets } from "../a11y/secrets.js";
 import { mutations } from "../dom/mutations.js";
-import { encloses, hasWords, lineage, normalizeSpace, parentOf, queryAllDeep } from "../dom/utils.js";
+import { encloses, hasWords, lineage, normalizeSpace, parentOf, queryAllDeep, wellFormedJson } from "../dom/utils.js";
 import { everyItem, wordsOf } from "./items.js";
 import { shown } from "./lines.js";
 import { currentTarget } from "./refs.js";
@@ -31,7 +31,7 @@ const MAX_TOAST_ELEMENTS = 60;
 /** A box with no sign of being a message counts as one if it stays long enough to be read. */
 const MIN_UNMARKED_DURATION = 600;
 
-/** @typedef {{items: import("./items.js").Item[], text: string, look: string, told: boolean, countsFrom: number}} Toast */
+/** @typedef {{items: import("./items.js").Item[], text: string, look: string, told: boolean, countsFrom: number, cameAt: number}} Toast */
 
 /** The messages that are showing.
  * @type {Map<Element, Toast>} */
@@ -98,7 +98,13 @@ function takeGoneToasts() {
     // A count that moves, or a message that grows, is still the same one.
     const goesOn = withoutNumbers(now.text).includes(withoutNumbers(toast.text));
     if (!goesOn && !isActedIn(element) && !(now.text && toast.countsFrom)) gone.push(toast);
-    if (now.text) toasts.set(element, { ...toast, ...now, told: goesOn && toast.told });
+    if (now.text)
+      toasts.set(element, {
+        ...toast,
+        ...now,
+        told: goesOn && toast.told,
+        ...(!goesOn && { cameAt: performance.now() }),
+      });
     else toasts.delete(element);
     if (!goesOn) reusedToasts.add(element);
   }
@@ -113,7 +119,7 @@ function admitToasts() {
     const countsFrom = holder.closest(`:is(${TOAST_SELECTOR}):not(html,body)`)
       ? 0
       : performance.now() + MIN_UNMARKED_DURATION;
-    const toast = { ...readToast(holder), told: false, countsFrom };
+    const toast = { ...readToast(holder), told: false, countsFrom, cameAt: performance.now() };
     if (toast.text) toasts.set(holder, { ...toast, told: !reusedToasts.has(holder) && wasShown(toast) });
     else if (checks < MAX_TOAST_CHECKS) toastCandidates.set(holder, checks + 1);
     if (toasts.size > MAX_TOASTS) toasts.delete([...toasts.keys()][0]);
@@ -181,5 +187,6 @@ const wasShown = ({ items }) =>
 function reportToast(toast) {
   if (toast.told || performance.now() < toast.countsFrom) return;
   toast.told = true;
-  /** @type {any} */ (globalThis).tabherdToastMissed?.(withoutSecrets(toast.text).toWellFormed());
+  const age = Math.ceil(performance.now() - toast.cameAt);
+  /** @type {any} */ (globalThis).tabherdToastMissed?.(wellFormedJson([withoutSecrets(toast.text), age]));
 }
