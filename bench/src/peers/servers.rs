@@ -13,7 +13,7 @@ use super::Outcome;
 use super::bare::Bare;
 use super::client::{Client, call};
 
-const PACKAGES: [&str; 3] = ["@playwright/mcp@0.0.86", "chrome-devtools-mcp@1.13.0", "agent-browser@0.41.2"];
+const PACKAGES: [&str; 3] = ["@playwright/mcp@0.0.88", "chrome-devtools-mcp@1.17.0", "agent-browser@0.41.2"];
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Product {

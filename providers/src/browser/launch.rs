@@ -61,8 +61,9 @@ const FLAGS: &[&str] = &[
     "--password-store=basic",
     "--use-mock-keychain",
     "--force-color-profile=srgb",
-    // Left alone, each renderer keeps megabytes of dead documents before it first collects them.
-    "--js-flags=--optimize-for-size --initial-heap-size=2",
+    // Left alone, each renderer keeps megabytes of dead documents before it first collects them. A smaller young
+    // generation, as `--optimize-for-size` gives, would make a heavy app a quarter slower.
+    "--js-flags=--initial-old-space-size=2 --max-semi-space-size=4",
     // Without a mouse attached, pages would hide their hover menus. And on Linux the middle button would paste what
     // any agent has last selected.
     "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4,\
