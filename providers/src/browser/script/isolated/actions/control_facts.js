@@ -166,7 +166,11 @@ export function fieldsAround(element) {
  * @param {Element} element @returns {number} */
 export function valuesDigest(element) {
   const { form } = fieldsAround(element);
-  const all = form ? elementsOf(form) : [...document.querySelectorAll("input:not([type=hidden]),select,textarea")];
+  // A page may still be setting up the fields of its closed dialogs, which the person cannot have seen.
+  const isOnShow = (/** @type {Element} */ field) => field.checkVisibility() || field.parentElement?.checkVisibility();
+  const all = form
+    ? elementsOf(form)
+    : [...document.querySelectorAll("input:not([type=hidden]),select,textarea")].filter(isOnShow);
   return digestOf(
     all
       .filter(isNativeField)
