@@ -65,3 +65,29 @@ async fn a_tree_grid_shows_its_levels() {
     agent.goto(&format!("<div role=treegrid>{rows}</div>")).await.shows("row [level=2]: Plan");
     read(&agent).await.shows("| Docs |\n| › Plan |");
 }
+
+#[tokio::test]
+async fn a_row_that_holds_a_grid_is_no_header() {
+    let agent = Tester::start().await;
+    let header = |name| row("", &[(1, name)]).replace("gridcell", "columnheader");
+    let inner = format!("<div role=grid>{}{}</div>", header("Part"), row("", &[(1, "Bolt")]));
+    let rows = ["Ada", &inner, "Bob"].map(|text| row("", &[(1, text)])).concat();
+    let page = agent.goto(&format!("<div role=grid>{}{rows}</div>", header("Name"))).await;
+    for text in [page, read(&agent).await].map(|reply| outline(&reply)) {
+        let places = ["Name", "Ada", "Bolt", "Bob"].map(|word| text.find(word));
+        assert!(places[0].is_some() && places.is_sorted(), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn a_grid_in_a_collapsed_panel_is_not_read() {
+    let agent = Tester::start().await;
+    let panel = |height: u32, role: &str, text: &str| {
+        let row = row("", &[(1, text)]);
+        format!("<div style=height:{height}px;overflow:hidden><div role={role}>{row}</div></div>")
+    };
+    agent
+        .goto(&[panel(0, "grid", "Folded"), panel(0, "table", "Folded"), panel(40, "grid", "Open")].concat())
+        .await;
+    read(&agent).await.shows("| Open |").lacks("Folded");
+}

@@ -82,3 +82,15 @@ async fn sections_that_fade_in_are_read_and_those_that_never_do_are_not() {
         reply.shows("First").shows("Second").shows("Inner").lacks("Unseen");
     }
 }
+
+#[tokio::test]
+async fn a_section_that_hides_again_by_visibility_is_read_unless_its_panel_is_hidden() {
+    let agent = Tester::start().await;
+    let html = "<style>section {margin-top:1500px} section:not(.in) {opacity:0;visibility:hidden}</style>
+        <button onclick=panel.style.visibility='hidden'>Close</button><div id=panel><section>Prices</section></div><script>
+        new IntersectionObserver(([it]) => it.target.classList.toggle('in', it.isIntersecting)).observe(panel.firstChild)</script>";
+    let page = agent.goto(html).await.shows("Prices");
+    read(&agent).await.shows("Prices");
+    agent.click(&page.ref_of("Close")).await.ok();
+    read(&agent).await.lacks("Prices");
+}

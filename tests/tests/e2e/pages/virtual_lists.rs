@@ -1,7 +1,7 @@
 use serde_json::json;
 use tabherd_tests::{Agent, Tester};
 
-use super::{find, read, select};
+use super::{find, outline, read, select};
 
 /// A list of `names` that has ten elements, and gives each another row as it scrolls. `row` is a script's template
 /// for the row `n`.
@@ -198,4 +198,65 @@ async fn rows_that_a_drag_scrolls_by_are_no_sign_of_a_drop() {
     let far = find(&agent, "Crate 250.").await.ref_of("Crate 250.");
     let drag = json!({ "ref": page.ref_of("Drop"), "to": far });
     agent.call("browser_drag", drag).await.refused("invalid_argument").shows("Nothing took");
+}
+
+#[tokio::test]
+async fn rows_that_fade_in_as_they_are_drawn_are_read_and_found() {
+    let agent = Tester::start().await;
+    let style = "<style>@keyframes enter{from{opacity:0}} u{animation:enter .3s}</style>";
+    let list = recycling_list("Array(200)", "<u>Crate ${n}.</u>");
+    agent.goto(&format!("{style}{list}")).await;
+    assert_eq!(numbers_after(&read_whole(&agent).await, "Crate "), Vec::from_iter(0..200));
+    assert!(outline(&find(&agent, "Crate 150.").await).contains("Crate 150."));
+}
+
+#[tokio::test]
+async fn a_row_that_was_blank_below_the_view_is_searched() {
+    let agent = Tester::start().await;
+    agent
+        .goto(
+            &recycling_list("Array(100)", "${k < 8 || first == 90 ? `Crate ${n}.` : ''}").replace("Drop", ""),
+        )
+        .await;
+    assert_eq!(numbers_after(&outline(&find(&agent, "Crate 9.").await), "Crate "), [9]);
+}
+
+#[tokio::test]
+async fn scrolling_at_a_row_goes_on_after_the_row_has_gone() {
+    let agent = Tester::start().await;
+    let page = agent.goto(&crates(300)).await;
+    let scroll = json!({ "ref": page.ref_of("Drop"), "direction": "down", "amount": 500 });
+    for _ in 0..3 {
+        agent.call("browser_scroll", scroll.clone()).await.ok();
+    }
+    agent.snapshot().await.shows("Crate 60.");
+}
+
+#[tokio::test]
+async fn rows_that_are_styled_as_messages_are_no_missed_toasts() {
+    let agent = Tester::start().await;
+    let words = "${[...String(n)].map((digit) => 'abcdefghij'[digit]).join('')}";
+    let list =
+        recycling_list("Array(3000)", &format!("Note {words}")).replace("<span>", "<span class=message>");
+    agent.goto(&list).await;
+    let text = read_whole(&agent).await;
+    assert!(text.contains("all 3000 rows") && !text.contains("gone again"), "{text}");
+    agent.snapshot().await.lacks("gone again");
+}
+
+#[tokio::test]
+async fn sticky_headings_are_read_once_in_their_places_and_found() {
+    let agent = Tester::start().await;
+    agent
+        .goto(
+            "<style>#rows *{height:25px} [id^=shelf]{position:sticky;top:0}</style>
+            <div id=pane style=height:200px;overflow:auto;overflow-anchor:none><div id=rows style=height:2500px;box-sizing:border-box></div></div>
+            <script>(pane.onscroll = () => { const first = Math.min(pane.scrollTop / 25 | 0, 90);
+              rows.style.paddingTop = first * 25 + 'px';
+              rows.innerHTML = Array.from({length: 10}, (_, k) => first + k).map((n) =>
+                n % 20 ? `<div>Crate ${n}.</div>` : `<div id=shelf${n}>Shelf from Crate ${n}.</div>`).join('') })()</script>",
+        )
+        .await;
+    assert_eq!(numbers_after(&read_whole(&agent).await, "Crate "), Vec::from_iter(0..100));
+    assert_eq!(numbers_after(&outline(&find(&agent, "Shelf").await), "from Crate "), [0, 20, 40, 60, 80]);
 }

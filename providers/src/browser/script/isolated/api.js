@@ -27,7 +27,7 @@ import { backdrop } from "./dom/contrast.js";
 import { frameNumbers } from "./snapshot/lines.js";
 import { checkChoice, chooseNative, findOption, isListOpen, noSuchOption, nativeOptions } from "./actions/select.js";
 import { chooseInFocusedList, heldCredentials, takeOpenList } from "./actions/takeover.js";
-import { describe, elementFor, isOnPage, refCounter, restoreRef } from "./snapshot/refs.js";
+import { describe, elementFor, elementToScrollAt, isOnPage, refCounter, restoreRef } from "./snapshot/refs.js";
 import { takesText } from "./a11y/roles.js";
 import { scrollNear } from "./actions/scroll.js";
 import { wordsAround } from "./snapshot/search.js";
@@ -97,9 +97,10 @@ const METHODS = {
   pointThroughFrame: ({ frame, point }) => pointThroughFrame(frameElement(frame), point),
   pointerMoves: () => (runsScripts() ? observedInput.pointerMoves : null),
   pointInView: placeInView,
-  scroll({ ref, axis, sign, amount }) {
+  async scroll({ ref, axis, sign, amount }) {
+    const element = ref === undefined ? null : await elementToScrollAt(ref, axis);
     beginWatch();
-    return scrollNear(ref === undefined ? null : elementFor(ref), axis, sign, amount);
+    return scrollNear(element, axis, sign, amount);
   },
 
   findPassage({ passage }) {
@@ -207,7 +208,7 @@ const METHODS = {
 };
 
 /** The methods that must not scroll a list in order to have their ref's row drawn. */
-const ONLY_LOOKING = new Set(["pointInView", "hoverHolder", "isListOpen", "checkChoice"]);
+const ONLY_LOOKING = new Set(["pointInView", "hoverHolder", "isListOpen", "checkChoice", "scroll"]);
 
 /** What the daemon says without waiting for an answer.
  * @type {Record<string, (request: any) => void>} */

@@ -2,6 +2,7 @@
 
 import { holdsDocument } from "../dom/pdfs.js";
 import { isBlockEditor } from "../editors/kinds.js";
+import { isInputOrTextarea } from "../dom/utils.js";
 
 /** @param {string} words */
 const setOf = (words) => new Set(words.split(" "));
@@ -96,8 +97,7 @@ export function isEditingHost(element) {
 }
 
 /** @param {Element} element @returns {element is HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} */
-export const isNativeField = (element) =>
-  element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement || element instanceof HTMLSelectElement;
+export const isNativeField = (element) => isInputOrTextarea(element) || element instanceof HTMLSelectElement;
 
 /** Whether keys put text into the element.
  * @param {Element} element */

@@ -3,7 +3,7 @@
 import { sendToHook } from "../channel.js";
 import { takesText } from "../a11y/roles.js";
 import { isSecret, withoutSecrets } from "../a11y/secrets.js";
-import { ToolError, focusedElement, nextTask } from "../dom/utils.js";
+import { ToolError, focusedElement, isInputOrTextarea, nextTask } from "../dom/utils.js";
 import { describe } from "../snapshot/refs.js";
 import { requestOfDaemon } from "./browser_ui.js";
 import { noteBeforeEntry } from "./fill_check.js";
@@ -25,7 +25,7 @@ export function selectedText() {
   const { anchorNode, anchorOffset = 0, isCollapsed } = getSelection() ?? {};
   const holder = isCollapsed && anchorNode?.childNodes[anchorOffset];
   if (holder instanceof Element && isSecret(holder)) return "";
-  if (!(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return String(getSelection());
+  if (!isInputOrTextarea(field)) return String(getSelection());
   if (isSecret(field)) return "";
   return field.value.slice(field.selectionStart ?? 0, field.selectionEnd ?? undefined) || String(getSelection());
 }

@@ -1,7 +1,7 @@
 // The page's side of a drag: holds the press for as long as the page wants, and tells whether anything took the drop.
 
 import { reported } from "../channel.js";
-import { childrenOf, closest, encloses, focusedElement, nextFrame, pause } from "../dom/utils.js";
+import { childrenOf, closest, encloses, focusedElement, isInputOrTextarea, nextFrame, pause } from "../dom/utils.js";
 import { changesByItself } from "../dom/mutations.js";
 import { takesText } from "../a11y/roles.js";
 import { isSecret } from "../a11y/secrets.js";
@@ -39,7 +39,7 @@ function lastingTraits(element) {
       }
     } else if (!TRANSIENT_ATTRIBUTE.test(name) && !TRANSIENT_NAME.test(name)) traits.push(`${name}=${value}`);
   }
-  if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) traits.push(`=${element.value}`);
+  if (isInputOrTextarea(element)) traits.push(`=${element.value}`);
   return traits;
 }
 

@@ -1,7 +1,7 @@
 // Putting a value into a field, and reading it back.
 
 import { Listens, listenersOf, shadowOf } from "../channel.js";
-import { ToolError, focusedElement, lineage, nextTask } from "../dom/utils.js";
+import { ToolError, focusedElement, isInputOrTextarea, lineage, nextTask } from "../dom/utils.js";
 import { describe } from "../snapshot/refs.js";
 import { isControl, roleOf, takesText } from "../a11y/roles.js";
 import { isSecret } from "../a11y/secrets.js";
@@ -119,7 +119,7 @@ export async function enterField(field, text = "", kept = null) {
     throw new ToolError("obscured", `${describe(field)} does not take the focus. A dialog may be holding it.`);
   if (!kept && isBlockEditor(field)) await clearBlocks(field);
   else if (kept || fieldKind(field) === "structured") await selectBetween(field, kept ?? NOTHING_KEPT);
-  else if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) field.select();
+  else if (isInputOrTextarea(field)) field.select();
   return { field, empty: !currentText(field) };
 }
 
@@ -173,6 +173,6 @@ export function announceChange(field) {
 
 /** @param {Element} field @returns {string} */
 export function currentText(field) {
-  const isNative = field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement;
+  const isNative = isInputOrTextarea(field);
   return (isNative ? null : field.getAttribute("aria-valuenow")) ?? fieldText(field);
 }

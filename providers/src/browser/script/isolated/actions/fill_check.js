@@ -4,7 +4,7 @@
 import { renderedText } from "../a11y/accessible_name.js";
 import { takesText } from "../a11y/roles.js";
 import { isSecret } from "../a11y/secrets.js";
-import { ToolError, focusedElement, folded, lineage } from "../dom/utils.js";
+import { ToolError, focusedElement, folded, isInputOrTextarea, lineage } from "../dom/utils.js";
 import { isVisible } from "../dom/visibility.js";
 import { editorRootOf, isBlockEditor, wholeField } from "../editors/kinds.js";
 import { fieldText, hasModel } from "../editors/models.js";
@@ -52,7 +52,7 @@ export function checkEntered(field, text) {
   /** @param {string} why */
   const refusal = (why) =>
     new ToolError("invalid_argument", `${describe(field)} took ${isSame ? "none" : "only a part"} of the text. ${why}`);
-  if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) {
+  if (isInputOrTextarea(field)) {
     if (field.type === "number") {
       if (/[^\p{Nd}\s.,e+-]/iu.test(text)) throw refusal("It takes a number.");
       // Half a number, such as "-", has no value yet.

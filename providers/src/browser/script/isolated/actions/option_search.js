@@ -1,6 +1,6 @@
 // Looks through the options of a list that the page draws, also those that it draws only once they are scrolled to.
 
-import { folded, lineage, nextFrame } from "../dom/utils.js";
+import { folded, lineage, twoFrames } from "../dom/utils.js";
 import { everyItem, wordsOf } from "../snapshot/items.js";
 import { refFor } from "../snapshot/refs.js";
 import { takesText } from "../a11y/roles.js";
@@ -105,8 +105,7 @@ export class OptionSearch {
       const known = this.labels.size;
       beginWatch();
       scroller.scrollTo({ top: scroller.scrollHeight, behavior: "instant" });
-      await nextFrame();
-      await nextFrame();
+      await twoFrames();
       await untilQuiet(LOAD_MORE_TIMEOUT);
       endWatch();
       this.consider(this.drawnItems());

@@ -1,6 +1,6 @@
 // Scrolling the page or a region of it.
 
-import { elementAt, lineage, nextFrame } from "../dom/utils.js";
+import { elementAt, lineage, twoFrames } from "../dom/utils.js";
 import { scrollAxes } from "../dom/visibility.js";
 import { contentLength, jumpDown, shiftedContent, viewOf } from "../lists/scrollers.js";
 import { openModals } from "../snapshot/read.js";
@@ -60,9 +60,7 @@ export async function scrollNear(element, axis, sign, amount) {
   const distance = sign * (amount ?? scroller[screen]);
   scroller.scrollBy({ [axis === "y" ? "top" : "left"]: distance, behavior: "instant" });
   const position = Math.round(scroller[offset]);
-  // Scroll events fire with the next frame, and observers a frame after that.
-  await nextFrame();
-  await nextFrame();
+  await twoFrames();
   return {
     moved: Math.abs(position - Math.round(before)),
     position: Math.abs(position),

@@ -1,6 +1,6 @@
 // Sections that fade in as they are scrolled to. Only scrolling there tells them from text that is really hidden.
 
-import { lineage, nextFrame, pause, runsScripts } from "./utils.js";
+import { lineage, nextFrame, parentOf, pause, runsScripts, twoFrames, withoutNumbers } from "./utils.js";
 import { isTransparent } from "./visibility.js";
 
 /** How long a reading scrolls around in all, and how long it gives one section to start appearing. */
@@ -40,8 +40,11 @@ const isUntried = (section) => !triedSections.has(section) && !hiddenKinds.has(k
 const isOutOfFocus = (box) => box.top > innerHeight / 2 || box.bottom < 0;
 
 /** Has the running reading try a hidden element that may be waiting to be scrolled to. Says whether that is likely.
- * @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box */
-export function noteFadeIn(element, style, box) {
+ * @param {Element} element @param {CSSStyleDeclaration} style
+ * @param {{transparent: boolean, visible: boolean, inVisible: boolean}} sight `inVisible` is its parent's `visible`. */
+export function noteFadeIn(element, style, { transparent, visible, inVisible }) {
+  if (!transparent && (visible || !inVisible)) return false;
+  const box = element.getBoundingClientRect();
   const inFlow = isOutOfFocus(box) && box.height > 12 && box.width > 60 && /static|relative/.test(style.position);
   if (!inFlow || !element.textContent?.trim()) return false;
   if (isUntried(element) && metSections.size < MAX_SECTIONS) metSections.add(element);
@@ -50,18 +53,28 @@ export function noteFadeIn(element, style, box) {
 
 /** A section's words without its numbers, which often count up as it appears.
  * @param {Element} section */
-const wordingOf = (section) => (section.textContent ?? "").replace(/[\d.,]/g, "");
+const wordingOf = (section) => withoutNumbers(section.textContent ?? "");
+
+/** @param {Element} element */
+function isOpaqueAndVisible(element) {
+  const style = getComputedStyle(element);
+  return style.visibility === "visible" && !isTransparent(style);
+}
 
 /** Shows the sections that were seen to appear and have hidden again, until the animations are cancelled.
  * @returns {Animation[]} */
 export function showSeenSections() {
-  const shown = { opacity: 1, transform: "none" };
-  const hidden = [...seenSections].filter(([section, wording]) => {
+  const shown = { opacity: 1, visibility: "visible", transform: "none" };
+  // One at a time, since a section inherits its visibility from the one around it.
+  return [...seenSections].flatMap(([section, wording]) => {
     if (!section.isConnected) seenSections.delete(section);
-    const isHidden = section.isConnected && isTransparent(getComputedStyle(section));
-    return isHidden && wording === wordingOf(section) && isOutOfFocus(section.getBoundingClientRect());
+    const hidesItself =
+      section.isConnected &&
+      !isOpaqueAndVisible(section) &&
+      getComputedStyle(parentOf(section) ?? section).visibility === "visible";
+    const isWaiting = hidesItself && wording === wordingOf(section) && isOutOfFocus(section.getBoundingClientRect());
+    return isWaiting ? section.animate([shown, shown], RESTYLE_TIMEOUT) : [];
   });
-  return hidden.map(([section]) => section.animate([shown, shown], RESTYLE_TIMEOUT));
 }
 
 /** @template T @param {() => T | Promise<T>} read @returns {Promise<T>} */
@@ -85,12 +98,14 @@ function finishAnimation(animation) {
     animation.finish();
 }
 
+/** @param {Element} element */
+export const finishAnimationsIn = (element) => element.getAnimations({ subtree: true }).forEach(finishAnimation);
+
 /** Ends the element's fade, if one has begun, and says whether it then shows.
  * @param {Element} element */
 function finishFade(element) {
-  element.getAnimations({ subtree: true }).forEach(finishAnimation);
-  const style = getComputedStyle(element);
-  return style.visibility === "visible" && !isTransparent(style);
+  finishAnimationsIn(element);
+  return isOpaqueAndVisible(element);
 }
 
 /** Scrolls to each section and back.
@@ -108,7 +123,7 @@ async function scrollThrough(sections, deadline) {
     const moved = section.getBoundingClientRect().top !== top;
     const until = performance.now() + (moved ? FADE_START_TIMEOUT : 0);
     scrolled ||= moved;
-    if (moved) await nextFrame().then(nextFrame);
+    if (moved) await twoFrames();
     while (!finishFade(section) && performance.now() < until) await pause(20);
     for (const other of sections.filter(isUntried)) {
       const box = other.getBoundingClientRect();

@@ -79,6 +79,9 @@ export function referenced(element, attribute) {
   return ids.flatMap((id) => root.getElementById?.(id) ?? []);
 }
 
+/** @param {unknown} node @returns {node is HTMLInputElement | HTMLTextAreaElement} */
+export const isInputOrTextarea = (node) => node instanceof HTMLInputElement || node instanceof HTMLTextAreaElement;
+
 /** @returns {Element | null} */
 export function focusedElement() {
   let element = document.activeElement;
@@ -114,6 +117,9 @@ export const wellFormedJson = (value) =>
 /** @param {string} text */
 export const hasWords = (text) => /[\p{L}\p{N}]/u.test(text);
 
+/** @param {string} text */
+export const withoutNumbers = (text) => text.replace(/[\d.,:]+/g, "#");
+
 /** Remembers what `measure` gives until the script next yields, before which the page cannot change.
  * @template K, V @param {(key: K) => V} measure @returns {(key: K) => V} */
 export function perWalk(measure) {
@@ -137,6 +143,9 @@ export const pause = (ms) => waitFor((resolve) => setTimeout(resolve, ms));
 
 /** Waits for an animation frame, with a deadline, since an iframe that is out of view is never drawn. */
 export const nextFrame = () => waitFor((resolve) => (requestAnimationFrame(resolve), setTimeout(resolve, 100)));
+
+/** Waits for what a scroll or an edit sets off: events fire with the next frame, and observers a frame after that. */
+export const twoFrames = () => nextFrame().then(nextFrame);
 
 /** Lets the tasks that are already queued run.
  * @returns {Promise<void>} */

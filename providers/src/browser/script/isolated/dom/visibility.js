@@ -9,6 +9,7 @@ import { lineage } from "./utils.js";
  *   Where descendants can be seen or scrolled to. Positioned ones escape some clipping.
  */
 
+export const NEVER_RENDERED = new Set("script style noscript template head defs symbol title desc datalist".split(" "));
 /** @type {Area} */
 const EMPTY_AREA = { left: 0, top: 0, right: 0, bottom: 0 };
 /** Anything thinner is a trick for screen readers, or a collapsed box. */

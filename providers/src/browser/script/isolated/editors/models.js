@@ -3,6 +3,7 @@
 import { askHook } from "../channel.js";
 import { drawnText, editorRootOf } from "./kinds.js";
 import { richText } from "./rich_text.js";
+import { isInputOrTextarea } from "../dom/utils.js";
 
 /** Gives a command to the code editor or terminal behind `input`.
  * @param {Element} input @param {string} command @param {unknown[]} details @returns {any} Undefined if there is none. */
@@ -19,6 +20,6 @@ export const hasModel = (input) => askModel(input, "exists") !== undefined;
 export function fieldText(field) {
   const root = editorRootOf(field);
   if (root) return askModel(field, "text") ?? drawnText(root);
-  if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) return field.value;
+  if (isInputOrTextarea(field)) return field.value;
   return /** @type {any} */ (field).editContext?.text ?? richText(field).text;
 }

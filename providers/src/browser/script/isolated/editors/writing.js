@@ -1,7 +1,7 @@
 // Selecting and replacing text in editors, in ways that do not set off their indenting, completing and Enter keys.
 
 import { takesText } from "../a11y/roles.js";
-import { encloses, focusedElement, nextFrame, pause } from "../dom/utils.js";
+import { encloses, focusedElement, isInputOrTextarea, pause, twoFrames } from "../dom/utils.js";
 import { editorRootOf, isBlockEditor, wholeField } from "./kinds.js";
 import { askModel, fieldText, hasModel } from "./models.js";
 import { richText } from "./rich_text.js";
@@ -21,7 +21,7 @@ export async function selectBetween(field, { before, after }) {
   const text = fieldText(field);
   const [from, until] = [before.length, text.length - after.length];
   if (hasModel(field)) return void askModel(field, "select", placeOf(text, from), placeOf(text, until));
-  if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) {
+  if (isInputOrTextarea(field)) {
     if (field.selectionStart !== null) return field.setSelectionRange(from, until);
     // Fields for numbers and mail addresses have a selection, but no interface for it.
     getSelection()?.modify("move", "backward", "documentboundary");
@@ -42,7 +42,7 @@ export async function selectBetween(field, { before, after }) {
  * @param {Element} field */
 export async function leaveStartOfText(field) {
   if (editorRootOf(field) || !takesText(field)) return;
-  const isNative = field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement;
+  const isNative = isInputOrTextarea(field);
   const selection = getSelection();
   const before = new Range();
   before.setStart(field, 0);
@@ -66,8 +66,7 @@ export function insertText(editor, text) {
 
 /** Editors learn of a selection from an event, and some only draw it in the frame after that. */
 async function editorHasCaughtUp() {
-  await nextFrame();
-  await nextFrame();
+  await twoFrames();
 }
 
 /** @param {string} text @param {number} offset @returns {[line: number, column: number]} */

@@ -7,7 +7,7 @@ import { isSameRow, oneWithinOther, piecesOf, subjectOf } from "../snapshot/rows
 import { endWatch } from "../actions/settle.js";
 import { withoutTimes } from "../dom/times.js";
 import { WAY_BACK_TIMEOUT, allRowsOf, columnScroller, restListAt, scrollList, scrollPosition } from "./drawn_rows.js";
-import { viewportArea } from "../dom/visibility.js";
+import { scrollAxes, viewportArea } from "../dom/visibility.js";
 import { contentLength } from "./scrollers.js";
 import { bodyOf, knownLists } from "./virtual_lists.js";
 
@@ -26,6 +26,7 @@ import { bodyOf, knownLists } from "./virtual_lists.js";
  * @property {Element | null} across
  * @property {import("./drawn_rows.js").ScrollPosition} scrolledTo
  * @property {number | undefined} column
+ * @property {boolean} scrolls The element is a region that scrolls by itself.
  * @property {string} tag
  * @property {number} nth Among the elements of its cell that have that tag.
  */
@@ -87,8 +88,10 @@ export function anchorOf(element) {
   const { place, top, words } = row;
   const column = row.cells.find((cell) => encloses(cell.element, element))?.column;
   const tag = element.localName;
+  const axes = scrollAxes(element, getComputedStyle(element));
   return {
     ...{ list, address: location.href, place, top, words, across, column, tag },
+    scrolls: axes.x || axes.y,
     neighbours: neighboursOf(row, rows),
     hasTwin: rows.some((other) => other !== row && saySame(other.words, words)),
     length: list.scroller ? contentLength(list.scroller) : 0,

@@ -1,19 +1,29 @@
 // The rows that a list has drawn, and scrolling it so that it draws others.
 
 import { reported } from "../channel.js";
-import { childrenOf, encloses, lineage, nextFrame, nextTask, normalizeSpace } from "../dom/utils.js";
+import {
+  childrenOf,
+  encloses,
+  lineage,
+  nextFrame,
+  nextTask,
+  normalizeSpace,
+  perWalk,
+  twoFrames,
+} from "../dom/utils.js";
 import { cellsOfRow, gridRows, isHeaderRow, rowBox, rowIndex } from "../snapshot/grids.js";
 import { mutations } from "../dom/mutations.js";
 import { beginWatch } from "../actions/settle.js";
 import { contentLength, contentTop, jumpAcross, jumpDown, viewOf } from "./scrollers.js";
-import { bodyOf, boxesIn, listIn, sizeOfList } from "./virtual_lists.js";
+import { bodyOf, boxesIn, knownLists, listIn, sizeOfList } from "./virtual_lists.js";
 import { scrollAxes } from "../dom/visibility.js";
+import { finishAnimationsIn } from "../dom/fade_ins.js";
 
 /**
  * @typedef {import("./virtual_lists.js").RowList} RowList
  * @typedef {object} DrawnRow
  * @property {Element[]} parts
- * @property {string} place Its index, or else its height in the list.
+ * @property {string} place Its index, or else its height in the list. A sticky one goes by its words.
  * @property {number} top
  * @property {number} bottom
  * @property {boolean} fixed A header or a total, which does not scroll.
@@ -49,14 +59,17 @@ export function allRowsOf(list) {
   }
   /** @type {DrawnRow[]} */
   const rows = [];
+  /** @type {DrawnRow[]} */
+  const sticky = [];
   const boxes = scroller ? boxesIn(body, scroller) : [];
   for (const { element, top, bottom } of boxes.sort((a, b) => a.top - b.top)) {
-    if (/sticky|fixed/.test(getComputedStyle(element).position)) continue;
     const last = rows.at(-1);
-    if (last && top - last.top < 1) last.parts.push(element);
+    if (/sticky|fixed/.test(getComputedStyle(element).position))
+      sticky.push({ parts: [element], place: `fixed ${rawText(element)}`, top, bottom, fixed: true });
+    else if (last && top - last.top < 1) last.parts.push(element);
     else rows.push({ parts: [element], place: rowPlace(element, top), top, bottom, fixed: false });
   }
-  return rows;
+  return [...sticky, ...rows];
 }
 
 /** @param {Element} row @param {number} top */
@@ -77,6 +90,17 @@ export function drawnRows(list) {
   }
   return runs.filter((run) => run.some((row) => row.bottom > top && row.top < bottom)).flat();
 }
+
+const scrollingParts = perWalk((/** @type {RowList} */ list) =>
+  allRowsOf(list).flatMap((row) => (row.fixed ? [] : row.parts)),
+);
+
+/** Whether an element is, holds or is in a row of a list that has been seen to draw rows as it scrolls.
+ * @param {Element} element */
+export const isOfVirtualRow = (element) =>
+  knownLists().some(
+    (list) => list.confirmed && scrollingParts(list).some((part) => encloses(part, element) || encloses(element, part)),
+  );
 
 /** How many rows there are in what scrolls, if it is a virtual list and no grid that says so itself.
  * @param {Element | null} scroller @returns {string} */
@@ -168,6 +192,13 @@ function drawingState(list, across, rows) {
   return new Set(counts).size > 1 ? "thin" : "full";
 }
 
+/** The drawn rows, as they are once they have faded or slid in.
+ * @param {RowList} list */
+function settledRows(list) {
+  finishAnimationsIn(list.grid ?? bodyOf(list));
+  return drawnRows(list);
+}
+
 /** Scrolls a list, and waits until it has drawn what is there.
  * @param {RowList} list @param {Element | null} across @param {ScrollPosition} to @param {number} [timeout]
  * @returns {Promise<{rows: DrawnRow[], loading: boolean}>} `loading` says that the page is still at work on them. */
@@ -176,7 +207,7 @@ export async function scrollList(list, across, { top, left }, timeout = DRAW_TIM
   beginWatch();
   const movedDown = !!scroller && (await jumpDown(scroller, top));
   const movedAcross = !!across && jumpAcross(across, left);
-  if (!movedDown && !movedAcross) return { rows: drawnRows(list), loading: false };
+  if (!movedDown && !movedAcross) return { rows: settledRows(list), loading: false };
   const deadline = performance.now() + timeout;
   const landed = scrollPosition(list, null).top;
   await nextTask();
@@ -184,7 +215,7 @@ export async function scrollList(list, across, { top, left }, timeout = DRAW_TIM
     // A scroll bar that the page draws may answer an earlier jump only now, and undo this one.
     const isUndone = scroller && Math.abs(viewOf(scroller).top - landed) > scroller.clientHeight / 2;
     if (isUndone && retries++ < MAX_UNDONE_JUMPS) await jumpDown(scroller, top);
-    const rows = drawnRows(list);
+    const rows = settledRows(list);
     const state = drawingState(list, across, rows);
     const isOver = state === "thin" ? idleFrames > 0 : idleFrames >= MAX_IDLE_FRAMES && !reported.pending;
     if (state === "full" || isOver) return { rows, loading: false };
@@ -200,10 +231,10 @@ export async function scrollList(list, across, { top, left }, timeout = DRAW_TIM
  * @param {RowList} list @param {Element | null} across @param {ScrollPosition} to @param {number} [timeout] */
 export async function restListAt(list, across, to, timeout) {
   await scrollList(list, across, to, timeout);
-  await nextFrame().then(nextFrame);
+  await twoFrames();
   const { top, left } = scrollPosition(list, across);
   const drawn = await scrollList(list, across, to, timeout);
   const now = scrollPosition(list, across);
-  if (now.top !== top || now.left !== left) await nextFrame().then(nextFrame);
-  return { ...drawn, rows: drawnRows(list) };
+  if (now.top !== top || now.left !== left) await twoFrames();
+  return { ...drawn, rows: settledRows(list) };
 }

@@ -6,7 +6,7 @@ import { gridAround } from "../snapshot/grids.js";
 import { bookmark, changedAtCursor, read } from "../snapshot/read.js";
 import { elementFor } from "../snapshot/refs.js";
 import { isVisible, scrollAxes } from "../dom/visibility.js";
-import { listMarkdown, listMatches } from "./row_lines.js";
+import { listMarkdown, listMatches, searchedRows } from "./row_lines.js";
 import { Sweep } from "./sweep.js";
 import { bodyOf, knownLists, listIn, listOfGrid, lookForListsAround } from "./virtual_lists.js";
 
@@ -51,12 +51,12 @@ export async function readThroughLists(reading) {
     return { ...piece, next: sweeping(sweep, listMarkdown(sweep), "went through", after) };
   }
   if (kind !== "search" || piece.next) return piece;
-  /** @param {RowList[]} lists @returns {number | undefined} */
-  const searching = ([list, ...rest]) => {
-    const sweep = list && new Sweep(list);
-    return sweep && sweeping(sweep, listMatches(sweep, text), "searched", () => searching(rest));
+  /** @param {{list: RowList, seen: Set<string>}[]} lists @returns {number | undefined} */
+  const searching = ([first, ...rest]) => {
+    const sweep = first && new Sweep(first.list);
+    return sweep && sweeping(sweep, listMatches(sweep, text, first.seen), "searched", () => searching(rest));
   };
-  return { ...piece, next: searching(listsToSearch()) };
+  return { ...piece, next: searching(listsToSearch().map((list) => ({ list, seen: searchedRows(list) }))) };
 }
 
 /** The virtual lists that the walk has met, and the grids that have more rows or columns than they have drawn.

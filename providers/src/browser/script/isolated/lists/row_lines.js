@@ -3,7 +3,7 @@
 import { folded, normalizeSpace } from "../dom/utils.js";
 import { alignedCells, cellsOfRow, declaredRows, isHeaderRow, numberedColumns } from "../snapshot/grids.js";
 import { allLines } from "../snapshot/lines.js";
-import { markdownOfPart } from "../snapshot/markdown.js";
+import { markdownOfPart, markdownRow, markdownRule } from "../snapshot/markdown.js";
 import { withoutContext } from "../snapshot/read.js";
 import { matchingLines } from "../snapshot/search.js";
 import { authoredName } from "../a11y/accessible_name.js";
@@ -63,14 +63,14 @@ class RowTexts {
 const markdownLine = (value) => ({ depth: 0, role: "", value: withoutSecrets(value) });
 
 /** @param {string[]} texts @returns {Line[]} */
-const tableLine = (texts) =>
-  texts.some(Boolean) ? [markdownLine(`| ${texts.map((text) => text.replaceAll("|", "\\|")).join(" | ")} |`)] : [];
+const tableLine = (texts) => (texts.some(Boolean) ? [markdownLine(markdownRow(texts))] : []);
 
 /** A list as Markdown: a table if its rows have columns.
  * @param {Sweep} sweep @returns {AsyncGenerator<Line[]>} */
 export async function* listMarkdown(sweep) {
   const { list } = sweep;
-  const all = allRowsOf(list);
+  // The sticky rows of a plain list come with its batches.
+  const all = list.grid ? allRowsOf(list) : [];
   const start = all.findIndex((row) => !row.fixed);
   const above = start < 0 ? all : all.slice(0, start);
   const below = all.filter((row) => row.fixed && !above.includes(row));
@@ -81,7 +81,7 @@ export async function* listMarkdown(sweep) {
     /** @type {Map<string, Line[]>} */
     const plain = new Map();
     for await (const rows of sweep.columns(batch)) {
-      for (const row of rows.filter(({ fixed }) => isFirst || !fixed)) {
+      for (const row of rows.filter(({ fixed }) => isFirst || !fixed || !list.grid)) {
         if (hasColumns(row)) texts.add(row);
         else plain.set(row.place, markdownOfPart(row.parts[0]));
       }
@@ -109,7 +109,7 @@ function headLines(grid, headers) {
   const count = grid && declaredRows(grid);
   const size = grid && count ? [markdownLine(`${authoredName(grid) || "Table"}: ${count} rows`), markdownLine("")] : [];
   const [first, ...rest] = headers.filter((texts) => texts.some(Boolean));
-  const rule = first ? [...tableLine(first), markdownLine(`|${" --- |".repeat(first.length)}`)] : [];
+  const rule = first ? [...tableLine(first), markdownLine(markdownRule(first.length))] : [];
   return [...size, ...rule, ...rest.flatMap(tableLine)];
 }
 
@@ -130,18 +130,27 @@ export const itemsOfRows = (rows) =>
 /** @param {DrawnRow} row */
 export const labelledWords = (row) => row.parts.map((part) => rawText(part, true)).join(" ");
 
+/** A row that was blank, or has changed, is not the one that was searched in its place.
+ * @param {DrawnRow} row */
+const searchKey = (row) => `${row.place} ${labelledWords(row)}`;
+
+/** The rows that a search of the page sees.
+ * @param {import("./virtual_lists.js").RowList} list */
+export const searchedRows = (list) =>
+  new Set([...drawnRows(list), ...allRowsOf(list).filter((row) => row.fixed)].map(searchKey));
+
 /** The matches among the rows that the search of the page has not seen, below a line for their list.
- * @param {Sweep} sweep @param {string} text @returns {AsyncGenerator<Line[]>} */
-export async function* listMatches(sweep, text) {
+ * @param {Sweep} sweep @param {string} text @param {Set<string>} seen @returns {AsyncGenerator<Line[]>} */
+export async function* listMatches(sweep, text, seen) {
   const { list } = sweep;
-  const seen = new Set(sweep.across ? [] : drawnRows(list).map((row) => row.place));
   const holder = list.grid ?? list.scroller ?? document.documentElement;
   /** @type {Line[]} */
   let head = [{ depth: 0, role: roleOf(holder) || "list", name: authoredName(holder) }];
   let matches = 0;
   for await (const batch of sweep.batches()) {
-    const rows = batch.rows.filter((row) => !seen.has(row.place));
-    const candidates = sweep.across ? rows : rows.filter((row) => mayMatch(text)(labelledWords(row)));
+    const candidates = sweep.across
+      ? batch.rows
+      : batch.rows.filter((row) => mayMatch(text)(labelledWords(row)) && !seen.has(searchKey(row)));
     const { found, titles } = candidates.length ? yield* matchesIn(sweep, { ...batch, rows: candidates }, text) : {};
     if (found?.length && head.length) head.push(...(titles ?? []).map((value) => ({ depth: 1, role: "row", value })));
     yield (found ?? []).flatMap((lines) => {

@@ -1,6 +1,6 @@
 // Measures and moves what scrolls: natively, or by a script that shifts its content as the wheel turns.
 
-import { nextFrame } from "../dom/utils.js";
+import { twoFrames } from "../dom/utils.js";
 
 const MAX_WHEEL_TURNS = 8;
 
@@ -67,7 +67,7 @@ export async function jumpDown(scroller, top) {
     const deltaY = (goal - at) / gain;
     const turned = { deltaY, wheelDeltaY: -deltaY, bubbles: true, cancelable: true };
     content.dispatchEvent(new WheelEvent("wheel", turned));
-    if (viewOf(scroller).top === at) await nextFrame().then(nextFrame);
+    if (viewOf(scroller).top === at) await twoFrames();
     const moved = viewOf(scroller).top - at;
     if (moved / deltaY <= 0) break;
     [at, gain] = [at + moved, Math.abs(moved) > 20 ? moved / deltaY : gain];

@@ -26,6 +26,8 @@ const MAX_SWEPT_ROWS = 100_000;
 const SWEEP_SLICE = window === top ? 2000 : 800;
 /** How often rows that are still being fetched are waited for again. */
 const MAX_LOAD_WAITS = 4;
+/** After this many jumps that fall short and draw nothing new, a list is at its end. A page may undo a single one. */
+const MAX_STALLED_JUMPS = 3;
 /** How many rows are taken at a time from a grid that has drawn them all. */
 const MAX_BATCH_ROWS = 100;
 
@@ -111,7 +113,9 @@ export class Sweep {
   async *scrolledBatches(scroller) {
     const extent = () => extentOfList(this.list, scroller);
     const trail = new Trail(extent().top);
-    for (let waits = 0; this.covered < MAX_SWEPT_ROWS && scroller.isConnected;) {
+    /** @type {Set<string>} */
+    const takenSticky = new Set();
+    for (let waits = 0, stalls = 0; this.covered < MAX_SWEPT_ROWS && scroller.isConnected;) {
       const top = trail.next;
       let { rows, loading } = await this.goTo(top);
       // The last jump is short, so the rows from before it may seem to fill the view.
@@ -125,8 +129,19 @@ export class Sweep {
       this.unloaded += batch?.filter((row) => isPlaceholder(row) && (loading || rowWords(row))).length ?? 0;
       // A list may end above blank space, and then has been passed once it draws nothing new.
       const end = batch?.length ? contentLength(scroller) : extent().bottom;
-      const isDone = batch && (view.bottom >= end - 1 || (!batch.length && view.top < top - 1));
-      yield { rows: batch ?? [], top: view.top };
+      stalls = batch?.length ? 0 : stalls + Number(view.top < top - 1);
+      const isDone = batch && (view.bottom >= end - 1 || stalls >= MAX_STALLED_JUMPS);
+      const taken = [...(batch ?? [])];
+      for (const row of this.list.grid ? [] : allRowsOf(this.list).filter(({ fixed }) => fixed)) {
+        // A group's heading may be an ordinary row until it reaches the top.
+        if (takenSticky.has(row.place) || trail.words.has(rowWords(row))) continue;
+        // Where it sticks says nothing of where it belongs, so it goes by the markup.
+        const next = taken.findIndex((other) => comesBefore(row, other));
+        if (next < 0 && !isDone) continue;
+        taken.splice(next < 0 ? taken.length : next, 0, row);
+        takenSticky.add(row.place);
+      }
+      yield { rows: taken, top: view.top };
       if (isDone) return;
     }
   }
@@ -167,6 +182,10 @@ export class Sweep {
     return `${verb} all ${covered} rows of a ${kind} that draws only what is in view${lacking}`;
   }
 }
+
+/** @param {DrawnRow} row @param {DrawnRow} other */
+const comesBefore = (row, other) =>
+  !!(row.parts[0].compareDocumentPosition(other.parts[0]) & Node.DOCUMENT_POSITION_FOLLOWING);
 
 /** The stretch of what scrolls that a list takes up.
  * @param {import("./virtual_lists.js").RowList} list @param {Element} scroller */

@@ -5,7 +5,7 @@ import { Listens } from "../channel.js";
 import { parentOf } from "../dom/utils.js";
 import { everyItem } from "./items.js";
 
-export const dragging = { possible: false };
+const dragging = { possible: false };
 
 /** @param {Element} element @param {CSSStyleDeclaration} style @param {number} kinds Bits of `Listens`. */
 export function noteIfDraggable(element, style, kinds) {

@@ -8,6 +8,7 @@ import { valueOfCells } from "./tables.js";
 
 const GRID_SELECTOR = "[role=grid],[role=treegrid],[role=table]";
 const CELL_SELECTOR = "td,th,[role=cell],[role=gridcell],[role=columnheader],[role=rowheader]";
+const HEADER_SELECTOR = "[role=columnheader]";
 /** Wider than any part of a row, so that the columns of each part come after those of the part before. */
 const PART_WIDTH = 1e7;
 
@@ -40,7 +41,8 @@ export function rowBox(row) {
 export const rowIndex = (row) => Number(row.ariaRowIndex ?? row.firstElementChild?.ariaRowIndex) || 0;
 
 /** @param {Element} row */
-export const isHeaderRow = (row) => row.role === "row" && !!row.querySelector("[role=columnheader]");
+export const isHeaderRow = (row) =>
+  row.role === "row" && !!row.querySelector(HEADER_SELECTOR) && outermost(row, HEADER_SELECTOR).length > 0;
 
 /** @param {Element} grid @returns {Element[][]} Its rows in order, each as its parts. */
 export const gridRows = (grid) => orderedRows(outermost(grid, "[role=row]").filter((row) => rowBox(row).height > 0));
@@ -150,9 +152,9 @@ export const numberedColumns = (cells) => cells.filter((cell) => cell.element.ar
  * @param {Element} grid */
 export function declaredRows(grid) {
   if (!(Number(grid.ariaRowCount) > 0)) return 0;
-  const headers = [...grid.querySelectorAll("[role=columnheader]")].flatMap(
-    (cell) => closest(cell, "[role=row]") ?? [],
-  );
+  const headers = [...grid.querySelectorAll(HEADER_SELECTOR)]
+    .filter((cell) => encloses(closest(cell, GRID_SELECTOR) ?? grid, grid))
+    .flatMap((cell) => closest(cell, "[role=row]") ?? []);
   return Math.max(0, Number(grid.ariaRowCount) - new Set(headers.map(rowIndex).filter(Boolean)).size);
 }
 

@@ -17,10 +17,11 @@ import { contentOf, isUndrawnPdf } from "../dom/pdfs.js";
 import { isNativeField, roleOf } from "../a11y/roles.js";
 import { withoutSecrets } from "../a11y/secrets.js";
 import {
+  NEVER_RENDERED,
   clipsOf,
   documentClips,
-  isBackfaceHidden,
   hasRoomToShow,
+  isBackfaceHidden,
   isTransparent,
   overlaps,
   textReaches,
@@ -29,7 +30,6 @@ import { checkedState, valueOf } from "../a11y/states.js";
 
 /** @typedef {import("../dom/visibility.js").Clips} Clips */
 
-const NOT_CONTENT = "script,style,noscript,template,head,defs,symbol,title,desc,datalist";
 const BLOCKS = "div,p,pre,ul,ol,table,br,h1,h2,h3,h4,h5,h6,section,article";
 /** @type {Record<string, string>} */
 const EMPHASIS = { strong: "**", b: "**", em: "*", i: "*", code: "`", kbd: "`" };
@@ -57,6 +57,13 @@ export function markdownOfPart(element) {
   writer.endBlock("");
   return writer.lines;
 }
+
+/** @param {string[]} texts */
+export const markdownRow = (texts) => `| ${texts.map((text) => text.replaceAll("|", "\\|")).join(" | ")} |`;
+
+/** The line below a table's header.
+ * @param {number} columns */
+export const markdownRule = (columns) => `|${" --- |".repeat(columns)}`;
 
 class MarkdownWriter {
   /** @param {import("./walk.js").Extent} extent @param {boolean} stopsAtLists */
@@ -106,14 +113,11 @@ class MarkdownWriter {
 
   /** @param {Element} element @param {Clips} outer @param {string} indent */
   element(element, outer, indent) {
-    if (element.matches(NOT_CONTENT)) return;
+    if (NEVER_RENDERED.has(element.localName)) return;
     const style = getComputedStyle(element);
     if (style.display === "none" || style.contentVisibility === "hidden") return;
     const [visible, transparent] = [style.visibility === "visible", isTransparent(style)];
-    if (
-      (transparent || (!visible && this.parent.visible)) &&
-      noteFadeIn(element, style, element.getBoundingClientRect())
-    ) {
+    if (noteFadeIn(element, style, { transparent, visible, inVisible: this.parent.visible })) {
       this.endBlock(indent);
       this.words += `(unread: a section that ${FADE_IN_HINT})`;
       this.endBlock(indent);
@@ -154,7 +158,8 @@ class MarkdownWriter {
       return void this.lines.push({ depth: 0, role: "", ...contentOf(element), context: true });
     }
     const list = this.stopsAtLists && !this.inline && !this.from && listAt(element, role, style, this.extent.except);
-    if (list) {
+    // A list's rows are read whatever clips them. One with no size of its own may still show them around it.
+    if (list === "pass" || (list && visible && overlaps(clips.flow, hasRoomToShow(element) ? box : clips.flow))) {
       this.endBlock(indent);
       if (list !== "pass") [this.list, this.stop] = [list, element];
       return;
@@ -268,9 +273,9 @@ class MarkdownWriter {
     });
     this.parent = outer;
     if (!texts.some(Boolean)) return;
-    this.line(`| ${texts.map((text) => text.replaceAll("|", "\\|")).join(" | ")} |`);
+    this.line(markdownRow(texts));
     if (row.closest("table,[role=table],[role=grid]")?.querySelector("tr,[role=row]") === row)
-      this.line(`|${" --- |".repeat(texts.length)}`);
+      this.line(markdownRule(texts.length));
   }
 }
 

@@ -3,9 +3,10 @@
 import { allRoots, reported, tellHook } from "../channel.js";
 import { largestPane, largestScroller } from "../actions/scroll.js";
 import { RESTYLE_TIMEOUT, isRunningToEnd, showSeenSections, withFadeIns } from "../dom/fade_ins.js";
-import { elementAt, lineage, nextFrame, queryAllDeep } from "../dom/utils.js";
+import { elementAt, lineage, queryAllDeep, twoFrames } from "../dom/utils.js";
 import { isRendered } from "../dom/visibility.js";
 import { markdownOf } from "./markdown.js";
+import { contentLength, viewOf } from "../lists/scrollers.js";
 
 /** Anything smaller is an icon. */
 const MIN_CHART_PIXELS = 50;
@@ -50,7 +51,7 @@ export async function expandPage({ maxHeight }) {
     restyle(at, { minHeight: `${least + growth}px`, ...(at === pane && { maxHeight: `${least + growth}px` }) });
   }
   // A list that draws only its visible rows needs a frame to notice, and one to draw.
-  await nextFrame().then(nextFrame);
+  await twoFrames();
   return partInView(scroller);
 }
 
@@ -65,8 +66,10 @@ export function scrolledPart(screen) {
 const isLarge = (pane, { width, height }) => pane.clientHeight >= height / 3 && pane.clientWidth >= width / 3;
 
 /** @param {Element} scroller */
-const partInView = ({ scrollTop, clientHeight, scrollHeight }) =>
-  scrollHeight > clientHeight + 2 ? [scrollTop, scrollTop + clientHeight, scrollHeight].map(Math.round) : null;
+function partInView(scroller) {
+  const [{ top, bottom }, length] = [viewOf(scroller), contentLength(scroller)];
+  return length > scroller.clientHeight + 2 ? [Math.max(top, 0), bottom, length].map(Math.round) : null;
+}
 
 export function restorePage() {
   for (const style of expansion.styles.splice(0)) style.cancel();

@@ -139,7 +139,7 @@ export function showsUnreadPart() {
 
 /** The first thing in the page's flow that is on screen.
  * @returns {Element | null} */
-export function firstInView() {
+function firstInView() {
   const anchor = document.querySelector(":target");
   const top = anchor?.getBoundingClientRect().top ?? -1;
   if (anchor && top > -1 && top < innerHeight) return anchor;

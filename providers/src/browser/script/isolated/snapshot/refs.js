@@ -1,7 +1,7 @@
 // Refs: the names by which an agent points at what it saw.
 
 import { Listens, listenersOf } from "../channel.js";
-import { ToolError, encloses } from "../dom/utils.js";
+import { ToolError, encloses, withoutNumbers } from "../dom/utils.js";
 import { authoredName, contentText, accessibleName } from "../a11y/accessible_name.js";
 import {
   agreesInColumns,
@@ -15,7 +15,7 @@ import {
 } from "../lists/anchors.js";
 import { isKeptName } from "../a11y/tooltips.js";
 import { CONTROL_SELECTOR, isControl, roleOf } from "../a11y/roles.js";
-import { actedOn, isSameRow, rowOf, subjectOf, withoutNumbers } from "./rows.js";
+import { actedOn, isSameRow, rowOf, subjectOf } from "./rows.js";
 
 /**
  * @typedef {import("./rows.js").Row} Row
@@ -211,6 +211,17 @@ export async function restoreRef(ref, mayScroll) {
   const entry = refEntries.get(ref);
   if (entry?.anchor && !rebind(entry) && mayScroll)
     await scrollToAnchor(entry.anchor, (hasMoved) => rebind(entry, hasMoved));
+}
+
+/** The element to scroll at for a ref. Its list stands in for a row that has been scrolled away, since going back to
+ * the row would undo that.
+ * @param {number} ref @param {"x" | "y"} axis @returns {Promise<Element>} */
+export async function elementToScrollAt(ref, axis) {
+  const anchor = refEntries.get(ref)?.anchor;
+  if (anchor?.scrolls) await restoreRef(ref, true);
+  else if (anchor?.list.scroller?.isConnected && !isOnPage(ref))
+    return axis === "x" && anchor.across?.isConnected ? anchor.across : anchor.list.scroller;
+  return elementFor(ref);
 }
 
 /** As `restoreRef`, and also for a row that is drawn out of view, since scrolling there may recycle its elements.

@@ -2,7 +2,7 @@
 // button while it comes to mean another record.
 
 import { isRepeated } from "../a11y/interactivity.js";
-import { childrenOf, lineage, normalizeSpace } from "../dom/utils.js";
+import { childrenOf, lineage, normalizeSpace, withoutNumbers } from "../dom/utils.js";
 import { withoutTimes } from "../dom/times.js";
 import { finishText, isStruck, scriptMarks, struckText } from "../dom/typography.js";
 import { partsOfRow } from "./grids.js";
@@ -97,9 +97,6 @@ export function subjectOf(row) {
   }
   return subject[0] ?? "";
 }
-
-/** @param {string} text */
-export const withoutNumbers = (text) => text.replace(/[\d.,:]+/g, "#");
 
 /** Whether a row that changed unseen is still what the agent saw: words may have come or gone, and
  * a count or a time may have moved on as long as the row's subject sets it apart.

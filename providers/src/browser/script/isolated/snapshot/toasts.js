@@ -2,12 +2,21 @@
 
 import { withoutSecrets } from "../a11y/secrets.js";
 import { mutations } from "../dom/mutations.js";
-import { encloses, hasWords, lineage, normalizeSpace, parentOf, queryAllDeep, wellFormedJson } from "../dom/utils.js";
+import {
+  encloses,
+  hasWords,
+  lineage,
+  normalizeSpace,
+  parentOf,
+  queryAllDeep,
+  wellFormedJson,
+  withoutNumbers,
+} from "../dom/utils.js";
 import { everyItem, wordsOf } from "./items.js";
 import { shown } from "./lines.js";
 import { currentTarget } from "./refs.js";
-import { withoutNumbers } from "./rows.js";
 import { Walk } from "./walk.js";
+import { isOfVirtualRow } from "../lists/drawn_rows.js";
 
 const LIVE_REGION = "[role=alert],[role=status],[role=alertdialog],[aria-live=polite],[aria-live=assertive],output";
 const TOAST_SELECTOR = [
@@ -93,7 +102,9 @@ function checkToasts() {
 function takeGoneToasts() {
   const gone = [];
   for (const [element, toast] of toasts) {
-    if (toast.look === lookOf(element)) continue;
+    // It may have been taken for a message before its list was known.
+    if (isOfVirtualRow(element)) toasts.delete(element);
+    if (!toasts.has(element) || toast.look === lookOf(element)) continue;
     const now = readToast(element);
     // A count that moves, or a message that grows, is still the same one.
     const goesOn = withoutNumbers(now.text).includes(withoutNumbers(toast.text));
@@ -139,7 +150,7 @@ function toastAround(element) {
         (above.slice(0, 2).some(isPinned) || [...element.children].some(isPinned) ? element : null));
   if (!holder || holder.querySelector(`input,select,textarea,${NO_TOAST_SELECTOR}`) || isActedIn(holder)) return null;
   const maySpeak = hasWords(holder.textContent ?? "") || holder.shadowRoot || holder.querySelector("slot");
-  return maySpeak && holder.checkVisibility() ? holder : null;
+  return maySpeak && holder.checkVisibility() && !isOfVirtualRow(holder) ? holder : null;
 }
 
 /** @param {Element} element */

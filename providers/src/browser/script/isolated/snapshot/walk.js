@@ -20,6 +20,7 @@ import { slotsOf } from "./spans.js";
 import { CELLS, isNativeField, roleOf } from "../a11y/roles.js";
 import { isInvisibleLink, isLeaf, isAtomic, labelPlan, addElement, addLeaf, isStyledOver } from "./element_items.js";
 import {
+  NEVER_RENDERED,
   clipsOf,
   documentClips,
   isBackfaceHidden,
@@ -32,18 +33,6 @@ import {
   textReaches,
 } from "../dom/visibility.js";
 
-const NEVER_RENDERED = new Set([
-  "script",
-  "style",
-  "noscript",
-  "template",
-  "head",
-  "defs",
-  "symbol",
-  "title",
-  "desc",
-  "datalist",
-]);
 /** Keeps one call short on a page that is mostly empty boxes. */
 const MAX_WALKED_ELEMENTS = 20_000;
 /** Deeper than any page that a person wrote, and well inside the script's stack. */
@@ -158,7 +147,7 @@ export class Walk {
     // An empty cell keeps the others in their columns.
     if (!drawn && outer.whole && CELLS.has(role) && box.width > 2 && (transparent || !visible || !element.firstChild))
       return run.add({ key: element, role, children: [] });
-    if ((transparent || (!visible && outer.visible)) && noteFadeIn(element, style, box))
+    if (noteFadeIn(element, style, { transparent, visible, inVisible: outer.visible }))
       run.add({ key: element, role: "unread", value: FADE_IN_HINT, target: element });
     if (transparent) {
       const field = element.firstElementChild;

@@ -1,7 +1,7 @@
 // Input that has been typed into a page and not sent. It is read before parking, and put back after.
 
 import { rememberValues } from "../actions/field_changes.js";
-import { focusedElement, nextTask, queryAllDeep } from "../dom/utils.js";
+import { focusedElement, isInputOrTextarea, nextTask, queryAllDeep } from "../dom/utils.js";
 import { editorBehind } from "../actions/field_changes.js";
 import { announceChange, fieldKind, isOpaqueEditor } from "../actions/fill.js";
 import { NOTHING_KEPT } from "../actions/passage.js";
@@ -83,8 +83,7 @@ function isPristine(field) {
   if (isToggle(field)) return field.checked === field.defaultChecked;
   if (field instanceof HTMLSelectElement)
     return draftValue(field) === draftValue(/** @type {Element} */ (field.cloneNode(true)));
-  if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)
-    return field.value === field.defaultValue;
+  if (isInputOrTextarea(field)) return field.value === field.defaultValue;
   return !draftValue(field);
 }
 
@@ -187,7 +186,7 @@ async function setDraftValue(field, value) {
     const chosen = new Set(JSON.parse(value));
     if ([...field.options].filter((option) => chosen.has(optionKey(option))).length < chosen.size) return;
     for (const option of field.options) option.selected = chosen.has(optionKey(option));
-  } else if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) {
+  } else if (isInputOrTextarea(field)) {
     field.value = value;
   } else {
     if (draftValue(field)) return;
