@@ -56,7 +56,7 @@ fn is_for_a_showing_button(form: &Form, write: &Write) -> bool {
     let (Some(button), None) = (pressed.next(), pressed.next()) else { return false };
     let label = Words::of_label(&button.label);
     let is_a_field = form.fields.iter().any(|field| field.name.split(' ').next() == Some(&button.name));
-    plainly_reads(&button.name) && label.only_show() && label.effect().is_none() && !is_a_field
+    plainly_reads(&button.name) && label.only_show() && !label.read_as_a_deed() && !is_a_field
 }
 
 /// A link named Edit, which a script follows by POST.

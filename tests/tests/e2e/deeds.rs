@@ -313,7 +313,7 @@ async fn a_request_for_a_form_s_preview_button_reads() {
         format!(
             "<form method=post action=/write><textarea aria-label=Reply name=text
                 oninput=\"fetch('/write', {{method: 'POST', body: 'preview=1&{extra}text=' + value}})\"></textarea>
-            <button name=preview>Preview</button><button name=keep>Save</button></form>"
+            <button name=preview>Preview changes</button><button name=keep>Save</button></form>"
         )
     };
     let (daemon, ada, page) = open(&form("")).await;
