@@ -134,9 +134,15 @@ async fn one_operation_of_a_multipart_form_vouches_for_no_other() {
 #[tokio::test]
 async fn a_page_s_way_onward_waits_behind_its_held_write() {
     for (write, allowed) in [("write()", true), (OUTLIVING, true), (OUTLIVING, false)] {
-        let (daemon, ada, page) = harmless(&format!("{write}; location = '/onward'")).await;
+        let (daemon, ada, page) =
+            harmless(&format!("{write}; await fetch('/decided'); location = '/onward'")).await;
         daemon.site.page_at("/onward", "<h1>Step two</h1>");
+        let asked = Arc::new(Notify::new());
+        let told = asked.clone();
+        daemon.site.route("/decided", move |_| told.clone().notified_owned());
         let pending = ada.click(&page.ref_of("Next")).await;
+        asked.notify_one();
+        tokio::time::sleep(TIME_TO_ESCAPE).await;
         assert!(daemon.site.hits("/onward").is_empty());
         match allowed {
             true => daemon.allow(&ada, pending, "request").await.ok().shows("Step two"),
