@@ -8,8 +8,8 @@ use serde_json::json;
 use tabherd_tests::{Daemon, Shop};
 use tokio::process::Command;
 
+use crate::install;
 use crate::measure::{Samples, print_heads, print_row};
-use crate::peers::installed;
 
 const PACKAGE: &str = "@playwright/test@1.66.1";
 
@@ -62,8 +62,7 @@ pub struct Farm {
 impl Farm {
     pub async fn run(self) {
         let browser = which::which(&self.browser).expect("the browser is on the PATH");
-        let modules =
-            installed("tabherd-playwright-test", &[PACKAGE]).await.expect("npm installs Playwright Test");
+        let modules = install::npm(&[PACKAGE]).await.expect("npm installs Playwright Test");
         let (mut ours, mut theirs) = (Samples::default(), Samples::default());
         for _ in 0..self.rounds {
             self.time(&mut ours, async |daemon| self.tabherd(daemon, &browser).await).await;

@@ -1,5 +1,6 @@
 //! Benchmarks of the built binary. Each drives it as its users do, and prints its figures.
 
+mod apps;
 mod board;
 mod chaos;
 mod cluster;
@@ -9,6 +10,7 @@ mod delegation;
 mod farm;
 mod gating;
 mod growth;
+mod install;
 mod measure;
 mod neighbours;
 mod overhead;
@@ -22,6 +24,8 @@ use std::process::{Command, ExitCode};
 
 use clap::Parser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// Benchmarks the binary in TABHERD_BIN, or else target/release/tabherd.
 #[derive(Parser)]
@@ -47,7 +51,9 @@ enum Benchmark {
     Growth(growth::Growth),
     /// The daemon's memory during queries over a large table, on each engine
     Database(database::Databases),
-    /// Side by side with other browser servers for agents, and with the bare protocol
+    /// Real apps, side by side with other browser servers for agents and with the bare protocol
+    Apps(peers::RealApps),
+    /// The same on small and huge pages, and with a crowd of agents
     Peers(peers::Peers),
     /// From a key to its picture in the console, and what a wall of live cards costs the agents
     Console(console::Console),
@@ -82,6 +88,7 @@ async fn main() -> ExitCode {
         Benchmark::Farm(it) => it.run().await,
         Benchmark::Board(it) => it.run().await,
         Benchmark::Console(it) => it.run().await,
+        Benchmark::Apps(it) => it.run().await.expect("the apps start"),
         Benchmark::Peers(it) => it.run().await,
     }
     ExitCode::SUCCESS

@@ -2,22 +2,30 @@
 
 use std::path::Path;
 use std::process::Stdio;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
-use super::Outcome;
 use super::client::{Answer, Step};
+use crate::Outcome;
 
 /// Chromium wants its pipe on descriptors 3 and 4.
 const LAUNCHER: &str = r#"exec "$@" --user-data-dir=profile 3<&0 4>&1 </dev/null >/dev/null 2>&1"#;
 
 /// Just enough of the benchmark's pages to tell that a step has worked.
-const LOOK: &str = r#"['h1', 'h2', '#count', '#tally', '#guest'].map(name => document.querySelector(name)).filter(Boolean)
+pub const LOOK_AT_OWN_PAGES: &str = r#"['h1', 'h2', '#count', '#tally', '#guest'].map(name => document.querySelector(name)).filter(Boolean)
   .map(it => `${it.type === 'text' ? 'textbox "Guest"' : 'button'} "${it.textContent || it.value}" ref=${it.id}`).join('\n')"#;
 
+pub const LOOK_AT_ANY_PAGE: &str = r#"[document.body?.innerText, ...[...document.links].map((link, n) =>
+  `link "${link.textContent.trim().replace(/\s+/g, ' ')}" ref=document.links.item(${n})`)].join('\n')"#;
+
+/// Looking without a pause would take the processor from the page.
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+
 pub struct Bare {
+    look: &'static str,
     _browser: Child,
     commands: ChildStdin,
     messages: BufReader<ChildStdout>,
@@ -26,13 +34,13 @@ pub struct Bare {
 }
 
 impl Bare {
-    pub async fn start(mut shell: Command, browser: &Path) -> Outcome<Self> {
+    pub async fn start(mut shell: Command, browser: &Path, look: &'static str) -> Outcome<Self> {
         shell.args(["-c", LAUNCHER, "sh"]).arg(browser);
         shell.args(["--headless", "--remote-debugging-pipe", "--no-startup-window", "--disable-gpu"]);
         let mut browser = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (commands, messages) = browser.stdin.take().zip(browser.stdout.take()).ok_or("it has no pipe")?;
         let messages = BufReader::new(messages);
-        let mut bare = Self { _browser: browser, commands, messages, session: Value::Null, last_id: 0 };
+        let mut bare = Self { look, _browser: browser, commands, messages, session: Value::Null, last_id: 0 };
         let window = json!({"url": "about:blank", "newWindow": true, "width": 1280, "height": 800});
         let target = bare.send("Target.createTarget", window).await?["targetId"].take();
         bare.session = bare
@@ -77,7 +85,7 @@ impl Bare {
 
     pub async fn take(&mut self, step: Step<'_>) -> Outcome<Answer> {
         match step {
-            Step::Look => {}
+            Step::Look => tokio::time::sleep(POLL_INTERVAL).await,
             Step::Open(url) => {
                 self.send("Page.navigate", json!({"url": url})).await?;
                 while self.receive().await?["method"] != "Page.loadEventFired" {}
@@ -96,12 +104,11 @@ impl Bare {
             Step::Screenshot => {
                 let shot =
                     self.send("Page.captureScreenshot", json!({"format": "jpeg", "quality": 75})).await?;
-                return Ok(Answer { has_picture: shot["data"].is_string(), ..Answer::default() });
+                return Ok(Answer::new(String::new(), shot["data"].is_string()));
             }
         }
-        Ok(Answer {
-            text: self.evaluate(LOOK).await?.as_str().unwrap_or_default().to_owned(),
-            has_picture: false,
-        })
+        // It fails while one document gives way to the next.
+        let text = self.evaluate(self.look).await.unwrap_or_default();
+        Ok(Answer::new(text.as_str().unwrap_or_default().to_owned(), false))
     }
 }

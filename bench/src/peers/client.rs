@@ -6,13 +6,11 @@ use rmcp::model::CallToolRequestParams;
 use serde_json::{Value, json};
 use tabherd_tests::Agent;
 
-use super::Outcome;
 use super::bare::Bare;
 use super::servers::Product;
+use crate::Outcome;
 
-/// An agent whose reply came before the page had changed looks again, but not for ever.
-const MAX_SNAPSHOTS: usize = 6;
-const STEP_TIMEOUT: Duration = Duration::from_secs(120);
+const STEP_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Copy)]
 pub enum Step<'a> {
@@ -25,16 +23,35 @@ pub enum Step<'a> {
 
 #[derive(Default)]
 pub struct Answer {
+    /// All the replies of a step.
     pub text: String,
+    /// The size of the last of them.
+    pub last_bytes: usize,
     pub has_picture: bool,
 }
 
 impl Answer {
+    pub fn new(text: String, has_picture: bool) -> Self {
+        Self { last_bytes: text.len(), text, has_picture }
+    }
+
     pub fn ref_of(&self, label: &str) -> Outcome<&str> {
-        let lines = self.text.lines().filter(|line| line.contains(label));
+        self.first_ref(|line| line.contains(label)).ok_or_else(|| self.lacks(label))
+    }
+
+    pub fn link_named(&self, words: &str) -> Outcome<&str> {
+        self.first_ref(|line| line.contains("link \"") && line.contains(words))
+            .ok_or_else(|| self.lacks(words))
+    }
+
+    fn first_ref(&self, wanted: impl Fn(&str) -> bool) -> Option<&str> {
+        let lines = self.text[self.text.len() - self.last_bytes..].lines().filter(|line| wanted(line));
         let mut marks = lines.filter_map(|line| line.split_once("ref=").or(line.split_once("uid=")));
-        let name = marks.next().and_then(|(_, rest)| rest.split([']', ' ', ',']).next());
-        Ok(name.ok_or_else(|| format!("no ref for {label} in: {}", self.text))?)
+        marks.next()?.1.split([']', ' ', ',']).next()
+    }
+
+    fn lacks(&self, label: &str) -> Box<dyn std::error::Error> {
+        format!("no ref for {label} in: {}", self.text).into()
     }
 }
 
@@ -55,17 +72,16 @@ impl Client {
             let mut answer = self.send(step).await?;
             // Some products repeat what was typed, which is not yet a sight of the page.
             let mut seen = answer.text.contains(expected) && self.shows_page_after(step);
-            for _ in 0..MAX_SNAPSHOTS {
-                if seen {
-                    return Ok(answer);
-                }
+            while !seen {
                 let page = self.send(Step::Look).await?.text;
-                seen = page.contains(expected);
+                (seen, answer.last_bytes) = (page.contains(expected), page.len());
                 answer.text += &page;
             }
-            Err(format!("{step:?} never showed {expected}: {}", answer.text).into())
+            Ok(answer)
         };
-        tokio::time::timeout(STEP_TIMEOUT, taking).await?
+        tokio::time::timeout(STEP_TIMEOUT, taking)
+            .await
+            .map_err(|_| format!("{step:?} never showed {expected}"))?
     }
 
     fn shows_page_after(&self, step: Step<'_>) -> bool {
@@ -105,7 +121,7 @@ pub async fn call(agent: &Agent, tool: &'static str, arguments: Value) -> Outcom
     if result.is_error == Some(true) {
         return Err(format!("{tool}: {text}").into());
     }
-    Ok(Answer { text, has_picture: result.content.iter().any(|block| block.as_image().is_some()) })
+    Ok(Answer::new(text, result.content.iter().any(|block| block.as_image().is_some())))
 }
 
 fn wording(product: Product, step: Step<'_>) -> (&'static str, Value) {

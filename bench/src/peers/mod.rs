@@ -3,101 +3,63 @@
 
 mod bare;
 mod client;
+mod own_pages;
+mod real_apps;
 mod servers;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use futures::future::try_join_all;
 use rustix::process::Signal;
-use tabherd_tests::{Process, Site};
+use tabherd_tests::Process;
 
-use self::client::{Answer, Client, Step};
-pub use self::servers::installed;
+pub use self::own_pages::Peers;
+pub use self::real_apps::RealApps;
 use self::servers::{Product, Stage};
-use crate::measure::{Samples, print_heads, print_row, shared_out_mib, timed};
-use crate::pages;
-
-const COLD: &str = "cold start to first page, ms";
-const OPEN: &str = "open a small page, ms";
-const CLICK: &str = "click, ms";
-const FILL: &str = "fill, ms";
-const SCREENSHOT: &str = "screenshot, ms";
-const OPEN_HUGE: &str = "open a huge page, ms";
-const CLICK_HUGE: &str = "click on it, ms";
-const HUGE_TEXT: &str = "reply for the huge page, bytes";
-const TEXT: &str = "replies for one booking, bytes";
-const TOOLS: &str = "tool list, bytes";
-const CROWD_TIME: &str = "crowd: time for each booking, ms";
-const CROWD_MEMORY: &str = "crowd: memory, MiB (PSS)";
-const ROWS: [&str; 12] = [
-    COLD,
-    OPEN,
-    CLICK,
-    FILL,
-    SCREENSHOT,
-    OPEN_HUGE,
-    CLICK_HUGE,
-    HUGE_TEXT,
-    TEXT,
-    TOOLS,
-    CROWD_TIME,
-    CROWD_MEMORY,
-];
-
-/// For the steps that take seconds.
-const FEW_ROUNDS: usize = 3;
+use crate::Outcome;
+use crate::apps::App;
+use crate::measure::{print_heads, print_row};
 
 type Figures = HashMap<&'static str, f64>;
-type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 #[derive(clap::Args)]
-pub struct Peers {
+struct Contest {
     /// Only these [default: all]
     #[arg(long, value_delimiter = ',')]
     on: Vec<Product>,
     /// The browser for all of them
-    #[arg(long, default_value = "chromium-headless-shell")]
+    #[arg(long, default_value = "chromium-headless-shell", value_parser = |name: &str| which::which(name))]
     browser: PathBuf,
-    /// Each quick step's time is the median of these
-    #[arg(long, default_value_t = 15)]
-    rounds: usize,
-    /// Entries of five elements on the huge page
-    #[arg(long, default_value_t = 4000)]
-    entries: usize,
-    /// Agents in the crowd
-    #[arg(long, default_value_t = 16)]
-    crowd: usize,
 }
 
-impl Peers {
-    pub async fn run(mut self) {
-        self.browser = which::which(&self.browser).unwrap_or_else(|_| {
-            panic!("{} is not a program; name one with --browser", self.browser.display())
-        });
+impl Contest {
+    async fn stage(&self, product: Product) -> Outcome<Stage> {
+        Stage::set(product, &self.browser).await
+    }
+
+    /// Measures each product in turn, and prints `rows`. One that fails keeps its figures so far.
+    async fn run(
+        &self,
+        rows: &[&str],
+        apps: &[App],
+        measure: impl AsyncFn(Product, &mut Figures) -> Outcome,
+    ) {
         // One of the peers detaches its server, which is then still counted and cleared away.
         #[cfg(target_os = "linux")]
         rustix::process::set_child_subreaper(Some(rustix::process::getpid())).unwrap();
-        let site = Site::start().await;
-        site.page_at("/rooms", &pages::booking());
-        site.page_at("/glossary", &pages::glossary(self.entries));
-        site.route("/booked", async |seen| {
-            Site::html(&format!("<h1>Booked for {}.</h1>", seen.uri.query().unwrap_or("")))
-        });
-
-        let products = if self.on.is_empty() { Product::ALL.to_vec() } else { self.on.clone() };
+        let products = if self.on.is_empty() { &Product::ALL[..] } else { &self.on };
         let mut columns = Vec::new();
-        for &product in &products {
+        for &product in products {
             let mut figures = Figures::new();
-            if let Err(error) = self.measure(product, &site.origin(), &mut figures).await {
+            if let Err(error) = measure(product, &mut figures).await {
                 eprintln!("{} did not finish: {:.400}", product.name(), error.to_string());
-                clear_away().await;
+                clear_away(apps).await;
             }
             columns.push((product, figures));
         }
         print_heads(products.iter().map(|product| product.name()).chain(["to best peer"]));
-        for row in ROWS {
+        for row in rows {
             let cells = columns
                 .iter()
                 .map(|(product, figures)| (*product, figures.get(row).copied().unwrap_or(f64::NAN)));
@@ -112,112 +74,17 @@ impl Peers {
             print_row(row, cells.map(|(_, cell)| cell).chain([ratio]));
         }
     }
-
-    async fn measure(&self, product: Product, origin: &str, figures: &mut Figures) -> Outcome {
-        let (rooms, mut starts) = (format!("{origin}/rooms"), Samples::default());
-        for _ in 0..FEW_ROUNDS {
-            let mut stage = Stage::set(product, &self.browser).await?;
-            let first_page = async {
-                let client = stage.start_one().await?;
-                client.take(Step::Open(&rooms), "Rooms").await.map(|_| client)
-            };
-            let _running = starts.time(first_page).await?;
-            clear_away().await;
-        }
-        figures.insert(COLD, starts.median());
-
-        let mut stage = Stage::set(product, &self.browser).await?;
-        self.time_steps(&stage.start_one().await?, origin, figures).await?;
-        clear_away().await;
-        if product != Product::BareCdp {
-            let mut stage = Stage::set(product, &self.browser).await?;
-            time_crowd(&stage.start_many(self.crowd).await?, &rooms, figures).await?;
-            clear_away().await;
-        }
-        Ok(())
-    }
-
-    async fn time_steps(&self, client: &Client, origin: &str, figures: &mut Figures) -> Outcome {
-        if let Some(bytes) = client.tool_list_bytes().await? {
-            figures.insert(TOOLS, bytes as f64);
-            figures.insert(TEXT, book(client, &format!("{origin}/rooms"), "Ada").await? as f64);
-        }
-        for (path, title, rounds, rows) in [
-            ("rooms", "Rooms", self.rounds, [OPEN, CLICK]),
-            ("glossary", "Term 0", FEW_ROUNDS, [OPEN_HUGE, CLICK_HUGE]),
-        ] {
-            let (mut page, mut opens, mut clicks) =
-                (Answer::default(), Samples::default(), Samples::default());
-            for round in 0..rounds {
-                page =
-                    opens.time(client.take(Step::Open(&format!("{origin}/{path}?{round}")), title)).await?;
-            }
-            figures.insert(rows[0], opens.median());
-            let button = page.ref_of("button \"Count")?;
-            for round in 0..rounds {
-                clicks.time(client.take(Step::Click(button), &pages::counted(round))).await?;
-            }
-            figures.insert(rows[1], clicks.median());
-            if rows[0] == OPEN {
-                self.time_small_page(client, &page, figures).await?;
-            } else if figures.contains_key(TOOLS) {
-                figures.insert(HUGE_TEXT, page.text.len() as f64);
-            }
-        }
-        Ok(())
-    }
-
-    async fn time_small_page(&self, client: &Client, page: &Answer, figures: &mut Figures) -> Outcome {
-        let (field, mut fills, mut shots) =
-            (page.ref_of("textbox \"Guest")?, Samples::default(), Samples::default());
-        for guest in (0..self.rounds).map(|round| format!("Grace{round}")) {
-            fills.time(client.take(Step::Fill(field, &guest), &guest)).await?;
-        }
-        for _ in 0..self.rounds {
-            if !shots.time(client.take(Step::Screenshot, "")).await?.has_picture {
-                return Err("a screenshot had no picture".into());
-            }
-        }
-        figures.extend([(FILL, fills.median()), (SCREENSHOT, shots.median())]);
-        Ok(())
-    }
 }
 
-async fn time_crowd(clients: &[Client], rooms: &str, figures: &mut Figures) -> Outcome {
-    for client in clients {
-        book(client, rooms, "Ada").await?;
-    }
-    let bookings = clients.iter().enumerate().map(async |(number, client)| {
-        for round in 0..FEW_ROUNDS {
-            book(client, rooms, &format!("Guest{number}x{round}")).await?;
-        }
-        Outcome::Ok(())
-    });
-    let (booked, took) = timed(try_join_all(bookings)).await;
-    booked?;
-    figures.insert(CROWD_TIME, took / (clients.len() * FEW_ROUNDS) as f64);
-    figures.insert(CROWD_MEMORY, shared_out_mib(&Process::below(std::process::id())));
-    Ok(())
+/// Every process that this one has started, other than those of `apps`.
+fn contestants(apps: &[App]) -> Vec<Process> {
+    let spared: Vec<u32> = apps.iter().flat_map(App::pids).collect();
+    Process::below(std::process::id()).into_iter().filter(|process| !spared.contains(&process.pid)).collect()
 }
 
-/// Opens the page, clicks, fills and submits. Gives the bytes of all the replies.
-async fn book(client: &Client, rooms: &str, guest: &str) -> Outcome<usize> {
-    let page = client.take(Step::Open(rooms), "Rooms").await?;
-    let mut bytes = page.text.len();
-    for (step, shown) in [
-        (Step::Click(page.ref_of("button \"Count")?), pages::counted(0)),
-        (Step::Fill(page.ref_of("textbox \"Guest")?, guest), guest.to_owned()),
-        (Step::Click(page.ref_of("button \"Next")?), format!("Booked for guest={guest}.")),
-    ] {
-        bytes += client.take(step, &shown).await?.text.len();
-    }
-    Ok(bytes)
-}
-
-/// Ends every process that this one has started, so that none weighs on the next measurement.
-async fn clear_away() {
-    while Process::below(std::process::id()).iter().filter(|process| process.signal(Signal::KILL)).count() > 0
-    {
+/// Ends the contestants, so that none weighs on the next measurement.
+async fn clear_away(apps: &[App]) {
+    while contestants(apps).iter().filter(|process| process.signal(Signal::KILL)).count() > 0 {
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
 }

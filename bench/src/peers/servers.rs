@@ -6,12 +6,12 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use serde_json::json;
-use tabherd_tests::{Agent, Credential, Daemon, LOCAL, Revision, eventually};
+use tabherd_tests::{Agent, Credential, Daemon, GRANTED, Revision, eventually};
 use tokio::process::{Child, Command};
 
-use super::Outcome;
 use super::bare::Bare;
 use super::client::{Client, call};
+use crate::{Outcome, install};
 
 const PACKAGES: [&str; 3] = ["@playwright/mcp@0.0.88", "chrome-devtools-mcp@1.17.0", "agent-browser@0.41.2"];
 
@@ -53,29 +53,6 @@ fn make_executable(path: &Path) -> std::io::Result<()> {
     std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755))
 }
 
-/// Where `packages` are, in a folder of the user's cache that the first run fills.
-pub async fn installed(folder: &str, packages: &[&str]) -> Outcome<PathBuf> {
-    let cache = directories::BaseDirs::new().ok_or("there is no home folder")?.cache_dir().join(folder);
-    let modules = cache.join("node_modules");
-    let is_there = |package: &str| {
-        let (name, version) = package.rsplit_once('@').unwrap_or_default();
-        let manifest = std::fs::read(modules.join(name).join("package.json")).unwrap_or_default();
-        serde_json::from_slice::<serde_json::Value>(&manifest)
-            .is_ok_and(|manifest| manifest["version"] == version)
-    };
-    if !packages.iter().copied().all(is_there) {
-        eprintln!("Installing with npm into {}: {}", cache.display(), packages.join(" "));
-        let mut npm = Command::new("npm");
-        npm.args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"])
-            .arg(&cache)
-            .args(packages);
-        if !npm.status().await?.success() {
-            return Err("npm could not install the peers".into());
-        }
-    }
-    Ok(modules)
-}
-
 /// All that a product needs before it is started.
 pub struct Stage {
     product: Product,
@@ -90,8 +67,7 @@ impl Stage {
     pub async fn set(product: Product, browser: &Path) -> Outcome<Self> {
         let daemon = Daemon::not_started().await;
         daemon.cli(&["settings", "set", "browser.executable", &browser.to_string_lossy()]).await;
-        let modules =
-            if product.is_peer() { installed("tabherd-peers", &PACKAGES).await? } else { PathBuf::new() };
+        let modules = if product.is_peer() { install::npm(&PACKAGES).await? } else { PathBuf::new() };
         let launcher = daemon.scratch().join("browser");
         write_launcher(&launcher, browser)?;
         Ok(Self { product, browser: launcher, modules, daemon, server: None })
@@ -158,14 +134,15 @@ impl Stage {
         Agent::over_stdio(&self.daemon, command, Revision::default()).await
     }
 
-    pub async fn start_one(&mut self) -> Outcome<Client> {
+    /// `look` is the script by which the bare protocol reads a page.
+    pub async fn start_one(&mut self, look: &'static str) -> Outcome<Client> {
         let command = match self.product {
-            Product::Tabherd => self.daemon.command(&[&["mcp"], LOCAL].concat()),
+            Product::Tabherd => self.daemon.command(&[&["mcp"], GRANTED].concat()),
             Product::Playwright => self.playwright()?,
             Product::Devtools => self.devtools(),
             Product::AgentBrowser => self.agent_browser(0)?,
             Product::BareCdp => {
-                let bare = Bare::start(self.program("/bin/sh"), &self.browser).await?;
+                let bare = Bare::start(self.program("/bin/sh"), &self.browser, look).await?;
                 return Ok(Client::Bare(Box::new(bare.into())));
             }
         };
@@ -179,7 +156,7 @@ impl Stage {
             Product::Tabherd => {
                 self.daemon.serve().await;
                 for number in 0..count {
-                    clients.push(self.client(self.daemon.agent(&format!("agent{number}"), LOCAL).await, 1));
+                    clients.push(self.client(self.daemon.agent(&format!("agent{number}"), GRANTED).await, 1));
                 }
             }
             Product::Playwright => {
