@@ -5,20 +5,21 @@ use std::sync::Arc;
 use serde_json::json;
 use tabherd_config::text::one_line;
 use tabherd_config::{Grants, Scrubber};
+use tabherd_flow::Failure;
+use tabherd_flow::action::{Action, Check, Command};
+use tabherd_flow::file::address;
+use tabherd_flow::saved_steps::SavedGoal;
+use tabherd_flow::scenario::{Scenario, Step, StepKind};
+use tabherd_flow::variables::Variables;
+use tabherd_flow::verb::Verb;
 use tabherd_protocol::Image;
 use tokio::time::Instant;
 
-use super::action::{Action, Check, Command};
-use super::file::address;
-use super::outcome::{Attempt, Evidence, Failure, StepRecord, StepStatus};
-use super::saved_steps::SavedGoal;
-use super::scenario::{Scenario, Step, StepKind};
-use super::session::Session;
-
+use super::connection::{Connection, Session};
 use super::farm::Farm;
 use super::options::Screenshots;
-use super::variables::Variables;
-use super::verb::Verb;
+use super::outcome::{Attempt, Evidence, StepRecord, StepStatus};
+use super::pictures;
 
 pub struct Runner<'s> {
     pub farm: &'s Arc<Farm>,
@@ -157,7 +158,8 @@ impl Runner<'_> {
             Grants { profile_from: agent.profile.clone().or(usual.profile_from.clone()), ..usual.clone() };
         let (record, started) = (self.record(step, &format!("open \"{url}\""), false), Instant::now());
         let entered = async {
-            let session = Session::start(self.farm.clone(), grants, self.secrets.clone()).await?;
+            let session =
+                Session::new(Connection::start(self.farm.clone(), grants).await?, self.secrets.clone());
             let session = self.sessions[step.agent].insert(session);
             session.call("browser_open", json!({"url": url, "viewport": agent.viewport})).await?;
             if self.farm.options.record {
@@ -214,7 +216,7 @@ impl Runner<'_> {
     async fn add_screenshot(&mut self, step: &Step, record: usize) {
         let wanted = self.farm.options.screenshots == Screenshots::Steps;
         let Some(session) = self.sessions[step.agent].as_mut().filter(|_| wanted) else { return };
-        match session.picture().await.and_then(|picture| self.farm.reserve_image(picture)) {
+        match pictures::picture(session).await.and_then(|picture| self.farm.reserve_image(picture)) {
             Ok(picture) => self.attempt.steps[record].picture = Some(picture),
             Err(why) => self.note(record, &format!("no screenshot: {why}")),
         }
@@ -233,10 +235,10 @@ impl Runner<'_> {
             };
             drop(session.read_console().await);
             if options.screenshots >= if failed { Screenshots::Failures } else { Screenshots::End } {
-                add("screenshot", session.picture().await);
+                add("screenshot", pictures::picture(&mut session).await);
             }
             if options.record {
-                add("recording", session.recording().await);
+                add("recording", pictures::recording(&mut session).await);
             }
             if failed && let Ok(reply) = session.call("browser_snapshot", json!({})).await {
                 let lines: Vec<&str> = reply
@@ -248,7 +250,7 @@ impl Runner<'_> {
             }
             evidence.console = session.console.iter().map(|line| self.clean(line)).collect();
             self.attempt.evidence.push(evidence);
-            session.thread.end().await;
+            session.caller.thread.end().await;
         }
     }
 }

@@ -6,10 +6,10 @@ use anyhow::Result;
 use tabherd_client::Operator;
 use tabherd_client::home::Home;
 use tabherd_config::Grants;
+use tabherd_flow::saved_steps::SavedSteps;
 use tabherd_protocol::Image;
 
 use super::options::Options;
-use super::saved_steps::SavedSteps;
 
 /// The limit on a report's images. A browser still opens one of this size.
 const MAX_IMAGE_BYTES: usize = 200 << 20;

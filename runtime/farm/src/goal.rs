@@ -2,14 +2,15 @@
 
 use itertools::Itertools;
 use tabherd_config::ErrorCode;
+use tabherd_flow::action::{Action, Check, Command};
+use tabherd_flow::saved_steps::Key;
+use tabherd_flow::scenario::{Goal, Step, StepKind};
+use tabherd_flow::verb::Verb;
+use tabherd_flow::{Cause, Failure};
 use url::{Position, Url};
 
-use super::action::{Action, Check, Command};
 use super::attempt::Runner;
-use super::outcome::{Cause, Failure, NOT_SAVED, StepStatus};
-use super::saved_steps::Key;
-use super::scenario::{Goal, Step, StepKind};
-use super::verb::Verb;
+use super::outcome::{NOT_SAVED, StepStatus};
 
 /// The model's steps for healing: enough to look, open a menu, press what was moved into it, and finish.
 const MAX_HEALING_STEPS: usize = 8;

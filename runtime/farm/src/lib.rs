@@ -3,25 +3,16 @@
 //! The farm is a client of the daemon. Each agent of each attempt is an ordinary thread with a
 //! profile that is thrown away, so grants, gates and the audit log hold as for any other.
 
-mod action;
 mod attempt;
+mod connection;
 mod delegation;
-mod execution;
 mod farm;
-mod file;
 mod goal;
 mod loader;
 mod options;
 mod outcome;
-mod pattern;
+mod pictures;
 mod report;
-mod saved_steps;
-mod scenario;
-mod session;
-mod target;
-mod text_search;
-mod variables;
-mod verb;
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;

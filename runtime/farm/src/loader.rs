@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
+use tabherd_flow::file::{self, ExternalValues};
+use tabherd_flow::saved_steps::{self, SavedSteps};
+use tabherd_flow::scenario::Scenario;
+use tabherd_flow::variables::names_in;
 
-use super::file::{self, ExternalValues};
 use super::options::Options;
-use super::saved_steps::{self, SavedSteps};
-use super::scenario::Scenario;
-use super::variables::names_in;
 
 /// The limit on nested folders. It is deeper than any suite, and ends a cycle of links.
 const MAX_DEPTH: usize = 16;

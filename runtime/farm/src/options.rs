@@ -4,8 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-
-use super::scenario::Scenario;
+use tabherd_flow::scenario::Scenario;
 
 pub const EXAMPLE: &str = r#"A scenario file:
 

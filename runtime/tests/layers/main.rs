@@ -13,9 +13,11 @@ use serde_json::Value;
 use self::modules::ModuleGraph;
 
 /// A crate may depend only on those after it in one of these lists.
-const LAYERS: [&[&str]; 2] = [
+const LAYERS: [&[&str]; 4] = [
     &["tabherd", "tools", "actors", "policy", "providers", "protocol", "config"],
     &["tabherd", "farm", "client", "protocol", "config"],
+    &["tabherd", "tools", "actors", "flow", "protocol", "config"],
+    &["farm", "flow"],
 ];
 
 /// Libraries that must not be used beyond the crates named.
@@ -24,7 +26,7 @@ const CONFINED: [(&str, &[&str]); 5] = [
     ("async-nats", &["providers"]),
     ("chromiumoxide_cdp", &["providers"]),
     ("sled", &["providers"]),
-    ("tokio", &["tabherd", "farm", "client", "tools", "actors", "providers", "tests", "bench"]),
+    ("tokio", &["tabherd", "farm", "client", "tools", "actors", "flow", "providers", "tests", "bench"]),
 ];
 
 /// The workspace's packages.

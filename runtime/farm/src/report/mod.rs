@@ -11,11 +11,11 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use tabherd_client::output;
 use tabherd_config::text::one_line;
+use tabherd_flow::saved_steps::replace;
+use tabherd_flow::scenario::Scenario;
 
 use super::options::Options;
 use super::outcome::{NOT_SAVED, Outcome, tally};
-use super::saved_steps::replace;
-use super::scenario::Scenario;
 
 /// A line for each scenario as it ends, above a bar that shows only on a terminal.
 pub struct Progress {

@@ -11,10 +11,10 @@ use tokio::time::Instant;
 use url::{Position, Url};
 
 use super::action::{Action, Check, Command};
-use super::outcome::{Cause, Failure};
+use super::failure::{Cause, Failure};
 use super::pattern::matches_pattern;
 use super::scenario::Scenario;
-use super::session::Session;
+use super::session::{Caller, Session};
 use super::target::{FindError, Target};
 use super::text_search::{TextMatch, alerts, find_text};
 use super::verb::Verb;
@@ -22,7 +22,7 @@ use super::verb::Verb;
 const MIN_RETRY_DELAY: Duration = Duration::from_millis(25);
 const MAX_RETRY_DELAY: Duration = Duration::from_millis(400);
 
-impl Session {
+impl<C: Caller> Session<C> {
     /// Executes a step whose variables are filled in, and whose address or path is absolute. A text that a
     /// model saved is looked for as the model did.
     pub async fn take(&mut self, step: &Command, scenario: &Scenario, is_saved: bool) -> Result<(), Failure> {

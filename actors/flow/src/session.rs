@@ -1,33 +1,25 @@
-//! One agent of one attempt: an ordinary thread, used over MCP as any client would use it.
+//! One agent's view of its tabs: the tool calls that steps make, and what their replies said of the page.
 
-use std::sync::Arc;
-
-use base64::prelude::{BASE64_STANDARD, Engine};
-use futures::{SinkExt, StreamExt};
-use reqwest::Upgraded;
 use serde_json::{Value, json};
-use tabherd_client::{Endpoint, HeldThread, REQUEST_TIMEOUT};
-use tabherd_config::{ErrorCode, Grants, Scrubber};
-use tabherd_protocol::api::approvals::GateView;
-use tabherd_protocol::api::threads::NewThread;
-use tabherd_protocol::mcp::{typed_reply, typed_request};
+use tabherd_config::Scrubber;
 use tabherd_protocol::snapshot::descendants;
-use tabherd_protocol::{Header, Image, Note, Reply, SnapshotNode, View, ViewKind};
-use tokio_util::codec::{Framed, LinesCodec};
+use tabherd_protocol::{Header, Note, Reply, SnapshotNode, View, ViewKind};
 
-use super::farm::Farm;
-use super::outcome::{Cause, Failure};
+use super::failure::Failure;
 
 /// The limit on the replies of one snapshot, each of 15 kB.
 const MAX_SNAPSHOT_PAGES: usize = 300;
 const MAX_CONSOLE_LINES: usize = 500;
 const MAX_NOTES: usize = 20;
-const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
-pub struct Session {
-    farm: Arc<Farm>,
-    pub thread: HeldThread,
-    pipe: Framed<Upgraded, LinesCodec>,
+/// Makes tool calls for a [`Session`]: over MCP for the farm, and through the dispatcher for a run.
+pub trait Caller {
+    /// Makes one call, and sees it through any gate. A tool's own error is part of the reply.
+    fn call(&mut self, tool: &str, arguments: Value) -> impl Future<Output = Result<Reply, Failure>>;
+}
+
+pub struct Session<C> {
+    pub caller: C,
     pub secrets: Scrubber,
     /// The whole page, for as long as no reply has said that its elements changed.
     page: Option<Vec<SnapshotNode>>,
@@ -42,15 +34,10 @@ pub struct Session {
     pub showed_secret: bool,
 }
 
-impl Session {
-    pub async fn start(farm: Arc<Farm>, grants: Grants, secrets: Scrubber) -> Result<Self, Failure> {
-        let thread =
-            HeldThread::start(&farm.home, NewThread { grants, queued: true, ..NewThread::default() }).await?;
-        let pipe = thread.endpoint().open_pipe().await.map_err(anyhow::Error::new)?;
-        Ok(Self {
-            farm,
-            thread,
-            pipe: Framed::new(pipe, LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES)),
+impl<C: Caller> Session<C> {
+    pub fn new(caller: C, secrets: Scrubber) -> Self {
+        Self {
+            caller,
             secrets,
             page: None,
             recent: Vec::new(),
@@ -58,38 +45,11 @@ impl Session {
             notes: Vec::new(),
             console: Vec::new(),
             showed_secret: false,
-        })
-    }
-
-    async fn exchange(&mut self, tool: &str, arguments: Value) -> Result<Reply, Failure> {
-        let id = rand::random::<u32>();
-        let request = typed_request(id, tool, arguments);
-        let answered = async {
-            self.pipe.send(request.to_string()).await.ok()?;
-            loop {
-                let answer: Value = serde_json::from_str(&self.pipe.next().await?.ok()?).ok()?;
-                if answer["id"] == id {
-                    return Some(answer);
-                }
-            }
-        };
-        let answer = tokio::time::timeout(REQUEST_TIMEOUT, answered).await.ok().flatten();
-        typed_reply(answer.ok_or_else(|| Failure::new(Endpoint::lost_call().message))?).map_err(Failure::new)
+        }
     }
 
     pub async fn call(&mut self, tool: &str, arguments: Value) -> Result<Reply, Failure> {
-        let mut reply = self.exchange(tool, arguments).await?;
-        while let Some(id) = reply.pending() {
-            if !self.farm.options.wait_for_approvals {
-                let open: Vec<GateView> = self.farm.operator().await?.get("/approvals").await?;
-                // One that is no longer open has an answer to fetch.
-                if let Some(gate) = open.iter().find(|gate| gate.id == id) {
-                    let message = gate.unattended(&self.farm.grants);
-                    return Err(Failure { message, cause: Cause::Refused(ErrorCode::ApprovalPending) });
-                }
-            }
-            reply = self.exchange("approval_wait", json!({"approval": id})).await?;
-        }
+        let mut reply = self.caller.call(tool, arguments).await?;
         self.absorb(&reply);
         reply.error.take().map_or(Ok(reply), |error| Err(error.into()))
     }
@@ -188,47 +148,6 @@ impl Session {
                 return Ok(());
             }
         }
-    }
-
-    /// Ends the recording. The error says why there is none.
-    pub async fn recording(&mut self) -> Result<Image, String> {
-        let reply = self.call("browser_record", json!({"action": "stop"})).await.map_err(|it| it.message)?;
-        let Some(Header::Recording(path)) = reply.headers.last() else {
-            return Err("nothing was recorded".to_owned());
-        };
-        let gif = match tokio::fs::read(path).await {
-            Ok(gif) => gif,
-            // In a cluster the path may be another machine's.
-            Err(error) => {
-                let name = path.rsplit('/').next().unwrap_or(path);
-                let there = format!("/outputs/{}/{name}", self.thread.credential.id);
-                let fetched = async { self.farm.operator().await?.download(&there).await };
-                fetched.await.map_err(|_| format!("cannot read {path}: {error}"))?
-            }
-        };
-        // The report has it from here on.
-        let _ = tokio::fs::remove_file(path).await;
-        if self.showed_secret {
-            return Err("it may show a secret".to_owned());
-        }
-        Ok(Image { mime: "image/gif".into(), base64: BASE64_STANDARD.encode(gif) })
-    }
-
-    /// Takes a screenshot. The error says why there is none.
-    pub async fn picture(&mut self) -> Result<Image, String> {
-        if !self.secrets.is_empty() {
-            let before = std::mem::take(&mut self.showed_secret);
-            self.forget_page();
-            let read = self.nodes().await;
-            let shows = self.showed_secret;
-            self.showed_secret |= before;
-            read.map_err(|failure| failure.message)?;
-            if shows {
-                return Err("the page shows a secret".to_owned());
-            }
-        }
-        let reply = self.exchange("browser_screenshot", json!({})).await.map_err(|it| it.message)?;
-        reply.image.ok_or_else(|| reply.error.map(|error| error.to_string()).unwrap_or_default())
     }
 }
 

@@ -1,0 +1,70 @@
+//! One agent of one attempt: an ordinary thread, used over MCP as any client would use it.
+
+use std::sync::Arc;
+
+use futures::{SinkExt, StreamExt};
+use reqwest::Upgraded;
+use serde_json::{Value, json};
+use tabherd_client::{Endpoint, HeldThread, REQUEST_TIMEOUT};
+use tabherd_config::{ErrorCode, Grants};
+use tabherd_flow::{Caller, Cause, Failure};
+use tabherd_protocol::Reply;
+use tabherd_protocol::api::approvals::GateView;
+use tabherd_protocol::api::threads::NewThread;
+use tabherd_protocol::mcp::{typed_reply, typed_request};
+use tokio_util::codec::{Framed, LinesCodec};
+
+use super::farm::Farm;
+
+const MAX_MESSAGE_BYTES: usize = 32 << 20;
+
+pub type Session = tabherd_flow::Session<Connection>;
+
+pub struct Connection {
+    pub farm: Arc<Farm>,
+    pub thread: HeldThread,
+    pipe: Framed<Upgraded, LinesCodec>,
+}
+
+impl Connection {
+    pub async fn start(farm: Arc<Farm>, grants: Grants) -> Result<Self, Failure> {
+        let thread =
+            HeldThread::start(&farm.home, NewThread { grants, queued: true, ..NewThread::default() }).await?;
+        let pipe = thread.endpoint().open_pipe().await.map_err(anyhow::Error::new)?;
+        Ok(Self { farm, thread, pipe: Framed::new(pipe, LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES)) })
+    }
+
+    async fn exchange(&mut self, tool: &str, arguments: Value) -> Result<Reply, Failure> {
+        let id = rand::random::<u32>();
+        let request = typed_request(id, tool, arguments);
+        let answered = async {
+            self.pipe.send(request.to_string()).await.ok()?;
+            loop {
+                let answer: Value = serde_json::from_str(&self.pipe.next().await?.ok()?).ok()?;
+                if answer["id"] == id {
+                    return Some(answer);
+                }
+            }
+        };
+        let answer = tokio::time::timeout(REQUEST_TIMEOUT, answered).await.ok().flatten();
+        typed_reply(answer.ok_or_else(|| Failure::new(Endpoint::lost_call().message))?).map_err(Failure::new)
+    }
+}
+
+impl Caller for Connection {
+    async fn call(&mut self, tool: &str, arguments: Value) -> Result<Reply, Failure> {
+        let mut reply = self.exchange(tool, arguments).await?;
+        while let Some(id) = reply.pending() {
+            if !self.farm.options.wait_for_approvals {
+                let open: Vec<GateView> = self.farm.operator().await?.get("/approvals").await?;
+                // One that is no longer open has an answer to fetch.
+                if let Some(gate) = open.iter().find(|gate| gate.id == id) {
+                    let message = gate.unattended(&self.farm.grants);
+                    return Err(Failure { message, cause: Cause::Refused(ErrorCode::ApprovalPending) });
+                }
+            }
+            reply = self.exchange("approval_wait", json!({"approval": id})).await?;
+        }
+        Ok(reply)
+    }
+}
