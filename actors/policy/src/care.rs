@@ -34,7 +34,7 @@ pub(super) fn of_click(control: &Control) -> Care {
         Some(href) if link_acts(control, href) => Care::Consequential,
         Some(_) => Care::Look,
         None if is_choice(control) => Care::Input,
-        None if control.text_entry || control.opens || role == "tab" => Care::Operate,
+        None if control.text_entry || control.opens || control.is_shape || role == "tab" => Care::Operate,
         None if does_a_deed(control, &Labels::of(control)) => Care::Consequential,
         None if role == "option" => Care::Input,
         None => Care::Operate,

@@ -29,14 +29,16 @@ pub fn affirms(control: &Control) -> bool {
 /// `has_unsent_input` says that the page may be saving earlier input instead.
 pub fn reads_after(control: &Control, request: &Request<'_>, write: &Write, has_unsent_input: bool) -> bool {
     let is_plain_post = request.method == "POST" && write.effect <= Some(Effect::Edit);
-    let is_form = request.resource_type == "Document";
-    is_plain_post
-        && control
-            .form
-            .as_ref()
-            .is_some_and(|form| is_sent_to(&form.action, request.url) && is_for_a_showing_button(form, write))
-        || (is_form || !has_unsent_input) && write.may_follow_its_control && only_shows(control)
-        || is_plain_post && !has_unsent_input && !write.carries_typed && opens_an_editor(control, request.url)
+    let previews =
+        |form: &Form| is_sent_to(&form.action, request.url) && is_for_a_showing_button(form, write);
+    if is_plain_post && control.form.as_ref().is_some_and(previews) {
+        return true;
+    }
+    // A form sends only its own fields, which the control's name speaks for.
+    if write.may_follow_its_control && only_shows(control) {
+        return request.resource_type == "Document" || !has_unsent_input;
+    }
+    is_plain_post && !has_unsent_input && !write.carries_typed && opens_an_editor(control, request.url)
 }
 
 /// Whether `control` is named like one that searches, shows or exports, and like no deed.
@@ -65,7 +67,8 @@ fn opens_an_editor(control: &Control, to: &Url) -> bool {
         && Words::of_label(&control.name).open_an_editor()
 }
 
-fn is_sent_to(address: &str, to: &Url) -> bool {
+/// Whether both name the same page, whatever their queries.
+pub fn is_sent_to(address: &str, to: &Url) -> bool {
     Url::parse(address).is_ok_and(|address| address[..Position::AfterPath] == to[..Position::AfterPath])
 }
 

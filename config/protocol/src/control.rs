@@ -30,6 +30,8 @@ pub struct Control {
     pub question: Option<String>,
     /// It says that it opens a menu, a panel or a dialog.
     pub opens: bool,
+    /// It is one shape in a drawing, so its words are the drawing's content.
+    pub is_shape: bool,
     /// Its form or dialog shows a total sum of money.
     pub near_total: bool,
 }

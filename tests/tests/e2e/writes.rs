@@ -134,15 +134,9 @@ async fn one_operation_of_a_multipart_form_vouches_for_no_other() {
 #[tokio::test]
 async fn a_page_s_way_onward_waits_behind_its_held_write() {
     for (write, allowed) in [("write()", true), (OUTLIVING, true), (OUTLIVING, false)] {
-        let (daemon, ada, page) =
-            harmless(&format!("{write}; await fetch('/decided'); location = '/onward'")).await;
+        let (daemon, ada, page) = harmless(&format!("{write}; location = '/onward'")).await;
         daemon.site.page_at("/onward", "<h1>Step two</h1>");
-        let asked = Arc::new(Notify::new());
-        let told = asked.clone();
-        daemon.site.route("/decided", move |_| told.clone().notified_owned());
         let pending = ada.click(&page.ref_of("Next")).await;
-        asked.notify_one();
-        tokio::time::sleep(TIME_TO_ESCAPE).await;
         assert!(daemon.site.hits("/onward").is_empty());
         match allowed {
             true => daemon.allow(&ada, pending, "request").await.ok().shows("Step two"),
@@ -153,6 +147,23 @@ async fn a_page_s_way_onward_waits_behind_its_held_write() {
         tokio::time::sleep(TIME_TO_ESCAPE).await;
         assert_eq!(daemon.site.hits("/write").len(), usize::from(allowed), "{write}");
     }
+}
+
+#[tokio::test]
+async fn a_diagram_s_shape_asks_for_what_it_sends_and_not_for_its_label() {
+    let (daemon, ada, _) = harmless("").await;
+    let shape = |x: u32, label: &str, script: &str| {
+        format!(
+            "<g onclick=\"{script}\"><rect x={x} width=120 height=60 fill=wheat /><text x={x} y=30>{label}</text></g>"
+        )
+    };
+    let shapes = shape(0, "Pay supplier", "note.append('Selected')")
+        + &shape(150, "Send reminder", "fetch('/write', {method: 'POST'})");
+    let page = ada.goto(&format!("<svg width=400 height=80>{shapes}</svg><p id=note></p>")).await;
+    ada.click(&page.ref_of("Pay supplier")).await.ok().shows("Selected");
+    let pending = ada.click(&page.ref_of("Send reminder")).await;
+    daemon.deny(&ada, pending, "request").await;
+    assert!(daemon.site.hits("/write").is_empty());
 }
 
 /// Clicks a button in a frame of another site, which runs `writing` and has its page run `leaving`.

@@ -99,7 +99,7 @@ pub(super) async fn release_autosave(tab: &TabRef, page: &LivePage, yes: &Approv
         return;
     }
     let deed = page.interceptor.attribution().waiting_deed();
-    let typed = page.interceptor.attribution().typed().to_vec();
+    let typed = page.interceptor.attribution().typed();
     let shown = values::changes(&yes.question, &typed, tab.scrubber());
     let was_shown =
         |text: &str| !text.trim().is_empty() && shown.iter().any(|change| change.new.contains(text.trim()));

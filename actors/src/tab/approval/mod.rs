@@ -203,7 +203,7 @@ impl Approvals {
             (Some(page), _) => page.screenshot_marking(None, quality).await.ok(),
         };
         let scrubber = self.tab.scrubber();
-        let typed = page.map(|page| page.interceptor.attribution().typed().to_vec()).unwrap_or_default();
+        let typed = page.map(|page| page.interceptor.attribution().typed()).unwrap_or_default();
         let changes = values::changes(question, &typed, scrubber);
         NewGate {
             capability: Capability::Browser,

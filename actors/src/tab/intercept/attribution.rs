@@ -43,7 +43,7 @@ pub struct WriteAttribution {
     /// The deed of the oldest request that is held.
     waiting: Option<Arc<Deed>>,
     /// The start of each text that the agent has typed of late.
-    typed: Vec<String>,
+    typed: Arc<Vec<String>>,
     /// The fingerprints of the writes that pages in this tab have made by themselves, each with the
     /// one document for which it counts, if it does not for all.
     routines: HashMap<u64, Option<u64>>,
@@ -103,10 +103,10 @@ impl WriteAttribution {
                 && self
                     .current_deed()
                     .is_some_and(|last| last.input.text().is_some() && input.types_on_from(&last.input));
-            let start =
-                self.typed.pop_if(|last| goes_on && last.len() < MIN_TELLING_BYTES).unwrap_or_default();
-            self.typed.push(start.chars().chain(line.chars()).take(MAX_TYPED_CHARS).collect());
-            self.typed.drain(..self.typed.len().saturating_sub(MAX_TYPED_TEXTS));
+            let typed = Arc::make_mut(&mut self.typed);
+            let start = typed.pop_if(|last| goes_on && last.len() < MIN_TELLING_BYTES).unwrap_or_default();
+            typed.push(start.chars().chain(line.chars()).take(MAX_TYPED_CHARS).collect());
+            typed.drain(..typed.len().saturating_sub(MAX_TYPED_TEXTS));
         }
         if input.may_change_the_page() {
             self.unsent_input = Some(input.document);
@@ -141,8 +141,8 @@ impl WriteAttribution {
     }
 
     /// The start of each text that the agent has typed of late.
-    pub fn typed(&self) -> &[String] {
-        &self.typed
+    pub fn typed(&self) -> Arc<Vec<String>> {
+        self.typed.clone()
     }
 
     /// Unsent input is about to be put back. From then on the document is as one that was typed into.

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tabherd_config::{Effect, GateId, Origin, ToolError};
-use tabherd_policy::{Action, Write, affirms, changes_nothing, repeats_form};
+use tabherd_policy::{Action, Write, affirms, changes_nothing, is_sent_to, repeats_form};
 use tabherd_providers::browser::{Request, RequestKind, Target};
 use tokio::sync::SetOnce;
 use tokio::time::Instant;
+use url::Url;
 
 use crate::allowance::{Allowance, Change};
 use crate::tab::{Step, TabRef};
@@ -69,8 +70,8 @@ impl Input {
     fn leads_to(&self, next: &Self) -> bool {
         let (Some(own), Some(answer)) = (&self.target, &next.target) else { return false };
         let address = own.control.href.as_ref().or(own.control.form.as_ref().map(|form| &form.action));
-        let page = |address: &str| address.split(['?', '#']).next().map(str::to_owned);
-        answer.confirms_address && address.is_some_and(|address| page(address) == page(&answer.url))
+        let both = address.zip(Url::parse(&answer.url).ok());
+        answer.confirms_address && both.is_some_and(|(address, page)| is_sent_to(address, &page))
     }
 
     /// What it types, fills in or pastes.

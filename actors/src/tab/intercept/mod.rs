@@ -161,8 +161,7 @@ impl TabInterceptor {
     /// `recent` is `None` while a person operates the tab.
     async fn decide_on(self, request: Request, recent: Option<RecentDeeds>) -> InterceptDecision {
         let tab = &self.tab;
-        let (typed, bytes) =
-            (self.attribution().typed().to_vec(), request.body.as_deref().map_or(0, str::len));
+        let (typed, bytes) = (self.attribution().typed(), request.body.as_deref().map_or(0, str::len));
         let (write, is_heartbeat, request) = blocking_if_large(bytes, move || {
             let write = for_policy(&request).as_write(&typed);
             let is_heartbeat = write.is_none() && for_policy(&request).is_heartbeat();

@@ -1,6 +1,10 @@
 //! The requests and socket messages that wait for a person.
 
+use std::collections::hash_map::{Entry, HashMap};
+use std::time::Duration;
+
 use chromiumoxide_cdp::cdp::browser_protocol::page::StopLoadingParams;
+use tokio::time::Instant;
 
 use super::sockets::PausedMessage;
 use crate::browser::browser_interceptor::PausedRequest;
@@ -10,15 +14,27 @@ use crate::browser::{Page, Request, RequestKind};
 /// Past either of these a page's requests are refused.
 const MAX_HELD_REQUESTS: usize = 256;
 const MAX_HELD_BYTES: usize = 8 << 20;
+/// A request that has not been paused this long after the page made it never will be, as when a service worker has it.
+pub const PAUSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Dropping it refuses the request.
 pub struct Paused {
     pub request: Request,
-    /// It was sent as its page was leaving, or is a beacon, so the browser sends it even without that page.
-    pub outlives_document: bool,
+    pub lifetime: Lifetime,
+    /// What the browser's network events call it.
+    pub network_id: Option<String>,
     /// It comes before `pause`, so that it is dropped first.
     pub worker_navigation: StopLoading,
     pub pause: Pause,
+}
+
+/// Whether the browser would still send a request once its document is gone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lifetime {
+    EndsWithDocument,
+    /// It was made as the document was leaving, and the browser does not say whether with `keepalive`.
+    Unknown,
+    OutlivesDocument,
 }
 
 pub enum Pause {
@@ -43,6 +59,9 @@ pub struct HeldRequests {
     requests: Vec<Paused>,
     /// The page's own way to its next document. It is allowed, but leaving would drop what is held.
     navigation: Option<Paused>,
+    /// When the page made each recent request, or `None` once it is known not to be held. A navigation can be paused
+    /// before a request that was made ahead of it.
+    undecided: HashMap<String, Option<Instant>>,
 }
 
 impl HeldRequests {
@@ -54,9 +73,29 @@ impl HeldRequests {
         }
     }
 
+    pub fn note_made(&mut self, id: &str) {
+        self.note(id).or_insert_with(|| Some(Instant::now()));
+    }
+
+    pub fn note_decided(&mut self, id: &str) {
+        self.note(id).insert_entry(None);
+    }
+
+    fn note(&mut self, id: &str) -> Entry<'_, String, Option<Instant>> {
+        if self.undecided.len() >= MAX_HELD_REQUESTS * 4 {
+            self.undecided.clear();
+        }
+        self.undecided.entry(id.to_owned())
+    }
+
+    pub fn may_get_more(&self) -> bool {
+        self.undecided.values().flatten().any(|made| made.elapsed() < PAUSE_TIMEOUT)
+    }
+
     /// Gives an allowed request back, unless it is a navigation that must wait behind the held ones.
     pub fn queue_navigation(&mut self, paused: Paused) -> Option<Paused> {
-        let would_be_lost = |held: &Paused| !held.outlives_document && !matches!(held.pause, Pause::Over);
+        let would_be_lost =
+            |held: &Paused| held.lifetime != Lifetime::OutlivesDocument && !matches!(held.pause, Pause::Over);
         if paused.request.kind != RequestKind::PageNavigation
             || self.requests.iter().any(|held| held.request.kind.is_main_document())
             || !self.requests.iter().any(would_be_lost)
@@ -83,7 +122,8 @@ impl HeldRequests {
     }
 
     pub fn leave_document(&mut self) {
-        self.requests.retain(|held| held.outlives_document);
+        self.requests.retain(|held| held.lifetime != Lifetime::EndsWithDocument);
+        self.undecided.clear();
         self.navigation = None;
     }
 }

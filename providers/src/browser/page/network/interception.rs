@@ -11,7 +11,7 @@ use tabherd_config::Origin;
 use tokio::time::Instant;
 use url::Url;
 
-use super::held::{Pause, Paused, StopLoading};
+use super::held::{Lifetime, PAUSE_TIMEOUT, Pause, Paused, StopLoading};
 use super::requests::{NetworkEvent, Sent, page_of};
 use super::sockets::intercept_messages;
 use crate::browser::browser_interceptor::PausedRequest;
@@ -128,15 +128,19 @@ impl Shared {
         let source =
             left.or(worker.filter(|_| !is_main)).or(in_frame).unwrap_or(&state.location.url).to_owned();
         let document = state.location.document - u64::from(left.is_some());
-        let is_leaving = left.is_some() || state.frames.main().is_some_and(|main| main.is_fetching());
-        let outlives_document = !kind.is_document() && (is_leaving || worker.is_some() || is_beacon(&kind));
+        let lifetime = match state.frames.main().is_some_and(|main| main.is_fetching()) {
+            _ if kind.is_document() => Lifetime::EndsWithDocument,
+            _ if left.is_some() || worker.is_some() || is_beacon(&kind) => Lifetime::OutlivesDocument,
+            true => Lifetime::Unknown,
+            false => Lifetime::EndsWithDocument,
+        };
         drop(state);
         self.changed.notify_waiters();
 
         // An aborted document leaves the page as it was; any other failure would show an error page.
         let refusal = if kind.is_document() { ErrorReason::Aborted } else { ErrorReason::BlockedByClient };
         let may_write = worker.is_none() && (sent.method != "GET" || url.query().is_some());
-        let write = self.context.browser.interceptor.get().zip(network_id).filter(|_| may_write);
+        let write = self.context.browser.interceptor.get().zip(network_id.clone()).filter(|_| may_write);
         let pause = Pause::Http(PausedRequest::new(session, id, refusal, write));
         let Sent { method, post_data, has_post_data, headers, .. } = sent;
         let body = post_data
@@ -146,32 +150,41 @@ impl Shared {
         let headers = headers.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
         let request = Request { url, method, kind, body, document, headers, source, redirected, revisit };
         let worker_navigation = StopLoading(is_by_worker.then(|| self.session.clone()));
-        self.submit(Paused { request, outlives_document, worker_navigation, pause });
+        self.submit(Paused { request, lifetime, network_id, worker_navigation, pause });
     }
 
     /// Asks the interceptor now, so that it sees requests in their order, and acts on its answer later.
-    pub(super) fn submit(self: &Arc<Self>, mut paused: Paused) {
+    pub(super) fn submit(self: &Arc<Self>, paused: Paused) {
         let (page, decision) = (self.clone(), self.interceptor().decide(&paused.request));
         tokio::spawn(async move {
-            let decision = decision.await;
-            if let InterceptDecision::Allow | InterceptDecision::Overtake = decision {
-                return page.continue_in_turn(paused, decision == InterceptDecision::Overtake);
+            if paused.request.kind == RequestKind::PageNavigation {
+                let is_last = |state: &State| (!state.network.held.may_get_more()).then_some(());
+                let _lost_or_late = page.until(Instant::now() + PAUSE_TIMEOUT, is_last).await;
             }
-            match &paused.pause {
-                Pause::Message(message) if decision != InterceptDecision::Block => message.hold(),
-                _ if decision == InterceptDecision::Hold => {}
-                _ => {
-                    (paused.worker_navigation, paused.pause) = (StopLoading(None), Pause::Over);
-                    page.update(|state| {
-                        state.network.documents_abandoned += u64::from(paused.request.kind.is_main_document())
-                    });
-                }
-            }
-            if decision != InterceptDecision::Block {
-                page.update(|state| state.network.held.push(paused));
-                page.interceptor().notify_changed();
-            }
+            let network_id = paused.network_id.clone();
+            page.act_on(decision.await, paused);
+            network_id.inspect(|id| page.update(|state| state.network.held.note_decided(id)));
         });
+    }
+
+    fn act_on(&self, decision: InterceptDecision, mut paused: Paused) {
+        if let InterceptDecision::Allow | InterceptDecision::Overtake = decision {
+            return self.continue_in_turn(paused, decision == InterceptDecision::Overtake);
+        }
+        match &paused.pause {
+            Pause::Message(message) if decision != InterceptDecision::Block => message.hold(),
+            _ if decision == InterceptDecision::Hold => {}
+            _ => {
+                (paused.worker_navigation, paused.pause) = (StopLoading(None), Pause::Over);
+                self.update(|state| {
+                    state.network.documents_abandoned += u64::from(paused.request.kind.is_main_document())
+                });
+            }
+        }
+        if decision != InterceptDecision::Block {
+            self.update(|state| state.network.held.push(paused));
+            self.interceptor().notify_changed();
+        }
     }
 
     /// Continues an allowed request, once it would not take the page away from under a held one.

@@ -271,10 +271,14 @@ impl Shared {
 
     fn on_sent(&self, session: &Session, mut about: NetworkEvent) {
         let is_logged = self.interceptor().is_with_agent();
+        let is_scripted = matches!(&*about.kind, "Fetch" | "XHR") && about.request.url.starts_with("http");
         if matches!(&*about.kind, "Fetch" | "Ping") && about.request.url.starts_with("http") {
             self.changes().request_sent(&about.request_id);
         }
         let mut state = self.state();
+        if is_scripted && state.network.intercepts_writes() {
+            state.network.held.note_made(&about.request_id);
+        }
         if let Some(redirect) = about.redirect_response.take() {
             state.request_log.redirected(&about.request_id, redirect);
         }
@@ -311,6 +315,7 @@ impl Shared {
     fn on_ended(&self, NetworkEvent { request_id, error_text, canceled, .. }: NetworkEvent) {
         let failed = self.update(|state| {
             state.settle.code_arrived(&request_id);
+            state.network.held.note_decided(&request_id);
             state.request_log.ended(&request_id, &error_text);
             let mut open = state.network.open.remove(&request_id)?;
             self.reread_cleared(&open);

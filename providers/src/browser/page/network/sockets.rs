@@ -6,7 +6,7 @@ use chromiumoxide_cdp::cdp::js_protocol::runtime::{AddBindingParams, EvaluatePar
 use serde::Deserialize;
 use url::Url;
 
-use super::held::{Pause, Paused, StopLoading};
+use super::held::{Lifetime, Pause, Paused, StopLoading};
 use crate::browser::cdp::{Event, Listener, Session};
 use crate::browser::script::{SOCKET_BINDING, SOCKET_GATE};
 use crate::browser::{Request, RequestKind, Shared};
@@ -92,7 +92,8 @@ impl Shared {
         };
         self.submit(Paused {
             request,
-            outlives_document: false,
+            lifetime: Lifetime::EndsWithDocument,
+            network_id: None,
             worker_navigation: StopLoading(None),
             pause,
         });

@@ -73,6 +73,7 @@ export function factsOf(element) {
     actsOnKeys: isTerminal(control) && actsOnKeys(control),
     opens:
       control.matches("[aria-haspopup]:not([aria-haspopup=false]),[aria-expanded],summary") || /(…|\.{3})$/.test(name),
+    isShape: role === "clickable" && control instanceof SVGElement && !!control.ownerSVGElement && /\p{L}/u.test(name),
     nearTotal: !!box && showsTotal(box),
   };
 }
