@@ -19,7 +19,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::agent_loop::AgentLoop;
+use super::agent_loop::{AgentLoop, scrubbed};
 use super::journal::{Journal, RunRecord};
 use super::machine::Ending;
 use super::registry::{RunState, prune};
@@ -278,10 +278,11 @@ impl RunContext {
         self.close(self.with_ending(ending).await).await;
     }
 
-    async fn with_ending(&self, Ending { status, summary, at_gate }: Ending) -> Progress {
+    async fn with_ending(&self, Ending { status, summary, result, at_gate }: Ending) -> Progress {
         let mut progress = self.run.progress.borrow().clone();
         (progress.run.status, progress.run.ended_at_gate) = (status, at_gate);
         progress.run.summary = cut(&self.infra.scrubber.scrub(summary.trim()), MAX_SUMMARY_BYTES).to_owned();
+        progress.run.result = result.map(|result| scrubbed(result, &self.infra.scrubber).into());
         if let Some(worker) = &self.worker {
             evidence::collect(self, worker, &mut progress.run).await;
         }

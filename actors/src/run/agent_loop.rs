@@ -89,8 +89,9 @@ impl<'a> AgentLoop<'a> {
                 self.apply(Event::Told(news.clone()));
             }
             match next {
-                Move::End(Ending { status, summary, .. }) => {
-                    return Ok(Ending::new(status, format!("{summary}\n{}", late.unwrap_or_default())));
+                Move::End(ending) => {
+                    let summary = format!("{}\n{}", ending.summary, late.unwrap_or_default());
+                    return Ok(Ending { summary, ..ending });
                 }
                 Move::Ask => {
                     let (root, limits) = (self.context.run.terms.root, runs.infra.settings.values().runs);
@@ -263,7 +264,7 @@ fn object(arguments: Value) -> Map<String, Value> {
     if let Value::Object(arguments) = arguments { arguments } else { Map::new() }
 }
 
-fn scrubbed(value: Value, scrubber: &Scrubber) -> Value {
+pub(super) fn scrubbed(value: Value, scrubber: &Scrubber) -> Value {
     match value {
         Value::String(text) => scrubber.scrub(&text).into(),
         Value::Array(items) => items.into_iter().map(|item| scrubbed(item, scrubber)).collect(),

@@ -58,13 +58,14 @@ impl From<Reply> for Event {
 pub(super) struct Ending {
     pub status: Status,
     pub summary: String,
+    pub result: Option<Value>,
     /// It met a gate that no one attends.
     pub at_gate: bool,
 }
 
 impl Ending {
     pub fn new(status: Status, summary: impl Into<String>) -> Self {
-        Self { status, summary: summary.into(), at_gate: false }
+        Self { status, summary: summary.into(), result: None, at_gate: false }
     }
 
     pub fn failed(summary: impl Into<String>) -> Self {
@@ -197,7 +198,10 @@ fn finish(arguments: &Value) -> Move {
         other => other.as_bool(),
     };
     match (success, arguments["summary"].as_str()) {
-        (Some(true), Some(summary)) => Move::End(Ending::new(Status::Done, summary)),
+        (Some(true), Some(summary)) => {
+            let result = arguments.get("result").filter(|result| !result.is_null()).cloned();
+            Move::End(Ending { result, ..Ending::new(Status::Done, summary) })
+        }
         (Some(false), Some(summary)) => Move::End(Ending::failed(summary)),
         _ => {
             Move::Decline(ErrorCode::InvalidArgument, "finish takes `success` (true or false) and `summary`.")

@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use secrecy::SecretString;
 use tabherd_config::{Capability, ErrorCode, Grants, RunId, SitePattern, ToolError};
-use tabherd_protocol::api::runs::{Narrowing, NewRun, Progress, RunView, Status};
+use tabherd_protocol::api::runs::{Narrowing, NewRun, Progress, RunView, Status, Usage};
 
 use super::actor::Run;
 use super::child_grants::{Parent, narrow};
@@ -115,7 +115,15 @@ pub(crate) async fn register(
         steps: 0,
         max_steps,
         tokens: 0,
+        usage: Usage::default(),
         summary: String::new(),
+        result: None,
+        vars: order
+            .vars
+            .iter()
+            .map(|(name, value)| (name.clone(), runs.infra.scrubber.scrub(value).into()))
+            .collect(),
+        files: Vec::new(),
         url: None,
         sites: Vec::new(),
         screenshot: None,

@@ -17,6 +17,7 @@ mod logins;
 #[cfg(test)]
 mod manual;
 mod run;
+mod run_flags;
 mod secrets;
 mod settings;
 mod skill;

@@ -11,13 +11,12 @@ use tabherd_client::output::{self, Format};
 use tabherd_client::{HeldThread, Operator};
 use tabherd_config::RunId;
 use tabherd_config::text::one_line;
-use tabherd_protocol::api::runs::{
-    Action, DEFAULT_STEPS, Follow, MAX_STEPS, NewRun, Progress, RunView, Start, Status,
-};
+use tabherd_protocol::api::runs::{Action, Follow, NewRun, Progress, RunView, Start, Status};
 use tabherd_protocol::api::threads::NewThread;
 use tokio::time::Instant;
 
 use super::approvals::watch;
+use super::run_flags::RunFlags;
 use super::thread::ThreadFlags;
 
 /// How long a daemon that someone else restarts is waited for. Starting one would undo `tabherd stop`.
@@ -27,21 +26,8 @@ const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// What to do, and what to report
-    goal: String,
-    /// The address to start at
-    #[arg(long, value_name = "URL")]
-    url: Option<String>,
-    /// A model or coding agent from the settings
-    #[arg(long, value_name = "NAME")]
-    model: Option<String>,
-    /// The most turns that the model may take
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_STEPS)]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_STEPS)))]
-    max_steps: u32,
-    /// Also make a GIF
-    #[arg(long)]
-    record: bool,
+    #[command(flatten)]
+    order: RunFlags,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -50,9 +36,9 @@ pub struct Run {
 
 impl Run {
     pub async fn run(self, home: &Home) -> Result<ExitCode> {
-        let Self { goal, url, model, max_steps, record, format, thread } = self;
-        let unattended = !(io::stdin().is_terminal() && io::stderr().is_terminal());
-        let order = NewRun { goal, url, model, max_steps: Some(max_steps), record, unattended, child: None };
+        let Self { order, format, thread } = self;
+        let mut order = NewRun::from(order);
+        order.unattended &= !is_at_a_terminal();
         let thread = HeldThread::start(home, NewThread { queued: true, ..thread.into() }).await?;
         let ended = tokio::select! {
             ended = start_and_follow(home, Start { thread: thread.credential.id, order }) => Some(ended),
@@ -66,10 +52,14 @@ impl Run {
     }
 }
 
+fn is_at_a_terminal() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
 async fn start_and_follow(home: &Home, start: Start) -> Result<Progress> {
     let operator = Operator::connect(home).await?;
     let run: RunView = operator.post("/runs", &start).await?;
-    if start.order.unattended {
+    if !is_at_a_terminal() {
         return follow(home, operator, run.id).await;
     }
     let prompts = watch::prompt(Operator::connect(home).await?, home, Some(run.agent));

@@ -1,7 +1,9 @@
 //! What a run is asked to do, and what others see of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::AddAssign;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use derive_more::Display;
 use schemars::JsonSchema;
@@ -12,6 +14,8 @@ use tabherd_config::{AgentName, Capability, ErrorCode, Origin, RunId, SitePatter
 pub const DEFAULT_STEPS: u32 = 24;
 pub const MAX_STEPS: u32 = 100;
 
+/// A run's request, from a tool, the HTTP APIs or the command line.
+// What is not set is not sent, so that a node of an earlier release takes the rest.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(extend("required" = ["goal"]))]
@@ -29,6 +33,21 @@ pub struct NewRun {
     /// Without it a model works in the owner's own tabs, and leaves them open. A coding agent needs a
     /// token, and so always gets a child thread.
     pub child: Option<Narrowing>,
+    /// A JSON Schema that the result must fit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Value>,
+    /// Each fills `${NAME}` in the goal and the start address.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub vars: BTreeMap<String, String>,
+    /// The project's saved flow to replay. If there is none, the run is saved under this name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flow: Option<String>,
+    /// Fails where the flow would need a model.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_model: bool,
+    /// Names of the owner's files, which the run may read and upload.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
 }
 
 /// What a child gets of its parent's grants.
@@ -85,9 +104,20 @@ pub struct RunView {
     /// A model's turns, or a coding agent's tool calls.
     pub steps: u32,
     pub max_steps: u32,
+    /// All that the provider counted.
     pub tokens: u64,
-    /// The result once it is over; until then, what the model last said.
+    #[serde(default)]
+    pub usage: Usage,
+    /// The model's report once it is over; until then, what the model last said.
     pub summary: String,
+    /// What a run that is `done` found, which fits its schema.
+    #[serde(default)]
+    pub result: Option<Arc<Value>>,
+    #[serde(default)]
+    pub vars: BTreeMap<String, String>,
+    /// What it downloaded and saved.
+    #[serde(default)]
+    pub files: Vec<RunFile>,
     /// The last address.
     pub url: Option<String>,
     pub sites: Vec<Origin>,
@@ -108,6 +138,35 @@ impl RunView {
     pub fn is_closed(&self) -> bool {
         self.status.is_over() && !self.can_continue
     }
+}
+
+/// A model's tokens.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Usage {
+    /// With the cached ones.
+    pub input_tokens: u64,
+    /// With those of its reasoning.
+    pub output_tokens: u64,
+    /// The input that the provider read from its cache.
+    pub cached_tokens: u64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(more.cached_tokens);
+    }
+}
+
+/// A file that a run has left among its owner's.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RunFile {
+    pub name: String,
+    /// Where the owner's token fetches it, relative to the daemon's address.
+    pub url: String,
+    /// On the machine that the run was on.
+    pub path: PathBuf,
 }
 
 /// One tool call that has ended.
