@@ -3,7 +3,7 @@
 
 import { allRoots } from "../channel.js";
 import { CONTROL_SELECTOR } from "../a11y/roles.js";
-import { childrenOf, hasWords } from "../dom/utils.js";
+import { childrenOf, hasWords, saysBusy } from "../dom/utils.js";
 import { isRendered, isVisible } from "../dom/visibility.js";
 
 /** How many pieces of text make a page's content, and how many the result of a click. */
@@ -17,7 +17,6 @@ const CONTAINER_SELECTOR = "main,tbody,[role=main],[role=grid],[role=tabpanel],[
 const BUSY_SELECTOR =
   "[aria-busy=true],progress:indeterminate,[role=progressbar]:not([aria-valuenow])," +
   "[class*=spinner i],[class*=skeleton i],[class*=shimmer i],[class*=loader i],[class*=loading i]";
-const BUSY_TEXT = /^\s*(loading|please wait|one moment)\b|^[^.…]{2,30}(…|\.{3})\s*$/i;
 
 /** Counts the shown pieces of text below `roots`, outside of menus. -1 if one says that the page is at work.
  * @param {Node[]} roots @returns {number} */
@@ -27,7 +26,7 @@ function countTexts(roots) {
   for (let visited = 0, node; (node = stack.pop()) && visited < MAX_VISITED_NODES; visited++) {
     if (node instanceof Text && hasWords(node.data)) {
       const parent = node.parentElement;
-      if (BUSY_TEXT.test(node.data) && parent && !parent.closest(CONTROL_SELECTOR) && isVisible(parent)) return -1;
+      if (saysBusy(node.data) && parent && !parent.closest(CONTROL_SELECTOR) && isVisible(parent)) return -1;
       count++;
     } else if (node instanceof Element && !node.matches(FURNITURE_SELECTOR)) {
       if (isRendered(node) || getComputedStyle(node).display === "contents")

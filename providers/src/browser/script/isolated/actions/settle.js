@@ -6,6 +6,7 @@ import { mutations } from "../dom/mutations.js";
 import { looksFinished } from "./completeness.js";
 import { foundHidden } from "../snapshot/walk.js";
 import { CONTROL_SELECTOR } from "../a11y/roles.js";
+import { finishAnimation, isRunningToEnd } from "../dom/fade_ins.js";
 
 /** Animations of these can bring something into sight. */
 const REVEALING_PROPERTIES =
@@ -70,8 +71,8 @@ function revealingAnimations() {
   return allRoots()
     .flatMap((root) => root.getAnimations())
     .filter((animation) => {
-      const { effect, playState, startTime } = animation;
-      if (!(effect instanceof KeyframeEffect) || playState !== "running" || effect.pseudoElement) return false;
+      const { effect, startTime } = animation;
+      if (!(effect instanceof KeyframeEffect) || !isRunningToEnd(animation) || effect.pseudoElement) return false;
       if (
         Number(startTime ?? Infinity) < begunAt - 20 ||
         Number(effect.getComputedTiming().endTime) > MAX_TRANSITION_DURATION
@@ -97,7 +98,7 @@ function revealingAnimations() {
 function finishAnimations() {
   if (!loading) tellHook("finish");
   const animations = revealingAnimations();
-  animations.forEach((animation) => animation.finish());
+  animations.forEach(finishAnimation);
   return animations.length > 0;
 }
 

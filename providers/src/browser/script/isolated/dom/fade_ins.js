@@ -93,7 +93,7 @@ export const isRunningToEnd = ({ playState, playbackRate, effect }) =>
 
 /** Skips to the end of a fade or a slide. A long animation may be a timer, such as the bar of a toast.
  * @param {Animation} animation */
-function finishAnimation(animation) {
+export function finishAnimation(animation) {
   if (isRunningToEnd(animation) && Number(animation.effect?.getComputedTiming().duration) <= MAX_FADE_DURATION)
     animation.finish();
 }

@@ -117,6 +117,17 @@ export const wellFormedJson = (value) =>
 /** @param {string} text */
 export const hasWords = (text) => /[\p{L}\p{N}]/u.test(text);
 
+/** Whether a text plainly stands in for something that is still to come.
+ * @param {string} text */
+export const saysLoading = (text) => /^\W*(loading|scrolling)\W*$|\b(loading|scrolling) ?(…|\.{3})/i.test(text);
+
+/** Whether a text that stands by itself says that the page is at work, as "Saving…" does and "Loading failed" does not.
+ * @param {string} text */
+export const saysBusy = (text) =>
+  saysLoading(text) ||
+  /^\s*(\w+ing\b[^.…]{0,40}|\D{2,40})(…|\.{3})\s*$|^\s*(processing|saving|please wait)\W*$/i.test(text) ||
+  /^\s*(loading|please wait while|one moment)\b(?!.*(fail|error|done|complete))/i.test(text);
+
 /** @param {string} text */
 export const withoutNumbers = (text) => text.replace(/[\d.,:]+/g, "#");
 

@@ -9,6 +9,7 @@ import {
   nextTask,
   normalizeSpace,
   perWalk,
+  saysLoading,
   twoFrames,
 } from "../dom/utils.js";
 import { cellsOfRow, gridRows, isHeaderRow, rowBox, rowIndex } from "../snapshot/grids.js";
@@ -40,7 +41,6 @@ const MAX_IDLE_FRAMES = 6;
 const MAX_UNDONE_JUMPS = 2;
 /** Less room than this between boxes is a margin. */
 const MAX_MARGIN_PIXELS = 40;
-const PLACEHOLDER_TEXT = /^(loading|scrolling)?[\s.…]*$|\b(loading|scrolling) ?(\.{3}|…)/i;
 
 /** @param {RowList} list @returns {DrawnRow[]} With the fixed ones. */
 export function allRowsOf(list) {
@@ -128,7 +128,10 @@ export const rowWords = (row) => normalizeSpace(row.parts.map((part) => rawText(
 
 /** Whether a row stands in for one that is still to come.
  * @param {DrawnRow} row */
-export const isPlaceholder = (row) => row.parts[0].ariaBusy === "true" || PLACEHOLDER_TEXT.test(rowWords(row));
+export function isPlaceholder(row) {
+  const words = rowWords(row);
+  return row.parts[0].ariaBusy === "true" || /^[ .…]*$/.test(words) || saysLoading(words);
+}
 
 /** What scrolls a list sideways, if it draws only its visible columns too.
  * @param {RowList} list @param {DrawnRow | undefined} row @returns {Element | null} */

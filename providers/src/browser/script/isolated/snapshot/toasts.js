@@ -9,6 +9,7 @@ import {
   normalizeSpace,
   parentOf,
   queryAllDeep,
+  saysBusy,
   wellFormedJson,
   withoutNumbers,
 } from "../dom/utils.js";
@@ -29,7 +30,6 @@ const TOAST_SELECTOR = [
 const NO_TOAST_SELECTOR =
   "[role=tooltip],[role=menu],[role=listbox],[role=log],[role=timer],[role=row],tr,[class*=tooltip i]," +
   "[class*=carousel i],[aria-roledescription=carousel],[aria-roledescription=slide],[class*=swiper]";
-const PROGRESS = /^\D{0,40}(…|\.{3})$|^(loading|please wait|processing|saving)\W*$/i;
 /** A toast is looked at after it has had time to fade in, and once more if it had not. */
 const TOAST_CHECK_DELAY = 120;
 const MAX_TOAST_CHECKS = 5;
@@ -182,7 +182,7 @@ function readToast(element) {
     (item) => !item.context && !/^(button|img|unread|progressbar)$/.test(item.role) && hasWords(wordsOf(item)),
   );
   const text = normalizeSpace(items.map(wordsOf).join(" "));
-  return { items, look: lookOf(element), text: text.length > MAX_TOAST_CHARS || PROGRESS.test(text) ? "" : text };
+  return { items, look: lookOf(element), text: text.length > MAX_TOAST_CHARS || saysBusy(text) ? "" : text };
 }
 
 /** @param {Toast} toast */
