@@ -227,10 +227,10 @@ impl Runner<'_> {
         for (agent, session) in self.scenario.agents.iter().zip(std::mem::take(&mut self.sessions)) {
             let Some(mut session) = session else { continue };
             let mut evidence = Evidence { agent: agent.name.clone(), ..Evidence::default() };
-            let mut add = |what, picture: Result<Image, String>| match picture
+            let mut add = |what: &str, picture: Result<Image, String>| match picture
                 .and_then(|it| self.farm.reserve_image(it))
             {
-                Ok(picture) => evidence.images.push((what, picture)),
+                Ok(picture) => evidence.images.push((what.to_owned(), picture)),
                 Err(why) => evidence.notes.push(self.clean(&format!("No {what}: {why}"))),
             };
             drop(session.read_console().await);
@@ -239,6 +239,12 @@ impl Runner<'_> {
             }
             if options.record {
                 add("recording", pictures::recording(&mut session).await);
+            }
+            if failed && let Ok(reply) = session.call("browser_logs", json!({"requests": true})).await {
+                let listed = reply.view.iter().flat_map(|view| view.text.lines());
+                // Their ids mean nothing once the tab has closed.
+                let requests = listed.filter_map(|line| line.strip_prefix("- r")?.split_once(' '));
+                evidence.requests = requests.map(|(_, request)| self.clean(request)).collect();
             }
             if failed && let Ok(reply) = session.call("browser_snapshot", json!({})).await {
                 let lines: Vec<&str> = reply

@@ -8,12 +8,16 @@ mod connection;
 mod delegation;
 mod farm;
 mod goal;
+mod last_failed;
 mod loader;
 mod options;
 mod outcome;
 mod pictures;
 mod report;
+mod results;
+mod shard;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
@@ -24,12 +28,14 @@ use futures::StreamExt;
 use tabherd_client::home::Home;
 use tabherd_client::output;
 use tabherd_config::Grants;
+use tabherd_flow::scenario::Scenario;
 use tabherd_protocol::api::nodes::Node;
 use tokio::time::Instant;
 
 use self::farm::Farm;
-use self::outcome::{Outcome, Status};
+use self::outcome::{Identity, Outcome};
 use self::report::Progress;
+use self::results::Results;
 
 pub use self::options::{EXAMPLE, Options};
 
@@ -50,17 +56,33 @@ fn cores(nodes: &[Node], grants: &Grants) -> usize {
     }
 }
 
+/// Reports mistakes that stop everything before it starts.
+fn refuse(errors: impl IntoIterator<Item = String>) -> Result<ExitCode> {
+    errors.into_iter().for_each(output::remark);
+    Ok(EXIT_INVALID_INPUT.into())
+}
+
+fn mistake(error: anyhow::Error) -> Vec<String> {
+    vec![format!("tabherd: {error:#}")]
+}
+
 pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<ExitCode> {
-    let loaded = loader::load(&options).and_then(|(scenarios, saved)| {
-        Ok((options.select(scenarios).map_err(|error| vec![format!("tabherd: {error}")])?, saved))
-    });
-    let (scenarios, saved) = match loaded {
+    if !options.merge.is_empty() {
+        return merge(&options);
+    }
+    let loaded = loader::load(&options)
+        .and_then(|(scenarios, saved)| Ok((options.select(scenarios).map_err(mistake)?, saved)));
+    let (suite, saved) = match loaded {
         Ok(loaded) => loaded,
-        Err(errors) => {
-            errors.iter().for_each(output::remark);
-            return Ok(EXIT_INVALID_INPUT.into());
-        }
+        Err(errors) => return refuse(errors),
     };
+    let (shard, identities) = (options.shard.unwrap_or_default(), suite.iter().map(Identity::of).collect());
+    let mut scenarios: Vec<Scenario> = shard.share(suite).collect();
+    if options.last_failed
+        && let Err(error) = last_failed::retain(home, &mut scenarios)
+    {
+        return refuse(mistake(error));
+    }
     if options.list {
         return report::list(&scenarios, &options).map(|()| ExitCode::SUCCESS);
     }
@@ -70,36 +92,62 @@ pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<Ex
         if is_limited { &mut grants.sites } else { &mut grants.test_sites }.push("local".parse()?);
     }
     let farm = Arc::new(Farm { home: home.clone(), options, grants, saved, image_bytes: 0.into() });
-    let mut outcomes: Vec<Outcome> =
-        scenarios.into_iter().map(|scenario| Outcome { scenario, attempts: Vec::new() }).collect();
-    // A path that cannot be written shows now, and no earlier run's report is taken for this one's.
+    let outcomes = scenarios.iter().map(Identity::of).map(Outcome::skipped).collect();
+    let mut results = Results { suite: identities, shard, outcomes, ..Results::default() };
+    // A path that cannot be written shows now, and a farm that is killed leaves no earlier run's pass behind.
     report::clear(&farm.options)?;
-    let nodes: Vec<Node> = farm.operator().await?.get("/nodes").await?;
+    report::write_results(&results, &farm.options)?;
+    last_failed::store(home, &results.outcomes)?;
 
-    let (started, progress) = (Instant::now(), Progress::new(outcomes.len(), &farm.options));
+    let started = Instant::now();
     let asked_to_exit = tabherd_client::asked_to_exit()?;
+    let interrupted = tokio::select! {
+        ran = run_all(&farm, &scenarios, &mut results.outcomes) => ran.map(|()| false)?,
+        () = asked_to_exit => true,
+    };
+    results.took = started.elapsed();
+
+    let stored = farm.saved.store();
+    let remembered = last_failed::store(home, &results.outcomes);
+    let code = if interrupted { EXIT_INTERRUPTED } else { u8::from(!results.has_passed()) };
+    report::write(results, &farm.options)?;
+    stored?.iter().for_each(|path| output::remark(format!("Saved steps: {}", path.display())));
+    remembered.map(|()| code.into())
+}
+
+async fn run_all(farm: &Arc<Farm>, scenarios: &[Scenario], outcomes: &mut [Outcome]) -> Result<()> {
+    let nodes: Vec<Node> = farm.operator().await?.get("/nodes").await?;
     // A scenario waits for its page about as long as it computes.
     let usual_jobs = || 2 * cores(&nodes, &farm.grants);
     let jobs = farm.options.jobs.map_or_else(usual_jobs, NonZeroUsize::get);
-    let running = futures::stream::iter(&mut outcomes).for_each_concurrent(jobs, async |outcome| {
+    let (progress, failures) = (Progress::new(scenarios.len(), &farm.options), Cell::new(0));
+    let all = futures::stream::iter(scenarios.iter().zip(outcomes));
+    all.for_each_concurrent(jobs, async |(scenario, outcome)| {
+        if farm.options.fail_fast.is_some_and(|most| failures.get() >= most.get()) {
+            return;
+        }
         for _ in 0..=farm.options.retries {
-            let (attempt, worth_another) = attempt::run(&farm, &outcome.scenario).await;
+            let (attempt, worth_another) = attempt::run(farm, scenario).await;
             outcome.attempts.push(attempt);
             if !worth_another {
                 break;
             }
         }
+        failures.update(|count| count + usize::from(!outcome.has_passed()));
         progress.tell(outcome);
-    });
-    let interrupted = tokio::select! {
-        () = running => false,
-        () = asked_to_exit => true,
-    };
-    drop(progress);
+    })
+    .await;
+    Ok(())
+}
 
-    let stored = farm.saved.store();
-    report::write(&outcomes, started.elapsed(), &farm.options)?;
-    stored?.iter().for_each(|path| output::remark(format!("Saved steps: {}", path.display())));
-    let failed = outcomes.iter().any(|outcome| outcome.status() == Status::Failed);
-    Ok(if interrupted { EXIT_INTERRUPTED } else { u8::from(failed) }.into())
+fn merge(options: &Options) -> Result<ExitCode> {
+    let merged = results::merge(&options.merge);
+    report::clear(options)?;
+    match merged {
+        Ok(results) => {
+            let code = u8::from(!results.has_passed());
+            report::write(results, options).map(|()| code.into())
+        }
+        Err(error) => refuse(mistake(error)),
+    }
 }

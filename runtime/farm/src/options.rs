@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use tabherd_flow::scenario::Scenario;
 
+use super::shard::Shard;
+
 pub const EXAMPLE: &str = r#"A scenario file:
 
   url = "http://localhost:3000"
@@ -25,7 +27,7 @@ The exit code is 0 if all passed, 1 if a scenario failed, and 2 for a mistake in
 #[derive(Clone, clap::Args)]
 pub struct Options {
     /// Scenario files, or folders of them
-    #[arg(value_name = "FILE", required = true)]
+    #[arg(value_name = "FILE", required_unless_present = "merge")]
     pub files: Vec<PathBuf>,
     /// Scenarios at once; by default twice the number of processors
     #[arg(long, short, value_name = "N")]
@@ -34,8 +36,14 @@ pub struct Options {
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub retries: u8,
     /// Run one share of the scenarios, such as 2/5
-    #[arg(long, value_name = "I/N", value_parser = shard)]
-    shard: Option<(usize, usize)>,
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    /// Only scenarios that failed, or were not reached, when last run here
+    #[arg(long)]
+    pub last_failed: bool,
+    /// Start no more scenarios once one has failed, or N have
+    #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "1")]
+    pub fail_fast: Option<NonZeroUsize>,
     /// Only scenarios whose name holds this (repeatable)
     #[arg(long, value_name = "TEXT")]
     name: Vec<String>,
@@ -57,6 +65,13 @@ pub struct Options {
     /// Also write JUnit XML
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+    /// Also write all results with their pictures, for --merge
+    #[arg(long, value_name = "FILE")]
+    pub results: Option<PathBuf>,
+    /// Run nothing, and make one report of the shards' --results files
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    #[arg(conflicts_with_all = ["files", "shard", "last_failed", "name", "tag", "skip_tag", "list", "results"])]
+    pub merge: Vec<PathBuf>,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
@@ -85,19 +100,13 @@ pub enum Screenshots {
     Steps,
 }
 
-fn shard(text: &str) -> Result<(usize, usize)> {
-    let parts = text.split_once('/').and_then(|(which, of)| Some((which.parse().ok()?, of.parse().ok()?)));
-    parts.filter(|(which, of)| (1..=*of).contains(which)).context("write it as 1/3, 2/3 or 3/3")
-}
-
 fn assignment(text: &str) -> Result<(String, String)> {
     let (name, value) = text.split_once('=').context("write it as NAME=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))
 }
 
 impl Options {
-    /// Applies the filters and the shard. A shard may be empty, but filters that match nothing are a mistake:
-    /// CI would pass unchecked.
+    /// Applies the filters. It is a mistake if they match nothing: CI would pass unchecked.
     pub(crate) fn select(&self, mut scenarios: Vec<Scenario>) -> Result<Vec<Scenario>> {
         let total = scenarios.len();
         scenarios.retain(|scenario| {
@@ -112,7 +121,6 @@ impl Options {
             !scenarios.is_empty(),
             "none of the {total} scenarios matches the filters; --list shows them"
         );
-        let (which, of) = self.shard.unwrap_or((1, 1));
-        Ok(scenarios.into_iter().skip(which - 1).step_by(of).collect())
+        Ok(scenarios)
     }
 }

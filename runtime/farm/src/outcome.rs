@@ -1,8 +1,9 @@
 //! The results of running scenarios. Every text in here has been scrubbed of their secrets.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize, Serializer};
 use strum::{Display, VariantArray};
 use tabherd_flow::scenario::Scenario;
 use tabherd_protocol::Image;
@@ -10,7 +11,7 @@ use tabherd_protocol::Image;
 /// The start of the note on a goal that will need the model again.
 pub const NOT_SAVED: &str = "not saved";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StepStatus {
     Done,
@@ -20,10 +21,10 @@ pub enum StepStatus {
     NotRun,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct StepRecord {
     pub line: usize,
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub agent: String,
     pub text: String,
     pub mark: StepStatus,
@@ -31,25 +32,28 @@ pub struct StepRecord {
     pub inner: bool,
     pub ms: u64,
     pub notes: Vec<String>,
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub picture: Option<Image>,
 }
 
 /// How one agent's tab was left.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Evidence {
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub agent: String,
     pub console: Vec<String>,
+    /// The latest requests, after a failure.
+    pub requests: Vec<String>,
     /// The page in words, after a failure.
     pub page: Option<String>,
     /// Why a picture or a recording is missing.
     pub notes: Vec<String>,
-    #[serde(skip)]
-    pub images: Vec<(&'static str, Image)>,
+    /// Each with its caption.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<(String, Image)>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Attempt {
     pub error: Option<String>,
     pub ms: u64,
@@ -69,7 +73,7 @@ impl Attempt {
     }
 
     /// Where and why it failed.
-    pub fn failure_message(&self, scenario: &Scenario) -> Option<String> {
+    pub fn failure_message(&self, scenario: &Identity) -> Option<String> {
         let error = self.error.as_ref()?;
         Some(match self.failed_step() {
             Some(step) => format!("{}: {}\n{error}", scenario.place(step.line), step.text),
@@ -86,16 +90,57 @@ pub enum Status {
     Flaky,
     Healed,
     Passed,
-    /// The farm was interrupted first.
+    /// The farm stopped first.
     Skipped,
 }
 
+/// What the reports say of a scenario besides its result.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Identity {
+    pub name: String,
+    #[serde(serialize_with = "lossy")]
+    pub file: PathBuf,
+    pub line: usize,
+    pub tags: Vec<String>,
+}
+
+fn lossy<S: Serializer>(path: &std::path::Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
+}
+
+impl Identity {
+    pub fn of(Scenario { name, file, line, tags, .. }: &Scenario) -> Self {
+        Self { name: name.clone(), file: file.clone(), line: *line, tags: tags.clone() }
+    }
+
+    pub fn place(&self, line: usize) -> String {
+        format!("{}:{line}", self.file.display())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
 pub struct Outcome {
-    pub scenario: Scenario,
+    #[serde(flatten)]
+    pub scenario: Identity,
     pub attempts: Vec<Attempt>,
 }
 
 impl Outcome {
+    pub fn skipped(scenario: Identity) -> Self {
+        Self { scenario, attempts: Vec::new() }
+    }
+
+    pub fn has_passed(&self) -> bool {
+        !matches!(self.status(), Status::Failed | Status::Skipped)
+    }
+
+    pub fn drop_images(&mut self) {
+        for attempt in &mut self.attempts {
+            attempt.steps.iter_mut().for_each(|step| step.picture = None);
+            attempt.evidence.iter_mut().for_each(|evidence| evidence.images.clear());
+        }
+    }
+
     pub fn status(&self) -> Status {
         match &self.attempts[..] {
             [] => Status::Skipped,

@@ -15,7 +15,7 @@ pub async fn farm(daemon: &Daemon, text: &str, flags: &[&str]) -> Finished {
     run(daemon, &[&["shop.toml"], flags].concat()).await
 }
 
-async fn run(daemon: &Daemon, arguments: &[&str]) -> Finished {
+pub async fn run(daemon: &Daemon, arguments: &[&str]) -> Finished {
     let mut command = daemon.command(&[&["farm"], arguments].concat());
     let output = command.current_dir(daemon.scratch()).env("SHOP_SECRET", SECRET).output().await.unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();

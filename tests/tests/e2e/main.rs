@@ -25,6 +25,7 @@ mod drafts;
 mod emulation;
 mod farm;
 mod farm_goals;
+mod farm_reports;
 mod files;
 mod http;
 mod interruptions;

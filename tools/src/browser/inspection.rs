@@ -35,7 +35,7 @@ pub(super) fn tools() -> [Tool; 5] {
         Tool::new(
             "browser_screenshot",
             browser,
-            "Take a picture of the screen, an element or the full page.",
+            "Picture the screen, the full page, or `ref` alone or in a `ring`.",
             screenshot,
         ),
         Tool::new(
@@ -103,16 +103,18 @@ async fn find(context: Context, Find { text, cursor, common }: Find) -> Result<R
 struct Screenshot {
     r#ref: Option<String>,
     full_page: Option<bool>,
+    ring: Option<bool>,
     #[serde(flatten)]
     common: CommonArgs,
 }
 
 async fn screenshot(
     context: Context,
-    Screenshot { r#ref, full_page, common }: Screenshot,
+    Screenshot { r#ref, full_page, ring, common }: Screenshot,
 ) -> Result<Reply, ToolError> {
     let shot = match (optional_ref(r#ref.as_deref())?, full_page == Some(true)) {
         (Some(_), true) => return Err(invalid("Give either `ref` or `full_page`.")),
+        (Some(element), false) if ring == Some(true) => ScreenshotArea::Around(element),
         (Some(element), false) => ScreenshotArea::Element(element),
         (None, true) => ScreenshotArea::FullPage,
         (None, false) => ScreenshotArea::Viewport,

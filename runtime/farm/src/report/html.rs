@@ -1,4 +1,4 @@
-//! One HTML file with everything in it. It has no script and loads nothing, so it opens anywhere.
+//! One HTML file with everything in it. It loads nothing, so it opens anywhere.
 
 use std::time::{Duration, SystemTime};
 
@@ -7,10 +7,12 @@ use tabherd_protocol::Image;
 
 use super::time;
 use crate::outcome::{Attempt, Evidence, Outcome, Status, StepRecord, StepStatus, tally};
+use crate::results::Results;
 
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
 
-pub fn render(outcomes: &[Outcome], took: Duration) -> String {
+pub fn render(results: &Results) -> String {
+    let (outcomes, nonce) = (&results.outcomes, format!("{:x}", rand::random::<u128>()));
     let mut sorted: Vec<&Outcome> = outcomes.iter().collect();
     sorted.sort_by_key(|outcome| outcome.status());
     let tally = tally(outcomes);
@@ -21,7 +23,7 @@ pub fn render(outcomes: &[Outcome], took: Duration) -> String {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta http-equiv="Content-Security-Policy" content={ (POLICY) "; script-src 'nonce-" (nonce) "'" };
                 title { "Farm report" }
                 style { (PreEscaped(include_str!("report.css"))) }
             }
@@ -29,9 +31,11 @@ pub fn render(outcomes: &[Outcome], took: Duration) -> String {
                 header {
                     h1 { "Farm report" }
                     p.quiet {
-                        (humantime::format_rfc3339_seconds(SystemTime::now())) " · " (time(took))
+                        (humantime::format_rfc3339_seconds(SystemTime::now())) " · " (time(results.took))
+                        @if results.shard.of > 1 { " · shard " (results.shard) }
                         @if tokens > 0 { " · " (tokens) " model tokens" }
                     }
+                    @if let Some(shortfall) = results.shortfall() { p.error { (shortfall) } }
                     div.bar aria-hidden="true" {
                         @for (status, count) in &tally { span class=(status) style={ "flex:" (count) } {} }
                     }
@@ -42,9 +46,12 @@ pub fn render(outcomes: &[Outcome], took: Duration) -> String {
                                 b { (count) } " " (status)
                             }
                         }
+                        span #matches .quiet role="status" {}
+                        input #search type="search" aria-label="Search" placeholder="Search names, steps and errors";
                     }
                 }
                 main { @for outcome in sorted { (scenario(outcome)) } }
+                script type="module" nonce=(nonce) { (PreEscaped(include_str!("report.js"))) }
             }
         }
     };
@@ -74,7 +81,7 @@ fn scenario(outcome: &Outcome) -> Markup {
 fn attempt(attempt: &Attempt) -> Markup {
     let failed = attempt.failed_step();
     html! {
-        div.columns {
+        div.columns.large[attempt.error.is_some()] {
             ol.steps {
                 @for one in &attempt.steps {
                     (step(one, attempt.error.as_deref().filter(|_| failed.is_some_and(|it| std::ptr::eq(it, one)))))
@@ -130,10 +137,21 @@ fn evidence(evidence: &Evidence) -> Markup {
                 pre { (evidence.console.join("\n")) }
             }
         }
+        @if !evidence.requests.is_empty() {
+            details open[evidence.requests.iter().any(|line| has_failed(line))] {
+                summary { "Requests" (whose) " (" (evidence.requests.len()) ")" }
+                pre { @for line in &evidence.requests { span.failed[has_failed(line)] { (line) "\n" } } }
+            }
+        }
         @if let Some(page) = &evidence.page {
-            details { summary { "Roles and names on the last page" (whose) } pre { (page) } }
+            details.page { summary { "Roles and names on the last page" (whose) } pre { (page) } }
         }
     }
+}
+
+/// Whether a listed request, such as `GET http://shop.test/cart 500 (fetch)`, got an error or no answer.
+fn has_failed(request: &str) -> bool {
+    !request.split(' ').nth(2).is_some_and(|status| status.starts_with(['1', '2', '3']))
 }
 
 /// An image that fills the window while it has the focus.

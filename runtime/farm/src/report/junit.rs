@@ -1,18 +1,25 @@
 //! JUnit XML, with a suite for each file.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestRerun, TestSuite};
 
 use crate::outcome::{Attempt, Outcome};
+use crate::results::Results;
 
-pub fn render(outcomes: &[Outcome], took: Duration) -> Result<String> {
+pub fn render(results: &Results) -> Result<String> {
     let mut report = Report::new("tabherd farm");
-    report.set_time(took);
-    for file in outcomes.chunk_by(|a, b| a.scenario.file == b.scenario.file) {
+    report.set_time(results.took);
+    for file in results.outcomes.chunk_by(|a, b| a.scenario.file == b.scenario.file) {
         let mut suite = TestSuite::new(file[0].scenario.file.display().to_string());
         suite.set_time(file.iter().map(Outcome::took).sum()).add_test_cases(file.iter().map(case));
+        report.add_test_suite(suite);
+    }
+    // CI reads a file with only passed and skipped cases as a pass.
+    if let Some(shortfall) = results.shortfall() {
+        let (mut suite, mut status) =
+            (TestSuite::new("tabherd farm"), TestCaseStatus::non_success(NonSuccessKind::Error));
+        status.set_message(shortfall);
+        suite.add_test_case(TestCase::new("Every scenario ran", status));
         report.add_test_suite(suite);
     }
     Ok(report.to_string()?)

@@ -27,6 +27,8 @@ const MOTION_INTERVAL: Duration = Duration::from_millis(150);
 pub enum ScreenshotArea {
     Viewport,
     Element(Ref),
+    /// The viewport, scrolled to an element and with a ring around it.
+    Around(Ref),
     FullPage,
 }
 
@@ -61,6 +63,14 @@ struct Region {
 impl Page {
     /// A picture of the page once it has stopped moving. A full page takes in the pane that scrolls in its place.
     pub async fn screenshot(&self, shot: ScreenshotArea, format: Format, quality: u8) -> PageResult<Picture> {
+        if let ScreenshotArea::Around(reference) = shot {
+            let document = self.document_of(reference)?;
+            let centre: Point = self.0.call(document, "outlineRef", json!({ "ref": reference })).await?;
+            self.through_frames(document, centre).await?;
+            let picture = self.screenshot_now(ScreenshotArea::Viewport, format, quality).await;
+            self.0.notify(document, "uncover", json!({}));
+            return picture;
+        }
         if shot != ScreenshotArea::FullPage {
             return self.screenshot_when_still(shot, format, quality).await;
         }

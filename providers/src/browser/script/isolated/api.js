@@ -182,6 +182,14 @@ const METHODS = {
   expandPage,
   scrolledPart,
   outlineTarget: () => outline(action.target),
+  /** Brings an element into view with a ring around it, and gives its centre. */
+  outlineRef({ ref }) {
+    const element = elementFor(ref);
+    element.scrollIntoView({ block: "center", inline: "nearest", behavior: "instant" });
+    outline(element);
+    const { x, y, width, height } = element.getBoundingClientRect();
+    return { x: x + width / 2, y: y + height / 2 };
+  },
   /** An element's box, or else the page's size and where it is scrolled to. */
   region({ ref }) {
     if (ref === undefined)
