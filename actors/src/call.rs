@@ -19,11 +19,13 @@ pub struct Call {
     pub arguments: Map<String, Value>,
     /// Present only when a gate runs the call that it held. No client can set it.
     pub approval: Option<GateApproval>,
+    /// The key under which its client asks for the progress of the run that it waits for.
+    pub progress_key: Option<u64>,
 }
 
 impl Call {
     pub fn new(tool: impl Into<String>, arguments: Map<String, Value>) -> Self {
-        Self { tool: tool.into(), arguments, approval: None }
+        Self { tool: tool.into(), arguments, approval: None, progress_key: None }
     }
 
     /// Such a call is not one of the agent's steps.

@@ -8,6 +8,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Registry, Unit};
+use tabherd_protocol::api::runs::Usage;
 use tokio::time::{Instant, sleep_until};
 
 /// A stall that is longer than this is always seen.
@@ -21,6 +22,7 @@ pub struct Metrics {
     call_times: Family<Label, Histogram, fn() -> Histogram>,
     restarts: Family<Label, Counter>,
     gates: Family<Label, Counter>,
+    model_tokens: Family<Label, Counter>,
     tabs: Family<Label, Gauge>,
     threads: Gauge,
     lag: Histogram,
@@ -35,6 +37,7 @@ impl Default for Metrics {
             call_times: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 2.0, 17))),
             restarts: Family::default(),
             gates: Family::default(),
+            model_tokens: Family::default(),
             tabs: Family::default(),
             threads: Gauge::default(),
             lag: Histogram::new(exponential_buckets(0.002, 2.0, 13)),
@@ -49,6 +52,11 @@ impl Default for Metrics {
         );
         registry.register("restarts", "Restarts, by what was restarted", metrics.restarts.clone());
         registry.register("gates", "Requests for a decision, by what became of them", metrics.gates.clone());
+        registry.register(
+            "model_tokens",
+            "Tokens of runs, by kind; input includes cached",
+            metrics.model_tokens.clone(),
+        );
         registry.register("tabs", "Tabs, by state", metrics.tabs.clone());
         registry.register("threads", "Threads that hold a valid token", metrics.threads.clone());
         registry.register_with_unit(
@@ -73,6 +81,12 @@ impl Metrics {
 
     pub fn count_gate(&self, outcome: &'static str) {
         self.gates.get_or_create(&[("outcome", outcome)]).inc();
+    }
+
+    pub fn count_usage(&self, Usage { input_tokens, output_tokens, cached_tokens }: Usage) {
+        for (kind, count) in [("input", input_tokens), ("output", output_tokens), ("cached", cached_tokens)] {
+            self.model_tokens.get_or_create(&[("kind", kind)]).inc_by(count);
+        }
     }
 
     /// Counts one tab in `state` for as long as the result is kept.

@@ -161,6 +161,23 @@ impl AgentName {
         self.0.strip_prefix(PROJECT_AGENT)?.parse().ok()
     }
 
+    /// The agent that a project's key means by this name: `PROJECT--NAME`. No name is two projects'.
+    pub fn within(&self, project: &ProjectName) -> Result<Self, InvalidValue> {
+        let full: Self =
+            if self.is_within(project) { self.clone() } else { format!("{project}--{self}").parse()? };
+        match full.is_within(project) {
+            true => Ok(full),
+            false => Err(InvalidValue::new(
+                &self.0,
+                format_args!("an agent of {project}: use a name without `--`"),
+            )),
+        }
+    }
+
+    pub fn is_within(&self, project: &ProjectName) -> bool {
+        self.project().is_none() && self.0.rsplit_once("--").is_some_and(|(own, _)| own == project.as_str())
+    }
+
     /// The name given to a thread that asked for none. The random part keeps it from ever being
     /// a name that a person chose, whose profile would be thrown away with the thread.
     pub fn generated(random: u64) -> Self {

@@ -68,11 +68,29 @@ pub fn quoted(text: &str) -> String {
         match c {
             '"' | '\\' => quoted.extend(['\\', c]),
             '\n' | '\r' | '\t' => quoted.extend(c.escape_default()),
-            _ if replacement(c, &text[at + c.len_utf8()..]) == Some(c) => quoted.push(c),
-            _ => quoted.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+            _ => push_escaped(&mut quoted, c, &text[at + c.len_utf8()..]),
         }
     }
     quoted + "\""
+}
+
+/// JSON on one line, with an escape for whatever [`one_line`] would change in its strings.
+pub fn json_line(json: &str) -> String {
+    let mut line = String::new();
+    json.char_indices().for_each(|(at, c)| push_escaped(&mut line, c, &json[at + c.len_utf8()..]));
+    line
+}
+
+fn push_escaped(json: &mut String, c: char, after: &str) {
+    match replacement(c, after) == Some(c) {
+        true => json.push(c),
+        false => json.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+    }
+}
+
+/// Text as one segment of an address's path, or one value of its query.
+pub fn percent_encoded(text: &str) -> String {
+    url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
 }
 
 fn replacement(c: char, after: &str) -> Option<char> {

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, quote, unquote
 
 PRICES = {"Mug": 12, "Teapot": 30, "Tray": 18}
 PASSWORD = "open sesame"
-orders = []
+orders: list[dict] = []
 ordering = Lock()
 
 PAGE = """<!doctype html><html lang=en><meta charset=utf-8><title>{title}</title><link rel=icon href=data:,>

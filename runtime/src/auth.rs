@@ -13,7 +13,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use smart_default::SmartDefault;
-use tabherd_actors::caller::{TokenHash, new_secret};
+use tabherd_actors::caller::{Caller, ThreadTable, TokenHash, new_secret};
 
 use crate::error::ApiError;
 
@@ -106,6 +106,13 @@ pub struct ConsoleTokens {
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+/// The thread whose token a request bears, on whichever node it lives.
+pub fn thread(threads: &ThreadTable, headers: &HeaderMap) -> Result<Caller, ApiError> {
+    let reason = "the token is missing, unknown, expired or revoked; `tabherd token create` makes one";
+    let caller = bearer(headers).and_then(|token| threads.authenticate(token));
+    caller.ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, reason))
 }
 
 #[cfg(test)]

@@ -27,5 +27,6 @@ mod auth;
 // HTTP errors, and the checks of the state folder.
 mod error;
 mod storage;
+mod v1;
 
 pub use self::cli::CommandLine;

@@ -3,7 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rmcp::model::{CallToolRequestParams, ClientConfig, ElicitRequestParams, ElicitResult, ProtocolVersion};
+use parking_lot::Mutex;
+use rmcp::model::{
+    CallToolRequestParams, ClientConfig, ElicitRequestParams, ElicitResult, ProgressNotificationParam,
+    ProtocolVersion,
+};
 use rmcp::service::{
     ClientLifecycleMode, ClientServiceExt, NotificationContext, RequestContext, RunningService,
 };
@@ -38,6 +42,7 @@ impl Revision {
 struct Listener {
     revision: Revision,
     list_changes: Arc<AtomicUsize>,
+    progress: Mutex<Vec<String>>,
     person: Option<Prompted>,
 }
 
@@ -54,6 +59,10 @@ impl ClientHandler for Listener {
         _: RequestContext<RoleClient>,
     ) -> Result<ElicitResult, ErrorData> {
         Ok(self.person.as_ref().expect("only a client that offers prompts gets one").is_shown(&prompt))
+    }
+
+    async fn on_progress(&self, news: ProgressNotificationParam, _: NotificationContext<RoleClient>) {
+        self.progress.lock().extend(news.message);
     }
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
@@ -116,8 +125,9 @@ impl Agent {
             }
             _ => ClientLifecycleMode::Initialize,
         };
-        let connecting = Listener { revision, list_changes: Arc::default(), person }
-            .serve_with_lifecycle(transport, lifecycle);
+        let connecting =
+            Listener { revision, list_changes: Arc::default(), progress: Mutex::default(), person }
+                .serve_with_lifecycle(transport, lifecycle);
         let client =
             tokio::time::timeout(WAIT_TIMEOUT, connecting).await.expect("the server answers").unwrap();
         Self { client, site: daemon.site.clone(), credential: None, bridge: None }
@@ -136,6 +146,11 @@ impl Agent {
     /// How often it was told, without having subscribed, that its tool list changed.
     pub fn list_changes(&self) -> usize {
         self.client.service().list_changes.load(Ordering::Relaxed)
+    }
+
+    /// The messages of the progress notifications so far.
+    pub fn progress(&self) -> Vec<String> {
+        self.client.service().progress.lock().clone()
     }
 
     pub fn instructions(&self) -> String {

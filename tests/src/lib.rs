@@ -31,7 +31,7 @@ use std::ops::Deref;
 use std::time::Duration;
 
 pub use agent::{Agent, Revision};
-pub use api::Api;
+pub use api::{Api, ThreadApi};
 pub use chaos::{Aftermath, Chaos, Recovery, Victim};
 pub use cluster::Nats;
 pub use daemon::{Credential, Daemon, Finished, http_client, kill};

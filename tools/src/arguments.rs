@@ -29,7 +29,7 @@ type Object = Map<String, Value>;
 const NEVER_EMPTY: [&str; 9] = ["tab", "ref", "cursor", "url", "select", "replace", "at", "to", "to_at"];
 
 /// The arguments that may be, or list, any JSON, though their schemas say text.
-const ANY_JSON: [&str; 2] = ["params", "body"];
+const ANY_JSON: [&str; 3] = ["params", "body", "schema"];
 
 /// The limit on a tool's wait. It ends before the call's deadline, so that the tool can give a reply of its own.
 pub(crate) const MAX_WAIT: Duration = Duration::from_secs(45);
@@ -64,7 +64,12 @@ pub(crate) fn parse<A: DeserializeOwned>(schema: &Object, given: &Object) -> Res
 /// `inside` is empty, or the path to this object with a closing dot.
 fn object(schema: &Object, given: &Object, inside: &str) -> Result<Object, String> {
     let Some(properties) = schema.get("properties").and_then(Value::as_object) else {
-        return Ok(given.clone());
+        let Some(each) = schema.get("additionalProperties").and_then(Value::as_object) else {
+            return Ok(given.clone());
+        };
+        let conformed =
+            |name: &String, value| conform(each, value, &format!("{inside}{}", excerpt(name, 60)));
+        return given.iter().map(|(name, value)| Ok((name.clone(), conformed(name, value)?))).collect();
     };
     let mut tidy = Object::new();
     for (name, value) in given.iter().filter(|(_, value)| !value.is_null()) {

@@ -17,6 +17,7 @@ mod tool;
 
 pub use browser::address;
 pub use context::Context;
+pub use delegation::waits_for_a_run;
 pub use dispatch::Dispatcher;
 pub use registry::Registry;
 pub use tool::{Impact, Tool};

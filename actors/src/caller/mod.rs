@@ -46,6 +46,12 @@ pub struct ThreadInfo {
     /// Its sites and its agent's trusted sites count only where a pattern of each list matches.
     #[serde(default)]
     pub fences: Vec<Vec<SitePattern>>,
+    /// Its token may make tokens and logins for its project.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub project_key: bool,
+    /// The project key that made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issuer: Option<ThreadId>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -11,7 +11,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::prelude::*;
-use tabherd_config::text::cut;
 use tabherd_config::{ErrorCode, ToolError, invalid};
 use tabherd_protocol::api::runs::{Progress, RunView, Status};
 use tabherd_providers::audit::{Entry, Event};
@@ -23,7 +22,7 @@ use super::agent_loop::{AgentLoop, scrubbed};
 use super::journal::{Journal, RunRecord};
 use super::machine::Ending;
 use super::registry::{RunState, prune};
-use super::{Runs, coding_agent, evidence, watchdog};
+use super::{Runs, coding_agent, evidence, files, follow_up, now, watchdog};
 use crate::caller::{Caller, Revoke};
 use crate::framework::{Handle, Managed, Recipient, Restarts, messages};
 use crate::gate;
@@ -33,7 +32,6 @@ use crate::infra::Infra;
 const CONTINUE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// Within the restart budget, so that a run which keeps failing still gets an ending.
 const MAX_RESTARTS: u32 = 3;
-pub(super) const MAX_SUMMARY_BYTES: usize = 10_000;
 
 /// The actor's state, which its handlers share with the future that does the run's work.
 pub(super) struct RunContext {
@@ -127,13 +125,8 @@ impl Handler<AdmitStep> for Run {
 }
 
 /// The refusal of a [`Continue`].
-pub(super) fn cannot_continue(&RunView { id, status, .. }: &RunView) -> ToolError {
-    let advice = match status {
-        _ if !status.is_over() => "Wait for it with task_status",
-        _ if status.is_at_a_limit() => "Its tabs have closed, so start a new one",
-        _ => "Only a task at its limit can go on, so start a new one",
-    };
-    invalid(format!("The status of {id} is {status}. {advice}."))
+fn cannot_continue(&RunView { id, status, .. }: &RunView) -> ToolError {
+    invalid(format!("The status of {id} is {status}, and it has not stopped. Wait for it with task_status."))
 }
 
 impl Run {
@@ -191,6 +184,7 @@ impl RunContext {
 
     async fn live(&self) {
         let Some(worker) = &self.worker else { return self.end(watchdog::interrupted(self).await).await };
+        files::fetch_inputs(self).await;
         if self.run.terms.is_program {
             let ending = self.run_watched(worker, coding_agent::run(self, worker)).await;
             self.counts_calls.set(false);
@@ -208,11 +202,10 @@ impl RunContext {
                 if ending.status == Status::TimedOut {
                     ending.summary = agent.machine.with_findings(&ending.summary);
                 }
-                let limits = self.infra.settings.values().runs;
-                let can_continue = ending.status.is_at_a_limit()
-                    && worker.id != self.owner.id
-                    && self.runs.exhausted(self.run.terms.root, &limits).is_none();
-                if !can_continue || agent.flush().await.is_err() {
+                // A child's whole conversation is stored, for more steps or a follow-up.
+                let is_stored = worker.id != self.owner.id && agent.flush().await.is_ok();
+                let exhausted = self.runs.exhausted(self.run.terms.root, &self.infra.settings.values().runs);
+                if !(ending.status.is_at_a_limit() && is_stored && exhausted.is_none()) {
                     return self.end(ending).await;
                 }
                 let mut progress = self.with_ending(ending).await;
@@ -281,8 +274,11 @@ impl RunContext {
     async fn with_ending(&self, Ending { status, summary, result, at_gate }: Ending) -> Progress {
         let mut progress = self.run.progress.borrow().clone();
         (progress.run.status, progress.run.ended_at_gate) = (status, at_gate);
-        progress.run.summary = cut(&self.infra.scrubber.scrub(summary.trim()), MAX_SUMMARY_BYTES).to_owned();
+        progress.run.summary = self.infra.scrubber.scrub(summary.trim()).into();
         progress.run.result = result.map(|result| scrubbed(result, &self.infra.scrubber).into());
+        let ended = now();
+        files::collect(self, &mut progress.run).await;
+        progress.run.ended = Some(ended);
         if let Some(worker) = &self.worker {
             evidence::collect(self, worker, &mut progress.run).await;
         }
@@ -293,6 +289,7 @@ impl RunContext {
     async fn close(&self, mut progress: Progress) {
         progress.run.can_continue = false;
         let (runs, thread) = (&self.runs, progress.run.thread);
+        let is_kept = follow_up::keep(self, &progress.run).await;
         let record = self.store(progress).await;
         if thread == self.owner.id {
             gate::withdraw_all(&runs.gates, thread, "its run has ended").await;
@@ -309,8 +306,8 @@ impl RunContext {
             ..Entry::new(Event::Run, &self.owner.agent, thread, "run", &run.status.to_string())
         });
         self.change(|progress| *progress = record.progress);
-        if let Err(error) = Journal::new(self.run.id).delete(&runs.infra.sealed).await {
-            tracing::warn!(reason = error.message, "a journal stays on record");
+        if !is_kept {
+            Journal::new(self.run.id).delete(&runs.infra.sealed).await;
         }
         prune(runs).await;
     }

@@ -1,28 +1,22 @@
 //! Makes the moves that the machine chooses: asks the model, calls tools, and keeps the journal.
 
-use std::sync::Arc;
-
 use serde_json::{Map, Value, json};
-use tabherd_config::text::cut;
-use tabherd_config::{ErrorCode, Origin, Scrubber, ToolError};
-use tabherd_protocol::Reply;
+use tabherd_config::text::{cut, excerpt};
+use tabherd_config::{ErrorCode, Origin, Scrubber, ToolError, invalid};
 use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, RunView, Status};
+use tabherd_protocol::{Note, Reply};
 use tabherd_providers::models::{Model, Prompt, ToolCall, ToolSpec};
 
-use super::actor::{MAX_SUMMARY_BYTES, RunContext};
+use super::actor::RunContext;
 use super::journal::Journal;
-use super::machine::{Ending, Event, FINISH, Machine, Move, finish_schema};
+use super::machine::{Ending, Event, Machine, Move};
+use super::own_tools::{self, FINISH};
+use super::registry::MAX_LISTED_SUMMARY_BYTES;
 use super::transcript::Transcript;
-use super::watchdog;
+use super::{brief, schema, watchdog};
 use crate::caller::Caller;
 use crate::{Call, Toolset};
 
-const ROLE: &str = "\
-You carry out one task for another agent, which cannot answer questions. Work with the tools, then call finish with \
-the result; its summary is all that the other agent reads. Each of your turns is one step and steps are few, so make \
-several calls in a turn when none needs an earlier one's result. Old page views are dropped as you go: state in \
-your own words whatever you will need later. Do only what the task asks. If a person refuses something, do not \
-look for a way round: finish, and say so.";
 const MAX_SITES: usize = 30;
 
 pub(super) struct AgentLoop<'a> {
@@ -37,11 +31,11 @@ impl<'a> AgentLoop<'a> {
     pub async fn replay(context: &'a RunContext, worker: &'a Caller) -> Result<Self, ToolError> {
         let (terms, order) = (&context.run.terms, &context.run.terms.order);
         let call = |tool: &str, arguments| ToolCall { id: String::new(), tool: tool.to_owned(), arguments };
-        let opening = match &order.url {
+        let opening = match brief::url(terms.first_order()) {
             Some(url) => Some(call("browser_navigate", json!({ "url": url }))),
             None => terms.starts_on_a_page.then(|| call("browser_snapshot", json!({}))),
         };
-        let transcript = Transcript::new(order.goal.clone(), opening, terms.context_bytes);
+        let transcript = Transcript::new(brief::goal(terms.first_order()), opening, terms.context_bytes);
         let mut machine = Machine::new(transcript, order.max_steps.unwrap_or(DEFAULT_STEPS));
         let (mut journal, mut actions) = (Journal::new(context.run.id), Vec::new());
         for entry in journal.read(&context.infra.sealed).await? {
@@ -56,7 +50,7 @@ impl<'a> AgentLoop<'a> {
         }
         context.change(|progress| {
             progress.actions = actions;
-            count(&mut progress.run, &machine);
+            count(&mut progress.run, &machine, &context.infra.scrubber);
         });
         Ok(Self { context, worker, machine, journal })
     }
@@ -90,12 +84,13 @@ impl<'a> AgentLoop<'a> {
             }
             match next {
                 Move::End(ending) => {
+                    let Some(ending) = self.checked(ending).await else { continue };
                     let summary = format!("{}\n{}", ending.summary, late.unwrap_or_default());
                     return Ok(Ending { summary, ..ending });
                 }
                 Move::Ask => {
-                    let (root, limits) = (self.context.run.terms.root, runs.infra.settings.values().runs);
-                    if let Some(fact) = runs.exhausted(root, &limits) {
+                    let root = self.context.run.terms.root;
+                    if let Some(fact) = runs.exhausted(root, &runs.infra.settings.values().runs) {
                         return Ok(Ending::new(Status::StepLimit, self.machine.with_findings(&fact)));
                     }
                     self.ask(&model, &toolset).await?;
@@ -116,7 +111,24 @@ impl<'a> AgentLoop<'a> {
                     self.flush().await?;
                     self.call("approval_wait".to_owned(), json!({ "approval": gate })).await?;
                 }
-                Move::Decline(code, why) => self.answer(code.because(why).into(), None),
+                Move::Acknowledge => self.apply(Reply::text("Noted.").into()),
+                Move::Decline(code, why) => self.answer(code.because(why).into(), None, None),
+            }
+        }
+    }
+
+    /// `None` if the result does not fit its schema, which the model is then told.
+    async fn checked(&mut self, mut ending: Ending) -> Option<Ending> {
+        let schema = self.context.run.terms.order.schema.as_ref().filter(|_| ending.status == Status::Done);
+        let Some(schema) = schema else { return Some(ending) };
+        match schema::fit(schema, ending.result.take().unwrap_or_default()).await {
+            Ok(result) => Some(Ending { result: Some(result), ..ending }),
+            Err(misfit) => {
+                let advice =
+                    "Call finish again with `result` mended, or without success if the facts are lacking.";
+                let words = self.context.infra.scrubber.excerpt(&misfit, 200);
+                self.answer(invalid(format!("{misfit} {advice}")).into(), Some(words), None);
+                None
             }
         }
     }
@@ -128,9 +140,9 @@ impl<'a> AgentLoop<'a> {
             "browser_record" => !self.context.run.terms.order.record,
             _ => true,
         });
-        let description = "End the task and report. Call it also when the task cannot be done.";
-        toolset.tools.push(ToolSpec { name: FINISH, description, schema: Arc::new(finish_schema()) });
-        toolset.instructions = format!("{ROLE}\n\n{}", toolset.instructions);
+        let (order, settings) = (&self.context.run.terms.order, self.context.infra.settings.values());
+        toolset.tools.extend([own_tools::note(), own_tools::finish(order)]);
+        toolset.instructions = brief::system(order, &toolset.instructions, &settings.runs.instructions);
         toolset
     }
 
@@ -159,6 +171,16 @@ impl<'a> AgentLoop<'a> {
         runs.gates.no_longer_open(gate.id).await;
         let wait = Call::new("approval_wait", object(json!({ "approval": gate.id })));
         let reply = runs.infra.calls.call(worker, wait).await;
+        if let Some(refusal) = refusal(&reply) {
+            let (step, words) = (self.machine.steps, "Send a request that the page made later".to_owned());
+            self.record(Action {
+                step,
+                words,
+                error: reply.code(),
+                refusal: Some(refusal),
+                ..Action::default()
+            });
+        }
         let fate = reply.error.map_or("it was sent".to_owned(), |error| error.to_string());
         Ok(Some(format!("After the last action, a request of the page waited for a person: {fate}")))
     }
@@ -166,20 +188,20 @@ impl<'a> AgentLoop<'a> {
     async fn ask(&mut self, model: &Model, toolset: &Toolset) -> Result<(), ToolError> {
         let (context, transcript) = (self.context, &self.machine.transcript);
         let (opening, used) = (transcript.opening(), *context.run.used.lock());
-        let prompt = Prompt {
-            system: &toolset.instructions,
-            tools: &toolset.tools,
-            messages: transcript.messages(&opening),
-        };
+        let is_offered = |tool: &&ToolSpec| tool.name == FINISH || !self.machine.is_to_finish();
+        let tools: Vec<_> = toolset.tools.iter().filter(is_offered).cloned().collect();
+        let prompt =
+            Prompt { system: &toolset.instructions, tools: &tools, messages: transcript.messages(&opening) };
         // The journal is written while the model answers.
         let (turn, stored) =
             tokio::join!(model.ask(&prompt), self.journal.flush(&context.infra.sealed, used));
         stored?;
         let turn = turn.map_err(|fact| ErrorCode::Unsupported.because(self.machine.with_findings(&fact)))?;
-        let remark = cut(&context.infra.scrubber.scrub(&turn.text), MAX_SUMMARY_BYTES).to_owned();
+        let remark = cut(&context.infra.scrubber.scrub(&turn.text), MAX_LISTED_SUMMARY_BYTES).to_owned();
+        context.infra.metrics.count_usage(turn.usage);
         self.apply(Event::Answered(turn));
         context.change(|progress| {
-            count(&mut progress.run, &self.machine);
+            count(&mut progress.run, &self.machine, &context.infra.scrubber);
             if !remark.is_empty() {
                 progress.run.summary = remark;
             }
@@ -204,7 +226,8 @@ impl<'a> AgentLoop<'a> {
                 // A call that was refused at its gate has only the activity entry from when it was held.
                 let is_its_own = entry != before || matches!(self.machine.next(), Move::Await(_));
                 let is_taken = reply.code() == Some(ErrorCode::HumanControl);
-                self.answer(reply, entry.filter(|_| is_its_own).map(|entry| entry.words));
+                let refusal = refusal(&reply);
+                self.answer(reply, entry.filter(|_| is_its_own).map(|entry| entry.words), refusal);
                 if is_taken {
                     self.flush().await?;
                     if watchdog::tabs_returned(self.context, self.worker).await {
@@ -218,7 +241,7 @@ impl<'a> AgentLoop<'a> {
         Ok(())
     }
 
-    fn answer(&mut self, reply: Reply, words: Option<String>) {
+    fn answer(&mut self, reply: Reply, words: Option<String>, refusal: Option<String>) {
         let (scrubber, transcript) = (&self.context.infra.scrubber, &self.machine.transcript);
         let is_first_look = self.machine.steps == 0 && self.context.run.terms.order.url.is_none();
         let action = transcript.last().unanswered().filter(|_| !is_first_look).map(|call| {
@@ -227,17 +250,20 @@ impl<'a> AgentLoop<'a> {
                 step: self.machine.steps,
                 words: words.unwrap_or_else(|| format!("Call {tool}")),
                 error: reply.code(),
+                refusal,
                 elements: transcript.elements(&call.arguments),
                 arguments: object(scrubbed(call.arguments.clone(), scrubber)),
                 tool,
             }
         });
-        self.journal.unwritten.actions.extend(action.clone());
-        self.context.change(|progress| {
-            note_place(&mut progress.run, &reply);
-            progress.actions.extend(action);
-        });
+        self.context.change(|progress| note_place(&mut progress.run, &reply));
+        action.into_iter().for_each(|action| self.record(action));
         self.apply(reply.into());
+    }
+
+    fn record(&mut self, action: Action) {
+        self.journal.unwritten.actions.push(action.clone());
+        self.context.change(|progress| progress.actions.push(action));
     }
 
     fn apply(&mut self, event: Event) {
@@ -246,8 +272,21 @@ impl<'a> AgentLoop<'a> {
     }
 }
 
-fn count(run: &mut RunView, machine: &Machine) {
+fn count(run: &mut RunView, machine: &Machine, scrubber: &Scrubber) {
     (run.steps, run.max_steps, run.tokens) = (machine.steps, machine.max_steps, machine.tokens);
+    run.usage = machine.usage;
+    run.notes = machine.transcript.notes().map(|note| scrubber.scrub(note).into()).collect();
+}
+
+pub(super) fn is_refusal(code: ErrorCode) -> bool {
+    matches!(code, ErrorCode::NotAllowed | ErrorCode::SiteBlocked | ErrorCode::Denied | ErrorCode::NeedsHuman)
+}
+
+/// Why a grant, a rule or a person refused the call, with what that person wrote.
+fn refusal(reply: &Reply) -> Option<String> {
+    let error = reply.error.as_ref().filter(|error| is_refusal(error.code))?;
+    let notes = reply.notes().filter(|note| matches!(note, Note::FromPerson(_)));
+    Some(excerpt(&notes.fold(error.fact().to_owned(), |all, note| format!("{all} ({note})")), 600))
 }
 
 pub(super) fn note_place(run: &mut RunView, reply: &Reply) {
@@ -268,9 +307,12 @@ pub(super) fn scrubbed(value: Value, scrubber: &Scrubber) -> Value {
     match value {
         Value::String(text) => scrubber.scrub(&text).into(),
         Value::Array(items) => items.into_iter().map(|item| scrubbed(item, scrubber)).collect(),
-        Value::Object(fields) => {
-            Value::Object(fields.into_iter().map(|(name, item)| (name, scrubbed(item, scrubber))).collect())
-        }
+        Value::Object(fields) => Value::Object(
+            fields
+                .into_iter()
+                .map(|(name, item)| (scrubber.scrub(&name).into(), scrubbed(item, scrubber)))
+                .collect(),
+        ),
         other => other,
     }
 }

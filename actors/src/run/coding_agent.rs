@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
 use tabherd_protocol::api::runs::{Action, Status};
+use tabherd_providers::blocking;
 use tabherd_providers::coding_agents::{self, Assignment};
 
 use super::actor::RunContext;
-use super::agent_loop::note_site;
-use super::machine::Ending;
+use super::agent_loop::{is_refusal, note_site};
+use super::machine::{Ending, OUT_OF_STEPS};
+use super::{brief, schema};
 use crate::caller::Caller;
 
 /// How long a coding agent may take to answer after its last step.
@@ -20,13 +23,18 @@ pub(super) async fn run(context: &RunContext, worker: &Caller) -> Ending {
         return Ending::failed(format!("{fact}. `tabherd audit --thread {}` shows what it did.", worker.id));
     };
     let (settings, name) = (runs.infra.settings.values(), context.run.view_with(|run| run.model.clone()));
+    let circumstances = brief::circumstances(order, &settings.runs.instructions);
     let settings = match settings.model(Some(&name)) {
         Ok((_, settings)) => settings,
         Err(error) => return Ending::failed(error.message),
     };
-    let start = order.url.as_ref().map(|url| format!("\nStart at {url}")).unwrap_or_default();
+    let start = brief::url(order).map(|url| format!("\nStart at {url}")).unwrap_or_default();
+    let form =
+        |schema| format!("\nEnd your answer with the result as JSON that fits this JSON Schema: {schema}");
+    let form = order.schema.as_ref().map(form).unwrap_or_default();
     let assignment = Assignment {
-        task: format!("{}{start}", order.goal),
+        task: format!("{circumstances}\n\n{}{start}{form}", brief::goal(order)),
+        wants_json: order.schema.is_some(),
         max_steps: context.run.view_with(|run| run.max_steps),
         tools: runs.infra.calls.toolset(worker).tools.iter().map(|tool| tool.name).collect(),
         url: format!("{}/mcp", runs.infra.address.url()),
@@ -51,10 +59,28 @@ pub(super) async fn run(context: &RunContext, worker: &Caller) -> Ending {
     copy_activity(context, worker, &mut seen);
     match outcome {
         Ok(words) | Err(words) if context.out_of_steps.is_cancelled() => {
-            Ending::new(Status::StepLimit, format!("It ran out of steps.\n{words}"))
+            Ending::new(Status::StepLimit, format!("{OUT_OF_STEPS}\n{words}"))
         }
-        Ok(answer) => Ending::new(Status::Done, answer),
+        Ok(answer) => match &order.schema {
+            Some(schema) => with_result(answer, schema).await,
+            None => Ending::new(Status::Done, answer),
+        },
         Err(fact) => Ending::failed(fact),
+    }
+}
+
+/// Takes the result from the end of the answer. A coding agent cannot be asked again, so a misfit fails the run.
+async fn with_result(answer: String, schema: &Value) -> Ending {
+    let (answer, result) = blocking(move || {
+        let text = answer.trim_end().trim_end_matches("```");
+        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1));
+        let result = { line_starts }.find_map(|at| serde_json::from_str::<Value>(&text[at..]).ok());
+        (answer, result.ok_or("Its answer does not end with JSON.".to_owned()))
+    })
+    .await;
+    match async { schema::fit(schema, result?).await }.await {
+        Ok(result) => Ending { result: Some(result), ..Ending::new(Status::Done, answer) },
+        Err(misfit) => Ending::failed(format!("{misfit}\n{answer}")),
     }
 }
 
@@ -72,6 +98,7 @@ fn copy_activity(context: &RunContext, worker: &Caller, seen: &mut u64) {
             step,
             words: entry.words,
             error: entry.error,
+            refusal: entry.error.filter(|&code| is_refusal(code)).map(|code| code.to_string()),
             ..Action::default()
         }));
         feed.sites.into_iter().for_each(|site| note_site(&mut progress.run, Some(site)));

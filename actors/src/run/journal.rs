@@ -1,7 +1,7 @@
 //! A run in the store, sealed, since it holds pages and what was typed into them.
 //!
 //! The record is written when the run starts and when it ends. The journal gains an entry for each
-//! step, and goes once the run can no longer go on.
+//! step, and goes once the run can neither go on nor be followed.
 
 use std::time::Duration;
 
@@ -27,6 +27,16 @@ pub(super) struct RunSpec {
     pub context_bytes: usize,
     /// The owner's tab is open already, and the model is shown it.
     pub starts_on_a_page: bool,
+    /// Of a follow-up, the request that its conversation began with.
+    #[serde(default)]
+    pub first_order: Option<Box<NewRun>>,
+}
+
+impl RunSpec {
+    /// The request that its conversation began with.
+    pub fn first_order(&self) -> &NewRun {
+        self.first_order.as_deref().unwrap_or(&self.order)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -104,8 +114,15 @@ impl Journal {
         Ok(())
     }
 
-    pub async fn delete(&self, sealed: &Sealed) -> Result<(), ToolError> {
-        sealed.delete_all(&self.prefix).await
+    pub async fn delete(&self, sealed: &Sealed) {
+        if let Err(error) = sealed.delete_all(&self.prefix).await {
+            tracing::warn!(reason = error.message, "a journal stays on record");
+        }
+    }
+
+    /// Where the tabs of a run that has ended are kept, so that they go with its journal.
+    pub fn tabs_key(&self) -> String {
+        format!("{}tabs", self.prefix)
     }
 
     fn next_key(&self) -> String {

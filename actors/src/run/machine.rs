@@ -5,20 +5,21 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tabherd_config::{ErrorCode, GateId};
-use tabherd_protocol::api::runs::Status;
+use tabherd_protocol::api::runs::{Status, Usage};
 use tabherd_protocol::snapshot::without_refs;
 use tabherd_protocol::{Image, Reply};
 use tabherd_providers::models::{ToolCall, Turn};
 
+use super::own_tools::{FINISH, NOTE};
 use super::transcript::Transcript;
 
-pub(super) const FINISH: &str = "finish";
 const MAX_CALLS_PER_TURN: usize = 25;
 /// Turns in a row that only did and saw what earlier turns had.
 const STALE_TURNS_TO_WARN: u32 = 3;
 const STALE_TURNS_TO_END: u32 = 6;
+pub(super) const OUT_OF_STEPS: &str = "It ran out of steps.";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) enum Event {
@@ -40,6 +41,11 @@ pub(super) enum Event {
     /// News for the model that is no call's reply.
     Told(String),
     Continued {
+        words: String,
+        steps: u32,
+    },
+    /// The events before this were an earlier run's.
+    FollowedUp {
         words: String,
         steps: u32,
     },
@@ -78,6 +84,8 @@ pub(super) enum Move {
     Ask,
     Call(ToolCall),
     Await(GateId),
+    /// Answer the next call, which is a note, as done.
+    Acknowledge,
     /// Answer the next call with this, without making it.
     Decline(ErrorCode, &'static str),
     End(Ending),
@@ -95,7 +103,12 @@ pub(super) struct Machine {
     pub steps: u32,
     pub max_steps: u32,
     pub tokens: u64,
+    pub usage: Usage,
     phase: Phase,
+    /// Turns without a call.
+    plain_answers: u32,
+    /// The last turn was offered nothing but `finish`.
+    was_to_finish: bool,
     seen: HashSet<u64>,
     stale_turns: u32,
 }
@@ -103,19 +116,36 @@ pub(super) struct Machine {
 impl Machine {
     pub fn new(transcript: Transcript, max_steps: u32) -> Self {
         let (seen, phase) = (HashSet::new(), Phase::Between);
-        Self { transcript, steps: 0, max_steps, tokens: 0, phase, seen, stale_turns: 0 }
+        Self {
+            transcript,
+            steps: 0,
+            max_steps,
+            tokens: 0,
+            usage: Usage::default(),
+            phase,
+            plain_answers: 0,
+            was_to_finish: false,
+            seen,
+            stale_turns: 0,
+        }
+    }
+
+    /// Whether the next turn can only report: after a plain answer, and in the last step.
+    pub fn is_to_finish(&self) -> bool {
+        self.plain_answers > 0 || self.steps + 1 >= self.max_steps
     }
 
     pub fn next(&self) -> Move {
         let round = self.transcript.last();
         let Some(call) = round.unanswered() else {
-            return if self.steps > 0 && round.turn.calls.is_empty() {
-                Move::End(Ending::new(Status::Done, &round.turn.text))
+            return if self.plain_answers > 1 {
+                let fact = "The model did not say whether it reached the goal, though it was asked to.";
+                Move::End(Ending::failed(self.with_findings(fact)))
             } else if self.stale_turns >= STALE_TURNS_TO_END {
                 let fact = "The model kept repeating the same calls with the same results, and was stopped.";
                 Move::End(Ending::failed(self.with_findings(fact)))
             } else if self.steps >= self.max_steps {
-                Move::End(Ending::new(Status::StepLimit, self.with_findings("It ran out of steps.")))
+                Move::End(Ending::new(Status::StepLimit, self.with_findings(OUT_OF_STEPS)))
             } else {
                 Move::Ask
             };
@@ -127,6 +157,7 @@ impl Machine {
                 "The run was interrupted during this call, which is not made again. Look at the page to see \
                  whether it took effect.",
             ),
+            _ if call.tool == NOTE && call.arguments["text"].is_string() => Move::Acknowledge,
             // The model chose the later calls in the belief that the earlier ones would work.
             _ if round.has_failed() => {
                 Move::Decline(ErrorCode::NotAllowed, "Not tried, since an earlier call of this turn failed.")
@@ -137,7 +168,11 @@ impl Machine {
             _ if !call.arguments.is_object() && !call.arguments.is_null() => {
                 Move::Decline(ErrorCode::InvalidArgument, "The arguments must be one valid JSON object.")
             }
-            _ if call.tool == FINISH => finish(&call.arguments),
+            _ if call.tool == FINISH => self.finish(&call.arguments),
+            _ if call.tool == NOTE => Move::Decline(ErrorCode::InvalidArgument, "note takes `text`."),
+            _ if self.was_to_finish => {
+                Move::Decline(ErrorCode::NotAllowed, "Not tried: only finish is left.")
+            }
             _ => Move::Call(call.clone()),
         }
     }
@@ -145,8 +180,15 @@ impl Machine {
     pub fn apply(&mut self, event: Event) {
         match event {
             Event::Answered(turn) => {
+                self.was_to_finish = self.is_to_finish();
                 (self.steps, self.tokens) = (self.steps + 1, self.tokens.saturating_add(turn.tokens));
+                self.usage += turn.usage;
+                let is_plain = turn.calls.is_empty();
+                self.plain_answers += u32::from(is_plain);
                 self.transcript.add_turn(turn);
+                if is_plain && self.plain_answers == 1 && self.steps < self.max_steps {
+                    self.transcript.tell("Now call finish, and say whether you reached the goal.".to_owned());
+                }
             }
             Event::Begun => self.phase = Phase::Begun,
             Event::Held(gate) => self.phase = Phase::Held(gate),
@@ -159,10 +201,25 @@ impl Machine {
             }
             Event::Told(news) => self.transcript.tell(news),
             Event::Continued { words, steps } => {
-                (self.max_steps, self.stale_turns) = (self.steps + steps, 0);
-                self.transcript.tell(format!("You have {steps} more steps. {words}"));
+                if self.transcript.last().unanswered().is_some_and(|call| call.tool == FINISH) {
+                    self.transcript.end_round();
+                }
+                self.go_on(steps, format!("You have {steps} more steps. {words}"));
+            }
+            Event::FollowedUp { words, steps } => {
+                (self.steps, self.tokens, self.usage, self.phase) = (0, 0, Usage::default(), Phase::Between);
+                self.transcript.end_round();
+                let setting =
+                    "That task is over. Its tabs were reloaded, so take a snapshot before you use a ref.";
+                self.go_on(steps, format!("{setting} You have {steps} steps for a follow-up:\n{words}"));
             }
         }
+    }
+
+    fn go_on(&mut self, steps: u32, words: String) {
+        (self.max_steps, self.stale_turns, self.plain_answers) = (self.steps + steps, 0, 0);
+        self.seen.clear();
+        self.transcript.tell(words);
     }
 
     /// `fact`, then the best that a run without an answer can report.
@@ -185,36 +242,34 @@ impl Machine {
             self.transcript
                 .note("you are repeating yourself with no result; try another way, or call finish");
         }
-        if self.steps > 0 && self.steps + 1 == self.max_steps {
-            self.transcript.note("one step is left; if the goal is out of reach, say what you have found");
+        match self.max_steps.saturating_sub(self.steps) {
+            _ if self.steps == 0 => {}
+            2 => self.transcript.note("one step is left to act in, and then one for finish"),
+            1 => self.transcript.note("this is the last step: call finish, with what you have found"),
+            _ => {}
         }
         self.transcript.trim();
     }
-}
 
-fn finish(arguments: &Value) -> Move {
-    let success = match &arguments["success"] {
-        Value::String(word) => word.trim().to_lowercase().parse().ok(),
-        other => other.as_bool(),
-    };
-    match (success, arguments["summary"].as_str()) {
-        (Some(true), Some(summary)) => {
-            let result = arguments.get("result").filter(|result| !result.is_null()).cloned();
-            Move::End(Ending { result, ..Ending::new(Status::Done, summary) })
-        }
-        (Some(false), Some(summary)) => Move::End(Ending::failed(summary)),
-        _ => {
-            Move::Decline(ErrorCode::InvalidArgument, "finish takes `success` (true or false) and `summary`.")
-        }
+    fn finish(&self, arguments: &Value) -> Move {
+        let success = match &arguments["success"] {
+            Value::String(word) => word.trim().to_lowercase().parse().ok(),
+            other => other.as_bool(),
+        };
+        let result = arguments.get("result").filter(|result| !result.is_null());
+        Move::End(match (success, arguments["summary"].as_str().or(result.map(|_| ""))) {
+            (Some(true), Some(summary)) => {
+                Ending { result: result.cloned(), ..Ending::new(Status::Done, summary) }
+            }
+            // It had no choice but to give up, and may do better with more steps.
+            (Some(false), Some(summary)) if self.steps >= self.max_steps => {
+                Ending::new(Status::StepLimit, self.with_findings(&format!("{OUT_OF_STEPS}\n{summary}")))
+            }
+            (Some(false), Some(summary)) => Ending::failed(summary),
+            _ => {
+                let usage = "finish takes `success` (true or false) and `summary`.";
+                return Move::Decline(ErrorCode::InvalidArgument, usage);
+            }
+        })
     }
-}
-
-pub(super) fn finish_schema() -> serde_json::Map<String, Value> {
-    let properties = json!({
-        "success": {"type": "boolean", "description": "Whether the goal was reached."},
-        "summary": {"type": "string", "description": "The result, with every fact that was asked for."},
-    });
-    let parts =
-        [("type", json!("object")), ("properties", properties), ("required", json!(["success", "summary"]))];
-    parts.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
 }

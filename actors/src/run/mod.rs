@@ -6,12 +6,18 @@
 
 mod actor;
 mod agent_loop;
+mod brief;
 mod child_grants;
 mod coding_agent;
 mod evidence;
+mod files;
+mod follow_up;
 mod journal;
 mod machine;
+mod own_tools;
+pub mod progress;
 mod registry;
+mod schema;
 mod start;
 #[cfg(test)]
 mod tests;
@@ -19,21 +25,21 @@ mod transcript;
 mod watchdog;
 
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use actix::{Handler, Message};
+use futures::future::OptionFuture;
 use tabherd_config::{ErrorCode, RunId, ThreadId, ToolError, invalid};
-use tabherd_protocol::api::runs::{DEFAULT_STEPS, MAX_STEPS, NewRun, Progress, RunView};
+use tabherd_protocol::api::runs::{NewRun, Progress, RunView};
 
 use self::actor::{Cancel, Continue, Run};
 pub use self::child_grants::passable;
+pub(crate) use self::follow_up::forget_histories;
 use self::registry::RunState;
 pub use self::registry::Runs;
 pub(crate) use self::start::{ChildThreads, NewChild, Resume, StartRun, load, register, resume};
 use crate::caller::Caller;
 use crate::framework::{Handle, Managed, Undelivered};
-
-/// The limit is far more than a goal needs, and a goal is sent with every request.
-const MAX_GOAL_BYTES: usize = 32_000;
 
 /// Who asks about a run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,7 +50,7 @@ pub enum Requester {
 
 /// Returns once the run is on record.
 pub async fn start(runs: &Runs, owner: &Caller, order: NewRun) -> Result<RunRef, ToolError> {
-    (runs.start)(owner.id).send(StartRun(order)).await?
+    (runs.start)(owner.id).send(StartRun { order, follows: None }).await?
 }
 
 /// Another thread's run gets the same answer as one that does not exist.
@@ -65,16 +71,19 @@ pub(crate) async fn closed(runs: &Runs, owner: ThreadId) {
             actor.ended().await;
         }
     }
+    forget_histories(runs, owner).await;
 }
 
-fn checked(goal: &str, max_steps: Option<u32>) -> Result<u32, ToolError> {
-    let fact = match max_steps.unwrap_or(DEFAULT_STEPS) {
-        _ if goal.trim().is_empty() => "The goal is empty. Say what is to be done.".to_owned(),
-        _ if goal.len() > MAX_GOAL_BYTES => format!("The goal is over {MAX_GOAL_BYTES} bytes."),
-        steps @ 1..=MAX_STEPS => return Ok(steps),
-        _ => format!("`max_steps` must be from 1 to {MAX_STEPS}."),
-    };
-    Err(invalid(fact))
+/// Refuses a request whose goal, variables, steps or schema no run can have, and gives its steps. A schema that
+/// was JSON text becomes JSON.
+pub async fn check(order: &mut NewRun) -> Result<u32, ToolError> {
+    order.schema = OptionFuture::from(order.schema.take().map(schema::parse)).await.transpose()?;
+    brief::check(order)
+}
+
+/// Milliseconds since 1970.
+fn now() -> u64 {
+    UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }
 
 /// A reference to one run. Its waits have no deadline of their own.
@@ -101,16 +110,35 @@ impl RunRef {
         while self.send(Cancel).await.is_err() && !self.0.is_closed() {}
     }
 
-    /// Gives a run that is at a limit more steps and more time. Returns once that is stored.
-    pub async fn extend(&self, runs: &Runs, words: String, steps: Option<u32>) -> Result<(), ToolError> {
-        let steps = checked(&words, steps)?;
-        if let Some(fact) = runs.exhausted(self.0.terms.root, &runs.infra.settings.values().runs) {
+    /// Gives a run that is at a limit more steps and more time, or starts a follow-up to one that has ended. Returns
+    /// the run that goes on, once that is stored.
+    pub async fn resume(&self, runs: &Runs, mut order: NewRun) -> Result<Self, ToolError> {
+        let steps = check(&mut order).await?;
+        if order.url.is_some() || order.model.is_some() || order.child.is_some() || order.flow.is_some() {
+            return Err(invalid(
+                "A resumed task keeps its page, model and grants, and takes no flow. Leave those out.",
+            ));
+        }
+        let (owner, status) = self.0.view_with(|run| (run.owner, run.status));
+        let exhausted = runs.exhausted(self.0.terms.root, &runs.infra.settings.values().runs);
+        if let Some(fact) = exhausted.filter(|_| status.is_at_a_limit()) {
             return Err(ErrorCode::NotAllowed.because(format!("{fact} Only the operator can raise that.")));
         }
-        match self.send(Continue { words, steps }).await {
-            Err(_) if self.0.is_closed() => Err(self.0.view_with(actor::cannot_continue)),
-            answer => answer?,
+        if !self.0.is_closed() {
+            let had = &self.0.terms.order;
+            if order.schema.is_some() && order.schema != had.schema
+                || order.files.iter().any(|it| !had.files.contains(it))
+            {
+                return Err(invalid(
+                    "Until it has finished, a task keeps its schema and files. Leave those out.",
+                ));
+            }
+            match self.send(Continue { words: brief::goal(&order), steps }).await {
+                Err(_) if self.0.is_closed() => {}
+                answer => return answer?.map(|()| self.clone()),
+            }
         }
+        (runs.start)(owner).send(StartRun { order, follows: Some(self.clone()) }).await?
     }
 
     /// Sends a message to the run's actor. While its Thread restarts, this waits for the next one.

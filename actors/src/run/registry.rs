@@ -8,6 +8,7 @@ use actix::Handler;
 use parking_lot::Mutex;
 use secrecy::SecretString;
 use tabherd_config::settings::RunSettings;
+use tabherd_config::text::cut;
 use tabherd_config::{RunId, ThreadId, ToolError};
 use tabherd_protocol::api::approvals::GateTask;
 use tabherd_protocol::api::runs::{Progress, RunView, Status};
@@ -16,22 +17,26 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::actor::{AdmitStep, Run};
-use super::journal::{RunRecord, RunSpec};
+use super::journal::{Journal, RunRecord, RunSpec};
 use super::{Resume, StartRun};
 use crate::caller::{Caller, ThreadTable};
 use crate::framework::{Handle, Managed, Registry, Router};
 use crate::gate::Gates;
 use crate::infra::Infra;
+use crate::sealed::Sealed;
 use crate::tab::ListTabs;
 
 /// Reports that are kept for each thread, and for all threads together that have ended.
 const MAX_REPORTS: usize = 50;
+pub(super) const MAX_LISTED_SUMMARY_BYTES: usize = 10_000;
 
 /// The part of a run's state that outlives its actor's restarts and end. The actor writes it, and others
 /// get copies through a [`RunRef`](super::RunRef).
 pub(super) struct RunState {
     pub id: RunId,
     pub terms: RunSpec,
+    /// It was read from the store, so it may have begun on another node.
+    pub was_loaded: bool,
     pub progress: watch::Sender<Progress>,
     pub cancelled: CancellationToken,
     /// How much of its time limit is used.
@@ -43,7 +48,7 @@ pub(super) struct RunState {
 }
 
 impl RunState {
-    pub fn new(RunRecord { terms, progress }: RunRecord) -> Arc<Self> {
+    pub fn new(RunRecord { terms, progress }: RunRecord, was_loaded: bool) -> Arc<Self> {
         Arc::new(Self {
             id: progress.run.id,
             progress: watch::Sender::new(progress),
@@ -52,6 +57,7 @@ impl RunState {
             token: Mutex::default(),
             actor: watch::Sender::default(),
             terms,
+            was_loaded,
         })
     }
 
@@ -69,6 +75,13 @@ impl RunState {
         drop(self.progress.subscribe().wait_for(holds).await);
     }
 
+    /// Drops what a child's run has left for a follow-up.
+    pub async fn forget_history(&self, sealed: &Sealed) {
+        if self.view_with(|run| run.thread != run.owner) {
+            Journal::new(self.id).delete(sealed).await;
+        }
+    }
+
     pub fn change(&self, runs: &Runs, change: impl FnOnce(&mut Progress)) {
         let before = self.view_with(|run| run.status);
         self.progress.send_modify(change);
@@ -82,6 +95,8 @@ impl RunState {
 pub struct Runs {
     known: Mutex<BTreeMap<RunId, Arc<RunState>>>,
     changed: watch::Sender<()>,
+    /// The run that each call with a progress key waits for.
+    pub(super) awaited: watch::Sender<HashMap<u64, RunId>>,
     pub(super) paused: CancellationToken,
     pub(crate) ids: Sequence,
     pub(super) threads: Arc<ThreadTable>,
@@ -102,6 +117,7 @@ impl Runs {
         Self {
             known: Mutex::default(),
             changed: watch::Sender::default(),
+            awaited: watch::Sender::default(),
             paused: CancellationToken::new(),
             ids: Sequence::new(infra.records.store().clone(), "run"),
             threads,
@@ -113,9 +129,13 @@ impl Runs {
         }
     }
 
-    /// Oldest first.
+    /// Oldest first, without their results and notes, and with only the start of each summary.
     pub fn list(&self) -> Vec<RunView> {
-        self.all().iter().map(|run| run.view_with(RunView::clone)).collect()
+        let brief = |run: &RunView| {
+            let summary = cut(&run.summary, MAX_LISTED_SUMMARY_BYTES).to_owned();
+            RunView { result: None, notes: Vec::new(), summary, ..run.clone() }
+        };
+        self.all().iter().map(|run| run.view_with(brief)).collect()
     }
 
     /// Is told whenever a run comes, or its status changes.
@@ -204,6 +224,7 @@ pub(super) async fn prune(runs: &Runs) {
         *count += 1;
         if *count > MAX_REPORTS && runs.get(run.terms.root).is_none_or(|root| root.is_closed()) {
             runs.known.lock().remove(&run.id);
+            run.forget_history(&runs.infra.sealed).await;
             if let Err(error) = RunRecord::delete(&runs.infra.sealed, run.id).await {
                 tracing::warn!(run = %run.id, reason = error.message, "an old run stays on record");
             }

@@ -1,7 +1,6 @@
 //! How a run comes to have an actor: when a thread starts it, and when either restarts.
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use secrecy::SecretString;
 use tabherd_config::{Capability, ErrorCode, Grants, RunId, SitePattern, ToolError};
@@ -11,7 +10,7 @@ use super::actor::Run;
 use super::child_grants::{Parent, narrow};
 use super::journal::{Journal, RunRecord, RunSpec};
 use super::registry::RunState;
-use super::{RunRef, Runs, checked};
+use super::{RunRef, Runs, brief, check, files, follow_up, now};
 use crate::caller::{Caller, Revoke};
 use crate::framework::{Handle, Managed, Recipient, messages};
 use crate::trust::TrustScope;
@@ -20,7 +19,11 @@ use crate::trust::TrustScope;
 const MAX_PER_THREAD: usize = 32;
 
 /// Asks a Thread for a run of its own.
-pub(crate) struct StartRun(pub NewRun);
+pub(crate) struct StartRun {
+    pub order: NewRun,
+    /// The run of the thread's that it is a follow-up to.
+    pub follows: Option<RunRef>,
+}
 
 /// Asks a Thread to [`resume`] its runs.
 pub(crate) struct Resume;
@@ -31,6 +34,8 @@ pub(crate) struct NewChild {
     pub run: RunId,
     pub grants: Grants,
     pub fences: Vec<Vec<SitePattern>>,
+    /// Those of the run that it follows.
+    pub tabs: follow_up::Tabs,
 }
 
 messages! {
@@ -50,10 +55,17 @@ pub(crate) async fn register(
     runs: &Runs,
     owner: &Caller,
     children: &ChildThreads,
-    order: NewRun,
+    StartRun { mut order, follows }: StartRun,
     starts_on_a_page: bool,
 ) -> Result<RunRef, ToolError> {
-    let (max_steps, settings) = (checked(&order.goal, order.max_steps)?, runs.infra.settings.in_force());
+    let (former, sealed, outputs) = (follows.map(|run| run.0), &runs.infra.sealed, &runs.infra.outputs);
+    let (max_steps, settings) = (check(&mut order).await?, runs.infra.settings.in_force());
+    let mut tabs = follow_up::Tabs::new();
+    if let Some(former) = &former {
+        tabs = follow_up::tabs_of(former, sealed).await?;
+        order = follow_up::order(former, order, outputs).await;
+    }
+    let inputs = files::find_inputs(outputs, owner.id, &mut order.files).await?;
     if let Some(cause) = &settings.broken {
         return Err(ErrorCode::NotAllowed.because(format!("Tabherd's settings cannot be used ({cause}).")));
     }
@@ -97,7 +109,7 @@ pub(crate) async fn register(
     let id = RunId(runs.ids.next().await?);
     let (thread, token) = match narrowed {
         Some((grants, fences)) => {
-            let child = NewChild { parent: owner.clone(), run: id, grants, fences };
+            let child = NewChild { parent: owner.clone(), run: id, grants, fences, tabs };
             let (child, token) = children.start.send(child).await??;
             (child.id, is_program.then_some(token))
         }
@@ -109,7 +121,7 @@ pub(crate) async fn register(
         owner: owner.id,
         thread,
         parent: owner.run,
-        goal: runs.infra.scrubber.excerpt(&order.goal, 300),
+        goal: runs.infra.scrubber.excerpt(&brief::goal(&order), 300),
         model: name.to_owned(),
         status: Status::Queued,
         steps: 0,
@@ -124,24 +136,40 @@ pub(crate) async fn register(
             .map(|(name, value)| (name.clone(), runs.infra.scrubber.scrub(value).into()))
             .collect(),
         files: Vec::new(),
+        notes: Vec::new(),
         url: None,
         sites: Vec::new(),
         screenshot: None,
         recording: None,
         can_continue: false,
         ended_at_gate: false,
-        started: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64,
+        started: now(),
+        ended: None,
     };
     let (root, context_bytes) = (above.map_or(id, |above| above.terms.root), model.context_kib << 10);
-    let terms = RunSpec { order, root, depth, is_program, context_bytes, starts_on_a_page };
+    let first_order = former.as_ref().map(|former| Box::new(former.terms.first_order().clone()));
+    let terms = RunSpec { order, root, depth, is_program, context_bytes, starts_on_a_page, first_order };
     let record = RunRecord { terms, progress: Progress { run, actions: Vec::new() } };
-    if let Err(error) = record.store(&runs.infra.sealed).await {
+    let stored = async {
+        for input in inputs.into_iter().filter(|_| thread != owner.id) {
+            outputs.copy(input, thread).await?;
+        }
+        if let Some(former) = &former {
+            follow_up::inherit_journal(former, Journal::new(id), &record.terms.order, max_steps, sealed)
+                .await?;
+        }
+        record.store(sealed).await
+    };
+    if let Err(error) = stored.await {
         if thread != owner.id {
             drop(children.revoke.send(Revoke(thread)).await);
         }
         return Err(error);
     }
-    let run = RunState::new(record);
+    if let Some(former) = former {
+        former.forget_history(sealed).await;
+    }
+    let run = RunState::new(record, false);
     *run.token.lock() = token;
     runs.insert(run.clone());
     Ok(RunRef(run))
@@ -197,9 +225,9 @@ pub(crate) async fn load(
             (run.status, run.can_continue) = (Status::Cancelled, false);
             run.summary = "The thread that started it has ended.".to_owned();
             record.store(&runs.infra.sealed).await?;
-            Journal::new(id).delete(&runs.infra.sealed).await?;
+            Journal::new(id).delete(&runs.infra.sealed).await;
         }
-        runs.insert(RunState::new(record));
+        runs.insert(RunState::new(record, true));
     }
     for thread in threads {
         if thread.run.is_some_and(|id| runs.get(id).is_none_or(|run| run.is_closed())) {

@@ -1,10 +1,12 @@
 use serde_json::{Value, json};
 use tabherd_config::{Capability, ErrorCode, GateId, Grants};
-use tabherd_protocol::api::runs::{Narrowing, Status};
+use tabherd_protocol::api::runs::{Narrowing, NewRun, Status};
 use tabherd_protocol::{Image, Reply};
 use tabherd_providers::models::{Message, ToolCall, Turn};
 
+use super::brief;
 use super::child_grants::{Parent, narrow};
+use super::journal::RunRecord;
 use super::machine::{Ending, Event, Machine, Move};
 use super::transcript::Transcript;
 
@@ -66,15 +68,57 @@ fn calls_after_a_failed_one_are_not_made_and_finish_is_among_them() {
 }
 
 #[test]
-fn the_last_step_runs_and_the_run_can_go_on() {
-    let mut machine = machine(1);
+fn the_last_step_can_only_report_and_the_run_can_go_on() {
+    let mut machine = machine(2);
     machine.apply(turn(&[("browser_snapshot", json!({}))]));
-    assert_eq!(status(&machine), None);
     machine.apply(page("- link \"Socks\" [ref=e1]: 4.00"));
-    let summary = "It ran out of steps.\nThe last page began:\n- link \"Socks\": 4.00";
+    assert!(machine.is_to_finish());
+    machine.apply(turn(&[("finish", json!({"success": false, "summary": "Not yet"}))]));
+    let summary = "It ran out of steps.\nNot yet\nThe last page began:\n- link \"Socks\": 4.00";
     assert_eq!(machine.next(), Move::End(Ending::new(Status::StepLimit, summary)));
-    machine.apply(Event::Continued { words: "Go on".to_owned(), steps: 2 });
-    assert_eq!((machine.next(), machine.max_steps), (Move::Ask, 3));
+    machine.apply(Event::Continued { words: "Go on".to_owned(), steps: 1 });
+    assert_eq!((machine.next(), machine.max_steps, results(&machine).len()), (Move::Ask, 3, 2));
+    machine.apply(turn(&[
+        ("browser_click", json!({})),
+        ("finish", json!({"success": true, "summary": "Paid"})),
+    ]));
+    while let Move::Decline(code, why) = machine.next() {
+        machine.apply(Reply::from(code.because(why)).into());
+    }
+    assert_eq!(status(&machine), Some(Status::StepLimit));
+}
+
+#[test]
+fn a_record_and_a_journal_of_an_earlier_release_open() {
+    let order = json!({"goal": "Echo ${HOME}", "url": null, "model": null, "max_steps": 24, "record": false, "unattended": true, "child": null});
+    let terms = json!({"order": order, "root": "r1", "depth": 1, "is_program": false, "context_bytes": 9, "starts_on_a_page": false});
+    let run = json!({
+        "id": "r1", "agent": "ada", "owner": "th1", "thread": "th2", "parent": null, "goal": "Echo", "model": "default",
+        "status": "done", "steps": 1, "max_steps": 24, "tokens": 110, "summary": "Did", "url": null, "sites": [],
+        "screenshot": null, "recording": null, "can_continue": false, "started": 1,
+    });
+    let action =
+        json!({"step": 1, "words": "Open", "error": null, "tool": "", "arguments": {}, "elements": []});
+    let record = json!({"terms": terms, "progress": {"run": run, "actions": [action]}});
+    let record: RunRecord = serde_json::from_value(record).unwrap();
+    assert_eq!((&*brief::goal(&record.terms.order), record.progress.run.tokens), ("Echo ${HOME}", 110));
+    let mut event = json!(turn(&[]));
+    event["Answered"].as_object_mut().unwrap().remove("usage").unwrap();
+    assert!(matches!(serde_json::from_value(event).unwrap(), Event::Answered(_)));
+}
+
+#[test]
+fn variables_stay_text_in_an_address() {
+    let vars = [("base", "https://a.example/x"), ("q", "a&b /#${base}")]
+        .map(|(name, value)| (name.into(), value.into()));
+    let order = NewRun {
+        goal: "Find ${q}".into(),
+        url: Some("${base}?q=${q}".into()),
+        vars: vars.into(),
+        ..NewRun::default()
+    };
+    assert_eq!(brief::goal(&order), "Find a&b /#${base}");
+    assert_eq!(brief::url(&order).unwrap(), "https://a.example/x?q=a%26b%20%2F%23%24%7Bbase%7D");
 }
 
 #[test]
@@ -111,7 +155,10 @@ fn old_views_go_in_batches_so_that_most_prompts_extend_the_last() {
         machine.apply(turn(&[("browser_navigate", json!({"url": step}))]));
         machine.apply(page(&"x".repeat(500)));
         let now = results(&machine);
-        rewrites += usize::from(!now.starts_with(&before));
+        if !now.starts_with(&before) {
+            assert!(before.iter().any(|it| it.contains("will soon be dropped") && it.contains("<page>")));
+            rewrites += 1;
+        }
         assert!(now[step].contains("<page>") && now.iter().filter(|it| it.contains("<page>")).count() <= 5);
         before = now;
     }

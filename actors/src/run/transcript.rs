@@ -1,14 +1,18 @@
 //! What a run's model has said and been shown.
 //!
 //! Providers cache the start of a prompt that they have seen before. So the transcript only grows at
-//! its end, until it is over its budget; then all old page views go at once.
+//! its end, until it is over its budget; then all old page views go at once. The model's own turns stay, and
+//! with them its notes, so it is warned in time to take some.
 
+use itertools::Itertools;
 use serde_json::Value;
 use tabherd_config::text::cut;
 use tabherd_protocol::api::runs::Element;
 use tabherd_protocol::snapshot::{ancestors, without_refs};
 use tabherd_protocol::{Reply, SnapshotNode, View, ViewKind};
 use tabherd_providers::models::{Message, ToolCall, Turn};
+
+use super::own_tools::NOTE;
 
 /// About what a screenshot costs in tokens, as bytes of text.
 const PICTURE_BYTES: usize = 6000;
@@ -70,12 +74,14 @@ pub(super) struct Transcript {
     /// The first is not the model's: it holds the call that shows it where it starts, if any.
     rounds: Vec<Round>,
     budget: usize,
+    /// The model has been told that old views will go.
+    is_warned: bool,
 }
 
 impl Transcript {
     pub fn new(goal: String, opening: Option<ToolCall>, budget: usize) -> Self {
         let first = Round { turn: Turn::of("", opening.into_iter().collect()), ..Round::default() };
-        Self { goal, rounds: vec![first], budget }
+        Self { goal, rounds: vec![first], budget, is_warned: false }
     }
 
     pub fn last(&self) -> &Round {
@@ -94,6 +100,13 @@ impl Transcript {
         self.last_mut().results.push(ToolResult { text: reply.to_string(), reply, image_hash });
     }
 
+    /// Answers the calls that the end of a task has left open, since providers want an answer to each.
+    pub fn end_round(&mut self) {
+        while self.last().unanswered().is_some() {
+            self.add_result(Reply::text("The task ended here."), None);
+        }
+    }
+
     pub fn tell(&mut self, words: String) {
         self.last_mut().told.push(words);
     }
@@ -109,11 +122,21 @@ impl Transcript {
         self.rounds.iter().flat_map(|round| &round.results)
     }
 
-    /// Drops old views once over budget, but not the last round or the last whole view, which changes refer to.
+    /// Drops old views once over budget, but only after a warning, which comes at three quarters of it.
     pub fn trim(&mut self) {
-        if self.results().map(ToolResult::weight).sum::<usize>() <= self.budget {
-            return;
+        let weight = |this: &Self| this.results().map(ToolResult::weight).sum::<usize>();
+        if self.is_warned && weight(self) > self.budget {
+            self.drop_old_views();
+            self.is_warned = false;
         }
+        if !self.is_warned && weight(self) > self.budget / 4 * 3 {
+            self.note("the page views so far will soon be dropped; keep what you need of them with note");
+            self.is_warned = true;
+        }
+    }
+
+    /// Spares the last round, and the last whole view, which changes refer to.
+    fn drop_old_views(&mut self) {
         let (last, older) = self.rounds.split_last_mut().expect("there is always the first round");
         let mut spare_one = !last.results.iter().any(ToolResult::is_whole);
         for result in older.iter_mut().flat_map(|round| &mut round.results).rev() {
@@ -151,15 +174,21 @@ impl Transcript {
         messages
     }
 
-    /// What the model has said beside its calls, latest first.
-    pub fn remarks(&self) -> impl Iterator<Item = &str> {
-        self.rounds.iter().rev().map(|round| round.turn.text.as_str()).filter(|text| !text.is_empty())
+    /// What the model has kept with `note`, oldest first.
+    pub fn notes(&self) -> impl Iterator<Item = &str> {
+        let calls = self.rounds.iter().flat_map(|round| &round.turn.calls);
+        calls.filter(|call| call.tool == NOTE).filter_map(|call| call.arguments["text"].as_str())
     }
 
+    /// The model's notes, its last remarks, of which a plain answer is whole, and the start of its last page.
     pub fn findings(&self) -> String {
-        let mut remarks: Vec<&str> = self.remarks().take(REMARKS_REPORTED).map(|it| cut(it, 800)).collect();
-        remarks.reverse();
-        let mut found = remarks.iter().map(|remark| format!("It noted: {remark}\n")).collect::<String>();
+        let turns = self.rounds.iter().map(|round| &round.turn).filter(|turn| !turn.text.is_empty());
+        let remarks = turns.tail(REMARKS_REPORTED).map(|turn| match turn.calls.is_empty() {
+            true => format!("It answered: {}\n", turn.text),
+            false => format!("It noted: {}\n", cut(&turn.text, 800)),
+        });
+        let notes = self.notes().map(|note| format!("It noted: {note}\n"));
+        let mut found: String = notes.chain(remarks).unique().collect();
         if let Some(view) = self.results().rev().find(|result| result.is_whole()).and_then(ToolResult::view) {
             found += "The last page began:\n";
             // Its refs mean nothing in the parent's tabs.

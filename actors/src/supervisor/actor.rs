@@ -206,7 +206,7 @@ impl Handler<NewChild> for Supervisor {
     fn handle(&mut self, child: NewChild, _: &mut Context<Self>) -> Self::Result {
         let (deps, parent) = (self.deps.clone(), child.parent.clone());
         let created = self.create(async move { child_info(child, &deps).await });
-        Box::pin(created.map(move |created: Result<_, StoreError>, supervisor, _| {
+        Box::pin(created.map(move |created: Result<_, ToolError>, supervisor, _| {
             let (child, token) = created?;
             if !parent.is_valid() {
                 supervisor.end_in_background(child, PARENT_ENDED);

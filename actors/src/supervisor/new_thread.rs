@@ -2,9 +2,8 @@
 
 use std::time::SystemTime;
 
-use tabherd_config::{AgentName, Capability, SitePattern, ThreadId};
+use tabherd_config::{AgentName, Capability, SitePattern, ThreadId, ToolError};
 use tabherd_protocol::api::threads::NewThread;
-use tabherd_providers::store::StoreError;
 
 use super::{CreateThread, Placed};
 use crate::caller::{ThreadError, ThreadInfo};
@@ -21,6 +20,15 @@ pub(crate) fn check_new_thread(new: &NewThread, settings: &LiveSettings) -> Resu
     }
     if new.agent.is_some() && new.agent == grants.profile_from {
         return Err("--profile-from names the agent itself; leave it out to use that profile".to_owned());
+    }
+    if new.project_key && grants.ask_in_client {
+        return Err("a project key cannot have --ask-in-client, with which its tokens would answer their own approvals".to_owned());
+    }
+    if new.project_key && grants.allow_times.is_some() {
+        return Err(
+            "a project key cannot have --allow-times, since each token that it makes would count anew"
+                .to_owned(),
+        );
     }
     let workspace = grants.can.iter().copied().find(|&capability| Capability::is_workspace(capability));
     let (Some(capability), None) = (workspace, new.holder) else { return Ok(()) };
@@ -57,15 +65,26 @@ impl CreateThread {
             held_at: new.holder.and(asked_at),
             parent: None,
             run: None,
-            fences: Vec::new(),
+            fences: new.fence.into_iter().collect(),
+            project_key: new.project_key,
+            issuer: new.issuer,
         })
     }
 }
 
 /// A child has its parent's agent and expiry, and no process holds it.
-pub(super) async fn child_info(child: NewChild, deps: &Deps) -> Result<ThreadInfo, StoreError> {
-    let NewChild { parent, run, grants, fences } = child;
+pub(super) async fn child_info(child: NewChild, deps: &Deps) -> Result<ThreadInfo, ToolError> {
+    let NewChild { parent, run, grants, fences, tabs } = child;
     let (id, created) = (ThreadId(deps.thread_ids.next().await?), SystemTime::now());
-    let inherited = ThreadInfo { holder: None, held_at: None, ..ThreadInfo::clone(&parent) };
+    for (tab, checkpoint) in tabs {
+        checkpoint.pass_to(deps, id, tab).await?;
+    }
+    let inherited = ThreadInfo {
+        holder: None,
+        held_at: None,
+        project_key: false,
+        issuer: None,
+        ..ThreadInfo::clone(&parent)
+    };
     Ok(ThreadInfo { id, created, parent: Some(parent.id), run: Some(run), grants, fences, ..inherited })
 }

@@ -34,6 +34,11 @@ async fn unseal(what: &'static str, reading: impl Future<Output = Result<(), Too
     drop(tokio::time::timeout(UNSEAL_TIMEOUT, read).await);
 }
 
+/// The first failure among revocations. A thread that had just ended by itself is none.
+fn unless_ended(revoked: Vec<Result<(), ThreadError>>) -> Result<(), ThreadError> {
+    revoked.into_iter().filter(|it| !matches!(it, Err(ThreadError::Unknown(_)))).collect()
+}
+
 fn thread_deps(services: &Arc<Services>) -> thread::Deps {
     thread::Deps {
         infra: services.infra.clone(),
@@ -115,7 +120,19 @@ impl ActorSystem {
         Ok((caller, token))
     }
 
+    /// Ends a thread, and those that it made as a project key.
     pub async fn revoke(&self, id: ThreadId) -> Result<(), ThreadError> {
+        let threads = self.services.all_threads();
+        let is_key = threads.get(id).is_some_and(|thread| thread.project_key);
+        self.revoke_one(id).await?;
+        if is_key {
+            let issued = threads.list().into_iter().filter(|thread| thread.issuer == Some(id));
+            unless_ended(join_all(issued.map(|thread| self.revoke_one(thread.id))).await)?;
+        }
+        Ok(())
+    }
+
+    async fn revoke_one(&self, id: ThreadId) -> Result<(), ThreadError> {
         match &self.services.cluster {
             Some(cluster) if self.services.threads.get(id).is_none() => cluster.revoke(id).await,
             _ => self.supervisor.send(Revoke(id)).await?,

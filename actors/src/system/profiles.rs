@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use tabherd_config::{AgentName, ErrorCode, ToolError};
+use futures::future::join_all;
+use tabherd_config::{AgentName, ErrorCode, ToolError, invalid};
 
-use super::ActorSystem;
-use crate::Services;
+use super::{ActorSystem, unless_ended};
 use crate::profile::{FindProfile, ProfileRef, StorageState, stored_agents};
 use crate::thread::SignedOut;
-use crate::trust::TrustScope;
+use crate::trust::{Trust, TrustScope};
+use crate::{Services, run};
 
 async fn known(services: &Services, agent: &AgentName) -> Result<(), ToolError> {
     let in_use = services.all_threads().list().iter().any(|thread| thread.agent == *agent);
@@ -44,11 +45,48 @@ impl ActorSystem {
         }
     }
 
+    /// Ends the agent's threads, and erases its sign-ins, its trust and its use of saved logins. A login that
+    /// was its alone goes too, since a later agent of that name would get it.
+    pub async fn delete_agent(&self, agent: &AgentName) -> Result<(), ToolError> {
+        let (vault, threads) = (&self.services.vault, self.services.all_threads().list());
+        if let Some(project) = agent.project() {
+            return Err(invalid(format!(
+                "{agent} is the browser of the project {project}, which can only be signed out"
+            )));
+        }
+        let logins: Vec<_> =
+            vault.list().await?.into_iter().filter(|login| login.agents.contains(agent)).collect();
+        if logins.is_empty() {
+            known(&self.services, agent).await?;
+        }
+        let ending = threads.iter().filter(|thread| thread.agent == *agent).map(async |thread| {
+            let actor = self.services.thread_actors.get(thread.id);
+            self.revoke(thread.id).await?;
+            // Its tabs would write to the profile again.
+            actor.ended().await;
+            Ok(())
+        });
+        unless_ended(join_all(ending).await)
+            .map_err(|error| ToolError::for_the_operator(error.to_string()))?;
+        for mut login in logins {
+            login.agents.remove(agent);
+            if login.agents.is_empty() {
+                vault.remove(&login.site, Some(&login.username)).await?;
+            } else {
+                let password = vault.reveal(&login.site, &login.username).await?;
+                vault.add(login, password, None, true).await?;
+            }
+        }
+        self.services.trust.change(&TrustScope::agent(agent), |trust| *trust = Trust::default()).await?;
+        self.clear_profile(agent).await
+    }
+
     pub(super) async fn clear_profile(&self, agent: &AgentName) -> Result<(), ToolError> {
         let profile = self.profile(agent).await?;
         profile.clear().await?;
         for thread in self.services.threads.list().iter().filter(|thread| thread.agent == *agent) {
             self.services.thread_actors.get(thread.id).send(SignedOut).await??;
+            run::forget_histories(&self.services.runs, thread.id).await;
         }
         // A power cut must not sign it in again.
         Ok(self.services.records.store().sync().await?)

@@ -11,6 +11,7 @@ use super::intercept::ApprovedGets;
 use super::session_storage::SessionStorage;
 use super::{Controller, Deps};
 use crate::caller::Caller;
+use crate::infra::Infra;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
@@ -76,7 +77,10 @@ impl Checkpoint {
         format!("{}{tab}", keys(thread))
     }
 
-    pub(crate) async fn all_of(services: &Deps, caller: &Caller) -> Result<BTreeMap<TabId, Self>, ToolError> {
+    pub(crate) async fn all_of(
+        services: &Infra,
+        caller: &Caller,
+    ) -> Result<BTreeMap<TabId, Self>, ToolError> {
         let (mut all, thread) = (BTreeMap::<_, Self>::new(), caller.id);
         for tab in services.sealed.names(&keys(thread)).await?.iter().filter_map(|name| name.parse().ok()) {
             all.extend(
@@ -91,6 +95,16 @@ impl Checkpoint {
             services.sealed.put(&Self::key(thread, tab), checkpoint).await?;
         }
         Ok(all)
+    }
+
+    /// Whether another thread of the agent may reopen it: no person has it, and it is in the agent's own browser.
+    pub(crate) fn can_be_inherited(&self) -> bool {
+        self.controller == Controller::Agent && !self.in_project
+    }
+
+    /// Stores it as a tab of a thread that has not started yet.
+    pub(crate) async fn pass_to(self, infra: &Infra, thread: ThreadId, tab: TabId) -> Result<(), ToolError> {
+        infra.sealed.put_large(&Self::key(thread, tab), self).await
     }
 
     pub(crate) async fn forget_all(services: &Deps, thread: ThreadId) -> Result<(), ToolError> {

@@ -20,12 +20,12 @@ impl Handler<StartRun> for Thread {
     /// Atomic, so that the limits hold in a race.
     type Result = AtomicResponse<Self, Result<RunRef, ToolError>>;
 
-    fn handle(&mut self, StartRun(order): StartRun, _: &mut Context<Self>) -> Self::Result {
+    fn handle(&mut self, start: StartRun, _: &mut Context<Self>) -> Self::Result {
         let (runs, owner, children) =
             (self.deps.runs.clone(), self.caller.clone(), self.parent.children.clone());
         let starts_on_a_page = self.has_tabs();
         let registered =
-            async move { run::register(&runs, &owner, &children, order, starts_on_a_page).await };
+            async move { run::register(&runs, &owner, &children, start, starts_on_a_page).await };
         AtomicResponse::new(Box::pin(registered.into_actor(self).map_ok(|run, thread, _| {
             thread.resume_runs();
             run

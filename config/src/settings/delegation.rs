@@ -101,7 +101,7 @@ fn variable_name<E: de::Error>(name: String) -> Result<String, E> {
     Ok(name)
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, SmartDefault)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, SmartDefault)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct RunSettings {
     /// Time at a gate or in the queue does not count.
@@ -122,6 +122,8 @@ pub struct RunSettings {
     #[serde(deserialize_with = "within::<_, _, 1, 10_000_000_000>")]
     #[default(5_000_000)]
     pub max_total_tokens: u64,
+    /// The operator's own, for the model or coding agent of every run.
+    pub instructions: String,
 }
 
 impl Settings {

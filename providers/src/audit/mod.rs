@@ -102,8 +102,8 @@ impl Entry {
 
     /// The operator has done `what` to whatever `about` names.
     pub fn by_operator(what: &str, about: Self) -> Self {
-        let (what, verdict, by) = (what.to_owned(), "ok".to_owned(), Some("operator".to_owned()));
-        Self { event: Event::Operator, what, verdict, by, ..about }
+        let by = about.by.or_else(|| Some("operator".to_owned()));
+        Self { event: Event::Operator, what: what.to_owned(), verdict: "ok".to_owned(), by, ..about }
     }
 }
 

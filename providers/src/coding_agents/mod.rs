@@ -16,8 +16,9 @@ use tokio::process::{Child, Command};
 
 use crate::child;
 
-/// How much of the end of a program's output is kept.
+/// How much of the end of a program's output is kept: of any answer, of one that is JSON, and of its errors.
 const MAX_ANSWER_BYTES: usize = 8000;
+const MAX_JSON_BYTES: usize = 16 << 20;
 const MAX_STDERR_BYTES: usize = 1500;
 /// Output is kept from this much earlier, so that a secret which the cut would halve is still recognised.
 const CUT_MARGIN_BYTES: usize = 4096;
@@ -26,6 +27,8 @@ const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Assignment {
     pub task: String,
+    /// Its answer is to be JSON, which is of no use in part.
+    pub wants_json: bool,
     pub max_steps: u32,
     /// The names of the tools that the token can use.
     pub tools: Vec<&'static str>,
@@ -75,7 +78,8 @@ async fn run_process(
     let mut process = Process::start(settings, folder, &ours, assignment)?;
     let child = &mut process.child;
     let (mut stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-    let (answer, stderr_tail) = (Tail::new(MAX_ANSWER_BYTES), Tail::new(MAX_STDERR_BYTES));
+    let answer = Tail::new(if assignment.wants_json { MAX_JSON_BYTES } else { MAX_ANSWER_BYTES });
+    let stderr_tail = Tail::new(MAX_STDERR_BYTES);
     let work = async {
         let (Some(mut stdin), Some(stdout)) = (stdin.take(), stdout) else {
             return Err("has no pipes".into());

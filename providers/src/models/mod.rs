@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use genai::adapter::AdapterKind;
-use genai::chat::{ChatOptions, MessageContent};
+use genai::chat::MessageContent;
 use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, ModelIden};
 use parking_lot::Mutex;
@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tabherd_config::settings::{ModelSettings, Provider};
 use tabherd_config::{ErrorCode, Origin, Scrubber, ToolError};
+use tabherd_protocol::api::runs::Usage;
 use tokio::sync::OnceCell;
 use url::Url;
 
@@ -54,6 +55,8 @@ pub struct Turn {
     pub text: String,
     pub calls: Vec<ToolCall>,
     pub tokens: u64,
+    #[serde(default)]
+    pub usage: Usage,
     /// As it came. Providers sign their reasoning, and want it back unchanged.
     content: MessageContent,
 }
@@ -187,8 +190,8 @@ impl Model {
     }
 
     async fn attempt(&self, client: &Client, prompt: &Prompt<'_>) -> Result<Turn, RequestError> {
-        let model = ModelIden::new(self.adapter, self.settings.model.trim().to_owned());
-        let mut target = client.resolve_service_target(model).await?;
+        let (name, options) = request::model_name(self.settings.model.trim(), self.adapter);
+        let mut target = client.resolve_service_target(ModelIden::new(self.adapter, name)).await?;
         target.auth = AuthData::from_single(self.key.as_ref().map_or("none", ExposeSecret::expose_secret));
         if let Some(mut url) = self.settings.base_url.clone() {
             // Without the closing slash its last segment would be replaced.
@@ -196,7 +199,7 @@ impl Model {
             target.endpoint = Endpoint::from_owned(url.to_string());
         }
         let request = request::request(prompt, self.adapter, *self.quirks.lock());
-        let options = ChatOptions::default().with_capture_raw_body(true);
+        let options = options.with_capture_raw_body(true);
         let limit = self.settings.timeout;
         let answer = tokio::time::timeout(limit, client.exec_chat(target, request, Some(&options))).await;
         let late = |_| RequestError::transient(format!("no answer in {}", humantime::format_duration(limit)));

@@ -2,15 +2,32 @@
 
 use genai::adapter::AdapterKind;
 use genai::chat::{
-    CacheControl, ChatMessage, ChatRequest, ChatRole, ContentPart, MessageContent, Tool, ToolCall,
-    ToolResponse,
+    CacheControl, ChatMessage, ChatOptions, ChatRequest, ChatRole, ContentPart, MessageContent,
+    ReasoningEffort, Tool, ToolCall, ToolResponse,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::quirks::ProviderQuirks;
 use super::{Message, Prompt};
 
 const NO_PICTURE: &str = "(A picture is left out, since this model reads text only.)";
+
+/// The name to give the library, and the options that have the real one sent. The library takes an ending
+/// such as `-max` for a reasoning effort, and cuts it off. With that hyphen percent-encoded it does not, and
+/// the name means the same in an address, where Gemini has it. The others have it in the body.
+pub(super) fn model_name(name: &str, adapter: AdapterKind) -> (String, ChatOptions) {
+    let disguised = match name.rsplit_once('-') {
+        Some((stem, end)) if ReasoningEffort::from_keyword(end).is_some() => format!("{stem}%2D{end}"),
+        _ => name.to_owned(),
+    };
+    let in_body = ChatOptions { extra_body: Some(json!({ "model": name })), ..ChatOptions::default() };
+    match adapter {
+        AdapterKind::Gemini => (disguised, ChatOptions::default()),
+        // That adapter cuts nothing.
+        AdapterKind::Ollama => (name.to_owned(), ChatOptions::default()),
+        _ => (disguised, in_body),
+    }
+}
 
 pub(super) fn request(prompt: &Prompt<'_>, adapter: AdapterKind, quirks: ProviderQuirks) -> ChatRequest {
     let mut messages = vec![ChatMessage::system(prompt.system)];

@@ -4,12 +4,13 @@ use genai::ModelIden;
 use genai::adapter::AdapterKind;
 use genai::chat::{self, ChatResponse, ContentPart, MessageContent, StopReason};
 use serde_json::{Value, json};
+use tabherd_protocol::api::runs::Usage;
 
 use super::rate_limit::RequestError;
 use super::{ToolCall, Turn};
 
-/// A turn is journalled and sent back with every later request.
-const MAX_TURN_BYTES: usize = 512 << 10;
+/// Many times what a model can write. A turn is journalled, and sent back with every later request.
+const MAX_TURN_BYTES: usize = 16 << 20;
 /// Parts of the stop reasons that mean a turn broke off. Servers have many words for a good end
 /// too, so one that is merely unknown passes.
 const BROKEN_OFF: [&str; 12] = [
@@ -31,7 +32,9 @@ struct Answer {
     content: MessageContent,
     reasoning: Option<String>,
     stop_reason: Option<StopReason>,
-    tokens: u64,
+    /// The provider's own total, if it gave one.
+    total_tokens: u64,
+    usage: Usage,
 }
 
 pub(super) fn turn(outcome: genai::Result<ChatResponse>, adapter: AdapterKind) -> Result<Turn, RequestError> {
@@ -53,9 +56,13 @@ pub(super) fn turn(outcome: genai::Result<ChatResponse>, adapter: AdapterKind) -
 impl From<ChatResponse> for Answer {
     fn from(ChatResponse { content, reasoning_content, usage, stop_reason, .. }: ChatResponse) -> Self {
         let count = |tokens: Option<i32>| tokens.map_or(0, |tokens| u64::try_from(tokens).unwrap_or(0));
-        let tokens =
-            count(usage.total_tokens).max(count(usage.prompt_tokens) + count(usage.completion_tokens));
-        Self { content, reasoning: reasoning_content, stop_reason, tokens }
+        let total_tokens = count(usage.total_tokens);
+        let usage = Usage {
+            input_tokens: count(usage.prompt_tokens),
+            output_tokens: count(usage.completion_tokens),
+            cached_tokens: count(usage.prompt_tokens_details.and_then(|details| details.cached_tokens)),
+        };
+        Self { content, reasoning: reasoning_content, stop_reason, total_tokens, usage }
     }
 }
 
@@ -79,14 +86,23 @@ impl Answer {
                 content.extend(ContentPart::from_resp_output_item(item.clone()).ok()?);
             }
         }
-        let count = |name: &str| body["usage"][name].as_u64().unwrap_or(0);
+        // Each count by its name in either protocol.
+        let count =
+            |names: &[&str]| names.iter().find_map(|it| body["usage"].pointer(it)?.as_u64()).unwrap_or(0);
         let stop_reason = choice["finish_reason"].as_str().or(body["status"].as_str());
         content.contains_tool_call().then(|| Self {
             content,
             reasoning: message["reasoning_content"].as_str().map(str::to_owned),
             stop_reason: stop_reason.map(|reason| reason.to_owned().into()),
-            tokens: count("total_tokens")
-                .max(count("prompt_tokens").saturating_add(count("completion_tokens"))),
+            total_tokens: count(&["/total_tokens"]),
+            usage: Usage {
+                input_tokens: count(&["/prompt_tokens", "/input_tokens"]),
+                output_tokens: count(&["/completion_tokens", "/output_tokens"]),
+                cached_tokens: count(&[
+                    "/prompt_tokens_details/cached_tokens",
+                    "/input_tokens_details/cached_tokens",
+                ]),
+            },
         })
     }
 
@@ -126,7 +142,8 @@ impl Answer {
         if adapter == AdapterKind::DeepSeek && !content.contains_reasoning_content() {
             content.extend(self.reasoning.map(ContentPart::ReasoningContent));
         }
-        Ok(Turn { text, calls, tokens: self.tokens, content })
+        let tokens = self.total_tokens.max(self.usage.input_tokens.saturating_add(self.usage.output_tokens));
+        Ok(Turn { text, calls, tokens, usage: self.usage, content })
     }
 }
 

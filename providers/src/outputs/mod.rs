@@ -8,12 +8,14 @@ use std::fs::{self, File};
 use std::io::{self, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use tabherd_config::private_files::create_folder;
 use tabherd_config::text::cut;
 use tabherd_config::{ErrorCode, Scrubber, ThreadId, ToolError};
+use tabherd_protocol::api::runs::RunFile;
 use tempfile::NamedTempFile;
 
 pub use self::text::Passage;
@@ -36,7 +38,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub const DEFAULT: Self = Self { file_bytes: 100 << 20, total_bytes: 1 << 30, files: 2000 };
+    pub const DEFAULT: Self = Self { file_bytes: RunFile::MAX_BYTES, total_bytes: 1 << 30, files: 2000 };
 }
 
 #[derive(Debug, serde::Serialize, serde::Deserialize, JsonSchema)]
@@ -124,7 +126,7 @@ impl Outputs {
         let copying = async {
             let bytes = tokio::fs::read(path).await.map_err(failed)?;
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let made = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
+            let made = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
             let output = Output { thread, name, bytes: bytes.len() as u64, made };
             Ok::<(), ToolError>(shared.put(thread, &output.name, &output, bytes).await?)
         };
@@ -159,7 +161,7 @@ impl Outputs {
         let root = self.root.clone();
         let listing = tokio::task::spawn_blocking(move || {
             let listed = files_under(&root).into_iter().rev().filter_map(|(made, path, bytes)| {
-                let name = path.file_name()?.to_str().filter(|name| !name.starts_with('.'))?.to_owned();
+                let name = listed_name(&path)?;
                 let thread = path.parent()?.file_name()?.to_str()?.parse().ok()?;
                 Some(Output {
                     thread,
@@ -206,7 +208,60 @@ impl Outputs {
         self.texts.read(path, scrubber, from).await
     }
 
-    async fn find(&self, thread: ThreadId, file: &str) -> Result<PathBuf, ToolError> {
+    /// Keeps a file that the thread's own client sent, unchanged, in place of any of that name.
+    pub async fn put(
+        &self,
+        thread: ThreadId,
+        name: &str,
+        bytes: impl AsRef<[u8]> + Send + 'static,
+    ) -> Result<PathBuf, ToolError> {
+        let (outputs, path) = (self.clone(), self.folder(thread).join(safe_name(name)));
+        let path = blocking(move || {
+            let _writing = outputs.writing.lock();
+            outputs.make_room(bytes.as_ref().len() as u64);
+            Self::stage(&outputs.folder(thread), bytes.as_ref())?.persist(&path)?;
+            outputs.sources.lock().insert(path.clone(), outputs.scrubber.scoped([]));
+            Ok(path)
+        });
+        let kept = SavedOutput { path: path.await.map_err(failed)?, is_redacted: false };
+        Ok(self.share(thread, kept).await.path)
+    }
+
+    /// Gives `to` a copy of a file that [`Self::find`] gave, under a name that none of its files has.
+    pub async fn copy(&self, file: PathBuf, to: ThreadId) -> Result<PathBuf, ToolError> {
+        let name = self.unshared(to, &file.file_name().unwrap_or_default().to_string_lossy()).await;
+        let outputs = self.clone();
+        let path = blocking(move || {
+            let (source, scrubber) = (File::open(&file)?, outputs.sources.lock().get(&file).cloned());
+            let _writing = outputs.writing.lock();
+            outputs.make_room(source.metadata()?.len());
+            let path = Self::write(&outputs.folder(to), name, source)?;
+            outputs.sources.lock().extend(scrubber.map(|scrubber| (path.clone(), scrubber)));
+            Ok(path)
+        });
+        let kept = SavedOutput { path: path.await.map_err(failed)?, is_redacted: false };
+        Ok(self.share(to, kept).await.path)
+    }
+
+    /// The names of the files that the thread has made on this node since then, oldest first.
+    pub async fn made_since(&self, thread: ThreadId, since: SystemTime) -> Vec<String> {
+        let folder = self.folder(thread);
+        let mut files: Vec<_> = blocking(move || files_in(&folder).collect()).await;
+        files.sort();
+        let new = files.iter().filter(|(made, ..)| *made >= since);
+        new.filter_map(|(_, path, _)| listed_name(path)).collect()
+    }
+
+    /// As [`Self::made_since`] for all nodes, to the second. It reads the whole cluster's list.
+    pub async fn shared_since(&self, thread: ThreadId, since: SystemTime) -> Result<Vec<String>, ToolError> {
+        let Some(shared) = &self.shared else { return Ok(Vec::new()) };
+        let since = humantime::format_rfc3339_seconds(since).to_string();
+        let all = shared.list::<Output>(self.limits.files).await?.into_iter().rev();
+        Ok(all.filter(|it| it.thread == thread && it.made >= since).map(|it| it.name).collect())
+    }
+
+    /// Where one of the thread's own files is, by its name or path. One from another node is fetched.
+    pub async fn find(&self, thread: ThreadId, file: &str) -> Result<PathBuf, ToolError> {
         let (folder, name) = (self.folder(thread), safe_name(file));
         let parent = Path::new(file).parent().filter(|parent| !parent.as_os_str().is_empty());
         // In a cluster the path may be in another node's state folder.
@@ -222,7 +277,8 @@ impl Outputs {
         if let Some(shared) = &self.shared
             && let Some(bytes) = shared.get(thread, &name).await?
         {
-            let (outputs, name) = (self.clone(), Name { safe: name, copy: 1 });
+            // It was redacted when it was first kept.
+            let (outputs, name) = (self.scrubbed_by(Scrubber::default()), Name { safe: name, copy: 1 });
             let kept =
                 blocking(move || outputs.keep(thread, name, bytes.len() as u64, Cursor::new(bytes))).await?;
             self.sources.lock().remove(&kept.path);
@@ -276,10 +332,15 @@ impl Outputs {
         }
     }
 
-    fn write(folder: &Path, mut name: Name, mut source: impl Read) -> io::Result<PathBuf> {
+    /// Writes a file that has no name of its own yet.
+    fn stage(folder: &Path, mut source: impl Read) -> io::Result<NamedTempFile> {
         create_folder(folder)?;
         let mut file = NamedTempFile::new_in(folder)?;
-        io::copy(&mut source, &mut file)?;
+        io::copy(&mut source, &mut file).map(|_| file)
+    }
+
+    fn write(folder: &Path, mut name: Name, source: impl Read) -> io::Result<PathBuf> {
+        let file = Self::stage(folder, source)?;
         while folder.join(name.to_string()).symlink_metadata().is_ok() {
             name.copy += 1;
         }
@@ -307,18 +368,28 @@ impl Outputs {
     }
 }
 
-/// When each was made, where it is and its size, oldest first.
-fn files_under(root: &Path) -> Vec<(std::time::SystemTime, PathBuf, u64)> {
-    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut files: Vec<_> = entries(root)
-        .flat_map(|folder| entries(&folder.path()))
-        .filter_map(|file| {
-            let facts = file.metadata().ok()?;
-            Some((facts.modified().ok()?, file.path(), facts.len()))
-        })
-        .collect();
+fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+/// When each was made, where it is and its size.
+fn files_in(folder: &Path) -> impl Iterator<Item = (SystemTime, PathBuf, u64)> + use<> {
+    entries(folder).filter_map(|file| {
+        let facts = file.metadata().ok()?;
+        Some((facts.modified().ok()?, file.path(), facts.len()))
+    })
+}
+
+/// Every thread's files, oldest first.
+fn files_under(root: &Path) -> Vec<(SystemTime, PathBuf, u64)> {
+    let mut files: Vec<_> = entries(root).flat_map(|folder| files_in(&folder.path())).collect();
     files.sort();
     files
+}
+
+/// `None` for a file that is still being written.
+fn listed_name(path: &Path) -> Option<String> {
+    Some(path.file_name()?.to_str().filter(|name| !name.starts_with('.'))?.to_owned())
 }
 
 fn failed(error: io::Error) -> ToolError {

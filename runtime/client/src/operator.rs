@@ -128,7 +128,7 @@ async fn is_answering(http: &Client, daemon: &DaemonInfo) -> bool {
     health.await.is_ok_and(|health| health.pid == daemon.pid)
 }
 
-async fn answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
+pub(crate) async fn answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
     let response = request.send().await.context("the daemon did not answer")?;
     if !response.status().is_success() {
         bail!(refusal(response).await);

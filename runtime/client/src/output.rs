@@ -44,7 +44,10 @@ pub fn remark(text: impl AsRef<str>) {
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
-    say(serde_json::to_string_pretty(value)?)
+    // JSON leaves these control characters as they are, and `say` would drop them from the data.
+    let escaped =
+        |c: char| if matches!(c, '\u{7f}'..='\u{9f}') { format!("\\u{:04x}", c as u32) } else { c.into() };
+    say(serde_json::to_string_pretty(value)?.chars().map(escaped).collect::<String>())
 }
 
 /// Prints a table, or `none` if there are no rows.

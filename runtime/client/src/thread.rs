@@ -1,13 +1,15 @@
 //! Acting as one thread: by a token that this process was given, or one that it holds itself.
 
 use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use reqwest::{Client, RequestBuilder, StatusCode, Upgraded, header};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use tabherd_config::{ErrorCode, ProcessLock, ToolError};
+use tabherd_protocol::api::runs::RunFile;
 use tabherd_protocol::api::threads::{Credential, NewThread};
 use tabherd_protocol::mcp::PIPE_PROTOCOL;
 use tokio::time::Instant;
@@ -15,7 +17,7 @@ use url::Url;
 
 use crate::home::Home;
 use crate::http::{REQUEST_TIMEOUT, http_client, refusal};
-use crate::operator::Operator;
+use crate::operator::{Operator, answer};
 
 /// How long a daemon that someone else restarts is waited for.
 const RESTART_TIMEOUT: Duration = Duration::from_secs(10);
@@ -114,6 +116,27 @@ impl Endpoint {
             bail!(refusal(response).await);
         }
         response.json().await.map_err(|_| Self::lost_call().into())
+    }
+
+    /// Sends files to the thread, and gives the names that it has them under.
+    pub async fn put_files(&self, paths: &[PathBuf]) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for path in paths {
+            let file =
+                self.put_file(path).await.with_context(|| format!("cannot send {}", path.display()))?;
+            ensure!(!names.contains(&file.name), "two of the files are named {}; rename one", file.name);
+            names.push(file.name);
+        }
+        Ok(names)
+    }
+
+    async fn put_file(&self, path: &Path) -> Result<RunFile> {
+        let size = tokio::fs::metadata(path).await?.len();
+        ensure!(size <= RunFile::MAX_BYTES, "it is over {} MiB", RunFile::MAX_BYTES >> 20);
+        let (bytes, (http, mcp)) = (tokio::fs::read(path).await?, self.locate().await?);
+        let url = Url::parse(&mcp)?
+            .join(&RunFile::url_of(&path.file_name().unwrap_or_default().to_string_lossy()))?;
+        answer(self.authorized(http.put(url)).body(bytes).timeout(REQUEST_TIMEOUT)).await
     }
 
     pub fn lost_call() -> ToolError {

@@ -32,6 +32,7 @@ pub fn routes(api: &mut Api) {
     api.post("/agents/{name}/profile", import, "Add sign-ins from a Playwright storage state");
     api.body_limit(MAX_PROFILE_BYTES);
     api.get("/agents", list, "List agents and their trusted sites");
+    api.delete("/agents/{name}", delete, "Delete an agent: its threads, sign-ins, trusted sites and logins");
     api.post("/agents/{name}/sign-out", sign_out, "Erase an agent's cookies and storage");
     api.post(
         "/agents/{name}/forget",
@@ -59,6 +60,12 @@ async fn list(daemon: State) -> ApiResult<Vec<Agent>> {
 
 fn record(daemon: &Daemon, what: &str, agent: Option<AgentName>) {
     daemon.record(what, Entry { agent, ..Entry::default() });
+}
+
+async fn delete(daemon: State, Path(agent): Path<AgentName>) -> ApiResult<()> {
+    daemon.actors.delete_agent(&agent).await?;
+    record(&daemon, "delete-agent", Some(agent));
+    Ok(Json(()))
 }
 
 async fn sign_out(daemon: State, Path(agent): Path<AgentName>) -> ApiResult<()> {

@@ -84,11 +84,16 @@ pub(super) fn record_saving(daemon: &Daemon, info: &LoginInfo, saved: Saved) {
     }
 }
 
-fn record(daemon: &Daemon, what: &str, LoginInfo { site, username, agents, asks }: &LoginInfo) {
+fn record(daemon: &Daemon, what: &str, info: &LoginInfo) {
+    daemon.record(what, about(info));
+}
+
+/// What the audit log says of a login.
+pub fn about(LoginInfo { site, username, agents, asks }: &LoginInfo) -> Entry {
     let agents: Vec<_> = agents.iter().map(|agent| agent.as_str()).collect();
     let note = format!("for {}{}", agents.join(", "), if *asks { "" } else { ", without asking" });
     let (url, subject) = (Some(site.to_string()), Some(username.clone()));
-    daemon.record(what, Entry { url, subject, note: Some(note), ..Entry::default() });
+    Entry { url, subject, note: Some(note), ..Entry::default() }
 }
 
 async fn reveal(daemon: State, Json(Reveal { site, username, code }): Json<Reveal>) -> ApiResult<WireSecret> {

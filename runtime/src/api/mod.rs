@@ -13,7 +13,7 @@ pub mod logins;
 pub mod monitoring;
 pub mod nodes;
 mod openapi;
-mod outputs;
+pub mod outputs;
 pub mod projects;
 pub mod runs;
 pub mod settings;

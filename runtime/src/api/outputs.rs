@@ -26,7 +26,6 @@ async fn list(daemon: State) -> ApiResult<Vec<Output>> {
     }))
 }
 
-/// Sends a file as an attachment of plain bytes, since a page chose what is in it.
 async fn download(
     daemon: State,
     Path((thread, name)): Path<(ThreadId, String)>,
@@ -41,7 +40,12 @@ async fn download(
         (Err(_), Some(cluster)) => cluster.evidence.get(thread, &name).await?.ok_or_else(missing)?.into(),
         (Err(_), None) => return Err(missing()),
     };
+    Ok(attachment(body).into())
+}
+
+/// Sends a file as an attachment of plain bytes, since a page chose what is in it.
+pub fn attachment(body: Body) -> Response {
     let headers =
         [(header::CONTENT_TYPE, "application/octet-stream"), (header::CONTENT_DISPOSITION, "attachment")];
-    Ok((headers, body).into_response().into())
+    (headers, body).into_response()
 }

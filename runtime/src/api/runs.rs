@@ -14,10 +14,10 @@ use super::{Api, ApiResult};
 use crate::daemon::{Daemon, State};
 
 /// How long a long poll lasts, which is within the command line's request timeout.
-const WAIT_TIMEOUT: Duration = Duration::from_secs(45);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(45);
 
 pub fn routes(api: &mut Api) {
-    api.get("/runs", list, "List the runs, oldest first");
+    api.get("/runs", list, "List the runs, oldest first, without their results");
     api.post("/runs", start, "Start a run for a thread");
     api.delete("/runs/{id}", cancel, "Cancel a run");
     api.post(
@@ -40,9 +40,7 @@ async fn start(daemon: State, Json(Start { thread, order }): Json<Start>) -> Api
 
 async fn follow(daemon: State, Path(id): Path<RunId>, Json(known): Json<Follow>) -> ApiResult<Progress> {
     let run = run::find(&daemon.services.runs, id, Requester::Operator)?;
-    let news = run.until(|Progress { run, actions }| {
-        actions.len() > known.seen || run.status.is_over() || known.status.is_some_and(|it| it != run.status)
-    });
+    let news = run.until(|progress| known.is_behind(progress));
     daemon.stopping.run_until_cancelled(tokio::time::timeout(WAIT_TIMEOUT, news)).await;
     Ok(Json(run.progress(known.seen)))
 }

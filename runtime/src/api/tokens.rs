@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::Services;
 use tabherd_actors::caller::{Caller, ThreadError};
-use tabherd_config::{AgentName, Grants, ThreadId};
+use tabherd_config::{AgentName, Grants, SitePattern, ThreadId};
 use tabherd_protocol::api::threads::{Credential, NewThread};
 use tabherd_providers::audit::Entry;
 
@@ -33,6 +33,13 @@ pub struct TokenView {
     /// Whether the operator holds all its calls.
     #[serde(default)]
     pub stopped: bool,
+    /// Whether it may make tokens and logins for its project.
+    #[serde(default)]
+    pub project_key: bool,
+    /// The project key that made it.
+    pub issuer: Option<ThreadId>,
+    /// Its sites count only inside these patterns.
+    pub fence: Option<Vec<SitePattern>>,
 }
 
 impl From<Caller> for TokenView {
@@ -47,6 +54,9 @@ impl From<Caller> for TokenView {
             held: caller.holder.is_some(),
             parent: caller.parent,
             stopped: caller.is_stopped(),
+            project_key: caller.project_key,
+            issuer: caller.issuer,
+            fence: caller.fences.last().cloned(),
         }
     }
 }
@@ -65,20 +75,20 @@ async fn list(daemon: State) -> Json<Vec<TokenView>> {
     Json(daemon.services.all_threads().list().into_iter().map(TokenView::from).collect())
 }
 
-async fn create(daemon: State, Json(new): Json<NewThread>) -> ApiResult<Credential> {
+pub async fn create(daemon: State, Json(new): Json<NewThread>) -> ApiResult<Credential> {
     if let Some(agent) = new.agent.as_ref().filter(|agent| agent.project().is_some()) {
         return Err(ApiError::invalid(format!("{agent} is the name of a project's browser; choose another")));
     }
     // A thread that ends with a process is used on this machine.
     let address = &daemon.services.address;
     let base = if new.holder.is_some() { address.url() } else { address.public_url() };
-    let (agent, terms) = (new.agent.clone(), terms(&new));
+    let (agent, terms, by) = (new.agent.clone(), terms(&new), new.issuer.map(|key| key.to_string()));
     let (id, token) = match &daemon.services.cluster {
         Some(cluster) => crate::cluster::threads::create(&daemon, cluster, new).await?,
         None => daemon.actors.create_thread(new, None).await.map(|(caller, token)| (caller.id, token))?,
     };
     let agent = agent.or_else(|| agent_of(&daemon.services, id));
-    let about = Entry { agent, thread: Some(id), note: Some(terms), ..Entry::default() };
+    let about = Entry { agent, thread: Some(id), note: Some(terms), by, ..Entry::default() };
     daemon.record("create-token", about);
     Ok(Json(Credential { id, token, url: format!("{base}/mcp") }))
 }
@@ -103,7 +113,8 @@ fn terms(new: &NewThread) -> String {
         format!("{name}: {}", value.to_string().trim_matches(['[', ']']).replace('"', ""))
     });
     let expiry = new.expires_in.map(|lasts| format!("expires in {}", humantime::format_duration(lasts)));
-    grants.chain(expiry).join("; ")
+    let fence = new.fence.as_ref().map(|fence| format!("only inside: {}", fence.iter().join(",")));
+    grants.chain(fence).chain(expiry).chain(new.project_key.then(|| "project key".to_owned())).join("; ")
 }
 
 async fn set_stopped(daemon: State, Path(id): Path<ThreadId>, stopped: bool) -> ApiResult<()> {

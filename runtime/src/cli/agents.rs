@@ -21,6 +21,10 @@ pub enum Agents {
     List(Format),
     /// Clear an agent's cookies and storage; its saved logins and trusted sites stay
     SignOut { name: AgentName },
+    /// End an agent's threads, and erase its cookies, storage and trusted sites
+    ///
+    /// It loses its saved logins, and one that no other agent has is removed. Its files and the audit log stay.
+    Delete { name: AgentName },
     /// Stop trusting one site, or all, for an agent or for project:NAME
     Forget { name: TrustScope, site: Option<SitePattern> },
     /// Write an agent's cookies and storage, unsealed, as a Playwright storage-state file
@@ -38,6 +42,10 @@ impl Agents {
             Self::SignOut { name } => {
                 operator.post::<()>(&format!("/agents/{name}/sign-out"), &()).await?;
                 output::say(format!("{name} is signed out of everything."))
+            }
+            Self::Delete { name } => {
+                operator.delete::<()>(&format!("/agents/{name}")).await?;
+                output::say(format!("Deleted {name}."))
             }
             Self::Forget { name, site } => {
                 operator.post::<()>(&format!("/agents/{}/forget", name.name()), &site).await?;

@@ -1,6 +1,7 @@
 //! `run`: one goal, for a model to reach while the operator watches.
 
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use tabherd_client::output::{self, Format};
 use tabherd_client::{HeldThread, Operator};
 use tabherd_config::RunId;
 use tabherd_config::text::one_line;
-use tabherd_protocol::api::runs::{Action, Follow, NewRun, Progress, RunView, Start, Status};
+use tabherd_protocol::api::runs::{Follow, NewRun, Progress, RunView, Start, Status};
 use tabherd_protocol::api::threads::NewThread;
 use tokio::time::Instant;
 
@@ -28,6 +29,9 @@ const INTERRUPTED: u8 = 130;
 pub struct Run {
     #[command(flatten)]
     order: RunFlags,
+    /// A file that the run may read and upload (repeatable)
+    #[arg(long = "file", value_name = "PATH")]
+    files: Vec<PathBuf>,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -36,18 +40,23 @@ pub struct Run {
 
 impl Run {
     pub async fn run(self, home: &Home) -> Result<ExitCode> {
-        let Self { order, format, thread } = self;
+        let Self { order, files, format, thread } = self;
         let mut order = NewRun::from(order);
         order.unattended &= !is_at_a_terminal();
         let thread = HeldThread::start(home, NewThread { queued: true, ..thread.into() }).await?;
+        let wants_json = order.schema.is_some();
+        let running = async {
+            order.files = thread.endpoint().put_files(&files).await?;
+            start_and_follow(home, Start { thread: thread.credential.id, order }).await
+        };
         let ended = tokio::select! {
-            ended = start_and_follow(home, Start { thread: thread.credential.id, order }) => Some(ended),
+            ended = running => Some(ended),
             _ = tokio::signal::ctrl_c() => None,
         };
         // Which also cancels a run that is still going.
         thread.end().await;
         let Some(progress) = ended.transpose()? else { return Ok(INTERRUPTED.into()) };
-        format.print(&progress, |progress| report(&progress.run))?;
+        format.print(&progress, |progress| report(progress, wants_json))?;
         Ok(if progress.run.status == Status::Done { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }
@@ -84,10 +93,7 @@ async fn follow(home: &Home, mut operator: Operator, id: RunId) -> Result<Progre
                 continue;
             }
         };
-        for Action { step, words, error, .. } in &actions {
-            let failure = error.map(|code| format!(" ({code})")).unwrap_or_default();
-            output::remark(format!("{step:>3}. {}{failure}", one_line(words)));
-        }
+        actions.iter().for_each(|action| output::remark(format!("  {action}")));
         all.extend(actions);
         if run.status.is_over() {
             return Ok(Progress { run, actions: all });
@@ -110,10 +116,20 @@ async fn reconnect(home: &Home) -> Result<Operator> {
     bail!("the daemon has stopped, and the run with it")
 }
 
-fn report(run: &RunView) -> Result<()> {
-    let RunView { status, steps, tokens, .. } = run;
-    output::say(run.summary.lines().map(one_line).join("\n"))?;
-    output::remark(format!("\nstatus: {status}\nsteps: {steps}\ntokens: {tokens}"));
+/// For a caller who gave a schema, stdout has the result and nothing else.
+fn report(Progress { run, actions }: &Progress, wants_json: bool) -> Result<()> {
+    let RunView { status, steps, tokens, usage, .. } = run;
+    let summary = run.summary.lines().map(one_line).join("\n");
+    match wants_json {
+        true => output::remark(summary),
+        false => output::say(summary)?,
+    }
+    run.result.iter().try_for_each(output::json)?;
+    output::remark(format!("\nstatus: {status}\nsteps: {steps}\ntokens: {tokens}\nusage: {usage}"));
+    for action in actions {
+        action.refusal.iter().for_each(|why| output::remark(format!("refused: {action}: {}", one_line(why))));
+    }
+    run.files.iter().for_each(|file| output::remark(format!("file: {}", file.path.display())));
     run.url.iter().for_each(|url| output::remark(format!("url: {url}")));
     for (name, path) in [("screenshot", &run.screenshot), ("recording", &run.recording)] {
         path.iter().for_each(|path| output::remark(format!("{name}: {}", path.display())));

@@ -25,6 +25,9 @@ pub enum Token {
         /// How long the token lasts, such as 30m or 24h; without it, until revoked
         #[arg(long, value_name = "DUR", value_parser = parse_duration)]
         expires: Option<Duration>,
+        /// It may also make tokens and logins for its project, within its own grants
+        #[arg(long)]
+        project_key: bool,
         #[command(flatten)]
         format: Format,
         #[command(flatten)]
@@ -39,9 +42,10 @@ pub enum Token {
 impl Token {
     pub async fn run(self, operator: Operator) -> Result<()> {
         match self {
-            Self::Create { agent, expires, format, grants } => {
+            Self::Create { agent, expires, project_key, format, grants } => {
                 let (agent, grants) = (Some(agent), (*grants).into());
-                let new = NewThread { agent, grants, expires_in: expires, ..NewThread::default() };
+                let new =
+                    NewThread { agent, grants, expires_in: expires, project_key, ..NewThread::default() };
                 format.print(operator.post("/tokens", &new).await?, show)
             }
             Self::List(format) => format.print(operator.get("/tokens").await?, list),
@@ -62,19 +66,22 @@ fn show(Credential { id, token, url }: Credential) -> Result<()> {
 }
 
 fn list(tokens: Vec<TokenView>) -> Result<()> {
-    let rows = tokens.into_iter().map(|TokenView { id, agent, grants, expires, held, .. }| {
-        let tested = grants.test_sites.iter().map(|site| format!("{site} (test)"));
-        let sites: Vec<String> = grants.sites.iter().map(ToString::to_string).chain(tested).collect();
-        [
-            id.to_string(),
-            agent.to_string(),
-            grants.project.to_string(),
-            grants.can.iter().join(","),
-            if sites.is_empty() { "-".to_owned() } else { sites.join(", ") },
-            changes(&grants),
-            expires.unwrap_or_else(|| if held { "with its process" } else { "when revoked" }.to_owned()),
-        ]
-    });
+    let rows = tokens.into_iter().map(
+        |TokenView { id, agent, grants, expires, held, project_key, fence, .. }| {
+            let tested = grants.test_sites.iter().map(|site| format!("{site} (test)"));
+            let mut sites: Vec<String> = grants.sites.iter().map(ToString::to_string).chain(tested).collect();
+            sites.extend(fence.map(|fence| format!("only inside [{}]", fence.iter().join(", "))));
+            [
+                id.to_string(),
+                agent.to_string(),
+                grants.project.to_string(),
+                format!("{}{}", grants.can.iter().join(","), if project_key { " (project key)" } else { "" }),
+                if sites.is_empty() { "-".to_owned() } else { sites.join(", ") },
+                changes(&grants),
+                expires.unwrap_or_else(|| if held { "with its process" } else { "when revoked" }.to_owned()),
+            ]
+        },
+    );
     output::table(["ID", "AGENT", "PROJECT", "CAN", "SITES", "CHANGES", "ENDS"], rows, "There are no tokens.")
 }
 

@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tabherd_actors::caller::Caller;
 use tabherd_actors::gate::{self, Decider, Decision};
+use tabherd_actors::run::progress::{self, News};
 use tabherd_actors::services::cluster::{Cluster, HostedAgent};
 use tabherd_actors::{Call, CallPath};
 use tabherd_config::{ErrorCode, GateId, ThreadId, ToolError};
 use tabherd_protocol::api::approvals::GateView;
+use tabherd_protocol::api::runs::Follow;
 use tabherd_protocol::{Image, Reply};
 use tabherd_tools::Impact;
 use tokio::time::{sleep, timeout};
@@ -31,7 +33,10 @@ pub enum NodeRequest {
         /// False from a node of 0.1.0, which takes only text. A cluster is upgraded one node at a time.
         #[serde(default)]
         typed: bool,
+        #[serde(default)]
+        progress_key: Option<u64>,
     },
+    Progress(u64, Follow),
     ClaimPrompt(GateId),
     AwaitGate(GateId),
     Decide(GateId, Decision),
@@ -47,22 +52,30 @@ pub enum NodeResponse {
         error: Option<ErrorCode>,
     },
     Gate(Option<Box<GateView>>),
+    Progress(News),
 }
 
 pub async fn call(daemon: &Daemon, caller: &Caller, call: Call) -> Reply {
     if daemon.services.cluster.is_none() {
         return daemon.dispatcher.call(caller, call).await;
     }
-    match run(daemon, caller, NodeRequest::Call { tool: call.tool, arguments: call.arguments, typed: true })
-        .await
-    {
+    let Call { tool, arguments, progress_key, .. } = call;
+    match run(daemon, caller, NodeRequest::Call { tool, arguments, typed: true, progress_key }).await {
         Ok(NodeResponse::Typed(reply)) => *reply,
         Ok(NodeResponse::Reply { text, image, .. }) => Reply {
             image: image.map(|(mime, base64)| Image { base64, mime: mime.into() }),
             ..Reply::parse(&text)
         },
-        Ok(NodeResponse::Gate(_)) => outcome_unknown("The agent's node gave no reply.").into(),
+        Ok(_) => outcome_unknown("The agent's node gave no reply.").into(),
         Err(error) => error.into(),
+    }
+}
+
+/// Waits for news of the run that the call with this key waits for.
+pub async fn progress(daemon: &Daemon, caller: &Caller, key: u64, known: Follow) -> Option<News> {
+    match run(daemon, caller, NodeRequest::Progress(key, known)).await {
+        Ok(NodeResponse::Progress(news)) => Some(news),
+        _ => None,
     }
 }
 
@@ -156,8 +169,9 @@ pub async fn host(
 async fn perform(daemon: &Daemon, caller: &Caller, request: NodeRequest) -> Result<NodeResponse, ToolError> {
     let services = &daemon.services;
     match request {
-        NodeRequest::Call { tool, arguments, typed } => {
-            let reply = daemon.dispatcher.call(caller, Call::new(tool, arguments)).await;
+        NodeRequest::Call { tool, arguments, typed, progress_key } => {
+            let reply =
+                daemon.dispatcher.call(caller, Call { progress_key, ..Call::new(tool, arguments) }).await;
             if typed {
                 return Ok(NodeResponse::Typed(Box::new(reply)));
             }
@@ -167,6 +181,10 @@ async fn perform(daemon: &Daemon, caller: &Caller, request: NodeRequest) -> Resu
                 image: image.map(|it| (it.mime.into_owned(), it.base64)),
                 error,
             });
+        }
+        NodeRequest::Progress(key, known) => {
+            let news = timeout(CALL_TIMEOUT, progress::news(&services.runs, caller.id, key, known)).await;
+            return Ok(NodeResponse::Progress(news.unwrap_or(Ok(News { lines: Vec::new(), known: None }))?));
         }
         NodeRequest::ClaimPrompt(gate) => {
             return Ok(NodeResponse::Gate(services.gates.claim_prompt(caller.id, gate).map(Box::new)));

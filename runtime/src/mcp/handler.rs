@@ -6,13 +6,15 @@ use std::sync::Arc;
 use futures::{Stream, StreamExt};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool, ToolAnnotations,
+    PaginatedRequestParams, ProgressNotificationParam, ProgressToken, ServerCapabilities, ServerConfig,
+    SubscriptionFilter, Tool, ToolAnnotations,
 };
 use rmcp::service::{RequestContext, SubscriptionContext};
-use rmcp::{ErrorData, RoleServer, ServerHandler};
+use rmcp::{ErrorData, Peer, RoleServer, ServerHandler};
 use tabherd_actors::Call;
 use tabherd_actors::caller::Caller;
 use tabherd_protocol::Reply;
+use tabherd_protocol::api::runs::Follow;
 use tabherd_protocol::mcp::TYPED_REPLY;
 use tabherd_tools::Impact;
 
@@ -33,6 +35,27 @@ impl Handler {
             .dispatcher
             .tool_changes(&self.caller)
             .take_until(self.daemon.stopping.clone().cancelled_owned())
+    }
+
+    /// Sends a notification for each action and each status of the run that the call with `key` waits for.
+    async fn report_progress(&self, client: &Peer<RoleServer>, token: ProgressToken, key: u64) {
+        let (mut known, mut count) = (Some(Follow::default()), 0.0);
+        while let Some(asked) = known
+            && let Some(news) = calls::progress(&self.daemon, &self.caller, key, asked).await
+        {
+            for line in news.lines {
+                count += 1.0;
+                // A client that has gone has cancelled the call too.
+                drop(
+                    client
+                        .notify_progress(
+                            ProgressNotificationParam::new(token.clone(), count).with_message(line),
+                        )
+                        .await,
+                );
+            }
+            known = news.known;
+        }
     }
 }
 
@@ -67,8 +90,20 @@ impl ServerHandler for Handler {
         {
             return Ok(prompt.as_result().into());
         }
-        let call = Call::new(request.name, request.arguments.unwrap_or_default());
-        let reply = context.ct.run_until_cancelled(calls::call(&self.daemon, &self.caller, call)).await;
+        let mut call = Call::new(request.name, request.arguments.unwrap_or_default());
+        let wanted = context.meta.get_progress_token().filter(|_| tabherd_tools::waits_for_a_run(&call.tool));
+        let progress = wanted.map(|token| (token, *call.progress_key.insert(rand::random())));
+        let reporting = async {
+            if let Some((token, key)) = progress {
+                self.report_progress(&context.peer, token, key).await;
+            }
+            std::future::pending().await
+        };
+        let reply = tokio::select! {
+            biased;
+            reply = context.ct.run_until_cancelled(calls::call(&self.daemon, &self.caller, call)) => reply,
+            never = reporting => never,
+        };
         let reply = reply.ok_or_else(|| ErrorData::internal_error("cancelled", None))?;
         Ok(result_of(reply, context.meta.0.0.contains_key(TYPED_REPLY)).into())
     }

@@ -19,7 +19,7 @@ use axum::routing::any;
 use tabherd_protocol::mcp::PIPE_PROTOCOL;
 
 use self::handler::Handler;
-use crate::auth::bearer;
+use crate::auth;
 use crate::daemon::{Daemon, Routes, State};
 use crate::error::ApiError;
 
@@ -33,12 +33,7 @@ async fn serve(
     cancellable: http::Cancellable,
     request: Request,
 ) -> Result<Response, ApiError> {
-    let Some(caller) =
-        bearer(request.headers()).and_then(|token| daemon.services.all_threads().authenticate(token))
-    else {
-        let reason = "the token is missing, unknown, expired or revoked; `tabherd token create` makes one";
-        return Err(ApiError::new(StatusCode::UNAUTHORIZED, reason));
-    };
+    let caller = auth::thread(daemon.services.all_threads(), request.headers())?;
     let handler = Handler { daemon, caller };
     let wants_pipe = request.headers().get(header::UPGRADE).is_some_and(|protocol| protocol == PIPE_PROTOCOL);
     let listener =

@@ -169,14 +169,18 @@ async fn run(home: Home, options: Options) -> Result<()> {
 }
 
 fn routes(daemon: &Arc<Daemon>) -> Router {
-    let (mut operator, is_node) = (api::routes(), daemon.services.cluster.is_some());
+    let (mut operator, mut threads, is_node) =
+        (api::routes(), crate::v1::routes(), daemon.services.cluster.is_some());
     if is_node {
+        threads = threads
+            .route_layer(middleware::from_fn_with_state(daemon.clone(), routing::route_thread_request));
         operator = operator.layer(middleware::from_fn_with_state(daemon.clone(), routing::route_request));
     }
     let operator = operator.layer(middleware::from_fn_with_state(daemon.clone(), guard::require_operator));
     let for_people = console::routes().nest("/api", operator.merge(api::open().router));
     let mut all = Router::new()
         .merge(mcp::routes())
+        .merge(threads)
         .merge(api::monitoring::routes())
         .merge(for_people.layer(middleware::map_response(console::add_security_headers)));
     if is_node {

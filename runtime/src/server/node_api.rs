@@ -25,11 +25,13 @@ use crate::auth::OperatorAuth;
 use crate::cluster::calls::{self, NodeRequest, NodeResponse};
 use crate::cluster::peers::{AGENT_HEADER, SESSION_HEADER};
 use crate::daemon::{Daemon, State};
+use crate::v1;
 
 /// Serves other nodes in the background, until the lease is lost or given back.
 pub fn serve(daemon: &Arc<Daemon>) {
     let Some(cluster) = daemon.services.cluster.clone() else { return };
     let routes = api::routes()
+        .merge(v1::routes())
         .route("/node/threads", post(create))
         // The size of a call was checked where it came in.
         .route("/node/threads/{id}", post(thread_request).layer(DefaultBodyLimit::disable()))

@@ -1,4 +1,4 @@
-//! Routes each of the operator's requests to the node, or the nodes, that can answer it. The handlers
+//! Routes each request of the HTTP APIs to the node, or the nodes, that can answer it. The handlers
 //! know only their own node. A route that is not named here must work from the store alone.
 
 use std::sync::Arc;
@@ -18,17 +18,18 @@ use hyper_util::rt::TokioIo;
 use serde_json::Value;
 use tabherd_actors::services::cluster::{Cluster, NodeId};
 use tabherd_config::AgentName;
-use tabherd_protocol::api::runs;
+use tabherd_protocol::api::runs::{self, RunFile};
 use tokio::time::{Instant, sleep};
 
 use super::node_api;
 use crate::api::agents::MAX_PROFILE_BYTES;
 use crate::api::socket;
-use crate::auth::OperatorAuth;
+use crate::auth::{self, OperatorAuth};
 use crate::cluster::locator::{Host, HostLocator};
 use crate::cluster::peers::{self, PeerError, SESSION_HEADER};
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
+use crate::v1;
 
 /// How long it takes until what a silent node had is on another.
 const FAILOVER_TIMEOUT: Duration = Duration::from_secs(15);
@@ -36,11 +37,8 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 
 pub async fn route_request(daemon: State, request: Request, next: Next) -> Result<Response, ApiError> {
     let Some(cluster) = daemon.services.cluster.clone() else { return Ok(next.run(request).await) };
-    let (parts, body) = request.into_parts();
-    let too_large = |_| ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "the request is too large");
-    let body = axum::body::to_bytes(body, MAX_PROFILE_BYTES).await.map_err(too_large)?;
-    let (path, reads) = (parts.uri.path().to_owned(), parts.method == Method::GET);
-    let request = RoutedRequest { daemon: daemon.0.clone(), cluster: &cluster, parts, body };
+    let (path, reads) = (request.uri().path().to_owned(), request.method() == Method::GET);
+    let request = RoutedRequest::read(daemon.0.clone(), &cluster, request, MAX_PROFILE_BYTES).await?;
     let segments: Vec<&str> = path.split('/').skip(1).collect();
     let agent = match segments[..] {
         ["tabs" | "runs"] if reads => return request.gather(next).await,
@@ -56,21 +54,23 @@ pub async fn route_request(daemon: State, request: Request, next: Next) -> Resul
             .ok()
             .and_then(|start| Some(cluster.threads.get(start.thread)?.agent.clone())),
         ["threads", id, ..] => id.parse().ok().and_then(|id| Some(cluster.threads.get(id)?.agent.clone())),
-        ["agents", name, "sign-in" | "sign-out" | "profile"] => name.parse().ok(),
+        ["agents", name] | ["agents", name, "sign-in" | "sign-out" | "profile"] => name.parse().ok(),
         ["projects", name, "sharing" | "reset"] => name.parse().ok().map(|name| AgentName::of_project(&name)),
         _ => None,
     };
-    let response = match &agent {
-        Some(agent) => request.at_host(agent, next).await?,
-        None => request.run_here(next).await,
-    };
-    if !reads && response.status().is_success() && path != "/stop" {
-        if agent.is_some() {
-            cluster.catch_up_with_store(&daemon.services).await?;
-        }
-        peers::sync_all(&cluster).await;
-    }
-    Ok(response)
+    request.answer(agent, !reads && path != "/stop", next).await
+}
+
+/// As [`route_request`], for `/v1`. The token goes along, and is checked again where it arrives.
+pub async fn route_thread_request(daemon: State, request: Request, next: Next) -> Result<Response, ApiError> {
+    let Some(cluster) = daemon.services.cluster.clone() else { return Ok(next.run(request).await) };
+    let caller = auth::thread(&cluster.threads, request.headers())?;
+    let agent = v1::concerns(&caller, request.uri().path());
+    // What a thread does with its own runs and files concerns no other node.
+    let is_shared = request.method() != Method::GET && agent.as_ref() != Some(&caller.agent);
+    let mut request = RoutedRequest::read(daemon.0, &cluster, request, RunFile::MAX_BYTES as usize).await?;
+    request.token = request.parts.headers.get(header::AUTHORIZATION).cloned();
+    request.answer(agent, is_shared, next).await
 }
 
 struct RoutedRequest<'a> {
@@ -78,9 +78,46 @@ struct RoutedRequest<'a> {
     cluster: &'a Cluster,
     parts: Parts,
     body: Bytes,
+    /// A thread's `Authorization`.
+    token: Option<HeaderValue>,
 }
 
-impl RoutedRequest<'_> {
+impl<'a> RoutedRequest<'a> {
+    async fn read(
+        daemon: Arc<Daemon>,
+        cluster: &'a Cluster,
+        request: Request,
+        limit: usize,
+    ) -> Result<Self, ApiError> {
+        let (parts, body) = request.into_parts();
+        let too_large = |_| {
+            ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the request is over {} MiB", limit >> 20))
+        };
+        let body = axum::body::to_bytes(body, limit).await.map_err(too_large)?;
+        Ok(Self { daemon, cluster, parts, body, token: None })
+    }
+
+    /// Runs it at the agent's host, or else here. A change to what all nodes know is in force on them by the answer.
+    async fn answer(
+        self,
+        agent: Option<AgentName>,
+        is_shared: bool,
+        next: Next,
+    ) -> Result<Response, ApiError> {
+        let (daemon, cluster) = (self.daemon.clone(), self.cluster);
+        let response = match &agent {
+            Some(agent) => self.at_host(agent, next).await?,
+            None => self.run_here(next).await,
+        };
+        if is_shared && response.status().is_success() {
+            if agent.is_some() {
+                cluster.catch_up_with_store(&daemon.services).await?;
+            }
+            peers::sync_all(cluster).await;
+        }
+        Ok(response)
+    }
+
     async fn run_here(self, next: Next) -> Response {
         next.run(Request::from_parts(self.parts, self.body.into())).await
     }
@@ -91,7 +128,15 @@ impl RoutedRequest<'_> {
         let mut request = Request::new(Body::from(self.body.clone()));
         (*request.method_mut(), *request.uri_mut()) = (self.parts.method.clone(), self.parts.uri.clone());
         let headers = request.headers_mut();
-        for name in ["content-type", "connection", "upgrade", "sec-websocket-key", "sec-websocket-version"] {
+        headers.extend(self.token.clone().map(|token| (header::AUTHORIZATION, token)));
+        for name in [
+            "content-type",
+            "last-event-id",
+            "connection",
+            "upgrade",
+            "sec-websocket-key",
+            "sec-websocket-version",
+        ] {
             self.parts
                 .headers
                 .get(name)

@@ -7,29 +7,40 @@ use base64::prelude::BASE64_STANDARD;
 use itertools::Itertools;
 use tabherd_actors::run;
 use tabherd_config::ErrorCode;
-use tabherd_config::text::{excerpt, one_line};
-use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, MAX_STEPS, Progress, RunView, Status};
+use tabherd_config::text::{excerpt, json_line, one_line};
+use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, MAX_STEPS, Progress, RunView, Status, Usage};
 use tabherd_protocol::{Header, Image, Reply, View};
 
 use super::Context;
+use super::parts::{RESULT, SUMMARY};
 
 /// How many of a long run's first and last actions are listed.
 const FIRST_ACTIONS: usize = 5;
 const LAST_ACTIONS: usize = 25;
-const MAX_SUMMARY_LINES: usize = 200;
+const MAX_LISTED_FILES: usize = 20;
+const MAX_LISTED_REFUSALS: usize = 8;
+/// What a report keeps free for its notes, and at least for the start of the summary.
+const NOTES_BYTES: usize = 500;
+const MIN_SUMMARY_BYTES: usize = 2000;
 const MAX_LISTED_TASKS: usize = 20;
 
 pub(super) fn of(context: &Context, Progress { run, actions }: &Progress) -> Reply {
-    let RunView { id, status, steps, tokens, .. } = run;
+    let RunView { id, status, steps, tokens, usage, .. } = run;
     let mut headers =
         vec![Header::field("task", id), Header::field("status", status), Header::field("steps", steps)];
     headers.extend((*tokens > 0).then(|| Header::field("tokens", tokens)));
+    headers.extend((*usage != Usage::default()).then(|| Header::field("usage", usage)));
     headers.extend(run.url.clone().map(Header::Url));
     headers.extend((!run.sites.is_empty()).then(|| Header::field("sites", joined(&run.sites))));
     headers.extend(run.screenshot.iter().map(|path| Header::field("screenshot", path.display())));
     headers.extend(run.recording.iter().map(|path| Header::Recording(path.display().to_string())));
+    let (listed, unlisted) = run.files.split_at(run.files.len().min(MAX_LISTED_FILES));
+    headers.extend(listed.iter().map(|file| Header::field("file", file.path.display())));
+    headers.extend(
+        (!unlisted.is_empty()).then(|| Header::note(format!("it left {} more files", unlisted.len()))),
+    );
     let denied = actions.iter().filter(|action| action.error == Some(ErrorCode::Denied));
-    let denied: Vec<u32> = denied.map(|action| action.step).collect();
+    let denied: Vec<u32> = denied.map(|action| action.step).dedup().collect();
     if !denied.is_empty() {
         let note = format!("a person did not allow step {}, whatever the summary says", joined(denied));
         headers.push(Header::note(note));
@@ -44,26 +55,71 @@ pub(super) fn of(context: &Context, Progress { run, actions }: &Progress) -> Rep
         _ => (!status.is_over()).then(|| "it goes on; call task_status with wait_ms".to_owned()),
     };
     headers.extend(next.map(Header::note));
-    let said = run.summary.lines().filter(|line| !line.trim().is_empty());
-    let mut body: Vec<String> = said.map(|line| format!("  {}", one_line(line))).collect();
-    if body.len() > MAX_SUMMARY_LINES {
-        let rest = body.split_off(MAX_SUMMARY_LINES).concat();
-        body.push(rest);
-    }
-    if !body.is_empty() {
-        body.insert(0, if status.is_over() { "Summary:" } else { "So far:" }.to_owned());
-    }
-    let left_out = FIRST_ACTIONS..actions.len().saturating_sub(LAST_ACTIONS);
-    body.extend((!actions.is_empty()).then(|| "Steps:".to_owned()));
-    for (at, Action { step, words, error, .. }) in actions.iter().enumerate() {
-        if !left_out.contains(&at) {
-            let failure = error.map(|code| format!(" ({code})")).unwrap_or_default();
-            body.push(format!("  {step}. {}{failure}", excerpt(words, 120)));
-        } else if at == left_out.start {
-            body.push(format!("  ({} more)", left_out.len()));
+    let history = [refusals(actions), listed_steps(actions)].concat();
+    let mut reply = Reply::new(headers);
+    let used = reply.to_string().len() + history.iter().map(|line| line.len() + 1).sum::<usize>();
+    let mut body = outcome(run, Reply::MAX_BYTES.saturating_sub(used + NOTES_BYTES), &mut reply.headers);
+    body.extend(history);
+    Reply { view: (!body.is_empty()).then(|| View::of_lines(body)), ..reply }
+}
+
+/// The summary and the result in `room` bytes, with a note on each that does not fit. A result is never cut.
+fn outcome(run: &RunView, mut room: usize, notes: &mut Vec<Header>) -> Vec<String> {
+    let mut too_long = |what: &str| {
+        notes.push(Header::note(format!(
+            "the {what} is too long for this reply; task_status with cursor={what} gives it whole"
+        )));
+    };
+    let mut result = Vec::new();
+    if let Some(json) = &run.result {
+        let most = room.saturating_sub(run.summary.len().min(MIN_SUMMARY_BYTES));
+        let line = Some(json.to_string()).filter(|json| json.len() < most).map(|json| json_line(&json));
+        match line.filter(|line| line.len() < most) {
+            Some(line) => {
+                (room, result) = (room - line.len(), vec!["Result:".to_owned(), format!("  {line}")])
+            }
+            None => too_long(RESULT),
         }
     }
-    Reply { view: (!body.is_empty()).then(|| View::of_lines(body)), ..Reply::new(headers) }
+    let mut lines = Vec::new();
+    for line in run.summary.lines().filter(|line| !line.trim().is_empty()) {
+        let line = format!("  {}", one_line(line));
+        if line.len() >= room {
+            lines.push(excerpt(&line, room.saturating_sub(1)));
+            too_long(SUMMARY);
+            break;
+        }
+        room -= line.len() + 1;
+        lines.push(line);
+    }
+    [titled(if run.status.is_over() { "Summary:" } else { "So far:" }, lines), result].concat()
+}
+
+fn refusals(actions: &[Action]) -> Vec<String> {
+    let refused: Vec<_> =
+        actions.iter().filter_map(|action| Some((action, action.refusal.as_ref()?))).collect();
+    let (listed, unlisted) = refused.split_at(refused.len().min(MAX_LISTED_REFUSALS));
+    let lines = listed.iter().map(|(action, why)| format!("  {action}: {}", excerpt(why, 400)));
+    titled(
+        "Refused:",
+        lines.chain((!unlisted.is_empty()).then(|| format!("  ({} more)", unlisted.len()))).collect(),
+    )
+}
+
+fn listed_steps(actions: &[Action]) -> Vec<String> {
+    let left_out = FIRST_ACTIONS..actions.len().saturating_sub(LAST_ACTIONS);
+    let lines = actions.iter().enumerate().filter_map(|(at, action)| match left_out.contains(&at) {
+        false => Some(format!("  {action}")),
+        true => (at == left_out.start).then(|| format!("  ({} more)", left_out.len())),
+    });
+    titled("Steps:", lines.collect())
+}
+
+fn titled(title: &str, mut lines: Vec<String>) -> Vec<String> {
+    if !lines.is_empty() {
+        lines.insert(0, title.to_owned());
+    }
+    lines
 }
 
 pub(super) async fn screenshot(run: &RunView) -> Option<Image> {

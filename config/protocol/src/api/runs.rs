@@ -1,6 +1,7 @@
 //! What a run is asked to do, and what others see of it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Formatter};
 use std::ops::AddAssign;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use tabherd_config::text::{excerpt, percent_encoded};
 use tabherd_config::{AgentName, Capability, ErrorCode, Origin, RunId, SitePattern, ThreadId};
 
 pub const DEFAULT_STEPS: u32 = 24;
@@ -58,6 +60,13 @@ pub struct Narrowing {
     pub can: Option<BTreeSet<Capability>>,
     /// Left out: all, the trusted ones included.
     pub sites: Option<Vec<SitePattern>>,
+}
+
+impl Narrowing {
+    /// What `browser_use` gives its child.
+    pub fn browser() -> Self {
+        Self { can: Some([Capability::Browser].into()), sites: None }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
@@ -118,6 +127,9 @@ pub struct RunView {
     /// What it downloaded and saved.
     #[serde(default)]
     pub files: Vec<RunFile>,
+    /// What its model has kept with `note`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// The last address.
     pub url: Option<String>,
     pub sites: Vec<Origin>,
@@ -132,6 +144,9 @@ pub struct RunView {
     pub ended_at_gate: bool,
     /// Milliseconds since 1970.
     pub started: u64,
+    /// When it last ended, likewise. A run that is resumed keeps this until it ends again.
+    #[serde(default)]
+    pub ended: Option<u64>,
 }
 
 impl RunView {
@@ -141,7 +156,8 @@ impl RunView {
 }
 
 /// A model's tokens.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
+#[display("{input_tokens} input ({cached_tokens} cached), {output_tokens} output")]
 pub struct Usage {
     /// With the cached ones.
     pub input_tokens: u64,
@@ -159,14 +175,27 @@ impl AddAssign for Usage {
     }
 }
 
-/// A file that a run has left among its owner's.
+/// One of a thread's files, such as a run has left.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RunFile {
     pub name: String,
-    /// Where the owner's token fetches it, relative to the daemon's address.
+    /// Where the thread's token fetches it, relative to the daemon's address.
     pub url: String,
-    /// On the machine that the run was on.
+    /// On the machine that made it.
     pub path: PathBuf,
+}
+
+impl RunFile {
+    pub const MAX_BYTES: u64 = 100 << 20;
+
+    pub fn at(path: PathBuf) -> Self {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Self { url: Self::url_of(&name), name, path }
+    }
+
+    pub fn url_of(name: &str) -> String {
+        format!("/v1/files/{}", percent_encoded(name))
+    }
 }
 
 /// One tool call that has ended.
@@ -179,12 +208,22 @@ pub struct Action {
     pub words: String,
     /// `None` if it worked.
     pub error: Option<ErrorCode>,
+    /// Why a grant, a rule or a person refused it, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
     /// This and the rest are empty for a coding agent's calls.
     pub tool: String,
     /// Scrubbed of saved secrets.
     pub arguments: Map<String, Value>,
     /// What each ref among the arguments named, those in a batch's steps included.
     pub elements: Vec<Element>,
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}. {}", self.step, excerpt(&self.words, 120))?;
+        self.error.iter().try_for_each(|code| write!(f, " ({code})"))
+    }
 }
 
 /// An element as the model was last shown it.
@@ -217,11 +256,18 @@ pub struct Start {
 }
 
 /// What the follower knows.
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Follow {
     /// How many actions it has had.
     pub seen: usize,
     /// If given, a change from this is news too.
     pub status: Option<Status>,
+}
+
+impl Follow {
+    /// Whether the run has done more than this, or is over.
+    pub fn is_behind(&self, Progress { run, actions }: &Progress) -> bool {
+        actions.len() > self.seen || run.status.is_over() || self.status.is_some_and(|it| it != run.status)
+    }
 }

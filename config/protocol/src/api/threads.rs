@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
-use tabherd_config::{AgentName, Grants, ProcessLock, ThreadId};
+use tabherd_config::{AgentName, Grants, ProcessLock, SitePattern, ThreadId};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -18,6 +18,15 @@ pub struct NewThread {
     pub holder: Option<ProcessLock>,
     /// In a cluster, it waits its turn for a node with room. For work that no one is watching start.
     pub queued: bool,
+    /// Its token may also make tokens and logins for its project, within its own grants.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub project_key: bool,
+    /// The project key that asked for it, which it is revoked with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issuer: Option<ThreadId>,
+    /// Its granted and trusted sites count only inside these patterns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fence: Option<Vec<SitePattern>>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

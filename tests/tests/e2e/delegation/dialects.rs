@@ -61,6 +61,12 @@ fn calls(tool: &str, arguments: &str) -> (u16, Value) {
     chat(json!({"tool_calls": [call], "reasoning_content": "Hm"}), "tool_calls")
 }
 
+fn finishes(summary: &str, finish_reason: &str) -> (u16, Value) {
+    let (status, mut body) = calls("finish", &json!({"success": true, "summary": summary}).to_string());
+    body["choices"][0]["finish_reason"] = finish_reason.into();
+    (status, body)
+}
+
 /// As Anthropic does, it signs each thought with all the results before it.
 fn thinker(asked: &Value, url: &str) -> (u16, Value) {
     let (mut results, mut turns) = (String::new(), 0);
@@ -107,7 +113,7 @@ async fn blank_arguments_are_none_and_the_model_is_told_of_broken_ones() {
         0 => calls("browser_tabs", ""),
         1 => calls("finish", r#"{"success": tru"#),
         2 => chat(json!({"tool_calls": [{"function": {"name": "browser_tabs"}}]}), "tool_calls"),
-        _ => says("Over", "eos"),
+        _ => finishes("Over", "eos"),
     })
     .await;
     assert_eq!(server.run("Go", "done").await.header("tokens"), "40");
@@ -136,7 +142,7 @@ async fn the_responses_api_keeps_arguments_optional_and_takes_broken_ones() {
 async fn a_failure_under_status_200_is_no_result() {
     let server = Server::start("openai", CHAT, |number, _| match number {
         0 => says("I will now open the", "error"),
-        1 => says("Whole", "stop"),
+        1 => finishes("Whole", "stop"),
         2 => (400, json!({"error": {"code": "tool_use_failed", "message": "Failed to call a function"}})),
         3 => (200, json!({"error": {"code": 402, "message": "Insufficient credits"}})),
         _ => chat(json!({"refusal": "Not that"}), "stop"),
@@ -150,8 +156,11 @@ async fn a_failure_under_status_200_is_no_result() {
 #[tokio::test]
 async fn a_call_that_gemini_could_not_finish_is_asked_for_again() {
     let server = Server::start("gemini", "/v1/models/scripted:generateContent", |number, _| {
-        let (text, reason) = [("I will", "MALFORMED_FUNCTION_CALL"), ("Whole", "STOP")][number];
-        (200, json!({"candidates": [{"content": {"parts": [{"text": text}]}, "finishReason": reason}]}))
+        let finish =
+            json!({"functionCall": {"name": "finish", "args": {"success": true, "summary": "Whole"}}});
+        let (part, reason) =
+            &[(json!({"text": "I will"}), "MALFORMED_FUNCTION_CALL"), (finish, "STOP")][number];
+        (200, json!({"candidates": [{"content": {"parts": [part]}, "finishReason": reason}]}))
     })
     .await;
     server.run("Go", "done").await.shows("Whole");
@@ -166,7 +175,7 @@ async fn mistral_gets_no_picture_straight_after_a_result_whoever_serves_it() {
         } else if roles.len() == 2 {
             calls("browser_screenshot", "{}")
         } else {
-            says(if asked.to_string().contains("image_url") { "Seen" } else { "Blind" }, "stop")
+            finishes(if asked.to_string().contains("image_url") { "Seen" } else { "Blind" }, "stop")
         }
     })
     .await;
@@ -176,4 +185,39 @@ async fn mistral_gets_no_picture_straight_after_a_result_whoever_serves_it() {
         delegated(&server.boss, "browser_use", goal.clone(), "done").await.shows("Seen");
         assert_eq!(server.site.requests().len(), requests);
     }
+}
+
+#[tokio::test]
+async fn a_name_that_ends_like_a_reasoning_effort_is_sent_as_it_is() {
+    let server = Server::start("openai", CHAT, |_, _| (401, json!({}))).await;
+    server.daemon.cli(&["settings", "set", "models.default.model", "big-max"]).await;
+    let providers = ["openai", "mistral", "deepseek", "openai_responses", "anthropic", "ollama", "gemini"];
+    for (number, provider) in providers.into_iter().enumerate() {
+        server.daemon.cli(&["settings", "set", "models.default.provider", provider]).await;
+        server.run("Go", "failed").await;
+        let (asked, path) =
+            (server.asked(number), server.site.requests()[number].uri.path().replace("%2D", "-"));
+        assert!(
+            asked["model"] == "big-max" || path.ends_with("/big-max:generateContent"),
+            "{provider}: {path}"
+        );
+        assert!(
+            ["reasoning_effort", "reasoning", "thinking"].iter().all(|key| asked.get(key).is_none()),
+            "{provider}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn usage_is_split_in_the_report_and_the_metrics() {
+    let server = Server::start("anthropic", "/v1/messages", |_, _| {
+        let call = json!({"type": "tool_use", "id": "c", "name": "finish", "input": {"success": true, "summary": ""}});
+        let usage = json!({"input_tokens": 5, "cache_read_input_tokens": 90, "cache_creation_input_tokens": 5, "output_tokens": 7});
+        (200, json!({"model": "scripted", "content": [call], "usage": usage}))
+    })
+    .await;
+    assert_eq!(server.run("Go", "done").await.header("usage"), "100 input (90 cached), 7 output");
+    let metrics =
+        tabherd_tests::http_client().get(format!("{}/metrics", server.daemon.url())).send().await.unwrap();
+    assert!(metrics.text().await.unwrap().contains("tabherd_model_tokens_total{kind=\"cached\"} 90"));
 }

@@ -17,7 +17,9 @@ async fn a_run_goes_on_from_its_limit_until_the_total_is_spent() {
     let further = json!({"goal": "Try the cellar", "resume": report.shows("Corridor").header("task")});
     let report = delegated(&boss, "browser_use", further.clone(), "step_limit").await;
     assert_eq!(report.shows("runs.max_total_steps").header("steps"), "5");
-    assert_eq!(site.hits("/room")[4].uri.query(), Some("n=4"));
+    // In its last step it could only have reported.
+    let visited: Vec<_> = site.hits("/room").iter().map(|hit| hit.uri.query().unwrap().to_owned()).collect();
+    assert_eq!(visited, ["n=0", "n=2", "n=3", "n=4"]);
     assert!(model.asked()[2].to_string().contains("Try the cellar"));
     boss.call("browser_use", further).await.refused("not_allowed");
 }

@@ -1,15 +1,20 @@
 //! Delegated runs, with a scripted model and a real browser.
 
+mod api;
 mod command;
+mod conversation;
 mod dialects;
+mod example;
 mod limits;
 mod models;
 mod programs;
+mod project_keys;
 mod recording;
 mod restarts;
+mod results;
 
 use serde_json::{Value, json};
-use tabherd_tests::{Agent, Daemon, LOCAL, Model, Move, Reply, Site, eventually};
+use tabherd_tests::{Agent, Daemon, LOCAL, Model, Move, Reply, Site, ThreadApi, eventually};
 
 async fn boss(daemon: &Daemon, sites: &[&str]) -> Agent {
     daemon.agent("boss", &[&["--can", "browser_use"], sites].concat()).await
@@ -56,6 +61,10 @@ async fn until(boss: &Agent, task: &Value, status: &str) -> Reply {
 
 async fn delegated(boss: &Agent, tool: &str, arguments: Value, status: &str) -> Reply {
     until(boss, &start(boss, tool, arguments).await, status).await
+}
+
+fn finish_with(result: Value) -> Move {
+    Move::call("finish", json!({"success": true, "summary": "Found it", "result": result}))
 }
 
 async fn open_gate(daemon: &Daemon) -> Value {
@@ -106,7 +115,9 @@ async fn waiting_at_a_gate_costs_no_step_and_a_no_reaches_the_model() {
         until(&boss, &task, "waiting").await.shows("a person has been asked");
         assert!(site.hits("/order").is_empty());
         daemon.cli(&["approvals", answer, open_gate(&daemon).await["id"].as_str().unwrap()]).await;
-        assert_eq!(until(&boss, &task, status).await.shows("2. Click button").header("steps"), "3");
+        let report = until(&boss, &task, status).await.shows("2. Click button");
+        assert_eq!(report.header("steps"), "3");
+        assert_eq!(report.text.contains("Refused:\n  2. Click button \"Buy\" (denied): "), answer == "deny");
     }
     assert_eq!((model.asked().len(), site.hits("/order").len()), (6, 1));
 }
@@ -116,7 +127,7 @@ async fn a_child_with_fewer_sites_loses_the_trusted_ones_too() {
     let (trusted, url) = shop().await;
     let model = Model::start(|turn, last| match turn {
         0 => Move::call("browser_navigate", json!({"url": last.text})),
-        _ => Move::Say(last.text),
+        _ => Move::finish(&last.text),
     })
     .await;
     let daemon = model.daemon().await;
@@ -142,7 +153,7 @@ async fn a_child_with_fewer_sites_loses_the_trusted_ones_too() {
 async fn a_run_waits_for_a_person_who_takes_its_tab() {
     let model = Model::start(|turn, last| match turn {
         0 => Move::call("browser_wait", json!({"text": "never", "timeout_ms": 45_000})),
-        _ => Move::Say(last.text),
+        _ => Move::finish(&last.text),
     })
     .await;
     let daemon = model.daemon().await;
@@ -168,7 +179,7 @@ async fn a_run_waits_for_a_write_that_is_held_after_its_last_click() {
     let model = Model::start(move |turn, last| match turn {
         0 => Move::call("browser_click", json!({"ref": last.ref_of("Thing")})),
         // On a slow machine the write comes before the click's reply.
-        _ if last.is_error => Move::Say(last.text),
+        _ if last.is_error => Move::finish(&last.text),
         _ => Move::After(word.clone(), Box::new(Move::finish("Clicked"))),
     })
     .await;

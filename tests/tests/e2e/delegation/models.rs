@@ -11,7 +11,7 @@ async fn both_protocols_carry_several_calls_and_a_picture_in_one_turn() {
             ("browser_fill", json!({"ref": last.ref_of("Name"), "text": "Ada"})),
             ("browser_screenshot", json!({})),
         ]),
-        _ => Move::Say("Typed it".to_owned()),
+        _ => Move::finish("Typed it"),
     })
     .await;
     let daemon = model.daemon().await;

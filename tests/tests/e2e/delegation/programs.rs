@@ -53,3 +53,16 @@ async fn cancelling_ends_what_the_program_started() {
     boss.call("task_cancel", task).await.ok();
     eventually("its own child is gone", async || !listens()).await;
 }
+
+#[tokio::test]
+async fn a_program_s_result_is_the_json_that_its_answer_ends_with() {
+    let script = r#"grep -q '"minimum"' && printf 'Counted.\n```json\n{\n "count": 2\n}\n```\n'"#;
+    let daemon = with_program("command", json!(["sh", "-c", script])).await;
+    let boss = boss(&daemon, &[]).await;
+    for (least, status, shown) in [(1, "done", "Result:\n  {\"count\":2}"), (3, "failed", "at /count")] {
+        let schema = json!({"properties": {"count": {"minimum": least}}}).to_string();
+        delegated(&boss, "browser_use", json!({"goal": "Count", "schema": schema}), status)
+            .await
+            .shows(shown);
+    }
+}

@@ -27,9 +27,14 @@ async fn a_crash_during_a_click_tells_the_model_and_never_clicks_again() {
 #[tokio::test]
 async fn a_run_at_its_limit_and_then_its_report_last_through_restarts() {
     let (site, url) = shop().await;
-    let mut daemon = buyer(&url).await.daemon().await;
+    let model = Model::start(move |turn, last| match turn {
+        0 | 1 => buy(&url, turn, &last),
+        _ => Move::call("finish", json!({"success": turn > 2, "summary": "Bought"})),
+    })
+    .await;
+    let mut daemon = model.daemon().await;
     let boss = boss(&daemon, LOCAL).await;
-    let task = start(&boss, "browser_use", json!({"goal": "Buy", "max_steps": 2})).await;
+    let task = start(&boss, "browser_use", json!({"goal": "Buy", "max_steps": 3})).await;
     until(&boss, &task, "step_limit").await;
     daemon.end_with(Signal::TERM).await;
     daemon.serve().await;

@@ -1,0 +1,85 @@
+//! What a run's model or coding agent is told of its task.
+
+use itertools::Itertools;
+use tabherd_config::text::{excerpt, percent_encoded};
+use tabherd_config::{ToolError, invalid};
+use tabherd_flow::variables::{Variable, Variables, names_in};
+use tabherd_protocol::api::runs::{DEFAULT_STEPS, MAX_STEPS, NewRun};
+
+/// The limit is far more than a goal needs, and a goal is sent with every request.
+const MAX_GOAL_BYTES: usize = 32_000;
+
+const ROLE: &str = "\
+You carry out one task for another agent, which cannot answer questions. Work with the tools, then call finish; \
+it is all that the other agent reads. Each of your turns is one step and steps are few, so make several calls in a \
+turn when none needs an earlier one's result. Old page views are dropped as you go: keep whatever you will need \
+later with note. Do only what the task asks. If a person refuses something, do not look for a way round: finish, \
+and say so.";
+
+/// Refuses a goal or a number of steps that no run can have, and gives the steps.
+pub(super) fn check(order: &NewRun) -> Result<u32, ToolError> {
+    let used = names_in(&order.goal).chain(order.url.iter().flat_map(|url| names_in(url)));
+    let unknown = used.filter(|_| is_template(order)).find(|name| !order.vars.contains_key(*name));
+    let given = order.vars.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();
+    let fact = match (unknown, order.max_steps.unwrap_or(DEFAULT_STEPS)) {
+        (Some(name), _) => format!(
+            "The variable ${{{}}} has no value. Those given are: {}. Write $${{ for a plain ${{.",
+            excerpt(name, 60),
+            if order.vars.is_empty() {
+                "none".to_owned()
+            } else {
+                excerpt(&order.vars.keys().join(", "), 400)
+            }
+        ),
+        _ if given > MAX_GOAL_BYTES => format!("The variables are over {MAX_GOAL_BYTES} bytes."),
+        _ if order.goal.len() > MAX_GOAL_BYTES || goal(order).len() > MAX_GOAL_BYTES => {
+            format!("The goal is over {MAX_GOAL_BYTES} bytes.")
+        }
+        _ if goal(order).trim().is_empty() => "The goal is empty. Say what is to be done.".to_owned(),
+        (None, steps @ 1..=MAX_STEPS) => return Ok(steps),
+        _ => format!("`max_steps` must be from 1 to {MAX_STEPS}."),
+    };
+    Err(invalid(fact))
+}
+
+/// Without variables or a flow, `${` is plain text.
+fn is_template(order: &NewRun) -> bool {
+    !order.vars.is_empty() || order.flow.is_some()
+}
+
+fn fill(order: &NewRun, text: &str, written: fn(&str) -> String) -> String {
+    let mut variables = Variables::default();
+    order.vars.iter().for_each(|(name, value)| variables.define(name, Variable::Given(written(value))));
+    if is_template(order) { variables.fill(text) } else { text.to_owned() }
+}
+
+/// The goal with its variables filled in.
+pub(super) fn goal(order: &NewRun) -> String {
+    fill(order, &order.goal, str::to_owned)
+}
+
+/// The start address likewise. A variable that begins it is an address, and any other is percent-encoded.
+pub(super) fn url(order: &NewRun) -> Option<String> {
+    let url = order.url.as_ref()?.trim();
+    let (start, rest) = url.split_at(url.find('}').filter(|_| url.starts_with("${")).map_or(0, |at| at + 1));
+    Some(fill(order, start, str::to_owned) + &fill(order, rest, percent_encoded))
+}
+
+/// The system prompt. What differs between runs comes last, so that a provider can cache the rest.
+pub(super) fn system(order: &NewRun, tools: &str, instructions: &str) -> String {
+    let steps = order.max_steps.unwrap_or(DEFAULT_STEPS);
+    let budget = format!("You start with {steps} steps, and in the last you can only call finish.");
+    [ROLE, tools, &circumstances(order, instructions), &budget].join("\n\n")
+}
+
+/// The operator's instructions, the date, and the files that came with the task.
+pub(super) fn circumstances(order: &NewRun, instructions: &str) -> String {
+    let instructions = Some(instructions.trim()).filter(|text| !text.is_empty());
+    let files = (!order.files.is_empty()).then(|| order.files.join(", "));
+    let parts = [
+        instructions.map(|text| format!("The operator's instructions for every task:\n{text}")),
+        Some(jiff::ZonedDateTime::now().strftime("Today is %A, %Y-%m-%d (UTC%:z).").to_string()),
+        files.map(|names| format!("These files came with the task, to read or upload by name: {names}")),
+    ];
+    parts.into_iter().flatten().join("\n\n")
+}
