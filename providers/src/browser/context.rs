@@ -21,6 +21,10 @@ use super::page::{FirstDocument, Ownership, Shared};
 use super::state::Cookie;
 use super::{ChangeLog, Chromium, Page, PageError, PageLoss, PageResult, RequestInterceptor};
 
+/// The browser keeps a picture of each window, and draws it anew for every frame: 4 MiB at the usual viewport's size.
+/// The viewport is emulated, and screenshots are taken of the page, so a window that nobody sees can be tiny.
+const UNSEEN_WINDOW_SIZE: (u32, u32) = (200, 200);
+
 /// Dropping it closes its pages and forgets everything in it.
 pub struct BrowserContext {
     pub(super) browser: Arc<Chromium>,
@@ -76,12 +80,14 @@ impl BrowserContext {
         // On its own task, so that a caller who gives up leaves no page behind.
         let opening = tokio::spawn(async move {
             let browser = &context.browser;
+            let (width, height) =
+                if browser.has_windows() { (viewport.width, viewport.height) } else { UNSEEN_WINDOW_SIZE };
             let create = CreateTargetParams {
                 browser_context_id: context.id.clone(),
                 // A tab behind another is not drawn: clicks take seconds and screenshots never come.
                 new_window: Some(true),
-                width: Some(viewport.width.into()),
-                height: Some(viewport.height.into()),
+                width: Some(width.into()),
+                height: Some(height.into()),
                 ..CreateTargetParams::new(BLANK)
             };
             let id = context.id.clone().map(String::from).unwrap_or_default();

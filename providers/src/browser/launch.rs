@@ -61,9 +61,11 @@ const FLAGS: &[&str] = &[
     "--password-store=basic",
     "--use-mock-keychain",
     "--force-color-profile=srgb",
-    // Left alone, each renderer keeps megabytes of dead documents before it first collects them. A smaller young
-    // generation, as `--optimize-for-size` gives, would make a heavy app a quarter slower.
-    "--js-flags=--initial-old-space-size=2 --max-semi-space-size=4",
+    // Left alone, each renderer keeps megabytes of dead documents. The saver mode collects a small heap often, the
+    // growth lets a heavy app's double between collections as it does without that mode, and the reducer clears up
+    // while a model thinks. `--optimize-for-size` would make a heavy app a quarter slower.
+    "--js-flags=--memory-saver-mode --initial-old-space-size=2 --heap-growing-percent=100 --max-semi-space-size=8 \
+     --memory-reducer-delay-ms=1000 --gc-memory-reducer-start-delay-ms=1000",
     // Without a mouse attached, pages would hide their hover menus. And on Linux the middle button would paste what
     // any agent has last selected.
     "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4,\

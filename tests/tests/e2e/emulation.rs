@@ -65,6 +65,14 @@ async fn it_reaches_every_frame_and_lasts_for_that_tab_alone() {
 }
 
 #[tokio::test]
+async fn a_page_finds_its_window_no_smaller_than_its_viewport() {
+    let agent = Tester::start().await;
+    let page =
+        "<script>document.write(`Fits: ${outerWidth >= innerWidth && outerHeight >= innerHeight}`)</script>";
+    agent.goto(page).await.shows("Fits: true");
+}
+
+#[tokio::test]
 async fn a_bad_value_is_named_and_changes_nothing() {
     let ada = Tester::start().await;
     ada.goto(PROBE).await;

@@ -329,6 +329,13 @@ export function installHook(channel) {
     }
   }
 
+  // An emulated viewport can be larger than its window, which some pages lay themselves out by.
+  for (const side of /** @type {const} */ (["Width", "Height"])) {
+    const property = { ...Object.getOwnPropertyDescriptor(window, `outer${side}`) };
+    wrap(property, "get", (native, self, args) => Math.max(apply(native, self, args), window[`inner${side}`]));
+    Object.defineProperty(window, `outer${side}`, property);
+  }
+
   serveEditorModels(channel);
 
   // jQuery slides and fades by script, which the browser's own list of animations lacks.
