@@ -11,6 +11,7 @@ mod farm;
 mod gating;
 mod growth;
 mod install;
+mod jobs;
 mod measure;
 mod neighbours;
 mod overhead;
@@ -49,6 +50,8 @@ enum Benchmark {
     Scale(scale::Scale),
     /// Time and memory on a page, and on one ten times its size
     Growth(growth::Growth),
+    /// Small and large jobs through each interface, and many agents on one app
+    Jobs(jobs::Jobs),
     /// The daemon's memory during queries over a large table, on each engine
     Database(database::Databases),
     /// Real apps, side by side with other browser servers for agents and with the bare protocol
@@ -89,6 +92,7 @@ async fn main() -> ExitCode {
         Benchmark::Board(it) => it.run().await,
         Benchmark::Console(it) => it.run().await,
         Benchmark::Apps(it) => it.run().await.expect("the apps start"),
+        Benchmark::Jobs(it) => it.run().await.expect("the apps start"),
         Benchmark::Peers(it) => it.run().await,
     }
     ExitCode::SUCCESS

@@ -98,6 +98,12 @@ pub fn shared_out_mib(processes: &[Process]) -> f64 {
         .unwrap_or(f64::NAN)
 }
 
+/// The processor time of a process's main thread.
+pub fn main_thread_ms(pid: u32) -> f64 {
+    let counters = fs::read_to_string(format!("/proc/{pid}/schedstat")).unwrap_or_default();
+    counters.split(' ').next().and_then(|nanoseconds| nanoseconds.parse().ok()).unwrap_or(f64::NAN) / 1e6
+}
+
 pub fn descriptors(pid: u32) -> f64 {
     fs::read_dir(format!("/proc/{pid}/fd")).map_or(f64::NAN, |open| open.count() as f64)
 }

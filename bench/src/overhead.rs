@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use futures::future::join_all;
 use reqwest::Method;
 use serde_json::json;
-use tabherd_tests::{Api, Daemon, LOCAL};
+use tabherd_tests::{Api, Daemon, GRANTED, LOCAL};
 
-use crate::measure::{Samples, print_figure, resident_mib};
+use crate::measure::{Samples, main_thread_ms, print_figure, resident_mib};
+use crate::pages;
 
 /// Keeps a thread under its limit of calls a second.
 const CALL_INTERVAL: Duration = Duration::from_millis(10);
@@ -34,6 +36,7 @@ impl Overhead {
         at_rest("idle daemon, just started").await;
         self.time_calls(&daemon).await;
         at_rest("idle daemon, after those calls").await;
+        time_main_thread(&daemon).await;
         self.time_revocations(&daemon).await;
         at_rest(&format!("idle daemon, {} live tabs", self.threads)).await;
     }
@@ -65,6 +68,30 @@ impl Overhead {
         let samples = revocations(daemon, self.revocations).await;
         samples.print(&format!("revocation beside {} live threads", self.threads));
     }
+}
+
+/// How many calls a second the daemon's one thread could carry, by the processor time that each takes there.
+async fn time_main_thread(daemon: &Daemon) {
+    let (mut agents, rounds) = (Vec::new(), 100);
+    for number in 0..8 {
+        let agent = daemon.agent(&format!("busy{number}"), GRANTED).await;
+        let button = agent.goto(&pages::booking()).await.ref_of("Count");
+        agents.push((agent, button));
+    }
+    for (tool, has_target) in [("browser_tabs", false), ("browser_snapshot", false), ("browser_click", true)]
+    {
+        let before = main_thread_ms(daemon.pid());
+        join_all(agents.iter().map(async |(agent, button)| {
+            for _ in 0..rounds {
+                agent.call(tool, if has_target { json!({"ref": button}) } else { json!({}) }).await.ok();
+                tokio::time::sleep(CALL_INTERVAL).await;
+            }
+        }))
+        .await;
+        let each = (main_thread_ms(daemon.pid()) - before) / (agents.len() * rounds) as f64;
+        print_figure(&format!("the main thread's capacity for {tool}"), 1000.0 / each, "calls a second");
+    }
+    join_all(agents.iter().map(|(agent, _)| agent.call("browser_close", json!({})))).await;
 }
 
 /// From the operator's request until a call in flight has been refused.

@@ -4,7 +4,7 @@ use serde_json::json;
 use tabherd_tests::{Daemon, Tester};
 
 use super::read;
-use crate::files::{pdf_of_pages, small_pdf};
+use crate::files::small_pdf;
 
 #[tokio::test]
 async fn documents_of_other_types_are_read() {
@@ -29,7 +29,7 @@ async fn documents_of_other_types_are_read() {
 async fn each_page_of_a_long_pdf_is_read() {
     let agent = Tester::start().await;
     let sheets: Vec<String> = (1..=130).map(|number| format!("Sheet {number}.")).collect();
-    let answer = ([("content-type", "application/pdf")], pdf_of_pages(&sheets));
+    let answer = ([("content-type", "application/pdf")], tabherd_tests::pdf_of_pages(&sheets));
     let url = agent.site.route("/long.pdf", move |_| std::future::ready(answer.clone()));
     let (mut page, mut text) = (agent.navigate(&url).await, read(&agent).await);
     for (index, sheet) in sheets.iter().enumerate() {
