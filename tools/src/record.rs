@@ -24,7 +24,7 @@ pub(crate) struct CallRecord<'a> {
 
 impl<'a> CallRecord<'a> {
     /// Starts the record. Of the arguments it keeps only the call's target: the rest may be a typed secret.
-    pub fn start(services: &'a Services, caller: &Caller, tool: &'static str, call: &Call) -> Self {
+    pub fn start(services: &'a Services, caller: &'a Caller, tool: &'static str, call: &Call) -> Self {
         let argument = |name| call.arguments.get(name)?.as_str();
         let bounded = |text| cut(text, MAX_URL_BYTES).to_owned();
         let approved = call.approval.as_ref().map(|yes| yes.gate);

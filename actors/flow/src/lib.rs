@@ -5,6 +5,7 @@
 
 pub mod action;
 mod execution;
+pub mod export;
 mod failure;
 pub mod file;
 mod pattern;

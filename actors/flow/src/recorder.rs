@@ -83,6 +83,10 @@ impl StepRecorder {
         let text = |key: &str| arguments.get(key).filter(|value| !value.is_null()).map(plain);
         let given = |key: &str| text(key).filter(|text| !text.trim().is_empty());
         let is = |key: &str, value: &str| text(key).is_some_and(|text| text == value);
+        let has = |key: &&str| given(key).is_some_and(|value| value != "[]");
+        if ["at", "to_at", "modifiers", "replace"].iter().any(has) {
+            return None;
+        }
         let (verb, words): (Verb, Vec<String>) = match name {
             "wait" => {
                 let url =

@@ -22,13 +22,13 @@ pub enum Variable {
 #[derive(Debug, Clone, Default)]
 pub struct Variables(BTreeMap<String, Variable>);
 
-enum Piece<'t> {
+pub(crate) enum Piece<'t> {
     Text(&'t str),
     Name(&'t str),
 }
 
 /// Splits a text into literals and variables. `$${` is a plain `${`.
-fn pieces(mut text: &str) -> Vec<Piece<'_>> {
+pub(crate) fn pieces(mut text: &str) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
     while let Some((before, after)) = text.split_once("${") {
         text = match (before.strip_suffix('$'), after.split_once('}')) {

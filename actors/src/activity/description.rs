@@ -120,7 +120,7 @@ fn is_named_key(key: &str) -> bool {
 }
 
 /// An address without its query, fragment and user name, which is where addresses carry their secrets.
-fn without_query(address: &str) -> &str {
+pub(super) fn without_query(address: &str) -> &str {
     let address = address.trim().split(['?', '#']).next().unwrap_or_default();
     let address = address.split_once("://").map_or(address, |(_, rest)| rest);
     let authority = address.split('/').next().unwrap_or_default();

@@ -3,6 +3,7 @@
 //! It is kept in memory and ends with the thread; the audit log is the record that lasts.
 
 mod description;
+mod history;
 
 use std::collections::{HashMap, VecDeque};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -14,6 +15,7 @@ use tabherd_protocol::Reply;
 use tokio::sync::watch;
 
 use self::description::Description;
+pub use self::history::{Excerpt, History};
 use crate::Call;
 use crate::caller::Caller;
 
@@ -50,6 +52,7 @@ pub struct Feed {
 
 #[derive(Default)]
 pub struct Activity {
+    pub history: History,
     feeds: Mutex<HashMap<ThreadId, Feed>>,
     changed: watch::Sender<()>,
 }
@@ -81,6 +84,7 @@ impl Activity {
 
     pub(crate) fn forget(&self, thread: ThreadId) {
         self.feeds.lock().remove(&thread);
+        self.history.end(thread);
         self.changed.send_replace(());
     }
 }
@@ -88,29 +92,30 @@ impl Activity {
 /// A call in flight. One that is dropped before its end was cancelled, and leaves no entry.
 pub struct CallInFlight<'a> {
     activity: &'a Activity,
-    thread: ThreadId,
+    caller: &'a Caller,
     description: Description,
 }
 
 impl<'a> CallInFlight<'a> {
     /// Counts a call as running. `None` for one that only waits, which would clutter the feed.
-    pub fn start(activity: &'a Activity, caller: &Caller, tool: &str, call: &Call) -> Option<Self> {
+    pub fn start(activity: &'a Activity, caller: &'a Caller, tool: &str, call: &Call) -> Option<Self> {
         if call.only_waits() || !caller.is_valid() {
             return None;
         }
         let description = Description::of(tool, &call.arguments);
         activity.feeds.lock().entry(caller.id).or_default().running += 1;
         activity.changed.send_replace(());
-        Some(Self { activity, thread: caller.id, description })
+        Some(Self { activity, caller, description })
     }
 
     pub fn end(self, reply: &Reply, scrubber: &Scrubber) {
+        self.activity.history.note_reply(self.caller, reply);
         let mut feeds = self.activity.feeds.lock();
-        let Some(feed) = feeds.get_mut(&self.thread) else { return };
+        let Some(feed) = feeds.get_mut(&self.caller.id) else { return };
         let tab = reply.tab();
         let target = feed.target.take_if(|(target_tab, _)| tab == Some(*target_tab));
         let words = self.description.about(target.as_ref().map(|(_, target)| target.as_str()));
-        let at = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+        let at = now_millis();
         let words = scrubber.excerpt(&words, MAX_DESCRIPTION_BYTES);
         keep_latest(&mut feed.entries, ActivityEntry { words, error: reply.code(), at }, MAX_ENTRIES);
         feed.count += 1;
@@ -124,11 +129,15 @@ impl<'a> CallInFlight<'a> {
 impl Drop for CallInFlight<'_> {
     fn drop(&mut self) {
         let activity = self.activity;
-        if let Some(feed) = activity.feeds.lock().get_mut(&self.thread) {
+        if let Some(feed) = activity.feeds.lock().get_mut(&self.caller.id) {
             feed.running = feed.running.saturating_sub(1);
         }
         activity.changed.send_replace(());
     }
+}
+
+fn now_millis() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
 }
 
 fn keep_latest<T>(kept: &mut VecDeque<T>, latest: T, max: usize) {

@@ -280,6 +280,7 @@ impl RunContext {
         files::collect(self, &mut progress.run).await;
         progress.run.ended = Some(ended);
         if let Some(worker) = &self.worker {
+            super::steps::store(&self.infra, &progress.run).await;
             evidence::collect(self, worker, &mut progress.run).await;
         }
         progress

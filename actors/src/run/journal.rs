@@ -65,6 +65,7 @@ impl RunRecord {
     }
 
     pub async fn delete(sealed: &Sealed, id: RunId) -> Result<(), ToolError> {
+        sealed.store.delete(&super::steps::key(id)).await?;
         Ok(sealed.store.delete(&format!("{RECORD_PREFIX}{id}")).await?)
     }
 }

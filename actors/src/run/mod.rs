@@ -19,6 +19,7 @@ pub mod progress;
 mod registry;
 mod schema;
 mod start;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod transcript;
@@ -38,6 +39,7 @@ pub(crate) use self::follow_up::forget_histories;
 use self::registry::RunState;
 pub use self::registry::Runs;
 pub(crate) use self::start::{ChildThreads, NewChild, Resume, StartRun, load, register, resume};
+pub use self::steps::steps_of;
 use crate::caller::Caller;
 use crate::framework::{Handle, Managed, Undelivered};
 

@@ -8,8 +8,8 @@ use itertools::Itertools;
 use serde_json::Value;
 use tabherd_config::text::cut;
 use tabherd_protocol::api::runs::Element;
-use tabherd_protocol::snapshot::{ancestors, without_refs};
-use tabherd_protocol::{Reply, SnapshotNode, View, ViewKind};
+use tabherd_protocol::snapshot::without_refs;
+use tabherd_protocol::{Reply, View, ViewKind};
 use tabherd_providers::models::{Message, ToolCall, Turn};
 
 use super::own_tools::NOTE;
@@ -20,8 +20,6 @@ const PICTURE_BYTES: usize = 6000;
 const SMALL_VIEW: usize = 400;
 const FOUND_BYTES: usize = 2000;
 const REMARKS_REPORTED: usize = 5;
-/// Bounds what one element adds to the journal.
-const VIEWS_OF_A_PAGE: usize = 24;
 
 pub(super) struct ToolResult {
     reply: Reply,
@@ -118,7 +116,7 @@ impl Transcript {
         }
     }
 
-    fn results(&self) -> impl DoubleEndedIterator<Item = &ToolResult> {
+    fn results(&self) -> impl DoubleEndedIterator<Item = &ToolResult> + Clone {
         self.rounds.iter().flat_map(|round| &round.results)
     }
 
@@ -201,45 +199,7 @@ impl Transcript {
     pub fn elements(&self, arguments: &Value) -> Vec<Element> {
         let steps = arguments["steps"].as_array().into_iter().flatten();
         let named = [arguments].into_iter().chain(steps).flat_map(|given| [&given["ref"], &given["to"]]);
-        let found = named.filter_map(Value::as_str).filter_map(|written| {
-            let found = self.results().rev().find_map(|result| element(result.view()?, written.trim()))?;
-            Some(Element { among: self.namesakes(&found), ..found })
-        });
-        found.collect()
+        let views = self.results().rev().filter_map(ToolResult::view);
+        named.filter_map(|written| Element::find(views.clone(), written.as_str()?.trim())).collect()
     }
-
-    /// The views since the last whole tree, unless `element` is the only one of its kind in them.
-    fn namesakes(&self, element: &Element) -> Option<String> {
-        let mut views = Vec::new();
-        for view in self.results().rev().filter_map(ToolResult::view).take(VIEWS_OF_A_PAGE) {
-            views.push(view.unfolded());
-            if view.kind == Some(ViewKind::Page) {
-                break;
-            }
-        }
-        let views: String = views.into_iter().rev().collect();
-        let nodes = SnapshotNode::parse_all(&views);
-        let is_it = |node: &SnapshotNode| node.reference.as_ref() == Some(&element.r#ref);
-        let is_namesake = |node: &SnapshotNode| {
-            node.role == element.role
-                && (element.name.is_empty() || node.name == element.name)
-                && !is_it(node)
-        };
-        (nodes.iter().any(is_it) && nodes.iter().any(is_namesake)).then_some(views)
-    }
-}
-
-fn element(view: &View, reference: &str) -> Option<Element> {
-    let text = view.unfolded();
-    let parsed = text.lines().filter_map(|line| Some((line.trim_start(), SnapshotNode::parse(line)?)));
-    let (lines, nodes): (Vec<_>, Vec<_>) = parsed.unzip();
-    let at = nodes.iter().position(|node| node.reference.as_deref() == Some(reference))?;
-    Some(Element {
-        r#ref: reference.to_owned(),
-        role: nodes[at].role.clone(),
-        name: nodes[at].name.clone(),
-        line: lines[at].to_owned(),
-        within: ancestors(&nodes, at).next().map(|parent| lines[parent].to_owned()),
-        among: None,
-    })
 }

@@ -10,7 +10,8 @@ use url::Url;
 
 use super::approval::{Approvals, Halt, Question, Subject};
 use super::execute::{
-    CallState, Observer, StepRunner, navigate, record_frame, report_missed_toasts, report_page_events,
+    CallState, Observer, StepRunner, navigate, record_frame, record_step, report_missed_toasts,
+    report_page_events,
 };
 use super::human::{Credentials, perform};
 use super::lifecycle::{LivePage, PageLifecycle};
@@ -193,6 +194,8 @@ impl Driver {
         while let Some(step) = call.next_step() {
             let (had_dialog, inputs) =
                 (self.page().is_some_and(|page| page.dialog().is_some()), call.inputs.get());
+            let before = self.page().map(|page| page.location().url).unwrap_or_default();
+            call.targets.clear();
             let taken = self.take_step(&step, call).await;
             let follow_up = match taken {
                 // The step itself has opened a dialog, or caused a request that is held.
@@ -203,6 +206,9 @@ impl Driver {
                 }
                 taken => taken?,
             };
+            if let Some(page) = self.page() {
+                record_step(&self.tab, &page, &step, &call.targets, &before, &follow_up);
+            }
             call.finish_step(follow_up);
             if let Some(question) = self.approvals.question_about_page(self.page()) {
                 return Err(question.into());

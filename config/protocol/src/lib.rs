@@ -3,7 +3,9 @@
 pub mod api;
 pub mod control;
 pub mod desktop;
+mod element;
 pub mod folding;
+pub mod locator;
 pub mod mcp;
 mod reply;
 pub mod snapshot;

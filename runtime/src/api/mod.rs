@@ -6,6 +6,7 @@ pub mod approvals;
 pub mod audit;
 pub mod backup;
 pub mod console;
+mod exports;
 pub mod filters;
 mod jpeg;
 mod live;
@@ -40,6 +41,7 @@ fn guarded() -> Api {
         approvals::routes,
         audit::routes,
         console::routes,
+        exports::routes,
         filters::routes,
         live::routes,
         nodes::routes,

@@ -27,6 +27,10 @@ pub(super) const EXAMPLES: &[(&str, &str)] = &[
            tabherd call browser_screenshot --image page.jpg"#,
     ),
     ("run", "tabherd run 'Find the price of blue socks' --url shop.example --site shop.example"),
+    (
+        "export",
+        "tabherd export th3 > checkout.toml\ntabherd export r7 --format playwright > checkout.spec.ts",
+    ),
     ("token", "tabherd token create ada --site example.com --expires 24h\ntabherd token revoke th3"),
     ("threads", "tabherd threads list\ntabherd threads stop th3\ntabherd threads resume th3"),
     ("tabs", "tabherd tabs list\ntabherd tabs take-over t7\ntabherd tabs resume t7"),

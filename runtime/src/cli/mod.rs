@@ -11,6 +11,7 @@ mod console;
 mod demo;
 mod doctor;
 mod examples;
+mod export;
 mod filters;
 mod grants;
 mod logins;
@@ -77,6 +78,10 @@ enum Command {
         #[command(flatten)]
         grants: grants::GrantFlags,
     },
+    /// Print a thread's or a run's steps as a farm scenario or a Playwright test
+    ///
+    /// Secrets that were typed become environment variables.
+    Export(export::Export),
     /// Teach coding agents to use Tabherd
     #[command(subcommand)]
     Skill(skill::Skill),
@@ -173,6 +178,7 @@ impl CommandLine {
             Command::Mcp(flags) => thread::mcp(&home, flags.into()).await?,
             Command::Console(command) => command.run(connect().await?).await?,
             Command::Demo(command) => command.run(home.clone()).await?,
+            Command::Export(command) => command.run(connect().await?).await?,
             Command::Token(command) => command.run(connect().await?).await?,
             Command::Threads(command) => command.run(connect().await?).await?,
             Command::Tabs(command) => command.run(connect().await?).await?,

@@ -102,7 +102,7 @@ pub(super) async fn is_here(daemon: &Daemon, id: &str) -> bool {
         (Ok(tab), ..) => api::tabs::reach(services, tab).await.is_ok(),
         (_, Ok(gate), _) => services.gates.knows(gate),
         (.., Ok(run)) => run::find(&services.runs, run, Requester::Operator).is_ok(),
-        _ => false,
+        _ => id.parse().is_ok_and(|thread| services.activity.history.knows(thread)),
     }
 }
 

@@ -41,8 +41,9 @@ pub async fn route_request(daemon: State, request: Request, next: Next) -> Resul
     let request = RoutedRequest::read(daemon.0.clone(), &cluster, request, MAX_PROFILE_BYTES).await?;
     let segments: Vec<&str> = path.split('/').skip(1).collect();
     let agent = match segments[..] {
-        ["tabs" | "runs"] if reads => return request.gather(next).await,
+        ["tabs" | "runs" | "exports"] if reads => return request.gather(next).await,
         ["approvals", "watch"] => return Ok(request.run_here(next).await),
+        ["exports", id] => return request.at_owner(id, true, next).await,
         ["tabs" | "approvals" | "runs", id, ..] => {
             return request.at_owner(id, reads || path.ends_with("/follow"), next).await;
         }

@@ -23,6 +23,7 @@ mod deeds;
 mod delegation;
 mod drafts;
 mod emulation;
+mod export;
 mod farm;
 mod farm_goals;
 mod farm_reports;

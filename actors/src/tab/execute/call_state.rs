@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use tabherd_config::ErrorCode;
-use tabherd_providers::browser::InputCount;
+use tabherd_providers::browser::{InputCount, Target};
 
 use crate::tab::Step;
 use crate::tab::approval::ApprovedStep;
@@ -19,6 +19,8 @@ pub struct CallState {
     pub inputs: InputCount,
     /// The yes that the running step has.
     pub approved: Option<ApprovedStep>,
+    /// The elements that the running step has been aimed at.
+    pub targets: Vec<Target>,
     /// An address that the agent gave is being loaded.
     pub loading: bool,
     /// The last step only put text into a field.

@@ -43,6 +43,7 @@ pub(super) async fn drag(
         step.authorize_input(&onto.tied_to(&held), drop, &verb).await?;
     }
 
+    step.call.targets = vec![held.clone(), onto.clone()];
     let _keys = page.hold(modifiers).await?;
     match page.drag(&held, &onto, to).await? {
         DragOutcome::Change => {}

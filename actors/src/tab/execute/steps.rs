@@ -42,7 +42,8 @@ impl StepRunner<'_> {
                 self.click(*at, *button, *count, *modifiers).await?
             }
             Step::Hover { at, modifiers } => {
-                page.hover(&page.resolve(*at, Purpose::Point).await?, *modifiers).await?;
+                self.call.targets = vec![page.resolve(*at, Purpose::Point).await?];
+                page.hover(&self.call.targets[0], *modifiers).await?;
                 page.settle().await?;
             }
             Step::Fill { field, text, replace } => {
@@ -105,6 +106,7 @@ impl StepRunner<'_> {
         verb: &str,
     ) -> Result<(), Halt> {
         self.tab.services.activity.aim(self.tab.caller.id, self.tab.id, &target.description);
+        self.call.targets = vec![target.clone()];
         self.authorize(
             action,
             Question::new(target.origin.clone(), Subject::Element(Box::new(target.clone())), verb),

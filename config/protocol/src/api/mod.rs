@@ -1,6 +1,7 @@
 //! The types of the operator's API that its clients share with the daemon.
 
 pub mod approvals;
+pub mod exports;
 pub mod nodes;
 pub mod runs;
 pub mod threads;

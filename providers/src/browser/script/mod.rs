@@ -58,7 +58,7 @@ pub static ISOLATED_SCRIPT: LazyLock<String> = LazyLock::new(|| {
         "lists/reading" "lists/row_lines" "actions/points" "actions/drag" "actions/hover_effects"
         "actions/option_search"
         "editors/kinds" "editors/models" "editors/rich_text" "editors/showing" "editors/writing" "actions/fill_check"
-        "actions/passage" "storage/drafts" "actions/target"
+        "actions/passage" "actions/locator" "storage/drafts" "actions/target"
         "dom/pdfs" "dom/printout" "actions/browser_ui" "actions/clipboard" "actions/upload" "api"
     );
     format!(

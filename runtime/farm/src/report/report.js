@@ -6,10 +6,12 @@ const matches = /** @type {HTMLElement} */ (document.getElementById("matches"));
 /** What is searched. The listing of a failure's page is not, since it has the app's whole menu. */
 const SEARCHED = ":scope > summary > *, .steps .tag, code, p, details:not(.page) > pre";
 
-const scenarios = [.../** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll(".scenario"))].map((element) => {
-  const texts = [...element.querySelectorAll(SEARCHED)].map((part) => part.textContent);
-  return { element, text: texts.join("\n").toLowerCase() };
-});
+const scenarios = [.../** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll(".scenario"))].map(
+  (element) => {
+    const texts = [...element.querySelectorAll(SEARCHED)].map((part) => part.textContent);
+    return { element, text: texts.join("\n").toLowerCase() };
+  },
+);
 
 search.addEventListener("input", () => {
   const words = search.value.toLowerCase().match(/\S+/g) ?? [];

@@ -2,6 +2,7 @@
 
 import { get, post, remove } from "./api.js";
 import { h, redraw } from "./dom.js";
+import { exportButton } from "./export.js";
 import { cardOf, primaryTab } from "./live_state.js";
 import { download, fetchOutput } from "./records.js";
 import { badge, button, chips, empty, heading, linkButton, loaded, smallButton, snippet, table } from "./ui.js";
@@ -97,6 +98,7 @@ function detailScreen(id) {
         facts.filter(Boolean).join(" · "),
         statusBadge(run),
         tab && linkButton("Watch", `/tabs/${tab.id}`),
+        run.sites.length > 0 && exportButton(run.id),
         !isOver && button("Cancel run", () => remove(`/runs/${id}`).then(progress.reload)),
       ),
       h(

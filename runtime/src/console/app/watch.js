@@ -6,6 +6,7 @@ import { answerGuard, noteBox } from "./answer_guard.js";
 import { post, remove } from "./api.js";
 import { decide, headline } from "./approvals.js";
 import { h, redraw } from "./dom.js";
+import { exportButton } from "./export.js";
 import { liveState, isManual } from "./live_state.js";
 import { openTabSocket } from "./tab_socket.js";
 import { saveLogin } from "./logins.js";
@@ -214,6 +215,7 @@ export function watchScreen(id) {
               "aria-keyshortcuts": "Control+Enter",
             })
           : button("Take over", () => socket.send("take"), { class: "primary" })),
+      exportButton(card.id),
       !card.stopped && button("Stop", () => stop(card), { key: "stop" }),
     ];
   }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tabherd_config::{ErrorCode, Origin, ToolError, text};
 use tabherd_protocol::control::Control;
+use tabherd_protocol::locator::Locator;
 
 use crate::browser::page::frames::{DocumentId, MAIN};
 use crate::browser::{Page, PageError, PageResult};
@@ -78,6 +79,7 @@ pub struct Target {
     pub control: Control,
     /// Its role and name, as in `button "Pay"`.
     pub description: String,
+    pub locator: Locator,
     /// The words of the row that it is in.
     pub row: String,
     /// It is in a dialog that has opened since the last click or key.
@@ -139,6 +141,7 @@ pub struct ChangedField {
 struct ResolvedTarget {
     control: Control,
     description: String,
+    locator: Locator,
     row: String,
     in_new_dialog: bool,
     confirms_address: bool,
@@ -256,6 +259,7 @@ impl Page {
         let ResolvedTarget {
             control,
             description,
+            locator,
             row,
             in_new_dialog,
             confirms_address,
@@ -271,6 +275,7 @@ impl Page {
         Target {
             control,
             description,
+            locator,
             row,
             in_new_dialog,
             confirms_address,

@@ -15,7 +15,8 @@ import { frameNumbers } from "../snapshot/lines.js";
 import { acceptHoverEffects, watchHover } from "./hover_effects.js";
 import { controlAt, offsetInView, reachOffset, viewportPoint } from "./points.js";
 import { accessibleName } from "../a11y/accessible_name.js";
-import { describe, isAnchored, isDrawn, noteTarget, revealRef, targetFor } from "../snapshot/refs.js";
+import { describe, identify, isAnchored, isDrawn, noteTarget, revealRef, targetFor } from "../snapshot/refs.js";
+import { locatorOf } from "./locator.js";
 import { iconName } from "../a11y/icons.js";
 import { roleOf } from "../a11y/roles.js";
 import { isRendered } from "../dom/visibility.js";
@@ -93,9 +94,11 @@ function setActionTarget(element, input, field = element) {
   if (control.terminal) watchTerminal(field);
   else rememberValues(fields);
   const held = control.terminal ? shownLine(field) : control.textEntry && !control.secret ? shownValue(field) : "";
+  const identity = identify(element);
   return {
     control,
-    description: describe(element) + (icon && ` [icon=${icon}]`),
+    locator: locatorOf(field, field === element ? identity : identify(field)),
+    description: describe(element, identity) + (icon && ` [icon=${icon}]`),
     row: rowText(element),
     ...(input && confirmationFacts(element, control.question ? control.form?.action : undefined)),
     text: held.slice(0, MAX_SHOWN_VALUE_CHARS),

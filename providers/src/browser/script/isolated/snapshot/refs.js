@@ -97,6 +97,18 @@ export function refFor(element, identity = identify(element)) {
 /** @param {number} ref */
 export const entryFor = (ref) => refEntries.get(ref);
 
+/** The elements on the page that have a ref, this role, and these words in their name.
+ * @param {string} role @param {string} words */
+export function elementsNamed(role, words) {
+  const sought = words.toLowerCase();
+  const found = [];
+  for (const { role: own, name, element } of refEntries.values()) {
+    const other = own === role && name.toLowerCase().includes(sought) ? element?.deref() : undefined;
+    if (other?.isConnected) found.push({ other, name });
+  }
+  return found;
+}
+
 /** @param {Element} element @returns {RefEntry | undefined} */
 export function entryOf(element) {
   const entry = refEntryOf.get(element);
@@ -236,7 +248,6 @@ export async function revealRef(ref) {
 
 /** An element as an error names it.
  * @param {Element} element */
-export function describe(element) {
-  const { role, name } = identify(element);
+export function describe(element, { role, name } = identify(element)) {
   return name ? `${role} "${name}"` : role;
 }

@@ -1,0 +1,136 @@
+//! Adds each step that a tab has taken to its thread's history, as the call that would take just that step.
+
+use serde_json::{Map, Value, json};
+use tabherd_flow::export::TakenStep;
+use tabherd_protocol::api::runs::{Action, Element};
+use tabherd_providers::browser::{Aim, Button, Direction, FieldKind, Target};
+
+use crate::tab::lifecycle::LivePage;
+use crate::tab::{Step, TabRef};
+
+/// `targets` are the elements that it was aimed at, and `before` is the address that it was taken at. `follow_up`
+/// are the steps that it has turned into.
+pub fn record_step(
+    tab: &TabRef,
+    page: &LivePage,
+    step: &Step,
+    targets: &[Target],
+    before: &str,
+    follow_up: &[Step],
+) {
+    let Some((tool, arguments)) = call_for(step, targets.first(), follow_up) else { return };
+    let (history, scrub) =
+        (&tab.services.activity.history, |text: &str| tab.scrubber().scrub(text).into_owned());
+    let mut arguments: Map<String, Value> = serde_json::from_value(arguments).unwrap_or_default();
+    arguments.retain(|_, value| !value.is_null());
+    for value in arguments.values_mut() {
+        if let Value::String(text) = value {
+            *text = scrub(text);
+        }
+    }
+    let (mut elements, mut locators) = (Vec::new(), Vec::new());
+    let is_at_focus = matches!(step, Step::Press { on: None, .. });
+    for (at, (key, target)) in ["ref", "to"].into_iter().zip(targets).filter(|_| !is_at_focus).enumerate() {
+        // An element that was found by a point or by the focus may have no ref, so it gets one that no page has.
+        let reference = target.locator.r#ref.map_or(format!("x{at}"), |number| format!("e{number}"));
+        let described =
+            || Element::in_text(&format!("- {} [ref={reference}]", scrub(&target.description)), &reference);
+        elements.extend(history.element(tab.caller.id, tab.id, &reference).or_else(described));
+        arguments.insert(key.to_owned(), reference.into());
+        let mut locator = target.locator.clone();
+        locator.parts.iter_mut().for_each(|part| part.text = scrub(&part.text));
+        locators.push(locator);
+    }
+    if let Step::Scroll { within: Some(reference), .. } = step {
+        elements.extend(history.element(tab.caller.id, tab.id, &reference.to_string()));
+    }
+    let taken = TakenStep {
+        call: Action { tool: format!("browser_{tool}"), arguments, elements, ..Action::default() },
+        locators,
+        is_secret: targets.iter().any(|target| target.control.secret),
+        is_native_list: targets.iter().any(|target| target.kind == Some(FieldKind::List)),
+        tab: Some(tab.id),
+        viewport: Some(page.viewport()),
+        before: scrub(before),
+        after: scrub(&page.location().url),
+    };
+    history.add(&tab.caller, taken);
+}
+
+/// The tool and its arguments other than refs. `None` for a step that changes nothing, or is a part of another.
+fn call_for(step: &Step, target: Option<&Target>, follow_up: &[Step]) -> Option<(&'static str, Value)> {
+    // A point matters unless it is on a control, which can be clicked anywhere.
+    let point = |aim: &Aim| {
+        let is_control =
+            target.is_some_and(|it| !["canvas", "document", "slider"].contains(&&*it.control.role));
+        (!matches!(aim, Aim::Ref(_)) && !(is_control && matches!(aim, Aim::Point(_) | Aim::Offset(None, _))))
+            .then_some("a point")
+    };
+    let held = |modifiers: &tabherd_config::Modifiers| {
+        (!modifiers.is_empty()).then(|| modifiers.keys().map(|(_, name)| name).collect::<Vec<_>>())
+    };
+    Some(match step {
+        Step::Navigate(url) => ("navigate", json!({"url": url})),
+        Step::Go(Direction::Back) => ("navigate", json!({"go": "back"})),
+        Step::Go(Direction::Forward) => ("navigate", json!({"go": "forward"})),
+        Step::Reload => ("navigate", json!({"go": "reload"})),
+        // A native list is not opened.
+        Step::Click { .. } if target.is_none() => return None,
+        Step::Click { at, button, count, modifiers } => {
+            let button = match button {
+                Button::Left => "left",
+                Button::Right => "right",
+                Button::Middle => "middle",
+            };
+            (
+                "click",
+                json!({"at": point(at), "button": button, "count": count, "modifiers": held(modifiers)}),
+            )
+        }
+        Step::Hover { at, modifiers } => ("hover", json!({"at": point(at), "modifiers": held(modifiers)})),
+        Step::Drag { from, to, modifiers } => {
+            ("drag", json!({"at": point(from), "to_at": point(to), "modifiers": held(modifiers)}))
+        }
+        Step::Fill { text, replace, .. } => ("fill", json!({"text": text, "replace": replace})),
+        Step::Type { .. } if !follow_up.is_empty() => return None,
+        Step::Type { text, .. } => {
+            let was_empty =
+                target.is_some_and(|it| it.control.text_entry && !it.control.terminal && it.text.is_empty());
+            (if was_empty { "fill" } else { "type" }, json!({"text": text}))
+        }
+        Step::Select { values, .. } => ("select", json!({"values": values})),
+        // One character of a password is not kept.
+        Step::Press { key, .. }
+            if key.key.chars().count() == 1
+                && !key.is_shortcut()
+                && target.is_some_and(|it| it.control.secret) =>
+        {
+            ("press", json!({}))
+        }
+        Step::Press { key, .. } => ("press", json!({"key": key.to_string()})),
+        Step::Scroll { within, axis, .. } => {
+            let direction = match axis {
+                (0, ..0) => "up",
+                (0, _) => "down",
+                (..0, _) => "left",
+                _ => "right",
+            };
+            ("scroll", json!({"direction": direction, "ref": within.map(|it| it.to_string())}))
+        }
+        Step::Answer { accept, text } => ("dialog", json!({"accept": accept, "text": text})),
+        Step::Wait { until, .. } => {
+            ("wait", json!({"text": until.text, "text_gone": until.text_gone, "url": until.url}))
+        }
+        Step::Resize(viewport) => ("resize", json!({"viewport": viewport})),
+        Step::Upload { paths, .. } => match &paths[..] {
+            [path] => ("upload", json!({"path": path})),
+            paths => ("upload", json!({"paths": paths})),
+        },
+        Step::Login { username, submit } => {
+            ("login", json!({"username": username, "submit": *submit && follow_up.is_empty()}))
+        }
+        Step::Emulate(_) => ("emulate", json!({})),
+        Step::Evaluate(script) => ("evaluate", json!({"script": script})),
+        _ => return None,
+    })
+}

@@ -1,0 +1,156 @@
+// How Playwright would find an element, for exported tests. It is told from the elements that have refs and from its
+// neighbours in a list, so that an action never has the page walked.
+
+import { labelsOf, roleOf } from "../a11y/roles.js";
+import { closest, elementAt, encloses, hasWords, lineage, normalizeSpace } from "../dom/utils.js";
+import { elementsNamed, entryOf, identify } from "../snapshot/refs.js";
+import { piecesOf, rowOf } from "../snapshot/rows.js";
+
+/** @typedef {{by: string, text?: string, role?: string}} LocatorPart As the daemon's `Part`. */
+
+const MAX_LOCATOR_CHARS = 120;
+/** Past this many matches of a selector, only those around the element are looked at. */
+const MAX_COMPARED = 200;
+const MAX_NEIGHBOUR_CONTROLS = 12;
+/** The elements that have a role here and none in ARIA, and those that are hidden from it. */
+const ROLELESS =
+  ":is(summary,[contenteditable],iframe,canvas,video,audio,embed,object):not([role]),[aria-hidden=true],[aria-hidden=true] *";
+
+/** @param {string} text @param {string} part */
+const mentions = (text, part) => normalizeSpace(text).toLowerCase().includes(part.toLowerCase());
+
+/** Words without digits come first, since they are less likely to be ids, prices or dates.
+ * @param {string[]} pieces */
+const lastingFirst = (pieces) =>
+  pieces
+    .filter((piece) => hasWords(piece) && piece.length <= MAX_LOCATOR_CHARS)
+    .sort((a, b) => +/\d/.test(a) - +/\d/.test(b));
+
+/** A selector from the attribute or class that is most likely to last.
+ * @param {Element} element */
+function selectorOf(element) {
+  const tag = CSS.escape(element.localName);
+  for (const name of ["data-testid", "aria-label", "title", "id", "name", "placeholder", "contenteditable"]) {
+    const value = element.getAttribute(name);
+    if (!value || value.length > MAX_LOCATOR_CHARS || (name === "id" && /[\d:]/.test(value))) continue;
+    return name === "id" ? `#${CSS.escape(value)}` : `${tag}[${name}="${value.replace(/["\\\n]/g, CSS.escape)}"]`;
+  }
+  const named = [...element.classList].find((name) => !/\d|hover|focus|active|selected/i.test(name));
+  return (
+    tag +
+    (named
+      ? `.${CSS.escape(named)}`
+      : element.matches("input[type]")
+        ? `[type=${CSS.escape(element.getAttribute("type") ?? "")}]`
+        : "")
+  );
+}
+
+/** Whether its name is one piece of text, which every reader spells alike. An icon's glyph or title may join it.
+ * @param {Element} element */
+function hasPlainName(element) {
+  if (element.hasAttribute("aria-labelledby")) return false;
+  /** @param {Element} source */
+  const isPlain = (source) =>
+    [...source.children].every((child) => child === element) &&
+    ["::before", "::after"].every((part) => getComputedStyle(source, part).content === "none");
+  const labels = labelsOf(element);
+  return element.hasAttribute("aria-label") || (labels.length ? labels : [element]).every(isPlain);
+}
+
+/** Its parts by role and name, and what else is known to fit them.
+ * @param {Element} element @param {string} role @param {string} name @param {Element | undefined} row
+ * @returns {[LocatorPart[], Element[]]} */
+function byRole(element, role, name, row) {
+  const neighbours = [row?.previousElementSibling, row?.nextElementSibling].flatMap((neighbour) =>
+    [...(neighbour?.getElementsByTagName(element.localName) ?? [])].slice(0, MAX_NEIGHBOUR_CONTROLS),
+  );
+  const unread = neighbours.filter((other) => !entryOf(other)).map((other) => ({ other, ...identify(other) }));
+  const alike = [...elementsNamed(role, name), ...unread.filter((it) => it.role === role && mentions(it.name, name))];
+  const isShared = alike.some((it) => it.name !== name);
+  const by = hasPlainName(element) ? "exact_name" : isShared ? "name_among_signs" : "name";
+  return [[{ by, role, text: name }], alike.filter((it) => it.name === name).map(({ other }) => other)];
+}
+
+/** Its parts by selector and text, and all that fit them.
+ * @param {Element} element @param {string} role @param {Element | undefined} row
+ * @returns {[LocatorPart[], Element[]]} */
+function bySelector(element, role, row) {
+  const selector = selectorOf(element);
+  const [text] = role === "textbox" || role === "combobox" ? [] : lastingFirst(piecesOf(element, element));
+  const matches = /** @type {ParentNode} */ (element.getRootNode()).querySelectorAll(selector);
+  const around = () => [
+    ...[...lineage(element)].filter((outer) => outer.matches(selector)),
+    ...[row?.previousElementSibling, row, row?.nextElementSibling].flatMap((it) => [
+      ...(it?.querySelectorAll(selector) ?? []),
+    ]),
+  ];
+  const all = matches.length > MAX_COMPARED ? [...new Set(around())] : [...matches];
+  const parts = [{ by: "css", text: selector }];
+  if (!text || (all.length === 1 && selector !== element.localName)) return [parts, all];
+  return [[...parts, { by: "has_text", text }], all.filter((other) => mentions(other.textContent ?? "", text))];
+}
+
+/** The parts that find its row by words that the rows of its twins lack.
+ * @param {import("../snapshot/rows.js").Row} row @param {Element[]} twins @returns {LocatorPart[] | null} */
+function byRow({ element, pieces }, twins) {
+  const others = twins.filter((twin) => !encloses(element, twin)).map((twin) => entryOf(twin)?.row ?? rowOf(twin));
+  const leaves = [...element.querySelectorAll("*")].filter((inner) => !inner.firstElementChild);
+  for (const text of lastingFirst(pieces)) {
+    const isWhole = leaves.some((leaf) => normalizeSpace(leaf.textContent ?? "") === text);
+    /** @param {string} piece */
+    const clashes = (piece) => (isWhole ? piece === text : mentions(piece, text));
+    if (others.some((other) => other?.pieces.some(clashes))) continue;
+    const role = roleOf(element);
+    const kind = /^(row|listitem|article)$/.test(role)
+      ? { by: "name", role }
+      : { by: "css", text: selectorOf(element) };
+    // An outer row has the words of an inner one too.
+    const isNested = element.parentElement?.closest(kind.text ?? (element.role ? `[role=${role}]` : element.localName));
+    return [kind, { by: isWhole ? "has_exact_text" : "has_text", text }, ...(isNested ? [{ by: "last" }] : [])];
+  }
+  return null;
+}
+
+/** The parts that lead from the page into this document. @returns {LocatorPart[]} */
+function byFrames() {
+  const parts = [];
+  for (let inner = /** @type {Window} */ (window); inner !== inner.parent; inner = inner.parent) {
+    const { parent } = inner;
+    const at = Array.from({ length: parent.length }, (_, index) => parent[index]).indexOf(inner);
+    const place = parent.length > 1 ? [{ by: "nth", text: String(Math.max(at, 0)) }] : [];
+    const selector = inner === window && inner.frameElement?.id ? selectorOf(inner.frameElement) : "";
+    const isOwn = selector.startsWith("#");
+    parts.unshift({ by: "css", text: isOwn ? selector : "iframe, frame" }, ...(isOwn ? [] : place), { by: "frame" });
+  }
+  return parts;
+}
+
+/** A box that is drawn by its label is clicked there. @param {Element} element */
+function clickedInPlaceOf(element) {
+  if (!element.matches("input:is([type=checkbox],[type=radio])")) return element;
+  const { x, y, width, height } = element.getBoundingClientRect();
+  return elementAt(x + width / 2, y + height / 2) === element ? element : (labelsOf(element)[0] ?? element);
+}
+
+/** @param {Element} target @param {{role: string, name: string}} identity */
+export function locatorOf(target, { role, name }) {
+  const element = clickedInPlaceOf(target);
+  const row = entryOf(target)?.row ?? undefined;
+  const isFileField = element.matches("input[type=file]");
+  const isNamed = name && name.length <= MAX_LOCATOR_CHARS && !/^(clickable|listitem|textbox|row)$/.test(role);
+  const isNamedField = name && role === "textbox" && (element.role || element.matches("input,textarea"));
+  const hasRole = (isNamed || isNamedField) && element === target && !isFileField && !element.matches(ROLELESS);
+  const [own, fitting] = hasRole ? byRole(element, role, name, row?.element) : bySelector(element, role, row?.element);
+  const counts = (/** @type {Element} */ other) => !hasRole || other.checkVisibility({ visibilityProperty: true });
+  let twins = fitting.filter((other) => other !== element && counts(other));
+
+  const dialog = twins.length ? closest(element, "dialog,[role=dialog],[role=alertdialog]") : null;
+  let scope = twins.length && row && twins.some((twin) => !encloses(row.element, twin)) ? byRow(row, twins) : null;
+  const holder = scope ? row?.element : dialog;
+  if (!scope && dialog) scope = [{ by: "name", role: roleOf(dialog) }];
+  if (holder) twins = twins.filter((twin) => encloses(holder, twin));
+  const before = twins.filter((twin) => element.compareDocumentPosition(twin) & Node.DOCUMENT_POSITION_PRECEDING);
+  const place = twins.length ? [{ by: "nth", text: String(before.length) }] : [];
+  return { parts: [...byFrames(), ...(scope ?? []), ...own, ...place], ref: entryOf(target)?.ref, isFileField };
+}
