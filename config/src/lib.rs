@@ -17,6 +17,7 @@ pub mod settings;
 mod site;
 pub mod text;
 mod viewport;
+pub mod wildcard;
 
 pub use debug_address::DebugAddress;
 pub use duration::parse_duration;

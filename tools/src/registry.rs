@@ -35,7 +35,7 @@ impl Registry {
     }
 
     pub(crate) fn usable(&self, caller: &Caller, settings: &InForce) -> Vec<&Tool> {
-        self.tools.iter().filter(|tool| check_access(tool, caller, settings).is_ok()).collect()
+        self.tools.iter().filter(|tool| tool.listed && check_access(tool, caller, settings).is_ok()).collect()
     }
 
     pub(crate) fn instructions(&self, caller: &Caller, settings: &InForce) -> String {

@@ -36,6 +36,8 @@ pub struct Tool {
     pub(crate) switch: Option<(&'static str, IsOn)>,
     /// Whether stopping a thread refuses it. False for the tools that report on the thread's work, or end it.
     pub(crate) held_by_stop: bool,
+    /// Whether the tool list has it. One that is only for programs would cost every model its tokens.
+    pub(crate) listed: bool,
     pub schema: Arc<Map<String, Value>>,
     handler: Box<Handler>,
 }
@@ -68,6 +70,7 @@ impl Tool {
             capabilities: vec![capability],
             switch: None,
             held_by_stop: true,
+            listed: true,
             schema,
             handler,
         }
@@ -83,6 +86,10 @@ impl Tool {
 
     pub fn only_if(self, key: &'static str, is_on: IsOn) -> Self {
         Self { switch: Some((key, is_on)), ..self }
+    }
+
+    pub fn unlisted(self) -> Self {
+        Self { listed: false, ..self }
     }
 
     pub fn even_when_stopped(self) -> Self {

@@ -1,10 +1,15 @@
-//! What a scenario's steps can do, and what they can expect.
+//! What a scenario's steps can do.
 
 use std::fmt;
 
-use derive_more::Display;
+use itertools::Itertools;
+use serde_json::Value;
+use url::Url;
 
+pub use super::check::Check;
+use super::check::request_line;
 use super::target::Target;
+use super::variables::{Rewrite, TextKind, Variables, names_in, names_in_script};
 use super::verb::Verb;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -20,12 +25,17 @@ impl Action {
         Self { verb, targets: Vec::new(), words: vec![word.into()] }
     }
 
-    /// The same with each of its texts rewritten.
-    pub fn map(&self, rewrite: &dyn Fn(&str) -> String) -> Self {
+    fn rewrite(&self, rewrite: Rewrite) -> Self {
+        let kind = match self.verb {
+            Verb::Open => TextKind::Address,
+            Verb::Script => TextKind::Script,
+            Verb::Unmock => TextKind::Name,
+            _ => TextKind::Plain,
+        };
         Self {
             verb: self.verb,
-            targets: self.targets.iter().map(|target| target.map(rewrite)).collect(),
-            words: self.words.iter().map(|word| rewrite(word)).collect(),
+            targets: self.targets.iter().map(|target| target.rewrite(rewrite)).collect(),
+            words: self.words.iter().map(|word| rewrite(word, kind)).collect(),
         }
     }
 }
@@ -48,65 +58,222 @@ impl fmt::Display for Action {
     }
 }
 
+/// Keeps a value as a variable.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Check {
+pub struct Capture {
+    pub name: String,
+    pub from: Source,
+    /// Of an element, in place of its text.
+    pub attribute: Option<String>,
+    /// What its last star stands for is kept.
+    pub pattern: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Source {
+    Element(Target),
+    Url,
+    /// A path into the answer to the last [`HttpRequest`].
+    Json(String),
+    Script(String),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Body {
     Text(String),
-    NoText(String),
-    Url(String),
-    Title(String),
-    Element { target: Target, value: Option<String>, state: Option<String> },
-    NoElement(Target),
-    NoConsoleErrors,
+    Json(Value),
 }
 
-impl Check {
-    pub fn map(&self, rewrite: &dyn Fn(&str) -> String) -> Self {
+impl Body {
+    pub fn text(&self) -> String {
         match self {
-            Self::Text(text) => Self::Text(rewrite(text)),
-            Self::NoText(text) => Self::NoText(rewrite(text)),
-            Self::Url(text) => Self::Url(rewrite(text)),
-            Self::Title(text) => Self::Title(rewrite(text)),
-            Self::Element { target, value, state } => Self::Element {
-                target: target.map(rewrite),
-                value: value.as_deref().map(rewrite),
-                state: state.clone(),
-            },
-            Self::NoElement(target) => Self::NoElement(target.map(rewrite)),
-            Self::NoConsoleErrors => Self::NoConsoleErrors,
+            Self::Text(text) => text.clone(),
+            Self::Json(value) => value.to_string(),
         }
     }
-}
 
-impl fmt::Display for Check {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Text(text) => write!(f, "expect text \"{text}\""),
-            Self::NoText(text) => write!(f, "expect no text \"{text}\""),
-            Self::Url(text) => write!(f, "expect address \"{text}\""),
-            Self::Title(text) => write!(f, "expect title \"{text}\""),
-            Self::Element { target, value, state } => {
-                write!(f, "expect {target}")?;
-                value.iter().try_for_each(|value| write!(f, " with value \"{value}\""))?;
-                state.iter().try_for_each(|state| write!(f, " to be {state}"))
+    fn rewrite(&self, rewrite: Rewrite) -> Self {
+        fn within(value: &Value, rewrite: Rewrite) -> Value {
+            match value {
+                Value::String(text) => rewrite(text, TextKind::Plain).into(),
+                Value::Array(items) => items.iter().map(|item| within(item, rewrite)).collect(),
+                Value::Object(fields) => {
+                    fields.iter().map(|(key, it)| (key.clone(), within(it, rewrite))).collect()
+                }
+                other => other.clone(),
             }
-            Self::NoElement(target) => write!(f, "expect no {target}"),
-            Self::NoConsoleErrors => write!(f, "expect no console errors"),
+        }
+        match self {
+            Self::Text(text) => Self::Text(rewrite(text, TextKind::Plain)),
+            Self::Json(value) => Self::Json(within(value, rewrite)),
         }
     }
+}
+
+/// A request that is sent apart from the browser.
+#[derive(Debug, Clone, PartialEq)]
+pub struct HttpRequest {
+    pub method: String,
+    pub url: String,
+    pub headers: Vec<(String, String)>,
+    pub body: Body,
+    /// Without it, any status below 400 will do.
+    pub status: Option<u16>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Mock {
+    pub method: Option<String>,
+    pub url: String,
+    /// Without one, the request fails.
+    pub status: Option<u16>,
+    pub body: Body,
 }
 
 /// A step that needs no model.
-#[derive(Debug, Clone, PartialEq, Display)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Command {
     Act(Action),
     Expect(Check),
+    Capture(Capture),
+    Request(HttpRequest),
+    Mock(Mock),
+    /// The arguments of `browser_emulate`.
+    Emulate(Vec<(String, String)>),
 }
 
 impl Command {
+    /// The same with each of its texts rewritten. Scripts stay as they are, since `${` is JavaScript's own there.
     pub fn map(&self, rewrite: &dyn Fn(&str) -> String) -> Self {
+        self.rewrite(&|text, kind| if kind == TextKind::Script { text.to_owned() } else { rewrite(text) })
+    }
+
+    pub fn rewrite(&self, rewrite: Rewrite) -> Self {
+        let pairs = |pairs: &[(String, String)]| {
+            pairs.iter().map(|(key, value)| (key.clone(), rewrite(value, TextKind::Plain))).collect()
+        };
         match self {
-            Self::Act(action) => Self::Act(action.map(rewrite)),
-            Self::Expect(check) => Self::Expect(check.map(rewrite)),
+            Self::Act(action) => Self::Act(action.rewrite(rewrite)),
+            Self::Expect(check) => Self::Expect(check.rewrite(rewrite)),
+            Self::Capture(capture) => Self::Capture(Capture {
+                from: match &capture.from {
+                    Source::Element(target) => Source::Element(target.rewrite(rewrite)),
+                    Source::Url => Source::Url,
+                    Source::Json(path) => Source::Json(rewrite(path, TextKind::Plain)),
+                    Source::Script(script) => Source::Script(rewrite(script, TextKind::Script)),
+                },
+                pattern: capture.pattern.as_deref().map(|pattern| rewrite(pattern, TextKind::Name)),
+                ..capture.clone()
+            }),
+            Self::Request(request) => Self::Request(HttpRequest {
+                url: rewrite(&request.url, TextKind::Address),
+                headers: pairs(&request.headers),
+                body: request.body.rewrite(rewrite),
+                ..request.clone()
+            }),
+            Self::Mock(mock) => Self::Mock(Mock {
+                url: rewrite(&mock.url, TextKind::Name),
+                body: mock.body.rewrite(rewrite),
+                ..mock.clone()
+            }),
+            Self::Emulate(parts) => Self::Emulate(pairs(parts)),
         }
     }
+
+    /// In words, with its variables filled in and its secrets masked.
+    pub fn shown(&self, variables: &Variables) -> String {
+        self.map(&|text| variables.show(text)).to_string()
+    }
+
+    /// A variable that it uses, and that is not among the `known`.
+    pub fn missing_variable(&self, known: &[&str]) -> Option<String> {
+        let missing = std::cell::OnceCell::new();
+        self.rewrite(&|text, kind| {
+            let names: Vec<&str> = if kind == TextKind::Script {
+                names_in_script(text).collect()
+            } else {
+                names_in(text).collect()
+            };
+            names
+                .into_iter()
+                .filter(|name| !known.contains(name))
+                .for_each(|name| drop(missing.set(name.to_owned())));
+            String::new()
+        });
+        missing.into_inner()
+    }
+
+    /// The variable that it defines.
+    pub fn captures(&self) -> Option<&str> {
+        if let Self::Capture(capture) = self { Some(&capture.name) } else { None }
+    }
+
+    /// Whether it needs `http`, and no browser.
+    pub fn is_over_http(&self) -> bool {
+        matches!(self, Self::Request(_) | Self::Capture(Capture { from: Source::Json(_), .. }))
+    }
+
+    /// Whether it needs `script`.
+    pub fn is_scripted(&self) -> bool {
+        matches!(
+            self,
+            Self::Mock(_)
+                | Self::Act(Action { verb: Verb::Script | Verb::Clock | Verb::Unmock, .. })
+                | Self::Expect(Check::Script(_) | Check::Storage { .. })
+                | Self::Capture(Capture { from: Source::Script(_), .. })
+        )
+    }
+
+    /// Whether a page must be open first. The others can set the scene for the first one.
+    pub fn needs_page(&self) -> bool {
+        let sets_up = matches!(
+            self,
+            Self::Mock(_) | Self::Emulate(_) | Self::Act(Action { verb: Verb::Open | Verb::Clock, .. })
+        );
+        !sets_up && !self.is_over_http()
+    }
+}
+
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Act(action) => write!(f, "{action}"),
+            Self::Expect(check) => write!(f, "{check}"),
+            Self::Capture(Capture { name, from, .. }) => match from {
+                Source::Element(target) => write!(f, "capture {name} from {target}"),
+                Source::Url => write!(f, "capture {name} from the address"),
+                Source::Json(path) => write!(f, "capture {name} from the response's \"{path}\""),
+                Source::Script(script) => write!(f, "capture {name} from script \"{script}\""),
+            },
+            Self::Request(HttpRequest { method, url, .. }) => write!(f, "request \"{method} {url}\""),
+            Self::Mock(Mock { method, url, .. }) => {
+                write!(f, "mock \"{}\"", request_line(method.as_deref(), url))
+            }
+            Self::Emulate(parts) => {
+                write!(
+                    f,
+                    "emulate {}",
+                    parts.iter().map(|(key, value)| format!("{key} \"{value}\"")).format(", ")
+                )
+            }
+        }
+    }
+}
+
+/// A time as JavaScript reads it. One without an offset is in the tab's own time zone.
+pub fn clock_time(written: &str) -> Result<String, String> {
+    let exact = written.trim().parse::<jiff::Timestamp>().map(|time| time.to_string());
+    let read =
+        exact.or_else(|_| written.trim().parse::<jiff::civil::DateTime>().map(|time| time.to_string()));
+    read.map_err(|_| format!("\"{written}\" is not a time such as 2030-01-31T09:00 or 2030-01-31T09:00:00Z"))
+}
+
+/// Resolves an address as a link on the page `base` would be. The error leaves the address out, since it may
+/// hold a secret.
+pub fn address(base: Option<&str>, written: &str) -> Result<Url, String> {
+    let base = base.and_then(|base| Url::parse(base).ok());
+    let url = Url::options().base_url(base.as_ref()).parse(written.trim()).ok();
+    url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+        "this address must start with http:// or https://, or be a path under a `url` that does".to_owned()
+    })
 }

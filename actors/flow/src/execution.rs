@@ -1,243 +1,360 @@
-//! Executes one action or check, and retries until the page is ready for it or time is up.
+//! Executes one step, and retries until the page is ready for it or time is up.
 
+use std::cell::OnceCell;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-
-use tabherd_config::text::folded;
-use tabherd_config::{ErrorCode, parse_duration};
-use tabherd_protocol::SnapshotNode;
+use tabherd_config::{parse_duration, wildcard};
+use tabherd_protocol::mock::MockedResponse;
 use tokio::time::Instant;
-use url::{Position, Url};
 
-use super::action::{Action, Check, Command};
+use super::action::{Action, Body, Capture, Command, HttpRequest, Mock, Source, address, clock_time};
+use super::assertions::{self, drawn};
+use super::check::{Check, request_line};
 use super::failure::{Cause, Failure};
-use super::pattern::matches_pattern;
-use super::scenario::Scenario;
+use super::locate;
 use super::session::{Caller, Session};
 use super::target::{FindError, Target};
-use super::text_search::{TextMatch, alerts, find_text};
+use super::variables::{TextKind, Variable, Variables};
 use super::verb::Verb;
 
 const MIN_RETRY_DELAY: Duration = Duration::from_millis(25);
-const MAX_RETRY_DELAY: Duration = Duration::from_millis(400);
+const MAX_RETRY_DELAY: Duration = Duration::from_millis(250);
+const MAX_QUOTED_BYTES: usize = 300;
 
-impl<C: Caller> Session<C> {
-    /// Executes a step whose variables are filled in, and whose address or path is absolute. A text that a
-    /// model saved is looked for as the model did.
-    pub async fn take(&mut self, step: &Command, scenario: &Scenario, is_saved: bool) -> Result<(), Failure> {
-        let deadline = Instant::now() + scenario.timeout;
-        let mut pause = Duration::ZERO;
-        loop {
-            // The first try may rest on an earlier reply, so it is never the last.
-            let is_last = !pause.is_zero() && Instant::now() >= deadline;
-            let tried = match step {
-                Command::Act(action) => self.act(action).await,
-                Command::Expect(Check::Text(text))
-                    if is_saved && self.wait("text", text, deadline).await? =>
-                {
-                    Ok(())
+/// Executes a step. `later` are the same agent's next steps: an action looks ahead at what will be checked.
+pub async fn run<C: Caller>(
+    session: &mut Session<C>,
+    command: &Command,
+    later: &[&Command],
+    variables: &mut Variables,
+) -> Result<(), Failure> {
+    let mut retries = Retries::of(session);
+    match filled(command, variables)? {
+        Command::Act(action) => {
+            begin(session, action.verb, later).await;
+            while let Err(failure) = act(session, &action).await {
+                retries.after(failure, session).await?;
+            }
+            end(session, action.verb, later).await
+        }
+        Command::Expect(check) => {
+            while let Err(failure) = assertions::check(session, &check, retries.is_last).await {
+                retries.after(failure, session).await?;
+            }
+            Ok(())
+        }
+        Command::Capture(capture) => loop {
+            match read(session, &capture).await {
+                Ok(value) => {
+                    let is_secret = session.secrets.finds_any_in(&value);
+                    variables.define(
+                        &capture.name,
+                        if is_secret { Variable::Secret(value.into()) } else { Variable::Given(value) },
+                    );
+                    break Ok(());
                 }
-                Command::Expect(check) => self.check(check, deadline, &scenario.ignore_console).await,
-            };
-            match tried {
-                Err(failure) if failure.is_retryable() && !is_last => self.forget_page(),
-                tried => return tried,
+                Err(failure) => retries.after(failure, session).await?,
             }
-            tokio::time::sleep(pause).await;
-            pause = (pause * 2).clamp(MIN_RETRY_DELAY, MAX_RETRY_DELAY);
+        },
+        Command::Request(request) => send(session, &request).await,
+        Command::Mock(Mock { method, url, status, body }) => {
+            let is_json = matches!(body, Body::Json(_));
+            session.mocks.push(MockedResponse { method, url, status, body: body.text(), is_json });
+            set_up(session, "browser_mock", json!({"responses": session.mocks})).await
+        }
+        Command::Emulate(parts) => {
+            if parts.iter().any(|(key, _)| key == "device") {
+                session.options.viewport = None;
+            }
+            set_up(session, "browser_emulate", parts.into_iter().collect()).await
         }
     }
+}
 
-    async fn find(&mut self, target: &Target, verb: Option<Verb>) -> Result<SnapshotNode, Failure> {
-        let nodes = self.nodes().await?;
-        target
-            .find(&nodes, verb)
-            .cloned()
-            .map_err(|(FindError::None(fact) | FindError::Several(fact))| not_there(fact))
+/// Waits until the elements of a step are there, so that [`run`] can then act at once.
+pub async fn get_ready<C: Caller>(
+    session: &mut Session<C>,
+    command: &Command,
+    variables: &Variables,
+) -> Result<(), Failure> {
+    let Command::Act(Action { verb, targets, .. }) = filled(command, variables)? else { return Ok(()) };
+    let mut retries = Retries::of(session);
+    for target in &targets {
+        while let Err(failure) = find(session, target, verb).await {
+            retries.after(failure, session).await?;
+        }
+    }
+    Ok(())
+}
+
+fn filled(command: &Command, variables: &Variables) -> Result<Command, Failure> {
+    if let Some(name) = command.missing_variable(&variables.names()) {
+        return Err(Failure::new(format!("The variable `{name}` has not been captured.")));
+    }
+    let emptied = OnceCell::new();
+    let filled = command.rewrite(&|text, kind| {
+        let filled = variables.fill_as(text, kind);
+        if kind == TextKind::Name && filled.trim().is_empty() {
+            emptied.get_or_init(|| format!("\"{text}\" is empty, and would match anything."));
+        }
+        filled
+    });
+    emptied.into_inner().map_or(Ok(filled), |fact| Err(Failure::new(fact)))
+}
+
+struct Retries {
+    deadline: Instant,
+    pause: Duration,
+    /// The first try may rest on an earlier reply, so it is never the last.
+    is_last: bool,
+}
+
+impl Retries {
+    fn of<C>(session: &Session<C>) -> Self {
+        Self { deadline: Instant::now() + session.options.timeout, pause: Duration::ZERO, is_last: false }
     }
 
-    async fn act(&mut self, Action { verb, targets, words }: &Action) -> Result<(), Failure> {
-        let mut nodes = Vec::new();
-        for target in targets {
-            nodes.push(self.find(target, Some(*verb)).await?);
+    /// Waits for the next try, or gives the failure back.
+    async fn after<C: Caller>(&mut self, failure: Failure, session: &mut Session<C>) -> Result<(), Failure> {
+        if self.is_last || !failure.is_retryable() {
+            return Err(failure);
         }
-        let reference = |at: usize| nodes.get(at).and_then(|node: &SnapshotNode| node.reference.clone());
-        let (on, word) = (reference(0), words.first().map_or("", String::as_str));
-        let (tool, arguments): (&str, Value) = match verb {
-            Verb::Open => ("browser_navigate", json!({"url": word})),
-            Verb::Go => ("browser_navigate", json!({"go": word})),
-            Verb::Check | Verb::Uncheck if nodes[0].is("checked") == (*verb == Verb::Check) => return Ok(()),
-            Verb::Click | Verb::Check | Verb::Uncheck => ("browser_click", json!({"ref": on})),
-            Verb::DoubleClick => ("browser_click", json!({"ref": on, "count": 2})),
-            Verb::RightClick => ("browser_click", json!({"ref": on, "button": "right"})),
-            Verb::Hover => ("browser_hover", json!({"ref": on})),
-            Verb::Fill => ("browser_fill", json!({"ref": on, "text": word})),
-            Verb::Select => ("browser_select", json!({"ref": on, "values": words})),
-            Verb::Press => ("browser_press", json!({"ref": on, "key": word})),
-            Verb::Upload => ("browser_upload", json!({"ref": on, "path": word})),
-            Verb::Drag => ("browser_drag", json!({"ref": on, "to": reference(1)})),
-            Verb::Scroll => ("browser_scroll", json!({"ref": on, "direction": word})),
-            Verb::Dialog => ("browser_dialog", json!({"accept": word == "accept", "text": words.get(1)})),
-            Verb::Login => ("browser_login", json!({"username": word})),
-            Verb::Resize => ("browser_resize", json!({"viewport": word})),
-            Verb::Tab => ("browser_tabs", json!({"select": self.tab_numbered(word).await?})),
-            Verb::Pause => {
-                tokio::time::sleep(parse_duration(word).map_err(anyhow::Error::new)?).await;
-                self.forget_page();
-                return Ok(());
-            }
-        };
-        let mut made = self.call(tool, arguments).await;
-        if *verb == Verb::Fill && self.secrets.finds_any_in(word) {
-            self.mask_value_of(on.as_deref()).await;
-            if let Err(Failure { message, cause: Cause::OtherValueKept }) = &mut made {
-                *message = format!("{} did not take the text: it kept something else.", targets[0]);
-            }
-        }
-        made?;
-        if *verb == Verb::Tab {
-            self.forget_page();
-        }
+        session.forget_page();
+        tokio::time::sleep(self.pause).await;
+        self.pause = (self.pause * 2).clamp(MIN_RETRY_DELAY, MAX_RETRY_DELAY);
+        self.is_last = Instant::now() >= self.deadline;
         Ok(())
     }
+}
 
-    async fn tab_numbered(&mut self, number: &str) -> Result<String, Failure> {
-        // Each tab has a log of its own. The one that is being left may have closed.
-        drop(self.read_console().await);
-        let listed = self.tabs().await?;
-        let tab = number.parse::<usize>().ok().and_then(|number| listed.get(number.checked_sub(1)?));
-        tab.cloned().ok_or_else(|| not_there(format!("Only {} tabs are open.", listed.len())))
+/// The checks that come before the next action.
+fn next_checks<'c>(later: &[&'c Command]) -> impl Iterator<Item = &'c Check> {
+    let acts = |command: &Command| matches!(command, Command::Act(action) if action.verb != Verb::Pause);
+    let until_action = later.iter().copied().take_while(move |command| !acts(command));
+    until_action.filter_map(|command| if let Command::Expect(check) = command { Some(check) } else { None })
+}
+
+async fn begin<C: Caller>(session: &mut Session<C>, verb: Verb, later: &[&Command]) {
+    if verb == Verb::Pause {
+        return;
     }
+    if next_checks(later).any(|check| matches!(check, Check::Request { .. })) {
+        // It fails if no page is open yet.
+        let earlier = session.requests().await.unwrap_or_default();
+        session.events.request_before_action = earlier.last().map_or(0, |request| request.number);
+    }
+    session.events.begin_action();
+}
 
-    async fn check(&mut self, check: &Check, deadline: Instant, ignored: &[String]) -> Result<(), Failure> {
-        let holds = |holds: bool, otherwise: String| if holds { Ok(()) } else { Err(not_there(otherwise)) };
-        match check {
-            Check::Text(text) => self.check_text(text, deadline).await,
-            Check::NoText(text) => {
-                let is_gone = match text.contains('*') {
-                    true => find_text(&self.nodes().await?, text) == TextMatch::None,
-                    false => self.wait("text_gone", text, deadline).await?,
-                };
-                holds(is_gone, format!("The page shows \"{text}\"."))
+/// Fails if the action has led to an error page that nothing expects. A form may well be refused with a 4xx.
+async fn end<C: Caller>(session: &mut Session<C>, verb: Verb, later: &[&Command]) -> Result<(), Failure> {
+    // The log is short, and a page that chatters would push an early error out of it.
+    if session.options.watches_console {
+        drop(session.read_console().await);
+    }
+    let Some((url, status)) = session.error_page() else { return Ok(()) };
+    let signs_in =
+        status == 401 && matches!(later.first(), Some(Command::Act(Action { verb: Verb::Login, .. })));
+    let is_expected = signs_in
+        || session.expected_status == Some(status)
+        || next_checks(later).any(|check| *check == Check::Status(status));
+    if is_expected || verb != Verb::Open && !matches!(status, 404 | 405 | 410 | 500..) {
+        return Ok(());
+    }
+    Err(Failure::new(format!(
+        "{url} answered with status {status}. If it should, expect `status = {status}`."
+    )))
+}
+
+/// An element to act on.
+struct Found {
+    reference: String,
+    /// `None` if it is mixed.
+    is_checked: Option<bool>,
+}
+
+async fn find<C: Caller>(session: &mut Session<C>, target: &Target, verb: Verb) -> Result<Found, Failure> {
+    let checked = |states: &[String]| {
+        let is = |state: &str| states.iter().any(|own| own == state);
+        (!is("checked=mixed")).then(|| is("checked"))
+    };
+    let mut missing = None;
+    if target.is_in_snapshots() {
+        match target.find(&session.nodes().await?, Some(verb)) {
+            Ok(node) => {
+                let reference = node.reference.clone().unwrap_or_default();
+                return Ok(Found { reference, is_checked: checked(&node.states) });
             }
-            Check::Url(pattern) => {
-                let url = self.url().await?;
-                holds(is_at(pattern, &url), format!("The address is {url}."))
+            Err(FindError::None(fact)) if target.may_lack_ref(verb) => {
+                missing = Some(Failure::not_there(fact))
             }
-            Check::Title(pattern) => {
-                let title = self.location().await?.title().unwrap_or_default();
-                holds(matches_pattern(&folded(pattern), &folded(title)), format!("The title is \"{title}\"."))
-            }
-            Check::Element { target, value: None, state: None } => {
-                match target.find(&self.nodes().await?, None) {
-                    Err(FindError::None(fact)) => Err(not_there(fact)),
-                    _ => Ok(()),
-                }
-            }
-            Check::Element { target, value, state } => {
-                let node = self.find(target, None).await?;
-                let same = |value: &String| matches_pattern(&value.replace('\n', "\\n"), &node.value);
-                holds(value.as_ref().is_none_or(same), format!("Its value is \"{}\".", node.value))?;
-                let (state, wanted) = match state.as_deref() {
-                    None => return Ok(()),
-                    Some("unchecked") => ("checked", false),
-                    Some("enabled") => ("disabled", false),
-                    Some("collapsed") => ("expanded", false),
-                    Some(state) => (state, true),
-                };
-                holds(node.is(state) == wanted, format!("It is {}{state}.", if wanted { "not " } else { "" }))
-            }
-            Check::NoElement(target) => {
-                let nodes = self.nodes().await?;
-                holds(
-                    matches!(target.find(&nodes, None), Err(FindError::None(_))),
-                    format!("The page has {target}."),
-                )
-            }
-            Check::NoConsoleErrors => {
-                self.read_console().await?;
-                let counted = |line: &&String| !ignored.iter().any(|words| line.contains(words));
-                match self.console.iter().find(counted) {
-                    Some(first) => Err(Failure::new(format!("The console has: {first}"))),
-                    None => Ok(()),
-                }
-            }
+            Err(FindError::None(fact) | FindError::Several(fact)) => return Err(Failure::not_there(fact)),
         }
     }
+    let tree = session.outline_for(Some(target)).await?;
+    if let Some(missing) = missing.filter(|_| locate::all(&tree, target).is_ok_and(|all| all.is_empty())) {
+        return Err(missing);
+    }
+    let node = &tree.nodes[locate::one(&tree, target)?];
+    let reference = format!("e{}", session.inspect(node, &[]).await?.reference);
+    Ok(Found { reference, is_checked: checked(&node.states) })
+}
 
-    async fn check_text(&mut self, text: &str, deadline: Instant) -> Result<(), Failure> {
-        if find_text(&self.recent, text) == TextMatch::Plain {
+async fn act<C: Caller>(
+    session: &mut Session<C>,
+    Action { verb, targets, words }: &Action,
+) -> Result<(), Failure> {
+    let mut found = Vec::new();
+    for target in targets {
+        found.push(find(session, target, *verb).await?);
+    }
+    let reference = |at: usize| found.get(at).map(|it: &Found| &*it.reference);
+    let (on, word) = (reference(0), words.first().map_or("", String::as_str));
+    let (tool, arguments): (&str, Value) = match verb {
+        Verb::Open => {
+            let url = address(session.options.base.as_deref(), word).map_err(Failure::new)?;
+            session.options.base.get_or_insert_with(|| url.to_string());
+            match session.options.viewport.take() {
+                Some(viewport) => ("browser_open", json!({"url": url, "viewport": viewport})),
+                None => ("browser_navigate", json!({"url": url})),
+            }
+        }
+        Verb::Go => ("browser_navigate", json!({"go": word})),
+        Verb::Check | Verb::Uncheck if found[0].is_checked == Some(*verb == Verb::Check) => return Ok(()),
+        Verb::Check | Verb::Uncheck if found[0].is_checked.is_none() => {
+            session.call("browser_click", json!({"ref": on})).await?;
+            // It is either of the two now, so the next try has at most one more click to make.
+            return Err(Failure::not_there(format!("{} stays mixed.", targets[0])));
+        }
+        Verb::Click | Verb::Check | Verb::Uncheck => ("browser_click", json!({"ref": on})),
+        Verb::DoubleClick => ("browser_click", json!({"ref": on, "count": 2})),
+        Verb::RightClick => ("browser_click", json!({"ref": on, "button": "right"})),
+        Verb::Hover => ("browser_hover", json!({"ref": on})),
+        Verb::Fill => ("browser_fill", json!({"ref": on, "text": word})),
+        Verb::Select => ("browser_select", json!({"ref": on, "values": words})),
+        Verb::Press => ("browser_press", json!({"ref": on, "key": word})),
+        Verb::Upload => {
+            let path =
+                |word: &String| session.options.folder.as_ref().map_or(word.into(), |it| it.join(word));
+            ("browser_upload", json!({"ref": on, "paths": words.iter().map(path).collect::<Vec<_>>()}))
+        }
+        Verb::Drag => ("browser_drag", json!({"ref": on, "to": reference(1)})),
+        Verb::Scroll => ("browser_scroll", json!({"ref": on, "direction": word})),
+        Verb::Dialog => ("browser_dialog", json!({"accept": word == "accept", "text": words.get(1)})),
+        Verb::Login => ("browser_login", json!({"username": word})),
+        Verb::Resize => ("browser_resize", json!({"viewport": word})),
+        Verb::Tab => return switch_tab(session, word).await,
+        Verb::Script => return session.evaluate(word).await.map(drop),
+        Verb::Clock => {
+            return set_up(
+                session,
+                "browser_mock",
+                json!({"clock": clock_time(word).map_err(Failure::new)?}),
+            )
+            .await;
+        }
+        Verb::Unmock => {
+            let before = session.mocks.len();
+            let is_meant =
+                |it: &MockedResponse| it.url == word || request_line(it.method.as_deref(), &it.url) == word;
+            session.mocks.retain(|mock| !is_meant(mock));
+            if session.mocks.len() == before {
+                return Err(Failure::new("No mock is written so."));
+            }
+            ("browser_mock", json!({"responses": session.mocks}))
+        }
+        Verb::Pause => {
+            tokio::time::sleep(parse_duration(word).map_err(anyhow::Error::new)?).await;
+            session.forget_page();
             return Ok(());
         }
-        let is_there = !text.contains('*') && self.wait("text", text, deadline).await?;
-        self.forget_page();
-        let nodes = self.nodes().await?;
-        let why = match find_text(&nodes, text) {
-            TextMatch::Plain => return Ok(()),
-            // It runs over several elements.
-            TextMatch::None if is_there => return Ok(()),
-            TextMatch::None => "",
-            TextMatch::InField => ", other than in a field",
-            TextMatch::InWord => " as whole words; * stands for the rest of one",
-        };
-        let url = self.url().await?;
-        Err(not_there(format!("The page does not show \"{text}\"{why}. It is at {url}{}.", alerts(&nodes))))
-    }
-
-    async fn wait(&mut self, key: &str, text: &str, deadline: Instant) -> Result<bool, Failure> {
-        let left = deadline.saturating_duration_since(Instant::now()).as_millis() as u64;
-        match self.call("browser_wait", json!({key: text, "timeout_ms": left.max(1)})).await {
-            Err(Failure { cause: Cause::Refused(ErrorCode::Timeout), .. }) => Ok(false),
-            waited => waited.map(|_| true),
+    };
+    let mut made = session.call(tool, arguments).await;
+    if *verb == Verb::Fill && session.secrets.finds_any_in(word) {
+        session.mask_value_of(on).await;
+        if let Err(Failure { message, cause: Cause::OtherValueKept, .. }) = &mut made {
+            *message = format!("{} did not take the text: it kept something else.", targets[0]);
         }
     }
+    made.map(drop)
 }
 
-fn not_there(fact: String) -> Failure {
-    Failure { cause: Cause::NotThere, ..Failure::new(fact) }
+/// Makes a call that may come before the first page, and so be the one that opens the tab.
+async fn set_up<C: Caller>(session: &mut Session<C>, tool: &str, arguments: Value) -> Result<(), Failure> {
+    session.call(tool, arguments).await?;
+    if let Some(viewport) = session.options.viewport.take() {
+        session.call("browser_resize", json!({"viewport": viewport})).await?;
+    }
+    Ok(())
 }
 
-/// Whether an address matches a pattern. A path or a whole address must match to its end, or `/orders` would
-/// pass on `/login?next=/orders`. The query and the fragment count only if the pattern has them.
-fn is_at(pattern: &str, address: &str) -> bool {
-    let Ok(url) = Url::parse(address) else { return false };
-    let start = match pattern {
-        _ if pattern.starts_with('/') => Position::BeforePath,
-        _ if pattern.starts_with("http://") || pattern.starts_with("https://") => Position::BeforeScheme,
-        _ => return matches_pattern(&format!("*{pattern}*"), address),
+async fn switch_tab<C: Caller>(session: &mut Session<C>, number: &str) -> Result<(), Failure> {
+    // Each tab has a log of its own. The one that is being left may have closed.
+    drop(session.read_console().await);
+    let listed = session.tabs().await?;
+    let tab = number.parse::<usize>().ok().and_then(|number| listed.get(number.checked_sub(1)?));
+    let tab = tab.ok_or_else(|| Failure::not_there(format!("Only {} tabs are open.", listed.len())))?;
+    session.call("browser_tabs", json!({"select": tab})).await?;
+    session.forget_page();
+    let events = &mut session.events;
+    (events.request_before_action, events.request_seen, events.request_seen_before_action) = (0, 0, 0);
+    session.read_console().await
+}
+
+/// The value to capture. An empty one is taken for a page that has yet to fill it in.
+async fn read<C: Caller>(session: &mut Session<C>, capture: &Capture) -> Result<String, Failure> {
+    let plain = |value: &Value| match value {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        other => other.to_string(),
     };
-    let end = match pattern {
-        _ if pattern.contains('#') => Position::AfterFragment,
-        _ if pattern.contains('?') => Position::AfterQuery,
-        _ => Position::AfterPath,
+    let text = match &capture.from {
+        Source::Element(target) => {
+            let tree = session.outline_for(Some(target)).await?;
+            let at = locate::one(&tree, target)?;
+            drawn(&tree, &[tree.part(at)])?;
+            match &capture.attribute {
+                Some(name) => {
+                    session.inspect(&tree.nodes[at], &[]).await?.attributes.remove(name).unwrap_or_default()
+                }
+                None => tree.shown(at),
+            }
+        }
+        Source::Url => session.url().await?,
+        Source::Script(script) => plain(&session.evaluate(script).await.map_err(Failure::while_waiting)?),
+        Source::Json(path) => {
+            let quoted = session.secrets.excerpt(&session.response, MAX_QUOTED_BYTES);
+            let whole: Option<Value> = serde_json::from_str(&session.response).ok();
+            let pointer =
+                if path.starts_with('/') { path.clone() } else { format!("/{}", path.replace('.', "/")) };
+            let value = whole.as_ref().and_then(|whole| whole.pointer(&pointer)).filter(|it| !it.is_null());
+            plain(value.ok_or_else(|| Failure::new(format!("The last response has no `{path}`: {quoted}")))?)
+        }
     };
-    let part = &url[start..end];
-    let decoded = percent_encoding::percent_decode_str(part).decode_utf8_lossy();
-    [part, &decoded].iter().any(|part| {
-        matches_pattern(pattern, part)
-            || matches_pattern(pattern.trim_end_matches('/'), part.trim_end_matches('/'))
+    let part = match &capture.pattern {
+        Some(pattern) => wildcard::captures(pattern, &text).and_then(|parts| parts.last().copied()),
+        None => Some(&*text),
+    };
+    part.map(str::trim).filter(|part| !part.is_empty()).map(str::to_owned).ok_or_else(|| {
+        Failure::not_there(format!(
+            "There is nothing to capture in \"{}\".",
+            session.secrets.excerpt(&text, MAX_QUOTED_BYTES)
+        ))
     })
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_address_must_fit_to_its_end() {
-        for (pattern, path, expected) in [
-            ("/orders", "/orders/?page=2#top", true),
-            ("/orders", "/login?next=/orders", false),
-            ("/orders", "/orders/7", false),
-            ("/orders/*", "/orders/7", true),
-            ("/", "/orders", false),
-            ("/?q=thé", "/?q=th%C3%A9", true),
-            ("/#/done", "/#/all", false),
-            ("http://shop.test", "/", true),
-            ("page=2", "/orders?page=2", true),
-        ] {
-            assert_eq!(is_at(pattern, &format!("http://shop.test{path}")), expected, "{pattern} at {path}");
-        }
+async fn send<C: Caller>(session: &mut Session<C>, request: &HttpRequest) -> Result<(), Failure> {
+    let url = address(session.options.base.as_deref(), &request.url).map_err(Failure::new)?;
+    let headers: Value = request.headers.iter().cloned().collect();
+    let body = Some(request.body.text()).filter(|body| !body.is_empty());
+    let arguments = json!({"method": request.method, "url": url, "headers": headers, "body": body});
+    let reply = session.call("http_send", arguments).await?;
+    let status = reply.status().unwrap_or_default();
+    session.response = reply.view.unwrap_or_default().response_body().to_owned();
+    if request.status.map_or(status < 400, |expected| expected == status) {
+        return Ok(());
     }
+    let body = session.secrets.excerpt(&session.response, MAX_QUOTED_BYTES);
+    Err(Failure::new(format!("It was answered with status {status}: {body}")))
 }

@@ -23,6 +23,19 @@ impl Failure {
         Self { message: message.into(), cause: Cause::Other }
     }
 
+    pub fn not_there(message: impl Into<String>) -> Self {
+        Self { cause: Cause::NotThere, ..Self::new(message) }
+    }
+
+    /// Takes a script's error for a page that may yet come round.
+    pub(crate) fn while_waiting(self) -> Self {
+        if self.cause == Cause::Refused(ErrorCode::InvalidArgument) {
+            Self::not_there(self.message)
+        } else {
+            self
+        }
+    }
+
     /// Whether nothing was done, and the page may yet come round.
     pub fn is_retryable(&self) -> bool {
         use ErrorCode::{Busy, Disabled, Obscured, StaleRef};

@@ -4,19 +4,26 @@
 //! audit log hold for them as for any agent.
 
 pub mod action;
+mod assertions;
+pub mod check;
+mod events;
 mod execution;
 pub mod export;
 mod failure;
 pub mod file;
-mod pattern;
+pub mod locate;
+mod places;
 pub mod recorder;
 pub mod saved_steps;
 pub mod scenario;
 mod session;
 pub mod target;
-mod text_search;
+pub mod text_search;
+pub mod tree;
 pub mod variables;
 pub mod verb;
 
+pub use self::execution::{get_ready, run};
 pub use self::failure::{Cause, Failure};
-pub use self::session::{Caller, Session};
+pub use self::file::rows;
+pub use self::session::{Caller, Options, Session};

@@ -4,15 +4,18 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 use tabherd_config::ErrorCode;
+use tabherd_config::wildcard::escaped;
 use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::api::runs::{self, Element};
 
 use super::action::{Action, Check, Command};
+use super::file::steps::EMULATION_KEYS;
 use super::target::Target;
 use super::verb::Verb;
 
 /// The tools whose calls a replay need not repeat.
-pub const READ_ONLY_TOOLS: [&str; 8] = [
+pub const READ_ONLY_TOOLS: [&str; 9] = [
+    "browser_inspect",
     "browser_snapshot",
     "browser_find",
     "browser_read",
@@ -89,11 +92,12 @@ impl StepRecorder {
         }
         let (verb, words): (Verb, Vec<String>) = match name {
             "wait" => {
-                let url =
-                    given("url").map(|url| format!("{}{url}*", if url.contains("://") { "" } else { "*" }));
+                let url = given("url").map(|url| {
+                    format!("{}{}*", if url.contains("://") { "" } else { "*" }, url.trim_matches('*'))
+                });
                 let checks = [
-                    given("text").map(Check::Text),
-                    given("text_gone").map(Check::NoText),
+                    given("text").map(|text| Check::Text(escaped(&text))),
+                    given("text_gone").map(|text| Check::NoText(escaped(&text))),
                     url.map(Check::Url),
                 ];
                 self.commands.extend(checks.into_iter().flatten().map(Command::Expect));
@@ -117,7 +121,16 @@ impl StepRecorder {
             "press" => (Verb::Press, vec![text("key")?]),
             "scroll" => (Verb::Scroll, vec![text("direction")?]),
             "resize" => (Verb::Resize, vec![text("viewport")?]),
-            "upload" => (Verb::Upload, vec![text("path")?]),
+            "upload" => {
+                let several = arguments["paths"].as_array().into_iter().flatten().map(plain);
+                (Verb::Upload, given("path").into_iter().chain(several).collect())
+            }
+            "evaluate" => (Verb::Script, vec![given("script")?]),
+            "emulate" => {
+                let parts = EMULATION_KEYS.iter().filter_map(|&key| Some((key.to_owned(), given(key)?)));
+                self.commands.push(Command::Emulate(parts.collect()));
+                return Some(());
+            }
             "login" => (Verb::Login, vec![text("username").unwrap_or_default()]),
             "dialog" => {
                 let answer = if is("accept", "true") { "accept" } else { "dismiss" };

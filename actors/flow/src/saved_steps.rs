@@ -32,7 +32,7 @@ impl Key {
     pub fn all_of(scenario: &Scenario) -> BTreeMap<usize, Self> {
         let goals = scenario.steps.iter().enumerate().filter_map(|(at, step)| match &step.what {
             StepKind::Goal(goal) => Some((at, goal)),
-            StepKind::Command(_) => None,
+            _ => None,
         });
         let keyed = goals.zip(1..).map(|((at, goal), number)| {
             let (scenario, criteria) = (scenario.name.clone(), goal.criteria.clone());
@@ -190,9 +190,19 @@ mod tests {
               { dialog = "accept", with = "Ada" },
               { expect = { text = "a", no_text = "b", url = "/c", title = "d", no_console_errors = true } },
               { expect = { element = "Name", value = "", state = "enabled", no_element = "link" } },
+              { upload = { test_id = "files" }, file = ["a.png", "b.png"], in = { css = ".form", nth = 2 } },
+              { capture = "age", from = { row = "Ada", column = "Age" }, pattern = "* years" },
+              { capture = "id", from = { json = "items.0.id" } },
+              { request = "PUT /a", json = { n = 1, s = "1" }, headers = { key = "k" }, status = 201 },
+              { mock = "/a", abort = true },
+              { emulate = { offline = true } },
+              { clock = 2030-01-31T09:00:00Z },
+              { expect = { element = "row", count = ">1", texts = ["a"], class = ["b", "c"], style = { color = "d" } } },
+              { expect = { no_text = "a", in = "b", status = 404, dialog = "c", download = "d", script = "e" } },
+              { expect = { request = { to = "POST /a", count = 1 }, storage = { a = "b" }, no_session_storage = "c" } },
             ]"#;
         let saved_goals = parse(text).unwrap();
-        assert_eq!(saved_goals.values().next().unwrap().len(), 17);
+        assert_eq!(saved_goals.values().next().unwrap().len(), 33);
         assert_eq!(parse(&render(&saved_goals)).unwrap(), saved_goals);
     }
 }

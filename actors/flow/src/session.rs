@@ -1,12 +1,24 @@
 //! One agent's view of its tabs: the tool calls that steps make, and what their replies said of the page.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tabherd_config::Scrubber;
+use tabherd_config::{Scrubber, Viewport};
+use tabherd_protocol::mock::MockedResponse;
+use tabherd_protocol::outline::{ElementDetails, OutlineNode};
 use tabherd_protocol::snapshot::descendants;
-use tabherd_protocol::{Header, Note, Reply, SnapshotNode, View, ViewKind};
+use tabherd_protocol::{Header, ListedRequest, Note, Reply, SnapshotNode, View, ViewKind};
 
+use super::events::Events;
 use super::failure::Failure;
+use super::target::Target;
+use super::tree::Tree;
 
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The limit on the replies of one snapshot, each of 15 kB.
 const MAX_SNAPSHOT_PAGES: usize = 300;
 const MAX_CONSOLE_LINES: usize = 500;
@@ -18,11 +30,50 @@ pub trait Caller {
     fn call(&mut self, tool: &str, arguments: Value) -> impl Future<Output = Result<Reply, Failure>>;
 }
 
+/// How a session takes its steps.
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// How long a step waits for its element, and a check for its condition.
+    pub timeout: Duration,
+    /// What relative addresses are relative to. Without it, that is the first that is opened.
+    pub base: Option<String>,
+    /// What the paths of uploads are relative to.
+    pub folder: Option<PathBuf>,
+    /// The size of the first tab, until that is open.
+    pub viewport: Option<Viewport>,
+    /// Whether a check will ask for the console's errors.
+    pub watches_console: bool,
+    /// Console errors that hold one of these do not count.
+    pub ignore_console: Vec<String>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            timeout: DEFAULT_TIMEOUT,
+            base: None,
+            folder: None,
+            viewport: None,
+            watches_console: false,
+            ignore_console: Vec::new(),
+        }
+    }
+}
+
+impl Options {
+    pub(crate) fn ignores(&self, line: &str) -> bool {
+        self.ignore_console.iter().any(|words| line.contains(words))
+    }
+}
+
 pub struct Session<C> {
     pub caller: C,
+    pub options: Options,
     pub secrets: Scrubber,
     /// The whole page, for as long as no reply has said that its elements changed.
     page: Option<Vec<SnapshotNode>>,
+    /// The outline, until the next call that is no inspection.
+    tree: Option<Arc<Tree>>,
     /// The nodes that the last reply showed.
     pub recent: Vec<SnapshotNode>,
     /// The last reply that said where the tab is.
@@ -32,19 +83,34 @@ pub struct Session<C> {
     /// Errors and failed requests.
     pub console: Vec<String>,
     pub showed_secret: bool,
+    pub(crate) events: Events,
+    /// The status of the error page that the tab is at, if a check has asked for it.
+    pub(crate) expected_status: Option<u16>,
+    /// What a page was waiting for until a check's time was up.
+    pub(crate) waited_out: HashSet<String>,
+    pub(crate) mocks: Vec<MockedResponse>,
+    /// The body of the answer to the last HTTP request.
+    pub(crate) response: String,
 }
 
 impl<C: Caller> Session<C> {
     pub fn new(caller: C, secrets: Scrubber) -> Self {
         Self {
             caller,
+            options: Options::default(),
             secrets,
+            tree: None,
             page: None,
             recent: Vec::new(),
             last: Reply::default(),
             notes: Vec::new(),
             console: Vec::new(),
             showed_secret: false,
+            events: Events::default(),
+            expected_status: None,
+            waited_out: HashSet::new(),
+            mocks: Vec::new(),
+            response: String::new(),
         }
     }
 
@@ -56,7 +122,9 @@ impl<C: Caller> Session<C> {
 
     /// Keeps a reply's notes, and what it says of the page.
     fn absorb(&mut self, reply: &Reply) {
-        self.showed_secret |= self.secrets.finds_any_in(&reply.to_string());
+        self.showed_secret |= self.secrets.finds_any_in(&reply.to_string())
+            || reply.data.as_ref().is_some_and(|data| self.secrets.finds_any_in(data));
+        reply.notes().for_each(|note| self.events.hear(note));
         for header in &reply.headers {
             let note = match header {
                 Header::Note(Note::LogsWaiting(_) | Note::RecordingStarted) => continue,
@@ -70,12 +138,15 @@ impl<C: Caller> Session<C> {
         }
         if reply.url().is_some() {
             self.last = Reply::new(reply.headers.clone());
+            self.expected_status.take_if(|status| reply.status() != Some(*status));
         }
         let view = reply.view.as_ref();
-        if view.is_some_and(|view| view.kind == Some(ViewKind::Logs)) {
+        if reply.data.is_some() || view.is_some_and(|view| view.kind == Some(ViewKind::Logs)) {
             return;
         }
-        self.recent = view.map(View::nodes).unwrap_or_default();
+        let is_tree =
+            |view: &&View| matches!(view.kind, Some(ViewKind::Page | ViewKind::Changes | ViewKind::Matches));
+        (self.tree, self.recent) = (None, view.filter(is_tree).map(View::nodes).unwrap_or_default());
         let says_more = reply.headers.iter().any(|it| matches!(it, Header::Gone { .. } | Header::Note(_)));
         self.page = match view.filter(|view| view.more.is_none() && !says_more).and_then(|view| view.kind) {
             Some(ViewKind::Page) => Some(self.recent.clone()),
@@ -101,9 +172,71 @@ impl<C: Caller> Session<C> {
         Ok(self.location().await?.url().unwrap_or_default().to_owned())
     }
 
+    /// The address and the status of the page, if the last reply said that it is an error page.
+    pub(crate) fn error_page(&self) -> Option<(&str, u16)> {
+        self.last.url().zip(self.last.status().filter(|&status| status >= 400))
+    }
+
+    /// The words of the dialog that waits for an answer. Alerts that have come meanwhile are noted too.
+    pub(crate) async fn waiting_dialog(&mut self) -> Result<Option<String>, Failure> {
+        self.read_console().await?;
+        let words =
+            |it: &Header| if let Header::Dialog { message, .. } = it { Some(message.clone()) } else { None };
+        Ok(self.last.headers.iter().find_map(words))
+    }
+
+    pub(crate) async fn requests(&mut self) -> Result<Vec<ListedRequest>, Failure> {
+        Ok(self
+            .call("browser_logs", json!({"requests": true}))
+            .await?
+            .view
+            .unwrap_or_default()
+            .requests()
+            .collect())
+    }
+
+    /// A script's value. One that JSON cannot hold, such as `NaN`, is given as its text.
+    pub(crate) async fn evaluate(&mut self, script: &str) -> Result<Value, Failure> {
+        let text =
+            self.call("browser_evaluate", json!({"script": script})).await?.view.unwrap_or_default().text;
+        Ok(serde_json::from_str(&text).unwrap_or_else(|_| text.trim().into()))
+    }
+
+    async fn inspection<T: DeserializeOwned>(&mut self, arguments: Value) -> Result<T, Failure> {
+        let data = self.call("browser_inspect", arguments).await?.data.unwrap_or_default();
+        serde_json::from_str(&data)
+            .map_err(|error| Failure::new(format!("The page could not be inspected: {error}.")))
+    }
+
+    /// Reads every element that the page draws.
+    pub async fn outline(&mut self) -> Result<Arc<Tree>, Failure> {
+        self.outline_for(None).await
+    }
+
+    /// As [`Self::outline`], with all that is needed to find `target`.
+    pub async fn outline_for(&mut self, target: Option<&Target>) -> Result<Arc<Tree>, Failure> {
+        let selectors: Vec<String> = target.into_iter().flat_map(Target::selectors).cloned().collect();
+        if let Some(tree) =
+            self.tree.as_ref().filter(|it| selectors.iter().all(|css| it.selectors.contains(css)))
+        {
+            return Ok(tree.clone());
+        }
+        let outline = self.inspection(json!({"selectors": selectors})).await?;
+        Ok(self.tree.insert(Arc::new(Tree::new(outline, selectors))).clone())
+    }
+
+    /// The details of an element of the last outline.
+    pub(crate) async fn inspect(
+        &mut self,
+        node: &OutlineNode,
+        style: &[&String],
+    ) -> Result<ElementDetails, Failure> {
+        self.inspection(json!({"element": node.id, "properties": style})).await
+    }
+
     /// Drops the cached page, since someone else may have changed it.
     pub fn forget_page(&mut self) {
-        (self.page, self.last) = (None, Reply::default());
+        (self.page, self.tree, self.last) = (None, None, Reply::default());
         self.recent.clear();
     }
 
@@ -142,7 +275,12 @@ impl<C: Caller> Session<C> {
         loop {
             let reply = self.call("browser_logs", json!({})).await?;
             let errors = reply.view.iter().flat_map(View::logged_errors);
-            self.console.extend(errors.take(MAX_CONSOLE_LINES - self.console.len()).map(str::to_owned));
+            for error in errors {
+                // Those that do not count must leave room for one that does.
+                if self.console.len() < MAX_CONSOLE_LINES / if self.options.ignores(error) { 2 } else { 1 } {
+                    self.console.push(error.to_owned());
+                }
+            }
             let has_more = reply.notes().any(|note| matches!(note, Note::LogsWaiting(_)));
             if !has_more || self.console.len() == MAX_CONSOLE_LINES {
                 return Ok(());

@@ -6,26 +6,33 @@
 use std::fmt;
 
 use itertools::Itertools;
+use tabherd_config::wildcard::matches_pattern;
 use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::snapshot::{ancestors, descendants};
 
-use super::pattern::matches_pattern;
+use super::text_search::{folded, holds_words};
+use super::variables::{Rewrite, TextKind};
 use super::verb::Verb;
 
-const FIELDS: [&str; 5] = ["textbox", "searchbox", "combobox", "spinbutton", "slider"];
-pub const TEXT_FIELDS: [&str; 3] = ["textbox", "searchbox", "spinbutton"];
+pub const FIELDS: [&str; 5] = ["textbox", "searchbox", "combobox", "spinbutton", "slider"];
 const CHECKABLE: [&str; 5] = ["checkbox", "radio", "switch", "menuitemcheckbox", "menuitemradio"];
 const LISTS: [&str; 3] = ["combobox", "listbox", "radiogroup"];
-const CLICKABLE: [&str; 7] = ["button", "link", "tab", "menuitem", "option", "treeitem", "clickable"];
+const CLICKABLE: [&str; 8] =
+    ["button", "link", "tab", "menuitem", "option", "treeitem", "clickable", "hoverable"];
 /// The roles whose children belong together.
-const ROWS: [&str; 4] = ["row", "listitem", "group", "article"];
+pub const ROWS: [&str; 4] = ["row", "listitem", "group", "article"];
 const OTHER_ROLES: &str = "heading img dialog alertdialog alert status log tooltip navigation main banner \
     contentinfo complementary search table grid treegrid tablist tabpanel menu menubar tree toolbar form region \
-    list figure cell gridcell columnheader rowheader progressbar meter iframe canvas video audio blockquote";
+    list figure cell gridcell columnheader rowheader progressbar meter iframe canvas video audio blockquote \
+    paragraph separator term definition";
 const MAX_LISTED: usize = 4;
 
 fn controls() -> impl Iterator<Item = &'static str> {
     [&FIELDS[..], &CHECKABLE, &LISTS, &CLICKABLE].into_iter().flatten().copied()
+}
+
+pub fn is_control(role: &str) -> bool {
+    controls().any(|control| control == role)
 }
 
 pub fn roles() -> Vec<&'static str> {
@@ -36,10 +43,36 @@ pub fn roles() -> Vec<&'static str> {
 pub struct Target {
     pub role: Option<String>,
     pub name: Option<String>,
-    /// Words of its row, dialog or section.
-    pub within: Option<String>,
+    pub test_id: Option<String>,
+    pub css: Option<String>,
+    /// The text of a cell in the same row. It needs a `column`.
+    pub row: Option<String>,
+    /// The header above it.
+    pub column: Option<String>,
+    pub within: Option<Scope>,
     /// Which of several matches, counted from 1.
     pub nth: Option<usize>,
+}
+
+/// The part of a page that `in` names.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Scope {
+    /// Words of a row, a dialog or a section.
+    Words(String),
+    Element(Box<Target>),
+}
+
+impl Scope {
+    pub fn target(&self) -> Option<&Target> {
+        if let Self::Element(target) = self { Some(target) } else { None }
+    }
+
+    pub fn rewrite(&self, rewrite: Rewrite) -> Self {
+        match self {
+            Self::Words(words) => Self::Words(rewrite(words, TextKind::Name)),
+            Self::Element(target) => Self::Element(Box::new(target.rewrite(rewrite))),
+        }
+    }
 }
 
 /// Why a target does not match exactly one element.
@@ -60,7 +93,7 @@ impl Target {
         };
         let (role, name) = match unquoted(rest) {
             Some(name) if first.bytes().all(|byte| byte.is_ascii_lowercase()) => (Some(first), name),
-            None if controls().any(|role| role == first) => (Some(first), rest.to_owned()),
+            None if is_control(first) || roles().contains(&text) => (Some(first), rest.to_owned()),
             _ => (None, unquoted(text).unwrap_or_else(|| text.to_owned())),
         };
         Self {
@@ -76,12 +109,60 @@ impl Target {
         self.role.as_ref().map_or_else(|| format!("\"{name}\""), |role| format!("{role} \"{name}\""))
     }
 
-    pub fn map(&self, rewrite: &dyn Fn(&str) -> String) -> Self {
+    pub fn rewrite(&self, rewrite: Rewrite) -> Self {
+        let name = |text: &Option<String>| text.as_deref().map(|text| rewrite(text, TextKind::Name));
         Self {
-            name: self.name.as_deref().map(rewrite),
-            within: self.within.as_deref().map(rewrite),
-            ..self.clone()
+            role: self.role.clone(),
+            name: name(&self.name),
+            test_id: name(&self.test_id),
+            css: self.css.as_deref().map(|css| rewrite(css, TextKind::Selector)),
+            row: name(&self.row),
+            column: name(&self.column),
+            within: self.within.as_ref().map(|within| within.rewrite(rewrite)),
+            nth: self.nth,
         }
+    }
+
+    /// What it says of the element itself, by the keys of its table.
+    pub fn parts(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let Self { role, name, test_id, css, row, column, .. } = self;
+        let parts = [
+            ("role", role),
+            ("name", name),
+            ("test_id", test_id),
+            ("css", css),
+            ("row", row),
+            ("column", column),
+        ];
+        parts.into_iter().filter_map(|(key, part)| Some((key, part.as_ref()?)))
+    }
+
+    pub fn has_only_name(&self) -> bool {
+        self.parts().all(|(key, _)| key == "name")
+    }
+
+    /// Whether a snapshot says all that it goes by.
+    pub fn is_in_snapshots(&self) -> bool {
+        self.parts().all(|(key, _)| key == "role" || key == "name")
+            && !matches!(self.within, Some(Scope::Element(_)))
+    }
+
+    /// Whether it may mean plain text or a box. A click by name does not: the button may be missing.
+    pub fn may_lack_ref(&self, verb: Verb) -> bool {
+        use Verb::{DoubleClick, Drag, Hover, RightClick, Scroll};
+        self.role
+            .as_deref()
+            .map_or(matches!(verb, DoubleClick | Drag | Hover | RightClick | Scroll), |it| !is_control(it))
+    }
+
+    /// Its CSS selector, and those of the elements that it is in.
+    pub fn selectors(&self) -> impl Iterator<Item = &String> {
+        std::iter::successors(Some(self), |target| target.within.as_ref()?.target())
+            .filter_map(|it| it.css.as_ref())
+    }
+
+    fn place(&self) -> Option<&str> {
+        if let Some(Scope::Words(words)) = &self.within { Some(words) } else { None }
     }
 
     fn naming(node: &SnapshotNode) -> Self {
@@ -96,7 +177,8 @@ impl Target {
         let mut places = surroundings(nodes, at);
         places.retain(|place| *place != node.name);
         places.sort_by_key(|place| place.contains(|c: char| c.is_ascii_digit()));
-        let placed = places.into_iter().map(|place| Self { within: Some(place), ..plain.clone() });
+        let placed =
+            places.into_iter().map(|place| Self { within: Some(Scope::Words(place)), ..plain.clone() });
         // A title outlasts a class.
         let titled = title_of(nodes, at).filter(|_| node.states.iter().any(|it| it.starts_with("class=")));
         let titled = titled.map(|title| Self { name: Some(title.name.clone()), ..plain.clone() });
@@ -117,7 +199,11 @@ impl Target {
         nodes: &'n [SnapshotNode],
         verb: Option<Verb>,
     ) -> Result<&'n SnapshotNode, FindError> {
-        let found = self.matches(nodes, verb);
+        // `search` and `menu` are roles, and also what a control may be named.
+        let word = self.role.clone().filter(|role| self.name.is_none() && !is_control(role));
+        let named =
+            word.map(|word| Self { role: None, name: Some(word), ..self.clone() }.matches(nodes, verb));
+        let found = named.filter(|found| !found.is_empty()).unwrap_or_else(|| self.matches(nodes, verb));
         match (self.nth, &found[..]) {
             (_, []) => Err(FindError::None(format!("The page has no {self}.{}", self.nearest(nodes)))),
             (None, &[only]) => Ok(&nodes[only]),
@@ -147,7 +233,7 @@ impl Target {
             closeness(name, &nodes[at]).or_else(|| closeness(name, titled()?).map(|_| 3))
         };
         found.retain(|&at| closeness(at).is_some());
-        if let Some(within) = self.within.as_deref().map(folded) {
+        if let Some(within) = self.place().map(folded) {
             keep_best(&mut found, |at| placed(&within, nodes, at));
         }
         let suited: &[&str] = match verb {
@@ -177,7 +263,7 @@ impl Target {
             .map(|at| (likeness(&nodes[at]), at))
             .collect();
         near.sort_by(|a, b| b.0.total_cmp(&a.0));
-        if let Some(within) = &self.within {
+        if let Some(within) = self.place() {
             let place = folded(within);
             near.retain(|&(_, at)| placed(&place, nodes, at).is_some());
             if near.is_empty() {
@@ -196,24 +282,27 @@ impl Target {
     }
 }
 
-/// Folds a text for comparison, with straight quotes: pages curl theirs, and keyboards do not.
-fn folded(text: &str) -> String {
-    tabherd_config::text::folded(text).replace(['‘', '’'], "'").replace(['“', '”'], "\"")
-}
-
-fn keep_best<R: Ord + Copy>(found: &mut Vec<usize>, rank: impl Fn(usize) -> Option<R>) {
+/// Keeps the items of the lowest rank, and none that has no rank.
+pub fn keep_best<T: Copy, R: Ord + Copy>(found: &mut Vec<T>, rank: impl Fn(T) -> Option<R>) {
     let ranked = found.iter().filter_map(|&at| Some((rank(at)?, at)));
     *found = ranked.min_set_by_key(|&(rank, _)| rank).into_iter().map(|(_, at)| at).collect();
 }
 
-/// Ranks how well a name matches; lower is closer. A label's colon or star, or an icon before it, need not be
-/// written.
+/// Whether a text is the name `wanted`, which is folded. A label's colon or star, or an icon before it, need not
+/// be written. A number's sign must.
+pub fn is_named(wanted: &str, text: &str) -> bool {
+    let text = folded(text);
+    let (bare, start) =
+        (text.trim_matches(|c: char| !c.is_alphanumeric()), text.split(char::is_alphanumeric).next());
+    let is_signed = bare.starts_with(|c: char| c.is_ascii_digit())
+        && start.is_some_and(|it| it.contains(['-', '–', '(', '.', '<', '>']));
+    matches_pattern(wanted, &text) && !text.is_empty()
+        || !is_signed && !bare.is_empty() && matches_pattern(wanted, bare)
+}
+
+/// Ranks how well a name matches; lower is closer.
 fn closeness(wanted: &str, node: &SnapshotNode) -> Option<u8> {
-    let same = |text: &str| {
-        let text = folded(text);
-        matches_pattern(wanted, &text)
-            || matches_pattern(wanted, text.trim_matches(|c: char| !c.is_alphanumeric()))
-    };
+    let same = |text: &str| is_named(wanted, text);
     if folded(&node.name) == wanted {
         return Some(0);
     }
@@ -241,18 +330,6 @@ fn title_of(nodes: &[SnapshotNode], at: usize) -> Option<&SnapshotNode> {
     before.filter(|node| !is_field(node)).or_else(section)
 }
 
-/// Whether `text` has these whole words, so that "Order 1" is not found in "Order 12".
-pub fn holds_words(text: &str, words: &str) -> bool {
-    text.match_indices(words).any(|(at, _)| stands_alone(text, at, words.len()))
-}
-
-pub fn stands_alone(text: &str, at: usize, length: usize) -> bool {
-    let joins = |c: char| c.is_ascii_alphanumeric();
-    let (before, words, after) = (&text[..at], &text[at..at + length], &text[at + length..]);
-    !(before.ends_with(joins) && words.starts_with(joins)
-        || words.ends_with(joins) && after.starts_with(joins))
-}
-
 /// The texts that say where node `at` is, the nearest first.
 fn surroundings(nodes: &[SnapshotNode], at: usize) -> Vec<String> {
     let words = |node: &SnapshotNode| {
@@ -277,9 +354,23 @@ fn surroundings(nodes: &[SnapshotNode], at: usize) -> Vec<String> {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.written().trim_end_matches(" \"\""))?;
-        self.within.iter().try_for_each(|within| write!(f, " in \"{within}\""))?;
+        let part = |(key, text): (&str, &String)| match key {
+            "role" => text.clone(),
+            "name" => format!("\"{text}\""),
+            _ => format!("{key} \"{text}\""),
+        };
+        write!(f, "{}", self.parts().map(part).format(" "))?;
+        self.within.iter().try_for_each(|within| write!(f, " in {within}"))?;
         self.nth.iter().try_for_each(|nth| write!(f, " (nth = {nth})"))
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Words(words) => write!(f, "\"{words}\""),
+            Self::Element(target) => write!(f, "{target}"),
+        }
     }
 }
 
@@ -308,7 +399,8 @@ mod tests {
 </page>"#;
 
     fn found(verb: Verb, written: &str, within: Option<&str>) -> Result<String, FindError> {
-        let target = Target { within: within.map(str::to_owned), ..Target::parse(written) };
+        let target =
+            Target { within: within.map(|it| Scope::Words(it.to_owned())), ..Target::parse(written) };
         target.find(&SnapshotNode::parse_all(PAGE), Some(verb)).map(|node| node.reference.clone().unwrap())
     }
 

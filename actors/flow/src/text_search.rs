@@ -1,17 +1,22 @@
-//! Finds a text in a page, in the way that a tester means it.
+//! Finds a text in a page, in the way that a tester means it: "50.00" is not in "-50.00", nor "saved" in "not saved".
 
-use tabherd_config::text::folded;
+use std::ops::Range;
+
+use itertools::Itertools;
+use tabherd_config::wildcard;
 use tabherd_protocol::SnapshotNode;
-use tabherd_protocol::snapshot::descendants;
 
-use super::pattern::matches_pattern;
-use super::target::{TEXT_FIELDS, holds_words};
-
-const MAX_ALERTS: usize = 3;
+/// An outline has this space between the groups of one number's digits.
+const DIGIT_SPACE: char = '\u{202f}';
+/// What stands for that while a text is searched. It is as long as a space, and is none.
+const DIGIT_MARK: char = '\u{1f}';
+const NEGATIONS: [&str; 3] = ["not ", "n't ", "non-"];
+const TEXT_FIELDS: [&str; 3] = ["textbox", "searchbox", "spinbutton"];
 
 /// How a text was found, from the weakest match to the strongest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TextMatch {
+    #[default]
     None,
     /// As "published" is in "unpublished".
     InWord,
@@ -20,58 +25,142 @@ pub enum TextMatch {
     Plain,
 }
 
-pub fn find_text(nodes: &[SnapshotNode], text: &str) -> TextMatch {
-    let wanted = folded(text);
-    let pattern = wanted.contains('*').then(|| format!("*{wanted}*"));
-    let within = |words: &str, best| match (folded(words), &pattern) {
-        (words, Some(pattern)) if matches_pattern(pattern, &words) => best,
-        (words, None) if holds_words(&words, &wanted) => best,
-        (words, None) if words.contains(&wanted) => TextMatch::InWord,
-        _ => TextMatch::None,
-    };
-    let matches = nodes.iter().filter(|node| node.role != "options").map(|node| {
-        let is_typed = TEXT_FIELDS.contains(&&*node.role) && !node.is("readonly") && !node.is("disabled");
-        // A snapshot writes a line break as an escape.
-        let value = node.value.replace("\\n", " ");
-        let value = within(&value, if is_typed { TextMatch::InField } else { TextMatch::Plain });
-        value.max(within(&node.name, TextMatch::Plain))
-    });
-    matches.max().unwrap_or(TextMatch::None)
+/// Folds a text for comparison, with straight quotes and hyphens for minus signs, as keyboards have them.
+pub fn folded(text: &str) -> String {
+    tabherd_config::text::folded(text).replace(['‘', '’'], "'").replace(['“', '”'], "\"").replace('−', "-")
 }
 
-/// The page's alerts, as the end of a sentence. They often say why a check fails.
-pub fn alerts(nodes: &[SnapshotNode]) -> String {
-    let announcing = (0..nodes.len()).filter(|&at| matches!(&*nodes[at].role, "alert" | "status"));
-    let said = announcing.flat_map(|at| std::iter::once(&nodes[at]).chain(descendants(nodes, at)));
-    let said: Vec<&str> =
-        said.map(|node| &*node.value).filter(|text| !text.is_empty()).take(MAX_ALERTS).collect();
-    if said.is_empty() { String::new() } else { format!(", and says \"{}\"", said.join(" ")) }
+/// Looks for a pattern in a text. A star stays within one line.
+pub fn find(pattern: &str, text: &str) -> TextMatch {
+    let parts = wildcard::parts(&folded(pattern));
+    let within = |text: &str| {
+        let marked = folded(&text.replace(DIGIT_SPACE, &DIGIT_MARK.to_string()));
+        let best = occurrences(&parts, &marked.replace(DIGIT_MARK, " "))
+            .map(|(found, is_open)| is_whole(&marked, found, is_open))
+            .find_or_first(|&is_whole| is_whole);
+        best.map_or(TextMatch::None, |is_whole| if is_whole { TextMatch::Plain } else { TextMatch::InWord })
+    };
+    if parts.len() == 1 { within(text) } else { text.lines().map(within).max().unwrap_or_default() }
+}
+
+/// Where the parts occur in their order, and whether a star leaves the start and the end open.
+fn occurrences<'t>(
+    parts: &'t [String],
+    text: &'t str,
+) -> impl Iterator<Item = (Range<usize>, [bool; 2])> + 't {
+    let is_open = [parts[0].is_empty(), parts[parts.len() - 1].is_empty()];
+    let literal = parts.iter().filter(|part| !part.is_empty()).collect_vec();
+    let starts = literal.first().map(|&first| text.match_indices(first)).into_iter().flatten();
+    starts.flat_map(move |(start, first)| {
+        let mut end = start + first.len();
+        let [_, middle @ .., last] = &literal[..] else { return vec![(start..end, is_open)] };
+        for part in middle {
+            let Some(at) = text[end..].find(*part) else { return Vec::new() };
+            end += at + part.len();
+        }
+        text[end..].match_indices(*last).map(|(at, _)| (start..end + at + last.len(), is_open)).collect()
+    })
+}
+
+/// Whether what stands before and after a match leaves its meaning as it is.
+fn is_whole(text: &str, found: Range<usize>, [open_start, open_end]: [bool; 2]) -> bool {
+    let (before, words, after) = (&text[..found.start], &text[found.clone()], &text[found.end..]);
+    let is_digit = |c: char| c.is_ascii_digit();
+    let is_currency = |c: char| matches!(c, '$' | '¢'..='¥' | '₠'..='₿');
+    let groups = |c: char| matches!(c, '.' | ',' | ':' | '/' | '\'' | '-' | DIGIT_MARK);
+    let is_signed = before.trim_end_matches(is_currency).ends_with(['-', '–']);
+    let follows_digits = before.strip_suffix(groups).is_some_and(|it| it.ends_with(is_digit));
+    let is_fraction = before.strip_suffix('.').is_some_and(|it| !it.ends_with(char::is_alphabetic));
+    let cuts_start = joins(before, words)
+        || words.trim_start_matches(is_currency).starts_with(is_digit)
+            && (is_signed || follows_digits || is_fraction)
+        || NEGATIONS.iter().any(|not| {
+            before
+                .strip_suffix(not)
+                .is_some_and(|rest| *not == "n't " || !joins(rest, not) || rest.ends_with("can"))
+        });
+    let cuts_end = joins(words, after)
+        || words.ends_with(is_digit) && after.strip_prefix(groups).is_some_and(|it| it.starts_with(is_digit));
+    (open_start || !cuts_start) && (open_end || !cuts_end)
+}
+
+/// Whether two texts meet in the middle of a word. Thai, Chinese and the like have no spaces to tell by.
+fn joins(before: &str, after: &str) -> bool {
+    let is_letter = |c: char| c.is_alphanumeric() && !matches!(c, '\u{e00}'..='\u{1cff}' | '\u{2e80}'..);
+    before.ends_with(is_letter) && after.starts_with(is_letter)
+}
+
+/// Whether `text` has these whole words, so that "Order 1" is not found in "Order 12".
+pub fn holds_words(text: &str, words: &str) -> bool {
+    let words = words.replace("\\*", "*");
+    text.match_indices(&words).any(|(at, _)| stands_alone(text, at, words.len()))
+}
+
+pub fn stands_alone(text: &str, at: usize, length: usize) -> bool {
+    let (before, words, after) = (&text[..at], &text[at..at + length], &text[at + length..]);
+    !joins(before, words) && !joins(words, after)
+}
+
+/// Looks for a pattern in what an element holds.
+pub fn find_in_value(pattern: &str, role: &str, states: &[String], value: &str) -> TextMatch {
+    let is_typed =
+        TEXT_FIELDS.contains(&role) && !states.iter().any(|it| it == "readonly" || it == "disabled");
+    find(pattern, value).min(if is_typed { TextMatch::InField } else { TextMatch::Plain })
+}
+
+/// Looks for a pattern in a snapshot. The name of a region is for screen readers, and does not count.
+pub fn find_in_snapshot(pattern: &str, nodes: &[SnapshotNode]) -> TextMatch {
+    let matches = nodes.iter().filter(|node| !matches!(&*node.role, "options" | "unread")).map(|node| {
+        let is_region =
+            node.reference.is_none() && !matches!(&*node.role, "heading" | "img") || node.is("scrollable");
+        // A snapshot writes a line break as an escape.
+        let value = find_in_value(pattern, &node.role, &node.states, &node.value.replace("\\n", " "));
+        if is_region { value } else { value.max(find(pattern, &node.name)) }
+    });
+    matches.max().unwrap_or_default()
 }
 
 #[cfg(test)]
 mod tests {
-
+    use super::TextMatch::*;
     use super::*;
 
     #[test]
-    fn a_text_counts_as_whole_words_outside_fields() {
-        let page = SnapshotNode::parse_all(
-            "<page>\n- alert\n  - text: Page unpublished\n- text: 11 matches\\nof 20\n- textbox \"Name\": Ada\n\
-             - textbox \"Code\" [readonly]: X7\n- text: 注文しました\n</page>",
-        );
-        for (text, expected) in [
-            ("page  Unpublished", TextMatch::Plain),
-            ("published", TextMatch::InWord),
-            ("1 match", TextMatch::InWord),
-            ("of 20", TextMatch::Plain),
-            ("Page *lished", TextMatch::Plain),
-            ("Ada", TextMatch::InField),
-            ("X7", TextMatch::Plain),
-            ("注文", TextMatch::Plain),
-            ("Saved", TextMatch::None),
+    fn a_text_counts_as_whole_words_and_whole_numbers() {
+        for (pattern, text, expected) in [
+            ("page  Unpublished", "Page unpublished", Plain),
+            ("published", "Page unpublished", InWord),
+            ("Page *lished", "Page unpublished", Plain),
+            ("Page *lished", "Page one\nunpublished", None),
+            ("1 match", "11 matches", InWord),
+            ("матч", "рематч", InWord),
+            ("注文", "注文しました", Plain),
+            ("Saved", "Not saved", InWord),
+            ("saved", "Knot saved", Plain),
+            ("50.00", "-50.00 and −$50.00", InWord),
+            ("$50.00", "-$50.00", InWord),
+            ("-50.00", "Balance: −50.00.", Plain),
+            ("$1", "$1,100.50", InWord),
+            ("100.50", "$1,100.50", InWord),
+            ("Total * 50", "Total due 50.75", InWord),
+            ("100 €", "1\u{202f}100 €", InWord),
+            ("1 100 €", "1\u{202f}100 €", Plain),
+            ("100", "2 100", Plain),
+            ("5", "No.5, of 15", Plain),
+            ("****1234", "4242 1234", None),
         ] {
-            assert_eq!(find_text(&page, text), expected, "{text}");
+            assert_eq!(find(pattern, text), expected, "{pattern} in {text}");
         }
-        assert_eq!(alerts(&page), ", and says \"Page unpublished\"");
+    }
+
+    #[test]
+    fn what_was_typed_or_only_names_a_region_is_not_shown() {
+        let page = SnapshotNode::parse_all(
+            "- textbox \"Name\" [ref=e1]: Ada\n- textbox \"Code\" [readonly] [ref=e2]: X7\n- navigation \"Top\"",
+        );
+        assert_eq!(
+            ["Ada", "X7", "Name", "Top"].map(|it| find_in_snapshot(it, &page)),
+            [InField, Plain, Plain, None]
+        );
     }
 }

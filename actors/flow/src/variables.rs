@@ -2,13 +2,35 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
-use tabherd_config::{MASK, Scrubber};
+use tabherd_config::{MASK, Scrubber, wildcard};
 
-use super::target::stands_alone;
+use super::text_search::stands_alone;
 
 /// The variable that differs for each attempt, so that scenarios side by side can each make their own records.
 pub const UNIQUE: &str = "unique";
+
+/// The variable that holds the name of the agent which takes the step.
+pub const AGENT: &str = "agent";
+/// The object in which a script finds the variables.
+const IN_SCRIPTS: &str = "vars.";
+
+/// What a step's text is for, which decides how a value must be written in it to stay text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TextKind {
+    Plain,
+    /// A pattern that may not be empty.
+    Name,
+    /// A pattern that may.
+    Value,
+    Address,
+    Selector,
+    Script,
+}
+
+pub type Rewrite<'r> = &'r dyn Fn(&str, TextKind) -> String;
 
 #[derive(Debug, Clone)]
 pub enum Variable {
@@ -49,6 +71,53 @@ pub(crate) fn pieces(mut text: &str) -> Vec<Piece<'_>> {
 
 pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
     pieces(text).into_iter().filter_map(|piece| if let Piece::Name(name) = piece { Some(name) } else { None })
+}
+
+/// Splits a script into code and the names that it reads as `vars.NAME`.
+fn script_pieces(script: &str) -> Vec<Piece<'_>> {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let (mut pieces, mut taken) = (Vec::new(), 0);
+    for (at, _) in script.match_indices(IN_SCRIPTS) {
+        let name = script[at + IN_SCRIPTS.len()..].split(|c| !is_word(c)).next().unwrap_or_default();
+        if at >= taken && !name.is_empty() && !script[..at].ends_with(|c| is_word(c) || c == '.' || c == '$')
+        {
+            pieces.extend([Piece::Text(&script[taken..at]), Piece::Name(name)]);
+            taken = at + IN_SCRIPTS.len() + name.len();
+        }
+    }
+    pieces.push(Piece::Text(&script[taken..]));
+    pieces
+}
+
+pub fn names_in_script(script: &str) -> impl Iterator<Item = &str> {
+    script_pieces(script)
+        .into_iter()
+        .filter_map(|it| if let Piece::Name(name) = it { Some(name) } else { None })
+}
+
+/// Puts the arguments of a `use` in place of their names. They may hold variables, which stay.
+pub fn substitute(text: &str, values: &BTreeMap<String, String>) -> String {
+    let piece = |piece| match piece {
+        Piece::Text(text) => text.replace("${", "$${"),
+        Piece::Name(name) => values.get(name).cloned().unwrap_or_else(|| format!("${{{name}}}")),
+    };
+    pieces(text).into_iter().map(piece).collect()
+}
+
+/// As [`substitute`], with each argument as an expression.
+pub fn substitute_in_script(script: &str, values: &BTreeMap<String, String>) -> String {
+    let term = |piece| match piece {
+        Piece::Text(text) => serde_json::json!(text).to_string(),
+        Piece::Name(name) => format!("{IN_SCRIPTS}{name}"),
+    };
+    let piece = |piece| match piece {
+        Piece::Text(code) => code.to_owned(),
+        Piece::Name(name) => match values.get(name) {
+            Some(value) => format!("[{}].join('')", pieces(value).into_iter().map(term).format(",")),
+            None => format!("{IN_SCRIPTS}{name}"),
+        },
+    };
+    script_pieces(script).into_iter().map(piece).collect()
 }
 
 impl Variables {
@@ -105,6 +174,43 @@ impl Variables {
         self.join(text, &|secret| Some(secret.expose_secret().to_owned())).replace("$${", "${")
     }
 
+    pub fn value(&self, name: &str) -> Option<String> {
+        self.0.contains_key(name).then(|| self.fill(&format!("${{{name}}}")))
+    }
+
+    pub fn copy_from(&mut self, other: &Self, name: &str) {
+        self.0.extend(other.0.get(name).map(|variable| (name.to_owned(), variable.clone())));
+    }
+
+    /// As [`Self::fill`], where a value from outside the file stays text: no wildcard, query or code.
+    pub fn fill_as(&self, text: &str, kind: TextKind) -> String {
+        if kind == TextKind::Script {
+            let used = names_in_script(text).filter_map(|name| Some((name, self.value(name)?)));
+            return format!("{{ const vars = {};\n{text}\n}}", used.collect::<serde_json::Value>());
+        }
+        pieces(text).into_iter().fold(String::new(), |filled, piece| {
+            let name = match piece {
+                Piece::Text(text) => return filled + text,
+                Piece::Name(name) => name,
+            };
+            let value = self.fill(&format!("${{{name}}}"));
+            let is_in_query =
+                filled.contains('?') && filled.rsplit(['?', '&']).next().is_some_and(|it| it.contains('='));
+            filled
+                + &match kind {
+                    _ if matches!(self.0.get(name), Some(Variable::Written(_)) | None) => value,
+                    TextKind::Name | TextKind::Value => wildcard::escaped(&value),
+                    TextKind::Address if is_in_query => {
+                        utf8_percent_encode(&value, NON_ALPHANUMERIC).to_string()
+                    }
+                    TextKind::Selector => {
+                        value.replace('\\', "\\\\").replace('"', "\\\"").replace('\'', "\\'")
+                    }
+                    _ => value,
+                }
+        })
+    }
+
     /// As [`Self::fill`], for people to read.
     pub fn show(&self, text: &str) -> String {
         self.join(text, &|_| Some(MASK.to_owned())).replace("$${", "${")
@@ -114,7 +220,13 @@ impl Variables {
         let scrubber = Scrubber::default();
         for variable in self.0.values() {
             if let Variable::Secret(secret) = variable {
-                scrubber.add(secret);
+                let text = secret.expose_secret();
+                let forms = [
+                    text.to_owned(),
+                    wildcard::escaped(text),
+                    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string(),
+                ];
+                forms.into_iter().unique().for_each(|form| scrubber.add(&form.into()));
             }
         }
         scrubber

@@ -28,6 +28,9 @@ pub enum Verb {
     Tab,
     Resize,
     Pause,
+    Script,
+    Clock,
+    Unmock,
 }
 
 impl Verb {
@@ -38,7 +41,10 @@ impl Verb {
     /// Whether the key's value is an element. Otherwise it is the first of the action's words.
     pub fn takes_element(self) -> bool {
         use Verb::*;
-        !matches!(self, Open | Go | Press | Scroll | Dialog | Login | Tab | Resize | Pause)
+        !matches!(
+            self,
+            Open | Go | Press | Scroll | Dialog | Login | Tab | Resize | Pause | Script | Clock | Unmock
+        )
     }
 
     pub fn companion(self) -> Option<&'static str> {

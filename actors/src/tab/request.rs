@@ -158,6 +158,15 @@ pub enum Show {
     Result,
     Read(Reading),
     More(String),
+    /// For a test: all that is drawn, with the elements that match these CSS selectors marked.
+    Outline {
+        selectors: Vec<String>,
+    },
+    /// An element of the last outline, with these CSS properties.
+    Element {
+        id: [u32; 2],
+        properties: Vec<String>,
+    },
     Logs,
     Requests,
     /// By its id in the list, or a part of its address.
@@ -178,11 +187,22 @@ pub struct TabResponse {
     pub dialog: Option<Dialog>,
     pub view: Option<View>,
     pub picture: Option<Picture>,
+    /// Scrubbed JSON, for a program.
+    pub data: Option<String>,
 }
 
 impl TabResponse {
     pub(super) fn of(tab: TabId, error: Option<ToolError>) -> Self {
-        Self { tab, location: None, error, notes: Vec::new(), dialog: None, view: None, picture: None }
+        Self {
+            tab,
+            location: None,
+            error,
+            notes: Vec::new(),
+            dialog: None,
+            view: None,
+            picture: None,
+            data: None,
+        }
     }
 }
 

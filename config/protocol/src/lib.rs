@@ -7,8 +7,10 @@ mod element;
 pub mod folding;
 pub mod locator;
 pub mod mcp;
+pub mod mock;
+pub mod outline;
 mod reply;
 pub mod snapshot;
 
-pub use reply::{Header, Image, Note, Reply, View, ViewKind};
+pub use reply::{Header, Image, ListedRequest, Note, Reply, View, ViewKind};
 pub use snapshot::SnapshotNode;

@@ -44,11 +44,15 @@ impl SnapshotNode {
 
     /// What the page offers in place of a name.
     pub fn hints(&self) -> impl Iterator<Item = &str> {
-        let pairs = self.states.iter().filter_map(|state| state.split_once('='));
-        let telling =
-            pairs.filter(|(key, _)| !["level", "type", "range", "under", "checked", "sorted"].contains(key));
-        telling.map(|(_, hint)| hint)
+        hints(&self.states)
     }
+}
+
+/// The parts of `states` that stand in for a name.
+pub fn hints(states: &[String]) -> impl Iterator<Item = &str> {
+    const MEASURES: [&str; 8] = ["level", "type", "range", "under", "checked", "sorted", "rows", "columns"];
+    let pairs = states.iter().filter_map(|state| state.split_once('='));
+    pairs.filter(|(key, _)| !MEASURES.contains(key)).map(|(_, hint)| hint)
 }
 
 /// The nodes that hold node `at`, the innermost first.

@@ -83,6 +83,11 @@ pub trait RequestInterceptor: Send + Sync {
         String::new()
     }
 
+    /// Whether mocks may answer the requests of a frame or a worker at that address.
+    fn takes_mocks(&self, _source: &str) -> bool {
+        false
+    }
+
     fn accepts_certificate(&self, _url: &Url) -> bool {
         false
     }

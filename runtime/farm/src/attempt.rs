@@ -1,17 +1,17 @@
 //! One attempt at one scenario, in threads and browser contexts of its own.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::json;
 use tabherd_config::text::one_line;
-use tabherd_config::{Grants, Scrubber};
-use tabherd_flow::Failure;
+use tabherd_config::{Capability, Grants, Scrubber};
 use tabherd_flow::action::{Action, Check, Command};
-use tabherd_flow::file::address;
 use tabherd_flow::saved_steps::SavedGoal;
 use tabherd_flow::scenario::{Scenario, Step, StepKind};
-use tabherd_flow::variables::Variables;
+use tabherd_flow::variables::{AGENT, Variable, Variables};
 use tabherd_flow::verb::Verb;
+use tabherd_flow::{Failure, Options};
 use tabherd_protocol::Image;
 use tokio::time::Instant;
 
@@ -21,15 +21,20 @@ use super::options::Screenshots;
 use super::outcome::{Attempt, Evidence, StepRecord, StepStatus};
 use super::pictures;
 
+/// How many of its agent's next steps a step is shown.
+const LOOK_AHEAD: usize = 32;
+
 pub struct Runner<'s> {
     pub farm: &'s Arc<Farm>,
     pub scenario: &'s Scenario,
     pub variables: Variables,
     pub secrets: Scrubber,
     /// Each agent's session, from its first step on.
-    sessions: Vec<Option<Session>>,
-    /// What each agent's relative addresses are relative to.
-    pub bases: Vec<Option<String>>,
+    pub sessions: Vec<Option<Session>>,
+    /// Whether each agent has opened a page.
+    pub has_page: Vec<bool>,
+    /// The session for HTTP requests. It is apart from the agents, so that a goal's model cannot send any.
+    http: Option<Session>,
     /// The steps that goals came to. They are saved only if the whole attempt passes.
     pub saved_goals: Vec<SavedGoal>,
     /// Why the goal at hand cannot be saved.
@@ -45,19 +50,26 @@ pub async fn run(farm: &Arc<Farm>, scenario: &Scenario) -> (Attempt, bool) {
         scenario,
         secrets: variables.scrubber(),
         sessions: scenario.agents.iter().map(|_| None).collect(),
-        bases: scenario
-            .agents
-            .iter()
-            .map(|agent| agent.url.as_deref().map(|url| variables.fill(url)))
-            .collect(),
+        has_page: vec![false; scenario.agents.len()],
+        http: None,
         variables,
         saved_goals: Vec::new(),
         unsaved: None,
         attempt: Attempt::default(),
     };
-    let failure = runner.take_steps().await.err();
-    runner.attempt.error = failure.as_ref().map(|failure| runner.clean(&failure.message));
-    runner.collect_evidence().await;
+    let mut failure = runner.take_steps().await.err();
+    // A failure is pictured before `after` clears it away.
+    if let Some(failure) = &failure {
+        runner.collect_evidence(Some(failure)).await;
+    }
+    let cleaned = runner.clean_up(failure.is_some()).await;
+    if failure.is_none() {
+        failure = cleaned.err();
+        runner.collect_evidence(failure.as_ref()).await;
+    }
+    for session in runner.sessions.into_iter().chain([runner.http]).flatten() {
+        session.caller.thread.end().await;
+    }
     if failure.is_none() {
         farm.saved.keep(&scenario.file, runner.saved_goals);
     }
@@ -95,122 +107,179 @@ impl Runner<'_> {
     }
 
     /// Completes a record once its step has ended.
-    pub fn close<T>(&mut self, step: &Step, record: usize, started: Instant, result: &Result<T, Failure>) {
+    pub fn close<T>(&mut self, step: &Step, record: usize, took: Duration, result: &Result<T, Failure>) {
         let notes = self.sessions[step.agent].as_mut().map(|session| std::mem::take(&mut session.notes));
         notes.into_iter().flatten().for_each(|note| self.note(record, &note));
         let record = &mut self.attempt.steps[record];
-        record.ms = started.elapsed().as_millis() as u64;
+        record.ms = took.as_millis() as u64;
         record.mark = if result.is_ok() { StepStatus::Done } else { StepStatus::Failed };
     }
 
     pub fn shown(&self, step: &Command) -> String {
-        step.map(&|text| self.variables.show(text)).to_string()
+        step.shown(&self.variables)
     }
 
     fn describe(&self, what: &StepKind) -> String {
         match what {
             StepKind::Command(step) => self.shown(step),
             StepKind::Goal(goal) => format!("goal: {}", self.variables.show(&goal.text)),
+            StepKind::Together(together) => match together.succeed {
+                Some(count) => format!("together, and {count} of {} must succeed", together.agents().len()),
+                None => "together".to_owned(),
+            },
         }
+    }
+
+    /// The variables as one agent's steps see them.
+    pub fn variables_of(&self, agent: usize) -> Variables {
+        let mut variables = self.variables.clone();
+        if self.scenario.variables.value(AGENT).is_none() {
+            variables.define(AGENT, Variable::Given(self.scenario.agents[agent].name.clone()));
+        }
+        variables
     }
 
     async fn take_steps(&mut self) -> Result<(), Failure> {
         let (steps, mut result) = (&self.scenario.steps, Ok(()));
         for (at, step) in steps.iter().enumerate() {
-            if result.is_err() {
-                self.record(step, &self.describe(&step.what), false);
-                continue;
+            match result {
+                Ok(()) => result = self.take_step(steps, at).await,
+                Err(_) => drop(self.record(step, &self.describe(&step.what), false)),
             }
-            if at > 0 && steps[at - 1].agent != step.agent {
-                self.sessions[step.agent].iter_mut().for_each(Session::forget_page);
-            }
-            result = self.take_step(at, step).await;
         }
         result
     }
 
-    async fn take_step(&mut self, at: usize, step: &Step) -> Result<(), Failure> {
-        if self.sessions[step.agent].is_none() {
-            // A first step that opens a page takes the place of the start address.
-            if let StepKind::Command(Command::Act(Action { verb: Verb::Open, words, .. })) = &step.what {
-                return self.enter(step, &self.variables.fill(&words[0])).await;
+    /// Takes every step of `after`, and gives the first failure. One after an earlier failure is only noted.
+    async fn clean_up(&mut self, has_failed: bool) -> Result<(), Failure> {
+        let (steps, mut result) = (&self.scenario.after, Ok(()));
+        for at in 0..steps.len() {
+            let first = self.attempt.steps.len();
+            match self.take_step(steps, at).await {
+                Err(failure) if has_failed || result.is_err() => {
+                    let failed =
+                        self.attempt.steps[first..].iter_mut().filter(|it| it.mark == StepStatus::Failed);
+                    failed.for_each(|record| record.mark = StepStatus::NotRun);
+                    self.note(self.attempt.steps.len() - 1, &format!("it failed too: {}", failure.message));
+                }
+                taken => result = result.and(taken),
             }
-            self.enter(step, &self.bases[step.agent].clone().unwrap_or_default()).await?;
         }
-        match &step.what {
-            StepKind::Command(what) => self.run_command(step, what, false).await,
-            StepKind::Goal(goal) => {
-                let (record, started) =
-                    (self.record(step, &self.describe(&step.what), false), Instant::now());
-                let reached = self.reach(at, goal, record).await;
-                self.close(step, record, started, &reached);
-                reached
+        result
+    }
+
+    async fn take_step(&mut self, steps: &[Step], at: usize) -> Result<(), Failure> {
+        let step = &steps[at];
+        self.variables = self.variables_of(step.agent);
+        let is_own = |step: &Step| step.command().is_some_and(|command| !command.is_over_http());
+        if at > 0 && (steps[at - 1].agent != step.agent || !is_own(&steps[at - 1])) {
+            self.sessions[step.agent].iter_mut().for_each(Session::forget_page);
+        }
+        let own = steps[at..].iter().filter(|later| later.agent == step.agent);
+        let upcoming: Vec<&Command> = own.map_while(Step::command).take(LOOK_AHEAD).collect();
+        if step.command().is_none_or(Command::needs_page) && !matches!(step.what, StepKind::Together(_)) {
+            self.enter(step, &upcoming, false).await?;
+        }
+        if let StepKind::Command(command) = &step.what {
+            return self.run_command(step, command, &upcoming[1..], false).await;
+        }
+        let (record, started) = (self.record(step, &self.describe(&step.what), false), Instant::now());
+        let taken = match &step.what {
+            StepKind::Goal(goal) => self.reach(at, goal, record).await,
+            StepKind::Together(together) => self.take_together(together).await,
+            StepKind::Command(_) => Ok(()),
+        };
+        self.close(step, record, started.elapsed(), &taken);
+        taken
+    }
+
+    /// Opens the agent's start address, unless it has a page already or this step opens one.
+    pub async fn enter(&mut self, step: &Step, upcoming: &[&Command], inner: bool) -> Result<(), Failure> {
+        match &self.scenario.agents[step.agent].url {
+            Some(url) if !self.has_page[step.agent] && step.opens().is_none() => {
+                self.run_command(step, &Command::Act(Action::plain(Verb::Open, url)), upcoming, inner).await
             }
+            _ => self.start(step.agent).await,
         }
     }
 
-    /// Starts the agent's thread and opens its first page.
-    async fn enter(&mut self, step: &Step, written: &str) -> Result<(), Failure> {
-        let url = address(self.bases[step.agent].as_deref(), written).map_err(Failure::new)?;
-        self.bases[step.agent].get_or_insert_with(|| url.to_string());
-        let (agent, usual) = (&self.scenario.agents[step.agent], &self.farm.grants);
-        let grants =
-            Grants { profile_from: agent.profile.clone().or(usual.profile_from.clone()), ..usual.clone() };
-        let (record, started) = (self.record(step, &format!("open \"{url}\""), false), Instant::now());
-        let entered = async {
-            let session =
-                Session::new(Connection::start(self.farm.clone(), grants).await?, self.secrets.clone());
-            let session = self.sessions[step.agent].insert(session);
-            session.call("browser_open", json!({"url": url, "viewport": agent.viewport})).await?;
-            if self.farm.options.record {
-                session.call("browser_record", json!({"action": "start"})).await?;
-            }
-            Ok(())
+    /// Starts an agent's thread, unless it has one.
+    async fn start(&mut self, agent: usize) -> Result<(), Failure> {
+        if self.sessions[agent].is_none() {
+            let mut grants = self.farm.grants.clone();
+            grants.profile_from = self.scenario.agents[agent].profile.clone().or(grants.profile_from);
+            // The daemon runs scripts and mocks only on test sites, where nothing asks.
+            grants.can.extend(self.scenario.has_command(Command::is_scripted).then_some(Capability::Script));
+            self.sessions[agent] = Some(self.new_session(agent, grants).await?);
         }
-        .await;
-        self.close(step, record, started, &entered);
-        self.add_screenshot(step, record).await;
-        entered
+        Ok(())
     }
 
-    /// Runs one command and records it. `inner` says that it is one of a goal's saved steps.
-    pub async fn run_command(&mut self, step: &Step, what: &Command, inner: bool) -> Result<(), Failure> {
-        let text = self.shown(what);
-        let (record, started, scenario) = (self.record(step, &text, inner), Instant::now(), self.scenario);
-        let made = async {
-            let whole = self.whole(step, what)?;
-            let session = self.session(step);
-            session.take(&whole, scenario, inner).await?;
-            // The log is short, and a page that chatters would push an early error out of it.
-            let is_watched =
-                |step: &Step| matches!(step.what, StepKind::Command(Command::Expect(Check::NoConsoleErrors)));
-            if matches!(what, Command::Act(_)) && scenario.steps.iter().any(is_watched) {
-                drop(session.read_console().await);
-            }
-            Ok(())
+    async fn new_session(&self, agent: usize, grants: Grants) -> Result<Session, Failure> {
+        let (scenario, agent) = (self.scenario, &self.scenario.agents[agent]);
+        let mut session =
+            Session::new(Connection::start(self.farm.clone(), grants).await?, self.secrets.clone());
+        session.options = Options {
+            timeout: scenario.timeout,
+            base: agent.url.as_deref().map(|url| self.variables.fill(url)),
+            folder: std::path::absolute(&scenario.file).map_err(anyhow::Error::new)?.parent().map(Into::into),
+            viewport: agent.viewport,
+            watches_console: scenario.has_command(|it| *it == Command::Expect(Check::NoConsoleErrors)),
+            ignore_console: scenario.ignore_console.clone(),
+        };
+        Ok(session)
+    }
+
+    /// Runs one command and records it. `inner` says that it is part of the step above it.
+    pub async fn run_command(
+        &mut self,
+        step: &Step,
+        what: &Command,
+        later: &[&Command],
+        inner: bool,
+    ) -> Result<(), Failure> {
+        let (record, started) = (self.record(step, &self.shown(what), inner), Instant::now());
+        let made = self.execute(step.agent, what, later).await;
+        self.close(step, record, started.elapsed(), &made);
+        if let Some(name) = what.captures().filter(|_| made.is_ok()) {
+            self.note(record, &self.variables.show(&format!("it is \"${{{name}}}\"")));
         }
-        .await;
-        self.close(step, record, started, &made);
-        if matches!(what, Command::Act(_)) {
+        if matches!(what, Command::Act(_)) && self.has_page[step.agent] {
             self.add_screenshot(step, record).await;
         }
         made
     }
 
-    fn whole(&self, step: &Step, what: &Command) -> Result<Command, Failure> {
-        let mut filled = what.map(&|text| self.variables.fill(text));
-        match &mut filled {
-            Command::Act(Action { verb: Verb::Open, words, .. }) => {
-                words[0] =
-                    address(self.bases[step.agent].as_deref(), &words[0]).map_err(Failure::new)?.into();
-            }
-            Command::Act(Action { verb: Verb::Upload, words, .. }) => {
-                let file = std::path::absolute(self.scenario.file.with_file_name(&words[0]));
-                words[0] = file.map_err(anyhow::Error::new)?.to_string_lossy().into_owned();
-            }
-            _ => {}
+    async fn execute(&mut self, agent: usize, what: &Command, later: &[&Command]) -> Result<(), Failure> {
+        if what.is_over_http() {
+            let grants =
+                Grants { can: [Capability::Http].into(), profile_from: None, ..self.farm.grants.clone() };
+            let http = match self.http.take() {
+                Some(http) => http,
+                None => self.new_session(agent, grants).await?,
+            };
+            let http = self.http.insert(http);
+            let opened = self.sessions[agent].as_ref().and_then(|session| session.options.base.clone());
+            http.options.base =
+                opened.or(self.scenario.agents[agent].url.as_deref().map(|it| self.variables.fill(it)));
+            return tabherd_flow::run(http, what, later, &mut self.variables).await;
         }
-        Ok(filled)
+        self.start(agent).await?;
+        // An error in any agent's page is the app's.
+        let is_for_all = *what == Command::Expect(Check::NoConsoleErrors);
+        for (at, session) in self.sessions.iter_mut().enumerate() {
+            if let Some(session) = session.as_mut().filter(|_| at == agent || is_for_all && self.has_page[at])
+            {
+                tabherd_flow::run(session, what, later, &mut self.variables).await?;
+            }
+        }
+        if matches!(what, Command::Act(Action { verb: Verb::Open, .. }))
+            && !std::mem::replace(&mut self.has_page[agent], true)
+            && let Some(session) = self.sessions[agent].as_mut().filter(|_| self.farm.options.record)
+        {
+            session.call("browser_record", json!({"action": "start"})).await?;
+        }
+        Ok(())
     }
 
     async fn add_screenshot(&mut self, step: &Step, record: usize) {
@@ -222,10 +291,12 @@ impl Runner<'_> {
         }
     }
 
-    async fn collect_evidence(&mut self) {
-        let (failed, options) = (self.attempt.error.is_some(), &self.farm.options);
-        for (agent, session) in self.scenario.agents.iter().zip(std::mem::take(&mut self.sessions)) {
-            let Some(mut session) = session else { continue };
+    async fn collect_evidence(&mut self, failure: Option<&Failure>) {
+        self.attempt.error = failure.map(|failure| self.clean(&failure.message));
+        let (failed, options, mut sessions) =
+            (failure.is_some(), &self.farm.options, std::mem::take(&mut self.sessions));
+        for (agent, session) in self.scenario.agents.iter().zip(&mut sessions) {
+            let Some(session) = session else { continue };
             let mut evidence = Evidence { agent: agent.name.clone(), ..Evidence::default() };
             let mut add = |what: &str, picture: Result<Image, String>| match picture
                 .and_then(|it| self.farm.reserve_image(it))
@@ -235,10 +306,10 @@ impl Runner<'_> {
             };
             drop(session.read_console().await);
             if options.screenshots >= if failed { Screenshots::Failures } else { Screenshots::End } {
-                add("screenshot", pictures::picture(&mut session).await);
+                add("screenshot", pictures::picture(session).await);
             }
             if options.record {
-                add("recording", pictures::recording(&mut session).await);
+                add("recording", pictures::recording(session).await);
             }
             if failed && let Ok(reply) = session.call("browser_logs", json!({"requests": true})).await {
                 let listed = reply.view.iter().flat_map(|view| view.text.lines());
@@ -256,7 +327,7 @@ impl Runner<'_> {
             }
             evidence.console = session.console.iter().map(|line| self.clean(line)).collect();
             self.attempt.evidence.push(evidence);
-            session.caller.thread.end().await;
         }
+        self.sessions = sessions;
     }
 }

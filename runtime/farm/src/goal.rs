@@ -2,9 +2,12 @@
 
 use itertools::Itertools;
 use tabherd_config::ErrorCode;
+use tabherd_config::wildcard::is_at;
 use tabherd_flow::action::{Action, Check, Command};
 use tabherd_flow::saved_steps::Key;
-use tabherd_flow::scenario::{Goal, Step, StepKind};
+use tabherd_flow::scenario::{Goal, Step};
+use tabherd_flow::text_search::{TextMatch, find};
+use tabherd_flow::tree::Tree;
 use tabherd_flow::verb::Verb;
 use tabherd_flow::{Cause, Failure};
 use url::{Position, Url};
@@ -14,17 +17,54 @@ use super::outcome::{NOT_SAVED, StepStatus};
 
 /// The model's steps for healing: enough to look, open a menu, press what was moved into it, and finish.
 const MAX_HEALING_STEPS: usize = 8;
+const ADVICE: &str = "Say what the page must then show, with `criteria` or an `expect`.";
 
-impl Runner<'_> {
+fn is_proof(command: &Command) -> bool {
+    matches!(command, Command::Expect(check) if check.can_prove())
+}
+
+/// The checks that come after the last action.
+fn last_checks(commands: &[Command]) -> &[Command] {
+    &commands[commands.iter().rposition(|it| !matches!(it, Command::Expect(_))).map_or(0, |last| last + 1)..]
+}
+
+fn ends_in_proof(commands: &[Command]) -> bool {
+    last_checks(commands).iter().any(is_proof)
+}
+
+/// Whether a model's proof held on a page.
+fn held(proof: &Command, tree: &Tree, url: &str) -> bool {
+    let found = |text| find(text, tree.text_of(&tree.whole()));
+    match proof {
+        Command::Expect(Check::Text(text)) => found(text) == TextMatch::Plain,
+        Command::Expect(Check::NoText(text)) => found(text) == TextMatch::None,
+        Command::Expect(Check::Url(pattern)) => is_at(pattern, url),
+        _ => false,
+    }
+}
+
+impl<'s> Runner<'s> {
+    /// The scenario's own checks and captures that come right after step `at`.
+    fn checks_after(&self, at: usize) -> impl Iterator<Item = &'s Command> + use<'s> {
+        let later = self.scenario.steps[at + 1..].iter().map_while(Step::command);
+        later.take_while(|command| matches!(command, Command::Expect(_) | Command::Capture(_)))
+    }
+
+    /// Whether the scenario itself goes on to check something, which then stands for the goal's proof.
+    fn is_checked_after(&self, at: usize) -> bool {
+        self.scenario.steps[at + 1..].iter().map_while(Step::command).any(is_proof)
+    }
+
     /// Reaches the goal at step `at` of the scenario, by replay or through the model.
     pub async fn reach(&mut self, at: usize, goal: &Goal, record: usize) -> Result<(), Failure> {
         let key = Key::all_of(self.scenario).remove(&at).expect("that step is a goal");
         let options = &self.farm.options;
         let saved = self.farm.saved.get(&self.scenario.file, &key).filter(|_| !options.relearn);
+        let saved = saved.filter(|saved| ends_in_proof(saved) || self.is_checked_after(at));
         let commands = match &saved {
             Some(saved) => {
                 self.note(record, "replayed from saved steps");
-                self.replay(&self.scenario.steps[at], goal, saved).await?
+                self.replay(at, goal, saved).await?
             }
             None if options.no_model => {
                 return Err(Failure::new("This goal has no saved steps, and --no-model was given."));
@@ -43,16 +83,17 @@ impl Runner<'_> {
 
     /// Replays saved steps, heals broken ones, and gives them as they are now. The checks among them are
     /// never changed.
-    async fn replay(&mut self, step: &Step, goal: &Goal, saved: &[Command]) -> Result<Vec<Command>, Failure> {
-        let mut now = Vec::new();
+    async fn replay(&mut self, at: usize, goal: &Goal, saved: &[Command]) -> Result<Vec<Command>, Failure> {
+        let (step, mut now) = (&self.scenario.steps[at], Vec::new());
+        let all: Vec<&Command> = saved.iter().chain(self.checks_after(at)).collect();
         for (at, what) in saved.iter().enumerate() {
             let record = self.attempt.steps.len();
-            let Err(failure) = self.run_command(step, what, true).await else {
+            let Err(failure) = self.run_command(step, what, &all[at + 1..], true).await else {
                 now.push(what.clone());
                 continue;
             };
             let has_moved = matches!(failure.cause, Cause::NotThere | Cause::Refused(ErrorCode::Obscured));
-            if !has_moved || matches!(what, Command::Expect(_)) || self.farm.options.no_model {
+            if !has_moved || !matches!(what, Command::Act(_)) || self.farm.options.no_model {
                 return Err(failure);
             }
             let brief = self.healing_brief(goal, saved, at, &failure);
@@ -100,39 +141,45 @@ impl Runner<'_> {
         let brief = format!(
             "You are testing the open page. Goal: {}\nIt has passed only if the goal is reached{}{criteria}\n\
              Take the direct way, since your actions are recorded for replay. Then prove the result, and each \
-             criterion, with browser_wait and a short `text` that the page shows and that would be the same on \
+             criterion, with browser_wait and a short `text` that the page now shows, in whole words, and that would be the same on \
              another run: no ids, dates or times. Then finish. If something does not hold, finish with success false.",
             self.variables.show(&goal.text),
             if criteria.is_empty() { "." } else { " and all of these criteria hold:" },
         );
+        let (page_before, url_before) =
+            (self.session(step).outline().await?, self.session(step).url().await?);
         let taken = self.delegate(step, brief, goal.max_steps, record, true).await?;
-        let mut commands: Vec<Command> = taken.iter().map(|taken| self.reusable(step, goal, taken)).collect();
-        for taken in &commands {
+        let commands: Vec<Command> = taken.iter().map(|taken| self.reusable(step, goal, taken)).collect();
+        let (actions, proofs) = commands.split_at(commands.len() - last_checks(&commands).len());
+        for taken in actions {
             let inner = self.record(step, &self.shown(taken), true);
             self.attempt.steps[inner].mark = StepStatus::Done;
         }
-        let is_check = |step: &Step| matches!(step.what, StepKind::Command(Command::Expect(_)));
-        if matches!(commands.last(), Some(Command::Expect(_)))
-            || self.scenario.steps.get(at + 1).is_some_and(is_check)
-        {
-            return Ok(commands);
+        // The model's wait also finds part of a word, and what it has typed. A replay would not.
+        for proof in proofs {
+            let checked = self.run_command(step, proof, &[], true).await;
+            checked.map_err(|it| {
+                Failure::new(format!("The model claimed success, but its proof failed. {}", it.message))
+            })?;
         }
-        if !goal.criteria.is_empty() {
-            self.unsaved = Some("the model showed no proof of the criteria; an `expect` would do".to_owned());
-            return Ok(commands);
+        let is_idle = |proof| !actions.is_empty() && held(proof, &page_before, &url_before);
+        match last_checks(&taken) {
+            _ if self.is_checked_after(at) => Ok(commands),
+            [] => Err(Failure::new(format!("The model claimed success, but proved nothing. {ADVICE}"))),
+            proofs if proofs.iter().all(is_idle) => Err(Failure::new(format!(
+                "The model claimed success, but its proof held before it began. {ADVICE}"
+            ))),
+            _ => Ok(commands),
         }
-        let url = Url::parse(&self.session(step).url().await?).map_err(anyhow::Error::new)?;
-        let mut parts =
-            url.path().split('/').map(|part| if part.contains(char::is_numeric) { "*" } else { part });
-        let arrived = Command::Expect(Check::Url(parts.join("/")));
-        commands.push(self.reusable(step, goal, &arrived));
-        Ok(commands)
     }
 
     /// A step for saving: with names in place of this attempt's values, and paths in place of this server's
     /// addresses.
     fn reusable(&self, step: &Step, goal: &Goal, taken: &Command) -> Command {
-        let base = self.bases[step.agent].as_deref().and_then(|base| Url::parse(base).ok());
+        let base = self.sessions[step.agent]
+            .as_ref()
+            .and_then(|it| it.options.base.as_deref())
+            .and_then(|base| Url::parse(base).ok());
         let relative = |address: &mut String| {
             let url = Url::parse(address)
                 .ok()

@@ -15,7 +15,9 @@ mod outcome;
 mod pictures;
 mod report;
 mod results;
+mod server;
 mod shard;
+mod together;
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -36,6 +38,7 @@ use self::farm::Farm;
 use self::outcome::{Identity, Outcome};
 use self::report::Progress;
 use self::results::Results;
+use self::server::Server;
 
 pub use self::options::{EXAMPLE, Options};
 
@@ -116,6 +119,10 @@ pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<Ex
 }
 
 async fn run_all(farm: &Arc<Farm>, scenarios: &[Scenario], outcomes: &mut [Outcome]) -> Result<()> {
+    let _server = match &farm.options.start {
+        Some(command) if !scenarios.is_empty() => Some(Server::start(command, scenarios).await?),
+        _ => None,
+    };
     let nodes: Vec<Node> = farm.operator().await?.get("/nodes").await?;
     // A scenario waits for its page about as long as it computes.
     let usual_jobs = || 2 * cores(&nodes, &farm.grants);

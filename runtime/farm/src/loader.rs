@@ -1,12 +1,13 @@
 //! Loads the scenarios at the paths on the command line, or finds every mistake in them.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use tabherd_flow::file::{self, ExternalValues};
 use tabherd_flow::saved_steps::{self, SavedSteps};
 use tabherd_flow::scenario::Scenario;
-use tabherd_flow::variables::names_in;
+use tabherd_flow::variables::{names_in, names_in_script};
 
 use super::options::Options;
 
@@ -16,7 +17,20 @@ const MAX_DEPTH: usize = 16;
 /// Loads scenarios and their saved steps. Each error is a line that starts with its place.
 pub fn load(options: &Options) -> Result<(Vec<Scenario>, SavedSteps), Vec<String>> {
     let given: BTreeMap<String, String> = options.var.iter().cloned().collect();
-    let outside = ExternalValues { given: &given, environment: &|name| std::env::var(name).ok() };
+    let unused = RefCell::new(Vec::from_iter(given.keys()));
+    let read_file = |path: &Path| {
+        let bytes = std::fs::read(path)?;
+        let text = String::from_utf8_lossy(&bytes);
+        unused
+            .borrow_mut()
+            .retain(|&name| !names_in(&text).chain(names_in_script(&text)).any(|used| used == name));
+        Ok(bytes)
+    };
+    let outside = ExternalValues {
+        given: &given,
+        environment: &|name| std::env::var(name).ok(),
+        read_file: &read_file,
+    };
     let (mut scenarios, mut saved, mut errors) = (Vec::new(), SavedSteps::default(), Vec::new());
     let mut files = Vec::new();
     for path in &options.files {
@@ -24,11 +38,10 @@ pub fn load(options: &Options) -> Result<(Vec<Scenario>, SavedSteps), Vec<String
             errors.push(format!("{}: cannot be read: {error}", path.display()));
         }
     }
-    let (mut seen, mut unused) = (BTreeSet::new(), Vec::from_iter(given.keys()));
+    let mut seen = BTreeSet::new();
     for path in files.iter().filter(|path| seen.insert(path.canonicalize().unwrap_or(path.to_path_buf()))) {
         let place = path.display();
-        let text = std::fs::read_to_string(path);
-        unused.retain(|&name| !text.iter().flat_map(|text| names_in(text)).any(|used| used == name));
+        let text = read_file(path).and_then(|bytes| io::read_to_string(&bytes[..]));
         match text.map(|text| file::read(path, &text, &outside)) {
             Ok(Ok(read)) => {
                 errors.extend(saved.load(path, &read).err().map(|error| format!("{error:#}")));
@@ -44,7 +57,9 @@ pub fn load(options: &Options) -> Result<(Vec<Scenario>, SavedSteps), Vec<String
         }
     }
     // A misspelt one would leave the tests running against the file's own address.
-    errors.extend(unused.iter().map(|name| format!("tabherd: --var {name}: no file uses ${{{name}}}")));
+    errors.extend(
+        unused.borrow().iter().map(|name| format!("tabherd: --var {name}: no file uses ${{{name}}}")),
+    );
     if errors.is_empty() { Ok((scenarios, saved)) } else { Err(errors) }
 }
 

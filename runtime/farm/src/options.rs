@@ -20,7 +20,7 @@ pub const EXAMPLE: &str = r#"A scenario file:
   ]
   expect = { text = "Welcome", url = "/home", no_console_errors = true }
 
-Steps: open, click, fill, select, check, uncheck, press, hover, upload, dialog, expect, goal and more.
+Steps: open, click, fill, select, check, uncheck, press, hover, upload, expect, capture, use, goal and more.
 Without --site or --test-site, nothing asks on loopback addresses and no other site is granted.
 The exit code is 0 if all passed, 1 if a scenario failed, and 2 for a mistake in a file."#;
 
@@ -56,6 +56,9 @@ pub struct Options {
     /// Set a variable (repeatable)
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     pub var: Vec<(String, String)>,
+    /// Run the app's server with this shell command, and end it afterwards
+    #[arg(long, value_name = "COMMAND")]
+    pub start: Option<String>,
     /// Check the files and list the scenarios; run none
     #[arg(long)]
     pub list: bool,

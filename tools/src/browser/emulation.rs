@@ -82,6 +82,7 @@ async fn emulate(context: Context, given: Emulate) -> Result<Reply, ToolError> {
             "`location` must be latitude,longitude in degrees, such as 48.86,2.35",
         )?,
         offline: given.offline,
+        ..EmulationChange::default()
     };
     let which = given.common.which(Which::CurrentOrFirst)?;
     perform(context, which, vec![Step::Emulate(change)], Show::Result, given.common.include_image).await

@@ -11,6 +11,7 @@ mod recording;
 mod remote;
 mod reply;
 mod sensitive_actions;
+mod testing;
 mod vision;
 
 use schemars::JsonSchema;
@@ -44,6 +45,7 @@ pub(crate) fn register(registry: &mut Registry) {
     registry.add(recording::tools());
     registry.add(remote::tools());
     registry.add(vision::tools());
+    registry.add(testing::tools());
     registry.guide(Capability::Browser, GUIDE);
     registry.guide(Capability::Vision, vision::GUIDE);
 }

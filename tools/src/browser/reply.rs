@@ -10,7 +10,7 @@ const MAX_TOTAL_NOTE_BYTES: usize = 2000;
 const MAX_ERROR_BYTES: usize = 2500;
 
 pub(super) fn build(response: TabResponse, scrubber: &Scrubber) -> Reply {
-    let TabResponse { tab, location, mut error, notes, dialog, view, picture } = response;
+    let TabResponse { tab, location, mut error, notes, dialog, view, picture, data } = response;
     let clean = |text: &str, limit| scrubber.excerpt(text, limit);
     // A gate has cleaned its own message, which may be longer.
     if let Some(error) = error.as_mut().filter(|error| error.code != ErrorCode::ApprovalPending) {
@@ -52,6 +52,7 @@ pub(super) fn build(response: TabResponse, scrubber: &Scrubber) -> Reply {
     }
     Reply {
         image: picture.map(|picture| Image { base64: picture.base64, mime: picture.mime.into() }),
+        data,
         ..reply
     }
 }

@@ -13,6 +13,10 @@ pub struct Entry {
     pub key: String,
     pub line: usize,
     pub content: Content,
+    /// It is a number, a date or a boolean, and was not in quotes.
+    pub is_bare: bool,
+    /// Its file and line, if it is imported. `line` is then where it is used.
+    pub origin: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -38,7 +42,7 @@ pub fn parse(text: &str) -> FileResult<Entry> {
         FileError { line: line.unwrap_or(1), message: format!("this is not TOML: {reason}") }
     })?;
     let source = Source { text, breaks: text.match_indices('\n').map(|(at, _)| at).collect() };
-    Ok(Entry { key: String::new(), line: 1, content: source.table(document.as_table(), 1) })
+    Ok(Entry::new("", 1, source.table(document.as_table(), 1)))
 }
 
 struct Source<'t> {
@@ -55,42 +59,40 @@ impl Source<'_> {
         let entry = |(key, item): (&str, &Item)| {
             let line = self.line(table.key(key).and_then(|key| key.span()), line);
             let content = match item {
-                Item::Value(value) => self.value(key, value, line),
+                Item::Value(value) => return self.value(key, value, line),
                 Item::Table(table) => self.table(table, line),
                 Item::ArrayOfTables(tables) => {
                     let listed = tables.iter().map(|table| {
                         let line = self.line(table.span(), line);
-                        Entry { key: key.to_owned(), line, content: self.table(table, line) }
+                        Entry::new(key, line, self.table(table, line))
                     });
                     Content::List(listed.collect())
                 }
                 Item::None => Content::List(Vec::new()),
             };
-            Entry { key: key.to_owned(), line, content }
+            Entry::new(key, line, content)
         };
         Content::Table(table.iter().map(entry).collect())
     }
 
-    fn value(&self, key: &str, value: &Value, line: usize) -> Content {
-        match value {
+    fn value(&self, key: &str, value: &Value, line: usize) -> Entry {
+        let content = match value {
             Value::String(text) => Content::Text(text.value().replace("\r\n", "\n")),
             Value::InlineTable(table) => self.table(table, line),
             Value::Array(values) => {
-                let listed = values.iter().map(|value| {
-                    let line = self.line(value.span(), line);
-                    Entry { key: key.to_owned(), line, content: self.value(key, value, line) }
-                });
+                let listed = values.iter().map(|value| self.value(key, value, self.line(value.span(), line)));
                 Content::List(listed.collect())
             }
             other => Content::Text(self.text[other.span().unwrap_or_default()].to_owned()),
-        }
+        };
+        Entry { is_bare: !value.is_str(), ..Entry::new(key, line, content) }
     }
 }
 
 /// "Did you mean…", or else all that there is to choose from.
 pub fn advice(written: &str, known: &[&str]) -> String {
     /// Words from other test tools, and ours for them.
-    const SYNONYMS: [(&str, &str); 16] = [
+    const SYNONYMS: [(&str, &str); 22] = [
         ("goto", "open"),
         ("visit", "open"),
         ("navigate", "open"),
@@ -107,6 +109,12 @@ pub fn advice(written: &str, known: &[&str]) -> String {
         ("start", "url"),
         ("base_url", "url"),
         ("within", "in"),
+        ("testid", "test_id"),
+        ("selector", "css"),
+        ("evaluate", "script"),
+        ("route", "mock"),
+        ("teardown", "after"),
+        ("include", "import"),
     ];
     let lowered = written.to_lowercase();
     let translated = SYNONYMS.iter().find(|(theirs, ours)| *theirs == lowered && known.contains(ours));
@@ -120,8 +128,13 @@ pub fn advice(written: &str, known: &[&str]) -> String {
 }
 
 impl Entry {
+    fn new(key: &str, line: usize, content: Content) -> Self {
+        Self { key: key.to_owned(), line, content, is_bare: false, origin: None }
+    }
+
     pub fn error(&self, message: impl Into<String>) -> FileError {
-        FileError { line: self.line, message: message.into() }
+        let origin = self.origin.as_ref().map(|origin| format!("in {origin}: "));
+        FileError { line: self.line, message: origin.unwrap_or_default() + &message.into() }
     }
 
     pub fn text(&self) -> FileResult<&str> {
@@ -154,6 +167,48 @@ impl Entry {
         match &self.content {
             Content::List(entries) => entries,
             _ => std::slice::from_ref(self),
+        }
+    }
+
+    /// As [`Self::list`], where an empty one would be a mistake.
+    pub fn filled_list(&self) -> FileResult<&[Entry]> {
+        Some(self.list())
+            .filter(|list| !list.is_empty())
+            .ok_or_else(|| self.error(format!("`{}` is empty", self.key)))
+    }
+
+    /// The keys and texts of a table that is not empty.
+    pub fn pairs(&self) -> FileResult<Vec<(String, String)>> {
+        if self.fields().is_empty() {
+            return Err(
+                self.error(format!("`{0}` must be a table, such as {0} = {{ name = \"value\" }}", self.key))
+            );
+        }
+        self.fields().iter().map(|field| Ok((field.key.clone(), field.text()?.to_owned()))).collect()
+    }
+
+    pub fn json(&self) -> serde_json::Value {
+        match &self.content {
+            Content::Text(text) => {
+                let bare = self
+                    .is_bare
+                    .then(|| serde_json::from_str(&text.trim_start_matches('+').replace('_', "")).ok());
+                bare.flatten().unwrap_or_else(|| text.as_str().into())
+            }
+            Content::List(items) => items.iter().map(Self::json).collect(),
+            Content::Table(fields) => fields.iter().map(|field| (field.key.clone(), field.json())).collect(),
+        }
+    }
+
+    pub fn fields_mut(&mut self) -> &mut [Entry] {
+        if let Content::Table(fields) = &mut self.content { fields } else { &mut [] }
+    }
+
+    /// Changes this entry and everything in it.
+    pub fn change_all(&mut self, change: &dyn Fn(&mut Entry)) {
+        change(self);
+        if let Content::List(inner) | Content::Table(inner) = &mut self.content {
+            inner.iter_mut().for_each(|entry| entry.change_all(change));
         }
     }
 

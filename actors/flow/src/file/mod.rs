@@ -1,26 +1,33 @@
 //! Reads a scenario file, and finds all of its mistakes before anything runs.
 
+pub mod checks;
+pub mod definitions;
 pub mod entry;
+pub mod rows;
+mod sequence;
 pub mod steps;
+pub mod targets;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::time::Duration;
 
 use tabherd_config::{Viewport, parse_duration};
-use url::Url;
 
+use self::definitions::{Definitions, ReadFile};
 use self::entry::{Content, Entry, FileError, FileResult, advice};
-use super::action::{Action, Command};
-use super::scenario::{Agent, Scenario, Step, StepKind};
-use super::variables::{Variable, Variables, names_in};
-use super::verb::Verb;
+use self::sequence::Sequence;
+use super::action::{Command, address};
+use super::scenario::{Agent, Scenario, StepKind};
+use super::session::DEFAULT_TIMEOUT;
+use super::variables::{AGENT, TextKind, Variable, Variables, names_in, names_in_script};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_AGENTS: usize = 1000;
+/// The keys that only the top of a file has.
+pub const FILE_KEYS: [&str; 3] = ["scenario", "define", "import"];
 /// The keys that, at the top of a file, hold for each of its scenarios.
-const SHARED_KEYS: [&str; 11] = [
+pub const SHARED_KEYS: [&str; 12] = [
     "url",
     "tags",
     "vars",
@@ -32,31 +39,43 @@ const SHARED_KEYS: [&str; 11] = [
     "ignore_console",
     "before",
     "expect",
+    "after",
 ];
-const OWN_KEYS: [&str; 5] = ["name", "steps", "goal", "criteria", "max_steps"];
+pub const OWN_KEYS: [&str; 6] = ["name", "steps", "goal", "criteria", "max_steps", "rows"];
+const STEP_LISTS: [&str; 3] = ["before", "steps", "after"];
 
 /// Where variables get values from outside the file.
 pub struct ExternalValues<'a> {
     pub given: &'a BTreeMap<String, String>,
     pub environment: &'a dyn Fn(&str) -> Option<String>,
+    /// Reads an imported file, or one of rows.
+    pub read_file: ReadFile<'a>,
 }
 
 pub fn read(file: &Path, text: &str, outside: &ExternalValues) -> Result<Vec<Scenario>, BTreeSet<FileError>> {
     let top = entry::parse(text).map_err(|error| BTreeSet::from([error]))?;
-    let mut reader = Reader { file, outside, errors: BTreeSet::new() };
-    let mut scenarios: Vec<Scenario> = Vec::new();
+    let mut definitions = Definitions::load(file, &top, outside.read_file);
+    if !definitions.errors.is_empty() {
+        return Err(std::mem::take(&mut definitions.errors));
+    }
+    let mut reader = Reader { file, outside, definitions, errors: BTreeSet::new() };
+    let (mut scenarios, mut lines) = (Vec::new(), BTreeMap::new());
     let listed = top.get("scenario");
     let top_keys =
-        [&SHARED_KEYS[..], &["scenario"], if listed.is_some() { &[] } else { &OWN_KEYS[..] }].concat();
+        [&SHARED_KEYS[..], &FILE_KEYS, if listed.is_some() { &[] } else { &OWN_KEYS[..] }].concat();
     reader.errors.extend(top.unknown_keys("the top of this file", &top_keys));
-    for own in listed.map_or(std::slice::from_ref(&top), Entry::list) {
-        let layers = if listed.is_some() { vec![&top, own] } else { vec![own] };
+    let is_library = top.get("define").is_some()
+        && top.fields().iter().all(|it| ["define", "import", "vars"].contains(&&*it.key));
+    let shared = reader.expanded(&top);
+    for own in listed.map_or(std::slice::from_ref(&top), Entry::list).iter().filter(|_| !is_library) {
+        let own = &reader.expanded(own);
+        let layers = if listed.is_some() { vec![&shared, own] } else { vec![own] };
         if listed.is_some() {
             reader.errors.extend(own.unknown_keys("a scenario", &[&OWN_KEYS[..], &SHARED_KEYS].concat()));
         }
-        for scenario in reader.scenarios(&layers) {
-            if let Some(first) = scenarios.iter().find(|earlier| earlier.name == scenario.name) {
-                let fact = format!("the scenario at line {} is named \"{}\" too", first.line, first.name);
+        for scenario in reader.for_each_row(&layers) {
+            if let Some(line) = lines.insert(scenario.name.clone(), scenario.line) {
+                let fact = format!("the scenario at line {line} is named \"{}\" too", scenario.name);
                 reader.errors.insert(own.error(format!("{fact}; give each its own `name`")));
             }
             scenarios.push(scenario);
@@ -68,6 +87,7 @@ pub fn read(file: &Path, text: &str, outside: &ExternalValues) -> Result<Vec<Sce
 struct Reader<'a> {
     file: &'a Path,
     outside: &'a ExternalValues<'a>,
+    definitions: Definitions,
     errors: BTreeSet<FileError>,
 }
 
@@ -94,21 +114,69 @@ impl Reader<'_> {
         each(layers, key).into_iter().filter_map(|entry| self.note(entry.all_words())).flatten().collect()
     }
 
-    /// Reads a scenario, once for each of its viewports.
-    fn scenarios(&mut self, layers: &[&Entry]) -> Vec<Scenario> {
+    /// A file's or a scenario's table, with named steps in place of each `use`.
+    fn expanded(&mut self, table: &Entry) -> Entry {
+        let is_needed = |field: &&Entry| !FILE_KEYS.contains(&&*field.key) || !table.key.is_empty();
+        let mut fields: Vec<Entry> = table.fields().iter().filter(is_needed).cloned().collect();
+        for list in fields.iter_mut().filter(|field| STEP_LISTS.contains(&&*field.key)) {
+            let (steps, errors) = self.definitions.expand(list.list());
+            self.errors.extend(errors);
+            list.content = Content::List(steps);
+        }
+        Entry { content: Content::Table(fields), key: table.key.clone(), origin: None, ..*table }
+    }
+
+    /// Reads a scenario once for each of its rows, if it has any.
+    fn for_each_row(&mut self, layers: &[&Entry]) -> Vec<Scenario> {
+        let Some(listed) = layers[layers.len() - 1].get("rows") else {
+            return self.scenarios(layers, self.outside.given, "");
+        };
+        let rows = self.rows(listed);
+        let mut scenarios = Vec::new();
+        for (row, number) in self.note(rows).into_iter().flatten().zip(1..) {
+            let given = self.outside.given.clone().into_iter().chain(row).collect();
+            scenarios.extend(self.scenarios(layers, &given, &format!(" (row {number})")));
+        }
+        scenarios
+    }
+
+    fn rows(&self, listed: &Entry) -> FileResult<Vec<BTreeMap<String, String>>> {
+        let Content::Text(name) = &listed.content else {
+            return listed.filled_list()?.iter().map(|row| Ok(row.pairs()?.into_iter().collect())).collect();
+        };
+        let path = self.file.with_file_name(name);
+        let bytes = (self.outside.read_file)(&path);
+        let bytes =
+            bytes.map_err(|error| listed.error(format!("cannot read {}: {error}", path.display())))?;
+        let rows = rows::parse(name, &bytes);
+        let rows =
+            rows.map_err(|it| listed.error(format!("{}:{}: {}", path.display(), it.line, it.message)))?;
+        Ok(rows.into_iter().map(|row| row.values).collect())
+    }
+
+    /// Reads a scenario, once for each of its viewports. `suffix` ends a name that has no variable.
+    fn scenarios(
+        &mut self,
+        layers: &[&Entry],
+        given: &BTreeMap<String, String>,
+        suffix: &str,
+    ) -> Vec<Scenario> {
         let (own, known_before) = (layers[layers.len() - 1], self.errors.len());
-        let variables = self.variables(layers);
+        let variables = self.variables(layers, given);
         let stem = self.file.file_stem().unwrap_or_default().to_string_lossy();
         let timeout = self.given(each(layers, "timeout").pop(), |entry| {
             parse_duration(entry.text()?).map_err(|error| entry.error(error.to_string()))
         });
+        let name = self.given(own.get("name"), Entry::words).unwrap_or(&stem).trim();
+        let is_filled = !suffix.is_empty() && names_in(name).next().is_some();
         let mut scenario = Scenario {
             file: self.file.to_owned(),
             line: own.line,
-            name: self.given(own.get("name"), Entry::words).unwrap_or(&stem).trim().to_owned(),
+            name: if is_filled { variables.show(name) } else { format!("{name}{suffix}") },
             tags: self.all_words(layers, "tags"),
             agents: self.agents(layers, &variables),
             steps: Vec::new(),
+            after: Vec::new(),
             timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
             ignore_console: self.all_words(layers, "ignore_console"),
             variables,
@@ -132,35 +200,48 @@ impl Reader<'_> {
         if sizes.is_empty() { vec![scenario] } else { sizes.iter().filter_map(sized).collect() }
     }
 
-    fn variables(&mut self, layers: &[&Entry]) -> Variables {
+    fn variables(&mut self, layers: &[&Entry], given: &BTreeMap<String, String>) -> Variables {
         let mut variables = Variables::default();
-        for (name, value) in self.outside.given {
+        for (name, value) in given {
             variables.define(name, Variable::Given(value.clone()));
         }
-        for table in each(layers, "vars") {
+        for table in self.definitions.vars.clone().iter().chain(each(layers, "vars")) {
             if !matches!(table.content, Content::Table(_)) {
                 self.errors.insert(table.error("`vars` must be a table, such as { user = \"ada\" }"));
             }
             for entry in table.fields() {
-                self.check_names(entry, &variables);
-                let variable = self.variable(entry);
+                self.check_names(entry, &variables, &[]);
+                let variable = self.variable(entry, given.get(&entry.key).cloned());
                 // It is defined even so, lest each use be reported as well.
                 let variable = self.note(variable).unwrap_or(Variable::Given(String::new()));
                 variables.define(&entry.key, variable);
             }
         }
         let used = layers.iter().flat_map(|layer| layer.fields());
-        for entry in used.filter(|entry| !["vars", "scenario"].contains(&&*entry.key)) {
-            self.check_names(entry, &variables);
+        let used: Vec<&Entry> = used.filter(|entry| !["vars", "rows"].contains(&&*entry.key)).collect();
+        let captures = used.iter().flat_map(|entry| entry.walk()).filter(|entry| entry.key == "capture");
+        let agent = each(layers, "agents").pop().map(|_| AGENT);
+        let late: Vec<&str> =
+            captures.filter_map(|entry| Some(entry.text().ok()?.trim())).chain(agent).collect();
+        for entry in used {
+            let is_step =
+                STEP_LISTS.contains(&&*entry.key) || ["expect", "goal", "criteria"].contains(&&*entry.key);
+            self.check_names(entry, &variables, if is_step { &late } else { &[] });
         }
         variables
     }
 
-    fn check_names(&mut self, entry: &Entry, variables: &Variables) {
-        let known = variables.names();
+    /// `late` are the variables that get their values as the scenario runs.
+    fn check_names(&mut self, entry: &Entry, variables: &Variables, late: &[&str]) {
+        let known = [&variables.names(), late].concat();
         for entry in entry.walk() {
             let text = entry.text().unwrap_or_default();
-            for name in names_in(text).filter(|name| !known.contains(name)) {
+            let names: Vec<&str> = if entry.key == "script" {
+                names_in_script(text).collect()
+            } else {
+                names_in(text).collect()
+            };
+            for name in names.into_iter().filter(|name| !known.contains(name)) {
                 let advice = format!("define it under [vars], or {}", advice(name, &known));
                 self.errors.insert(entry.error(format!("there is no variable `{name}`; {advice}")));
             }
@@ -173,8 +254,7 @@ impl Reader<'_> {
         }
     }
 
-    fn variable(&self, entry: &Entry) -> FileResult<Variable> {
-        let given = self.outside.given.get(&entry.key).cloned();
+    fn variable(&self, entry: &Entry, given: Option<String>) -> FileResult<Variable> {
         match &entry.content {
             Content::Text(text) => Ok(given.map_or_else(|| Variable::Written(text.clone()), Variable::Given)),
             Content::Table(_) if entry.get("env").is_some() => {
@@ -213,7 +293,11 @@ impl Reader<'_> {
             });
         }
         if agents.is_empty() {
-            let names = self.note(listed.all_words()).unwrap_or_default();
+            let numbered =
+                || listed.number(MAX_AGENTS).map(|count| (1..=count).map(|it| it.to_string()).collect());
+            let is_count = listed.is_bare && matches!(listed.content, Content::Text(_));
+            let names: Vec<String> =
+                self.note(if is_count { numbered() } else { listed.all_words() }).unwrap_or_default();
             agents.extend(names.into_iter().map(|name| Agent { name, ..usual.clone() }));
         }
         if agents.is_empty() { vec![usual] } else { agents }
@@ -222,8 +306,8 @@ impl Reader<'_> {
     fn agent(&mut self, entry: &Entry, usual: Agent, variables: &Variables) -> Agent {
         let url = self.given(entry.get("url"), |url| {
             let (written, base) = (url.words()?, usual.url.as_deref().map(|base| variables.fill(base)));
-            let address =
-                address(base.as_deref(), &variables.fill(written)).map_err(|advice| url.error(advice));
+            let address = address(base.as_deref(), &variables.fill_as(written, TextKind::Address))
+                .map_err(|advice| url.error(advice));
             // What is wrong with its variables has been said.
             let unknown = names_in(written).any(|name| variables.fill(&format!("${{{name}}}")).is_empty());
             address.map(String::from).or_else(|error| if unknown { Ok(String::new()) } else { Err(error) })
@@ -235,64 +319,60 @@ impl Reader<'_> {
     }
 
     fn steps(&mut self, layers: &[&Entry], scenario: &mut Scenario) {
-        let (own, mut agent) = (layers[layers.len() - 1], 0);
+        let own = layers[layers.len() - 1];
         let names: Vec<&str> = scenario.agents.iter().map(|agent| &*agent.name).collect();
-        let mut read = Vec::new();
-        for step in each(layers, "before").into_iter().chain(own.get("steps")).flat_map(Entry::list) {
-            let named = self.given(step.get("as"), |entry| {
-                let name = entry.words()?;
-                names.iter().position(|&known| known == name).ok_or_else(|| match names[..] {
-                    [""] => {
-                        entry.error(format!("name the scenario's agents first: agents = [\"{name}\", …]"))
-                    }
-                    _ => entry.error(format!("there is no agent `{name}`; {}", advice(name, &names))),
-                })
-            });
-            agent = named.unwrap_or(agent);
-            read.push((step.line, agent, steps::read(step)));
-        }
+        let (mut main, mut after) = (Sequence::new(&names), Sequence::new(&names));
+        each(layers, "before")
+            .into_iter()
+            .chain(own.get("steps"))
+            .flat_map(Entry::list)
+            .for_each(|it| main.read(it));
         match (own.get("goal"), own.get("criteria").or(own.get("max_steps"))) {
-            (Some(goal), _) => read.push((goal.line, agent, steps::goal(goal, own).map(|goal| vec![goal]))),
+            (Some(goal), _) => main.add(goal.line, steps::goal(goal, own).map(|goal| vec![goal])),
             (None, Some(stray)) => {
                 self.errors
                     .insert(stray.error(format!("`{}` needs a `goal`; checks go in `expect`", stray.key)));
             }
             (None, None) => {}
         }
-        for expect in each(layers, "expect").into_iter().rev() {
-            read.push((expect.line, agent, steps::checks(expect)));
+        for expect in each(layers, "expect").into_iter().rev().filter(|expect| !expect.list().is_empty()) {
+            main.add(expect.line, steps::expectations(expect));
         }
-        for (line, agent, whats) in read {
-            let whats = self.note(whats).unwrap_or_default();
-            scenario.steps.extend(whats.into_iter().map(|what| Step { line, agent, what }));
-        }
+        each(layers, "after").into_iter().rev().flat_map(Entry::list).for_each(|step| after.read(step));
+        let goals = after.steps.iter().filter(|step| matches!(step.what, StepKind::Goal(_)));
+        self.errors.extend(
+            goals.map(|goal| FileError { line: goal.line, message: "`after` takes no goal".to_owned() }),
+        );
+        self.errors.extend(main.errors.into_iter().chain(after.errors));
+        (scenario.steps, scenario.after) = (main.steps, after.steps);
     }
 }
 
+/// Finds the mistakes that only the order of the steps shows.
 fn check_whole(scenario: &Scenario) -> FileResult<()> {
     if scenario.steps.is_empty() {
         let message = "this scenario does nothing; give it `steps`, a `goal` or `expect`".to_owned();
         return Err(FileError { line: scenario.line, message });
     }
     let mut bases: Vec<Option<String>> = scenario.agents.iter().map(|agent| agent.url.clone()).collect();
-    for Step { line, agent, what } in &scenario.steps {
-        let (base, error) = (&mut bases[*agent], |message| FileError { line: *line, message });
-        if let StepKind::Command(Command::Act(Action { verb: Verb::Open, words, .. })) = what {
-            let url = address(base.as_deref(), &scenario.variables.fill(&words[0])).map_err(error)?;
-            base.get_or_insert(url.into());
-        } else if base.is_none() {
-            return Err(error("no page is open yet; give the file or the scenario a `url`".to_owned()));
+    let mut known = [scenario.variables.names(), vec![AGENT]].concat();
+    for step in scenario.all_steps() {
+        let (base, error) = (&mut bases[step.agent], |message| FileError { line: step.line, message });
+        let resolved = |base: &Option<String>, url| {
+            address(base.as_deref(), &scenario.variables.fill(url)).map_err(error)
+        };
+        match (step.opens(), step.command()) {
+            (Some(url), _) => *base = base.clone().or(Some(resolved(base, url)?.into())),
+            (_, Some(Command::Request(request))) => drop(resolved(base, &request.url)?),
+            (_, command) if base.is_none() && command.is_none_or(Command::needs_page) => {
+                return Err(error("no page is open yet; give the file or the scenario a `url`".to_owned()));
+            }
+            _ => {}
         }
+        if let Some(name) = step.command().and_then(|command| command.missing_variable(&known)) {
+            return Err(error(format!("the variable `{name}` is used before it is captured")));
+        }
+        known.extend(step.command().and_then(Command::captures));
     }
     Ok(())
-}
-
-/// Resolves an address as a link on the page `base` would be. The error leaves the address out, since it may
-/// hold a secret.
-pub fn address(base: Option<&str>, written: &str) -> Result<Url, String> {
-    let base = base.and_then(|base| Url::parse(base).ok());
-    let url = Url::options().base_url(base.as_ref()).parse(written.trim()).ok();
-    url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
-        "this address must start with http:// or https://, or be a path under a `url` that does".to_owned()
-    })
 }

@@ -1,63 +1,89 @@
 //! Reads one step, and writes one so that it reads back the same.
 
 use strum::VariantArray;
-use tabherd_config::{Chord, Viewport, parse_duration};
+use tabherd_config::{Chord, Viewport, parse_duration, wildcard};
 use toml_edit::{Array, InlineTable, Value};
 
+use super::checks::{self, PLACING, method_and_url};
 use super::entry::{Content, Entry, FileResult, advice};
-use crate::action::{Action, Check, Command};
+use super::targets::{self, Use};
+use crate::action::{Action, Body, Capture, Command, HttpRequest, Mock, Source, clock_time};
+use crate::check::request_line;
 use crate::scenario::{Goal, StepKind};
-use crate::target::{Target, roles};
 use crate::verb::{ELEMENT_KEYS, Verb};
 
-const CHECKS: [&str; 11] = [
-    "text",
-    "no_text",
-    "url",
-    "title",
-    "element",
-    "no_element",
-    "in",
-    "nth",
-    "value",
-    "state",
-    "no_console_errors",
+/// The steps that are no [`Verb`], each with the keys that may stand beside it. Any step may have `as`.
+pub const OTHER_STEPS: [(&str, &[&str]); 8] = [
+    ("expect", &[]),
+    ("goal", &["criteria", "max_steps"]),
+    ("capture", &["from", "in", "nth", "attribute", "pattern"]),
+    ("request", &["headers", "json", "body", "status"]),
+    ("mock", &["json", "body", "status", "abort"]),
+    ("emulate", &[]),
+    ("use", &["with"]),
+    ("together", &["succeed", "otherwise"]),
 ];
-const STATES: [&str; 10] = [
-    "checked",
-    "unchecked",
-    "enabled",
-    "disabled",
-    "expanded",
-    "collapsed",
-    "selected",
-    "pressed",
-    "required",
-    "invalid",
-];
+/// What `from` may be, other than an element.
+pub const SOURCE_KEYS: [&str; 3] = ["url", "json", "script"];
+pub const EMULATION_KEYS: [&str; 6] = ["device", "color_scheme", "locale", "timezone", "location", "offline"];
 
-/// Reads one entry of `steps`. A lone `as` gives no step.
-pub fn read(step: &Entry) -> FileResult<Vec<StepKind>> {
+/// The key that says what kind of step this is, once the others are known to go with it. A lone `as` has none.
+pub fn main_key(step: &Entry) -> FileResult<Option<&Entry>> {
     if step.fields().is_empty() {
         return Err(step.error("a step is a table, such as { click = 'button \"Save\"' }"));
     }
-    let verbs: Vec<&str> = Verb::VARIANTS.iter().map(|verb| verb.key()).chain(["expect", "goal"]).collect();
-    let mut given = step.fields().iter().filter(|field| verbs.contains(&&*field.key));
+    let verbs = Verb::VARIANTS.iter().map(|verb| verb.key());
+    let kinds: Vec<&str> = verbs.chain(OTHER_STEPS.map(|(key, _)| key)).collect();
+    let mut given = step.fields().iter().filter(|field| kinds.contains(&&*field.key));
     let (first, second) = (given.next(), given.next());
     if let (Some(first), Some(second)) = (first, second) {
         return Err(second.error(format!("`{}` and `{}` must be steps of their own", first.key, second.key)));
     }
     let Some(main) = first else {
-        return step.only("a step", &[&verbs[..], &["as"]].concat()).map(|()| Vec::new());
+        return step.only("a step", &[&kinds[..], &["as"]].concat()).map(|()| None);
     };
-    match Verb::VARIANTS.iter().find(|verb| verb.key() == main.key) {
-        Some(&verb) => Ok(vec![StepKind::Command(Command::Act(action(verb, main, step)?))]),
-        None if main.key == "goal" => {
-            step.only("a goal", &["goal", "criteria", "max_steps", "as"])?;
-            Ok(vec![goal(main, step)?])
+    let mut known = vec![&*main.key, "as"];
+    match verb_of(main) {
+        Some(verb) => {
+            known.extend(verb.companion());
+            known.extend(
+                (verb.takes_element() || verb.companion() == Some("on"))
+                    .then_some(PLACING)
+                    .into_iter()
+                    .flatten(),
+            );
         }
-        None => step.only("an `expect` step", &["expect", "as"]).and_then(|()| checks(main)),
+        None => {
+            known.extend(OTHER_STEPS.iter().filter(|(key, _)| *key == main.key).flat_map(|(_, keys)| *keys))
+        }
     }
+    step.only(&format!("`{}`", main.key), &known).map(|()| Some(main))
+}
+
+fn verb_of(main: &Entry) -> Option<Verb> {
+    Verb::VARIANTS.iter().copied().find(|verb| verb.key() == main.key)
+}
+
+/// Reads one entry of `steps`, other than the two that hold further steps. A lone `as` gives no step.
+pub fn read(step: &Entry) -> FileResult<Vec<StepKind>> {
+    let Some(main) = main_key(step)? else { return Ok(Vec::new()) };
+    let command = match (verb_of(main), &*main.key) {
+        (Some(verb), _) => Command::Act(action(verb, main, step)?),
+        (_, "goal") => return Ok(vec![goal(main, step)?]),
+        (_, "expect") => return expectations(main),
+        (_, "capture") => Command::Capture(capture(main, step)?),
+        (_, "request") => Command::Request(request(main, step)?),
+        (_, "mock") => Command::Mock(mock(main, step)?),
+        (_, "emulate") => {
+            Command::Emulate(main.only("`emulate`", &EMULATION_KEYS).and_then(|()| main.pairs())?)
+        }
+        (_, key) => return Err(main.error(format!("`{key}` cannot stand here"))),
+    };
+    Ok(vec![StepKind::Command(command)])
+}
+
+pub fn expectations(expect: &Entry) -> FileResult<Vec<StepKind>> {
+    Ok(checks::read(expect)?.into_iter().map(|check| StepKind::Command(Command::Expect(check))).collect())
 }
 
 /// Reads a goal. `beside` is the table that holds `text`.
@@ -70,13 +96,9 @@ pub fn goal(text: &Entry, beside: &Entry) -> FileResult<StepKind> {
 }
 
 fn action(verb: Verb, main: &Entry, step: &Entry) -> FileResult<Action> {
-    let placing = (verb.takes_element() || verb.companion() == Some("on")).then_some(["in", "nth"]);
-    let known: Vec<&str> =
-        [verb.key(), "as"].into_iter().chain(verb.companion()).chain(placing.into_iter().flatten()).collect();
-    step.only(&format!("`{}`", verb.key()), &known)?;
     let mut action = Action { verb, targets: Vec::new(), words: Vec::new() };
     if verb.takes_element() {
-        action.targets.push(target(main, Some(step))?);
+        action.targets.push(targets::read(main, Some(step), Use::Action)?);
     } else {
         action.words.push(word(verb, main)?);
     }
@@ -85,11 +107,14 @@ fn action(verb: Verb, main: &Entry, step: &Entry) -> FileResult<Action> {
             return Err(main.error(format!("`{0}` needs `{key}`: {{ {0} = …, {key} = … }}", verb.key())));
         }
         (Some(key), Some(other)) if ELEMENT_KEYS.contains(&key) => {
-            action.targets.push(target(other, (!verb.takes_element()).then_some(step))?);
+            action.targets.push(targets::read(other, (!verb.takes_element()).then_some(step), Use::Action)?);
         }
         (_, Some(options)) if verb == Verb::Select => {
             let options: FileResult<Vec<&str>> = options.list().iter().map(Entry::text).collect();
             action.words.extend(options?.into_iter().map(str::to_owned));
+        }
+        (_, Some(files)) if verb == Verb::Upload => {
+            action.words = files.filled_list().and(files.all_words())?
         }
         (_, Some(text)) => action.words.push(text.text()?.to_owned()),
         _ => {}
@@ -104,7 +129,7 @@ fn word(verb: Verb, entry: &Entry) -> FileResult<String> {
         false => Err(entry.error(format!("`{}` cannot be \"{text}\"; {}", entry.key, advice(text, known)))),
     };
     match verb {
-        _ if text.contains("${") && matches!(verb, Verb::Press | Verb::Resize) => {}
+        _ if text.contains("${") && matches!(verb, Verb::Press | Verb::Resize | Verb::Clock) => {}
         Verb::Go => among(&["back", "forward", "reload"])?,
         Verb::Scroll => among(&["up", "down", "left", "right"])?,
         Verb::Dialog => among(&["accept", "dismiss"])?,
@@ -112,120 +137,121 @@ fn word(verb: Verb, entry: &Entry) -> FileResult<String> {
         Verb::Resize => drop(entry.parsed::<Viewport>()?),
         Verb::Tab => drop(entry.number(100)?),
         Verb::Pause => drop(parse_duration(text).map_err(|error| entry.error(error.to_string()))?),
+        Verb::Clock => drop(clock_time(text).map_err(|error| entry.error(error))?),
         _ => {}
     }
     Ok(text.to_owned())
 }
 
-/// Reads a target. `in` and `nth` may stand in the element's own table, or `beside` it.
-fn target(entry: &Entry, beside: Option<&Entry>) -> FileResult<Target> {
-    let mut target = match &entry.content {
-        Content::Table(_) => {
-            entry.only("an element", &["role", "name", "in", "nth"])?;
-            let part = |key| entry.get(key).map(|part| part.words().map(str::to_owned)).transpose();
-            Target { role: part("role")?, name: part("name")?, ..Target::default() }
-        }
-        _ => Target::parse(entry.words()?),
+fn capture(name: &Entry, step: &Entry) -> FileResult<Capture> {
+    let given = |key| step.get(key).map(|entry| entry.words().map(str::to_owned)).transpose();
+    let from = step
+        .get("from")
+        .ok_or_else(|| name.error("`capture` needs `from`: { capture = \"order\", from = … }"))?;
+    let source = match from.fields() {
+        [only] if only.key == "url" => Source::Url,
+        [only] if only.key == "json" => Source::Json(only.words()?.to_owned()),
+        [only] if only.key == "script" => Source::Script(only.words()?.to_owned()),
+        _ => Source::Element(targets::read(from, Some(step), Use::Check)?),
     };
-    let placing = |key| entry.get(key).or_else(|| beside?.get(key));
-    target.within = placing("in").map(|within| within.words().map(str::to_owned)).transpose()?;
-    target.nth = placing("nth").map(|nth| nth.number(100_000)).transpose()?;
-    match (&target.role, &target.name) {
-        (None, None) => Err(entry.error("an element needs a role or a name")),
-        (Some(role), _) if !roles().contains(&&**role) => {
-            Err(entry.error(format!("there is no role `{role}`; {}", advice(role, &roles()))))
-        }
-        _ => Ok(target),
+    if !matches!(source, Source::Element(_)) {
+        step.only("a capture from no element", &["capture", "from", "pattern", "as"])?;
+    }
+    let pattern = given("pattern")?;
+    if pattern.as_deref().is_some_and(|pattern| wildcard::parts(pattern).len() == 1) {
+        return Err(step.error("`pattern` needs a * for the part to capture, as in \"Order * placed\""));
+    }
+    Ok(Capture {
+        name: name.words()?.trim().to_owned(),
+        from: source,
+        attribute: given("attribute")?,
+        pattern,
+    })
+}
+
+fn body(step: &Entry) -> FileResult<Body> {
+    match (step.get("json"), step.get("body")) {
+        (Some(_), Some(body)) => Err(body.error("give either `json` or `body`")),
+        (Some(json @ Entry { content: Content::Text(text), .. }), None) => serde_json::from_str(text)
+            .map(Body::Json)
+            .map_err(|it| json.error(format!("`json` is not JSON: {it}"))),
+        (Some(json), None) => Ok(Body::Json(json.json())),
+        (None, body) => Ok(Body::Text(body.map_or(Ok(""), Entry::text)?.to_owned())),
     }
 }
 
-/// The value of an `expect`: a text to see, a table of checks, or a list of either.
-pub fn checks(expect: &Entry) -> FileResult<Vec<StepKind>> {
-    let mut all = Vec::new();
-    for entry in expect.list() {
-        if entry.fields().is_empty() {
-            all.push(Check::Text(entry.words()?.to_owned()));
-        }
-        entry.only("`expect`", &CHECKS)?;
-        for field in entry.fields() {
-            let has = |key| entry.get(key).is_some();
-            match &*field.key {
-                "text" => all.extend(field.all_words()?.into_iter().map(Check::Text)),
-                "no_text" => all.extend(field.all_words()?.into_iter().map(Check::NoText)),
-                "url" => all.push(Check::Url(field.words()?.to_owned())),
-                "title" => all.push(Check::Title(field.words()?.to_owned())),
-                "element" => all.push(element_check(field, entry)?),
-                "no_element" => all.push(Check::NoElement(target(field, Some(entry))?)),
-                "no_console_errors" => all.extend(field.parsed::<bool>()?.then_some(Check::NoConsoleErrors)),
-                _ if has("element") => {}
-                "in" | "nth" if has("no_element") => {}
-                key => return Err(field.error(format!("`{key}` needs an `element` beside it"))),
-            }
-        }
-    }
-    Ok(all.into_iter().map(|check| StepKind::Command(Command::Expect(check))).collect())
+fn request(main: &Entry, step: &Entry) -> FileResult<HttpRequest> {
+    let ((method, url), body) = (method_and_url(main)?, body(step)?);
+    Ok(HttpRequest {
+        method: method.unwrap_or_else(|| if body.text().is_empty() { "GET" } else { "POST" }.to_owned()),
+        url,
+        headers: step.get("headers").map_or(Ok(Vec::new()), Entry::pairs)?,
+        body,
+        status: step.get("status").map(checks::status).transpose()?,
+    })
 }
 
-fn element_check(element: &Entry, beside: &Entry) -> FileResult<Check> {
-    let text = |key| beside.get(key).map(|entry| entry.text().map(str::to_owned)).transpose();
-    let (value, state) = (text("value")?, text("state")?);
-    match state.as_deref().filter(|state| !STATES.contains(state)) {
-        Some(state) => Err(element.error(format!("there is no state `{state}`; {}", advice(state, &STATES)))),
-        None => Ok(Check::Element { target: target(element, Some(beside))?, value, state }),
+fn mock(main: &Entry, step: &Entry) -> FileResult<Mock> {
+    let (method, url) = method_and_url(main)?;
+    let aborts = step.get("abort").map_or(Ok(false), Entry::parsed)?;
+    if aborts {
+        step.only("a mock that aborts", &["mock", "abort", "as"])?;
     }
+    let status = step.get("status").map_or(Ok(200), checks::status)?;
+    Ok(Mock { method, url, status: (!aborts).then_some(status), body: body(step)? })
 }
 
 pub fn write(step: &Command) -> InlineTable {
     let mut table = InlineTable::new();
     match step {
-        Command::Act(Action { verb, targets, words }) => {
-            let (mut targets, mut words) = (targets.iter(), words.iter());
-            match if verb.takes_element() { targets.next() } else { None } {
-                Some(target) => write_target(&mut table, verb.key(), target),
-                None => table.extend(words.next().map(|word| (verb.key(), word))),
+        Command::Act(action) => write_action(&mut table, action),
+        Command::Expect(check) => table.extend([("expect", checks::write(check))]),
+        Command::Capture(Capture { name, from, attribute, pattern }) => {
+            table.insert("capture", name.into());
+            let other = |key, value: Value| [("from", InlineTable::from_iter([(key, value)]))];
+            match from {
+                Source::Element(target) => targets::write(&mut table, "from", target),
+                Source::Url => table.extend(other("url", true.into())),
+                Source::Json(path) => table.extend(other("json", path.into())),
+                Source::Script(script) => table.extend(other("script", script.into())),
             }
-            match (verb.companion(), targets.next(), words.as_slice()) {
-                (Some(key), Some(target), _) => {
-                    let mut own = InlineTable::new();
-                    own.extend(target.role.iter().map(|role| ("role", role)));
-                    own.extend(target.name.iter().map(|name| ("name", name)));
-                    write_place(&mut own, target);
-                    table.insert(key, own.into());
-                }
-                (Some(key), None, [word]) => table.extend([(key, word)]),
-                (Some(key), None, words) if verb.takes_element() => {
-                    table.extend([(key, words.iter().collect::<Array>())])
-                }
-                _ => {}
-            }
+            table.extend(
+                attribute.iter().map(|it| ("attribute", it)).chain(pattern.iter().map(|it| ("pattern", it))),
+            );
         }
-        Command::Expect(check) => {
-            let mut inner = InlineTable::new();
-            match check {
-                Check::Text(text) => inner.extend([("text", text)]),
-                Check::NoText(text) => inner.extend([("no_text", text)]),
-                Check::Url(text) => inner.extend([("url", text)]),
-                Check::Title(text) => inner.extend([("title", text)]),
-                Check::Element { target, value, state } => {
-                    write_target(&mut inner, "element", target);
-                    inner.extend(value.iter().map(|value| ("value", value)));
-                    inner.extend(state.iter().map(|state| ("state", state)));
-                }
-                Check::NoElement(target) => write_target(&mut inner, "no_element", target),
-                Check::NoConsoleErrors => inner.extend([("no_console_errors", true)]),
-            }
-            table.insert("expect", inner.into());
+        Command::Request(HttpRequest { method, url, headers, body, status }) => {
+            table.insert("request", request_line(Some(method), url).into());
+            table.extend((!headers.is_empty()).then(|| ("headers", InlineTable::from_iter(headers.clone()))));
+            write_exchange(&mut table, body, *status);
         }
+        Command::Mock(Mock { method, url, status, body }) => {
+            table.insert("mock", request_line(method.as_deref(), url).into());
+            table.extend(status.is_none().then_some(("abort", true)));
+            write_exchange(&mut table, body, *status);
+        }
+        Command::Emulate(parts) => table.extend([("emulate", InlineTable::from_iter(parts.clone()))]),
     }
     table
 }
 
-fn write_target(table: &mut InlineTable, key: &str, target: &Target) {
-    table.insert(key, target.written().into());
-    write_place(table, target);
+fn write_exchange(table: &mut InlineTable, body: &Body, status: Option<u16>) {
+    let key = if matches!(body, Body::Json(_)) { "json" } else { "body" };
+    table.extend(Some(body.text()).filter(|text| !text.is_empty()).map(|text| (key, text)));
+    table.extend(status.map(|status| ("status", i64::from(status))));
 }
 
-fn write_place(table: &mut InlineTable, target: &Target) {
-    table.extend(target.within.iter().map(|within| ("in", within)));
-    table.extend(target.nth.map(|nth| ("nth", Value::from(nth as i64))));
+fn write_action(table: &mut InlineTable, Action { verb, targets, words }: &Action) {
+    let (mut targets, mut words) = (targets.iter(), words.iter());
+    match if verb.takes_element() { targets.next() } else { None } {
+        Some(target) => targets::write(table, verb.key(), target),
+        None => table.extend(words.next().map(|word| (verb.key(), word))),
+    }
+    match (verb.companion(), targets.next(), words.as_slice()) {
+        (Some(key), Some(target), _) => table.extend([(key, targets::as_table(target))]),
+        (Some(key), None, [word]) => table.extend([(key, word)]),
+        (Some(key), None, words) if verb.takes_element() => {
+            table.extend([(key, words.iter().collect::<Array>())])
+        }
+        _ => {}
+    }
 }

@@ -1,9 +1,29 @@
 use super::*;
+use crate::scenario::Step;
+
+fn beside(path: &Path) -> std::io::Result<Vec<u8>> {
+    match path.to_str() {
+        Some("people.csv") => Ok("who;age\nAda;36\nBob;7".into()),
+        Some("common.toml") => Ok(COMMON.into()),
+        _ => Err(std::io::ErrorKind::NotFound.into()),
+    }
+}
+
+const COMMON: &str = r#"vars.greeting = "Hi"
+[define.greet]
+params = ["name", { key = "Enter" }]
+steps = [{ fill = "Say", with = "${greeting} ${name}" }, { press = "${key}" }]
+[define.loop]
+steps = [{ use = "loop" }]
+"#;
 
 fn scenarios(text: &str) -> Result<Vec<Scenario>, Vec<String>> {
     let given = BTreeMap::from([("size".to_owned(), "L".to_owned())]);
-    let outside =
-        ExternalValues { given: &given, environment: &|name| (name == "PASS").then(|| "hunter2".to_owned()) };
+    let outside = ExternalValues {
+        given: &given,
+        environment: &|name| (name == "PASS").then(|| "hunter2".to_owned()),
+        read_file: &beside,
+    };
     let lines =
         |found: BTreeSet<FileError>| found.iter().map(|it| format!("{}: {}", it.line, it.message)).collect();
     read(Path::new("shop.toml"), text, &outside).map_err(lines)
@@ -108,5 +128,42 @@ fn a_scenario_needs_a_page_something_to_do_and_a_name_of_its_own() {
     ] {
         let found = scenarios(text).unwrap_err();
         assert!(found.len() == 1 && found[0].starts_with(start), "{found:?}");
+    }
+}
+
+#[test]
+fn named_steps_are_imported_and_taken_for_each_row() {
+    let text = r#"url = "http://a"
+        import = "common.toml"
+        name = "Greet ${who}"
+        rows = "people.csv"
+        steps = [{ use = "greet", with = { name = "${who} (${age})" } }]"#;
+    let [ada, bob] = &scenarios(text).unwrap()[..] else { panic!() };
+    assert_eq!([&ada.name, &bob.name], ["Greet Ada", "Greet Bob"]);
+    let shown =
+        bob.steps.iter().map(|it| format!("{} {}", it.line, it.command().unwrap().shown(&bob.variables)));
+    assert_eq!(shown.collect::<Vec<_>>(), [r#"5 fill "Say" with "Hi Bob (7)""#, r#"5 press "Enter""#]);
+    assert!(scenarios(COMMON).unwrap().is_empty());
+}
+
+#[test]
+fn what_could_never_fail_is_a_mistake() {
+    for (step, says) in [
+        ("expect.no_element = '.error'", "looks like a selector"),
+        ("expect.no_element = 'div.toast'", "looks like a selector"),
+        ("expect = { element = 'ul li', count = 0 }", "looks like a selector"),
+        ("click = '[type=submit]'", "looks like a selector"),
+        ("expect.text = '*'", "would match anything"),
+        ("expect.text = []", "`text` is empty"),
+        ("expect = { element = 'row', count = '>=0' }", "no count that could fail"),
+        ("expect = { url = '/a', in = 'Basket' }", "`in` needs an `element`"),
+        ("together = [{ click = 'Buy' }], succeed = 1", "with an `expect`"),
+        ("open = '/${id}' }, { capture = 'id', from = 'heading'", "before it is captured"),
+        ("use = 'greet'", "needs `with = { name"),
+        ("use = 'loop'", "in common.toml:6: `loop` uses itself"),
+    ] {
+        let text = format!("url = 'http://a'\nimport = 'common.toml'\nagents = 2\nsteps = [{{ {step} }}]");
+        let found = scenarios(&text).unwrap_err();
+        assert!(found.len() == 1 && found[0].starts_with("4: ") && found[0].contains(says), "{found:?}");
     }
 }

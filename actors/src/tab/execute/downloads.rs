@@ -1,6 +1,7 @@
 //! Keeps what a page has downloaded among the thread's files, and a person's downloads among the operator's.
 
 use tabherd_config::Origin;
+use tabherd_protocol::Note;
 use tabherd_providers::outputs::OPERATOR;
 use tempfile::{NamedTempFile, TempPath};
 
@@ -79,7 +80,7 @@ impl Download {
         let outputs = tab.services.outputs.scrubbed_by(tab.scrubber_for_file(sources));
         match outputs.adopt(tab.caller.id, &name, file.to_path_buf()).await {
             Ok(kept) => {
-                tab.note(format!("downloaded {}", kept.path.display()));
+                tab.note(Note::Downloaded(kept.path.display().to_string()));
                 kept.redaction_note().into_iter().for_each(|note| tab.note(note));
             }
             Err(error) => tab.note(format!("the download \"{name}\" was not kept: {}", error.message)),

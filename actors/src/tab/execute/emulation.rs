@@ -1,11 +1,12 @@
 //! Changes what a tab emulates, and keeps that in its checkpoint.
 
 use tabherd_config::{ErrorCode, Viewport};
+use tabherd_protocol::mock::MockedResponse;
 use tabherd_providers::browser::{ColorScheme, Device, Emulation, PageError};
 
 use super::steps::StepRunner;
 use crate::tab::intercept::Input;
-use crate::tab::lifecycle::LivePage;
+use crate::tab::lifecycle::{Given, LivePage};
 use crate::tab::{Step, TabRef};
 
 /// `None` leaves a part as it is, and `Some(None)` ends its emulation.
@@ -17,6 +18,8 @@ pub struct EmulationChange {
     pub timezone: Option<Option<String>>,
     pub location: Option<Option<[f64; 2]>>,
     pub offline: Option<bool>,
+    pub mocks: Option<Vec<MockedResponse>>,
+    pub clock: Option<String>,
 }
 
 impl EmulationChange {
@@ -28,6 +31,8 @@ impl EmulationChange {
             timezone: self.timezone.unwrap_or(old.timezone),
             location: self.location.unwrap_or(old.location),
             offline: self.offline.unwrap_or(old.offline),
+            mocks: self.mocks.unwrap_or(old.mocks),
+            clock: self.clock.or(old.clock),
         }
     }
 }
@@ -39,6 +44,10 @@ pub(super) async fn change(
 ) -> Result<Vec<Step>, PageError> {
     let (tab, page) = (runner.tab, runner.page);
     let old = page.emulation();
+    // A mock's answer may run in the page, as a script does.
+    if change.mocks.is_some() {
+        page.openers.give(Given::Script, page.location().document)?;
+    }
     let new = page.check_emulation(change.clone().applied_to(old.clone())).await?;
     let viewport = match change.device {
         Some(Some(Device::Mobile)) => Viewport::MOBILE,
@@ -83,7 +92,7 @@ pub(super) async fn apply(
 }
 
 fn describe(Viewport { width, height, .. }: Viewport, emulation: &Emulation) -> String {
-    let Emulation { device, color_scheme, locale, timezone, location, offline } = emulation;
+    let Emulation { device, color_scheme, locale, timezone, location, offline, mocks, clock } = emulation;
     let parts = [
         device.map(|it| format!("a {it:?} touch screen of {width}x{height}").to_lowercase()),
         color_scheme.map(|it| format!("{it:?} mode").to_lowercase()),
@@ -91,6 +100,8 @@ fn describe(Viewport { width, height, .. }: Viewport, emulation: &Emulation) -> 
         timezone.clone(),
         location.map(|[latitude, longitude]| format!("the place {latitude},{longitude}")),
         offline.then(|| "being offline".to_owned()),
+        (!mocks.is_empty()).then(|| "a server's answers".to_owned()),
+        clock.as_ref().map(|time| format!("the time {time}")),
     ];
     let parts: Vec<_> = parts.into_iter().flatten().collect();
     format!("this tab emulates {}", if parts.is_empty() { "nothing".to_owned() } else { parts.join(", ") })

@@ -44,6 +44,10 @@ pub(super) async fn log_in(
     let verb = if submit { "sign in with the saved login of" } else { "use the saved login of" };
     let question = Question::new(Some(info.site.clone()), subject, verb);
     step.authorize(Action::UseLogin { asks: info.asks }, question).await?;
+    if !page.emulation().mocks.is_empty() {
+        let refusal = "This tab has mocked responses, so it gets no saved password. Sign in first.";
+        return Err(ErrorCode::NotAllowed.because(refusal).into());
+    }
     page.openers.give(Given::Password, document)?;
     record_sign_in(tab, Some(info.site.clone())).await?;
     if challenger.is_some() {

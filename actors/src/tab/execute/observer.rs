@@ -89,6 +89,10 @@ impl Observer {
                 let reading = cursor.reading().clone();
                 response.view = Some(self.view(page, &reading, page.read_more(cursor, PAGE_BUDGET).await?));
             }
+            (Show::Outline { selectors }, _) => response.data = Some(page.outline(selectors).await?),
+            (Show::Element { id, properties }, _) => {
+                response.data = Some(page.inspect(*id, properties).await?)
+            }
             (Show::Logs, _) => response.view = Some(self.logs(page, PAGE_BUDGET)),
             (Show::Requests, _) => response.view = Some(log_view(page.list_requests(PAGE_BUDGET).await?)),
             (Show::Request(which), _) => {

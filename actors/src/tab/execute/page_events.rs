@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use tabherd_protocol::Note;
 use tabherd_providers::browser::{DownloadFailure, Page, PageError, PageEvent};
 use tempfile::TempPath;
 
@@ -21,10 +22,7 @@ pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&
     receive_copy(tab, opener).await;
     let mut events = VecDeque::from(opener.take_events());
     while let Some(event) = events.pop_front() {
-        let is_for_person = matches!(
-            event,
-            PageEvent::Alert { for_person: true, .. } | PageEvent::DownloadFailed { for_person: true, .. }
-        );
+        let is_for_person = matches!(event, PageEvent::DownloadFailed { for_person: true, .. });
         let note = match event {
             PageEvent::Popup(page) => match page.first_document().await {
                 Ok(true) | Err(PageError::Waiting) => adopt_popup(tab, opener, page, cause).await,
@@ -44,8 +42,14 @@ pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&
             PageEvent::PopupRefused => {
                 "a popup was closed, as they are in a person's browser; open its address instead".to_owned()
             }
-            PageEvent::Alert { message, .. } => {
-                format!("alert {}", page_words(tab, &message, MAX_ALERT_BYTES))
+            PageEvent::Alert { message, for_person } => {
+                let alert = Note::Alert(tab.scrubber().excerpt(&message, MAX_ALERT_BYTES));
+                if for_person {
+                    tab.note_for_person(alert.to_string())
+                } else {
+                    tab.note(alert)
+                }
+                continue;
             }
             PageEvent::Downloaded { name, file, sources, for_person } => {
                 let Ok(file) = TempPath::try_from_path(file) else { continue };
@@ -91,14 +95,8 @@ pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&
 /// Comes last in a call, since only reading the page tells which toasts the reply lacks.
 pub fn report_missed_toasts(tab: &TabRef, page: &Page) {
     for toast in page.take_missed_toasts() {
-        let words = page_words(tab, &toast, MAX_TOAST_BYTES);
-        tab.note(format!("the page showed a message that has gone again: {words}"));
+        tab.note(Note::MissedToast(tab.scrubber().excerpt(&toast, MAX_TOAST_BYTES)));
     }
-}
-
-/// A page's words in quotes that they cannot close, so that none of them reads as the note's own.
-fn page_words(tab: &TabRef, text: &str, limit: usize) -> String {
-    format!("\"{}\"", tab.scrubber().excerpt(text, limit).replace('"', "'"))
 }
 
 async fn adopt_popup(tab: &TabRef, opener: &LivePage, page: Page, cause: Option<&Call>) -> String {

@@ -235,6 +235,10 @@ impl RequestInterceptor for TabInterceptor {
         self.tab.services.filters.hiding_css_for_names(url, classes, ids)
     }
 
+    fn takes_mocks(&self, source: &str) -> bool {
+        self.tab.policy().is_test_site(source) && self.is_with_agent()
+    }
+
     fn accepts_certificate(&self, url: &Url) -> bool {
         Origin::of(url).is_some_and(|origin| {
             self.tab.services.settings.values().browser.insecure_origins.contains(&origin)

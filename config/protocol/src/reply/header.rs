@@ -64,6 +64,12 @@ pub enum Note {
     /// How many console messages did not fit.
     LogsWaiting(usize),
     RecordingStarted,
+    /// The words of an alert, which has been accepted.
+    Alert(String),
+    /// The words of a message that came and went between two replies.
+    MissedToast(String),
+    /// The path of a file that has been kept.
+    Downloaded(String),
     Truncated,
     #[from(String, &str)]
     Text(String),
@@ -73,7 +79,11 @@ impl Note {
     /// The part that may come from a page or a person.
     pub fn text_mut(&mut self) -> Option<&mut String> {
         match self {
-            Self::FromPerson(text) | Self::Text(text) => Some(text),
+            Self::FromPerson(text)
+            | Self::Alert(text)
+            | Self::MissedToast(text)
+            | Self::Downloaded(text)
+            | Self::Text(text) => Some(text),
             Self::LogsWaiting(_) | Self::RecordingStarted | Self::Truncated => None,
         }
     }

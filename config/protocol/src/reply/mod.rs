@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tabherd_config::{ErrorCode, ErrorDetail, GateId, Scrubber, TabId, ToolError};
 
 pub use self::header::{Header, Note};
-pub use self::view::{View, ViewKind};
+pub use self::view::{ListedRequest, View, ViewKind};
 
 /// Its parts are rendered in the order of the fields.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +24,9 @@ pub struct Reply {
     /// Notes that follow the view.
     pub footnotes: Vec<Note>,
     pub image: Option<Image>,
+    /// JSON for a program, which its maker has scrubbed. It is no part of the text, and is never cut.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,6 +76,11 @@ impl Reply {
 
     pub fn title(&self) -> Option<&str> {
         self.headers.iter().find_map(|it| if let Header::Title(title) = it { Some(&**title) } else { None })
+    }
+
+    /// An HTTP status. A page's is given only if it is no success.
+    pub fn status(&self) -> Option<u16> {
+        self.headers.iter().find_map(|it| if let Header::Status(status) = it { Some(*status) } else { None })
     }
 
     pub fn approval(&self) -> Option<GateId> {

@@ -56,6 +56,12 @@ impl Display for Note {
             Self::FromPerson(words) => write!(f, "the person wrote: {words}"),
             Self::LogsWaiting(count) => write!(f, "{count} more messages are waiting for the next call"),
             Self::RecordingStarted => f.write_str("recording; each action adds a frame"),
+            // In quotes that a page cannot close, so that none of its words reads as the note's own.
+            Self::Alert(words) => write!(f, "alert \"{}\"", words.replace('"', "'")),
+            Self::MissedToast(words) => {
+                write!(f, "the page showed a message that has gone again: \"{}\"", words.replace('"', "'"))
+            }
+            Self::Downloaded(path) => write!(f, "downloaded {path}"),
             Self::Truncated => f.write_str("this reply was cut to fit its size limit"),
             Self::Text(text) => f.write_str(text),
         }

@@ -31,6 +31,16 @@ pub enum ViewKind {
     Tabs,
 }
 
+/// A line in a list of requests.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ListedRequest {
+    pub number: u64,
+    pub method: String,
+    pub url: String,
+    /// `None` if it failed, or is unanswered.
+    pub status: Option<u16>,
+}
+
 impl View {
     /// A view of no particular kind.
     pub fn new(text: String) -> Self {
@@ -56,6 +66,27 @@ impl View {
     /// The ids in a view of tabs.
     pub fn tabs(&self) -> Vec<String> {
         self.nodes().into_iter().map(|node| node.role).collect()
+    }
+
+    /// The requests in a view of them.
+    pub fn requests(&self) -> impl Iterator<Item = ListedRequest> {
+        self.text.lines().filter_map(|line| {
+            let mut words = line.strip_prefix("- r")?.split(' ');
+            let (number, method, url) =
+                (words.next()?.parse().ok()?, words.next()?.into(), words.next()?.into());
+            Some(ListedRequest { number, method, url, status: words.next()?.parse().ok() })
+        })
+    }
+
+    /// What was sent, in a view of one request.
+    pub fn request_body(&self) -> String {
+        let lines = self.text.lines().skip_while(|line| !line.starts_with("- request body")).skip(1);
+        lines.map_while(|line| line.strip_prefix("  ")).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The body in a view of an HTTP response, which follows its headers.
+    pub fn response_body(&self) -> &str {
+        self.text.split_once("\n\n").map_or("", |(_, body)| body)
     }
 
     /// The errors and failed requests in a view of logs. Messages that were dropped unread may have been errors.

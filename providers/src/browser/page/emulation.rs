@@ -7,11 +7,13 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tabherd_config::{ErrorCode, Viewport};
+use tabherd_protocol::mock::MockedResponse;
 
 use super::frames::MAIN;
 use super::{Ownership, Page, Shared};
 use crate::browser::cdp::Session;
-use crate::browser::{PageError, PageResult};
+use crate::browser::script::clock_script;
+use crate::browser::{Interception, PageError, PageResult};
 
 /// What a tab emulates besides its size. The default is nothing.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -24,6 +26,11 @@ pub struct Emulation {
     /// Latitude and longitude.
     pub location: Option<[f64; 2]>,
     pub offline: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mocks: Vec<MockedResponse>,
+    /// The time at which `Date` stands still.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clock: Option<String>,
 }
 
 /// A touch screen, with the user agent to match.
@@ -107,9 +114,11 @@ impl Overrides {
 
     /// The commands that each frame in a process of its own needs too.
     fn for_frames(&self) -> Vec<Command> {
-        let Emulation { color_scheme, locale, timezone, .. } = &self.emulation;
+        let Emulation { color_scheme, locale, timezone, clock, .. } = &self.emulation;
         let scheme = color_scheme.map(|scheme| json!({ "name": "prefers-color-scheme", "value": scheme }));
-        vec![
+        let clock =
+            clock.as_deref().map(|time| json!({ "source": clock_script(time), "runImmediately": true }));
+        let commands = [
             (
                 "Emulation.setTimezoneOverride",
                 json!({ "timezoneId": timezone.as_deref().unwrap_or_default() }),
@@ -119,7 +128,11 @@ impl Overrides {
             self.identity(),
             self.touch(),
             self.network(),
-        ]
+        ];
+        commands
+            .into_iter()
+            .chain(clock.map(|script| ("Page.addScriptToEvaluateOnNewDocument", script)))
+            .collect()
     }
 
     fn for_page(&self) -> Vec<Command> {
@@ -272,6 +285,9 @@ impl Page {
         }
         if emulation.location.is_some() {
             self.0.allow_geolocation();
+        }
+        if !emulation.mocks.is_empty() {
+            self.0.intercept_at_least(Interception::Writes);
         }
         let is_shown = !self.is_blank();
         if is_shown {

@@ -37,6 +37,11 @@ pub static MAIN_WORLD_HOOK: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
+/// Runs in the page's own world, and stops its clock at `time`.
+pub fn clock_script(time: &str) -> String {
+    format!("(()=>{{{}fixClock({})}})()", bundle(&modules!("main_world": "clock")), serde_json::json!(time))
+}
+
 /// Runs in the page's own world, in the tabs that an agent opens in a person's browser.
 pub static SAME_TAB_SCRIPT: LazyLock<String> =
     LazyLock::new(|| format!("(()=>{{{}keepInTab()}})()", bundle(&modules!("main_world": "same_tab"))));
@@ -56,7 +61,7 @@ pub static ISOLATED_SCRIPT: LazyLock<String> = LazyLock::new(|| {
         "storage/origin_storage" "actions/login_fields" "actions/takeover" "dom/class_names" "actions/prices"
         "snapshot/grids" "lists/scrollers" "lists/virtual_lists" "lists/drawn_rows" "lists/trail" "lists/sweep" "lists/anchors"
         "lists/reading" "lists/row_lines" "actions/points" "actions/drag" "actions/hover_effects"
-        "actions/option_search"
+        "actions/option_search" "snapshot/outline"
         "editors/kinds" "editors/models" "editors/rich_text" "editors/showing" "editors/writing" "actions/fill_check"
         "actions/passage" "actions/locator" "storage/drafts" "actions/target"
         "dom/pdfs" "dom/printout" "actions/browser_ui" "actions/clipboard" "actions/upload" "api"

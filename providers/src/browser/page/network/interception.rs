@@ -79,6 +79,9 @@ impl Shared {
 
     /// `worker` is the address of the shared or service worker that makes the request, if one does.
     pub(crate) fn on_paused(self: &Arc<Self>, session: &Session, about: NetworkEvent, worker: Option<&str>) {
+        if self.answer_from_mock(session, &about, worker) {
+            return;
+        }
         let NetworkEvent {
             request_id: id,
             network_id,

@@ -4,6 +4,7 @@ pub mod downloads;
 pub mod held;
 pub mod interception;
 pub mod log;
+mod mocks;
 pub mod requests;
 pub mod sockets;
 pub mod unintercepted;

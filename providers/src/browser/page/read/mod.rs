@@ -3,6 +3,7 @@
 pub mod console;
 pub mod evaluate;
 pub mod lines;
+mod outline;
 pub mod print;
 pub mod requests;
 pub mod screencast;

@@ -46,6 +46,7 @@ import {
   placeInView,
   slippedTo,
 } from "./actions/target.js";
+import { inspectOutlined, readOutline } from "./snapshot/outline.js";
 import { showsUnreadPart } from "./snapshot/read.js";
 import { withSeenSections } from "./dom/fade_ins.js";
 import { expandPage, mayBeMoving, restorePage, scrolledPart } from "./snapshot/picture.js";
@@ -71,6 +72,9 @@ const METHODS = {
 
   /** The words around a text, if the page shows it. The daemon decides, once it has scrubbed them. */
   wordsAround: ({ text }) => withSeenSections(() => wordsAround(text)),
+
+  readOutline: (request) => withSeenSections(() => readOutline(request)),
+  inspectOutlined,
 
   begin: beginWatch,
   async settle({ ms }) {

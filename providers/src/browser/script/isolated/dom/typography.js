@@ -2,7 +2,7 @@
 
 /** Stand-ins that `finishText` resolves once a whole line is known. Both are noncharacters in Unicode. */
 const STRIKE = "\ufdd0";
-const CENTS = "\ufdd1";
+export const CENTS = "\ufdd1";
 const MAX_SCRIPT_CHARS = 40;
 const MIN_GAP_PIXELS = 4;
 const TWO_DIGITS = /^\s*\d\d\s*$/;

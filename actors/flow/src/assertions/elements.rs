@@ -1,0 +1,147 @@
+//! Checks on elements: that they are there, how many, and what they are like.
+
+use itertools::Itertools;
+use tabherd_config::wildcard::matches_pattern;
+use tabherd_protocol::outline::OutlineNode;
+
+use super::{complete, holds, quoted};
+use crate::check::{Condition, Count, MIXED, STATES};
+use crate::failure::Failure;
+use crate::locate;
+use crate::session::{Caller, Session};
+use crate::target::{Target, is_control};
+use crate::tree::Tree;
+
+pub async fn absent<C: Caller>(
+    session: &mut Session<C>,
+    target: &Target,
+    is_last: bool,
+) -> Result<(), Failure> {
+    let tree = session.outline_for(Some(target)).await?;
+    let found = locate::all(&tree, target)?;
+    holds(found.is_empty(), || format!("The page has {target}: {}.", locate::listed(&tree, &found)))?;
+    // A misspelt column has no cells either.
+    if let Some(column) = &target.column {
+        let header =
+            Target { role: Some("columnheader".to_owned()), name: Some(column.clone()), ..Target::default() };
+        let cells = Target { column: Some(column.clone()), ..Target::default() };
+        if locate::all(&tree, &header)?.is_empty() && locate::all(&tree, &cells)?.is_empty() {
+            return Err(locate::missing(&tree, &cells));
+        }
+    }
+    complete(session, &tree, &locate::parts(&tree, target.within.as_ref())?, is_last)
+}
+
+/// With `count` or `texts`, the other conditions must hold for every match. Without, there must be one.
+pub async fn present<C: Caller>(
+    session: &mut Session<C>,
+    target: &Target,
+    conditions: &[Condition],
+    is_last: bool,
+) -> Result<(), Failure> {
+    let tree = session.outline_for(Some(target)).await?;
+    let is_plural = |it: &Condition| matches!(it, Condition::Count(_) | Condition::Texts(_));
+    let found = match conditions.is_empty() || conditions.iter().any(is_plural) {
+        true => locate::all(&tree, target)?,
+        false => vec![locate::one(&tree, target)?],
+    };
+    if found.is_empty() && conditions.is_empty() {
+        return Err(locate::missing(&tree, target));
+    }
+    for condition in conditions {
+        match condition {
+            Condition::Count(count) => {
+                let Count(range) = count.parse().map_err(Failure::new)?;
+                holds(range.contains(&found.len()), || match found.len() {
+                    0 => locate::missing(&tree, target).message,
+                    count => format!("The count is {count}: {}.", locate::listed(&tree, &found)),
+                })?;
+            }
+            Condition::Texts(texts) => has_texts(session, &tree, &found, texts)?,
+            _ => {
+                for &at in &found {
+                    meets(session, &tree.nodes[at], condition).await?;
+                }
+            }
+        }
+    }
+    if found.is_empty() { absent(session, target, is_last).await } else { Ok(()) }
+}
+
+fn has_texts<C>(session: &Session<C>, tree: &Tree, found: &[usize], texts: &[String]) -> Result<(), Failure> {
+    let shown = found.iter().map(|&at| tree.shown(at)).collect_vec();
+    let fits =
+        |(pattern, text): (&String, &String)| matches_pattern(&pattern.split_whitespace().join(" "), text);
+    let differs = texts.iter().zip(&shown).position(|pair| !fits(pair));
+    holds(differs.is_none() && texts.len() == shown.len(), || {
+        let first = differs.map(|at| format!("Number {} is {}. ", at + 1, quoted(session, &shown[at])));
+        format!(
+            "{}The count is {}: [{}].",
+            first.unwrap_or_default(),
+            shown.len(),
+            locate::listed(tree, found)
+        )
+    })
+}
+
+async fn meets<C: Caller>(
+    session: &mut Session<C>,
+    node: &OutlineNode,
+    condition: &Condition,
+) -> Result<(), Failure> {
+    match condition {
+        Condition::Count(_) | Condition::Texts(_) => Ok(()),
+        Condition::State(state) => is_in_state(node, state),
+        Condition::Value(pattern) => {
+            let no_field = || Failure::not_there("It is no field, so it has no value. Check its `texts`.");
+            let value = node.value.as_ref().ok_or_else(no_field)?;
+            holds(matches_pattern(pattern, value), || format!("Its value is {}.", quoted(session, value)))
+        }
+        Condition::Class(wanted) | Condition::NoClass(wanted) => {
+            let classes = session.inspect(node, &[]).await?.attributes.remove("class").unwrap_or_default();
+            let has = |wanted: &str| classes.split_whitespace().any(|class| matches_pattern(wanted, class));
+            let fits =
+                wanted.split_whitespace().all(|it| has(it) == matches!(condition, Condition::Class(_)));
+            holds(fits, || format!("Its classes are {}.", quoted(session, &classes)))
+        }
+        Condition::Attribute(name, _) | Condition::NoAttribute(name) => {
+            let attributes = session.inspect(node, &[]).await?.attributes;
+            let value =
+                attributes.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value);
+            let fits = match condition {
+                Condition::Attribute(_, pattern) => {
+                    value.is_some_and(|value| matches_pattern(pattern, value))
+                }
+                _ => value.is_none(),
+            };
+            holds(fits, || match value {
+                Some(value) => format!("Its {name} is {}.", quoted(session, value)),
+                None => format!("It has no attribute {name}."),
+            })
+        }
+        Condition::Style(name, pattern) => {
+            let value = session.inspect(node, &[name]).await?.style.remove(name).unwrap_or_default();
+            holds(!value.is_empty(), || format!("It has no CSS property {name}."))?;
+            holds(matches_pattern(pattern, &value), || format!("Its {name} is {}.", quoted(session, &value)))
+        }
+    }
+}
+
+/// An element that cannot have a state does not have its opposite either: a paragraph is not `unchecked`.
+fn is_in_state(node: &OutlineNode, state: &str) -> Result<(), Failure> {
+    let is_mixed = node.is("checked=mixed");
+    let denied = STATES.iter().find(|[_, opposite]| *opposite == state).map(|[denied, _]| *denied);
+    let Some(denied) = denied else {
+        let is_so = if state == MIXED { is_mixed } else { node.is(state) };
+        return holds(is_so, || format!("It is not {state}."));
+    };
+    holds(!node.is(denied), || format!("It is {denied}."))?;
+    let can_be = match denied {
+        "checked" if is_mixed => return Err(Failure::not_there("It is mixed.")),
+        "checked" | "expanded" => node.is(state),
+        "readonly" => node.value.is_some() && !node.is("disabled"),
+        "selected" | "focused" => true,
+        _ => is_control(&node.role) || node.role == "group",
+    };
+    holds(can_be, || format!("It is neither {denied} nor {state}."))
+}

@@ -1,0 +1,125 @@
+//! Tries a check once. A check must never pass on a broken page, so what cannot be told counts as a failure.
+
+mod elements;
+mod network;
+mod texts;
+
+use std::ops::Range;
+
+use serde_json::{Value, json};
+use tabherd_config::wildcard::{is_at, matches_pattern};
+
+use super::check::{Area, Check};
+use super::failure::Failure;
+use super::session::{Caller, Session};
+use super::text_search::{TextMatch, find, folded};
+use super::tree::Tree;
+
+const MAX_QUOTED_BYTES: usize = 400;
+
+/// `is_last` says that time is up.
+pub async fn check<C: Caller>(session: &mut Session<C>, check: &Check, is_last: bool) -> Result<(), Failure> {
+    match check {
+        Check::Text(text) => texts::present(session, text, None).await,
+        Check::TextIn(text, scope) => texts::present(session, text, Some(scope)).await,
+        Check::NoText(text) => texts::absent(session, text, None, is_last).await,
+        Check::NoTextIn(text, scope) => texts::absent(session, text, Some(scope), is_last).await,
+        Check::Element { target, conditions } => {
+            elements::present(session, target, conditions, is_last).await
+        }
+        Check::NoElement(target) => elements::absent(session, target, is_last).await,
+        Check::Request { sent, count } => network::sent(session, sent, count.as_deref()).await,
+        Check::NoRequest(sent) => network::not_sent(session, sent).await,
+        Check::Download { name, text } => network::downloaded(session, name, text.as_deref()).await,
+        Check::Url(pattern) => {
+            let url = session.url().await?;
+            holds(is_at(pattern, &url), || format!("The address is {url}."))
+        }
+        Check::Title(pattern) => {
+            let title = session.location().await?.title().unwrap_or_default();
+            holds(matches_pattern(&folded(pattern), &folded(title)), || format!("The title is \"{title}\"."))
+        }
+        Check::Status(expected) => {
+            let status = session.location().await?.status().unwrap_or(200);
+            session.expected_status = Some(*expected);
+            holds(status == *expected, || format!("The page's status is {status}."))
+        }
+        Check::NoConsoleErrors => {
+            session.read_console().await?;
+            let first = session.console.iter().find(|line| !session.options.ignores(line));
+            first.map_or(Ok(()), |first| Err(Failure::new(format!("The console has: {first}"))))
+        }
+        Check::Dialog(text) => {
+            let waiting = session.waiting_dialog().await?;
+            let is_waiting = waiting.as_ref().is_some_and(|words| find(text, words) == TextMatch::Plain);
+            let was_alerted = session.events.expect_alert(text);
+            holds(is_waiting || was_alerted, || match waiting.as_deref().or(session.events.alerts().last()) {
+                Some(words) => format!("The last dialog says \"{words}\"."),
+                None => "There has been no dialog.".to_owned(),
+            })
+        }
+        Check::NoDialog => {
+            let waiting = session.waiting_dialog().await?;
+            let first = waiting.as_deref().or(session.events.alerts().next());
+            first.map_or(Ok(()), |words| Err(Failure::new(format!("A dialog said \"{words}\"."))))
+        }
+        Check::Storage { area, key, value } => {
+            let storage = if *area == Area::Local { "localStorage" } else { "sessionStorage" };
+            let stored = session.evaluate(&format!("{storage}.getItem({})", json!(key))).await?;
+            let fits = match (value, stored.as_str()) {
+                (Some(pattern), Some(stored)) => matches_pattern(pattern, stored),
+                (expected, _) => expected.is_none() && stored.is_null(),
+            };
+            holds(fits, || match stored.as_str() {
+                Some(stored) => format!("It is {}.", quoted(session, stored)),
+                None => "Nothing is stored under that key.".to_owned(),
+            })
+        }
+        Check::Script(script) => {
+            let value = session.evaluate(script).await.map_err(Failure::while_waiting)?;
+            let given = session.secrets.excerpt(&value.to_string(), MAX_QUOTED_BYTES);
+            holds(value == Value::Bool(true), || format!("It gave {given}, and not true."))
+        }
+    }
+}
+
+fn holds(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), Failure> {
+    if holds { Ok(()) } else { Err(Failure::not_there(otherwise())) }
+}
+
+fn quoted<C>(session: &Session<C>, text: &str) -> String {
+    format!("\"{}\"", session.secrets.excerpt(text, MAX_QUOTED_BYTES))
+}
+
+/// Fails if the page is blank, or these parts of it show that they are loading.
+pub fn drawn(tree: &Tree, parts: &[Range<usize>]) -> Result<(), Failure> {
+    let has_content = |at: usize| {
+        let node = &tree.nodes[at];
+        !node.text.is_empty() || !node.name.is_empty() || node.value.is_some() || node.role == "canvas"
+    };
+    holds(tree.whole().any(has_content), || "The page is blank.".to_owned())?;
+    let is_about =
+        |at: usize| parts.iter().any(|part| part.contains(&at) || tree.part(at).contains(&part.start));
+    holds(!tree.whole().any(|at| tree.nodes[at].is("loading") && is_about(at)), || {
+        "The page still shows that it is loading. If that is elsewhere, say where to look with `in`."
+            .to_owned()
+    })
+}
+
+/// Fails while more may come to these parts of the page, since nothing is on a page that has not been drawn. What
+/// may be a long poll is waited for only once.
+fn complete<C>(
+    session: &mut Session<C>,
+    tree: &Tree,
+    parts: &[Range<usize>],
+    is_last: bool,
+) -> Result<(), Failure> {
+    drawn(tree, parts)?;
+    if is_last {
+        session.waited_out.extend(tree.awaited.iter().cloned());
+    }
+    match tree.awaited.iter().find(|awaited| !session.waited_out.contains(*awaited)) {
+        Some(awaited) => Err(Failure::not_there(format!("The page is waiting for {awaited}."))),
+        None => Ok(()),
+    }
+}

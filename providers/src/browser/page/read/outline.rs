@@ -1,0 +1,112 @@
+//! Reads the outline of a page and its frames, as JSON with its secrets scrubbed.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use serde_json::json;
+use tabherd_config::{ErrorCode, Scrubber};
+use tabherd_protocol::outline::{ElementDetails, Outline, OutlineNode};
+
+use crate::blocking_if_large;
+use crate::browser::page::frames::MAIN;
+use crate::browser::page::script_calls::script_failure;
+use crate::browser::{Page, PageError, PageResult};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct FrameOutline {
+    json: String,
+    has_blank_mount: bool,
+}
+
+impl Page {
+    /// An [`Outline`], in which the elements that match `selectors` are marked.
+    pub async fn outline(&self, selectors: &[String]) -> PageResult<String> {
+        let (mut frames, mut awaited) = (HashMap::new(), self.unanswered_requests());
+        let mut queue = vec![MAIN];
+        while let Some(frame) = queue.pop() {
+            let read = match self.outline_of(frame, selectors).await {
+                Err(PageError::DocumentGone | PageError::Refused(_)) if frame != MAIN => {
+                    awaited.push("a frame".to_owned());
+                    continue;
+                }
+                read => read?,
+            };
+            awaited.extend(read.has_blank_mount.then(|| "its content".to_owned()));
+            let json = read.json;
+            let nodes =
+                blocking_if_large(json.len(), move || serde_json::from_str::<Vec<OutlineNode>>(&json));
+            let nodes = nodes.await.map_err(script_failure)?;
+            queue.extend(nodes.iter().filter_map(|node| node.frame));
+            frames.insert(frame, nodes);
+        }
+        let scrubber = self.0.interceptor().scrubber().clone();
+        let rough_bytes = frames.values().map(Vec::len).sum::<usize>() * size_of::<OutlineNode>();
+        blocking_if_large(rough_bytes, move || {
+            let mut nodes = Vec::new();
+            splice(&mut frames, MAIN, 0, &mut nodes);
+            scrubbed(Outline { nodes, awaited }, &scrubber)
+        })
+        .await
+    }
+
+    async fn outline_of(&self, frame: u32, selectors: &[String]) -> PageResult<FrameOutline> {
+        if self
+            .0
+            .state()
+            .frames
+            .numbered(frame)
+            .is_none_or(|it| it.silent || frame != MAIN && it.is_fetching())
+        {
+            return Err(PageError::DocumentGone);
+        }
+        let document = self.0.document(frame).await?;
+        if frame == MAIN {
+            self.apply_cosmetic_filters(document).await?;
+        }
+        self.0.adopt_frames(document).await?;
+        self.0.call(document, "readOutline", json!({ "selectors": selectors })).await
+    }
+
+    /// The addresses, without their queries, that this document's scripts have asked for and not heard from.
+    fn unanswered_requests(&self) -> Vec<String> {
+        let state = self.0.state();
+        let is_document = |kind: &str, url: &str| kind == "Document" && state.location.url.starts_with(url);
+        let own = state.request_log.requests.iter().rev().take_while(|it| !is_document(&it.kind, &it.url));
+        own.filter(|it| matches!(&*it.kind, "Fetch" | "XHR") && it.status.is_none() && it.error.is_none())
+            .filter_map(|request| request.url.split('?').next().map(str::to_owned))
+            .collect()
+    }
+
+    /// The [`ElementDetails`] of an element of the last outline.
+    pub async fn inspect(&self, [frame, index]: [u32; 2], properties: &[String]) -> PageResult<String> {
+        let (document, request) =
+            (self.0.document(frame).await?, json!({ "index": index, "properties": properties }));
+        let mut details: ElementDetails = self.0.call(document, "inspectOutlined", request).await?;
+        let interceptor = self.0.interceptor();
+        for text in details.attributes.values_mut().chain(details.style.values_mut()) {
+            interceptor.scrubber().scrub_in_place(text);
+        }
+        serde_json::to_string(&details).map_err(script_failure)
+    }
+}
+
+fn splice(frames: &mut HashMap<u32, Vec<OutlineNode>>, frame: u32, depth: usize, all: &mut Vec<OutlineNode>) {
+    for (node, index) in frames.remove(&frame).into_iter().flatten().zip(0..) {
+        let (inner, depth) = (node.frame, node.depth + depth);
+        all.push(OutlineNode { depth, id: [frame, index], ..node });
+        inner.into_iter().for_each(|inner| splice(frames, inner, depth + 1, all));
+    }
+}
+
+fn scrubbed(mut outline: Outline, scrubber: &Scrubber) -> PageResult<String> {
+    if !scrubber.is_empty() {
+        let texts = outline.nodes.iter_mut().flat_map(OutlineNode::texts_mut);
+        texts.chain(&mut outline.awaited).for_each(|text| scrubber.scrub_in_place(text));
+        if scrubber.finds_any_in(&outline.nodes.iter().map(|node| &*node.text).collect::<String>()) {
+            let refusal = "The page shows a saved secret across several elements, so it cannot be inspected.";
+            return Err(ErrorCode::NotAllowed.because(refusal).into());
+        }
+    }
+    serde_json::to_string(&outline).map_err(script_failure)
+}

@@ -1,0 +1,129 @@
+//! Steps that several agents take at the same moment, and the check on how many of them succeed.
+
+use futures::future::join_all;
+use itertools::Itertools;
+use tabherd_config::ErrorCode;
+use tabherd_flow::action::Command;
+use tabherd_flow::scenario::{Step, Together};
+use tabherd_flow::variables::Variables;
+use tabherd_flow::{Cause, Failure, get_ready};
+use tokio::time::Instant;
+
+use super::attempt::Runner;
+use super::connection::Session;
+use super::outcome::StepStatus;
+
+/// One agent's part.
+struct Branch<'t> {
+    agent: usize,
+    steps: Vec<&'t Step>,
+    /// What it captures is its own until the end.
+    variables: Variables,
+    /// Why it did not succeed.
+    loss: Option<Failure>,
+}
+
+impl Branch<'_> {
+    fn commands_from(&self, round: usize) -> Vec<&Command> {
+        self.steps.iter().skip(round).filter_map(|step| step.command()).collect()
+    }
+}
+
+impl Runner<'_> {
+    pub async fn take_together(&mut self, together: &Together) -> Result<(), Failure> {
+        let mut branches = Vec::new();
+        for agent in together.agents() {
+            let steps = together.steps_of(agent).collect_vec();
+            self.enter(steps[0], &[], true).await?;
+            self.session(steps[0]).forget_page();
+            branches.push(Branch { agent, steps, variables: self.variables_of(agent), loss: None });
+        }
+        for round in 0..branches.iter().map(|branch| branch.steps.len()).max().unwrap_or_default() {
+            take_round(self, &mut branches, round, together.succeed.is_some()).await?;
+        }
+        branches
+            .iter()
+            .filter(|it| it.steps.iter().any(|step| step.opens().is_some()))
+            .for_each(|it| self.has_page[it.agent] = true);
+        let (winners, losers): (Vec<_>, Vec<_>) = branches.iter().partition(|branch| branch.loss.is_none());
+        if together.succeed.is_some_and(|wanted| wanted != winners.len()) {
+            let name = |branch: &&Branch| &self.scenario.agents[branch.agent].name;
+            let won = winners.iter().map(name).join(", ");
+            let lost = losers
+                .first()
+                .and_then(|it| Some(format!(" For {}: {}", name(it), it.loss.as_ref()?.message)));
+            let count = format!("{} of {} succeeded", winners.len(), branches.len());
+            return Err(Failure::new(format!(
+                "{count}{}{won}.{}",
+                if won.is_empty() { "" } else { ": " },
+                lost.unwrap_or_default()
+            )));
+        }
+        for (loser, check) in losers.iter().cartesian_product(&together.otherwise) {
+            self.variables = self.variables_of(loser.agent);
+            self.run_command(loser.steps[loser.steps.len() - 1], &Command::Expect(check.clone()), &[], true)
+                .await?;
+        }
+        for Branch { steps, variables, .. } in winners {
+            for name in steps.iter().filter_map(|step| step.command()?.captures()) {
+                self.variables.copy_from(variables, name);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Has every agent that is still in take its next step. All first find their elements, and then all act.
+async fn take_round(
+    runner: &mut Runner<'_>,
+    branches: &mut [Branch<'_>],
+    round: usize,
+    may_lose: bool,
+) -> Result<(), Failure> {
+    let mut sessions = runner.sessions.iter_mut().map(Option::as_mut).collect_vec();
+    let is_in = |branch: &&mut Branch| branch.loss.is_none() && round < branch.steps.len();
+    let mut active: Vec<(&mut Session, &mut Branch)> = branches
+        .iter_mut()
+        .filter(is_in)
+        .filter_map(|branch| Some((sessions[branch.agent].take()?, branch)))
+        .collect();
+    let started = Instant::now();
+    let ready = join_all(active.iter_mut().map(async |(session, branch)| {
+        get_ready(session, branch.commands_from(round)[0], &branch.variables).await
+    }))
+    .await;
+    let taken = join_all(active.iter_mut().zip(ready).map(async |((session, branch), ready)| {
+        // Whoever cannot even begin has not been in the race.
+        let can_lose = may_lose && (round > 0 || ready.is_ok());
+        let mut variables = branch.variables.clone();
+        let commands = branch.commands_from(round);
+        let result = match ready {
+            Ok(()) => tabherd_flow::run(session, commands[0], &commands[1..], &mut variables).await,
+            Err(failure) => Err(failure),
+        };
+        (result, can_lose, variables, started.elapsed())
+    }))
+    .await;
+
+    let mut outcome = Ok(());
+    for (branch, (result, can_lose, variables, took)) in
+        active.into_iter().map(|(_, it)| it).collect_vec().into_iter().zip(taken)
+    {
+        let step = branch.steps[round];
+        let record = runner.record(step, &branch.commands_from(round)[0].shown(&variables), true);
+        branch.variables = variables;
+        runner.close(step, record, took, &result);
+        match result {
+            Err(loss)
+                if can_lose
+                    && matches!(loss.cause, Cause::NotThere | Cause::Refused(ErrorCode::Disabled)) =>
+            {
+                runner.attempt.steps[record].mark = StepStatus::Done;
+                runner.note(record, &format!("did not succeed: {}", loss.message));
+                branch.loss = Some(loss);
+            }
+            result => outcome = outcome.and(result),
+        }
+    }
+    outcome
+}
