@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tabherd_config::{ErrorCode, Origin, ToolError};
-use tabherd_providers::browser::state::OriginStorage;
-use tabherd_providers::browser::{Extent, MAX_DATABASE_BYTES, PageError, StorageSnapshot, Unread};
+use tabherd_providers::browser::state::{OriginStorage, StorageKind};
+use tabherd_providers::browser::{Extent, PageError, StorageSnapshot, Unread, Unrestored};
 
 use super::lease::LiveContext;
 use super::store::ProfileStore;
@@ -57,7 +57,7 @@ pub(super) async fn stage_reported(
     // First, so that the changes stay in the log if the store fails.
     let record = store.record(origin).await?;
     let changes = live.changes().take(origin);
-    let unread = changes.unread;
+    let unread = changes.unread.clone();
     if changes.affects_stored_copy() {
         store.stage(record.change(|storage| changes.apply_to(storage)).await?.0);
     }
@@ -112,12 +112,12 @@ impl Save<'_> {
                 Err(error) => result = Err(error),
             }
         }
-        let mut access = self.live.storage_access();
+        let mut access = self.live.context().storage_access();
         for (origin, parts) in unread {
             let urgent = self.urgency == Urgency::Now;
             let extent =
                 if !urgent && self.live.budget.lock().is_spent() { Extent::Brief } else { Extent::Whole };
-            let mut reading = pin!(access.read(&origin, parts, extent, urgent));
+            let mut reading = pin!(access.read(&origin, &parts, extent, urgent));
             let read = match tokio::time::timeout(QUICK_READ_TIMEOUT, &mut reading).await {
                 Ok(read) => read,
                 // The last flush reports a failure.
@@ -129,10 +129,13 @@ impl Save<'_> {
                     self.is_cut_short = true;
                     Ok(false)
                 }
-                read => self.stage_read(&origin, read.ok(), extent).await.map(|()| extent == Extent::Whole),
+                read => self
+                    .stage_read(&origin, &parts, read.ok(), extent)
+                    .await
+                    .map(|()| extent == Extent::Whole),
             };
             if finished != Ok(true) {
-                self.live.changes().mark_unread(origin.clone(), parts);
+                self.live.changes().mark_unread(origin.clone(), parts.clone());
             }
             result = result.and(finished.map(drop));
         }
@@ -143,31 +146,36 @@ impl Save<'_> {
     async fn stage_read(
         &mut self,
         origin: &Origin,
+        parts: &Unread,
         snapshot: Option<StorageSnapshot>,
         extent: Extent,
     ) -> Result<(), ToolError> {
         let bytes = snapshot.as_ref().map(StorageSnapshot::bytes);
         let apply = |storage: &mut OriginStorage| {
             snapshot.into_iter().for_each(|snapshot| snapshot.apply_to(storage));
-            storage.missing.databases.len()
+            Unrestored::missing_from(storage).resources
         };
-        let (staged, left_out) = self.store.record(origin).await?.change(apply).await?;
+        let (staged, mut left_out) = self.store.record(origin).await?.change(apply).await?;
         self.store.stage(staged);
         if extent == Extent::Brief {
             return Ok(());
         }
+        left_out.retain(|kind, count| *count > 0 && parts.kinds.contains(kind));
         if self.urgency == Urgency::Background {
             // A database that is left out has been read as far as the limit.
-            self.live.budget.lock().spend(bytes.unwrap_or(0) + left_out.min(4) * MAX_DATABASE_BYTES);
+            let databases = left_out.get(&StorageKind::Database).map_or(0, |count| *count.min(&4));
+            self.live.budget.lock().spend(bytes.unwrap_or(0) + databases * StorageKind::Database.max_bytes());
         }
-        if left_out > 0 && self.live.warned.lock().insert(origin.clone()) {
+        for kind in
+            left_out.into_keys().filter(|kind| self.live.warned.lock().insert((origin.clone(), *kind)))
+        {
             let why = match bytes {
-                Some(_) => format!("is over {} MiB", MAX_DATABASE_BYTES >> 20),
+                Some(_) => format!("is over {} MiB", kind.max_bytes() >> 20),
                 None => "could not be read".to_owned(),
             };
             self.live.note(
                 origin,
-                format!("the IndexedDB of {origin} {why}, so a crash or parking would lose it"),
+                format!("one {} of {origin} {why}, so a crash or parking would lose it", kind.noun()),
             );
         }
         Ok(())

@@ -6,16 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use derive_more::Deref;
-use futures::FutureExt;
-use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use tabherd_config::{Origin, Scrubber};
-use tabherd_providers::browser::{
-    BrowserContext, ByteBudget, ChangeLog, InterceptDecision, Interception, Request, RequestInterceptor,
-    StorageAccess,
-};
+use tabherd_config::Origin;
+use tabherd_providers::browser::state::StorageKind;
+use tabherd_providers::browser::{BrowserContext, ByteBudget, ChangeLog};
 use tokio_util::sync::CancellationToken;
-use url::Url;
 
 use crate::environment::PlacedContext;
 
@@ -30,11 +25,7 @@ pub struct ContextLease(pub(super) Arc<LiveContext>);
 impl ContextLease {
     /// A person's own context, which is neither saved nor restored.
     pub(crate) fn foreign(context: Arc<BrowserContext>) -> Self {
-        Self(Arc::new(LiveContext::new(
-            PlacedContext { context, seat: Arc::default() },
-            Scrubber::default(),
-            BTreeSet::new(),
-        )))
+        Self(Arc::new(LiveContext::new(PlacedContext { context, seat: Arc::default() }, BTreeSet::new())))
     }
 }
 
@@ -46,7 +37,6 @@ impl Drop for ContextLease {
 
 pub struct LiveContext {
     placed: PlacedContext,
-    scrubber: Scrubber,
     /// The origins whose stored data the context has not been given yet. Most are never visited again.
     pub(super) unrestored: Mutex<BTreeSet<Origin>>,
     /// Held by the tab whose next document brings an origin's storage with it.
@@ -61,15 +51,14 @@ pub struct LiveContext {
     pub(super) budget: Mutex<ByteBudget>,
     /// For the next reply that shows the origin.
     notes: Mutex<BTreeMap<Origin, BTreeSet<String>>>,
-    /// The origins that the agent has been told are not saved whole.
-    pub(super) warned: Mutex<BTreeSet<Origin>>,
+    /// What the agent has been told is not saved whole.
+    pub(super) warned: Mutex<BTreeSet<(Origin, StorageKind)>>,
 }
 
 impl LiveContext {
-    pub(super) fn new(placed: PlacedContext, scrubber: Scrubber, unrestored: BTreeSet<Origin>) -> Self {
+    pub(super) fn new(placed: PlacedContext, unrestored: BTreeSet<Origin>) -> Self {
         Self {
             placed,
-            scrubber,
             unrestored: Mutex::new(unrestored),
             seeding: Arc::default(),
             void: CancellationToken::new(),
@@ -87,10 +76,6 @@ impl LiveContext {
 
     pub(super) fn changes(&self) -> &ChangeLog {
         &self.context().changes
-    }
-
-    pub(super) fn storage_access(&self) -> StorageAccess {
-        StorageAccess::new(self.context().clone(), Arc::new(BlockAll(self.scrubber.clone())))
     }
 
     pub fn awaits(&self, origin: &Origin) -> bool {
@@ -125,22 +110,5 @@ impl LiveContext {
 
     pub(crate) fn take_notes(&self, origin: &Origin) -> BTreeSet<String> {
         self.notes.lock().remove(origin).unwrap_or_default()
-    }
-}
-
-/// The interceptor of a page that exists only to read or write storage, and may request nothing.
-struct BlockAll(Scrubber);
-
-impl RequestInterceptor for BlockAll {
-    fn decide(&self, _: &Request) -> BoxFuture<'static, InterceptDecision> {
-        std::future::ready(InterceptDecision::Block).boxed()
-    }
-
-    fn interception(&self, _: &Url) -> Interception {
-        Interception::Documents
-    }
-
-    fn scrubber(&self) -> &Scrubber {
-        &self.0
     }
 }

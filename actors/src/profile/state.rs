@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use tabherd_config::{AgentName, Origin, ToolError};
-use tabherd_providers::browser::state::{Entry, Missing, OriginStorage};
+use tabherd_providers::browser::state::{Entry, OriginStorage};
 use tabherd_providers::browser::{Page, PageError, Seed, Unrestored};
 
 use super::ProfileRef;
@@ -52,7 +52,7 @@ impl ProfileState {
         let (cookies, origins) = (self.store.cookies().await?, self.store.origins().await?);
         let placed = placing.await.map_err(ToolError::from)??;
         placed.context.set_cookies(&cookies).await?;
-        let live = Arc::new(LiveContext::new(placed, self.infra.scrubber.clone(), origins));
+        let live = Arc::new(LiveContext::new(placed, origins));
         self.current = Some(live.clone());
         tokio::spawn(autosave(profile, live.clone()));
         let lease = Arc::new(ContextLease(live));
@@ -92,19 +92,11 @@ impl ProfileState {
                 stage_reported(&mut self.store, lease, origin).await?;
             }
             let session = session.clone();
-            let read = move |storage: OriginStorage| {
-                let Missing { items, databases, files } = &storage.missing;
-                let (local, databases, files) = (items.len(), databases.len(), *files);
-                (
-                    Seed::new(&storage, &session),
-                    Unrestored { local, databases, files, ..Unrestored::default() },
-                )
-            };
+            let read =
+                move |mut storage| (Seed::new(&storage, &session), Unrestored::missing_from(&mut storage));
             match self.store.record(origin).await?.read(read).await {
                 Ok((seed, missing)) => {
-                    note_loss(lease, origin, Unrestored { files: 0, ..missing }, OUTDATED);
-                    let files = Unrestored { files: missing.files, ..Unrestored::default() };
-                    note_loss(lease, origin, files, "a site's private file system is not saved");
+                    note_loss(lease, origin, missing, OUTDATED);
                     return Ok(seed);
                 }
                 Err(error) => note_failure(lease, origin, &error.into()),
@@ -124,14 +116,19 @@ impl ProfileState {
         let written = match (self.seed(lease, origin, session).await, through) {
             (Ok(None), _) => Ok(Unrestored::default()),
             (Ok(Some(seed)), Some(page)) => page.seed(origin, &seed).await,
-            (Ok(Some(seed)), None) => lease.storage_access().write(origin, &seed).await,
+            (Ok(Some(seed)), None) => lease.context().storage_access().write(origin, &seed).await,
             (Err(error), _) => Err(error.into()),
         };
         match written {
             Ok(lost) => {
-                note_loss(lease, origin, Unrestored { values: 0, ..lost }, "the browser did not take it");
                 let unsaved = Unrestored { values: lost.values, ..Unrestored::default() };
-                note_loss(lease, origin, unsaved, "a CryptoKey or the like cannot be saved");
+                note_loss(lease, origin, Unrestored { values: 0, ..lost }, "the browser did not take it");
+                note_loss(
+                    lease,
+                    origin,
+                    unsaved,
+                    "a CryptoKey that cannot be exported, or the like, cannot be saved",
+                );
             }
             // The tab opens its page again, and tries again.
             Err(error @ PageError::Lost(_)) if through.is_some() || lease.has_crashed() => return Err(error),
@@ -187,17 +184,15 @@ pub(crate) const OUTDATED: &str = "it was too large to save, or had changed sinc
 
 /// Words what did not come back, if anything.
 pub(crate) fn describe_loss(origin: &Origin, lost: Unrestored, why: &str) -> Option<String> {
-    let kinds = [
-        (lost.databases, "IndexedDB database"),
+    let resources = lost.resources.into_iter().map(|(kind, count)| (count, kind.noun()));
+    let others = [
         (lost.values, "IndexedDB value"),
-        (lost.files, "OPFS item"),
         (lost.local, "local storage item"),
         (lost.session, "session storage item"),
     ];
-    let counted = kinds.iter().filter(|(count, _)| *count > 0);
-    let parts: Vec<_> = counted
-        .map(|(count, kind)| format!("{count} {kind}{}", if *count == 1 { "" } else { "s" }))
-        .collect();
+    let counted = resources.chain(others).filter(|(count, _)| *count > 0);
+    let parts: Vec<_> =
+        counted.map(|(count, kind)| format!("{count} {kind}{}", if count == 1 { "" } else { "s" })).collect();
     (!parts.is_empty()).then(|| {
         format!(
             "{} of {origin} did not come back ({why}); check that you are still signed in",
@@ -212,5 +207,5 @@ fn note_loss(lease: &ContextLease, origin: &Origin, lost: Unrestored, why: &str)
 
 fn note_failure(lease: &ContextLease, origin: &Origin, error: &PageError) {
     tracing::warn!(%origin, ?error, "stored data could not be restored");
-    lease.note(origin, format!("the local storage and IndexedDB of {origin} could not be put back"));
+    lease.note(origin, format!("the storage of {origin} could not be put back"));
 }

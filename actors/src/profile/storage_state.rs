@@ -93,9 +93,12 @@ impl ProfileState {
         // A browser that has just died gets it all from the store.
         if let Some(lease) = live {
             drop(lease.context().set_cookies(&state.cookies).await);
-            let mut access = lease.storage_access();
+            let mut access = lease.context().storage_access();
             for (origin, seed) in seeds {
-                let lost = access.write(&origin, &seed).await.map(|lost| lost.local + lost.databases);
+                let lost = access
+                    .write(&origin, &seed)
+                    .await
+                    .map(|lost| lost.local + lost.resources.values().sum::<usize>());
                 if lost != Ok(0) && !lease.has_crashed() {
                     refused = Some(origin);
                 }

@@ -66,6 +66,8 @@ pub struct Shared {
     person_note: Mutex<Option<String>>,
     /// When the agent last got the tab back.
     returned_at: Mutex<Option<Instant>>,
+    /// The present or the last time that the agent did not have the tab, it was taken over and not handed off.
+    was_taken_over: AtomicBool,
     page_events_pending: AtomicBool,
 }
 
@@ -106,6 +108,7 @@ impl Shared {
             notes: Mutex::default(),
             person_note: Mutex::default(),
             returned_at: Mutex::default(),
+            was_taken_over: AtomicBool::new(state.is_taken_over()),
             page_events_pending: AtomicBool::new(false),
             id,
             browser_kind,
@@ -204,6 +207,11 @@ impl Shared {
         *self.person_note.lock() = Some(note);
     }
 
+    /// Tells whoever has the tab of something that they may have caused.
+    pub(super) fn note_for_controller(&self, note: String) {
+        if self.controller() == Controller::Person { self.note_for_person(note) } else { self.note(note) }
+    }
+
     pub(super) fn last_note(&self) -> Option<String> {
         let for_person = self.person_note.lock().clone();
         for_person.or_else(|| self.notes.lock().last().map(Note::to_string))
@@ -212,6 +220,10 @@ impl Shared {
     /// `None` if the agent has never lost the tab and got it back.
     pub(super) fn time_since_return(&self) -> Option<Duration> {
         self.returned_at.lock().map(|at| at.elapsed())
+    }
+
+    pub(super) fn was_taken_over(&self) -> bool {
+        self.was_taken_over.load(Ordering::Relaxed)
     }
 
     pub(super) fn take_notes(&self) -> Vec<Note> {
@@ -281,6 +293,9 @@ impl TabRef {
             let effects = state.apply(event);
             if was_away && state.controller() == Controller::Agent {
                 (*self.returned_at.lock(), *self.person_note.lock()) = (Some(Instant::now()), None);
+            }
+            if state.controller() != Controller::Agent {
+                self.was_taken_over.store(state.is_taken_over(), Ordering::Relaxed);
             }
             *counted = self.services.metrics.count_tab(state.status().name());
             (effects, *state)

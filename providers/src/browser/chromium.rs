@@ -6,20 +6,18 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use chromiumoxide_cdp::cdp::browser_protocol::browser::GetVersionParams;
-use chromiumoxide_cdp::cdp::browser_protocol::target::{
-    AttachToTargetParams, CloseTargetParams, DetachFromTargetParams,
-};
+use chromiumoxide_cdp::cdp::browser_protocol::fetch;
+use chromiumoxide_cdp::cdp::browser_protocol::target::{CloseTargetParams, DetachFromTargetParams};
 use chromiumoxide_cdp::cdp::js_protocol::runtime::{self, RunIfWaitingForDebuggerParams};
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde_json::json;
 use tabherd_config::{ErrorCode, ToolError, text};
 use tokio::time::timeout;
 
 use super::browser_interceptor::BrowserInterceptor;
 use super::cdp::{Connection, Event, Listener, Session};
 use super::launch::{Launched, Process, launch};
-use super::page::{Attached, Shared, TargetInfo, auto_attach};
+use super::page::{Attached, Shared, auto_attach};
 use super::page::{NetworkEvent, intercept_worker_messages};
 use super::popups::PopupGuard;
 use super::workers::Workers;
@@ -72,12 +70,8 @@ impl Chromium {
             launch(&executable, options).map_err(|error| failed(&error.to_string()))?;
         let browser = Self::with_session(Connection::over(messages, commands), Some(process));
         watchdog::start(&browser);
-        // No page is told of these workers, which can set cookies.
-        let workers = json!([{ "type": "shared_worker" }, { "type": "service_worker" }]);
-        browser
-            .session
-            .post_named("Target.setDiscoverTargets", &json!({ "discover": true, "filter": workers }));
-        match timeout(LAUNCH_TIMEOUT, browser.session.send(auto_attach(&["page"]))).await {
+        let attach = auto_attach(&["page", "shared_worker", "service_worker"]);
+        match timeout(LAUNCH_TIMEOUT, browser.session.send(attach)).await {
             Ok(Ok(_)) => Ok(browser),
             Ok(Err(_)) => {
                 browser.kill();
@@ -179,7 +173,11 @@ impl Chromium {
         self.targets.lock().pages.get(target)?.upgrade()
     }
 
-    fn on_paused(&self, about: NetworkEvent) {
+    fn on_paused(&self, session: &Session, about: NetworkEvent) {
+        let sender = self.targets.lock().workers.of_session(session);
+        if let Some(worker) = sender {
+            return worker.on_request(self.pages(), session, about);
+        }
         let worker = self.targets.lock().workers.of_request(&about);
         match (worker, self.interceptor.get()) {
             (Some(worker), _) => worker.on_paused(self.pages(), &self.session, about),
@@ -188,24 +186,23 @@ impl Chromium {
         }
     }
 
-    fn on_worker(&self, worker: &TargetInfo) {
-        self.targets.lock().workers.add(worker);
-        self.pages().iter().for_each(|page| page.on_worker(worker));
-        // Only for its sockets, since a service worker that is attached to never sleeps.
+    /// Lets a shared or service worker run, which is paused each time that it starts.
+    fn start_worker(&self, session: &Session) {
+        let Some(worker) = self.targets.lock().workers.of_session(session) else { return };
+        worker.on_start(self.pages());
+        session.post(fetch::EnableParams::default());
+        // For its sockets. It has no context yet, and gets a new one each time that it starts.
         if self.interceptor.get().is_some() {
-            self.session.post(AttachToTargetParams {
-                flatten: Some(true),
-                ..AttachToTargetParams::new(worker.target_id.clone())
-            });
+            session.post(runtime::EnableParams {});
         }
+        session.post(RunIfWaitingForDebuggerParams {});
     }
 
     fn on_attached(self: &Arc<Self>, Attached { session_id, target_info: target }: Attached) {
         if matches!(&*target.kind, "shared_worker" | "service_worker") {
-            self.targets.lock().workers.attach(&target.target_id, &session_id);
-            let worker = self.session.attach(&session_id, Arc::downgrade(self) as Weak<dyn Listener>);
-            // It may not have a context yet, and gets a new one each time that it starts.
-            return worker.post(runtime::EnableParams {});
+            self.targets.lock().workers.add(&target, &session_id);
+            return self
+                .start_worker(&self.session.attach(&session_id, Arc::downgrade(self) as Weak<dyn Listener>));
         }
         if target.kind != "page" {
             self.session.sibling(session_id.as_str()).post(RunIfWaitingForDebuggerParams {});
@@ -239,18 +236,6 @@ struct Detached {
     target_id: String,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Discovered {
-    target_info: TargetInfo,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Destroyed {
-    target_id: String,
-}
-
 impl Drop for Chromium {
     fn drop(&mut self) {
         self.kill();
@@ -261,17 +246,9 @@ impl Listener for Chromium {
     fn event(self: Arc<Self>, session: &Session, event: Event<'_>) {
         match event.method {
             "Fetch.requestPaused" if self.process.is_some() => {
-                event.read().into_iter().for_each(|it| self.on_paused(it))
+                event.read().into_iter().for_each(|it| self.on_paused(session, it))
             }
-            "Target.targetCreated" if self.process.is_some() => {
-                event.read().into_iter().for_each(|Discovered { target_info }| self.on_worker(&target_info));
-            }
-            "Target.targetDestroyed" => {
-                event
-                    .read()
-                    .into_iter()
-                    .for_each(|Destroyed { target_id }| self.targets.lock().workers.remove(&target_id));
-            }
+            "Inspector.targetReloadedAfterCrash" => self.start_worker(session),
             "Runtime.executionContextCreated" => intercept_worker_messages(session, false),
             "Runtime.bindingCalled" => {
                 let worker = self.targets.lock().workers.of_session(session);
@@ -284,6 +261,7 @@ impl Listener for Chromium {
             "Target.detachedFromTarget" => {
                 let Some(Detached { session_id, target_id }) = event.read() else { return };
                 session.forget(&session_id);
+                self.targets.lock().workers.remove(&target_id);
                 self.targets.lock().unclaimed.remove(&target_id);
                 if let Some(page) = self.page(&target_id) {
                     page.on_session_ended(None);

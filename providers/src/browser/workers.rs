@@ -10,7 +10,7 @@ use tabherd_config::Origin;
 
 use super::cdp::{Event, Session};
 use super::page::{NetworkEvent, Sent};
-use super::{Shared, TargetInfo};
+use super::{BrowserContext, Shared, TargetInfo};
 
 #[derive(Default)]
 pub(super) struct Workers {
@@ -24,13 +24,10 @@ pub(super) struct Worker {
 }
 
 impl Workers {
-    pub fn add(&mut self, target: &TargetInfo) {
-        let worker = Worker { url: target.url.clone(), context: target.browser_context_id.clone() };
-        self.by_target.insert(target.target_id.clone(), Arc::new(worker));
-    }
-
-    pub fn attach(&mut self, target: &str, session: &str) {
-        self.by_session.extend(self.by_target.get(target).map(|worker| (session.to_owned(), worker.clone())));
+    pub fn add(&mut self, target: &TargetInfo, session: &str) {
+        let worker = Arc::new(Worker { url: target.url.clone(), context: target.browser_context_id.clone() });
+        self.by_session.insert(session.to_owned(), worker.clone());
+        self.by_target.insert(target.target_id.clone(), worker);
     }
 
     pub fn remove(&mut self, target: &str) {
@@ -50,6 +47,31 @@ impl Workers {
 }
 
 impl Worker {
+    fn context(&self, pages: Vec<Arc<Shared>>) -> Option<Arc<BrowserContext>> {
+        let mut contexts = pages.into_iter().map(|page| page.context.clone());
+        contexts.find(|context| context.id.as_ref().is_some_and(|id| *id.as_ref() == self.context))
+    }
+
+    pub fn on_start(&self, pages: Vec<Arc<Shared>>) {
+        self.context(pages).inspect(|context| context.changes.worker_started(Origin::of_address(&self.url)));
+    }
+
+    /// Sends a request on once a `Clear-Site-Data` in its answer would be noticed. The worker's own origin is followed
+    /// already, and another site's header reaches only what is kept apart for this site.
+    pub fn on_request(&self, pages: Vec<Arc<Shared>>, session: &Session, about: NetworkEvent) {
+        let is_sibling = |origin: &Origin| {
+            Origin::of_address(&self.url).is_some_and(|own| own != *origin && own.same_site(origin))
+        };
+        let sibling = Origin::of_address(&about.request.url).filter(is_sibling);
+        let (context, session) = (self.context(pages), session.clone());
+        tokio::spawn(async move {
+            if let Some((context, sibling)) = context.zip(sibling) {
+                context.watch_for_clearing(sibling).await;
+            }
+            session.post(ContinueRequestParams::new(about.request_id));
+        });
+    }
+
     fn page(&self, pages: Vec<Arc<Shared>>, sent: Option<&Sent>) -> Option<Arc<Shared>> {
         let origin = Origin::of_address(&self.url);
         let claims = pages

@@ -98,3 +98,22 @@ async fn an_escaped_cookie_and_a_code_from_a_row_of_boxes_are_masked() {
     ada.click(&page.ref_of("Go")).await.ok();
     show(&ada, "/check").await.ok().shows("code=[secret]&from=[secret]").shows("heard").lacks("plum");
 }
+
+#[tokio::test]
+async fn a_code_that_is_sent_digit_by_digit_is_masked() {
+    let ada = Tester::start().await;
+    let boxes: String = (0..6)
+        .map(|n| format!("<input name=d[{n}] aria-label=Digit maxlength=1 inputmode=numeric oninput=nextElementSibling.focus()>"))
+        .collect();
+    let send = "const data = new FormData(form); fetch('/check?' + new URLSearchParams(data), {method: 'POST', body: data})";
+    let page = ada
+        .goto(&format!(
+            "<form>Verification code {boxes}<button type=button onclick=\"{send}\">Go</button></form>"
+        ))
+        .await;
+    ada.fill(&page.refs_of("Digit")[0], "978697").await.ok();
+    ada.click(&page.ref_of("Go")).await.ok();
+    for reply in [show(&ada, "/check").await, ada.call("browser_logs", json!({})).await] {
+        reply.ok().shows("d%5B5%5D=[secret]").lacks("=9").lacks("=8").lacks("  9\n").lacks("  8\n");
+    }
+}

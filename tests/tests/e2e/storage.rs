@@ -6,7 +6,7 @@ use axum::http::header::{CONTENT_TYPE, SET_COOKIE};
 use axum::response::Redirect;
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use tabherd_tests::{Agent, Daemon, LOCAL, Site, Tester, eventually, full_browser};
+use tabherd_tests::{Agent, Daemon, GRANTED, LOCAL, Site, Tester, eventually, full_browser};
 
 use crate::checkpoints::{end_all, wait_for};
 
@@ -84,7 +84,7 @@ async fn a_cookie_is_stored_whoever_sets_it() {
         serve_script(&site, "/service.js", "oninstall = e => e.waitUntil(fetch('/set?service'))");
         serve_script(&site, "/store.js", "oninstall = e => e.waitUntil(cookieStore.set('store', '1'))");
         let register = |path| {
-            format!("navigator.serviceWorker.register('{path}'); navigator.serviceWorker.ready.then(finish)")
+            format!("(await navigator.serviceWorker.register('{path}')).installing.onstatechange = finish")
         };
         for (name, script) in [
             ("dedicated", "new Worker('/dedicated.js').onmessage = finish"),
@@ -231,7 +231,24 @@ async fn a_worker_s_sign_out_holds_at_an_origin_that_no_page_shows() {
     let through_service_worker = format!(
         "navigator.serviceWorker.oncontrollerchange = () => {leave}.then(finish); navigator.serviceWorker.register('/service.js')"
     );
-    for sign_out in ["new Worker('/dedicated.js').onmessage = finish", &through_service_worker] {
+    serve_script(
+        &site,
+        "/shared.js",
+        &format!("onconnect = e => {leave}.then(() => e.ports[0].postMessage(0))"),
+    );
+    let tell_pages =
+        "clients.matchAll({includeUncontrolled: true}).then(all => all.forEach(it => it.postMessage(0)))";
+    serve_script(
+        &site,
+        "/own/service.js",
+        &format!("oninstall = e => e.waitUntil({leave}.then(() => {tell_pages}))"),
+    );
+    for sign_out in [
+        "new Worker('/dedicated.js').onmessage = finish",
+        "new SharedWorker('/shared.js').port.onmessage = finish",
+        "navigator.serviceWorker.onmessage = finish; navigator.serviceWorker.register('/own/service.js')",
+        &through_service_worker,
+    ] {
         // In a tab of its own, whose renderer is gone by then.
         ada.goto("Home").await;
         ada.call("browser_open", json!({"url": sign_in})).await.ok();
@@ -392,16 +409,96 @@ async fn a_key_that_cannot_be_saved_is_named_though_its_site_sends_the_tab_elsew
     ada.goto(&away).await.shows("Not found").shows("1 IndexedDB value of").shows("CryptoKey");
 }
 
+const FILES: &str = "
+const root = await navigator.storage.getDirectory();
+async function write(folder, name, data) {
+  const stream = await (await folder.getFileHandle(name, {create: true})).createWritable();
+  await stream.write(data);
+  await stream.close();
+}";
+
+/// Serves `/files`, which shows each private file with the start of its text.
+fn serve_files(site: &Site) -> String {
+    let list = "async function list(folder) {
+          const each = async ([name, it]) => `${name}=${it.kind == 'file' ? await (await it.getFile()).slice(0, 9).text() : `(${await list(it)})`}`;
+          return (await Promise.all((await Array.fromAsync(folder)).map(each))).sort().join(' ');
+        }
+        navigator.storage.getDirectory().then(list).then(files => shown.textContent = `Files: ${files}.`)";
+    site.page_at("/files", &format!("<p id=shown></p><script>{list}</script>"))
+}
+
 #[tokio::test]
-async fn private_files_that_parking_loses_are_named() {
-    let ada = Tester::start().await;
-    run(
-        &ada,
-        "await (await navigator.storage.getDirectory()).getFileHandle('notes.db', {create: true}); finish()",
-    )
+async fn private_files_come_back_as_they_were_last_left() {
+    both_browsers(async |mut daemon, ada| {
+        let site = daemon.site.clone();
+        let files = serve_files(&site);
+        site.page_at("/finished", "Finished");
+        let in_place = "navigator.storage.getDirectory().then(async root => {
+            const file = await (await root.getFileHandle('user')).createSyncAccessHandle();
+            file.write(new TextEncoder().encode('bob')); postMessage(0) })";
+        serve_script(&site, "/worker.js", in_place);
+        let away = site.other_origin();
+        for (script, expected) in [
+            (
+                "await write(root, 'user', 'ada'); await write(await root.getDirectoryHandle('out', {create: true}), 'é', 'draft'); finish()",
+                "out=(é=draft) user=ada",
+            ),
+            ("new Worker('/worker.js').onmessage = finish", "out=(é=draft) user=bob"),
+            (&format!("await root.removeEntry('user'); location = '{away}/finished'"), "out=(é=draft)"),
+        ] {
+            run(&ada, &format!("{FILES};{script}")).await;
+            restart(&mut daemon).await;
+            ada.navigate(&files).await.lacks("did not come back");
+            wait_for(&ada, &format!("Files: {expected}.")).await;
+        }
+    })
     .await;
+}
+
+#[tokio::test]
+async fn a_private_file_past_the_limit_is_dropped_with_its_journal_and_a_note() {
+    let ada = Tester::start().await;
+    let small = "await write(root, 'user', 'ada'); await write(root, 'db', 'old'); finish()";
+    run(&ada, &format!("{FILES};{small}")).await;
+    run(&ada, &format!("{FILES}; await write(root, 'db-wal', new Uint8Array(17 << 20)); finish()")).await;
     park(&ada.daemon).await;
-    ada.snapshot().await.ok().shows("1 OPFS item of").shows("did not come back");
-    park(&ada.daemon).await;
-    ada.snapshot().await.ok().lacks("did not come back");
+    ada.navigate(&serve_files(&ada.site)).await.shows("1 OPFS item of").shows("did not come back");
+    wait_for(&ada, "Files: user=ada.").await;
+}
+
+#[tokio::test]
+async fn a_sign_in_that_a_service_worker_keeps_in_a_cache_comes_back_until_it_is_ended() {
+    both_browsers(async |mut daemon, _| {
+        let (ada, site) = (daemon.agent("eve", GRANTED).await, daemon.site.clone());
+        let who = site.page_at("/who", "No worker.");
+        site.route("/app.css", async |_| ([(CONTENT_TYPE, "text/css")], "p {}"));
+        let worker = "export {}; oninstall = e => e.waitUntil(caches.open('assets').then(it => it.add('/app.css')));
+            onfetch = e => { if (e.request.url.endsWith('/who')) e.respondWith(caches.match('/user').then(it => it ?? new Response('Nobody.'))) }";
+        serve_script(&site, "/service.js", worker);
+        for (script, shown) in [
+            (
+                "await (await caches.open('me')).put('/user', new Response('Ada.'));
+                navigator.serviceWorker.register('/service.js', {type: 'module'}); await navigator.serviceWorker.ready",
+                "Ada.",
+            ),
+            ("await (await caches.open('me')).delete('/user')", "Nobody."),
+            ("await (await navigator.serviceWorker.ready).unregister()", "No worker."),
+        ] {
+            run(&ada, &format!("{script}; finish()")).await;
+            restart(&mut daemon).await;
+            ada.navigate(&who).await.shows(shown).lacks("did not come back");
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_key_that_can_be_exported_comes_back() {
+    let ada = Tester::start().await;
+    let key = "await crypto.subtle.importKey('raw', new Uint8Array(16).fill(7), {name: 'HMAC', hash: 'SHA-256'}, true, ['sign'])";
+    run(&ada, &format!("await put('keys', {{main: {key}}}); finish()")).await;
+    end_all(ada.daemon.browsers(), Signal::KILL).await;
+    let check = "const bytes = await crypto.subtle.exportKey('raw', (await get('keys')).main);
+        if (new Uint8Array(bytes)[15] == 7) finish()";
+    run(&ada, check).await;
 }

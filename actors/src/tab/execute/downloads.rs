@@ -49,7 +49,7 @@ impl Download {
     /// it, so then the agent gets it too on a yes.
     pub(super) async fn receive_for_person(self, tab: &TabRef, page: &LivePage) {
         let outputs = tab.services.outputs.scrubbed_by(tab.scrubber_for_file(self.sources.clone()));
-        let is_offered = !tab.state().is_taken_over();
+        let is_offered = !tab.was_taken_over();
         let keeping = async {
             let bytes = tokio::fs::read(&self.file).await.map_err(|error| error.to_string())?;
             outputs.save(OPERATOR, &self.name, bytes).await.map_err(|error| error.message)

@@ -22,7 +22,11 @@ pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&
     receive_copy(tab, opener).await;
     let mut events = VecDeque::from(opener.take_events());
     while let Some(event) = events.pop_front() {
-        let is_for_person = matches!(event, PageEvent::DownloadFailed { for_person: true, .. });
+        let is_for_person = matches!(
+            event,
+            PageEvent::DownloadFailed { for_person: true, .. }
+                | PageEvent::ExternalProtocol { for_person: true, .. }
+        );
         let note = match event {
             PageEvent::Popup(page) => match page.first_document().await {
                 Ok(true) | Err(PageError::Waiting) => adopt_popup(tab, opener, page, cause).await,
@@ -35,8 +39,8 @@ pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&
                     drop(page);
                     opener.finish_downloads().await;
                     events.extend(opener.take_events());
-                    let Some(note) = note else { continue };
-                    note
+                    note.into_iter().for_each(|note| tab.note_for_controller(note));
+                    continue;
                 }
             },
             PageEvent::PopupRefused => {
@@ -84,7 +88,7 @@ pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&
             PageEvent::AuthRequired => {
                 "the site asks for an HTTP sign-in; browser_login gives it a saved login".to_owned()
             }
-            PageEvent::ExternalProtocol(url) => {
+            PageEvent::ExternalProtocol { url, .. } => {
                 format!("the page led to {url}, which is not a web page and was not opened")
             }
         };

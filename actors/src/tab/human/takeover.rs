@@ -49,6 +49,7 @@ pub async fn perform(
     page.cancel_settle();
     page.interceptor.attribution().depart(page.location().document, None, None);
     let mut result = ManualResult::default();
+    let acts = !input.only_hovers() && !matches!(input, ManualInput::Take);
     match input {
         ManualInput::Take => {}
         ManualInput::Open(url) => page.navigate(&url).await?,
@@ -59,6 +60,7 @@ pub async fn perform(
         ManualInput::Copy => result.copied = Some(page.selected_text().await),
         ManualInput::Input(input) => result.list = send_input(tab, page, credentials, &input).await?,
     }
+    acts.then(|| page.note_person_acted());
     page.interceptor.check_navigation()?;
     Ok(result)
 }

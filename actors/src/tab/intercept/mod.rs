@@ -119,7 +119,7 @@ impl TabInterceptor {
             }
             Verdict::Refuse(refusal) => {
                 let what = if request.kind == RequestKind::Frame { "a frame from" } else { "the way to" };
-                tab.note(format!("blocked {what} {} ({})", request.url, refusal.message));
+                tab.note_for_controller(format!("blocked {what} {} ({})", request.url, refusal.message));
                 return InterceptDecision::Block;
             }
         }

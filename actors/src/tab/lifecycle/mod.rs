@@ -304,7 +304,8 @@ impl PageLifecycle {
 
     pub async fn lend(&mut self) -> Option<(PageTransfer, Loan)> {
         let page = self.wake(None).await.ok().filter(|page| page.loss().is_none())?.transfer();
-        page.page.forget_requests();
+        page.page.forget_logs();
+        page.page.note_person_acted();
         self.close_page(CloseReason::Lent);
         Some((page, Loan::from(&self.tab)))
     }

@@ -47,7 +47,7 @@ impl Shared {
 
     /// What a person copies or prints, such as their recovery codes, is not for the agent.
     pub(super) fn on_copy(self: &Arc<Self>, event: Event<'_>) {
-        if self.interceptor().is_with_agent() {
+        if !self.acts_for_person() {
             let recipient = self.file_recipient();
             recipient.state().copied = Some(UnparsedPayload(event.json().to_owned()));
             recipient.interceptor().notify_changed();
@@ -55,7 +55,7 @@ impl Shared {
     }
 
     pub(super) fn on_print(self: &Arc<Self>, session: &Session, context: i64, event: Event<'_>) {
-        if !self.interceptor().is_with_agent() {
+        if self.acts_for_person() {
             return;
         }
         let recipient = self.file_recipient();

@@ -11,6 +11,7 @@ mod pdfs;
 mod read;
 mod script_calls;
 mod storage;
+mod turn;
 
 use std::path::PathBuf;
 use std::pin::pin;
@@ -107,6 +108,7 @@ pub(crate) struct State {
     input: input::mouse::InputState,
     storage: storage::events::StorageWatch,
     screencast: read::screencast::ScreencastState,
+    turn: turn::TurnState,
     missed_toasts: Vec<String>,
     /// What the page last copied, until its tab takes that.
     copied: Option<browser_ui::UnparsedPayload>,
@@ -154,7 +156,7 @@ pub enum PageEvent {
         file: PathBuf,
         /// The origins of the file's address and of the frame that asked for it.
         sources: Vec<Origin>,
-        /// It began while the agent did not have the page.
+        /// A person has asked for it.
         for_person: bool,
     },
     DownloadFailed {
@@ -170,7 +172,10 @@ pub enum PageEvent {
     /// The server asked for HTTP authentication.
     AuthRequired,
     /// A link to something that is not a web page, such as `mailto:`.
-    ExternalProtocol(String),
+    ExternalProtocol {
+        url: String,
+        for_person: bool,
+    },
 }
 
 impl PageEvent {

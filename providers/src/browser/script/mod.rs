@@ -58,7 +58,7 @@ pub static ISOLATED_SCRIPT: LazyLock<String> = LazyLock::new(|| {
         "snapshot/markdown" "snapshot/read" "snapshot/diff" "actions/actionability" "actions/input_guard"
         "actions/terminal" "actions/surroundings" "actions/field_changes"
         "actions/control_facts" "actions/fill" "actions/select" "actions/scroll" "actions/completeness" "actions/settle"
-        "storage/origin_storage" "actions/login_fields" "actions/takeover" "dom/class_names" "actions/prices"
+        "actions/login_fields" "actions/takeover" "dom/class_names" "actions/prices"
         "snapshot/grids" "lists/scrollers" "lists/virtual_lists" "lists/drawn_rows" "lists/trail" "lists/sweep" "lists/anchors"
         "lists/reading" "lists/row_lines" "actions/points" "actions/drag" "actions/hover_effects"
         "actions/option_search" "snapshot/outline"
@@ -72,6 +72,22 @@ pub static ISOLATED_SCRIPT: LazyLock<String> = LazyLock::new(|| {
         *CHANNEL
     )
 });
+
+/// Runs in the isolated world of a document whose origin may have files, and gives whether it has.
+pub static FILE_WATCH: LazyLock<String> = LazyLock::new(|| {
+    format!("(()=>{{'use strict';{}return watchFiles()}})()", bundle(&modules!("isolated": "storage/files")))
+});
+
+/// A program that makes a call to `storage/origin_storage.js`. Few documents need that, so none keeps it.
+pub fn storage_call(call: &str) -> String {
+    static MODULES: LazyLock<String> = LazyLock::new(|| {
+        bundle(&modules!(
+            "isolated": "storage/values" "storage/databases" "storage/files" "storage/caches" "storage/service_workers"
+            "storage/origin_storage"
+        ))
+    });
+    format!("(()=>{{'use strict';{}return {call}}})()", *MODULES)
+}
 
 /// Joins modules without their imports, comments and indentation: the browser scans all of it for every frame. One
 /// character beyond ASCII would make it keep and copy the whole at two bytes each, so they are escaped.

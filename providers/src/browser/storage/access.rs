@@ -2,29 +2,45 @@
 
 use std::sync::Arc;
 
-use tabherd_config::{Origin, Viewport};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use tabherd_config::{Origin, Scrubber, Viewport};
+use url::Url;
 
+use super::state::StorageKind;
 use crate::browser::{
-    BrowserContext, Extent, Page, PageError, PageResult, RequestInterceptor, Seed, StorageSnapshot, Unread,
-    Unrestored,
+    BrowserContext, Extent, InterceptDecision, Interception, Page, PageError, PageResult, Request,
+    RequestInterceptor, Seed, StorageSnapshot, Unread, Unrestored,
 };
 
 /// Opens a page of its own when it needs one, which closes with it.
 pub struct StorageAccess {
     context: Arc<BrowserContext>,
-    interceptor: Arc<dyn RequestInterceptor>,
     helper: Option<Page>,
 }
 
-impl StorageAccess {
-    pub fn new(context: Arc<BrowserContext>, interceptor: Arc<dyn RequestInterceptor>) -> Self {
-        Self { context, interceptor, helper: None }
+impl BrowserContext {
+    pub fn storage_access(self: &Arc<Self>) -> StorageAccess {
+        StorageAccess { context: self.clone(), helper: None }
     }
 
+    /// Gives `origin` a storage bucket, whose deletion tells of `Clear-Site-Data`. No event has the headers that a
+    /// shared worker gets, and local storage is in no bucket.
+    pub(in crate::browser) async fn watch_for_clearing(self: &Arc<Self>, origin: Origin) {
+        let make_bucket = async || {
+            self.pages().iter().for_each(|page| page.track_resources(Some(origin.clone())));
+            let files = Unread { local: false, kinds: [StorageKind::File].into() };
+            drop(self.storage_access().read(&origin, &files, Extent::Brief, true).await);
+        };
+        self.changes.bucket_made(&origin).get_or_init(make_bucket).await;
+    }
+}
+
+impl StorageAccess {
     async fn helper(&mut self) -> PageResult<&Page> {
         let helper = match self.helper.take().filter(|helper| helper.loss().is_none()) {
             Some(helper) => helper,
-            None => self.context.open(self.interceptor.clone(), Viewport::SMALL).await?,
+            None => self.context.open(Arc::new(ReadOnly::default()), Viewport::SMALL).await?,
         };
         Ok(self.helper.insert(helper))
     }
@@ -34,14 +50,14 @@ impl StorageAccess {
     pub async fn read(
         &mut self,
         origin: &Origin,
-        unread: Unread,
+        unread: &Unread,
         extent: Extent,
         urgent: bool,
     ) -> PageResult<StorageSnapshot> {
         let area = unread.local.then_some("localStorage");
         let pages = self.context.pages();
         for page in &pages {
-            match page.read_storage(origin, area, unread.databases, extent).await {
+            match page.read_storage(origin, area, &unread.kinds, extent).await {
                 Err(PageError::Waiting) if !urgent => return Err(PageError::Waiting),
                 Err(PageError::Waiting | PageError::DocumentGone | PageError::Lost(_)) => {}
                 read => return read,
@@ -51,7 +67,7 @@ impl StorageAccess {
         if pages.iter().any(|page| page.has_dialog_on_site_of(origin)) {
             return Err(PageError::Waiting);
         }
-        self.helper().await?.read_storage_of(origin, area, unread.databases, extent).await
+        self.helper().await?.read_storage_of(origin, area, &unread.kinds, extent).await
     }
 
     pub async fn write(&mut self, origin: &Origin, seed: &Seed) -> PageResult<Unrestored> {
@@ -59,5 +75,25 @@ impl StorageAccess {
         let unrestored = helper.seed(origin, seed).await?;
         helper.flush_storage().await?;
         Ok(unrestored)
+    }
+}
+
+/// The interceptor of a page that exists only to read or write storage. It goes nowhere, and the service
+/// workers that it installs may only read.
+#[derive(Default)]
+struct ReadOnly(Scrubber);
+
+impl RequestInterceptor for ReadOnly {
+    fn decide(&self, request: &Request) -> BoxFuture<'static, InterceptDecision> {
+        let reads = request.method == "GET" && !request.kind.is_document();
+        std::future::ready(if reads { InterceptDecision::Allow } else { InterceptDecision::Block }).boxed()
+    }
+
+    fn interception(&self, _: &Url) -> Interception {
+        Interception::Documents
+    }
+
+    fn scrubber(&self) -> &Scrubber {
+        &self.0
     }
 }

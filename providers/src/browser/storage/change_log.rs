@@ -3,25 +3,26 @@
 //! It belongs to the context, so a change still counts once its frame, popup or page has gone.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tabherd_config::Origin;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OnceCell};
 use tokio::time::Instant;
 
 use super::set_cookie::SetCookie;
-use super::state::OriginStorage;
+use super::state::{OriginStorage, StorageKind};
 use super::update::StorageUpdate;
 
 /// A request that outlives its document is given up by the browser within this.
 const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_UNANSWERED: usize = 256;
 const MAX_SET_COOKIES: usize = 256;
-/// A new page listens for the IndexedDB writes of this many origins, whose workers may still run.
+/// A new page listens for the writes of this many origins, whose workers may still run.
 const MAX_RECENT_ORIGINS: usize = 32;
-/// An origin that makes up more database names than this between two saves has all counted as changed.
-const MAX_NAMED_DATABASES: usize = 1000;
+/// An origin that makes up more names of a kind than this between two saves has all counted as changed.
+const MAX_NAMES: usize = 1000;
 
 #[derive(Default)]
 pub struct ChangeLog {
@@ -40,17 +41,22 @@ struct State {
     has_workers: bool,
     worker_origins: BTreeSet<Origin>,
     recent_origins: VecDeque<Origin>,
+    buckets_made: HashMap<Origin, Arc<OnceCell<()>>>,
 }
 
 /// The parts of an origin's storage that have to be read from the browser.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Unread {
     pub local: bool,
-    pub databases: bool,
+    pub kinds: BTreeSet<StorageKind>,
 }
 
 impl Unread {
-    pub const ALL: Self = Self { local: true, databases: true };
+    pub(crate) const LOCAL: Self = Self { local: true, kinds: BTreeSet::new() };
+
+    pub(crate) fn all() -> Self {
+        Self { local: true, kinds: StorageKind::ALL.into() }
+    }
 }
 
 #[derive(Default)]
@@ -58,14 +64,15 @@ pub struct OriginChanges {
     /// The site sent `Clear-Site-Data`.
     wiped: bool,
     pub(crate) local: StorageUpdate,
-    written_databases: BTreeSet<String>,
+    /// The names of the resources that have been written to.
+    written: BTreeMap<StorageKind, BTreeSet<String>>,
     pub unread: Unread,
 }
 
 impl OriginChanges {
     /// Whether `apply_to` has anything to do.
     pub fn affects_stored_copy(&self) -> bool {
-        self.wiped || !self.local.is_empty() || !self.written_databases.is_empty()
+        self.wiped || !self.local.is_empty() || !self.written.is_empty()
     }
 
     /// Brings a stored copy up to date, and takes out what is out of date until it has been read. Blocks.
@@ -74,13 +81,14 @@ impl OriginChanges {
             *storage = OriginStorage::default();
         }
         self.local.apply_to(storage);
-        let all = self.written_databases.len() > MAX_NAMED_DATABASES;
-        let mut written = self.written_databases;
-        if all {
-            written = storage.databases.iter().map(|database| database.name.clone()).collect();
+        for (kind, mut written) in self.written {
+            let (stored, missing) = storage.of_kind(kind);
+            if written.len() > MAX_NAMES {
+                written = stored.iter().map(|resource| resource.name.clone()).collect();
+            }
+            stored.retain(|resource| !written.contains(&resource.name));
+            missing.extend(written);
         }
-        storage.databases.retain(|database| !written.contains(&database.name));
-        storage.missing.databases.extend(written);
     }
 }
 
@@ -109,23 +117,30 @@ impl ChangeLog {
     pub fn mark_unread(&self, origin: Origin, unread: Unread) {
         self.change(origin, |changes| {
             changes.unread.local |= unread.local;
-            changes.unread.databases |= unread.databases;
+            changes.unread.kinds.extend(unread.kinds);
         });
     }
 
-    /// Without a `name`, a database was made, upgraded or deleted, or perhaps nothing changed.
-    pub(crate) fn mark_database(&self, origin: Origin, name: Option<String>) {
+    /// Without a `name`, one of that kind was made or deleted, or perhaps nothing changed.
+    pub(crate) fn mark_resource(&self, origin: Origin, kind: StorageKind, name: Option<String>) {
         self.change(origin, |changes| {
-            changes.unread.databases = true;
-            if changes.written_databases.len() <= MAX_NAMED_DATABASES {
-                changes.written_databases.extend(name);
+            changes.unread.kinds.insert(kind);
+            if let Some(name) = name {
+                let written = changes.written.entry(kind).or_default();
+                written.extend((written.len() <= MAX_NAMES).then_some(name));
             }
         });
     }
 
+    /// Is set once the origin has been given a bucket, which lasts until it is wiped.
+    pub(super) fn bucket_made(&self, origin: &Origin) -> Arc<OnceCell<()>> {
+        self.state.lock().buckets_made.entry(origin.clone()).or_default().clone()
+    }
+
     pub(crate) fn mark_wiped(&self, origin: Origin) {
+        self.state.lock().buckets_made.remove(&origin);
         self.change(origin, |changes| {
-            *changes = OriginChanges { wiped: true, unread: Unread::ALL, ..OriginChanges::default() }
+            *changes = OriginChanges { wiped: true, unread: Unread::all(), ..OriginChanges::default() }
         });
     }
 
@@ -133,7 +148,7 @@ impl ChangeLog {
     pub(crate) fn mark_all(&self, shown: BTreeSet<Origin>) {
         self.mark_cookies();
         let with_workers = std::mem::take(&mut self.state.lock().worker_origins);
-        shown.into_iter().chain(with_workers).for_each(|origin| self.mark_unread(origin, Unread::ALL));
+        shown.into_iter().chain(with_workers).for_each(|origin| self.mark_unread(origin, Unread::all()));
     }
 
     pub(crate) fn worker_started(&self, origin: Option<Origin>) {

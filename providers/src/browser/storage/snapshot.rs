@@ -1,25 +1,22 @@
 //! An origin's storage on its way out of a document or into one. Both are JSON text, which is
 //! parsed and written off the daemon's main thread.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::state::{Database, Entry, OriginStorage};
+use super::state::{Entry, OriginStorage, Resource, StorageKind};
 use crate::browser::cdp::replace_lone_surrogates;
+use crate::browser::script::storage_call;
 
-/// A database is saved up to this much JSON, since it is read whole after each write.
-pub const MAX_DATABASE_BYTES: usize = 4 << 20;
-/// The same for all of an origin's databases together.
-pub(crate) const MAX_ORIGIN_DATABASE_BYTES: usize = 16 << 20;
 /// Local storage up to this size goes back inside a script, which saves a navigation.
 const MAX_INLINE_BYTES: usize = 256 << 10;
 
 /// How much of an origin's storage is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Extent {
-    /// Small items, and only the names of large ones and of databases.
+    /// Small items, and only the names of large ones and of resources.
     Brief,
     Whole,
 }
@@ -27,12 +24,11 @@ pub enum Extent {
 /// What a document has read of its origin's storage: a JSON string that holds [`Read`] as JSON.
 pub struct StorageSnapshot(pub(crate) Box<RawValue>);
 
-/// What was not asked for is `None`, and so is each value that was left out.
+/// What was not asked for is absent, and each value that was left out is `None`.
 #[derive(Deserialize)]
 struct Read {
     items: Option<BTreeMap<String, Option<String>>>,
-    databases: Option<BTreeMap<String, Option<Database>>>,
-    files: Option<usize>,
+    resources: BTreeMap<StorageKind, BTreeMap<String, Option<Vec<Resource>>>>,
 }
 
 impl StorageSnapshot {
@@ -44,10 +40,9 @@ impl StorageSnapshot {
     pub fn apply_to(self, storage: &mut OriginStorage) {
         let mut json = serde_json::from_str::<String>(self.0.get()).unwrap_or_default().into_bytes();
         replace_lone_surrogates(&mut json);
-        let Ok(Read { items, databases, files }) = serde_json::from_slice(&json) else {
+        let Ok(Read { items, resources }) = serde_json::from_slice(&json) else {
             return tracing::warn!("what a page read of its storage has an unknown shape");
         };
-        storage.missing.files = files.unwrap_or(storage.missing.files);
         if let Some(items) = items {
             (storage.local, storage.missing.items) = Default::default();
             for (name, value) in items {
@@ -57,15 +52,19 @@ impl StorageSnapshot {
                 }
             }
         }
-        if let Some(databases) = databases {
-            // A database that has been written to has left the copy already, so the rest are current.
-            let mut current: BTreeMap<_, _> =
-                storage.databases.drain(..).map(|database| (database.name.clone(), database)).collect();
-            storage.missing.databases = BTreeSet::new();
-            for (name, database) in databases {
-                match database.or_else(|| current.remove(&name)) {
-                    Some(database) => storage.databases.push(database),
-                    None => drop(storage.missing.databases.insert(name)),
+        for (kind, read) in resources {
+            if kind == StorageKind::File {
+                storage.missing.files = 0;
+            }
+            // What has been written to has left the copy already, so the rest is current.
+            let (stored, missing) = storage.of_kind(kind);
+            let mut current = BTreeMap::<_, Vec<_>>::new();
+            stored.drain(..).for_each(|it| current.entry(it.name.clone()).or_default().push(it));
+            missing.clear();
+            for (name, found) in read {
+                match found.or_else(|| current.remove(&name)) {
+                    Some(found) => stored.extend(found),
+                    None => drop(missing.insert(name)),
                 }
             }
         }
@@ -87,15 +86,18 @@ impl Seed {
         struct Request<'a> {
             local: &'a [Entry],
             session: &'a [Entry],
-            databases: &'a [Database],
+            resources: BTreeMap<StorageKind, &'a Vec<Resource>>,
         }
-        let OriginStorage { local, databases, .. } = storage;
-        let only_local = session.is_empty() && databases.is_empty();
+        let OriginStorage { local, databases, opfs, caches, service_workers, missing: _ } = storage;
+        let all = StorageKind::ALL.into_iter().zip([databases, opfs, caches, service_workers]);
+        let resources: BTreeMap<_, _> = all.filter(|(_, stored)| !stored.is_empty()).collect();
+        let only_local = session.is_empty() && resources.is_empty();
         if only_local && local.is_empty() {
             return None;
         }
-        let request = serde_json::to_string(&Request { local, session, databases }).ok()?;
-        let script = format!("tabherd.restoreStorage(JSON.parse({}))", serde_json::to_string(&request).ok()?);
+        let request = serde_json::to_string(&Request { local, session, resources }).ok()?;
+        let script =
+            storage_call(&format!("restoreStorage(JSON.parse({}))", serde_json::to_string(&request).ok()?));
         Some(Self {
             script: serde_json::value::to_raw_value(&script).ok()?,
             inline: Some(request).filter(|request| only_local && request.len() <= MAX_INLINE_BYTES),
@@ -108,15 +110,22 @@ impl Seed {
     }
 }
 
-/// How many items and databases did not come back.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+/// How many items and resources did not come back.
+#[derive(Clone, Default, PartialEq, Deserialize)]
 pub struct Unrestored {
     pub local: usize,
     pub session: usize,
-    pub databases: usize,
-    /// Values in a database that have no JSON, such as a `CryptoKey`.
+    pub resources: BTreeMap<StorageKind, usize>,
+    /// Values in a database that have no JSON, such as a key that cannot be exported.
     pub values: usize,
-    /// Entries of the origin private file system.
-    #[serde(default)]
-    pub files: usize,
+}
+
+impl Unrestored {
+    /// What a stored copy lacks.
+    pub fn missing_from(storage: &mut OriginStorage) -> Self {
+        let mut resources =
+            BTreeMap::from(StorageKind::ALL.map(|kind| (kind, storage.of_kind(kind).1.len())));
+        *resources.entry(StorageKind::File).or_default() += storage.missing.files;
+        Self { local: storage.missing.items.len(), resources, ..Self::default() }
+    }
 }

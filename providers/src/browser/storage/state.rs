@@ -46,21 +46,59 @@ pub struct Entry {
     pub value: String,
 }
 
+/// What an origin can store besides items. Each is kept under a name, and is saved whole or not at all.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum StorageKind {
+    Database,
+    /// A file or a folder at the top of the origin private file system (OPFS).
+    File,
+    Cache,
+    ServiceWorker,
+}
+
+impl StorageKind {
+    pub const ALL: [Self; 4] = [Self::Database, Self::File, Self::Cache, Self::ServiceWorker];
+    /// The most JSON that is saved of one kind for an origin.
+    pub(crate) const MAX_ORIGIN_BYTES: usize = 16 << 20;
+
+    /// The most JSON that is saved under one name, which is read whole after each write.
+    pub fn max_bytes(self) -> usize {
+        if self == Self::File { Self::MAX_ORIGIN_BYTES } else { 4 << 20 }
+    }
+
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Database => "IndexedDB database",
+            Self::File => "OPFS item",
+            Self::Cache => "cache",
+            Self::ServiceWorker => "service worker",
+        }
+    }
+}
+
 /// What one origin has stored.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct OriginStorage {
     #[serde(rename = "localStorage")]
     pub local: Vec<Entry>,
     #[serde(rename = "indexedDB", skip_serializing_if = "Vec::is_empty")]
-    pub databases: Vec<Database>,
+    pub databases: Vec<Resource>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub opfs: Vec<Resource>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub caches: Vec<Resource>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub service_workers: Vec<Resource>,
     #[serde(skip_serializing_if = "Missing::is_empty")]
     pub missing: Missing,
 }
 
-/// One IndexedDB database.
+/// A database, a file, a folder, a cache or a service worker. All that is in a folder has the folder's name.
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Database {
+#[schemars(rename = "StoredResource")]
+pub struct Resource {
     #[serde(default)]
     pub name: String,
     /// Only the page script looks inside these.
@@ -70,23 +108,36 @@ pub struct Database {
 
 /// The names of what the browser has and a copy lacks: it changed and has not been read, or is too large.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Missing {
     pub items: BTreeSet<String>,
     pub databases: BTreeSet<String>,
-    /// How many entries its origin private file system has, none of which is saved.
+    pub opfs: BTreeSet<String>,
+    pub caches: BTreeSet<String>,
+    pub service_workers: BTreeSet<String>,
+    /// How many files an earlier release has counted, which saved none.
     pub files: usize,
 }
 
 impl Missing {
     pub fn is_empty(&self) -> bool {
-        self.items.is_empty() && self.databases.is_empty() && self.files == 0
+        *self == Self::default()
     }
 }
 
 impl OriginStorage {
     pub fn is_empty(&self) -> bool {
-        self.local.is_empty() && self.databases.is_empty() && self.missing.is_empty()
+        *self == Self::default()
+    }
+
+    /// What it has of that kind, and the names of what it lacks.
+    pub fn of_kind(&mut self, kind: StorageKind) -> (&mut Vec<Resource>, &mut BTreeSet<String>) {
+        match kind {
+            StorageKind::Database => (&mut self.databases, &mut self.missing.databases),
+            StorageKind::File => (&mut self.opfs, &mut self.missing.opfs),
+            StorageKind::Cache => (&mut self.caches, &mut self.missing.caches),
+            StorageKind::ServiceWorker => (&mut self.service_workers, &mut self.missing.service_workers),
+        }
     }
 
     /// How much of [`MAX_LOCAL_STORAGE_UNITS`] it takes.
@@ -97,23 +148,23 @@ impl OriginStorage {
             .sum()
     }
 
-    /// Adds `other`, whose items and databases replace those of the same name.
-    pub fn merge(&mut self, other: Self) {
-        fn merge<T>(
-            ours: &mut Vec<T>,
-            theirs: Vec<T>,
-            missing: &mut BTreeSet<String>,
-            name: fn(&T) -> &String,
-        ) {
-            let all: BTreeMap<_, _> =
-                ours.drain(..).chain(theirs).map(|it| (name(&it).clone(), it)).collect();
-            missing.retain(|name| !all.contains_key(name));
-            ours.extend(all.into_values());
+    /// Adds `other`, whose items and resources replace those of the same name.
+    pub fn merge(&mut self, mut other: Self) {
+        for kind in StorageKind::ALL {
+            let ((ours, missing), (theirs, lacked)) = (self.of_kind(kind), other.of_kind(kind));
+            let replaced: BTreeSet<_> = theirs.iter().map(|resource| resource.name.clone()).collect();
+            ours.retain(|resource| !replaced.contains(&resource.name));
+            ours.append(theirs);
+            missing.append(lacked);
+            for resource in ours {
+                missing.remove(&resource.name);
+            }
         }
+        let items: BTreeMap<_, _> =
+            self.local.drain(..).chain(other.local).map(|item| (item.name.clone(), item)).collect();
         self.missing.items.extend(other.missing.items);
-        self.missing.databases.extend(other.missing.databases);
-        merge(&mut self.local, other.local, &mut self.missing.items, |entry| &entry.name);
-        merge(&mut self.databases, other.databases, &mut self.missing.databases, |database| &database.name);
+        self.missing.items.retain(|name| !items.contains_key(name));
+        self.local.extend(items.into_values());
     }
 }
 

@@ -2,6 +2,7 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use axum::http::StatusCode;
 use serde_json::json;
 use tabherd_tests::{Agent, Daemon, GRANTED, LOCAL, Tester, eventually};
 
@@ -161,4 +162,52 @@ async fn what_a_page_gives_a_person_reaches_the_agent_only_on_a_yes() {
     let asked = ada.daemon.allow(&ada, hand_off, "handoff").await.lacks("plum");
     let files = downloads(&ada, ada.daemon.allow(&ada, asked, "download").await.lacks("plum"), 1).await;
     read_file(&ada, &files[0]).await.shows("plum-4711");
+}
+
+#[tokio::test]
+async fn what_a_person_asked_for_is_theirs_though_it_is_answered_after_the_hand_back() {
+    const PAGE: &str = "<a id=link download href=/moved></a><a href=data:,mine download=own.txt>Own</a><script>
+        const save = blob => Object.assign(document.createElement('a'), {href: URL.createObjectURL(blob), download: 'made.txt'}).click();
+        fetch('/turn').then(() => setInterval(async () => {
+          if (await (await fetch('/turn')).text() != 'true') return;
+          console.log('plum-said'); fetch('/missing?plum-sought'); fetch('/broken?plum-late');
+          link.click(); fetch('/slow?made').then(it => it.blob()).then(save);
+        }, 1200))</script>";
+    let ada = Tester::start().await;
+    let is_due = Arc::new(AtomicBool::new(false));
+    let (turn, (answer, answered)) = (is_due.clone(), tokio::sync::watch::channel(false));
+    ada.site.route("/turn", move |_| std::future::ready(turn.swap(false, Ordering::SeqCst).to_string()));
+    for (path, status, header) in [
+        ("/slow", StatusCode::OK, ("content-disposition", "attachment; filename=codes.txt")),
+        ("/moved", StatusCode::FOUND, ("location", "/slow")),
+        ("/broken", StatusCode::FOUND, ("location", "/missing?plum-moved")),
+    ] {
+        let answered = answered.clone();
+        ada.site.route(path, move |_| {
+            let mut answered = answered.clone();
+            async move {
+                answered.wait_for(|is_so| *is_so).await.map(|_| (status, [header], "plum-4711")).unwrap()
+            }
+        });
+    }
+    let page = ada.goto(PAGE).await;
+    ada.daemon.cli(&["tabs", "take-over", page.header("tab")]).await;
+    is_due.store(true, Ordering::SeqCst);
+    for path in ["/missing", "/slow", "/moved", "/broken"] {
+        ada.site.wait_for(path).await;
+    }
+    ada.daemon.cli(&["tabs", "resume", page.header("tab")]).await;
+    ada.press("Shift").await.ok();
+    answer.send_replace(true);
+    for name in ["codes.txt", "made.txt"] {
+        eventually("the operator has the file", async || {
+            ada.daemon.home().join("outputs/th0").join(name).exists()
+        })
+        .await;
+        read_file(&ada, name).await.refused("not_found");
+    }
+    for arguments in [json!({}), json!({"requests": true})] {
+        ada.call("browser_logs", arguments).await.ok().lacks("plum").lacks(".txt");
+    }
+    downloads(&ada, ada.click(&page.ref_of("Own")).await, 1).await;
 }

@@ -14,7 +14,9 @@ use crate::browser::page::network::log::SECRET_BINDING;
 use crate::browser::page::read::toasts::TOAST_BINDING;
 use crate::browser::page::storage::access::SEED_PATH;
 use crate::browser::page::storage::events::COOKIE_BINDING;
+use crate::browser::page::storage::resources::FILES_BINDING;
 use crate::browser::script::WORLD;
+use crate::browser::state::StorageKind;
 use crate::browser::{Dialog, PageEvent, PageLoss, Point, Shared};
 
 /// The fields of all the small events about a frame.
@@ -115,12 +117,17 @@ impl Shared {
             ("Fetch" | "Network" | "Security", _) => self.on_network(session, event)?,
             ("DOMStorage", _) => self.on_storage(event)?,
             ("Storage", name) if name.starts_with("storageBucket") => self.on_bucket_event(event)?,
-            ("Storage", _) => self.on_database_event(event)?,
+            ("Storage", name) if name.starts_with("cache") => {
+                self.on_resource_event(StorageKind::Cache, event)?
+            }
+            ("Storage", _) => self.on_resource_event(StorageKind::Database, event)?,
+            ("ServiceWorker", "workerRegistrationUpdated") => self.on_registrations(event)?,
             ("Runtime", "consoleAPICalled" | "exceptionThrown") => self.on_console(session, event)?,
             ("Runtime", "bindingCalled") => {
                 let BindingCalled { name, context } = event.read()?;
                 match name.as_str() {
                     COOKIE_BINDING => self.changes().mark_cookies(),
+                    FILES_BINDING => self.on_files_changed(event)?,
                     TOAST_BINDING => self.on_missed_toast(event)?,
                     SECRET_BINDING => self.on_secret_typed(event)?,
                     COPY_BINDING => self.on_copy(event),
@@ -166,7 +173,7 @@ impl Shared {
         Some(())
     }
 
-    fn on_world(&self, session: &Session, context: Context) {
+    fn on_world(self: &Arc<Self>, session: &Session, context: Context) {
         // Not when the document is reported: only its world tells whether it is sandboxed.
         if context.name.is_empty() && context.aux_data.frame_id == self.target {
             self.finish_seed(Some(&context.origin));
@@ -183,6 +190,9 @@ impl Shared {
                 (frame.origin, frame.main_world) = (context.origin, Some(context.unique_id));
             }
         });
+        if context.name == WORLD {
+            self.watch_files(|_, frame| frame.id == context.aux_data.frame_id);
+        }
     }
 
     fn drop_worlds(&self, ended: impl Fn(&Session, &World) -> bool) {
@@ -200,13 +210,14 @@ impl Shared {
         // Any other data becomes a download.
         let is_file = about.url.starts_with("data:") && !about.url.starts_with("data:text/html");
         if name == "frameRequestedNavigation" && !(on_the_web || embeds || is_blank || is_file) {
-            return self.report(PageEvent::ExternalProtocol(about.url));
+            let for_person = !self.interceptor().is_with_agent();
+            return self.report(PageEvent::ExternalProtocol { url: about.url, for_person });
         }
         match name {
             "frameDetached" => self.mark_documents_changed(),
             // No request is paused for a document that a service worker makes.
             "frameStartedNavigating" if !about.url.ends_with(SEED_PATH) => {
-                self.track_databases(Origin::of_address(&about.url))
+                self.track_resources(Origin::of_address(&about.url))
             }
             _ => {}
         }

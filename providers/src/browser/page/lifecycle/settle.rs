@@ -28,6 +28,8 @@ const SLICE: Duration = Duration::from_millis(500);
 #[derive(Default)]
 pub struct SettleState {
     active: bool,
+    /// When the last action began.
+    pub began: Option<Instant>,
     /// The frames whose work counts.
     frames: BTreeSet<u32>,
     pub acted_in: Option<DocumentId>,
@@ -41,7 +43,7 @@ pub struct SettleState {
 
 impl SettleState {
     pub fn begin(&mut self) {
-        (self.active, self.code_requests) = (true, 0);
+        (self.active, self.code_requests, self.began) = (true, 0, Some(Instant::now()));
         self.frames.insert(MAIN);
     }
 

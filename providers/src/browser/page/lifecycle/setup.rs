@@ -109,6 +109,7 @@ impl Page {
                 input: Default::default(),
                 storage: Default::default(),
                 screencast: Default::default(),
+                turn: Default::default(),
                 missed_toasts: Vec::new(),
                 copied: None,
                 restless_document: None,
@@ -125,6 +126,7 @@ impl Page {
         });
         if ownership == Ownership::Borrowed {
             shared.state().network.interception = Interception::All;
+            shared.state().logs.forget();
         }
         shared.prepare(&shared.session, first);
         Self(shared)
@@ -232,6 +234,9 @@ impl Shared {
             FirstDocument::Used,
         );
         popup.0.state().opener = Arc::downgrade(self);
+        if self.acts_for_person() {
+            popup.note_person_acted();
+        }
         popup.0.intercept_at_least(interception);
         self.report(PageEvent::Popup(popup));
     }

@@ -70,8 +70,8 @@ impl Shared {
             event.read()?;
         if let Some(frame) = frame_id {
             let page = self.page_behind(&frame)?;
+            let for_person = self.is_person_s_download(&url);
             let sources = [url, page].iter().filter_map(|it| Origin::of_address(it)).collect();
-            let for_person = !self.interceptor().is_with_agent();
             self.file_recipient().begin_download(guid, suggested_filename, sources, for_person);
             self.update(|state| state.downloads.has_begun = true);
             return Some(());

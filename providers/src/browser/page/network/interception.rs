@@ -94,6 +94,9 @@ impl Shared {
         let Ok(url) = Url::parse(&sent.url) else {
             return session.post(FailRequestParams::new(id, ErrorReason::Aborted));
         };
+        if kind == "Document" {
+            self.note_document_request(&id, &sent.url, redirected_request_id.as_deref());
+        }
         let mut state = self.state();
         if worker.is_some() && state.overrides.emulation.offline {
             return session.post(FailRequestParams::new(id, ErrorReason::InternetDisconnected));
@@ -206,7 +209,7 @@ impl Shared {
     ) {
         let is_by_worker = worker_navigation.0.take().is_some();
         if request.kind.is_document() {
-            self.track_databases(Origin::of(&request.url));
+            self.track_resources(Origin::of(&request.url));
             self.intercept_at_least(self.interceptor().interception(&request.url));
         }
         if request.kind.is_main_document() {

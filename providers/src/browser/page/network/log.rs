@@ -152,7 +152,9 @@ impl Shared {
 
 impl Page {
     /// For a page that goes to another owner.
-    pub fn forget_requests(&self) {
-        self.0.state().request_log.requests.clear();
+    pub fn forget_logs(&self) {
+        let mut state = self.0.state();
+        state.request_log.requests.clear();
+        state.logs.forget();
     }
 }

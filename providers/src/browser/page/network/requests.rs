@@ -74,6 +74,8 @@ pub struct OpenRequest {
     answers: usize,
     /// The origins that have answered with `Clear-Site-Data`.
     cleared: Vec<Origin>,
+    /// It was made while the agent did not have the page.
+    for_person: bool,
 }
 
 impl NetworkState {
@@ -133,8 +135,6 @@ pub(super) struct Received {
     pub status: u16,
     /// Left unparsed until someone asks.
     pub headers: Option<Box<RawValue>>,
-    url: String,
-    from_service_worker: bool,
 }
 
 #[derive(Deserialize)]
@@ -175,11 +175,14 @@ impl Shared {
             "Network.responseReceived" => {
                 let NetworkEvent { request_id, response, .. } = event.read()?;
                 self.changes().request_answered(&request_id);
-                self.reread_if_cleared_in_worker(&response);
                 let (mut state, status) = (self.state(), response.status);
                 state.request_log.answered(&request_id, Some(session), response);
                 let open = state.network.open.get_mut(&request_id)?;
                 open.status = Some(status);
+                if open.for_person {
+                    state.turn.note_person_s_effect();
+                    return None;
+                }
                 let failed = (status >= 400).then(|| format!("{status} {}", open.label));
                 drop(state);
                 self.log_failure(&failed?);
@@ -228,7 +231,7 @@ impl Shared {
         let Some(open) = state.network.open.get_mut(&request_id) else {
             // The headers have overtaken the request's own event, so any origin here may have sent them.
             let shown = self.first_party_frames(&state).filter(|_| clears_storage);
-            shown.for_each(|(origin, _)| self.changes().mark_unread(origin, Unread::ALL));
+            shown.for_each(|(origin, _)| self.changes().mark_unread(origin, Unread::all()));
             return None;
         };
         open.answers += 1;
@@ -256,21 +259,12 @@ impl Shared {
     pub(crate) fn reread_cleared(&self, ended: &OpenRequest) {
         for origin in &ended.cleared {
             self.changes().mark_cookies();
-            self.changes().mark_unread(origin.clone(), Unread::ALL);
+            self.changes().mark_unread(origin.clone(), Unread::all());
         }
-    }
-
-    /// A service worker's own requests are not reported, but the response that it hands to the page is.
-    fn reread_if_cleared_in_worker(&self, response: &Received) -> Option<()> {
-        let headers = response.headers.as_ref().filter(|_| response.from_service_worker)?;
-        if headers.get().to_ascii_lowercase().contains("\"clear-site-data\"") {
-            self.changes().mark_unread(Origin::of_address(&response.url)?, Unread::ALL);
-        }
-        Some(())
     }
 
     fn on_sent(&self, session: &Session, mut about: NetworkEvent) {
-        let is_logged = self.interceptor().is_with_agent();
+        let is_with_agent = self.interceptor().is_with_agent();
         let is_scripted = matches!(&*about.kind, "Fetch" | "XHR") && about.request.url.starts_with("http");
         if matches!(&*about.kind, "Fetch" | "Ping") && about.request.url.starts_with("http") {
             self.changes().request_sent(&about.request_id);
@@ -282,7 +276,9 @@ impl Shared {
         if let Some(redirect) = about.redirect_response.take() {
             state.request_log.redirected(&about.request_id, redirect);
         }
-        if is_logged {
+        let is_person_s_redirect = state.network.open.get(&about.request_id).is_some_and(|it| it.for_person);
+        let for_person = !is_with_agent || is_person_s_redirect;
+        if !for_person {
             state.request_log.sent(session, &mut about);
         }
         // A worker's script has no loader, and is requested from wherever the worker is.
@@ -307,6 +303,7 @@ impl Shared {
             posted: method != "GET",
             status: None,
             error: None,
+            for_person,
             ..earlier
         };
         state.network.open.insert(about.request_id, open);
@@ -320,7 +317,10 @@ impl Shared {
             let mut open = state.network.open.remove(&request_id)?;
             self.reread_cleared(&open);
             let failed = !error_text.is_empty() && !canceled && open.status.is_none_or(|status| status < 400);
-            let line = failed.then(|| format!("{error_text} {}", open.label));
+            if open.for_person && error_text.is_empty() {
+                state.turn.note_person_s_effect();
+            }
+            let line = (failed && !open.for_person).then(|| format!("{error_text} {}", open.label));
             let is_document = open.loader == request_id;
             let abandoned = is_document && (canceled || error_text == "net::ERR_ABORTED");
             state.network.documents_abandoned += u64::from(abandoned);

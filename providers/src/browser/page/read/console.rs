@@ -1,22 +1,37 @@
 //! Console messages and failed requests, kept until they are asked for.
 
 use std::collections::VecDeque;
+use std::time::SystemTime;
 
 use chromiumoxide_cdp::cdp::js_protocol::runtime::DiscardConsoleEntriesParams;
 use serde::Deserialize;
 use serde_json::Value;
+use tabherd_config::mask_named_secrets;
+use tabherd_config::text::cut;
 
 use crate::browser::cdp::{Event, Session};
 use crate::browser::page::{Page, Shared};
 
 const MAX_ENTRIES: usize = 200;
 const MAX_ENTRY_BYTES: usize = 600;
+/// How much of an address is redacted, which is far more than is shown.
+const MAX_ADDRESS_BYTES: usize = 32 << 10;
 
 #[derive(Default)]
 pub struct Logs {
     entries: VecDeque<String>,
     dropped: usize,
     received: usize,
+    /// Older messages, which the browser repeats to a new session, are not kept. In milliseconds since 1970.
+    since: f64,
+}
+
+impl Logs {
+    /// Forgets all that the page has logged so far.
+    pub fn forget(&mut self) {
+        let since = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as f64;
+        *self = Self { since, ..Self::default() };
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -25,6 +40,7 @@ struct Message {
     #[serde(rename = "type")]
     level: String,
     args: Vec<Argument>,
+    timestamp: f64,
     exception_details: Option<Thrown>,
 }
 
@@ -99,12 +115,16 @@ fn formatted(arguments: &[Argument]) -> String {
 impl Shared {
     pub(crate) fn on_console(&self, session: &Session, event: Event<'_>) -> Option<()> {
         let message: Message = event.read()?;
+        let is_old = message.timestamp < self.state().logs.since;
         match message.exception_details {
+            _ if is_old => {}
             Some(thrown) => self.log("error", &format!("{} {}", thrown.text, thrown.exception.text())),
             None => self.log(&message.level, &formatted(&message.args)),
         }
         // The browser keeps every logged object alive for us until it is told not to.
-        if self.state().logs.received.is_multiple_of(MAX_ENTRIES) {
+        let logs = &mut self.state().logs;
+        logs.received += 1;
+        if logs.received.is_multiple_of(MAX_ENTRIES) {
             session.post(DiscardConsoleEntriesParams {});
         }
         Some(())
@@ -112,14 +132,16 @@ impl Shared {
 
     pub(crate) fn log_failure(&self, what: &str) {
         if !what.ends_with("/favicon.ico") {
-            self.log("request failed", what);
+            self.log("request failed", &mask_named_secrets(cut(what, MAX_ADDRESS_BYTES)));
         }
     }
 
     fn log(&self, level: &str, words: &str) {
+        if self.logs_for_person() {
+            return;
+        }
         let entry = format!("- {level}: {}", self.interceptor().scrubber().excerpt(words, MAX_ENTRY_BYTES));
         let logs = &mut self.state().logs;
-        logs.received += 1;
         logs.entries.push_back(entry);
         if logs.entries.len() > MAX_ENTRIES {
             logs.entries.pop_front();
@@ -131,13 +153,14 @@ impl Shared {
 impl Page {
     /// The oldest entries that fit in `budget` bytes, one on each line, and how many are left.
     pub fn take_logs(&self, budget: usize) -> (String, usize) {
+        let typed = self.typed_secrets();
         let logs = &mut self.0.state().logs;
         let mut text = match std::mem::take(&mut logs.dropped) {
             0 => String::new(),
             dropped => format!("- unread: {dropped} older messages were dropped\n"),
         };
         while let Some(entry) = logs.entries.pop_front_if(|entry| text.len() + entry.len() < budget) {
-            text.extend([&*entry, "\n"]);
+            text.extend([&*typed.mask(&entry), "\n"]);
         }
         (text, logs.entries.len())
     }

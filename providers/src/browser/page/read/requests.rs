@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::json;
 use tabherd_config::text::{cut, excerpt, one_line};
 use tabherd_config::{ErrorCode, MASK, Origin, Scrubber, is_secret_name, mask_named_secrets};
 
+use super::typed_secrets::TypedSecrets;
 use crate::blocking;
 use crate::browser::page::network::log::LoggedRequest;
 use crate::browser::{Page, PageResult};
@@ -38,6 +39,7 @@ enum Body {
 /// Masks what the tab's scrubber knows, what was typed into secret fields, and the values of cookies and of
 /// headers such as `Authorization`, wherever a server repeats them.
 struct Redactor {
+    typed: TypedSecrets,
     scrubbers: [Scrubber; 2],
     /// Those past [`MAX_SCRUBBED_CREDENTIAL_BYTES`], which are found only as they are. The longest come first.
     surplus: Vec<String>,
@@ -45,7 +47,8 @@ struct Redactor {
 
 impl Redactor {
     /// The `credentials` that matter most come first.
-    fn new(known: Scrubber, own: Scrubber, credentials: impl Iterator<Item = String>) -> Self {
+    fn new(known: Scrubber, typed: TypedSecrets, credentials: impl Iterator<Item = String>) -> Self {
+        let own = Scrubber::default();
         let (mut seen, mut surplus, mut room) = (BTreeSet::new(), Vec::new(), MAX_SCRUBBED_CREDENTIAL_BYTES);
         for value in credentials.filter(|value| seen.insert(value.clone())) {
             match room.checked_sub(value.len()) {
@@ -57,12 +60,13 @@ impl Redactor {
             }
         }
         surplus.sort_by_key(|value| Reverse(value.len()));
-        Self { scrubbers: [known, own], surplus }
+        Self { typed, scrubbers: [known, own], surplus }
     }
 
     fn redact(&self, text: &str) -> String {
         let mut text = cut(text, MAX_REDACTED_BYTES).to_owned();
         self.scrubbers.iter().for_each(|scrubber| scrubber.scrub_in_place(&mut text));
+        let text = self.typed.mask(&text);
         let text = self.surplus.iter().fold(text, |text, value| text.replace(value, MASK));
         mask_named_secrets(&text).into_owned()
     }
@@ -159,12 +163,8 @@ async fn fetch_body(request: &LoggedRequest, method: &str) -> Body {
 
 impl Page {
     async fn logged_requests(&self) -> PageResult<(Vec<LoggedRequest>, Redactor)> {
-        let (requests, typed) = (Vec::from(self.0.state().request_log.requests.clone()), Scrubber::default());
-        for (secret, _) in &self.0.state().request_log.typed {
-            if secret.expose_secret().chars().count() >= MIN_PASSWORD_CHARS {
-                typed.add(secret);
-            }
-        }
+        let requests = Vec::from(self.0.state().request_log.requests.clone());
+        let typed = self.typed_secrets();
         let origins: BTreeSet<_> =
             requests.iter().filter_map(|request| Origin::of_address(&request.url)).collect();
         let known = self.0.interceptor().scrubber().scoped(origins.iter().cloned());

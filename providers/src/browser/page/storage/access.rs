@@ -1,5 +1,6 @@
 //! Reads an origin's storage through a document, and puts stored things back.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use chromiumoxide_cdp::cdp::browser_protocol::dom_storage;
@@ -19,9 +20,9 @@ use url::Url;
 use crate::browser::page::frames::{DocumentId, MAIN};
 use crate::browser::page::script_calls::script_failure;
 use crate::browser::page::{Page, Point, Shared, State};
-use crate::browser::script::WORLD;
-use crate::browser::storage::snapshot::MAX_ORIGIN_DATABASE_BYTES;
-use crate::browser::{Extent, MAX_DATABASE_BYTES, PageError, PageResult, Seed, StorageSnapshot, Unrestored};
+use crate::browser::script::{WORLD, storage_call};
+use crate::browser::state::StorageKind;
+use crate::browser::{Extent, PageError, PageResult, Seed, StorageSnapshot, Unrestored};
 
 pub(crate) const SEED_PATH: &str = "/.tabherd-restore";
 /// How long reading storage may take. A page can hold up a database for ever without having hung.
@@ -45,7 +46,11 @@ impl Shared {
     }
 
     /// Runs a script in the isolated world. Neither it nor its result is parsed here, as both may be large.
-    async fn evaluate_raw(&self, document: DocumentId, script: &RawValue) -> PageResult<Box<RawValue>> {
+    pub(super) async fn evaluate_raw(
+        &self,
+        document: DocumentId,
+        script: &RawValue,
+    ) -> PageResult<Box<RawValue>> {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct Evaluate<'a> {
@@ -75,13 +80,13 @@ impl Shared {
         }
     }
 
-    /// Reads the items of `area` and the databases of `origin`. Fails with [`PageError::DocumentGone`] if
+    /// Reads the items of `area` and the resources of those `kinds` at `origin`. Fails with [`PageError::DocumentGone`] if
     /// no frame shows it, and with [`PageError::Waiting`] while the page cannot answer.
     pub(in crate::browser) async fn read_storage(
         &self,
         origin: &Origin,
         area: Option<&str>,
-        databases: bool,
+        kinds: &BTreeSet<StorageKind>,
         extent: Extent,
     ) -> PageResult<StorageSnapshot> {
         let document = {
@@ -93,11 +98,11 @@ impl Shared {
         let request = json!({
             "area": area,
             "maxValue": if whole { u32::MAX as usize } else { MAX_BRIEF_VALUE },
-            "databases": databases,
-            "maxDatabase": MAX_DATABASE_BYTES,
-            "maxDatabases": if whole { MAX_ORIGIN_DATABASE_BYTES } else { 0 },
+            "kinds": Vec::from_iter(kinds.iter().map(|kind| (kind, kind.max_bytes()))),
+            "maxTotal": if whole { StorageKind::MAX_ORIGIN_BYTES } else { 0 },
         });
-        let script = to_raw_value(&format!("tabherd.readStorage({request})")).map_err(script_failure)?;
+        let script =
+            to_raw_value(&storage_call(&format!("readStorage({request})"))).map_err(script_failure)?;
         // The browser holds back messages until the next document is there, which may wait for the caller.
         let interrupted = |state: &State| match state.frames.holding(document) {
             None => Some(PageError::DocumentGone),
@@ -143,11 +148,11 @@ impl Page {
         &self,
         origin: &Origin,
         area: Option<&str>,
-        databases: bool,
+        kinds: &BTreeSet<StorageKind>,
         extent: Extent,
     ) -> PageResult<StorageSnapshot> {
         self.enter(origin, "").await?;
-        self.0.read_storage(origin, area, databases, extent).await
+        self.0.read_storage(origin, area, kinds, extent).await
     }
 
     /// Writes an origin's storage from an empty page there.

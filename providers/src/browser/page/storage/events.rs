@@ -1,4 +1,4 @@
-//! Follows what a page writes to its storage.
+//! Follows what a page writes to its local and session storage.
 //!
 //! The browser reports each write to local and session storage with its old and its new value. A page
 //! that spends its [`ByteBudget`] on that is muted: the events are turned off, and its storage is read instead.
@@ -7,17 +7,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use chromiumoxide_cdp::cdp::browser_protocol::dom_storage;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use tabherd_config::Origin;
 
+use super::resources::ResourceWatch;
 use crate::browser::cdp::{Event, Session};
 use crate::browser::page::frames::Frame;
 use crate::browser::script::WORLD;
 use crate::browser::state::OriginStorage;
 use crate::browser::storage::snapshot::StorageSnapshot;
 use crate::browser::storage::update::{StorageUpdate, Write, first_party};
-use crate::browser::{ByteBudget, ChangeLog, Extent, Ownership, Page, Shared, State, TargetInfo, Unread};
+use crate::browser::{ByteBudget, ChangeLog, Extent, Ownership, Page, Shared, State, Unread};
 
 /// Of the events that are on their way as a page is muted, only those up to this size keep their value.
 const MAX_LATE_EVENT_BYTES: usize = 16 << 10;
@@ -28,10 +28,7 @@ pub(in crate::browser) const COOKIE_BINDING: &str = "tabherdCookiesChanged";
 pub struct StorageWatch {
     budget: ByteBudget,
     muted: bool,
-    /// The origins whose IndexedDB writes the browser reports to this page.
-    tracked: BTreeSet<Origin>,
-    /// Their default storage buckets, by id. `Clear-Site-Data` deletes the bucket, whoever was sent it.
-    buckets: BTreeMap<String, Origin>,
+    pub(super) resources: ResourceWatch,
     /// The origins that it has reported writes of, as a first party.
     writers: BTreeSet<Origin>,
     session: BTreeMap<Origin, SessionChange>,
@@ -86,46 +83,6 @@ impl Shared {
         }
     }
 
-    /// Subscribes to the IndexedDB events of `origin` and its workers. Call it before a document of it runs.
-    pub(crate) fn track_databases(&self, origin: Option<Origin>) {
-        let Some(origin) = origin.filter(|_| self.ownership == Ownership::Own) else { return };
-        let tracked = &mut self.state().storage.tracked;
-        let recent = if tracked.is_empty() { self.changes().recent_origins() } else { Default::default() };
-        self.changes().visit(&origin);
-        for origin in recent.into_iter().chain([origin]).filter(|origin| tracked.insert(origin.clone())) {
-            let key = format!("{origin}/");
-            self.session.post_named("Storage.trackIndexedDBForStorageKey", &json!({ "storageKey": key }));
-            let buckets = json!({ "storageKey": key, "enable": true });
-            self.session.post_named("Storage.setStorageBucketTracking", &buckets);
-        }
-    }
-
-    pub(crate) fn on_database_event(&self, event: Event<'_>) -> Option<()> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Updated {
-            storage_key: String,
-            database_name: Option<String>,
-        }
-        let Updated { storage_key, database_name } = event.read()?;
-        self.changes().mark_database(first_party(&storage_key)?, database_name);
-        Some(())
-    }
-
-    pub(crate) fn on_bucket_event(&self, event: Event<'_>) -> Option<()> {
-        let about: Value = event.read()?;
-        if let Some(deleted) = about["bucketId"].as_str() {
-            let origin = self.state().storage.buckets.remove(deleted)?;
-            self.changes().mark_cookies();
-            self.on_clear_site_data(origin);
-            return Some(());
-        }
-        let (id, bucket) = (about["bucketInfo"]["id"].as_str()?, &about["bucketInfo"]["bucket"]);
-        let origin = first_party(bucket["storageKey"].as_str()?).filter(|_| bucket["name"].is_null())?;
-        self.state().storage.buckets.insert(id.to_owned(), origin);
-        Some(())
-    }
-
     pub(crate) fn on_storage(&self, event: Event<'_>) -> Option<()> {
         let bytes = event.json().len();
         let mut state = self.state();
@@ -172,7 +129,7 @@ impl Shared {
         })
     }
 
-    fn shown_origins(&self, state: &State) -> BTreeSet<Origin> {
+    pub(super) fn shown_origins(&self, state: &State) -> BTreeSet<Origin> {
         self.first_party_frames(state).map(|(origin, _)| origin).collect()
     }
 
@@ -182,7 +139,7 @@ impl Shared {
             return;
         }
         for origin in self.shown_origins(state) {
-            self.changes().mark_unread(origin.clone(), Unread { local: true, databases: false });
+            self.changes().mark_unread(origin.clone(), Unread::LOCAL);
             state.storage.session.entry(origin).or_default().reading = Reading::Needed;
         }
     }
@@ -204,13 +161,6 @@ impl Shared {
         change.reading = reading;
         drop(state);
         self.interceptor().notify_changed();
-    }
-
-    /// Takes in a worker of any kind, if it is in this page's context.
-    pub(in crate::browser) fn on_worker(&self, worker: &TargetInfo) {
-        if self.context.id.as_ref().is_some_and(|id| *id.as_ref() == worker.browser_context_id) {
-            self.changes().worker_started(Origin::of_address(&worker.url));
-        }
     }
 }
 
@@ -270,7 +220,7 @@ impl Page {
                 if matches!(change.reading, Reading::Unneeded) {
                     continue;
                 }
-                match page.read_storage(origin, Some("sessionStorage"), false, extent).await {
+                match page.read_storage(origin, Some("sessionStorage"), &BTreeSet::new(), extent).await {
                     Ok(snapshot) => change.reading = Reading::Done(snapshot),
                     // A page that has been lost while muted keeps what was last read of it.
                     Err(_) if page.loss().is_some() => change.reading = Reading::Unneeded,

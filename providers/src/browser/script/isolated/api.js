@@ -34,7 +34,6 @@ import { wordsAround } from "./snapshot/search.js";
 import { coverSecrets, outline, uncover, withoutSecrets } from "./a11y/secrets.js";
 import { beginWatch, currentStage, endWatch, pageChangedSinceBegin, untilQuiet } from "./actions/settle.js";
 import { signInFields } from "./actions/login_fields.js";
-import { readStorage, restoreStorage } from "./storage/origin_storage.js";
 import { pricesAround } from "./actions/prices.js";
 import {
   action,
@@ -276,8 +275,6 @@ export function install(channel) {
     editorChanges,
 
     // These move megabytes, which the daemon parses apart from a call's answer.
-    readStorage,
-    restoreStorage,
     loadPdf,
     printoutFile,
 
