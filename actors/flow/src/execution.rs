@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tabherd_config::{parse_duration, wildcard};
+use tabherd_config::{ErrorCode, parse_duration, wildcard};
 use tabherd_protocol::mock::MockedResponse;
 use tokio::time::Instant;
 
@@ -61,7 +61,8 @@ pub async fn run<C: Caller>(
         Command::Mock(Mock { method, url, status, body }) => {
             let is_json = matches!(body, Body::Json(_));
             session.mocks.push(MockedResponse { method, url, status, body: body.text(), is_json });
-            set_up(session, "browser_mock", json!({"responses": session.mocks})).await
+            set_up(session, "browser_mock", json!({"responses": session.mocks})).await?;
+            if session.is_at_page() { check_mocks_apply(session).await } else { Ok(()) }
         }
         Command::Emulate(parts) => {
             if parts.iter().any(|(key, _)| key == "device") {
@@ -153,6 +154,9 @@ async fn end<C: Caller>(session: &mut Session<C>, verb: Verb, later: &[&Command]
     if session.options.watches_console {
         drop(session.read_console().await);
     }
+    if verb == Verb::Open && !session.mocks.is_empty() {
+        check_mocks_apply(session).await?;
+    }
     let Some((url, status)) = session.error_page() else { return Ok(()) };
     let signs_in =
         status == 401 && matches!(later.first(), Some(Command::Act(Action { verb: Verb::Login, .. })));
@@ -165,6 +169,17 @@ async fn end<C: Caller>(session: &mut Session<C>, verb: Verb, later: &[&Command]
     Err(Failure::new(format!(
         "{url} answered with status {status}. If it should, expect `status = {status}`."
     )))
+}
+
+/// Fails where the daemon would pass mocks over, which is where it runs no script either.
+async fn check_mocks_apply<C: Caller>(session: &mut Session<C>) -> Result<(), Failure> {
+    match session.evaluate("0").await {
+        Err(refusal @ Failure { cause: Cause::Refused(ErrorCode::NotAllowed), .. }) => Err(Failure {
+            message: "Mocks answer only on test sites. Grant this one with --test-site.".to_owned(),
+            ..refusal
+        }),
+        _ => Ok(()),
+    }
 }
 
 /// An element to act on.

@@ -172,6 +172,10 @@ impl<C: Caller> Session<C> {
         Ok(self.location().await?.url().unwrap_or_default().to_owned())
     }
 
+    pub(crate) fn is_at_page(&self) -> bool {
+        self.last.url().is_some_and(|url| url.starts_with("http"))
+    }
+
     /// The address and the status of the page, if the last reply said that it is an error page.
     pub(crate) fn error_page(&self) -> Option<(&str, u16)> {
         self.last.url().zip(self.last.status().filter(|&status| status >= 400))

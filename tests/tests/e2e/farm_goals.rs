@@ -81,6 +81,10 @@ async fn the_models_word_passes_no_check_and_its_gates_hold() {
         _ if turn == 0 && last.text.contains("Goal: Prove") => {
             Move::call("browser_wait", json!({"text": "Paid", "timeout_ms": 1}))
         }
+        _ if turn == 0 && last.text.contains("Goal: Stall") => Move::Calls(vec![
+            ("browser_press", json!({"key": "Tab"})),
+            ("browser_wait", json!({"text": "Pay now"})),
+        ]),
         _ => Move::finish("All is well"),
     })
     .await;
@@ -89,6 +93,8 @@ async fn the_models_word_passes_no_check_and_its_gates_hold() {
     let boast = "timeout = '300ms'\ngoal = 'Boast'\nexpect = 'Paid'";
     ended(&farm(&daemon, boast, &[]).await, 1, "does not show \"Paid\"");
     ended(&farm(&daemon, "goal = 'Prove'\ncriteria = ['It is paid']", &[]).await, 1, "its proof failed");
+    ended(&farm(&daemon, "goal = 'Boast'\nexpect.no_console_errors = true", &[]).await, 1, "proved nothing");
+    ended(&farm(&daemon, "goal = 'Stall'", &[]).await, 1, "held before it began");
     ended(&farm(&daemon, "goal = 'Pay'", &["--site", "local"]).await, 1, "--test-site http://127.0.0.1");
     assert!(daemon.site.reports().is_empty() && !daemon.scratch().join("shop.saved.toml").exists());
 }

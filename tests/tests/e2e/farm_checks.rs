@@ -1,0 +1,165 @@
+//! The farm's checks: each passes on what is right, and on nothing else.
+
+use serde_json::Value;
+use tabherd_tests::Daemon;
+
+use crate::farm::{ended, farm};
+
+/// Runs each line as a scenario. One that starts with `+` must pass. One that starts with `-` must fail, with a
+/// message that holds what follows its `=>`.
+pub async fn judge(daemon: &Daemon, shared: &str, lines: &str, flags: &[&str]) {
+    let cases: Vec<(&str, Option<&str>)> = lines
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .map(|line| match line.split_at(1) {
+            ("+", body) => (body, None),
+            (_, rest) => rest.rsplit_once(" => ").map(|(body, says)| (body, Some(says))).unwrap(),
+        })
+        .collect();
+    let scenario = |(at, (body, says)): (usize, &(&str, Option<&str>))| {
+        let timeout = if says.is_some() { "200ms" } else { "30s" };
+        format!("{{ name = '{at}', timeout = '{timeout}', {body} }},\n")
+    };
+    let text =
+        format!("scenario = [\n{}]\n{shared}", cases.iter().enumerate().map(scenario).collect::<String>());
+    let finished = farm(daemon, &text, &[&["--json", "--screenshots", "never"], flags].concat()).await;
+    let outcomes: Vec<Value> = serde_json::from_str(&finished.stdout).expect(&finished.stderr);
+    assert_eq!(outcomes.len(), cases.len());
+    let misjudged = cases.iter().zip(&outcomes).filter_map(|((body, says), outcome)| {
+        let error = outcome["attempts"][0]["error"].as_str();
+        let is_right = error.zip(*says).map_or(error == *says, |(error, says)| error.contains(says));
+        (!is_right).then(|| format!("{body}\n    {}\n", error.unwrap_or("passed")))
+    });
+    let misjudged: String = misjudged.collect();
+    assert!(misjudged.is_empty(), "{misjudged}");
+}
+
+#[tokio::test]
+async fn a_text_is_not_found_in_what_means_something_else() {
+    let daemon = Daemon::start().await;
+    daemon.site.page_at(
+        "/",
+        "<p>Owed: <span>-</span><a href=/>$7.25</a><p>Stock 2&nbsp;400<p>Price $19<sup>99</sup><p>Draft not saved
+         <p>Card 4242 1234<p hidden>Secret<dl><dt>Seat<dd>12</dl><iframe srcdoc='<p>Framed'></iframe>
+         <section><h2>Cart</h2><ul><li>Fig</ul></section><h2>Offers</h2><p>Plum<footer>Imprint</footer>",
+    );
+    let lines = r#"
+        + expect.text = ["Owed: -$7.25", "2 400", "$19.99", "Seat 12", "Framed", "Draft * saved"], expect.no_text = "Secret"
+        + expect = [{ text = "Fig", no_text = "Plum", in = "Cart" }, { text = "Plum", no_text = "Imprint", in = "Offers" }]
+        - expect = "$7.25" => by itself
+        - expect = "400" => by itself
+        - expect = "$1999" => does not show
+        - expect = "Saved" => by itself
+        - expect = "**** 1234" => does not show
+        - expect.no_text = "Framed" => The page shows
+        - expect = { text = "Plum", in = "Cart" } => It shows "Cart Fig"
+        - expect = { no_text = "Plum", in = "Wishes" } => No part of the page
+        - expect = { element = "listitem", text = "Plum" } => It shows "Fig"
+        - rows = [{ wanted = "" }], expect = "${wanted}" => would match anything
+        - rows = [{ wanted = "F*g" }], expect = "${wanted}" => does not show"#;
+    judge(&daemon, "", lines, &[]).await;
+}
+
+#[tokio::test]
+async fn elements_are_counted_listed_and_inspected() {
+    let daemon = Daemon::start().await;
+    daemon.site.page_at(
+        "/",
+        "<style>.sold { color: red }</style><div role=alert>No stock <button>Hide</button></div><p role=status></p>
+         <ol aria-label=Fruit><li data-testid=fruit>Fig<li data-testid=fruit class='a sold'><b>Plu</b>m<li hidden>Pear</ol>
+         <table><tr><th rowspan=2>Who<th colspan=2>Hours<tr><th>Mon<th hidden>Sun<th>Tue
+         <tr><th>Ann<td>3<td hidden>0<td>-4<tr><th>Ann Lee<td>5<td hidden>0<td>6 <button onclick='report(6)'>Edit</button></table>
+         <label><input type=checkbox id=all>All</label><label>Note <input autofocus></label><a href=/x>Help</a>
+         <select aria-label=Role><option>Guest<option>Admin</select><span ondblclick='report(`twice`)'>Rename</span>
+         <script>all.indeterminate = true</script>",
+    );
+    let lines = r#"
+        + expect = [{ element.test_id = "fruit", texts = ["Fig", "Plum"] }, { element = "listitem", in = "Fruit", count = 2 }]
+        + expect = { element = "listitem", nth = 2, class = "sold", no_class = "new", style.color = "rgb(255, 0, 0)" }
+        + expect = [{ element.css = "li.sold", count = "<2" }, { element = "Help", attribute.href = "/x", no_attribute = "target" }]
+        + expect = [{ element = { row = "Ann", column = "Tue" }, texts = "-4" }, { element.column = "Mon", texts = [3, 5] }]
+        + expect = [{ element = "Note", state = ["focused", "editable"] }, { element = "All", state = "mixed" }]
+        + expect.no_element = ["status", "dialog", 'listitem "Pear"', { row = "Bea", column = "Mon" }]
+        + steps = [{ uncheck = "All" }, { double_click = "Rename" }, { click = "Edit", in = { row = "Ann Lee", column = "Tue" } }], expect = { element = "All", state = "unchecked" }
+        - expect.no_element = "alert" => No stock
+        - expect.no_element = 'alert "No stock"' => The page has
+        - expect.no_element = 'row "Ann"' => The page has
+        - expect.no_element = 'option "Admin"' => The page has
+        - expect.no_element = { row = "Ann", column = "Wed" } => Its columns
+        - expect.element = 'cell "4"' => has no cell
+        - expect = { element = "listitem", texts = ["Plum", "Fig"] } => Number 1 is "Fig"
+        - expect = { element = "listitem", texts = ["Fig"] } => The count is 2
+        - expect = { element = "listitem", count = 2, class = "sold" } => Its classes are ""
+        - expect = { element = "listitem", nth = 2, style.colour = "*" } => no CSS property colour
+        - expect = { element = "All", state = "unchecked" } => It is mixed
+        - expect = { element = "Help", state = "unchecked" } => neither
+        - expect = { element = "Help", value = "" } => no field
+        - expect = { element.css = "a[href^='/']" } => only as a whole
+        - steps = [{ click = "Plum" }] => has no "Plum""#;
+    judge(&daemon, "", lines, &[]).await;
+    assert_eq!(daemon.site.reports(), ["twice", "6"]);
+}
+
+#[tokio::test]
+async fn nothing_is_absent_from_a_page_that_is_broken_or_not_drawn() {
+    let daemon = Daemon::start().await;
+    daemon.site.page_at("/blank", "<div id=root></div>");
+    daemon.site.page_at("/busy", "<nav>Shop</nav><main><p>Loading orders…</main>");
+    daemon.site.page_at(
+        "/",
+        "<a href=/missing>Old</a><button onclick='alert(`Card refused`)'>Pay</button><button>Next</button>
+         <button onclick='confirm(`Sure?`)'>Drop</button><button onclick='console.error(`boom`)'>Break</button>",
+    );
+    let lines = r#"
+        + url = "/missing", expect.status = 404
+        + url = "/busy", expect = { no_text = "Error", in = "navigation" }
+        + steps = [{ click = "Pay" }, { expect = "Card refused" }, { click = "Next" }], expect = { no_text = "refused", no_dialog = true }
+        + steps = [{ click = "Drop" }, { expect.dialog = "Sure?" }, { dialog = "dismiss" }]
+        - url = "/blank", expect.no_text = "Error" => The page is blank
+        - url = "/busy", expect = { element = "row", count = 0 } => it is loading
+        - url = "/missing", expect.url = "/missing" => status 404
+        - steps = [{ click = "Old" }] => status 404
+        - expect.status = 404 => status is 200
+        - steps = [{ click = "Pay" }, { click = "Next" }], expect.no_text = "refused" => An alert said
+        - steps = [{ click = "Pay" }, { click = "Next" }], expect = "Card refused" => does not show
+        - agents = 2, steps = [{ click = "Break" }, { as = "2", click = "Next" }], expect.no_console_errors = true => boom"#;
+    judge(&daemon, "", lines, &[]).await;
+}
+
+#[tokio::test]
+async fn an_absence_waits_for_what_the_page_has_asked_for() {
+    let daemon = Daemon::start().await;
+    daemon.site.route("/slow", async |_| {
+        tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+        tabherd_tests::Site::html("")
+    });
+    daemon
+        .site
+        .page_at("/", "<p id=p>Orders<script>fetch('/slow').then(() => alert('Out of order'))</script>");
+    ended(&farm(&daemon, "timeout = '60s'\nexpect.no_text = 'Out of order'", &[]).await, 1, "An alert said");
+}
+
+#[tokio::test]
+async fn requests_downloads_and_storage_are_checked() {
+    let daemon = Daemon::start().await;
+    daemon.site.page_at("/orders", "");
+    daemon.site.page_at(
+        "/",
+        r#"<button onclick="fetch('/orders', {method: 'POST', body: 'qty=12'}); localStorage.cart = '[12]'">Order</button>
+           <button onclick="fetch('/nowhere', {method: 'POST'})">Fail</button><button>Idle</button>
+           <a download=list.csv href="data:text/csv,id,sum%0A7,1.50">Export</a>"#,
+    );
+    let lines = r#"
+        + steps = [{ click = "Order" }, { expect.request = { to = "POST /orders", body = "qty=12", count = 1 } }, { click = "Idle" }], expect.no_request = "POST"
+        + steps = [{ click = "Order" }], expect = { storage.cart = "[*]", no_session_storage = "cart", script = "localStorage.length === 1" }
+        + steps = [{ click = "Export" }], expect.download = { name = "*.csv", text = "1.50" }
+        - steps = [{ click = "Order" }, { click = "Idle" }], expect.request = "POST /orders" => sent: nothing
+        - steps = [{ click = "Order" }, { click = "Idle" }], expect.no_request = "POST /orders" => has sent 1
+        - steps = [{ click = "Order" }], expect.request = { to = "/orders", body = "qty=1" } => 0 match
+        - steps = [{ click = "Fail" }], expect.request = "POST /nowhere" => did not succeed
+        - steps = [{ click = "Export" }], expect.download = { name = "list.csv", text = "2.50" } => does not have
+        - expect.storage.cart = "*" => Nothing is stored
+        - expect.script = "[]" => and not true"#;
+    judge(&daemon, "", lines, &[]).await;
+}
