@@ -125,7 +125,6 @@ impl StepRecorder {
                 let several = arguments["paths"].as_array().into_iter().flatten().map(plain);
                 (Verb::Upload, given("path").into_iter().chain(several).collect())
             }
-            "evaluate" => (Verb::Script, vec![given("script")?]),
             "emulate" => {
                 let parts = EMULATION_KEYS.iter().filter_map(|&key| Some((key.to_owned(), given(key)?)));
                 self.commands.push(Command::Emulate(parts.collect()));

@@ -161,7 +161,8 @@ impl Target {
             .filter_map(|it| it.css.as_ref())
     }
 
-    fn place(&self) -> Option<&str> {
+    /// The words of its `in`.
+    pub fn place(&self) -> Option<&str> {
         if let Some(Scope::Words(words)) = &self.within { Some(words) } else { None }
     }
 

@@ -14,7 +14,7 @@ use url::{Position, Url};
 use self::secrets::Secrets;
 use crate::action::{Action, Check, Command};
 use crate::recorder::StepRecorder;
-use crate::target::Target;
+use crate::target::{Scope, Target};
 use crate::verb::Verb;
 
 /// One step that a tab has taken.
@@ -190,12 +190,16 @@ impl Writer {
                     words => words.iter().map(|word| self.secrets.template(word)).collect(),
                 };
                 for (at, target) in targets.iter_mut().enumerate() {
-                    for text in [&mut target.name, &mut target.within].into_iter().flatten() {
+                    let place = match &mut target.within {
+                        Some(Scope::Words(words)) => Some(words),
+                        _ => None,
+                    };
+                    for text in target.name.iter_mut().chain(place) {
                         *text = self.secrets.template(text);
                     }
                     match locators.get(at) {
                         Some(locator) if target.within.is_none() && target.nth.is_none() => {
-                            target.within = row_of(locator)
+                            target.within = row_of(locator).map(Scope::Words)
                         }
                         Some(_) => {}
                         None => locators.push(locator_for(target)),
@@ -223,7 +227,7 @@ fn row_of(locator: &Locator) -> Option<String> {
 /// The best guess for an element that only a snapshot has described.
 fn locator_for(target: &Target) -> Locator {
     let part = |by, role: &str, text: &str| Part { by, role: role.to_owned(), text: text.to_owned() };
-    let row = target.within.iter().flat_map(|words| {
+    let row = target.place().into_iter().flat_map(|words| {
         [part(By::Css, "", "tr, li, dialog, [role=row], [role=dialog]"), part(By::HasText, "", words)]
     });
     let own = part(

@@ -58,7 +58,6 @@ pub fn write(test: &Test) -> String {
                 statements.extend(act(action, &elements, *is_native_list || is_file_field));
             }
             Command::Expect(check) => statements.push(expect(check)),
-            #[allow(unreachable_patterns)]
             other => statements.push(unsupported(other)),
         }
     }
