@@ -6,7 +6,7 @@ RUN cargo build --release --locked --package tabherd
 
 FROM debian:bookworm-slim
 RUN apt-get update \
- && apt-get install -y --no-install-recommends ca-certificates chromium-headless-shell curl fonts-liberation tini \
+ && apt-get install -y --no-install-recommends ca-certificates chromium-headless-shell curl fonts-liberation tini tzdata \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --system --uid 7420 --create-home --home-dir /var/lib/tabherd tabherd
 COPY --from=build /source/target/release/tabherd /usr/local/bin/

@@ -22,6 +22,7 @@ use crate::allowance::Allowances;
 use crate::call::CallRouter;
 use crate::caller::Caller;
 use crate::metrics::Metrics;
+use crate::notices::Notices;
 use crate::recording::Recordings;
 use crate::sealed::Sealed;
 use crate::settings::LiveSettings;
@@ -42,6 +43,7 @@ pub struct Infra {
     pub policies: Policies,
     pub scrubber: Scrubber,
     pub audit: Audit,
+    pub notices: Arc<Notices>,
     pub metrics: Arc<Metrics>,
     pub activity: Arc<Activity>,
     pub recordings: Arc<Recordings>,

@@ -4,8 +4,8 @@
 //! | Layer | Modules |
 //! |---|---|
 //! | Supervision | `framework` |
-//! | Shared state | `metrics`, `sealed`, `recording`, `settings`, `caller`, `trust`, `allowance`, `ledger`, `call`, `activity`, `infra` |
-//! | Actors, children first | `environment`, `profile`, `gate`, `tab`, `run`, `thread`, `supervisor` |
+//! | Shared state | `metrics`, `sealed`, `recording`, `settings`, `notices`, `caller`, `trust`, `allowance`, `ledger`, `call`, `activity`, `infra` |
+//! | Actors, children first | `environment`, `profile`, `gate`, `tab`, `run`, `schedule`, `thread`, `supervisor` |
 //! | No actors | `services` (the board, the desktop and the cluster), `system` (starts and commands the tree) |
 
 pub mod activity;
@@ -18,9 +18,11 @@ pub mod gate;
 pub mod infra;
 pub mod ledger;
 pub mod metrics;
+pub mod notices;
 pub mod profile;
 pub mod recording;
 pub mod run;
+pub mod schedule;
 mod sealed;
 pub mod services;
 pub mod settings;

@@ -1,6 +1,7 @@
 """A small shop for the example scenarios to test. Usage: python3 shop.py [PORT]"""
 
 import sys
+from datetime import date
 from html import escape
 from http.cookies import SimpleCookie
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -20,6 +21,8 @@ label {{ display: block; margin: .6rem 0 }} td {{ padding: .3rem 1.5rem .3rem 0 
 
 SIGN_IN = """<form method=post action=/sign-in><label>Name <input name=name required></label>
 <label>Password <input name=password type=password></label><button>Sign in</button></form>"""
+
+STATEMENT = "<p><a href=/statement>Download statement</a>"
 
 CHECKOUT = """<form method=post><label>Deliver to <input name=to required></label>
 <label>Colour <select name=colour><option>White<option>Blue</select></label>
@@ -70,7 +73,13 @@ class Shop(BaseHTTPRequestHandler):
             state = "On its way" if order["shipped"] else "Being packed"
             self.show("Thank you", f"<p>{escape(order['what'])} for {escape(order['to'])}<p>{state}")
         elif self.path == "/orders" and self.user():
-            self.show("Orders", table(order_row(*numbered) for numbered in enumerate(orders, 1)))
+            self.show("Orders", table(order_row(*numbered) for numbered in enumerate(orders, 1)) + STATEMENT)
+        elif self.path == "/statement" and self.user():
+            self.send_response(200)
+            self.send_header("Content-Type", "text/csv")
+            self.send_header("Content-Disposition", f"attachment; filename=statement-{date.today()}.csv")
+            self.end_headers()
+            self.wfile.write(f"day,orders\n{date.today()},{len(orders)}\n".encode())
         elif self.path in ("/orders", "/sign-in"):
             self.show("Sign in", SIGN_IN)
         else:

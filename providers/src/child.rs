@@ -39,13 +39,14 @@ pub fn protect_secrets(settings: &Settings, scrubber: &Scrubber) {
         settings.models.values().flat_map(|model| &model.pass_env).chain(&settings.approvals.pass_env);
     let passed = passed.chain(&settings.computer.pass_env).filter(|name| is_named_like_a_secret(name));
     let keys = settings.models.values().filter_map(|model| model.api_key_env.as_ref());
-    NAMED_SECRETS.lock().extend(keys.chain(passed).cloned());
+    let signing = settings.webhooks.values().filter_map(|webhook| webhook.secret_env.as_ref());
+    NAMED_SECRETS.lock().extend(keys.chain(signing).chain(passed).cloned());
     for (_, value) in secrets().iter().filter(|(_, value)| value.expose_secret().len() >= MIN_KEY_BYTES) {
         scrubber.add(value);
     }
 }
 
-/// A program of the operator's. Of the secrets, it gets those that `pass_env` names.
+/// A program of the operator's. Of the secrets, it gets those that `pass_env` names, saved keys included.
 pub fn configured(program: impl AsRef<OsStr>, pass_env: &[String]) -> Command {
     let (mut command, secrets) = (Command::new(program), secrets());
     for (name, value) in env::vars_os().filter(|(name, _)| !pass_env.iter().any(|passed| *name == **passed)) {
@@ -54,6 +55,9 @@ pub fn configured(program: impl AsRef<OsStr>, pass_env: &[String]) -> Command {
         if secrets.iter().any(|(secret, key)| name == **secret || holds(key.expose_secret())) {
             command.env_remove(name);
         }
+    }
+    for (name, key) in pass_env.iter().filter_map(|name| Some((name, crate::keys::saved(name)?))) {
+        command.env(name, key.expose_secret());
     }
     command
 }

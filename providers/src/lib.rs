@@ -10,6 +10,7 @@ pub mod desktop;
 pub mod dns;
 pub mod filters;
 pub mod http;
+pub mod keys;
 pub mod lease;
 pub mod machine;
 pub mod models;
@@ -21,6 +22,7 @@ pub mod seal;
 pub mod store;
 pub mod uploads;
 pub mod vault;
+pub mod webhook;
 
 /// Runs blocking work off the daemon's one thread. A panic in it is the caller's panic.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

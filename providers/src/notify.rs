@@ -1,4 +1,4 @@
-//! Tells the operator that something waits for them. Nothing here passes through a shell.
+//! Tells the operator something in words, on the desktop and through their command. Nothing here passes through a shell.
 
 use std::env;
 use std::process::Stdio;
@@ -22,7 +22,7 @@ pub struct Notice {
     pub lines: Vec<String>,
 }
 
-/// Sends it each way that the settings name. A failure is logged: the gate is open regardless.
+/// Sends it each way that the settings name. A failure is only logged.
 pub async fn send(settings: &ApprovalSettings, notice: &Notice) {
     let title = excerpt(&notice.title, 200);
     let body = notice.lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n");

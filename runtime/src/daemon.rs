@@ -57,7 +57,7 @@ impl Daemon {
         let connections =
             tokio::time::timeout(CONNECTIONS_GRACE, async { tokio::join!(server, self.pipes.wait()) });
         let _ = tokio::join!(connections, self.actors.root.stop());
-        self.services.audit.flush().await;
+        tokio::join!(self.services.audit.flush(), self.services.notices.flush());
         if let Err(error) = self.services.records.store().sync().await {
             tracing::error!(%error, "the last page checkpoints cannot be synced");
         }

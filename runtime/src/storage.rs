@@ -9,7 +9,8 @@ use tabherd_providers::seal::{self, KEY_FILE, KEY_RECORD};
 use tabherd_providers::store::{StoreError, StoreFolder};
 
 /// The kinds of record that only the sealing key opens.
-const SEALED_KEYS: [&str; 6] = ["login/", "secret/", "profile/", "tab/", "run/", "journal/"];
+const SEALED_KEYS: [&str; 9] =
+    ["login/", "secret/", "profile/", "tab/", "run/", "journal/", "schedule/", "webhook/", "parked/"];
 
 pub fn is_sealed(key: &str) -> bool {
     SEALED_KEYS.iter().any(|kind| key.starts_with(kind))

@@ -48,7 +48,13 @@ impl Dispatcher {
 
     /// The tools that `caller` can use at this moment.
     pub fn tools(&self, caller: &Caller) -> Vec<&Tool> {
-        self.registry.usable(caller, &self.services.settings.in_force())
+        let mut tools = self.registry.usable(caller, &self.services.settings.in_force());
+        tools.retain(|tool| self.is_offered(tool, caller));
+        tools
+    }
+
+    fn is_offered(&self, tool: &Tool, caller: &Caller) -> bool {
+        !tool.only_in_runs || self.services.runs.is_working_in(caller.id)
     }
 
     pub fn instructions(&self, caller: &Caller) -> String {
@@ -160,7 +166,7 @@ impl Dispatcher {
 #[async_trait]
 impl CallPath for Dispatcher {
     async fn call(&self, caller: &Caller, call: Call) -> Reply {
-        let tool = self.registry.find(&call.tool);
+        let tool = self.registry.find(&call.tool).filter(|tool| self.is_offered(tool, caller));
         let name = tool.map_or("unknown", |tool| tool.name);
         let span = tracing::info_span!("call", thread = %caller.id, tool = name, tab = tracing::field::Empty);
         let record = CallRecord::start(&self.services, caller, name, &call);

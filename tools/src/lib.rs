@@ -9,6 +9,7 @@ mod database;
 mod delegation;
 mod dispatch;
 mod http;
+mod person;
 mod record;
 mod registry;
 mod schema;
@@ -31,6 +32,7 @@ pub fn registry() -> Registry {
     tasks::register(&mut registry);
     database::register(&mut registry);
     http::register(&mut registry);
+    person::register(&mut registry);
     approvals::register(&mut registry);
     registry
 }

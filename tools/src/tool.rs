@@ -38,6 +38,8 @@ pub struct Tool {
     pub(crate) held_by_stop: bool,
     /// Whether the tool list has it. One that is only for programs would cost every model its tokens.
     pub(crate) listed: bool,
+    /// Whether only a thread that a run is working in has it.
+    pub only_in_runs: bool,
     pub schema: Arc<Map<String, Value>>,
     handler: Box<Handler>,
 }
@@ -71,6 +73,7 @@ impl Tool {
             switch: None,
             held_by_stop: true,
             listed: true,
+            only_in_runs: false,
             schema,
             handler,
         }
@@ -90,6 +93,10 @@ impl Tool {
 
     pub fn unlisted(self) -> Self {
         Self { listed: false, ..self }
+    }
+
+    pub fn only_in_runs(self) -> Self {
+        Self { only_in_runs: true, ..self }
     }
 
     pub fn even_when_stopped(self) -> Self {

@@ -45,6 +45,10 @@ impl Description {
             ("read", _) => plain("Read the page"),
             ("find", _) => plain(&format!("Look for \"{}\"", given("text").unwrap_or_default())),
             ("click", _) | (_, "click") => targeted("Click", "an element"),
+            ("person_tell", _) => {
+                plain(&format!("Tell the person: {}", given("message").unwrap_or_default()))
+            }
+            ("person_ask", _) => plain(&format!("Ask the person: {}", given("question").unwrap_or_default())),
             ("hover", _) => plain("Point at an element"),
             ("fill" | "type", _) | (_, "type") => targeted("Type into", "a field"),
             ("select", _) => targeted("Choose in", "a list"),

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use tabherd_config::{
     AgentName, Capability, ErrorCode, Grants, ProcessLock, RunId, SitePattern, ThreadId, ToolError,
 };
+use tabherd_protocol::api::schedules::ScheduleRef;
 use tabherd_providers::browser::Clipboard;
 use tabherd_providers::store::{Record, Records, StoreError};
 use tokio::sync::{OwnedSemaphorePermit, watch};
@@ -52,6 +53,9 @@ pub struct ThreadInfo {
     /// The project key that made it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub issuer: Option<ThreadId>,
+    /// The schedule that it keeps, which ends with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<ScheduleRef>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -78,6 +82,7 @@ struct Shared {
     revoked: CancellationToken,
     /// Follows `revoked`, once the store knows.
     retired: CancellationToken,
+    runs_loaded: CancellationToken,
 }
 
 /// Cheap to clone, and reads as its [`ThreadInfo`].
@@ -107,6 +112,7 @@ impl Caller {
             stopped: watch::Sender::new(stopped),
             revoked,
             retired,
+            runs_loaded: CancellationToken::new(),
         }))
     }
 
@@ -194,6 +200,11 @@ impl Caller {
 
     pub(crate) fn is_revoked(&self) -> bool {
         self.0.revoked.is_cancelled()
+    }
+
+    /// Fires once this machine knows every run of the thread's that is in the store.
+    pub(crate) fn runs_loaded(&self) -> &CancellationToken {
+        &self.0.runs_loaded
     }
 
     pub(crate) fn retirement(&self) -> &CancellationToken {

@@ -2,7 +2,7 @@
 //!
 //! Owns the gate's stage, the held call with its payload, the deadline and the picture. Supervised by
 //! its Thread, and never restarted: a second life could run the call twice. If it is lost, an open gate
-//! is withdrawn and a running call's outcome is unknown.
+//! is withdrawn, unless it is stored whole, and a running call's outcome is unknown.
 
 use std::sync::Arc;
 
@@ -13,7 +13,10 @@ use tabherd_protocol::{Header, Note};
 use tempfile::TempPath;
 use tokio::sync::watch;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
+use super::handle::GateRef;
+use super::parking::{self, Retry, StoredGate};
 use super::record::{self, GateRecord};
 use super::stage::{GateEvent, Stage};
 use super::{Answer, Decider, Decision, Gates, report};
@@ -43,6 +46,8 @@ pub(super) struct Gate {
     pub call: Call,
     pub payload: Option<Payload>,
     pub deadline: Instant,
+    /// For a gate that is stored whole: how its call is made anew, and what fires once it has to be.
+    pub parking: Option<(Retry, CancellationToken)>,
     /// The file is deleted when this is dropped.
     pub _picture: Option<TempPath>,
 }
@@ -86,6 +91,13 @@ impl Actor for Gate {
             }
         };
         ctx.spawn(unanswered.into_actor(self).then(|it, gate, _| gate.resolve(it)).map(|_, _, _| ()));
+        if let Some((Retry { may_park: true, .. }, parked)) = self.parking.clone() {
+            ctx.run_later(self.gates.infra.settings.values().browser.idle_close, move |gate, _| {
+                if *gate.stage.borrow() == Stage::Open {
+                    parked.cancel();
+                }
+            });
+        }
     }
 }
 
@@ -96,6 +108,10 @@ impl Managed for Gate {
 
 impl Drop for Gate {
     fn drop(&mut self) {
+        if let Some((_, parked)) = self.parking.as_ref().filter(|_| *self.stage.borrow() == Stage::Open) {
+            parked.cancel();
+            return self.gates.unlist(self.view.id);
+        }
         self.apply(GateEvent::Interrupt);
         self.gates.retire(self.view.id);
     }
@@ -106,6 +122,15 @@ impl Gate {
     pub fn start(self, thread: &Handle<impl Managed>) -> Handle<Self> {
         let (id, mut gate) = (self.view.id, Some(self));
         thread.spawn_from_task(id, move |_| gate.take().expect("a Gate is never restarted"))
+    }
+
+    /// Starts the actor, and lists the gate. `fingerprint` is that of a detached one.
+    pub fn list(self, fingerprint: Option<u64>) -> GateRef {
+        let (gates, view, stage) = (self.gates.clone(), self.view.clone(), self.stage.subscribe());
+        let parked = self.parking.as_ref().map(|(_, parked)| parked.clone());
+        let gate = GateRef { view, stage, parked, actor: (gates.spawn)(self) };
+        gates.insert(gate.clone(), fingerprint);
+        gate
     }
 
     fn check(&self, decision: Decision) -> Result<Decision, ToolError> {
@@ -134,8 +159,10 @@ impl Gate {
             }));
         };
         let (gates, agent) = (self.gates.clone(), self.caller.agent.clone());
-        let (view, standing) =
-            (self.view.clone(), self.change.clone().zip(decision.term(&self.view).ok().flatten()));
+        // A parked gate's yes is carried over whole, so the gate that it answers makes the allowance.
+        let retry = self.parking.clone().filter(|(_, parked)| parked.is_cancelled()).map(|(retry, _)| retry);
+        let change = self.change.clone().filter(|_| retry.is_none());
+        let (view, standing) = (self.view.clone(), change.zip(decision.term(&self.view).ok().flatten()));
         let store = async move {
             let stay = gates.infra.node.delay_move(&agent).await;
             let stored = match (store.await, standing) {
@@ -148,7 +175,7 @@ impl Gate {
             (stay, stored)
         };
         Box::pin(store.into_actor(self).map(|(stay, stored), gate, ctx| {
-            ctx.spawn(gate.run(decision, stored.clone()).map(|(), gate, ctx| {
+            ctx.spawn(gate.run(decision, retry, stored.clone()).map(|(), gate, ctx| {
                 // Until here, the agent does not move to another node.
                 drop(stay);
                 gate.finish(ctx);
@@ -160,24 +187,32 @@ impl Gate {
     /// Makes the held call through the dispatcher, and stores how it went.
     fn run(
         &mut self,
-        Decision { answer, note, .. }: Decision,
+        decision: Decision,
+        retry: Option<Retry>,
         stored: Result<(), ToolError>,
     ) -> ResponseActFuture<Self, ()> {
         let approval = GateApproval {
             gate: self.view.id,
             tab: self.view.tab,
-            reads_only: answer == Answer::ReadsOnly,
+            reads_only: decision.answer == Answer::ReadsOnly,
             payload: self.payload.take(),
         };
-        let call = Call { approval: Some(approval), ..self.call.clone() };
-        let (gates, caller) = (self.gates.clone(), self.caller.clone());
+        let (gates, caller, view) = (self.gates.clone(), self.caller.clone(), self.view.clone());
+        let (call, note) = (self.call.clone(), decision.note.clone());
         let called = async move {
             // A yes that is not stored would read as "not done" after a crash.
             if let Err(error) = stored {
                 return (error.into(), note);
             }
-            let reply = gates.infra.calls.call(&caller, call).await;
-            (reply.with(note.clone().map(Note::FromPerson).map(Header::Note)), note)
+            let mut reply = match retry {
+                Some(retry) => parking::resume(&gates, &caller, view, call, retry, decision).await,
+                None => gates.infra.calls.call(&caller, Call { approval: Some(approval), ..call }).await,
+            };
+            // The gate that a yes was carried over to has added its note already.
+            let said = note.clone().map(Note::FromPerson).map(Header::Note);
+            let said = said.filter(|said| !reply.headers.contains(said));
+            reply.headers.extend(said);
+            (reply, note)
         };
         Box::pin(called.into_actor(self).then(|(reply, note), gate, _| {
             gate.apply(GateEvent::Finish(reply));
@@ -187,8 +222,14 @@ impl Gate {
 
     /// Prunes the thread's old records, and stops.
     fn finish(&self, ctx: &mut Context<Self>) {
-        let (records, thread) = (self.gates.infra.records.clone(), self.caller.id);
-        let pruned = async move { record::prune(&records, thread, record::MAX_PER_THREAD).await };
+        let (infra, thread) = (self.gates.infra.clone(), self.caller.id);
+        let stored = self.parking.is_some().then_some(self.view.id);
+        let pruned = async move {
+            if let Some(id) = stored {
+                StoredGate::delete(&infra.sealed, thread, id).await;
+            }
+            record::prune(&infra.records, thread, record::MAX_PER_THREAD).await
+        };
         ctx.spawn(pruned.into_actor(self).map(|(), _, ctx| ctx.stop()));
     }
 

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tabherd_config::{Scrubber, ThreadId, ToolError, invalid, parse_duration};
+use tabherd_config::{GateId, Scrubber, ThreadId, ToolError, invalid, parse_duration};
 use tabherd_protocol::api::approvals::{GateKind, GateView};
 
 use crate::allowance::Term;
@@ -42,6 +42,8 @@ pub enum Decider {
     Operator,
     /// The prompt of a thread's own MCP client, which counts only under `--ask-in-client`.
     Client(ThreadId),
+    /// The yes to that parked gate, which asked the very same.
+    Gate(GateId),
 }
 
 impl Decision {
@@ -85,6 +87,11 @@ impl Decision {
             return Err(invalid(format!("a note has at most {MAX_NOTE_BYTES} bytes")));
         }
         let note = self.note.filter(|note| !note.trim().is_empty());
+        if gate.kind == GateKind::Question && self.answer == Answer::Allow && note.is_none() {
+            return Err(invalid(format!(
+                "{id} is a question, and takes words: `tabherd approvals answer {id} TEXT`"
+            )));
+        }
         Ok(Self { note: note.map(|note| scrubber.excerpt(note.trim(), MAX_NOTE_BYTES)), ..self })
     }
 }

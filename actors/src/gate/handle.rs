@@ -6,6 +6,7 @@ use tabherd_config::{GateId, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_protocol::api::approvals::GateView;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use super::Outcome;
 use super::actor::{Gate, Withdraw};
@@ -18,6 +19,8 @@ pub(super) struct GateRef {
     pub view: Arc<GateView>,
     pub stage: watch::Receiver<Stage>,
     pub actor: Handle<Gate>,
+    /// Fires when it is parked. `None` for a gate that cannot be.
+    pub parked: Option<CancellationToken>,
 }
 
 impl GateRef {
@@ -26,12 +29,19 @@ impl GateRef {
     }
 
     pub async fn no_longer_open(&self) {
-        drop(self.stage.clone().wait_for(|stage| *stage != Stage::Open).await);
+        self.until(|stage| *stage != Stage::Open).await;
     }
 
     pub async fn closed(&self) -> (Outcome, Arc<Reply>) {
-        drop(self.stage.clone().wait_for(|stage| stage.ending().is_some()).await);
-        self.stage.borrow().ending().expect("a Gate closes as it is dropped")
+        self.until(|stage| stage.ending().is_some()).await;
+        self.stage.borrow().ending().expect("that was waited for")
+    }
+
+    /// A stored gate is still open after its actor has ended, and whoever waits is being stopped as well.
+    async fn until(&self, holds: impl FnMut(&Stage) -> bool) {
+        if self.stage.clone().wait_for(holds).await.is_err() {
+            std::future::pending().await
+        }
     }
 }
 
@@ -57,7 +67,25 @@ impl GateHandle {
     /// Withdraws the gate, without waiting. `reason` completes "The request was withdrawn, since …".
     /// If a yes has come first, the held call still arrives, and its opener must refuse it.
     pub fn withdraw(&self, reason: &'static str) {
-        self.gate.actor.tell(Withdraw(reason));
+        if !self.is_parked() {
+            self.gate.actor.tell(Withdraw(reason));
+        }
+    }
+
+    /// Parks the gate of an unattended run, whose page is closing. Any other stays as it is.
+    pub fn park(&self) {
+        self.gate.parked.iter().for_each(CancellationToken::cancel);
+    }
+
+    /// Whether it waits on without its opener, who should let go of it.
+    pub fn is_parked(&self) -> bool {
+        self.gate.parked.as_ref().is_some_and(CancellationToken::is_cancelled)
+    }
+
+    /// Resolves once it has closed or is parked.
+    pub fn released(&self) -> impl Future<Output = ()> + Send + use<> {
+        let (closed, parked) = (self.closed(), self.gate.parked.clone().unwrap_or_default());
+        async move { _ = parked.run_until_cancelled(closed).await }
     }
 
     /// Whether it still waits for an answer.

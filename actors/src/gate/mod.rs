@@ -2,7 +2,7 @@
 //!
 //! A tab or a tool [`open`]s one, and replies with [`GateHandle::pending`]. The operator [`decide`]s.
 //! On a yes the Gate actor makes the held call again, once, with a [`GateApproval`](crate::GateApproval)
-//! attached, and keeps the reply for whoever [`wait`]s.
+//! attached, and keeps the reply for whoever [`wait`]s. `parking` lets the gate of an unattended run wait for days.
 //!
 //! A task's gate holds no call and is kept in its board's file, so it has no actor. It is checked,
 //! audited and announced by the same code, [`Decision::checked`] and [`report`], and `services::approvals`
@@ -11,6 +11,7 @@
 mod actor;
 mod decision;
 mod handle;
+mod parking;
 mod record;
 mod recovery;
 mod registry;
@@ -27,8 +28,9 @@ use tokio::time::{Instant, timeout_at};
 use self::actor::{Decide, Withdraw};
 pub use self::decision::{Answer, Decider, Decision, MAX_NOTE_BYTES};
 pub use self::handle::GateHandle;
+pub use self::parking::Retry;
 use self::record::GateRecord;
-pub(crate) use self::recovery::close_interrupted;
+pub(crate) use self::recovery::{close_interrupted, reopen};
 pub use self::registry::Gates;
 pub(crate) use self::registry::RunLookup;
 pub use self::request::{ApprovalRequest, NewGate, open};
@@ -42,6 +44,7 @@ pub async fn decide(gates: &Gates, id: GateId, decision: Decision, by: Decider) 
     let may_decide = |caller: Caller| match by {
         Decider::Operator => true,
         Decider::Client(thread) => thread == caller.id && caller.grants.ask_in_client,
+        Decider::Gate(_) => false,
     };
     let gate = gates.get(id);
     let Some(gate) = gate.filter(|gate| gates.threads.get(gate.view.thread).is_some_and(may_decide)) else {
@@ -55,6 +58,7 @@ pub async fn decide(gates: &Gates, id: GateId, decision: Decision, by: Decider) 
 
 /// Withdraws a thread's open gates. `reason` is as for [`GateHandle::withdraw`].
 pub(crate) async fn withdraw_all(gates: &Gates, thread: ThreadId, reason: &'static str) {
+    gates.carried.lock().remove(&thread);
     let own = gates.list().into_iter().filter(|view| view.thread == thread);
     let gates = own.filter_map(|view| gates.get(view.id));
     futures::future::join_all(gates.map(|gate| gate.actor.send(Withdraw(reason)))).await;
@@ -88,7 +92,8 @@ pub async fn allowed(gates: &Gates, caller: &Caller, id: GateId) {
 }
 
 /// Deletes what is kept of an ended thread's gates.
-pub(crate) async fn forget(gates: &Gates, thread: ThreadId) {
-    record::prune(&gates.infra.records, thread, 0).await;
-    gates.forget(thread);
+pub(crate) async fn forget(gates: &Gates, thread: &Caller) {
+    recovery::close_stored(gates, thread).await;
+    record::prune(&gates.infra.records, thread.id, 0).await;
+    gates.forget(thread.id);
 }

@@ -17,6 +17,8 @@ pub(super) enum GateRecord {
     Open,
     /// Open for a page's request, so the action that caused it has been made.
     OpenRequest,
+    /// Open, and stored whole, so that its run can open it again after a restart.
+    Stored,
     Running,
     /// It was found `Running` after a restart, which the audit log has been told.
     Interrupted,
@@ -50,7 +52,7 @@ impl GateRecord {
             Reply::clone(&stage.and_then(|it| it.ending()).expect("an interruption closes every gate").1)
         };
         match self {
-            Self::Open => ending(interrupted(Stage::Open)),
+            Self::Open | Self::Stored => ending(interrupted(Stage::Open)),
             Self::OpenRequest => ending(interrupted(Stage::Open).map(Stage::with_request_note)),
             Self::Running | Self::Interrupted => {
                 ending(interrupted(Stage::Running(Decision::once(Answer::Allow, None))))

@@ -1,8 +1,9 @@
 //! The gates that can be looked up by id: those with an actor, and the last few that closed.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tabherd_config::{ErrorCode, GateId, ThreadId, ToolError};
@@ -13,6 +14,7 @@ use tokio::sync::watch;
 
 use super::actor::Gate;
 use super::handle::GateRef;
+use super::parking::CarriedYes;
 use crate::caller::ThreadTable;
 use crate::framework::{Handle, Managed, Registry};
 use crate::infra::Infra;
@@ -31,11 +33,15 @@ const OVERHEAD_BYTES: usize = 8 << 10;
 pub(crate) trait RunLookup: Send + Sync {
     /// The delegated task that is working in that thread.
     fn task_of(&self, thread: ThreadId) -> Option<GateTask>;
+
+    /// Whether that thread works for a run that waits for approvals with no one there.
+    fn waits_unattended(&self, thread: ThreadId) -> bool;
 }
 
 /// The registry of gates, and what they depend on.
 pub struct Gates {
     known: Mutex<Known>,
+    pub(super) carried: Mutex<HashMap<ThreadId, CarriedYes>>,
     hasher: RandomState,
     changed: watch::Sender<()>,
     /// They are built after the gates, and hold them.
@@ -70,6 +76,7 @@ impl Gates {
     ) -> Self {
         Self {
             known: Mutex::default(),
+            carried: Mutex::default(),
             hasher: RandomState::new(),
             changed: watch::Sender::default(),
             runs: OnceLock::new(),
@@ -89,6 +96,16 @@ impl Gates {
 
     pub(super) fn task_of(&self, thread: ThreadId) -> Option<GateTask> {
         self.runs.get()?.upgrade()?.task_of(thread)
+    }
+
+    pub(crate) fn waits_unattended(&self, thread: ThreadId) -> bool {
+        self.runs.get().and_then(Weak::upgrade).is_some_and(|runs| runs.waits_unattended(thread))
+    }
+
+    /// How long a person is waited for on behalf of that thread.
+    pub(crate) fn timeout_of(&self, thread: ThreadId) -> Duration {
+        let approvals = &self.infra.settings.values().approvals;
+        if self.waits_unattended(thread) { approvals.unattended_timeout } else { approvals.timeout }
     }
 
     /// The open gates, oldest first.
@@ -162,6 +179,12 @@ impl Gates {
         self.notify_changed();
     }
 
+    /// Drops a gate whose actor has ended while it is still open in the store.
+    pub(super) fn unlist(&self, id: GateId) {
+        self.known.lock().live.remove(&id);
+        self.notify_changed();
+    }
+
     /// Moves a gate whose actor has ended to the closed ones, and drops the oldest of those.
     pub(super) fn retire(&self, id: GateId) {
         let size = |reply: &Reply| {
@@ -185,6 +208,7 @@ impl Gates {
     }
 
     pub(super) fn forget(&self, thread: ThreadId) {
+        self.carried.lock().remove(&thread);
         self.known.lock().closed.retain(|(gate, _)| gate.view.thread != thread);
     }
 }

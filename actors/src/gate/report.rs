@@ -1,36 +1,60 @@
 //! Tells others what happens to a gate, a task's included: the audit log, the metrics, the operator
 //! and the agent.
 
+use serde_json::json;
 use tabherd_config::text::excerpt;
 use tabherd_config::{ErrorCode, ErrorDetail, GateId, ToolError};
 use tabherd_protocol::api::approvals::{GateKind, GateView};
 use tabherd_providers::audit::{Entry, Event};
-use tabherd_providers::notify::{self, Notice};
 
 use super::request::MAX_SUMMARY_BYTES;
 use super::{Decider, GateEvent, Gates};
+use crate::infra::Infra;
+use crate::notices::{EventType, Notice};
 
 /// How much of the summary the agent is told. It knows what it asked for, and pays for each byte.
 const MAX_PENDING_BYTES: usize = 160;
 
 /// Audits a new gate, and notifies the operator.
 pub fn opened(gates: &Gates, gate: &GateView) {
-    audit(gates, gate, "opened", None, None);
-    let answer = format!("Answer with: tabherd approvals allow {0}, or: tabherd approvals deny {0}", gate.id);
-    let console = format!("Or in the console: {}", console_url(gates, gate.id));
-    let notice = Notice {
-        title: format!("Tabherd: {} needs your approval", gate.agent),
-        lines: vec![excerpt(&gate.summary, MAX_SUMMARY_BYTES), gate.url.clone(), answer, console],
+    opened_quietly(gates, gate);
+    let (id, console) = (gate.id, console_url(gates, gate.id));
+    let schedule = gate.task.as_ref().and_then(|task| task.schedule.as_ref());
+    let who = schedule.map_or(gate.agent.to_string(), |name| format!("the schedule {name}"));
+    let (need, answer) = match gate.kind {
+        GateKind::Question => ("has a question", format!("answer {id} TEXT")),
+        _ => ("needs your approval", format!("allow {id}")),
     };
-    let settings = gates.infra.settings.values();
-    tokio::spawn(async move { notify::send(&settings.approvals, &notice).await });
+    let mut lines = vec![
+        excerpt(&gate.summary, MAX_SUMMARY_BYTES),
+        gate.url.clone(),
+        format!("Answer with: tabherd approvals {answer}, or: tabherd approvals deny {id}"),
+        format!("Or in the console: {console}"),
+    ];
+    lines.retain(|line| !line.is_empty());
+    let words = Notice { title: format!("Tabherd: {who} {need}"), lines };
+    gates.infra.notices.publish(EventType::ApprovalOpened, Some(words), || {
+        let mut data = json!(gate);
+        data["console_url"] = console.into();
+        data
+    });
 }
 
-/// Audits the event that an open gate has taken. The held call has an entry of its own.
+/// Audits a new gate that an earlier one's yes answers.
+pub(super) fn opened_quietly(gates: &Gates, gate: &GateView) {
+    gates.infra.metrics.count_gate("opened");
+    gates.infra.audit.record(entry(gate, "opened"));
+}
+
+/// Audits the event that an open gate has taken, and announces it. The held call has an entry of its own.
 pub fn resolved(gates: &Gates, gate: &GateView, event: &GateEvent) {
     let (verdict, by, note) = match event {
         GateEvent::Decide(decision, by) => {
-            let by = if *by == Decider::Operator { "operator" } else { "client" };
+            let by = match by {
+                Decider::Operator => "operator".to_owned(),
+                Decider::Client(_) => "client".to_owned(),
+                Decider::Gate(earlier) => earlier.to_string(),
+            };
             (decision.answer.verdict(), Some(by), decision.note.as_deref())
         }
         GateEvent::TimeOut => ("timed_out", None, None),
@@ -38,22 +62,31 @@ pub fn resolved(gates: &Gates, gate: &GateView, event: &GateEvent) {
         GateEvent::Interrupt => ("withdrawn", None, None),
         GateEvent::Finish(_) => return,
     };
-    audit(gates, gate, verdict, by, note);
+    let entry = Entry { by, note: note.map(str::to_owned), ..entry(gate, verdict) };
+    if !matches!(event, GateEvent::Decide(_, Decider::Gate(_))) {
+        closed(&gates.infra, &entry);
+    }
+    gates.infra.metrics.count_gate(verdict);
+    gates.infra.audit.record(entry);
 }
 
-fn audit(gates: &Gates, gate: &GateView, verdict: &'static str, by: Option<&str>, note: Option<&str>) {
-    gates.infra.metrics.count_gate(verdict);
-    // The summary stays out: it shows what was typed into a form.
-    gates.infra.audit.record(Entry {
+/// Tells webhooks of a gate's closing entry.
+pub(super) fn closed(infra: &Infra, Entry { approval, agent, thread, what, verdict, by, note, .. }: &Entry) {
+    infra.notices.publish(EventType::ApprovalClosed, None, || {
+        json!({"id": approval, "kind": what, "agent": agent, "thread": thread, "verdict": verdict, "by": by, "note": note})
+    });
+}
+
+/// The summary stays out: it shows what was typed into a form.
+fn entry(gate: &GateView, verdict: &str) -> Entry {
+    Entry {
         subject: Some(gate.subject.clone()),
         effect: Some(gate.effect),
         tab: gate.tab,
         url: Some(gate.url.clone()),
         approval: Some(gate.id),
-        by: by.map(str::to_owned),
-        note: note.map(str::to_owned),
         ..Entry::new(Event::Gate, &gate.agent, gate.thread, &gate.kind.to_string(), verdict)
-    });
+    }
 }
 
 /// The `approval_pending` error that a held call is answered with.
@@ -64,6 +97,7 @@ pub(super) fn pending(gates: &Gates, gate: &GateView) -> ToolError {
     let rule = if is_withdrawable { "; another action in this tab withdraws it" } else { "" };
     let fact = match kind {
         GateKind::Handoff => "A person has been asked to take over",
+        GateKind::Question => "A person has been asked",
         _ => "Held for a person's approval",
     };
     let held = ErrorCode::ApprovalPending.because(format!("{fact}: {summary}. Call approval_wait{rule}."));

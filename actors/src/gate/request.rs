@@ -11,12 +11,14 @@ use tabherd_protocol::api::approvals::{FieldChange, GateKind, GateView};
 use tempfile::TempPath;
 use tokio::sync::watch;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
-use super::actor::Gate;
+use super::actor::{Decide, Gate};
 use super::handle::{GateHandle, GateRef};
+use super::parking::{self, Retry, StoredGate};
 use super::record::{self, GateRecord};
 use super::stage::Stage;
-use super::{Gates, report};
+use super::{Decider, Gates, report};
 use crate::allowance::Change;
 use crate::caller::Caller;
 use crate::{Call, Payload};
@@ -59,6 +61,8 @@ pub struct NewGate {
     /// Whether the gate stays open without its handle. A call that is repeated meanwhile gets the same
     /// gate, so that an impatient agent does not have one thing allowed twice.
     pub detached: bool,
+    /// Counts only for the gate of an unattended run, which may outlast its opener.
+    pub retry: Retry,
 }
 
 /// The short form of a [`NewGate`], for a tool without a tab.
@@ -78,7 +82,13 @@ pub struct ApprovalRequest {
 impl ApprovalRequest {
     pub fn into_gate(self, call: Call, payload: Payload) -> NewGate {
         let Self { capability, kind, url, subject, values, change } = self;
+        // What is shown may be cut short, so the arguments count too.
+        let given = call.arguments.iter().filter(|(name, _)| *name != REASON);
+        let terms = given.map(|(name, value)| format!("{name}={value}")).collect();
+        // A request may be held at a redirect, and a ref on the desktop is gone after a restart.
+        let is_safe = matches!(kind, GateKind::Question | GateKind::Database);
         NewGate {
+            retry: Retry { terms, is_safe, ..Retry::default() },
             capability,
             kind,
             url,
@@ -121,40 +131,56 @@ pub async fn open(gates: &Arc<Gates>, caller: &Caller, mut new: NewGate) -> Resu
     if !caller.is_valid() {
         return Err(Caller::revocation());
     }
-    let record = if new.kind == GateKind::Request { GateRecord::OpenRequest } else { GateRecord::Open };
-    gates.infra.records.put(record::key(caller.id, id), &record).await?;
-    let picture = match new.picture.take() {
-        Some(jpeg) => save_picture(&gates.infra.home, id, jpeg).await,
-        None => None,
+    let timeout = gates.timeout_of(caller.id);
+    let deadline = SystemTime::now() + timeout;
+    let mut view = GateView {
+        expires: Some(humantime::format_rfc3339_seconds(deadline).to_string()),
+        task: gates.task_of(caller.id),
+        ..new.view(id, caller, &gates.infra.scrubber)
     };
+    let carried = parking::take_carried_yes(gates, &view, &new.retry)?;
+    let is_stored = carried.is_none() && gates.waits_unattended(caller.id);
+    let record = match new.kind {
+        _ if is_stored => GateRecord::Stored,
+        GateKind::Request => GateRecord::OpenRequest,
+        _ => GateRecord::Open,
+    };
+    if is_stored {
+        let (view, Call { tool, arguments, .. }, retry) = (view.clone(), new.call.clone(), new.retry.clone());
+        let (capability, picture) = (new.capability, new.picture.as_deref().map(StoredGate::encode_picture));
+        let stored = StoredGate { view, capability, tool, arguments, retry, deadline, picture };
+        stored.store(&gates.infra.sealed).await?;
+    }
+    gates.infra.records.put(record::key(caller.id, id), &record).await?;
+    let picture = save_picture(&gates.infra.home, id, new.picture.take()).await;
     if let Err(refusal) = gates.check_room(caller.id, detached) {
         // No actor will prune it, and an agent may keep asking.
         gates.infra.records.delete::<GateRecord>(record::key(caller.id, id)).await?;
         return Err(refusal);
     }
-    let timeout = gates.infra.settings.values().approvals.timeout;
-    let view = Arc::new(GateView {
-        picture: picture.as_deref().map(Path::to_owned),
-        expires: Some(humantime::format_rfc3339_seconds(SystemTime::now() + timeout).to_string()),
-        task: gates.task_of(caller.id),
-        ..new.view(id, caller, &gates.infra.scrubber)
-    });
-    let (sender, stage) = watch::channel(Stage::Open);
-    report::opened(gates, &view);
-    let actor = (gates.spawn)(Gate {
+    view.picture = picture.as_deref().map(Path::to_owned);
+    if carried.is_some() {
+        report::opened_quietly(gates, &view)
+    } else {
+        report::opened(gates, &view)
+    }
+    let gate = Gate {
         gates: gates.clone(),
         caller: caller.clone(),
-        view: view.clone(),
-        stage: sender,
+        view: Arc::new(view),
+        stage: watch::Sender::new(Stage::Open),
         capability: new.capability,
         change: new.change,
         call: new.call,
         payload: new.payload,
         deadline: Instant::now() + timeout,
+        parking: is_stored.then(|| (new.retry, CancellationToken::new())),
         _picture: picture,
-    });
-    let gate = GateRef { view, stage, actor };
-    gates.insert(gate.clone(), fingerprint);
+    };
+    let gate = gate.list(fingerprint);
+    if let Some(yes) = carried {
+        gate.actor.tell(Decide(yes.decision, Decider::Gate(yes.gate.id)));
+    }
     Ok(handle(gate))
 }
 
@@ -209,7 +235,7 @@ impl NewGate {
     }
 }
 
-/// Removes the pictures that a crash left. No gate is open across a start.
+/// Removes the pictures that a crash left. A gate that is opened again writes its own anew.
 pub(crate) fn clear_pictures(home: &Path) {
     drop(std::fs::remove_dir_all(pictures(home)));
 }
@@ -219,8 +245,8 @@ fn pictures(home: &Path) -> PathBuf {
 }
 
 /// Writes a gate's picture to a file. A failure is only logged: the gate is still worth asking.
-async fn save_picture(home: &Path, id: GateId, jpeg: Vec<u8>) -> Option<TempPath> {
-    let folder = pictures(home);
+pub(super) async fn save_picture(home: &Path, id: GateId, jpeg: Option<Vec<u8>>) -> Option<TempPath> {
+    let (jpeg, folder) = (jpeg?, pictures(home));
     let kept = tokio::task::spawn_blocking(move || {
         std::fs::create_dir_all(&folder)?;
         let name = id.to_string();

@@ -18,7 +18,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::agent_loop::{AgentLoop, scrubbed};
+use super::agent_loop::AgentLoop;
 use super::journal::{Journal, RunRecord};
 use super::machine::Ending;
 use super::registry::{RunState, prune};
@@ -184,6 +184,11 @@ impl RunContext {
 
     async fn live(&self) {
         let Some(worker) = &self.worker else { return self.end(watchdog::interrupted(self).await).await };
+        if self.runs.gates.waits_unattended(worker.id)
+            && let Err(error) = gate::reopen(&self.runs.gates, worker).await
+        {
+            tracing::warn!(reason = error.message, "a run's approval cannot be opened again");
+        }
         files::fetch_inputs(self).await;
         if self.run.terms.is_program {
             let ending = self.run_watched(worker, coding_agent::run(self, worker)).await;
@@ -210,6 +215,7 @@ impl RunContext {
                 }
                 let mut progress = self.with_ending(ending).await;
                 progress.run.can_continue = true;
+                gate::withdraw_all(&self.runs.gates, worker.id, "its run is at its limit").await;
                 self.publish(progress).await;
             }
             let mut asked = self.continued.subscribe();
@@ -275,7 +281,7 @@ impl RunContext {
         let mut progress = self.run.progress.borrow().clone();
         (progress.run.status, progress.run.ended_at_gate) = (status, at_gate);
         progress.run.summary = self.infra.scrubber.scrub(summary.trim()).into();
-        progress.run.result = result.map(|result| scrubbed(result, &self.infra.scrubber).into());
+        progress.run.result = result.map(|result| self.infra.scrubber.scrub_json(result).into());
         let ended = now();
         files::collect(self, &mut progress.run).await;
         progress.run.ended = Some(ended);
@@ -292,9 +298,8 @@ impl RunContext {
         let (runs, thread) = (&self.runs, progress.run.thread);
         let is_kept = follow_up::keep(self, &progress.run).await;
         let record = self.store(progress).await;
-        if thread == self.owner.id {
-            gate::withdraw_all(&runs.gates, thread, "its run has ended").await;
-        } else {
+        gate::withdraw_all(&runs.gates, thread, "its run has ended").await;
+        if thread != self.owner.id {
             // It fails only if the child has ended already.
             drop(self.revoke.send(Revoke(thread)).await);
         }

@@ -10,6 +10,7 @@ use tabherd_providers::models::{Model, Prompt, ToolCall, ToolSpec};
 use super::actor::RunContext;
 use super::journal::Journal;
 use super::machine::{Ending, Event, Machine, Move};
+use super::message;
 use super::own_tools::{self, FINISH};
 use super::registry::MAX_LISTED_SUMMARY_BYTES;
 use super::transcript::Transcript;
@@ -35,7 +36,7 @@ impl<'a> AgentLoop<'a> {
             Some(url) => Some(call("browser_navigate", json!({ "url": url }))),
             None => terms.starts_on_a_page.then(|| call("browser_snapshot", json!({}))),
         };
-        let transcript = Transcript::new(brief::goal(terms.first_order()), opening, terms.context_bytes);
+        let transcript = Transcript::new(brief::task(terms.first_order()), opening, terms.context_bytes);
         let mut machine = Machine::new(transcript, order.max_steps.unwrap_or(DEFAULT_STEPS));
         let (mut journal, mut actions) = (Journal::new(context.run.id), Vec::new());
         for entry in journal.read(&context.infra.sealed).await? {
@@ -49,6 +50,7 @@ impl<'a> AgentLoop<'a> {
             *context.run.used.lock() = entry.used;
         }
         context.change(|progress| {
+            progress.run.messages = message::told_in(&actions);
             progress.actions = actions;
             count(&mut progress.run, &machine, &context.infra.scrubber);
         });
@@ -109,6 +111,8 @@ impl<'a> AgentLoop<'a> {
                 }
                 Move::Await(gate) => {
                     self.flush().await?;
+                    // Waiting in a call would write to the audit log every 45 s, perhaps for days.
+                    runs.gates.no_longer_open(gate).await;
                     self.call("approval_wait".to_owned(), json!({ "approval": gate })).await?;
                 }
                 Move::Acknowledge => self.apply(Reply::text("Noted.").into()),
@@ -137,6 +141,7 @@ impl<'a> AgentLoop<'a> {
         let mut toolset = self.context.infra.calls.toolset(self.worker);
         toolset.tools.retain(|tool| match tool.name {
             "browser_screenshot" | "browser_action" => model.takes_images(),
+            message::ASK => !self.context.run.terms.order.unattended,
             "browser_record" => !self.context.run.terms.order.record,
             _ => true,
         });
@@ -252,7 +257,7 @@ impl<'a> AgentLoop<'a> {
                 error: reply.code(),
                 refusal,
                 elements: transcript.elements(&call.arguments),
-                arguments: object(scrubbed(call.arguments.clone(), scrubber)),
+                arguments: object(scrubber.scrub_json(call.arguments.clone())),
                 tool,
             }
         });
@@ -301,18 +306,4 @@ pub(super) fn note_site(run: &mut RunView, site: Option<Origin>) {
 
 fn object(arguments: Value) -> Map<String, Value> {
     if let Value::Object(arguments) = arguments { arguments } else { Map::new() }
-}
-
-pub(super) fn scrubbed(value: Value, scrubber: &Scrubber) -> Value {
-    match value {
-        Value::String(text) => scrubber.scrub(&text).into(),
-        Value::Array(items) => items.into_iter().map(|item| scrubbed(item, scrubber)).collect(),
-        Value::Object(fields) => Value::Object(
-            fields
-                .into_iter()
-                .map(|(name, item)| (scrubber.scrub(&name).into(), scrubbed(item, scrubber)))
-                .collect(),
-        ),
-        other => other,
-    }
 }

@@ -58,7 +58,12 @@ pub(super) fn goal(order: &NewRun) -> String {
     fill(order, &order.goal, str::to_owned)
 }
 
-/// The start address likewise. A variable that begins it is an address, and any other is percent-encoded.
+/// The goal, and what a schedule's earlier runs have left.
+pub(super) fn task(order: &NewRun) -> String {
+    [goal(order)].iter().chain(&order.memory).join("\n\n")
+}
+
+/// The start address with its variables filled in. A variable that begins it is an address, and any other is percent-encoded.
 pub(super) fn url(order: &NewRun) -> Option<String> {
     let url = order.url.as_ref()?.trim();
     let (start, rest) = url.split_at(url.find('}').filter(|_| url.starts_with("${")).map_or(0, |at| at + 1));

@@ -33,7 +33,7 @@ pub(super) async fn run(context: &RunContext, worker: &Caller) -> Ending {
         |schema| format!("\nEnd your answer with the result as JSON that fits this JSON Schema: {schema}");
     let form = order.schema.as_ref().map(form).unwrap_or_default();
     let assignment = Assignment {
-        task: format!("{circumstances}\n\n{}{start}{form}", brief::goal(order)),
+        task: format!("{circumstances}\n\n{}{start}{form}", brief::task(order)),
         wants_json: order.schema.is_some(),
         max_steps: context.run.view_with(|run| run.max_steps),
         tools: runs.infra.calls.toolset(worker).tools.iter().map(|tool| tool.name).collect(),

@@ -14,6 +14,7 @@ mod files;
 mod follow_up;
 mod journal;
 mod machine;
+mod message;
 mod own_tools;
 pub mod progress;
 mod registry;
@@ -28,7 +29,7 @@ mod watchdog;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use actix::{Handler, Message};
+use actix::Handler;
 use futures::future::OptionFuture;
 use tabherd_config::{ErrorCode, RunId, ThreadId, ToolError, invalid};
 use tabherd_protocol::api::runs::{NewRun, Progress, RunView};
@@ -36,6 +37,8 @@ use tabherd_protocol::api::runs::{NewRun, Progress, RunView};
 use self::actor::{Cancel, Continue, Run};
 pub use self::child_grants::passable;
 pub(crate) use self::follow_up::forget_histories;
+pub(crate) use self::message::Message;
+pub use self::message::{ASK, MAX_MESSAGE_BYTES, TELL, tell};
 use self::registry::RunState;
 pub use self::registry::Runs;
 pub(crate) use self::start::{ChildThreads, NewChild, Resume, StartRun, load, register, resume};
@@ -63,6 +66,11 @@ pub fn find(runs: &Runs, id: RunId, requester: Requester) -> Result<RunRef, Tool
     let unknown =
         || ErrorCode::NotFound.because("There is no such task. Use the id on a reply's `task:` line.");
     runs.get(id).filter(may_see).map(RunRef).ok_or_else(unknown)
+}
+
+/// The runs that a thread has started, oldest first.
+pub(crate) fn of_thread(runs: &Runs, owner: ThreadId) -> Vec<RunRef> {
+    runs.all().into_iter().filter(|run| run.view_with(|run| run.owner) == owner).map(RunRef).collect()
 }
 
 /// Resolves once an ended thread's runs have recorded their own ends.
@@ -147,7 +155,7 @@ impl RunRef {
     async fn send<M>(&self, message: M) -> Result<M::Result, Undelivered>
     where
         Run: Handler<M>,
-        M: Message<Result: Send> + Send + 'static,
+        M: actix::Message<Result: Send> + Send + 'static,
     {
         let mut actors = self.0.actor.subscribe();
         let is_live = |actor: &Option<Handle<Run>>| actor.as_ref().is_some_and(|actor| !actor.has_ended());

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::actor::{AdmitStep, Run};
 use super::journal::{Journal, RunRecord, RunSpec};
-use super::{Resume, StartRun};
+use super::{Resume, StartRun, message};
 use crate::caller::{Caller, ThreadTable};
 use crate::framework::{Handle, Managed, Registry, Router};
 use crate::gate::Gates;
@@ -85,8 +85,12 @@ impl RunState {
     pub fn change(&self, runs: &Runs, change: impl FnOnce(&mut Progress)) {
         let before = self.view_with(|run| run.status);
         self.progress.send_modify(change);
-        if self.view_with(|run| run.status) != before {
+        let after = self.view_with(|run| run.status);
+        if after != before {
             runs.changed.send_replace(());
+        }
+        if after.is_over() && !before.is_over() {
+            self.view_with(|run| message::publish_end(&runs.infra, run));
         }
     }
 }
@@ -181,6 +185,8 @@ impl Runs {
         let is_ahead = |other: &&Arc<RunState>| match other.view_with(|other| other.status) {
             _ if other.terms.depth != run.terms.depth => false,
             Status::Queued => other.id < run.id,
+            // It may wait for days, and asks no model meanwhile.
+            Status::Waiting if other.terms.order.wait_for_approvals => false,
             status => !status.is_over(),
         };
         self.known.lock().values().filter(is_ahead).count() < limits.max_running
@@ -192,6 +198,21 @@ impl Runs {
 
     pub(super) fn all(&self) -> Vec<Arc<RunState>> {
         self.known.lock().values().cloned().collect()
+    }
+
+    /// The run that is under way in that thread's tabs.
+    pub(super) fn working_in(&self, thread: ThreadId) -> Option<Arc<RunState>> {
+        let is_it = |run: &RunView| run.thread == thread && !run.status.is_over();
+        self.known.lock().values().rfind(|run| run.view_with(is_it)).cloned()
+    }
+
+    pub fn is_working_in(&self, thread: ThreadId) -> bool {
+        self.working_in(thread).is_some()
+    }
+
+    /// A thread, its parent, and so on.
+    pub(super) fn lineage(&self, thread: ThreadId) -> impl Iterator<Item = ThreadId> {
+        std::iter::successors(Some(thread), |&id| self.threads.get(id)?.parent)
     }
 
     pub(super) fn unclosed_of(&self, owner: ThreadId) -> Vec<Arc<RunState>> {
@@ -234,7 +255,14 @@ pub(super) async fn prune(runs: &Runs) {
 
 impl crate::gate::RunLookup for Runs {
     fn task_of(&self, thread: ThreadId) -> Option<GateTask> {
-        let run = self.list().into_iter().rfind(|run| run.thread == thread && !run.status.is_over())?;
-        Some(GateTask { id: run.id, goal: run.goal })
+        let task =
+            |run: &RunView| GateTask { id: run.id, goal: run.goal.clone(), schedule: run.schedule.clone() };
+        Some(self.working_in(thread)?.view_with(task))
+    }
+
+    fn waits_unattended(&self, thread: ThreadId) -> bool {
+        self.lineage(thread)
+            .filter_map(|id| self.working_in(id))
+            .any(|run| run.terms.order.wait_for_approvals)
     }
 }

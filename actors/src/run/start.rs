@@ -60,6 +60,7 @@ pub(crate) async fn register(
 ) -> Result<RunRef, ToolError> {
     let (former, sealed, outputs) = (follows.map(|run| run.0), &runs.infra.sealed, &runs.infra.outputs);
     let (max_steps, settings) = (check(&mut order).await?, runs.infra.settings.in_force());
+    order.memory.take_if(|_| owner.schedule.is_none());
     let mut tabs = follow_up::Tabs::new();
     if let Some(former) = &former {
         tabs = follow_up::tabs_of(former, sealed).await?;
@@ -122,6 +123,8 @@ pub(crate) async fn register(
         thread,
         parent: owner.run,
         goal: runs.infra.scrubber.excerpt(&brief::goal(&order), 300),
+        schedule: owner.schedule.as_ref().filter(|_| order.memory.is_some()).map(|it| it.name.clone()),
+        messages: Vec::new(),
         model: name.to_owned(),
         status: Status::Queued,
         steps: 0,
@@ -234,6 +237,7 @@ pub(crate) async fn load(
             drop(revoke.send(Revoke(thread.id)).await);
         } else {
             (runs.resume)(thread.id).tell(Resume);
+            thread.runs_loaded().cancel();
         }
     }
     Ok(())

@@ -3,11 +3,10 @@
 use std::future::pending;
 use std::time::Duration;
 
-use tabherd_config::{Capability, ThreadId};
+use tabherd_config::Capability;
 use tabherd_protocol::api::runs::Status;
 use tokio::time::Instant;
 
-use super::Runs;
 use super::actor::RunContext;
 use super::machine::Ending;
 use crate::caller::Caller;
@@ -49,7 +48,8 @@ pub(super) async fn enforce_limits(context: &RunContext, worker: &Caller) -> End
     let (mut gates, mut settings) = (runs.gates.subscribe(), runs.infra.settings.subscribe());
     let mut progress = context.run.progress.subscribe();
     loop {
-        let gate = runs.gates.list().into_iter().find(|gate| descends(runs, gate.thread, worker.id));
+        let gate =
+            runs.gates.list().into_iter().find(|gate| runs.lineage(gate.thread).any(|id| id == worker.id));
         if let Some(gate) = gate.as_ref().filter(|_| context.run.terms.order.unattended) {
             return Ending { at_gate: true, ..Ending::failed(gate.unattended(&worker.grants)) };
         }
@@ -89,11 +89,7 @@ pub(super) async fn tabs_returned(context: &RunContext, worker: &Caller) -> bool
         }
     };
     set_yielding(true);
-    let returned = tokio::time::timeout(context.infra.settings.values().approvals.timeout, returned).await;
+    let returned = tokio::time::timeout(context.runs.gates.timeout_of(worker.id), returned).await;
     set_yielding(false);
     returned.is_ok()
-}
-
-fn descends(runs: &Runs, thread: ThreadId, from: ThreadId) -> bool {
-    std::iter::successors(Some(thread), |&id| runs.threads.get(id)?.parent).any(|id| id == from)
 }

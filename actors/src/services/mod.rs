@@ -32,6 +32,7 @@ use crate::allowance::Allowances;
 use crate::caller::{Caller, ThreadTable};
 use crate::gate::Gates;
 use crate::infra::{Address, ClusterNode, Infra, Policies, Standalone};
+use crate::notices::Notices;
 use crate::run::Runs;
 use crate::sealed::Sealed;
 use crate::settings::LiveSettings;
@@ -146,10 +147,17 @@ fn infra(
     let address = Address { listen, settings: settings.clone(), node: node.clone() };
     let audit = Audit::sharing(home.join("audit"), scrubber.clone(), cluster.map(|it| it.audit.clone()));
     let allowances = Allowances::new(records.clone(), scrubber.clone(), audit.clone(), cluster.is_some());
+    let sealed = Sealed { store, seal: seal.clone() };
     Infra {
+        notices: Arc::new(Notices::new(
+            settings.clone(),
+            sealed.clone(),
+            scrubber.clone(),
+            cluster.is_some(),
+        )),
         allowances: Arc::new(allowances),
-        vault: Vault::new(records.clone(), seal.clone(), scrubber.clone()),
-        sealed: Sealed { store, seal },
+        vault: Vault::new(records.clone(), seal, scrubber.clone()),
+        sealed,
         project_files: Arc::new(ProjectFiles::new(match cluster {
             Some(cluster) => cluster.member.store.clone(),
             None => Arc::new(LocalBackend::new(&home)),

@@ -14,6 +14,7 @@ use super::{Adopt, CreateThread, FindSettings, RevokedElsewhere};
 use crate::caller::{Caller, Revoke, ThreadError, ThreadInfo, ThreadRecord, TokenHash, new_secret};
 use crate::environment::Environment;
 use crate::framework::{Handle, Managed};
+use crate::notices::Webhooks;
 use crate::profile::{FindProfile, LeaseCell, Profile, ProfileRef};
 use crate::run::{ChildThreads, NewChild};
 use crate::settings::SettingsActor;
@@ -41,6 +42,8 @@ impl Supervisor {
             SettingsActor::new(infra.settings.clone(), infra.scrubber.clone(), infra.audit.clone())
         });
         let environment = me.spawn("", move |me| Environment::new(me, live.clone()));
+        let notices = deps.notices.clone();
+        me.spawn("", move |_| Webhooks(notices.clone()));
         Self { me, deps, settings, environment, profiles: HashMap::new(), sweep_planned: false }
     }
 
@@ -72,9 +75,12 @@ impl Supervisor {
             deps.records.put(record.info.id, &record).await?;
             Ok(record)
         };
-        Box::pin(
-            stored.into_actor(self).map_ok(|record, supervisor, ctx| (supervisor.admit(record, ctx), token)),
-        )
+        Box::pin(stored.into_actor(self).map_ok(|record, supervisor, ctx| {
+            let caller = supervisor.admit(record, ctx);
+            // A new thread has no runs in the store.
+            caller.runs_loaded().cancel();
+            (caller, token)
+        }))
     }
 
     fn admit(&mut self, record: ThreadRecord, ctx: &mut Context<Self>) -> Caller {

@@ -1,6 +1,6 @@
 //! The Supervisor, at the top of the tree.
 //!
-//! Owns the table from tokens to threads, and starts the Settings actor, the Environment, and every
+//! Owns the table from tokens to threads, and starts the Settings actor, the Environment, the Webhooks actor, and every
 //! Profile and Thread. Calls read the table and never pass through its mailbox.
 //! Supervised by the root that `ActorSystem` holds; if it keeps failing, the daemon exits. A restart
 //! rebuilds every actor below it; the table is kept outside it, so no token is lost.

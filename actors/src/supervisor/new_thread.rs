@@ -68,6 +68,7 @@ impl CreateThread {
             fences: new.fence.into_iter().collect(),
             project_key: new.project_key,
             issuer: new.issuer,
+            schedule: new.schedule,
         })
     }
 }
@@ -84,6 +85,7 @@ pub(super) async fn child_info(child: NewChild, deps: &Deps) -> Result<ThreadInf
         held_at: None,
         project_key: false,
         issuer: None,
+        schedule: None,
         ..ThreadInfo::clone(&parent)
     };
     Ok(ThreadInfo { id, created, parent: Some(parent.id), run: Some(run), grants, fences, ..inherited })

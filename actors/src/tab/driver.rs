@@ -315,7 +315,7 @@ impl Driver {
         } else {
             "its page was lost"
         };
-        self.approvals.withdraw(self.page().as_deref(), reason);
+        self.approvals.lose_page(self.page().as_deref(), reason);
         self.lifecycle.shut_down().await;
     }
 }

@@ -13,6 +13,7 @@ use super::{Deps, Parent};
 use crate::caller::{Caller, ThreadRecord};
 use crate::framework::{Handle, Managed, Registry, Restarts};
 use crate::profile::FindProfile;
+use crate::schedule::{self, Schedule};
 use crate::settings::InForce;
 use crate::tab::{self, BrowserKind, Checkpoint, PageTransfer, Remote, TabRef};
 use crate::trust::{Trust, TrustScope};
@@ -30,11 +31,13 @@ pub struct Thread {
     pub(super) deps: Arc<Deps>,
     pub(super) tabs: Tabs,
     pub(super) connection: Connection,
+    pub(super) schedule: Option<Handle<Schedule>>,
 }
 
 impl Thread {
     pub(crate) fn new(me: Handle<Self>, parent: Parent, caller: Caller, deps: Arc<Deps>) -> Self {
-        Self { me, parent, caller, deps, tabs: Tabs::default(), connection: Connection::default() }
+        let schedule = Schedule::start(&me, &caller, &deps.infra, &deps.runs, &parent.children.revoke);
+        Self { me, parent, caller, deps, tabs: Tabs::default(), connection: Connection::default(), schedule }
     }
 
     pub(super) fn resume_runs(&self) {
@@ -68,8 +71,12 @@ impl Thread {
         let owns_profile = self.caller.throwaway && self.caller.parent.is_none();
         let throwaway =
             owns_profile.then(|| self.parent.find_profile.send(FindProfile(self.caller.agent.clone())));
-        let caller = self.caller.clone();
+        let (caller, schedule) = (self.caller.clone(), self.schedule.take());
         let cleared = async move {
+            if let Some((actor, record)) = schedule.zip(caller.schedule.as_ref()) {
+                actor.stop().await;
+                schedule::forget(&deps.infra, record).await;
+            }
             deps.cleanup.thread_ended(&caller).await;
             closed.await;
             run::closed(&deps.runs, id).await;
@@ -85,7 +92,7 @@ impl Thread {
             {
                 return tracing::warn!(thread = %id, reason = error.message, "a profile stays on record until the next start");
             }
-            gate::forget(&deps.gates, id).await;
+            gate::forget(&deps.gates, &caller).await;
             deps.allowances.forget(&caller).await;
             if let Err(error) = deps.records.delete::<ThreadRecord>(id).await {
                 tracing::warn!(thread = %id, %error, "an ended thread stays on record until the next start");

@@ -13,7 +13,9 @@ use super::messages::{
     SignedOut, TabsAt, UseRemote,
 };
 use super::tabs::Choice;
+use crate::caller::Caller;
 use crate::run::{self, Resume, RunRef, StartRun};
+use crate::schedule::{CloseTabs, Command};
 use crate::tab::{AdoptPopup, BrowserKind, Checkpoint, ListTabs, Remote, TabInfo, TabRef, TellAgent};
 
 impl Handler<StartRun> for Thread {
@@ -38,6 +40,23 @@ impl Handler<Resume> for Thread {
 
     fn handle(&mut self, _: Resume, _: &mut Context<Self>) {
         self.resume_runs();
+    }
+}
+
+impl Handler<Command> for Thread {
+    type Result = ResponseFuture<Result<(), ToolError>>;
+
+    fn handle(&mut self, command: Command, _: &mut Context<Self>) -> Self::Result {
+        let answer = self.schedule.as_ref().map(|schedule| schedule.send(command));
+        Box::pin(async move { answer.ok_or_else(Caller::revocation)?.await? })
+    }
+}
+
+impl Handler<CloseTabs> for Thread {
+    type Result = AtomicResult<()>;
+
+    fn handle(&mut self, _: CloseTabs, _: &mut Context<Self>) -> Self::Result {
+        self.with_tabs(|thread| thread.close_browsing().into_actor(thread).map(|(), _, _| Ok(())))
     }
 }
 

@@ -18,6 +18,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
 
 use self::finder::{Finder, find};
 pub use self::named::{is_secret_name, mask_named_secrets};
@@ -123,6 +124,21 @@ impl Scrubber {
             clean.to_mut().push('…');
         }
         excerpt(&clean, limit)
+    }
+
+    /// Masks each secret in the names and strings of a JSON value.
+    pub fn scrub_json(&self, value: Value) -> Value {
+        match value {
+            Value::String(text) => self.scrub(&text).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.scrub_json(item)).collect(),
+            Value::Object(fields) => Value::Object(
+                fields
+                    .into_iter()
+                    .map(|(name, item)| (self.scrub(&name).into(), self.scrub_json(item)))
+                    .collect(),
+            ),
+            other => other,
+        }
     }
 
     pub fn scrub_in_place(&self, text: &mut String) {

@@ -77,14 +77,14 @@ pub struct ModelSettings {
 }
 
 /// Parses `base_url`. Like `variable`, it never quotes a wrong value, since people put keys in both.
-fn base_url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Url>, D::Error> {
+pub(super) fn base_url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Url>, D::Error> {
     let url = Url::parse(String::deserialize(input)?.trim()).ok();
     let usable = url.filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none());
     let expected = "expected an address such as http://127.0.0.1:8080/v1, without a password";
     usable.map(Some).ok_or_else(|| de::Error::custom(expected))
 }
 
-fn variable<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+pub(super) fn variable<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
     variable_name(String::deserialize(input)?).map(Some)
 }
 
@@ -94,8 +94,12 @@ pub(super) fn variables<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Strin
     Vec::<String>::deserialize(input).map_err(expected)?.into_iter().map(variable_name).collect()
 }
 
+pub fn is_variable_name(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
 fn variable_name<E: de::Error>(name: String) -> Result<String, E> {
-    if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+    if !is_variable_name(&name) {
         return Err(de::Error::custom("expected a variable's name, such as OPENAI_API_KEY, not the key"));
     }
     Ok(name)

@@ -16,6 +16,9 @@ impl Settings {
         if let Some(model) = name_under("models.").and_then(|name| name.parse().ok()) {
             settings.models.entry(model).or_default();
         }
+        if let Some(webhook) = name_under("webhooks.").and_then(|name| name.parse().ok()) {
+            settings.webhooks.entry(webhook).or_default();
+        }
         let all =
             serde_json::to_value(settings).map_err(|error| SettingsError::about(key, error.to_string()))?;
         let found = key.split('.').try_fold(&all, |table, part| {

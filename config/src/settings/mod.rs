@@ -7,6 +7,7 @@ mod filters;
 mod parse;
 mod server;
 mod values;
+mod webhooks;
 mod workspace;
 
 use std::collections::BTreeMap;
@@ -17,13 +18,14 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
 pub use self::cluster::ClusterSettings;
-pub use self::delegation::{ModelSettings, Provider, RunSettings};
+pub use self::delegation::{ModelSettings, Provider, RunSettings, is_variable_name};
 pub use self::filters::{FilterList, FilterSettings};
 pub use self::parse::SettingsError;
 pub use self::server::ServerSettings;
 use self::values::{duration, proxy, within};
+pub use self::webhooks::{EventType, WebhookSettings};
 pub use self::workspace::TimeLimit;
-use crate::{Capability, DebugAddress, ModelName, Origin, ProjectName, Viewport};
+use crate::{Capability, DebugAddress, ModelName, Origin, ProjectName, SavedName, Viewport};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -40,6 +42,8 @@ pub struct Settings {
     pub projects: BTreeMap<ProjectName, ProjectSettings>,
     pub models: BTreeMap<ModelName, ModelSettings>,
     pub runs: RunSettings,
+    pub schedules: ScheduleSettings,
+    pub webhooks: BTreeMap<SavedName, WebhookSettings>,
     pub cluster: ClusterSettings,
 }
 
@@ -131,6 +135,10 @@ pub struct ApprovalSettings {
     #[serde(with = "duration")]
     #[default(Duration::from_mins(5))]
     pub timeout: Duration,
+    /// The same, for a scheduled run and for one under `--wait-for-approvals`.
+    #[serde(with = "duration")]
+    #[default(Duration::from_hours(24))]
+    pub unattended_timeout: Duration,
     /// A program and its arguments; empty for none.
     pub notify_command: Vec<String>,
     /// The secret variables of the daemon's environment that the command gets.
@@ -156,6 +164,14 @@ pub struct AuditSettings {
 pub struct ProjectSettings {
     #[default(true)]
     pub browser: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, SmartDefault)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct ScheduleSettings {
+    #[serde(deserialize_with = "within::<_, _, 1, 1_000_000>")]
+    #[default(3)]
+    pub max_failures: u32,
 }
 
 impl Settings {

@@ -55,7 +55,7 @@ impl std::error::Error for SettingsError {}
 /// Without a BOM, and with its keys and providers in lower case. Lines and comments stay as they are.
 pub(super) fn normalized(text: &str) -> String {
     /// The tables whose keys are names that the operator chose.
-    const NAMED_TABLES: [&str; 2] = ["projects", "models"];
+    const NAMED_TABLES: [&str; 3] = ["projects", "models", "webhooks"];
     fn fold(table: &dyn TableLike, owner: &str, text: &mut String) {
         for (key, item) in table.iter().filter_map(|(key, _)| table.get_key_value(key)) {
             let is_name = NAMED_TABLES.contains(&owner);

@@ -59,7 +59,8 @@ pub async fn run(
     let given = Scrubber::default();
     given.add(&assignment.token);
     let passed = child::secrets().into_iter().filter(|(name, _)| settings.pass_env.contains(name));
-    passed.for_each(|(_, value)| given.add(&value));
+    let saved = settings.pass_env.iter().filter_map(|name| crate::keys::saved(name));
+    passed.map(|(_, value)| value).chain(saved).for_each(|value| given.add(&value));
     let clean = |text: &str| given.scrub(&scrubber.scrub(text)).into_owned();
     run_process(settings, assignment, &clean).await.map_err(|fact| clean(&fact))
 }

@@ -25,7 +25,7 @@ use url::Url;
 
 use self::quirks::ProviderQuirks;
 use self::rate_limit::{RateLimiter, RequestError};
-use crate::blocking;
+use crate::{blocking, keys};
 
 /// With the backoff, a provider gets about half a minute to recover.
 const MAX_ATTEMPTS: u32 = 6;
@@ -134,14 +134,8 @@ impl Models {
     }
 
     fn key(name: &str, variable: &str) -> Result<SecretString, ToolError> {
-        let key = SecretString::from(std::env::var(variable).unwrap_or_default().trim());
-        if key.expose_secret().is_empty() {
-            return Err(ErrorCode::Unsupported.because(format!(
-                "models.{name} needs a key in {variable}, and the daemon's environment has none. That is the \
-                 one that counts: run `tabherd stop`, then start Tabherd where {variable} is set."
-            )));
-        }
-        Ok(key)
+        let missing = || format!("models.{name} needs a key in {variable}. {}.", keys::advice(variable));
+        keys::get(variable).ok_or_else(|| ErrorCode::Unsupported.because(missing()))
     }
 }
 

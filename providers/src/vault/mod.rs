@@ -1,6 +1,7 @@
 //! Saved logins and other secrets. Each is sealed on disk, and known to the scrubber before anything
 //! can use it.
 
+mod keys;
 mod named;
 mod retired;
 #[cfg(test)]

@@ -2,6 +2,8 @@
 //!
 //! The name is sealed with the secret. So one that says where the secret may be sent binds it there.
 
+use std::collections::BTreeMap;
+
 use data_encoding::BASE64;
 use secrecy::zeroize::Zeroizing;
 use secrecy::{ExposeSecret, SecretString};
@@ -9,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tabherd_config::{Origin, Recipient, ToolError, invalid};
 
 use super::retired::former_name;
-use super::{MIN_PASSWORD_CHARS, Vault};
+use super::{MIN_PASSWORD_CHARS, Vault, keys};
 use crate::seal::{SealError, SealKey};
 use crate::store::Record;
 
@@ -65,11 +67,15 @@ impl Vault {
     pub async fn drop_secrets(&self, prefix: &str, spared: Option<&str>) -> Result<(), ToolError> {
         for (name, _) in self.records.list::<Named>(prefix).await? {
             if Some(name.as_str()) != spared {
-                self.retire_named(&name, None).await?;
-                self.records.delete::<Named>(name).await?;
+                self.drop_secret(&name).await?;
             }
         }
         Ok(())
+    }
+
+    pub(super) async fn drop_secret(&self, name: &str) -> Result<(), ToolError> {
+        self.retire_named(name, None).await?;
+        Ok(self.records.delete::<Named>(name).await?)
     }
 
     /// Teaches the scrubber a secret, unless masking would itself give it away and tear up every
@@ -82,11 +88,14 @@ impl Vault {
     }
 
     pub(super) async fn load_named(&self) -> Result<(), ToolError> {
+        let mut saved_keys = BTreeMap::new();
         for (name, named) in self.records.list::<Named>("").await? {
-            if let Err(error) = self.open_named(&self.seal.key().await?, &name, &named) {
-                tracing::error!(secret = name, %error, "a saved secret cannot be read");
+            match self.open_named(&self.seal.key().await?, &name, &named) {
+                Ok(key) => saved_keys.extend(name.strip_prefix(keys::PREFIX).map(|it| (it.to_owned(), key))),
+                Err(error) => tracing::error!(secret = name, %error, "a saved secret cannot be read"),
             }
         }
+        *crate::keys::SAVED.lock() = saved_keys;
         Ok(())
     }
 

@@ -9,6 +9,7 @@ pub mod console;
 mod exports;
 pub mod filters;
 mod jpeg;
+pub mod keys;
 mod live;
 pub mod logins;
 pub mod monitoring;
@@ -17,6 +18,7 @@ mod openapi;
 pub mod outputs;
 pub mod projects;
 pub mod runs;
+mod schedules;
 pub mod settings;
 pub mod socket;
 pub mod status;
@@ -43,12 +45,14 @@ fn guarded() -> Api {
         console::routes,
         exports::routes,
         filters::routes,
+        keys::routes,
         live::routes,
         nodes::routes,
         outputs::routes,
         logins::routes,
         runs::routes,
         projects::routes,
+        schedules::routes,
         settings::routes,
         backup::routes,
         status::routes,

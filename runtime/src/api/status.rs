@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::Services;
 use tabherd_actors::framework::ActorView;
+use tabherd_actors::schedule;
 use tabherd_actors::services::approvals;
 use tabherd_providers::filters::ListStatus;
 
@@ -22,6 +23,8 @@ pub struct Status {
     pub home: PathBuf,
     pub uptime_seconds: u64,
     pub threads: usize,
+    #[serde(default)]
+    pub schedules: usize,
     /// What the operator should know of, each in one line.
     pub problems: Vec<String>,
     pub filters: Vec<ListStatus>,
@@ -38,7 +41,8 @@ pub(super) fn problems(services: &Arc<Services>) -> Vec<String> {
         services.settings.in_force().broken.map(|cause| format!("every switch is off: {cause}"));
     let sealed_logins = (!services.vault.is_scrubber_loaded())
         .then(|| "saved logins could not be opened at the start; the log says why".to_owned());
-    broken_settings.into_iter().chain(sealed_logins).chain(crate::cluster::problems(services)).collect()
+    let own = broken_settings.into_iter().chain(sealed_logins).chain(services.notices.problems());
+    own.chain(crate::cluster::problems(services)).collect()
 }
 
 async fn status(daemon: State) -> Json<Status> {
@@ -50,6 +54,7 @@ async fn status(daemon: State) -> Json<Status> {
         home: services.home.clone(),
         uptime_seconds: daemon.started.elapsed().unwrap_or_default().as_secs(),
         threads: services.all_threads().list().len(),
+        schedules: schedule::threads(services.all_threads()).len(),
         problems: [problems(services), approvals::waiting(services).await.problems].concat(),
         filters: services.filters.status(&services.settings.values()),
         actors: daemon.actors.root.view(),

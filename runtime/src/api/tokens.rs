@@ -9,12 +9,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::Services;
 use tabherd_actors::caller::{Caller, ThreadError};
-use tabherd_config::{AgentName, Grants, SitePattern, ThreadId};
+use tabherd_config::{AgentName, Grants, SavedName, SitePattern, ThreadId};
 use tabherd_protocol::api::threads::{Credential, NewThread};
 use tabherd_providers::audit::Entry;
 
 use super::{Api, ApiResult};
-use crate::daemon::State;
+use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -40,6 +40,8 @@ pub struct TokenView {
     pub issuer: Option<ThreadId>,
     /// Its sites count only inside these patterns.
     pub fence: Option<Vec<SitePattern>>,
+    /// The schedule that it keeps, which revoking it removes.
+    pub schedule: Option<SavedName>,
 }
 
 impl From<Caller> for TokenView {
@@ -57,6 +59,7 @@ impl From<Caller> for TokenView {
             project_key: caller.project_key,
             issuer: caller.issuer,
             fence: caller.fences.last().cloned(),
+            schedule: caller.schedule.as_ref().map(|schedule| schedule.name.clone()),
         }
     }
 }
@@ -76,6 +79,10 @@ async fn list(daemon: State) -> Json<Vec<TokenView>> {
 }
 
 pub async fn create(daemon: State, Json(new): Json<NewThread>) -> ApiResult<Credential> {
+    Ok(Json(create_thread(&daemon, NewThread { schedule: None, ..new }).await?))
+}
+
+pub(super) async fn create_thread(daemon: &Daemon, new: NewThread) -> Result<Credential, ApiError> {
     if let Some(agent) = new.agent.as_ref().filter(|agent| agent.project().is_some()) {
         return Err(ApiError::invalid(format!("{agent} is the name of a project's browser; choose another")));
     }
@@ -84,13 +91,13 @@ pub async fn create(daemon: State, Json(new): Json<NewThread>) -> ApiResult<Cred
     let base = if new.holder.is_some() { address.url() } else { address.public_url() };
     let (agent, terms, by) = (new.agent.clone(), terms(&new), new.issuer.map(|key| key.to_string()));
     let (id, token) = match &daemon.services.cluster {
-        Some(cluster) => crate::cluster::threads::create(&daemon, cluster, new).await?,
+        Some(cluster) => crate::cluster::threads::create(daemon, cluster, new).await?,
         None => daemon.actors.create_thread(new, None).await.map(|(caller, token)| (caller.id, token))?,
     };
     let agent = agent.or_else(|| agent_of(&daemon.services, id));
     let about = Entry { agent, thread: Some(id), note: Some(terms), by, ..Entry::default() };
     daemon.record("create-token", about);
-    Ok(Json(Credential { id, token, url: format!("{base}/mcp") }))
+    Ok(Credential { id, token, url: format!("{base}/mcp") })
 }
 
 async fn revoke(daemon: State, Path(id): Path<ThreadId>) -> ApiResult<()> {

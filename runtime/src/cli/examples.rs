@@ -31,6 +31,13 @@ pub(super) const EXAMPLES: &[(&str, &str)] = &[
         "export",
         "tabherd export th3 > checkout.toml\ntabherd export r7 --format playwright > checkout.spec.ts",
     ),
+    (
+        "schedules",
+        "tabherd schedules add prices 'Tell me if the lamp is cheaper' --every 6h --site shop.example
+         tabherd schedules add bill 'Download the new bill' --cron '0 7 * * MON-FRI' --site bank.example
+         tabherd schedules run bill",
+    ),
+    ("keys", "tabherd keys set OPENAI_API_KEY"),
     ("token", "tabherd token create ada --site example.com --expires 24h\ntabherd token revoke th3"),
     ("threads", "tabherd threads list\ntabherd threads stop th3\ntabherd threads resume th3"),
     ("tabs", "tabherd tabs list\ntabherd tabs take-over t7\ntabherd tabs resume t7"),

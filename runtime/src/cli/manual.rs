@@ -67,7 +67,8 @@ fn argument_rows(prefix: &str, schema: &Value) -> Vec<[String; 3]> {
 fn the_reference_of_tools_is_current() {
     let mut page = String::new();
     for tool in tabherd_tools::registry().tools() {
-        let needs = quoted(&tool.capabilities, " or ");
+        let needs = quoted(&tool.capabilities, " or ")
+            + if tool.only_in_runs { ", and is only for a run" } else { "" };
         let arguments =
             table(["Argument", "Type", "Meaning"], argument_rows("", &(*tool.schema).clone().into()));
         write!(page, "\n## {}\n\n{} Needs {needs}.\n{arguments}", tool.name, tool.description).unwrap();

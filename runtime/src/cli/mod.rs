@@ -14,11 +14,13 @@ mod examples;
 mod export;
 mod filters;
 mod grants;
+mod keys;
 mod logins;
 #[cfg(test)]
 mod manual;
 mod run;
 mod run_flags;
+mod schedules;
 mod secrets;
 mod settings;
 mod skill;
@@ -62,6 +64,9 @@ enum Command {
     Call(call::Call),
     /// Have a model reach one goal, and show its steps
     Run(run::Run),
+    /// Have a model reach a goal again and again, in the background
+    #[command(subcommand)]
+    Schedules(schedules::Schedules),
     /// Open the web console, to watch agents, take over and approve
     ///
     /// It also prints a link to it that works once.
@@ -107,6 +112,9 @@ enum Command {
     Connections(connections::Connections),
     /// Save keys that agents can put in HTTP requests and never see
     Secrets(secrets::Secrets),
+    /// Save model keys and webhook secrets, for a daemon that lacks your shell's variables
+    #[command(subcommand)]
+    Keys(keys::Keys),
     /// Show the log of calls and decisions
     ///
     /// The oldest record comes first.
@@ -196,6 +204,8 @@ impl CommandLine {
             Command::Logins(command) => command.run(&home).await?,
             Command::Connections(command) => command.run(&home).await?,
             Command::Secrets(command) => command.run(&home).await?,
+            Command::Keys(command) => command.run(&home).await?,
+            Command::Schedules(command) => command.run(&home).await?,
             Command::Audit(command) => command.run(&home).await?,
             Command::Filters(command) => command.run(connect().await?).await?,
             Command::Settings(command) => command.run(&home).await?,

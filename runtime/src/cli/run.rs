@@ -129,6 +129,7 @@ fn report(Progress { run, actions }: &Progress, wants_json: bool) -> Result<()> 
     for action in actions {
         action.refusal.iter().for_each(|why| output::remark(format!("refused: {action}: {}", one_line(why))));
     }
+    run.messages.iter().for_each(|text| output::remark(format!("message: {}", one_line(text))));
     run.files.iter().for_each(|file| output::remark(format!("file: {}", file.path.display())));
     run.url.iter().for_each(|url| output::remark(format!("url: {url}")));
     for (name, path) in [("screenshot", &run.screenshot), ("recording", &run.recording)] {

@@ -56,6 +56,7 @@ impl From<RunFlags> for NewRun {
             max_steps: Some(flags.max_steps),
             record: flags.record,
             unattended: !flags.wait_for_approvals,
+            wait_for_approvals: flags.wait_for_approvals,
             schema: flags.schema,
             vars: flags.vars.into_iter().collect(),
             flow: flags.flow,

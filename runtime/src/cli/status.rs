@@ -29,6 +29,7 @@ fn show(status: Status) -> Result<()> {
         format!("state:   {}", status.home.display()),
         format!("threads: {}", status.threads),
     ];
+    lines.extend((status.schedules > 0).then(|| format!("schedules: {}", status.schedules)));
     lines.extend(status.filters.iter().map(|list| format!("filters: {}", super::filters::describe(list))));
     lines.extend(status.problems.iter().map(|problem| format!("problem: {}", one_line(problem))));
     lines.push(String::new());
@@ -67,10 +68,15 @@ fn draw(actors: &[ActorView], depth: usize, lines: &mut Vec<String>) {
 }
 
 pub async fn stop(home: &Home) -> Result<()> {
-    match Operator::find(home).await? {
-        Some(operator) => operator.stop(home).await.and_then(|()| output::say("Stopped.")),
-        None => output::say("No daemon is running."),
+    let Some(operator) = Operator::find(home).await? else { return output::say("No daemon is running.") };
+    // A daemon that cannot say must still stop, and a cluster's schedules go on at its other nodes.
+    let had_schedules = !crate::storage::is_node(home)
+        && operator.get::<Status>("/status").await.is_ok_and(|status| status.schedules > 0);
+    operator.stop(home).await?;
+    if had_schedules {
+        output::remark("No schedule runs until a daemon starts again. Each then makes up one missed run.");
     }
+    output::say("Stopped.")
 }
 
 #[cfg(test)]

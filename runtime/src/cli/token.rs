@@ -67,7 +67,8 @@ fn show(Credential { id, token, url }: Credential) -> Result<()> {
 
 fn list(tokens: Vec<TokenView>) -> Result<()> {
     let rows = tokens.into_iter().map(
-        |TokenView { id, agent, grants, expires, held, project_key, fence, .. }| {
+        |TokenView { id, agent, grants, expires, held, project_key, fence, schedule, .. }| {
+            let expires = expires.or(schedule.map(|name| format!("with the schedule {name}")));
             let tested = grants.test_sites.iter().map(|site| format!("{site} (test)"));
             let mut sites: Vec<String> = grants.sites.iter().map(ToString::to_string).chain(tested).collect();
             sites.extend(fence.map(|fence| format!("only inside [{}]", fence.iter().join(", "))));

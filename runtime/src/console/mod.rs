@@ -21,7 +21,7 @@ const FILES: &[(&str, &str)] = files!(
     "activity.js" "agents.js" "allowances.js" "answer_guard.js" "api.js" "approvals.js" "base.css" "diff.js"
     "dom.js" "export.js" "fields.js" "format.js"
     "icons.js" "index.html" "live_canvas.js" "live_state.js" "logins.js" "logo.svg" "main.js" "modal.js"
-    "projects.js" "records.js" "runs.js" "screens.css" "settings.js" "tab_socket.js" "task.js" "tasks.js"
+    "projects.js" "records.js" "runs.js" "schedules.js" "screens.css" "settings.js" "tab_socket.js" "task.js" "tasks.js"
     "thumbnails.js" "tokens.js" "types.js" "ui.js" "wall.js" "watch.js"
 );
 

@@ -16,6 +16,7 @@ use futures::stream::FuturesUnordered;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
+use tabherd_actors::schedule;
 use tabherd_actors::services::cluster::{Cluster, NodeId};
 use tabherd_config::AgentName;
 use tabherd_protocol::api::runs::{self, RunFile};
@@ -56,6 +57,10 @@ pub async fn route_request(daemon: State, request: Request, next: Next) -> Resul
             .and_then(|start| Some(cluster.threads.get(start.thread)?.agent.clone())),
         ["threads", id, ..] => id.parse().ok().and_then(|id| Some(cluster.threads.get(id)?.agent.clone())),
         ["agents", name] | ["agents", name, "sign-in" | "sign-out" | "profile"] => name.parse().ok(),
+        ["schedules", name, "run" | "pause" | "resume"] => name
+            .parse()
+            .ok()
+            .and_then(|name| Some(schedule::find(&cluster.threads, &name).ok()?.agent.clone())),
         ["projects", name, "sharing" | "reset"] => name.parse().ok().map(|name| AgentName::of_project(&name)),
         _ => None,
     };

@@ -44,6 +44,7 @@ mod protocol;
 mod remote;
 mod replays;
 mod requests;
+mod schedules;
 mod secrets;
 mod settings;
 mod storage;

@@ -5,6 +5,7 @@ mod approved;
 mod held;
 mod input;
 mod question;
+mod retry;
 mod summary;
 mod values;
 
@@ -165,7 +166,8 @@ impl Approvals {
             }
             _ => None,
         };
-        let (tab, new) = (self.tab.clone(), self.describe(page.as_deref(), &question, call).await);
+        let (tab, new) =
+            (self.tab.clone(), self.describe(page.as_deref(), &question, call, prices.as_deref()).await);
         let gate = match gate::open(&tab.services.gates, &tab.caller, new).await {
             Ok(gate) => gate,
             Err(error) => {
@@ -173,18 +175,24 @@ impl Approvals {
                 return error;
             }
         };
-        let (closed, pending) = (gate.closed(), gate.pending());
+        let (released, pending) = (gate.released(), gate.pending());
         tab.apply(Event::GateOpened { hand_off: question.kind == GateKind::Handoff });
         let (page, steps) = (page.as_ref().map(Rc::downgrade), std::mem::take(&mut state.steps));
         self.pending = Some(Pending { gate, page, question, steps, prices, is_reported: false });
         tokio::spawn(async move {
-            closed.await;
+            released.await;
             tab.process_page_events_after(std::time::Duration::ZERO);
         });
         pending
     }
 
-    async fn describe(&self, page: Option<&LivePage>, question: &Question, call: &Call) -> NewGate {
+    async fn describe(
+        &self,
+        page: Option<&LivePage>,
+        question: &Question,
+        call: &Call,
+        prices: Option<&[String]>,
+    ) -> NewGate {
         let here = page.map(|page| page.location().url).unwrap_or_default();
         let url = match &question.subject {
             Subject::Element(target) if target.url.starts_with("http") => target.url.clone(),
@@ -205,14 +213,16 @@ impl Approvals {
         let scrubber = self.tab.scrubber();
         let typed = page.map(|page| page.interceptor.attribution().typed()).unwrap_or_default();
         let changes = values::changes(question, &typed, scrubber);
+        let values = values::of(question, scrubber);
         NewGate {
+            retry: retry::of(question, call, (&values, &changes), prices.unwrap_or_default(), scrubber),
             capability: Capability::Browser,
             kind: question.kind,
             url,
             tab: Some(self.tab.id),
             subject: summary::subject(question, scrubber),
             summary: summary::of(question, &changes, scrubber),
-            values: values::of(question, scrubber),
+            values,
             changes,
             picture: picture.and_then(|picture| BASE64_STANDARD.decode(picture.base64).ok()),
             change: question.change.clone(),
@@ -313,7 +323,9 @@ impl Approvals {
             page.as_ref().is_some_and(|page| asked_on.ptr_eq(&Rc::downgrade(page)))
         };
         let reason = match &question.subject {
-            _ if !asked_on.as_ref().is_none_or(is_current) => "its page was lost",
+            _ if gate.is_parked() || !asked_on.as_ref().is_none_or(is_current) => {
+                return self.lose_page(page.as_deref(), "its page was lost");
+            }
             Subject::Requests(requests)
                 if !page.as_ref().is_some_and(|page| page.held().starts_with(requests)) =>
             {
@@ -327,6 +339,12 @@ impl Approvals {
             _ => return,
         };
         self.withdraw(page.as_deref(), reason);
+    }
+
+    /// As [`Self::withdraw`], but the gate of an unattended run is parked, and waits on.
+    pub fn lose_page(&mut self, page: Option<&LivePage>, reason: &'static str) {
+        self.pending.iter().for_each(|pending| pending.gate.park());
+        self.withdraw(page, reason);
     }
 
     /// Withdraws the open gate, and refuses the requests or the download that it held.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tabherd_config::{AgentName, Effect, GateId, Grants, Origin, RunId, TabId, ThreadId};
+use tabherd_config::{AgentName, Effect, GateId, Grants, Origin, RunId, SavedName, TabId, ThreadId};
 
 /// What a person is asked about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
@@ -37,6 +37,8 @@ pub enum GateKind {
     Computer,
     /// Starting a task on the board.
     Task,
+    /// A run's question. The note of a yes is the answer.
+    Question,
 }
 
 impl GateKind {
@@ -98,6 +100,9 @@ pub struct FieldChange {
 pub struct GateTask {
     pub id: RunId,
     pub goal: String,
+    /// The schedule that started it.
+    #[serde(default)]
+    pub schedule: Option<SavedName>,
 }
 
 /// A yes with `for`, which allows the same control and requests for one thread and site.
@@ -130,6 +135,7 @@ impl GateView {
             }
             GateKind::Input if grants.ask_always => "It would not ask without --ask-always".to_owned(),
             GateKind::Login => "A login that is saved with --no-ask would not ask".to_owned(),
+            GateKind::Question => "--wait-for-approvals would wait for an answer".to_owned(),
             GateKind::Handoff => "No grant avoids that; a saved login may".to_owned(),
             GateKind::Database | GateKind::Secret | GateKind::Computer => "No grant avoids that".to_owned(),
             _ if self.effect.can_be_granted() && !grants.allow.contains(&self.effect) => format!(

@@ -4,6 +4,7 @@ pub mod approvals;
 pub mod exports;
 pub mod nodes;
 pub mod runs;
+pub mod schedules;
 pub mod threads;
 
 use schemars::JsonSchema;

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tabherd_config::text::{excerpt, percent_encoded};
-use tabherd_config::{AgentName, Capability, ErrorCode, Origin, RunId, SitePattern, ThreadId};
+use tabherd_config::{AgentName, Capability, ErrorCode, Origin, RunId, SavedName, SitePattern, ThreadId};
 
 pub const DEFAULT_STEPS: u32 = 24;
 pub const MAX_STEPS: u32 = 100;
@@ -50,6 +50,13 @@ pub struct NewRun {
     /// Names of the owner's files, which the run may read and upload.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
+    /// Its gates wait for `approvals.unattended_timeout`, also across a restart.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub wait_for_approvals: bool,
+    /// What a schedule's earlier runs have left, which the model is told after the goal. Only a schedule sets it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub memory: Option<String>,
 }
 
 /// What a child gets of its parent's grants.
@@ -106,6 +113,9 @@ pub struct RunView {
     pub thread: ThreadId,
     /// The run that the owner works for.
     pub parent: Option<RunId>,
+    /// The schedule that started it.
+    #[serde(default)]
+    pub schedule: Option<SavedName>,
     /// The start of it, on one line.
     pub goal: String,
     pub model: String,
@@ -130,6 +140,9 @@ pub struct RunView {
     /// What its model has kept with `note`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// What it has told the person.
+    #[serde(default)]
+    pub messages: Vec<String>,
     /// The last address.
     pub url: Option<String>,
     pub sites: Vec<Origin>,

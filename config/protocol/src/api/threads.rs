@@ -7,6 +7,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
 use tabherd_config::{AgentName, Grants, ProcessLock, SitePattern, ThreadId};
 
+use super::schedules::ScheduleRef;
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NewThread {
@@ -27,6 +29,10 @@ pub struct NewThread {
     /// Its granted and trusted sites count only inside these patterns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fence: Option<Vec<SitePattern>>,
+    /// Only the daemon sets this, for the thread that keeps a schedule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub schedule: Option<ScheduleRef>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -21,10 +21,13 @@ pub(super) fn describe(gate: &GateView, fields: Fields) -> String {
         format!("{}: {} asks{tab} ({})", gate.id, gate.agent, gate.kind),
         format!("  what:    {}", gate.summary),
     ];
-    if !matches!(gate.kind, GateKind::Site | GateKind::Handoff | GateKind::Connect | GateKind::Task) {
+    if !matches!(
+        gate.kind,
+        GateKind::Site | GateKind::Handoff | GateKind::Connect | GateKind::Task | GateKind::Question
+    ) {
         lines.push(format!("  effect:  {}", gate.effect));
     }
-    lines.push(format!("  where:   {}", gate.url));
+    lines.extend((!gate.url.is_empty()).then(|| format!("  where:   {}", gate.url)));
     lines.extend(gate.task.iter().map(|task| format!("  task:    {}: {}", task.id, task.goal)));
     lines.extend(gate.reason.iter().map(|reason| format!("  the agent says: {reason}")));
     for FieldChange { name, old, new } in &gate.changes {

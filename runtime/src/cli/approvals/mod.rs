@@ -5,14 +5,14 @@ pub(super) mod watch;
 
 use std::num::NonZeroU32;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use tabherd_actors::gate::{Answer, Decision};
 use tabherd_client::Operator;
 use tabherd_client::home::Home;
 use tabherd_client::output::{self, Format};
 use tabherd_config::GateId;
-use tabherd_protocol::api::approvals::{AllowanceView, GateView};
+use tabherd_protocol::api::approvals::{AllowanceView, GateKind, GateView};
 
 use self::describe::{Fields, describe};
 
@@ -38,6 +38,8 @@ pub enum Approvals {
     },
     /// Refuse one held action
     Deny(AnswerArgs),
+    /// Answer a run's question
+    Answer { id: GateId, text: String },
     /// Prompt for each request as it comes
     Watch,
     /// List the standing allowances, which `allow --for` makes
@@ -59,12 +61,17 @@ impl Approvals {
         let operator = Operator::connect(home).await?;
         match self {
             Self::List(format) => format.print(operator.get("/approvals").await?, list),
-            Self::Show { id } => {
-                let gates: Vec<GateView> = operator.get("/approvals").await?;
-                let missing =
-                    || format!("{id} is not an open approval; `tabherd approvals list` shows those");
-                let gate = gates.iter().find(|gate| gate.id == id).with_context(missing)?;
-                output::say(describe(gate, Fields::All))
+            Self::Show { id } => output::say(describe(&find(&operator, id).await?, Fields::All)),
+            Self::Answer { id, text } => {
+                // To any other request, even the answer "no" would be a yes.
+                let is_question = find(&operator, id).await?.kind == GateKind::Question;
+                ensure!(
+                    is_question,
+                    "{id} is no question; it takes `tabherd approvals allow {id}` or `deny {id}`"
+                );
+                let answer = Decision::once(Answer::Allow, Some(text));
+                operator.post::<()>(&format!("/approvals/{id}"), &answer).await?;
+                output::say(format!("Answered {id}."))
             }
             Self::Watch => watch::run(operator, home).await,
             Self::Allow { request: AnswerArgs { id, note }, reads_only, duration, times } => {
@@ -81,6 +88,12 @@ impl Approvals {
             }
         }
     }
+}
+
+async fn find(operator: &Operator, id: GateId) -> Result<GateView> {
+    let gates: Vec<GateView> = operator.get("/approvals").await?;
+    let missing = || format!("{id} is not an open approval; `tabherd approvals list` shows those");
+    gates.into_iter().find(|gate| gate.id == id).with_context(missing)
 }
 
 async fn decide(operator: &Operator, id: GateId, decision: Decision) -> Result<()> {

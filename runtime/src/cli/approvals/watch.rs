@@ -10,7 +10,7 @@ use tabherd_actors::gate::{Answer, Decision};
 use tabherd_client::home::Home;
 use tabherd_client::{Operator, output};
 use tabherd_config::{AgentName, GateId};
-use tabherd_protocol::api::approvals::GateView;
+use tabherd_protocol::api::approvals::{GateKind, GateView};
 use tokio::sync::mpsc;
 
 use super::decide;
@@ -79,8 +79,13 @@ pub async fn prompt(operator: Operator, home: &Home, only: Option<AgentName>) ->
         let reads_only = if gate.reads_only.is_some() { "r(eads only), " } else { "" };
         let for_a_while = if gate.repeatable { "f(or) DUR [TIMES], " } else { "" };
         let view = if gate.values.is_empty() { "" } else { "v(iew all), " };
-        let question =
-            format!("Allow? y(es), n(o), {for_a_while}{reads_only}{view}s(kip); a note may follow");
+        let (question, parse): (_, fn(&str) -> _) = match gate.kind {
+            GateKind::Question => ("Type your answer; an empty line skips it".to_owned(), parse_words),
+            _ => (
+                format!("Allow? y(es), n(o), {for_a_while}{reads_only}{view}s(kip); a note may follow"),
+                parse,
+            ),
+        };
         say(&format!("\n{}\n{question}", describe(&gate, Fields::Changed)))?;
         let (mut shown, mut early_lines) = (Instant::now(), 0);
         while watch.is_open(gate.id) && !skipped.contains(&gate.id) {
@@ -109,7 +114,8 @@ pub async fn prompt(operator: Operator, home: &Home, only: Option<AgentName>) ->
                 Some(Choice::ViewAll) => say(&format!("{}\n{question}", describe(&gate, Fields::All)))?,
                 Some(Choice::Skip) => {
                     skipped.insert(gate.id);
-                    say(&format!("{0} still waits: `tabherd approvals allow {0}` or `deny {0}`.", gate.id))?;
+                    let verb = if gate.kind == GateKind::Question { "answer" } else { "allow" };
+                    say(&format!("{0} still waits: `tabherd approvals {verb} {0}` or `deny {0}`.", gate.id))?;
                 }
                 Some(Choice::Decision(decision)) => match decide(&watch.operator, gate.id, decision).await {
                     Ok(()) => watch.open.retain(|open| open.id != gate.id),
@@ -165,6 +171,12 @@ fn typed_lines() -> mpsc::Receiver<Line> {
         std::iter::from_fn(next).try_for_each(|line| sender.blocking_send(line))
     });
     lines
+}
+
+/// Reads the answer to a question.
+fn parse_words(line: &str) -> Option<Choice> {
+    let answer = Choice::Decision(Decision::once(Answer::Allow, Some(line.trim().to_owned())));
+    Some(if line.trim().is_empty() { Choice::Skip } else { answer })
 }
 
 fn parse(line: &str) -> Option<Choice> {

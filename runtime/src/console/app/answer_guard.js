@@ -89,14 +89,14 @@ export function noteBox() {
       note.field = undefined;
       unsent = null;
     },
-    view() {
+    view(label = "Note to the agent (optional)") {
       const mine = note;
       /** @param {{target: HTMLInputElement}} event */
       const follow = ({ target }) => Object.assign(mine, { text: target.value, field: target });
       return h(
         "label.field",
         { key: mine },
-        h("span", "Note to the agent (optional)"),
+        h("span", label),
         h("input", { maxlength: 500, autocomplete: "off", oninput: follow, onfocus: follow }),
       );
     },

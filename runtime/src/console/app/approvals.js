@@ -29,7 +29,23 @@ const KINDS = {
   secret: "Secret",
   computer: "Desktop app",
   task: "Task",
+  question: "Question",
 };
+/** The words that differ by kind: the heading, the two buttons, and what is said after each.
+ * @type {Record<string, {asks: string, yes: string, no: string, done: [string, string]}>} */
+const WORDS = {
+  handoff: {
+    asks: "needs you to take over",
+    yes: "Take over",
+    no: "Decline",
+    done: ["Handed back to", "Declined for"],
+  },
+  question: { asks: "has a question", yes: "Send answer", no: "Decline", done: ["Answered", "Declined for"] },
+};
+
+/** @param {string} kind */
+const wordsOf = (kind) =>
+  WORDS[kind] ?? { asks: "asks first", yes: "Allow", no: "Deny", done: ["Allowed for", "Denied for"] };
 
 /** The summary without the values, which get a table. @param {Approval} approval */
 export function headline({ summary, values }) {
@@ -40,11 +56,12 @@ export function headline({ summary, values }) {
 /** @param {Approval} approval @param {"allow" | "deny" | "reads_only"} answer @param {NoteBox} note
  * @param {Term} [term] */
 export async function decide({ id, agent, kind }, answer, note, term) {
+  if (kind === "question" && answer === "allow" && !note.text().trim()) throw new Error("Type your answer first.");
   // Before the post, since news that the request has closed can overtake the reply.
   note.sent();
   await post(`/approvals/${id}`, { answer, note: note.text(), ...term });
   liveState.approvals = liveState.approvals.filter((open) => open.id !== id);
-  const [yes, no] = kind === "handoff" ? ["Handed back to", "Declined for"] : ["Allowed for", "Denied for"];
+  const [yes, no] = wordsOf(kind).done;
   toast(`${answer === "deny" ? no : yes} ${agent}.`);
 }
 
@@ -87,9 +104,10 @@ export function approvalsScreen(wanted) {
     /** @type {[string, string][]} */
     const context = [
       [tab ? "Page" : "Where", kind === "task" ? "" : url],
+      ["Schedule", task?.schedule ?? ""],
       ["Task", task ? `${task.id}: ${task.goal}` : ""],
     ];
-    const [isHandoff, isTask] = [kind === "handoff", kind === "task"];
+    const [isHandoff, isTask, words] = [kind === "handoff", kind === "task", wordsOf(kind)];
     return h(
       "article.approval.panel",
       { key: id },
@@ -107,18 +125,21 @@ export function approvalsScreen(wanted) {
           (effect !== "other" || repeatable) && effectBadge(effect),
           h("small.muted", `${id} · ${expires ? `counts as a no ${within(expires)}` : "waits until you answer"}`),
         ),
-        h("h2", `${agent} ${isHandoff ? "needs you to take over" : "asks first"}`),
+        h("h2", `${agent} ${words.asks}`),
         h("p.deed", headline(approval)),
         valueList(context.filter(([, value]) => value)),
         fields,
         reason && h("blockquote", h("small.muted", `In ${agent}'s own words, which nothing checks`), reason),
-        note.view(),
+        note.view(kind === "question" ? "Your answer, which the model reads" : undefined),
         h(
           "div.actions",
           isHandoff
-            ? linkButton("Take over", `/tabs/${tab}`, { class: "primary" })
-            : guard.button(["Allow", keyHint("A")], answering("allow"), { class: "primary", "aria-keyshortcuts": "A" }),
-          guard.button([isHandoff ? "Decline" : "Deny", keyHint("D")], answering("deny"), { "aria-keyshortcuts": "D" }),
+            ? linkButton(words.yes, `/tabs/${tab}`, { class: "primary" })
+            : guard.button([words.yes, keyHint("A")], answering("allow"), {
+                class: "primary",
+                "aria-keyshortcuts": "A",
+              }),
+          guard.button([words.no, keyHint("D")], answering("deny"), { "aria-keyshortcuts": "D" }),
           repeatable && guard.button("Allow for a while…", allowForAWhile),
           tab && !isHandoff && linkButton("Watch the tab", `/tabs/${tab}`, { class: "bare" }),
           isTask && linkButton("Show the task", url.split("#")[1], { class: "bare" }),

@@ -8,6 +8,7 @@ const OUTLINES = {
   tasks: "M3 3.5h14v13H3zM6.5 7v6M10 7v3M13.5 7v4.5",
   browser: "M2.5 4h15v12h-15zM2.5 7.5h15",
   runs: "M6 3.5 16 10 6 16.5z",
+  schedules: "M17 10a7 7 0 1 1-14 0 7 7 0 0 1 14 0zM10 6v4l2.5 2",
   outputs: "M10 3v9M6 8.5l4 4 4-4M3.5 16.5h13",
   audit: "M4 5h12M4 10h12M4 15h7",
   agents: "M4 7h12v9H4zM10 7V3.5M7.5 11v1M12.5 11v1",

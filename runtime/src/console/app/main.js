@@ -11,6 +11,7 @@ import { ask, isAsking, modalView } from "./modal.js";
 import { projectsScreen } from "./projects.js";
 import { auditScreen, outputsScreen } from "./records.js";
 import { runsScreen } from "./runs.js";
+import { schedulesScreen } from "./schedules.js";
 import { settingsScreen } from "./settings.js";
 import { archivedScreen, tasksScreen } from "./tasks.js";
 import { tokensScreen } from "./tokens.js";
@@ -31,6 +32,7 @@ const NAV_ITEMS = [
   ],
   [
     ["runs", "Runs", runsScreen],
+    ["schedules", "Schedules", schedulesScreen],
     ["outputs", "Outputs", outputsScreen],
     ["audit", "Audit log", auditScreen],
   ],

@@ -14,8 +14,8 @@ import { ago, shortUrl, pluralize, capitalize, spaced } from "./format.js";
 /** @type {Record<string, string>} */
 const TONES = { queued: "", running: "good pulse", waiting: "warn", done: "good", cancelled: "" };
 
-/** @param {Run} run */
-const statusBadge = ({ status }) => badge(capitalize(spaced(status)), TONES[status] ?? "bad");
+/** @param {{status: string}} run */
+export const statusBadge = ({ status }) => badge(capitalize(spaced(status)), TONES[status] ?? "bad");
 
 /** @param {Run} run */
 export const stepsUsed = ({ steps, max_steps }) => `${steps} of ${pluralize(max_steps, "step")}`;
@@ -107,6 +107,7 @@ function detailScreen(id) {
           "section.panel.padded",
           h("h2", run.goal),
           run.summary && [h("h3", isOver ? "Report" : "Last said"), h("p.report", run.summary)],
+          run.messages.length > 0 && [h("h3", "Messages"), run.messages.map((text) => h("p.report", text))],
           run.url && [h("h3", "Last address"), h("p", run.url)],
           run.sites.length > 0 && [h("h3", "Sites visited"), chips(run.sites.map(shortUrl))],
           actions.length > 0 && [h("h3", "Steps"), h("ol.numbered", actions.map(step))],

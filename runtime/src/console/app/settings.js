@@ -47,6 +47,7 @@ const GROUPS = {
   ],
   "Approvals and records": [
     ["approvals.timeout", "Time to answer", "No answer by then is a no."],
+    ["approvals.unattended_timeout", "Time to answer a schedule", "Such as 24h or 3d. Its run waits meanwhile."],
     ["approvals.desktop_notifications", "Desktop notifications", "One for each request, on the daemon's machine."],
     [
       "audit.keep_for",

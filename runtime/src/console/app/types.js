@@ -32,7 +32,7 @@
  * @property {string} kind
  * @property {string} effect
  * @property {boolean} repeatable
- * @property {{id: string, goal: string} | null} task
+ * @property {{id: string, goal: string, schedule: string | null} | null} task
  * @property {string | null} reason
  * @property {string} subject
  * @property {FieldChange[]} changes
@@ -76,6 +76,7 @@
  * @property {number} max_steps
  * @property {number} tokens
  * @property {string} summary
+ * @property {string[]} messages
  * @property {string | null} url
  * @property {string[]} sites
  * @property {string | null} screenshot

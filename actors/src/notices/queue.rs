@@ -1,0 +1,172 @@
+//! The events that webhooks have yet to take, sealed in the store under `webhook/NAME/ID`.
+//!
+//! An event stays until its receiver has answered, so a crash may send it again, under the same id. In a
+//! cluster any node may send it, once it has claimed it with a compare-and-swap.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tabherd_config::{SavedName, ToolError};
+use tabherd_providers::webhook::{REQUEST_TIMEOUT, Webhook};
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use crate::sealed::{self, Sealed};
+
+const PREFIX: &str = "webhook/";
+/// For each webhook. Past it the oldest are dropped.
+const MAX_EVENTS: usize = 1000;
+/// Long enough for a receiver that is down over a weekend.
+const MAX_AGE: Duration = Duration::from_hours(72);
+const MIN_BACKOFF: Duration = Duration::from_secs(1);
+const MAX_BACKOFF: Duration = Duration::from_hours(1);
+/// How often the store is searched for the events of a node that has died.
+const SCAN_INTERVAL: Duration = Duration::from_secs(10);
+
+#[derive(Serialize, Deserialize)]
+struct Event {
+    body: String,
+    /// The node that is sending it, and until when the others leave it alone.
+    claim: Option<(u64, SystemTime)>,
+}
+
+/// One webhook's events, as far as this node knows them.
+#[derive(Default)]
+struct Backlog {
+    /// When each is to be tried next, oldest first.
+    due: BTreeMap<String, Instant>,
+    /// Why the last attempt failed, if it did.
+    failure: Option<String>,
+}
+
+pub(super) struct Queue {
+    sealed: Sealed,
+    /// What this node signs its claims with. `None` for a machine on its own, which needs none.
+    claimant: Option<u64>,
+    backlogs: Mutex<HashMap<SavedName, Backlog>>,
+    added: watch::Sender<()>,
+}
+
+/// An event's id, which starts with its time, so that ids sort by age.
+pub(super) fn new_id() -> String {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    format!("msg_{}_{:08x}", now.as_micros(), rand::random::<u32>())
+}
+
+fn age(id: &str) -> Duration {
+    let micros = id.split('_').nth(1).and_then(|digits| digits.parse().ok()).unwrap_or_default();
+    (UNIX_EPOCH + Duration::from_micros(micros)).elapsed().unwrap_or_default()
+}
+
+fn key(name: &SavedName, id: &str) -> String {
+    format!("{PREFIX}{name}/{id}")
+}
+
+impl Queue {
+    pub fn new(sealed: Sealed, is_shared: bool) -> Self {
+        let claimant = is_shared.then(rand::random);
+        Self { sealed, claimant, backlogs: Mutex::default(), added: watch::Sender::default() }
+    }
+
+    fn backlog<T>(&self, name: &SavedName, change: impl FnOnce(&mut Backlog) -> T) -> T {
+        change(self.backlogs.lock().entry(name.clone()).or_default())
+    }
+
+    /// How many events wait, and why the last attempt failed if any do.
+    pub fn status(&self, name: &SavedName) -> (usize, Option<String>) {
+        self.backlog(name, |it| (it.due.len(), it.failure.clone().filter(|_| !it.due.is_empty())))
+    }
+
+    pub async fn add(self: Arc<Self>, name: SavedName, id: String, body: String) {
+        if let Err(error) = self.sealed.put(&key(&name, &id), &Event { body, claim: None }).await {
+            return tracing::error!(webhook = %name, reason = error.message, "an event is lost");
+        }
+        self.backlog(&name, |it| it.due.insert(id, Instant::now()));
+        self.added.send_replace(());
+        let surplus = |it: &mut Backlog| (it.due.len() > MAX_EVENTS).then(|| it.due.pop_first()).flatten();
+        while let Some((id, _)) = self.backlog(&name, surplus) {
+            self.give_up(&key(&name, &id), "its queue is full").await;
+        }
+    }
+
+    /// Drops the events that are too old, those of webhooks that the settings no longer have included.
+    pub async fn drop_expired(&self) {
+        for key in self.sealed.store.keys(PREFIX).await.unwrap_or_default() {
+            if key.rsplit('/').next().is_some_and(|id| age(id) > MAX_AGE) {
+                self.give_up(&key, "it is too old").await;
+            }
+        }
+    }
+
+    async fn give_up(&self, key: &str, why: &str) {
+        tracing::warn!(event = key, why, "a webhook's event is dropped");
+        drop(self.sealed.store.delete(key).await);
+    }
+
+    /// Delivers one webhook's events, one at a time and the oldest first, for as long as it is polled.
+    pub async fn deliver(&self, name: &SavedName, webhook: Webhook) {
+        let (mut added, mut next_scan) = (self.added.subscribe(), Instant::now());
+        // Its settings may just have been mended.
+        self.backlog(name, |it| *it = Backlog::default());
+        loop {
+            if Instant::now() >= next_scan {
+                for id in self.sealed.names(&key(name, "")).await.unwrap_or_default() {
+                    self.backlog(name, |it| *it.due.entry(id).or_insert_with(Instant::now));
+                }
+                next_scan = Instant::now() + SCAN_INTERVAL;
+            }
+            let now = Instant::now();
+            let is_due = |(id, due): (&String, &Instant)| (*due <= now).then(|| id.clone());
+            if let Some(id) = self.backlog(name, |it| it.due.iter().find_map(is_due)) {
+                self.attempt(name, &webhook, id).await;
+                continue;
+            }
+            let wake = self.backlog(name, |it| it.due.values().copied().fold(next_scan, Instant::min));
+            drop(tokio::time::timeout_at(wake, added.changed()).await);
+        }
+    }
+
+    /// Tries one event, and plans its next attempt. The wait is the event's age, so it doubles each time.
+    async fn attempt(&self, name: &SavedName, webhook: &Webhook, id: String) {
+        let (key, age) = (key(name, &id), age(&id));
+        let backoff = age.clamp(MIN_BACKOFF, MAX_BACKOFF).mul_f64(rand::random_range(1.0..1.25));
+        let sending = async {
+            let Some(body) = self.claim(&key, backoff).await.map_err(|error| error.message)? else {
+                return Ok(());
+            };
+            webhook.post(&id, body).await?;
+            self.backlog(name, |it| it.failure = None);
+            self.sealed.store.delete(&key).await.map_err(|error| error.to_string())
+        };
+        match sending.await {
+            Err(failure) if age <= MAX_AGE => {
+                tracing::warn!(webhook = %name, event = id, failure, ?backoff, "an event will be sent again");
+                return self.backlog(name, |it| {
+                    it.due.entry(id).and_modify(|due| *due = Instant::now() + backoff);
+                    it.failure = Some(failure);
+                });
+            }
+            Err(failure) => self.give_up(&key, &failure).await,
+            Ok(()) => {}
+        }
+        self.backlog(name, |it| it.due.remove(&id));
+    }
+
+    /// Gives an event's body, unless it is gone or another node's. The claim lasts past this node's next attempt.
+    async fn claim(&self, key: &str, backoff: Duration) -> Result<Option<String>, ToolError> {
+        let Some(stored) = self.sealed.store.get(key).await? else { return Ok(None) };
+        let seal = self.sealed.seal.key().await?;
+        let mut event: Event = sealed::open(&seal, key, &stored)?;
+        let Some(me) = self.claimant else { return Ok(Some(event.body)) };
+        if event.claim.is_some_and(|(node, until)| node != me && SystemTime::now() < until) {
+            return Ok(None);
+        }
+        event.claim = Some((me, SystemTime::now() + REQUEST_TIMEOUT + backoff + SCAN_INTERVAL));
+        let claimed = sealed::seal(&seal, key, &event)?;
+        let won = self.sealed.store.compare_and_swap(key, Some(stored), Some(claimed)).await?;
+        Ok(won.then_some(event.body))
+    }
+}
