@@ -23,7 +23,7 @@ pub fn sniff(bytes: &[u8]) -> Option<&'static Encoding> {
 }
 
 /// Its last character may be cut.
-pub(crate) fn is_utf8(bytes: &[u8]) -> bool {
+pub fn is_utf8(bytes: &[u8]) -> bool {
     str::from_utf8(bytes).err().is_none_or(|error| error.error_len().is_none())
 }
 

@@ -3,6 +3,7 @@
 pub mod animation;
 pub mod audit;
 pub mod browser;
+pub mod charset;
 pub mod child;
 pub mod coding_agents;
 pub mod database;

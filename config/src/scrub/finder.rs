@@ -7,7 +7,9 @@ use std::sync::OnceLock;
 use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
-use encoding_rs::{BIG5, EUC_KR, Encoding, GBK, SHIFT_JIS, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
+use encoding_rs::{
+    BIG5, EUC_JP, EUC_KR, Encoding, GBK, KOI8_U, SHIFT_JIS, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252,
+};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::escapes::Escapes;
@@ -29,8 +31,8 @@ const MIN_ENCODED: usize = 5;
 const MIN_RECASED: usize = 10;
 
 /// A page that is not in UTF-8 sends a form in its own encoding.
-static LEGACY_ENCODINGS: [&Encoding; 7] =
-    [WINDOWS_1252, WINDOWS_1250, WINDOWS_1251, SHIFT_JIS, GBK, BIG5, EUC_KR];
+static LEGACY_ENCODINGS: [&Encoding; 9] =
+    [WINDOWS_1252, WINDOWS_1250, WINDOWS_1251, KOI8_U, SHIFT_JIS, EUC_JP, GBK, BIG5, EUC_KR];
 
 #[derive(Clone, Default)]
 pub(super) struct Finder {

@@ -2,11 +2,12 @@
 
 use std::io::Read;
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::UTF_8;
 use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap};
 
 use super::{BodyEnd, Response};
+use crate::charset::{detect, named};
 
 /// Where browsers stop looking for a document's own word on its encoding.
 const CHARSET_SNIFF_BYTES: usize = 1024;
@@ -59,16 +60,11 @@ fn text(bytes: &[u8], content_type: &str) -> Option<String> {
     let encoding = match named(content_type, "charset=").filter(|_| is_text) {
         Some(named) => named,
         None if kind.ends_with("json") || is_utf8 && kind != "application/pdf" => UTF_8,
-        None if is_text => is_markup.then(in_markup).flatten().unwrap_or(WINDOWS_1252),
+        None if is_text => is_markup.then(in_markup).flatten().unwrap_or_else(|| detect(bytes)),
         None => return None,
     };
     // A byte order mark overrules any of these.
     Some(encoding.decode(bytes).0.into_owned()).filter(|text| !text.contains('\0'))
-}
-
-fn named(text: &str, key: &str) -> Option<&'static Encoding> {
-    let label = text.split_once(key)?.1.trim_start_matches(['"', '\'', ' ']);
-    Encoding::for_label_no_replacement(label.split(['"', '\'', ' ', ';', '>', '/']).next()?.as_bytes())
 }
 
 #[cfg(test)]

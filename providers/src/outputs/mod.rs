@@ -21,6 +21,7 @@ use tempfile::NamedTempFile;
 pub use self::text::Passage;
 use self::text::TextCache;
 use crate::blocking;
+use crate::charset::Charset;
 use crate::nats::SharedOutputs;
 
 /// Stands for the operator, whose files no thread can read: threads are numbered from 1.
@@ -84,6 +85,15 @@ impl SavedOutput {
     }
 }
 
+/// What is known of where a file came from.
+#[derive(Clone)]
+struct Source {
+    /// Its scope names the sites.
+    scrubber: Scrubber,
+    /// The one that the server named.
+    charset: Option<Charset>,
+}
+
 #[derive(Clone)]
 pub struct Outputs {
     root: PathBuf,
@@ -92,8 +102,7 @@ pub struct Outputs {
     /// Keeps pruning from removing a folder that another file is about to enter.
     writing: Arc<Mutex<()>>,
     shared: Option<SharedOutputs>,
-    /// The scrubber that each file was kept with, whose scope says where it came from.
-    sources: Arc<Mutex<HashMap<PathBuf, Scrubber>>>,
+    sources: Arc<Mutex<HashMap<PathBuf, Source>>>,
     texts: Arc<TextCache>,
 }
 
@@ -189,6 +198,7 @@ impl Outputs {
         thread: ThreadId,
         name: &str,
         download: PathBuf,
+        charset: Option<Charset>,
     ) -> Result<SavedOutput, ToolError> {
         let (outputs, name) = (self.clone(), self.unshared(thread, name).await);
         let kept = blocking(move || {
@@ -196,7 +206,9 @@ impl Outputs {
             fs::remove_file(&download).map_err(failed)?;
             outputs.keep(thread, name, file.metadata().map_err(failed)?.len(), file)
         });
-        Ok(self.share(thread, kept.await?).await)
+        let kept = kept.await?;
+        self.sources.lock().entry(kept.path.clone()).and_modify(|source| source.charset = charset);
+        Ok(self.share(thread, kept).await)
     }
 
     /// Reads one of the thread's own files as text: from its start, or from where an earlier passage ended.
@@ -204,8 +216,9 @@ impl Outputs {
     pub async fn read(&self, thread: ThreadId, file: &str, from: Option<u64>) -> Result<Passage, ToolError> {
         let path = self.find(thread, file).await?;
         // A file from before a restart, or from another node, may be from any site.
-        let scrubber = self.sources.lock().get(&path).cloned().unwrap_or_else(|| self.scrubber.unscoped());
-        self.texts.read(path, scrubber, from).await
+        let unknown = || Source { scrubber: self.scrubber.unscoped(), charset: None };
+        let source = self.sources.lock().get(&path).cloned().unwrap_or_else(unknown);
+        self.texts.read(path, source, from).await
     }
 
     /// Keeps a file that the thread's own client sent, unchanged, in place of any of that name.
@@ -220,7 +233,8 @@ impl Outputs {
             let _writing = outputs.writing.lock();
             outputs.make_room(bytes.as_ref().len() as u64);
             Self::stage(&outputs.folder(thread), bytes.as_ref())?.persist(&path)?;
-            outputs.sources.lock().insert(path.clone(), outputs.scrubber.scoped([]));
+            let source = Source { scrubber: outputs.scrubber.scoped([]), charset: None };
+            outputs.sources.lock().insert(path.clone(), source);
             Ok(path)
         });
         let kept = SavedOutput { path: path.await.map_err(failed)?, is_redacted: false };
@@ -314,7 +328,7 @@ impl Outputs {
             None => source.rewind().and_then(|()| Self::write(&folder, name, source.take(size))),
         };
         let path = written.map_err(failed)?;
-        self.sources.lock().insert(path.clone(), self.scrubber.clone());
+        self.sources.lock().insert(path.clone(), Source { scrubber: self.scrubber.clone(), charset: None });
         Ok(SavedOutput { path, is_redacted })
     }
 
@@ -458,7 +472,7 @@ mod tests {
         fs::write(&download, "ada,hunter22").unwrap();
         let outputs = Outputs::new(root.path().join("outputs"), Limits::DEFAULT, scrubber);
         let SavedOutput { path, is_redacted } =
-            outputs.adopt(ThreadId(1), "hunter22.csv", download.clone()).await.unwrap();
+            outputs.adopt(ThreadId(1), "hunter22.csv", download.clone(), None).await.unwrap();
         assert!(is_redacted);
         assert!(path.ends_with("th1/secret_.csv") && !download.exists(), "{path:?}");
         assert_eq!(fs::read_to_string(path).unwrap(), "ada,[secret]");

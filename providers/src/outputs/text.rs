@@ -7,14 +7,16 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use encoding_rs::WINDOWS_1252;
+use encoding_rs::{UTF_8, WINDOWS_1252};
 use parking_lot::Mutex;
-use tabherd_config::encoding::{is_binary, sniff};
+use tabherd_config::encoding::{is_binary, is_utf8, sniff};
 use tabherd_config::text::data_line;
 use tabherd_config::{ErrorCode, Scrubber, ToolError};
 
+use super::Source;
 use crate::blocking;
 use crate::browser::pdf;
+use crate::charset::detect;
 
 /// Leaves room in a reply for its header lines.
 const PASSAGE_BYTES: usize = 15_000;
@@ -43,18 +45,13 @@ struct Text {
 }
 
 impl TextCache {
-    pub async fn read(
-        &self,
-        path: PathBuf,
-        scrubber: Scrubber,
-        from: Option<u64>,
-    ) -> Result<Passage, ToolError> {
+    pub async fn read(&self, path: PathBuf, source: Source, from: Option<u64>) -> Result<Passage, ToolError> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let cached = self.0.lock().iter().find(|(of, _)| *of == path).map(|(_, text)| text.clone());
         let text = match cached.filter(|_| from.is_some()) {
             Some(text) => text,
             None => {
-                let text = Arc::new(Text::of(&path, &name, scrubber).await?);
+                let text = Arc::new(Text::of(&path, &name, source).await?);
                 let mut cached = self.0.lock();
                 cached.retain(|(of, _)| *of != path);
                 cached.push_front((path, text.clone()));
@@ -71,17 +68,17 @@ impl TextCache {
 }
 
 impl Text {
-    async fn of(path: &Path, name: &str, scrubber: Scrubber) -> Result<Self, ToolError> {
-        let (source, mut bytes) = (path.to_owned(), Vec::new());
+    async fn of(path: &Path, name: &str, source: Source) -> Result<Self, ToolError> {
+        let (file, mut bytes) = (path.to_owned(), Vec::new());
         let load =
-            move || File::open(source)?.take(pdf::MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes);
+            move || File::open(file)?.take(pdf::MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes);
         let bytes = blocking(load).await.map_err(unreadable)?;
         let start = &bytes[..bytes.len().min(PDF_HEADER_BYTES)];
         let is_pdf = start.starts_with(b"%PDF-")
             || name.ends_with(".pdf") && memchr::memmem::find(start, b"%PDF-").is_some();
         let decoded = match is_pdf {
-            true => Some((scrubbed(pdf::read(Ok(bytes)).await, scrubber).await, Vec::new())),
-            false => blocking(move || decode(&bytes, &scrubber)).await,
+            true => Some((scrubbed(pdf::read(Ok(bytes)).await, source.scrubber).await, Vec::new())),
+            false => blocking(move || decode(&bytes, &source)).await,
         };
         let (text, notes) = decoded.ok_or_else(|| {
             ErrorCode::Unsupported.because(format!(
@@ -124,14 +121,18 @@ async fn scrubbed(pdf: pdf::PdfText, scrubber: Scrubber) -> String {
 }
 
 /// The redacted text, with `\n` between its lines, and what its reader should know. `None` if it is not text.
-fn decode(bytes: &[u8], scrubber: &Scrubber) -> Option<(String, Vec<String>)> {
-    let encoding = sniff(bytes)?;
+fn decode(bytes: &[u8], Source { scrubber, charset }: &Source) -> Option<(String, Vec<String>)> {
+    let sniffed = sniff(bytes)?;
+    // Servers name UTF-8 or Latin-1 whatever they send, so Unicode goes by its bytes.
+    let is_unicode = sniffed != WINDOWS_1252 && (sniffed != UTF_8 || is_utf8(bytes) && !bytes.is_ascii());
+    let named = charset.filter(|&named| named != UTF_8 && !is_unicode);
+    let detected = (named.is_none() && sniffed == WINDOWS_1252).then(|| detect(bytes));
+    let encoding = named.or(detected).unwrap_or(sniffed);
     let text = Some(encoding.decode(bytes).0).filter(|text| !is_binary(text.as_bytes()))?;
     let mut text = scrubber.scrub(&text).replace("\r\n", "\n").replace('\r', "\n");
-    let mut notes = Vec::new();
-    if encoding == WINDOWS_1252 {
-        notes.push("it is not Unicode, and is read as Windows-1252".to_owned());
-    }
+    let guess =
+        detected.map(|it| format!("it is not Unicode, and is read as {}, which is a guess", it.name()));
+    let mut notes = Vec::from_iter(guess);
     if bytes.len() as u64 > pdf::MAX_FILE_BYTES {
         // The cut may have halved a secret.
         text.truncate(text.rfind('\n').unwrap_or_else(|| text.floor_char_boundary(text.len() / 2)));

@@ -190,3 +190,20 @@ async fn on_a_touch_screen_a_click_is_one_tap() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_phone_lays_out_a_page_without_a_viewport_tag_wide_and_taps_still_land() {
+    both_browsers(async |_, ada| {
+        emulate(&ada, json!({"device": "mobile"})).await.ok();
+        let body = "<body style=margin:0 onclick=out.textContent=`${event.target.id}@${document.documentElement.clientWidth}`>
+            <p id=out>None</p><button id=far style=position:absolute;left:800px;top:800px;width:160px;height:160px>Far</button>";
+        let page = ada.goto(body).await;
+        ada.click(&page.ref_of("Far")).await.shows("far@980");
+        // A screenshot has the screen's pixels.
+        ada.goto(body).await;
+        ada.call("browser_click", json!({"at": "323,323"})).await.shows("far@980");
+        let page = ada.goto(&format!("<meta name=viewport content='width=device-width,initial-scale=1'>{body}")).await;
+        ada.click(&page.ref_of("Far")).await.shows("far@360");
+    })
+    .await;
+}

@@ -2,6 +2,7 @@
 
 use tabherd_config::Origin;
 use tabherd_protocol::Note;
+use tabherd_providers::charset::Charset;
 use tabherd_providers::outputs::OPERATOR;
 use tempfile::{NamedTempFile, TempPath};
 
@@ -16,6 +17,7 @@ pub struct Download {
     pub file: TempPath,
     /// The origins of the file's address and of the frame that asked for it.
     pub sources: Vec<Origin>,
+    pub charset: Option<Charset>,
 }
 
 impl Download {
@@ -27,7 +29,7 @@ impl Download {
     ) -> std::io::Result<Self> {
         let file = NamedTempFile::new()?.into_temp_path();
         tokio::fs::write(&file, bytes).await?;
-        Ok(Self { name, file, sources })
+        Ok(Self { name, file, sources, charset: None })
     }
 
     pub fn site(&self) -> Option<&Origin> {
@@ -76,9 +78,9 @@ impl Download {
     }
 
     pub(super) async fn keep(self, tab: &TabRef) {
-        let Self { name, file, sources } = self;
+        let Self { name, file, sources, charset } = self;
         let outputs = tab.services.outputs.scrubbed_by(tab.scrubber_for_file(sources));
-        match outputs.adopt(tab.caller.id, &name, file.to_path_buf()).await {
+        match outputs.adopt(tab.caller.id, &name, file.to_path_buf(), charset).await {
             Ok(kept) => {
                 tab.note(Note::Downloaded(kept.path.display().to_string()));
                 kept.redaction_note().into_iter().for_each(|note| tab.note(note));

@@ -55,9 +55,9 @@ pub async fn report_page_events(tab: &TabRef, opener: &LivePage, cause: Option<&
                 }
                 continue;
             }
-            PageEvent::Downloaded { name, file, sources, for_person } => {
+            PageEvent::Downloaded { name, file, sources, charset, for_person } => {
                 let Ok(file) = TempPath::try_from_path(file) else { continue };
-                let download = Download { name, file, sources };
+                let download = Download { name, file, sources, charset };
                 match for_person {
                     true => download.receive_for_person(tab, opener).await,
                     false => download.receive(tab, opener).await,

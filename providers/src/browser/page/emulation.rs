@@ -15,6 +15,9 @@ use crate::browser::cdp::Session;
 use crate::browser::script::clock_script;
 use crate::browser::{Interception, PageError, PageResult};
 
+/// Below any zoom that a page allows, to which the browser raises it.
+const MIN_ZOOM: f64 = 0.1;
+
 /// What a tab emulates besides its size. The default is nothing.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -83,9 +86,9 @@ impl Overrides {
 
     fn metrics(&self) -> Command {
         let Viewport { width, height, .. } = self.viewport;
-        // Never `mobile`, which zooms the page, so that a point in it is no longer that point on the screen.
+        let mobile = self.emulation.device.is_some();
         let mut metrics =
-            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": mobile });
         if self.has_touch() {
             (metrics["screenWidth"], metrics["screenHeight"]) = (width.into(), height.into());
         }
@@ -251,6 +254,28 @@ fn explain(error: PageError) -> PageError {
 impl Page {
     pub fn emulation(&self) -> Emulation {
         self.0.state().overrides.emulation.clone()
+    }
+
+    /// Zooms a device's page out as far as it goes, and gives the screen's pixels for one of the page's. A page that
+    /// is zoomed in can be panned, and input then lands beside the point that the page script gave.
+    pub(crate) async fn zoom_out(&self) -> PageResult<f64> {
+        if self.0.state().overrides.emulation.device.is_none() {
+            return Ok(1.0);
+        }
+        let send = |method, params: Value| async move {
+            self.0.answer(self.0.session.send_named::<Value>(method, &params)).await
+        };
+        let scale = || async {
+            let metrics = send("Page.getLayoutMetrics", json!({})).await?;
+            PageResult::Ok(metrics["cssVisualViewport"]["scale"].as_f64().unwrap_or(1.0))
+        };
+        let before = scale().await?;
+        send("Emulation.setPageScaleFactor", json!({ "pageScaleFactor": MIN_ZOOM })).await?;
+        let now = scale().await?;
+        if now < before {
+            self.draw_frames(2).await?;
+        }
+        Ok(now)
     }
 
     /// Gives the locale and the time zone as the browser spells them, or an error if it does not know one.

@@ -156,6 +156,8 @@ pub enum PageEvent {
         file: PathBuf,
         /// The origins of the file's address and of the frame that asked for it.
         sources: Vec<Origin>,
+        /// The one that the server named.
+        charset: Option<crate::charset::Charset>,
         /// A person has asked for it.
         for_person: bool,
     },

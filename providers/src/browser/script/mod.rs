@@ -4,6 +4,7 @@
 //! across them, so leaving out `import` and `export` is all the bundling that they need. They are
 //! joined in a block, where a name that is declared twice is a syntax error.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 /// The name of the isolated world, which pages cannot see into.
@@ -46,11 +47,22 @@ pub fn clock_script(time: &str) -> String {
 pub static SAME_TAB_SCRIPT: LazyLock<String> =
     LazyLock::new(|| format!("(()=>{{{}keepInTab()}})()", bundle(&modules!("main_world": "same_tab"))));
 
+/// The members of elements that the reader uses. A form's field of the same name hides one, in every world.
+const SHADOWED_MEMBERS: &str = "addEventListener animate ariaHidden assignedSlot attributes blur checkVisibility childElementCount \
+    childNodes children classList click clientHeight clientLeft clientTop clientWidth cloneNode closest \
+    compareDocumentPosition contains dispatchEvent firstChild firstElementChild focus getAnimations \
+    getAttribute getAttributeNames getBoundingClientRect getClientRects getElementsByTagName getRootNode \
+    hasAttribute hasAttributes innerText isConnected isContentEditable lastChild lastElementChild \
+    localName matches nextElementSibling nextSibling nodeType offsetHeight offsetParent offsetWidth \
+    outerHTML parentElement parentNode previousElementSibling previousSibling querySelector \
+    querySelectorAll role scrollBy scrollHeight scrollIntoView scrollLeft scrollTo scrollTop scrollWidth \
+    shadowRoot style textContent";
+
 /// Runs in the isolated world, and defines `tabherd` there.
 pub static ISOLATED_SCRIPT: LazyLock<String> = LazyLock::new(|| {
     // A module comes after those whose constants it uses while loading.
     let modules = modules!(
-        "isolated": "channel" "dom/utils" "dom/times" "dom/locales" "dom/stylesheets" "dom/visibility" "dom/contrast" "a11y/roles"
+        "isolated": "channel" "dom/shadowed_members" "dom/utils" "dom/strike_lines" "dom/times" "dom/locales" "dom/stylesheets" "dom/visibility" "dom/contrast" "a11y/roles"
         "dom/typography" "dom/generated_content" "dom/counters" "dom/fade_ins" "a11y/icons" "a11y/accessible_name" "a11y/tooltips" "a11y/secrets" "a11y/states" "a11y/interactivity" "snapshot/rows"
         "snapshot/refs" "dom/mutations" "snapshot/items" "snapshot/tables" "snapshot/element_items"
         "dom/closed_roots" "snapshot/drop_targets" "snapshot/walk" "snapshot/lines" "snapshot/search"
@@ -67,8 +79,8 @@ pub static ISOLATED_SCRIPT: LazyLock<String> = LazyLock::new(|| {
         "dom/pdfs" "dom/printout" "actions/browser_ui" "actions/clipboard" "actions/upload" "api"
     );
     format!(
-        "globalThis.tabherd??=(()=>{{'use strict';{{{}return install('{}')}}}})();0",
-        bundle(&modules),
+        "globalThis.tabherd??=(()=>{{'use strict';{{aliasMembers('{SHADOWED_MEMBERS}');{}return install('{}')}}}})();0",
+        with_aliases(&bundle(&modules)),
         *CHANNEL
     )
 });
@@ -87,6 +99,20 @@ pub fn storage_call(call: &str) -> String {
         ))
     });
     format!("(()=>{{'use strict';{}return {call}}})()", *MODULES)
+}
+
+/// Writes `.matches` as `.$matches`, and so on. `dom/shadowed_members.js` defines those aliases.
+fn with_aliases(program: &str) -> String {
+    let members: HashSet<&str> = SHADOWED_MEMBERS.split(' ').collect();
+    let mut aliased = String::new();
+    for piece in program.split_inclusive('.') {
+        let word = piece.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
+        if members.contains(word) && !aliased.ends_with("...") {
+            aliased.push('$');
+        }
+        aliased.push_str(piece);
+    }
+    aliased
 }
 
 /// Joins modules without their imports, comments and indentation: the browser scans all of it for every frame. One

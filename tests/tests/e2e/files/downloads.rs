@@ -211,3 +211,16 @@ async fn what_a_person_asked_for_is_theirs_though_it_is_answered_after_the_hand_
     }
     downloads(&ada, ada.click(&page.ref_of("Own")).await, 1).await;
 }
+
+#[tokio::test]
+async fn a_popup_that_brings_only_a_download_leaves_no_tab() {
+    for daemon in on_both_browsers().await {
+        daemon.site.route("/sheet", async |_| ([("content-disposition", "attachment")], "a,b"));
+        let ada = daemon.agent("ada", LOCAL).await;
+        let late = "const popup = window.open(); setTimeout(() => popup.location = '/sheet', 1200)";
+        let page = ada.goto(&format!("<button onclick=\"{late}\">Export</button>")).await;
+        downloads(&ada, ada.click(&page.ref_of("Export")).await, 1).await;
+        let has_closed = async || !ada.call("browser_tabs", json!({})).await.text.contains("about:blank");
+        eventually("the popup has closed", has_closed).await;
+    }
+}

@@ -297,3 +297,13 @@ async fn typing_outside_a_field_is_judged_key_by_key() {
     type_into("Sheet", "!guess").await.refused("stale_ref");
     daemon.site.expect(&["=", "1", "Tab"]).await;
 }
+
+#[tokio::test]
+async fn what_an_editor_shows_over_its_text_is_read_too() {
+    let agent = Tester::start().await;
+    let page = open(&agent, MONACO, "port: 80").await;
+    agent.click(&page.ref_of("textbox")).await.ok();
+    agent.press("F1").await.ok();
+    agent.call("browser_wait", json!({ "text": "Add Cursor Above" })).await.ok();
+    super::read(&agent).await.shows("port: 80").shows("Add Cursor Above").shows("Unfold All");
+}

@@ -1,4 +1,7 @@
+use serde_json::json;
 use tabherd_tests::Tester;
+
+use super::{find, read};
 
 #[tokio::test]
 async fn each_kind_of_field_takes_its_value() {
@@ -102,4 +105,69 @@ async fn text_that_the_page_takes_out_of_the_field_is_typed_once() {
     let sender = "<input aria-label=Pin onkeyup='if(value.length==2){report(value);value=``}'>";
     agent.fill(&agent.goto(sender).await.ref_of("Pin"), "42").await.refused("invalid_argument");
     agent.site.expect(&["42"]).await;
+}
+
+#[tokio::test]
+async fn a_mask_may_respell_a_value_but_not_make_another_of_it() {
+    let agent = Tester::start().await;
+    let page =
+        agent.goto("<input aria-label=Held id=held><input aria-label=Field oninput=value=held.value>").await;
+    for (text, held, is_same) in [
+        ("1250", "1.250,00 €", true),
+        ("1250.5", "$1,250.50", true),
+        ("12,5", "12,50", true),
+        ("5551234567", "+1 (555) 123-4567", true),
+        ("1/2/2027", "01/02/2027", true),
+        ("", "DD/MM/YYYY", true),
+        ("", "0,00 EUR", true),
+        ("1250", "12,50 €", false),
+        ("1,5", "15", false),
+        ("12.5", "$125", false),
+        ("5", "-5", false),
+        ("100", "$1,000", false),
+        ("01234", "1234", false),
+        ("2027-01-02", "20/27/0102", false),
+        ("", "OSLO", false),
+        ("", "東京", false),
+    ] {
+        agent.fill(&page.ref_of("Held"), held).await.ok();
+        agent.fill(&page.ref_of("Field"), held).await.ok();
+        let reply = agent.fill(&page.ref_of("Field"), text).await;
+        assert_eq!(reply.code().is_none(), is_same, "{text} as {held}: {}", reply.text);
+    }
+}
+
+#[tokio::test]
+async fn typed_text_that_a_field_filters_is_an_error() {
+    let agent = Tester::start().await;
+    let page = agent.goto(r"<input aria-label=Code oninput=value=value.replace(/\D/g,``)>").await;
+    let typing = json!({ "ref": page.ref_of("Code"), "text": "AB12" });
+    agent.call("browser_type", typing).await.refused("invalid_argument").shows("only a part");
+}
+
+#[tokio::test]
+async fn fields_and_pictures_may_be_named_as_any_member_of_the_dom() {
+    let agent = Tester::start().await;
+    let html = "<div><h1>Book</h1><p>Seats</p><form id=booking onsubmit='report(`sent`); return false'
+        style=position:relative;overflow:auto;height:60px><input aria-label=Count><p style=height:90px>Total $5</p>
+        <button>Save</button></form><input></div><script>
+        const [form, shelf] = [booking, document.body];
+        const named = (tag, of) => { let all = ''; for (const name in of) all += `<${tag} hidden name=${name}>`; return all };
+        const pictures = named('img', document);
+        form.insertAdjacentHTML('beforeend', named('input', form));
+        shelf.insertAdjacentHTML('beforeend', pictures)</script>";
+    let page = agent.goto(html).await.shows("Total $5");
+    agent.fill(&page.ref_of("Count"), "2").await.ok();
+    read(&agent).await.shows("Total $5");
+    find(&agent, "Total").await.shows("Total $5");
+    for (tool, arguments) in [
+        ("browser_screenshot", json!({ "full_page": true })),
+        ("browser_scroll", json!({ "ref": page.ref_of("Count"), "direction": "down" })),
+    ] {
+        agent.call(tool, arguments).await.ok();
+    }
+    let drag = json!({ "ref": page.ref_of("Save"), "to": page.ref_of("Count") });
+    agent.call("browser_drag", drag).await.shows("Nothing took");
+    agent.click(&page.ref_of("Save")).await.ok();
+    agent.site.expect(&["sent"]).await;
 }

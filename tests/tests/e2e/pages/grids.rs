@@ -91,3 +91,37 @@ async fn a_grid_in_a_collapsed_panel_is_not_read() {
         .await;
     read(&agent).await.shows("| Open |").lacks("Folded");
 }
+
+#[tokio::test]
+async fn a_detail_beside_a_row_s_cells_is_read_below_that_row() {
+    let agent = Tester::start().await;
+    let grid = format!("<div role=grid>{}</div>", row("", &[(1, "Bolt"), (2, "7")]));
+    let master = |name, detail: &str| format!("<div role=row><div role=gridcell>{name}</div>{detail}</div>");
+    let rows = [
+        master("Ada", &format!("<div><p>Parts</p>{grid}</div>")),
+        master("Bob", "<table><tr><td>Nut<td>8</table>"),
+        format!("<div role=row>{}</div>", grid.replace("Bolt", "Pin")),
+        master("Cy", ""),
+    ];
+    agent.goto(&format!("<div role=grid>{}</div>", rows.concat())).await.shows("Bolt").shows("Nut");
+    let text = outline(&read(&agent).await);
+    let places =
+        ["| Ada |\n", "Parts", "| Bolt | 7 |", "| Bob |\n", "| Nut | 8 |", "\n| Pin | 7 |", "| Cy |"];
+    let places = places.map(|part| text.find(part));
+    assert!(places[0].is_some() && places.is_sorted(), "{text}");
+}
+
+#[tokio::test]
+async fn rows_that_a_panel_cuts_off_are_read_only_if_it_scrolls() {
+    let agent = Tester::start().await;
+    let rows = ["Ada", "Bob", "Cy"].map(|name| row("style=height:30px", &[(1, name)])).concat();
+    let panel = |overflow| {
+        format!(
+            "<div style=height:60px;overflow:{overflow}><div role=grid aria-rowcount=3>{rows}</div></div>"
+        )
+    };
+    agent.goto(&panel("hidden")).await.lacks("Cy");
+    read(&agent).await.shows("| Bob |").lacks("Cy");
+    agent.goto(&panel("auto")).await;
+    read(&agent).await.shows("| Cy |");
+}

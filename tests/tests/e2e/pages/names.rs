@@ -134,3 +134,9 @@ async fn shapes_can_be_clicked_and_a_crowd_of_them_is_folded() {
     agent.click(&find(&agent, "s199").await.ref_of("s199")).await.ok();
     agent.site.expect(&["edge", "curve", "150", "199"]).await;
 }
+
+#[tokio::test]
+async fn a_label_is_found_by_the_attribute_s_other_spelling() {
+    let agent = Tester::start().await;
+    agent.goto("<p id=what>Harbour</p><input aria-labeledby=what>").await.shows(r#"textbox "Harbour""#);
+}

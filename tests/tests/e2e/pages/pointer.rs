@@ -1,7 +1,7 @@
 use serde_json::json;
 use tabherd_tests::{Agent, Daemon, Reply, Tester};
 
-use super::hover;
+use super::{find, hover};
 
 async fn drag(agent: &Agent, page: &Reply, from: &str, to: &str) -> Reply {
     agent.call("browser_drag", json!({ "ref": page.ref_of(from), "to": page.ref_of(to) })).await
@@ -185,4 +185,31 @@ async fn a_control_that_shows_on_hover_is_brought_out_again() {
         agent.click(&edit).await.ok();
     }
     agent.site.expect(&["Ada", "Ada"]).await;
+}
+
+#[tokio::test]
+async fn what_changes_without_a_drag_is_no_effect_of_it() {
+    let agent = Tester::start().await;
+    let ends = "<p onclick=0>Card</p><p onclick=0 id=tray>Tray</p>";
+    for rest in [
+        "<script>tray.onmouseenter = () => tray.innerHTML = 'Tray <button>Edit</button>';
+          tray.onmouseleave = () => tray.innerHTML = 'Tray'</script>",
+        "<p id=bar>Upload</p><script>let width = 99; setInterval(() => bar.style.width = width++ + 'px', 30)</script>",
+    ] {
+        agent.goto(&format!("{ends}{rest}")).await;
+        let page = find(&agent, "r").await;
+        drag(&agent, &page, "Card", "Tray").await.refused("invalid_argument").shows("Nothing took");
+    }
+}
+
+#[tokio::test]
+async fn a_point_of_an_element_that_is_cut_off_or_under_a_loading_mask_is_not_clicked() {
+    let agent = Tester::start().await;
+    for html in [
+        "<div style=height:40px;overflow:clip><canvas aria-label=Plan></canvas></div><p style=height:200px onclick=report(1)>",
+        "<canvas aria-label=Plan></canvas><div aria-busy=true style=position:absolute;inset:0 onclick=report(1)></div>",
+    ] {
+        let plan = agent.goto(html).await.ref_of("Plan");
+        agent.call("browser_click", json!({ "ref": plan, "at": "50,100" })).await.refused("obscured");
+    }
 }

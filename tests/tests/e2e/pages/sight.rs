@@ -94,3 +94,25 @@ async fn a_section_that_hides_again_by_visibility_is_read_unless_its_panel_is_hi
     agent.click(&page.ref_of("Close")).await.ok();
     read(&agent).await.lacks("Prices");
 }
+
+#[tokio::test]
+async fn sections_that_fade_in_within_a_frame_are_read_and_the_page_stays_where_it_was() {
+    let agent = Tester::start().await;
+    let inner = agent.site.page(
+        "<style>section {opacity:0;transition:.3s;margin-bottom:700px} .in {opacity:1}</style>
+        <section>First</section><section>Second</section><section style=color:red>Unseen</section><script>
+        const watch = new IntersectionObserver(all => all.forEach(it => it.target.classList.toggle('in', it.isIntersecting)));
+        document.querySelectorAll('section:not([style])').forEach(it => watch.observe(it))</script>",
+    );
+    for (address, height) in
+        [(inner.replace(&agent.site.origin(), &agent.site.other_origin()), 300), (inner, 2400)]
+    {
+        let html = format!(
+            "<button onclick=this.after(`At`+scrollY) style=position:fixed>Where</button>
+            <iframe src={address} height={height} style=margin-top:1500px></iframe>"
+        );
+        let page = agent.goto(&html).await.shows("First").shows("Second").lacks("Unseen");
+        read(&agent).await.shows("First").shows("Second").lacks("Unseen");
+        agent.click(&page.ref_of("Where")).await.shows("At0");
+    }
+}

@@ -126,3 +126,28 @@ async fn the_chosen_tab_the_sorted_column_and_each_option_can_be_told() {
 "#;
     assert_eq!(outline(&page), expected);
 }
+
+#[tokio::test]
+async fn a_line_that_is_drawn_over_a_price_strikes_it_out() {
+    let agent = Tester::start().await;
+    let over = "content:'';position:absolute;left:0;right:0";
+    let html = format!(
+        "<style>data,h4 {{position:relative}}
+        .rule::after {{{over};top:50%;border-top:2px solid red;transform:rotate(-9deg)}}
+        .bar::before,i {{{over};top:50%;height:1px;background:#000;translate:0 -50%}}
+        .slash::before {{{over};top:0;bottom:0;background:linear-gradient(to top left,transparent 46%,red 50%,transparent 54%)}}
+        .under::after {{{over};bottom:0;height:2px;background:red}}
+        .waiting::after {{{over};top:50%;height:2px;background:red;transform:scaleX(0)}}</style>
+        <p><data class=rule>$1</data> <data class=bar><span>$2</span></data> <data class=slash>$3</data> <data>$4<i></i></data>
+        <p><span style='background:linear-gradient(red,red) 0 50%/100% 1px no-repeat'>$5</span> or
+        <span style='background:linear-gradient(transparent calc(50% - 1px),red 0,red calc(50% + 1px),transparent 0)'>$6</span>
+        <p><data><span>$70</span> <span>$80</span><i style=right:50%></i></data>
+        <p><data class=under>$9</data> <data class=waiting>$10</data> <span style='background:linear-gradient(transparent 60%,gold 0)'>$11</span>
+        <span style='background:linear-gradient(red,red) 0 100%/100% 1px no-repeat'>$12</span>
+        <h4 class=bar><span style=position:relative;background:#fff>$13</span></h4>"
+    );
+    for reply in [agent.goto(&html).await, read(&agent).await] {
+        let reply = reply.shows("~~$1 $2 $3 $4~~").shows("~~$5~~ or ~~$6~~").shows("~~$70~~ $80");
+        reply.shows("$9 $10 $11 $12").lacks("~~$9").lacks("~~$13");
+    }
+}

@@ -38,8 +38,9 @@ impl Page {
     pub async fn resolve(&self, aim: Aim, purpose: Purpose) -> PageResult<Target> {
         match aim {
             Aim::Ref(reference) => self.resolve_hovering(reference, purpose).await,
-            Aim::Point(point) => self.resolve_point(point, purpose).await,
-            Aim::Offset(within, at) => {
+            Aim::Offset(..) | Aim::Point(_) => {
+                let (within, at) = aim.parts();
+                self.zoom_out().await?;
                 let document = self.document_around(within).await?;
                 let request = json!({ "ref": within, "at": at, "purpose": purpose });
                 let point = self.0.call(document, "offsetPoint", request).await?;

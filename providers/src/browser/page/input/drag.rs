@@ -63,6 +63,12 @@ impl Page {
         }
         self.send_mouse(vec![mouse(Mouse::MouseReleased, at, Some(Button::Left), 1)]).await.and(carried)?;
         self.settle().await?;
+        // What shows only while the pointer is on the drop's place, such as a row's buttons, is no effect of it.
+        if self.0.call(held.document, "beforeReturn", json!({})).await == Ok(true) {
+            self.begin_around(Some(held.document));
+            self.move_to(held.point, None).await?;
+            self.settle().await?;
+        }
         drag.outcome().await
     }
 

@@ -162,8 +162,9 @@ impl Page {
         let mut document = self.document_around(within).await?;
         self.begin_around(Some(document));
         let mut scrolled = self.0.call::<Option<Scrolled>>(document, "scroll", request.clone()).await?;
-        let viewport = self.viewport();
-        let centre = Point { x: f64::from(viewport.width / 2), y: f64::from(viewport.height / 2) };
+        let (viewport, zoom) = (self.viewport(), self.zoom_out().await?);
+        let centre =
+            Point { x: f64::from(viewport.width / 2) / zoom, y: f64::from(viewport.height / 2) / zoom };
         if scrolled.is_none() {
             // The page around a frame may be what scrolls, or the frame that fills a page.
             let other = if within.is_some() {

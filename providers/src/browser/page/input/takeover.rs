@@ -40,7 +40,7 @@ pub enum Input {
     Choose(u32),
 }
 
-/// In CSS pixels of the page. The buttons are numbered as in the DOM's `MouseEvent`.
+/// In pixels of the screen. The buttons are numbered as in the DOM's `MouseEvent`.
 #[derive(Debug, Clone, Copy, Deserialize)]
 pub struct MouseInput {
     pub motion: Motion,
@@ -114,7 +114,9 @@ impl Page {
     pub async fn dispatch_input(&self, input: &Input) -> PageResult<()> {
         let sent = match input {
             Input::Mouse(pointing) => {
-                let sent = self.0.session.send(DispatchMouseEventParams::from(*pointing));
+                let zoom = self.zoom_out().await.unwrap_or(1.0);
+                let on_page = MouseInput { x: pointing.x / zoom, y: pointing.y / zoom, ..*pointing };
+                let sent = self.0.session.send(DispatchMouseEventParams::from(on_page));
                 self.0.until_input_taken(sent).await
             }
             Input::Key(chord) => self.send_key(&chord.parse()?).await,

@@ -182,6 +182,7 @@ impl Page {
     /// Brings the element into view and finds where to click it. Starts the watch.
     pub async fn resolve_ref(&self, reference: Ref, purpose: Purpose) -> PageResult<Target> {
         let document = self.document_of(reference)?;
+        self.zoom_out().await?;
         self.begin_around(Some(document));
         let resolving = async {
             let mut resolved: ResolvedTarget =
@@ -194,6 +195,11 @@ impl Page {
             .map_err(|error| if error == PageError::DocumentGone { stale(reference) } else { error })
     }
 
+    pub(crate) fn parent_document(&self, document: DocumentId) -> Option<DocumentId> {
+        let frames = &self.0.state().frames;
+        frames.parent_of(frames.holding(document)?)?.document()
+    }
+
     /// Where a point of a document is on the screen, with each frame around it scrolled into view.
     pub(crate) async fn through_frames(
         &self,
@@ -201,13 +207,7 @@ impl Page {
         mut point: Point,
     ) -> PageResult<Point> {
         while document.frame != MAIN {
-            let parent = {
-                let state = self.0.state();
-                let frame = state.frames.holding(document);
-                frame
-                    .and_then(|frame| state.frames.parent_of(frame)?.document())
-                    .ok_or(PageError::DocumentGone)?
-            };
+            let parent = self.parent_document(document).ok_or(PageError::DocumentGone)?;
             point = self
                 .0
                 .call(parent, "pointThroughFrame", json!({ "frame": document.frame, "point": point }))

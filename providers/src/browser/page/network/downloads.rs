@@ -5,12 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chromiumoxide_cdp::cdp::browser_protocol::browser::CancelDownloadParams;
+use chromiumoxide_cdp::cdp::browser_protocol::target::CloseTargetParams;
 use serde::Deserialize;
 use tabherd_config::Origin;
 use tokio::time::Instant;
 
 use crate::browser::cdp::Event;
+use crate::browser::chromium::BLANK;
 use crate::browser::page::{Page, PageEvent, Shared, State};
+use crate::charset::Charset;
 
 const MAX_CONCURRENT: usize = 32;
 /// A download is announced within this time of the end of its request.
@@ -23,12 +26,15 @@ pub struct Downloads {
     open: HashMap<String, Download>,
     /// One has begun in this page, whichever page follows it.
     pub has_begun: bool,
+    /// The address and charset of the last response that may become one.
+    pub(super) last_charset: Option<(String, Charset)>,
 }
 
 #[derive(Clone)]
 struct Download {
     name: String,
     sources: Vec<Origin>,
+    charset: Option<Charset>,
     /// `None` once it has been refused.
     limit: Option<u64>,
     for_person: bool,
@@ -71,12 +77,23 @@ impl Shared {
         if let Some(frame) = frame_id {
             let page = self.page_behind(&frame)?;
             let for_person = self.is_person_s_download(&url);
+            let named = self.state().downloads.last_charset.take_if(|(of, _)| *of == url);
+            let charset = named.map(|(_, charset)| charset);
             let sources = [url, page].iter().filter_map(|it| Origin::of_address(it)).collect();
-            self.file_recipient().begin_download(guid, suggested_filename, sources, for_person);
-            self.update(|state| state.downloads.has_begun = true);
+            let download = Download { name: suggested_filename, sources, charset, limit: None, for_person };
+            let recipient = self.file_recipient();
+            recipient.begin_download(guid, download);
+            let is_empty = self.update(|state| {
+                state.downloads.has_begun = true;
+                state.location.url == BLANK
+            });
+            // The full browser closes a popup that has brought only a download, but the headless shell does not.
+            if is_empty && frame == self.target && !Arc::ptr_eq(&recipient, self) {
+                self.context.browser.session.post(CloseTargetParams::new(frame));
+            }
             return Some(());
         }
-        let Download { name, sources, mut limit, for_person } =
+        let Download { name, sources, charset, mut limit, for_person } =
             self.state().downloads.open.get(&guid)?.clone();
         if let Some(limit) = limit.take_if(|limit| total_bytes.max(received_bytes) > *limit as f64) {
             self.update(|state| state.downloads.open.get_mut(&guid).map(|download| download.limit = None));
@@ -86,7 +103,7 @@ impl Shared {
             let file = self.context.browser.downloads_folder()?.join(&guid);
             match limit {
                 Some(_) if state == "completed" => {
-                    self.report(PageEvent::Downloaded { name, file, sources, for_person })
+                    self.report(PageEvent::Downloaded { name, file, sources, charset, for_person })
                 }
                 Some(_) => self.report(PageEvent::DownloadFailed {
                     name,
@@ -114,17 +131,13 @@ impl Shared {
         Some(shown.or_else(of_opener).or(requested).unwrap_or_default())
     }
 
-    fn begin_download(&self, guid: String, name: String, sources: Vec<Origin>, for_person: bool) {
+    fn begin_download(&self, guid: String, download: Download) {
+        let (name, for_person) = (download.name.clone(), download.for_person);
         let limit = self
             .interceptor()
             .download_limit()
             .filter(|_| self.state().downloads.open.len() < MAX_CONCURRENT);
-        self.update(|state| {
-            state
-                .downloads
-                .open
-                .insert(guid.clone(), Download { name: name.clone(), sources, limit, for_person })
-        });
+        self.update(|state| state.downloads.open.insert(guid.clone(), Download { limit, ..download }));
         if limit.is_none() {
             self.refuse_download(guid, name, DownloadFailure::TooMany, for_person);
         }

@@ -24,6 +24,7 @@ use crate::browser::page::frames::Navigation;
 use crate::browser::page::lifecycle::processes::note_request;
 use crate::browser::page::storage::access::StorageSeed;
 use crate::browser::{Interception, Page, PageEvent, Shared, Unread, pdf};
+use crate::charset;
 
 /// A page that starts more than this without finishing them is not followed in detail.
 const MAX_OPEN_REQUESTS: usize = 2000;
@@ -347,6 +348,9 @@ impl Shared {
             let found = about.response_headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
             found.map(|header| header.value.to_lowercase()).unwrap_or_default()
         };
+        if let Some(charset) = charset::named(&header("content-type"), "charset=") {
+            self.state().downloads.last_charset = Some((about.request.url.clone(), charset));
+        }
         let is_pdf =
             about.response_status_code == Some(200) && header("content-type").starts_with("application/pdf");
         if !is_pdf || header("content-disposition").starts_with("attachment") {

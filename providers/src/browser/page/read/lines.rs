@@ -30,6 +30,8 @@ pub struct Line {
     pub pdf: Option<u32>,
     /// The frame lies on something other than white, which shows through it.
     pub tinted: bool,
+    /// Some of the frame is out of view.
+    pub offscreen: bool,
     /// Shown only if something below it is.
     pub context: bool,
     #[serde(rename = "match")]

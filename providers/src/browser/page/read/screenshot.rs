@@ -132,6 +132,7 @@ impl Page {
         quality: u8,
     ) -> PageResult<Picture> {
         self.apply_cosmetic_filters(self.0.document(MAIN).await?).await?;
+        self.zoom_out().await?;
         let (mut clip, part) = self.clip_for(shot).await?;
         clip.iter_mut().filter(|_| format == Format::Png).for_each(|clip| clip.scale = 1.0);
         let documents = self.answering_documents();

@@ -100,6 +100,8 @@ struct Piece {
     whole: bool,
     skipped_top: bool,
     unexplained: bool,
+    /// The frame has sections that may appear once they are scrolled to.
+    has_fade_ins: bool,
     gone_lines: usize,
     gone_refs: Vec<Ref>,
     coverage: Option<Coverage>,
@@ -199,6 +201,7 @@ impl Page {
                     let mut fetch = reading.inside(line).fetch(frame.number, depth);
                     if let Pending::Fetch { request, .. } = &mut fetch {
                         request["tinted"] = json!(line.tinted);
+                        request["offscreen"] = json!(line.offscreen);
                     }
                     return Some(fetch);
                 }
@@ -286,6 +289,9 @@ impl Page {
         }
         self.0.adopt_frames(document).await?;
         let mut piece: Piece = self.0.call(document, method, request.clone()).await?;
+        if piece.has_fade_ins {
+            piece = self.read_scrolling(document, request.clone()).await?;
+        }
         // Roots can hold further roots, though seldom deeply.
         for _ in 0..4 {
             if !piece.unexplained || !self.0.adopt_closed_roots(document).await? {
@@ -302,6 +308,21 @@ impl Page {
             };
         }
         Ok((document, piece))
+    }
+
+    /// Reads a frame again with leave to scroll. That moves the documents around it too, which are then put back.
+    async fn read_scrolling(&self, document: DocumentId, mut request: Value) -> PageResult<Piece> {
+        let inner_to_outer: Vec<DocumentId> =
+            std::iter::successors(Some(document), |&inner| self.parent_document(inner)).collect();
+        for pair in inner_to_outer.windows(2) {
+            self.0.run(pair[1], "saveScroll", json!({ "frame": pair[0].frame })).await?;
+        }
+        request["mayScroll"] = json!(true);
+        let piece = self.0.call(document, "read", request).await;
+        for &outer in &inner_to_outer[1..] {
+            self.0.run(outer, "restoreScroll", json!({})).await?;
+        }
+        piece
     }
 
     /// Hides what the filter lists name. Banners come late, so each reading looks for new names.

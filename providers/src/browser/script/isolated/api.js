@@ -1,7 +1,7 @@
 // The methods that the daemon calls in a document. This runs in an isolated world, out of the page's reach.
 
 import { pointThroughFrame } from "./actions/actionability.js";
-import { beforeDrop, beforePress, dragOutcome, guardSecretDrags, holdPress } from "./actions/drag.js";
+import { beforeDrop, beforePress, beforeReturn, dragOutcome, guardSecretDrags, holdPress } from "./actions/drag.js";
 import { acceptHoverEffects, hoverHolder } from "./actions/hover_effects.js";
 import { readThroughLists } from "./lists/reading.js";
 import { answerPasskey, standInForBrowserUi } from "./actions/browser_ui.js";
@@ -47,7 +47,7 @@ import {
 } from "./actions/target.js";
 import { inspectOutlined, readOutline } from "./snapshot/outline.js";
 import { showsUnreadPart } from "./snapshot/read.js";
-import { withSeenSections } from "./dom/fade_ins.js";
+import { placement, saveScroll, withSeenSections } from "./dom/fade_ins.js";
 import { expandPage, mayBeMoving, restorePage, scrolledPart } from "./snapshot/picture.js";
 import { findToasts, markToastsTold, watchToasts } from "./snapshot/toasts.js";
 
@@ -61,9 +61,13 @@ function frameElement(frame) {
   return element;
 }
 
+let restoreScroll = async () => {};
+
 /** @type {Record<string, (request: any) => unknown>} */
 const METHODS = {
   read: readThroughLists,
+  saveScroll: ({ frame }) => void (restoreScroll = saveScroll([frameElement(frame)])),
+  restoreScroll: () => restoreScroll(),
   showsUnreadPart,
   shownPdfList,
   newNames,
@@ -92,6 +96,7 @@ const METHODS = {
   beforePress,
   holdPress,
   beforeDrop,
+  beforeReturn,
   dragOutcome,
   offsetPoint,
   hoverHolder,
@@ -254,6 +259,7 @@ export function install(channel) {
       refCounter.next = Math.max(refCounter.next, nextRef);
       for (const name in request) request[name] ??= undefined;
       if (typeof request.tinted === "boolean") backdrop.tinted = request.tinted;
+      if (typeof request.offscreen === "boolean") placement.offscreen = request.offscreen;
       const looks = method === "read" || method === "changes";
       let answer;
       try {

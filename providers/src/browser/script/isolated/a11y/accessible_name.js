@@ -66,8 +66,10 @@ const attributeText = (element, attribute) => normalizeSpace(element.getAttribut
 
 /** @param {Element} element @param {Traversal} traversal @returns {string} */
 function ariaName(element, traversal) {
-  if (!traversal.referenced && element.hasAttribute("aria-labelledby")) {
-    const labels = element.ariaLabelledByElements ?? referenced(element, "aria-labelledby");
+  // Browsers accept the American spelling too.
+  const attribute = ["aria-labelledby", "aria-labeledby"].find((name) => element.hasAttribute(name));
+  if (!traversal.referenced && attribute) {
+    const labels = element.ariaLabelledByElements ?? referenced(element, attribute);
     // Lists add their choice to their name, which would make them something else with each choice.
     // Nor are a control's words said again for a part of it that they label.
     const { named } = traversal;

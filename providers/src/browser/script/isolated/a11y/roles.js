@@ -92,8 +92,8 @@ export const isControl = (role) => PRESSABLE.has(role) || FIELDS.has(role);
  * @param {Element} element */
 export function isEditingHost(element) {
   if (!element.hasAttribute("contenteditable") && element.localName !== "body") return isBlockEditor(element);
-  const { isContentEditable, parentElement } = /** @type {HTMLElement} */ (element);
-  return isContentEditable && (element.localName === "body" || !parentElement?.isContentEditable);
+  const host = /** @type {HTMLElement} */ (element);
+  return host.isContentEditable && (host.localName === "body" || !host.parentElement?.isContentEditable);
 }
 
 /** @param {Element} element @returns {element is HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} */
@@ -103,6 +103,7 @@ export const isNativeField = (element) => isInputOrTextarea(element) || element 
  * @param {Element} element */
 export function takesText(element) {
   if (element instanceof HTMLInputElement) return /^(text|search|email|url|tel|password|number)$/.test(element.type);
+  if (element instanceof HTMLFormElement) return false;
   const { isContentEditable, editContext } = /** @type {HTMLElement & {editContext?: object}} */ (element);
   return (
     element instanceof HTMLTextAreaElement || isContentEditable === true || !!editContext || isBlockEditor(element)

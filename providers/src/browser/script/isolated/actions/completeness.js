@@ -14,7 +14,7 @@ const MAX_VISITED_NODES = 4000;
 
 const FURNITURE_SELECTOR = "nav,header,footer,aside,[role=navigation],[role=banner],[role=contentinfo],[role=menubar]";
 const CONTAINER_SELECTOR = "main,tbody,[role=main],[role=grid],[role=tabpanel],[role=feed],[role=dialog],dialog";
-const BUSY_SELECTOR =
+export const BUSY_SELECTOR =
   "[aria-busy=true],progress:indeterminate,[role=progressbar]:not([aria-valuenow])," +
   "[class*=spinner i],[class*=skeleton i],[class*=shimmer i],[class*=loader i],[class*=loading i]";
 

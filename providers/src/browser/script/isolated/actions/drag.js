@@ -1,7 +1,16 @@
 // The page's side of a drag: holds the press for as long as the page wants, and tells whether anything took the drop.
 
 import { reported } from "../channel.js";
-import { childrenOf, closest, encloses, focusedElement, isInputOrTextarea, nextFrame, pause } from "../dom/utils.js";
+import {
+  childrenOf,
+  closest,
+  encloses,
+  focusedElement,
+  isInputOrTextarea,
+  lineage,
+  nextFrame,
+  pause,
+} from "../dom/utils.js";
 import { changesByItself } from "../dom/mutations.js";
 import { takesText } from "../a11y/roles.js";
 import { isSecret } from "../a11y/secrets.js";
@@ -12,6 +21,8 @@ import { action } from "./target.js";
 /** Sortable lists look at what is under the pointer from a timer, and make room with a transition. */
 const DWELL = { least: 100, most: 400 };
 const MAX_GLIDE_DURATION = 1000;
+/** What changes by itself does so again within this time. */
+const RESTLESS_INTERVAL = 1100;
 /** Names of classes and attributes that say where the pointer or the focus is, or that something is being dragged. */
 const TRANSIENT_NAME =
   /hover|focus|ghost|(^|[-_])(over|active|press(ed|ing)?|lifted|chosen|drag(g(ed|ing|able)|over)?|grab\w*|moving)($|[-_])/i;
@@ -22,7 +33,7 @@ const NO_TRANSFORM = /^(none|translate(3d)?\((0(px)?,? ?)+\))$/;
 /** @typedef {Map<string, Node>} Facts What is where in a document, each fact with the node that it is about. */
 
 /** The drag in progress.
- * @type {{before: Facts, pressed: Facts, rendered: WeakSet<Node>, requests: number} | null} */
+ * @type {{before: Facts, pressed: Facts, rendered: WeakSet<Node>, requests: number, box: string} | null} */
 let drag = null;
 
 /** @param {Element} element @returns {string[]} */
@@ -31,7 +42,7 @@ function lastingTraits(element) {
   for (const { name, value } of element.attributes) {
     if (name === "class") traits.push(...[...element.classList].filter((word) => !TRANSIENT_NAME.test(word)));
     else if (name === "style") {
-      const { style } = /** @type {HTMLElement} */ (element);
+      const style = /** @type {HTMLElement} */ (element).style;
       for (const property of style ?? []) {
         const set = style.getPropertyValue(property);
         if (!TRANSIENT_STYLE.test(property) && !(property === "transform" && NO_TRANSFORM.test(set)))
@@ -85,13 +96,15 @@ export function guardSecretDrags() {
   addEventListener("dragstart", check, true);
 }
 
+const targetBox = () => JSON.stringify(action.target.getBoundingClientRect());
+
 export function beforePress() {
   // A press on selected text would drag that text.
   const focused = focusedElement();
   if (!focused || !takesText(focused)) getSelection()?.removeAllRanges();
   const rendered = new WeakSet();
   const before = pageFacts(rendered);
-  drag = { before, pressed: before, rendered, requests: 0 };
+  drag = { before, pressed: before, rendered, requests: 0, box: targetBox() };
   beginWatch();
 }
 
@@ -109,9 +122,18 @@ export async function beforeDrop() {
   beginWatch();
 }
 
-/** Whether the page differs both from how it was and from what the press alone made of it, such as a selection.
- * @param {NonNullable<typeof drag>} watched */
-function hasLastingChange({ before, pressed, rendered }) {
+/** Says whether the dragged thing is still in its place, and if so watches on for the pointer's way back there. */
+export function beforeReturn() {
+  if (drag?.box !== targetBox()) return false;
+  const { timersDueAt } = reported;
+  beginWatch();
+  reported.timersDueAt = timersDueAt;
+  return true;
+}
+
+/** Where the page differs both from how it was and from what the press alone made of it, such as a selection.
+ * @param {NonNullable<typeof drag>} watched @returns {Node[]} */
+function changedNodes({ before, pressed, rendered }) {
   const now = pageFacts(rendered);
   /** @param {Node} node */
   const counts = (node) => {
@@ -120,9 +142,21 @@ function hasLastingChange({ before, pressed, rendered }) {
     const isEmpty = width * height <= 1 && element.checkVisibility() && !element.firstChild;
     return rendered.has(node) && (!isEmpty || element instanceof SVGElement);
   };
-  for (const [fact, node] of now) if (!before.has(fact) && !pressed.has(fact) && counts(node)) return true;
-  for (const [fact, node] of before) if (!now.has(fact) && pressed.has(fact) && counts(node)) return true;
-  return false;
+  const come = [...now].filter(([fact]) => !before.has(fact) && !pressed.has(fact));
+  const gone = [...before].filter(([fact]) => !now.has(fact) && pressed.has(fact));
+  return [...new Set([...come, ...gone].map(([, node]) => node))].filter(counts);
+}
+
+/** Whether the drag has changed the page. What was changing before it and goes on, as a progress bar does, is no effect.
+ * @param {NonNullable<typeof drag>} watched */
+async function hasLastingChange(watched) {
+  const changed = changedNodes(watched);
+  if (changed.length && watched.box !== targetBox()) return true;
+  const restless = changed.map((node) => [...lineage(node)].slice(0, 3).find(changesByItself));
+  if (!changed.length || restless.includes(undefined)) return changed.length > 0;
+  const looks = restless.map((element) => element?.outerHTML);
+  await pause(RESTLESS_INTERVAL);
+  return restless.some((element, at) => element?.outerHTML === looks[at]);
 }
 
 /** Some lists let the dropped thing glide to its place, and only then take it. */
@@ -146,11 +180,15 @@ export async function dragOutcome() {
   const watched = drag;
   drag = null;
   await untilLanded();
-  if (!watched || hasLastingChange(watched)) return "change";
   // In a field, a drag selects text.
-  if (action.target.isConnected && takesText(action.target)) return "change";
-  await untilTimersRan();
-  if (hasLastingChange(watched)) return "change";
+  const focused = focusedElement();
+  const hasSelected =
+    focused && takesText(focused) && getSelection()?.type === "Range" && encloses(focused, action.target);
+  if (!watched || hasSelected || (await hasLastingChange(watched))) return "change";
+  if (reported.timersDueAt > performance.now()) {
+    await untilTimersRan();
+    if (await hasLastingChange(watched)) return "change";
+  }
   if (reported.requests > watched.requests) return "request";
   return closest(action.target, "canvas") ? "canvas" : "nothing";
 }

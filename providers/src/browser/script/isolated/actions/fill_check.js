@@ -16,6 +16,7 @@ import { pageChangedSinceBegin } from "./settle.js";
 
 /** A longer line is not quoted, since cutting it here could leave half a secret. */
 const MAX_QUOTED_CHARS = 1000;
+const DIGIT_GROUPS = /^\d{1,4}([/.-]\d{1,2}[/.-]\d{1,4}|:\d\d|(\.\d{1,3}){3})$/;
 const READ_ADVICE = "browser_read with its ref gives what it holds now.";
 
 /** Fails unless the field now holds `text`, and on either side of it what was to be kept.
@@ -62,6 +63,17 @@ export function checkEntered(field, text) {
     const isFull = field.maxLength > 1 && held.length >= field.maxLength && focusedElement() === field;
     if (isFull && (isSame || !comparableText(held).includes(comparableText(text))))
       throw refusal(`It takes at most ${field.maxLength} characters.`);
+    // A field for tags or a row of boxes moves a part out of itself.
+    const typed = comparableText(text);
+    const isFiltered =
+      !beforeEntry.hadSelection &&
+      focusedElement() === field &&
+      !/[\s,;]/.test(text) &&
+      held.length > beforeEntry.text.length &&
+      held.length - beforeEntry.text.length < typed.length &&
+      !comparableText(held).includes(typed) &&
+      field.maxLength !== 1;
+    if (isFiltered) throw refusal("The page left out some characters. Try browser_fill, or another value.");
   } else if (!text.trim()) return true;
   if (isSame && !pageChangedSinceBegin()) throw refusal("The page refused it. Try browser_fill, or another value.");
   return !isSame;
@@ -168,24 +180,48 @@ function holds(held, text) {
   if (folded(held) === folded(text)) return true;
   const withUnit = /\d$/.test(text) && held.startsWith(text) && /^ ?\p{L}{1,3}$/u.test(held.slice(text.length));
   if (withUnit || held.replace(/^https?:\/\//, "") === text) return true;
-  if (!text.trim())
-    return !comparableText(held) || (/^\D*(\+\d{1,3}\D*|0([.,]0+)?\D*)?$/.test(held) && !/\p{Ll}{3}/u.test(held));
-  if (/^-?\d+(\.\d+)?$/.test(text.trim()) && /^[^\d]{0,4}[\d,\s]+\.\d+[^\d]{0,4}$/.test(held)) {
-    return Number(held.replace(/[^\d.-]/g, "")) === Number(text);
-  }
-  if (/^-?\d+\.\d+$/.test(text.trim()) && /^-?\d+$/.test(held)) return Number(held) === Number(text);
+  if (!text.trim()) return isEmptyMask(held);
+  const [heldAmounts, amounts] = [amountsIn(held), /^-?\d+\.\d+$/.test(text) ? [Number(text)] : amountsIn(text)];
+  // Zeros before a long number are those of a postcode or an account.
+  const keepsUnit = comparableText(held).includes(comparableText(text.replace(/\d/g, "")));
+  if (heldAmounts.length && amounts.length && !/^0\d{3}|\d{16}/.test(text))
+    return keepsUnit && amounts.some((amount) => heldAmounts.includes(amount));
+  // A mask that cuts a date, a time or an address anew makes another of it.
+  if (DIGIT_GROUPS.test(text) && /\d\D+\d/.test(held)) return digitGroups(held) === digitGroups(text);
   if (/^-\d/.test(text) && !/[-−(]/.test(held)) return false;
   const [kept, wanted] = [comparableText(held), comparableText(text)];
   // A suggestion may complete the text.
   const active = /** @type {HTMLInputElement | null} */ (focusedElement());
-  const completed = active?.selectionStart === text.length && kept.startsWith(wanted);
+  const completed =
+    active?.selectionStart === text.length && active.selectionEnd === held.length && kept.startsWith(wanted);
   if (!keepsSigns(completed ? held.slice(0, text.length) : held, text)) return false;
   // A mask may add a dialling code or leading zeros.
-  const padded = /^\d+$/.test(wanted) && kept.includes(wanted) && kept.length <= wanted.length + 3 && /\D/.test(held);
-  return (
-    !!wanted &&
-    (kept === wanted || completed || padded || (/\d/.test(wanted) && digitGroups(held) === digitGroups(text)))
-  );
+  const added = /^\d+$/.test(wanted) && kept.endsWith(wanted) && /\D/.test(held) && kept.slice(0, -wanted.length);
+  const padded = !!added && (wanted.length > 6 ? /^\d{1,3}$/ : /^0+$/).test(added);
+  const isRespelt = /\d\D+\d|\p{L}.*\d|\d.*\p{L}/u.test(text) && digitGroups(held) === digitGroups(text);
+  return !!wanted && (kept === wanted || completed || padded || isRespelt);
+}
+
+/** Whether a field shows only what its mask does when it is empty, such as `DD/MM/YYYY`, `+49` or `0.00 EUR`.
+ * @param {string} held */
+const isEmptyMask = (held) =>
+  !comparableText(held.replace(/^\W*\+\d{1,3}|(\p{Lu}{3}\s?)?\b0+([.,]0+)?\b(\s?\p{L}{1,3})?/gu, "")) ||
+  (/[/.:_-]/.test(held) && !comparableText(held.replace(/(\p{L})\1+/gu, "")));
+
+/** The numbers that a text may mean if it is an amount. `1,250` is two, since countries differ.
+ * @param {string} text @returns {number[]} */
+function amountsIn(text) {
+  const [, before, digits] =
+    /^(-?(?:\p{Sc}|\p{Lu}{1,2}\p{Sc}|\p{Lu}{3})?\s?[-−]?)([.,]?\d[\d.,'\s]*)(?:[%\p{Sc}]|\p{L}{2,3})?$/u.exec(
+      text.trim(),
+    ) ?? [];
+  return [
+    /^(\d*|\d{1,3}(?:[,'\s]\d{2})*(?:[,'\s]\d{3})+)(?:\.(\d*))?$/,
+    /^(\d*|\d{1,3}(?:[.'\s]\d{3})+)(?:,(\d*))?$/,
+  ].flatMap((form) => {
+    const [, whole, part = ""] = form.exec(digits?.trim() ?? "x") ?? [];
+    return whole === undefined ? [] : Number(`${/[-−]/.test(before) ? "-" : ""}0${whole.replace(/\D/g, "")}.${part}`);
+  });
 }
 
 /** @param {string} text */

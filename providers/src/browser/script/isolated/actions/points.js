@@ -8,7 +8,8 @@ import { isInteractiveCursor, pointerKinds } from "../a11y/interactivity.js";
 import { accessibleName, authoredName } from "../a11y/accessible_name.js";
 import { describe, entryOf } from "../snapshot/refs.js";
 import { CONTROL_SELECTOR } from "../a11y/roles.js";
-import { isRendered, scrollAxes, viewportArea } from "../dom/visibility.js";
+import { clipsAt, isRendered, scrollAxes, viewportArea } from "../dom/visibility.js";
+import { BUSY_SELECTOR } from "./completeness.js";
 
 /** @typedef {import("./actionability.js").Point} Point @typedef {import("../dom/visibility.js").Area} Area */
 
@@ -26,10 +27,13 @@ function fromCorner(element, at) {
   return { x: left + at.x, y: top + at.y };
 }
 
-/** @param {Point} at @returns {Point} */
+/** The page's point at a pixel of a screenshot. They differ where a phone shows a wide page zoomed out.
+ * @param {Point} at @returns {Point} */
 export function viewportPoint(at) {
-  if (holdsPoint(viewportArea(), at)) return at;
-  const size = `${innerWidth} by ${innerHeight} pixels`;
+  const scale = visualViewport?.scale ?? 1;
+  const point = { x: at.x / scale, y: at.y / scale };
+  if (holdsPoint(viewportArea(), point)) return point;
+  const size = `${Math.round(innerWidth * scale)} by ${Math.round(innerHeight * scale)} pixels`;
   throw new ToolError("invalid_argument", `${at.x},${at.y} is outside the viewport, which is ${size}. Give a ref too.`);
 }
 
@@ -47,7 +51,7 @@ function viewsAround(element) {
 }
 
 /** What keeps the pointer from the element at a point. Maps and calendars are made of layers that lie over each
- * other, so only what is pinned to the screen counts, and for a click another control.
+ * other, so only a dialog, a busy sign or what is pinned to the screen counts, and for a click another control.
  * @param {Element} element @param {Point} point @param {boolean} isClick @returns {Element | null} */
 function coverAt(element, { x, y }, isClick) {
   const hit = elementAt(x, y);
@@ -55,7 +59,7 @@ function coverAt(element, { x, y }, isClick) {
   const layers = [...lineage(hit)].filter((at) => !encloses(at, element));
   const covers = layers.some(
     (at) =>
-      at.matches(DIALOG_SELECTOR) ||
+      at.matches(`${DIALOG_SELECTOR},${BUSY_SELECTOR},[class*=backdrop i]`) ||
       /fixed|sticky/.test(getComputedStyle(at).position) ||
       (isClick && at.matches(CONTROL_SELECTOR) && controlAt(hit) !== element),
   );
@@ -66,7 +70,8 @@ function coverAt(element, { x, y }, isClick) {
  * @param {Element} element @param {Point} at @param {boolean} [isClick] @returns {Point | undefined} */
 export function offsetInView(element, at, isClick = false) {
   const point = fromCorner(element, at);
-  const shows = viewsAround(element).every(({ view }) => holdsPoint(view, point));
+  const areas = [clipsAt(element).own, ...viewsAround(element).map(({ view }) => view)];
+  const shows = areas.every((area) => holdsPoint(area, point));
   return shows && !coverAt(element, point, isClick) ? point : undefined;
 }
 

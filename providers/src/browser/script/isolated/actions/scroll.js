@@ -53,19 +53,15 @@ export async function scrollNear(element, axis, sign, amount) {
   const isPage = scroller === document.scrollingElement;
   if (!isPage) scroller.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
   if (axis === "y" && shiftedContent(scroller)) return turnWheel(scroller, sign * (amount ?? scroller.clientHeight));
-  const offset = axis === "y" ? "scrollTop" : "scrollLeft";
-  const length = axis === "y" ? "scrollHeight" : "scrollWidth";
-  const screen = axis === "y" ? "clientHeight" : "clientWidth";
-  const before = scroller[offset];
-  const distance = sign * (amount ?? scroller[screen]);
-  scroller.scrollBy({ [axis === "y" ? "top" : "left"]: distance, behavior: "instant" });
-  const position = Math.round(scroller[offset]);
+  const measure = () =>
+    axis === "y"
+      ? [scroller.scrollTop, scroller.scrollHeight, scroller.clientHeight]
+      : [scroller.scrollLeft, scroller.scrollWidth, scroller.clientWidth];
+  const [before, , screen] = measure();
+  scroller.scrollBy({ [axis === "y" ? "top" : "left"]: sign * (amount ?? screen), behavior: "instant" });
+  const position = Math.round(measure()[0]);
   await twoFrames();
-  return {
-    moved: Math.abs(position - Math.round(before)),
-    position: Math.abs(position),
-    end: scroller[length] - scroller[screen],
-  };
+  return { moved: Math.abs(position - Math.round(before)), position: Math.abs(position), end: measure()[1] - screen };
 }
 
 /** @param {Element} scroller One that a script moves. @param {number} distance */

@@ -176,7 +176,7 @@ export async function offsetPoint({ ref, at, purpose }) {
 /** Where a ref or an offset can be reached without scrolling, if anywhere.
  * @param {{ref?: number, at?: Point}} request @returns {Point | undefined} */
 export function placeInView({ ref, at }) {
-  if (ref === undefined) return at;
+  if (ref === undefined) return at && viewportPoint(at);
   if (isAnchored(ref) && !isDrawn(ref)) return undefined;
   return at ? offsetInView(targetFor(ref), at) : pointInView(targetFor(ref));
 }

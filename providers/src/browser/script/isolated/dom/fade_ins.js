@@ -4,7 +4,7 @@ import { lineage, nextFrame, parentOf, pause, runsScripts, twoFrames, withoutNum
 import { isTransparent } from "./visibility.js";
 
 /** How long a reading scrolls around in all, and how long it gives one section to start appearing. */
-const REVEAL_TIMEOUT = 4000;
+const REVEAL_TIMEOUT = window === top ? 4000 : 1800;
 const FADE_START_TIMEOUT = 350;
 /** Sections fade in within sections. */
 const MAX_REVEAL_ROUNDS = 3;
@@ -36,8 +36,11 @@ const kindOf = (element) => `${element.localName} ${element.getAttribute("class"
 /** @param {Element} section */
 const isUntried = (section) => !triedSections.has(section) && !hiddenKinds.has(kindOf(section));
 
+/** Set for a frame of which some is out of view. Its own viewport then says nothing of what has been scrolled to. */
+export const placement = { offscreen: false };
+
 /** @param {DOMRect} box */
-const isOutOfFocus = (box) => box.top > innerHeight / 2 || box.bottom < 0;
+const isOutOfFocus = (box) => placement.offscreen || box.top > innerHeight / 2 || box.bottom < 0;
 
 /** Has the running reading try a hidden element that may be waiting to be scrolled to. Says whether that is likely.
  * @param {Element} element @param {CSSStyleDeclaration} style
@@ -108,21 +111,36 @@ function finishFade(element) {
   return isOpaqueAndVisible(element);
 }
 
+/** Notes how the boxes around some elements are scrolled.
+ * @param {Element[]} elements @returns {() => Promise<void>} Puts them back. */
+export function saveScroll(elements) {
+  const scrollers = [...new Set(elements.flatMap((element) => [...lineage(element)]))];
+  const offsets = scrollers.map((scroller) => ({ left: scroller.scrollLeft, top: scroller.scrollTop }));
+  const startedAt = performance.now();
+  return async () => {
+    const moved = scrollers.filter((it, at) => it.scrollLeft !== offsets[at].left || it.scrollTop !== offsets[at].top);
+    if (!moved.length) return;
+    scrollers.forEach((scroller, at) => scroller.scrollTo({ ...offsets[at], behavior: "instant" }));
+    // What was in view at the start may have faded out meanwhile.
+    await nextFrame()
+      .then(() => pause(SCROLL_THROTTLE))
+      .then(nextFrame);
+    for (const animation of document.getAnimations())
+      if (Number(animation.startTime ?? Infinity) >= startedAt) finishAnimation(animation);
+  };
+}
+
 /** Scrolls to each section and back.
  * @param {Element[]} sections @param {number} deadline */
 async function scrollThrough(sections, deadline) {
-  const scrollers = [...new Set(sections.flatMap((section) => [...lineage(section)]))];
-  const offsets = scrollers.map((scroller) => ({ left: scroller.scrollLeft, top: scroller.scrollTop }));
-  const startedAt = performance.now();
-  let scrolled = false;
+  const restore = saveScroll(sections);
   for (const section of sections) {
     if (performance.now() > deadline) break;
     if (!isUntried(section)) continue;
     const { top, height } = section.getBoundingClientRect();
     section.scrollIntoView({ block: height > innerHeight ? "start" : "center", behavior: "instant" });
-    const moved = section.getBoundingClientRect().top !== top;
+    const moved = placement.offscreen || section.getBoundingClientRect().top !== top;
     const until = performance.now() + (moved ? FADE_START_TIMEOUT : 0);
-    scrolled ||= moved;
     if (moved) await twoFrames();
     while (!finishFade(section) && performance.now() < until) await pause(20);
     for (const other of sections.filter(isUntried)) {
@@ -134,25 +152,20 @@ async function scrollThrough(sections, deadline) {
     triedSections.add(section);
     if (moved && !seenSections.has(section)) hiddenKinds.add(kindOf(section));
   }
-  scrollers.forEach((scroller, at) => scroller.scrollTo({ ...offsets[at], behavior: "instant" }));
-  if (!scrolled) return;
-  // What was in view at the start may have faded out meanwhile.
-  await nextFrame()
-    .then(() => pause(SCROLL_THROTTLE))
-    .then(nextFrame);
-  for (const animation of document.getAnimations())
-    if (Number(animation.startTime ?? Infinity) >= startedAt) finishAnimation(animation);
+  await restore();
 }
 
 /** Makes a reading, and makes it again if it met sections that appear once they are scrolled to.
- * @template T @param {() => T | Promise<T>} read @returns {Promise<T>} */
-export async function withFadeIns(read) {
+ * @template {object} T @param {() => T | Promise<T>} read
+ * @param {boolean} [mayScroll] Scrolling in a frame moves the pages around it, so the daemon has to allow it.
+ * @returns {Promise<T & {hasFadeIns?: true}>} */
+export async function withFadeIns(read, mayScroll = window === top) {
   const deadline = performance.now() + REVEAL_TIMEOUT;
   for (let round = 0; ; round++) {
     metSections.clear();
     const result = await withSeenSections(read);
-    // Scrolling in a frame would move the pages around it.
-    if (!metSections.size || round === MAX_REVEAL_ROUNDS || window !== top || !runsScripts()) return result;
+    if (!metSections.size || round === MAX_REVEAL_ROUNDS || !runsScripts()) return result;
+    if (!mayScroll) return { ...result, hasFadeIns: true };
     const sections = [...metSections];
     await scrollThrough(sections, deadline);
     if (!sections.some((section) => seenSections.has(section))) return result;

@@ -49,9 +49,8 @@ export function printout() {
   const copyDocument = (source) =>
     `<base href="${escapeMarkup(source.baseURI)}">${copy(source.documentElement)}${adoptedStyles(source).join("")}`;
 
-  /** A form's fields shadow its properties.
-   * @param {Node} parent @returns {string} */
-  const copyChildren = (parent) => [...Reflect.get(Node.prototype, "childNodes", parent)].map(copy).join("");
+  /** @param {Node} parent @returns {string} */
+  const copyChildren = (parent) => [...parent.childNodes].map(copy).join("");
 
   /** A frame's nodes have classes of their own, so they are told apart by name.
    * @param {any} node @returns {string} */

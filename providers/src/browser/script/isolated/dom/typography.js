@@ -1,5 +1,7 @@
 // What text says by the way that it is set: struck out, raised, lowered or indented.
 
+import { isCrossedOut } from "./strike_lines.js";
+
 /** Stand-ins that `finishText` resolves once a whole line is known. Both are noncharacters in Unicode. */
 const STRIKE = "\ufdd0";
 export const CENTS = "\ufdd1";
@@ -12,9 +14,12 @@ const CURRENCY = /\p{Sc}|[円元]|zł|руб|\bkr\b|\b(USD|EUR|GBP|CHF|lei|Kč)/
  * @param {Element} element @param {CSSStyleDeclaration} style @param {boolean} parentStruck */
 export function isStruck(element, style, parentStruck) {
   if (style.textDecorationLine.includes("line-through") || /^(del|s|strike)$/.test(element.localName)) return true;
-  return (
-    parentStruck && !style.display.startsWith("inline-") && style.float === "none" && !/^(abs|fix)/.test(style.position)
-  );
+  const inherits =
+    parentStruck &&
+    !style.display.startsWith("inline-") &&
+    style.float === "none" &&
+    !/^(abs|fix)/.test(style.position);
+  return inherits || isCrossedOut(element);
 }
 
 /** Marks each line of a text as struck out.
@@ -52,11 +57,11 @@ const scriptPosition = (element, style) =>
 export function gapsAround(element, style, box) {
   const { display } = style;
   if (display !== "inline") return display !== "contents" && box.width > 0 ? [" ", " "] : ["", ""];
-  const { previousSibling: before, nextSibling: after, localName } = element;
+  const [before, after] = [element.previousSibling, element.nextSibling];
   /** @param {Node | null} node @param {RegExp} joins @param {"Left" | "Right"} side */
   const gap = (node, joins, side) =>
     (node instanceof Text ? joins.test(side === "Left" ? node.data.slice(-2) : node.data) : node) &&
-    localName !== "mark" &&
+    element.localName !== "mark" &&
     parseFloat(style[`margin${side}`]) + parseFloat(style[`padding${side}`]) >= MIN_GAP_PIXELS
       ? " "
       : "";
@@ -67,7 +72,7 @@ export function gapsAround(element, style, box) {
  * text before them: `m^2`, `H_(2)O`, `$19.99`.
  * @param {Element} element @param {CSSStyleDeclaration} style @returns {[string, string] | null} */
 export function scriptMarks(element, style) {
-  const { localName, firstChild } = element;
+  const [localName, firstChild] = [element.localName, element.firstChild];
   if (!firstChild || (firstChild !== element.lastChild && !/^su[bp]$/.test(localName))) return null;
   const align = scriptPosition(element, style);
   const mayBeCents = firstChild instanceof Text && firstChild.length < 40 && TWO_DIGITS.test(firstChild.data);

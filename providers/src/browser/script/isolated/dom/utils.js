@@ -36,8 +36,7 @@ export function childrenOf(node) {
 
 /** @param {Node} node @returns {Element | null} */
 export function parentOf(node) {
-  // A form's fields shadow its properties, and this one would lead in a circle.
-  const parent = node instanceof HTMLFormElement ? Reflect.get(Node.prototype, "parentNode", node) : node.parentNode;
+  const parent = node.parentNode;
   if (parent instanceof ShadowRoot) return parent.host;
   if (!(parent instanceof Element)) return null;
   const root = shadowOf(parent);

@@ -1,7 +1,7 @@
 // Decides whether an element is visible, by its clipping and transparency.
 
 import { Listens, listenersOf } from "../channel.js";
-import { lineage } from "./utils.js";
+import { lineage, parentOf } from "./utils.js";
 
 /**
  * @typedef {{left: number, top: number, right: number, bottom: number}} Area
@@ -154,10 +154,14 @@ export const isRendered = (element) => element.checkVisibility({ visibilityPrope
  * @param {Element} element */
 export function isVisible(element) {
   if (!element.checkVisibility({ visibilityProperty: true, opacityProperty: true })) return false;
-  let clips = documentClips();
-  let area = clips.flow;
-  for (const at of [...lineage(element)].reverse()) {
-    ({ own: area, inner: clips } = clipsOf(at, getComputedStyle(at), at.getBoundingClientRect(), clips));
-  }
-  return overlaps(element.getBoundingClientRect(), area);
+  return overlaps(element.getBoundingClientRect(), clipsAt(element).own);
+}
+
+/** As `clipsOf`, through all of an element's ancestors.
+ * @param {Element} element @param {(parent: Element) => {inner: Clips}} [above] Lets a caller remember those.
+ * @returns {{own: Area, inner: Clips}} */
+export function clipsAt(element, above = clipsAt) {
+  const parent = parentOf(element);
+  const outer = parent ? above(parent).inner : documentClips();
+  return clipsOf(element, getComputedStyle(element), element.getBoundingClientRect(), outer);
 }

@@ -17,7 +17,7 @@ import { mutations } from "../dom/mutations.js";
 import { beginWatch } from "../actions/settle.js";
 import { contentLength, contentTop, jumpAcross, jumpDown, viewOf } from "./scrollers.js";
 import { bodyOf, boxesIn, knownLists, listIn, sizeOfList } from "./virtual_lists.js";
-import { scrollAxes } from "../dom/visibility.js";
+import { clipsAt, isTransparent, overlaps, scrollAxes } from "../dom/visibility.js";
 import { finishAnimationsIn } from "../dom/fade_ins.js";
 
 /**
@@ -75,11 +75,19 @@ export function allRowsOf(list) {
 /** @param {Element} row @param {number} top */
 const rowPlace = (row, top) => (rowIndex(row) ? `row ${rowIndex(row)}` : `at ${Math.round(top)}`);
 
+/** @type {(element: Element) => ReturnType<typeof clipsAt>} */
+const knownClips = perWalk((element) => clipsAt(element, knownClips));
+
+/** Whether a person can see a row or scroll to it, and no collapsed panel cuts it off.
+ * @param {Element} part */
+const isRowShown = (part) =>
+  !isTransparent(getComputedStyle(part)) && overlaps(rowBox(part), clipsAt(part, knownClips).own);
+
 /** The unbroken run of rows around the list's view. A row that has the focus may be kept far from it.
  * @param {RowList} list @returns {DrawnRow[]} */
 export function drawnRows(list) {
   const rows = allRowsOf(list).filter((row) => !row.fixed);
-  if (!list.scroller) return rows;
+  if (!list.scroller) return rows.filter((row) => row.parts.some(isRowShown));
   const { top, bottom } = viewOf(list.scroller);
   /** @type {DrawnRow[][]} */
   const runs = [];
@@ -145,7 +153,7 @@ export function columnScroller(list, row) {
     if (at === (list.grid ?? list.scroller)) break;
   }
   if (!scroller) return null;
-  const { scrollWidth, clientWidth } = scroller;
+  const [scrollWidth, clientWidth] = [scroller.scrollWidth, scroller.clientWidth];
   const widths = cells.map((cell) => (encloses(scroller, cell) ? cell.getBoundingClientRect().width : 0));
   const drawn = widths.filter((width, at) => width < clientWidth / 2 || rawText(cells[at]));
   return drawn.reduce((sum, width) => sum + width + 8, MAX_MARGIN_PIXELS) < scrollWidth ? scroller : null;

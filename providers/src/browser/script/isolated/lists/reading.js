@@ -39,7 +39,8 @@ export async function readThroughLists(reading) {
   if (continuation) return continuation(budget);
   if (kind === "markdown" && resume === undefined)
     lookForListsAround(ref === undefined ? document.documentElement : elementFor(ref));
-  const { stoppedAt, ...piece } = await withFadeIns(() => read(reading));
+  const { stoppedAt, ...piece } = await withFadeIns(() => read(reading), reading.mayScroll);
+  if (piece.hasFadeIns) return piece;
   if (stoppedAt) {
     const { list, extent } = stoppedAt;
     const sweep = new Sweep(list);

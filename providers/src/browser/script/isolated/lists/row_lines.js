@@ -1,7 +1,14 @@
 // What a search and a reading make of the rows that a sweep brings by.
 
-import { folded, normalizeSpace } from "../dom/utils.js";
-import { alignedCells, cellsOfRow, declaredRows, isHeaderRow, numberedColumns } from "../snapshot/grids.js";
+import { childrenOf, encloses, folded, normalizeSpace } from "../dom/utils.js";
+import {
+  CELL_SELECTOR,
+  alignedCells,
+  cellsOfRow,
+  declaredRows,
+  isHeaderRow,
+  numberedColumns,
+} from "../snapshot/grids.js";
 import { allLines } from "../snapshot/lines.js";
 import { markdownOfPart, markdownRow, markdownRule } from "../snapshot/markdown.js";
 import { withoutContext } from "../snapshot/read.js";
@@ -23,6 +30,21 @@ const MAX_SHOWN_LEVELS = 12;
 /** @param {DrawnRow} row */
 const hasColumns = ({ parts }) => parts.length > 1 || parts[0].matches("tr,[role=row]");
 
+/** What a row shows outside its cells, such as the nested grid of a master row.
+ * @param {Element[]} parts @param {import("../snapshot/grids.js").Cell[]} cells @returns {Line[]} */
+function detailLines(parts, cells) {
+  const elements = new Set(cells.map((cell) => cell.element));
+  /** @param {Element} element @returns {Line[]} */
+  const outside = (element) => {
+    if (elements.has(element) || element.matches(CELL_SELECTOR)) return [];
+    if (!parts.includes(element) && !cells.some((cell) => encloses(element, cell.element)))
+      return markdownOfPart(element);
+    return childrenOf(element).flatMap((child) => (child instanceof Element ? outside(child) : []));
+  };
+  const lines = parts.flatMap(outside).filter((line, at, all) => line.value !== "" || all[at + 1]?.value);
+  return lines.length ? [markdownLine(""), ...lines, markdownLine("")] : [];
+}
+
 /** The texts of rows' cells, gathered over one or more stops sideways. */
 class RowTexts {
   constructor() {
@@ -30,21 +52,22 @@ class RowTexts {
     this.rows = new Map();
     /** @type {Set<number>} */
     this.numbered = new Set();
-    /** The lines of the frames in cells.
-     * @type {Line[]} */
-    this.frames = [];
+    /** What goes below each row: the frames in its cells, and the details that it shows beside them.
+     * @type {Map<string, Line[]>} */
+    this.below = new Map();
   }
 
   /** @param {DrawnRow} row */
   add({ place, parts }) {
+    const cells = cellsOfRow(parts);
+    if (!this.rows.has(place)) this.below.set(place, detailLines(parts, cells));
     const texts = this.rows.get(place) ?? new Map();
     this.rows.set(place, texts);
-    const cells = cellsOfRow(parts);
     for (const column of numberedColumns(cells)) this.numbered.add(column);
     for (const { element, column } of cells.filter((cell) => !texts.get(cell.column))) {
       const lines = markdownOfPart(element);
       texts.set(column, normalizeSpace(lines.map((line) => line.value ?? "").join(" ")));
-      this.frames.push(...lines.filter((line) => line.frame));
+      this.below.get(place)?.push(...lines.filter((line) => line.frame));
     }
   }
 
@@ -56,6 +79,13 @@ class RowTexts {
     const depth = "› ".repeat(Math.min(Math.max(Number(parts[0].ariaLevel) - 1, 0) || 0, MAX_SHOWN_LEVELS));
     const first = texts.findIndex(Boolean);
     return texts.map((text, at) => (at === first ? depth : "") + (text ?? ""));
+  }
+
+  /** @param {DrawnRow} row @returns {Line[]} */
+  takeLines(row) {
+    const below = this.below.get(row.place) ?? [];
+    this.below.delete(row.place);
+    return [...tableLine(this.take(row)), ...below];
   }
 }
 
@@ -93,15 +123,12 @@ export async function* listMarkdown(sweep) {
         above.map((row) => texts.take(row)),
       );
     isFirst = false;
-    yield [
-      ...batch.rows.flatMap((row) => plain.get(row.place) ?? tableLine(texts.take(row))),
-      ...texts.frames.splice(0),
-    ];
+    yield batch.rows.flatMap((row) => plain.get(row.place) ?? texts.takeLines(row));
   }
   for await (const batch of sweep.batches()) yield* batch.rows.length ? linesOf(batch) : [[]];
   if (sweep.dismissed) return;
   if (isFirst) yield* linesOf({ rows: [], top: 0 });
-  yield [...below.flatMap((row) => tableLine(texts.take(row))), markdownLine("")];
+  yield [...below.flatMap((row) => texts.takeLines(row)), markdownLine("")];
 }
 
 /** @param {Element | null} grid @param {string[][]} headers @returns {Line[]} */

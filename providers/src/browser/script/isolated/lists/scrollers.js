@@ -43,7 +43,7 @@ export const contentLength = (scroller) => shiftedContent(scroller)?.offsetHeigh
 
 /** @param {Element} scroller @param {ScrollToOptions} to @returns {boolean} Whether it moved. */
 function jump(scroller, to) {
-  const { scrollTop, scrollLeft } = scroller;
+  const [scrollTop, scrollLeft] = [scroller.scrollTop, scroller.scrollLeft];
   scroller.scrollTo({ ...to, behavior: "instant" });
   if (scroller.scrollTop === scrollTop && scroller.scrollLeft === scrollLeft) return false;
   // The browser's own event comes only with the next frame, and a long list takes a thousand jumps.

@@ -176,7 +176,7 @@ export class Sweep {
     if (!this.finished) return `${verb} the first ${covered} of ${total} so far${lacking}`;
     if (covered >= MAX_SWEPT_ROWS) return `${verb} the first ${covered} of ${total}, which is the limit; filter it`;
     if (size.exact && covered < size.count - 1)
-      return `${verb} ${covered} of ${total}${lacking}; it does not scroll to the others, and may have pages`;
+      return `${verb} ${covered} of ${total}${lacking}; it does not scroll to the others, and may have pages or be collapsed`;
     if (this.isBroken && covered !== size.count)
       return `${verb} ${covered} rows of a ${kind} that changed as it scrolled, so some may be missing${lacking}`;
     return `${verb} all ${covered} rows of a ${kind} that draws only what is in view${lacking}`;

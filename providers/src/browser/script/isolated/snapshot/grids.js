@@ -7,7 +7,9 @@ import { valueOfCells } from "./tables.js";
 /** @typedef {import("./items.js").Item} Item @typedef {{element: Element, column: number}} Cell */
 
 const GRID_SELECTOR = "[role=grid],[role=treegrid],[role=table]";
-const CELL_SELECTOR = "td,th,[role=cell],[role=gridcell],[role=columnheader],[role=rowheader]";
+/** A table may lay out a grid, but within a row it is one of its own. */
+const NESTED_SELECTOR = `${GRID_SELECTOR},table`;
+export const CELL_SELECTOR = "td,th,[role=cell],[role=gridcell],[role=columnheader],[role=rowheader]";
 const HEADER_SELECTOR = "[role=columnheader]";
 /** Wider than any part of a row, so that the columns of each part come after those of the part before. */
 const PART_WIDTH = 1e7;
@@ -19,13 +21,13 @@ export function gridAround(element) {
   return grid?.localName === "table" ? null : grid;
 }
 
-/** The outermost elements below `root` that match.
- * @param {Element} root @param {string} selector @param {Element[]} [found] @returns {Element[]} */
-function outermost(root, selector, found = []) {
+/** The outermost elements below `root` that match, without those of a nested grid.
+ * @param {Element} root @param {string} selector @param {string} [nested] @param {Element[]} [found] @returns {Element[]} */
+function outermost(root, selector, nested = NESTED_SELECTOR, found = []) {
   for (const child of childrenOf(root)) {
     if (!(child instanceof Element)) continue;
     if (child.matches(selector)) found.push(child);
-    else if (!child.matches(GRID_SELECTOR)) outermost(child, selector, found);
+    else if (!child.matches(nested)) outermost(child, selector, nested, found);
   }
   return found;
 }
@@ -45,7 +47,8 @@ export const isHeaderRow = (row) =>
   row.role === "row" && !!row.querySelector(HEADER_SELECTOR) && outermost(row, HEADER_SELECTOR).length > 0;
 
 /** @param {Element} grid @returns {Element[][]} Its rows in order, each as its parts. */
-export const gridRows = (grid) => orderedRows(outermost(grid, "[role=row]").filter((row) => rowBox(row).height > 0));
+export const gridRows = (grid) =>
+  orderedRows(outermost(grid, "[role=row]", GRID_SELECTOR).filter((row) => rowBox(row).height > 0));
 
 /** @param {Element[]} parts In the order of the markup. @returns {Element[][]} */
 function orderedRows(parts) {
@@ -122,7 +125,10 @@ export function cellsOfRow(parts) {
   const start = (part) => inset([...lineage(part)].find((at) => parentOf(at) === whole) ?? part, whole);
   const cells = (parts.length > 1 ? parts.toSorted((a, b) => start(a) - start(b)) : parts).flatMap((part, rank) => {
     const marked = outermost(part, CELL_SELECTOR);
-    const elements = (marked.length ? marked : [...part.children]).filter((cell) => cell.checkVisibility());
+    // A row that only holds a nested grid is the detail of the row before it.
+    const unmarked = () =>
+      [...part.children].filter((box) => !box.matches(NESTED_SELECTOR) && !box.querySelector(NESTED_SELECTOR));
+    const elements = (marked.length ? marked : unmarked()).filter((cell) => cell.checkVisibility());
     if (elements.every((cell) => cell.ariaColIndex))
       return elements.map((element) => ({ element, column: Number(element.ariaColIndex) }));
     const insets = elements.map((cell) => inset(cell, part));

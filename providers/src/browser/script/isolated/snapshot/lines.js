@@ -6,6 +6,8 @@ import { contentOf } from "../dom/pdfs.js";
 import { refFor } from "./refs.js";
 import { isControl } from "../a11y/roles.js";
 import { withoutSecrets } from "../a11y/secrets.js";
+import { placement } from "../dom/fade_ins.js";
+import { surrounds, viewportArea } from "../dom/visibility.js";
 
 /**
  * @typedef {import("./items.js").Item} Item
@@ -20,6 +22,7 @@ import { withoutSecrets } from "../a11y/secrets.js";
  * @property {number} [frame] The frame whose lines go below this one.
  * @property {number} [pdf] The PDF whose lines do.
  * @property {boolean} [tinted] The frame lies on something other than white.
+ * @property {boolean} [offscreen] Some of the frame is out of view.
  * @property {boolean} [context] Not new in itself.
  * @property {number} [match] Which match of a search it belongs to.
  */
@@ -35,6 +38,14 @@ export const shown = new Map();
  * @type {WeakMap<Node, number>} */
 export const frameNumbers = new WeakMap();
 
+/** What the daemon needs to know to read a frame.
+ * @param {Element} frame */
+export const frameFacts = (frame) => ({
+  ...contentOf(frame),
+  tinted: isTinted(frame),
+  offscreen: placement.offscreen || !surrounds(viewportArea(), frame.getBoundingClientRect()),
+});
+
 /** @param {Item} item @param {number} depth @returns {Line} */
 export function lineFor(item, depth) {
   const { key, role, name = "", target } = item;
@@ -46,9 +57,8 @@ export function lineFor(item, depth) {
     states: states?.length ? states : undefined,
     ref: target && refFor(target, isControl(role) ? { role, name: item.identity ?? name } : undefined),
     value: item.value ? withoutSecrets(item.value.slice(0, MAX_VALUE_CHARS)) : undefined,
-    ...(role === "iframe" && contentOf(/** @type {Element} */ (key))),
+    ...(role === "iframe" && frameFacts(/** @type {Element} */ (key))),
     options: item.children?.[0]?.role === "options" ? item.children[0].value : undefined,
-    tinted: role === "iframe" ? isTinted(/** @type {Element} */ (key)) : undefined,
     context: item.context,
   };
 }

@@ -3,7 +3,7 @@
 import { childrenOf, lineage, normalizeSpace } from "../dom/utils.js";
 import { forgetBackgrounds, isLegible } from "../dom/contrast.js";
 import { listNumber } from "../dom/counters.js";
-import { editorIn, isBlockEditor } from "../editors/kinds.js";
+import { editorIn, isBlockEditor, widgetsIn } from "../editors/kinds.js";
 import { verbatimLines } from "../editors/showing.js";
 import { listAt } from "../lists/reading.js";
 import { fallbackItems } from "./canvas.js";
@@ -13,7 +13,7 @@ import { generatedText, hasGeneratedWords } from "../dom/generated_content.js";
 import { scanStylesheets } from "../dom/stylesheets.js";
 import { finishText, gapsAround, isStruck, scriptMarks, spacedText, struckText } from "../dom/typography.js";
 import { ligatureOf, symbolName } from "../a11y/icons.js";
-import { contentOf, isUndrawnPdf } from "../dom/pdfs.js";
+import { isUndrawnPdf } from "../dom/pdfs.js";
 import { isNativeField, roleOf } from "../a11y/roles.js";
 import { withoutSecrets } from "../a11y/secrets.js";
 import {
@@ -27,6 +27,8 @@ import {
   textReaches,
 } from "../dom/visibility.js";
 import { checkedState, valueOf } from "../a11y/states.js";
+import { declaredRows, gridRows } from "./grids.js";
+import { frameFacts } from "./lines.js";
 
 /** @typedef {import("../dom/visibility.js").Clips} Clips */
 
@@ -138,8 +140,11 @@ class MarkdownWriter {
     const verbatim = isEditor ? verbatimLines(element) : null;
     if (verbatim) {
       this.endBlock(indent);
-      this.spent += verbatim.at(-1)?.value?.length ?? 0;
-      return void this.lines.push(...verbatim);
+      if (!this.from) {
+        this.spent += verbatim.at(-1)?.value?.length ?? 0;
+        this.lines.push(...verbatim);
+      }
+      return this.children(element, style, clips, indent, false, widgetsIn(element));
     }
     if (tag === "br") return this.preformatted ? void (this.words += "\n") : this.endBlock(indent);
     if (isNativeField(element) || tag === "img" || role === "iframe") {
@@ -155,15 +160,18 @@ class MarkdownWriter {
     if (role === "img" || ligature) return;
     if (role === "iframe") {
       this.endBlock(indent);
-      return void this.lines.push({ depth: 0, role: "", ...contentOf(element), context: true });
+      return void this.lines.push({ depth: 0, role: "", ...frameFacts(element), context: true });
     }
     const list = this.stopsAtLists && !this.inline && !this.from && listAt(element, role, style, this.extent.except);
-    // A list's rows are read whatever clips them. One with no size of its own may still show them around it.
+    // A list with no size of its own may still show its rows around it.
     if (list === "pass" || (list && visible && overlaps(clips.flow, hasRoomToShow(element) ? box : clips.flow))) {
       this.endBlock(indent);
       if (list !== "pass") [this.list, this.stop] = [list, element];
       return;
     }
+    const size = !this.stopsAtLists && /grid$/.test(role) ? declaredRows(element) : 0;
+    if (size && size > gridRows(element).length)
+      this.line(`(of ${size} rows, only those in view follow; read the grid's ref)`);
     const marks = drawn && role !== "link" ? scriptMarks(element, style) : null;
     const isCode =
       tag === "pre" || (tag === "code" && style.display === "block" && style.whiteSpaceCollapse !== "collapse");
@@ -204,14 +212,14 @@ class MarkdownWriter {
   }
 
   /** @param {Element} element @param {CSSStyleDeclaration} style @param {Clips} clips @param {string} indent
-   * @param {boolean} drawn */
-  children(element, style, clips, indent, drawn) {
+   * @param {boolean} drawn @param {Node[]} [nodes] */
+  children(element, style, clips, indent, drawn, nodes = childrenOf(element)) {
     const outer = this.parent;
     const [struck, visible] = [isStruck(element, style, outer.struck), style.visibility === "visible"];
     this.parent = { struck, visible, inRow: style.display.endsWith("flex") && style.flexDirection.startsWith("row") };
     const worded = drawn && (!element.firstChild || hasGeneratedWords(element));
     if (worded && !this.from) this.words += generatedText(element, "::before");
-    for (const child of childrenOf(element)) {
+    for (const child of nodes) {
       if (this.from && !this.pathToStart.has(child)) continue;
       if (child === this.from) this.from = null;
       const full = this.spent + this.words.length > this.extent.budget * (this.words.trim() ? 2 : 1);

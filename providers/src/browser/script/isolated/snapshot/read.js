@@ -19,6 +19,7 @@ import { Walk, foundHidden } from "./walk.js";
  * @property {boolean} [here] Start where the page is scrolled to, if the top is far away.
  * @property {number} [resume] Go on from this bookmark.
  * @property {number} budget
+ * @property {boolean} [mayScroll] A frame may scroll to its sections that fade in.
  *
  * @typedef {object} Piece
  * @property {import("./lines.js").Line[]} lines
