@@ -1,7 +1,10 @@
 //! What a page did that it does not go on showing: alerts, toasts, downloads and requests.
 
-use tabherd_protocol::Note;
+use itertools::Itertools;
+use tabherd_protocol::snapshot::descendants;
+use tabherd_protocol::{Note, SnapshotNode};
 
+use super::failure::Failure;
 use super::text_search::{TextMatch, find};
 
 const MAX_ALERTS: usize = 100;
@@ -14,12 +17,19 @@ struct Alert {
     was_expected: bool,
 }
 
+/// What a page announced after the last action, and may take away by itself.
+struct Toast {
+    /// `alert` or `status`. It is empty if the toast had gone before any reply.
+    role: String,
+    words: String,
+    was_expected: bool,
+}
+
 #[derive(Default)]
 pub struct Events {
     /// One that no check has expected is kept, so that a later action cannot hide it.
     alerts: Vec<Alert>,
-    /// Messages that came and went since the last action began.
-    toasts: Vec<String>,
+    toasts: Vec<Toast>,
     /// The paths of the files since the last action began.
     pub downloads: Vec<String>,
     /// The number of the tab's last request before the last action, if a check was going to need it.
@@ -35,9 +45,28 @@ impl Events {
             Note::Alert(words) if self.alerts.len() < MAX_ALERTS => {
                 self.alerts.push(Alert { words: words.clone(), is_recent: true, was_expected: false });
             }
-            Note::MissedToast(words) => self.toasts.push(words.clone()),
+            Note::MissedToast(words) => {
+                self.toasts.push(Toast { role: String::new(), words: words.clone(), was_expected: false })
+            }
             Note::Downloaded(path) => self.downloads.push(path.clone()),
             _ => {}
+        }
+    }
+
+    /// Keeps the alerts and status messages that an action's reply showed.
+    pub fn hear_announcements(&mut self, nodes: &[SnapshotNode]) {
+        for (at, region) in
+            nodes.iter().enumerate().filter(|(_, node)| matches!(&*node.role, "alert" | "status"))
+        {
+            let texts =
+                std::iter::once(region).chain(descendants(nodes, at)).filter(|node| node.reference.is_none());
+            let words =
+                texts.map(|node| if node.role == "heading" { &node.name } else { &node.value }).join(" ");
+            self.toasts.push(Toast {
+                role: region.role.clone(),
+                words: words.trim().to_owned(),
+                was_expected: false,
+            });
         }
     }
 
@@ -55,8 +84,32 @@ impl Events {
         self.alerts.iter_mut().filter(says).map(|alert| alert.was_expected = true).count() > 0
     }
 
-    pub fn had_toast(&self, text: &str) -> bool {
-        self.toasts.iter().any(|toast| find(text, toast) == TextMatch::Plain)
+    /// As [`Self::expect_alert`], for the toasts of which `is_meant` holds, given their role and their words.
+    pub fn expect_toast(&mut self, is_meant: impl Fn(&str, &str) -> bool) -> bool {
+        let meant = self.toasts.iter_mut().filter(|toast| is_meant(&toast.role, &toast.words));
+        meant.map(|toast| toast.was_expected = true).count() > 0
+    }
+
+    /// Fails if such a toast has come and no check has expected it: waiting until "Payment failed" has faded proves
+    /// nothing. One that tells of work in progress is there to go away.
+    pub fn check_no_toast(&self, is_meant: impl Fn(&str, &str) -> bool) -> Result<(), Failure> {
+        let is_progress = |words: &str| {
+            words.is_empty()
+                || words.ends_with('…')
+                || words.ends_with("...")
+                || words.ends_with("ing") && !words.contains(' ')
+        };
+        match self
+            .toasts
+            .iter()
+            .find(|it| !it.was_expected && !is_progress(&it.words) && is_meant(&it.role, &it.words))
+        {
+            Some(toast) => Err(Failure::new(format!(
+                "The page announced \"{}\". To wait for a message to go away, expect it first.",
+                toast.words
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// The last action's alerts, and the earlier ones that no check has expected.

@@ -9,12 +9,12 @@ use tabherd_protocol::mock::MockedResponse;
 use tokio::time::Instant;
 
 use super::action::{Action, Body, Capture, Command, HttpRequest, Mock, Source, address, clock_time};
+use super::aim::{Found, find};
 use super::assertions::{self, drawn};
 use super::check::{Check, request_line};
 use super::failure::{Cause, Failure};
 use super::locate;
 use super::session::{Caller, Session};
-use super::target::{FindError, Target};
 use super::variables::{TextKind, Variable, Variables};
 use super::verb::Verb;
 
@@ -150,6 +150,9 @@ async fn begin<C: Caller>(session: &mut Session<C>, verb: Verb, later: &[&Comman
 
 /// Fails if the action has led to an error page that nothing expects. A form may well be refused with a 4xx.
 async fn end<C: Caller>(session: &mut Session<C>, verb: Verb, later: &[&Command]) -> Result<(), Failure> {
+    if verb != Verb::Pause {
+        session.events.hear_announcements(&session.recent);
+    }
     // The log is short, and a page that chatters would push an early error out of it.
     if session.options.watches_console {
         drop(session.read_console().await);
@@ -180,40 +183,6 @@ async fn check_mocks_apply<C: Caller>(session: &mut Session<C>) -> Result<(), Fa
         }),
         _ => Ok(()),
     }
-}
-
-/// An element to act on.
-struct Found {
-    reference: String,
-    /// `None` if it is mixed.
-    is_checked: Option<bool>,
-}
-
-async fn find<C: Caller>(session: &mut Session<C>, target: &Target, verb: Verb) -> Result<Found, Failure> {
-    let checked = |states: &[String]| {
-        let is = |state: &str| states.iter().any(|own| own == state);
-        (!is("checked=mixed")).then(|| is("checked"))
-    };
-    let mut missing = None;
-    if target.is_in_snapshots() {
-        match target.find(&session.nodes().await?, Some(verb)) {
-            Ok(node) => {
-                let reference = node.reference.clone().unwrap_or_default();
-                return Ok(Found { reference, is_checked: checked(&node.states) });
-            }
-            Err(FindError::None(fact)) if target.may_lack_ref(verb) => {
-                missing = Some(Failure::not_there(fact))
-            }
-            Err(FindError::None(fact) | FindError::Several(fact)) => return Err(Failure::not_there(fact)),
-        }
-    }
-    let tree = session.outline_for(Some(target)).await?;
-    if let Some(missing) = missing.filter(|_| locate::all(&tree, target).is_ok_and(|all| all.is_empty())) {
-        return Err(missing);
-    }
-    let node = &tree.nodes[locate::one(&tree, target)?];
-    let reference = format!("e{}", session.inspect(node, &[]).await?.reference);
-    Ok(Found { reference, is_checked: checked(&node.states) })
 }
 
 async fn act<C: Caller>(

@@ -4,6 +4,7 @@
 //! audit log hold for them as for any agent.
 
 pub mod action;
+mod aim;
 mod assertions;
 pub mod check;
 mod events;

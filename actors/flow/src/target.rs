@@ -35,6 +35,16 @@ pub fn is_control(role: &str) -> bool {
     controls().any(|control| control == role)
 }
 
+/// The roles that an action is usually for.
+pub fn suited_roles(verb: Verb) -> &'static [&'static str] {
+    match verb {
+        Verb::Fill => &FIELDS,
+        Verb::Check | Verb::Uncheck => &CHECKABLE,
+        Verb::Select => &LISTS,
+        _ => &CLICKABLE,
+    }
+}
+
 pub fn roles() -> Vec<&'static str> {
     controls().chain(ROWS).chain(OTHER_ROLES.split(' ')).collect()
 }
@@ -237,15 +247,13 @@ impl Target {
         if let Some(within) = self.place().map(folded) {
             keep_best(&mut found, |at| placed(&within, nodes, at));
         }
-        let suited: &[&str] = match verb {
-            Some(Verb::Fill) => &FIELDS,
-            Some(Verb::Check | Verb::Uncheck) => &CHECKABLE,
-            Some(Verb::Select) => &LISTS,
-            _ => &CLICKABLE,
-        };
         keep_best(&mut found, |at| {
             let blocked = !ancestors(nodes, at).any(|above| nodes[above].is("modal"));
-            Some((blocked, verb.is_some() && !suited.contains(&&*nodes[at].role), closeness(at)))
+            Some((
+                blocked,
+                verb.is_some_and(|verb| !suited_roles(verb).contains(&&*nodes[at].role)),
+                closeness(at),
+            ))
         });
         found
     }

@@ -1,5 +1,8 @@
 //! A page snapshot as the browser tools print it, parsed back into a flat list of nodes with depths.
 
+/// A snapshot is indented no further, so what lies deeper has lost its place.
+pub const MAX_DEPTH: usize = 12;
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct SnapshotNode {
     pub depth: usize,
@@ -23,9 +26,11 @@ impl SnapshotNode {
         let (role, mut rest) = rest.split_at(rest.find([' ', ':']).unwrap_or(rest.len()));
         node.role = role.to_owned();
         if let Some(quoted) = rest.strip_prefix(" \"") {
-            let unescaped = |&(at, _): &(usize, &str)| !quoted[..at].ends_with('\\');
+            let unescaped = |&(at, _): &(usize, &str)| last_backslashes(&quoted[..at]).is_multiple_of(2);
             let end = quoted.match_indices('"').find(unescaped).map(|(at, _)| at).or(quoted.rfind('"'))?;
-            (node.name, rest) = (quoted[..end].replace("\\\"", "\""), &quoted[end + 1..]);
+            let plain = |part: &'_ str| part[..part.len() - last_backslashes(part).div_ceil(2)].to_owned();
+            node.name = quoted[..end].split('"').map(plain).collect::<Vec<_>>().join("\"");
+            rest = &quoted[end + 1..];
         }
         while let Some((state, after)) = rest.strip_prefix(" [").and_then(|rest| rest.split_once(']')) {
             match state.strip_prefix("ref=") {
@@ -46,6 +51,16 @@ impl SnapshotNode {
     pub fn hints(&self) -> impl Iterator<Item = &str> {
         hints(&self.states)
     }
+}
+
+fn last_backslashes(text: &str) -> usize {
+    text.len() - text.trim_end_matches('\\').len()
+}
+
+/// A name in quotes, as [`SnapshotNode::parse`] reads it. Only the backslashes right before a quote are doubled.
+pub fn quoted_name(name: &str) -> String {
+    let parts = name.split('"').map(|part| format!("{part}{}", "\\".repeat(last_backslashes(part))));
+    format!("\"{}\"", parts.collect::<Vec<_>>().join("\\\""))
 }
 
 /// The parts of `states` that stand in for a name.
@@ -97,5 +112,9 @@ mod tests {
             value: "x [y]: z".to_owned(),
         };
         assert_eq!(SnapshotNode::parse(line), Some(expected));
+        for name in [r"C:\", r"C:\a\\", r#"a\"b"#] {
+            let line = format!("- textbox {} [near=\"a b\"]", quoted_name(name));
+            assert_eq!(SnapshotNode::parse(&line).unwrap().name, name);
+        }
     }
 }

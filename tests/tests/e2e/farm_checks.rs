@@ -83,7 +83,7 @@ async fn elements_are_counted_listed_and_inspected() {
         + expect.no_element = ["status", "dialog", 'listitem "Pear"', { row = "Bea", column = "Mon" }]
         + steps = [{ uncheck = "All" }, { double_click = "Rename" }, { click = "Edit", in = { row = "Ann Lee", column = "Tue" } }], expect = { element = "All", state = "unchecked" }
         - expect.no_element = "alert" => No stock
-        - expect.no_element = 'alert "No stock"' => The page has
+        - expect.no_element = 'alert "No stock"' => No stock
         - expect.no_element = 'row "Ann"' => The page has
         - expect.no_element = 'option "Admin"' => The page has
         - expect.no_element = { row = "Ann", column = "Wed" } => Its columns
@@ -96,6 +96,7 @@ async fn elements_are_counted_listed_and_inspected() {
         - expect = { element = "Help", state = "unchecked" } => neither
         - expect = { element = "Help", value = "" } => no field
         - expect = { element.css = "a[href^='/']" } => only as a whole
+        - steps = [{ uncheck = "Help" }] => nothing that can be checked
         - steps = [{ click = "Plum" }] => has no "Plum""#;
     judge(&daemon, "", lines, &[]).await;
     assert_eq!(daemon.site.reports(), ["twice", "6"]);
@@ -109,13 +110,18 @@ async fn nothing_is_absent_from_a_page_that_is_broken_or_not_drawn() {
     daemon.site.page_at(
         "/",
         "<a href=/missing>Old</a><button onclick='alert(`Card refused`)'>Pay</button><button>Next</button>
-         <button onclick='confirm(`Sure?`)'>Drop</button><button onclick='console.error(`boom`)'>Break</button>",
+         <button onclick='confirm(`Sure?`)'>Drop</button><button onclick='console.error(`boom`)'>Break</button>
+         <button onclick='say(`Out of stock`)'>Add</button><button onclick='say(`Saving…`)'>Save</button><p role=alert id=p></p>
+         <script>function say(text) { p.textContent = text; setInterval(() => p.textContent = '', 2500) }</script>",
     );
     let lines = r#"
         + url = "/missing", expect.status = 404
         + url = "/busy", expect = { no_text = "Error", in = "navigation" }
         + steps = [{ click = "Pay" }, { expect = "Card refused" }, { click = "Next" }], expect = { no_text = "refused", no_dialog = true }
         + steps = [{ click = "Drop" }, { expect.dialog = "Sure?" }, { dialog = "dismiss" }]
+        + steps = [{ click = "Add" }, { expect = "Out of stock" }], expect.no_element = "alert"
+        + steps = [{ click = "Save" }], expect.no_text = "Saving"
+        - steps = [{ click = "Add" }, { pause = "3s" }], expect.no_text = "Out of stock" => The page announced
         - url = "/blank", expect.no_text = "Error" => The page is blank
         - url = "/busy", expect = { element = "row", count = 0 } => it is loading
         - url = "/missing", expect.url = "/missing" => status 404
@@ -125,6 +131,33 @@ async fn nothing_is_absent_from_a_page_that_is_broken_or_not_drawn() {
         - steps = [{ click = "Pay" }, { click = "Next" }], expect = "Card refused" => does not show
         - agents = 2, steps = [{ click = "Break" }, { as = "2", click = "Next" }], expect.no_console_errors = true => boom"#;
     judge(&daemon, "", lines, &[]).await;
+}
+
+#[tokio::test]
+async fn odd_names_deep_pages_and_virtual_lists_mislead_no_step() {
+    let daemon = Daemon::start().await;
+    let cards = ["Mug", "Jug"]
+        .map(|it| format!("<section aria-label={it}><button onclick=report(`{it}`)>Take</button></section>"));
+    daemon
+        .site
+        .page_at("/deep", &format!("{}{}", "<div role=group aria-label=Box>.".repeat(15), cards.concat()));
+    daemon.site.page_at(
+        "/",
+        r#"<input aria-label="D:\" placeholder="Any folder"><div data-testid=terms><input type=checkbox checked></div>
+           <div role=grid aria-rowcount=300><div id=list style="height: 200px; overflow: auto">
+           <div id=rows style="height: 6000px; position: relative"></div></div></div><script>
+           const row = n => `<div role=row aria-rowindex=${n + 1} style="position: absolute; top: ${n * 20}px; height: 20px"><span role=gridcell>Part ${n}</span></div>`;
+           (list.onscroll = () => rows.innerHTML = [...Array(300).keys()].splice(list.scrollTop / 20, 12).map(row).join(''))()</script>"#,
+    );
+    let lines = r#"
+        + url = "/deep", steps = [{ click = "Take", in = "Jug" }]
+        + steps = [{ fill = 'D:\', with = "a" }, { check.test_id = "terms" }], expect = { element = "checkbox", state = "checked" }
+        + expect = { no_text = "Part 300", element = "row", nth = 2, texts = "Part 1" }
+        - expect.no_text = "Part 250" => The page shows
+        - expect.no_element = 'row "Part 250"' => out of view
+        - expect = { element = "row", count = "<50" } => cannot be counted"#;
+    judge(&daemon, "", lines, &[]).await;
+    assert_eq!(daemon.site.reports(), ["Jug"]);
 }
 
 #[tokio::test]

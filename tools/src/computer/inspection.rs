@@ -39,7 +39,7 @@ impl DesktopCall {
         let desktop = &self.apps.desktop;
         let apps = desktop.apps().await.map_err(|fault| self.explain(fault))?;
         let (mut lines, mut count) = (String::new(), 0);
-        let quoted = |text: &str| format!("\"{}\"", self.clean(text).replace('"', "\\\""));
+        let quoted = |text: &str| tabherd_protocol::snapshot::quoted_name(&self.clean(text));
         for (app, windows) in apps.iter().zip(join_all(apps.iter().map(|app| desktop.windows(&app.id))).await)
         {
             if windows.as_ref().is_ok_and(Vec::is_empty) {

@@ -2,14 +2,16 @@
 
 use itertools::Itertools;
 use tabherd_config::wildcard::matches_pattern;
+use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::outline::OutlineNode;
 
-use super::{complete, holds, quoted};
+use super::{complete, holds, is_virtual_list, quoted, undrawn};
 use crate::check::{Condition, Count, MIXED, STATES};
 use crate::failure::Failure;
 use crate::locate;
 use crate::session::{Caller, Session};
-use crate::target::{Target, is_control};
+use crate::target::{Target, is_control, is_named};
+use crate::text_search::folded;
 use crate::tree::Tree;
 
 pub async fn absent<C: Caller>(
@@ -18,6 +20,9 @@ pub async fn absent<C: Caller>(
     is_last: bool,
 ) -> Result<(), Failure> {
     let tree = session.outline_for(Some(target)).await?;
+    if target.within.is_none() {
+        session.events.check_no_toast(names_toast(target))?;
+    }
     let found = locate::all(&tree, target)?;
     holds(found.is_empty(), || format!("The page has {target}: {}.", locate::listed(&tree, &found)))?;
     // A misspelt column has no cells either.
@@ -29,7 +34,24 @@ pub async fn absent<C: Caller>(
             return Err(locate::missing(&tree, &cells));
         }
     }
-    complete(session, &tree, &locate::parts(&tree, target.within.as_ref())?, is_last)
+    let parts = locate::parts(&tree, target.within.as_ref())?;
+    complete(session, &tree, &parts, is_last)?;
+    let Some(name) = target.row.as_ref().or(target.name.as_ref()) else { return Ok(()) };
+    let (wanted, beyond) = (folded(name), undrawn(session, &tree, &parts, name).await?);
+    let is_meant = |node: &SnapshotNode| {
+        target.role.as_ref().is_none_or(|role| !is_control(role) || *role == node.role)
+            && node.value.split(" | ").chain([&*node.name]).any(|text| is_named(&wanted, text))
+    };
+    holds(!beyond.iter().any(is_meant), || format!("The page has {target}, out of view in a list."))
+}
+
+/// Whether a toast, by its role and its words, is what a target names.
+fn names_toast(target: &Target) -> impl Fn(&str, &str) -> bool {
+    move |role, words| {
+        target.is_in_snapshots()
+            && target.role.as_deref().is_none_or(|wanted| wanted == role)
+            && target.name.as_deref().is_none_or(|name| is_named(&folded(name), words))
+    }
 }
 
 /// With `count` or `texts`, the other conditions must hold for every match. Without, there must be one.
@@ -48,6 +70,19 @@ pub async fn present<C: Caller>(
     if found.is_empty() && conditions.is_empty() {
         return Err(locate::missing(&tree, target));
     }
+    let has_bound = |condition: &Condition| match condition {
+        Condition::Count(count) => count.parse().is_ok_and(|Count(range)| *range.end() < usize::MAX),
+        condition => is_plural(condition),
+    };
+    let is_narrowed = target.name.is_some() || target.row.is_some() || target.nth.is_some();
+    let parts = locate::parts(&tree, target.within.as_ref())?;
+    let is_whole_list =
+        |list: usize| is_virtual_list(&tree, list) && parts.iter().any(|part| part.contains(&list));
+    let is_in_list =
+        |&at: &usize| tree.role(at) != "columnheader" && tree.lineage(at).skip(1).any(is_whole_list);
+    holds(is_narrowed || !conditions.iter().any(has_bound) || !found.iter().any(is_in_list), || {
+        "They are in a list that draws only the rows in view, so they cannot be counted. Filter it, or use `nth`.".to_owned()
+    })?;
     for condition in conditions {
         match condition {
             Condition::Count(count) => {
@@ -65,7 +100,11 @@ pub async fn present<C: Caller>(
             }
         }
     }
-    if found.is_empty() { absent(session, target, is_last).await } else { Ok(()) }
+    if found.is_empty() {
+        return absent(session, target, is_last).await;
+    }
+    session.events.expect_toast(names_toast(target));
+    Ok(())
 }
 
 fn has_texts<C>(session: &Session<C>, tree: &Tree, found: &[usize], texts: &[String]) -> Result<(), Failure> {

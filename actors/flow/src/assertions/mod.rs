@@ -7,7 +7,8 @@ mod texts;
 use std::ops::Range;
 
 use serde_json::{Value, json};
-use tabherd_config::wildcard::{is_at, matches_pattern};
+use tabherd_config::wildcard::{self, is_at, matches_pattern};
+use tabherd_protocol::SnapshotNode;
 
 use super::check::{Area, Check};
 use super::failure::Failure;
@@ -121,5 +122,39 @@ fn complete<C>(
     match tree.awaited.iter().find(|awaited| !session.waited_out.contains(*awaited)) {
         Some(awaited) => Err(Failure::not_there(format!("The page is waiting for {awaited}."))),
         None => Ok(()),
+    }
+}
+
+/// Whether an element is a list that draws only the rows in view.
+fn is_virtual_list(tree: &Tree, at: usize) -> bool {
+    let Some(size) = tree.nodes[at].states.iter().find_map(|state| state.strip_prefix("rows=")) else {
+        return false;
+    };
+    let drawn = tree.part(at).filter(|&it| tree.role(it) == "row").count();
+    // A grid also gives its full size if it has pages.
+    tree.part(at).any(|it| tree.nodes[it].is("scrollable"))
+        && size.parse().ok().is_none_or(|size: usize| size > drawn)
+}
+
+/// What a search finds of a pattern, if these parts have what an outline lacks: a virtual list, or a PDF.
+async fn undrawn<C: Caller>(
+    session: &mut Session<C>,
+    tree: &Tree,
+    parts: &[Range<usize>],
+    pattern: &str,
+) -> Result<Vec<SnapshotNode>, Failure> {
+    let is_pdf = |at: usize| tree.nodes[at].states.iter().any(|state| state.starts_with("url="));
+    let mut found = Vec::new();
+    if !parts.iter().cloned().flatten().any(|at| is_virtual_list(tree, at) || is_pdf(at)) {
+        return Ok(found);
+    }
+    let (longest, mut cursor) = (wildcard::parts(pattern).into_iter().max_by_key(String::len), None);
+    loop {
+        let view = session.call("browser_find", json!({"text": longest, "cursor": cursor})).await?.view;
+        found.append(&mut session.recent);
+        cursor = view.and_then(|view| view.more);
+        if cursor.is_none() {
+            return Ok(found);
+        }
     }
 }

@@ -3,10 +3,8 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use serde_json::json;
-use tabherd_config::wildcard;
 
-use super::{complete, holds, quoted};
+use super::{complete, holds, quoted, undrawn};
 use crate::failure::Failure;
 use crate::locate;
 use crate::session::{Caller, Session};
@@ -21,7 +19,8 @@ fn find_in_parts(text: &str, tree: &Tree, parts: &[Range<usize>]) -> TextMatch {
     let in_node = |at: usize| {
         let node = &tree.nodes[at];
         let is_named = is_control(&node.role) && node.role != "option" || node.role == "img";
-        let name = is_named.then(|| find(text, &node.name));
+        // A name that repeats its text has been judged there, with what stands around it.
+        let name = (is_named && find(text, tree.text(at)) == TextMatch::None).then(|| find(text, &node.name));
         name.max(node.value.as_ref().map(|value| find_in_value(text, &node.role, &node.states, value)))
     };
     let in_nodes = parts.iter().cloned().flatten().filter_map(in_node);
@@ -34,7 +33,8 @@ pub async fn present<C: Caller>(
     scope: Option<&Scope>,
 ) -> Result<(), Failure> {
     let was_said = |session: &mut Session<C>| {
-        scope.is_none() && (session.events.expect_alert(text) || session.events.had_toast(text))
+        let was_toast = session.events.expect_toast(|_, words| find(text, words) == TextMatch::Plain);
+        scope.is_none() && (session.events.expect_alert(text) || was_toast)
     };
     // A snapshot may have a number's sign or its other digits on another line.
     let is_plain = scope.is_none() && !text.contains(|c: char| c.is_ascii_digit());
@@ -82,23 +82,12 @@ pub async fn absent<C: Caller>(
     if let Some(alert) = alert {
         return Err(Failure::new(format!("An alert said \"{alert}\".")));
     }
+    if scope.is_none() {
+        session.events.check_no_toast(|_, words| find(text, words) != TextMatch::None)?;
+    }
     let parts = locate::parts(&tree, scope)?;
     let shows = || format!("The page shows \"{text}\".");
     holds(find_in_parts(text, &tree, &parts) == TextMatch::None, shows)?;
     complete(session, &tree, &parts, is_last)?;
-    // A long list draws only the rows in view, and a frame may hold a PDF. A search reads those.
-    let has_more =
-        |at: usize| tree.nodes[at].states.iter().any(|it| it.starts_with("rows=") || it.starts_with("url="));
-    if scope.is_some() || !tree.whole().any(has_more) {
-        return Ok(());
-    }
-    let (longest, mut cursor) = (wildcard::parts(text).into_iter().max_by_key(String::len), None);
-    loop {
-        let view = session.call("browser_find", json!({"text": longest, "cursor": cursor})).await?.view;
-        holds(find_in_snapshot(text, &session.recent) == TextMatch::None, shows)?;
-        cursor = view.and_then(|view| view.more);
-        if cursor.is_none() {
-            return Ok(());
-        }
-    }
+    holds(find_in_snapshot(text, &undrawn(session, &tree, &parts, text).await?) == TextMatch::None, shows)
 }

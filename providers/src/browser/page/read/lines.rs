@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use serde::Deserialize;
 use tabherd_config::{Scrubber, text};
+use tabherd_protocol::snapshot::{MAX_DEPTH, quoted_name};
 
 const MAX_NAME_BYTES: usize = 300;
 const MAX_STATE_BYTES: usize = 120;
@@ -12,7 +13,6 @@ const MAX_STATE_BYTES: usize = 120;
 const MAX_PIECE_BYTES: usize = 2000;
 const MAX_FIELD_BYTES: usize = 4000;
 const MAX_BARE_LINE_BYTES: usize = 10_000;
-const MAX_INDENT: usize = 12;
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
@@ -81,10 +81,10 @@ impl Line {
         if self.role == "verbatim" {
             return verbatim(&self.value);
         }
-        let indent = "  ".repeat(self.depth.min(MAX_INDENT));
+        let indent = "  ".repeat(self.depth.min(MAX_DEPTH));
         let mut head = format!("{indent}- {}", self.role);
         if !self.name.is_empty() {
-            let _ = write!(head, " \"{}\"", text::excerpt(&self.name, MAX_NAME_BYTES).replace('"', "\\\""));
+            let _ = write!(head, " {}", quoted_name(&text::excerpt(&self.name, MAX_NAME_BYTES)));
         }
         for state in &self.states {
             let state = text::excerpt(state, MAX_STATE_BYTES).replace('[', "(").replace(']', ")");
