@@ -60,7 +60,7 @@ enum Benchmark {
     Peers(peers::Peers),
     /// From a key to its picture in the console, and what a wall of live cards costs the agents
     Console(console::Console),
-    /// Replayed scenarios, side by side with the same in Playwright Test
+    /// Scenarios on a real app, side by side with the same in Playwright Test
     Farm(farm::Farm),
     /// Claiming and finishing tasks on a large board, each stored before it is answered
     Board(board::Board),

@@ -27,6 +27,7 @@ mod prompted;
 mod reply;
 mod shop;
 mod site;
+mod todomvc;
 
 use std::ops::Deref;
 use std::time::Duration;
@@ -48,6 +49,10 @@ pub use prompted::Prompted;
 pub use reply::Reply;
 pub use shop::Shop;
 pub use site::{Seen, Site, socket_server};
+pub use todomvc::{Edit, serve_todomvc};
+
+/// What `npm ci` has installed.
+pub const NODE_MODULES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../node_modules");
 
 /// Grants under which nothing on the test site asks.
 pub const LOCAL: &[&str] = &["--test-site", "local"];

@@ -89,7 +89,7 @@ pub async fn get_ready<C: Caller>(
     Ok(())
 }
 
-fn filled(command: &Command, variables: &Variables) -> Result<Command, Failure> {
+pub(crate) fn filled(command: &Command, variables: &Variables) -> Result<Command, Failure> {
     if let Some(name) = command.missing_variable(&variables.names()) {
         return Err(Failure::new(format!("The variable `{name}` has not been captured.")));
     }

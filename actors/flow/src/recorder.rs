@@ -127,7 +127,8 @@ impl StepRecorder {
             }
             "emulate" => {
                 let parts = EMULATION_KEYS.iter().filter_map(|&key| Some((key.to_owned(), given(key)?)));
-                self.commands.push(Command::Emulate(parts.collect()));
+                self.commands
+                    .push(Command::Emulate(Some(parts.collect::<Vec<_>>()).filter(|it| !it.is_empty())?));
                 return Some(());
             }
             "login" => (Verb::Login, vec![text("username").unwrap_or_default()]),

@@ -47,6 +47,16 @@ impl Verb {
         )
     }
 
+    /// The only words that the key's value can be, if it is such a choice.
+    pub fn choices(self) -> Option<&'static [&'static str]> {
+        match self {
+            Self::Go => Some(&["back", "forward", "reload"]),
+            Self::Scroll => Some(&["up", "down", "left", "right"]),
+            Self::Dialog => Some(&["accept", "dismiss"]),
+            _ => None,
+        }
+    }
+
     pub fn companion(self) -> Option<&'static str> {
         match self {
             Self::Fill | Self::Dialog => Some("with"),

@@ -194,7 +194,7 @@ impl Driver {
         while let Some(step) = call.next_step() {
             let (had_dialog, inputs) =
                 (self.page().is_some_and(|page| page.dialog().is_some()), call.inputs.get());
-            let before = self.page().map(|page| page.location().url).unwrap_or_default();
+            let before = self.page().map(|page| page.location());
             call.targets.clear();
             let taken = self.take_step(&step, call).await;
             let follow_up = match taken {
@@ -207,7 +207,7 @@ impl Driver {
                 taken => taken?,
             };
             if let Some(page) = self.page() {
-                record_step(&self.tab, &page, &step, &call.targets, &before, &follow_up);
+                record_step(&self.tab, &page, &step, &call.targets, before.as_ref(), &follow_up);
             }
             call.finish_step(follow_up);
             if let Some(question) = self.approvals.question_about_page(self.page()) {

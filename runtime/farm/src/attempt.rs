@@ -39,6 +39,8 @@ pub struct Runner<'s> {
     pub saved_goals: Vec<SavedGoal>,
     /// Why the goal at hand cannot be saved.
     pub unsaved: Option<String>,
+    /// The last command and its agent, if it failed.
+    failed_command: Option<(usize, Command)>,
     pub attempt: Attempt,
 }
 
@@ -55,6 +57,7 @@ pub async fn run(farm: &Arc<Farm>, scenario: &Scenario) -> (Attempt, bool) {
         variables,
         saved_goals: Vec::new(),
         unsaved: None,
+        failed_command: None,
         attempt: Attempt::default(),
     };
     let mut failure = runner.take_steps().await.err();
@@ -240,6 +243,7 @@ impl Runner<'_> {
     ) -> Result<(), Failure> {
         let (record, started) = (self.record(step, &self.shown(what), inner), Instant::now());
         let made = self.execute(step.agent, what, later).await;
+        self.failed_command = made.is_err().then(|| (step.agent, what.clone()));
         self.close(step, record, started.elapsed(), &made);
         if let Some(name) = what.captures().filter(|_| made.is_ok()) {
             self.note(record, &self.variables.show(&format!("it is \"${{{name}}}\"")));
@@ -285,7 +289,7 @@ impl Runner<'_> {
     async fn add_screenshot(&mut self, step: &Step, record: usize) {
         let wanted = self.farm.options.screenshots == Screenshots::Steps;
         let Some(session) = self.sessions[step.agent].as_mut().filter(|_| wanted) else { return };
-        match pictures::picture(session).await.and_then(|picture| self.farm.reserve_image(picture)) {
+        match pictures::picture(session, None).await.and_then(|picture| self.farm.reserve_image(picture)) {
             Ok(picture) => self.attempt.steps[record].picture = Some(picture),
             Err(why) => self.note(record, &format!("no screenshot: {why}")),
         }
@@ -295,7 +299,7 @@ impl Runner<'_> {
         self.attempt.error = failure.map(|failure| self.clean(&failure.message));
         let (failed, options, mut sessions) =
             (failure.is_some(), &self.farm.options, std::mem::take(&mut self.sessions));
-        for (agent, session) in self.scenario.agents.iter().zip(&mut sessions) {
+        for (at, (agent, session)) in self.scenario.agents.iter().zip(&mut sessions).enumerate() {
             let Some(session) = session else { continue };
             let mut evidence = Evidence { agent: agent.name.clone(), ..Evidence::default() };
             let mut add = |what: &str, picture: Result<Image, String>| match picture
@@ -306,7 +310,16 @@ impl Runner<'_> {
             };
             drop(session.read_console().await);
             if options.screenshots >= if failed { Screenshots::Failures } else { Screenshots::End } {
-                add("screenshot", pictures::picture(session).await);
+                let marked = match self.failed_command.as_ref().filter(|(failed, _)| *failed == at) {
+                    Some((_, command)) => tabherd_flow::subject_of(session, command, &self.variables).await,
+                    None => None,
+                };
+                let caption = if marked.is_some() {
+                    "screenshot, with the step's element marked"
+                } else {
+                    "screenshot"
+                };
+                add(caption, pictures::picture(session, marked.as_deref()).await);
             }
             if options.record {
                 add("recording", pictures::recording(session).await);

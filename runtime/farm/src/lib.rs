@@ -70,6 +70,9 @@ fn mistake(error: anyhow::Error) -> Vec<String> {
 }
 
 pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<ExitCode> {
+    if options.schema {
+        return output::json(&tabherd_flow::file::schema::schema()).map(|()| ExitCode::SUCCESS);
+    }
     if !options.merge.is_empty() {
         return merge(&options);
     }

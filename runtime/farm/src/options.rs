@@ -27,7 +27,7 @@ The exit code is 0 if all passed, 1 if a scenario failed, and 2 for a mistake in
 #[derive(Clone, clap::Args)]
 pub struct Options {
     /// Scenario files, or folders of them
-    #[arg(value_name = "FILE", required_unless_present = "merge")]
+    #[arg(value_name = "FILE", required_unless_present_any = ["merge", "schema"])]
     pub files: Vec<PathBuf>,
     /// Scenarios at once; by default twice the number of processors
     #[arg(long, short, value_name = "N")]
@@ -62,6 +62,9 @@ pub struct Options {
     /// Check the files and list the scenarios; run none
     #[arg(long)]
     pub list: bool,
+    /// Print the JSON Schema of scenario files, for editors
+    #[arg(long, exclusive = true)]
+    pub schema: bool,
     /// Where the HTML report goes
     #[arg(long, value_name = "FILE", default_value = "farm-report.html")]
     pub report: PathBuf,

@@ -31,8 +31,8 @@ pub async fn recording(session: &mut Session) -> Result<Image, String> {
     Ok(Image { mime: "image/gif".into(), base64: BASE64_STANDARD.encode(gif) })
 }
 
-/// Takes a screenshot. The error says why there is none.
-pub async fn picture(session: &mut Session) -> Result<Image, String> {
+/// Takes a screenshot, with a ring around the element of the ref `marked`. The error says why there is none.
+pub async fn picture(session: &mut Session, marked: Option<&str>) -> Result<Image, String> {
     if !session.secrets.is_empty() {
         let before = std::mem::take(&mut session.showed_secret);
         session.forget_page();
@@ -44,6 +44,10 @@ pub async fn picture(session: &mut Session) -> Result<Image, String> {
             return Err("the page shows a secret".to_owned());
         }
     }
-    let reply = session.caller.call("browser_screenshot", json!({})).await.map_err(|it| it.message)?;
+    let reply = session
+        .caller
+        .call("browser_screenshot", json!({"ref": marked, "ring": true}))
+        .await
+        .map_err(|it| it.message)?;
     reply.image.ok_or_else(|| reply.error.map(|error| error.to_string()).unwrap_or_default())
 }

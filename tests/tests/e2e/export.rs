@@ -3,12 +3,11 @@
 use std::fs;
 
 use serde_json::json;
-use tabherd_tests::{Agent, Daemon, LOCAL, Model, Move, Person, Site, full_browser};
+use tabherd_tests::{Agent, Daemon, LOCAL, Model, Move, NODE_MODULES, Person, Site, full_browser};
 use tokio::process::Command;
 
 use crate::farm::{ended, run};
 
-const MODULES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../node_modules");
 const PASSWORD: &str = "tea & b1scuits";
 
 /// Exports the steps in both forms and runs each. The site must get the same reports each time. Gives the two files.
@@ -27,8 +26,11 @@ async fn replay(daemon: &Daemon, id: &str) -> [String; 2] {
     let config = json!({"timeout": 120_000, "use": {"launchOptions": launch, "actionTimeout": 20_000}});
     fs::write(folder.join("playwright.config.js"), format!("module.exports = {config};")).unwrap();
     let mut node = Command::new("node");
-    node.arg(format!("{MODULES}/@playwright/test/cli.js")).arg("test").current_dir(folder).kill_on_drop(true);
-    node.env("NODE_PATH", MODULES).env("TMPDIR", daemon.temporary()).env("TEST_PASSWORD", PASSWORD);
+    node.arg(format!("{NODE_MODULES}/@playwright/test/cli.js"))
+        .arg("test")
+        .current_dir(folder)
+        .kill_on_drop(true);
+    node.env("NODE_PATH", NODE_MODULES).env("TMPDIR", daemon.temporary()).env("TEST_PASSWORD", PASSWORD);
     let output = node.output().await.unwrap();
     let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success() && said.contains("1 passed"), "{spec}{said}");

@@ -12,7 +12,11 @@ pub const SECRET: &str = "s3cret & more";
 pub async fn farm(daemon: &Daemon, text: &str, flags: &[&str]) -> Finished {
     fs::write(daemon.scratch().join("shop.toml"), format!("url = '{}'\n{text}", daemon.site.origin()))
         .unwrap();
-    run(daemon, &[&["shop.toml"], flags].concat()).await
+    let finished = run(daemon, &[&["shop.toml"], flags].concat()).await;
+    if finished.code != Some(2) {
+        crate::farm_schema::assert_fits(daemon, text).await;
+    }
+    finished
 }
 
 pub async fn run(daemon: &Daemon, arguments: &[&str]) -> Finished {

@@ -95,3 +95,22 @@ async fn the_report_shows_a_failure_s_requests_and_can_be_searched() {
     reader.fill(&search, "cat").await.ok();
     reader.snapshot().await.shows("Cat").lacks("Bee");
 }
+
+#[tokio::test]
+async fn a_failure_s_picture_goes_to_its_element_and_marks_it() {
+    let daemon = Daemon::start().await;
+    daemon
+        .site
+        .page_at("/", "<p style=height:3000px>Top<p style='margin:40px'>Total: <b data-testid=sum>-5</b>");
+    let text = "timeout = '200ms'\nexpect = { element = { test_id = 'sum' }, texts = '5' }";
+    ended(&farm(&daemon, text, &[]).await, 1, "1 failed");
+    let reader = daemon.agent("reader", &["--test-site", "local", "--can", "browser,script"]).await;
+    reader.goto(&written(&daemon, "farm-report.html")).await.shows("element marked");
+    let has_ring = "(async (picture) => {
+        const pen = new OffscreenCanvas(picture.naturalWidth, picture.naturalHeight).getContext('2d');
+        pen.drawImage(picture, 0, 0);
+        const pixels = pen.getImageData(0, 0, pen.canvas.width, pen.canvas.height).data;
+        return pixels.filter((red, at) => at % 4 == 0 && red > 180 && pixels[at + 1] < 60).length > 100;
+    })(document.images[0])";
+    reader.call("browser_evaluate", json!({"script": has_ring})).await.shows("\ntrue\n");
+}

@@ -5,6 +5,7 @@ mod scenario;
 mod secrets;
 
 use serde::{Deserialize, Serialize};
+use tabherd_config::wildcard::{self, escaped};
 use tabherd_config::{TabId, Viewport};
 use tabherd_protocol::api::exports::Export;
 use tabherd_protocol::api::runs;
@@ -29,6 +30,8 @@ pub struct TakenStep {
     pub is_secret: bool,
     /// Its element is a list that the browser draws.
     pub is_native_list: bool,
+    /// The tab has another document since.
+    pub loads_page: bool,
     pub tab: Option<TabId>,
     pub viewport: Option<Viewport>,
     /// The tab's address before the step, and the last that it had before its next step.
@@ -59,6 +62,7 @@ enum Line {
         command: Command,
         locators: Vec<Locator>,
         is_native_list: bool,
+        loads_page: bool,
     },
     /// A sentence on what is not repeated.
     LeftOut(String),
@@ -137,6 +141,9 @@ impl Writer {
         for command in commands {
             self.command(command, step);
         }
+        if let Some(Line::Command { command: Command::Act(_), loads_page, .. }) = self.lines.last_mut() {
+            *loads_page = step.loads_page;
+        }
         // A page that has a dialog open answers no check.
         let is_asked = next.is_some_and(|next| next.call.tool == "browser_dialog");
         let (before, after) = (address_pattern(&step.before), address_pattern(&step.after));
@@ -172,7 +179,12 @@ impl Writer {
         let path =
             whole.strip_prefix(&self.origin).filter(|path| path.starts_with('/') && !path.starts_with("//"));
         let command = Command::Act(Action::plain(Verb::Open, path.unwrap_or(&whole)));
-        self.lines.push(Line::Command { command, locators: Vec::new(), is_native_list: false });
+        self.lines.push(Line::Command {
+            command,
+            locators: Vec::new(),
+            is_native_list: false,
+            loads_page: false,
+        });
     }
 
     fn command(&mut self, command: Command, step: &TakenStep) {
@@ -214,19 +226,27 @@ impl Writer {
             Command::Expect(Check::Url(text)) => Command::Expect(Check::Url(self.secrets.template(&text))),
             other => other,
         };
-        self.lines.push(Line::Command { command, locators, is_native_list: step.is_native_list });
+        self.lines.push(Line::Command {
+            command,
+            locators,
+            is_native_list: step.is_native_list,
+            loads_page: false,
+        });
     }
 }
 
 /// The words of the row that the page needed to tell an element from others, which the agent may not have seen.
 fn row_of(locator: &Locator) -> Option<String> {
     let (_, scope) = locator.parts.split_last().filter(|(own, _)| !own.role.is_empty())?;
-    scope.iter().find(|part| matches!(part.by, By::HasText | By::HasExactText)).map(|part| part.text.clone())
+    scope
+        .iter()
+        .find(|part| matches!(part.by, By::HasText | By::HasExactText))
+        .map(|part| escaped(&part.text))
 }
 
 /// The best guess for an element that only a snapshot has described.
 fn locator_for(target: &Target) -> Locator {
-    let part = |by, role: &str, text: &str| Part { by, role: role.to_owned(), text: text.to_owned() };
+    let part = |by, role: &str, text: &str| Part { by, role: role.to_owned(), text: literal_text(text) };
     let row = target.place().into_iter().flat_map(|words| {
         [part(By::Css, "", "tr, li, dialog, [role=row], [role=dialog]"), part(By::HasText, "", words)]
     });
@@ -237,6 +257,11 @@ fn locator_for(target: &Target) -> Locator {
     );
     let nth = target.nth.map(|nth| part(By::Nth, "", &(nth - 1).to_string()));
     Locator { parts: row.chain([own]).chain(nth).collect(), ..Locator::default() }
+}
+
+/// The text that a pattern without wildcards stands for.
+fn literal_text(pattern: &str) -> String {
+    wildcard::parts(pattern).join("*")
 }
 
 /// The path of an address, and a fragment that is a route, with `*` for each part that looks like an id.

@@ -2,11 +2,11 @@
 //! that, passes through [`literal`].
 
 use itertools::Itertools;
-use tabherd_config::Viewport;
+use tabherd_config::{Viewport, wildcard};
 use tabherd_protocol::locator::{By, Locator, Part};
 
 use super::secrets::environment_name;
-use super::{Line, Test};
+use super::{Line, Test, literal_text};
 use crate::action::{Action, Check, Command};
 use crate::variables::{Piece, pieces};
 use crate::verb::Verb;
@@ -30,15 +30,16 @@ const WRITES_HELPER: &str = r#"  const writes = new Set();
   const saved = () => expect.poll(() => writes.size, "the page's writes are answered").toBe(0);
 
 "#;
+const TOUCH: &str = "hasTouch: true, isMobile: true";
 const SAVED: &str = "await saved();";
 
 pub fn write(test: &Test) -> String {
-    let mut statements = Vec::new();
-    // Where the last action's code starts, and whether it may have writes under way.
-    let (mut last_action, mut may_be_saving) = (0, false);
+    let (mut statements, mut options): (Vec<String>, Vec<String>) = Default::default();
+    // The last action's statements, and whether it may have writes under way.
+    let (mut last_action, mut may_be_saving) = (0..0, false);
     let mut lines = test.lines.iter().peekable();
     while let Some(line) = lines.next() {
-        let Line::Command { command, locators, is_native_list } = line else {
+        let Line::Command { command, locators, is_native_list, loads_page } = line else {
             statements.extend(left_out(line));
             continue;
         };
@@ -47,27 +48,46 @@ pub fn write(test: &Test) -> String {
                 let later = std::iter::from_fn(|| lines.next_if(|line| dialog_answer(line).is_some()));
                 let answers: Vec<&[String]> =
                     std::iter::once(&words[..]).chain(later.filter_map(dialog_answer)).collect();
-                statements.insert(last_action, answer_dialogs(&answers));
+                statements.insert(last_action.start, answer_dialogs(&answers));
+                last_action.end += 1;
             }
             Command::Act(action) => {
                 let leaves = matches!(action.verb, Verb::Open | Verb::Go);
                 statements.extend((leaves && may_be_saving).then(|| SAVED.to_owned()));
-                (last_action, may_be_saving) = (statements.len(), !leaves);
+                (last_action.start, may_be_saving) = (statements.len(), !leaves);
                 let elements: Vec<String> = locators.iter().map(locator).collect();
                 let is_file_field = locators.first().is_some_and(|it| it.is_file_field);
                 statements.extend(act(action, &elements, *is_native_list || is_file_field));
+                last_action.end = statements.len();
             }
             Command::Expect(check) => statements.push(expect(check)),
+            Command::Emulate(parts) => {
+                for (key, value) in parts {
+                    match emulate(key, value) {
+                        Emulation::Now(call) => statements.push(format!("await {call};")),
+                        Emulation::Throughout(option) => options.push(option),
+                    }
+                }
+            }
             other => statements.push(unsupported(other)),
+        }
+        // Playwright waits for no page that a script goes to.
+        if let Some(statement) =
+            statements[last_action.clone()].last_mut().filter(|_| *loads_page && may_be_saving)
+            && let Some(call) = statement.strip_prefix("await ").and_then(|it| it.strip_suffix(';'))
+        {
+            *statement = format!("await Promise.all([page.waitForEvent(\"load\"), {call}]);");
         }
     }
     statements.extend(may_be_saving.then(|| SAVED.to_owned()));
 
     let uses = |code: &str| statements.iter().any(|statement| statement.contains(code));
-    let touch = if test.viewport.touch { ", hasTouch: true, isMobile: true" } else { "" };
+    options.extend(test.viewport.touch.then(|| TOUCH.to_owned()));
+    let options: String =
+        options.iter().unique_by(|it| it.split(':').next()).map(|it| format!(", {it}")).collect();
     format!(
         "import {{ expect, test }} from \"@playwright/test\";\n\n\
-         test.use({{ baseURL: {}, viewport: {}{touch} }});\n\n\
+         test.use({{ baseURL: {}, viewport: {}{options} }});\n\n\
          {}test({}, async ({{ context, page }}) => {{\n{}{}}});\n",
         literal(&test.origin),
         size(test.viewport),
@@ -76,6 +96,29 @@ pub fn write(test: &Test) -> String {
         if uses(SAVED) { WRITES_HELPER } else { "" },
         statements.iter().map(|statement| format!("  {statement}\n")).join(""),
     )
+}
+
+enum Emulation {
+    Now(String),
+    /// An option of the test, since Playwright cannot change it in an open page.
+    Throughout(String),
+}
+
+fn emulate(key: &str, value: &str) -> Emulation {
+    let text = literal(value);
+    match key {
+        "color_scheme" => Emulation::Now(format!("page.emulateMedia({{ colorScheme: {text} }})")),
+        "offline" => Emulation::Now(format!("context.setOffline({})", value == "true")),
+        "locale" => Emulation::Throughout(format!("locale: {text}")),
+        "timezone" => Emulation::Throughout(format!("timezoneId: {text}")),
+        "location" => {
+            let degrees = |at| value.split(',').nth(at).and_then(|it| it.trim().parse().ok()).unwrap_or(0.0);
+            let place = format!("{{ latitude: {}, longitude: {} }}", degrees(0), degrees(1));
+            Emulation::Throughout(format!("permissions: [\"geolocation\"], geolocation: {place}"))
+        }
+        _ if value == "desktop" => Emulation::Throughout("hasTouch: false".to_owned()),
+        _ => Emulation::Throughout(TOUCH.to_owned()),
+    }
 }
 
 fn left_out(line: &Line) -> Option<String> {
@@ -178,7 +221,8 @@ fn act(action: &Action, elements: &[String], is_native: bool) -> Vec<String> {
 }
 
 fn expect(check: &Check) -> String {
-    let showing = |text: &str| format!("page.getByText({}).filter({{ visible: true }})", string(text));
+    let showing =
+        |text: &str| format!("page.getByText({}).filter({{ visible: true }})", string(&literal_text(text)));
     match check {
         Check::Text(text) => format!("await expect({}.first()).toBeVisible();", showing(text)),
         Check::NoText(text) => format!("await expect({}).toHaveCount(0);", showing(text)),
@@ -187,7 +231,7 @@ fn expect(check: &Check) -> String {
                 if pattern.starts_with('/') { ("^[^/]+//[^/]+", "/?([?#]|$)") } else { ("", "") };
             format!(
                 "await expect(page).toHaveURL({});",
-                regex(start, pattern.trim_end_matches('/'), ".*", end)
+                regex(start, &wildcard::parts(pattern.trim_end_matches('/')), end)
             )
         }
         other => unsupported(other),
@@ -202,7 +246,10 @@ fn locator(locator: &Locator) -> String {
             By::Name => format!(".getByRole({role}, {{ name: {words} }})"),
             By::ExactName => format!(".getByRole({role}, {{ name: {words}, exact: true }})"),
             By::NameAmongSigns => {
-                format!(".getByRole({role}, {{ name: {} }})", regex("^\\W*", text, "\\*", "\\W*$"))
+                format!(
+                    ".getByRole({role}, {{ name: {} }})",
+                    regex("^\\W*", std::slice::from_ref(text), "\\W*$")
+                )
             }
             By::Css => format!(".locator({words})"),
             By::HasText => format!(".filter({{ hasText: {words} }})"),
@@ -219,18 +266,15 @@ fn size(Viewport { width, height, .. }: Viewport) -> String {
     format!("{{ width: {width}, height: {height} }}")
 }
 
-/// A regular expression for a text, with `star` for each `*` in it. Anything fits a variable.
-fn regex(start: &str, text: &str, star: &str, end: &str) -> String {
-    let escaped = |c: char| match c {
-        '*' => star.to_owned(),
-        _ if "\\^$.|?+()[]{}".contains(c) => format!("\\{c}"),
-        _ => c.to_string(),
-    };
-    let middle = pieces(text).into_iter().map(|piece| match piece {
+/// A regular expression for texts with anything between them. Anything fits a variable too.
+fn regex(start: &str, texts: &[String], end: &str) -> String {
+    let escaped = |c: char| if "\\^$.|?*+()[]{}".contains(c) { format!("\\{c}") } else { c.to_string() };
+    let source = |piece: Piece| match piece {
         Piece::Text(text) => text.chars().map(escaped).collect(),
         Piece::Name(_) => ".*".to_owned(),
-    });
-    format!("new RegExp({})", literal(&format!("{start}{}{end}", middle.collect::<String>())))
+    };
+    let middle = texts.iter().map(|text| pieces(text).into_iter().map(source).join("")).join(".*");
+    format!("new RegExp({})", literal(&format!("{start}{middle}{end}")))
 }
 
 /// An expression for a text that may use variables.

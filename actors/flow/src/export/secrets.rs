@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use tabherd_config::text::one_line;
+use tabherd_config::wildcard::escaped;
 use tabherd_config::{MASK, Scrubber, is_secret_name, mask_named_secrets};
 
 use super::{TakenStep, web_address};
@@ -77,7 +78,9 @@ impl Secrets {
     pub fn template(&mut self, text: &str) -> String {
         let sought =
             self.values.iter().filter(|(value, _)| value.len() >= MIN_SOUGHT_BYTES && !value.contains(MASK));
-        let found = sought.filter_map(|(value, name)| Some((text.split_once(value)?, value.len(), name)));
+        let found = sought.filter_map(|(value, name)| {
+            Some((text.split_once(value).or_else(|| text.split_once(&escaped(value)))?, value.len(), name))
+        });
         if let Some(((before, after), _, name)) = found.max_by_key(|&(_, length, _)| length) {
             let mark = format!("${{{name}}}");
             return self.template(before) + &mark + &self.template(after);

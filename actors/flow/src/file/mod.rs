@@ -4,6 +4,7 @@ pub mod checks;
 pub mod definitions;
 pub mod entry;
 pub mod rows;
+pub mod schema;
 mod sequence;
 pub mod steps;
 pub mod targets;
@@ -42,6 +43,8 @@ pub const SHARED_KEYS: [&str; 12] = [
     "after",
 ];
 pub const OWN_KEYS: [&str; 6] = ["name", "steps", "goal", "criteria", "max_steps", "rows"];
+const VARIABLE_KEYS: [&str; 3] = ["env", "default", "secret"];
+const AGENT_KEYS: [&str; 3] = ["url", "profile", "viewport"];
 const STEP_LISTS: [&str; 3] = ["before", "steps", "after"];
 
 /// Where variables get values from outside the file.
@@ -258,7 +261,7 @@ impl Reader<'_> {
         match &entry.content {
             Content::Text(text) => Ok(given.map_or_else(|| Variable::Written(text.clone()), Variable::Given)),
             Content::Table(_) if entry.get("env").is_some() => {
-                entry.only("a variable", &["env", "default", "secret"])?;
+                entry.only("a variable", &VARIABLE_KEYS)?;
                 let name = entry.get("env").map_or(Ok(""), Entry::words)?;
                 let secret = entry.get("secret").map_or(Ok(true), Entry::parsed)?;
                 let value = given.or_else(|| (self.outside.environment)(name).filter(|value| !value.is_empty()));
@@ -284,7 +287,7 @@ impl Reader<'_> {
             if let Content::Text(_) | Content::List(_) = entry.content {
                 self.errors.insert(entry.error("an agent is a table, such as { profile = \"ada\" } or {}"));
             }
-            self.errors.extend(entry.unknown_keys("an agent", &["url", "profile", "viewport"]));
+            self.errors.extend(entry.unknown_keys("an agent", &AGENT_KEYS));
             let viewport = self.given(entry.get("viewport"), Entry::parsed);
             agents.push(Agent {
                 name: entry.key.clone(),

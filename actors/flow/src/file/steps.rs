@@ -27,13 +27,23 @@ pub const OTHER_STEPS: [(&str, &[&str]); 8] = [
 pub const SOURCE_KEYS: [&str; 3] = ["url", "json", "script"];
 pub const EMULATION_KEYS: [&str; 6] = ["device", "color_scheme", "locale", "timezone", "location", "offline"];
 
+/// The key of each kind of step, with those that may stand beside it.
+pub fn step_kinds() -> Vec<(&'static str, Vec<&'static str>)> {
+    let verbs = Verb::VARIANTS.iter().map(|verb| {
+        let placing = (verb.takes_element() || verb.companion() == Some("on")).then_some(PLACING);
+        (verb.key(), verb.companion().into_iter().chain(placing.into_iter().flatten()).collect())
+    });
+    let all = verbs.chain(OTHER_STEPS.map(|(key, beside)| (key, beside.to_vec())));
+    all.map(|(key, beside)| (key, [&["as"], &beside[..]].concat())).collect()
+}
+
 /// The key that says what kind of step this is, once the others are known to go with it. A lone `as` has none.
 pub fn main_key(step: &Entry) -> FileResult<Option<&Entry>> {
     if step.fields().is_empty() {
         return Err(step.error("a step is a table, such as { click = 'button \"Save\"' }"));
     }
-    let verbs = Verb::VARIANTS.iter().map(|verb| verb.key());
-    let kinds: Vec<&str> = verbs.chain(OTHER_STEPS.map(|(key, _)| key)).collect();
+    let all = step_kinds();
+    let kinds: Vec<&str> = all.iter().map(|&(key, _)| key).collect();
     let mut given = step.fields().iter().filter(|field| kinds.contains(&&*field.key));
     let (first, second) = (given.next(), given.next());
     if let (Some(first), Some(second)) = (first, second) {
@@ -42,21 +52,9 @@ pub fn main_key(step: &Entry) -> FileResult<Option<&Entry>> {
     let Some(main) = first else {
         return step.only("a step", &[&kinds[..], &["as"]].concat()).map(|()| None);
     };
-    let mut known = vec![&*main.key, "as"];
-    match verb_of(main) {
-        Some(verb) => {
-            known.extend(verb.companion());
-            known.extend(
-                (verb.takes_element() || verb.companion() == Some("on"))
-                    .then_some(PLACING)
-                    .into_iter()
-                    .flatten(),
-            );
-        }
-        None => {
-            known.extend(OTHER_STEPS.iter().filter(|(key, _)| *key == main.key).flat_map(|(_, keys)| *keys))
-        }
-    }
+    let beside =
+        all.iter().filter(|(key, _)| *key == main.key).flat_map(|(_, beside)| beside.iter().copied());
+    let known: Vec<&str> = std::iter::once(&*main.key).chain(beside).collect();
     step.only(&format!("`{}`", main.key), &known).map(|()| Some(main))
 }
 
@@ -124,15 +122,11 @@ fn action(verb: Verb, main: &Entry, step: &Entry) -> FileResult<Action> {
 
 fn word(verb: Verb, entry: &Entry) -> FileResult<String> {
     let text = if verb == Verb::Login { entry.text()? } else { entry.words()? };
-    let among = |known: &[&str]| match known.contains(&text) {
-        true => Ok(()),
-        false => Err(entry.error(format!("`{}` cannot be \"{text}\"; {}", entry.key, advice(text, known)))),
-    };
+    if let Some(known) = verb.choices().filter(|known| !known.contains(&text)) {
+        return Err(entry.error(format!("`{}` cannot be \"{text}\"; {}", entry.key, advice(text, known))));
+    }
     match verb {
         _ if text.contains("${") && matches!(verb, Verb::Press | Verb::Resize | Verb::Clock) => {}
-        Verb::Go => among(&["back", "forward", "reload"])?,
-        Verb::Scroll => among(&["up", "down", "left", "right"])?,
-        Verb::Dialog => among(&["accept", "dismiss"])?,
         Verb::Press => drop(text.parse::<Chord>().map_err(|error| entry.error(error.message))?),
         Verb::Resize => drop(entry.parsed::<Viewport>()?),
         Verb::Tab => drop(entry.number(100)?),

@@ -1,21 +1,23 @@
 //! Adds each step that a tab has taken to its thread's history, as the call that would take just that step.
 
 use serde_json::{Map, Value, json};
+use tabherd_config::Modifiers;
 use tabherd_flow::export::TakenStep;
 use tabherd_protocol::api::runs::{Action, Element};
-use tabherd_providers::browser::{Aim, Button, Direction, FieldKind, Target};
+use tabherd_providers::browser::{Aim, Button, Direction, FieldKind, Location, Target};
 
+use super::EmulationChange;
 use crate::tab::lifecycle::LivePage;
 use crate::tab::{Step, TabRef};
 
-/// `targets` are the elements that it was aimed at, and `before` is the address that it was taken at. `follow_up`
+/// `targets` are the elements that it was aimed at, and `before` is where the tab was. `follow_up`
 /// are the steps that it has turned into.
 pub fn record_step(
     tab: &TabRef,
     page: &LivePage,
     step: &Step,
     targets: &[Target],
-    before: &str,
+    before: Option<&Location>,
     follow_up: &[Step],
 ) {
     let Some((tool, arguments)) = call_for(step, targets.first(), follow_up) else { return };
@@ -44,6 +46,7 @@ pub fn record_step(
     if let Step::Scroll { within: Some(reference), .. } = step {
         elements.extend(history.element(tab.caller.id, tab.id, &reference.to_string()));
     }
+    let now = page.location();
     let taken = TakenStep {
         call: Action { tool: format!("browser_{tool}"), arguments, elements, ..Action::default() },
         locators,
@@ -51,8 +54,9 @@ pub fn record_step(
         is_native_list: targets.iter().any(|target| target.kind == Some(FieldKind::List)),
         tab: Some(tab.id),
         viewport: Some(page.viewport()),
-        before: scrub(before),
-        after: scrub(&page.location().url),
+        before: before.map(|it| scrub(&it.url)).unwrap_or_default(),
+        loads_page: before.is_some_and(|it| it.document != now.document),
+        after: scrub(&now.url),
     };
     history.add(&tab.caller, taken);
 }
@@ -66,7 +70,7 @@ fn call_for(step: &Step, target: Option<&Target>, follow_up: &[Step]) -> Option<
         (!matches!(aim, Aim::Ref(_)) && !(is_control && matches!(aim, Aim::Point(_) | Aim::Offset(None, _))))
             .then_some("a point")
     };
-    let held = |modifiers: &tabherd_config::Modifiers| {
+    let held = |modifiers: &Modifiers| {
         (!modifiers.is_empty()).then(|| modifiers.keys().map(|(_, name)| name).collect::<Vec<_>>())
     };
     Some(match step {
@@ -129,7 +133,18 @@ fn call_for(step: &Step, target: Option<&Target>, follow_up: &[Step]) -> Option<
         Step::Login { username, submit } => {
             ("login", json!({"username": username, "submit": *submit && follow_up.is_empty()}))
         }
-        Step::Emulate(_) => ("emulate", json!({})),
+        Step::Emulate(change) if change.mocks.is_some() || change.clock.is_some() => ("mock", json!({})),
+        Step::Emulate(change) => {
+            let EmulationChange { color_scheme, locale, timezone, offline, .. } = change;
+            let device = change.device.map(|device| device.map_or(json!("desktop"), |device| json!(device)));
+            let location =
+                change.location.flatten().map(|[latitude, longitude]| format!("{latitude},{longitude}"));
+            let parts = json!({
+                "device": device, "color_scheme": color_scheme, "locale": locale,
+                "timezone": timezone, "location": location, "offline": offline,
+            });
+            ("emulate", parts)
+        }
         Step::Evaluate(script) => ("evaluate", json!({"script": script})),
         _ => return None,
     })

@@ -4,7 +4,7 @@
 import { labelsOf, roleOf } from "../a11y/roles.js";
 import { closest, elementAt, encloses, hasWords, lineage, normalizeSpace } from "../dom/utils.js";
 import { elementsNamed, entryOf, identify } from "../snapshot/refs.js";
-import { piecesOf, rowOf } from "../snapshot/rows.js";
+import { ROW_SELECTOR, piecesOf } from "../snapshot/rows.js";
 
 /** @typedef {{by: string, text?: string, role?: string}} LocatorPart As the daemon's `Part`. */
 
@@ -91,25 +91,39 @@ function bySelector(element, role, row) {
   return [[...parts, { by: "has_text", text }], all.filter((other) => mentions(other.textContent ?? "", text))];
 }
 
-/** The parts that find its row by words that the rows of its twins lack.
- * @param {import("../snapshot/rows.js").Row} row @param {Element[]} twins @returns {LocatorPart[] | null} */
-function byRow({ element, pieces }, twins) {
-  const others = twins.filter((twin) => !encloses(element, twin)).map((twin) => entryOf(twin)?.row ?? rowOf(twin));
-  const leaves = [...element.querySelectorAll("*")].filter((inner) => !inner.firstElementChild);
-  for (const text of lastingFirst(pieces)) {
+/** The parts that find a row by words that the rows of the element's twins lack.
+ * @param {Element} row @param {Element} element @param {Element[]} twins @returns {LocatorPart[] | null} */
+function byRow(row, element, twins) {
+  const role = roleOf(row);
+  const kind = /^(row|listitem|article)$/.test(role) ? { by: "name", role } : { by: "css", text: selectorOf(row) };
+  const selector = kind.text ?? (row.role ? `[role=${role}]` : row.localName);
+  const others = twins.filter((twin) => !row.contains(twin)).flatMap((twin) => twin.closest(selector) ?? []);
+  const leaves = [...row.querySelectorAll("*")].filter((inner) => !inner.firstElementChild);
+  for (const text of lastingFirst(piecesOf(row, element, true))) {
     const isWhole = leaves.some((leaf) => normalizeSpace(leaf.textContent ?? "") === text);
-    /** @param {string} piece */
-    const clashes = (piece) => (isWhole ? piece === text : mentions(piece, text));
-    if (others.some((other) => other?.pieces.some(clashes))) continue;
-    const role = roleOf(element);
-    const kind = /^(row|listitem|article)$/.test(role)
-      ? { by: "name", role }
-      : { by: "css", text: selectorOf(element) };
+    /** @param {Element} other */
+    const clashes = (other) =>
+      mentions(other.textContent ?? "", text) && (!isWhole || piecesOf(other, other).includes(text));
+    if (!mentions(row.textContent ?? "", text) || others.some(clashes)) continue;
     // An outer row has the words of an inner one too.
-    const isNested = element.parentElement?.closest(kind.text ?? (element.role ? `[role=${role}]` : element.localName));
-    return [kind, { by: isWhole ? "has_exact_text" : "has_text", text }, ...(isNested ? [{ by: "last" }] : [])];
+    const last = row.parentElement?.closest(selector) ? [{ by: "last" }] : [];
+    return [kind, { by: isWhole ? "has_exact_text" : "has_text", text }, ...last];
   }
   return null;
+}
+
+/** The row or dialog that leaves out some of the element's twins, and the parts that find that.
+ * @param {Element} element @param {Element | undefined} row @param {Element[]} twins
+ * @returns {[Element, LocatorPart[]] | null} */
+function scopeOf(element, row, twins) {
+  if (!twins.length) return null;
+  // The nearest box may be no more than a row's strip of links.
+  for (const box of new Set([row, closest(element, ROW_SELECTOR)])) {
+    const parts = box && twins.some((twin) => !encloses(box, twin)) && byRow(box, element, twins);
+    if (parts) return [box, parts];
+  }
+  const dialog = closest(element, "dialog,[role=dialog],[role=alertdialog]");
+  return dialog && [dialog, [{ by: "name", role: roleOf(dialog) }]];
 }
 
 /** The parts that lead from the page into this document. @returns {LocatorPart[]} */
@@ -136,20 +150,16 @@ function clickedInPlaceOf(element) {
 /** @param {Element} target @param {{role: string, name: string}} identity */
 export function locatorOf(target, { role, name }) {
   const element = clickedInPlaceOf(target);
-  const row = entryOf(target)?.row ?? undefined;
+  const row = entryOf(target)?.row?.element;
   const isFileField = element.matches("input[type=file]");
   const isNamed = name && name.length <= MAX_LOCATOR_CHARS && !/^(clickable|listitem|textbox|row)$/.test(role);
   const isNamedField = name && role === "textbox" && (element.role || element.matches("input,textarea"));
   const hasRole = (isNamed || isNamedField) && element === target && !isFileField && !element.matches(ROLELESS);
-  const [own, fitting] = hasRole ? byRole(element, role, name, row?.element) : bySelector(element, role, row?.element);
+  const [own, fitting] = hasRole ? byRole(element, role, name, row) : bySelector(element, role, row);
   const counts = (/** @type {Element} */ other) => !hasRole || other.checkVisibility({ visibilityProperty: true });
-  let twins = fitting.filter((other) => other !== element && counts(other));
-
-  const dialog = twins.length ? closest(element, "dialog,[role=dialog],[role=alertdialog]") : null;
-  let scope = twins.length && row && twins.some((twin) => !encloses(row.element, twin)) ? byRow(row, twins) : null;
-  const holder = scope ? row?.element : dialog;
-  if (!scope && dialog) scope = [{ by: "name", role: roleOf(dialog) }];
-  if (holder) twins = twins.filter((twin) => encloses(holder, twin));
+  const all = fitting.filter((other) => other !== element && counts(other));
+  const [holder, scope] = scopeOf(element, row, all) ?? [];
+  const twins = holder ? all.filter((twin) => encloses(holder, twin)) : all;
   const before = twins.filter((twin) => element.compareDocumentPosition(twin) & Node.DOCUMENT_POSITION_PRECEDING);
   const place = twins.length ? [{ by: "nth", text: String(before.length) }] : [];
   return { parts: [...byFrames(), ...(scope ?? []), ...own, ...place], ref: entryOf(target)?.ref, isFileField };
