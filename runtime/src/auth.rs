@@ -14,7 +14,9 @@ use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use smart_default::SmartDefault;
 use tabherd_actors::caller::{Caller, ThreadTable, TokenHash, new_secret};
+use tabherd_providers::store::{Records, StoreError};
 
+use crate::devices;
 use crate::error::ApiError;
 
 pub const NEEDS_KEY: &str = "this takes the operator's key, from operator.key in the state folder";
@@ -28,14 +30,21 @@ pub enum OperatorAuth {
     Session(TokenHash),
     /// A console session at another node, which closes the connection when the session ends.
     Relayed,
+    /// A paired device. It is `None` if the device is at another node, as for `Relayed`.
+    Device(Option<TokenHash>),
 }
 
 impl OperatorAuth {
-    pub fn is_valid(&self, tokens: &ConsoleTokens) -> bool {
-        match self {
-            Self::Key | Self::Relayed => true,
+    pub async fn is_valid(&self, tokens: &ConsoleTokens, records: &Records) -> Result<bool, StoreError> {
+        Ok(match self {
+            Self::Key | Self::Relayed | Self::Device(None) => true,
             Self::Session(session) => tokens.sessions.contains(session),
-        }
+            Self::Device(Some(token)) => devices::find(records, token).await?.is_some(),
+        })
+    }
+
+    pub fn is_device(&self) -> bool {
+        matches!(self, Self::Device(_))
     }
 }
 
@@ -96,6 +105,9 @@ impl ExpiringTokens {
 pub struct ConsoleTokens {
     #[default(ExpiringTokens::new("link", Duration::from_mins(10)))]
     pub links: ExpiringTokens,
+    /// Links that each pair a device.
+    #[default(ExpiringTokens::new("pair", Duration::from_mins(10)))]
+    pub pairings: ExpiringTokens,
     #[default(ExpiringTokens::new("tabherd_console", Duration::from_hours(24)))]
     pub sessions: ExpiringTokens,
     /// Codes that each reveal one saved password. A session cannot make one, so an open console shows none.

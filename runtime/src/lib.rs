@@ -23,6 +23,7 @@ mod daemon;
 
 // The operator's credentials.
 mod auth;
+mod devices;
 
 // HTTP errors, and the checks of the state folder.
 mod error;

@@ -16,11 +16,23 @@ pub struct Person {
 impl Person {
     /// Signed in through the link that `tabherd console` prints.
     pub async fn at(daemon: &Daemon) -> Self {
+        Self::through(daemon, daemon.cli(&["console"]).await.trim(), None).await
+    }
+
+    /// On a phone that `tabherd console --pair` has paired.
+    pub async fn on_a_phone(daemon: &Daemon) -> Self {
+        Self::through(daemon, daemon.cli(&["console", "--pair"]).await.trim(), Some("mobile")).await
+    }
+
+    async fn through(daemon: &Daemon, link: &str, device: Option<&str>) -> Self {
         let driver = Daemon::start().await;
         let browser = driver.agent("person", &["--test-site", "local", "--can", "browser,script"]).await;
-        browser.navigate(daemon.cli(&["console"]).await.trim()).await.ok();
+        if device.is_some() {
+            browser.call("browser_emulate", json!({"device": device})).await.ok();
+        }
+        browser.navigate(link).await.ok();
         let person = Self { browser, console: daemon.url(), _driver: driver };
-        person.sees("Live").await;
+        person.sees("Approvals").await;
         person
     }
 

@@ -18,7 +18,7 @@ pub fn new_secret(prefix: &str) -> SecretString {
 
 /// A token's SHA-256. A plain hash is enough for a secret that cannot be guessed, and comparing hashes
 /// leaks nothing through timing.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, derive_more::Display)]
 pub struct TokenHash(String);
 
 impl TokenHash {

@@ -80,6 +80,7 @@ impl Actor for Gate {
     fn started(&mut self, ctx: &mut Context<Self>) {
         let (caller, capability, deadline) = (self.caller.clone(), self.capability, self.deadline);
         let mut settings = self.gates.infra.settings.subscribe();
+        let (gates, id) = (self.gates.clone(), self.view.id);
         let unanswered = async move {
             let switched_off = settings.wait_for(|it| it.is_switched_off(capability, &caller.grants.project));
             tokio::select! {
@@ -87,7 +88,7 @@ impl Actor for Gate {
                 () = caller.revoked() => GateEvent::Withdraw("its thread ended"),
                 () = caller.stopped() => GateEvent::Withdraw("the operator stopped its thread"),
                 _ = switched_off => GateEvent::Withdraw("its tool was switched off"),
-                () = tokio::time::sleep_until(deadline) => GateEvent::TimeOut,
+                () = gates.timed_out(id, deadline) => GateEvent::TimeOut,
             }
         };
         ctx.spawn(unanswered.into_actor(self).then(|it, gate, _| gate.resolve(it)).map(|_, _, _| ()));

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use tabherd_config::{ErrorCode, GateId, ThreadId, ToolError};
 use tabherd_protocol::Reply;
-use tabherd_protocol::api::approvals::{GateTask, GateView};
+use tabherd_protocol::api::approvals::{GateKind, GateTask, GateView};
 use tabherd_providers::store::Sequence;
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use super::actor::Gate;
 use super::handle::GateRef;
@@ -66,6 +67,15 @@ struct Entry {
     fingerprint: Option<u64>,
     /// Whether an MCP client has been asked to show it.
     prompted: bool,
+    /// A later deadline, for a hand-off that a person has been in.
+    extended_to: Option<Instant>,
+}
+
+impl Entry {
+    /// What is left of its extended time.
+    fn extension(&self) -> Option<Duration> {
+        self.extended_to?.checked_duration_since(Instant::now()).filter(|left| !left.is_zero())
+    }
 }
 
 impl Gates {
@@ -112,7 +122,34 @@ impl Gates {
     pub fn list(&self) -> Vec<GateView> {
         let known = self.known.lock();
         let open = known.live.values().filter(|entry| entry.gate.is_open());
-        open.map(|entry| GateView::clone(&entry.gate.view)).collect()
+        let view = |entry: &Entry| {
+            let mut view = GateView::clone(&entry.gate.view);
+            if let Some(left) = entry.extension() {
+                view.expires = Some(humantime::format_rfc3339_seconds(SystemTime::now() + left).to_string());
+            }
+            view
+        };
+        open.map(view).collect()
+    }
+
+    /// A person is in a tab of `thread`, so its hand-offs get their whole time anew. Says whether it has one.
+    pub fn attend_hand_offs(&self, thread: ThreadId) -> bool {
+        let deadline = Instant::now() + self.infra.settings.values().approvals.timeout;
+        let is_its = |gate: &GateRef| {
+            gate.view.thread == thread && gate.view.kind == GateKind::Handoff && gate.is_open()
+        };
+        let mut known = self.known.lock();
+        let hand_offs = known.live.values_mut().filter(|entry| is_its(&entry.gate));
+        hand_offs.map(|entry| entry.extended_to = Some(deadline)).count() > 0
+    }
+
+    /// Resolves at `deadline`, or once an extension of it has run out.
+    pub(super) async fn timed_out(&self, id: GateId, deadline: Instant) {
+        tokio::time::sleep_until(deadline).await;
+        let extension = || self.known.lock().live.get(&id)?.extension();
+        while let Some(left) = extension() {
+            tokio::time::sleep(left).await;
+        }
     }
 
     /// Gives an open gate to its own thread's client to show, the first time that the client asks.
@@ -175,7 +212,10 @@ impl Gates {
     }
 
     pub(super) fn insert(&self, gate: GateRef, fingerprint: Option<u64>) {
-        self.known.lock().live.insert(gate.view.id, Entry { gate, fingerprint, prompted: false });
+        self.known
+            .lock()
+            .live
+            .insert(gate.view.id, Entry { gate, fingerprint, prompted: false, extended_to: None });
         self.notify_changed();
     }
 

@@ -6,7 +6,7 @@ use derive_more::Deref;
 use tabherd_config::{TabId, ToolError};
 use tabherd_providers::uploads::Uploads;
 
-use super::{BrowserKind, PageTransfer, TabInfo};
+use super::{BrowserKind, LoginOffer, PageTransfer, TabInfo};
 use crate::caller::Caller;
 use crate::environment::StartupLimiter;
 use crate::framework::{Recipient, messages};
@@ -38,6 +38,8 @@ impl Deps {
 pub(crate) struct Parent {
     pub adopt_popup: Recipient<AdoptPopup>,
     pub tell_agent: Recipient<TellAgent>,
+    /// The thread's, since a popup in which a person signs in closes itself.
+    pub login_offer: Arc<LoginOffer>,
 }
 
 /// Gives a popup a tab, which does not become the current one. `None` if there is no room.

@@ -285,7 +285,13 @@ impl Driver {
 
     pub async fn operate(&mut self, input: ManualInput) -> Result<ManualResult, ToolError> {
         // The tab was given back while this waited.
+        if !self.tab.admits(&input) {
+            return Ok(ManualResult::default());
+        }
         if self.tab.controller() == Controller::Agent {
+            if let Some((page, ManualInput::Input(wheel))) = self.page().zip(Some(&input)) {
+                let _waits_or_is_gone = page.dispatch_input(wheel).await;
+            }
             return Ok(ManualResult::default());
         }
         self.tab.apply(Event::PersonActed);

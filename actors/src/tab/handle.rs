@@ -54,7 +54,6 @@ pub struct Shared {
     pub(super) parent: Parent,
     pub(super) profile: Arc<ProfileRef>,
     pub(crate) checkpoint: StoredCheckpoint,
-    pub login_offer: LoginOffer,
     /// Its scope is every site that the tab has shown.
     scrubber: Scrubber,
     /// With the tab's unit in the metric for its status.
@@ -103,7 +102,6 @@ impl Shared {
             state: Mutex::new((state, services.metrics.count_tab(state.status().name()))),
             checkpoint: StoredCheckpoint::new(caller.id, id, checkpoint),
             calls: Mutex::new(Calls { count: 0, last_ended: Instant::now(), interruption: Arc::default() }),
-            login_offer: LoginOffer::default(),
             page: Mutex::default(),
             notes: Mutex::default(),
             person_note: Mutex::default(),
@@ -123,6 +121,14 @@ impl Shared {
         self.state.lock().0
     }
 
+    pub fn thread(&self) -> ThreadId {
+        self.caller.id
+    }
+
+    pub fn login_offer(&self) -> &LoginOffer {
+        &self.parent.login_offer
+    }
+
     pub fn controller(&self) -> Controller {
         self.state().controller()
     }
@@ -136,6 +142,12 @@ impl Shared {
                 "A person has this tab. Only they can give it back; retrying does not. Tell your user.",
             )),
         }
+    }
+
+    /// While the agent has the tab, a person can only scroll it, and only when it waits for their answer. At other times
+    /// that would move what the agent is aiming at.
+    pub(super) fn admits(&self, input: &ManualInput) -> bool {
+        self.controller() != Controller::Agent || input.only_scrolls() && self.state().awaits_gate(false)
     }
 
     /// For the tab's text, which may come from a site that it has shown or that its profile signed in to.
@@ -333,13 +345,13 @@ impl TabRef {
         })
     }
 
-    /// Passes on a person's input, which takes the tab over first.
+    /// Passes on a person's input. Unless it only looks around, it takes the tab over first.
     pub async fn operate(&self, input: ManualInput) -> Result<ManualResult, ToolError> {
-        if self.controller() == Controller::Agent {
-            if input.only_hovers() {
-                return Ok(ManualResult::default());
-            }
+        if self.controller() == Controller::Agent && !input.only_looks() {
             self.set_taken_over(true).await?;
+        }
+        if !self.admits(&input) {
+            return Ok(ManualResult::default());
         }
         let (done, result) = oneshot::channel();
         self.actor.tell(TabMessage::Operate { input, done });

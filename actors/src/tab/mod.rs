@@ -44,7 +44,7 @@ pub(crate) use self::deps::{AdoptPopup, Deps, Parent, TellAgent};
 pub use self::execute::EmulationChange;
 pub(crate) use self::handle::Shared;
 pub use self::handle::{TabInfo, TabRef};
-pub use self::human::{ManualInput, ManualResult, Scene};
+pub use self::human::{LoginOffer, ManualInput, ManualResult, Scene};
 pub use self::lifecycle::Loan;
 pub(crate) use self::lifecycle::PageTransfer;
 pub use self::request::{Condition, SaveFormat, Show, Step, TabRequest, TabResponse, View};

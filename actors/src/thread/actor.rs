@@ -32,12 +32,22 @@ pub struct Thread {
     pub(super) tabs: Tabs,
     pub(super) connection: Connection,
     pub(super) schedule: Option<Handle<Schedule>>,
+    login_offer: Arc<tab::LoginOffer>,
 }
 
 impl Thread {
     pub(crate) fn new(me: Handle<Self>, parent: Parent, caller: Caller, deps: Arc<Deps>) -> Self {
         let schedule = Schedule::start(&me, &caller, &deps.infra, &deps.runs, &parent.children.revoke);
-        Self { me, parent, caller, deps, tabs: Tabs::default(), connection: Connection::default(), schedule }
+        Self {
+            me,
+            parent,
+            caller,
+            deps,
+            tabs: Tabs::default(),
+            connection: Connection::default(),
+            schedule,
+            login_offer: Arc::default(),
+        }
     }
 
     pub(super) fn resume_runs(&self) {
@@ -154,7 +164,11 @@ impl Thread {
         let in_project = matches!(browser_kind, BrowserKind::Project { .. });
         let profile = if in_project { &profiles.project } else { &profiles.own }.clone();
         let checkpoint = Checkpoint { in_project, ..checkpoint };
-        let parent = tab::Parent { adopt_popup: self.me.recipient(), tell_agent: self.me.recipient() };
+        let parent = tab::Parent {
+            adopt_popup: self.me.recipient(),
+            tell_agent: self.me.recipient(),
+            login_offer: self.login_offer.clone(),
+        };
         let (caller, deps) = (self.caller.clone(), self.deps.tab.clone());
         let shared = tab::Shared::new(id, checkpoint, browser_kind, caller, deps, parent, profile);
         tab::start(&self.me, shared, popup)

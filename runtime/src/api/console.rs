@@ -1,5 +1,6 @@
-//! Signing in to the console, and out of it.
+//! Signing in to the console, and out of it, and pairing devices.
 
+use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::{Extension, Json};
 use schemars::JsonSchema;
@@ -8,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use tabherd_actors::caller::TokenHash;
 
 use super::{Api, ApiResult};
-use crate::auth::{OperatorAuth, OperatorKey};
-use crate::daemon::State;
+use crate::auth::{ExpiringTokens, OperatorAuth, OperatorKey};
+use crate::daemon::{Daemon, State};
+use crate::devices::{self, Device};
 use crate::error::ApiError;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -22,8 +24,19 @@ pub struct Pass {
     pub pass: String,
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct Entrance {
+    pass: String,
+    /// What a device that pairs is listed as.
+    #[serde(default)]
+    name: String,
+}
+
 pub fn routes(api: &mut Api) {
     api.post("/console/links", link, "Make a link to the console that works once");
+    api.post("/console/pairings", pairing, "Make a link that pairs one device");
+    api.get("/devices", list_devices, "List the paired devices");
+    api.delete("/devices/{id}", revoke_device, "Sign a paired device out for good");
     api.post("/console/codes", code, "Make a code that shows one saved password");
     api.delete("/console/session", leave, "End the session that this is sent with");
 }
@@ -33,19 +46,42 @@ pub fn open_routes(api: &mut Api) {
     api.post("/console/sessions", enter, "Trade the last part of a link for a session");
 }
 
-async fn link(daemon: State, _: OperatorKey) -> ApiResult<Link> {
-    let pass = daemon.console_tokens.links.issue();
+async fn link(daemon: State, _: OperatorKey) -> Json<Link> {
+    link_from(&daemon, &daemon.console_tokens.links)
+}
+
+async fn pairing(daemon: State, _: OperatorKey) -> Json<Link> {
+    link_from(&daemon, &daemon.console_tokens.pairings)
+}
+
+fn link_from(daemon: &Daemon, passes: &ExpiringTokens) -> Json<Link> {
     // A fragment is sent to no server, so no proxy's log has it.
-    Ok(Json(Link {
-        url: format!("{}/#/enter/{}", daemon.services.address.public_url(), pass.expose_secret()),
-    }))
+    let url = format!("{}/#/enter/{}", daemon.services.address.public_url(), passes.issue().expose_secret());
+    Json(Link { url })
+}
+
+async fn list_devices(daemon: State) -> ApiResult<Vec<Device>> {
+    Ok(Json(devices::list(&daemon.services.records).await?))
+}
+
+async fn revoke_device(daemon: State, Path(id): Path<String>) -> ApiResult<()> {
+    let unknown =
+        || ApiError::not_found(format!("{id} is no paired device; `tabherd devices list` shows those"));
+    let device = devices::revoke(&daemon.services.records, &id).await?.ok_or_else(unknown)?;
+    daemon.record_subject("revoke-device", format!("{id} {}", device.name));
+    Ok(Json(()))
 }
 
 async fn code(daemon: State, _: OperatorKey) -> ApiResult<Pass> {
     Ok(Json(Pass { pass: daemon.console_tokens.codes.issue().expose_secret().to_owned() }))
 }
 
-async fn enter(daemon: State, Json(Pass { pass }): Json<Pass>) -> ApiResult<Pass> {
+async fn enter(daemon: State, Json(Entrance { pass, name }): Json<Entrance>) -> ApiResult<Pass> {
+    if daemon.console_tokens.pairings.consume(&TokenHash::of(&pass)) {
+        let (device, token) = devices::pair(&daemon.services.records, &name).await?;
+        daemon.record_subject("pair-device", format!("{} {}", device.id, device.name));
+        return Ok(Json(Pass { pass: token.expose_secret().to_owned() }));
+    }
     if !daemon.console_tokens.links.consume(&TokenHash::of(&pass)) {
         let fact = "this link has been used or has expired; `tabherd console` makes another";
         return Err(ApiError::new(StatusCode::UNAUTHORIZED, fact));
@@ -54,10 +90,18 @@ async fn enter(daemon: State, Json(Pass { pass }): Json<Pass>) -> ApiResult<Pass
     Ok(Json(Pass { pass: daemon.console_tokens.sessions.issue().expose_secret().to_owned() }))
 }
 
-async fn leave(daemon: State, Extension(auth): Extension<OperatorAuth>) -> Json<()> {
-    if let OperatorAuth::Session(session) = auth {
-        daemon.console_tokens.sessions.consume(&session);
-        daemon.record_subject("console-sign-out", "");
+async fn leave(daemon: State, Extension(auth): Extension<OperatorAuth>) -> ApiResult<()> {
+    match auth {
+        OperatorAuth::Session(session) => {
+            daemon.console_tokens.sessions.consume(&session);
+            daemon.record_subject("console-sign-out", "");
+        }
+        OperatorAuth::Device(Some(token)) => {
+            if let Some(device) = devices::find(&daemon.services.records, &token).await? {
+                return revoke_device(daemon, Path(device.id)).await;
+            }
+        }
+        _ => {}
     }
-    Json(())
+    Ok(Json(()))
 }

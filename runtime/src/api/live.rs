@@ -1,9 +1,11 @@
 //! The live view of a tab: screencast frames go out, and a person's input comes in.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use axum::extract::Path;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::http::StatusCode;
 use axum::response::{NoContent, Response};
 use axum::{Extension, Json};
 use base64::Engine;
@@ -20,7 +22,7 @@ use tabherd_providers::audit::Entry;
 use tabherd_providers::browser::{FrameSize, Screencast};
 use tabherd_providers::vault::LoginInfo;
 use tokio::sync::{Mutex, mpsc};
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until, timeout};
 
 use super::jpeg::Jpeg;
 use super::socket::{self, Outbox};
@@ -38,6 +40,9 @@ const MIN_THUMBNAIL_DELAY: Duration = Duration::from_millis(200);
 /// How long a tab that was opened to sign in stays open if it is forgotten.
 const SIGN_IN_TIMEOUT: Duration = Duration::from_hours(1);
 
+/// Room for 32 MiB of files, in base64.
+const MAX_FILES_BYTES: usize = 44 << 20;
+
 /// When the next thumbnail may be taken, for all consoles together.
 static NEXT_THUMBNAIL: Mutex<Option<Instant>> = Mutex::const_new(None);
 
@@ -52,6 +57,14 @@ struct Username {
     /// Whether the password may take the place of a saved one.
     #[serde(default)]
     replace: bool,
+    /// Who may use it. Without this, the tab's agent.
+    agents: Option<BTreeSet<AgentName>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct ChosenFile {
+    name: String,
+    base64: String,
 }
 
 #[derive(Serialize)]
@@ -66,10 +79,12 @@ enum LiveMessage {
 
 const LIVE_DOCS: &str = r#"Watch and work a tab
 Binary messages are JPEG frames. Text messages are {"scene": …} when its address, holder or dialog changes
-(null once it has closed), and {"done": …} or {"failed": "reason"} for each input. An input takes control.
-It is "take", "back", "forward", "reload", "copy", {"answer": {"accept", "text"}} for a dialog, or
-{"input": …} with one of {"key": "Control+a"}, {"text": "…"}, {"choose": index} and {"mouse": {"motion":
-"move" | "down" | "up" | "wheel", "x", "y", "button", "buttons", "clicks", "modifiers", "delta": [x, y]}}."#;
+(null once it has closed), and {"done": …} or {"failed": "reason"} for each input. An input takes control,
+unless it moves the pointer or scrolls. It is "take", "back", "forward", "reload", "copy", {"answer":
+{"accept", "text"}} for a dialog, {"sign_in": {"username", "password"}} for HTTP authentication, or {"input": …}
+with one of {"key": "Control+a"}, {"text": "…"}, {"choose": index}, {"pick": "2030-01-31"} and {"mouse": {"motion":
+"move" | "down" | "up" | "wheel", "x", "y", "button", "buttons", "clicks", "modifiers", "delta": [x, y]}}.
+While it is open, a hand-off of the tab's thread does not time out."#;
 const THUMBNAIL_DOCS: &str = "Get a small picture of a tab
 Thumbnails are taken one at a time, with a rest between them. A tab that is parked or draws nothing gives
 204.";
@@ -77,6 +92,12 @@ const SIGN_IN_DOCS: &str = "Open a tab in an agent's browser for a person, and g
 The tab belongs to a thread that has no capability. Revoking that thread closes it.";
 
 pub fn routes(api: &mut Api) {
+    api.post(
+        "/tabs/{id}/files",
+        give_files,
+        "Answer the file chooser that a person has opened; none cancels it",
+    );
+    api.body_limit(MAX_FILES_BYTES);
     api.get("/tabs/{id}/live", open, LIVE_DOCS);
     api.get("/tabs/{id}/thumbnail", thumbnail, THUMBNAIL_DOCS);
     api.post("/tabs/{id}/address", go, "Take a tab over and go to an address");
@@ -92,13 +113,31 @@ async fn open(
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, ApiError> {
     let tab = tabs::reach(&daemon.services, tab).await?;
-    socket::accept(upgrade, daemon.0.clone(), auth, async move |socket| {
+    attend(&daemon, &auth, &tab)?;
+    socket::accept(upgrade, daemon.0.clone(), auth.clone(), async move |socket| {
         let ((outbox, inbox), (results, to_send)) = (socket.split(), mpsc::channel(16));
+        let attending = async {
+            while attend(&daemon, &auth, &tab).is_ok() {
+                sleep(SCENE_POLL_INTERVAL).await;
+            }
+        };
         tokio::select! {
             ended = show(&tab, outbox, to_send) => ended,
-            ended = listen(&daemon, &tab, inbox, results) => ended,
+            ended = listen(&daemon, &auth, &tab, inbox, results) => ended,
+            () = attending => None,
         }
     })
+}
+
+/// Keeps the clock of the tab's hand-off stopped. A paired device is refused a tab that is not handed to a person.
+fn attend(daemon: &Daemon, auth: &OperatorAuth, tab: &TabRef) -> Result<(), ApiError> {
+    let is_handed_off = daemon.services.gates.attend_hand_offs(tab.thread());
+    match auth.is_device() && !(is_handed_off && tab.controller() == Controller::Person) {
+        true => {
+            Err(ApiError::new(StatusCode::FORBIDDEN, "a paired device gets a tab only during a hand-off"))
+        }
+        false => Ok(()),
+    }
 }
 
 async fn show(tab: &TabRef, mut outbox: Outbox, mut results: mpsc::Receiver<LiveMessage>) -> Option<()> {
@@ -131,12 +170,14 @@ async fn show(tab: &TabRef, mut outbox: Outbox, mut results: mpsc::Receiver<Live
 /// Runs the person's inputs one at a time, so the socket's own buffer is the bound on those that wait.
 async fn listen(
     daemon: &Daemon,
+    auth: &OperatorAuth,
     tab: &TabRef,
     mut inbox: SplitStream<WebSocket>,
     results: mpsc::Sender<LiveMessage>,
 ) -> Option<()> {
     loop {
         let Message::Text(text) = inbox.next().await?.ok()? else { continue };
+        attend(daemon, auth, tab).ok()?;
         let result = match serde_json::from_str(&text) {
             Ok(manual) => operate(daemon, tab, manual)
                 .await
@@ -181,20 +222,40 @@ async fn go(
     Ok(Json(()))
 }
 
+async fn give_files(
+    daemon: State,
+    Extension(auth): Extension<OperatorAuth>,
+    Path(tab): Path<TabId>,
+    Json(files): Json<Vec<ChosenFile>>,
+) -> ApiResult<()> {
+    let decode = |ChosenFile { name, base64 }| STANDARD.decode(base64).map(|content| (name, content));
+    let files =
+        tabherd_providers::blocking(move || files.into_iter().map(decode).collect::<Result<_, _>>()).await;
+    let files = files.map_err(|error| ApiError::invalid(format!("a file is not in base64: {error}")))?;
+    let tab = tabs::reach(&daemon.services, tab).await?;
+    attend(&daemon, &auth, &tab)?;
+    operate(&daemon, &tab, ManualInput::Files(files)).await?;
+    Ok(Json(()))
+}
+
 async fn save_login(
     daemon: State,
     Path(tab): Path<TabId>,
     Json(who): Json<Username>,
 ) -> ApiResult<LoginInfo> {
     let tab = tabs::reach(&daemon.services, tab).await?;
+    let agents = who.agents.unwrap_or_else(|| BTreeSet::from([tab.info().agent]));
+    if agents.iter().all(|agent| agent.project().is_some()) {
+        return Err(ApiError::invalid("name the agents that may use this login"));
+    }
     let (info, saved) =
-        tab.login_offer.save(&daemon.services.vault, tab.info().agent, who.username, who.replace).await?;
+        tab.login_offer().save(&daemon.services.vault, agents, who.username, who.replace).await?;
     super::logins::record_saving(&daemon, &info, saved);
     Ok(Json(info))
 }
 
 async fn discard_login(daemon: State, Path(tab): Path<TabId>) -> ApiResult<()> {
-    tabs::reach(&daemon.services, tab).await?.login_offer.discard();
+    tabs::reach(&daemon.services, tab).await?.login_offer().discard();
     Ok(Json(()))
 }
 

@@ -42,7 +42,7 @@ pub fn accept<F: Future<Output = Option<()>> + Send + 'static>(
 
 pub async fn while_authorized(daemon: &Daemon, auth: &OperatorAuth, work: impl Future) {
     let signed_out = async {
-        while auth.is_valid(&daemon.console_tokens) {
+        while auth.is_valid(&daemon.console_tokens, &daemon.services.records).await == Ok(true) {
             tokio::time::sleep(AUTH_CHECK_INTERVAL).await;
         }
     };

@@ -4,8 +4,11 @@ use std::io::IsTerminal;
 use std::process::Stdio;
 
 use anyhow::Result;
+use qrcode::QrCode;
+use qrcode::render::unicode::Dense1x2;
 use tabherd_client::Operator;
 use tabherd_client::output::{self, Format};
+use tabherd_config::Origin;
 
 use crate::api::console::{Link, Pass};
 
@@ -16,6 +19,9 @@ pub struct Console {
     /// Print a code that lets the console show one saved password, within two minutes
     #[arg(long)]
     code: bool,
+    /// Print a link and a QR code for a device, which stays signed in and can only answer and stop
+    #[arg(long, conflicts_with = "code")]
+    pair: bool,
     #[command(flatten)]
     format: Format,
 }
@@ -32,6 +38,9 @@ impl Console {
         if self.code {
             let code: Pass = operator.post("/console/codes", &()).await?;
             return self.format.print(code, |code| output::say(code.pass));
+        }
+        if self.pair {
+            return self.format.print(operator.post("/console/pairings", &()).await?, show_pairing);
         }
         if self.format.json {
             return output::json(&link(&operator).await?);
@@ -61,6 +70,17 @@ impl OpenFlags {
         opener.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         Ok(opener.spawn().is_ok())
     }
+}
+
+fn show_pairing(Link { url }: Link) -> Result<()> {
+    // Inverted, for light text on a dark terminal. Cameras read it either way.
+    let code = QrCode::new(&url)?.render().dark_color(Dense1x2::Light).light_color(Dense1x2::Dark).build();
+    output::remark(code);
+    if Origin::of_address(&url).is_some_and(|origin| origin.is_loopback()) {
+        output::remark("Only this machine reaches that address. For a phone, set server.public_url first.");
+    }
+    output::remark("Scan the code or open this link on the device; it works once, within ten minutes:");
+    output::say(url)
 }
 
 pub async fn link(operator: &Operator) -> Result<Link> {

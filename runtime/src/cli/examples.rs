@@ -38,6 +38,7 @@ pub(super) const EXAMPLES: &[(&str, &str)] = &[
          tabherd schedules run bill",
     ),
     ("keys", "tabherd keys set OPENAI_API_KEY"),
+    ("devices", "tabherd devices list\ntabherd devices revoke d3fa91c"),
     ("token", "tabherd token create ada --site example.com --expires 24h\ntabherd token revoke th3"),
     ("threads", "tabherd threads list\ntabherd threads stop th3\ntabherd threads resume th3"),
     ("tabs", "tabherd tabs list\ntabherd tabs take-over t7\ntabherd tabs resume t7"),

@@ -9,6 +9,7 @@ mod cluster;
 mod connections;
 mod console;
 mod demo;
+mod devices;
 mod doctor;
 mod examples;
 mod export;
@@ -71,6 +72,9 @@ enum Command {
     ///
     /// It also prints a link to it that works once.
     Console(console::Console),
+    /// List the devices that are paired with the console, or revoke one
+    #[command(subcommand)]
+    Devices(devices::Devices),
     /// Show Tabherd at work: a small shop, three scripted agents and the console
     ///
     /// It runs until Ctrl-C, with a daemon of its own if none runs.
@@ -184,6 +188,7 @@ impl CommandLine {
             }
             Command::Skill(command) => command.run()?,
             Command::Mcp(flags) => thread::mcp(&home, flags.into()).await?,
+            Command::Devices(command) => command.run(connect().await?).await?,
             Command::Console(command) => command.run(connect().await?).await?,
             Command::Demo(command) => command.run(home.clone()).await?,
             Command::Export(command) => command.run(connect().await?).await?,

@@ -23,6 +23,8 @@ use crate::error::ApiError;
 pub const AGENT_HEADER: &str = "tabherd-agent";
 /// Marks a request that came with a console's session, and not with the operator's key.
 pub const SESSION_HEADER: &str = "tabherd-session";
+/// Its value if the session is a paired device's.
+pub const DEVICE_SESSION: &str = "device";
 /// How long to wait for an answer from a node that has left, which may be a moment behind that news.
 const LEAVE_GRACE: Duration = Duration::from_millis(200);
 /// The wait in [`sync_all`]. A node that takes longer hears of the change by itself, or loses its lease.

@@ -14,6 +14,7 @@ use tabherd_config::settings::ServerSettings;
 use crate::auth::{NEEDS_KEY, OperatorAuth, bearer};
 use crate::cluster::LEASE_LOST;
 use crate::daemon::State;
+use crate::devices;
 use crate::error::ApiError;
 
 /// The bearer of a WebSocket. A page cannot set a header there, so it is offered as a second protocol.
@@ -26,13 +27,21 @@ pub(super) async fn require_operator(
     mut request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    let shown = bearer(request.headers()).or_else(|| socket_bearer(request.headers())).map(TokenHash::of);
-    let auth =
-        shown.map(
-            |hash| if hash == daemon.operator_key { OperatorAuth::Key } else { OperatorAuth::Session(hash) },
-        );
-    let auth = auth.filter(|auth| auth.is_valid(&daemon.console_tokens));
-    request.extensions_mut().insert(auth.ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, NEEDS_KEY))?);
+    let refusal = || ApiError::new(StatusCode::UNAUTHORIZED, NEEDS_KEY);
+    let token = bearer(request.headers()).or_else(|| socket_bearer(request.headers())).ok_or_else(refusal)?;
+    let auth = match TokenHash::of(token) {
+        hash if hash == daemon.operator_key => OperatorAuth::Key,
+        hash if token.starts_with(devices::TOKEN_PREFIX) => OperatorAuth::Device(Some(hash)),
+        hash => OperatorAuth::Session(hash),
+    };
+    if !auth.is_valid(&daemon.console_tokens, &daemon.services.records).await? {
+        return Err(refusal());
+    }
+    if auth.is_device() && !devices::may_use(request.method(), request.uri().path()) {
+        let fact = "a paired device can only answer requests and stop agents";
+        return Err(ApiError::new(StatusCode::FORBIDDEN, fact));
+    }
+    request.extensions_mut().insert(auth);
     Ok(next.run(request).await)
 }
 

@@ -23,7 +23,7 @@ use crate::api::logins::WireSecret;
 use crate::api::{self, ApiResult};
 use crate::auth::OperatorAuth;
 use crate::cluster::calls::{self, NodeRequest, NodeResponse};
-use crate::cluster::peers::{AGENT_HEADER, SESSION_HEADER};
+use crate::cluster::peers::{AGENT_HEADER, DEVICE_SESSION, SESSION_HEADER};
 use crate::daemon::{Daemon, State};
 use crate::v1;
 
@@ -69,10 +69,10 @@ async fn authorize(daemon: State, mut request: Request, next: Next) -> Result<Re
         let hosted = cluster.hold_agent(&agent).await.ok_or(StatusCode::MISDIRECTED_REQUEST)?;
         request.extensions_mut().insert(kept.insert(hosted).clone());
     }
-    let auth = if request.headers().contains_key(SESSION_HEADER) {
-        OperatorAuth::Relayed
-    } else {
-        OperatorAuth::Key
+    let auth = match request.headers().get(SESSION_HEADER) {
+        Some(kind) if kind == DEVICE_SESSION => OperatorAuth::Device(None),
+        Some(_) => OperatorAuth::Relayed,
+        None => OperatorAuth::Key,
     };
     request.extensions_mut().insert(auth);
     Ok(next.run(request).await)

@@ -27,7 +27,7 @@ use crate::api::agents::MAX_PROFILE_BYTES;
 use crate::api::socket;
 use crate::auth::{self, OperatorAuth};
 use crate::cluster::locator::{Host, HostLocator};
-use crate::cluster::peers::{self, PeerError, SESSION_HEADER};
+use crate::cluster::peers::{self, DEVICE_SESSION, PeerError, SESSION_HEADER};
 use crate::daemon::{Daemon, State};
 use crate::error::ApiError;
 use crate::v1;
@@ -153,7 +153,8 @@ impl<'a> RoutedRequest<'a> {
             headers.insert(header::SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(socket::PROTOCOL));
         }
         if !matches!(auth, OperatorAuth::Key) {
-            headers.insert(SESSION_HEADER, HeaderValue::from_static("yes"));
+            let kind = if auth.is_device() { DEVICE_SESSION } else { "yes" };
+            headers.insert(SESSION_HEADER, HeaderValue::from_static(kind));
         }
         let mut response = peers::send(self.cluster, node, agent, request).await?;
         if let (StatusCode::SWITCHING_PROTOCOLS, Some(outer)) =

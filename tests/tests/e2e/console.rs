@@ -4,10 +4,9 @@ use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 use tabherd_tests::{Agent, Daemon, LOCAL, Model, Move, Person, Reply, eventually, http_client};
 
+use crate::takeover::{LIVE_PAGE, MIDDLE};
+
 const GRANTED: &[&str] = &["--site", "local"];
-const LIVE_PAGE: &str = "\"The live page\"";
-/// A click on the live page lands in its middle.
-const MIDDLE: &str = "position: fixed; left: 30%; top: 40%; width: 40%; height: 20%";
 
 async fn answer_to(agent: &Agent, pending: &Reply) -> Reply {
     agent.call("approval_wait", json!({"approval": pending.header("approval")})).await

@@ -36,6 +36,18 @@ impl Credentials {
         Ok(())
     }
 
+    /// As for a form, for what a person has answered an HTTP sign-in with.
+    pub(super) async fn note_sign_in(
+        &mut self,
+        site: Origin,
+        username: String,
+        password: SecretString,
+    ) -> Result<(), ToolError> {
+        let (origin, username, secrets) = (Some(site), Some(username), vec![password.clone()]);
+        self.fields.push(browser::Credentials { origin, username, password: Some(password), secrets });
+        self.mask_typed().await
+    }
+
     /// Masks what was typed once the page has moved on, or the agent has the tab again.
     pub async fn follow_page(&mut self, page: &Page) {
         if (self.tab.controller() == Controller::Agent || page.location().document != self.document)
@@ -66,7 +78,7 @@ impl Credentials {
             if let Some(password) = password.filter(|_| !self.tab.caller.throwaway) {
                 let known = self.username.clone().filter(|(typed_at, _)| typed_at.same_site(&site));
                 let username = known.map(|(_, username)| username).unwrap_or_default();
-                *self.tab.login_offer.0.lock() = Some(Offer { site: site.clone(), username, password });
+                *self.tab.login_offer().0.lock() = Some(Offer { site: site.clone(), username, password });
             }
             signed_in.extend((!secrets.is_empty()).then_some(site));
         }
@@ -89,7 +101,7 @@ pub async fn record_sign_in(tab: &TabRef, origin: Option<Origin>) -> Result<(), 
     Ok(())
 }
 
-/// The last sign-in that a person has made in a tab, which they may want to save.
+/// The last sign-in that a person has made in a thread's tabs, which they may want to save.
 #[derive(Default)]
 pub struct LoginOffer(Mutex<Option<Offer>>);
 
@@ -106,19 +118,19 @@ impl LoginOffer {
         self.0.lock().as_ref().map(|offer| (offer.site.clone(), offer.username.clone()))
     }
 
-    /// Saves it for `agent`, beside the agents that have it already. The sign-in may have failed, so
+    /// Saves it for `agents`, beside the agents that have it already. The sign-in may have failed, so
     /// a saved password gives way only under `replace`.
     pub async fn save(
         &self,
         vault: &Vault,
-        agent: AgentName,
+        agents: BTreeSet<AgentName>,
         username: String,
         replace: bool,
     ) -> Result<(LoginInfo, Saved), ToolError> {
         let offer = self.0.lock().clone();
         let Offer { site, password, .. } =
             offer.ok_or_else(|| ErrorCode::NotFound.because("No one has signed in by hand in this tab."))?;
-        let info = LoginInfo { site, username, agents: BTreeSet::from([agent]), asks: true };
+        let info = LoginInfo { site, username, agents, asks: true };
         vault.renew(info, password, replace).await.inspect(|_| self.discard())
     }
 

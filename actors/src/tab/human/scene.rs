@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use tabherd_config::{Origin, Viewport};
+use tabherd_providers::browser::BrowserPrompt;
 
 use crate::tab::state::Lifecycle;
 use crate::tab::{TabInfo, TabRef};
@@ -17,6 +18,7 @@ pub struct Scene {
     /// Its page is in an agent's tab for now.
     pub lent: bool,
     pub dialog: Option<DialogView>,
+    pub prompt: Option<BrowserPrompt>,
     /// The latest thing that a picture does not show, such as an alert or a download.
     pub note: Option<String>,
     /// A sign-in made by hand that can be saved.
@@ -61,9 +63,13 @@ impl Scene {
                 message: clean(&dialog.message, 2000),
                 default_text: clean(&dialog.default_text, 2000),
             }),
+            prompt: tab.screen().and_then(|screen| screen.prompt()).map(|prompt| match prompt {
+                BrowserPrompt::Failure { reason } => BrowserPrompt::Failure { reason: clean(&reason, 600) },
+                prompt => prompt,
+            }),
             note: tab.last_note().filter(|_| state.is_operated_by_person()).map(|note| clean(&note, 600)),
             offer: tab
-                .login_offer
+                .login_offer()
                 .get()
                 .map(|(site, username)| OfferView { site, username: clean(&username, 1024) }),
         })

@@ -1,7 +1,9 @@
 //! A person's input, which passes the tab's queue like a call. No policy judges it.
 
+use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
-use tabherd_providers::browser::{Direction, Input, Motion, OpenList, Page, PageError};
+use tabherd_config::ErrorCode;
+use tabherd_providers::browser::{Direction, FocusedField, Input, Motion, Page, PageError};
 use url::Url;
 
 use super::Credentials;
@@ -22,6 +24,14 @@ pub enum ManualInput {
         accept: bool,
         text: Option<String>,
     },
+    /// Answers the page's HTTP authentication.
+    SignIn {
+        username: String,
+        password: SecretString,
+    },
+    /// Answers its file chooser, with each file's name and content. None cancels it.
+    #[serde(skip)]
+    Files(Vec<(String, Vec<u8>)>),
     Copy,
     Input(Input),
 }
@@ -30,13 +40,18 @@ pub enum ManualInput {
 #[derive(Debug, Default, Serialize)]
 pub struct ManualResult {
     pub copied: Option<String>,
-    pub list: Option<OpenList>,
+    #[serde(flatten)]
+    pub field: Option<FocusedField>,
 }
 
 impl ManualInput {
-    /// Moving the pointer over a tab does not take it over.
-    pub(crate) fn only_hovers(&self) -> bool {
-        matches!(self, Self::Input(Input::Mouse(pointing)) if pointing.motion == Motion::Move)
+    /// Moving the pointer over a tab or scrolling it does not take it over.
+    pub(crate) fn only_looks(&self) -> bool {
+        matches!(self, Self::Input(Input::Mouse(pointing)) if matches!(pointing.motion, Motion::Move | Motion::Wheel))
+    }
+
+    pub(crate) fn only_scrolls(&self) -> bool {
+        matches!(self, Self::Input(Input::Mouse(pointing)) if pointing.motion == Motion::Wheel)
     }
 }
 
@@ -57,8 +72,16 @@ pub async fn perform(
         ManualInput::Forward => page.traverse(Direction::Forward, |_| false).await?,
         ManualInput::Reload => page.reload().await?,
         ManualInput::Answer { accept, text } => page.answer_dialog(accept, text).await?,
+        ManualInput::SignIn { username, password } => {
+            let not_asked = || ErrorCode::NotFound.because("The page no longer asks for a sign-in.");
+            let site = page.auth_origin().ok_or_else(not_asked)?;
+            credentials.note_sign_in(site.clone(), username.clone(), password.clone()).await?;
+            page.offer_credentials(site, username, password);
+            page.reload().await?;
+        }
+        ManualInput::Files(files) => page.answer_chooser(files).await?,
         ManualInput::Copy => result.copied = Some(page.selected_text().await),
-        ManualInput::Input(input) => result.list = send_input(tab, page, credentials, &input).await?,
+        ManualInput::Input(input) => result.field = send_input(tab, page, credentials, &input).await?,
     }
     acts.then(|| page.note_person_acted());
     page.interceptor.check_navigation()?;
@@ -70,14 +93,14 @@ async fn send_input(
     page: &Page,
     credentials: &mut Credentials,
     input: &Input,
-) -> Result<Option<OpenList>, PageError> {
-    let (leaves_the_field, may_open_a_list) = match input {
+) -> Result<Option<FocusedField>, PageError> {
+    let (leaves_the_field, may_move_focus) = match input {
         Input::Mouse(pointing) if matches!(pointing.motion, Motion::Move | Motion::Wheel) => {
             return page.dispatch_input(input).await.map(|()| None);
         }
         Input::Mouse(pointing) => (true, pointing.motion == Motion::Up),
         Input::Key(chord) => (chord.ends_with("Enter") || chord.ends_with("Tab"), true),
-        Input::Text(_) | Input::Choose(_) => (false, false),
+        Input::Text(_) | Input::Choose(_) | Input::Pick(_) => (false, false),
     };
     if leaves_the_field {
         credentials.mask_typed().await?;
@@ -88,5 +111,5 @@ async fn send_input(
     if !leaves_the_field {
         credentials.read_fields(page).await?;
     }
-    Ok(if may_open_a_list { page.take_open_list().await } else { None })
+    Ok(if may_move_focus { Some(page.take_focused_field().await) } else { None })
 }

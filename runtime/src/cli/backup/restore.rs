@@ -18,7 +18,7 @@ use tabherd_providers::store::{StoreError, StoreFolder};
 
 use super::archive::{self, DAMAGED, Unpacked};
 use super::format1;
-use crate::storage;
+use crate::{devices, storage};
 
 /// Holds a folder for each restore, with what that replaced.
 const REPLACED: &str = "replaced";
@@ -89,6 +89,7 @@ fn stage(file: &Path, staging: &Path, home: &Path) -> Result<Reconciled> {
     if !has_checksums {
         format1::check(staging, &entries, key.as_ref())?;
     }
+    devices::drop_from(&mut entries);
     let reconciled = ledger::reconcile(&mut entries, staging, home, &present)?;
     StoreFolder::create(&staging.join(home::STATE), &entries)?;
     Ok(reconciled)

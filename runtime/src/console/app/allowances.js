@@ -1,6 +1,6 @@
 // Standing allowances: allowing more of the same for a while, and listing and revoking those.
 
-import { get, remove } from "./api.js";
+import { get, isDevice, remove } from "./api.js";
 import { h } from "./dom.js";
 import { ask } from "./modal.js";
 import { badge, chips, field, loaded, smallButton, table, toast } from "./ui.js";
@@ -30,7 +30,7 @@ export const askForTerm = ({ agent, subject }, allow) =>
   });
 
 export function allowanceList() {
-  const list = loaded(/** @returns {Promise<Allowance[]>} */ () => get("/allowances"));
+  const list = loaded(/** @returns {Promise<Allowance[]>} */ async () => (isDevice() ? [] : get("/allowances")));
 
   /** @param {Allowance} allowance */
   function row({ id, agent, thread, effect, site, subject, shapes, left, expires }) {

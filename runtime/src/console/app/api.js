@@ -8,6 +8,9 @@ const RECONNECT_DELAY = 1000;
 
 export const session = () => localStorage.getItem(SESSION_KEY);
 
+/** A paired device can only answer and stop. */
+export const isDevice = () => !!session()?.startsWith("tabherd_device");
+
 /** @param {string | null} pass */
 export function saveSession(pass) {
   if (pass) localStorage.setItem(SESSION_KEY, pass);

@@ -2,7 +2,7 @@
 
 import { allowanceList, askForTerm, effectBadge } from "./allowances.js";
 import { answerGuard, isTyping, noteBox } from "./answer_guard.js";
-import { post, request } from "./api.js";
+import { isDevice, post, request } from "./api.js";
 import { h, redraw } from "./dom.js";
 import { fieldsView, valueList } from "./fields.js";
 import { liveState } from "./live_state.js";
@@ -141,8 +141,8 @@ export function approvalsScreen(wanted) {
               }),
           guard.button([words.no, keyHint("D")], answering("deny"), { "aria-keyshortcuts": "D" }),
           repeatable && guard.button("Allow for a while…", allowForAWhile),
-          tab && !isHandoff && linkButton("Watch the tab", `/tabs/${tab}`, { class: "bare" }),
-          isTask && linkButton("Show the task", url.split("#")[1], { class: "bare" }),
+          tab && !isHandoff && !isDevice() && linkButton("Watch the tab", `/tabs/${tab}`, { class: "bare" }),
+          isTask && !isDevice() && linkButton("Show the task", url.split("#")[1], { class: "bare" }),
         ),
         reads_only && [
           h("p.muted", `If ${reads_only} only fetches data, say so, and it will not ask again.`),

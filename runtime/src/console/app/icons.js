@@ -20,6 +20,8 @@ const OUTLINES = {
   forward: "M4 10h12M11 5l5 5-5 5",
   reload: "M16 10a6 6 0 1 1-2-4.5L16 7M16 3v4h-4",
   keyboard: "M2.5 5h15v10h-15zM6 8.5h.1M10 8.5h.1M14 8.5h.1M7 12h6",
+  zoom: "M14 9A5 5 0 1 1 4 9a5 5 0 0 1 10 0zM12.5 12.5 17 17M7 9h4M9 7v4",
+  devices: "M6 2.5h8v15H6zM9.5 15h1",
   theme: "M16.5 11.5a6.5 6.5 0 1 1-8-8 6 6 0 0 0 8 8z",
   leave: "M8 3.5H4v13h4M8 10h9M13.5 6.5 17 10l-3.5 3.5",
   more: "M3.5 5.5h13M3.5 10h13M3.5 14.5h13",

@@ -5,6 +5,9 @@ import { paint } from "./thumbnails.js";
 /** A finger that moves less than this many pixels taps. */
 const MAX_TAP_PIXELS = 8;
 const LINE_HEIGHT = 40;
+/** Below this scale a page cannot be read, so a screen that narrow starts zoomed in. */
+const MIN_READABLE_SCALE = 0.5;
+const ZOOMED_SCALE = 0.85;
 const NAMED_KEYS = /^(Enter|Tab|Escape|Backspace|Delete|Insert|Home|End|Page(Up|Down)|Arrow\w+)$/;
 
 /**
@@ -26,6 +29,12 @@ export function createLiveCanvas({ send, isHeld, size }) {
   const listening = new AbortController();
   const options = { signal: listening.signal, passive: false };
 
+  const viewport = Object.assign(document.createElement("div"), { className: "viewport" });
+  viewport.append(canvas);
+  /** Undefined until the person chooses. @type {boolean | undefined} */
+  let zoomed;
+  const isZoomed = () => zoomed ?? innerWidth < size()[0] * MIN_READABLE_SCALE;
+
   /** @param {string} motion @param {MouseEvent} event @param {object} more */
   function point(motion, event, more = {}) {
     const [box, [width, height]] = [canvas.getBoundingClientRect(), size()];
@@ -44,7 +53,7 @@ export function createLiveCanvas({ send, isHeld, size }) {
   let pressed = false;
   canvas.addEventListener("mousedown", (event) => {
     event.preventDefault();
-    keys.focus({ preventScroll: true });
+    commitAndFocus();
     pressed = true;
     point("down", event);
   });
@@ -85,11 +94,20 @@ export function createLiveCanvas({ send, isHeld, size }) {
     const moved = [finger.x - event.clientX, finger.y - event.clientY];
     if (!finger.scrolls && Math.hypot(...moved) < MAX_TAP_PIXELS) return;
     finger = { x: event.clientX, y: event.clientY, scrolls: true };
-    point("wheel", event, { buttons: 0, delta: moved.map((pixels) => (pixels * size()[0]) / canvas.clientWidth) });
+    // As on a phone's own browser, the zoomed view moves first, and the page once that is at its edge.
+    const before = [viewport.scrollLeft, viewport.scrollTop];
+    viewport.scrollBy(moved[0], moved[1]);
+    const rest = [viewport.scrollLeft, viewport.scrollTop].map((now, axis) => moved[axis] - (now - before[axis]));
+    if (Math.hypot(...rest) >= 1)
+      point("wheel", event, { buttons: 0, delta: rest.map((pixels) => (pixels * size()[0]) / canvas.clientWidth) });
   });
   canvas.addEventListener("pointerup", (event) => {
-    if (finger && !finger.scrolls)
+    if (finger && !finger.scrolls) {
+      // A phone gives the focus only during a tap. Whether its keyboard opens is known once the page has answered.
+      if (document.activeElement !== keys) keys.inputMode = "none";
+      commitAndFocus();
       for (const motion of ["down", "up"]) point(motion, event, { clicks: 1, buttons: +(motion === "down") });
+    }
     finger = null;
   });
   canvas.addEventListener("pointercancel", () => (finger = null));
@@ -103,6 +121,7 @@ export function createLiveCanvas({ send, isHeld, size }) {
     if (composed || forTheConsole || !(key.length === 1 || NAMED_KEYS.test(key))) return;
     if (command ? key.toLowerCase() === "v" : key === "Insert" && shiftKey) return;
     event.preventDefault();
+    commitAndFocus();
     if (key === "Escape" && shiftKey) return document.querySelector("main")?.focus();
     if (command && /^[cx]$/i.test(key)) {
       send("copy");
@@ -116,6 +135,15 @@ export function createLiveCanvas({ send, isHeld, size }) {
     const key = { deleteContentBackward: "Backspace", insertLineBreak: "Enter" }[inputType];
     if (key && !keys.value) send({ input: { key } });
   });
+  /** Sends the word that is still being composed, so that it lands in the field that it was typed for. */
+  function commit() {
+    keys.blur();
+    sendText();
+  }
+  function commitAndFocus() {
+    if (keys.value) commit();
+    keys.focus({ preventScroll: true });
+  }
   function sendText() {
     if (keys.value && keys.value !== "\n") send({ input: { text: keys.value } });
     keys.value = "";
@@ -127,8 +155,28 @@ export function createLiveCanvas({ send, isHeld, size }) {
   let latest = null;
   let painting = false;
   return {
-    canvas,
-    keys,
+    commit,
+    /** @param {string} inputMode */
+    showKeyboard(inputMode) {
+      keys.inputMode = inputMode;
+      keys.focus({ preventScroll: true });
+    },
+    /** After an input that may have moved the page's focus. @param {string | undefined} inputMode */
+    followFocus(inputMode) {
+      if (document.activeElement === keys) keys.inputMode = inputMode ?? "none";
+    },
+    toggleZoom: () => (zoomed = !isZoomed()),
+    isZoomed,
+    view() {
+      const [width, height] = size();
+      const [wasZoomed, scaled] = [viewport.classList.contains("zoomed"), width * ZOOMED_SCALE];
+      viewport.style.setProperty("--ratio", String(width / height));
+      viewport.style.setProperty("--zoomed", `${scaled}px`);
+      // Most pages have what matters in the middle.
+      if (viewport.classList.toggle("zoomed", isZoomed()) && !wasZoomed)
+        requestAnimationFrame(() => viewport.scrollTo((scaled - viewport.clientWidth) / 2, 0));
+      return [viewport, keys];
+    },
     close: () => listening.abort(),
     /** Frames that come while one is being decoded are skipped, all but the last. @param {Blob} frame */
     async show(frame) {

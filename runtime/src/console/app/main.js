@@ -1,8 +1,9 @@
 // The app's shell: signing in, the navigation, and routing from an address to a screen.
 
 import { agentsScreen, sitesScreen } from "./agents.js";
-import { saveSession, post, remove, session } from "./api.js";
+import { isDevice, saveSession, post, remove, session } from "./api.js";
 import { approvalsScreen } from "./approvals.js";
+import { devicesScreen, stopScreen } from "./devices.js";
 import { h, mount, redraw } from "./dom.js";
 import { subscribe, liveState } from "./live_state.js";
 import { icon } from "./icons.js";
@@ -39,11 +40,20 @@ const NAV_ITEMS = [
   [
     ["agents", "Agents", agentsScreen],
     ["tokens", "Tokens", tokensScreen],
+    ["devices", "Devices", devicesScreen],
     ["logins", "Saved logins", loginsScreen],
     ["sites", "Trusted sites", sitesScreen],
     ["settings", "Settings", settingsScreen],
   ],
 ];
+/** @type {NavItem[][]} */
+const DEVICE_NAV_ITEMS = [
+  [
+    ["approvals", "Approvals", approvalsScreen],
+    ["wall", "Agents", stopScreen],
+  ],
+];
+const navItems = () => (isDevice() ? DEVICE_NAV_ITEMS : NAV_ITEMS);
 /** Screens that have no link of their own, each with the navigation item that it belongs to.
  * @type {Map<string, [string, NavItem[2]]>} */
 const SUBSCREENS = new Map([
@@ -63,10 +73,12 @@ let menuOpen = false;
 
 /** @param {string} pass */
 async function signIn(pass) {
-  history.replaceState(null, "", "#/wall");
+  history.replaceState(null, "", "#/");
   signingIn = true;
   try {
-    saveSession((await post("/console/sessions", { pass })).pass);
+    // The first bracket of a user agent names the device, as in "iPhone; CPU iPhone OS 18_1".
+    const name = /\(([^)]*)/.exec(navigator.userAgent)?.[1];
+    saveSession((await post("/console/sessions", { pass, name })).pass);
     refusal = "";
   } catch (error) {
     refusal = reasonOf(error).split(";")[0] + ".";
@@ -93,7 +105,10 @@ function route() {
   }
   unsubscribe ??= subscribe();
   const [home, open] = SUBSCREENS.get(name) ?? [name, undefined];
-  const navItem = NAV_ITEMS.flat().find(([known]) => known === home) ?? NAV_ITEMS[0][0];
+  const navItem =
+    navItems()
+      .flat()
+      .find(([known]) => known === home) ?? navItems()[0][0];
   return (shown ??= { address: location.hash, navItem, screen: (open ?? navItem[2])(id, within) });
 }
 
@@ -115,7 +130,8 @@ const signInView = () =>
     refusal && errorNotice(refusal),
     h("p.muted", "Run this where the daemon runs. It gives you a link that works once."),
     snippet("tabherd console"),
-    h("p.muted", "A session lasts for a day, or until the daemon restarts."),
+    h("p.muted", "A session lasts for a day, or until the daemon restarts. To keep a phone signed in, pair it once:"),
+    snippet("tabherd console --pair"),
   );
 
 /** @param {NavItem} current */
@@ -136,11 +152,12 @@ function sidebar(current) {
     h(
       "nav",
       { "aria-label": "Screens", class: menuOpen && "open" },
-      NAV_ITEMS.map((group) => h("div", group.map(link))),
-      button([icon("more"), menuOpen ? "Less" : "More"], () => (menuOpen = !menuOpen), {
-        class: "bare more",
-        "aria-expanded": String(menuOpen),
-      }),
+      navItems().map((group) => h("div", group.map(link))),
+      !isDevice() &&
+        button([icon("more"), menuOpen ? "Less" : "More"], () => (menuOpen = !menuOpen), {
+          class: "bare more",
+          "aria-expanded": String(menuOpen),
+        }),
     ),
     h(
       "div.foot",

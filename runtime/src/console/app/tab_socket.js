@@ -10,6 +10,8 @@ export function openTabSocket(tab, { onNews, onFrame, onBreak }) {
   let unanswered = 0;
   /** @type {any} */
   let movement = null;
+  /** @type {(() => void)[]} */
+  const awaitingAnswers = [];
 
   /** @param {unknown} manual */
   const write = (manual) => void (unanswered += +socket.send(manual));
@@ -18,15 +20,24 @@ export function openTabSocket(tab, { onNews, onFrame, onBreak }) {
     movement = null;
   }
 
+  function release() {
+    if (!unanswered) awaitingAnswers.splice(0).forEach((resolve) => resolve());
+  }
+  function forgetInput() {
+    [unanswered, movement] = [0, null];
+    release();
+  }
+
   const open = () =>
     connect(`/tabs/${tab}/live`, {
       onBlob: onFrame,
       onJson(news) {
         if (!("scene" in news) && --unanswered === 0) flush();
+        release();
         onNews(news);
       },
       onBreak() {
-        [unanswered, movement] = [0, null];
+        forgetInput();
         onBreak();
       },
     });
@@ -35,7 +46,7 @@ export function openTabSocket(tab, { onNews, onFrame, onBreak }) {
   // No frames are drawn for a console that no one can see.
   function followVisibility() {
     socket.close();
-    [unanswered, movement] = [0, null];
+    forgetInput();
     if (!document.hidden) socket = open();
   }
   document.addEventListener("visibilitychange", followVisibility);
@@ -45,6 +56,8 @@ export function openTabSocket(tab, { onNews, onFrame, onBreak }) {
       document.removeEventListener("visibilitychange", followVisibility);
       socket.close();
     },
+    /** Resolves once the tab has taken all that was sent. @returns {Promise<void>} */
+    drained: () => new Promise((resolve) => (awaitingAnswers.push(resolve), release())),
     /** @param {any} manual */
     send(manual) {
       const mouse = manual.input?.mouse;

@@ -90,6 +90,7 @@
  * @property {boolean} awake
  * @property {boolean} lent
  * @property {{kind: string, message: string, default_text: string} | null} dialog
+ * @property {{kind: "failure", reason: string} | {kind: "sign_in", site: string} | {kind: "files", several: boolean} | null} prompt
  * @property {string | null} note
  * @property {{site: string, username: string} | null} offer
  */

@@ -1,22 +1,24 @@
 // One tab, live: watching it, taking it over, and giving it back.
 
 import { stepsView, setController, stateBadge, stop, titleOf } from "./activity.js";
+import { addressBar } from "./address_bar.js";
 import { projectOf } from "./agents.js";
 import { answerGuard, noteBox } from "./answer_guard.js";
-import { post, remove } from "./api.js";
+import { isDevice, post, remove } from "./api.js";
 import { decide, headline } from "./approvals.js";
 import { h, redraw } from "./dom.js";
 import { exportButton } from "./export.js";
+import { icon } from "./icons.js";
 import { liveState, isManual } from "./live_state.js";
 import { openTabSocket } from "./tab_socket.js";
 import { saveLogin } from "./logins.js";
-import { ask } from "./modal.js";
+import { pagePrompts } from "./page_prompts.js";
 import { sharingPanel } from "./projects.js";
 import { createLiveCanvas } from "./live_canvas.js";
 import { attempt, button, chips, empty, field, form, iconButton, keyHint, linkButton, toast } from "./ui.js";
-import { shortUrl } from "./format.js";
+import { shortUrl, splitList } from "./format.js";
 
-/** @import { Card, WatchedTab, Screen } from "./types.js" */
+/** @import { Approval, Card, WatchedTab, Screen } from "./types.js" */
 /** @import { Content } from "./dom.js" */
 
 /** @param {string} title @param {string} tone @param {...Content} content */
@@ -31,10 +33,15 @@ export function watchScreen(id) {
   /** @type {Set<string> | undefined} */
   let knownTabs;
   const [note, sharing] = [noteBox(), sharingPanel()];
-  const [guard, dialogGuard] = [answerGuard(), answerGuard()];
+  const [guard, address] = [answerGuard(), addressBar()];
+  /** The tab is being given back, and input would take it again. */
+  let isLeaving = false;
+  /** @param {unknown} manual */
+  const send = (manual) => void (isLeaving || socket.send(manual));
+  const prompts = pagePrompts(id, send);
   const isHeld = () => scene?.state === "human" || scene?.state === "stopped";
   const size = () => (scene?.viewport ?? "1280x800").split("x").map(Number);
-  const live = createLiveCanvas({ send: (manual) => socket.send(manual), isHeld, size });
+  const live = createLiveCanvas({ send, isHeld, size });
   const socket = openTabSocket(id, {
     onFrame: live.show,
     onBreak() {
@@ -44,7 +51,8 @@ export function watchScreen(id) {
     onNews(news) {
       if (news.failed) toast(news.failed, "bad");
       if (news.done?.copied) attempt(() => navigator.clipboard.writeText(news.done.copied));
-      if (news.done?.list) offerList(news.done.list.options);
+      if (news.done) prompts.follow(news.done);
+      if (news.done && "keyboard" in news.done) live.followFocus(news.done.keyboard);
       if (!("scene" in news)) return;
       if (scene && news.scene?.note && news.scene.note !== scene.note) toast(news.scene.note);
       [scene, broken] = [news.scene, false];
@@ -53,38 +61,21 @@ export function watchScreen(id) {
     },
   });
 
-  /** @param {{label: string, selected: boolean, disabled: boolean}[]} options */
-  function offerList(options) {
-    /** @param {number} choose */
-    function pick(choose) {
-      socket.send({ input: { choose } });
-      ask(null);
-    }
-    const choices = options.map(({ label, selected, disabled }, at) =>
-      button(label || "(empty)", () => pick(at), { disabled, autofocus: selected, "aria-pressed": String(selected) }),
-    );
-    ask({ title: "Choose from the page's list", body: h("div.options", choices) });
+  /** Lets the tab take all that was typed before `giveBack` runs. @param {() => Promise<unknown>} giveBack */
+  async function leave(giveBack) {
+    if (isLeaving) return;
+    live.commit();
+    isLeaving = true;
+    await socket
+      .drained()
+      .then(giveBack)
+      .finally(() => (isLeaving = false));
   }
+  /** @param {Approval} approval @param {"allow" | "deny"} answer */
+  const handBack = (approval, answer) => leave(() => decide(approval, answer, note));
+  const resume = () => leave(() => setController(id, "agent"));
 
   const handoff = () => liveState.approvals.find(({ tab, kind }) => tab === id && kind === "handoff");
-
-  /** @param {WatchedTab} scene */
-  function dialogView({ dialog }) {
-    if (!dialog) return null;
-    const leaving = dialog.kind === "beforeunload";
-    return form(
-      { class: "overlay panel padded", role: "alertdialog", "aria-label": "The page asks" },
-      ({ text }, event) => dialogGuard.admits(event) && socket.send({ answer: { accept: true, text } }),
-      h("small.muted", "The page asks"),
-      h("p", leaving ? "Leave this page? Changes may not be saved." : dialog.message),
-      dialog.kind === "prompt" && field("Answer", "text", { value: dialog.default_text }),
-      h(
-        "div.actions",
-        h("button.button.primary", { disabled: !dialogGuard.isReady() }, leaving ? "Leave" : "OK"),
-        dialogGuard.button(leaving ? "Stay" : "Cancel", () => socket.send({ answer: { accept: false } })),
-      ),
-    );
-  }
 
   /** Says why the picture is not live. @param {WatchedTab} scene */
   function veilView({ awake, lent }) {
@@ -102,8 +93,6 @@ export function watchScreen(id) {
 
   /** @param {WatchedTab} scene @param {Card} card */
   function browserView(scene, card) {
-    const [width, height] = size();
-    live.canvas.style.setProperty("--ratio", String(width / height));
     /** @param {import("./types.js").Tab} tab */
     const tabLink = (tab) =>
       h(
@@ -113,7 +102,7 @@ export function watchScreen(id) {
       );
     /** @param {import("./ui.js").Fields} fields */
     function go({ address }) {
-      live.keys.focus({ preventScroll: true });
+      live.showKeyboard("none");
       return post(`/tabs/${id}/address`, { address });
     }
     return h(
@@ -126,40 +115,52 @@ export function watchScreen(id) {
         iconButton("back", "Back", () => socket.send("back")),
         iconButton("forward", "Forward", () => socket.send("forward")),
         iconButton("reload", "Reload", () => socket.send("reload")),
-        h("input", {
-          name: "address",
-          "aria-label": "Address",
-          value: scene.url,
-          required: true,
-          autocomplete: "off",
-          inputmode: "url",
-          spellcheck: "false",
+        address(scene.url, isDevice()),
+        button(icon("zoom"), live.toggleZoom, {
+          class: "bare",
+          "aria-label": "Zoom in",
+          title: "Zoom in",
+          "aria-pressed": String(live.isZoomed()),
         }),
-        iconButton("keyboard", "Type into the page", () => live.keys.focus({ preventScroll: true })),
+        iconButton("keyboard", "Type into the page", () => live.showKeyboard("text")),
       ),
-      h("div.stage", live.canvas, live.keys, veilView(scene) || dialogView(scene)),
+      h("div.stage", live.view(), veilView(scene) || prompts.view(scene)),
     );
   }
 
   /** @param {WatchedTab} scene */
   function offerView({ offer, agent }) {
-    if (!offer) return null;
+    if (!offer || isDevice()) return null;
+    // A project's browser is no agent's, so the person says whose login it is.
+    const project = projectOf(agent);
+    const candidates = liveState.cards.filter((card) => !isManual(card) && card.grants.project === project);
     /** @param {import("./ui.js").Fields} fields */
-    const save = ({ username }) =>
+    const save = ({ username, agents = agent }) =>
       saveLogin(
         offer.site,
         username,
         "The password that you just typed takes the place of the saved one. Do this only if the sign-in worked.",
-        (replace) => post(`/tabs/${id}/login`, { username, replace }).then(() => toast(`Saved for ${agent}.`)),
+        (replace) =>
+          post(`/tabs/${id}/login`, { username, replace, agents: splitList(agents) }).then(() =>
+            toast(`Saved for ${agents}.`),
+          ),
       );
     return panel(
       "Save this login?",
       "you",
-      h("p", `${agent} could then sign in at ${shortUrl(offer.site)} with your yes, and would never see the password.`),
+      h(
+        "p",
+        `${project ? "An agent" : agent} could then sign in at ${shortUrl(offer.site)} with your yes, and would never see the password.`,
+      ),
       form(
         {},
         save,
         field("User name", "username", { value: offer.username, required: true }),
+        project &&
+          field("Agents that may use it", "agents", {
+            value: [...new Set(candidates.map((card) => card.agent))].join(", "),
+            required: true,
+          }),
         h(
           "div.actions",
           h("button.button.primary", "Save login"),
@@ -177,7 +178,7 @@ export function watchScreen(id) {
         "Waiting for you",
         "warn",
         h("p", headline(approval)),
-        h("p.muted", "Taking over withdraws the request."),
+        h("p.muted", "You can scroll the page. A click or a key takes over, and withdraws the request."),
         h("div.actions", linkButton("Review", `/approvals/${approval.id}`, { class: "attention" })),
       );
     return panel(
@@ -187,11 +188,11 @@ export function watchScreen(id) {
       note.view(),
       h(
         "div.actions",
-        guard.button(["Hand back", keyHint("Ctrl+Enter")], () => decide(approval, "allow", note), {
+        guard.button(["Hand back", keyHint("Ctrl+Enter")], () => handBack(approval, "allow"), {
           class: "primary",
           "aria-keyshortcuts": "Control+Enter",
         }),
-        guard.button("Decline", () => decide(approval, "deny", note)),
+        guard.button("Decline", () => handBack(approval, "deny")),
       ),
     );
   }
@@ -202,6 +203,7 @@ export function watchScreen(id) {
       await remove(`/tokens/${card.id}`);
       history.back();
     }
+    if (isDevice()) return null;
     if (isManual(card))
       return [
         projectOf(card.agent) && linkButton("Hide", "/browser"),
@@ -210,7 +212,7 @@ export function watchScreen(id) {
     return [
       !handoff() &&
         (isHeld() || card.stopped
-          ? button(["Resume", keyHint("Ctrl+Enter")], () => setController(id, "agent"), {
+          ? button(["Resume", keyHint("Ctrl+Enter")], resume, {
               class: "primary",
               "aria-keyshortcuts": "Control+Enter",
             })
@@ -233,7 +235,9 @@ export function watchScreen(id) {
     const card = cardNow();
     const asking = scene && card ? handoff()?.id : undefined;
     for (const part of [guard, note]) part.show(asking);
-    dialogGuard.show(scene?.dialog ? JSON.stringify(scene.dialog) : undefined);
+    // A paired device has the tab only during a hand-off.
+    const isHandedOff = liveState.approvals.some(({ thread, kind }) => thread === card?.id && kind === "handoff");
+    if (isDevice() && card && !isHandedOff) location.replace("#/approvals");
     if (scene === null || (!card && broken && liveState.link === "live")) {
       socket.close();
       const opener = liveState.cards
@@ -251,7 +255,7 @@ export function watchScreen(id) {
       ? "Sign-ins that you make here are kept in this profile."
       : isHeld()
         ? "The agent can neither see nor touch this tab until you give it back."
-        : "Click, scroll or type in the page to take over.";
+        : "Click or type in the page to take over.";
     return [
       h(
         "div.heading",
@@ -281,8 +285,8 @@ export function watchScreen(id) {
     event.preventDefault();
     const isInUnsentNote = event.target instanceof Element && event.target.closest(".unsent");
     if (event.repeat || isInUnsentNote || (approval && !guard.admits(event))) return;
-    attempt(() => (approval ? decide(approval, "allow", note) : setController(id, "agent")));
+    attempt(() => (approval ? handBack(approval, "allow") : resume()));
   }
 
-  return { view, onKey, close: () => [socket, live, sharing, guard, dialogGuard].forEach((part) => part.close()) };
+  return { view, onKey, close: () => [socket, live, sharing, guard, prompts].forEach((part) => part.close()) };
 }

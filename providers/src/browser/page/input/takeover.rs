@@ -38,6 +38,8 @@ pub enum Input {
     Text(String),
     /// The index of an option in the [`OpenList`].
     Choose(u32),
+    /// The value for the [`OpenPicker`].
+    Pick(String),
 }
 
 /// In pixels of the screen. The buttons are numbered as in the DOM's `MouseEvent`.
@@ -96,7 +98,26 @@ pub struct Credentials {
     pub secrets: Vec<SecretString>,
 }
 
-/// A native list whose popup is open. The browser draws that outside the page, so no frame shows it.
+/// What the console must do for the field that has the focus. The browser draws its popup outside the page, so no frame
+/// shows that.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct FocusedField {
+    pub list: Option<OpenList>,
+    pub picker: Option<OpenPicker>,
+    /// The `inputmode` for a phone's keyboard, if it takes text.
+    pub keyboard: Option<String>,
+}
+
+/// The attributes of a date, time or colour field.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OpenPicker {
+    pub r#type: String,
+    pub value: String,
+    pub min: String,
+    pub max: String,
+    pub step: String,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct OpenList {
     pub options: Vec<ListOption>,
@@ -125,6 +146,10 @@ impl Page {
                 self.ask_each_frame::<()>("chooseInFocusedList", json!({ "index": index })).await;
                 Ok(())
             }
+            Input::Pick(value) => {
+                self.ask_each_frame::<()>("pickInFocusedField", json!({ "value": value })).await;
+                Ok(())
+            }
         };
         if sent == Err(PageError::Waiting) { Ok(()) } else { sent }
     }
@@ -134,9 +159,13 @@ impl Page {
         held.map(|(document, held)| Credentials { origin: self.origin_and_url(document).0, ..held }).collect()
     }
 
-    /// Reads the options of an open native list, and closes its popup, which would swallow the next click.
-    pub async fn take_open_list(&self) -> Option<OpenList> {
-        Some(self.ask_each_frame("takeOpenList", json!({})).await.pop()?.1)
+    /// Reads the focused field, and closes its popup, which would swallow the next click.
+    pub async fn take_focused_field(&self) -> FocusedField {
+        let fields = self.ask_each_frame::<FocusedField>("takeFocusedField", json!({})).await.into_iter();
+        fields
+            .map(|(_, field)| field)
+            .max_by_key(|field| field.list.is_some() || field.picker.is_some())
+            .unwrap_or_default()
     }
 
     /// The selected text, which is empty in a secret field.

@@ -1,6 +1,7 @@
 //! Gives files to a page: through the chooser that a click opens, or by dropping them.
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use chromiumoxide_cdp::cdp::browser_protocol::dom::{
@@ -26,8 +27,20 @@ const COPY_OPERATION: u8 = 1;
 pub struct UploadState {
     expects_chooser: bool,
     chooser: Option<Chooser>,
-    /// The copies of the folders that the page was given, which it may read for as long as it lives.
+    /// One that a person has opened, and in which document.
+    for_person: Option<(Chooser, u64)>,
+    /// The copies of the folders and files that the page was given, which it may read for as long as it lives.
     copies: Vec<TempDir>,
+}
+
+impl UploadState {
+    /// Whether the chooser that waits for a person takes several files. `None` if none waits.
+    pub fn asks_person(&self, document: u64) -> Option<bool> {
+        self.for_person
+            .as_ref()
+            .filter(|(_, opened_in)| *opened_in == document)
+            .map(|(it, _)| it.takes_several)
+    }
 }
 
 #[derive(Clone)]
@@ -55,12 +68,15 @@ impl Shared {
             mode: String,
         }
         let Opened { backend_node_id, mode } = event.read()?;
-        let Some(field) = backend_node_id.filter(|_| self.state().uploads.expects_chooser) else {
+        let (is_with_agent, takes_several) = (self.interceptor().is_with_agent(), mode == "selectMultiple");
+        let chooser = backend_node_id.map(|field| Chooser { session: session.clone(), field, takes_several });
+        if !is_with_agent {
+            self.update(|state| state.uploads.for_person = chooser.zip(Some(state.location.document)));
+        } else if chooser.is_some() && self.state().uploads.expects_chooser {
+            self.update(|state| state.uploads.chooser = chooser);
+        } else {
             self.report(PageEvent::FileChooser);
-            return Some(());
-        };
-        let chooser = Chooser { session: session.clone(), field, takes_several: mode == "selectMultiple" };
-        self.update(|state| state.uploads.chooser = Some(chooser));
+        }
         Some(())
     }
 }
@@ -90,6 +106,46 @@ impl Page {
         Ok(delivery)
     }
 
+    /// Gives the chooser that a person has opened their files, as names and contents. Without any it is cancelled.
+    pub async fn answer_chooser(&self, files: Vec<(String, Vec<u8>)>) -> PageResult<()> {
+        let waiting = self
+            .0
+            .update(|state| state.uploads.for_person.take().filter(|it| it.1 == state.location.document));
+        if files.is_empty() {
+            return Ok(());
+        }
+        let (chooser, _) =
+            waiting.ok_or_else(|| invalid("The page no longer asks for a file.".to_owned()))?;
+        if self.takes_folder(&chooser).await? || files.len() > 1 && !chooser.takes_several {
+            return Err(invalid("That field takes a folder or a single file, so it got nothing.".to_owned()));
+        }
+        let mut paths = Vec::new();
+        for (name, content) in files {
+            let name = Path::new(&name).file_name().unwrap_or("file".as_ref()).to_owned();
+            let write =
+                move |holder: &Path| std::fs::write(holder.join(&name), content).map(|()| holder.join(name));
+            paths.push(self.make_copy(write).await?);
+        }
+        self.set_files(&chooser, &paths).await
+    }
+
+    async fn takes_folder(&self, chooser: &Chooser) -> PageResult<bool> {
+        let describe = DescribeNodeParams::builder().backend_node_id(chooser.field).build();
+        let described: Value = self.0.answer(chooser.session.send_for(describe)).await?;
+        // Names and values take turns.
+        let mut attributes = described["node"]["attributes"].as_array().into_iter().flatten().step_by(2);
+        Ok(attributes.any(|name| name == "webkitdirectory"))
+    }
+
+    async fn set_files(&self, chooser: &Chooser, paths: &[PathBuf]) -> PageResult<()> {
+        let files = paths.iter().map(|file| file.to_string_lossy().into_owned()).collect();
+        let give = SetFileInputFilesParams {
+            backend_node_id: Some(chooser.field),
+            ..SetFileInputFilesParams::new(files)
+        };
+        self.0.answer(chooser.session.send(give)).await.map(drop)
+    }
+
     async fn open_chooser(&self, target: &Target) -> PageResult<Option<Chooser>> {
         self.0.update(|state| (state.uploads.expects_chooser, state.uploads.chooser) = (true, None));
         let opened = async {
@@ -109,13 +165,7 @@ impl Page {
         chooser: Chooser,
         uploads: &[Upload],
     ) -> PageResult<Delivery> {
-        let Chooser { session, field, takes_several } = chooser;
-        let describe = DescribeNodeParams::builder().backend_node_id(field).build();
-        let described: Value = self.0.answer(session.send_for(describe)).await?;
-        // Names and values take turns.
-        let mut attributes = described["node"]["attributes"].as_array().into_iter().flatten().step_by(2);
-        let name = &target.description;
-        let takes_folder = attributes.any(|name| name == "webkitdirectory");
+        let (name, takes_folder) = (&target.description, self.takes_folder(&chooser).await?);
         let (paths, delivery) = match (takes_folder, uploads) {
             (true, [Upload::Folder(folder)]) => (vec![self.copy_folder(folder).await?], Delivery::Chosen),
             (true, _) => {
@@ -127,18 +177,15 @@ impl Page {
                 ))
             })?,
         };
-        if paths.len() > 1 && !takes_several {
+        if paths.len() > 1 && !chooser.takes_several {
             return Err(invalid(format!(
                 "{name} takes one file at a time, so it got none. Give one `path`."
             )));
         }
-        let files = paths.iter().map(|file| file.to_string_lossy().into_owned()).collect();
-        let give =
-            SetFileInputFilesParams { backend_node_id: Some(field), ..SetFileInputFilesParams::new(files) };
         if takes_folder {
-            self.0.adopt(target.document, field, "watchFileField", 0).await?;
+            self.0.adopt(target.document, chooser.field, "watchFileField", 0).await?;
         }
-        self.0.answer(session.send(give)).await?;
+        self.set_files(&chooser, &paths).await?;
         if takes_folder {
             // The browser lists a folder after it has answered.
             unless_gone(self.0.run(target.document, "untilFilesChosen", json!({})).await)?;
@@ -182,14 +229,23 @@ impl Page {
     }
 
     async fn copy_folder(&self, folder: &Folder) -> PageResult<PathBuf> {
-        let (folder, parent) = (folder.clone(), self.0.context.browser.scratch_folder());
+        let folder = folder.clone();
+        self.make_copy(move |holder| folder.copy_into(holder)).await
+    }
+
+    /// Has `write` put something into a folder that lasts as long as the page.
+    async fn make_copy(
+        &self,
+        write: impl FnOnce(&Path) -> io::Result<PathBuf> + Send + 'static,
+    ) -> PageResult<PathBuf> {
+        let parent = self.0.context.browser.scratch_folder();
         let copying = crate::blocking(move || {
             let holder = tempfile::tempdir_in(parent)?;
-            Ok::<_, std::io::Error>((folder.copy_into(holder.path())?, holder))
+            io::Result::Ok((write(holder.path())?, holder))
         });
         let (path, holder) = copying.await.map_err(|error| {
             ErrorCode::Unsupported
-                .because(format!("The folder could not be read, so the page got nothing: {error}."))
+                .because(format!("The files could not be copied, so the page got nothing: {error}."))
         })?;
         self.0.state().uploads.copies.push(holder);
         Ok(path)

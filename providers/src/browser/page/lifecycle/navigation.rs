@@ -38,6 +38,14 @@ struct HistoryEntry {
     url: String,
 }
 
+impl State {
+    /// Why the tab shows the browser's error page, if it does.
+    pub(crate) fn load_failure(&self) -> Option<String> {
+        let code = self.frames.main()?.failure.as_ref().filter(|_| self.location.status.is_none())?;
+        Some(explain(code.trim_start_matches("net::")))
+    }
+}
+
 impl Shared {
     pub(crate) fn abort_loading(&self) -> PageError {
         self.session.post(StopLoadingParams {});
@@ -136,11 +144,10 @@ impl Page {
         Ok(())
     }
 
-    /// Why the tab shows the browser's error page, if it does. An HTTP status is no failure.
+    /// The error for a tab that shows the browser's error page. An HTTP status is no failure.
     pub fn load_failure(&self) -> Option<ToolError> {
         let state = self.0.state();
-        let code = state.frames.main()?.failure.as_ref().filter(|_| state.location.status.is_none())?;
-        let why = explain(code.trim_start_matches("net::"));
+        let why = state.load_failure()?;
         Some(ErrorCode::NavigationFailed.because(format!("{} did not load: {why}", state.location.url)))
     }
 

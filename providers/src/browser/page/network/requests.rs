@@ -23,7 +23,7 @@ use crate::browser::cdp::{Event, Session};
 use crate::browser::page::frames::Navigation;
 use crate::browser::page::lifecycle::processes::note_request;
 use crate::browser::page::storage::access::StorageSeed;
-use crate::browser::{Interception, Page, PageEvent, Shared, Unread, pdf};
+use crate::browser::{Interception, Page, PageEvent, Shared, State, Unread, pdf};
 use crate::charset;
 
 /// A page that starts more than this without finishing them is not followed in detail.
@@ -397,11 +397,16 @@ pub(crate) fn page_of(request: String, html: &str) -> FulfillRequestParams {
     }
 }
 
+impl State {
+    pub(crate) fn auth_origin(&self) -> Option<Origin> {
+        self.network.auth_origin.clone().filter(|_| self.location.status == Some(401))
+    }
+}
+
 impl Page {
     /// The origin that asked for HTTP authentication instead of giving the document.
     pub fn auth_origin(&self) -> Option<Origin> {
-        let state = self.0.state();
-        state.network.auth_origin.clone().filter(|_| state.location.status == Some(401))
+        self.0.state().auth_origin()
     }
 
     /// Answers the next challenge from `origin`, and from nowhere else.

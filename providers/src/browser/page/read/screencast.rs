@@ -3,8 +3,9 @@
 use std::sync::{Arc, Weak};
 
 use chromiumoxide_cdp::cdp::browser_protocol::page::{ScreencastFrameAckParams, StopScreencastParams};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tabherd_config::Origin;
 use tokio::sync::watch;
 
 use crate::browser::cdp::Event;
@@ -30,6 +31,15 @@ impl ScreencastState {
     fn wanted(&self) -> Option<FrameSize> {
         [FrameSize::Full, FrameSize::Thumbnail].into_iter().find(|&detail| self.watchers[detail as usize] > 0)
     }
+}
+
+/// What a browser with a window would show in the page's place or over it, and no frame does.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum BrowserPrompt {
+    Failure { reason: String },
+    SignIn { site: Origin },
+    Files { several: bool },
 }
 
 /// A weak handle for watching a page, which does not keep it open.
@@ -58,6 +68,17 @@ impl Screen {
         let page = self.0.upgrade()?;
         let state = page.state();
         Some((state.location.clone(), state.dialog.clone()))
+    }
+
+    pub fn prompt(&self) -> Option<BrowserPrompt> {
+        let page = self.0.upgrade()?;
+        let state = page.state();
+        let sign_in = state.auth_origin().map(|site| BrowserPrompt::SignIn { site });
+        let files = state
+            .uploads
+            .asks_person(state.location.document)
+            .map(|several| BrowserPrompt::Files { several });
+        sign_in.or(files).or_else(|| Some(BrowserPrompt::Failure { reason: state.load_failure()? }))
     }
 }
 

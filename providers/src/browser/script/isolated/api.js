@@ -26,7 +26,7 @@ import { hostCandidates } from "./dom/closed_roots.js";
 import { backdrop } from "./dom/contrast.js";
 import { frameNumbers } from "./snapshot/lines.js";
 import { checkChoice, chooseNative, findOption, isListOpen, noSuchOption, nativeOptions } from "./actions/select.js";
-import { chooseInFocusedList, heldCredentials, takeOpenList } from "./actions/takeover.js";
+import { chooseInFocusedList, heldCredentials, pickInFocusedField, takeFocusedField } from "./actions/takeover.js";
 import { describe, elementFor, elementToScrollAt, isOnPage, refCounter, restoreRef } from "./snapshot/refs.js";
 import { takesText } from "./a11y/roles.js";
 import { scrollNear } from "./actions/scroll.js";
@@ -177,7 +177,8 @@ const METHODS = {
   },
   signInFields,
   heldCredentials,
-  takeOpenList,
+  takeFocusedField,
+  pickInFocusedField,
   chooseInFocusedList,
 
   readDrafts,

@@ -3,6 +3,8 @@
 import { focusedElement, queryAllDeep } from "../dom/utils.js";
 import { elementFor } from "../snapshot/refs.js";
 import { isSecret } from "../a11y/secrets.js";
+import { takesText } from "../a11y/roles.js";
+import { announceChange } from "./fill.js";
 import { signInFields } from "./login_fields.js";
 
 const MAX_TAKEOVER_OPTIONS = 1000;
@@ -10,9 +12,13 @@ const MAX_TAKEOVER_OPTIONS = 1000;
 const MAX_TYPED_SECRETS = 12;
 const MAX_TYPED_SECRET_CHARS = 1024;
 
-/** The list whose popup the console draws.
- * @type {HTMLSelectElement | null} */
-let takenList = null;
+/** The keyboards for the types of input that have their own.
+ * @type {Record<string, string>} */
+const KEYBOARDS = { email: "email", number: "decimal", search: "search", tel: "tel", url: "url" };
+
+/** The field whose popup the console draws.
+ * @type {HTMLSelectElement | HTMLInputElement | null} */
+let takenField = null;
 
 export function heldCredentials() {
   const { username, password } = signInFields();
@@ -24,26 +30,38 @@ export function heldCredentials() {
   return { username: valueOf(username), password: valueOf(password), secrets };
 }
 
-export function takeOpenList() {
-  const list = focusedElement();
-  takenList =
-    list instanceof HTMLSelectElement && CSS.supports("selector(:open)") && list.matches(":open") ? list : null;
-  if (!takenList) return null;
-  takenList.blur();
-  takenList.focus();
-  const options = [...takenList.options].slice(0, MAX_TAKEOVER_OPTIONS);
-  return {
-    options: options.map((option) => ({
-      label: option.label.slice(0, 200),
-      selected: option.selected,
-      disabled: option.matches(":disabled"),
-    })),
-  };
+export function takeFocusedField() {
+  const field = /** @type {HTMLSelectElement | HTMLInputElement | null} */ (focusedElement());
+  takenField = CSS.supports("selector(:open)") && field?.matches("select:open,input:open:not([list])") ? field : null;
+  if (!takenField) {
+    if (!field || !takesText(field) || !document.hasFocus()) return null;
+    return { keyboard: field.inputMode || KEYBOARDS[field.type] || "text" };
+  }
+  takenField.blur();
+  takenField.focus();
+  if (takenField instanceof HTMLInputElement) {
+    const { type, value, min, max, step } = takenField;
+    return { picker: { type, value, min, max, step } };
+  }
+  const options = [...takenField.options].slice(0, MAX_TAKEOVER_OPTIONS).map((option) => ({
+    label: option.label.slice(0, 200),
+    selected: option.selected,
+    disabled: option.matches(":disabled"),
+  }));
+  return { list: { options } };
 }
 
 /** @param {{index: number}} request */
 export function chooseInFocusedList({ index }) {
-  if (!takenList?.options[index] || takenList.selectedIndex === index) return;
-  takenList.selectedIndex = index;
-  for (const type of ["input", "change"]) takenList.dispatchEvent(new Event(type, { bubbles: true }));
+  if (!(takenField instanceof HTMLSelectElement) || !takenField.options[index] || takenField.selectedIndex === index)
+    return;
+  takenField.selectedIndex = index;
+  announceChange(takenField);
+}
+
+/** @param {{value: string}} request */
+export function pickInFocusedField({ value }) {
+  if (!(takenField instanceof HTMLInputElement) || takenField.value === value) return;
+  takenField.value = value;
+  announceChange(takenField);
 }

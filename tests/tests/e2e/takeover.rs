@@ -1,0 +1,160 @@
+//! A person who works an agent's tab through the console.
+
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
+use serde_json::json;
+use tabherd_tests::{Agent, Daemon, GRANTED, Person, Site};
+
+pub const LIVE_PAGE: &str = "\"The live page\"";
+/// A click on the live page lands in its middle.
+pub const MIDDLE: &str = "position: fixed; left: 30%; top: 40%; width: 40%; height: 20%";
+
+/// A person who watches `page` in an agent's tab.
+async fn watching(daemon: &Daemon, page: &str) -> (Agent, Person) {
+    let (agent, person) = tokio::join!(daemon.agent("ada", GRANTED), Person::at(daemon));
+    person.open(&format!("tabs/{}", agent.goto(page).await.header("tab"))).await;
+    person.sees(LIVE_PAGE).await;
+    (agent, person)
+}
+
+#[tokio::test]
+async fn a_hand_off_outlasts_its_time_while_a_person_is_in_it_and_takes_every_key() {
+    let daemon = Daemon::with_settings(&[("approvals.timeout", "3s")]).await;
+    let slow = "for (const until = Date.now() + 40; Date.now() < until;);";
+    let (agent, person) = watching(&daemon, &format!("<input style='{MIDDLE}' onkeydown='{slow}'>")).await;
+    let pending = agent.call("browser_handoff", json!({"reason": "Fill this in"})).await;
+    person.sees("Hand back").await;
+    tokio::time::sleep(Duration::from_secs(4)).await;
+    agent.snapshot().await.refused("human_control");
+    person.click(LIVE_PAGE).await;
+    let hurry = "{ const press = init => document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {bubbles: true, ...init}));
+        for (const key of 'the whole sentence') press({key});
+        press({key: 'Enter', ctrlKey: true}); press({key: 'x'}) }";
+    person.evaluate(hurry).await;
+    daemon.wait_for_gate(&pending).await.ok().shows("the whole sentence").lacks("sentencex");
+    person.sees("button \"Take over\"").await;
+    agent.snapshot().await.ok();
+
+    let pending = agent.call("browser_handoff", json!({"reason": "No one comes"})).await;
+    person.open("wall").await;
+    daemon.wait_for_gate(&pending).await.refused("denied");
+}
+
+#[tokio::test]
+async fn scrolling_to_read_leaves_a_request_open() {
+    let daemon = Daemon::start().await;
+    let page = "<body style='height: 9000px' onscroll=\"report('scrolled'); this.onscroll = null\">
+        <button onclick=\"report('paid')\">Pay</button>";
+    let (agent, person) = watching(&daemon, page).await;
+    let pending = agent.click(&agent.snapshot().await.ref_of("Pay")).await;
+    person.sees("Waiting for you").await;
+    person.evaluate("document.querySelector('canvas').dispatchEvent(new WheelEvent('wheel', {deltaY: 400, clientX: 500, clientY: 400}))").await;
+    daemon.site.expect(&["scrolled"]).await;
+    daemon.allow(&agent, pending, "action").await.ok();
+    daemon.site.expect(&["scrolled", "paid"]).await;
+}
+
+#[tokio::test]
+async fn the_address_bar_keeps_what_is_being_typed_and_tells_of_a_site_that_is_down() {
+    let daemon = Daemon::start().await;
+    let (agent, person) = watching(&daemon, "<h1>First</h1>").await;
+    person.fill("Address", "half.typed").await;
+    agent.navigate(&daemon.site.page_at("/second", "<h1>Second</h1>")).await.ok();
+    person.sees("Open 127.0.0.1").await;
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    person.sees("half.typed").await;
+    person.browser.press("Tab").await.ok();
+    person.sees("/second").await.lacks("half.typed");
+
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    person.fill("Address", &format!("http://{closed}/")).await;
+    person.browser.press("Enter").await.ok();
+    person.sees("did not load").await.shows("connection was refused");
+    person.finds_it_accessible().await;
+}
+
+#[tokio::test]
+async fn a_person_answers_a_prompt_a_date_picker_and_a_file_chooser() {
+    let daemon = Daemon::start().await;
+    let page = format!(
+        "<button style='{MIDDLE}' onclick='steps.shift()()'>Go on</button>
+        <input id=day type=date onchange='report(value)'>
+        <input id=paper type=file onchange='files[0].text().then(text => report(files[0].name + text))'>
+        <script>const steps = [() => report(prompt('Your town?', 'Oslo')), () => (day.focus(), day.showPicker()), () => paper.click()]</script>"
+    );
+    let (_agent, person) = watching(&daemon, &page).await;
+    person.click(LIVE_PAGE).await;
+    person.sees("Your town?").await;
+    person.types("Cork").await;
+    person.click("button \"OK\"").await;
+    daemon.site.expect(&["Cork"]).await;
+
+    person.click(LIVE_PAGE).await;
+    let picker = person.sees("Fill in the page's field").await.ref_of("\"Value\"");
+    person.browser.fill(&picker, "2030-01-31").await.ok();
+    person.click("button \"Set\"").await;
+    daemon.site.expect(&["Cork", "2030-01-31"]).await;
+
+    person.click(LIVE_PAGE).await;
+    person.sees("The page asks for a file").await;
+    person.finds_it_accessible().await;
+    let choose = "{ const field = document.querySelector('[type=file]'), chosen = new DataTransfer();
+        chosen.items.add(new File([': signed'], 'Lease ü.txt')); field.files = chosen.files;
+        field.dispatchEvent(new Event('change')) }";
+    person.evaluate(choose).await;
+    daemon.site.expect(&["Cork", "2030-01-31", "Lease ü.txt: signed"]).await;
+}
+
+#[tokio::test]
+async fn an_http_sign_in_by_hand_is_kept_from_the_agent_and_can_be_saved() {
+    let daemon = Daemon::start().await;
+    let (agent, person) = watching(&daemon, "<h1>First</h1>").await;
+    let guarded = daemon.site.route("/guarded", async |seen| match seen.header("authorization") {
+        "Basic YWRhOnR1bGlwLTQyeA==" => Site::html("Welcome, with tulip-42x").into_response(),
+        _ => (StatusCode::UNAUTHORIZED, [("www-authenticate", "Basic realm=x")], "Who?").into_response(),
+    });
+    agent.navigate(&guarded).await;
+    person.sees("asks you to sign in").await;
+    person.fill("User name", "ada").await;
+    person.fill("Password", "tulip-42x").await;
+    person.click("button \"Sign in\"").await;
+    person.click("button \"Save login\"").await;
+    person.sees("Saved for ada").await;
+    person.click("button \"Resume").await;
+    person.sees("button \"Take over\"").await;
+    agent.snapshot().await.ok().shows("Welcome").lacks("tulip-42x");
+}
+
+#[tokio::test]
+async fn a_sign_in_in_a_popup_of_the_project_browser_is_saved_for_its_agents() {
+    let daemon = Daemon::start().await;
+    let (_agent, person) = tokio::join!(daemon.agent("ada", GRANTED), Person::at(&daemon));
+    let form = format!(
+        "<form onsubmit='window.close()'><input name=user value=grace><input type=password style='{MIDDLE}'><button>Go</button>"
+    );
+    daemon.site.page_at("/popup", &form);
+    person.open("browser").await;
+    person.click("button \"Open a tab\"").await;
+    person
+        .fill(
+            "Address",
+            &daemon.site.page(&format!("<button style='{MIDDLE}' onclick=\"open('/popup')\">Enter</button>")),
+        )
+        .await;
+    person.click("button \"Open\"").await;
+    person.click(LIVE_PAGE).await;
+    person.sees("textbox \"Address\"").await;
+    tabherd_tests::eventually("the popup is shown", async || {
+        person.evaluate("document.querySelector('[name=address]')?.value").await.text.contains("/popup")
+    })
+    .await;
+    person.click(LIVE_PAGE).await;
+    person.types("poppy77").await;
+    person.browser.press("Enter").await.ok();
+    tabherd_tests::eventually("the popup closes", async || daemon.list("tabs").await.len() == 1).await;
+    person.click("button \"Save login\"").await;
+    person.sees("Saved for ada").await;
+    assert_eq!(daemon.list("logins").await[0]["agents"], json!(["ada"]));
+}
