@@ -134,7 +134,7 @@ impl Gates {
 
     /// A person is in a tab of `thread`, so its hand-offs get their whole time anew. Says whether it has one.
     pub fn attend_hand_offs(&self, thread: ThreadId) -> bool {
-        let deadline = Instant::now() + self.infra.settings.values().approvals.timeout;
+        let deadline = Instant::now() + self.timeout_of(thread);
         let is_its = |gate: &GateRef| {
             gate.view.thread == thread && gate.view.kind == GateKind::Handoff && gate.is_open()
         };

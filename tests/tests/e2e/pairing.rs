@@ -72,7 +72,7 @@ async fn from_a_phone_a_person_answers_signs_in_and_stops() {
     let pending = agent.call("browser_handoff", json!({"reason": "Please sign in"})).await;
     person.click("link \"Take over\"").await;
     person.sees(LIVE_PAGE).await;
-    person.evaluate("document.querySelector('canvas').clientWidth > 1000").await.shows("\ntrue\n");
+    person.evaluate("document.querySelector('canvas').clientWidth > 900").await.shows("\ntrue\n");
     person.finds_it_accessible().await;
     let tap = "{ const canvas = document.querySelector('canvas'), box = canvas.getBoundingClientRect();
         const at = {pointerType: 'touch', isPrimary: true, clientX: box.x + box.width / 2, clientY: box.y + box.height / 2};
@@ -86,7 +86,7 @@ async fn from_a_phone_a_person_answers_signs_in_and_stops() {
     person.evaluate("document.activeElement.value = 'grace'").await;
     person.evaluate(tap).await;
     person.click("button \"Hand back").await;
-    daemon.wait_for_gate(&pending).await.ok();
+    agent.wait_for_gate(&pending).await.ok();
     let user = agent.snapshot().await.text.lines().find(|line| line.contains("\"User\"")).unwrap().to_owned();
     assert!(user.ends_with("grace"), "{user}");
 

@@ -33,13 +33,13 @@ async fn a_hand_off_outlasts_its_time_while_a_person_is_in_it_and_takes_every_ke
         for (const key of 'the whole sentence') press({key});
         press({key: 'Enter', ctrlKey: true}); press({key: 'x'}) }";
     person.evaluate(hurry).await;
-    daemon.wait_for_gate(&pending).await.ok().shows("the whole sentence").lacks("sentencex");
+    agent.wait_for_gate(&pending).await.ok().shows("the whole sentence").lacks("sentencex");
     person.sees("button \"Take over\"").await;
     agent.snapshot().await.ok();
 
     let pending = agent.call("browser_handoff", json!({"reason": "No one comes"})).await;
     person.open("wall").await;
-    daemon.wait_for_gate(&pending).await.refused("denied");
+    agent.wait_for_gate(&pending).await.refused("denied");
 }
 
 #[tokio::test]
@@ -140,7 +140,9 @@ async fn a_sign_in_in_a_popup_of_the_project_browser_is_saved_for_its_agents() {
     person
         .fill(
             "Address",
-            &daemon.site.page(&format!("<button style='{MIDDLE}' onclick=\"open('/popup')\">Enter</button>")),
+            &daemon
+                .site
+                .page(&format!("<button style='{MIDDLE}' onclick=\"window.open('/popup')\">Enter</button>")),
         )
         .await;
     person.click("button \"Open\"").await;

@@ -64,7 +64,7 @@ pub async fn perform(
     page.cancel_settle();
     page.interceptor.attribution().depart(page.location().document, None, None);
     let mut result = ManualResult::default();
-    let acts = !input.only_hovers() && !matches!(input, ManualInput::Take);
+    let acts = !input.only_looks() && !matches!(input, ManualInput::Take);
     match input {
         ManualInput::Take => {}
         ManualInput::Open(url) => page.navigate(&url).await?,

@@ -47,16 +47,11 @@ export function stopScreen() {
       confirmFirst(`Stop ${titleOf(card)}?`, "This device cannot resume it.", "Stop", () =>
         post(`/threads/${card.id}/stop`),
       );
-    return h(
-      "li",
-      { key: card.id },
-      h("span", h("b", titleOf(card)), " ", stateBadge(card)),
-      h(
-        "div.actions",
-        approval && linkButton("Review", `/approvals/${approval.id}`, { class: "attention small" }),
-        !card.stopped && smallButton("Stop", stop, `Stop ${card.agent}`),
-      ),
-    );
+    const actions = [
+      approval && linkButton("Review", `/approvals/${approval.id}`, { class: "attention small" }),
+      !card.stopped && smallButton("Stop", stop, `Stop ${card.agent}`),
+    ];
+    return { key: card.id, cells: [h("b", titleOf(card)), stateBadge(card), actions] };
   }
 
   function view() {
@@ -64,7 +59,7 @@ export function stopScreen() {
     agents.sort((a, b) => Number(!!approvalOf(b)) - Number(!!approvalOf(a)));
     return [
       heading("Agents", "This device can answer their requests, and stop them."),
-      agents.length ? h("section.panel.padded", h("ul.rows", agents.map(row))) : empty("wall", "No agents yet"),
+      agents.length ? table(["Agent", "State", ""], agents.map(row)) : empty("wall", "No agents yet"),
     ];
   }
   return { view };

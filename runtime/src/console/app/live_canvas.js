@@ -7,7 +7,7 @@ const MAX_TAP_PIXELS = 8;
 const LINE_HEIGHT = 40;
 /** Below this scale a page cannot be read, so a screen that narrow starts zoomed in. */
 const MIN_READABLE_SCALE = 0.5;
-const ZOOMED_SCALE = 0.85;
+const ZOOMED_SCALE = 0.75;
 const NAMED_KEYS = /^(Enter|Tab|Escape|Backspace|Delete|Insert|Home|End|Page(Up|Down)|Arrow\w+)$/;
 
 /**
@@ -29,7 +29,11 @@ export function createLiveCanvas({ send, isHeld, size }) {
   const listening = new AbortController();
   const options = { signal: listening.signal, passive: false };
 
-  const viewport = Object.assign(document.createElement("div"), { className: "viewport" });
+  const viewport = Object.assign(document.createElement("div"), {
+    className: "viewport",
+    role: "group",
+    ariaLabel: "View of the page",
+  });
   viewport.append(canvas);
   /** Undefined until the person chooses. @type {boolean | undefined} */
   let zoomed;
@@ -172,6 +176,7 @@ export function createLiveCanvas({ send, isHeld, size }) {
       const [wasZoomed, scaled] = [viewport.classList.contains("zoomed"), width * ZOOMED_SCALE];
       viewport.style.setProperty("--ratio", String(width / height));
       viewport.style.setProperty("--zoomed", `${scaled}px`);
+      viewport.tabIndex = isZoomed() ? 0 : -1;
       // Most pages have what matters in the middle.
       if (viewport.classList.toggle("zoomed", isZoomed()) && !wasZoomed)
         requestAnimationFrame(() => viewport.scrollTo((scaled - viewport.clientWidth) / 2, 0));
