@@ -131,6 +131,14 @@ export function installHook(channel) {
   const ticks = new Set();
   bus.addEventListener(`${channel}ticks`, () => tell("ticking", ticks.size));
 
+  /** The delay and code of each interval that runs. One that is stopped and set again at once, as the blinking of an
+   * editor's caret is on every key, was running already.
+   * @type {Map<number, string>} */
+  const intervals = new Map();
+  let stopped = { source: "", at: 0 };
+  /** @type {(delay: number, callback: Function) => string} */
+  const sourceOf = (delay, callback) => delay + Function.prototype.toString.call(callback);
+
   /**
    * @param {string} name @param {string[]} cancellers
    * @param {Map<number, () => void>} waiting What marks each id as done.
@@ -166,11 +174,14 @@ export function installHook(channel) {
       }
       const id = apply(native, self, [fire, ...rest]);
       if (isTick) ticks.add(tickKey(id));
+      if (name === "setInterval") intervals.set(id, sourceOf(delay, callback));
       if (counted) waiting.set(id, /Interval|Idle/.test(name) ? track(cause, "sleeping") : trackTimer(cause));
       return id;
     });
     for (const canceller of cancellers) {
       wrap(window, canceller, (native, self, args) => {
+        const source = name.startsWith("set") && intervals.get(args[0]);
+        if (source && intervals.delete(args[0]) && !waiting.has(args[0])) stopped = { source, at: now() };
         ticks.delete(tickKey(args[0]));
         finish(waiting, args[0]);
         return apply(native, self, args);
@@ -187,12 +198,15 @@ export function installHook(channel) {
   const timers = new Map();
   wrapScheduler("setTimeout", ["clearTimeout"], timers, (cause, delay, callback) => {
     if (delay > MAX_TIMER_DELAY || cause.delay > MAX_CHAIN.delay) return false;
-    const source = delay + Function.prototype.toString.call(callback);
+    const source = sourceOf(delay, callback);
     cause.repeats = source === cause.source ? cause.repeats + 1 : 0;
     cause.source = source;
     return cause.watch?.loading ? cause.repeats < 2 : cause.repeats < MAX_CHAIN.repeats || animating(cause);
   });
-  wrapScheduler("setInterval", ["clearInterval"], timers, (_, delay) => delay <= MAX_TIMER_DELAY);
+  wrapScheduler("setInterval", ["clearInterval"], timers, (_, delay, callback) => {
+    const isRestarted = now() - stopped.at < MAX_YIELD_DELAY && stopped.source === sourceOf(delay, callback);
+    return delay <= MAX_TIMER_DELAY && !isRestarted;
+  });
   wrapScheduler("requestAnimationFrame", ["cancelAnimationFrame"], new Map(), (cause) => {
     // Frames are bounded by time, so a long animation must not use up the chain.
     if (!cause.watch?.loading) cause.hops--;
