@@ -8,6 +8,8 @@ const MAX_LINE_PIXELS = 5;
 /** A price has few parts, and its line is at most this far above them in the tree. */
 const MAX_PRICE_PARTS = 8;
 const MAX_LINE_LEVELS = 2;
+const MAX_CROSSED_CHARS = 200;
+const PRICE_OR_NUMBER = /\p{Sc}|\d[.,]\d\d\b|^(?!.*\p{L}{4}).*\d/su;
 const CLEAR = /rgba\([^)]*, 0\)/g;
 
 /** @param {string} length In pixels or per cent, or a sum of both. @param {number} whole */
@@ -81,15 +83,22 @@ const linesOn = perWalk((/** @type {Element} */ holder) => {
   return lines;
 });
 
-/** Whether a drawn line runs through all of an element's text.
+/** @param {Element | null} element */
+const isChoice = (element) => element instanceof HTMLLabelElement || element instanceof HTMLButtonElement;
+
+/** Whether a drawn line runs through all of an element's text. Looking for one takes time, so that is done only for
+ * a price, a number or a choice.
  * @param {Element} element */
 export function isCrossedOut(element) {
-  if (element.childElementCount > MAX_PRICE_PARTS) return false;
   let first = element.firstChild;
-  while (first && !(first instanceof Text && first.data.trim())) first = first.nextSibling;
+  for (let parts = 0; first && !(first instanceof Text && /\S/.test(first.data)); first = first.nextSibling)
+    if (++parts > MAX_PRICE_PARTS) return false;
+  if (!(first instanceof Text) || first.length > MAX_CROSSED_CHARS) return false;
+  const isPrice = /[\d$€£¥]/.test(first.data) && PRICE_OR_NUMBER.test(first.data);
+  if (!isPrice && !isChoice(element) && !isChoice(element.parentElement)) return false;
   /** @type {Element | null} */
   let holder = element;
-  for (let level = 0; first && holder && level <= MAX_LINE_LEVELS; level++, holder = parentOf(holder)) {
+  for (let level = 0; holder && level <= MAX_LINE_LEVELS; level++, holder = parentOf(holder)) {
     const lines = linesOn(holder);
     if (!lines.length) continue;
     // A word on a rule, or a step's number on a track, has a background that hides it.
