@@ -13,6 +13,10 @@ const POPUPS: [&str; 3] = ["menu", "dialog", "alertdialog"];
 const CONTROLS: [&str; 4] = ["link", "button", "tab", "menuitem"];
 /// Fewer controls than this are left on their own lines.
 pub const MIN_FOLDED_CONTROLS: usize = 4;
+const RECORDS: [&str; 4] = ["row", "listitem", "group", "article"];
+/// The controls of a table or a list are folded if this many of its rows have them, and a row has two in a run.
+const MIN_FOLDED_ROWS: usize = 10;
+const MIN_FOLDED_ROW_CONTROLS: usize = 2;
 const MIN_FOLDED_OPTIONS_BYTES: usize = 60;
 
 /// The role and name of each control in a page's menus and toolbars.
@@ -26,23 +30,25 @@ impl Menus {
         Self(controls.map(|at| (nodes[at].role.clone(), nodes[at].name.clone())).collect())
     }
 
-    /// Puts each run of these controls on one line, and gives each list of options once.
-    pub fn fold(&self, snapshot: &str) -> String {
+    /// Puts each run of these controls on one line, and gives each list of options once. With `folds_rows`, the
+    /// controls that each row of a table has again are put on one line too.
+    pub fn fold(&self, snapshot: &str, folds_rows: bool) -> String {
         let lines: Vec<&str> = snapshot.lines().collect();
         let nodes: Vec<_> = lines.iter().map(|line| SnapshotNode::parse(line).unwrap_or_default()).collect();
         let is_known = |at: usize| {
             self.0.contains(&(nodes[at].role.clone(), nodes[at].name.clone()))
                 && is_plain_menu_control(&nodes, at)
         };
+        let repeated = if folds_rows { repeated_in_rows(&nodes) } else { HashSet::new() };
         let mut first_lists: HashMap<&str, &str> = HashMap::new();
         let (mut folded, mut at) = (String::new(), 0);
         while let Some(node) = nodes.get(at) {
             let indent = "  ".repeat(node.depth);
             let run = (at..nodes.len())
                 .take_while(|&next| (nodes[next].depth, &nodes[next].role) == (node.depth, &node.role))
-                .take_while(|&next| is_known(next))
+                .take_while(|&next| is_known(next) || repeated.contains(&next))
                 .count();
-            if run >= MIN_FOLDED_CONTROLS {
+            if run >= if repeated.contains(&at) { MIN_FOLDED_ROW_CONTROLS } else { MIN_FOLDED_CONTROLS } {
                 let entry = |it: &SnapshotNode| Some(format!("{} [{}]", it.name, it.reference.as_ref()?));
                 let entries: Vec<String> = nodes[at..at + run].iter().filter_map(entry).collect();
                 let _ = writeln!(folded, "{indent}- same {}s: {}", node.role, entries.join(", "));
@@ -61,10 +67,25 @@ impl Menus {
     }
 }
 
-/// Whether node `at` is in a menu, and is all said by its name and ref. A bracket in the name could pass for a ref.
+/// The controls that many rows have, but for those of the first row.
+fn repeated_in_rows(nodes: &[SnapshotNode]) -> HashSet<usize> {
+    let is_in_row = |at| ancestors(nodes, at).any(|above| RECORDS.contains(&&*nodes[above].role));
+    let mut namesakes: HashMap<_, Vec<usize>> = HashMap::new();
+    for at in (0..nodes.len()).filter(|&at| is_plain_control(nodes, at) && is_in_row(at)) {
+        namesakes.entry((&nodes[at].role, &nodes[at].name)).or_default().push(at);
+    }
+    let common = namesakes.into_values().filter(|all| all.len() >= MIN_FOLDED_ROWS);
+    common.flat_map(|all| all.into_iter().skip(1)).collect()
+}
+
 fn is_plain_menu_control(nodes: &[SnapshotNode], at: usize) -> bool {
-    let node = &nodes[at];
     let is_within = |roles: &[&str]| ancestors(nodes, at).any(|above| roles.contains(&&*nodes[above].role));
+    is_plain_control(nodes, at) && is_within(&MENUS) && !is_within(&POPUPS)
+}
+
+/// Whether node `at` is all said by its name and ref. A bracket in the name could pass for a ref.
+fn is_plain_control(nodes: &[SnapshotNode], at: usize) -> bool {
+    let node = &nodes[at];
     CONTROLS.contains(&&*node.role)
         && node.reference.is_some()
         && node.states.is_empty()
@@ -72,8 +93,6 @@ fn is_plain_menu_control(nodes: &[SnapshotNode], at: usize) -> bool {
         && !node.name.is_empty()
         && !node.name.contains(['[', ']', '"', '\\'])
         && nodes.get(at + 1).is_none_or(|next| next.depth <= node.depth)
-        && is_within(&MENUS)
-        && !is_within(&POPUPS)
 }
 
 /// The ref of the list whose options node `at` is.
@@ -126,12 +145,12 @@ mod tests {
 - combobox "To" [ref=e8]: Bergen
   - options: Oslo | Bergen | Stavanger | Trondheim | Kristiansand | Hammerfest
 "#;
-        let folded = Menus::of(page).fold(page);
+        let folded = Menus::of(page).fold(page, true);
         assert!(
             folded.contains("  - same links: Ships: all [e2], Docks, piers [e3], Tides [e4], Crew [e5]\n")
         );
         assert!(folded.ends_with("  - same options: as for [e7]\n"));
         assert_eq!(unfold(&folded), page);
-        assert!(!Menus::default().fold(page).contains("same links"));
+        assert!(!Menus::default().fold(page, true).contains("same links"));
     }
 }

@@ -141,12 +141,12 @@ impl Observer {
         Ok(self.folded(view, call))
     }
 
-    /// Shortens what repeats. Menus stay in full at an address that the agent gave, and when they have only just appeared.
+    /// Shortens what repeats. Controls stay in full at an address that the agent gave, and so do menus that are new.
     fn folded(&mut self, view: View, call: &CallState) -> View {
         let is_page = view.kind == ViewKind::Page;
         let is_redrawn = view.gone_refs.len() >= MIN_FOLDED_CONTROLS;
         let known = if !call.navigated && (is_page || is_redrawn) { &self.menus } else { &Menus::default() };
-        let text = known.fold(&view.text);
+        let text = known.fold(&view.text, !call.navigated);
         if is_page {
             self.menus = Menus::of(&view.text);
         }

@@ -61,3 +61,19 @@ async fn options_names_and_headings_are_not_said_over_and_over() {
         .shows(r#"button "Copy" [ref="#);
     agent.call("browser_snapshot", json!({})).await.lacks("same options");
 }
+
+#[tokio::test]
+async fn the_controls_that_each_row_has_again_take_one_line() {
+    let agent = Tester::start().await;
+    let row =
+        |n| format!("<tr><td>Ship {n}<td><button>Edit</button><button onclick=report({n})>Moor</button>");
+    let table = format!("<table>{}</table>", (1..=10).map(row).collect::<String>());
+    agent.goto(&table).await.lacks("same buttons");
+    let page = agent.goto(&format!("<a href={}>Fleet</a>", agent.site.page(&table))).await;
+    let folded = agent.click(&page.ref_of("Fleet")).await;
+    assert_eq!(folded.refs_of("Moor").len(), 1);
+    let last = agent.snapshot().await.refs_of("Moor").remove(9);
+    folded.shows("Ship 10\n    - same buttons: Edit [e").shows(&format!("Moor [{last}]\n</page>"));
+    agent.click(&last).await.ok();
+    agent.site.expect(&["10"]).await;
+}

@@ -125,3 +125,15 @@ async fn a_debounced_result_is_waited_for_though_the_input_has_shown_much_at_onc
     agent.fill(&page.ref_of("Search"), "7").await.shows("Found 1");
     agent.click(&page.ref_of("Late")).await.shows("Found 2");
 }
+
+#[tokio::test]
+async fn an_interval_that_each_key_sets_anew_to_debounce_is_waited_for() {
+    let agent = Tester::start().await;
+    let html = "<input aria-label=Query id=query><p id=out></p><script>let timer;
+        const search = () => (clearInterval(timer), out.textContent = 'Found ' + query.value);
+        onkeyup = () => (clearInterval(timer), timer = setInterval(search, 300))</script>";
+    let field = agent.goto(html).await.ref_of("Query");
+    for text in ["ab", "cd"] {
+        agent.fill(&field, text).await.shows(&format!("Found {text}"));
+    }
+}
