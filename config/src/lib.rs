@@ -20,7 +20,7 @@ mod viewport;
 pub mod wildcard;
 
 pub use debug_address::DebugAddress;
-pub use duration::parse_duration;
+pub use duration::{format_duration, parse_duration};
 pub use effect::Effect;
 pub use error::{ErrorCode, ErrorDetail, ToolError, invalid};
 pub use grants::{Capability, Grants};

@@ -87,6 +87,16 @@ impl Origin {
         }
     }
 
+    /// Refuses a host that no page has. An address may hold such a one, as in `https://*.example.com`.
+    pub fn check_host(&self) -> Result<(), String> {
+        match &self.host {
+            Host::Domain(name) if !is_well_formed(name) => Err(format!(
+                "No page can be at {self}. Name one site in full, such as https://app.example.com."
+            )),
+            _ => Ok(()),
+        }
+    }
+
     /// Whether the two can share cookies: one registrable domain, whatever the scheme and port.
     pub fn same_site(&self, other: &Self) -> bool {
         match (&self.host, &other.host) {
@@ -141,6 +151,14 @@ fn embedded_v4(address: Ipv6Addr) -> Option<Ipv4Addr> {
         | [0x2002, high, low, ..] => Some(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low))),
         _ => None,
     }
+}
+
+pub(crate) fn is_well_formed(name: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    name.strip_suffix('.')
+        .unwrap_or(name)
+        .split('.')
+        .all(|label| !label.is_empty() && label.bytes().all(is_plain))
 }
 
 fn is_private_name(name: &str) -> bool {

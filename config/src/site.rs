@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Host;
 
-use crate::origin::{Origin, Resolved, is_within};
+use crate::origin::{Origin, Resolved, is_well_formed, is_within};
 use crate::text::excerpt;
 
 /// A set of origins, as written after `--site` or `--test-site`.
@@ -144,13 +144,8 @@ fn parse(text: &str) -> Result<Shape, &'static str> {
         }
         _ => (rest, None),
     };
-    let well_formed = |name: &str| {
-        name.strip_suffix('.').unwrap_or(name).split('.').all(|label| {
-            !label.is_empty() && label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
-        })
-    };
     match Host::parse(host).map_err(|_| "the host is not valid")? {
-        Host::Domain(name) if !well_formed(&name) => Err("the host is not valid"),
+        Host::Domain(name) if !is_well_formed(&name) => Err("the host is not valid"),
         Host::Domain(name) if zone => Ok(Shape::Zone { name, port }),
         Host::Domain(name) if name == "local" && port.is_none() => Ok(Shape::Loopback),
         _ if zone => Err("an IP address has no subdomains"),

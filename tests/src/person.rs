@@ -56,9 +56,13 @@ impl Person {
     /// The console is live, so a ref can go stale between looking and clicking. A request's buttons
     /// are disabled until there has been time to read it.
     pub async fn click(&self, control: &str) {
+        self.click_times(control, 1).await;
+    }
+
+    pub async fn click_times(&self, control: &str, count: u8) {
         eventually(&format!("a click on {control}"), async || {
             let target = self.sees(control).await.ref_of(control);
-            let reply = self.browser.click(&target).await;
+            let reply = self.browser.call("browser_click", json!({"ref": target, "count": count})).await;
             !matches!(reply.code(), Some("stale_ref" | "disabled")) && !reply.ok().is_error
         })
         .await;
@@ -90,6 +94,26 @@ impl Person {
             self.evaluate(&script).await.text.contains("\ntrue\n")
         })
         .await;
+    }
+
+    /// Fails on a heading, button or column name that breaks within a word, and on a page that is wider than its
+    /// window, on a desktop and on a phone.
+    pub async fn finds_it_legible(&self) {
+        const FAULTS: &str = "(() => {
+          const faults = document.documentElement.scrollWidth > innerWidth ? ['too wide'] : [];
+          for (const element of document.querySelectorAll('h1, h2, th, .button'))
+            for (const text of [...element.childNodes].filter(node => node instanceof Text))
+              for (const { 0: word, index } of text.data.matchAll(/\\w+/g)) {
+                const range = new Range();
+                range.setStart(text, index), range.setEnd(text, index + word.length);
+                if (range.getClientRects().length > 1) faults.push(word);
+              }
+          return faults.join() || 'no faults';
+        })()";
+        for viewport in ["390x844", "1280x800"] {
+            self.browser.call("browser_resize", json!({"viewport": viewport})).await.ok();
+            self.evaluate(FAULTS).await.shows("no faults");
+        }
     }
 
     /// Fails on what axe-core calls serious or critical, in light and in dark.

@@ -40,10 +40,8 @@ impl<'a> CallRecord<'a> {
     }
 
     pub fn end(mut self, reply: &Reply, scrubber: &Scrubber) {
-        if let Some(in_flight) = self.in_flight.take() {
-            in_flight.end(reply, scrubber);
-        }
         let entry = &mut self.entry;
+        entry.subject = self.in_flight.take().and_then(|in_flight| in_flight.end(reply, scrubber));
         entry.verdict = reply.code().map_or("ok".to_owned(), |code| code.to_string());
         entry.tab = entry.tab.or(reply.tab());
         entry.approval = entry.approval.or(reply.approval());

@@ -10,16 +10,17 @@ pub(super) struct Description {
     start: String,
     /// The words for the element if the tab does not name it. `None` if the call is not about one.
     default_target: Option<&'static str>,
+    /// It quotes words of the agent's own, which the audit log must not keep.
+    pub quotes_text: bool,
 }
 
 impl Description {
     pub fn of(tool: &str, arguments: &Map<String, Value>) -> Self {
         let given = |name: &str| Some(cut(arguments.get(name)?.as_str()?, MAX_QUOTE_BYTES));
-        let plain = |words: &str| Self { start: words.to_owned(), default_target: None };
-        let targeted = |words: &str, default_target| Self {
-            start: words.to_owned(),
-            default_target: Some(default_target),
-        };
+        let plain = |words: &str| Self { start: words.to_owned(), default_target: None, quotes_text: false };
+        let targeted =
+            |words: &str, default_target| Self { default_target: Some(default_target), ..plain(words) };
+        let quoting = |words: &str| Self { quotes_text: true, ..plain(words) };
         let address = || without_query(given("url").unwrap_or("a page"));
         let task = || format!("task {}", given("task").unwrap_or_default());
         let press = |key: Option<&str>| {
@@ -43,12 +44,14 @@ impl Description {
             ("read", _) if given("file").is_some() => plain("Read a file"),
             ("save", _) => plain("Save the page"),
             ("read", _) => plain("Read the page"),
-            ("find", _) => plain(&format!("Look for \"{}\"", given("text").unwrap_or_default())),
+            ("find", _) => quoting(&format!("Look for \"{}\"", given("text").unwrap_or_default())),
             ("click", _) | (_, "click") => targeted("Click", "an element"),
             ("person_tell", _) => {
-                plain(&format!("Tell the person: {}", given("message").unwrap_or_default()))
+                quoting(&format!("Tell the person: {}", given("message").unwrap_or_default()))
             }
-            ("person_ask", _) => plain(&format!("Ask the person: {}", given("question").unwrap_or_default())),
+            ("person_ask", _) => {
+                quoting(&format!("Ask the person: {}", given("question").unwrap_or_default()))
+            }
             ("hover", _) => plain("Point at an element"),
             ("fill" | "type", _) | (_, "type") => targeted("Type into", "a field"),
             ("select", _) => targeted("Choose in", "a list"),

@@ -108,21 +108,24 @@ impl<'a> CallInFlight<'a> {
         Some(Self { activity, caller, description })
     }
 
-    pub fn end(self, reply: &Reply, scrubber: &Scrubber) {
+    /// Gives the step in words, if the audit log may keep those.
+    pub fn end(self, reply: &Reply, scrubber: &Scrubber) -> Option<String> {
         self.activity.history.note_reply(self.caller, reply);
         let mut feeds = self.activity.feeds.lock();
-        let Some(feed) = feeds.get_mut(&self.caller.id) else { return };
+        let feed = feeds.get_mut(&self.caller.id)?;
         let tab = reply.tab();
         let target = feed.target.take_if(|(target_tab, _)| tab == Some(*target_tab));
         let words = self.description.about(target.as_ref().map(|(_, target)| target.as_str()));
         let at = now_millis();
         let words = scrubber.excerpt(&words, MAX_DESCRIPTION_BYTES);
+        let audited = (!self.description.quotes_text).then(|| words.clone());
         keep_latest(&mut feed.entries, ActivityEntry { words, error: reply.code(), at }, MAX_ENTRIES);
         feed.count += 1;
         let site = reply.url().and_then(Origin::of_address);
         if let Some(site) = site.filter(|site| !feed.sites.contains(site)) {
             keep_latest(&mut feed.sites, site, MAX_SITES);
         }
+        audited
     }
 }
 

@@ -24,7 +24,7 @@ pub(crate) struct Term {
 
 impl fmt::Display for Term {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "--for {}", humantime::format_duration(self.duration))?;
+        write!(f, "--for {}", tabherd_config::format_duration(self.duration))?;
         self.times.map_or(Ok(()), |times| write!(f, " --times {times}"))
     }
 }

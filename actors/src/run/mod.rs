@@ -105,6 +105,11 @@ impl RunRef {
         self.0.view_with(RunView::clone)
     }
 
+    /// Its whole goal, scrubbed. The view has only the start.
+    pub fn goal(&self, runs: &Runs) -> String {
+        runs.infra.scrubber.scrub(&brief::goal(&self.0.terms.order)).into_owned()
+    }
+
     /// Leaves out the first `seen` actions.
     pub fn progress(&self, seen: usize) -> Progress {
         let progress = self.0.progress.borrow();

@@ -71,8 +71,10 @@ impl Services {
     }
 
     fn assemble(infra: Infra, cluster: Option<Arc<Cluster>>) -> Arc<Self> {
-        let infra = Arc::new(infra);
         let (threads, thread_actors) = <(Arc<ThreadTable>, Arc<ThreadActors>)>::default();
+        let table = threads.clone();
+        let outputs = infra.outputs.naming_agents(move |thread| Some(table.find(thread)?.agent.clone()));
+        let infra = Arc::new(Infra { outputs, ..infra });
         let gates = Arc::new(Gates::new(&infra, threads.clone(), thread_actors.clone()));
         let runs = Arc::new(Runs::new(&infra, threads.clone(), gates.clone(), &thread_actors));
         gates.connect(Arc::<Runs>::downgrade(&runs));

@@ -9,9 +9,13 @@ use crate::trust::{Sharing, TrustScope};
 
 impl ActorSystem {
     /// Returns once no thread has a tab on a site that is no longer shared.
-    pub async fn share(&self, project: &ProjectName, sharing: Sharing) -> Result<(), ToolError> {
+    pub async fn share(
+        &self,
+        project: &ProjectName,
+        change: impl FnOnce(&mut Sharing),
+    ) -> Result<(), ToolError> {
         let owner = TrustScope::agent(&AgentName::of_project(project));
-        self.services.trust.change(&owner, |trust| trust.sharing = sharing).await?;
+        self.services.trust.change(&owner, |trust| change(&mut trust.sharing)).await?;
         self.end_sharing(project, || EndSharing::Unshared).await
     }
 

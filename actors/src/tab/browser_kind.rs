@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use tabherd_config::{DebugAddress, ToolError};
 use tabherd_providers::browser::{BrowserContext, Chromium, UserTab};
 use tokio::sync::Mutex;
@@ -20,7 +22,25 @@ pub enum BrowserKind {
     Remote { remote: Arc<Remote>, borrowed: Option<UserTab> },
 }
 
+/// Whose sign-ins a tab uses: the agent's own, those that a project's browser shares, or a person's browser's.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TabProfile {
+    #[default]
+    Own,
+    Project,
+    Remote,
+}
+
 impl BrowserKind {
+    pub(super) fn profile(&self) -> TabProfile {
+        match self {
+            Self::Own => TabProfile::Own,
+            Self::Project { .. } => TabProfile::Project,
+            Self::Remote { .. } => TabProfile::Remote,
+        }
+    }
+
     pub fn is_remote(&self) -> bool {
         matches!(self, Self::Remote { .. })
     }

@@ -21,7 +21,7 @@ use super::messages::TabMessage;
 use super::state::{Effect, Event, Lifecycle, TabState};
 use super::{
     BrowserKind, Checkpoint, Controller, Deps, Loan, ManualInput, ManualResult, PageTransfer, Parent, Tab,
-    TabRequest, TabResponse, TabStatus,
+    TabProfile, TabRequest, TabResponse, TabStatus,
 };
 use crate::caller::Caller;
 use crate::environment::LiveTab;
@@ -44,6 +44,8 @@ pub struct TabInfo {
     pub title: String,
     pub state: TabStatus,
     pub current: bool,
+    #[serde(default)]
+    pub profile: TabProfile,
 }
 
 pub struct Shared {
@@ -182,6 +184,7 @@ impl Shared {
             title: scrubber.excerpt(&checkpoint.title, 300),
             state,
             current: false,
+            profile: self.browser_kind.profile(),
         })
     }
 
@@ -388,7 +391,7 @@ impl TabRef {
     }
 
     /// The tab is closed from now on; the future removes its checkpoint.
-    pub(crate) fn discard(&self) -> impl Future<Output = Result<(), ToolError>> + use<> {
+    pub fn discard(&self) -> impl Future<Output = Result<(), ToolError>> + use<> {
         self.apply(Event::Close { by_agent: false });
         self.actor.stop();
         let tab = self.shared.clone();

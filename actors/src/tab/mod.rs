@@ -37,7 +37,7 @@ mod tests;
 
 pub use self::actor::Tab;
 pub(crate) use self::actor::start;
-pub use self::browser_kind::{BrowserKind, Remote};
+pub use self::browser_kind::{BrowserKind, Remote, TabProfile};
 pub use self::checkpoint::Checkpoint;
 pub use self::deps::ListTabs;
 pub(crate) use self::deps::{AdoptPopup, Deps, Parent, TellAgent};

@@ -93,6 +93,6 @@ pub(super) mod duration {
     }
 
     pub fn serialize<S: Serializer>(duration: &Duration, output: S) -> Result<S::Ok, S::Error> {
-        output.collect_str(&humantime::format_duration(*duration))
+        output.serialize_str(&crate::format_duration(*duration))
     }
 }

@@ -5,15 +5,14 @@
 //! arguments, no form values, and no query in an address.
 
 mod retention;
+mod search;
 mod segments;
 mod settings;
 #[cfg(test)]
 mod tests;
 
-use std::collections::VecDeque;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
@@ -23,6 +22,7 @@ use serde::{Deserialize, Serialize};
 use tabherd_config::{AgentName, Effect, GateId, Origin, Scrubber, Settings, TabId, ThreadId};
 use tokio::sync::{mpsc, oneshot};
 
+pub use self::search::Query;
 use self::segments::Segments;
 use self::settings::SettingsLog;
 use crate::blocking;
@@ -67,7 +67,7 @@ pub struct Entry {
     pub thread: Option<ThreadId>,
     /// The tool, or the kind of gate.
     pub what: String,
-    /// What a gate asked about, or what the operator acted on.
+    /// What a call did, what a gate asked about, or what the operator acted on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -105,23 +105,6 @@ impl Entry {
         let by = about.by.or_else(|| Some("operator".to_owned()));
         Self { event: Event::Operator, what: what.to_owned(), verdict: "ok".to_owned(), by, ..about }
     }
-}
-
-/// An entry is found if it meets every condition given.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Query {
-    pub event: Option<Event>,
-    pub agent: Option<AgentName>,
-    pub thread: Option<ThreadId>,
-    pub what: Option<String>,
-    pub verdict: Option<String>,
-    pub approval: Option<GateId>,
-    /// Part of the address.
-    pub site: Option<String>,
-    pub within_seconds: Option<u64>,
-    /// Only this many of the newest.
-    pub limit: Option<usize>,
 }
 
 enum Job {
@@ -206,10 +189,10 @@ impl Audit {
     pub async fn find(&self, query: Query) -> io::Result<Vec<Entry>> {
         self.flush().await;
         if let Some(shared) = &self.shared {
-            return find_shared(shared, &query).await;
+            return search::find_shared(shared, &query).await;
         }
         let folder = self.folder.clone();
-        blocking(move || find(&folder, &query)).await
+        blocking(move || search::find(&folder, &query)).await
     }
 }
 
@@ -313,77 +296,4 @@ fn without_query(address: &str) -> String {
 /// A timestamp that sorts as text in the order of time.
 fn timestamp(time: SystemTime) -> String {
     humantime::format_rfc3339_millis(time.max(SystemTime::UNIX_EPOCH)).to_string()
-}
-
-impl Query {
-    fn since(&self) -> Option<SystemTime> {
-        SystemTime::now().checked_sub(Duration::from_secs(self.within_seconds?))
-    }
-
-    fn max_results(&self) -> usize {
-        self.limit.unwrap_or(usize::MAX).min(Audit::MAX_RESULTS)
-    }
-
-    fn test(&self) -> impl Fn(&Entry) -> bool {
-        let since = self.since().map(timestamp).unwrap_or_default();
-        move |entry| {
-            entry.time >= since
-                && self.event.is_none_or(|event| event == entry.event)
-                && (self.agent.is_none() || self.agent == entry.agent)
-                && (self.thread.is_none() || self.thread == entry.thread)
-                && (self.approval.is_none() || self.approval == entry.approval)
-                && self.what.as_ref().is_none_or(|what| *what == entry.what)
-                && self.verdict.as_ref().is_none_or(|verdict| *verdict == entry.verdict)
-                && self
-                    .site
-                    .as_ref()
-                    .is_none_or(|site| entry.url.as_ref().is_some_and(|url| url.contains(site)))
-        }
-    }
-}
-
-async fn find_shared(shared: &AuditStream, query: &Query) -> io::Result<Vec<Entry>> {
-    /// Within what the command line waits for an answer.
-    const SEARCH_TIMEOUT: Duration = Duration::from_secs(40);
-    /// Each node's batches are in order, but not those of different nodes.
-    const OVERLAP: usize = 32;
-    let (meets, mut found, mut spare) = (query.test(), Vec::new(), OVERLAP);
-    let reading = shared.read_back(query.since(), |lines| {
-        let entries =
-            lines.split(|&byte| byte == b'\n').rev().filter_map(|line| serde_json::from_slice(line).ok());
-        found.extend(entries.filter(&meets));
-        spare -= usize::from(found.len() >= query.max_results());
-        spare > 0
-    });
-    let too_long = |_| io::Error::other("the search takes too long; narrow it with --since");
-    tokio::time::timeout(SEARCH_TIMEOUT, reading).await.map_err(too_long)?.map_err(io::Error::other)?;
-    found.reverse();
-    found.sort_by(|a: &Entry, b| a.time.cmp(&b.time));
-    Ok(found.split_off(found.len().saturating_sub(query.max_results())))
-}
-
-fn find(folder: &Path, query: &Query) -> io::Result<Vec<Entry>> {
-    let (meets, limit) = (query.test(), query.max_results());
-    let mut found = VecDeque::new();
-    for (_, path) in segments::numbered(folder).into_iter().rev() {
-        let room = limit - found.len();
-        if room == 0 {
-            break;
-        }
-        let file = match File::open(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => break,
-            file => file?,
-        };
-        let mut newest = VecDeque::new();
-        for line in BufReader::new(file).split(b'\n') {
-            // A crash can leave half a line.
-            newest.extend(serde_json::from_slice(&line?).ok().filter(&meets));
-            if newest.len() > room {
-                newest.pop_front();
-            }
-        }
-        newest.append(&mut found);
-        found = newest;
-    }
-    Ok(found.into())
 }

@@ -145,6 +145,7 @@ impl Collection<'_> {
         secret: &SecretString,
     ) -> Result<(), ToolError> {
         check_secret(secret)?;
+        origin.check_host().map_err(invalid)?;
         let kept_as = self.secret_name(environment.as_str(), name, origin);
         // The vault would not mask it.
         if kept_as.contains(secret.expose_secret().trim()) {

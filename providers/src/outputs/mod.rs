@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use tabherd_config::private_files::create_folder;
 use tabherd_config::text::cut;
-use tabherd_config::{ErrorCode, Scrubber, ThreadId, ToolError};
+use tabherd_config::{AgentName, ErrorCode, Scrubber, ThreadId, ToolError};
 use tabherd_protocol::api::runs::RunFile;
 use tempfile::NamedTempFile;
 
@@ -45,6 +45,9 @@ impl Limits {
 #[derive(Debug, serde::Serialize, serde::Deserialize, JsonSchema)]
 pub struct Output {
     pub thread: ThreadId,
+    /// The thread's, also once that has ended.
+    #[serde(default)]
+    pub agent: Option<AgentName>,
     pub name: String,
     pub bytes: u64,
     /// In RFC 3339.
@@ -94,6 +97,8 @@ struct Source {
     charset: Option<Charset>,
 }
 
+type AgentLookup = dyn Fn(ThreadId) -> Option<AgentName> + Send + Sync;
+
 #[derive(Clone)]
 pub struct Outputs {
     root: PathBuf,
@@ -103,6 +108,7 @@ pub struct Outputs {
     writing: Arc<Mutex<()>>,
     shared: Option<SharedOutputs>,
     sources: Arc<Mutex<HashMap<PathBuf, Source>>>,
+    agent_of: Arc<AgentLookup>,
     texts: Arc<TextCache>,
 }
 
@@ -114,6 +120,7 @@ impl Outputs {
             scrubber,
             writing: Arc::default(),
             shared: None,
+            agent_of: Arc::new(|_| None),
             sources: Arc::default(),
             texts: Arc::default(),
         }
@@ -124,19 +131,33 @@ impl Outputs {
         Self { shared, ..self }
     }
 
+    /// Files outlast their thread, so its agent's name is kept with them.
+    pub fn naming_agents(
+        self,
+        agent_of: impl Fn(ThreadId) -> Option<AgentName> + Send + Sync + 'static,
+    ) -> Self {
+        Self { agent_of: Arc::new(agent_of), ..self }
+    }
+
     /// The same files, with new ones masked by `scrubber`, whose scope says where they come from.
     pub fn scrubbed_by(&self, scrubber: Scrubber) -> Self {
         Self { scrubber, ..self.clone() }
     }
 
-    /// A file that is only on this node is still of use to its thread.
-    async fn share(&self, thread: ThreadId, kept: SavedOutput) -> SavedOutput {
+    /// Notes whose a new file is, and copies it to the cluster. Without either it is still of use to its thread.
+    async fn publish(&self, thread: ThreadId, kept: SavedOutput) -> SavedOutput {
+        let agent = (self.agent_of)(thread);
+        if let Some(agent) = &agent
+            && let Err(error) = tokio::fs::write(agent_file(&self.folder(thread)), agent.as_str()).await
+        {
+            tracing::warn!(%thread, %error, "a file is kept without its agent's name");
+        }
         let (Some(shared), path) = (&self.shared, &kept.path) else { return kept };
         let copying = async {
             let bytes = tokio::fs::read(path).await.map_err(failed)?;
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             let made = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-            let output = Output { thread, name, bytes: bytes.len() as u64, made };
+            let output = Output { thread, agent, name, bytes: bytes.len() as u64, made };
             Ok::<(), ToolError>(shared.put(thread, &output.name, &output, bytes).await?)
         };
         if let Err(error) = copying.await {
@@ -169,11 +190,15 @@ impl Outputs {
     pub async fn list(&self) -> Vec<Output> {
         let root = self.root.clone();
         let listing = tokio::task::spawn_blocking(move || {
+            let mut agents = HashMap::new();
             let listed = files_under(&root).into_iter().rev().filter_map(|(made, path, bytes)| {
                 let name = listed_name(&path)?;
-                let thread = path.parent()?.file_name()?.to_str()?.parse().ok()?;
+                let folder = path.parent()?;
+                let thread = folder.file_name()?.to_str()?.parse().ok()?;
+                let read_agent = || fs::read_to_string(agent_file(folder)).ok()?.parse::<AgentName>().ok();
                 Some(Output {
                     thread,
+                    agent: agents.entry(thread).or_insert_with(read_agent).clone(),
                     name,
                     bytes,
                     made: humantime::format_rfc3339_seconds(made).to_string(),
@@ -189,7 +214,7 @@ impl Outputs {
         let (outputs, name) = (self.clone(), self.unshared(thread, name).await);
         let kept =
             blocking(move || outputs.keep(thread, name, bytes.len() as u64, Cursor::new(bytes))).await?;
-        Ok(self.share(thread, kept).await)
+        Ok(self.publish(thread, kept).await)
     }
 
     /// As [`Outputs::save`] for a finished download, which is removed whether or not it is kept.
@@ -208,7 +233,7 @@ impl Outputs {
         });
         let kept = kept.await?;
         self.sources.lock().entry(kept.path.clone()).and_modify(|source| source.charset = charset);
-        Ok(self.share(thread, kept).await)
+        Ok(self.publish(thread, kept).await)
     }
 
     /// Reads one of the thread's own files as text: from its start, or from where an earlier passage ended.
@@ -238,7 +263,7 @@ impl Outputs {
             Ok(path)
         });
         let kept = SavedOutput { path: path.await.map_err(failed)?, is_redacted: false };
-        Ok(self.share(thread, kept).await.path)
+        Ok(self.publish(thread, kept).await.path)
     }
 
     /// Gives `to` a copy of a file that [`Self::find`] gave, under a name that none of its files has.
@@ -254,7 +279,7 @@ impl Outputs {
             Ok(path)
         });
         let kept = SavedOutput { path: path.await.map_err(failed)?, is_redacted: false };
-        Ok(self.share(to, kept).await.path)
+        Ok(self.publish(to, kept).await.path)
     }
 
     /// The names of the files that the thread has made on this node since then, oldest first.
@@ -377,9 +402,16 @@ impl Outputs {
                 tracing::warn!(?path, %error, "an old output cannot be removed");
             }
             // Fails, as it should, while the folder holds more.
-            drop(path.parent().map(fs::remove_dir));
+            if let Some(folder) = path.parent().filter(|folder| fs::remove_dir(folder).is_ok()) {
+                drop(fs::remove_file(agent_file(folder)));
+            }
         }
     }
+}
+
+/// The file beside a thread's folder that holds its agent's name.
+fn agent_file(folder: &Path) -> PathBuf {
+    folder.with_extension("agent")
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {

@@ -47,6 +47,23 @@ pub struct Login {
     pub totp: Option<Totp>,
 }
 
+/// What becomes of a login's seed for one-time codes.
+pub enum Seed {
+    Keep,
+    Set(SecretString),
+    Remove,
+}
+
+impl Seed {
+    fn applied_to(self, old: Option<SecretString>) -> Option<SecretString> {
+        match self {
+            Self::Keep => old,
+            Self::Set(new) => Some(new),
+            Self::Remove => None,
+        }
+    }
+}
+
 /// What saving a login did.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Saved {
@@ -114,18 +131,47 @@ impl Vault {
         totp_seed: Option<SecretString>,
         replace: bool,
     ) -> Result<Saved, ToolError> {
+        self.save(info, password, totp_seed.map_or(Seed::Keep, Seed::Set), replace).await
+    }
+
+    /// Changes the login that `username` has at `info`'s site. Without a password, it keeps the one that it has.
+    pub async fn edit(
+        &self,
+        username: &str,
+        info: LoginInfo,
+        password: Option<SecretString>,
+        seed: Seed,
+    ) -> Result<Saved, ToolError> {
+        let site = info.site.clone();
+        let stored = the_one(self.at(&site).await?, &site, Some(username))?;
+        let (old_password, old_seed) = unseal(&self.seal.key().await?, &stored)?;
+        let password = password.unwrap_or(old_password);
+        if info.username == username {
+            return self.save(info, password, seed, true).await;
+        }
+        self.save(info, password, seed.applied_to(old_seed).map_or(Seed::Remove, Seed::Set), false).await?;
+        self.remove(&site, Some(username)).await.map(|_| Saved::Replaced)
+    }
+
+    async fn save(
+        &self,
+        info: LoginInfo,
+        password: SecretString,
+        seed: Seed,
+        replace: bool,
+    ) -> Result<Saved, ToolError> {
         check(&info, &password).map_err(invalid)?;
-        let totp = totp_seed
-            .as_ref()
-            .map(Totp::parse)
-            .transpose()
-            .map_err(|reason| invalid(format!("The TOTP seed is not usable: {reason}.")))?;
         let (id, key) = (id(&info.site, &info.username), self.seal.key().await?);
         let stored = self.records.get::<Stored>(&id).await?;
         let old = stored.as_ref().and_then(|stored| unseal(&key, stored).ok());
         let (old_password, old_seed) = old.unzip();
         let old_seed = old_seed.flatten();
-        let totp_seed = totp_seed.or_else(|| old_seed.clone());
+        let totp_seed = seed.applied_to(old_seed.clone());
+        let totp = totp_seed
+            .as_ref()
+            .map(Totp::parse)
+            .transpose()
+            .map_err(|reason| invalid(format!("The TOTP seed is not usable: {reason}.")))?;
         let seed = totp_seed.as_ref().map(ExposeSecret::expose_secret);
         let same_password =
             old_password.as_ref().is_some_and(|old| old.expose_secret() == password.expose_secret());
@@ -175,6 +221,17 @@ impl Vault {
 
     pub async fn list(&self) -> Result<Vec<LoginInfo>, ToolError> {
         Ok(self.records.list::<Stored>("").await?.into_iter().map(|(_, stored)| stored.info).collect())
+    }
+
+    /// Each login with whether it has a seed, which is not known of one that cannot be decrypted.
+    pub async fn list_with_seeds(&self) -> Result<Vec<(LoginInfo, Option<bool>)>, ToolError> {
+        let all = self.records.list::<Stored>("").await?;
+        let key = if all.is_empty() { None } else { self.seal.key().await.ok() };
+        let described = all.into_iter().map(|(_, stored)| {
+            let secrets = key.as_ref().and_then(|key| unseal(key, &stored).ok());
+            (stored.info, secrets.map(|(_, seed)| seed.is_some()))
+        });
+        Ok(described.collect())
     }
 
     /// Without a user name, the site must have just one login.
@@ -254,7 +311,7 @@ fn check(info: &LoginInfo, password: &SecretString) -> Result<(), String> {
     } else if password.len() > MAX_TEXT_BYTES || password.contains(char::is_control) {
         Err(format!("The password must be one line of at most {MAX_TEXT_BYTES} bytes."))
     } else {
-        Ok(())
+        info.site.check_host()
     }
 }
 

@@ -39,6 +39,7 @@ pub fn routes(api: &mut Api) {
         forget,
         "Stop trusting the sites that match a pattern, or with null all",
     );
+    api.post("/agents/{name}/forget-read", forget_read, "Stop taking one of `reads_only` for a read");
     api.get("/agents/{name}/profile", export, "Export an agent's sign-ins as a Playwright storage state");
 }
 
@@ -97,10 +98,22 @@ async fn forget(
         return Err(ApiError::not_found(fact));
     }
     let sites = site.map_or("every site".to_owned(), |site| site.to_string());
-    let about =
-        Entry { agent: name.parse().ok(), subject: Some(format!("{sites} for {name}")), ..Entry::default() };
-    daemon.record("forget", about);
+    record_forgetting(&daemon, &sites, &name);
     Ok(Json(()))
+}
+
+async fn forget_read(daemon: State, Path(name): Path<String>, Json(shape): Json<String>) -> ApiResult<()> {
+    let scope: TrustScope = name.parse().map_err(ApiError::invalid)?;
+    if !daemon.services.trust.change(&scope, |trust| _ = trust.reads_only.remove(&shape)).await? {
+        return Err(ApiError::not_found("that request is not taken for a read"));
+    }
+    record_forgetting(&daemon, &shape, &name);
+    Ok(Json(()))
+}
+
+fn record_forgetting(daemon: &Daemon, what: &str, name: &str) {
+    let subject = Some(format!("{what} for {name}"));
+    daemon.record("forget", Entry { agent: name.parse().ok(), subject, ..Entry::default() });
 }
 
 async fn export(daemon: State, Path(agent): Path<AgentName>, _: OperatorKey) -> ApiResult<StorageState> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use tabherd_actors::caller::TokenHash;
 use tabherd_config::Origin;
 use tabherd_providers::audit::Entry;
-use tabherd_providers::vault::{LoginInfo, Saved};
+use tabherd_providers::vault::{LoginInfo, Saved, Seed};
 
 use super::{Api, ApiResult};
 use crate::daemon::{Daemon, State};
@@ -23,6 +23,28 @@ pub struct NewLogin {
     /// Whether it may change a login that is saved already.
     #[serde(default)]
     pub replace: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct LoginView {
+    #[serde(flatten)]
+    info: LoginInfo,
+    /// Whether it gives one-time codes. Null while it cannot be decrypted.
+    has_seed: Option<bool>,
+}
+
+/// A change to a saved login. Its site stays, so that no password can be led to another.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct LoginEdit {
+    /// The one that it has now.
+    username: String,
+    info: LoginInfo,
+    /// Left out: it stays, and likewise the seed.
+    password: Option<WireSecret>,
+    totp_seed: Option<WireSecret>,
+    #[serde(default)]
+    remove_seed: bool,
 }
 
 /// A secret that is sent to or from the daemon as plain text.
@@ -52,12 +74,14 @@ struct Reveal {
 pub fn routes(api: &mut Api) {
     api.get("/logins", list, "List saved logins");
     api.post("/logins", add, "Save a login");
+    api.patch("/logins", edit, "Change a login");
     api.post("/logins/remove", remove, "Remove a login");
     api.post("/logins/reveal", reveal, "Give a saved password for a code");
 }
 
-async fn list(daemon: State) -> ApiResult<Vec<LoginInfo>> {
-    Ok(Json(daemon.services.vault.list().await?))
+async fn list(daemon: State) -> ApiResult<Vec<LoginView>> {
+    let logins = daemon.services.vault.list_with_seeds().await?;
+    Ok(Json(logins.into_iter().map(|(info, has_seed)| LoginView { info, has_seed }).collect()))
 }
 
 async fn add(
@@ -66,6 +90,21 @@ async fn add(
 ) -> ApiResult<()> {
     let seed = totp_seed.map(|seed| seed.0);
     let saved = daemon.services.vault.add(info.clone(), password.0, seed, replace).await?;
+    record_saving(&daemon, &info, saved);
+    Ok(Json(()))
+}
+
+async fn edit(daemon: State, Json(edit): Json<LoginEdit>) -> ApiResult<()> {
+    let LoginEdit { username, info, password, totp_seed, remove_seed } = edit;
+    let seed = match (totp_seed, remove_seed) {
+        (Some(_), true) => {
+            return Err(ApiError::invalid("give a new seed or remove the old one, but not both"));
+        }
+        (Some(seed), false) => Seed::Set(seed.0),
+        (None, true) => Seed::Remove,
+        (None, false) => Seed::Keep,
+    };
+    let saved = daemon.services.vault.edit(&username, info.clone(), password.map(|it| it.0), seed).await?;
     record_saving(&daemon, &info, saved);
     Ok(Json(()))
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use axum::Json;
 use axum::extract::Path;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tabherd_actors::services::board::Board;
 use tabherd_actors::trust::Sharing;
-use tabherd_config::{AgentName, ProjectName};
+use tabherd_config::{AgentName, Origin, ProjectName};
 use tabherd_providers::audit::Entry;
 
 use super::{Api, ApiResult};
@@ -22,6 +22,14 @@ pub struct Project {
     pub sharing: Sharing,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct SharingChange {
+    /// Left out: every site on this machine.
+    origin: Option<Origin>,
+    shared: bool,
+}
+
 pub fn routes(api: &mut Api) {
     api.get("/projects", list, "List the projects, and what their browsers share");
     api.post(
@@ -29,6 +37,7 @@ pub fn routes(api: &mut Api) {
         share,
         "Set what a project's browser shares; tabs on other sites close",
     );
+    api.patch("/projects/{name}/sharing", change_sharing, "Share one site, or stop sharing it");
     api.post(
         "/projects/{name}/reset",
         reset,
@@ -65,8 +74,24 @@ async fn share(
     let sites =
         sharing.origins.iter().map(ToString::to_string).chain(sharing.local.then(|| "local".to_owned()));
     let sites = sites.reduce(|all, site| format!("{all}, {site}")).unwrap_or_else(|| "nothing".to_owned());
-    daemon.actors.share(&project, sharing).await?;
+    daemon.actors.share(&project, |old| *old = sharing).await?;
     record(&daemon, "share", &project, Some(sites));
+    Ok(Json(()))
+}
+
+async fn change_sharing(
+    daemon: State,
+    Path(project): Path<ProjectName>,
+    Json(SharingChange { origin, shared }): Json<SharingChange>,
+) -> ApiResult<()> {
+    let site = origin.as_ref().map_or("local".to_owned(), Origin::to_string);
+    let change = |sharing: &mut Sharing| match origin {
+        Some(origin) if shared => _ = sharing.origins.insert(origin),
+        Some(origin) => _ = sharing.origins.remove(&origin),
+        None => sharing.local = shared,
+    };
+    daemon.actors.share(&project, change).await?;
+    record(&daemon, if shared { "share" } else { "stop-sharing" }, &project, Some(site));
     Ok(Json(()))
 }
 

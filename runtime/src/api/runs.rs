@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::Path;
+use schemars::JsonSchema;
+use serde::Serialize;
 use tabherd_actors::caller::ThreadError;
 use tabherd_actors::run::{self, Requester};
 use tabherd_config::RunId;
@@ -16,9 +18,18 @@ use crate::daemon::{Daemon, State};
 /// How long a long poll lasts, which is within the command line's request timeout.
 pub const WAIT_TIMEOUT: Duration = Duration::from_secs(45);
 
+#[derive(Serialize, JsonSchema)]
+struct RunDetail {
+    /// All of it.
+    goal: String,
+    #[serde(flatten)]
+    progress: Progress,
+}
+
 pub fn routes(api: &mut Api) {
     api.get("/runs", list, "List the runs, oldest first, without their results");
     api.post("/runs", start, "Start a run for a thread");
+    api.get("/runs/{id}", show, "Read a run, with its whole goal, its result and its actions");
     api.delete("/runs/{id}", cancel, "Cancel a run");
     api.post(
         "/runs/{id}/follow",
@@ -29,6 +40,12 @@ pub fn routes(api: &mut Api) {
 
 async fn list(daemon: State) -> Json<Vec<RunView>> {
     Json(daemon.services.runs.list())
+}
+
+async fn show(daemon: State, Path(id): Path<RunId>) -> ApiResult<RunDetail> {
+    let runs = &daemon.services.runs;
+    let run = run::find(runs, id, Requester::Operator)?;
+    Ok(Json(RunDetail { goal: run.goal(runs), progress: run.progress(0) }))
 }
 
 async fn start(daemon: State, Json(Start { thread, order }): Json<Start>) -> ApiResult<RunView> {

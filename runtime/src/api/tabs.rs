@@ -16,6 +16,7 @@ use crate::error::ApiError;
 
 pub fn routes(api: &mut Api) {
     api.get("/tabs", list, "List every tab");
+    api.delete("/tabs/{id}", close, "Close a tab that a person opened; its thread ends with its last");
     api.post("/tabs/{id}/holder", set_controller, "Resume, take over or stop");
 }
 
@@ -26,6 +27,23 @@ async fn list(daemon: State) -> ApiResult<Vec<TabInfo>> {
     // A thread that has just ended has no tabs.
     let lists = lists.into_iter().flatten().collect::<Result<Vec<_>, _>>()?;
     Ok(Json(lists.concat()))
+}
+
+async fn close(daemon: State, Path(id): Path<TabId>) -> ApiResult<()> {
+    let services = &daemon.services;
+    let tab = reach(services, id).await?;
+    let thread = services.threads.get(tab.info().thread).ok_or_else(|| unknown(id))?;
+    if !thread.grants.can.is_empty() {
+        return Err(ApiError::invalid(format!("{id} is an agent's tab; stop the agent or revoke its token")));
+    }
+    let tabs = services.thread_actors.get(thread.id).send(ListTabs).await??;
+    if tabs.iter().any(|other| other.id != id) {
+        tab.discard().await?;
+    } else {
+        daemon.actors.revoke(thread.id).await?;
+    }
+    daemon.record("close-tab", Entry { tab: Some(id), ..Entry::about(&thread.agent, thread.id) });
+    Ok(Json(()))
 }
 
 async fn set_controller(daemon: State, Path(tab): Path<TabId>, Json(to): Json<Controller>) -> ApiResult<()> {

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tabherd_actors::Services;
 use tabherd_actors::caller::{Caller, ThreadError};
-use tabherd_config::{AgentName, Grants, SavedName, SitePattern, ThreadId};
+use tabherd_config::{AgentName, Grants, SavedName, SitePattern, ThreadId, format_duration};
 use tabherd_protocol::api::threads::{Credential, NewThread};
 use tabherd_providers::audit::Entry;
 
@@ -119,7 +119,7 @@ fn terms(new: &NewThread) -> String {
     let grants = grants.map(|(name, value)| {
         format!("{name}: {}", value.to_string().trim_matches(['[', ']']).replace('"', ""))
     });
-    let expiry = new.expires_in.map(|lasts| format!("expires in {}", humantime::format_duration(lasts)));
+    let expiry = new.expires_in.map(|lasts| format!("expires in {}", format_duration(lasts)));
     let fence = new.fence.as_ref().map(|fence| format!("only inside: {}", fence.iter().join(",")));
     grants.chain(fence).chain(expiry).chain(new.project_key.then(|| "project key".to_owned())).join("; ")
 }

@@ -61,8 +61,17 @@ impl Audit {
         let usual = if format.json { audit::Audit::MAX_RESULTS } else { DEFAULT_TABLE_ROWS };
         let most = Some(limit.map_or(usual, |limit| limit as usize));
         let within_seconds = since.map(|since| since.as_secs_f64().ceil() as u64);
-        let query =
-            Query { event: None, agent, thread, what, verdict, approval, site, within_seconds, limit: most };
+        let query = Query {
+            agent,
+            thread,
+            what,
+            verdict,
+            approval,
+            site,
+            within_seconds,
+            limit: most,
+            ..Query::default()
+        };
         let entries: Vec<Entry> = Operator::connect(home).await?.post("/audit/search", &query).await?;
         if limit.is_none() && entries.len() == usual {
             output::remark(format!(

@@ -288,8 +288,11 @@ async fn the_person_reads_everything_and_allows_for_a_while_in_the_console() {
     person.click("button \"Allow\"").await;
     ada.wait_for_gate(&pending).await.ok();
     click(&ada, "Save").await.ok();
+    person.open("allowances").await;
     person.sees("Allowed for a while").await;
-    person.click("Revoke").await;
+    person.finds_it_accessible().await;
+    person.click("button \"Revoke g").await;
+    person.click("button \"Revoke\"").await;
     eventually("it is revoked", async || standing(&daemon).await.is_empty()).await;
     click(&ada, "Save").await.refused("approval_pending");
 }

@@ -325,11 +325,17 @@ async fn the_demo_fills_every_screen_and_its_purchase_waits() {
         ("tokens", "demo-scout"),
         ("logins", "No saved logins"),
         ("sites", "No site is trusted"),
+        ("schedules", "No schedules"),
+        ("history", "demo-buyer"),
+        ("allowances", "Nothing is allowed"),
+        ("databases", "No connections"),
+        ("secrets", "No secrets"),
         ("settings", "Viewport"),
     ] {
         person.open(screen).await;
         person.sees(shown).await;
         person.finds_it_accessible().await;
+        person.finds_it_legible().await;
     }
 }
 

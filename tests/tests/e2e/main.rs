@@ -13,6 +13,7 @@ mod cluster;
 mod coding_agents;
 mod computer;
 mod console;
+mod console_screens;
 mod control;
 mod controls;
 mod crashes;

@@ -1,21 +1,32 @@
 // What an agent is doing, as the wall and the watch screen both say it.
 
-import { projectOf } from "./agents.js";
 import { post, remove } from "./api.js";
 import { h } from "./dom.js";
 import { liveState, isManual } from "./live_state.js";
+import { confirmFirst } from "./modal.js";
 import { badge } from "./ui.js";
-import { ago, spaced } from "./format.js";
+import { ago, pluralize } from "./format.js";
+import { agentLabel, outcomeLabel, outcomeTone } from "./wording.js";
 
-/** @import { Card, Step, Tab } from "./types.js" */
+/** @import { Approval, Card, Step, Tab } from "./types.js" */
 
 /** How long after its last call an agent counts as working, since a model thinks between calls. */
 const IDLE_AFTER = 15_000;
 /** @type {Record<string, string>} */
-const OUTCOMES = { approval_pending: "asked you", human_control: "held off", needs_human: "needs a person" };
+const PROFILES = { project: "Uses your shared sign-in", remote: "In your own browser" };
 
 /** @param {Card} card */
-export const titleOf = ({ agent }) => (projectOf(agent) ? `Project browser: ${projectOf(agent)}` : agent);
+export const titleOf = ({ agent }) => agentLabel(agent);
+
+/** Says so if any of the tabs has a person's sign-ins. @param {Tab[]} tabs */
+export const profileBadges = (tabs) =>
+  [...new Set(tabs.map(({ profile }) => PROFILES[profile]))].map((label) => label && badge(label, "you"));
+
+/** Where a request is answered. @param {Approval} approval */
+export const reviewPath = ({ kind, id, tab }) => (kind === "handoff" ? `/tabs/${tab}` : `/approvals/${id}`);
+
+/** @param {string | null} error A failed step's code. */
+export const outcomeView = (error) => error && h("span.outcome", { class: outcomeTone(error) }, outcomeLabel(error));
 
 /** @param {Card} card */
 export const approvalOf = (card) => liveState.approvals.find((approval) => approval.thread === card.id);
@@ -40,12 +51,7 @@ export function stateBadge(card) {
 export function stepsView(deeds) {
   /** @param {Step} step */
   const row = ({ words, error, at }) =>
-    h(
-      "li",
-      h("span.words", { title: words }, words),
-      error && h("span.outcome", { class: error in OUTCOMES ? "warn" : "bad" }, OUTCOMES[error] ?? spaced(error)),
-      h("span.when", ago(at)),
-    );
+    h("li", h("span.words", { title: words }, words), outcomeView(error), h("span.when", ago(at)));
   return h("ol.deeds", { "aria-label": "Latest steps" }, deeds.toReversed().map(row));
 }
 
@@ -61,3 +67,12 @@ export async function stop(card) {
 
 /** Also gives back `tab`, if a person has it. @param {Card} card @param {Tab} [tab] */
 export const resume = (card, tab) => (tab ? setController(tab.id, "agent") : post(`/threads/${card.id}/resume`));
+
+/** Asks, and then closes tabs that the person opened. @param {number} count @param {() => unknown} close */
+export const confirmClosing = (count, close) =>
+  confirmFirst(
+    `Close ${count === 1 ? "the tab" : pluralize(count, "tab")}?`,
+    "What you typed there and did not send is lost. You stay signed in.",
+    "Close",
+    close,
+  );

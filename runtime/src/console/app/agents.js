@@ -3,21 +3,17 @@
 import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { ask, confirmFirst } from "./modal.js";
-import { badge, button, empty, field, heading, loaded, smallButton, table, toast } from "./ui.js";
-import { pluralize } from "./format.js";
+import { badge, button, empty, field, heading, loaded, nameField, smallButton, table, toast } from "./ui.js";
+import { pluralize, shortUrl } from "./format.js";
+import { agentLabel, projectOf } from "./wording.js";
 
 /** @import { Screen } from "./types.js" */
 /** @typedef {{name: string, threads: number, has_profile: boolean, trusted_sites: string[], reads_only: string[]}} Agent */
 
-/** The project whose browser has that profile, if one does. @param {string} agent */
-export const projectOf = (agent) => agent.match(/^project_(.+)/)?.[1];
-
 /** @param {string} [value] */
 export const agentField = (value) =>
-  field("Agent", "agent", {
+  nameField("Agent", "agent", {
     value,
-    required: true,
-    pattern: "[A-Za-z0-9][\\w\\-]{0,63}",
     placeholder: "shopper",
     hint: "Letters, digits, - and _. Threads with the same name share their sign-ins.",
   });
@@ -95,24 +91,33 @@ export function sitesScreen() {
 
   /** @param {Agent} agent */
   function rows({ name, trusted_sites, reads_only }) {
-    /** @param {string} trusted @param {string} meaning */
-    const row = (trusted, meaning) => {
-      const origin = URL.parse(trusted.split(" ")[0])?.origin ?? trusted;
-      const forget = () => post(`/agents/${name}/forget`, origin).then(list.reload);
-      return {
-        key: `${name} ${trusted}`,
-        cells: [
-          h("b", trusted),
-          name.replace("project:", "Unnamed agents of "),
-          meaning,
-          smallButton("Forget site", forget, `Forget site ${origin} for ${name}`),
-        ],
-      };
-    };
-    return [
-      ...trusted_sites.map((site) => row(site, "May open and type")),
-      ...reads_only.map((address) => row(address, "This address only reads")),
-    ];
+    const who = agentLabel(name);
+    /** @param {string} site */
+    function siteRow(site) {
+      const reads = reads_only.filter((shape) => URL.parse(shape.split(" ")[1])?.origin === site).length;
+      const also = reads
+        ? ` The ${pluralize(reads, "request")} there that you took for a read will ask again too.`
+        : "";
+      const forget = () =>
+        confirmFirst(`Forget ${shortUrl(site)}?`, `${who} must then ask to open it.${also}`, "Forget site", () =>
+          post(`/agents/${name}/forget`, site).then(list.reload),
+        );
+      const action = smallButton("Forget site", forget, `Forget site ${site} for ${who}`);
+      return { key: `${name} ${site}`, cells: [h("b", site), who, "May open and type", action] };
+    }
+    /** @param {string} shape */
+    function readRow(shape) {
+      const forget = () =>
+        confirmFirst(
+          "Forget that this only reads?",
+          `${shape} will ask again. The site stays as it is.`,
+          "Forget request",
+          () => post(`/agents/${name}/forget-read`, shape).then(list.reload),
+        );
+      const action = smallButton("Forget request", forget, `Forget request ${shape} for ${who}`);
+      return { key: `${name} ${shape}`, cells: [h("code", shape), who, "This request only reads", action] };
+    }
+    return [...trusted_sites.map(siteRow), ...reads_only.map(readRow)];
   }
 
   const view = () => [

@@ -1,12 +1,13 @@
 // Standing allowances: allowing more of the same for a while, and listing and revoking those.
 
-import { get, isDevice, remove } from "./api.js";
+import { get, remove } from "./api.js";
 import { h } from "./dom.js";
-import { ask } from "./modal.js";
-import { badge, chips, field, loaded, smallButton, table, toast } from "./ui.js";
-import { capitalize, formatDate, shortUrl } from "./format.js";
+import { liveState } from "./live_state.js";
+import { ask, confirmFirst } from "./modal.js";
+import { badge, chips, empty, field, heading, loaded, smallButton, table, toast } from "./ui.js";
+import { capitalize, formatDate, shortUrl, within } from "./format.js";
 
-/** @import { Allowance, Approval, Term } from "./types.js" */
+/** @import { Allowance, Approval, Card, Screen, Term } from "./types.js" */
 
 /** @param {string} effect */
 export const effectBadge = (effect) =>
@@ -17,43 +18,74 @@ export const askForTerm = ({ agent, subject }, allow) =>
   ask({
     title: "Allow for a while",
     verb: "Allow",
-    submit: ({ duration, times }) => allow({ for: duration, times: times ? Number(times) : undefined }),
+    submit: ({ for: duration, times }) => allow({ for: duration, times: times ? Number(times) : undefined }),
     body: [
       h("p", h("b", capitalize(subject))),
       h("p", `${agent} may then do the same there again without asking, also with other values and in other rows.`),
       h(
         "div.pair",
-        field("For", "duration", { value: "1h", required: true, hint: "Such as 30m, 8h or 2d." }),
+        field("For", "for", { value: "1h", required: true, hint: "Such as 30m, 8h or 2d." }),
         field("At most this often", "times", { type: "number", min: 1, hint: "This one is the first." }),
       ),
     ],
   });
 
-export function allowanceList() {
-  const list = loaded(/** @returns {Promise<Allowance[]>} */ async () => (isDevice() ? [] : get("/allowances")));
+/** @param {Pick<Card, "agent" | "id">} card */
+const agentView = ({ agent, id }) => [h("b", agent), " ", h("a", { href: `#/history/${id}` }, id)];
+
+/** @param {Card} card */
+function grantRow(card) {
+  const { allow = [], allow_times, sites } = card.grants;
+  return {
+    key: card.id,
+    cells: [
+      agentView(card),
+      h("span.chips", allow.map(effectBadge)),
+      chips([...sites, "its trusted sites"]),
+      allow_times ?? "No limit",
+    ],
+  };
+}
+
+/** @returns {Screen} */
+export function allowancesScreen() {
+  const list = loaded(/** @returns {Promise<Allowance[]>} */ () => get("/allowances"));
 
   /** @param {Allowance} allowance */
   function row({ id, agent, thread, effect, site, subject, shapes, left, expires }) {
-    async function revoke() {
-      await remove(`/allowances/${id}`);
-      toast(`Revoked ${id}.`);
-      await list.reload();
-    }
+    const revoke = () =>
+      confirmFirst(`Revoke ${id}?`, `${agent} must then ask again to ${subject}.`, "Revoke", async () => {
+        await remove(`/allowances/${id}`);
+        toast(`Revoked ${id}.`);
+        await list.reload();
+      });
     return {
       key: id,
       cells: [
-        [h("b", agent), " ", h("span.muted", thread)],
+        agentView({ agent, id: thread }),
         [h("div", effectBadge(effect), " ", capitalize(subject)), chips(shapes)],
         shortUrl(site),
-        left === null ? "No limit" : left,
-        formatDate(expires),
+        left ?? "No limit",
+        h("span.when", { title: formatDate(expires) }, within(expires)),
         smallButton("Revoke", revoke, `Revoke ${id} of ${agent}`),
       ],
     };
   }
 
-  const columns = ["Agent", "May", "Where", "Times left", "Ends", ""];
-  const view = () =>
-    list.show((all) => all.length > 0 && [h("h2", "Allowed for a while"), table(columns, all.map(row))]);
-  return { view, reload: list.reload, close: list.close };
+  function view() {
+    const granted = liveState.cards.filter(({ grants }) => grants.allow?.length);
+    return [
+      heading("Allowances", "What agents may change without asking. Payments and account changes always ask."),
+      list.show((all) =>
+        all.length
+          ? [h("h2", "Allowed for a while"), table(["Agent", "May", "Where", "Times left", "Ends", ""], all.map(row))]
+          : empty("allowances", "Nothing is allowed for a while", "Choose “Allow for a while…” when an agent asks."),
+      ),
+      granted.length > 0 && [
+        h("div.top", h("h2", "Allowed by a token"), h("a", { href: "#/tokens" }, "Revoke a token")),
+        table(["Agent", "May", "Where", "Times in all"], granted.map(grantRow)),
+      ],
+    ];
+  }
+  return { view, close: list.close };
 }

@@ -2,6 +2,7 @@
 // meant for one request must not answer the one that has just taken its place.
 
 import { h, redraw } from "./dom.js";
+import { liveState } from "./live_state.js";
 import { button } from "./ui.js";
 
 /** @import { Content, Props } from "./dom.js" */
@@ -69,6 +70,13 @@ export function answerGuard() {
   };
 }
 
+/** The note for each open request, which stays while the person looks at another or at the tab.
+ * @type {Map<string | undefined, string>} */
+const drafts = new Map();
+
+/** @param {string | undefined} request */
+const isOpen = (request) => liveState.approvals.some(({ id }) => id === request);
+
 /** The note that goes to the agent with an answer. If its request closes while it is being written,
  * it moves to a box of its own with the focus, so the rest of it is neither sent on nor taken for shortcuts. */
 export function noteBox() {
@@ -81,8 +89,9 @@ export function noteBox() {
     /** Each view says which request it shows, if any. @param {string | undefined} request */
     show(request) {
       if (request === note.request) return;
-      if (note.field && note.field === document.activeElement) unsent = note;
-      note = { request, text: "" };
+      if (note.field && note.field === document.activeElement && !isOpen(note.request)) unsent = note;
+      for (const other of drafts.keys()) if (!isOpen(other)) drafts.delete(other);
+      note = { request, text: drafts.get(request) ?? "" };
     },
     /** Its request has been answered here. */
     sent() {
@@ -92,12 +101,15 @@ export function noteBox() {
     view(label = "Note to the agent (optional)") {
       const mine = note;
       /** @param {{target: HTMLInputElement}} event */
-      const follow = ({ target }) => Object.assign(mine, { text: target.value, field: target });
+      function follow({ target }) {
+        Object.assign(mine, { text: target.value, field: target });
+        drafts.set(mine.request, mine.text);
+      }
       return h(
         "label.field",
         { key: mine },
         h("span", label),
-        h("input", { maxlength: 500, autocomplete: "off", oninput: follow, onfocus: follow }),
+        h("input", { value: mine.text, maxlength: 500, autocomplete: "off", oninput: follow, onfocus: follow }),
       );
     },
     unsentView: () =>

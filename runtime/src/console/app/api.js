@@ -1,6 +1,7 @@
 // The operator's API. The session goes as a bearer: a cookie would reach every server on this host.
 
 import { redraw } from "./dom.js";
+import { reworded } from "./wording.js";
 
 const SESSION_KEY = "tabherd.session";
 const REQUEST_TIMEOUT = 55_000;
@@ -33,10 +34,7 @@ export async function request(method, path, body) {
   if (response.status === 401 && path !== "/console/sessions" && sent === session()) saveSession(null);
   const text = await response.text();
   const isJson = response.headers.get("content-type")?.includes("json");
-  // What a parser refuses is told after the name of its own step.
-  const reason = isJson
-    ? JSON.parse(text).error
-    : text.replace(/^Failed to [^:]*: (\S+: )?| at line \d+ column \d+$/g, "");
+  const reason = reworded(isJson ? JSON.parse(text).error : text);
   throw Object.assign(new Error(reason.slice(0, 500) || `HTTP ${response.status}`), { status: response.status });
 }
 

@@ -1,6 +1,6 @@
 // Approvals: what an agent wants to do, the page as it was then, and one key for the answer.
 
-import { allowanceList, askForTerm, effectBadge } from "./allowances.js";
+import { askForTerm, effectBadge } from "./allowances.js";
 import { answerGuard, isTyping, noteBox } from "./answer_guard.js";
 import { isDevice, post, request } from "./api.js";
 import { h, redraw } from "./dom.js";
@@ -70,7 +70,6 @@ export function approvalsScreen(wanted) {
   /** @type {{id: string, picture: string, fields: Content} | null} */
   let chosen = null;
   const [guard, note] = [answerGuard(), noteBox()];
-  const allowances = allowanceList();
   const release = () => URL.revokeObjectURL(chosen?.picture ?? "");
 
   /** @param {Approval} approval */
@@ -99,7 +98,7 @@ export function approvalsScreen(wanted) {
       // The note is for this request, whichever is shown by the time that the dialog is answered.
       const text = note.text();
       const kept = { ...note, text: () => text };
-      askForTerm(approval, (term) => decide(approval, "allow", kept, term).then(allowances.reload));
+      askForTerm(approval, (term) => decide(approval, "allow", kept, term));
     };
     /** @type {[string, string][]} */
     const context = [
@@ -204,8 +203,7 @@ export function approvalsScreen(wanted) {
   function close() {
     release();
     guard.close();
-    allowances.close();
   }
 
-  return { view: () => [view(), allowances.view()], onKey, close };
+  return { view, onKey, close };
 }

@@ -59,6 +59,7 @@ function create(part) {
 
 /** @param {Element} element @param {VNode} shape */
 function update(element, shape) {
+  if (drawn.get(element) === shape) return;
   const before = drawn.get(element)?.props ?? {};
   drawn.set(element, shape);
   patch(element, shape.children);

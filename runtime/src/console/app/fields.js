@@ -2,6 +2,7 @@
 
 import { diff } from "./diff.js";
 import { h } from "./dom.js";
+import { definitions } from "./ui.js";
 import { pluralize } from "./format.js";
 
 /** @import { Content } from "./dom.js" */
@@ -23,15 +24,9 @@ const withBreaks = (text) => text.replace(/\\./g, (escape) => (escape === "\\n" 
 /** @param {string} value */
 const readable = (value) => withBreaks(unquoted(value)) || h("i.muted", "empty");
 
-/** @param {[string, Content][]} rows */
-const list = (rows) =>
-  h(
-    "dl.values",
-    rows.map(([name, value]) => [h("dt", name), h("dd", value)]),
-  );
-
 /** @param {[string, string][]} values */
-export const valueList = (values) => values.length > 0 && list(values.map(([name, value]) => [name, readable(value)]));
+export const valueList = (values) =>
+  values.length > 0 && definitions(values.map(([name, value]) => [name, readable(value)]));
 
 /** @param {string} label @param {Content} content */
 const folded = (label, content) => h("details", h("summary", label), content);
@@ -66,7 +61,7 @@ export function fieldsView({ changes, values }) {
     return [valueList(first), rest.length > 0 && folded(pluralize(rest.length, "more field"), valueList(rest))];
   }
   return [
-    h("section", h("h3", "What it changed"), list(changes.map((change) => [change.name, changeView(change)]))),
+    h("section", h("h3", "What it changed"), definitions(changes.map((change) => [change.name, changeView(change)]))),
     values.length > 0 && folded(`All that is sent: ${pluralize(values.length, "field")}`, valueList(values)),
   ];
 }

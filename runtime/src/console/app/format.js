@@ -1,7 +1,7 @@
 // Formats times, sizes and addresses.
 
 /** @param {number} seconds */
-function formatDuration(seconds) {
+export function formatDuration(seconds) {
   if (seconds < 60) return `${Math.max(0, Math.round(seconds))} s`;
   if (seconds < 3600) return `${Math.floor(seconds / 60)} min`;
   return seconds < 172_800 ? `${Math.floor(seconds / 3600)} h` : `${Math.floor(seconds / 86_400)} days`;
@@ -21,8 +21,20 @@ const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle
 /** @param {string | number} time */
 export const formatDate = (time) => DATE.format(new Date(time));
 
+const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "full" });
+const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
+
+/** @param {string} time */
+export const formatDay = (time) => DAY.format(new Date(time));
+
+/** @param {string} time */
+export const formatTime = (time) => TIME.format(new Date(time));
+
+/** @param {number[]} numbers */
+export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
 /** @param {number} count @param {string} noun */
-export const pluralize = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+export const pluralize = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
 /** @param {number} bytes */
 export function formatBytes(bytes) {

@@ -1,13 +1,17 @@
 // Saved logins. Seeing a password takes a fresh code from the terminal.
 
-import { get, post } from "./api.js";
+import { get, post, request } from "./api.js";
 import { h } from "./dom.js";
 import { ask, confirmFirst } from "./modal.js";
 import { button, checkbox, chips, empty, field, heading, loaded, smallButton, snippet, table } from "./ui.js";
 import { shortUrl, splitList } from "./format.js";
+import { agentLabel } from "./wording.js";
 
 /** @import { Screen } from "./types.js" */
-/** @typedef {{site: string, username: string, agents: string[], asks: boolean}} Login */
+/** @typedef {{site: string, username: string, agents: string[], asks: boolean, has_seed: boolean | null}} Login */
+
+/** A name without a dot, one of a private network, or an IP address. */
+const PRIVATE_HOST = /^[^.]*$|\.(localhost|local|internal|\d+)$/;
 
 /** @param {Login} login */
 const askForCode = ({ site, username }) =>
@@ -39,6 +43,41 @@ export async function saveLogin(site, username, loss, save) {
   else confirmFirst(`Replace the saved login of ${username} at ${shortUrl(site)}?`, loss, "Replace", () => save(true));
 }
 
+/** The origin that a person means. Only a public name has a scheme that goes without saying. @param {string} site */
+export function originOf(site) {
+  const [text, hasScheme] = [site.trim(), site.includes("://")];
+  const url = URL.parse(hasScheme ? text : `https://${text}`);
+  if (!url?.protocol.match(/^https?:$/)) throw new Error(`“${text}” is not a site, such as https://app.example.com.`);
+  if (!hasScheme && (url.port || PRIVATE_HOST.test(url.hostname)))
+    throw new Error(`Say whether the site is http://${text} or https://${text}.`);
+  return url.origin;
+}
+
+/** The fields that a new and a saved login have alike. @param {Login} [old] */
+function loginFields(old) {
+  const kept = "Left empty, it stays.";
+  return [
+    h(
+      "div.pair",
+      field("User name", "username", { required: true, value: old?.username }),
+      field("Password", "password", {
+        required: !old,
+        type: "password",
+        autocomplete: "new-password",
+        hint: old && kept,
+      }),
+    ),
+    field("Seed for one-time codes (optional)", "seed", { type: "password", hint: old?.has_seed && kept }),
+    old?.has_seed && checkbox("Remove its seed", "remove_seed"),
+    field("Agents that may use it", "agents", {
+      required: true,
+      placeholder: "shopper, support",
+      value: old?.agents.join(", "),
+    }),
+    checkbox("Ask me before each use", "asks", old?.asks ?? true),
+  ];
+}
+
 /** @returns {Screen} */
 export function loginsScreen() {
   const list = loaded(/** @returns {Promise<Login[]>} */ () => get("/logins"));
@@ -54,17 +93,10 @@ export function loginsScreen() {
           placeholder: "https://app.example.com",
           hint: "It is typed into this origin only.",
         }),
-        h(
-          "div.pair",
-          field("User name", "username", { required: true }),
-          field("Password", "password", { required: true, type: "password", autocomplete: "new-password" }),
-        ),
-        field("Seed for one-time codes (optional)", "seed", { type: "password" }),
-        field("Agents that may use it", "agents", { required: true, placeholder: "shopper, support" }),
-        checkbox("Ask me before each use", "asks", true),
+        loginFields(),
       ],
       async submit({ site, username, password, seed, agents, asks }) {
-        const origin = URL.parse(site.includes("://") ? site : `https://${site}`)?.origin ?? site;
+        const origin = originOf(site);
         const info = { site: origin, username, agents: splitList(agents), asks: !!asks };
         const loss = "Its password, agents and terms are replaced. Its seed stays, unless you gave another.";
         await saveLogin(origin, username, loss, (replace) =>
@@ -73,24 +105,42 @@ export function loginsScreen() {
       },
     });
 
+  /** @param {Login} old */
+  const askForChange = (old) =>
+    ask({
+      title: `Edit the login at ${shortUrl(old.site)}`,
+      verb: "Save login",
+      body: loginFields(old),
+      submit: ({ username, password, seed, remove_seed, agents, asks }) =>
+        request("PATCH", "/logins", {
+          username: old.username,
+          info: { site: old.site, username, agents: splitList(agents), asks: !!asks },
+          password: password || null,
+          totp_seed: seed || null,
+          remove_seed: !!remove_seed,
+        }).then(list.reload),
+    });
+
   /** @param {Login} login */
   function row(login) {
-    const { site, username, agents, asks } = login;
+    const { site, username, agents, asks, has_seed } = login;
+    const which = `${username} at ${shortUrl(site)}`;
     const discard = () =>
-      confirmFirst(
-        `Remove ${username} at ${shortUrl(site)}?`,
-        "The password is erased. Agents that are signed in stay so.",
-        "Remove",
-        () => post("/logins/remove", { site, username }).then(list.reload),
+      confirmFirst(`Remove ${which}?`, "The password is erased. Agents that are signed in stay so.", "Remove", () =>
+        post("/logins/remove", { site, username }).then(list.reload),
       );
     return {
       key: `${site} ${username}`,
       cells: [
         h("b", site),
-        username,
-        chips(agents),
+        [username, h("div.muted", has_seed ? "With one-time codes" : has_seed === false && "No one-time codes")],
+        chips(agents.map(agentLabel)),
         asks ? "Asks you" : "Does not ask",
-        [smallButton("Show password", () => askForCode(login)), smallButton("Remove", discard)],
+        [
+          smallButton("Edit", () => askForChange(login), `Edit ${which}`),
+          smallButton("Show password", () => askForCode(login)),
+          smallButton("Remove", discard, `Remove ${which}`),
+        ],
       ],
     };
   }

@@ -1,16 +1,20 @@
 // The app's shell: signing in, the navigation, and routing from an address to a screen.
 
 import { agentsScreen, sitesScreen } from "./agents.js";
+import { allowancesScreen } from "./allowances.js";
 import { isDevice, saveSession, post, remove, session } from "./api.js";
 import { approvalsScreen } from "./approvals.js";
+import { auditScreen } from "./audit.js";
+import { guardClicks } from "./click_guard.js";
 import { devicesScreen, stopScreen } from "./devices.js";
 import { h, mount, redraw } from "./dom.js";
+import { historyScreen } from "./history.js";
 import { subscribe, liveState } from "./live_state.js";
 import { icon } from "./icons.js";
 import { loginsScreen } from "./logins.js";
-import { ask, isAsking, modalView } from "./modal.js";
+import { ask, confirmFirst, isAsking, modalView } from "./modal.js";
 import { projectsScreen } from "./projects.js";
-import { auditScreen, outputsScreen } from "./records.js";
+import { outputsScreen } from "./records.js";
 import { runsScreen } from "./runs.js";
 import { schedulesScreen } from "./schedules.js";
 import { settingsScreen } from "./settings.js";
@@ -19,6 +23,7 @@ import { tokensScreen } from "./tokens.js";
 import { button, errorNotice, iconButton, reasonOf, snippet, toastsView } from "./ui.js";
 import { wallScreen } from "./wall.js";
 import { watchScreen } from "./watch.js";
+import { databasesScreen, secretsScreen } from "./workspace.js";
 
 /** @import { Screen } from "./types.js" */
 /** @typedef {[name: import("./icons.js").IconName, label: string, open: (id: string, within: string) => Screen]} NavItem */
@@ -32,6 +37,7 @@ const NAV_ITEMS = [
     ["browser", "Project browser", projectsScreen],
   ],
   [
+    ["history", "History", historyScreen],
     ["runs", "Runs", runsScreen],
     ["schedules", "Schedules", schedulesScreen],
     ["outputs", "Outputs", outputsScreen],
@@ -41,8 +47,11 @@ const NAV_ITEMS = [
     ["agents", "Agents", agentsScreen],
     ["tokens", "Tokens", tokensScreen],
     ["devices", "Devices", devicesScreen],
+    ["allowances", "Allowances", allowancesScreen],
     ["logins", "Saved logins", loginsScreen],
     ["sites", "Trusted sites", sitesScreen],
+    ["databases", "Databases", databasesScreen],
+    ["secrets", "Secrets", secretsScreen],
     ["settings", "Settings", settingsScreen],
   ],
 ];
@@ -89,10 +98,12 @@ async function signIn(pass) {
 
 /** Opens and closes whatever the address and the session now call for. */
 function route() {
-  const [, name, id = "", within = ""] = location.hash.split("/").map((part) => part.replace(/[^\w-]/g, ""));
+  // What follows a `?` is the screen's own.
+  const [address] = location.hash.split("?");
+  const [, name, id = "", within = ""] = address.split("/").map((part) => part.replace(/[^\w-]/g, ""));
   if (name === "enter") signIn(id);
   const admitted = session() && !signingIn;
-  if (shown && (!admitted || shown.address !== location.hash)) {
+  if (shown && (!admitted || shown.address !== address)) {
     shown.screen.close?.();
     [shown, menuOpen] = [null, false];
     if (isAsking()) ask(null);
@@ -109,7 +120,7 @@ function route() {
     navItems()
       .flat()
       .find(([known]) => known === home) ?? navItems()[0][0];
-  return (shown ??= { address: location.hash, navItem, screen: (open ?? navItem[2])(id, within) });
+  return (shown ??= { address, navItem, screen: (open ?? navItem[2])(id, within) });
 }
 
 function switchTheme() {
@@ -118,7 +129,10 @@ function switchTheme() {
   else localStorage.setItem(THEME_KEY, system === "dark" ? "light" : "dark");
 }
 
-const signOut = () => remove("/console/session").finally(() => saveSession(null));
+const signOut = () =>
+  confirmFirst("Sign out of the console?", "To get back in, you need a new link from the terminal.", "Sign out", () =>
+    remove("/console/session").finally(() => saveSession(null)),
+  );
 
 const brand = () => h("span.brand", h("img", { src: "/console/logo.svg", alt: "" }), "Tabherd");
 
@@ -193,4 +207,5 @@ function view() {
 addEventListener("hashchange", redraw);
 addEventListener("storage", redraw);
 addEventListener("keydown", (event) => isAsking() || shown?.screen.onKey?.(event));
+guardClicks(document.body);
 mount(/** @type {Element} */ (document.getElementById("app")), view);

@@ -31,19 +31,28 @@ export function ask(question) {
 export const confirmFirst = (title, consequence, verb, submit) =>
   ask({ title, body: h("p", consequence), verb, destroys: true, submit });
 
+/** Calls each command-line flag in a refusal by the label of the dialog's field that has its name. @param {string} text */
+const withFieldNames = (text) =>
+  text.replace(/--([a-z][a-z-]*)/g, (flag, name) => {
+    const control = document.querySelector(`dialog [name=${name.replaceAll("-", "_")}]`);
+    const label = control?.closest("label, fieldset");
+    return label ? `“${(label.querySelector("span, legend") ?? label).textContent}”` : flag;
+  });
+
 export function modalView() {
   const question = asked;
   if (!question) return null;
-  const { title, body, verb, destroys, failure } = question;
+  const { title, body, verb, destroys, failure, busy } = question;
   /** @param {import("./ui.js").Fields} fields */
   const submit = async (fields) => {
     if (question.busy) return;
     question.busy = true;
+    redraw();
     try {
       await question.submit?.(fields);
       if (asked === question) ask(null);
     } catch (error) {
-      question.failure = reasonOf(error);
+      question.failure = withFieldNames(reasonOf(error));
     }
     question.busy = false;
   };
@@ -59,7 +68,7 @@ export function modalView() {
       h(
         "div.actions",
         button(verb ? "Cancel" : "Done", () => ask(null)),
-        verb && h("button.button", { class: destroys ? "danger" : "primary" }, verb),
+        verb && h("button.button", { class: destroys ? "danger" : "primary", "aria-busy": busy && "true" }, verb),
       ),
     ),
   );

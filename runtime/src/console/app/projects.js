@@ -1,12 +1,13 @@
 // The project browser: the person's own tabs in a project's profile, and what of it agents may reach.
 
-import { askForAddress, projectOf } from "./agents.js";
-import { get, post } from "./api.js";
+import { askForAddress } from "./agents.js";
+import { get, post, request } from "./api.js";
 import { h } from "./dom.js";
 import { liveState } from "./live_state.js";
 import { confirmFirst } from "./modal.js";
-import { button, heading, linkButton, loaded, smallButton, toast } from "./ui.js";
+import { button, heading, linkButton, loaded, offerUndo, smallButton, toast } from "./ui.js";
 import { shortUrl } from "./format.js";
+import { projectOf } from "./wording.js";
 
 /** @import { Card, Tab, WatchedTab, Screen } from "./types.js" */
 /** @typedef {{origins: string[], local: boolean}} Sharing */
@@ -16,13 +17,30 @@ const LOOPBACK = /^(localhost|.*\.localhost|127(\.\d+){3}|\[::1\])$/;
 
 function projects() {
   const list = loaded(/** @returns {Promise<Project[]>} */ () => get("/projects"));
-  /** @param {Project} project @param {Partial<Sharing>} change */
-  const share = ({ name, sharing }, change) =>
-    post(`/projects/${name}/sharing`, { ...sharing, ...change }).then(list.reload);
-  /** @param {Project} project @param {string} origin */
-  const unshare = (project, origin) =>
-    share(project, { origins: project.sharing.origins.filter((other) => other !== origin) });
+  /** @param {Project} project @param {string | null} origin Null for every local site. @param {boolean} shared */
+  const share = ({ name }, origin, shared = true) =>
+    request("PATCH", `/projects/${name}/sharing`, { origin, shared }).then(list.reload);
+  /** @param {Project} project @param {string | null} origin */
+  async function unshare(project, origin) {
+    await share(project, origin, false);
+    offerUndo(`Stopped sharing ${origin ? shortUrl(origin) : "all local sites"}.`, () => share(project, origin));
+  }
   return { list, share, unshare };
+}
+
+/** A list that leads to another project's screen, if there are several. @param {string} project @param {string} screen */
+export function projectChooser(project, screen) {
+  const list = loaded(/** @returns {Promise<Project[]>} */ () => get("/projects"), 10_000);
+  /** @param {{target: HTMLSelectElement}} event */
+  const onchange = ({ target }) => (location.hash = `#/${screen}/${target.value}`);
+  /** @param {string} name */
+  const option = (name) => h("option", { key: name, selected: name === project }, name);
+  const view = () =>
+    list.show((all) => {
+      const names = new Set([...all.map(({ name }) => name), project]);
+      return names.size > 1 && h("select", { "aria-label": "Project", onchange }, [...names].map(option));
+    });
+  return { view, close: list.close };
 }
 
 /** For the side of the watch screen, when its tab is in a project browser. */
@@ -50,14 +68,12 @@ export function sharingPanel() {
         h(
           "div.actions",
           how
-            ? button("Stop sharing", () =>
-                how === "local" ? share(project, { local: false }) : unshare(project, origin),
-              )
+            ? button("Stop sharing", () => unshare(project, how === "local" ? null : origin))
             : [
-                button("Share with agent", () => share(project, { origins: [...origins, origin] }), {
+                button("Share with agent", () => share(project, origin), {
                   class: "primary",
                 }),
-                isLocal && button("Share all local sites", () => share(project, { local: true })),
+                isLocal && button("Share all local sites", () => share(project, null)),
               ],
         ),
       );
@@ -78,7 +94,7 @@ const tabRow = ({ id, title, url }) =>
 
 /** @returns {Screen} */
 export function projectsScreen() {
-  const { list, share, unshare } = projects();
+  const { list, unshare } = projects();
 
   /** @param {Project} project */
   function projectView(project) {
@@ -115,7 +131,7 @@ export function projectsScreen() {
       sharing.local || sharing.origins.length
         ? h(
             "ul.rows",
-            sharing.local && shared("All local sites", () => share(project, { local: false })),
+            sharing.local && shared("All local sites", () => unshare(project, null)),
             sharing.origins.map((origin) => shared(origin, () => unshare(project, origin))),
           )
         : h("p.muted", "Nothing. Open a site, sign in, and choose Share with agent."),

@@ -1,15 +1,20 @@
 // Delegated runs: the list, and each run's steps, report and evidence.
 
-import { get, post, remove } from "./api.js";
+import { outcomeView, reviewPath } from "./activity.js";
+import { get, remove } from "./api.js";
+import { headline } from "./approvals.js";
 import { h, redraw } from "./dom.js";
 import { exportButton } from "./export.js";
-import { cardOf, primaryTab } from "./live_state.js";
-import { download, fetchOutput } from "./records.js";
-import { badge, button, chips, empty, heading, linkButton, loaded, smallButton, snippet, table } from "./ui.js";
-import { ago, shortUrl, pluralize, capitalize, spaced } from "./format.js";
+import { cardOf, liveState, primaryTab } from "./live_state.js";
+import { confirmFirst } from "./modal.js";
+import { downloadButton, fetchOutput } from "./records.js";
+import { resultView } from "./run_result.js";
+import { badge, button, chips, definitions, empty, heading, linkButton, loaded, snippet, table } from "./ui.js";
+import { ago, capitalize, formatDuration, pluralize, shortUrl, spaced, sum } from "./format.js";
 
+/** @import { Content } from "./dom.js" */
 /** @import { Run, Screen } from "./types.js" */
-/** @typedef {{run: Run, actions: {words: string, error: string | null}[]}} Progress */
+/** @typedef {{goal: string, run: Run, actions: {words: string, error: string | null, refusal?: string}[]}} Progress */
 
 /** @type {Record<string, string>} */
 const TONES = { queued: "", running: "good pulse", waiting: "warn", done: "good", cancelled: "" };
@@ -20,6 +25,41 @@ export const statusBadge = ({ status }) => badge(capitalize(spaced(status)), TON
 /** @param {Run} run */
 export const stepsUsed = ({ steps, max_steps }) => `${steps} of ${pluralize(max_steps, "step")}`;
 
+/** Why a run is not going on, and where a person sees to that. @param {Run} run
+ * @returns {{reason: string, link?: Content} | undefined} */
+function holdUp({ id, status, thread }) {
+  if (status === "queued") return { reason: "It starts when another run has ended." };
+  if (status !== "waiting") return undefined;
+  /** @param {string} label @param {string} path */
+  const link = (label, path) => linkButton(label, path, { class: "attention small", "aria-label": `${label} ${id}` });
+  const approval = liveState.approvals.find((open) => open.thread === thread);
+  if (approval)
+    return { reason: `It waits for your answer: ${headline(approval)}`, link: link("Review", reviewPath(approval)) };
+  const card = cardOf(thread);
+  if (card?.stopped) return { reason: "Its agent is stopped.", link: link("Show", "/wall") };
+  const held = card?.tabs.find(({ state }) => state === "human");
+  return held && { reason: "You have its tab. It goes on when you resume.", link: link("Show", `/tabs/${held.id}`) };
+}
+
+/** @param {Run} run */
+function holdUpView(run) {
+  const found = holdUp(run);
+  return found && h("div.notice.top", { class: found.link && "warn" }, h("span", found.reason), found.link);
+}
+
+/** @param {Run[]} runs */
+function usageOf(runs) {
+  const kinds = /** @type {const} */ (["input_tokens", "cached_tokens", "output_tokens"]);
+  const [input, cached, output] = kinds.map((kind) => sum(runs.map(({ usage }) => usage[kind])).toLocaleString());
+  return `${input} input tokens (${cached} cached), ${output} output`;
+}
+
+/** @param {string} path An output's. @returns {[thread: string, name: string]} */
+const outputAt = (path) => /** @type {[string, string]} */ (path.split("/").slice(-2));
+
+/** @param {Run["files"][number]} file */
+const fileRow = ({ name, path }) => h("li", h("span", name), downloadButton(...outputAt(path)));
+
 /** @returns {Screen} */
 function listScreen() {
   const list = loaded(/** @returns {Promise<Run[]>} */ () => get("/runs"), 1500);
@@ -27,10 +67,10 @@ function listScreen() {
   const row = (run) => ({
     key: run.id,
     cells: [
-      h("a", { href: `#/runs/${run.id}` }, run.goal),
+      [h("a", { href: `#/runs/${run.id}` }, run.goal), holdUpView(run)],
       run.agent,
       statusBadge(run),
-      h("span.when", stepsUsed(run)),
+      [h("div.when", stepsUsed(run)), h("div.when", pluralize(run.tokens, "token"))],
       h("span.when", ago(run.started)),
     ],
   });
@@ -44,7 +84,12 @@ function listScreen() {
   const view = () => [
     heading("Runs", "Work that was handed to a model, newest first."),
     list.show((all) =>
-      all.length ? table(["Task", "Agent", "Status", "Used", "Started"], all.toReversed().map(row)) : none(),
+      all.length
+        ? [
+            table(["Task", "Agent", "Status", "Used", "Started"], all.toReversed().map(row)),
+            h("p.muted", `In all: ${usageOf(all)}.`),
+          ]
+        : none(),
     ),
   ];
   return { view, close: list.close };
@@ -52,62 +97,71 @@ function listScreen() {
 
 /** @param {string} id @returns {Screen} */
 function detailScreen(id) {
-  // To a run that is not over, a status that it cannot have is news, so the answer comes at once.
-  const progress = loaded(
-    /** @returns {Promise<Progress>} */ () => post(`/runs/${id}/follow`, { status: "done" }),
-    1500,
-  );
+  const progress = loaded(/** @returns {Promise<Progress>} */ () => get(`/runs/${id}`), 1500);
   /** An empty address is one that is on its way, and null a file that is gone. @type {Map<string, string | null>} */
   const pictures = new Map();
 
   /** @param {string | null} path @param {string} label */
   function evidence(path, label) {
     if (!path) return null;
-    const [thread, name] = path.split("/").slice(-2);
+    const [thread, name] = outputAt(path);
     if (!pictures.has(path)) {
       pictures.set(path, "");
       const shown = fetchOutput(thread, name).then(URL.createObjectURL, () => null);
       shown.then((address) => pictures.set(path, address)).then(redraw);
     }
     const src = pictures.get(path);
-    const save = smallButton("Download", async () => download(await fetchOutput(thread, name), name));
     return h(
       "section.panel.padded",
-      h("div.top", h("h2", label), src && save),
+      h("div.top", h("h2", label), src && downloadButton(thread, name)),
       src && h("div.evidence", h("img", { src, alt: label })),
       src === null && h("p.muted", "This file is no longer kept."),
     );
   }
 
   /** @param {Progress} progress */
-  function body({ run, actions }) {
+  function body({ goal, run, actions }) {
     const [card, isOver] = [cardOf(run.thread), !["queued", "running", "waiting"].includes(run.status)];
     const tab = card && primaryTab(card);
     const facts = [
       run.agent,
       run.model,
       stepsUsed(run),
-      run.tokens && pluralize(run.tokens, "token"),
-      ago(run.started),
+      `started ${ago(run.started)}`,
+      isOver && run.ended && `took ${formatDuration((run.ended - run.started) / 1000)}`,
     ];
     /** @param {Progress["actions"][number]} action */
-    const step = ({ words, error }) => h("li", words, " ", error && h("span.outcome.bad", spaced(error)));
+    const step = ({ words, error, refusal }) =>
+      h("li", words, " ", outcomeView(error), refusal && h("div.muted", refusal));
+    const cancel = () =>
+      confirmFirst(`Cancel ${id}?`, "It cannot be taken up again. What it has done stays done.", "End the run", () =>
+        remove(`/runs/${id}`).then(progress.reload),
+      );
+    const vars = Object.entries(run.vars);
     return [
       heading(
         `Run ${run.id}`,
         facts.filter(Boolean).join(" · "),
         statusBadge(run),
         tab && linkButton("Watch", `/tabs/${tab.id}`),
+        linkButton("History", `/history/${run.thread}`),
         run.sites.length > 0 && exportButton(run.id),
-        !isOver && button("Cancel run", () => remove(`/runs/${id}`).then(progress.reload)),
+        !isOver && button("Cancel run", cancel),
       ),
+      holdUpView(run),
+      resultView(id, run.result),
       h(
         "div.halves",
         h(
           "section.panel.padded",
-          h("h2", run.goal),
+          h("h2", "Goal"),
+          h("p.report", goal),
+          vars.length > 0 && definitions(vars),
           run.summary && [h("h3", isOver ? "Report" : "Last said"), h("p.report", run.summary)],
           run.messages.length > 0 && [h("h3", "Messages"), run.messages.map((text) => h("p.report", text))],
+          !!run.notes?.length && [h("h3", "Its notes"), run.notes.map((note) => h("p.report", note))],
+          run.files.length > 0 && [h("h3", "Files"), h("ul.rows", run.files.map(fileRow))],
+          run.tokens > 0 && [h("h3", "Usage"), h("p", usageOf([run]))],
           run.url && [h("h3", "Last address"), h("p", run.url)],
           run.sites.length > 0 && [h("h3", "Sites visited"), chips(run.sites.map(shortUrl))],
           actions.length > 0 && [h("h3", "Steps"), h("ol.numbered", actions.map(step))],

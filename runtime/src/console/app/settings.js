@@ -89,12 +89,14 @@ export function settingsScreen() {
   let search = "";
   /** What became of the last thing done with each key. @type {Map<string, {text: string, tone: string}>} */
   const outcomes = new Map();
+  /** How often the defaults were restored. Each time the fields are made anew, without what was typed in them. */
+  let restorations = 0;
 
   /** @param {string} key @param {() => Promise<string>} work */
   async function report(key, work) {
     const outcome = await work().then(
       (text) => ({ text, tone: "good" }),
-      (error) => ({ text: reasonOf(error).replace(/^\S+: /, ""), tone: "bad" }),
+      (error) => ({ text: reasonOf(error), tone: "bad" }),
     );
     outcomes.set(key, outcome);
     await settings.reload();
@@ -107,7 +109,13 @@ export function settingsScreen() {
     /** @param {{target: HTMLInputElement}} event */
     function onchange({ target }) {
       const wanted = isSwitch ? target.checked : target.value.trim();
-      const change = () => report(key, () => write(key, wanted).then(() => "Saved"));
+      /** @param {Error} error @returns {never} */
+      function refused({ message }) {
+        throw new Error(
+          `Not saved: ${message.replace(/^\S+: /, "")}. ${value === "" ? "It is still empty" : `It is still ${value}`}.`,
+        );
+      }
+      const change = () => report(key, () => write(key, wanted).then(() => "Saved", refused));
       // A switch shows what is in force, so it moves when the daemon has agreed.
       if (isSwitch) target.checked = value;
       if (wanted !== false || !/^browser\.enabled$|^projects\./.test(key)) attempt(change);
@@ -123,7 +131,7 @@ export function settingsScreen() {
       : { value: String(value), autocomplete: "off", spellcheck: "false" };
     return h(
       "li",
-      { key },
+      { key: `${key} ${restorations}` },
       h(
         "div",
         h("label", { for: key }, label),
@@ -143,14 +151,22 @@ export function settingsScreen() {
 
   /** @param {Shown} shown */
   function restore(shown) {
-    const keys = groups(shown).flatMap(([, group]) => group.map(([key]) => key));
-    const changed = keys.filter((key) => valueAt(shown.values, key) !== valueAt(shown.defaults, key));
-    if (!changed.length) return toast("Every setting here has its default.");
-    confirmFirst("Restore the defaults?", `This resets ${changed.join(", ")}.`, "Restore", async () => {
-      for (const key of changed) await write(key, valueAt(shown.defaults, key));
-      outcomes.clear();
+    const all = groups(shown).flatMap(([, group]) => group);
+    const changed = all.filter(([key]) => valueAt(shown.values, key) !== valueAt(shown.defaults, key));
+    async function reset() {
+      for (const [key] of changed) await write(key, valueAt(shown.defaults, key));
       await settings.reload();
-    });
+      outcomes.clear();
+      restorations++;
+      toast("Every setting here has its default.");
+    }
+    if (!changed.length) return reset();
+    confirmFirst(
+      "Restore the defaults?",
+      `This resets: ${changed.map(([, label]) => label).join("; ")}.`,
+      "Restore",
+      reset,
+    );
   }
 
   /** @param {string} text */

@@ -3,8 +3,21 @@
 import { get, post, remove, request } from "./api.js";
 import { h } from "./dom.js";
 import { ask, confirmFirst } from "./modal.js";
-import { badge, button, checkbox, field, heading, labelled, linkButton, loaded, smallButton, toast } from "./ui.js";
-import { formatDate, splitList } from "./format.js";
+import {
+  badge,
+  button,
+  checkbox,
+  field,
+  heading,
+  labelled,
+  linkButton,
+  loaded,
+  offerUndo,
+  searchBox,
+  smallButton,
+  toast,
+} from "./ui.js";
+import { formatDate } from "./format.js";
 
 /** @import { Screen } from "./types.js" */
 /**
@@ -39,6 +52,10 @@ const STATES = {
   claimed: ["In progress", "good pulse"],
   done: ["Done", "good"],
 };
+/** In each state. */
+const MAX_OFFERED_TASKS = 1000;
+/** What the name of a dependency's checkbox begins with. */
+const DEPENDS_ON = "depends_on:";
 export const PRIORITIES = ["Urgent", "High", "Normal", "Low"];
 
 /** @param {TaskCard} task */
@@ -57,8 +74,35 @@ export const change = (project, id, edit) => request("PATCH", pathOf(project, id
 /** @param {string} label @param {string} name */
 const textBox = (label, name, value = "") => labelled(label, h("textarea", { name, rows: 4, value }));
 
+/** A checkbox for each task that `task` could depend on, those that it does first.
+ * @param {string} project @param {Task} [task] */
+async function dependencyPicker(project, task) {
+  /** @type {{tasks: TaskCard[]}} */
+  const { tasks } = await get(`/projects/${project}/tasks?limit=${MAX_OFFERED_TASKS}`);
+  const chosen = task?.depends_on ?? [];
+  const titles = new Map([...tasks, ...(task?.dependencies ?? [])].map(({ id, title }) => [id, title]));
+  const ids = [...new Set([...chosen, ...titles.keys()])].filter((id) => id !== task?.id);
+  /** @param {string} id */
+  const choice = (id) =>
+    checkbox(`${id} ${titles.get(id) ?? "(not on the board)"}`, DEPENDS_ON + id, chosen.includes(id));
+  /** @param {string} text */
+  function narrow(text) {
+    for (const label of document.querySelectorAll(".picker label"))
+      label.toggleAttribute("hidden", !label.textContent?.toLowerCase().includes(text.trim().toLowerCase()));
+  }
+  return (
+    ids.length > 0 &&
+    h(
+      "fieldset.picker",
+      h("legend", "Depends on"),
+      searchBox("Search the other tasks", narrow),
+      h("div", ids.map(choice)),
+    )
+  );
+}
+
 /** Adds a task, or with `task` edits it. @param {string} project @param {() => unknown} then @param {Task} [task] */
-export function askForTask(project, then, task) {
+export async function askForTask(project, then, task) {
   /** @param {string} name @param {number} at */
   const option = (name, at) => h("option", { value: String(at), selected: at === (task?.priority ?? 2) }, name);
   ask({
@@ -67,15 +111,13 @@ export function askForTask(project, then, task) {
     body: [
       field("Title", "title", { required: true, value: task?.title }),
       textBox("Description", "description", task?.description),
-      h(
-        "div.pair",
-        labelled("Priority", h("select", { name: "priority" }, PRIORITIES.map(option))),
-        field("Depends on", "depends_on", { placeholder: "k3, k4", value: task?.depends_on.join(", ") }),
-      ),
+      labelled("Priority", h("select", { name: "priority" }, PRIORITIES.map(option))),
+      await dependencyPicker(project, task),
       checkbox("Needs approval before it starts", "needs_approval", task?.needs_approval),
     ],
-    async submit({ title, description, priority, depends_on, needs_approval }) {
-      const all = { title, description, priority: +priority, depends_on: splitList(depends_on) };
+    async submit({ title, description, priority, needs_approval, ...ticked }) {
+      const depends_on = Object.keys(ticked).map((name) => name.slice(DEPENDS_ON.length));
+      const all = { title, description, priority: +priority, depends_on };
       const entries = Object.entries({ ...all, needs_approval: !!needs_approval });
       // What was not touched is not sent, since an agent may have changed it meanwhile.
       const before = new Map(Object.entries(task ?? {}));
@@ -114,6 +156,16 @@ export function taskScreen(project, id) {
   const shown = loaded(/** @returns {Promise<Task>} */ () => get(pathOf(project, id)), 1500);
   /** @param {object} edit */
   const changing = (edit) => () => change(project, id, edit).then(shown.reload);
+  /** @param {string} done @param {object} edit @param {object} undo */
+  const undoably = (done, edit, undo) => () => changing(edit)().then(() => offerUndo(done, changing(undo)));
+  /** @param {string} agent */
+  const release = (agent) =>
+    confirmFirst(
+      `Release ${id}?`,
+      `${agent} loses it, and any agent may take it.`,
+      "Release",
+      changing({ status: "open" }),
+    );
   const comment = () =>
     ask({
       title: `Comment on ${id}`,
@@ -124,6 +176,7 @@ export function taskScreen(project, id) {
 
   /** @param {Task} task */
   function actions(task) {
+    const { claimed_by } = task;
     const review = task.approval && linkButton("Review", `/approvals/${task.approval}`, { class: "attention" });
     if (task.archived) {
       const leave = () => (location.hash = `#/archived/${project}`);
@@ -136,12 +189,12 @@ export function taskScreen(project, id) {
     return [
       review,
       task.state === "denied" && button("Ask again", changing({ needs_approval: true })),
-      task.claimed_by && button("Release", changing({ status: "open" })),
+      claimed_by && button("Release", () => release(claimed_by.agent)),
       task.state === "done"
         ? button("Reopen", changing({ status: "open" }))
-        : button("Mark done", changing({ status: "done" })),
+        : button("Mark done", undoably(`Marked ${id} done.`, { status: "done" }, { status: "open" })),
       button("Edit", () => askForTask(project, shown.reload, task)),
-      button("Archive", changing({ archived: true })),
+      button("Archive", undoably(`Archived ${id}.`, { archived: true }, { archived: false })),
     ];
   }
 

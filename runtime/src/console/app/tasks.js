@@ -2,9 +2,10 @@
 
 import { get } from "./api.js";
 import { h } from "./dom.js";
+import { projectChooser } from "./projects.js";
 import { PRIORITIES, askForTask, askToDelete, change, stateBadge, taskLink, taskScreen } from "./task.js";
-import { button, empty, heading, linkButton, loaded, searchBox, smallButton, table, toast } from "./ui.js";
-import { pluralize } from "./format.js";
+import { button, empty, heading, linkButton, loaded, offerUndo, searchBox, smallButton, table } from "./ui.js";
+import { pluralize, sum } from "./format.js";
 
 /** @import { TaskCard } from "./task.js" */
 /** @import { Screen } from "./types.js" */
@@ -18,9 +19,6 @@ const COLUMNS = [
   ["Done", ["done"]],
 ];
 const PAGE_SIZE = 30;
-
-/** @param {number[]} numbers */
-const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
 /** @param {string} project @param {TaskCard} task */
 function cardView(project, task) {
@@ -46,7 +44,7 @@ function cardView(project, task) {
 function boardScreen(project, place) {
   const archived = place === "archived";
   let [text, limit, archivedCount] = ["", PAGE_SIZE, 0];
-  const projects = loaded(/** @returns {Promise<{name: string}[]>} */ () => get("/projects"), 10_000);
+  const projects = projectChooser(project, place);
   const listing = loaded(async () => {
     /** @type {Listing} */
     const found = await get(
@@ -84,7 +82,7 @@ function boardScreen(project, place) {
     const { id } = task;
     async function restore() {
       await change(project, id, { archived: false });
-      toast(`Restored ${id}.`);
+      offerUndo(`Restored ${id}.`, () => change(project, id, { archived: true }).then(listing.reload));
       await listing.reload();
     }
     const actions = [
@@ -115,19 +113,6 @@ function boardScreen(project, place) {
     listing.reload();
   }
 
-  /** @param {{name: string}[]} all */
-  const chooser = (all) =>
-    all.length > 1 &&
-    h(
-      "select",
-      {
-        "aria-label": "Project",
-        /** @param {{target: HTMLSelectElement}} event */
-        onchange: ({ target }) => (location.hash = `#/${place}/${target.value}`),
-      },
-      all.map(({ name }) => h("option", { key: name, selected: name === project }, name)),
-    );
-
   /** @param {string} label @param {typeof place} to */
   const tab = (label, to) => linkButton(label, `/${to}/${project}`, { "aria-current": to === place && "page" });
 
@@ -141,7 +126,7 @@ function boardScreen(project, place) {
     ),
     h(
       "div.actions.views",
-      projects.show(chooser),
+      projects.view(),
       tab("Board", "tasks"),
       tab(archivedCount ? `Archived (${archivedCount})` : "Archived", "archived"),
       searchBox("Search the tasks", onSearch),

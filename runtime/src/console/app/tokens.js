@@ -1,12 +1,25 @@
 // Tokens: making one, which is shown once, and revoking it.
 
 import { agentField } from "./agents.js";
-import { post, remove } from "./api.js";
+import { get, post, remove } from "./api.js";
 import { h } from "./dom.js";
 import { liveState, isManual } from "./live_state.js";
 import { ask, confirmFirst } from "./modal.js";
-import { button, checkbox, chips, empty, field, heading, labelled, smallButton, snippet, table, toast } from "./ui.js";
-import { splitList, within } from "./format.js";
+import {
+  button,
+  checkbox,
+  chips,
+  empty,
+  field,
+  heading,
+  labelled,
+  nameField,
+  smallButton,
+  snippet,
+  table,
+  toast,
+} from "./ui.js";
+import { spaced, splitList, within } from "./format.js";
 
 /** @import { Screen, Token } from "./types.js" */
 
@@ -21,6 +34,8 @@ const CAPABILITIES = {
   database: "Query databases",
   http: "Send HTTP requests",
 };
+/** A token gets these only under the setting `tokens.allow_workspace`. */
+const WORKSPACE = ["delegate", "tasks", "database", "http"];
 const EFFECTS = { edit: "Edit and save", upload: "Upload files", send: "Send and post", delete: "Delete" };
 const LIFETIMES = { "When revoked": 0, "In an hour": 3600, "In a day": 86_400, "In 30 days": 2_592_000 };
 
@@ -59,7 +74,11 @@ async function create(fields) {
 /** @param {[string, number]} lifetime */
 const option = ([label, seconds]) => h("option", { value: String(seconds) }, label);
 
-const askForToken = () =>
+async function askForToken() {
+  const { allow_workspace } = (await get("/settings")).values.tokens;
+  /** @param {[string, string]} capability */
+  const choice = ([name, label]) =>
+    checkbox(label, name, name === "browser", { disabled: WORKSPACE.includes(name) && !allow_workspace });
   ask({
     title: "New token",
     verb: "Create token",
@@ -77,23 +96,32 @@ const askForToken = () =>
       h(
         "fieldset",
         h("legend", "It can"),
-        Object.entries(CAPABILITIES).map(([name, label]) => checkbox(label, name, name === "browser")),
+        Object.entries(CAPABILITIES).map(choice),
+        !allow_workspace &&
+          h(
+            "small.muted",
+            "The last four need “Workspace tools for tokens” in ",
+            h("a", { href: "#/settings" }, "Settings"),
+            ".",
+          ),
       ),
       h(
         "fieldset",
+        { name: "allow" },
         h("legend", "On its sites it may, without asking"),
         Object.entries(EFFECTS).map(([effect, label]) => checkbox(label, `allow_${effect}`)),
       ),
       field("At most this often", "allow_times", { type: "number", min: 1, placeholder: "No limit" }),
       h(
         "div.pair",
-        field("Project", "project", { value: "default", required: true }),
+        nameField("Project", "project", { value: "default" }),
         labelled("Ends", h("select", { name: "lifetime" }, Object.entries(LIFETIMES).map(option))),
       ),
       checkbox("Ask me before it types or chooses anything", "ask_always"),
       checkbox("Read-only: refuse every change that would ask", "read_only"),
     ],
   });
+}
 
 /** @param {Token["grants"]} grants */
 function changes({ allow, allow_times, read_only }) {
@@ -117,9 +145,9 @@ function row({ id, agent, grants, expires, held, parent }) {
   return {
     key: id,
     cells: [
-      [h("b", agent), " ", h("span.muted", id)],
+      [h("b", agent), " ", h("a", { href: `#/history/${id}` }, id)],
       grants.project,
-      chips(grants.can),
+      chips(grants.can.map(spaced)),
       sites.length ? chips(sites) : h("span.muted", "Each asks"),
       changes(grants),
       parent ? "With its run" : expires ? within(expires) : held ? "With its process" : "When revoked",

@@ -9,6 +9,7 @@
  * @property {string} title
  * @property {"live" | "parked" | "human" | "stopped"} state
  * @property {boolean} current
+ * @property {"own" | "project" | "remote"} profile
  */
 
 /**
@@ -75,13 +76,37 @@
  * @property {number} steps
  * @property {number} max_steps
  * @property {number} tokens
+ * @property {{input_tokens: number, output_tokens: number, cached_tokens: number}} usage
  * @property {string} summary
  * @property {string[]} messages
+ * @property {unknown} result
+ * @property {Record<string, string>} vars
+ * @property {{name: string, path: string}[]} files
+ * @property {string[]} [notes]
  * @property {string | null} url
  * @property {string[]} sites
  * @property {string | null} screenshot
  * @property {string | null} recording
  * @property {number} started
+ * @property {number | null} ended
+ */
+
+/**
+ * @typedef {object} AuditEntry
+ * @property {string} time
+ * @property {string} event
+ * @property {string | null} agent
+ * @property {string | null} thread
+ * @property {string} what
+ * @property {string} verdict
+ * @property {string} [subject]
+ * @property {string} [tab]
+ * @property {string} [url]
+ * @property {string} [effect]
+ * @property {string} [approval]
+ * @property {string} [by]
+ * @property {string} [note]
+ * @property {number} [millis]
  */
 
 /**

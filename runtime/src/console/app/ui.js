@@ -9,27 +9,41 @@ import { capitalize } from "./format.js";
 /** @typedef {Record<string, string>} Fields */
 
 const TOAST_DURATION = 6000;
+const UNDO_DURATION = 12_000;
 
-/** @type {{text: string, tone: string}[]} */
+/** @typedef {{text: string, tone: string, undo?: () => unknown}} Toast */
+
+/** @type {Toast[]} */
 let toasts = [];
 
-/** @param {string} text */
-export function toast(text, tone = "") {
-  const entry = { text: capitalize(text), tone };
-  toasts = [...toasts.filter((other) => other.text !== entry.text).slice(-2), entry];
-  setTimeout(() => {
-    toasts = toasts.filter((other) => other !== entry);
-    redraw();
-  }, TOAST_DURATION);
+/** @param {Toast} gone */
+function dismiss(gone) {
+  toasts = toasts.filter((other) => other !== gone);
   redraw();
 }
 
-export const toastsView = () =>
-  h(
-    "div.toasts",
-    { role: "status" },
-    toasts.map(({ text, tone }) => h("p.toast", { key: text, class: tone }, text)),
-  );
+/** @param {string} text @param {() => unknown} [undo] */
+export function toast(text, tone = "", undo = undefined) {
+  const entry = { text: capitalize(text), tone, undo };
+  toasts = [...toasts.filter((other) => other.text !== entry.text).slice(-2), entry];
+  setTimeout(() => dismiss(entry), undo ? UNDO_DURATION : TOAST_DURATION);
+  redraw();
+}
+
+/** Says what was done, and offers to take it back. @param {string} text @param {() => unknown} undo */
+export const offerUndo = (text, undo) => toast(text, "", undo);
+
+/** @param {Toast} entry */
+function toastView(entry) {
+  const { text, tone, undo } = entry;
+  async function takeBack() {
+    await undo?.();
+    dismiss(entry);
+  }
+  return h("p.toast", { key: text, class: tone }, text, undo && smallButton("Undo", takeBack, `Undo: ${text}`));
+}
+
+export const toastsView = () => h("div.toasts", { role: "status" }, toasts.map(toastView));
 
 /** @param {unknown} error */
 export const reasonOf = (error) => capitalize(error instanceof Error ? error.message : String(error));
@@ -44,19 +58,16 @@ export async function attempt(work) {
   redraw();
 }
 
-/** @type {WeakSet<EventTarget>} */
-const busyButtons = new WeakSet();
-
 /** A button that takes no second press while its work runs.
  * @param {Content} label @param {(event: Event) => unknown} work @param {Props} props */
 export function button(label, work, props = {}) {
-  /** @param {Event & {currentTarget: EventTarget}} event */
+  /** @param {Event & {currentTarget: Element}} event */
   async function onclick(event) {
     const { currentTarget } = event;
-    if (busyButtons.has(currentTarget)) return;
-    busyButtons.add(currentTarget);
+    if (currentTarget.ariaBusy) return;
+    currentTarget.ariaBusy = "true";
     await attempt(() => work(event));
-    busyButtons.delete(currentTarget);
+    currentTarget.ariaBusy = null;
   }
   return h("button.button", { type: "button", onclick, ...props }, label);
 }
@@ -116,6 +127,13 @@ export function table(columns, rows) {
   return h("div.panel", h("table", h("thead", h("tr", head)), h("tbody", body)));
 }
 
+/** @param {[name: string, value: Content][]} rows */
+export const definitions = (rows) =>
+  h(
+    "dl.values",
+    rows.map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
+
 /** @param {string} label @param {...Content} control */
 export const labelled = (label, ...control) => h("label.field", h("span", label), control);
 
@@ -125,16 +143,27 @@ export function field(label, name, { hint, ...props } = {}) {
   return labelled(label, input, hint && h("small.muted", hint));
 }
 
+/** A field for a name such as an agent's or a project's. @param {string} label @param {string} name @param {Props} props */
+export const nameField = (label, name, props = {}) =>
+  field(label, name, {
+    required: true,
+    pattern: "[A-Za-z0-9][\\w\\-]{0,63}",
+    title: "Up to 64 letters, digits, - and _",
+    ...props,
+  });
+
 /** @param {string} label @param {(text: string) => void} search */
 export function searchBox(label, search) {
   /** @param {{target: HTMLInputElement}} event */
   const oninput = ({ target }) => search(target.value);
-  return h("input", { type: "search", "aria-label": label, placeholder: "Search", oninput });
+  /** In a form, Enter would send that. @param {KeyboardEvent} event */
+  const onkeydown = (event) => void (event.key === "Enter" && event.preventDefault());
+  return h("input", { type: "search", "aria-label": label, placeholder: "Search", oninput, onkeydown });
 }
 
-/** @param {string} label @param {string} name @param {boolean} checked */
-export const checkbox = (label, name, checked = false) =>
-  h("label.check", h("input", { type: "checkbox", name, checked }), label);
+/** @param {string} label @param {string} name @param {Props} props */
+export const checkbox = (label, name, checked = false, props = {}) =>
+  h("label.check", h("input", { type: "checkbox", name, checked, ...props }), label);
 
 /** @param {Props} props @param {(fields: Fields, event: Event) => unknown} submit @param {...Content} children */
 export function form(props, submit, ...children) {
@@ -152,21 +181,29 @@ export function loaded(load, every = 3000) {
   /** @type {T | undefined} */
   let value;
   let failure = "";
-  let turn = 0;
+  let [turn, isLoading] = [0, false];
   async function reload() {
     const mine = ++turn;
+    isLoading = true;
     try {
       const fresh = await load();
       if (mine === turn) [value, failure] = [fresh, ""];
     } catch (error) {
-      failure = reasonOf(error);
+      if (mine === turn) failure = reasonOf(error);
     }
+    isLoading = mine !== turn && isLoading;
     redraw();
   }
   reload();
-  const timer = setInterval(() => document.hidden || reload(), every);
+  // A look that outdated the one under way would starve a slow connection.
+  const timer = setInterval(() => document.hidden || isLoading || reload(), every);
   return {
     reload,
+    /** What is loaded has changed, so what was shown no longer stands for it. */
+    restart() {
+      [value, failure] = [undefined, ""];
+      reload();
+    },
     close: () => clearInterval(timer),
     /** @param {(value: T) => Content} view @returns {Content} */
     show: (view) => [

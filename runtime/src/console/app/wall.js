@@ -1,6 +1,17 @@
 // The wall: a live card for every thread, children beside their parent.
 
-import { approvalOf, stepsView, isWorking, resume, stateBadge, stop, titleOf } from "./activity.js";
+import {
+  approvalOf,
+  confirmClosing,
+  stepsView,
+  isWorking,
+  profileBadges,
+  resume,
+  reviewPath,
+  stateBadge,
+  stop,
+  titleOf,
+} from "./activity.js";
 import { remove } from "./api.js";
 import { headline } from "./approvals.js";
 import { h } from "./dom.js";
@@ -18,21 +29,27 @@ const MAX_SHOWN_STEPS = 4;
 const descendants = (card) =>
   liveState.cards.filter((child) => child.parent === card.id).flatMap((child) => [child, ...descendants(child)]);
 
+/** Those that wait for the person, or have a child that does, come first. @param {Card[]} cards */
+function waitingFirst(cards) {
+  const waiting = cards.filter((card) => [card, ...descendants(card)].some(approvalOf));
+  return [...new Set([...waiting, ...cards])];
+}
+
 /** @param {Card} card */
 function controls(card) {
   const [tab, approval] = [primaryTab(card), approvalOf(card)];
   /** @param {string} verb */
-  const named = (verb) => ({ "aria-label": `${verb} ${card.agent}` });
+  const named = (verb) => ({ "aria-label": `${verb} ${titleOf(card)}` });
   const held = card.stopped || (tab?.state === "human" && !approval);
   return [
     approval &&
-      linkButton("Review", approval.kind === "handoff" ? `/tabs/${approval.tab}` : `/approvals/${approval.id}`, {
+      linkButton("Review", reviewPath(approval), {
         class: "attention",
         ...named("Review"),
       }),
     tab && linkButton(isManual(card) ? "Open" : "Watch", `/tabs/${tab.id}`, named(isManual(card) ? "Open" : "Watch")),
     isManual(card)
-      ? button("Close", () => remove(`/tokens/${card.id}`), named("Close"))
+      ? button("Close", () => confirmClosing(card.tabs.length, () => remove(`/tokens/${card.id}`)), named("Close"))
       : [
           held && button("Resume", () => resume(card, tab), named("Resume")),
           !card.stopped && button("Stop", () => stop(card), { key: "stop", ...named("Stop") }),
@@ -61,6 +78,10 @@ export function wallScreen() {
   function cardView(card) {
     const [tab, approval, parent] = [primaryTab(card), approvalOf(card), cardOf(card.parent ?? "")];
     const run = liveState.runs.find(({ thread }) => thread === card.id);
+    const history = !isManual(card) && [
+      " · ",
+      h("a", { href: `#/history/${card.id}`, "aria-label": `History of ${card.agent}` }, "History"),
+    ];
     const facts = [
       parent ? `for ${parent.id}` : card.grants.project !== "default" && card.grants.project,
       run ? stepsUsed(run) : !isManual(card) && pluralize(card.count, "step"),
@@ -68,10 +89,10 @@ export function wallScreen() {
     ];
     return h(
       "article.card.panel",
-      { key: card.id, class: approval && "waiting", "aria-label": `${card.agent}, ${card.id}` },
+      { key: card.id, class: approval && "waiting", "aria-label": `${titleOf(card)}, ${card.id}` },
       h(
         "div.top",
-        h("div", h("h2", titleOf(card)), h("small.muted", [card.id, ...facts].filter(Boolean).join(" · "))),
+        h("div", h("h2", titleOf(card)), h("small.muted", [card.id, ...facts].filter(Boolean).join(" · "), history)),
         stateBadge(card),
       ),
       picture(card),
@@ -79,6 +100,7 @@ export function wallScreen() {
         "div.body",
         run && h("a.place", { href: `#/runs/${run.id}` }, run.goal),
         tab && h("p.place", h("b", tab.title || "Untitled"), " ", h("span.muted", shortUrl(tab.url))),
+        card.tabs.some(({ profile }) => profile !== "own") && h("div.chips", profileBadges(card.tabs)),
         approval && h("p.notice.warn", headline(approval).split("; its form")[0]),
         card.deeds.length
           ? stepsView(card.deeds.slice(approval ? -2 : -MAX_SHOWN_STEPS))
@@ -92,29 +114,30 @@ export function wallScreen() {
   function familyView(card) {
     const children = descendants(card);
     if (!children.length) return cardView(card);
+    const members = new Set([...children.filter(approvalOf), card, ...children]);
     const title = `${card.agent} and ${pluralize(children.length, "agent")} working for it`;
     return h(
       "section.family",
       { key: card.id, "aria-label": `${title}, ${card.id}` },
       h("p.muted", title),
-      h("div.cards", [card, ...children].map(cardView)),
+      h("div.cards", [...members].map(cardView)),
     );
   }
 
   function view() {
     if (liveState.link === "connecting") return heading("Wall", "Connecting…");
     const agents = liveState.cards.filter((card) => !isManual(card));
-    const waiting = agents.filter(approvalOf).length;
+    const waiting = liveState.approvals.length;
     const working = agents.filter((card) => isWorking(card) && !approvalOf(card) && !card.stopped).length;
-    const tally = [
-      pluralize(agents.length, "agent"),
-      working && `${working} at work`,
-      waiting && `${waiting} waiting for you`,
-    ];
+    const tally = [pluralize(agents.length, "agent"), working && `${working} at work`];
     return [
-      heading("Wall", tally.filter(Boolean).join(" · ")),
+      heading(
+        "Wall",
+        tally.filter(Boolean).join(" · "),
+        waiting > 0 && linkButton(`${waiting} waiting for you`, "/approvals", { class: "attention" }),
+      ),
       liveState.cards.length
-        ? h("div.cards", liveState.cards.filter((card) => !cardOf(card.parent ?? "")).map(familyView))
+        ? h("div.cards", waitingFirst(liveState.cards.filter((card) => !cardOf(card.parent ?? ""))).map(familyView))
         : empty(
             "wall",
             "No agents yet",

@@ -1,8 +1,7 @@
 // One tab, live: watching it, taking it over, and giving it back.
 
-import { stepsView, setController, stateBadge, stop, titleOf } from "./activity.js";
+import { confirmClosing, profileBadges, stepsView, setController, stateBadge, stop, titleOf } from "./activity.js";
 import { addressBar } from "./address_bar.js";
-import { projectOf } from "./agents.js";
 import { answerGuard, noteBox } from "./answer_guard.js";
 import { isDevice, post, remove } from "./api.js";
 import { decide, headline } from "./approvals.js";
@@ -17,6 +16,7 @@ import { sharingPanel } from "./projects.js";
 import { createLiveCanvas } from "./live_canvas.js";
 import { attempt, button, chips, empty, field, form, iconButton, keyHint, linkButton, toast } from "./ui.js";
 import { shortUrl, splitList } from "./format.js";
+import { projectOf } from "./wording.js";
 
 /** @import { Approval, Card, WatchedTab, Screen } from "./types.js" */
 /** @import { Content } from "./dom.js" */
@@ -200,14 +200,17 @@ export function watchScreen(id) {
   /** @param {Card} card */
   function controls(card) {
     async function finish() {
-      await remove(`/tokens/${card.id}`);
-      history.back();
+      const other = card.tabs.findLast((tab) => tab.id !== id);
+      await remove(`/tabs/${id}`);
+      location.replace(other ? `#/tabs/${other.id}` : projectOf(card.agent) ? "#/browser" : "#/agents");
     }
     if (isDevice()) return null;
     if (isManual(card))
       return [
         projectOf(card.agent) && linkButton("Hide", "/browser"),
-        button("Close this tab", finish, { class: "primary" }),
+        button("Close this tab", projectOf(card.agent) ? () => confirmClosing(1, finish) : finish, {
+          class: "primary",
+        }),
       ];
     return [
       !handoff() &&
@@ -259,7 +262,7 @@ export function watchScreen(id) {
     return [
       h(
         "div.heading",
-        h("div", h("div.titled", h("h1", titleOf(card)), stateBadge(card)), h("p.muted", hint)),
+        h("div", h("div.titled", h("h1", titleOf(card)), stateBadge(card), profileBadges([scene])), h("p.muted", hint)),
         h("div.actions", controls(card)),
       ),
       h(
