@@ -39,6 +39,14 @@ pub struct Events {
     pub request_seen_before_action: u64,
 }
 
+/// Whether a message only tells of work in progress, as "Saving…" does.
+pub fn is_progress(words: &str) -> bool {
+    words.is_empty()
+        || words.ends_with('…')
+        || words.ends_with("...")
+        || words.ends_with("ing") && !words.contains(' ')
+}
+
 impl Events {
     pub fn hear(&mut self, note: &Note) {
         match note {
@@ -93,12 +101,6 @@ impl Events {
     /// Fails if such a toast has come and no check has expected it: waiting until "Payment failed" has faded proves
     /// nothing. One that tells of work in progress is there to go away.
     pub fn check_no_toast(&self, is_meant: impl Fn(&str, &str) -> bool) -> Result<(), Failure> {
-        let is_progress = |words: &str| {
-            words.is_empty()
-                || words.ends_with('…')
-                || words.ends_with("...")
-                || words.ends_with("ing") && !words.contains(' ')
-        };
         match self
             .toasts
             .iter()

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tabherd_config::{ErrorCode, parse_duration, wildcard};
+use tabherd_config::{ErrorCode, is_secret_name, parse_duration, wildcard};
 use tabherd_protocol::mock::MockedResponse;
 use tokio::time::Instant;
 
@@ -20,6 +20,8 @@ use super::verb::Verb;
 
 const MIN_RETRY_DELAY: Duration = Duration::from_millis(25);
 const MAX_RETRY_DELAY: Duration = Duration::from_millis(250);
+/// A shorter value is no token, and masking it would blank out ordinary words.
+const MIN_TOKEN_BYTES: usize = 8;
 const MAX_QUOTED_BYTES: usize = 300;
 
 /// Executes a step. `later` are the same agent's next steps: an action looks ahead at what will be checked.
@@ -47,6 +49,9 @@ pub async fn run<C: Caller>(
         Command::Capture(capture) => loop {
             match read(session, &capture).await {
                 Ok(value) => {
+                    if is_secret_name(&capture.name) && value.len() >= MIN_TOKEN_BYTES {
+                        session.secrets.add(&value.as_str().into());
+                    }
                     let is_secret = session.secrets.finds_any_in(&value);
                     variables.define(
                         &capture.name,

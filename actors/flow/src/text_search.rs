@@ -27,7 +27,11 @@ pub enum TextMatch {
 
 /// Folds a text for comparison, with straight quotes and hyphens for minus signs, as keyboards have them.
 pub fn folded(text: &str) -> String {
-    tabherd_config::text::folded(text).replace(['‘', '’'], "'").replace(['“', '”'], "\"").replace('−', "-")
+    tabherd_config::text::folded(text)
+        .replace(['‘', '’'], "'")
+        .replace(['“', '”'], "\"")
+        .replace("− ", "-")
+        .replace('−', "-")
 }
 
 /// Looks for a pattern in a text. A star stays within one line.
@@ -81,6 +85,12 @@ fn is_whole(text: &str, found: Range<usize>, [open_start, open_end]: [bool; 2]) 
         });
     let cuts_end = joins(words, after)
         || words.ends_with(is_digit) && after.strip_prefix(groups).is_some_and(|it| it.starts_with(is_digit));
+    // Accountants write a negative amount as `(1.50)` or `1.50-`.
+    let has_cents =
+        words.rsplit_once(['.', ',']).is_some_and(|(_, it)| it.len() == 2 && it.chars().all(is_digit));
+    let has_late_sign = after.strip_prefix('-').is_some_and(|it| it.is_empty() || it.starts_with(' '));
+    let is_bracketed = words.starts_with(is_digit) && before.ends_with('(') && after.starts_with(')');
+    let cuts_end = cuts_end || has_cents && (has_late_sign || is_bracketed);
     (open_start || !cuts_start) && (open_end || !cuts_end)
 }
 
@@ -140,6 +150,8 @@ mod tests {
             ("50.00", "-50.00 and −$50.00", InWord),
             ("$50.00", "-$50.00", InWord),
             ("-50.00", "Balance: −50.00.", Plain),
+            ("50.00", "(50.00), 50.00- and − 50.00", InWord),
+            ("3", "Inbox (3)", Plain),
             ("$1", "$1,100.50", InWord),
             ("100.50", "$1,100.50", InWord),
             ("Total * 50", "Total due 50.75", InWord),

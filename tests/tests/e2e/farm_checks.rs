@@ -161,7 +161,7 @@ async fn odd_names_deep_pages_and_virtual_lists_mislead_no_step() {
 }
 
 #[tokio::test]
-async fn an_absence_waits_for_what_the_page_has_asked_for() {
+async fn an_absence_waits_for_a_page_s_requests_and_timers() {
     let daemon = Daemon::start().await;
     daemon.site.route("/slow", async |_| {
         tokio::time::sleep(std::time::Duration::from_secs(5)).await;
@@ -170,7 +170,10 @@ async fn an_absence_waits_for_what_the_page_has_asked_for() {
     daemon
         .site
         .page_at("/", "<p id=p>Orders<script>fetch('/slow').then(() => alert('Out of order'))</script>");
-    ended(&farm(&daemon, "timeout = '60s'\nexpect.no_text = 'Out of order'", &[]).await, 1, "An alert said");
+    let text = "timeout = '60s'\nexpect.no_text = 'Out of order'";
+    ended(&farm(&daemon, text, &[]).await, 1, "An alert said");
+    daemon.site.page_at("/", "<h1>Orders</h1><script>setTimeout(() => alert('Out of order'), 2000)</script>");
+    ended(&farm(&daemon, text, &[]).await, 1, "An alert said");
 }
 
 #[tokio::test]

@@ -15,11 +15,12 @@ async fn values_are_captured_and_stay_text() {
     daemon
         .site
         .page_at("/show", "<script>document.write(new URLSearchParams(location.search).get('id'))</script>");
-    daemon.site.route("/api", async |_| r#"{"items": [{"id": 31}]}"#);
+    daemon.site.route("/api", async |_| r#"{"items": [{"id": 31}], "token": "abcdef123"}"#);
     let lines = r#"
         + agents = ["a", "b"], steps = [{ capture = "id", from.test_id = "said", pattern = "Ticket * is open" }, { as = "b", open = "/show?id=${id}" }], expect = "A&B #7"
         + steps = [{ capture = "to", from = "More", attribute = "href" }, { use = "say", with.what = "`${to}'" }]
         + steps = [{ request = "POST /api", json = { n = 1, who = "\"${unique}" } }, { capture = "id", from.json = "items.0.id" }, { open = "/show?id=${id}" }], expect = "31"
+        - steps = [{ request = "/api" }, { capture = "token", from.json = "token" }], expect = "${token}" => show "[secret]"
         - steps = [{ request = "DELETE /nowhere" }] => status 404
         - steps = [{ capture = "id", from.test_id = "said", pattern = "Order *" }] => nothing to capture"#;
     judge(&daemon, "[define.say]\nparams = 'what'\nsteps = [{ script = 'report(vars.what)' }]", lines, &[])

@@ -5,7 +5,7 @@ use tabherd_config::wildcard::matches_pattern;
 use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::outline::OutlineNode;
 
-use super::{complete, holds, is_virtual_list, quoted, undrawn};
+use super::{complete, has_undrawn, holds, is_virtual_list, quoted};
 use crate::check::{Condition, Count, MIXED, STATES};
 use crate::failure::Failure;
 use crate::locate;
@@ -37,12 +37,14 @@ pub async fn absent<C: Caller>(
     let parts = locate::parts(&tree, target.within.as_ref())?;
     complete(session, &tree, &parts, is_last)?;
     let Some(name) = target.row.as_ref().or(target.name.as_ref()) else { return Ok(()) };
-    let (wanted, beyond) = (folded(name), undrawn(session, &tree, &parts, name).await?);
+    let wanted = folded(name);
     let is_meant = |node: &SnapshotNode| {
         target.role.as_ref().is_none_or(|role| !is_control(role) || *role == node.role)
             && node.value.split(" | ").chain([&*node.name]).any(|text| is_named(&wanted, text))
     };
-    holds(!beyond.iter().any(is_meant), || format!("The page has {target}, out of view in a list."))
+    holds(!has_undrawn(session, &tree, &parts, name, is_meant).await?, || {
+        format!("The page has {target}, out of view in a list.")
+    })
 }
 
 /// Whether a toast, by its role and its words, is what a target names.

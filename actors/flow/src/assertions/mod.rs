@@ -136,25 +136,26 @@ fn is_virtual_list(tree: &Tree, at: usize) -> bool {
         && size.parse().ok().is_none_or(|size: usize| size > drawn)
 }
 
-/// What a search finds of a pattern, if these parts have what an outline lacks: a virtual list, or a PDF.
-async fn undrawn<C: Caller>(
+/// Whether a search for a pattern finds what `is_meant`. It is made only if these parts have what an outline
+/// lacks: a virtual list, or a PDF.
+async fn has_undrawn<C: Caller>(
     session: &mut Session<C>,
     tree: &Tree,
     parts: &[Range<usize>],
     pattern: &str,
-) -> Result<Vec<SnapshotNode>, Failure> {
+    is_meant: impl Fn(&SnapshotNode) -> bool,
+) -> Result<bool, Failure> {
     let is_pdf = |at: usize| tree.nodes[at].states.iter().any(|state| state.starts_with("url="));
-    let mut found = Vec::new();
     if !parts.iter().cloned().flatten().any(|at| is_virtual_list(tree, at) || is_pdf(at)) {
-        return Ok(found);
+        return Ok(false);
     }
     let (longest, mut cursor) = (wildcard::parts(pattern).into_iter().max_by_key(String::len), None);
     loop {
         let view = session.call("browser_find", json!({"text": longest, "cursor": cursor})).await?.view;
-        found.append(&mut session.recent);
+        let is_found = session.recent.iter().any(&is_meant);
         cursor = view.and_then(|view| view.more);
-        if cursor.is_none() {
-            return Ok(found);
+        if is_found || cursor.is_none() {
+            return Ok(is_found);
         }
     }
 }

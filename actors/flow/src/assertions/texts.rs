@@ -3,8 +3,10 @@
 use std::ops::Range;
 
 use itertools::Itertools;
+use tabherd_protocol::SnapshotNode;
 
-use super::{complete, holds, quoted, undrawn};
+use super::{complete, has_undrawn, holds, quoted};
+use crate::events::is_progress;
 use crate::failure::Failure;
 use crate::locate;
 use crate::session::{Caller, Session};
@@ -82,12 +84,13 @@ pub async fn absent<C: Caller>(
     if let Some(alert) = alert {
         return Err(Failure::new(format!("An alert said \"{alert}\".")));
     }
-    if scope.is_none() {
+    if scope.is_none() && !is_progress(text) {
         session.events.check_no_toast(|_, words| find(text, words) != TextMatch::None)?;
     }
     let parts = locate::parts(&tree, scope)?;
     let shows = || format!("The page shows \"{text}\".");
     holds(find_in_parts(text, &tree, &parts) == TextMatch::None, shows)?;
     complete(session, &tree, &parts, is_last)?;
-    holds(find_in_snapshot(text, &undrawn(session, &tree, &parts, text).await?) == TextMatch::None, shows)
+    let says = |node: &SnapshotNode| find_in_snapshot(text, std::slice::from_ref(node)) != TextMatch::None;
+    holds(!has_undrawn(session, &tree, &parts, text, says).await?, shows)
 }

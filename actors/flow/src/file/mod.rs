@@ -135,10 +135,25 @@ impl Reader<'_> {
             return self.scenarios(layers, self.outside.given, "");
         };
         let rows = self.rows(listed);
-        let mut scenarios = Vec::new();
+        let texts = layers.iter().flat_map(|layer| layer.walk()).filter_map(|entry| entry.text().ok());
+        let used: BTreeSet<&str> =
+            texts.flat_map(|text| names_in(text).chain(names_in_script(text))).collect();
+        let (mut scenarios, mut names) = (Vec::new(), BTreeSet::new());
         for (row, number) in self.note(rows).into_iter().flatten().zip(1..) {
-            let given = self.outside.given.clone().into_iter().chain(row).collect();
-            scenarios.extend(self.scenarios(layers, &given, &format!(" (row {number})")));
+            let mut given = self.outside.given.clone();
+            for (column, value) in &row {
+                let alike = used
+                    .iter()
+                    .filter(|name| name.to_lowercase() == column.to_lowercase() && !row.contains_key(**name));
+                given.extend(alike.copied().chain([&**column]).map(|name| (name.to_owned(), value.clone())));
+            }
+            let suffix = format!(" (row {number})");
+            for mut scenario in self.scenarios(layers, &given, &suffix) {
+                if !names.insert(scenario.name.clone()) {
+                    scenario.name += &suffix;
+                }
+                scenarios.push(scenario);
+            }
         }
         scenarios
     }
@@ -298,7 +313,7 @@ impl Reader<'_> {
         if agents.is_empty() {
             let numbered =
                 || listed.number(MAX_AGENTS).map(|count| (1..=count).map(|it| it.to_string()).collect());
-            let is_count = listed.is_bare && matches!(listed.content, Content::Text(_));
+            let is_count = listed.parsed::<usize>().is_ok();
             let names: Vec<String> =
                 self.note(if is_count { numbered() } else { listed.all_words() }).unwrap_or_default();
             agents.extend(names.into_iter().map(|name| Agent { name, ..usual.clone() }));

@@ -9,6 +9,7 @@ use tabherd_config::encoding;
 use super::entry::{FileError, FileResult};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
+const TOTALS: [&str; 6] = ["total", "totals", "grand total", "sum", "summe", "gesamt"];
 /// How many records show which delimiter a file has.
 const SAMPLED_RECORDS: usize = 50;
 
@@ -24,8 +25,9 @@ pub fn parse(file_name: &str, bytes: &[u8]) -> FileResult<Vec<Row>> {
     let encoding = encoding::sniff(bytes).filter(|_| !bytes.starts_with(b"PK\x03\x04"));
     let encoding = encoding.ok_or_else(|| error(1, "this is not text; save it as CSV"))?;
     let text = encoding.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
-    let is_table = [".csv", ".tsv"].iter().any(|ending| file_name.to_lowercase().ends_with(ending));
-    let is_json = !is_table && text.trim_start().starts_with(['{', '[']);
+    let ends = |endings: &[&str]| endings.iter().any(|ending| file_name.to_lowercase().ends_with(ending));
+    let is_json = ends(&[".json", ".jsonl", ".ndjson"])
+        || !ends(&[".csv", ".tsv"]) && text.trim_start().starts_with(['{', '[']);
     let rows = if is_json { json(&text) } else { table(text.trim_end_matches('\u{1a}')) }?;
     if rows.is_empty() {
         Err(error(1, "there are no rows; a table needs a header, and rows below it"))
@@ -102,6 +104,21 @@ fn delimiter_of(text: &str) -> u8 {
     DELIMITERS.into_iter().rev().max_by_key(regularity).unwrap_or(b',')
 }
 
+/// The line of a last row that sums the others up, or of a first that gives their units, and which it is.
+fn stray_row(records: &[(usize, Vec<String>)]) -> Option<(usize, &'static str)> {
+    let [(first_line, first), .., (last_line, last)] = records else { return None };
+    let is_number = |cell: &String| cell.contains(|c: char| c.is_ascii_digit());
+    let label = last.iter().find(|cell| !cell.is_empty())?.trim_end_matches(':').to_lowercase();
+    if TOTALS.contains(&&*label) && last.iter().any(is_number) {
+        return Some((*last_line, "totals"));
+    }
+    let is_unit = |(at, cell): (usize, &String)| {
+        cell.is_empty()
+            || !is_number(cell) && records[1..].iter().all(|(_, it)| it.get(at).is_some_and(is_number))
+    };
+    (first[0].is_empty() && first.iter().enumerate().all(is_unit)).then_some((*first_line, "units"))
+}
+
 fn table(text: &str) -> FileResult<Vec<Row>> {
     let is_remark =
         |(_, cells): &(usize, Vec<String>)| cells[0].starts_with("sep=") || cells[0].starts_with("# ");
@@ -123,6 +140,9 @@ fn table(text: &str) -> FileResult<Vec<Row>> {
     };
     if let Some((line, _)) = all.last().filter(is_unclosed) {
         return Err(error(*line, "a quote is opened here and never closed"));
+    }
+    if let Some((line, what)) = stray_row(records) {
+        return Err(error(line, format!("this looks like a row of {what}, and not of data; remove it")));
     }
     let needed = header.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
     let row = |(line, cells): &(usize, Vec<String>)| {
@@ -171,6 +191,8 @@ mod tests {
         for (text, start) in [
             (&b"name,sum\nAda,1\nB,ob,2\nEve,3"[..], "3: this row has 3 cells"),
             (b"name,sum\nAda,\"1\nBob,2", "2: a quote is opened"),
+            (b"name,sum\nAda,1\nTotal,1", "3: this looks like a row of totals"),
+            (b"name,sum\n,kg\nAda,1", "2: this looks like a row of units"),
             (b"name,name\nAda,1", "1: two columns"),
             (b"name,sum\n", "1: there are no rows"),
             (b"{\"name\": 1}\n{", "2: this is not JSON"),

@@ -12,6 +12,10 @@ const TAGS: &str = "a article aside body button details dialog div footer form h
 const WORDS: [&str; 11] =
     ["a", "article", "body", "details", "footer", "header", "input", "label", "p", "section", "select"];
 
+/// Words for kinds of element that are no role. As a name they would match nothing, and so always be absent.
+const KINDS: &str = "caption card code document dropdown error feed field icon image item loader message modal \
+    note notification overlay popover popup rowgroup snackbar spinner text timer toast warning";
+
 /// What a target is read for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
@@ -82,6 +86,15 @@ pub fn read(entry: &Entry, beside: Option<&Entry>, purpose: Use) -> FileResult<T
 fn parsed(entry: &Entry, purpose: Use) -> FileResult<Target> {
     let written = entry.words()?.trim();
     let target = Target::parse(written);
+    if target.role.is_none()
+        && purpose == Use::Absence
+        && KINDS.split_whitespace().any(|kind| kind == written)
+    {
+        let ways = format!(
+            "use one such as alert, dialog or img, a `css` selector, or '\"{written}\"' for the name"
+        );
+        return Err(entry.error(format!("there is no role `{written}`; {ways}")));
+    }
     if target.role.is_some() || !looks_like_css(written, purpose) {
         return Ok(target);
     }

@@ -3,7 +3,7 @@ use crate::scenario::Step;
 
 fn beside(path: &Path) -> std::io::Result<Vec<u8>> {
     match path.to_str() {
-        Some("people.csv") => Ok("who;age\nAda;36\nBob;7".into()),
+        Some("people.csv") => Ok("Who;age\nAda;36\nBob;7".into()),
         Some("common.toml") => Ok(COMMON.into()),
         _ => Err(std::io::ErrorKind::NotFound.into()),
     }
@@ -153,6 +153,7 @@ fn what_could_never_fail_is_a_mistake() {
         ("expect.no_element = 'div.toast'", "looks like a selector"),
         ("expect = { element = 'ul li', count = 0 }", "looks like a selector"),
         ("click = '[type=submit]'", "looks like a selector"),
+        ("expect.no_element = 'modal'", "there is no role `modal`"),
         ("expect.text = '*'", "would match anything"),
         ("expect.text = []", "`text` is empty"),
         ("expect = { element = 'row', count = '>=0' }", "no count that could fail"),

@@ -16,7 +16,7 @@ use crate::browser::{Page, PageError, PageResult};
 #[serde(rename_all = "camelCase")]
 struct FrameOutline {
     json: String,
-    has_blank_mount: bool,
+    is_unfinished: bool,
 }
 
 impl Page {
@@ -32,7 +32,7 @@ impl Page {
                 }
                 read => read?,
             };
-            awaited.extend(read.has_blank_mount.then(|| "its content".to_owned()));
+            awaited.extend(read.is_unfinished.then(|| "its content".to_owned()));
             let json = read.json;
             let nodes =
                 blocking_if_large(json.len(), move || serde_json::from_str::<Vec<OutlineNode>>(&json));

@@ -20,6 +20,8 @@ export const reported = {
   hasFramework: false,
   /** Whether a script was waiting to draw its next frame when the hook was last asked. */
   ticking: false,
+  /** Whether a long timer of the load or the last action had yet to fire then. */
+  hasLateTimer: false,
   cookiesChanged: false,
 };
 
@@ -58,6 +60,7 @@ export function openChannel(name) {
     request: () => reported.requests++,
     observer: () => (reported.observesLayout = true),
     ticking: (count) => (reported.ticking = count > 0),
+    late: (count) => (reported.hasLateTimer = count > 0),
     framework: () => (reported.hasFramework = true),
     cookie() {
       if (!reported.cookiesChanged) setTimeout(announceCookies, COOKIE_DELAY);

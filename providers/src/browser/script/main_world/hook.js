@@ -18,6 +18,8 @@ import { gateSockets } from "./sockets.js";
 /** @param {string} channel */
 export function installHook(channel) {
   const MAX_TIMER_DELAY = 500;
+  /** A longer timer is not waited for even by a check on what is absent. */
+  const MAX_LATE_DELAY = 5000;
   /** Timers that add up to no more than this only split up a piece of work. */
   const MAX_YIELD_DELAY = 20;
   /** A chain that goes on for longer is a clock or a poller, not the answer to an action. */
@@ -129,7 +131,10 @@ export function installHook(channel) {
 
   /** The frames and short timers that are still to come, by which a script animates. */
   const ticks = new Set();
-  bus.addEventListener(`${channel}ticks`, () => tell("ticking", ticks.size));
+  /** The timers of the load or the last action that are still to come, and too long for a reply to wait for. */
+  const late = new Set();
+  bus.addEventListener(`${channel}begin`, () => late.clear());
+  bus.addEventListener(`${channel}ticks`, () => (tell("ticking", ticks.size), tell("late", late.size)));
 
   /** The delay and code of each interval that runs. One that is stopped and set again at once, as the blinking of an
    * editor's caret is on every key, was running already.
@@ -163,6 +168,7 @@ export function installHook(channel) {
       /** @this {unknown} @param {unknown[]} args */
       function fire(...args) {
         if (name !== "setInterval") ticks.delete(tickKey(id));
+        late.delete(tickKey(id));
         enter(counted ? cause : { ...cause, watch: null });
         try {
           return apply(/** @type {Function} */ (callback), this, args);
@@ -175,6 +181,8 @@ export function installHook(channel) {
       const id = apply(native, self, [fire, ...rest]);
       if (isTick) ticks.add(tickKey(id));
       if (name === "setInterval") intervals.set(id, sourceOf(delay, callback));
+      const isLate = name === "setTimeout" && delay > MAX_TIMER_DELAY && delay <= MAX_LATE_DELAY;
+      if (isLate && watch && cause.watch === watch) late.add(id);
       if (counted) waiting.set(id, /Interval|Idle/.test(name) ? track(cause, "sleeping") : trackTimer(cause));
       return id;
     });
@@ -183,6 +191,7 @@ export function installHook(channel) {
         const source = name.startsWith("set") && intervals.get(args[0]);
         if (source && intervals.delete(args[0]) && !waiting.has(args[0])) stopped = { source, at: now() };
         ticks.delete(tickKey(args[0]));
+        late.delete(tickKey(args[0]));
         finish(waiting, args[0]);
         return apply(native, self, args);
       });

@@ -37,7 +37,7 @@ function countTexts(roots) {
 }
 
 /** @param {Element} container */
-const isBlank = (container) =>
+export const isBlank = (container) =>
   !hasWords(container.textContent ?? "") && !container.querySelector("iframe,img,canvas,input,textarea,slot");
 
 /** @param {Document | ShadowRoot} root */

@@ -6,23 +6,18 @@ import { isRepeated } from "../a11y/interactivity.js";
 import { CELLS, FIELDS, isControl, isNativeField, roleOf } from "../a11y/roles.js";
 import { MASK, isSecret, withoutSecrets } from "../a11y/secrets.js";
 import { checkedState, isDisabled, statesOf } from "../a11y/states.js";
+import { isBlank, looksFinished } from "../actions/completeness.js";
+import { reported, shadowOf, tellHook } from "../channel.js";
 import { isLegible } from "../dom/contrast.js";
 import { generatedText, hasGeneratedWords } from "../dom/generated_content.js";
 import { CENTS, gapsAround, scriptMarks } from "../dom/typography.js";
-import {
-  ToolError,
-  childrenOf,
-  closest,
-  focusedElement,
-  hasWords,
-  queryAllDeep,
-  wellFormedJson,
-} from "../dom/utils.js";
+import { ToolError, childrenOf, closest, focusedElement, queryAllDeep, wellFormedJson } from "../dom/utils.js";
 import {
   NEVER_RENDERED,
   clipsOf,
   documentClips,
   isBackfaceHidden,
+  isRendered,
   isTransparent,
   isVisible,
   overlaps,
@@ -260,7 +255,7 @@ class Outliner {
   }
 }
 
-/** The outline's nodes as JSON, which the daemon parses apart from the answer, and whether an app's box is blank.
+/** The outline's nodes as JSON, which the daemon parses apart from the answer, and whether more may come.
  * @param {{selectors: string[]}} request */
 export function readOutline({ selectors }) {
   const outliner = new Outliner(selectors);
@@ -280,16 +275,14 @@ export function readOutline({ selectors }) {
     for (const inner of branch.inside) list(inner, depth + 1);
   };
   for (const branch of top) list(branch, 0);
-  /** @param {Element} mount */
-  const isEmptyMount = (mount) =>
-    mount.checkVisibility() &&
-    !hasWords(mount.textContent ?? "") &&
-    !mount.shadowRoot &&
-    !mount.querySelector("iframe,img,canvas,input,textarea,slot");
-  return {
-    json: wellFormedJson(nodes),
-    hasBlankMount: [...document.querySelectorAll(MOUNT_SELECTOR)].some(isEmptyMount),
-  };
+  return { json: wellFormedJson(nodes), isUnfinished: mayDrawMore() };
+}
+
+/** Whether an app's box is still blank, or a timer is to come on a page that has little to show. */
+function mayDrawMore() {
+  tellHook("ticks");
+  const mounts = [...document.querySelectorAll(MOUNT_SELECTOR)].filter((mount) => !shadowOf(mount));
+  return mounts.some((mount) => isRendered(mount) && isBlank(mount)) || (reported.hasLateTimer && !looksFinished());
 }
 
 /** An element of the last outline: its ref, its attributes and some of its computed style.
