@@ -67,7 +67,7 @@ pub async fn run<C: Caller>(
             let is_json = matches!(body, Body::Json(_));
             session.mocks.push(MockedResponse { method, url, status, body: body.text(), is_json });
             set_up(session, "browser_mock", json!({"responses": session.mocks})).await?;
-            if session.is_at_page() { check_mocks_apply(session).await } else { Ok(()) }
+            if session.has_page { check_mocks_apply(session).await } else { Ok(()) }
         }
         Command::Emulate(parts) => {
             if parts.iter().any(|(key, _)| key == "device") {

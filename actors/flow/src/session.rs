@@ -83,6 +83,8 @@ pub struct Session<C> {
     /// Errors and failed requests.
     pub console: Vec<String>,
     pub showed_secret: bool,
+    /// Whether a reply has come from a web page.
+    pub has_page: bool,
     pub(crate) events: Events,
     /// The status of the error page that the tab is at, if a check has asked for it.
     pub(crate) expected_status: Option<u16>,
@@ -106,6 +108,7 @@ impl<C: Caller> Session<C> {
             notes: Vec::new(),
             console: Vec::new(),
             showed_secret: false,
+            has_page: false,
             events: Events::default(),
             expected_status: None,
             waited_out: HashSet::new(),
@@ -136,7 +139,8 @@ impl<C: Caller> Session<C> {
                 self.notes.push(note);
             }
         }
-        if reply.url().is_some() {
+        if let Some(url) = reply.url() {
+            self.has_page |= url.starts_with("http");
             self.last = Reply::new(reply.headers.clone());
             self.expected_status.take_if(|status| reply.status() != Some(*status));
         }
@@ -170,10 +174,6 @@ impl<C: Caller> Session<C> {
 
     pub async fn url(&mut self) -> Result<String, Failure> {
         Ok(self.location().await?.url().unwrap_or_default().to_owned())
-    }
-
-    pub(crate) fn is_at_page(&self) -> bool {
-        self.last.url().is_some_and(|url| url.starts_with("http"))
     }
 
     /// The address and the status of the page, if the last reply said that it is an error page.

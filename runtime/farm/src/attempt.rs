@@ -4,22 +4,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
+use tabherd_config::Scrubber;
 use tabherd_config::text::one_line;
-use tabherd_config::{Capability, Grants, Scrubber};
-use tabherd_flow::action::{Action, Check, Command};
+use tabherd_flow::Failure;
+use tabherd_flow::action::{Action, Command};
 use tabherd_flow::saved_steps::SavedGoal;
 use tabherd_flow::scenario::{Scenario, Step, StepKind};
 use tabherd_flow::variables::{AGENT, Variable, Variables};
 use tabherd_flow::verb::Verb;
-use tabherd_flow::{Failure, Options};
 use tabherd_protocol::Image;
 use tokio::time::Instant;
 
-use super::connection::{Connection, Session};
+use super::connection::Session;
 use super::farm::Farm;
 use super::options::Screenshots;
 use super::outcome::{Attempt, Evidence, StepRecord, StepStatus};
 use super::pictures;
+use super::sessions::Sessions;
 
 /// How many of its agent's next steps a step is shown.
 const LOOK_AHEAD: usize = 32;
@@ -29,12 +30,7 @@ pub struct Runner<'s> {
     pub scenario: &'s Scenario,
     pub variables: Variables,
     pub secrets: Scrubber,
-    /// Each agent's session, from its first step on.
-    pub sessions: Vec<Option<Session>>,
-    /// Whether each agent has opened a page.
-    pub has_page: Vec<bool>,
-    /// The session for HTTP requests. It is apart from the agents, so that a goal's model cannot send any.
-    http: Option<Session>,
+    pub sessions: Sessions<'s>,
     /// The steps that goals came to. They are saved only if the whole attempt passes.
     pub saved_goals: Vec<SavedGoal>,
     /// Why the goal at hand cannot be saved.
@@ -47,13 +43,12 @@ pub struct Runner<'s> {
 /// Runs one attempt, and says whether another would be of any use.
 pub async fn run(farm: &Arc<Farm>, scenario: &Scenario) -> (Attempt, bool) {
     let (started, variables) = (Instant::now(), scenario.variables.for_attempt());
+    let secrets = variables.scrubber();
     let mut runner = Runner {
         farm,
         scenario,
-        secrets: variables.scrubber(),
-        sessions: scenario.agents.iter().map(|_| None).collect(),
-        has_page: vec![false; scenario.agents.len()],
-        http: None,
+        sessions: Sessions::new(farm, scenario, secrets.clone()),
+        secrets,
         variables,
         saved_goals: Vec::new(),
         unsaved: None,
@@ -70,9 +65,7 @@ pub async fn run(farm: &Arc<Farm>, scenario: &Scenario) -> (Attempt, bool) {
         failure = cleaned.err();
         runner.collect_evidence(failure.as_ref()).await;
     }
-    for session in runner.sessions.into_iter().chain([runner.http]).flatten() {
-        session.caller.thread.end().await;
-    }
+    runner.sessions.end().await;
     if failure.is_none() {
         farm.saved.keep(&scenario.file, runner.saved_goals);
     }
@@ -86,7 +79,7 @@ impl Runner<'_> {
     }
 
     pub fn session(&mut self, step: &Step) -> &mut Session {
-        self.sessions[step.agent].as_mut().expect("an agent enters before its first step")
+        self.sessions.agents[step.agent].as_mut().expect("an agent enters before its first step")
     }
 
     /// Adds a step to the report as not run, and gives its place there.
@@ -111,7 +104,8 @@ impl Runner<'_> {
 
     /// Completes a record once its step has ended.
     pub fn close<T>(&mut self, step: &Step, record: usize, took: Duration, result: &Result<T, Failure>) {
-        let notes = self.sessions[step.agent].as_mut().map(|session| std::mem::take(&mut session.notes));
+        let notes =
+            self.sessions.agents[step.agent].as_mut().map(|session| std::mem::take(&mut session.notes));
         notes.into_iter().flatten().for_each(|note| self.note(record, &note));
         let record = &mut self.attempt.steps[record];
         record.ms = took.as_millis() as u64;
@@ -176,7 +170,7 @@ impl Runner<'_> {
         self.variables = self.variables_of(step.agent);
         let is_own = |step: &Step| step.command().is_some_and(|command| !command.is_over_http());
         if at > 0 && (steps[at - 1].agent != step.agent || !is_own(&steps[at - 1])) {
-            self.sessions[step.agent].iter_mut().for_each(Session::forget_page);
+            self.sessions.agents[step.agent].iter_mut().for_each(Session::forget_page);
         }
         let own = steps[at..].iter().filter(|later| later.agent == step.agent);
         let upcoming: Vec<&Command> = own.map_while(Step::command).take(LOOK_AHEAD).collect();
@@ -199,38 +193,11 @@ impl Runner<'_> {
     /// Opens the agent's start address, unless it has a page already or this step opens one.
     pub async fn enter(&mut self, step: &Step, upcoming: &[&Command], inner: bool) -> Result<(), Failure> {
         match &self.scenario.agents[step.agent].url {
-            Some(url) if !self.has_page[step.agent] && step.opens().is_none() => {
+            Some(url) if !self.sessions.has_page(step.agent) && step.opens().is_none() => {
                 self.run_command(step, &Command::Act(Action::plain(Verb::Open, url)), upcoming, inner).await
             }
-            _ => self.start(step.agent).await,
+            _ => self.sessions.start(step.agent, &self.variables).await,
         }
-    }
-
-    /// Starts an agent's thread, unless it has one.
-    async fn start(&mut self, agent: usize) -> Result<(), Failure> {
-        if self.sessions[agent].is_none() {
-            let mut grants = self.farm.grants.clone();
-            grants.profile_from = self.scenario.agents[agent].profile.clone().or(grants.profile_from);
-            // The daemon runs scripts and mocks only on test sites, where nothing asks.
-            grants.can.extend(self.scenario.has_command(Command::is_scripted).then_some(Capability::Script));
-            self.sessions[agent] = Some(self.new_session(agent, grants).await?);
-        }
-        Ok(())
-    }
-
-    async fn new_session(&self, agent: usize, grants: Grants) -> Result<Session, Failure> {
-        let (scenario, agent) = (self.scenario, &self.scenario.agents[agent]);
-        let mut session =
-            Session::new(Connection::start(self.farm.clone(), grants).await?, self.secrets.clone());
-        session.options = Options {
-            timeout: scenario.timeout,
-            base: agent.url.as_deref().map(|url| self.variables.fill(url)),
-            folder: std::path::absolute(&scenario.file).map_err(anyhow::Error::new)?.parent().map(Into::into),
-            viewport: agent.viewport,
-            watches_console: scenario.has_command(|it| *it == Command::Expect(Check::NoConsoleErrors)),
-            ignore_console: scenario.ignore_console.clone(),
-        };
-        Ok(session)
     }
 
     /// Runs one command and records it. `inner` says that it is part of the step above it.
@@ -242,53 +209,21 @@ impl Runner<'_> {
         inner: bool,
     ) -> Result<(), Failure> {
         let (record, started) = (self.record(step, &self.shown(what), inner), Instant::now());
-        let made = self.execute(step.agent, what, later).await;
+        let made = self.sessions.run(step.agent, what, later, &mut self.variables).await;
         self.failed_command = made.is_err().then(|| (step.agent, what.clone()));
         self.close(step, record, started.elapsed(), &made);
         if let Some(name) = what.captures().filter(|_| made.is_ok()) {
             self.note(record, &self.variables.show(&format!("it is \"${{{name}}}\"")));
         }
-        if matches!(what, Command::Act(_)) && self.has_page[step.agent] {
+        if matches!(what, Command::Act(_)) && self.sessions.has_page(step.agent) {
             self.add_screenshot(step, record).await;
         }
         made
     }
 
-    async fn execute(&mut self, agent: usize, what: &Command, later: &[&Command]) -> Result<(), Failure> {
-        if what.is_over_http() {
-            let grants =
-                Grants { can: [Capability::Http].into(), profile_from: None, ..self.farm.grants.clone() };
-            let http = match self.http.take() {
-                Some(http) => http,
-                None => self.new_session(agent, grants).await?,
-            };
-            let http = self.http.insert(http);
-            let opened = self.sessions[agent].as_ref().and_then(|session| session.options.base.clone());
-            http.options.base =
-                opened.or(self.scenario.agents[agent].url.as_deref().map(|it| self.variables.fill(it)));
-            return tabherd_flow::run(http, what, later, &mut self.variables).await;
-        }
-        self.start(agent).await?;
-        // An error in any agent's page is the app's.
-        let is_for_all = *what == Command::Expect(Check::NoConsoleErrors);
-        for (at, session) in self.sessions.iter_mut().enumerate() {
-            if let Some(session) = session.as_mut().filter(|_| at == agent || is_for_all && self.has_page[at])
-            {
-                tabherd_flow::run(session, what, later, &mut self.variables).await?;
-            }
-        }
-        if matches!(what, Command::Act(Action { verb: Verb::Open, .. }))
-            && !std::mem::replace(&mut self.has_page[agent], true)
-            && let Some(session) = self.sessions[agent].as_mut().filter(|_| self.farm.options.record)
-        {
-            session.call("browser_record", json!({"action": "start"})).await?;
-        }
-        Ok(())
-    }
-
     async fn add_screenshot(&mut self, step: &Step, record: usize) {
         let wanted = self.farm.options.screenshots == Screenshots::Steps;
-        let Some(session) = self.sessions[step.agent].as_mut().filter(|_| wanted) else { return };
+        let Some(session) = self.sessions.agents[step.agent].as_mut().filter(|_| wanted) else { return };
         match pictures::picture(session, None).await.and_then(|picture| self.farm.reserve_image(picture)) {
             Ok(picture) => self.attempt.steps[record].picture = Some(picture),
             Err(why) => self.note(record, &format!("no screenshot: {why}")),
@@ -298,7 +233,7 @@ impl Runner<'_> {
     async fn collect_evidence(&mut self, failure: Option<&Failure>) {
         self.attempt.error = failure.map(|failure| self.clean(&failure.message));
         let (failed, options, mut sessions) =
-            (failure.is_some(), &self.farm.options, std::mem::take(&mut self.sessions));
+            (failure.is_some(), &self.farm.options, std::mem::take(&mut self.sessions.agents));
         for (at, (agent, session)) in self.scenario.agents.iter().zip(&mut sessions).enumerate() {
             let Some(session) = session else { continue };
             let mut evidence = Evidence { agent: agent.name.clone(), ..Evidence::default() };
@@ -341,6 +276,6 @@ impl Runner<'_> {
             evidence.console = session.console.iter().map(|line| self.clean(line)).collect();
             self.attempt.evidence.push(evidence);
         }
-        self.sessions = sessions;
+        self.sessions.agents = sessions;
     }
 }

@@ -176,7 +176,7 @@ impl<'s> Runner<'s> {
     /// A step for saving: with names in place of this attempt's values, and paths in place of this server's
     /// addresses.
     fn reusable(&self, step: &Step, goal: &Goal, taken: &Command) -> Command {
-        let base = self.sessions[step.agent]
+        let base = self.sessions.agents[step.agent]
             .as_ref()
             .and_then(|it| it.options.base.as_deref())
             .and_then(|base| Url::parse(base).ok());

@@ -16,6 +16,7 @@ mod pictures;
 mod report;
 mod results;
 mod server;
+mod sessions;
 mod shard;
 mod together;
 

@@ -10,7 +10,6 @@ use tabherd_flow::{Cause, Failure, get_ready};
 use tokio::time::Instant;
 
 use super::attempt::Runner;
-use super::connection::Session;
 use super::outcome::StepStatus;
 
 /// One agent's part.
@@ -23,9 +22,9 @@ struct Branch<'t> {
     loss: Option<Failure>,
 }
 
-impl Branch<'_> {
-    fn commands_from(&self, round: usize) -> Vec<&Command> {
-        self.steps.iter().skip(round).filter_map(|step| step.command()).collect()
+impl<'t> Branch<'t> {
+    fn commands(&self) -> Vec<&'t Command> {
+        self.steps.iter().filter_map(|&step| step.command()).collect()
     }
 }
 
@@ -41,23 +40,13 @@ impl Runner<'_> {
         for round in 0..branches.iter().map(|branch| branch.steps.len()).max().unwrap_or_default() {
             take_round(self, &mut branches, round, together.succeed.is_some()).await?;
         }
-        branches
-            .iter()
-            .filter(|it| it.steps.iter().any(|step| step.opens().is_some()))
-            .for_each(|it| self.has_page[it.agent] = true);
         let (winners, losers): (Vec<_>, Vec<_>) = branches.iter().partition(|branch| branch.loss.is_none());
         if together.succeed.is_some_and(|wanted| wanted != winners.len()) {
-            let name = |branch: &&Branch| &self.scenario.agents[branch.agent].name;
-            let won = winners.iter().map(name).join(", ");
-            let lost = losers
-                .first()
-                .and_then(|it| Some(format!(" For {}: {}", name(it), it.loss.as_ref()?.message)));
-            let count = format!("{} of {} succeeded", winners.len(), branches.len());
-            return Err(Failure::new(format!(
-                "{count}{}{won}.{}",
-                if won.is_empty() { "" } else { ": " },
-                lost.unwrap_or_default()
-            )));
+            let count = format!("{} of {} succeeded.", winners.len(), branches.len());
+            let lost =
+                losers.first().and_then(|it| Some((&self.scenario.agents[it.agent].name, it.loss.as_ref()?)));
+            let why = lost.map(|(name, loss)| format!(" For {name}: {}", loss.message));
+            return Err(Failure::new(count + &why.unwrap_or_default()));
         }
         for (loser, check) in losers.iter().cartesian_product(&together.otherwise) {
             self.variables = self.variables_of(loser.agent);
@@ -80,38 +69,34 @@ async fn take_round(
     round: usize,
     may_lose: bool,
 ) -> Result<(), Failure> {
-    let mut sessions = runner.sessions.iter_mut().map(Option::as_mut).collect_vec();
+    let mut sessions = runner.sessions.agents.iter_mut().map(Option::as_mut).collect_vec();
     let is_in = |branch: &&mut Branch| branch.loss.is_none() && round < branch.steps.len();
-    let mut active: Vec<(&mut Session, &mut Branch)> = branches
-        .iter_mut()
-        .filter(is_in)
-        .filter_map(|branch| Some((sessions[branch.agent].take()?, branch)))
-        .collect();
+    let active =
+        branches.iter_mut().filter(is_in).filter_map(|branch| Some((sessions[branch.agent].take()?, branch)));
     let started = Instant::now();
-    let ready = join_all(active.iter_mut().map(async |(session, branch)| {
-        get_ready(session, branch.commands_from(round)[0], &branch.variables).await
-    }))
-    .await;
-    let taken = join_all(active.iter_mut().zip(ready).map(async |((session, branch), ready)| {
-        // Whoever cannot even begin has not been in the race.
-        let can_lose = may_lose && (round > 0 || ready.is_ok());
-        let mut variables = branch.variables.clone();
-        let commands = branch.commands_from(round);
+    let ready = join_all(active.map(async |(session, branch)| {
+        let ready = get_ready(session, branch.commands()[round], &branch.variables).await;
+        (session, branch, ready)
+    }));
+    let taken = join_all(ready.await.into_iter().map(async |(session, branch, ready)| {
+        let commands = branch.commands();
+        // Whoever has not got as far as an action has not been in the race.
+        let begun = &commands[..round + usize::from(ready.is_ok())];
+        let can_lose = may_lose && begun.iter().any(|command| matches!(command, Command::Act(_)));
         let result = match ready {
-            Ok(()) => tabherd_flow::run(session, commands[0], &commands[1..], &mut variables).await,
+            Ok(()) => {
+                tabherd_flow::run(session, commands[round], &commands[round + 1..], &mut branch.variables)
+                    .await
+            }
             Err(failure) => Err(failure),
         };
-        (result, can_lose, variables, started.elapsed())
-    }))
-    .await;
+        (branch, result, can_lose, started.elapsed())
+    }));
 
     let mut outcome = Ok(());
-    for (branch, (result, can_lose, variables, took)) in
-        active.into_iter().map(|(_, it)| it).collect_vec().into_iter().zip(taken)
-    {
+    for (branch, result, can_lose, took) in taken.await {
         let step = branch.steps[round];
-        let record = runner.record(step, &branch.commands_from(round)[0].shown(&variables), true);
-        branch.variables = variables;
+        let record = runner.record(step, &branch.commands()[round].shown(&branch.variables), true);
         runner.close(step, record, took, &result);
         match result {
             Err(loss)
