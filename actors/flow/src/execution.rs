@@ -4,25 +4,21 @@ use std::cell::OnceCell;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tabherd_config::{ErrorCode, is_secret_name, parse_duration, wildcard};
+use tabherd_config::{ErrorCode, parse_duration};
 use tabherd_protocol::mock::MockedResponse;
 use tokio::time::Instant;
 
-use super::action::{Action, Body, Capture, Command, HttpRequest, Mock, Source, address, clock_time};
+use super::action::{Action, Body, Command, HttpRequest, Mock, address, clock_time};
 use super::aim::{Found, find};
-use super::assertions::{self, drawn};
 use super::check::{Check, request_line};
 use super::failure::{Cause, Failure};
-use super::locate;
 use super::session::{Caller, Session};
-use super::variables::{TextKind, Variable, Variables};
+use super::variables::{TextKind, Variables};
 use super::verb::Verb;
+use super::{assertions, capture};
 
 const MIN_RETRY_DELAY: Duration = Duration::from_millis(25);
 const MAX_RETRY_DELAY: Duration = Duration::from_millis(250);
-/// A shorter value is no token, and masking it would blank out ordinary words.
-const MIN_TOKEN_BYTES: usize = 8;
-const MAX_QUOTED_BYTES: usize = 300;
 
 /// Executes a step. `later` are the same agent's next steps: an action looks ahead at what will be checked.
 pub async fn run<C: Caller>(
@@ -47,16 +43,9 @@ pub async fn run<C: Caller>(
             Ok(())
         }
         Command::Capture(capture) => loop {
-            match read(session, &capture).await {
+            match capture::read(session, &capture).await {
                 Ok(value) => {
-                    if is_secret_name(&capture.name) && value.len() >= MIN_TOKEN_BYTES {
-                        session.secrets.add(&value.as_str().into());
-                    }
-                    let is_secret = session.secrets.finds_any_in(&value);
-                    variables.define(
-                        &capture.name,
-                        if is_secret { Variable::Secret(value.into()) } else { Variable::Given(value) },
-                    );
+                    capture::keep(session, &capture.name, value, variables);
                     break Ok(());
                 }
                 Err(failure) => retries.after(failure, session).await?,
@@ -153,7 +142,7 @@ async fn begin<C: Caller>(session: &mut Session<C>, verb: Verb, later: &[&Comman
     session.events.begin_action();
 }
 
-/// Fails if the action has led to an error page that nothing expects. A form may well be refused with a 4xx.
+/// Fails if the action has led to an error page that nothing expects.
 async fn end<C: Caller>(session: &mut Session<C>, verb: Verb, later: &[&Command]) -> Result<(), Failure> {
     if verb != Verb::Pause {
         session.events.hear_announcements(&session.recent);
@@ -165,18 +154,12 @@ async fn end<C: Caller>(session: &mut Session<C>, verb: Verb, later: &[&Command]
     if verb == Verb::Open && !session.mocks.is_empty() {
         check_mocks_apply(session).await?;
     }
-    let Some((url, status)) = session.error_page() else { return Ok(()) };
     let signs_in =
-        status == 401 && matches!(later.first(), Some(Command::Act(Action { verb: Verb::Login, .. })));
-    let is_expected = signs_in
-        || session.expected_status == Some(status)
-        || next_checks(later).any(|check| *check == Check::Status(status));
-    if is_expected || verb != Verb::Open && !matches!(status, 404 | 405 | 410 | 500..) {
-        return Ok(());
-    }
-    Err(Failure::new(format!(
-        "{url} answered with status {status}. If it should, expect `status = {status}`."
-    )))
+        matches!(later.first(), Some(Command::Act(Action { verb: Verb::Login, .. }))).then_some(401);
+    let checked =
+        next_checks(later).find_map(|it| if let Check::Status(status) = it { Some(*status) } else { None });
+    session.expected_status = checked.or(signs_in).or(session.expected_status);
+    session.check_status(verb == Verb::Open)
 }
 
 /// Fails where the daemon would pass mocks over, which is where it runs no script either.
@@ -291,48 +274,6 @@ async fn switch_tab<C: Caller>(session: &mut Session<C>, number: &str) -> Result
     session.read_console().await
 }
 
-/// The value to capture. An empty one is taken for a page that has yet to fill it in.
-async fn read<C: Caller>(session: &mut Session<C>, capture: &Capture) -> Result<String, Failure> {
-    let plain = |value: &Value| match value {
-        Value::String(text) => text.clone(),
-        Value::Null => String::new(),
-        other => other.to_string(),
-    };
-    let text = match &capture.from {
-        Source::Element(target) => {
-            let tree = session.outline_for(Some(target)).await?;
-            let at = locate::one(&tree, target)?;
-            drawn(&tree, &[tree.part(at)])?;
-            match &capture.attribute {
-                Some(name) => {
-                    session.inspect(&tree.nodes[at], &[]).await?.attributes.remove(name).unwrap_or_default()
-                }
-                None => tree.shown(at),
-            }
-        }
-        Source::Url => session.url().await?,
-        Source::Script(script) => plain(&session.evaluate(script).await.map_err(Failure::while_waiting)?),
-        Source::Json(path) => {
-            let quoted = session.secrets.excerpt(&session.response, MAX_QUOTED_BYTES);
-            let whole: Option<Value> = serde_json::from_str(&session.response).ok();
-            let pointer =
-                if path.starts_with('/') { path.clone() } else { format!("/{}", path.replace('.', "/")) };
-            let value = whole.as_ref().and_then(|whole| whole.pointer(&pointer)).filter(|it| !it.is_null());
-            plain(value.ok_or_else(|| Failure::new(format!("The last response has no `{path}`: {quoted}")))?)
-        }
-    };
-    let part = match &capture.pattern {
-        Some(pattern) => wildcard::captures(pattern, &text).and_then(|parts| parts.last().copied()),
-        None => Some(&*text),
-    };
-    part.map(str::trim).filter(|part| !part.is_empty()).map(str::to_owned).ok_or_else(|| {
-        Failure::not_there(format!(
-            "There is nothing to capture in \"{}\".",
-            session.secrets.excerpt(&text, MAX_QUOTED_BYTES)
-        ))
-    })
-}
-
 async fn send<C: Caller>(session: &mut Session<C>, request: &HttpRequest) -> Result<(), Failure> {
     let url = address(session.options.base.as_deref(), &request.url).map_err(Failure::new)?;
     let headers: Value = request.headers.iter().cloned().collect();
@@ -344,6 +285,6 @@ async fn send<C: Caller>(session: &mut Session<C>, request: &HttpRequest) -> Res
     if request.status.map_or(status < 400, |expected| expected == status) {
         return Ok(());
     }
-    let body = session.secrets.excerpt(&session.response, MAX_QUOTED_BYTES);
+    let body = session.quoted(&session.response);
     Err(Failure::new(format!("It was answered with status {status}: {body}")))
 }

@@ -6,6 +6,7 @@
 pub mod action;
 mod aim;
 mod assertions;
+mod capture;
 pub mod check;
 mod events;
 mod execution;

@@ -22,6 +22,7 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The limit on the replies of one snapshot, each of 15 kB.
 const MAX_SNAPSHOT_PAGES: usize = 300;
 const MAX_CONSOLE_LINES: usize = 500;
+const MAX_QUOTED_BYTES: usize = 400;
 const MAX_NOTES: usize = 20;
 
 /// Makes tool calls for a [`Session`]: over MCP for the farm, and through the dispatcher for a run.
@@ -93,6 +94,13 @@ pub struct Session<C> {
     pub(crate) mocks: Vec<MockedResponse>,
     /// The body of the answer to the last HTTP request.
     pub(crate) response: String,
+}
+
+impl<C> Session<C> {
+    /// A page's or a server's text for a message. Its secrets are masked before it is cut.
+    pub(crate) fn quoted(&self, text: &str) -> String {
+        format!("\"{}\"", self.secrets.excerpt(text, MAX_QUOTED_BYTES))
+    }
 }
 
 impl<C: Caller> Session<C> {
@@ -176,9 +184,17 @@ impl<C: Caller> Session<C> {
         Ok(self.location().await?.url().unwrap_or_default().to_owned())
     }
 
-    /// The address and the status of the page, if the last reply said that it is an error page.
-    pub(crate) fn error_page(&self) -> Option<(&str, u16)> {
-        self.last.url().zip(self.last.status().filter(|&status| status >= 400))
+    /// Fails if the last reply came from an error page that no check expects. Unless that page was just opened, it
+    /// may well be a form that was refused with a 4xx.
+    pub(crate) fn check_status(&self, was_opened: bool) -> Result<(), Failure> {
+        let is_error =
+            |&status: &u16| matches!(status, 404 | 405 | 410 | 500..) || was_opened && status >= 400;
+        match self.last.url().zip(self.last.status().filter(is_error)) {
+            Some((url, status)) if self.expected_status != Some(status) => Err(Failure::new(format!(
+                "{url} answered with status {status}. If it should, expect `status = {status}`."
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// The words of the dialog that waits for an answer. Alerts that have come meanwhile are noted too.

@@ -174,6 +174,8 @@ async fn an_absence_waits_for_a_page_s_requests_and_timers() {
     ended(&farm(&daemon, text, &[]).await, 1, "An alert said");
     daemon.site.page_at("/", "<h1>Orders</h1><script>setTimeout(() => alert('Out of order'), 2000)</script>");
     ended(&farm(&daemon, text, &[]).await, 1, "An alert said");
+    daemon.site.page_at("/", "<h1>Orders</h1><script>setTimeout(() => location = '/gone', 2000)</script>");
+    ended(&farm(&daemon, text, &[]).await, 1, "status 404");
 }
 
 #[tokio::test]

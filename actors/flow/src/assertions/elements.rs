@@ -5,7 +5,7 @@ use tabherd_config::wildcard::matches_pattern;
 use tabherd_protocol::SnapshotNode;
 use tabherd_protocol::outline::OutlineNode;
 
-use super::{complete, has_undrawn, holds, is_virtual_list, quoted};
+use super::{complete, has_undrawn, holds, is_virtual_list};
 use crate::check::{Condition, Count, MIXED, STATES};
 use crate::failure::Failure;
 use crate::locate;
@@ -115,7 +115,7 @@ fn has_texts<C>(session: &Session<C>, tree: &Tree, found: &[usize], texts: &[Str
         |(pattern, text): (&String, &String)| matches_pattern(&pattern.split_whitespace().join(" "), text);
     let differs = texts.iter().zip(&shown).position(|pair| !fits(pair));
     holds(differs.is_none() && texts.len() == shown.len(), || {
-        let first = differs.map(|at| format!("Number {} is {}. ", at + 1, quoted(session, &shown[at])));
+        let first = differs.map(|at| format!("Number {} is {}. ", at + 1, session.quoted(&shown[at])));
         format!(
             "{}The count is {}: [{}].",
             first.unwrap_or_default(),
@@ -136,14 +136,14 @@ async fn meets<C: Caller>(
         Condition::Value(pattern) => {
             let no_field = || Failure::not_there("It is no field, so it has no value. Check its `texts`.");
             let value = node.value.as_ref().ok_or_else(no_field)?;
-            holds(matches_pattern(pattern, value), || format!("Its value is {}.", quoted(session, value)))
+            holds(matches_pattern(pattern, value), || format!("Its value is {}.", session.quoted(value)))
         }
         Condition::Class(wanted) | Condition::NoClass(wanted) => {
             let classes = session.inspect(node, &[]).await?.attributes.remove("class").unwrap_or_default();
             let has = |wanted: &str| classes.split_whitespace().any(|class| matches_pattern(wanted, class));
             let fits =
                 wanted.split_whitespace().all(|it| has(it) == matches!(condition, Condition::Class(_)));
-            holds(fits, || format!("Its classes are {}.", quoted(session, &classes)))
+            holds(fits, || format!("Its classes are {}.", session.quoted(&classes)))
         }
         Condition::Attribute(name, _) | Condition::NoAttribute(name) => {
             let attributes = session.inspect(node, &[]).await?.attributes;
@@ -156,14 +156,14 @@ async fn meets<C: Caller>(
                 _ => value.is_none(),
             };
             holds(fits, || match value {
-                Some(value) => format!("Its {name} is {}.", quoted(session, value)),
+                Some(value) => format!("Its {name} is {}.", session.quoted(value)),
                 None => format!("It has no attribute {name}."),
             })
         }
         Condition::Style(name, pattern) => {
             let value = session.inspect(node, &[name]).await?.style.remove(name).unwrap_or_default();
             holds(!value.is_empty(), || format!("It has no CSS property {name}."))?;
-            holds(matches_pattern(pattern, &value), || format!("Its {name} is {}.", quoted(session, &value)))
+            holds(matches_pattern(pattern, &value), || format!("Its {name} is {}.", session.quoted(&value)))
         }
     }
 }

@@ -16,8 +16,6 @@ use super::session::{Caller, Session};
 use super::text_search::{TextMatch, find, folded};
 use super::tree::Tree;
 
-const MAX_QUOTED_BYTES: usize = 400;
-
 /// `is_last` says that time is up.
 pub async fn check<C: Caller>(session: &mut Session<C>, check: &Check, is_last: bool) -> Result<(), Failure> {
     match check {
@@ -72,13 +70,13 @@ pub async fn check<C: Caller>(session: &mut Session<C>, check: &Check, is_last: 
                 (expected, _) => expected.is_none() && stored.is_null(),
             };
             holds(fits, || match stored.as_str() {
-                Some(stored) => format!("It is {}.", quoted(session, stored)),
+                Some(stored) => format!("It is {}.", session.quoted(stored)),
                 None => "Nothing is stored under that key.".to_owned(),
             })
         }
         Check::Script(script) => {
             let value = session.evaluate(script).await.map_err(Failure::while_waiting)?;
-            let given = session.secrets.excerpt(&value.to_string(), MAX_QUOTED_BYTES);
+            let given = session.quoted(&value.to_string());
             holds(value == Value::Bool(true), || format!("It gave {given}, and not true."))
         }
     }
@@ -86,10 +84,6 @@ pub async fn check<C: Caller>(session: &mut Session<C>, check: &Check, is_last: 
 
 fn holds(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), Failure> {
     if holds { Ok(()) } else { Err(Failure::not_there(otherwise())) }
-}
-
-fn quoted<C>(session: &Session<C>, text: &str) -> String {
-    format!("\"{}\"", session.secrets.excerpt(text, MAX_QUOTED_BYTES))
 }
 
 /// Fails if the page is blank, or these parts of it show that they are loading.
@@ -109,12 +103,13 @@ pub fn drawn(tree: &Tree, parts: &[Range<usize>]) -> Result<(), Failure> {
 
 /// Fails while more may come to these parts of the page, since nothing is on a page that has not been drawn. What
 /// may be a long poll is waited for only once.
-fn complete<C>(
+fn complete<C: Caller>(
     session: &mut Session<C>,
     tree: &Tree,
     parts: &[Range<usize>],
     is_last: bool,
 ) -> Result<(), Failure> {
+    session.check_status(false)?;
     drawn(tree, parts)?;
     if is_last {
         session.waited_out.extend(tree.awaited.iter().cloned());

@@ -5,7 +5,7 @@ use serde_json::json;
 use tabherd_config::wildcard::{is_at, matches_pattern};
 use tabherd_protocol::ListedRequest;
 
-use super::{holds, quoted};
+use super::holds;
 use crate::check::{Count, Sent};
 use crate::failure::Failure;
 use crate::session::{Caller, Session};
@@ -111,9 +111,8 @@ pub async fn downloaded<C: Caller>(
     let spaced = |text: &str| if is_table { text.replace(',', " , ") } else { text.to_owned() };
     match find(&spaced(text), &spaced(&content)) {
         TextMatch::Plain => Ok(()),
-        _ => Err(Failure::new(format!(
-            "{file} does not have that text. It has {}.",
-            quoted(session, &content)
-        ))),
+        _ => {
+            Err(Failure::new(format!("{file} does not have that text. It has {}.", session.quoted(&content))))
+        }
     }
 }

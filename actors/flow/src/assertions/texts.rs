@@ -5,7 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use tabherd_protocol::SnapshotNode;
 
-use super::{complete, has_undrawn, holds, quoted};
+use super::{complete, has_undrawn, holds};
 use crate::events::is_progress;
 use crate::failure::Failure;
 use crate::locate;
@@ -60,7 +60,7 @@ pub async fn present<C: Caller>(
         TextMatch::InWord => " by itself, only within a word, a number or a denial; * stands for the rest",
     };
     if scope.is_some() {
-        let there = quoted(session, &parts.iter().map(|part| tree.text_of(part)).join(" "));
+        let there = session.quoted(&parts.iter().map(|part| tree.text_of(part)).join(" "));
         return Err(Failure::not_there(format!(
             "That part does not show \"{text}\"{why}. It shows {there}."
         )));
@@ -68,7 +68,7 @@ pub async fn present<C: Caller>(
     let announced =
         tree.whole().filter(|&at| matches!(tree.role(at), "alert" | "status")).map(|at| tree.text(at));
     let said = session.events.alerts().chain(announced).take(MAX_ALERTS).join(" ");
-    let said = if said.is_empty() { said } else { format!(", and says {}", quoted(session, &said)) };
+    let said = if said.is_empty() { said } else { format!(", and says {}", session.quoted(&said)) };
     let url = session.url().await?;
     Err(Failure::not_there(format!("The page does not show \"{text}\"{why}. It is at {url}{said}.")))
 }
