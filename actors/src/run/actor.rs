@@ -282,13 +282,13 @@ impl RunContext {
         (progress.run.status, progress.run.ended_at_gate) = (status, at_gate);
         progress.run.summary = self.infra.scrubber.scrub(summary.trim()).into();
         progress.run.result = result.map(|result| self.infra.scrubber.scrub_json(result).into());
-        let ended = now();
-        files::collect(self, &mut progress.run).await;
-        progress.run.ended = Some(ended);
         if let Some(worker) = &self.worker {
             super::steps::store(&self.infra, &progress.run).await;
             evidence::collect(self, worker, &mut progress.run).await;
         }
+        let ended = now();
+        files::collect(self, &mut progress.run).await;
+        progress.run.ended = Some(ended);
         progress
     }
 

@@ -1,8 +1,9 @@
 //! What a run's model or coding agent is told of its task.
 
 use itertools::Itertools;
-use tabherd_config::text::{excerpt, percent_encoded};
+use tabherd_config::text::excerpt;
 use tabherd_config::{ToolError, invalid};
+use tabherd_flow::variables::TextKind;
 use tabherd_flow::variables::{Variable, Variables, names_in};
 use tabherd_protocol::api::runs::{DEFAULT_STEPS, MAX_STEPS, NewRun};
 
@@ -47,15 +48,15 @@ fn is_template(order: &NewRun) -> bool {
     !order.vars.is_empty() || order.flow.is_some()
 }
 
-fn fill(order: &NewRun, text: &str, written: fn(&str) -> String) -> String {
+fn variables(order: &NewRun) -> Option<Variables> {
     let mut variables = Variables::default();
-    order.vars.iter().for_each(|(name, value)| variables.define(name, Variable::Given(written(value))));
-    if is_template(order) { variables.fill(text) } else { text.to_owned() }
+    order.vars.iter().for_each(|(name, value)| variables.define(name, Variable::Given(value.clone())));
+    is_template(order).then_some(variables)
 }
 
 /// The goal with its variables filled in.
 pub(super) fn goal(order: &NewRun) -> String {
-    fill(order, &order.goal, str::to_owned)
+    variables(order).map_or_else(|| order.goal.clone(), |variables| variables.fill(&order.goal))
 }
 
 /// The goal, and what a schedule's earlier runs have left.
@@ -63,11 +64,10 @@ pub(super) fn task(order: &NewRun) -> String {
     [goal(order)].iter().chain(&order.memory).join("\n\n")
 }
 
-/// The start address with its variables filled in. A variable that begins it is an address, and any other is percent-encoded.
+/// The start address likewise, as a flow's step would fill it.
 pub(super) fn url(order: &NewRun) -> Option<String> {
-    let url = order.url.as_ref()?.trim();
-    let (start, rest) = url.split_at(url.find('}').filter(|_| url.starts_with("${")).map_or(0, |at| at + 1));
-    Some(fill(order, start, str::to_owned) + &fill(order, rest, percent_encoded))
+    let url = order.url.as_ref()?;
+    Some(variables(order).map_or_else(|| url.clone(), |variables| variables.fill_as(url, TextKind::Address)))
 }
 
 /// The system prompt. What differs between runs comes last, so that a provider can cache the rest.

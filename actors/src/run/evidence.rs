@@ -10,6 +10,7 @@ use tabherd_providers::outputs::SavedOutput;
 
 use super::actor::RunContext;
 use super::agent_loop::note_place;
+use super::files;
 use crate::Call;
 use crate::caller::Caller;
 
@@ -38,6 +39,9 @@ pub(super) async fn collect(context: &RunContext, worker: &Caller, run: &mut Run
         let shot = runs.infra.calls.call(worker, Call::new("browser_screenshot", Default::default()));
         if let Ok(reply) = tokio::time::timeout(SCREENSHOT_TIMEOUT, shot).await {
             note_place(run, &reply);
+            if run.status == Status::Done {
+                files::await_downloads(context, worker, &reply, &mut run.summary).await;
+            }
             if let Some(jpeg) = reply.image.and_then(|image| BASE64_STANDARD.decode(image.base64).ok()) {
                 run.screenshot = kept(runs.infra.outputs.save(run.owner, &format!("{id}.jpg"), jpeg).await);
             }

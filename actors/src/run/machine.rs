@@ -262,8 +262,8 @@ impl Machine {
                 Ending { result: result.cloned(), ..Ending::new(Status::Done, summary) }
             }
             // It had no choice but to give up, and may do better with more steps.
-            (Some(false), Some(summary)) if self.steps >= self.max_steps => {
-                Ending::new(Status::StepLimit, self.with_findings(&format!("{OUT_OF_STEPS}\n{summary}")))
+            (Some(false), Some(_)) if self.steps >= self.max_steps => {
+                Ending::new(Status::StepLimit, self.with_findings(OUT_OF_STEPS))
             }
             (Some(false), Some(summary)) => Ending::failed(summary),
             _ => {

@@ -9,6 +9,8 @@ use tabherd_providers::blocking;
 
 /// A schema is sent to the model with every request.
 const MAX_SCHEMA_BYTES: usize = 64 << 10;
+/// Leaves room for what a stored run wraps it in, since JSON is read to a depth of 128.
+const MAX_DEPTH: usize = 100;
 const MAX_MISFITS_TOLD: usize = 10;
 
 /// A schema as it was given, in JSON or as JSON text, if it can be used.
@@ -23,12 +25,18 @@ pub(super) async fn parse(given: Value) -> Result<Value, ToolError> {
         if !schema.is_object() {
             return Err(r#"must be a JSON object, such as {"type": "number"}"#.to_owned());
         }
-        if schema.to_string().len() > MAX_SCHEMA_BYTES {
-            return Err(format!("is over {} KiB", MAX_SCHEMA_BYTES >> 10));
+        if schema.to_string().len() > MAX_SCHEMA_BYTES || depth(&schema) > MAX_DEPTH {
+            return Err(format!("is over {} KiB, or {MAX_DEPTH} levels deep", MAX_SCHEMA_BYTES >> 10));
         }
         compile(&schema).map(|_| schema)
     });
     parsed.await.map_err(|fact| invalid(format!("The schema {fact}. Nothing was started.")))
+}
+
+fn depth(value: &Value) -> usize {
+    let inside =
+        value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values));
+    inside.map(|inner| depth(inner) + 1).max().unwrap_or(0)
 }
 
 /// The error ends a sentence about the schema. No reference is ever fetched, from the network or a file.

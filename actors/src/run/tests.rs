@@ -74,7 +74,7 @@ fn the_last_step_can_only_report_and_the_run_can_go_on() {
     machine.apply(page("- link \"Socks\" [ref=e1]: 4.00"));
     assert!(machine.is_to_finish());
     machine.apply(turn(&[("finish", json!({"success": false, "summary": "Not yet"}))]));
-    let summary = "It ran out of steps.\nNot yet\nThe last page began:\n- link \"Socks\": 4.00";
+    let summary = "It ran out of steps.\nIt reported: Not yet\nThe last page began:\n- link \"Socks\": 4.00";
     assert_eq!(machine.next(), Move::End(Ending::new(Status::StepLimit, summary)));
     machine.apply(Event::Continued { words: "Go on".to_owned(), steps: 1 });
     assert_eq!((machine.next(), machine.max_steps, results(&machine).len()), (Move::Ask, 3, 2));

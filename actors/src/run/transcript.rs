@@ -12,7 +12,7 @@ use tabherd_protocol::snapshot::without_refs;
 use tabherd_protocol::{Reply, View, ViewKind};
 use tabherd_providers::models::{Message, ToolCall, Turn};
 
-use super::own_tools::NOTE;
+use super::own_tools::{FINISH, NOTE};
 
 /// About what a screenshot costs in tokens, as bytes of text.
 const PICTURE_BYTES: usize = 6000;
@@ -178,7 +178,7 @@ impl Transcript {
         calls.filter(|call| call.tool == NOTE).filter_map(|call| call.arguments["text"].as_str())
     }
 
-    /// The model's notes, its last remarks, of which a plain answer is whole, and the start of its last page.
+    /// What the model last tried to finish with, its notes, its last remarks, and the start of its last page.
     pub fn findings(&self) -> String {
         let turns = self.rounds.iter().map(|round| &round.turn).filter(|turn| !turn.text.is_empty());
         let remarks = turns.tail(REMARKS_REPORTED).map(|turn| match turn.calls.is_empty() {
@@ -186,7 +186,10 @@ impl Transcript {
             false => format!("It noted: {}\n", cut(&turn.text, 800)),
         });
         let notes = self.notes().map(|note| format!("It noted: {note}\n"));
-        let mut found: String = notes.chain(remarks).unique().collect();
+        let finish = self.last().turn.calls.iter().find(|call| call.tool == FINISH);
+        let report =
+            finish.and_then(|call| Some(format!("It reported: {}\n", call.arguments["summary"].as_str()?)));
+        let mut found: String = report.into_iter().chain(notes).chain(remarks).unique().collect();
         if let Some(view) = self.results().rev().find(|result| result.is_whole()).and_then(ToolResult::view) {
             found += "The last page began:\n";
             // Its refs mean nothing in the parent's tabs.

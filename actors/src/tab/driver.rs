@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use tabherd_config::{ErrorCode, Origin, ToolError};
 use tabherd_policy::{Action, Verdict};
+use tabherd_protocol::Note;
 use tabherd_providers::browser::{PageError, PageLoss};
 use url::Url;
 
@@ -95,8 +96,7 @@ impl Driver {
             response.dialog = page.dialog();
         }
         for name in self.page().iter().flat_map(|page| page.running_downloads()) {
-            self.tab
-                .note(format!("\"{name}\" is still downloading; a later reply of this tab names its file"));
+            self.tab.note(Note::Downloading(name));
         }
         self.approvals.mark_gate_reported();
         response.notes = self.tab.take_notes();

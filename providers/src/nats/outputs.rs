@@ -57,14 +57,24 @@ impl SharedOutputs {
         in_time(retry(RETRY_TIMEOUT, put)).await.map(drop)
     }
 
-    pub(crate) async fn has(&self, thread: ThreadId, file: &str) -> Result<bool, StoreError> {
+    /// What a file was stored with, if there is one.
+    pub(crate) async fn about<T: DeserializeOwned>(
+        &self,
+        thread: ThreadId,
+        file: &str,
+    ) -> Result<Option<T>, StoreError> {
         let look = || async {
             match self.objects.info(self.name(thread, file)).await {
-                Err(error) if error.kind() == InfoErrorKind::NotFound => Ok(false),
-                found => found.map(|_| true),
+                Err(error) if error.kind() == InfoErrorKind::NotFound => Ok(None),
+                found => found.map(|info| info.description),
             }
         };
-        retry(REQUEST_TIMEOUT, look).await
+        Ok(retry(REQUEST_TIMEOUT, look).await?.and_then(|description| self.open_description(&description)))
+    }
+
+    fn open_description<T: DeserializeOwned>(&self, description: &str) -> Option<T> {
+        let sealed = BASE64.decode(description.as_bytes()).ok()?;
+        serde_json::from_slice(&self.key.sealing.open(BUCKET, &sealed).ok()?).ok()
     }
 
     pub async fn get(&self, thread: ThreadId, file: &str) -> Result<Option<Vec<u8>>, StoreError> {
@@ -82,10 +92,11 @@ impl SharedOutputs {
         let listing = async {
             self.objects.list().await.map_err(failed)?.try_collect::<Vec<_>>().await.map_err(failed)
         };
-        let described = in_time(listing).await?.into_iter().rev().filter_map(|object| {
-            let sealed = BASE64.decode(object.description?.as_bytes()).ok()?;
-            serde_json::from_slice(&self.key.sealing.open(BUCKET, &sealed).ok()?).ok()
-        });
+        let described = in_time(listing)
+            .await?
+            .into_iter()
+            .rev()
+            .filter_map(|object| self.open_description(&object.description?));
         Ok(described.take(count).collect())
     }
 }

@@ -171,3 +171,17 @@ async fn a_link_carries_more_than_its_window_and_tells_when_no_one_is_there() {
     link.stream.write_u8(7).await.unwrap();
     assert!(link.stream.read_u8().await.is_err() && link.refused.load(Ordering::Relaxed));
 }
+
+#[tokio::test]
+async fn a_file_that_was_replaced_on_another_node_is_fetched_again() {
+    let server = Server::start();
+    let shared = SharedOutputs::open(&server.connect().await, Limits::DEFAULT.total_bytes).await.unwrap();
+    let [here, there] = ["here", "there"].map(|node| {
+        Outputs::new(server.folder.path().join(node), Limits::DEFAULT, Scrubber::default())
+            .sharing(Some(shared.clone()))
+    });
+    let old = here.put(ThreadId(1), "order.txt", "old").await.unwrap();
+    std::fs::File::open(old).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    there.put(ThreadId(1), "order.txt", "new").await.unwrap();
+    assert_eq!(std::fs::read(here.find(ThreadId(1), "order.txt").await.unwrap()).unwrap(), b"new");
+}

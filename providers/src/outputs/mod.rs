@@ -156,7 +156,8 @@ impl Outputs {
         let copying = async {
             let bytes = tokio::fs::read(path).await.map_err(failed)?;
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let made = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+            let made = tokio::fs::metadata(path).await.and_then(|facts| facts.modified()).map_err(failed)?;
+            let made = humantime::format_rfc3339_seconds(made).to_string();
             let output = Output { thread, agent, name, bytes: bytes.len() as u64, made };
             Ok::<(), ToolError>(shared.put(thread, &output.name, &output, bytes).await?)
         };
@@ -170,7 +171,7 @@ impl Outputs {
     async fn unshared(&self, thread: ThreadId, name: &str) -> Name {
         let mut name = Name { safe: safe_name(&self.scrubber.scrub(name)), copy: 1 };
         while let Some(shared) = &self.shared
-            && shared.has(thread, &name.to_string()).await == Ok(true)
+            && matches!(shared.about::<Output>(thread, &name.to_string()).await, Ok(Some(_)))
         {
             name.copy += 1;
         }
@@ -310,8 +311,11 @@ impl Outputs {
             return Err(ErrorCode::NotAllowed.because(why));
         }
         let path = folder.join(&name);
-        if tokio::fs::symlink_metadata(&path).await.is_ok_and(|facts| facts.is_file()) {
-            return Ok(path);
+        if let Some(facts) = tokio::fs::symlink_metadata(&path).await.ok().filter(|facts| facts.is_file()) {
+            if !self.was_replaced(thread, &name, facts.modified().map_err(failed)?).await {
+                return Ok(path);
+            }
+            tokio::fs::remove_file(&path).await.map_err(failed)?;
         }
         if let Some(shared) = &self.shared
             && let Some(bytes) = shared.get(thread, &name).await?
@@ -330,6 +334,13 @@ impl Outputs {
             names => format!("Its newest are {names}"),
         };
         Err(ErrorCode::NotFound.because(format!("This thread has no file {name}. {others}.")))
+    }
+
+    /// Whether [`Self::put`] has given the thread a newer file of that name on another node.
+    async fn was_replaced(&self, thread: ThreadId, name: &str, made: SystemTime) -> bool {
+        let Some(shared) = &self.shared else { return false };
+        let made = humantime::format_rfc3339_seconds(made).to_string();
+        matches!(shared.about::<Output>(thread, name).await, Ok(Some(shared)) if shared.made > made)
     }
 
     fn keep(

@@ -21,7 +21,7 @@ pub enum Agents {
     List(Format),
     /// Clear an agent's cookies and storage; its saved logins and trusted sites stay
     SignOut { name: AgentName },
-    /// End an agent's threads, and erase its cookies, storage and trusted sites
+    /// End an agent's threads and schedules, and erase its cookies, storage and trusted sites
     ///
     /// It loses its saved logins, and one that no other agent has is removed. Its files and the audit log stay.
     Delete { name: AgentName },

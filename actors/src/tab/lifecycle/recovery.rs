@@ -13,6 +13,7 @@ const PROBATION: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum CloseReason {
+    /// The tab was read from the store.
     #[default]
     Restarted,
     Parked,
@@ -26,7 +27,7 @@ impl CloseReason {
     /// Completes "this tab was reopened, since …".
     pub fn clause(self) -> &'static str {
         match self {
-            Self::Restarted => "Tabherd restarted",
+            Self::Restarted => "Tabherd restarted or an earlier task left it",
             Self::Parked => "it had been parked while idle",
             Self::Evicted => "its page took too much memory (browser.max_memory_mib)",
             Self::Lent => "an agent had it",

@@ -70,6 +70,8 @@ pub enum Note {
     MissedToast(String),
     /// The path of a file that has been kept.
     Downloaded(String),
+    /// The name of a file that has not arrived yet.
+    Downloading(String),
     Truncated,
     #[from(String, &str)]
     Text(String),
@@ -83,6 +85,7 @@ impl Note {
             | Self::Alert(text)
             | Self::MissedToast(text)
             | Self::Downloaded(text)
+            | Self::Downloading(text)
             | Self::Text(text) => Some(text),
             Self::LogsWaiting(_) | Self::RecordingStarted | Self::Truncated => None,
         }

@@ -62,6 +62,9 @@ impl Display for Note {
                 write!(f, "the page showed a message that has gone again: \"{}\"", words.replace('"', "'"))
             }
             Self::Downloaded(path) => write!(f, "downloaded {path}"),
+            Self::Downloading(name) => {
+                write!(f, "\"{name}\" is still downloading; a later reply of this tab names its file")
+            }
             Self::Truncated => f.write_str("this reply was cut to fit its size limit"),
             Self::Text(text) => f.write_str(text),
         }

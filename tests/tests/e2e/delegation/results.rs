@@ -1,5 +1,8 @@
 //! Results: their schema, their length, and what counts as done.
 
+use futures::{FutureExt, StreamExt, stream};
+use tokio_util::sync::CancellationToken;
+
 use super::*;
 
 /// The result or the summary, from all its parts.
@@ -50,6 +53,7 @@ async fn a_wrong_schema_or_variable_starts_nothing_and_no_reference_is_fetched()
     let served = daemon.site.route("/any.json", async |_| "{}");
     for (schema, named) in [
         ("{\n\"type\": }".to_owned(), "line 2 column 9"),
+        (format!("{}{{}}{}", r#"{"not":"#.repeat(120), "}".repeat(120)), "levels deep"),
         ("[]".to_owned(), "must be a JSON object"),
         (json!({"properties": {"price": {"type": "money"}}}).to_string(), "at /properties/price/type"),
         (json!({"properties": {"code": {"pattern": "("}}}).to_string(), "at /properties/code/pattern"),
@@ -118,4 +122,28 @@ async fn a_report_names_what_was_refused_whatever_the_summary_says() {
     let boss = boss(&daemon, &["--site", &site.origin(), "--read-only"]).await;
     let report = delegated(&boss, "browser_use", json!({"goal": "Buy"}), "done").await;
     report.shows("Refused:\n  2. Click button \"Buy\" (not_allowed): ").shows("read-only");
+}
+
+#[tokio::test]
+async fn a_download_that_outlasts_the_model_is_waited_for() {
+    let (site, rest) = (Site::start().await, CancellationToken::new());
+    let held = rest.clone();
+    site.route("/slow", move |_| {
+        let end = held.clone().cancelled_owned().map(|()| "total".to_owned());
+        let parts =
+            stream::iter(["row\n".repeat(1000)]).chain(end.into_stream()).map(Ok::<_, std::io::Error>);
+        async { axum::body::Body::from_stream(parts) }
+    });
+    let model = Model::start(|turn, last| match turn {
+        0 => Move::call("browser_click", json!({"ref": last.ref_of("Statement")})),
+        _ => Move::finish("Got it"),
+    })
+    .await;
+    let daemon = model.daemon().await;
+    let (boss, url) = (boss(&daemon, LOCAL).await, site.page("<a href=/slow download=may.csv>Statement</a>"));
+    let task = start(&boss, "browser_use", json!({"goal": "Fetch", "url": url})).await;
+    eventually("it waits", async || daemon.cli(&["audit"]).await.contains("browser_wait")).await;
+    rest.cancel();
+    let report = until(&boss, &task, "done").await;
+    assert!(std::fs::read_to_string(report.header("file")).unwrap().ends_with("row\ntotal"));
 }
