@@ -34,7 +34,10 @@ steps = [
   { check = "checkbox", in = "Call Ada" },
   { click = 'link "Active"' },
 ]
-expect = { element = { css = "#todo-list label" }, texts = ["Buy milk NUMBER"], text = "1 item left", storage.todos-vanillajs = "*true*" }
+expect = [
+  { element = { css = "#todo-list label" }, texts = ["Buy milk NUMBER"] },
+  { text = "1 item left", storage.todos-vanillajs = "*true*" },
+]
 "##,
     spec: r##"test("Todos NUMBER", async ({ page }) => {
   await page.goto("ADDRESS");
