@@ -116,6 +116,11 @@ impl Caller {
         }))
     }
 
+    /// Whether its profile is thrown away when it ends.
+    pub(crate) fn owns_profile(&self) -> bool {
+        self.throwaway && self.parent.is_none()
+    }
+
     /// Whether its token still counts. Expiry goes by the wall clock here, since timers stand still
     /// while the machine sleeps.
     pub fn is_valid(&self) -> bool {

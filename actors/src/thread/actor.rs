@@ -78,9 +78,10 @@ impl Thread {
         let closed = self.close_browsing();
         let (deps, id) = (self.deps.clone(), self.caller.id);
         let fenced = (!self.caller.fences.is_empty()).then(|| TrustScope::of(&self.caller));
-        let owns_profile = self.caller.throwaway && self.caller.parent.is_none();
-        let throwaway =
-            owns_profile.then(|| self.parent.find_profile.send(FindProfile(self.caller.agent.clone())));
+        let throwaway = self
+            .caller
+            .owns_profile()
+            .then(|| self.parent.find_profile.send(FindProfile(self.caller.agent.clone())));
         let (caller, schedule) = (self.caller.clone(), self.schedule.take());
         let cleared = async move {
             if let Some((actor, record)) = schedule.zip(caller.schedule.as_ref()) {

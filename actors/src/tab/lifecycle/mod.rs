@@ -272,6 +272,14 @@ impl PageLifecycle {
         drop(timeout(FINAL_SAVE_TIMEOUT, self.save_before_closing()).await);
     }
 
+    /// Whether the tab's thread has ended for good, and takes its profile with it.
+    fn profile_is_discarded(&self) -> bool {
+        let caller = &self.tab.caller;
+        matches!(self.tab.browser_kind, BrowserKind::Own)
+            && caller.owns_profile()
+            && caller.retirement().is_cancelled()
+    }
+
     pub async fn park(&mut self) {
         let tab = self.tab.clone();
         let is_idle = || tab.is_parking() && tab.state().may_park() && tab.calls() == 0;
@@ -312,7 +320,9 @@ impl PageLifecycle {
 
     /// The tab is closing, or the daemon is stopping. A borrowed page goes back to the person.
     pub async fn shut_down(&mut self) {
-        self.save_what_there_is_time_for().await;
+        if !self.profile_is_discarded() {
+            self.save_what_there_is_time_for().await;
+        }
         let loan = if let BrowserKind::Project { loan } = &self.tab.browser_kind {
             loan.lock().take()
         } else {

@@ -105,11 +105,15 @@ impl Shared {
             ..CreateIsolatedWorldParams::new(id)
         };
         let world = self.answer_from(frame, session.send(create)).await.map_err(gone_if_refused)?;
-        let install = EvaluateParams {
+        let in_world = |source: &str| EvaluateParams {
             context_id: Some(world.execution_context_id),
-            ..EvaluateParams::new(&*ISOLATED_SCRIPT)
+            ..EvaluateParams::new(source)
         };
-        self.answer_from(frame, session.send_for::<IgnoredAny, _>(install)).await?;
+        // A busy renderer is only late with its world, and would be sent all of the script a second time.
+        let has_script = session.send_for::<Evaluated, _>(in_world("Object.hasOwn(globalThis, 'tabherd')"));
+        if self.answer_from(frame, has_script).await?.result.value != true {
+            self.answer_from(frame, session.send_for::<IgnoredAny, _>(in_world(&ISOLATED_SCRIPT))).await?;
+        }
         current(&self.state()).flatten().ok_or(PageError::DocumentGone)
     }
 

@@ -147,20 +147,37 @@ function clickedInPlaceOf(element) {
   return elementAt(x + width / 2, y + height / 2) === element ? element : (labelsOf(element)[0] ?? element);
 }
 
+/** Narrows some parts to the element: by its row or dialog, and then by its position.
+ * @param {Element} element @param {Element | undefined} row @param {[LocatorPart[], Element[]]} found */
+function narrowed(element, row, [own, fitting]) {
+  const isFound = (/** @type {Element} */ other) => !own[0].role || other.checkVisibility({ visibilityProperty: true });
+  const all = fitting.filter((other) => other !== element && isFound(other));
+  const [holder, scope = []] = scopeOf(element, row, all) ?? [];
+  const twins = holder ? all.filter((twin) => encloses(holder, twin)) : all;
+  const before = twins.filter((twin) => element.compareDocumentPosition(twin) & Node.DOCUMENT_POSITION_PRECEDING);
+  return [...scope, ...own, ...(twins.length ? [{ by: "nth", text: String(before.length) }] : [])];
+}
+
 /** @param {Element} target @param {{role: string, name: string}} identity */
 export function locatorOf(target, { role, name }) {
   const element = clickedInPlaceOf(target);
   const row = entryOf(target)?.row?.element;
   const isFileField = element.matches("input[type=file]");
-  const isNamed = name && name.length <= MAX_LOCATOR_CHARS && !/^(clickable|listitem|textbox|row)$/.test(role);
-  const isNamedField = name && role === "textbox" && (element.role || element.matches("input,textarea"));
-  const hasRole = (isNamed || isNamedField) && element === target && !isFileField && !element.matches(ROLELESS);
-  const [own, fitting] = hasRole ? byRole(element, role, name, row) : bySelector(element, role, row);
-  const counts = (/** @type {Element} */ other) => !hasRole || other.checkVisibility({ visibilityProperty: true });
-  const all = fitting.filter((other) => other !== element && counts(other));
-  const [holder, scope] = scopeOf(element, row, all) ?? [];
-  const twins = holder ? all.filter((twin) => encloses(holder, twin)) : all;
-  const before = twins.filter((twin) => element.compareDocumentPosition(twin) & Node.DOCUMENT_POSITION_PRECEDING);
-  const place = twins.length ? [{ by: "nth", text: String(before.length) }] : [];
-  return { parts: [...byFrames(), ...(scope ?? []), ...own, ...place], ref: entryOf(target)?.ref, isFileField };
+  const hasRole =
+    element === target &&
+    !isFileField &&
+    !/^(clickable|listitem|row)$/.test(role) &&
+    !element.matches(ROLELESS) &&
+    (role !== "textbox" || element.matches("[role],input,textarea"));
+  let parts;
+  if (hasRole && hasWords(name) && name.length <= MAX_LOCATOR_CHARS) {
+    parts = narrowed(element, row, byRole(element, role, name, row));
+  } else if (hasRole && row && /^(checkbox|radio|switch)$/.test(role)) {
+    // Its role will do if its row has no other box.
+    const boxes = elementsNamed(role, "").map(({ other }) => other);
+    parts = narrowed(element, row, [[{ by: "name", role }], boxes]);
+    if (parts.length === 1 || parts.at(-1)?.by === "nth") parts = undefined;
+  }
+  parts ??= narrowed(element, row, bySelector(element, role, row));
+  return { parts: [...byFrames(), ...parts], ref: entryOf(target)?.ref, isFileField };
 }
