@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use data_encoding::BASE64;
+use data_encoding::{BASE64, BASE64_NOPAD};
 use reqwest::Client;
 use reqwest::header::CONTENT_TYPE;
 use ring::hmac;
@@ -57,7 +57,9 @@ pub fn check(settings: &WebhookSettings) -> Result<(&url::Url, hmac::Key), Strin
 }
 
 fn signing_key(secret: &str) -> Option<hmac::Key> {
-    let bytes = BASE64.decode(secret.strip_prefix("whsec_").unwrap_or(secret).as_bytes()).ok()?;
+    let bytes = BASE64_NOPAD
+        .decode(secret.strip_prefix("whsec_").unwrap_or(secret).trim_end_matches('=').as_bytes())
+        .ok()?;
     (!bytes.is_empty()).then(|| hmac::Key::new(hmac::HMAC_SHA256, &bytes))
 }
 

@@ -28,6 +28,10 @@ impl GateRef {
         *self.stage.borrow() == Stage::Open
     }
 
+    pub fn is_parked(&self) -> bool {
+        self.parked.as_ref().is_some_and(CancellationToken::is_cancelled)
+    }
+
     pub async fn no_longer_open(&self) {
         self.until(|stage| *stage != Stage::Open).await;
     }
@@ -79,7 +83,7 @@ impl GateHandle {
 
     /// Whether it waits on without its opener, who should let go of it.
     pub fn is_parked(&self) -> bool {
-        self.gate.parked.as_ref().is_some_and(CancellationToken::is_cancelled)
+        self.gate.is_parked()
     }
 
     /// Resolves once it has closed or is parked.

@@ -12,7 +12,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tabherd_config::{Capability, ErrorCode, GateId, ThreadId, ToolError};
-use tabherd_protocol::api::approvals::GateView;
+use tabherd_protocol::api::approvals::{GateKind, GateView};
 use tabherd_protocol::{Header, Reply, SnapshotNode};
 use tokio::time::Instant;
 
@@ -117,6 +117,10 @@ pub(super) async fn resume(
     retry: Retry,
     decision: Decision,
 ) -> Reply {
+    // A hand-off holds no action: the person has done it.
+    if gate.kind == GateKind::Handoff {
+        return look(gates, caller, &call).await;
+    }
     let (had_page, expires) =
         (gate.tab.is_some(), Instant::now() + gates.infra.settings.values().approvals.timeout);
     let yes = CarriedYes { gate, terms: retry.terms.clone(), decision, expires, is_retrying: true };
@@ -142,20 +146,24 @@ pub(super) async fn resume(
 
 /// `None` if the page no longer has exactly one such element.
 async fn call_anew(gates: &Gates, caller: &Caller, mut call: Call, retry: &Retry) -> Option<Reply> {
-    let calls = &gates.infra.calls;
     if let Some(element) = &retry.element {
-        let tab = call.arguments.get_key_value("tab").map(|(name, tab)| (name.clone(), tab.clone()));
-        let page = calls.call(caller, Call::new("browser_snapshot", tab.into_iter().collect())).await;
+        let page = look(gates, caller, &call).await;
         let nodes = SnapshotNode::parse_all(&page.view?.unfolded());
         let mut namesakes =
             nodes.into_iter().filter(|node| format!("{} \"{}\"", node.role, node.name) == *element);
         let found = namesakes.next().filter(|_| namesakes.next().is_none())?;
         call.arguments.insert("ref".to_owned(), found.reference?.into());
     }
-    let reply = calls.call(caller, call).await;
+    let reply = gates.infra.calls.call(caller, call).await;
     let is_answered = !gates.carried.lock().contains_key(&caller.id);
     match reply.pending().and_then(|id| gates.get(id)).filter(|_| is_answered) {
         Some(gate) => Some(Reply::clone(&gate.closed().await.1)),
         None => Some(reply),
     }
+}
+
+/// Takes a snapshot of the tab that `call` is for.
+async fn look(gates: &Gates, caller: &Caller, call: &Call) -> Reply {
+    let tab = call.arguments.get_key_value("tab").map(|(name, tab)| (name.clone(), tab.clone()));
+    gates.infra.calls.call(caller, Call::new("browser_snapshot", tab.into_iter().collect())).await
 }

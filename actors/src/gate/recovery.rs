@@ -42,6 +42,11 @@ pub(crate) async fn reopen(gates: &Arc<Gates>, thread: &Caller) -> Result<(), To
             StoredGate::delete(sealed, thread.id, id).await;
             continue;
         };
+        // Its run ended just before a crash, and this is a later one.
+        if stored.view.task.as_ref().map(|task| task.id) != gates.task_of(thread.id).map(|task| task.id) {
+            discard(gates, thread, id).await;
+            continue;
+        }
         let (picture, parked) = (save_picture(home, id, stored.picture()).await, CancellationToken::new());
         parked.cancel();
         let gate = Gate {
@@ -64,13 +69,17 @@ pub(crate) async fn reopen(gates: &Arc<Gates>, thread: &Caller) -> Result<(), To
 
 /// Closes the stored gates of a thread that ended before its run could open them again.
 pub(super) async fn close_stored(gates: &Gates, thread: &Caller) {
-    let sealed = &gates.infra.sealed;
-    for id in StoredGate::ids(sealed, thread.id).await.unwrap_or_default() {
-        if !gates.knows(id) {
-            tokio::spawn(audit(gates.infra.clone(), thread.clone(), id, "withdrawn"));
-        }
-        StoredGate::delete(sealed, thread.id, id).await;
+    for id in StoredGate::ids(&gates.infra.sealed, thread.id).await.unwrap_or_default() {
+        discard(gates, thread, id).await;
     }
+}
+
+async fn discard(gates: &Gates, thread: &Caller, id: GateId) {
+    // One with an actor reports its own end.
+    if !gates.knows(id) {
+        tokio::spawn(audit(gates.infra.clone(), thread.clone(), id, "withdrawn"));
+    }
+    StoredGate::delete(&gates.infra.sealed, thread.id, id).await;
 }
 
 async fn close_records(gates: &Arc<Gates>, thread: &Caller) -> Result<(), StoreError> {

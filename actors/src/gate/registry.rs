@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
-use tabherd_config::{ErrorCode, GateId, ThreadId, ToolError};
+use tabherd_config::{ErrorCode, GateId, TabId, ThreadId, ToolError};
 use tabherd_protocol::Reply;
 use tabherd_protocol::api::approvals::{GateKind, GateTask, GateView};
 use tabherd_providers::store::Sequence;
@@ -158,6 +158,14 @@ impl Gates {
         let Entry { gate, prompted, .. } = known.live.get_mut(&id)?;
         let is_first = gate.view.thread == thread && gate.is_open() && !std::mem::replace(prompted, true);
         is_first.then(|| GateView::clone(&gate.view))
+    }
+
+    /// The thread and the tab of that gate, if it is an open hand-off that has been parked.
+    pub(crate) fn parked_hand_off(&self, id: GateId) -> Option<(ThreadId, TabId)> {
+        let gate = self
+            .get(id)
+            .filter(|gate| gate.view.kind == GateKind::Handoff && gate.is_open() && gate.is_parked())?;
+        Some((gate.view.thread, gate.view.tab?))
     }
 
     /// Whether that gate is open here, or has lately closed.

@@ -83,7 +83,7 @@ fn entry(gate: &GateView, verdict: &str) -> Entry {
         subject: Some(gate.subject.clone()),
         effect: Some(gate.effect),
         tab: gate.tab,
-        url: Some(gate.url.clone()),
+        url: Some(gate.url.clone()).filter(|url| !url.is_empty()),
         approval: Some(gate.id),
         ..Entry::new(Event::Gate, &gate.agent, gate.thread, &gate.kind.to_string(), verdict)
     }

@@ -77,11 +77,12 @@ impl Notices {
     /// Why webhooks are not being delivered, each in one line.
     pub fn problems(&self) -> Vec<String> {
         let settings = self.settings.values();
-        let problems = settings.webhooks.iter().filter_map(|(name, settings)| {
-            let (waiting, failure) = self.queue.status(name);
-            let cause = webhook::check(settings).err().or(failure)?;
-            Some(format!("webhooks.{name} is not delivered (events waiting: {waiting}): {cause}"))
-        });
+        let problems =
+            settings.webhooks.iter().filter(|(_, it)| it.url.is_some()).filter_map(|(name, settings)| {
+                let (waiting, failure) = self.queue.status(name);
+                let cause = webhook::check(settings).err().or(failure)?;
+                Some(format!("webhooks.{name} is not delivered (events waiting: {waiting}): {cause}"))
+            });
         problems.collect()
     }
 

@@ -141,7 +141,7 @@ impl<'a> AgentLoop<'a> {
         let mut toolset = self.context.infra.calls.toolset(self.worker);
         toolset.tools.retain(|tool| match tool.name {
             "browser_screenshot" | "browser_action" => model.takes_images(),
-            message::ASK => !self.context.run.terms.order.unattended,
+            message::ASK => !self.context.runs.any_order_above(self.worker.id, |order| order.unattended),
             "browser_record" => !self.context.run.terms.order.record,
             _ => true,
         });

@@ -11,7 +11,7 @@ use tabherd_config::settings::RunSettings;
 use tabherd_config::text::cut;
 use tabherd_config::{RunId, ThreadId, ToolError};
 use tabherd_protocol::api::approvals::GateTask;
-use tabherd_protocol::api::runs::{Progress, RunView, Status};
+use tabherd_protocol::api::runs::{NewRun, Progress, RunView, Status};
 use tabherd_providers::store::Sequence;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -215,6 +215,11 @@ impl Runs {
         std::iter::successors(Some(thread), |&id| self.threads.get(id)?.parent)
     }
 
+    /// Whether that holds for the request of a run that the thread works for, or of one above it.
+    pub(super) fn any_order_above(&self, thread: ThreadId, holds: impl Fn(&NewRun) -> bool) -> bool {
+        self.lineage(thread).filter_map(|id| self.working_in(id)).any(|run| holds(&run.terms.order))
+    }
+
     pub(super) fn unclosed_of(&self, owner: ThreadId) -> Vec<Arc<RunState>> {
         let known = self.known.lock();
         known
@@ -241,7 +246,9 @@ pub(super) async fn prune(runs: &Runs) {
     let mut kept = HashMap::new();
     for run in runs.all().iter().rev().filter(|run| run.is_closed()) {
         let owner = runs.threads.get(run.view_with(|run| run.owner)).map(|owner| owner.id);
-        let count: &mut usize = kept.entry(owner).or_default();
+        // A schedule has yet to count its run, however many that has delegated.
+        let is_scheduled = owner.is_some() && run.view_with(|run| run.schedule.is_some());
+        let count: &mut usize = kept.entry((owner, is_scheduled)).or_default();
         *count += 1;
         if *count > MAX_REPORTS && runs.get(run.terms.root).is_none_or(|root| root.is_closed()) {
             runs.known.lock().remove(&run.id);
@@ -261,8 +268,6 @@ impl crate::gate::RunLookup for Runs {
     }
 
     fn waits_unattended(&self, thread: ThreadId) -> bool {
-        self.lineage(thread)
-            .filter_map(|id| self.working_in(id))
-            .any(|run| run.terms.order.wait_for_approvals)
+        self.any_order_above(thread, |order| order.wait_for_approvals)
     }
 }

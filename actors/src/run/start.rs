@@ -10,7 +10,7 @@ use super::actor::Run;
 use super::child_grants::{Parent, narrow};
 use super::journal::{Journal, RunRecord, RunSpec};
 use super::registry::RunState;
-use super::{RunRef, Runs, brief, check, files, follow_up, now};
+use super::{RunRef, Runs, brief, check, files, follow_up, message, now};
 use crate::caller::{Caller, Revoke};
 use crate::framework::{Handle, Managed, Recipient, messages};
 use crate::trust::TrustScope;
@@ -218,6 +218,8 @@ pub(crate) async fn load(
     threads: Vec<Caller>,
     is_here: impl Fn(&RunView) -> bool,
 ) -> Result<(), ToolError> {
+    // A run that goes on may need a saved key.
+    runs.infra.vault.load_scrubber().await?;
     for mut record in RunRecord::all(&runs.infra.sealed).await? {
         let run = &mut record.progress.run;
         let id = run.id;
@@ -228,6 +230,7 @@ pub(crate) async fn load(
             (run.status, run.can_continue) = (Status::Cancelled, false);
             run.summary = "The thread that started it has ended.".to_owned();
             record.store(&runs.infra.sealed).await?;
+            message::publish_end(&runs.infra, &record.progress.run);
             Journal::new(id).delete(&runs.infra.sealed).await;
         }
         runs.insert(RunState::new(record, true));

@@ -29,9 +29,14 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a command waits for a daemon that has just started to read its runs.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The runs whose screenshots are kept. Those of a frequent schedule would push everyone's files out of the outputs.
+const MAX_PICTURED_RUNS: usize = 10;
+
 pub(crate) struct Schedule {
     context: Rc<ScheduleContext>,
     alarm: Option<SpawnHandle>,
+    /// Whether the last step failed, so that a lasting fault is logged once.
+    is_retrying: bool,
 }
 
 struct ScheduleContext {
@@ -70,7 +75,7 @@ impl Schedule {
             revoke: revoke.clone(),
         });
         let name = context.schedule.name.clone();
-        Some(parent.spawn(name, move |_| Self { context: context.clone(), alarm: None }))
+        Some(parent.spawn(name, move |_| Self { context: context.clone(), alarm: None, is_retrying: false }))
     }
 
     fn set_alarm(&mut self, alarm: Alarm, ctx: &mut Context<Self>) {
@@ -84,11 +89,19 @@ impl Schedule {
 
     fn step(&self, command: Option<Command>) -> ResponseActFuture<Self, Result<(), ToolError>> {
         let context = self.context.clone();
-        Box::pin(async move { context.step(command).await }.into_actor(self).map(|stepped, actor, ctx| {
-            let (alarm, answer) = stepped.map_or_else(|error| (Alarm::Retry, Err(error)), |it| (it, Ok(())));
-            actor.set_alarm(alarm, ctx);
-            answer
-        }))
+        Box::pin(async move { context.step(command).await }.into_actor(self).map(
+            move |stepped, actor, ctx| {
+                let was_retrying = std::mem::replace(&mut actor.is_retrying, stepped.is_err());
+                if let (Err(error), None, false) = (&stepped, command, was_retrying) {
+                    let schedule = &actor.context.schedule.name;
+                    tracing::warn!(%schedule, reason = error.message, "a schedule cannot go on yet");
+                }
+                let (alarm, answer) =
+                    stepped.map_or_else(|error| (Alarm::Retry, Err(error)), |it| (it, Ok(())));
+                actor.set_alarm(alarm, ctx);
+                answer
+            },
+        ))
     }
 }
 
@@ -143,7 +156,7 @@ impl ScheduleContext {
             Some(Command::Pause) => record.paused = Some("the operator paused it".to_owned()),
             Some(Command::Resume) if record.paused.is_some() => {
                 (record.paused, record.failures) = (None, 0);
-                record.advance()?;
+                record.advance();
             }
             Some(Command::Run) => running = Some(self.start_now(&record, running).await?),
             Some(Command::Resume) | None => {}
@@ -156,11 +169,19 @@ impl ScheduleContext {
                 Err(refusal) => {
                     notice = Some(format!("A run could not start: {}", refusal.message));
                     record.count_refusal(refusal.message);
-                    record.advance()?;
+                    record.advance();
                 }
             }
         }
-        let notice = self.pause_if_failing(&mut record).or(notice);
+        if record.failures >= self.infra.settings.values().schedules.max_failures {
+            record.paused.get_or_insert_with(|| format!("failed runs in a row: {}", record.failures));
+        }
+        if let (Some(reason), None, false) = (&record.paused, &before.paused, command == Some(Command::Pause))
+        {
+            let (name, report) = (&self.schedule.name, record.last.as_ref().map_or("", |last| &last.summary));
+            let fact = format!("The schedule is paused ({reason}) until `tabherd schedules resume {name}`.");
+            notice = Some(format!("{fact} Its last run said: {report}"));
+        }
         record.running = running.as_ref().map(|run| run.view().id);
         if record != before {
             record.store(&self.infra.sealed, &self.schedule).await?;
@@ -174,19 +195,25 @@ impl ScheduleContext {
     /// Counts the latest run if it has ended, and otherwise gives it.
     async fn count_ended(&self, record: &mut ScheduleRecord) -> Result<Option<RunRef>, ToolError> {
         let own = run::of_thread(&self.runs, self.thread.id);
-        let is_uncounted = |run: &&RunRef| {
-            let run = run.view();
-            run.schedule.is_some() && Some(run.id) > record.counted
+        let mut scheduled =
+            own.iter().rev().map(|run| (run, run.view())).filter(|(_, it)| it.schedule.is_some());
+        let Some((latest, view)) = scheduled.next().filter(|(_, it)| Some(it.id) > record.counted) else {
+            return Ok(None);
         };
-        let Some(latest) = own.iter().rev().find(is_uncounted) else { return Ok(None) };
-        if !latest.view().is_closed() {
+        if !view.is_closed() {
             return Ok(Some(latest.clone()));
         }
         // What it delegated and did not wait for would overlap the next run, and its pages could still ask.
         futures::future::join_all(own.iter().map(RunRef::cancel)).await;
         self.close_tabs.send(CloseTabs).await??;
-        record.count_run(&latest.view());
-        record.advance().map(|()| None)
+        if let Some((_, old)) = scheduled.nth(MAX_PICTURED_RUNS - 1) {
+            for picture in old.screenshot.iter().chain(&old.recording) {
+                self.infra.outputs.remove(picture).await;
+            }
+        }
+        record.count_run(&view);
+        record.advance();
+        Ok(None)
     }
 
     async fn start_now(&self, record: &ScheduleRecord, running: Option<RunRef>) -> Result<RunRef, ToolError> {
@@ -203,19 +230,6 @@ impl ScheduleContext {
         let order =
             NewRun { memory: Some(record.memory.brief(record.last.as_ref())), ..record.order.clone() };
         run::start(&self.runs, &self.thread, order).await
-    }
-
-    /// Gives the notice, if it has paused the schedule.
-    fn pause_if_failing(&self, record: &mut ScheduleRecord) -> Option<String> {
-        let (name, failures) = (&self.schedule.name, record.failures);
-        if record.paused.is_some() || failures < self.infra.settings.values().schedules.max_failures {
-            return None;
-        }
-        let reason = record.paused.insert(format!("failed runs in a row: {failures}"));
-        let report = record.last.as_ref().map_or("", |last| &last.summary);
-        Some(format!(
-            "The schedule is paused ({reason}) until `tabherd schedules resume {name}`. The last: {report}"
-        ))
     }
 
     fn tell_operator(&self, record: &ScheduleRecord, text: String) {

@@ -10,6 +10,7 @@ mod record;
 mod timing;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use tabherd_config::{ErrorCode, SavedName, ToolError, invalid};
 use tabherd_protocol::api::approvals::GateView;
 use tabherd_protocol::api::runs::NewRun;
@@ -24,7 +25,7 @@ use crate::infra::Infra;
 use crate::run;
 
 /// What the operator asks of a schedule, through its Thread. Is answered once that is stored.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Command {
     /// Starts a run now, also while it is paused.
     Run,
@@ -123,9 +124,10 @@ pub async fn view(infra: &Infra, thread: &Caller, gates: &[GateView]) -> Result<
     };
     let mut ahead = record.clone();
     if record.running.is_some() {
-        ahead.advance()?;
+        ahead.advance();
     }
-    let zone = Timing::parse(&record.when)?.zone().cloned().unwrap_or_else(jiff::tz::TimeZone::system);
+    let zone =
+        Timing::parse(&record.when).ok().and_then(|it| it.zone().cloned()).unwrap_or_else(TimeZone::system);
     Ok(ScheduleView {
         name: schedule.name.clone(),
         agent: thread.agent.clone(),

@@ -50,13 +50,15 @@ impl ScheduleRecord {
     }
 
     /// Moves on to the first due time from now, and so skips those that have passed.
-    pub fn advance(&mut self) -> Result<(), ToolError> {
+    pub fn advance(&mut self) {
         let now = Timestamp::now();
-        // A clock that was set back must not bring a time again.
-        if self.due.is_none_or(|due| due <= now) {
-            self.due = Timing::parse(&self.when)?.next(self.added, now);
+        match Timing::parse(&self.when) {
+            // A clock that was set back must not bring a time again.
+            _ if self.due.is_some_and(|due| due > now) => {}
+            Ok(timing) => self.due = timing.next(self.added, now),
+            // It has come to a machine that lacks its time zone.
+            Err(error) => self.paused = Some(error.message),
         }
-        Ok(())
     }
 
     /// When it next starts a run by itself.

@@ -6,6 +6,7 @@ use tabherd_protocol::api::approvals::GateView;
 
 use super::{Services, board};
 use crate::gate::{self, Decider, Decision};
+use crate::thread::ReachTab;
 
 /// What waits for the operator: the gates of this node's calls, and those of every board.
 #[derive(Default)]
@@ -31,6 +32,12 @@ pub async fn waiting(services: &Services) -> Waiting {
 
 /// Gives the operator's answer to a gate, and returns once that is stored.
 pub async fn decide(services: &Services, id: GateId, decision: Decision) -> Result<(), ToolError> {
+    // Its tab is no longer handed off, so the person has had to take it over, and the answer gives it back.
+    if let Some((thread, tab)) = services.gates.parked_hand_off(id)
+        && let Ok(Ok(tab)) = services.thread_actors.get(thread).send(ReachTab(tab)).await
+    {
+        tab.set_taken_over(false).await?;
+    }
     let unknown = match gate::decide(&services.gates, id, decision.clone(), Decider::Operator).await {
         Err(unknown) if unknown.code == ErrorCode::NotFound => unknown,
         decided => return decided,

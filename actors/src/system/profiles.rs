@@ -54,6 +54,14 @@ impl ActorSystem {
                 "{agent} is the browser of the project {project}, which can only be signed out"
             )));
         }
+        if let Some(schedule) =
+            threads.iter().filter(|it| it.agent == *agent).find_map(|it| it.schedule.as_ref())
+        {
+            let name = &schedule.name;
+            let fact =
+                format!("the schedule {name} runs as {agent}; `tabherd schedules remove {name}` comes first");
+            return Err(ErrorCode::NotAllowed.because(fact));
+        }
         let logins: Vec<_> =
             vault.list().await?.into_iter().filter(|login| login.agents.contains(agent)).collect();
         if logins.is_empty() {

@@ -237,6 +237,13 @@ impl Outputs {
         Ok(self.publish(thread, kept).await)
     }
 
+    /// Deletes a kept file, if it is on this machine.
+    pub async fn remove(&self, file: &Path) {
+        if file.starts_with(&self.root) && tokio::fs::remove_file(file).await.is_ok() {
+            self.sources.lock().remove(file);
+        }
+    }
+
     /// Reads one of the thread's own files as text: from its start, or from where an earlier passage ended.
     /// `file` is its name or its path.
     pub async fn read(&self, thread: ThreadId, file: &str, from: Option<u64>) -> Result<Passage, ToolError> {

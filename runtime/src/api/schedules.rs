@@ -61,6 +61,9 @@ async fn add(daemon: State, Json(new): Json<NewSchedule>) -> ApiResult<ScheduleV
     if schedule::threads(services.all_threads()).len() >= MAX_SCHEDULES {
         return conflict(format!("there are {MAX_SCHEDULES} schedules, which is the most; remove one first"));
     }
+    if let Some(url) = new.order.url.as_ref().filter(|url| !url.contains("${")) {
+        tabherd_tools::address(url)?;
+    }
     let prepared = schedule::prepare(services, &new).await?;
     let (agent, grants, schedule) = (new.agent, new.grants, Some(prepared.clone()));
     // No one is given its token.

@@ -25,9 +25,8 @@ pub(super) fn of(
         }
         Subject::Address(_) => (call.tool == "browser_navigate" && has("url"), None),
         Subject::Login { .. } => (call.tool == "browser_login", None),
-        Subject::HandOff => (call.tool == "browser_handoff", None),
-        // The input that caused these has been made.
-        Subject::Requests(_) | Subject::Download(_) | Subject::Dialog(_) => (false, None),
+        // The input that caused these has been made, or is the person's to make.
+        Subject::Requests(_) | Subject::Download(_) | Subject::Dialog(_) | Subject::HandOff => (false, None),
     };
     // A page that is opened again does not know which of its values the agent had changed.
     let typed =
@@ -37,6 +36,6 @@ pub(super) fn of(
         terms: [summary::of(question, &[], scrubber)].iter().chain(typed).chain(prices).cloned().collect(),
         is_safe,
         element: target.map(|target| target.description.clone()),
-        may_park: is_safe && !holds_work && !matches!(question.subject, Subject::HandOff),
+        may_park: is_safe && !holds_work,
     }
 }

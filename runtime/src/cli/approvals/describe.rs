@@ -29,6 +29,12 @@ pub(super) fn describe(gate: &GateView, fields: Fields) -> String {
     }
     lines.extend((!gate.url.is_empty()).then(|| format!("  where:   {}", gate.url)));
     lines.extend(gate.task.iter().map(|task| format!("  task:    {}: {}", task.id, task.goal)));
+    lines.extend(
+        gate.task
+            .iter()
+            .flat_map(|task| &task.schedule)
+            .map(|name| format!("  for:     the schedule {name}")),
+    );
     lines.extend(gate.reason.iter().map(|reason| format!("  the agent says: {reason}")));
     for FieldChange { name, old, new } in &gate.changes {
         lines.extend([

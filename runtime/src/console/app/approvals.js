@@ -103,7 +103,7 @@ export function approvalsScreen(wanted) {
     /** @type {[string, string][]} */
     const context = [
       [tab ? "Page" : "Where", kind === "task" ? "" : url],
-      ["Schedule", task?.schedule ?? ""],
+      ["Agent", task?.schedule ? agent : ""],
       ["Task", task ? `${task.id}: ${task.goal}` : ""],
     ];
     const [isHandoff, isTask, words] = [kind === "handoff", kind === "task", wordsOf(kind)];
@@ -124,7 +124,7 @@ export function approvalsScreen(wanted) {
           (effect !== "other" || repeatable) && effectBadge(effect),
           h("small.muted", `${id} · ${expires ? `counts as a no ${within(expires)}` : "waits until you answer"}`),
         ),
-        h("h2", `${agent} ${words.asks}`),
+        h("h2", `${task?.schedule ? `The schedule ${task.schedule}` : agent} ${words.asks}`),
         h("p.deed", headline(approval)),
         valueList(context.filter(([, value]) => value)),
         fields,

@@ -70,7 +70,7 @@ async fn the_daily_statement_goes_as_the_manual_says() {
         }
     }
     let log = daemon.cli(&["audit"]).await;
-    assert_eq!((log.matches("opened").count(), log.matches(" ok").count() > 0), (0, true), "{log}");
+    assert!(log.contains("browser_login") && !log.contains("opened"), "{log}");
     let signs_in = |asked: &&Value| asked["messages"].to_string().contains("\"name\":\"browser_login\"");
     assert_eq!(model.asked().iter().filter(signs_in).count(), 2, "the second run is still signed in");
     assert!(daemon.list("tabs").await.is_empty());
@@ -182,6 +182,7 @@ async fn bad_input_is_refused_with_its_place_and_stores_nothing() {
         (&["--every", "1h", "--schema", schema.to_str().unwrap()], "/properties/sum/type"),
         (&["--every", "1h", "--model", "other"], "no [models.other]"),
         (&["--every", "1h", "--allow", "pay"], "always asks"),
+        (&["--every", "1h", "--url", "/orders"], "not a whole address"),
         (&[], "--every"),
     ] {
         let refusal = daemon.refused(&[&["schedules", "add", "job", "Pay"], flags].concat()).await;
@@ -191,5 +192,7 @@ async fn bad_input_is_refused_with_its_place_and_stores_nothing() {
     let cron = ["schedules", "add", "job", "Pay", "--cron", "30 7 * * *", "--timezone", "asia/kolkata"];
     let added = daemon.json(&cron).await;
     assert!(added["next"].as_str().unwrap().ends_with("T07:30:00+05:30"), "{added}");
+    let agent = added["agent"].as_str().unwrap();
+    assert!(daemon.refused(&["agents", "delete", agent]).await.contains("schedules remove job"));
     assert!(daemon.refused(&cron).await.contains("is called job already"));
 }

@@ -99,6 +99,37 @@ async fn a_run_tells_and_asks_and_its_question_outlasts_a_crash() {
 }
 
 #[tokio::test]
+async fn a_hand_off_outlasts_a_restart() {
+    let (mut daemon, _site, _model) =
+        shopper("<h1>Code</h1>", &[], &[("browser_handoff", r#"{"reason": "Enter the code"}"#)]).await;
+    let (run, id) = (start(&daemon).await, gate(&daemon).await);
+    daemon.end_with(Signal::TERM).await;
+    daemon.serve().await;
+    assert_eq!(gate(&daemon).await, id);
+    let tab = daemon.list("approvals").await[0]["tab"].as_str().unwrap().to_owned();
+    daemon.cli(&["tabs", "take-over", &tab]).await;
+    daemon.cli(&["approvals", "allow", &id]).await;
+    let report = ended(&daemon, &run).await;
+    assert!(report["summary"].as_str().unwrap().starts_with("tab: "), "{report}");
+}
+
+#[tokio::test]
+async fn a_yes_for_a_while_to_a_parked_gate_covers_later_runs() {
+    let page = "<form method=post action=/order><button>Save</button></form>";
+    let (daemon, site, _model) = shopper(page, &[], &[("browser_click", "Save")]).await;
+    daemon.cli(&["settings", "set", "browser.idle_close", "1s"]).await;
+    let (run, id) = (start(&daemon).await, gate(&daemon).await);
+    daemon.wait_for_tabs(&["parked"]).await;
+    daemon.cli(&["settings", "set", "browser.idle_close", "15m"]).await;
+    daemon.cli(&["approvals", "allow", &id, "--for", "30d", "--times", "2"]).await;
+    ended(&daemon, &run).await;
+    ended(&daemon, &start(&daemon).await).await;
+    start(&daemon).await;
+    gate(&daemon).await;
+    assert_eq!(orders(&site), 2);
+}
+
+#[tokio::test]
 async fn allow_times_counts_all_runs_and_no_request_outlasts_its_run() {
     let page = "<form method=post action=/order><button>Save</button></form>";
     let flags = ["--allow", "edit", "--allow-times", "1"];
