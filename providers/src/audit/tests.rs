@@ -1,4 +1,4 @@
-use std::fs;
+use std::fs::{self, File};
 
 use tabherd_config::settings::AuditSettings;
 
