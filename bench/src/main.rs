@@ -8,6 +8,7 @@ mod console;
 mod database;
 mod delegation;
 mod farm;
+mod flows;
 mod gating;
 mod growth;
 mod install;
@@ -62,6 +63,8 @@ enum Benchmark {
     Console(console::Console),
     /// Scenarios on a real app, side by side with the same in Playwright Test
     Farm(farm::Farm),
+    /// Look-ups in a real app by a flow; fails if one is wrong, asks the model again, or costs too much
+    Flows(flows::Flows),
     /// Claiming and finishing tasks on a large board, each stored before it is answered
     Board(board::Board),
 }
@@ -89,6 +92,7 @@ async fn main() -> ExitCode {
         Benchmark::Growth(it) => it.run().await,
         Benchmark::Database(it) => it.run().await,
         Benchmark::Farm(it) => it.run().await,
+        Benchmark::Flows(it) => return it.run().await.expect("the app starts"),
         Benchmark::Board(it) => it.run().await,
         Benchmark::Console(it) => it.run().await,
         Benchmark::Apps(it) => it.run().await.expect("the apps start"),

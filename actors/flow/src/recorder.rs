@@ -75,6 +75,11 @@ impl StepRecorder {
         }
     }
 
+    /// The steps since this was last called.
+    pub fn take(&mut self) -> Vec<Command> {
+        std::mem::take(&mut self.commands)
+    }
+
     pub fn end(mut self) -> Vec<Command> {
         self.enter(self.selected);
         self.commands

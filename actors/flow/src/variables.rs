@@ -1,12 +1,14 @@
 //! `${name}` in a scenario's texts.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use itertools::Itertools;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
 use tabherd_config::{MASK, Scrubber, wildcard};
 
+use super::number;
 use super::text_search::stands_alone;
 
 /// The variable that differs for each attempt, so that scenarios side by side can each make their own records.
@@ -243,10 +245,15 @@ impl Variables {
         let mut values: Vec<(String, String)> = marks.map(|mark| (self.fill(&mark), mark)).collect();
         values.retain(|(value, _)| !value.is_empty());
         values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
-        let (mut written, mut at) = (String::new(), 0);
+        let (mut written, mut at, numbers) = (String::new(), 0, number::all_in(text));
         while let Some(next) = text[at..].chars().next() {
             let here = |(value, _): &&(String, String)| {
-                text[at..].starts_with(value) && stands_alone(text, at, value.len())
+                let is_in_a_number = |number: &Range<usize>| {
+                    number.start <= at && at + value.len() <= number.end && number.len() > value.len()
+                };
+                text[at..].starts_with(value)
+                    && stands_alone(text, at, value.len())
+                    && !numbers.iter().any(is_in_a_number)
             };
             // After a dollar sign, a mark would read as an escape.
             if let Some((value, mark)) = values.iter().find(here).filter(|_| !written.ends_with('$')) {

@@ -22,7 +22,7 @@ use url::Host;
 use care::Care;
 pub use effect::only_signs_in;
 pub use request::{Request, Write, statement_effect};
-pub use sequel::{affirms, changes_nothing, is_sent_to, reads_after, repeats_form};
+pub use sequel::{affirms, changes_nothing, is_sent_to, names_a_deed, reads_after, repeats_form};
 
 /// What holds for one thread at this moment.
 #[derive(Clone, Copy)]

@@ -20,6 +20,11 @@ pub fn changes_nothing(control: &Control) -> bool {
         || !control.text_entry && (control.href.is_some() || control.opens || control.role == "tab")
 }
 
+/// Whether it is named like Send, Pay or Delete.
+pub fn names_a_deed(control: &Control) -> bool {
+    Labels::of(control).name_a_deed()
+}
+
 /// Whether it is named like Yes or OK.
 pub fn affirms(control: &Control) -> bool {
     Labels::of(control).name.affirm()

@@ -22,7 +22,7 @@ use super::agent_loop::AgentLoop;
 use super::journal::{Journal, RunRecord};
 use super::machine::Ending;
 use super::registry::{RunState, prune};
-use super::{Runs, coding_agent, evidence, files, follow_up, now, watchdog};
+use super::{Runs, coding_agent, evidence, files, flow, follow_up, now, watchdog};
 use crate::caller::{Caller, Revoke};
 use crate::framework::{Handle, Managed, Recipient, Restarts, messages};
 use crate::gate;
@@ -182,6 +182,12 @@ impl RunContext {
         self.run.change(&self.runs, change);
     }
 
+    /// Stores the run as it is now.
+    pub async fn save(&self) -> Result<(), ToolError> {
+        let progress = self.run.progress.borrow().clone();
+        RunRecord { terms: self.run.terms.clone(), progress }.store(&self.infra.sealed).await
+    }
+
     async fn live(&self) {
         let Some(worker) = &self.worker else { return self.end(watchdog::interrupted(self).await).await };
         if self.runs.gates.waits_unattended(worker.id)
@@ -201,8 +207,8 @@ impl RunContext {
         };
         loop {
             if !self.run.view_with(|run| run.status.is_over()) {
-                let work =
-                    async { agent.drive().await.unwrap_or_else(|error| Ending::failed(error.message)) };
+                let work = flow::drive(self, worker, &mut agent);
+                let work = async { work.await.unwrap_or_else(|error| Ending::failed(error.message)) };
                 let mut ending = self.run_watched(worker, work).await;
                 if ending.status == Status::TimedOut {
                     ending.summary = agent.machine.with_findings(&ending.summary);

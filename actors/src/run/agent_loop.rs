@@ -3,7 +3,8 @@
 use serde_json::{Map, Value, json};
 use tabherd_config::text::{cut, excerpt};
 use tabherd_config::{ErrorCode, Origin, Scrubber, ToolError, invalid};
-use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, RunView, Status};
+use tabherd_flow::lesson::Exchange;
+use tabherd_protocol::api::runs::{Action, DEFAULT_STEPS, Element, NewRun, RunView, Status};
 use tabherd_protocol::{Note, Reply};
 use tabherd_providers::models::{Model, Prompt, ToolCall, ToolSpec};
 
@@ -23,8 +24,22 @@ const MAX_SITES: usize = 30;
 pub(super) struct AgentLoop<'a> {
     context: &'a RunContext,
     worker: &'a Caller,
+    order: &'a NewRun,
     pub machine: Machine,
     journal: Journal,
+    /// Its calls and their replies, while they are wanted for a flow.
+    pub exchanges: Option<Vec<Exchange>>,
+    aside: Option<Aside>,
+}
+
+/// Says why a call may not be made, given the elements that it names.
+pub(super) type Veto = Box<dyn Fn(&ToolCall, &[Element]) -> Option<&'static str>>;
+
+/// What sets a short conversation within a replay apart from a run's own.
+struct Aside {
+    veto: Veto,
+    /// The run's steps before it.
+    earlier_steps: u32,
 }
 
 impl<'a> AgentLoop<'a> {
@@ -54,7 +69,29 @@ impl<'a> AgentLoop<'a> {
             progress.actions = actions;
             count(&mut progress.run, &machine, &context.infra.scrubber);
         });
-        Ok(Self { context, worker, machine, journal })
+        Ok(Self { context, worker, order, machine, journal, exchanges: None, aside: None })
+    }
+
+    /// A conversation about the open page, for a replay. It has no journal: a restart does not take it up.
+    pub fn aside(context: &'a RunContext, worker: &'a Caller, order: &'a NewRun, veto: Veto) -> Self {
+        let look = ToolCall { id: String::new(), tool: "browser_snapshot".to_owned(), arguments: json!({}) };
+        let transcript = Transcript::new(order.goal.clone(), Some(look), context.run.terms.context_bytes);
+        let mut machine = Machine::new(transcript, order.max_steps.unwrap_or(DEFAULT_STEPS));
+        (machine.tokens, machine.usage) = context.run.view_with(|run| (run.tokens, run.usage));
+        let aside = Some(Aside { veto, earlier_steps: context.run.view_with(|run| run.steps) });
+        Self {
+            context,
+            worker,
+            order,
+            machine,
+            journal: Journal::default(),
+            exchanges: Some(Vec::new()),
+            aside,
+        }
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.machine.steps > 0 || !self.machine.transcript.last().results.is_empty()
     }
 
     /// Gives the new limit on steps.
@@ -97,6 +134,9 @@ impl<'a> AgentLoop<'a> {
                     }
                     self.ask(&model, &toolset).await?;
                 }
+                Move::Call(call) if let Some(why) = self.veto(&call) => {
+                    self.answer(ErrorCode::InvalidArgument.because(why).into(), None, None);
+                }
                 Move::Call(ToolCall { tool, arguments, .. }) => {
                     let stay = runs.infra.node.delay_move(&self.worker.agent).await;
                     // What only reads can be done again, and need not wait for the disk.
@@ -121,9 +161,13 @@ impl<'a> AgentLoop<'a> {
         }
     }
 
+    fn veto(&self, call: &ToolCall) -> Option<&'static str> {
+        (self.aside.as_ref()?.veto)(call, &self.machine.transcript.elements(&call.arguments))
+    }
+
     /// `None` if the result does not fit its schema, which the model is then told.
     async fn checked(&mut self, mut ending: Ending) -> Option<Ending> {
-        let schema = self.context.run.terms.order.schema.as_ref().filter(|_| ending.status == Status::Done);
+        let schema = self.order.schema.as_ref().filter(|_| ending.status == Status::Done);
         let Some(schema) = schema else { return Some(ending) };
         match schema::fit(schema, ending.result.take().unwrap_or_default()).await {
             Ok(result) => Some(Ending { result: Some(result), ..ending }),
@@ -145,7 +189,7 @@ impl<'a> AgentLoop<'a> {
             "browser_record" => !self.context.run.terms.order.record,
             _ => true,
         });
-        let (order, settings) = (&self.context.run.terms.order, self.context.infra.settings.values());
+        let (order, settings) = (self.order, self.context.infra.settings.values());
         toolset.tools.extend([own_tools::note(), own_tools::finish(order)]);
         toolset.instructions = brief::system(order, &toolset.instructions, &settings.runs.instructions);
         toolset
@@ -154,13 +198,9 @@ impl<'a> AgentLoop<'a> {
     /// Waits while the settings are broken or the daemon stops, since refused calls would use up steps.
     async fn wait_while_paused(&mut self) -> Result<(), ToolError> {
         let runs = &self.context.runs;
-        if runs.infra.settings.in_force().broken.is_some() {
+        if runs.infra.settings.in_force().broken.is_some() || runs.paused.is_cancelled() {
             self.flush().await?;
-            drop(runs.infra.settings.subscribe().wait_for(|settings| settings.broken.is_none()).await);
-        }
-        if runs.paused.is_cancelled() {
-            self.flush().await?;
-            std::future::pending::<()>().await;
+            watchdog::unpaused(self.context).await;
         }
         Ok(())
     }
@@ -206,7 +246,12 @@ impl<'a> AgentLoop<'a> {
         context.infra.metrics.count_usage(turn.usage);
         self.apply(Event::Answered(turn));
         context.change(|progress| {
+            let max_steps = progress.run.max_steps;
             count(&mut progress.run, &self.machine, &context.infra.scrubber);
+            if let Some(aside) = &self.aside {
+                (progress.run.steps, progress.run.max_steps) =
+                    (aside.earlier_steps + self.machine.steps, max_steps);
+            }
             if !remark.is_empty() {
                 progress.run.summary = remark;
             }
@@ -248,7 +293,7 @@ impl<'a> AgentLoop<'a> {
 
     fn answer(&mut self, reply: Reply, words: Option<String>, refusal: Option<String>) {
         let (scrubber, transcript) = (&self.context.infra.scrubber, &self.machine.transcript);
-        let is_first_look = self.machine.steps == 0 && self.context.run.terms.order.url.is_none();
+        let is_first_look = self.machine.steps == 0 && self.order.url.is_none();
         let action = transcript.last().unanswered().filter(|_| !is_first_look).map(|call| {
             let tool = scrubber.excerpt(&call.tool, 60);
             Action {
@@ -262,6 +307,10 @@ impl<'a> AgentLoop<'a> {
             }
         });
         self.context.change(|progress| note_place(&mut progress.run, &reply));
+        if let (Some(exchanges), Some(action)) = (&mut self.exchanges, &action) {
+            exchanges
+                .push(Exchange { action: action.clone(), reply: Reply { image: None, ..reply.clone() } });
+        }
         action.into_iter().for_each(|action| self.record(action));
         self.apply(reply.into());
     }
@@ -288,7 +337,7 @@ pub(super) fn is_refusal(code: ErrorCode) -> bool {
 }
 
 /// Why a grant, a rule or a person refused the call, with what that person wrote.
-fn refusal(reply: &Reply) -> Option<String> {
+pub(super) fn refusal(reply: &Reply) -> Option<String> {
     let error = reply.error.as_ref().filter(|error| is_refusal(error.code))?;
     let notes = reply.notes().filter(|note| matches!(note, Note::FromPerson(_)));
     Some(excerpt(&notes.fold(error.fact().to_owned(), |all, note| format!("{all} ({note})")), 600))
@@ -304,6 +353,6 @@ pub(super) fn note_site(run: &mut RunView, site: Option<Origin>) {
     run.sites.extend(site.filter(|site| !run.sites.contains(site) && run.sites.len() < MAX_SITES));
 }
 
-fn object(arguments: Value) -> Map<String, Value> {
+pub(super) fn object(arguments: Value) -> Map<String, Value> {
     if let Value::Object(arguments) = arguments { arguments } else { Map::new() }
 }

@@ -1,9 +1,8 @@
 //! What a run's model or coding agent is told of its task.
 
 use itertools::Itertools;
-use tabherd_config::text::excerpt;
+use tabherd_config::text::{excerpt, percent_encoded};
 use tabherd_config::{ToolError, invalid};
-use tabherd_flow::variables::TextKind;
 use tabherd_flow::variables::{Variable, Variables, names_in};
 use tabherd_protocol::api::runs::{DEFAULT_STEPS, MAX_STEPS, NewRun};
 
@@ -16,6 +15,11 @@ it is all that the other agent reads. Each of your turns is one step and steps a
 turn when none needs an earlier one's result. Old page views are dropped as you go: keep whatever you will need \
 later with note. Do only what the task asks. If a person refuses something, do not look for a way round: finish, \
 and say so.";
+
+const TEACHING: &str = "\
+Your actions are saved, and replayed without you for other values. Take the direct way, stay in one tab, and type the \
+task's values exactly as they are given. Click a link rather than open its address. Put what was asked for in the \
+`result` of finish, written as the page writes it unless a schema says otherwise.";
 
 /// Refuses a goal or a number of steps that no run can have, and gives the steps.
 pub(super) fn check(order: &NewRun) -> Result<u32, ToolError> {
@@ -48,7 +52,8 @@ fn is_template(order: &NewRun) -> bool {
     !order.vars.is_empty() || order.flow.is_some()
 }
 
-fn variables(order: &NewRun) -> Option<Variables> {
+/// `None` if `${` is plain text in this run.
+pub(super) fn variables(order: &NewRun) -> Option<Variables> {
     let mut variables = Variables::default();
     order.vars.iter().for_each(|(name, value)| variables.define(name, Variable::Given(value.clone())));
     is_template(order).then_some(variables)
@@ -64,17 +69,31 @@ pub(super) fn task(order: &NewRun) -> String {
     [goal(order)].iter().chain(&order.memory).join("\n\n")
 }
 
-/// The start address likewise, as a flow's step would fill it.
+/// The start address with its variables filled in.
 pub(super) fn url(order: &NewRun) -> Option<String> {
-    let url = order.url.as_ref()?;
-    Some(variables(order).map_or_else(|| url.clone(), |variables| variables.fill_as(url, TextKind::Address)))
+    Some(address(order, order.url.as_ref()?))
+}
+
+/// Fills an address. A variable that begins it is an address, and any other is percent-encoded, so that a `/`, `?`
+/// or `#` in its value leads to no other record.
+pub(super) fn address(order: &NewRun, url: &str) -> String {
+    let Some(plain) = variables(order) else { return url.to_owned() };
+    let mut encoded = Variables::default();
+    order.vars.iter().for_each(|(name, value)| encoded.define(name, Variable::Given(percent_encoded(value))));
+    let (start, rest) = url.split_at(url.find('}').filter(|_| url.starts_with("${")).map_or(0, |at| at + 1));
+    plain.fill(start) + &encoded.fill(rest)
 }
 
 /// The system prompt. What differs between runs comes last, so that a provider can cache the rest.
 pub(super) fn system(order: &NewRun, tools: &str, instructions: &str) -> String {
     let steps = order.max_steps.unwrap_or(DEFAULT_STEPS);
     let budget = format!("You start with {steps} steps, and in the last you can only call finish.");
-    [ROLE, tools, &circumstances(order, instructions), &budget].join("\n\n")
+    let teaching = order.flow.as_ref().map(|_| TEACHING);
+    [ROLE, tools]
+        .into_iter()
+        .chain(teaching)
+        .chain([&*circumstances(order, instructions), &budget])
+        .join("\n\n")
 }
 
 /// The operator's instructions, the date, and the files that came with the task.

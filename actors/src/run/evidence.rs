@@ -35,7 +35,10 @@ pub(super) async fn collect(context: &RunContext, worker: &Caller, run: &mut Run
         let saved = saved.inspect_err(|error| tracing::warn!(reason = error.message, "evidence is missing"));
         Some(saved.ok()?.path)
     };
-    if !run.sites.is_empty() {
+    // It would take as long as the replay.
+    let is_routine =
+        run.result.is_some() && run.steps == 0 && run.flow.as_ref().is_some_and(|flow| !flow.acted);
+    if !run.sites.is_empty() && !is_routine {
         let shot = runs.infra.calls.call(worker, Call::new("browser_screenshot", Default::default()));
         if let Ok(reply) = tokio::time::timeout(SCREENSHOT_TIMEOUT, shot).await {
             note_place(run, &reply);

@@ -78,6 +78,8 @@ pub(super) struct Entry {
     pub used: Duration,
 }
 
+/// The default one stores nothing, for a conversation that no restart takes up.
+#[derive(Default)]
 pub(super) struct Journal {
     prefix: String,
     written: usize,
@@ -85,11 +87,12 @@ pub(super) struct Journal {
     pub unwritten: Entry,
     /// On its way to the store. A write that is dropped halfway is made again, and the same.
     writing: Option<Entry>,
+    is_stored: bool,
 }
 
 impl Journal {
     pub fn new(id: RunId) -> Self {
-        Self { prefix: format!("journal/{id}/"), written: 0, unwritten: Entry::default(), writing: None }
+        Self { prefix: format!("journal/{id}/"), is_stored: true, ..Self::default() }
     }
 
     pub async fn read(&mut self, sealed: &Sealed) -> Result<Vec<Entry>, ToolError> {
@@ -102,6 +105,9 @@ impl Journal {
     }
 
     pub async fn flush(&mut self, sealed: &Sealed, used: Duration) -> Result<(), ToolError> {
+        if !self.is_stored {
+            return Ok(());
+        }
         while self.writing.is_some()
             || !self.unwritten.events.is_empty()
             || !self.unwritten.actions.is_empty()

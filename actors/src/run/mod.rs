@@ -11,6 +11,7 @@ mod child_grants;
 mod coding_agent;
 mod evidence;
 mod files;
+mod flow;
 mod follow_up;
 mod journal;
 mod machine;

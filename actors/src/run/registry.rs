@@ -17,6 +17,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::actor::{AdmitStep, Run};
+use super::flow::Turns;
 use super::journal::{Journal, RunRecord, RunSpec};
 use super::{Resume, StartRun, message};
 use crate::caller::{Caller, ThreadTable};
@@ -102,6 +103,7 @@ pub struct Runs {
     /// The run that each call with a progress key waits for.
     pub(super) awaited: watch::Sender<HashMap<u64, RunId>>,
     pub(super) paused: CancellationToken,
+    pub(super) flow_turns: Turns,
     pub(crate) ids: Sequence,
     pub(super) threads: Arc<ThreadTable>,
     pub(super) gates: Arc<Gates>,
@@ -123,6 +125,7 @@ impl Runs {
             changed: watch::Sender::default(),
             awaited: watch::Sender::default(),
             paused: CancellationToken::new(),
+            flow_turns: Turns::default(),
             ids: Sequence::new(infra.records.store().clone(), "run"),
             threads,
             gates,

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use secrecy::SecretString;
-use tabherd_config::{Capability, ErrorCode, Grants, RunId, SitePattern, ToolError};
-use tabherd_protocol::api::runs::{Narrowing, NewRun, Progress, RunView, Status, Usage};
+use tabherd_config::{Capability, ErrorCode, Grants, RunId, SitePattern, ToolError, invalid};
+use tabherd_protocol::api::runs::{FlowStatus, Narrowing, NewRun, Progress, RunView, Status, Usage};
 
 use super::actor::Run;
 use super::child_grants::{Parent, narrow};
 use super::journal::{Journal, RunRecord, RunSpec};
 use super::registry::RunState;
-use super::{RunRef, Runs, brief, check, files, follow_up, message, now};
+use super::{RunRef, Runs, brief, check, files, flow, follow_up, message, now};
 use crate::caller::{Caller, Revoke};
 use crate::framework::{Handle, Managed, Recipient, messages};
 use crate::trust::TrustScope;
@@ -70,11 +70,20 @@ pub(crate) async fn register(
     if let Some(cause) = &settings.broken {
         return Err(ErrorCode::NotAllowed.because(format!("Tabherd's settings cannot be used ({cause}).")));
     }
-    let (name, model) = settings.values.model(order.model.as_deref())?;
-    let (is_program, limits) = (model.provider.is_program(), &settings.values.runs);
-    if !is_program {
-        runs.infra.models.model(name, model)?;
-    }
+    let flow = flow::check(&runs.infra, owner, &order).await?;
+    let model = settings.values.model(order.model.as_deref()).and_then(|(name, model)| {
+        if !model.provider.is_program() {
+            runs.infra.models.model(name, model)?;
+        }
+        Ok((name, model.provider.is_program(), model.context_kib << 10))
+    });
+    let (name, is_program, context_bytes) = match (model, flow.as_ref().map(|flow| flow.status)) {
+        (Ok((_, true, _)), Some(_)) => return Err(invalid("A flow needs a model, not a coding agent.")),
+        // A replay misses its model only if it comes to need it.
+        (Err(_), Some(FlowStatus::Replayed)) if order.model.is_none() => ("default", false, usize::MAX),
+        (model, _) => model?,
+    };
+    let limits = &settings.values.runs;
     let above = owner.run.and_then(|id| runs.get(id));
     let depth = runs.depth_of(owner) + 1;
     if depth > limits.max_depth {
@@ -138,6 +147,7 @@ pub(crate) async fn register(
             .iter()
             .map(|(name, value)| (name.clone(), runs.infra.scrubber.scrub(value).into()))
             .collect(),
+        flow,
         files: Vec::new(),
         notes: Vec::new(),
         url: None,
@@ -149,7 +159,7 @@ pub(crate) async fn register(
         started: now(),
         ended: None,
     };
-    let (root, context_bytes) = (above.map_or(id, |above| above.terms.root), model.context_kib << 10);
+    let root = above.map_or(id, |above| above.terms.root);
     let first_order = former.as_ref().map(|former| Box::new(former.terms.first_order().clone()));
     let terms = RunSpec { order, root, depth, is_program, context_bytes, starts_on_a_page, first_order };
     let record = RunRecord { terms, progress: Progress { run, actions: Vec::new() } };

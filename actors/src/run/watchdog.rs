@@ -93,3 +93,11 @@ pub(super) async fn tabs_returned(context: &RunContext, worker: &Caller) -> bool
     set_yielding(false);
     returned.is_ok()
 }
+
+/// Waits while the settings are broken, and for good while the daemon stops, since calls would be refused.
+pub(super) async fn unpaused(context: &RunContext) {
+    drop(context.infra.settings.subscribe().wait_for(|settings| settings.broken.is_none()).await);
+    if context.runs.paused.is_cancelled() {
+        pending::<()>().await;
+    }
+}

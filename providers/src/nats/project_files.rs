@@ -7,7 +7,7 @@ use tabherd_config::ProjectName;
 
 use super::{NatsStore, failed};
 use crate::database::for_a_cluster;
-use crate::project_files::{FOLDER, FileBackend, FileError, FileName, Revision};
+use crate::project_files::{FOLDER, FileBackend, FileError, FileName, Revision, list, split_path};
 use crate::store::{Store, StoreError};
 
 fn key(file: &str, project: impl std::fmt::Display) -> String {
@@ -21,25 +21,23 @@ fn unavailable(what: impl ToString) -> impl FnOnce(StoreError) -> FileError {
 impl NatsStore {
     /// Copies the project files of the state folder `home`, and gives their number.
     pub async fn import_project_files(&self, home: &Path) -> Result<usize, StoreError> {
-        let inside =
-            |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
-        let (mut count, paths) = (0, inside(&home.join(FOLDER)).flat_map(|project| inside(&project)));
-        for path in paths.filter(|path| path.extension().is_some_and(|it| it == "json")).collect::<Vec<_>>() {
-            let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let bytes =
-                std::fs::read(&path).map_err(|error| failed(format!("{}: {error}", path.display())))?;
-            let bytes = for_a_cluster(&name(&path), bytes, &crate::machine::name());
-            self.put(&key(&name(&path), name(path.parent().unwrap_or(&path))), bytes).await?;
-            count += 1;
+        let folder = home.join(FOLDER);
+        let unreadable = |path: &Path, error| failed(format!("{}: {error}", path.display()));
+        let paths = list(&folder).map_err(|error| unreadable(&folder, error))?;
+        for (path, (project, file)) in
+            paths.iter().filter_map(|path| Some((folder.join(path), split_path(path)?)))
+        {
+            let bytes = std::fs::read(&path).map_err(|error| unreadable(&path, error))?;
+            self.put(&key(file, project), for_a_cluster(file, bytes, &crate::machine::name())).await?;
         }
-        Ok(count)
+        Ok(paths.len())
     }
 }
 
 #[async_trait]
 impl FileBackend for NatsStore {
     async fn revision(&self, name: &FileName) -> Result<Option<Revision>, FileError> {
-        let slot = self.rest.slot(&key(name.file, &name.project)).await.map_err(unavailable(name))?;
+        let slot = self.rest.slot(&key(&name.file, &name.project)).await.map_err(unavailable(name))?;
         Ok((!slot.is_empty()).then_some(Revision(slot.revision)))
     }
 
@@ -48,7 +46,7 @@ impl FileBackend for NatsStore {
         name: &FileName,
         max_bytes: usize,
     ) -> Result<Option<(Revision, Vec<u8>)>, FileError> {
-        let key = key(name.file, &name.project);
+        let key = key(&name.file, &name.project);
         let loading = async { self.rest.value(&key, self.rest.slot(&key).await?).await };
         match loading.await.map_err(unavailable(name))? {
             (_, Some(bytes)) if bytes.len() > max_bytes => {
@@ -64,7 +62,7 @@ impl FileBackend for NatsStore {
         expected: Option<Revision>,
         bytes: Vec<u8>,
     ) -> Result<Option<Revision>, FileError> {
-        let key = key(name.file, &name.project);
+        let key = key(&name.file, &name.project);
         let slot = self.rest.slot(&key).await.map_err(unavailable(name))?;
         if expected != (!slot.is_empty()).then_some(Revision(slot.revision)) {
             return Ok(None);

@@ -38,7 +38,7 @@ impl LocalBackend {
         name: &FileName,
         work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
     ) -> Result<T, FileError> {
-        let path = self.folder.join(name.project.as_str()).join(name.file);
+        let path = self.folder.join(name.project.as_str()).join(&*name.file);
         blocking(move || work(&path)).await.map_err(|error| unavailable(name, &error))
     }
 }

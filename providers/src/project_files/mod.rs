@@ -10,7 +10,10 @@ mod names;
 mod tests;
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::collections::HashMap;
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,10 +31,41 @@ use crate::blocking;
 
 /// In the state folder.
 pub const FOLDER: &str = "projects";
+/// In a project's folder.
+pub const FLOWS: &str = "flows";
 /// Editors empty a file, or move it away, before they write it. This is ample for them to finish.
 const EDITOR_SAVE_DELAY: Duration = Duration::from_millis(100);
 /// How often a change is tried. Each lost attempt means that another writer got through.
 const MAX_ATTEMPTS: u32 = 20;
+
+/// The project and the file that a path within [`FOLDER`] names, if it is a JSON file or a flow, and no draft.
+pub fn split_path(path: &str) -> Option<(ProjectName, &str)> {
+    let (project, file) = path.split_once('/')?;
+    let is_kept = match file.split_once('/') {
+        Some((folder, flow)) => folder == FLOWS && flow.ends_with(".toml") && !flow.contains('/'),
+        None => file.ends_with(".json"),
+    };
+    project.parse().ok().zip(is_kept.then_some(file))
+}
+
+/// The paths of all projects' files within `projects`.
+pub fn list(projects: &Path) -> io::Result<Vec<String>> {
+    let (mut paths, mut folders) = (Vec::new(), vec![String::new()]);
+    while let Some(folder) = folders.pop().filter(|_| projects.is_dir()) {
+        for entry in std::fs::read_dir(projects.join(&folder))? {
+            let entry = entry?;
+            let path = format!("{folder}{}", entry.file_name().display());
+            if entry.path().is_file() {
+                paths.extend(split_path(&path).is_some().then_some(path));
+            } else if entry.path().is_dir()
+                && (folder.is_empty() || path.split_once('/').is_some_and(|it| it.1 == FLOWS))
+            {
+                folders.push(path + "/");
+            }
+        }
+    }
+    Ok(paths)
+}
 
 /// What one kind of file holds. A file that is absent holds the default.
 ///
@@ -50,7 +84,7 @@ pub trait Document:
 #[display("{FOLDER}/{project}/{file}")]
 pub struct FileName {
     pub project: ProjectName,
-    pub file: &'static str,
+    pub file: Cow<'static, str>,
 }
 
 /// Differs whenever the bytes do. Where one is optional, `None` is a file that is absent.
@@ -123,7 +157,8 @@ struct Seen<D> {
 type Slot<D> = tokio::sync::Mutex<Option<Seen<D>>>;
 
 pub struct ProjectFiles {
-    backend: Arc<dyn FileBackend>,
+    /// For a file that is no [`Document`].
+    pub backend: Arc<dyn FileBackend>,
     slots: Mutex<HashMap<FileName, Arc<dyn Any + Send + Sync>>>,
     changed: watch::Sender<()>,
 }
@@ -239,7 +274,7 @@ impl ProjectFiles {
     }
 
     fn slot<D: Document>(&self, project: &ProjectName) -> (FileName, Arc<Slot<D>>) {
-        let name = FileName { project: project.clone(), file: D::FILE };
+        let name = FileName { project: project.clone(), file: D::FILE.into() };
         let mut slots = self.slots.lock();
         let slot = slots.entry(name.clone()).or_insert_with(|| Arc::new(Slot::<D>::default())).clone();
         (name, slot.downcast().expect("each kind of document has a file of its own"))

@@ -11,6 +11,7 @@ mod console;
 mod demo;
 mod devices;
 mod doctor;
+mod each;
 mod examples;
 mod export;
 mod filters;

@@ -17,13 +17,14 @@ use tabherd_protocol::api::threads::NewThread;
 use tokio::time::Instant;
 
 use super::approvals::watch;
+use super::each::{self, EachFlags, Template};
 use super::run_flags::RunFlags;
 use super::thread::ThreadFlags;
 
 /// How long a daemon that someone else restarts is waited for. Starting one would undo `tabherd stop`.
 const RESTART_TIMEOUT: Duration = Duration::from_secs(30);
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(250);
-const INTERRUPTED: u8 = 130;
+pub(super) const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -32,6 +33,11 @@ pub struct Run {
     /// A file that the run may read and upload (repeatable)
     #[arg(long = "file", value_name = "PATH")]
     files: Vec<PathBuf>,
+    /// Work the goal out anew, and replace the flow
+    #[arg(long, requires = "flow", conflicts_with = "no_model")]
+    relearn: bool,
+    #[command(flatten)]
+    each: EachFlags,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -40,10 +46,14 @@ pub struct Run {
 
 impl Run {
     pub async fn run(self, home: &Home) -> Result<ExitCode> {
-        let Self { order, files, format, thread } = self;
-        let mut order = NewRun::from(order);
+        let Self { order, files, relearn, each, format, thread } = self;
+        let mut order = NewRun { relearn, ..order.into() };
+        let thread = NewThread { queued: true, ..thread.into() };
+        if each.file.is_some() {
+            return each::run(home, each, Template { order, thread, files }, format.json).await;
+        }
         order.unattended &= !is_at_a_terminal();
-        let thread = HeldThread::start(home, NewThread { queued: true, ..thread.into() }).await?;
+        let thread = HeldThread::start(home, thread).await?;
         let wants_json = order.schema.is_some();
         let running = async {
             order.files = thread.endpoint().put_files(&files).await?;
@@ -66,20 +76,25 @@ fn is_at_a_terminal() -> bool {
 }
 
 async fn start_and_follow(home: &Home, start: Start) -> Result<Progress> {
-    let operator = Operator::connect(home).await?;
+    let mut operator = Operator::connect(home).await?;
     let run: RunView = operator.post("/runs", &start).await?;
     if !is_at_a_terminal() {
-        return follow(home, operator, run.id).await;
+        return follow(home, &mut operator, run.id, true).await;
     }
     let prompts = watch::prompt(Operator::connect(home).await?, home, Some(run.agent));
     tokio::select! {
-        ended = follow(home, operator, run.id) => ended,
+        ended = follow(home, &mut operator, run.id, true) => ended,
         closed = prompts => closed.and_then(|()| bail!("the input was closed, so the run is cancelled")),
     }
 }
 
 /// Follows a run to its end. The steps go to stderr, so that stdout is the result alone.
-async fn follow(home: &Home, mut operator: Operator, id: RunId) -> Result<Progress> {
+pub(super) async fn follow(
+    home: &Home,
+    operator: &mut Operator,
+    id: RunId,
+    shows_steps: bool,
+) -> Result<Progress> {
     let (mut all, mut status, mut heard) = (Vec::new(), Status::Running, Instant::now());
     loop {
         let known = Follow { seen: all.len(), status: Some(status) };
@@ -89,23 +104,23 @@ async fn follow(home: &Home, mut operator: Operator, id: RunId) -> Result<Progre
                 if heard.elapsed() > tabherd_client::REQUEST_TIMEOUT + RESTART_TIMEOUT {
                     return Err(error);
                 }
-                operator = reconnect(home).await?;
+                *operator = reconnect(home).await?;
                 continue;
             }
         };
-        actions.iter().for_each(|action| output::remark(format!("  {action}")));
+        actions.iter().filter(|_| shows_steps).for_each(|action| output::remark(format!("  {action}")));
         all.extend(actions);
         if run.status.is_over() {
             return Ok(Progress { run, actions: all });
         }
-        if run.status == Status::Queued && status != Status::Queued {
+        if shows_steps && run.status == Status::Queued && status != Status::Queued {
             output::remark("Queued behind other runs (runs.max_running).");
         }
         (status, heard) = (run.status, Instant::now());
     }
 }
 
-async fn reconnect(home: &Home) -> Result<Operator> {
+pub(super) async fn reconnect(home: &Home) -> Result<Operator> {
     let give_up = Instant::now() + RESTART_TIMEOUT;
     while Instant::now() < give_up {
         tokio::time::sleep(RECONNECT_INTERVAL).await;
@@ -126,6 +141,10 @@ fn report(Progress { run, actions }: &Progress, wants_json: bool) -> Result<()> 
     }
     run.result.iter().try_for_each(output::json)?;
     output::remark(format!("\nstatus: {status}\nsteps: {steps}\ntokens: {tokens}\nusage: {usage}"));
+    if let Some(flow) = &run.flow {
+        output::remark(format!("flow: {} {}", flow.name, flow.status));
+        flow.notes.iter().for_each(|note| output::remark(format!("  {}", one_line(note))));
+    }
     for action in actions {
         action.refusal.iter().for_each(|why| output::remark(format!("refused: {action}: {}", one_line(why))));
     }

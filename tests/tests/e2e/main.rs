@@ -33,6 +33,7 @@ mod farm_schema;
 mod farm_steps;
 mod farm_todomvc;
 mod files;
+mod flows;
 mod http;
 mod interruptions;
 mod manual;

@@ -30,6 +30,8 @@ pub(super) fn of(context: &Context, Progress { run, actions }: &Progress) -> Rep
         vec![Header::field("task", id), Header::field("status", status), Header::field("steps", steps)];
     headers.extend((*tokens > 0).then(|| Header::field("tokens", tokens)));
     headers.extend((*usage != Usage::default()).then(|| Header::field("usage", usage)));
+    headers
+        .extend(run.flow.iter().map(|flow| Header::field("flow", format!("{} {}", flow.name, flow.status))));
     headers.extend(run.url.clone().map(Header::Url));
     headers.extend((!run.sites.is_empty()).then(|| Header::field("sites", joined(&run.sites))));
     headers.extend(run.screenshot.iter().map(|path| Header::field("screenshot", path.display())));
@@ -55,7 +57,13 @@ pub(super) fn of(context: &Context, Progress { run, actions }: &Progress) -> Rep
         _ => (!status.is_over()).then(|| "it goes on; call task_status with wait_ms".to_owned()),
     };
     headers.extend(next.map(Header::note));
-    let history = [refusals(actions), listed_steps(actions)].concat();
+    let flow_notes = run.flow.iter().flat_map(|flow| &flow.notes).take(MAX_LISTED_REFUSALS);
+    let history = [
+        flow_notes.map(|note| format!("Flow: {}", excerpt(note, 300))).collect(),
+        refusals(actions),
+        listed_steps(actions),
+    ]
+    .concat();
     let mut reply = Reply::new(headers);
     let used = reply.to_string().len() + history.iter().map(|line| line.len() + 1).sum::<usize>();
     let mut body = outcome(run, Reply::MAX_BYTES.saturating_sub(used + NOTES_BYTES), &mut reply.headers);

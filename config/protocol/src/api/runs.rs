@@ -47,6 +47,9 @@ pub struct NewRun {
     /// Fails where the flow would need a model.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_model: bool,
+    /// Works the goal out anew, and replaces the flow.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub relearn: bool,
     /// Names of the owner's files, which the run may read and upload.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
@@ -134,6 +137,8 @@ pub struct RunView {
     pub result: Option<Arc<Value>>,
     #[serde(default)]
     pub vars: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flow: Option<FlowReport>,
     /// What it downloaded and saved.
     #[serde(default)]
     pub files: Vec<RunFile>,
@@ -165,6 +170,36 @@ pub struct RunView {
 impl RunView {
     pub fn is_closed(&self) -> bool {
         self.status.is_over() && !self.can_continue
+    }
+}
+
+/// What became of a run's flow.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct FlowReport {
+    pub name: String,
+    pub status: FlowStatus,
+    /// The run may have changed something, so making it again could do that twice.
+    pub acted: bool,
+    /// Where the model was needed, what was mended, or why nothing was saved.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "snake_case")]
+#[display(rename_all = "snake_case")]
+pub enum FlowStatus {
+    /// The model is working the goal out.
+    Learning,
+    Saved,
+    NotSaved,
+    Replayed,
+    /// It was replayed, and its file has been changed to suit the site.
+    Mended,
+}
+
+impl FlowStatus {
+    pub fn is_replay(self) -> bool {
+        matches!(self, Self::Replayed | Self::Mended)
     }
 }
 

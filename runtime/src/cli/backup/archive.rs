@@ -10,8 +10,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use sha2::{Digest, Sha256};
 use tabherd_client::home::{self, Home};
-use tabherd_config::{ProjectName, private_files};
-use tabherd_providers::project_files::FOLDER as PROJECTS;
+use tabherd_config::private_files;
+use tabherd_providers::project_files::{self, FOLDER as PROJECTS};
 use tabherd_providers::store::Entries;
 
 use crate::api::backup::StoreEntry;
@@ -32,31 +32,6 @@ fn is_lasting(name: &str) -> bool {
         || [home::DAEMON_INFO_FILE, home::OPERATOR_KEY].contains(&name))
 }
 
-/// Whether a path within `projects/` is backed up: a project's JSON files, but no draft of one.
-fn is_project_file(name: &str) -> bool {
-    name.split_once('/').is_some_and(|(project, file)| {
-        project.parse::<ProjectName>().is_ok() && file.ends_with(".json") && !file.contains('/')
-    })
-}
-
-/// Lists the projects' files, by their paths within `projects`.
-pub(super) fn project_files(projects: &Path) -> io::Result<Vec<String>> {
-    let mut names = Vec::new();
-    if !projects.is_dir() {
-        return Ok(names);
-    }
-    for project in fs::read_dir(projects)? {
-        let project = project?;
-        if project.path().is_dir() {
-            for file in fs::read_dir(project.path())? {
-                names.push(format!("{}/{}", project.file_name().display(), file?.file_name().display()));
-            }
-        }
-    }
-    names.retain(|name| is_project_file(name) && projects.join(name).is_file());
-    Ok(names)
-}
-
 fn checksum_line(name: &str, contents: &[u8]) -> String {
     let digest: String = Sha256::digest(contents).iter().map(|byte| format!("{byte:02x}")).collect();
     format!("{digest}  {name}\n")
@@ -74,7 +49,7 @@ pub(super) fn write(file: &Path, home: &Home, entries: &[StoreEntry]) -> io::Res
         }
     }
     let projects = home.join(PROJECTS);
-    for name in project_files(&projects)? {
+    for name in project_files::list(&projects)? {
         members.push((format!("{PROJECTS}/{name}"), fs::read(projects.join(&name))?));
     }
     members.push((STORE_ENTRY.to_owned(), serde_json::to_vec(entries)?));
@@ -130,7 +105,7 @@ pub(super) fn unpack(archive: &Path, folder: &Path) -> Result<Unpacked> {
             Some((FILES_ENTRY, name)) if is_lasting(name) && !name.contains('/') => {
                 private_files::write(&folder.join(name), &contents)?;
             }
-            Some((PROJECTS, file)) if is_project_file(file) => {
+            Some((PROJECTS, file)) if project_files::split_path(file).is_some() => {
                 private_files::write(&folder.join(&name), &contents)?
             }
             _ => bail!("{DAMAGED}: no backup has a part named {name:?}"),

@@ -12,11 +12,11 @@ use serde_json::{Value, json};
 use tabherd_actors::caller::ThreadInfo;
 use tabherd_actors::trust::Trust;
 use tabherd_config::Settings;
-use tabherd_providers::project_files::FOLDER as PROJECTS;
+use tabherd_providers::project_files::{self, FOLDER as PROJECTS};
 use tabherd_providers::seal::SealKey;
 use tabherd_providers::store::Entries;
 
-use super::archive::{DAMAGED, project_files};
+use super::archive::DAMAGED;
 
 /// `key` is `None` if it is in the system's key store.
 pub(super) fn check(folder: &Path, entries: &Entries, key: Option<&SealKey>) -> Result<()> {
@@ -29,7 +29,7 @@ pub(super) fn check(folder: &Path, entries: &Entries, key: Option<&SealKey>) -> 
             str::from_utf8(&settings).ok().and_then(|text| text.parse::<toml_edit::DocumentMut>().ok());
         parsed.with_context(|| unparsed(&format!("files/{}", Settings::FILE_NAME)))?;
     }
-    for name in project_files(&folder.join(PROJECTS))? {
+    for name in project_files::list(&folder.join(PROJECTS))? {
         let name = format!("{PROJECTS}/{name}");
         serde_json::from_slice::<Value>(&fs::read(folder.join(&name))?).with_context(|| unparsed(&name))?;
     }

@@ -1,0 +1,44 @@
+use super::*;
+
+/// Has the flow give up waiting for an element at once.
+fn hurry(daemon: &Daemon, flow: &str) {
+    let file = file_of(daemon, flow);
+    fs::write(&file, format!("timeout = '1ms'\n{}", fs::read_to_string(&file).unwrap())).unwrap();
+}
+
+#[tokio::test]
+async fn a_renamed_field_and_a_renamed_label_each_cost_the_model_once() {
+    let (site, model) = (shop().await, clerk().await);
+    let daemon = model.daemon().await;
+    run(&daemon, &site, LOOK_UP, "washer", GRANTED).await;
+    hurry(&daemon, "price");
+    site.page_at("/", &SEARCH.replace("Part", "Article"));
+    list_parts(&site, "Cost");
+    let mended = run(&daemon, &site, LOOK_UP, "nut", GRANTED).await;
+    assert_eq!(
+        (&mended["flow"]["status"], &mended["result"]),
+        (&json!("mended"), &json!({"price": 3.5})),
+        "{mended}"
+    );
+    assert!(mended["flow"]["notes"][0].as_str().unwrap().contains("Article"), "{mended}");
+    let next = run(&daemon, &site, LOOK_UP, "rivet", &[GRANTED, &["--no-model"]].concat()).await;
+    assert_eq!(next["result"], json!({"price": 5.5}), "{next}");
+    assert_eq!(site.hits("/part").len(), 3);
+}
+
+#[tokio::test]
+async fn a_repair_orders_once_and_cannot_press_what_was_pressed() {
+    let (site, model) = (shop().await, clerk().await);
+    let daemon = model.daemon().await;
+    run(&daemon, &site, ORDER, "bolt", LOCAL).await;
+    hurry(&daemon, "order");
+    site.page_at("/form", &FORM.replace(">Order<", ">Buy<"));
+    assert_eq!(run(&daemon, &site, ORDER, "nut", LOCAL).await["flow"]["status"], "mended");
+    assert_eq!(run(&daemon, &site, ORDER, "pin", &[LOCAL, &["--no-model"]].concat()).await["status"], "done");
+
+    site.page_at("/order", &FORM.replace(">Order<", ">Buy<"));
+    let steps = "{ fill = 'Part', with = '${part}' }, { click = 'button Buy' }, { click = 'button Receipt' }";
+    fs::write(file_of(&daemon, "order"), format!("timeout = '1ms'\nsteps = [{steps}]")).unwrap();
+    assert_eq!(run(&daemon, &site, ORDER, "cog", LOCAL).await["status"], "failed");
+    assert_eq!(orders(&site), ["bolt", "nut", "pin", "cog"]);
+}
