@@ -10,7 +10,7 @@ use crate::snapshot::{SnapshotNode, ancestors};
 const MENUS: [&str; 5] = ["navigation", "banner", "contentinfo", "menubar", "toolbar"];
 /// What an action opens, which is the point of its reply.
 const POPUPS: [&str; 3] = ["menu", "dialog", "alertdialog"];
-const CONTROLS: [&str; 4] = ["link", "button", "tab", "menuitem"];
+const CONTROLS: [&str; 6] = ["link", "button", "tab", "menuitem", "cell", "gridcell"];
 /// Fewer controls than this are left on their own lines.
 pub const MIN_FOLDED_CONTROLS: usize = 4;
 const RECORDS: [&str; 4] = ["row", "listitem", "group", "article"];
@@ -67,12 +67,14 @@ impl Menus {
     }
 }
 
-/// The controls that many rows have, but for those of the first row.
+/// The controls that many rows have, each but for its first time.
 fn repeated_in_rows(nodes: &[SnapshotNode]) -> HashSet<usize> {
     let is_in_row = |at| ancestors(nodes, at).any(|above| RECORDS.contains(&&*nodes[above].role));
     let mut namesakes: HashMap<_, Vec<usize>> = HashMap::new();
     for at in (0..nodes.len()).filter(|&at| is_plain_control(nodes, at) && is_in_row(at)) {
-        namesakes.entry((&nodes[at].role, &nodes[at].name)).or_default().push(at);
+        let SnapshotNode { role, name, .. } = &nodes[at];
+        // A cell's name is in its row's line.
+        namesakes.entry((role, (!role.ends_with("cell")).then_some(name))).or_default().push(at);
     }
     let common = namesakes.into_values().filter(|all| all.len() >= MIN_FOLDED_ROWS);
     common.flat_map(|all| all.into_iter().skip(1)).collect()
