@@ -260,3 +260,23 @@ async fn sticky_headings_are_read_once_in_their_places_and_found() {
     assert_eq!(numbers_after(&read_whole(&agent).await, "Crate "), Vec::from_iter(0..100));
     assert_eq!(numbers_after(&outline(&find(&agent, "Shelf").await), "from Crate "), [0, 20, 40, 60, 80]);
 }
+
+#[tokio::test]
+async fn a_detail_row_that_is_kept_apart_and_drawn_first_is_read_in_its_place() {
+    let agent = Tester::start().await;
+    let html = "<style>#pane > * > * {position:absolute;height:30px}</style>
+        <div role=grid aria-rowcount=60><div id=pane style=height:200px;overflow:auto;position:relative>
+        <div id=plain style=height:1800px></div><div id=wide></div></div></div><script>
+        const row = (n, cell) => `<div role=row aria-rowindex=${n + 1} style=top:${n * 30}px><div role=gridcell>${cell}</div></div>`;
+        const draw = () => {
+          const near = [...Array(60).keys()].filter(n => n * 30 > pane.scrollTop - 60 && n * 30 < pane.scrollTop + 260);
+          wide.innerHTML = near.filter(n => n % 5 == 4).map(n => row(n, `<table><tr><td>Part<td>${n}</table>`)).join('');
+          requestAnimationFrame(() => plain.innerHTML = near.filter(n => n % 5 < 4).map(n => row(n, 'Order ' + n)).join(''));
+        };
+        pane.onscroll = draw; draw()</script>";
+    agent.goto(html).await;
+    let text = read(&agent).await.text;
+    let row = |n| if n % 5 == 4 { format!("\n| Part | {n} |") } else { format!("| Order {n} |") };
+    let places: Vec<_> = (0..60).map(|n| text.find(&row(n))).collect();
+    assert!(places[0].is_some() && places.is_sorted(), "{text}");
+}

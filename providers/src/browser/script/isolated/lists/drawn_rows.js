@@ -52,7 +52,8 @@ export function allRowsOf(list) {
     return gridRows(grid).map((parts, at) => {
       const box = rowBox(parts[0]);
       const [top, bottom] = [box.top - origin, box.bottom - origin];
-      const fixed = isHeaderRow(parts[0]) || !parts.some((part) => encloses(body, part));
+      const fixed =
+        isHeaderRow(parts[0]) || !parts.some((part) => encloses(body, part) || isAmongRows(part, body, scroller));
       const scrolling = scroller ? rowPlace(parts[0], top) : `row ${at}`;
       return { parts, place: fixed ? `fixed ${fixedRows++}` : scrolling, top, bottom, fixed };
     });
@@ -70,6 +71,16 @@ export function allRowsOf(list) {
     else rows.push({ parts: [element], place: rowPlace(element, top), top, bottom, fixed: false });
   }
   return [...sticky, ...rows];
+}
+
+/** Whether a row that is kept apart from the others scrolls among them, as one of full width does.
+ * @param {Element} part @param {Element} body @param {Element | null} scroller */
+function isAmongRows(part, body, scroller) {
+  const around = [...lineage(part)];
+  const inner = scroller && around.includes(scroller) ? around.slice(0, around.indexOf(scroller)) : [];
+  const [{ top, bottom }, within] = [rowBox(part), body.getBoundingClientRect()];
+  const isStuck = inner.some((at) => /sticky|fixed/.test(getComputedStyle(at).position));
+  return inner.length > 0 && !isStuck && top >= within.top - 1 && bottom <= within.bottom + 1;
 }
 
 /** @param {Element} row @param {number} top */
@@ -93,7 +104,7 @@ export function drawnRows(list) {
   const runs = [];
   for (const [at, row] of rows.entries()) {
     const isApart = !at || Math.abs(row.top - rows[at - 1].bottom) > Math.max(row.bottom - row.top, bottom - top) / 2;
-    if (isApart) runs.push([]);
+    if (isApart || skipsRows(rows[at - 1], row)) runs.push([]);
     runs[runs.length - 1].push(row);
   }
   return runs.filter((run) => run.some((row) => row.bottom > top && row.top < bottom)).flat();
@@ -180,6 +191,10 @@ export const scrollPosition = ({ scroller }, across) => ({
   left: Math.abs(across?.scrollLeft ?? 0),
 });
 
+/** Whether room is left between two rows for others. A grid may draw a detail row before those around it.
+ * @param {DrawnRow} above @param {DrawnRow} row */
+const skipsRows = (above, row) => row.top - above.bottom > 10 && rowIndex(row.parts[0]) > rowIndex(above.parts[0]) + 1;
+
 /** How completely the rows fill the list's view. A "thin" row has fewer cells than another.
  * @param {RowList} list @param {Element | null} across @param {DrawnRow[]} rows @returns {"full" | "thin" | "missing"} */
 function drawingState(list, across, rows) {
@@ -196,7 +211,8 @@ function drawingState(list, across, rows) {
     if (last.bottom < Math.min(view.bottom, box.bottom - origin) - slack) return "missing";
     inView = rows.filter((row) => row.bottom > view.top && row.top < view.bottom);
   }
-  if (inView.some(isPlaceholder)) return "missing";
+  if (inView.some(isPlaceholder) || (scroller && rows.some((row, at) => at && skipsRows(rows[at - 1], row))))
+    return "missing";
   if (across && inView.some((row) => drawnWidth(across, row) < across.clientWidth - MAX_MARGIN_PIXELS))
     return "missing";
   const counts = list.grid ? rows.map((row) => row.parts.reduce((sum, part) => sum + part.childElementCount, 0)) : [];

@@ -3,6 +3,7 @@
 import { childrenOf, encloses, folded, normalizeSpace } from "../dom/utils.js";
 import {
   CELL_SELECTOR,
+  NESTED_SELECTOR,
   alignedCells,
   cellsOfRow,
   declaredRows,
@@ -41,8 +42,14 @@ function detailLines(parts, cells) {
       return markdownOfPart(element);
     return childrenOf(element).flatMap((child) => (child instanceof Element ? outside(child) : []));
   };
-  const lines = parts.flatMap(outside).filter((line, at, all) => line.value !== "" || all[at + 1]?.value);
-  return lines.length ? [markdownLine(""), ...lines, markdownLine("")] : [];
+  return setApart(parts.flatMap(outside));
+}
+
+/** Lines between blank ones, so that a table among them does not read as more rows of the one around it.
+ * @param {Line[]} lines @returns {Line[]} */
+function setApart(lines) {
+  const kept = lines.filter((line, at) => line.value !== "" || lines[at + 1]?.value);
+  return kept.length ? [markdownLine(""), ...kept, markdownLine("")] : [];
 }
 
 /** The texts of rows' cells, gathered over one or more stops sideways. */
@@ -66,8 +73,9 @@ class RowTexts {
     for (const column of numberedColumns(cells)) this.numbered.add(column);
     for (const { element, column } of cells.filter((cell) => !texts.get(cell.column))) {
       const lines = markdownOfPart(element);
-      texts.set(column, normalizeSpace(lines.map((line) => line.value ?? "").join(" ")));
-      this.below.get(place)?.push(...lines.filter((line) => line.frame));
+      const isDetail = lines.length > 1 && !!element.querySelector(NESTED_SELECTOR);
+      texts.set(column, isDetail ? " " : normalizeSpace(lines.map((line) => line.value ?? "").join(" ")));
+      this.below.get(place)?.push(...(isDetail ? setApart(lines) : lines.filter((line) => line.frame)));
     }
   }
 
@@ -93,7 +101,7 @@ class RowTexts {
 const markdownLine = (value) => ({ depth: 0, role: "", value: withoutSecrets(value) });
 
 /** @param {string[]} texts @returns {Line[]} */
-const tableLine = (texts) => (texts.some(Boolean) ? [markdownLine(markdownRow(texts))] : []);
+const tableLine = (texts) => (texts.some((text) => text.trim()) ? [markdownLine(markdownRow(texts))] : []);
 
 /** A list as Markdown: a table if its rows have columns.
  * @param {Sweep} sweep @returns {AsyncGenerator<Line[]>} */

@@ -26,7 +26,7 @@ import {
 import { isUndrawnPdf, pdfAddress } from "../dom/pdfs.js";
 import { hasRoomToShow, isVisible, overlaps } from "../dom/visibility.js";
 import { embeddedValue, isStruckOut, listed, optionLabels, statesOf, valueOf } from "../a11y/states.js";
-import { arrangeGrid } from "./grids.js";
+import { NESTED_SELECTOR, arrangeGrid } from "./grids.js";
 import { tableRow } from "./tables.js";
 
 /** @typedef {import("./items.js").Item} Item @typedef {import("./walk.js").Visit} Visit */
@@ -72,7 +72,7 @@ export function isAtomic(element, role) {
   if (role !== "row" && role !== "heading" && (!isControl(role) || role === "treeitem")) return false;
   return (
     element.getElementsByTagName("*").length < 400 &&
-    !(role === "row" && element.querySelector("table,h1,h2,h3,form form"))
+    !(role === "row" && element.querySelector(`${NESTED_SELECTOR},h1,h2,h3,form form`))
   );
 }
 

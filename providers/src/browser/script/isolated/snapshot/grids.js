@@ -8,7 +8,7 @@ import { valueOfCells } from "./tables.js";
 
 const GRID_SELECTOR = "[role=grid],[role=treegrid],[role=table]";
 /** A table may lay out a grid, but within a row it is one of its own. */
-const NESTED_SELECTOR = `${GRID_SELECTOR},table`;
+export const NESTED_SELECTOR = `${GRID_SELECTOR},table`;
 export const CELL_SELECTOR = "td,th,[role=cell],[role=gridcell],[role=columnheader],[role=rowheader]";
 const HEADER_SELECTOR = "[role=columnheader]";
 /** Wider than any part of a row, so that the columns of each part come after those of the part before. */

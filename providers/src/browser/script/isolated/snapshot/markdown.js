@@ -171,7 +171,7 @@ class MarkdownWriter {
     }
     const size = !this.stopsAtLists && /grid$/.test(role) ? declaredRows(element) : 0;
     if (size && size > gridRows(element).length)
-      this.line(`(of ${size} rows, only those in view follow; read the grid's ref)`);
+      this.line(`(of ${size} rows, only those in view follow; find one, and read the ref of its region)`);
     const marks = drawn && role !== "link" ? scriptMarks(element, style) : null;
     const isCode =
       tag === "pre" || (tag === "code" && style.display === "block" && style.whiteSpaceCollapse !== "collapse");
