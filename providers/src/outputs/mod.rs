@@ -1,9 +1,10 @@
 //! Files that a thread makes or downloads: a folder for each thread, and one bound for all of them.
 
+mod disk;
+mod name;
 mod text;
 
 use std::collections::HashMap;
-use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
@@ -13,11 +14,11 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use tabherd_config::private_files::create_folder;
-use tabherd_config::text::cut;
 use tabherd_config::{AgentName, ErrorCode, Scrubber, ThreadId, ToolError};
 use tabherd_protocol::api::runs::RunFile;
-use tempfile::NamedTempFile;
 
+use self::disk::{agent_file, files_in, files_under, listed_name, thread_of};
+use self::name::{Name, safe_name};
 pub use self::text::Passage;
 use self::text::TextCache;
 use crate::blocking;
@@ -53,22 +54,6 @@ pub struct Output {
     /// In RFC 3339.
     #[schemars(extend("format" = "date-time"))]
     pub made: String,
-}
-
-/// Shown as `a.pdf`, then `a-2.pdf` and so on.
-struct Name {
-    safe: String,
-    copy: usize,
-}
-
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (stem, extension) = self.safe.split_at(self.safe.find('.').unwrap_or(self.safe.len()));
-        match self.copy {
-            1 => f.write_str(&self.safe),
-            copy => write!(f, "{stem}-{copy}{extension}"),
-        }
-    }
 }
 
 /// A file that has been kept.
@@ -109,6 +94,7 @@ pub struct Outputs {
     shared: Option<SharedOutputs>,
     sources: Arc<Mutex<HashMap<PathBuf, Source>>>,
     agent_of: Arc<AgentLookup>,
+    is_lasting: Arc<dyn Fn(ThreadId) -> bool + Send + Sync>,
     texts: Arc<TextCache>,
 }
 
@@ -121,6 +107,7 @@ impl Outputs {
             writing: Arc::default(),
             shared: None,
             agent_of: Arc::new(|_| None),
+            is_lasting: Arc::new(|_| false),
             sources: Arc::default(),
             texts: Arc::default(),
         }
@@ -137,6 +124,11 @@ impl Outputs {
         agent_of: impl Fn(ThreadId) -> Option<AgentName> + Send + Sync + 'static,
     ) -> Self {
         Self { agent_of: Arc::new(agent_of), ..self }
+    }
+
+    /// The files of these threads are the last to make room for new ones.
+    pub fn sparing(self, is_lasting: impl Fn(ThreadId) -> bool + Send + Sync + 'static) -> Self {
+        Self { is_lasting: Arc::new(is_lasting), ..self }
     }
 
     /// The same files, with new ones masked by `scrubber`, whose scope says where they come from.
@@ -195,7 +187,7 @@ impl Outputs {
             let listed = files_under(&root).into_iter().rev().filter_map(|(made, path, bytes)| {
                 let name = listed_name(&path)?;
                 let folder = path.parent()?;
-                let thread = folder.file_name()?.to_str()?.parse().ok()?;
+                let thread = thread_of(&path)?;
                 let read_agent = || fs::read_to_string(agent_file(folder)).ok()?.parse::<AgentName>().ok();
                 Some(Output {
                     thread,
@@ -265,7 +257,7 @@ impl Outputs {
         let path = blocking(move || {
             let _writing = outputs.writing.lock();
             outputs.make_room(bytes.as_ref().len() as u64);
-            Self::stage(&outputs.folder(thread), bytes.as_ref())?.persist(&path)?;
+            disk::stage(&outputs.folder(thread), bytes.as_ref())?.persist(&path)?;
             let source = Source { scrubber: outputs.scrubber.scoped([]), charset: None };
             outputs.sources.lock().insert(path.clone(), source);
             Ok(path)
@@ -282,7 +274,7 @@ impl Outputs {
             let (source, scrubber) = (File::open(&file)?, outputs.sources.lock().get(&file).cloned());
             let _writing = outputs.writing.lock();
             outputs.make_room(source.metadata()?.len());
-            let path = Self::write(&outputs.folder(to), name, source)?;
+            let path = disk::write(&outputs.folder(to), name, source)?;
             outputs.sources.lock().extend(scrubber.map(|scrubber| (path.clone(), scrubber)));
             Ok(path)
         });
@@ -367,8 +359,8 @@ impl Outputs {
         let (_writing, folder, is_redacted) = (self.writing.lock(), self.folder(thread), redacted.is_some());
         self.make_room(size);
         let written = match redacted {
-            Some(copy) => Self::write(&folder, name, copy),
-            None => source.rewind().and_then(|()| Self::write(&folder, name, source.take(size))),
+            Some(copy) => disk::write(&folder, name, copy),
+            None => source.rewind().and_then(|()| disk::write(&folder, name, source.take(size))),
         };
         let path = written.map_err(failed)?;
         self.sources.lock().insert(path.clone(), Source { scrubber: self.scrubber.clone(), charset: None });
@@ -389,32 +381,9 @@ impl Outputs {
         }
     }
 
-    /// Writes a file that has no name of its own yet.
-    fn stage(folder: &Path, mut source: impl Read) -> io::Result<NamedTempFile> {
-        create_folder(folder)?;
-        let mut file = NamedTempFile::new_in(folder)?;
-        io::copy(&mut source, &mut file).map(|_| file)
-    }
-
-    fn write(folder: &Path, mut name: Name, source: impl Read) -> io::Result<PathBuf> {
-        let file = Self::stage(folder, source)?;
-        while folder.join(name.to_string()).symlink_metadata().is_ok() {
-            name.copy += 1;
-        }
-        let path = folder.join(name.to_string());
-        file.persist(&path)?;
-        Ok(path)
-    }
-
-    /// Drops the oldest files until one more of `size` fits.
+    /// Drops files until one more of `size` fits.
     fn make_room(&self, size: u64) {
-        let files = files_under(&self.root);
-        let mut total = size + files.iter().map(|(.., size)| size).sum::<u64>();
-        for (dropped, (_, path, size)) in files.iter().enumerate() {
-            if total <= self.limits.total_bytes && files.len() - dropped < self.limits.files {
-                break;
-            }
-            total -= size;
+        for path in &disk::surplus(&self.root, self.limits, size, &*self.is_lasting) {
             self.sources.lock().remove(path);
             if let Err(error) = fs::remove_file(path) {
                 tracing::warn!(?path, %error, "an old output cannot be removed");
@@ -427,50 +396,8 @@ impl Outputs {
     }
 }
 
-/// The file beside a thread's folder that holds its agent's name.
-fn agent_file(folder: &Path) -> PathBuf {
-    folder.with_extension("agent")
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten()
-}
-
-/// When each was made, where it is and its size.
-fn files_in(folder: &Path) -> impl Iterator<Item = (SystemTime, PathBuf, u64)> + use<> {
-    entries(folder).filter_map(|file| {
-        let facts = file.metadata().ok()?;
-        Some((facts.modified().ok()?, file.path(), facts.len()))
-    })
-}
-
-/// Every thread's files, oldest first.
-fn files_under(root: &Path) -> Vec<(SystemTime, PathBuf, u64)> {
-    let mut files: Vec<_> = entries(root).flat_map(|folder| files_in(&folder.path())).collect();
-    files.sort();
-    files
-}
-
-/// `None` for a file that is still being written.
-fn listed_name(path: &Path) -> Option<String> {
-    Some(path.file_name()?.to_str().filter(|name| !name.starts_with('.'))?.to_owned())
-}
-
 fn failed(error: io::Error) -> ToolError {
     ToolError::for_the_operator(format!("The file could not be kept: {error}."))
-}
-
-/// One path component that is no dot file, no option and nothing to a shell.
-fn safe_name(name: &str) -> String {
-    let last = name.rsplit(['/', '\\']).next().unwrap_or(name);
-    let plain: String =
-        last.chars().map(|c| if c.is_alphanumeric() || matches!(c, '.' | '-') { c } else { '_' }).collect();
-    let plain = plain.trim_matches(['.', '-', '_']);
-    match plain.rsplit_once('.') {
-        Some((stem, extension)) => format!("{}.{}", cut(stem, 100), cut(extension, 16)),
-        None if plain.is_empty() => "file".to_owned(),
-        None => cut(plain, 100).to_owned(),
-    }
 }
 
 #[cfg(test)]
@@ -478,21 +405,6 @@ mod tests {
     use std::time::{Duration, UNIX_EPOCH};
 
     use super::*;
-
-    #[test]
-    fn names_are_made_safe() {
-        for (name, expected) in [
-            ("Report 2026.pdf", "Report_2026.pdf"),
-            ("../../.ssh/id", "id"),
-            ("C:\\x\\.bashrc", "bashrc"),
-            ("-rf $(x)\n\u{202e}.txt", "rf___x___.txt"),
-            ("..", "file"),
-            ("請求書.csv", "請求書.csv"),
-            (&format!("{}.zip", "é".repeat(300)), &format!("{}.zip", "é".repeat(50))),
-        ] {
-            assert_eq!(safe_name(name), expected);
-        }
-    }
 
     #[tokio::test]
     async fn files_keep_apart_and_the_oldest_make_room() {
@@ -512,6 +424,22 @@ mod tests {
         assert_eq!(sizes.collect::<Vec<_>>(), [1, 1, 1]);
         let error = outputs.save(ThreadId(1), "big", vec![0; 5]).await.unwrap_err();
         assert!(error.message.contains("the limit is 4"), "{error}");
+    }
+
+    #[tokio::test]
+    async fn a_lasting_threads_newest_files_go_last() {
+        let root = tempfile::tempdir().unwrap();
+        let limits = Limits { files: 4, ..Limits::DEFAULT };
+        let outputs = Outputs::new(root.path().to_owned(), limits, Scrubber::default())
+            .sparing(|thread| thread == ThreadId(1));
+        let mut paths = Vec::new();
+        for (age, thread) in [1, 1, 1, 2, 2, 2].into_iter().enumerate() {
+            let path = outputs.save(ThreadId(thread), &format!("{age}.txt"), vec![0]).await.unwrap().path;
+            File::open(&path).unwrap().set_modified(UNIX_EPOCH + Duration::from_secs(age as u64)).unwrap();
+            paths.push(path);
+        }
+        let kept: Vec<_> = paths.iter().map(|path| path.exists()).collect();
+        assert_eq!(kept, [false, true, true, false, true, true]);
     }
 
     #[tokio::test]

@@ -1,0 +1,94 @@
+//! The threads' folders on disk: writing to them, listing them, and choosing what goes when they are full.
+
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use tabherd_config::ThreadId;
+use tabherd_config::private_files::create_folder;
+use tempfile::NamedTempFile;
+
+use super::Limits;
+use super::name::Name;
+
+/// Writes a file that has no name of its own yet.
+pub(super) fn stage(folder: &Path, mut source: impl Read) -> io::Result<NamedTempFile> {
+    create_folder(folder)?;
+    let mut file = NamedTempFile::new_in(folder)?;
+    io::copy(&mut source, &mut file).map(|_| file)
+}
+
+pub(super) fn write(folder: &Path, mut name: Name, source: impl Read) -> io::Result<PathBuf> {
+    let file = stage(folder, source)?;
+    while folder.join(name.to_string()).symlink_metadata().is_ok() {
+        name.copy += 1;
+    }
+    let path = folder.join(name.to_string());
+    file.persist(&path)?;
+    Ok(path)
+}
+
+/// The file beside a thread's folder that holds its agent's name.
+pub(super) fn agent_file(folder: &Path) -> PathBuf {
+    folder.with_extension("agent")
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+/// When each was made, where it is and its size.
+pub(super) fn files_in(folder: &Path) -> impl Iterator<Item = (SystemTime, PathBuf, u64)> + use<> {
+    entries(folder).filter_map(|file| {
+        let facts = file.metadata().ok()?;
+        Some((facts.modified().ok()?, file.path(), facts.len()))
+    })
+}
+
+/// Every thread's files, oldest first.
+pub(super) fn files_under(root: &Path) -> Vec<(SystemTime, PathBuf, u64)> {
+    let mut files: Vec<_> = entries(root).flat_map(|folder| files_in(&folder.path())).collect();
+    files.sort();
+    files
+}
+
+/// `None` for a file that is still being written.
+pub(super) fn listed_name(path: &Path) -> Option<String> {
+    Some(path.file_name()?.to_str().filter(|name| !name.starts_with('.'))?.to_owned())
+}
+
+/// The thread whose folder holds that file.
+pub(super) fn thread_of(file: &Path) -> Option<ThreadId> {
+    file.parent()?.file_name()?.to_str()?.parse().ok()
+}
+
+/// The files that must go for one more of `size` to fit, the oldest first. The newest of the lasting threads go
+/// last, but only up to half of each limit, so that they cannot crowd out everyone else's.
+pub(super) fn surplus(
+    root: &Path,
+    limits: Limits,
+    size: u64,
+    is_lasting: impl Fn(ThreadId) -> bool,
+) -> Vec<PathBuf> {
+    let (mut spared, mut spared_bytes, mut others) = (Vec::new(), 0u64, Vec::new());
+    for (_, path, bytes) in files_under(root).into_iter().rev() {
+        let has_room = spared.len() < limits.files / 2 && spared_bytes + bytes <= limits.total_bytes / 2;
+        if has_room && thread_of(&path).is_some_and(&is_lasting) {
+            spared_bytes += bytes;
+            spared.push((path, bytes));
+        } else {
+            others.push((path, bytes));
+        }
+    }
+    let mut kept = spared;
+    kept.extend(others);
+    let mut total = size + kept.iter().map(|(_, bytes)| bytes).sum::<u64>();
+    let mut surplus = Vec::new();
+    while total > limits.total_bytes || kept.len() >= limits.files {
+        let Some((path, bytes)) = kept.pop() else { break };
+        total -= bytes;
+        surplus.push(path);
+    }
+    surplus
+}
