@@ -49,7 +49,7 @@ impl Change {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Allowance {
     Grant,
-    /// It has the id of the gate that made it.
+    /// It has the id of the gate that the person answered.
     Standing(GateId),
 }
 
@@ -143,23 +143,30 @@ impl Allowances {
     }
 
     /// Notes that the deed which was allowed at that gate has sent a request of this shape.
-    pub async fn add_shape(&self, caller: &Caller, id: GateId, shape: &str) {
+    pub async fn add_shape(&self, caller: &Caller, gate: GateId, shape: &str) {
         let shape = self.scrubber.scrub(shape);
         let is_new = |standing: &Standing| standing.view.thread == caller.id && !standing.covers(&shape);
-        if self.standing.lock().get(&id).is_some_and(is_new)
+        let made_here = self.ids(|it| it.carried_to.unwrap_or(it.view.id) == gate && is_new(it));
+        if let Some(&id) = made_here.first()
             && let Err(error) = self.update(id, |stored| Some(stored?.with_shape(&shape))).await
         {
             tracing::warn!(gate = %id, %error, "an allowance lacks a request, which will ask again");
         }
     }
 
-    /// Makes the standing allowance that a yes with `--for` gives.
-    pub(crate) async fn make(&self, gate: &GateView, change: &Change, term: Term) -> Result<(), StoreError> {
+    /// Makes the standing allowance that a yes with `--for` gives. `id` is that of the gate which the person answered.
+    pub(crate) async fn make(
+        &self,
+        id: GateId,
+        gate: &GateView,
+        change: &Change,
+        term: Term,
+    ) -> Result<(), StoreError> {
         for expired in self.ids(Standing::has_expired) {
             self.update(expired, |_| None).await?;
         }
-        let standing = Standing::new(gate, self.scrubbed(change), term);
-        self.update(gate.id, |_| Some(standing.clone())).await?;
+        let standing = Standing::new(id, gate, self.scrubbed(change), term);
+        self.update(id, |_| Some(standing.clone())).await?;
         self.record(&standing.view, "made", Some("operator"), Some(&term.to_string()));
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use tabherd_config::Origin;
+use tabherd_config::{GateId, Origin};
 use tabherd_protocol::api::approvals::{AllowanceView, GateView};
 use tabherd_providers::store::Record;
 
@@ -36,6 +36,9 @@ pub(crate) struct Standing {
     pub(super) view: AllowanceView,
     /// Whether it is for a page, and so ends when the browser is switched off.
     pub(super) in_browser: bool,
+    /// The gate that a parked gate's yes was carried over to, under whose id the deed runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) carried_to: Option<GateId>,
     origin: Option<Origin>,
     control: String,
     expires: SystemTime,
@@ -46,11 +49,11 @@ impl Record for Standing {
 }
 
 impl Standing {
-    pub(super) fn new(gate: &GateView, change: Change, term: Term) -> Self {
+    pub(super) fn new(id: GateId, gate: &GateView, change: Change, term: Term) -> Self {
         let (Change { effect, origin, control, shape }, expires) =
             (change, SystemTime::now() + term.duration);
         let view = AllowanceView {
-            id: gate.id,
+            id,
             agent: gate.agent.clone(),
             thread: gate.thread,
             effect,
@@ -60,7 +63,8 @@ impl Standing {
             left: term.times.map(|times| times.get() - 1),
             expires: humantime::format_rfc3339_seconds(expires).to_string(),
         };
-        Self { view, in_browser: gate.tab.is_some(), origin, control, expires }
+        let carried_to = (gate.id != id).then_some(gate.id);
+        Self { view, in_browser: gate.tab.is_some(), carried_to, origin, control, expires }
     }
 
     pub(super) fn has_expired(&self) -> bool {

@@ -149,6 +149,10 @@ impl Gate {
         if let Err(too_late) = self.stage.borrow().check_open(self.view.id) {
             return Box::pin(fut::err(too_late));
         }
+        let answered = match &event {
+            GateEvent::Decide(_, Decider::Gate(parked)) => *parked,
+            _ => self.view.id,
+        };
         self.apply(event);
         let (gates, store) = (self.gates.clone(), self.store(None));
         let store = async move { tokio::join!(store, gates.infra.audit.flush()).0 };
@@ -169,7 +173,7 @@ impl Gate {
             let stored = match (store.await, standing) {
                 // The allowance is made before the call runs, to learn the shapes that the call sends.
                 (Ok(()), Some((change, term))) => {
-                    gates.infra.allowances.make(&view, &change, term).await.map_err(ToolError::from)
+                    gates.infra.allowances.make(answered, &view, &change, term).await.map_err(ToolError::from)
                 }
                 (stored, _) => stored,
             };
