@@ -9,8 +9,18 @@ use tabherd_providers::seal::{self, KEY_FILE, KEY_RECORD};
 use tabherd_providers::store::{StoreError, StoreFolder};
 
 /// The kinds of record that only the sealing key opens.
-const SEALED_KEYS: [&str; 9] =
-    ["login/", "secret/", "profile/", "tab/", "run/", "journal/", "schedule/", "webhook/", "parked/"];
+const SEALED_KEYS: [&str; 10] = [
+    "login/",
+    "secret/",
+    "profile/",
+    "tab/",
+    "run/",
+    "journal/",
+    "schedule/",
+    "webhook/",
+    "webhook-owed/",
+    "parked/",
+];
 
 pub fn is_sealed(key: &str) -> bool {
     SEALED_KEYS.iter().any(|kind| key.starts_with(kind))

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
-use tabherd_config::Scrubber;
 pub(crate) use tabherd_config::settings::EventType;
+use tabherd_config::{SavedName, Scrubber, ToolError};
 pub(crate) use tabherd_providers::notify::Notice;
 use tabherd_providers::{notify, webhook};
 use tokio_util::task::TaskTracker;
@@ -50,17 +50,48 @@ impl Notices {
     /// Sends an event each way that the settings name, without waiting. One that has no `words` is only for
     /// webhooks, and `data` is called only if one wants it.
     pub(crate) fn publish(&self, event: EventType, words: Option<Notice>, data: impl FnOnce() -> Value) {
-        let settings = self.settings.values();
-        let mut wanting = settings.webhooks.iter().filter(|(_, webhook)| webhook.wants(event)).peekable();
-        if wanting.peek().is_some() {
-            let (id, body) = (queue::new_id(), self.body(event, data()));
-            for (name, _) in wanting {
-                self.storing.spawn(self.queue.clone().add(name.clone(), id.clone(), body.clone()));
-            }
+        let id = queue::new_id();
+        for (name, body) in self.events(event, data) {
+            self.storing.spawn(self.queue.clone().add(name, id.clone(), body));
         }
         if let Some(words) = words {
+            let settings = self.settings.values();
             tokio::spawn(async move { notify::send(&settings.approvals, &words).await });
         }
+    }
+
+    /// Records that an event is due, before the change that it tells of is stored. A crash between that change and
+    /// [`Self::settle`] then leaves `subject` among those that are [`Self::owed`].
+    pub(crate) async fn owe(&self, event: EventType, subject: &str) {
+        if !self.wanting(event).is_empty()
+            && let Err(error) = self.queue.owe(subject).await
+        {
+            tracing::warn!(subject, reason = error.message, "a crash now would lose an event");
+        }
+    }
+
+    pub(crate) async fn owed(&self) -> Result<Vec<String>, ToolError> {
+        self.queue.owed().await
+    }
+
+    /// As [`Self::publish`], for an event that may be owed.
+    pub(crate) fn settle(&self, event: EventType, subject: String, data: impl FnOnce() -> Value) {
+        self.storing.spawn(self.queue.clone().settle(subject, self.events(event, data)));
+    }
+
+    fn wanting(&self, event: EventType) -> Vec<SavedName> {
+        let settings = self.settings.values();
+        settings.webhooks.iter().filter(|(_, it)| it.wants(event)).map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Each webhook that wants the event, with its body.
+    fn events(&self, event: EventType, data: impl FnOnce() -> Value) -> Vec<(SavedName, String)> {
+        let names = self.wanting(event);
+        if names.is_empty() {
+            return Vec::new();
+        }
+        let body = self.body(event, data());
+        names.into_iter().map(|name| (name, body.clone())).collect()
     }
 
     fn body(&self, event: EventType, mut data: Value) -> String {

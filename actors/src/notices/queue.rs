@@ -17,6 +17,8 @@ use tokio::time::Instant;
 use crate::sealed::{self, Sealed};
 
 const PREFIX: &str = "webhook/";
+/// Holds the id of each event that is owed and not yet queued, under its subject.
+const OWED_PREFIX: &str = "webhook-owed/";
 /// For each webhook. Past it the oldest are dropped.
 const MAX_EVENTS: usize = 1000;
 /// Long enough for a receiver that is down over a weekend.
@@ -89,6 +91,28 @@ impl Queue {
         let surplus = |it: &mut Backlog| (it.due.len() > MAX_EVENTS).then(|| it.due.pop_first()).flatten();
         while let Some((id, _)) = self.backlog(&name, surplus) {
             self.give_up(&key(&name, &id), "its queue is full").await;
+        }
+    }
+
+    pub async fn owe(&self, subject: &str) -> Result<(), ToolError> {
+        self.sealed.put(&format!("{OWED_PREFIX}{subject}"), &new_id()).await
+    }
+
+    pub async fn owed(&self) -> Result<Vec<String>, ToolError> {
+        self.sealed.names(OWED_PREFIX).await
+    }
+
+    /// Adds an event for each of those webhooks, under the id that it is owed with, if it is.
+    pub async fn settle(self: Arc<Self>, subject: String, events: Vec<(SavedName, String)>) {
+        let key = format!("{OWED_PREFIX}{subject}");
+        let owed: Option<String> = self.sealed.get(&key).await.ok().flatten();
+        let id = owed.clone().unwrap_or_else(new_id);
+        for (name, body) in events {
+            self.clone().add(name, id.clone(), body).await;
+        }
+        if owed.is_some() {
+            // At worst the next start sends it again.
+            drop(self.sealed.store.delete(&key).await);
         }
     }
 

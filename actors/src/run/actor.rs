@@ -22,7 +22,7 @@ use super::agent_loop::AgentLoop;
 use super::journal::{Journal, RunRecord};
 use super::machine::Ending;
 use super::registry::{RunState, prune};
-use super::{Runs, coding_agent, evidence, files, flow, follow_up, now, watchdog};
+use super::{Runs, coding_agent, evidence, files, flow, follow_up, message, now, watchdog};
 use crate::caller::{Caller, Revoke};
 use crate::framework::{Handle, Managed, Recipient, Restarts, messages};
 use crate::gate;
@@ -331,6 +331,9 @@ impl RunContext {
 
     /// Stores the run. A failure is only logged, so that the parent gets its report even from a full disk.
     async fn store(&self, progress: Progress) -> RunRecord {
+        if progress.run.status.is_over() && !self.run.view_with(|run| run.status.is_over()) {
+            message::owe_end(&self.infra, self.run.id).await;
+        }
         let record = RunRecord { terms: self.run.terms.clone(), progress };
         if let Err(error) = record.store(&self.infra.sealed).await {
             tracing::error!(reason = error.message, "a run's status cannot be recorded");

@@ -66,6 +66,11 @@ pub(super) fn told_in(actions: &[Action]) -> Vec<String> {
     sent.filter_map(|action| Some(action.arguments.get("message")?.as_str()?.trim().to_owned())).collect()
 }
 
+/// To be called before a run's end is stored, so that a crash does not lose its event.
+pub(super) async fn owe_end(infra: &Infra, run: RunId) {
+    infra.notices.owe(EventType::RunFinished, &run.to_string()).await;
+}
+
 pub(super) fn publish_end(infra: &Infra, run: &RunView) {
-    infra.notices.publish(EventType::RunFinished, None, || json!(run));
+    infra.notices.settle(EventType::RunFinished, run.id.to_string(), || json!(run));
 }

@@ -230,6 +230,7 @@ pub(crate) async fn load(
 ) -> Result<(), ToolError> {
     // A run that goes on may need a saved key.
     runs.infra.vault.load_scrubber().await?;
+    let owed = runs.infra.notices.owed().await?;
     for mut record in RunRecord::all(&runs.infra.sealed).await? {
         let run = &mut record.progress.run;
         let id = run.id;
@@ -239,9 +240,12 @@ pub(crate) async fn load(
         if runs.threads.get(run.owner).is_none() && !run.is_closed() {
             (run.status, run.can_continue) = (Status::Cancelled, false);
             run.summary = "The thread that started it has ended.".to_owned();
+            message::owe_end(&runs.infra, id).await;
             record.store(&runs.infra.sealed).await?;
             message::publish_end(&runs.infra, &record.progress.run);
             Journal::new(id).delete(&runs.infra.sealed).await;
+        } else if run.status.is_over() && owed.contains(&id.to_string()) {
+            message::publish_end(&runs.infra, run);
         }
         runs.insert(RunState::new(record, true));
     }
