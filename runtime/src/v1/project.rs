@@ -63,6 +63,12 @@ impl Key {
         self.0.grants.sites.iter().chain(&self.0.grants.test_sites)
     }
 
+    /// Whether the pattern is inside its sites and inside its fences, which a token's own sites replace.
+    fn covers(&self, site: &SitePattern) -> bool {
+        self.sites().any(|own| own.covers(site))
+            && self.0.fences.iter().all(|fence| fence.iter().any(|own| own.covers(site)))
+    }
+
     fn owns(&self, login: &LoginInfo) -> bool {
         login.agents.iter().all(|agent| agent.is_within(&self.0.grants.project))
     }
@@ -89,7 +95,7 @@ async fn create_token(daemon: State, key: Key, Body(asked): Body<NewToken>) -> A
     if let Some(more) = grants.can.difference(&own.can).next() {
         return Err(forbidden(format!("this key was not granted `{more}`, so its tokens cannot have it")));
     }
-    if let Some(site) = asked.sites.iter().flatten().find(|site| !key.sites().any(|own| own.covers(site))) {
+    if let Some(site) = asked.sites.iter().flatten().find(|site| !key.covers(site)) {
         return Err(forbidden(format!("this key was not granted {site}, so its tokens cannot have it")));
     }
     if asked.read_only {
