@@ -123,6 +123,7 @@ async fn a_yes_for_a_while_to_a_parked_gate_covers_later_runs() {
     daemon.cli(&["settings", "set", "browser.idle_close", "15m"]).await;
     daemon.cli(&["approvals", "allow", &id, "--for", "30d", "--times", "2"]).await;
     ended(&daemon, &run).await;
+    assert!(daemon.cli(&["approvals", "standing"]).await.split_whitespace().any(|word| word == id));
     ended(&daemon, &start(&daemon).await).await;
     start(&daemon).await;
     gate(&daemon).await;
