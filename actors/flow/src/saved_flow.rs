@@ -156,7 +156,7 @@ impl Flow {
     pub fn left_to_model(&self) -> String {
         let choices = self.steps.iter().filter(|step| step.mode == Mode::ByModel).filter_map(Step::action);
         let values = self.steps.iter().flat_map(|step| &step.reads).filter(|read| !read.is_tied());
-        let values = values.map(|read| format!("the result{}", read.pointer));
+        let values = values.map(|read| format!("the value {}", read.pointer).trim_end().to_owned());
         let summary = self.summary_by_model.then(|| "the summary".to_owned());
         let all = choices.map(|action| format!("the step {action}")).chain(values).chain(summary).join(", ");
         if all.is_empty() { all } else { format!("; each replay needs the model for {all}") }

@@ -30,7 +30,8 @@ pub fn names(
             let beside = [page.label(at), page.column(at), Some(&literal(template))]
                 .map(|it| it.unwrap_or_default().to_owned());
             let is_named = shared_words(&words_of(name), &beside.join(" ")) > 0;
-            let counts = is_heading || !only_headings && (is_named || !is_common(&value));
+            let counts = is_heading
+                || !only_headings && template.ends_with(&mark(name)) && (is_named || !is_common(&value));
             let rank = (!is_heading, template != mark(name), !is_named);
             (counts && template.contains(&mark(name))).then_some((rank, place))
         });

@@ -276,7 +276,7 @@ impl Search<'_> {
         let is_a_label = next.ends_with(':') || at + 2 < page.texts.len() && self.label(at + 2) == Some(next);
         Some(match next.split_once(": ") {
             Some((label, _)) => format!("{}: *", self.wording.template(label)),
-            None if is_a_label => self.wording.label(next),
+            None if is_a_label && page.texts[at].role == "text" => self.wording.label(next),
             None => "*".to_owned(),
         })
     }

@@ -132,6 +132,10 @@ impl<'a> Wording<'a> {
     pub fn naming(&self, text: &str) -> Option<String> {
         let template = self.template(text);
         let name = names_in(&template).last()?;
+        // A title that was asked for has the value in it only by chance.
+        if self.is_an_answer(text) && template != mark(name) {
+            return None;
+        }
         if !has_digits(&self.variables.fill(&mark(name))) || names_in(&template).unique().count() > 1 {
             return Some(template);
         }

@@ -93,7 +93,9 @@ pub async fn run(home: &Home, flags: EachFlags, template: Template, as_json: boo
     };
     let tally = batch.printer.finish();
     if tally.left > 0 {
-        output::remark("The same command goes on from here, and repeats no row that has acted.");
+        if tally.done + tally.failed > 0 {
+            output::remark("The same command goes on from here, and repeats no row that has acted.");
+        }
         return ended.map(|()| INTERRUPTED.into());
     }
     if batch.ledger.close(tally.failed > 0)? {
