@@ -145,11 +145,12 @@ impl Flow {
         Ok(())
     }
 
-    /// Whether step `at` fills a field, and the next only presses Enter. One call then does for both.
+    /// Whether step `at` fills a field or a login, and the next only presses Enter. One call then does for both.
     pub fn is_submitted(&self, at: usize) -> bool {
         let enter =
             Step { command: Some(Command::Act(Action::plain(Verb::Press, "Enter"))), ..Step::default() };
-        self.steps[at].action().is_some_and(|action| action.verb == Verb::Fill) && self.steps[at + 1] == enter
+        self.steps[at].action().is_some_and(|action| matches!(action.verb, Verb::Fill | Verb::Login))
+            && self.steps[at + 1] == enter
     }
 
     /// What still costs a model's call in each replay, as the end of a sentence.

@@ -178,6 +178,13 @@ fn a_heading_is_read_only_on_a_page_of_its_kind() {
 }
 
 #[test]
+fn a_title_that_has_the_value_by_chance_is_no_landmark() {
+    let ticket = |title: &str| format!("- heading \"{title}\" [level=1]\n- text: Owner: Ada");
+    let flow = taught(&ticket("Mug is cracked"), json!({"title": "Mug is cracked", "owner": "Ada"}));
+    assert_reads(&flow, &[(&ticket("Lid is lost"), Some(json!({"title": "Lid is lost", "owner": "Ada"})))]);
+}
+
+#[test]
 fn a_mistake_in_a_file_has_its_line() {
     for (step, message) in [
         (r#"{ read = "price" }"#, "JSON Pointer"),

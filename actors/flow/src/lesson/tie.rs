@@ -315,6 +315,9 @@ pub fn key_of_row(wording: &Wording, page: &Page, line: usize) -> Option<Place> 
 pub fn section(wording: &Wording, page: &Page, line: usize) -> Option<String> {
     let heading = &page.lines[page.lines[line].heading?];
     let name = &heading.node.name;
-    let is_a_section = heading.heading.is_some() && !has_digits(name) && !wording.is_an_answer(name);
+    let is_a_section = heading.heading.is_some()
+        && name.split(' ').count() <= MAX_LABEL_WORDS
+        && !has_digits(name)
+        && !wording.is_an_answer(name);
     wording.naming(name).or_else(|| is_a_section.then(|| wording.label(name)))
 }

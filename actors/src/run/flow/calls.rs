@@ -21,7 +21,7 @@ pub struct Calls<'a> {
     worker: &'a Caller,
     /// The number of the step that is being taken.
     pub step: u32,
-    /// A fill is to press Enter too.
+    /// A fill or a login is to press Enter too.
     pub submits: bool,
 }
 
@@ -79,7 +79,7 @@ impl<'a> Calls<'a> {
 
 impl tabherd_flow::Caller for Calls<'_> {
     async fn call(&mut self, tool: &str, mut arguments: Value) -> Result<Reply, Failure> {
-        if self.submits && tool == "browser_fill" {
+        if self.submits && ["browser_fill", "browser_login"].contains(&tool) {
             arguments["submit"] = true.into();
         }
         let infra = &self.context.infra;

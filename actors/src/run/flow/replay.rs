@@ -182,8 +182,9 @@ impl<'a> Replay<'a> {
             words[0] = brief::address(self.order, &words[0]);
         }
         self.session.options.timeout = self.timeout(step);
+        let submits = self.session.caller.submits && verb == Some(Verb::Fill);
         let taking = async {
-            if !self.flow.reads_only && (self.session.caller.submits || !effects::can_repeat(&command)) {
+            if !self.flow.reads_only && (submits || !effects::can_repeat(&command)) {
                 tabherd_flow::get_ready(&mut self.session, &command, &self.variables).await?;
                 self.begin_to_act().await?;
             }
