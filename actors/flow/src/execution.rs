@@ -135,9 +135,7 @@ async fn begin<C: Caller>(session: &mut Session<C>, verb: Verb, later: &[&Comman
         return;
     }
     if next_checks(later).any(|check| matches!(check, Check::Request { .. })) {
-        // It fails if no page is open yet.
-        let earlier = session.requests().await.unwrap_or_default();
-        session.events.request_before_action = earlier.last().map_or(0, |request| request.number);
+        session.mark_requests().await;
     }
     session.events.begin_action();
 }

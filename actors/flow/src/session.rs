@@ -91,6 +91,8 @@ pub struct Session<C> {
     pub(crate) expected_status: Option<u16>,
     /// What a page was waiting for until a check's time was up.
     pub(crate) waited_out: HashSet<String>,
+    /// The last address that a reply gave. Unlike `last`, it is never forgotten.
+    address: String,
     pub(crate) mocks: Vec<MockedResponse>,
     /// The body of the answer to the last HTTP request.
     pub(crate) response: String,
@@ -120,6 +122,7 @@ impl<C: Caller> Session<C> {
             events: Events::default(),
             expected_status: None,
             waited_out: HashSet::new(),
+            address: String::new(),
             mocks: Vec::new(),
             response: String::new(),
         }
@@ -149,6 +152,11 @@ impl<C: Caller> Session<C> {
         }
         if let Some(url) = reply.url() {
             self.has_page |= url.starts_with("http");
+            if self.address != url {
+                url.clone_into(&mut self.address);
+                // A long poll is the same on the next page, whose content and frames are its own.
+                self.waited_out.retain(|awaited| awaited.contains("://"));
+            }
             self.last = Reply::new(reply.headers.clone());
             self.expected_status.take_if(|status| reply.status() != Some(*status));
         }
@@ -213,6 +221,23 @@ impl<C: Caller> Session<C> {
             .unwrap_or_default()
             .requests()
             .collect())
+    }
+
+    /// Keeps the requests so far from counting as the next action's.
+    pub async fn mark_requests(&mut self) {
+        // It fails if no page is open yet.
+        let earlier = self.requests().await.unwrap_or_default();
+        self.events.request_before_action = earlier.last().map_or(0, |request| request.number);
+    }
+
+    /// Prepares for a model's work in the tabs. That counts as an action, so nothing earlier can prove its goal.
+    pub async fn hand_over(&mut self) -> Result<(), Failure> {
+        // The model may read the log, which empties it.
+        self.read_console().await?;
+        self.mark_requests().await;
+        self.events.begin_action();
+        self.forget_page();
+        Ok(())
     }
 
     /// A script's value. One that JSON cannot hold, such as `NaN`, is given as its text.

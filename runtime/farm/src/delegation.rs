@@ -25,9 +25,8 @@ impl Runner<'_> {
         let (operator, unattended) = (self.farm.operator().await?, !self.farm.options.wait_for_approvals);
         let has_secrets = !self.secrets.is_empty();
         let session = self.session(step);
-        // The model may read the log, which empties it. And what it is shown is not seen here.
-        session.read_console().await?;
-        session.forget_page();
+        session.hand_over().await?;
+        // What the model is shown is not seen here.
         session.showed_secret |= has_secrets;
         let max_steps = max_steps.map(|most| most as u32);
         let order = NewRun { goal: brief, max_steps, unattended, ..NewRun::default() };

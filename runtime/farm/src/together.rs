@@ -34,6 +34,10 @@ impl Runner<'_> {
         for agent in together.agents() {
             let steps = together.steps_of(agent).collect_vec();
             self.enter(steps[0], &[], true).await?;
+            // Its actions cannot look ahead at the checks after `together`.
+            if matches!(steps[0].command(), Some(Command::Act(_))) {
+                self.session(steps[0]).mark_requests().await;
+            }
             self.session(steps[0]).forget_page();
             branches.push(Branch { agent, steps, variables: self.variables_of(agent), loss: None });
         }
