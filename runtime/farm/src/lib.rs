@@ -81,7 +81,13 @@ pub async fn run(home: &Home, options: Options, mut grants: Grants) -> Result<Ex
         .and_then(|(scenarios, saved)| Ok((options.select(scenarios).map_err(mistake)?, saved)));
     let (suite, saved) = match loaded {
         Ok(loaded) => loaded,
-        Err(errors) => return refuse(errors),
+        Err(errors) => {
+            // A merge would take an earlier run's results for this shard's.
+            if options.results.is_some() && !options.list {
+                report::clear(&options)?;
+            }
+            return refuse(errors);
+        }
     };
     let (shard, identities) = (options.shard.unwrap_or_default(), suite.iter().map(Identity::of).collect());
     let mut scenarios: Vec<Scenario> = shard.share(suite).collect();

@@ -69,6 +69,9 @@ async fn shards_merge_into_a_pass_only_if_each_scenario_passed_once() {
     set_pages(&daemon, ["Up"; 3]);
     ended(&shard(&["--shard", "2/2"], "2.json").await, 0, "1 passed");
     ended(&merge(&["1.json", "2.json"]).await, 0, "3 passed");
+    fs::copy(daemon.scratch().join("2.json"), daemon.scratch().join("old.json")).unwrap();
+    assert!(!shard(&["--shard", "2/2", "--name", "Dog"], "old.json").await.stderr.is_empty());
+    ended(&merge(&["1.json", "old.json"]).await, 2, "old.json is not a whole file");
 
     daemon.site.hanging("/bee");
     let mut killed = daemon.command(&["farm", "shop.toml", "--shard", "2/2", "--results", "2.json"]);
