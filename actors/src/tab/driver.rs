@@ -192,8 +192,8 @@ impl Driver {
 
     async fn take_steps(&mut self, call: &mut CallState) -> Result<(), Halt> {
         while let Some(step) = call.next_step() {
-            let (had_dialog, inputs) =
-                (self.page().is_some_and(|page| page.dialog().is_some()), call.inputs.get());
+            let prompt = self.page().and_then(|page| page.dialog()).map(|dialog| dialog.message);
+            let (had_dialog, inputs) = (prompt.is_some(), call.inputs.get());
             let before = self.page().map(|page| page.location());
             call.targets.clear();
             let taken = self.take_step(&step, call).await;
@@ -207,7 +207,15 @@ impl Driver {
                 taken => taken?,
             };
             if let Some(page) = self.page() {
-                record_step(&self.tab, &page, &step, &call.targets, before.as_ref(), &follow_up);
+                record_step(
+                    &self.tab,
+                    &page,
+                    &step,
+                    &call.targets,
+                    before.as_ref(),
+                    &follow_up,
+                    prompt.as_deref(),
+                );
             }
             call.finish_step(follow_up);
             if let Some(question) = self.approvals.question_about_page(self.page()) {

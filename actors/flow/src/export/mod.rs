@@ -26,7 +26,7 @@ pub struct TakenStep {
     pub call: runs::Action,
     /// One for each of the call's elements, if they are known.
     pub locators: Vec<Locator>,
-    /// Its element is a field for a password or a one-time code.
+    /// Its element is a field for a password or a one-time code, or it answers a prompt for one.
     pub is_secret: bool,
     /// Its element is a list that the browser draws.
     pub is_native_list: bool,
@@ -198,6 +198,9 @@ impl Writer {
                 let words = match &words[..] {
                     [typed] if verb == Verb::Fill && secrets::is_typed_secret(step) => {
                         vec![self.secrets.typed(typed)]
+                    }
+                    [answer, typed] if verb == Verb::Dialog && step.is_secret => {
+                        vec![answer.clone(), self.secrets.typed(typed)]
                     }
                     words => words.iter().map(|word| self.secrets.template(word)).collect(),
                 };

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use tabherd_config::text::one_line;
 use tabherd_config::wildcard::escaped;
 use tabherd_config::{MASK, Scrubber, is_secret_name, mask_named_secrets};
+use tabherd_protocol::SnapshotNode;
 
 use super::{TakenStep, web_address};
 
@@ -26,8 +27,15 @@ pub fn environment_name(variable: &str) -> String {
 }
 
 pub fn is_typed_secret(step: &TakenStep) -> bool {
-    let mut fields = step.call.elements.iter().filter(|field| field.role == "textbox");
-    step.is_secret || fields.any(|field| is_secret_name(&field.name) || field.line.contains("password]"))
+    let hints_at_secret = |node: SnapshotNode| node.name.is_empty() && node.hints().any(is_secret_name);
+    let mut fields =
+        step.call.elements.iter().filter(|field| matches!(&*field.role, "textbox" | "spinbutton"));
+    step.is_secret
+        || fields.any(|field| {
+            is_secret_name(&field.name)
+                || field.line.contains("password]")
+                || SnapshotNode::parse(&field.line).is_some_and(hints_at_secret)
+        })
 }
 
 impl Secrets {

@@ -1,7 +1,7 @@
 //! Adds each step that a tab has taken to its thread's history, as the call that would take just that step.
 
 use serde_json::{Map, Value, json};
-use tabherd_config::Modifiers;
+use tabherd_config::{Modifiers, is_secret_name};
 use tabherd_flow::export::TakenStep;
 use tabherd_protocol::api::runs::{Action, Element};
 use tabherd_providers::browser::{Aim, Button, Direction, FieldKind, Location, Target};
@@ -11,7 +11,7 @@ use crate::tab::lifecycle::LivePage;
 use crate::tab::{Step, TabRef};
 
 /// `targets` are the elements that it was aimed at, and `before` is where the tab was. `follow_up`
-/// are the steps that it has turned into.
+/// are the steps that it has turned into, and `prompt` the words of the dialog that was open before it.
 pub fn record_step(
     tab: &TabRef,
     page: &LivePage,
@@ -19,6 +19,7 @@ pub fn record_step(
     targets: &[Target],
     before: Option<&Location>,
     follow_up: &[Step],
+    prompt: Option<&str>,
 ) {
     let Some((tool, arguments)) = call_for(step, targets.first(), follow_up) else { return };
     let (history, scrub) =
@@ -50,7 +51,7 @@ pub fn record_step(
     let taken = TakenStep {
         call: Action { tool: format!("browser_{tool}"), arguments, elements, ..Action::default() },
         locators,
-        is_secret: targets.iter().any(|target| target.control.secret),
+        is_secret: targets.iter().any(|target| target.control.secret) || prompt.is_some_and(is_secret_name),
         is_native_list: targets.iter().any(|target| target.kind == Some(FieldKind::List)),
         tab: Some(tab.id),
         viewport: Some(page.viewport()),
