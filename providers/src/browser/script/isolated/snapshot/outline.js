@@ -11,7 +11,15 @@ import { reported, shadowOf, tellHook } from "../channel.js";
 import { isLegible } from "../dom/contrast.js";
 import { generatedText, hasGeneratedWords } from "../dom/generated_content.js";
 import { CENTS, gapsAround, scriptMarks } from "../dom/typography.js";
-import { ToolError, childrenOf, closest, focusedElement, queryAllDeep, wellFormedJson } from "../dom/utils.js";
+import {
+  ToolError,
+  childrenOf,
+  closest,
+  focusedElement,
+  isInputOrTextarea,
+  queryAllDeep,
+  wellFormedJson,
+} from "../dom/utils.js";
 import {
   NEVER_RENDERED,
   clipsOf,
@@ -83,11 +91,21 @@ const testIdOf = (element) => TEST_ID_ATTRIBUTES.map((name) => element.getAttrib
 
 /** @param {string} selector @returns {Set<Element>} */
 function selectedBy(selector) {
+  // Frameworks copy what is typed into the attribute, where a short code could be found by trying each value.
+  const comparesValue = /\[[^\]=]*(value|\\)/i.test(selector);
+  if (comparesValue && queryAllDeep("input[value]:not([value=''])").some(isSecret))
+    throw new ToolError("invalid_argument", "No CSS selector may compare `value` while a field holds a secret.");
   try {
     return new Set(queryAllDeep(selector));
   } catch {
     throw new ToolError("invalid_argument", `"${selector}" is not a CSS selector.`);
   }
+}
+
+/** What a field holds that a snapshot leaves out. @param {Element} element */
+function unlistedValue(element) {
+  const value = isInputOrTextarea(element) ? element.value : "";
+  return value && isSecret(element) ? MASK : value;
 }
 
 class Outliner {
@@ -245,9 +263,9 @@ class Outliner {
     return {
       role,
       name: withoutSecrets(name) || undefined,
-      value: holdsValue ? withoutSecrets(item?.value ?? "") : undefined,
+      value: holdsValue ? withoutSecrets(item ? (item.value ?? "") : unlistedValue(element)) : undefined,
       states: this.statesFor(element, role, !!(role || testId || selectors.length)).map(withoutSecrets),
-      test_id: testId,
+      test_id: testId && withoutSecrets(testId),
       selectors: selectors.length ? selectors : undefined,
       span: box ? [Math.round(box.left), Math.round(box.right)] : undefined,
       frame: frameNumbers.get(element),
@@ -291,11 +309,15 @@ export function inspectOutlined({ index, properties }) {
   const element = outlinedElements[index]?.deref();
   if (!element?.isConnected) throw ToolError.stale("That element is no longer on the page.");
   const style = getComputedStyle(element);
-  /** @param {Attr} attribute */
-  const shown = ({ name, value }) => [name, name === "value" && isSecret(element) ? MASK : withoutSecrets(value)];
+  const typed = isInputOrTextarea(element) ? element.value : "";
+  /** @param {string} name @param {string} value */
+  const shown = (name, value) => {
+    const holdsValue = name === "value" || (typed && value === typed);
+    return [name, holdsValue && isSecret(element) ? MASK : withoutSecrets(value)];
+  };
   return {
     reference: refFor(element),
-    attributes: Object.fromEntries([...element.attributes].map(shown)),
-    style: Object.fromEntries(properties.map((property) => [property, style.getPropertyValue(property)])),
+    attributes: Object.fromEntries([...element.attributes].map(({ name, value }) => shown(name, value))),
+    style: Object.fromEntries(properties.map((property) => shown(property, style.getPropertyValue(property)))),
   };
 }
