@@ -133,7 +133,7 @@ pub(super) async fn find_shared(shared: &AuditStream, query: &Query) -> io::Resu
 
 pub(super) fn find(folder: &Path, query: &Query) -> io::Result<Vec<Entry>> {
     let (meets, limit) = (query.test(), query.max_results());
-    let mut found = VecDeque::new();
+    let (mut found, since) = (VecDeque::new(), query.since());
     for (_, path) in segments::numbered(folder).into_iter().rev() {
         let room = limit - found.len();
         if room == 0 {
@@ -143,6 +143,10 @@ pub(super) fn find(folder: &Path, query: &Query) -> io::Result<Vec<Entry>> {
             Err(error) if error.kind() == io::ErrorKind::NotFound => break,
             file => file?,
         };
+        // It and those before it were last written before the time that is asked for. A file's clock is coarse.
+        if since > Some(file.metadata()?.modified()? + Duration::from_secs(2)) {
+            break;
+        }
         let mut newest = VecDeque::new();
         for line in BufReader::new(file).split(b'\n') {
             // A crash can leave half a line.

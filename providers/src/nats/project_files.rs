@@ -10,8 +10,10 @@ use crate::database::for_a_cluster;
 use crate::project_files::{FOLDER, FileBackend, FileError, FileName, Revision, list, split_path};
 use crate::store::{Store, StoreError};
 
+const PREFIX: &str = "project/";
+
 fn key(file: &str, project: impl std::fmt::Display) -> String {
-    format!("project/{file}/{project}")
+    format!("{PREFIX}{file}/{project}")
 }
 
 fn unavailable(what: impl ToString) -> impl FnOnce(StoreError) -> FileError {
@@ -68,6 +70,16 @@ impl FileBackend for NatsStore {
             return Ok(None);
         }
         Ok(self.rest.replace(&key, &slot, Some(bytes)).await.map_err(unavailable(name))?.map(Revision))
+    }
+
+    async fn remove(&self, name: &FileName) -> Result<(), FileError> {
+        self.delete(&key(&name.file, &name.project)).await.map_err(unavailable(name))
+    }
+
+    async fn names(&self) -> Result<Vec<FileName>, FileError> {
+        let keys = self.keys(PREFIX).await.map_err(unavailable(FOLDER))?;
+        let parts = keys.iter().filter_map(|key| key[PREFIX.len()..].rsplit_once('/'));
+        Ok(parts.filter_map(|(file, project)| FileName::at(&format!("{project}/{file}"))).collect())
     }
 
     async fn projects(&self, file: &'static str) -> Result<Vec<ProjectName>, FileError> {

@@ -104,6 +104,21 @@ impl FileBackend for LocalBackend {
         .await
     }
 
+    async fn remove(&self, name: &FileName) -> Result<(), FileError> {
+        self.at(name, |path| {
+            let removed = if_there(fs::remove_file(path))?;
+            removed.and(path.parent()).map_or(Ok(()), sync_folder)
+        })
+        .await
+    }
+
+    async fn names(&self) -> Result<Vec<FileName>, FileError> {
+        let folder = self.folder.clone();
+        let paths =
+            blocking(move || super::list(&folder)).await.map_err(|error| unavailable(FOLDER, &error))?;
+        Ok(paths.iter().filter_map(|path| FileName::at(path)).collect())
+    }
+
     async fn projects(&self, file: &'static str) -> Result<Vec<ProjectName>, FileError> {
         let folder = self.folder.clone();
         let found = blocking(move || {

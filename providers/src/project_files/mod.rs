@@ -22,7 +22,7 @@ use derive_more::Display;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tabherd_config::{ErrorCode, ProjectName, ToolError};
+use tabherd_config::{ErrorCode, ProjectName, SavedName, ToolError};
 use tokio::sync::watch;
 
 pub use self::local::LocalBackend;
@@ -33,6 +33,7 @@ use crate::blocking;
 pub const FOLDER: &str = "projects";
 /// In a project's folder.
 pub const FLOWS: &str = "flows";
+pub const MAX_FLOW_BYTES: usize = 256 << 10;
 /// Editors empty a file, or move it away, before they write it. This is ample for them to finish.
 const EDITOR_SAVE_DELAY: Duration = Duration::from_millis(100);
 /// How often a change is tried. Each lost attempt means that another writer got through.
@@ -87,6 +88,22 @@ pub struct FileName {
     pub file: Cow<'static, str>,
 }
 
+impl FileName {
+    pub fn of_flow(project: &ProjectName, flow: &SavedName) -> Self {
+        Self { project: project.clone(), file: format!("{FLOWS}/{flow}.toml").into() }
+    }
+
+    /// The name of the flow that it holds, if it holds one.
+    pub fn flow(&self) -> Option<SavedName> {
+        self.file.strip_prefix(FLOWS)?.strip_prefix('/')?.strip_suffix(".toml")?.parse().ok()
+    }
+
+    /// As [`split_path`].
+    pub(crate) fn at(path: &str) -> Option<Self> {
+        split_path(path).map(|(project, file)| Self { project, file: file.to_owned().into() })
+    }
+}
+
 /// Differs whenever the bytes do. Where one is optional, `None` is a file that is absent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Revision(pub u64);
@@ -109,6 +126,11 @@ pub trait FileBackend: Send + Sync {
         expected: Option<Revision>,
         bytes: Vec<u8>,
     ) -> Result<Option<Revision>, FileError>;
+
+    async fn remove(&self, name: &FileName) -> Result<(), FileError>;
+
+    /// Every project's files.
+    async fn names(&self) -> Result<Vec<FileName>, FileError>;
 
     /// The projects that have such a file.
     async fn projects(&self, file: &'static str) -> Result<Vec<ProjectName>, FileError>;

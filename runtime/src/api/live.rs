@@ -181,7 +181,7 @@ async fn listen(
         let result = match serde_json::from_str(&text) {
             Ok(manual) => operate(daemon, tab, manual)
                 .await
-                .map_or_else(|error| LiveMessage::Failed(error.message), LiveMessage::Done),
+                .map_or_else(|error| LiveMessage::Failed(error.fact().to_owned()), LiveMessage::Done),
             // The parser's own words would repeat what was typed.
             Err(_) => LiveMessage::Failed("That is not an input that a tab takes.".to_owned()),
         };

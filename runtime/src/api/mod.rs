@@ -8,6 +8,7 @@ pub mod backup;
 pub mod console;
 mod exports;
 pub mod filters;
+mod flows;
 mod jpeg;
 pub mod keys;
 mod live;
@@ -45,6 +46,7 @@ fn guarded() -> Api {
         console::routes,
         exports::routes,
         filters::routes,
+        flows::routes,
         keys::routes,
         live::routes,
         nodes::routes,

@@ -6,7 +6,6 @@ use axum::Json;
 use axum::extract::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tabherd_actors::services::board::Board;
 use tabherd_actors::trust::Sharing;
 use tabherd_config::{AgentName, Origin, ProjectName};
 use tabherd_providers::audit::Entry;
@@ -49,7 +48,7 @@ async fn list(daemon: State) -> Json<Vec<Project>> {
     let services = &daemon.services;
     let mut names = BTreeSet::from([ProjectName::default()]);
     names.extend(services.settings.values().projects.keys().cloned());
-    names.extend(services.project_files.projects::<Board>().await.unwrap_or_default());
+    names.extend(services.project_files.backend.names().await.into_iter().flatten().map(|file| file.project));
     for thread in services.all_threads().list() {
         names.extend([Some(thread.grants.project.clone()), thread.agent.project()].into_iter().flatten());
     }

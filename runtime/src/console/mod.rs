@@ -19,11 +19,11 @@ macro_rules! files {
 
 const FILES: &[(&str, &str)] = files!(
     "activity.js" "address_bar.js" "agents.js" "allowances.js" "answer_guard.js" "api.js" "approvals.js"
-    "audit.js" "base.css" "click_guard.js" "devices.js" "diff.js" "dom.js" "export.js" "fields.js" "format.js"
-    "history.js" "icons.js" "index.html" "live_canvas.js" "live_state.js" "logins.js" "logo.svg" "main.js"
-    "modal.js" "page_prompts.js" "projects.js" "records.js" "run_result.js" "runs.js" "schedules.js"
-    "screens.css" "settings.js" "tab_socket.js" "task.js" "tasks.js" "thumbnails.js" "timeline.js" "tokens.js"
-    "types.js" "ui.js" "wall.js" "watch.js" "wording.js" "workspace.js"
+    "audit.js" "base.css" "click_guard.js" "devices.js" "diff.js" "dom.js" "export.js" "fields.js" "flows.js"
+    "format.js" "grants.js" "history.js" "icons.js" "index.html" "live_canvas.js" "live_state.js" "logins.js"
+    "logo.svg" "main.js" "modal.js" "page_prompts.js" "projects.js" "records.js" "run_result.js" "runs.js"
+    "schedules.js" "screens.css" "settings.js" "tab_socket.js" "task.js" "tasks.js" "thumbnails.js"
+    "timeline.js" "tokens.js" "types.js" "ui.js" "wall.js" "watch.js" "wording.js" "workspace.js"
 );
 
 pub fn routes() -> Routes {

@@ -325,6 +325,7 @@ async fn the_demo_fills_every_screen_and_its_purchase_waits() {
         ("tokens", "demo-scout"),
         ("logins", "No saved logins"),
         ("sites", "No site is trusted"),
+        ("flows", "No flows"),
         ("schedules", "No schedules"),
         ("history", "demo-buyer"),
         ("allowances", "Nothing is allowed"),

@@ -296,3 +296,52 @@ async fn a_login_is_edited_and_a_connection_and_a_secret_are_kept() {
     person.click("button \"Remove\"").await;
     person.sees("No connections").await;
 }
+
+#[tokio::test]
+async fn a_flow_is_read_scheduled_and_deleted() {
+    let model = Model::start(|_, _| Move::Fail(400)).await;
+    let daemon = model.daemon().await;
+    let (person, folder) = (Person::at(&daemon).await, daemon.home().join("projects/shop/flows"));
+    let url = daemon.site.page("<button onclick=report('watered')>Water</button>");
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::write(
+        folder.join("water.toml"),
+        format!("url = '{url}'\nsteps = [{{ click = 'button \"Water\"' }}]"),
+    )
+    .unwrap();
+    std::fs::write(folder.join("typo.toml"), "\nstep = []").unwrap();
+    assert_eq!(get(&daemon, "/projects").await[1]["name"], "shop");
+    person.open("flows/shop").await;
+    person.sees("Broken").await.shows("Line 2");
+    person.finds_it_accessible().await;
+    person.finds_it_legible().await;
+
+    person.open("schedules").await;
+    person.click("button \"New schedule\"").await;
+    for (label, text) in [
+        ("Name", "plants"),
+        ("Agent", "ada"),
+        ("Goal", "Water them"),
+        ("Every", "6h"),
+        ("Flow", "water"),
+        ("Test sites", "local"),
+        ("Project", "shop"),
+    ] {
+        person.fill(label, text).await;
+    }
+    person.finds_it_accessible().await;
+    person.click("button \"Add schedule\"").await;
+    person.click("button \"Run now").await;
+    daemon.site.expect(&["watered"]).await;
+    person.sees("Done").await;
+    person.finds_it_legible().await;
+
+    person.open("runs/r1").await;
+    person.click("link \"water\"").await;
+    person.sees("Its file").await.shows("Click button");
+    person.finds_it_accessible().await;
+    person.click("button \"Delete\"").await;
+    person.click("button \"Delete flow\"").await;
+    person.sees("Deleted water").await;
+    assert!(!folder.join("water.toml").exists() && folder.join("typo.toml").exists());
+}

@@ -11,14 +11,13 @@ use tabherd_config::{MASK, SavedName, ToolError, invalid};
 use tabherd_flow::file::entry::FileError;
 use tabherd_flow::saved_flow::Flow;
 use tabherd_protocol::api::runs::NewRun;
-use tabherd_providers::project_files::{FLOWS, FileName, Revision};
+use tabherd_providers::project_files::{FileName, MAX_FLOW_BYTES, Revision};
 use tokio::sync::OwnedMutexGuard;
 
 use crate::caller::Caller;
 use crate::infra::Infra;
 use crate::run::brief;
 
-const MAX_FLOW_BYTES: usize = 256 << 10;
 /// How long a run waits for another's model. That run may be waiting for a person.
 const TURN_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -35,8 +34,7 @@ impl<'a> FlowFile<'a> {
     pub fn of(infra: &'a Infra, thread: &Caller, order: &'a NewRun) -> Result<Option<Self>, ToolError> {
         let Some(name) = &order.flow else { return Ok(None) };
         let name: SavedName = name.parse().map_err(|error| invalid(format!("`flow`: {error}.")))?;
-        let name =
-            FileName { project: thread.grants.project.clone(), file: format!("{FLOWS}/{name}.toml").into() };
+        let name = FileName::of_flow(&thread.grants.project, &name);
         Ok(Some(Self { infra, order, name, seen: None }))
     }
 

@@ -22,6 +22,12 @@ export const titleOf = ({ agent }) => agentLabel(agent);
 export const profileBadges = (tabs) =>
   [...new Set(tabs.map(({ profile }) => PROFILES[profile]))].map((label) => label && badge(label, "you"));
 
+/** An agent's name, and a link to what that thread of it did. @param {string | null} agent @param {string | null} thread */
+export const threadView = (agent, thread) => [
+  agent && [h("b", agentLabel(agent)), " "],
+  thread && h("a", { href: `#/history/${thread}`, title: "Its history" }, thread),
+];
+
 /** Where a request is answered. @param {Approval} approval */
 export const reviewPath = ({ kind, id, tab }) => (kind === "handoff" ? `/tabs/${tab}` : `/approvals/${id}`);
 

@@ -1,5 +1,6 @@
 // Standing allowances: allowing more of the same for a while, and listing and revoking those.
 
+import { threadView } from "./activity.js";
 import { get, remove } from "./api.js";
 import { h } from "./dom.js";
 import { liveState } from "./live_state.js";
@@ -30,16 +31,13 @@ export const askForTerm = ({ agent, subject }, allow) =>
     ],
   });
 
-/** @param {Pick<Card, "agent" | "id">} card */
-const agentView = ({ agent, id }) => [h("b", agent), " ", h("a", { href: `#/history/${id}` }, id)];
-
 /** @param {Card} card */
 function grantRow(card) {
   const { allow = [], allow_times, sites } = card.grants;
   return {
     key: card.id,
     cells: [
-      agentView(card),
+      threadView(card.agent, card.id),
       h("span.chips", allow.map(effectBadge)),
       chips([...sites, "its trusted sites"]),
       allow_times ?? "No limit",
@@ -62,7 +60,7 @@ export function allowancesScreen() {
     return {
       key: id,
       cells: [
-        agentView({ agent, id: thread }),
+        threadView(agent, thread),
         [h("div", effectBadge(effect), " ", capitalize(subject)), chips(shapes)],
         shortUrl(site),
         left ?? "No limit",

@@ -1,10 +1,11 @@
 // The audit log. Its filters are in the address, so they outlast a reload and can be linked to.
 
+import { threadView } from "./activity.js";
 import { post } from "./api.js";
 import { h } from "./dom.js";
 import { badge, button, empty, field, form, heading, loaded, table } from "./ui.js";
 import { formatDate } from "./format.js";
-import { actionLabel, agentLabel, outcomeCode, outcomeLabel, outcomeTone, projectOf } from "./wording.js";
+import { actionLabel, outcomeCode, outcomeLabel, outcomeTone, projectOf, recordWords } from "./wording.js";
 
 /** @import { AuditEntry, Screen } from "./types.js" */
 
@@ -36,14 +37,15 @@ function whatView({ event, what }) {
 
 /** @param {AuditEntry} entry */
 function row(entry) {
-  const { time, agent, thread, what, subject, effect, verdict, url, by, note, approval } = entry;
+  const { time, agent, thread, what, effect, verdict, url, by, approval } = entry;
   // A board's changes are filed under the project's browser.
-  const who = agent && (what.endsWith("_task") && projectOf(agent) ? `Project ${projectOf(agent)}` : agentLabel(agent));
+  const board = what.endsWith("_task") && projectOf(agent ?? "");
+  const { subject, note } = recordWords(entry);
   const facts = [effect, approval, by && `by ${outcomeLabel(by)}`, note];
   return {
     cells: [
       h("span.when", formatDate(time)),
-      [h("b", who), " ", thread && h("a", { href: `#/history/${thread}` }, thread)],
+      board ? `Project ${board}` : threadView(agent, thread),
       whatView(entry),
       badge(outcomeLabel(verdict), outcomeTone(verdict)),
       [subject && h("div", subject), h("div.muted", [url, ...facts].filter(Boolean).join(" · "))],

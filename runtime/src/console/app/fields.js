@@ -2,7 +2,7 @@
 
 import { diff } from "./diff.js";
 import { h } from "./dom.js";
-import { definitions } from "./ui.js";
+import { definitions, folded } from "./ui.js";
 import { pluralize } from "./format.js";
 
 /** @import { Content } from "./dom.js" */
@@ -27,9 +27,6 @@ const readable = (value) => withBreaks(unquoted(value)) || h("i.muted", "empty")
 /** @param {[string, string][]} values */
 export const valueList = (values) =>
   values.length > 0 && definitions(values.map(([name, value]) => [name, readable(value)]));
-
-/** @param {string} label @param {Content} content */
-const folded = (label, content) => h("details", h("summary", label), content);
 
 /** Leaves out the middle of a long text, between words where it has them. @param {string} text */
 function elided(text) {

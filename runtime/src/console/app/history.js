@@ -7,7 +7,7 @@ import { cardOf, primaryTab } from "./live_state.js";
 import { timeline } from "./timeline.js";
 import { badge, button, chips, empty, heading, linkButton, loaded, table } from "./ui.js";
 import { ago, capitalize, formatDay, formatTime, pluralize, shortUrl, sum } from "./format.js";
-import { actionLabel, agentLabel, outcomeLabel, outcomeTone } from "./wording.js";
+import { actionLabel, agentLabel, outcomeLabel, outcomeTone, recordWords } from "./wording.js";
 
 /** @import { Moment } from "./timeline.js" */
 /** @import { AuditEntry, Screen } from "./types.js" */
@@ -50,7 +50,7 @@ function summaryRow({ thread, agent, last_call, writes, gates: { opened = 0, ...
   return {
     key: thread,
     cells: [
-      [h("a", { href: `#/history/${thread}` }, h("b", agentLabel(agent)), " ", thread)],
+      h("a", { href: `#/history/${thread}` }, h("b", agentLabel(agent)), " ", thread),
       h("span.when", ago(last_call)),
       writesView(writes),
       countsView(waiting > 0 ? { ...ended, waiting } : ended, outcomeLabel),
@@ -79,7 +79,7 @@ function listScreen() {
     list.show(({ threads, is_cut }) => [
       is_cut && h("p.notice.warn", "There are too many records for that time. Only the newest are counted."),
       threads.length
-        ? table(["Agent", "Last step", "Writes", "Approvals"], threads.map(summaryRow))
+        ? table(["Agent", "Last active", "Writes", "Approvals"], threads.map(summaryRow))
         : empty("history", "No agent worked in that time"),
     ]),
   ];
@@ -91,7 +91,8 @@ const isNotable = ({ entry, verdict, gates, writes }) =>
   entry.event !== "call" || gates.length + writes.length > 0 || REFUSALS.includes(verdict);
 
 /** @param {AuditEntry} entry */
-function titleOf({ event, what, subject, by }) {
+function titleOf(entry) {
+  const [{ event, what, by }, { subject }] = [entry, recordWords(entry)];
   if (event === "write") return `Sent by ${by === "person" || by === "page" ? sourceLabel(by) : "an earlier step"}`;
   if (event === "call" || event === "gate") return capitalize(subject ?? actionLabel(what));
   return [actionLabel(what || event), subject].filter(Boolean).join(": ");
@@ -136,7 +137,10 @@ function momentView({ entry, verdict, gates, writes }) {
         h("b", titleOf(entry)),
         " ",
         !isTold && [h("span.outcome", { class: outcomeTone(verdict) }, outcomeLabel(verdict)), " "],
-        h("span.muted", entry.event === "call" ? shortUrl(entry.url ?? "") : entry.event !== "gate" && entry.note),
+        h(
+          "span.muted",
+          entry.event === "call" ? shortUrl(entry.url ?? "") : entry.event !== "gate" && recordWords(entry).note,
+        ),
       ),
       gates.length + writes.length > 0 && h("ul", gates.map(gateView), [...alike.values()].map(writeView)),
     ),
@@ -152,9 +156,12 @@ const daysView = (moments) =>
 /** @param {string} thread @returns {Screen} */
 function threadScreen(thread) {
   let [limit, showsAll] = [PAGE_SIZE, false];
+  /** The time of its first record, once that is known. It spares the daemon the rest of the log. */
+  let from = 0;
   const history = loaded(async () => {
     /** @type {AuditEntry[]} */
-    const entries = await post("/audit/search", { thread, limit });
+    const entries = await post("/audit/search", { thread, from, limit });
+    if (entries.length && entries.length < limit) from = Date.parse(entries[0].time);
     const moments = timeline(entries);
     const sent = Map.groupBy(
       moments.flatMap(({ writes }) => writes),

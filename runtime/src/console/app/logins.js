@@ -132,7 +132,7 @@ export function loginsScreen() {
     return {
       key: `${site} ${username}`,
       cells: [
-        h("b", site),
+        h("b", site.replace("https://", "")),
         [username, h("div.muted", has_seed ? "With one-time codes" : has_seed === false && "No one-time codes")],
         chips(agents.map(agentLabel)),
         asks ? "Asks you" : "Does not ask",

@@ -8,6 +8,7 @@ import { auditScreen } from "./audit.js";
 import { guardClicks } from "./click_guard.js";
 import { devicesScreen, stopScreen } from "./devices.js";
 import { h, mount, redraw } from "./dom.js";
+import { flowsScreen } from "./flows.js";
 import { historyScreen } from "./history.js";
 import { subscribe, liveState } from "./live_state.js";
 import { icon } from "./icons.js";
@@ -39,6 +40,7 @@ const NAV_ITEMS = [
   [
     ["history", "History", historyScreen],
     ["runs", "Runs", runsScreen],
+    ["flows", "Flows", flowsScreen],
     ["schedules", "Schedules", schedulesScreen],
     ["outputs", "Outputs", outputsScreen],
     ["audit", "Audit log", auditScreen],

@@ -1,11 +1,11 @@
 // Agents' output files.
 
+import { threadView } from "./activity.js";
 import { get, request } from "./api.js";
 import { h } from "./dom.js";
 import { cardOf } from "./live_state.js";
 import { empty, heading, loaded, smallButton, table } from "./ui.js";
 import { formatDate, formatBytes } from "./format.js";
-import { agentLabel } from "./wording.js";
 
 /** @import { Screen } from "./types.js" */
 /** @typedef {{thread: string, agent: string | null, name: string, bytes: number, made: string}} Output */
@@ -36,9 +36,7 @@ export function outputsScreen() {
     key: `${thread}/${name}`,
     cells: [
       h("b", name),
-      thread === OPERATOR
-        ? "You"
-        : [agentLabel(agent ?? cardOf(thread)?.agent ?? ""), " ", h("a", { href: `#/history/${thread}` }, thread)],
+      thread === OPERATOR ? "You" : threadView(agent ?? cardOf(thread)?.agent ?? null, thread),
       h("span.when", formatBytes(bytes)),
       h("span.when", formatDate(made)),
       downloadButton(thread, name),

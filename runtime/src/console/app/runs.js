@@ -5,6 +5,7 @@ import { get, remove } from "./api.js";
 import { headline } from "./approvals.js";
 import { h, redraw } from "./dom.js";
 import { exportButton } from "./export.js";
+import { flowLink } from "./flows.js";
 import { cardOf, liveState, primaryTab } from "./live_state.js";
 import { confirmFirst } from "./modal.js";
 import { downloadButton, fetchOutput } from "./records.js";
@@ -45,6 +46,18 @@ function holdUp({ id, status, thread }) {
 function holdUpView(run) {
   const found = holdUp(run);
   return found && h("div.notice.top", { class: found.link && "warn" }, h("span", found.reason), found.link);
+}
+
+/** What became of its flow. Only a thread that is still there says whose project that is. @param {Run} run */
+function flowView({ flow, owner }) {
+  if (!flow) return null;
+  const project = cardOf(owner)?.grants.project;
+  const name = project && !["learning", "not_saved"].includes(flow.status) ? flowLink(project, flow.name) : flow.name;
+  return [
+    h("h3", "Flow"),
+    h("p", name, `: ${spaced(flow.status)}`),
+    flow.notes.map((note) => h("p.muted", capitalize(note))),
+  ];
 }
 
 /** @param {Run[]} runs */
@@ -160,6 +173,7 @@ function detailScreen(id) {
           run.summary && [h("h3", isOver ? "Report" : "Last said"), h("p.report", run.summary)],
           run.messages.length > 0 && [h("h3", "Messages"), run.messages.map((text) => h("p.report", text))],
           !!run.notes?.length && [h("h3", "Its notes"), run.notes.map((note) => h("p.report", note))],
+          flowView(run),
           run.files.length > 0 && [h("h3", "Files"), h("ul.rows", run.files.map(fileRow))],
           run.tokens > 0 && [h("h3", "Usage"), h("p", usageOf([run]))],
           run.url && [h("h3", "Last address"), h("p", run.url)],

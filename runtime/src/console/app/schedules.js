@@ -1,10 +1,28 @@
 // Schedules: when each runs next, how its last run went, and what it has to tell.
 
+import { threadView } from "./activity.js";
+import { agentField } from "./agents.js";
 import { get, post, remove } from "./api.js";
 import { h } from "./dom.js";
-import { confirmFirst } from "./modal.js";
+import { grantFields, grantsOf } from "./grants.js";
+import { ask, confirmFirst } from "./modal.js";
 import { statusBadge } from "./runs.js";
-import { badge, empty, heading, linkButton, loaded, smallButton, snippet, table, toast } from "./ui.js";
+import {
+  badge,
+  button,
+  empty,
+  field,
+  folded,
+  heading,
+  linkButton,
+  loaded,
+  nameField,
+  smallButton,
+  snippet,
+  table,
+  textBox,
+  toast,
+} from "./ui.js";
 import { ago, capitalize, formatDate, within } from "./format.js";
 
 /** @import { Screen } from "./types.js" */
@@ -12,7 +30,9 @@ import { ago, capitalize, formatDate, within } from "./format.js";
  * @typedef {object} Schedule
  * @property {string} name
  * @property {string} agent
+ * @property {string} thread
  * @property {string} goal
+ * @property {string[]} notes
  * @property {{every?: string, cron?: string, timezone?: string}} when
  * @property {string} state
  * @property {string | null} reason
@@ -24,6 +44,8 @@ import { ago, capitalize, formatDate, within } from "./format.js";
 
 /** @type {Record<string, string>} */
 const TONES = { running: "good pulse", waiting: "warn", held: "warn", paused: "warn" };
+
+const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 /** @param {Schedule} schedule */
 function stateView({ state, reason, run, approval }) {
@@ -41,13 +63,40 @@ function lastRunView({ last }) {
   return [h("div", statusBadge(last), " ", when), said && h("div.muted", said)];
 }
 
+/** @param {() => unknown} then */
+const askForSchedule = async (then) =>
+  ask({
+    title: "New schedule",
+    verb: "Add schedule",
+    body: [
+      h("div.pair", nameField("Name", "name"), agentField()),
+      textBox("Goal", "goal", { required: true }),
+      h(
+        "div.pair",
+        field("Every", "every", { placeholder: "6h" }),
+        field("Cron times", "cron", { placeholder: "0 7 * * *", hint: `In ${TIME_ZONE}.` }),
+        field("Start address (optional)", "url", { inputmode: "url" }),
+        nameField("Flow (optional)", "flow", { required: false }),
+      ),
+      await grantFields(),
+    ],
+    async submit(fields) {
+      const { name, agent, goal, every, cron, url, flow } = fields;
+      if (!every === !cron) throw new Error("Fill in either “Every” or “Cron times”.");
+      const when = every ? { every } : { cron, timezone: TIME_ZONE };
+      const order = { goal, url: url || null, flow: flow || null };
+      await post("/schedules", { name, agent, when, order, grants: grantsOf(fields) });
+      await then();
+    },
+  });
+
 /** @returns {Screen} */
 export function schedulesScreen() {
   const list = loaded(/** @returns {Promise<Schedule[]>} */ () => get("/schedules"), 1500);
 
   /** @param {Schedule} schedule */
   function row(schedule) {
-    const { name, agent, goal, when, state, next, run } = schedule;
+    const { name, agent, thread, goal, notes, when, state, next, run } = schedule;
     /** @param {string} label @param {string} verb */
     const command = (label, verb) =>
       smallButton(label, () => post(`/schedules/${name}/${verb}`, {}).then(list.reload), `${label}: ${name}`);
@@ -60,7 +109,16 @@ export function schedulesScreen() {
     return {
       key: name,
       cells: [
-        [h("div", h("b", name), " ", h("span.muted", agent)), goal],
+        [
+          h("div", h("b", name)),
+          h("div", goal),
+          h("small", threadView(agent, thread)),
+          notes.length > 0 &&
+            folded(
+              "Its notes",
+              notes.map((note) => h("p.report", note)),
+            ),
+        ],
         when.every ? `Every ${when.every}` : [h("code.when", when.cron), h("div.muted", when.timezone)],
         stateView(schedule),
         next && h("span.when", { title: formatDate(next) }, within(next)),
@@ -83,7 +141,11 @@ export function schedulesScreen() {
     );
   const columns = ["Schedule", "When", "State", "Next run", "Last run", ""];
   const view = () => [
-    heading("Schedules", "They run for as long as the daemon does."),
+    heading(
+      "Schedules",
+      "They run for as long as the daemon does.",
+      button("New schedule", () => askForSchedule(list.reload), { class: "primary" }),
+    ),
     list.show((all) => (all.length ? table(columns, all.map(row)) : none())),
   ];
   return { view, close: list.close };

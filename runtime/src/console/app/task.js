@@ -15,6 +15,7 @@ import {
   offerUndo,
   searchBox,
   smallButton,
+  textBox,
   toast,
 } from "./ui.js";
 import { formatDate } from "./format.js";
@@ -71,9 +72,6 @@ const pathOf = (project, id) => `/projects/${project}/tasks/${id}`;
 /** @param {string} project @param {string} id @param {object} edit */
 export const change = (project, id, edit) => request("PATCH", pathOf(project, id), edit);
 
-/** @param {string} label @param {string} name */
-const textBox = (label, name, value = "") => labelled(label, h("textarea", { name, rows: 4, value }));
-
 /** A checkbox for each task that `task` could depend on, those that it does first.
  * @param {string} project @param {Task} [task] */
 async function dependencyPicker(project, task) {
@@ -110,7 +108,7 @@ export async function askForTask(project, then, task) {
     verb: task ? "Save" : "Add task",
     body: [
       field("Title", "title", { required: true, value: task?.title }),
-      textBox("Description", "description", task?.description),
+      textBox("Description", "description", { value: task?.description }),
       labelled("Priority", h("select", { name: "priority" }, PRIORITIES.map(option))),
       await dependencyPicker(project, task),
       checkbox("Needs approval before it starts", "needs_approval", task?.needs_approval),

@@ -1,62 +1,25 @@
 // Tokens: making one, which is shown once, and revoking it.
 
+import { threadView } from "./activity.js";
 import { agentField } from "./agents.js";
-import { get, post, remove } from "./api.js";
+import { post, remove } from "./api.js";
 import { h } from "./dom.js";
+import { grantFields, grantsOf } from "./grants.js";
 import { liveState, isManual } from "./live_state.js";
 import { ask, confirmFirst } from "./modal.js";
-import {
-  button,
-  checkbox,
-  chips,
-  empty,
-  field,
-  heading,
-  labelled,
-  nameField,
-  smallButton,
-  snippet,
-  table,
-  toast,
-} from "./ui.js";
-import { spaced, splitList, within } from "./format.js";
+import { button, chips, empty, heading, labelled, smallButton, snippet, table, toast } from "./ui.js";
+import { spaced, within } from "./format.js";
 
 /** @import { Screen, Token } from "./types.js" */
 
-const CAPABILITIES = {
-  browser: "Use the browser",
-  script: "Run scripts on test sites",
-  vision: "Work from screenshots",
-  browser_use: "Hand browsing to a model",
-  computer: "Use desktop apps",
-  delegate: "Delegate any task",
-  tasks: "Use the task board",
-  database: "Query databases",
-  http: "Send HTTP requests",
-};
-/** A token gets these only under the setting `tokens.allow_workspace`. */
-const WORKSPACE = ["delegate", "tasks", "database", "http"];
-const EFFECTS = { edit: "Edit and save", upload: "Upload files", send: "Send and post", delete: "Delete" };
 const LIFETIMES = { "When revoked": 0, "In an hour": 3600, "In a day": 86_400, "In 30 days": 2_592_000 };
 
 /** @param {import("./ui.js").Fields} fields */
 async function create(fields) {
-  const { agent, sites, test_sites, project, lifetime } = fields;
-  const can = Object.keys(CAPABILITIES).filter((name) => fields[name]);
-  if (!can.length) throw new Error("Choose at least one thing that it can do.");
-  const grants = {
-    can,
-    project,
-    sites: splitList(sites),
-    test_sites: splitList(test_sites),
-    allow: Object.keys(EFFECTS).filter((effect) => fields[`allow_${effect}`]),
-    allow_times: fields.allow_times ? Number(fields.allow_times) : null,
-    read_only: !!fields.read_only,
-    ask_always: !!fields.ask_always,
-  };
+  const { agent, lifetime } = fields;
   const { token, url } = await post("/tokens", {
     agent,
-    grants,
+    grants: grantsOf(fields),
     expires_in: +lifetime ? { secs: +lifetime, nanos: 0 } : null,
   });
   const server = { type: "http", url, headers: { Authorization: `Bearer ${token}` } };
@@ -74,54 +37,17 @@ async function create(fields) {
 /** @param {[string, number]} lifetime */
 const option = ([label, seconds]) => h("option", { value: String(seconds) }, label);
 
-async function askForToken() {
-  const { allow_workspace } = (await get("/settings")).values.tokens;
-  /** @param {[string, string]} capability */
-  const choice = ([name, label]) =>
-    checkbox(label, name, name === "browser", { disabled: WORKSPACE.includes(name) && !allow_workspace });
+const askForToken = async () =>
   ask({
     title: "New token",
     verb: "Create token",
     submit: create,
     body: [
       agentField(),
-      field("Sites", "sites", {
-        placeholder: "example.com, *.example.org",
-        hint: "It may open these and type there. Anything consequential asks you.",
-      }),
-      field("Test sites", "test_sites", {
-        placeholder: "local",
-        hint: "Nothing asks there. “local” is every site on this machine.",
-      }),
-      h(
-        "fieldset",
-        h("legend", "It can"),
-        Object.entries(CAPABILITIES).map(choice),
-        !allow_workspace &&
-          h(
-            "small.muted",
-            "The last four need “Workspace tools for tokens” in ",
-            h("a", { href: "#/settings" }, "Settings"),
-            ".",
-          ),
-      ),
-      h(
-        "fieldset",
-        { name: "allow" },
-        h("legend", "On its sites it may, without asking"),
-        Object.entries(EFFECTS).map(([effect, label]) => checkbox(label, `allow_${effect}`)),
-      ),
-      field("At most this often", "allow_times", { type: "number", min: 1, placeholder: "No limit" }),
-      h(
-        "div.pair",
-        nameField("Project", "project", { value: "default" }),
-        labelled("Ends", h("select", { name: "lifetime" }, Object.entries(LIFETIMES).map(option))),
-      ),
-      checkbox("Ask me before it types or chooses anything", "ask_always"),
-      checkbox("Read-only: refuse every change that would ask", "read_only"),
+      await grantFields(),
+      labelled("Ends", h("select", { name: "lifetime" }, Object.entries(LIFETIMES).map(option))),
     ],
   });
-}
 
 /** @param {Token["grants"]} grants */
 function changes({ allow, allow_times, read_only }) {
@@ -145,7 +71,7 @@ function row({ id, agent, grants, expires, held, parent }) {
   return {
     key: id,
     cells: [
-      [h("b", agent), " ", h("a", { href: `#/history/${id}` }, id)],
+      threadView(agent, id),
       grants.project,
       chips(grants.can.map(spaced)),
       sites.length ? chips(sites) : h("span.muted", "Each asks"),

@@ -80,6 +80,7 @@
  * @property {string} summary
  * @property {string[]} messages
  * @property {unknown} result
+ * @property {{name: string, status: string, notes: string[]} | null} [flow]
  * @property {Record<string, string>} vars
  * @property {{name: string, path: string}[]} files
  * @property {string[]} [notes]

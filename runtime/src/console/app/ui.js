@@ -127,6 +127,9 @@ export function table(columns, rows) {
   return h("div.panel", h("table", h("thead", h("tr", head)), h("tbody", body)));
 }
 
+/** @param {string} label @param {Content} content */
+export const folded = (label, content) => h("details", h("summary", label), content);
+
 /** @param {[name: string, value: Content][]} rows */
 export const definitions = (rows) =>
   h(
@@ -142,6 +145,9 @@ export function field(label, name, { hint, ...props } = {}) {
   const input = h("input", { name, autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...props });
   return labelled(label, input, hint && h("small.muted", hint));
 }
+
+/** @param {string} label @param {string} name @param {Props} props */
+export const textBox = (label, name, props = {}) => labelled(label, h("textarea", { name, rows: 4, ...props }));
 
 /** A field for a name such as an agent's or a project's. @param {string} label @param {string} name @param {Props} props */
 export const nameField = (label, name, props = {}) =>

@@ -22,8 +22,11 @@ const REWORDINGS = [
     /invalid (type|value): .*, expected (a nonzero )?[iu](\d+|size)$/,
     "that is not a whole number in the allowed range",
   ],
-  [/invalid type: \S.*, expected /, "that is not "],
-  // The rest is advice for a terminal.
+  [/invalid type: .*, expected a string$/, "that is not a value that it takes"],
+  [/invalid (type|value): .*, expected /, "that is not "],
+  [/^Invalid URL: |^`\w+` (?=")/, ""],
+  // The rest is advice for an agent or a terminal.
+  [/^There is no such task\. .*/, "That run is no longer kept."],
   [/[;:] `tabherd [^`]*` (shows|lists)[^.;]*/g, ""],
   [/ Add --replace to change it\./, ""],
   [/; repeat the flag for each site|, as in --.*/g, ""],
@@ -59,3 +62,16 @@ export function outcomeTone(code) {
 
 /** @param {string} name Such as `create-token`. */
 export const actionLabel = (name) => capitalize(spaced(name).replaceAll("-", " "));
+
+/** A record's subject and note. Where Tabherd wrote those, they name flags, keys and trust's scopes.
+ * @param {import("./types.js").AuditEntry} entry */
+export function recordWords({ event, what, subject, note }) {
+  if (event === "allowance")
+    note = note?.replace(
+      /--for (.*?)(?: --times (\d+))?$/,
+      (_, span, times) => `for ${span}${times ? `, ${times} times` : ""}`,
+    );
+  if (what === "create-token") note = note?.replace(/\w+(?=: )/g, spaced);
+  if (what === "forget") subject = subject?.replace(/\S+$/, agentLabel);
+  return { subject, note };
+}

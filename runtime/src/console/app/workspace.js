@@ -30,7 +30,7 @@ export function databasesScreen(project) {
           required: true,
           value: old?.url,
           placeholder: "postgres://user@host/database",
-          hint: "PostgreSQL, MySQL or MariaDB, or the full path of a SQLite file.",
+          hint: "PostgreSQL, MySQL or MariaDB, or sqlite:///path/to/file.",
         }),
         field("Password (optional)", "password", { ...SECRET_FIELD, hint: old && "Left empty, the saved one stays." }),
         checkbox("Agents may ask to write", "writable", old?.writable),
